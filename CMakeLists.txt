@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.25)
+file(STRINGS VERSION version)
+project(quorate VERSION ${version} LANGUAGES CXX)
+
+include(cmake/toolchain.cmake)
+include(cmake/packages.cmake)
+include(cmake/folders.cmake)
+
+# The layers, lowest first. A folder may use only folders that are declared before it.
+add_subdirectory(member)
+add_subdirectory(operator)
+
+enable_testing()
+add_subdirectory(tests)

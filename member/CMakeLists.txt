@@ -1,0 +1,18 @@
+add_subdirectory(api)
+
+quorate_library(base LINKS absl::status absl::statusor absl::any_invocable absl::strings
+                absl::flat_hash_map absl::flat_hash_set absl::btree fmt::fmt spdlog::spdlog
+                OpenSSL::Crypto PkgConfig::crypt PkgConfig::xxhash Threads::Threads)
+set_source_files_properties(base/version.cc PROPERTIES
+                            COMPILE_DEFINITIONS QUORATE_VERSION="${PROJECT_VERSION}")
+quorate_library(raft USES api base)
+quorate_library(wal USES api base)
+quorate_library(engine USES base LINKS PkgConfig::rocksdb)
+quorate_library(store USES api engine)
+quorate_library(replica USES raft wal store)
+quorate_library(net USES base LINKS PkgConfig::nghttp2 OpenSSL::SSL)
+quorate_library(peer USES replica net)
+quorate_library(client USES api base LINKS PkgConfig::grpc)
+quorate_library(service USES replica net)
+quorate_library(cli USES peer service)
+quorate_program(quorate cli)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+
+namespace quorate {
+
+using Duration = std::chrono::nanoseconds;
+// For measuring: it never jumps, and means nothing outside this process.
+using Instant = std::chrono::steady_clock::time_point;
+// For stamping: it can jump either way.
+using WallTime = std::chrono::system_clock::time_point;
+
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  virtual Instant Now() const = 0;
+  virtual WallTime Wall() const = 0;
+};
+
+class SystemClock final : public Clock {
+ public:
+  Instant Now() const override { return std::chrono::steady_clock::now(); }
+  WallTime Wall() const override { return std::chrono::system_clock::now(); }
+};
+
+inline int64_t Milliseconds(Duration duration) {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(duration).count();
+}
+
+}  // namespace quorate

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <absl/functional/any_invocable.h>
+
+#include "member/base/clock.h"
+
+namespace quorate {
+
+using Task = absl::AnyInvocable<void()>;
+
+// Work that can block runs beside the event loop, in a lane. A lane runs one piece of work at a
+// time, in order, so slow work of one kind never delays another kind.
+enum class Lane { kLog, kState, kSnapshots, kReads, kPasswords };
+inline constexpr int kLaneCount = 5;
+
+// The event loop, as the code that runs on it sees it. Call it only from the loop. When the loop
+// ends, work that has begun is finished, and all other tasks are destroyed without being run.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  // Runs `task` after the input that is ready now has been handled, so that one task can serve
+  // all the requests that arrived together.
+  virtual void Defer(Task task) = 0;
+
+  virtual void After(Duration delay, Task task) = 0;
+
+  // Runs `work` in `lane`, and then `done` on the loop.
+  virtual void Offload(Lane lane, Task work, Task done) = 0;
+};
+
+}  // namespace quorate

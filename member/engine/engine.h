@@ -1,0 +1,62 @@
+// An ordered map from bytes to bytes, which is all that the state machine needs of storage.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "member/base/status.h"
+
+namespace quorate::engine {
+
+struct Mutation {
+  std::string key;
+  // Unset deletes the key.
+  std::optional<std::string> value;
+};
+using Batch = std::vector<Mutation>;
+
+// Any thread may read. A read that meets damage fails with DataLoss; it never gives wrong bytes.
+class Reader {
+ public:
+  // Returns whether to go on. The bytes are valid during the call only.
+  using Visitor = absl::FunctionRef<bool(std::string_view key, std::string_view value)>;
+
+  virtual ~Reader() = default;
+  // Fails with NotFound if there is no such key.
+  virtual absl::Status Get(std::string_view key, std::string& value) const = 0;
+  // Visits the keys from `start` on, in order.
+  virtual absl::Status Scan(std::string_view start, Visitor visit) const = 0;
+};
+
+// New content for an engine, built beside the old. Destroying it before Install abandons it.
+class Replacement {
+ public:
+  virtual ~Replacement() = default;
+  // Keys must ascend.
+  virtual absl::Status Add(std::string_view key, std::string_view value) = 0;
+  // Durably makes this the engine's whole content; a crash leaves the old or the new. It blocks,
+  // and the engine must not be written meanwhile.
+  virtual absl::Status Install() = 0;
+};
+
+// No key may begin with the byte 0xff. Views and replacements must not outlive their engine.
+class Engine : public Reader {
+ public:
+  // Applies all of `batch` or none. A crash loses the latest batches, back to the last Flush.
+  virtual absl::Status Write(const Batch& batch) = 0;
+  // Makes every earlier batch durable. It blocks, and any thread may call it.
+  virtual absl::Status Flush() = 0;
+  // The content as it is now, whatever is written or installed later.
+  virtual std::shared_ptr<const Reader> View() const = 0;
+  virtual absl::StatusOr<std::unique_ptr<Replacement>> Replace() = 0;
+  // Roughly how much space the content takes.
+  virtual uint64_t SizeBytes() const = 0;
+};
+
+}  // namespace quorate::engine

@@ -1,0 +1,73 @@
+// All that a replica needs of the world, so that a simulation can stand in for it.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "member/base/clock.h"
+#include "member/base/disk.h"
+#include "member/base/executor.h"
+#include "member/base/ids.h"
+#include "member/base/random.h"
+#include "member/engine/engine.h"
+
+namespace quorate::api {
+class Member;
+class PeerMessage;
+}  // namespace quorate::api
+
+namespace quorate::replica {
+
+// Carries messages to other members. None of its calls may call back into the replica.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // The members to keep a connection to, this one left out. Others may still dial in, and Send
+  // reaches them while they are connected. What was sent to a member that is no longer listed is
+  // still written out, because it may be the news of its removal.
+  virtual void SetPeers(const std::vector<api::Member>& peers) = 0;
+
+  // Never blocks. The message may be lost or overtaken, but is never delivered twice.
+  virtual void Send(MemberId to, const api::PeerMessage& message) = 0;
+};
+
+struct Environment {
+  Clock& clock;
+  Disk& disk;
+  Executor& executor;
+  Random& random;
+  Transport& transport;
+  // Opens the engine in a directory, and creates it there if `create` is set.
+  std::function<absl::StatusOr<std::unique_ptr<engine::Engine>>(const std::string& directory,
+                                                                bool create)>
+      open_engine;
+};
+
+struct Options {
+  std::string data_dir;
+  std::string name;
+  std::vector<std::string> client_urls;
+
+  Duration heartbeat_interval = std::chrono::milliseconds(100);
+  Duration election_timeout = std::chrono::seconds(1);
+  Duration token_ttl = std::chrono::minutes(5);
+  int bcrypt_cost = 10;
+  int max_learners = 1;
+  int max_txn_ops = 128;
+  uint64_t max_request_bytes = 1536 << 10;
+
+  // The log is trimmed each time this many entries have been applied. Half as many are kept for
+  // slow followers; one that is further behind gets a snapshot.
+  uint64_t snapshot_count = 10000;
+  uint64_t log_segment_bytes = 16 << 20;
+  uint64_t snapshot_chunk_bytes = 1 << 20;
+
+  Duration request_timeout() const { return std::chrono::seconds(5) + 2 * election_timeout; }
+};
+
+}  // namespace quorate::replica

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "member/api/admin.pb.h"
+#include "member/base/ids.h"
+#include "member/base/status.h"
+#include "member/replica/environment.h"
+
+namespace quorate::api {
+class Caller;
+}  // namespace quorate::api
+
+namespace quorate::replica {
+
+class DataDir;
+class Replica;
+
+// The caller who presents `token`. Whether the token is valid is judged with each request.
+api::Caller CallerWithToken(std::string_view token);
+
+// The life of one member in one process: its data directory, and the replica that runs on it once
+// it belongs to a cluster. Use it from the event loop, and destroy it after the loop has ended.
+class Host {
+ public:
+  enum class State { kBlank, kStarting, kServing, kRemoved, kDamaged };
+
+  // Opens the data directory, and creates a blank one if there is none. Fails, with no data
+  // touched, if the directory is in use, not ours or too new. Damage is no failure: the host
+  // opens as kDamaged. `on_change` is deferred to the loop after each later change of state.
+  static absl::StatusOr<std::unique_ptr<Host>> Open(Options options, Environment environment,
+                                                    std::function<void()> on_change);
+  ~Host();
+
+  State state() const { return state_; }
+  // Why the state is kRemoved or kDamaged, with the remedy. Both states are final.
+  const std::string& reason() const { return reason_; }
+  // The first two are zero while the directory is blank.
+  ClusterId cluster_id() const;
+  MemberId member_id() const;
+  Incarnation incarnation() const;
+  // Zero if there is none, or it is unknown.
+  MemberId leader() const;
+  bool is_learner() const;
+  admin::v1::InspectResponse Inspect() const;
+
+  // Three ways for a blank directory to enter a cluster. Bootstrap starts one whose first
+  // `voters` are all given the same list; their incarnations are recorded as they appear.
+  absl::Status Bootstrap(ClusterId cluster, MemberId self, std::vector<api::Member> voters);
+  absl::Status Found(const admin::v1::FoundRequest& request);
+  absl::Status Join(const admin::v1::JoinRequest& request);
+
+  // The replica while it is starting or serving; otherwise an error that says why not.
+  absl::StatusOr<Replica*> replica();
+
+  // Succeeds once a quorum has confirmed that this member is up to date.
+  void CheckQuorum(Done done);
+
+  // For the transport, which has checked that the sender belongs to this cluster. The replica
+  // itself answers a removed member or a wrong incarnation.
+  void Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message);
+  // The first connection to `peer` opened, or one was replaced and messages may have been lost.
+  void OnConnected(MemberId peer);
+  // The last connection to `peer` closed.
+  void OnDisconnected(MemberId peer);
+
+  // Hands over leadership, fails what is still waiting, saves the state and calls `done`.
+  void Stop(Task done);
+
+ private:
+  Host(Options options, Environment environment, std::function<void()> on_change);
+
+  Options options_;
+  Environment environment_;
+  std::function<void()> on_change_;
+  State state_ = State::kBlank;
+  std::string reason_;
+  std::unique_ptr<DataDir> data_dir_;
+  std::unique_ptr<Replica> replica_;
+};
+
+}  // namespace quorate::replica

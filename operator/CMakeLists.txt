@@ -1,0 +1,7 @@
+quorate_library(model USES api base)
+quorate_library(plan USES model)
+quorate_library(render USES model)
+quorate_library(pki USES base LINKS OpenSSL::Crypto)
+quorate_library(kube USES base LINKS cpprest OpenSSL::SSL)
+quorate_library(reconcile USES plan render pki kube client)
+quorate_program(quorate-operator reconcile)

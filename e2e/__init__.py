@@ -1,0 +1,1 @@
+"""Tests of the built programs, as processes and on a real Kubernetes."""

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "operator/kube/client.h"
+
+namespace quorate::kube {
+
+struct CacheOptions {
+  Selection selection;
+  // Drops what is not needed from each object, to save memory. It must keep the name, namespace
+  // and resourceVersion. metadata.managedFields is always dropped.
+  std::function<void(Json&)> trim;
+  // Called on the cache's thread once the cache shows the change, also for the first list. `before`
+  // is null for a new object, and `after` for one that is gone or left the selection. It is not
+  // called if only the resourceVersion and trimmed fields changed. It may read any cache.
+  std::function<void(const Object& before, const Object& after)> on_change;
+};
+
+// A copy of some objects of one kind, kept current by a thread that lists, watches, and outlasts
+// any failure. Any thread may read it.
+//
+// It lags behind the server, behind our own writes too, and for as long as the server is out of
+// reach. So read live before a destructive step. That goes for an object's resourceVersion as well.
+class Cache {
+ public:
+  // Starts at once. The destructor stops the thread, and no callback runs after it.
+  Cache(const Client& client, const Kind& kind, CacheOptions options);
+
+  // Blocks until the first list is complete; before that, absence means nothing. False if `stop`
+  // came first.
+  bool WaitUntilSynced(const std::stop_token& stop = {}) const;
+  bool Synced() const;
+
+  // Null if there is none.
+  Object Find(const Key& key) const;
+
+  // Both in order of namespace, then name.
+  std::vector<Object> All() const;
+  std::vector<Object> InNamespace(const std::string& ns) const;
+
+ private:
+  void Run(const std::stop_token& stop);
+  absl::Status Relist(const Client& client);
+  absl::Status Follow(const Client& client);
+  void Trim(Json& object) const;
+  void Store(const Key& key, const Object& after);
+  void Announce(const Object& before, const Object& after) const;
+
+  const Client client_;
+  const Kind kind_;
+  const CacheOptions options_;
+  std::string version_;  // Where the next watch starts; empty if a list is due.
+
+  mutable std::mutex mutex_;
+  mutable std::condition_variable_any became_synced_;
+  std::map<Key, Object> objects_;
+  bool synced_ = false;
+
+  std::jthread thread_;
+};
+
+}  // namespace quorate::kube

@@ -1,0 +1,107 @@
+// Calls to the Kubernetes API. They block, and any number of threads may make them at once.
+//
+// An error names the call and carries the server's message. Its code says what happened:
+//
+//   Aborted            Conflict: the resourceVersion or UID is stale. Read and decide again.
+//   AlreadyExists      The name is taken.
+//   NotFound           No such object, namespace or kind.
+//   PermissionDenied   Forbidden, by RBAC, a quota or admission.
+//   Unauthenticated    The token was refused.
+//   InvalidArgument    The object or request is invalid.
+//   OutOfRange         The version to watch or to page from is too old.
+//   ResourceExhausted  The server still asks us to slow down, after several waits.
+//   Unavailable        A read got no answer, or a server error, after several tries.
+//   Unknown            A write got no answer, or a server error. It may have happened, or may yet.
+//   Cancelled          `stop` or `may_write` ended the call, and nothing was written.
+//
+// If a connection breaks under a write, the first three can also be the trace of that very write.
+// So they mean "read again", never "somebody else did it".
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "member/base/clock.h"
+#include "member/base/status.h"
+#include "operator/kube/backoff.h"
+#include "operator/kube/http.h"
+#include "operator/kube/kinds.h"
+
+namespace quorate::kube {
+
+struct ClientOptions {
+  std::string field_manager = "quorate-operator";
+  Duration timeout = std::chrono::seconds(10);  // Of each try.
+  // Reads are tried again after any passing failure. Writes only after 429, which is a refusal.
+  int tries = 4;
+  int page_size = 500;
+  // The server is asked to end a watch after this long. One that lasts `timeout` longer is dead.
+  std::chrono::seconds watch_length{30};
+  // Asked before each try of each write. Give it Elector::StillLeader.
+  std::function<bool()> may_write;
+  // Ends calls that are under way, and refuses later ones.
+  std::stop_token stop;
+  std::function<void(Duration, std::stop_token)> sleep = Sleep;
+};
+
+using Object = std::shared_ptr<const Json>;
+
+struct Listing {
+  std::vector<Object> items;
+  std::string version;
+};
+
+enum class Change { kAdded, kModified, kDeleted, kBookmark };
+
+// Cheap to copy; copies share their connections. Writes take the namespace and name from the
+// object's metadata, fill in apiVersion and kind, and return the object as the server stored it.
+class Client {
+ public:
+  explicit Client(std::shared_ptr<Http> http, ClientOptions options = {});
+
+  const ClientOptions& options() const { return options_; }
+  Client With(ClientOptions options) const { return Client(http_, std::move(options)); }
+
+  // Reads are live: never older than a write that finished before they began.
+  absl::StatusOr<Json> Get(const Kind& kind, const Key& key) const;
+
+  // All pages of one version, or an error; never a part. `trim` may shrink each item on arrival.
+  absl::StatusOr<Listing> List(const Kind& kind, const Selection& selection,
+                               const std::function<void(Json&)>& trim = nullptr) const;
+
+  // Reports the changes after `version` until the server ends the watch, which is OK. A bookmark's
+  // object holds only a version. Most callers want a Cache instead.
+  absl::Status Watch(const Kind& kind, const Selection& selection, const std::string& version,
+                     const std::function<void(Change, Json)>& on_change) const;
+
+  absl::StatusOr<Json> Create(const Kind& kind, const Json& object) const;
+
+  // Compare and swap: `object` must carry the resourceVersion that it was read at.
+  absl::StatusOr<Json> Update(const Kind& kind, const Json& object) const;
+  absl::StatusOr<Json> UpdateStatus(const Kind& kind, const Json& object) const;
+
+  // Server-side apply, which creates the object if need be and takes fields from other managers.
+  // Give every field that is ours: one that was applied before and is left out now is removed.
+  absl::StatusOr<Json> Apply(const Kind& kind, const Json& object) const;
+
+  // JSON merge patch: null removes a field, and a list is replaced whole. A patch that holds
+  // metadata.resourceVersion is a compare and swap.
+  absl::StatusOr<Json> Patch(const Kind& kind, const Key& key, const Json& patch) const;
+  absl::StatusOr<Json> PatchStatus(const Kind& kind, const Key& key, const Json& patch) const;
+
+  // Deletes the object only if it has this `uid`; a successor of the same name gives Aborted.
+  // After OK the object may linger, for its finalizers or its grace period. `grace_seconds`
+  // replaces a pod's own; with 0 the pod object goes without a word from its node.
+  absl::Status Delete(const Kind& kind, const Key& key, const std::string& uid,
+                      std::optional<int> grace_seconds = std::nullopt) const;
+
+ private:
+  std::shared_ptr<Http> http_;
+  ClientOptions options_;
+};
+
+}  // namespace quorate::kube

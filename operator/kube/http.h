@@ -1,0 +1,49 @@
+// HTTPS to the API server. This is all that the rest of the operator knows of the HTTP library.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "member/base/clock.h"
+#include "member/base/status.h"
+#include "operator/kube/config.h"
+
+namespace quorate::kube {
+
+struct HttpRequest {
+  std::string method;
+  std::string target;  // Path and query, percent-encoded.
+  std::string content_type;
+  std::string body;
+  // For the whole exchange. It is what ends a connection that died in silence.
+  Duration timeout{};
+  std::stop_token stop;
+  // If set, the body of a 200 response goes here, line by line as it arrives, on the caller's
+  // thread. A line that the connection's end cut short is dropped. An error ends the exchange.
+  std::function<absl::Status(std::string_view)> on_line;
+};
+
+struct HttpResponse {
+  int code = 0;
+  Duration retry_after{};
+  std::string body;
+};
+
+// Any number of threads may use it at once.
+class Http {
+ public:
+  virtual ~Http() = default;
+
+  // Blocks until the response has ended. Any HTTP code is a success. Otherwise the result is
+  // Unavailable, Cancelled by `stop`, or what `on_line` returned, and the server may or may not
+  // have acted. A request may arrive twice, if a kept connection closes without an answer.
+  virtual absl::StatusOr<HttpResponse> Send(const HttpRequest& request) = 0;
+};
+
+// Checks the address and the files. It does not contact the server yet.
+absl::StatusOr<std::shared_ptr<Http>> Connect(const Config& config);
+
+}  // namespace quorate::kube

@@ -1,0 +1,50 @@
+// The kinds of object that the operator handles, and how one object is named.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+namespace quorate::kube {
+
+using Json = nlohmann::json;
+
+// The views must outlive every use: define a kind as a constant.
+struct Kind {
+  std::string_view api_version;  // "v1", or "GROUP/VERSION"
+  std::string_view name;
+  std::string_view plural;
+};
+
+inline constexpr Kind kClaim{"v1", "PersistentVolumeClaim", "persistentvolumeclaims"};
+inline constexpr Kind kConfigMap{"v1", "ConfigMap", "configmaps"};
+inline constexpr Kind kDisruptionBudget{"policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"};
+inline constexpr Kind kEvent{"events.k8s.io/v1", "Event", "events"};
+inline constexpr Kind kLease{"coordination.k8s.io/v1", "Lease", "leases"};
+inline constexpr Kind kNode{"v1", "Node", "nodes"};
+inline constexpr Kind kPod{"v1", "Pod", "pods"};
+inline constexpr Kind kSecret{"v1", "Secret", "secrets"};
+inline constexpr Kind kService{"v1", "Service", "services"};
+inline constexpr Kind kVolume{"v1", "PersistentVolume", "persistentvolumes"};
+
+struct Key {
+  std::string ns;  // Empty for a kind without namespaces, such as Node.
+  std::string name;
+
+  auto operator<=>(const Key&) const = default;
+};
+
+// A set of objects of one kind.
+struct Selection {
+  std::string ns;      // Empty for all namespaces.
+  std::string labels;  // As for `kubectl -l`; empty for all objects.
+};
+
+// The text at `pointer`, such as "/metadata/uid". Empty if it is absent or is not text.
+std::string TextAt(const Json& object, const std::string& pointer);
+
+Key KeyOf(const Json& object);
+std::string VersionOf(const Json& object);
+std::string UidOf(const Json& object);
+
+}  // namespace quorate::kube

@@ -1,0 +1,89 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := build
+# The steps share build/, the package manager and the processors.
+.NOTPARALLEL:
+.PHONY: build images test test-unit test-process test-kubernetes lint format demo bench soak clean help root
+
+VERSION := $(file <VERSION)
+JOBS ?= $(shell nproc)
+PYTEST_ARGS ?=
+export PATH := $(shell . tools/env && echo "$$PATH")
+
+# Debian's Python is the one that has Debian's pytest and grpcio.
+PYTHON := /usr/bin/python3
+
+# The project's files that match the patterns, new ones included and deleted ones left out.
+files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+CXX_FILES = $(call files,'*.cc' '*.h')
+SHELL_FILES = $(shell grep -lE '^.(!.*\b(ba)?sh| shellcheck shell=.*)$$' $(call files,.ci docker e2e tests tools))
+TYPED_PYTHON_FILES = $(call files,'*.py' tools/tidy ':!:*/test_*.py')
+
+image = docker/build-image docker/$(1).Dockerfile localhost/$(1):$(VERSION) build/images/$(1).tar build/bin/$(1)
+
+build: build/build.ninja ## Build the programs into build/bin
+	@tools/install build
+	ninja -C build -j $(JOBS) quorate quorate-operator
+
+build/build.ninja:
+	@tools/install build
+	cmake -S . -B build -G Ninja
+
+images: build ## Build the two container images into build/images
+	@tools/install images
+	@$(call image,quorate)
+	@$(call image,quorate-operator)
+
+test: test-unit test-process test-kubernetes ## Run every test (needs root)
+
+test-unit: build ## Run the unit tests, scenarios and simulations
+	@tools/install test
+	ninja -C build -j $(JOBS)
+	ctest --test-dir build --output-on-failure --no-tests=error -j $(JOBS)
+
+test-process: build ## Test members as local processes
+	@tools/install test
+	$(PYTHON) -m pytest e2e/process $(PYTEST_ARGS)
+
+test-kubernetes: root images ## Test the chart and images on a local Kubernetes (needs root)
+	@tools/install lab test
+	$(PYTHON) -m pytest e2e/kubernetes --verbose --durations=10 $(PYTEST_ARGS)
+
+lint: build/build.ninja ## Run every formatter's check and every linter
+	@tools/install build lint
+	@echo clang-format && clang-format-19 --dry-run --Werror $(CXX_FILES)
+	@echo shellcheck && shellcheck --external-sources $(SHELL_FILES)
+	helm lint --strict --quiet charts/quorate
+	ruff check --quiet
+	ruff format --check --quiet
+	@echo mypy && $(PYTHON) -m mypy $(TYPED_PYTHON_FILES)
+	ninja -C build -j $(JOBS) quorate_api
+	tools/tidy
+
+format: ## Format the C++ and Python sources
+	@tools/install lint
+	@echo clang-format && clang-format-19 -i $(CXX_FILES)
+	ruff check --quiet --select I --fix
+	ruff format --quiet
+
+demo: root images ## Watch a cluster replace a dead node on a local Kubernetes (needs root)
+	@tools/install lab
+	@$(PYTHON) -m e2e.demo
+
+bench: root images ## Compare with etcd, then time the operator (needs root)
+	@tools/install lab test
+	$(PYTHON) -m tests.bench.compare
+	$(PYTHON) -m e2e.timing
+
+soak: build/build.ninja ## Run the simulation with 20,000 seeds
+	ninja -C build -j $(JOBS) sim_test
+	QUORATE_SEEDS=20000 build/tests/sim_test
+
+clean: ## Delete build/
+	rm -rf build
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s%s\n", $$1, $$2 }' Makefile
+
+root:
+	@((EUID == 0)) || { echo 'The local Kubernetes needs root; run: sudo env "PATH=$$PATH" make $(MAKECMDGOALS)' >&2; exit 1; }

@@ -123,7 +123,8 @@ class Api:
         connection: http.client.HTTPConnection, method: str, path: str, body: Object | None
     ) -> http.client.HTTPResponse:
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        connection.request(method, path, body and json.dumps(body), {"Content-Type": media})
+        text = None if body is None else json.dumps(body)
+        connection.request(method, path, text, {"Content-Type": media})
         response = connection.getresponse()
         if response.status >= 400:
             raise ApiError(response.status, response.read().decode())

@@ -1,0 +1,1 @@
+"""What the Kubernetes tests, the demo and the timing benchmark share."""

@@ -1,0 +1,123 @@
+#include "operator/pki/x509.h"
+
+#include <arpa/inet.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+
+#include <array>
+#include <ctime>
+
+#include "member/base/check.h"
+
+namespace quorate::pki {
+namespace {
+
+using Buffer = Owned<BIO, BIO_free>;
+
+Buffer BufferOf(std::string_view text) {
+  return Buffer(BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
+}
+
+std::string TextOf(const Buffer& buffer) {
+  char* data = nullptr;
+  const auto size = static_cast<size_t>(BIO_get_mem_data(buffer.get(), &data));
+  return {data, size};
+}
+
+// Without it, OpenSSL would ask on the terminal.
+int NoPassphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) { return -1; }
+
+std::string Utf8Of(const ASN1_STRING* text) {
+  const Buffer buffer(BIO_new(BIO_s_mem()));
+  ASN1_STRING_print_ex(buffer.get(), text, ASN1_STRFLGS_UTF8_CONVERT);
+  return TextOf(buffer);
+}
+
+std::string CommonNameOf(const X509_NAME* name) {
+  const int index = X509_NAME_get_index_by_NID(name, NID_commonName, -1);
+  return index < 0 ? "" : Utf8Of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(name, index)));
+}
+
+std::string AddressOf(const ASN1_OCTET_STRING* bytes) {
+  const int size = ASN1_STRING_length(bytes);
+  if (size != sizeof(in_addr) && size != sizeof(in6_addr)) return "";
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(size == sizeof(in_addr) ? AF_INET : AF_INET6, ASN1_STRING_get0_data(bytes), text.data(),
+            text.size());
+  return text.data();
+}
+
+std::chrono::sys_seconds TimeOf(const ASN1_TIME* time) {
+  std::tm fields{};
+  ASN1_TIME_to_tm(time, &fields);
+  return std::chrono::sys_seconds(std::chrono::seconds(timegm(&fields)));
+}
+
+}  // namespace
+
+std::string TakeError() {
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  return reason == nullptr ? "no reason given" : reason;
+}
+
+absl::StatusOr<std::vector<Certificate>> ReadCertificates(std::string_view pem) {
+  const Buffer buffer = BufferOf(pem);
+  std::vector<Certificate> certificates;
+  while (X509* next = PEM_read_bio_X509(buffer.get(), nullptr, NoPassphrase, nullptr)) {
+    certificates.emplace_back(next);
+  }
+  const bool at_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+  const std::string reason = TakeError();
+  if (at_end && !certificates.empty()) return certificates;
+  return absl::InvalidArgumentError(fmt::format(
+      "cannot read certificate {} ({}); give PEM text from -----BEGIN CERTIFICATE----- to "
+      "-----END CERTIFICATE-----",
+      certificates.size() + 1, reason));
+}
+
+absl::StatusOr<Identity> ReadIdentity(const KeyPair& pair) {
+  QUORATE_ASSIGN_OR_RETURN(auto certificates, ReadCertificates(pair.certificate));
+  Certificate& certificate = certificates.front();
+  PrivateKey key(PEM_read_bio_PrivateKey(BufferOf(pair.key).get(), nullptr, NoPassphrase, nullptr));
+  if (!key) {
+    return absl::InvalidArgumentError(fmt::format(
+        "cannot read the private key ({}); give it as PEM text, with no passphrase", TakeError()));
+  }
+  if (X509_check_private_key(certificate.get(), key.get()) != 1) {
+    ERR_clear_error();
+    return absl::InvalidArgumentError(fmt::format(
+        "the private key does not belong to the certificate of \"{}\"; give the key that the "
+        "certificate was made for",
+        InfoOf(certificate.get()).common_name));
+  }
+  return Identity{std::move(certificate), std::move(key)};
+}
+
+KeyPair WriteIdentity(const Identity& identity) {
+  const Buffer certificate(BIO_new(BIO_s_mem()));
+  const Buffer key(BIO_new(BIO_s_mem()));
+  const bool written = PEM_write_bio_X509(certificate.get(), identity.certificate.get()) == 1 &&
+                       PEM_write_bio_PrivateKey(key.get(), identity.key.get(), nullptr, nullptr, 0,
+                                                nullptr, nullptr) == 1;
+  QUORATE_CHECK(written, "cannot write PEM: {}", TakeError());
+  return {TextOf(certificate), TextOf(key)};
+}
+
+CertificateInfo InfoOf(X509* certificate) {
+  CertificateInfo info{.common_name = CommonNameOf(X509_get_subject_name(certificate)),
+                       .issuer = CommonNameOf(X509_get_issuer_name(certificate)),
+                       .is_authority = X509_check_ca(certificate) == 1,
+                       .not_before = TimeOf(X509_get0_notBefore(certificate)),
+                       .not_after = TimeOf(X509_get0_notAfter(certificate))};
+  const AltNames names(static_cast<GENERAL_NAMES*>(
+      X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
+  for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+    const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), i);
+    if (name->type == GEN_DNS) info.dns_names.push_back(Utf8Of(name->d.dNSName));
+    if (name->type == GEN_IPADD) info.ip_addresses.push_back(AddressOf(name->d.iPAddress));
+  }
+  return info;
+}
+
+}  // namespace quorate::pki

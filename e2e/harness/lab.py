@@ -77,8 +77,8 @@ class Lab:
         """Runs a command such as kubectl or helm, from the project's root. Returns its output."""
         return self._lab("run", *command, stdin=stdin)
 
-    def apply(self, manifest: Object, *flags: str) -> None:
-        self.run("kubectl", "apply", "--filename=-", *flags, stdin=json.dumps(manifest))
+    def apply(self, manifest: Object, *flags: str) -> str:
+        return self.run("kubectl", "apply", "--filename=-", *flags, stdin=json.dumps(manifest))
 
     def create_namespace(self, name: str) -> None:
         """Its pods must pass the `restricted` Pod Security level."""

@@ -86,6 +86,13 @@ def assert_verified(operations: list[Object], voters: set[str]) -> None:
         index = step["configIndex"]
 
 
+def assert_joined_in_turn(steps: list[tuple[str, str]], members: set[str]) -> None:
+    """Each came as a learner, and had its vote before the next one came."""
+    order = [member for _, member in steps[::2]]
+    assert sorted(order) == sorted(members)
+    assert steps == [(action, member) for member in order for action in ("AddLearner", "Promote")]
+
+
 def wait_for_replacement(cluster: Cluster, writer: Writer, lost: str, old: dict[str, str]) -> str:
     """Checks that one new member took the place of `lost`, and returns its name.
 

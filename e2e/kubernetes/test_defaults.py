@@ -7,7 +7,7 @@ import pytest
 from e2e.harness.client import CERTIFICATE, TRUST, writing_to
 from e2e.harness.cluster import KIND, scratch_cluster, steps_of
 from e2e.harness.lab import CommandError, node_of
-from e2e.kubernetes.checks import assert_whole, unchanged
+from e2e.kubernetes.checks import assert_joined_in_turn, assert_whole, unchanged
 from e2e.waiting import holds_for
 
 MEMBERS = {"demo-1", "demo-2", "demo-3"}
@@ -48,7 +48,7 @@ def test_kubectl_shows_the_state_and_each_step(cluster):
     assert (shown["LEADER"], shown["PHASE"]) == (cluster.leader(), "Healthy")
 
     steps = steps_of(cluster.history())
-    assert steps == [(a, m) for m in ("demo-2", "demo-3") for a in ("AddLearner", "Promote")]
+    assert_joined_in_turn(steps, {"demo-2", "demo-3"})
 
     def each_step_is_an_event():
         events = cluster.kubectl("events", "--for", "quoratecluster/demo").splitlines()

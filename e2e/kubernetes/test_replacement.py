@@ -130,7 +130,7 @@ def test_nothing_is_removed_while_the_replacement_cannot_be_scheduled(lab, clust
         voters, lost = writer.voters(), member_on(cluster, dead)
         claims = cluster.uids("persistentvolumeclaims")
         known = len(cluster.history())
-        lab.schedule_only_on([dead])
+        lab.schedule_only_on([])
         lab.power_off(dead)
         cluster.wait(
             "the status to give the scheduler's reason",
@@ -147,7 +147,6 @@ def test_nothing_is_removed_while_the_replacement_cannot_be_scheduled(lab, clust
         writer.check()
 
         # The old member was kept, so it may still return.
-        lab.schedule_only_on([])
         lab.power_on(dead)
         cluster.wait_until_ready()
         assert_whole(cluster, writer, 3)

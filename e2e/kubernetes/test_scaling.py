@@ -1,10 +1,12 @@
 """Growing and shrinking."""
 
 from e2e.harness.client import writing_to
-from e2e.harness.cluster import steps_of
-from e2e.harness.lab import address_of, addresses_on, is_ready
+from e2e.harness.cluster import replace_after, steps_of
+from e2e.harness.lab import NODES, address_of, addresses_on
 from e2e.kubernetes.checks import (
+    SOON,
     any_node_but,
+    assert_joined_in_turn,
     assert_verified,
     assert_whole,
     create_leaving_free,
@@ -16,6 +18,14 @@ from e2e.waiting import holds_for
 
 def budget(cluster):
     return cluster.get("poddisruptionbudgets", "demo")["spec"]["minAvailable"]
+
+
+def served_by(cluster):
+    """The pods to which the Service sends clients."""
+    selector = "kubernetes.io/service-name=demo"
+    slices = cluster.lab.api.list("endpointslices", cluster.namespace, labelSelector=selector)
+    endpoints = [endpoint for item in slices for endpoint in item["endpoints"] or []]
+    return {e["targetRef"]["name"] for e in endpoints if e["conditions"]["ready"]}
 
 
 def scale(cluster, writer, size):
@@ -42,47 +52,66 @@ def scale(cluster, writer, size):
     return steps_of(operations)
 
 
-def joins(*numbers):
-    return [(action, f"demo-{n}") for n in numbers for action in ("AddLearner", "Promote")]
-
-
 def test_from_one_to_five_and_back(cluster):
     cluster.create(replicas=1)
     assert cluster.condition("Redundant")["status"] == "False"
     with writing_to(cluster) as writer:
-        assert scale(cluster, writer, 3) == joins(2, 3)
-        assert scale(cluster, writer, 5) == joins(4, 5)
+        assert_joined_in_turn(scale(cluster, writer, 3), {"demo-2", "demo-3"})
+        assert_joined_in_turn(scale(cluster, writer, 5), {"demo-4", "demo-5"})
         for size in (3, 1):
             before = set(cluster.members())
             steps = scale(cluster, writer, size)
             gone = before - set(cluster.members())
             assert sorted(steps) == [("Remove", name) for name in sorted(gone)]
         # Names are never used again.
-        assert scale(cluster, writer, 3) == joins(6, 7)
+        assert_joined_in_turn(scale(cluster, writer, 3), {"demo-6", "demo-7"})
 
 
-def test_a_learner_that_cannot_catch_up_gets_no_vote_and_can_be_withdrawn(lab, cluster, operator):
+def grow_until_stuck(lab, cluster, writer, node):
+    """Asks for five members, on a node that cannot reach the others. Returns the learner."""
+    lab.schedule_only_on([node])
+    lab.partition([addresses_on(node)], map(address_of, cluster.objects("pods").values()))
+    cluster.edit(replicas=5)
+
+    def learner():
+        members = cluster.members().values()
+        return next((member["name"] for member in members if member["role"] == "Learner"), None)
+
+    cluster.wait("a learner", learner)
+    cluster.wait("the status to name the learner", lambda: learner() in explanation(cluster))
+    writer.check()
+    return learner()
+
+
+def test_a_stuck_learner_gets_no_vote_and_can_be_withdrawn(lab, cluster, operator):
     cut_off = any_node_but(operator.nodes())
     create_leaving_free(cluster, cut_off)
     with writing_to(cluster) as writer:
         voters = writer.voters()
-        lab.schedule_only_on([cut_off])
-        lab.partition([addresses_on(cut_off)], map(address_of, cluster.objects("pods").values()))
-        cluster.edit(replicas=5)
-        cluster.wait("a learner", writer.learners)
-        cluster.wait("the status to name the learner", lambda: "demo-4" in explanation(cluster))
+        learner = grow_until_stuck(lab, cluster, writer, cut_off)
 
         def only_waits():
-            return writer.voters() == voters and len(cluster.objects("pods")) == 4
+            return writer.voters() == voters and len(writer.learners()) == 1
 
-        holds_for("the learner gets no vote and no other is started", only_waits, 5, interval=1)
-        learner = cluster.pod("demo-4")
-        assert learner["metadata"]["labels"]["quorate.io/role"] == "learner"
-        assert not is_ready(learner)
+        holds_for("the learner gets no vote and no other joins", only_waits, 5, interval=1)
+        assert cluster.pod(learner)["metadata"]["labels"]["quorate.io/role"] == "learner"
         assert cluster.condition("Available")["status"] == "True"
-        writer.check()
+        assert served_by(cluster) == voters.keys()
 
         cluster.edit(replicas=3)
-        cluster.wait_until_ready(without="demo-4")
+        cluster.wait_until_ready(without=learner)
         assert_whole(cluster, writer, 3)
         assert writer.voters() == voters
+
+
+def test_a_stuck_learner_does_not_block_a_repair(lab, cluster, operator):
+    cut_off = any_node_but(operator.nodes())
+    create_leaving_free(cluster, cut_off, recovery=replace_after(SOON))
+    with writing_to(cluster) as writer:
+        lost = cluster.followers()[0]
+        learner = grow_until_stuck(lab, cluster, writer, cut_off)
+        lab.schedule_only_on(set(NODES) - {cut_off})
+        lab.wipe_disk(cluster.pod(lost))
+        cluster.wait_until_ready(without=lost)
+        assert_whole(cluster, writer, 5)
+        assert learner not in cluster.members()

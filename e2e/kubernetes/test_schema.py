@@ -1,0 +1,122 @@
+"""What `kubectl apply` refuses, and what it says."""
+
+import json
+
+import pytest
+
+from e2e.harness.cluster import Cluster, scratch_cluster
+from e2e.harness.lab import ROOT, CommandError
+
+DRY_RUN = "--dry-run=server"
+
+
+@pytest.fixture(scope="module")
+def cluster(lab, operator):
+    """It is paused from the start, so it costs no pod."""
+    with scratch_cluster(lab) as cluster:
+        cluster.apply(paused=True)
+        yield cluster
+
+
+def spec_with(field, value):
+    for key in reversed(field.split(".")):
+        value = {key: value}
+    return value
+
+
+def refusal(cluster, **spec):
+    with pytest.raises(CommandError) as error:
+        cluster.lab.apply(cluster.manifest(**spec), DRY_RUN)
+    return str(error.value)
+
+
+def test_the_defaults_are_filled_in(cluster):
+    spec = cluster.resource()["spec"]
+    assert spec["replicas"] == 3
+    assert (spec["storage"]["size"], spec["storage"]["whenDeleted"]) == ("10Gi", "Retain")
+    assert spec["placement"]["spread"] == "Preferred"
+    assert (spec["auth"]["enabled"], spec["auth"]["tokenTTL"]) == (True, "5m")
+    assert spec["tls"]["enabled"] is True
+    assert spec["recovery"]["memberReplacement"] == {"enabled": True, "unreachableFor": "5m"}
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "remedy"),
+    [
+        ("replicas", 0, "1, 3, 5 or 7"),
+        ("replicas", 2, "1, 3, 5 or 7"),
+        ("replicas", 9, "1, 3, 5 or 7"),
+        ("replicas", "3", "integer"),
+        ("storage.size", "10GB", "Gi"),
+        ("storage.size", "0", "Gi"),
+        ("storage.whenDeleted", "Keep", "Retain"),
+        ("placement.spread", "Always", "Required"),
+        ("auth.tokenTTL", "5 minutes", "5m"),
+        ("tls.clientCertificates", "Never", "Optional"),
+        ("recovery.memberReplacement.unreachableFor", "300", "5m"),
+        ("recovery.memberReplacement.unreachableFor", "0s", "at least"),
+        ("replica", 3, "unknown field"),
+    ],
+)
+def test_a_bad_value_is_refused_with_the_remedy(lab, cluster, field, value, remedy):
+    message = refusal(Cluster(lab, cluster.namespace, "other"), **spec_with(field, value))
+    assert f"spec.{field}" in message
+    assert remedy in message
+
+
+def test_certificates_cannot_be_required_without_tls(lab, cluster):
+    tls = {"enabled": False, "clientCertificates": "Required"}
+    assert "clientCertificates" in refusal(Cluster(lab, cluster.namespace, "other"), tls=tls)
+
+
+@pytest.mark.parametrize("name", ["with.dot", "1st", "x" * 63])
+def test_a_name_that_cannot_name_its_services_is_refused(lab, cluster, name):
+    assert "characters" in refusal(Cluster(lab, cluster.namespace, name))
+
+
+def test_kubectl_scale_is_held_to_the_same_sizes(cluster):
+    with pytest.raises(CommandError, match="1, 3, 5 or 7"):
+        cluster.kubectl("scale", "qc/demo", "--replicas=4")
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("image", "localhost/quorate:other"),
+        ("storage.size", "20Gi"),
+        ("storage.storageClassName", "other"),
+        ("resources", {"requests": {"cpu": "1"}}),
+        ("podTemplate", {"nodeSelector": {"disk": "fast"}}),
+        ("auth.enabled", False),
+        ("auth.tokenTTL", "10m"),
+        ("tls.enabled", False),
+        ("tls.clientCertificates", "Required"),
+    ],
+)
+def test_an_edit_that_needs_a_restart_is_refused(lab, cluster, field, value):
+    spec = spec_with(field, value)
+    lab.apply(Cluster(lab, cluster.namespace, "other").manifest(**spec), DRY_RUN)
+    assert "cannot be changed" in refusal(cluster, paused=True, **spec)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("replicas", 7),
+        ("paused", False),
+        ("storage.whenDeleted", "Delete"),
+        ("recovery.memberReplacement.enabled", False),
+        ("recovery.memberReplacement.unreachableFor", "1h30m"),
+    ],
+)
+def test_other_edits_are_taken(lab, cluster, field, value):
+    manifest = cluster.manifest(**{"paused": True} | spec_with(field, value))
+    shown = lab.apply(manifest, DRY_RUN, f"--output=jsonpath-as-json={{.spec.{field}}}")
+    assert json.loads(shown) == [value]
+
+
+def test_the_examples_are_valid(cluster):
+    examples = sorted((ROOT / "docs/examples").glob("*.yaml"))
+    assert examples
+    for example in examples:
+        assert "created" in cluster.lab.run("kubectl", "create", DRY_RUN, "-f", str(example))

@@ -1,4 +1,6 @@
 quorate_library(support USES base LINKS GTest::gmock)
+quorate_library(apiserver USES kube pki)
+target_compile_options(quorate_apiserver PRIVATE -O0)
 
 quorate_test(member/base USES base)
 quorate_test(member/raft USES raft)
@@ -14,6 +16,9 @@ quorate_test(member/cli USES cli)
 quorate_test(operator/model USES model)
 quorate_test(operator/plan USES plan)
 quorate_test(operator/render USES render)
-quorate_test(operator/pki USES pki)
-quorate_test(operator/kube USES kube)
+quorate_test(operator/pki USES pki LINKS OpenSSL::SSL)
+quorate_test(operator/kube USES apiserver)
 quorate_test(operator/reconcile USES reconcile)
+
+quorate_library(bench USES api base LINKS PkgConfig::nghttp2 absl::flags absl::flags_parse)
+quorate_program(quorate-load bench)

@@ -8,7 +8,7 @@
 //   PermissionDenied   Forbidden, by RBAC, a quota or admission.
 //   Unauthenticated    The token was refused.
 //   InvalidArgument    The object or request is invalid.
-//   OutOfRange         The version to watch or to page from is too old.
+//   OutOfRange         The watch or list cannot go on from its version. List again.
 //   ResourceExhausted  The server still asks us to slow down, after several waits.
 //   Unavailable        A read got no answer, or a server error, after several tries.
 //   Unknown            A write got no answer, or a server error. It may have happened, or may yet.
@@ -45,7 +45,7 @@ struct ClientOptions {
   std::function<bool()> may_write;
   // Ends calls that are under way, and refuses later ones.
   std::stop_token stop;
-  std::function<void(Duration, std::stop_token)> sleep = Sleep;
+  std::function<void(Duration, const std::stop_token&)> sleep = Sleep;
 };
 
 using Object = std::shared_ptr<const Json>;
@@ -64,6 +64,7 @@ class Client {
   explicit Client(std::shared_ptr<Http> http, ClientOptions options = {});
 
   const ClientOptions& options() const { return options_; }
+  // A client on the same connections, with all options replaced.
   Client With(ClientOptions options) const { return Client(http_, std::move(options)); }
 
   // Reads are live: never older than a write that finished before they began.
@@ -100,6 +101,13 @@ class Client {
                       std::optional<int> grace_seconds = std::nullopt) const;
 
  private:
+  absl::StatusOr<Json> Write(const char* method, const std::string& path, const char* content_type,
+                             const Json& body, const char* parameters = "") const;
+  absl::StatusOr<Json> Replace(const Kind& kind, const Json& object,
+                               const std::string& subresource) const;
+  absl::StatusOr<Listing> ListPages(const Kind& kind, const Selection& selection,
+                                    const std::function<void(Json&)>& trim) const;
+
   std::shared_ptr<Http> http_;
   ClientOptions options_;
 };

@@ -20,4 +20,7 @@ struct Config {
 absl::StatusOr<Config> InClusterConfig(
     const std::string& account_dir = "/var/run/secrets/kubernetes.io/serviceaccount");
 
+// What the token file holds now.
+absl::StatusOr<std::string> ReadToken(const Config& config);
+
 }  // namespace quorate::kube

@@ -42,8 +42,9 @@ class Election {
  private:
   std::string identity_;
   ElectionTimings timings_;
-  std::optional<LeaseView> seen_;
-  Instant seen_at_;  // When `seen_` last changed.
+  std::string seen_version_;  // Empty if there was no Lease.
+  Instant changed_at_;
+  Duration rival_lasts_{};  // How long after `changed_at_` another holder may still act.
   std::optional<Instant> claimed_at_;
 };
 

@@ -16,8 +16,8 @@ struct ElectorOptions {
   // Unique to this process, such as the pod's name and a random suffix.
   std::string identity;
   ElectionTimings timings;
-  // Called on the elector's thread when leadership is gained or lost; it must not block. News of a
-  // loss can be late, so only StillLeader() permits an act.
+  // Called on the elector's thread when leadership is gained or lost, but not for the release. It
+  // must not block. News of a loss can be late, so only StillLeader() permits an act.
   std::function<void(bool leading)> on_change;
 };
 
@@ -43,11 +43,13 @@ class Elector {
  private:
   void Run(const std::stop_token& stop);
   absl::Status Compete(const Client& client);
-  absl::Status Release();
+  absl::Status Release() const;
+  void Announce();
 
   const Client client_;
   const Clock& clock_;
   const ElectorOptions options_;
+  bool announced_ = false;  // What on_change last heard.
 
   mutable std::mutex mutex_;
   Election election_;

@@ -39,6 +39,7 @@ class EventRecorder {
 
  private:
   void Run(const std::stop_token& stop);
+  Object Next(const std::stop_token& stop);
 
   const Client client_;
   const Clock& clock_;

@@ -40,10 +40,15 @@ class Http {
   // Blocks until the response has ended. Any HTTP code is a success. Otherwise the result is
   // Unavailable, Cancelled by `stop`, or what `on_line` returned, and the server may or may not
   // have acted. A request may arrive twice, if a kept connection closes without an answer.
+  // Unauthenticated means that the token could not be read, and nothing was sent.
   virtual absl::StatusOr<HttpResponse> Send(const HttpRequest& request) = 0;
 };
 
-// Checks the address and the files. It does not contact the server yet.
+// Checks the address and the files, and does not contact the server yet. The first call starts
+// a thread, which inherits the caller's signal mask.
 absl::StatusOr<std::shared_ptr<Http>> Connect(const Config& config);
+
+// `text` as one path segment or query value.
+std::string PercentEncode(const std::string& text);
 
 }  // namespace quorate::kube

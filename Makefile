@@ -72,6 +72,7 @@ demo: root images ## Watch a cluster replace a dead node on a local Kubernetes (
 
 bench: root images ## Compare with etcd, then time the operator (needs root)
 	@tools/install lab test
+	ninja -C build -j $(JOBS) quorate-load
 	$(PYTHON) -m tests.bench.compare
 	$(PYTHON) -m e2e.timing
 

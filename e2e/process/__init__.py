@@ -1,0 +1,1 @@
+"""Tests of real member processes on loopback."""

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+#include <poll.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "member/base/status.h"
+
+namespace quorate::bench {
+
+// A call with one request, and any number of replies.
+struct Call {
+  std::string_view method;  // "/etcdserverpb.KV/Put"
+  std::string request;
+  std::function<absl::Status(std::string_view)> on_reply;
+  std::function<absl::Status(int replies)> on_success;
+};
+
+// One plain gRPC connection to a server on loopback, for one thread. It uses nghttp2 directly,
+// because grpc++ would take more CPU from the machine than the server under test does.
+class Channel {
+ public:
+  // `endpoint` is 127.x.x.x:PORT. Any other is refused: the workloads overwrite keys.
+  static absl::StatusOr<std::unique_ptr<Channel>> Dial(const std::string& endpoint);
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  // Queues the call. A callback may do so too.
+  void Start(Call call);
+
+  // Writes what is queued, as far as the socket takes it.
+  absl::Status Flush();
+
+  // Reads what has arrived and runs the callbacks. Any call or callback that fails is an error.
+  absl::Status Receive();
+
+  pollfd Interest() const;
+
+ private:
+  struct Stream {
+    Call call;
+    std::string unsent;
+    std::string unread;
+    int replies = 0;
+    std::string grpc_status;
+    std::string grpc_message;
+  };
+  struct Callbacks;
+
+  explicit Channel(std::string address);
+  static absl::Status DeliverReplies(Stream& stream);
+  static absl::Status Finish(const Stream& stream, uint32_t http2_error);
+
+  const int socket_;
+  const std::string address_;
+  nghttp2_session* session_ = nullptr;
+  std::map<int32_t, Stream> streams_;
+  std::string output_;
+  std::string input_;
+  absl::Status failure_;
+};
+
+}  // namespace quorate::bench

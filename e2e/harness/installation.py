@@ -30,9 +30,6 @@ class Installation:
     def _remove(self) -> None:
         self._lab.run("helm", "uninstall", "quorate", "-n", NAMESPACE, "--ignore-not-found")
         wait_for("the old operator to stop", lambda: not self.pods())
-        # Helm never updates a CRD.
-        update = ["--server-side", "--force-conflicts", "--field-manager=helm"]
-        self._lab.run("kubectl", "apply", "--filename=crds", *update)
 
     def pods(self) -> list[Object]:
         return self._api.list("pods", NAMESPACE)

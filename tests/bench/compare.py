@@ -46,15 +46,20 @@ def find(program: str | Path, remedy: str) -> Path:
     return Path(shutil.which(program) or sys.exit(f"cannot find {program}; {remedy}"))
 
 
-def first_line(*command: str | Path) -> str:
-    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return output.partition("\n")[0]
+def output_lines(*command: str | Path) -> list[str]:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+
+
+def version(binary: Path) -> str:
+    """Quorate's first line is the etcd version that it stands in for, so prefer its own."""
+    lines = output_lines(binary, "--version")
+    return next((line for line in lines if line.startswith("Quorate")), lines[0])
 
 
 def file_system(folder: Path) -> str:
     if not folder.is_dir():
         sys.exit(f"{folder} is not a folder; give --data one that exists")
-    kind = first_line("findmnt", "--noheadings", "--output=FSTYPE", f"--target={folder}")
+    kind = output_lines("findmnt", "--noheadings", "--output=FSTYPE", f"--target={folder}")[-1]
     if kind in ("tmpfs", "ramfs"):
         sys.exit(f"{folder} is in memory, where fsync is free; give --data a folder on a disk")
     return kind
@@ -86,7 +91,7 @@ def main() -> int:
     quorate = find(arguments.quorate, "run `make build`")
     etcd = find(arguments.etcd, "run `tools/install test`, then `source tools/env`")
     setting = (
-        f"{first_line(quorate, '--version')} against {first_line(etcd, '--version')}, "
+        f"{version(quorate)} against {version(etcd)}, "
         f"on {len(os.sched_getaffinity(0))} cores and {file_system(arguments.data)}.\n"
         f"{arguments.requests:,} requests on {arguments.keys:,} keys; rounds: {arguments.rounds}. "
         f"The target is a CPU ratio of at most {TARGET}."

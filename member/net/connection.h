@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "member/base/status.h"
+#include "member/net/byte_queue.h"
+#include "member/net/event_loop.h"
+#include "member/net/lifetime.h"
+#include "member/net/socket.h"
+#include "member/net/tls.h"
+
+namespace quorate::net {
+
+// A stream of bytes over a socket, plain or TLS. All that is written during a turn of the loop
+// leaves in one system call at its end. The writer bounds the output, by watching backlog().
+class Connection {
+ public:
+  // Called from the loop, never from a method of the connection. Only OnClosed may destroy it.
+  class Handler {
+   public:
+    virtual ~Handler() = default;
+    // Returns how many bytes it took. The rest is offered again, when more has arrived or input is
+    // resumed.
+    virtual size_t OnInput(std::string_view bytes) = 0;
+    // The connection is about to write. It follows RequestFlush, and each relief of congestion.
+    virtual void OnFlush() {}
+    // The last call. It follows Close too.
+    virtual void OnClosed(const absl::Status& reason) = 0;
+  };
+
+  // `tls` is null for a plain connection. Output may be written before the socket has connected.
+  Connection(EventLoop& loop, Socket socket, std::unique_ptr<TlsSession> tls, Handler& handler);
+
+  void Write(std::string_view bytes) { Output().append(bytes); }
+  // For writing in place: append to it at once.
+  std::string& Output();
+  void RequestFlush();
+
+  // How much has been written and not yet taken by the kernel.
+  size_t backlog() const { return plain_.size() + wire_.size(); }
+  bool congested() const { return backlog() >= kCongestion; }
+
+  void PauseInput() { paused_ = true; }
+  void ResumeInput();
+
+  // Sends what has been written, and closes once the other side has, or soon after. Write no more.
+  void Finish();
+  // Closes now, and drops what is unsent.
+  void Close(absl::Status reason);
+  // Neither finished nor closed.
+  bool open() const { return state_ == State::kOpen; }
+  bool closed() const { return state_ == State::kClosed; }
+
+  // The common name of the other side's verified certificate, once input has arrived.
+  std::string PeerName() const { return tls_ ? tls_->PeerName() : ""; }
+
+ private:
+  enum class State { kOpen, kFinishing, kLingering, kClosed };
+  static constexpr size_t kCongestion = 256 << 10;
+
+  void AwaitInput();
+  void Read();
+  void Decrypt(std::string_view received);
+  void OfferInput();
+  void Flush();
+  absl::Status Encrypt();
+  absl::Status Send();
+  void Linger();
+
+  EventLoop& loop_;
+  Handler& handler_;
+  Socket socket_;
+  std::unique_ptr<Poller> poller_;
+  std::unique_ptr<TlsSession> tls_;
+  State state_ = State::kOpen;
+  ByteQueue input_;
+  // Output that awaits encryption, and output that awaits the kernel.
+  ByteQueue plain_;
+  ByteQueue wire_;
+  bool paused_ = false;
+  bool awaiting_input_ = false;
+  // A flush is due, at the end of the turn or when the socket has room.
+  bool flush_due_ = false;
+  Lifetime lifetime_;
+};
+
+}  // namespace quorate::net

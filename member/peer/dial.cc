@@ -1,0 +1,65 @@
+#include "member/peer/dial.h"
+
+#include "member/peer/handshake.h"
+
+namespace quorate::peer {
+namespace {
+
+// Enough for one lost SYN, and short because the address may be one that nothing has any more.
+constexpr Duration kTimeout = std::chrono::seconds(3);
+
+}  // namespace
+
+Dial::Dial(net::EventLoop& loop, net::TlsContext* tls, net::Url url,
+           std::optional<net::Address> hint)
+    : loop_(loop), tls_(tls), url_(std::move(url)), hint_(hint) {}
+
+void Dial::Start(api::Hello hello, Reply<api::Welcome> reply) {
+  hello_ = std::move(hello);
+  reply_ = std::move(reply);
+  link_.reset();
+  net::Resolve(loop_, hint_ ? hint_->ip() : url_.host, url_.port,
+               attempt_.emplace().Guard([this](const auto& addresses) { Connect(addresses); }));
+}
+
+void Dial::Connect(const absl::StatusOr<std::vector<net::Address>>& addresses) {
+  if (!addresses.ok()) return Conclude(addresses.status());
+  if (url_.tls && tls_ == nullptr) {
+    return Conclude(absl::FailedPreconditionError(
+        "the URL is https; set --peer-cert-file, --peer-key-file and --peer-trusted-ca-file"));
+  }
+  const net::Address& address = (*addresses)[attempts_++ % addresses->size()];
+  absl::StatusOr<net::Socket> socket = net::Socket::Dial(address);
+  if (!socket.ok()) return Conclude(socket.status());
+  link_ = std::make_unique<Link>(loop_, *std::move(socket),
+                                 url_.tls ? tls_->Connect(url_.host) : nullptr, address,
+                                 static_cast<Owner&>(*this));
+  link_->Send(hello_);
+  loop_.After(kTimeout, attempt_.emplace().Guard([this] {
+    link_->Close(absl::DeadlineExceededError("no answer in time"));
+  }));
+}
+
+void Dial::OnFrame(Link& link, std::string_view frame) {
+  api::Welcome welcome;
+  if (!welcome.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
+    return link.Close(absl::InvalidArgumentError("the answer is not Quorate's peer protocol"));
+  }
+  if (absl::Status status = CheckWelcome(hello_, welcome); !status.ok()) {
+    return link.Close(std::move(status));
+  }
+  Conclude(std::move(welcome));
+  if (link_) link_->Close(absl::CancelledError("not wanted"));
+}
+
+void Dial::OnClosed(Link& /*link*/, const absl::Status& reason) {
+  link_.reset();
+  if (busy()) Conclude(reason);
+}
+
+void Dial::Conclude(absl::StatusOr<api::Welcome> result) {
+  attempt_.reset();
+  std::exchange(reply_, nullptr)(std::move(result));
+}
+
+}  // namespace quorate::peer

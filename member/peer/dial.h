@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "member/api/handshake.pb.h"
+#include "member/base/status.h"
+#include "member/net/lifetime.h"
+#include "member/net/url.h"
+#include "member/peer/link.h"
+
+namespace quorate::peer {
+
+// Connects to a peer URL and shakes hands, one attempt at a time.
+class Dial final : private Link::Owner {
+ public:
+  // Dials `hint` if there is one, and otherwise the addresses of the URL's host in turn. Either
+  // way, the certificate must cover that host. `tls` is null if none is configured.
+  Dial(net::EventLoop& loop, net::TlsContext* tls, net::Url url, std::optional<net::Address> hint);
+
+  // Calls `reply` later, with an acceptable welcome or the reason that there is none. The reply
+  // must not destroy this object. An attempt still under way is dropped.
+  void Start(api::Hello hello, Reply<api::Welcome> reply);
+
+  // During a successful reply: takes the link, which must be established at once and be kept.
+  // Otherwise it is closed.
+  std::unique_ptr<Link> TakeLink() { return std::move(link_); }
+
+  bool busy() const { return reply_ != nullptr; }
+  const net::Url& url() const { return url_; }
+  const std::optional<net::Address>& hint() const { return hint_; }
+
+ private:
+  void Connect(const absl::StatusOr<std::vector<net::Address>>& addresses);
+  void OnFrame(Link& link, std::string_view frame) override;
+  void OnClosed(Link& link, const absl::Status& reason) override;
+  void Conclude(absl::StatusOr<api::Welcome> result);
+
+  net::EventLoop& loop_;
+  net::TlsContext* tls_;
+  const net::Url url_;
+  const std::optional<net::Address> hint_;
+  size_t attempts_ = 0;
+  api::Hello hello_;
+  Reply<api::Welcome> reply_;
+  std::unique_ptr<Link> link_;
+  std::optional<net::Lifetime> attempt_;
+};
+
+}  // namespace quorate::peer

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "member/api/admin.pb.h"
+#include "member/base/status.h"
+#include "member/peer/dial.h"
+
+namespace quorate::peer {
+
+// How a blank member that was added through etcd's API learns who it is: it asks the other members
+// for the configuration, and finds itself there by its peer URLs.
+class Discovery {
+ public:
+  struct Options {
+    std::vector<net::Url> others;
+    std::vector<std::string> own_peer_urls;
+    Incarnation incarnation{};
+    // For how long it asks again, since those asked may lag or be starting.
+    Duration patience{};
+  };
+
+  // Calls `reply` later, unless it is destroyed first. The reply must not destroy it.
+  Discovery(net::EventLoop& loop, net::TlsContext* tls, Options options,
+            Reply<admin::v1::JoinRequest> reply);
+
+ private:
+  void BeginRound();
+  void OnAnswer(const Dial& dial, const absl::StatusOr<api::Welcome>& welcome);
+  void EndRound();
+
+  net::EventLoop& loop_;
+  const Options options_;
+  const Instant deadline_;
+  Reply<admin::v1::JoinRequest> reply_;
+  std::list<Dial> dials_;
+  // The answer with the newest configuration, and why the latest attempt to get one failed.
+  std::optional<api::Welcome> newest_;
+  std::string failure_ = "no answer in time";
+  std::optional<net::Lifetime> timer_;
+};
+
+}  // namespace quorate::peer

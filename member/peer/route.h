@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "member/peer/dial.h"
+
+namespace quorate::peer {
+
+// One way to reach a peer: a URL, by DNS or at a hinted address. Each route retries by itself, so
+// that one which is stale or slow never holds up another.
+class Route {
+ public:
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    virtual api::PeerIdentity identity() const = 0;
+    virtual bool IsConnected(MemberId peer) const = 0;
+    // Must establish the link, and must not destroy the route.
+    virtual void Adopt(std::unique_ptr<Link> link, const api::PeerIdentity& peer) = 0;
+  };
+
+  Route(net::EventLoop& loop, net::TlsContext* tls, Owner& owner, MemberId peer, net::Url url,
+        std::optional<net::Address> hint);
+
+  // Dials after `delay`, and again with back-off, for as long as the peer is not connected.
+  void Pursue(Duration delay);
+  // The same, but the first attempt is made now, and even if the peer seems connected.
+  void DialNow();
+
+  MemberId peer() const { return peer_; }
+  const net::Url& url() const { return dial_.url(); }
+  const std::optional<net::Address>& hint() const { return dial_.hint(); }
+
+ private:
+  void Schedule(Duration delay);
+  void Attempt();
+  void OnFailure(const absl::Status& cause);
+
+  net::EventLoop& loop_;
+  Owner& owner_;
+  const MemberId peer_;
+  Dial dial_;
+  Duration backoff_{};
+  absl::Status last_failure_;
+  std::optional<net::Lifetime> timer_;
+};
+
+}  // namespace quorate::peer

@@ -1,0 +1,236 @@
+#include "member/peer/transport.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "member/base/log.h"
+#include "member/peer/handshake.h"
+
+namespace quorate::peer {
+namespace {
+
+// Far more than a cluster needs. The rest is for strangers, until their handshakes time out.
+constexpr size_t kMaxLinks = 128;
+
+// A hint is newer than DNS, and a second connection would only be closed again.
+constexpr Duration kHintHeadStart = std::chrono::milliseconds(100);
+
+// Keeps a peer that closes every connection at once from making us spin.
+constexpr Duration kRedialPause = std::chrono::milliseconds(10);
+
+}  // namespace
+
+Transport::Transport(net::EventLoop& loop, net::TlsContext* tls, Duration tick)
+    : loop_(loop), tls_(tls), tick_(tick) {}
+
+Transport::~Transport() = default;
+
+void Transport::Start(Local& local) {
+  local_ = &local;
+  Tick();
+}
+
+void Transport::Serve(net::Socket listening, bool tls) {
+  acceptors_.emplace_back(loop_, std::move(listening),
+                          [this, tls](net::Socket socket, const net::Address& remote) {
+                            Admit(std::move(socket), remote, tls);
+                          });
+}
+
+void Transport::SetPeers(const std::vector<api::Member>& peers) {
+  peers_.clear();
+  for (const api::Member& peer : peers) peers_.emplace(MemberId{peer.id()}, peer);
+  // Later, because the caller may be running inside one of the routes.
+  loop_.Defer(lifetime_.Guard([this] {
+    UpdateRoutes();
+    for (const auto& link : links_) {
+      if (link->member() != MemberId{}) ChooseSender(link->member());
+    }
+  }));
+}
+
+void Transport::Send(MemberId to, const api::PeerMessage& message) {
+  const auto sender = senders_.find(to);
+  if (sender == senders_.end()) return;
+  // A dismissal is for one disk, which need not be the one that the configuration names.
+  Link* link = message.has_dismissal()
+                   ? FindLink(to, Incarnation{message.dismissal().incarnation()})
+                   : sender->second;
+  if (link != nullptr) link->Send(message);
+}
+
+absl::Status Transport::Hint(const admin::v1::HintAddressesRequest& request) {
+  std::map<MemberId, std::string> hints;
+  for (const auto& hint : request.hints()) {
+    QUORATE_ASSIGN_OR_RETURN(const net::Address address, net::Address::Parse(hint.address(), 0));
+    hints[MemberId{hint.member_id()}] = address.ip();
+  }
+  hints_ = std::move(hints);
+  UpdateRoutes();
+  return absl::OkStatus();
+}
+
+void Transport::Drain() {
+  draining_ = true;
+  acceptors_.clear();
+  routes_.clear();
+  senders_.clear();
+  for (const auto& link : links_) link->Finish();
+}
+
+void Transport::Admit(net::Socket socket, const net::Address& remote, bool tls) {
+  if (links_.size() >= kMaxLinks) {
+    // The oldest stranger makes room, so that idle connections cannot lock the members out.
+    const auto stranger =
+        std::ranges::find_if(links_, [](const auto& link) { return link->member() == MemberId{}; });
+    if (stranger == links_.end()) return;
+    links_.erase(stranger);
+  }
+  links_.push_back(std::make_unique<Link>(loop_, std::move(socket), tls ? tls_->Accept() : nullptr,
+                                          remote, static_cast<Link::Owner&>(*this)));
+}
+
+void Transport::OnFrame(Link& link, std::string_view frame) {
+  if (draining_) return;
+  if (link.member() == MemberId{}) return Greet(link, frame);
+  api::PeerMessage message;
+  if (!message.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
+    return link.Close(absl::InvalidArgumentError("a message is malformed"));
+  }
+  local_->Receive(link.member(), link.incarnation(), std::move(message));
+}
+
+void Transport::Greet(Link& link, std::string_view frame) {
+  if (!link.open()) return;
+  api::Hello hello;
+  if (!hello.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
+    return link.Close(absl::InvalidArgumentError("the handshake is malformed"));
+  }
+  api::Welcome welcome = Answer(identity(), hello);
+  const bool accepted = welcome.refusal().empty();
+  if (accepted && hello.discovering()) {
+    const admin::v1::InspectResponse view = local_->Inspect();
+    *welcome.mutable_configuration() = view.configuration();
+    welcome.set_leads(view.leader() == view.member_id());
+  }
+  link.Send(welcome);
+  if (!accepted || hello.discovering()) return link.Finish();
+  Adopt(Release(link), hello.sender());
+}
+
+void Transport::Adopt(std::unique_ptr<Link> link, const api::PeerIdentity& peer) {
+  const MemberId member{peer.member_id()};
+  const Incarnation incarnation{peer.incarnation()};
+  // Of two links the newer is kept, because the older may be dead. The two sides can differ on
+  // which that is, so only the one with the lower id closes the other.
+  if (identity().member_id() < peer.member_id()) {
+    for (const auto& old : links_) {
+      if (old->member() == member && old->incarnation() == incarnation) old->Finish();
+    }
+  }
+  link->Establish(member, incarnation, *this);
+  links_.push_back(std::move(link));
+  ChooseSender(member);
+}
+
+void Transport::OnClosed(Link& link, const absl::Status& reason) {
+  const std::unique_ptr<Link> closed = Release(link);
+  const MemberId peer = link.member();
+  if (peer == MemberId{}) {
+    if (absl::IsUnavailable(reason) || std::exchange(logged_since_tick_, true)) return;
+    return LogWarning("peer connection rejected remote={} cause={}", link.address().ToString(),
+                      Message(reason));
+  }
+  if (IsConnected(peer) && FindLink(peer, Incarnation{}) == nullptr) {
+    LogWarning("peer disconnected peer={:x} cause={}", Raw(peer), Message(reason));
+  }
+  ChooseSender(peer);
+}
+
+std::unique_ptr<Link> Transport::Release(const Link& link) {
+  const auto found = std::ranges::find(links_, &link, &std::unique_ptr<Link>::get);
+  std::unique_ptr<Link> released = std::move(*found);
+  links_.erase(found);
+  return released;
+}
+
+Link* Transport::FindLink(MemberId peer, Incarnation preferred) const {
+  Link* newest = nullptr;
+  for (const auto& link : links_ | std::views::reverse) {
+    if (link->member() != peer || !link->open()) continue;
+    if (link->incarnation() == preferred) return link.get();
+    if (newest == nullptr) newest = link.get();
+  }
+  return newest;
+}
+
+void Transport::ChooseSender(MemberId peer) {
+  const auto listed = peers_.find(peer);
+  Link* best =
+      FindLink(peer, Incarnation{listed == peers_.end() ? 0 : listed->second.incarnation()});
+  const Link* current = IsConnected(peer) ? senders_.at(peer) : nullptr;
+  if (best == current) return;
+  if (best == nullptr) {
+    senders_.erase(peer);
+    for (Route& route : routes_) {
+      if (route.peer() == peer) route.Pursue(kRedialPause + HeadStart(route));
+    }
+    return local_->OnDisconnected(peer);
+  }
+  if (current == nullptr) {
+    LogInfo("peer connected peer={:x} address={}", Raw(peer), best->address().ToString());
+  }
+  senders_[peer] = best;
+  local_->OnConnected(peer);
+}
+
+void Transport::UpdateRoutes() {
+  if (draining_) return;
+  std::list<Route> old = std::exchange(routes_, {});
+  for (const auto& [id, peer] : peers_) {
+    for (const std::string& text : peer.peer_urls()) {
+      const absl::StatusOr<net::Url> url = net::Url::Parse(text);
+      if (!url.ok()) {
+        LogWarning("peer URL is unusable peer={:x} cause={}", Raw(id), Message(url.status()));
+        continue;
+      }
+      if (const auto hint = hints_.find(id); hint != hints_.end()) {
+        KeepRoute(id, *url, *net::Address::Parse(hint->second, url->port), old);
+      }
+      KeepRoute(id, *url, std::nullopt, old);
+    }
+  }
+}
+
+// Moves the route over from `old`, with its attempt and back-off, or else starts a new one.
+void Transport::KeepRoute(MemberId peer, const net::Url& url,
+                          const std::optional<net::Address>& hint, std::list<Route>& old) {
+  const auto same = std::ranges::find_if(old, [&](const Route& route) {
+    return route.peer() == peer && route.url() == url && route.hint() == hint;
+  });
+  if (same != old.end()) return routes_.splice(routes_.end(), old, same);
+
+  Route& route =
+      routes_.emplace_back(loop_, tls_, static_cast<Route::Owner&>(*this), peer, url, hint);
+  // If the peer is hinted to be elsewhere, the link that we have is probably dead.
+  if (hint && (!IsConnected(peer) || senders_.at(peer)->address().ip() != hint->ip())) {
+    return route.DialNow();
+  }
+  route.Pursue(HeadStart(route));
+}
+
+// How long `route` leaves the field to a better one.
+Duration Transport::HeadStart(const Route& route) const {
+  return !route.hint() && hints_.contains(route.peer()) ? kHintHeadStart : Duration{};
+}
+
+void Transport::Tick() {
+  logged_since_tick_ = false;
+  for (const auto& link : links_) link->Tick();
+  for (const auto& [peer, link] : senders_) {
+    if (link->TakeLoss()) local_->OnConnected(peer);
+  }
+  loop_.After(tick_, lifetime_.Guard([this] { Tick(); }));
+}
+
+}  // namespace quorate::peer

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "member/api/admin.pb.h"
+#include "member/api/handshake.pb.h"
+#include "member/api/peer.pb.h"
+#include "member/net/acceptor.h"
+#include "member/net/lifetime.h"
+#include "member/peer/link.h"
+#include "member/peer/route.h"
+#include "member/replica/environment.h"
+
+namespace quorate::peer {
+
+// The member that a transport works for. replica::Host explains the calls.
+class Local {
+ public:
+  virtual ~Local() = default;
+  virtual api::PeerIdentity identity() const = 0;
+  virtual admin::v1::InspectResponse Inspect() const = 0;
+  virtual void Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) = 0;
+  virtual void OnConnected(MemberId peer) = 0;
+  virtual void OnDisconnected(MemberId peer) = 0;
+};
+
+// The connections between members. Either side dials, and a connection serves both directions, so
+// one member that can find the other is enough.
+class Transport final : public replica::Transport, private Link::Owner, private Route::Owner {
+ public:
+  // `tls` is null if no peer uses https. A connection on which nothing arrives for six times `tick`
+  // is replaced.
+  Transport(net::EventLoop& loop, net::TlsContext* tls, Duration tick);
+  ~Transport() override;
+
+  // Call it before the loop runs. SetPeers and Send may come earlier.
+  void Start(Local& local);
+  // Takes connections from a socket that listens.
+  void Serve(net::Socket listening, bool tls);
+
+  void SetPeers(const std::vector<api::Member>& peers) override;
+  void Send(MemberId to, const api::PeerMessage& message) override;
+
+  // Replaces all hints, or none if one is not an IP address. A hint may precede its member.
+  absl::Status Hint(const admin::v1::HintAddressesRequest& request);
+
+  // Closes the ports, dials no more, and closes each connection once its output is written.
+  void Drain();
+  size_t connection_count() const { return links_.size(); }
+
+ private:
+  api::PeerIdentity identity() const override { return local_->identity(); }
+  bool IsConnected(MemberId peer) const override { return senders_.contains(peer); }
+  void Adopt(std::unique_ptr<Link> link, const api::PeerIdentity& peer) override;
+  void OnFrame(Link& link, std::string_view frame) override;
+  void OnClosed(Link& link, const absl::Status& reason) override;
+
+  void Admit(net::Socket socket, const net::Address& remote, bool tls);
+  void Greet(Link& link, std::string_view frame);
+  std::unique_ptr<Link> Release(const Link& link);
+  // The newest open link to `peer`, to that incarnation if there is one.
+  Link* FindLink(MemberId peer, Incarnation preferred) const;
+  void ChooseSender(MemberId peer);
+  void UpdateRoutes();
+  void KeepRoute(MemberId peer, const net::Url& url, const std::optional<net::Address>& hint,
+                 std::list<Route>& old);
+  Duration HeadStart(const Route& route) const;
+  void Tick();
+
+  net::EventLoop& loop_;
+  net::TlsContext* tls_;
+  const Duration tick_;
+  Local* local_ = nullptr;
+  bool draining_ = false;
+  bool logged_since_tick_ = false;
+  std::map<MemberId, api::Member> peers_;
+  std::map<MemberId, std::string> hints_;
+  std::list<net::Acceptor> acceptors_;
+  std::list<Route> routes_;
+  // All links but those being dialled. The established ones are in the order of their handshakes.
+  std::vector<std::unique_ptr<Link>> links_;
+  // The link on which each connected peer is sent its messages.
+  std::map<MemberId, Link*> senders_;
+  net::Lifetime lifetime_;
+};
+
+}  // namespace quorate::peer

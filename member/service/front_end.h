@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "member/net/exchange.h"
+#include "member/replica/host.h"
+#include "member/service/probes.h"
+#include "member/service/router.h"
+
+namespace quorate::service {
+
+// Who may reach a listener.
+enum class Audience {
+  // Anyone. A caller is who its token or, without one, its certificate says.
+  kClients,
+  // Only holders of a certificate from the peer CA, who all have root's rights.
+  kAdministrators,
+};
+
+// Serves all that a client port does: gRPC, the JSON gateway and the probes.
+class FrontEnd {
+ public:
+  // The references outlive it, and it outlives the servers that call it.
+  FrontEnd(const Router& router, const replica::Host& host, const Probes& probes,
+           uint64_t max_request_bytes);
+
+  void Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange) const;
+
+  // The longest body that it waits for: the servers must take in as much.
+  size_t max_body_bytes() const;
+
+ private:
+  void ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>& exchange) const;
+  void ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>& exchange) const;
+
+  // `prefix` is what precedes the names of gRPC's metadata in the request's headers.
+  void Invoke(const Router::Method& method, Audience audience, const net::Exchange& exchange,
+              std::string_view prefix, std::unique_ptr<Call> call) const;
+
+  const Router& router_;
+  const replica::Host& host_;
+  const Probes& probes_;
+  const size_t max_message_bytes_;
+};
+
+}  // namespace quorate::service

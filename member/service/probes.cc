@@ -1,0 +1,132 @@
+#include "member/service/probes.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "member/base/errors.h"
+#include "member/base/version.h"
+#include "member/service/respond.h"
+
+namespace quorate::service {
+namespace {
+
+using State = replica::Host::State;
+
+constexpr std::string_view kLinearizableRead = "linearizable_read";
+
+struct Check {
+  std::string_view name;
+  absl::Status verdict;
+};
+
+bool Contains(const std::vector<std::string>& values, std::string_view value) {
+  return std::ranges::find(values, value) != values.end();
+}
+
+// "/readyz" of "/readyz/non_learner".
+std::string_view Probe(std::string_view path) { return path.substr(0, path.find('/', 1)); }
+
+bool IsAskedFor(const net::Exchange& exchange, std::string_view check) {
+  const std::string_view rest = exchange.path().substr(Probe(exchange.path()).size());
+  if (!rest.empty()) return rest.substr(1) == check;
+  return !Contains(exchange.Parameters("exclude"), check);
+}
+
+void RespondNotFound(net::Exchange& exchange) {
+  Respond(exchange, 404, kPlainText, "404 page not found\n");
+}
+
+void ReportChecks(net::Exchange& exchange, const std::vector<Check>& checks) {
+  std::string lines;
+  bool passed = true;
+  for (const auto& [name, verdict] : checks) {
+    if (!IsAskedFor(exchange, name)) continue;
+    passed = passed && verdict.ok();
+    lines += verdict.ok() ? fmt::format("[+]{} ok\n", name)
+                          : fmt::format("[-]{} failed: {}\n", name, Message(verdict));
+  }
+  if (lines.empty() && exchange.path() != Probe(exchange.path())) return RespondNotFound(exchange);
+  if (!passed) return Respond(exchange, 503, kPlainText, std::move(lines));
+  Respond(exchange, 200, kPlainText,
+          (exchange.Parameters("verbose").empty() ? "" : lines) + "ok\n");
+}
+
+void ReportHealth(net::Exchange& exchange, const absl::Status& verdict) {
+  if (verdict.ok()) return Respond(exchange, 200, kPlainText, R"({"health":"true","reason":""})");
+  const std::string reason = verdict == errors::NoLeader()
+                                 ? "RAFT NO LEADER"
+                                 : fmt::format("RANGE ERROR:{}", Message(verdict));
+  Respond(exchange, 503, kPlainText,
+          fmt::format(R"({{"health":"false","reason":{}}})", JsonString(reason)) + "\n");
+}
+
+void ReportVersion(net::Exchange& exchange) {
+  Respond(exchange, 200, kJson,
+          fmt::format(R"({{"etcdserver":"{0}","etcdcluster":"{1}","storage":"{1}"}})",
+                      kEtcdServerVersion, kEtcdClusterVersion));
+}
+
+}  // namespace
+
+void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) const {
+  const std::string_view path = exchange->path();
+  const std::string_view probe = Probe(path);
+  if (path != "/health" && path != "/version" && probe != "/livez" && probe != "/readyz") {
+    return RespondNotFound(*exchange);
+  }
+  if (exchange->method() != "GET") {
+    return exchange->Respond(405, {{"allow", "GET"}, {"content-type", kPlainText}},
+                             "Method Not Allowed\n", {});
+  }
+  if (path == "/version") return ReportVersion(*exchange);
+  if (path == "/health") return ServeHealth(exchange);
+  // The check has etcd's name, for probes that ask for it or exclude it.
+  if (probe == "/livez") return ReportChecks(*exchange, {{"serializable_read", absl::OkStatus()}});
+  ServeReadiness(exchange);
+}
+
+void Probes::ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const {
+  if (Contains(exchange->Parameters("serializable"), "true")) {
+    return ReportHealth(*exchange, CheckServing());
+  }
+  CheckQuorum([exchange](const absl::Status& verdict) { ReportHealth(*exchange, verdict); });
+}
+
+void Probes::ServeReadiness(const std::shared_ptr<net::Exchange>& exchange) const {
+  const auto report = [this, exchange](const absl::Status& quorum) {
+    ReportChecks(*exchange, {{"data_corruption", CheckIntact()},
+                             {"serializable_read", CheckServing()},
+                             {kLinearizableRead, quorum},
+                             {"non_learner", CheckVoter()}});
+  };
+  if (!IsAskedFor(*exchange, kLinearizableRead)) return report(absl::OkStatus());
+  CheckQuorum(report);
+}
+
+absl::Status Probes::CheckServing() const {
+  if (host_ == nullptr) return absl::UnavailableError("the data directory is being opened");
+  const State state = host_->state();
+  if (state == State::kServing) return absl::OkStatus();
+  if (state == State::kBlank) return absl::UnavailableError("the member belongs to no cluster yet");
+  if (state == State::kStarting) return absl::UnavailableError("the member has not caught up yet");
+  return absl::UnavailableError(host_->reason());
+}
+
+absl::Status Probes::CheckIntact() const {
+  if (host_ == nullptr || host_->state() != State::kDamaged) return absl::OkStatus();
+  return absl::DataLossError(host_->reason());
+}
+
+absl::Status Probes::CheckVoter() const {
+  if (host_ == nullptr || !host_->is_learner()) return absl::OkStatus();
+  return absl::FailedPreconditionError("not supported for learner");
+}
+
+void Probes::CheckQuorum(const std::function<void(absl::Status)>& done) const {
+  if (host_ == nullptr || host_->leader() == MemberId{}) return done(errors::NoLeader());
+  if (const absl::Status serving = CheckServing(); !serving.ok()) return done(serving);
+  host_->CheckQuorum(done);
+  executor_.After(patience_, [done] { done(errors::TimedOut()); });
+}
+
+}  // namespace quorate::service

@@ -1,0 +1,203 @@
+// The front end over HTTP/1.1, with a real blank host and handlers that show what reached them.
+#include "member/service/front_end.h"
+
+#include <absl/strings/escaping.h>
+#include <gmock/gmock.h>
+
+#include <optional>
+
+#include "member/api/kv.pb.h"
+#include "member/base/errors.h"
+#include "member/engine/rocks_engine.h"
+#include "member/net/http_server.h"
+#include "member/peer/transport.h"
+#include "member/replica/credentials.h"
+#include "tests/support/loop_thread.h"
+#include "tests/support/loopback.h"
+#include "tests/support/temp_dir.h"
+
+namespace quorate::service {
+namespace {
+
+using etcdserverpb::RangeRequest;
+using etcdserverpb::RangeResponse;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+constexpr uint64_t kMaxRequestBytes = 1000;
+
+class FrontEndTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    router_.Unary<RangeRequest, RangeRequest>(
+        "/echo", "/v3/echo", [this](api::Caller caller, RangeRequest request, auto reply) {
+          caller_ = std::move(caller);
+          reply(std::move(request));
+        });
+    router_.Unary<RangeRequest, RangeResponse>(
+        "/fail", "/v3/fail", [](const api::Caller&, const RangeRequest& request, auto reply) {
+          reply(absl::Status(static_cast<absl::StatusCode>(request.limit()), request.key()));
+        });
+    router_.Unary<RangeRequest, RangeResponse>(
+        "/drop", "/v3/drop", [](const api::Caller&, const RangeRequest&, const auto&) {});
+    thread_.Run([this] { Start(); });
+  }
+
+  void TearDown() override { thread_.Stop(); }
+
+  void Start() {
+    net::EventLoop& loop = thread_.loop();
+    host_ = replica::Host::Open(
+                {.data_dir = folder_.path(), .name = "only"},
+                {clock_, SystemDisk(), loop, random_, transport_, engine::OpenRocksEngine}, [] {})
+                .value();
+    probes_.emplace(loop, host_.get(), std::chrono::minutes(1));
+    front_end_.emplace(router_, *host_, *probes_, kMaxRequestBytes);
+    server_.emplace(loop, net::HttpLimits{.input_bytes = front_end_->max_body_bytes()},
+                    [this](const auto& exchange) { front_end_->Serve(audience_, exchange); });
+    net::Socket socket = ListenOnLoopback();
+    port_ = socket.local_address().port();
+    server_->Serve(std::move(socket), nullptr);
+  }
+
+  void Bootstrap() {
+    api::Member self;
+    self.set_id(1);
+    self.set_role(api::Member::VOTER);
+    self.add_peer_urls("http://127.0.0.1:1");
+    ASSERT_TRUE(
+        thread_.Run([&] { return host_->Bootstrap(ClusterId{1}, MemberId{1}, {self}); }).ok());
+    ASSERT_TRUE(thread_.Await([&] { return host_->state() == replica::Host::State::kServing; }));
+  }
+
+  // The status and the body of the response.
+  std::string Ask(std::string_view request, std::string_view body = "",
+                  std::string_view headers = "") {
+    RawClient client(port_);
+    client.Send(fmt::format("{} HTTP/1.1\r\nconnection: close\r\ncontent-length: {}\r\n{}\r\n{}",
+                            request, body.size(), headers, body));
+    head_ = client.ReadThrough("\r\n\r\n");
+    return head_.substr(std::strlen("HTTP/1.1 "), 4) + client.ReadToEnd();
+  }
+
+  std::string CallerFor(std::string_view headers) {
+    EXPECT_EQ(Ask("POST /v3/echo", "", headers), "200 {}");
+    return thread_.Run([&] { return caller_.ShortDebugString(); });
+  }
+
+  LoopThread thread_;
+  TempDir folder_;
+  SystemClock clock_;
+  SystemRandom random_;
+  peer::Transport transport_{thread_.loop(), nullptr, std::chrono::hours(1)};
+  std::unique_ptr<replica::Host> host_;
+  Router router_;
+  std::optional<Probes> probes_;
+  std::optional<FrontEnd> front_end_;
+  std::optional<net::HttpServer> server_;
+  Audience audience_ = Audience::kClients;
+  uint16_t port_ = 0;
+  api::Caller caller_;
+  std::string head_;
+};
+
+TEST_F(FrontEndTest, TakesEverySpellingOfARequest) {
+  for (const char* body : {
+           R"({"key":"+/8=","range_end":"YQ==","limit":"5","sort_order":"DESCEND"})",
+           R"({"key":"-_8","rangeEnd":"YQ","limit":5,"sortOrder":2,"revision":null})",
+           "\xEF\xBB\xBF{\r\n\"key\":\"+/8=\",\"range_end\":\"YQ==\",\"limit\":5,\"sort_order\":2,"
+           "\"sort_target\":\"NEW\",\"unknown\":[{}],\"keys_only\":false}\r\n",
+       }) {
+    EXPECT_EQ(Ask("POST /v3/echo", body),
+              R"(200 {"key":"+/8=","range_end":"YQ==","limit":"5","sort_order":"DESCEND"})");
+  }
+  EXPECT_THAT(head_, HasSubstr("content-type: application/json\r\n"));
+  EXPECT_THAT(head_, HasSubstr("access-control-allow-origin: *\r\n"));
+}
+
+TEST_F(FrontEndTest, RefusesMalformedJson) {
+  const std::string deep = R"({"unknown":)" + std::string(100000, '[');
+  for (const std::string_view body :
+       {"{", "[]", "7", R"({"key":"not base64!"})", R"({"limit":"x"})", R"({"limit":1e30})",
+        "{\"\xff\":", deep.c_str()}) {
+    EXPECT_THAT(Ask("POST /v3/echo", body), StartsWith(R"(400 {"code":3,"message":"the body)"))
+        << body.substr(0, 30);
+  }
+}
+
+TEST_F(FrontEndTest, RefusesWhatIsTooLarge) {
+  const auto body = [](size_t size) {
+    return fmt::format(R"({{"key":"{}"}})", std::string(size, 'A'));
+  };
+  EXPECT_EQ(
+      Ask("POST /v3/echo", body(800000)),
+      R"x(429 {"code":8,"message":"grpc: received message larger than max (600004 vs. 525288)"})x");
+  EXPECT_THAT(Ask("POST /v3/echo", body(5 << 20)), StartsWith(R"(429 {"code":8,)"));
+}
+
+TEST_F(FrontEndTest, MapsErrorsAsEtcdDoes) {
+  const std::pair<int, int> statuses[] = {{1, 499},  {2, 500},  {3, 400},  {4, 504},  {5, 404},
+                                          {7, 403},  {8, 429},  {9, 400},  {11, 400}, {12, 501},
+                                          {13, 500}, {14, 503}, {15, 500}, {16, 401}};
+  const std::string text = absl::Base64Escape("a \"b\"\n");
+  for (const auto& [code, status] : statuses) {
+    EXPECT_EQ(Ask("POST /v3/fail", fmt::format(R"({{"limit":{},"key":"{}"}})", code, text)),
+              fmt::format(R"({} {{"code":{},"message":"a \"b\"\n"}})", status, code));
+  }
+  EXPECT_EQ(Ask("POST /v3/drop"), R"(503 {"code":14,"message":"etcdserver: server stopped"})");
+}
+
+TEST_F(FrontEndTest, RoutesAsEtcdDoes) {
+  EXPECT_EQ(Ask("POST /v3beta/echo?x=1"), "200 {}");
+  EXPECT_EQ(Ask("OPTIONS /v3/echo"), "200 ");
+  EXPECT_EQ(Ask("GET /v3/echo"), R"(501 {"code":12,"message":"Method Not Allowed"})");
+  EXPECT_EQ(Ask("POST /v3/nothing"), R"(404 {"code":5,"message":"Not Found"})");
+  EXPECT_EQ(Ask("POST /v3alpha/echo"), "404 404 page not found\n");
+  EXPECT_EQ(Ask("GET *"), "404 404 page not found\n");
+  EXPECT_EQ(Ask("POST /health"), "405 Method Not Allowed\n");
+  EXPECT_EQ(Ask("GET /version"),
+            R"(200 {"etcdserver":"3.6.14","etcdcluster":"3.6.0","storage":"3.6.0"})");
+}
+
+TEST_F(FrontEndTest, EstablishesTheCaller) {
+  const std::string holder = replica::CallerWithToken("abc.7").ShortDebugString();
+  EXPECT_EQ(CallerFor(""), "");
+  EXPECT_EQ(CallerFor("Authorization: abc.7\r\n"), holder);
+  EXPECT_EQ(CallerFor("Authorization: Bearer abc.7\r\n"), holder);
+  EXPECT_EQ(CallerFor("Authorization: other.8\r\nGrpc-Metadata-Token: abc.7\r\n"), holder);
+  thread_.Run([&] { audience_ = Audience::kAdministrators; });
+  EXPECT_EQ(CallerFor("Authorization: abc.7\r\n"), "trusted: true");
+}
+
+TEST_F(FrontEndTest, ChecksTheApiVersionAndTheLeader) {
+  constexpr std::string_view kNeedsLeader = "Grpc-Metadata-HasLeader: true\r\n";
+  EXPECT_THAT(Ask("POST /v3/echo", "", "Grpc-Metadata-Client-Api-Version: \xff\r\n"),
+              HasSubstr(errors::InvalidApiVersion.text));
+  EXPECT_THAT(Ask("POST /v3/echo", "", kNeedsLeader), HasSubstr(errors::NoLeader.text));
+  Bootstrap();
+  EXPECT_EQ(Ask("POST /v3/echo", "", kNeedsLeader), "200 {}");
+}
+
+TEST_F(FrontEndTest, ABlankMemberIsAliveButNotReady) {
+  EXPECT_EQ(Ask("GET /livez"), "200 ok\n");
+  EXPECT_EQ(Ask("GET /livez?verbose"), "200 [+]serializable_read ok\nok\n");
+  EXPECT_EQ(Ask("GET /readyz"),
+            "503 [+]data_corruption ok\n"
+            "[-]serializable_read failed: the member belongs to no cluster yet\n"
+            "[-]linearizable_read failed: etcdserver: no leader\n"
+            "[+]non_learner ok\n");
+  EXPECT_EQ(Ask("GET /readyz?exclude=serializable_read&exclude=linearizable_read"), "200 ok\n");
+  EXPECT_EQ(Ask("GET /readyz/non_learner"), "200 ok\n");
+  EXPECT_EQ(Ask("GET /readyz/nothing"), "404 404 page not found\n");
+  EXPECT_EQ(Ask("GET /health"), "503 {\"health\":\"false\",\"reason\":\"RAFT NO LEADER\"}\n");
+  EXPECT_THAT(Ask("GET /health?serializable=true"), StartsWith("503"));
+}
+
+TEST_F(FrontEndTest, AServingMemberIsReady) {
+  Bootstrap();
+  EXPECT_EQ(Ask("GET /readyz"), "200 ok\n");
+  EXPECT_EQ(Ask("GET /health"), R"(200 {"health":"true","reason":""})");
+}
+
+}  // namespace
+}  // namespace quorate::service

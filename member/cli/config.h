@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "member/base/log.h"
+#include "member/net/tls.h"
+#include "member/net/url.h"
+#include "member/replica/environment.h"
+
+namespace quorate::cli {
+
+// An entry of --initial-cluster. A name has one for each of its URLs.
+struct InitialPeer {
+  std::string name;
+  net::Url url;
+};
+
+// All that the flags decide.
+struct Config {
+  bool show_help = false;
+  bool show_version = false;
+  LogLevel log_level = LogLevel::kInfo;
+
+  replica::Options replica;
+
+  std::vector<net::Url> listen_client_urls;
+  std::vector<net::Url> listen_peer_urls;
+  std::vector<net::Url> listen_metrics_urls;
+  std::vector<net::Url> listen_admin_urls;
+  std::vector<net::Url> advertise_client_urls;
+  std::vector<net::Url> advertise_peer_urls;
+
+  // How a blank data directory enters a cluster.
+  bool await_bootstrap = false;
+  bool join_existing = false;
+  std::vector<InitialPeer> initial_cluster;
+  std::string initial_cluster_token;
+
+  // Each is unused if it has no certificate.
+  net::TlsOptions client_tls;
+  net::TlsOptions peer_tls;
+  bool client_cert_auth = false;
+  bool client_cert_optional = false;
+  bool peer_client_cert_auth = false;
+};
+
+inline std::vector<std::string> Texts(const std::vector<net::Url>& urls) {
+  std::vector<std::string> texts;
+  texts.reserve(urls.size());
+  for (const net::Url& url : urls) texts.push_back(url.text);
+  return texts;
+}
+
+}  // namespace quorate::cli

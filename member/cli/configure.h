@@ -1,0 +1,13 @@
+#pragma once
+
+#include "member/base/status.h"
+#include "member/cli/config.h"
+#include "member/cli/flags.h"
+
+namespace quorate::cli {
+
+// Fills in the defaults, and checks each value and that they fit together. It reads no file. The
+// initial cluster is checked apart, because it matters only to a blank data directory.
+absl::StatusOr<Config> Configure(const Settings& settings);
+
+}  // namespace quorate::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "member/base/status.h"
+#include "member/cli/config.h"
+#include "member/net/socket.h"
+#include "member/net/tls.h"
+
+namespace quorate::cli {
+
+struct Port {
+  net::Socket socket;
+  // Null for plain connections.
+  net::TlsContext* tls = nullptr;
+};
+
+// The certificates and sockets of a member. They are acquired first, so that a mistake in them is
+// found before the data directory is touched.
+struct Ports {
+  static absl::StatusOr<Ports> Acquire(const Config& config);
+
+  // Each is null if it is not configured.
+  std::unique_ptr<net::TlsContext> client_tls;
+  std::unique_ptr<net::TlsContext> peer_tls;
+
+  // Only reserved: a client is refused, and tries another member, until this one can serve it.
+  std::vector<Port> client;
+  // These listen.
+  std::vector<Port> peer;
+  std::vector<Port> metrics;
+  std::vector<Port> admin;
+};
+
+}  // namespace quorate::cli

@@ -1,0 +1,207 @@
+#include "member/cli/run.h"
+
+#include <absl/strings/str_join.h>
+
+#include <csignal>
+#include <filesystem>
+#include <optional>
+
+#include "member/base/version.h"
+#include "member/cli/early_probes.h"
+#include "member/cli/initial_cluster.h"
+#include "member/cli/ports.h"
+#include "member/cli/servers.h"
+#include "member/engine/rocks_engine.h"
+#include "member/peer/discovery.h"
+#include "member/peer/transport.h"
+#include "member/replica/host.h"
+
+namespace quorate::cli {
+namespace {
+
+using State = replica::Host::State;
+using std::chrono::milliseconds;
+
+// How long the last replies and peer messages get to leave.
+constexpr Duration kDrainTime = milliseconds(1000);
+constexpr Duration kDrainPoll = milliseconds(5);
+
+// Whoever lengthens the election timeout expects longer silences.
+Duration PeerTick(const replica::Options& options) {
+  return std::max<Duration>(milliseconds(500), options.election_timeout / 2);
+}
+
+void Serve(std::vector<Port> ports, net::HttpServer& server) {
+  for (Port& port : ports) server.Serve(std::move(port.socket), port.tls);
+}
+
+// Joins the host to the network, and follows its changes of state.
+class Process final : private peer::Local {
+ public:
+  Process(const Config& config, Ports ports)
+      : config_(config),
+        ports_(std::move(ports)),
+        transport_(loop_, ports_.peer_tls.get(), PeerTick(config.replica)) {}
+
+  absl::Status Run() {
+    loop_.OnSignals({SIGTERM, SIGINT}, [this] { OnSignal(); });
+    QUORATE_RETURN_IF_ERROR(OpenHost());
+    transport_.Start(*this);
+    for (Port& port : ports_.peer) transport_.Serve(std::move(port.socket), port.tls != nullptr);
+    servers_.emplace(loop_, *host_, transport_, config_.replica);
+    Serve(std::move(ports_.metrics), servers_->metrics());
+    Serve(std::move(ports_.admin), servers_->admin());
+    loop_.Defer([this] { Begin(); });
+    loop_.Run();
+    return outcome_;
+  }
+
+ private:
+  absl::Status OpenHost() {
+    const EarlyProbes probes(ports_.metrics);
+    replica::Environment environment{clock_,  SystemDisk(), loop_,
+                                     random_, transport_,   engine::OpenRocksEngine};
+    QUORATE_ASSIGN_OR_RETURN(host_, replica::Host::Open(config_.replica, std::move(environment),
+                                                        [this] { FollowState(); }));
+    return absl::OkStatus();
+  }
+
+  void Begin() {
+    if (host_->state() == State::kRemoved || host_->state() == State::kDamaged) return Retire();
+    LogInfo("member starting version={} name={} data_dir={}", Version(), config_.replica.name,
+            config_.replica.data_dir);
+    if (host_->state() != State::kBlank) return FollowState();
+    if (config_.await_bootstrap) return LogInfo("data directory is blank, awaiting Found or Join");
+    StopIfFailed(EnterInitialCluster());
+  }
+
+  absl::Status EnterInitialCluster() {
+    QUORATE_ASSIGN_OR_RETURN(InitialCluster initial, ReadInitialCluster(config_));
+    if (!config_.join_existing) {
+      return host_->Bootstrap(initial.cluster, initial.self, std::move(initial.voters));
+    }
+    discovery_.emplace(loop_, ports_.peer_tls.get(),
+                       peer::Discovery::Options{.others = std::move(initial.others),
+                                                .own_peer_urls = Texts(config_.advertise_peer_urls),
+                                                .incarnation = host_->incarnation(),
+                                                .patience = config_.replica.request_timeout()},
+                       [this](const absl::StatusOr<admin::v1::JoinRequest>& join) {
+                         if (!stopping_)
+                           StopIfFailed(join.ok() ? host_->Join(*join) : join.status());
+                       });
+    return absl::OkStatus();
+  }
+
+  void FollowState() {
+    if (stopping_) return;
+    const State state = host_->state();
+    if (state == State::kServing && !has_served_) StopIfFailed(OpenToClients());
+    if (state == State::kRemoved || state == State::kDamaged) Retire();
+  }
+
+  absl::Status OpenToClients() {
+    has_served_ = true;
+    for (const Port& port : ports_.client) QUORATE_RETURN_IF_ERROR(port.socket.Listen());
+    Serve(std::move(ports_.client), servers_->client());
+    LogInfo("serving clients urls={}", absl::StrJoin(Texts(config_.listen_client_urls), ","));
+    return absl::OkStatus();
+  }
+
+  void Retire() {
+    if (config_.await_bootstrap) {
+      LogWarning("out of service, answering only admin calls and probes reason={}",
+                 host_->reason());
+      CloseToClients();
+      return transport_.Drain();
+    }
+    if (host_->state() == State::kRemoved && has_served_) {
+      LogWarning("member stopping reason={}", host_->reason());
+      return Stop();
+    }
+    StopIfFailed(absl::FailedPreconditionError(host_->reason()));
+  }
+
+  void CloseToClients() {
+    ports_.client.clear();
+    servers_->client().Drain();
+  }
+
+  void OnSignal() {
+    // Whoever asks twice does not want to wait.
+    if (stopping_) return loop_.Stop();
+    LogInfo("member stopping reason=signal");
+    Stop();
+  }
+
+  void StopIfFailed(const absl::Status& status) {
+    if (status.ok()) return;
+    outcome_.Update(status);
+    Stop();
+  }
+
+  void Stop() {
+    if (std::exchange(stopping_, true)) return;
+    CloseToClients();
+    servers_->admin().Drain();
+    host_->Stop([this] {
+      // Later, so that what the host sends in this turn still goes out.
+      loop_.Defer([this] {
+        transport_.Drain();
+        EndWhenDrained(clock_.Now() + kDrainTime);
+      });
+    });
+  }
+
+  void EndWhenDrained(Instant deadline) {
+    const size_t open = servers_->client().connection_count() +
+                        servers_->admin().connection_count() + transport_.connection_count();
+    if (open == 0 || clock_.Now() >= deadline) return loop_.Stop();
+    loop_.After(kDrainPoll, [this, deadline] { EndWhenDrained(deadline); });
+  }
+
+  api::PeerIdentity identity() const override {
+    api::PeerIdentity identity;
+    identity.set_cluster_id(Raw(host_->cluster_id()));
+    identity.set_member_id(Raw(host_->member_id()));
+    identity.set_incarnation(Raw(host_->incarnation()));
+    return identity;
+  }
+  admin::v1::InspectResponse Inspect() const override { return host_->Inspect(); }
+  void Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) override {
+    host_->Receive(from, incarnation, std::move(message));
+  }
+  void OnConnected(MemberId peer) override { host_->OnConnected(peer); }
+  void OnDisconnected(MemberId peer) override { host_->OnDisconnected(peer); }
+
+  const Config& config_;
+  net::EventLoop loop_;
+  SystemClock clock_;
+  SystemRandom random_;
+  Ports ports_;
+  peer::Transport transport_;
+  std::unique_ptr<replica::Host> host_;
+  std::optional<Servers> servers_;
+  std::optional<peer::Discovery> discovery_;
+  bool has_served_ = false;
+  bool stopping_ = false;
+  absl::Status outcome_;
+};
+
+bool IsMissingOrEmpty(const std::string& directory) {
+  std::error_code error;
+  return std::filesystem::is_empty(directory, error) ||
+         error == std::errc::no_such_file_or_directory;
+}
+
+}  // namespace
+
+absl::Status RunMember(const Config& config) {
+  // A member with data ignores the initial cluster, which has often gone out of date.
+  if (!config.await_bootstrap && IsMissingOrEmpty(config.replica.data_dir)) {
+    QUORATE_RETURN_IF_ERROR(ReadInitialCluster(config).status());
+  }
+  QUORATE_ASSIGN_OR_RETURN(Ports ports, Ports::Acquire(config));
+  return Process(config, std::move(ports)).Run();
+}
+
+}  // namespace quorate::cli

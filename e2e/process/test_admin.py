@@ -1,0 +1,150 @@
+"""The Admin service on its own listener, used as the operator uses it."""
+
+import shutil
+import socket
+
+import pytest
+
+from e2e.process.clients import Gateway, Grpc, Refused, b64, etcdctl
+from e2e.process.members import HOST
+from e2e.waiting import wait_for
+
+CLUSTER_ID = 77
+
+
+class Managed:
+    """A member that waits for its orders."""
+
+    def __init__(self, cluster, host=HOST, peer_port=None):
+        self.member = member = cluster.new_member()
+        member.peer_port = peer_port or member.peer_port
+        member.peer_url = f"https://{HOST}:{member.peer_port}"
+        self.id = len(cluster.members)
+        self.peer_url = f"https://{host}:{member.peer_port}"
+        peer = cluster.peer_ca.issue(member.name, [f"IP:{HOST}", "DNS:localhost"])
+        member.flags += [
+            "--await-bootstrap",
+            f"--listen-admin-urls=https://{HOST}:{member.admin_port}",
+            f"--peer-cert-file={peer.cert}",
+            f"--peer-key-file={peer.key}",
+        ]
+        self.grpc = Grpc(member, cert=cluster.peer_ca.issue("operator"), admin=True)
+        self.start()
+        self.incarnation = self.call("Inspect")["incarnation"]
+
+    def start(self):
+        self.member.start()
+        self.member.wait_for_probe("/livez")
+
+    def call(self, method, **fields):
+        return self.grpc.call(f"quorate.admin.v1.Admin/{method}", **fields)
+
+    def record(self):
+        return {
+            "id": self.id,
+            "incarnation": self.incarnation,
+            "name": self.member.name,
+            "peer_urls": [self.peer_url],
+            "client_urls": [self.member.client_url],
+        }
+
+    def wait_for_state(self, state):
+        wait_for(state, lambda: self.call("Inspect")["state"] == state, interval=0.02)
+
+    def found(self, **fields):
+        self.call("Found", cluster_id=CLUSTER_ID, member=self.record(), **fields)
+        self.wait_for_state("SERVING")
+
+    def join(self, through):
+        assert "applied" in through.call("ChangeMembership", add=self.record())
+        self.call("Join", cluster_id=CLUSTER_ID, member_id=self.id, incarnation=self.incarnation)
+
+    def assert_out_of_service(self, state):
+        self.wait_for_state(state)
+        assert self.call("Inspect")["reason"]
+        assert self.member.probe("/livez")[0] == 200
+        assert self.member.probe("/readyz")[0] == 503
+        for port in [self.member.client_port, self.member.peer_port]:
+            with pytest.raises(ConnectionRefusedError):
+                socket.create_connection((HOST, port))
+
+
+def test_a_blank_member_waits_and_is_founded_with_auth_on(tls_cluster):
+    founder = Managed(tls_cluster)
+    assert founder.member.stop() == 0
+    founder.start()
+    view = founder.call("Inspect")
+    assert (view["state"], view["incarnation"]) == ("BLANK", founder.incarnation)
+    with pytest.raises(ConnectionRefusedError):
+        Gateway(founder.member).status()
+    with pytest.raises(Refused, match="incarnation"):
+        founder.call("Found", cluster_id=CLUSTER_ID, member={**founder.record(), "incarnation": 1})
+
+    for _ in range(2):
+        founder.found(root_password="secret", enable_auth=True)
+    with pytest.raises(Refused, match="already belongs"):
+        founder.call("Found", cluster_id=CLUSTER_ID + 1, member=founder.record())
+
+    with pytest.raises(Refused, match="user name is empty"):
+        etcdctl(founder.member, "get", "key")
+    founder.grpc.call("etcdserverpb.KV/Put", key=b64("key"), value=b64("value"))
+    assert etcdctl(founder.member, "get", "key", user="root:secret") == "key\nvalue\n"
+
+
+def test_the_admin_listener_takes_only_the_peer_authority(tls_cluster):
+    blank = Managed(tls_cluster)
+    for cert in [None, tls_cluster.client_ca.issue("root")]:
+        with pytest.raises(Refused) as refusal:
+            Grpc(blank.member, cert=cert, admin=True).call("quorate.admin.v1.Admin/Inspect")
+        assert refusal.value.code == 14
+
+
+def test_a_member_joins_is_promoted_and_stays_up_when_removed(tls_cluster):
+    founder, second = Managed(tls_cluster), Managed(tls_cluster)
+    founder.found(root_password="secret", enable_auth=True)
+    second.join(founder)
+    second.wait_for_state("SERVING")
+    wait_for("it to catch up", lambda: founder.call("Inspect")["peers"][0].get("caught_up"))
+
+    index = int(founder.call("Inspect")["configuration"]["index"])
+    stale = second.call("ChangeMembership", promote=second.id, expected_index=index - 1)
+    assert stale["refused"]["reason"] == "STALE_EXPECTATION"
+    change = {"promote": second.id, "expected_index": index, "request_id": "promotion"}
+    applied = second.call("ChangeMembership", **change)["applied"]
+    assert founder.call("ChangeMembership", **change)["applied"]["index"] == applied["index"]
+    for each in [founder, second]:
+        configuration = each.call("Inspect")["configuration"]
+        assert configuration["index"] == applied["index"]
+        assert [member["role"] for member in configuration["members"]] == ["VOTER"] * 2
+
+    assert "applied" in second.call("ChangeMembership", remove=founder.id)
+    founder.assert_out_of_service("REMOVED")
+    assert founder.member.stop() == 0
+    founder.start()
+    founder.assert_out_of_service("REMOVED")
+    second.member.wait_for_probe("/readyz")
+
+
+def test_a_hint_finds_a_member_whose_name_resolves_elsewhere(tls_cluster):
+    # The name leads to this socket, which refuses connections.
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        founder = Managed(tls_cluster)
+        second = Managed(tls_cluster, "localhost", reserved.getsockname()[1])
+        founder.found()
+        second.join(founder)
+        assert second.call("Inspect")["state"] == "STARTING"
+        with pytest.raises(Refused, match="not an IP address"):
+            founder.call("HintAddresses", hints=[{"member_id": second.id, "address": "name"}])
+        founder.call("HintAddresses", hints=[{"member_id": second.id, "address": HOST}])
+        second.wait_for_state("SERVING")
+
+
+def test_a_damaged_member_stays_up_to_say_so(tls_cluster):
+    founder = Managed(tls_cluster)
+    founder.found()
+    founder.member.stop()
+    shutil.rmtree(founder.member.data_dir / "wal")
+    founder.start()
+    founder.assert_out_of_service("DAMAGED")
+    assert founder.member.stop() == 0

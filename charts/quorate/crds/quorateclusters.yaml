@@ -1,0 +1,427 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: quorateclusters.quorate.io
+spec:
+  group: quorate.io
+  scope: Namespaced
+  names:
+    kind: QuorateCluster
+    listKind: QuorateClusterList
+    plural: quorateclusters
+    singular: quoratecluster
+    shortNames: [qc]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+        scale:
+          specReplicasPath: .spec.replicas
+          statusReplicasPath: .status.replicas
+          labelSelectorPath: .status.selector
+      additionalPrinterColumns:
+        - {name: Ready, type: integer, jsonPath: .status.readyReplicas, description: Healthy voters}
+        - {name: Replicas, type: integer, jsonPath: .spec.replicas, description: Voters wanted}
+        - {name: Leader, type: string, jsonPath: .status.leader}
+        - {name: Phase, type: string, jsonPath: .status.phase}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - name: Message
+          type: string
+          priority: 1
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+      schema:
+        openAPIV3Schema:
+          description: A cluster of Quorate members, which clients use as etcd.
+          type: object
+          x-kubernetes-validations:
+            # A Service's name and a pod's host name have 63 characters at most. 52 leaves room for
+            # "-peers", and for any member number.
+            - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')
+              message: >-
+                metadata.name also names Services and pods; use at most 52 characters of a-z, 0-9
+                and '-', starting with a letter
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: An empty spec gives three members with TLS and auth on.
+              type: object
+              default: {}
+              properties:
+                replicas:
+                  description: The number of voters, 1, 3, 5 or 7.
+                  type: integer
+                  format: int32
+                  default: 3
+                  x-kubernetes-validations:
+                    - rule: self in [1, 3, 5, 7]
+                      message: write 1, 3, 5 or 7; an even number outlasts no more failures than the odd one below it
+                image:
+                  description: The members' image. Empty means the chart's, as of the cluster's creation.
+                  type: string
+                  default: ""
+                  maxLength: 512
+                  x-kubernetes-validations:
+                    - rule: "!self.matches('\\\\s')"
+                      message: write an image name without spaces, such as example.com/quorate:0.1.0
+                    - &needsRestart
+                      rule: self == oldSelf
+                      message: >-
+                        cannot be changed, because members would have to restart; to change it and
+                        keep the data, delete the resource with storage.whenDeleted set to Retain, and
+                        create it again
+                paused:
+                  description: Observe and report, but change nothing.
+                  type: boolean
+                  default: false
+                storage:
+                  description: Each member's claim.
+                  type: object
+                  default: {}
+                  x-kubernetes-validations:
+                    - rule: >-
+                        has(self.storageClassName) == has(oldSelf.storageClassName) &&
+                        (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)
+                      fieldPath: .storageClassName
+                      message: cannot be changed, because the claims exist; create another cluster with that class
+                  properties:
+                    size:
+                      description: The size of each claim.
+                      type: string
+                      default: 10Gi
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: isQuantity(self) && !quantity(self).isLessThan(quantity('64Mi'))
+                          message: write a size of at least 64Mi, such as 10Gi
+                        - rule: self == oldSelf
+                          message: cannot be changed, because the claims exist; create another cluster of that size
+                    storageClassName:
+                      description: By default, Kubernetes' default class.
+                      type: string
+                      maxLength: 253
+                    whenDeleted:
+                      description: >-
+                        Retain keeps claims, Secrets and state when the resource is deleted, and a new
+                        resource of the same name takes them over. Delete deletes them.
+                      type: string
+                      default: Retain
+                      enum: [Retain, Delete]
+                resources:
+                  description: Of the member's container. It requests 100m and 128Mi where neither a request nor a limit is given.
+                  type: object
+                  default: {}
+                  x-kubernetes-validations: [*needsRestart]
+                  properties:
+                    requests: &quantities
+                      type: object
+                      maxProperties: 16
+                      additionalProperties:
+                        x-kubernetes-int-or-string: true
+                        maxLength: 32
+                        x-kubernetes-validations:
+                          - rule: "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')"
+                            message: write a quantity such as 500m for cpu or 1Gi for memory
+                    limits: *quantities
+                placement:
+                  type: object
+                  default: {}
+                  properties:
+                    spread:
+                      description: >-
+                        Preferred spreads members over zones and nodes where it can. Required gives
+                        each member a node of its own, and spreads them evenly over the zones.
+                      type: string
+                      default: Preferred
+                      enum: [Preferred, Required]
+                      x-kubernetes-validations: [*needsRestart]
+                podTemplate:
+                  description: Added to each member's pod. The fields are those of a Pod.
+                  type: object
+                  default: {}
+                  x-kubernetes-validations: [*needsRestart]
+                  properties:
+                    labels:
+                      type: object
+                      maxProperties: 64
+                      additionalProperties: &labelValue
+                        type: string
+                        maxLength: 63
+                        x-kubernetes-validations:
+                          - rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                            message: write a label value of letters and digits, with '-', '_' or '.' between them
+                      x-kubernetes-validations:
+                        - rule: self.all(key, !key.startsWith('quorate.io/') && key != 'app.kubernetes.io/managed-by')
+                          message: the operator sets app.kubernetes.io/managed-by and all quorate.io/ labels; use other keys
+                    annotations:
+                      type: object
+                      maxProperties: 64
+                      additionalProperties: {type: string}
+                    nodeSelector:
+                      type: object
+                      maxProperties: 64
+                      additionalProperties: *labelValue
+                    tolerations:
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: object
+                        properties:
+                          key: {type: string}
+                          operator: {type: string, enum: [Equal, Exists]}
+                          value: {type: string}
+                          effect: {type: string, enum: ["", NoSchedule, PreferNoSchedule, NoExecute]}
+                          tolerationSeconds: {type: integer, format: int64}
+                    affinity:
+                      type: object
+                      properties:
+                        nodeAffinity:
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              type: object
+                              required: [nodeSelectorTerms]
+                              properties:
+                                nodeSelectorTerms:
+                                  type: array
+                                  items: &nodeTerm
+                                    type: object
+                                    properties:
+                                      matchExpressions: &expressions
+                                        type: array
+                                        items:
+                                          type: object
+                                          required: [key, operator]
+                                          properties:
+                                            key: {type: string}
+                                            operator:
+                                              type: string
+                                              enum: [In, NotIn, Exists, DoesNotExist, Gt, Lt]
+                                            values: &texts {type: array, items: {type: string}}
+                                      matchFields: *expressions
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              type: array
+                              items:
+                                type: object
+                                required: [weight, preference]
+                                properties:
+                                  weight: &weight {type: integer, minimum: 1, maximum: 100}
+                                  preference: *nodeTerm
+                        podAffinity: &podAffinity
+                          type: object
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              type: array
+                              items: &podTerm
+                                type: object
+                                required: [topologyKey]
+                                properties:
+                                  topologyKey: {type: string}
+                                  labelSelector: &labelSelector
+                                    type: object
+                                    properties:
+                                      matchLabels: {type: object, additionalProperties: {type: string}}
+                                      matchExpressions: *expressions
+                                  namespaceSelector: *labelSelector
+                                  namespaces: *texts
+                                  matchLabelKeys: *texts
+                                  mismatchLabelKeys: *texts
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              type: array
+                              items:
+                                type: object
+                                required: [weight, podAffinityTerm]
+                                properties:
+                                  weight: *weight
+                                  podAffinityTerm: *podTerm
+                        podAntiAffinity: *podAffinity
+                    priorityClassName: {type: string}
+                    serviceAccountName: {type: string}
+                    imagePullSecrets:
+                      type: array
+                      items:
+                        type: object
+                        required: [name]
+                        properties:
+                          name: {type: string}
+                    securityContext:
+                      description: Each field replaces the operator's own. The image runs under any UID.
+                      type: object
+                      properties:
+                        runAsUser: &id {type: integer, format: int64, minimum: 0}
+                        runAsGroup: *id
+                        runAsNonRoot: {type: boolean}
+                        fsGroup: *id
+                        fsGroupChangePolicy: {type: string, enum: [OnRootMismatch, Always]}
+                        supplementalGroups: {type: array, items: *id}
+                        seccompProfile: &profile
+                          type: object
+                          required: [type]
+                          properties:
+                            type: {type: string, enum: [RuntimeDefault, Localhost, Unconfined]}
+                            localhostProfile: {type: string}
+                        appArmorProfile: *profile
+                        seLinuxOptions:
+                          type: object
+                          properties:
+                            user: {type: string}
+                            role: {type: string}
+                            type: {type: string}
+                            level: {type: string}
+                        sysctls:
+                          type: array
+                          items:
+                            type: object
+                            required: [name, value]
+                            properties:
+                              name: {type: string}
+                              value: {type: string}
+                auth:
+                  type: object
+                  default: {}
+                  properties:
+                    enabled:
+                      description: Clients must be users, known by a password or by a certificate's name.
+                      type: boolean
+                      default: true
+                      x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: cannot be changed, because it is set when the data is created; create another cluster
+                    tokenTTL:
+                      description: How long an unused token lasts.
+                      type: string
+                      default: 5m
+                      maxLength: 24
+                      x-kubernetes-validations:
+                        - rule: self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('1s')
+                          message: write a time of at least 1s, such as 30s, 5m or 1h30m
+                        - *needsRestart
+                    rootPasswordSecretRef:
+                      description: Where root's password is, in this namespace. By default one is generated.
+                      type: object
+                      required: [name]
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                              message: write the name of a Secret in this namespace
+                        key: {type: string, default: password, minLength: 1}
+                tls:
+                  description: For clients. Members always use mutual TLS among themselves.
+                  type: object
+                  default: {}
+                  x-kubernetes-validations:
+                    - rule: self.enabled || self.?clientCertificates.orValue('') != 'Required'
+                      fieldPath: .clientCertificates
+                      message: certificates need TLS; set tls.enabled to true, or leave clientCertificates out
+                    - <<: *needsRestart
+                      rule: >-
+                        has(self.clientCertificates) == has(oldSelf.clientCertificates) &&
+                        (!has(self.clientCertificates) || self.clientCertificates == oldSelf.clientCertificates)
+                      fieldPath: .clientCertificates
+                  properties:
+                    enabled:
+                      type: boolean
+                      default: true
+                      x-kubernetes-validations: [*needsRestart]
+                    clientCertificates:
+                      description: By default Optional, or Required when auth is off.
+                      type: string
+                      maxLength: 16
+                      enum: [Optional, Required]
+                recovery:
+                  type: object
+                  default: {}
+                  properties:
+                    memberReplacement:
+                      type: object
+                      default: {}
+                      properties:
+                        enabled:
+                          description: Replace members that are lost.
+                          type: boolean
+                          default: true
+                        unreachableFor:
+                          description: >-
+                            How long neither the leader nor the operator must reach a member before it
+                            is lost. With proof, such as a blank disk, it is lost at once.
+                          type: string
+                          default: 5m
+                          maxLength: 24
+                          x-kubernetes-validations:
+                            - rule: self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('5s')
+                              message: write a time of at least 5s, such as 30s, 5m or 1h30m
+            status:
+              type: object
+              properties:
+                observedGeneration: {type: integer, format: int64}
+                phase:
+                  description: Creating, Healthy, Changing, Degraded or QuorumLost.
+                  type: string
+                clusterID: {type: string}
+                leader: {type: string}
+                replicas: {type: integer, format: int32, description: Voters.}
+                readyReplicas: {type: integer, format: int32, description: Healthy voters.}
+                selector: {type: string}
+                configIndex:
+                  description: The log index of the newest configuration.
+                  type: integer
+                  format: int64
+                members:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name: {type: string}
+                      id: {type: string}
+                      role: {type: string, description: Voter or Learner.}
+                      node: {type: string}
+                      healthy: {type: boolean}
+                      appliedConfigIndex:
+                        description: The configuration that this member itself says it holds.
+                        type: integer
+                        format: int64
+                      version: {type: string}
+                operation: &operation
+                  type: object
+                  properties:
+                    kind:
+                      description: Create, Grow, Shrink, ReplaceMember, MoveMember or RemoveLearner.
+                      type: string
+                    reason: {type: string}
+                    startedAt: {type: string, format: date-time}
+                    finishedAt: {type: string, format: date-time}
+                    waitingFor: {type: string}
+                    calledOff: {type: string, description: Why it was given up.}
+                    steps:
+                      description: The membership changes that are verified.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          action: {type: string, description: "Found, AddLearner, Promote or Remove."}
+                          member: {type: string}
+                          configIndex: {type: integer, format: int64}
+                          confirmedBy: *texts
+                history:
+                  description: The last 20 operations, newest last.
+                  type: array
+                  items: *operation
+                conditions:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      reason: {type: string}
+                      message: {type: string}
+                      lastTransitionTime: {type: string, format: date-time}
+                      observedGeneration: {type: integer, format: int64}

@@ -1,0 +1,6 @@
+# Three members with TLS and auth. The Secret demo-root holds all that a client needs.
+apiVersion: quorate.io/v1alpha1
+kind: QuorateCluster
+metadata:
+  name: demo
+spec: {}

@@ -1,0 +1,313 @@
+#include "operator/model/json.h"
+
+#include <absl/time/time.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "operator/model/names.h"
+
+namespace quorate::model {
+namespace {
+
+constexpr int kStateFormat = 1;
+
+// The readers below throw. ReadCluster and ReadState turn that into a Status.
+
+template <typename T>
+T At(const Json& object, const char* pointer, const T& absent) {
+  const Json::json_pointer path(pointer);
+  return object.contains(path) && !object[path].is_null() ? object[path].get<T>() : absent;
+}
+
+std::string TextAt(const Json& object, const char* pointer) {
+  return At(object, pointer, std::string());
+}
+
+std::chrono::seconds DurationAt(const Json& object, const char* pointer,
+                                std::chrono::seconds absent) {
+  const std::string text = At(object, pointer, FormatDuration(absent));
+  absl::Duration duration;
+  if (!absl::ParseDuration(text, &duration)) {
+    throw std::invalid_argument(fmt::format("\"{}\" is not a duration such as 5m", text));
+  }
+  return absl::ToChronoSeconds(duration);
+}
+
+Spec ReadSpec(const Json& json) {
+  Spec spec;
+  spec.replicas = At(json, "/replicas", spec.replicas);
+  spec.image = TextAt(json, "/image");
+  spec.paused = At(json, "/paused", spec.paused);
+
+  const Json size = At(json, "/storage/size", Json(spec.storage_size));
+  spec.storage_size = size.is_string() ? size.get<std::string>() : size.dump();
+  if (const Json name = At(json, "/storage/storageClassName", Json()); !name.is_null()) {
+    spec.storage_class = name.get<std::string>();
+  }
+  if (TextAt(json, "/storage/whenDeleted") == "Delete") spec.when_deleted = WhenDeleted::kDelete;
+
+  if (TextAt(json, "/placement/spread") == "Required") spec.spread = Spread::kRequired;
+  spec.resources = At(json, "/resources", Json::object()).dump();
+  spec.pod_template = At(json, "/podTemplate", Json::object()).dump();
+
+  spec.auth = At(json, "/auth/enabled", spec.auth);
+  spec.token_ttl = DurationAt(json, "/auth/tokenTTL", spec.token_ttl);
+  if (const Json ref = At(json, "/auth/rootPasswordSecretRef", Json()); !ref.is_null()) {
+    spec.root_password = {.name = ref.at("name"), .key = ref.value("key", "password")};
+  }
+
+  spec.tls = At(json, "/tls/enabled", spec.tls);
+  const std::string certificates = TextAt(json, "/tls/clientCertificates");
+  spec.require_client_certificates =
+      spec.tls && (certificates.empty() ? !spec.auth : certificates == "Required");
+
+  const Json replacement = At(json, "/recovery/memberReplacement", Json::object());
+  spec.replace_members = At(replacement, "/enabled", spec.replace_members);
+  spec.unreachable_for = DurationAt(replacement, "/unreachableFor", spec.unreachable_for);
+  return spec;
+}
+
+std::string WriteTime(Time time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ",
+                          absl::FromUnixSeconds(time.time_since_epoch().count()),
+                          absl::UTCTimeZone());
+}
+
+Time ReadTime(const Json& json) {
+  absl::Time time;
+  if (!absl::ParseTime(absl::RFC3339_full, json.get<std::string>(), &time, nullptr)) {
+    throw std::invalid_argument(json.dump() + " is not a time");
+  }
+  return Time(std::chrono::seconds(absl::ToUnixSeconds(time)));
+}
+
+template <typename Id>
+Id ReadId(const Json& json) {
+  const std::optional<uint64_t> id = ParseHex(json.get<std::string>());
+  if (!id) throw std::invalid_argument(json.dump() + " is not an id");
+  return Id{*id};
+}
+
+template <auto kLast>
+auto ReadName(const Json& json) {
+  for (uint64_t i = 0; i <= Raw(kLast); ++i) {
+    const auto value = static_cast<decltype(kLast)>(i);
+    if (Name(value) == json.get<std::string>()) return value;
+  }
+  throw std::invalid_argument(json.dump() + " is not a known name");
+}
+
+template <typename T>
+Json WriteAll(const std::vector<T>& items, Json (*write)(const T&)) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(write(item));
+  return list;
+}
+
+template <typename T>
+std::vector<T> ReadAll(const Json& list, T (*read)(const Json&)) {
+  std::vector<T> items;
+  for (const Json& item : list) items.push_back(read(item));
+  return items;
+}
+
+Json WriteSeat(const Seat& seat) {
+  return {{"id", Hex(Raw(seat.id))},
+          {"name", seat.name},
+          {"voter", seat.voter},
+          {"incarnation", Hex(Raw(seat.incarnation))}};
+}
+
+Seat ReadSeat(const Json& json) {
+  return {.id = ReadId<MemberId>(json.at("id")),
+          .name = json.at("name"),
+          .voter = json.at("voter"),
+          .incarnation = ReadId<Incarnation>(json.at("incarnation"))};
+}
+
+Json WriteMember(const Member& member) {
+  return {{"name", member.name},
+          {"id", Hex(Raw(member.id))},
+          {"slot", member.slot},
+          {"standing", Name(member.standing)}};
+}
+
+Member ReadMember(const Json& json) {
+  return {.name = json.at("name"),
+          .id = ReadId<MemberId>(json.at("id")),
+          .slot = json.at("slot"),
+          .standing = ReadName<Standing::kRemoved>(json.at("standing"))};
+}
+
+Json WriteChange(const Change& change) {
+  return {{"action", Name(change.action)},
+          {"subject", WriteSeat(change.subject)},
+          {"basis", Raw(change.basis)},
+          {"intended", WriteAll(change.intended, WriteSeat)},
+          {"requestID", change.request_id}};
+}
+
+Change ReadChange(const Json& json) {
+  return {.action = ReadName<Action::kRemove>(json.at("action")),
+          .subject = ReadSeat(json.at("subject")),
+          .basis = LogIndex{json.at("basis").get<uint64_t>()},
+          .intended = ReadAll(json.at("intended"), ReadSeat),
+          .request_id = json.at("requestID")};
+}
+
+Json WriteStep(const VerifiedChange& step) {
+  return {{"action", Name(step.action)},
+          {"member", step.member},
+          {"configIndex", Raw(step.index)},
+          {"confirmedBy", step.confirmed_by}};
+}
+
+VerifiedChange ReadStep(const Json& json) {
+  return {.action = ReadName<Action::kRemove>(json.at("action")),
+          .member = json.at("member"),
+          .index = LogIndex{json.at("configIndex").get<uint64_t>()},
+          .confirmed_by = json.at("confirmedBy")};
+}
+
+// The part of an operation that the status shows.
+Json ShowOperation(const Operation& operation) {
+  Json json = {{"kind", Name(operation.kind)},
+               {"reason", operation.reason},
+               {"startedAt", WriteTime(operation.started_at)},
+               {"steps", WriteAll(operation.steps, WriteStep)}};
+  if (operation.finished_at) json["finishedAt"] = WriteTime(*operation.finished_at);
+  if (!operation.called_off.empty()) json["calledOff"] = operation.called_off;
+  return json;
+}
+
+Json WriteOperation(const Operation& operation) {
+  Json json = ShowOperation(operation);
+  json["progressedAt"] = WriteTime(operation.progressed_at);
+  json["replaces"] = Hex(Raw(operation.replaces));
+  json["ineffective"] = operation.ineffective;
+  if (operation.pending) json["pending"] = WriteChange(*operation.pending);
+  return json;
+}
+
+Operation ReadOperation(const Json& json) {
+  Operation operation{.kind = ReadName<OperationKind::kRemoveLearner>(json.at("kind")),
+                      .reason = json.at("reason"),
+                      .started_at = ReadTime(json.at("startedAt")),
+                      .progressed_at = ReadTime(json.at("progressedAt")),
+                      .replaces = ReadId<MemberId>(json.at("replaces")),
+                      .called_off = TextAt(json, "/calledOff"),
+                      .steps = ReadAll(json.at("steps"), ReadStep),
+                      .ineffective = json.at("ineffective")};
+  if (json.contains("finishedAt")) operation.finished_at = ReadTime(json["finishedAt"]);
+  if (json.contains("pending")) operation.pending = ReadChange(json["pending"]);
+  return operation;
+}
+
+Json ShowMember(const MemberStatus& member) {
+  Json json = {{"name", member.name},
+               {"id", Hex(Raw(member.id))},
+               {"role", member.voter ? "Voter" : "Learner"},
+               {"healthy", member.healthy}};
+  if (!member.node.empty()) json["node"] = member.node;
+  if (!member.version.empty()) json["version"] = member.version;
+  if (Raw(member.applied_config_index) != 0) {
+    json["appliedConfigIndex"] = Raw(member.applied_config_index);
+  }
+  return json;
+}
+
+Json ShowCondition(const Condition& condition, const Json& resource, Time now) {
+  std::string since = WriteTime(now);
+  for (const Json& old : At(resource, "/status/conditions", Json::array())) {
+    if (TextAt(old, "/type") == condition.type && TextAt(old, "/status") == condition.status) {
+      since = old.value("lastTransitionTime", since);
+    }
+  }
+  return {{"type", condition.type},
+          {"status", condition.status},
+          {"reason", condition.reason},
+          {"message", condition.message},
+          {"lastTransitionTime", since},
+          {"observedGeneration", At(resource, "/metadata/generation", int64_t{0})}};
+}
+
+}  // namespace
+
+absl::StatusOr<Cluster> ReadCluster(const Json& resource) try {
+  const std::vector finalizers = At(resource, "/metadata/finalizers", std::vector<std::string>());
+  return Cluster{.ns = TextAt(resource, "/metadata/namespace"),
+                 .name = TextAt(resource, "/metadata/name"),
+                 .uid = TextAt(resource, "/metadata/uid"),
+                 .generation = At(resource, "/metadata/generation", int64_t{0}),
+                 .deleting = !TextAt(resource, "/metadata/deletionTimestamp").empty(),
+                 .has_finalizer = std::ranges::count(finalizers, kFinalizer) > 0,
+                 .spec = ReadSpec(At(resource, "/spec", Json::object()))};
+} catch (const std::exception& error) {
+  return absl::InvalidArgumentError(fmt::format(
+      "the spec cannot be read: {}; install this version's CRD and apply the spec again",
+      error.what()));
+}
+
+std::string WriteState(const State& state) {
+  Json json = {{"format", kStateFormat},
+               {"clusterID", Hex(Raw(state.cluster_id))},
+               {"founded", state.founded},
+               {"image", state.image},
+               {"domain", state.domain},
+               {"auth", state.auth},
+               {"rootPasswordFingerprint", state.root_password},
+               {"nextNumber", state.next_number},
+               {"members", WriteAll(state.members, WriteMember)},
+               {"history", WriteAll(state.history, WriteOperation)}};
+  if (state.operation) json["operation"] = WriteOperation(*state.operation);
+  return json.dump(1);
+}
+
+absl::StatusOr<State> ReadState(std::string_view text) try {
+  const Json json = Json::parse(text);
+  if (const int format = json.at("format"); format > kStateFormat) {
+    return absl::FailedPreconditionError(
+        fmt::format("it has format {}, and this operator reads up to {}; upgrade the operator",
+                    format, kStateFormat));
+  }
+  State state{.cluster_id = ReadId<ClusterId>(json.at("clusterID")),
+              .founded = json.at("founded"),
+              .image = json.at("image"),
+              .domain = json.at("domain"),
+              .auth = json.at("auth"),
+              .root_password = json.at("rootPasswordFingerprint"),
+              .next_number = json.at("nextNumber"),
+              .members = ReadAll(json.at("members"), ReadMember),
+              .history = ReadAll(json.at("history"), ReadOperation)};
+  if (json.contains("operation")) state.operation = ReadOperation(json["operation"]);
+  return state;
+} catch (const std::exception& error) {
+  return absl::DataLossError(
+      fmt::format("it is damaged ({}); restore it, or delete it to have it rebuilt from the claims",
+                  error.what()));
+}
+
+Json WriteStatus(const Status& status, const Json& resource, Time now) {
+  Json json = {{"observedGeneration", At(resource, "/metadata/generation", int64_t{0})},
+               {"phase", status.phase},
+               {"selector", Selector({.name = TextAt(resource, "/metadata/name")})},
+               {"replicas", status.replicas},
+               {"readyReplicas", status.ready_replicas},
+               {"members", WriteAll(status.members, ShowMember)},
+               {"history", WriteAll(status.history, ShowOperation)}};
+  if (Raw(status.cluster_id) != 0) json["clusterID"] = Hex(Raw(status.cluster_id));
+  if (Raw(status.config_index) != 0) json["configIndex"] = Raw(status.config_index);
+  if (!status.leader.empty()) json["leader"] = status.leader;
+  if (status.operation) {
+    json["operation"] = ShowOperation(*status.operation);
+    json["operation"]["waitingFor"] = status.waiting_for;
+  }
+  for (const Condition& condition : status.conditions) {
+    json["conditions"].push_back(ShowCondition(condition, resource, now));
+  }
+  return json;
+}
+
+}  // namespace quorate::model

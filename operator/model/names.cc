@@ -1,0 +1,66 @@
+#include "operator/model/names.h"
+
+#include <absl/time/time.h>
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace quorate::model {
+namespace {
+
+template <typename Number>
+std::optional<Number> ParseWhole(std::string_view text, int base) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return number;
+}
+
+}  // namespace
+
+std::string MemberName(const Cluster& cluster, int number) {
+  return fmt::format("{}-{}", cluster.name, number);
+}
+
+int MemberNumber(const Cluster& cluster, std::string_view name) {
+  const int number = ParseWhole<int>(name.substr(name.rfind('-') + 1), 10).value_or(0);
+  return name == MemberName(cluster, number) ? number : 0;
+}
+
+std::string Selector(const Cluster& cluster) {
+  return fmt::format("{}={},{}={}", kManagerLabel, kManager, kClusterLabel, cluster.name);
+}
+
+Addresses::Addresses(const Cluster& cluster, const State& state)
+    : service_(cluster.name),
+      peer_service_(PeerServiceName(cluster)),
+      suffix_(fmt::format("{}.svc.{}", cluster.ns, state.domain)),
+      client_scheme_(cluster.spec.tls ? "https" : "http") {}
+
+std::string Addresses::ServiceHost() const { return fmt::format("{}.{}", service_, suffix_); }
+
+std::string Addresses::ServiceUrl() const {
+  return fmt::format("{}://{}:{}", client_scheme_, ServiceHost(), kClientPort);
+}
+
+std::string Addresses::MemberHost(const std::string& member) const {
+  return fmt::format("{}.{}.{}", member, peer_service_, suffix_);
+}
+
+std::string Addresses::ClientUrl(const std::string& member) const {
+  return fmt::format("{}://{}:{}", client_scheme_, MemberHost(member), kClientPort);
+}
+
+std::string Addresses::PeerUrl(const std::string& member) const {
+  return fmt::format("https://{}:{}", MemberHost(member), kPeerPort);
+}
+
+std::string Hex(uint64_t id) { return fmt::format("{:x}", id); }
+
+std::optional<uint64_t> ParseHex(std::string_view text) { return ParseWhole<uint64_t>(text, 16); }
+
+std::string FormatDuration(std::chrono::seconds duration) {
+  return absl::FormatDuration(absl::FromChrono(duration));
+}
+
+}  // namespace quorate::model

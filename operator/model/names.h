@@ -1,0 +1,76 @@
+// The names of what is made for a cluster, and how ids and times are spelled.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "operator/model/spec.h"
+#include "operator/model/state.h"
+
+namespace quorate::model {
+
+inline constexpr char kApiVersion[] = "quorate.io/v1alpha1";
+inline constexpr char kClusterKind[] = "QuorateCluster";
+inline constexpr char kFinalizer[] = "quorate.io/delete-data";
+
+// An object is a cluster's own if and only if it has the first two.
+inline constexpr char kManagerLabel[] = "app.kubernetes.io/managed-by";
+inline constexpr char kClusterLabel[] = "quorate.io/cluster";
+inline constexpr char kClusterIdLabel[] = "quorate.io/cluster-id";
+inline constexpr char kMemberLabel[] = "quorate.io/member";
+inline constexpr char kMemberIdLabel[] = "quorate.io/member-id";
+inline constexpr char kSlotLabel[] = "quorate.io/slot";
+inline constexpr char kRoleLabel[] = "quorate.io/role";
+inline constexpr char kManager[] = "quorate-operator";
+
+inline constexpr char kHostLabel[] = "kubernetes.io/hostname";
+inline constexpr char kZoneLabel[] = "topology.kubernetes.io/zone";
+
+inline constexpr int kClientPort = 2379;
+inline constexpr int kPeerPort = 2380;
+inline constexpr int kProbePort = 2381;
+inline constexpr int kAdminPort = 2382;
+
+inline std::string StateName(const Cluster& cluster) { return cluster.name + "-state"; }
+inline std::string PeerServiceName(const Cluster& cluster) { return cluster.name + "-peers"; }
+inline std::string RootSecretName(const Cluster& cluster) { return cluster.name + "-root"; }
+inline std::string ClientAuthorityName(const Cluster& cluster) { return cluster.name + "-ca"; }
+inline std::string PeerAuthorityName(const Cluster& cluster) { return cluster.name + "-peer-ca"; }
+inline std::string MemberSecretName(const std::string& member) { return member + "-tls"; }
+
+// It is also the name of the member's pod and claim.
+std::string MemberName(const Cluster& cluster, int number);
+// Zero if `name` is not one that MemberName gives.
+int MemberNumber(const Cluster& cluster, std::string_view name);
+
+// The label selector for a cluster's objects.
+std::string Selector(const Cluster& cluster);
+
+// A cluster's names in DNS, valid from any namespace.
+class Addresses {
+ public:
+  Addresses(const Cluster& cluster, const State& state);
+
+  std::string ServiceHost() const;
+  std::string ServiceUrl() const;
+  std::string MemberHost(const std::string& member) const;
+  std::string ClientUrl(const std::string& member) const;
+  std::string PeerUrl(const std::string& member) const;
+  const std::string& client_scheme() const { return client_scheme_; }
+
+ private:
+  std::string service_;
+  std::string peer_service_;
+  std::string suffix_;
+  std::string client_scheme_;
+};
+
+// As etcdctl prints ids.
+std::string Hex(uint64_t id);
+std::optional<uint64_t> ParseHex(std::string_view text);
+
+// Such as "5m" or "1h30m".
+std::string FormatDuration(std::chrono::seconds duration);
+
+}  // namespace quorate::model

@@ -1,0 +1,103 @@
+// Everything that one decision may depend on. Any part of it may be a little out of date.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "operator/model/report.h"
+#include "operator/model/spec.h"
+#include "operator/model/state.h"
+
+namespace quorate::model {
+
+// The label quorate.io/role. Only a voter gets clients and counts for the disruption budget.
+enum class Role { kNone, kLearner, kVoter };
+
+struct Pod {
+  std::string uid;
+  Role role = Role::kNone;
+  std::string node;
+  bool ready = false;
+  bool finished = false;  // Its containers have ended and will not be started again.
+  bool terminating = false;
+  bool orphaned = false;  // It has no owner.
+  std::string trouble;    // Why it does not run, in Kubernetes' words.
+};
+
+struct Claim {
+  std::string uid;
+  // Whom it was made for.
+  ClusterId cluster_id{};
+  MemberId member_id{};
+  int slot = 0;
+
+  bool bound = false;
+  bool terminating = false;
+  bool volume_gone = false;
+  std::string local_node;  // The only node that can reach its volume, if there is such a one.
+};
+
+struct Node {
+  std::string zone;
+  bool ready = false;
+  bool out_of_service = false;
+};
+
+// A Secret or a Service.
+struct Object {
+  std::string uid;
+  bool current = true;  // It holds what it should.
+  bool terminating = false;
+};
+
+struct Budget {
+  int min_available = 0;
+  bool current = true;  // Apart from the number.
+};
+
+// A step that failed.
+struct Setback {
+  std::string message;
+  bool retry_due = false;
+};
+
+template <typename T>
+using ByName = std::map<std::string, T>;
+
+struct Observed {
+  Time now;
+  uint64_t entropy = 0;  // The source of new ids.
+  std::string default_image;
+  std::string domain;
+
+  Cluster cluster;
+  std::optional<State> state;
+  std::string state_uid;
+  std::string state_error;  // Why the ConfigMap, which exists, gave no state.
+
+  // Only objects that carry this cluster's labels.
+  ByName<Pod> pods;
+  ByName<Claim> claims;
+  ByName<Object> secrets;
+  ByName<Object> services;
+  std::optional<Budget> budget;
+  std::string root_password;  // The fingerprint of the one in NAME-root; empty if there is none.
+
+  ByName<Node> nodes;      // Those that the pods and claims name, if they exist.
+  int zones = 0;           // Of all nodes.
+  ByName<Report> reports;  // Of the members that answered just now.
+
+  // What this process remembers. Losing it costs a retry and nothing else.
+  ByName<Setback> setbacks;  // By Describe(step).
+  std::string acknowledged;  // The request id of the last change that a member said it made.
+};
+
+// The value under `key`, or null.
+template <typename Map>
+const typename Map::mapped_type* Find(const Map& map, const typename Map::key_type& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? nullptr : &found->second;
+}
+
+}  // namespace quorate::model

@@ -1,0 +1,63 @@
+#include "operator/model/report.h"
+
+#include "member/api/admin.pb.h"
+
+namespace quorate::model {
+namespace {
+
+using Response = admin::v1::InspectResponse;
+
+MemberState ReadMemberState(Response::State state) {
+  switch (state) {
+    case Response::BLANK:
+      return MemberState::kBlank;
+    case Response::SERVING:
+      return MemberState::kServing;
+    case Response::REMOVED:
+      return MemberState::kRemoved;
+    case Response::DAMAGED:
+      return MemberState::kDamaged;
+    default:
+      // A state that only a newer member knows must be neither trusted nor taken as proof of loss.
+      return MemberState::kStarting;
+  }
+}
+
+Configuration ReadConfiguration(const api::Configuration& wire) {
+  Configuration configuration{.index = LogIndex{wire.index()}};
+  for (const api::Member& member : wire.members()) {
+    configuration.seats.push_back({.id = MemberId{member.id()},
+                                   .name = member.name(),
+                                   .voter = member.role() == api::Member::VOTER,
+                                   .incarnation = Incarnation{member.incarnation()}});
+  }
+  for (const uint64_t id : wire.removed()) configuration.removed.insert(MemberId{id});
+  for (const auto& receipt : wire.receipts()) {
+    configuration.receipts[receipt.request_id()] = LogIndex{receipt.index()};
+  }
+  return configuration;
+}
+
+}  // namespace
+
+Report ReadReport(const Response& response) {
+  Report report{.state = ReadMemberState(response.state()),
+                .reason = response.reason(),
+                .version = response.version(),
+                .cluster_id = ClusterId{response.cluster_id()},
+                .id = MemberId{response.member_id()},
+                .incarnation = Incarnation{response.incarnation()},
+                .term = Term{response.term()},
+                .leader = MemberId{response.leader()},
+                .auth = response.auth_enabled(),
+                .configuration = ReadConfiguration(response.configuration()),
+                .latest_config_index = LogIndex{response.latest_config_index()}};
+  for (const Response::Peer& peer : response.peers()) {
+    report.peers[MemberId{peer.id()}] = {.active = peer.active(),
+                                         .caught_up = peer.caught_up(),
+                                         .silent_for = std::chrono::milliseconds(peer.silent_ms())};
+  }
+  return report;
+}
+
+}  // namespace quorate::model

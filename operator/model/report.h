@@ -1,0 +1,61 @@
+// What a member says about itself when it is inspected.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "member/base/ids.h"
+
+namespace quorate::admin::v1 {
+class InspectResponse;
+}  // namespace quorate::admin::v1
+
+namespace quorate::model {
+
+// One member's place in a configuration.
+struct Seat {
+  MemberId id{};
+  std::string name;
+  bool voter = false;
+  Incarnation incarnation{};
+
+  bool operator==(const Seat&) const = default;
+};
+
+struct Configuration {
+  LogIndex index{};
+  std::vector<Seat> seats;  // In order of id.
+  std::set<MemberId> removed;
+  std::map<std::string, LogIndex> receipts;  // Recent changes, by request id.
+};
+
+// A member as its leader sees it.
+struct Progress {
+  bool active = false;
+  bool caught_up = false;
+  std::chrono::milliseconds silent_for{};
+};
+
+enum class MemberState { kBlank, kStarting, kServing, kRemoved, kDamaged };
+
+struct Report {
+  MemberState state = MemberState::kBlank;
+  std::string reason;  // Why it is removed or damaged.
+  std::string version;
+  ClusterId cluster_id{};
+  MemberId id{};
+  Incarnation incarnation{};
+  Term term{};
+  MemberId leader{};
+  bool auth = false;
+  Configuration configuration;         // The one that it has applied.
+  LogIndex latest_config_index{};      // The newest in its log, committed or not.
+  std::map<MemberId, Progress> peers;  // On a leader only.
+};
+
+Report ReadReport(const admin::v1::InspectResponse& response);
+
+}  // namespace quorate::model

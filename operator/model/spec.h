@@ -1,0 +1,53 @@
+// What a QuorateCluster's owner asked for. The defaults here are those of the CRD.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+namespace quorate::model {
+
+enum class WhenDeleted { kRetain, kDelete };
+enum class Spread { kPreferred, kRequired };
+
+struct SecretKey {
+  std::string name;
+  std::string key;
+};
+
+struct Spec {
+  int replicas = 3;
+  std::string image;
+  bool paused = false;
+
+  std::string storage_size = "10Gi";
+  std::optional<std::string> storage_class;
+  WhenDeleted when_deleted = WhenDeleted::kRetain;
+
+  Spread spread = Spread::kPreferred;
+  // Two JSON objects that only pass through to the pod.
+  std::string resources = "{}";
+  std::string pod_template = "{}";
+
+  bool auth = true;
+  std::chrono::seconds token_ttl = std::chrono::minutes(5);
+  std::optional<SecretKey> root_password;
+
+  bool tls = true;
+  bool require_client_certificates = false;
+
+  bool replace_members = true;
+  std::chrono::seconds unreachable_for = std::chrono::minutes(5);
+};
+
+struct Cluster {
+  std::string ns;
+  std::string name;
+  std::string uid;
+  int64_t generation = 0;
+  bool deleting = false;
+  bool has_finalizer = false;
+  Spec spec;
+};
+
+}  // namespace quorate::model

@@ -1,0 +1,51 @@
+#include "operator/model/step.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace quorate::model {
+namespace {
+
+std::string Phrase(const Settled&) { return "rest"; }
+std::string Phrase(const Wait& step) { return "wait: " + step.reason; }
+std::string Phrase(const SaveState&) { return "save the state"; }
+std::string Phrase(const SetBudget&) { return "write the PodDisruptionBudget"; }
+std::string Phrase(const StartPod& step) { return "start pod " + step.member.name; }
+std::string Phrase(const MarkPod& step) { return "label pod " + step.name; }
+std::string Phrase(const Found& step) { return "found the cluster on " + step.founder.name; }
+std::string Phrase(const Join& step) { return fmt::format("tell {} to join", step.learner.name); }
+std::string Phrase(const MoveLeader& step) { return "move leadership to " + step.successor.name; }
+std::string Phrase(const SetRootPassword&) { return "set root's password"; }
+
+std::string Phrase(const SetFinalizer& step) {
+  return step.present ? "add the finalizer" : "remove the finalizer";
+}
+
+std::string Phrase(const Provide& step) {
+  if (step.part == Part::kClaim) return "write claim " + step.name;
+  const bool service = step.part == Part::kPeerService || step.part == Part::kClientService;
+  return fmt::format("write {} {}", service ? "Service" : "Secret", step.name);
+}
+
+std::string Phrase(const Delete& step) {
+  constexpr std::array kKinds = {"pod", "claim", "Secret", "ConfigMap"};
+  return fmt::format("delete {} {}", kKinds.at(Raw(step.kind)), step.name);
+}
+
+std::string Phrase(const ChangeMembership& step) {
+  constexpr std::array kVerbs = {"found", "add learner", "promote", "remove"};
+  return fmt::format("{} {}", kVerbs.at(Raw(step.change.action)), step.change.subject.name);
+}
+
+}  // namespace
+
+std::string Describe(const Step& step) {
+  return std::visit([](const auto& each) { return Phrase(each); }, step);
+}
+
+bool IsAct(const Step& step) {
+  return !std::holds_alternative<Settled>(step) && !std::holds_alternative<Wait>(step);
+}
+
+}  // namespace quorate::model

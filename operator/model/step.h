@@ -1,0 +1,113 @@
+// The things that the operator can do next. Each is safe to repeat, and safe to arrive late.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "operator/model/observed.h"
+
+namespace quorate::model {
+
+// An Event, to record once its step has succeeded.
+struct Notice {
+  std::string reason;
+  std::string message;
+  bool warning = false;
+};
+
+// The cluster is as its spec says.
+struct Settled {};
+
+// Nothing can be done now. The message names the cause, and the remedy if a person is needed.
+struct Wait {
+  std::string reason;
+  std::string message;
+};
+
+// Compare-and-swap against the state that was observed.
+struct SaveState {
+  State state;
+  std::optional<Notice> notice;
+};
+
+struct SetFinalizer {
+  bool present = false;
+};
+
+enum class Part {
+  kPeerAuthority,
+  kClientAuthority,
+  kRootSecret,
+  kMemberSecret,
+  kPeerService,
+  kClientService,
+  kClaim,
+};
+
+// Creates an object, or corrects one that is ours.
+struct Provide {
+  Part part = Part::kPeerAuthority;
+  std::string name;
+  Member member;  // For a claim or a member's Secret.
+};
+
+struct SetBudget {
+  int min_available = 0;
+};
+
+struct StartPod {
+  Member member;
+  Role role = Role::kNone;
+  bool spread_over_zones = false;
+};
+
+// Gives a pod its role, and the cluster as its owner.
+struct MarkPod {
+  std::string name;
+  Role role = Role::kNone;
+};
+
+enum class ObjectKind { kPod, kClaim, kSecret, kState };
+
+struct Delete {
+  ObjectKind kind = ObjectKind::kPod;
+  std::string name;
+  std::string uid;
+};
+
+struct Found {
+  Seat founder;
+};
+
+struct Join {
+  Seat learner;
+};
+
+// A new learner is also told to join.
+struct ChangeMembership {
+  std::string leader;
+  Change change;
+};
+
+struct MoveLeader {
+  std::string leader;
+  Seat successor;
+};
+
+// Gives root the password in NAME-root, and then records its fingerprint in the state.
+struct SetRootPassword {
+  std::string leader;
+};
+
+using Step =
+    std::variant<Settled, Wait, SaveState, SetFinalizer, Provide, SetBudget, StartPod, MarkPod,
+                 Delete, Found, Join, ChangeMembership, MoveLeader, SetRootPassword>;
+
+// A phrase such as "promote demo-2". A step that is tried again has the same one.
+std::string Describe(const Step& step);
+
+// False for Settled and Wait.
+bool IsAct(const Step& step);
+
+}  // namespace quorate::model

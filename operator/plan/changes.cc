@@ -1,0 +1,157 @@
+// The next membership change of the operation under way. It is chosen anew in every pass, so an
+// intent that has gone stale is replaced and not sent.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "operator/plan/loss.h"
+#include "operator/plan/rules.h"
+
+namespace quorate::plan {
+namespace {
+
+constexpr int kMostVoters = 7;
+
+Change MakeChange(const Observed& observed, Action action, Seat subject) {
+  const Configuration& current = Current(observed);
+  if (action == Action::kPromote) subject.voter = true;
+  std::vector<Seat> intended = current.seats;
+  std::erase_if(intended, [&](const Seat& seat) { return seat.id == subject.id; });
+  if (action != Action::kRemove) intended.push_back(subject);
+  std::ranges::sort(intended, {}, &Seat::id);
+  return {.action = action,
+          .subject = subject,
+          .basis = current.index,
+          .intended = intended,
+          .request_id = fmt::format("{}-{}-{}-{}", Name(action), Hex(Raw(subject.id)),
+                                    Raw(current.index), observed.state->operation->ineffective)};
+}
+
+std::string LeaderName(const Observed& observed) {
+  return FindMember(*observed.state, Leader(observed)->id)->name;
+}
+
+// The intent is saved in one pass, and the change is sent in a later one. In between, the rules for
+// objects raise the budget for a promotion, or take a leaving voter out of the Service.
+Step Attempt(const Observed& observed, Action action, const Seat& subject) {
+  const Change change = MakeChange(observed, action, subject);
+  if (observed.state->operation->pending == change) {
+    const bool budget_too_low =
+        observed.budget && observed.budget->min_available < MinAvailable(observed);
+    if (action == Action::kPromote && budget_too_low) return SetBudget{MinAvailable(observed)};
+    return ChangeMembership{LeaderName(observed), change};
+  }
+  State state = *observed.state;
+  state.operation->pending = change;
+  state.operation->progressed_at = observed.now;
+  if (action == Action::kAddLearner) FindMember(state, subject.id)->standing = Standing::kJoining;
+  return SaveState{state};
+}
+
+Step RemoveVoter(const Observed& observed, const Seat& voter) {
+  if (voter.id != Leader(observed)->id) return Attempt(observed, Action::kRemove, voter);
+  for (const Seat& other : Voters(Current(observed))) {
+    if (other.id != voter.id && IsHealthy(observed, other.id)) {
+      return MoveLeader{LeaderName(observed), other};
+    }
+  }
+  return Wait{"NoSuccessor", fmt::format("no healthy voter can lead in place of {}", voter.name)};
+}
+
+bool IsReadyToVote(const Observed& observed, const Seat& learner) {
+  return ProgressOf(observed, learner.id).caught_up && Confirms(observed, learner.id);
+}
+
+// Of two voters, the one with the greater rank is removed first.
+auto RemovalRank(const Observed& observed, const Seat& voter) {
+  const auto zone_of = [&](const std::string& node_name) {
+    const Node* node = Find(observed.nodes, node_name);
+    return node != nullptr ? node->zone : "";
+  };
+  const std::string node = NodeOf(observed, voter.name);
+  int on_its_node = 0;
+  int in_its_zone = 0;
+  for (const Seat& other : Voters(Current(observed))) {
+    const std::string other_node = NodeOf(observed, other.name);
+    if (other_node == node) ++on_its_node;
+    if (zone_of(other_node) == zone_of(node)) ++in_its_zone;
+  }
+  const Member* member = FindMember(*observed.state, voter.id);
+  const bool doomed = member == nullptr || StorageLoss(observed, *member);
+  return std::tuple(!ProgressOf(observed, voter.id).active, doomed, !IsHealthy(observed, voter.id),
+                    voter.id != Leader(observed)->id, on_its_node, in_its_zone,
+                    MemberNumber(observed.cluster, voter.name));
+}
+
+}  // namespace
+
+// Adding a learner ends with this call, but the operator may have died in between.
+std::optional<Step> JoinLearner(const Observed& observed) {
+  const Seat* learner = FindLearner(Current(observed));
+  if (learner == nullptr || !IsNewcomer(*observed.state, learner->id)) return std::nullopt;
+  const Report* report = ReportFrom(observed, learner->id);
+  const bool waiting = report != nullptr && report->state == MemberState::kBlank &&
+                       report->incarnation == learner->incarnation;
+  if (!waiting || !IsDue(observed, Join{*learner})) return std::nullopt;
+  return Join{*learner};
+}
+
+std::optional<Step> RemoveUnwantedLearner(const Observed& observed) {
+  const Seat* learner = FindLearner(Current(observed));
+  if (!observed.state->operation || learner == nullptr) return std::nullopt;
+  if (IsNewcomer(*observed.state, learner->id)) return std::nullopt;
+  return Attempt(observed, Action::kRemove, *learner);
+}
+
+// A member that is down goes once its replacement has caught up, and before that one is promoted:
+// a fourth voter would raise the quorum to three while only three are up. A healthy member stays
+// until its replacement votes.
+std::optional<Step> RemoveReplacedMember(const Observed& observed) {
+  const std::optional<Operation>& operation = observed.state->operation;
+  const Configuration& current = Current(observed);
+  const Seat* replaced = operation ? FindSeat(current, operation->replaces) : nullptr;
+  if (replaced == nullptr) return std::nullopt;
+
+  const Seat* learner = FindLearner(current);
+  const bool relieved = learner != nullptr && IsReadyToVote(observed, *learner);
+  const bool in_the_way = !ProgressOf(observed, replaced->id).active ||
+                          DiskLoss(observed, *replaced) || CountVoters(current) >= kMostVoters;
+  const bool surplus = StayingVoters(observed, *operation) >= observed.cluster.spec.replicas;
+  if (!surplus && !(relieved && in_the_way)) return std::nullopt;
+  return RemoveVoter(observed, *replaced);
+}
+
+std::optional<Step> PromoteLearner(const Observed& observed) {
+  const Seat* learner = FindLearner(Current(observed));
+  if (!observed.state->operation || learner == nullptr) return std::nullopt;
+  if (IsReadyToVote(observed, *learner)) return Attempt(observed, Action::kPromote, *learner);
+  return Wait{"LearnerCatchingUp", IsHealthy(observed, learner->id)
+                                       ? fmt::format("learner {} is catching up", learner->name)
+                                       : Ailment(observed, learner->name)};
+}
+
+// Only a member that is running joins, so one that cannot start changes nothing.
+std::optional<Step> AddLearner(const Observed& observed) {
+  const std::vector<Member> newcomers = Newcomers(*observed.state);
+  if (!observed.state->operation || newcomers.empty()) return std::nullopt;
+  for (const Member& newcomer : newcomers) {
+    const Report* report = ReportFrom(observed, newcomer.id);
+    if (report == nullptr || report->state != MemberState::kBlank) continue;
+    const Seat seat{newcomer.id, newcomer.name, /*voter=*/false, report->incarnation};
+    return Attempt(observed, Action::kAddLearner, seat);
+  }
+  return Wait{"MemberStarting", Ailment(observed, newcomers.front().name)};
+}
+
+// An unhealthy voter goes first and the leader last. Among the rest, one that shares its node.
+std::optional<Step> RemoveSurplusVoter(const Observed& observed) {
+  const std::optional<Operation>& operation = observed.state->operation;
+  if (!operation || operation->kind != OperationKind::kShrink) return std::nullopt;
+  const std::vector<Seat> voters = Voters(Current(observed));
+  if (std::ssize(voters) <= observed.cluster.spec.replicas) return std::nullopt;
+  const auto rank = [&](const Seat& voter) { return RemovalRank(observed, voter); };
+  return RemoveVoter(observed, std::ranges::max(voters, {}, rank));
+}
+
+}  // namespace quorate::plan

@@ -1,0 +1,22 @@
+// Changes to a copy of the state that several rules make.
+#pragma once
+
+#include <string>
+
+#include "operator/plan/facts.h"
+
+namespace quorate::plan {
+
+// Adds `count` newcomers to the operation under way, under names and ids that were never used.
+void AddNewcomers(State& state, const Observed& observed, int count);
+
+// Makes each member's standing agree with a configuration that a majority has confirmed.
+void Follow(State& state, const Configuration& configuration);
+
+// Ends the pending change as done at `index`. It needs a leader.
+SaveState RecordVerified(const Observed& observed, LogIndex index);
+
+// The `nth` id that this observation can give. Never zero.
+uint64_t FreshId(const Observed& observed, int nth);
+
+}  // namespace quorate::plan

@@ -1,0 +1,237 @@
+#include "operator/plan/facts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "member/base/check.h"
+
+namespace quorate::plan {
+namespace {
+
+template <typename Range, typename Value, typename Field>
+auto* FindBy(Range& range, const Value& value, Field field) {
+  const auto found = std::ranges::find(range, value, field);
+  return found == range.end() ? nullptr : &*found;
+}
+
+bool IsNew(const Member& member) {
+  return member.standing == Standing::kPlanned || member.standing == Standing::kJoining;
+}
+
+Progress ProgressSeenBy(const Report& leader, MemberId id) {
+  if (id == leader.id) return {.active = true, .caught_up = true};
+  const Progress* progress = Find(leader.peers, id);
+  return progress != nullptr ? *progress : Progress{};
+}
+
+bool LeadsAQuorum(const Report& report) {
+  if (report.leader != report.id) return false;
+  const std::vector<Seat> voters = Voters(report.configuration);
+  const auto active = [&](const Seat& seat) { return ProgressSeenBy(report, seat.id).active; };
+  return std::ranges::count_if(voters, active) >= Quorum(std::ssize(voters));
+}
+
+std::string PodAilment(const Observed& observed, const std::string& member) {
+  const std::string node_name = NodeOf(observed, member);
+  if (const Node* node = Find(observed.nodes, node_name); node != nullptr && !node->ready) {
+    return fmt::format("node {} is NotReady", node_name);
+  }
+  const Pod* pod = Find(observed.pods, member);
+  if (pod == nullptr) return observed.claims.contains(member) ? "it has no pod" : "it has no claim";
+  if (pod->terminating) return "its pod is terminating";
+  if (!pod->trouble.empty()) return pod->trouble;
+  if (!pod->ready) return "its pod is not ready";
+  return fmt::format("its pod is ready, so check that the operator may reach port {}", kAdminPort);
+}
+
+}  // namespace
+
+const Seat* FindSeat(const Configuration& configuration, MemberId id) {
+  return FindBy(configuration.seats, id, &Seat::id);
+}
+
+const Seat* FindLearner(const Configuration& configuration) {
+  return FindBy(configuration.seats, false, &Seat::voter);
+}
+
+std::vector<Seat> Voters(const Configuration& configuration) {
+  std::vector<Seat> voters;
+  std::ranges::copy_if(configuration.seats, std::back_inserter(voters), &Seat::voter);
+  return voters;
+}
+
+int CountVoters(const Configuration& configuration) {
+  return std::ranges::count_if(configuration.seats, &Seat::voter);
+}
+
+std::string NameOf(const Seat& seat) { return seat.name.empty() ? Hex(Raw(seat.id)) : seat.name; }
+
+bool IsDue(const Observed& observed, const Step& step) {
+  const Setback* setback = Find(observed.setbacks, Describe(step));
+  return setback == nullptr || setback->retry_due;
+}
+
+Wait Failure(const Observed& observed, const std::string& description) {
+  return {"StepFailed",
+          fmt::format("cannot {}: {}", description, observed.setbacks.at(description).message)};
+}
+
+const Member* FindMember(const State& state, MemberId id) {
+  return FindBy(state.members, id, &Member::id);
+}
+
+Member* FindMember(State& state, MemberId id) { return FindBy(state.members, id, &Member::id); }
+
+bool HasMember(const State& state, const std::string& name) {
+  return FindBy(state.members, name, &Member::name) != nullptr;
+}
+
+std::vector<Member> Newcomers(const State& state) {
+  std::vector<Member> newcomers;
+  std::ranges::copy_if(state.members, std::back_inserter(newcomers), IsNew);
+  return newcomers;
+}
+
+bool IsNewcomer(const State& state, MemberId id) {
+  const Member* member = FindMember(state, id);
+  return member != nullptr && IsNew(*member);
+}
+
+const Change* PendingChange(const State& state) {
+  return state.operation && state.operation->pending ? &*state.operation->pending : nullptr;
+}
+
+bool IsStalled(const Observed& observed) {
+  const std::optional<Operation>& operation = observed.state->operation;
+  return operation &&
+         observed.now - operation->progressed_at > observed.cluster.spec.unreachable_for;
+}
+
+int MinAvailable(const Observed& observed) {
+  int voters = std::ranges::count(observed.state->members, Standing::kVoter, &Member::standing);
+  const Change* pending = PendingChange(*observed.state);
+  if (pending != nullptr && pending->action == Action::kPromote) ++voters;
+  return Quorum(std::max(voters, observed.cluster.spec.replicas));
+}
+
+const Report* ReportFrom(const Observed& observed, MemberId id) {
+  const Member* member = FindMember(*observed.state, id);
+  if (member == nullptr || member->standing == Standing::kRemoved) return nullptr;
+  return Find(observed.reports, member->name);
+}
+
+const Report* ServingReport(const Observed& observed, MemberId id) {
+  const Report* report = ReportFrom(observed, id);
+  const bool serving = report != nullptr && report->state == MemberState::kServing &&
+                       report->cluster_id == observed.state->cluster_id && report->id == id;
+  return serving ? report : nullptr;
+}
+
+const Report* Leader(const Observed& observed) {
+  const Report* leader = nullptr;
+  for (const Member& member : observed.state->members) {
+    const Report* report = ServingReport(observed, member.id);
+    if (report == nullptr || !LeadsAQuorum(*report)) continue;
+    if (leader == nullptr || report->term > leader->term) leader = report;
+  }
+  return leader;
+}
+
+const Configuration& Current(const Observed& observed) {
+  const Report* leader = Leader(observed);
+  QUORATE_CHECK(leader != nullptr, "a rule that needs a leader ran without one: cluster={}",
+                observed.cluster.name);
+  return leader->configuration;
+}
+
+int StayingVoters(const Observed& observed, const Operation& operation) {
+  const auto stays = [&](const Seat& seat) { return seat.voter && seat.id != operation.replaces; };
+  return std::ranges::count_if(Current(observed).seats, stays);
+}
+
+Progress ProgressOf(const Observed& observed, MemberId id) {
+  return ProgressSeenBy(*Leader(observed), id);
+}
+
+bool IsHealthy(const Observed& observed, MemberId id) {
+  return Leader(observed) != nullptr && ServingReport(observed, id) != nullptr &&
+         ProgressOf(observed, id).active;
+}
+
+std::string NodeOf(const Observed& observed, const std::string& member) {
+  const Pod* pod = Find(observed.pods, member);
+  if (pod != nullptr && !pod->node.empty()) return pod->node;
+  const Claim* claim = Find(observed.claims, member);
+  return claim != nullptr ? claim->local_node : "";
+}
+
+std::string Ailment(const Observed& observed, const std::string& member) {
+  const Report* report = Find(observed.reports, member);
+  if (report == nullptr) {
+    return fmt::format("{} does not answer: {}", member, PodAilment(observed, member));
+  }
+  switch (report->state) {
+    case MemberState::kBlank:
+      return fmt::format("{} has a blank disk", member);
+    case MemberState::kStarting:
+      return fmt::format("{} has not caught up with a leader", member);
+    case MemberState::kServing:
+      return fmt::format("{} is not in touch with a leader", member);
+    default:
+      return fmt::format("{} has stopped: {}", member, report->reason);
+  }
+}
+
+std::optional<std::string> Disagreement(const Observed& observed) {
+  std::map<LogIndex, const Member*> holders;
+  for (const Member& member : observed.state->members) {
+    const Report* report = ServingReport(observed, member.id);
+    if (report == nullptr) continue;
+    const Configuration& held = report->configuration;
+    const Member* first = holders.try_emplace(held.index, &member).first->second;
+    if (observed.reports.at(first->name).configuration.seats != held.seats) {
+      return fmt::format(
+          "{} and {} hold different configurations at index {}, so all changes have stopped; "
+          "compare `etcdctl member list` on each, and delete the claim and pod of the wrong one",
+          first->name, member.name, Raw(held.index));
+    }
+  }
+  return std::nullopt;
+}
+
+bool Confirms(const Observed& observed, MemberId id) {
+  const Report* report = ServingReport(observed, id);
+  const Configuration& current = Current(observed);
+  return report != nullptr && report->configuration.index == current.index &&
+         report->configuration.seats == current.seats;
+}
+
+bool MajorityConfirms(const Observed& observed) {
+  const std::vector<Seat> voters = Voters(Current(observed));
+  const auto confirms = [&](const Seat& seat) { return Confirms(observed, seat.id); };
+  return std::ranges::count_if(voters, confirms) >= Quorum(std::ssize(voters));
+}
+
+std::vector<std::string> Confirming(const Observed& observed, bool confirming) {
+  std::vector<std::string> names;
+  for (const Member& member : observed.state->members) {
+    if (FindSeat(Current(observed), member.id) == nullptr) continue;
+    if (Confirms(observed, member.id) == confirming) names.push_back(member.name);
+  }
+  return names;
+}
+
+bool IsIneffective(const Observed& observed) {
+  const Change* change = PendingChange(*observed.state);
+  if (change == nullptr || change->action == Action::kFound) return false;
+  const Configuration& current = Current(observed);
+  if (const LogIndex* index = Find(current.receipts, change->request_id)) {
+    return *index == current.index && current.seats != change->intended;
+  }
+  return observed.acknowledged == change->request_id &&
+         Leader(observed)->latest_config_index <= current.index;
+}
+
+}  // namespace quorate::plan

@@ -1,0 +1,88 @@
+// What follows from an observation, for the rules and the status. All but the first group need a
+// state; those that say so also need a leader.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "operator/model/names.h"
+#include "operator/model/observed.h"
+#include "operator/model/step.h"
+
+namespace quorate::plan {
+
+using namespace model;
+
+constexpr int Quorum(int voters) { return voters / 2 + 1; }
+
+const Seat* FindSeat(const Configuration& configuration, MemberId id);
+const Seat* FindLearner(const Configuration& configuration);
+std::vector<Seat> Voters(const Configuration& configuration);
+int CountVoters(const Configuration& configuration);
+
+// A member that was added through etcd's API has no name until it starts.
+std::string NameOf(const Seat& seat);
+
+// False while a step that failed waits for its next try.
+bool IsDue(const Observed& observed, const Step& step);
+// What to say about the setback with this description.
+Wait Failure(const Observed& observed, const std::string& description);
+
+// ---- The state
+
+const Member* FindMember(const State& state, MemberId id);
+Member* FindMember(State& state, MemberId id);
+bool HasMember(const State& state, const std::string& name);
+// Members that are wanted and have no vote yet, oldest first.
+std::vector<Member> Newcomers(const State& state);
+bool IsNewcomer(const State& state, MemberId id);
+const Change* PendingChange(const State& state);
+
+// The operation under way has made no progress for as long as a member may be unreachable.
+bool IsStalled(const Observed& observed);
+
+// The least number of voters that evictions must leave.
+int MinAvailable(const Observed& observed);
+
+// ---- The members
+
+// What the process in this member's pod said, whatever disk it runs on. Null if it did not answer.
+const Report* ReportFrom(const Observed& observed, MemberId id);
+// The same, but only if it serves as this member of this cluster.
+const Report* ServingReport(const Observed& observed, MemberId id);
+
+// The report of a leader that hears from a quorum, or null.
+const Report* Leader(const Observed& observed);
+// The leader's configuration. It needs a leader.
+const Configuration& Current(const Observed& observed);
+// The voters other than the one that `operation` replaces. It needs a leader.
+int StayingVoters(const Observed& observed, const Operation& operation);
+// The leader's view of a member, itself included. It needs a leader.
+Progress ProgressOf(const Observed& observed, MemberId id);
+
+// It serves, and both the operator and a leader reach it.
+bool IsHealthy(const Observed& observed, MemberId id);
+
+// Empty if it is unknown.
+std::string NodeOf(const Observed& observed, const std::string& member);
+
+// A sentence on why a member does not serve.
+std::string Ailment(const Observed& observed, const std::string& member);
+
+// ---- Agreement
+
+// Names two members that hold different configurations at one index, if there are any.
+std::optional<std::string> Disagreement(const Observed& observed);
+
+// The member itself says that it has applied exactly the leader's configuration. The next two need
+// a leader as well.
+bool Confirms(const Observed& observed, MemberId id);
+bool MajorityConfirms(const Observed& observed);
+// The names of the members that confirm, or of those that do not, oldest first.
+std::vector<std::string> Confirming(const Observed& observed, bool confirming = true);
+
+// The pending change was acknowledged, and yet the leader does not hold it. It needs a leader.
+bool IsIneffective(const Observed& observed);
+
+}  // namespace quorate::plan

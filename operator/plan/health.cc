@@ -1,0 +1,92 @@
+#include "operator/plan/health.h"
+
+#include <fmt/format.h>
+
+#include "operator/plan/loss.h"
+
+namespace quorate::plan {
+namespace {
+
+std::string Outlook(const Observed& observed, const Seat& voter) {
+  const Spec& spec = observed.cluster.spec;
+  if (!spec.replace_members) {
+    return "set spec.recovery.memberReplacement.enabled to have lost members replaced";
+  }
+  if (ReportFrom(observed, voter.id) != nullptr) {
+    return fmt::format("if this lasts, see its log, and check that members reach port {}",
+                       kPeerPort);
+  }
+  return fmt::format("it is replaced once the leader has not heard from it for {}",
+                     FormatDuration(spec.unreachable_for));
+}
+
+}  // namespace
+
+Configuration BestKnown(const Observed& observed) {
+  if (Leader(observed) != nullptr) return Current(observed);
+  Configuration best;
+  for (const Member& member : observed.state->members) {
+    if (member.standing == Standing::kVoter) best.seats.push_back({member.id, member.name, true});
+  }
+  for (const Member& member : observed.state->members) {
+    const Report* report = ServingReport(observed, member.id);
+    if (report != nullptr && report->configuration.index > best.index) best = report->configuration;
+  }
+  return best;
+}
+
+std::optional<Wait> Outage(const Observed& observed) {
+  if (Leader(observed) != nullptr) return std::nullopt;
+  const std::vector<Seat> voters = Voters(BestKnown(observed));
+  int present = 0;
+  std::vector<std::string> ailments;
+  for (const Seat& voter : voters) {
+    const Report* report = ServingReport(observed, voter.id);
+    if (report == nullptr) {
+      ailments.push_back(Ailment(observed, NameOf(voter)));
+      continue;
+    }
+    ++present;
+    const Seat* followed = FindSeat(report->configuration, report->leader);
+    if (followed != nullptr && ReportFrom(observed, followed->id) == nullptr) {
+      return Wait{kLeaderUnreachable,
+                  fmt::format("{} follows {}, but {}; no membership is changed until the operator "
+                              "reaches a leader",
+                              voter.name, NameOf(*followed), Ailment(observed, NameOf(*followed)))};
+    }
+  }
+  const int quorum = Quorum(std::ssize(voters));
+  if (present >= quorum) {
+    return Wait{kNoLeader, fmt::format("the voters have not elected a leader; if this lasts, check "
+                                       "that they reach each other on port {}",
+                                       kPeerPort)};
+  }
+  return Wait{kQuorumLost,
+              fmt::format("{} of {} voters can be reached, and a quorum is {} ({}). No membership "
+                          "is changed; bring the missing members back, and the cluster carries on",
+                          present, voters.size(), quorum, fmt::join(ailments, "; "))};
+}
+
+bool TakesClients(const Observed& observed, const Seat& voter) {
+  const Pod* pod = Find(observed.pods, voter.name);
+  return IsHealthy(observed, voter.id) && pod != nullptr && pod->ready && !pod->terminating &&
+         pod->role == Role::kVoter;
+}
+
+std::optional<Wait> Trouble(const Observed& observed) {
+  const std::vector<Seat> voters = Voters(Current(observed));
+  for (const Seat& voter : voters) {
+    if (IsHealthy(observed, voter.id) && !DiskLoss(observed, voter)) continue;
+    const std::optional<Loss> loss = LossOf(observed, voter);
+    return Wait{loss ? "MemberLost" : "MemberUnhealthy",
+                fmt::format("{}; {}", loss ? loss->reason : Ailment(observed, NameOf(voter)),
+                            Outlook(observed, voter))};
+  }
+  for (const Seat& voter : voters) {
+    if (TakesClients(observed, voter)) continue;
+    return Wait{"PodNotReady", fmt::format("the pod of {} does not take clients yet", voter.name)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace quorate::plan

@@ -1,0 +1,198 @@
+// The resource comes and goes, and its data may outlive it.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "operator/plan/edits.h"
+#include "operator/plan/loss.h"
+#include "operator/plan/rules.h"
+
+namespace quorate::plan {
+namespace {
+
+// The state goes last, so that it marks the data as founded for as long as there is any.
+std::optional<Step> DeleteEverything(const Observed& observed) {
+  for (const auto& [name, pod] : observed.pods) {
+    if (!pod.terminating) return Delete{ObjectKind::kPod, name, pod.uid};
+  }
+  for (const auto& [name, claim] : observed.claims) {
+    if (!claim.terminating) return Delete{ObjectKind::kClaim, name, claim.uid};
+  }
+  for (const auto& [name, secret] : observed.secrets) {
+    if (!secret.terminating) return Delete{ObjectKind::kSecret, name, secret.uid};
+  }
+  if (observed.state_uid.empty()) return std::nullopt;
+  return Delete{ObjectKind::kState, StateName(observed.cluster), observed.state_uid};
+}
+
+State BareState(const Observed& observed, ClusterId id) {
+  const Spec& spec = observed.cluster.spec;
+  return {.cluster_id = id,
+          .image = spec.image.empty() ? observed.default_image : spec.image,
+          .domain = observed.domain,
+          .auth = spec.auth};
+}
+
+Step NewState(const Observed& observed) {
+  State state = BareState(observed, ClusterId{FreshId(observed, 0)});
+  state.operation = Operation{.kind = OperationKind::kCreate,
+                              .reason = "the resource was created",
+                              .started_at = observed.now,
+                              .progressed_at = observed.now};
+  return SaveState{state, Notice{"Create", "creating cluster " + Hex(Raw(state.cluster_id))}};
+}
+
+// Whether these claims were ever part of a cluster is unknown, so they are taken to have been.
+Step RebuiltState(const Observed& observed, ClusterId id) {
+  State state = BareState(observed, id);
+  state.founded = true;
+  return SaveState{state, Notice{"StateRebuilt",
+                                 fmt::format("ConfigMap {} was missing; rebuilt it from the claims",
+                                             StateName(observed.cluster)),
+                                 /*warning=*/true}};
+}
+
+bool HoldsThisCluster(const Observed& observed, MemberId id) {
+  const Report* report = ReportFrom(observed, id);
+  return report != nullptr && report->cluster_id == observed.state->cluster_id;
+}
+
+// No client can reach a member before the state says "founded", so nothing is lost with it.
+Step GiveUpFounder(const Observed& observed, const Member& founder, const std::string& reason) {
+  State state = *observed.state;
+  FindMember(state, founder.id)->standing = Standing::kRemoved;
+  state.operation->pending.reset();
+  return SaveState{state, Notice{"MemberDismissed", reason, /*warning=*/true}};
+}
+
+Step ChooseFounder(const Observed& observed, const Member& founder) {
+  if (const auto reason = CannotJoin(observed, founder)) {
+    return GiveUpFounder(observed, founder, *reason);
+  }
+  const Report* report = ReportFrom(observed, founder.id);
+  if (report == nullptr || report->state != MemberState::kBlank) {
+    return Wait{"MemberStarting", Ailment(observed, founder.name)};
+  }
+  const Seat seat{founder.id, founder.name, /*voter=*/true, report->incarnation};
+  State state = *observed.state;
+  FindMember(state, founder.id)->standing = Standing::kJoining;
+  state.operation->pending = Change{.action = Action::kFound, .subject = seat, .intended = {seat}};
+  state.auth = observed.cluster.spec.auth;
+  state.root_password = observed.root_password;
+  return SaveState{state};
+}
+
+// A founder that is merely silent may have founded the cluster, so only proof replaces it.
+Step AwaitFounder(const Observed& observed, const Seat& seat) {
+  if (Leader(observed) != nullptr) {
+    SaveState save = RecordVerified(observed, Current(observed).index);
+    save.state.founded = true;
+    return save;
+  }
+  const Member& founder = *FindMember(*observed.state, seat.id);
+  std::optional<Loss> loss = DiskLoss(observed, seat);
+  if (!loss) loss = StorageLoss(observed, founder);
+  if (loss) return GiveUpFounder(observed, founder, loss->reason);
+
+  const Report* report = ReportFrom(observed, seat.id);
+  if (report != nullptr && report->state == MemberState::kBlank) return Found{seat};
+  return Wait{"MemberStarting", Ailment(observed, seat.name)};
+}
+
+}  // namespace
+
+// It asks no member, so it finishes even when none answers.
+std::optional<Step> TearDown(const Observed& observed) {
+  const Cluster& cluster = observed.cluster;
+  if (!cluster.deleting) return std::nullopt;
+  if (!cluster.has_finalizer) return Wait{"Deleting", "the resource is being deleted"};
+  if (cluster.spec.when_deleted == WhenDeleted::kDelete) {
+    if (std::optional<Step> step = DeleteEverything(observed)) return step;
+  }
+  return SetFinalizer{false};
+}
+
+// Retaining takes no work, so such a resource can be deleted even after the operator is gone.
+std::optional<Step> KeepFinalizer(const Observed& observed) {
+  const bool wanted = observed.cluster.spec.when_deleted == WhenDeleted::kDelete;
+  if (observed.cluster.has_finalizer == wanted) return std::nullopt;
+  return SetFinalizer{wanted};
+}
+
+// A new cluster is begun only where there is no sign of an earlier one.
+std::optional<Step> OpenState(const Observed& observed) {
+  if (!observed.state_error.empty()) {
+    return Wait{"StateUnreadable", fmt::format("ConfigMap {} cannot be used: {}",
+                                               StateName(observed.cluster), observed.state_error)};
+  }
+  if (observed.state) return std::nullopt;
+  if (observed.claims.empty() && observed.pods.empty()) return NewState(observed);
+  for (const auto& [name, claim] : observed.claims) {
+    if (!claim.terminating) return RebuiltState(observed, claim.cluster_id);
+  }
+  return Wait{"EarlierCluster",
+              "pods or claims of an earlier cluster of this name remain; a new one is created "
+              "once they are gone"};
+}
+
+std::optional<Step> RefuseMismatchedData(const Observed& observed) {
+  const State& state = *observed.state;
+  for (const auto& [name, claim] : observed.claims) {
+    if (claim.cluster_id == state.cluster_id || claim.terminating) continue;
+    return Wait{"EarlierCluster",
+                fmt::format("claim {} holds cluster {}, but ConfigMap {} is for cluster {}; delete "
+                            "whichever of the two is not wanted",
+                            name, Hex(Raw(claim.cluster_id)), StateName(observed.cluster),
+                            Hex(Raw(state.cluster_id)))};
+  }
+  if (!state.founded || state.auth == observed.cluster.spec.auth) return std::nullopt;
+  return Wait{"RetainedDataDiffers",
+              fmt::format("the retained data was created with auth.enabled: {}; create the "
+                          "resource with that value, or under another name",
+                          state.auth)};
+}
+
+// A claim that the state does not know is never simply deleted: its member is started, and the
+// cluster's configuration then says what it is.
+std::optional<Step> AdoptClaims(const Observed& observed) {
+  State state = *observed.state;
+  const auto number = [&](const Member& member) {
+    return MemberNumber(observed.cluster, member.name);
+  };
+  for (const auto& [name, claim] : observed.claims) {
+    if (claim.cluster_id != state.cluster_id || HasMember(state, name)) continue;
+    Member& member =
+        state.members.emplace_back(Member{name, claim.member_id, claim.slot, Standing::kDismissed});
+    if (number(member) < observed.state->next_number) continue;
+    // The state is older than the data, as after a restore from a backup.
+    member.standing = Standing::kVoter;
+    state.next_number = std::max(state.next_number, number(member) + 1);
+    state.founded = true;
+  }
+  if (state == *observed.state) return std::nullopt;
+  std::ranges::sort(state.members, {}, number);
+  return SaveState{state};
+}
+
+// The first member founds the cluster alone, and the others join it as in any growth.
+std::optional<Step> FoundCluster(const Observed& observed) {
+  if (observed.state->founded) return std::nullopt;
+  State state = *observed.state;
+  const Change* pending = PendingChange(*observed.state);
+  for (const Member& member : observed.state->members) {
+    const bool is_founder = pending != nullptr && pending->subject.id == member.id;
+    if (is_founder || !HoldsThisCluster(observed, member.id)) continue;
+    state.founded = true;
+    state.operation->pending.reset();
+    return SaveState{state};
+  }
+  if (pending != nullptr) return AwaitFounder(observed, pending->subject);
+
+  const std::vector<Member> newcomers = Newcomers(state);
+  const int missing = observed.cluster.spec.replicas - std::ssize(newcomers);
+  if (missing <= 0) return ChooseFounder(observed, newcomers.front());
+  AddNewcomers(state, observed, missing);
+  return SaveState{state};
+}
+
+}  // namespace quorate::plan

@@ -1,0 +1,87 @@
+#include "operator/plan/loss.h"
+
+#include <fmt/core.h>
+
+namespace quorate::plan {
+namespace {
+
+bool IsNodeDown(const Observed& observed, const std::string& member) {
+  const Node* node = Find(observed.nodes, NodeOf(observed, member));
+  return node != nullptr && !node->ready;
+}
+
+std::optional<Loss> SilenceLoss(const Observed& observed, const Seat& seat) {
+  const std::chrono::seconds limit = observed.cluster.spec.unreachable_for;
+  if (ReportFrom(observed, seat.id) != nullptr) return std::nullopt;
+  if (ProgressOf(observed, seat.id).silent_for < limit) return std::nullopt;
+  std::string reason = fmt::format("{} unreachable for {}", NameOf(seat), FormatDuration(limit));
+  if (IsNodeDown(observed, seat.name)) {
+    reason += fmt::format("; node {} is NotReady", NodeOf(observed, seat.name));
+  }
+  return Loss{seat.id, reason};
+}
+
+}  // namespace
+
+std::optional<Loss> DiskLoss(const Observed& observed, const Seat& seat) {
+  const Report* report = ReportFrom(observed, seat.id);
+  if (report == nullptr) return std::nullopt;
+  const auto lost = [&](const std::string& how) {
+    return Loss{seat.id, fmt::format("the disk of {} {}", seat.name, how), /*in_place=*/true};
+  };
+  if (report->state == MemberState::kDamaged) return lost("is damaged: " + report->reason);
+  if (report->incarnation == seat.incarnation) return std::nullopt;
+  return lost(report->state == MemberState::kBlank ? "came back blank" : "holds other data");
+}
+
+std::optional<Loss> StorageLoss(const Observed& observed, const Member& member) {
+  const auto lost = [&](const std::string& how, bool in_place) {
+    return Loss{member.id, fmt::format("the volume of {} {}", member.name, how), in_place};
+  };
+  const Claim* claim = Find(observed.claims, member.name);
+  if (claim == nullptr || claim->terminating) return lost("lost its claim", true);
+  if (claim->volume_gone) return lost("is gone", true);
+  if (claim->local_node.empty()) return std::nullopt;
+
+  const Node* node = Find(observed.nodes, claim->local_node);
+  if (node != nullptr && !node->out_of_service) return std::nullopt;
+  return lost(fmt::format("is on node {}, which {}", claim->local_node,
+                          node == nullptr ? "was deleted" : "is out of service"),
+              false);
+}
+
+std::optional<Loss> LossOf(const Observed& observed, const Seat& seat) {
+  if (std::optional<Loss> loss = DiskLoss(observed, seat)) return loss;
+  if (ProgressOf(observed, seat.id).active) return std::nullopt;
+  if (const Member* member = FindMember(*observed.state, seat.id)) {
+    if (std::optional<Loss> loss = StorageLoss(observed, *member)) return loss;
+  }
+  return SilenceLoss(observed, seat);
+}
+
+std::optional<Loss> NextToReplace(const Observed& observed, MemberId except) {
+  if (!observed.cluster.spec.replace_members) return std::nullopt;
+  std::optional<Loss> next;
+  for (const Seat& voter : Voters(Current(observed))) {
+    if (voter.id == except) continue;
+    std::optional<Loss> loss = LossOf(observed, voter);
+    if (loss && (!next || (loss->in_place && !next->in_place))) next = std::move(loss);
+  }
+  return next;
+}
+
+std::optional<std::string> CannotJoin(const Observed& observed, const Member& newcomer) {
+  const bool awaits_claim =
+      newcomer.standing == Standing::kPlanned && !observed.claims.contains(newcomer.name);
+  if (awaits_claim) return std::nullopt;
+  if (const std::optional<Loss> loss = StorageLoss(observed, newcomer)) return loss->reason;
+
+  // A pod that cannot be scheduled or pulled is left alone: its successor would fare no better.
+  const Report* report = ReportFrom(observed, newcomer.id);
+  const bool unusable = report != nullptr ? report->state != MemberState::kBlank
+                                          : IsNodeDown(observed, newcomer.name);
+  if (unusable && IsStalled(observed)) return Ailment(observed, newcomer.name);
+  return std::nullopt;
+}
+
+}  // namespace quorate::plan

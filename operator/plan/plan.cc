@@ -1,0 +1,96 @@
+#include "operator/plan/plan.h"
+
+#include <fmt/core.h>
+
+#include "operator/plan/rules.h"
+
+namespace quorate::plan {
+namespace {
+
+// The first rule with something to say wins. Each may rely on those above it having been silent.
+constexpr Rule kRules[] = {
+    // The resource.
+    TearDown,
+    KeepFinalizer,
+    OpenState,
+    RefuseMismatchedData,
+    AdoptClaims,
+
+    // Its objects. These need no quorum, because they may be what brings it back.
+    ProvideAuthorities,
+    ProvideSharedObjects,
+    KeepBudget,
+    HoldCreationUntilProvided,
+    MarkPods,
+    StopRemovedPods,
+    RunMembers,
+    FoundCluster,
+
+    // Nothing below happens unless the members can commit, and agree on who they are.
+    StopOnDisagreement,
+    AwaitLeader,
+    JoinLearner,
+    RetryIneffectiveChange,
+    VerifyChange,
+    AwaitAgreement,
+    FollowConfiguration,
+
+    SyncRootPassword,
+
+    // The operation under way: first whether it still makes sense, then its next change.
+    CallOffOperation,
+    DismissNewcomer,
+    PlanNewcomers,
+    RemoveUnwantedLearner,
+    RemoveReplacedMember,
+    PromoteLearner,
+    AddLearner,
+    RemoveSurplusVoter,
+    FinishOperation,
+
+    // The next operation.
+    BeginLearnerRemoval,
+    BeginShrink,
+    BeginReplacement,
+    BeginGrowth,
+    BeginMove,
+
+    // Only a whole cluster gets this far.
+    AwaitHealth,
+    DeleteRemovedData,
+    ForgetRemovedMembers,
+};
+
+Step FirstRule(const Observed& observed) {
+  for (const Rule rule : kRules) {
+    if (std::optional<Step> step = rule(observed)) return *std::move(step);
+  }
+  return Settled{};
+}
+
+}  // namespace
+
+Step Plan(const Observed& observed) {
+  Step step = FirstRule(observed);
+  if (!IsAct(step)) return step;
+  if (observed.cluster.spec.paused && !observed.cluster.deleting) {
+    return Wait{"Paused", fmt::format("paused; set spec.paused to false to let the operator {}",
+                                      Describe(step))};
+  }
+  if (!IsDue(observed, step)) return Failure(observed, Describe(step));
+  return step;
+}
+
+bool NeedsLiveRead(const Step& step) {
+  if (const auto* change = std::get_if<ChangeMembership>(&step)) {
+    return change->change.action == Action::kRemove;
+  }
+  if (const auto* save = std::get_if<SaveState>(&step)) {
+    // A new state stands on there being no old claims.
+    return !save->state.founded && save->state.members.empty();
+  }
+  return std::holds_alternative<Delete>(step) || std::holds_alternative<Found>(step) ||
+         std::holds_alternative<SetFinalizer>(step);
+}
+
+}  // namespace quorate::plan

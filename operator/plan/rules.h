@@ -1,0 +1,60 @@
+// The rules of Plan, by the file that defines them. plan.cc puts them in order.
+#pragma once
+
+#include <optional>
+
+#include "operator/plan/facts.h"
+
+namespace quorate::plan {
+
+using Rule = std::optional<Step> (*)(const Observed&);
+
+// lifecycle.cc: the resource comes and goes, and its data may outlive it.
+std::optional<Step> TearDown(const Observed& observed);
+std::optional<Step> KeepFinalizer(const Observed& observed);
+std::optional<Step> OpenState(const Observed& observed);
+std::optional<Step> RefuseMismatchedData(const Observed& observed);
+std::optional<Step> AdoptClaims(const Observed& observed);
+std::optional<Step> FoundCluster(const Observed& observed);
+
+// objects.cc: Kubernetes objects follow the state.
+std::optional<Step> ProvideAuthorities(const Observed& observed);
+std::optional<Step> ProvideSharedObjects(const Observed& observed);
+std::optional<Step> KeepBudget(const Observed& observed);
+std::optional<Step> HoldCreationUntilProvided(const Observed& observed);
+std::optional<Step> MarkPods(const Observed& observed);
+std::optional<Step> StopRemovedPods(const Observed& observed);
+std::optional<Step> RunMembers(const Observed& observed);
+std::optional<Step> SyncRootPassword(const Observed& observed);
+std::optional<Step> DeleteRemovedData(const Observed& observed);
+std::optional<Step> ForgetRemovedMembers(const Observed& observed);
+
+// verification.cc: the state follows what the members themselves hold.
+std::optional<Step> StopOnDisagreement(const Observed& observed);
+std::optional<Step> AwaitLeader(const Observed& observed);
+std::optional<Step> RetryIneffectiveChange(const Observed& observed);
+std::optional<Step> VerifyChange(const Observed& observed);
+std::optional<Step> AwaitAgreement(const Observed& observed);
+std::optional<Step> FollowConfiguration(const Observed& observed);
+std::optional<Step> AwaitHealth(const Observed& observed);
+
+// operations.cc: what is to be achieved, and with which new members.
+std::optional<Step> BeginLearnerRemoval(const Observed& observed);
+std::optional<Step> BeginShrink(const Observed& observed);
+std::optional<Step> BeginReplacement(const Observed& observed);
+std::optional<Step> BeginGrowth(const Observed& observed);
+std::optional<Step> BeginMove(const Observed& observed);
+std::optional<Step> CallOffOperation(const Observed& observed);
+std::optional<Step> DismissNewcomer(const Observed& observed);
+std::optional<Step> PlanNewcomers(const Observed& observed);
+std::optional<Step> FinishOperation(const Observed& observed);
+
+// changes.cc: the next membership change.
+std::optional<Step> JoinLearner(const Observed& observed);
+std::optional<Step> RemoveUnwantedLearner(const Observed& observed);
+std::optional<Step> RemoveReplacedMember(const Observed& observed);
+std::optional<Step> PromoteLearner(const Observed& observed);
+std::optional<Step> AddLearner(const Observed& observed);
+std::optional<Step> RemoveSurplusVoter(const Observed& observed);
+
+}  // namespace quorate::plan

@@ -1,0 +1,199 @@
+#include "operator/plan/status.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "operator/plan/health.h"
+
+namespace quorate::plan {
+namespace {
+
+// With fewer zones, one of them always holds a quorum.
+constexpr int kZonesThatMatter = 3;
+
+Condition True(const char* type, const char* reason, const std::string& message) {
+  return {type, "True", reason, message};
+}
+
+Condition False(const char* type, const Wait& why) {
+  return {type, "False", why.reason, why.message};
+}
+
+bool IsFounded(const Observed& observed) { return observed.state && observed.state->founded; }
+
+Wait NotFounded() { return {"Creating", "the cluster has not been founded yet"}; }
+
+// Deleting what a removed member left behind changes nothing for clients.
+bool IsHousekeeping(const Observed& observed, const Step& next) {
+  if (observed.cluster.deleting || observed.state->operation) return false;
+  if (const auto* save = std::get_if<SaveState>(&next)) {
+    return save->state.members.size() < observed.state->members.size();
+  }
+  const auto* deletion = std::get_if<Delete>(&next);
+  return deletion != nullptr && deletion->kind != ObjectKind::kPod;
+}
+
+// What stands between the cluster and its spec. A failed step comes first, since it is the likely
+// cause of whatever Plan is waiting for.
+std::optional<Wait> Obstacle(const Observed& observed, const Step& next) {
+  if (!observed.setbacks.empty()) return Failure(observed, observed.setbacks.begin()->first);
+  if (const auto* wait = std::get_if<Wait>(&next)) return *wait;
+  if (IsAct(next) && !(IsFounded(observed) && IsHousekeeping(observed, next))) {
+    return Wait{"Changing", "about to " + Describe(next)};
+  }
+  if (Leader(observed)->auth != observed.cluster.spec.auth) {
+    return Wait{"AuthDiffers", fmt::format("auth is not as the spec says; run `etcdctl auth {}`",
+                                           observed.cluster.spec.auth ? "enable" : "disable")};
+  }
+  return std::nullopt;
+}
+
+Condition Ready(const Observed& observed, const std::optional<Wait>& obstacle) {
+  if (!obstacle) {
+    return True("Ready", "Healthy",
+                fmt::format("{0} of {0} voters are healthy", observed.cluster.spec.replicas));
+  }
+  Wait why = *obstacle;
+  if (observed.state && observed.state->operation) {
+    const Operation& operation = *observed.state->operation;
+    why.message = fmt::format("{} ({}): {}", Name(operation.kind), operation.reason, why.message);
+  }
+  return False("Ready", why);
+}
+
+Condition Available(const Observed& observed) {
+  constexpr char kType[] = "Available";
+  if (!IsFounded(observed)) return False(kType, NotFounded());
+  if (const std::optional<Wait> outage = Outage(observed)) {
+    Condition condition = False(kType, *outage);
+    if (outage->reason == kLeaderUnreachable) condition.status = "Unknown";
+    return condition;
+  }
+  const auto takes_clients = [&](const Seat& voter) { return TakesClients(observed, voter); };
+  if (std::ranges::none_of(Voters(Current(observed)), takes_clients)) {
+    return False(kType, {"PodNotReady", "no voter's pod takes clients yet"});
+  }
+  return True(kType, "QuorumServes", "a quorum serves clients");
+}
+
+Condition MembershipVerified(const Observed& observed) {
+  constexpr char kType[] = "MembershipVerified";
+  if (!IsFounded(observed)) return False(kType, NotFounded());
+  if (const auto disagreement = Disagreement(observed)) {
+    return False(kType, {"MembersDisagree", *disagreement});
+  }
+  if (Leader(observed) == nullptr) {
+    return {kType, "Unknown", kNoLeader, "there is no leader to compare the members with"};
+  }
+  const std::optional<Operation>& operation = observed.state->operation;
+  if (IsIneffective(observed) || (operation && operation->ineffective > 0)) {
+    return False(kType, {"ChangeNotApplied",
+                         "a change was acknowledged but did not take effect; it is tried again"});
+  }
+  const Configuration& current = Current(observed);
+  std::string message = fmt::format("the configuration at index {} is confirmed by {}",
+                                    Raw(current.index), fmt::join(Confirming(observed), ", "));
+  if (const auto lagging = Confirming(observed, /*confirming=*/false); !lagging.empty()) {
+    message += fmt::format(", and not by {}", fmt::join(lagging, ", "));
+  }
+  const Change* pending = PendingChange(*observed.state);
+  const bool verifying = pending != nullptr && current.receipts.contains(pending->request_id);
+  if (verifying || !MajorityConfirms(observed)) return False(kType, {"Verifying", message});
+  return True(kType, "Verified", message);
+}
+
+// How many voters each node holds, and each zone where zones matter.
+ByName<int> VotersByPlace(const Observed& observed, const std::vector<Seat>& voters) {
+  ByName<int> places;
+  for (const Seat& voter : voters) {
+    const auto node = observed.nodes.find(NodeOf(observed, voter.name));
+    if (node == observed.nodes.end()) continue;
+    ++places["node " + node->first];
+    const std::string& zone = node->second.zone;
+    if (observed.zones >= kZonesThatMatter && !zone.empty()) ++places["zone " + zone];
+  }
+  return places;
+}
+
+Condition Redundant(const Observed& observed) {
+  constexpr char kType[] = "Redundant";
+  if (!IsFounded(observed)) return False(kType, NotFounded());
+  const std::vector<Seat> voters = Voters(BestKnown(observed));
+  const int spare = std::ssize(voters) - Quorum(std::ssize(voters));
+  if (spare <= 0) {
+    return False(kType, {"TooFewVoters",
+                         "losing any voter loses quorum; it takes 3 replicas to "
+                         "outlast the loss of one"});
+  }
+  for (const auto& [place, count] : VotersByPlace(observed, voters)) {
+    if (count <= spare) continue;
+    return False(kType, {"VotersTogether",
+                         fmt::format("{} holds {} of {} voters, so losing it loses quorum; make "
+                                     "room elsewhere, then delete the claim of one of them to have "
+                                     "it moved",
+                                     place, count, voters.size())});
+  }
+  return True(kType, "VotersApart", "no single node or zone can take quorum with it");
+}
+
+std::string Phase(const Observed& observed, bool ready) {
+  if (ready) return "Healthy";
+  if (!IsFounded(observed)) return "Creating";
+  if (const std::optional<Wait> outage = Outage(observed)) {
+    return outage->reason == kQuorumLost ? "QuorumLost" : "Degraded";
+  }
+  const std::optional<Operation>& operation = observed.state->operation;
+  const auto healthy = [&](const Seat& voter) { return IsHealthy(observed, voter.id); };
+  if (!std::ranges::all_of(Voters(Current(observed)), healthy) || Disagreement(observed)) {
+    return "Degraded";
+  }
+  if (operation && operation->kind == OperationKind::kCreate) return "Creating";
+  return operation || observed.setbacks.empty() ? "Changing" : "Degraded";
+}
+
+MemberStatus ShowMember(const Observed& observed, const Seat& seat) {
+  MemberStatus member{.name = NameOf(seat),
+                      .id = seat.id,
+                      .voter = seat.voter,
+                      .node = NodeOf(observed, seat.name),
+                      .healthy = IsHealthy(observed, seat.id)};
+  if (const Report* report = ReportFrom(observed, seat.id)) {
+    member.applied_config_index = report->configuration.index;
+    member.version = report->version;
+  }
+  return member;
+}
+
+void ShowMembership(const Observed& observed, Status& status) {
+  const Configuration configuration = BestKnown(observed);
+  status.config_index = configuration.index;
+  const Report* leader = Leader(observed);
+  for (const Seat& seat : configuration.seats) {
+    const MemberStatus& member = status.members.emplace_back(ShowMember(observed, seat));
+    if (member.voter) ++status.replicas;
+    if (member.voter && member.healthy) ++status.ready_replicas;
+    if (leader != nullptr && leader->id == seat.id) status.leader = member.name;
+  }
+  std::ranges::stable_sort(status.members, {}, [&](const MemberStatus& member) {
+    return MemberNumber(observed.cluster, member.name);
+  });
+}
+
+}  // namespace
+
+Status Summarize(const Observed& observed, const Step& next) {
+  const std::optional<Wait> obstacle = Obstacle(observed, next);
+  Status status{.phase = Phase(observed, !obstacle),
+                .waiting_for = obstacle ? obstacle->message : "",
+                .conditions = {Ready(observed, obstacle), Available(observed),
+                               MembershipVerified(observed), Redundant(observed)}};
+  if (!observed.state) return status;
+  status.cluster_id = observed.state->cluster_id;
+  status.operation = observed.state->operation;
+  status.history = observed.state->history;
+  ShowMembership(observed, status);
+  return status;
+}
+
+}  // namespace quorate::plan

@@ -1,0 +1,133 @@
+#include "operator/reconcile/act.h"
+
+#include "operator/reconcile/fields.h"
+#include "operator/render/objects.h"
+#include "operator/render/pod.h"
+
+namespace quorate::reconcile {
+namespace {
+
+using namespace model;
+
+class Actor {
+ public:
+  Actor(const View& view, Store& store, Members& members)
+      : view_(view), cluster_(view.observed.cluster), store_(store), members_(members) {}
+
+  absl::Status operator()(const Settled&) { return absl::OkStatus(); }
+  absl::Status operator()(const Wait&) { return absl::OkStatus(); }
+
+  absl::Status operator()(const SaveState& step) {
+    return WriteKept(kube::kConfigMap, render::StateMap(cluster_, step.state));
+  }
+
+  absl::Status operator()(const SetFinalizer& step) {
+    const Json& resource = *view_.snapshot.Find(kCluster, cluster_.name);
+    Json finalizers = Json::array();
+    for (const Json& finalizer : At(resource, "/metadata/finalizers")) {
+      if (finalizer != kFinalizer) finalizers.push_back(finalizer);
+    }
+    if (step.present) finalizers.push_back(kFinalizer);
+    return store_.Patch(kCluster, resource, {{"metadata", {{"finalizers", finalizers}}}});
+  }
+
+  absl::Status operator()(const Provide& step) {
+    const Secrets& secrets = *view_.secrets;
+    const WallTime now = view_.observed.now;
+    switch (step.part) {
+      case Part::kPeerAuthority:
+      case Part::kClientAuthority:
+        return WriteSecret(step.name, secrets.NewAuthority(step.name, now));
+      case Part::kRootSecret:
+        return WriteSecret(step.name, secrets.ForRoot(now));
+      case Part::kMemberSecret:
+        return WriteSecret(step.name, secrets.ForMember(step.member.name, now));
+      case Part::kPeerService:
+        return WriteOwned(kube::kService, render::PeerService(cluster_, state()));
+      case Part::kClientService:
+        return WriteOwned(kube::kService, render::ClientService(cluster_, state()));
+      case Part::kClaim:
+        break;
+    }
+    return store_.Create(kube::kClaim, render::Claim(cluster_, state(), step.member));
+  }
+
+  absl::Status operator()(const SetBudget& step) {
+    return WriteOwned(kube::kDisruptionBudget,
+                      render::Budget(cluster_, state(), step.min_available));
+  }
+
+  absl::Status operator()(const StartPod& step) {
+    return store_.Create(kube::kPod, render::Pod(cluster_, state(), step));
+  }
+
+  absl::Status operator()(const MarkPod& step) {
+    Json metadata = {{"labels", {{kRoleLabel, render::RoleLabel(step.role)}}}};
+    if (view_.observed.pods.at(step.name).orphaned) {
+      metadata["ownerReferences"] = render::OwnerReferences(cluster_);
+    }
+    return store_.Patch(kube::kPod, *view_.snapshot.Find(kube::kPod, step.name),
+                        {{"metadata", metadata}});
+  }
+
+  absl::Status operator()(const Delete& step) {
+    constexpr std::array kKinds = {kube::kPod, kube::kClaim, kube::kSecret, kube::kConfigMap};
+    return store_.Delete(kKinds.at(Raw(step.kind)), step.name, step.uid);
+  }
+
+  absl::Status operator()(const Found& step) { return members_.Found(view_, step.founder); }
+  absl::Status operator()(const Join& step) { return members_.Join(view_, step.learner); }
+  absl::Status operator()(const MoveLeader& step) { return members_.MoveLeader(step); }
+
+  absl::Status operator()(const ChangeMembership& step) {
+    QUORATE_RETURN_IF_ERROR(members_.Change(view_, step));
+    if (step.change.action != Action::kAddLearner) return absl::OkStatus();
+    return members_.Join(view_, step.change.subject);
+  }
+
+  absl::Status operator()(const SetRootPassword& step) {
+    QUORATE_RETURN_IF_ERROR(members_.SetRootPassword(step.leader, view_.secrets->RootPassword()));
+    SaveState save{state()};
+    save.state.root_password = view_.observed.root_password;
+    return (*this)(save);
+  }
+
+ private:
+  const State& state() const { return *view_.observed.state; }
+
+  kube::Object Existing(const kube::Kind& kind, const Json& object) const {
+    return view_.snapshot.Find(kind, kube::KeyOf(object).name);
+  }
+
+  absl::Status WriteKept(const kube::Kind& kind, const Json& object) {
+    const kube::Object seen = Existing(kind, object);
+    return seen ? store_.Patch(kind, *seen, object) : store_.Create(kind, object);
+  }
+
+  absl::Status WriteSecret(const std::string& name, const absl::StatusOr<SecretData>& data) {
+    if (!data.ok()) return data.status();
+    return WriteKept(kube::kSecret, render::Secret(cluster_, state(), name, *data));
+  }
+
+  absl::Status WriteOwned(const kube::Kind& kind, const Json& object) {
+    const kube::Object seen = Existing(kind, object);
+    if (!seen) return store_.Create(kind, object);
+    // An apply would add this resource beside an earlier one of the same name, not in its place.
+    const Json owners = {{"metadata", {{"ownerReferences", render::OwnerReferences(cluster_)}}}};
+    if (!render::Satisfies(*seen, owners)) return store_.Patch(kind, *seen, owners);
+    return store_.Apply(kind, *seen, object);
+  }
+
+  const View& view_;
+  const Cluster& cluster_;
+  Store& store_;
+  Members& members_;
+};
+
+}  // namespace
+
+absl::Status Act(const Step& step, const View& view, Store& store, Members& members) {
+  return std::visit(Actor(view, store, members), step);
+}
+
+}  // namespace quorate::reconcile

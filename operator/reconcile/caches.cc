@@ -1,0 +1,89 @@
+#include "operator/reconcile/caches.h"
+
+#include <set>
+
+#include "operator/reconcile/fields.h"
+
+namespace quorate::reconcile {
+namespace {
+
+using Trim = std::function<void(Json&)>;
+
+Trim KeepOnly(std::vector<const char*> pointers) {
+  pointers.insert(pointers.end(), {"/metadata/name", "/metadata/resourceVersion"});
+  return [pointers](Json& object) {
+    Json kept;
+    for (const char* pointer : pointers) {
+      const Json& value = At(object, pointer);
+      if (!value.is_null()) kept[Json::json_pointer(pointer)] = value;
+    }
+    object = std::move(kept);
+  };
+}
+
+// Without its heartbeats, a node changes only when there is news.
+void TrimNode(Json& node) {
+  const Json ready = {{"type", "Ready"}, {"status", IsTrue(node, "Ready") ? "True" : "False"}};
+  KeepOnly({"/metadata/labels", "/spec/taints"})(node);
+  node["status"]["conditions"].push_back(ready);
+}
+
+}  // namespace
+
+bool BelongsTo(const Json& object, const std::string& cluster) {
+  return Label(object, model::kManagerLabel) == model::kManager &&
+         Label(object, model::kClusterLabel) == cluster;
+}
+
+Caches::Caches(const kube::Client& client, Listeners listeners) : listeners_(std::move(listeners)) {
+  const auto watch = [&](const kube::Kind& kind, kube::CacheOptions options) {
+    caches_.try_emplace(kind.plural, client, kind, std::move(options));
+  };
+  const auto resource_changed = [this](const kube::Object& before, const kube::Object& after) {
+    const bool edited = before && after && kube::UidOf(*before) == kube::UidOf(*after);
+    edited ? listeners_.part_changed(kube::KeyOf(*after)) : listeners_.clusters_changed();
+  };
+  const auto part_changed = [this](const kube::Object& before, const kube::Object& after) {
+    const Json& part = after ? *after : *before;
+    listeners_.part_changed({kube::KeyOf(part).ns, Label(part, model::kClusterLabel)});
+  };
+  const auto node_changed = [this](const kube::Object&, const kube::Object&) {
+    {
+      const std::lock_guard lock(zones_mutex_);
+      zones_.reset();
+    }
+    listeners_.nodes_changed();
+  };
+
+  const kube::Selection ours{.labels = fmt::format("{}={}", model::kManagerLabel, model::kManager)};
+  watch(kCluster, {.on_change = resource_changed});
+  watch(kube::kPod, {ours, KeepOnly({"/metadata", "/spec/nodeName", "/status"}), part_changed});
+  for (const kube::Kind& kind :
+       {kube::kClaim, kube::kConfigMap, kube::kSecret, kube::kService, kube::kDisruptionBudget}) {
+    watch(kind, {.selection = ours, .on_change = part_changed});
+  }
+  watch(kube::kNode, {.trim = TrimNode, .on_change = node_changed});
+  watch(kube::kVolume, {.trim = KeepOnly({"/spec/nodeAffinity"})});
+}
+
+bool Caches::WaitUntilSynced(const std::stop_token& stop) const {
+  return std::ranges::all_of(caches_,
+                             [&](const auto& cache) { return cache.second.WaitUntilSynced(stop); });
+}
+
+const kube::Cache& Caches::Of(const kube::Kind& kind) const { return caches_.at(kind.plural); }
+
+int Caches::CountZones() const {
+  const std::lock_guard lock(zones_mutex_);
+  if (!zones_) {
+    std::set<std::string> zones;
+    for (const kube::Object& node : Of(kube::kNode).All()) {
+      zones.insert(Label(*node, model::kZoneLabel));
+    }
+    zones.erase("");
+    zones_ = std::ssize(zones);
+  }
+  return *zones_;
+}
+
+}  // namespace quorate::reconcile

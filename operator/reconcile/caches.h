@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+
+#include "operator/kube/cache.h"
+#include "operator/model/names.h"
+
+namespace quorate::reconcile {
+
+using kube::Json;
+
+inline constexpr kube::Kind kCluster{model::kApiVersion, model::kClusterKind, "quorateclusters"};
+
+// Whether `object` carries the labels of the cluster with this name.
+bool BelongsTo(const Json& object, const std::string& cluster);
+
+// Watched copies of all that the operator reads, shared by all clusters. Of pods, claims, Secrets
+// and the like, it holds only those with the operator's label. Any thread may read it.
+class Caches {
+ public:
+  // They run on a cache's thread, and must not block.
+  struct Listeners {
+    std::function<void(const kube::Key& cluster)> part_changed;  // Or the resource itself.
+    std::function<void()> clusters_changed;                      // One came or went.
+    std::function<void()> nodes_changed;
+  };
+
+  Caches(const kube::Client& client, Listeners listeners);
+
+  // False if `stop` came first.
+  bool WaitUntilSynced(const std::stop_token& stop) const;
+
+  const kube::Cache& Of(const kube::Kind& kind) const;
+
+  // How many zones the nodes are in.
+  int CountZones() const;
+
+ private:
+  const Listeners listeners_;
+  mutable std::mutex zones_mutex_;
+  mutable std::optional<int> zones_;  // Empty after a node has changed.
+  std::map<std::string_view, kube::Cache> caches_;
+};
+
+}  // namespace quorate::reconcile

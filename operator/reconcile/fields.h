@@ -1,0 +1,43 @@
+// Reading Kubernetes objects, in which almost any field may be absent.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "operator/kube/kinds.h"
+
+namespace quorate::reconcile {
+
+using kube::Json;
+using kube::TextAt;
+
+// Null if it is absent. A loop over null runs no round.
+inline const Json& At(const Json& object, const char* pointer) {
+  static const Json kAbsent;
+  const Json::json_pointer path(pointer);
+  return object.contains(path) ? object[path] : kAbsent;
+}
+
+// Empty if it is absent.
+inline std::string Label(const Json& object, const std::string& key) {
+  const Json& labels = At(object, "/metadata/labels");
+  return labels.contains(key) ? labels[key].get<std::string>() : "";
+}
+
+// The entry of status.conditions with this type, or null.
+inline Json ConditionOf(const Json& object, const std::string& type) {
+  for (const Json& condition : At(object, "/status/conditions")) {
+    if (TextAt(condition, "/type") == type) return condition;
+  }
+  return nullptr;
+}
+
+inline bool IsTrue(const Json& object, const std::string& condition) {
+  return TextAt(ConditionOf(object, condition), "/status") == "True";
+}
+
+inline bool IsTerminating(const Json& object) {
+  return !At(object, "/metadata/deletionTimestamp").is_null();
+}
+
+}  // namespace quorate::reconcile

@@ -1,0 +1,165 @@
+#include "operator/reconcile/members.h"
+
+#include "member/base/log.h"
+#include "member/client/methods.h"
+#include "operator/reconcile/fields.h"
+
+namespace quorate::reconcile {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kInspectDeadline = 2s;
+constexpr Duration kCallDeadline = 5s;
+constexpr Duration kHintInterval = 1s;
+
+// Empty if the member has no pod that could be running.
+std::string AddressOf(const View& view, const model::Member& member) {
+  const model::Pod* pod = model::Find(view.observed.pods, member.name);
+  if (pod == nullptr || pod->finished || member.standing == model::Standing::kRemoved) return "";
+  return TextAt(*view.snapshot.Find(kube::kPod, member.name), "/status/podIP");
+}
+
+// The name and URLs are those of the member's flags. If they differed, the member would correct
+// them with a configuration change of its own.
+api::Member Introduce(const View& view, const model::Seat& seat) {
+  const model::Addresses addresses(view.observed.cluster, *view.observed.state);
+  api::Member member;
+  member.set_id(Raw(seat.id));
+  member.set_role(api::Member::LEARNER);
+  member.set_incarnation(Raw(seat.incarnation));
+  member.set_name(seat.name);
+  member.add_peer_urls(addresses.PeerUrl(seat.name));
+  member.add_client_urls(addresses.ClientUrl(seat.name));
+  return member;
+}
+
+absl::Status Refused(const api::Refusal& refusal) {
+  const std::string message = fmt::format("the leader refused: {} ({})", refusal.detail(),
+                                          api::Refusal::Reason_Name(refusal.reason()));
+  switch (refusal.reason()) {
+    case api::Refusal::NOT_LEADER:
+    case api::Refusal::CHANGE_IN_PROGRESS:
+    case api::Refusal::LEARNER_BEHIND:
+    case api::Refusal::STALE_EXPECTATION:
+      return absl::AbortedError(message);
+    default:
+      return absl::FailedPreconditionError(message);
+  }
+}
+
+}  // namespace
+
+Members::Members(client::Dispatcher& dispatcher, const Clock& clock,
+                 std::function<void()> on_return)
+    : clock_(clock), survey_(dispatcher, kInspectDeadline, std::move(on_return)) {}
+
+model::ByName<model::Report> Members::Inspect(const View& view) {
+  const model::Cluster& cluster = view.observed.cluster;
+  const model::Addresses addresses(cluster, *view.observed.state);
+  model::ByName<client::Endpoint> endpoints;
+  for (const model::Member& member : view.observed.state->members) {
+    const std::string address = AddressOf(view, member);
+    if (address.empty()) continue;
+    endpoints[member.name] = {address, model::kAdminPort, addresses.MemberHost(member.name)};
+  }
+  // If the authority's Secret is lost, the certificate from before still lets us report.
+  if (view.secrets->PeerAuthority().certificate != credentials_.authority) {
+    credentials_ = view.secrets->ForOperator(clock_.Wall()).value_or(credentials_);
+  }
+  if (credentials_.authority.empty()) endpoints.clear();
+
+  model::ByName<model::Report> reports;
+  const model::ByName<bool> before = std::exchange(answered_, {});
+  for (const auto& [name, answer] : survey_.Inspect(endpoints, credentials_)) {
+    answered_[name] = answer.ok();
+    if (answer.ok()) {
+      reports[name] = model::ReadReport(*answer);
+    } else if (!before.contains(name) || before.at(name)) {
+      LogInfo("member does not answer cluster={}/{} member={} cause={}", cluster.ns, cluster.name,
+              name, Message(answer.status()));
+    }
+  }
+  return reports;
+}
+
+void Members::HintAddresses(const View& view, bool unsettled) {
+  admin::v1::HintAddressesRequest request;
+  for (const model::Member& member : view.observed.state->members) {
+    const std::string address = AddressOf(view, member);
+    if (address.empty()) continue;
+    auto* hint = request.add_hints();
+    hint->set_member_id(Raw(member.id));
+    hint->set_address(address);
+  }
+  std::string news = request.SerializeAsString();
+  for (const auto& [name, report] : view.observed.reports) {
+    news += fmt::format("{}:{};", name, Raw(report.state));
+  }
+  const Instant now = clock_.Now();
+  if (news == hinted_ && !(unsettled && now - hinted_at_ >= kHintInterval)) return;
+  hinted_ = news;
+  hinted_at_ = now;
+  for (const auto& [name, report] : view.observed.reports) {
+    survey_.ConnectionTo(name)->Start(client::kHintAddresses, request, kInspectDeadline,
+                                      [](const auto&) {});
+  }
+}
+
+template <typename Request, typename Response>
+absl::StatusOr<Response> Members::Call(const std::string& member,
+                                       client::Method<Request, Response> method,
+                                       const Request& request) {
+  const client::Connection* connection = survey_.ConnectionTo(member);
+  if (connection == nullptr) return absl::UnavailableError(member + " has no address");
+  return connection->Call(method, request, kCallDeadline);
+}
+
+absl::Status Members::Found(const View& view, const model::Seat& founder) {
+  admin::v1::FoundRequest request;
+  request.set_cluster_id(Raw(view.observed.state->cluster_id));
+  *request.mutable_member() = Introduce(view, founder);
+  request.set_root_password(view.secrets->RootPassword());
+  request.set_enable_auth(view.observed.state->auth);
+  return Call(founder.name, client::kFound, request).status();
+}
+
+absl::Status Members::Join(const View& view, const model::Seat& learner) {
+  admin::v1::JoinRequest request;
+  request.set_cluster_id(Raw(view.observed.state->cluster_id));
+  request.set_member_id(Raw(learner.id));
+  request.set_incarnation(Raw(learner.incarnation));
+  return Call(learner.name, client::kJoin, request).status();
+}
+
+absl::Status Members::Change(const View& view, const model::ChangeMembership& step) {
+  const model::Change& change = step.change;
+  api::MembershipChange request;
+  if (change.action == model::Action::kAddLearner) {
+    *request.mutable_add() = Introduce(view, change.subject);
+  } else if (change.action == model::Action::kPromote) {
+    request.set_promote(Raw(change.subject.id));
+  } else {
+    request.set_remove(Raw(change.subject.id));
+  }
+  request.set_expected_index(Raw(change.basis));
+  request.set_request_id(change.request_id);
+  QUORATE_ASSIGN_OR_RETURN(const api::ChangeOutcome outcome,
+                           Call(step.leader, client::kChangeMembership, request));
+  return outcome.has_refused() ? Refused(outcome.refused()) : absl::OkStatus();
+}
+
+absl::Status Members::MoveLeader(const model::MoveLeader& step) {
+  etcdserverpb::MoveLeaderRequest request;
+  request.set_targetid(Raw(step.successor.id));
+  return Call(step.leader, client::kMoveLeader, request).status();
+}
+
+absl::Status Members::SetRootPassword(const std::string& leader, const std::string& password) {
+  etcdserverpb::AuthUserChangePasswordRequest request;
+  request.set_name("root");
+  request.set_password(password);
+  return Call(leader, client::kUserChangePassword, request).status();
+}
+
+}  // namespace quorate::reconcile

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "member/client/survey.h"
+#include "operator/model/step.h"
+#include "operator/reconcile/observe.h"
+
+namespace quorate::reconcile {
+
+// One cluster's way to its members: by pod address, on their admin port. Use it from one thread.
+// The calls go to members that the last Inspect asked.
+class Members {
+ public:
+  // `on_return` is called from another thread when a silent member answers again.
+  Members(client::Dispatcher& dispatcher, const Clock& clock, std::function<void()> on_return);
+
+  // The reports of those that answer. The view must have a state.
+  model::ByName<model::Report> Inspect(const View& view);
+
+  // Tells the members where the others are, if that is news. A member forgets it when it restarts,
+  // so with `unsettled` it is also repeated from time to time. It waits for no answer.
+  void HintAddresses(const View& view, bool unsettled);
+
+  absl::Status Found(const View& view, const model::Seat& founder);
+  absl::Status Join(const View& view, const model::Seat& learner);
+  // Aborted for a refusal that passes by itself, such as a learner that is behind.
+  absl::Status Change(const View& view, const model::ChangeMembership& step);
+  absl::Status MoveLeader(const model::MoveLeader& step);
+  absl::Status SetRootPassword(const std::string& leader, const std::string& password);
+
+ private:
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(const std::string& member, client::Method<Request, Response> method,
+                                const Request& request);
+
+  const Clock& clock_;
+  client::Survey survey_;
+  client::Credentials credentials_;
+  model::ByName<bool> answered_;  // In the last round.
+  std::string hinted_;            // What was last told to whom.
+  Instant hinted_at_;
+};
+
+}  // namespace quorate::reconcile

@@ -1,0 +1,198 @@
+#include "operator/reconcile/observe.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+
+#include "operator/model/json.h"
+#include "operator/reconcile/fields.h"
+
+namespace quorate::reconcile {
+namespace {
+
+using namespace model;
+
+std::string LastLine(std::string text) {
+  absl::StripTrailingAsciiWhitespace(&text);
+  return text.substr(text.rfind('\n') + 1);
+}
+
+std::string Trouble(const Json& pod) {
+  const Json scheduled = ConditionOf(pod, "PodScheduled");
+  if (TextAt(scheduled, "/status") == "False") {
+    return "its pod cannot be scheduled: " + TextAt(scheduled, "/message");
+  }
+  for (const Json& container : At(pod, "/status/containerStatuses")) {
+    const std::string reason = TextAt(container, "/state/waiting/reason");
+    if (reason.empty()) continue;
+    std::string detail = LastLine(TextAt(container, "/lastState/terminated/message"));
+    if (detail.empty()) detail = TextAt(container, "/state/waiting/message");
+    return fmt::format("its pod is in {}{}{}", reason, detail.empty() ? "" : ": ", detail);
+  }
+  return "";
+}
+
+// A node's name need not be the value of its hostname label. If no node has the label, the node is
+// gone, and the value is the best name there is for it.
+std::string NodeWithLabel(const Caches& caches, const std::string& key, const std::string& value) {
+  const kube::Cache& nodes = caches.Of(kube::kNode);
+  if (const kube::Object node = nodes.Find({"", value}); node && Label(*node, key) == value) {
+    return value;
+  }
+  for (const kube::Object& node : nodes.All()) {
+    if (Label(*node, key) == value) return kube::KeyOf(*node).name;
+  }
+  return value;
+}
+
+Claim ReadClaim(const Json& json, const Caches& caches) {
+  const std::string volume_name = TextAt(json, "/spec/volumeName");
+  Claim claim{.uid = kube::UidOf(json),
+              .cluster_id = ClusterId{ParseHex(Label(json, kClusterIdLabel)).value_or(0)},
+              .member_id = MemberId{ParseHex(Label(json, kMemberIdLabel)).value_or(0)},
+              .bound = !volume_name.empty(),
+              .terminating = IsTerminating(json),
+              .volume_gone = TextAt(json, "/status/phase") == "Lost"};
+  if (!absl::SimpleAtoi(Label(json, kSlotLabel), &claim.slot)) claim.slot = 0;
+  const kube::Object volume = caches.Of(kube::kVolume).Find({"", volume_name});
+  if (const auto pin = volume ? NodePin(*volume) : std::nullopt) {
+    claim.local_node = NodeWithLabel(caches, pin->first, pin->second);
+  }
+  return claim;
+}
+
+void ObserveState(const Snapshot& snapshot, Observed& observed) {
+  const kube::Object map = snapshot.Find(kube::kConfigMap, StateName(observed.cluster));
+  if (!map) return;
+  observed.state_uid = kube::UidOf(*map);
+  absl::StatusOr<State> state = ReadState(TextAt(*map, std::string("/data/") + render::kStateKey));
+  if (state.ok()) {
+    observed.state = *std::move(state);
+  } else {
+    observed.state_error = Message(state.status());
+  }
+}
+
+void ObserveMembers(const Snapshot& snapshot, const Caches& caches, Observed& observed) {
+  const auto note_node = [&](const std::string& name) {
+    const kube::Object node = caches.Of(kube::kNode).Find({"", name});
+    if (node) observed.nodes[name] = ReadNode(*node);
+  };
+  // Whoever copies a member's labels to a pod or claim of their own does not make it a member.
+  for (const auto& [name, pod] : snapshot.All(kube::kPod)) {
+    if (MemberNumber(observed.cluster, name) == 0) continue;
+    note_node((observed.pods[name] = ReadPod(*pod, observed.cluster)).node);
+  }
+  for (const auto& [name, claim] : snapshot.All(kube::kClaim)) {
+    if (MemberNumber(observed.cluster, name) == 0) continue;
+    note_node((observed.claims[name] = ReadClaim(*claim, caches)).local_node);
+  }
+  observed.zones = caches.CountZones();
+}
+
+void ObserveServicesAndBudget(const Snapshot& snapshot, Observed& observed) {
+  const Cluster& cluster = observed.cluster;
+  const State& state = *observed.state;
+  for (const Json& wanted :
+       {render::ClientService(cluster, state), render::PeerService(cluster, state)}) {
+    const std::string name = kube::KeyOf(wanted).name;
+    if (const kube::Object service = snapshot.Find(kube::kService, name)) {
+      observed.services[name] = {kube::UidOf(*service), render::Satisfies(*service, wanted)};
+    }
+  }
+  if (const kube::Object budget = snapshot.Find(kube::kDisruptionBudget, cluster.name)) {
+    const Json& least = At(*budget, "/spec/minAvailable");
+    const int number = least.is_number_integer() ? least.get<int>() : 0;
+    observed.budget = {number, render::Satisfies(*budget, render::Budget(cluster, state, number))};
+  }
+}
+
+// The owner's Secret is read live: the caches hold only Secrets that the operator made.
+absl::StatusOr<std::string> ReadChosenPassword(const Store& store, const SecretKey& source) {
+  const absl::StatusOr<Json> secret = store.Get(kube::kSecret, source.name);
+  if (!secret.ok() && !absl::IsNotFound(secret.status())) return secret.status();
+  const SecretData data = secret.ok() ? render::ReadSecret(*secret) : SecretData();
+  if (const std::string* password = Find(data, source.key)) return *password;
+  return absl::NotFoundError(
+      fmt::format("there is no Secret {} with the key {}, which spec.auth.rootPasswordSecretRef "
+                  "names; create it",
+                  source.name, source.key));
+}
+
+Secrets ReadSecrets(const Snapshot& snapshot, const Store& store, const Observed& observed) {
+  ByName<SecretData> existing;
+  for (const auto& [name, secret] : snapshot.All(kube::kSecret)) {
+    existing[name] = render::ReadSecret(*secret);
+  }
+  std::optional<absl::StatusOr<std::string>> chosen;
+  if (const auto& source = observed.cluster.spec.root_password) {
+    chosen = ReadChosenPassword(store, *source);
+  }
+  return {observed.cluster, *observed.state, std::move(existing), std::move(chosen)};
+}
+
+}  // namespace
+
+Pod ReadPod(const Json& pod, const Cluster& cluster) {
+  const std::string phase = TextAt(pod, "/status/phase");
+  const Json& owners = At(pod, "/metadata/ownerReferences");
+  const auto is_cluster = [&](const Json& owner) { return TextAt(owner, "/uid") == cluster.uid; };
+  const bool disowned = !owners.empty() && std::none_of(owners.begin(), owners.end(), is_cluster);
+  Role role = Role::kNone;
+  for (const Role each : {Role::kLearner, Role::kVoter}) {
+    if (render::RoleLabel(each) == Label(pod, kRoleLabel)) role = each;
+  }
+  return {.uid = kube::UidOf(pod),
+          .role = role,
+          .node = TextAt(pod, "/spec/nodeName"),
+          .ready = IsTrue(pod, "Ready"),
+          .finished = phase == "Failed" || phase == "Succeeded",
+          .terminating = IsTerminating(pod) || disowned,
+          .orphaned = owners.empty(),
+          .trouble = Trouble(pod)};
+}
+
+Node ReadNode(const Json& json) {
+  Node node{.zone = Label(json, kZoneLabel), .ready = IsTrue(json, "Ready")};
+  for (const Json& taint : At(json, "/spec/taints")) {
+    if (TextAt(taint, "/key") == "node.kubernetes.io/out-of-service") node.out_of_service = true;
+  }
+  return node;
+}
+
+// Storage drivers pin with labels of their own, such as topology.topolvm.io/node. A zone is no pin,
+// even while it has a single node.
+std::optional<std::pair<std::string, std::string>> NodePin(const Json& volume) {
+  const Json& alternatives = At(volume, "/spec/nodeAffinity/required/nodeSelectorTerms");
+  if (alternatives.size() != 1) return std::nullopt;
+  for (const Json& demand : At(alternatives[0], "/matchExpressions")) {
+    const std::string key = TextAt(demand, "/key");
+    const bool names_node =
+        key.ends_with("/hostname") || key.ends_with("/node") || key.ends_with("/nodename");
+    if (names_node && TextAt(demand, "/operator") == "In" && At(demand, "/values").size() == 1) {
+      return std::pair(key, demand["values"][0].get<std::string>());
+    }
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<View> Observe(Snapshot snapshot, const std::string& name, const Store& store,
+                             const Caches& caches) {
+  View view{.snapshot = std::move(snapshot)};
+  Observed& observed = view.observed;
+  QUORATE_ASSIGN_OR_RETURN(observed.cluster, ReadCluster(*view.snapshot.Find(kCluster, name)));
+  ObserveState(view.snapshot, observed);
+  ObserveMembers(view.snapshot, caches, observed);
+  if (observed.state) {
+    ObserveServicesAndBudget(view.snapshot, observed);
+    view.secrets = ReadSecrets(view.snapshot, store, observed);
+    observed.root_password = view.secrets->RootFingerprint();
+  }
+  for (const auto& [secret, object] : view.snapshot.All(kube::kSecret)) {
+    observed.secrets[secret] = {.uid = kube::UidOf(*object),
+                                .current = view.secrets && view.secrets->IsCurrent(secret),
+                                .terminating = IsTerminating(*object)};
+  }
+  return view;
+}
+
+}  // namespace quorate::reconcile

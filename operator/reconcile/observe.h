@@ -1,0 +1,30 @@
+// Turns Kubernetes objects into the plain facts that Plan reads.
+#pragma once
+
+#include <optional>
+
+#include "operator/model/observed.h"
+#include "operator/reconcile/secrets.h"
+#include "operator/reconcile/store.h"
+
+namespace quorate::reconcile {
+
+// One pass's knowledge: the facts for planning, and the objects behind them for acting.
+struct View {
+  Snapshot snapshot;
+  model::Observed observed;
+  std::optional<Secrets> secrets;  // Present if there is a state.
+};
+
+// Fills in all that comes from Kubernetes. The snapshot must hold the resource with this name.
+absl::StatusOr<View> Observe(Snapshot snapshot, const std::string& name, const Store& store,
+                             const Caches& caches);
+
+// A pod of an earlier resource of the same name counts as terminating: Kubernetes will delete it.
+model::Pod ReadPod(const Json& pod, const model::Cluster& cluster);
+model::Node ReadNode(const Json& node);
+
+// The label and value by which a volume is tied to a single node, if it is.
+std::optional<std::pair<std::string, std::string>> NodePin(const Json& volume);
+
+}  // namespace quorate::reconcile

@@ -1,0 +1,171 @@
+#include "operator/reconcile/reconciler.h"
+
+#include "member/base/log.h"
+#include "operator/model/json.h"
+#include "operator/plan/plan.h"
+#include "operator/plan/status.h"
+#include "operator/reconcile/act.h"
+#include "operator/reconcile/fields.h"
+
+namespace quorate::reconcile {
+namespace {
+
+using namespace std::chrono_literals;
+using model::Step;
+
+// No watch reports on the members, so they are asked: most often just after an act, when the answer
+// that the next step needs is about to come.
+constexpr Duration kShortestPause = 20ms;
+constexpr Duration kLongestPauseWhileWaiting = 500ms;
+constexpr Duration kPauseWhenSettled = 2s;
+
+// While steps follow each other at once, the status is not written for each.
+constexpr Duration kStatusInterval = 500ms;
+
+kube::Client Guarded(const Environment& environment, std::stop_token stop) {
+  kube::ClientOptions options = environment.client.options();
+  options.may_write = environment.may_act;
+  options.stop = std::move(stop);
+  return environment.client.With(std::move(options));
+}
+
+}  // namespace
+
+Reconciler::Reconciler(const Environment& environment, kube::Key key, std::string uid,
+                       std::stop_token stop, std::function<void()> wake)
+    : environment_(environment),
+      key_(std::move(key)),
+      uid_(std::move(uid)),
+      store_(Guarded(environment, std::move(stop)), environment.caches, key_),
+      members_(environment.dispatcher, environment.clock, std::move(wake)),
+      acted_at_(environment.clock.Now()) {}
+
+Duration Reconciler::Pass() {
+  absl::StatusOr<Duration> pause;
+  try {
+    pause = TryPass();
+  } catch (const Json::exception& error) {
+    // One cluster's odd object must not end the process that serves all the others.
+    pause = absl::InternalError(error.what());
+  }
+  if (pause.ok()) {
+    failed_passes_ = 0;
+    return *pause;
+  }
+  const bool ending = absl::IsNotFound(pause.status()) || absl::IsCancelled(pause.status());
+  if (!ending) {
+    LogWarning("cannot observe, will retry cluster={}/{} cause={}", key_.ns, key_.name,
+               Message(pause.status()));
+  }
+  return kube::Backoff(++failed_passes_);
+}
+
+absl::StatusOr<Duration> Reconciler::TryPass() {
+  const Instant now = environment_.clock.Now();
+  QUORATE_ASSIGN_OR_RETURN(View view, Look(/*live=*/false, now));
+  Step step = plan::Plan(view.observed);
+  if (plan::NeedsLiveRead(step)) {
+    QUORATE_ASSIGN_OR_RETURN(view, Look(/*live=*/true, now));
+    step = plan::Plan(view.observed);
+  }
+  if (!environment_.may_act()) return kPauseWhenSettled;
+
+  if (view.observed.state) {
+    members_.HintAddresses(view, /*unsettled=*/!std::holds_alternative<model::Settled>(step));
+  }
+  if (!IsAct(step)) {
+    setbacks_.Rest(now);
+    view.observed.setbacks = setbacks_.At(now);
+  }
+  if (!IsAct(step) || now - shown_at_ >= kStatusInterval) Show(view, step);
+  if (IsAct(step) && environment_.may_act()) Take(step, view);
+  return Pause(step);
+}
+
+absl::StatusOr<View> Reconciler::Look(bool live, Instant now) {
+  QUORATE_ASSIGN_OR_RETURN(Snapshot snapshot, live ? store_.ReadLive() : store_.Read());
+  const kube::Object resource = snapshot.Find(kCluster, key_.name);
+  if (!resource || kube::UidOf(*resource) != uid_) return absl::NotFoundError("it was deleted");
+  QUORATE_ASSIGN_OR_RETURN(View view,
+                           Observe(std::move(snapshot), key_.name, store_, environment_.caches));
+  model::Observed& observed = view.observed;
+  observed.default_image = environment_.member_image;
+  observed.domain = environment_.domain;
+  observed.entropy = random_.Next();
+  observed.setbacks = setbacks_.At(now);
+  observed.acknowledged = acknowledged_;
+  if (observed.state) observed.reports = members_.Inspect(view);
+  observed.now = std::chrono::floor<std::chrono::seconds>(environment_.clock.Wall());
+  return view;
+}
+
+void Reconciler::Show(const View& view, const Step& next) {
+  if (view.observed.cluster.deleting && IsAct(next)) return;
+  const Json& resource = *view.snapshot.Find(kCluster, key_.name);
+  const Json status =
+      model::WriteStatus(plan::Summarize(view.observed, next), resource, view.observed.now);
+  if (status == At(resource, "/status")) return;
+  shown_at_ = environment_.clock.Now();
+  if (const absl::Status written = store_.SetStatus(resource, status); !written.ok()) {
+    if (absl::IsAborted(written) || absl::IsCancelled(written)) return;
+    return LogWarning("cannot write the status cluster={}/{} cause={}", key_.ns, key_.name,
+                      Message(written));
+  }
+  // An outage and a disagreement are no steps, and would otherwise leave no Event.
+  for (const Json& condition : status["conditions"]) {
+    const std::string reason = condition["reason"];
+    const std::string type = condition["type"];
+    const bool grave = (type == "Available" && reason == "QuorumLost") ||
+                       (type == "MembershipVerified" && reason == "MembersDisagree");
+    if (grave && TextAt(ConditionOf(resource, type), "/reason") != reason) {
+      Announce({reason, condition["message"], /*warning=*/true});
+    }
+  }
+}
+
+void Reconciler::Take(const Step& step, const View& view) {
+  const std::string description = Describe(step);
+  const absl::Status result = Act(step, view, store_, members_);
+  if (absl::IsCancelled(result)) return;
+  const Instant now = environment_.clock.Now();
+  if (setbacks_.Record(description, result, now)) {
+    Announce({"StepFailed",
+              fmt::format("cannot {}: {}", description, setbacks_.At(now).at(description).message),
+              /*warning=*/true});
+  }
+  if (!result.ok()) {
+    return LogInfo("step not taken cluster={}/{} step=\"{}\" cause={}", key_.ns, key_.name,
+                   description, Message(result));
+  }
+  LogInfo("step taken cluster={}/{} step=\"{}\"", key_.ns, key_.name, description);
+  acted_at_ = now;
+  if (const auto* change = std::get_if<model::ChangeMembership>(&step)) {
+    acknowledged_ = change->change.request_id;
+  }
+  if (const auto* save = std::get_if<model::SaveState>(&step); save && save->notice) {
+    Announce(*save->notice);
+  }
+}
+
+void Reconciler::Announce(const model::Notice& notice) {
+  LogInfo("event cluster={}/{} reason={} note=\"{}\"", key_.ns, key_.name, notice.reason,
+          notice.message);
+  environment_.events.Record({.kind = kCluster,
+                              .key = key_,
+                              .uid = uid_,
+                              .warning = notice.warning,
+                              .reason = notice.reason,
+                              .action = "Reconcile",
+                              .note = notice.message});
+}
+
+Duration Reconciler::Pause(const Step& step) const {
+  if (IsAct(step)) return {};
+  const Instant now = environment_.clock.Now();
+  if (std::holds_alternative<model::Settled>(step) && setbacks_.At(now).empty()) {
+    return kPauseWhenSettled;
+  }
+  return std::clamp((now - acted_at_) / 10, kShortestPause, kLongestPauseWhileWaiting);
+}
+
+}  // namespace quorate::reconcile

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "member/base/clock.h"
+#include "member/base/status.h"
+#include "operator/model/observed.h"
+
+namespace quorate::reconcile {
+
+// The steps of one cluster that have failed, and when each is tried again. Steps are known by their
+// description. No I/O.
+class Setbacks {
+ public:
+  // Takes the result of a step. An Aborted one is simply decided again. But a step that comes up
+  // over and over counts as failing whatever its result, so that nothing loops at full speed.
+  // True once for each setback, when it has lasted long enough to be worth an Event.
+  bool Record(const std::string& step, const absl::Status& result, Instant now);
+
+  // Plan had nothing to do at `now`, so the steps that were due then are no longer wanted.
+  void Rest(Instant now);
+
+  model::ByName<model::Setback> At(Instant now) const;
+
+ private:
+  struct Entry {
+    std::string message;
+    bool refused = false;  // Otherwise it succeeded, to no effect.
+    int failures = 0;
+    Instant retry_at;
+  };
+
+  model::ByName<Entry> entries_;
+  std::string last_step_;
+  int repeats_ = 0;
+};
+
+}  // namespace quorate::reconcile

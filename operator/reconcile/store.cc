@@ -1,0 +1,140 @@
+#include "operator/reconcile/store.h"
+
+#include "operator/reconcile/fields.h"
+
+namespace quorate::reconcile {
+namespace {
+
+constexpr kube::Kind kParts[] = {kube::kConfigMap, kube::kPod,     kube::kClaim,
+                                 kube::kSecret,    kube::kService, kube::kDisruptionBudget};
+
+std::string NameOf(const Json& object) { return kube::KeyOf(object).name; }
+
+std::string VersionOrNothing(const kube::Object& object) {
+  return object ? kube::VersionOf(*object) : "";
+}
+
+absl::Status StaleIfGone(const absl::Status& status) {
+  return absl::IsNotFound(status) ? absl::AbortedError(status.message()) : status;
+}
+
+}  // namespace
+
+kube::Object Snapshot::Find(const kube::Kind& kind, const std::string& name) const {
+  const kube::Object* object = model::Find(All(kind), name);
+  return object != nullptr ? *object : nullptr;
+}
+
+const model::ByName<kube::Object>& Snapshot::All(const kube::Kind& kind) const {
+  static const model::ByName<kube::Object> kNone;
+  const auto* all = model::Find(objects, kind.plural);
+  return all != nullptr ? *all : kNone;
+}
+
+Store::Store(kube::Client client, const Caches& caches, kube::Key cluster)
+    : client_(std::move(client)), caches_(caches), cluster_(std::move(cluster)) {}
+
+bool Store::IsOurs(const kube::Kind& kind, const Json& object) const {
+  return kind.plural == kCluster.plural || BelongsTo(object, cluster_.name);
+}
+
+Snapshot Store::FromCaches() const {
+  Snapshot snapshot;
+  if (const kube::Object resource = caches_.Of(kCluster).Find(cluster_)) {
+    snapshot.objects[kCluster.plural][cluster_.name] = resource;
+  }
+  for (const kube::Kind& kind : kParts) {
+    for (const kube::Object& object : caches_.Of(kind).InNamespace(cluster_.ns)) {
+      if (IsOurs(kind, *object)) snapshot.objects[kind.plural][NameOf(*object)] = object;
+    }
+  }
+  return snapshot;
+}
+
+absl::StatusOr<Snapshot> Store::Read() {
+  Snapshot snapshot = FromCaches();
+  std::erase_if(ahead_, [&](const auto& entry) {
+    const auto& [key, ahead] = entry;
+    return ahead.version == VersionOrNothing(snapshot.Find(ahead.kind, key.second));
+  });
+  for (auto& [key, ahead] : ahead_) {
+    const auto& [plural, name] = key;
+    absl::StatusOr<Json> live = Get(ahead.kind, name);
+    if (!live.ok() && !absl::IsNotFound(live.status())) return live.status();
+    snapshot.objects[plural].erase(name);
+    if (live.ok() && IsOurs(ahead.kind, *live)) {
+      snapshot.objects[plural][name] = std::make_shared<const Json>(*std::move(live));
+    }
+    ahead.version = VersionOrNothing(snapshot.Find(ahead.kind, name));
+  }
+  return snapshot;
+}
+
+absl::StatusOr<Snapshot> Store::ReadLive() {
+  Snapshot live;
+  QUORATE_ASSIGN_OR_RETURN(Json resource, Get(kCluster, cluster_.name));
+  ahead_[{kCluster.plural, cluster_.name}] = {kCluster, kube::VersionOf(resource)};
+  live.objects[kCluster.plural][cluster_.name] = std::make_shared<const Json>(std::move(resource));
+
+  const Snapshot cached = FromCaches();
+  const kube::Selection selection{cluster_.ns, model::Selector({.name = cluster_.name})};
+  for (const kube::Kind& kind : kParts) {
+    QUORATE_ASSIGN_OR_RETURN(const kube::Listing listing, client_.List(kind, selection));
+    for (const auto& [name, object] : cached.All(kind)) ahead_[{kind.plural, name}] = {kind, ""};
+    for (const kube::Object& object : listing.items) {
+      live.objects[kind.plural][NameOf(*object)] = object;
+      ahead_[{kind.plural, NameOf(*object)}] = {kind, kube::VersionOf(*object)};
+    }
+  }
+  return live;
+}
+
+absl::StatusOr<Json> Store::Get(const kube::Kind& kind, const std::string& name) const {
+  return client_.Get(kind, {cluster_.ns, name});
+}
+
+absl::Status Store::Track(const kube::Kind& kind, const std::string& name,
+                          const absl::StatusOr<Json>& written) {
+  Ahead& ahead = ahead_[{kind.plural, name}] = {kind};
+  if (written.ok()) ahead.version = kube::VersionOf(*written);
+  return written.status();
+}
+
+absl::Status Store::Create(const kube::Kind& kind, const Json& object) {
+  const std::string name = NameOf(object);
+  const absl::Status created = Track(kind, name, client_.Create(kind, object));
+  if (!absl::IsAlreadyExists(created)) return created;
+  const absl::StatusOr<Json> existing = Get(kind, name);
+  if (!existing.ok()) return StaleIfGone(existing.status());
+  if (IsOurs(kind, *existing)) return absl::AbortedError(created.message());
+  return absl::FailedPreconditionError(
+      fmt::format("{} {} exists and does not belong to this cluster; delete it, or give the "
+                  "cluster another name",
+                  kind.name, name));
+}
+
+absl::Status Store::Apply(const kube::Kind& kind, const Json& seen, Json object) {
+  // With the UID, it cannot create the object anew if that has just been deleted.
+  object["metadata"]["uid"] = kube::UidOf(seen);
+  object["metadata"]["resourceVersion"] = kube::VersionOf(seen);
+  return StaleIfGone(Track(kind, NameOf(seen), client_.Apply(kind, object)));
+}
+
+absl::Status Store::Patch(const kube::Kind& kind, const Json& seen, Json patch) {
+  patch["metadata"]["resourceVersion"] = kube::VersionOf(seen);
+  return StaleIfGone(Track(kind, NameOf(seen), client_.Patch(kind, kube::KeyOf(seen), patch)));
+}
+
+absl::Status Store::SetStatus(const Json& seen, const Json& status) {
+  Json resource = seen;
+  resource["status"] = status;
+  return StaleIfGone(Track(kCluster, cluster_.name, client_.UpdateStatus(kCluster, resource)));
+}
+
+absl::Status Store::Delete(const kube::Kind& kind, const std::string& name,
+                           const std::string& uid) {
+  ahead_[{kind.plural, name}] = {kind};
+  return StaleIfGone(client_.Delete(kind, {cluster_.ns, name}, uid));
+}
+
+}  // namespace quorate::reconcile

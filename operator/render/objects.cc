@@ -1,0 +1,99 @@
+#include "operator/render/objects.h"
+
+#include <absl/strings/escaping.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "operator/model/json.h"
+#include "operator/model/names.h"
+
+namespace quorate::render {
+namespace {
+
+using namespace model;
+
+Json VoterLabels(const Cluster& cluster, const State& state) {
+  Json labels = ClusterLabels(cluster, state);
+  labels[kRoleLabel] = RoleLabel(Role::kVoter);
+  return labels;
+}
+
+Json Port(const char* name, int port) {
+  return {{"name", name}, {"port", port}, {"targetPort", port}, {"protocol", "TCP"}};
+}
+
+}  // namespace
+
+Json StateMap(const Cluster& cluster, const State& state) {
+  return {{"metadata", KeptMetadata(cluster, state, StateName(cluster))},
+          {"data", {{kStateKey, WriteState(state)}}}};
+}
+
+Json ClientService(const Cluster& cluster, const State& state) {
+  return {{"metadata", OwnedMetadata(cluster, state, cluster.name)},
+          {"spec",
+           {{"selector", VoterLabels(cluster, state)},
+            {"ports", Json::array({Port("client", kClientPort)})}}}};
+}
+
+// A member needs its name in DNS in order to become ready.
+Json PeerService(const Cluster& cluster, const State& state) {
+  return {{"metadata", OwnedMetadata(cluster, state, PeerServiceName(cluster))},
+          {"spec",
+           {{"clusterIP", "None"},
+            {"publishNotReadyAddresses", true},
+            {"selector", ClusterLabels(cluster, state)},
+            {"ports", Json::array({Port("client", kClientPort), Port("peer", kPeerPort)})}}}};
+}
+
+// A whole number, because a share or a maxUnavailable would refill as pods are evicted.
+Json Budget(const Cluster& cluster, const State& state, int min_available) {
+  return {{"metadata", OwnedMetadata(cluster, state, cluster.name)},
+          {"spec",
+           {{"minAvailable", min_available},
+            {"selector", {{"matchLabels", VoterLabels(cluster, state)}}}}}};
+}
+
+Json Claim(const Cluster& cluster, const State& state, const Member& member) {
+  Json claim = {{"metadata", KeptMetadata(cluster, state, member.name)},
+                {"spec",
+                 {{"accessModes", Json::array({"ReadWriteOnce"})},
+                  {"resources", {{"requests", {{"storage", cluster.spec.storage_size}}}}}}}};
+  claim["metadata"]["labels"].update(MemberLabels(member));
+  if (cluster.spec.storage_class) claim["spec"]["storageClassName"] = *cluster.spec.storage_class;
+  return claim;
+}
+
+Json Secret(const Cluster& cluster, const State& state, const std::string& name,
+            const SecretData& data) {
+  Json secret = {{"metadata", KeptMetadata(cluster, state, name)}};
+  for (const auto& [key, value] : data) secret["data"][key] = absl::Base64Escape(value);
+  return secret;
+}
+
+SecretData ReadSecret(const Json& secret) {
+  SecretData data;
+  const Json encoded = secret.value("data", Json::object());
+  for (const auto& [key, value] : encoded.items()) {
+    absl::Base64Unescape(value.get<std::string>(), &data[key]);
+  }
+  return data;
+}
+
+bool Satisfies(const Json& actual, const Json& wanted) {
+  if (wanted.is_primitive() || actual.type() != wanted.type()) return actual == wanted;
+  for (const auto& [key, part] : wanted.items()) {
+    if (wanted.is_array()) {
+      const auto matches = [&part = part](const Json& item) { return Satisfies(item, part); };
+      if (std::none_of(actual.begin(), actual.end(), matches)) return false;
+    } else if (!actual.contains(key)) {
+      return false;
+    } else if (key == "selector" ? actual[key] != part : !Satisfies(actual[key], part)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace quorate::render

@@ -1,0 +1,33 @@
+// The objects that make up a cluster, as the operator wants them. Each holds every field that is
+// ours, and no apiVersion or kind. No I/O.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "operator/model/step.h"
+#include "operator/render/labels.h"
+
+namespace quorate::render {
+
+// The ConfigMap's only key.
+inline constexpr char kStateKey[] = "state.json";
+
+Json StateMap(const model::Cluster& cluster, const model::State& state);
+Json ClientService(const model::Cluster& cluster, const model::State& state);
+Json PeerService(const model::Cluster& cluster, const model::State& state);
+Json Budget(const model::Cluster& cluster, const model::State& state, int min_available);
+Json Claim(const model::Cluster& cluster, const model::State& state, const model::Member& member);
+
+// A Secret's values, not yet in base64.
+using SecretData = std::map<std::string, std::string>;
+
+Json Secret(const model::Cluster& cluster, const model::State& state, const std::string& name,
+            const SecretData& data);
+SecretData ReadSecret(const Json& secret);
+
+// Whether `actual` holds all that `wanted` does. What the server or others have added is no
+// difference, except in a selector.
+bool Satisfies(const Json& actual, const Json& wanted);
+
+}  // namespace quorate::render

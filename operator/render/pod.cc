@@ -1,0 +1,181 @@
+#include "operator/render/pod.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "operator/model/names.h"
+
+namespace quorate::render {
+namespace {
+
+using namespace model;
+
+constexpr char kDataPath[] = "/var/lib/quorate";
+constexpr char kTlsPath[] = "/etc/quorate/tls";
+constexpr int kImageGroup = 65532;
+constexpr int kReadableByGroup = 0440;
+
+std::string FileFlag(const char* flag, const char* file) {
+  return fmt::format("--{}={}/{}", flag, kTlsPath, file);
+}
+
+std::string ListenFlag(const char* flag, const std::string& scheme, int port) {
+  return fmt::format("--{}={}://0.0.0.0:{}", flag, scheme, port);
+}
+
+std::vector<std::string> Flags(const Cluster& cluster, const State& state, const Member& member) {
+  const Addresses addresses(cluster, state);
+  const Spec& spec = cluster.spec;
+  std::vector<std::string> flags = {
+      "--name=" + member.name,
+      // A subfolder, because the top of a volume may hold lost+found.
+      fmt::format("--data-dir={}/data", kDataPath),
+      "--await-bootstrap",
+      ListenFlag("listen-client-urls", addresses.client_scheme(), kClientPort),
+      ListenFlag("listen-peer-urls", "https", kPeerPort),
+      ListenFlag("listen-metrics-urls", "http", kProbePort),
+      ListenFlag("listen-admin-urls", "https", kAdminPort),
+      "--advertise-client-urls=" + addresses.ClientUrl(member.name),
+      "--initial-advertise-peer-urls=" + addresses.PeerUrl(member.name),
+      fmt::format("--auth-token-ttl={}", spec.token_ttl.count()),
+      FileFlag("peer-cert-file", kPeerCertificateFile),
+      FileFlag("peer-key-file", kPeerKeyFile),
+      FileFlag("peer-trusted-ca-file", kPeerAuthorityFile),
+      "--peer-client-cert-auth",
+  };
+  if (spec.tls) {
+    flags.push_back(FileFlag("cert-file", kServerCertificateFile));
+    flags.push_back(FileFlag("key-file", kServerKeyFile));
+    flags.push_back(FileFlag("trusted-ca-file", kClientAuthorityFile));
+    flags.emplace_back(spec.require_client_certificates ? "--client-cert-auth"
+                                                        : "--client-cert-optional");
+  }
+  return flags;
+}
+
+// Kubernetes takes a limit as the request too, and refuses a request above it.
+Json Resources(const Spec& spec) {
+  Json resources = Json::parse(spec.resources);
+  const Json limits = resources.value("limits", Json::object());
+  for (const auto& [name, modest] : {std::pair("cpu", "100m"), std::pair("memory", "128Mi")}) {
+    if (!limits.contains(name)) resources["requests"].emplace(name, modest);
+  }
+  return resources;
+}
+
+Json Probe(const char* path, int period, int failures) {
+  return {{"httpGet", {{"path", path}, {"port", kProbePort}}},
+          {"periodSeconds", period},
+          {"timeoutSeconds", 3},
+          {"failureThreshold", failures}};
+}
+
+Json Port(const char* name, int port) { return {{"name", name}, {"containerPort", port}}; }
+
+Json Container(const Cluster& cluster, const State& state, const Member& member) {
+  return {
+      {"name", "quorate"},
+      {"image", cluster.spec.image.empty() ? state.image : cluster.spec.image},
+      {"imagePullPolicy", "IfNotPresent"},
+      {"args", Flags(cluster, state, member)},
+      {"ports",
+       {Port("client", kClientPort), Port("peer", kPeerPort), Port("metrics", kProbePort),
+        Port("admin", kAdminPort)}},
+      {"resources", Resources(cluster.spec)},
+      {"readinessProbe", Probe("/readyz", /*period=*/1, /*failures=*/3)},
+      // A restart cures only a process that hangs, so overload gets a minute to pass.
+      {"livenessProbe", Probe("/livez", /*period=*/10, /*failures=*/6)},
+      // It carries a member's last line, such as a wrong flag, into the cluster's status.
+      {"terminationMessagePolicy", "FallbackToLogsOnError"},
+      {"securityContext",
+       {{"allowPrivilegeEscalation", false},
+        {"readOnlyRootFilesystem", true},
+        {"capabilities", {{"drop", Json::array({"ALL"})}}}}},
+      {"volumeMounts",
+       {{{"name", "data"}, {"mountPath", kDataPath}},
+        {{"name", "tls"}, {"mountPath", kTlsPath}, {"readOnly", true}}}},
+  };
+}
+
+Json Volumes(const Member& member) {
+  const Json secret = {{"secretName", MemberSecretName(member.name)},
+                       {"defaultMode", kReadableByGroup}};
+  return {{{"name", "data"}, {"persistentVolumeClaim", {{"claimName", member.name}}}},
+          {{"name", "tls"}, {"secret", secret}}};
+}
+
+// The scheduler also applies a running pod's required anti-affinity to newcomers, so both a member
+// and its replacement must leave the other out. Sharing a slot does that.
+Json OtherSlots(const Cluster& cluster, const State& state, const Member& member) {
+  const Json other_slot = {{"key", kSlotLabel},
+                           {"operator", "NotIn"},
+                           {"values", Json::array({std::to_string(member.slot)})}};
+  return {{"matchLabels", ClusterLabels(cluster, state)},
+          {"matchExpressions", Json::array({other_slot})}};
+}
+
+// Adds to the owner's own affinity.
+void KeepApart(const Cluster& cluster, const State& state, const StartPod& start, Json& spec) {
+  const Json others = OtherSlots(cluster, state, start.member);
+  const auto term = [&](const char* key) {
+    return Json{{"labelSelector", others}, {"topologyKey", key}};
+  };
+  Json& apart = spec["affinity"]["podAntiAffinity"];
+  Json& preferred = apart["preferredDuringSchedulingIgnoredDuringExecution"];
+  preferred.push_back({{"weight", 100}, {"podAffinityTerm", term(kZoneLabel)}});
+  if (cluster.spec.spread == Spread::kPreferred) {
+    preferred.push_back({{"weight", 100}, {"podAffinityTerm", term(kHostLabel)}});
+    return;
+  }
+  apart["requiredDuringSchedulingIgnoredDuringExecution"].push_back(term(kHostLabel));
+  if (!start.spread_over_zones) return;
+  // There may be more members than zones. A zone whose nodes are all down is not waited for.
+  spec["topologySpreadConstraints"].push_back({{"labelSelector", others},
+                                               {"topologyKey", kZoneLabel},
+                                               {"maxSkew", 1},
+                                               {"whenUnsatisfiable", "DoNotSchedule"},
+                                               {"nodeTaintsPolicy", "Honor"}});
+}
+
+Json Metadata(const Cluster& cluster, const State& state, const StartPod& start,
+              const Json& pod_template) {
+  Json metadata = OwnedMetadata(cluster, state, start.member.name);
+  Json& labels = metadata["labels"];
+  labels.update(MemberLabels(start.member));
+  if (start.role != Role::kNone) labels[kRoleLabel] = RoleLabel(start.role);
+  const Json extra = pod_template.value("labels", Json::object());
+  for (const auto& [key, value] : extra.items()) {
+    if (!key.starts_with("quorate.io/")) labels.emplace(key, value);
+  }
+  if (pod_template.contains("annotations")) metadata["annotations"] = pod_template["annotations"];
+  return metadata;
+}
+
+}  // namespace
+
+Json Pod(const Cluster& cluster, const State& state, const StartPod& start) {
+  Json spec = {
+      {"hostname", start.member.name},
+      {"subdomain", PeerServiceName(cluster)},
+      {"automountServiceAccountToken", false},
+      // A Service named "etcd" would otherwise set ETCD_* variables.
+      {"enableServiceLinks", false},
+      {"securityContext",
+       {{"runAsNonRoot", true},
+        {"fsGroup", kImageGroup},
+        {"fsGroupChangePolicy", "OnRootMismatch"},
+        {"seccompProfile", {{"type", "RuntimeDefault"}}}}},
+      {"containers", Json::array({Container(cluster, state, start.member)})},
+      {"volumes", Volumes(start.member)},
+  };
+  const Json pod_template = Json::parse(cluster.spec.pod_template);
+  for (const char* field : {"nodeSelector", "tolerations", "affinity", "priorityClassName",
+                            "imagePullSecrets", "serviceAccountName", "securityContext"}) {
+    if (pod_template.contains(field)) spec[field].merge_patch(pod_template[field]);
+  }
+  KeepApart(cluster, state, start, spec);
+  return {{"metadata", Metadata(cluster, state, start, pod_template)}, {"spec", spec}};
+}
+
+}  // namespace quorate::render

@@ -1,0 +1,150 @@
+#include "tests/operator/plan/group.h"
+
+#include <algorithm>
+
+#include "operator/plan/facts.h"
+
+namespace quorate::plan {
+
+bool Group::IsIntact(const Seat& seat) const {
+  const Disk* disk = Find(disks, seat.name);
+  return disk != nullptr && !disk->damaged && disk->id == seat.id &&
+         disk->incarnation == seat.incarnation;
+}
+
+bool Group::IsActive(const Seat& seat) const {
+  return IsIntact(seat) && running.contains(seat.name) && !cut_off.contains(seat.name);
+}
+
+bool Group::HasQuorum(const Configuration& configuration) const {
+  const auto votes = [&](const Seat& seat) { return seat.voter && IsActive(seat); };
+  return std::ranges::count_if(configuration.seats, votes) >= Quorum(CountVoters(configuration));
+}
+
+bool Group::IsLeading() const {
+  const auto leads = [&](const Seat& seat) { return seat.name == leader && IsActive(seat); };
+  return HasQuorum(latest) && std::ranges::any_of(latest.seats, leads);
+}
+
+void Group::Elect() {
+  leader.clear();
+  silent_seconds_.clear();
+  if (!HasQuorum(latest)) return;
+  for (const Seat& voter : Voters(latest)) {
+    if (IsActive(voter)) leader = voter.name;
+  }
+  term_ = Next(term_);
+}
+
+void Group::Tick(const std::function<bool()>& lags) {
+  if (!IsLeading()) Elect();
+  if (leader.empty()) return;
+  for (const Seat& seat : latest.seats) {
+    silent_seconds_[seat.name] = IsActive(seat) ? 0 : silent_seconds_[seat.name] + 1;
+    const bool follows = IsActive(seat) && !frozen.contains(seat.name) && !lags();
+    if (follows || seat.name == leader) disks[seat.name].applied = latest;
+  }
+}
+
+Report Group::Inspect(const std::string& name) const {
+  const Disk& disk = disks.at(name);
+  if (disk.damaged) return {.state = MemberState::kDamaged, .reason = "a checksum is wrong"};
+  if (Raw(disk.id) == 0) return {.state = MemberState::kBlank, .incarnation = disk.incarnation};
+  const bool in_touch = !cut_off.contains(name) && FindSeat(latest, disk.id) != nullptr;
+  Report report{
+      .state = disk.applied.seats.empty() ? MemberState::kStarting : MemberState::kServing,
+      .version = "0.1.0",
+      .cluster_id = disk.cluster,
+      .id = disk.id,
+      .incarnation = disk.incarnation,
+      .term = term_,
+      .leader = in_touch && IsLeading() ? disks.at(leader).id : MemberId{},
+      .auth = true,
+      .configuration = disk.applied,
+      .latest_config_index = in_touch ? latest.index : disk.applied.index};
+  if (report.leader != report.id) return report;
+  for (const Seat& seat : latest.seats) {
+    if (seat.name == name) continue;
+    const int* silent = Find(silent_seconds_, seat.name);
+    report.peers[seat.id] = {
+        .active = IsActive(seat),
+        .caught_up = IsActive(seat) && disks.at(seat.name).applied.index == latest.index,
+        .silent_for = std::chrono::seconds(silent != nullptr ? *silent : 0)};
+  }
+  return report;
+}
+
+absl::Status Group::Join(ClusterId cluster, const Seat& learner) {
+  if (!running.contains(learner.name)) return absl::UnavailableError("no answer");
+  Disk& disk = disks.at(learner.name);
+  if (disk.damaged || disk.incarnation != learner.incarnation) {
+    return absl::FailedPreconditionError("another incarnation");
+  }
+  disk.cluster = cluster;
+  disk.id = learner.id;
+  return absl::OkStatus();
+}
+
+absl::Status Group::Found(ClusterId cluster, const Seat& founder) {
+  if (IsIntact(founder)) return absl::OkStatus();
+  QUORATE_RETURN_IF_ERROR(Join(cluster, founder));
+  latest = {.index = LogIndex{1}, .seats = {founder}};
+  changes.push_back("Found " + founder.name);
+  return absl::OkStatus();
+}
+
+absl::Status Group::Judge(const model::Change& change, const Configuration& next) const {
+  if (change.basis != latest.index) return absl::AbortedError("stale expectation");
+  if (change.action == Action::kAddLearner) {
+    if (FindLearner(latest) != nullptr) return absl::FailedPreconditionError("too many learners");
+    if (!latest.removed.contains(change.subject.id)) return absl::OkStatus();
+    return absl::FailedPreconditionError("id in use");
+  }
+  if (change.action == Action::kPromote && !IsActive(change.subject)) {
+    return absl::AbortedError("learner behind");
+  }
+  if (CountVoters(next) > 7) return absl::FailedPreconditionError("too many voters");
+  return HasQuorum(next) ? absl::OkStatus() : absl::FailedPreconditionError("would lose quorum");
+}
+
+absl::Status Group::Change(const model::Change& change) {
+  if (!IsLeading()) return absl::UnavailableError("no leader");
+  if (latest.receipts.contains(change.request_id)) return absl::OkStatus();
+  Configuration next = latest;
+  std::erase_if(next.seats, [&](const Seat& seat) { return seat.id == change.subject.id; });
+  if (change.action == Action::kRemove) {
+    next.removed.insert(change.subject.id);
+  } else {
+    next.seats.push_back(change.subject);
+    next.seats.back().voter = change.action == Action::kPromote;
+    std::ranges::sort(next.seats, {}, &Seat::id);
+  }
+  QUORATE_RETURN_IF_ERROR(Judge(change, next));
+  if (honesty == Honesty::kDropsIt) return absl::OkStatus();
+  if (honesty == Honesty::kApplies) {
+    latest = next;
+    changes.push_back(fmt::format("{} {}", Name(change.action), change.subject.name));
+  }
+  latest.index = latest.index + 10;
+  latest.receipts[change.request_id] = latest.index;
+  disks[leader].applied = latest;
+  return absl::OkStatus();
+}
+
+absl::Status Group::MoveLeader(const std::string& successor) {
+  const auto fits = [&](const Seat& seat) { return seat.name == successor && IsActive(seat); };
+  if (!IsLeading() || std::ranges::none_of(Voters(latest), fits)) {
+    return absl::FailedPreconditionError("bad leader transferee");
+  }
+  leader = successor;
+  term_ = Next(term_);
+  silent_seconds_.clear();
+  changes.push_back("MoveLeader");
+  return absl::OkStatus();
+}
+
+void Group::Format(const std::string& name) {
+  disks[name] = {.incarnation = Incarnation{next_incarnation_++}};
+}
+
+}  // namespace quorate::plan

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+
+#include "member/base/status.h"
+#include "operator/model/step.h"
+
+namespace quorate::plan {
+
+using namespace model;
+
+// A model of the members of one cluster, as far as an operator can tell them from real ones. They
+// are known by name. A configuration counts for quorum from the moment it is appended.
+class Group {
+ public:
+  struct Disk {
+    Incarnation incarnation{};
+    ClusterId cluster{};
+    MemberId id{};
+    bool damaged = false;
+    Configuration applied;
+  };
+
+  // How the leader treats a change that it accepts.
+  enum class Honesty { kApplies, kDropsIt, kLeavesOnlyAReceipt };
+
+  // One second passes. `lags` is asked for each member that could catch up.
+  void Tick(const std::function<bool()>& lags);
+
+  Report Inspect(const std::string& name) const;
+  absl::Status Found(ClusterId cluster, const Seat& founder);
+  absl::Status Join(ClusterId cluster, const Seat& learner);
+  absl::Status Change(const model::Change& change);
+  absl::Status MoveLeader(const std::string& successor);
+
+  // Gives the member a blank disk.
+  void Format(const std::string& name);
+
+  // Its disk is the one that the configuration names.
+  bool IsIntact(const Seat& seat) const;
+  // It is also running, and reaches the others.
+  bool IsActive(const Seat& seat) const;
+
+  ByName<Disk> disks;
+  std::set<std::string> running;
+  std::set<std::string> cut_off;  // From the other members.
+  std::set<std::string> frozen;   // They answer the leader, and apply nothing.
+  Honesty honesty = Honesty::kApplies;
+
+  Configuration latest;
+  std::string leader;
+  std::vector<std::string> changes;  // Such as "Promote demo-2".
+
+ private:
+  bool HasQuorum(const Configuration& configuration) const;
+  bool IsLeading() const;
+  absl::Status Judge(const model::Change& change, const Configuration& next) const;
+  void Elect();
+
+  uint64_t next_incarnation_ = 1;
+  Term term_{};
+  ByName<int> silent_seconds_;
+};
+
+}  // namespace quorate::plan

@@ -1,0 +1,226 @@
+#include "operator/plan/plan.h"
+#include "tests/operator/plan/fixture.h"
+
+namespace quorate::plan {
+namespace {
+
+using Lifecycle = Cluster3;
+
+// What Kubernetes does when the resource is deleted, and another is applied under its name.
+void DeleteAndApplyAgain(World& world) {
+  world.kube.pods.clear();
+  world.kube.services.clear();
+  world.kube.budget.reset();
+  world.kube.cluster.uid = "second";
+  world.RestartOperator();
+}
+
+TEST(Creation, FoundsOneMemberAndGrows) {
+  World world;
+  EXPECT_EQ(world.Status().phase, "Creating");
+  ASSERT_TRUE(world.Settle());
+  EXPECT_THAT(world.TakeChanges(),
+              ElementsAre("Found demo-1", "AddLearner demo-2", "Promote demo-2",
+                          "AddLearner demo-3", "Promote demo-3"));
+  const model::Status status = world.Status();
+  EXPECT_EQ(status.phase, "Healthy");
+  EXPECT_EQ(status.leader, "demo-1");
+  EXPECT_EQ(status.ready_replicas, 3);
+  EXPECT_THAT(status.conditions, testing::Each(Field(&Condition::status, "True")));
+  ASSERT_EQ(status.history.size(), 1);
+  EXPECT_EQ(status.history[0].steps.back(),
+            (VerifiedChange{
+                Action::kPromote, "demo-3", status.config_index, {"demo-1", "demo-2", "demo-3"}}));
+  EXPECT_EQ(world.root_password, world.kube.root_password);
+}
+
+TEST(Creation, StartsAllPodsBeforeAnyAnswers) {
+  World world;
+  world.Reconcile();
+  EXPECT_THAT(world.kube.pods, ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-3")));
+}
+
+TEST(Creation, StartsNoMemberWhileANameIsTaken) {
+  World world;
+  world.refused = {"write Service demo"};
+  world.Run(10);
+  EXPECT_THAT(world.kube.claims, IsEmpty());
+  EXPECT_THAT(world.ConditionOf("Ready"), Is("False", "StepFailed", "Service demo: it is forb"));
+  world.refused.clear();
+  EXPECT_TRUE(world.Settle());
+}
+
+TEST(Creation, WaitsForASilentFounderHoweverLong) {
+  World world;
+  ASSERT_TRUE(world.RunUntil("found the cluster on demo-1"));
+  world.hidden = {"demo-1"};
+  world.Run(1000);
+  EXPECT_THAT(world.TakeChanges(), IsEmpty());
+}
+
+TEST(Creation, ChoosesAnotherFounderIfTheFirstLosesItsDiskBeforeAnyClientCame) {
+  World world;
+  ASSERT_TRUE(world.RunUntil("found the cluster on demo-1"));
+  world.group.Format("demo-1");
+  ASSERT_TRUE(world.Settle());
+  EXPECT_THAT(world.VoterNames(), ElementsAre("demo-2", "demo-3", "demo-4"));
+}
+
+TEST(Creation, NeverFoundsAgainOnTheBlankDiskOfTheOnlyMember) {
+  World world;
+  world.spec().replicas = 1;
+  ASSERT_TRUE(world.Settle());
+  world.TakeChanges();
+  world.group.Format("demo-1");
+  world.Run(1000);
+  EXPECT_THAT(world.TakeChanges(), IsEmpty());
+  EXPECT_THAT(world.ConditionOf("Available"), Is("False", "QuorumLost", "demo-1 has a blank disk"));
+}
+
+TEST(Creation, NeverFoundsAgainFromAStateThatWasBackedUpBeforeTheFounding) {
+  World world;
+  world.Reconcile();
+  const State early = world.state();
+  ASSERT_TRUE(world.Settle());
+  world.TakeChanges();
+  world.ReplaceState(early);
+  world.group.Format("demo-1");
+  ASSERT_TRUE(world.Settle());
+  EXPECT_THAT(world.TakeChanges(),
+              ElementsAre("AddLearner demo-4", "Remove demo-1", "Promote demo-4"));
+}
+
+TEST_F(Lifecycle, ASteadyClusterTakesNoStepEvenAfterARestart) {
+  const int acts = world_.acts;
+  world_.RestartOperator();
+  world_.Run(1000);
+  EXPECT_EQ(world_.acts, acts);
+}
+
+TEST_F(Lifecycle, APausedClusterIsReportedOnAndNotChanged) {
+  world_.spec().paused = true;
+  EXPECT_EQ(world_.Status().phase, "Healthy");
+  const int acts = world_.acts;
+  world_.kube.pods.erase("demo-2");
+  world_.Run(1000);
+  EXPECT_EQ(world_.acts, acts);
+  EXPECT_EQ(world_.Status().ready_replicas, 2);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "Paused", "start pod demo-2"));
+}
+
+TEST_F(Lifecycle, ANewResourceTakesRetainedDataOver) {
+  const State before = world_.state();
+  world_.kube.default_image = "quorate:2";
+  DeleteAndApplyAgain(world_);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(world_.state(), before);
+}
+
+TEST_F(Lifecycle, RetainedDataIsNotStartedUnderAnotherAuthSetting) {
+  DeleteAndApplyAgain(world_);
+  world_.spec().auth = false;
+  world_.Run(10);
+  EXPECT_THAT(world_.kube.pods, IsEmpty());
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "RetainedDataDiffers", "enabled: true"));
+}
+
+TEST_F(Lifecycle, ALostStateIsRebuiltFromTheClaims) {
+  const State before = world_.state();
+  DeleteAndApplyAgain(world_);
+  world_.ReplaceState(std::nullopt);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(world_.state().cluster_id, before.cluster_id);
+  EXPECT_EQ(world_.state().members, before.members);
+  EXPECT_EQ(world_.state().next_number, 4);
+  EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+}
+
+TEST_F(Lifecycle, OldClaimsThatAreAllBlankDoNotFoundACluster) {
+  for (const char* name : {"demo-1", "demo-2", "demo-3"}) world_.group.Format(name);
+  world_.ReplaceState(std::nullopt);
+  world_.Run(1000);
+  EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+  EXPECT_EQ(world_.Status().phase, "QuorumLost");
+}
+
+TEST_F(Lifecycle, AnUnreadableStateStopsEverything) {
+  world_.kube.state.reset();
+  world_.kube.state_error = "it is damaged";
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "StateUnreadable", "it is damaged"));
+}
+
+TEST_F(Lifecycle, AClaimOfAnotherClusterIsNeitherStartedNorDeleted) {
+  world_.kube.claims["demo-9"] = {.uid = "old", .cluster_id = ClusterId{0xabc}};
+  const int acts = world_.acts;
+  world_.Run(10);
+  EXPECT_EQ(world_.acts, acts);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "EarlierCluster", "holds cluster abc"));
+}
+
+TEST_F(Lifecycle, DeleteRemovesAllDataEvenIfNoMemberAnswers) {
+  EXPECT_FALSE(world_.kube.cluster.has_finalizer);
+  world_.spec().when_deleted = WhenDeleted::kDelete;
+  world_.Reconcile();
+  ASSERT_TRUE(world_.kube.cluster.has_finalizer);
+
+  world_.hidden = {"demo-1", "demo-2", "demo-3"};
+  world_.SetPower("node3", false);
+  world_.kube.cluster.deleting = true;
+  world_.Run(2);
+  EXPECT_FALSE(world_.kube.cluster.has_finalizer);
+  EXPECT_FALSE(world_.kube.state);
+  EXPECT_THAT(world_.kube.secrets, IsEmpty());
+  EXPECT_THAT(world_.kube.claims,
+              ElementsAre(testing::Pair("demo-3", Field(&Claim::terminating, true))));
+
+  world_.kube.cluster.deleting = false;
+  world_.Run(10);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "EarlierCluster", "once they are gone"));
+}
+
+TEST_F(Lifecycle, AChangeToRetainIsHonouredEvenAfterTheDeletion) {
+  world_.kube.cluster.has_finalizer = true;
+  world_.kube.cluster.deleting = true;
+  const int acts = world_.acts;
+  world_.Run(2);
+  EXPECT_FALSE(world_.kube.cluster.has_finalizer);
+  EXPECT_EQ(world_.acts, acts + 1);
+}
+
+TEST_F(Lifecycle, AnAuthorityIsNotReplacedUnderRunningMembers) {
+  world_.kube.secrets.erase("demo-peer-ca");
+  world_.Run(10);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "AuthorityLost", "demo-peer-ca"));
+  world_.kube.pods.clear();
+  EXPECT_TRUE(world_.Settle());
+}
+
+TEST_F(Lifecycle, ALostRootSecretIsMadeAgainAndItsPasswordWorks) {
+  const std::string old = world_.root_password;
+  world_.kube.secrets.erase("demo-root");
+  world_.kube.root_password.clear();
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_NE(world_.root_password, old);
+  EXPECT_EQ(world_.root_password, world_.kube.root_password);
+}
+
+TEST_F(Lifecycle, APasswordThatCannotBeSetHoldsUpNoRepair) {
+  world_.kube.root_password = "new";
+  world_.refused = {"set root's password"};
+  world_.group.Format("demo-2");
+  world_.Run(20);
+  EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-4"));
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "StepFailed", "root's password"));
+}
+
+TEST(LiveRead, IsNeededForWhatCannotBeTakenBack) {
+  EXPECT_TRUE(NeedsLiveRead(Delete{}));
+  EXPECT_TRUE(NeedsLiveRead(Found{}));
+  EXPECT_TRUE(NeedsLiveRead(World().Next()));
+  EXPECT_TRUE(NeedsLiveRead(ChangeMembership{.change = {.action = Action::kRemove}}));
+  EXPECT_FALSE(NeedsLiveRead(ChangeMembership{.change = {.action = Action::kPromote}}));
+  EXPECT_FALSE(NeedsLiveRead(Settled{}));
+}
+
+}  // namespace
+}  // namespace quorate::plan

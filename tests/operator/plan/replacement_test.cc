@@ -1,0 +1,195 @@
+#include "tests/operator/plan/fixture.h"
+
+namespace quorate::plan {
+namespace {
+
+class Replacement : public Cluster3 {
+ protected:
+  void ExpectReplacedAtOnce(const std::string& reason) {
+    world_.Run(15);
+    EXPECT_THAT(world_.TakeChanges(),
+                ElementsAre("AddLearner demo-4", "Remove demo-2", "Promote demo-4"));
+    EXPECT_EQ(world_.Status().phase, "Healthy");
+    EXPECT_EQ(LastOperation().kind, OperationKind::kReplaceMember);
+    EXPECT_THAT(LastOperation().reason, HasSubstr(reason));
+  }
+
+  void ExpectNoChangeEver() {
+    const State before = world_.state();
+    world_.Run(3 * kUnreachableFor);
+    EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+    EXPECT_EQ(world_.state(), before);
+  }
+};
+
+TEST_F(Replacement, AMemberOnADeadNodeIsReplacedInTimeWhateverItsPodSays) {
+  world_.SetPower("node2", false);
+  world_.Run(kUnreachableFor - 2);
+  ASSERT_TRUE(world_.kube.pods.at("demo-2").ready);
+  EXPECT_FALSE(world_.state().operation);
+  EXPECT_EQ(world_.Status().phase, "Degraded");
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "MemberUnhealthy", "node2 is NotReady"));
+
+  ExpectReplacedAtOnce("demo-2 unreachable for 5m; node node2 is NotReady");
+  EXPECT_TRUE(world_.kube.pods.at("demo-2").terminating);
+
+  world_.SetPower("node2", true);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.kube.claims, Not(Contains(Key("demo-2"))));
+  EXPECT_THAT(world_.kube.secrets, Not(Contains(Key("demo-2-tls"))));
+  EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+}
+
+TEST_F(Replacement, ABlankDiskIsProof) {
+  world_.group.Format("demo-2");
+  ExpectReplacedAtOnce("came back blank");
+}
+
+TEST_F(Replacement, ADamagedDiskIsProof) {
+  world_.group.disks.at("demo-2").damaged = true;
+  ExpectReplacedAtOnce("is damaged: a checksum is wrong");
+}
+
+TEST_F(Replacement, AClaimThatIsGoneIsProofAndIsNotMadeAgain) {
+  world_.kube.pods.erase("demo-2");
+  world_.kube.claims.erase("demo-2");
+  world_.Reconcile();
+  EXPECT_THAT(world_.kube.claims, Not(Contains(Key("demo-2"))));
+  world_.group.running.erase("demo-2");
+  world_.Run(15);
+  EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-4"));
+}
+
+TEST_F(Replacement, AVolumeThatIsGoneIsProof) {
+  world_.kube.claims.at("demo-2").volume_gone = true;
+  ExpectReplacedAtOnce("the volume of demo-2 is gone");
+}
+
+TEST_F(Replacement, ADeletedNodeIsProof) {
+  world_.kube.nodes.erase("node2");
+  ExpectReplacedAtOnce("node node2, which was deleted");
+}
+
+TEST_F(Replacement, ANodeThatIsOutOfServiceIsProof) {
+  world_.kube.nodes.at("node2") = {.out_of_service = true};
+  ExpectReplacedAtOnce("node node2, which is out of service");
+}
+
+TEST_F(Replacement, APodThatDiedIsStartedAgainOnItsClaim) {
+  const std::string claim = world_.kube.claims.at("demo-2").uid;
+  world_.kube.pods.erase("demo-2");
+  world_.kube.pods.at("demo-3").finished = true;
+  ExpectNoChangeEver();
+  EXPECT_EQ(world_.Status().phase, "Healthy");
+  EXPECT_EQ(world_.kube.claims.at("demo-2").uid, claim);
+}
+
+TEST_F(Replacement, AMemberThatOnlyTheOperatorCannotReachIsNotLost) {
+  world_.hidden = {"demo-2"};
+  ExpectNoChangeEver();
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "MemberUnhealthy", "port 2382"));
+}
+
+TEST_F(Replacement, AMemberThatOnlyTheLeaderCannotReachIsNotLost) {
+  world_.group.cut_off = {"demo-2"};
+  ExpectNoChangeEver();
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "MemberUnhealthy", "port 2380"));
+}
+
+TEST_F(Replacement, AHiddenMajorityIsReportedAndLeftAlone) {
+  world_.hidden = {"demo-1", "demo-2"};
+  ExpectNoChangeEver();
+  EXPECT_THAT(world_.ConditionOf("Available"), Is("Unknown", "LeaderUnreachable", "demo-1"));
+  world_.hidden.clear();
+  EXPECT_EQ(world_.Status().phase, "Healthy");
+}
+
+TEST_F(Replacement, WithoutQuorumNothingChangesAndTheClusterCarriesOnAfterwards) {
+  world_.SetPower("node1", false);
+  world_.SetPower("node2", false);
+  ExpectNoChangeEver();
+  EXPECT_EQ(world_.Status().phase, "QuorumLost");
+  EXPECT_THAT(world_.ConditionOf("Available"), Is("False", "QuorumLost", "1 of 3 voters"));
+  world_.SetPower("node1", true);
+  world_.SetPower("node2", true);
+  ExpectNoChangeEver();
+  EXPECT_EQ(world_.Status().phase, "Healthy");
+}
+
+TEST_F(Replacement, ItCanBeTurnedOff) {
+  world_.spec().replace_members = false;
+  world_.group.Format("demo-2");
+  ExpectNoChangeEver();
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "MemberLost", "memberReplacement.enabled"));
+}
+
+TEST_F(Replacement, TheOldMemberStaysWhileTheNewOneCannotStartAndMayReturn) {
+  world_.CordonAll();
+  world_.SetPower("node2", false);
+  world_.Run(3 * kUnreachableFor);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "MemberStarting", "cannot be scheduled"));
+  EXPECT_EQ(world_.ConditionOf("Available").status, "True");
+
+  world_.SetPower("node2", true);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+  EXPECT_EQ(LastOperation().called_off, "demo-2 came back");
+  EXPECT_EQ(world_.kube.claims.size(), 3);
+}
+
+TEST_F(Replacement, ASavedIntentToRemoveIsNotSentOnceTheMemberIsBack) {
+  world_.SetPower("node2", false);
+  ASSERT_TRUE(world_.RunUntil("remove demo-2"));
+  world_.SetPower("node2", true);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.TakeChanges(), ElementsAre("AddLearner demo-4", "Remove demo-4"));
+}
+
+TEST_F(Replacement, TheOldClaimIsKeptUntilTheClusterIsWhole) {
+  world_.group.disks.at("demo-2").damaged = true;
+  world_.refused = {"promote demo-4"};
+  world_.Run(100);
+  EXPECT_THAT(world_.TakeChanges(), ElementsAre("AddLearner demo-4", "Remove demo-2"));
+  EXPECT_FALSE(world_.kube.claims.at("demo-2").terminating);
+}
+
+TEST_F(Replacement, AMemberWhoseClaimWasDeletedIsMovedWhileItStillRuns) {
+  world_.kube.claims.at("demo-1").terminating = true;
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.TakeChanges(),
+              ElementsAre("AddLearner demo-4", "Promote demo-4", "MoveLeader", "Remove demo-1"));
+  EXPECT_EQ(LastOperation().kind, OperationKind::kMoveMember);
+}
+
+TEST_F(Replacement, AMoveNeverMakesAnEighthVoter) {
+  Scale(7);
+  world_.TakeChanges();
+  world_.kube.claims.at("demo-2").terminating = true;
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.TakeChanges(),
+              ElementsAre("AddLearner demo-8", "Remove demo-2", "Promote demo-8"));
+}
+
+TEST(ReplacementWithNoNodeToSpare, SharesTheNodeOfTheWipedFounder) {
+  World world(/*nodes=*/3);
+  world.spec().spread = Spread::kRequired;
+  ASSERT_TRUE(world.Settle());
+  world.group.Format("demo-1");
+  ASSERT_TRUE(world.Settle());
+  EXPECT_EQ(world.NodeOf("demo-4"), "node1");
+}
+
+TEST(ReplacementWithNoNodeToSpare, OneThatCannotStartGivesWayToOneThatCan) {
+  World world(/*nodes=*/5);
+  world.spec().replicas = 5;
+  world.spec().spread = Spread::kRequired;
+  ASSERT_TRUE(world.Settle());
+  world.kube.nodes.erase("node2");
+  world.Run(10);
+  world.group.Format("demo-3");
+  world.Run(20);
+  EXPECT_THAT(world.VoterNames(), ElementsAre("demo-1", "demo-2", "demo-4", "demo-5", "demo-7"));
+}
+
+}  // namespace
+}  // namespace quorate::plan

@@ -1,0 +1,166 @@
+// Plan under seeded faults. QUORATE_SEEDS sets how many seeds run, and QUORATE_SEED runs one.
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+
+#include "operator/plan/facts.h"
+#include "operator/plan/plan.h"
+#include "operator/plan/status.h"
+#include "tests/operator/plan/fixture.h"
+
+namespace quorate::plan {
+namespace {
+
+constexpr int kNodes = 7;
+constexpr int kRoundsWithFaults = 1000;
+
+class Simulation {
+ public:
+  explicit Simulation(uint64_t seed) : world_(kNodes, seed) {
+    world_.spec().unreachable_for = std::chrono::seconds(10);
+    world_.spec().spread = Chance(50) ? Spread::kRequired : Spread::kPreferred;
+    world_.lag_percent = 30;
+  }
+
+  void Advance() {
+    if (Chance(4)) Break();
+    if (Chance(2)) Mend();
+    if (Chance(35)) world_.Tick();
+    if (Chance(5)) DeliverLateAct();
+    Pass();
+  }
+
+  void ExpectToSettle() {
+    Mend();
+    while (!late_.empty()) DeliverLateAct();
+    ASSERT_TRUE(world_.Settle());
+    world_.lag_percent = 0;
+    const int acts = world_.acts;
+    world_.Run(30);
+    EXPECT_EQ(world_.acts, acts);
+
+    const std::set<std::string> voters = world_.VoterNames();
+    EXPECT_EQ(std::ssize(voters), world_.spec().replicas);
+    EXPECT_EQ(world_.group.latest.seats.size(), voters.size());
+    EXPECT_EQ(world_.group.running, voters);
+    EXPECT_EQ(world_.kube.pods.size(), voters.size());
+    EXPECT_EQ(world_.kube.claims.size(), voters.size());
+    EXPECT_EQ(world_.kube.budget->min_available, Quorum(world_.spec().replicas));
+    EXPECT_EQ(world_.Status().phase, "Healthy");
+  }
+
+  std::vector<std::string> TakeChanges() { return world_.TakeChanges(); }
+
+ private:
+  bool Chance(int percent) { return static_cast<int>(world_.random() % 100) < percent; }
+
+  template <typename Map>
+  std::string AnyOf(const Map& map) {
+    return map.empty() ? "" : std::next(map.begin(), world_.random() % map.size())->first;
+  }
+
+  // The caches may be behind, a call may be lost on its way there or back, and a call of an
+  // operator that was paused may arrive long afterwards.
+  void Pass() {
+    if (Chance(80)) cached_ = world_.ReadKubernetes();
+    World::Sight sight = world_.Complete(cached_);
+    Step step = Plan(sight.observed);
+    if (NeedsLiveRead(step)) {
+      sight = world_.Complete(cached_ = world_.ReadKubernetes());
+      step = Plan(sight.observed);
+    }
+    EXPECT_EQ(Summarize(sight.observed, step).conditions.size(), 4);
+
+    absl::Status result;
+    if (IsAct(step) && Chance(10)) {
+      late_.emplace_back(step, sight);
+      result = absl::UnavailableError("no answer");
+    } else if (IsAct(step)) {
+      result = world_.Act(step, sight);
+      if (Chance(10)) result = absl::UnavailableError("no answer");
+    }
+    world_.Remember(step, result);
+    if (Chance(20)) world_.RestartOperator();
+  }
+
+  void DeliverLateAct() {
+    if (late_.empty()) return;
+    world_.Act(late_.front().first, late_.front().second).IgnoreError();
+    late_.pop_front();
+  }
+
+  // No operator can heal a cluster that has lost a majority of its disks.
+  bool CanSpare(const std::string& name) {
+    if (!world_.kube.state || !world_.state().founded) return false;
+    const auto lasts = [&](const Seat& voter) {
+      const Claim* claim = Find(world_.kube.claims, voter.name);
+      return voter.name != name && world_.group.IsIntact(voter) && claim && !claim->terminating;
+    };
+    const std::vector<Seat> voters = Voters(world_.group.latest);
+    return std::ranges::count_if(voters, lasts) >= Quorum(std::ssize(voters));
+  }
+
+  void BreakMember(const std::string& name) {
+    Claim& claim = world_.kube.claims.at(name);
+    const int fault = static_cast<int>(world_.random() % 6);
+    if (fault == 0) world_.hidden.insert(name);
+    if (fault == 1) world_.group.cut_off.insert(name);
+    if (fault == 2 && world_.kube.pods.contains(name) && !claim.terminating) {
+      world_.kube.pods.at(name).terminating = true;
+    }
+    if (!claim.bound || !CanSpare(name)) return;
+    if (fault == 3) world_.group.Format(name);
+    if (fault == 4) world_.group.disks.at(name).damaged = true;
+    if (fault == 5 && world_.VoterNames().contains(name)) claim.terminating = true;
+  }
+
+  void Break() {
+    const int fault = static_cast<int>(world_.random() % 20);
+    const std::string member = AnyOf(world_.kube.claims);
+    if (fault < 9 && !member.empty()) BreakMember(member);
+    if (fault >= 9 && fault < 12) world_.SetPower(AnyOf(world_.kube.nodes), false);
+    if (fault >= 12 && fault < 16) world_.spec().replicas = 1 + 2 * (world_.random() % 4);
+    if (fault == 16) world_.CordonAll();
+    if (fault == 17) world_.group.honesty = Group::Honesty::kDropsIt;
+    if (fault == 18) world_.group.honesty = Group::Honesty::kLeavesOnlyAReceipt;
+    if (fault == 19) world_.kube.root_password += "changed";
+  }
+
+  void Mend() {
+    for (auto& [name, node] : world_.kube.nodes) node.ready = true;
+    world_.cordoned.clear();
+    world_.hidden.clear();
+    world_.group.cut_off.clear();
+    world_.group.honesty = Group::Honesty::kApplies;
+  }
+
+  World world_;
+  World::Sight cached_ = world_.ReadKubernetes();
+  std::deque<std::pair<Step, World::Sight>> late_;
+};
+
+uint64_t Setting(const char* name, uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+TEST(PlanSimulation, KeepsDataUnderFaultsAndThenSettles) {
+  const uint64_t only = Setting("QUORATE_SEED", 0);
+  const uint64_t last = only != 0 ? only : Setting("QUORATE_SEEDS", 50);
+  std::set<std::string> kinds_of_change;
+  for (uint64_t seed = std::max<uint64_t>(only, 1); seed <= last && !HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("replay with QUORATE_SEED={}", seed));
+    Simulation simulation(seed);
+    for (int i = 0; i < kRoundsWithFaults && !HasFailure(); ++i) simulation.Advance();
+    simulation.ExpectToSettle();
+    for (const std::string& change : simulation.TakeChanges()) {
+      kinds_of_change.insert(change.substr(0, change.find(' ')));
+    }
+  }
+  if (last < 50 || only != 0) return;
+  EXPECT_THAT(kinds_of_change,
+              ElementsAre("AddLearner", "Found", "MoveLeader", "Promote", "Remove"));
+}
+
+}  // namespace
+}  // namespace quorate::plan

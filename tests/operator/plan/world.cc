@@ -1,0 +1,351 @@
+#include "tests/operator/plan/world.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "operator/plan/facts.h"
+#include "operator/plan/plan.h"
+#include "operator/plan/status.h"
+
+namespace quorate::plan {
+namespace {
+
+constexpr int kPatienceSeconds = 900;
+constexpr int kMostStepsInARow = 100;
+
+absl::Status Conflict() { return absl::AbortedError("conflict"); }
+
+bool Seats(const Configuration& configuration, const std::string& name) {
+  return std::ranges::count(configuration.seats, name, &Seat::name) > 0;
+}
+
+}  // namespace
+
+World::World(int nodes, uint64_t seed) : random(seed) {
+  kube.default_image = "quorate:1";
+  kube.domain = "cluster.local";
+  kube.cluster = {.ns = "default", .name = "demo", .uid = NewUid()};
+  kube.zones = nodes;
+  for (int i = 1; i <= nodes; ++i) {
+    kube.nodes[fmt::format("node{}", i)] = {.zone = fmt::format("zone{}", i), .ready = true};
+  }
+}
+
+bool World::IsUp(const std::string& node) const {
+  return kube.nodes.contains(node) && kube.nodes.at(node).ready;
+}
+
+void World::CordonAll() {
+  for (const auto& [name, node] : kube.nodes) cordoned.insert(name);
+}
+
+void World::ReplaceState(std::optional<State> state) {
+  kube.state_uid = state ? NewUid() : "";
+  kube.state = std::move(state);
+  ++state_version_;
+  // Which names were used is lost with the state.
+  ids_ever_.clear();
+}
+
+std::set<std::string> World::VoterNames() const {
+  std::set<std::string> names;
+  for (const Seat& voter : Voters(group.latest)) names.insert(voter.name);
+  return names;
+}
+
+// The node with the fewest members of other slots.
+std::string World::Schedule(const std::string& member) const {
+  const Claim& claim = kube.claims.at(member);
+  std::string best;
+  int fewest = kube.cluster.spec.spread == Spread::kRequired ? 1 : 100;
+  for (const auto& [node, facts] : kube.nodes) {
+    if (!facts.ready || cordoned.contains(node)) continue;
+    if (claim.bound && claim.local_node != node) continue;
+    int others = 0;
+    for (const auto& [name, pod] : kube.pods) {
+      const Claim* other = Find(kube.claims, name);
+      if (pod.node == node && other != nullptr && other->slot != claim.slot) ++others;
+    }
+    if (others < fewest) best = node;
+    fewest = std::min(fewest, others);
+  }
+  return best;
+}
+
+void World::RunPod(const std::string& name, Pod& pod) {
+  const auto claim = kube.claims.find(name);
+  if (claim == kube.claims.end()) return;
+  if (pod.node.empty() && !claim->second.terminating) {
+    pod.node = Schedule(name);
+    pod.trouble = pod.node.empty() ? "its pod cannot be scheduled: no node fits" : "";
+    if (!pod.node.empty() && !std::exchange(claim->second.bound, true)) {
+      claim->second.local_node = pod.node;
+      group.Format(name);
+    }
+  }
+  if (IsUp(pod.node) && !pod.finished && !claim->second.volume_gone) group.running.insert(name);
+}
+
+void World::CollectGarbage() {
+  std::erase_if(kube.pods, [&](const auto& entry) {
+    const Pod& pod = entry.second;
+    if (pod.node.empty() || IsUp(pod.node)) return pod.terminating;
+    return !kube.nodes.contains(pod.node);
+  });
+  std::erase_if(kube.claims, [&](const auto& entry) {
+    const auto& [name, claim] = entry;
+    const Pod* pod = Find(kube.pods, name);
+    const bool gone = claim.terminating && (pod == nullptr || pod->node.empty());
+    if (gone) group.disks.erase(name);
+    return gone;
+  });
+}
+
+void World::Tick() {
+  kube.now += std::chrono::seconds(1);
+  for (auto& [step, setback] : setbacks_) setback.retry_due = true;
+  CollectGarbage();
+  group.running.clear();
+  for (auto& [name, pod] : kube.pods) RunPod(name, pod);
+  group.Tick([&] { return static_cast<int>(random() % 100) < lag_percent; });
+  for (auto& [name, pod] : kube.pods) {
+    // A pod on a dead node goes on saying what it said last.
+    if (!IsUp(pod.node)) continue;
+    pod.ready = group.running.contains(name) && VoterNames().contains(name) &&
+                Raw(group.Inspect(name).leader) != 0;
+    if (pod.ready && pod.role == Role::kVoter) has_had_clients_ = true;
+  }
+}
+
+World::Sight World::ReadKubernetes() const { return {kube, state_version_, budget_version_}; }
+
+World::Sight World::Complete(Sight sight) {
+  Observed& observed = sight.observed;
+  observed.now = kube.now;
+  observed.entropy = random();
+  observed.setbacks = setbacks_;
+  observed.acknowledged = acknowledged_;
+  for (const std::string& name : group.running) {
+    const bool reachable = observed.pods.contains(name) && !hidden.contains(name);
+    if (reachable) observed.reports[name] = group.Inspect(name);
+  }
+  return sight;
+}
+
+absl::Status World::Act(const Step& step, const Sight& sight) {
+  ++acts;
+  if (refused.contains(Describe(step))) return absl::PermissionDeniedError("it is forbidden");
+  return std::visit([&](const auto& each) { return Do(each, sight); }, step);
+}
+
+void World::Remember(const Step& step, const absl::Status& result) {
+  if (!IsAct(step)) {
+    std::erase_if(setbacks_, [](const auto& entry) { return entry.second.retry_due; });
+  } else if (!result.ok()) {
+    setbacks_[Describe(step)] = {std::string(Message(result))};
+  } else {
+    setbacks_.erase(Describe(step));
+    const auto* change = std::get_if<ChangeMembership>(&step);
+    if (change != nullptr) acknowledged_ = change->change.request_id;
+  }
+}
+
+void World::RestartOperator() {
+  setbacks_.clear();
+  acknowledged_.clear();
+}
+
+Step World::Next() { return Plan(Complete(ReadKubernetes()).observed); }
+
+model::Status World::Status() {
+  const Observed observed = Complete(ReadKubernetes()).observed;
+  return Summarize(observed, Plan(observed));
+}
+
+Condition World::ConditionOf(const std::string& type) {
+  const std::vector<Condition> conditions = Status().conditions;
+  return *std::ranges::find(conditions, type, &Condition::type);
+}
+
+// What holds of a step that is planned on a fresh observation and taken at once.
+void World::CheckPlanned(const Step& step) const {
+  const auto* deletion = std::get_if<Delete>(&step);
+  if (deletion != nullptr && deletion->kind == ObjectKind::kClaim && !kube.cluster.deleting) {
+    EXPECT_EQ(CountVoters(group.latest), kube.cluster.spec.replicas) << "not whole";
+    for (const Seat& voter : Voters(group.latest)) EXPECT_TRUE(group.IsActive(voter)) << voter.name;
+  }
+  const auto* change = std::get_if<ChangeMembership>(&step);
+  if (change == nullptr) return;
+  if (change->change.action == Action::kPromote && kube.budget) {
+    EXPECT_GE(kube.budget->min_available, Quorum(CountVoters(group.latest) + 1));
+  }
+  EXPECT_EQ(kube.state->operation->pending, change->change) << "the intent was not saved";
+}
+
+void World::Take(const Step& step, const Sight& sight) {
+  CheckPlanned(step);
+  Remember(step, IsAct(step) ? Act(step, sight) : absl::OkStatus());
+}
+
+void World::Reconcile() {
+  for (int i = 0; i < kMostStepsInARow; ++i) {
+    const Sight sight = Complete(ReadKubernetes());
+    const Step step = Plan(sight.observed);
+    Take(step, sight);
+    if (!IsAct(step)) return;
+  }
+  ADD_FAILURE() << "Plan never rests; next it would " << Describe(Next());
+}
+
+void World::Run(int seconds) {
+  for (int i = 0; i < seconds; ++i) {
+    Tick();
+    Reconcile();
+  }
+}
+
+bool World::Settle() {
+  int settled_for = 0;
+  for (int i = 0; i < kPatienceSeconds && !testing::Test::HasFailure(); ++i) {
+    Run(1);
+    settled_for = std::holds_alternative<Settled>(Next()) ? settled_for + 1 : 0;
+    if (settled_for == 3) return true;
+  }
+  ADD_FAILURE() << "not settled: " << ConditionOf("Ready").message;
+  return false;
+}
+
+bool World::RunUntil(const std::string& description) {
+  for (int i = 0; i < kPatienceSeconds; ++i) {
+    const Sight sight = Complete(ReadKubernetes());
+    const Step step = Plan(sight.observed);
+    if (Describe(step) == description) return true;
+    Take(step, sight);
+    if (!IsAct(step)) Tick();
+  }
+  return false;
+}
+
+absl::Status World::Do(const SaveState& step, const Sight& sight) {
+  if (sight.state_version != state_version_) return Conflict();
+  for (const Member& member : step.state.members) {
+    const MemberId first = ids_ever_.try_emplace(member.name, member.id).first->second;
+    const bool adopted = kube.claims.contains(member.name);
+    EXPECT_TRUE(first == member.id || adopted) << member.name << " is used again";
+  }
+  const auto steps = [](const std::optional<State>& state) {
+    return state && state->operation ? state->operation->steps : std::vector<VerifiedChange>();
+  };
+  if (const auto after = steps(step.state); after.size() > steps(kube.state).size()) {
+    for (const std::string& name : after.back().confirmed_by) {
+      EXPECT_GE(sight.observed.reports.at(name).configuration.index, after.back().index) << name;
+    }
+  }
+  if (!kube.state) kube.state_uid = NewUid();
+  kube.state = step.state;
+  ++state_version_;
+  if (step.notice) events.push_back(*step.notice);
+  return absl::OkStatus();
+}
+
+absl::Status World::Do(const SetFinalizer& step, const Sight&) {
+  kube.cluster.has_finalizer = step.present;
+  return absl::OkStatus();
+}
+
+absl::Status World::Do(const Provide& step, const Sight& sight) {
+  if (step.part == Part::kClaim) {
+    const Claim claim{.uid = NewUid(),
+                      .cluster_id = sight.observed.state->cluster_id,
+                      .member_id = step.member.id,
+                      .slot = step.member.slot};
+    return kube.claims.try_emplace(step.name, claim).second ? absl::OkStatus() : Conflict();
+  }
+  const bool service = step.part == Part::kPeerService || step.part == Part::kClientService;
+  (service ? kube.services : kube.secrets)[step.name] = {.uid = NewUid()};
+  if (step.part == Part::kRootSecret && kube.root_password.empty()) {
+    kube.root_password = "generated " + NewUid();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status World::Do(const SetBudget& step, const Sight& sight) {
+  if (sight.budget_version != budget_version_) return Conflict();
+  ++budget_version_;
+  kube.budget = {step.min_available};
+  return absl::OkStatus();
+}
+
+absl::Status World::Do(const StartPod& step, const Sight&) {
+  const Pod pod{.uid = NewUid(), .role = step.role};
+  return kube.pods.try_emplace(step.member.name, pod).second ? absl::OkStatus() : Conflict();
+}
+
+absl::Status World::Do(const MarkPod& step, const Sight& sight) {
+  const auto pod = kube.pods.find(step.name);
+  if (pod == kube.pods.end() || pod->second.uid != sight.observed.pods.at(step.name).uid) {
+    return Conflict();
+  }
+  pod->second.role = step.role;
+  pod->second.orphaned = false;
+  return absl::OkStatus();
+}
+
+absl::Status World::Do(const Delete& step, const Sight&) {
+  const auto terminate = [&](auto& objects) {
+    const auto object = objects.find(step.name);
+    if (object == objects.end() || object->second.uid != step.uid) return Conflict();
+    object->second.terminating = true;
+    return absl::OkStatus();
+  };
+  if (step.kind == ObjectKind::kPod) return terminate(kube.pods);
+  if (step.kind == ObjectKind::kSecret) {
+    kube.secrets.erase(step.name);
+    return absl::OkStatus();
+  }
+  const bool wanted = kube.cluster.deleting && spec().when_deleted == WhenDeleted::kDelete;
+  if (step.kind == ObjectKind::kState) {
+    EXPECT_TRUE(wanted);
+    ReplaceState(std::nullopt);
+    return absl::OkStatus();
+  }
+  QUORATE_RETURN_IF_ERROR(terminate(kube.claims));
+  EXPECT_TRUE(wanted || !VoterNames().contains(step.name)) << "deleted the claim of " << step.name;
+  return absl::OkStatus();
+}
+
+absl::Status World::Do(const Found& step, const Sight& sight) {
+  const bool repeat = Seats(group.latest, step.founder.name);
+  QUORATE_RETURN_IF_ERROR(group.Found(sight.observed.state->cluster_id, step.founder));
+  if (repeat) return absl::OkStatus();
+  EXPECT_FALSE(has_had_clients_) << step.founder.name << " founded the cluster a second time";
+  root_password = sight.observed.root_password;
+  return absl::OkStatus();
+}
+
+absl::Status World::Do(const Join& step, const Sight& sight) {
+  return group.Join(sight.observed.state->cluster_id, step.learner);
+}
+
+absl::Status World::Do(const ChangeMembership& step, const Sight& sight) {
+  QUORATE_RETURN_IF_ERROR(group.Change(step.change));
+  // The operator may die between the two calls of this step.
+  const bool joins = step.change.action == Action::kAddLearner &&
+                     Seats(group.latest, step.change.subject.name) &&
+                     static_cast<int>(random() % 100) >= lag_percent;
+  return joins ? Do(Join{step.change.subject}, sight) : absl::OkStatus();
+}
+
+absl::Status World::Do(const MoveLeader& step, const Sight&) {
+  return group.MoveLeader(step.successor.name);
+}
+
+absl::Status World::Do(const SetRootPassword&, const Sight& sight) {
+  root_password = sight.observed.root_password;
+  SaveState save{*sight.observed.state};
+  save.state.root_password = root_password;
+  return Do(save, sight);
+}
+
+}  // namespace quorate::plan

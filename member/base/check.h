@@ -14,9 +14,9 @@ namespace quorate {
 }  // namespace quorate
 
 // Aborts unless `condition` holds. The rest is a format string and its arguments.
-#define QUORATE_CHECK(condition, ...)                                                  \
-  do {                                                                                 \
-    if (!(condition)) [[unlikely]] {                                                   \
+#define QUORATE_CHECK(condition, ...)                                                 \
+  do {                                                                                \
+    if (!(condition)) [[unlikely]] {                                                  \
       ::quorate::FailCheck(__FILE__, __LINE__, #condition, fmt::format(__VA_ARGS__)); \
-    }                                                                                  \
+    }                                                                                 \
   } while (false)

@@ -40,6 +40,7 @@ inline constexpr Error
     NotALearner{kFailedPrecondition, "etcdserver: can only promote a learner member"},
     LearnerNotReady{kFailedPrecondition, "etcdserver: can only promote a learner member which is in sync with leader"},
     TooManyLearners{kFailedPrecondition, "etcdserver: too many learner members in cluster"},
+    ChangeInProgress{kFailedPrecondition, "etcdserver: re-configuration failed, another membership change is in progress"},
     NotForLearner{kFailedPrecondition, "etcdserver: rpc not supported for learner"},
     BadTransferee{kFailedPrecondition, "etcdserver: bad leader transferee"},
     NotLeader{kFailedPrecondition, "etcdserver: not leader"},

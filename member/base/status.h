@@ -33,7 +33,7 @@ inline std::string_view Message(const absl::Status& status) { return StdView(sta
 #define QUORATE_JOIN(a, b) QUORATE_JOIN_AGAIN(a, b)
 
 // QUORATE_ASSIGN_OR_RETURN(const std::string text, disk.Read(path));
-#define QUORATE_ASSIGN_OR_RETURN(declaration, expression)                                    \
-  auto QUORATE_JOIN(result_, __LINE__) = (expression);                                       \
+#define QUORATE_ASSIGN_OR_RETURN(declaration, expression)                                     \
+  auto QUORATE_JOIN(result_, __LINE__) = (expression);                                        \
   if (!QUORATE_JOIN(result_, __LINE__).ok()) return QUORATE_JOIN(result_, __LINE__).status(); \
   declaration = *std::move(QUORATE_JOIN(result_, __LINE__))

@@ -45,7 +45,7 @@ class Replacement {
   virtual absl::Status Install() = 0;
 };
 
-// No key may begin with the byte 0xff. Views and replacements must not outlive their engine.
+// No key may begin with the byte 0xff.
 class Engine : public Reader {
  public:
   // Applies all of `batch` or none. A crash loses the latest batches, back to the last Flush.

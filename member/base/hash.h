@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace quorate {
+
+// XXH3, to find damage in bytes that were stored or sent.
+uint64_t Checksum(std::string_view bytes, uint64_t seed = 0);
+
+// The 32 raw bytes.
+std::string Sha256(std::string_view bytes);
+
+}  // namespace quorate

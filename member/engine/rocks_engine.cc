@@ -1,0 +1,188 @@
+#include "member/engine/rocks_engine.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/db.h>
+#include <rocksdb/slice_transform.h>
+#include <rocksdb/sst_file_writer.h>
+#include <rocksdb/table.h>
+#include <rocksdb/write_batch.h>
+
+#include <atomic>
+#include <filesystem>
+
+namespace quorate::engine {
+namespace {
+
+constexpr size_t kWriteBufferBytes = 32 << 20;
+constexpr size_t kBlockCacheBytes = 64 << 20;
+
+absl::Status Convert(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  const std::string message = "the state database: " + status.ToString();
+  if (status.IsCorruption() || status.IsPathNotFound()) return absl::DataLossError(message);
+  if (status.IsNoSpace()) return absl::ResourceExhaustedError(message);
+  return absl::InternalError(message);
+}
+
+rocksdb::Options MakeOptions() {
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes, /*num_shard_bits=*/2);
+  table.checksum = rocksdb::kXXH3;
+
+  rocksdb::Options options;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.write_buffer_size = kWriteBufferBytes;
+  options.compression = rocksdb::kNoCompression;
+  options.level_compaction_dynamic_level_bytes = true;
+  // Keys with the same first byte mostly arrive in order, so each is placed next to the last.
+  options.allow_concurrent_memtable_write = false;
+  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
+  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.keep_log_file_num = 2;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.max_file_opening_threads = 1;
+  return options;
+}
+
+absl::Status Get(rocksdb::DB& db, const rocksdb::ReadOptions& options, std::string_view key,
+                 std::string& value) {
+  const rocksdb::Status status = db.Get(options, key, &value);
+  return status.IsNotFound() ? absl::NotFoundError("no such record") : Convert(status);
+}
+
+absl::Status Scan(rocksdb::DB& db, rocksdb::ReadOptions options, std::string_view start,
+                  Reader::Visitor visit) {
+  options.fill_cache = false;
+  const std::unique_ptr<rocksdb::Iterator> cursor(db.NewIterator(options));
+  for (cursor->Seek(start); cursor->Valid(); cursor->Next()) {
+    if (!visit(cursor->key().ToStringView(), cursor->value().ToStringView())) break;
+  }
+  return Convert(cursor->status());
+}
+
+class RocksView final : public Reader {
+ public:
+  explicit RocksView(std::shared_ptr<rocksdb::DB> db) : db_(std::move(db)) {
+    options_.snapshot = db_->GetSnapshot();
+  }
+  RocksView(const RocksView&) = delete;
+  RocksView& operator=(const RocksView&) = delete;
+  ~RocksView() override { db_->ReleaseSnapshot(options_.snapshot); }
+
+  absl::Status Get(std::string_view key, std::string& value) const override {
+    return engine::Get(*db_, options_, key, value);
+  }
+  absl::Status Scan(std::string_view start, Visitor visit) const override {
+    return engine::Scan(*db_, options_, start, visit);
+  }
+
+ private:
+  const std::shared_ptr<rocksdb::DB> db_;
+  rocksdb::ReadOptions options_;
+};
+
+// One table file with the new content, and a tombstone for every older key. A tombstone does not
+// cover the keys of its own file, and ingesting a file is atomic.
+class RocksReplacement final : public Replacement {
+ public:
+  RocksReplacement(std::shared_ptr<rocksdb::DB> db, std::string path)
+      : db_(std::move(db)),
+        path_(std::move(path)),
+        writer_(rocksdb::EnvOptions(), db_->GetOptions()) {}
+  RocksReplacement(const RocksReplacement&) = delete;
+  RocksReplacement& operator=(const RocksReplacement&) = delete;
+  ~RocksReplacement() override { db_->GetEnv()->DeleteFile(path_).PermitUncheckedError(); }
+
+  absl::Status Open() {
+    QUORATE_RETURN_IF_ERROR(Convert(writer_.Open(path_)));
+    return Convert(writer_.DeleteRange("", "\xff"));
+  }
+
+  absl::Status Add(std::string_view key, std::string_view value) override {
+    return Convert(writer_.Put(key, value));
+  }
+
+  absl::Status Install() override {
+    QUORATE_RETURN_IF_ERROR(Convert(writer_.Finish()));
+    rocksdb::IngestExternalFileOptions options;
+    options.move_files = true;
+    options.write_global_seqno = false;
+    return Convert(db_->IngestExternalFile({path_}, options));
+  }
+
+ private:
+  const std::shared_ptr<rocksdb::DB> db_;
+  const std::string path_;
+  rocksdb::SstFileWriter writer_;
+};
+
+class RocksEngine final : public Engine {
+ public:
+  RocksEngine(std::unique_ptr<rocksdb::DB> db, std::string incoming)
+      : db_(std::move(db)), incoming_(std::move(incoming)) {}
+
+  absl::Status Get(std::string_view key, std::string& value) const override {
+    return engine::Get(*db_, {}, key, value);
+  }
+
+  absl::Status Scan(std::string_view start, Visitor visit) const override {
+    return engine::Scan(*db_, {}, start, visit);
+  }
+
+  absl::Status Write(const Batch& batch) override {
+    rocksdb::WriteBatch encoded;
+    for (const auto& [key, value] : batch) {
+      QUORATE_RETURN_IF_ERROR(Convert(value ? encoded.Put(key, *value) : encoded.Delete(key)));
+    }
+    rocksdb::WriteOptions options;
+    options.disableWAL = true;
+    return Convert(db_->Write(options, &encoded));
+  }
+
+  absl::Status Flush() override { return Convert(db_->Flush({})); }
+
+  std::shared_ptr<const Reader> View() const override { return std::make_shared<RocksView>(db_); }
+
+  absl::StatusOr<std::unique_ptr<Replacement>> Replace() override {
+    auto replacement = std::make_unique<RocksReplacement>(
+        db_, fmt::format("{}/{}.sst", incoming_, ++replacements_));
+    QUORATE_RETURN_IF_ERROR(replacement->Open());
+    return replacement;
+  }
+
+  uint64_t SizeBytes() const override {
+    uint64_t files = 0;
+    uint64_t memory = 0;
+    db_->GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &files);
+    db_->GetIntProperty(rocksdb::DB::Properties::kCurSizeAllMemTables, &memory);
+    return files + memory;
+  }
+
+ private:
+  const std::shared_ptr<rocksdb::DB> db_;
+  const std::string incoming_;
+  std::atomic<uint64_t> replacements_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Engine>> OpenRocksEngine(const std::string& directory, bool create) {
+  rocksdb::Options options = MakeOptions();
+  options.create_if_missing = create;
+  if (!create && options.env->FileExists(directory + "/CURRENT").IsNotFound()) {
+    return absl::DataLossError(fmt::format("the state database is missing from {}", directory));
+  }
+  rocksdb::DB* opened = nullptr;
+  QUORATE_RETURN_IF_ERROR(Convert(rocksdb::DB::Open(options, directory, &opened)));
+  std::unique_ptr<rocksdb::DB> db(opened);
+
+  // A crash may have left a replacement half built.
+  const std::string incoming = directory + "/incoming";
+  std::error_code ignored;
+  std::filesystem::remove_all(incoming, ignored);
+  QUORATE_RETURN_IF_ERROR(Convert(options.env->CreateDirIfMissing(incoming)));
+  return std::make_unique<RocksEngine>(std::move(db), incoming);
+}
+
+}  // namespace quorate::engine

@@ -1,0 +1,321 @@
+#include "member/raft/core.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "member/base/check.h"
+#include "member/raft/membership.h"
+
+namespace quorate::raft {
+namespace {
+
+// Whether the entries follow `previous` one by one, as a leader of `term` would send them.
+bool IsWellFormed(const api::RaftMessage::Append& append, Term term) {
+  Position previous = Position::Of(append.previous());
+  for (const api::Entry& entry : append.entries()) {
+    const Position next = Position::Of(entry);
+    if (next.index != previous.index + 1 || next.term < previous.term) return false;
+    if (entry.has_configuration() && entry.configuration().index() != entry.index()) return false;
+    previous = next;
+  }
+  return previous.term <= term;
+}
+
+}  // namespace
+
+Core::Core(const Settings& settings, const api::HardState& state, Log log, Random& random,
+           Time time)
+    : settings_(settings),
+      random_(random),
+      time_(time),
+      log_(std::move(log)),
+      term_(Term{state.term()}),
+      vote_(MemberId{state.vote()}) {
+  // The state machine can reach the disk before the log does.
+  if (log_.last().term > term_) EnterTerm(log_.last().term);
+  log_.CommitThrough(std::min(LogIndex{state.commit()}, log_.last().index));
+  saved_commit_ = log_.committed();
+  // PreVote makes an early campaign harmless, and a cluster that starts together is ready sooner.
+  const bool alone =
+      HasMajority(log_.configuration(), [&](MemberId id) { return id == settings_.self; });
+  election_deadline_ = time_.now;
+  if (!alone)
+    election_deadline_ += Between(settings_.heartbeat_interval, settings_.election_timeout);
+}
+
+void Core::Tick() {
+  if (leadership_) {
+    leadership_->Tick();
+    if (!leadership_->HasQuorum()) BecomeFollower({});
+  } else if (time_.now >= election_deadline_) {
+    BecomeFollower({});
+    if (MayCampaign()) Campaign(Role::kPreCandidate, /*handover=*/false);
+  }
+}
+
+void Core::Receive(MemberId from, Message&& message) {
+  if (from == settings_.self || !AcceptTerm(from, message)) return;
+  const Term term{message.term()};
+  switch (message.body_case()) {
+    case Message::kVoteRequest:
+      return OnVoteRequest(from, term, message.vote_request());
+    case Message::kVoteReply:
+      return OnVoteReply(from, term, message.vote_reply());
+    case Message::kAppend:
+      return OnAppend(from, *message.mutable_append());
+    case Message::kAppendReply:
+      if (leadership_) leadership_->OnAppendReply(from, message.append_reply());
+      return;
+    case Message::kReadRequest:
+      if (leadership_) leadership_->RequestRead(from, message.read_request().id());
+      return;
+    case Message::kReadReply:
+      out_.reads.push_back({message.read_reply().id(), LogIndex{message.read_reply().index()}});
+      return;
+    case Message::kTakeOver:
+      if (!leadership_ && MayCampaign()) Campaign(Role::kCandidate, /*handover=*/true);
+      return;
+    case Message::BODY_NOT_SET:
+      return;
+  }
+}
+
+// Moves to the message's term if it must, and says whether the message is still to be handled.
+bool Core::AcceptTerm(MemberId from, const Message& message) {
+  const Term term{message.term()};
+  if (term < term_) {
+    // Our term deposes a stale leader, and lets a stale candidate catch up.
+    if (message.has_append() || message.has_vote_request()) {
+      out_.Send(from, term_).mutable_vote_reply();
+    }
+    return false;
+  }
+  if (term == term_) return true;
+  // A member that was cut off, or removed, must not unseat a leader that works (thesis, 4.2.3).
+  if (message.has_vote_request() && !message.vote_request().handover() && HearsLeader()) {
+    return false;
+  }
+  // These two name a term that nobody has entered yet.
+  if (message.vote_request().pre_vote()) return true;
+  if (message.vote_reply().pre_vote() && message.vote_reply().granted()) return true;
+  EnterTerm(term);
+  BecomeFollower({});
+  return true;
+}
+
+// A learner answers too: the candidate may know of its promotion before it does.
+void Core::OnVoteRequest(MemberId from, Term term, const Message::VoteRequest& request) {
+  const Position ours = log_.last();
+  const Position theirs = Position::Of(request.last());
+  const bool complete = std::tie(theirs.term, theirs.index) >= std::tie(ours.term, ours.index);
+  const bool free = term > term_ || vote_ == from || (vote_ == MemberId{} && !HearsLeader());
+  const bool granted = complete && free;
+  if (granted && !request.pre_vote()) {
+    vote_ = from;
+    vote_unsaved_ = true;
+    BecomeFollower({});
+  }
+  Message::VoteReply& reply = *out_.Send(from, granted ? term : term_).mutable_vote_reply();
+  reply.set_granted(granted);
+  reply.set_pre_vote(request.pre_vote());
+}
+
+void Core::OnVoteReply(MemberId from, Term term, const Message::VoteReply& reply) {
+  const bool wanted = reply.pre_vote() ? role_ == Role::kPreCandidate && term == Next(term_)
+                                       : role_ == Role::kCandidate;
+  if (!wanted || !reply.granted()) return;
+  votes_.insert(from);
+  CountVotes();
+}
+
+void Core::OnAppend(MemberId from, Message::Append& append) {
+  QUORATE_CHECK(!leadership_, "two leaders in one term: term={} other={:x}", Raw(term_), Raw(from));
+  if (!IsWellFormed(append, term_)) return;
+  BecomeFollower(from);
+  leader_heard_at_ = time_.now;
+  following_.reply_due |= append.wants_reply() || append.round() > following_.round;
+  following_.round = std::max(following_.round, append.round());
+  // Every leader's log has all that is committed.
+  following_.matched = std::max(following_.matched, log_.committed());
+
+  const Position previous = Position::Of(append.previous());
+  if (previous.index > following_.matched && !log_.Contains(previous)) {
+    Message::AppendReply::Mismatch& mismatch = *StartAppendReply(from).mutable_mismatch();
+    mismatch.set_index(Raw(previous.index));
+    const LogIndex hint = log_.LastPossibleMatch(previous);
+    Position{hint, log_.TermAt(hint)}.CopyTo(*mismatch.mutable_hint());
+    return;
+  }
+  for (api::Entry& entry : *append.mutable_entries()) {
+    const Position position = Position::Of(entry);
+    if (position.index > following_.matched && !log_.Contains(position)) {
+      log_.Append(std::move(entry));
+    }
+  }
+  following_.matched = std::max(following_.matched, previous.index + append.entries_size());
+  log_.CommitThrough(std::min(LogIndex{append.commit()}, following_.matched));
+}
+
+Core::Message::AppendReply& Core::StartAppendReply(MemberId to) {
+  Message::AppendReply& reply = *out_.Send(to, term_).mutable_append_reply();
+  reply.set_round(following_.round);
+  reply.set_applied(Raw(applied_));
+  reply.set_serving(serving_);
+  following_.reply_due = false;
+  return reply;
+}
+
+void Core::OnConnected(MemberId peer) {
+  if (leadership_) leadership_->OnConnected(peer);
+}
+
+void Core::OnDisconnected(MemberId peer) {
+  if (leadership_) return leadership_->OnDisconnected(peer);
+  if (peer != leader_) return;
+  // The leader's process has probably ended, so do not wait out the timeout. If it has not, the
+  // other followers still hear it and ignore our pre-vote.
+  leader_ = {};
+  election_deadline_ =
+      time_.now + Between(settings_.heartbeat_interval / 4, 2 * settings_.heartbeat_interval);
+}
+
+void Core::RequestRead(uint64_t id) {
+  if (leadership_) {
+    leadership_->RequestRead(settings_.self, id);
+  } else if (leader_ != MemberId{}) {
+    out_.Send(leader_, term_).mutable_read_request()->set_id(id);
+  }
+}
+
+void Core::SetApplied(LogIndex applied, bool serving) {
+  following_.reply_due |= serving != serving_;
+  applied_ = applied;
+  serving_ = serving;
+}
+
+void Core::Restore(Position position, const api::Configuration& configuration) {
+  if (position.index <= log_.committed()) return;
+  if (position.term > term_) EnterTerm(position.term);
+  // A leader or candidate whose log lacks a committed entry is out of date.
+  if (!log_.Contains(position)) {
+    BecomeFollower(leadership_ ? MemberId{} : leader_);
+    following_.matched = {};
+  }
+  log_.Restore(position, configuration);
+}
+
+void Core::EnterTerm(Term term) {
+  term_ = term;
+  vote_ = {};
+  vote_unsaved_ = true;
+  leader_ = {};
+  following_ = {};
+}
+
+void Core::BecomeFollower(MemberId leader) {
+  role_ = Role::kFollower;
+  leader_ = leader;
+  leadership_.reset();
+  ResetElectionTimer();
+}
+
+// A member whose own removal is not committed may hold the only log that can win. So it still
+// campaigns, though its own vote does not count (thesis, 4.2.2).
+bool Core::MayCampaign() const {
+  return IsVoter(log_.configuration(), settings_.self) ||
+         IsVoter(log_.committed_configuration(), settings_.self);
+}
+
+void Core::Campaign(Role role, bool handover) {
+  const bool pre_vote = role == Role::kPreCandidate;
+  if (!pre_vote) {
+    EnterTerm(Next(term_));
+    vote_ = settings_.self;
+  }
+  role_ = role;
+  votes_ = {settings_.self};
+  ResetElectionTimer();
+  for (const api::Member& member : log_.configuration().members()) {
+    const MemberId id{member.id()};
+    if (id == settings_.self || member.role() != api::Member::VOTER) continue;
+    Message::VoteRequest& request =
+        *out_.Send(id, pre_vote ? Next(term_) : term_).mutable_vote_request();
+    log_.last().CopyTo(*request.mutable_last());
+    request.set_pre_vote(pre_vote);
+    request.set_handover(handover);
+  }
+  CountVotes();
+}
+
+void Core::CountVotes() {
+  if (!HasMajority(log_.configuration(), [&](MemberId id) { return votes_.contains(id); })) return;
+  if (role_ == Role::kPreCandidate) return Campaign(Role::kCandidate, /*handover=*/false);
+  role_ = Role::kLeader;
+  leader_ = settings_.self;
+  leadership_.emplace(settings_, term_, log_, time_);
+}
+
+bool Core::HearsLeader() const {
+  return leadership_ ||
+         (leader_ != MemberId{} && time_.now - leader_heard_at_ < settings_.election_timeout);
+}
+
+Duration Core::Between(Duration least, Duration most) {
+  return least + Duration(random_.Next() % static_cast<uint64_t>((most - least).count() + 1));
+}
+
+void Core::ResetElectionTimer() {
+  election_deadline_ =
+      time_.now + Between(settings_.election_timeout, 2 * settings_.election_timeout);
+}
+
+std::optional<api::LogWrite> Core::TakeWrite() {
+  // The commit index normally rides along with entries. One that commits a configuration is worth
+  // a write of its own, so that the member still reports that configuration after a restart.
+  const bool commit_due = LogIndex{log_.committed_configuration().index()} > saved_commit_;
+  if (writing_ || !(vote_unsaved_ || commit_due || log_.HasUnsaved())) return std::nullopt;
+  writing_ = true;
+  vote_saving_ = std::exchange(vote_unsaved_, false);
+  saved_commit_ = log_.committed();
+  api::LogWrite write;
+  write.mutable_state()->set_term(Raw(term_));
+  write.mutable_state()->set_vote(Raw(vote_));
+  write.mutable_state()->set_commit(Raw(saved_commit_));
+  log_.TakeUnsaved(write);
+  return write;
+}
+
+void Core::OnWritten() {
+  writing_ = vote_saving_ = false;
+  log_.OnSaved();
+  if (leadership_) leadership_->MaybeCommit();
+}
+
+Output Core::TakeOutput() {
+  // A crash must not make us forget a term or a vote that another member has heard of.
+  if (vote_unsaved_ || vote_saving_) return {};
+  if (leadership_) {
+    FlushLeadership();
+  } else if (leader_ != MemberId{}) {
+    const LogIndex stored = std::min(following_.matched, log_.durable());
+    if (following_.reply_due || stored > following_.reported) {
+      Message::AppendReply& reply = StartAppendReply(leader_);
+      reply.set_matched(Raw(following_.matched));
+      reply.set_stored(Raw(following_.reported = stored));
+    }
+  }
+  return std::exchange(out_, {});
+}
+
+void Core::FlushLeadership() {
+  leadership_->Flush(out_);
+  if (MayCampaign()) return;
+  // Our removal is committed. Naming a successor spares the others an election timeout.
+  if (const MemberId successor = leadership_->BestSuccessor(); successor != MemberId{}) {
+    out_.Send(successor, term_).mutable_take_over();
+  }
+  BecomeFollower({});
+}
+
+}  // namespace quorate::raft

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "member/raft/log.h"
+#include "member/raft/progress.h"
+#include "member/raft/types.h"
+
+namespace quorate::raft {
+
+// The time, as the core was last told it.
+struct Time {
+  Instant now;
+  uint64_t wall_ms = 0;
+};
+
+// All that a member does and knows only while it leads, for one term.
+class Leadership {
+ public:
+  // Opens the term with an empty entry. The references must outlive this object.
+  Leadership(const Settings& settings, Term term, Log& log, const Time& time);
+
+  // False while leadership is being handed over, so that the successor can catch up.
+  bool accepts_proposals() const;
+  void Propose(std::string command);
+
+  // Appends the changed configuration and returns its index. A request id that was seen before
+  // returns the first change's index instead.
+  [[nodiscard]] std::variant<LogIndex, api::Refusal> ProposeChange(
+      const api::MembershipChange& change);
+
+  // Asks the voter `target` to campaign as soon as its log is complete. The attempt is given up
+  // after one election timeout.
+  void HandOver(MemberId target);
+  // The active voter with the longest log, or zero.
+  MemberId BestSuccessor() const;
+
+  std::vector<PeerView> Peers() const;
+  void OnSnapshotStored(MemberId peer, LogIndex index);
+
+ private:
+  friend class Core;
+
+  struct PendingRead {
+    uint64_t round;
+    MemberId from;
+    uint64_t id;
+  };
+
+  void Tick();
+  bool HasQuorum() const;
+  void OnAppendReply(MemberId from, const api::RaftMessage::AppendReply& reply);
+  void OnConnected(MemberId peer);
+  void OnDisconnected(MemberId peer);
+  void RequestRead(MemberId from, uint64_t id);
+  void MaybeCommit();
+  void Flush(Output& out);
+
+  void Append(api::Entry entry);
+  void TrackMembers();
+  void ConfirmReads(Output& out);
+  Progress* Find(MemberId peer);
+
+  const Settings& settings_;
+  const Term term_;
+  Log& log_;
+  const Time& time_;
+  const LogIndex first_index_;
+  std::map<MemberId, Progress> peers_;
+  Instant next_heartbeat_;
+
+  uint64_t round_ = 0;
+  std::deque<PendingRead> reads_;
+
+  MemberId successor_{};
+  Instant handover_deadline_;
+  bool successor_told_ = false;
+};
+
+}  // namespace quorate::raft

@@ -1,0 +1,126 @@
+#include "member/raft/log.h"
+
+#include <algorithm>
+
+#include "member/base/check.h"
+
+namespace quorate::raft {
+
+uint64_t EntryBytes(const api::Entry& entry) { return 128 + entry.command().size(); }
+
+Log::Log(std::deque<api::Entry> entries, Position applied, api::Configuration configuration)
+    : base_(applied), entries_(std::move(entries)), committed_(applied.index) {
+  configurations_.push_back(std::move(configuration));
+  if (!entries_.empty() && LogIndex{entries_.front().index()} <= applied.index) {
+    if (entries_.front().index() == 1) {
+      base_ = {};
+    } else {
+      // The term of the entry before the first is unknown, so the first one becomes the base.
+      base_ = Position::Of(entries_.front());
+      entries_.pop_front();
+    }
+    if (!Contains(applied)) {
+      entries_.clear();
+      base_ = applied;
+    }
+  }
+  QUORATE_CHECK(entries_.empty() || LogIndex{entries_.front().index()} == base_.index + 1,
+                "a gap before the log: base={} first={}", Raw(base_.index),
+                entries_.front().index());
+  for (const api::Entry& entry : entries_) Account(entry);
+  reset_unsaved_ = entries_.empty();
+  durable_ = saving_ = last().index;
+}
+
+const api::Entry& Log::At(LogIndex index) const {
+  QUORATE_CHECK(index > base_.index && index - base_.index <= entries_.size(),
+                "no such entry: index={} base={} last={}", Raw(index), Raw(base_.index),
+                Raw(last().index));
+  return entries_[index - base_.index - 1];
+}
+
+Term Log::TermAt(LogIndex index) const {
+  return index == base_.index ? base_.term : Term{At(index).term()};
+}
+
+bool Log::Contains(Position position) const {
+  return position.index >= base_.index && position.index <= last().index &&
+         TermAt(position.index) == position.term;
+}
+
+LogIndex Log::LastPossibleMatch(Position other) const {
+  LogIndex index = std::min(other.index, last().index);
+  while (index > base_.index && TermAt(index) > other.term) index = index - 1;
+  return index;
+}
+
+void Log::Append(api::Entry entry) {
+  const LogIndex index{entry.index()};
+  if (index <= last().index) DropFrom(index);
+  QUORATE_CHECK(index == last().index + 1 && Term{entry.term()} >= last().term,
+                "an entry out of order: index={} term={} last={} last_term={}", entry.index(),
+                entry.term(), Raw(last().index), Raw(last().term));
+  Account(entry);
+  entries_.push_back(std::move(entry));
+}
+
+void Log::Account(const api::Entry& entry) {
+  bytes_ += EntryBytes(entry);
+  if (entry.has_configuration() && entry.index() > configuration().index()) {
+    configurations_.push_back(entry.configuration());
+  }
+}
+
+void Log::DropFrom(LogIndex first) {
+  QUORATE_CHECK(first > committed_, "dropping a committed entry: first={} committed={}", Raw(first),
+                Raw(committed_));
+  while (last().index >= first) {
+    bytes_ -= EntryBytes(entries_.back());
+    entries_.pop_back();
+  }
+  while (LogIndex{configuration().index()} >= first) configurations_.pop_back();
+  saving_ = std::min(saving_, first - 1);
+  durable_ = std::min(durable_, first - 1);
+}
+
+void Log::CommitThrough(LogIndex index) {
+  QUORATE_CHECK(index <= last().index, "committing past the log: index={} last={}", Raw(index),
+                Raw(last().index));
+  committed_ = std::max(committed_, index);
+  while (configurations_.size() > 1 && LogIndex{configurations_[1].index()} <= committed_) {
+    configurations_.pop_front();
+  }
+}
+
+void Log::TrimThrough(LogIndex index) {
+  QUORATE_CHECK(index <= committed_, "trimming an uncommitted entry: index={} committed={}",
+                Raw(index), Raw(committed_));
+  while (base_.index < std::min(index, saving_)) {
+    base_ = Position::Of(entries_.front());
+    bytes_ -= EntryBytes(entries_.front());
+    entries_.pop_front();
+  }
+}
+
+void Log::Restore(Position position, const api::Configuration& configuration) {
+  if (position.index <= committed_) return;
+  // Entries after a matching one may have been acknowledged, and so must stay.
+  if (Contains(position)) return CommitThrough(position.index);
+  entries_.clear();
+  bytes_ = 0;
+  base_ = position;
+  configurations_ = {configuration};
+  committed_ = durable_ = saving_ = position.index;
+  reset_unsaved_ = true;
+}
+
+void Log::TakeUnsaved(api::LogWrite& write) {
+  if (std::exchange(reset_unsaved_, false)) base_.CopyTo(*write.mutable_reset());
+  write.mutable_entries()->Reserve(static_cast<int>(last().index - saving_));
+  while (saving_ < last().index) {
+    saving_ = saving_ + 1;
+    *write.add_entries() = At(saving_);
+  }
+}
+
+}  // namespace quorate::raft

@@ -1,0 +1,91 @@
+#include "member/raft/progress.h"
+
+#include <algorithm>
+
+namespace quorate::raft {
+
+PeerView Progress::View(const Log& log, const Settings& settings, Instant now) const {
+  PeerView view{.id = id_, .stored = stored_, .applied = applied_, .silence = now - heard_at_};
+  view.active = connected_ && view.silence < settings.election_timeout;
+  view.serving = serving_;
+  view.needs_snapshot = view.active && next_ <= log.base().index;
+  view.caught_up = view.active && serving_ && !view.needs_snapshot &&
+                   applied_ + settings.promotion_lag >= log.committed();
+  return view;
+}
+
+void Progress::OnReply(const api::RaftMessage::AppendReply& reply, const Log& log, Instant now) {
+  const LogIndex matched{reply.matched()};
+  if (matched > log.last().index || reply.stored() > reply.matched()) return;
+  heard_at_ = now;
+  connected_ = true;
+  round_ = std::max(round_, reply.round());
+  applied_ = LogIndex{reply.applied()};
+  serving_ = reply.serving();
+  if (reply.has_mismatch()) return OnMismatch(reply.mismatch(), log);
+
+  stored_ = std::max(stored_, LogIndex{reply.stored()});
+  while (!inflight_.empty() && inflight_.front().last <= stored_) {
+    inflight_bytes_ -= inflight_.front().bytes;
+    inflight_.pop_front();
+  }
+  if (probing_ ? matched + 1 >= next_ : matched >= next_) RestartAt(matched + 1, false);
+}
+
+void Progress::OnMismatch(const api::RaftMessage::AppendReply::Mismatch& mismatch, const Log& log) {
+  const LogIndex refused{mismatch.index()};
+  const bool stale = probing_ ? refused + 1 != next_ : refused < stored_;
+  if (stale || refused == LogIndex{0}) return;
+  const LogIndex candidate =
+      std::min(log.LastPossibleMatch(Position::Of(mismatch.hint())), refused - 1);
+  // A member that was wiped before its incarnation was recorded has less than it once stored.
+  stored_ = std::min(stored_, candidate);
+  RestartAt(candidate + 1, true);
+  heartbeat_due_ = true;
+}
+
+void Progress::OnSnapshotStored(LogIndex index) {
+  if (index >= next_) RestartAt(index + 1, false);
+  stored_ = std::max(stored_, index);
+}
+
+void Progress::RestartAt(LogIndex next, bool probing) {
+  next_ = next;
+  probing_ = probing;
+  inflight_.clear();
+  inflight_bytes_ = 0;
+  sent_commit_ = {};
+}
+
+void Progress::Replicate(const Log& log, const Settings& settings, Term term, uint64_t round,
+                         Output& out) {
+  const bool streaming = !probing_ && next_ > log.base().index;
+  while (streaming && next_ <= log.last().index && inflight_bytes_ < settings.max_inflight_bytes) {
+    api::RaftMessage::Append& append = StartAppend(log, term, round, out);
+    uint64_t bytes = 0;
+    for (; next_ <= log.last().index && bytes < settings.max_append_bytes; next_ = next_ + 1) {
+      bytes += EntryBytes(log.At(next_));
+      *append.add_entries() = log.At(next_);
+    }
+    inflight_.push_back({next_ - 1, bytes});
+    inflight_bytes_ += bytes;
+  }
+  const bool commit_due = streaming && sent_commit_ < std::min(log.committed(), next_ - 1);
+  if (heartbeat_due_ || commit_due || sent_round_ < round) StartAppend(log, term, round, out);
+}
+
+api::RaftMessage::Append& Progress::StartAppend(const Log& log, Term term, uint64_t round,
+                                                Output& out) {
+  api::RaftMessage::Append& append = *out.Send(id_, term).mutable_append();
+  // Naming the last entry sent makes even a heartbeat reveal a lost append. A member that needs a
+  // snapshot is sent position zero, which matches every log.
+  if (next_ > log.base().index) {
+    Position{next_ - 1, log.TermAt(next_ - 1)}.CopyTo(*append.mutable_previous());
+  }
+  append.set_commit(Raw(sent_commit_ = log.committed()));
+  append.set_round(sent_round_ = round);
+  append.set_wants_reply(std::exchange(heartbeat_due_, false));
+  return append;
+}
+
+}  // namespace quorate::raft

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+
+#include "member/raft/log.h"
+#include "member/raft/types.h"
+
+namespace quorate::raft {
+
+// A leader's side of replication to one member: what it has, and what to send it next.
+//
+// Entries are streamed without waiting for replies, up to a window of bytes. After a mismatch the
+// leader probes with empty appends until it has found where the two logs part.
+class Progress {
+ public:
+  Progress(MemberId id, LogIndex next, Instant now) : id_(id), next_(next), heard_at_(now) {}
+
+  LogIndex stored() const { return stored_; }
+  uint64_t round() const { return round_; }
+  Instant heard_at() const { return heard_at_; }
+  PeerView View(const Log& log, const Settings& settings, Instant now) const;
+
+  void OnReply(const api::RaftMessage::AppendReply& reply, const Log& log, Instant now);
+  void OnSnapshotStored(LogIndex index);
+  void OnDisconnected() { connected_ = false; }
+  void RequestHeartbeat() { heartbeat_due_ = true; }
+
+  // Sends what the member lacks: entries, the commit index, a new round or a heartbeat.
+  void Replicate(const Log& log, const Settings& settings, Term term, uint64_t round, Output& out);
+
+ private:
+  struct Inflight {
+    LogIndex last;
+    uint64_t bytes;
+  };
+
+  void OnMismatch(const api::RaftMessage::AppendReply::Mismatch& mismatch, const Log& log);
+  void RestartAt(LogIndex next, bool probing);
+  api::RaftMessage::Append& StartAppend(const Log& log, Term term, uint64_t round, Output& out);
+
+  MemberId id_;
+  LogIndex next_;
+  LogIndex stored_{};
+  LogIndex applied_{};
+  uint64_t round_ = 0;
+  bool serving_ = false;
+  // It has answered since its connection last closed.
+  bool connected_ = false;
+  Instant heard_at_;
+
+  bool probing_ = false;
+  bool heartbeat_due_ = true;
+  std::deque<Inflight> inflight_;
+  uint64_t inflight_bytes_ = 0;
+  LogIndex sent_commit_{};
+  uint64_t sent_round_ = 0;
+};
+
+}  // namespace quorate::raft

@@ -1,0 +1,80 @@
+// Values that pass in and out of the Raft core.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "member/api/raft.pb.h"
+#include "member/base/clock.h"
+#include "member/base/ids.h"
+
+namespace quorate::raft {
+
+// Names one entry of the log, wherever it is stored.
+struct Position {
+  LogIndex index{};
+  Term term{};
+
+  // From an api::Position or an api::Entry.
+  static Position Of(const auto& message) {
+    return {LogIndex{message.index()}, Term{message.term()}};
+  }
+  void CopyTo(api::Position& message) const {
+    message.set_index(Raw(index));
+    message.set_term(Raw(term));
+  }
+  bool operator==(const Position&) const = default;
+};
+
+struct Settings {
+  MemberId self{};
+  Duration heartbeat_interval;
+  // A follower campaigns after between one and two of these without a leader.
+  Duration election_timeout;
+  int max_learners = 1;
+  // How many committed entries a learner may have left to apply when it is promoted.
+  uint64_t promotion_lag = 1000;
+  uint64_t max_append_bytes = 1 << 20;
+  // Sent to one follower, and not yet acknowledged.
+  uint64_t max_inflight_bytes = 8 << 20;
+};
+
+struct Envelope {
+  MemberId to;
+  api::RaftMessage message;
+};
+
+// Once `index` is applied, the state shows every write that was acknowledged before read `id`
+// was requested.
+struct ConfirmedRead {
+  uint64_t id;
+  LogIndex index;
+};
+
+struct Output {
+  std::vector<Envelope> messages;
+  std::vector<ConfirmedRead> reads;
+
+  // Adds an empty message, to be filled in before the next call.
+  api::RaftMessage& Send(MemberId to, Term term) {
+    api::RaftMessage& message = messages.emplace_back(Envelope{to, {}}).message;
+    message.set_term(Raw(term));
+    return message;
+  }
+};
+
+// What a leader knows of another member.
+struct PeerView {
+  MemberId id{};
+  LogIndex stored{};
+  LogIndex applied{};
+  Duration silence{};
+  // It answered within the last election timeout, and is still connected.
+  bool active = false;
+  bool serving = false;
+  bool caught_up = false;
+  // It is active, and the log no longer holds the entries that it needs.
+  bool needs_snapshot = false;
+};
+
+}  // namespace quorate::raft

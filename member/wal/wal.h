@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "member/api/raft.pb.h"
+#include "member/base/disk.h"
+#include "member/base/ids.h"
+
+namespace quorate::wal {
+
+// What a log held when it was opened.
+struct Contents {
+  api::HardState state;
+  // The entries follow this index. The state machine must have come at least this far.
+  LogIndex base{};
+  std::deque<api::Entry> entries;
+};
+
+// The durable copy of one member's Raft log, term and vote. Use it from one thread at a time.
+//
+// It is a run of numbered segment files. Each write is one frame (frame.h) that holds an
+// api::LogWrite, so it survives a crash whole or not at all. A full segment ends in an empty
+// frame, which tells a lost last segment from one that never was.
+class Wal {
+ public:
+  struct Options {
+    std::string directory;
+    // Ties the files to their owner: with another salt they read as damaged.
+    uint64_t salt = 0;
+    uint64_t segment_bytes = 16 << 20;
+  };
+
+  // Makes a new log that holds `first`, in place of whatever is in the directory.
+  static absl::Status Create(Disk& disk, const Options& options, const api::LogWrite& first);
+
+  // Opens the log, and fills `contents`. A last write that a crash tore is dropped. A missing log,
+  // or damage anywhere else, returns DataLoss and changes no file.
+  static absl::StatusOr<std::unique_ptr<Wal>> Open(Disk& disk, const Options& options,
+                                                   Contents& contents);
+
+  // After OK, `write` survives power loss. After an error the disk's state is unknown: stop.
+  absl::Status Append(const api::LogWrite& write);
+
+  // Deletes old segments, given that the state machine has durably applied `index`. The entry at
+  // `index` stays, so that a restart can tell whether the later ones belong to that state.
+  absl::Status TrimThrough(LogIndex index);
+
+ private:
+  struct Segment {
+    uint64_t number;
+    // The highest index that a write to it named.
+    LogIndex highest{};
+  };
+
+  Wal(Disk& disk, Options options) : disk_(disk), options_(std::move(options)) {}
+
+  absl::Status Recover(Contents& contents);
+  absl::StatusOr<std::vector<uint64_t>> ListSegments() const;
+  absl::StatusOr<bool> ReadSegment(uint64_t number, Contents& contents);
+  absl::Status StartSegment(uint64_t number);
+  absl::Status WriteFrame(std::string_view payload);
+  void Note(const api::LogWrite& write);
+  std::string Path(uint64_t number) const;
+  uint64_t Salt(uint64_t number) const;
+
+  Disk& disk_;
+  const Options options_;
+  std::deque<Segment> segments_;
+  // The last segment, the end of its frames, and the end of the zeros after them.
+  std::unique_ptr<File> file_;
+  uint64_t offset_ = 0;
+  uint64_t size_ = 0;
+};
+
+}  // namespace quorate::wal

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "member/api/command.pb.h"
+#include "member/api/storage.pb.h"
+#include "member/store/principal.h"
+#include "member/store/tables.h"
+#include "member/store/tokens.h"
+
+namespace quorate::store {
+
+// Users, roles and tokens, and whether they are enforced.
+class Auth {
+ public:
+  // Changes are added to `batch`.
+  explicit Auth(engine::Batch& batch);
+
+  bool enabled() const { return settings_.enabled(); }
+  // Counts the changes to users and roles.
+  uint64_t revision() const { return settings_.revision(); }
+  const std::map<std::string, User>& users() const { return users_; }
+  const std::map<std::string, authpb::Role>& roles() const { return roles_; }
+  const Tokens& tokens() const { return tokens_; }
+
+  // Fails if auth is on and the caller has no identity, or a token that is not valid.
+  absl::StatusOr<Principal> Identify(const api::Caller& caller) const;
+  // The hash that a password must match for `user` to log in.
+  absl::StatusOr<std::string> PasswordHash(const std::string& user) const;
+
+  // Carries out an authorised command about auth. One that fails changes nothing.
+  absl::Status Apply(const api::Command& command, uint64_t time_ms);
+
+  // For opening a store: each record of auth's tables, in order.
+  absl::Status Load(Table table, std::string_view name, std::string_view bytes);
+
+ private:
+  absl::Status Enable();
+  absl::Status Disable();
+  absl::Status IssueToken(const api::IssueToken& request, uint64_t time_ms);
+  absl::Status AddUser(const etcdserverpb::AuthUserAddRequest& request);
+  absl::Status DeleteUser(const std::string& name);
+  absl::Status ChangePassword(const etcdserverpb::AuthUserChangePasswordRequest& request);
+  absl::Status GrantRole(const std::string& name, const std::string& role);
+  absl::Status RevokeRole(const std::string& name, const std::string& role);
+  absl::Status AddRole(const std::string& name);
+  absl::Status DeleteRole(const std::string& name);
+  absl::Status GrantPermission(const etcdserverpb::AuthRoleGrantPermissionRequest& request);
+  absl::Status RevokePermission(const etcdserverpb::AuthRoleRevokePermissionRequest& request);
+
+  const User* FindUser(const std::string& name) const;
+  void GatherPermissions(User& user) const;
+  void SaveUser(User& user);
+  void SaveRole(const authpb::Role& role);
+  absl::Status CountChange();
+
+  engine::Batch& batch_;
+  api::AuthSettings settings_;
+  std::map<std::string, User> users_;
+  std::map<std::string, authpb::Role> roles_;
+  Tokens tokens_;
+};
+
+}  // namespace quorate::store

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+#include <absl/functional/function_ref.h>
+
+#include <compare>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "member/store/key_range.h"
+
+namespace quorate::store {
+
+// A plain integer, as it is in every request and reply.
+using Revision = int64_t;
+
+// One put or delete of one key, and so one record of the history.
+struct Change {
+  Revision revision = 0;
+  // Its place among the changes of that revision.
+  uint32_t sub = 0;
+  bool deleted = false;
+
+  auto operator<=>(const Change&) const = default;
+};
+
+// All that is known of a key without reading its values.
+struct KeyEntry {
+  std::string key;
+  // Oldest first.
+  absl::InlinedVector<Change, 1> changes;
+  // As of the last change. All zero if that is a delete.
+  Revision create_revision = 0;
+  int64_t version = 0;
+  int64_t lease = 0;
+
+  bool live() const { return !changes.empty() && !changes.back().deleted; }
+  // The put that gives the key its value at `revision`, or null if it has none then.
+  const Change* PutAt(Revision revision) const;
+};
+
+// Every key that has history, in memory and in order.
+//
+// It is a B+ tree whose nodes know how many live keys they hold, and when that last changed. So a
+// count costs O(log n), and at a past revision O(log n) more for each key created or deleted since.
+class KeyIndex {
+ public:
+  struct Node;
+
+  KeyIndex();
+  ~KeyIndex();
+
+  const KeyEntry* Find(std::string_view key) const;
+
+  // Calls `edit` on the entry of `key`, a new one if need be. It must append one change, which is
+  // no older than any other in the index.
+  void Update(std::string_view key, absl::FunctionRef<void(KeyEntry&)> edit);
+
+  // Visits entries in order, deleted keys too, for as long as `visit` returns true.
+  void Visit(KeyRange range, absl::FunctionRef<bool(const KeyEntry&)> visit) const;
+
+  // Like Visit, but `prune` may drop changes that compaction has hidden. An entry that is left
+  // with none is removed.
+  void Prune(KeyRange range, absl::FunctionRef<bool(KeyEntry&)> prune);
+
+  // How many keys of `range` were live at `revision`.
+  int64_t Count(KeyRange range, Revision revision) const;
+
+ private:
+  std::unique_ptr<Node> root_;
+};
+
+}  // namespace quorate::store

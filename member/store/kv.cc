@@ -1,0 +1,171 @@
+#include "member/store/kv.h"
+
+#include "member/base/errors.h"
+#include "member/store/compare.h"
+
+namespace quorate::store {
+namespace {
+
+using etcdserverpb::DeleteRangeRequest;
+using etcdserverpb::DeleteRangeResponse;
+using etcdserverpb::PutRequest;
+using etcdserverpb::PutResponse;
+using etcdserverpb::RequestOp;
+using etcdserverpb::TxnRequest;
+using etcdserverpb::TxnResponse;
+
+const KeyEntry* FindLive(const History& history, std::string_view key) {
+  const KeyEntry* entry = history.index().Find(key);
+  return entry != nullptr && entry->live() ? entry : nullptr;
+}
+
+absl::Status CheckPut(const History& history, const PutRequest& request) {
+  // No lease can be granted, so any that is named is unknown.
+  if (request.lease() != 0) return errors::LeaseNotFound();
+  if ((request.ignore_value() || request.ignore_lease()) && !FindLive(history, request.key())) {
+    return errors::KeyNotFound();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunPut(History& history, PutRequest& request, PutResponse* response) {
+  const bool keeps = request.ignore_value() || request.ignore_lease();
+  if (const KeyEntry* entry = keeps ? FindLive(history, request.key()) : nullptr) {
+    mvccpb::KeyValue old;
+    QUORATE_RETURN_IF_ERROR(history.Read(entry->changes.back(), old));
+    if (request.ignore_value()) request.set_value(std::move(*old.mutable_value()));
+    if (request.ignore_lease()) request.set_lease(old.lease());
+  }
+  const std::optional<Change> replaced = history.Put(
+      std::move(*request.mutable_key()), std::move(*request.mutable_value()), request.lease());
+  if (response == nullptr) return absl::OkStatus();
+  response->mutable_header()->set_revision(history.revision());
+  if (!request.prev_kv() || !replaced) return absl::OkStatus();
+  return history.Read(*replaced, *response->mutable_prev_kv());
+}
+
+absl::Status RunDelete(History& history, const DeleteRangeRequest& request,
+                       DeleteRangeResponse* response) {
+  const std::vector<Change> ended = history.Delete(KeyRange::Of(request));
+  if (response == nullptr) return absl::OkStatus();
+  response->mutable_header()->set_revision(history.revision());
+  response->set_deleted(std::ssize(ended));
+  if (!request.prev_kv()) return absl::OkStatus();
+  for (const Change put : ended) {
+    QUORATE_RETURN_IF_ERROR(history.Read(put, *response->add_prev_kvs()));
+  }
+  return absl::OkStatus();
+}
+
+// Chooses the branch of the Txn and of those nested in it, and checks their ops, all against the
+// state before the Txn. It leaves in `response` the choices, and an empty response for each op.
+absl::Status Choose(const History& history, const TxnRequest& request, TxnResponse& response) {
+  QUORATE_ASSIGN_OR_RETURN(const bool succeeded, ComparesHold(history, request));
+  response.set_succeeded(succeeded);
+  response.mutable_header();
+  for (const RequestOp& op : succeeded ? request.success() : request.failure()) {
+    etcdserverpb::ResponseOp& answer = *response.add_responses();
+    if (op.has_request_range()) {
+      QUORATE_RETURN_IF_ERROR(CheckRevision(history, op.request_range().revision()));
+    } else if (op.has_request_put()) {
+      QUORATE_RETURN_IF_ERROR(CheckPut(history, op.request_put()));
+    } else if (op.has_request_txn()) {
+      QUORATE_RETURN_IF_ERROR(Choose(history, op.request_txn(), *answer.mutable_response_txn()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Runs the chosen ops in order. Reads are skipped unless the answers are `wanted`.
+absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response, bool wanted) {
+  auto& ops = response.succeeded() ? *request.mutable_success() : *request.mutable_failure();
+  for (int i = 0; i < ops.size(); ++i) {
+    RequestOp& op = ops[i];
+    etcdserverpb::ResponseOp& answer = *response.mutable_responses(i);
+    if (op.has_request_range() && wanted) {
+      QUORATE_RETURN_IF_ERROR(
+          Finish({Lookup(history, op.request_range(), *answer.mutable_response_range())}, history));
+    } else if (op.has_request_put()) {
+      QUORATE_RETURN_IF_ERROR(RunPut(history, *op.mutable_request_put(),
+                                     wanted ? answer.mutable_response_put() : nullptr));
+    } else if (op.has_request_delete_range()) {
+      QUORATE_RETURN_IF_ERROR(RunDelete(history, op.request_delete_range(),
+                                        wanted ? answer.mutable_response_delete_range() : nullptr));
+    } else if (op.has_request_txn()) {
+      QUORATE_RETURN_IF_ERROR(
+          RunTxn(history, *op.mutable_request_txn(), *answer.mutable_response_txn(), wanted));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FinishWith(const Lookups& lookups, Lookup::Reader read) {
+  for (const Lookup& lookup : lookups) QUORATE_RETURN_IF_ERROR(lookup.Finish(read));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Put(History& history, PutRequest& request, PutResponse* response) {
+  QUORATE_RETURN_IF_ERROR(CheckPut(history, request));
+  history.BeginRevision();
+  return RunPut(history, request, response);
+}
+
+absl::Status DeleteRange(History& history, const DeleteRangeRequest& request,
+                         DeleteRangeResponse* response) {
+  history.BeginRevision();
+  return RunDelete(history, request, response);
+}
+
+absl::Status Txn(History& history, TxnRequest& request, TxnResponse* response) {
+  TxnResponse unwanted;
+  TxnResponse& choices = response != nullptr ? *response : unwanted;
+  QUORATE_RETURN_IF_ERROR(Choose(history, request, choices));
+  history.BeginRevision();
+  QUORATE_RETURN_IF_ERROR(RunTxn(history, request, choices, response != nullptr));
+  choices.mutable_header()->set_revision(history.revision());
+  return absl::OkStatus();
+}
+
+absl::Status Compact(History& history, const etcdserverpb::CompactionRequest& request) {
+  if (request.revision() <= history.compacted()) return errors::Compacted();
+  if (request.revision() > history.revision()) return errors::FutureRevision();
+  history.Compact(request.revision());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
+                                  etcdserverpb::RangeResponse& response) {
+  // Outside a Txn, etcd takes any negative revision for the current one.
+  QUORATE_RETURN_IF_ERROR(CheckRevision(history, std::max<Revision>(request.revision(), 0)));
+  Lookups lookups;
+  lookups.emplace_back(history, request, response);
+  return lookups;
+}
+
+absl::StatusOr<Lookups> StartRead(const History& history, const TxnRequest& request,
+                                  TxnResponse& response) {
+  QUORATE_RETURN_IF_ERROR(Choose(history, request, response));
+  response.mutable_header()->set_revision(history.revision());
+  Lookups lookups;
+  for (const RequestOp& op : response.succeeded() ? request.success() : request.failure()) {
+    etcdserverpb::ResponseOp& answer =
+        *response.mutable_responses(static_cast<int>(lookups.size()));
+    lookups.emplace_back(history, op.request_range(), *answer.mutable_response_range());
+  }
+  return lookups;
+}
+
+absl::Status Finish(const Lookups& lookups, const History& history) {
+  return FinishWith(
+      lookups, [&](Change put, mvccpb::KeyValue& record) { return history.Read(put, record); });
+}
+
+absl::Status Finish(const Lookups& lookups, const engine::Reader& reader) {
+  return FinishWith(lookups, [&](Change put, mvccpb::KeyValue& record) {
+    return ReadChange(reader, put, record);
+  });
+}
+
+}  // namespace quorate::store

@@ -1,0 +1,33 @@
+// Carries out the KV service's requests, once they are validated and authorised. Each is checked
+// against the history before anything is written, so one that fails changes nothing. The one
+// exception is DataLoss, after which the store must not be used.
+//
+// A write consumes its request's bytes. Its `response` is null when nobody waits for it.
+#pragma once
+
+#include <vector>
+
+#include "member/api/kv.pb.h"
+#include "member/store/history.h"
+#include "member/store/lookup.h"
+
+namespace quorate::store {
+
+absl::Status Put(History& history, etcdserverpb::PutRequest& request,
+                 etcdserverpb::PutResponse* response);
+absl::Status DeleteRange(History& history, const etcdserverpb::DeleteRangeRequest& request,
+                         etcdserverpb::DeleteRangeResponse* response);
+absl::Status Txn(History& history, etcdserverpb::TxnRequest& request,
+                 etcdserverpb::TxnResponse* response);
+absl::Status Compact(History& history, const etcdserverpb::CompactionRequest& request);
+
+// A Range, or a read-only Txn. The response is complete once the lookups are finished.
+using Lookups = absl::InlinedVector<Lookup, 1>;
+absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
+                                  etcdserverpb::RangeResponse& response);
+absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::TxnRequest& request,
+                                  etcdserverpb::TxnResponse& response);
+absl::Status Finish(const Lookups& lookups, const History& history);
+absl::Status Finish(const Lookups& lookups, const engine::Reader& reader);
+
+}  // namespace quorate::store

@@ -1,0 +1,105 @@
+#include "member/store/lookup.h"
+
+#include <algorithm>
+
+#include "member/base/errors.h"
+
+namespace quorate::store {
+namespace {
+
+using etcdserverpb::RangeRequest;
+using mvccpb::KeyValue;
+
+// A bound of zero is no bound.
+bool Within(Revision revision, Revision least, Revision most) {
+  return (least == 0 || revision >= least) && (most == 0 || revision <= most);
+}
+
+bool PassesFilters(const RangeRequest& request, const KeyValue& record) {
+  return Within(record.mod_revision(), request.min_mod_revision(), request.max_mod_revision()) &&
+         Within(record.create_revision(), request.min_create_revision(),
+                request.max_create_revision());
+}
+
+bool HasFilters(const RangeRequest& request) {
+  return request.min_mod_revision() != 0 || request.max_mod_revision() != 0 ||
+         request.min_create_revision() != 0 || request.max_create_revision() != 0;
+}
+
+bool InKeyOrder(const RangeRequest& request) {
+  return request.sort_target() == RangeRequest::KEY &&
+         request.sort_order() != RangeRequest::DESCEND;
+}
+
+bool Precedes(RangeRequest::SortTarget target, const KeyValue& a, const KeyValue& b) {
+  switch (target) {
+    case RangeRequest::VERSION:
+      return a.version() < b.version();
+    case RangeRequest::CREATE:
+      return a.create_revision() < b.create_revision();
+    case RangeRequest::MOD:
+      return a.mod_revision() < b.mod_revision();
+    case RangeRequest::VALUE:
+      return a.value() < b.value();
+    default:
+      return a.key() < b.key();
+  }
+}
+
+void DropValue(KeyValue& record) { std::string().swap(*record.mutable_value()); }
+
+}  // namespace
+
+absl::Status CheckRevision(const History& history, Revision revision) {
+  if (revision > history.revision()) return errors::FutureRevision();
+  if (revision != 0 && revision < history.compacted()) return errors::Compacted();
+  return absl::OkStatus();
+}
+
+Lookup::Lookup(const History& history, const RangeRequest& request,
+               etcdserverpb::RangeResponse& response)
+    : request_(&request), response_(&response) {
+  const KeyRange range = KeyRange::Of(request);
+  const Revision revision = request.revision() > 0 ? request.revision() : history.revision();
+  response.mutable_header()->set_revision(history.revision());
+  if (request.count_only()) {
+    response.set_count(history.index().Count(range, revision));
+    return;
+  }
+  const bool stop_at_limit = request.limit() > 0 && InKeyOrder(request) && !HasFilters(request);
+  history.index().Visit(range, [&](const KeyEntry& entry) {
+    const Change* put = entry.PutAt(revision);
+    if (put == nullptr) return true;
+    response.set_more(stop_at_limit && std::ssize(puts_) == request.limit());
+    if (!response.more()) puts_.push_back(*put);
+    return !response.more();
+  });
+  response.set_count(response.more() ? history.index().Count(range, revision) : std::ssize(puts_));
+}
+
+absl::Status Lookup::Finish(Reader read) const {
+  const RangeRequest& request = *request_;
+  auto& records = *response_->mutable_kvs();
+  const bool sorts_values = request.sort_target() == RangeRequest::VALUE;
+  for (const Change put : puts_) {
+    KeyValue& record = *records.Add();
+    QUORATE_RETURN_IF_ERROR(read(put, record));
+    if (request.keys_only() && !sorts_values) DropValue(record);
+    if (!PassesFilters(request, record)) records.RemoveLast();
+  }
+  if (!InKeyOrder(request)) {
+    const bool descend = request.sort_order() == RangeRequest::DESCEND;
+    std::stable_sort(records.pointer_begin(), records.pointer_end(),
+                     [&](const KeyValue* a, const KeyValue* b) {
+                       return Precedes(request.sort_target(), descend ? *b : *a, descend ? *a : *b);
+                     });
+  }
+  if (request.limit() > 0 && records.size() > request.limit()) {
+    records.erase(records.begin() + request.limit(), records.end());
+    response_->set_more(true);
+  }
+  if (request.keys_only() && sorts_values) std::ranges::for_each(records, DropValue);
+  return absl::OkStatus();
+}
+
+}  // namespace quorate::store

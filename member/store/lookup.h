@@ -1,0 +1,35 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <vector>
+
+#include "member/api/kv.pb.h"
+#include "member/store/history.h"
+
+namespace quorate::store {
+
+// Refuses a revision that is compacted or has not come yet.
+absl::Status CheckRevision(const History& history, Revision revision);
+
+// A Range in two halves. The first walks the index, which is quick. The second reads the values,
+// and may run later or on another thread, because a record never changes.
+class Lookup {
+ public:
+  using Reader = absl::FunctionRef<absl::Status(Change, mvccpb::KeyValue&)>;
+
+  // The request's revision must be readable. `request` and `response` must outlive this object.
+  Lookup(const History& history, const etcdserverpb::RangeRequest& request,
+         etcdserverpb::RangeResponse& response);
+
+  // How many records Finish will read.
+  size_t size() const { return puts_.size(); }
+  absl::Status Finish(Reader read) const;
+
+ private:
+  const etcdserverpb::RangeRequest* request_;
+  etcdserverpb::RangeResponse* response_;
+  absl::InlinedVector<Change, 1> puts_;
+};
+
+}  // namespace quorate::store

@@ -1,0 +1,79 @@
+#include "member/store/principal.h"
+
+#include <algorithm>
+
+#include "member/base/errors.h"
+
+namespace quorate::store {
+namespace {
+
+absl::Status Verdict(bool allowed) {
+  return allowed ? absl::OkStatus() : errors::PermissionDenied();
+}
+
+}  // namespace
+
+bool User::HasRole(std::string_view role) const {
+  return std::ranges::find(record.roles(), role) != record.roles().end();
+}
+
+absl::Status Principal::RequireRoot() const {
+  return root_ || user_ != nullptr ? Verdict(root_) : errors::UserNotFound();
+}
+
+absl::Status Principal::RequireRootOrUser(std::string_view name) const {
+  return user_ != nullptr && user_->record.name() == name ? absl::OkStatus() : RequireRoot();
+}
+
+absl::Status Principal::RequireRootOrRole(std::string_view role) const {
+  return user_ != nullptr && user_->HasRole(role) ? absl::OkStatus() : RequireRoot();
+}
+
+absl::Status Principal::Permits(const etcdserverpb::RangeRequest& request) const {
+  return Verdict(MayRead(KeyRange::Of(request)));
+}
+
+absl::Status Principal::Permits(const etcdserverpb::TxnRequest& request) const {
+  return Verdict(root_ || May(request));
+}
+
+absl::Status Principal::Permits(const api::Command& command) const {
+  if (command.has_put()) return Verdict(May(command.put()));
+  if (command.has_delete_range()) return Verdict(May(command.delete_range()));
+  if (command.has_txn()) return Permits(command.txn());
+  return RequireRoot();
+}
+
+bool Principal::MayRead(KeyRange range) const {
+  return root_ || (user_ != nullptr && user_->readable.Covers(range));
+}
+
+bool Principal::MayWrite(KeyRange range, bool reads_too) const {
+  if (reads_too && !MayRead(range)) return false;
+  return root_ || (user_ != nullptr && user_->writable.Covers(range));
+}
+
+bool Principal::May(const etcdserverpb::PutRequest& request) const {
+  return MayWrite(KeyRange(request.key()), request.prev_kv());
+}
+
+bool Principal::May(const etcdserverpb::DeleteRangeRequest& request) const {
+  return MayWrite(KeyRange::Of(request), request.prev_kv());
+}
+
+bool Principal::May(const etcdserverpb::TxnRequest& request) const {
+  const auto may_compare = [&](const auto& compare) { return MayRead(KeyRange::Of(compare)); };
+  const auto may_run = [&](const etcdserverpb::RequestOp& op) { return May(op); };
+  return std::ranges::all_of(request.compare(), may_compare) &&
+         std::ranges::all_of(request.success(), may_run) &&
+         std::ranges::all_of(request.failure(), may_run);
+}
+
+bool Principal::May(const etcdserverpb::RequestOp& op) const {
+  if (op.has_request_range()) return MayRead(KeyRange::Of(op.request_range()));
+  if (op.has_request_put()) return May(op.request_put());
+  if (op.has_request_delete_range()) return May(op.request_delete_range());
+  return op.has_request_txn() && May(op.request_txn());
+}
+
+}  // namespace quorate::store

@@ -1,0 +1,130 @@
+#include "member/store/store.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include "member/base/check.h"
+#include "member/store/kv.h"
+#include "member/store/tables.h"
+
+namespace quorate::store {
+namespace {
+
+using api::Command;
+
+// About a millisecond of work, so that compaction never holds up requests for longer.
+constexpr int kSweepBudget = 256;
+
+bool ParseCommand(const std::string& bytes, Command& command) {
+  namespace io = google::protobuf::io;
+  io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                             static_cast<int>(bytes.size()));
+  // A request may be nested as deeply as a parser allows, and the command wraps it once more.
+  input.SetRecursionLimit(2 * io::CodedInputStream::GetDefaultRecursionLimit());
+  return command.ParseFromCodedStream(&input);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(engine::Engine& engine) {
+  std::unique_ptr<Store> store(new Store(engine));
+  absl::Status loaded;
+  QUORATE_RETURN_IF_ERROR(engine.Scan("", [&](std::string_view key, std::string_view bytes) {
+    loaded = store->Load(key, bytes);
+    return loaded.ok();
+  }));
+  QUORATE_RETURN_IF_ERROR(loaded);
+  return store;
+}
+
+absl::Status Store::Load(std::string_view key, std::string_view bytes) {
+  if (key.empty()) return absl::DataLossError("the state holds a record without a key");
+  switch (const Table table{key.front()}; table) {
+    case Table::kHistory:
+      return history_.Load(key.substr(1), bytes);
+    case Table::kMembers:
+      return Parse(bytes, configuration_);
+    case Table::kProgress: {
+      api::Progress progress;
+      QUORATE_RETURN_IF_ERROR(Parse(bytes, progress));
+      applied_ = progress.applied();
+      history_.SetRevisions(progress.revision(), progress.compact_revision());
+      return absl::OkStatus();
+    }
+    default:
+      return auth_.Load(table, key.substr(1), bytes);
+  }
+}
+
+absl::Status Store::Authorize(const Command& command) const {
+  QUORATE_ASSIGN_OR_RETURN(const Principal principal, auth_.Identify(command.caller()));
+  return principal.Permits(command);
+}
+
+absl::StatusOr<std::optional<Answer>> Store::Apply(const api::Entry& entry, MemberId self) {
+  QUORATE_CHECK(entry.index() == applied_.index() + 1 && !frozen(),
+                "applying out of turn: index={} applied={}", entry.index(), applied_.index());
+  applied_.set_index(entry.index());
+  applied_.set_term(entry.term());
+  if (entry.has_configuration()) {
+    configuration_ = entry.configuration();
+    Save(batch_, Table::kMembers, "", configuration_);
+  }
+  if (!entry.has_command()) return std::nullopt;
+
+  Command command;
+  if (!ParseCommand(entry.command(), command)) {
+    return absl::DataLossError(fmt::format("log entry {} is malformed", entry.index()));
+  }
+  const bool wanted = MemberId{command.origin()} == self;
+  api::Result result;
+  absl::Status status = Execute(command, entry.time_ms(), wanted ? &result : nullptr);
+  if (absl::IsDataLoss(status)) return status;
+  if (!wanted) return std::nullopt;
+  if (!status.ok()) return Answer{command.request(), std::move(status)};
+  result.set_index(entry.index());
+  result.set_revision(history_.revision());
+  return Answer{command.request(), std::move(result)};
+}
+
+absl::Status Store::Execute(Command& command, uint64_t time_ms, api::Result* result) {
+  QUORATE_RETURN_IF_ERROR(Authorize(command));
+  switch (command.action_case()) {
+    case Command::kPut:
+      return Put(history_, *command.mutable_put(), result ? result->mutable_put() : nullptr);
+    case Command::kDeleteRange:
+      return DeleteRange(history_, command.delete_range(),
+                         result ? result->mutable_delete_range() : nullptr);
+    case Command::kTxn:
+      return Txn(history_, *command.mutable_txn(), result ? result->mutable_txn() : nullptr);
+    case Command::kCompact:
+      return Compact(history_, command.compact());
+    default:
+      return auth_.Apply(command, time_ms);
+  }
+}
+
+absl::Status Store::Commit() {
+  QUORATE_CHECK(!frozen(), "committing a frozen store: applied={}", applied_.index());
+  history_.TakeWrites(batch_);
+  // The sweep keeps pace with the writes, however large their batches are.
+  history_.Sweep(kSweepBudget + 2 * static_cast<int>(batch_.size()), batch_);
+  api::Progress progress;
+  *progress.mutable_applied() = applied_;
+  progress.set_revision(history_.revision());
+  progress.set_compact_revision(history_.compacted());
+  Save(batch_, Table::kProgress, "", progress);
+  absl::Status written = engine_.Write(batch_);
+  batch_.clear();
+  return written;
+}
+
+std::shared_ptr<const engine::Reader> Store::View() const {
+  return frozen() ? frozen_ : engine_.View();
+}
+
+void Store::Freeze() {
+  frozen_ = engine_.View();
+  history_.ReadFrom(*frozen_);
+}
+
+}  // namespace quorate::store

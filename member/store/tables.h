@@ -1,0 +1,43 @@
+// How the state is laid out in the engine. A record's key starts with its table's letter.
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+
+#include <string>
+#include <string_view>
+
+#include "member/engine/engine.h"
+
+namespace quorate::store {
+
+// History sorts first. A new table file then overlaps only the newest old one, so the engine
+// seldom rewrites history.
+enum class Table : char {
+  kHistory = 'h',       // revision, sub-revision -> mvccpb::KeyValue
+  kMembers = 'm',       // api::Configuration
+  kProgress = 'p',      // api::Progress
+  kRoles = 'r',         // name -> authpb::Role
+  kAuthSettings = 's',  // api::AuthSettings
+  kTokens = 't',        // hash -> api::TokenRecord
+  kUsers = 'u',         // name -> authpb::User
+};
+
+inline std::string RecordKey(Table table, std::string_view name = {}) {
+  return std::string(1, static_cast<char>(table)).append(name);
+}
+
+inline void Save(engine::Batch& batch, Table table, std::string_view name,
+                 const google::protobuf::MessageLite& record) {
+  batch.push_back({RecordKey(table, name), record.SerializeAsString()});
+}
+
+inline void Erase(engine::Batch& batch, Table table, std::string_view name) {
+  batch.push_back({RecordKey(table, name), std::nullopt});
+}
+
+inline absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& record) {
+  if (record.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return absl::OkStatus();
+  return absl::DataLossError("the state holds a malformed " + record.GetTypeName());
+}
+
+}  // namespace quorate::store

@@ -1,0 +1,123 @@
+#include "member/store/validate.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "member/base/errors.h"
+#include "member/store/key_range.h"
+
+namespace quorate::store {
+namespace {
+
+using etcdserverpb::RangeRequest;
+using etcdserverpb::RequestOp;
+using etcdserverpb::TxnRequest;
+using Branch = google::protobuf::RepeatedPtrField<RequestOp>;
+
+absl::Status ValidateShape(const TxnRequest& request, int max_ops);
+
+absl::Status ValidateOp(const RequestOp& op, int max_ops) {
+  if (op.has_request_range()) return Validate(op.request_range());
+  if (op.has_request_put()) return Validate(op.request_put());
+  if (op.has_request_delete_range()) return Validate(op.request_delete_range());
+  if (op.has_request_txn()) return ValidateShape(op.request_txn(), max_ops);
+  return errors::KeyNotFound();
+}
+
+absl::Status ValidateShape(const TxnRequest& request, int max_ops) {
+  const int ops =
+      std::max({request.compare_size(), request.success_size(), request.failure_size()});
+  if (ops > max_ops) return errors::TooManyOps();
+  for (const etcdserverpb::Compare& compare : request.compare()) {
+    if (compare.key().empty()) return errors::EmptyKey();
+  }
+  for (const Branch* branch : {&request.success(), &request.failure()}) {
+    for (const RequestOp& op : *branch) QUORATE_RETURN_IF_ERROR(ValidateOp(op, max_ops - ops));
+  }
+  return absl::OkStatus();
+}
+
+// What a branch may write, whichever way its nested Txns go.
+struct Writes {
+  std::set<std::string_view> puts;
+  std::vector<KeyRange> deletes;
+
+  // Returns false if the key is already put or deleted.
+  bool AddPut(std::string_view key) {
+    const auto covers = [&](const KeyRange& range) { return range.Contains(key); };
+    return std::ranges::none_of(deletes, covers) && puts.insert(key).second;
+  }
+};
+
+// Returns false on a conflict. Requests that etcd lets through must pass here too: it overlooks a
+// delete with an open end, and one in a later nested Txn than the put.
+bool CollectWrites(const Branch& branch, Writes& writes) {
+  for (const RequestOp& op : branch) {
+    if (!op.has_request_delete_range()) continue;
+    const KeyRange range = KeyRange::Of(op.request_delete_range());
+    if (!range.open()) writes.deletes.push_back(range);
+  }
+  for (const RequestOp& op : branch) {
+    if (!op.has_request_txn()) continue;
+    Writes success;
+    Writes failure;
+    if (!CollectWrites(op.request_txn().success(), success)) return false;
+    if (!CollectWrites(op.request_txn().failure(), failure)) return false;
+    success.puts.merge(failure.puts);
+    for (const std::string_view key : success.puts) {
+      if (!writes.AddPut(key)) return false;
+    }
+    std::ranges::copy(success.deletes, std::back_inserter(writes.deletes));
+    std::ranges::copy(failure.deletes, std::back_inserter(writes.deletes));
+  }
+  return std::ranges::all_of(branch, [&](const RequestOp& op) {
+    return !op.has_request_put() || writes.AddPut(op.request_put().key());
+  });
+}
+
+bool AllOps(const TxnRequest& request, const auto& holds) {
+  return std::ranges::all_of(request.success(), holds) &&
+         std::ranges::all_of(request.failure(), holds);
+}
+
+}  // namespace
+
+absl::Status Validate(const RangeRequest& request) {
+  if (request.key().empty()) return errors::EmptyKey();
+  if (!RangeRequest::SortOrder_IsValid(request.sort_order()) ||
+      !RangeRequest::SortTarget_IsValid(request.sort_target())) {
+    return errors::InvalidSortOption();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Validate(const etcdserverpb::PutRequest& request) {
+  if (request.key().empty()) return errors::EmptyKey();
+  if (request.ignore_value() && !request.value().empty()) return errors::ValueProvided();
+  if (request.ignore_lease() && request.lease() != 0) return errors::LeaseProvided();
+  return absl::OkStatus();
+}
+
+absl::Status Validate(const etcdserverpb::DeleteRangeRequest& request) {
+  return request.key().empty() ? errors::EmptyKey() : absl::OkStatus();
+}
+
+absl::Status Validate(const TxnRequest& request, int max_ops) {
+  QUORATE_RETURN_IF_ERROR(ValidateShape(request, max_ops));
+  for (const Branch* branch : {&request.success(), &request.failure()}) {
+    Writes writes;
+    if (!CollectWrites(*branch, writes)) return errors::DuplicateKey();
+  }
+  return absl::OkStatus();
+}
+
+bool IsReadOnly(const TxnRequest& request) {
+  return AllOps(request, [](const RequestOp& op) { return op.has_request_range(); });
+}
+
+bool IsSerializable(const TxnRequest& request) {
+  return AllOps(request, [](const RequestOp& op) { return op.request_range().serializable(); });
+}
+
+}  // namespace quorate::store

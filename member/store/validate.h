@@ -1,0 +1,19 @@
+// Checks that need nothing but the request, in the order in which etcd makes them.
+#pragma once
+
+#include "member/api/kv.pb.h"
+#include "member/base/status.h"
+
+namespace quorate::store {
+
+absl::Status Validate(const etcdserverpb::RangeRequest& request);
+absl::Status Validate(const etcdserverpb::PutRequest& request);
+absl::Status Validate(const etcdserverpb::DeleteRangeRequest& request);
+absl::Status Validate(const etcdserverpb::TxnRequest& request, int max_ops);
+
+// Whether both branches hold only Ranges, so that the Txn need not go through the log.
+bool IsReadOnly(const etcdserverpb::TxnRequest& request);
+// Whether a read-only Txn may be answered without a quorum.
+bool IsSerializable(const etcdserverpb::TxnRequest& request);
+
+}  // namespace quorate::store

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "member/api/admin.pb.h"
 #include "member/base/ids.h"
@@ -11,16 +11,13 @@
 #include "member/replica/environment.h"
 
 namespace quorate::api {
-class Caller;
+class LogWrite;
 }  // namespace quorate::api
 
 namespace quorate::replica {
 
 class DataDir;
 class Replica;
-
-// The caller who presents `token`. Whether the token is valid is judged with each request.
-api::Caller CallerWithToken(std::string_view token);
 
 // The life of one member in one process: its data directory, and the replica that runs on it once
 // it belongs to a cluster. Use it from the event loop, and destroy it after the loop has ended.
@@ -71,13 +68,23 @@ class Host {
   void Stop(Task done);
 
  private:
-  Host(Options options, Environment environment, std::function<void()> on_change);
+  Host(Options options, Environment environment);
+
+  bool running() const;
+  absl::Status OpenDirectory();
+  absl::Status StartReplica();
+  absl::StatusOr<bool> CheckEntry(ClusterId cluster, MemberId self, Incarnation meant) const;
+  absl::Status Enter(ClusterId cluster, MemberId self, const api::LogWrite& first);
+  void WatchDirectory();
+  void OnDamage(const absl::Status& cause);
+  void SetState(State state, std::string reason = "");
 
   Options options_;
   Environment environment_;
   std::function<void()> on_change_;
   State state_ = State::kBlank;
   std::string reason_;
+  // Null if it is too damaged to say whose it is.
   std::unique_ptr<DataDir> data_dir_;
   std::unique_ptr<Replica> replica_;
 };

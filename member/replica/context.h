@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "member/api/peer.pb.h"
+#include "member/raft/core.h"
+#include "member/replica/environment.h"
+#include "member/store/store.h"
+
+namespace quorate::replica {
+
+// What the parts of one replica share. They use it from the event loop only.
+struct Context {
+  const Options& options;
+  Environment& environment;
+  const MemberId self;
+  const std::unique_ptr<engine::Engine> engine;
+  raft::Core core;
+  // Replaced when a snapshot is installed, so keep no pointer into it.
+  std::unique_ptr<store::Store> store;
+
+  // Has the replica take its next step, after the input that is ready now.
+  std::function<void()> wake;
+  // Stops the replica for good, because its storage failed.
+  std::function<void(const absl::Status&)> fail;
+
+  // As of the replica's latest input or step.
+  Instant now;
+  bool halted = false;
+
+  LogIndex applied() const { return LogIndex{store->applied().index()}; }
+  bool has_leader() const { return core.leader() != MemberId{}; }
+  void Send(MemberId to, const api::PeerMessage& message) const {
+    environment.transport.Send(to, message);
+  }
+
+  // Runs `work` in `lane`, and gives its result to `done` on the loop unless the replica has
+  // halted.
+  template <typename Work, typename Then>
+  void Offload(Lane lane, Work work, Then done) {
+    auto result = std::make_shared<std::optional<decltype(work())>>();
+    environment.executor.Offload(
+        lane, [result, work = std::move(work)]() mutable { result->emplace(work()); },
+        [this, result, done = std::move(done)]() mutable {
+          if (halted) return;
+          wake();
+          done(std::move(**result));
+        });
+  }
+};
+
+}  // namespace quorate::replica

@@ -1,0 +1,142 @@
+#include "member/replica/data_dir.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "member/base/hash.h"
+
+namespace quorate::replica {
+namespace {
+
+constexpr char kIdentity[] = "identity";
+constexpr char kLock[] = "lock";
+constexpr char kState[] = "state";
+constexpr char kWal[] = "wal";
+
+std::string Join(const std::string& directory, std::string_view name) {
+  return fmt::format("{}/{}", directory, name);
+}
+
+// The identity file is this line, with the checksum of the rest, and then an api::Identity.
+std::string FirstLine(std::string_view record) {
+  return fmt::format("quorate {:016x}\n", Checksum(record));
+}
+
+absl::StatusOr<api::Identity> ReadIdentity(Disk& disk, const std::string& directory) {
+  const std::string path = Join(directory, kIdentity);
+  QUORATE_ASSIGN_OR_RETURN(const std::string bytes, disk.Read(path));
+  const std::string record = bytes.substr(bytes.find('\n') + 1);
+  api::Identity identity;
+  if (bytes != FirstLine(record) + record || !identity.ParseFromString(record)) {
+    return absl::DataLossError(fmt::format("{} is damaged", path));
+  }
+  if (identity.format() > DataDir::kFormat) {
+    return absl::FailedPreconditionError(
+        fmt::format("{} has format {}, and this version reads up to {}; run a newer Quorate",
+                    directory, identity.format(), DataDir::kFormat));
+  }
+  return identity;
+}
+
+// A directory without an identity may become ours only if there is nothing in it to lose.
+absl::Status CheckUnused(Disk& disk, const std::string& directory) {
+  const auto names = disk.List(directory);
+  if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
+  const auto has = [&](std::string_view name) { return std::ranges::count(*names, name) > 0; };
+  if (has(kLock) && (has(kWal) || has(kState))) {
+    return absl::DataLossError(fmt::format("{} is missing", Join(directory, kIdentity)));
+  }
+  if (has("member")) {
+    return absl::FailedPreconditionError(fmt::format(
+        "{} is a data directory of etcd, which Quorate cannot read; give --data-dir an empty one",
+        directory));
+  }
+  const std::string unfinished = fmt::format("{}{}", kIdentity, Disk::kTemporarySuffix);
+  for (const std::string& name : *names) {
+    if (name == kLock || name == unfinished || name == "lost+found") continue;
+    return absl::FailedPreconditionError(fmt::format(
+        "{} holds {}, and is no data directory of Quorate; give --data-dir an empty one", directory,
+        name));
+  }
+  return absl::OkStatus();
+}
+
+// A blank identity, with no incarnation, for a directory that is free to take.
+absl::StatusOr<api::Identity> Examine(Disk& disk, const std::string& directory) {
+  absl::StatusOr<api::Identity> identity = ReadIdentity(disk, directory);
+  if (!absl::IsNotFound(identity.status())) return identity;
+  QUORATE_RETURN_IF_ERROR(CheckUnused(disk, directory));
+  return api::Identity();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
+                                                       Environment& environment) {
+  Disk& disk = environment.disk;
+  const std::string& path = options.data_dir;
+  // Once before the lock file is made, to leave a wrong directory untouched, and once under it.
+  QUORATE_RETURN_IF_ERROR(Examine(disk, path).status());
+  QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(path));
+  std::unique_ptr<DataDir> directory(new DataDir(options, environment));
+  QUORATE_ASSIGN_OR_RETURN(directory->lock_, disk.Open(Join(path, kLock)));
+  if (const absl::Status locked = directory->lock_->Lock(); !locked.ok()) {
+    if (!absl::IsUnavailable(locked)) return locked;
+    return absl::FailedPreconditionError(fmt::format(
+        "{} is in use by another process; stop it, or give --data-dir another directory", path));
+  }
+  QUORATE_ASSIGN_OR_RETURN(api::Identity identity, Examine(disk, path));
+  if (identity.incarnation() != 0) {
+    // A process that was killed may have renamed the file into place and no more.
+    QUORATE_RETURN_IF_ERROR(disk.SyncDirectory(path));
+    directory->identity_ = std::move(identity);
+    return directory;
+  }
+  identity.set_format(kFormat);
+  identity.set_incarnation(environment.random.Next());
+  QUORATE_RETURN_IF_ERROR(directory->Save(identity));
+  return directory;
+}
+
+wal::Wal::Options DataDir::wal_options() const {
+  return {Join(options_.data_dir, kWal), identity_.incarnation(), options_.log_segment_bytes};
+}
+
+std::string DataDir::state_path() const { return Join(options_.data_dir, kState); }
+
+absl::Status DataDir::Initialize(ClusterId cluster, MemberId self, const api::LogWrite& first) {
+  QUORATE_RETURN_IF_ERROR(wal::Wal::Create(environment_.disk, wal_options(), first));
+  QUORATE_RETURN_IF_ERROR(environment_.disk.Remove(state_path()));
+  QUORATE_RETURN_IF_ERROR(environment_.open_engine(state_path(), /*create=*/true).status());
+  QUORATE_RETURN_IF_ERROR(environment_.disk.SyncDirectory(options_.data_dir));
+  api::Identity identity = identity_;
+  identity.set_cluster_id(Raw(cluster));
+  identity.set_member_id(Raw(self));
+  return Save(identity);
+}
+
+absl::Status DataDir::Dismiss(const std::string& reason) {
+  api::Identity identity = identity_;
+  identity.set_dismissal(reason);
+  return Save(identity);
+}
+
+absl::Status DataDir::Save(const api::Identity& identity) {
+  const std::string record = identity.SerializeAsString();
+  QUORATE_RETURN_IF_ERROR(
+      environment_.disk.Replace(options_.data_dir, kIdentity, FirstLine(record) + record));
+  identity_ = identity;
+  return absl::OkStatus();
+}
+
+absl::Status DataDir::CheckPresent(Disk& disk, const std::string& path, Incarnation incarnation) {
+  const absl::StatusOr<api::Identity> identity = ReadIdentity(disk, path);
+  const bool replaced = identity.ok() && Incarnation{identity->incarnation()} != incarnation;
+  if (replaced || absl::IsNotFound(identity.status())) {
+    return absl::DataLossError(fmt::format("{} was wiped while the member ran", path));
+  }
+  // Running out of file descriptors, say, tells nothing about the directory.
+  return absl::IsDataLoss(identity.status()) ? identity.status() : absl::OkStatus();
+}
+
+}  // namespace quorate::replica

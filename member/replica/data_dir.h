@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "member/api/storage.pb.h"
+#include "member/replica/environment.h"
+#include "member/wal/wal.h"
+
+namespace quorate::replica {
+
+// A member's data directory, locked against other processes for as long as this object lives.
+//
+//   identity   whose directory it is, and its format version
+//   wal/       the Raft log
+//   state/     the engine
+//   lock
+class DataDir {
+ public:
+  static constexpr uint32_t kFormat = 1;
+
+  // Opens the directory, or makes it a blank one if it is empty or missing. Damage is DataLoss.
+  // Any other failure says that the directory is the wrong one, and leaves it untouched.
+  static absl::StatusOr<std::unique_ptr<DataDir>> Open(const Options& options,
+                                                       Environment& environment);
+
+  const api::Identity& identity() const { return identity_; }
+  bool blank() const { return identity_.cluster_id() == 0; }
+  wal::Wal::Options wal_options() const;
+  std::string state_path() const;
+
+  // Gives a blank directory its ids and the start of its log. After a crash it has all or none.
+  absl::Status Initialize(ClusterId cluster, MemberId self, const api::LogWrite& first);
+  // Records for good that the cluster has turned this member away.
+  absl::Status Dismiss(const std::string& reason);
+
+  // Returns DataLoss if the directory at `path` is gone or is another one. A process can go on
+  // writing to deleted files, and would acknowledge what no disk holds. Any thread may call it.
+  static absl::Status CheckPresent(Disk& disk, const std::string& path, Incarnation incarnation);
+
+ private:
+  DataDir(const Options& options, Environment& environment)
+      : options_(options), environment_(environment) {}
+
+  absl::Status Save(const api::Identity& identity);
+
+  const Options& options_;
+  Environment& environment_;
+  std::unique_ptr<File> lock_;
+  api::Identity identity_;
+};
+
+}  // namespace quorate::replica

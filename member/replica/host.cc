@@ -1,0 +1,235 @@
+#include "member/replica/host.h"
+
+#include "member/base/errors.h"
+#include "member/base/log.h"
+#include "member/base/version.h"
+#include "member/raft/membership.h"
+#include "member/replica/genesis.h"
+#include "member/replica/replica.h"
+
+namespace quorate::replica {
+namespace {
+
+using admin::v1::InspectResponse;
+
+InspectResponse::State ToWire(Host::State state) {
+  constexpr InspectResponse::State kStates[] = {InspectResponse::BLANK, InspectResponse::STARTING,
+                                                InspectResponse::SERVING, InspectResponse::REMOVED,
+                                                InspectResponse::DAMAGED};
+  return kStates[static_cast<int>(state)];
+}
+
+void Describe(const Replica& replica, InspectResponse& view) {
+  const raft::Log& log = replica.core().log();
+  view.set_term(Raw(replica.core().term()));
+  view.set_first_index(Raw(log.base().index + 1));
+  view.set_last_index(Raw(log.last().index));
+  view.set_last_term(Raw(log.last().term));
+  view.set_commit_index(Raw(log.committed()));
+  view.set_latest_config_index(log.configuration().index());
+  view.set_applied_index(replica.store().applied().index());
+  view.set_revision(replica.store().history().revision());
+  *view.mutable_configuration() = replica.store().configuration();
+  view.set_auth_enabled(replica.store().auth().enabled());
+}
+
+void Describe(const raft::PeerView& peer, InspectResponse::Peer& view) {
+  view.set_id(Raw(peer.id));
+  view.set_stored_index(Raw(peer.stored));
+  view.set_applied_index(Raw(peer.applied));
+  view.set_caught_up(peer.caught_up);
+  view.set_silent_ms(Milliseconds(peer.silence));
+  view.set_active(peer.active);
+}
+
+}  // namespace
+
+Host::Host(Options options, Environment environment)
+    : options_(std::move(options)), environment_(std::move(environment)) {}
+
+Host::~Host() = default;
+
+absl::StatusOr<std::unique_ptr<Host>> Host::Open(Options options, Environment environment,
+                                                 std::function<void()> on_change) {
+  std::unique_ptr<Host> host(new Host(std::move(options), std::move(environment)));
+  const absl::Status opened = host->OpenDirectory();
+  if (absl::IsDataLoss(opened)) {
+    host->OnDamage(opened);
+  } else if (!opened.ok()) {
+    return opened;
+  }
+  host->on_change_ = std::move(on_change);
+  return host;
+}
+
+absl::Status Host::OpenDirectory() {
+  QUORATE_ASSIGN_OR_RETURN(data_dir_, DataDir::Open(options_, environment_));
+  if (data_dir_->blank()) return absl::OkStatus();
+  if (data_dir_->identity().dismissal().empty()) return StartReplica();
+  SetState(State::kRemoved, data_dir_->identity().dismissal());
+  return absl::OkStatus();
+}
+
+absl::Status Host::StartReplica() {
+  Replica::Events events{.serving = [this] { SetState(State::kServing); },
+                         .dismissed =
+                             [this](const std::string& reason) {
+                               // If it cannot be recorded, the peers say it again after a restart.
+                               data_dir_->Dismiss(reason).IgnoreError();
+                               SetState(State::kRemoved, reason);
+                             },
+                         .failed = [this](const absl::Status& cause) { OnDamage(cause); }};
+  QUORATE_ASSIGN_OR_RETURN(replica_,
+                           Replica::Open(options_, environment_, *data_dir_, std::move(events)));
+  LogInfo("starting cluster={:x} member={:x} applied={}", Raw(cluster_id()), Raw(member_id()),
+          replica_->store().applied().index());
+  SetState(State::kStarting);
+  WatchDirectory();
+  return absl::OkStatus();
+}
+
+void Host::WatchDirectory() {
+  environment_.executor.After(options_.election_timeout, [this] {
+    if (!running()) return;
+    replica_->Offload(
+        Lane::kState,
+        [this, own = incarnation()] {
+          return DataDir::CheckPresent(environment_.disk, options_.data_dir, own);
+        },
+        [this](const absl::Status& present) {
+          if (!present.ok()) return replica_->Fail(present);
+          WatchDirectory();
+        });
+  });
+}
+
+void Host::OnDamage(const absl::Status& cause) {
+  SetState(State::kDamaged,
+           fmt::format("{}; mend the disk, or replace this member with a new one", Message(cause)));
+}
+
+void Host::SetState(State state, std::string reason) {
+  state_ = state;
+  reason_ = std::move(reason);
+  if (on_change_) environment_.executor.Defer([this] { on_change_(); });
+}
+
+ClusterId Host::cluster_id() const {
+  return ClusterId{data_dir_ ? data_dir_->identity().cluster_id() : 0};
+}
+
+MemberId Host::member_id() const {
+  return MemberId{data_dir_ ? data_dir_->identity().member_id() : 0};
+}
+
+Incarnation Host::incarnation() const {
+  return Incarnation{data_dir_ ? data_dir_->identity().incarnation() : 0};
+}
+
+bool Host::running() const { return state_ == State::kStarting || state_ == State::kServing; }
+
+MemberId Host::leader() const { return running() ? replica_->core().leader() : MemberId{}; }
+
+bool Host::is_learner() const {
+  return running() && raft::IsLearner(replica_->store().configuration(), member_id());
+}
+
+InspectResponse Host::Inspect() const {
+  InspectResponse view;
+  view.set_state(ToWire(state_));
+  view.set_reason(reason_);
+  view.set_name(options_.name);
+  view.set_version(std::string(Version()));
+  view.set_cluster_id(Raw(cluster_id()));
+  view.set_member_id(Raw(member_id()));
+  view.set_incarnation(Raw(incarnation()));
+  view.set_leader(Raw(leader()));
+  if (!running()) return view;
+  Describe(*replica_, view);
+  if (const raft::Leadership* leadership = replica_->core().leadership()) {
+    for (const raft::PeerView& peer : leadership->Peers()) Describe(peer, *view.add_peers());
+  }
+  return view;
+}
+
+// Returns whether there is anything to do: a repeated call finds its work done.
+absl::StatusOr<bool> Host::CheckEntry(ClusterId cluster, MemberId self, Incarnation meant) const {
+  if (cluster == ClusterId{} || self == MemberId{}) {
+    return absl::InvalidArgumentError("neither the cluster id nor the member id may be zero");
+  }
+  if (!reason_.empty()) return absl::FailedPreconditionError(reason_);
+  if (meant != incarnation()) {
+    return absl::FailedPreconditionError(fmt::format(
+        "the call is for incarnation {:x}, but this disk is {:x}", Raw(meant), Raw(incarnation())));
+  }
+  if (state_ == State::kBlank) return true;
+  if (cluster == cluster_id() && self == member_id()) return false;
+  return absl::FailedPreconditionError(
+      fmt::format("this disk already belongs to member {:x} of cluster {:x}", Raw(member_id()),
+                  Raw(cluster_id())));
+}
+
+absl::Status Host::Enter(ClusterId cluster, MemberId self, const api::LogWrite& first) {
+  absl::Status status = data_dir_->Initialize(cluster, self, first);
+  if (status.ok()) status = StartReplica();
+  if (!status.ok()) OnDamage(status);
+  return status;
+}
+
+absl::Status Host::Bootstrap(ClusterId cluster, MemberId self, std::vector<api::Member> voters) {
+  QUORATE_ASSIGN_OR_RETURN(const bool needed, CheckEntry(cluster, self, incarnation()));
+  return needed ? Enter(cluster, self, FirstEntries(std::move(voters))) : absl::OkStatus();
+}
+
+absl::Status Host::Found(const admin::v1::FoundRequest& request) {
+  const ClusterId cluster{request.cluster_id()};
+  const MemberId self{request.member().id()};
+  QUORATE_ASSIGN_OR_RETURN(const bool needed,
+                           CheckEntry(cluster, self, Incarnation{request.member().incarnation()}));
+  if (!needed) return absl::OkStatus();
+  // A blank member has no other work that hashing on the loop could delay.
+  const Salt salt{environment_.random.Next(), environment_.random.Next()};
+  QUORATE_ASSIGN_OR_RETURN(const api::LogWrite first,
+                           FirstEntries(request, options_.bcrypt_cost, salt));
+  return Enter(cluster, self, first);
+}
+
+absl::Status Host::Join(const admin::v1::JoinRequest& request) {
+  const ClusterId cluster{request.cluster_id()};
+  const MemberId self{request.member_id()};
+  QUORATE_ASSIGN_OR_RETURN(const bool needed,
+                           CheckEntry(cluster, self, Incarnation{request.incarnation()}));
+  api::LogWrite empty;
+  empty.mutable_state();
+  return needed ? Enter(cluster, self, empty) : absl::OkStatus();
+}
+
+absl::StatusOr<Replica*> Host::replica() {
+  if (running()) return replica_.get();
+  if (state_ == State::kBlank) return absl::UnavailableError("this member is in no cluster yet");
+  return errors::Stopped();
+}
+
+void Host::CheckQuorum(Done done) {
+  if (!running()) return done(replica().status());
+  replica_->Barrier(std::move(done));
+}
+
+void Host::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) {
+  if (running()) replica_->Receive(from, incarnation, std::move(message));
+}
+
+void Host::OnConnected(MemberId peer) {
+  if (running()) replica_->OnConnected(peer);
+}
+
+void Host::OnDisconnected(MemberId peer) {
+  if (running()) replica_->OnDisconnected(peer);
+}
+
+void Host::Stop(Task done) {
+  if (!running()) return done();
+  replica_->Stop(std::move(done));
+}
+
+}  // namespace quorate::replica

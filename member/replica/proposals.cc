@@ -1,0 +1,120 @@
+#include "member/replica/proposals.h"
+
+#include "member/base/errors.h"
+
+namespace quorate::replica {
+namespace {
+
+constexpr size_t kMaxPending = 16384;
+constexpr uint64_t kMaxPendingBytes = 64 << 20;
+constexpr uint64_t kMaxForwardBytes = 1 << 20;
+
+}  // namespace
+
+// The numbers start at random, so that an entry from before a restart answers no new request.
+Proposals::Proposals(Context& context)
+    : context_(context), last_request_(context.environment.random.Next() / 2) {}
+
+void Proposals::Add(api::Command command, Reply<api::Result> reply) {
+  if (pending_.size() >= kMaxPending || pending_bytes_ >= kMaxPendingBytes) {
+    return reply(errors::TooManyRequests());
+  }
+  command.set_origin(Raw(context_.self));
+  command.set_request(++last_request_);
+  Pending pending{.command = command.SerializeAsString(),
+                  .deadline = context_.now + context_.options.request_timeout(),
+                  .reply = std::move(reply)};
+  pending_bytes_ += pending.command.size();
+  pending_.emplace_hint(pending_.end(), last_request_, std::move(pending));
+  unsent_.push_back(last_request_);
+}
+
+void Proposals::Receive(api::PeerMessage::Proposals& proposals) {
+  const Term term = context_.core.term();
+  if (context_.core.leadership() == nullptr || Term{proposals.term()} != term) return;
+  if (std::exchange(inbox_term_, term) != term) inbox_.clear();
+  for (std::string& command : *proposals.mutable_commands()) inbox_.push_back(std::move(command));
+}
+
+void Proposals::Flush() {
+  raft::Leadership* leadership = context_.core.leadership();
+  if (leadership == nullptr || inbox_term_ != context_.core.term()) inbox_.clear();
+  if (leadership == nullptr) return Forward();
+  if (!leadership->accepts_proposals()) return;
+  for (std::string& command : inbox_) leadership->Propose(std::move(command));
+  inbox_.clear();
+  for (const uint64_t number : unsent_) {
+    const auto request = pending_.find(number);
+    if (request == pending_.end()) continue;
+    request->second.term = context_.core.term();
+    leadership->Propose(request->second.command);
+  }
+  unsent_.clear();
+}
+
+void Proposals::Forward() {
+  if (unsent_.empty() || !context_.has_leader()) return;
+  api::PeerMessage message;
+  api::PeerMessage::Proposals& batch = *message.mutable_proposals();
+  batch.set_term(Raw(context_.core.term()));
+  uint64_t bytes = 0;
+  const auto send = [&] {
+    if (std::exchange(bytes, 0) > 0) context_.Send(context_.core.leader(), message);
+    batch.clear_commands();
+  };
+  for (const uint64_t number : unsent_) {
+    const auto request = pending_.find(number);
+    if (request == pending_.end()) continue;
+    request->second.term = context_.core.term();
+    batch.add_commands(request->second.command);
+    bytes += request->second.command.size();
+    if (bytes >= kMaxForwardBytes) send();
+  }
+  send();
+  unsent_.clear();
+}
+
+void Proposals::OnApplied(Term term) {
+  if (term <= applied_term_) return;
+  applied_term_ = term;
+  for (auto& [number, pending] : pending_) {
+    if (pending.term == Term{} || pending.term >= term) continue;
+    pending.term = {};
+    unsent_.push_back(number);
+    context_.wake();
+  }
+}
+
+void Proposals::OnAnswer(store::Answer answer) {
+  const auto request = pending_.find(answer.request);
+  if (request != pending_.end()) Finish(request, std::move(answer.result));
+}
+
+void Proposals::OnSnapshot(Term term) {
+  std::vector<uint64_t> unknown;
+  for (const auto& [number, pending] : pending_) {
+    if (pending.term != Term{} && pending.term <= term) unknown.push_back(number);
+  }
+  for (const uint64_t number : unknown) OnAnswer({number, errors::TimedOut()});
+}
+
+void Proposals::Expire() {
+  while (!empty() && pending_.begin()->second.deadline <= context_.now) {
+    const bool sent = pending_.begin()->second.term != Term{};
+    Finish(pending_.begin(), sent ? errors::TimedOut() : errors::NeverProposed());
+  }
+  std::erase_if(unsent_, [&](uint64_t number) { return !pending_.contains(number); });
+}
+
+void Proposals::FailAll(const absl::Status& status) {
+  while (!empty()) Finish(pending_.begin(), status);
+}
+
+void Proposals::Finish(Requests::iterator request, absl::StatusOr<api::Result> result) {
+  Reply<api::Result> reply = std::move(request->second.reply);
+  pending_bytes_ -= request->second.command.size();
+  pending_.erase(request);
+  reply(std::move(result));
+}
+
+}  // namespace quorate::replica

@@ -1,0 +1,371 @@
+#include "member/replica/replica.h"
+
+#include <algorithm>
+
+#include "member/base/errors.h"
+#include "member/base/log.h"
+#include "member/raft/membership.h"
+
+namespace quorate::replica {
+namespace {
+
+constexpr int kTicksPerHeartbeat = 4;
+// After applying this much, the loop gets to see to its sockets.
+constexpr uint64_t kMaxApplyBytes = 1 << 20;
+constexpr int kMaxOffloaded = 256;
+
+raft::Time ReadTime(const Clock& clock) {
+  return {clock.Now(), static_cast<uint64_t>(Milliseconds(clock.Wall().time_since_epoch()))};
+}
+
+// The state and the log reach the disk apart, but together they must cover all that was committed.
+absl::Status CheckComplete(const wal::Contents& log, LogIndex applied) {
+  const LogIndex needed = log.entries.empty() ? LogIndex{log.state.commit()} : log.base;
+  if (applied >= needed) return absl::OkStatus();
+  return absl::DataLossError(fmt::format("the state ends at index {}, but the log starts after {}",
+                                         Raw(applied), Raw(needed)));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
+                                                       Environment& environment,
+                                                       const DataDir& directory, Events events) {
+  wal::Contents contents;
+  QUORATE_ASSIGN_OR_RETURN(auto wal,
+                           wal::Wal::Open(environment.disk, directory.wal_options(), contents));
+  QUORATE_ASSIGN_OR_RETURN(auto engine,
+                           environment.open_engine(directory.state_path(), /*create=*/false));
+  QUORATE_ASSIGN_OR_RETURN(auto store, store::Store::Open(*engine));
+  QUORATE_RETURN_IF_ERROR(CheckComplete(contents, LogIndex{store->applied().index()}));
+  std::unique_ptr<Replica> replica(new Replica(options, environment, directory.identity(),
+                                               std::move(engine), std::move(store), std::move(wal),
+                                               std::move(contents), std::move(events)));
+  // So that the first look at this member shows all that it knows to be committed.
+  while (replica->context_.applied() < replica->core().log().committed()) {
+    QUORATE_RETURN_IF_ERROR(replica->ApplyCommitted());
+  }
+  replica->tick_due_ = true;
+  replica->Wake();
+  replica->ScheduleTick();
+  return replica;
+}
+
+Replica::Replica(const Options& options, Environment& environment, const api::Identity& identity,
+                 std::unique_ptr<engine::Engine> engine, std::unique_ptr<store::Store> store,
+                 std::unique_ptr<wal::Wal> wal, wal::Contents contents, Events events)
+    : context_{.options = options,
+               .environment = environment,
+               .self = MemberId{identity.member_id()},
+               .engine = std::move(engine),
+               .core = raft::Core(
+                   {.self = MemberId{identity.member_id()},
+                    .heartbeat_interval = options.heartbeat_interval,
+                    .election_timeout = options.election_timeout,
+                    .max_learners = options.max_learners},
+                   contents.state,
+                   raft::Log(std::move(contents.entries), raft::Position::Of(store->applied()),
+                             store->configuration()),
+                   environment.random, ReadTime(environment.clock)),
+               .store = std::move(store),
+               .wake = [this] { Wake(); },
+               .fail = [this](const absl::Status& cause) { Fail(cause); }},
+      incarnation_(Incarnation{identity.incarnation()}),
+      events_(std::move(events)),
+      journal_(context_, std::move(wal)),
+      proposals_(context_),
+      barriers_(context_),
+      changes_(context_, barriers_),
+      roster_(context_, incarnation_),
+      tokens_(context_, proposals_),
+      snapshot_sender_(context_),
+      snapshot_receiver_(
+          context_, [this] { proposals_.OnSnapshot(Term{context_.store->applied().term()}); }) {}
+
+// Every input starts here. Returns false if the replica has halted.
+bool Replica::Enter() {
+  if (context_.halted) return false;
+  // Input that arrives together shares one reading.
+  if (!step_due_) ReadClock();
+  Wake();
+  return true;
+}
+
+void Replica::ReadClock() {
+  const raft::Time time = ReadTime(context_.environment.clock);
+  context_.now = time.now;
+  context_.core.SetTime(time);
+}
+
+void Replica::Propose(api::Command command, Reply<api::Result> reply) {
+  if (stopping_ || !Enter()) return reply(errors::Stopped());
+  proposals_.Add(std::move(command), std::move(reply));
+}
+
+void Replica::Barrier(Done done) {
+  if (!Enter()) return done(errors::Stopped());
+  barriers_.Add(std::move(done));
+}
+
+void Replica::ChangeMembership(api::Caller caller, api::MembershipChange change,
+                               Reply<api::ChangeOutcome> reply) {
+  if (!Enter()) return reply(errors::Stopped());
+  if (store().auth().Identify(caller).ok()) OnTokenUse(caller);
+  changes_.Add(std::move(caller), std::move(change), std::move(reply));
+}
+
+void Replica::MoveLeader(MemberId target, Done done) {
+  if (!Enter()) return done(errors::Stopped());
+  raft::Leadership* leadership = context_.core.leadership();
+  if (leadership == nullptr) return done(errors::NotLeader());
+  if (!raft::IsVoter(core().log().configuration(), target)) return done(errors::BadTransferee());
+  if (target != id()) leadership->HandOver(target);
+  WaitUntil([this, target] { return core().leader() == target; }, 2 * options().election_timeout,
+            [done = std::move(done)](const absl::Status& status) mutable {
+              done(status == errors::TimedOut() ? errors::TransferTimedOut() : status);
+            });
+}
+
+void Replica::AwaitSweep(Done done) {
+  if (!Enter()) return done(errors::Stopped());
+  WaitUntil([this] { return !store().history().sweeping(); }, std::chrono::hours(1),
+            std::move(done));
+}
+
+void Replica::Offload(Lane lane, absl::AnyInvocable<absl::Status()> work, Done done) {
+  int& waiting = offloaded_[static_cast<int>(lane)];
+  if (waiting >= kMaxOffloaded) return done(errors::TooManyRequests());
+  ++waiting;
+  auto status = std::make_shared<absl::Status>();
+  environment().executor.Offload(
+      lane, [status, work = std::move(work)]() mutable { *status = work(); },
+      [status, &waiting, done = std::move(done)]() mutable {
+        --waiting;
+        done(std::move(*status));
+      });
+}
+
+void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) {
+  using Message = api::PeerMessage;
+  if (!Enter()) return;
+  if (message.has_dismissal()) {
+    // Zero is for a member that was removed before its disk was recorded.
+    const Incarnation meant{message.dismissal().incarnation()};
+    if (meant == incarnation_ || meant == Incarnation{}) Dismiss(message.dismissal().reason());
+    return;
+  }
+  // A leader that removed itself answers for that last, perhaps after we have applied it.
+  if (message.has_change_reply()) return changes_.Receive(message.change_reply());
+  if (!roster_.Admit(from, incarnation)) return;
+  switch (message.body_case()) {
+    case Message::kRaft:
+      return context_.core.Receive(from, std::move(*message.mutable_raft()));
+    case Message::kProposals:
+      return proposals_.Receive(*message.mutable_proposals());
+    case Message::kChangeRequest:
+      return changes_.desk().Receive(from, message.change_request());
+    case Message::kSnapshotChunk:
+      return snapshot_receiver_.Receive(from, std::move(*message.mutable_snapshot_chunk()));
+    case Message::kSnapshotAck:
+      return snapshot_sender_.Receive(from, message.snapshot_ack());
+    default:
+      return;
+  }
+}
+
+void Replica::OnConnected(MemberId peer) {
+  if (Enter()) context_.core.OnConnected(peer);
+}
+
+void Replica::OnDisconnected(MemberId peer) {
+  if (!Enter()) return;
+  context_.core.OnDisconnected(peer);
+  snapshot_sender_.Abandon(peer);
+}
+
+void Replica::Wake() {
+  if (std::exchange(step_due_, true)) return;
+  environment().executor.Defer([this] { Step(); });
+}
+
+// The tick itself waits for the step. After a pause of the process, the heartbeats that have
+// queued up are then read before any timer fires.
+void Replica::ScheduleTick() {
+  environment().executor.After(options().heartbeat_interval / kTicksPerHeartbeat, [this] {
+    if (!Enter()) return;
+    tick_due_ = true;
+    ScheduleTick();
+  });
+}
+
+void Replica::Step() {
+  step_due_ = false;
+  if (context_.halted) return;
+  ReadClock();
+  if (std::exchange(tick_due_, false)) Tick();
+  proposals_.Flush();
+  barriers_.Flush();
+  journal_.Save();
+  SendOutput();
+  if (CanApply()) {
+    if (const absl::Status applied = ApplyCommitted(); !applied.ok()) return Fail(applied);
+    if (CanApply()) Wake();
+  }
+  barriers_.Release();
+  if (context_.halted) return;
+  changes_.Advance();
+  roster_.Update();
+  LogLeader();
+  FinishWaits();
+  if (const std::optional<std::string> reason = roster_.OwnDismissal()) return Dismiss(*reason);
+  if (!serving_) Announce();
+}
+
+void Replica::Tick() {
+  context_.core.Tick();
+  proposals_.Expire();
+  barriers_.Expire();
+  changes_.desk().PromoteJoiners();
+  roster_.Tick();
+  tokens_.Tick();
+  snapshot_sender_.Tick();
+  snapshot_receiver_.Tick();
+  journal_.TrimMemory(snapshot_sender_.Oldest());
+  journal_.TrimDisk();
+}
+
+void Replica::SendOutput() {
+  context_.core.SetApplied(context_.applied(), serving_);
+  raft::Output output = context_.core.TakeOutput();
+  api::PeerMessage message;
+  for (raft::Envelope& envelope : output.messages) {
+    *message.mutable_raft() = std::move(envelope.message);
+    context_.Send(envelope.to, message);
+  }
+  for (const raft::ConfirmedRead& read : output.reads) barriers_.OnConfirmed(read);
+}
+
+bool Replica::CanApply() const {
+  if (store().frozen()) return false;
+  return context_.applied() < core().log().committed() || store().history().sweeping();
+}
+
+absl::Status Replica::ApplyCommitted() {
+  store::Store& store = *context_.store;
+  const raft::Log& log = core().log();
+  std::vector<store::Answer> answers;
+  Term term{};
+  for (uint64_t bytes = 0; context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
+    const api::Entry& entry = log.At(context_.applied() + 1);
+    QUORATE_ASSIGN_OR_RETURN(std::optional<store::Answer> answer, store.Apply(entry, id()));
+    if (answer) answers.push_back(*std::move(answer));
+    bytes += raft::EntryBytes(entry);
+    term = Term{entry.term()};
+  }
+  QUORATE_RETURN_IF_ERROR(store.Commit());
+  for (store::Answer& answer : answers) proposals_.OnAnswer(std::move(answer));
+  proposals_.OnApplied(term);
+  return absl::OkStatus();
+}
+
+// A member starts to serve once it has caught up, so that its revision never goes back across a
+// restart, and once the configuration describes it truly.
+void Replica::Announce() {
+  if (announcing_ || !context_.has_leader()) return;
+  announcing_ = true;
+  const auto retry_later = [this](const auto&) {
+    environment().executor.After(options().heartbeat_interval, [this] { announcing_ = false; });
+  };
+  Barrier([this, retry_later](const absl::Status& status) {
+    const api::Member* recorded = raft::FindMember(store().configuration(), id());
+    if (!status.ok() || recorded == nullptr) return retry_later(status);
+    if (Incarnation{recorded->incarnation()} == incarnation_ &&
+        recorded->name() == options().name &&
+        std::ranges::equal(recorded->client_urls(), options().client_urls)) {
+      serving_ = true;
+      Wake();
+      return events_.serving();
+    }
+    api::Caller caller;
+    caller.set_trusted(true);
+    api::MembershipChange change;
+    api::Member& member = *change.mutable_announce();
+    member.set_id(Raw(id()));
+    member.set_incarnation(Raw(incarnation_));
+    member.set_name(options().name);
+    member.mutable_client_urls()->Add(options().client_urls.begin(), options().client_urls.end());
+    ChangeMembership(std::move(caller), std::move(change),
+                     [this, retry_later](const auto& outcome) {
+                       if (!outcome.ok() || !outcome->has_applied()) return retry_later(outcome);
+                       announcing_ = false;
+                     });
+  });
+}
+
+void Replica::LogLeader() {
+  if (std::exchange(logged_leader_, core().leader()) == core().leader()) return;
+  if (context_.has_leader()) {
+    LogInfo("there is a new leader leader={:x} term={}", Raw(core().leader()), Raw(core().term()));
+  } else {
+    LogInfo("there is no leader term={}", Raw(core().term()));
+  }
+}
+
+void Replica::WaitUntil(std::function<bool()> until, Duration timeout, Done done) {
+  waits_.push_back({std::move(until), context_.now + timeout, std::move(done)});
+}
+
+void Replica::FinishWaits() {
+  for (Wait& wait : std::exchange(waits_, {})) {
+    if (context_.halted) {
+      wait.done(errors::Stopped());
+    } else if (wait.until()) {
+      wait.done(absl::OkStatus());
+    } else if (context_.now >= wait.deadline) {
+      wait.done(errors::TimedOut());
+    } else {
+      waits_.push_back(std::move(wait));
+    }
+  }
+}
+
+void Replica::Stop(Task done) {
+  if (stopping_ || !Enter()) return done();
+  stopping_ = true;
+  raft::Leadership* leadership = context_.core.leadership();
+  const MemberId successor = leadership != nullptr ? leadership->BestSuccessor() : MemberId{};
+  const bool hand_over = successor != MemberId{};
+  if (hand_over) leadership->HandOver(successor);
+  const auto quiet = [this, hand_over] {
+    return proposals_.empty() && (!hand_over || (context_.has_leader() && core().leader() != id()));
+  };
+  WaitUntil(quiet, options().election_timeout, [this, done = std::move(done)](auto) mutable {
+    Halt();
+    // The flush only spares the next start from replaying the log, so its failure loses nothing.
+    environment().executor.Offload(
+        Lane::kState, [this] { context_.engine->Flush().IgnoreError(); }, std::move(done));
+  });
+}
+
+void Replica::Fail(const absl::Status& cause) {
+  if (context_.halted) return;
+  Halt();
+  events_.failed(cause);
+}
+
+void Replica::Dismiss(const std::string& reason) {
+  if (context_.halted) return;
+  Halt();
+  events_.dismissed(reason);
+}
+
+void Replica::Halt() {
+  if (std::exchange(context_.halted, true)) return;
+  proposals_.FailAll(errors::Stopped());
+  barriers_.FailAll(errors::Stopped());
+  changes_.FailAll(errors::Stopped());
+  FinishWaits();
+  environment().transport.SetPeers({});
+}
+
+}  // namespace quorate::replica

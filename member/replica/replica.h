@@ -1,0 +1,124 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+
+#include "member/replica/barriers.h"
+#include "member/replica/changes.h"
+#include "member/replica/context.h"
+#include "member/replica/data_dir.h"
+#include "member/replica/journal.h"
+#include "member/replica/proposals.h"
+#include "member/replica/roster.h"
+#include "member/replica/snapshot_receiver.h"
+#include "member/replica/snapshot_sender.h"
+#include "member/replica/token_keeper.h"
+
+namespace quorate::replica {
+
+// One member's copy of the cluster's state: Raft, the log and the store, joined. It has no
+// sockets. Use it from the event loop, and destroy it after the loop has ended.
+//
+// Input only changes memory and asks for a step. The step runs after all the input that was ready,
+// so requests that arrive together share one log write, one ReadIndex round and one message to
+// each peer. Clients' requests come through requests.h, which judges their callers.
+class Replica {
+ public:
+  // Each is called at most once, and the last two after the replica has halted.
+  struct Events {
+    // It has caught up with a leader, and the cluster knows its disk and its URLs.
+    std::function<void()> serving;
+    std::function<void(const std::string& reason)> dismissed;
+    std::function<void(const absl::Status& cause)> failed;
+  };
+
+  // Recovers the state and the log. Damage is DataLoss. The references must outlive the replica.
+  static absl::StatusOr<std::unique_ptr<Replica>> Open(const Options& options,
+                                                       Environment& environment,
+                                                       const DataDir& directory, Events events);
+
+  const Options& options() const { return context_.options; }
+  Environment& environment() const { return context_.environment; }
+  MemberId id() const { return context_.self; }
+  const raft::Core& core() const { return context_.core; }
+  const store::Store& store() const { return *context_.store; }
+  const engine::Engine& engine() const { return *context_.engine; }
+
+  // Answers once the command is committed and applied here. After Unavailable the command may
+  // still take effect; after any other error it has not and never will.
+  void Propose(api::Command command, Reply<api::Result> reply);
+  // Succeeds once the store shows every write that was acknowledged before this call.
+  void Barrier(Done done);
+  // The leader authorises the caller. Unavailable means that the outcome is unknown.
+  void ChangeMembership(api::Caller caller, api::MembershipChange change,
+                        Reply<api::ChangeOutcome> reply);
+  // On the leader. Succeeds once `target` leads.
+  void MoveLeader(MemberId target, Done done);
+  // Succeeds once the history that is compacted has been deleted here.
+  void AwaitSweep(Done done);
+
+  void OnTokenUse(const api::Caller& caller) { tokens_.OnUse(caller); }
+  // Runs `work` in `lane` and then `done`, or refuses at once if too much waits there already.
+  void Offload(Lane lane, absl::AnyInvocable<absl::Status()> work, Done done);
+
+  void Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message);
+  void OnConnected(MemberId peer);
+  void OnDisconnected(MemberId peer);
+
+  // Takes no new writes, hands over leadership, lets pending writes finish, and halts.
+  void Stop(Task done);
+  // Halts because the storage has failed.
+  void Fail(const absl::Status& cause);
+
+ private:
+  struct Wait {
+    std::function<bool()> until;
+    Instant deadline;
+    Done done;
+  };
+
+  Replica(const Options& options, Environment& environment, const api::Identity& identity,
+          std::unique_ptr<engine::Engine> engine, std::unique_ptr<store::Store> store,
+          std::unique_ptr<wal::Wal> wal, wal::Contents contents, Events events);
+
+  bool Enter();
+  void ReadClock();
+  void Wake();
+  void Step();
+  void ScheduleTick();
+  void Tick();
+  void SendOutput();
+  bool CanApply() const;
+  absl::Status ApplyCommitted();
+  void Announce();
+  void LogLeader();
+  void WaitUntil(std::function<bool()> until, Duration timeout, Done done);
+  void FinishWaits();
+  void Dismiss(const std::string& reason);
+  void Halt();
+
+  Context context_;
+  const Incarnation incarnation_;
+  const Events events_;
+  Journal journal_;
+  Proposals proposals_;
+  Barriers barriers_;
+  Changes changes_;
+  Roster roster_;
+  TokenKeeper tokens_;
+  SnapshotSender snapshot_sender_;
+  SnapshotReceiver snapshot_receiver_;
+  std::list<Wait> waits_;
+  int offloaded_[kLaneCount] = {};
+
+  bool step_due_ = false;
+  bool tick_due_ = false;
+  bool announcing_ = false;
+  bool serving_ = false;
+  bool stopping_ = false;
+  MemberId logged_leader_{};
+};
+
+}  // namespace quorate::replica

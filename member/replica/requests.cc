@@ -1,0 +1,194 @@
+#include "member/replica/requests.h"
+
+#include <memory>
+
+#include "member/base/errors.h"
+#include "member/base/hash.h"
+#include "member/replica/credentials.h"
+#include "member/replica/replica.h"
+#include "member/store/kv.h"
+#include "member/store/validate.h"
+
+namespace quorate::replica {
+namespace {
+
+// A read of more records than this fetches them beside the loop.
+constexpr size_t kMaxInlineRecords = 32;
+
+absl::StatusOr<store::Principal> Identify(Replica& replica, const api::Caller& caller) {
+  absl::StatusOr<store::Principal> principal = replica.store().auth().Identify(caller);
+  if (principal.ok()) replica.OnTokenUse(caller);
+  return principal;
+}
+
+// A read of keys on its way: it has the same address throughout, so lookups can point into it.
+template <typename Request, typename Response>
+struct KeyRead {
+  Replica& replica;
+  Request request;
+  Reply<Response> reply;
+  Response response;
+  store::Lookups lookups;
+
+  absl::Status Start(const absl::StatusOr<store::Principal>& principal) {
+    QUORATE_RETURN_IF_ERROR(principal.status());
+    QUORATE_RETURN_IF_ERROR(principal->Permits(request));
+    QUORATE_ASSIGN_OR_RETURN(lookups,
+                             store::StartRead(replica.store().history(), request, response));
+    return absl::OkStatus();
+  }
+
+  bool IsSmall() const {
+    size_t records = 0;
+    for (const store::Lookup& lookup : lookups) records += lookup.size();
+    return records <= kMaxInlineRecords;
+  }
+
+  void Finish(const absl::Status& status) {
+    if (status.ok()) return reply(std::move(response));
+    if (!absl::IsDataLoss(status)) return reply(status);
+    replica.Fail(status);
+    // On this error the client tries another member.
+    reply(errors::Stopped());
+  }
+};
+
+template <typename Request, typename Response>
+void ReadKeys(Replica& replica, api::Caller caller, bool serializable, Request request,
+              Reply<Response> reply) {
+  using Job = KeyRead<Request, Response>;
+  std::unique_ptr<Job> job(new Job{replica, std::move(request), std::move(reply)});
+  Read(replica, std::move(caller),
+       serializable ? Consistency::kSerializable : Consistency::kLinearizable,
+       [job = std::move(job)](const absl::StatusOr<store::Principal>& principal) mutable {
+         if (const absl::Status status = job->Start(principal); !status.ok()) {
+           return job->Finish(status);
+         }
+         const store::Store& store = job->replica.store();
+         if (job->IsSmall()) return job->Finish(store::Finish(job->lookups, store.history()));
+         const std::shared_ptr<Job> shared = std::move(job);
+         shared->replica.Offload(
+             Lane::kReads,
+             [shared, view = store.View()] { return store::Finish(shared->lookups, *view); },
+             [shared](const absl::Status& status) { shared->Finish(status); });
+       });
+}
+
+void WriteAuthorized(Replica& replica, api::Command command, Reply<api::Result> reply) {
+  replica.OnTokenUse(command.caller());
+  if (!HasPassword(command)) return replica.Propose(std::move(command), std::move(reply));
+  Random& random = replica.environment().random;
+  const auto shared = std::make_shared<api::Command>(std::move(command));
+  replica.Offload(
+      Lane::kPasswords,
+      [shared, cost = replica.options().bcrypt_cost, salt = Salt{random.Next(), random.Next()}] {
+        return HidePassword(*shared, cost, salt);
+      },
+      [&replica, shared, reply = std::move(reply)](const absl::Status& status) mutable {
+        if (!status.ok()) return reply(status);
+        replica.Propose(std::move(*shared), std::move(reply));
+      });
+}
+
+void IssueToken(Replica& replica, const std::string& user, const std::string& password_hash,
+                Reply<std::string> reply) {
+  std::string secret = NewTokenSecret(replica.environment().random);
+  api::Command command;
+  command.mutable_caller()->set_trusted(true);
+  api::IssueToken& issue = *command.mutable_issue_token();
+  issue.set_user(user);
+  issue.set_password_hash(password_hash);
+  issue.set_token_hash(Sha256(secret));
+  issue.set_ttl_ms(Milliseconds(replica.options().token_ttl));
+  replica.Propose(std::move(command), [secret = std::move(secret), reply = std::move(reply)](
+                                          const absl::StatusOr<api::Result>& result) mutable {
+    if (!result.ok()) return reply(result.status());
+    reply(TokenText(secret, LogIndex{result->index()}));
+  });
+}
+
+}  // namespace
+
+void Read(Replica& replica, api::Caller caller, Consistency consistency,
+          Reply<store::Principal> reply) {
+  const bool token_is_ahead = caller.token().index() > replica.store().applied().index();
+  if (consistency == Consistency::kSerializable && !token_is_ahead) {
+    return reply(Identify(replica, caller));
+  }
+  replica.Barrier([&replica, caller = std::move(caller),
+                   reply = std::move(reply)](const absl::Status& status) mutable {
+    if (!status.ok()) return reply(status);
+    reply(Identify(replica, caller));
+  });
+}
+
+void RequireRoot(Replica& replica, api::Caller caller, Done done) {
+  Read(replica, std::move(caller), Consistency::kSerializable,
+       [done = std::move(done)](const absl::StatusOr<store::Principal>& principal) mutable {
+         done(principal.ok() ? principal->RequireRoot() : principal.status());
+       });
+}
+
+void Range(Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
+           Reply<etcdserverpb::RangeResponse> reply) {
+  if (absl::Status valid = store::Validate(request); !valid.ok()) return reply(std::move(valid));
+  const bool serializable = request.serializable();
+  ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
+}
+
+void Txn(Replica& replica, api::Caller caller, etcdserverpb::TxnRequest request,
+         Reply<etcdserverpb::TxnResponse> reply) {
+  if (absl::Status valid = store::Validate(request, replica.options().max_txn_ops); !valid.ok()) {
+    return reply(std::move(valid));
+  }
+  if (store::IsReadOnly(request)) {
+    const bool serializable = store::IsSerializable(request);
+    return ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
+  }
+  api::Command command;
+  *command.mutable_txn() = std::move(request);
+  Write(replica, std::move(caller), std::move(command),
+        [reply = std::move(reply)](absl::StatusOr<api::Result> result) mutable {
+          if (!result.ok()) return reply(result.status());
+          reply(std::move(*result->mutable_txn()));
+        });
+}
+
+void Write(Replica& replica, api::Caller caller, api::Command command, Reply<api::Result> reply) {
+  if (caller.identity_case() != api::Caller::IDENTITY_NOT_SET) {
+    *command.mutable_caller() = std::move(caller);
+  }
+  if (command.ByteSizeLong() > replica.options().max_request_bytes) {
+    return reply(errors::RequestTooLarge());
+  }
+  if (replica.store().Authorize(command).ok()) {
+    return WriteAuthorized(replica, std::move(command), std::move(reply));
+  }
+  replica.Barrier([&replica, command = std::move(command),
+                   reply = std::move(reply)](absl::Status status) mutable {
+    if (status.ok()) status = replica.store().Authorize(command);
+    if (!status.ok()) return reply(status);
+    WriteAuthorized(replica, std::move(command), std::move(reply));
+  });
+}
+
+void LogIn(Replica& replica, std::string user, std::string password, Reply<std::string> reply) {
+  replica.Barrier([&replica, user = std::move(user), password = std::move(password),
+                   reply = std::move(reply)](const absl::Status& status) mutable {
+    if (!status.ok()) return reply(status);
+    const absl::StatusOr<std::string> hash = replica.store().auth().PasswordHash(user);
+    if (!hash.ok()) return reply(hash.status());
+    replica.Offload(
+        Lane::kPasswords,
+        [password = std::move(password), hash = *hash] {
+          return PasswordMatches(password, hash) ? absl::OkStatus() : errors::AuthFailed();
+        },
+        [&replica, user = std::move(user), hash = *hash,
+         reply = std::move(reply)](const absl::Status& matched) mutable {
+          if (!matched.ok()) return reply(matched);
+          IssueToken(replica, user, hash, std::move(reply));
+        });
+  });
+}
+
+}  // namespace quorate::replica

@@ -1,0 +1,116 @@
+#include "member/replica/snapshot_sender.h"
+
+#include <algorithm>
+
+#include "member/base/hash.h"
+#include "member/base/log.h"
+
+namespace quorate::replica {
+namespace {
+
+constexpr uint64_t kChunksInFlight = 4;
+
+struct Piece {
+  api::PeerMessage message;
+  std::optional<std::string> next;
+};
+
+absl::StatusOr<Piece> ReadPiece(const engine::Reader& view, const std::string& start,
+                                uint64_t max_bytes) {
+  Piece piece;
+  api::Records records;
+  uint64_t bytes = 0;
+  QUORATE_RETURN_IF_ERROR(view.Scan(start, [&](std::string_view key, std::string_view value) {
+    if (bytes >= max_bytes) {
+      piece.next = key;
+      return false;
+    }
+    records.add_keys(key.data(), key.size());
+    records.add_values(value.data(), value.size());
+    bytes += key.size() + value.size();
+    return true;
+  }));
+  api::PeerMessage::SnapshotChunk& chunk = *piece.message.mutable_snapshot_chunk();
+  chunk.set_records(records.SerializeAsString());
+  chunk.set_checksum(Checksum(chunk.records()));
+  chunk.set_last(!piece.next);
+  return piece;
+}
+
+}  // namespace
+
+void SnapshotSender::Tick() {
+  const raft::Leadership* leadership = context_.core.leadership();
+  if (leadership == nullptr) return transfers_.clear();
+  std::map<MemberId, Transfer> earlier = std::exchange(transfers_, {});
+  for (const raft::PeerView& peer : leadership->Peers()) {
+    if (auto kept = earlier.extract(peer.id)) {
+      const Transfer& transfer = kept.mapped();
+      const bool stalled = context_.now - transfer.heard_at > 3 * context_.options.election_timeout;
+      const bool wanted = peer.stored < LogIndex{transfer.position.index()};
+      if (wanted && !stalled && transfer.term == context_.core.term()) {
+        transfers_.insert(std::move(kept));
+      }
+    } else if (peer.needs_snapshot) {
+      LogInfo("sending a snapshot peer={:x} index={}", Raw(peer.id), Raw(context_.applied()));
+      Transfer transfer{context_.environment.random.Next(), context_.core.term(),
+                        context_.store->applied(), context_.store->View(), context_.now};
+      ReadNext(peer.id, transfers_.emplace(peer.id, std::move(transfer)).first->second);
+    }
+  }
+}
+
+void SnapshotSender::ReadNext(MemberId peer, Transfer& transfer) {
+  if (transfer.reading || !transfer.cursor || transfer.sent - transfer.stored >= kChunksInFlight) {
+    return;
+  }
+  transfer.reading = true;
+  context_.Offload(
+      Lane::kSnapshots,
+      [view = transfer.view, start = *transfer.cursor,
+       bytes = context_.options.snapshot_chunk_bytes] { return ReadPiece(*view, start, bytes); },
+      [this, peer, id = transfer.id](absl::StatusOr<Piece> piece) {
+        if (!piece.ok()) return context_.fail(piece.status());
+        Transfer* current = Find(peer, id);
+        if (current == nullptr) return;
+        api::PeerMessage::SnapshotChunk& chunk = *piece->message.mutable_snapshot_chunk();
+        chunk.set_transfer(id);
+        chunk.set_term(Raw(current->term));
+        *chunk.mutable_position() = current->position;
+        chunk.set_sequence(current->sent++);
+        context_.Send(peer, piece->message);
+        current->cursor = std::move(piece->next);
+        current->reading = false;
+        ReadNext(peer, *current);
+      });
+}
+
+void SnapshotSender::Receive(MemberId from, const api::PeerMessage::SnapshotAck& ack) {
+  Transfer* transfer = Find(from, ack.transfer());
+  if (transfer == nullptr) return;
+  raft::Leadership* leadership = context_.core.leadership();
+  if (ack.failed() || leadership == nullptr || transfer->term != context_.core.term()) {
+    return Abandon(from);
+  }
+  transfer->heard_at = context_.now;
+  transfer->stored = std::clamp(ack.stored(), transfer->stored, transfer->sent);
+  if (transfer->cursor || transfer->stored < transfer->sent) return ReadNext(from, *transfer);
+  leadership->OnSnapshotStored(from, LogIndex{transfer->position.index()});
+  Abandon(from);
+}
+
+SnapshotSender::Transfer* SnapshotSender::Find(MemberId peer, uint64_t id) {
+  const auto found = transfers_.find(peer);
+  return found != transfers_.end() && found->second.id == id ? &found->second : nullptr;
+}
+
+std::optional<LogIndex> SnapshotSender::Oldest() const {
+  std::optional<LogIndex> oldest;
+  for (const auto& [peer, transfer] : transfers_) {
+    const LogIndex index{transfer.position.index()};
+    oldest = std::min(index, oldest.value_or(index));
+  }
+  return oldest;
+}
+
+}  // namespace quorate::replica

@@ -1,0 +1,145 @@
+#include "member/service/auth_service.h"
+
+#include "member/replica/replica.h"
+#include "member/replica/requests.h"
+#include "member/service/etcd_methods.h"
+
+namespace quorate::service {
+namespace {
+
+namespace pb = etcdserverpb;
+using api::Command;
+using replica::Replica;
+using store::Principal;
+
+// Proposes the request as the command's field `kField`.
+template <typename Response, auto kField>
+void Change(Replica& replica, api::Caller caller,
+            std::remove_pointer_t<std::invoke_result_t<decltype(kField), Command>> request,
+            Reply<Response> reply) {
+  Command command;
+  *(command.*kField)() = std::move(request);
+  replica::Write(
+      replica, std::move(caller), std::move(command),
+      Then<api::Result>(std::move(reply), [](const api::Result&) { return Response(); }));
+}
+
+// Answers with `kAnswer` once the store is up to date.
+template <typename Request, typename Response,
+          absl::StatusOr<Response> (*kAnswer)(const store::Auth&, const Principal&, const Request&)>
+void Query(Replica& replica, api::Caller caller, Request request, Reply<Response> reply) {
+  replica::Read(replica, std::move(caller), replica::Consistency::kLinearizable,
+                Then<Principal>(std::move(reply), [&replica, request = std::move(request)](
+                                                      const Principal& principal) {
+                  return kAnswer(replica.store().auth(), principal, request);
+                }));
+}
+
+absl::StatusOr<pb::AuthStatusResponse> Status(const store::Auth& auth, const Principal& principal,
+                                              const pb::AuthStatusRequest& /*request*/) {
+  QUORATE_RETURN_IF_ERROR(principal.RequireRoot());
+  pb::AuthStatusResponse response;
+  response.set_enabled(auth.enabled());
+  response.set_authrevision(auth.revision());
+  return response;
+}
+
+absl::StatusOr<pb::AuthUserGetResponse> GetUser(const store::Auth& auth, const Principal& principal,
+                                                const pb::AuthUserGetRequest& request) {
+  QUORATE_RETURN_IF_ERROR(principal.RequireRootOrUser(request.name()));
+  const auto user = auth.users().find(request.name());
+  if (user == auth.users().end()) return errors::UserNotFound();
+  pb::AuthUserGetResponse response;
+  *response.mutable_roles() = user->second.record.roles();
+  return response;
+}
+
+absl::StatusOr<pb::AuthUserListResponse> ListUsers(const store::Auth& auth,
+                                                   const Principal& principal,
+                                                   const pb::AuthUserListRequest& /*request*/) {
+  QUORATE_RETURN_IF_ERROR(principal.RequireRoot());
+  pb::AuthUserListResponse response;
+  for (const auto& [name, user] : auth.users()) response.add_users(name);
+  return response;
+}
+
+absl::StatusOr<pb::AuthRoleGetResponse> GetRole(const store::Auth& auth, const Principal& principal,
+                                                const pb::AuthRoleGetRequest& request) {
+  QUORATE_RETURN_IF_ERROR(principal.RequireRootOrRole(request.role()));
+  const auto role = auth.roles().find(request.role());
+  if (role == auth.roles().end()) return errors::RoleNotFound();
+  pb::AuthRoleGetResponse response;
+  if (request.role() == store::kRoot) {
+    authpb::Permission& everything = *response.add_perm();
+    everything.set_permtype(authpb::Permission::READWRITE);
+    everything.set_range_end(std::string(1, '\0'));
+  } else {
+    *response.mutable_perm() = role->second.keypermission();
+  }
+  return response;
+}
+
+absl::StatusOr<pb::AuthRoleListResponse> ListRoles(const store::Auth& auth,
+                                                   const Principal& principal,
+                                                   const pb::AuthRoleListRequest& /*request*/) {
+  QUORATE_RETURN_IF_ERROR(principal.RequireRoot());
+  pb::AuthRoleListResponse response;
+  for (const auto& [name, role] : auth.roles()) response.add_roles(name);
+  return response;
+}
+
+void Authenticate(Replica& replica, api::Caller /*caller*/, pb::AuthenticateRequest request,
+                  Reply<pb::AuthenticateResponse> reply) {
+  replica::LogIn(replica, std::move(*request.mutable_name()),
+                 std::move(*request.mutable_password()),
+                 Then<std::string>(std::move(reply), [](std::string token) {
+                   pb::AuthenticateResponse response;
+                   response.set_token(std::move(token));
+                   return response;
+                 }));
+}
+
+}  // namespace
+
+void AddAuthService(Router& router, replica::Host& host) {
+  EtcdMethods methods(router, host, "Auth");
+  methods.Add("Authenticate", "auth/authenticate", Authenticate);
+  methods.Add("AuthEnable", "auth/enable",
+              &Change<pb::AuthEnableResponse, &Command::mutable_auth_enable>);
+  methods.Add("AuthDisable", "auth/disable",
+              &Change<pb::AuthDisableResponse, &Command::mutable_auth_disable>);
+  methods.Add("AuthStatus", "auth/status",
+              &Query<pb::AuthStatusRequest, pb::AuthStatusResponse, Status>);
+
+  methods.Add("UserGet", "auth/user/get",
+              &Query<pb::AuthUserGetRequest, pb::AuthUserGetResponse, GetUser>);
+  methods.Add("UserList", "auth/user/list",
+              &Query<pb::AuthUserListRequest, pb::AuthUserListResponse, ListUsers>);
+  methods.Add("UserAdd", "auth/user/add",
+              &Change<pb::AuthUserAddResponse, &Command::mutable_user_add>);
+  methods.Add("UserDelete", "auth/user/delete",
+              &Change<pb::AuthUserDeleteResponse, &Command::mutable_user_delete>);
+  methods.Add("UserChangePassword", "auth/user/changepw",
+              &Change<pb::AuthUserChangePasswordResponse, &Command::mutable_user_change_password>);
+  methods.Add("UserGrantRole", "auth/user/grant",
+              &Change<pb::AuthUserGrantRoleResponse, &Command::mutable_user_grant_role>);
+  methods.Add("UserRevokeRole", "auth/user/revoke",
+              &Change<pb::AuthUserRevokeRoleResponse, &Command::mutable_user_revoke_role>);
+
+  methods.Add("RoleGet", "auth/role/get",
+              &Query<pb::AuthRoleGetRequest, pb::AuthRoleGetResponse, GetRole>);
+  methods.Add("RoleList", "auth/role/list",
+              &Query<pb::AuthRoleListRequest, pb::AuthRoleListResponse, ListRoles>);
+  methods.Add("RoleAdd", "auth/role/add",
+              &Change<pb::AuthRoleAddResponse, &Command::mutable_role_add>);
+  methods.Add("RoleDelete", "auth/role/delete",
+              &Change<pb::AuthRoleDeleteResponse, &Command::mutable_role_delete>);
+  methods.Add(
+      "RoleGrantPermission", "auth/role/grant",
+      &Change<pb::AuthRoleGrantPermissionResponse, &Command::mutable_role_grant_permission>);
+  methods.Add(
+      "RoleRevokePermission", "auth/role/revoke",
+      &Change<pb::AuthRoleRevokePermissionResponse, &Command::mutable_role_revoke_permission>);
+}
+
+}  // namespace quorate::service

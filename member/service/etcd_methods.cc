@@ -1,0 +1,15 @@
+#include "member/service/etcd_methods.h"
+
+#include "member/replica/replica.h"
+
+namespace quorate::service {
+
+void EtcdMethods::Complete(const replica::Host& host, const replica::Replica& replica,
+                           bool has_revision, etcdserverpb::ResponseHeader& header) {
+  header.set_cluster_id(Raw(host.cluster_id()));
+  header.set_member_id(Raw(replica.id()));
+  header.set_raft_term(Raw(replica.core().term()));
+  if (!has_revision) header.set_revision(replica.store().history().revision());
+}
+
+}  // namespace quorate::service

@@ -35,7 +35,7 @@ size_t OtherConnections() { return ReservedFiles(OpenFileLimit()) / 8; }
 Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& transport,
                  const replica::Options& options)
     : probes_(loop, &host, 2 * options.election_timeout),
-      front_end_(router_, host, probes_, options.max_request_bytes),
+      front_end_(loop, router_, host, probes_, options.max_request_bytes),
       client_(loop,
               {.connections = ClientConnections(), .input_bytes = front_end_.max_body_bytes()},
               [this](const auto& exchange) { front_end_.Serve(Audience::kClients, exchange); }),

@@ -40,12 +40,14 @@ absl::StatusOr<std::optional<std::string_view>> PeekGrpcMessage(std::string_view
   }
   const size_t size =
       boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&input[1]));
-  if (size > limit) {
-    return absl::ResourceExhaustedError(
-        fmt::format("grpc: received message larger than max ({} vs. {})", size, limit));
-  }
+  if (size > limit) return MessageTooLarge(size, limit);
   if (input.size() < kGrpcPrefixBytes + size) return std::nullopt;
   return input.substr(kGrpcPrefixBytes, size);
+}
+
+absl::Status MessageTooLarge(size_t size, size_t limit) {
+  return absl::ResourceExhaustedError(
+      fmt::format("grpc: received message larger than max ({} vs. {})", size, limit));
 }
 
 std::string NewGrpcFrame(size_t size) {

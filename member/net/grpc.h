@@ -20,6 +20,8 @@ bool IsGrpc(const Exchange& exchange);
 absl::StatusOr<std::optional<std::string_view>> PeekGrpcMessage(std::string_view input,
                                                                 size_t limit);
 
+absl::Status MessageTooLarge(size_t size, size_t limit);
+
 // A prefix, and then `size` bytes for the caller to fill with the message.
 std::string NewGrpcFrame(size_t size);
 

@@ -5,7 +5,6 @@
 #include "member/base/errors.h"
 #include "member/net/grpc.h"
 #include "member/replica/credentials.h"
-#include "member/service/gateway.h"
 #include "member/service/grpc_call.h"
 #include "member/service/respond.h"
 
@@ -41,24 +40,22 @@ api::Caller Identify(Audience audience, const net::Exchange& exchange, std::stri
 
 }  // namespace
 
-FrontEnd::FrontEnd(const Router& router, const replica::Host& host, const Probes& probes,
-                   uint64_t max_request_bytes)
+FrontEnd::FrontEnd(Executor& executor, const Router& router, const replica::Host& host,
+                   const Probes& probes, uint64_t max_request_bytes)
     : router_(router),
       host_(host),
       probes_(probes),
-      max_message_bytes_(max_request_bytes + kMessageAllowance) {}
+      max_message_bytes_(max_request_bytes + kMessageAllowance),
+      gateway_(executor, max_message_bytes_) {}
 
-// JSON needs a third more for base64, and room for names and white space.
-size_t FrontEnd::max_body_bytes() const { return 2 * max_message_bytes_; }
-
-void FrontEnd::Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange) const {
+void FrontEnd::Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
   if (net::IsGrpc(*exchange)) return ServeGrpc(audience, exchange);
   // Even a refusal waits for the body, so that an HTTP/1.1 connection can be used again.
   net::AwaitBody(exchange, max_body_bytes(),
                  [this, audience](const auto& whole) { ServeHttp(audience, whole); });
 }
 
-void FrontEnd::ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>& exchange) const {
+void FrontEnd::ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
   const Router::Method* method = router_.FindGrpc(exchange->path());
   if (method == nullptr || exchange->method() != "POST") {
     return net::FailGrpc(
@@ -70,7 +67,7 @@ void FrontEnd::ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>
   net::AwaitBody(exchange, net::kGrpcPrefixBytes + max_message_bytes_, invoke);
 }
 
-void FrontEnd::ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>& exchange) const {
+void FrontEnd::ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
   const std::optional<std::string> path = GatewayPath(exchange->path());
   if (!path) return probes_.Serve(exchange);
   if (exchange->method() == "OPTIONS") return Respond(*exchange, 200, kPlainText, "");
@@ -79,8 +76,9 @@ void FrontEnd::ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>
   if (exchange->method() != "POST") {
     return FailGateway(*exchange, absl::UnimplementedError("Method Not Allowed"));
   }
-  Invoke(*method, audience, *exchange, "grpc-metadata-",
-         NewGatewayCall(exchange, max_body_bytes(), max_message_bytes_));
+  gateway_.Open(exchange, *method->request, [=, this](std::unique_ptr<Call> call) {
+    Invoke(*method, audience, *exchange, "grpc-metadata-", std::move(call));
+  });
 }
 
 void FrontEnd::Invoke(const Router::Method& method, Audience audience,
@@ -93,7 +91,7 @@ void FrontEnd::Invoke(const Router::Method& method, Audience audience,
   if (host_.leader() == MemberId{} && Metadata(exchange, prefix, "hasleader") == "true") {
     return call->Fail(errors::NoLeader());
   }
-  method(Identify(audience, exchange, prefix), std::move(call));
+  method.invoke(Identify(audience, exchange, prefix), std::move(call));
 }
 
 }  // namespace quorate::service

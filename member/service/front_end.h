@@ -4,6 +4,7 @@
 
 #include "member/net/exchange.h"
 #include "member/replica/host.h"
+#include "member/service/gateway.h"
 #include "member/service/probes.h"
 #include "member/service/router.h"
 
@@ -21,17 +22,17 @@ enum class Audience {
 class FrontEnd {
  public:
   // The references outlive it, and it outlives the servers that call it.
-  FrontEnd(const Router& router, const replica::Host& host, const Probes& probes,
-           uint64_t max_request_bytes);
+  FrontEnd(Executor& executor, const Router& router, const replica::Host& host,
+           const Probes& probes, uint64_t max_request_bytes);
 
-  void Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange) const;
+  void Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
 
   // The longest body that it waits for: the servers must take in as much.
-  size_t max_body_bytes() const;
+  size_t max_body_bytes() const { return gateway_.max_body_bytes(); }
 
  private:
-  void ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>& exchange) const;
-  void ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>& exchange) const;
+  void ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
+  void ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
 
   // `prefix` is what precedes the names of gRPC's metadata in the request's headers.
   void Invoke(const Router::Method& method, Audience audience, const net::Exchange& exchange,
@@ -41,6 +42,7 @@ class FrontEnd {
   const replica::Host& host_;
   const Probes& probes_;
   const size_t max_message_bytes_;
+  Gateway gateway_;
 };
 
 }  // namespace quorate::service

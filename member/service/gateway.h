@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "member/base/executor.h"
 #include "member/net/exchange.h"
 #include "member/service/router.h"
 
@@ -14,9 +15,33 @@ namespace quorate::service {
 // `path` as the router knows it. Nothing if it is not under the gateway.
 std::optional<std::string> GatewayPath(std::string_view path);
 
-// The unary call on an exchange whose body has ended, or is already too long.
-std::unique_ptr<Call> NewGatewayCall(std::shared_ptr<net::Exchange> exchange, size_t max_body_bytes,
-                                     size_t max_message_bytes);
+// Turns exchanges into calls. JSON is slow, so a large message is converted beside the loop.
+class Gateway {
+ public:
+  using Then = absl::AnyInvocable<void(std::unique_ptr<Call>)>;
+
+  Gateway(Executor& executor, size_t max_message_bytes)
+      : executor_(executor), max_message_bytes_(max_message_bytes) {}
+
+  // JSON needs a third more for base64, and room for names and white space.
+  size_t max_body_bytes() const { return 2 * max_message_bytes_; }
+
+  // Reads a request like `type` from a body that has ended or is already too long. Then it passes
+  // the call to `then`, at once or later, or else answers with the error.
+  void Open(const std::shared_ptr<net::Exchange>& exchange, const google::protobuf::Message& type,
+            Then then);
+
+ private:
+  class UnaryCall;
+
+  void Answer(const std::shared_ptr<net::Exchange>& exchange,
+              const google::protobuf::Message& response);
+  void Offload(absl::AnyInvocable<absl::Status()> work, Done done);
+
+  Executor& executor_;
+  const size_t max_message_bytes_;
+  int offloaded_ = 0;
+};
 
 void FailGateway(net::Exchange& exchange, const absl::Status& status);
 

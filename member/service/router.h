@@ -27,7 +27,11 @@ class Call {
 
 class Router {
  public:
-  using Method = std::function<void(api::Caller, std::unique_ptr<Call>)>;
+  struct Method {
+    // An empty message of the request's type.
+    const google::protobuf::Message* request;
+    std::function<void(api::Caller, std::unique_ptr<Call>)> invoke;
+  };
 
   // Serves `handler`, a `void(api::Caller, Request, Reply<Response>)`, at `grpc_path` and, unless
   // it is empty, at `gateway_path`. A method may be added again to give it a second gateway path.
@@ -37,14 +41,13 @@ class Router {
   // the loop, even after the client has gone, or destroy it uncalled at shutdown.
   template <typename Request, typename Response, typename Handler>
   void Unary(std::string_view grpc_path, std::string_view gateway_path, Handler handler) {
-    Add(grpc_path, gateway_path,
-        [handler = std::move(handler)](api::Caller caller, std::unique_ptr<Call> call) {
-          Request request;
-          if (const absl::Status status = call->Decode(request); !status.ok()) {
-            return call->Fail(status);
-          }
-          handler(std::move(caller), std::move(request), ReplyTo<Response>(std::move(call)));
-        });
+    auto invoke = [handler = std::move(handler)](api::Caller caller, std::unique_ptr<Call> call) {
+      Request request;
+      if (const absl::Status status = call->Decode(request); !status.ok())
+        return call->Fail(status);
+      handler(std::move(caller), std::move(request), ReplyTo<Response>(std::move(call)));
+    };
+    Add(grpc_path, gateway_path, {&Request::default_instance(), std::move(invoke)});
   }
 
   // Null if there is no such method.

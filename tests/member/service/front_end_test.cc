@@ -32,6 +32,7 @@ class FrontEndTest : public testing::Test {
     router_.Unary<RangeRequest, RangeRequest>(
         "/echo", "/v3/echo", [this](api::Caller caller, RangeRequest request, auto reply) {
           caller_ = std::move(caller);
+          ++echoes_;
           reply(std::move(request));
         });
     router_.Unary<RangeRequest, RangeResponse>(
@@ -52,7 +53,7 @@ class FrontEndTest : public testing::Test {
                 {clock_, SystemDisk(), loop, random_, transport_, engine::OpenRocksEngine}, [] {})
                 .value();
     probes_.emplace(loop, host_.get(), std::chrono::minutes(1));
-    front_end_.emplace(router_, *host_, *probes_, kMaxRequestBytes);
+    front_end_.emplace(loop, router_, *host_, *probes_, kMaxRequestBytes);
     server_.emplace(loop, net::HttpLimits{.input_bytes = front_end_->max_body_bytes()},
                     [this](const auto& exchange) { front_end_->Serve(audience_, exchange); });
     net::Socket socket = ListenOnLoopback();
@@ -98,6 +99,7 @@ class FrontEndTest : public testing::Test {
   Audience audience_ = Audience::kClients;
   uint16_t port_ = 0;
   api::Caller caller_;
+  int echoes_ = 0;
   std::string head_;
 };
 
@@ -133,6 +135,21 @@ TEST_F(FrontEndTest, RefusesWhatIsTooLarge) {
       Ask("POST /v3/echo", body(800000)),
       R"x(429 {"code":8,"message":"grpc: received message larger than max (600004 vs. 525288)"})x");
   EXPECT_THAT(Ask("POST /v3/echo", body(5 << 20)), StartsWith(R"(429 {"code":8,)"));
+}
+
+TEST_F(FrontEndTest, ALargeMessageHoldsUpNoSmallOne) {
+  std::promise<void> release;
+  thread_.Run([&] {
+    thread_.loop().Offload(Lane::kJson, [busy = release.get_future()] { busy.wait(); }, [] {});
+  });
+  const std::string large = fmt::format(R"({{"key":"{}"}})", std::string(400000, 'A'));
+  RawClient client(port_);
+  client.Send(
+      fmt::format("POST /v3/echo HTTP/1.0\r\ncontent-length: {}\r\n\r\n{}", large.size(), large));
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(Ask("POST /v3/echo"), "200 {}");
+  EXPECT_EQ(thread_.Run([&] { return echoes_; }), 10);
+  release.set_value();
+  EXPECT_TRUE(client.ReadToEnd().ends_with(large));
 }
 
 TEST_F(FrontEndTest, MapsErrorsAsEtcdDoes) {

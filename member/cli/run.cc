@@ -35,6 +35,14 @@ void Serve(std::vector<Port> ports, net::HttpServer& server) {
   for (Port& port : ports) server.Serve(std::move(port.socket), port.tls);
 }
 
+void WarnOfPlainUrls(const std::vector<net::Url>& urls, const net::TlsOptions& tls) {
+  for (const net::Url& url : urls) {
+    if (url.tls || tls.cert_file.empty()) continue;
+    LogWarning("URL is http, so certificates are neither served nor checked on it url={}",
+               url.text);
+  }
+}
+
 // Joins the host to the network, and follows its changes of state.
 class Process final : private peer::Local {
  public:
@@ -70,6 +78,8 @@ class Process final : private peer::Local {
     if (host_->state() == State::kRemoved || host_->state() == State::kDamaged) return Retire();
     LogInfo("member starting version={} name={} data_dir={}", Version(), config_.replica.name,
             config_.replica.data_dir);
+    WarnOfPlainUrls(config_.listen_client_urls, config_.client_tls);
+    WarnOfPlainUrls(config_.listen_peer_urls, config_.peer_tls);
     if (host_->state() != State::kBlank) return FollowState();
     if (config_.await_bootstrap) return LogInfo("data directory is blank, awaiting Found or Join");
     StopIfFailed(EnterInitialCluster());

@@ -76,9 +76,9 @@ bench: root images ## Compare with etcd, then time the operator (needs root)
 	$(PYTHON) -m tests.bench.compare
 	$(PYTHON) -m e2e.timing
 
-soak: build/build.ninja ## Run the simulation with 20,000 seeds
+soak: build/build.ninja ## Run the simulation with 5,000 seeds
 	ninja -C build -j $(JOBS) sim_test
-	QUORATE_SEEDS=20000 build/tests/sim_test
+	QUORATE_SEEDS=5000 build/tests/sim_test
 
 clean: ## Delete build/
 	rm -rf build

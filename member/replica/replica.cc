@@ -46,7 +46,7 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
     QUORATE_RETURN_IF_ERROR(replica->ApplyCommitted());
   }
   replica->tick_due_ = true;
-  replica->Wake();
+  replica->Enter();
   replica->ScheduleTick();
   return replica;
 }

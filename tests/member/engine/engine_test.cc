@@ -1,0 +1,103 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "member/base/disk.h"
+#include "member/engine/memory_engine.h"
+#include "member/engine/rocks_engine.h"
+#include "tests/support/matchers.h"
+#include "tests/support/temp_dir.h"
+
+namespace quorate::engine {
+namespace {
+
+std::string Dump(const Reader& reader, std::string_view start = "") {
+  std::string text;
+  EXPECT_OK(reader.Scan(start, [&](std::string_view key, std::string_view value) {
+    text += fmt::format("{}={} ", key, value);
+    return true;
+  }));
+  return text;
+}
+
+// The simulation's engine must behave as RocksDB does, so both take the same tests.
+class EngineTest : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    engine_ = GetParam() == "memory" ? MakeMemoryEngine(durable_)
+                                     : OpenRocksEngine(folder_.path(), true).value();
+    ASSERT_OK(engine_->Write({{"a", "1"}, {"b", "2"}, {"z", "3"}}));
+  }
+
+  // What a crash would leave now.
+  std::string AfterCrash() {
+    if (GetParam() == "memory") return Dump(*MakeMemoryEngine(durable_));
+    const TempDir copy;
+    std::filesystem::copy(folder_.path(), copy.path(), std::filesystem::copy_options::recursive);
+    return Dump(*OpenRocksEngine(copy.path(), false).value());
+  }
+
+  TempDir folder_;
+  MemoryContent durable_;
+  std::unique_ptr<Engine> engine_;
+};
+
+TEST_P(EngineTest, ReadsAndScansWhatWasWritten) {
+  ASSERT_OK(engine_->Write({{"b", std::nullopt}, {"c", "4"}, {"c", "5"}}));
+  std::string value;
+  EXPECT_THAT(engine_->Get("b", value), Fails(absl::StatusCode::kNotFound, ""));
+  ASSERT_OK(engine_->Get("c", value));
+  EXPECT_EQ(value, "5");
+  EXPECT_EQ(Dump(*engine_, "b"), "c=5 z=3 ");
+}
+
+TEST_P(EngineTest, ACrashGoesBackToTheLastFlush) {
+  ASSERT_OK(engine_->Flush());
+  ASSERT_OK(engine_->Write({{"a", "later"}}));
+  EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
+}
+
+TEST_P(EngineTest, AReplacementTakesOverWholeAndSparesOpenViews) {
+  const auto view = engine_->View();
+  const auto replacement = engine_->Replace().value();
+  ASSERT_OK(replacement->Add("b", "new"));
+  ASSERT_OK(replacement->Add("c", "new"));
+  EXPECT_EQ(Dump(*engine_), "a=1 b=2 z=3 ");
+  ASSERT_OK(replacement->Install());
+  EXPECT_EQ(Dump(*engine_), "b=new c=new ");
+  EXPECT_EQ(Dump(*view), "a=1 b=2 z=3 ");
+  ASSERT_OK(engine_->Write({{"a", "after"}}));
+  EXPECT_EQ(Dump(*engine_), "a=after b=new c=new ");
+}
+
+TEST_P(EngineTest, AReplacementIsDurableOnlyOnceInstalled) {
+  ASSERT_OK(engine_->Flush());
+  const auto replacement = engine_->Replace().value();
+  ASSERT_OK(replacement->Add("b", "new"));
+  EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
+  ASSERT_OK(replacement->Install());
+  EXPECT_EQ(AfterCrash(), "b=new ");
+}
+
+INSTANTIATE_TEST_SUITE_P(Both, EngineTest, testing::Values("memory", "rocksdb"));
+
+TEST(RocksEngine, AMissingDatabaseIsDamage) {
+  const TempDir folder;
+  EXPECT_THAT(OpenRocksEngine(folder.path() + "/state", false),
+              Fails(absl::StatusCode::kDataLoss, "missing"));
+}
+
+TEST(RocksEngine, AChangedByteIsDamageAndIsNeverServed) {
+  const TempDir folder;
+  ASSERT_OK(OpenRocksEngine(folder.path(), true).value()->Write({{"a", std::string(999, 'x')}}));
+  for (const auto& file : std::filesystem::directory_iterator(folder.path())) {
+    if (file.path().extension() != ".sst") continue;
+    ASSERT_OK(SystemDisk().Open(file.path()).value()->Write(500, "y"));
+  }
+  std::string value;
+  EXPECT_THAT(OpenRocksEngine(folder.path(), false).value()->Get("a", value),
+              Fails(absl::StatusCode::kDataLoss, "checksum"));
+}
+
+}  // namespace
+}  // namespace quorate::engine

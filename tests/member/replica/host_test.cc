@@ -1,0 +1,105 @@
+#include "member/replica/host.h"
+
+#include <gtest/gtest.h>
+
+#include "member/base/log.h"
+#include "member/replica/replica.h"
+#include "tests/simulated/machine.h"
+#include "tests/support/matchers.h"
+
+namespace quorate::replica {
+namespace {
+
+using std::chrono::seconds;
+using testing::HasSubstr;
+using State = Host::State;
+
+constexpr auto kRefused = absl::StatusCode::kFailedPrecondition;
+
+class HostTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    SetLogLevel(LogLevel::kOff);
+    machine_.Start();
+    found_.set_cluster_id(Raw(simulated::World::kCluster));
+    *found_.mutable_member() = machine_.Describe(api::Member::VOTER);
+    found_.mutable_member()->set_incarnation(Raw(host().incarnation()));
+    found_.set_root_password("secret");
+    found_.set_enable_auth(true);
+  }
+
+  Host& host() { return machine_.host(); }
+
+  void Restart() {
+    machine_.Kill();
+    machine_.Start();
+  }
+
+  simulated::World world_{1, {.bcrypt_cost = 4, .log_segment_bytes = 1000}};
+  simulated::Machine& machine_ = world_.AddMachine();
+  admin::v1::FoundRequest found_;
+};
+
+TEST_F(HostTest, ABlankDiskDoesNothingAndKeepsItsIncarnation) {
+  world_.RunFor(seconds(10));
+  Restart();
+  EXPECT_EQ(host().state(), State::kBlank);
+  EXPECT_EQ(Raw(host().incarnation()), found_.member().incarnation());
+}
+
+TEST_F(HostTest, FoundCanBeRepeatedButRefusesAnotherClusterOrDisk) {
+  admin::v1::FoundRequest other_disk = found_;
+  other_disk.mutable_member()->set_incarnation(1);
+  EXPECT_THAT(host().Found(other_disk), Fails(kRefused, "incarnation"));
+  ASSERT_OK(host().Found(found_));
+  EXPECT_OK(host().Found(found_));
+  found_.set_cluster_id(2);
+  EXPECT_THAT(host().Found(found_), Fails(kRefused, "already belongs"));
+}
+
+TEST_F(HostTest, APowerCutDuringFoundLeavesABlankDiskOrAClusterWithAuthOn) {
+  int cuts = 0;
+  for (; host().state() == State::kBlank; ++cuts) {
+    machine_.disk().StopAfter(cuts);
+    host().Found(found_).IgnoreError();
+    machine_.LosePower();
+    machine_.Start();
+  }
+  EXPECT_GT(cuts, 5);
+  EXPECT_TRUE(host().Inspect().auth_enabled());
+  EXPECT_TRUE(world_.RunUntil([&] { return machine_.serving(); }, seconds(1)));
+}
+
+TEST_F(HostTest, ALostPartOfTheDirectoryIsDamageAndNeverABlankDisk) {
+  ASSERT_OK(host().Found(found_));
+  for (const char* part : {"/data/wal", "/data/identity"}) {
+    ASSERT_OK(machine_.disk().Remove(part));
+    Restart();
+    EXPECT_EQ(host().state(), State::kDamaged);
+    EXPECT_THAT(host().reason(), HasSubstr(part));
+    EXPECT_THAT(host().Found(found_), Fails(kRefused, part));
+  }
+}
+
+TEST_F(HostTest, TheLogOnDiskStaysSmallAndAStateFromBeforeItIsDamage) {
+  ASSERT_OK(host().Found(found_));
+  api::Command command;
+  command.mutable_caller()->set_trusted(true);
+  command.mutable_put()->set_key(std::string(100, 'k'));
+  for (int i = 0; i < 500; ++i) {
+    machine_.replica()->Propose(command, [](const auto& result) { EXPECT_OK(result); });
+    world_.RunFor(std::chrono::milliseconds(20));
+  }
+  EXPECT_LE(machine_.disk().List("/data/wal")->size(), 4);
+  Restart();
+  world_.RunFor(seconds(1));
+  EXPECT_EQ(host().Inspect().revision(), 501);
+
+  machine_.Kill();
+  machine_.WipeEngine();
+  machine_.Start();
+  EXPECT_THAT(host().reason(), HasSubstr("the state ends at index 0"));
+}
+
+}  // namespace
+}  // namespace quorate::replica

@@ -1,0 +1,233 @@
+#include <map>
+
+#include "member/base/errors.h"
+#include "member/store/validate.h"
+#include "tests/member/store/store_fixture.h"
+#include "tests/simulated/dice.h"
+
+namespace quorate::store {
+namespace {
+
+namespace pb = etcdserverpb;
+
+class KvTest : public StoreFixture {
+ protected:
+  void Put(const std::string& key, const std::string& value) {
+    ASSERT_OK(Apply(fmt::format("put {{ key: '{}' value: '{}' }}", key, value)));
+  }
+
+  // The keys and values of a Range over everything, with `options`.
+  std::string List(const std::string& options = "") {
+    const auto response = Range(FromText<pb::RangeRequest>("key: 'a' range_end: '\\0' " + options));
+    if (!response.ok()) return std::string(response.status().message());
+    std::string text;
+    for (const auto& kv : response->kvs()) text += fmt::format("{}={} ", kv.key(), kv.value());
+    return text + fmt::format("count={}{}", response->count(), response->more() ? " more" : "");
+  }
+
+  bool Holds(const std::string& compare) {
+    return Apply(fmt::format("txn {{ compare {{ {} }} }}", compare))->txn().succeeded();
+  }
+};
+
+TEST_F(KvTest, APutCountsVersionsUntilADelete) {
+  Put("a", "1");
+  Put("a", "2");
+  EXPECT_EQ(Apply("delete_range { key: 'a' prev_kv: true }")->delete_range().ShortDebugString(),
+            R"(header { revision: 4 } deleted: 1 prev_kvs { key: "a" create_revision: 2 )"
+            R"(mod_revision: 3 version: 2 value: "2" })");
+  EXPECT_EQ(Apply("delete_range { key: 'a' }")->revision(), 4);
+  EXPECT_FALSE(Apply("put { key: 'a' value: '3' prev_kv: true }")->put().has_prev_kv());
+  EXPECT_EQ(Apply("put { key: 'a' ignore_value: true prev_kv: true }")->put().ShortDebugString(),
+            R"(header { revision: 6 } prev_kv { key: "a" create_revision: 5 mod_revision: 5 )"
+            R"(version: 1 value: "3" })");
+  EXPECT_EQ(List(), "a=3 count=1");
+}
+
+TEST_F(KvTest, CountIgnoresLimitAndFiltersAndSortingComesBeforeTheLimit) {
+  Put("c", "1");
+  Put("a", "3");
+  Put("b", "2");
+  EXPECT_EQ(List("limit: 2"), "a=3 b=2 count=3 more");
+  EXPECT_EQ(List("limit: 3"), "a=3 b=2 c=1 count=3");
+  EXPECT_EQ(List("limit: 1 count_only: true"), "count=3");
+  EXPECT_EQ(List("limit: 1 sort_order: DESCEND"), "c=1 count=3 more");
+  EXPECT_EQ(List("limit: 2 sort_target: VALUE keys_only: true"), "c= b= count=3 more");
+  EXPECT_EQ(List("sort_target: CREATE sort_order: DESCEND"), "b=2 a=3 c=1 count=3");
+  EXPECT_EQ(List("limit: 1 max_mod_revision: 2"), "c=1 count=3");
+  EXPECT_EQ(List("min_create_revision: 3 max_create_revision: 3"), "a=3 count=3");
+}
+
+TEST_F(KvTest, CompactionRefusesOnlyEarlierRevisions) {
+  EXPECT_OK(Apply("compact { revision: 0 }"));
+  EXPECT_EQ(Apply("compact { revision: 0 }").status(), errors::Compacted());
+  Put("a", "1");
+  Put("b", "1");
+  Put("a", "2");
+  EXPECT_EQ(Apply("compact { revision: 5 }").status(), errors::FutureRevision());
+  EXPECT_OK(Apply("compact { revision: 3 }"));
+  Reopen();
+  EXPECT_EQ(List("revision: 2"), errors::Compacted.text);
+  EXPECT_EQ(List("revision: 3"), "a=1 b=1 count=2");
+  EXPECT_EQ(List("revision: -7"), "a=2 b=1 count=2");
+  EXPECT_EQ(List("revision: 5"), errors::FutureRevision.text);
+}
+
+TEST_F(KvTest, AMissingKeyComparesAsZeroButHasNoValue) {
+  Put("a", "1");
+  Put("b", "2");
+  EXPECT_TRUE(Holds("key: 'x' target: MOD mod_revision: 0"));
+  EXPECT_FALSE(Holds("key: 'x' target: VALUE result: NOT_EQUAL value: 'v'"));
+  EXPECT_TRUE(Holds("key: 'a' range_end: 'c' target: CREATE result: GREATER create_revision: 1"));
+  EXPECT_FALSE(Holds("key: 'a' range_end: 'c' target: VALUE result: LESS value: '2'"));
+  EXPECT_TRUE(Holds("key: 'a' target: VERSION result: GREATER mod_revision: 9"));
+  ASSERT_OK(Apply("delete_range { key: 'a' }"));
+  EXPECT_TRUE(Holds("key: 'a' target: VERSION version: 0"));
+}
+
+TEST_F(KvTest, OpsSeeEarlierOpsButComparesSeeTheStateBefore) {
+  const auto result = Apply(R"(txn {
+    success { request_range { key: 'a' count_only: true } }
+    success { request_put { key: 'a' } }
+    success { request_range { key: 'a' count_only: true } }
+    success { request_txn { compare { key: 'a' version: 0 } success { request_put { key: 'b' } } } }
+  })");
+  EXPECT_EQ(result->txn().ShortDebugString(),
+            "header { revision: 2 } succeeded: true "
+            "responses { response_range { header { revision: 1 } } } "
+            "responses { response_put { header { revision: 2 } } } "
+            "responses { response_range { header { revision: 2 } count: 1 } } "
+            "responses { response_txn { header { } succeeded: true "
+            "responses { response_put { header { revision: 2 } } } } }");
+}
+
+TEST_F(KvTest, ATxnThatFailsChangesNothing) {
+  const auto with = [&](const char* op) {
+    return Apply(fmt::format("txn {{ success {{ request_put {{ key: 'a' }} }} success {{ {} }} }}",
+                             op))
+        .status();
+  };
+  EXPECT_EQ(with("request_put { key: 'b' ignore_value: true }"), errors::KeyNotFound());
+  EXPECT_EQ(with("request_txn { success { request_put { key: 'b' lease: 1 } } }"),
+            errors::LeaseNotFound());
+  EXPECT_EQ(with("request_range { key: 'a' revision: 2 }"), errors::FutureRevision());
+  EXPECT_EQ(List(), "count=0");
+  EXPECT_EQ(store_->history().revision(), 1);
+}
+
+TEST_F(KvTest, TheDeepestRequestThatParsesAlsoApplies) {
+  api::Command command;
+  pb::TxnRequest* txn = command.mutable_txn();
+  for (int depth = 0; depth < 50; ++depth) txn = txn->add_success()->mutable_request_txn();
+  ASSERT_TRUE(pb::TxnRequest().ParseFromString(command.txn().SerializeAsString()));
+  EXPECT_OK(Apply(command));
+}
+
+TEST(Validate, FindsWritesThatOverlapWithinABranch) {
+  const auto check = [](const std::string& text) {
+    return Validate(FromText<pb::TxnRequest>(text), 3);
+  };
+  const std::string put = "success { request_put { key: 'b' } } ";
+  const std::string erase = "success { request_delete_range { key: 'a' range_end: 'c' } } ";
+  const std::string either = put + "failure { request_put { key: 'b' } } ";
+  const auto nested = [](const std::string& ops) {
+    return "success { request_txn {" + ops + "} } ";
+  };
+  EXPECT_EQ(check(put + put), errors::DuplicateKey());
+  EXPECT_EQ(check(put + erase), errors::DuplicateKey());
+  EXPECT_EQ(check(nested(put) + erase), errors::DuplicateKey());
+  EXPECT_EQ(check(nested(erase) + put), errors::DuplicateKey());
+  EXPECT_OK(check(erase + erase));
+  EXPECT_OK(check(nested(either)));
+  EXPECT_OK(check(put + "success { request_delete_range { key: 'a' range_end: '\\0' } }"));
+  EXPECT_EQ(check(erase + nested(erase + erase)), errors::TooManyOps());
+  EXPECT_EQ(check("failure { }"), errors::KeyNotFound());
+  EXPECT_EQ(check("compare { }"), errors::EmptyKey());
+}
+
+// Keeps a whole copy of the keys for each revision.
+class ModelTest : public StoreFixture {
+ protected:
+  using Keys = std::map<std::string, mvccpb::KeyValue>;
+
+  std::string AnyKey() { return fmt::format("{:03}", dice_.Below(300)); }
+
+  void Put(Keys keys) {
+    const std::string key = AnyKey();
+    mvccpb::KeyValue& kv = keys[key];
+    kv.set_key(key);
+    kv.set_value(std::to_string(dice_.Next()));
+    kv.set_mod_revision(Current() + 1);
+    if (kv.version() == 0) kv.set_create_revision(kv.mod_revision());
+    kv.set_version(kv.version() + 1);
+    ASSERT_OK(Apply(fmt::format("put {{ key: '{}' value: '{}' }}", key, kv.value())));
+    revisions_[kv.mod_revision()] = keys;
+  }
+
+  void Delete(Keys keys) {
+    const std::string first = AnyKey();
+    const std::string end = fmt::format("{:03}", std::stoi(first) + dice_.Below(20));
+    const auto result =
+        Apply(fmt::format("delete_range {{ key: '{}' range_end: '{}' }}", first, end));
+    const auto count =
+        std::erase_if(keys, [&](auto& kv) { return kv.first >= first && kv.first < end; });
+    ASSERT_EQ(result->delete_range().deleted(), count);
+    if (count > 0) revisions_[result->revision()] = keys;
+  }
+
+  void Compact() {
+    const Revision revision = dice_.Pick(revisions_).first;
+    if (revision <= store_->history().compacted()) return;
+    ASSERT_OK(Apply(fmt::format("compact {{ revision: {} }}", revision)));
+    revisions_.erase(revisions_.begin(), revisions_.find(revision));
+  }
+
+  void Read() {
+    const auto& [revision, keys] = dice_.Pick(revisions_);
+    pb::RangeRequest request;
+    request.set_key(AnyKey());
+    request.set_range_end(AnyKey());
+    request.set_revision(revision);
+    request.set_limit(dice_.Below(4));
+    pb::RangeResponse expected;
+    expected.mutable_header()->set_revision(Current());
+    for (const auto& [key, kv] : keys) {
+      if (key < request.key() || key >= request.range_end()) continue;
+      expected.set_count(expected.count() + 1);
+      expected.set_more(request.limit() > 0 && expected.count() > request.limit());
+      if (!expected.more()) *expected.add_kvs() = kv;
+    }
+    ASSERT_EQ(Range(request)->DebugString(), expected.DebugString()) << request.DebugString();
+  }
+
+  Revision Current() const { return revisions_.rbegin()->first; }
+
+  simulated::Dice dice_{1};
+  std::map<Revision, Keys> revisions_ = {{1, {}}};
+};
+
+TEST_F(ModelTest, EveryReadableRevisionMatchesAcrossCompactionsAndRestarts) {
+  for (int step = 0; step < 3000 && !HasFailure(); ++step) {
+    dice_.Chance(0.07) ? Delete(revisions_[Current()]) : Put(revisions_[Current()]);
+    if (dice_.Chance(0.02)) Compact();
+    if (dice_.Chance(0.2)) {
+      ASSERT_OK(store_->Commit());
+    }
+    if (dice_.Chance(0.01)) Reopen();
+    Read();
+  }
+}
+
+TEST_F(ModelTest, CompactionFreesAllButTheLiveKeys) {
+  for (int step = 0; step < 600; ++step) Put(revisions_[Current()]);
+  ASSERT_OK(Apply("delete_range { key: '0' range_end: '\\0' }"));
+  ASSERT_OK(
+      Apply(fmt::format("compact {{ revision: {} }}", Apply("put { key: 'x' }")->revision())));
+  while (store_->history().sweeping()) ASSERT_OK(store_->Commit());
+  ASSERT_OK(engine_->Flush());
+  EXPECT_EQ(durable_.size(), 2) << "the live key, and the store's progress";
+  EXPECT_EQ(store_->history().index().Find("100"), nullptr);
+}
+
+}  // namespace
+}  // namespace quorate::store

@@ -1,0 +1,166 @@
+#include "member/wal/wal.h"
+
+#include <gtest/gtest.h>
+
+#include "member/base/log.h"
+#include "tests/simulated/sim_disk.h"
+#include "tests/support/matchers.h"
+#include "tests/support/temp_dir.h"
+
+namespace quorate::wal {
+namespace {
+
+using simulated::Dice;
+using simulated::SimDisk;
+using testing::ElementsAre;
+
+constexpr auto kDataLoss = absl::StatusCode::kDataLoss;
+constexpr char kFirstSegment[] = "/wal/0000000000000001.wal";
+
+api::LogWrite Write(uint64_t term, uint64_t first, int count, size_t bytes = 10) {
+  api::LogWrite write;
+  write.mutable_state()->set_term(term);
+  for (int i = 0; i < count; ++i) {
+    api::Entry& entry = *write.add_entries();
+    entry.set_index(first + i);
+    entry.set_term(term);
+    entry.set_command(std::string(bytes, '\0'));
+  }
+  return write;
+}
+
+// Each entry as "index/term".
+std::vector<std::string> Entries(const Contents& contents) {
+  std::vector<std::string> entries;
+  for (const api::Entry& entry : contents.entries) {
+    entries.push_back(fmt::format("{}/{}", entry.index(), entry.term()));
+  }
+  return entries;
+}
+
+class WalTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    SetLogLevel(LogLevel::kOff);
+    ASSERT_OK(Wal::Create(disk_, options_, Write(1, 1, 1)));
+    ASSERT_OK(Reopen());
+  }
+
+  absl::Status Reopen() {
+    contents_ = {};
+    QUORATE_ASSIGN_OR_RETURN(wal_, Wal::Open(disk_, options_, contents_));
+    return absl::OkStatus();
+  }
+
+  void FillSegments() {
+    for (int index = 2; index <= 9; ++index) ASSERT_OK(wal_->Append(Write(1, index, 1, 2100)));
+    ASSERT_EQ(disk_.List("/wal")->size(), 4);
+  }
+
+  SimDisk disk_;
+  Wal::Options options_{.directory = "/wal", .salt = 7, .segment_bytes = 4096};
+  Contents contents_;
+  std::unique_ptr<Wal> wal_;
+};
+
+TEST_F(WalTest, LaterEntriesReplaceEarlierOnes) {
+  ASSERT_OK(wal_->Append(Write(1, 2, 3)));
+  ASSERT_OK(wal_->Append(Write(2, 3, 1)));
+  ASSERT_OK(Reopen());
+  EXPECT_THAT(Entries(contents_), ElementsAre("1/1", "2/1", "3/2"));
+  EXPECT_EQ(contents_.state.term(), 2);
+}
+
+TEST_F(WalTest, AResetDropsAllEarlierEntries) {
+  api::LogWrite write = Write(3, 51, 1);
+  write.mutable_reset()->set_index(50);
+  ASSERT_OK(wal_->Append(write));
+  ASSERT_OK(Reopen());
+  EXPECT_THAT(Entries(contents_), ElementsAre("51/3"));
+  EXPECT_EQ(contents_.base, LogIndex{50});
+}
+
+TEST_F(WalTest, TrimmingKeepsTheEntryThatTheStateStandsAt) {
+  FillSegments();
+  ASSERT_OK(wal_->TrimThrough(LogIndex{5}));
+  ASSERT_OK(Reopen());
+  EXPECT_THAT(Entries(contents_), ElementsAre("4/1", "5/1", "6/1", "7/1", "8/1", "9/1"));
+}
+
+TEST_F(WalTest, AMissingSegmentIsDamage) {
+  FillSegments();
+  for (const char* path : {"/wal/0000000000000002.wal", "/wal/0000000000000004.wal"}) {
+    ASSERT_OK(disk_.Rename(path, "/wal/aside"));
+    EXPECT_THAT(Reopen(), Fails(kDataLoss, path));
+    ASSERT_OK(disk_.Rename("/wal/aside", path));
+  }
+  ASSERT_OK(disk_.Remove("/wal"));
+  EXPECT_THAT(Reopen(), Fails(kDataLoss, "missing"));
+}
+
+TEST_F(WalTest, AnotherMembersLogIsDamage) {
+  options_.salt = 8;
+  EXPECT_THAT(Reopen(), Fails(kDataLoss, "byte 0"));
+}
+
+TEST_F(WalTest, AFlippedBitIsDamageEvenInTheLastWriteAndChangesNoFile) {
+  ASSERT_OK(wal_->Append(Write(1, 2, 1, 1200)));
+  ASSERT_OK(Reopen());
+  const std::string intact = disk_.Read(kFirstSegment).value();
+  int harmless = 0;
+  for (size_t at = 0; at < intact.size(); ++at) {
+    std::string flipped = intact;
+    flipped[at] ^= 0x10;
+    disk_.Overwrite(kFirstSegment, flipped);
+    if (const absl::Status opened = Reopen(); opened.ok()) {
+      ++harmless;
+      ASSERT_THAT(Entries(contents_), ElementsAre("1/1", "2/1")) << "at byte " << at;
+    } else {
+      ASSERT_THAT(opened, Fails(kDataLoss, kFirstSegment));
+      ASSERT_EQ(disk_.Read(kFirstSegment).value(), flipped);
+    }
+  }
+  EXPECT_LT(harmless, 2 * 16) << "only the two frames' padding carries no meaning";
+}
+
+TEST_F(WalTest, AZeroedSectorBeforeALaterWriteIsDamage) {
+  ASSERT_OK(wal_->Append(Write(1, 2, 1, 2000)));
+  ASSERT_OK(wal_->Append(Write(1, 3, 1)));
+  disk_.Overwrite(kFirstSegment, disk_.Read(kFirstSegment)->replace(512, 512, 512, '\0'));
+  EXPECT_THAT(Reopen(), Fails(kDataLoss, "damaged"));
+}
+
+TEST_F(WalTest, ACrashAtAnyPointKeepsEveryFinishedWriteAndAllOrNoneOfTheNext) {
+  Dice dice(1);
+  uint64_t last = 1;
+  uint64_t trimmed = 0;
+  for (uint64_t term = 2; term < 1500; ++term) {
+    disk_.StopAfter(dice.Below(20));
+    int count = 0;
+    for (;; last += count) {
+      count = 0;
+      if (dice.Chance(0.2) && !wal_->TrimThrough(LogIndex{trimmed = last}).ok()) break;
+      count = 1 + dice.Below(3);
+      if (!wal_->Append(Write(term, last + 1, count, dice.Below(1000))).ok()) break;
+    }
+    disk_.Revive();
+    if (dice.Chance(0.7)) disk_.LosePower(dice);
+    ASSERT_OK(Reopen()) << "in round " << term;
+    ASSERT_LE(Raw(contents_.base), trimmed);
+    ASSERT_THAT(contents_.entries.back().index(), testing::AnyOf(last, last + count));
+    last = contents_.entries.back().index();
+  }
+}
+
+TEST(WalOnTheSystemDisk, ReadsBackWhatWasWritten) {
+  const TempDir folder;
+  const Wal::Options options{.directory = folder.path() + "/a/wal", .segment_bytes = 1};
+  ASSERT_OK(Wal::Create(SystemDisk(), options, Write(1, 1, 1)));
+  Contents contents;
+  ASSERT_OK(Wal::Open(SystemDisk(), options, contents).value()->Append(Write(2, 2, 2, 100'000)));
+  ASSERT_OK(Wal::Open(SystemDisk(), options, contents = {}));
+  EXPECT_THAT(Entries(contents), ElementsAre("1/1", "2/2", "3/2"));
+}
+
+}  // namespace
+}  // namespace quorate::wal

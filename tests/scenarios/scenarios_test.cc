@@ -1,0 +1,56 @@
+#include <absl/strings/str_split.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "member/base/disk.h"
+#include "member/base/log.h"
+#include "tests/scenarios/stage.h"
+#include "tests/support/matchers.h"
+
+namespace quorate::scenarios {
+namespace {
+
+constexpr char kFolder[] = "tests/scenarios/stories";
+
+// Returns the story with what was printed in place of what it expects.
+std::string Play(const std::string& story) {
+  Stage stage;
+  std::string played;
+  bool in_expectation = false;
+  for (const absl::string_view text : absl::StrSplit(story, '\n')) {
+    in_expectation &= !text.empty();
+    if (in_expectation) continue;
+    played.append(text.data(), text.size()).append("\n");
+    if (text == "----") {
+      played += stage.TakeOutput();
+      in_expectation = true;
+    } else if (!text.empty() && text[0] != '#') {
+      stage.Play(Line::Parse(std::string(text)));
+    }
+  }
+  EXPECT_OK(stage.safety());
+  played.pop_back();
+  return played + stage.TakeOutput();
+}
+
+class Scenario : public testing::TestWithParam<std::string> {};
+
+TEST_P(Scenario, PrintsWhatItSays) {
+  SetLogLevel(LogLevel::kOff);
+  const std::string path = fmt::format("{}/{}", kFolder, GetParam());
+  const std::string story = SystemDisk().Read(path).value();
+  const std::string played = Play(story);
+  if (std::getenv("QUORATE_REWRITE") != nullptr) std::ofstream(path) << played;
+  EXPECT_EQ(played, story);
+}
+
+INSTANTIATE_TEST_SUITE_P(Stories, Scenario, testing::ValuesIn(SystemDisk().List(kFolder).value()),
+                         [](const auto& story) {
+                           return std::filesystem::path(story.param).stem().string();
+                         });
+
+}  // namespace
+}  // namespace quorate::scenarios

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "member/api/command.pb.h"
+#include "tests/simulated/machine.h"
+#include "tests/simulated/safety.h"
+
+namespace quorate::scenarios {
+
+// One line of a scenario: a verb, then words and name=value options in any order.
+struct Line {
+  static Line Parse(const std::string& text);
+
+  std::string Option(const std::string& name, const std::string& otherwise = "") const;
+  int Number(const std::string& name, int otherwise) const;
+
+  std::string verb;
+  std::vector<std::string> words;
+  std::map<std::string, std::string> options;
+};
+
+// Plays a scenario's lines on simulated machines. README.md lists the verbs.
+class Stage {
+ public:
+  void Play(const Line& line);
+  // What has been printed since the last call.
+  std::string TakeOutput() { return std::exchange(output_, {}); }
+  const absl::Status& safety() const { return safety_.status(); }
+
+ private:
+  using Machine = simulated::Machine;
+  using Finish = std::function<void(const std::string& result)>;
+
+  void StartCluster(const Line& line);
+  bool PlayFault(const Line& line);
+  void PlayRequest(const Line& line);
+  void Request(const Line& line, replica::Replica& via, const Finish& finish);
+  void ChangeMembership(const Line& line, replica::Replica& via, const Finish& finish);
+  api::Command CommandFor(const Line& line) const;
+  api::Caller CallerOf(const Line& line) const;
+  void PrintStatus();
+  Machine& Named(const std::string& name);
+
+  std::optional<simulated::World> world_;
+  simulated::Safety safety_;
+  std::map<std::string, std::string> tokens_;
+  std::string output_;
+};
+
+}  // namespace quorate::scenarios

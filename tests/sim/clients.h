@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "member/api/command.pb.h"
+#include "tests/simulated/machine.h"
+#include "tests/simulated/safety.h"
+
+namespace quorate::sim {
+
+// Clients that read and write through any member, and hold each answer against all earlier ones.
+// Revisions put operations in one order, so linearizability is that this order respects real time.
+class Clients {
+ public:
+  static constexpr char kRootPassword[] = "secret";
+
+  Clients(simulated::Dice& dice, simulated::Safety& safety) : dice_(dice), safety_(safety) {}
+
+  // Starts a random request on a member that serves.
+  void Act(simulated::Machine& machine);
+  void LogIn(simulated::Machine& machine);
+  void Write(simulated::Machine& machine);
+
+  api::Caller caller() const;
+  bool logged_in() const { return token_.has_value(); }
+  int acknowledged() const { return acknowledged_; }
+
+  // Checks that each acknowledged write is there, each refused one is not, and none ran twice.
+  void CheckWrites(const simulated::Machine& machine);
+
+ private:
+  // Its outcome is unknown while neither field is set.
+  struct Attempt {
+    int64_t revision = 0;
+    bool refused = false;
+  };
+
+  void Read(simulated::Machine& machine);
+  void Compact(simulated::Machine& machine);
+  void CheckError(const absl::Status& error);
+
+  simulated::Dice& dice_;
+  simulated::Safety& safety_;
+  std::optional<std::string> token_;
+  // By the key that only this write puts.
+  std::map<std::string, Attempt> attempts_;
+  std::map<int64_t, uint64_t> read_at_revision_;
+  int64_t newest_seen_ = 0;
+  int acknowledged_ = 0;
+};
+
+}  // namespace quorate::sim

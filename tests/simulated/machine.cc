@@ -1,0 +1,112 @@
+#include "tests/simulated/machine.h"
+
+#include "member/base/check.h"
+
+namespace quorate::simulated {
+
+using std::chrono::microseconds;
+
+Machine::Machine(World& world, MemberId id) : world_(world), id_(id) {}
+
+std::string Machine::name() const { return fmt::format("m{}", Raw(id_)); }
+
+api::Member Machine::Describe(api::Member::Role role) const {
+  api::Member member;
+  member.set_id(Raw(id_));
+  member.set_role(role);
+  member.add_peer_urls(fmt::format("http://{}:2380", name()));
+  return member;
+}
+
+replica::Replica* Machine::replica() const {
+  return on() ? host_->replica().value_or(nullptr) : nullptr;
+}
+
+void Machine::Start() {
+  QUORATE_CHECK(!on(), "{} is on already", name());
+  replica::Options options = world_.options_;
+  options.name = name();
+  options.data_dir = "/data";
+  const auto open_engine = [this](const std::string& directory, bool create) {
+    if (create && disk_.CreateDirectory(directory).ok()) WipeEngine();
+    std::unique_ptr<engine::Engine> engine = engine::MakeMemoryEngine(flushed_);
+    engine_ = engine.get();
+    return engine;
+  };
+  auto host =
+      replica::Host::Open(options, {*this, disk_, *this, world_.dice(), *this, open_engine}, [] {});
+  if (disk_.stopped()) return Crash();
+  QUORATE_CHECK(host.ok(), "{} does not start: {}", name(), Message(host.status()));
+  host_ = *std::move(host);
+}
+
+void Machine::Join() {
+  admin::v1::JoinRequest request;
+  request.set_cluster_id(Raw(World::kCluster));
+  request.set_member_id(Raw(id_));
+  request.set_incarnation(Raw(host_->incarnation()));
+  const absl::Status joined = host_->Join(request);
+  if (disk_.stopped()) return Crash();
+  QUORATE_CHECK(joined.ok(), "{} does not join: {}", name(), Message(joined));
+}
+
+void Machine::TurnOff() {
+  world_.Cancel(*this);
+  host_.reset();
+  disk_.Revive();
+  peers_.clear();
+  paused_until_ = {};
+  std::ranges::fill(lane_free_at_, Instant());
+}
+
+void Machine::Kill() {
+  TurnOff();
+  for (const auto& peer : world_.machines()) {
+    if (!peer->on() || world_.cuts_.contains({id_, peer->id()})) continue;
+    world_.Schedule(*peer, Now() + world_.Delay(microseconds(500), 0),
+                    [&peer = *peer, id = id_] { peer.host().OnDisconnected(id); });
+  }
+}
+
+void Machine::LosePower() {
+  TurnOff();
+  disk_.LosePower(world_.dice());
+}
+
+void Machine::Crash() { world_.dice().Chance(0.3) ? Kill() : LosePower(); }
+
+void Machine::Wipe() {
+  disk_.Remove("/data").IgnoreError();
+  WipeEngine();
+}
+
+void Machine::FlushEngine() {
+  if (replica() != nullptr) engine_->Flush().IgnoreError();
+}
+
+void Machine::Defer(Task task) { After(world_.Delay({}, 0) / 16, std::move(task)); }
+
+void Machine::After(Duration delay, Task task) {
+  world_.Schedule(*this, Now() + delay, std::move(task));
+}
+
+void Machine::Offload(Lane lane, Task work, Task done) {
+  Instant& free_at = lane_free_at_[static_cast<int>(lane)];
+  free_at = std::max(free_at, Now()) + world_.Delay(microseconds(200), world_.weather.slow_disk);
+  // A lane's results come back in order, and something else may happen before each.
+  world_.Schedule(*this, free_at, [this, work = std::move(work), done = std::move(done)]() mutable {
+    work();
+    After(microseconds(50), std::move(done));
+  });
+}
+
+void Machine::SetPeers(const std::vector<api::Member>& peers) {
+  peers_.clear();
+  for (const api::Member& peer : peers) peers_.insert(MemberId{peer.id()});
+}
+
+void Machine::Send(MemberId to, const api::PeerMessage& message) {
+  if (!disk_.stopped()) world_.Carry(*this, to, message);
+}
+
+}  // namespace quorate::simulated

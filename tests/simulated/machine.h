@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "member/engine/memory_engine.h"
+#include "member/replica/host.h"
+#include "tests/simulated/sim_disk.h"
+#include "tests/simulated/world.h"
+
+namespace quorate::simulated {
+
+// A computer that runs one real Host, and is all the world that the host sees.
+class Machine final : private Clock, private Executor, private replica::Transport {
+ public:
+  Machine(World& world, MemberId id);
+
+  MemberId id() const { return id_; }
+  std::string name() const;
+  // How a configuration names this machine's member before it has appeared.
+  api::Member Describe(api::Member::Role role) const;
+
+  SimDisk& disk() { return disk_; }
+  bool on() const { return host_ != nullptr; }
+  // The machine must be on.
+  replica::Host& host() const { return *host_; }
+  // Null unless the member is starting or serving.
+  replica::Replica* replica() const;
+  bool serving() const { return on() && host_->state() == replica::Host::State::kServing; }
+
+  void Start();
+  // Makes a blank disk that of this machine's member.
+  void Join();
+  // The process ends. Its peers see its connections close, and the page cache survives.
+  void Kill();
+  // Peers meet silence, and what was not synced may be lost.
+  void LosePower();
+  // One of the two, by chance. It also happens by itself when the disk stops.
+  void Crash();
+  void Wipe();
+  void WipeEngine() { flushed_.clear(); }
+
+  void Pause(Duration duration) { paused_until_ = world_.now() + duration; }
+  // Log writes wait for this long.
+  void StallDisk(Duration duration) {
+    lane_free_at_[static_cast<int>(Lane::kLog)] = Now() + duration;
+  }
+  Instant paused_until() const { return paused_until_; }
+  // Has the engine flush, as RocksDB does whenever it likes.
+  void FlushEngine();
+  bool Dials(MemberId peer) const { return peers_.contains(peer); }
+
+ private:
+  Instant Now() const override { return world_.now(); }
+  WallTime Wall() const override { return WallTime(world_.now().time_since_epoch()); }
+  void Defer(Task task) override;
+  void After(Duration delay, Task task) override;
+  void Offload(Lane lane, Task work, Task done) override;
+  void SetPeers(const std::vector<api::Member>& peers) override;
+  void Send(MemberId to, const api::PeerMessage& message) override;
+  void TurnOff();
+
+  World& world_;
+  const MemberId id_;
+  SimDisk disk_;
+  engine::MemoryContent flushed_;
+  engine::Engine* engine_ = nullptr;
+  std::set<MemberId> peers_;
+  Instant lane_free_at_[kLaneCount];
+  Instant paused_until_;
+  std::unique_ptr<replica::Host> host_;
+};
+
+}  // namespace quorate::simulated

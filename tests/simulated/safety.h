@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "member/api/membership.pb.h"
+#include "member/base/ids.h"
+#include "member/base/status.h"
+#include "member/raft/types.h"
+#include "tests/simulated/machine.h"
+
+namespace quorate::simulated {
+
+// Watches every member for a breach of Raft's safety properties (Raft paper, figure 3).
+class Safety {
+ public:
+  // Call it after each event on `machine`.
+  void Observe(const Machine& machine);
+
+  // The first breach, if there was one.
+  const absl::Status& status() const { return status_; }
+  // Records a breach unless `holds`.
+  template <typename... Args>
+  void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
+    if (holds || !status_.ok()) return;
+    status_ = absl::InternalError(fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  // Every configuration that was committed, by index.
+  const std::map<LogIndex, api::Configuration>& configurations() const { return configurations_; }
+  size_t terms_led() const { return leaders_.size(); }
+
+ private:
+  struct Committed {
+    uint64_t checksum;
+    Term term;
+    // It was committed in this term or an earlier one.
+    Term seen_in;
+  };
+  struct Seen {
+    Incarnation incarnation{};
+    LogIndex committed{};
+    int64_t served_revision = 0;
+  };
+
+  void CheckCommitted(const Machine& machine, Seen& seen);
+  void CheckLeader(const Machine& machine);
+
+  absl::Status status_;
+  std::map<Term, MemberId> leaders_;
+  std::map<LogIndex, Committed> committed_;
+  std::map<LogIndex, int64_t> revisions_;
+  std::map<LogIndex, api::Configuration> configurations_;
+  std::map<MemberId, Seen> seen_;
+};
+
+}  // namespace quorate::simulated

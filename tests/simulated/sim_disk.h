@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "member/base/disk.h"
+#include "tests/simulated/dice.h"
+
+namespace quorate::simulated {
+
+// A file system in memory that keeps no more across a power cut than POSIX promises.
+class SimDisk final : public Disk {
+ public:
+  absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path) override;
+  absl::StatusOr<std::string> Read(const std::string& path) override;
+  absl::StatusOr<std::vector<std::string>> List(const std::string& directory) override;
+  absl::Status CreateDirectory(const std::string& directory) override;
+  absl::Status SyncDirectory(const std::string& directory) override;
+  absl::Status Rename(const std::string& from, const std::string& to) override;
+  absl::Status Remove(const std::string& path) override;
+
+  // Lets `changes` more calls change the disk. Every later one fails, until the next Revive.
+  void StopAfter(int changes) { fuse_ = changes; }
+  bool stopped() const { return stopped_; }
+  void Revive();
+
+  // Of all that was not synced, each sector and each directory entry survives or not, by chance.
+  void LosePower(Dice& dice);
+
+  // Changes the stored bytes, as decay would.
+  void Overwrite(const std::string& path, const std::string& bytes);
+
+ private:
+  class SimFile;
+  struct Inode {
+    std::string bytes;
+    std::string synced;
+  };
+  using Names = std::map<std::string, std::shared_ptr<Inode>>;
+
+  absl::Status Change();
+
+  std::set<std::string> directories_;
+  Names names_;
+  Names synced_names_;
+  std::optional<int> fuse_;
+  bool stopped_ = false;
+};
+
+}  // namespace quorate::simulated

@@ -1,9 +1,11 @@
 #include "member/service/router.h"
 
+#include <set>
+
 namespace quorate::service {
 
-void Router::Add(std::string_view grpc_path, std::string_view gateway_path, const Method& method) {
-  grpc_.emplace(std::string(grpc_path), method);
+void Router::Add(std::string_view gateway_path, const Method& method) {
+  grpc_.emplace(method.grpc_path, method);
   if (!gateway_path.empty()) gateway_.emplace(std::string(gateway_path), method);
 }
 
@@ -15,6 +17,12 @@ const Router::Method* Router::FindGrpc(std::string_view path) const {
 const Router::Method* Router::FindGateway(std::string_view path) const {
   const auto found = gateway_.find(AbslView(path));
   return found == gateway_.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> Router::Services() const {
+  std::set<std::string> names;
+  for (const auto& [path, method] : grpc_) names.insert(path.substr(1, path.rfind('/') - 1));
+  return {names.begin(), names.end()};
 }
 
 }  // namespace quorate::service

@@ -8,9 +8,11 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "member/api/command.pb.h"
 #include "member/base/status.h"
+#include "member/service/stream.h"
 
 namespace quorate::service {
 
@@ -27,10 +29,20 @@ class Call {
 
 class Router {
  public:
+  enum class Kind { kUnary, kBlocking, kServerStream, kBidiStream };
+  using Opened = absl::StatusOr<std::unique_ptr<StreamHandler>>;
+
   struct Method {
-    // An empty message of the request's type.
-    const google::protobuf::Message* request;
+    Kind kind = Kind::kUnary;
+    // Such as "/etcdserverpb.KV/Range", also when the call came through the gateway.
+    std::string grpc_path;
+    // Empty messages of the two types.
+    const google::protobuf::Message* request = nullptr;
+    const google::protobuf::Message* response = nullptr;
+    // For kUnary.
     std::function<void(api::Caller, std::unique_ptr<Call>)> invoke;
+    // For the other kinds. The request is empty for kBidiStream.
+    std::function<Opened(api::Caller, google::protobuf::Message&, Stream&)> open;
   };
 
   // Serves `handler`, a `void(api::Caller, Request, Reply<Response>)`, at `grpc_path` and, unless
@@ -47,12 +59,41 @@ class Router {
         return call->Fail(status);
       handler(std::move(caller), std::move(request), ReplyTo<Response>(std::move(call)));
     };
-    Add(grpc_path, gateway_path, {&Request::default_instance(), std::move(invoke)});
+    Method method = Describe<Request, Response>(Kind::kUnary, grpc_path);
+    method.invoke = std::move(invoke);
+    Add(gateway_path, method);
+  }
+
+  // Serves one request with a stream of responses. `open` is an `Opened(api::Caller, Request,
+  // Stream&)`: it returns the call's handler, or the error that ends it. The stream may be used at
+  // once, and outlives the handler. See stream.h.
+  template <typename Request, typename Response, typename Open>
+  void ServerStream(std::string_view grpc_path, std::string_view gateway_path, Open open) {
+    AddOpener<Request, Response>(Kind::kServerStream, grpc_path, gateway_path, std::move(open));
+  }
+
+  // Serves a unary call that may wait for long, and so must learn that its client has gone. It is
+  // written like a ServerStream that sends one response before it finishes with OK.
+  template <typename Request, typename Response, typename Open>
+  void Blocking(std::string_view grpc_path, std::string_view gateway_path, Open open) {
+    AddOpener<Request, Response>(Kind::kBlocking, grpc_path, gateway_path, std::move(open));
+  }
+
+  // Serves a stream each way. `open` is an `Opened(api::Caller, Stream&)`.
+  template <typename Request, typename Response, typename Open>
+  void BidiStream(std::string_view grpc_path, std::string_view gateway_path, Open open) {
+    AddOpener<Request, Response>(
+        Kind::kBidiStream, grpc_path, gateway_path,
+        [open = std::move(open)](api::Caller caller, const Request& /*empty*/, Stream& stream) {
+          return open(std::move(caller), stream);
+        });
   }
 
   // Null if there is no such method.
   const Method* FindGrpc(std::string_view path) const;
   const Method* FindGateway(std::string_view path) const;
+  // The full names of the services that have a method here, sorted.
+  std::vector<std::string> Services() const;
 
  private:
   template <typename Response>
@@ -63,7 +104,27 @@ class Router {
     };
   }
 
-  void Add(std::string_view grpc_path, std::string_view gateway_path, const Method& method);
+  template <typename Request, typename Response>
+  static Method Describe(Kind kind, std::string_view grpc_path) {
+    Method method;
+    method.kind = kind;
+    method.grpc_path = grpc_path;
+    method.request = &Request::default_instance();
+    method.response = &Response::default_instance();
+    return method;
+  }
+
+  template <typename Request, typename Response, typename Open>
+  void AddOpener(Kind kind, std::string_view grpc_path, std::string_view gateway_path, Open open) {
+    Method method = Describe<Request, Response>(kind, grpc_path);
+    method.open = [open = std::move(open)](api::Caller caller, google::protobuf::Message& request,
+                                           Stream& stream) -> Opened {
+      return open(std::move(caller), std::move(static_cast<Request&>(request)), stream);
+    };
+    Add(gateway_path, method);
+  }
+
+  void Add(std::string_view gateway_path, const Method& method);
 
   absl::flat_hash_map<std::string, Method> grpc_;
   absl::flat_hash_map<std::string, Method> gateway_;

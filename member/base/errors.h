@@ -29,6 +29,10 @@ inline constexpr Error
     Compacted{kOutOfRange, "etcdserver: mvcc: required revision has been compacted"},
     FutureRevision{kOutOfRange, "etcdserver: mvcc: required revision is a future revision"},
     TooManyRequests{kUnknown, "etcdserver: too many requests"},
+    NoSpace{kResourceExhausted, "etcdserver: mvcc: database space exceeded"},
+    Corrupt{kDataLoss, "etcdserver: corrupt cluster"},
+    LeaseExists{kFailedPrecondition, "etcdserver: lease already exists"},
+    LeaseTtlTooLarge{kOutOfRange, "etcdserver: too large lease TTL"},
     LeaseNotFound{kNotFound, "etcdserver: requested lease not found"};
 
 inline constexpr Error
@@ -65,6 +69,7 @@ inline constexpr Error
     PermissionNotGranted{kFailedPrecondition, "etcdserver: permission is not granted to the role"},
     AuthNotEnabled{kFailedPrecondition, "etcdserver: authentication is not enabled"},
     InvalidToken{kUnauthenticated, "etcdserver: invalid auth token"},
+    AuthRevisionOld{kInvalidArgument, "etcdserver: revision of auth store is old"},
     InvalidAuthManagement{kInvalidArgument, "etcdserver: invalid auth management"};
 
 // Clients never repeat a write after one of these, so they suit a write whose outcome is unknown.

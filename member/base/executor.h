@@ -10,8 +10,8 @@ using Task = absl::AnyInvocable<void()>;
 
 // Work that can block runs beside the event loop, in a lane. A lane runs one piece of work at a
 // time, in order, so slow work of one kind never delays another kind.
-enum class Lane { kLog, kState, kSnapshots, kReads, kPasswords, kJson };
-inline constexpr int kLaneCount = 6;
+enum class Lane { kLog, kState, kSnapshots, kReads, kPasswords, kJson, kUpkeep };
+inline constexpr int kLaneCount = 7;
 
 // The event loop, as the code that runs on it sees it. Call it only from the loop. When the loop
 // ends, work that has begun is finished, and all other tasks are destroyed without being run.

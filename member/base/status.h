@@ -16,6 +16,25 @@ template <typename T>
 using Reply = absl::AnyInvocable<void(absl::StatusOr<T>)>;
 using Done = absl::AnyInvocable<void(absl::Status)>;
 
+// A reply that passes an error on to `reply`, and anything else through `convert`.
+template <typename From, typename To, typename Convert>
+Reply<From> Then(Reply<To> reply, Convert convert) {
+  return
+      [reply = std::move(reply), convert = std::move(convert)](absl::StatusOr<From> from) mutable {
+        if (!from.ok()) return reply(from.status());
+        reply(convert(*std::move(from)));
+      };
+}
+
+// A Done that answers `reply` with its error, or with `response`.
+template <typename Response>
+Done ThenAnswer(Reply<Response> reply, Response response = {}) {
+  return [reply = std::move(reply), response = std::move(response)](absl::Status status) mutable {
+    if (!status.ok()) return reply(std::move(status));
+    reply(std::move(response));
+  };
+}
+
 // Debian's Abseil has a string_view of its own, which does not convert.
 inline std::string_view StdView(absl::string_view text) { return {text.data(), text.size()}; }
 inline absl::string_view AbslView(std::string_view text) { return {text.data(), text.size()}; }

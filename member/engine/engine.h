@@ -55,6 +55,10 @@ class Engine : public Reader {
   // The content as it is now, whatever is written or installed later.
   virtual std::shared_ptr<const Reader> View() const = 0;
   virtual absl::StatusOr<std::unique_ptr<Replacement>> Replace() = 0;
+  // Gives back the space of what was deleted. It blocks its thread for long, but no other.
+  virtual absl::Status Reclaim() = 0;
+  // Cuts short any Reclaim, now or later, so that the process can end.
+  virtual void StopReclaiming() = 0;
   // Roughly how much space the content takes.
   virtual uint64_t SizeBytes() const = 0;
 };

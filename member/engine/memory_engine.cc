@@ -77,6 +77,9 @@ class MemoryEngine final : public MapReader<Engine> {
     return std::make_unique<MemoryReplacement>(content_, durable_);
   }
 
+  absl::Status Reclaim() override { return Flush(); }
+  void StopReclaiming() override {}
+
   uint64_t SizeBytes() const override {
     uint64_t bytes = 0;
     for (const auto& [key, value] : content_) bytes += key.size() + value.size();

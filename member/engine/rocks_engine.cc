@@ -151,6 +151,16 @@ class RocksEngine final : public Engine {
     return replacement;
   }
 
+  absl::Status Reclaim() override {
+    rocksdb::CompactRangeOptions options;
+    options.exclusive_manual_compaction = false;
+    options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+    const rocksdb::Status status = db_->CompactRange(options, nullptr, nullptr);
+    return status.IsIncomplete() ? absl::OkStatus() : Convert(status);
+  }
+
+  void StopReclaiming() override { db_->DisableManualCompaction(); }
+
   uint64_t SizeBytes() const override {
     uint64_t files = 0;
     uint64_t memory = 0;

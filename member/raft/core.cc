@@ -4,7 +4,6 @@
 #include <tuple>
 #include <utility>
 
-#include "member/base/check.h"
 #include "member/raft/membership.h"
 
 namespace quorate::raft {
@@ -130,8 +129,8 @@ void Core::OnVoteReply(MemberId from, Term term, const Message::VoteReply& reply
 }
 
 void Core::OnAppend(MemberId from, Message::Append& append) {
-  QUORATE_CHECK(!leadership_, "two leaders in one term: term={} other={:x}", Raw(term_), Raw(from));
-  if (!IsWellFormed(append, term_)) return;
+  // Only a wiped founder meets another leader of its own term, and it is about to be turned away.
+  if (leadership_ || !IsWellFormed(append, term_)) return;
   BecomeFollower(from);
   leader_heard_at_ = time_.now;
   following_.reply_due |= append.wants_reply() || append.round() > following_.round;

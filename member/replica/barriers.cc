@@ -20,6 +20,7 @@ void Barriers::Add(Done done) {
   waiters_.push_back({.round = started_round_ + 1,
                       .deadline = context_.now + context_.options.request_timeout(),
                       .done = std::move(done)});
+  context_.wake();
 }
 
 void Barriers::Flush() {
@@ -32,6 +33,8 @@ void Barriers::Flush() {
     ++started_round_;
   } else if (asked_in_ == context_.core.term() && context_.now < ask_again_at_) {
     return;
+  } else {
+    ++context_.stats.slow_reads;
   }
   asked_in_ = context_.core.term();
   ask_again_at_ = context_.now + 2 * context_.options.heartbeat_interval;
@@ -56,6 +59,7 @@ void Barriers::Release() {
 
 void Barriers::Expire() {
   while (!waiters_.empty() && waiters_.front().deadline <= context_.now) {
+    ++context_.stats.reads_failed;
     FinishFirst(errors::TimedOut());
   }
 }

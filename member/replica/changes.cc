@@ -25,6 +25,8 @@ Changes::Changes(Context& context, Barriers& barriers)
 void Changes::Add(api::Caller caller, api::MembershipChange change,
                   Reply<api::ChangeOutcome> reply) {
   if (pending_.size() >= kMaxPending) return reply(errors::TooManyRequests());
+  // Nested deeply enough, they would make the log unreadable.
+  change.DiscardUnknownFields();
   if (change.ByteSizeLong() > kMaxChangeBytes) return reply(errors::RequestTooLarge());
   if (change.request_id().empty()) {
     change.set_request_id(fmt::format("{:016x}", context_.environment.random.Next()));

@@ -6,6 +6,8 @@
 #include "member/api/peer.pb.h"
 #include "member/raft/core.h"
 #include "member/replica/environment.h"
+#include "member/replica/own_commands.h"
+#include "member/replica/stats.h"
 #include "member/store/store.h"
 
 namespace quorate::replica {
@@ -28,6 +30,7 @@ struct Context {
   // As of the replica's latest input or step.
   Instant now;
   bool halted = false;
+  Stats stats;
 
   LogIndex applied() const { return LogIndex{store->applied().index()}; }
   bool has_leader() const { return core.leader() != MemberId{}; }

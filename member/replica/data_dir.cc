@@ -48,7 +48,8 @@ absl::Status CheckUnused(Disk& disk, const std::string& directory) {
   }
   if (has("member")) {
     return absl::FailedPreconditionError(fmt::format(
-        "{} is a data directory of etcd, which Quorate cannot read; give --data-dir an empty one",
+        "{} is a data directory of etcd, and is left as it is; to migrate, run `etcdctl snapshot "
+        "save FILE` against etcd, then `quorate snapshot restore FILE --data-dir NEW`",
         directory));
   }
   const std::string unfinished = fmt::format("{}{}", kIdentity, Disk::kTemporarySuffix);
@@ -104,10 +105,14 @@ wal::Wal::Options DataDir::wal_options() const {
 
 std::string DataDir::state_path() const { return Join(options_.data_dir, kState); }
 
-absl::Status DataDir::Initialize(ClusterId cluster, MemberId self, const api::LogWrite& first) {
+absl::Status DataDir::Initialize(ClusterId cluster, MemberId self, const api::LogWrite& first,
+                                 const Fill& fill) {
   QUORATE_RETURN_IF_ERROR(wal::Wal::Create(environment_.disk, wal_options(), first));
   QUORATE_RETURN_IF_ERROR(environment_.disk.Remove(state_path()));
-  QUORATE_RETURN_IF_ERROR(environment_.open_engine(state_path(), /*create=*/true).status());
+  QUORATE_ASSIGN_OR_RETURN(const auto engine,
+                           environment_.open_engine(state_path(), /*create=*/true));
+  if (fill) QUORATE_RETURN_IF_ERROR(fill(*engine));
+  QUORATE_RETURN_IF_ERROR(engine->Flush());
   QUORATE_RETURN_IF_ERROR(environment_.disk.SyncDirectory(options_.data_dir));
   api::Identity identity = identity_;
   identity.set_cluster_id(Raw(cluster));

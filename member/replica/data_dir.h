@@ -29,8 +29,11 @@ class DataDir {
   wal::Wal::Options wal_options() const;
   std::string state_path() const;
 
-  // Gives a blank directory its ids and the start of its log. After a crash it has all or none.
-  absl::Status Initialize(ClusterId cluster, MemberId self, const api::LogWrite& first);
+  // Gives a blank directory its ids, the start of its log, and whatever state `fill` writes to the
+  // new engine. After a crash it has all or none.
+  using Fill = std::function<absl::Status(engine::Engine&)>;
+  absl::Status Initialize(ClusterId cluster, MemberId self, const api::LogWrite& first,
+                          const Fill& fill = nullptr);
   // Records for good that the cluster has turned this member away.
   absl::Status Dismiss(const std::string& reason);
 

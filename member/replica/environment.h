@@ -14,6 +14,7 @@
 #include "member/base/ids.h"
 #include "member/base/random.h"
 #include "member/engine/engine.h"
+#include "member/replica/token_signer.h"
 
 namespace quorate::api {
 class Member;
@@ -48,6 +49,12 @@ struct Environment {
       open_engine;
 };
 
+// How much history the leader keeps. With neither set, it keeps all until a client compacts.
+struct AutoCompaction {
+  Duration keep_time{};
+  int64_t keep_revisions = 0;
+};
+
 struct Options {
   std::string data_dir;
   std::string name;
@@ -60,6 +67,19 @@ struct Options {
   int max_learners = 1;
   int max_txn_ops = 128;
   uint64_t max_request_bytes = 1536 << 10;
+
+  // Null for replicated tokens.
+  std::shared_ptr<TokenSigner> token_signer;
+  // Writes that would take the store past it raise NOSPACE. Negative: no quota.
+  int64_t quota_bytes = int64_t{2} << 30;
+  AutoCompaction auto_compaction;
+  // How often members compare digests. Zero: never.
+  Duration hash_check_interval = std::chrono::minutes(1);
+  Duration watch_progress_interval = std::chrono::minutes(10);
+  // A lease that goes this long without a renewal has its remaining time logged.
+  Duration lease_checkpoint_interval = std::chrono::minutes(1);
+  // At the start, drop every other member and keep the data.
+  bool force_new_cluster = false;
 
   // The log is trimmed each time this many entries have been applied. Half as many are kept for
   // slow followers; one that is further behind gets a snapshot.

@@ -31,6 +31,7 @@ api::LogWrite FirstEntries(std::vector<api::Member> voters) {
   configuration.set_index(1);
   for (api::Member& voter : voters) {
     voter.set_role(api::Member::VOTER);
+    voter.DiscardUnknownFields();
     *configuration.add_members() = std::move(voter);
   }
   return log;

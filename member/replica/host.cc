@@ -4,6 +4,7 @@
 #include "member/base/log.h"
 #include "member/base/version.h"
 #include "member/raft/membership.h"
+#include "member/replica/credentials.h"
 #include "member/replica/genesis.h"
 #include "member/replica/replica.h"
 
@@ -13,9 +14,9 @@ namespace {
 using admin::v1::InspectResponse;
 
 InspectResponse::State ToWire(Host::State state) {
-  constexpr InspectResponse::State kStates[] = {InspectResponse::BLANK, InspectResponse::STARTING,
-                                                InspectResponse::SERVING, InspectResponse::REMOVED,
-                                                InspectResponse::DAMAGED};
+  constexpr InspectResponse::State kStates[] = {
+      InspectResponse::BLANK,   InspectResponse::STARTING, InspectResponse::SERVING,
+      InspectResponse::REMOVED, InspectResponse::DAMAGED,  InspectResponse::STARTING};
   return kStates[static_cast<int>(state)];
 }
 
@@ -54,7 +55,7 @@ absl::StatusOr<std::unique_ptr<Host>> Host::Open(Options options, Environment en
   std::unique_ptr<Host> host(new Host(std::move(options), std::move(environment)));
   const absl::Status opened = host->OpenDirectory();
   if (absl::IsDataLoss(opened)) {
-    host->OnDamage(opened);
+    host->OnFailure(opened);
   } else if (!opened.ok()) {
     return opened;
   }
@@ -78,7 +79,7 @@ absl::Status Host::StartReplica() {
                                data_dir_->Dismiss(reason).IgnoreError();
                                SetState(State::kRemoved, reason);
                              },
-                         .failed = [this](const absl::Status& cause) { OnDamage(cause); }};
+                         .failed = [this](const absl::Status& cause) { OnFailure(cause); }};
   QUORATE_ASSIGN_OR_RETURN(replica_,
                            Replica::Open(options_, environment_, *data_dir_, std::move(events)));
   LogInfo("starting cluster={:x} member={:x} applied={}", Raw(cluster_id()), Raw(member_id()),
@@ -103,9 +104,14 @@ void Host::WatchDirectory() {
   });
 }
 
-void Host::OnDamage(const absl::Status& cause) {
-  SetState(State::kDamaged,
-           fmt::format("{}; mend the disk, or replace this member with a new one", Message(cause)));
+void Host::OnFailure(const absl::Status& cause) {
+  if (absl::IsDataLoss(cause)) {
+    SetState(State::kDamaged,
+             fmt::format("{}; replace this member with a new one", Message(cause)));
+  } else {
+    SetState(State::kFailed,
+             fmt::format("{}; mend that, and start the member again", Message(cause)));
+  }
 }
 
 void Host::SetState(State state, std::string reason) {
@@ -132,6 +138,17 @@ MemberId Host::leader() const { return running() ? replica_->core().leader() : M
 
 bool Host::is_learner() const {
   return running() && raft::IsLearner(replica_->store().configuration(), member_id());
+}
+
+api::Caller Host::CallerWithToken(std::string_view token) const {
+  if (!options_.token_signer) return replica::CallerWithToken(token);
+  const auto claims = options_.token_signer->Verify(token, environment_.clock.Wall());
+  // An empty token is one that is never valid.
+  if (!claims) return replica::CallerWithToken("");
+  api::Caller caller;
+  caller.mutable_claims()->set_user(claims->user);
+  caller.mutable_claims()->set_auth_revision(claims->auth_revision);
+  return caller;
 }
 
 InspectResponse Host::Inspect() const {
@@ -172,7 +189,7 @@ absl::StatusOr<bool> Host::CheckEntry(ClusterId cluster, MemberId self, Incarnat
 absl::Status Host::Enter(ClusterId cluster, MemberId self, const api::LogWrite& first) {
   absl::Status status = data_dir_->Initialize(cluster, self, first);
   if (status.ok()) status = StartReplica();
-  if (!status.ok()) OnDamage(status);
+  if (!status.ok()) OnFailure(status);
   return status;
 }
 
@@ -204,7 +221,7 @@ absl::Status Host::Join(const admin::v1::JoinRequest& request) {
   return needed ? Enter(cluster, self, empty) : absl::OkStatus();
 }
 
-absl::StatusOr<Replica*> Host::replica() {
+absl::StatusOr<Replica*> Host::replica() const {
   if (running()) return replica_.get();
   if (state_ == State::kBlank) return absl::UnavailableError("this member is in no cluster yet");
   return errors::Stopped();

@@ -11,6 +11,7 @@
 #include "member/replica/environment.h"
 
 namespace quorate::api {
+class Caller;
 class LogWrite;
 }  // namespace quorate::api
 
@@ -23,7 +24,9 @@ class Replica;
 // it belongs to a cluster. Use it from the event loop, and destroy it after the loop has ended.
 class Host {
  public:
-  enum class State { kBlank, kStarting, kServing, kRemoved, kDamaged };
+  // kFailed is for trouble that says nothing against the data, such as a full disk. The process
+  // should end, and a later start may well work.
+  enum class State { kBlank, kStarting, kServing, kRemoved, kDamaged, kFailed };
 
   // Opens the data directory, and creates a blank one if there is none. Fails, with no data
   // touched, if the directory is in use, not ours or too new. Damage is no failure: the host
@@ -33,7 +36,7 @@ class Host {
   ~Host();
 
   State state() const { return state_; }
-  // Why the state is kRemoved or kDamaged, with the remedy. Both states are final.
+  // Why the state is kRemoved, kDamaged or kFailed, with the remedy. Those states are final.
   const std::string& reason() const { return reason_; }
   // The first two are zero while the directory is blank.
   ClusterId cluster_id() const;
@@ -44,6 +47,9 @@ class Host {
   bool is_learner() const;
   admin::v1::InspectResponse Inspect() const;
 
+  // The caller who presents `token`, replicated or signed as the options say.
+  api::Caller CallerWithToken(std::string_view token) const;
+
   // Three ways for a blank directory to enter a cluster. Bootstrap starts one whose first
   // `voters` are all given the same list; their incarnations are recorded as they appear.
   absl::Status Bootstrap(ClusterId cluster, MemberId self, std::vector<api::Member> voters);
@@ -51,7 +57,7 @@ class Host {
   absl::Status Join(const admin::v1::JoinRequest& request);
 
   // The replica while it is starting or serving; otherwise an error that says why not.
-  absl::StatusOr<Replica*> replica();
+  absl::StatusOr<Replica*> replica() const;
 
   // Succeeds once a quorum has confirmed that this member is up to date.
   void CheckQuorum(Done done);
@@ -76,7 +82,7 @@ class Host {
   absl::StatusOr<bool> CheckEntry(ClusterId cluster, MemberId self, Incarnation meant) const;
   absl::Status Enter(ClusterId cluster, MemberId self, const api::LogWrite& first);
   void WatchDirectory();
-  void OnDamage(const absl::Status& cause);
+  void OnFailure(const absl::Status& cause);
   void SetState(State state, std::string reason = "");
 
   Options options_;

@@ -20,9 +20,15 @@ void Journal::Save() {
   if (!write) return;
   for (const api::Entry& entry : write->entries()) bytes_since_flush_ += raft::EntryBytes(entry);
   context_.Offload(
-      Lane::kLog, [this, write = *std::move(write)] { return wal_->Append(write); },
-      [this](const absl::Status& status) {
-        if (!status.ok()) return context_.fail(status);
+      Lane::kLog,
+      [this, write = *std::move(write)]() -> absl::StatusOr<Duration> {
+        const Instant start = context_.environment.clock.Now();
+        QUORATE_RETURN_IF_ERROR(wal_->Append(write));
+        return context_.environment.clock.Now() - start;
+      },
+      [this](const absl::StatusOr<Duration>& took) {
+        if (!took.ok()) return context_.fail(took.status());
+        context_.stats.log_syncs.Add(*took);
         context_.core.OnWritten();
       });
 }

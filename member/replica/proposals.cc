@@ -8,6 +8,8 @@ namespace {
 constexpr size_t kMaxPending = 16384;
 constexpr uint64_t kMaxPendingBytes = 64 << 20;
 constexpr uint64_t kMaxForwardBytes = 1 << 20;
+// Trimming keeps the log far below this, unless disks stall so that nothing commits.
+constexpr uint64_t kMaxLogBytes = 320 << 20;
 
 }  // namespace
 
@@ -27,22 +29,33 @@ void Proposals::Add(api::Command command, Reply<api::Result> reply) {
   pending_bytes_ += pending.command.size();
   pending_.emplace_hint(pending_.end(), last_request_, std::move(pending));
   unsent_.push_back(last_request_);
+  context_.wake();
+  context_.stats.proposals_pending = pending_.size();
 }
 
 void Proposals::Receive(api::PeerMessage::Proposals& proposals) {
   const Term term = context_.core.term();
   if (context_.core.leadership() == nullptr || Term{proposals.term()} != term) return;
-  if (std::exchange(inbox_term_, term) != term) inbox_.clear();
-  for (std::string& command : *proposals.mutable_commands()) inbox_.push_back(std::move(command));
+  if (std::exchange(inbox_term_, term) != term) TakeInbox();
+  // Their origin times them out.
+  if (inbox_bytes_ >= 2 * kMaxPendingBytes) return;
+  for (std::string& command : *proposals.mutable_commands()) {
+    inbox_bytes_ += command.size();
+    inbox_.push_back(std::move(command));
+  }
+}
+
+std::vector<std::string> Proposals::TakeInbox() {
+  inbox_bytes_ = 0;
+  return std::exchange(inbox_, {});
 }
 
 void Proposals::Flush() {
   raft::Leadership* leadership = context_.core.leadership();
-  if (leadership == nullptr || inbox_term_ != context_.core.term()) inbox_.clear();
+  if (leadership == nullptr || inbox_term_ != context_.core.term()) TakeInbox();
   if (leadership == nullptr) return Forward();
-  if (!leadership->accepts_proposals()) return;
-  for (std::string& command : inbox_) leadership->Propose(std::move(command));
-  inbox_.clear();
+  if (!leadership->accepts_proposals() || context_.core.log().bytes() >= kMaxLogBytes) return;
+  for (std::string& command : TakeInbox()) leadership->Propose(std::move(command));
   for (const uint64_t number : unsent_) {
     const auto request = pending_.find(number);
     if (request == pending_.end()) continue;
@@ -100,6 +113,7 @@ void Proposals::OnSnapshot(Term term) {
 
 void Proposals::Expire() {
   while (!empty() && pending_.begin()->second.deadline <= context_.now) {
+    ++context_.stats.proposals_failed;
     const bool sent = pending_.begin()->second.term != Term{};
     Finish(pending_.begin(), sent ? errors::TimedOut() : errors::NeverProposed());
   }
@@ -114,6 +128,7 @@ void Proposals::Finish(Requests::iterator request, absl::StatusOr<api::Result> r
   Reply<api::Result> reply = std::move(request->second.reply);
   pending_bytes_ -= request->second.command.size();
   pending_.erase(request);
+  context_.stats.proposals_pending = pending_.size();
   reply(std::move(result));
 }
 

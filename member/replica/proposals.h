@@ -26,6 +26,9 @@ class Proposals {
   // Hands the leader all that it does not have yet.
   void Flush();
 
+  bool Awaits(const api::Command& command) const {
+    return MemberId{command.origin()} == context_.self && pending_.contains(command.request());
+  }
   void OnAnswer(store::Answer answer);
   // An entry of `term` has been applied, and all the answers up to it have been given.
   void OnApplied(Term term);
@@ -47,6 +50,7 @@ class Proposals {
 
   void Finish(Requests::iterator request, absl::StatusOr<api::Result> result);
   void Forward();
+  std::vector<std::string> TakeInbox();
 
   Context& context_;
   // In order of arrival, and so of deadline.
@@ -59,6 +63,7 @@ class Proposals {
   // What the leader of `inbox_term_` has yet to append. It waits here during a handover, which
   // may yet be given up.
   std::vector<std::string> inbox_;
+  uint64_t inbox_bytes_ = 0;
   Term inbox_term_{};
 };
 

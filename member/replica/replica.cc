@@ -5,6 +5,7 @@
 #include "member/base/errors.h"
 #include "member/base/log.h"
 #include "member/raft/membership.h"
+#include "member/replica/recovery.h"
 
 namespace quorate::replica {
 namespace {
@@ -12,18 +13,11 @@ namespace {
 constexpr int kTicksPerHeartbeat = 4;
 // After applying this much, the loop gets to see to its sockets.
 constexpr uint64_t kMaxApplyBytes = 1 << 20;
-constexpr int kMaxOffloaded = 256;
+constexpr int kMaxOffloaded = 4096;
+constexpr Duration kSlowApply = std::chrono::milliseconds(100);
 
 raft::Time ReadTime(const Clock& clock) {
   return {clock.Now(), static_cast<uint64_t>(Milliseconds(clock.Wall().time_since_epoch()))};
-}
-
-// The state and the log reach the disk apart, but together they must cover all that was committed.
-absl::Status CheckComplete(const wal::Contents& log, LogIndex applied) {
-  const LogIndex needed = log.entries.empty() ? LogIndex{log.state.commit()} : log.base;
-  if (applied >= needed) return absl::OkStatus();
-  return absl::DataLossError(fmt::format("the state ends at index {}, but the log starts after {}",
-                                         Raw(applied), Raw(needed)));
 }
 
 }  // namespace
@@ -37,10 +31,15 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
   QUORATE_ASSIGN_OR_RETURN(auto engine,
                            environment.open_engine(directory.state_path(), /*create=*/false));
   QUORATE_ASSIGN_OR_RETURN(auto store, store::Store::Open(*engine));
-  QUORATE_RETURN_IF_ERROR(CheckComplete(contents, LogIndex{store->applied().index()}));
+  const api::HardState state = contents.state;
+  QUORATE_ASSIGN_OR_RETURN(raft::Log log, RecoverLog(std::move(contents), *store));
+  if (options.force_new_cluster) {
+    const MemberId self{directory.identity().member_id()};
+    QUORATE_RETURN_IF_ERROR(ForceNewCluster(self, Term{state.term()}, log));
+  }
   std::unique_ptr<Replica> replica(new Replica(options, environment, directory.identity(),
                                                std::move(engine), std::move(store), std::move(wal),
-                                               std::move(contents), std::move(events)));
+                                               state, std::move(log), std::move(events)));
   // So that the first look at this member shows all that it knows to be committed.
   while (replica->context_.applied() < replica->core().log().committed()) {
     QUORATE_RETURN_IF_ERROR(replica->ApplyCommitted());
@@ -53,20 +52,18 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
 
 Replica::Replica(const Options& options, Environment& environment, const api::Identity& identity,
                  std::unique_ptr<engine::Engine> engine, std::unique_ptr<store::Store> store,
-                 std::unique_ptr<wal::Wal> wal, wal::Contents contents, Events events)
+                 std::unique_ptr<wal::Wal> wal, const api::HardState& state, raft::Log log,
+                 Events events)
     : context_{.options = options,
                .environment = environment,
                .self = MemberId{identity.member_id()},
                .engine = std::move(engine),
-               .core = raft::Core(
-                   {.self = MemberId{identity.member_id()},
-                    .heartbeat_interval = options.heartbeat_interval,
-                    .election_timeout = options.election_timeout,
-                    .max_learners = options.max_learners},
-                   contents.state,
-                   raft::Log(std::move(contents.entries), raft::Position::Of(store->applied()),
-                             store->configuration()),
-                   environment.random, ReadTime(environment.clock)),
+               .core = raft::Core({.self = MemberId{identity.member_id()},
+                                   .heartbeat_interval = options.heartbeat_interval,
+                                   .election_timeout = options.election_timeout,
+                                   .max_learners = options.max_learners},
+                                  state, std::move(log), environment.random,
+                                  ReadTime(environment.clock)),
                .store = std::move(store),
                .wake = [this] { Wake(); },
                .fail = [this](const absl::Status& cause) { Fail(cause); }},
@@ -78,9 +75,12 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
       changes_(context_, barriers_),
       roster_(context_, incarnation_),
       tokens_(context_, proposals_),
+      lessor_(context_, proposals_, barriers_),
+      lease_questions_(context_, lessor_),
+      upkeep_(context_, proposals_),
+      auditor_(context_, proposals_),
       snapshot_sender_(context_),
-      snapshot_receiver_(
-          context_, [this] { proposals_.OnSnapshot(Term{context_.store->applied().term()}); }) {}
+      snapshot_receiver_(context_, [this] { OnSnapshot(); }) {}
 
 // Every input starts here. Returns false if the replica has halted.
 bool Replica::Enter() {
@@ -132,6 +132,16 @@ void Replica::AwaitSweep(Done done) {
             std::move(done));
 }
 
+void Replica::Reclaim(Done done) {
+  if (!Enter()) return done(errors::Stopped());
+  upkeep_.Reclaim(std::move(done));
+}
+
+void Replica::AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply) {
+  if (!Enter()) return reply(errors::Stopped());
+  lease_questions_.Add(lease, renew, std::move(reply));
+}
+
 void Replica::Offload(Lane lane, absl::AnyInvocable<absl::Status()> work, Done done) {
   int& waiting = offloaded_[static_cast<int>(lane)];
   if (waiting >= kMaxOffloaded) return done(errors::TooManyRequests());
@@ -148,7 +158,7 @@ void Replica::Offload(Lane lane, absl::AnyInvocable<absl::Status()> work, Done d
 void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) {
   using Message = api::PeerMessage;
   if (!Enter()) return;
-  if (message.has_dismissal()) {
+  if (message.has_dismissal() && !roster_.IsImpostor(from, incarnation)) {
     // Zero is for a member that was removed before its disk was recorded.
     const Incarnation meant{message.dismissal().incarnation()};
     if (meant == incarnation_ || meant == Incarnation{}) Dismiss(message.dismissal().reason());
@@ -166,6 +176,16 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
       return changes_.desk().Receive(from, message.change_request());
     case Message::kSnapshotChunk:
       return snapshot_receiver_.Receive(from, std::move(*message.mutable_snapshot_chunk()));
+    case Message::kLeaseQuestion:
+      return lessor_.Ask(message.lease_question(), [this, from](Message::LeaseAnswer answer) {
+        Message reply;
+        *reply.mutable_lease_answer() = std::move(answer);
+        context_.Send(from, reply);
+      });
+    case Message::kLeaseAnswer:
+      return lease_questions_.Receive(message.lease_answer());
+    case Message::kDigest:
+      return auditor_.Receive(from, message.digest());
     case Message::kSnapshotAck:
       return snapshot_sender_.Receive(from, message.snapshot_ack());
     default:
@@ -174,7 +194,9 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
 }
 
 void Replica::OnConnected(MemberId peer) {
-  if (Enter()) context_.core.OnConnected(peer);
+  if (!Enter()) return;
+  roster_.Probe(peer);
+  context_.core.OnConnected(peer);
 }
 
 void Replica::OnDisconnected(MemberId peer) {
@@ -191,8 +213,10 @@ void Replica::Wake() {
 // The tick itself waits for the step. After a pause of the process, the heartbeats that have
 // queued up are then read before any timer fires.
 void Replica::ScheduleTick() {
-  environment().executor.After(options().heartbeat_interval / kTicksPerHeartbeat, [this] {
+  const Instant late = environment().clock.Now() + 2 * options().heartbeat_interval;
+  environment().executor.After(options().heartbeat_interval / kTicksPerHeartbeat, [this, late] {
     if (!Enter()) return;
+    if (core().leader() == id() && environment().clock.Now() > late) ++stats().late_heartbeats;
     tick_due_ = true;
     ScheduleTick();
   });
@@ -228,6 +252,10 @@ void Replica::Tick() {
   changes_.desk().PromoteJoiners();
   roster_.Tick();
   tokens_.Tick();
+  lessor_.Tick();
+  lease_questions_.Tick();
+  upkeep_.Tick();
+  auditor_.Tick();
   snapshot_sender_.Tick();
   snapshot_receiver_.Tick();
   journal_.TrimMemory(snapshot_sender_.Oldest());
@@ -253,19 +281,39 @@ bool Replica::CanApply() const {
 absl::Status Replica::ApplyCommitted() {
   store::Store& store = *context_.store;
   const raft::Log& log = core().log();
+  const Instant start = environment().clock.Now();
   std::vector<store::Answer> answers;
+  const auto awaited = [this](const api::Command& command) { return proposals_.Awaits(command); };
   Term term{};
   for (uint64_t bytes = 0; context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
     const api::Entry& entry = log.At(context_.applied() + 1);
-    QUORATE_ASSIGN_OR_RETURN(std::optional<store::Answer> answer, store.Apply(entry, id()));
+    QUORATE_ASSIGN_OR_RETURN(std::optional<store::Answer> answer, store.Apply(entry, awaited));
     if (answer) answers.push_back(*std::move(answer));
     bytes += raft::EntryBytes(entry);
     term = Term{entry.term()};
   }
   QUORATE_RETURN_IF_ERROR(store.Commit());
+  OnApplied(start);
   for (store::Answer& answer : answers) proposals_.OnAnswer(std::move(answer));
   proposals_.OnApplied(term);
   return absl::OkStatus();
+}
+
+void Replica::OnApplied(Instant start) {
+  const Duration took = environment().clock.Now() - start;
+  stats().state_commits.Add(took);
+  if (took > kSlowApply) ++stats().slow_applies;
+  for (const store::Event& event : store().events()) {
+    ++(event.change.deleted ? stats().deletes : stats().puts);
+  }
+  lessor_.OnApplied();
+  auditor_.OnApplied();
+  for (Observer* observer : observers_) observer->OnApplied();
+}
+
+void Replica::OnSnapshot() {
+  for (Observer* observer : observers_) observer->OnSnapshot();
+  proposals_.OnSnapshot(Term{store().applied().term()});
 }
 
 // A member starts to serve once it has caught up, so that its revision never goes back across a
@@ -305,6 +353,7 @@ void Replica::Announce() {
 void Replica::LogLeader() {
   if (std::exchange(logged_leader_, core().leader()) == core().leader()) return;
   if (context_.has_leader()) {
+    ++stats().leader_changes;
     LogInfo("there is a new leader leader={:x} term={}", Raw(core().leader()), Raw(core().term()));
   } else {
     LogInfo("there is no leader term={}", Raw(core().term()));
@@ -364,7 +413,10 @@ void Replica::Halt() {
   proposals_.FailAll(errors::Stopped());
   barriers_.FailAll(errors::Stopped());
   changes_.FailAll(errors::Stopped());
+  lease_questions_.FailAll(errors::Stopped());
+  upkeep_.FailAll(errors::Stopped());
   FinishWaits();
+  for (Observer* observer : observers_) observer->OnHalt();
   environment().transport.SetPeers({});
 }
 

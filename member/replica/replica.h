@@ -5,16 +5,20 @@
 #include <memory>
 #include <string>
 
+#include "member/replica/auditor.h"
 #include "member/replica/barriers.h"
 #include "member/replica/changes.h"
 #include "member/replica/context.h"
 #include "member/replica/data_dir.h"
 #include "member/replica/journal.h"
+#include "member/replica/lease_questions.h"
+#include "member/replica/lessor.h"
 #include "member/replica/proposals.h"
 #include "member/replica/roster.h"
 #include "member/replica/snapshot_receiver.h"
 #include "member/replica/snapshot_sender.h"
 #include "member/replica/token_keeper.h"
+#include "member/replica/upkeep.h"
 
 namespace quorate::replica {
 
@@ -34,6 +38,17 @@ class Replica {
     std::function<void(const absl::Status& cause)> failed;
   };
 
+  // Follows the store. It may make requests, but not add or remove observers, while it is called.
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    // A batch was applied, and store().events() has its changes. There may be none.
+    virtual void OnApplied() = 0;
+    // store() is a new object, at a later revision. Its events were not announced.
+    virtual void OnSnapshot() = 0;
+    virtual void OnHalt() = 0;
+  };
+
   // Recovers the state and the log. Damage is DataLoss. The references must outlive the replica.
   static absl::StatusOr<std::unique_ptr<Replica>> Open(const Options& options,
                                                        Environment& environment,
@@ -45,6 +60,14 @@ class Replica {
   const raft::Core& core() const { return context_.core; }
   const store::Store& store() const { return *context_.store; }
   const engine::Engine& engine() const { return *context_.engine; }
+
+  // What the state takes on disk and in write buffers. It is never less than store().bytes().
+  uint64_t SizeBytes() const { return std::max(engine().SizeBytes(), store().bytes()); }
+  const Stats& stats() const { return context_.stats; }
+  Stats& stats() { return context_.stats; }
+
+  void AddObserver(Observer* observer) { observers_.push_back(observer); }
+  void RemoveObserver(Observer* observer) { std::erase(observers_, observer); }
 
   // Answers once the command is committed and applied here. After Unavailable the command may
   // still take effect; after any other error it has not and never will.
@@ -58,6 +81,10 @@ class Replica {
   void MoveLeader(MemberId target, Done done);
   // Succeeds once the history that is compacted has been deleted here.
   void AwaitSweep(Done done);
+  // Succeeds once the disk space of what was swept has been given back. Requests go on meanwhile.
+  void Reclaim(Done done);
+  // Asks the leader how long a lease has left, after renewing it if `renew` is set.
+  void AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply);
 
   void OnTokenUse(const api::Caller& caller) { tokens_.OnUse(caller); }
   // Runs `work` in `lane` and then `done`, or refuses at once if too much waits there already.
@@ -81,7 +108,7 @@ class Replica {
 
   Replica(const Options& options, Environment& environment, const api::Identity& identity,
           std::unique_ptr<engine::Engine> engine, std::unique_ptr<store::Store> store,
-          std::unique_ptr<wal::Wal> wal, wal::Contents contents, Events events);
+          std::unique_ptr<wal::Wal> wal, const api::HardState& state, raft::Log log, Events events);
 
   bool Enter();
   void ReadClock();
@@ -92,6 +119,8 @@ class Replica {
   void SendOutput();
   bool CanApply() const;
   absl::Status ApplyCommitted();
+  void OnApplied(Instant start);
+  void OnSnapshot();
   void Announce();
   void LogLeader();
   void WaitUntil(std::function<bool()> until, Duration timeout, Done done);
@@ -108,8 +137,13 @@ class Replica {
   Changes changes_;
   Roster roster_;
   TokenKeeper tokens_;
+  Lessor lessor_;
+  LeaseQuestions lease_questions_;
+  Upkeep upkeep_;
+  Auditor auditor_;
   SnapshotSender snapshot_sender_;
   SnapshotReceiver snapshot_receiver_;
+  std::vector<Observer*> observers_;
   std::list<Wait> waits_;
   int offloaded_[kLaneCount] = {};
 

@@ -4,6 +4,7 @@
 
 #include "member/base/errors.h"
 #include "member/base/hash.h"
+#include "member/base/log.h"
 #include "member/replica/credentials.h"
 #include "member/replica/replica.h"
 #include "member/store/kv.h"
@@ -12,8 +13,12 @@
 namespace quorate::replica {
 namespace {
 
-// A read of more records than this fetches them beside the loop.
+// A larger read fetches its records beside the loop.
 constexpr size_t kMaxInlineRecords = 32;
+constexpr uint64_t kMaxInlineBytes = 2 << 20;
+
+// In a storm of logins, hashing for clients that have given up would let none in.
+constexpr Duration kLoginPatience = std::chrono::seconds(3);
 
 absl::StatusOr<store::Principal> Identify(Replica& replica, const api::Caller& caller) {
   absl::StatusOr<store::Principal> principal = replica.store().auth().Identify(caller);
@@ -41,7 +46,7 @@ struct KeyRead {
   bool IsSmall() const {
     size_t records = 0;
     for (const store::Lookup& lookup : lookups) records += lookup.size();
-    return records <= kMaxInlineRecords;
+    return records <= kMaxInlineRecords && store::BytesOf(lookups) <= kMaxInlineBytes;
   }
 
   void Finish(const absl::Status& status) {
@@ -74,8 +79,24 @@ void ReadKeys(Replica& replica, api::Caller caller, bool serializable, Request r
        });
 }
 
+bool ExceedsQuota(const Replica& replica, const api::Command& command) {
+  const int64_t quota = replica.options().quota_bytes;
+  const uint64_t cost = store::Cost(command);
+  return quota >= 0 && cost > 0 && replica.store().bytes() + cost >= static_cast<uint64_t>(quota);
+}
+
+// The caller hears of it once the alarm is raised, so that listing alarms then shows why.
+void RefuseForSpace(Replica& replica, Reply<api::Result> reply) {
+  if (replica.store().alarms().Has(etcdserverpb::NOSPACE)) return reply(errors::NoSpace());
+  LogWarning("the quota is reached, raising NOSPACE bytes={} quota={}", replica.store().bytes(),
+             replica.options().quota_bytes);
+  replica.Propose(RaiseAlarm(etcdserverpb::NOSPACE, replica.id()),
+                  [reply = std::move(reply)](const auto&) mutable { reply(errors::NoSpace()); });
+}
+
 void WriteAuthorized(Replica& replica, api::Command command, Reply<api::Result> reply) {
   replica.OnTokenUse(command.caller());
+  if (ExceedsQuota(replica, command)) return RefuseForSpace(replica, std::move(reply));
   if (!HasPassword(command)) return replica.Propose(std::move(command), std::move(reply));
   Random& random = replica.environment().random;
   const auto shared = std::make_shared<api::Command>(std::move(command));
@@ -90,11 +111,21 @@ void WriteAuthorized(Replica& replica, api::Command command, Reply<api::Result> 
       });
 }
 
+void SignToken(Replica& replica, const std::string& user, const std::string& password_hash,
+               Reply<std::string> reply) {
+  // The password may have changed while it was being checked.
+  const store::Auth& auth = replica.store().auth();
+  const absl::StatusOr<std::string> current = auth.PasswordHash(user);
+  if (!current.ok()) return reply(current.status());
+  if (*current != password_hash) return reply(errors::AuthFailed());
+  reply(replica.options().token_signer->Sign({user, auth.revision()},
+                                             replica.environment().clock.Wall()));
+}
+
 void IssueToken(Replica& replica, const std::string& user, const std::string& password_hash,
                 Reply<std::string> reply) {
   std::string secret = NewTokenSecret(replica.environment().random);
-  api::Command command;
-  command.mutable_caller()->set_trusted(true);
+  api::Command command = OwnCommand();
   api::IssueToken& issue = *command.mutable_issue_token();
   issue.set_user(user);
   issue.set_password_hash(password_hash);
@@ -111,7 +142,8 @@ void IssueToken(Replica& replica, const std::string& user, const std::string& pa
 
 void Read(Replica& replica, api::Caller caller, Consistency consistency,
           Reply<store::Principal> reply) {
-  const bool token_is_ahead = caller.token().index() > replica.store().applied().index();
+  const bool token_is_ahead = caller.token().index() > replica.store().applied().index() ||
+                              caller.claims().auth_revision() > replica.store().auth().revision();
   if (consistency == Consistency::kSerializable && !token_is_ahead) {
     return reply(Identify(replica, caller));
   }
@@ -132,6 +164,7 @@ void RequireRoot(Replica& replica, api::Caller caller, Done done) {
 void Range(Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
            Reply<etcdserverpb::RangeResponse> reply) {
   if (absl::Status valid = store::Validate(request); !valid.ok()) return reply(std::move(valid));
+  ++replica.stats().ranges;
   const bool serializable = request.serializable();
   ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
 }
@@ -141,6 +174,7 @@ void Txn(Replica& replica, api::Caller caller, etcdserverpb::TxnRequest request,
   if (absl::Status valid = store::Validate(request, replica.options().max_txn_ops); !valid.ok()) {
     return reply(std::move(valid));
   }
+  ++replica.stats().txns;
   if (store::IsReadOnly(request)) {
     const bool serializable = store::IsSerializable(request);
     return ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
@@ -158,6 +192,8 @@ void Write(Replica& replica, api::Caller caller, api::Command command, Reply<api
   if (caller.identity_case() != api::Caller::IDENTITY_NOT_SET) {
     *command.mutable_caller() = std::move(caller);
   }
+  // A later version might give them a meaning, and so apply this entry differently.
+  command.DiscardUnknownFields();
   if (command.ByteSizeLong() > replica.options().max_request_bytes) {
     return reply(errors::RequestTooLarge());
   }
@@ -178,15 +214,19 @@ void LogIn(Replica& replica, std::string user, std::string password, Reply<std::
     if (!status.ok()) return reply(status);
     const absl::StatusOr<std::string> hash = replica.store().auth().PasswordHash(user);
     if (!hash.ok()) return reply(hash.status());
+    const Clock& clock = replica.environment().clock;
     replica.Offload(
         Lane::kPasswords,
-        [password = std::move(password), hash = *hash] {
+        [&clock, password = std::move(password), hash = *hash,
+         deadline = clock.Now() + kLoginPatience] {
+          if (clock.Now() > deadline) return errors::TooManyRequests();
           return PasswordMatches(password, hash) ? absl::OkStatus() : errors::AuthFailed();
         },
         [&replica, user = std::move(user), hash = *hash,
          reply = std::move(reply)](const absl::Status& matched) mutable {
           if (!matched.ok()) return reply(matched);
-          IssueToken(replica, user, hash, std::move(reply));
+          const auto give = replica.options().token_signer ? SignToken : IssueToken;
+          give(replica, user, hash, std::move(reply));
         });
   });
 }

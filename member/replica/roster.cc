@@ -52,7 +52,17 @@ bool Roster::Admit(MemberId from, Incarnation incarnation) const {
     Dismiss(from, incarnation, *std::move(reason));
     return false;
   }
-  return !HasOtherDisk(context_.core.log().configuration(), from, incarnation);
+  return !IsImpostor(from, incarnation);
+}
+
+bool Roster::IsImpostor(MemberId from, Incarnation incarnation) const {
+  return HasOtherDisk(context_.core.log().configuration(), from, incarnation);
+}
+
+void Roster::Probe(MemberId peer) const {
+  api::PeerMessage message;
+  message.mutable_probe();
+  context_.Send(peer, message);
 }
 
 void Roster::Dismiss(MemberId id, Incarnation incarnation, std::string reason) const {
@@ -93,9 +103,7 @@ void Roster::Update() {
 void Roster::Tick() {
   if (context_.has_leader() || context_.now < next_probe_) return;
   next_probe_ = context_.now + context_.options.election_timeout;
-  api::PeerMessage message;
-  message.mutable_probe();
-  for (const api::Member& peer : peers_) context_.Send(MemberId{peer.id()}, message);
+  for (const api::Member& peer : peers_) Probe(MemberId{peer.id()});
 }
 
 }  // namespace quorate::replica

@@ -19,10 +19,17 @@ class Roster {
   // configuration can be stale. One that is out for good is told so.
   bool Admit(MemberId from, Incarnation incarnation) const;
 
+  // Whether the sender has another disk than is on record. Wiped members can form a cluster of
+  // their own under the old ids, and what that decides is nothing to us.
+  bool IsImpostor(MemberId from, Incarnation incarnation) const;
+
+  // Gives `peer` the occasion to say that this member does not belong.
+  void Probe(MemberId peer) const;
+
   // Call it after applying entries.
   void Update();
 
-  // Without a leader, gives peers the occasion to say that this member was removed.
+  // Probes all peers while there is no leader.
   void Tick();
 
   // Why this member is out for good, by what it has applied itself.

@@ -8,12 +8,6 @@ Duration ReportInterval(const Options& options) {
       store::Tokens::ReportIntervalMs(Milliseconds(options.token_ttl)));
 }
 
-api::Command OwnCommand() {
-  api::Command command;
-  command.mutable_caller()->set_trusted(true);
-  return command;
-}
-
 }  // namespace
 
 void TokenKeeper::OnUse(const api::Caller& caller) {

@@ -6,6 +6,8 @@
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 #include "member/service/etcd_methods.h"
+#include "member/store/hash.h"
+#include "member/store/lookup.h"
 
 namespace quorate::service {
 namespace {
@@ -18,8 +20,9 @@ pb::StatusResponse Describe(const Replica& replica) {
   pb::StatusResponse status;
   status.set_version(std::string(kEtcdServerVersion));
   status.set_storageversion(std::string(kEtcdClusterVersion));
-  status.set_dbsize(static_cast<int64_t>(replica.engine().SizeBytes()));
-  status.set_dbsizeinuse(status.dbsize());
+  status.set_dbsize(static_cast<int64_t>(replica.SizeBytes()));
+  status.set_dbsizeinuse(static_cast<int64_t>(replica.store().bytes()));
+  status.set_dbsizequota(replica.options().quota_bytes);
   status.set_leader(Raw(replica.core().leader()));
   status.set_raftterm(Raw(replica.core().term()));
   status.set_raftindex(Raw(replica.core().log().committed()));
@@ -27,6 +30,11 @@ pb::StatusResponse Describe(const Replica& replica) {
   status.set_islearner(raft::IsLearner(replica.store().configuration(), replica.id()));
   status.mutable_downgradeinfo();
   if (status.leader() == 0) status.add_errors(errors::NoLeader.text);
+  for (const pb::AlarmMember& alarm : replica.store().alarms().List()) {
+    const std::string member =
+        alarm.memberid() == 0 ? "" : fmt::format("memberID:{} ", alarm.memberid());
+    status.add_errors(fmt::format("{}alarm:{} ", member, pb::AlarmType_Name(alarm.alarm())));
+  }
   return status;
 }
 
@@ -38,25 +46,93 @@ void Status(Replica& replica, api::Caller caller, pb::StatusRequest /*request*/,
                 }));
 }
 
-// A member raises no alarms, so the list is empty.
 void Alarm(Replica& replica, api::Caller caller, pb::AlarmRequest request,
            Reply<pb::AlarmResponse> reply) {
-  if (request.action() != pb::AlarmRequest::GET) {
-    return reply(absl::UnimplementedError("alarms can be listed, but not raised or cleared"));
+  if (request.action() == pb::AlarmRequest::GET) {
+    const auto list = [&replica, type = request.alarm()](const store::Principal&) {
+      pb::AlarmResponse response;
+      for (auto& alarm : replica.store().alarms().List(type))
+        *response.add_alarms() = std::move(alarm);
+      return response;
+    };
+    return replica::Read(replica, std::move(caller), Consistency::kLinearizable,
+                         Then<store::Principal>(std::move(reply), list));
   }
-  replica::Read(replica, std::move(caller), Consistency::kLinearizable,
-                Then<store::Principal>(
-                    std::move(reply), [](const store::Principal&) { return pb::AlarmResponse(); }));
+  api::Command command;
+  *command.mutable_alarm() = std::move(request);
+  replica::Write(replica, std::move(caller), std::move(command),
+                 Then<api::Result>(std::move(reply),
+                                   [](const api::Result& result) { return result.alarm(); }));
 }
 
-void MoveLeader(Replica& replica, api::Caller caller, pb::MoveLeaderRequest request,
-                Reply<pb::MoveLeaderResponse> reply) {
+// Calls `kHandler` if the caller is root.
+template <typename Request, typename Response,
+          void (*kHandler)(Replica&, const Request&, Reply<Response>)>
+void ForRoot(Replica& replica, api::Caller caller, Request request, Reply<Response> reply) {
   replica::RequireRoot(replica, std::move(caller),
-                       [&replica, target = MemberId{request.targetid()},
-                        done = ThenAnswer(std::move(reply))](const absl::Status& allowed) mutable {
-                         if (!allowed.ok()) return done(allowed);
-                         replica.MoveLeader(target, std::move(done));
+                       [&replica, request = std::move(request),
+                        reply = std::move(reply)](const absl::Status& allowed) mutable {
+                         if (!allowed.ok()) return reply(allowed);
+                         kHandler(replica, request, std::move(reply));
                        });
+}
+
+void MoveLeader(Replica& replica, const pb::MoveLeaderRequest& request,
+                Reply<pb::MoveLeaderResponse> reply) {
+  replica.MoveLeader(MemberId{request.targetid()}, ThenAnswer(std::move(reply)));
+}
+
+void Defragment(Replica& replica, const pb::DefragmentRequest& /*request*/,
+                Reply<pb::DefragmentResponse> reply) {
+  replica.AwaitSweep(
+      [&replica, done = ThenAnswer(std::move(reply))](const absl::Status& swept) mutable {
+        if (!swept.ok()) return done(swept);
+        replica.Reclaim(std::move(done));
+      });
+}
+
+// Sets the hash in `response`, beside the loop.
+template <typename Response>
+void ComputeHash(Replica& replica, store::Revision revision, Response response,
+                 Reply<Response> reply) {
+  response.mutable_header()->set_revision(replica.store().history().revision());
+  const auto shared = std::make_shared<Response>(std::move(response));
+  replica.Offload(
+      Lane::kUpkeep,
+      [shared, hash = store::HistoryHash(replica.store(), revision)]() mutable -> absl::Status {
+        QUORATE_ASSIGN_OR_RETURN(const uint32_t value,
+                                 hash.Compute(std::is_same_v<Response, pb::HashResponse>));
+        shared->set_hash(value);
+        return absl::OkStatus();
+      },
+      [&replica, shared, reply = std::move(reply)](const absl::Status& status) mutable {
+        if (absl::IsDataLoss(status)) replica.Fail(status);
+        if (!status.ok()) return reply(status);
+        reply(std::move(*shared));
+      });
+}
+
+void Hash(Replica& replica, const pb::HashRequest& /*request*/, Reply<pb::HashResponse> reply) {
+  ComputeHash(replica, replica.store().history().revision(), pb::HashResponse(), std::move(reply));
+}
+
+void HashKv(Replica& replica, const pb::HashKVRequest& request, Reply<pb::HashKVResponse> reply) {
+  const store::History& history = replica.store().history();
+  const store::Revision revision = request.revision() > 0 ? request.revision() : history.revision();
+  if (absl::Status readable = store::CheckRevision(history, revision); !readable.ok()) {
+    return reply(std::move(readable));
+  }
+  pb::HashKVResponse response;
+  response.set_compact_revision(history.compacted());
+  response.set_hash_revision(revision);
+  ComputeHash(replica, revision, std::move(response), std::move(reply));
+}
+
+void Downgrade(Replica& /*replica*/, const pb::DowngradeRequest& /*request*/,
+               Reply<pb::DowngradeResponse> reply) {
+  reply(
+      absl::UnimplementedError("downgrade is not supported; to go to etcd 3.5, save a snapshot and "
+                               "restore it with etcdutl"));
 }
 
 }  // namespace
@@ -66,7 +142,15 @@ void AddMaintenanceService(Router& router, replica::Host& host) {
   methods.Add("Status", "maintenance/status", Status,
               [](const pb::StatusRequest&) { return true; });
   methods.Add("Alarm", "maintenance/alarm", Alarm);
-  methods.Add("MoveLeader", "maintenance/transfer-leadership", MoveLeader);
+  methods.Add("MoveLeader", "maintenance/transfer-leadership",
+              &ForRoot<pb::MoveLeaderRequest, pb::MoveLeaderResponse, MoveLeader>);
+  methods.Add("Defragment", "maintenance/defragment",
+              &ForRoot<pb::DefragmentRequest, pb::DefragmentResponse, Defragment>);
+  methods.Add("Hash", "maintenance/hash", &ForRoot<pb::HashRequest, pb::HashResponse, Hash>);
+  methods.Add("HashKV", "maintenance/hashkv",
+              &ForRoot<pb::HashKVRequest, pb::HashKVResponse, HashKv>);
+  methods.Add("Downgrade", "maintenance/downgrade",
+              &ForRoot<pb::DowngradeRequest, pb::DowngradeResponse, Downgrade>);
 }
 
 }  // namespace quorate::service

@@ -40,17 +40,25 @@ bool DropPermission(authpb::Role& role, const std::string& key, const std::strin
 
 }  // namespace
 
-Auth::Auth(engine::Batch& batch) : batch_(batch), tokens_(batch) { settings_.set_revision(1); }
+Auth::Auth(engine::Batch& batch, const History& history)
+    : batch_(batch), history_(history), tokens_(batch) {
+  settings_.set_revision(1);
+}
 
 absl::StatusOr<Principal> Auth::Identify(const api::Caller& caller) const {
   if (!enabled() || caller.trusted()) return Principal::Unrestricted();
   if (caller.has_token()) {
     const std::string* user = tokens_.UserOf(caller.token().hash());
     if (user == nullptr) return errors::InvalidToken();
-    return Principal::Of(FindUser(*user));
+    return Principal::Of(FindUser(*user), history_);
+  }
+  if (caller.has_claims()) {
+    // A signed token cannot be withdrawn, so any change to users or roles voids it.
+    if (caller.claims().auth_revision() < revision()) return errors::AuthRevisionOld();
+    return Principal::Of(FindUser(caller.claims().user()), history_);
   }
   if (caller.certificate_name().empty()) return errors::UserEmpty();
-  return Principal::Of(FindUser(caller.certificate_name()));
+  return Principal::Of(FindUser(caller.certificate_name()), history_);
 }
 
 absl::StatusOr<std::string> Auth::PasswordHash(const std::string& user) const {

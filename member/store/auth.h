@@ -15,7 +15,7 @@ namespace quorate::store {
 class Auth {
  public:
   // Changes are added to `batch`.
-  explicit Auth(engine::Batch& batch);
+  Auth(engine::Batch& batch, const History& history);
 
   bool enabled() const { return settings_.enabled(); }
   // Counts the changes to users and roles.
@@ -56,6 +56,7 @@ class Auth {
   absl::Status CountChange();
 
   engine::Batch& batch_;
+  const History& history_;
   api::AuthSettings settings_;
   std::map<std::string, User> users_;
   std::map<std::string, authpb::Role> roles_;

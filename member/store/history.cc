@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
+#include <span>
 
+#include "member/base/hash.h"
 #include "member/store/tables.h"
 
 namespace quorate::store {
@@ -12,18 +14,16 @@ namespace {
 // delete has only the key, and so is told from a put by its version of zero.
 constexpr size_t kNameBytes = 12;
 
-std::string KeyOf(Change change) {
-  unsigned char name[kNameBytes];
-  boost::endian::store_big_s64(name, change.revision);
-  boost::endian::store_big_u32(name + 8, change.sub);
-  return RecordKey(Table::kHistory, {reinterpret_cast<const char*>(name), kNameBytes});
-}
+// What the engine adds to a record, roughly.
+constexpr uint64_t kRecordOverhead = 32;
 
-void Record(KeyEntry& entry, Change change, const mvccpb::KeyValue& record) {
-  entry.changes.push_back(change);
-  entry.create_revision = record.create_revision();
-  entry.version = record.version();
-  entry.lease = record.lease();
+absl::StatusOr<Change> Decode(std::string_view name, std::string_view bytes,
+                              mvccpb::KeyValue& record) {
+  if (name.size() != kNameBytes) return absl::DataLossError("the state holds a malformed revision");
+  QUORATE_RETURN_IF_ERROR(Parse(bytes, record));
+  const auto* number = reinterpret_cast<const unsigned char*>(name.data());
+  return Change{boost::endian::load_big_s64(number), boost::endian::load_big_u32(number + 8),
+                record.version() == 0, static_cast<uint32_t>(bytes.size())};
 }
 
 // How many of the oldest changes neither a read nor a watch from `compacted` on can need.
@@ -35,9 +35,28 @@ ptrdiff_t CountHidden(const KeyEntry& entry, Revision compacted) {
 
 }  // namespace
 
+std::string HistoryKey(Change change) {
+  unsigned char name[kNameBytes];
+  boost::endian::store_big_s64(name, change.revision);
+  boost::endian::store_big_u32(name + 8, change.sub);
+  return RecordKey(Table::kHistory, {reinterpret_cast<const char*>(name), kNameBytes});
+}
+
+absl::Status ScanChanges(const engine::Reader& reader, Revision from, ChangeVisitor visit) {
+  mvccpb::KeyValue record;
+  absl::StatusOr<Change> change = Change();
+  QUORATE_RETURN_IF_ERROR(reader.Scan(HistoryKey({std::max<Revision>(from, 0)}),
+                                      [&](std::string_view key, std::string_view bytes) {
+                                        if (Table{key.front()} != Table::kHistory) return false;
+                                        change = Decode(key.substr(1), bytes, record);
+                                        return change.ok() && visit(*change, record, bytes);
+                                      }));
+  return change.status();
+}
+
 absl::Status ReadChange(const engine::Reader& reader, Change change, mvccpb::KeyValue& record) {
   thread_local std::string bytes;
-  if (const absl::Status status = reader.Get(KeyOf(change), bytes); !status.ok()) {
+  if (const absl::Status status = reader.Get(HistoryKey(change), bytes); !status.ok()) {
     return absl::DataLossError(
         fmt::format("cannot read revision {}: {}", change.revision, Message(status)));
   }
@@ -45,10 +64,46 @@ absl::Status ReadChange(const engine::Reader& reader, Change change, mvccpb::Key
 }
 
 absl::Status History::Read(Change change, mvccpb::KeyValue& record) const {
-  const auto found =
-      std::ranges::lower_bound(unwritten_, change, {}, &std::pair<Change, std::string>::first);
-  if (found != unwritten_.end() && found->first == change) return Parse(found->second, record);
+  if (!unwritten_.empty() && !(change < unwritten_.front().change)) {
+    const auto before = [&](const Event& event) { return event.change < change; };
+    return Parse(std::ranges::partition_point(unwritten_, before)->record, record);
+  }
   return ReadChange(*reader_, change, record);
+}
+
+const absl::btree_set<std::string>& History::KeysOf(int64_t lease) const {
+  static const absl::btree_set<std::string> none;
+  const auto found = attached_.find(lease);
+  return found == attached_.end() ? none : found->second;
+}
+
+void History::Note(KeyEntry& entry, Change change, const mvccpb::KeyValue& record,
+                   std::string_view bytes) {
+  if (entry.lease != record.lease()) {
+    if (entry.lease != 0) {
+      attached_[entry.lease].erase(entry.key);
+      if (attached_[entry.lease].empty()) attached_.erase(entry.lease);
+    }
+    if (record.lease() != 0) attached_[record.lease()].insert(entry.key);
+  }
+  const uint64_t checksum = change.deleted ? 0 : Checksum(bytes);
+  digest_ += checksum - std::exchange(entry.checksum, checksum);
+  bytes_ += change.bytes + kRecordOverhead;
+  entry.changes.push_back(change);
+  entry.create_revision = record.create_revision();
+  entry.version = record.version();
+  entry.lease = record.lease();
+}
+
+// Returns the put that `change` replaces.
+std::optional<Change> History::Write(KeyEntry& entry, Change change,
+                                     const mvccpb::KeyValue& record) {
+  Event& event = unwritten_.emplace_back(Event{.change = change, .key = entry.key});
+  if (entry.live()) event.replaced = entry.changes.back();
+  event.record = record.SerializeAsString();
+  event.change.bytes = static_cast<uint32_t>(event.record.size());
+  Note(entry, event.change, record, event.record);
+  return event.replaced;
 }
 
 Change History::NextChange(bool deleted) {
@@ -65,12 +120,10 @@ std::optional<Change> History::Put(std::string key, std::string value, int64_t l
   record.set_mod_revision(change.revision);
   std::optional<Change> replaced;
   index_.Update(record.key(), [&](KeyEntry& entry) {
-    if (entry.live()) replaced = entry.changes.back();
     record.set_create_revision(entry.live() ? entry.create_revision : change.revision);
     record.set_version(entry.version + 1);
-    Record(entry, change, record);
+    replaced = Write(entry, change, record);
   });
-  unwritten_.emplace_back(change, record.SerializeAsString());
   return replaced;
 }
 
@@ -88,8 +141,7 @@ std::vector<Change> History::Delete(KeyRange range) {
   for (std::string& key : keys) {
     const Change change = NextChange(/*deleted=*/true);
     record.set_key(std::move(key));
-    index_.Update(record.key(), [&](KeyEntry& entry) { Record(entry, change, record); });
-    unwritten_.emplace_back(change, record.SerializeAsString());
+    index_.Update(record.key(), [&](KeyEntry& entry) { Write(entry, change, record); });
   }
   return ended;
 }
@@ -107,7 +159,10 @@ void History::Sweep(int budget, engine::Batch& batch) {
   index_.Prune(KeyRange::From(from), [&](KeyEntry& entry) {
     // Oldest first, so that stopping halfway never uncovers a put that a delete had ended.
     const ptrdiff_t count = std::min(CountHidden(entry, compacted_), left);
-    for (ptrdiff_t i = 0; i < count; ++i) batch.push_back({KeyOf(entry.changes[i]), std::nullopt});
+    for (const Change change : std::span(entry.changes.data(), count)) {
+      batch.push_back({HistoryKey(change), std::nullopt});
+      bytes_ -= change.bytes + kRecordOverhead;
+    }
     entry.changes.erase(entry.changes.begin(), entry.changes.begin() + count);
     if (entry.changes.size() <= entry.changes.capacity() / 2) entry.changes.shrink_to_fit();
     left -= count;
@@ -116,18 +171,9 @@ void History::Sweep(int budget, engine::Batch& batch) {
   });
 }
 
-void History::TakeWrites(engine::Batch& batch) {
-  for (auto& [change, bytes] : unwritten_) batch.push_back({KeyOf(change), std::move(bytes)});
-  unwritten_.clear();
-}
-
 absl::Status History::Load(std::string_view name, std::string_view bytes) {
-  if (name.size() != kNameBytes) return absl::DataLossError("the state holds a malformed revision");
-  QUORATE_RETURN_IF_ERROR(Parse(bytes, loaded_));
-  const auto* number = reinterpret_cast<const unsigned char*>(name.data());
-  const Change change{boost::endian::load_big_s64(number), boost::endian::load_big_u32(number + 8),
-                      loaded_.version() == 0};
-  index_.Update(loaded_.key(), [&](KeyEntry& entry) { Record(entry, change, loaded_); });
+  QUORATE_ASSIGN_OR_RETURN(const Change change, Decode(name, bytes, loaded_));
+  index_.Update(loaded_.key(), [&](KeyEntry& entry) { Note(entry, change, loaded_, bytes); });
   return absl::OkStatus();
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
+
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,6 +13,25 @@
 #include "member/store/key_index.h"
 
 namespace quorate::store {
+
+// A change that was just made.
+struct Event {
+  Change change;
+  // The put that it replaced or ended. That can be read while the revision before is not compacted.
+  std::optional<Change> replaced;
+  std::string key;
+  // An encoded mvccpb::KeyValue. That of a delete has only the key.
+  std::string record;
+};
+
+// Where the engine keeps the record of `change`.
+std::string HistoryKey(Change change);
+
+// Visits the stored changes from revision `from` on, in order, on any thread, for as long as
+// `visit` returns true. It is given each record both parsed and encoded. Before the compacted
+// revision there may or may not be records that compaction has hidden.
+using ChangeVisitor = absl::FunctionRef<bool(Change, const mvccpb::KeyValue&, std::string_view)>;
+absl::Status ScanChanges(const engine::Reader& reader, Revision from, ChangeVisitor visit);
 
 // Reads the record of `change`, on any thread. Every failure is DataLoss.
 absl::Status ReadChange(const engine::Reader& reader, Change change, mvccpb::KeyValue& record);
@@ -25,6 +47,12 @@ class History {
   Revision compacted() const { return compacted_; }
   const KeyIndex& index() const { return index_; }
   absl::Status Read(Change change, mvccpb::KeyValue& record) const;
+  // The live keys that are attached to `lease`.
+  const absl::btree_set<std::string>& KeysOf(int64_t lease) const;
+  // What the records take, those that a sweep has freed left out.
+  uint64_t bytes() const { return bytes_; }
+  // The sum of the live records' checksums. It depends on neither compaction nor restarts.
+  uint64_t digest() const { return digest_; }
 
   // Starts a new revision, with the first Put or Delete that follows.
   void BeginRevision() { next_sub_ = 0; }
@@ -39,8 +67,8 @@ class History {
   // Goes on freeing space, for about `budget` keys and records. That must be at least 1.
   void Sweep(int budget, engine::Batch& batch);
 
-  // Moves the new records to `batch`, which must be written before the next Read.
-  void TakeWrites(engine::Batch& batch);
+  // The changes since the last call. Their records must be written before the next Read.
+  std::vector<Event> TakeEvents() { return std::exchange(unwritten_, {}); }
 
   // For opening a store: each record in order, then the revisions.
   absl::Status Load(std::string_view name, std::string_view bytes);
@@ -49,13 +77,18 @@ class History {
 
  private:
   Change NextChange(bool deleted);
+  std::optional<Change> Write(KeyEntry& entry, Change change, const mvccpb::KeyValue& record);
+  void Note(KeyEntry& entry, Change change, const mvccpb::KeyValue& record, std::string_view bytes);
 
   const engine::Reader* reader_;
   KeyIndex index_;
   Revision revision_ = 1;
   Revision compacted_ = -1;
   uint32_t next_sub_ = 0;
-  std::vector<std::pair<Change, std::string>> unwritten_;
+  std::vector<Event> unwritten_;
+  absl::flat_hash_map<int64_t, absl::btree_set<std::string>> attached_;
+  uint64_t bytes_ = 0;
+  uint64_t digest_ = 0;
   std::optional<std::string> sweep_from_;
   // Reused by Load, to spare an allocation for each record.
   mvccpb::KeyValue loaded_;

@@ -3,7 +3,6 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/functional/function_ref.h>
 
-#include <compare>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -21,9 +20,14 @@ struct Change {
   Revision revision = 0;
   // Its place among the changes of that revision.
   uint32_t sub = 0;
-  bool deleted = false;
+  bool deleted : 1 = false;
+  // The size of its record.
+  uint32_t bytes : 31 = 0;
 
-  auto operator<=>(const Change&) const = default;
+  // In the order of the history.
+  bool operator<(const Change& other) const {
+    return revision != other.revision ? revision < other.revision : sub < other.sub;
+  }
 };
 
 // All that is known of a key without reading its values.
@@ -35,6 +39,7 @@ struct KeyEntry {
   Revision create_revision = 0;
   int64_t version = 0;
   int64_t lease = 0;
+  uint64_t checksum = 0;
 
   bool live() const { return !changes.empty() && !changes.back().deleted; }
   // The put that gives the key its value at `revision`, or null if it has none then.

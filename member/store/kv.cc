@@ -14,14 +14,17 @@ using etcdserverpb::RequestOp;
 using etcdserverpb::TxnRequest;
 using etcdserverpb::TxnResponse;
 
+// No gRPC message can be larger.
+constexpr uint64_t kMaxAnswerBytes = uint64_t{2} << 30;
+
 const KeyEntry* FindLive(const History& history, std::string_view key) {
   const KeyEntry* entry = history.index().Find(key);
   return entry != nullptr && entry->live() ? entry : nullptr;
 }
 
-absl::Status CheckPut(const History& history, const PutRequest& request) {
-  // No lease can be granted, so any that is named is unknown.
-  if (request.lease() != 0) return errors::LeaseNotFound();
+absl::Status CheckPut(const History& history, const Leases& leases, const PutRequest& request) {
+  if (request.lease() != 0 && leases.Find(request.lease()) == nullptr)
+    return errors::LeaseNotFound();
   if ((request.ignore_value() || request.ignore_lease()) && !FindLive(history, request.key())) {
     return errors::KeyNotFound();
   }
@@ -59,7 +62,9 @@ absl::Status RunDelete(History& history, const DeleteRangeRequest& request,
 
 // Chooses the branch of the Txn and of those nested in it, and checks their ops, all against the
 // state before the Txn. It leaves in `response` the choices, and an empty response for each op.
-absl::Status Choose(const History& history, const TxnRequest& request, TxnResponse& response) {
+// A Txn that only reads needs no `leases`.
+absl::Status Choose(const History& history, const Leases* leases, const TxnRequest& request,
+                    TxnResponse& response) {
   QUORATE_ASSIGN_OR_RETURN(const bool succeeded, ComparesHold(history, request));
   response.set_succeeded(succeeded);
   response.mutable_header();
@@ -68,23 +73,26 @@ absl::Status Choose(const History& history, const TxnRequest& request, TxnRespon
     if (op.has_request_range()) {
       QUORATE_RETURN_IF_ERROR(CheckRevision(history, op.request_range().revision()));
     } else if (op.has_request_put()) {
-      QUORATE_RETURN_IF_ERROR(CheckPut(history, op.request_put()));
+      QUORATE_RETURN_IF_ERROR(CheckPut(history, *leases, op.request_put()));
     } else if (op.has_request_txn()) {
-      QUORATE_RETURN_IF_ERROR(Choose(history, op.request_txn(), *answer.mutable_response_txn()));
+      QUORATE_RETURN_IF_ERROR(
+          Choose(history, leases, op.request_txn(), *answer.mutable_response_txn()));
     }
   }
   return absl::OkStatus();
 }
 
-// Runs the chosen ops in order. Reads are skipped unless the answers are `wanted`.
-absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response, bool wanted) {
+// Runs the chosen ops in order. Its Ranges are added to `lookups`, which is null if nobody awaits
+// the answers.
+absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response,
+                    Lookups* lookups) {
+  const bool wanted = lookups != nullptr;
   auto& ops = response.succeeded() ? *request.mutable_success() : *request.mutable_failure();
   for (int i = 0; i < ops.size(); ++i) {
     RequestOp& op = ops[i];
     etcdserverpb::ResponseOp& answer = *response.mutable_responses(i);
     if (op.has_request_range() && wanted) {
-      QUORATE_RETURN_IF_ERROR(
-          Finish({Lookup(history, op.request_range(), *answer.mutable_response_range())}, history));
+      lookups->emplace_back(history, op.request_range(), *answer.mutable_response_range());
     } else if (op.has_request_put()) {
       QUORATE_RETURN_IF_ERROR(RunPut(history, *op.mutable_request_put(),
                                      wanted ? answer.mutable_response_put() : nullptr));
@@ -93,21 +101,25 @@ absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response
                                         wanted ? answer.mutable_response_delete_range() : nullptr));
     } else if (op.has_request_txn()) {
       QUORATE_RETURN_IF_ERROR(
-          RunTxn(history, *op.mutable_request_txn(), *answer.mutable_response_txn(), wanted));
+          RunTxn(history, *op.mutable_request_txn(), *answer.mutable_response_txn(), lookups));
     }
   }
   return absl::OkStatus();
 }
 
 absl::Status FinishWith(const Lookups& lookups, Lookup::Reader read) {
+  if (BytesOf(lookups) > kMaxAnswerBytes) {
+    return absl::ResourceExhaustedError("the answer would be over 2 GiB; read it in pages, by key");
+  }
   for (const Lookup& lookup : lookups) QUORATE_RETURN_IF_ERROR(lookup.Finish(read));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status Put(History& history, PutRequest& request, PutResponse* response) {
-  QUORATE_RETURN_IF_ERROR(CheckPut(history, request));
+absl::Status Put(History& history, const Leases& leases, PutRequest& request,
+                 PutResponse* response) {
+  QUORATE_RETURN_IF_ERROR(CheckPut(history, leases, request));
   history.BeginRevision();
   return RunPut(history, request, response);
 }
@@ -118,14 +130,20 @@ absl::Status DeleteRange(History& history, const DeleteRangeRequest& request,
   return RunDelete(history, request, response);
 }
 
-absl::Status Txn(History& history, TxnRequest& request, TxnResponse* response) {
+absl::Status Txn(History& history, const Leases& leases, TxnRequest& request,
+                 TxnResponse* response) {
   TxnResponse unwanted;
   TxnResponse& choices = response != nullptr ? *response : unwanted;
-  QUORATE_RETURN_IF_ERROR(Choose(history, request, choices));
+  QUORATE_RETURN_IF_ERROR(Choose(history, &leases, request, choices));
   history.BeginRevision();
-  QUORATE_RETURN_IF_ERROR(RunTxn(history, request, choices, response != nullptr));
+  Lookups lookups;
+  QUORATE_RETURN_IF_ERROR(
+      RunTxn(history, request, choices, response != nullptr ? &lookups : nullptr));
   choices.mutable_header()->set_revision(history.revision());
-  return absl::OkStatus();
+  if (BytesOf(lookups) > kMaxAnswerBytes) {
+    return absl::ResourceExhaustedError("the txn took effect, but its answer would be over 2 GiB");
+  }
+  return Finish(lookups, history);
 }
 
 absl::Status Compact(History& history, const etcdserverpb::CompactionRequest& request) {
@@ -146,7 +164,7 @@ absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::Ra
 
 absl::StatusOr<Lookups> StartRead(const History& history, const TxnRequest& request,
                                   TxnResponse& response) {
-  QUORATE_RETURN_IF_ERROR(Choose(history, request, response));
+  QUORATE_RETURN_IF_ERROR(Choose(history, nullptr, request, response));
   response.mutable_header()->set_revision(history.revision());
   Lookups lookups;
   for (const RequestOp& op : response.succeeded() ? request.success() : request.failure()) {
@@ -155,6 +173,12 @@ absl::StatusOr<Lookups> StartRead(const History& history, const TxnRequest& requ
     lookups.emplace_back(history, op.request_range(), *answer.mutable_response_range());
   }
   return lookups;
+}
+
+uint64_t BytesOf(const Lookups& lookups) {
+  uint64_t bytes = 0;
+  for (const Lookup& lookup : lookups) bytes += lookup.bytes();
+  return bytes;
 }
 
 absl::Status Finish(const Lookups& lookups, const History& history) {

@@ -1,6 +1,7 @@
 // Carries out the KV service's requests, once they are validated and authorised. Each is checked
-// against the history before anything is written, so one that fails changes nothing. The one
-// exception is DataLoss, after which the store must not be used.
+// against the history before anything is written, so one that fails changes nothing. The
+// exceptions are a Txn whose answer is too large, which says so, and DataLoss, after which the
+// store must not be used.
 //
 // A write consumes its request's bytes. Its `response` is null when nobody waits for it.
 #pragma once
@@ -9,15 +10,16 @@
 
 #include "member/api/kv.pb.h"
 #include "member/store/history.h"
+#include "member/store/leases.h"
 #include "member/store/lookup.h"
 
 namespace quorate::store {
 
-absl::Status Put(History& history, etcdserverpb::PutRequest& request,
+absl::Status Put(History& history, const Leases& leases, etcdserverpb::PutRequest& request,
                  etcdserverpb::PutResponse* response);
 absl::Status DeleteRange(History& history, const etcdserverpb::DeleteRangeRequest& request,
                          etcdserverpb::DeleteRangeResponse* response);
-absl::Status Txn(History& history, etcdserverpb::TxnRequest& request,
+absl::Status Txn(History& history, const Leases& leases, etcdserverpb::TxnRequest& request,
                  etcdserverpb::TxnResponse* response);
 absl::Status Compact(History& history, const etcdserverpb::CompactionRequest& request);
 
@@ -27,6 +29,7 @@ absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::Ra
                                   etcdserverpb::RangeResponse& response);
 absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::TxnRequest& request,
                                   etcdserverpb::TxnResponse& response);
+uint64_t BytesOf(const Lookups& lookups);
 absl::Status Finish(const Lookups& lookups, const History& history);
 absl::Status Finish(const Lookups& lookups, const engine::Reader& reader);
 

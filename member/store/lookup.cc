@@ -66,13 +66,16 @@ Lookup::Lookup(const History& history, const RangeRequest& request,
     response.set_count(history.index().Count(range, revision));
     return;
   }
+  const bool drops_values = request.keys_only() && request.sort_target() != RangeRequest::VALUE;
   const bool stop_at_limit = request.limit() > 0 && InKeyOrder(request) && !HasFilters(request);
   history.index().Visit(range, [&](const KeyEntry& entry) {
     const Change* put = entry.PutAt(revision);
     if (put == nullptr) return true;
     response.set_more(stop_at_limit && std::ssize(puts_) == request.limit());
-    if (!response.more()) puts_.push_back(*put);
-    return !response.more();
+    if (response.more()) return false;
+    puts_.push_back(*put);
+    bytes_ += sizeof(KeyValue) + (drops_values ? entry.key.size() : put->bytes);
+    return true;
   });
   response.set_count(response.more() ? history.index().Count(range, revision) : std::ssize(puts_));
 }

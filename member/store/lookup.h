@@ -24,12 +24,15 @@ class Lookup {
 
   // How many records Finish will read.
   size_t size() const { return puts_.size(); }
+  // At most how much memory the response will take.
+  uint64_t bytes() const { return bytes_; }
   absl::Status Finish(Reader read) const;
 
  private:
   const etcdserverpb::RangeRequest* request_;
   etcdserverpb::RangeResponse* response_;
   absl::InlinedVector<Change, 1> puts_;
+  uint64_t bytes_ = 0;
 };
 
 }  // namespace quorate::store

@@ -41,7 +41,21 @@ absl::Status Principal::Permits(const api::Command& command) const {
   if (command.has_put()) return Verdict(May(command.put()));
   if (command.has_delete_range()) return Verdict(May(command.delete_range()));
   if (command.has_txn()) return Permits(command.txn());
+  if (command.has_lease_grant()) return absl::OkStatus();
+  if (command.has_lease_revoke()) return Verdict(MayWriteLease(command.lease_revoke().id()));
   return RequireRoot();
+}
+
+bool Principal::MayReadLease(int64_t lease) const {
+  return root_ || std::ranges::all_of(history_->KeysOf(lease), [&](const std::string& key) {
+           return MayRead(KeyRange(key));
+         });
+}
+
+bool Principal::MayWriteLease(int64_t lease) const {
+  return root_ || std::ranges::all_of(history_->KeysOf(lease), [&](const std::string& key) {
+           return MayWrite(KeyRange(key), /*reads_too=*/false);
+         });
 }
 
 bool Principal::MayRead(KeyRange range) const {
@@ -54,7 +68,8 @@ bool Principal::MayWrite(KeyRange range, bool reads_too) const {
 }
 
 bool Principal::May(const etcdserverpb::PutRequest& request) const {
-  return MayWrite(KeyRange(request.key()), request.prev_kv());
+  return MayWrite(KeyRange(request.key()), request.prev_kv()) &&
+         (request.lease() == 0 || MayWriteLease(request.lease()));
 }
 
 bool Principal::May(const etcdserverpb::DeleteRangeRequest& request) const {

@@ -4,6 +4,7 @@
 
 #include "member/api/command.pb.h"
 #include "member/base/status.h"
+#include "member/store/history.h"
 #include "member/store/key_range.h"
 
 namespace quorate::store {
@@ -23,9 +24,18 @@ struct User {
 // What a caller may do. It is valid until the next command is applied.
 class Principal {
  public:
-  static Principal Unrestricted() { return {nullptr, true}; }
-  // `user` is null for a certificate whose name is no user's.
-  static Principal Of(const User* user) { return {user, user != nullptr && user->HasRole(kRoot)}; }
+  static Principal Unrestricted() { return {nullptr, nullptr, true}; }
+  // `user` is null for a name that is no user's. `history` says which keys a lease has.
+  static Principal Of(const User* user, const History& history) {
+    return {user, &history, user != nullptr && user->HasRole(kRoot)};
+  }
+
+  // Null while auth is off, for a trusted caller, and for a name that is no user's.
+  const User* user() const { return user_; }
+  bool MayRead(KeyRange range) const;
+  // Whether it may read, or write, every key that is attached to `lease`.
+  bool MayReadLease(int64_t lease) const;
+  bool MayWriteLease(int64_t lease) const;
 
   absl::Status RequireRoot() const;
   absl::Status RequireRootOrUser(std::string_view name) const;
@@ -37,9 +47,9 @@ class Principal {
   absl::Status Permits(const api::Command& command) const;
 
  private:
-  Principal(const User* user, bool root) : user_(user), root_(root) {}
+  Principal(const User* user, const History* history, bool root)
+      : user_(user), history_(history), root_(root) {}
 
-  bool MayRead(KeyRange range) const;
   bool MayWrite(KeyRange range, bool reads_too) const;
   bool May(const etcdserverpb::PutRequest& request) const;
   bool May(const etcdserverpb::DeleteRangeRequest& request) const;
@@ -47,6 +57,7 @@ class Principal {
   bool May(const etcdserverpb::RequestOp& op) const;
 
   const User* user_;
+  const History* history_;
   bool root_;
 };
 

@@ -3,6 +3,7 @@
 #include <google/protobuf/io/coded_stream.h>
 
 #include "member/base/check.h"
+#include "member/base/hash.h"
 #include "member/store/kv.h"
 #include "member/store/tables.h"
 
@@ -41,6 +42,10 @@ absl::Status Store::Load(std::string_view key, std::string_view bytes) {
   switch (const Table table{key.front()}; table) {
     case Table::kHistory:
       return history_.Load(key.substr(1), bytes);
+    case Table::kLeases:
+      return leases_.Load(bytes);
+    case Table::kAlarms:
+      return alarms_.Load(key.substr(1));
     case Table::kMembers:
       return Parse(bytes, configuration_);
     case Table::kProgress: {
@@ -60,7 +65,8 @@ absl::Status Store::Authorize(const Command& command) const {
   return principal.Permits(command);
 }
 
-absl::StatusOr<std::optional<Answer>> Store::Apply(const api::Entry& entry, MemberId self) {
+absl::StatusOr<std::optional<Answer>> Store::Apply(
+    const api::Entry& entry, absl::FunctionRef<bool(const Command&)> awaited) {
   QUORATE_CHECK(entry.index() == applied_.index() + 1 && !frozen(),
                 "applying out of turn: index={} applied={}", entry.index(), applied_.index());
   applied_.set_index(entry.index());
@@ -75,10 +81,13 @@ absl::StatusOr<std::optional<Answer>> Store::Apply(const api::Entry& entry, Memb
   if (!ParseCommand(entry.command(), command)) {
     return absl::DataLossError(fmt::format("log entry {} is malformed", entry.index()));
   }
-  const bool wanted = MemberId{command.origin()} == self;
+  const bool wanted = awaited(command);
   api::Result result;
-  absl::Status status = Execute(command, entry.time_ms(), wanted ? &result : nullptr);
-  if (absl::IsDataLoss(status)) return status;
+  absl::Status status = alarms_.Admit(command);
+  if (status.ok()) {
+    status = Execute(command, entry, wanted ? &result : nullptr);
+    if (absl::IsDataLoss(status)) return status;
+  }
   if (!wanted) return std::nullopt;
   if (!status.ok()) return Answer{command.request(), std::move(status)};
   result.set_index(entry.index());
@@ -86,26 +95,47 @@ absl::StatusOr<std::optional<Answer>> Store::Apply(const api::Entry& entry, Memb
   return Answer{command.request(), std::move(result)};
 }
 
-absl::Status Store::Execute(Command& command, uint64_t time_ms, api::Result* result) {
+absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Result* result) {
   QUORATE_RETURN_IF_ERROR(Authorize(command));
   switch (command.action_case()) {
     case Command::kPut:
-      return Put(history_, *command.mutable_put(), result ? result->mutable_put() : nullptr);
+      return Put(history_, leases_, *command.mutable_put(),
+                 result ? result->mutable_put() : nullptr);
     case Command::kDeleteRange:
       return DeleteRange(history_, command.delete_range(),
                          result ? result->mutable_delete_range() : nullptr);
     case Command::kTxn:
-      return Txn(history_, *command.mutable_txn(), result ? result->mutable_txn() : nullptr);
+      return Txn(history_, leases_, *command.mutable_txn(),
+                 result ? result->mutable_txn() : nullptr);
     case Command::kCompact:
       return Compact(history_, command.compact());
+    case Command::kLeaseGrant:
+      return leases_.Grant(command.lease_grant(), LogIndex{entry.index()});
+    case Command::kLeaseRevoke:
+      return leases_.Revoke(command.lease_revoke().id());
+    case Command::kLeaseDecisions:
+      return leases_.Carry(command.lease_decisions(), Term{entry.term()});
+    case Command::kAlarm:
+      alarms_.Apply(command.alarm(), result ? result->mutable_alarm() : nullptr);
+      return absl::OkStatus();
+    case Command::kCompareDigests:
+      next_news_.digest_index = LogIndex{entry.index()};
+      next_news_.digest = Checksum(
+          fmt::format("{} {} {}", history_.revision(), auth_.revision(), leases_.all().size()),
+          history_.digest());
+      return absl::OkStatus();
     default:
-      return auth_.Apply(command, time_ms);
+      return auth_.Apply(command, entry.time_ms());
   }
 }
 
 absl::Status Store::Commit() {
   QUORATE_CHECK(!frozen(), "committing a frozen store: applied={}", applied_.index());
-  history_.TakeWrites(batch_);
+  news_ = std::exchange(next_news_, {});
+  news_.events = history_.TakeEvents();
+  news_.leases = leases_.TakeChanged();
+  for (const Event& event : news_.events)
+    batch_.push_back({HistoryKey(event.change), event.record});
   // The sweep keeps pace with the writes, however large their batches are.
   history_.Sweep(kSweepBudget + 2 * static_cast<int>(batch_.size()), batch_);
   api::Progress progress;

@@ -7,8 +7,10 @@
 #include "member/api/raft.pb.h"
 #include "member/base/ids.h"
 #include "member/engine/engine.h"
+#include "member/store/alarms.h"
 #include "member/store/auth.h"
 #include "member/store/history.h"
+#include "member/store/leases.h"
 
 namespace quorate::store {
 
@@ -18,8 +20,20 @@ struct Answer {
   absl::StatusOr<api::Result> result;
 };
 
-// The state machine: keys and their history, auth and members. The same entries give the same
-// state on every member. Use it from one thread. After any call has failed, stop the member.
+// What the last Commit brought, for those who follow the store.
+struct News {
+  // In order, and whole revisions only.
+  std::vector<Event> events;
+  // The leases that were granted or ended.
+  std::vector<int64_t> leases;
+  // The index of the last entry that asked for digests, and the digest there. Zero if none did.
+  LogIndex digest_index{};
+  uint64_t digest = 0;
+};
+
+// The state machine: keys and their history, leases, auth, alarms and members. The same entries
+// give the same state on every member. Use it from one thread. After any call has failed, stop the
+// member.
 class Store {
  public:
   // Reads the whole engine, to rebuild what is kept in memory. It changes nothing.
@@ -30,13 +44,22 @@ class Store {
   const api::Configuration& configuration() const { return configuration_; }
   const History& history() const { return history_; }
   const Auth& auth() const { return auth_; }
+  const Leases& leases() const { return leases_; }
+  const Alarms& alarms() const { return alarms_; }
+  // What counts against the quota. It falls as soon as compacted history has been swept.
+  uint64_t bytes() const { return history_.bytes() + leases_.bytes(); }
+
+  const News& news() const { return news_; }
+  const std::vector<Event>& events() const { return news_.events; }
 
   // Whether the command's caller may make it now. Apply decides this again.
   absl::Status Authorize(const api::Command& command) const;
 
   // Applies the next entry, in memory. A command that is refused is no failure of this call: it
-  // changes nothing, and the refusal is its answer. Only commands from `self` are answered.
-  absl::StatusOr<std::optional<Answer>> Apply(const api::Entry& entry, MemberId self);
+  // changes nothing, and the refusal is its answer. A command is answered only if somebody
+  // here awaits it: building an answer can take more than the command's own work.
+  absl::StatusOr<std::optional<Answer>> Apply(const api::Entry& entry,
+                                              absl::FunctionRef<bool(const api::Command&)> awaited);
 
   // Hands the engine all that was applied, in one batch with the applied position. It also goes
   // on freeing compacted history, so call it again while history().sweeping().
@@ -50,10 +73,15 @@ class Store {
   bool frozen() const { return frozen_ != nullptr; }
 
  private:
-  explicit Store(engine::Engine& engine) : engine_(engine), history_(engine), auth_(batch_) {}
+  explicit Store(engine::Engine& engine)
+      : engine_(engine),
+        history_(engine),
+        leases_(batch_, history_),
+        alarms_(batch_),
+        auth_(batch_, history_) {}
 
   absl::Status Load(std::string_view key, std::string_view bytes);
-  absl::Status Execute(api::Command& command, uint64_t time_ms, api::Result* result);
+  absl::Status Execute(api::Command& command, const api::Entry& entry, api::Result* result);
 
   engine::Engine& engine_;
   std::shared_ptr<const engine::Reader> frozen_;
@@ -61,7 +89,11 @@ class Store {
   api::Position applied_;
   api::Configuration configuration_;
   History history_;
+  Leases leases_;
+  Alarms alarms_;
   Auth auth_;
+  News news_;
+  News next_news_;
 };
 
 }  // namespace quorate::store

@@ -14,7 +14,9 @@ namespace quorate::store {
 // seldom rewrites history.
 enum class Table : char {
   kHistory = 'h',       // revision, sub-revision -> mvccpb::KeyValue
+  kLeases = 'l',        // id in decimal -> api::LeaseRecord
   kMembers = 'm',       // api::Configuration
+  kAlarms = 'n',        // an encoded etcdserverpb::AlarmMember -> nothing
   kProgress = 'p',      // api::Progress
   kRoles = 'r',         // name -> authpb::Role
   kAuthSettings = 's',  // api::AuthSettings

@@ -6,6 +6,7 @@
 
 #include "member/base/errors.h"
 #include "member/store/key_range.h"
+#include "member/store/leases.h"
 
 namespace quorate::store {
 namespace {
@@ -81,7 +82,30 @@ bool AllOps(const TxnRequest& request, const auto& holds) {
          std::ranges::all_of(request.failure(), holds);
 }
 
+uint64_t Cost(const etcdserverpb::PutRequest& put) {
+  return 256 + put.key().size() + put.value().size();
+}
+
+uint64_t Cost(const TxnRequest& txn) {
+  uint64_t dearest = 0;
+  for (const Branch* branch : {&txn.success(), &txn.failure()}) {
+    uint64_t cost = 0;
+    for (const RequestOp& op : *branch) {
+      if (op.has_request_put()) cost += Cost(op.request_put());
+      if (op.has_request_txn()) cost += Cost(op.request_txn());
+    }
+    dearest = std::max(dearest, cost);
+  }
+  return dearest;
+}
+
 }  // namespace
+
+uint64_t Cost(const api::Command& command) {
+  if (command.has_put()) return Cost(command.put());
+  if (command.has_txn()) return Cost(command.txn());
+  return command.has_lease_grant() ? Leases::kBytesEach : 0;
+}
 
 absl::Status Validate(const RangeRequest& request) {
   if (request.key().empty()) return errors::EmptyKey();

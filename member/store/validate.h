@@ -1,7 +1,7 @@
 // Checks that need nothing but the request, in the order in which etcd makes them.
 #pragma once
 
-#include "member/api/kv.pb.h"
+#include "member/api/command.pb.h"
 #include "member/base/status.h"
 
 namespace quorate::store {
@@ -10,6 +10,9 @@ absl::Status Validate(const etcdserverpb::RangeRequest& request);
 absl::Status Validate(const etcdserverpb::PutRequest& request);
 absl::Status Validate(const etcdserverpb::DeleteRangeRequest& request);
 absl::Status Validate(const etcdserverpb::TxnRequest& request, int max_ops);
+
+// What a command may add to the store, by etcd's reckoning. Zero for one that adds nothing.
+uint64_t Cost(const api::Command& command);
 
 // Whether both branches hold only Ranges, so that the Txn need not go through the log.
 bool IsReadOnly(const etcdserverpb::TxnRequest& request);

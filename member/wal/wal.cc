@@ -86,10 +86,11 @@ absl::StatusOr<std::vector<uint64_t>> Wal::ListSegments() const {
 
 absl::Status Wal::Recover(Contents& contents) {
   QUORATE_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers, ListSegments());
+  LastFrame last_frame;
   bool full = true;
   for (const uint64_t number : numbers) {
     if (full) {
-      QUORATE_ASSIGN_OR_RETURN(full, ReadSegment(number, contents));
+      QUORATE_ASSIGN_OR_RETURN(full, ReadSegment(number, contents, last_frame));
       continue;
     }
     // A crash can leave the next segment created, but nothing is written to it that early.
@@ -99,18 +100,20 @@ absl::Status Wal::Recover(Contents& contents) {
   if (full) return Missing(Path(numbers.back() + 1));
   if (segments_.size() == 1 && offset_ == 0) return Damaged(Path(numbers.front()), 0);
 
-  // What was read may be in the page cache only, left by a process that was killed.
+  if (last_frame.number != 0) {
+    // It may be in the page cache only: its process was killed, or its sync failed, after which
+    // Linux takes the pages for clean. Writing it again makes the sync mean something.
+    QUORATE_ASSIGN_OR_RETURN(const auto file, disk_.Open(Path(last_frame.number)));
+    QUORATE_RETURN_IF_ERROR(file->Write(last_frame.offset, last_frame.bytes));
+    QUORATE_RETURN_IF_ERROR(file->Sync());
+  }
   QUORATE_ASSIGN_OR_RETURN(file_, disk_.Open(Path(segments_.back().number)));
   QUORATE_RETURN_IF_ERROR(file_->Truncate(size_ = offset_));
-  if (segments_.size() > 1) {
-    QUORATE_ASSIGN_OR_RETURN(const auto previous, disk_.Open(Path(segments_.back().number - 1)));
-    QUORATE_RETURN_IF_ERROR(previous->Sync());
-  }
   return file_->Sync();
 }
 
 // Returns whether the segment is full.
-absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents) {
+absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents, LastFrame& last) {
   QUORATE_ASSIGN_OR_RETURN(const std::string bytes, disk_.Read(Path(number)));
   segments_.push_back({number});
   for (offset_ = 0;;) {
@@ -120,6 +123,7 @@ absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents) {
       LogWarning("the log's last write is incomplete file={} offset={}", Path(number), offset_);
     }
     if (frame.kind != Frame::Kind::kValid) return false;
+    last = {number, offset_, bytes.substr(offset_, frame.end - offset_)};
     if (frame.payload.empty()) return true;
     api::LogWrite write;
     if (!write.ParseFromString(frame.payload)) return Damaged(Path(number), offset_);
@@ -130,12 +134,14 @@ absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents) {
 }
 
 absl::Status Wal::Append(const api::LogWrite& write) {
-  QUORATE_CHECK(write.has_state(), "a write without a state could pass for a segment's end");
   if (offset_ >= options_.segment_bytes) {
     QUORATE_RETURN_IF_ERROR(StartSegment(segments_.back().number + 1));
   }
   Note(write);
-  return WriteFrame(write.SerializeAsString());
+  const std::string payload = write.SerializeAsString();
+  QUORATE_CHECK(!payload.empty(), "an empty write would pass for a segment's end: entries={}",
+                write.entries_size());
+  return WriteFrame(payload);
 }
 
 absl::Status Wal::StartSegment(uint64_t number) {

@@ -55,11 +55,17 @@ class Wal {
     LogIndex highest{};
   };
 
+  struct LastFrame {
+    uint64_t number = 0;
+    uint64_t offset = 0;
+    std::string bytes;
+  };
+
   Wal(Disk& disk, Options options) : disk_(disk), options_(std::move(options)) {}
 
   absl::Status Recover(Contents& contents);
   absl::StatusOr<std::vector<uint64_t>> ListSegments() const;
-  absl::StatusOr<bool> ReadSegment(uint64_t number, Contents& contents);
+  absl::StatusOr<bool> ReadSegment(uint64_t number, Contents& contents, LastFrame& last);
   absl::Status StartSegment(uint64_t number);
   absl::Status WriteFrame(std::string_view payload);
   void Note(const api::LogWrite& write);

@@ -6,6 +6,7 @@
 
 #include "member/base/check.h"
 #include "member/replica/credentials.h"
+#include "member/replica/lease_requests.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 
@@ -47,6 +48,14 @@ std::string Describe(const api::Result& result) {
 
 std::string Describe(const pb::RangeResponse& response) {
   return response.kvs().empty() ? "no such key" : response.kvs(0).value();
+}
+
+std::string Describe(const pb::LeaseKeepAliveResponse& response) {
+  return fmt::format("renewed for {}s", response.ttl());
+}
+
+std::string Describe(const pb::LeaseTimeToLiveResponse& response) {
+  return fmt::format("{}s left of {}s", response.ttl(), response.grantedttl());
 }
 
 std::string Describe(const absl::Status& status) {
@@ -94,22 +103,30 @@ void Stage::Play(const Line& line) {
 }
 
 void Stage::StartCluster(const Line& line) {
-  world_.emplace(1, replica::Options{.token_ttl = seconds(line.Number("token-ttl", 300)),
-                                     .bcrypt_cost = 4,
-                                     .snapshot_count = 0U + line.Number("snapshot-count", 10000)});
-  world_->observer = [this](Machine& machine) { safety_.Observe(machine); };
-  std::vector<api::Member> voters;
+  world_.emplace(1, replica::Options{
+                        .token_ttl = seconds(line.Number("token-ttl", 300)),
+                        .bcrypt_cost = 4,
+                        .quota_bytes = line.Number("quota", -1),
+                        .auto_compaction = {seconds(line.Number("keep-seconds", 0)),
+                                            line.Number("keep-revisions", 0)},
+                        .lease_checkpoint_interval = seconds(line.Number("checkpoint-seconds", 60)),
+                        .snapshot_count = 0U + line.Number("snapshot-count", 10000)});
+  if (line.Option("safety") != "off")
+    world_->observer = [this](Machine& machine) { safety_.Observe(machine); };
   for (int i = 0; i < line.Number("voters", 3); ++i) {
-    voters.push_back(world_->AddMachine().Describe(api::Member::VOTER));
+    first_voters_.push_back(world_->AddMachine().Describe(api::Member::VOTER));
   }
   for (const auto& machine : world_->machines()) {
     machine->Start();
-    machine->host().Bootstrap(simulated::World::kCluster, machine->id(), voters).IgnoreError();
+    Bootstrap(*machine);
+    // By then m1 has asked for their votes, so indexes and terms do not depend on chance.
+    if (machine->id() != MemberId{1}) machine->Pause(seconds(1));
   }
   world_->RunFor(seconds(3));
-  Machine& winner = world_->machine(Named("m1").host().leader());
-  winner.replica()->MoveLeader(MemberId{1}, [](const auto&) {});
-  world_->RunFor(milliseconds(200));
+}
+
+void Stage::Bootstrap(Machine& machine) {
+  machine.host().Bootstrap(simulated::World::kCluster, machine.id(), first_voters_).IgnoreError();
 }
 
 simulated::Machine& Stage::Named(const std::string& name) {
@@ -119,10 +136,20 @@ simulated::Machine& Stage::Named(const std::string& name) {
 
 bool Stage::PlayFault(const Line& line) {
   const auto start = [&](Machine& machine) {
+    machine.options().force_new_cluster = line.options.contains("force-new-cluster");
     machine.Start();
-    if (machine.host().state() == replica::Host::State::kBlank) machine.Join();
+    if (machine.host().state() != replica::Host::State::kBlank) return;
+    line.options.contains("first-flags") ? Bootstrap(machine) : machine.Join();
+  };
+  // Changes the last byte of the first record, which is in a value, as no checksum would notice.
+  const auto tamper = [](Machine& machine) {
+    machine.FlushEngine();
+    machine.Kill();
+    ++machine.flushed().begin()->second.back();
+    machine.Start();
   };
   const std::map<std::string, std::function<void(Machine&)>> faults = {
+      {"tamper", tamper},
       {"start", start},
       {"kill", &Machine::Kill},
       {"power-off", &Machine::LosePower},
@@ -130,6 +157,7 @@ bool Stage::PlayFault(const Line& line) {
       {"pause", [&](Machine& machine) { machine.Pause(milliseconds(line.Number("ms", 0))); }},
       {"stall-disk",
        [&](Machine& machine) { machine.StallDisk(milliseconds(line.Number("ms", 0))); }},
+      {"connect", [&](Machine& machine) { machine.host().OnConnected(IdOf(line.Option("to"))); }},
       {"isolate", [&](Machine& machine) { world_->Isolate(machine.id()); }},
       {"cut", [&](Machine& machine) { world_->Cut(machine.id(), IdOf(line.Option("to"))); }}};
   if (line.verb == "heal") {
@@ -179,8 +207,25 @@ void Stage::Request(const Line& line, replica::Replica& via, const Finish& finis
   } else if (verb == "get") {
     pb::RangeRequest request;
     request.set_key(line.words.at(0));
+    request.set_revision(line.Number("revision", 0));
     request.set_serializable(line.options.contains("serializable"));
     replica::Range(via, CallerOf(line), request, Describing<pb::RangeResponse>(finish));
+  } else if (verb == "keep-alive") {
+    pb::LeaseKeepAliveRequest request;
+    request.set_id(std::stoi(line.words.at(0)));
+    replica::KeepLeaseAlive(via, CallerOf(line), request,
+                            Describing<pb::LeaseKeepAliveResponse>(finish));
+  } else if (verb == "time-to-live") {
+    pb::LeaseTimeToLiveRequest request;
+    request.set_id(std::stoi(line.words.at(0)));
+    replica::LeaseTimeToLive(via, CallerOf(line), request,
+                             Describing<pb::LeaseTimeToLiveResponse>(finish));
+  } else if (verb == "alarms") {
+    std::string text = "alarms:";
+    for (const pb::AlarmMember& alarm : via.store().alarms().List()) {
+      text += fmt::format(" {}(m{})", pb::AlarmType_Name(alarm.alarm()), alarm.memberid());
+    }
+    finish(text);
   } else if (verb == "login") {
     replica::LogIn(via, line.words.at(0), line.words.at(1),
                    [this, finish, user = line.words[0]](const absl::StatusOr<std::string>& token) {
@@ -197,6 +242,18 @@ api::Command Stage::CommandFor(const Line& line) const {
   if (line.verb == "put") {
     command.mutable_put()->set_key(line.words.at(0));
     command.mutable_put()->set_value(line.words.at(1));
+    command.mutable_put()->set_lease(line.Number("lease", 0));
+  } else if (line.verb == "compact") {
+    command.mutable_compact()->set_revision(std::stoi(line.words.at(0)));
+  } else if (line.verb == "lease") {
+    command.mutable_lease_grant()->set_id(std::stoi(line.words.at(0)));
+    command.mutable_lease_grant()->set_ttl(line.Number("ttl", 0));
+  } else if (line.verb == "revoke") {
+    command.mutable_lease_revoke()->set_id(std::stoi(line.words.at(0)));
+  } else if (line.verb == "disarm") {
+    command.mutable_alarm()->set_action(pb::AlarmRequest::DEACTIVATE);
+    command.mutable_alarm()->set_alarm(line.words.at(0) == "NOSPACE" ? pb::NOSPACE : pb::CORRUPT);
+    command.mutable_alarm()->set_memberid(Raw(IdOf(line.words.at(1))));
   } else if (line.verb == "user") {
     command.mutable_user_add()->set_name(line.words.at(0));
     command.mutable_user_add()->set_password(line.words.at(1));

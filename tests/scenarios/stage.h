@@ -36,6 +36,7 @@ class Stage {
   using Finish = std::function<void(const std::string& result)>;
 
   void StartCluster(const Line& line);
+  void Bootstrap(Machine& machine);
   bool PlayFault(const Line& line);
   void PlayRequest(const Line& line);
   void Request(const Line& line, replica::Replica& via, const Finish& finish);
@@ -47,6 +48,7 @@ class Stage {
 
   std::optional<simulated::World> world_;
   simulated::Safety safety_;
+  std::vector<api::Member> first_voters_;
   std::map<std::string, std::string> tokens_;
   std::string output_;
 };

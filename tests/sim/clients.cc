@@ -3,6 +3,7 @@
 #include "member/base/errors.h"
 #include "member/base/hash.h"
 #include "member/replica/credentials.h"
+#include "member/replica/lease_requests.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 
@@ -11,6 +12,8 @@ namespace quorate::sim {
 namespace pb = etcdserverpb;
 using simulated::Machine;
 
+constexpr std::chrono::seconds kLeaseTtl{2};
+
 api::Caller Clients::caller() const {
   return token_ ? replica::CallerWithToken(*token_) : api::Caller();
 }
@@ -18,6 +21,8 @@ api::Caller Clients::caller() const {
 void Clients::Act(Machine& machine) {
   if (!logged_in() || dice_.Chance(0.005)) return LogIn(machine);
   if (dice_.Chance(0.02)) return Compact(machine);
+  if (dice_.Chance(0.02)) return GrantLease(machine);
+  if (dice_.Chance(0.1) && !leases_.empty()) return RenewLease(machine);
   dice_.Chance(0.5) ? Write(machine) : Read(machine);
 }
 
@@ -93,6 +98,48 @@ void Clients::Compact(Machine& machine) {
                      CheckError(result.status());
                    }
                  });
+}
+
+void Clients::GrantLease(Machine& machine) {
+  replica::Replica& replica = *machine.replica();
+  pb::LeaseGrantRequest request;
+  request.set_ttl(kLeaseTtl.count());
+  replica::GrantLease(replica, caller(), request,
+                      [this, &replica, asked = replica.environment().clock.Now()](
+                          const absl::StatusOr<pb::LeaseGrantResponse>& granted) {
+                        if (!granted.ok()) return CheckError(granted.status());
+                        leases_[granted->id()] = {replica.store().applied().index(),
+                                                  asked + kLeaseTtl};
+                      });
+}
+
+void Clients::RenewLease(Machine& machine) {
+  pb::LeaseKeepAliveRequest request;
+  request.set_id(dice_.Pick(leases_).first);
+  replica::KeepLeaseAlive(*machine.replica(), caller(), request,
+                          [this, id = request.id(), &clock = machine.replica()->environment().clock,
+                           asked = machine.replica()->environment().clock.Now()](
+                              const absl::StatusOr<pb::LeaseKeepAliveResponse>& renewed) {
+                            if (!renewed.ok()) return CheckError(renewed.status());
+                            if (!leases_.contains(id)) return;
+                            if (renewed->ttl() > 0) {
+                              leases_[id].safe_until =
+                                  std::max(leases_[id].safe_until, asked + kLeaseTtl);
+                              ++renewals_;
+                              return;
+                            }
+                            safety_.Require(clock.Now() >= leases_[id].safe_until,
+                                            "lease {} was said to be gone early", id);
+                            leases_.erase(id);
+                          });
+}
+
+void Clients::CheckLeases(const Machine& machine, Instant now) {
+  const store::Store& store = machine.replica()->store();
+  for (const auto& [id, lease] : leases_) {
+    if (now >= lease.safe_until || store.applied().index() < lease.index) continue;
+    safety_.Require(store.leases().Find(id) != nullptr, "lease {} ended early", id);
+  }
 }
 
 void Clients::CheckWrites(const Machine& machine) {

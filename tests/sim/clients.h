@@ -27,6 +27,10 @@ class Clients {
   bool logged_in() const { return token_.has_value(); }
   int acknowledged() const { return acknowledged_; }
 
+  // Checks that no lease has ended on `machine` before its holder was told that it could.
+  void CheckLeases(const simulated::Machine& machine, Instant now);
+  int renewals() const { return renewals_; }
+
   // Checks that each acknowledged write is there, each refused one is not, and none ran twice.
   void CheckWrites(const simulated::Machine& machine);
 
@@ -37,6 +41,14 @@ class Clients {
     bool refused = false;
   };
 
+  struct Lease {
+    // A state at or after this index has had the lease.
+    uint64_t index;
+    Instant safe_until;
+  };
+
+  void GrantLease(simulated::Machine& machine);
+  void RenewLease(simulated::Machine& machine);
   void Read(simulated::Machine& machine);
   void Compact(simulated::Machine& machine);
   void CheckError(const absl::Status& error);
@@ -47,6 +59,8 @@ class Clients {
   // By the key that only this write puts.
   std::map<std::string, Attempt> attempts_;
   std::map<int64_t, uint64_t> read_at_revision_;
+  std::map<int64_t, Lease> leases_;
+  int renewals_ = 0;
   int64_t newest_seen_ = 0;
   int acknowledged_ = 0;
 };

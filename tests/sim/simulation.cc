@@ -24,6 +24,8 @@ replica::Options ChooseOptions(uint64_t seed) {
           .token_ttl = std::chrono::hours(1),
           .bcrypt_cost = 4,
           .max_learners = 2,
+          .hash_check_interval = milliseconds(1500),
+          .lease_checkpoint_interval = milliseconds(dice.Chance(0.5) ? 300 : 60'000),
           .snapshot_count = dice.Chance(0.7) ? 4U + dice.Below(40) : 10000U,
           .log_segment_bytes = 2000U + dice.Below(20000),
           .snapshot_chunk_bytes = 2000U + dice.Below(30000)};
@@ -102,6 +104,7 @@ absl::Status Simulation::RunWithFaults(Duration duration) {
     if (dice_.Chance(fault_rate)) InjectFault();
     Machine& machine = *dice_.Pick(world_.machines());
     if (!machine.on() && dice_.Chance(0.1)) Boot(machine);
+    if (machine.serving()) clients_.CheckLeases(machine, world_.now());
     if (machine.serving() && world_.now() >= machine.paused_until()) {
       for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst) clients_.Act(machine);
       while (clients_.logged_in() && dice_.Chance(change_rate)) ChangeMembership(machine);
@@ -220,8 +223,8 @@ absl::Status Simulation::Settle() {
     machine->disk().Revive();
     Boot(*machine);
   }
-  // Long enough for every request to have been answered or given up.
-  world_.RunFor(seconds(6));
+  // Long enough for every request to have been answered or given up, and every lease to end.
+  world_.RunFor(seconds(8));
   const auto converged = [&] { return Converged(); };
   safety_.Require(world_.RunUntil(converged, seconds(10)), "the members do not converge");
   QUORATE_RETURN_IF_ERROR(safety_.status());
@@ -236,6 +239,9 @@ absl::Status Simulation::Settle() {
 
   for (const Machine* member : Members()) {
     clients_.CheckWrites(*member);
+    const store::Store& store = member->replica()->store();
+    safety_.Require(store.leases().all().empty(), "a lease that nobody renews does not end");
+    safety_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
     safety_.Require(ContentOf(*member) == ContentOf(*Leader()), "{} differs from the leader",
                     member->name());
   }
@@ -268,6 +274,7 @@ void Simulation::CheckOutcomes() {
 Simulation::Tally Simulation::tally() const {
   Tally tally = tally_;
   tally.writes = clients_.acknowledged();
+  tally.renewals = clients_.renewals();
   tally.terms = static_cast<int>(safety_.terms_led());
   return tally;
 }

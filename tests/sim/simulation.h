@@ -16,6 +16,7 @@ class Simulation {
   // What happened, so that a test can tell that the run was not trivial.
   struct Tally {
     int writes = 0;
+    int renewals = 0;
     int terms = 0;
     int changes = 0;
     int refusals = 0;

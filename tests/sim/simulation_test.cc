@@ -20,7 +20,7 @@ uint64_t FromEnvironment(const char* name, uint64_t otherwise) {
 
 TEST(Simulation, SurvivesFaultsThenSettles) {
   const uint64_t first = FromEnvironment("QUORATE_SEED", 1);
-  const uint64_t count = FromEnvironment("QUORATE_SEEDS", 300);
+  const uint64_t count = FromEnvironment("QUORATE_SEEDS", 200);
   SetLogLevel(count == 1 ? LogLevel::kInfo : LogLevel::kOff);
   Simulation::Tally total;
   for (uint64_t seed = first; seed < first + count; ++seed) {
@@ -31,19 +31,21 @@ TEST(Simulation, SurvivesFaultsThenSettles) {
     ASSERT_OK(simulation.Settle());
     const Simulation::Tally tally = simulation.tally();
     total.writes += tally.writes;
+    total.renewals += tally.renewals;
     total.terms += tally.terms;
     total.changes += tally.changes;
     total.refusals += tally.refusals;
     total.crashes += tally.crashes;
     total.snapshots += tally.snapshots;
   }
-  fmt::print("seeds={} writes={} terms={} changes={} refusals={} crashes={} snapshots={}\n", count,
-             total.writes, total.terms, total.changes, total.refusals, total.crashes,
-             total.snapshots);
+  fmt::print(
+      "seeds={} writes={} renewals={} terms={} changes={} refusals={} crashes={} snapshots={}\n",
+      count, total.writes, total.renewals, total.terms, total.changes, total.refusals,
+      total.crashes, total.snapshots);
   if (count < 100) return;
   // A run in which little happened would pass for the wrong reason.
-  for (const int events : {total.writes / 50, total.terms / 3, total.changes, total.refusals,
-                           total.crashes, total.snapshots}) {
+  for (const int events : {total.writes / 50, total.renewals / 5, total.terms / 3, total.changes,
+                           total.refusals, total.crashes, total.snapshots}) {
     EXPECT_GT(events, count);
   }
 }

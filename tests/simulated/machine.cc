@@ -6,7 +6,10 @@ namespace quorate::simulated {
 
 using std::chrono::microseconds;
 
-Machine::Machine(World& world, MemberId id) : world_(world), id_(id) {}
+Machine::Machine(World& world, MemberId id) : world_(world), id_(id), options_(world.options_) {
+  options_.name = name();
+  options_.data_dir = "/data";
+}
 
 std::string Machine::name() const { return fmt::format("m{}", Raw(id_)); }
 
@@ -24,17 +27,14 @@ replica::Replica* Machine::replica() const {
 
 void Machine::Start() {
   QUORATE_CHECK(!on(), "{} is on already", name());
-  replica::Options options = world_.options_;
-  options.name = name();
-  options.data_dir = "/data";
   const auto open_engine = [this](const std::string& directory, bool create) {
     if (create && disk_.CreateDirectory(directory).ok()) WipeEngine();
     std::unique_ptr<engine::Engine> engine = engine::MakeMemoryEngine(flushed_);
     engine_ = engine.get();
     return engine;
   };
-  auto host =
-      replica::Host::Open(options, {*this, disk_, *this, world_.dice(), *this, open_engine}, [] {});
+  auto host = replica::Host::Open(options_,
+                                  {*this, disk_, *this, world_.dice(), *this, open_engine}, [] {});
   if (disk_.stopped()) return Crash();
   QUORATE_CHECK(host.ok(), "{} does not start: {}", name(), Message(host.status()));
   host_ = *std::move(host);

@@ -40,6 +40,10 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   void Crash();
   void Wipe();
   void WipeEngine() { flushed_.clear(); }
+  // What the engine has on disk, for a test to alter while the machine is off.
+  engine::MemoryContent& flushed() { return flushed_; }
+  // They count from the next start.
+  replica::Options& options() { return options_; }
 
   void Pause(Duration duration) { paused_until_ = world_.now() + duration; }
   // Log writes wait for this long.
@@ -63,6 +67,7 @@ class Machine final : private Clock, private Executor, private replica::Transpor
 
   World& world_;
   const MemberId id_;
+  replica::Options options_;
   SimDisk disk_;
   engine::MemoryContent flushed_;
   engine::Engine* engine_ = nullptr;

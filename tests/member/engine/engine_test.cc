@@ -79,6 +79,15 @@ TEST_P(EngineTest, AReplacementIsDurableOnlyOnceInstalled) {
   EXPECT_EQ(AfterCrash(), "b=new ");
 }
 
+TEST_P(EngineTest, ReclaimingGivesBackTheSpaceOfDeletedRecords) {
+  ASSERT_OK(engine_->Write({{"big", std::string(1 << 20, 'x')}}));
+  ASSERT_OK(engine_->Flush());
+  ASSERT_OK(engine_->Write({{"big", std::nullopt}}));
+  ASSERT_OK(engine_->Reclaim());
+  EXPECT_LT(engine_->SizeBytes(), 1 << 16);
+  EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
+}
+
 INSTANTIATE_TEST_SUITE_P(Both, EngineTest, testing::Values("memory", "rocksdb"));
 
 TEST(RocksEngine, AMissingDatabaseIsDamage) {

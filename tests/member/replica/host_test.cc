@@ -81,6 +81,27 @@ TEST_F(HostTest, ALostPartOfTheDirectoryIsDamageAndNeverABlankDisk) {
   }
 }
 
+TEST_F(HostTest, AFailedWriteIsNotDamage) {
+  ASSERT_OK(host().Found(found_));
+  machine_.Kill();
+  machine_.Start();
+  machine_.replica()->Fail(absl::ResourceExhaustedError("no space left"));
+  EXPECT_EQ(host().state(), State::kFailed);
+  EXPECT_NE(host().Inspect().state(), admin::v1::InspectResponse::DAMAGED);
+}
+
+TEST_F(HostTest, UnknownFieldsOfAChangeStayOutOfTheLog) {
+  ASSERT_OK(host().Found(found_));
+  api::MembershipChange change;
+  *change.mutable_add() = world_.AddMachine().Describe(api::Member::LEARNER);
+  auto* fields = api::Member::GetReflection()->MutableUnknownFields(change.mutable_add());
+  for (int depth = 0; depth < 99; ++depth) fields = fields->AddGroup(99);
+  machine_.replica()->ChangeMembership(OwnCommand().caller(), change, [](const auto&) {});
+  world_.RunFor(seconds(1));
+  Restart();
+  EXPECT_EQ(host().Inspect().configuration().members_size(), 2);
+}
+
 TEST_F(HostTest, TheLogOnDiskStaysSmallAndAStateFromBeforeItIsDamage) {
   ASSERT_OK(host().Found(found_));
   api::Command command;

@@ -115,6 +115,18 @@ TEST_F(KvTest, ATxnThatFailsChangesNothing) {
   EXPECT_EQ(store_->history().revision(), 1);
 }
 
+TEST_F(KvTest, AnAnswerThatIsTooLargeIsNotBuiltAndTheWritesStand) {
+  api::Command command;
+  command.mutable_put()->set_key("a");
+  command.mutable_put()->set_value(std::string(20 << 20, 'x'));
+  ASSERT_OK(Apply(command));
+  command.mutable_txn()->add_success()->mutable_request_put()->set_key("b");
+  for (int i = 0; i < 127; ++i)
+    command.mutable_txn()->add_success()->mutable_request_range()->set_key("a");
+  EXPECT_THAT(Apply(command), Fails(absl::StatusCode::kResourceExhausted, "took effect"));
+  EXPECT_EQ(List("keys_only: true"), "a= b= count=2");
+}
+
 TEST_F(KvTest, TheDeepestRequestThatParsesAlsoApplies) {
   api::Command command;
   pb::TxnRequest* txn = command.mutable_txn();

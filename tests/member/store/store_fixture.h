@@ -13,17 +13,15 @@ namespace quorate::store {
 // A store that takes commands and requests in protobuf's text format.
 class StoreFixture : public testing::Test {
  protected:
-  static constexpr MemberId kSelf{1};
-
   // The caller is trusted, unless the command names one.
   absl::StatusOr<api::Result> Apply(api::Command command) {
     if (!command.has_caller()) command.mutable_caller()->set_trusted(true);
-    command.set_origin(Raw(kSelf));
     api::Entry entry;
     entry.set_index(store_->applied().index() + 1);
+    entry.set_term(1);
     entry.set_time_ms(now_ms_);
     entry.set_command(command.SerializeAsString());
-    return store_->Apply(entry, kSelf).value().value().result;
+    return store_->Apply(entry, [](const api::Command&) { return true; }).value().value().result;
   }
 
   absl::StatusOr<api::Result> Apply(const std::string& text) {

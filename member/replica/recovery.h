@@ -1,0 +1,18 @@
+#pragma once
+
+#include "member/raft/log.h"
+#include "member/store/store.h"
+#include "member/wal/wal.h"
+
+namespace quorate::replica {
+
+// Joins the log from the disk to the state, which reached the disk apart from it. Fails with
+// DataLoss unless together they cover all that was committed.
+absl::StatusOr<raft::Log> RecoverLog(wal::Contents contents, const store::Store& store);
+
+// Makes `self` the only member, by an entry that commits with all before it: the tail of the log
+// may hold writes that were acknowledged, though this member never heard that they committed. The
+// others are recorded as removed, so that they are turned away if they come back.
+absl::Status ForceNewCluster(MemberId self, Term term, raft::Log& log);
+
+}  // namespace quorate::replica

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "member/base/clock.h"
+#include "member/base/status.h"
+
+namespace quorate::replica {
+
+// Makes and checks tokens that carry their own proof, in place of replicated ones. Use it on the
+// loop.
+class TokenSigner {
+ public:
+  struct Claims {
+    std::string user;
+    uint64_t auth_revision = 0;
+  };
+
+  virtual ~TokenSigner() = default;
+  virtual absl::StatusOr<std::string> Sign(const Claims& claims, WallTime now) = 0;
+  // Nothing if the token is malformed, forged or expired.
+  virtual std::optional<Claims> Verify(std::string_view token, WallTime now) = 0;
+};
+
+}  // namespace quorate::replica

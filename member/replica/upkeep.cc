@@ -1,0 +1,80 @@
+#include "member/replica/upkeep.h"
+
+#include <algorithm>
+
+#include "member/base/log.h"
+
+namespace quorate::replica {
+namespace {
+
+constexpr Duration kLongestPeriod = std::chrono::hours(1);
+constexpr Duration kRevisionPeriod = std::chrono::minutes(5);
+constexpr int kSamplesPerPeriod = 10;
+constexpr uint64_t kSlackBytes = 1 << 20;
+
+}  // namespace
+
+void Upkeep::Tick() {
+  const store::History& history = context_.store->history();
+  const AutoCompaction& policy = context_.options.auto_compaction;
+  if (policy.keep_time > Duration::zero()) {
+    Compact(PeriodicTarget(policy.keep_time), std::min(policy.keep_time, kLongestPeriod));
+  } else if (policy.keep_revisions > 0) {
+    Compact(history.revision() - policy.keep_revisions, kRevisionPeriod);
+  }
+
+  if (history.sweeping() || history.compacted() <= reclaimed_through_) return;
+  reclaimed_through_ = history.compacted();
+  // Reclaiming rewrites all that is left, so it must win a good part of that.
+  if (context_.engine->SizeBytes() > context_.store->bytes() * 4 / 3 + kSlackBytes) {
+    Reclaim([](const absl::Status&) {});
+  }
+}
+
+// Every member takes samples, so that a new leader carries on where the old one stopped.
+store::Revision Upkeep::PeriodicTarget(Duration retention) {
+  const Duration spacing = std::min(retention, kLongestPeriod) / kSamplesPerPeriod;
+  if (samples_.empty() || context_.now >= samples_.back().first + spacing) {
+    samples_.emplace_back(context_.now, context_.store->history().revision());
+  }
+  const Instant horizon = context_.now - retention;
+  while (samples_.size() > 1 && samples_[1].first <= horizon) samples_.pop_front();
+  return samples_.front().first <= horizon ? samples_.front().second : 0;
+}
+
+void Upkeep::Compact(store::Revision revision, Duration pause) {
+  if (context_.core.leadership() == nullptr || context_.now < next_compaction_) return;
+  if (revision <= std::max<store::Revision>(context_.store->history().compacted(), 1)) return;
+  next_compaction_ = context_.now + pause;
+  LogInfo("compacting history revision={}", revision);
+  api::Command command = OwnCommand();
+  command.mutable_compact()->set_revision(revision);
+  proposals_.Add(std::move(command), [](const auto&) {});
+}
+
+void Upkeep::Reclaim(Done done) {
+  waiting_.push_back(std::move(done));
+  StartReclaiming();
+}
+
+void Upkeep::StartReclaiming() {
+  if (context_.stats.reclaiming || waiting_.empty()) return;
+  context_.stats.reclaiming = true;
+  being_served_ = std::exchange(waiting_, {});
+  context_.Offload(
+      Lane::kUpkeep, [this] { return context_.engine->Reclaim(); },
+      [this](const absl::Status& status) {
+        if (!status.ok()) return context_.fail(status);
+        context_.stats.reclaiming = false;
+        for (Done& done : std::exchange(being_served_, {})) done(status);
+        StartReclaiming();
+      });
+}
+
+void Upkeep::FailAll(const absl::Status& status) {
+  for (Done& done : std::exchange(being_served_, {})) done(status);
+  for (Done& done : std::exchange(waiting_, {})) done(status);
+  context_.engine->StopReclaiming();
+}
+
+}  // namespace quorate::replica

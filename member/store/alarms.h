@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "member/api/command.pb.h"
+#include "member/engine/engine.h"
+
+namespace quorate::store {
+
+// The alarms that are raised. One member's alarm holds back the whole cluster, until it is cleared.
+class Alarms {
+ public:
+  // Changes are added to `batch`.
+  explicit Alarms(engine::Batch& batch) : batch_(batch) {}
+
+  // Those of one type, or all for NONE.
+  std::vector<etcdserverpb::AlarmMember> List(
+      etcdserverpb::AlarmType type = etcdserverpb::NONE) const;
+  bool Has(etcdserverpb::AlarmType type) const;
+
+  // Refuses what an alarm forbids: NOSPACE all that adds data, CORRUPT all that touches keys.
+  absl::Status Admit(const api::Command& command) const;
+
+  // Raises or clears one. `response` may be null.
+  void Apply(const etcdserverpb::AlarmRequest& request, etcdserverpb::AlarmResponse* response);
+  absl::Status Load(std::string_view name);
+
+ private:
+  engine::Batch& batch_;
+  std::set<std::pair<etcdserverpb::AlarmType, uint64_t>> raised_;
+};
+
+}  // namespace quorate::store

@@ -1,0 +1,66 @@
+#include "member/store/hash.h"
+
+#include <algorithm>
+#include <boost/crc.hpp>
+#include <boost/endian/conversion.hpp>
+
+#include "member/store/tables.h"
+
+namespace quorate::store {
+namespace {
+
+using Crc32c = boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true>;
+
+}  // namespace
+
+std::string EtcdRevisionKey(Change change) {
+  std::string key(17, '_');
+  auto* bytes = reinterpret_cast<unsigned char*>(key.data());
+  boost::endian::store_big_s64(bytes, change.revision);
+  boost::endian::store_big_u64(bytes + 9, change.sub);
+  return change.deleted ? key + 't' : key;
+}
+
+HistoryHash::HistoryHash(const Store& store, Revision revision)
+    : view_(store.View()), revision_(revision), compacted_(store.history().compacted()) {
+  if (compacted_ <= 0) return;
+  const KeyIndex& index = store.history().index();
+  const KeyRange all = KeyRange::From("");
+  // etcd counts the puts that are still live. If no key is, it counts all that compaction left.
+  const Revision live_at = index.Count(all, revision) > 0 ? revision : compacted_;
+  index.Visit(all, [&](const KeyEntry& entry) {
+    const Change* put = entry.PutAt(live_at);
+    if (put != nullptr && put->revision <= compacted_) kept_.push_back(*put);
+    return true;
+  });
+}
+
+absl::StatusOr<uint32_t> HistoryHash::Compute(bool everything) {
+  std::sort(kept_.begin(), kept_.end());
+  Crc32c crc;
+  const auto add = [&](std::string_view bytes) { crc.process_bytes(bytes.data(), bytes.size()); };
+  add("key");
+  QUORATE_RETURN_IF_ERROR(
+      ScanChanges(*view_, 0, [&](Change change, const mvccpb::KeyValue&, std::string_view bytes) {
+        if (change.revision > revision_) return false;
+        if (change.revision > compacted_ ||
+            std::binary_search(kept_.begin(), kept_.end(), change)) {
+          add(EtcdRevisionKey(change));
+          add(bytes);
+        }
+        return true;
+      }));
+  if (!everything) return crc.checksum();
+  QUORATE_RETURN_IF_ERROR(
+      view_->Scan(RecordKey(Table::kLeases), [&](std::string_view key, std::string_view value) {
+        // These two change with no request from a client, so two members would seldom agree.
+        if (const Table table{key.front()}; table != Table::kProgress && table != Table::kTokens) {
+          add(key);
+          add(value);
+        }
+        return true;
+      }));
+  return crc.checksum();
+}
+
+}  // namespace quorate::store

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "member/store/store.h"
+
+namespace quorate::store {
+
+// The key under which etcd would store `change`: in its hashes and in its snapshot files.
+std::string EtcdRevisionKey(Change change);
+
+// The CRC-32C of the history up to a revision, as etcd's HashKV computes it. It is the same on
+// every member that has the same compacted revision, however far its sweep has come.
+class HistoryHash {
+ public:
+  // On the loop. `revision` must be readable.
+  HistoryHash(const Store& store, Revision revision);
+
+  // On any thread. `everything` takes in leases, alarms, users and roles too.
+  absl::StatusOr<uint32_t> Compute(bool everything);
+
+ private:
+  std::shared_ptr<const engine::Reader> view_;
+  Revision revision_;
+  Revision compacted_;
+  // The records at or before the compacted revision that count.
+  std::vector<Change> kept_;
+};
+
+}  // namespace quorate::store

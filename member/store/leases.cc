@@ -1,0 +1,58 @@
+#include "member/store/leases.h"
+
+#include "member/base/errors.h"
+#include "member/store/tables.h"
+
+namespace quorate::store {
+
+const api::LeaseRecord* Leases::Find(int64_t id) const {
+  const auto found = records_.find(id);
+  return found == records_.end() ? nullptr : &found->second;
+}
+
+absl::Status Leases::Grant(const etcdserverpb::LeaseGrantRequest& request, LogIndex index) {
+  if (records_.contains(request.id())) return errors::LeaseExists();
+  api::LeaseRecord& record = records_[request.id()];
+  record.set_id(request.id());
+  record.set_ttl(request.ttl());
+  record.set_index(Raw(index));
+  Save(batch_, Table::kLeases, std::to_string(record.id()), record);
+  changed_.push_back(record.id());
+  return absl::OkStatus();
+}
+
+absl::Status Leases::Revoke(int64_t id) {
+  if (records_.erase(id) == 0) return errors::LeaseNotFound();
+  Erase(batch_, Table::kLeases, std::to_string(id));
+  changed_.push_back(id);
+  history_.BeginRevision();
+  // A copy, because each delete detaches its key.
+  const absl::btree_set<std::string> keys = history_.KeysOf(id);
+  for (const std::string& key : keys) history_.Delete(KeyRange(key));
+  return absl::OkStatus();
+}
+
+absl::Status Leases::Carry(const api::LeaseDecisions& decisions, Term term) {
+  // Clients may have renewed at a later leader, which the one that decided knew nothing of.
+  if (Term{decisions.term()} != term) return errors::NotLeader();
+  const auto meant = [&](int64_t id) { return Find(id) && Find(id)->index() <= decisions.as_of(); };
+  for (const int64_t id : decisions.expired()) {
+    if (meant(id)) QUORATE_RETURN_IF_ERROR(Revoke(id));
+  }
+  for (const api::LeaseDecisions::Checkpoint& checkpoint : decisions.checkpoints()) {
+    if (!meant(checkpoint.id())) continue;
+    api::LeaseRecord& record = records_[checkpoint.id()];
+    record.set_remaining(checkpoint.remaining());
+    Save(batch_, Table::kLeases, std::to_string(record.id()), record);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Leases::Load(std::string_view bytes) {
+  api::LeaseRecord record;
+  QUORATE_RETURN_IF_ERROR(Parse(bytes, record));
+  records_[record.id()] = record;
+  return absl::OkStatus();
+}
+
+}  // namespace quorate::store

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <utility>
+#include <vector>
+
+#include "member/api/command.pb.h"
+#include "member/api/storage.pb.h"
+#include "member/base/ids.h"
+#include "member/store/history.h"
+
+namespace quorate::store {
+
+// The leases that exist. When each ends is not state: only the leader's clock knows that.
+class Leases {
+ public:
+  static constexpr uint64_t kBytesEach = 64;
+  static constexpr int64_t kMaxTtl = 9'000'000'000;
+
+  // Changes are added to `batch`. Ending a lease deletes its keys from `history`.
+  Leases(engine::Batch& batch, History& history) : batch_(batch), history_(history) {}
+
+  const absl::btree_map<int64_t, api::LeaseRecord>& all() const { return records_; }
+  // Null if there is no such lease.
+  const api::LeaseRecord* Find(int64_t id) const;
+  uint64_t bytes() const { return kBytesEach * records_.size(); }
+
+  absl::Status Grant(const etcdserverpb::LeaseGrantRequest& request, LogIndex index);
+  // The keys go in one revision.
+  absl::Status Revoke(int64_t id);
+  // `term` is that of the entry that holds the decisions.
+  absl::Status Carry(const api::LeaseDecisions& decisions, Term term);
+
+  // The leases that were granted or ended since the last call.
+  std::vector<int64_t> TakeChanged() { return std::exchange(changed_, {}); }
+  absl::Status Load(std::string_view bytes);
+
+ private:
+  engine::Batch& batch_;
+  History& history_;
+  absl::btree_map<int64_t, api::LeaseRecord> records_;
+  std::vector<int64_t> changed_;
+};
+
+}  // namespace quorate::store

@@ -12,14 +12,15 @@ import os
 import random
 import signal
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from e2e.waiting import wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
-QUORATE = ROOT / "build/bin/quorate"
+QUORATE = Path(os.environ.get("QUORATE_BINARY", ROOT / "build/bin/quorate"))
 
 # An address of this run's own, and ports below those that the kernel hands out, so that nothing
 # takes the port of a member that is down.
@@ -55,6 +56,20 @@ class Authority:
         if names:
             options += ["-addext", "subjectAltName=" + ",".join(names)]
         return self._request(common_name, options)
+
+    def revocation_list(self, *revoked: KeyPair) -> bytes:
+        """A list in PEM."""
+        rows = []
+        for pair in revoked:
+            command = ["openssl", "x509", "-noout", "-serial", "-in", str(pair.cert)]
+            serial = subprocess.check_output(command, text=True).strip().removeprefix("serial=")
+            rows.append(f"R\t491231000000Z\t200101000000Z\t{serial}\tunknown\t/CN={serial}\n")
+        index, settings = self._folder / "revoked.txt", self._folder / "revoked.cnf"
+        index.write_text("".join(rows))
+        settings.write_text(f"[ca]\ndatabase={index}\ndefault_md=sha256\ndefault_crl_days=2\n")
+        command = ["openssl", "ca", "-gencrl", "-name", "ca", "-config", str(settings)]
+        command += ["-cert", str(self._pair.cert), "-keyfile", str(self._pair.key)]
+        return subprocess.run(command, check=True, capture_output=True).stdout
 
     def _request(self, common_name: str, options: list[str]) -> KeyPair:
         stem = f"{self._name}-{next(self._serials)}"
@@ -98,12 +113,15 @@ class Member:
             *self.flags,
         ]
 
-    def start(self) -> None:
+    def start(self, arguments: Sequence[str] | None = None, **variables: str) -> None:
+        """`arguments` take the place of all its flags."""
         assert not self.running, f"{self.name} runs already"
         environment = {k: v for k, v in os.environ.items() if not k.startswith("ETCD")}
+        environment |= variables
+        command = self.command() if arguments is None else [str(self.cluster.binary), *arguments]
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
-                self.command(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
             )
 
     @property
@@ -148,6 +166,14 @@ class Member:
         assert self._process
         self._process.send_signal(how)
         return self.wait_for_exit()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        os.kill(self.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.pid, signal.SIGCONT)
 
     def kill(self) -> None:
         if self.running:

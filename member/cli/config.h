@@ -1,12 +1,16 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "member/base/log.h"
+#include "member/base/log_output.h"
 #include "member/net/tls.h"
 #include "member/net/url.h"
 #include "member/replica/environment.h"
+#include "member/service/http_policy.h"
+#include "member/service/jwt.h"
 
 namespace quorate::cli {
 
@@ -16,15 +20,33 @@ struct InitialPeer {
   net::Url url;
 };
 
+// Something that was set and is not acted on. It is logged once, at the start.
+struct Notice {
+  std::string phrase;
+  std::string names;
+  std::string reason;
+};
+
 // All that the flags decide.
 struct Config {
   bool show_help = false;
   bool show_version = false;
   LogLevel log_level = LogLevel::kInfo;
+  LogFormat log_format = LogFormat::kConsole;
+  std::vector<std::string> log_outputs;
+  std::vector<Notice> notices;
 
+  // Its token signer is left for the caller to make from `jwt`, which means reading files.
   replica::Options replica;
+  std::optional<service::JwtOptions> jwt;
+  bool compact_by_revision = false;
+
+  service::HttpPolicy http_policy;
+  uint32_t max_streams = 0;
+  bool extensive_metrics = false;
 
   std::vector<net::Url> listen_client_urls;
+  std::vector<net::Url> listen_client_http_urls;
   std::vector<net::Url> listen_peer_urls;
   std::vector<net::Url> listen_metrics_urls;
   std::vector<net::Url> listen_admin_urls;
@@ -37,12 +59,13 @@ struct Config {
   std::vector<InitialPeer> initial_cluster;
   std::string initial_cluster_token;
 
-  // Each is unused if it has no certificate.
   net::TlsOptions client_tls;
   net::TlsOptions peer_tls;
   bool client_cert_auth = false;
   bool client_cert_optional = false;
   bool peer_client_cert_auth = false;
+  bool auto_tls = false;
+  bool peer_auto_tls = false;
 };
 
 inline std::vector<std::string> Texts(const std::vector<net::Url>& urls) {

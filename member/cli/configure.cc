@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "member/cli/flags.h"
+
 namespace quorate::cli {
 namespace {
 
@@ -20,42 +22,89 @@ void DeriveDefaults(Config& config) {
       config.initial_cluster.push_back({replica.name, url});
     }
   }
-  using enum net::ClientCertificates;
-  if (!config.client_tls.ca_file.empty()) {
-    config.client_tls.client_certificates = config.client_cert_optional ? kOptional : kRequired;
-  }
-  config.peer_tls.client_certificates = kRequired;
 }
 
-// The first thing that is wrong with the TLS flags, or null.
-const char* TlsFault(const Config& config) {
+std::vector<std::string> Hosts(const std::vector<net::Url>& urls) {
+  std::vector<std::string> hosts = {"localhost", "127.0.0.1"};
+  for (const net::Url& url : urls) hosts.push_back(url.host);
+  return hosts;
+}
+
+void DeriveTls(Config& config) {
+  using enum net::ClientCertificates;
+  net::TlsOptions& client = config.client_tls;
+  net::TlsOptions& peer = config.peer_tls;
+  if (!client.ca_file.empty())
+    client.client_certificates = config.client_cert_optional ? kOptional : kRequired;
+  if (!peer.ca_file.empty()) peer.client_certificates = kRequired;
+  if (config.auto_tls && client.cert_file.empty())
+    client.self_signed_hosts = Hosts(config.advertise_client_urls);
+  if (config.peer_auto_tls && peer.cert_file.empty())
+    peer.self_signed_hosts = Hosts(config.advertise_peer_urls);
+  for (net::TlsOptions* tls : {&client, &peer}) {
+    // Only suites of TLS 1.3 were listed.
+    if (tls->ciphers.empty()) {
+      tls->min_version = net::TlsVersion::k13;
+      tls->ciphers = net::TlsOptions().ciphers;
+    }
+  }
+}
+
+bool ChecksCertificates(const net::TlsOptions& tls) {
+  return !tls.crl_file.empty() || !tls.allowed_common_names.empty() || !tls.allowed_hosts.empty();
+}
+
+// The first thing that is wrong with the TLS flags for clients, or null.
+const char* ClientTlsFault(const Config& config) {
   const net::TlsOptions& client = config.client_tls;
-  const bool client_https = AnyTls(config.listen_client_urls) || AnyTls(config.listen_metrics_urls);
+  const bool https = AnyTls(config.listen_client_urls) || AnyTls(config.listen_client_http_urls) ||
+                     AnyTls(config.listen_metrics_urls);
   if (client.cert_file.empty() != client.key_file.empty()) {
     return "--cert-file and --key-file must be given together";
   }
-  if (client_https && client.cert_file.empty()) {
-    return "an https client or metrics URL needs --cert-file and --key-file";
+  if (https && !client.enabled()) {
+    return "an https client or metrics URL needs --cert-file and --key-file, or --auto-tls";
   }
   if ((config.client_cert_auth || config.client_cert_optional) && client.ca_file.empty()) {
     return "--client-cert-auth and --client-cert-optional need --trusted-ca-file";
   }
+  if (ChecksCertificates(client) && client.ca_file.empty()) {
+    return "--client-crl-file and --client-cert-allowed-hostname need --trusted-ca-file";
+  }
   if (config.client_cert_auth && config.client_cert_optional) {
     return "--client-cert-auth and --client-cert-optional contradict each other; drop one";
   }
-  if (!client.ca_file.empty() && client.cert_file.empty()) {
+  if (!client.ca_file.empty() && !client.enabled()) {
     return "--trusted-ca-file needs --cert-file, --key-file and an https client URL";
   }
+  if (client.min_version > client.max_version) {
+    return "--tls-max-version is below what --tls-min-version or --cipher-suites allow";
+  }
+  return nullptr;
+}
 
+// The same for peers.
+const char* PeerTlsFault(const Config& config) {
   if (!std::ranges::all_of(config.listen_admin_urls, &net::Url::tls)) {
     return "--listen-admin-urls must be https, because whoever connects there is root";
   }
   const net::TlsOptions& peer = config.peer_tls;
+  if (peer.dial_cert_file.empty() != peer.dial_key_file.empty()) {
+    return "--peer-client-cert-file and --peer-client-key-file must be given together";
+  }
+  if (!peer.allowed_common_names.empty() && !peer.allowed_hosts.empty()) {
+    return "--peer-cert-allowed-cn and --peer-cert-allowed-hostname exclude each other; drop one";
+  }
   const auto files = {peer.cert_file, peer.key_file, peer.ca_file};
-  const bool peer_https = AnyTls(config.listen_peer_urls) || AnyTls(config.listen_admin_urls) ||
-                          config.peer_client_cert_auth ||
-                          !std::ranges::all_of(files, &std::string::empty);
-  if (peer_https && std::ranges::any_of(files, &std::string::empty)) {
+  const bool verifies = AnyTls(config.listen_admin_urls) || config.peer_client_cert_auth ||
+                        ChecksCertificates(peer) || !peer.dial_cert_file.empty() ||
+                        !std::ranges::all_of(files, &std::string::empty);
+  if (verifies && !peer.self_signed_hosts.empty()) {
+    return "--peer-auto-tls verifies nobody, so it goes with no other peer TLS flag and no admin "
+           "URL; give --peer-cert-file, --peer-key-file and --peer-trusted-ca-file instead";
+  }
+  if ((verifies || (AnyTls(config.listen_peer_urls) && !peer.enabled())) &&
+      std::ranges::any_of(files, &std::string::empty)) {
     return "TLS for peers or the admin URLs needs all of --peer-cert-file, --peer-key-file and "
            "--peer-trusted-ca-file";
   }
@@ -68,7 +117,8 @@ const char* Fault(const Config& config, const Settings& settings) {
   if (replica.name.empty() || !google::protobuf::internal::IsStructurallyValidUTF8(replica.name)) {
     return "--name must be UTF-8 text, and not empty";
   }
-  if (settings.contains("listen-client-urls") && !settings.contains("advertise-client-urls")) {
+  if (settings.given.contains("listen-client-urls") &&
+      !settings.given.contains("advertise-client-urls")) {
     return "--listen-client-urls needs --advertise-client-urls, the URLs that clients should use";
   }
   if (replica.election_timeout < kHeartbeatsPerElection * replica.heartbeat_interval) {
@@ -77,23 +127,35 @@ const char* Fault(const Config& config, const Settings& settings) {
   if (config.await_bootstrap && config.listen_admin_urls.empty()) {
     return "--await-bootstrap needs --listen-admin-urls, where Found or Join can arrive";
   }
-  return TlsFault(config);
+  const char* fault = ClientTlsFault(config);
+  return fault != nullptr ? fault : PeerTlsFault(config);
+}
+
+absl::Status Apply(const Flag& flag, const Setting& setting, Config& config) {
+  const absl::Status status = flag.set(setting.text, config);
+  if (status.ok()) return status;
+  return absl::InvalidArgumentError(fmt::format("{}: {}", setting.source, Message(status)));
 }
 
 }  // namespace
 
 absl::StatusOr<Config> Configure(const Settings& settings) {
   Config config;
+  config.notices = settings.notices;
   for (const Flag& flag : AllFlags()) {
-    const auto given = settings.find(flag.name);
-    const std::string_view text = given == settings.end() ? flag.default_text : given->second;
-    if (const absl::Status status = flag.set(text, config); !status.ok()) {
-      return absl::InvalidArgumentError(fmt::format("--{}: {}", flag.name, Message(status)));
-    }
+    const auto given = settings.given.find(flag.name);
+    const Setting unset{std::string(flag.default_text), std::string(flag.name)};
+    QUORATE_RETURN_IF_ERROR(
+        Apply(flag, given == settings.given.end() ? unset : given->second, config));
   }
   if (config.show_help || config.show_version) return config;
-  if (const char* fault = Fault(config, settings)) return absl::InvalidArgumentError(fault);
+  for (const Flag& flag : ForeignFlags()) {
+    const auto given = settings.given.find(flag.name);
+    if (given != settings.given.end()) QUORATE_RETURN_IF_ERROR(Apply(flag, given->second, config));
+  }
   DeriveDefaults(config);
+  DeriveTls(config);
+  if (const char* fault = Fault(config, settings)) return absl::InvalidArgumentError(fault);
   return config;
 }
 

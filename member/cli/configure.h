@@ -2,7 +2,7 @@
 
 #include "member/base/status.h"
 #include "member/cli/config.h"
-#include "member/cli/flags.h"
+#include "member/cli/settings.h"
 
 namespace quorate::cli {
 

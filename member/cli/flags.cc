@@ -1,12 +1,12 @@
 #include "member/cli/flags.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <limits>
 #include <vector>
+
+#include "member/cli/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -14,10 +14,31 @@ namespace {
 using Setter = decltype(Flag::set);
 using Options = replica::Options;
 using net::TlsOptions;
+using service::HttpPolicy;
 using std::chrono::milliseconds;
 using std::chrono::seconds;
 
 constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
+
+// etcd also takes these with "experimental-" in front.
+constexpr std::string_view kOnceExperimental[] = {"bootstrap-defrag-threshold-megabytes",
+                                                  "compact-hash-check-time",
+                                                  "compaction-batch-limit",
+                                                  "compaction-sleep-interval",
+                                                  "corrupt-check-time",
+                                                  "distributed-tracing-address",
+                                                  "distributed-tracing-instance-id",
+                                                  "distributed-tracing-sampling-rate",
+                                                  "distributed-tracing-service-name",
+                                                  "downgrade-check-time",
+                                                  "enable-distributed-tracing",
+                                                  "max-learners",
+                                                  "memory-mlock",
+                                                  "peer-skip-client-san-verification",
+                                                  "snapshot-catchup-entries",
+                                                  "warning-apply-duration",
+                                                  "warning-unary-request-duration",
+                                                  "watch-progress-notify-interval"};
 
 // The setter that stores what `parse` gives at config.*path[0].*path[1].
 template <typename Parse, typename... Path>
@@ -29,78 +50,136 @@ Setter Into(Parse parse, Path... path) {
   };
 }
 
-absl::StatusOr<std::string> Text(std::string_view text) { return std::string(text); }
-
-absl::StatusOr<bool> Switch(std::string_view text) {
-  bool value = false;
-  if (absl::SimpleAtob(AbslView(text), &value)) return value;
-  return absl::InvalidArgumentError(fmt::format("{:?} must be true or false", text));
-}
-
 template <typename Result>
 auto Number(int64_t least, int64_t most) {
   return [=](std::string_view text) -> absl::StatusOr<Result> {
-    int64_t value = 0;
-    if (absl::SimpleAtoi(AbslView(text), &value) && value >= least && value <= most) {
-      return Result(value);
-    }
-    return absl::InvalidArgumentError(
-        fmt::format("{:?} must be a whole number from {} to {}", text, least, most));
+    QUORATE_ASSIGN_OR_RETURN(const int64_t value, WholeNumber(text, least, most));
+    return static_cast<Result>(value);
   };
 }
 
-std::vector<std::string> SplitList(std::string_view text) {
-  std::vector<std::string> items = absl::StrSplit(AbslView(text), ',', absl::SkipWhitespace());
-  for (std::string& item : items) absl::StripAsciiWhitespace(&item);
-  return items;
+auto Time(Duration unit, int64_t least, int64_t most) {
+  return [=](std::string_view text) { return PeriodIn(unit, text, least, most); };
 }
 
-absl::StatusOr<std::vector<net::Url>> Urls(std::string_view text) {
-  std::vector<net::Url> urls;
-  for (const std::string& item : SplitList(text)) {
-    QUORATE_ASSIGN_OR_RETURN(net::Url url, net::Url::Parse(item));
-    urls.push_back(std::move(url));
-  }
-  return urls;
+// `Result` is a bool or an enum whose values are in the order of `choices`.
+template <typename Result>
+auto OneOf(const std::vector<std::string_view>& choices) {
+  return [=](std::string_view text) -> absl::StatusOr<Result> {
+    QUORATE_ASSIGN_OR_RETURN(const size_t position, Choice(text, choices));
+    return static_cast<Result>(position);
+  };
 }
 
-absl::StatusOr<std::vector<net::Url>> SomeUrls(std::string_view text) {
-  if (SplitList(text).empty()) return absl::InvalidArgumentError("give at least one URL");
-  return Urls(text);
-}
-
-absl::StatusOr<std::vector<InitialPeer>> Peers(std::string_view text) {
-  std::vector<InitialPeer> peers;
-  for (const std::string& item : SplitList(text)) {
-    const size_t equals = item.find('=');
-    if (equals == std::string::npos) {
-      return absl::InvalidArgumentError(fmt::format("{:?} must be written as NAME=URL", item));
-    }
-    QUORATE_ASSIGN_OR_RETURN(net::Url url, net::Url::Parse(item.substr(equals + 1)));
-    peers.push_back({item.substr(0, equals), std::move(url)});
-  }
-  return peers;
-}
-
-absl::StatusOr<bool> IsExisting(std::string_view text) {
-  if (text == "new" || text == "existing") return text == "existing";
-  return absl::InvalidArgumentError(fmt::format("{:?} must be new or existing", text));
-}
+absl::StatusOr<std::vector<std::string>> Names(std::string_view text) { return List(text); }
 
 absl::StatusOr<LogLevel> Level(std::string_view text) {
-  if (text == "debug") return LogLevel::kDebug;
-  if (text == "info") return LogLevel::kInfo;
-  if (text == "warn") return LogLevel::kWarning;
-  if (text == "error") return LogLevel::kError;
-  if (text == "panic" || text == "fatal") return LogLevel::kOff;
-  return absl::InvalidArgumentError(
-      fmt::format("{:?} must be debug, info, warn, error, panic or fatal", text));
+  QUORATE_ASSIGN_OR_RETURN(const size_t position, Choice(text, {"debug", "info", "warn", "error",
+                                                                "dpanic", "panic", "fatal"}));
+  return std::min(static_cast<LogLevel>(position), LogLevel::kOff);
 }
 
-const Flag* FindFlag(std::string_view name) {
-  const auto found = std::ranges::find(AllFlags(), name, &Flag::name);
-  return found == AllFlags().end() ? nullptr : &*found;
+absl::StatusOr<std::vector<std::string>> Outputs(std::string_view text) {
+  std::vector<std::string> outputs;
+  for (std::string& output : List(text)) {
+    // systemd takes a service's standard error to the journal.
+    if (output == "default" || output == "systemd/journal") output = "stderr";
+    if (std::ranges::count(outputs, output) == 0) outputs.push_back(output);
+  }
+  if (outputs.empty()) outputs.emplace_back("stderr");
+  return outputs;
 }
+
+absl::StatusOr<int64_t> Quota(std::string_view text) {
+  using Limits = std::numeric_limits<int64_t>;
+  QUORATE_ASSIGN_OR_RETURN(const int64_t bytes, WholeNumber(text, Limits::min(), Limits::max()));
+  return bytes == 0 ? Options().quota_bytes : bytes;
+}
+
+absl::StatusOr<uint32_t> Streams(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const int64_t count,
+                           WholeNumber(text, 0, std::numeric_limits<uint32_t>::max()));
+  return static_cast<uint32_t>(count == 0 ? kLargest : std::min(count, kLargest));
+}
+
+// As in etcd, zero means the default, and nothing is more often than every 100 ms.
+absl::StatusOr<Duration> ProgressInterval(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const Duration period, Period(text));
+  if (period == Duration{}) return Options().watch_progress_interval;
+  return std::max<Duration>(period, milliseconds(100));
+}
+
+// Zero is etcd's default, and so is often written out by people who do not mean "never".
+absl::StatusOr<Duration> CheckInterval(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const Duration period, Period(text));
+  return period == Duration{} ? Options().hash_check_interval : period;
+}
+
+// The mode is set before it, by the order of the table.
+absl::Status SetRetention(std::string_view text, Config& config) {
+  replica::AutoCompaction& compaction = config.replica.auto_compaction;
+  if (text.empty()) return absl::OkStatus();
+  if (config.compact_by_revision) {
+    QUORATE_ASSIGN_OR_RETURN(compaction.keep_revisions,
+                             WholeNumber(text, 0, std::numeric_limits<int64_t>::max()));
+  } else if (const absl::StatusOr<int64_t> hours = WholeNumber(text, 0, 24 * 365 * 100);
+             hours.ok()) {
+    compaction.keep_time = std::chrono::hours(*hours);
+  } else {
+    QUORATE_ASSIGN_OR_RETURN(compaction.keep_time, Period(text));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Ciphers(std::string_view text) {
+  return List(text).empty() ? TlsOptions().ciphers : net::CipherList(List(text));
+}
+
+absl::StatusOr<net::TlsVersion> TlsVersion(std::string_view text) {
+  return OneOf<net::TlsVersion>({"TLS1.2", "TLS1.3"})(text);
+}
+
+absl::StatusOr<net::TlsVersion> MaxTlsVersion(std::string_view text) {
+  return text.empty() ? net::TlsVersion::k13 : TlsVersion(text);
+}
+
+// For clients and peers alike.
+template <typename Parse, typename Field>
+Setter IntoBothTls(Parse parse, Field field) {
+  return [=](std::string_view text, Config& config) {
+    QUORATE_RETURN_IF_ERROR(Into(parse, &Config::client_tls, field)(text, config));
+    return Into(parse, &Config::peer_tls, field)(text, config);
+  };
+}
+
+absl::Status SetGates(std::string_view text, Config& config) {
+  for (const std::string& item : List(text)) {
+    const std::pair<std::string, std::string> gate = absl::StrSplit(item, absl::MaxSplits('=', 1));
+    QUORATE_RETURN_IF_ERROR(
+        Choice(gate.first,
+               {"InitialCorruptCheck", "CompactHashCheck", "LeaseCheckpoint",
+                "LeaseCheckpointPersist", "StopGRPCServiceOnDefrag", "TxnModeWriteWithSharedBuffer",
+                "SetMemberLocalAddr", "AllAlpha", "AllBeta"})
+            .status());
+    const absl::StatusOr<bool> on = Switch(gate.second);
+    if (!on.ok())
+      return absl::InvalidArgumentError(fmt::format("write {0}=true or {0}=false", gate.first));
+    if (*on && gate.first == "SetMemberLocalAddr") {
+      return absl::InvalidArgumentError(
+          "SetMemberLocalAddr is not supported: the routing table chooses the address to dial "
+          "from");
+    }
+  }
+  if (!text.empty()) {
+    config.notices.push_back({"flag has no effect", "--feature-gates",
+                              "corruption checks and lease checkpoints need no gate, and "
+                              "Defragment does not block clients"});
+  }
+  return absl::OkStatus();
+}
+
+// ReadSettings has acted on it already.
+absl::Status SetNothing(std::string_view /*text*/, Config& /*config*/) { return absl::OkStatus(); }
 
 }  // namespace
 
@@ -111,9 +190,14 @@ std::span<const Flag> AllFlags() {
        Into(Text, &Config::replica, &Options::name)},
       {"data-dir", "PATH", "", "Where the data is kept. The default is NAME.etcd.",
        Into(Text, &Config::replica, &Options::data_dir)},
+      {"config-file", "PATH", "", "A YAML file of settings, which replaces all flags and variables.",
+       SetNothing},
 
       {"listen-client-urls", "URLS", "http://localhost:2379", "Where to serve clients.",
        Into(SomeUrls, &Config::listen_client_urls)},
+      {"listen-client-http-urls", "URLS", "",
+       "Where to serve the gateway, probes and metrics. The client URLs then serve only gRPC.",
+       Into(Urls, &Config::listen_client_http_urls)},
       {"advertise-client-urls", "URLS", "http://localhost:2379", "Where clients reach this member.",
        Into(SomeUrls, &Config::advertise_client_urls)},
       {"listen-peer-urls", "URLS", "http://localhost:2380", "Where to serve other members.",
@@ -121,7 +205,7 @@ std::span<const Flag> AllFlags() {
       {"initial-advertise-peer-urls", "URLS", "http://localhost:2380",
        "Where other members reach this one.",
        Into(SomeUrls, &Config::advertise_peer_urls)},
-      {"listen-metrics-urls", "URLS", "", "Where to serve only the probes, from the start.",
+      {"listen-metrics-urls", "URLS", "", "Where to serve only probes and metrics, from the start.",
        Into(Urls, &Config::listen_metrics_urls)},
       {"listen-admin-urls", "URLS", "",
        "Where to serve, from the start and as root, anyone with a certificate from the peer CA.",
@@ -132,10 +216,12 @@ std::span<const Flag> AllFlags() {
        Into(Peers, &Config::initial_cluster)},
       {"initial-cluster-state", "STATE", "new",
        "new to start a cluster, or existing to join one after `etcdctl member add`.",
-       Into(IsExisting, &Config::join_existing)},
+       Into(OneOf<bool>({"new", "existing"}), &Config::join_existing)},
       {"initial-cluster-token", "TEXT", "etcd-cluster",
        "Tells apart new clusters that have the same URLs.",
        Into(Text, &Config::initial_cluster_token)},
+      {"force-new-cluster", "", "false", "Keep the data, and drop every other member. For one start.",
+       Into(Switch, &Config::replica, &Options::force_new_cluster)},
       {"await-bootstrap", "", "false",
        "Wait for the Admin service's Found or Join when blank; stay up when removed or damaged.",
        Into(Switch, &Config::await_bootstrap)},
@@ -151,6 +237,12 @@ std::span<const Flag> AllFlags() {
       {"client-cert-optional", "", "false",
        "With --trusted-ca-file: verify a client's certificate, but do not demand one.",
        Into(Switch, &Config::client_cert_optional)},
+      {"client-crl-file", "PATH", "", "Turn away the client certificates that it revokes.",
+       Into(Text, &Config::client_tls, &TlsOptions::crl_file)},
+      {"client-cert-allowed-hostname", "HOSTS", "", "A client's certificate must cover one of them.",
+       Into(Names, &Config::client_tls, &TlsOptions::allowed_hosts)},
+      {"auto-tls", "", "false", "Without --cert-file, serve a self-signed certificate.",
+       Into(Switch, &Config::auto_tls)},
       {"peer-cert-file", "PATH", "", "The certificate for peers and the admin URLs.",
        Into(Text, &Config::peer_tls, &TlsOptions::cert_file)},
       {"peer-key-file", "PATH", "", "Its key.",
@@ -159,11 +251,40 @@ std::span<const Flag> AllFlags() {
        Into(Text, &Config::peer_tls, &TlsOptions::ca_file)},
       {"peer-client-cert-auth", "", "false", "Demand certificates of peers, as https always does.",
        Into(Switch, &Config::peer_client_cert_auth)},
+      {"peer-client-cert-file", "PATH", "", "Another certificate, for dialling peers.",
+       Into(Text, &Config::peer_tls, &TlsOptions::dial_cert_file)},
+      {"peer-client-key-file", "PATH", "", "Its key.",
+       Into(Text, &Config::peer_tls, &TlsOptions::dial_key_file)},
+      {"peer-crl-file", "PATH", "", "Turn away the peer certificates that it revokes.",
+       Into(Text, &Config::peer_tls, &TlsOptions::crl_file)},
+      {"peer-cert-allowed-cn", "NAMES", "", "A peer's certificate must have one of these common names.",
+       Into(Names, &Config::peer_tls, &TlsOptions::allowed_common_names)},
+      {"peer-cert-allowed-hostname", "HOSTS", "", "A peer's certificate must cover one of them.",
+       Into(Names, &Config::peer_tls, &TlsOptions::allowed_hosts)},
+      {"peer-auto-tls", "", "false", "Without --peer-cert-file, encrypt for peers but verify none.",
+       Into(Switch, &Config::peer_auto_tls)},
+      {"self-signed-cert-validity", "YEARS", "1", "How long a self-signed certificate is valid.",
+       IntoBothTls(Number<int>(1, 1000), &TlsOptions::self_signed_years)},
+      {"cipher-suites", "NAMES", "", "The suites of TLS 1.2. The default is ECDHE with GCM or ChaCha20.",
+       IntoBothTls(Ciphers, &TlsOptions::ciphers)},
+      {"tls-min-version", "VERSION", "TLS1.2", "TLS1.2 or TLS1.3.",
+       IntoBothTls(TlsVersion, &TlsOptions::min_version)},
+      {"tls-max-version", "VERSION", "TLS1.3", "TLS1.2 or TLS1.3.",
+       IntoBothTls(MaxTlsVersion, &TlsOptions::max_version)},
+
+      {"enable-grpc-gateway", "", "true", "Serve the JSON gateway, unless it is set to false.",
+       Into(Switch, &Config::http_policy, &HttpPolicy::gateway)},
+      {"cors", "ORIGINS", "*", "The origins of the web pages that may call.",
+       Into(Names, &Config::http_policy, &HttpPolicy::origins)},
+      {"host-whitelist", "HOSTS", "*", "The hosts that HTTP requests may name, where there is no TLS.",
+       Into(Names, &Config::http_policy, &HttpPolicy::hosts)},
+      {"max-concurrent-streams", "COUNT", "8192", "The most calls at once on a client's connection.",
+       Into(Streams, &Config::max_streams)},
 
       {"heartbeat-interval", "MS", "100", "The time between a leader's heartbeats.",
-       Into(Number<milliseconds>(1, 10000), &Config::replica, &Options::heartbeat_interval)},
+       Into(Time(milliseconds(1), 1, 10000), &Config::replica, &Options::heartbeat_interval)},
       {"election-timeout", "MS", "1000", "How long a follower waits for a silent leader.",
-       Into(Number<milliseconds>(5, 50000), &Config::replica, &Options::election_timeout)},
+       Into(Time(milliseconds(1), 5, 50000), &Config::replica, &Options::election_timeout)},
       {"snapshot-count", "COUNT", "10000", "Trim the log each time this many entries are applied.",
        Into(Number<uint64_t>(1, kLargest), &Config::replica, &Options::snapshot_count)},
       {"max-learners", "COUNT", "1", "The most learners that the cluster may have.",
@@ -172,11 +293,31 @@ std::span<const Flag> AllFlags() {
        Into(Number<int>(1, kLargest), &Config::replica, &Options::max_txn_ops)},
       {"max-request-bytes", "BYTES", "1572864", "The largest write.",
        Into(Number<uint64_t>(1, 64 << 20), &Config::replica, &Options::max_request_bytes)},
-      {"auth-token-ttl", "SECONDS", "300", "How long an unused token stays valid.",
-       Into(Number<seconds>(1, kLargest), &Config::replica, &Options::token_ttl)},
+      {"quota-backend-bytes", "BYTES", "0", "The most data to keep. 0 is 2 GiB, and -1 is no limit.",
+       Into(Quota, &Config::replica, &Options::quota_bytes)},
+      {"auto-compaction-mode", "MODE", "periodic", "periodic or revision.",
+       Into(OneOf<bool>({"periodic", "revision"}), &Config::compact_by_revision)},
+      {"auto-compaction-retention", "AMOUNT", "0",
+       "The history to keep: hours, a time such as 30m, or revisions. 0 keeps all.", SetRetention},
+      {"watch-progress-notify-interval", "DURATION", "10m", "The time between progress notices.",
+       Into(ProgressInterval, &Config::replica, &Options::watch_progress_interval)},
+      {"corrupt-check-time", "DURATION", "1m", "How often members compare their data.",
+       Into(CheckInterval, &Config::replica, &Options::hash_check_interval)},
+      {"feature-gates", "NAME=BOOL,...", "", "etcd's gates are accepted; none is needed.", SetGates},
+
+      {"auth-token", "KIND", "simple", "Or jwt,sign-method=RS256,priv-key=PATH,pub-key=PATH,ttl=5m.",
+       Into(TokenKind, &Config::jwt)},
+      {"auth-token-ttl", "SECONDS", "300", "How long an unused simple token stays valid.",
+       Into(Time(seconds(1), 1, kLargest), &Config::replica, &Options::token_ttl)},
       {"bcrypt-cost", "COST", "10", "The cost of hashing a password.",
        Into(Number<int>(4, 31), &Config::replica, &Options::bcrypt_cost)},
 
+      {"metrics", "LEVEL", "basic", "basic, or extensive to time each call.",
+       Into(OneOf<bool>({"basic", "extensive"}), &Config::extensive_metrics)},
+      {"log-format", "FORMAT", "console", "console or json.",
+       Into(OneOf<LogFormat>({"console", "json"}), &Config::log_format)},
+      {"log-outputs", "OUTPUTS", "stderr", "stderr, stdout, or files to append to.",
+       Into(Outputs, &Config::log_outputs)},
       {"log-level", "LEVEL", "info", "debug, info, warn, error, panic or fatal.",
        Into(Level, &Config::log_level)},
       {"version", "", "false", "Print the version and exit.", Into(Switch, &Config::show_version)},
@@ -186,38 +327,28 @@ std::span<const Flag> AllFlags() {
   return kFlags;
 }
 
-absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> arguments) {
-  Settings settings;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    std::string_view argument = arguments[i] == "-h" ? "--help" : arguments[i];
-    if (!argument.starts_with('-')) {
-      return absl::InvalidArgumentError(
-          fmt::format("unexpected argument {:?}; write flags as --name=value", argument));
-    }
-    argument.remove_prefix(argument.starts_with("--") ? 2 : 1);
-    const std::string name(argument.substr(0, argument.find('=')));
-    const Flag* flag = FindFlag(name);
-    if (flag == nullptr) {
-      return absl::InvalidArgumentError(
-          fmt::format("unknown flag {:?}; --help lists the flags", "--" + name));
-    }
-    if (argument.size() > name.size()) {
-      settings[name] = argument.substr(name.size() + 1);
-    } else if (flag->placeholder.empty()) {
-      settings[name] = "true";
-    } else if (++i < arguments.size()) {
-      settings[name] = arguments[i];
-    } else {
-      return absl::InvalidArgumentError(
-          fmt::format("--{0} needs a value, as in --{0}={1}", name, flag->placeholder));
-    }
+const Flag* FindFlag(std::string_view name) {
+  constexpr std::string_view kPrefix = "experimental-";
+  if (name.starts_with(kPrefix) &&
+      std::ranges::count(kOnceExperimental, name.substr(kPrefix.size())) > 0) {
+    name.remove_prefix(kPrefix.size());
   }
-  return settings;
+  for (const std::span<const Flag> table : {AllFlags(), ForeignFlags()}) {
+    const auto found = std::ranges::find(table, name, &Flag::name);
+    if (found != table.end()) return &*found;
+  }
+  return nullptr;
+}
+
+// Images set ETCD_VERSION to a number, and etcd 3.6 starts with ETCD_ENABLE_V2 left over.
+bool IsOnlyForCommandLine(std::string_view name) {
+  return name == "help" || name == "version" || name == "enable-v2";
 }
 
 std::string Usage() {
   std::string usage =
-      "Usage: quorate [flags]\n\nRuns one member of a cluster that speaks etcd's v3 API.\n\n";
+      "Usage: quorate [flags]\n       quorate snapshot restore|status FILE [flags]\n\n"
+      "Runs one member of a cluster that speaks etcd's v3 API.\n\n";
   for (const Flag& flag : AllFlags()) {
     usage += fmt::format("  --{}", flag.name);
     if (!flag.placeholder.empty()) {
@@ -226,7 +357,9 @@ std::string Usage() {
     }
     usage += fmt::format("\n      {}\n", flag.help);
   }
-  return usage;
+  return usage +
+         "\nEach flag can be a variable instead, such as ETCD_DATA_DIR. etcd's other flags are "
+         "accepted\nwith a notice, or refused with the reason.\n";
 }
 
 }  // namespace quorate::cli

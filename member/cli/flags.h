@@ -1,9 +1,8 @@
-// The table of flags. A source of settings, such as the command line, only finds their texts; the
-// table turns those into a Config.
+// The table of flags. The sources of settings.h only find their texts; the table turns those into a
+// Config.
 #pragma once
 
 #include <functional>
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -22,14 +21,19 @@ struct Flag {
   std::function<absl::Status(std::string_view text, Config& config)> set;
 };
 
+// The flags that have an effect.
 std::span<const Flag> AllFlags();
 
-// The text of each flag that was given, by name.
-using Settings = std::map<std::string, std::string, std::less<>>;
+// The rest of etcd's. Setting one adds a notice to the Config or, if Quorate would break its
+// promise, fails. Its `help` says why.
+std::span<const Flag> ForeignFlags();
 
-// Reads Go's syntax: one or two dashes, then `name value` or `name=value`; a switch takes only
-// `name` or `name=false`. The last mention of a flag counts.
-absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> arguments);
+// Looks in both tables, and knows the names that older versions of etcd have. Null if there is
+// none.
+const Flag* FindFlag(std::string_view name);
+
+// Whether a variable or a key of the configuration file with this name is none of ours.
+bool IsOnlyForCommandLine(std::string_view name);
 
 std::string Usage();
 

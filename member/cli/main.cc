@@ -1,5 +1,6 @@
 #include <google/protobuf/stubs/logging.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include "member/cli/configure.h"
 #include "member/cli/flags.h"
 #include "member/cli/run.h"
+#include "member/cli/snapshot_command.h"
 
 namespace quorate::cli {
 namespace {
@@ -21,8 +23,13 @@ int Fail(const absl::Status& status, int exit_code) {
   return exit_code;
 }
 
-void PrepareProcess(const Config& config) {
-  SetLogLevel(config.log_level);
+std::vector<std::string_view> Environment() {
+  std::vector<std::string_view> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+void PrepareProcess() {
   // Protobuf would log each malformed string that a client sends.
   google::protobuf::SetLogHandler(nullptr);
   // A log reader that goes away must not take the member with it.
@@ -34,8 +41,39 @@ void PrepareProcess(const Config& config) {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+absl::Status Run(Config config) {
+  SetLogLevel(config.log_level);
+  QUORATE_RETURN_IF_ERROR(SetLogOutput(config.log_format, config.log_outputs));
+  for (const Notice& notice : config.notices) {
+    LogWarning("{} name={} reason={}", notice.phrase, notice.names, notice.reason);
+  }
+  if (const auto& jwt = config.jwt) {
+    auto key = service::JwtKey::Load(jwt->method, jwt->private_key_file, jwt->public_key_file);
+    if (!key.ok())
+      return absl::InvalidArgumentError(fmt::format("--auth-token: {}", Message(key.status())));
+    config.replica.token_signer = std::make_shared<service::JwtSigner>(*std::move(key), jwt->ttl);
+  }
+  absl::Status outcome = RunMember(config);
+  // Standard error gets the cause in any case.
+  if (!outcome.ok() && config.log_outputs != std::vector<std::string>{"stderr"}) {
+    LogError("member failed cause={}", Message(outcome));
+  }
+  return outcome;
+}
+
+int SnapshotMain(std::span<const std::string_view> arguments) {
+  const absl::StatusOr<SnapshotCommand> command = ReadSnapshotCommand(arguments);
+  if (!command.ok()) return Fail(command.status(), kWrongUsage);
+  PrepareProcess();
+  const absl::Status outcome = RunSnapshotCommand(*command);
+  return outcome.ok() ? 0 : Fail(outcome, kFailure);
+}
+
 int Main(const std::vector<std::string_view>& arguments) {
-  const absl::StatusOr<Settings> settings = ReadCommandLine(arguments);
+  if (!arguments.empty() && arguments[0] == "snapshot") {
+    return SnapshotMain(std::span(arguments).subspan(1));
+  }
+  const absl::StatusOr<Settings> settings = ReadSettings(arguments, Environment());
   if (!settings.ok()) return Fail(settings.status(), kWrongUsage);
   const absl::StatusOr<Config> config = Configure(*settings);
   if (!config.ok()) return Fail(config.status(), kWrongUsage);
@@ -49,8 +87,8 @@ int Main(const std::vector<std::string_view>& arguments) {
     fmt::print("etcd Version: {}\nQuorate Version: {}\n", kEtcdServerVersion, Version());
     return 0;
   }
-  PrepareProcess(*config);
-  const absl::Status outcome = RunMember(*config);
+  PrepareProcess();
+  const absl::Status outcome = Run(*config);
   return outcome.ok() ? 0 : Fail(outcome, kFailure);
 }
 

@@ -4,7 +4,7 @@ namespace quorate::cli {
 namespace {
 
 absl::StatusOr<std::unique_ptr<net::TlsContext>> LoadIfSet(const net::TlsOptions& options) {
-  if (options.cert_file.empty()) return nullptr;
+  if (!options.enabled()) return nullptr;
   return net::TlsContext::Load(options);
 }
 
@@ -35,6 +35,7 @@ absl::StatusOr<Ports> Ports::Acquire(const Config& config) {
   QUORATE_ASSIGN_OR_RETURN(ports.metrics, Listen(config.listen_metrics_urls, client_tls));
   QUORATE_ASSIGN_OR_RETURN(ports.admin, Listen(config.listen_admin_urls, peer_tls));
   QUORATE_ASSIGN_OR_RETURN(ports.client, Reserve(config.listen_client_urls, client_tls));
+  QUORATE_ASSIGN_OR_RETURN(ports.client_http, Reserve(config.listen_client_http_urls, client_tls));
   return ports;
 }
 

@@ -27,6 +27,7 @@ struct Ports {
 
   // Only reserved: a client is refused, and tries another member, until this one can serve it.
   std::vector<Port> client;
+  std::vector<Port> client_http;
   // These listen.
   std::vector<Port> peer;
   std::vector<Port> metrics;

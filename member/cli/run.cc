@@ -37,7 +37,7 @@ void Serve(std::vector<Port> ports, net::HttpServer& server) {
 
 void WarnOfPlainUrls(const std::vector<net::Url>& urls, const net::TlsOptions& tls) {
   for (const net::Url& url : urls) {
-    if (url.tls || tls.cert_file.empty()) continue;
+    if (url.tls || !tls.enabled()) continue;
     LogWarning("URL is http, so certificates are neither served nor checked on it url={}",
                url.text);
   }
@@ -56,7 +56,7 @@ class Process final : private peer::Local {
     QUORATE_RETURN_IF_ERROR(OpenHost());
     transport_.Start(*this);
     for (Port& port : ports_.peer) transport_.Serve(std::move(port.socket), port.tls != nullptr);
-    servers_.emplace(loop_, *host_, transport_, config_.replica);
+    servers_.emplace(loop_, *host_, transport_, config_);
     Serve(std::move(ports_.metrics), servers_->metrics());
     Serve(std::move(ports_.admin), servers_->admin());
     loop_.Defer([this] { Begin(); });
@@ -79,6 +79,7 @@ class Process final : private peer::Local {
     LogInfo("member starting version={} name={} data_dir={}", Version(), config_.replica.name,
             config_.replica.data_dir);
     WarnOfPlainUrls(config_.listen_client_urls, config_.client_tls);
+    WarnOfPlainUrls(config_.listen_client_http_urls, config_.client_tls);
     WarnOfPlainUrls(config_.listen_peer_urls, config_.peer_tls);
     if (host_->state() != State::kBlank) return FollowState();
     if (config_.await_bootstrap) return LogInfo("data directory is blank, awaiting Found or Join");
@@ -105,14 +106,15 @@ class Process final : private peer::Local {
   void FollowState() {
     if (stopping_) return;
     const State state = host_->state();
+    if (state == State::kFailed) StopIfFailed(absl::InternalError(host_->reason()));
     if (state == State::kServing && !has_served_) StopIfFailed(OpenToClients());
     if (state == State::kRemoved || state == State::kDamaged) Retire();
   }
 
   absl::Status OpenToClients() {
     has_served_ = true;
-    for (const Port& port : ports_.client) QUORATE_RETURN_IF_ERROR(port.socket.Listen());
-    Serve(std::move(ports_.client), servers_->client());
+    QUORATE_RETURN_IF_ERROR(
+        servers_->ServeClients(std::move(ports_.client), std::move(ports_.client_http)));
     LogInfo("serving clients urls={}", absl::StrJoin(Texts(config_.listen_client_urls), ","));
     return absl::OkStatus();
   }
@@ -133,6 +135,8 @@ class Process final : private peer::Local {
 
   void CloseToClients() {
     ports_.client.clear();
+    ports_.client_http.clear();
+    servers_->EndStreams();
     servers_->client().Drain();
   }
 

@@ -7,8 +7,15 @@
 #include "member/service/admin_service.h"
 #include "member/service/auth_service.h"
 #include "member/service/cluster_service.h"
+#include "member/service/election_service.h"
+#include "member/service/health_service.h"
 #include "member/service/kv_service.h"
+#include "member/service/lease_service.h"
+#include "member/service/lock_service.h"
 #include "member/service/maintenance_service.h"
+#include "member/service/reflection_service.h"
+#include "member/service/snapshot_service.h"
+#include "member/watch/hub.h"
 
 namespace quorate::cli {
 namespace {
@@ -30,14 +37,39 @@ size_t ClientConnections() { return OpenFileLimit() - ReservedFiles(OpenFileLimi
 // For the admin and the metrics server each, out of the reserve.
 size_t OtherConnections() { return ReservedFiles(OpenFileLimit()) / 8; }
 
+void ReportPeers(const peer::Transport& transport, service::MetricsPage& page) {
+  for (const auto& [peer, traffic] : transport.traffic()) {
+    const std::string id = fmt::format("{:x}", Raw(peer));
+    page.Counter("etcd_network_peer_sent_bytes_total", "Bytes sent to a peer.", traffic.bytes_sent,
+                 {{"To", id}});
+    page.Counter("etcd_network_peer_received_bytes_total", "Bytes received from a peer.",
+                 traffic.bytes_received, {{"From", id}});
+    page.Counter("etcd_network_peer_sent_failures_total", "Messages to a peer that were dropped.",
+                 traffic.send_failures, {{"To", id}});
+    page.Histogram("etcd_network_peer_round_trip_time_seconds", "The time for a peer to answer.",
+                   traffic.round_trip_seconds.Collect().histogram, {{"To", id}});
+  }
+}
+
+void ReportWatches(const watch::Hub& hub, service::MetricsPage& page) {
+  page.Gauge("etcd_debugging_mvcc_watch_stream_total", "Streams of watchers.", hub.session_count());
+  page.Gauge("etcd_debugging_mvcc_watcher_total", "Watchers.", hub.watcher_count());
+  page.Gauge("etcd_debugging_mvcc_slow_watcher_total", "Watchers that read from history.",
+             hub.behind_count());
+}
+
 }  // namespace
 
 Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& transport,
-                 const replica::Options& options)
-    : probes_(loop, &host, 2 * options.election_timeout),
-      front_end_(loop, router_, host, probes_, options.max_request_bytes),
+                 const Config& config)
+    : config_(config),
+      probes_(loop, &host, 2 * config.replica.election_timeout),
+      watches_(host),
+      front_end_(loop, router_, host, probes_, config.replica),
       client_(loop,
-              {.connections = ClientConnections(), .input_bytes = front_end_.max_body_bytes()},
+              {.connections = ClientConnections(),
+               .input_bytes = front_end_.max_body_bytes(),
+               .streams = config.max_streams},
               [this](const auto& exchange) { front_end_.Serve(Audience::kClients, exchange); }),
       admin_(
           loop, {.connections = OtherConnections(), .input_bytes = front_end_.max_body_bytes()},
@@ -45,11 +77,45 @@ Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& tra
       metrics_(loop, {.connections = OtherConnections()},
                [this](const auto& exchange) { probes_.Serve(exchange); }) {
   service::AddKvService(router_, host);
+  service::AddWatchService(router_, watches_);
+  service::AddLeaseService(router_, host);
+  service::AddLockService(router_, watches_);
+  service::AddElectionService(router_, watches_);
+  service::AddHealthService(router_, loop, host);
+  service::AddReflectionService(router_);
   service::AddAuthService(router_, host);
   service::AddClusterService(router_, host);
   service::AddMaintenanceService(router_, host);
+  service::AddSnapshotService(router_, host);
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
+  front_end_.metrics().Prepare(router_, config.extensive_metrics);
+  probes_.ExtendMetrics([this, &transport](service::MetricsPage& page) {
+    front_end_.metrics().Report(page);
+    ReportPeers(transport, page);
+    if (const watch::Hub* hub = watches_.hub()) ReportWatches(*hub, page);
+  });
+}
+
+absl::Status Servers::ServeClients(std::vector<Port> ports, std::vector<Port> http_ports) {
+  service::HttpPolicy policy = config_.http_policy;
+  policy.http = http_ports.empty();
+  QUORATE_RETURN_IF_ERROR(Listen(std::move(ports), policy));
+  policy.http = true;
+  policy.grpc = false;
+  return Listen(std::move(http_ports), policy);
+}
+
+absl::Status Servers::Listen(std::vector<Port> ports, const service::HttpPolicy& policy) {
+  for (Port& port : ports) {
+    QUORATE_RETURN_IF_ERROR(port.socket.Listen());
+    service::HttpPolicy own = policy;
+    // The list guards against DNS rebinding, which a certificate defeats by itself.
+    if (port.tls != nullptr) own.hosts.clear();
+    client_.Serve(std::move(port.socket), port.tls,
+                  [own](net::Exchange& exchange) { return own.Admit(exchange); });
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace quorate::cli

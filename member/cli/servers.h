@@ -9,6 +9,7 @@
 #include "member/service/front_end.h"
 #include "member/service/probes.h"
 #include "member/service/router.h"
+#include "member/service/watch_service.h"
 
 namespace quorate::cli {
 
@@ -16,15 +17,24 @@ namespace quorate::cli {
 class Servers {
  public:
   Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& transport,
-          const replica::Options& options);
+          const Config& config);
+
+  // Begins to listen. If there are `http_ports`, `ports` serve only gRPC.
+  absl::Status ServeClients(std::vector<Port> ports, std::vector<Port> http_ports);
+
+  void EndStreams() { front_end_.EndStreams(); }
 
   net::HttpServer& client() { return client_; }
   net::HttpServer& admin() { return admin_; }
   net::HttpServer& metrics() { return metrics_; }
 
  private:
+  absl::Status Listen(std::vector<Port> ports, const service::HttpPolicy& policy);
+
+  const Config& config_;
   service::Router router_;
   service::Probes probes_;
+  service::Watches watches_;
   service::FrontEnd front_end_;
   net::HttpServer client_;
   net::HttpServer admin_;

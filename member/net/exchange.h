@@ -39,6 +39,11 @@ class Exchange {
   const std::string& certificate_name() const { return certificate_name_; }
   virtual bool is_http2() const = 0;
 
+  // Whose web pages may read the response, for whoever writes its CORS headers. The text must
+  // outlive the exchange's use.
+  std::string_view allowed_origin() const { return allowed_origin_; }
+  void set_allowed_origin(std::string_view origin) { allowed_origin_ = origin; }
+
   // The request's body, as far as it has arrived and not been consumed. The client is held back
   // while it is longer than HttpLimits::input_bytes.
   std::string_view input() const { return input_.view(); }
@@ -89,6 +94,7 @@ class Exchange {
   std::string head_;
   absl::InlinedVector<Entry, 12> entries_;
   std::string certificate_name_;
+  std::string_view allowed_origin_ = "*";
   Instant deadline_;
   bool closed_ = false;
   Task waiting_;

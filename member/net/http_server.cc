@@ -10,8 +10,10 @@ namespace quorate::net {
 // One connection, and the session of whichever protocol its first bytes show.
 class HttpServer::Client final : public Connection::Handler {
  public:
-  Client(HttpServer& server, Socket socket, const Address& remote, TlsContext* tls)
+  Client(HttpServer& server, Socket socket, const Address& remote, TlsContext* tls,
+         const HttpHandler& handler)
       : server_(server),
+        handler_(handler),
         remote_(remote),
         greeting_deadline_(Instant::clock::now() + server.limits_.greeting_time),
         connection_(server.loop_, std::move(socket), tls != nullptr ? tls->Accept() : nullptr,
@@ -21,7 +23,7 @@ class HttpServer::Client final : public Connection::Handler {
     if (!session_) {
       constexpr std::string_view kHttp2Preface = "PRI * ";
       if (bytes.size() < kHttp2Preface.size() && kHttp2Preface.starts_with(bytes)) return 0;
-      const SessionContext context{server_.loop_, connection_, server_.limits_, server_.handler_};
+      const SessionContext context{server_.loop_, connection_, server_.limits_, handler_};
       session_ =
           bytes.starts_with(kHttp2Preface) ? NewHttp2Session(context) : NewHttp1Session(context);
     }
@@ -51,6 +53,7 @@ class HttpServer::Client final : public Connection::Handler {
 
  private:
   HttpServer& server_;
+  const HttpHandler& handler_;
   const Address remote_;
   const Instant greeting_deadline_;
   Connection connection_;
@@ -64,10 +67,15 @@ HttpServer::HttpServer(EventLoop& loop, HttpLimits limits, HttpHandler handler)
 
 HttpServer::~HttpServer() = default;
 
-void HttpServer::Serve(Socket listening, TlsContext* tls) {
-  acceptors_.emplace_back(
-      loop_, std::move(listening),
-      [this, tls](Socket socket, const Address& remote) { Admit(std::move(socket), remote, tls); });
+void HttpServer::Serve(Socket listening, TlsContext* tls, Screen screen) {
+  const HttpHandler& handler = port_handlers_.emplace_back(
+      [this, screen = std::move(screen)](const std::shared_ptr<Exchange>& exchange) {
+        if (!screen || screen(*exchange)) handler_(exchange);
+      });
+  acceptors_.emplace_back(loop_, std::move(listening),
+                          [this, tls, &handler](Socket socket, const Address& remote) {
+                            Admit(std::move(socket), remote, tls, handler);
+                          });
 }
 
 void HttpServer::Drain() {
@@ -75,13 +83,14 @@ void HttpServer::Drain() {
   for (const auto& [key, client] : clients_) client->Drain();
 }
 
-void HttpServer::Admit(Socket socket, const Address& remote, TlsContext* tls) {
+void HttpServer::Admit(Socket socket, const Address& remote, TlsContext* tls,
+                       const HttpHandler& handler) {
   if (clients_.size() >= limits_.connections) {
     return LogRejection(remote, fmt::format("{} connections are open already; raise the limit on "
                                             "open files to allow more",
                                             clients_.size()));
   }
-  auto client = std::make_unique<Client>(*this, std::move(socket), remote, tls);
+  auto client = std::make_unique<Client>(*this, std::move(socket), remote, tls, handler);
   const Client* key = client.get();
   clients_.emplace(key, std::move(client));
 }

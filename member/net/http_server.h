@@ -22,7 +22,11 @@ class HttpServer {
   ~HttpServer();
 
   // Takes connections from a socket that listens. `tls` outlives the server, or is null for plain.
-  void Serve(Socket listening, TlsContext* tls);
+  void Serve(Socket listening, TlsContext* tls) { Serve(std::move(listening), tls, nullptr); }
+  // The same, but a request on this port reaches the handler only if `screen` returns true.
+  // Otherwise `screen` must answer it.
+  using Screen = std::function<bool(Exchange&)>;
+  void Serve(Socket listening, TlsContext* tls, Screen screen);
 
   // Closes the ports, and each connection once the requests that it has begun are answered.
   void Drain();
@@ -32,13 +36,15 @@ class HttpServer {
  private:
   class Client;
 
-  void Admit(Socket socket, const Address& remote, TlsContext* tls);
+  void Admit(Socket socket, const Address& remote, TlsContext* tls, const HttpHandler& handler);
   void Sweep();
   void LogRejection(const Address& remote, std::string_view cause);
 
   EventLoop& loop_;
   const HttpLimits limits_;
   const HttpHandler handler_;
+  // One for each port. Connections use them after the port has closed.
+  std::list<HttpHandler> port_handlers_;
   std::list<Acceptor> acceptors_;
   absl::flat_hash_map<const Client*, std::unique_ptr<Client>> clients_;
   bool logged_since_sweep_ = false;

@@ -1,53 +1,19 @@
 #include "member/net/tls.h"
 
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <algorithm>
 #include <array>
-#include <system_error>
 
 #include "member/base/check.h"
 #include "member/base/log.h"
 
 namespace quorate::net {
 namespace {
-
-// The oldest of OpenSSL's queued errors, which is the root cause. Empties the queue.
-std::string TakeError() {
-  const auto error = ERR_get_error();
-  ERR_clear_error();
-  if (ERR_SYSTEM_ERROR(error)) return std::generic_category().message(ERR_GET_REASON(error));
-  const char* reason = ERR_reason_error_string(error);
-  return reason != nullptr ? reason : "unknown error";
-}
-
-absl::Status BadFile(std::string_view path, std::string_view wanted) {
-  return absl::InvalidArgumentError(
-      fmt::format("cannot use {}: {}; it must be a PEM file with {}", path, TakeError(), wanted));
-}
-
-absl::Status LoadIdentity(SSL_CTX* context, const TlsOptions& options) {
-  // Without this, OpenSSL would ask on the terminal for an encrypted key's password.
-  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
-  if (SSL_CTX_use_PrivateKey_file(context, options.key_file.c_str(), SSL_FILETYPE_PEM) != 1) {
-    return BadFile(options.key_file, "an unencrypted private key");
-  }
-  if (SSL_CTX_use_certificate_chain_file(context, options.cert_file.c_str()) != 1) {
-    return BadFile(options.cert_file, "a certificate");
-  }
-  if (SSL_CTX_check_private_key(context) != 1) {
-    ERR_clear_error();
-    return absl::InvalidArgumentError(
-        fmt::format("{} is not the key of the certificate {}; give the pair that belongs together",
-                    options.key_file, options.cert_file));
-  }
-  if (X509_cmp_current_time(X509_get0_notAfter(SSL_CTX_get0_certificate(context))) < 0) {
-    return absl::InvalidArgumentError(
-        fmt::format("the certificate {} has expired; renew it", options.cert_file));
-  }
-  return absl::OkStatus();
-}
 
 int SelectProtocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
                    const unsigned char* offered, unsigned offered_size, void* /*argument*/) {
@@ -58,12 +24,22 @@ int SelectProtocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* ch
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
-absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext(const TlsOptions& options) {
+int ProtocolVersion(TlsVersion version) {
+  return version == TlsVersion::k12 ? TLS1_2_VERSION : TLS1_3_VERSION;
+}
+
+absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext(const TlsOptions& options,
+                                                    const std::string& cert_file,
+                                                    const std::string& key_file) {
   std::shared_ptr<SSL_CTX> owned(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   SSL_CTX* context = owned.get();
-  QUORATE_CHECK(context != nullptr, "cannot set up TLS: {}", TakeError());
-  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-  SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
+  QUORATE_CHECK(context != nullptr, "cannot set up TLS: {}", TakeOpenSslError());
+  SSL_CTX_set_min_proto_version(context, ProtocolVersion(options.min_version));
+  SSL_CTX_set_max_proto_version(context, ProtocolVersion(options.max_version));
+  if (SSL_CTX_set_cipher_list(context, options.ciphers.c_str()) != 1) {
+    return absl::InvalidArgumentError(
+        fmt::format("cannot use the cipher suites {}: {}", options.ciphers, TakeOpenSslError()));
+  }
   // No session is resumed, so every connection's certificate is checked against today's files.
   SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -71,9 +47,11 @@ absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext(const TlsOptions& options) {
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_alpn_select_cb(context, SelectProtocol, nullptr);
 
-  QUORATE_RETURN_IF_ERROR(LoadIdentity(context, options));
+  QUORATE_RETURN_IF_ERROR(cert_file.empty() ? UseSelfSigned(context, options.self_signed_hosts,
+                                                            options.self_signed_years)
+                                            : UseKeyPair(context, cert_file, key_file));
   if (!options.ca_file.empty() && SSL_CTX_load_verify_file(context, options.ca_file.c_str()) != 1) {
-    return BadFile(options.ca_file, "the certificates of the authorities to trust");
+    return BadPemFile(options.ca_file, "the certificates of the authorities to trust");
   }
   // An intermediate authority in the file is trusted without its root, as it is by etcd.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
@@ -87,6 +65,21 @@ int VerifyMode(ClientCertificates certificates) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> CipherList(const std::vector<std::string>& names) {
+  std::vector<std::string> ciphers;
+  for (std::string name : names) {
+    if (absl::StrContains(name, "_RC4_") || absl::StrContains(name, "_3DES_")) continue;
+    if (name.ends_with("_POLY1305")) name += "_SHA256";
+    std::string cipher = OPENSSL_cipher_name(name.c_str());
+    if (cipher == "(NONE)" || absl::StrContains(name, "NULL") || absl::StrContains(name, "anon")) {
+      return absl::InvalidArgumentError(fmt::format(
+          "{:?} is no cipher suite; write names like TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", name));
+    }
+    if (absl::StrContains(name, "_WITH_")) ciphers.push_back(std::move(cipher));
+  }
+  return absl::StrJoin(ciphers, ":");
+}
 
 TlsSession::TlsSession(SSL* ssl) : ssl_(ssl) {
   BIO* bio = NewBio(this);
@@ -152,24 +145,16 @@ void TlsSession::SayGoodbye(std::string& wire) {
 
 std::string TlsSession::PeerName() const {
   const X509* certificate = SSL_get0_peer_certificate(ssl_);
-  if (certificate == nullptr) return "";
-  const X509_NAME* subject = X509_get_subject_name(certificate);
-  // Of several common names the last one counts, as it does for etcd.
-  int last = -1;
-  for (int i = -1; (i = X509_NAME_get_index_by_NID(subject, NID_commonName, i)) >= 0;) last = i;
-  if (last < 0) return "";
-  unsigned char* text = nullptr;
-  const int size =
-      ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, last)));
-  if (size < 0) return "";
-  std::string name(reinterpret_cast<const char*>(text), size);
-  OPENSSL_free(text);
-  return name;
+  const bool verified = certificate != nullptr && SSL_get_verify_result(ssl_) == X509_V_OK;
+  return verified ? CommonName(certificate) : "";
 }
 
 absl::Status TlsSession::Failure() const {
-  std::string cause = TakeError();
-  if (const auto verdict = SSL_get_verify_result(ssl_); verdict != X509_V_OK) {
+  std::string cause = TakeOpenSslError();
+  if (const auto verdict = SSL_get_verify_result(ssl_);
+      verdict == X509_V_ERR_APPLICATION_VERIFICATION) {
+    cause += ": the certificate has none of the allowed names";
+  } else if (verdict != X509_V_OK) {
     cause += fmt::format(": {}", X509_verify_cert_error_string(verdict));
   }
   return absl::UnauthenticatedError(fmt::format("TLS: {}", cause));
@@ -177,49 +162,98 @@ absl::Status TlsSession::Failure() const {
 
 absl::StatusOr<std::unique_ptr<TlsContext>> TlsContext::Load(TlsOptions options) {
   std::unique_ptr<TlsContext> context(new TlsContext(std::move(options)));
-  QUORATE_RETURN_IF_ERROR(context->ReloadIfChanged());
+  QUORATE_RETURN_IF_ERROR(context->Refresh());
   return context;
 }
 
-absl::Status TlsContext::ReloadIfChanged() {
-  Stamps stamps;
-  for (const std::string* path : {&options_.cert_file, &options_.key_file, &options_.ca_file}) {
-    std::error_code missing;
-    stamps.push_back(std::filesystem::last_write_time(*path, missing));
+TlsContext::TlsContext(TlsOptions options)
+    : options_(std::move(options)),
+      context_files_({options_.cert_file, options_.key_file, options_.dial_cert_file,
+                      options_.dial_key_file, options_.ca_file}),
+      revocation_file_({options_.crl_file}) {}
+
+absl::Status TlsContext::LoadContexts() {
+  QUORATE_ASSIGN_OR_RETURN(auto accepting,
+                           NewContext(options_, options_.cert_file, options_.key_file));
+  std::shared_ptr<SSL_CTX> dialling = accepting;
+  if (!options_.dial_cert_file.empty()) {
+    QUORATE_ASSIGN_OR_RETURN(dialling,
+                             NewContext(options_, options_.dial_cert_file, options_.dial_key_file));
   }
-  if (stamps == stamps_) return absl::OkStatus();
-  stamps_ = std::move(stamps);
-  QUORATE_ASSIGN_OR_RETURN(context_, NewContext(options_));
+  if (accepting_) LogInfo("TLS files reloaded certificate={}", options_.cert_file);
+  accepting_ = std::move(accepting);
+  dialling_ = std::move(dialling);
   return absl::OkStatus();
 }
 
-SSL* TlsContext::NewSsl() {
-  if (const absl::Status status = ReloadIfChanged(); !status.ok()) {
+absl::Status TlsContext::LoadRevocations() {
+  if (options_.crl_file.empty()) return absl::OkStatus();
+  QUORATE_ASSIGN_OR_RETURN(revocations_, Revocations::Load(options_.crl_file));
+  return absl::OkStatus();
+}
+
+absl::Status TlsContext::Refresh() {
+  ERR_clear_error();
+  absl::Status status = context_files_.Refresh([this] { return LoadContexts(); });
+  status.Update(revocation_file_.Refresh([this] { return LoadRevocations(); }));
+  return status;
+}
+
+// `context` is one of the members, and so follows the refresh.
+SSL* TlsContext::NewSsl(const std::shared_ptr<SSL_CTX>& context) {
+  if (const absl::Status status = Refresh(); !status.ok()) {
     LogWarning("changed TLS files are unusable, keeping the old ones cause={}", Message(status));
   }
-  SSL* ssl = SSL_new(context_.get());
-  QUORATE_CHECK(ssl != nullptr, "cannot start a TLS session: {}", TakeError());
+  SSL* ssl = SSL_new(context.get());
+  QUORATE_CHECK(ssl != nullptr, "cannot start a TLS session: {}", TakeOpenSslError());
+  SSL_set_app_data(ssl, this);
   return ssl;
 }
 
+// OpenSSL calls it for each certificate of the chain, after its own checks.
+int TlsContext::Verify(int trusted, X509_STORE_CTX* chain) {
+  if (trusted != 1) return 0;
+  const auto* ssl = static_cast<const SSL*>(
+      X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx()));
+  const auto* self = static_cast<const TlsContext*>(SSL_get_app_data(ssl));
+  X509* certificate = X509_STORE_CTX_get_current_cert(chain);
+  if (self->revocations_.Contains(certificate)) {
+    X509_STORE_CTX_set_error(chain, X509_V_ERR_CERT_REVOKED);
+    return 0;
+  }
+  if (X509_STORE_CTX_get_error_depth(chain) == 0 && !self->Allows(certificate)) {
+    X509_STORE_CTX_set_error(chain, X509_V_ERR_APPLICATION_VERIFICATION);
+    return 0;
+  }
+  return 1;
+}
+
+bool TlsContext::Allows(X509* certificate) const {
+  const std::vector<std::string>& names = options_.allowed_common_names;
+  if (!names.empty() && std::ranges::count(names, CommonName(certificate)) == 0) return false;
+  const auto covered = [certificate](const std::string& host) { return Covers(certificate, host); };
+  return options_.allowed_hosts.empty() || std::ranges::any_of(options_.allowed_hosts, covered);
+}
+
 std::unique_ptr<TlsSession> TlsContext::Accept() {
-  SSL* ssl = NewSsl();
+  SSL* ssl = NewSsl(accepting_);
   SSL_set_accept_state(ssl);
-  SSL_set_verify(ssl, VerifyMode(options_.client_certificates), nullptr);
+  SSL_set_verify(ssl, VerifyMode(options_.client_certificates), Verify);
   return std::make_unique<TlsSession>(ssl);
 }
 
 std::unique_ptr<TlsSession> TlsContext::Connect(const std::string& host) {
-  SSL* ssl = NewSsl();
+  SSL* ssl = NewSsl(dialling_);
   SSL_set_connect_state(ssl);
-  SSL_set_verify(ssl, SSL_VERIFY_PEER, nullptr);
+  const bool blind = options_.cert_file.empty() && options_.ca_file.empty();
+  SSL_set_verify(ssl, blind ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, Verify);
   SSL_set_hostflags(ssl,
                     X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   // A fully qualified name may end in a dot, which certificates leave out.
   const std::string name = host.substr(0, host.size() - (host.ends_with('.') ? 1 : 0));
   // To OpenSSL, an empty name means any, and a leading dot any under that domain.
   const int set = SSL_set1_host(ssl, name.empty() || name[0] == '.' ? "invalid" : name.c_str());
-  QUORATE_CHECK(set == 1, "cannot expect the name {}: {}", host, TakeError());
+  QUORATE_CHECK(set == 1, "cannot expect the name {}: {}", host, TakeOpenSslError());
   return std::make_unique<TlsSession>(ssl);
 }
 

@@ -3,13 +3,14 @@
 
 #include <openssl/types.h>
 
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "member/base/status.h"
+#include "member/net/certificates.h"
+#include "member/net/file_watch.h"
 
 namespace quorate::net {
 
@@ -20,6 +21,8 @@ enum class ClientCertificates {
   kRequired,
 };
 
+enum class TlsVersion { k12, k13 };
+
 struct TlsOptions {
   // PEM files. The certificate may be followed by its chain.
   std::string cert_file;
@@ -27,7 +30,31 @@ struct TlsOptions {
   // The only authorities that are trusted; the system's are not.
   std::string ca_file;
   ClientCertificates client_certificates = ClientCertificates::kIgnored;
+
+  // Another pair to present when dialling.
+  std::string dial_cert_file;
+  std::string dial_key_file;
+  // With no `cert_file`, a certificate for these hosts is made at the start. Nobody can verify such
+  // a one, so dialling then accepts any certificate, unless there is a `ca_file`.
+  std::vector<std::string> self_signed_hosts;
+  int self_signed_years = 1;
+
+  // Checks of the other side's certificate, whichever side dialled. An empty list allows all.
+  std::string crl_file;
+  std::vector<std::string> allowed_common_names;
+  std::vector<std::string> allowed_hosts;
+
+  TlsVersion min_version = TlsVersion::k12;
+  TlsVersion max_version = TlsVersion::k13;
+  // For TLS 1.2, as CipherList gives it.
+  std::string ciphers = "ECDHE+AESGCM:ECDHE+CHACHA20";
+
+  bool enabled() const { return !cert_file.empty() || !self_signed_hosts.empty(); }
 };
+
+// OpenSSL's list for the TLS 1.2 suites among `names`, which are spelt as in Go. It leaves out RC4
+// and 3DES, which are broken, and the suites of TLS 1.3, which are always on. It may be empty.
+absl::StatusOr<std::string> CipherList(const std::vector<std::string>& names);
 
 // One connection's state. After an error it is of no further use.
 class TlsSession {
@@ -60,8 +87,8 @@ class TlsSession {
   std::string* wire_ = nullptr;
 };
 
-// A certificate, its key and the authorities to trust. When the files change, new sessions use the
-// new content, or the old while the new is unusable.
+// A certificate, its key and whom to trust. When the files change, new sessions use the new
+// content, or the old while the new is unusable. It must outlive its sessions' handshakes.
 class TlsContext {
  public:
   // Fails, naming the file, if one is unreadable, the key is another's or the certificate expired.
@@ -73,15 +100,21 @@ class TlsContext {
   std::unique_ptr<TlsSession> Connect(const std::string& host);
 
  private:
-  using Stamps = std::vector<std::filesystem::file_time_type>;
+  explicit TlsContext(TlsOptions options);
+  absl::Status LoadContexts();
+  absl::Status LoadRevocations();
+  absl::Status Refresh();
+  SSL* NewSsl(const std::shared_ptr<SSL_CTX>& context);
+  static int Verify(int trusted, X509_STORE_CTX* chain);
+  bool Allows(X509* certificate) const;
 
-  explicit TlsContext(TlsOptions options) : options_(std::move(options)) {}
-  absl::Status ReloadIfChanged();
-  SSL* NewSsl();
-
-  TlsOptions options_;
-  Stamps stamps_;
-  std::shared_ptr<SSL_CTX> context_;
+  const TlsOptions options_;
+  FileWatch context_files_;
+  // Apart, so that a broken certificate does not hold back a revocation.
+  FileWatch revocation_file_;
+  std::shared_ptr<SSL_CTX> accepting_;
+  std::shared_ptr<SSL_CTX> dialling_;
+  Revocations revocations_;
 };
 
 }  // namespace quorate::net

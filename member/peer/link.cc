@@ -1,5 +1,6 @@
 #include "member/peer/link.h"
 
+#include <algorithm>
 #include <boost/endian/conversion.hpp>
 
 #include "member/base/log.h"
@@ -9,6 +10,9 @@ namespace {
 
 constexpr size_t kPrefixBytes = 4;
 constexpr size_t kMaxHandshakeBytes = 1 << 20;
+
+constexpr std::string_view kPing = "\xF8\x7F\x01";
+constexpr std::string_view kPong = "\xF8\x7F\x02";
 
 // Silence is counted in ticks and not in time, so that a process that was itself paused does not
 // blame its peers.
@@ -29,17 +33,19 @@ void Link::Establish(MemberId member, Incarnation incarnation, Owner& owner) {
   silent_ticks_ = 0;
 }
 
-void Link::Send(const google::protobuf::MessageLite& message) {
-  if (!open()) return;
+std::optional<size_t> Link::Send(const google::protobuf::MessageLite& message) {
+  if (!open()) return std::nullopt;
   const size_t size = message.ByteSizeLong();
   if (size > kMaxFrameBytes) {
-    return LogError("message too large to send peer={:x} bytes={}", Raw(member_), size);
+    LogError("message too large to send peer={:x} bytes={}", Raw(member_), size);
+    return std::nullopt;
   }
   if (connection_.backlog() > kMaxBacklog) {
     dropped_ = true;
-    return;
+    return std::nullopt;
   }
   message.SerializeWithCachedSizesToArray(AppendFrame(size));
+  return size;
 }
 
 bool Link::TakeLoss() { return !connection_.congested() && std::exchange(dropped_, false); }
@@ -47,6 +53,10 @@ bool Link::TakeLoss() { return !connection_.congested() && std::exchange(dropped
 void Link::Tick() {
   if (++silent_ticks_ > kMaxSilentTicks) {
     return Close(absl::DeadlineExceededError("the other side has gone silent"));
+  }
+  if (established() && !pinged_) {
+    pinged_ = Instant::clock::now();
+    SendFrame(kPing);
   }
   if (established() && open() && !sent_since_tick_ && connection_.backlog() == 0) AppendFrame(0);
   sent_since_tick_ = false;
@@ -62,6 +72,19 @@ uint8_t* Link::AppendFrame(size_t size) {
   return frame + kPrefixBytes;
 }
 
+void Link::SendFrame(std::string_view frame) {
+  if (open()) std::ranges::copy(frame, AppendFrame(frame.size()));
+}
+
+void Link::TakeFrame(std::string_view frame) {
+  if (established() && frame == kPing) return SendFrame(kPong);
+  if (pinged_ && frame == kPong) {
+    return owner_->OnRoundTrip(*this,
+                               Instant::clock::now() - *std::exchange(pinged_, std::nullopt));
+  }
+  if (!frame.empty()) owner_->OnFrame(*this, frame);
+}
+
 size_t Link::OnInput(std::string_view bytes) {
   if (established()) silent_ticks_ = 0;
   std::string_view rest = bytes;
@@ -74,7 +97,7 @@ size_t Link::OnInput(std::string_view bytes) {
       break;
     }
     if (rest.size() < kPrefixBytes + size) break;
-    if (size > 0) owner_->OnFrame(*this, rest.substr(kPrefixBytes, size));
+    TakeFrame(rest.substr(kPrefixBytes, size));
     rest.remove_prefix(kPrefixBytes + size);
   }
   return bytes.size() - rest.size();

@@ -3,6 +3,7 @@
 #include <google/protobuf/message_lite.h>
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "member/base/ids.h"
@@ -19,6 +20,7 @@ class Link final : private net::Connection::Handler {
    public:
     virtual ~Owner() = default;
     virtual void OnFrame(Link& link, std::string_view frame) = 0;
+    virtual void OnRoundTrip(Link& /*link*/, Duration /*time*/) {}
     virtual void OnClosed(Link& link, const absl::Status& reason) = 0;
   };
 
@@ -37,12 +39,14 @@ class Link final : private net::Connection::Handler {
   Incarnation incarnation() const { return incarnation_; }
   const net::Address& address() const { return address_; }
 
-  void Send(const google::protobuf::MessageLite& message);
+  // Returns the message's size, or nothing if it was dropped.
+  std::optional<size_t> Send(const google::protobuf::MessageLite& message);
   // True once after messages were dropped, when there is room for them again.
   bool TakeLoss();
 
   // Call it at a steady interval. It shows the other side that this one is alive, and closes the
-  // link after several ticks in which nothing arrived, or if the handshake takes as long.
+  // link after several ticks in which nothing arrived, or if the handshake takes as long. It also
+  // times a round trip.
   void Tick();
 
   bool open() const { return connection_.open(); }
@@ -56,6 +60,8 @@ class Link final : private net::Connection::Handler {
   bool established() const { return member_ != MemberId{}; }
   // Returns where the frame's `size` bytes go.
   uint8_t* AppendFrame(size_t size);
+  void SendFrame(std::string_view frame);
+  void TakeFrame(std::string_view frame);
 
   Owner* owner_;
   const net::Address address_;
@@ -64,6 +70,8 @@ class Link final : private net::Connection::Handler {
   int silent_ticks_ = 0;
   bool sent_since_tick_ = false;
   bool dropped_ = false;
+  // When the ping was sent that still awaits its answer.
+  std::optional<Instant> pinged_;
   net::Connection connection_;
 };
 

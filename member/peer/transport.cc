@@ -40,6 +40,8 @@ void Transport::Serve(net::Socket listening, bool tls) {
 void Transport::SetPeers(const std::vector<api::Member>& peers) {
   peers_.clear();
   for (const api::Member& peer : peers) peers_.emplace(MemberId{peer.id()}, peer);
+  for (const auto& [id, peer] : peers_) traffic_.try_emplace(id);
+  std::erase_if(traffic_, [this](const auto& entry) { return !peers_.contains(entry.first); });
   // Later, because the caller may be running inside one of the routes.
   loop_.Defer(lifetime_.Guard([this] {
     UpdateRoutes();
@@ -51,12 +53,20 @@ void Transport::SetPeers(const std::vector<api::Member>& peers) {
 
 void Transport::Send(MemberId to, const api::PeerMessage& message) {
   const auto sender = senders_.find(to);
-  if (sender == senders_.end()) return;
+  Link* link = sender == senders_.end() ? nullptr : sender->second;
   // A dismissal is for one disk, which need not be the one that the configuration names.
-  Link* link = message.has_dismissal()
-                   ? FindLink(to, Incarnation{message.dismissal().incarnation()})
-                   : sender->second;
-  if (link != nullptr) link->Send(message);
+  if (link != nullptr && message.has_dismissal())
+    link = FindLink(to, Incarnation{message.dismissal().incarnation()});
+  const std::optional<size_t> sent = link != nullptr ? link->Send(message) : std::nullopt;
+  if (Traffic* traffic = TrafficOf(to)) {
+    traffic->bytes_sent += sent.value_or(0);
+    if (!sent) ++traffic->send_failures;
+  }
+}
+
+Traffic* Transport::TrafficOf(MemberId peer) {
+  const auto found = traffic_.find(peer);
+  return found == traffic_.end() ? nullptr : &found->second;
 }
 
 absl::Status Transport::Hint(const admin::v1::HintAddressesRequest& request) {
@@ -97,7 +107,14 @@ void Transport::OnFrame(Link& link, std::string_view frame) {
   if (!message.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
     return link.Close(absl::InvalidArgumentError("a message is malformed"));
   }
+  if (Traffic* traffic = TrafficOf(link.member())) traffic->bytes_received += frame.size();
   local_->Receive(link.member(), link.incarnation(), std::move(message));
+}
+
+void Transport::OnRoundTrip(Link& link, Duration time) {
+  if (Traffic* traffic = TrafficOf(link.member())) {
+    traffic->round_trip_seconds.Observe(std::chrono::duration<double>(time).count());
+  }
 }
 
 void Transport::Greet(Link& link, std::string_view frame) {

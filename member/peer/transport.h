@@ -12,6 +12,7 @@
 #include "member/net/lifetime.h"
 #include "member/peer/link.h"
 #include "member/peer/route.h"
+#include "member/peer/traffic.h"
 #include "member/replica/environment.h"
 
 namespace quorate::peer {
@@ -50,12 +51,15 @@ class Transport final : public replica::Transport, private Link::Owner, private 
   // Closes the ports, dials no more, and closes each connection once its output is written.
   void Drain();
   size_t connection_count() const { return links_.size(); }
+  // For each of the peers that were last set.
+  const std::map<MemberId, Traffic>& traffic() const { return traffic_; }
 
  private:
   api::PeerIdentity identity() const override { return local_->identity(); }
   bool IsConnected(MemberId peer) const override { return senders_.contains(peer); }
   void Adopt(std::unique_ptr<Link> link, const api::PeerIdentity& peer) override;
   void OnFrame(Link& link, std::string_view frame) override;
+  void OnRoundTrip(Link& link, Duration time) override;
   void OnClosed(Link& link, const absl::Status& reason) override;
 
   void Admit(net::Socket socket, const net::Address& remote, bool tls);
@@ -63,6 +67,8 @@ class Transport final : public replica::Transport, private Link::Owner, private 
   std::unique_ptr<Link> Release(const Link& link);
   // The newest open link to `peer`, to that incarnation if there is one.
   Link* FindLink(MemberId peer, Incarnation preferred) const;
+  // Null for a member that is not among the peers.
+  Traffic* TrafficOf(MemberId peer);
   void ChooseSender(MemberId peer);
   void UpdateRoutes();
   void KeepRoute(MemberId peer, const net::Url& url, const std::optional<net::Address>& hint,
@@ -77,6 +83,7 @@ class Transport final : public replica::Transport, private Link::Owner, private 
   bool draining_ = false;
   bool logged_since_tick_ = false;
   std::map<MemberId, api::Member> peers_;
+  std::map<MemberId, Traffic> traffic_;
   std::map<MemberId, std::string> hints_;
   std::list<net::Acceptor> acceptors_;
   std::list<Route> routes_;

@@ -5,6 +5,7 @@
 #include "member/net/exchange.h"
 #include "member/replica/host.h"
 #include "member/service/gateway.h"
+#include "member/service/metrics_calls.h"
 #include "member/service/probes.h"
 #include "member/service/router.h"
 
@@ -23,9 +24,14 @@ class FrontEnd {
  public:
   // The references outlive it, and it outlives the servers that call it.
   FrontEnd(Executor& executor, const Router& router, const replica::Host& host,
-           const Probes& probes, uint64_t max_request_bytes);
+           const Probes& probes, const replica::Options& options);
 
   void Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
+
+  // Ends the calls that last with Unavailable, and refuses new ones, so that clients go elsewhere.
+  void EndStreams() { open_calls_.Close(); }
+
+  CallMetrics& metrics() { return metrics_; }
 
   // The longest body that it waits for: the servers must take in as much.
   size_t max_body_bytes() const { return gateway_.max_body_bytes(); }
@@ -33,16 +39,23 @@ class FrontEnd {
  private:
   void ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
   void ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
+  const Router::Method* FindGatewayStream(const net::Exchange& exchange) const;
 
   // `prefix` is what precedes the names of gRPC's metadata in the request's headers.
+  absl::Status Check(const net::Exchange& exchange, std::string_view prefix) const;
   void Invoke(const Router::Method& method, Audience audience, const net::Exchange& exchange,
-              std::string_view prefix, std::unique_ptr<Call> call) const;
+              std::string_view prefix, std::unique_ptr<Call> call);
+  void Open(Audience audience, const net::Exchange& exchange, std::string_view prefix,
+            google::protobuf::Message& request, std::unique_ptr<StreamCall> call);
 
+  Executor& executor_;
   const Router& router_;
   const replica::Host& host_;
   const Probes& probes_;
   const size_t max_message_bytes_;
+  CallMetrics metrics_;
   Gateway gateway_;
+  OpenCalls open_calls_;
 };
 
 }  // namespace quorate::service

@@ -5,6 +5,8 @@
 
 #include "member/base/errors.h"
 #include "member/base/version.h"
+#include "member/replica/replica.h"
+#include "member/service/metrics.h"
 #include "member/service/respond.h"
 
 namespace quorate::service {
@@ -51,13 +53,10 @@ void ReportChecks(net::Exchange& exchange, const std::vector<Check>& checks) {
           (exchange.Parameters("verbose").empty() ? "" : lines) + "ok\n");
 }
 
-void ReportHealth(net::Exchange& exchange, const absl::Status& verdict) {
-  if (verdict.ok()) return Respond(exchange, 200, kPlainText, R"({"health":"true","reason":""})");
-  const std::string reason = verdict == errors::NoLeader()
-                                 ? "RAFT NO LEADER"
-                                 : fmt::format("RANGE ERROR:{}", Message(verdict));
-  Respond(exchange, 503, kPlainText,
-          fmt::format(R"({{"health":"false","reason":{}}})", JsonString(reason)) + "\n");
+std::string HealthFault(const absl::Status& verdict) {
+  if (verdict.ok()) return "";
+  return verdict == errors::NoLeader() ? "RAFT NO LEADER"
+                                       : fmt::format("RANGE ERROR:{}", Message(verdict));
 }
 
 void ReportVersion(net::Exchange& exchange) {
@@ -71,7 +70,8 @@ void ReportVersion(net::Exchange& exchange) {
 void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) const {
   const std::string_view path = exchange->path();
   const std::string_view probe = Probe(path);
-  if (path != "/health" && path != "/version" && probe != "/livez" && probe != "/readyz") {
+  if (path != "/health" && path != "/version" && path != "/metrics" && probe != "/livez" &&
+      probe != "/readyz") {
     return RespondNotFound(*exchange);
   }
   if (exchange->method() != "GET") {
@@ -79,17 +79,43 @@ void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) const {
                              "Method Not Allowed\n", {});
   }
   if (path == "/version") return ReportVersion(*exchange);
+  if (path == "/metrics") return ServeMetrics(*exchange);
   if (path == "/health") return ServeHealth(exchange);
   // The check has etcd's name, for probes that ask for it or exclude it.
   if (probe == "/livez") return ReportChecks(*exchange, {{"serializable_read", absl::OkStatus()}});
   ServeReadiness(exchange);
 }
 
+void Probes::ServeMetrics(net::Exchange& exchange) const {
+  MetricsPage page;
+  if (host_ != nullptr) ReportMember(*host_, page);
+  page.Counter("etcd_server_health_success", "Checks of /health that passed.", healthy_answers_);
+  page.Counter("etcd_server_health_failures", "Checks of /health that failed.", unhealthy_answers_);
+  if (report_more_) report_more_(page);
+  ReportProcess(page);
+  Respond(exchange, 200, MetricsPage::kContentType, page.Text());
+}
+
+void Probes::ReportHealth(net::Exchange& exchange, const std::string& fault) const {
+  if (exchange.closed()) return;
+  ++(fault.empty() ? healthy_answers_ : unhealthy_answers_);
+  if (fault.empty()) return Respond(exchange, 200, kPlainText, R"({"health":"true","reason":""})");
+  Respond(exchange, 503, kPlainText,
+          fmt::format(R"({{"health":"false","reason":{}}})", JsonString(fault)) + "\n");
+}
+
 void Probes::ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const {
-  if (Contains(exchange->Parameters("serializable"), "true")) {
-    return ReportHealth(*exchange, CheckServing());
+  for (const etcdserverpb::AlarmType type : {etcdserverpb::NOSPACE, etcdserverpb::CORRUPT}) {
+    const std::string& name = etcdserverpb::AlarmType_Name(type);
+    if (HasAlarm(type) && !Contains(exchange->Parameters("exclude"), name))
+      return ReportHealth(*exchange, "ALARM " + name);
   }
-  CheckQuorum([exchange](const absl::Status& verdict) { ReportHealth(*exchange, verdict); });
+  if (Contains(exchange->Parameters("serializable"), "true")) {
+    return ReportHealth(*exchange, HealthFault(CheckServing()));
+  }
+  CheckQuorum([this, exchange](const absl::Status& verdict) {
+    ReportHealth(*exchange, HealthFault(verdict));
+  });
 }
 
 void Probes::ServeReadiness(const std::shared_ptr<net::Exchange>& exchange) const {
@@ -103,6 +129,12 @@ void Probes::ServeReadiness(const std::shared_ptr<net::Exchange>& exchange) cons
   CheckQuorum(report);
 }
 
+bool Probes::HasAlarm(etcdserverpb::AlarmType type) const {
+  if (host_ == nullptr) return false;
+  const absl::StatusOr<replica::Replica*> replica = host_->replica();
+  return replica.ok() && (*replica)->store().alarms().Has(type);
+}
+
 absl::Status Probes::CheckServing() const {
   if (host_ == nullptr) return absl::UnavailableError("the data directory is being opened");
   const State state = host_->state();
@@ -113,6 +145,7 @@ absl::Status Probes::CheckServing() const {
 }
 
 absl::Status Probes::CheckIntact() const {
+  if (HasAlarm(etcdserverpb::CORRUPT)) return absl::DataLossError("alarm activated: CORRUPT");
   if (host_ == nullptr || host_->state() != State::kDamaged) return absl::OkStatus();
   return absl::DataLossError(host_->reason());
 }

@@ -1,15 +1,19 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string_view>
 
+#include "member/api/maintenance.pb.h"
 #include "member/base/executor.h"
 #include "member/net/exchange.h"
 #include "member/replica/host.h"
+#include "member/service/metrics_page.h"
 
 namespace quorate::service {
 
-// Serves /health, /livez, /readyz and /version in etcd's formats, and 404 for any other path.
+// Serves /health, /livez, /readyz, /version and /metrics in etcd's formats, and 404 for any other
+// path.
 //
 // /livez succeeds whenever the loop runs: no state that a member can be in is cured by a restart.
 class Probes {
@@ -21,10 +25,17 @@ class Probes {
 
   void Serve(const std::shared_ptr<net::Exchange>& exchange) const;
 
+  // Has `report` add to each page of /metrics, beside what the host and the process show.
+  void ExtendMetrics(std::function<void(MetricsPage&)> report) { report_more_ = std::move(report); }
+
  private:
+  void ServeMetrics(net::Exchange& exchange) const;
+  // An empty `fault` means healthy.
+  void ReportHealth(net::Exchange& exchange, const std::string& fault) const;
   void ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const;
   void ServeReadiness(const std::shared_ptr<net::Exchange>& exchange) const;
 
+  bool HasAlarm(etcdserverpb::AlarmType type) const;
   absl::Status CheckServing() const;
   absl::Status CheckIntact() const;
   absl::Status CheckVoter() const;
@@ -34,6 +45,9 @@ class Probes {
   Executor& executor_;
   replica::Host* host_;
   const Duration patience_;
+  std::function<void(MetricsPage&)> report_more_;
+  mutable uint64_t healthy_answers_ = 0;
+  mutable uint64_t unhealthy_answers_ = 0;
 };
 
 }  // namespace quorate::service

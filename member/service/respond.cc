@@ -4,15 +4,27 @@
 #include <google/protobuf/wrappers.pb.h>
 
 namespace quorate::service {
+namespace {
+
+// Calls `use` with the headers, which last no longer than that.
+void WithHeaders(const net::Exchange& exchange, std::string_view content_type, const auto& use) {
+  use(net::Headers{{"content-type", content_type},
+                   {"x-content-type-options", "nosniff"},
+                   {"access-control-allow-origin", exchange.allowed_origin()},
+                   {"access-control-allow-methods", "POST, GET, OPTIONS, PUT, DELETE"},
+                   {"access-control-allow-headers", "accept, content-type, authorization"}});
+}
+
+}  // namespace
 
 void Respond(net::Exchange& exchange, int status, std::string_view content_type, std::string body) {
-  exchange.Respond(status,
-                   {{"content-type", content_type},
-                    {"x-content-type-options", "nosniff"},
-                    {"access-control-allow-origin", "*"},
-                    {"access-control-allow-methods", "POST, GET, OPTIONS, PUT, DELETE"},
-                    {"access-control-allow-headers", "accept, content-type, authorization"}},
-                   std::move(body), {});
+  WithHeaders(exchange, content_type, [&](net::Headers headers) {
+    exchange.Respond(status, headers, std::move(body), {});
+  });
+}
+
+void BeginResponse(net::Exchange& exchange, int status) {
+  WithHeaders(exchange, kJson, [&](net::Headers headers) { exchange.Begin(status, headers); });
 }
 
 std::string JsonString(std::string_view text) {

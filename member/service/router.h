@@ -94,6 +94,8 @@ class Router {
   const Method* FindGateway(std::string_view path) const;
   // The full names of the services that have a method here, sorted.
   std::vector<std::string> Services() const;
+  // By gRPC path.
+  const absl::flat_hash_map<std::string, Method>& methods() const { return grpc_; }
 
  private:
   template <typename Response>

@@ -5,22 +5,16 @@
 #include <fstream>
 #include <sstream>
 
-#include "member/cli/configure.h"
 #include "member/cli/initial_cluster.h"
+#include "tests/member/cli/parse.h"
 #include "tests/support/matchers.h"
 
 namespace quorate::cli {
 namespace {
 
 using enum absl::StatusCode;
-using Arguments = std::vector<std::string_view>;
 using std::chrono::milliseconds;
 using testing::ElementsAre;
-
-absl::StatusOr<Config> Parse(const Arguments& arguments) {
-  QUORATE_ASSIGN_OR_RETURN(const Settings settings, ReadCommandLine(arguments));
-  return Configure(settings);
-}
 
 absl::StatusOr<InitialCluster> Initial(const Arguments& arguments) {
   return ReadInitialCluster(Parse(arguments).value());
@@ -91,17 +85,102 @@ TEST(Flags, SayWhatIsWrong) {
       {{"--listen-admin-urls=http://localhost:1"}, "must be https"},
       {{"--listen-admin-urls=https://localhost:1"}, "--peer-trusted-ca-file"},
       {{"--await-bootstrap"}, "needs --listen-admin-urls"},
+      {{"--listen-client-http-urls=https://localhost:1"}, "needs --cert-file"},
+      {{"--experimental-name=a"}, "unknown flag"},
+      {{"--corrupt-check-time=5"}, "with its unit"},
+      {{"--corrupt-check-time=-5m"}, "with its unit"},
+      {{"--corrupt-check-time=inf"}, "with its unit"},
+      {{"--auto-compaction-retention=1d"}, "with its unit"},
+      {{"--auto-compaction-mode=revision", "--auto-compaction-retention=1h"}, "whole number"},
+      {{"--quota-backend-bytes=8GB"}, "whole number"},
+      {{"--feature-gates=Magic=true"}, "\"Magic\" must be InitialCorruptCheck"},
+      {{"--feature-gates=LeaseCheckpoint"}, "write LeaseCheckpoint=true"},
+      {{"--auth-token=oauth"}, "write simple, or jwt"},
+      {{"--auth-token=jwt,key=a"}, "must be sign-method"},
+      {{"--auth-token=jwt,ttl=300"}, "with its unit"},
+      {{"--cipher-suites=AES128-SHA"}, "no cipher suite"},
+      {{"--cipher-suites=TLS_RSA_WITH_NULL_SHA"}, "no cipher suite"},
+      {{"--tls-min-version=TLS1.1"}, "TLS1.2 or TLS1.3"},
+      {{"--tls-min-version=TLS1.3", "--tls-max-version=TLS1.2"}, "is below"},
+      {{"--cipher-suites=TLS_AES_128_GCM_SHA256", "--tls-max-version=TLS1.2"}, "is below"},
+      {{"--client-crl-file=l"}, "need --trusted-ca-file"},
+      {{"--client-cert-allowed-hostname=a"}, "need --trusted-ca-file"},
+      {{"--peer-crl-file=l"}, "--peer-trusted-ca-file"},
+      {{"--peer-cert-allowed-cn=a"}, "--peer-trusted-ca-file"},
+      {{"--peer-cert-allowed-cn=a", "--peer-cert-allowed-hostname=b"}, "exclude each other"},
+      {{"--peer-client-cert-file=c"}, "given together"},
+      {{"--peer-auto-tls", "--peer-client-cert-auth"}, "verifies nobody"},
+      {{"--peer-auto-tls", "--listen-admin-urls=https://localhost:1"}, "verifies nobody"},
   };
   for (const auto& [arguments, fault] : cases) {
     EXPECT_THAT(Parse(arguments), Fails(kInvalidArgument, fault)) << arguments[0];
   }
 }
 
+TEST(Flags, SetTheReplicasOptions) {
+  using std::chrono::minutes;
+  const auto options = [](const Arguments& arguments) { return Parse(arguments).value().replica; };
+  EXPECT_EQ(options({}).quota_bytes, int64_t{2} << 30);
+  EXPECT_EQ(options({"--quota-backend-bytes=8589934592"}).quota_bytes, int64_t{8} << 30);
+  EXPECT_EQ(options({"--quota-backend-bytes=-1"}).quota_bytes, -1);
+  EXPECT_EQ(options({}).auto_compaction.keep_time, minutes(0));
+  EXPECT_EQ(options({"--auto-compaction-retention=2"}).auto_compaction.keep_time, minutes(120));
+  EXPECT_EQ(options({"--auto-compaction-retention=1h30m"}).auto_compaction.keep_time, minutes(90));
+  const replica::AutoCompaction by_revision =
+      options({"--auto-compaction-retention=2", "--auto-compaction-mode=revision"}).auto_compaction;
+  EXPECT_EQ(by_revision.keep_revisions, 2);
+  EXPECT_EQ(by_revision.keep_time, minutes(0));
+  EXPECT_EQ(options({"--experimental-corrupt-check-time=3m"}).hash_check_interval, minutes(3));
+  EXPECT_EQ(options({"--corrupt-check-time=0s"}).hash_check_interval, minutes(1));
+  EXPECT_EQ(options({"--watch-progress-notify-interval=1ms"}).watch_progress_interval,
+            milliseconds(100));
+  EXPECT_EQ(options({"--auth-token-ttl=10m"}).token_ttl, minutes(10));
+  EXPECT_EQ(options({"--election-timeout=2.5s"}).election_timeout, milliseconds(2500));
+  EXPECT_TRUE(options({"--force-new-cluster"}).force_new_cluster);
+}
+
+TEST(Flags, ChooseTheKindOfToken) {
+  EXPECT_FALSE(Parse({"--auth-token=simple"})->jwt);
+  const service::JwtOptions jwt =
+      Parse({"--auth-token=jwt,priv-key=a=b,pub-key=c,sign-method=ES256,ttl=10m"})->jwt.value();
+  EXPECT_EQ(jwt.private_key_file, "a=b");
+  EXPECT_EQ(jwt.public_key_file, "c");
+  EXPECT_EQ(jwt.method, "ES256");
+  EXPECT_EQ(jwt.ttl, std::chrono::minutes(10));
+}
+
+TEST(Flags, WithoutMeaningGiveOneNoticeEach) {
+  const Config config = Parse({"--max-wals=1", "--max-wals", "2", "--enable-pprof",
+                               "--experimental-compaction-batch-limit=9",
+                               "--feature-gates=InitialCorruptCheck=true,LeaseCheckpoint=false"})
+                            .value();
+  EXPECT_THAT(NoticedNames(config),
+              testing::UnorderedElementsAre("--max-wals", "--enable-pprof",
+                                            "--compaction-batch-limit", "--feature-gates"));
+  EXPECT_THAT(Parse({})->notices, testing::IsEmpty());
+}
+
+TEST(Flags, WhosePromiseWouldBeBrokenAreRefusedUnlessOff) {
+  for (const std::string_view flag :
+       {"--wal-dir=/wal", "--discovery=https://a.test/b", "--discovery-srv=a.test",
+        "--discovery-endpoints=a.test:1", "--proxy=on", "--enable-v2=true",
+        "--enable-log-rotation=true", "--experimental-enable-distributed-tracing=true",
+        "--feature-gates=SetMemberLocalAddr=true"}) {
+    EXPECT_THAT(Parse({flag}), Fails(kInvalidArgument, flag.substr(0, flag.find('='))));
+    EXPECT_THAT(Parse({flag}), Fails(kInvalidArgument, "not supported"));
+  }
+  EXPECT_OK(Parse({"--wal-dir=", "--proxy=off", "--enable-v2=false"}));
+}
+
 TEST(Flags, AreAllInTheManual) {
   std::stringstream manual;
   manual << std::ifstream("docs/member.md").rdbuf();
-  for (const Flag& flag : AllFlags()) {
-    EXPECT_NE(manual.str().find(fmt::format("`--{}`", flag.name)), std::string::npos) << flag.name;
+  for (const std::span<const Flag> table : {AllFlags(), ForeignFlags()}) {
+    for (const Flag& flag : table) {
+      EXPECT_NE(manual.str().find(fmt::format("`--{}`", flag.name)), std::string::npos)
+          << flag.name;
+      EXPECT_EQ(FindFlag(flag.name), &flag) << flag.name << " is listed twice";
+    }
   }
 }
 

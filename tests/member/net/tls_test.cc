@@ -93,6 +93,61 @@ TEST_F(TlsTest, ServesARenewedCertificateOnceItsKeyHasFollowed) {
   EXPECT_OK(ShakeHands(*client_, *server_, "renewed.test"));
 }
 
+TEST_F(TlsTest, FollowsALinkToAFileOfTheSameAge) {
+  TlsOptions options = ca_.Options(ca_.Issue("server", "server.test"));
+  const std::string link = options.ca_file + ".link";
+  const std::string foreign = ca_.Save(TestAuthority().certificate());
+  const std::string ours = std::exchange(options.ca_file, link);
+  std::filesystem::last_write_time(foreign, std::filesystem::last_write_time(ours));
+  std::filesystem::create_symlink(foreign, link);
+  const auto server = Load(options);
+  EXPECT_THAT(ShakeHands(*client_, *server, "server.test"), Fails(kUnauthenticated, "verify"));
+  std::filesystem::remove(link);
+  std::filesystem::create_symlink(ours, link);
+  EXPECT_OK(ShakeHands(*client_, *server, "server.test"));
+}
+
+TEST_F(TlsTest, AllowsOnlyTheListedNamesWhicheverSideDials) {
+  TlsOptions by_name = server_options_;
+  by_name.allowed_common_names = {"other", "friend"};
+  TlsOptions by_host = server_options_;
+  by_host.allowed_hosts = {"other.test", "friend.test"};
+  const auto known = Load(ca_.Options(ca_.Issue("friend", "friend.test")));
+  const auto stranger = Load(ca_.Options(ca_.Issue("friend.test", "friend")));
+  for (const TlsOptions& options : {by_name, by_host}) {
+    const auto strict = Load(options);
+    EXPECT_OK(ShakeHands(*known, *strict, "server.test"));
+    EXPECT_OK(ShakeHands(*strict, *known, "friend.test"));
+    EXPECT_THAT(ShakeHands(*stranger, *strict, "server.test"), Fails(kUnauthenticated, "allowed"));
+    EXPECT_THAT(ShakeHands(*strict, *stranger, "friend"), Fails(kUnauthenticated, "allowed"));
+  }
+}
+
+TEST_F(TlsTest, DialsWithACertificateOfItsOwn) {
+  TlsOptions options = server_options_;
+  const pki::KeyPair pair = ca_.Issue("dialler");
+  options.dial_cert_file = ca_.Save(pair.certificate);
+  options.dial_key_file = ca_.Save(pair.key);
+  const auto both = Load(options);
+  EXPECT_EQ(ShakeHands(*both, *both, "server.test").value(), "dialler");
+}
+
+TEST_F(TlsTest, OnlyTheSelfSignedAcceptTheSelfSigned) {
+  const TlsOptions options{.self_signed_hosts = {"server.test", "::1"}};
+  EXPECT_EQ(ShakeHands(*Load(options), *Load(options), "server.test").value(), "");
+  EXPECT_THAT(ShakeHands(*client_, *Load(options), "server.test"),
+              Fails(kUnauthenticated, "self-signed"));
+  EXPECT_THAT(ShakeHands(*Load(options), *server_, "server.test"),
+              Fails(kUnauthenticated, "self-signed"));
+}
+
+TEST(CipherList, TakesGosNames) {
+  EXPECT_EQ(CipherList({"TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305", "TLS_AES_128_GCM_SHA256",
+                        "TLS_RSA_WITH_3DES_EDE_CBC_SHA", "TLS_RSA_WITH_AES_256_GCM_SHA384"})
+                .value(),
+            "ECDHE-RSA-CHACHA20-POLY1305:AES256-GCM-SHA384");
+}
+
 TEST_F(TlsTest, ReadsFilesThatWereSavedOnWindows) {
   const auto windows = [this](const std::string& pem) {
     return ca_.Save("\xEF\xBB\xBF" + absl::StrReplaceAll(pem, {{"\n", "\r\n"}}));
@@ -105,7 +160,9 @@ TEST_F(TlsTest, ReadsFilesThatWereSavedOnWindows) {
 }
 
 TEST_F(TlsTest, NamesTheFileThatIsWrong) {
-  const auto [cert, key, ca, clients] = server_options_;
+  const std::string& cert = server_options_.cert_file;
+  const std::string& key = server_options_.key_file;
+  const std::string& ca = server_options_.ca_file;
   const std::string junk = ca_.Save("junk");
   EXPECT_THAT(TlsContext::Load({junk + "x", key, ca}), Fails(kInvalidArgument, "x: No such file"));
   EXPECT_THAT(TlsContext::Load({junk, key, ca}), Fails(kInvalidArgument, junk));

@@ -1,0 +1,181 @@
+"""/metrics has etcd's names, and its values follow what happens. The probes report alarms."""
+
+import json
+import re
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from e2e.process.clients import Gateway, Grpc, Refused, b64, etcdctl, leader_of
+from e2e.waiting import holds_for, wait_for
+
+# What etcd's dashboard and alerts use, and what else people commonly graph.
+NAMES = """
+etcd_server_has_leader etcd_server_leader_changes_seen_total etcd_server_proposals_failed_total
+etcd_server_quota_backend_bytes etcd_mvcc_db_total_size_in_bytes
+etcd_mvcc_db_total_size_in_use_in_bytes etcd_disk_wal_fsync_duration_seconds
+etcd_disk_backend_commit_duration_seconds etcd_network_peer_round_trip_time_seconds
+etcd_network_peer_sent_bytes_total etcd_network_peer_received_bytes_total
+etcd_network_client_grpc_sent_bytes_total etcd_network_client_grpc_received_bytes_total
+grpc_server_started_total grpc_server_handled_total grpc_server_handling_seconds
+process_resident_memory_bytes etcd_server_is_leader etcd_server_is_learner
+etcd_server_proposals_pending etcd_server_proposals_committed_total
+etcd_server_proposals_applied_total etcd_disk_defrag_inflight etcd_server_id etcd_server_version
+etcd_cluster_version etcd_mvcc_put_total etcd_mvcc_delete_total etcd_mvcc_range_total
+etcd_mvcc_txn_total etcd_server_slow_apply_total etcd_server_slow_read_indexes_total
+etcd_server_read_indexes_failed_total etcd_server_heartbeat_send_failures_total
+etcd_server_health_success etcd_server_health_failures etcd_server_client_requests_total
+grpc_server_msg_sent_total grpc_server_msg_received_total
+""".split()
+
+
+class Scrape:
+    def __init__(self, member):
+        status, text = member.probe("/metrics")
+        assert status == 200
+        self.types = dict(re.findall(r"^# TYPE (\S+) (\S+)$", text, re.MULTILINE))
+        self.series = [
+            (name, dict(re.findall(r'(\w+)="([^"]*)"', labels)), float(value))
+            for name, labels, value in re.findall(r"^(\w+)(\{.*\})? (\S+)$", text, re.MULTILINE)
+        ]
+
+    def __call__(self, name, **wanted):
+        """The sum of the series that have these labels. There must be one."""
+        values = [
+            v for n, labels, v in self.series if n == name and wanted.items() <= labels.items()
+        ]
+        assert values, f"no {name} with {wanted}"
+        return sum(values)
+
+    def shape(self, name):
+        """The type, the names of the labels, and the bounds of the buckets."""
+        found = [labels for n, labels, _ in self.series if n in (name, f"{name}_bucket")]
+        bounds = {float(labels["le"]) for labels in found if "le" in labels}
+        return self.types.get(name), {key for labels in found for key in labels}, bounds
+
+
+def test_types_labels_and_buckets_are_those_of_etcd(cluster):
+    cluster.flags.append("--metrics=extensive")
+    shapes = []
+    for binary in [cluster.binary, "etcd"]:
+        cluster.binary = binary
+        member, _ = cluster.start(2)
+        etcdctl(member, "put", "k", "v")
+        wait_for("every name", lambda member=member: set(NAMES) <= Scrape(member).types.keys())
+        shapes.append({name: Scrape(member).shape(name) for name in NAMES})
+    assert shapes[0] == shapes[1]
+
+
+def test_calls_are_counted(cluster):
+    cluster.flags += ["--metrics=extensive", "--quota-backend-bytes=5000000"]
+    (member,) = cluster.start(1)
+    before = Scrape(member)
+    Grpc(member).call("etcdserverpb.KV/Put", key=b64("a"), value=b64("x" * 10000))
+    Gateway(member).put("b", "x")
+    with pytest.raises(Refused):
+        Gateway(member).put("", "x")
+    Gateway(member).get("a")
+    Gateway(member).post("kv/deleterange", key=b64("b"))
+    member.probe("/health")
+    after = Scrape(member)
+
+    def rise(name, **labels):
+        return after(name, **labels) - before(name, **labels)
+
+    put = {"grpc_type": "unary", "grpc_service": "etcdserverpb.KV", "grpc_method": "Put"}
+    assert rise("grpc_server_started_total", **put) == 3
+    assert rise("grpc_server_handled_total", grpc_code="OK", **put) == 2
+    assert rise("grpc_server_handled_total", grpc_code="InvalidArgument", **put) == 1
+    assert rise("grpc_server_handling_seconds_count", **put) == 3
+    assert rise("grpc_server_msg_received_total", **put) == 3
+    assert rise("grpc_server_msg_sent_total", **put) == 2
+    assert after("etcd_server_client_requests_total", type="unary") == 5
+    assert 10000 < rise("etcd_network_client_grpc_received_bytes_total") < 10100
+    assert 10000 < rise("etcd_network_client_grpc_sent_bytes_total") < 10300
+    assert [rise(f"etcd_mvcc_{kind}_total") for kind in ["put", "range", "delete"]] == [2, 1, 1]
+    assert rise("etcd_server_proposals_applied_total") >= 3
+    assert rise("etcd_disk_wal_fsync_duration_seconds_bucket", le="+Inf") >= 3
+    assert rise("etcd_disk_backend_commit_duration_seconds_count") >= 3
+    assert rise("etcd_mvcc_db_total_size_in_use_in_bytes") > 10000
+    assert rise("etcd_server_health_success") == 1
+    assert after("etcd_server_quota_backend_bytes") == 5000000
+    assert after("etcd_server_id", server_id=f"{Gateway(member).id():x}") == 1
+    resident = re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{member.pid}/status").read_text())[1]
+    assert after("process_resident_memory_bytes") == pytest.approx(int(resident) * 1024, rel=0.5)
+
+
+def test_a_stream_is_counted_until_its_client_goes(cluster):
+    (member,) = cluster.start(1)
+    watch = {"grpc_type": "bidi_stream", "grpc_service": "etcdserverpb.Watch"}
+
+    def count(name):
+        return Scrape(member)(f"grpc_server_{name}_total", **watch)
+
+    command = ["etcdctl", f"--endpoints={member.client_url}", "watch", "k"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as watcher:
+        try:
+            wait_for("the watch", lambda: count("msg_sent") == 1)
+            Gateway(member).put("k", "v")
+            wait_for("the event", lambda: count("msg_sent") == 2)
+            assert [count("started"), count("msg_received"), count("handled")] == [1, 1, 0]
+        finally:
+            watcher.kill()
+    wait_for("the end", lambda: count("handled") == 1)
+    assert Scrape(member)("grpc_server_handled_total", grpc_code="Canceled", **watch) == 1
+    assert "grpc_server_handling_seconds" not in Scrape(member).types
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"{member.client_url}/metrics") as page:
+        assert b"\netcd_server_has_leader 1\n" in page.read()
+
+
+def test_the_loss_of_members_shows(cluster):
+    members = cluster.start(3)
+    leader = leader_of(members)
+    first, second = [member for member in members if member is not leader]
+    lost = f"{Gateway(first).id():x}"
+    assert [Scrape(each)("etcd_server_is_leader") for each in [leader, first]] == [1, 0]
+    before = Scrape(leader)
+    Gateway(leader).put("k", "x" * 100000)
+    sent = "etcd_network_peer_sent_bytes_total"
+    wait_for("the copy", lambda: Scrape(leader)(sent, To=lost) > before(sent, To=lost) + 100000)
+    wait_for(
+        "a round trip",
+        lambda: Scrape(leader)("etcd_network_peer_round_trip_time_seconds_sum", To=lost),
+    )
+
+    first.kill()
+    failures = "etcd_network_peer_sent_failures_total"
+    wait_for("failures", lambda: Scrape(leader)(failures, To=lost) > before(failures, To=lost) + 3)
+    second.kill()
+    wait_for("no leader", lambda: Scrape(leader)("etcd_server_has_leader") == 0)
+    second.start()
+    leader.wait_healthy()
+    changes = "etcd_server_leader_changes_seen_total"
+    assert Scrape(leader)(changes) > before(changes)
+
+
+def test_a_leader_that_was_held_up_says_so(cluster):
+    (member,) = cluster.start(1)
+    late = "etcd_server_heartbeat_send_failures_total"
+    before = Scrape(member)(late)
+    with member.paused():
+        holds_for("it lives", lambda: member.running, 0.5)
+    wait_for("the count", lambda: Scrape(member)(late) > before)
+
+
+@pytest.mark.parametrize("alarm, ready", [("NOSPACE", 200), ("CORRUPT", 503)])
+def test_the_probes_report_an_alarm(cluster, alarm, ready):
+    (member,) = cluster.start(1)
+    gateway = Gateway(member)
+    gateway.post("maintenance/alarm", action="ACTIVATE", memberID=gateway.id(), alarm=alarm)
+    status, body = member.probe("/health?serializable=true")
+    assert (status, json.loads(body)) == (503, {"health": "false", "reason": f"ALARM {alarm}"})
+    assert member.probe(f"/health?exclude=OTHER&exclude={alarm}")[0] == 200
+    assert member.probe("/livez")[0] == 200
+    status, body = member.probe("/readyz")
+    assert status == ready
+    assert ("[-]data_corruption failed: alarm activated: CORRUPT\n" in body) == (ready == 503)
+    etcdctl(member, "alarm", "disarm")
+    assert member.probe("/health")[0] == 200

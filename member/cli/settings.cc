@@ -1,0 +1,117 @@
+#include "member/cli/settings.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "member/cli/config_file.h"
+#include "member/cli/flags.h"
+
+namespace quorate::cli {
+namespace {
+
+constexpr std::string_view kVariablePrefix = "ETCD_";
+
+absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> arguments) {
+  Settings settings;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    std::string_view argument = arguments[i] == "-h" ? "--help" : arguments[i];
+    if (!argument.starts_with('-')) {
+      return absl::InvalidArgumentError(
+          fmt::format("unexpected argument {:?}; write flags as --name=value", argument));
+    }
+    argument.remove_prefix(argument.starts_with("--") ? 2 : 1);
+    const std::string name(argument.substr(0, argument.find('=')));
+    const Flag* flag = FindFlag(name);
+    if (flag == nullptr) {
+      return absl::InvalidArgumentError(
+          fmt::format("unknown flag {:?}; --help lists the flags", "--" + name));
+    }
+    Setting& setting = settings.given[std::string(flag->name)];
+    setting.source = "--" + name;
+    if (argument.size() > name.size()) {
+      setting.text = argument.substr(name.size() + 1);
+    } else if (flag->placeholder.empty()) {
+      setting.text = "true";
+    } else if (++i < arguments.size()) {
+      setting.text = arguments[i];
+    } else {
+      return absl::InvalidArgumentError(
+          fmt::format("--{0} needs a value, as in --{0}={1}", name, flag->placeholder));
+    }
+  }
+  return settings;
+}
+
+const Flag* FlagOfVariable(std::string_view variable) {
+  if (std::ranges::any_of(variable, absl::ascii_islower)) return nullptr;
+  std::string name = absl::AsciiStrToLower(AbslView(variable.substr(kVariablePrefix.size())));
+  std::ranges::replace(name, '_', '-');
+  return IsOnlyForCommandLine(name) ? nullptr : FindFlag(name);
+}
+
+Settings ReadVariables(std::span<const std::string_view> environment) {
+  Settings settings;
+  std::vector<std::string> unknown;
+  for (const std::string_view entry : environment) {
+    const size_t equals = entry.find('=');
+    if (!entry.starts_with(kVariablePrefix) || equals == std::string_view::npos) continue;
+    const std::string variable(entry.substr(0, equals));
+    // A value that came from a file often has the end of its line.
+    const std::string text(absl::StripAsciiWhitespace(AbslView(entry.substr(equals + 1))));
+    if (text.empty()) continue;
+    if (const Flag* flag = FlagOfVariable(variable)) {
+      settings.given[std::string(flag->name)] = {text, variable};
+    } else {
+      unknown.push_back(variable);
+    }
+  }
+  // One notice for all, since Kubernetes sets many for a Service named etcd. Values may be secret.
+  if (!unknown.empty()) {
+    settings.notices.push_back(
+        {"unknown variables ignored", absl::StrJoin(unknown, ","), "they name no flag"});
+  }
+  return settings;
+}
+
+std::string ConfigFile(const Settings& settings) {
+  const auto found = settings.given.find("config-file");
+  return found == settings.given.end() ? "" : found->second.text;
+}
+
+absl::StatusOr<Settings> PreferFile(const std::string& path, const Settings& flags,
+                                    const Settings& variables) {
+  QUORATE_ASSIGN_OR_RETURN(Settings settings, ReadConfigFile(path));
+  std::vector<std::string> ignored;
+  for (const Settings* others : {&flags, &variables}) {
+    for (const auto& [name, setting] : others->given) {
+      if (name != "config-file") ignored.push_back(setting.source);
+    }
+  }
+  if (!ignored.empty()) {
+    settings.notices.push_back({"flags and variables ignored", absl::StrJoin(ignored, ","),
+                                "with a configuration file, nothing else counts"});
+  }
+  return settings;
+}
+
+}  // namespace
+
+absl::StatusOr<Settings> ReadSettings(std::span<const std::string_view> arguments,
+                                      std::span<const std::string_view> environment) {
+  QUORATE_ASSIGN_OR_RETURN(const Settings flags, ReadCommandLine(arguments));
+  if (flags.given.contains("help") || flags.given.contains("version")) return flags;
+  Settings settings = ReadVariables(environment);
+  const std::string file = ConfigFile(ConfigFile(flags).empty() ? settings : flags);
+  if (!file.empty()) return PreferFile(file, flags, settings);
+  for (const auto& [name, flag] : flags.given) {
+    const auto [variable, added] = settings.given.emplace(name, flag);
+    if (added) continue;
+    return absl::InvalidArgumentError(fmt::format("{} and {} are both set; drop one of them",
+                                                  flag.source, variable->second.source));
+  }
+  return settings;
+}
+
+}  // namespace quorate::cli

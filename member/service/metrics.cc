@@ -1,0 +1,127 @@
+#include "member/service/metrics.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+
+#include "member/base/version.h"
+#include "member/replica/replica.h"
+
+namespace quorate::service {
+namespace {
+
+const WallTime kStartTime = WallTime::clock::now();
+
+double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+prometheus::ClientMetric::Histogram Cumulative(const replica::DurationHistogram& durations) {
+  prometheus::ClientMetric::Histogram histogram{.sample_sum = Seconds(durations.sum)};
+  Duration bound = replica::DurationHistogram::kFirstBound;
+  for (const uint64_t count : durations.counts) {
+    histogram.sample_count += count;
+    histogram.bucket.push_back({histogram.sample_count, Seconds(bound)});
+    bound *= 2;
+  }
+  histogram.bucket.back().upper_bound = INFINITY;
+  return histogram;
+}
+
+void ReportConsensus(const replica::Replica& replica, MetricsPage& page) {
+  const replica::Stats& stats = replica.stats();
+  page.Counter("etcd_server_leader_changes_seen_total",
+               "Leaders that this member has seen take over.", stats.leader_changes);
+  page.Gauge("etcd_server_proposals_committed_total", "The last log index that is committed.",
+             Raw(replica.core().log().committed()));
+  page.Gauge("etcd_server_proposals_applied_total", "The last log index that is applied.",
+             replica.store().applied().index());
+  page.Gauge("etcd_server_proposals_pending", "Proposals that await their outcome.",
+             stats.proposals_pending);
+  page.Counter("etcd_server_proposals_failed_total", "Proposals that were given up.",
+               stats.proposals_failed);
+  page.Counter("etcd_server_slow_apply_total", "Batches that took over 100 ms to apply.",
+               stats.slow_applies);
+  page.Counter("etcd_server_slow_read_indexes_total",
+               "Read confirmations that were asked for again.", stats.slow_reads);
+  page.Counter("etcd_server_read_indexes_failed_total", "Reads that no quorum confirmed.",
+               stats.reads_failed);
+  page.Counter("etcd_server_heartbeat_send_failures_total",
+               "Times that the leader was held up for over two heartbeat intervals.",
+               stats.late_heartbeats);
+}
+
+void ReportStorage(const replica::Replica& replica, MetricsPage& page) {
+  const replica::Stats& stats = replica.stats();
+  const store::History& history = replica.store().history();
+  page.Gauge("etcd_server_quota_backend_bytes", "The quota. Negative if there is none.",
+             replica.options().quota_bytes);
+  page.Gauge("etcd_mvcc_db_total_size_in_bytes",
+             "What the state takes on disk and in write buffers.", replica.SizeBytes());
+  page.Gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "The data that counts against the quota.",
+             replica.store().bytes());
+  page.Counter("etcd_mvcc_put_total", "Keys that were put.", stats.puts);
+  page.Counter("etcd_mvcc_delete_total", "Keys that were deleted.", stats.deletes);
+  page.Counter("etcd_mvcc_range_total", "Range requests that this member took.", stats.ranges);
+  page.Counter("etcd_mvcc_txn_total", "Transactions that this member took.", stats.txns);
+  page.Gauge("etcd_debugging_mvcc_current_revision", "The store's revision.", history.revision());
+  page.Gauge("etcd_debugging_mvcc_compact_revision", "The revision of the last compaction.",
+             history.compacted());
+  page.Gauge("etcd_disk_defrag_inflight", "Whether disk space is being reclaimed.",
+             stats.reclaiming);
+  page.Histogram("etcd_disk_wal_fsync_duration_seconds",
+                 "The time to write to the log and sync it.", Cumulative(stats.log_syncs));
+  page.Histogram("etcd_disk_backend_commit_duration_seconds",
+                 "The time to commit a batch to the state.", Cumulative(stats.state_commits));
+}
+
+}  // namespace
+
+void ReportMember(const replica::Host& host, MetricsPage& page) {
+  const std::string_view cluster_version =
+      kEtcdClusterVersion.substr(0, kEtcdClusterVersion.rfind('.'));
+  page.Gauge("quorate_version", "Quorate's own version.", 1, {{"version", std::string(Version())}});
+  page.Gauge("etcd_server_version", "The version that clients are told.", 1,
+             {{"server_version", std::string(kEtcdServerVersion)}});
+  page.Gauge("etcd_cluster_version", "The cluster version that clients are told.", 1,
+             {{"cluster_version", std::string(cluster_version)}});
+  if (host.member_id() != MemberId{}) {
+    page.Gauge("etcd_server_id", "This member's id.", 1,
+               {{"server_id", fmt::format("{:x}", Raw(host.member_id()))}});
+  }
+  const bool has_leader = host.leader() != MemberId{};
+  page.Gauge("etcd_server_has_leader", "Whether this member knows of a leader.", has_leader);
+  page.Gauge("etcd_server_is_leader", "Whether this member leads.",
+             has_leader && host.leader() == host.member_id());
+  page.Gauge("etcd_server_is_learner", "Whether this member is a learner.", host.is_learner());
+  if (const absl::StatusOr<replica::Replica*> replica = host.replica(); replica.ok()) {
+    ReportConsensus(**replica, page);
+    ReportStorage(**replica, page);
+  }
+}
+
+void ReportProcess(MetricsPage& page) {
+  page.Gauge("process_start_time_seconds", "When the process started, since 1970.",
+             Seconds(kStartTime.time_since_epoch()));
+  timespec cpu{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+  page.Counter("process_cpu_seconds_total", "User and system CPU time.",
+               Seconds(std::chrono::seconds(cpu.tv_sec) + Duration(cpu.tv_nsec)));
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  page.Gauge("process_max_fds", "The limit on open files.", files.rlim_cur);
+
+  // These need a file descriptor, and are left out when there is none to be had.
+  double virtual_pages = 0;
+  double resident_pages = 0;
+  if (std::ifstream("/proc/self/statm") >> virtual_pages >> resident_pages) {
+    page.Gauge("process_virtual_memory_bytes", "Virtual memory.", virtual_pages * getpagesize());
+    page.Gauge("process_resident_memory_bytes", "Resident memory.", resident_pages * getpagesize());
+  }
+  std::error_code error;
+  const std::filesystem::directory_iterator descriptors("/proc/self/fd", error);
+  if (!error) page.Gauge("process_open_fds", "Open files.", std::distance(descriptors, {}));
+}
+
+}  // namespace quorate::service

@@ -1,0 +1,131 @@
+#include "member/service/stream_call.h"
+
+#include <limits>
+
+#include "member/base/errors.h"
+
+namespace quorate::service {
+namespace {
+
+// So that one client cannot keep the loop to itself.
+constexpr int kRequestsPerTurn = 256;
+
+// As in etcd. An ordinary election is over sooner.
+constexpr int kLeaderlessChecks = 3;
+
+}  // namespace
+
+void StreamCall::Start(api::Caller caller, google::protobuf::Message& request, CallMeter meter,
+                       Task on_over) {
+  meter_.emplace(std::move(meter));
+  on_over_ = std::move(on_over);
+  reading_ = method_.kind == Router::Kind::kBidiStream;
+  exchange_->KeepOpen();
+  Resume();
+  if (finished_ || exchange_->closed()) return;
+  if (!reading_) meter_->Received(request.ByteSizeLong());
+  Router::Opened opened = method_.open(std::move(caller), request, *this);
+  if (!opened.ok()) return Finish(opened.status());
+  handler_ = *std::move(opened);
+}
+
+void StreamCall::Send(const google::protobuf::Message& response) {
+  SendEncoded({response.SerializeAsString()});
+}
+
+void StreamCall::SendEncoded(std::initializer_list<std::string_view> parts) {
+  if (finished_ || exchange_->closed()) return;
+  size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  if (size > std::numeric_limits<int32_t>::max()) {
+    return Finish(absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
+  }
+  meter_->Sent(size);
+  Write(parts, size);
+}
+
+void StreamCall::HoldInput(bool hold) {
+  if (std::exchange(held_, hold) && !hold) Resume();
+}
+
+void StreamCall::Finish(const absl::Status& status) {
+  if (std::exchange(finished_, true)) return;
+  if (!exchange_->closed()) {
+    outcome_ = status;
+    End(status);
+  }
+  Resume();
+}
+
+void StreamCall::Resume() {
+  if (std::exchange(resuming_, true)) return;
+  executor_.Defer(lifetime_.Guard([this] {
+    resuming_ = false;
+    Advance();
+  }));
+}
+
+void StreamCall::Advance() {
+  if (exchange_->closed()) {
+    meter_->End(outcome_.code());
+    return std::exchange(on_over_, nullptr)();
+  }
+  exchange_->Await(lifetime_.Guard([this] { Advance(); }));
+  // Requests go first, or a sender that always has more would never learn that it should stop.
+  DeliverRequests();
+  if (handler_ && !congested()) handler_->OnWritable();
+}
+
+void StreamCall::DeliverRequests() {
+  for (int count = 0; reading_ && !held_ && !congested(); ++count) {
+    if (count == kRequestsPerTurn) return Resume();
+    const std::unique_ptr<google::protobuf::Message> request(method_.request->New());
+    const absl::StatusOr<bool> whole = Read(*request);
+    if (!whole.ok()) return Finish(whole.status());
+    if (*whole) {
+      meter_->Received(request->ByteSizeLong());
+      handler_->OnRequest(*request);
+      continue;
+    }
+    reading_ = !exchange_->input_ended();
+    if (!reading_) handler_->OnHalfClose();
+    return;
+  }
+}
+
+OpenCalls::OpenCalls(Executor& executor, const replica::Host& host, Duration election_timeout)
+    : executor_(executor), host_(host), election_timeout_(election_timeout) {
+  CheckLeaderLater();
+}
+
+OpenCalls::~OpenCalls() {
+  for (const Entry& entry : calls_) entry.call->DropHandler();
+}
+
+void OpenCalls::Start(std::unique_ptr<StreamCall> call, api::Caller caller,
+                      google::protobuf::Message& request, bool needs_leader, CallMeter meter) {
+  if (closed_) call->Finish(errors::Stopped());
+  const auto entry = calls_.insert(calls_.end(), {std::move(call), needs_leader});
+  entry->call->Start(std::move(caller), request, std::move(meter), [this, entry] {
+    entry->call->DropHandler();
+    calls_.erase(entry);
+  });
+}
+
+void OpenCalls::Close() {
+  closed_ = true;
+  for (const Entry& entry : calls_) entry.call->Finish(errors::Stopped());
+}
+
+void OpenCalls::CheckLeaderLater() {
+  executor_.After(election_timeout_, lifetime_.Guard([this] {
+    CheckLeaderLater();
+    leaderless_checks_ = host_.leader() == MemberId{} ? leaderless_checks_ + 1 : 0;
+    if (leaderless_checks_ < kLeaderlessChecks) return;
+    for (const Entry& entry : calls_) {
+      if (entry.needs_leader) entry.call->Finish(errors::NoLeader());
+    }
+  }));
+}
+
+}  // namespace quorate::service

@@ -1,0 +1,99 @@
+// What calls that last have in common over gRPC and the gateway.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "member/base/executor.h"
+#include "member/net/exchange.h"
+#include "member/net/lifetime.h"
+#include "member/replica/host.h"
+#include "member/service/metrics_calls.h"
+#include "member/service/router.h"
+#include "member/service/stream.h"
+
+namespace quorate::service {
+
+// Runs a handler on an exchange. A subclass supplies the encoding.
+class StreamCall : public Stream {
+ public:
+  StreamCall(Executor& executor, std::shared_ptr<net::Exchange> exchange,
+             const Router::Method& method)
+      : executor_(executor), exchange_(std::move(exchange)), method_(method) {}
+
+  const Router::Method& method() const { return method_; }
+
+  // `on_over` is called once, from the loop, when the call has ended. It may destroy the call.
+  void Start(api::Caller caller, google::protobuf::Message& request, CallMeter meter, Task on_over);
+
+  void Send(const google::protobuf::Message& response) final;
+  void SendEncoded(std::initializer_list<std::string_view> parts) final;
+  bool congested() const final { return finished_ || busy() || exchange_->congested(); }
+  void HoldInput(bool hold) final;
+  void Finish(const absl::Status& status) final;
+
+  // For the owner to call before it destroys the call, because the handler may use the stream.
+  void DropHandler() { handler_.reset(); }
+
+ protected:
+  // Takes the next request out of the exchange's input. False if no whole one is there.
+  virtual absl::StatusOr<bool> Read(google::protobuf::Message& request) = 0;
+  virtual void Write(std::initializer_list<std::string_view> parts, size_t size) = 0;
+  virtual void End(const absl::Status& status) = 0;
+  // Whether output is still on its way to the exchange. Call Resume when that ends.
+  virtual bool busy() const { return false; }
+
+  // Looks at the exchange again, in a later turn.
+  void Resume();
+  net::Exchange& exchange() const { return *exchange_; }
+
+ private:
+  void Advance();
+  void DeliverRequests();
+
+  Executor& executor_;
+  const std::shared_ptr<net::Exchange> exchange_;
+  const Router::Method& method_;
+  std::unique_ptr<StreamHandler> handler_;
+  std::optional<CallMeter> meter_;
+  Task on_over_;
+  absl::Status outcome_ = absl::CancelledError("context canceled");
+  bool reading_ = false;
+  bool held_ = false;
+  bool finished_ = false;
+  bool resuming_ = false;
+  net::Lifetime lifetime_;
+};
+
+// Owns the calls that last, and ends them when this member is of no more use to their clients.
+class OpenCalls {
+ public:
+  OpenCalls(Executor& executor, const replica::Host& host, Duration election_timeout);
+  ~OpenCalls();
+
+  // A call that `needs_leader` ends once this member has been without one for a while.
+  void Start(std::unique_ptr<StreamCall> call, api::Caller caller,
+             google::protobuf::Message& request, bool needs_leader, CallMeter meter);
+
+  // Ends every call with Unavailable, so that clients go elsewhere. So it does with later ones.
+  void Close();
+
+ private:
+  struct Entry {
+    std::unique_ptr<StreamCall> call;
+    bool needs_leader;
+  };
+
+  void CheckLeaderLater();
+
+  Executor& executor_;
+  const replica::Host& host_;
+  const Duration election_timeout_;
+  std::list<Entry> calls_;
+  int leaderless_checks_ = 0;
+  bool closed_ = false;
+  net::Lifetime lifetime_;
+};
+
+}  // namespace quorate::service

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "member/backup/snapshot_file.h"
+
+namespace quorate::backup {
+
+struct Revisions {
+  store::Revision current = 1;
+  store::Revision compacted = -1;
+};
+
+// Gives `sink` the snapshot's history, leases, alarms, roles, auth settings and users, as the
+// records of store/tables.h in ascending order. The history streams; the rest is sorted in memory,
+// where a running member holds it too.
+absl::StatusOr<Revisions> Import(const SnapshotFile& file, RecordSink sink);
+
+}  // namespace quorate::backup

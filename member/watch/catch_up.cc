@@ -1,0 +1,235 @@
+#include "member/watch/catch_up.h"
+
+#include <algorithm>
+
+#include "member/replica/replica.h"
+#include "member/watch/session.h"
+
+namespace quorate::watch {
+namespace {
+
+// A step is one page for one watcher.
+constexpr int kStepsPerBacklog = 256;
+constexpr int kStepsPerRun = 1024;
+
+// A response or a read of replaced values ends with the revision that takes it past this.
+constexpr size_t kBatchBytes = 1 << 20;
+
+struct Replaced {
+  size_t position;
+  Revision revision;
+  store::Change put;
+  std::optional<std::string> record;
+};
+
+absl::Status ReadReplaced(const engine::Reader& reader, std::vector<Replaced>& wanted) {
+  mvccpb::KeyValue record;
+  size_t bytes = 0;
+  Revision revision = 0;
+  for (Replaced& one : wanted) {
+    if (std::exchange(revision, one.revision) != one.revision && bytes >= kBatchBytes) break;
+    QUORATE_RETURN_IF_ERROR(store::ReadChange(reader, one.put, record));
+    one.record = record.SerializeAsString();
+    bytes += one.record->size();
+  }
+  return absl::OkStatus();
+}
+
+const store::Change* ReplacedPut(const store::History& history, const Event& event) {
+  if (event.revision <= history.compacted()) return nullptr;
+  const store::KeyEntry* entry = history.index().Find(event.key);
+  return entry == nullptr ? nullptr : entry->PutAt(event.revision - 1);
+}
+
+// The first revision among `positions` that the watcher cannot be sent now. After the page, if
+// there is none.
+Revision EndOfBatch(const Page& page, const std::vector<size_t>& positions, Style style) {
+  size_t bytes = 0;
+  Revision revision = 0;
+  for (const size_t position : positions) {
+    const Event& event = page[position];
+    const bool new_revision = std::exchange(revision, event.revision) != event.revision;
+    if ((new_revision && bytes >= kBatchBytes) || (style.previous && !event.previous)) {
+      return revision;
+    }
+    bytes += event.bytes();
+  }
+  return page.last() + 1;
+}
+
+}  // namespace
+
+void CatchUp::Add(Watcher& watcher) {
+  Backlog& backlog = watcher.session->backlog();
+  watcher.state = Watcher::State::kBehind;
+  watcher.place = backlog.watchers.insert(backlog.watchers.end(), &watcher);
+  ++size_;
+  if (!watcher.session->congested()) Wake(backlog);
+}
+
+void CatchUp::Remove(Watcher& watcher) {
+  Backlog& backlog = watcher.session->backlog();
+  backlog.watchers.erase(watcher.place);
+  if (backlog.watchers.empty()) Dequeue(backlog);
+  if (--size_ == 0) pages_.Clear();
+}
+
+void CatchUp::Wake(Backlog& backlog) {
+  if (backlog.watchers.empty() || backlog.queue != nullptr) return;
+  Enqueue(backlog, ready_, /*first=*/false);
+  RunLater();
+}
+
+void CatchUp::Enqueue(Backlog& backlog, std::list<Backlog*>& queue, bool first) {
+  backlog.queue = &queue;
+  backlog.place = queue.insert(first ? queue.begin() : queue.end(), &backlog);
+}
+
+void CatchUp::Dequeue(Backlog& backlog) {
+  if (backlog.queue != nullptr) std::exchange(backlog.queue, nullptr)->erase(backlog.place);
+}
+
+void CatchUp::RunLater() {
+  if (std::exchange(run_due_, true)) return;
+  replica_.environment().executor.Defer([this] {
+    run_due_ = false;
+    Run();
+  });
+}
+
+void CatchUp::Run() {
+  for (int steps = 0; !halted_;) {
+    const bool may_read = !reading_ && !waiting_.empty();
+    if (!may_read && ready_.empty()) break;
+    if (steps >= kStepsPerRun) {
+      RunLater();
+      break;
+    }
+    steps += 1 + Serve(*(may_read ? waiting_ : ready_).front(), may_read);
+  }
+  pages_.Trim();
+}
+
+// Returns how many steps it made. A backlog keeps its turn to read until it has made one, because
+// a page that was read for it might be dropped before its next turn.
+int CatchUp::Serve(Backlog& backlog, bool has_turn) {
+  Dequeue(backlog);
+  Session& session = *backlog.watchers.front()->session;
+  for (int steps = 0; steps < kStepsPerBacklog; ++steps) {
+    if (session.congested()) return steps;
+    const bool may_read = !reading_ && (waiting_.empty() || (has_turn && steps == 0));
+    if (!Step(*backlog.watchers.front(), may_read)) {
+      Enqueue(backlog, waiting_, /*first=*/may_read);
+      return steps;
+    }
+    if (backlog.watchers.empty()) {
+      session.OnCaughtUp();
+      return steps;
+    }
+  }
+  Wake(backlog);
+  return kStepsPerBacklog;
+}
+
+// Returns false if it needs a read first, and starts that if it may.
+bool CatchUp::Step(Watcher& watcher, bool may_read) {
+  const store::History& history = replica_.store().history();
+  if (watcher.next < history.compacted()) {
+    Remove(watcher);
+    watcher.session->OnCompacted(watcher);
+    return true;
+  }
+  SkipAhead(watcher);
+  if (watcher.next <= history.revision() && !Feed(watcher, may_read)) return false;
+  if (watcher.next <= history.revision()) {
+    std::list<Watcher*>& turns = watcher.session->backlog().watchers;
+    turns.splice(turns.end(), turns, watcher.place);
+    return true;
+  }
+  Remove(watcher);
+  watcher.state = Watcher::State::kLive;
+  index_.Add(watcher);
+  return true;
+}
+
+// The store's index knows when one key changed, so the history in between need not be read.
+void CatchUp::SkipAhead(Watcher& watcher) const {
+  if (!watcher.range().single()) return;
+  const store::History& history = replica_.store().history();
+  const Revision from = std::exchange(watcher.next, history.revision() + 1);
+  const store::KeyEntry* entry = history.index().Find(watcher.key);
+  if (entry == nullptr) return;
+  const auto change = std::ranges::lower_bound(entry->changes, from, {}, &store::Change::revision);
+  if (change != entry->changes.end()) watcher.next = change->revision;
+}
+
+bool CatchUp::Feed(Watcher& watcher, bool may_read) {
+  const std::shared_ptr<Page> page = pages_.Find(watcher.next);
+  if (!page) {
+    if (may_read) ReadPage(watcher.next);
+    return false;
+  }
+  const std::vector<size_t> positions = page->Select(watcher);
+  const Revision end = EndOfBatch(*page, positions, watcher.style);
+  std::string events;
+  for (const size_t position : positions) {
+    if ((*page)[position].revision >= end) break;
+    AppendEvent((*page)[position], watcher.style.previous, events);
+  }
+  watcher.next = end;
+  if (!events.empty()) {
+    watcher.session->SendEvents(watcher, replica_.store().history().revision(), events);
+  } else if (!positions.empty()) {
+    if (may_read) ReadPrevious(page, positions);
+    return false;
+  }
+  return true;
+}
+
+void CatchUp::ReadPage(Revision first) {
+  const auto page = std::make_shared<Page>(first);
+  const Revision last = pages_.EndOfGap(first, replica_.store().history().revision());
+  Read([page, last](const engine::Reader& reader) { return page->Read(reader, last); },
+       [this, page] { pages_.Add(page); });
+}
+
+void CatchUp::ReadPrevious(const std::shared_ptr<Page>& page,
+                           const std::vector<size_t>& positions) {
+  const auto wanted = std::make_shared<std::vector<Replaced>>();
+  for (const size_t position : positions) {
+    const Event& event = (*page)[position];
+    if (event.previous) continue;
+    if (const store::Change* put = ReplacedPut(replica_.store().history(), event)) {
+      wanted->push_back({position, event.revision, *put, std::nullopt});
+    } else {
+      page->SetPrevious(position, "");
+    }
+  }
+  Read([wanted](const engine::Reader& reader) { return ReadReplaced(reader, *wanted); },
+       [page, wanted] {
+         for (Replaced& one : *wanted) {
+           if (one.record) page->SetPrevious(one.position, *std::move(one.record));
+         }
+       });
+}
+
+// It bypasses Replica::Offload, which may refuse: there is never more than this one read.
+void CatchUp::Read(absl::AnyInvocable<absl::Status(const engine::Reader&)> work,
+                   absl::AnyInvocable<void()> then) {
+  reading_ = true;
+  const auto status = std::make_shared<absl::Status>();
+  replica_.environment().executor.Offload(
+      Lane::kReads,
+      [status, view = replica_.store().View(), work = std::move(work)]() mutable {
+        *status = work(*view);
+      },
+      [this, status, then = std::move(then)]() mutable {
+        reading_ = false;
+        if (!status->ok()) return replica_.Fail(*status);
+        if (size_ == 0) return;
+        then();
+        Run();
+      });
+}
+
+}  // namespace quorate::watch

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "member/watch/pages.h"
+#include "member/watch/watcher_index.h"
+
+namespace quorate::replica {
+class Replica;
+}  // namespace quorate::replica
+
+namespace quorate::watch {
+
+// The watchers of one session that are behind. They take turns.
+struct Backlog {
+  std::list<Watcher*> watchers;
+  // The queue of CatchUp that it is in, if any, and where.
+  std::list<Backlog*>* queue = nullptr;
+  std::list<Backlog*>::iterator place;
+};
+
+// Feeds watchers from history, as fast as their streams take it, until they are live again.
+//
+// A watcher that is behind is only a revision: nothing is queued for it. What is not in the cache
+// is read beside the loop, one page at a time for the whole member, with sessions taking turns.
+class CatchUp {
+ public:
+  // The references outlive it. No task of the replica's executor may run after it is destroyed.
+  CatchUp(replica::Replica& replica, WatcherIndex& index, PageCache& pages)
+      : replica_(replica), index_(index), pages_(pages) {}
+
+  // How many watchers are behind.
+  size_t size() const { return size_; }
+  void Add(Watcher& watcher);
+  void Remove(Watcher& watcher);
+  // The backlog's stream may have room again.
+  void Wake(Backlog& backlog);
+  // The store may not be read any more.
+  void Halt() { halted_ = true; }
+
+ private:
+  void Enqueue(Backlog& backlog, std::list<Backlog*>& queue, bool first);
+  void Dequeue(Backlog& backlog);
+  void RunLater();
+  void Run();
+  int Serve(Backlog& backlog, bool has_turn);
+  bool Step(Watcher& watcher, bool may_read);
+  void SkipAhead(Watcher& watcher) const;
+  bool Feed(Watcher& watcher, bool may_read);
+  void ReadPage(Revision first);
+  void ReadPrevious(const std::shared_ptr<Page>& page, const std::vector<size_t>& positions);
+  void Read(absl::AnyInvocable<absl::Status(const engine::Reader&)> work,
+            absl::AnyInvocable<void()> then);
+
+  replica::Replica& replica_;
+  WatcherIndex& index_;
+  PageCache& pages_;
+  // A backlog in neither queue is empty, or waits for its stream.
+  std::list<Backlog*> ready_;
+  // These need a read. The first is the one that the running read is for.
+  std::list<Backlog*> waiting_;
+  size_t size_ = 0;
+  bool reading_ = false;
+  bool run_due_ = false;
+  bool halted_ = false;
+};
+
+}  // namespace quorate::watch

@@ -1,0 +1,174 @@
+#include "member/watch/hub.h"
+
+#include <algorithm>
+#include <array>
+
+#include "member/watch/session.h"
+
+namespace quorate::watch {
+namespace {
+
+// Watchers that need more replaced values than this from one batch get them beside the loop.
+constexpr size_t kMaxInlineReads = 256;
+
+std::pair<bool, uint64_t> AuthVersion(const store::Auth& auth) {
+  return {auth.enabled(), auth.revision()};
+}
+
+}  // namespace
+
+Hub::Hub(replica::Replica& replica, ClusterId cluster, size_t fragment_bytes)
+    : replica_(replica),
+      cluster_(cluster),
+      fragment_bytes_(fragment_bytes),
+      catch_up_(replica, index_, pages_),
+      revision_(store().history().revision()),
+      judged_by_(AuthVersion(store().auth())) {
+  replica_.AddObserver(this);
+  NotifyProgressLater();
+}
+
+Hub::~Hub() { replica_.RemoveObserver(this); }
+
+etcdserverpb::ResponseHeader Hub::Header(Revision revision) const {
+  etcdserverpb::ResponseHeader header;
+  header.set_cluster_id(Raw(cluster_));
+  header.set_member_id(Raw(replica_.id()));
+  header.set_revision(revision);
+  header.set_raft_term(Raw(replica_.core().term()));
+  return header;
+}
+
+std::string_view Hub::EncodedHeader(Revision revision) {
+  const std::pair wanted(revision, replica_.core().term());
+  if (std::exchange(header_for_, wanted) != wanted) {
+    header_.clear();
+    AppendHeader(Header(revision).SerializeAsString(), header_);
+  }
+  return header_;
+}
+
+void Hub::Add(Watcher& watcher) {
+  ++watcher_count_;
+  if (watcher.next <= revision_) return catch_up_.Add(watcher);
+  index_.Add(watcher);
+}
+
+void Hub::Remove(Watcher& watcher) {
+  --watcher_count_;
+  if (watcher.state == Watcher::State::kLive) index_.Remove(watcher);
+  if (watcher.state == Watcher::State::kBehind) catch_up_.Remove(watcher);
+}
+
+void Hub::FallBehind(Watcher& watcher, Revision next) {
+  index_.Remove(watcher);
+  watcher.next = next;
+  catch_up_.Add(watcher);
+}
+
+void Hub::OnApplied() {
+  // First, so that nothing written after a permission was revoked is sent under it.
+  CheckPermissions();
+  revision_ = store().history().revision();
+  if (index_.empty() && catch_up_.size() == 0) return;
+  reads_left_ = kMaxInlineReads;
+  for (Events rest = store().events(); !rest.empty();) {
+    const auto end = std::ranges::partition_point(rest, [&](const store::Event& event) {
+      return event.change.revision == rest.front().change.revision;
+    });
+    Publish({rest.begin(), end});
+    rest = {end, rest.end()};
+  }
+  if (catch_up_.size() == 0) return pages_.Clear();
+  pages_.Trim();
+}
+
+void Hub::OnSnapshot() {
+  CheckPermissions();
+  const Revision missed = std::exchange(revision_, store().history().revision()) + 1;
+  for (Session* session : sessions_) {
+    for (auto& [id, watcher] : session->watchers()) {
+      const Revision next = std::max(watcher.next, missed);
+      if (watcher.state == Watcher::State::kLive && next <= revision_) FallBehind(watcher, next);
+    }
+  }
+}
+
+void Hub::OnHalt() {
+  halted_ = true;
+  catch_up_.Halt();
+}
+
+void Hub::CheckPermissions() {
+  const auto version = AuthVersion(store().auth());
+  if (std::exchange(judged_by_, version) == version) return;
+  for (Session* session : sessions_) session->CheckPermissions();
+}
+
+// `events` are those of one revision. They end up as the last of a page, where a watcher that
+// falls behind finds them again.
+void Hub::Publish(Events events) {
+  const Revision revision = events.front().change.revision;
+  Page& page = pages_.Tail(revision);
+  std::vector<WatcherIndex::Group*> groups;
+  for (const store::Event& event : events) {
+    index_.Match(event.key, [&](WatcherIndex::Group& group) {
+      if (group.events.empty()) groups.push_back(&group);
+      group.events.push_back(page.size());
+    });
+    page.Add(Event(event.change, event.key, event.record));
+  }
+  for (WatcherIndex::Group* group : groups) Deliver(*group, page, events);
+  for (Watcher* watcher : std::exchange(fallen_, {})) FallBehind(*watcher, revision);
+}
+
+void Hub::Deliver(WatcherIndex::Group& group, Page& page, Events events) {
+  const std::vector<size_t> positions = std::exchange(group.events, {});
+  std::array<std::optional<std::string>, Style::kCount> encodings;
+  for (Watcher* watcher : group.watchers) {
+    if (watcher->next > page.last()) continue;
+    const Style style = watcher->style;
+    std::optional<std::string>& encoded = encodings[style.number()];
+    if (!encoded && (!style.previous || ReadPrevious(positions, page, events))) {
+      encoded.emplace();
+      for (const size_t position : positions) {
+        if (style.Wants(page[position])) AppendEvent(page[position], style.previous, *encoded);
+      }
+    }
+    if (encoded && encoded->empty()) continue;
+    if (!encoded || watcher->session->congested()) {
+      fallen_.push_back(watcher);
+    } else {
+      watcher->session->SendEvents(*watcher, page.last(), *encoded);
+    }
+  }
+}
+
+// Returns false if that is left to CatchUp, which also meets any damage again and reports it.
+bool Hub::ReadPrevious(const std::vector<size_t>& positions, Page& page, Events events) {
+  const store::History& history = store().history();
+  mvccpb::KeyValue record;
+  for (const size_t position : positions) {
+    if (page[position].previous) continue;
+    const store::Event& event = events[position - (page.size() - events.size())];
+    if (!event.replaced || event.change.revision <= history.compacted()) {
+      page.SetPrevious(position, "");
+      continue;
+    }
+    if (reads_left_ == 0) return false;
+    --reads_left_;
+    if (!history.Read(*event.replaced, record).ok()) return false;
+    page.SetPrevious(position, record.SerializeAsString());
+  }
+  return true;
+}
+
+void Hub::NotifyProgressLater() {
+  replica_.environment().executor.After(replica_.options().watch_progress_interval, [this] {
+    if (halted_) return;
+    for (Session* session : sessions_) session->NotifyProgress();
+    NotifyProgressLater();
+  });
+}
+
+}  // namespace quorate::watch

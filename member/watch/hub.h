@@ -1,0 +1,74 @@
+#pragma once
+
+#include <list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "member/api/header.pb.h"
+#include "member/replica/replica.h"
+#include "member/watch/catch_up.h"
+#include "member/watch/pages.h"
+#include "member/watch/watcher_index.h"
+
+namespace quorate::watch {
+
+// Follows a replica, and hands its changes to the watchers of all sessions. It has no sockets.
+// Use it from the event loop, and destroy it after its sessions and after the loop has ended.
+//
+// A live watcher gets one response for each revision, as that is applied. One whose stream is
+// congested then is not waited for: it falls behind, and CatchUp takes over.
+class Hub final : private replica::Replica::Observer {
+ public:
+  // A watcher that asks for fragments gets responses below `fragment_bytes`, where it can.
+  Hub(replica::Replica& replica, ClusterId cluster, size_t fragment_bytes);
+  ~Hub() override;
+
+  replica::Replica& replica() const { return replica_; }
+  etcdserverpb::ResponseHeader Header(Revision revision) const;
+
+  size_t session_count() const { return sessions_.size(); }
+  size_t watcher_count() const { return watcher_count_; }
+  size_t behind_count() const { return catch_up_.size(); }
+
+ private:
+  friend class Session;
+  using Events = std::span<const store::Event>;
+
+  const store::Store& store() const { return replica_.store(); }
+  void Add(Watcher& watcher);
+  void Remove(Watcher& watcher);
+  std::string_view EncodedHeader(Revision revision);
+
+  void OnApplied() override;
+  void OnSnapshot() override;
+  void OnHalt() override;
+
+  void CheckPermissions();
+  void Publish(Events events);
+  void Deliver(WatcherIndex::Group& group, Page& page, Events events);
+  bool ReadPrevious(const std::vector<size_t>& positions, Page& page, Events events);
+  void FallBehind(Watcher& watcher, Revision next);
+  void NotifyProgressLater();
+
+  replica::Replica& replica_;
+  const ClusterId cluster_;
+  const size_t fragment_bytes_;
+  std::list<Session*> sessions_;
+  size_t watcher_count_ = 0;
+  WatcherIndex index_;
+  PageCache pages_;
+  CatchUp catch_up_;
+  // What live watchers have been sent, and the auth state that they were last judged by.
+  Revision revision_;
+  std::pair<bool, uint64_t> judged_by_;
+  // How many more replaced values this batch may read on the loop.
+  size_t reads_left_ = 0;
+  std::vector<Watcher*> fallen_;
+  std::string header_;
+  std::pair<Revision, Term> header_for_;
+  bool halted_ = false;
+};
+
+}  // namespace quorate::watch

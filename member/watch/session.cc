@@ -1,0 +1,187 @@
+#include "member/watch/session.h"
+
+#include "member/base/errors.h"
+#include "member/watch/hub.h"
+
+namespace quorate::watch {
+namespace {
+
+using etcdserverpb::WatchCreateRequest;
+using etcdserverpb::WatchResponse;
+
+// In a refusal, and in progress that holds for every watcher of the stream.
+constexpr int64_t kNoWatcher = -1;
+
+// The most that a header, an id and the flag add to the events of a response.
+constexpr size_t kEnvelopeBytes = 64;
+
+// An error as Go prints it, which is the form that etcd's clients compare with.
+std::string Reason(const absl::Status& status) {
+  const char* code = absl::IsPermissionDenied(status)  ? "PermissionDenied"
+                     : absl::IsUnauthenticated(status) ? "Unauthenticated"
+                                                       : "InvalidArgument";
+  return fmt::format("rpc error: code = {} desc = {}", code, Message(status));
+}
+
+absl::Status Permit(const absl::StatusOr<store::Principal>& principal, store::KeyRange range) {
+  QUORATE_RETURN_IF_ERROR(principal.status());
+  return principal->MayRead(range) ? absl::OkStatus() : errors::PermissionDenied();
+}
+
+Watcher Describe(const WatchCreateRequest& request) {
+  Watcher watcher;
+  watcher.id = request.watch_id();
+  watcher.key = request.key().empty() ? std::string(1, '\0') : request.key();
+  watcher.range_end = request.range_end();
+  watcher.start = request.start_revision();
+  watcher.fragment = request.fragment();
+  watcher.progress_notify = request.progress_notify();
+  watcher.style.previous = request.prev_kv();
+  for (const int filter : request.filters()) {
+    if (filter == WatchCreateRequest::NOPUT) watcher.style.puts = false;
+    if (filter == WatchCreateRequest::NODELETE) watcher.style.deletes = false;
+  }
+  return watcher;
+}
+
+}  // namespace
+
+Session::Session(Hub& hub, api::Caller caller, Outlet& outlet)
+    : hub_(hub),
+      outlet_(outlet),
+      caller_(std::move(caller)),
+      user_(caller_),
+      place_(hub.sessions_.insert(hub.sessions_.end(), this)) {}
+
+Session::~Session() {
+  for (auto& [id, watcher] : watchers_) hub_.Remove(watcher);
+  hub_.sessions_.erase(place_);
+}
+
+Revision Session::revision() const { return hub_.store().history().revision(); }
+
+void Session::Handle(const etcdserverpb::WatchRequest& request) {
+  if (request.has_create_request()) Create(request.create_request());
+  if (request.has_cancel_request()) Cancel(request.cancel_request().watch_id(), "");
+  if (request.has_progress_request()) progress_wanted_ = true;
+  if (backlog_.watchers.empty()) OnCaughtUp();
+}
+
+void Session::OnWritable() { hub_.catch_up_.Wake(backlog_); }
+
+void Session::Create(const WatchCreateRequest& request) {
+  Watcher watcher = Describe(request);
+  WatchResponse response;
+  response.set_created(true);
+  response.set_cancel_reason(Admit(watcher));
+  response.set_canceled(!response.cancel_reason().empty());
+  if (response.canceled()) return Say(kNoWatcher, std::move(response));
+  const int64_t id = watcher.id;
+  Say(id, std::move(response));
+  watcher.session = this;
+  watcher.next = watcher.start == 0 ? revision() + 1 : watcher.start;
+  hub_.Add(watchers_.emplace(id, std::move(watcher)).first->second);
+}
+
+absl::Status Session::Authorize(store::KeyRange range) {
+  const absl::StatusOr<store::Principal> principal = hub_.store().auth().Identify(caller_);
+  if (principal.ok() && principal->user() != nullptr) {
+    user_.set_certificate_name(principal->user()->record.name());
+  }
+  return Permit(principal, range);
+}
+
+// Gives the watcher its id, or returns why it is refused.
+std::string Session::Admit(Watcher& watcher) {
+  if (watcher.start < 0) return errors::Compacted.text;
+  if (const absl::Status status = Authorize(watcher.range()); !status.ok()) return Reason(status);
+  if (watcher.range().empty()) return "mvcc: watcher range is empty";
+  if (watcher.id != 0) {
+    return watchers_.contains(watcher.id) ? "mvcc: duplicate watch ID provided on the WatchStream"
+                                          : "";
+  }
+  while (watchers_.contains(next_id_)) ++next_id_;
+  watcher.id = next_id_++;
+  return "";
+}
+
+void Session::Cancel(int64_t id, const std::string& reason) {
+  const auto found = watchers_.find(id);
+  if (found == watchers_.end()) return;
+  hub_.Remove(found->second);
+  watchers_.erase(found);
+  WatchResponse response;
+  response.set_canceled(true);
+  response.set_cancel_reason(reason);
+  Say(id, std::move(response));
+}
+
+void Session::CheckPermissions() {
+  const absl::StatusOr<store::Principal> principal = hub_.store().auth().Identify(user_);
+  for (auto next = watchers_.begin(); next != watchers_.end();) {
+    const Watcher& watcher = next++->second;
+    if (watcher.state == Watcher::State::kCompacted) continue;
+    const absl::Status permitted = Permit(principal, watcher.range());
+    if (!permitted.ok()) Cancel(watcher.id, Reason(permitted));
+  }
+}
+
+void Session::OnCompacted(Watcher& watcher) {
+  watcher.state = Watcher::State::kCompacted;
+  WatchResponse response;
+  *response.mutable_header() = hub_.Header(0);
+  response.set_canceled(true);
+  response.set_compact_revision(hub_.store().history().compacted());
+  Say(watcher.id, std::move(response));
+}
+
+void Session::SendEvents(Watcher& watcher, Revision revision, std::string_view events) {
+  watcher.quiet = false;
+  const std::string_view header = hub_.EncodedHeader(revision);
+  std::string id;
+  AppendWatchId(watcher.id, id);
+  const size_t limit = hub_.fragment_bytes_ - kEnvelopeBytes;
+  if (watcher.fragment && events.size() >= limit) {
+    std::vector<std::string_view> pieces = CutEvents(events, limit);
+    events = pieces.back();
+    pieces.pop_back();
+    std::string flag;
+    AppendFragmentFlag(flag);
+    for (const std::string_view piece : pieces) outlet_.Send({header, id, flag, piece});
+  }
+  outlet_.Send({header, id, events});
+}
+
+// A request for progress waits for the watchers that are behind, where etcd would drop it.
+void Session::OnCaughtUp() {
+  if (std::exchange(progress_wanted_, false) && MayPromiseProgress()) Say(kNoWatcher);
+}
+
+// Clients resume every watcher from the revision of progress, which must not take one back to
+// before its start.
+bool Session::MayPromiseProgress() const {
+  bool any = false;
+  for (const auto& [id, watcher] : watchers_) {
+    if (watcher.state == Watcher::State::kCompacted) continue;
+    if (watcher.start > revision()) return false;
+    any = true;
+  }
+  return any;
+}
+
+void Session::NotifyProgress() {
+  if (congested()) return;
+  for (auto& [id, watcher] : watchers_) {
+    const bool quiet = std::exchange(watcher.quiet, true);
+    const bool current = watcher.state == Watcher::State::kLive && watcher.start <= revision();
+    if (watcher.progress_notify && quiet && current) Say(id);
+  }
+}
+
+void Session::Say(int64_t id, WatchResponse response) {
+  if (!response.has_header()) *response.mutable_header() = hub_.Header(revision());
+  response.set_watch_id(id);
+  outlet_.Send({response.SerializeAsString()});
+}
+
+}  // namespace quorate::watch

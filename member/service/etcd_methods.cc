@@ -4,6 +4,11 @@
 
 namespace quorate::service {
 
+absl::StatusOr<replica::Replica*> RunningVoter(const replica::Host& host) {
+  if (host.is_learner()) return errors::NotForLearner();
+  return host.replica();
+}
+
 void EtcdMethods::Complete(const replica::Host& host, const replica::Replica& replica,
                            bool has_revision, etcdserverpb::ResponseHeader& header) {
   header.set_cluster_id(Raw(host.cluster_id()));

@@ -11,6 +11,9 @@
 
 namespace quorate::service {
 
+// The replica, unless the member is not running or is a learner.
+absl::StatusOr<replica::Replica*> RunningVoter(const replica::Host& host);
+
 // Adds the methods of one of etcd's services. It turns callers away unless there is a replica
 // that may serve them, and completes the header of each reply.
 class EtcdMethods {
@@ -22,8 +25,9 @@ class EtcdMethods {
   using LearnerRule = bool (*)(const Request&);
 
   // `service` is a name such as "KV". Gateway paths are given without the leading "/v3/".
-  EtcdMethods(Router& router, replica::Host& host, std::string service)
-      : router_(router), host_(host), service_(std::move(service)) {}
+  EtcdMethods(Router& router, replica::Host& host, std::string_view service,
+              std::string_view package = "etcdserverpb")
+      : router_(router), host_(host), service_(fmt::format("{}.{}", package, service)) {}
 
   // A learner serves only the requests for which `on_learner` is true. A reply that has no header
   // is given one with the current revision.
@@ -32,7 +36,7 @@ class EtcdMethods {
            Handler<Request, Response> handler,
            std::type_identity_t<LearnerRule<Request>> on_learner = nullptr) {
     router_.Unary<Request, Response>(
-        fmt::format("/etcdserverpb.{}/{}", service_, method), fmt::format("/v3/{}", gateway_path),
+        fmt::format("/{}/{}", service_, method), fmt::format("/v3/{}", gateway_path),
         [&host = host_, handler, on_learner](api::Caller caller, Request request,
                                              Reply<Response> reply) {
           const absl::StatusOr<replica::Replica*> replica = host.replica();
@@ -52,32 +56,13 @@ class EtcdMethods {
         });
   }
 
- private:
   static void Complete(const replica::Host& host, const replica::Replica& replica,
                        bool has_revision, etcdserverpb::ResponseHeader& header);
 
+ private:
   Router& router_;
   replica::Host& host_;
   std::string service_;
 };
-
-// A reply that passes an error on to `reply`, and anything else through `convert`.
-template <typename From, typename To, typename Convert>
-Reply<From> Then(Reply<To> reply, Convert convert) {
-  return
-      [reply = std::move(reply), convert = std::move(convert)](absl::StatusOr<From> from) mutable {
-        if (!from.ok()) return reply(from.status());
-        reply(convert(*std::move(from)));
-      };
-}
-
-// A Done that answers `reply` with its error, or with `response`.
-template <typename Response>
-Done ThenAnswer(Reply<Response> reply, Response response = {}) {
-  return [reply = std::move(reply), response = std::move(response)](absl::Status status) mutable {
-    if (!status.ok()) return reply(std::move(status));
-    reply(std::move(response));
-  };
-}
 
 }  // namespace quorate::service

@@ -4,9 +4,12 @@
 #include <absl/strings/strip.h>
 #include <google/protobuf/util/json_util.h>
 
+#include <deque>
+
 #include "member/base/errors.h"
 #include "member/base/utf8.h"
 #include "member/net/grpc.h"
+#include "member/service/json_splitter.h"
 #include "member/service/respond.h"
 
 namespace quorate::service {
@@ -79,6 +82,24 @@ absl::Status PrintJson(const Proto& message, std::string& body) {
   return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
 }
 
+absl::Status PrintJson(const Proto& type, const std::string& encoded, std::string& body) {
+  const std::unique_ptr<Proto> message(type.New());
+  if (!message->ParseFromString(encoded)) return absl::InternalError("the response is malformed");
+  return PrintJson(*message, body);
+}
+
+// Older etcd sent the fields after `message` too, and some clients, such as Patroni, read only
+// those.
+std::string ErrorJson(const absl::Status& status) {
+  return fmt::format(R"({{"code":{0},"message":{1},"error":{1}}})", status.raw_code(),
+                     JsonString(Message(status)));
+}
+
+std::string StreamErrorJson(const absl::Status& status) {
+  return fmt::format(R"({{"error":{{"code":{0},"message":{1},"grpc_code":{0},"http_code":{2}}}}})",
+                     status.raw_code(), JsonString(Message(status)), HttpStatus(status.code()));
+}
+
 }  // namespace
 
 class Gateway::UnaryCall final : public Call {
@@ -111,7 +132,114 @@ class Gateway::UnaryCall final : public Call {
   std::unique_ptr<Proto> request_;
 };
 
-void Gateway::Open(const std::shared_ptr<net::Exchange>& exchange, const Proto& type, Then then) {
+class Gateway::JsonStream final : public StreamCall {
+ public:
+  JsonStream(Gateway& gateway, std::shared_ptr<net::Exchange> exchange,
+             const Router::Method& method)
+      : StreamCall(gateway.executor_, std::move(exchange), method), gateway_(gateway) {}
+
+ private:
+  // Requests are parsed on the loop, which their limit allows.
+  absl::StatusOr<bool> Read(Proto& request) override {
+    const std::string_view input = exchange().input();
+    QUORATE_ASSIGN_OR_RETURN(const size_t size, splitter_.Next(input.substr(0, kMaxInlineBytes)));
+    if (size > 0) {
+      QUORATE_RETURN_IF_ERROR(ParseJson(input.substr(0, size), kMaxInlineBytes, request));
+      exchange().Consume(size);
+      return true;
+    }
+    if (input.size() > kMaxInlineBytes) {
+      return absl::ResourceExhaustedError(fmt::format(
+          "a request in a stream is larger than max ({} bytes); use gRPC for it", kMaxInlineBytes));
+    }
+    if (!exchange().input_ended() || !splitter_.inside_object()) return false;
+    return absl::InvalidArgumentError("the body ends inside a JSON object");
+  }
+
+  void Write(std::initializer_list<std::string_view> parts, size_t size) override {
+    std::string& encoded = unprinted_.emplace_back();
+    encoded.reserve(size);
+    for (const std::string_view part : parts) encoded += part;
+    Print();
+  }
+
+  void End(const absl::Status& status) override {
+    end_ = status;
+    Print();
+  }
+
+  bool busy() const override { return printing_; }
+
+  void Print() {
+    while (!printing_ && !unprinted_.empty()) {
+      const auto body = std::make_shared<std::string>();
+      const bool small = unprinted_.front().size() <= kMaxInlineBytes;
+      auto print = [&type = *method().response, encoded = std::move(unprinted_.front()), body] {
+        return PrintJson(type, encoded, *body);
+      };
+      unprinted_.pop_front();
+      if (small) {
+        Emit(print(), *body);
+        continue;
+      }
+      printing_ = true;
+      gateway_.Offload(std::move(print), lifetime_.Guard([this, body](const absl::Status& printed) {
+        printing_ = false;
+        Emit(printed, *body);
+        Print();
+        Resume();
+      }));
+    }
+    if (!printing_ && end_) Close(*end_);
+  }
+
+  void Emit(const absl::Status& printed, const std::string& body) {
+    if (!printed.ok()) {
+      Close(printed);
+      return Resume();
+    }
+    if (!is_stream()) {
+      answer_ = body;
+      return;
+    }
+    if (!std::exchange(begun_, true)) BeginResponse(exchange(), 200);
+    exchange().Write(fmt::format("{{\"result\":{}}}\n", body));
+  }
+
+  void Close(const absl::Status& status) {
+    if (exchange().closed()) return;
+    if (!is_stream() && status.ok()) return Respond(exchange(), 200, kJson, std::move(answer_));
+    if (!is_stream()) return FailGateway(exchange(), status);
+    if (!begun_) BeginResponse(exchange(), status.ok() ? 200 : HttpStatus(status.code()));
+    if (!status.ok()) exchange().Write(StreamErrorJson(status) + '\n');
+    exchange().End({});
+  }
+
+  bool is_stream() const { return method().kind != Router::Kind::kBlocking; }
+
+  Gateway& gateway_;
+  JsonSplitter splitter_;
+  // Responses that wait behind a large one, which is printed beside the loop.
+  std::deque<std::string> unprinted_;
+  std::optional<absl::Status> end_;
+  // The one response of a blocking call.
+  std::string answer_;
+  bool printing_ = false;
+  bool begun_ = false;
+  net::Lifetime lifetime_;
+};
+
+std::unique_ptr<Call> Gateway::NewCall(std::shared_ptr<net::Exchange> exchange, Request request) {
+  return std::make_unique<UnaryCall>(*this, std::move(exchange), std::move(request));
+}
+
+std::unique_ptr<StreamCall> Gateway::NewStream(std::shared_ptr<net::Exchange> exchange,
+                                               const Router::Method& method) {
+  return std::make_unique<JsonStream>(*this, std::move(exchange), method);
+}
+
+void Gateway::Read(const std::shared_ptr<net::Exchange>& exchange, const Proto& type,
+                   absl::AnyInvocable<void(Request)> then) {
   const size_t size = exchange->input().size();
   if (size > max_body_bytes()) {
     return FailGateway(*exchange, absl::ResourceExhaustedError(fmt::format(
@@ -121,10 +249,10 @@ void Gateway::Open(const std::shared_ptr<net::Exchange>& exchange, const Proto& 
   auto parse = [body = std::string(exchange->input()), limit = max_message_bytes_,
                 &request = *request] { return ParseJson(body, limit, request); };
   exchange->Consume(size);
-  auto open = [this, exchange, request = std::move(request),
+  auto open = [exchange, request = std::move(request),
                then = std::move(then)](const absl::Status& parsed) mutable {
     if (!parsed.ok()) return FailGateway(*exchange, parsed);
-    then(std::make_unique<UnaryCall>(*this, exchange, std::move(request)));
+    then(std::move(request));
   };
   if (size <= kMaxInlineBytes) return open(parse());
   if (offloaded_ >= kMaxOffloaded) return open(errors::TooManyRequests());
@@ -166,9 +294,7 @@ std::optional<std::string> GatewayPath(std::string_view path) {
 }
 
 void FailGateway(net::Exchange& exchange, const absl::Status& status) {
-  Respond(
-      exchange, HttpStatus(status.code()), kJson,
-      fmt::format(R"({{"code":{},"message":{}}})", status.raw_code(), JsonString(Message(status))));
+  Respond(exchange, HttpStatus(status.code()), kJson, ErrorJson(status));
 }
 
 }  // namespace quorate::service

@@ -9,6 +9,7 @@
 #include "member/base/executor.h"
 #include "member/net/exchange.h"
 #include "member/service/router.h"
+#include "member/service/stream_call.h"
 
 namespace quorate::service {
 
@@ -18,7 +19,7 @@ std::optional<std::string> GatewayPath(std::string_view path);
 // Turns exchanges into calls. JSON is slow, so a large message is converted beside the loop.
 class Gateway {
  public:
-  using Then = absl::AnyInvocable<void(std::unique_ptr<Call>)>;
+  using Request = std::unique_ptr<google::protobuf::Message>;
 
   Gateway(Executor& executor, size_t max_message_bytes)
       : executor_(executor), max_message_bytes_(max_message_bytes) {}
@@ -27,12 +28,19 @@ class Gateway {
   size_t max_body_bytes() const { return 2 * max_message_bytes_; }
 
   // Reads a request like `type` from a body that has ended or is already too long. Then it passes
-  // the call to `then`, at once or later, or else answers with the error.
-  void Open(const std::shared_ptr<net::Exchange>& exchange, const google::protobuf::Message& type,
-            Then then);
+  // the request to `then`, at once or later, or else answers with the error.
+  void Read(const std::shared_ptr<net::Exchange>& exchange, const google::protobuf::Message& type,
+            absl::AnyInvocable<void(Request)> then);
+
+  std::unique_ptr<Call> NewCall(std::shared_ptr<net::Exchange> exchange, Request request);
+  // For a method of any kind but unary. Where the client streams, the body is JSON objects end to
+  // end. Where the server does, each response is one chunk: {"result":...}, or last {"error":...}.
+  std::unique_ptr<StreamCall> NewStream(std::shared_ptr<net::Exchange> exchange,
+                                        const Router::Method& method);
 
  private:
   class UnaryCall;
+  class JsonStream;
 
   void Answer(const std::shared_ptr<net::Exchange>& exchange,
               const google::protobuf::Message& response);

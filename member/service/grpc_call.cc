@@ -8,6 +8,19 @@
 namespace quorate::service {
 namespace {
 
+// Takes the next message out of the input. False if no whole one is there.
+absl::StatusOr<bool> TakeMessage(net::Exchange& exchange, size_t limit,
+                                 google::protobuf::Message& request) {
+  QUORATE_ASSIGN_OR_RETURN(const auto message, net::PeekGrpcMessage(exchange.input(), limit));
+  if (!message) return false;
+  if (!request.ParseFromArray(message->data(), static_cast<int>(message->size()))) {
+    return absl::InternalError(
+        fmt::format("grpc: the request is not a valid {}", request.GetTypeName()));
+  }
+  exchange.Consume(net::kGrpcPrefixBytes + message->size());
+  return true;
+}
+
 class GrpcCall final : public Call {
  public:
   GrpcCall(std::shared_ptr<net::Exchange> exchange, size_t max_message_bytes)
@@ -18,17 +31,7 @@ class GrpcCall final : public Call {
   }
 
   absl::Status Decode(google::protobuf::Message& request) override {
-    const std::string_view input = exchange_->input();
-    QUORATE_ASSIGN_OR_RETURN(const auto message, net::PeekGrpcMessage(input, max_message_bytes_));
-    if (!message || net::kGrpcPrefixBytes + message->size() != input.size()) {
-      return absl::InternalError("grpc: the request must be exactly one whole message");
-    }
-    if (!request.ParseFromArray(message->data(), static_cast<int>(message->size()))) {
-      return absl::InternalError(
-          fmt::format("grpc: the request is not a valid {}", request.GetTypeName()));
-    }
-    exchange_->Consume(input.size());
-    return absl::OkStatus();
+    return ReadGrpcRequest(*exchange_, max_message_bytes_, request);
   }
 
   void Succeed(const google::protobuf::Message& response) override {
@@ -50,7 +53,51 @@ class GrpcCall final : public Call {
   const size_t max_message_bytes_;
 };
 
+class GrpcStream final : public StreamCall {
+ public:
+  GrpcStream(Executor& executor, std::shared_ptr<net::Exchange> exchange,
+             const Router::Method& method, size_t max_message_bytes)
+      : StreamCall(executor, std::move(exchange), method), max_message_bytes_(max_message_bytes) {}
+
+ private:
+  absl::StatusOr<bool> Read(google::protobuf::Message& request) override {
+    QUORATE_ASSIGN_OR_RETURN(const bool whole,
+                             TakeMessage(exchange(), max_message_bytes_, request));
+    if (whole || !exchange().input_ended() || exchange().input().empty()) return whole;
+    return absl::InternalError("grpc: the stream ends inside a message");
+  }
+
+  void Write(std::initializer_list<std::string_view> parts, size_t size) override {
+    if (!std::exchange(begun_, true)) net::BeginGrpcStream(exchange());
+    std::string frame = net::NewGrpcFrame(size);
+    char* end = frame.data() + net::kGrpcPrefixBytes;
+    for (const std::string_view part : parts) end += part.copy(end, part.size());
+    exchange().Write(std::move(frame));
+  }
+
+  void End(const absl::Status& status) override {
+    if (!begun_) return net::FailGrpc(exchange(), status);
+    net::EndGrpcStream(exchange(), status);
+  }
+
+  const size_t max_message_bytes_;
+  bool begun_ = false;
+};
+
 }  // namespace
+
+absl::Status ReadGrpcRequest(net::Exchange& exchange, size_t max_message_bytes,
+                             google::protobuf::Message& request) {
+  QUORATE_ASSIGN_OR_RETURN(const bool whole, TakeMessage(exchange, max_message_bytes, request));
+  if (whole && exchange.input().empty()) return absl::OkStatus();
+  return absl::InternalError("grpc: the request must be exactly one whole message");
+}
+
+std::unique_ptr<StreamCall> NewGrpcStream(Executor& executor,
+                                          std::shared_ptr<net::Exchange> exchange,
+                                          const Router::Method& method, size_t max_message_bytes) {
+  return std::make_unique<GrpcStream>(executor, std::move(exchange), method, max_message_bytes);
+}
 
 std::unique_ptr<Call> NewGrpcCall(std::shared_ptr<net::Exchange> exchange,
                                   size_t max_message_bytes) {

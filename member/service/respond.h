@@ -14,6 +14,9 @@ inline constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 // Answers with etcd's CORS headers.
 void Respond(net::Exchange& exchange, int status, std::string_view content_type, std::string body);
 
+// The same headers, for a JSON body that follows in chunks.
+void BeginResponse(net::Exchange& exchange, int status);
+
 // `text` as a JSON string, with its quotes.
 std::string JsonString(std::string_view text);
 

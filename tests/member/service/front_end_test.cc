@@ -26,6 +26,10 @@ using testing::StartsWith;
 
 constexpr uint64_t kMaxRequestBytes = 1000;
 
+std::string Error(int status, int code, std::string_view message) {
+  return fmt::format(R"({0} {{"code":{1},"message":"{2}","error":"{2}"}})", status, code, message);
+}
+
 class FrontEndTest : public testing::Test {
  protected:
   void SetUp() override {
@@ -53,7 +57,8 @@ class FrontEndTest : public testing::Test {
                 {clock_, SystemDisk(), loop, random_, transport_, engine::OpenRocksEngine}, [] {})
                 .value();
     probes_.emplace(loop, host_.get(), std::chrono::minutes(1));
-    front_end_.emplace(loop, router_, *host_, *probes_, kMaxRequestBytes);
+    front_end_.emplace(loop, router_, *host_, *probes_,
+                       replica::Options{.max_request_bytes = kMaxRequestBytes});
     server_.emplace(loop, net::HttpLimits{.input_bytes = front_end_->max_body_bytes()},
                     [this](const auto& exchange) { front_end_->Serve(audience_, exchange); });
     net::Socket socket = ListenOnLoopback();
@@ -131,9 +136,8 @@ TEST_F(FrontEndTest, RefusesWhatIsTooLarge) {
   const auto body = [](size_t size) {
     return fmt::format(R"({{"key":"{}"}})", std::string(size, 'A'));
   };
-  EXPECT_EQ(
-      Ask("POST /v3/echo", body(800000)),
-      R"x(429 {"code":8,"message":"grpc: received message larger than max (600004 vs. 525288)"})x");
+  EXPECT_EQ(Ask("POST /v3/echo", body(800000)),
+            Error(429, 8, "grpc: received message larger than max (600004 vs. 525288)"));
   EXPECT_THAT(Ask("POST /v3/echo", body(5 << 20)), StartsWith(R"(429 {"code":8,)"));
 }
 
@@ -159,16 +163,16 @@ TEST_F(FrontEndTest, MapsErrorsAsEtcdDoes) {
   const std::string text = absl::Base64Escape("a \"b\"\n");
   for (const auto& [code, status] : statuses) {
     EXPECT_EQ(Ask("POST /v3/fail", fmt::format(R"({{"limit":{},"key":"{}"}})", code, text)),
-              fmt::format(R"({} {{"code":{},"message":"a \"b\"\n"}})", status, code));
+              Error(status, code, R"(a \"b\"\n)"));
   }
-  EXPECT_EQ(Ask("POST /v3/drop"), R"(503 {"code":14,"message":"etcdserver: server stopped"})");
+  EXPECT_EQ(Ask("POST /v3/drop"), Error(503, 14, "etcdserver: server stopped"));
 }
 
 TEST_F(FrontEndTest, RoutesAsEtcdDoes) {
   EXPECT_EQ(Ask("POST /v3beta/echo?x=1"), "200 {}");
   EXPECT_EQ(Ask("OPTIONS /v3/echo"), "200 ");
-  EXPECT_EQ(Ask("GET /v3/echo"), R"(501 {"code":12,"message":"Method Not Allowed"})");
-  EXPECT_EQ(Ask("POST /v3/nothing"), R"(404 {"code":5,"message":"Not Found"})");
+  EXPECT_EQ(Ask("GET /v3/echo"), Error(501, 12, "Method Not Allowed"));
+  EXPECT_EQ(Ask("POST /v3/nothing"), Error(404, 5, "Not Found"));
   EXPECT_EQ(Ask("POST /v3alpha/echo"), "404 404 page not found\n");
   EXPECT_EQ(Ask("GET *"), "404 404 page not found\n");
   EXPECT_EQ(Ask("POST /health"), "405 Method Not Allowed\n");

@@ -1,0 +1,171 @@
+#include "member/service/election_service.h"
+
+#include "member/api/election.pb.h"
+#include "member/net/lifetime.h"
+#include "member/replica/requests.h"
+#include "member/service/contender.h"
+#include "member/service/etcd_methods.h"
+#include "member/service/recipes.h"
+
+namespace quorate::service {
+namespace {
+
+namespace pb = v3electionpb;
+using etcdserverpb::RangeResponse;
+using etcdserverpb::TxnRequest;
+using etcdserverpb::TxnResponse;
+using etcdserverpb::WatchCreateRequest;
+using replica::Replica;
+
+absl::Status NoLeaderKey() { return absl::UnknownError(R"("leader" field must be provided)"); }
+absl::Status NotLeader() { return absl::UnknownError("election: not leader"); }
+
+void Proclaim(Replica& replica, api::Caller caller, pb::ProclaimRequest request,
+              Reply<pb::ProclaimResponse> reply) {
+  if (!request.has_leader()) return reply(NoLeaderKey());
+  TxnRequest txn = IfCreatedAt(request.leader().key(), request.leader().rev());
+  etcdserverpb::PutRequest& put = *txn.add_success()->mutable_request_put();
+  put.set_key(request.leader().key());
+  put.set_value(request.value());
+  put.set_lease(request.leader().lease());
+  replica::Txn(replica, std::move(caller), std::move(txn),
+               ThenRecipe(std::move(reply),
+                          [](const TxnResponse& result) -> absl::StatusOr<pb::ProclaimResponse> {
+                            if (!result.succeeded()) return NotLeader();
+                            return WithHeader<pb::ProclaimResponse>(result);
+                          }));
+}
+
+void Resign(Replica& replica, api::Caller caller, pb::ResignRequest request,
+            Reply<pb::ResignResponse> reply) {
+  if (!request.has_leader()) return reply(NoLeaderKey());
+  TxnRequest txn = IfCreatedAt(request.leader().key(), request.leader().rev());
+  txn.add_success()->mutable_request_delete_range()->set_key(request.leader().key());
+  replica::Txn(
+      replica, std::move(caller), std::move(txn),
+      ThenRecipe(std::move(reply), WithHeader<pb::ResignResponse, etcdserverpb::TxnResponse>));
+}
+
+void Leader(Replica& replica, api::Caller caller, pb::LeaderRequest request,
+            Reply<pb::LeaderResponse> reply) {
+  replica::Range(replica, std::move(caller), HeadOfQueue(request.name()),
+                 [reply = std::move(reply)](const absl::StatusOr<RangeResponse>& head) mutable {
+                   if (!head.ok()) return reply(RecipeError(head.status()));
+                   if (head->kvs().empty()) return reply(absl::UnknownError("election: no leader"));
+                   auto response = WithHeader<pb::LeaderResponse>(*head);
+                   *response.mutable_kv() = head->kvs(0);
+                   reply(std::move(response));
+                 });
+}
+
+// Sends the leader, each value that it proclaims, and then the same of each next leader.
+class ObserveCall final : public StreamHandler {
+ public:
+  ObserveCall(watch::Hub& hub, api::Caller caller, std::string name, Stream& stream)
+      : hub_(hub), caller_(std::move(caller)), name_(std::move(name)), stream_(stream) {
+    Look();
+  }
+
+  void OnWritable() override {
+    if (watch_) watch_->OnWritable();
+  }
+
+ private:
+  void Look() {
+    watch_.reset();
+    replica::Range(hub_.replica(), caller_, HeadOfQueue(name_),
+                   lifetime_.Guard([this](const absl::StatusOr<RangeResponse>& head) {
+                     if (!head.ok()) return stream_.Finish(RecipeError(head.status()));
+                     if (head->kvs().empty()) return AwaitLeader(head->header().revision());
+                     Follow(head->kvs(0), head->header().revision());
+                   }));
+  }
+
+  // The queue was empty at `revision`, so the first key to be put leads.
+  void AwaitLeader(int64_t revision) {
+    const etcdserverpb::RangeRequest queue = HeadOfQueue(name_);
+    Watch(queue.key(), queue.range_end(), revision, [this](const mvccpb::Event* event) {
+      if (event == nullptr) return Later([this] { Look(); });
+      return Later([this, leader = event->kv()] { Follow(leader, leader.mod_revision()); });
+    });
+  }
+
+  void Follow(const mvccpb::KeyValue& leader, int64_t revision) {
+    Send(leader, revision);
+    Watch(leader.key(), "", revision, [this](const mvccpb::Event* event) {
+      if (event == nullptr || event->type() == mvccpb::Event::DELETE) {
+        return Later([this] { Look(); });
+      }
+      Send(event->kv(), event->kv().mod_revision());
+      return true;
+    });
+  }
+
+  void Watch(const std::string& key, const std::string& range_end, int64_t after,
+             InnerWatch::Listener listener) {
+    WatchCreateRequest create;
+    create.set_key(key);
+    create.set_range_end(range_end);
+    create.set_start_revision(after + 1);
+    watch_.emplace(hub_, caller_, stream_, std::move(listener)).Add(std::move(create));
+  }
+
+  // For a listener to end its watch with, and go on to `step`.
+  bool Later(Task step) {
+    hub_.replica().environment().executor.Defer(lifetime_.Guard(std::move(step)));
+    return false;
+  }
+
+  void Send(const mvccpb::KeyValue& leader, int64_t revision) {
+    pb::LeaderResponse response;
+    *response.mutable_header() = hub_.Header(revision);
+    *response.mutable_kv() = leader;
+    stream_.Send(response);
+  }
+
+  watch::Hub& hub_;
+  const api::Caller caller_;
+  const std::string name_;
+  Stream& stream_;
+  std::optional<InnerWatch> watch_;
+  net::Lifetime lifetime_;
+};
+
+Router::Opened Campaign(Watches& watches, api::Caller caller, const pb::CampaignRequest& request,
+                        Stream& stream) {
+  QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
+  return Contend(*hub, std::move(caller), {request.name(), request.lease(), request.value()},
+                 stream, [&stream, name = request.name()](const Victory& victory) {
+                   pb::CampaignResponse response;
+                   *response.mutable_header() = victory.joined;
+                   pb::LeaderKey& leader = *response.mutable_leader();
+                   leader.set_name(name);
+                   leader.set_key(victory.key.key());
+                   leader.set_rev(victory.key.create_revision());
+                   leader.set_lease(victory.key.lease());
+                   stream.Send(response);
+                 });
+}
+
+Router::Opened Observe(Watches& watches, api::Caller caller, const pb::LeaderRequest& request,
+                       Stream& stream) {
+  QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
+  return std::make_unique<ObserveCall>(*hub, std::move(caller), request.name(), stream);
+}
+
+}  // namespace
+
+void AddElectionService(Router& router, Watches& watches) {
+  EtcdMethods methods(router, watches.host(), "Election", "v3electionpb");
+  methods.Add("Proclaim", "election/proclaim", Proclaim);
+  methods.Add("Resign", "election/resign", Resign);
+  methods.Add("Leader", "election/leader", Leader);
+  router.Blocking<pb::CampaignRequest, pb::CampaignResponse>(
+      "/v3electionpb.Election/Campaign", "/v3/election/campaign",
+      std::bind_front(Campaign, std::ref(watches)));
+  router.ServerStream<pb::LeaderRequest, pb::LeaderResponse>(
+      "/v3electionpb.Election/Observe", "/v3/election/observe",
+      std::bind_front(Observe, std::ref(watches)));
+}
+
+}  // namespace quorate::service

@@ -1,0 +1,70 @@
+#include "member/service/health_service.h"
+
+#include "member/api/health.pb.h"
+#include "member/base/errors.h"
+#include "member/net/lifetime.h"
+
+namespace quorate::service {
+namespace {
+
+using grpc::health::v1::HealthCheckRequest;
+using grpc::health::v1::HealthCheckResponse;
+
+// As in etcd, only the whole server has a status, and that does not depend on there being a leader.
+absl::StatusOr<HealthCheckResponse> Judge(const replica::Host& host,
+                                          const HealthCheckRequest& request) {
+  if (host.is_learner()) return errors::NotForLearner();
+  HealthCheckResponse response;
+  if (!request.service().empty()) {
+    response.set_status(HealthCheckResponse::SERVICE_UNKNOWN);
+  } else if (host.state() == replica::Host::State::kServing) {
+    response.set_status(HealthCheckResponse::SERVING);
+  } else {
+    response.set_status(HealthCheckResponse::NOT_SERVING);
+  }
+  return response;
+}
+
+// A member's state changes seldom, so it is simply looked at now and then.
+class HealthWatch final : public StreamHandler {
+ public:
+  HealthWatch(Executor& executor, const replica::Host& host, HealthCheckRequest request,
+              Stream& stream)
+      : executor_(executor), host_(host), request_(std::move(request)), stream_(stream) {
+    Report();
+  }
+
+ private:
+  void Report() {
+    const absl::StatusOr<HealthCheckResponse> response = Judge(host_, request_);
+    if (!response.ok()) return stream_.Finish(response.status());
+    if (std::exchange(sent_, response->status()) != response->status()) stream_.Send(*response);
+    executor_.After(std::chrono::seconds(1), lifetime_.Guard([this] { Report(); }));
+  }
+
+  Executor& executor_;
+  const replica::Host& host_;
+  const HealthCheckRequest request_;
+  Stream& stream_;
+  HealthCheckResponse::ServingStatus sent_ = HealthCheckResponse::UNKNOWN;
+  net::Lifetime lifetime_;
+};
+
+}  // namespace
+
+void AddHealthService(Router& router, Executor& executor, const replica::Host& host) {
+  router.Unary<HealthCheckRequest, HealthCheckResponse>(
+      "/grpc.health.v1.Health/Check", "",
+      [&host](const api::Caller& /*caller*/, const HealthCheckRequest& request,
+              Reply<HealthCheckResponse> reply) {
+        if (!request.service().empty()) return reply(absl::NotFoundError("unknown service"));
+        reply(Judge(host, request));
+      });
+  router.ServerStream<HealthCheckRequest, HealthCheckResponse>(
+      "/grpc.health.v1.Health/Watch", "",
+      [&](const api::Caller& /*caller*/, HealthCheckRequest request, Stream& stream) {
+        return std::make_unique<HealthWatch>(executor, host, std::move(request), stream);
+      });
+}
+
+}  // namespace quorate::service

@@ -1,0 +1,42 @@
+#include "member/service/lock_service.h"
+
+#include "member/api/lock.pb.h"
+#include "member/replica/requests.h"
+#include "member/service/contender.h"
+#include "member/service/etcd_methods.h"
+#include "member/service/recipes.h"
+
+namespace quorate::service {
+namespace {
+
+namespace pb = v3lockpb;
+
+void Unlock(replica::Replica& replica, api::Caller caller, pb::UnlockRequest request,
+            Reply<pb::UnlockResponse> reply) {
+  etcdserverpb::TxnRequest txn;
+  txn.add_success()->mutable_request_delete_range()->set_key(request.key());
+  replica::Txn(
+      replica, std::move(caller), std::move(txn),
+      ThenRecipe(std::move(reply), WithHeader<pb::UnlockResponse, etcdserverpb::TxnResponse>));
+}
+
+}  // namespace
+
+void AddLockService(Router& router, Watches& watches) {
+  EtcdMethods(router, watches.host(), "Lock", "v3lockpb").Add("Unlock", "lock/unlock", Unlock);
+  router.Blocking<pb::LockRequest, pb::LockResponse>(
+      "/v3lockpb.Lock/Lock", "/v3/lock/lock",
+      [&watches](api::Caller caller, const pb::LockRequest& request,
+                 Stream& stream) -> Router::Opened {
+        QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
+        return Contend(*hub, std::move(caller), {request.name(), request.lease(), std::nullopt},
+                       stream, [&stream](const Victory& victory) {
+                         pb::LockResponse response;
+                         *response.mutable_header() = victory.won;
+                         response.set_key(victory.key.key());
+                         stream.Send(response);
+                       });
+      });
+}
+
+}  // namespace quorate::service

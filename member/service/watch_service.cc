@@ -1,0 +1,73 @@
+#include "member/service/watch_service.h"
+
+#include "member/net/lifetime.h"
+#include "member/replica/requests.h"
+#include "member/service/etcd_methods.h"
+#include "member/service/grpc_call.h"
+#include "member/watch/hub.h"
+#include "member/watch/session.h"
+
+namespace quorate::service {
+namespace {
+
+using etcdserverpb::WatchRequest;
+using etcdserverpb::WatchResponse;
+
+class WatchCall final : public StreamHandler, private watch::Outlet {
+ public:
+  WatchCall(watch::Hub& hub, const api::Caller& caller, Stream& stream)
+      : replica_(hub.replica()), caller_(caller), stream_(stream), session_(hub, caller, *this) {}
+
+  void OnWritable() override { session_.OnWritable(); }
+
+  void OnRequest(google::protobuf::Message& message) override {
+    auto& request = static_cast<WatchRequest&>(message);
+    if (!request.has_create_request()) return session_.Handle(request);
+    // The token may be newer than this member's state. Clients match answers to requests by their
+    // order, so later requests wait too.
+    stream_.HoldInput(true);
+    replica::Read(replica_, caller_, replica::Consistency::kSerializable,
+                  lifetime_.Guard([this, request = std::move(request)](const auto& principal) {
+                    if (absl::IsUnavailable(principal.status())) {
+                      return stream_.Finish(principal.status());
+                    }
+                    session_.Handle(request);
+                    stream_.HoldInput(false);
+                  }));
+  }
+
+ private:
+  void Send(std::initializer_list<std::string_view> parts) override { stream_.SendEncoded(parts); }
+  bool congested() const override { return stream_.congested(); }
+
+  replica::Replica& replica_;
+  const api::Caller caller_;
+  Stream& stream_;
+  watch::Session session_;
+  net::Lifetime lifetime_;
+};
+
+}  // namespace
+
+Watches::Watches(replica::Host& host) : host_(host) {}
+Watches::~Watches() = default;
+
+absl::StatusOr<watch::Hub*> Watches::Open() {
+  QUORATE_ASSIGN_OR_RETURN(replica::Replica* const replica, RunningVoter(host_));
+  if (!hub_) {
+    hub_ = std::make_unique<watch::Hub>(*replica, host_.cluster_id(),
+                                        MaxMessageBytes(replica->options().max_request_bytes));
+  }
+  return hub_.get();
+}
+
+void AddWatchService(Router& router, Watches& watches) {
+  router.BidiStream<WatchRequest, WatchResponse>(
+      "/etcdserverpb.Watch/Watch", "/v3/watch",
+      [&watches](const api::Caller& caller, Stream& stream) -> Router::Opened {
+        QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
+        return std::make_unique<WatchCall>(*hub, caller, stream);
+      });
+}
+
+}  // namespace quorate::service

@@ -29,7 +29,7 @@ std::string Framed(const std::string& message) {
   return frame + message;
 }
 
-size_t MessageSize(const std::string& frame) {
+size_t MessageSize(std::string_view frame) {
   uint32_t size = 0;
   std::memcpy(&size, &frame[1], sizeof size);
   return ntohl(size);
@@ -148,7 +148,7 @@ void Channel::Start(Call call) {
       nghttp2_submit_request(session_, nullptr, headers.data(), headers.size(), &body, nullptr);
   if (id < 0) return failure_.Update(Broken(address_, nghttp2_strerror(id)));
   Stream& stream = streams_[id];
-  stream.unsent = Framed(call.request);
+  for (const std::string& request : call.requests) stream.unsent += Framed(request);
   stream.call = std::move(call);
 }
 
@@ -179,13 +179,14 @@ pollfd Channel::Interest() const {
 }
 
 absl::Status Channel::DeliverReplies(Stream& stream) {
-  std::string& unread = stream.unread;
+  std::string_view unread = stream.unread;
   while (unread.size() >= kPrefixSize && unread.size() >= kPrefixSize + MessageSize(unread)) {
     const size_t size = MessageSize(unread);
-    QUORATE_RETURN_IF_ERROR(stream.call.on_reply({&unread[kPrefixSize], size}));
-    unread.erase(0, kPrefixSize + size);
+    QUORATE_RETURN_IF_ERROR(stream.call.on_reply(unread.substr(kPrefixSize, size)));
+    unread.remove_prefix(kPrefixSize + size);
     ++stream.replies;
   }
+  stream.unread.erase(0, stream.unread.size() - unread.size());
   return absl::OkStatus();
 }
 

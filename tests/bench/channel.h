@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
 #include <nghttp2/nghttp2.h>
 #include <poll.h>
 
@@ -8,15 +9,16 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "member/base/status.h"
 
 namespace quorate::bench {
 
-// A call with one request, and any number of replies.
+// A call that sends all its requests at once, and has any number of replies.
 struct Call {
   std::string_view method;  // "/etcdserverpb.KV/Put"
-  std::string request;
+  absl::InlinedVector<std::string, 1> requests;
   std::function<absl::Status(std::string_view)> on_reply;
   std::function<absl::Status(int replies)> on_success;
 };
@@ -65,5 +67,7 @@ class Channel {
   std::string input_;
   absl::Status failure_;
 };
+
+using Channels = std::vector<std::unique_ptr<Channel>>;
 
 }  // namespace quorate::bench

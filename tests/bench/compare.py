@@ -1,4 +1,4 @@
-"""Compares Quorate's server CPU per request and throughput with etcd's.
+"""Compares Quorate's server CPU, memory and throughput with etcd's.
 
 Exits with 1 if a row misses the target or a run fails. docs/performance.md gives the method.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from e2e.process.members import QUORATE, ROOT
 from tests.bench.measure import LOAD, WORKLOADS, LoadFailed, measure
-from tests.bench.report import TARGET, Row, table
+from tests.bench.report import Row, table
 
 FULL = {"rounds": 3, "keys": 100_000, "requests": 200_000}
 QUICK = {"rounds": 1, "keys": 5_000, "requests": 20_000}
@@ -68,7 +68,7 @@ def file_system(folder: Path) -> str:
 def run_rounds(arguments: argparse.Namespace, quorate: Path, etcd: Path) -> list[Row]:
     workloads = [each for each in WORKLOADS if each.name in arguments.workloads]
     sizes = sorted(set(arguments.members))
-    rows = {(each, size): Row(each.title, size) for each in workloads for size in sizes}
+    rows = {(each, size): Row(each, size) for each in workloads for size in sizes}
     sides = [("quorate", quorate), ("etcd", etcd)]
     for number in range(1, arguments.rounds + 1):
         for size in sizes:
@@ -93,8 +93,7 @@ def main() -> int:
     setting = (
         f"{version(quorate)} against {version(etcd)}, "
         f"on {len(os.sched_getaffinity(0))} cores and {file_system(arguments.data)}.\n"
-        f"{arguments.requests:,} requests on {arguments.keys:,} keys; rounds: {arguments.rounds}. "
-        f"The target is a CPU ratio of at most {TARGET}."
+        f"{arguments.requests:,} requests on {arguments.keys:,} keys; rounds: {arguments.rounds}."
     )
     # Unwinding is what stops the members and removes their data.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))

@@ -8,11 +8,12 @@
 #include "tests/bench/runner.h"
 
 ABSL_FLAG(std::vector<std::string>, endpoints, {}, "The members, each as 127.x.x.x:PORT");
-ABSL_FLAG(std::string, workload, "", "fill, write or read");
+ABSL_FLAG(std::string, workload, "", "fill, write, read or watch");
 ABSL_FLAG(uint64_t, requests, 100'000, "Calls in all");
 ABSL_FLAG(uint64_t, callers, 256, "Calls under way at once");
 ABSL_FLAG(uint64_t, connections, 8, "Connections, dealt to the endpoints in turn");
 ABSL_FLAG(uint64_t, keys, 100'000, "Distinct keys");
+ABSL_FLAG(uint64_t, watchers, 10'000, "Watchers, in the workload watch");
 ABSL_FLAG(uint32_t, value_size, 256, "Bytes in a value");
 
 namespace quorate::bench {
@@ -34,7 +35,7 @@ absl::Status Main() {
   const uint64_t requests = GetFlag(FLAGS_requests);
   const uint64_t callers = GetFlag(FLAGS_callers);
   const uint64_t connections = GetFlag(FLAGS_connections);
-  const Shape shape{GetFlag(FLAGS_keys), GetFlag(FLAGS_value_size)};
+  const Shape shape{GetFlag(FLAGS_keys), GetFlag(FLAGS_value_size), GetFlag(FLAGS_watchers)};
   if (requests == 0 || callers == 0 || connections == 0 || shape.keys == 0) {
     return absl::InvalidArgumentError(
         "--requests, --callers, --connections and --keys must be 1 or more");

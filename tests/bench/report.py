@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from tests.bench.measure import Sample
-
-# The most that Quorate may use of etcd's server CPU per request.
-TARGET = 0.5
+from tests.bench.measure import Sample, Workload
 
 HEADINGS = (
     "Workload",
@@ -15,16 +12,18 @@ HEADINGS = (
     "Quorate µs",
     "etcd µs",
     "CPU ratio",
+    "Quorate MiB",
+    "etcd MiB",
     "Target",
-    "Quorate req/s",
-    "etcd req/s",
+    "Quorate op/s",
+    "etcd op/s",
     "Generator µs",
 )
 
 
 @dataclass
 class Row:
-    title: str
+    workload: Workload
     members: int
     quorate: list[Sample] = field(default_factory=list)
     etcd: list[Sample] = field(default_factory=list)
@@ -36,7 +35,9 @@ class Row:
 
     @property
     def meets_target(self) -> bool:
-        return self.ratio <= TARGET
+        ours, theirs = (median(each.memory for each in side) for side in (self.quorate, self.etcd))
+        small_enough = ours <= theirs or not self.workload.watched_keys
+        return self.ratio <= self.workload.target and small_enough
 
 
 def summary(values: Sequence[float], decimals: int) -> str:
@@ -48,13 +49,14 @@ def summary(values: Sequence[float], decimals: int) -> str:
 def cells(row: Row) -> list[str]:
     sides = (row.quorate, row.etcd)
     return [
-        row.title,
+        row.workload.title,
         str(row.members),
-        *(summary([sample.server_cpu for sample in side], 1) for side in sides),
+        *(summary([sample.server_cpu for sample in side], 2) for side in sides),
         f"{row.ratio:.2f}",
+        *(summary([sample.memory for sample in side], 0) for side in sides),
         "met" if row.meets_target else "MISSED",
         *(summary([sample.throughput for sample in side], 0) for side in sides),
-        f"{median(sample.generator_cpu for sample in row.quorate):.1f}",
+        f"{median(sample.generator_cpu for sample in row.quorate):.2f}",
     ]
 
 

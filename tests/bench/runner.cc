@@ -50,9 +50,11 @@ absl::Status Exchange(const Channels& channels) {
 
 absl::Status Run(Workload& workload, const Channels& channels, uint64_t callers,
                  uint64_t requests) {
+  workload.Prepare(channels);
+  while (workload.Waiting()) QUORATE_RETURN_IF_ERROR(Exchange(channels));
   Callers all(workload, requests);
   for (uint64_t i = 0; i < callers; ++i) all.CallOn(*channels[i % channels.size()]);
-  while (!all.Done()) QUORATE_RETURN_IF_ERROR(Exchange(channels));
+  while (!all.Done() || workload.Waiting()) QUORATE_RETURN_IF_ERROR(Exchange(channels));
   return workload.Finish();
 }
 

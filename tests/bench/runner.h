@@ -1,15 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <vector>
 
 #include "tests/bench/channel.h"
 #include "tests/bench/workloads.h"
 
 namespace quorate::bench {
-
-using Channels = std::vector<std::unique_ptr<Channel>>;
 
 // Makes `requests` calls, each of which must get exactly one reply. The callers are spread evenly
 // over the channels, and each makes its next call when its last has ended. The first failure ends

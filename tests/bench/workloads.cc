@@ -8,6 +8,7 @@
 #include <random>
 
 #include "member/api/kv.pb.h"
+#include "member/api/watch.pb.h"
 
 namespace quorate::bench {
 namespace {
@@ -40,7 +41,8 @@ class Writes final : public Workload {
     ++sent_;
     request_.set_key(KeyOf(number));
     request_.set_value(ValueOf(number, shape_.value_size));
-    return {"/etcdserverpb.KV/Put", request_.SerializeAsString(),
+    return {"/etcdserverpb.KV/Put",
+            {request_.SerializeAsString()},
             [this, floor = newest_](std::string_view bytes) { return Check(bytes, floor); }};
   }
 
@@ -79,7 +81,8 @@ class Reads final : public Workload {
   Call Next() override {
     const uint64_t number = random_() % shape_.keys;
     request_.set_key(KeyOf(number));
-    return {"/etcdserverpb.KV/Range", request_.SerializeAsString(),
+    return {"/etcdserverpb.KV/Range",
+            {request_.SerializeAsString()},
             [this, number](std::string_view bytes) { return Check(bytes, number); }};
   }
 
@@ -101,14 +104,83 @@ class Reads final : public Workload {
   etcdserverpb::RangeResponse reply_;
 };
 
+class WatchedWrites final : public Workload {
+ public:
+  explicit WatchedWrites(const Shape& shape)
+      : shape_(shape), writes_(shape, Writes::Order::kAscending), last_seen_(shape.watchers) {
+    for (uint64_t key = 0; key < shape.keys; ++key)
+      values_.push_back(ValueOf(key, shape.value_size));
+  }
+
+  void Prepare(const Channels& channels) override {
+    for (uint64_t first = 0; first < shape_.watchers; first += kWatchersPerStream) {
+      Call call{.method = "/etcdserverpb.Watch/Watch",
+                .on_reply = [this](std::string_view bytes) { return Check(bytes); },
+                .on_success = [](int /*replies*/) { return absl::DataLossError("a watch ended"); }};
+      for (uint64_t i = first; i < std::min(first + kWatchersPerStream, shape_.watchers); ++i) {
+        etcdserverpb::WatchRequest request;
+        request.mutable_create_request()->set_key(KeyOf(i % shape_.keys));
+        request.mutable_create_request()->set_watch_id(static_cast<int64_t>(i) + 1);
+        call.requests.push_back(request.SerializeAsString());
+      }
+      channels[first / kWatchersPerStream % channels.size()]->Start(std::move(call));
+    }
+  }
+
+  bool Waiting() const override { return created_ < shape_.watchers || received_ < due_; }
+
+  Call Next() override {
+    const uint64_t key = sent_++ % shape_.keys;
+    due_ += shape_.watchers / shape_.keys + (key < shape_.watchers % shape_.keys ? 1 : 0);
+    return writes_.Next();
+  }
+
+  absl::Status Finish() const override { return writes_.Finish(); }
+
+ private:
+  static constexpr uint64_t kWatchersPerStream = 100;
+
+  absl::Status Check(std::string_view bytes) {
+    QUORATE_RETURN_IF_ERROR(Parse(bytes, reply_));
+    const uint64_t watcher = reply_.watch_id() - 1;
+    if (reply_.canceled() || watcher >= shape_.watchers) {
+      return absl::DataLossError("a watcher was sent " + reply_.ShortDebugString());
+    }
+    if (reply_.created()) ++created_;
+    for (const mvccpb::Event& event : reply_.events()) {
+      // A key's version counts its writes, so it shows every gap, repeat and change of order.
+      const int64_t last = std::exchange(last_seen_[watcher], event.kv().version());
+      if ((last != 0 && event.kv().version() != last + 1) ||
+          event.kv().value() != values_[watcher % shape_.keys]) {
+        return absl::DataLossError(
+            fmt::format("after version {}, a watcher of {} got version {} of {}", last,
+                        KeyOf(watcher % shape_.keys), event.kv().version(), event.kv().key()));
+      }
+      ++received_;
+    }
+    return absl::OkStatus();
+  }
+
+  const Shape shape_;
+  Writes writes_;
+  std::vector<std::string> values_;
+  std::vector<int64_t> last_seen_;
+  uint64_t created_ = 0;
+  uint64_t sent_ = 0;
+  uint64_t due_ = 0;
+  uint64_t received_ = 0;
+  etcdserverpb::WatchResponse reply_;
+};
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Workload>> NewWorkload(std::string_view name, const Shape& shape) {
   if (name == "fill") return std::make_unique<Writes>(shape, Writes::Order::kAscending);
   if (name == "write") return std::make_unique<Writes>(shape, Writes::Order::kRandom);
   if (name == "read") return std::make_unique<Reads>(shape);
+  if (name == "watch") return std::make_unique<WatchedWrites>(shape);
   return absl::InvalidArgumentError(
-      fmt::format("there is no workload \"{}\"; choose fill, write or read", name));
+      fmt::format("there is no workload \"{}\"; choose fill, write, read or watch", name));
 }
 
 }  // namespace quorate::bench

@@ -11,12 +11,18 @@ namespace quorate::bench {
 struct Shape {
   uint64_t keys = 0;
   size_t value_size = 0;
+  uint64_t watchers = 0;
 };
 
 // What the callers ask, and how the answers are judged.
 class Workload {
  public:
   virtual ~Workload() = default;
+
+  // Opens the streams that it needs besides its requests. The runner begins, and later ends, only
+  // when it is not waiting for anything on them.
+  virtual void Prepare(const Channels& /*channels*/) {}
+  virtual bool Waiting() const { return false; }
 
   // A request whose `on_reply` checks the answer. The runner sets `on_success`.
   virtual Call Next() = 0;
@@ -26,7 +32,8 @@ class Workload {
 };
 
 // "fill" writes the keys in order, "write" writes random ones, and "read" reads random ones,
-// linearizably, expecting what the other two wrote.
+// linearizably, expecting what the other two wrote. "watch" is fill, with the watchers dealt to
+// the keys in turn.
 absl::StatusOr<std::unique_ptr<Workload>> NewWorkload(std::string_view name, const Shape& shape);
 
 }  // namespace quorate::bench

@@ -1,0 +1,33 @@
+// The command line of `quorate snapshot`, which is that of `etcdutl snapshot`. No I/O.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "member/backup/restore.h"
+#include "member/cli/snapshot_report.h"
+
+namespace quorate::cli {
+
+struct SnapshotHelp {
+  std::string text;
+};
+
+struct SnapshotStatus {
+  std::string file;
+  ReportFormat format;
+};
+
+struct SnapshotRestore {
+  std::string file;
+  backup::RestoreOptions options;
+};
+
+using SnapshotCommand = std::variant<SnapshotHelp, SnapshotStatus, SnapshotRestore>;
+
+// `arguments` are those after "snapshot".
+absl::StatusOr<SnapshotCommand> ReadSnapshotCommand(std::span<const std::string_view> arguments);
+
+}  // namespace quorate::cli

@@ -235,6 +235,9 @@ class Http2Session final : public HttpSession {
     QUORATE_CHECK(nghttp2_option_new(&options) == 0, "out of memory");
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    // etcd's Go clients of 3.4 and 3.5.0 put whole URLs into :authority, which nghttp2's checks of
+    // HTTP would refuse. It has no narrower switch, so OnHeader checks the characters of fields.
+    nghttp2_option_set_no_http_messaging(options, 1);
     const int error = nghttp2_session_server_new2(&shared_.session, Callbacks(), this, options);
     nghttp2_option_del(options);
     QUORATE_CHECK(error == 0, "cannot start HTTP/2: {}", nghttp2_strerror(error));
@@ -337,8 +340,10 @@ class Http2Session final : public HttpSession {
                const uint8_t* value, size_t value_size, uint8_t /*flags*/) {
     Stream* stream = Find(frame->hd.stream_id);
     if (stream == nullptr || frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;
-    if (stream->TakeHeader(View(name, name_size), View(value, value_size))) return 0;
-    stream->Reset(NGHTTP2_ENHANCE_YOUR_CALM);
+    const bool well_formed = nghttp2_check_header_name(name, name_size) != 0 &&
+                             nghttp2_check_header_value(value, value_size) != 0;
+    if (well_formed && stream->TakeHeader(View(name, name_size), View(value, value_size))) return 0;
+    stream->Reset(well_formed ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR);
     return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
   }
 

@@ -1,5 +1,6 @@
 """Signed tokens pass between members, and between Quorate and etcd."""
 
+import base64
 import subprocess
 
 import pytest
@@ -59,6 +60,11 @@ def test_a_token_holds_on_every_member_until_auth_changes(cluster, tmp_path):
     cluster.flags.append(f"--auth-token=jwt,sign-method=EdDSA,priv-key={key},pub-key={public}")
     members = cluster.start(3)
     token = enable_auth(members[0])
+    signed, _, signature = token.rpartition(".")
+    (tmp_path / "signed").write_text(signed)
+    (tmp_path / "signature").write_bytes(base64.urlsafe_b64decode(signature + "=="))
+    verify = "openssl pkeyutl -verify -rawin -pubin -inkey jwt.pub -in signed -sigfile signature"
+    subprocess.run(verify.split(), cwd=tmp_path, check=True)
     members[2].stop()
     members[2].flags.append(f"--auth-token=jwt,sign-method=EdDSA,pub-key={public}")
     members[2].start()

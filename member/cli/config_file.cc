@@ -32,6 +32,8 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
                                                   std::generic_category().message(errno)));
   }
   text.resize(file.gcount());
+  // yaml-cpp would take a file whose lines end in CR alone for one line.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   return text;
 }
 
@@ -71,6 +73,10 @@ class Reader {
           fmt::format("{} has several YAML documents; keep one", path_));
     }
     for (const YAML::Node& document : documents) QUORATE_RETURN_IF_ERROR(ReadSection("", document));
+    if (settings_.given.empty()) {
+      settings_.notices.push_back(
+          {"configuration file sets nothing", path_, "every default applies"});
+    }
     return std::move(settings_);
   }
 
@@ -131,7 +137,8 @@ absl::StatusOr<Settings> ReadConfigFile(const std::string& path) {
     return Reader(path).Read(YAML::LoadAll(text));
   } catch (const YAML::Exception& error) {
     return absl::InvalidArgumentError(
-        fmt::format("{}:{}: not valid YAML: {}", path, error.mark.line + 1, error.msg));
+        fmt::format("{}:{}: not valid YAML: {}; write `key: value`, and indent with plain spaces",
+                    path, error.mark.line + 1, error.msg));
   }
 }
 

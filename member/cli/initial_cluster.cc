@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "member/base/quote.h"
 #include "member/raft/membership.h"
 
 namespace quorate::cli {
@@ -49,14 +50,14 @@ absl::Status CheckSelf(const UrlsByName& groups, const Config& config) {
   const auto self = groups.find(name);
   if (self == groups.end()) {
     return absl::InvalidArgumentError(
-        fmt::format("--initial-cluster has no member {:?}; add it, or correct --name", name));
+        fmt::format("--initial-cluster has no member {}; add it, or correct --name", Quoted(name)));
   }
   const std::vector<std::string> advertised = Texts(config.advertise_peer_urls);
   if (!std::ranges::is_permutation(self->second, advertised)) {
     return absl::InvalidArgumentError(fmt::format(
-        "--initial-cluster gives {:?} the URLs {}, but --initial-advertise-peer-urls is {}; make "
+        "--initial-cluster gives {} the URLs {}, but --initial-advertise-peer-urls is {}; make "
         "them the same",
-        name, absl::StrJoin(self->second, ","), absl::StrJoin(advertised, ",")));
+        Quoted(name), absl::StrJoin(self->second, ","), absl::StrJoin(advertised, ",")));
   }
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "member/base/quote.h"
 #include "member/cli/config_file.h"
 #include "member/cli/flags.h"
 
@@ -19,14 +20,14 @@ absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> argum
     std::string_view argument = arguments[i] == "-h" ? "--help" : arguments[i];
     if (!argument.starts_with('-')) {
       return absl::InvalidArgumentError(
-          fmt::format("unexpected argument {:?}; write flags as --name=value", argument));
+          fmt::format("unexpected argument {}; write flags as --name=value", Quoted(argument)));
     }
     argument.remove_prefix(argument.starts_with("--") ? 2 : 1);
     const std::string name(argument.substr(0, argument.find('=')));
     const Flag* flag = FindFlag(name);
     if (flag == nullptr) {
       return absl::InvalidArgumentError(
-          fmt::format("unknown flag {:?}; --help lists the flags", "--" + name));
+          fmt::format("unknown flag {}; --help lists the flags", Quoted("--" + name)));
     }
     Setting& setting = settings.given[std::string(flag->name)];
     setting.source = "--" + name;

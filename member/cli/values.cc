@@ -8,6 +8,8 @@
 
 #include <algorithm>
 
+#include "member/base/quote.h"
+
 namespace quorate::cli {
 namespace {
 
@@ -40,7 +42,7 @@ absl::StatusOr<bool> Switch(std::string_view text) {
   if (lower == "on" || lower == "off") return lower == "on";
   bool value = false;
   if (absl::SimpleAtob(lower, &value)) return value;
-  return absl::InvalidArgumentError(fmt::format("{:?} must be true or false", text));
+  return absl::InvalidArgumentError(fmt::format("{} must be true or false", Quoted(text)));
 }
 
 std::vector<std::string> List(std::string_view text) {
@@ -53,7 +55,7 @@ absl::StatusOr<int64_t> WholeNumber(std::string_view text, int64_t least, int64_
   int64_t value = 0;
   if (absl::SimpleAtoi(AbslView(text), &value) && value >= least && value <= most) return value;
   return absl::InvalidArgumentError(
-      fmt::format("{:?} must be a whole number from {} to {}", text, least, most));
+      fmt::format("{} must be a whole number from {} to {}", Quoted(text), least, most));
 }
 
 absl::StatusOr<Duration> Period(std::string_view text) {
@@ -62,7 +64,8 @@ absl::StatusOr<Duration> Period(std::string_view text) {
                      (period == absl::ZeroDuration() || period >= absl::Milliseconds(1));
   if (valid) return absl::ToChronoNanoseconds(period);
   return absl::InvalidArgumentError(fmt::format(
-      "{:?} must be 0, or a time from 1ms to 100 years with its unit, such as 30s or 1h30m", text));
+      "{} must be 0, or a time from 1ms to 100 years with its unit, such as 30s or 1h30m",
+      Quoted(text)));
 }
 
 absl::StatusOr<Duration> PeriodIn(Duration unit, std::string_view text, int64_t least,
@@ -76,7 +79,7 @@ absl::StatusOr<Duration> PeriodIn(Duration unit, std::string_view text, int64_t 
 absl::StatusOr<size_t> Choice(std::string_view text, const std::vector<std::string_view>& choices) {
   const auto found = std::ranges::find(choices, text);
   if (found != choices.end()) return found - choices.begin();
-  return absl::InvalidArgumentError(fmt::format("{:?} must be {} or {}", text,
+  return absl::InvalidArgumentError(fmt::format("{} must be {} or {}", Quoted(text),
                                                 fmt::join(choices.begin(), choices.end() - 1, ", "),
                                                 choices.back()));
 }
@@ -100,7 +103,8 @@ absl::StatusOr<std::vector<InitialPeer>> Peers(std::string_view text) {
   for (const std::string& item : List(text)) {
     const size_t equals = item.find('=');
     if (equals == std::string::npos) {
-      return absl::InvalidArgumentError(fmt::format("{:?} must be written as NAME=URL", item));
+      return absl::InvalidArgumentError(
+          fmt::format("{} must be written as NAME=URL", Quoted(item)));
     }
     QUORATE_ASSIGN_OR_RETURN(net::Url url, net::Url::Parse(item.substr(equals + 1)));
     peers.push_back({item.substr(0, equals), std::move(url)});

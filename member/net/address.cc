@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 
+#include "member/base/quote.h"
 #include "member/net/event_loop.h"
 
 namespace quorate::net {
@@ -38,7 +39,8 @@ Address::Address(const sockaddr* address, socklen_t size)
 
 absl::StatusOr<Address> Address::Parse(const std::string& ip, uint16_t port) {
   const Addresses found = LookUp(ip, port, AI_NUMERICHOST);
-  if (!found.ok()) return absl::InvalidArgumentError(fmt::format("{:?} is not an IP address", ip));
+  if (!found.ok())
+    return absl::InvalidArgumentError(fmt::format("{} is not an IP address", Quoted(ip)));
   return found->front();
 }
 

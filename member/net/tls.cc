@@ -11,6 +11,7 @@
 
 #include "member/base/check.h"
 #include "member/base/log.h"
+#include "member/base/quote.h"
 
 namespace quorate::net {
 namespace {
@@ -74,7 +75,8 @@ absl::StatusOr<std::string> CipherList(const std::vector<std::string>& names) {
     std::string cipher = OPENSSL_cipher_name(name.c_str());
     if (cipher == "(NONE)" || absl::StrContains(name, "NULL") || absl::StrContains(name, "anon")) {
       return absl::InvalidArgumentError(fmt::format(
-          "{:?} is no cipher suite; write names like TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", name));
+          "{} is no cipher suite; write names like TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
+          Quoted(name)));
     }
     if (absl::StrContains(name, "_WITH_")) ciphers.push_back(std::move(cipher));
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "member/base/quote.h"
 #include "member/net/address.h"
 
 namespace quorate::net {
@@ -16,8 +17,8 @@ bool IsNameCharacter(char c) { return absl::ascii_isalnum(c) || c == '-' || c ==
 
 absl::StatusOr<Url> Url::Parse(std::string_view text) {
   const auto invalid = [text](std::string_view fault) {
-    return absl::InvalidArgumentError(
-        fmt::format("URL {:?} {}; write it as http://HOST:PORT or https://HOST:PORT", text, fault));
+    return absl::InvalidArgumentError(fmt::format(
+        "URL {} {}; write it as http://HOST:PORT or https://HOST:PORT", Quoted(text), fault));
   };
   Url url{.text = std::string(text), .tls = text.starts_with("https://")};
   if (!url.tls && !text.starts_with("http://")) return invalid("has no http or https scheme");

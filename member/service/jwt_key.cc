@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "member/base/disk.h"
+#include "member/base/quote.h"
 #include "member/net/certificates.h"
 
 namespace quorate::service {
@@ -128,8 +129,8 @@ absl::StatusOr<JwtKey> JwtKey::Load(std::string_view method_name,
   const Method* method = std::ranges::find(kMethods, method_name, &Method::name);
   if (method == std::end(kMethods)) {
     return absl::InvalidArgumentError(
-        fmt::format("sign-method {:?} must be EdDSA, or RS, PS, ES or HS and then 256, 384 or 512",
-                    method_name));
+        fmt::format("sign-method {} must be EdDSA, or RS, PS, ES or HS and then 256, 384 or 512",
+                    Quoted(method_name)));
   }
   const bool can_sign = !private_key_file.empty();
   if (!can_sign && (public_key_file.empty() || method->key_type == EVP_PKEY_HMAC)) {

@@ -85,9 +85,9 @@ TEST_F(ConfigFileTest, ReadsTheSameHoweverItWasSaved) {
   };
   for (const std::string& text :
        {std::string(kFile), "\xEF\xBB\xBF" + with("\n", "\r\n"),
-        "---\n" + with("\n", "  \n\n") + "---\n", with("500", "\"500\""), with(": 1\n", ": '1'\n"),
-        with("5m", "300s"), with("5m", "300000000000"), with("300", "5m"), with("true", "Yes"),
-        with(" https://127.0.0.1:1,", " >\n  https://127.0.0.1:1,\n  ")}) {
+        "---\n" + with("\n", "  \n\n") + "---\n", with("\n", "\r"), with("500", "\"500\""),
+        with(": 1\n", ": '1'\n"), with("5m", "300s"), with("5m", "300000000000"), with("300", "5m"),
+        with("true", "Yes"), with(" https://127.0.0.1:1,", " >\n  https://127.0.0.1:1,\n  ")}) {
     SCOPED_TRACE(text);
     const absl::StatusOr<Config> config = Load(text);
     ASSERT_OK(config);
@@ -116,6 +116,10 @@ TEST_F(ConfigFileTest, AloneCountsAndSaysSo) {
   EXPECT_EQ(config.replica.data_dir, "file.etcd");
   EXPECT_THAT(NoticedNames(config),
               ElementsAre(EndsWith("etcd.yaml:2: colour"), "--name,ETCD_DATA_DIR"));
+}
+
+TEST_F(ConfigFileTest, ThatSetsNothingIsNoticed) {
+  EXPECT_THAT(NoticedNames(Load("# name: a\n").value()), ElementsAre(path_));
 }
 
 TEST_F(ConfigFileTest, SaysWhatIsWrongAndWhere) {

@@ -87,7 +87,7 @@ def test_calls_are_counted(cluster):
     put = {"grpc_type": "unary", "grpc_service": "etcdserverpb.KV", "grpc_method": "Put"}
     assert rise("grpc_server_started_total", **put) == 3
     assert rise("grpc_server_handled_total", grpc_code="OK", **put) == 2
-    assert rise("grpc_server_handled_total", grpc_code="InvalidArgument", **put) == 1
+    assert after("grpc_server_handled_total", grpc_code="InvalidArgument", **put) == 1
     assert rise("grpc_server_handling_seconds_count", **put) == 3
     assert rise("grpc_server_msg_received_total", **put) == 3
     assert rise("grpc_server_msg_sent_total", **put) == 2

@@ -58,6 +58,8 @@ void ReportMethod(const std::string& path, const MethodCounts& counts, MetricsPa
   page.Counter("grpc_server_msg_sent_total", "Responses that calls have sent.",
                counts.messages_sent, labels);
   for (size_t code = 0; code < counts.handled.size(); ++code) {
+    // Every code of every method would make the page several times as slow to write.
+    if (code > 0 && counts.handled[code] == 0) continue;
     MetricsPage::Labels with_code = labels;
     with_code.insert(with_code.begin(), {"grpc_code", kCodeNames[code]});
     page.Counter("grpc_server_handled_total", "Calls that have ended.", counts.handled[code],

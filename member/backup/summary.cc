@@ -2,9 +2,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include <boost/crc.hpp>
-
 #include "member/backup/etcd_layout.h"
+#include "member/base/crc32c.h"
 #include "member/base/hash.h"
 #include "member/store/hash.h"
 
@@ -13,7 +12,7 @@ namespace quorate::backup {
 absl::StatusOr<Summary> Summarize(const SnapshotFile& file) {
   Summary summary{.database_bytes = file.database().size(),
                   .storage_version = file.storage_version()};
-  boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc;
+  Crc32c crc;
   absl::flat_hash_set<uint64_t> live;
   const auto add = [&](std::string_view key, std::string_view value) {
     crc.process_bytes(key.data(), key.size());

@@ -47,14 +47,17 @@ void Auditor::Tick() {
   if (context_.now >= judge_at_) Judge();
   const Duration interval = context_.options.hash_check_interval;
   const bool has_peers = context_.store->configuration().members_size() > 1;
-  if (context_.core.leadership() == nullptr || !has_peers || interval <= Duration::zero()) {
-    next_mark_ = context_.now + interval;
-  } else if (context_.now >= next_mark_) {
-    next_mark_ = context_.now + interval;
-    api::Command command = OwnCommand();
-    command.mutable_compare_digests();
-    proposals_.Add(std::move(command), [](const auto&) {});
-  }
+  if (interval <= Duration::zero()) return;
+  // The first mark is any member's: it has just read its state from disk, where it may have
+  // changed.
+  const bool just_started = next_mark_ == Instant();
+  const bool its_turn = just_started || context_.core.leadership() != nullptr;
+  if (context_.now < next_mark_) return;
+  next_mark_ = context_.now + interval;
+  if (!its_turn || !has_peers || context_.store->history().revision() == 1) return;
+  api::Command command = OwnCommand();
+  command.mutable_compare_digests();
+  proposals_.Add(std::move(command), [](const auto&) {});
 }
 
 void Auditor::Judge() {

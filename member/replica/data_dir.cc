@@ -81,7 +81,7 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(path));
   std::unique_ptr<DataDir> directory(new DataDir(options, environment));
   QUORATE_ASSIGN_OR_RETURN(directory->lock_, disk.Open(Join(path, kLock)));
-  if (const absl::Status locked = directory->lock_->Lock(); !locked.ok()) {
+  if (absl::Status locked = directory->lock_->Lock(); !locked.ok()) {
     if (!absl::IsUnavailable(locked)) return locked;
     return absl::FailedPreconditionError(fmt::format(
         "{} is in use by another process; stop it, or give --data-dir another directory", path));

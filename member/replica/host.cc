@@ -53,7 +53,7 @@ Host::~Host() = default;
 absl::StatusOr<std::unique_ptr<Host>> Host::Open(Options options, Environment environment,
                                                  std::function<void()> on_change) {
   std::unique_ptr<Host> host(new Host(std::move(options), std::move(environment)));
-  const absl::Status opened = host->OpenDirectory();
+  absl::Status opened = host->OpenDirectory();
   if (absl::IsDataLoss(opened)) {
     host->OnFailure(opened);
   } else if (!opened.ok()) {

@@ -1,17 +1,12 @@
 #include "member/store/hash.h"
 
 #include <algorithm>
-#include <boost/crc.hpp>
 #include <boost/endian/conversion.hpp>
 
+#include "member/base/crc32c.h"
 #include "member/store/tables.h"
 
 namespace quorate::store {
-namespace {
-
-using Crc32c = boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true>;
-
-}  // namespace
 
 std::string EtcdRevisionKey(Change change) {
   std::string key(17, '_');

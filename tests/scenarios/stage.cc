@@ -116,12 +116,12 @@ void Stage::StartCluster(const Line& line) {
   for (int i = 0; i < line.Number("voters", 3); ++i) {
     first_voters_.push_back(world_->AddMachine().Describe(api::Member::VOTER));
   }
-  for (const auto& machine : world_->machines()) {
-    machine->Start();
-    Bootstrap(*machine);
-    // By then m1 has asked for their votes, so indexes and terms do not depend on chance.
-    if (machine->id() != MemberId{1}) machine->Pause(seconds(1));
-  }
+  for (const auto& machine : world_->machines()) machine->Start();
+  // The others come just in time for m1's campaign, so that chance decides no index or term.
+  Bootstrap(Named("m1"));
+  const raft::Core& first = Named("m1").replica()->core();
+  world_->RunUntil([&] { return first.role() != raft::Core::Role::kFollower; }, seconds(2));
+  for (const auto& machine : world_->machines()) Bootstrap(*machine);
   world_->RunFor(seconds(3));
 }
 

@@ -125,7 +125,8 @@ def leader_of(members: Sequence[Member], token: str = "") -> Member:
 
 
 @functools.cache
-def _protocols() -> Any:
+def protocols() -> Any:
+    """The descriptors of member/api."""
     sources = [str(path.relative_to(ROOT)) for path in ROOT.glob("member/api/*.proto")]
     command = ["protoc", "--include_imports", "--descriptor_set_out=/dev/stdout", *sources]
     compiled = subprocess.run(command, cwd=ROOT, check=True, capture_output=True).stdout
@@ -151,8 +152,8 @@ class Grpc:
 
     def call(self, name: str, /, **fields: Any) -> Json:
         """Calls a method, such as "etcdserverpb.KV/Put"."""
-        method = _protocols().FindMethodByName(name.replace("/", "."))
-        factory = message_factory.MessageFactory(_protocols())
+        method = protocols().FindMethodByName(name.replace("/", "."))
+        factory = message_factory.MessageFactory(protocols())
         request = json_format.ParseDict(fields, factory.GetPrototype(method.input_type)())
         reply = self.send(name, [request.SerializeToString()])
         response = factory.GetPrototype(method.output_type).FromString(reply)

@@ -1,51 +1,15 @@
 """Stopping, killing and pausing members."""
 
-import http.client
-import itertools
 import os
 import signal
 import socket
-import threading
 
 import pytest
 
-from e2e.process.clients import Gateway, Refused, leader_of
+from e2e.process.clients import Gateway, leader_of
 from e2e.process.members import HOST, initial_cluster
+from e2e.process.writers import Writers
 from e2e.waiting import wait_for
-
-
-class Writers:
-    """Write new keys through each member, and note those that were acknowledged."""
-
-    def __init__(self, members):
-        self.acknowledged = []
-        self._stop = threading.Event()
-        self._threads = [threading.Thread(target=self._write, args=[each]) for each in members]
-
-    def _write(self, member):
-        for number in itertools.count():
-            if self._stop.is_set():
-                return
-            key = f"{member.name}/{number}"
-            try:
-                Gateway(member).put(key, "value")
-                self.acknowledged.append(key)
-            except (Refused, OSError, http.client.HTTPException):
-                self._stop.wait(0.02)
-
-    def await_progress(self):
-        goal = len(self.acknowledged) + 100
-        wait_for("writes to go on", lambda: len(self.acknowledged) >= goal, interval=0.01)
-
-    def __enter__(self):
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stop.set()
-        for thread in self._threads:
-            thread.join()
 
 
 @pytest.mark.parametrize("size", [1, 3])

@@ -1,0 +1,153 @@
+"""gRPC on one lasting connection, streams included. Messages are dicts, and bytes stay bytes.
+
+with Connection(member) as connection:
+    connection.call("KV/Put", {"key": b"a", "value": b"1"}, token)
+"""
+
+import functools
+import queue
+import threading
+from typing import Any
+
+import grpc
+from google.protobuf import message_factory
+
+from e2e.process.clients import TIMEOUT, Refused, protocols
+from e2e.process.members import HOST, ROOT, Member
+
+# As in JSON, a field that has its default value is left out of a reply. Enums are numbers.
+Message = dict[str, Any]
+
+
+@functools.cache
+def methods() -> dict[str, Any]:
+    """The descriptor of every RPC in member/api, under a name such as "KV/Put"."""
+    paths = [str(path.relative_to(ROOT)) for path in ROOT.glob("member/api/*.proto")]
+    return {
+        f"{service.name}/{method.name}": method
+        for path in paths
+        for service in protocols().FindFileByName(path).services_by_name.values()
+        for method in service.methods
+    }
+
+
+@functools.cache
+def _class_of(descriptor: Any) -> Any:
+    return message_factory.MessageFactory(protocols()).GetPrototype(descriptor)
+
+
+def _to_dict(message: Any) -> Message:
+    fields = {}
+    for field, value in message.ListFields():
+        convert = _to_dict if field.message_type else lambda scalar: scalar
+        repeated = field.label == field.LABEL_REPEATED
+        fields[field.name] = [convert(each) for each in value] if repeated else convert(value)
+    return fields
+
+
+def _encode(name: str, request: Message) -> bytes:
+    return bytes(_class_of(methods()[name].input_type)(**request).SerializeToString())
+
+
+def _decode(name: str, reply: bytes) -> Message:
+    message = _class_of(methods()[name].output_type).FromString(reply)
+    size = len(message.SerializeToString())
+    message.DiscardUnknownFields()
+    assert len(message.SerializeToString()) == size, f"member/api lacks a field of {name}'s reply"
+    return _to_dict(message)
+
+
+def _path(name: str) -> str:
+    method = methods()[name]
+    return f"/{method.containing_service.full_name}/{method.name}"
+
+
+def _metadata(token: str) -> list[tuple[str, str]]:
+    return [("token", token)] if token else []
+
+
+def _refusal(error: Any) -> Refused:
+    return Refused(error.details(), error.code().value[0])
+
+
+class Stream:
+    """A call that stays open until its `with` block ends."""
+
+    def __init__(self, channel: Any, name: str, token: str) -> None:
+        self._name = name
+        self._requests: queue.Queue[bytes | None] = queue.Queue()
+        self._replies: queue.Queue[bytes | Refused] = queue.Queue()
+        method = channel.stream_stream(_path(name))
+        self._call = method(iter(self._requests.get, None), metadata=_metadata(token))
+        self._reader = threading.Thread(target=self._read)
+        self._reader.start()
+
+    def _read(self) -> None:
+        try:
+            for reply in self._call:
+                self._replies.put(reply)
+            self._replies.put(Refused("the stream has ended", 0))
+        except grpc.RpcError as error:
+            self._replies.put(_refusal(error))
+
+    def send(self, request: Message) -> None:
+        self._requests.put(_encode(self._name, request))
+
+    def half_close(self) -> None:
+        self._requests.put(None)
+
+    def receive(self, timeout: float = TIMEOUT) -> Message:
+        """The next reply. Raises Refused at the stream's end, and TimeoutError if none comes."""
+        try:
+            reply = self._replies.get(timeout=timeout)
+        except queue.Empty:
+            raise TimeoutError(f"{self._name} was silent for {timeout:g} s") from None
+        if isinstance(reply, Refused):
+            raise reply
+        return _decode(self._name, reply)
+
+    def __enter__(self) -> "Stream":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.half_close()
+        self._call.cancel()
+        self._reader.join()
+
+
+class Connection:
+    """To the client port of a member without TLS. It comes back when the member does."""
+
+    def __init__(self, member: Member) -> None:
+        settings = [
+            ("grpc.enable_http_proxy", 0),
+            ("grpc.use_local_subchannel_pool", 1),
+            ("grpc.max_reconnect_backoff_ms", 200),
+        ]
+        self._channel = grpc.insecure_channel(f"ipv4:{HOST}:{member.client_port}", settings)
+
+    def call(self, name: str, request: Message | None = None, token: str = "") -> Message:
+        """Sends one request, and returns the first reply."""
+        if methods()[name].server_streaming:
+            with self.open(name, token) as stream:
+                stream.send(request or {})
+                stream.half_close()
+                return stream.receive()
+        method = self._channel.unary_unary(_path(name))
+        try:
+            reply = method(_encode(name, request or {}), TIMEOUT, _metadata(token))
+        except grpc.RpcError as error:
+            raise _refusal(error) from None
+        return _decode(name, reply)
+
+    def open(self, name: str, token: str = "") -> Stream:
+        return Stream(self._channel, name, token)
+
+    def login(self, name: str, password: str) -> str:
+        return str(self.call("Auth/Authenticate", {"name": name, "password": password})["token"])
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._channel.close()

@@ -18,6 +18,9 @@ POD_RANGE=10.78.0.0/16
 SERVICE_RANGE=10.79.0.0/16
 API_SERVICE_IP=10.79.0.1
 
+# Kubernetes keeps its own state in this program.
+STORE=${QUORATE_BINARY:-$ROOT/build/bin/quorate}
+
 CLIENT_IMAGE=localhost/quorate-client:lab
 CLIENT_ARCHIVE=$ROOT/build/lab/client.tar
 

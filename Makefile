@@ -3,7 +3,7 @@ SHELL := bash
 .DEFAULT_GOAL := build
 # The steps share build/, the package manager and the processors.
 .NOTPARALLEL:
-.PHONY: build images test test-unit test-process test-kubernetes lint format demo bench soak clean help root
+.PHONY: build images test test-unit test-process test-compat test-kubernetes lint format demo bench soak clean help root
 
 VERSION := $(file <VERSION)
 JOBS ?= $(shell nproc)
@@ -34,7 +34,7 @@ images: build ## Build the two container images into build/images
 	@$(call image,quorate)
 	@$(call image,quorate-operator)
 
-test: test-unit test-process test-kubernetes ## Run every test (needs root)
+test: test-unit test-process test-compat test-kubernetes ## Run every test (needs root)
 
 test-unit: build ## Run the unit tests, scenarios and simulations
 	@tools/install test
@@ -44,6 +44,10 @@ test-unit: build ## Run the unit tests, scenarios and simulations
 test-process: build ## Test members as local processes
 	@tools/install test
 	$(PYTHON) -m pytest e2e/process $(PYTEST_ARGS)
+
+test-compat: build ## Compare answers with etcd's, and run software that was written for etcd
+	@tools/install test compat
+	$(PYTHON) -m pytest e2e/compat -m 'not soak' $(PYTEST_ARGS)
 
 test-kubernetes: root images ## Test the chart and images on a local Kubernetes (needs root)
 	@tools/install lab test
@@ -76,9 +80,12 @@ bench: root images ## Compare with etcd, then time the operator (needs root)
 	$(PYTHON) -m tests.bench.compare
 	$(PYTHON) -m e2e.timing
 
-soak: build/build.ninja ## Run the simulation with 5,000 seeds
+soak: build ## Run the simulation and the comparison with etcd on many seeds, and etcdctl's load checks
+	@tools/install test compat
 	ninja -C build -j $(JOBS) sim_test
 	QUORATE_SEEDS=5000 build/tests/sim_test
+	QUORATE_SEEDS=100 $(PYTHON) -m pytest e2e/compat/test_differential.py
+	$(PYTHON) -m pytest e2e/compat -m soak
 
 clean: ## Delete build/
 	rm -rf build

@@ -1,0 +1,1 @@
+"""Tests that software written for etcd runs unchanged on Quorate."""

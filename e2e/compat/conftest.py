@@ -1,0 +1,3 @@
+from e2e.process.conftest import cluster, tls_cluster
+
+__all__ = ["cluster", "tls_cluster"]

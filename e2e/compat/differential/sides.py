@@ -1,0 +1,227 @@
+"""The two servers under comparison, each reduced to answers that must be equal.
+
+`Side` takes out what no two servers share: ids, terms, tokens, clocks and unspecified orders.
+`Etcd` adds all that separates etcd 3.5 from the expected answer: what changed in 3.6, and the
+intended differences of docs/compatibility.md.
+"""
+
+import copy
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from unittest.mock import ANY
+
+from e2e.process.clients import Refused
+from e2e.process.rpc import Connection, Message, Stream
+
+
+@dataclass(frozen=True)
+class Error:
+    code: int | None
+    text: str
+
+
+Answer = Message | Error
+
+NOBODY = ""
+ROOT = "root"
+# Callers that send root's token after "Bearer ", and a token that was never issued.
+BEARER = "bearer"
+FORGER = "forger"
+
+_PAST_ALL_KEYS = b"\xff" * 3
+
+_UNORDERED = {
+    "Lease/LeaseTimeToLive": "keys",
+    "Lease/LeaseLeases": "leases",
+    "Maintenance/Alarm": "alarms",
+    "Auth/RoleGet": "perm",
+}
+
+
+def parts(message: Any) -> Iterator[Message]:
+    """The message and all messages within it."""
+    if isinstance(message, dict):
+        yield message
+        message = list(message.values())
+    if isinstance(message, list):
+        for each in message:
+            yield from parts(each)
+
+
+def puts_only_when_nested(request: Message) -> bool:
+    outer = request.get("success", []) + request.get("failure", [])
+    puts = [part for part in parts(request) if "request_put" in part]
+    return bool(puts) and not any("request_put" in each for each in outer)
+
+
+class Side:
+    """A member, called as the user whose latest token it remembers."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._tokens = {FORGER: "forged"}
+        self._ids = connection.call("Maintenance/Status")["header"]
+        self._started = time.monotonic()
+
+    def token(self, caller: str) -> str:
+        if caller == BEARER:
+            return f"Bearer {self._tokens.get(ROOT, 'none')}"
+        return self._tokens.get(caller, "")
+
+    def open(self, name: str, caller: str) -> Stream:
+        return self._connection.open(name, self.token(caller))
+
+    def watch_request(self, request: Message) -> Message:
+        return {"create_request": request}
+
+    def ask(self, name: str, request: Message, caller: str) -> Answer:
+        try:
+            reply = self._connection.call(name, request, self.token(caller))
+        except Refused as error:
+            return Error(error.code, error.message)
+        if (field := _UNORDERED.get(name)) in reply:
+            reply[field].sort(key=repr)
+        match name:
+            case "Auth/Authenticate":
+                self._tokens[request["name"]] = reply.pop("token")
+            case "Lease/LeaseGrant" if not request.get("ID"):
+                self._connection.call("Lease/LeaseRevoke", {"ID": reply["ID"]}, self.token(caller))
+                reply["ID"] = "positive" if reply["ID"] > 0 else reply["ID"]
+            case "Lease/LeaseTimeToLive" if "grantedTTL" in reply:
+                # A new leader adds an election timeout.
+                used = reply["grantedTTL"] - reply.get("TTL", 0)
+                if -1 <= used <= time.monotonic() - self._started + 1:
+                    reply["TTL"] = "what is left"
+            case "Maintenance/Status":
+                reply = {"header": reply["header"], "errors": sorted(reply.get("errors", []))}
+        return self.without_ids(reply)
+
+    def without_ids(self, reply: Message) -> Message:
+        for part in parts(reply):
+            for field in ["cluster_id", "member_id"]:
+                if part.get(field) == self._ids[field]:
+                    part[field] = "its own"
+            if "raft_term" in part:
+                part["raft_term"] = "some"
+        return reply
+
+
+_DENIED = Error(7, "etcdserver: permission denied")
+_NO_USER = Error(9, "etcdserver: user name not found")
+_NO_NAME = Error(3, "etcdserver: user name is empty")
+_BAD_TOKEN = Error(16, "etcdserver: invalid auth token")
+_ERRORS_IN_3_6 = {
+    Error(2, "auth: user name is empty"): _NO_NAME,
+    Error(2, "auth: invalid auth token"): _BAD_TOKEN,
+    Error(2, "auth: permission denied"): _DENIED,
+    Error(2, "auth: user not found"): _NO_USER,
+}
+
+_CALLER_FAULTS = {_DENIED, _NO_USER, _NO_NAME, _BAD_TOKEN}
+_NAMED_BEFORE_THE_CALLER = {
+    Error(3, "etcdserver: request is too large"),
+    Error(11, "etcdserver: too large lease TTL"),
+}
+_NO_SPACE = Error(8, "etcdserver: mvcc: database space exceeded")
+_ALARMS = {_NO_SPACE, Error(15, "etcdserver: corrupt cluster")}
+_LONG_PASSWORD = Error(2, "bcrypt: password length exceeds 72 bytes")
+_LEASE_NOT_FOUND = Error(5, "etcdserver: requested lease not found")
+_COMPACTED = Error(11, "etcdserver: mvcc: required revision has been compacted")
+_FUTURE = Error(11, "etcdserver: mvcc: required revision is a future revision")
+_PUT_FAULTS = {_LEASE_NOT_FOUND, Error(3, "etcdserver: key not found")}
+
+
+def names_an_earlier_fault(name: str, caller: str, expected: Answer, actual: Answer) -> bool:
+    """Whether a request had two faults, and Quorate named the one that it checks first."""
+    if not (isinstance(expected, Error) and isinstance(actual, Error)):
+        return False
+    if actual in _NAMED_BEFORE_THE_CALLER:
+        return expected in _CALLER_FAULTS | _ALARMS
+    if name == "KV/Txn" and expected in _PUT_FAULTS:
+        return actual in (_LEASE_NOT_FOUND, _COMPACTED, _FUTURE)
+    limited = caller not in (ROOT, BEARER)
+    return limited and actual in _CALLER_FAULTS and expected == _LONG_PASSWORD
+
+
+class Etcd(Side):
+    """etcd 3.5, made to give the answers that are expected of Quorate."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self._extra_auth_changes = 0
+        self._compacted = -1
+
+    def token(self, caller: str) -> str:
+        return super().token(caller).removeprefix("Bearer ")
+
+    def watch_request(self, request: Message) -> Message:
+        # Of a watch that has no end, etcd checks the permission for the first key alone.
+        if request.get("range_end") == b"\0":
+            request = request | {"range_end": _PAST_ALL_KEYS}
+        return super().watch_request(request)
+
+    def ask(self, name: str, request: Message, caller: str) -> Answer:
+        request = copy.deepcopy(request)
+        for part in parts(request):
+            if part.get("sort_order", 0) > 2 or part.get("sort_target", 0) > 4:
+                return Error(3, "etcdserver: invalid sort option")
+            # With no order, etcd would sort only the first keys of the range.
+            if part.get("sort_target") and not part.get("sort_order"):
+                part["sort_order"] = 1
+        if puts_only_when_nested(request) and self._is_full():
+            return _NO_SPACE
+        answer = super().ask(name, request, caller)
+        if name == "KV/Txn" and not any("key" in part for part in parts(request)):
+            # etcd lets anyone send a Txn that names no key.
+            if (
+                not isinstance(answer, Error)
+                and self.ask("Cluster/MemberList", {}, caller) == _NO_NAME
+            ):
+                return _NO_NAME
+        if isinstance(answer, Error):
+            if name == "Maintenance/Status" and answer in (_DENIED, _NO_USER):
+                return super().ask(name, request, ROOT)
+            return _ERRORS_IN_3_6.get(answer, answer) if "Maintenance/" in name else answer
+        match name:
+            case "Auth/AuthStatus":
+                answer["authRevision"] -= self._extra_auth_changes
+            case "Auth/RoleGet" if request["role"] == ROOT:
+                answer["perm"] = [{"permType": 2, "range_end": b"\0"}]
+            case "Auth/RoleGrantPermission":
+                self._drop_duplicate(request)
+            case "KV/Compact":
+                self._compacted = request["revision"]
+            case "Maintenance/HashKV":
+                return self._hash_at(
+                    request.get("revision") or answer["header"]["revision"], answer
+                )
+        return answer
+
+    def _is_full(self) -> bool:
+        listed = self._connection.call("Maintenance/Alarm", {"alarm": "NOSPACE"}, self.token(ROOT))
+        return "alarms" in listed
+
+    def _hash_at(self, revision: int, reply: Message) -> Answer:
+        reply["hash_revision"] = revision
+        if reply.get("compact_revision", 0) == self._compacted:
+            return reply
+        # etcd gave the hash that it noted before it compacted to this revision.
+        if revision < self._compacted:
+            return _COMPACTED
+        reply |= {"hash": ANY, "compact_revision": self._compacted}
+        return {field: value for field, value in reply.items() if value}
+
+    def _drop_duplicate(self, grant: Message) -> None:
+        """etcd can keep the earlier grant of a range beside the new one."""
+
+        def call(name: str, request: Message) -> Message:
+            return self._connection.call(name, request, self.token(ROOT))
+
+        key, end = grant["perm"]["key"], grant["perm"].get("range_end", b"")
+        granted = call("Auth/RoleGet", {"role": grant["name"]})["perm"]
+        if [(each["key"], each.get("range_end", b"")) for each in granted].count((key, end)) > 1:
+            call("Auth/RoleRevokePermission", {"role": grant["name"], "key": key, "range_end": end})
+            call("Auth/RoleGrantPermission", grant)
+            self._extra_auth_changes += 2

@@ -1,0 +1,214 @@
+"""What is done to both sides, step by step. Only the seed and etcd's answers decide it."""
+
+import random
+from collections.abc import Callable
+
+from e2e.compat.differential.comparison import Comparison
+from e2e.compat.differential.requests import (
+    KEYS,
+    LEASES,
+    MAX_REQUEST_BYTES,
+    PASSWORDS,
+    USERS,
+    Call,
+    Requests,
+)
+from e2e.compat.differential.sides import (
+    BEARER,
+    FORGER,
+    NOBODY,
+    ROOT,
+    Answer,
+    Error,
+    parts,
+    puts_only_when_nested,
+)
+from e2e.compat.differential.watching import Watches, watches
+from e2e.process.rpc import Message
+from e2e.waiting import wait_for
+
+_ROOT_LOGIN = {"name": ROOT, "password": "secret"}
+_EVERYTHING = {"key": b"\0", "range_end": b"\0"}
+
+
+class Workload:
+    def __init__(self, comparison: Comparison, seed: int) -> None:
+        self._comparison = comparison
+        self._chance = random.Random(seed)
+        self._compacted = -1
+        self._auth = False
+        self._alarmed = False
+        self._requests = Requests(self._chance, lambda: (self._compacted, comparison.revision))
+
+    def begin(self) -> None:
+        """What can happen only once, or is too slow to repeat."""
+        self._as_root("Maintenance/HashKV", {})
+        self._as_root("Auth/AuthEnable", {})
+        self._as_root("Auth/UserAdd", _ROOT_LOGIN)
+        self._as_root("Auth/AuthEnable", {})
+        self._as_root("Auth/UserGrantRole", {"user": ROOT, "role": ROOT})
+        self._let_a_lease_expire()
+        self._watch_in_fragments()
+
+    def step(self) -> None:
+        requests = self._requests
+        steps: list[tuple[float, Callable[[], object]]] = [
+            (50, lambda: self._send(requests.key_call())),
+            (12, lambda: self._send(requests.lease_call())),
+            (14, lambda: self._send(requests.auth_call())),
+            (4, lambda: self._send(requests.login())),
+            (4, lambda: self._send(requests.maintenance_call())),
+            (4, lambda: self._send(requests.odd_call())),
+            (1.5, self._compact),
+            (2, self._watch),
+            (1, self._lock),
+            (1, self._elect),
+            (0.4, self._raise_an_alarm),
+            (0.4, self._try_to_depose_root),
+            (0.6, self._switch_auth),
+        ]
+        weights, actions = zip(*steps, strict=True)
+        self._chance.choices(actions, weights)[0]()
+
+    def end(self) -> None:
+        self._as_root("KV/Range", _EVERYTHING)
+        self._as_root("Maintenance/HashKV", {})
+
+    def _caller(self) -> str:
+        # While an alarm is raised, etcd 3.5 does not check the permissions of writes.
+        if self._alarmed:
+            return ROOT
+        return self._chance.choice([ROOT] * 7 + USERS * 3 + [BEARER, FORGER, NOBODY])
+
+    def _send(self, call: Call) -> Answer:
+        name, request = call
+        caller = self._caller()
+        return self._comparison.ask(name, self._fit(request, caller), caller)
+
+    def _fit(self, request: Message, caller: str) -> Message:
+        """Alters the requests for which etcd 3.5 cannot give the expected answer."""
+        # It would run such a Txn in a full store, so it cannot be asked whether it is valid.
+        if self._alarmed and puts_only_when_nested(request):
+            request["failure"].append({"request_put": {"key": b"a"}})
+        # It asks other permissions for a range that ends before it begins.
+        if self._auth and caller in USERS:
+            for part in parts(request):
+                if b"\0" < part.get("range_end", b"") <= part.get("key", b""):
+                    del part["range_end"]
+        return request
+
+    def _as_root(self, name: str, request: Message) -> Answer:
+        return self._comparison.ask(name, request, ROOT)
+
+    def _compact(self) -> None:
+        revision = self._requests.revision()
+        answer = self._send(("KV/Compact", {"revision": revision, "physical": True}))
+        if not isinstance(answer, Error):
+            self._compacted = revision
+
+    def _switch_auth(self) -> None:
+        name = self._chance.choice(["Auth/AuthEnable", "Auth/AuthEnable", "Auth/AuthDisable"])
+        if isinstance(self._send((name, {})), Error):
+            return
+        self._auth = name == "Auth/AuthEnable"
+        self._as_root("Auth/Authenticate", _ROOT_LOGIN)
+        # The others go on with the tokens that they had.
+        for user in self._chance.sample(USERS, 2):
+            for password in PASSWORDS:
+                self._as_root("Auth/Authenticate", {"name": user, "password": password})
+
+    def _try_to_depose_root(self) -> None:
+        if self._auth:
+            self._send(("Auth/UserDelete", {"name": ROOT}))
+            self._send(("Auth/RoleDelete", {"role": ROOT}))
+            self._send(("Auth/UserRevokeRole", {"name": ROOT, "role": ROOT}))
+
+    def _use_keys(self, times: int) -> None:
+        requests = self._requests
+        for _ in range(times):
+            self._send(self._chance.choice([requests.key_call] * 5 + [requests.lease_call])())
+
+    def _raise_an_alarm(self) -> None:
+        alarm = {"memberID": 5, "alarm": self._chance.choice([0, 1, 1, 2, 2])}
+        self._send(("Maintenance/Alarm", alarm | {"action": "ACTIVATE"}))
+        self._alarmed = True
+        self._use_keys(10)
+        nested_put = {"request_txn": {"success": [{"request_put": {"key": b"a"}}]}}
+        self._as_root("KV/Txn", {"failure": [nested_put]})
+        self._compact()
+        self._send(self._requests.maintenance_call())
+        self._alarmed = False
+        self._send(("Maintenance/Alarm", alarm | {"action": "DEACTIVATE"}))
+        self._as_root("Maintenance/Alarm", alarm | {"action": "DEACTIVATE"})
+
+    def _watch(self) -> None:
+        """Permissions stay as they are meanwhile, since only Quorate ends a watch over them."""
+        caller = self._caller()
+        with watches(self._comparison, caller) as stream:
+            for _ in range(self._chance.randint(1, 2)):
+                for _ in range(self._chance.randint(1, 4)):
+                    stream.create(self._fit(self._requests.watch(), caller), self._compacted)
+                    self._use_keys(self._chance.randrange(5))
+                self._compare_events(stream)
+                if stream.running and self._chance.random() < 0.5:
+                    stream.cancel(self._chance.choice(list(stream.running)))
+                if self._chance.random() < 0.2:
+                    self._compact()
+
+    def _compare_events(self, stream: Watches) -> None:
+        while self._comparison.revision < stream.last_start():
+            self._as_root("KV/Put", {"key": self._chance.choice(KEYS)})
+        stream.compare_events()
+
+    def _let_a_lease_expire(self) -> None:
+        def expired() -> bool:
+            request = {"key": b"a", "count_only": True}
+            answers = [side.ask("KV/Range", request, ROOT) for side in self._comparison.sides]
+            return all(isinstance(each, dict) and "count" not in each for each in answers)
+
+        with watches(self._comparison, ROOT) as stream:
+            stream.create(_EVERYTHING | {"prev_kv": True}, self._compacted)
+            self._as_root("Lease/LeaseGrant", {"ID": 7, "TTL": self._chance.randint(-1, 1)})
+            self._as_root("Lease/LeaseGrant", {"ID": 8, "TTL": 4})
+            puts = [{"request_put": {"key": key, "lease": 8}} for key in [b"c", b"a", b"b"]]
+            self._as_root("KV/Txn", {"success": puts})
+            wait_for("the lease to expire", expired)
+            self._as_root("Lease/LeaseTimeToLive", {"ID": 8})
+            self._as_root("Lease/LeaseKeepAlive", {"ID": 7})
+            stream.compare_events()
+
+    def _watch_in_fragments(self) -> None:
+        span = {"key": b"large/", "range_end": b"large0"}
+        for index in range(15):
+            value = bytes(self._chance.randrange(MAX_REQUEST_BYTES // 2, MAX_REQUEST_BYTES - 1000))
+            self._as_root("KV/Put", {"key": b"large/%d" % index, "value": value})
+        with watches(self._comparison, ROOT) as stream:
+            for fragment in [True, False]:
+                stream.create(span | {"prev_kv": True, "fragment": fragment}, self._compacted)
+            self._as_root("KV/DeleteRange", span)
+            stream.compare_events()
+
+    def _contend(self, name: str, request: Message) -> Answer:
+        """Nobody else wants the name, so the call never waits."""
+        return self._send((name, request | {"name": b"b/x", "lease": self._chance.choice(LEASES)}))
+
+    def _withdraw(self) -> None:
+        self._as_root("KV/DeleteRange", {"key": b"b/x/", "range_end": b"b/x0", "prev_kv": True})
+
+    def _lock(self) -> None:
+        held = self._contend("Lock/Lock", {})
+        if not isinstance(held, Error):
+            self._send(("Lock/Unlock", {"key": held["key"]}))
+        self._withdraw()
+
+    def _elect(self) -> None:
+        won = self._contend("Election/Campaign", {"value": b"first"})
+        if not isinstance(won, Error):
+            proclaim = ("Election/Proclaim", {"leader": won["leader"], "value": b"second"})
+            self._send(proclaim)
+            self._as_root("Election/Observe", {"name": b"b/x"})
+            self._send(("Election/Leader", {"name": b"b/x"}))
+            self._send(("Election/Resign", {"leader": won["leader"]}))
+            self._send(proclaim)
+        self._send(("Election/Leader", {"name": b"b/x"}))
+        self._withdraw()

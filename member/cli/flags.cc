@@ -23,9 +23,9 @@ constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
 template <typename Parse, typename... Path>
 Setter Into(Parse parse, Path... path) {
   return [=](std::string_view text, Config& config) -> absl::Status {
-    auto value = parse(text);
-    if (value.ok()) (config.*....*path) = *std::move(value);
-    return value.status();
+    QUORATE_ASSIGN_OR_RETURN(auto value, parse(text));
+    (config.*....*path) = std::move(value);
+    return absl::OkStatus();
   };
 }
 

@@ -20,6 +20,8 @@ quorate_test(sim USES simulated)
 
 quorate_test(operator/model USES model)
 quorate_test(operator/plan USES plan)
+# This one spends its time in its own model of Kubernetes.
+target_compile_options(plan_test PRIVATE -O1)
 quorate_test(operator/render USES render)
 quorate_test(operator/pki USES pki LINKS OpenSSL::SSL)
 quorate_test(operator/kube USES apiserver)

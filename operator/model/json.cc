@@ -131,14 +131,16 @@ Json WriteMember(const Member& member) {
   return {{"name", member.name},
           {"id", Hex(Raw(member.id))},
           {"slot", member.slot},
-          {"standing", Name(member.standing)}};
+          {"standing", Name(member.standing)},
+          {"voted", member.voted}};
 }
 
 Member ReadMember(const Json& json) {
   return {.name = json.at("name"),
           .id = ReadId<MemberId>(json.at("id")),
           .slot = json.at("slot"),
-          .standing = ReadName<Standing::kRemoved>(json.at("standing"))};
+          .standing = ReadName<Standing::kRemoved>(json.at("standing")),
+          .voted = json.at("voted")};
 }
 
 Json WriteChange(const Change& change) {
@@ -258,6 +260,7 @@ std::string WriteState(const State& state) {
                {"domain", state.domain},
                {"auth", state.auth},
                {"rootPasswordFingerprint", state.root_password},
+               {"configIndex", Raw(state.config_index)},
                {"nextNumber", state.next_number},
                {"members", WriteAll(state.members, WriteMember)},
                {"history", WriteAll(state.history, WriteOperation)}};
@@ -278,6 +281,7 @@ absl::StatusOr<State> ReadState(std::string_view text) try {
               .domain = json.at("domain"),
               .auth = json.at("auth"),
               .root_password = json.at("rootPasswordFingerprint"),
+              .config_index = LogIndex{json.at("configIndex").get<uint64_t>()},
               .next_number = json.at("nextNumber"),
               .members = ReadAll(json.at("members"), ReadMember),
               .history = ReadAll(json.at("history"), ReadOperation)};

@@ -2,6 +2,7 @@
 
 #include <absl/time/time.h>
 #include <fmt/core.h>
+#include <xxhash.h>
 
 #include <charconv>
 
@@ -15,6 +16,8 @@ std::optional<Number> ParseWhole(std::string_view text, int base) {
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return number;
 }
+
+std::string Digest(const std::string& text) { return Hex(XXH3_64bits(text.data(), text.size())); }
 
 }  // namespace
 
@@ -53,6 +56,16 @@ std::string Addresses::ClientUrl(const std::string& member) const {
 
 std::string Addresses::PeerUrl(const std::string& member) const {
   return fmt::format("https://{}:{}", MemberHost(member), kPeerPort);
+}
+
+std::string PodSettings(const Spec& spec) {
+  return Digest(fmt::format("{} {} {} {} {} {} {}", spec.image, spec.resources, spec.pod_template,
+                            Raw(spec.spread), spec.token_ttl.count(), spec.tls,
+                            spec.require_client_certificates));
+}
+
+std::string ClaimSettings(const Spec& spec) {
+  return Digest(fmt::format("{} {}", spec.storage_size, spec.storage_class.value_or("*")));
 }
 
 std::string Hex(uint64_t id) { return fmt::format("{:x}", id); }

@@ -21,8 +21,12 @@ inline constexpr char kClusterIdLabel[] = "quorate.io/cluster-id";
 inline constexpr char kMemberLabel[] = "quorate.io/member";
 inline constexpr char kMemberIdLabel[] = "quorate.io/member-id";
 inline constexpr char kSlotLabel[] = "quorate.io/slot";
+inline constexpr char kPinnedLabel[] = "quorate.io/pinned";
 inline constexpr char kRoleLabel[] = "quorate.io/role";
 inline constexpr char kManager[] = "quorate-operator";
+
+inline constexpr char kSettingsAnnotation[] = "quorate.io/settings";
+inline constexpr char kAvoidedNodesAnnotation[] = "quorate.io/avoided-nodes";
 
 inline constexpr char kHostLabel[] = "kubernetes.io/hostname";
 inline constexpr char kZoneLabel[] = "topology.kubernetes.io/zone";
@@ -65,6 +69,10 @@ class Addresses {
   std::string suffix_;
   std::string client_scheme_;
 };
+
+// The values of kSettingsAnnotation: digests of the fields that go into a pod, and into a claim.
+std::string PodSettings(const Spec& spec);
+std::string ClaimSettings(const Spec& spec);
 
 // As etcdctl prints ids.
 std::string Hex(uint64_t id);

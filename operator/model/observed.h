@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "operator/model/report.h"
@@ -22,7 +23,10 @@ struct Pod {
   bool finished = false;  // Its containers have ended and will not be started again.
   bool terminating = false;
   bool orphaned = false;  // It has no owner.
-  std::string trouble;    // Why it does not run, in Kubernetes' words.
+  bool outdated = false;  // It was made for an earlier resource with other settings.
+  Time created_at;
+  std::string trouble;                  // Why it does not run, in Kubernetes' words.
+  std::set<std::string> avoided_nodes;  // Those that were reserved for others when it was made.
 };
 
 struct Claim {
@@ -34,6 +38,7 @@ struct Claim {
 
   bool bound = false;
   bool terminating = false;
+  bool outdated = false;  // It was made for another size or class.
   bool volume_gone = false;
   std::string local_node;  // The only node that can reach its volume, if there is such a one.
 };

@@ -32,6 +32,8 @@ struct Member {
   // and so may share its node.
   int slot = 0;
   Standing standing = Standing::kPlanned;
+  // It has had a vote, or may have had. Otherwise no write ever depended on its disk.
+  bool voted = false;
 
   bool operator==(const Member&) const = default;
 };
@@ -80,12 +82,15 @@ struct State {
   ClusterId cluster_id{};
   // Once true, no disk is ever asked to found this cluster again.
   bool founded = false;
-  // Fixed at creation, so that a new operator or a new resource does not change them by accident.
+  // Kept from the creation, so that a new operator or a new resource changes none by accident.
   std::string image;
   std::string domain;
   bool auth = true;
   // The fingerprint of the password that root was last given. Empty if that is unknown.
   std::string root_password;
+  // The newest configuration that a majority has confirmed. A leader with an older one has old
+  // data.
+  LogIndex config_index{};
   int next_number = 1;
   std::vector<Member> members;  // Oldest first.
   std::optional<Operation> operation;

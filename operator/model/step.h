@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 
@@ -56,10 +57,19 @@ struct SetBudget {
   int min_available = 0;
 };
 
+// What `spread: Required` needs to know about the cluster's volumes.
+struct Placement {
+  bool over_zones = false;
+  // Its volume is on one node, so no rule of ours may keep it from that node.
+  bool pinned = false;
+  // Nodes with other members' volumes, which stay theirs while their pods are away.
+  std::set<std::string> reserved_nodes;
+};
+
 struct StartPod {
   Member member;
   Role role = Role::kNone;
-  bool spread_over_zones = false;
+  Placement placement;
 };
 
 // Gives a pod its role, and the cluster as its owner.

@@ -136,8 +136,8 @@ std::optional<Step> AddLearner(const Observed& observed) {
   const std::vector<Member> newcomers = Newcomers(*observed.state);
   if (!observed.state->operation || newcomers.empty()) return std::nullopt;
   for (const Member& newcomer : newcomers) {
+    if (!AwaitsAdmission(observed, newcomer)) continue;
     const Report* report = ReportFrom(observed, newcomer.id);
-    if (report == nullptr || report->state != MemberState::kBlank) continue;
     const Seat seat{newcomer.id, newcomer.name, /*voter=*/false, report->incarnation};
     return Attempt(observed, Action::kAddLearner, seat);
   }

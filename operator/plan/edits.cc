@@ -25,15 +25,28 @@ int FreeSlot(const State& state) {
   return slot;
 }
 
-Standing StandingIn(const Configuration& configuration, const Member& member) {
-  if (const Seat* seat = FindSeat(configuration, member.id)) {
+bool HoldsNoData(const Observed& observed, const Member& member) {
+  if (const Report* report = ReportFrom(observed, member.id)) {
+    return Raw(report->configuration.index) == 0;
+  }
+  const Claim* claim = Find(observed.claims, member.name);
+  return claim == nullptr || claim->terminating || !claim->bound;
+}
+
+Standing StandingOf(const Observed& observed, const Member& member) {
+  const Configuration& current = Current(observed);
+  if (const Seat* seat = FindSeat(current, member.id)) {
     if (seat->voter) return Standing::kVoter;
     if (member.standing == Standing::kVoter) return Standing::kDismissed;
     return member.standing == Standing::kPlanned ? Standing::kJoining : member.standing;
   }
-  const bool may_yet_join =
-      member.standing < Standing::kVoter && !configuration.removed.contains(member.id);
-  return may_yet_join ? member.standing : Standing::kRemoved;
+  if (current.removed.contains(member.id) || member.standing > Standing::kVoter) {
+    return Standing::kRemoved;
+  }
+  // The cluster has never heard of it. If it is said to be a voter, the leader may be the one with
+  // the old data.
+  const bool never_joined = member.standing == Standing::kVoter && HoldsNoData(observed, member);
+  return never_joined ? Standing::kRemoved : member.standing;
 }
 
 }  // namespace
@@ -47,8 +60,17 @@ void AddNewcomers(State& state, const Observed& observed, int count) {
   state.operation->progressed_at = observed.now;
 }
 
-void Follow(State& state, const Configuration& configuration) {
-  for (Member& member : state.members) member.standing = StandingIn(configuration, member);
+void Follow(State& state, const Observed& observed) {
+  for (Member& member : state.members) {
+    member.standing = StandingOf(observed, member);
+    if (member.standing == Standing::kVoter) member.voted = true;
+  }
+  const Configuration& current = Current(observed);
+  state.config_index = current.index;
+  // A rebuilt state knows nothing of a member whose claim is gone, and must not reuse its name.
+  for (const Seat& seat : current.seats) {
+    state.next_number = std::max(state.next_number, MemberNumber(observed.cluster, seat.name) + 1);
+  }
 }
 
 SaveState RecordVerified(const Observed& observed, LogIndex index) {
@@ -63,7 +85,7 @@ SaveState RecordVerified(const Observed& observed, LogIndex index) {
   operation.pending.reset();
   operation.ineffective = 0;
   operation.progressed_at = observed.now;
-  Follow(state, Current(observed));
+  Follow(state, observed);
   return {state, Notice{std::string(Name(step.action)),
                         fmt::format("{} {} at index {}, confirmed by {}", Name(step.action),
                                     step.member, Raw(index), fmt::join(step.confirmed_by, ", "))}};

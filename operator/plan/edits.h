@@ -10,8 +10,8 @@ namespace quorate::plan {
 // Adds `count` newcomers to the operation under way, under names and ids that were never used.
 void AddNewcomers(State& state, const Observed& observed, int count);
 
-// Makes each member's standing agree with a configuration that a majority has confirmed.
-void Follow(State& state, const Configuration& configuration);
+// Makes the state agree with the leader's configuration, which a majority must have confirmed.
+void Follow(State& state, const Observed& observed);
 
 // Ends the pending change as done at `index`. It needs a leader.
 SaveState RecordVerified(const Observed& observed, LogIndex index);

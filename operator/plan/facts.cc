@@ -28,9 +28,11 @@ Progress ProgressSeenBy(const Report& leader, MemberId id) {
 
 bool LeadsAQuorum(const Report& report) {
   if (report.leader != report.id) return false;
-  const std::vector<Seat> voters = Voters(report.configuration);
-  const auto active = [&](const Seat& seat) { return ProgressSeenBy(report, seat.id).active; };
-  return std::ranges::count_if(voters, active) >= Quorum(std::ssize(voters));
+  const Configuration& held = report.configuration;
+  const auto votes = [&](const Seat& seat) {
+    return seat.voter && ProgressSeenBy(report, seat.id).active;
+  };
+  return std::ranges::count_if(held.seats, votes) >= Quorum(CountVoters(held));
 }
 
 std::string PodAilment(const Observed& observed, const std::string& member) {
@@ -129,6 +131,13 @@ const Report* ServingReport(const Observed& observed, MemberId id) {
   return serving ? report : nullptr;
 }
 
+bool AwaitsAdmission(const Observed& observed, const Member& newcomer) {
+  const Report* report = ReportFrom(observed, newcomer.id);
+  if (report == nullptr) return false;
+  return report->state == MemberState::kBlank ||
+         (report->state == MemberState::kStarting && report->id == newcomer.id);
+}
+
 const Report* Leader(const Observed& observed) {
   const Report* leader = nullptr;
   for (const Member& member : observed.state->members) {
@@ -199,6 +208,23 @@ std::optional<std::string> Disagreement(const Observed& observed) {
     }
   }
   return std::nullopt;
+}
+
+std::optional<std::string> OldData(const Observed& observed) {
+  LogIndex committed = observed.state->config_index;
+  for (const auto& [name, report] : observed.reports) {
+    if (report.cluster_id != observed.state->cluster_id) continue;
+    committed = std::max(committed, report.configuration.index);
+  }
+  const Report& leader = *Leader(observed);
+  if (leader.latest_config_index >= committed) return std::nullopt;
+  return fmt::format(
+      "the leader {} holds the configuration at index {}, but {} was committed. If this lasts, it "
+      "runs on an old volume: delete its claim and pod, or, if all volumes were restored on "
+      "purpose, "
+      "ConfigMap {}",
+      FindMember(*observed.state, leader.id)->name, Raw(leader.latest_config_index), Raw(committed),
+      StateName(observed.cluster));
 }
 
 bool Confirms(const Observed& observed, MemberId id) {

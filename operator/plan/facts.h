@@ -52,6 +52,9 @@ const Report* ReportFrom(const Observed& observed, MemberId id);
 // The same, but only if it serves as this member of this cluster.
 const Report* ServingReport(const Observed& observed, MemberId id);
 
+// It runs, on a disk that is blank or has only been told to join.
+bool AwaitsAdmission(const Observed& observed, const Member& newcomer);
+
 // The report of a leader that hears from a quorum, or null.
 const Report* Leader(const Observed& observed);
 // The leader's configuration. It needs a leader.
@@ -74,6 +77,10 @@ std::string Ailment(const Observed& observed, const std::string& member);
 
 // Names two members that hold different configurations at one index, if there are any.
 std::optional<std::string> Disagreement(const Observed& observed);
+
+// Says how the leader is behind what is known to be committed, if it is: it has been deposed, or
+// its volume was put back from a snapshot. It needs a leader.
+std::optional<std::string> OldData(const Observed& observed);
 
 // The member itself says that it has applied exactly the leader's configuration. The next two need
 // a leader as well.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "operator/plan/loss.h"
 
 namespace quorate::plan {
@@ -18,6 +20,35 @@ std::string Outlook(const Observed& observed, const Seat& voter) {
   }
   return fmt::format("it is replaced once the leader has not heard from it for {}",
                      FormatDuration(spec.unreachable_for));
+}
+
+// A disk that failed or a node that was written off may still come back.
+bool HasLostItsData(const Observed& observed, const Seat& voter) {
+  if (const Report* report = ReportFrom(observed, voter.id))
+    return report->state == MemberState::kBlank;
+  const Claim* claim = Find(observed.claims, voter.name);
+  return claim == nullptr || claim->volume_gone;
+}
+
+// A member is ready only while it has a quorum.
+bool KubernetesSeesAQuorum(const Observed& observed, const std::vector<Seat>& voters) {
+  const auto ready = [&](const Seat& voter) {
+    const Pod* pod = Find(observed.pods, voter.name);
+    const Node* node = pod != nullptr ? Find(observed.nodes, pod->node) : nullptr;
+    return node != nullptr && node->ready && pod->ready && !observed.reports.contains(voter.name);
+  };
+  return std::ranges::count_if(voters, ready) >= Quorum(std::ssize(voters));
+}
+
+std::string WayToQuorum(const Observed& observed, const std::vector<Seat>& voters) {
+  const auto may_return = [&](const Seat& voter) { return !HasLostItsData(observed, voter); };
+  if (std::ranges::count_if(voters, may_return) >= Quorum(std::ssize(voters))) {
+    return "bring the missing members back, and the cluster carries on";
+  }
+  return fmt::format(
+      "too many volumes are gone for a quorum to return. Restore them, or, to give up the data and "
+      "start empty, delete the cluster's claims, then its pods, then ConfigMap {}",
+      StateName(observed.cluster));
 }
 
 }  // namespace
@@ -55,6 +86,12 @@ std::optional<Wait> Outage(const Observed& observed) {
                               voter.name, NameOf(*followed), Ailment(observed, NameOf(*followed)))};
     }
   }
+  if (present == 0 && KubernetesSeesAQuorum(observed, voters)) {
+    return Wait{kLeaderUnreachable,
+                fmt::format("no member answers the operator, although their pods are ready; "
+                            "check that it may reach port {}",
+                            kAdminPort)};
+  }
   const int quorum = Quorum(std::ssize(voters));
   if (present >= quorum) {
     return Wait{kNoLeader, fmt::format("the voters have not elected a leader; if this lasts, check "
@@ -63,8 +100,9 @@ std::optional<Wait> Outage(const Observed& observed) {
   }
   return Wait{kQuorumLost,
               fmt::format("{} of {} voters can be reached, and a quorum is {} ({}). No membership "
-                          "is changed; bring the missing members back, and the cluster carries on",
-                          present, voters.size(), quorum, fmt::join(ailments, "; "))};
+                          "is changed; {}",
+                          present, voters.size(), quorum, fmt::join(ailments, "; "),
+                          WayToQuorum(observed, voters))};
 }
 
 bool TakesClients(const Observed& observed, const Seat& voter) {
@@ -85,6 +123,13 @@ std::optional<Wait> Trouble(const Observed& observed) {
   for (const Seat& voter : voters) {
     if (TakesClients(observed, voter)) continue;
     return Wait{"PodNotReady", fmt::format("the pod of {} does not take clients yet", voter.name)};
+  }
+  for (const auto& [name, pod] : observed.pods) {
+    if (!pod.outdated || pod.terminating) continue;
+    return Wait{"PodOutdated",
+                fmt::format("pod {} was made for an earlier resource with other settings; "
+                            "delete it, and it returns with these",
+                            name)};
   }
   return std::nullopt;
 }

@@ -10,13 +10,19 @@
 namespace quorate::plan {
 namespace {
 
+// Only the state can vouch for a claim.
+bool IsStray(const Observed& observed, const Claim& claim) {
+  return !observed.state || claim.cluster_id != observed.state->cluster_id;
+}
+
 // The state goes last, so that it marks the data as founded for as long as there is any.
 std::optional<Step> DeleteEverything(const Observed& observed) {
   for (const auto& [name, pod] : observed.pods) {
     if (!pod.terminating) return Delete{ObjectKind::kPod, name, pod.uid};
   }
   for (const auto& [name, claim] : observed.claims) {
-    if (!claim.terminating) return Delete{ObjectKind::kClaim, name, claim.uid};
+    if (claim.terminating || IsStray(observed, claim)) continue;
+    return Delete{ObjectKind::kClaim, name, claim.uid};
   }
   for (const auto& [name, secret] : observed.secrets) {
     if (!secret.terminating) return Delete{ObjectKind::kSecret, name, secret.uid};
@@ -113,10 +119,19 @@ std::optional<Step> TearDown(const Observed& observed) {
 }
 
 // Retaining takes no work, so such a resource can be deleted even after the operator is gone.
-std::optional<Step> KeepFinalizer(const Observed& observed) {
-  const bool wanted = observed.cluster.spec.when_deleted == WhenDeleted::kDelete;
-  if (observed.cluster.has_finalizer == wanted) return std::nullopt;
-  return SetFinalizer{wanted};
+std::optional<Step> DropFinalizer(const Observed& observed) {
+  const Cluster& cluster = observed.cluster;
+  if (!cluster.has_finalizer || cluster.spec.when_deleted == WhenDeleted::kDelete)
+    return std::nullopt;
+  return SetFinalizer{false};
+}
+
+// A resource that was refused the retained data never gets here, and so cannot delete it.
+std::optional<Step> AddFinalizer(const Observed& observed) {
+  const Cluster& cluster = observed.cluster;
+  if (cluster.has_finalizer || cluster.spec.when_deleted == WhenDeleted::kRetain)
+    return std::nullopt;
+  return SetFinalizer{true};
 }
 
 // A new cluster is begun only where there is no sign of an earlier one.
@@ -137,14 +152,6 @@ std::optional<Step> OpenState(const Observed& observed) {
 
 std::optional<Step> RefuseMismatchedData(const Observed& observed) {
   const State& state = *observed.state;
-  for (const auto& [name, claim] : observed.claims) {
-    if (claim.cluster_id == state.cluster_id || claim.terminating) continue;
-    return Wait{"EarlierCluster",
-                fmt::format("claim {} holds cluster {}, but ConfigMap {} is for cluster {}; delete "
-                            "whichever of the two is not wanted",
-                            name, Hex(Raw(claim.cluster_id)), StateName(observed.cluster),
-                            Hex(Raw(state.cluster_id)))};
-  }
   if (!state.founded || state.auth == observed.cluster.spec.auth) return std::nullopt;
   return Wait{"RetainedDataDiffers",
               fmt::format("the retained data was created with auth.enabled: {}; create the "
@@ -160,18 +167,43 @@ std::optional<Step> AdoptClaims(const Observed& observed) {
     return MemberNumber(observed.cluster, member.name);
   };
   for (const auto& [name, claim] : observed.claims) {
-    if (claim.cluster_id != state.cluster_id || HasMember(state, name)) continue;
+    if (IsStray(observed, claim) || HasMember(state, name)) continue;
     Member& member =
         state.members.emplace_back(Member{name, claim.member_id, claim.slot, Standing::kDismissed});
     if (number(member) < observed.state->next_number) continue;
     // The state is older than the data, as after a restore from a backup.
     member.standing = Standing::kVoter;
+    member.voted = true;
     state.next_number = std::max(state.next_number, number(member) + 1);
     state.founded = true;
   }
   if (state == *observed.state) return std::nullopt;
   std::ranges::sort(state.members, {}, number);
   return SaveState{state};
+}
+
+// The chart's image counts only until the founding, so that a wrong one can be corrected.
+std::optional<Step> RememberImage(const Observed& observed) {
+  State state = *observed.state;
+  if (!observed.cluster.spec.image.empty()) {
+    state.image = observed.cluster.spec.image;
+  } else if (!state.founded && observed.pods.empty()) {
+    state.image = observed.default_image;
+  }
+  if (state.image == observed.state->image) return std::nullopt;
+  return SaveState{state};
+}
+
+std::optional<Step> StopOnStrayClaim(const Observed& observed) {
+  for (const auto& [name, claim] : observed.claims) {
+    if (claim.terminating || !IsStray(observed, claim)) continue;
+    return Wait{"EarlierCluster",
+                fmt::format("claim {} holds cluster {}, but ConfigMap {} is for cluster {}; delete "
+                            "whichever of the two is not wanted",
+                            name, Hex(Raw(claim.cluster_id)), StateName(observed.cluster),
+                            Hex(Raw(observed.state->cluster_id)))};
+  }
+  return std::nullopt;
 }
 
 // The first member founds the cluster alone, and the others join it as in any growth.

@@ -76,9 +76,14 @@ std::optional<std::string> CannotJoin(const Observed& observed, const Member& ne
   if (awaits_claim) return std::nullopt;
   if (const std::optional<Loss> loss = StorageLoss(observed, newcomer)) return loss->reason;
 
+  const Claim& claim = observed.claims.at(newcomer.name);
+  if (claim.outdated && !claim.bound) {
+    return fmt::format("the claim of {} was made for another size or class", newcomer.name);
+  }
+
   // A pod that cannot be scheduled or pulled is left alone: its successor would fare no better.
   const Report* report = ReportFrom(observed, newcomer.id);
-  const bool unusable = report != nullptr ? report->state != MemberState::kBlank
+  const bool unusable = report != nullptr ? !AwaitsAdmission(observed, newcomer)
                                           : IsNodeDown(observed, newcomer.name);
   if (unusable && IsStalled(observed)) return Ailment(observed, newcomer.name);
   return std::nullopt;

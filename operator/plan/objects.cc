@@ -19,6 +19,16 @@ bool IsCurrent(const ByName<Object>& objects, const std::string& name) {
   return object != nullptr && object->current;
 }
 
+std::vector<Provide> AuthoritiesToWrite(const Observed& observed) {
+  std::vector<Provide> steps = {{Part::kPeerAuthority, PeerAuthorityName(observed.cluster)}};
+  if (observed.cluster.spec.tls)
+    steps.push_back({Part::kClientAuthority, ClientAuthorityName(observed.cluster)});
+  std::erase_if(steps, [&](const Provide& step) { return IsCurrent(observed.secrets, step.name); });
+  return steps;
+}
+
+bool CanIssueCertificates(const Observed& observed) { return AuthoritiesToWrite(observed).empty(); }
+
 std::vector<Provide> SharedObjectsToWrite(const Observed& observed) {
   std::vector<Provide> steps;
   const auto want = [&](const ByName<Object>& objects, Part part, const std::string& name) {
@@ -26,24 +36,73 @@ std::vector<Provide> SharedObjectsToWrite(const Observed& observed) {
   };
   want(observed.services, Part::kPeerService, PeerServiceName(observed.cluster));
   want(observed.services, Part::kClientService, observed.cluster.name);
-  want(observed.secrets, Part::kRootSecret, RootSecretName(observed.cluster));
+  if (CanIssueCertificates(observed)) {
+    want(observed.secrets, Part::kRootSecret, RootSecretName(observed.cluster));
+  }
   return steps;
 }
 
-// A voter loses its role before its removal. Otherwise it would go on taking clients, and its pod
-// would count for the budget in place of a real voter's.
-Role RoleOf(const State& state, const Member& member) {
-  const Change* pending = PendingChange(state);
+// A pod on a dead node says that it is ready until Kubernetes gives the node up, most of a minute
+// later. Only a leader can tell that from the operator's own blindness.
+bool IsReadyInNameOnly(const Observed& observed, const Member& member) {
+  const Pod* pod = Find(observed.pods, member.name);
+  if (pod == nullptr || !pod->ready || observed.reports.contains(member.name)) return false;
+  if (Leader(observed) == nullptr) return pod->role == Role::kNone;
+  return !ProgressOf(observed, member.id).active;
+}
+
+// A voter that is dead or about to be removed has no role. Otherwise it would go on getting
+// clients, and its pod would count for the budget in place of a real voter's.
+Role RoleOf(const Observed& observed, const Member& member) {
+  const Change* pending = PendingChange(*observed.state);
   const bool leaving =
       pending != nullptr && pending->action == Action::kRemove && pending->subject.id == member.id;
   if (leaving || member.standing == Standing::kRemoved) return Role::kNone;
-  return member.standing == Standing::kVoter ? Role::kVoter : Role::kLearner;
+  if (member.standing != Standing::kVoter) return Role::kLearner;
+  return IsReadyInNameOnly(observed, member) ? Role::kNone : Role::kVoter;
 }
 
-// A volume that is bound has its zone already, and a rule about zones could only strand its pod.
-// Where no node has a zone, the scheduler would find no node at all.
-bool ShouldSpreadOverZones(const Observed& observed, const Claim& claim) {
-  return !claim.bound && observed.zones > 0;
+Placement Place(const Observed& observed, const Claim& claim) {
+  if (!claim.local_node.empty()) return {.pinned = true};
+  if (observed.cluster.spec.spread != Spread::kRequired) return {};
+  // A volume that is bound has its zone already, and a rule about zones could only strand its pod.
+  // Where no node has a zone, the scheduler would find no node at all.
+  Placement placement{.over_zones = !claim.bound && observed.zones > 0};
+  for (const Member& other : observed.state->members) {
+    const Claim* theirs = Find(observed.claims, other.name);
+    if (other.slot == claim.slot || other.standing > Standing::kVoter || theirs == nullptr)
+      continue;
+    if (!theirs->local_node.empty()) placement.reserved_nodes.insert(theirs->local_node);
+  }
+  return placement;
+}
+
+// A pod's rules cannot be edited, so one that found no node under outdated rules is made anew.
+bool IsMisplaced(const Observed& observed, const Pod& pod, const Claim& claim) {
+  const bool unschedulable = pod.node.empty() && !pod.trouble.empty();
+  return unschedulable && pod.avoided_nodes != Place(observed, claim).reserved_nodes;
+}
+
+// A member stops for good when its disk fails even once. Where it cannot be replaced, a new pod
+// finds out whether the disk has recovered.
+bool DeservesAnotherTry(const Observed& observed, const Member& member, const Pod& pod) {
+  constexpr std::chrono::minutes kBetweenTries(1);
+  const Report* report = ReportFrom(observed, member.id);
+  return report != nullptr && report->state == MemberState::kDamaged &&
+         Leader(observed) == nullptr && member.standing == Standing::kVoter &&
+         observed.now - pod.created_at > kBetweenTries;
+}
+
+std::optional<Step> RunPod(const Observed& observed, const Member& member, const Claim& claim) {
+  if (claim.terminating || claim.volume_gone) return std::nullopt;
+  const Pod* pod = Find(observed.pods, member.name);
+  if (pod == nullptr) {
+    return IfDue(observed, StartPod{member, RoleOf(observed, member), Place(observed, claim)});
+  }
+  const bool start_over = pod->finished || IsMisplaced(observed, *pod, claim) ||
+                          DeservesAnotherTry(observed, member, *pod);
+  if (!start_over || pod->terminating) return std::nullopt;
+  return IfDue(observed, Delete{ObjectKind::kPod, member.name, pod->uid});
 }
 
 std::optional<Step> RunMember(const Observed& observed, const Member& member) {
@@ -53,26 +112,24 @@ std::optional<Step> RunMember(const Observed& observed, const Member& member) {
     if (member.standing != Standing::kPlanned) return std::nullopt;
     return IfDue(observed, Provide{Part::kClaim, member.name, member});
   }
+  if (claim->cluster_id != observed.state->cluster_id) return std::nullopt;
   const std::string secret = MemberSecretName(member.name);
-  if (!IsCurrent(observed.secrets, secret)) {
+  if (!IsCurrent(observed.secrets, secret) && CanIssueCertificates(observed)) {
     return IfDue(observed, Provide{Part::kMemberSecret, secret, member});
   }
-  if (const Pod* pod = Find(observed.pods, member.name)) {
-    if (!pod->finished || pod->terminating) return std::nullopt;
-    return IfDue(observed, Delete{ObjectKind::kPod, member.name, pod->uid});
-  }
-  if (claim->terminating || claim->volume_gone) return std::nullopt;
-  return IfDue(observed, StartPod{member, RoleOf(*observed.state, member),
-                                  ShouldSpreadOverZones(observed, *claim)});
+  if (!observed.secrets.contains(secret)) return std::nullopt;
+  return RunPod(observed, member, *claim);
 }
 
-std::optional<Step> ProvideAuthority(const Observed& observed, Part part, const std::string& name) {
-  if (IsCurrent(observed.secrets, name)) return std::nullopt;
-  if (observed.pods.empty() && !observed.secrets.contains(name)) return Provide{part, name};
-  return Wait{"AuthorityLost",
-              fmt::format("Secret {} is missing or damaged; restore it, or delete it and all the "
-                          "cluster's pods to have new certificates issued",
-                          name)};
+std::optional<Step> DeleteDataOf(const Observed& observed, const Member& member) {
+  const Claim* claim = Find(observed.claims, member.name);
+  if (claim != nullptr && !claim->terminating) {
+    return IfDue(observed, Delete{ObjectKind::kClaim, member.name, claim->uid});
+  }
+  const std::string name = MemberSecretName(member.name);
+  const Object* secret = Find(observed.secrets, name);
+  if (secret == nullptr || secret->terminating) return std::nullopt;
+  return IfDue(observed, Delete{ObjectKind::kSecret, name, secret->uid});
 }
 
 }  // namespace
@@ -80,10 +137,21 @@ std::optional<Step> ProvideAuthority(const Observed& observed, Part part, const 
 // Running members trust only the authority that they started with, so it is never replaced under
 // them.
 std::optional<Step> ProvideAuthorities(const Observed& observed) {
-  const Cluster& cluster = observed.cluster;
-  auto step = ProvideAuthority(observed, Part::kPeerAuthority, PeerAuthorityName(cluster));
-  if (step || !cluster.spec.tls) return step;
-  return ProvideAuthority(observed, Part::kClientAuthority, ClientAuthorityName(cluster));
+  if (!observed.pods.empty()) return std::nullopt;
+  for (const Provide& step : AuthoritiesToWrite(observed)) {
+    if (!observed.secrets.contains(step.name)) return step;
+  }
+  return std::nullopt;
+}
+
+std::optional<Step> StopWithoutAuthority(const Observed& observed) {
+  const std::vector<Provide> lost = AuthoritiesToWrite(observed);
+  if (lost.empty()) return std::nullopt;
+  return Wait{
+      "AuthorityLost",
+      fmt::format("Secret {} is missing or damaged; restore it, or have new certificates "
+                  "issued: set spec.paused, delete it and all the cluster's pods, and unpause",
+                  lost.front().name)};
 }
 
 std::optional<Step> ProvideSharedObjects(const Observed& observed) {
@@ -112,7 +180,7 @@ std::optional<Step> MarkPods(const Observed& observed) {
   for (const Member& member : observed.state->members) {
     const Pod* pod = Find(observed.pods, member.name);
     if (pod == nullptr || pod->terminating) continue;
-    const MarkPod step{member.name, RoleOf(*observed.state, member)};
+    const MarkPod step{member.name, RoleOf(observed, member)};
     if ((pod->role != step.role || pod->orphaned) && IsDue(observed, step)) return step;
   }
   return std::nullopt;
@@ -154,20 +222,21 @@ std::optional<Step> SyncRootPassword(const Observed& observed) {
   return SaveState{state};
 }
 
-// The only place where a live cluster deletes a claim: its member's removal is verified, and the
-// cluster is whole again.
+// Learners that fail one after another would otherwise use up the volumes that the repair needs.
+std::optional<Step> DeleteUnusedData(const Observed& observed) {
+  for (const Member& member : observed.state->members) {
+    if (member.standing != Standing::kRemoved || member.voted) continue;
+    if (std::optional<Step> step = DeleteDataOf(observed, member)) return step;
+  }
+  return std::nullopt;
+}
+
+// The only place where a live cluster deletes a former voter's claim: its removal is verified, and
+// the cluster is whole again.
 std::optional<Step> DeleteRemovedData(const Observed& observed) {
   for (const Member& member : observed.state->members) {
     if (member.standing != Standing::kRemoved) continue;
-    const Claim* claim = Find(observed.claims, member.name);
-    if (claim != nullptr && !claim->terminating) {
-      return Delete{ObjectKind::kClaim, member.name, claim->uid};
-    }
-    const std::string name = MemberSecretName(member.name);
-    const Object* secret = Find(observed.secrets, name);
-    if (secret != nullptr && !secret->terminating) {
-      return Delete{ObjectKind::kSecret, name, secret->uid};
-    }
+    if (std::optional<Step> step = DeleteDataOf(observed, member)) return step;
   }
   return std::nullopt;
 }
@@ -176,7 +245,8 @@ std::optional<Step> ForgetRemovedMembers(const Observed& observed) {
   State state = *observed.state;
   const size_t forgotten = std::erase_if(state.members, [&](const Member& member) {
     return member.standing == Standing::kRemoved && !observed.pods.contains(member.name) &&
-           !observed.claims.contains(member.name);
+           !observed.claims.contains(member.name) &&
+           !observed.secrets.contains(MemberSecretName(member.name));
   });
   if (forgotten == 0) return std::nullopt;
   return SaveState{state};

@@ -50,11 +50,10 @@ std::optional<std::string> WhyUnfit(const Observed& observed, const Member& newc
   const Seat* seat = FindSeat(Current(observed), newcomer.id);
   if (seat == nullptr) return CannotJoin(observed, newcomer);
   if (const std::optional<Loss> loss = LossOf(observed, *seat)) return loss->reason;
-  // Either side's word is enough against a learner. One that is only slow is kept.
-  const bool silent =
-      ProgressOf(observed, newcomer.id).silent_for >= observed.cluster.spec.unreachable_for;
-  const bool unheard = ReportFrom(observed, newcomer.id) == nullptr && IsStalled(observed);
-  if (silent || unheard) return Ailment(observed, newcomer.name);
+  // The leader's word is enough against a learner. One that is only slow is kept.
+  if (ProgressOf(observed, newcomer.id).silent_for >= observed.cluster.spec.unreachable_for) {
+    return Ailment(observed, newcomer.name);
+  }
   return std::nullopt;
 }
 
@@ -62,7 +61,8 @@ bool IsLearnerAdvancing(const Observed& observed) {
   const Seat* learner = FindLearner(Current(observed));
   if (learner == nullptr) return false;
   const Progress progress = ProgressOf(observed, learner->id);
-  return progress.caught_up || (progress.active && !IsStalled(observed));
+  return (progress.caught_up && Confirms(observed, learner->id)) ||
+         (progress.active && !IsStalled(observed));
 }
 
 std::optional<std::string> WhyCallOff(const Observed& observed, const Operation& operation) {
@@ -73,6 +73,11 @@ std::optional<std::string> WhyCallOff(const Observed& observed, const Operation&
     if (!handled && ProgressOf(observed, replaced->id).active) {
       return fmt::format("{} came back", NameOf(*replaced));
     }
+  }
+
+  if (operation.kind == OperationKind::kMoveMember && replaced != nullptr &&
+      !StorageLoss(observed, *FindMember(*observed.state, replaced->id))) {
+    return fmt::format("the volume of {} is safe again", replaced->name);
   }
 
   // Newcomers that are stuck give way to a repair that has a better chance.

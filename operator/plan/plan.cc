@@ -11,10 +11,12 @@ namespace {
 constexpr Rule kRules[] = {
     // The resource.
     TearDown,
-    KeepFinalizer,
+    DropFinalizer,
     OpenState,
     RefuseMismatchedData,
+    AddFinalizer,
     AdoptClaims,
+    RememberImage,
 
     // Its objects. These need no quorum, because they may be what brings it back.
     ProvideAuthorities,
@@ -24,18 +26,26 @@ constexpr Rule kRules[] = {
     MarkPods,
     StopRemovedPods,
     RunMembers,
+
+    // The members that exist are running. From here on, new ones are made.
+    StopWithoutAuthority,
+    StopOnStrayClaim,
     FoundCluster,
 
     // Nothing below happens unless the members can commit, and agree on who they are.
     StopOnDisagreement,
     AwaitLeader,
+    StopOnOldData,
     JoinLearner,
     RetryIneffectiveChange,
     VerifyChange,
     AwaitAgreement,
     FollowConfiguration,
 
+    // Chores that need a quorum, and must not wait for a repair.
     SyncRootPassword,
+    DeleteUnusedData,
+    ForgetRemovedMembers,
 
     // The operation under way: first whether it still makes sense, then its next change.
     CallOffOperation,
@@ -58,7 +68,6 @@ constexpr Rule kRules[] = {
     // Only a whole cluster gets this far.
     AwaitHealth,
     DeleteRemovedData,
-    ForgetRemovedMembers,
 };
 
 Step FirstRule(const Observed& observed) {
@@ -86,8 +95,8 @@ bool NeedsLiveRead(const Step& step) {
     return change->change.action == Action::kRemove;
   }
   if (const auto* save = std::get_if<SaveState>(&step)) {
-    // A new state stands on there being no old claims.
-    return !save->state.founded && save->state.members.empty();
+    // A first state stands on which claims there are.
+    return save->state.members.empty();
   }
   return std::holds_alternative<Delete>(step) || std::holds_alternative<Found>(step) ||
          std::holds_alternative<SetFinalizer>(step);

@@ -11,10 +11,13 @@ using Rule = std::optional<Step> (*)(const Observed&);
 
 // lifecycle.cc: the resource comes and goes, and its data may outlive it.
 std::optional<Step> TearDown(const Observed& observed);
-std::optional<Step> KeepFinalizer(const Observed& observed);
+std::optional<Step> DropFinalizer(const Observed& observed);
+std::optional<Step> AddFinalizer(const Observed& observed);
 std::optional<Step> OpenState(const Observed& observed);
 std::optional<Step> RefuseMismatchedData(const Observed& observed);
 std::optional<Step> AdoptClaims(const Observed& observed);
+std::optional<Step> RememberImage(const Observed& observed);
+std::optional<Step> StopOnStrayClaim(const Observed& observed);
 std::optional<Step> FoundCluster(const Observed& observed);
 
 // objects.cc: Kubernetes objects follow the state.
@@ -25,13 +28,16 @@ std::optional<Step> HoldCreationUntilProvided(const Observed& observed);
 std::optional<Step> MarkPods(const Observed& observed);
 std::optional<Step> StopRemovedPods(const Observed& observed);
 std::optional<Step> RunMembers(const Observed& observed);
+std::optional<Step> StopWithoutAuthority(const Observed& observed);
 std::optional<Step> SyncRootPassword(const Observed& observed);
+std::optional<Step> DeleteUnusedData(const Observed& observed);
 std::optional<Step> DeleteRemovedData(const Observed& observed);
 std::optional<Step> ForgetRemovedMembers(const Observed& observed);
 
 // verification.cc: the state follows what the members themselves hold.
 std::optional<Step> StopOnDisagreement(const Observed& observed);
 std::optional<Step> AwaitLeader(const Observed& observed);
+std::optional<Step> StopOnOldData(const Observed& observed);
 std::optional<Step> RetryIneffectiveChange(const Observed& observed);
 std::optional<Step> VerifyChange(const Observed& observed);
 std::optional<Step> AwaitAgreement(const Observed& observed);

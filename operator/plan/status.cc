@@ -27,11 +27,13 @@ Wait NotFounded() { return {"Creating", "the cluster has not been founded yet"};
 // Deleting what a removed member left behind changes nothing for clients.
 bool IsHousekeeping(const Observed& observed, const Step& next) {
   if (observed.cluster.deleting || observed.state->operation) return false;
-  if (const auto* save = std::get_if<SaveState>(&next)) {
-    return save->state.members.size() < observed.state->members.size();
-  }
+  const auto* save = std::get_if<SaveState>(&next);
   const auto* deletion = std::get_if<Delete>(&next);
-  return deletion != nullptr && deletion->kind != ObjectKind::kPod;
+  const bool tidies =
+      (save != nullptr && save->state.members.size() < observed.state->members.size()) ||
+      (deletion != nullptr && deletion->kind != ObjectKind::kPod);
+  return tidies && !Trouble(observed) && FindLearner(Current(observed)) == nullptr &&
+         CountVoters(Current(observed)) == observed.cluster.spec.replicas;
 }
 
 // What stands between the cluster and its spec. A failed step comes first, since it is the likely
@@ -86,6 +88,7 @@ Condition MembershipVerified(const Observed& observed) {
   if (Leader(observed) == nullptr) {
     return {kType, "Unknown", kNoLeader, "there is no leader to compare the members with"};
   }
+  if (const auto evidence = OldData(observed)) return False(kType, {"LeaderBehind", *evidence});
   const std::optional<Operation>& operation = observed.state->operation;
   if (IsIneffective(observed) || (operation && operation->ineffective > 0)) {
     return False(kType, {"ChangeNotApplied",
@@ -119,26 +122,36 @@ ByName<int> VotersByPlace(const Observed& observed, const std::vector<Seat>& vot
 Condition Redundant(const Observed& observed) {
   constexpr char kType[] = "Redundant";
   if (!IsFounded(observed)) return False(kType, NotFounded());
-  const std::vector<Seat> voters = Voters(BestKnown(observed));
-  const int spare = std::ssize(voters) - Quorum(std::ssize(voters));
-  if (spare <= 0) {
+  std::vector<Seat> voters = Voters(BestKnown(observed));
+  const int size = std::ssize(voters);
+  if (size <= Quorum(size)) {
     return False(kType, {"TooFewVoters",
                          "losing any voter loses quorum; it takes 3 replicas to "
                          "outlast the loss of one"});
   }
+  std::erase_if(voters, [&](const Seat& voter) { return !IsHealthy(observed, voter.id); });
+  const int spare = std::ssize(voters) - Quorum(size);
+  if (spare <= 0) {
+    return False(kType,
+                 {"VotersDown", fmt::format("{} of {} voters are healthy, so none can be spared; "
+                                            "the condition Ready says why",
+                                            voters.size(), size)});
+  }
   for (const auto& [place, count] : VotersByPlace(observed, voters)) {
     if (count <= spare) continue;
-    return False(kType, {"VotersTogether",
-                         fmt::format("{} holds {} of {} voters, so losing it loses quorum; make "
-                                     "room elsewhere, then delete the claim of one of them to have "
-                                     "it moved",
-                                     place, count, voters.size())});
+    return False(kType,
+                 {"VotersTogether",
+                  fmt::format("{} holds {} of {} healthy voters, so losing it loses quorum; make "
+                              "room elsewhere, then delete the claim of one of them to have "
+                              "it moved",
+                              place, count, voters.size())});
   }
   return True(kType, "VotersApart", "no single node or zone can take quorum with it");
 }
 
 std::string Phase(const Observed& observed, bool ready) {
   if (ready) return "Healthy";
+  if (observed.cluster.deleting) return "Deleting";
   if (!IsFounded(observed)) return "Creating";
   if (const std::optional<Wait> outage = Outage(observed)) {
     return outage->reason == kQuorumLost ? "QuorumLost" : "Degraded";

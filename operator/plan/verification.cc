@@ -57,6 +57,12 @@ std::optional<Step> AwaitLeader(const Observed& observed) {
                                        Raw(leader.latest_config_index))};
 }
 
+std::optional<Step> StopOnOldData(const Observed& observed) {
+  const std::optional<std::string> evidence = OldData(observed);
+  if (!evidence) return std::nullopt;
+  return Wait{"LeaderBehind", *evidence};
+}
+
 // The count is part of the next request id, so the cluster cannot take the retry for a repeat.
 std::optional<Step> RetryIneffectiveChange(const Observed& observed) {
   if (!IsIneffective(observed)) return std::nullopt;
@@ -101,7 +107,7 @@ std::optional<Step> AwaitAgreement(const Observed& observed) {
 
 std::optional<Step> FollowConfiguration(const Observed& observed) {
   State state = *observed.state;
-  Follow(state, Current(observed));
+  Follow(state, observed);
   if (state == *observed.state) return std::nullopt;
   return SaveState{state};
 }

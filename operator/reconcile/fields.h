@@ -20,8 +20,13 @@ inline const Json& At(const Json& object, const char* pointer) {
 
 // Empty if it is absent.
 inline std::string Label(const Json& object, const std::string& key) {
-  const Json& labels = At(object, "/metadata/labels");
-  return labels.contains(key) ? labels[key].get<std::string>() : "";
+  if (!object.contains("metadata") || !object["metadata"].contains("labels")) return "";
+  return object["metadata"]["labels"].value(key, "");
+}
+
+inline std::string Annotation(const Json& object, const std::string& key) {
+  const Json& annotations = At(object, "/metadata/annotations");
+  return annotations.is_object() ? annotations.value(key, "") : "";
 }
 
 // The entry of status.conditions with this type, or null.

@@ -2,6 +2,8 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
 
 #include "operator/model/json.h"
 #include "operator/reconcile/fields.h"
@@ -31,6 +33,13 @@ std::string Trouble(const Json& pod) {
   return "";
 }
 
+Time CreationTime(const Json& object) {
+  absl::Time time;
+  absl::ParseTime(absl::RFC3339_full, TextAt(object, "/metadata/creationTimestamp"), &time,
+                  nullptr);
+  return Time(std::chrono::seconds(absl::ToUnixSeconds(time)));
+}
+
 // A node's name need not be the value of its hostname label. If no node has the label, the node is
 // gone, and the value is the best name there is for it.
 std::string NodeWithLabel(const Caches& caches, const std::string& key, const std::string& value) {
@@ -44,13 +53,14 @@ std::string NodeWithLabel(const Caches& caches, const std::string& key, const st
   return value;
 }
 
-Claim ReadClaim(const Json& json, const Caches& caches) {
+Claim ReadClaim(const Json& json, const Spec& spec, const Caches& caches) {
   const std::string volume_name = TextAt(json, "/spec/volumeName");
   Claim claim{.uid = kube::UidOf(json),
               .cluster_id = ClusterId{ParseHex(Label(json, kClusterIdLabel)).value_or(0)},
               .member_id = MemberId{ParseHex(Label(json, kMemberIdLabel)).value_or(0)},
               .bound = !volume_name.empty(),
               .terminating = IsTerminating(json),
+              .outdated = Annotation(json, kSettingsAnnotation) != ClaimSettings(spec),
               .volume_gone = TextAt(json, "/status/phase") == "Lost"};
   if (!absl::SimpleAtoi(Label(json, kSlotLabel), &claim.slot)) claim.slot = 0;
   const kube::Object volume = caches.Of(kube::kVolume).Find({"", volume_name});
@@ -84,7 +94,13 @@ void ObserveMembers(const Snapshot& snapshot, const Caches& caches, Observed& ob
   }
   for (const auto& [name, claim] : snapshot.All(kube::kClaim)) {
     if (MemberNumber(observed.cluster, name) == 0) continue;
-    note_node((observed.claims[name] = ReadClaim(*claim, caches)).local_node);
+    Claim& read = observed.claims[name] = ReadClaim(*claim, observed.cluster.spec, caches);
+    // A pod's node is better evidence than a label, which a storage driver may not have set yet.
+    const Pod* pod = Find(observed.pods, name);
+    if (!read.local_node.empty() && pod != nullptr && observed.nodes.contains(pod->node)) {
+      read.local_node = pod->node;
+    }
+    note_node(read.local_node);
   }
   observed.zones = caches.CountZones();
 }
@@ -104,6 +120,14 @@ void ObserveServicesAndBudget(const Snapshot& snapshot, Observed& observed) {
     const int number = least.is_number_integer() ? least.get<int>() : 0;
     observed.budget = {number, render::Satisfies(*budget, render::Budget(cluster, state, number))};
   }
+}
+
+// A copy that someone made of one of ours has its labels too.
+bool IsSecretName(const Cluster& cluster, const std::string& name) {
+  const std::string member = name.substr(0, name.rfind('-'));
+  return name == RootSecretName(cluster) || name == ClientAuthorityName(cluster) ||
+         name == PeerAuthorityName(cluster) ||
+         (MemberNumber(cluster, member) != 0 && name == MemberSecretName(member));
 }
 
 // The owner's Secret is read live: the caches hold only Secrets that the operator made.
@@ -148,7 +172,11 @@ Pod ReadPod(const Json& pod, const Cluster& cluster) {
           .finished = phase == "Failed" || phase == "Succeeded",
           .terminating = IsTerminating(pod) || disowned,
           .orphaned = owners.empty(),
-          .trouble = Trouble(pod)};
+          .outdated = Annotation(pod, kSettingsAnnotation) != PodSettings(cluster.spec),
+          .created_at = CreationTime(pod),
+          .trouble = Trouble(pod),
+          .avoided_nodes =
+              absl::StrSplit(Annotation(pod, kAvoidedNodesAnnotation), ',', absl::SkipEmpty())};
 }
 
 Node ReadNode(const Json& json) {
@@ -188,6 +216,7 @@ absl::StatusOr<View> Observe(Snapshot snapshot, const std::string& name, const S
     observed.root_password = view.secrets->RootFingerprint();
   }
   for (const auto& [secret, object] : view.snapshot.All(kube::kSecret)) {
+    if (!IsSecretName(observed.cluster, secret)) continue;
     observed.secrets[secret] = {.uid = kube::UidOf(*object),
                                 .current = view.secrets && view.secrets->IsCurrent(secret),
                                 .terminating = IsTerminating(*object)};

@@ -95,10 +95,9 @@ std::string Secrets::RootFingerprint() const {
 }
 
 absl::StatusOr<std::string> Secrets::WantedPassword() const {
-  if (chosen_password_ && chosen_password_->ok()) return CleanPassword(**chosen_password_);
-  // The copy in NAME-root outlasts the Secret that it came from.
-  if (!RootPassword().empty()) return CleanPassword(RootPassword());
-  return chosen_password_.value_or("");
+  if (chosen_password_ && !chosen_password_->ok()) return chosen_password_->status();
+  if (chosen_password_) return CleanPassword(**chosen_password_);
+  return RootPassword().empty() ? "" : CleanPassword(RootPassword());
 }
 
 SecretData Secrets::ConnectionDetails() const {

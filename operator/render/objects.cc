@@ -61,6 +61,7 @@ Json Claim(const Cluster& cluster, const State& state, const Member& member) {
                  {{"accessModes", Json::array({"ReadWriteOnce"})},
                   {"resources", {{"requests", {{"storage", cluster.spec.storage_size}}}}}}}};
   claim["metadata"]["labels"].update(MemberLabels(member));
+  claim["metadata"]["annotations"][kSettingsAnnotation] = ClaimSettings(cluster.spec);
   if (cluster.spec.storage_class) claim["spec"]["storageClassName"] = *cluster.spec.storage_class;
   return claim;
 }

@@ -1,6 +1,6 @@
 #include "operator/render/pod.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -13,6 +13,8 @@ using namespace model;
 
 constexpr char kDataPath[] = "/var/lib/quorate";
 constexpr char kTlsPath[] = "/etc/quorate/tls";
+constexpr char kRequired[] = "requiredDuringSchedulingIgnoredDuringExecution";
+constexpr char kPreferred[] = "preferredDuringSchedulingIgnoredDuringExecution";
 constexpr int kImageGroup = 65532;
 constexpr int kReadableByGroup = 0440;
 
@@ -115,21 +117,27 @@ Json OtherSlots(const Cluster& cluster, const State& state, const Member& member
           {"matchExpressions", Json::array({other_slot})}};
 }
 
-// Adds to the owner's own affinity.
-void KeepApart(const Cluster& cluster, const State& state, const StartPod& start, Json& spec) {
-  const Json others = OtherSlots(cluster, state, start.member);
-  const auto term = [&](const char* key) {
-    return Json{{"labelSelector", others}, {"topologyKey", key}};
-  };
-  Json& apart = spec["affinity"]["podAntiAffinity"];
-  Json& preferred = apart["preferredDuringSchedulingIgnoredDuringExecution"];
-  preferred.push_back({{"weight", 100}, {"podAffinityTerm", term(kZoneLabel)}});
-  if (cluster.spec.spread == Spread::kPreferred) {
-    preferred.push_back({{"weight", 100}, {"podAffinityTerm", term(kHostLabel)}});
-    return;
+// Terms are alternatives, so each of the owner's must leave the nodes out.
+void AvoidNodes(const std::set<std::string>& nodes, Json& spec) {
+  if (nodes.empty()) return;
+  Json& terms = spec["affinity"]["nodeAffinity"][kRequired]["nodeSelectorTerms"];
+  if (terms.empty()) terms.push_back(Json::object());
+  for (Json& term : terms) {
+    for (const std::string& node : nodes) {
+      term["matchFields"].push_back(
+          {{"key", "metadata.name"}, {"operator", "NotIn"}, {"values", Json::array({node})}});
+    }
   }
-  apart["requiredDuringSchedulingIgnoredDuringExecution"].push_back(term(kHostLabel));
-  if (!start.spread_over_zones) return;
+}
+
+void RequireApart(const Json& others, const Placement& placement, Json& spec) {
+  // A pinned pod must get its node even if another member has taken it meanwhile.
+  Json movable = others;
+  movable["matchExpressions"].push_back({{"key", kPinnedLabel}, {"operator", "DoesNotExist"}});
+  spec["affinity"]["podAntiAffinity"][kRequired].push_back(
+      {{"labelSelector", movable}, {"topologyKey", kHostLabel}});
+  AvoidNodes(placement.reserved_nodes, spec);
+  if (!placement.over_zones) return;
   // There may be more members than zones. A zone whose nodes are all down is not waited for.
   spec["topologySpreadConstraints"].push_back({{"labelSelector", others},
                                                {"topologyKey", kZoneLabel},
@@ -138,17 +146,34 @@ void KeepApart(const Cluster& cluster, const State& state, const StartPod& start
                                                {"nodeTaintsPolicy", "Honor"}});
 }
 
+// Adds to the owner's own affinity.
+void KeepApart(const Cluster& cluster, const State& state, const StartPod& start, Json& spec) {
+  if (start.placement.pinned) return;
+  const Json others = OtherSlots(cluster, state, start.member);
+  for (const char* key : {kZoneLabel, kHostLabel}) {
+    const Json term = {{"labelSelector", others}, {"topologyKey", key}};
+    spec["affinity"]["podAntiAffinity"][kPreferred].push_back(
+        {{"weight", 100}, {"podAffinityTerm", term}});
+  }
+  if (cluster.spec.spread == Spread::kRequired) RequireApart(others, start.placement, spec);
+}
+
 Json Metadata(const Cluster& cluster, const State& state, const StartPod& start,
               const Json& pod_template) {
   Json metadata = OwnedMetadata(cluster, state, start.member.name);
   Json& labels = metadata["labels"];
   labels.update(MemberLabels(start.member));
   if (start.role != Role::kNone) labels[kRoleLabel] = RoleLabel(start.role);
+  if (start.placement.pinned) labels[kPinnedLabel] = "true";
   const Json extra = pod_template.value("labels", Json::object());
   for (const auto& [key, value] : extra.items()) {
     if (!key.starts_with("quorate.io/")) labels.emplace(key, value);
   }
   if (pod_template.contains("annotations")) metadata["annotations"] = pod_template["annotations"];
+  metadata["annotations"][kSettingsAnnotation] = PodSettings(cluster.spec);
+  if (const auto& nodes = start.placement.reserved_nodes; !nodes.empty()) {
+    metadata["annotations"][kAvoidedNodesAnnotation] = fmt::to_string(fmt::join(nodes, ","));
+  }
   return metadata;
 }
 

@@ -159,6 +159,9 @@ spec:
                       type: object
                       maxProperties: 64
                       additionalProperties: {type: string}
+                      x-kubernetes-validations:
+                        - rule: self.all(key, !key.startsWith('quorate.io/'))
+                          message: the operator sets all quorate.io/ annotations; use other keys
                     nodeSelector:
                       type: object
                       maxProperties: 64
@@ -360,7 +363,7 @@ spec:
               properties:
                 observedGeneration: {type: integer, format: int64}
                 phase:
-                  description: Creating, Healthy, Changing, Degraded or QuorumLost.
+                  description: Creating, Healthy, Changing, Degraded, QuorumLost or Deleting.
                   type: string
                 clusterID: {type: string}
                 leader: {type: string}

@@ -143,6 +143,15 @@ TEST_F(Lifecycle, OldClaimsThatAreAllBlankDoNotFoundACluster) {
   EXPECT_EQ(world_.Status().phase, "QuorumLost");
 }
 
+TEST_F(Lifecycle, WithAllClaimsDeletedTheStatusSaysHowToStartEmpty) {
+  DeleteAndApplyAgain(world_);
+  world_.kube.claims.clear();
+  world_.group.running.clear();
+  world_.Run(1000);
+  EXPECT_THAT(world_.kube.claims, IsEmpty());
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "QuorumLost", "then ConfigMap demo-state"));
+}
+
 TEST_F(Lifecycle, AnUnreadableStateStopsEverything) {
   world_.kube.state.reset();
   world_.kube.state_error = "it is damaged";
@@ -155,6 +164,13 @@ TEST_F(Lifecycle, AClaimOfAnotherClusterIsNeitherStartedNorDeleted) {
   world_.Run(10);
   EXPECT_EQ(world_.acts, acts);
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "EarlierCluster", "holds cluster abc"));
+  world_.kube.pods.erase("demo-2");
+  world_.spec().when_deleted = WhenDeleted::kDelete;
+  world_.Run(2);
+  EXPECT_EQ(world_.Status().ready_replicas, 3);
+  world_.kube.cluster.deleting = true;
+  world_.Run(2);
+  EXPECT_THAT(world_.kube.claims, ElementsAre(Key("demo-9")));
 }
 
 TEST_F(Lifecycle, DeleteRemovesAllDataEvenIfNoMemberAnswers) {
@@ -187,12 +203,72 @@ TEST_F(Lifecycle, AChangeToRetainIsHonouredEvenAfterTheDeletion) {
   EXPECT_EQ(world_.acts, acts + 1);
 }
 
-TEST_F(Lifecycle, AnAuthorityIsNotReplacedUnderRunningMembers) {
-  world_.kube.secrets.erase("demo-peer-ca");
+TEST_F(Lifecycle, AnAuthorityIsNotReplacedUnderRunningMembersWhichStillRestart) {
+  world_.kube.secrets.erase("demo-ca");
+  world_.kube.secrets.at("demo-2-tls").current = false;
+  world_.kube.pods.erase("demo-2");
   world_.Run(10);
-  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "AuthorityLost", "demo-peer-ca"));
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "AuthorityLost", "demo-ca"));
+  EXPECT_EQ(world_.Status().ready_replicas, 3);
   world_.kube.pods.clear();
   EXPECT_TRUE(world_.Settle());
+}
+
+TEST_F(Lifecycle, AResourceThatWasRefusedTheDataCannotDeleteIt) {
+  DeleteAndApplyAgain(world_);
+  world_.spec().auth = false;
+  world_.spec().when_deleted = WhenDeleted::kDelete;
+  world_.Run(2);
+  world_.kube.cluster.deleting = true;
+  world_.Run(2);
+  EXPECT_EQ(world_.kube.claims.size(), 3);
+}
+
+TEST_F(Lifecycle, AFounderOnAnOldVolumeCannotHaveTheOthersDeleted) {
+  for (const bool with_state : {true, false}) {
+    if (!with_state) world_.ReplaceState(std::nullopt);
+    std::erase_if(world_.group.latest.seats,
+                  [](const Seat& seat) { return seat.name != "demo-1"; });
+    world_.group.latest.index = LogIndex{1};
+    world_.hidden = {"demo-2", "demo-3"};
+    world_.Run(100);
+    EXPECT_THAT(world_.kube.claims, AllOf(Contains(Key("demo-2")), Contains(Key("demo-3"))));
+    if (!with_state) continue;
+    EXPECT_THAT(world_.ConditionOf("MembershipVerified"),
+                Is("False", "LeaderBehind", "old volume"));
+    EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+  }
+}
+
+TEST_F(Lifecycle, ARebuiltStateDoesNotReuseTheNameOfAVoterWhoseClaimIsGone) {
+  world_.kube.pods.erase("demo-3");
+  world_.kube.claims.erase("demo-3");
+  world_.ReplaceState(std::nullopt);
+  world_.Tick();
+  EXPECT_TRUE(NeedsLiveRead(world_.Next()));
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-2", "demo-4"));
+}
+
+TEST_F(Lifecycle, AnAdoptedPodWithOtherSettingsIsNotReady) {
+  world_.kube.pods.at("demo-2").orphaned = true;
+  world_.kube.pods.at("demo-2").outdated = true;
+  world_.Run(1);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "PodOutdated", "demo-2"));
+}
+
+TEST(Creation, AWrongImageAndClassDoNotOutliveTheResource) {
+  World world;
+  world.CordonAll();
+  world.Run(5);
+  DeleteAndApplyAgain(world);
+  world.kube.default_image = "quorate:2";
+  for (auto& [name, claim] : world.kube.claims) claim.outdated = true;
+  world.Run(1);
+  world.cordoned.clear();
+  ASSERT_TRUE(world.Settle());
+  EXPECT_EQ(world.state().image, "quorate:2");
+  EXPECT_THAT(world.kube.claims, ElementsAre(Key("demo-4"), Key("demo-5"), Key("demo-6")));
 }
 
 TEST_F(Lifecycle, ALostRootSecretIsMadeAgainAndItsPasswordWorks) {

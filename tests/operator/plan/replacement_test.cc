@@ -40,6 +40,20 @@ TEST_F(Replacement, AMemberOnADeadNodeIsReplacedInTimeWhateverItsPodSays) {
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
 }
 
+TEST_F(Replacement, ADeadVoterLeavesTheServiceAndTheBudgetBeforeKubernetesNotices) {
+  world_.SetPower("node2", false);
+  world_.hidden = {"demo-3"};
+  world_.Run(2);
+  EXPECT_EQ(world_.kube.pods.at("demo-2").role, Role::kNone);
+  EXPECT_EQ(world_.kube.pods.at("demo-3").role, Role::kVoter);
+  EXPECT_EQ(world_.kube.budget->min_available, 2);
+
+  // Now the pod's own readiness tells the truth, and needs no operator to bring it back.
+  world_.kube.pods.at("demo-2").ready = false;
+  world_.Run(1);
+  EXPECT_EQ(world_.kube.pods.at("demo-2").role, Role::kVoter);
+}
+
 TEST_F(Replacement, ABlankDiskIsProof) {
   world_.group.Format("demo-2");
   ExpectReplacedAtOnce("came back blank");
@@ -116,6 +130,46 @@ TEST_F(Replacement, WithoutQuorumNothingChangesAndTheClusterCarriesOnAfterwards)
   EXPECT_EQ(world_.Status().phase, "Healthy");
 }
 
+TEST_F(Replacement, TotalBlindnessIsNotReportedAsLostQuorum) {
+  world_.hidden = {"demo-1", "demo-2", "demo-3"};
+  ExpectNoChangeEver();
+  EXPECT_THAT(world_.ConditionOf("Available"), Is("Unknown", "LeaderUnreachable", "port 2382"));
+}
+
+TEST_F(Replacement, WithoutQuorumAFailedDiskIsTriedAgainAndNotWrittenOff) {
+  const std::string first = world_.kube.pods.at("demo-2").uid;
+  for (const char* name : {"demo-2", "demo-3"}) world_.group.disks.at(name).damaged = true;
+  const int acts = world_.acts;
+  world_.Run(100);
+  EXPECT_NE(world_.kube.pods.at("demo-2").uid, first);
+  EXPECT_LT(world_.acts - acts, 10);
+  EXPECT_THAT(world_.ConditionOf("Available"), Is("False", "QuorumLost", "bring the missing"));
+}
+
+TEST_F(Replacement, AClusterWithAVoterDownIsNotRedundant) {
+  world_.SetPower("node2", false);
+  world_.Run(1);
+  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("False", "VotersDown", "2 of 3"));
+}
+
+TEST_F(Replacement, AMoveIsCalledOffWhenItsCausePasses) {
+  world_.CordonAll();
+  world_.kube.nodes.at("node2").out_of_service = true;
+  world_.Run(5);
+  world_.kube.nodes.at("node2").out_of_service = false;
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(LastOperation().called_off, HasSubstr("demo-2 is safe again"));
+}
+
+TEST_F(Replacement, LearnersThatKeepFailingLeaveNoClaimsBehind) {
+  for (int i = 4; i < 20; ++i) world_.group.cut_off.insert(fmt::format("demo-{}", i));
+  world_.group.Format("demo-2");
+  world_.Run(4 * kUnreachableFor);
+  EXPECT_THAT(world_.kube.claims,
+              ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-3"), Key("demo-7")));
+  EXPECT_LE(world_.state().members.size(), 5);
+}
+
 TEST_F(Replacement, ItCanBeTurnedOff) {
   world_.spec().replace_members = false;
   world_.group.Format("demo-2");
@@ -177,6 +231,27 @@ TEST(ReplacementWithNoNodeToSpare, SharesTheNodeOfTheWipedFounder) {
   world.group.Format("demo-1");
   ASSERT_TRUE(world.Settle());
   EXPECT_EQ(world.NodeOf("demo-4"), "node1");
+}
+
+TEST(ReplacementWithNoNodeToSpare, APendingNewcomerDoesNotTakeTheNodeOfAPodThatRestarts) {
+  World world(/*nodes=*/3);
+  world.spec().spread = Spread::kRequired;
+  ASSERT_TRUE(world.Settle());
+  world.spec().replicas = 5;
+  world.Run(5);
+  world.kube.pods.erase("demo-2");
+  world.Run(5);
+  EXPECT_EQ(world.kube.pods.at("demo-2").node, "node2");
+  EXPECT_EQ(world.kube.pods.at("demo-4").node, "");
+}
+
+TEST(ReplacementWithNoNodeToSpare, APendingPodLearnsOfNodesThatWereReservedAfterItWasMade) {
+  World world(/*nodes=*/2);
+  world.spec().spread = Spread::kRequired;
+  world.Run(20);
+  world.kube.pods.erase("demo-2");
+  world.Run(5);
+  EXPECT_EQ(world.kube.pods.at("demo-3").node, "");
 }
 
 TEST(ReplacementWithNoNodeToSpare, OneThatCannotStartGivesWayToOneThatCan) {

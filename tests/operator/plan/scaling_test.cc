@@ -115,6 +115,9 @@ TEST_F(Scaling, ALearnerThatIsSlowButAliveIsWaitedFor) {
   world_.spec().replicas = 5;
   world_.Run(1000);
   EXPECT_THAT(world_.TakeChanges(), ElementsAre("AddLearner demo-4"));
+  world_.hidden = {"demo-4"};
+  world_.Run(2);
+  world_.hidden.clear();
   world_.group.frozen.clear();
   Scale(5);
   EXPECT_EQ(LastOperation().steps.size(), 4);

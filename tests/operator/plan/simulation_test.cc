@@ -115,7 +115,7 @@ class Simulation {
   }
 
   void Break() {
-    const int fault = static_cast<int>(world_.random() % 20);
+    const int fault = static_cast<int>(world_.random() % 22);
     const std::string member = AnyOf(world_.kube.claims);
     if (fault < 9 && !member.empty()) BreakMember(member);
     if (fault >= 9 && fault < 12) world_.SetPower(AnyOf(world_.kube.nodes), false);
@@ -124,6 +124,9 @@ class Simulation {
     if (fault == 17) world_.group.honesty = Group::Honesty::kDropsIt;
     if (fault == 18) world_.group.honesty = Group::Honesty::kLeavesOnlyAReceipt;
     if (fault == 19) world_.kube.root_password += "changed";
+    if (!world_.kube.state || !world_.state().founded) return;
+    if (fault == 20) world_.ReplaceState(std::nullopt);
+    if (fault == 21) world_.kube.budget.reset();
   }
 
   void Mend() {

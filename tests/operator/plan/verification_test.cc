@@ -42,6 +42,15 @@ TEST_F(Verification, AnEntryThatChangesNothingIsReportedAndRetried) {
   ExpectReportedAndRetried(Group::Honesty::kLeavesOnlyAReceipt);
 }
 
+TEST_F(Verification, ALearnerThatWasToldToJoinInVainIsAddedAgain) {
+  ASSERT_TRUE(world_.RunUntil("add learner demo-5"));
+  world_.group.honesty = Group::Honesty::kDropsIt;
+  world_.Run(3);
+  world_.group.honesty = Group::Honesty::kApplies;
+  world_.Run(20);
+  EXPECT_THAT(world_.VoterNames(), Contains("demo-5"));
+}
+
 TEST_F(Verification, ThePromotedMemberItselfMustConfirm) {
   world_.group.frozen = {"demo-4"};
   world_.Run(100);

@@ -46,6 +46,7 @@ void World::ReplaceState(std::optional<State> state) {
   ++state_version_;
   // Which names were used is lost with the state.
   ids_ever_.clear();
+  ever_voted_.clear();
 }
 
 std::set<std::string> World::VoterNames() const {
@@ -57,20 +58,23 @@ std::set<std::string> World::VoterNames() const {
 // The node with the fewest members of other slots.
 std::string World::Schedule(const std::string& member) const {
   const Claim& claim = kube.claims.at(member);
-  std::string best;
-  int fewest = kube.cluster.spec.spread == Spread::kRequired ? 1 : 100;
+  const Placement& placement = placements_.at(member);
+  const bool strict = kube.cluster.spec.spread == Spread::kRequired && !placement.pinned;
+  std::multimap<int, std::string> candidates;
   for (const auto& [node, facts] : kube.nodes) {
-    if (!facts.ready || cordoned.contains(node)) continue;
-    if (claim.bound && claim.local_node != node) continue;
+    bool fits = facts.ready && !cordoned.contains(node) &&
+                (!claim.bound || claim.local_node == node) &&
+                !(strict && placement.reserved_nodes.contains(node));
     int others = 0;
     for (const auto& [name, pod] : kube.pods) {
       const Claim* other = Find(kube.claims, name);
-      if (pod.node == node && other != nullptr && other->slot != claim.slot) ++others;
+      if (pod.node != node || other == nullptr || other->slot == claim.slot) continue;
+      ++others;
+      if (strict && !placements_.at(name).pinned) fits = false;
     }
-    if (others < fewest) best = node;
-    fewest = std::min(fewest, others);
+    if (fits) candidates.emplace(others, node);
   }
-  return best;
+  return candidates.empty() ? "" : candidates.begin()->second;
 }
 
 void World::RunPod(const std::string& name, Pod& pod) {
@@ -105,6 +109,7 @@ void World::CollectGarbage() {
 void World::Tick() {
   kube.now += std::chrono::seconds(1);
   for (auto& [step, setback] : setbacks_) setback.retry_due = true;
+  ever_voted_.merge(VoterNames());
   CollectGarbage();
   group.running.clear();
   for (auto& [name, pod] : kube.pods) RunPod(name, pod);
@@ -171,7 +176,8 @@ Condition World::ConditionOf(const std::string& type) {
 // What holds of a step that is planned on a fresh observation and taken at once.
 void World::CheckPlanned(const Step& step) const {
   const auto* deletion = std::get_if<Delete>(&step);
-  if (deletion != nullptr && deletion->kind == ObjectKind::kClaim && !kube.cluster.deleting) {
+  if (deletion != nullptr && deletion->kind == ObjectKind::kClaim && !kube.cluster.deleting &&
+      ever_voted_.contains(deletion->name)) {
     EXPECT_EQ(CountVoters(group.latest), kube.cluster.spec.replicas) << "not whole";
     for (const Seat& voter : Voters(group.latest)) EXPECT_TRUE(group.IsActive(voter)) << voter.name;
   }
@@ -278,8 +284,13 @@ absl::Status World::Do(const SetBudget& step, const Sight& sight) {
 }
 
 absl::Status World::Do(const StartPod& step, const Sight&) {
-  const Pod pod{.uid = NewUid(), .role = step.role};
-  return kube.pods.try_emplace(step.member.name, pod).second ? absl::OkStatus() : Conflict();
+  const Pod pod{.uid = NewUid(),
+                .role = step.role,
+                .created_at = kube.now,
+                .avoided_nodes = step.placement.reserved_nodes};
+  if (!kube.pods.try_emplace(step.member.name, pod).second) return Conflict();
+  placements_[step.member.name] = step.placement;
+  return absl::OkStatus();
 }
 
 absl::Status World::Do(const MarkPod& step, const Sight& sight) {
@@ -332,7 +343,7 @@ absl::Status World::Do(const ChangeMembership& step, const Sight& sight) {
   QUORATE_RETURN_IF_ERROR(group.Change(step.change));
   // The operator may die between the two calls of this step.
   const bool joins = step.change.action == Action::kAddLearner &&
-                     Seats(group.latest, step.change.subject.name) &&
+
                      static_cast<int>(random() % 100) >= lag_percent;
   return joins ? Do(Join{step.change.subject}, sight) : absl::OkStatus();
 }

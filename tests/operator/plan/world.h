@@ -101,7 +101,9 @@ class World {
   int budget_version_ = 0;
   int last_uid_ = 0;
   bool has_had_clients_ = false;
+  std::set<std::string> ever_voted_;
   ByName<MemberId> ids_ever_;
+  ByName<Placement> placements_;
   ByName<Setback> setbacks_;
   std::string acknowledged_;
 };

@@ -1,0 +1,111 @@
+#include "operator/model/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "operator/model/names.h"
+#include "tests/support/matchers.h"
+
+namespace quorate::model {
+namespace {
+
+using namespace std::chrono_literals;
+
+Spec SpecOf(const char* json) { return ReadCluster({{"spec", Json::parse(json)}})->spec; }
+
+State FullState() {
+  const Seat seat{MemberId{0xf000000000000001}, "demo-4", true, Incarnation{~0ULL}};
+  const Operation finished{.kind = OperationKind::kRemoveLearner,
+                           .reason = "a \"quoted\" reason",
+                           .started_at = Time(1800000000s),
+                           .progressed_at = Time(1800000001s),
+                           .finished_at = Time(1800000002s),
+                           .called_off = "demo-2 came back",
+                           .steps = {{Action::kRemove, "demo-2", LogIndex{9}, {"demo-1"}}}};
+  const Operation running{.kind = OperationKind::kReplaceMember,
+                          .replaces = MemberId{5},
+                          .pending = Change{Action::kPromote, seat, LogIndex{7}, {seat}, "id"},
+                          .ineffective = 2};
+  return {.cluster_id = ClusterId{0xfedcba9876543210},
+          .founded = true,
+          .image = "quorate:1",
+          .domain = "lab.test",
+          .auth = false,
+          .root_password = "abc",
+          .config_index = LogIndex{9},
+          .next_number = 5,
+          .members = {{"demo-4", seat.id, 2, Standing::kRemoved, /*voted=*/true}},
+          .operation = running,
+          .history = {finished}};
+}
+
+TEST(Spec, AnEmptyOneHasTheDefaults) {
+  const Spec spec = SpecOf("{}");
+  EXPECT_EQ(spec.replicas, 3);
+  EXPECT_TRUE(spec.auth && spec.tls && spec.replace_members);
+  EXPECT_FALSE(spec.require_client_certificates);
+  EXPECT_EQ(spec.when_deleted, WhenDeleted::kRetain);
+  EXPECT_EQ(spec.unreachable_for, 5min);
+  EXPECT_EQ(spec.storage_class, std::nullopt);
+}
+
+TEST(Spec, CertificatesAreRequiredByDefaultOnlyWithTlsAndWithoutAuth) {
+  EXPECT_TRUE(SpecOf(R"({"auth": {"enabled": false}})").require_client_certificates);
+  EXPECT_FALSE(SpecOf(R"({"auth": {"enabled": false}, "tls": {"enabled": false}})")
+                   .require_client_certificates);
+  EXPECT_FALSE(SpecOf(R"({"auth": {"enabled": false}, "tls": {"clientCertificates": "Optional"}})")
+                   .require_client_certificates);
+}
+
+TEST(Spec, AnEmptyClassIsNotTheDefaultClass) {
+  EXPECT_EQ(SpecOf(R"({"storage": {"storageClassName": ""}})").storage_class, "");
+}
+
+TEST(Spec, DurationsAreReadAsKubernetesWritesThem) {
+  EXPECT_EQ(SpecOf(R"({"auth": {"tokenTTL": "1h30m"}})").token_ttl, 90min);
+  EXPECT_THAT(ReadCluster(Json::parse(R"({"spec": {"auth": {"tokenTTL": "soon"}}})")),
+              Fails(absl::StatusCode::kInvalidArgument, "\"soon\" is not a duration"));
+}
+
+TEST(State, SurvivesBeingWrittenAndRead) {
+  EXPECT_EQ(*ReadState(WriteState(FullState())), FullState());
+  EXPECT_EQ(*ReadState(WriteState({})), State());
+}
+
+TEST(State, IsRefusedIfAnyEndOfItIsMissing) {
+  const std::string text = WriteState(FullState());
+  for (size_t size = 0; size < text.size(); size += 7) {
+    EXPECT_THAT(ReadState(text.substr(0, size)), Fails(absl::StatusCode::kDataLoss, "restore it"));
+  }
+}
+
+TEST(State, IsRefusedIfANewerOperatorWroteIt) {
+  EXPECT_THAT(ReadState(R"({"format": 2})"),
+              Fails(absl::StatusCode::kFailedPrecondition, "upgrade the operator"));
+}
+
+TEST(Status, AConditionKeepsItsTimeUntilItFlips) {
+  Status status{.conditions = {{"Ready", "False", "Changing", "first"}}};
+  Json resource = {{"metadata", {{"name", "demo"}, {"generation", 4}}}};
+  resource["status"] = WriteStatus(status, resource, Time(0s));
+  EXPECT_EQ(resource["status"]["conditions"][0]["observedGeneration"], 4);
+  EXPECT_EQ(WriteStatus(status, resource, Time(60s)), resource["status"]);
+
+  status.conditions[0].message = "second";
+  EXPECT_EQ(WriteStatus(status, resource, Time(60s))["conditions"][0]["lastTransitionTime"],
+            "1970-01-01T00:00:00Z");
+  status.conditions[0].status = "True";
+  EXPECT_EQ(WriteStatus(status, resource, Time(60s))["conditions"][0]["lastTransitionTime"],
+            "1970-01-01T00:01:00Z");
+}
+
+TEST(Names, OnlyAMembersOwnNameHasANumber) {
+  const Cluster cluster{.name = "demo"};
+  EXPECT_EQ(MemberNumber(cluster, "demo-12"), 12);
+  for (const char* name :
+       {"demo", "demo-", "demo-01", "demo-1-2", "demo--1", "other-1", "demo-x"}) {
+    EXPECT_EQ(MemberNumber(cluster, name), 0) << name;
+  }
+}
+
+}  // namespace
+}  // namespace quorate::model

@@ -1,0 +1,28 @@
+#include "operator/model/report.h"
+
+#include <gmock/gmock.h>
+
+#include "member/api/admin.pb.h"
+
+namespace quorate::model {
+namespace {
+
+using admin::v1::InspectResponse;
+
+TEST(Report, AJoiningVoterHasNoVote) {
+  InspectResponse response;
+  for (const auto role : {api::Member::VOTER, api::Member::JOINING_VOTER, api::Member::LEARNER}) {
+    response.mutable_configuration()->add_members()->set_role(role);
+  }
+  const std::vector<Seat> seats = ReadReport(response).configuration.seats;
+  EXPECT_THAT(seats, testing::ElementsAre(Seat{.voter = true}, Seat{}, Seat{}));
+}
+
+TEST(Report, AnUnknownStateIsNeitherBlankNorServing) {
+  InspectResponse response;
+  response.set_state(static_cast<InspectResponse::State>(99));
+  EXPECT_EQ(ReadReport(response).state, MemberState::kStarting);
+}
+
+}  // namespace
+}  // namespace quorate::model

@@ -1,0 +1,160 @@
+// The parts of the reconciler that do no I/O.
+#include "operator/reconcile/fields.h"
+#include "operator/reconcile/observe.h"
+#include "operator/reconcile/operator.h"
+#include "operator/reconcile/setbacks.h"
+#include "operator/render/pod.h"
+#include "tests/support/matchers.h"
+
+namespace quorate::reconcile {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::IsEmpty;
+
+TEST(Domain, IsFoundInAPodsSearchList) {
+  EXPECT_EQ(*FindDomain("nameserver 10.0.0.10\nsearch ops.svc.lab.test svc.lab.test\n", "ops"),
+            "lab.test");
+  EXPECT_EQ(*FindDomain("search svc.svc.lab.test. svc.lab.test.\r\n", "svc"), "lab.test");
+  EXPECT_THAT(FindDomain("search example.com\n", "ops"),
+              Fails(absl::StatusCode::kNotFound, "clusterDomain"));
+}
+
+TEST(Password, IsTheSameHoweverItsFileWasSaved) {
+  for (const char* text : {" pä ss", " pä ss\n", " pä ss\r\n", "\xEF\xBB\xBF pä ss\r\n"}) {
+    EXPECT_EQ(*CleanPassword(text), " pä ss");
+  }
+}
+
+TEST(Password, IsRefusedIfAMemberWouldRefuseIt) {
+  constexpr auto kInvalid = absl::StatusCode::kInvalidArgument;
+  EXPECT_OK(CleanPassword(std::string(72, 'x')));
+  EXPECT_THAT(CleanPassword(std::string(73, 'x')), Fails(kInvalid, "1 to 72"));
+  EXPECT_THAT(CleanPassword("\n"), Fails(kInvalid, "0 bytes"));
+  EXPECT_THAT(CleanPassword("\xFF\xFEp"), Fails(kInvalid, "UTF-8"));
+}
+
+class Certificates : public testing::Test {
+ protected:
+  Certificates() {
+    for (const char* name : {"demo-ca", "demo-peer-ca"}) {
+      existing_[name] = *Now().NewAuthority(name, now_);
+    }
+  }
+
+  Secrets Now() const {
+    return {{.ns = "shop", .name = "demo"}, {.domain = "lab.test"}, existing_, std::nullopt};
+  }
+
+  const WallTime now_ = SystemClock().Wall();
+  model::ByName<SecretData> existing_;
+};
+
+TEST_F(Certificates, AMembersServerCertificateCoversTheServiceAndNamesNoUser) {
+  SecretData data = *Now().ForMember("demo-1", now_);
+  EXPECT_THAT(pki::Describe(data["server.crt"])->dns_names,
+              testing::IsSupersetOf({"demo", "demo.shop", "demo.shop.svc", "demo.shop.svc.lab.test",
+                                     "demo-1.demo-peers.shop.svc.lab.test", "localhost"}));
+  EXPECT_FALSE(pki::Verify(data["server.crt"], data["ca.crt"], pki::Usage::kClient, now_).ok());
+  EXPECT_OK(pki::Verify(data["peer.crt"], data["peer-ca.crt"], pki::Usage::kServerAndClient, now_));
+}
+
+TEST_F(Certificates, TheRootSecretIsRepairedWithoutChangingWhatIsRight) {
+  const SecretData whole = existing_["demo-root"] = *Now().ForRoot(now_);
+  EXPECT_TRUE(Now().IsCurrent("demo-root"));
+  existing_["demo-root"].erase("endpoints");
+  EXPECT_FALSE(Now().IsCurrent("demo-root"));
+  EXPECT_EQ(*Now().ForRoot(now_), whole);
+}
+
+TEST_F(Certificates, ANewAuthorityOutdatesWhatTheOldOneSigned) {
+  existing_["demo-root"] = *Now().ForRoot(now_);
+  existing_["demo-1-tls"] = *Now().ForMember("demo-1", now_);
+  EXPECT_TRUE(Now().IsCurrent("demo-1-tls"));
+  existing_["demo-ca"] = *Now().NewAuthority("demo-ca", now_);
+  EXPECT_FALSE(Now().IsCurrent("demo-1-tls"));
+  EXPECT_FALSE(Now().IsCurrent("demo-root"));
+}
+
+TEST_F(Certificates, AnAuthorityWithAnotherKeyIsNotUsable) {
+  EXPECT_TRUE(Now().IsCurrent("demo-ca"));
+  existing_["demo-ca"]["tls.key"] = existing_["demo-peer-ca"]["tls.key"];
+  EXPECT_FALSE(Now().IsCurrent("demo-ca"));
+}
+
+Json VolumeFor(const std::string& key, const Json& values) {
+  Json volume;
+  volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"][0]["matchExpressions"][0] = {
+      {"key", key}, {"operator", "In"}, {"values", values}};
+  return volume;
+}
+
+TEST(Volume, IsLocalOnlyIfItNamesOneNode) {
+  const Json one = Json::array({"a"});
+  EXPECT_EQ(NodePin(VolumeFor("kubernetes.io/hostname", one))->second, "a");
+  EXPECT_EQ(NodePin(VolumeFor("topology.topolvm.io/node", one))->second, "a");
+  EXPECT_FALSE(NodePin(VolumeFor("kubernetes.io/hostname", Json::array({"a", "b"}))));
+  EXPECT_FALSE(NodePin(VolumeFor("topology.kubernetes.io/zone", one)));
+  EXPECT_FALSE(NodePin(Json::object()));
+}
+
+TEST(Pod, ACrashIsExplainedByTheMembersLastLine) {
+  const Json pod = Json::parse(R"({"status": {"containerStatuses": [{
+      "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}},
+      "lastState": {"terminated": {"message": "starting\nunknown flag --x\n"}}}]}})");
+  EXPECT_EQ(ReadPod(pod, {}).trouble, "its pod is in CrashLoopBackOff: unknown flag --x");
+}
+
+TEST(Pod, TellsWhichNodesItWasMadeToAvoid) {
+  for (const std::set<std::string>& nodes : {std::set<std::string>{}, {"a"}, {"a", "b.test"}}) {
+    const Json pod = render::Pod({}, {}, {.placement = {.reserved_nodes = nodes}});
+    EXPECT_EQ(ReadPod(pod, {}).avoided_nodes, nodes);
+  }
+}
+
+TEST(Pod, IsOutdatedOnlyByASettingThatGoesIntoIt) {
+  const Json pod = render::Pod({}, {}, {});
+  EXPECT_FALSE(ReadPod(pod, {.spec = {.replicas = 5}}).outdated);
+  EXPECT_TRUE(ReadPod(pod, {.spec = {.tls = false}}).outdated);
+}
+
+TEST(Pod, OfAnEarlierResourceIsOnItsWayOut) {
+  const Json pod = Json::parse(R"({"metadata": {"ownerReferences": [{"uid": "first"}]}})");
+  EXPECT_FALSE(ReadPod(pod, {.uid = "first"}).terminating);
+  EXPECT_TRUE(ReadPod(pod, {.uid = "second"}).terminating);
+}
+
+TEST(Setbacks, AFailedStepWaitsForItsRetryAndIsForgottenWhenItSucceeds) {
+  Setbacks setbacks;
+  const Instant now;
+  setbacks.Record("step", absl::PermissionDeniedError("quota"), now);
+  EXPECT_FALSE(setbacks.At(now).at("step").retry_due);
+  EXPECT_TRUE(setbacks.At(now + 5s).at("step").retry_due);
+  for (int i = 0; i < 20; ++i) setbacks.Record("step", absl::PermissionDeniedError("quota"), now);
+  setbacks.Record("step", absl::OkStatus(), now);
+  EXPECT_THAT(setbacks.At(now), IsEmpty());
+}
+
+TEST(Setbacks, OneThatIsNoLongerWantedIsForgotten) {
+  Setbacks setbacks;
+  const Instant now;
+  setbacks.Record("step", absl::UnknownError("no answer"), now);
+  setbacks.Rest(now);
+  EXPECT_EQ(setbacks.At(now).size(), 1);
+  setbacks.Rest(now + 5s);
+  EXPECT_THAT(setbacks.At(now), IsEmpty());
+}
+
+TEST(Setbacks, AStepThatIsUndoneEachTimeIsSlowedDown) {
+  for (const absl::Status& result : {absl::OkStatus(), absl::AbortedError("conflict")}) {
+    Setbacks setbacks;
+    const Instant now;
+    for (int i = 0; i < 3; ++i) setbacks.Record("step", result, now);
+    EXPECT_THAT(setbacks.At(now), IsEmpty());
+    for (int i = 0; i < 20; ++i) setbacks.Record("step", result, now);
+    EXPECT_FALSE(setbacks.At(now).at("step").retry_due);
+  }
+}
+
+}  // namespace
+}  // namespace quorate::reconcile

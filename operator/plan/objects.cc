@@ -180,7 +180,7 @@ std::optional<Step> MarkPods(const Observed& observed) {
   for (const Member& member : observed.state->members) {
     const Pod* pod = Find(observed.pods, member.name);
     if (pod == nullptr || pod->terminating) continue;
-    const MarkPod step{member.name, RoleOf(observed, member)};
+    MarkPod step{member.name, RoleOf(observed, member)};
     if ((pod->role != step.role || pod->orphaned) && IsDue(observed, step)) return step;
   }
   return std::nullopt;
@@ -193,7 +193,7 @@ std::optional<Step> StopRemovedPods(const Observed& observed) {
     if (member.standing != Standing::kRemoved) unwanted.erase(member.name);
   }
   for (const auto& [name, pod] : unwanted) {
-    const Delete step{ObjectKind::kPod, name, pod.uid};
+    Delete step{ObjectKind::kPod, name, pod.uid};
     if (!pod.terminating && IsDue(observed, step)) return step;
   }
   return std::nullopt;

@@ -51,7 +51,7 @@ absl::StatusOr<std::string> CleanPassword(std::string_view text) {
     return absl::InvalidArgumentError(fmt::format(
         "root's password has {} bytes; choose one of 1 to {}", text.size(), kLongestPassword));
   }
-  const std::string password(text);
+  std::string password(text);
   if (password.find('\0') != std::string::npos ||
       !google::protobuf::internal::IsStructurallyValidUTF8(password)) {
     return absl::InvalidArgumentError("root's password is not text; save it as UTF-8");

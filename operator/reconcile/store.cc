@@ -102,7 +102,7 @@ absl::Status Store::Track(const kube::Kind& kind, const std::string& name,
 
 absl::Status Store::Create(const kube::Kind& kind, const Json& object) {
   const std::string name = NameOf(object);
-  const absl::Status created = Track(kind, name, client_.Create(kind, object));
+  absl::Status created = Track(kind, name, client_.Create(kind, object));
   if (!absl::IsAlreadyExists(created)) return created;
   const absl::StatusOr<Json> existing = Get(kind, name);
   if (!existing.ok()) return StaleIfGone(existing.status());

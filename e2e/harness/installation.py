@@ -30,6 +30,8 @@ class Installation:
     def _remove(self) -> None:
         self._lab.run("helm", "uninstall", "quorate", "-n", NAMESPACE, "--ignore-not-found")
         wait_for("the old operator to stop", lambda: not self.pods())
+        # It lost its rights before it could release the lease.
+        self._lab.run("kubectl", "delete", "leases", "--all", "-n", NAMESPACE)
 
     def pods(self) -> list[Object]:
         return self._api.list("pods", NAMESPACE)

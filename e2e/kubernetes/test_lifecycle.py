@@ -50,6 +50,11 @@ def test_a_new_resource_takes_over_retained_data(lab, cluster):
             cluster.root_secret(),
         ) == identity
 
+        lab.api.delete("configmaps", "demo-state", cluster.namespace)
+        cluster.wait("the state to be rebuilt", lambda: not cluster.history())
+        cluster.wait_until_ready()
+        assert (cluster.status()["clusterID"], cluster.member_ids()) == identity[:2]
+
         # Every test here relies on the writer noticing a loss.
         first = writer.acknowledged()[0]
         writer.etcdctl("del", f"{writer.PREFIX}{first}")
@@ -85,3 +90,19 @@ def test_delete_leaves_nothing_even_when_no_member_answers(lab, cluster, operato
     assert cluster.status()["clusterID"] != old_id
     with writing_to(cluster) as writer:
         assert writer.read("old") == {}
+
+
+def test_someone_elses_service_of_the_same_name_is_left_alone(lab, cluster):
+    service = {"metadata": {"name": "demo"}, "spec": {"ports": [{"port": 80}]}}
+    lab.api.create("services", service, cluster.namespace)
+    theirs = cluster.get("services", "demo")
+    cluster.apply(replicas=1)
+    cluster.wait(
+        "the status to name the Service",
+        lambda: "Service demo exists" in cluster.condition("Ready").get("message", ""),
+    )
+    assert cluster.get("services", "demo") == theirs
+    assert not cluster.objects("pods")
+
+    lab.api.delete("services", "demo", cluster.namespace)
+    cluster.wait_until_ready()

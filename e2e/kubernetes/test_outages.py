@@ -63,9 +63,8 @@ def test_eviction_never_takes_quorum(lab, cluster):
         assert still_the_same()
 
 
-def seconds_to_fail_liveness(pod):
-    probe = pod["spec"]["containers"][0]["livenessProbe"]
-    return probe["periodSeconds"] * (probe["failureThreshold"] + 1)
+def seconds_for_two_liveness_probes(pod):
+    return 2 * pod["spec"]["containers"][0]["livenessProbe"]["periodSeconds"]
 
 
 def test_lost_quorum_is_reported_and_ends_when_the_members_return(lab, cluster, operator):
@@ -84,10 +83,12 @@ def test_lost_quorum_is_reported_and_ends_when_the_members_return(lab, cluster, 
         assert all(member_on(cluster, node) in available["message"] for node in dead)
         writer.wait_for_write(succeeds=False)
 
-        # Long enough for the operator to give up on a member, and the kubelet on the survivor.
-        seconds = max(unreachable_for + 5, seconds_to_fail_liveness(cluster.pod(survivor)))
+        seconds = max(unreachable_for, seconds_for_two_liveness_probes(cluster.pod(survivor))) + 5
         holds_for("the membership is left alone", still_the_same, seconds, interval=1)
         assert cluster.processes()[survivor] == process
+        complaints = cluster.kubectl("events", "--for", f"pod/{survivor}")
+        assert "Readiness probe failed" in complaints
+        assert "Liveness probe failed" not in complaints
 
         lab.power_on(*dead)
         cluster.wait_until_ready()

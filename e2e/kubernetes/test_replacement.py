@@ -4,10 +4,11 @@ import pytest
 
 from e2e.harness.client import writing_to
 from e2e.harness.cluster import replace_after, steps_of
-from e2e.harness.lab import NODES, address_of, addresses_on, node_of
+from e2e.harness.lab import NODES, address_of, addresses_on, is_ready, node_of
 from e2e.kubernetes.checks import (
     SOON,
     any_node_but,
+    assert_verified,
     assert_whole,
     create_leaving_free,
     explanation,
@@ -132,6 +133,13 @@ def test_nothing_is_removed_while_the_replacement_cannot_be_scheduled(lab, clust
         known = len(cluster.history())
         lab.schedule_only_on([])
         lab.power_off(dead)
+
+        def has_no_role():
+            pod = cluster.pod(lost)
+            return is_ready(pod) and "quorate.io/role" not in pod["metadata"]["labels"]
+
+        # Until Kubernetes notices, the pod would otherwise get clients and count for the budget.
+        cluster.wait("the pod to lose its role while it still says Ready", has_no_role)
         cluster.wait(
             "the status to give the scheduler's reason",
             lambda: "unschedulable" in explanation(cluster),
@@ -152,6 +160,20 @@ def test_nothing_is_removed_while_the_replacement_cannot_be_scheduled(lab, clust
         assert_whole(cluster, writer, 3)
         assert writer.voters() == voters
         assert ("Remove", lost) not in steps_of(cluster.history()[known:])
+
+
+def test_a_leader_whose_claim_is_deleted_is_moved_while_it_runs(lab, cluster):
+    cluster.create(recovery=NEVER)
+    with writing_to(cluster) as writer:
+        voters, old = set(cluster.members()), cluster.leader()
+        lab.api.delete("persistentvolumeclaims", old, cluster.namespace)
+        cluster.wait_until_ready(without=old)
+        operation = cluster.history()[-1]
+        assert operation["kind"] == "MoveMember"
+        steps = [("AddLearner", "demo-4"), ("Promote", "demo-4"), ("Remove", old)]
+        assert steps_of([operation]) == steps
+        assert_verified([operation], voters)
+        assert_whole(cluster, writer, 3)
 
 
 def test_replacement_can_be_turned_off(lab, cluster):

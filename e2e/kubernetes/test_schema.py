@@ -55,6 +55,10 @@ def test_the_defaults_are_filled_in(cluster):
         ("tls.clientCertificates", "Never", "Optional"),
         ("recovery.memberReplacement.unreachableFor", "300", "5m"),
         ("recovery.memberReplacement.unreachableFor", "0s", "at least"),
+        ("podTemplate.labels", {"quorate.io/role": "voter"}, "other keys"),
+        ("podTemplate.labels", {"team": "a b"}, "letters and digits"),
+        ("podTemplate.affinity", {"nodeAfinity": {}}, "unknown field"),
+        ("resources.limits", {"memory": "1GB"}, "1Gi"),
         ("replica", 3, "unknown field"),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 from e2e.harness.client import TRUST, writing_to
 from e2e.harness.lab import CommandError, node_of
 from e2e.kubernetes.checks import assert_whole
+from e2e.waiting import wait_for
 
 OFF = {"enabled": False}
 
@@ -64,7 +65,7 @@ def test_the_cluster_waits_for_the_owners_password_and_uses_it(lab, cluster):
         assert writer.read("key") == {"key": "value"}
 
 
-def test_a_changed_root_password_does_not_lock_the_operator_out(cluster):
+def test_a_changed_root_password_does_not_lock_the_operator_out(lab, cluster):
     cluster.create(replicas=1)
     with writing_to(cluster) as writer:
         change = "echo forgotten | etcdctl user passwd root --interactive=false"
@@ -74,6 +75,16 @@ def test_a_changed_root_password_does_not_lock_the_operator_out(cluster):
         cluster.edit(replicas=3)
         cluster.wait_until_ready()
         assert_whole(cluster, writer, 3)
+
+        # A lost Secret is the way back in.
+        lab.api.delete("secrets", "demo-root", cluster.namespace)
+        cluster.wait("a new Secret", lambda: "demo-root" in cluster.objects("secrets"))
+        login = writer.address | TRUST | {"USER": f"root:{cluster.root_secret()['password']}"}
+        wait_for(
+            "its password to work",
+            lambda: writer.etcdctl("put", "key", "value", using=login),
+            ignoring=(CommandError,),
+        )
 
 
 def test_pods_follow_the_template_and_run_under_any_uid(cluster):

@@ -51,7 +51,7 @@ absl::StatusOr<std::string> CleanPassword(std::string_view text) {
     return absl::InvalidArgumentError(fmt::format(
         "root's password has {} bytes; choose one of 1 to {}", text.size(), kLongestPassword));
   }
-  const std::string password(text);
+  std::string password(text);
   if (password.find('\0') != std::string::npos ||
       !google::protobuf::internal::IsStructurallyValidUTF8(password)) {
     return absl::InvalidArgumentError("root's password is not text; save it as UTF-8");
@@ -95,10 +95,9 @@ std::string Secrets::RootFingerprint() const {
 }
 
 absl::StatusOr<std::string> Secrets::WantedPassword() const {
-  if (chosen_password_ && chosen_password_->ok()) return CleanPassword(**chosen_password_);
-  // The copy in NAME-root outlasts the Secret that it came from.
-  if (!RootPassword().empty()) return CleanPassword(RootPassword());
-  return chosen_password_.value_or("");
+  if (chosen_password_ && !chosen_password_->ok()) return chosen_password_->status();
+  if (chosen_password_) return CleanPassword(**chosen_password_);
+  return RootPassword().empty() ? "" : CleanPassword(RootPassword());
 }
 
 SecretData Secrets::ConnectionDetails() const {

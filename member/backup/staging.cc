@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::Open(Disk& disk, const std::st
   QUORATE_RETURN_IF_ERROR(staging->CheckFree());
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(staging->root_));
   QUORATE_ASSIGN_OR_RETURN(auto lock, disk.Open(Join(staging->root_, "lock")));
-  if (const absl::Status locked = lock->Lock(); !locked.ok()) {
+  if (absl::Status locked = lock->Lock(); !locked.ok()) {
     if (!absl::IsUnavailable(locked)) return locked;
     return absl::FailedPreconditionError(
         fmt::format("another process is restoring into {}; wait for it, or stop it", trimmed));

@@ -132,7 +132,7 @@ const char* Fault(const Config& config, const Settings& settings) {
 }
 
 absl::Status Apply(const Flag& flag, const Setting& setting, Config& config) {
-  const absl::Status status = flag.set(setting.text, config);
+  absl::Status status = flag.set(setting.text, config);
   if (status.ok()) return status;
   return absl::InvalidArgumentError(fmt::format("{}: {}", setting.source, Message(status)));
 }

@@ -101,7 +101,7 @@ absl::StatusOr<Settings> PreferFile(const std::string& path, const Settings& fla
 
 absl::StatusOr<Settings> ReadSettings(std::span<const std::string_view> arguments,
                                       std::span<const std::string_view> environment) {
-  QUORATE_ASSIGN_OR_RETURN(const Settings flags, ReadCommandLine(arguments));
+  QUORATE_ASSIGN_OR_RETURN(Settings flags, ReadCommandLine(arguments));
   if (flags.given.contains("help") || flags.given.contains("version")) return flags;
   Settings settings = ReadVariables(environment);
   const std::string file = ConfigFile(ConfigFile(flags).empty() ? settings : flags);

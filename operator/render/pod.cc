@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "operator/model/names.h"
+#include "operator/model/quantity.h"
 
 namespace quorate::render {
 namespace {
@@ -26,6 +28,12 @@ std::string ListenFlag(const char* flag, const std::string& scheme, int port) {
   return fmt::format("--{}={}://0.0.0.0:{}", flag, scheme, port);
 }
 
+// The other half of the volume is for the log, and for the copy that the state needs while it is
+// rewritten or replaced by a snapshot.
+int64_t Quota(const Spec& spec) {
+  return static_cast<int64_t>(std::min(ParseQuantity(spec.storage_size).value_or(0) / 2, 0x1p62));
+}
+
 std::vector<std::string> Flags(const Cluster& cluster, const State& state, const Member& member) {
   const Addresses addresses(cluster, state);
   const Spec& spec = cluster.spec;
@@ -41,6 +49,7 @@ std::vector<std::string> Flags(const Cluster& cluster, const State& state, const
       "--advertise-client-urls=" + addresses.ClientUrl(member.name),
       "--initial-advertise-peer-urls=" + addresses.PeerUrl(member.name),
       fmt::format("--auth-token-ttl={}", spec.token_ttl.count()),
+      fmt::format("--quota-backend-bytes={}", Quota(spec)),
       FileFlag("peer-cert-file", kPeerCertificateFile),
       FileFlag("peer-key-file", kPeerKeyFile),
       FileFlag("peer-trusted-ca-file", kPeerAuthorityFile),

@@ -89,7 +89,7 @@ spec:
                       message: cannot be changed, because the claims exist; create another cluster with that class
                   properties:
                     size:
-                      description: The size of each claim.
+                      description: The size of each claim. The store's quota is half of it.
                       type: string
                       default: 10Gi
                       maxLength: 32

@@ -24,6 +24,16 @@ class Render : public testing::Test {
   model::StartPod start_{.member = {"demo-4", MemberId{0xdef}, /*slot=*/2}};
 };
 
+TEST_F(Render, TheQuotaIsHalfTheVolumeHoweverItsSizeIsWritten) {
+  for (const auto& [size, quota] :
+       {std::pair("10Gi", "5368709120"), std::pair("1.5G", "750000000"),
+        std::pair("+2e9", "1000000000"), std::pair("1E", "500000000000000000"),
+        std::pair("100000000", "50000000")}) {
+    cluster_.spec.storage_size = size;
+    EXPECT_THAT(Flags(), Contains(std::string("--quota-backend-bytes=") + quota)) << size;
+  }
+}
+
 TEST_F(Render, AMemberWaitsForTheOperatorAndUsesTheClustersDomain) {
   EXPECT_THAT(Flags(),
               IsSupersetOf({"--await-bootstrap", "--client-cert-optional", "--auth-token-ttl=300",

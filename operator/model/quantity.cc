@@ -1,0 +1,23 @@
+#include "operator/model/quantity.h"
+
+#include <charconv>
+#include <utility>
+
+namespace quorate::model {
+
+std::optional<double> ParseQuantity(std::string_view text) {
+  constexpr std::pair<std::string_view, double> kSuffixes[] = {
+      {"n", 1e-9},    {"u", 1e-6},    {"m", 1e-3},    {"", 1},       {"k", 1e3},     {"M", 1e6},
+      {"G", 1e9},     {"T", 1e12},    {"P", 1e15},    {"E", 1e18},   {"Ki", 0x1p10}, {"Mi", 0x1p20},
+      {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"Pi", 0x1p50}, {"Ei", 0x1p60}};
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc()) return std::nullopt;
+  for (const auto& [suffix, factor] : kSuffixes) {
+    if (std::string_view(end, text.end()) == suffix) return number * factor;
+  }
+  return std::nullopt;
+}
+
+}  // namespace quorate::model

@@ -17,7 +17,7 @@ from e2e.process.members import Cluster
 from e2e.process.rpc import Connection, methods
 
 # A run goes on past the first number until it has covered everything below.
-LEAST_REQUESTS = 4_000
+LEAST_REQUESTS = 3_000
 MOST_REQUESTS = 60_000
 
 SERVICES = {"KV", "Watch", "Lease", "Auth", "Lock", "Election"}

@@ -26,7 +26,6 @@ class Requests:
         self._chance = chance
         self._pick: Callable[[Sequence[Any]], Any] = chance.choice
         self._revisions = revisions
-        self._last_grant: Message = {}
 
     def _one_in(self, times: int) -> bool:
         return self._chance.randrange(times) == 0
@@ -162,13 +161,9 @@ class Requests:
             ("RoleGet", {"role": self._pick([role, "root"])}),
             ("RoleList", {}),
             ("RoleRevokePermission", {"role": role} | span),
-            ("RoleRevokePermission", self._last_grant),
             ("AuthStatus", {}),
         ]
         name, request = self._pick(building * 3 + others)
-        if name == "RoleGrantPermission":
-            self._last_grant = {"role": role} | request["perm"]
-            del self._last_grant["permType"]
         return f"Auth/{name}", request
 
     def login(self) -> Call:

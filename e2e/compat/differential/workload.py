@@ -9,6 +9,7 @@ from e2e.compat.differential.requests import (
     LEASES,
     MAX_REQUEST_BYTES,
     PASSWORDS,
+    ROLES,
     USERS,
     Call,
     Requests,
@@ -61,6 +62,7 @@ class Workload:
             (4, lambda: self._send(requests.odd_call())),
             (1.5, self._compact),
             (2, self._watch),
+            (1, self._lend_a_permission),
             (1, self._lock),
             (1, self._elect),
             (0.4, self._raise_an_alarm),
@@ -116,6 +118,24 @@ class Workload:
         for user in self._chance.sample(USERS, 2):
             for password in PASSWORDS:
                 self._as_root("Auth/Authenticate", {"name": user, "password": password})
+
+    def _lend_a_permission(self) -> None:
+        """Chance alone would seldom revoke just what was granted."""
+        user, role = self._chance.choice(USERS), self._chance.choice(ROLES)
+        login = {"name": user, "password": self._chance.choice(PASSWORDS)}
+        span = {"key": self._chance.choice(KEYS), "range_end": b"\0"}
+        self._as_root("Auth/UserAdd", login)
+        self._as_root("Auth/Authenticate", login)
+        self._as_root("Auth/RoleAdd", {"name": role})
+        self._as_root("Auth/UserGrantRole", {"user": user, "role": role})
+        self._as_root("Auth/RoleGrantPermission", {"name": role, "perm": span | {"permType": 2}})
+        self._as_root("Auth/RoleGet", {"role": role})
+        self._comparison.ask("KV/Range", span, user)
+        if self._chance.random() < 0.5:
+            self._as_root("Auth/RoleRevokePermission", span | {"role": role})
+        else:
+            self._as_root("Auth/UserRevokeRole", {"name": user, "role": role})
+        self._comparison.ask("KV/Range", span, user)
 
     def _try_to_depose_root(self) -> None:
         if self._auth:

@@ -31,6 +31,16 @@ def test_etcdctl_reads_on_one_member_what_it_wrote_on_another(tls_cluster):
     assert etcdctl(first, "alarm", "list") == ""
 
 
+def test_a_key_that_is_deleted_and_put_in_the_compacted_revision_is_kept(cluster):
+    gateway = Gateway(*cluster.start(1))
+    gateway.put("key", "old")
+    delete = {"request_delete_range": {"key": b64("a"), "range_end": b64("\0")}}
+    put = {"request_put": {"key": b64("key"), "value": b64("new")}}
+    revision = gateway.post("kv/txn", success=[delete, put])["header"]["revision"]
+    gateway.post("kv/compaction", revision=revision, physical=True)
+    assert gateway.get("key") == "new"
+
+
 def conversation(gateway):
     """The answers to a fixed series of requests, without the terms."""
     a, b, value = b64("a"), b64("b"), b64("value")

@@ -39,6 +39,8 @@ class Workload:
         self._compacted = -1
         self._auth = False
         self._alarmed = False
+        # Revisions in which a Txn both deleted and put.
+        self._mixed: set[int] = set()
         self._requests = Requests(self._chance, lambda: (self._compacted, comparison.revision))
 
     def begin(self) -> None:
@@ -85,7 +87,10 @@ class Workload:
     def _send(self, call: Call) -> Answer:
         name, request = call
         caller = self._caller()
-        return self._comparison.ask(name, self._fit(request, caller), caller)
+        answer = self._comparison.ask(name, self._fit(request, caller), caller)
+        if {"deleted", "response_put"} <= {field for part in parts(answer) for field in part}:
+            self._mixed.add(self._comparison.revision)
+        return answer
 
     def _fit(self, request: Message, caller: str) -> Message:
         """Alters the requests for which etcd 3.5 cannot give the expected answer."""
@@ -104,6 +109,9 @@ class Workload:
 
     def _compact(self) -> None:
         revision = self._requests.revision()
+        # etcd 3.5 loses a key that was deleted and put again in the revision it compacts to.
+        if revision in self._mixed:
+            return
         answer = self._send(("KV/Compact", {"revision": revision, "physical": True}))
         if not isinstance(answer, Error):
             self._compacted = revision

@@ -289,6 +289,18 @@ TEST_F(GrpcTest, OutlivesRandomFrames) {
   EXPECT_TRUE(thread_.Await([&] { return server_->connection_count() == 1; }));
 }
 
+TEST_F(GrpcTest, ResetsAStreamWhoseHeaderHoldsALineBreak) {
+  StartPlain();
+  RawClient client(port_);
+  // The preface, empty settings, and on stream 1 a POST to / with the header "x: \n".
+  client.Send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + std::string({0, 0, 0, 4, 0, 0, 0, 0, 0}));
+  client.Send(std::string({0, 0, 8, 1, 4, 0, 0, 0, 1}) + "\x83\x86\x84");
+  client.Send(std::string({0, 1, 'x', 1, '\n'}));
+  const std::string protocol_error({0, 0, 4, 3, 0, 0, 0, 0, 1, 0, 0, 0, 1});
+  EXPECT_TRUE(client.ReadThrough(protocol_error).ends_with(protocol_error));
+  EXPECT_EQ(Unary("/echo", "hello"), "hello");
+}
+
 TEST_F(GrpcTest, ARequiredCertificateNamesTheCaller) {
   StartTls(ClientCertificates::kRequired);
   ConnectAs(ca_.Issue("alice"));

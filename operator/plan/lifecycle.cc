@@ -168,12 +168,11 @@ std::optional<Step> AdoptClaims(const Observed& observed) {
   };
   for (const auto& [name, claim] : observed.claims) {
     if (IsStray(observed, claim) || HasMember(state, name)) continue;
-    Member& member =
-        state.members.emplace_back(Member{name, claim.member_id, claim.slot, Standing::kDismissed});
+    Member& member = state.members.emplace_back(
+        Member{name, claim.member_id, claim.slot, Standing::kDismissed, /*voted=*/true});
     if (number(member) < observed.state->next_number) continue;
     // The state is older than the data, as after a restore from a backup.
     member.standing = Standing::kVoter;
-    member.voted = true;
     state.next_number = std::max(state.next_number, number(member) + 1);
     state.founded = true;
   }

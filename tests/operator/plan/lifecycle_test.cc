@@ -250,6 +250,19 @@ TEST_F(Lifecycle, ARebuiltStateDoesNotReuseTheNameOfAVoterWhoseClaimIsGone) {
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-2", "demo-4"));
 }
 
+TEST_F(Lifecycle, AClaimOfUnknownPastIsKeptUntilTheClusterIsWhole) {
+  Scale(5);
+  Scale(3);
+  world_.SetPower("node2", false);
+  world_.kube.claims["demo-5"] = {
+      .uid = "restored", .cluster_id = world_.state().cluster_id, .member_id = MemberId{5}};
+  world_.Run(10);
+  EXPECT_THAT(world_.kube.claims, Contains(Key("demo-5")));
+  world_.SetPower("node2", true);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(world_.kube.claims.size(), 3);
+}
+
 TEST_F(Lifecycle, AnAdoptedPodWithOtherSettingsIsNotReady) {
   world_.kube.pods.at("demo-2").orphaned = true;
   world_.kube.pods.at("demo-2").outdated = true;

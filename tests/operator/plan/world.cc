@@ -45,7 +45,7 @@ void World::ReplaceState(std::optional<State> state) {
   kube.state = std::move(state);
   ++state_version_;
   // Which names were used is lost with the state.
-  ids_ever_.clear();
+  names_ever_.clear();
   ever_voted_.clear();
 }
 
@@ -236,9 +236,10 @@ bool World::RunUntil(const std::string& description) {
 absl::Status World::Do(const SaveState& step, const Sight& sight) {
   if (sight.state_version != state_version_) return Conflict();
   for (const Member& member : step.state.members) {
-    const MemberId first = ids_ever_.try_emplace(member.name, member.id).first->second;
-    const bool adopted = kube.claims.contains(member.name);
-    EXPECT_TRUE(first == member.id || adopted) << member.name << " is used again";
+    const bool is_new =
+        member.standing == Standing::kPlanned && !HasMember(*kube.state, member.name);
+    const bool unused = names_ever_.insert(member.name).second;
+    EXPECT_TRUE(unused || !is_new) << member.name << " is used again";
   }
   const auto steps = [](const std::optional<State>& state) {
     return state && state->operation ? state->operation->steps : std::vector<VerifiedChange>();

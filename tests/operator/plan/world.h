@@ -102,7 +102,7 @@ class World {
   int last_uid_ = 0;
   bool has_had_clients_ = false;
   std::set<std::string> ever_voted_;
-  ByName<MemberId> ids_ever_;
+  std::set<std::string> names_ever_;
   ByName<Placement> placements_;
   ByName<Setback> setbacks_;
   std::string acknowledged_;

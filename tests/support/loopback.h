@@ -55,7 +55,8 @@ class RawClient {
   bool ReadMore() {
     std::array<char, 64 << 10> buffer;
     const ssize_t size = recv(socket_.descriptor(), buffer.data(), buffer.size(), 0);
-    QUORATE_CHECK(size >= 0 || errno != EAGAIN, "the server is silent after {} bytes", unread_.size());
+    QUORATE_CHECK(size >= 0 || errno != EAGAIN, "the server is silent after {} bytes",
+                  unread_.size());
     if (size > 0) unread_.append(buffer.data(), size);
     return size > 0;
   }

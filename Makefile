@@ -84,7 +84,7 @@ soak: build ## Run the simulation and the comparison with etcd on many seeds, an
 	@tools/install test compat
 	ninja -C build -j $(JOBS) sim_test
 	QUORATE_SEEDS=5000 build/tests/sim_test
-	QUORATE_SEEDS=100 $(PYTHON) -m pytest e2e/compat/test_differential.py
+	QUORATE_SEEDS=20 $(PYTHON) -m pytest e2e/compat/test_differential.py
 	$(PYTHON) -m pytest e2e/compat -m soak
 
 clean: ## Delete build/

@@ -50,7 +50,7 @@ test-compat: build ## Compare answers with etcd's, and run software that was wri
 	$(PYTHON) -m pytest e2e/compat -m 'not soak' $(PYTEST_ARGS)
 
 test-kubernetes: root images ## Test the chart and images on a local Kubernetes (needs root)
-	@tools/install lab test
+	@tools/install compat lab test
 	$(PYTHON) -m pytest e2e/kubernetes --verbose --durations=10 $(PYTEST_ARGS)
 
 lint: build/build.ninja ## Run every formatter's check and every linter

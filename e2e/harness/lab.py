@@ -1,11 +1,13 @@
 """One lab (e2e/lab), and the faults that it can stage."""
 
+import ctypes
 import json
 import os
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from e2e.lab.api import Api, Object, name_of
 
@@ -37,6 +39,11 @@ def addresses_on(node: str) -> str:
 def is_ready(pod: Object) -> bool:
     conditions = {c["type"]: c["status"] for c in pod["status"].get("conditions", [])}
     return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
+
+
+def _enter_network(namespace: IO[str]) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), 0) != 0:
+        raise OSError(ctypes.get_errno(), f"cannot enter {namespace.name}")
 
 
 class Lab:
@@ -76,6 +83,17 @@ class Lab:
     def run(self, *command: str, stdin: str = "") -> str:
         """Runs a command such as kubectl or helm, from the project's root. Returns its output."""
         return self._lab("run", *command, stdin=stdin)
+
+    @contextmanager
+    def network(self) -> Iterator[None]:
+        """Within the block, this thread and what it starts are on the control plane's network."""
+        control = Path(f"/run/netns/quorate-{self.name}-control")
+        with Path("/proc/thread-self/ns/net").open() as own, control.open() as labs:
+            _enter_network(labs)
+            try:
+                yield
+            finally:
+                _enter_network(own)
 
     def apply(self, manifest: Object, *flags: str) -> str:
         return self.run("kubectl", "apply", "--filename=-", *flags, stdin=json.dumps(manifest))

@@ -1,0 +1,131 @@
+"""Runs Patroni with a real PostgreSQL."""
+
+import json
+import os
+import pwd
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psycopg2
+
+from e2e.compat.programs import Program
+from e2e.process.members import HOST, new_port
+from e2e.waiting import wait_for
+
+Settings = dict[str, Any]
+
+PATIENCE = 120
+
+# PostgreSQL refuses to run as root.
+ACCOUNT = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
+
+
+@contextmanager
+def new_home() -> Iterator[Path]:
+    """pytest's own folders are closed to other users."""
+    with tempfile.TemporaryDirectory(prefix="quorate-patroni-") as folder:
+        shutil.chown(folder, ACCOUNT.pw_uid)
+        yield Path(folder)
+
+
+def mount_secret(secret: Mapping[str, str], folder: Path) -> Settings:
+    """Takes the keys of a cluster's root Secret, and returns Patroni's settings for them."""
+    settings = {"protocol": "https", "username": secret["username"], "password": secret["password"]}
+    for setting, name in {"cacert": "ca.crt", "cert": "tls.crt", "key": "tls.key"}.items():
+        (folder / name).write_text(secret[name])
+        shutil.chown(folder / name, ACCOUNT.pw_uid)
+        settings[setting] = str(folder / name)
+    return settings
+
+
+class Database:
+    """One Patroni and its PostgreSQL."""
+
+    def __init__(self, name: str, home: Path, store: Settings) -> None:
+        self.name = name
+        self._home = home
+        self._store = store
+        self._port = new_port()
+
+    def _settings(self) -> Settings:
+        api, address = f"{HOST}:{new_port()}", f"{HOST}:{self._port}"
+        return {
+            "scope": "demo",
+            "name": self.name,
+            "etcd3": self._store,
+            "restapi": {"listen": api, "connect_address": api},
+            "watchdog": {"mode": "off"},
+            "bootstrap": {
+                "dcs": {"ttl": 20, "loop_wait": 1, "retry_timeout": 9},
+                "initdb": ["no-sync"],
+            },
+            "postgresql": {
+                "listen": address,
+                "connect_address": address,
+                "bin_dir": "/usr/lib/postgresql/15/bin",
+                "data_dir": str(self._home / self.name),
+                "pgpass": str(self._home / f"{self.name}.pgpass"),
+                "parameters": {"unix_socket_directories": "", "fsync": "off"},
+                "basebackup": ["no-sync", {"checkpoint": "fast"}],
+                "pg_hba": [f"host {each} all 127.0.0.0/8 md5" for each in ["all", "replication"]],
+                "authentication": {
+                    "superuser": {"username": "postgres", "password": "postgres"},
+                    "replication": {"username": "replicator", "password": "replicator"},
+                },
+            },
+        }
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Leaving the block ends both programs at once, with no chance to give up the lease."""
+        file = self._home / f"{self.name}.yaml"
+        file.write_text(json.dumps(self._settings()))
+        shutil.chown(file, ACCOUNT.pw_uid)
+        user = {"user": ACCOUNT.pw_uid, "group": ACCOUNT.pw_gid, "cwd": self._home}
+        try:
+            with Program(["patroni", str(file)], file.with_suffix(".log"), **user) as patroni:
+                self._patroni = patroni
+                yield
+        finally:
+            with suppress(FileNotFoundError, ProcessLookupError):
+                lock = self._home / self.name / "postmaster.pid"
+                os.kill(int(lock.read_text().split()[0]), signal.SIGQUIT)
+                wait_for("PostgreSQL to end", lambda: not lock.exists())
+
+    def query(self, statement: str) -> list[Any] | None:
+        login: Settings = {"user": "postgres", "password": "postgres", "connect_timeout": 30}
+        with closing(psycopg2.connect(host=HOST, port=self._port, **login)) as connection:
+            connection.autocommit = True
+            cursor = connection.cursor()
+            cursor.execute(statement)
+            return [row[0] for row in cursor] if cursor.description else None
+
+    def wait_until(self, statement: str, rows: list[Any]) -> None:
+        def holds() -> bool:
+            self._patroni.require_running()
+            return self.query(statement) == rows
+
+        wait_for(
+            f"{rows} from {self.name} for: {statement}",
+            holds,
+            PATIENCE,
+            interval=0.25,
+            ignoring=(psycopg2.Error,),
+        )
+
+
+@contextmanager
+def primary_with_standby(first: Database, second: Database) -> Iterator[ExitStack]:
+    """Both have the table `notes`, with the note "before". Closing the result kills the primary."""
+    with ExitStack() as primary, ExitStack() as standby:
+        primary.enter_context(first.running())
+        first.wait_until("SELECT count(*) FROM pg_roles WHERE rolname = 'replicator'", [1])
+        first.query("CREATE TABLE notes AS SELECT 'before' AS note")
+        standby.enter_context(second.running())
+        second.wait_until("SELECT note FROM notes", ["before"])
+        yield primary

@@ -99,11 +99,15 @@ void History::Note(KeyEntry& entry, Change change, const mvccpb::KeyValue& recor
 std::optional<Change> History::Write(KeyEntry& entry, Change change,
                                      const mvccpb::KeyValue& record) {
   Event& event = unwritten_.emplace_back(Event{.change = change, .key = entry.key});
-  if (entry.live()) event.replaced = entry.changes.back();
+  const std::optional<Change> last =
+      entry.live() ? std::optional(entry.changes.back()) : std::nullopt;
+  // A Txn can change a key twice. A watcher is shown the value from before the whole revision.
+  const Change* before = last ? entry.PutAt(change.revision - 1) : nullptr;
+  if (before != nullptr) event.replaced = *before;
   event.record = record.SerializeAsString();
   event.change.bytes = static_cast<uint32_t>(event.record.size());
   Note(entry, event.change, record, event.record);
-  return event.replaced;
+  return last;
 }
 
 Change History::NextChange(bool deleted) {

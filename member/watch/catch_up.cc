@@ -38,7 +38,12 @@ absl::Status ReadReplaced(const engine::Reader& reader, std::vector<Replaced>& w
 const store::Change* ReplacedPut(const store::History& history, const Event& event) {
   if (event.revision <= history.compacted()) return nullptr;
   const store::KeyEntry* entry = history.index().Find(event.key);
-  return entry == nullptr ? nullptr : entry->PutAt(event.revision - 1);
+  if (entry == nullptr) return nullptr;
+  // A put that follows a delete in its own revision creates the key, and so replaces nothing.
+  const auto* first =
+      std::ranges::lower_bound(entry->changes, event.revision, {}, &store::Change::revision);
+  const bool recreates = !event.deleted && first != entry->changes.end() && first->deleted;
+  return recreates ? nullptr : entry->PutAt(event.revision - 1);
 }
 
 // The first revision among `positions` that the watcher cannot be sent now. After the page, if

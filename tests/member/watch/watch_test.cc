@@ -69,6 +69,19 @@ TEST_F(WatchTest, FiltersAndPreviousValuesAreTheSameLiveAndFromHistory) {
                                                    "5: a=1@2 a=2@3 a=3@5"));
 }
 
+TEST_F(WatchTest, AKeyThatATxnChangesTwiceShowsTheValueFromBeforeItUnlessItIsCreated) {
+  const std::string erase = "success { request_delete_range { key: 'a' range_end: '\\0' } }";
+  const std::string put = "success { request_put { key: 'a' value: '2' } }";
+  const std::string other_put = "success { request_put { key: 'a' value: '3' } }";
+  cluster_.Put("a", "1");
+  Watch("key: 'a' prev_kv: true");
+  cluster_.Write("txn {" + erase + put + "}");
+  cluster_.Write("txn {" + other_put + erase + "}");
+  EXPECT_THAT(client_.Read(), ElementsAre("0: -a@3<1 a=2@3", "0: a=3@4<2 -a@4<2"));
+  Watch("key: 'a' prev_kv: true start_revision: 3");
+  EXPECT_THAT(client_.Read(), ElementsAre("1: -a@3<1 a=2@3 a=3@4<2 -a@4<2"));
+}
+
 TEST_F(WatchTest, ALargeDeleteReachesAWatcherWholeWithItsPreviousValues) {
   for (int group = 0; group < 12; ++group) {
     std::string puts;

@@ -8,16 +8,6 @@
 
 namespace quorate::archive {
 
-absl::Status AddRecords(const api::Records& records, engine::Replacement& replacement) {
-  if (records.keys_size() != records.values_size()) {
-    return absl::DataLossError("a run of records is malformed");
-  }
-  for (int i = 0; i < records.keys_size(); ++i) {
-    QUORATE_RETURN_IF_ERROR(replacement.Add(records.keys(i), records.values(i)));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Detach(const Copy& copy, engine::Engine& engine) {
   using store::Table;
   engine::Batch batch;

@@ -3,7 +3,6 @@
 
 #include <string>
 
-#include "member/api/peer.pb.h"
 #include "member/archive/archive.h"
 #include "member/backup/import.h"
 #include "member/base/clock.h"
@@ -18,8 +17,6 @@ struct Copy {
   // Of its archive, if it had one.
   std::string family;
 };
-
-absl::Status AddRecords(const api::Records& records, engine::Replacement& replacement);
 
 // Drops what belonged to the old cluster: its members, alarms, tokens and backlog.
 absl::Status Detach(const Copy& copy, engine::Engine& engine);

@@ -1,6 +1,7 @@
 #include "member/archive/remains.h"
 
 #include "member/replica/replica.h"
+#include "member/store/records.h"
 #include "member/store/tables.h"
 
 namespace quorate::archive {
@@ -23,28 +24,17 @@ bool Remains::done() const {
 
 absl::StatusOr<ExportResponse> Remains::Next() {
   ExportResponse response;
-  size_t bytes = 0;
   if (!next_key_) {
-    while (!done() && bytes < kExportBytes) {
+    for (size_t bytes = 0; !done() && bytes < kExportBytes;) {
       response.add_entries(replica_.core().log().At(LogIndex{next_index_++}).SerializeAsString());
       bytes += response.entries().rbegin()->size();
     }
     return response;
   }
-  api::Records records;
-  const std::string start = *std::exchange(next_key_, std::nullopt);
-  QUORATE_RETURN_IF_ERROR(view_->Scan(start, [&](std::string_view key, std::string_view value) {
-    if (bytes >= kExportBytes) {
-      next_key_ = key;
-      return false;
-    }
-    if (store::Table{key.front()} == store::Table::kBacklog) return true;
-    records.add_keys(key.data(), key.size());
-    records.add_values(value.data(), value.size());
-    bytes += key.size() + value.size();
-    return true;
-  }));
-  response.set_records(records.SerializeAsString());
+  QUORATE_ASSIGN_OR_RETURN(store::RecordRun run,
+                           store::ReadRecords(*view_, *next_key_, kExportBytes));
+  next_key_ = std::move(run.next);
+  response.set_records(std::move(run.encoded));
   return response;
 }
 
@@ -55,7 +45,7 @@ absl::Status Rebuilder::Add(const ExportResponse& response) {
       QUORATE_ASSIGN_OR_RETURN(replacement_, engine_.Replace());
     }
     QUORATE_RETURN_IF_ERROR(store::Parse(response.records(), records_));
-    QUORATE_RETURN_IF_ERROR(AddRecords(records_, *replacement_));
+    QUORATE_RETURN_IF_ERROR(store::AddRecords(records_, *replacement_));
   }
   if (response.entries().empty()) return absl::OkStatus();
   QUORATE_RETURN_IF_ERROR(Open());

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "member/api/admin.pb.h"
+#include "member/api/peer.pb.h"
 #include "member/archive/copy.h"
 #include "member/store/store.h"
 

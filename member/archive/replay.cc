@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "member/archive/frames.h"
+#include "member/store/records.h"
 #include "member/store/tables.h"
 
 namespace quorate::archive {
@@ -95,7 +96,8 @@ absl::StatusOr<Copy> LoadSnapshot(const Archive& archive, const Item& item,
     QUORATE_RETURN_IF_ERROR(ParseFrame(archive, item, frame, read));
     QUORATE_RETURN_IF_ERROR(await());
     written.Swap(&read);
-    writing = std::async(std::launch::async, [&] { return AddRecords(written, *replacement); });
+    writing =
+        std::async(std::launch::async, [&] { return store::AddRecords(written, *replacement); });
     return absl::OkStatus();
   }));
   QUORATE_RETURN_IF_ERROR(await());

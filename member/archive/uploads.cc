@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "member/api/peer.pb.h"
 #include "member/archive/catalog.h"
 #include "member/objects/sealed.h"
 #include "member/store/backlog.h"
+#include "member/store/records.h"
 #include "member/store/tables.h"
 
 namespace quorate::archive {
@@ -26,9 +26,7 @@ absl::Status AddHeader(objects::Sealer& sealer, const Item& item, const Point& p
 }
 
 // One entry can delete any number of keys, so its effect may have to span frames.
-absl::Status SplitIntoFrames(std::string_view encoded, std::vector<std::string>& frames) {
-  api::Effects whole;
-  QUORATE_RETURN_IF_ERROR(store::Parse(encoded, whole));
+void SplitIntoFrames(api::Effects& whole, std::vector<std::string>& frames) {
   for (api::Effects::Effect& effect : *whole.mutable_effects()) {
     auto records = std::move(*effect.mutable_records());
     effect.clear_records();
@@ -43,15 +41,18 @@ absl::Status SplitIntoFrames(std::string_view encoded, std::vector<std::string>&
       frames.push_back(frame.SerializeAsString());
     } while (next != records.end());
   }
-  return absl::OkStatus();
 }
 
-// Encoded Effects can be joined without parsing them.
-absl::Status AddToFrames(std::string_view encoded, std::vector<std::string>& frames) {
-  if (encoded.size() > 4 * kFrameBytes) return SplitIntoFrames(encoded, frames);
-  if (frames.empty() || frames.back().size() >= kFrameBytes) frames.emplace_back();
-  frames.back().append(encoded);
-  return absl::OkStatus();
+// Returns the size of `run`. Encoded Effects can be joined without parsing them.
+size_t AddToFrames(api::Effects& run, std::vector<std::string>& frames) {
+  const size_t bytes = run.ByteSizeLong();
+  if (bytes > 4 * kFrameBytes) {
+    SplitIntoFrames(run, frames);
+  } else {
+    if (frames.empty() || frames.back().size() >= kFrameBytes) frames.emplace_back();
+    run.AppendToString(&frames.back());
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -65,23 +66,12 @@ absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive, const
   QUORATE_RETURN_IF_ERROR(needs_head ? WriteHead(bucket, moment.mark, "") : has_head);
 
   objects::Sealer sealer(bucket, item.key, archive.secret);
-  absl::Status added = AddHeader(sealer, item, item.point, moment.compact_revision);
-  api::Records records;
-  size_t bytes = 0;
-  const auto flush = [&] {
-    if (added.ok()) added = sealer.Add(records.SerializeAsString());
-    records.Clear();
-    bytes = 0;
-  };
-  QUORATE_RETURN_IF_ERROR(moment.view->Scan("", [&](std::string_view key, std::string_view value) {
-    if (!store::IsArchived(key)) return true;
-    records.add_keys(key.data(), key.size());
-    records.add_values(value.data(), value.size());
-    if ((bytes += key.size() + value.size()) >= kFrameBytes) flush();
-    return added.ok();
-  }));
-  flush();
-  QUORATE_RETURN_IF_ERROR(added);
+  QUORATE_RETURN_IF_ERROR(AddHeader(sealer, item, item.point, moment.compact_revision));
+  for (store::RecordRun run{.next = ""}; run.next;) {
+    QUORATE_ASSIGN_OR_RETURN(
+        run, store::ReadRecords(*moment.view, *run.next, kFrameBytes, store::IsArchived));
+    QUORATE_RETURN_IF_ERROR(sealer.Add(run.encoded));
+  }
   QUORATE_ASSIGN_OR_RETURN(const objects::Stored stored, sealer.Finish());
   if (item.first) QUORATE_RETURN_IF_ERROR(WriteHead(bucket, moment.mark, item.key));
 
@@ -96,21 +86,18 @@ absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive, const
 absl::StatusOr<Item> UploadChanges(const Archive& archive, const Moment& moment,
                                    const Point& after) {
   std::vector<std::string> frames;
-  std::string last_run;
+  Point last = after;
   size_t bytes = 0;
   absl::Status added;
-  QUORATE_RETURN_IF_ERROR(
-      store::ScanBacklog(*moment.view, after.index(), [&](std::string_view encoded) {
-        added = AddToFrames(encoded, frames);
-        last_run = encoded;
-        return added.ok() && (bytes += encoded.size()) < kChangesBytes;
-      }));
+  QUORATE_RETURN_IF_ERROR(store::ScanBacklog(*moment.view, after.index(), [&](api::Effects& run) {
+    added = store::AddHistory(*moment.view, last.revision(), run);
+    last = run.effects().rbegin()->point();
+    return added.ok() && (bytes += AddToFrames(run, frames)) < kChangesBytes;
+  }));
   QUORATE_RETURN_IF_ERROR(added);
-  api::Effects last;
-  QUORATE_RETURN_IF_ERROR(store::Parse(last_run, last));
-  if (last.effects().empty()) return absl::DataLossError("the backlog ends before its mark");
+  if (frames.empty()) return absl::DataLossError("the backlog ends before its mark");
 
-  Item item = ChangesItem(moment.mark.line(), after.index(), last.effects().rbegin()->point());
+  Item item = ChangesItem(moment.mark.line(), after.index(), last);
   objects::Sealer sealer(*archive.bucket, item.key, archive.secret);
   QUORATE_RETURN_IF_ERROR(AddHeader(sealer, item, after, 0));
   for (const std::string& frame : frames) QUORATE_RETURN_IF_ERROR(sealer.Add(frame));
@@ -121,16 +108,14 @@ absl::StatusOr<Item> UploadChanges(const Archive& archive, const Moment& moment,
 
 absl::StatusOr<bool> HasPassedThrough(const Moment& moment, const Point& point) {
   if (point.index() == moment.mark.released().index()) return Same(point, moment.mark.released());
-  api::Effects run;
-  absl::Status parsed;
+  bool passed = false;
   QUORATE_RETURN_IF_ERROR(
-      store::ScanBacklog(*moment.view, point.index() - 1, [&](std::string_view encoded) {
-        parsed = store::Parse(encoded, run);
+      store::ScanBacklog(*moment.view, point.index() - 1, [&](const api::Effects& run) {
+        passed = std::ranges::any_of(
+            run.effects(), [&](const auto& effect) { return Same(effect.point(), point); });
         return false;
       }));
-  QUORATE_RETURN_IF_ERROR(parsed);
-  return std::ranges::any_of(run.effects(),
-                             [&](const auto& effect) { return Same(effect.point(), point); });
+  return passed;
 }
 
 }  // namespace quorate::archive

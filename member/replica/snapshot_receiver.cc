@@ -2,6 +2,7 @@
 
 #include "member/base/hash.h"
 #include "member/base/log.h"
+#include "member/store/records.h"
 
 namespace quorate::replica {
 namespace {
@@ -11,13 +12,10 @@ using Chunk = api::PeerMessage::SnapshotChunk;
 // Returns false if the chunk was damaged on its way.
 absl::StatusOr<bool> StoreChunk(const Chunk& chunk, engine::Replacement& replacement) {
   api::Records records;
-  if (Checksum(chunk.records()) != chunk.checksum() || !records.ParseFromString(chunk.records()) ||
-      records.keys_size() != records.values_size()) {
+  if (Checksum(chunk.records()) != chunk.checksum() || !records.ParseFromString(chunk.records())) {
     return false;
   }
-  for (int i = 0; i < records.keys_size(); ++i) {
-    QUORATE_RETURN_IF_ERROR(replacement.Add(records.keys(i), records.values(i)));
-  }
+  QUORATE_RETURN_IF_ERROR(store::AddRecords(records, replacement));
   return true;
 }
 

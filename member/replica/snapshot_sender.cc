@@ -4,6 +4,7 @@
 
 #include "member/base/hash.h"
 #include "member/base/log.h"
+#include "member/store/records.h"
 
 namespace quorate::replica {
 namespace {
@@ -17,21 +18,10 @@ struct Piece {
 
 absl::StatusOr<Piece> ReadPiece(const engine::Reader& view, const std::string& start,
                                 uint64_t max_bytes) {
-  Piece piece;
-  api::Records records;
-  uint64_t bytes = 0;
-  QUORATE_RETURN_IF_ERROR(view.Scan(start, [&](std::string_view key, std::string_view value) {
-    if (bytes >= max_bytes) {
-      piece.next = key;
-      return false;
-    }
-    records.add_keys(key.data(), key.size());
-    records.add_values(value.data(), value.size());
-    bytes += key.size() + value.size();
-    return true;
-  }));
+  QUORATE_ASSIGN_OR_RETURN(store::RecordRun run, store::ReadRecords(view, start, max_bytes));
+  Piece piece{.next = std::move(run.next)};
   api::PeerMessage::SnapshotChunk& chunk = *piece.message.mutable_snapshot_chunk();
-  chunk.set_records(records.SerializeAsString());
+  chunk.set_records(std::move(run.encoded));
   chunk.set_checksum(Checksum(chunk.records()));
   chunk.set_last(!piece.next);
   return piece;

@@ -2,26 +2,35 @@
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
+#include <limits>
 
 #include "member/store/tables.h"
 
 namespace quorate::store {
 namespace {
 
-constexpr size_t kRunNameBytes = 16;
-// So that a cap on the bytes also bounds the number of runs, each of which takes memory.
+constexpr size_t kRunNameBytes = 24;
+// So that a cap on the bytes also bounds the number of runs and records, which take memory.
 constexpr uint64_t kRunOverhead = 256;
+constexpr uint64_t kEventOverhead = 16;
 
-// The time is in the name so that opening a store need not parse the record.
-std::string RunName(uint64_t last_index, uint64_t first_time_ms) {
+std::string RunName(uint64_t last_index, uint64_t first_time_ms = 0, uint64_t size = 0) {
   std::string name(kRunNameBytes, '\0');
   auto* bytes = reinterpret_cast<unsigned char*>(name.data());
   boost::endian::store_big_u64(bytes, last_index);
   boost::endian::store_big_u64(bytes + 8, first_time_ms);
+  boost::endian::store_big_u64(bytes + 16, size);
   return name;
 }
 
 }  // namespace
+
+// All of it is in the name, so that opening a store need not parse the record.
+std::string Backlog::Run::Name() const { return RunName(last_index, first_time_ms, bytes); }
+
+Revision Backlog::NeedsAfter() const {
+  return mark_.keeping() ? mark_.released().revision() : std::numeric_limits<Revision>::max();
+}
 
 std::optional<uint64_t> Backlog::FirstTimeAfter(uint64_t index) const {
   const auto run = std::ranges::upper_bound(runs_, index, {}, &Run::last_index);
@@ -46,6 +55,8 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
     return;
   }
   Advance(entry, effect.revision);
+  if (noted_.effects().empty()) noted_run_ = {.first_time_ms = mark_.head().time_ms()};
+  noted_run_.last_index = entry.index();
   // Leases that expire together take a revision each, and each of those can be restored.
   api::Effects::Effect* noted = nullptr;
   const auto part_at = [&](Revision revision) -> api::Effects::Effect& {
@@ -56,9 +67,8 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
     return *noted;
   };
   for (const Event& event : effect.events) {
-    api::Effects::Record& record = *part_at(event.change.revision).add_records();
-    record.set_key(HistoryKey(event.change));
-    record.set_value(event.record);
+    part_at(event.change.revision);
+    noted_run_.bytes += event.record.size() + kEventOverhead;
   }
   api::Effects::Effect& last = part_at(effect.revision);
   if (effect.compaction) last.set_compact_revision(*effect.compaction);
@@ -68,13 +78,6 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
     record.set_key(mutation.key);
     if (mutation.value) record.set_value(*mutation.value);
   }
-  if (encoded_.empty()) encoded_run_.first_time_ms = mark_.head().time_ms();
-  encoded_run_.last_index = entry.index();
-  const size_t before = encoded_.size();
-  noted_.AppendToString(&encoded_);
-  // Clearing keeps the memory for the next entry, which is too much after a rare large one.
-  if (encoded_.size() - before > (64 << 10)) noted_ = {};
-  noted_.Clear();
 }
 
 void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Revision revision) {
@@ -98,9 +101,9 @@ void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Re
   *mark_.mutable_released() = mark_.head();
 }
 
-void Backlog::Keep(uint64_t last_index, uint64_t first_time_ms, size_t size) {
-  runs_.push_back({last_index, first_time_ms, size + kRunOverhead});
-  bytes_ += runs_.back().bytes;
+void Backlog::Keep(const Run& run) {
+  runs_.push_back(run);
+  bytes_ += run.bytes;
 }
 
 void Backlog::FindReleased() {
@@ -110,24 +113,28 @@ void Backlog::FindReleased() {
 }
 
 void Backlog::Commit(int budget) {
-  if (!encoded_.empty()) {
-    Keep(encoded_run_.last_index, encoded_run_.first_time_ms, encoded_.size());
-    const std::string name = RunName(encoded_run_.last_index, encoded_run_.first_time_ms);
-    batch_.push_back({RecordKey(Table::kBacklog, name), std::exchange(encoded_, {})});
+  if (!noted_.effects().empty()) {
+    std::string encoded = noted_.SerializeAsString();
+    // Clearing keeps the memory for the next run, which is too much after a rare large one.
+    if (encoded.size() > (64 << 10)) noted_ = {};
+    noted_.Clear();
+    noted_run_.bytes += encoded.size() + kRunOverhead;
+    Keep(noted_run_);
+    batch_.push_back({RecordKey(Table::kBacklog, noted_run_.Name()), std::move(encoded)});
   }
   if (std::exchange(mark_changed_, false)) Save(batch_, Table::kArchiveMark, "", mark_);
   FindReleased();
   for (; released_ > 0 && budget > 0; --released_, --budget) {
-    Erase(batch_, Table::kBacklog, RunName(runs_.front().last_index, runs_.front().first_time_ms));
+    Erase(batch_, Table::kBacklog, runs_.front().Name());
     runs_.pop_front();
   }
 }
 
-absl::Status Backlog::Load(std::string_view name, std::string_view bytes) {
+absl::Status Backlog::Load(std::string_view name) {
   if (name.size() != kRunNameBytes) return absl::DataLossError("the backlog is malformed");
   const auto* numbers = reinterpret_cast<const unsigned char*>(name.data());
-  Keep(boost::endian::load_big_u64(numbers), boost::endian::load_big_u64(numbers + 8),
-       bytes.size());
+  Keep({boost::endian::load_big_u64(numbers), boost::endian::load_big_u64(numbers + 8),
+        boost::endian::load_big_u64(numbers + 16)});
   return absl::OkStatus();
 }
 
@@ -139,11 +146,45 @@ absl::Status Backlog::LoadMark(std::string_view bytes) {
 }
 
 absl::Status ScanBacklog(const engine::Reader& reader, uint64_t index,
-                         absl::FunctionRef<bool(std::string_view)> visit) {
-  return reader.Scan(RecordKey(Table::kBacklog, RunName(index + 1, 0)),
-                     [&](std::string_view key, std::string_view bytes) {
-                       return Table{key.front()} == Table::kBacklog && visit(bytes);
-                     });
+                         absl::FunctionRef<bool(api::Effects&)> visit) {
+  api::Effects run;
+  absl::Status parsed;
+  const auto visit_record = [&](std::string_view key, std::string_view bytes) {
+    if (Table{key.front()} != Table::kBacklog) return false;
+    parsed = Parse(bytes, run);
+    auto& effects = *run.mutable_effects();
+    effects.erase(effects.begin(), std::ranges::find_if(effects, [&](const auto& effect) {
+                    return effect.point().index() > index;
+                  }));
+    return parsed.ok() && (effects.empty() || visit(run));
+  };
+  QUORATE_RETURN_IF_ERROR(
+      reader.Scan(RecordKey(Table::kBacklog, RunName(index + 1)), visit_record));
+  return parsed;
+}
+
+absl::Status AddHistory(const engine::Reader& reader, Revision after, api::Effects& run) {
+  // A revision's records belong to the first effect that has it.
+  auto effect = run.mutable_effects()->begin();
+  const auto end = run.mutable_effects()->end();
+  Revision reached = after;
+  std::string next_revision = HistoryKey({after + 1});
+  const auto add = [&](std::string_view key, std::string_view bytes) {
+    if (key >= next_revision) {
+      while (effect != end && effect->point().revision() <= reached) ++effect;
+      next_revision = HistoryKey({reached + 2});
+      if (effect == end || key != HistoryKey({reached + 1})) return false;
+      ++reached;
+    }
+    api::Effects::Record& record = *effect->add_records();
+    record.set_key(key.data(), key.size());
+    record.set_value(bytes.data(), bytes.size());
+    return true;
+  };
+  QUORATE_RETURN_IF_ERROR(reader.Scan(HistoryKey({after + 1}), add));
+  if (reached == run.effects().rbegin()->point().revision()) return absl::OkStatus();
+  return absl::DataLossError(
+      fmt::format("the history lacks revision {}, which is not yet shipped", reached + 1));
 }
 
 }  // namespace quorate::store

@@ -15,6 +15,9 @@ namespace quorate::store {
 // The effects of committed entries that the archive does not have yet. They are part of the state,
 // so every member holds them, one that was rebuilt from a snapshot too, and any leader can go on
 // shipping where the last one stopped.
+//
+// What they did to keys is in the history already, and a second copy would double what the engine
+// writes. So the backlog has only their revisions, and the history keeps the records for it.
 class Backlog {
  public:
   // Changes are added to `batch`.
@@ -23,6 +26,8 @@ class Backlog {
   const api::ArchiveMark& mark() const { return mark_; }
   // What the effects that are not released take, on disk and in memory.
   uint64_t bytes() const { return bytes_; }
+  // The history's records after this revision must stay in the engine, compacted or not.
+  Revision NeedsAfter() const;
   // When the first effect after `index` happened, or one of the same Commit. Unset if none is kept.
   std::optional<uint64_t> FirstTimeAfter(uint64_t index) const;
 
@@ -41,7 +46,7 @@ class Backlog {
   bool sweeping() const { return released_ > 0; }
 
   // For opening a store: each record in order, then the mark.
-  absl::Status Load(std::string_view name, std::string_view bytes);
+  absl::Status Load(std::string_view name);
   absl::Status LoadMark(std::string_view bytes);
 
  private:
@@ -49,30 +54,34 @@ class Backlog {
   struct Run {
     uint64_t last_index;
     uint64_t first_time_ms;
+    // With its records in the history.
     uint64_t bytes;
+
+    std::string Name() const;
   };
 
   void Advance(const api::Entry& entry, Revision revision);
-  void Keep(uint64_t last_index, uint64_t first_time_ms, size_t size);
+  void Keep(const Run& run);
   void FindReleased();
 
   engine::Batch& batch_;
   api::ArchiveMark mark_;
   bool mark_changed_ = false;
-  // One entry's effects. They are encoded at once, while their memory is still in the cache.
+  // The effects since the last Commit.
   api::Effects noted_;
-  // All since the last Commit, as one api::Effects.
-  std::string encoded_;
-  Run encoded_run_{};
+  Run noted_run_{};
   std::deque<Run> runs_;
   // How many of the first runs are released, and wait to be erased.
   size_t released_ = 0;
   uint64_t bytes_ = 0;
 };
 
-// Visits, on any thread, the encoded api::Effects that hold the effects after `index`, in order and
-// for as long as `visit` returns true. The first may begin with earlier ones.
+// Visits the effects after `index` in runs, in order and for as long as `visit` returns true. They
+// lack the history's records. Any thread may call this and the next.
 absl::Status ScanBacklog(const engine::Reader& reader, uint64_t index,
-                         absl::FunctionRef<bool(std::string_view)> visit);
+                         absl::FunctionRef<bool(api::Effects&)> visit);
+
+// Adds those records to a run that follows revision `after`.
+absl::Status AddHistory(const engine::Reader& reader, Revision after, api::Effects& run);
 
 }  // namespace quorate::store

@@ -155,16 +155,23 @@ void History::Compact(Revision revision) {
   if (revision > 0) sweep_from_ = "";
 }
 
-void History::Sweep(int budget, engine::Batch& batch) {
-  if (!sweep_from_) return;
+void History::Sweep(int budget, Revision keep_after, engine::Batch& batch) {
+  if (sweep_from_) PruneIndex(budget);
+  // Oldest first, so that a crash halfway never uncovers a put that a delete had ended.
+  for (keep_after_ = keep_after; budget > 0 && CanErase(); --budget) {
+    batch.push_back({HistoryKey(*pruned_.begin()), std::nullopt});
+    pruned_.erase(pruned_.begin());
+  }
+}
+
+void History::PruneIndex(int budget) {
   const std::string from = std::move(*sweep_from_);
   sweep_from_.reset();
   ptrdiff_t left = budget;
   index_.Prune(KeyRange::From(from), [&](KeyEntry& entry) {
-    // Oldest first, so that stopping halfway never uncovers a put that a delete had ended.
     const ptrdiff_t count = std::min(CountHidden(entry, compacted_), left);
     for (const Change change : std::span(entry.changes.data(), count)) {
-      batch.push_back({HistoryKey(change), std::nullopt});
+      pruned_.insert(change);
       bytes_ -= change.bytes + kRecordOverhead;
     }
     entry.changes.erase(entry.changes.begin(), entry.changes.begin() + count);

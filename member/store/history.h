@@ -63,9 +63,10 @@ class History {
 
   // Hides the revisions before `revision` at once. Sweep then frees their space.
   void Compact(Revision revision);
-  bool sweeping() const { return sweep_from_.has_value(); }
-  // Goes on freeing space, for about `budget` keys and records. That must be at least 1.
-  void Sweep(int budget, engine::Batch& batch);
+  bool sweeping() const { return sweep_from_.has_value() || CanErase(); }
+  // Goes on freeing space, for about `budget` keys and records. That must be at least 1. Records
+  // after revision `keep_after` leave the index and bytes(), but stay in the engine for now.
+  void Sweep(int budget, Revision keep_after, engine::Batch& batch);
 
   // The changes since the last call. Their records must be written before the next Read.
   const std::vector<Event>& events() const { return unwritten_; }
@@ -78,6 +79,8 @@ class History {
 
  private:
   Change NextChange(bool deleted);
+  void PruneIndex(int budget);
+  bool CanErase() const { return !pruned_.empty() && pruned_.begin()->revision <= keep_after_; }
   std::optional<Change> Write(KeyEntry& entry, Change change, const mvccpb::KeyValue& record);
   void Note(KeyEntry& entry, Change change, const mvccpb::KeyValue& record, std::string_view bytes);
 
@@ -91,6 +94,9 @@ class History {
   uint64_t bytes_ = 0;
   uint64_t digest_ = 0;
   std::optional<std::string> sweep_from_;
+  // Gone from the index, and not yet from the engine.
+  absl::btree_set<Change> pruned_;
+  Revision keep_after_ = 0;
   // Reused by Load, to spare an allocation for each record.
   mvccpb::KeyValue loaded_;
 };

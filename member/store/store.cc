@@ -70,7 +70,7 @@ absl::Status Store::Load(std::string_view key, std::string_view bytes) {
     case Table::kMembers:
       return Parse(bytes, configuration_);
     case Table::kBacklog:
-      return backlog_.Load(key.substr(1), bytes);
+      return backlog_.Load(key.substr(1));
     case Table::kArchiveMark:
       return backlog_.LoadMark(bytes);
     case Table::kProgress:
@@ -165,10 +165,11 @@ absl::Status Store::Commit() {
   news_ = std::exchange(next_news_, {});
   news_.events = history_.TakeEvents();
   news_.leases = leases_.TakeChanged();
-  for (const Event& event : news_.events)
+  for (const Event& event : news_.events) {
     batch_.push_back({HistoryKey(event.change), event.record});
+  }
   // The sweep keeps pace with the writes, however large their batches are.
-  history_.Sweep(kSweepBudget + 2 * static_cast<int>(batch_.size()), batch_);
+  history_.Sweep(kSweepBudget + 2 * static_cast<int>(batch_.size()), backlog_.NeedsAfter(), batch_);
   backlog_.Commit(kSweepBudget);
   api::Progress progress;
   progress.set_format(format_);

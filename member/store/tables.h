@@ -17,7 +17,7 @@ enum class Table : char {
   kLeases = 'l',        // id in decimal -> api::LeaseRecord
   kMembers = 'm',       // api::Configuration
   kAlarms = 'n',        // an encoded etcdserverpb::AlarmMember -> nothing
-  kBacklog = 'o',       // last index, first time -> api::Effects
+  kBacklog = 'o',       // last index, first time, size -> api::Effects without history
   kProgress = 'p',      // api::Progress
   kArchiveMark = 'q',   // api::ArchiveMark
   kRoles = 'r',         // name -> authpb::Role

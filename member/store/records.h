@@ -1,0 +1,26 @@
+// The state as runs of records, which is how it travels: to a follower, an archive or a new
+// cluster.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "member/api/peer.pb.h"
+#include "member/engine/engine.h"
+
+namespace quorate::store {
+
+struct RecordRun {
+  // An api::Records.
+  std::string encoded;
+  // Where the next run starts. Unset after the last.
+  std::optional<std::string> next;
+};
+
+// Reads about `bytes` of the records from `start` on. `wanted` chooses them by key; null takes all.
+absl::StatusOr<RecordRun> ReadRecords(const engine::Reader& reader, std::string_view start,
+                                      size_t bytes, bool (*wanted)(std::string_view) = nullptr);
+
+absl::Status AddRecords(const api::Records& records, engine::Replacement& replacement);
+
+}  // namespace quorate::store

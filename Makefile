@@ -19,7 +19,7 @@ CXX_FILES = $(call files,'*.cc' '*.h')
 SHELL_FILES = $(shell grep -lE '^.(!.*\b(ba)?sh| shellcheck shell=.*)$$' $(call files,.ci docker e2e tests tools))
 TYPED_PYTHON_FILES = $(call files,'*.py' tools/tidy ':!:*/test_*.py')
 
-image = docker/build-image docker/$(1).Dockerfile localhost/$(1):$(VERSION) build/images/$(1).tar build/bin/$(1)
+image = docker/build-image docker/$(1).Dockerfile localhost/$(1):$(VERSION) build/images/$(1).tar build/bin/$(1) $(2)
 
 build: build/build.ninja ## Build the programs into build/bin
 	@tools/install build
@@ -31,7 +31,7 @@ build/build.ninja:
 
 images: build ## Build the two container images into build/images
 	@tools/install images
-	@$(call image,quorate)
+	@$(call image,quorate,build/bin/quorate-proxy)
 	@$(call image,quorate-operator)
 
 test: test-unit test-process test-compat test-chart test-plugin test-kubernetes ## Run every test (needs root)

@@ -1,4 +1,4 @@
-# The cluster member. docker/build-image puts the program and its libraries in rootfs/.
+# The cluster member and the proxy. docker/build-image puts them and their libraries in rootfs/.
 FROM scratch
 LABEL org.opencontainers.image.title="quorate" org.opencontainers.image.licenses="Apache-2.0"
 COPY rootfs/ /

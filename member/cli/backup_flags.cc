@@ -14,7 +14,7 @@
 #include "member/cli/configure.h"
 #include "member/cli/initial_cluster.h"
 #include "member/cli/subcommand.h"
-#include "member/cli/values.h"
+#include "member/flags/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -90,7 +90,8 @@ absl::StatusOr<archive::Goal> ReadGoal(const BackupWords& words) {
   }
   archive::Goal goal;
   if (words.revision) {
-    const auto revision = WholeNumber(*words.revision, 1, std::numeric_limits<int64_t>::max());
+    const auto revision =
+        flags::WholeNumber(*words.revision, 1, std::numeric_limits<int64_t>::max());
     if (!revision.ok()) return About("--revision", revision.status());
     goal.revision = *revision;
   }
@@ -101,7 +102,7 @@ absl::StatusOr<archive::Goal> ReadGoal(const BackupWords& words) {
 }
 
 absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupWords words) {
-  const absl::StatusOr<size_t> format = Choice(words.format, {"table", "json"});
+  const absl::StatusOr<size_t> format = flags::Choice(words.format, {"table", "json"});
   if (!format.ok()) return About("--write-out", format.status());
   QUORATE_RETURN_IF_ERROR(AddLocation(words.location, words.member));
   QUORATE_ASSIGN_OR_RETURN(const Config config, Configure(words.member));

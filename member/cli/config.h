@@ -7,6 +7,7 @@
 #include "member/archive/settings.h"
 #include "member/base/log.h"
 #include "member/base/log_output.h"
+#include "member/flags/settings.h"
 #include "member/net/tls.h"
 #include "member/net/url.h"
 #include "member/replica/environment.h"
@@ -21,13 +22,6 @@ struct InitialPeer {
   net::Url url;
 };
 
-// Something that was set and is not acted on. It is logged once, at the start.
-struct Notice {
-  std::string phrase;
-  std::string names;
-  std::string reason;
-};
-
 // All that the flags decide.
 struct Config {
   bool show_help = false;
@@ -35,7 +29,7 @@ struct Config {
   LogLevel log_level = LogLevel::kInfo;
   LogFormat log_format = LogFormat::kConsole;
   std::vector<std::string> log_outputs;
-  std::vector<Notice> notices;
+  std::vector<flags::Notice> notices;
 
   // Its token signer is left for the caller to make from `jwt`, which means reading files.
   replica::Options replica;

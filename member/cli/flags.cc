@@ -15,6 +15,19 @@ namespace {
 using Setter = decltype(Flag::set);
 using Options = replica::Options;
 using admin::v1::Location;
+using flags::Choice;
+using flags::Ciphers;
+using flags::List;
+using flags::MaxTlsVersion;
+using flags::Period;
+using flags::PeriodIn;
+using flags::SomeUrls;
+using flags::Streams;
+using flags::Switch;
+using flags::Text;
+using flags::TlsVersion;
+using flags::Urls;
+using flags::WholeNumber;
 using net::TlsOptions;
 using objects::S3Options;
 using service::HttpPolicy;
@@ -211,24 +224,6 @@ absl::Status SetNothing(std::string_view /*text*/, Config& /*config*/) { return 
 
 }  // namespace
 
-absl::StatusOr<uint32_t> Streams(std::string_view text) {
-  QUORATE_ASSIGN_OR_RETURN(const int64_t count,
-                           WholeNumber(text, 0, std::numeric_limits<uint32_t>::max()));
-  return static_cast<uint32_t>(count == 0 ? kLargest : std::min(count, kLargest));
-}
-
-absl::StatusOr<std::string> Ciphers(std::string_view text) {
-  return List(text).empty() ? TlsOptions().ciphers : net::CipherList(List(text));
-}
-
-absl::StatusOr<net::TlsVersion> TlsVersion(std::string_view text) {
-  return OneOf<net::TlsVersion>({"TLS1.2", "TLS1.3"})(text);
-}
-
-absl::StatusOr<net::TlsVersion> MaxTlsVersion(std::string_view text) {
-  return text.empty() ? net::TlsVersion::k13 : TlsVersion(text);
-}
-
 std::span<const Flag> AllFlags() {
   // clang-format off
   static const std::vector<Flag> kFlags = {
@@ -406,33 +401,12 @@ const Flag* FindFlag(std::string_view name) {
       std::ranges::count(kOnceExperimental, name.substr(kPrefix.size())) > 0) {
     name.remove_prefix(kPrefix.size());
   }
-  return FindIn({AllFlags(), ForeignFlags()}, name);
-}
-
-const Flag* FindIn(std::initializer_list<std::span<const Flag>> tables, std::string_view name) {
-  for (const std::span<const Flag> table : tables) {
-    const auto found = std::ranges::find(table, name, &Flag::name);
-    if (found != table.end()) return &*found;
-  }
-  return nullptr;
+  return flags::FindIn({AllFlags(), ForeignFlags()}, name);
 }
 
 // Images set ETCD_VERSION to a number, and etcd 3.6 starts with ETCD_ENABLE_V2 left over.
 bool IsOnlyForCommandLine(std::string_view name) {
   return name == "help" || name == "version" || name == "enable-v2";
-}
-
-std::string Help(std::span<const Flag> flags) {
-  std::string usage;
-  for (const Flag& flag : flags) {
-    usage += fmt::format("  --{}", flag.name);
-    if (!flag.placeholder.empty()) {
-      usage += fmt::format(" {}", flag.placeholder);
-      if (!flag.default_text.empty()) usage += fmt::format(" (default {})", flag.default_text);
-    }
-    usage += fmt::format("\n      {}\n", flag.help);
-  }
-  return usage;
 }
 
 std::string Usage() {
@@ -441,7 +415,7 @@ std::string Usage() {
       "       quorate backup list|verify|restore s3://BUCKET/PREFIX [flags]\n"
       "       quorate grpc-proxy start [flags]\n\n"
       "Runs one member of a cluster that speaks etcd's v3 API.\n\n";
-  return usage + Help(AllFlags()) +
+  return usage + flags::Help(AllFlags()) +
          "\nEach flag can be a variable instead, such as ETCD_DATA_DIR. etcd's other flags are "
          "accepted\nwith a notice, or refused with the reason.\n";
 }

@@ -1,7 +1,7 @@
 #include <vector>
 
 #include "member/cli/flags.h"
-#include "member/cli/values.h"
+#include "member/flags/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -28,7 +28,8 @@ std::vector<Flag> MakeFlags() {
       flags.push_back({name, placeholder, "", why, [=](std::string_view text, Config& config) {
                          config.notices.push_back(
                              {"flag has no effect", fmt::format("--{}", name), std::string(why)});
-                         return placeholder == kSwitch ? Switch(text).status() : absl::OkStatus();
+                         return placeholder == kSwitch ? flags::Switch(text).status()
+                                                       : absl::OkStatus();
                        }});
     }
   };
@@ -36,7 +37,8 @@ std::vector<Flag> MakeFlags() {
   const auto refuse = [&flags](std::string_view placeholder, std::string_view why, Names names) {
     for (const std::string_view name : names) {
       flags.push_back({name, placeholder, "", why, [=](std::string_view text, Config& /*config*/) {
-                         if (text.empty() || !Switch(text).value_or(true)) return absl::OkStatus();
+                         if (text.empty() || !flags::Switch(text).value_or(true))
+                           return absl::OkStatus();
                          return absl::InvalidArgumentError(fmt::format("not supported: {}", why));
                        }});
     }

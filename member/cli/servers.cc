@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "member/recovery/snapshot_service.h"
 #include "member/service/admin_service.h"
 #include "member/service/auth_service.h"
 #include "member/service/cluster_service.h"
@@ -14,7 +15,6 @@
 #include "member/service/lock_service.h"
 #include "member/service/maintenance_service.h"
 #include "member/service/reflection_service.h"
-#include "member/service/snapshot_service.h"
 #include "member/watch/hub.h"
 
 namespace quorate::cli {
@@ -99,7 +99,7 @@ Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& tra
   service::AddAuthService(router_, host);
   service::AddClusterService(router_, host);
   service::AddMaintenanceService(router_, host);
-  service::AddSnapshotService(router_, host);
+  recovery::AddSnapshotService(router_, host);
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
   front_end_.metrics().Prepare(router_, config.extensive_metrics);

@@ -5,10 +5,10 @@
 #include "member/cli/ports.h"
 #include "member/net/http_server.h"
 #include "member/peer/transport.h"
+#include "member/recovery/recovery_service.h"
 #include "member/replica/host.h"
 #include "member/service/front_end.h"
 #include "member/service/probes.h"
-#include "member/service/recovery_service.h"
 #include "member/service/router.h"
 #include "member/service/watch_service.h"
 
@@ -37,7 +37,7 @@ class Servers {
   service::Router router_;
   service::Probes probes_;
   service::Watches watches_;
-  service::RecoveryService recovery_;
+  recovery::RecoveryService recovery_;
   service::FrontEnd front_end_;
   net::HttpServer client_;
   net::HttpServer admin_;

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "member/base/quote.h"
 #include "member/cli/config_file.h"
 #include "member/cli/flags.h"
 
@@ -68,43 +67,9 @@ absl::StatusOr<Settings> PreferFile(const std::string& path, const Settings& fla
 
 }  // namespace
 
-absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> arguments,
-                                         const Flag* (*find_flag)(std::string_view)) {
-  Settings settings;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    std::string_view argument = arguments[i] == "-h" ? "--help" : arguments[i];
-    if (!argument.starts_with('-')) {
-      return absl::InvalidArgumentError(
-          fmt::format("unexpected argument {}; write flags as --name=value", Quoted(argument)));
-    }
-    argument.remove_prefix(argument.starts_with("--") ? 2 : 1);
-    const std::string name(argument.substr(0, argument.find('=')));
-    const Flag* flag = find_flag(name);
-    if (flag == nullptr) {
-      return absl::InvalidArgumentError(
-          fmt::format("unknown flag {}; --help lists the flags", Quoted("--" + name)));
-    }
-    Setting& setting = settings.given[std::string(flag->name)];
-    const std::string earlier = flag->adds_up && !setting.text.empty() ? setting.text + ',' : "";
-    setting.source = "--" + name;
-    if (argument.size() > name.size()) {
-      setting.text = argument.substr(name.size() + 1);
-    } else if (flag->placeholder.empty()) {
-      setting.text = "true";
-    } else if (++i < arguments.size()) {
-      setting.text = arguments[i];
-    } else {
-      return absl::InvalidArgumentError(
-          fmt::format("--{0} needs a value, as in --{0}={1}", name, flag->placeholder));
-    }
-    setting.text.insert(0, earlier);
-  }
-  return settings;
-}
-
 absl::StatusOr<Settings> ReadSettings(std::span<const std::string_view> arguments,
                                       std::span<const std::string_view> environment) {
-  QUORATE_ASSIGN_OR_RETURN(Settings flags, ReadCommandLine(arguments, FindFlag));
+  QUORATE_ASSIGN_OR_RETURN(Settings flags, flags::ReadCommandLine(arguments, FindFlag));
   if (flags.given.contains("help") || flags.given.contains("version")) return flags;
   Settings settings = ReadVariables(environment);
   const std::string file = ConfigFile(ConfigFile(flags).empty() ? settings : flags);

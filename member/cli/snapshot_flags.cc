@@ -5,7 +5,7 @@
 #include "member/cli/configure.h"
 #include "member/cli/initial_cluster.h"
 #include "member/cli/subcommand.h"
-#include "member/cli/values.h"
+#include "member/flags/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -34,7 +34,7 @@ void AddRestoreFlags(CLI::App& restore, Given& given) {
 }
 
 absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
-  const absl::StatusOr<int64_t> bump = WholeNumber(given.bump, 0, backup::kMaxRevision);
+  const absl::StatusOr<int64_t> bump = flags::WholeNumber(given.bump, 0, backup::kMaxRevision);
   if (!bump.ok()) return About("--bump-revision", bump.status());
   if ((*bump > 0) != given.mark_compacted) {
     return absl::InvalidArgumentError(
@@ -51,7 +51,8 @@ absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
 }
 
 absl::StatusOr<SnapshotCommand> ToStatus(const Given& given) {
-  const absl::StatusOr<size_t> format = Choice(given.format, {"simple", "json", "table", "fields"});
+  const absl::StatusOr<size_t> format =
+      flags::Choice(given.format, {"simple", "json", "table", "fields"});
   if (!format.ok()) return About("--write-out", format.status());
   return SnapshotStatus{given.file, static_cast<ReportFormat>(*format)};
 }

@@ -110,6 +110,33 @@ TEST_F(ShippingTest, AMemberThatWasRebuiltFromASnapshotShipsWhatOnlyOthersHadApp
   ExpectRestorable();
 }
 
+TEST_F(ShippingTest, CompactionFreesTheQuotaDuringAnOutageAndTheDiskAfterIt) {
+  const auto stored_changes = [&] {
+    int count = 0;
+    EXPECT_OK(store::ScanChanges(*store().View(), 0, [&](auto&&...) { return ++count > 0; }));
+    return count;
+  };
+  Boot(1);
+  ASSERT_TRUE(CatchesUp());
+  bucket->FailAll(absl::UnavailableError("the store is down"));
+  for (int i = 0; i < 10; ++i) Put("gone", std::string(1000, 'v'));
+  Do("delete_range { key: 'gone' }");
+  Do(fmt::format("compact {{ revision: {} }}", Put("kept")));
+  for (int start = 0; start < 2; ++start) {
+    world.RunFor(5s);
+    EXPECT_LT(store().bytes(), 1000);
+    EXPECT_FALSE(store().sweeping());
+    EXPECT_EQ(stored_changes(), 12);
+    Restart();
+  }
+  bucket->FailAll(absl::OkStatus());
+  ASSERT_TRUE(CatchesUp());
+  EXPECT_EQ(stored_changes(), 1);
+  EXPECT_THAT(contents().snapshots, SizeIs(1));
+  EXPECT_EQ(Restore({.revision = 5})->keys, KeysAt(5));
+  ExpectRestorable();
+}
+
 TEST_F(ShippingTest, AnOutagePastTheCapLeavesAGapAndNoLargerBacklog) {
   settings->backlog_bytes = 5000;
   Boot();

@@ -6,10 +6,10 @@
 
 #include "member/archive/refounder.h"
 #include "member/archive/shipper.h"
-#include "member/service/metrics_page.h"
+#include "member/metrics/page.h"
 #include "member/service/router.h"
 
-namespace quorate::service {
+namespace quorate::recovery {
 
 // A member's part in backup and disaster recovery: the shipper, and the calls of the Admin service
 // that go with them. Use it from the event loop, and destroy it after the loop has ended.
@@ -19,18 +19,19 @@ namespace quorate::service {
 class RecoveryService {
  public:
   // `backup` must have a location that objects::OpenS3 accepts.
-  RecoveryService(Router& router, replica::Host& host, std::optional<archive::Settings> backup,
+  RecoveryService(service::Router& router, replica::Host& host,
+                  std::optional<archive::Settings> backup,
                   std::function<absl::StatusOr<client::Credentials>()> peer_credentials);
 
-  void Report(MetricsPage& page) const;
+  void Report(metrics::Page& page) const;
   // Cuts short what is under way, so that the process can end.
   void Stop() { stop_.request_stop(); }
 
  private:
   template <typename Request, typename Response, typename Handler>
-  void Add(Router& router, std::string_view method, Handler handler);
+  void Add(service::Router& router, std::string_view method, Handler handler);
   template <typename Request, typename Response, typename Work>
-  void AddProbe(Router& router, std::string_view method, Work work);
+  void AddProbe(service::Router& router, std::string_view method, Work work);
 
   replica::Host& host_;
   std::stop_source stop_;
@@ -39,4 +40,4 @@ class RecoveryService {
   int probes_ = 0;
 };
 
-}  // namespace quorate::service
+}  // namespace quorate::recovery

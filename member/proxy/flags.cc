@@ -1,4 +1,4 @@
-#include "member/cli/proxy_flags.h"
+#include "member/proxy/flags.h"
 
 #include <absl/strings/match.h>
 #include <google/protobuf/stubs/common.h>
@@ -10,12 +10,22 @@
 
 #include "member/base/disk.h"
 #include "member/base/saved_text.h"
-#include "member/cli/flags.h"
-#include "member/cli/settings.h"
-#include "member/cli/values.h"
+#include "member/flags/values.h"
 
-namespace quorate::cli {
+namespace quorate::proxy {
 namespace {
+
+using Flag = flags::Flag<Command>;
+using flags::Choice;
+using flags::Ciphers;
+using flags::List;
+using flags::MaxTlsVersion;
+using flags::Period;
+using flags::Settings;
+using flags::Streams;
+using flags::Switch;
+using flags::TlsVersion;
+using flags::WholeNumber;
 
 // None has a setter: ProxyValues reads them by name.
 std::span<const Flag> ProxyFlags() {
@@ -94,7 +104,7 @@ std::span<const Flag> RefusedProxyFlags() {
 }
 
 const Flag* FindProxyFlag(std::string_view name) {
-  return FindIn({ProxyFlags(), IgnoredProxyFlags(), RefusedProxyFlags()}, name);
+  return flags::FindIn({ProxyFlags(), IgnoredProxyFlags(), RefusedProxyFlags()}, name);
 }
 
 // The flags' values. After a wrong one, it gives empty values, and `status` says what was wrong.
@@ -161,7 +171,7 @@ std::string HostName() {
   return name.data();
 }
 
-void ReadUpstream(ProxyValues& values, proxy::Options& options) {
+void ReadUpstream(ProxyValues& values, Options& options) {
   net::TlsOptions& tls = options.dial_tls;
   tls.http2_client = true;
   tls.ca_file = values.Of("cacert");
@@ -222,7 +232,7 @@ void ReadListenTls(ProxyValues& values, net::TlsOptions& tls) {
       "--tls-max-version is below what --tls-min-version or --listen-cipher-suites allow");
 }
 
-void ReadListeners(ProxyValues& values, proxy::Options& options) {
+void ReadListeners(ProxyValues& values, Options& options) {
   const bool tls = options.listen_tls.enabled();
   options.listen = values.Of("listen-addr", UrlOrAddress, tls);
   values.Demand(
@@ -237,7 +247,7 @@ void ReadListeners(ProxyValues& values, proxy::Options& options) {
   options.max_request_bytes = values.Of("max-send-bytes", WholeNumber, 1, 1 << 30);
 }
 
-void ReadDirectory(ProxyValues& values, proxy::Directory::Options& directory) {
+void ReadDirectory(ProxyValues& values, Directory::Options& directory) {
   directory.sync_interval = values.Of("endpoints-auto-sync-interval", Period);
   directory.url =
       values.Of(values.Has("advertise-client-url") ? "advertise-client-url" : "listen-addr");
@@ -252,12 +262,12 @@ void ReadDirectory(ProxyValues& values, proxy::Directory::Options& directory) {
 
 }  // namespace
 
-absl::StatusOr<ProxyCommand> ReadProxyCommand(std::span<const std::string_view> arguments) {
+absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments) {
   const bool starts = !arguments.empty() && arguments[0] == "start";
-  QUORATE_ASSIGN_OR_RETURN(Settings settings,
-                           ReadCommandLine(arguments.subspan(starts ? 1 : 0), FindProxyFlag));
+  QUORATE_ASSIGN_OR_RETURN(
+      Settings settings, flags::ReadCommandLine(arguments.subspan(starts ? 1 : 0), FindProxyFlag));
   ProxyValues values(std::move(settings));
-  ProxyCommand command{.show_help = values.Of("help", Switch)};
+  Command command{.show_help = values.Of("help", Switch)};
   if (command.show_help) return command;
   values.Demand(starts, "write `quorate grpc-proxy start`, and then the flags");
   for (const Flag& flag : RefusedProxyFlags()) {
@@ -273,7 +283,7 @@ absl::StatusOr<ProxyCommand> ReadProxyCommand(std::span<const std::string_view> 
   command.log_format = static_cast<LogFormat>(
       values.Of("log-format", Choice, std::vector<std::string_view>{"console", "json"}));
 
-  proxy::Options& options = command.options;
+  Options& options = command.options;
   options.key_prefix = values.Of("namespace");
   options.ordered_reads = values.Of("experimental-serializable-ordering", Switch);
   ReadUpstream(values, options);
@@ -284,12 +294,12 @@ absl::StatusOr<ProxyCommand> ReadProxyCommand(std::span<const std::string_view> 
   return command;
 }
 
-std::string ProxyUsage() {
+std::string Usage() {
   return "Usage: quorate grpc-proxy start [flags]\n\n"
          "Serves etcd's v3 API in front of a cluster of Quorate or etcd, and shares watches.\n\n" +
-         Help(ProxyFlags()) +
+         flags::Help(ProxyFlags()) +
          "\nThe other flags of `etcd grpc-proxy start` are accepted with a notice, or refused with "
          "the\nreason.\n";
 }
 
-}  // namespace quorate::cli
+}  // namespace quorate::proxy

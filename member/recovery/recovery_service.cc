@@ -1,4 +1,4 @@
-#include "member/service/recovery_service.h"
+#include "member/recovery/recovery_service.h"
 
 #include "member/archive/catalog.h"
 #include "member/archive/live_etcd.h"
@@ -9,7 +9,7 @@
 #include "member/service/admin_service.h"
 #include "member/service/peer_urls.h"
 
-namespace quorate::service {
+namespace quorate::recovery {
 namespace {
 
 namespace wire = admin::v1;
@@ -59,9 +59,9 @@ absl::StatusOr<wire::ProbeEtcdResponse> ProbeEtcd(const wire::EtcdSource& source
 }
 
 // Reads the next response beside the loop whenever the caller has room for more.
-class ExportCall final : public StreamHandler {
+class ExportCall final : public service::StreamHandler {
  public:
-  ExportCall(Executor& executor, const replica::Replica& replica, Stream& stream)
+  ExportCall(Executor& executor, const replica::Replica& replica, service::Stream& stream)
       : executor_(executor),
         stream_(stream),
         remains_(std::make_shared<archive::Remains>(replica)) {
@@ -85,14 +85,15 @@ class ExportCall final : public StreamHandler {
   }
 
   Executor& executor_;
-  Stream& stream_;
+  service::Stream& stream_;
   // Shared with the read that is under way, which may outlast the call.
   const std::shared_ptr<archive::Remains> remains_;
   bool reading_ = false;
   net::Lifetime lifetime_;
 };
 
-Router::Opened OpenExport(replica::Host& host, const wire::ExportRequest& request, Stream& stream) {
+service::Router::Opened OpenExport(replica::Host& host, const wire::ExportRequest& request,
+                                   service::Stream& stream) {
   if (host.state() != replica::Host::State::kFenced ||
       host.incarnation() != Incarnation{request.incarnation()}) {
     return absl::FailedPreconditionError("this member is not fenced, or has another disk");
@@ -103,9 +104,9 @@ Router::Opened OpenExport(replica::Host& host, const wire::ExportRequest& reques
 }  // namespace
 
 template <typename Request, typename Response, typename Handler>
-void RecoveryService::Add(Router& router, std::string_view method, Handler handler) {
+void RecoveryService::Add(service::Router& router, std::string_view method, Handler handler) {
   router.Unary<Request, Response>(
-      AdminPath(method), "",
+      service::AdminPath(method), "",
       [handler](const api::Caller& caller, Request request, Reply<Response> reply) {
         if (const absl::Status allowed = RequireAdminListener(caller); !allowed.ok()) {
           return reply(allowed);
@@ -115,7 +116,7 @@ void RecoveryService::Add(Router& router, std::string_view method, Handler handl
 }
 
 template <typename Request, typename Response, typename Work>
-void RecoveryService::AddProbe(Router& router, std::string_view method, Work work) {
+void RecoveryService::AddProbe(service::Router& router, std::string_view method, Work work) {
   Add<Request, Response>(router, method, [this, work](Request request, Reply<Response> reply) {
     if (probes_ == kMaxProbes) return reply(errors::TooManyRequests());
     ++probes_;
@@ -132,7 +133,7 @@ void RecoveryService::AddProbe(Router& router, std::string_view method, Work wor
 }
 
 RecoveryService::RecoveryService(
-    Router& router, replica::Host& host, std::optional<archive::Settings> backup,
+    service::Router& router, replica::Host& host, std::optional<archive::Settings> backup,
     std::function<absl::StatusOr<client::Credentials>()> peer_credentials)
     : host_(host),
       shipper_(host, backup, OpenBucket(backup, stop_.get_token())),
@@ -143,7 +144,7 @@ RecoveryService::RecoveryService(
   });
   Add<wire::RefoundRequest, wire::RefoundResponse>(
       router, "Refound", [this](const auto& request, auto reply) {
-        ThenAnswer(std::move(reply))(HasValidPeerUrls(request.found().member())
+        ThenAnswer(std::move(reply))(service::HasValidPeerUrls(request.found().member())
                                          ? refounder_.Start(request)
                                          : errors::InvalidMemberUrls());
       });
@@ -162,14 +163,15 @@ RecoveryService::RecoveryService(
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
   AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);
   router.ServerStream<wire::ExportRequest, wire::ExportResponse>(
-      AdminPath("Export"), "",
-      [&host](const api::Caller& caller, const auto& request, Stream& stream) -> Router::Opened {
+      service::AdminPath("Export"), "",
+      [&host](const api::Caller& caller, const auto& request,
+              service::Stream& stream) -> service::Router::Opened {
         QUORATE_RETURN_IF_ERROR(RequireAdminListener(caller));
         return OpenExport(host, request, stream);
       });
 }
 
-void RecoveryService::Report(MetricsPage& page) const {
+void RecoveryService::Report(metrics::Page& page) const {
   const wire::BackupStatus status = shipper_.Status();
   if (!status.has_line()) return;
   page.Gauge("quorate_backup_behind_seconds",
@@ -182,4 +184,4 @@ void RecoveryService::Report(MetricsPage& page) const {
              static_cast<double>(status.snapshot_time_ms()) / 1000);
 }
 
-}  // namespace quorate::service
+}  // namespace quorate::recovery

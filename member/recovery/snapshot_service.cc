@@ -1,4 +1,4 @@
-#include "member/service/snapshot_service.h"
+#include "member/recovery/snapshot_service.h"
 
 #include "member/api/maintenance.pb.h"
 #include "member/backup/export.h"
@@ -8,7 +8,7 @@
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 
-namespace quorate::service {
+namespace quorate::recovery {
 namespace {
 
 namespace pb = etcdserverpb;
@@ -16,9 +16,9 @@ namespace pb = etcdserverpb;
 constexpr size_t kBlobBytes = 32 << 10;
 
 // Takes a step of the export beside the loop whenever the client has room for more.
-class SnapshotCall final : public StreamHandler {
+class SnapshotCall final : public service::StreamHandler {
  public:
-  SnapshotCall(replica::Replica& replica, api::Caller caller, Stream& stream)
+  SnapshotCall(replica::Replica& replica, api::Caller caller, service::Stream& stream)
       : replica_(replica), stream_(stream) {
     replica::RequireRoot(replica, std::move(caller),
                          lifetime_.Guard([this](const absl::Status& allowed) { Begin(allowed); }));
@@ -91,7 +91,7 @@ class SnapshotCall final : public StreamHandler {
   }
 
   replica::Replica& replica_;
-  Stream& stream_;
+  service::Stream& stream_;
   // Null until the caller is allowed, and after the end.
   std::shared_ptr<Work> work_;
   bool stepping_ = false;
@@ -101,13 +101,14 @@ class SnapshotCall final : public StreamHandler {
 
 }  // namespace
 
-void AddSnapshotService(Router& router, replica::Host& host) {
+void AddSnapshotService(service::Router& router, replica::Host& host) {
   router.ServerStream<pb::SnapshotRequest, pb::SnapshotResponse>(
       "/etcdserverpb.Maintenance/Snapshot", "/v3/maintenance/snapshot",
-      [&host](api::Caller caller, const pb::SnapshotRequest&, Stream& stream) -> Router::Opened {
+      [&host](api::Caller caller, const pb::SnapshotRequest&,
+              service::Stream& stream) -> service::Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(replica::Replica * replica, host.replica());
         return std::make_unique<SnapshotCall>(*replica, std::move(caller), stream);
       });
 }
 
-}  // namespace quorate::service
+}  // namespace quorate::recovery

@@ -3,10 +3,10 @@
 #include "member/replica/host.h"
 #include "member/service/router.h"
 
-namespace quorate::service {
+namespace quorate::recovery {
 
 // Serves etcdserverpb.Maintenance/Snapshot: this member's state at one instant, in etcd's format.
 // It is for root, needs no quorum, and a learner serves it too.
-void AddSnapshotService(Router& router, replica::Host& host);
+void AddSnapshotService(service::Router& router, replica::Host& host);
 
-}  // namespace quorate::service
+}  // namespace quorate::recovery

@@ -6,22 +6,24 @@
 #include <string_view>
 #include <vector>
 
-#include "member/cli/config.h"
+#include "member/base/log.h"
+#include "member/base/log_output.h"
+#include "member/flags/settings.h"
 #include "member/proxy/proxy.h"
 
-namespace quorate::cli {
+namespace quorate::proxy {
 
-struct ProxyCommand {
+struct Command {
   bool show_help = false;
   LogLevel log_level = LogLevel::kInfo;
   LogFormat log_format = LogFormat::kConsole;
-  std::vector<Notice> notices;
-  proxy::Options options;
+  std::vector<flags::Notice> notices;
+  Options options;
 };
 
 // `arguments` follow the word grpc-proxy. It reads no file.
-absl::StatusOr<ProxyCommand> ReadProxyCommand(std::span<const std::string_view> arguments);
+absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments);
 
-std::string ProxyUsage();
+std::string Usage();
 
-}  // namespace quorate::cli
+}  // namespace quorate::proxy

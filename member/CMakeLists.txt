@@ -25,4 +25,6 @@ quorate_library(archive USES backup objects client LINKS PkgConfig::grpc)
 quorate_library(recovery USES archive service)
 quorate_library(cli USES peer recovery flags LINKS PkgConfig::yaml)
 quorate_program(quorate cli)
+# With glibc's allocator, a write takes about a third more CPU.
+target_link_libraries(quorate PRIVATE PkgConfig::jemalloc)
 add_dependencies(quorate quorate-proxy)

@@ -13,6 +13,8 @@ namespace {
 
 // Hours of changes are thousands of small objects, whose round trips would add up.
 constexpr size_t kObjectsInFlight = 6;
+// Large ones keep the line busy by themselves, and take memory.
+constexpr uint64_t kBytesInFlight = 16 << 20;
 
 struct Changes {
   api::ArchiveHeader header;
@@ -34,13 +36,17 @@ absl::Status DownloadEach(
     absl::FunctionRef<absl::Status(const Item&, const absl::StatusOr<Changes>&)> take) {
   std::deque<std::future<absl::StatusOr<Changes>>> in_flight;
   auto next = items.begin();
+  uint64_t bytes = 0;
   for (const Item& item : items) {
-    for (; next != items.end() && in_flight.size() < kObjectsInFlight; ++next) {
+    for (; next != items.end() && in_flight.size() < kObjectsInFlight && bytes < kBytesInFlight;
+         ++next) {
+      bytes += next->size;
       in_flight.push_back(
           std::async(std::launch::async, Download, std::cref(archive), std::cref(*next)));
     }
     const absl::StatusOr<Changes> changes = in_flight.front().get();
     in_flight.pop_front();
+    bytes -= item.size;
     QUORATE_RETURN_IF_ERROR(take(item, changes));
   }
   return absl::OkStatus();

@@ -23,6 +23,34 @@ std::string RunName(uint64_t last_index, uint64_t first_time_ms = 0, uint64_t si
   return name;
 }
 
+// Writes that arrive together differ only in their numbers, so one effect can stand for them all.
+bool AddSuccessor(api::Effects::Effect& effect, const admin::v1::Point& next) {
+  const admin::v1::Point& first = effect.point();
+  const uint32_t distance = effect.successors() + 1;
+  const bool succeeds = next.index() == first.index() + distance &&
+                        next.revision() == first.revision() + distance &&
+                        next.term() == first.term() && next.time_ms() == first.time_ms();
+  if (succeeds) effect.set_successors(distance);
+  return succeeds;
+}
+
+// Sets `run` to the effects after `index`, each by itself.
+void SpellOut(const api::Effects& stored, uint64_t index, api::Effects& run) {
+  run.Clear();
+  for (const api::Effects::Effect& effect : stored.effects()) {
+    admin::v1::Point point = effect.point();
+    if (point.index() > index) {
+      api::Effects::Effect& first = *run.add_effects() = effect;
+      first.clear_successors();
+    }
+    for (uint32_t i = 0; i < effect.successors(); ++i) {
+      point.set_index(point.index() + 1);
+      point.set_revision(point.revision() + 1);
+      if (point.index() > index) *run.add_effects()->mutable_point() = point;
+    }
+  }
+}
+
 }  // namespace
 
 // All of it is in the name, so that opening a store need not parse the record.
@@ -50,13 +78,16 @@ void Backlog::Advance(const api::Entry& entry, Revision revision) {
 void Backlog::Note(const api::Entry& entry, const Effect& effect) {
   if (!mark_.keeping()) return;
   const auto archived = [](const engine::Mutation& mutation) { return IsArchived(mutation.key); };
-  if (effect.events.empty() && !effect.compaction &&
-      std::ranges::none_of(effect.mutations, archived)) {
-    return;
-  }
+  const bool only_keys = !effect.compaction && std::ranges::none_of(effect.mutations, archived);
+  if (only_keys && effect.events.empty()) return;
   Advance(entry, effect.revision);
   if (noted_.effects().empty()) noted_run_ = {.first_time_ms = mark_.head().time_ms()};
   noted_run_.last_index = entry.index();
+  for (const Event& event : effect.events) noted_run_.bytes += event.record.size() + kEventOverhead;
+  if (only_keys && !noted_.effects().empty() &&
+      AddSuccessor(*noted_.mutable_effects()->rbegin(), mark_.head())) {
+    return;
+  }
   // Leases that expire together take a revision each, and each of those can be restored.
   api::Effects::Effect* noted = nullptr;
   const auto part_at = [&](Revision revision) -> api::Effects::Effect& {
@@ -66,10 +97,7 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
     noted->mutable_point()->set_revision(revision);
     return *noted;
   };
-  for (const Event& event : effect.events) {
-    part_at(event.change.revision);
-    noted_run_.bytes += event.record.size() + kEventOverhead;
-  }
+  for (const Event& event : effect.events) part_at(event.change.revision);
   api::Effects::Effect& last = part_at(effect.revision);
   if (effect.compaction) last.set_compact_revision(*effect.compaction);
   for (const engine::Mutation& mutation : effect.mutations) {
@@ -147,16 +175,15 @@ absl::Status Backlog::LoadMark(std::string_view bytes) {
 
 absl::Status ScanBacklog(const engine::Reader& reader, uint64_t index,
                          absl::FunctionRef<bool(api::Effects&)> visit) {
+  api::Effects stored;
   api::Effects run;
   absl::Status parsed;
   const auto visit_record = [&](std::string_view key, std::string_view bytes) {
     if (Table{key.front()} != Table::kBacklog) return false;
-    parsed = Parse(bytes, run);
-    auto& effects = *run.mutable_effects();
-    effects.erase(effects.begin(), std::ranges::find_if(effects, [&](const auto& effect) {
-                    return effect.point().index() > index;
-                  }));
-    return parsed.ok() && (effects.empty() || visit(run));
+    parsed = Parse(bytes, stored);
+    if (!parsed.ok()) return false;
+    SpellOut(stored, index, run);
+    return run.effects().empty() || visit(run);
   };
   QUORATE_RETURN_IF_ERROR(
       reader.Scan(RecordKey(Table::kBacklog, RunName(index + 1)), visit_record));

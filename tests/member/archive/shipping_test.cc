@@ -74,6 +74,23 @@ TEST_F(ShippingTest, TheRevisionAndTheTimeBeforeAMistakeBothUndoIt) {
   EXPECT_THAT(Restore({.time_ms = 1}), Fails(Code::kOutOfRange, "1970-01-01T00:00:00.001Z"));
 }
 
+TEST_F(ShippingTest, EachRevisionOfWritesThatArriveTogetherCanBeRestored) {
+  Boot(1);
+  ASSERT_TRUE(CatchesUp());
+  for (int i = 0; i < 12; ++i) {
+    Send(fmt::format("put {{ key: 'k{}' value: 'v{}' }}", i % 5, i));
+    if (i == 3) Send("delete_range { key: 'absent' }");
+    if (i == 6) Send("role_add { name: 'r' }");
+    if (i == 9) Send("delete_range { key: 'k1' range_end: 'k4' }");
+  }
+  ASSERT_EQ(Put("last"), 15);
+  ASSERT_TRUE(CatchesUp());
+  for (int64_t revision = 2; revision <= 15; ++revision) {
+    EXPECT_EQ(Restore({.revision = revision})->keys, KeysAt(revision)) << revision;
+  }
+  ExpectRestorable();
+}
+
 TEST_F(ShippingTest, EachRevisionOfLeasesThatExpireTogetherCanBeRestored) {
   Boot(1);
   ASSERT_TRUE(CatchesUp());

@@ -27,6 +27,8 @@ absl::Status Convert(const rocksdb::Status& status) {
 rocksdb::Options MakeOptions() {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes, /*num_shard_bits=*/2);
+  // A start scans everything, and pays for each block. Larger ones would slow reads of one key.
+  table.block_size = 16 << 10;
   table.checksum = rocksdb::kXXH3;
 
   rocksdb::Options options;

@@ -30,6 +30,7 @@ from e2e.process.members import QUORATE, ROOT, Cluster, Member, initial_cluster
 from e2e.s3 import S3Server
 from tests.bench.compare import file_system, find
 from tests.bench.measure import LOAD, LoadFailed, peak_memory, process_cpu_seconds, run_load
+from tests.bench.report import summary
 
 KEYS = 100_000
 RESTORED_VALUE_BYTES = 4000
@@ -124,32 +125,36 @@ def make_backups(changes: Archive, snapshot: Archive, file: Path, keys: int) -> 
         etcdctl(member, "--command-timeout=5m", "snapshot", "save", str(file))
 
 
-def measure_restores(s3: S3Server, megabytes: int, data: Path) -> dict[str, Restoring]:
+def restore(source: Archive | Path, keys: int, data: Path) -> Restoring:
+    """A file is restored by etcd."""
+    binary = "etcd" if isinstance(source, Path) else QUORATE
+    with scratch(data) as target, Cluster(target, binary) as cluster:
+        member = cluster.new_member()
+        # So that no run waits for the writes of the one before.
+        os.sync()
+        if isinstance(source, Path):
+            return time_restore(begin_etcdutl(source, member), member, keys)
+        return time_restore(source.begin("restore", *founding_flags(member)), member, keys)
+
+
+def measure_restores(
+    s3: S3Server, megabytes: int, rounds: int, data: Path
+) -> dict[str, list[Restoring]]:
     keys = megabytes * 10**6 // RESTORED_VALUE_BYTES
-    results = {}
     with scratch(data) as folder:
         changes, snapshot = (new_archive(s3, folder / name) for name in ["changes", "snapshot"])
         file = folder / "etcd.db"
         make_backups(changes, snapshot, file, keys)
-        for title, archive in {
-            "`etcdutl snapshot restore`, and etcd's start": None,
+        sources: dict[str, Archive | Path] = {
+            "`etcdutl snapshot restore`, and etcd's start": file,
             "Quorate, from a snapshot": snapshot,
             "Quorate, from changes alone": changes,
-        }.items():
-            print(title, file=sys.stderr)
-            with (
-                scratch(data) as target,
-                Cluster(target, QUORATE if archive else "etcd") as cluster,
-            ):
-                member = cluster.new_member()
-                # So that no run waits for the writes of the one before.
-                os.sync()
-                tool = (
-                    archive.begin("restore", *founding_flags(member))
-                    if archive
-                    else begin_etcdutl(file, member)
-                )
-                results[title] = time_restore(tool, member, keys)
+        }
+        results: dict[str, list[Restoring]] = {title: [] for title in sources}
+        for number in range(rounds):
+            for title, source in sources.items():
+                print(f"round {number + 1}: {title}", file=sys.stderr)
+                results[title].append(restore(source, keys, data))
     return results
 
 
@@ -164,9 +169,8 @@ def report_writing(plain: Sequence[Writing], backed_up: Sequence[Writing]) -> bo
     print("| Backup | Writes per second | Members, µs of CPU | MinIO, µs of CPU |")
     print("| --- | --- | --- | --- |")
     for title, runs in [("Off", plain), ("On", backed_up)]:
-        rates = [run.throughput for run in runs]
         print(
-            f"| {title} | {median(rates):,.0f} ({min(rates):,.0f} to {max(rates):,.0f}) "
+            f"| {title} | {summary([run.throughput for run in runs], 0)} "
             f"| {median(run.member_cpu for run in runs):.1f} "
             f"| {median(run.store_cpu for run in runs):.1f} |"
         )
@@ -178,14 +182,15 @@ def report_writing(plain: Sequence[Writing], backed_up: Sequence[Writing]) -> bo
     return cost < MOST_COST and lag <= MOST_LAG_SECONDS
 
 
-def report_restores(results: dict[str, Restoring], megabytes: int) -> bool:
+def report_restores(results: dict[str, list[Restoring]], megabytes: int) -> bool:
     print(f"| Restoring {megabytes:,} MB | Seconds | Peak MiB |\n| --- | --- | --- |")
-    for title, result in results.items():
-        print(f"| {title} | {result.seconds:.1f} | {result.memory:,.0f} |")
-    etcd, snapshot, changes = results.values()
+    for title, runs in results.items():
+        seconds = summary([run.seconds for run in runs], 1)
+        print(f"| {title} | {seconds} | {max(run.memory for run in runs):,.0f} |")
     print(f"\nThe targets: under {MOST_RESTORE_MIB} MiB and, from a snapshot, no slower than etcd.")
-    memory = max(snapshot.memory, changes.memory)
-    return snapshot.seconds <= etcd.seconds and memory < MOST_RESTORE_MIB
+    etcd, snapshot, changes = results.values()
+    ours, theirs = (median(run.seconds for run in runs) for runs in (snapshot, etcd))
+    return ours <= theirs and max(run.memory for run in snapshot + changes) < MOST_RESTORE_MIB
 
 
 def main() -> int:
@@ -211,7 +216,7 @@ def main() -> int:
                     print(f"round {number + 1}: backup={backup}", file=sys.stderr)
                     run = measure_writing(s3, backup, arguments.requests, arguments.data)
                     runs[backup].append(run)
-            restores = measure_restores(s3, arguments.megabytes, arguments.data)
+            restores = measure_restores(s3, arguments.megabytes, arguments.rounds, arguments.data)
     except LoadFailed as error:
         sys.exit(str(error))
     met = [report_writing(runs[False], runs[True]), report_restores(restores, arguments.megabytes)]

@@ -5,6 +5,7 @@ Exits with 1 if a pause misses the target or a write is lost. docs/operations.md
 
 import argparse
 import itertools
+import os
 import statistics
 import sys
 import tempfile
@@ -86,6 +87,8 @@ def main() -> int:
 
     print(f"Longest pause in writes while the leader restarts, median and range of {rounds} rounds")
     worst = 0.0
+    # Or the members' syncs would queue behind what an earlier job has left to write.
+    os.sync()
     with (
         tempfile.TemporaryDirectory(dir=ROOT / "build") as folder,
         Cluster(Path(folder)) as cluster,

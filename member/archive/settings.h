@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "member/base/schedule.h"
 #include "member/objects/s3.h"
-#include "member/objects/schedule.h"
 
 namespace quorate::archive {
 
@@ -13,7 +13,7 @@ struct Settings {
   objects::S3Options s3;
   // It is read again every minute. Empty for no encryption.
   std::string encryption_key_file;
-  objects::Schedule schedule;
+  Schedule schedule;
   // Every point in this much of the past can be restored.
   Duration retention = std::chrono::hours(168);
   // When this much waits to be shipped, it is given up for a new snapshot, which leaves a gap.

@@ -378,7 +378,7 @@ std::span<const Flag> AllFlags() {
       {"backup-encryption-key-file", "PATH", "", "The archive's key: text of 32 characters or more.",
        IntoBackup(Text, &archive::Settings::encryption_key_file)},
       {"backup-schedule", "CRON", "0 */6 * * *", "When to take full snapshots, in UTC.",
-       IntoBackup(objects::Schedule::Parse, &archive::Settings::schedule)},
+       IntoBackup(Schedule::Parse, &archive::Settings::schedule)},
       {"backup-retention", "DURATION", "168h", "How far back every point can be restored.",
        IntoBackup(BackupRetention, &archive::Settings::retention)},
       {"backup-backlog-bytes", "BYTES", "268435456",

@@ -73,7 +73,7 @@ class ArchivedCluster {
                      .snapshot_count = 20,
                      .log_segment_bytes = 20000}) {
     SetLogLevel(LogLevel::kOff);
-    settings.emplace().schedule = *objects::Schedule::Parse("@every 1h");
+    settings.emplace().schedule = *Schedule::Parse("@every 1h");
   }
 
   void Boot(int size = 3) {

@@ -156,7 +156,7 @@ TEST_F(ShippingTest, ASlowFirstSnapshotUnderSteadyWritesIsTakenOnce) {
 }
 
 TEST_F(ShippingTest, NoSnapshotIsTakenOrDeletedWhileMembersDisagree) {
-  settings->schedule = *objects::Schedule::Parse("@every 1m");
+  settings->schedule = *Schedule::Parse("@every 1m");
   settings->retention = 1min;
   Boot(1);
   ShipEach({"a"});
@@ -178,7 +178,7 @@ TEST_F(ShippingTest, AnotherClustersDamagedHeadIsInTheWayOnlyIfItMayBeMeant) {
 }
 
 TEST_F(ShippingTest, RetentionKeepsEveryPointOfItsPeriodAndLittleMore) {
-  settings->schedule = *objects::Schedule::Parse("@every 1m");
+  settings->schedule = *Schedule::Parse("@every 1m");
   settings->retention = 150s;
   Boot(1);
   ASSERT_TRUE(CatchesUp());
@@ -397,7 +397,7 @@ class SeededShippingTest : public testing::TestWithParam<int>, protected Archive
 TEST_P(SeededShippingTest, EveryRevisionInAWindowIsRestoredExactly) {
   const bool gaps = GetParam() % 3 == 0;
   if (gaps) settings->backlog_bytes = 4000;
-  settings->schedule = *objects::Schedule::Parse("@every 1m");
+  settings->schedule = *Schedule::Parse("@every 1m");
   Boot();
   ASSERT_TRUE(CatchesUp());
   Run();

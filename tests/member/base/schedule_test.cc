@@ -1,10 +1,12 @@
-#include "member/objects/schedule.h"
+#include "member/base/schedule.h"
 
 #include <absl/time/time.h>
 
-#include "tests/member/objects/fixtures.h"
+#include <random>
 
-namespace quorate::objects {
+#include "tests/support/matchers.h"
+
+namespace quorate {
 namespace {
 
 constexpr const char* kMoment = "%Y-%m-%d %H:%M:%S";
@@ -51,16 +53,16 @@ TEST(Schedule, SaysWhatIsWrong) {
       {"@every 0s", "from 1s"},
       {"@every inf", "from 1s"}};
   for (const auto& [text, fault] : cases) {
-    EXPECT_THAT(Schedule::Parse(text), Fails(kInvalidArgument, fault)) << text;
+    EXPECT_THAT(Schedule::Parse(text), Fails(absl::StatusCode::kInvalidArgument, fault)) << text;
   }
 }
 
 TEST(Schedule, AgreesWithTryingEachMinute) {
   for (uint64_t seed = 1; seed <= 100; ++seed) {
-    simulated::Dice dice(seed);
-    const int step = 1 + dice.Below(40), hour = dice.Below(24), weekday = dice.Below(7);
+    std::mt19937_64 dice(seed);
+    const int step = 1 + dice() % 40, hour = dice() % 24, weekday = dice() % 7;
     const std::string text = fmt::format("*/{} {}-23 * * {}", step, hour, weekday);
-    const absl::Time start = absl::FromUnixSeconds(dice.Below(2'000'000'000));
+    const absl::Time start = absl::FromUnixSeconds(dice() % 2'000'000'000);
     absl::CivilMinute due = absl::ToCivilMinute(start, absl::UTCTimeZone()) + 1;
     // Abseil's week begins on Monday.
     while (due.minute() % step != 0 || due.hour() < hour ||
@@ -74,4 +76,4 @@ TEST(Schedule, AgreesWithTryingEachMinute) {
 }
 
 }  // namespace
-}  // namespace quorate::objects
+}  // namespace quorate

@@ -1,4 +1,4 @@
-#include "member/objects/schedule.h"
+#include "member/base/schedule.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -11,7 +11,7 @@
 
 #include "member/base/quote.h"
 
-namespace quorate::objects {
+namespace quorate {
 namespace {
 
 struct CronField {
@@ -148,4 +148,4 @@ bool Schedule::IsDueOn(std::chrono::sys_days day) const {
          (either_day_ ? by_date || by_weekday : by_date && by_weekday);
 }
 
-}  // namespace quorate::objects
+}  // namespace quorate

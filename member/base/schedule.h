@@ -6,7 +6,7 @@
 #include "member/base/clock.h"
 #include "member/base/status.h"
 
-namespace quorate::objects {
+namespace quorate {
 
 // When full snapshots are due: a cron expression, in UTC, as a Kubernetes CronJob takes it.
 class Schedule {
@@ -25,4 +25,4 @@ class Schedule {
   bool either_day_ = false;
 };
 
-}  // namespace quorate::objects
+}  // namespace quorate

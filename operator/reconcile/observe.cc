@@ -14,6 +14,7 @@
 #include "operator/reconcile/pod_monitor.h"
 #include "operator/reconcile/proxies.h"
 #include "operator/reconcile/requests.h"
+#include "operator/reconcile/schedule.h"
 
 namespace quorate::reconcile {
 namespace {
@@ -216,6 +217,7 @@ absl::StatusOr<View> Observe(Snapshot snapshot, const std::string& name, const C
   View view{.snapshot = std::move(snapshot)};
   Observed& observed = view.observed;
   QUORATE_ASSIGN_OR_RETURN(observed.cluster, ReadCluster(*view.snapshot.Find(kCluster, name)));
+  RefuseBadSchedule(view);
   ObserveState(view.snapshot, observed);
   ObserveMembers(view.snapshot, caches, observed);
   plan::SetAside(observed);

@@ -1,11 +1,11 @@
 #include "operator/render/backup.h"
 
-#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
 #include "operator/model/names.h"
+#include "operator/render/pod_parts.h"
 
 namespace quorate::render {
 namespace {
@@ -14,11 +14,9 @@ using namespace model;
 
 Json& MemberContainer(Json& pod) { return pod["spec"]["containers"][0]; }
 
-// Kubernetes would replace $(NAME) with a variable of the container's, and turns $$ into $.
 void AddBackupFlag(const char* flag, const std::string& value, Json& pod) {
   if (value.empty()) return;
-  MemberContainer(pod)["args"].push_back(
-      fmt::format("--backup-{}={}", flag, absl::StrReplaceAll(value, {{"$", "$$"}})));
+  AddArguments({fmt::format("--backup-{}={}", flag, value)}, MemberContainer(pod));
 }
 
 void MountReadOnly(const std::string& name, const std::string& path, Json volume, Json& pod) {
@@ -52,6 +50,7 @@ void AddBackup(const Spec& spec, int64_t volume_bytes, Json& pod) {
   AddBackupFlag("s3-prefix", s3.prefix, pod);
   AddBackupFlag("s3-path-style", s3.path_style ? "true" : "false", pod);
   AddBackupFlag("schedule", backup.schedule, pod);
+  pod["metadata"]["annotations"][kScheduleAnnotation] = backup.schedule;
   AddBackupFlag("retention", FormatDuration(backup.retention), pod);
   // It comes out of the half of the volume that the store's quota leaves.
   AddBackupFlag("backlog-bytes", std::to_string(volume_bytes / 8), pod);
@@ -71,7 +70,7 @@ void AddSnapshotClaim(const Cluster& cluster, const State& state, Json& pod) {
 
 void Retire(Json& pod) {
   Json& container = MemberContainer(pod);
-  container["args"].push_back("--retired");
+  AddArguments({"--retired"}, container);
   container.erase("readinessProbe");
   container["resources"]["requests"].update({{"cpu", "0"}, {"memory", "0"}});
   // The owner's labels and rules would keep new members off its node.

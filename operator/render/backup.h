@@ -13,6 +13,9 @@ inline constexpr char kSessionTokenKey[] = "AWS_SESSION_TOKEN";
 inline constexpr char kStoreAuthorityKey[] = "ca.crt";
 inline constexpr char kEncryptionKey[] = "key";
 
+// Of a pod that backs up: its schedule.
+inline constexpr char kScheduleAnnotation[] = "quorate.io/backup-schedule";
+
 // Where the founder finds the claim of spec.bootstrap.fromSnapshot.
 inline constexpr char kSnapshotPath[] = "/var/lib/quorate-snapshot";
 

@@ -1,5 +1,6 @@
 #include "operator/render/pod_parts.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -94,6 +95,13 @@ Json BaseContainer(const char* name, const std::string& image, const std::string
 }
 
 Json ContainerPort(const char* name, int port) { return {{"name", name}, {"containerPort", port}}; }
+
+// Kubernetes would replace $(NAME) with a variable of the container's, and turns $$ into $.
+void AddArguments(const std::vector<std::string>& arguments, Json& container) {
+  for (const std::string& argument : arguments) {
+    container["args"].push_back(absl::StrReplaceAll(argument, {{"$", "$$"}}));
+  }
+}
 
 Json TlsVolume(const std::string& secret) {
   return {{"name", "tls"}, {"secret", {{"secretName", secret}, {"defaultMode", kReadableByGroup}}}};

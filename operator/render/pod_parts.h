@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "operator/render/labels.h"
 
@@ -17,6 +18,8 @@ void AddTemplateMetadata(const model::Cluster& cluster, Json& metadata);
 // It has probes, mounts TlsVolume, and passes the restricted level. `resources` is JSON.
 Json BaseContainer(const char* name, const std::string& image, const std::string& resources);
 Json ContainerPort(const char* name, int port);
+// The program gets each exactly as it is given.
+void AddArguments(const std::vector<std::string>& arguments, Json& container);
 
 Json TlsVolume(const std::string& secret);
 // A flag that names a file of that volume.

@@ -31,6 +31,12 @@ TEST_F(RenderProxies, OnlyTheirOwnServiceSelectsThem) {
   EXPECT_FALSE(Satisfies(labels, PeerService(cluster_, state_)["spec"]["selector"]));
 }
 
+TEST_F(RenderProxies, KubernetesExpandsNothingInTheirArguments) {
+  const Json pod = ProxyDeployment(cluster_, state_, "$(HOME)$$")["spec"]["template"];
+  const std::vector<std::string> arguments = pod["spec"]["containers"][0]["args"];
+  EXPECT_THAT(arguments, testing::Contains("--endpoints=$$(HOME)$$$$"));
+}
+
 TEST_F(RenderProxies, APatchRemovesWhatTheSpecNoLongerHas) {
   cluster_.spec.pod_template = R"({"nodeSelector":{"disk":"ssd"},"labels":{"team":"a"}})";
   Json seen = Deployment();

@@ -109,8 +109,10 @@ absl::StatusOr<std::string> CleanPassword(std::string_view text) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   while (text.ends_with('\n') || text.ends_with('\r')) text.remove_suffix(1);
   if (text.empty() || text.size() > kLongestPassword) {
-    return absl::InvalidArgumentError(fmt::format(
-        "the password has {} bytes; choose one of 1 to {}", text.size(), kLongestPassword));
+    // This goes into a status, whose readers may not know even the length.
+    return absl::InvalidArgumentError(fmt::format("the password is {}; choose one of 1 to {} bytes",
+                                                  text.empty() ? "empty" : "too long",
+                                                  kLongestPassword));
   }
   std::string password(text);
   if (password.find('\0') != std::string::npos ||

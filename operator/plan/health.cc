@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "operator/model/wording.h"
 #include "operator/plan/loss.h"
 
 namespace quorate::plan {
@@ -30,12 +31,14 @@ bool HasLostItsData(const Observed& observed, const Seat& voter) {
   return claim == nullptr || claim->volume_gone;
 }
 
-// A member is ready only while it has a quorum.
+// A member is ready only while it has a quorum. A pod that is being stopped stays ready for a
+// while after its member has ended.
 bool KubernetesSeesAQuorum(const Observed& observed, const std::vector<Seat>& voters) {
   const auto ready = [&](const Seat& voter) {
     const Pod* pod = Find(observed.pods, voter.name);
     const Node* node = pod != nullptr ? Find(observed.nodes, pod->node) : nullptr;
-    return node != nullptr && node->ready && pod->ready && !observed.reports.contains(voter.name);
+    return node != nullptr && node->ready && pod->ready && !pod->terminating &&
+           !observed.reports.contains(voter.name);
   };
   return std::ranges::count_if(voters, ready) >= Quorum(std::ssize(voters));
 }
@@ -122,10 +125,10 @@ std::optional<Wait> Outage(const Observed& observed) {
     return Wait{kMembersStarting, fmt::to_string(fmt::join(ailments, "; "))};
   }
   return Wait{kQuorumLost,
-              fmt::format("{} of {} voters can be reached, and a quorum is {} ({}). No membership "
+              fmt::format("{} of {} can be reached, and a quorum is {} ({}). No membership "
                           "is changed; {}",
-                          present, voters.size(), quorum, fmt::join(ailments, "; "),
-                          WayToQuorum(observed, voters))};
+                          present, CountedVoters(std::ssize(voters)), quorum,
+                          fmt::join(ailments, "; "), WayToQuorum(observed, voters))};
 }
 
 bool TakesClients(const Observed& observed, const Seat& voter) {

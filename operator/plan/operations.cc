@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "operator/model/wording.h"
 #include "operator/plan/edits.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/moves.h"
@@ -28,8 +29,8 @@ int NewcomersWanted(const Observed& observed, const Operation& operation) {
 }
 
 std::string Resizing(const Observed& observed) {
-  return fmt::format("from {} to {} voters", CountVoters(Current(observed)),
-                     observed.cluster.spec.replicas);
+  return fmt::format("from {} to {}", CountVoters(Current(observed)),
+                     CountedVoters(observed.cluster.spec.replicas));
 }
 
 // One that was asked to join keeps running until it is verified to be out: a promotion that is
@@ -233,8 +234,8 @@ std::optional<Step> FinishOperation(const Observed& observed) {
   CloseOperation(state, observed.now);
   if (!finished.called_off.empty()) return SaveState{state};
   return SaveState{state,
-                   Notice{"Finished", fmt::format("{} finished with {} voters", Name(finished.kind),
-                                                  CountVoters(Current(observed)))}};
+                   Notice{"Finished", fmt::format("{} finished with {}", Name(finished.kind),
+                                                  CountedVoters(CountVoters(Current(observed))))}};
 }
 
 }  // namespace quorate::plan

@@ -4,6 +4,7 @@
 
 #include "operator/plan/accounts.h"
 #include "operator/plan/certificates.h"
+#include "operator/plan/intention.h"
 #include "operator/plan/requests.h"
 #include "operator/plan/rules.h"
 
@@ -137,7 +138,7 @@ Step Plan(const Observed& observed) {
   if (!IsAct(step)) return step;
   if (observed.cluster.spec.paused && !observed.cluster.deleting) {
     return Wait{"Paused", fmt::format("paused; set spec.paused to false to let the operator {}",
-                                      Describe(step))};
+                                      Intention(observed, step))};
   }
   if (!IsDue(observed, step)) return Failure(observed, Describe(step));
   return step;

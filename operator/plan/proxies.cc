@@ -2,6 +2,7 @@
 // user's.
 #include <fmt/core.h>
 
+#include "operator/model/wording.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
@@ -29,7 +30,7 @@ std::optional<Step> AwaitProxies(const Observed& observed) {
   const int wanted = observed.cluster.spec.proxy_replicas;
   if (proxies.ready >= wanted) return std::nullopt;
   return Wait{"ProxiesNotReady",
-              fmt::format("{} of {} proxies are ready; {}", proxies.ready, wanted,
+              fmt::format("{} of {} ready; {}", proxies.ready, Counted(wanted, "proxy", "proxies"),
                           proxies.trouble.empty()
                               ? "see the pods of Deployment " + ProxyName(observed.cluster)
                               : proxies.trouble)};

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "operator/model/wording.h"
 #include "operator/plan/health.h"
+#include "operator/plan/intention.h"
 #include "operator/plan/recovery_status.h"
 #include "operator/plan/restarts.h"
 
@@ -48,7 +50,7 @@ std::optional<Wait> Obstacle(const Observed& observed, const Step& next) {
   }
   if (const auto* wait = std::get_if<Wait>(&next)) return *wait;
   if (IsAct(next) && !(IsFounded(observed) && IsHousekeeping(observed, next))) {
-    return Wait{"Changing", "about to " + Describe(next)};
+    return Wait{"Changing", "about to " + Intention(observed, next)};
   }
   if (Leader(observed)->auth != observed.cluster.spec.auth) {
     return Wait{"AuthDiffers", "auth is not as the spec says yet, and the leader lists no users: " +
@@ -59,8 +61,10 @@ std::optional<Wait> Obstacle(const Observed& observed, const Step& next) {
 
 Condition Ready(const Observed& observed, const std::optional<Wait>& obstacle) {
   if (!obstacle) {
+    const int size = observed.cluster.spec.replicas;
     return True("Ready", "Healthy",
-                fmt::format("{0} of {0} voters are healthy", observed.cluster.spec.replicas));
+                size == 1 ? "the only voter is healthy"
+                          : fmt::format("{0} of {0} voters are healthy", size));
   }
   Wait why = *obstacle;
   if (const auto operation = observed.state ? OperationToShow(*observed.state) : std::nullopt) {
@@ -138,7 +142,7 @@ Condition Redundant(const Observed& observed) {
   const int spare = std::ssize(voters) - Quorum(size);
   if (spare <= 0) {
     return False(kType,
-                 {"VotersDown", fmt::format("{} of {} voters are healthy, so none can be spared; "
+                 {"VotersDown", fmt::format("with {} of {} voters healthy, none can be spared; "
                                             "the condition Ready says why",
                                             voters.size(), size)});
   }

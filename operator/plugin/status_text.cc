@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/model/wording.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/status.h"
 
@@ -22,8 +23,9 @@ std::string LeaderLine(const Json& status) {
 
 std::string PhaseLine(const Json& cluster) {
   if (!cluster.contains("phase")) return "not yet reported by the operator";
-  return fmt::format("{}, with {} of {} voters healthy", TextAt(cluster, "/phase"),
-                     cluster.value("readyReplicas", 0), cluster.value("replicas", 0));
+  return fmt::format("{}, with {} of {} healthy", TextAt(cluster, "/phase"),
+                     cluster.value("readyReplicas", 0),
+                     model::CountedVoters(cluster.value("replicas", 0)));
 }
 
 std::vector<Row> BackupRows(const Json& status) {

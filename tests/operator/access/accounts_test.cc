@@ -65,8 +65,9 @@ TEST(Password, IsTheSameHoweverItsFileWasSaved) {
 TEST(Password, IsRefusedIfAMemberWouldRefuseIt) {
   constexpr auto kInvalid = absl::StatusCode::kInvalidArgument;
   EXPECT_OK(CleanPassword(std::string(72, 'x')));
-  EXPECT_THAT(CleanPassword(std::string(73, 'x')), Fails(kInvalid, "1 to 72"));
-  EXPECT_THAT(CleanPassword("\n"), Fails(kInvalid, "0 bytes"));
+  EXPECT_THAT(CleanPassword(std::string(73, 'x')),
+              Fails(kInvalid, "is too long; choose one of 1 to 72"));
+  EXPECT_THAT(CleanPassword("\n"), Fails(kInvalid, "is empty"));
   EXPECT_THAT(CleanPassword("\xFF\xFEp"), Fails(kInvalid, "UTF-8"));
 }
 

@@ -169,7 +169,7 @@ TEST_F(Reconciling, DoesNotCreateAClusterOverClaimsThatItsCacheHasMissed) {
   const model::State old{.cluster_id = ClusterId{0xabc}};
   ASSERT_OK(client_.Create(kube::kClaim, render::Claim({.ns = "shop", .name = "demo"}, old,
                                                        {"demo-7", MemberId{7}, /*slot=*/1})));
-  ASSERT_TRUE(PassUntilItSays("0 of 1 voters can be reached"));
+  ASSERT_TRUE(PassUntilItSays("0 of 1 voter can be reached"));
   EXPECT_EQ(Get(kCluster, "demo")["status"]["clusterID"], "abc");
   EXPECT_THAT(Names(kube::kPod), ElementsAre("demo-7"));
 }

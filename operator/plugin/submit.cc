@@ -38,6 +38,12 @@ class Narrator {
   std::string waiting_;
 };
 
+// It still has the status that the schema gives it.
+bool IsUnanswered(const Json& resource) {
+  return TextAt(resource, "/status/phase") == "Pending" &&
+         TextAt(reconcile::ConditionOf(resource, "Ready"), "/status") == "Unknown";
+}
+
 absl::Status Conclude(const std::string& title, const Json& resource) {
   const Json& status = resource["status"];
   if (TextAt(status, "/phase") == "Failed") {
@@ -73,9 +79,11 @@ absl::Status Follow(const Session& session, const kube::Kind& kind, const kube::
       narrator.Steps(At(*resource, "/status/steps"));
       const std::string phase = TextAt(*resource, "/status/phase");
       if (phase == "Succeeded" || phase == "Failed") return Conclude(title, *resource);
-      narrator.Waiting(phase.empty() && narrator.elapsed() > kSuspiciousSilence
-                           ? "the operator has not answered; check that it is running"
-                           : TextAt(*resource, "/status/message"));
+      if (!IsUnanswered(*resource)) {
+        narrator.Waiting(TextAt(*resource, "/status/message"));
+      } else if (narrator.elapsed() > kSuspiciousSilence) {
+        narrator.Waiting("the operator has not answered; check that it is running");
+      }
     }
     if (timeout && narrator.elapsed() >= *timeout) {
       return absl::DeadlineExceededError("--timeout has passed, and " + goes_on);

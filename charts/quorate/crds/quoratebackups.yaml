@@ -51,6 +51,18 @@ spec:
                       message: write the name of a QuorateCluster in this namespace
             status:
               type: object
+              # No operator looks at a resource whose cluster does not exist.
+              default:
+                phase: Pending
+                message: &unanswered >-
+                  waiting for the operator; if this lasts, check that spec.cluster names a
+                  QuorateCluster in this namespace
+                conditions:
+                  - type: Ready
+                    status: Unknown
+                    reason: Pending
+                    message: *unanswered
+                    lastTransitionTime: "1970-01-01T00:00:00Z"
               properties:
                 phase: {type: string, description: "Pending, Running, Succeeded or Failed."}
                 message: {type: string, description: "What it waits for, or how it ended."}

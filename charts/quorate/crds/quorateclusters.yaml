@@ -168,6 +168,10 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.all(key, !key.startsWith('quorate.io/') && key != 'app.kubernetes.io/managed-by')
                           message: the operator sets app.kubernetes.io/managed-by and all quorate.io/ labels; use other keys
+                        - &qualifiedKeys
+                          rule: >-
+                            self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          message: write keys such as team or example.com/team
                     annotations: &annotations
                       type: object
                       maxProperties: 64
@@ -175,10 +179,12 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.all(key, !key.startsWith('quorate.io/'))
                           message: the operator sets all quorate.io/ annotations; use other keys
+                        - *qualifiedKeys
                     nodeSelector:
                       type: object
                       maxProperties: 64
                       additionalProperties: *labelValue
+                      x-kubernetes-validations: [*qualifiedKeys]
                     tolerations:
                       type: array
                       maxItems: 64
@@ -330,6 +336,7 @@ spec:
                           message: >-
                             the operator sets app.kubernetes.io/managed-by, app.kubernetes.io/name and
                             all quorate.io/ labels; use other keys
+                        - *qualifiedKeys
                 service:
                   description: The Service that clients use.
                   type: object
@@ -432,7 +439,13 @@ spec:
                           x-kubernetes-validations:
                             - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                               message: write the name of a Secret in this namespace
-                        key: {type: string, default: password, minLength: 1}
+                        key:
+                          type: string
+                          default: password
+                          maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[-A-Za-z0-9_.]+$')
+                              message: write a key of the Secret, such as password
                 tls:
                   description: For clients. Members always use mutual TLS among themselves.
                   type: object
@@ -613,8 +626,8 @@ spec:
                       default: 0 */6 * * *
                       maxLength: 128
                       x-kubernetes-validations:
-                        # A member does not start with a schedule that it cannot read. The last three lines
-                        # are for the form of the five fields, and for their values.
+                        # The last three lines are for the form of the five fields, and for their values.
+                        # The operator refuses the rest, such as a day that never comes, in the status.
                         - rule: >-
                             self.matches('^@(yearly|annually|monthly|weekly|daily|midnight|hourly)$') ||
                             (self.matches('^@every ([0-9]{1,4}[hms]){1,3}$') && self.matches('[1-9]')) ||

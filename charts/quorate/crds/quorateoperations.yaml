@@ -91,6 +91,18 @@ spec:
                   maxLength: 40
             status:
               type: object
+              # No operator looks at a resource whose cluster does not exist.
+              default:
+                phase: Pending
+                message: &unanswered >-
+                  waiting for the operator; if this lasts, check that spec.cluster names a
+                  QuorateCluster in this namespace
+                conditions:
+                  - type: Ready
+                    status: Unknown
+                    reason: Pending
+                    message: *unanswered
+                    lastTransitionTime: "1970-01-01T00:00:00Z"
               properties:
                 phase:
                   description: >-

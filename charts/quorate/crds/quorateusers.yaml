@@ -70,7 +70,13 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                           message: write a Secret's name, of a-z and 0-9 with '-' or '.' between them
-                    key: {type: string, default: password, minLength: 1}
+                    key:
+                      type: string
+                      default: password
+                      maxLength: 253
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[-A-Za-z0-9_.]+$')
+                          message: write a key of the Secret, such as password
                 secretTemplate:
                   description: For the user's Secret. Its name is CLUSTER-user-NAME by default.
                   type: object

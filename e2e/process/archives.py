@@ -88,7 +88,7 @@ class Archive:
 
     def __init__(self, s3: S3Server, folder: Path) -> None:
         self.s3 = s3
-        self.prefix = f"odd & <prefix>+%41/{secrets.token_hex(4)}"
+        self.prefix = f"--odd, & <prefix>+%41/..a=$(b)?c#/{secrets.token_hex(4)}"
         self.url = f"s3://{s3.bucket}/{self.prefix}"
         self.key = ""
         self.key_file = folder / "key"

@@ -10,7 +10,7 @@ import threading
 from typing import Any
 
 import grpc
-from google.protobuf import message_factory
+from google.protobuf import json_format, message_factory
 
 from e2e.process.clients import TIMEOUT, Refused, protocols
 from e2e.process.members import HOST, ROOT, Member
@@ -19,12 +19,16 @@ from e2e.process.members import HOST, ROOT, Member
 Message = dict[str, Any]
 
 
+def _name_of(service: Any) -> str:
+    return ("v1alpha." if service.file.package.endswith(".v1alpha") else "") + str(service.name)
+
+
 @functools.cache
 def methods() -> dict[str, Any]:
     """The descriptor of every RPC in member/api, under a name such as "KV/Put"."""
     paths = [str(path.relative_to(ROOT)) for path in ROOT.glob("member/api/*.proto")]
     return {
-        f"{service.name}/{method.name}": method
+        f"{_name_of(service)}/{method.name}": method
         for path in paths
         for service in protocols().FindFileByName(path).services_by_name.values()
         for method in service.methods
@@ -39,6 +43,9 @@ def _class_of(descriptor: Any) -> Any:
 def _to_dict(message: Any) -> Message:
     fields = {}
     for field, value in message.ListFields():
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            fields[field.name] = dict(value)
+            continue
         convert = _to_dict if field.message_type else lambda scalar: scalar
         repeated = field.label == field.LABEL_REPEATED
         fields[field.name] = [convert(each) for each in value] if repeated else convert(value)
@@ -47,6 +54,11 @@ def _to_dict(message: Any) -> Message:
 
 def _encode(name: str, request: Message) -> bytes:
     return bytes(_class_of(methods()[name].input_type)(**request).SerializeToString())
+
+
+def as_json(name: str, request: Message) -> str:
+    """As the gateway takes it."""
+    return str(json_format.MessageToJson(_class_of(methods()[name].input_type)(**request)))
 
 
 def _decode(name: str, reply: bytes) -> Message:
@@ -120,15 +132,20 @@ class Stream:
 
 
 class Connection:
-    """To the client port of a member without TLS. It comes back when the member does."""
+    """By default to a member's client port, without TLS. It comes back when the member does."""
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: Member, port: int = 0, credentials: Any = None) -> None:
         settings = [
             ("grpc.enable_http_proxy", 0),
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.max_reconnect_backoff_ms", 200),
         ]
-        self._channel = grpc.insecure_channel(f"ipv4:{HOST}:{member.client_port}", settings)
+        target = f"ipv4:{HOST}:{port or member.client_port}"
+        self._channel = (
+            grpc.secure_channel(target, credentials, settings)
+            if credentials
+            else grpc.insecure_channel(target, settings)
+        )
 
     def call(self, name: str, request: Message | None = None, token: str = "") -> Message:
         """Sends one request, and returns the first reply."""

@@ -98,6 +98,30 @@ def test_every_listener_follows_a_secret_to_a_new_authority(tls_cluster, tmp_pat
         assert shake_hands(port, context(first)) is None
 
 
+def test_every_listener_takes_its_own_authority_and_no_sibling_root_or_system_one(
+    tls_cluster, tmp_path, monkeypatch
+):
+    root = Authority(tmp_path, "root-ca")
+    clients, peers, sibling = (Authority(tmp_path, name, root) for name in ("a", "b", "c"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(root.cert))
+    tls_cluster.flags += [
+        f"--trusted-ca-file={clients.cert}",
+        f"--peer-trusted-ca-file={peers.cert}",
+    ]
+    _, client_ports, peer_ports = start_with_every_listener(tls_cluster)
+    for authority, admitting in [
+        (clients, client_ports),
+        (peers, peer_ports),
+        (sibling, []),
+        (root, []),
+    ]:
+        pair = authority.issue("root", NAMES)
+        chain = pair.cert.read_text() + authority.cert.read_text() + root.cert.read_text()
+        pair.cert.write_text(chain)
+        ports = client_ports + peer_ports
+        assert [port for port in ports if shake_hands(port, context(pair))] == admitting
+
+
 def test_inspect_shows_the_files_that_are_loaded_and_not_those_on_disk(tls_cluster):
     first, second = (tls_cluster.client_ca.issue("server", NAMES) for _ in range(2))
     tls_cluster.flags += [f"--cert-file={first.cert}", f"--key-file={first.key}"]

@@ -1,0 +1,286 @@
+"""Every RPC and HTTP route, on every listener, as every kind of caller."""
+
+import re
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+
+import pytest
+
+from e2e.process.access_table import (
+    ALLOWED,
+    GATEWAY,
+    LEASES,
+    MEMBER_PAGES,
+    PROXY_PAGES,
+    TABLE,
+    TAKEN_PEER_PORT,
+)
+from e2e.process.callers import HUNG_UP, NOT_SERVED, Caller
+from e2e.process.clients import Refused
+from e2e.process.managed import Managed
+from e2e.process.members import HOST, ROOT, Authority, Cluster, Member, new_port
+from e2e.process.proxies import PROXY_USER, Proxy
+from e2e.process.rpc import methods
+from e2e.waiting import wait_for
+
+USERS = ["alice", "bob", "root"]
+PASSWORD = "wonder"
+ROLES = {
+    "writer": [(b"a", b"b", "READWRITE"), (b"r", b"", "READ"), (b"w", b"", "WRITE")],
+    "wide": [(b"a", b"z", "READWRITE")],
+    PROXY_USER: [(b"\0", b"\0", "READ")],
+}
+HOLDERS = {"alice": ["writer"], "bob": ["writer", "wide"], PROXY_USER: [PROXY_USER]}
+
+ALL_RPCS = frozenset(row.name for row in TABLE)
+PROXIED_RPCS = frozenset(name for name in ALL_RPCS if not name.startswith(("Admin/", "Access/")))
+WRITES = ("KV/Put", "KV/DeleteRange", "Lease/LeaseRevoke", "Lock/", "Election/Campaign")
+ENDS_TOKENS = ("Auth/AuthDisable", "Auth/UserChangePassword")
+
+
+@dataclass
+class Listener:
+    """What it serves to a caller that it has let in."""
+
+    server: Member
+    port: int
+    authority: Authority | None
+    rpcs: frozenset[str] = frozenset()
+    gateway: bool = False
+    pages: frozenset[str] | set[str] = frozenset()
+
+
+class Site:
+    """Two members as the operator runs them, and a proxy. The second serves HTTP apart."""
+
+    def __init__(self, cluster, stack):
+        self.clients, self.peers = cluster.client_ca, cluster.peer_ca
+        self._stack = stack
+        trust = [f"--trusted-ca-file={self.clients.cert}", "--client-cert-optional"]
+        cluster.flags += trust
+        founder = Managed(cluster, peer_port=TAKEN_PEER_PORT)
+        founder.found(root_password=PASSWORD, enable_auth=True)
+        http_port = new_port()
+        joiner = Managed(cluster, flags=[f"--listen-client-http-urls=https://{HOST}:{http_port}"])
+        joiner.join(founder)
+        wait_for("a vote", lambda: "applied" in founder.call("ChangeMembership", promote=joiner.id))
+        joiner.member.wait_for_probe("/readyz")
+        first, second = founder.member, joiner.member
+
+        self.operator_cert = self.peers.issue("operator")
+        admin = Listener(first, first.admin_port, self.peers, ALL_RPCS, True, MEMBER_PAGES)
+        self._admin = self.caller(admin, self.operator_cert).connection
+        self._add_users()
+        self.certs = {user: self.clients.issue(user) for user in USERS}
+        proxy = self._start_proxy(first, trust)
+        self.listeners = {
+            "client": Listener(
+                first, first.client_port, self.clients, ALL_RPCS, True, MEMBER_PAGES
+            ),
+            "only gRPC": Listener(second, second.client_port, self.clients, ALL_RPCS),
+            "only HTTP": Listener(second, http_port, self.clients, frozenset(), True, MEMBER_PAGES),
+            "metrics": Listener(first, first.metrics_port, None, pages=MEMBER_PAGES),
+            "admin": admin,
+            "peer": Listener(first, first.peer_port, self.peers),
+            "proxy": Listener(
+                proxy, proxy.client_port, self.clients, PROXIED_RPCS, True, PROXY_PAGES
+            ),
+            "proxy's metrics": Listener(proxy, proxy.metrics_port, None, pages=PROXY_PAGES),
+        }
+        self.tokens = {}
+        self.undo("Lease/LeaseRevoke")
+        self.undo("Auth/AuthDisable")
+
+    def _add_users(self):
+        for role, permissions in ROLES.items():
+            self._admin.call("Auth/RoleAdd", {"name": role})
+            for first, end, kind in permissions:
+                permission = {"key": first, "range_end": end, "permType": kind}
+                self._admin.call("Auth/RoleGrantPermission", {"name": role, "perm": permission})
+        for user, roles in HOLDERS.items():
+            self._admin.call("Auth/UserAdd", {"name": user, "password": PASSWORD})
+            for role in roles:
+                self._admin.call("Auth/UserGrantRole", {"user": user, "role": role})
+
+    def _start_proxy(self, member, trust):
+        """It dials with root's certificate, so that any right that it lent would show."""
+        root, server = self.certs["root"], self.clients.issue("proxy", [f"IP:{HOST}"])
+        password = member.cluster.folder / "password"
+        password.write_text(PASSWORD)
+        return Proxy(
+            [member],
+            *(f"--user={PROXY_USER}", f"--password-file={password}"),
+            *(f"--cacert={self.clients.cert}", f"--cert={root.cert}", f"--key={root.key}"),
+            *(f"--cert-file={server.cert}", f"--key-file={server.key}", *trust),
+            "--endpoints-auto-sync-interval=0",
+        )
+
+    def caller(self, listener, cert=None):
+        authority = listener.authority and listener.authority.cert
+        caller = Caller(listener.server, listener.port, authority, cert)
+        return self._stack.enter_context(closing(caller))
+
+    def undo(self, name):
+        """Takes back what a call that was allowed has changed."""
+        if name == "Lease/LeaseRevoke":
+            for lease in LEASES.values():
+                with suppress(Refused):
+                    self._admin.call("Lease/LeaseGrant", {"ID": lease, "TTL": 600})
+        if name.startswith(WRITES):
+            self._admin.call("KV/DeleteRange", {"key": b"\0", "range_end": b"\0"})
+            puts = [{"request_put": {"key": key, "lease": lease}} for key, lease in LEASES.items()]
+            self._admin.call("KV/Txn", {"success": puts})
+        if name in ENDS_TOKENS:
+            self._admin.call("Auth/AuthEnable")
+            # The proxy shares a watch only for a login that it has seen.
+            door = self.caller(self.listeners["proxy"]).connection
+            self.tokens = {user: door.login(user, PASSWORD) for user in USERS}
+        # A serializable read on the second member must not see what came before.
+        if name.startswith(WRITES) or name in ENDS_TOKENS:
+            assert self.listeners["only gRPC"].server.probe("/health")[0] == 200
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    # No election falls between two calls, however busy the machine is.
+    flags = ["--bcrypt-cost=4", "--election-timeout=10000"]
+    with ExitStack() as stack:
+        cluster = Cluster(tmp_path_factory.mktemp("access"), tls=True, flags=flags)
+        yield Site(stack.enter_context(cluster), stack)
+
+
+def wrong_answers(site, listener, caller, user, expect, prefix="/v3/"):
+    """Makes every call with the token of `user`. `expect` gives the answer to a served one."""
+    wrong = []
+
+    def judge(what, actual, expected):
+        if not re.search(expected, actual):
+            wrong.append(f"{what}: {actual!r}, not {expected!r}")
+
+    for row in TABLE:
+        for path in [None, *GATEWAY.get(row.name, [])]:
+            caller.token = site.tokens.get(user, "")
+            if path:
+                actual = caller.post(prefix + path, row.name, row.request)
+            else:
+                actual = caller.call(row.name, row.request)
+            served = listener.gateway if path else row.name in listener.rpcs
+            judge(
+                f"{path or row.name} {row.request}", actual, expect(row) if served else NOT_SERVED
+            )
+            if actual == ALLOWED:
+                site.undo(row.name)
+    for page in MEMBER_PAGES | PROXY_PAGES:
+        judge(page, caller.get(page), ALLOWED if page in listener.pages else NOT_SERVED)
+    return wrong
+
+
+def answers(site, caller, user):
+    """The different answers that all calls get."""
+    caller.token = site.tokens.get(user, "")
+    found = {caller.get(page) for page in MEMBER_PAGES | PROXY_PAGES}
+    for row in {row.name: row for row in TABLE}.values():
+        found.add(caller.call(row.name, row.request))
+        for path in GATEWAY.get(row.name, []):
+            found.add(caller.post(f"/v3/{path}", row.name, row.request))
+    return found
+
+
+@pytest.mark.parametrize("user", ["nobody", *USERS])
+@pytest.mark.parametrize(
+    "name", ["client", "only gRPC", "only HTTP", "metrics", "proxy", "proxy's metrics"]
+)
+def test_a_token_gives_its_users_rights(site, name, user):
+    listener = site.listeners[name]
+    caller = site.caller(listener)
+    assert not wrong_answers(site, listener, caller, user, lambda row: row.expected(user))
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_a_certificate_gives_its_users_rights_on_a_member(site, user):
+    listener = site.listeners["client"]
+    caller = site.caller(listener, site.certs[user])
+    assert not wrong_answers(site, listener, caller, "", lambda row: row.expected(user), "/v3beta/")
+
+
+def test_a_token_counts_before_a_certificate(site):
+    listener = site.listeners["client"]
+    caller = site.caller(listener, site.certs["root"])
+    assert not wrong_answers(site, listener, caller, "alice", lambda row: row.expected("alice"))
+
+
+def test_a_certificate_gives_no_rights_on_the_proxy(site):
+    def expect(row):
+        return row.expected("nobody").replace("etcdserver: user name is empty", "cannot be carried")
+
+    listener = site.listeners["proxy"]
+    assert not wrong_answers(site, listener, site.caller(listener, site.certs["root"]), "", expect)
+
+
+def test_the_operator_may_do_everything_on_the_admin_listener(site):
+    listener = site.listeners["admin"]
+    caller = site.caller(listener, site.operator_cert)
+    assert not wrong_answers(site, listener, caller, "", lambda row: row.expected("operator"))
+
+
+@pytest.mark.parametrize("user", ["nobody", *USERS])
+@pytest.mark.parametrize("name", ["admin", "peer"])
+def test_no_client_enters_where_members_and_the_operator_do(site, name, user):
+    caller = site.caller(site.listeners[name], site.certs.get(user))
+    assert answers(site, caller, user) == {HUNG_UP}
+
+
+def test_the_peer_listener_serves_no_call_even_to_a_peer(site):
+    caller = site.caller(site.listeners["peer"], site.operator_cert)
+    assert answers(site, caller, "root") == {HUNG_UP}
+
+
+def test_another_clusters_certificates_and_tokens_open_nothing(site, tls_cluster):
+    """Its authorities and users have the same names, and its root the same password."""
+    other = Managed(tls_cluster)
+    other.found(root_password=PASSWORD, enable_auth=True)
+    at_home = Listener(other.member, other.member.client_port, tls_cluster.client_ca)
+    token = site.caller(at_home).connection.login("root", PASSWORD)
+    certs = [tls_cluster.client_ca.issue("root"), tls_cluster.peer_ca.issue("operator")]
+    for name, listener in site.listeners.items():
+        if not listener.authority:
+            continue
+        for cert in certs:
+            caller = site.caller(listener, cert)
+            found = {caller.call("KV/Range", {"key": b"a"}), caller.get("/version")}
+            assert found == {HUNG_UP}, name
+    for name in ["client", "proxy"]:
+        caller = site.caller(site.listeners[name])
+        caller.token = token
+        assert caller.call("KV/Range", {"key": b"a"}) == "etcdserver: invalid auth token"
+
+
+def test_the_table_has_every_rpc(site):
+    assert ALL_RPCS == methods().keys()
+    for name in ["client", "proxy"]:
+        listener = site.listeners[name]
+        # A server has this series for each of its methods from the start.
+        pattern = r'grpc_server_started_total{grpc_method="(.*?)",grpc_service="(.*?)"'
+        served = re.findall(pattern, listener.server.probe("/metrics")[1])
+        listed = {methods()[rpc].full_name for rpc in listener.rpcs}
+        assert {f"{service}.{method}" for method, service in served} == listed
+
+
+def paths_in_the_sources():
+    """All that could be made of one or two of a file's string literals."""
+    paths = set()
+    for file in [*ROOT.glob("member/**/*.cc"), *ROOT.glob("member/**/*.h")]:
+        words = set(re.findall(r'(?<!include )"([a-z/][-a-z0-9_/]*)"', file.read_text()))
+        folders = {word.strip("/") for word in words if "/" in (word[0], word[-1])} - {""}
+        for word in words:
+            paths |= {word.strip("/"), *(f"{folder}/{word.strip('/')}" for folder in folders)}
+    return {prefix + path for path in paths for prefix in ("/", "/v3/")}
+
+
+@pytest.mark.parametrize("name", ["client", "metrics", "proxy", "proxy's metrics"])
+def test_the_table_has_every_http_route(site, name):
+    listener = site.listeners[name]
+    caller = site.caller(listener)
+    served = {path for path in paths_in_the_sources() if caller.get(path) != NOT_SERVED}
+    gateway = {f"/v3/{path}" for paths in GATEWAY.values() for path in paths}
+    assert served == listener.pages | (gateway if listener.gateway else set())

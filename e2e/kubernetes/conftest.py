@@ -8,6 +8,7 @@ import pytest
 
 from e2e.harness.cluster import Cluster, scratch_cluster
 from e2e.harness.diagnosis import diagnose
+from e2e.harness.disclosure import disclosed, logs_on_nodes
 from e2e.harness.installation import Installation
 from e2e.harness.lab import Lab, lab_for
 from e2e.s3 import S3Server
@@ -36,6 +37,7 @@ def cluster(lab: Lab, operator: Installation) -> Iterator[Cluster]:
     operator.wait_until_whole()
     with scratch_cluster(lab) as cluster:
         yield cluster
+        assert not disclosed(lab.api, cluster.namespace, logs_on_nodes(lab, cluster.namespace))
     assert not operator.forbidden_in(cluster.namespace), "the chart's roles lack these"
 
 

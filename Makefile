@@ -3,7 +3,7 @@ SHELL := bash
 .DEFAULT_GOAL := build
 # The steps share build/, the package manager and the processors.
 .NOTPARALLEL:
-.PHONY: build images test test-unit test-process test-compat test-chart test-plugin test-kubernetes test-slow lint format demo bench soak clean help root
+.PHONY: build images test test-unit test-process test-compat test-chart test-plugin test-resources test-kubernetes test-slow lint format demo bench soak clean help root
 
 VERSION := $(file <VERSION)
 JOBS ?= $(shell nproc)
@@ -34,7 +34,7 @@ images: build ## Build the two container images into build/images
 	@$(call image,quorate)
 	@$(call image,quorate-operator)
 
-test: test-unit test-process test-compat test-chart test-plugin test-kubernetes ## Run every test (needs root)
+test: test-unit test-process test-compat test-chart test-plugin test-resources test-kubernetes ## Run every test (needs root)
 
 test-unit: build ## Run the unit tests, scenarios and simulations
 	@tools/install test
@@ -56,6 +56,10 @@ test-chart: ## Test the chart's templates, alert rules and health check
 test-plugin: build ## Test kubectl quorate against an API server and members on loopback
 	@tools/install test plugin
 	$(PYTHON) -m pytest e2e/plugin $(PYTEST_ARGS)
+
+test-resources: root build ## Test rights, schemas and the operator against an API server (needs root)
+	@tools/install test plugin
+	$(PYTHON) -m pytest e2e/resources $(PYTEST_ARGS)
 
 test-kubernetes: root images ## Test the chart and images on a local Kubernetes (needs root)
 	@tools/install compat lab test

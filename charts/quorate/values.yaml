@@ -23,6 +23,11 @@ crds:
   # Helm only installs CRDs. With this, a Job updates them when they differ from the chart's.
   update: true
 
+admissionPolicy:
+  # Demands of a resource's author the rights that the operator would use for them. Without it,
+  # whoever may write these resources can read the namespace's Secrets and run pods there.
+  enabled: true
+
 # One replica acts and the other stands by, on another node.
 replicas: 2
 

@@ -20,7 +20,10 @@ def arguments_of(objects):
 
 def test_by_default_nothing_needs_another_product_and_no_hook_runs():
     kinds = {"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount"}
-    assert {each["kind"] for each in render()} == kinds | {"Deployment"}
+    kinds.add("Deployment")
+    policy = {"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}
+    assert {each["kind"] for each in render()} == kinds | policy
+    assert {each["kind"] for each in render(admissionPolicy={"enabled": False})} == kinds
 
 
 @pytest.mark.parametrize(
@@ -81,7 +84,8 @@ def test_each_crd_has_its_link_in_the_top_folder():
 def test_the_values_of_a_chart_without_the_optional_sections_can_be_reused(tmp_path):
     chart = shutil.copytree(CHART, tmp_path / "chart")
     values = yaml.safe_load((chart / "values.yaml").read_text())
-    for key in ("imageRegistry", "watchNamespace", "crds", "monitoring", "networkPolicy"):
+    sections = ("crds", "admissionPolicy", "monitoring", "networkPolicy")
+    for key in ("imageRegistry", "watchNamespace", *sections):
         del values[key]
     (chart / "values.yaml").write_text(yaml.dump(values))
     for more in ({}, {"networkPolicy": {"enabled": True}, "monitoring": {"alerts": True}}):

@@ -69,6 +69,11 @@ class ControlPlane:
         chart = str(ROOT / "charts/quorate")
         self._call("helm", "install", "quorate", chart, "-n", NAMESPACE, "--create-namespace")
 
+    def upgrade_chart(self, *values: str) -> None:
+        """Each of `values` is KEY=VALUE. All others return to their defaults."""
+        flags = ["-n", NAMESPACE, "--reset-values", *(f"--set={value}" for value in values)]
+        self._call("helm", "upgrade", "quorate", str(ROOT / "charts/quorate"), *flags)
+
     def operator(self) -> Program:
         """Starts build/bin/quorate-operator, as the chart's service account. Needs root."""
         account = self.folder / "account"

@@ -28,6 +28,8 @@ _GROUPS = {
     "quoratebackups": "apis/quorate.io/v1alpha1",
     "quorateroles": "apis/quorate.io/v1alpha1",
     "quorateusers": "apis/quorate.io/v1alpha1",
+    "rolebindings": "apis/rbac.authorization.k8s.io/v1",
+    "roles": "apis/rbac.authorization.k8s.io/v1",
     "storageclasses": "apis/storage.k8s.io/v1",
 }
 
@@ -60,8 +62,9 @@ class Api:
     With no namespace, a call is about the whole cluster. Any thread may call.
     """
 
-    def __init__(self, lab_dir: Path):
+    def __init__(self, lab_dir: Path, as_user: str = ""):
         self._socket = str(lab_dir / "api.sock")
+        self._identity = {"Impersonate-User": as_user} if as_user else {}
 
     def get(self, kind: str, name: str, namespace: str = "") -> Object:
         return json.loads(self._call("GET", _path(kind, namespace, name)))
@@ -77,11 +80,13 @@ class Api:
     def list(self, kind: str, namespace: str = "", **query: str) -> list[Object]:
         return json.loads(self._call("GET", _path(kind, namespace, **query)))["items"]
 
-    def create(self, kind: str, body: Object, namespace: str = "") -> Object:
-        return json.loads(self._call("POST", _path(kind, namespace), body))
+    def create(self, kind: str, body: Object, namespace: str = "", **query: str) -> Object:
+        return json.loads(self._call("POST", _path(kind, namespace, **query), body))
 
-    def patch(self, kind: str, name: str, patch: Object, namespace: str = "") -> Object:
-        return json.loads(self._call("PATCH", _path(kind, namespace, name), patch))
+    def patch(
+        self, kind: str, name: str, patch: Object, namespace: str = "", **query: str
+    ) -> Object:
+        return json.loads(self._call("PATCH", _path(kind, namespace, name, **query), patch))
 
     def delete(self, kind: str, name: str, namespace: str = "", **query: str) -> None:
         """Does not wait for the object to go. One that is gone already is no error."""
@@ -126,13 +131,12 @@ class Api:
         connection.sock.connect(self._socket)
         return connection
 
-    @staticmethod
     def _send(
-        connection: http.client.HTTPConnection, method: str, path: str, body: Object | None
+        self, connection: http.client.HTTPConnection, method: str, path: str, body: Object | None
     ) -> http.client.HTTPResponse:
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         text = None if body is None else json.dumps(body)
-        connection.request(method, path, text, {"Content-Type": media})
+        connection.request(method, path, text, {"Content-Type": media} | self._identity)
         response = connection.getresponse()
         if response.status >= 400:
             raise ApiError(response.status, response.read().decode())

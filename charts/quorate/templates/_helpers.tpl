@@ -7,6 +7,11 @@ templates write (.Values.section).key, which allows for a section that is missin
 {{ .Release.Name | trunc 53 | trimSuffix "-" }}-operator
 {{- end }}
 
+{{/* For what has no namespace. Releases of one name may serve several namespaces. */}}
+{{- define "quorate.globalName" -}}
+{{ include "quorate.name" . }}{{ with .Values.watchNamespace }}.{{ . }}{{ end }}
+{{- end }}
+
 {{- define "quorate.selector" -}}
 app.kubernetes.io/name: quorate-operator
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

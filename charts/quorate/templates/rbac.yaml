@@ -1,9 +1,5 @@
 {{- $role := .Values.watchNamespace | empty | ternary "ClusterRole" "Role" }}
-{{- $clusterRole := include "quorate.name" . }}
-{{- if .Values.watchNamespace }}
-{{- /* Releases of one name may serve several namespaces. */}}
-{{- $clusterRole = print $clusterRole "." .Values.watchNamespace }}
-{{- end }}
+{{- $clusterRole := include "quorate.globalName" . }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,0 +1,1 @@
+"""The resources and the operator on a real API server, with no nodes."""

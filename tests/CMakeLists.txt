@@ -2,6 +2,8 @@ quorate_library(support USES base LINKS GTest::gmock)
 quorate_library(apiserver USES kube pki)
 target_compile_options(quorate_apiserver PRIVATE -O0)
 quorate_library(simulated USES replica)
+quorate_library(history USES base)
+quorate_program(check-history history)
 
 quorate_test(member/base USES base)
 quorate_test(member/raft USES raft simulated)
@@ -20,6 +22,7 @@ quorate_test(member/archive USES archive simulated)
 quorate_test(member/service USES service peer)
 quorate_test(member/cli USES cli)
 
+quorate_test(checker USES history)
 quorate_test(scenarios USES simulated)
 quorate_test(sim USES simulated)
 

@@ -1,0 +1,51 @@
+#include "tests/history/model.h"
+
+#include <algorithm>
+
+namespace quorate::history {
+
+bool Model::Holds(const Condition& condition) const {
+  const auto found = entries_.find(condition.key);
+  if (found == entries_.end()) return !condition.value && condition.modified == 0;
+  const Entry& entry = found->second;
+  return condition.value ? entry.value == *condition.value : entry.modified == condition.modified;
+}
+
+Model::Outcome Model::Try(const Request& request) const {
+  Outcome outcome;
+  auto& [reply, changes] = outcome;
+  reply.succeeded = std::ranges::all_of(request.conditions, [&](auto& one) { return Holds(one); });
+  // A step sees what the earlier ones did.
+  std::map<std::string, Entry> entries = entries_;
+  for (const auto& [kind, range, value] : reply.succeeded ? request.then : request.otherwise) {
+    std::vector<Entry>& found = reply.results.emplace_back();
+    if (kind == Step::Kind::kPut) {
+      entries[range.key] = {range.key, value, revision_ + 1};
+      changes.push_back({range.key, value});
+      continue;
+    }
+    for (const auto& [key, entry] : entries) {
+      if (range.Contains(key)) found.push_back(entry);
+    }
+    if (kind == Step::Kind::kGet) continue;
+    for (const Entry& entry : found) {
+      entries.erase(entry.key);
+      changes.push_back({entry.key, std::nullopt});
+    }
+  }
+  reply.revision = changes.empty() ? revision_ : revision_ + 1;
+  return outcome;
+}
+
+void Model::Apply(const std::vector<Change>& changes) {
+  if (!changes.empty()) ++revision_;
+  for (const auto& [key, value] : changes) {
+    if (value) {
+      entries_[key] = {key, *value, revision_};
+    } else {
+      entries_.erase(key);
+    }
+  }
+}
+
+}  // namespace quorate::history

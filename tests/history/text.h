@@ -1,0 +1,34 @@
+// A history as text. Keys, values and clients are words without any of . = @ [ ].
+//
+//   # client, called, returned, request -> revision, and a list for each step
+//   c1 10 20 put a x -> 2 [ ]
+//   c2 15 30 get a..c -> 2 [ a=x@2 ]
+//   c1 21 40 if a@2 if b@0 delete a put b y else get a -> 3 [ a=x@2 ] [ ]
+//   c2 41 50 if a=x put a z else get b -> 3 failed [ b=y@3 ]
+//   c2 51 60 stale get a -> 2 [ a=x@2 ]
+//   # Its outcome is unknown.
+//   c3 45 99 put c z
+//   # A watch, and its deliveries: time, revision, and the keys that were put or deleted.
+//   watch w1 a..z 2
+//   event 25 2 a=x
+//   event 42 3 a b=y
+#pragma once
+
+#include <istream>
+
+#include "member/base/status.h"
+#include "tests/history/history.h"
+
+namespace quorate::history {
+
+absl::StatusOr<History> Parse(std::istream& text);
+
+std::string ToText(const Reply& reply);
+std::string ToText(const Operation& operation);
+std::string ToText(const std::vector<Change>& changes);
+std::string ToText(const Delivery& delivery);
+// Without its deliveries.
+std::string ToText(const Watch& watch);
+std::string ToText(const History& history);
+
+}  // namespace quorate::history

@@ -8,7 +8,11 @@
 #include <rocksdb/write_batch.h>
 
 #include <atomic>
+#include <cstdio>
 #include <filesystem>
+#include <mutex>
+
+#include "member/base/log.h"
 
 namespace quorate::engine {
 namespace {
@@ -24,6 +28,20 @@ absl::Status Convert(const rocksdb::Status& status) {
   return absl::InternalError(message);
 }
 
+// Left to itself RocksDB logs to a file in its directory, and aborts when that meets a full disk.
+class LogRelay final : public rocksdb::Logger {
+ public:
+  LogRelay() : Logger(rocksdb::WARN_LEVEL) {}
+
+  using Logger::Logv;
+  void Logv(rocksdb::InfoLogLevel level, const char* format, va_list arguments) override {
+    if (level < rocksdb::WARN_LEVEL || level == rocksdb::HEADER_LEVEL) return;
+    char text[512];
+    std::vsnprintf(text, sizeof text, format, arguments);
+    LogInfo("the state database reports text={}", text);
+  }
+};
+
 rocksdb::Options MakeOptions() {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes, /*num_shard_bits=*/2);
@@ -37,33 +55,56 @@ rocksdb::Options MakeOptions() {
   // Keys with the same first byte mostly arrive in order, so each is placed next to the last.
   options.allow_concurrent_memtable_write = false;
   options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
-  options.info_log_level = rocksdb::WARN_LEVEL;
-  options.keep_log_file_num = 2;
+  options.info_log = std::make_shared<LogRelay>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   options.max_file_opening_threads = 1;
   return options;
 }
 
-absl::Status Get(rocksdb::DB& db, const rocksdb::ReadOptions& options, std::string_view key,
-                 std::string& value) {
+// The first damage that a read has met. Any thread may use it.
+class Damage {
+ public:
+  absl::Status Check() const { return met_ ? first_ : absl::OkStatus(); }
+
+  absl::Status Note(absl::Status read) {
+    if (absl::IsDataLoss(read)) std::call_once(once_, [&] { Keep(read); });
+    return read;
+  }
+
+ private:
+  void Keep(const absl::Status& damage) {
+    first_ = damage;
+    met_ = true;
+  }
+
+  std::once_flag once_;
+  absl::Status first_;
+  std::atomic<bool> met_ = false;
+};
+
+absl::Status Get(rocksdb::DB& db, Damage& damage, const rocksdb::ReadOptions& options,
+                 std::string_view key, std::string& value) {
+  QUORATE_RETURN_IF_ERROR(damage.Check());
   const rocksdb::Status status = db.Get(options, key, &value);
-  return status.IsNotFound() ? absl::NotFoundError("no such record") : Convert(status);
+  return status.IsNotFound() ? absl::NotFoundError("no such record") : damage.Note(Convert(status));
 }
 
-absl::Status Scan(rocksdb::DB& db, rocksdb::ReadOptions options, std::string_view start,
-                  Reader::Visitor visit) {
+absl::Status Scan(rocksdb::DB& db, Damage& damage, rocksdb::ReadOptions options,
+                  std::string_view start, Reader::Visitor visit) {
+  QUORATE_RETURN_IF_ERROR(damage.Check());
   options.fill_cache = false;
   const std::unique_ptr<rocksdb::Iterator> cursor(db.NewIterator(options));
   for (cursor->Seek(start); cursor->Valid(); cursor->Next()) {
     if (!visit(cursor->key().ToStringView(), cursor->value().ToStringView())) break;
   }
-  return Convert(cursor->status());
+  return damage.Note(Convert(cursor->status()));
 }
 
 class RocksView final : public Reader {
  public:
-  explicit RocksView(std::shared_ptr<rocksdb::DB> db) : db_(std::move(db)) {
+  RocksView(std::shared_ptr<rocksdb::DB> db, std::shared_ptr<Damage> damage)
+      : db_(std::move(db)), damage_(std::move(damage)) {
     options_.snapshot = db_->GetSnapshot();
   }
   RocksView(const RocksView&) = delete;
@@ -71,14 +112,15 @@ class RocksView final : public Reader {
   ~RocksView() override { db_->ReleaseSnapshot(options_.snapshot); }
 
   absl::Status Get(std::string_view key, std::string& value) const override {
-    return engine::Get(*db_, options_, key, value);
+    return engine::Get(*db_, *damage_, options_, key, value);
   }
   absl::Status Scan(std::string_view start, Visitor visit) const override {
-    return engine::Scan(*db_, options_, start, visit);
+    return engine::Scan(*db_, *damage_, options_, start, visit);
   }
 
  private:
   const std::shared_ptr<rocksdb::DB> db_;
+  const std::shared_ptr<Damage> damage_;
   rocksdb::ReadOptions options_;
 };
 
@@ -131,14 +173,15 @@ class RocksEngine final : public Engine {
       : db_(std::move(db)), incoming_(std::move(incoming)) {}
 
   absl::Status Get(std::string_view key, std::string& value) const override {
-    return engine::Get(*db_, {}, key, value);
+    return engine::Get(*db_, *damage_, {}, key, value);
   }
 
   absl::Status Scan(std::string_view start, Visitor visit) const override {
-    return engine::Scan(*db_, {}, start, visit);
+    return engine::Scan(*db_, *damage_, {}, start, visit);
   }
 
   absl::Status Write(const Batch& batch) override {
+    QUORATE_RETURN_IF_ERROR(damage_->Check());
     rocksdb::WriteBatch encoded;
     for (const auto& [key, value] : batch) {
       QUORATE_RETURN_IF_ERROR(Convert(value ? encoded.Put(key, *value) : encoded.Delete(key)));
@@ -150,7 +193,9 @@ class RocksEngine final : public Engine {
 
   absl::Status Flush() override { return Convert(db_->Flush({})); }
 
-  std::shared_ptr<const Reader> View() const override { return std::make_shared<RocksView>(db_); }
+  std::shared_ptr<const Reader> View() const override {
+    return std::make_shared<RocksView>(db_, damage_);
+  }
 
   absl::StatusOr<std::unique_ptr<Replacement>> Replace() override {
     auto replacement = std::make_unique<RocksReplacement>(
@@ -179,6 +224,7 @@ class RocksEngine final : public Engine {
 
  private:
   const std::shared_ptr<rocksdb::DB> db_;
+  const std::shared_ptr<Damage> damage_ = std::make_shared<Damage>();
   const std::string incoming_;
   std::atomic<uint64_t> replacements_ = 0;
 };

@@ -34,6 +34,14 @@ absl::StatusOr<admin::v1::Origin> FillWithCopy(const DataDir& directory, const a
   return copied.origin;
 }
 
+// The engine remembers damage that any read has met, so a reader that only passes its error on, as
+// a backup does, still stops the member.
+absl::Status CheckUndamaged(const engine::Engine& engine) {
+  std::string none;
+  absl::Status read = engine.Get("", none);
+  return absl::IsDataLoss(read) ? read : absl::OkStatus();
+}
+
 }  // namespace
 
 Host::Host(Options options, Environment environment)
@@ -99,6 +107,7 @@ void Host::WatchDirectory() {
     replica_->Offload(
         Lane::kState,
         [this, own = incarnation()] {
+          QUORATE_RETURN_IF_ERROR(CheckUndamaged(replica_->engine()));
           return DataDir::CheckPresent(environment_.disk, options_.data_dir, own);
         },
         [this](const absl::Status& present) {

@@ -103,9 +103,13 @@ TEST(RocksEngine, AChangedByteIsDamageAndIsNeverServed) {
     if (file.path().extension() != ".sst") continue;
     ASSERT_OK(SystemDisk().Open(file.path()).value()->Write(500, "y"));
   }
+  const auto engine = OpenRocksEngine(folder.path(), false).value();
+  ASSERT_OK(engine->Write({{"b", "in memory"}}));
   std::string value;
-  EXPECT_THAT(OpenRocksEngine(folder.path(), false).value()->Get("a", value),
-              Fails(absl::StatusCode::kDataLoss, "checksum"));
+  EXPECT_THAT(engine->View()->Get("a", value), Fails(absl::StatusCode::kDataLoss, "checksum"));
+  // It is not forgotten.
+  EXPECT_THAT(engine->Get("b", value), Fails(absl::StatusCode::kDataLoss, "checksum"));
+  EXPECT_THAT(engine->Write({{"c", ""}}), Fails(absl::StatusCode::kDataLoss, "checksum"));
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ def contents(root: Grpc) -> Json:
     leases = {}
     for lease in call(root, "Lease/LeaseLeases").get("leases", []):
         found = call(root, "Lease/LeaseTimeToLive", ID=lease["ID"], keys=True)
-        leases[lease["ID"]] = (found["grantedTTL"], sorted(found.get("keys", [])))
+        leases[lease["ID"]] = [found["grantedTTL"], sorted(found.get("keys", []))]
     users = call(root, "Auth/UserList").get("users", [])
     # The role root allows everything, and etcd's versions differ in how they show it.
     roles = set(call(root, "Auth/RoleList").get("roles", [])) - {"root"}

@@ -4,8 +4,6 @@ QUORATE_SEEDS says how many seeds to run, and QUORATE_SEED names a single one. O
 a cluster of one, and even seeds to a follower in a cluster of three.
 """
 
-import os
-
 import pytest
 
 from e2e.compat.differential.comparison import Comparison
@@ -15,6 +13,7 @@ from e2e.compat.differential.workload import Workload
 from e2e.process.clients import leader_of
 from e2e.process.members import Cluster
 from e2e.process.rpc import Connection, methods
+from e2e.seeds import seeds
 
 # A run goes on past the first number until it has covered everything below.
 LEAST_REQUESTS = 3_000
@@ -83,12 +82,6 @@ watch refused: rpc error: code = InvalidArgument desc = etcdserver: user name is
 """
 
 
-def seeds():
-    if "QUORATE_SEED" in os.environ:
-        return [int(os.environ["QUORATE_SEED"])]
-    return range(1, int(os.environ.get("QUORATE_SEEDS", "2")) + 1)
-
-
 def to_be_covered():
     return (
         {name for name in methods() if name.partition("/")[0] in SERVICES}
@@ -98,7 +91,7 @@ def to_be_covered():
     )
 
 
-@pytest.mark.parametrize("seed", seeds())
+@pytest.mark.parametrize("seed", seeds(2))
 def test_every_reply_error_and_event_is_that_of_etcd(cluster, tmp_path, seed):
     print(f"replay with: QUORATE_SEED={seed}")
     cluster.flags += [f"--max-txn-ops={MAX_TXN_OPS}", f"--max-request-bytes={MAX_REQUEST_BYTES}"]

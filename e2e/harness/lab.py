@@ -147,13 +147,17 @@ class Lab:
 
     def wipe_disk(self, pod: Object) -> None:
         """Erases the pod's volume. Its container crashes, and the kubelet starts it again."""
+        # Frozen, it cannot write anything back.
+        self.signal(pod, "SIGSTOP")
+        self._lab("wipe", self.disk_of(pod).name)
+        self.signal(pod, "SIGKILL")
+
+    def disk_of(self, pod: Object) -> Path:
+        """The folder that is the pod's volume."""
         (volume,) = (v for v in pod["spec"]["volumes"] if "persistentVolumeClaim" in v)
         name = volume["persistentVolumeClaim"]["claimName"]
         claim = self.api.get("persistentvolumeclaims", name, pod["metadata"]["namespace"])
-        # Frozen, it cannot write anything back.
-        self.signal(pod, "SIGSTOP")
-        self._lab("wipe", claim["spec"]["volumeName"])
-        self.signal(pod, "SIGKILL")
+        return self.dir / "volumes" / claim["spec"]["volumeName"]
 
     def partition(self, these: Iterable[str], those: Iterable[str]) -> None:
         """Drops all traffic between two sets of pod addresses or ranges."""

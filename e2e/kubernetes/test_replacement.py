@@ -16,6 +16,7 @@ from e2e.kubernetes.checks import (
     unchanged,
     wait_for_replacement,
 )
+from e2e.process.damage import flip
 from e2e.waiting import holds_for
 
 # Longer than any test waits, so that only proof can lead to a replacement.
@@ -60,6 +61,22 @@ def test_a_wiped_founder_is_replaced_at_once_with_no_node_to_spare(lab, cluster)
         assert_whole(cluster, writer, 3)
         assert cluster.status()["clusterID"] == cluster_id
         assert {member["node"] for member in cluster.members().values()} == set(NODES[:3])
+
+
+@pytest.mark.slow
+def test_members_with_a_changed_byte_are_replaced_at_once(lab, cluster):
+    cluster.create(recovery=NEVER)
+    with writing_to(cluster) as writer:
+        # With its identity damaged, a member cannot even say who it is.
+        for file in ["wal/0000000000000001.wal", "identity"]:
+            old, lost = cluster.member_ids(), cluster.leader()
+            pod = cluster.pod(lost)
+            lab.signal(pod, "SIGSTOP")
+            flip(lab.disk_of(pod) / "data" / file, offset=30)
+            lab.signal(pod, "SIGKILL")
+            wait_for_replacement(cluster, writer, lost, old)
+            assert file in cluster.history()[-1]["reason"]
+            assert_whole(cluster, writer, 3)
 
 
 def test_a_claim_deleted_under_a_pending_pod_is_proof_of_loss(lab, cluster):

@@ -3,7 +3,7 @@ SHELL := bash
 .DEFAULT_GOAL := build
 # The steps share build/, the package manager and the processors.
 .NOTPARALLEL:
-.PHONY: build images test test-unit test-process test-compat test-chart test-plugin test-kubernetes test-slow lint format demo bench soak clean help root
+.PHONY: build images test test-unit test-process test-faults test-compat test-chart test-plugin test-kubernetes test-slow lint format demo bench soak soak-faults clean help root
 
 VERSION := $(file <VERSION)
 JOBS ?= $(shell nproc)
@@ -34,7 +34,7 @@ images: build ## Build the two container images into build/images
 	@$(call image,quorate)
 	@$(call image,quorate-operator)
 
-test: test-unit test-process test-compat test-chart test-plugin test-kubernetes ## Run every test (needs root)
+test: test-unit test-process test-faults test-compat test-chart test-plugin test-kubernetes ## Run every test (needs root)
 
 test-unit: build ## Run the unit tests, scenarios and simulations
 	@tools/install test
@@ -43,7 +43,18 @@ test-unit: build ## Run the unit tests, scenarios and simulations
 
 test-process: build ## Test members as local processes
 	@tools/install test
-	$(PYTHON) -m pytest e2e/process $(PYTEST_ARGS)
+	$(PYTHON) -m pytest e2e/process -m 'not soak' $(PYTEST_ARGS)
+
+test-faults: root build ## Check histories and data under kills, partitions, power cuts and full disks (needs root)
+	@tools/install faults test
+	ninja -C build -j $(JOBS) check-history
+	e2e/faults/run e2e/faults -m 'not soak' $(PYTEST_ARGS)
+
+soak-faults: root build ## The same for much longer, and many changed bytes (needs root)
+	@tools/install faults test
+	ninja -C build -j $(JOBS) check-history
+	$(PYTHON) -m pytest e2e/process/test_damage.py -m soak -s $(PYTEST_ARGS)
+	e2e/faults/run e2e/faults -m soak -s $(PYTEST_ARGS)
 
 test-compat: build ## Compare answers with etcd's, and run software that was written for etcd
 	@tools/install test compat
@@ -96,7 +107,7 @@ bench: root images ## Compare with etcd, then time the operator (needs root)
 	$(PYTHON) -m e2e.scale
 	$(PYTHON) -m tests.bench.proxy
 
-soak: build ## Run the simulation and the comparison with etcd on many seeds, and etcdctl's load checks
+soak: build soak-faults ## Run the simulation and the comparison with etcd on many seeds, and etcdctl's load checks (needs root)
 	@tools/install test compat
 	ninja -C build -j $(JOBS) sim_test
 	QUORATE_SEEDS=5000 build/tests/sim_test
@@ -110,4 +121,4 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s%s\n", $$1, $$2 }' Makefile
 
 root:
-	@((EUID == 0)) || { echo 'The local Kubernetes needs root; run: sudo env "PATH=$$PATH" make $(MAKECMDGOALS)' >&2; exit 1; }
+	@((EUID == 0)) || { echo 'This needs root; run: sudo env "PATH=$$PATH" make $(MAKECMDGOALS)' >&2; exit 1; }

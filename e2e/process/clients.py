@@ -73,11 +73,11 @@ class Gateway:
 
     def post(self, path: str, /, **fields: Any) -> Json:
         """Calls /v3/`path`."""
-        port = self._member.client_port
+        host, port = self._member.host, self._member.client_port
         connection = (
-            http.client.HTTPSConnection(HOST, port, timeout=TIMEOUT, context=self._tls)
+            http.client.HTTPSConnection(host, port, timeout=TIMEOUT, context=self._tls)
             if self._tls
-            else http.client.HTTPConnection(HOST, port, timeout=TIMEOUT)
+            else http.client.HTTPConnection(host, port, timeout=TIMEOUT)
         )
         try:
             connection.request("POST", f"/v3/{path}", json.dumps(fields), self._headers)

@@ -96,17 +96,18 @@ class Authority:
 class Member:
     """One member's ports and files, and its process while it runs."""
 
-    def __init__(self, cluster: "Cluster", name: str) -> None:
+    def __init__(self, cluster: "Cluster", name: str, host: str = HOST) -> None:
         scheme = "https" if cluster.tls else "http"
         self.cluster = cluster
         self.name = name
+        self.host = host
         self.data_dir = cluster.folder / name
         self.client_port = new_port()
         self.peer_port = new_port()
         self.metrics_port = new_port()
         self.admin_port = new_port()
-        self.client_url = f"{scheme}://{HOST}:{self.client_port}"
-        self.peer_url = f"{scheme}://{HOST}:{self.peer_port}"
+        self.client_url = f"{scheme}://{host}:{self.client_port}"
+        self.peer_url = f"{scheme}://{host}:{self.peer_port}"
         # Its own flags, which come last and so win.
         self.flags: list[str] = []
         self._log = cluster.folder / f"{name}.log"
@@ -121,7 +122,7 @@ class Member:
             f"--advertise-client-urls={self.client_url}",
             f"--listen-peer-urls={self.peer_url}",
             f"--initial-advertise-peer-urls={self.peer_url}",
-            f"--listen-metrics-urls=http://{HOST}:{self.metrics_port}",
+            f"--listen-metrics-urls=http://{self.host}:{self.metrics_port}",
             *self.cluster.flags,
             *self.flags,
         ]
@@ -151,7 +152,7 @@ class Member:
 
     def probe(self, path: str) -> tuple[int, str]:
         """The status and body of a GET on the metrics listener."""
-        connection = http.client.HTTPConnection(HOST, self.metrics_port, timeout=30)
+        connection = http.client.HTTPConnection(self.host, self.metrics_port, timeout=30)
         try:
             connection.request("GET", path)
             response = connection.getresponse()

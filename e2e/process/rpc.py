@@ -13,7 +13,7 @@ import grpc
 from google.protobuf import message_factory
 
 from e2e.process.clients import TIMEOUT, Refused, protocols
-from e2e.process.members import HOST, ROOT, Member
+from e2e.process.members import ROOT, Member
 
 # As in JSON, a field that has its default value is left out of a reply. Enums are numbers.
 Message = dict[str, Any]
@@ -122,13 +122,15 @@ class Stream:
 class Connection:
     """To the client port of a member without TLS. It comes back when the member does."""
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: Member, patience: float | None = None) -> None:
+        """With `patience`, a call lasts at most so many seconds, and waits for a connection."""
+        self._limits = {"timeout": patience or TIMEOUT, "wait_for_ready": patience is not None}
         settings = [
             ("grpc.enable_http_proxy", 0),
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.max_reconnect_backoff_ms", 200),
         ]
-        self._channel = grpc.insecure_channel(f"ipv4:{HOST}:{member.client_port}", settings)
+        self._channel = grpc.insecure_channel(f"ipv4:{member.host}:{member.client_port}", settings)
 
     def call(self, name: str, request: Message | None = None, token: str = "") -> Message:
         """Sends one request, and returns the first reply."""
@@ -139,7 +141,7 @@ class Connection:
                 return stream.receive()
         method = self._channel.unary_unary(_path(name))
         try:
-            reply = method(_encode(name, request or {}), TIMEOUT, _metadata(token))
+            reply = method(_encode(name, request or {}), metadata=_metadata(token), **self._limits)
         except grpc.RpcError as error:
             raise _refusal(error) from None
         return _decode(name, reply)

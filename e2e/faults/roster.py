@@ -1,0 +1,99 @@
+"""Who is in the cluster, and a never-ending series of changes to that."""
+
+import random
+import signal
+from collections import Counter
+from contextlib import ExitStack, suppress
+
+from e2e.faults.hosts import Host, Site
+from e2e.process.clients import Refused
+from e2e.process.members import initial_cluster
+from e2e.process.rpc import Connection, Message
+
+# Short, so that many calls are given up while they can still take effect.
+PATIENCE = 0.5
+
+
+class Roster:
+    """Keeps between three and five voters. Any call may fail, so it trusts only MemberList."""
+
+    def __init__(self, site: Site, seed: int, tally: Counter[str]) -> None:
+        self._site = site
+        self._random = random.Random(f"roster {seed}")
+        self._tally = tally
+        self._stack = ExitStack()
+        self._connections: dict[Host, Connection] = {}
+        self._learners: set[Host] = set()
+        self._removed: list[Host] = []
+        self._newcomer: Host | None = None
+        site.start(3)
+        for host in site.hosts:
+            self._connect(host)
+        # Other threads read it, so it is replaced and never changed.
+        self.hosts = list(site.hosts)
+
+    def connection(self, host: Host) -> Connection:
+        return self._connections[host]
+
+    def leader(self) -> Host | None:
+        for host in self.hosts:
+            with suppress(Refused):
+                status = self.connection(host).call("Maintenance/Status")
+                if status.get("leader") == status["header"]["member_id"]:
+                    return host
+        return None
+
+    def revive(self) -> None:
+        """Starts the members that are down, and scraps the hosts of those that were removed."""
+        for host in self.hosts + self._removed:
+            # It exits by itself when it is removed, or finds nobody to join.
+            assert host.exit_code in (None, 0, 1, -signal.SIGKILL), f"{host.name} has crashed"
+        while self._removed:
+            self._removed.pop().destroy()
+        for host in self.hosts:
+            if not host.running:
+                host.start()
+
+    def change(self) -> None:
+        """Tries the next step, through any member."""
+        through = self.connection(self._random.choice(self.hosts))
+        with suppress(Refused):
+            ids = self.refresh(through)
+            if self._learners:
+                through.call("Cluster/MemberPromote", {"ID": ids[next(iter(self._learners))]})
+            elif len(ids) > self._random.choice([3, 3, 4]):
+                through.call("Cluster/MemberRemove", {"ID": self._random.choice([*ids.values()])})
+            else:
+                self._newcomer = self._newcomer or self._connect(self._site.new_member())
+                request = {"peerURLs": [self._newcomer.peer_url], "isLearner": True}
+                through.call("Cluster/MemberAdd", request)
+
+    def refresh(self, through: Connection) -> dict[Host, int]:
+        """Follows the cluster's own list, and returns the ids."""
+        members = through.call("Cluster/MemberList", {"linearizable": True})["members"]
+        by_url = {each["peerURLs"][0]: each for each in members}
+        listed: dict[Host, Message] = {
+            host: by_url[host.peer_url] for host in self._site.hosts if host.peer_url in by_url
+        }
+        learners = {host for host, member in listed.items() if member.get("isLearner")}
+        removed = [host for host in self.hosts if host not in listed]
+        self._tally["promotion"] += len(self._learners - learners)
+        self._tally["removal"] += len(removed)
+        self._removed += removed
+        for learner in learners:
+            learner.flags = [initial_cluster(listed), "--initial-cluster-state=existing"]
+        if self._newcomer in listed:
+            self._newcomer.start()
+            self._newcomer = None
+        self.hosts, self._learners = list(listed), learners
+        return {host: member["ID"] for host, member in listed.items()}
+
+    def _connect(self, host: Host) -> Host:
+        self._connections[host] = self._stack.enter_context(Connection(host, PATIENCE))
+        return host
+
+    def __enter__(self) -> "Roster":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()

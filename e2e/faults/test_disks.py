@@ -1,0 +1,162 @@
+"""Power cuts and full disks, under writes so large that RocksDB flushes and the log is trimmed."""
+
+import hashlib
+import itertools
+import os
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from e2e.faults.hosts import cut_power
+from e2e.process.clients import Refused, leader_of
+from e2e.process.rpc import Connection
+from e2e.seeds import seeds
+from e2e.waiting import wait_for
+
+MIB = 1 << 20
+KEYS = 16
+
+
+def value_of(number):
+    """From nothing to half a megabyte."""
+    return b"%d " % number + hashlib.sha256(b"%d" % number).digest() * (number * 7919 % 16384)
+
+
+class Writer:
+    """Overwrites a few keys in turn, and compacts now and then."""
+
+    def __init__(self):
+        self._numbers = itertools.count()
+        self._acknowledged = {}
+        self._bytes = 0
+
+    def _write(self, host, stop):
+        with Connection(host, patience=0.5) as connection:
+            while not stop.is_set():
+                number = next(self._numbers)
+                key, value = b"key%d" % (number % KEYS), value_of(number)
+                with suppress(Refused):
+                    reply = connection.call("KV/Put", {"key": key, "value": value})
+                    self._acknowledged[key] = (reply["header"]["revision"], number)
+                    self._bytes += len(value)
+                    if number % 300 == 299:
+                        connection.call("KV/Compact", {"revision": reply["header"]["revision"]})
+
+    @contextmanager
+    def writing(self, host, first):
+        """Enters the block after `first` bytes, and writes on until it ends."""
+        stop, goal = threading.Event(), self._bytes + first
+        with ThreadPoolExecutor() as pool:
+            task = pool.submit(self._write, host, stop)
+            try:
+                wait_for("writes to go on", lambda: self._bytes >= goal, interval=0.002)
+                yield
+            finally:
+                stop.set()
+                task.result()
+
+    def write(self, host, count):
+        with self.writing(host, count):
+            pass
+
+    def check(self, host):
+        """Each key is as it was acknowledged, or has a later write that is whole."""
+        host.wait_healthy()
+        with Connection(host, patience=30) as connection:
+            for key, (revision, number) in self._acknowledged.items():
+                (found,) = connection.call("KV/Range", {"key": key})["kvs"]
+                stored = int(found["value"].split()[0])
+                assert found["mod_revision"] >= revision
+                assert (stored == number) == (found["mod_revision"] == revision)
+                assert found["value"] == value_of(stored)
+
+
+def is_trimmed(host):
+    return not (host.data_dir / "wal/0000000000000001.wal").exists()
+
+
+def assert_stops_for_space(host):
+    assert host.wait_for_exit() == 1
+    assert "No space left on device" in host.log().splitlines()[-1]
+    assert "replace this member" not in host.log()
+
+
+def test_a_power_cut_drops_what_was_not_synced(site):
+    host = site.new_member()
+    with (host.volume.path / "file").open("wb", buffering=0) as file:
+        file.write(b"synced")
+        os.fsync(file.fileno())
+        os.pwrite(file.fileno(), b"overwritten", 0)
+    (host.volume.path / "new").write_text("never synced")
+    cut_power([host])
+    assert (host.volume.path / "file").read_bytes() == b"synced"
+    assert not (host.volume.path / "new").exists()
+
+
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("cuts", [4, pytest.param(60, marks=pytest.mark.soak)])
+def test_power_cuts_of_all_members_lose_nothing(site, cuts, size, seed):
+    dice, hosts, writer = random.Random(seed), site.start(size), Writer()
+    for cut in range(cuts):
+        # A member flushes after 32 MiB of log, and then trims.
+        amount = dice.uniform(31, 42) if cut % 2 == 0 else dice.uniform(0.1, 20)
+        with writer.writing(dice.choice(hosts), amount * MIB):
+            cut_power(hosts)
+        # Once more, somewhere in the recovery.
+        for host in hosts:
+            host.start()
+        time.sleep(dice.uniform(0, 0.15))
+        cut_power(hosts)
+        for host in hosts:
+            host.start()
+        for host in hosts:
+            writer.check(host)
+    wait_for("the log to be trimmed", lambda: all(map(is_trimmed, hosts)))
+
+
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("times", [2, pytest.param(40, marks=pytest.mark.soak)])
+def test_a_member_whose_disk_is_full_stops_and_loses_nothing(site, times, seed):
+    dice, (host,), writer = random.Random(seed), site.start(1), Writer()
+    for turn in range(times):
+        # With little room the log meets the end, and with more a flush does.
+        host.volume.fill(leaving=int(MIB * dice.uniform(*[(1, 20), (33, 45)][turn % 2])))
+        with writer.writing(host, 0):
+            assert_stops_for_space(host)
+        # A start on the full disk may fail anywhere, and must harm nothing.
+        host.volume.fill(leaving=dice.randrange(0, 40_000))
+        host.start()
+        with writer.writing(host, 0):
+            assert_stops_for_space(host)
+        host.volume.free()
+        host.start()
+        writer.check(host)
+        writer.write(host, MIB)
+
+
+def test_the_others_go_on_while_a_leader_has_no_room(site):
+    site.flags.append("--snapshot-count=10")
+    hosts, writer = site.start(3), Writer()
+    full = wait_for("a leader", lambda: leader_of(hosts), ignoring=(ValueError,))
+    other = next(host for host in hosts if host is not full)
+    full.volume.fill(leaving=MIB)
+    with writer.writing(other, 16 * MIB):
+        assert_stops_for_space(full)
+
+    # There is room to start, but not for the snapshot that it now needs.
+    full.volume.free()
+    full.volume.fill(leaving=4 * MIB)
+    full.start()
+    assert_stops_for_space(full)
+    assert "incoming" in full.log().splitlines()[-1]
+
+    full.volume.free()
+    full.start()
+    for host in hosts:
+        writer.check(host)
+    assert "installed a snapshot" in full.log()

@@ -1,0 +1,138 @@
+"""Clients record a history while members suffer seeded faults, and the history is checked."""
+
+import random
+import re
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+
+from e2e.faults import faults
+from e2e.faults.roster import Roster
+from e2e.faults.workload import ALL, Client, History, Watch, Workload, get, put
+from e2e.process.clients import Refused
+from e2e.process.members import ROOT
+from e2e.process.rpc import Connection
+from e2e.seeds import seeds
+from e2e.waiting import wait_for
+
+OF_PROCESSES = [faults.kill, faults.stop, faults.power_cut, faults.pause]
+OF_THE_NETWORK = [faults.partition, faults.partial_partition, faults.unheard, faults.deaf]
+ROUND = [
+    *[(fault, whom) for fault in OF_PROCESSES + OF_THE_NETWORK for whom in ["leader", "some"]],
+    (faults.kill, "all"),
+    (faults.power_cut, "all"),
+]
+
+FAULTS = ["kill", "stop", "power cut", "pause", "partition", "partial partition"]
+FAULTS += ["one-way partition", "promotion", "removal", "snapshot", "new leader"]
+OPERATIONS = ["read", "stale read", "put", "delete", "swap", "transaction", "failed comparison"]
+OPERATIONS += ["unknown outcome", "event"]
+
+
+def strike(roster, dice, tally, fault, whom):
+    leader = wait_for("a leader", roster.leader)
+    hosts = dice.sample(roster.hosts, len(roster.hosts))
+    if whom == "leader":
+        hosts.sort(key=lambda host: host is not leader)
+    count = {"leader": 1, "some": dice.randint(1, len(hosts) - 1), "all": len(hosts)}[whom]
+    # From less than an election takes, to several times that.
+    seconds, changing = dice.uniform(0.2, 1.3), dice.random() < 0.6
+    print(time.monotonic_ns(), fault.__name__, *[host.name for host in hosts[:count]])
+    if changing:
+        roster.change()
+    with fault(hosts[:count], hosts[count:], tally):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            if changing:
+                roster.change()
+            time.sleep(0.05)
+
+
+def recover(roster, history):
+    goal = history.revision + 40
+
+    def has_recovered():
+        roster.revive()
+        return history.revision >= goal
+
+    wait_for("writes to go on", has_recovered, interval=0.02)
+
+
+def complete_changes(roster, tally, count):
+    """Faults may have spoilt every attempt."""
+
+    def done():
+        roster.revive()
+        roster.change()
+        return min(tally["promotion"], tally["removal"]) >= count
+
+    wait_for("a promotion and a removal", done)
+
+
+def read_back(roster, history):
+    """Asks every member for its keys and its hash, and one for all that has ever happened."""
+
+    def hashes():
+        roster.revive()
+        roster.refresh(roster.connection(wait_for("a leader", roster.leader)))
+        Client("last", history, roster.connection(roster.hosts[0])).run("put", put("y", "end"))
+        found = []
+        for host in roster.hosts:
+            connection = roster.connection(host)
+            if not connection.call("Maintenance/Status").get("isLearner"):
+                Client(host.name, history, connection).run("read", get(ALL))
+                with Connection(host) as patient:
+                    found += [patient.call("Maintenance/HashKV", {"revision": history.revision})]
+        return [each["hash"] for each in found]
+
+    assert len(set(wait_for("every voter to answer", hashes, ignoring=(Refused,)))) == 1
+    with (
+        roster.connection(roster.hosts[0]).open("Watch/Watch") as stream,
+        Watch(history, stream, ALL, start=2) as watch,
+    ):
+        while watch.next <= history.revision:
+            watch.receive(timeout=30)
+
+
+def run(site, seed, rounds):
+    print(f"the faults are chosen by QUORATE_SEED={seed}")
+    # So that a member which was away needs a snapshot.
+    site.flags += ["--snapshot-count=40", "--corrupt-check-time=1s"]
+    dice, tally, history = random.Random(seed), Counter(), History()
+    file = site.folder / "history.txt"
+    try:
+        with Roster(site, seed, tally) as roster:
+            with Workload(roster, history, seed):
+                for number in range(1, rounds + 1):
+                    for fault, whom in dice.sample(ROUND, len(ROUND)):
+                        recover(roster, history)
+                        strike(roster, dice, tally, fault, whom)
+                    recover(roster, history)
+                    complete_changes(roster, tally, number)
+            read_back(roster, history)
+    finally:
+        file.write_text(history.text())
+        # A violation may be why the run broke off, so it is the first thing to report.
+        checked = subprocess.run([ROOT / "build/bin/check-history", file], capture_output=True)
+        assert checked.returncode == 0, f"{file}: {checked.stderr.decode()}"
+
+    logs = "".join(host.log() for host in site.hosts)
+    assert not re.findall(".*(?:replace this member|mend that|CORRUPT).*", logs)
+    tally["snapshot"] = logs.count("installed a snapshot")
+    tally["new leader"] = len(set(re.findall(r"new leader leader=\w+ term=(\d+)", logs))) - 1
+    print(checked.stdout.decode(), dict(tally), dict(history.tally), sep="\n")
+    assert [name for name in FAULTS if tally[name] < rounds] == []
+    assert [name for name in OPERATIONS if history.tally[name] < 20 * rounds] == []
+
+
+@pytest.mark.parametrize("seed", seeds(1)[:1])
+def test_one_round_of_faults(site, seed):
+    run(site, seed, rounds=1)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", seeds(5))
+def test_many_rounds_of_faults(site, seed):
+    run(site, seed, rounds=5)

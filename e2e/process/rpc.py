@@ -13,7 +13,7 @@ import grpc
 from google.protobuf import json_format, message_factory
 
 from e2e.process.clients import TIMEOUT, Refused, protocols
-from e2e.process.members import HOST, ROOT, Member
+from e2e.process.members import ROOT, Member
 
 # As in JSON, a field that has its default value is left out of a reply. Enums are numbers.
 Message = dict[str, Any]
@@ -134,13 +134,17 @@ class Stream:
 class Connection:
     """By default to a member's client port, without TLS. It comes back when the member does."""
 
-    def __init__(self, member: Member, port: int = 0, credentials: Any = None) -> None:
+    def __init__(
+        self, member: Member, port: int = 0, credentials: Any = None, patience: float | None = None
+    ) -> None:
+        """With `patience`, a call lasts at most so many seconds, and waits for a connection."""
+        self._limits = {"timeout": patience or TIMEOUT, "wait_for_ready": patience is not None}
         settings = [
             ("grpc.enable_http_proxy", 0),
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.max_reconnect_backoff_ms", 200),
         ]
-        target = f"ipv4:{HOST}:{port or member.client_port}"
+        target = f"ipv4:{member.host}:{port or member.client_port}"
         self._channel = (
             grpc.secure_channel(target, credentials, settings)
             if credentials
@@ -156,7 +160,7 @@ class Connection:
                 return stream.receive()
         method = self._channel.unary_unary(_path(name))
         try:
-            reply = method(_encode(name, request or {}), TIMEOUT, _metadata(token))
+            reply = method(_encode(name, request or {}), metadata=_metadata(token), **self._limits)
         except grpc.RpcError as error:
             raise _refusal(error) from None
         return _decode(name, reply)

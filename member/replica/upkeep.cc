@@ -26,8 +26,10 @@ void Upkeep::Tick() {
     Compact(history.revision() - policy.keep_revisions, kRevisionPeriod);
   }
 
-  if (history.sweeping() || history.compacted() <= reclaimed_through_) return;
-  reclaimed_through_ = history.compacted();
+  const store::Revision erased =
+      std::min(history.compacted(), context_.store->backlog().NeedsAfter());
+  if (history.sweeping() || erased <= reclaimed_through_) return;
+  reclaimed_through_ = erased;
   // Reclaiming rewrites all that is left, so it must win a good part of that.
   if (context_.engine->SizeBytes() > context_.store->bytes() * 4 / 3 + kSlackBytes) {
     Reclaim([](const absl::Status&) {});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
+#include <limits>
 #include <span>
 
 #include "member/base/hash.h"
@@ -192,6 +193,11 @@ void History::SetRevisions(Revision revision, Revision compacted) {
   revision_ = revision;
   // The sweep may have been cut short, so it starts again.
   Compact(compacted);
+}
+
+void History::FinishLoading(Revision keep_after) {
+  keep_after_ = keep_after;
+  while (sweep_from_) PruneIndex(std::numeric_limits<int>::max());
 }
 
 }  // namespace quorate::store

@@ -75,6 +75,8 @@ class History {
   // For opening a store: each record in order, then the revisions.
   absl::Status Load(std::string_view name, std::string_view bytes);
   void SetRevisions(Revision revision, Revision compacted);
+  // Last, so that what compaction has hidden never counts in bytes() again.
+  void FinishLoading(Revision keep_after);
   void ReadFrom(const engine::Reader& reader) { reader_ = &reader; }
 
  private:

@@ -1,9 +1,6 @@
-#include <map>
-
 #include "member/base/errors.h"
 #include "member/store/validate.h"
 #include "tests/member/store/store_fixture.h"
-#include "tests/simulated/dice.h"
 
 namespace quorate::store {
 namespace {
@@ -157,81 +154,8 @@ TEST(Validate, FindsWritesThatOverlapWithinABranch) {
   EXPECT_EQ(check("compare { }"), errors::EmptyKey());
 }
 
-// Keeps a whole copy of the keys for each revision.
-class ModelTest : public StoreFixture {
- protected:
-  using Keys = std::map<std::string, mvccpb::KeyValue>;
-
-  std::string AnyKey() { return fmt::format("{:03}", dice_.Below(300)); }
-
-  void Put(Keys keys) {
-    const std::string key = AnyKey();
-    mvccpb::KeyValue& kv = keys[key];
-    kv.set_key(key);
-    kv.set_value(std::to_string(dice_.Next()));
-    kv.set_mod_revision(Current() + 1);
-    if (kv.version() == 0) kv.set_create_revision(kv.mod_revision());
-    kv.set_version(kv.version() + 1);
-    ASSERT_OK(Apply(fmt::format("put {{ key: '{}' value: '{}' }}", key, kv.value())));
-    revisions_[kv.mod_revision()] = keys;
-  }
-
-  void Delete(Keys keys) {
-    const std::string first = AnyKey();
-    const std::string end = fmt::format("{:03}", std::stoi(first) + dice_.Below(20));
-    const auto result =
-        Apply(fmt::format("delete_range {{ key: '{}' range_end: '{}' }}", first, end));
-    const auto count =
-        std::erase_if(keys, [&](auto& kv) { return kv.first >= first && kv.first < end; });
-    ASSERT_EQ(result->delete_range().deleted(), count);
-    if (count > 0) revisions_[result->revision()] = keys;
-  }
-
-  void Compact() {
-    const Revision revision = dice_.Pick(revisions_).first;
-    if (revision <= store_->history().compacted()) return;
-    ASSERT_OK(Apply(fmt::format("compact {{ revision: {} }}", revision)));
-    revisions_.erase(revisions_.begin(), revisions_.find(revision));
-  }
-
-  void Read() {
-    const auto& [revision, keys] = dice_.Pick(revisions_);
-    pb::RangeRequest request;
-    request.set_key(AnyKey());
-    request.set_range_end(AnyKey());
-    request.set_revision(revision);
-    request.set_limit(dice_.Below(4));
-    pb::RangeResponse expected;
-    expected.mutable_header()->set_revision(Current());
-    for (const auto& [key, kv] : keys) {
-      if (key < request.key() || key >= request.range_end()) continue;
-      expected.set_count(expected.count() + 1);
-      expected.set_more(request.limit() > 0 && expected.count() > request.limit());
-      if (!expected.more()) *expected.add_kvs() = kv;
-    }
-    ASSERT_EQ(Range(request)->DebugString(), expected.DebugString()) << request.DebugString();
-  }
-
-  Revision Current() const { return revisions_.rbegin()->first; }
-
-  simulated::Dice dice_{1};
-  std::map<Revision, Keys> revisions_ = {{1, {}}};
-};
-
-TEST_F(ModelTest, EveryReadableRevisionMatchesAcrossCompactionsAndRestarts) {
-  for (int step = 0; step < 3000 && !HasFailure(); ++step) {
-    dice_.Chance(0.07) ? Delete(revisions_[Current()]) : Put(revisions_[Current()]);
-    if (dice_.Chance(0.02)) Compact();
-    if (dice_.Chance(0.2)) {
-      ASSERT_OK(store_->Commit());
-    }
-    if (dice_.Chance(0.01)) Reopen();
-    Read();
-  }
-}
-
-TEST_F(ModelTest, CompactionFreesAllButTheLiveKeys) {
-  for (int step = 0; step < 600; ++step) Put(revisions_[Current()]);
+TEST_F(KvTest, CompactionFreesAllButTheLiveKeys) {
+  for (int step = 0; step < 600; ++step) Put(fmt::format("{:03}", step % 300), "v");
   ASSERT_OK(Apply("delete_range { key: '0' range_end: '\\0' }"));
   ASSERT_OK(
       Apply(fmt::format("compact {{ revision: {} }}", Apply("put { key: 'x' }")->revision())));

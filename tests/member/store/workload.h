@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "member/api/command.pb.h"
+#include "tests/member/store/model.h"
+#include "tests/simulated/dice.h"
+
+namespace quorate::store {
+
+// Random requests that are valid, and that aim at the edges of what `model` holds. The dice also
+// choose the keys: a handful that are fought over, or enough for an index of several levels.
+class Workload {
+ public:
+  Workload(simulated::Dice& dice, const Model& model);
+
+  // `index` is that of the entry that will hold it.
+  api::Command Command(uint64_t index);
+  etcdserverpb::RangeRequest Range();
+  etcdserverpb::TxnRequest ReadOnlyTxn();
+  // Mostly one that can be read.
+  int64_t Revision();
+
+ private:
+  std::string Value();
+  int64_t Lease();
+  void Span(auto& request, double wide);
+  etcdserverpb::PutRequest Put();
+  etcdserverpb::DeleteRangeRequest Delete();
+  etcdserverpb::Compare Compare();
+  etcdserverpb::TxnRequest Txn(int depth);
+  etcdserverpb::TxnRequest Load();
+
+  simulated::Dice& dice_;
+  const Model& model_;
+  // In order.
+  std::vector<std::string> keys_;
+};
+
+}  // namespace quorate::store

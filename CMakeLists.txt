@@ -3,6 +3,7 @@ file(STRINGS VERSION version)
 project(quorate VERSION ${version} LANGUAGES CXX)
 
 include(cmake/toolchain.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/packages.cmake)
 include(cmake/folders.cmake)
 

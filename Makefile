@@ -103,6 +103,26 @@ soak: build ## Run the simulation and the comparison with etcd on many seeds, an
 	QUORATE_SEEDS=20 $(PYTHON) -m pytest e2e/compat/test_differential.py
 	$(PYTHON) -m pytest e2e/compat -m soak
 
+.PHONY: fuzz sanitize sanitize-address sanitize-thread
+FUZZ_SECONDS ?= 60
+FUZZ_TARGETS ?=
+CTEST_ARGS ?=
+
+build/%/build.ninja:
+	@tools/install build sanitize
+	cmake -S . -B $(@D) -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DQUORATE_SANITIZE=$*
+
+fuzz: build/address/build.ninja ## Fuzz each parser for FUZZ_SECONDS
+	ninja -C build/address -j $(JOBS) quorate-fuzz
+	tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+sanitize: sanitize-address sanitize-thread ## Run the unit tests under ASan with UBSan, and under TSan
+
+sanitize-address sanitize-thread: sanitize-%: build/%/build.ninja
+	@tools/install test
+	ninja -C build/$* -j $(JOBS)
+	ctest --test-dir build/$* --output-on-failure --no-tests=error -j $(JOBS) $(CTEST_ARGS)
+
 clean: ## Delete build/
 	rm -rf build
 

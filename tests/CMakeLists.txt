@@ -36,3 +36,15 @@ quorate_test(operator/plugin USES plugin)
 
 quorate_library(bench USES api base LINKS PkgConfig::nghttp2 absl::flags absl::flags_parse)
 quorate_program(quorate-load bench)
+
+quorate_library(fuzz USES cli model simulated)
+target_compile_options(quorate_fuzz PRIVATE -O0)
+quorate_test(fuzz/seeds USES fuzz)
+if(QUORATE_SANITIZE STREQUAL "address")
+  quorate_program(quorate-fuzz fuzz)
+  target_link_options(quorate-fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  # Without libFuzzer it cannot be linked, but it is compiled and linted.
+  add_library(quorate-fuzz OBJECT fuzz/main.cc)
+  target_link_libraries(quorate-fuzz PRIVATE quorate_base)
+endif()

@@ -1,0 +1,159 @@
+// An archive's names, and its heads and frames.
+#include <absl/strings/ascii.h>
+
+#include "member/archive/frames.h"
+#include "member/archive/replay.h"
+#include "member/store/tables.h"
+#include "tests/fuzz/sealing.h"
+#include "tests/fuzz/state.h"
+#include "tests/fuzz/targets.h"
+#include "tests/support/memory_bucket.h"
+
+namespace quorate::fuzz {
+namespace {
+
+using archive::Item;
+
+const std::string kLine = archive::NewLineName(WallTime(), ClusterId{7}, 1);
+
+archive::Point PointAt(uint64_t index) {
+  archive::Point point;
+  point.set_index(index);
+  point.set_term(2);
+  point.set_revision(static_cast<int64_t>(index));
+  point.set_time_ms(1000 * index);
+  return point;
+}
+
+Parts KeysOf(const std::optional<archive::Path>& path) {
+  if (!path) return {};
+  Parts keys = {path->snapshot.key};
+  uint64_t reached = path->snapshot.index();
+  for (const Item& item : path->changes) {
+    QUORATE_CHECK(item.after <= reached && reached < item.index(), "a hole before {}", item.key);
+    reached = item.index();
+    keys.push_back(item.key);
+  }
+  return keys;
+}
+
+// Each part is a key in the line's folder. No path has a hole, and expiry spares the newest.
+bool RunArchiveNames(std::string_view input) {
+  MemoryBucket bucket;
+  for (const std::string& name : Split(input)) {
+    archive::ClusterOfLine(name);
+    bucket.Set(kLine + "/" + name, "");
+  }
+  const archive::Contents contents = Must(archive::ListContents(bucket, kLine));
+  if (contents.Furthest() == nullptr) return false;
+  contents.Missing(contents.Furthest()->key);
+  for (const Item& item : contents.changes) {
+    KeysOf(contents.PathTo({.revision = item.point.revision()}));
+    KeysOf(contents.PathTo({.time_ms = item.point.time_ms()}));
+    api::ArchiveMark mark;
+    *mark.mutable_released() = item.point;
+    const std::optional<Item> resumed = contents.ResumeAfter(mark);
+    QUORATE_CHECK(!resumed || resumed->index() >= item.index(), "resuming before {}", item.key);
+  }
+  const Parts newest = KeysOf(contents.PathTo({}));
+  for (const Item& snapshot : contents.snapshots) {
+    for (const std::string& key : contents.Expired(snapshot.taken_ms)) {
+      QUORATE_CHECK(std::ranges::count(newest, key) == 0, "{} expires while it is needed", key);
+    }
+  }
+  return true;
+}
+
+Inputs ArchiveNameSeeds() {
+  Parts names = {kLine};
+  for (const Item& item :
+       {archive::SnapshotItem("", PointAt(2), 2000, true), archive::ChangesItem("", 2, PointAt(4)),
+        archive::ChangesItem("", 3, PointAt(6)), archive::SnapshotItem("", PointAt(5), 5000, false),
+        archive::SnapshotItem("", PointAt(8), 8000, true),
+        archive::ChangesItem("", 8, PointAt(9))}) {
+    names.push_back(item.key.substr(1));
+  }
+  return {Join(names)};
+}
+
+// Each outer part is an object: its key and its frames, or a head's key and its text. The object is
+// sealed here, and a header that names no key is given the right one.
+void Fill(MemoryBucket& bucket, std::string_view input) {
+  for (const std::string& object : Split(input, kOuterMark)) {
+    Parts frames = Split(object);
+    const std::string key = frames.front();
+    frames.erase(frames.begin());
+    if (key.ends_with("/head")) {
+      bucket.Set(key, Join(frames));
+      continue;
+    }
+    api::ArchiveHeader header;
+    if (!frames.empty() && header.ParseFromString(frames[0]) && header.key().empty() &&
+        archive::ParseItem(key) && std::ranges::all_of(key, absl::ascii_isascii)) {
+      header.set_key(key);
+      frames[0] = header.SerializeAsString();
+    }
+    Seal(bucket, key, "", frames);
+  }
+}
+
+absl::Status Restore(const archive::Archive& source, const archive::Goal& goal) {
+  const archive::Progress unwatched = [](uint64_t, uint64_t) { return absl::OkStatus(); };
+  QUORATE_ASSIGN_OR_RETURN(const auto route, archive::FindRoute(*source.bucket, ClusterId{}, goal));
+  Must(archive::Verify(source, route.line, unwatched));
+  engine::MemoryContent content;
+  const auto engine = engine::MakeMemoryEngine(content);
+  QUORATE_ASSIGN_OR_RETURN(const archive::Copy copy,
+                           archive::Replay(source, route, *engine, unwatched));
+  QUORATE_RETURN_IF_ERROR(archive::Detach(copy, *engine));
+  return UseRestored(*engine, archive::Jump(route.family_revision, WallTime()));
+}
+
+// A restore ends in an error, or in a store that works.
+bool RunArchive(std::string_view input) {
+  const auto bucket = std::make_shared<MemoryBucket>();
+  Fill(*bucket, input);
+  const archive::Goal goals[] = {{}, {.revision = 5}, {.time_ms = 6000}};
+  return Restore({bucket}, goals[Choose(input, 0, std::size(goals))]).ok();
+}
+
+std::string ObjectAt(const Item& item, const archive::Point& start,
+                     const google::protobuf::MessageLite& frame) {
+  api::ArchiveHeader header;
+  header.set_format(archive::kFormat);
+  *header.mutable_point() = start;
+  return Join({item.key, header.SerializeAsString(), frame.SerializeAsString()});
+}
+
+Inputs ArchiveSeeds() {
+  api::Records records;
+  for (const auto& [key, value] : SampleState()) {
+    if (!store::IsArchived(key)) continue;
+    records.add_keys(key);
+    records.add_values(value);
+  }
+  api::Effects effects;
+  api::Effects::Effect& effect = *effects.add_effects();
+  *effect.mutable_point() = PointAt(6);
+  effect.set_compact_revision(4);
+  effect.add_records()->set_key(store::RecordKey(store::Table::kUsers, "u"));
+  const Item changes = archive::ChangesItem(kLine, 5, PointAt(6));
+
+  MemoryBucket bucket;
+  api::ArchiveMark mark;
+  mark.set_line(kLine);
+  mark.set_family("family");
+  Must(archive::WriteHead(bucket, mark, changes.key));
+  const std::string head = archive::HeadKey(kLine);
+  return {Join({Join({head, bucket.Contents().at(head)}),
+                ObjectAt(archive::SnapshotItem(kLine, PointAt(5), 5000, true), PointAt(5), records),
+                ObjectAt(changes, PointAt(5), effects)},
+               kOuterMark)};
+}
+
+}  // namespace
+
+const Target kArchiveNames = {"archive-names", RunArchiveNames, ArchiveNameSeeds};
+const Target kArchive = {"archive", RunArchive, ArchiveSeeds};
+
+}  // namespace quorate::fuzz

@@ -1,0 +1,126 @@
+// The bytes of a connection, to our HTTP server and to our gRPC client.
+#include <fmt/format.h>
+
+#include <array>
+
+#include "member/base/quote.h"
+#include "member/net/grpc_channel.h"
+#include "member/net/http_server.h"
+#include "tests/fuzz/http2_frames.h"
+#include "tests/fuzz/targets.h"
+#include "tests/fuzz/wire.h"
+
+namespace quorate::fuzz {
+namespace {
+
+constexpr size_t kMaxBodyBytes = 1 << 20;
+
+// The requests that reached the handler whole.
+Parts Requests(const Parts& pieces) {
+  Parts requests;
+  const auto answer = [&](const std::shared_ptr<net::Exchange>& exchange) {
+    requests.push_back(fmt::format("{} {} {} {} {}", exchange->method(), exchange->path(),
+                                   fmt::join(exchange->Parameters("q"), "&"),
+                                   exchange->header("token"), exchange->input()));
+    const std::string body(exchange->input());
+    exchange->Consume(body.size());
+    if (exchange->method() != "PUT") return exchange->Respond(200, {}, body, {});
+    exchange->Begin(200, {});
+    exchange->Write(body);
+    exchange->End({{"grpc-status", "0"}});
+  };
+  Wire wire;
+  net::HttpServer server(wire.loop(), {}, [&](const auto& exchange) {
+    net::AwaitBody(exchange, kMaxBodyBytes, answer);
+  });
+  server.Serve(wire.Listening(), nullptr);
+  wire.Send(pieces);
+  return requests;
+}
+
+// HTTP/1.1 gives the same requests however the bytes are cut. Over HTTP/2, a reset or an error that
+// arrives together with a request may overtake it.
+bool RunHttp(std::string_view input) {
+  Parts whole = Requests({std::string(input)});
+  Parts cut = Requests(Cut(input));
+  bool agree = whole == cut;
+  if (input.starts_with("PRI * ")) {
+    std::ranges::sort(whole);
+    std::ranges::sort(cut);
+    agree = std::ranges::includes(cut, whole);
+  }
+  QUORATE_CHECK(agree, "whole={} cut={}", Quoted(Join(whole, "|")), Quoted(Join(cut, "|")));
+  return !whole.empty();
+}
+
+Inputs HttpSeeds() {
+  const auto head = [](uint32_t stream, std::string_view method, bool last) {
+    return HeadersFrame(stream, {{":method", method}, {":path", "/a?q=%41"}, {"token", "t"}}, last);
+  };
+  return {"GET /health?q=a+b&q=%2F HTTP/1.1\r\nToken: t\r\n\r\nHEAD / HTTP/1.0\r\n\r\n",
+          "POST /v3 HTTP/1.1\r\nexpect: 100-continue\r\ncontent-length: 2\r\n\r\n{}GET / "
+          "HTTP/1.1\r\n\r\n",
+          "PUT / HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n2;x=y\r\nab\r\n1\r\nc\r\n0\r\nt: "
+          "v\r\n\r\n"
+          "GET / HTTP/1.1\r\nconnection: close\r\n\r\n",
+          ClientGreeting() + head(1, "HEAD", true) + PingFrame(),
+          ClientGreeting() + head(1, "POST", false) + head(3, "PUT", false) +
+              head(5, "POST", false) + DataFrame(3, "a", false) + DataFrame(1, "b", true) +
+              CancelFrame(5) + HeadersFrame(3, {{"trailer", "v"}}, true)};
+}
+
+struct CallOutcome {
+  Parts messages;
+  std::vector<absl::Status> ends;
+};
+
+std::array<CallOutcome, 2> Outcomes(const Parts& pieces) {
+  std::array<CallOutcome, 2> outcomes;
+  Wire wire;
+  net::GrpcChannel channel(wire.loop(), wire.Accepted(), nullptr, "server:1", 100);
+  for (CallOutcome& outcome : outcomes) {
+    const auto call = std::make_shared<net::ClientCall>(
+        "/method", net::ClientCall::Metadata(),
+        [&](std::string_view message) {
+          QUORATE_CHECK(outcome.ends.empty(), "a message after the call's end");
+          outcome.messages.emplace_back(message);
+        },
+        [&](const absl::Status& status) { outcome.ends.push_back(status); });
+    call->Send("request");
+    if (&outcome == outcomes.data()) call->HalfClose();
+    channel.Start(call);
+  }
+  wire.Send(pieces);
+  return outcomes;
+}
+
+// Each call ends exactly once, and however the bytes are cut, it gets the same messages until then.
+bool RunChannel(std::string_view input) {
+  const auto whole = Outcomes({std::string(input)});
+  const auto cut = Outcomes(Cut(input));
+  for (size_t i = 0; i < whole.size(); ++i) {
+    QUORATE_CHECK(whole[i].ends.size() == 1 && cut[i].ends.size() == 1, "call={} whole={} cut={}",
+                  i, whole[i].ends.size(), cut[i].ends.size());
+    const Parts &a = whole[i].messages, &b = cut[i].messages;
+    QUORATE_CHECK(Begins(a, b) || Begins(b, a), "call {} got other messages", i);
+  }
+  return whole[0].ends[0].ok();
+}
+
+Inputs ChannelSeeds() {
+  const auto head = [](uint32_t stream) {
+    return HeadersFrame(stream, {{":status", "200"}}, false);
+  };
+  const std::string first = ServerGreeting() + head(1) + DataFrame(1, GrpcFrame("one"), false) +
+                            HeadersFrame(1, {{"grpc-status", "0"}}, true);
+  return {first + CancelFrame(3),
+          first + head(3) + DataFrame(3, GrpcFrame("two") + GrpcFrame(""), false) + PingFrame() +
+              HeadersFrame(3, {{"grpc-status", "14"}, {"grpc-message", "100%25"}}, true)};
+}
+
+}  // namespace
+
+const Target kHttp = {"http", RunHttp, HttpSeeds};
+const Target kChannel = {"channel", RunChannel, ChannelSeeds};
+
+}  // namespace quorate::fuzz

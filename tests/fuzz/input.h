@@ -1,0 +1,43 @@
+// Ways to read a fuzzer's input, and to state what must hold.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "member/base/check.h"
+#include "member/base/status.h"
+
+namespace quorate::fuzz {
+
+using Parts = std::vector<std::string>;
+
+// An input of several parts has a mark between them. Unlike lengths, marks outlast insertions.
+// Parts that have parts are joined by kOuterMark.
+inline constexpr std::string_view kMark = "\xf1|\xf1";
+inline constexpr std::string_view kOuterMark = "\xf2|\xf2";
+std::string Join(const Parts& parts, std::string_view mark = kMark);
+// There is at least one.
+Parts Split(std::string_view input, std::string_view mark = kMark);
+
+// A number below `bound` that looks random, and is the same whenever `input` and `use` are.
+size_t Choose(std::string_view input, int use, size_t bound);
+// `input` as a network might deliver it, in a few pieces.
+Parts Cut(std::string_view input);
+
+bool Begins(const auto& whole, const auto& start) {
+  return std::ranges::mismatch(whole, start).in2 == start.end();
+}
+
+inline void Must(const absl::Status& status) {
+  QUORATE_CHECK(status.ok(), "{}", status.ToString());
+}
+
+template <typename T>
+T Must(absl::StatusOr<T> result) {
+  Must(result.status());
+  return *std::move(result);
+}
+
+}  // namespace quorate::fuzz

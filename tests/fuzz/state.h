@@ -1,0 +1,19 @@
+// The state that snapshots and archives are read into.
+#pragma once
+
+#include "member/backup/import.h"
+#include "member/engine/memory_engine.h"
+
+namespace quorate::fuzz {
+
+// The records of a small store with history, a compaction, a lease, an alarm, a role and a user.
+engine::MemoryContent SampleState();
+
+// Opens a store on what was restored into `engine`. If that succeeds, the store must work: it
+// reads, counts, ends its leases, deletes, and compacts down to nothing.
+absl::Status UseRestored(engine::Engine& engine, backup::Revisions revisions);
+
+// Gives `engine` the record that says how far its store has come.
+void SetProgress(engine::Engine& engine, backup::Revisions revisions);
+
+}  // namespace quorate::fuzz

@@ -1,0 +1,13 @@
+#include "tests/fuzz/targets.h"
+
+namespace quorate::fuzz {
+
+std::span<const Target> Targets() {
+  static const Target kAll[] = {kHttp,         kCalls,     kChannel,  kPeerFrames, kHandshake,
+                                kLog,          kBolt,      kSnapshot, kSealed,     kArchive,
+                                kArchiveNames, kS3Answers, kS3Place,  kUrl,        kSchedule,
+                                kDuration,     kQuantity,  kToken,    kJwt};
+  return kAll;
+}
+
+}  // namespace quorate::fuzz

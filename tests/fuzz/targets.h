@@ -1,0 +1,28 @@
+// What libFuzzer feeds: one target for each parser of ours.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace quorate::fuzz {
+
+using Inputs = std::vector<std::string>;
+
+struct Target {
+  std::string_view name;
+  // Aborts if the product breaks a promise. Returns whether the parser accepted the input.
+  bool (*run)(std::string_view input);
+  // Inputs to start from. The parser accepts each.
+  Inputs (*seeds)();
+};
+
+std::span<const Target> Targets();
+
+// Each is explained where it is defined.
+extern const Target kHttp, kCalls, kChannel, kPeerFrames, kHandshake, kLog, kBolt, kSnapshot,
+    kSealed, kArchive, kArchiveNames, kS3Answers, kS3Place, kUrl, kSchedule, kDuration, kQuantity,
+    kToken, kJwt;
+
+}  // namespace quorate::fuzz

@@ -1,0 +1,139 @@
+// Short texts from flags, resources and S3.
+#include <absl/strings/ascii.h>
+#include <absl/time/time.h>
+
+#include <cmath>
+
+#include "member/base/quote.h"
+#include "member/cli/values.h"
+#include "member/net/exchange.h"
+#include "member/objects/answers.h"
+#include "member/objects/place.h"
+#include "member/objects/schedule.h"
+#include "operator/model/quantity.h"
+#include "tests/fuzz/input.h"
+#include "tests/fuzz/targets.h"
+
+namespace quorate::fuzz {
+namespace {
+
+bool IsVisible(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isgraph); }
+
+// A URL is safe to put into a header or a log line, and its parts make the same URL again.
+bool RunUrl(std::string_view input) {
+  const auto url = net::Url::Parse(input);
+  if (!url.ok()) return false;
+  QUORATE_CHECK(IsVisible(input), "{}", Quoted(input));
+  const std::string host =
+      url->host.find(':') == std::string::npos ? url->host : "[" + url->host + "]";
+  const net::Url again = Must(net::Url::Parse(fmt::format("http://{}:{}", host, url->port)));
+  QUORATE_CHECK(again.host == url->host && again.port == url->port, "{}", Quoted(input));
+  return true;
+}
+
+Inputs UrlSeeds() {
+  return {"http://a-1.example:2379", "https://10.0.0.1:1", "http://[fd00::1]:65535"};
+}
+
+// The next time is later, and no earlier time is due on the way there.
+bool RunSchedule(std::string_view input) {
+  const auto schedule = objects::Schedule::Parse(input);
+  if (!schedule.ok()) return false;
+  const WallTime now{std::chrono::seconds(Choose(input, 0, 4'200'000'000))};
+  const WallTime next = schedule->Next(now);
+  QUORATE_CHECK(next > now && next != WallTime::max(), "{}", Quoted(input));
+  const bool every = absl::AsciiStrToLower(AbslView(input)).find("@every") != std::string::npos;
+  QUORATE_CHECK(every || schedule->Next(now + (next - now) / 2) == next, "{}", Quoted(input));
+  return true;
+}
+
+Inputs ScheduleSeeds() {
+  return {"0 */6 * * *", "5,10-20/3 0 29 feb ?", "1 2 3 4 mon-fri", "@daily", "@every 1h30m"};
+}
+
+// A period is within its limits, and can be printed and read again.
+bool RunDuration(std::string_view input) {
+  using namespace std::chrono_literals;
+  const auto bounded = cli::PeriodIn(1s, input, 1, 3600);
+  QUORATE_CHECK(!bounded.ok() || (*bounded >= 1s && *bounded <= 1h), "{}", Quoted(input));
+  const auto period = cli::Period(input);
+  if (!period.ok()) return bounded.ok();
+  QUORATE_CHECK(*period == 0s || *period >= 1ms, "{}", Quoted(input));
+  const std::string printed = absl::FormatDuration(absl::FromChrono(*period));
+  QUORATE_CHECK(Must(cli::Period(printed)) == *period, "{} is printed as {}", Quoted(input),
+                printed);
+  return true;
+}
+
+Inputs DurationSeeds() { return {"0", "300", "1h30m", "1.5ms", "876000h"}; }
+
+// A quantity is a number, and its size in bytes has that number's sign.
+bool RunQuantity(std::string_view input) {
+  const std::optional<double> value = model::ParseQuantity(input);
+  if (!value) return false;
+  QUORATE_CHECK(std::isfinite(*value) && (*value < 1 || model::Bytes(input) > 0), "{}",
+                Quoted(input));
+  return true;
+}
+
+Inputs QuantitySeeds() { return {"10Gi", "+1.5T", "1e9", "100m"}; }
+
+// The parts are the endpoint, region, bucket, prefix and key. They stay text in the URL.
+bool RunS3Place(std::string_view input) {
+  Parts parts = Split(input);
+  parts.resize(5);
+  admin::v1::Location location;
+  location.set_endpoint(parts[0]);
+  location.set_region(parts[1]);
+  location.set_bucket(parts[2]);
+  location.set_prefix(parts[3]);
+  location.set_path_style(parts[4].size() % 2 == 0);
+  const auto place = objects::Place::Of(location, "");
+  if (!place.ok()) return false;
+  const std::string url = place->UrlOf(parts[4]);
+  QUORATE_CHECK(IsVisible(url) && url.find_first_of("?#@\\") == std::string::npos &&
+                    net::PercentDecoded(url).ends_with("/" + place->prefix + parts[4]),
+                "{}", Quoted(url));
+  return true;
+}
+
+Inputs S3PlaceSeeds() {
+  return {Join({"", "eu-west-1", "bucket", "a/b c", "key"}),
+          Join({"http://[::1]:9000/s3/", "", "my.bucket", "/é/", "k?"})};
+}
+
+// A refusal is never taken for success, nor a listing that is cut short for a whole one.
+bool RunS3Answers(std::string_view input) {
+  const absl::Status refusal = objects::RefusalIn({.code = 403, .body = std::string(input)});
+  QUORATE_CHECK(!refusal.ok() && Message(refusal).size() < 2000, "{}", refusal.ToString());
+  const bool deleted = objects::DeletionOutcome(input).ok();
+  const bool has_id = objects::TextAt(input, "Result/UploadId").ok();
+  const auto page = objects::ReadPage(input);
+  if (!page.ok()) return deleted || has_id;
+  const auto cut = objects::ReadPage(input.substr(0, Choose(input, 0, input.size())));
+  QUORATE_CHECK(
+      !cut.ok() || (cut->objects.size() == page->objects.size() && cut->next == page->next),
+      "a part has passed for the whole");
+  return true;
+}
+
+Inputs S3AnswerSeeds() {
+  return {
+      "<ListBucketResult><Contents><Key>a&amp;b</Key><Size>7</Size></Contents>"
+      "<CommonPrefixes><Prefix>p/</Prefix></CommonPrefixes><IsTruncated>true</IsTruncated>"
+      "<NextContinuationToken>t</NextContinuationToken></ListBucketResult>",
+      "<DeleteResult><Error><Key>k</Key><Code>NoSuchKey</Code><Message>m</Message></Error>"
+      "</DeleteResult>",
+      "<Result><UploadId>id</UploadId></Result>"};
+}
+
+}  // namespace
+
+const Target kUrl = {"url", RunUrl, UrlSeeds};
+const Target kSchedule = {"schedule", RunSchedule, ScheduleSeeds};
+const Target kDuration = {"duration", RunDuration, DurationSeeds};
+const Target kQuantity = {"quantity", RunQuantity, QuantitySeeds};
+const Target kS3Place = {"s3-place", RunS3Place, S3PlaceSeeds};
+const Target kS3Answers = {"s3-answers", RunS3Answers, S3AnswerSeeds};
+
+}  // namespace quorate::fuzz

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "member/net/event_loop.h"
+#include "member/net/socket.h"
+#include "tests/fuzz/input.h"
+
+namespace quorate::fuzz {
+
+// The far end of one connection to the code under test. It is a Unix socket, whose bytes arrive
+// before the write returns, so that an input always takes the same course.
+class Wire {
+ public:
+  Wire();
+
+  net::EventLoop& loop() { return loop_; }
+  // Take one of these: a socket on which the connection waits, or the connection's near end.
+  net::Socket Listening() { return std::move(listening_); }
+  net::Socket Accepted();
+
+  // Runs the loop. It sends each piece once the other end has done with the last, then hangs up.
+  void Send(const Parts& pieces);
+
+  const std::string& received() const { return received_; }
+  // Whether the other end hung up first.
+  bool dismissed() const { return dismissed_; }
+
+ private:
+  void Turn(const Parts& pieces, size_t next, int idle_turns);
+  bool Receive();
+
+  net::EventLoop loop_;
+  net::Socket listening_;
+  net::Socket far_;
+  std::string received_;
+  bool dismissed_ = false;
+};
+
+}  // namespace quorate::fuzz

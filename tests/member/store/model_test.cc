@@ -43,7 +43,7 @@ class Trial {
   void Run(int steps) {
     for (int step = 0; step < steps && !testing::Test::HasFailure(); ++step) {
       SCOPED_TRACE(step);
-      Write();
+      Write(workload_.Command(log_.size() + 1));
       if (dice_.Chance(0.3)) Commit();
       if (dice_.Chance(0.02)) {
         ASSERT_OK(engine_->Flush());
@@ -56,15 +56,15 @@ class Trial {
                         : Read<etcdserverpb::TxnResponse>(workload_.ReadOnlyTxn(), later);
       if (dice_.Chance(0.05)) FinishReads();
     }
+    if (!testing::Test::HasFailure()) CrashWhileSweeping();
     if (!testing::Test::HasFailure()) CompareAtRest();
   }
 
  private:
-  void Write() {
+  void Write(const api::Command& command) {
     api::Entry& entry = log_.emplace_back();
     entry.set_index(log_.size());
     entry.set_term(1);
-    const api::Command command = workload_.Command(entry.index());
     entry.set_command(command.SerializeAsString());
     const absl::StatusOr<api::Result> expected = model_.Apply(command, entry.index());
     // As on a follower, which takes short cuts because it builds no answer.
@@ -144,6 +144,16 @@ class Trial {
     CompareEverything();
   }
 
+  void CrashWhileSweeping() {
+    api::Command command;
+    command.mutable_caller()->set_trusted(true);
+    command.mutable_compact()->set_revision(model_.revision() - dice_.Below(5));
+    Write(command);
+    Commit();
+    ASSERT_OK(engine_->Flush());
+    Crash();
+  }
+
   void InstallSnapshot() {
     Commit();
     store_->Freeze();
@@ -201,7 +211,6 @@ class Trial {
 
   // Once the sweep is over, nothing is kept that cannot be asked for.
   void CompareAtRest() {
-    FinishReads();
     do Commit();
     while (store_->sweeping() && !testing::Test::HasFailure());
     size_t records = 0;

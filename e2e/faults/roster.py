@@ -89,7 +89,7 @@ class Roster:
         return {host: member["ID"] for host, member in listed.items()}
 
     def _connect(self, host: Host) -> Host:
-        self._connections[host] = self._stack.enter_context(Connection(host, PATIENCE))
+        self._connections[host] = self._stack.enter_context(Connection(host, patience=PATIENCE))
         return host
 
     def __enter__(self) -> "Roster":

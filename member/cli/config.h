@@ -45,6 +45,7 @@ struct Config {
 
   service::HttpPolicy http_policy;
   uint32_t max_streams = 0;
+  size_t max_buffer_bytes = 0;
   bool extensive_metrics = false;
 
   std::vector<net::Url> listen_client_urls;

@@ -328,6 +328,8 @@ std::span<const Flag> AllFlags() {
        Into(Names, &Config::http_policy, &HttpPolicy::hosts)},
       {"max-concurrent-streams", "COUNT", "8192", "The most calls at once on a client's connection.",
        Into(Streams, &Config::max_streams)},
+      {"max-buffer-bytes", "BYTES", "536870912", "The most memory for clients' requests and answers.",
+       Into(Number<size_t>(16 << 20, int64_t{1} << 40), &Config::max_buffer_bytes)},
 
       {"heartbeat-interval", "MS", "100", "The time between a leader's heartbeats.",
        Into(Time(milliseconds(1), 1, 10000), &Config::replica, &Options::heartbeat_interval)},

@@ -45,6 +45,7 @@ std::span<const Flag> ProxyFlags() {
        "Make serializable reads linearizable, so that none goes back in time."},
       {"max-send-bytes", "BYTES", "1572864", "The largest request."},
       {"max-recv-bytes", "BYTES", "2147483647", "The largest response from a member."},
+      {"max-buffer-bytes", "BYTES", "536870912", "The most memory for clients' requests and answers."},
       {"max-concurrent-streams", "COUNT", "8192", "The most calls at once on a client's connection."},
 
       {"cert-file", "PATH", "", "The certificate to show clients."},
@@ -235,6 +236,7 @@ void ReadListeners(ProxyValues& values, proxy::Options& options) {
   }
   options.max_streams = values.Of("max-concurrent-streams", Streams);
   options.max_request_bytes = values.Of("max-send-bytes", WholeNumber, 1, 1 << 30);
+  options.max_buffer_bytes = values.Of("max-buffer-bytes", WholeNumber, 16 << 20, int64_t{1} << 40);
 }
 
 void ReadDirectory(ProxyValues& values, proxy::Directory::Options& directory) {

@@ -82,6 +82,7 @@ class Process final : private peer::Local {
     const EarlyProbes probes(ports_.metrics);
     replica::Environment environment{clock_,  SystemDisk(), loop_,
                                      random_, transport_,   engine::OpenRocksEngine};
+    environment.buffers = std::make_shared<Budget>(config_.max_buffer_bytes);
     QUORATE_ASSIGN_OR_RETURN(host_, replica::Host::Open(config_.replica, std::move(environment),
                                                         [this] { FollowState(); }));
     return absl::OkStatus();

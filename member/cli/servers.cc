@@ -82,12 +82,13 @@ Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& tra
       client_(loop,
               {.connections = ClientConnections(),
                .input_bytes = front_end_.max_body_bytes(),
-               .streams = config.max_streams},
+               .streams = config.max_streams,
+               .buffers = host.environment().buffers},
               [this](const auto& exchange) { front_end_.Serve(Audience::kClients, exchange); }),
       admin_(
           loop, {.connections = OtherConnections(), .input_bytes = front_end_.max_body_bytes()},
           [this](const auto& exchange) { front_end_.Serve(Audience::kAdministrators, exchange); }),
-      metrics_(loop, {.connections = OtherConnections()},
+      metrics_(loop, {.connections = OtherConnections(), .buffers = service::ProbeBuffers()},
                [this](const auto& exchange) { probes_.Serve(exchange); }) {
   service::AddKvService(router_, host);
   service::AddWatchService(router_, watches_);
@@ -103,8 +104,9 @@ Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& tra
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
   front_end_.metrics().Prepare(router_, config.extensive_metrics);
-  probes_.ExtendMetrics([this, &transport](service::MetricsPage& page) {
+  probes_.ExtendMetrics([this, &host, &transport](service::MetricsPage& page) {
     front_end_.metrics().Report(page);
+    service::ReportBuffers(*host.environment().buffers, page);
     ReportPeers(transport, page);
     recovery_.Report(page);
     if (const watch::Hub* hub = watches_.hub()) ReportWatches(*hub, page);

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace quorate::net {
 
@@ -11,30 +12,40 @@ class ByteQueue {
   std::string_view view() const { return std::string_view(bytes_).substr(start_); }
   size_t size() const { return bytes_.size() - start_; }
   bool empty() const { return size() == 0; }
+  // The memory that it has taken from the heap.
+  size_t memory() const { return bytes_.capacity() > kInlineBytes ? bytes_.capacity() : 0; }
 
   // The string to append to. What is in it already must be left alone.
-  std::string& back() { return bytes_; }
+  std::string& back() {
+    // Moving no more than was taken keeps the cost per byte constant.
+    if (start_ > 0 && start_ >= size()) bytes_.erase(0, std::exchange(start_, 0));
+    return bytes_;
+  }
 
   // Takes over the memory of `bytes` if it can.
   void Push(std::string bytes) {
     if (bytes_.empty()) {
       bytes_ = std::move(bytes);
     } else {
-      bytes_ += bytes;
+      back() += bytes;
     }
   }
 
   void Pop(size_t count) {
     start_ += count;
-    // Moving no more than was taken keeps the cost per byte constant.
-    if (start_ < size()) return;
-    bytes_.erase(0, start_);
+    if (!empty()) return;
+    bytes_.clear();
     start_ = 0;
-    if (bytes_.empty() && bytes_.capacity() > kKeptCapacity) bytes_.shrink_to_fit();
+    if (bytes_.capacity() > kKeptCapacity) ReleaseIfEmpty();
+  }
+
+  void ReleaseIfEmpty() {
+    if (empty()) std::string().swap(bytes_);
   }
 
  private:
-  // One large message must not cost an idle connection its memory for ever.
+  static constexpr size_t kInlineBytes = sizeof(std::string);
+  // What an empty queue keeps for its next bytes.
   static constexpr size_t kKeptCapacity = 128 << 10;
 
   std::string bytes_;

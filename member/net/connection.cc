@@ -17,12 +17,14 @@ constexpr Duration kLinger = std::chrono::seconds(2);
 }  // namespace
 
 Connection::Connection(EventLoop& loop, Socket socket, std::unique_ptr<TlsSession> tls,
-                       Handler& handler)
+                       Handler& handler, const std::shared_ptr<Budget>& budget)
     : loop_(loop),
       handler_(handler),
       socket_(std::move(socket)),
       poller_(std::make_unique<Poller>(loop, socket_.descriptor())),
-      tls_(std::move(tls)) {
+      tls_(std::move(tls)),
+      budget_(budget.get()),
+      charge_(budget) {
   socket_.TuneForRequests();
   if (tls_) Decrypt("");
   AwaitInput();
@@ -38,12 +40,37 @@ void Connection::RequestFlush() {
   loop_.AtEndOfTurn(lifetime_.Guard([this] { Flush(); }));
 }
 
+// The flush that is due meets any failure again.
+void Connection::SendNow() {
+  if (open() && Encrypt().ok()) Send().IgnoreError();
+}
+
 void Connection::ResumeInput() {
   if (!std::exchange(paused_, false)) return;
-  loop_.Defer(lifetime_.Guard([this] {
-    OfferInput();
-    AwaitInput();
-  }));
+  loop_.Defer(lifetime_.Guard([this] { ContinueInput(); }));
+}
+
+void Connection::ResumeInputNow() {
+  paused_ = false;
+  ContinueInput();
+}
+
+void Connection::ContinueInput() {
+  OfferInput();
+  Account();
+  AwaitInput();
+}
+
+void Connection::Account() {
+  if (budget_ == nullptr) return;
+  // Room that is only kept for next time must not take the place of anyone's request.
+  if (budget_->used() > budget_->limit() / 16) return ReleaseSpareMemory();
+  charge_.Set(memory());
+}
+
+void Connection::ReleaseSpareMemory() {
+  for (ByteQueue* queue : {&input_, &plain_, &wire_}) queue->ReleaseIfEmpty();
+  charge_.Set(memory());
 }
 
 void Connection::Finish() {
@@ -65,6 +92,7 @@ void Connection::AwaitInput() {
   poller_->WhenReadable([this] {
     awaiting_input_ = false;
     Read();
+    Account();
     AwaitInput();
   });
 }
@@ -77,12 +105,14 @@ void Connection::Read() {
     if (errno != EAGAIN) Close(SocketError("connection failed"));
     return;
   }
+  traffic_ += size;
   const std::string_view received(buffer.data(), size);
   if (tls_) {
     Decrypt(received);
     OfferInput();
   } else if (input_.empty() && !paused_) {
-    input_.back().append(received.substr(handler_.OnInput(received)));
+    const size_t taken = handler_.OnInput(received);
+    input_.back().append(received.substr(taken));
   } else {
     input_.back().append(received);
     OfferInput();
@@ -112,6 +142,7 @@ void Connection::Flush() {
   absl::Status status = Encrypt();
   if (status.ok()) status = Send();
   if (!status.ok()) return Close(std::move(status));
+  Account();
 
   if (!wire_.empty()) return poller_->WhenWritable([this] { Flush(); });
   flush_due_ = false;
@@ -130,6 +161,7 @@ absl::Status Connection::Send() {
   if (wire_.empty()) return absl::OkStatus();
   const ssize_t sent = send(socket_.descriptor(), wire_.view().data(), wire_.size(), MSG_NOSIGNAL);
   if (sent < 0) return errno == EAGAIN ? absl::OkStatus() : SocketError("connection failed");
+  traffic_ += sent;
   wire_.Pop(sent);
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "member/base/budget.h"
 #include "member/base/status.h"
 #include "member/net/byte_queue.h"
 #include "member/net/event_loop.h"
@@ -31,19 +32,34 @@ class Connection {
   };
 
   // `tls` is null for a plain connection. Output may be written before the socket has connected.
-  Connection(EventLoop& loop, Socket socket, std::unique_ptr<TlsSession> tls, Handler& handler);
+  // Its buffers are charged to `budget`, if there is one.
+  Connection(EventLoop& loop, Socket socket, std::unique_ptr<TlsSession> tls, Handler& handler,
+             const std::shared_ptr<Budget>& budget = nullptr);
 
   void Write(std::string_view bytes) { Output().append(bytes); }
   // For writing in place: append to it at once.
   std::string& Output();
   void RequestFlush();
+  // Sends what has been written without waiting for the end of the turn, as far as it can. If
+  // that relieves congestion, the handler is not told.
+  void SendNow();
 
   // How much has been written and not yet taken by the kernel.
   size_t backlog() const { return plain_.size() + wire_.size(); }
   bool congested() const { return backlog() >= kCongestion; }
 
   void PauseInput() { paused_ = true; }
+  bool paused() const { return paused_; }
   void ResumeInput();
+  // The same, but it calls the handler itself. Call it only from a task of the loop.
+  void ResumeInputNow();
+
+  // Brings the charge for its buffers up to date, as it does after each read and each flush.
+  void Account();
+  size_t charged() const { return charge_.bytes(); }
+  void ReleaseSpareMemory();
+  // The bytes that it has sent and received since the last call.
+  uint64_t TakeTraffic() { return std::exchange(traffic_, 0); }
 
   // Sends what has been written, and closes once the other side has, or soon after. Write no more.
   void Finish();
@@ -60,6 +76,8 @@ class Connection {
   enum class State { kOpen, kFinishing, kLingering, kClosed };
   static constexpr size_t kCongestion = 256 << 10;
 
+  size_t memory() const { return input_.memory() + plain_.memory() + wire_.memory(); }
+  void ContinueInput();
   void AwaitInput();
   void Read();
   void Decrypt(std::string_view received);
@@ -79,6 +97,9 @@ class Connection {
   // Output that awaits encryption, and output that awaits the kernel.
   ByteQueue plain_;
   ByteQueue wire_;
+  Budget* const budget_;
+  Charge charge_;
+  uint64_t traffic_ = 0;
   bool paused_ = false;
   bool awaiting_input_ = false;
   // A flush is due, at the end of the turn or when the socket has room.

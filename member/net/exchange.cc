@@ -13,6 +13,15 @@ namespace {
 
 // Enough for the headers of a gRPC call with a token.
 constexpr size_t kUsualHeadBytes = 384;
+// What a call takes beside its headers and bodies, roughly.
+constexpr size_t kCallBytes = 1 << 10;
+// Ordinary streams that are kept open are bounded by number, and leave the budget to the rest.
+constexpr size_t kFreeStreamBytes = 4 << 10;
+
+// When memory is short, a connection may still have this many ordinary calls.
+constexpr int64_t kFewCalls = 64;
+// A call that its client has reset no longer counts as a stream, but may still be worked on.
+constexpr int64_t kMostAbandonedCalls = 1024;
 
 }  // namespace
 
@@ -32,8 +41,8 @@ std::string PercentDecoded(std::string_view text) {
   return decoded;
 }
 
-Exchange::Exchange(std::string certificate_name, Instant deadline)
-    : certificate_name_(std::move(certificate_name)), deadline_(deadline) {
+Exchange::Exchange(std::shared_ptr<const Remote> remote, Instant deadline)
+    : remote_(std::move(remote)), charge_(remote_->budget), deadline_(deadline) {
   head_.reserve(kUsualHeadBytes);
 }
 
@@ -63,6 +72,39 @@ std::string_view Exchange::header(std::string_view name) const {
     }
   }
   return {};
+}
+
+void Exchange::KeepOpen() {
+  deadline_ = Instant::max();
+  Account();
+}
+
+bool Exchange::Overloads() const {
+  // Each exchange of the connection has a reference.
+  const int64_t calls = remote_.use_count();
+  if (calls > remote_->streams + kMostAbandonedCalls) return true;
+  const bool ordinary =
+      calls <= kFewCalls && head_.size() + input_.size() <= Budget::kOrdinaryBytes;
+  return !remote_->budget->HasRoom(ordinary ? Budget::Use::kOrdinary : Budget::Use::kLargeRequests);
+}
+
+void Exchange::PopInput(size_t count) {
+  if (!kept_open() && !closed_) consumed_ += count;
+  input_.Pop(count);
+  input_.ReleaseIfEmpty();
+  Account();
+}
+
+void Exchange::PopOutput(size_t count) {
+  output_.Pop(count);
+  output_.ReleaseIfEmpty();
+  Account();
+}
+
+void Exchange::Account() {
+  size_t own = kCallBytes + head_.capacity() + consumed_;
+  if (kept_open()) own -= std::min(own, kFreeStreamBytes);
+  charge_.Set(own + input_.memory() + output_.memory());
 }
 
 void Exchange::Await(Task task) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "member/base/budget.h"
 #include "member/base/executor.h"
 #include "member/net/byte_queue.h"
 
@@ -24,9 +25,20 @@ using Headers = std::initializer_list<Header>;
 
 std::string PercentDecoded(std::string_view text);
 
+// What the exchanges of one connection share.
+struct Remote {
+  std::string ip;
+  // The common name of the client's verified certificate. Empty if there is none.
+  std::string certificate_name;
+  // How many exchanges the client may have at once.
+  uint32_t streams = 0;
+  std::shared_ptr<Budget> budget;
+};
+
 // One HTTP request and its response, over HTTP/1.1 or HTTP/2. Both bodies are streams with
 // back-pressure. It may be kept for as long as is convenient; once it is closed, writing to it does
-// nothing. Use it on the loop.
+// nothing. Its request counts against the server's budget for as long as it is kept, because
+// whoever serves it has a copy. Use it on the loop.
 class Exchange {
  public:
   virtual ~Exchange() = default;
@@ -37,8 +49,8 @@ class Exchange {
   std::vector<std::string> Parameters(std::string_view name) const;
   // The first value of a header whose `name` is given in lower case. Empty if there is none.
   std::string_view header(std::string_view name) const;
-  // The common name of the client's verified certificate. Empty if there is none.
-  const std::string& certificate_name() const { return certificate_name_; }
+  const Remote& remote() const { return *remote_; }
+  const std::string& certificate_name() const { return remote_->certificate_name; }
   virtual bool is_http2() const = 0;
 
   // Whose web pages may read the response, for whoever writes its CORS headers. The text must
@@ -52,7 +64,13 @@ class Exchange {
   bool input_ended() const { return input_ended_; }
   virtual void Consume(size_t count) = 0;
   // Lifts the time limit on the request's body, for a stream that the client may keep open.
-  void KeepOpen() { deadline_ = Instant::max(); }
+  // Whoever calls it bounds the number of such streams, and what it keeps of their requests.
+  void KeepOpen();
+  bool kept_open() const { return deadline_ == Instant::max(); }
+
+  // Whether the request, as far as it has arrived, should be refused to spare the server.
+  bool Overloads() const;
+  size_t charged() const { return charge_.bytes(); }
 
   // Answers in one piece. Only HTTP/2 carries trailers.
   virtual void Respond(int status, Headers headers, std::string body, Headers trailers) = 0;
@@ -73,16 +91,21 @@ class Exchange {
   void Await(Task task);
 
  protected:
-  Exchange(std::string certificate_name, Instant deadline);
+  Exchange(std::shared_ptr<const Remote> remote, Instant deadline);
 
   void AddHeader(std::string_view name, std::string_view value);
   size_t header_bytes() const { return head_.size(); }
   bool IsOverdue(Instant now) const { return !input_ended_ && now >= deadline_; }
   void Wake();
+  void PopInput(size_t count);
+  void PopOutput(size_t count);
+  // Call it when the headers are whole, and when a body has grown.
+  void Account();
   // Closes the exchange, and returns the task that was waiting, if any.
   Task MarkClosed();
 
   ByteQueue input_;
+  ByteQueue output_;
   bool input_ended_ = false;
 
  private:
@@ -95,7 +118,9 @@ class Exchange {
   // All names and values, end to end.
   std::string head_;
   absl::InlinedVector<Entry, 12> entries_;
-  std::string certificate_name_;
+  const std::shared_ptr<const Remote> remote_;
+  Charge charge_;
+  size_t consumed_ = 0;
   std::string_view allowed_origin_ = "*";
   Instant deadline_;
   bool closed_ = false;
@@ -106,12 +131,15 @@ class Exchange {
 using HttpHandler = std::function<void(const std::shared_ptr<Exchange>&)>;
 
 // Calls `then(exchange)` when the request's body has ended or is longer than `limit`, which is at
-// most HttpLimits::input_bytes. That may be at once, or never if the client goes.
+// most HttpLimits::input_bytes. That may be at once, or never if the client goes. As soon as the
+// request overloads the server it calls `refuse` instead, if there is one, which must answer it.
 template <typename Then>
-void AwaitBody(const std::shared_ptr<Exchange>& exchange, size_t limit, Then then) {
+void AwaitBody(const std::shared_ptr<Exchange>& exchange, size_t limit, Then then,
+               void (*refuse)(Exchange&) = nullptr) {
   if (exchange->closed()) return;
+  if (refuse != nullptr && exchange->Overloads()) return refuse(*exchange);
   if (exchange->input_ended() || exchange->input().size() > limit) return then(exchange);
-  exchange->Await([exchange, limit, then] { AwaitBody(exchange, limit, then); });
+  exchange->Await([exchange, limit, then, refuse] { AwaitBody(exchange, limit, then, refuse); });
 }
 
 }  // namespace quorate::net

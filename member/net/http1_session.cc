@@ -20,6 +20,9 @@ namespace http = boost::beast::http;
 using boost::beast::error_code;
 using BeastView = boost::beast::string_view;
 
+// Copying or encrypting a huge body at once would hold up the loop.
+constexpr size_t kBodyPieceBytes = 256 << 10;
+
 std::string_view View(BeastView text) { return {text.data(), text.size()}; }
 
 // One request, which is also its own parser. While it is not closed, it may use `context_`.
@@ -27,8 +30,7 @@ class Request final : public Exchange, private http::basic_parser<true> {
  public:
   // `on_answered` is called when the response is complete, with whether another request may follow.
   Request(const SessionContext& context, std::function<void(bool)> on_answered)
-      : Exchange(context.connection.PeerName(),
-                 Instant::clock::now() + context.limits.request_time),
+      : Exchange(context.remote, Instant::clock::now() + context.limits.request_time),
         context_(context),
         on_answered_(std::move(on_answered)) {
     eager(true);
@@ -40,7 +42,7 @@ class Request final : public Exchange, private http::basic_parser<true> {
   bool congested() const override { return !closed() && context_.connection.congested(); }
 
   void Consume(size_t count) override {
-    input_.Pop(count);
+    PopInput(count);
     if (!closed()) context_.connection.ResumeInput();
   }
 
@@ -48,8 +50,9 @@ class Request final : public Exchange, private http::basic_parser<true> {
     if (closed()) return;
     last_ = last_ || !input_ended_;
     WriteHead(status, headers, fmt::format("content-length: {}\r\n", body.size()));
-    if (method() != "HEAD") context_.connection.Write(body);
-    Complete();
+    if (method() != "HEAD") output_.Push(std::move(body));
+    const Task waiting = MarkClosed();
+    WriteBodyPiece();
   }
 
   void Begin(int status, Headers headers) override {
@@ -61,14 +64,19 @@ class Request final : public Exchange, private http::basic_parser<true> {
 
   void Write(std::string bytes) override {
     if (closed() || bytes.empty()) return;
-    if (is_http10_) return context_.connection.Write(bytes);
-    fmt::format_to(std::back_inserter(context_.connection.Output()), "{:x}\r\n{}\r\n", bytes.size(),
-                   bytes);
+    std::string& out = context_.connection.Output();
+    if (is_http10_) {
+      out += bytes;
+    } else {
+      fmt::format_to(std::back_inserter(out), "{:x}\r\n{}\r\n", bytes.size(), bytes);
+    }
+    context_.connection.Account();
   }
 
   void End(Headers /*trailers*/) override {
     if (closed()) return;
     if (!is_http10_) context_.connection.Write("0\r\n\r\n");
+    const Task waiting = MarkClosed();
     Complete();
   }
 
@@ -76,13 +84,20 @@ class Request final : public Exchange, private http::basic_parser<true> {
   using Exchange::IsOverdue;
   using Exchange::Wake;
 
-  bool WantsInput() const { return !input_ended_ && input_.size() <= context_.limits.input_bytes; }
+  bool WantsInput() const {
+    return !closed() && !input_ended_ && input_.size() <= context_.limits.input_bytes;
+  }
   void MakeLast() { last_ = true; }
+
+  void ContinueBody() {
+    if (!output_.empty() && !context_.connection.congested()) WriteBodyPiece();
+  }
 
   // Returns how many bytes it took.
   size_t Parse(std::string_view bytes) {
     error_code error;
     const size_t taken = put(boost::asio::const_buffer(bytes.data(), bytes.size()), error);
+    Account();
     if (error == http::error::need_more) {
       if (bytes.size() - taken <= context_.limits.header_bytes) return taken;
       error = http::error::header_limit;
@@ -128,10 +143,14 @@ class Request final : public Exchange, private http::basic_parser<true> {
     out.append(framing).append(last_ ? "connection: close\r\n\r\n" : "\r\n");
   }
 
-  void Complete() {
-    const Task waiting = MarkClosed();
-    on_answered_(!last_ && input_ended_);
+  void WriteBodyPiece() {
+    const std::string_view piece = output_.view().substr(0, kBodyPieceBytes);
+    context_.connection.Write(piece);
+    PopOutput(piece.size());
+    if (output_.empty()) Complete();
   }
+
+  void Complete() { on_answered_(!last_ && input_ended_); }
 
   void on_request_impl(http::verb /*verb*/, BeastView method, BeastView target, int version,
                        error_code& /*error*/) override {
@@ -186,24 +205,22 @@ class Http1Session final : public HttpSession {
     if (request_) request_->Abandon();
   }
 
-  size_t OnInput(std::string_view bytes) override {
+  size_t OnInput(std::string_view bytes, Instant /*now*/) override {
     Connection& connection = context_.connection;
-    size_t taken = 0;
-    while (connection.open() && taken < bytes.size()) {
-      if (request_ ? !request_->WantsInput() : connection.congested()) {
-        connection.PauseInput();
-        break;
-      }
-      const size_t step = Feed(bytes.substr(taken));
-      if (step == 0) break;
-      taken += step;
-    }
-    return connection.open() ? taken : bytes.size();
+    if (!connection.open()) return bytes.size();
+    if (request_ ? request_->WantsInput() : !connection.congested()) return Feed(bytes);
+    connection.PauseInput();
+    return 0;
   }
 
   void OnFlush() override {
+    if (const std::shared_ptr<Request> request = request_) request->ContinueBody();
     if (!request_) return context_.connection.ResumeInput();
     context_.loop.Defer([request = request_] { request->Wake(); });
+  }
+
+  void Visit(Visitor visit) const override {
+    if (request_) visit(*request_);
   }
 
   void Expire(Instant now) override {

@@ -10,6 +10,7 @@
 #include "member/base/check.h"
 #include "member/net/http2.h"
 #include "member/net/http_session.h"
+#include "member/net/request_check.h"
 
 namespace quorate::net {
 namespace {
@@ -20,38 +21,37 @@ constexpr size_t kStreamCongestion = 64 << 10;
 constexpr size_t kFrameHeaderBytes = 9;
 // What HTTP/2 counts for a header beside its name and value.
 constexpr size_t kHeaderOverhead = 32;
+constexpr size_t kUsualHeaderCost = 2 << 10;
+// No more input is taken at once: it can hold some hundreds of requests.
+constexpr size_t kInputStep = 8 << 10;
+// A client that resets more streams than this is told to go away. There is room to cancel all its
+// calls at once, which nghttp2's own limit of 1,000 does not leave.
+constexpr uint64_t kResetBurst = 20000;
+constexpr uint64_t kResetsPerSecond = 1000;
 
 // What the streams of one connection share.
 struct Shared : SessionContext {
   nghttp2_session* session = nullptr;
-  // The bytes of all bodies that are in memory.
-  size_t buffered = 0;
-
-  bool overfull() const { return buffered > limits.buffered_bytes; }
 };
 
 // An exchange that is not closed may use `shared_`.
 class Stream final : public Exchange {
  public:
-  Stream(Shared& shared, int32_t id, std::string certificate_name, Instant deadline)
-      : Exchange(std::move(certificate_name), deadline), shared_(shared), id_(id) {}
+  Stream(Shared& shared, int32_t id, Instant deadline)
+      : Exchange(shared.remote, deadline), shared_(shared), id_(id) {}
 
   bool is_http2() const override { return true; }
   bool congested() const override { return output_.size() >= kStreamCongestion; }
 
   void Consume(size_t count) override {
-    input_.Pop(count);
+    PopInput(count);
     if (closed()) return;
-    Account();
     if (withheld_ > 0) shared_.connection.RequestFlush();
     OpenWindow();
   }
 
   void Respond(int status, Headers headers, std::string body, Headers trailers) override {
     if (closed()) return;
-    if (body.size() >= kStreamCongestion && shared_.overfull()) {
-      return Reset(NGHTTP2_ENHANCE_YOUR_CALM);
-    }
     const bool has_body = (!body.empty() || trailers.size() > 0) && method() != "HEAD";
     SubmitHead(status, headers, has_body);
     if (has_body) output_.Push(std::move(body));
@@ -79,23 +79,44 @@ class Stream final : public Exchange {
   // The rest is for the session.
   using Exchange::IsOverdue;
 
-  bool TakeHeader(std::string_view name, std::string_view value) {
+  // False if the stream has been reset.
+  bool TakeField(const nghttp2_frame& frame, std::string_view name, std::string_view value) {
+    const bool is_header = frame.headers.cat == NGHTTP2_HCAT_REQUEST;
     header_cost_ += name.size() + value.size() + kHeaderOverhead;
-    if (header_cost_ > shared_.limits.header_bytes) return false;
-    AddHeader(name, value);
+    if (header_cost_ > shared_.limits.header_bytes) {
+      Reset(NGHTTP2_ENHANCE_YOUR_CALM);
+      return false;
+    }
+    if (!(is_header ? check_.TakeHeader(name, value) : RequestCheck::TakeTrailer(name, value))) {
+      Reset(NGHTTP2_PROTOCOL_ERROR);
+      return false;
+    }
+    if (is_header) AddHeader(name, value);
+    // The headers may never end.
+    if (header_cost_ > kUsualHeaderCost) Account();
     return true;
   }
 
   void TakeInput(std::string_view bytes) {
     if (closed()) return;
-    if (!input_.empty() && shared_.overfull()) return Reset(NGHTTP2_ENHANCE_YOUR_CALM);
+    if (!check_.TakeBody(bytes.size())) return Reset(NGHTTP2_PROTOCOL_ERROR);
     input_.back().append(bytes);
     Account();
     withheld_ += bytes.size();
     OpenWindow();
   }
 
-  void EndInput() { input_ended_ = true; }
+  // A frame of headers, data or trailers has arrived in full.
+  void EndFrame(const nghttp2_frame& frame) {
+    if (EndsStream(frame)) input_ended_ = true;
+    if (closed()) return;
+    bool well_formed = !input_ended_ || check_.EndRequest();
+    if (frame.hd.type == NGHTTP2_HEADERS) {
+      Account();
+      well_formed &= frame.headers.cat == NGHTTP2_HCAT_REQUEST ? check_.EndHeaders() : input_ended_;
+    }
+    if (!well_formed) Reset(NGHTTP2_PROTOCOL_ERROR);
+  }
 
   // True unless the stream already waits for Report.
   bool MarkChanged() { return !std::exchange(changed_, true); }
@@ -111,8 +132,7 @@ class Stream final : public Exchange {
     shared_.connection.Output()
         .append(AsText(header, kFrameHeaderBytes))
         .append(output_.view().substr(0, size));
-    output_.Pop(size);
-    Account();
+    PopOutput(size);
   }
 
   void Reset(uint32_t code) {
@@ -123,18 +143,14 @@ class Stream final : public Exchange {
 
   // nghttp2 has forgotten the stream.
   void Detach() {
-    shared_.buffered -= std::exchange(accounted_, 0);
     Abandon();
+    PopInput(input_.size());
+    PopOutput(output_.size());
   }
 
  private:
   void Abandon() {
     if (Task waiting = MarkClosed()) shared_.loop.Defer(std::move(waiting));
-  }
-
-  void Account() {
-    const size_t held = input_.size() + output_.size();
-    shared_.buffered += held - std::exchange(accounted_, held);
   }
 
   void OpenWindow() {
@@ -194,11 +210,9 @@ class Stream final : public Exchange {
 
   Shared& shared_;
   const int32_t id_;
-  ByteQueue output_;
+  RequestCheck check_;
   absl::InlinedVector<std::pair<std::string, std::string>, 1> trailers_;
   size_t header_cost_ = 0;
-  // This stream's part of Shared::buffered.
-  size_t accounted_ = 0;
   // Input for which the client has not been given new room.
   size_t withheld_ = 0;
   bool announced_ = false;
@@ -211,14 +225,13 @@ class Stream final : public Exchange {
 // whole by the time that they see it.
 class Http2Session final : public HttpSession {
  public:
-  explicit Http2Session(const SessionContext& context)
-      : shared_{context}, certificate_name_(context.connection.PeerName()) {
+  explicit Http2Session(const SessionContext& context) : shared_{context} {
     nghttp2_option* options = nullptr;
     QUORATE_CHECK(nghttp2_option_new(&options) == 0, "out of memory");
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
-    // etcd's Go clients of 3.4 and 3.5.0 put whole URLs into :authority, which nghttp2's checks of
-    // HTTP would refuse. It has no narrower switch, so OnHeader checks the characters of fields.
+    nghttp2_option_set_stream_reset_rate_limit(options, kResetBurst, kResetsPerSecond);
+    // RequestCheck stands in.
     nghttp2_option_set_no_http_messaging(options, 1);
     const int error = nghttp2_session_server_new2(&shared_.session, Callbacks(), this, options);
     nghttp2_option_del(options);
@@ -231,10 +244,11 @@ class Http2Session final : public HttpSession {
     nghttp2_session_del(shared_.session);
   }
 
-  size_t OnInput(std::string_view bytes) override {
+  size_t OnInput(std::string_view bytes, Instant now) override {
     Connection& connection = shared_.connection;
     if (!connection.open()) return bytes.size();
-    deadline_ = Instant::clock::now() + shared_.limits.request_time;
+    bytes = bytes.substr(0, kInputStep);
+    deadline_ = now + shared_.limits.request_time;
     const ssize_t result = nghttp2_session_mem_recv(
         shared_.session, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
     if (result < 0) {
@@ -253,6 +267,10 @@ class Http2Session final : public HttpSession {
     if (const int error = nghttp2_session_send(shared_.session)) return Fail(error);
     if (!changed_.empty()) shared_.loop.Defer(lifetime_.Guard([this] { ReportChanges(); }));
     if (IsOver()) shared_.connection.Finish();
+  }
+
+  void Visit(Visitor visit) const override {
+    for (const auto& [id, stream] : streams_) visit(*stream);
   }
 
   void Expire(Instant now) override {
@@ -314,20 +332,16 @@ class Http2Session final : public HttpSession {
   int OnBegin(const nghttp2_frame* frame) {
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;
     const int32_t id = frame->hd.stream_id;
-    streams_.emplace(id, std::make_shared<Stream>(shared_, id, certificate_name_, deadline_));
+    streams_.emplace(id, std::make_shared<Stream>(shared_, id, deadline_));
     return 0;
   }
 
   int OnHeader(const nghttp2_frame* frame, const uint8_t* name, size_t name_size,
                const uint8_t* value, size_t value_size, uint8_t /*flags*/) {
     Stream* stream = Find(frame->hd.stream_id);
-    if (stream == nullptr || frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;
-    const bool well_formed = nghttp2_check_header_name(name, name_size) != 0 &&
-                             nghttp2_check_header_value(value, value_size) != 0;
-    if (well_formed && stream->TakeHeader(AsText(name, name_size), AsText(value, value_size)))
-      return 0;
-    stream->Reset(well_formed ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR);
-    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    const bool taken = stream == nullptr || stream->TakeField(*frame, AsText(name, name_size),
+                                                              AsText(value, value_size));
+    return taken ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
   }
 
   int OnData(uint8_t /*flags*/, int32_t id, const uint8_t* bytes, size_t size) {
@@ -341,7 +355,7 @@ class Http2Session final : public HttpSession {
     if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA) return 0;
     const auto found = streams_.find(frame->hd.stream_id);
     if (found == streams_.end()) return 0;
-    if (EndsStream(*frame)) found->second->EndInput();
+    found->second->EndFrame(*frame);
     NoteChange(found->second);
     return 0;
   }
@@ -402,7 +416,6 @@ class Http2Session final : public HttpSession {
   }
 
   Shared shared_;
-  const std::string certificate_name_;
   // For the requests that begin in the input at hand.
   Instant deadline_;
   absl::flat_hash_map<int32_t, std::shared_ptr<Stream>> streams_;

@@ -1,11 +1,28 @@
 #include "member/net/http_server.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "member/base/log.h"
 #include "member/net/connection.h"
 
 namespace quorate::net {
+namespace {
+
+// Each takes some tens of KiB, which the limit on open files knows nothing of.
+constexpr size_t kMostConnections = 32768;
+// How many connections a new one looks at, for one whose place it can take.
+constexpr int kEvictionTries = 64;
+
+// After serving clients for this long, the loop gets to see to its peers and timers.
+constexpr Duration kClientSlice = std::chrono::milliseconds(20);
+
+// A connection is stalled if, at its pace, what is held for it would take this many sweeps to move.
+constexpr size_t kSweepsToMove = 32;
+// When memory is short, stalled connections may keep one part in this many of the budget.
+constexpr size_t kStalledShare = 16;
+
+}  // namespace
 
 // One connection, and the session of whichever protocol its first bytes show.
 class HttpServer::Client final : public Connection::Handler {
@@ -17,17 +34,24 @@ class HttpServer::Client final : public Connection::Handler {
         remote_(remote),
         greeting_deadline_(Instant::clock::now() + server.limits_.greeting_time),
         connection_(server.loop_, std::move(socket), tls != nullptr ? tls->Accept() : nullptr,
-                    *this) {}
+                    *this, server.limits_.buffers) {}
 
   size_t OnInput(std::string_view bytes) override {
-    if (!session_) {
-      constexpr std::string_view kHttp2Preface = "PRI * ";
-      if (bytes.size() < kHttp2Preface.size() && kHttp2Preface.starts_with(bytes)) return 0;
-      const SessionContext context{server_.loop_, connection_, server_.limits_, handler_};
-      session_ =
-          bytes.starts_with(kHttp2Preface) ? NewHttp2Session(context) : NewHttp1Session(context);
+    server_.MoveToBack(*this);
+    if (!session_ && !StartSession(bytes)) return 0;
+    size_t taken = 0;
+    while (taken < bytes.size() && !connection_.paused()) {
+      if (server_.busy_ >= kClientSlice) {
+        Postpone();
+        break;
+      }
+      const Instant start = Instant::clock::now();
+      const size_t step = session_->OnInput(bytes.substr(taken), start);
+      server_.busy_ += Instant::clock::now() - start;
+      if (step == 0) break;
+      taken += step;
     }
-    return session_->OnInput(bytes);
+    return taken;
   }
 
   void OnFlush() override {
@@ -36,10 +60,12 @@ class HttpServer::Client final : public Connection::Handler {
 
   void OnClosed(const absl::Status& reason) override {
     if (!absl::IsUnavailable(reason)) server_.LogRejection(remote_, Message(reason));
-    server_.clients_.erase(this);
+    server_.clients_.erase(place);
   }
 
-  void Expire(Instant now) {
+  void Sweep(Instant now) {
+    connection_.ReleaseSpareMemory();
+    MeasureStall();
     if (session_) return session_->Expire(now);
     if (now >= greeting_deadline_) {
       connection_.Close(absl::DeadlineExceededError("no handshake or request in time"));
@@ -51,17 +77,85 @@ class HttpServer::Client final : public Connection::Handler {
     connection_.Close(absl::UnavailableError("the server is stopping"));
   }
 
+  void Drop(std::string_view cause) {
+    connection_.Close(absl::ResourceExhaustedError(AbslView(cause)));
+  }
+
+  // Whether closing it would end no call that has arrived in full.
+  bool IsIdle() const {
+    bool idle = !connection_.closed();
+    Visit([&](const Exchange& each) {
+      idle = idle && (each.closed() || !(each.input_ended() || each.kept_open()));
+    });
+    return idle;
+  }
+
+  // Its part of the budget.
+  size_t Held() const {
+    size_t bytes = connection_.charged();
+    Visit([&](const Exchange& each) { bytes += each.charged(); });
+    return bytes;
+  }
+
+  // What it has held from one sweep to the next because its client hardly reads or sends.
+  size_t Stalled() const { return stalled_; }
+  bool closed() const { return connection_.closed(); }
+
+  std::list<Client>::iterator place;
+
  private:
+  bool StartSession(std::string_view bytes) {
+    constexpr std::string_view kHttp2Preface = "PRI * ";
+    if (bytes.size() < kHttp2Preface.size() && kHttp2Preface.starts_with(bytes)) return false;
+    const HttpLimits& limits = server_.limits_;
+    const SessionContext context{
+        server_.loop_, connection_, limits, handler_,
+        std::make_shared<Remote>(
+            Remote{remote_.ip(), connection_.PeerName(), limits.streams, limits.buffers})};
+    session_ =
+        bytes.starts_with(kHttp2Preface) ? NewHttp2Session(context) : NewHttp1Session(context);
+    return true;
+  }
+
+  void Postpone() {
+    connection_.PauseInput();
+    if (std::exchange(postponed_, true)) return;
+    server_.Postpone(lifetime_.Guard([this] {
+      postponed_ = false;
+      connection_.ResumeInputNow();
+    }));
+  }
+
+  void MeasureStall() {
+    size_t waiting = connection_.charged();
+    Visit([&](const Exchange& each) {
+      const bool waits_for_us = each.input_ended() && !each.closed() && !each.kept_open();
+      if (!waits_for_us) waiting += each.charged();
+    });
+    const size_t throughout = std::min(waiting, std::exchange(waiting_at_sweep_, waiting));
+    const uint64_t moved = connection_.TakeTraffic();
+    stalled_ = !postponed_ && moved < throughout / kSweepsToMove ? throughout : 0;
+  }
+
+  void Visit(HttpSession::Visitor visit) const {
+    if (session_) session_->Visit(visit);
+  }
+
   HttpServer& server_;
   const HttpHandler& handler_;
   const Address remote_;
   const Instant greeting_deadline_;
   Connection connection_;
   std::unique_ptr<HttpSession> session_;
+  bool postponed_ = false;
+  size_t waiting_at_sweep_ = 0;
+  size_t stalled_ = 0;
+  Lifetime lifetime_;
 };
 
 HttpServer::HttpServer(EventLoop& loop, HttpLimits limits, HttpHandler handler)
-    : loop_(loop), limits_(limits), handler_(std::move(handler)) {
+    : loop_(loop), limits_(std::move(limits)), handler_(std::move(handler)) {
+  limits_.buffers->OnOverdraft(lifetime_.Guard([this] { OnOverdraft(); }));
   Sweep();
 }
 
@@ -80,28 +174,84 @@ void HttpServer::Serve(Socket listening, TlsContext* tls, Screen screen) {
 
 void HttpServer::Drain() {
   acceptors_.clear();
-  for (const auto& [key, client] : clients_) client->Drain();
+  for (Client& client : clients_) client.Drain();
 }
+
+size_t HttpServer::connection_count() const { return clients_.size(); }
 
 void HttpServer::Admit(Socket socket, const Address& remote, TlsContext* tls,
                        const HttpHandler& handler) {
-  if (clients_.size() >= limits_.connections) {
-    return LogRejection(remote, fmt::format("{} connections are open already; raise the limit on "
-                                            "open files to allow more",
-                                            clients_.size()));
+  if (clients_.size() >= std::min(limits_.connections, kMostConnections) && !EvictIdle()) {
+    return LogRejection(
+        remote, fmt::format("{} connections are in use already; add a proxy, or if that is below "
+                            "{}, raise the limit on open files",
+                            clients_.size(), kMostConnections));
   }
-  auto client = std::make_unique<Client>(*this, std::move(socket), remote, tls, handler);
-  const Client* key = client.get();
-  clients_.emplace(key, std::move(client));
+  Client& client = clients_.emplace_back(*this, std::move(socket), remote, tls, handler);
+  client.place = std::prev(clients_.end());
+}
+
+bool HttpServer::EvictIdle() {
+  for (int tries = 0; tries < kEvictionTries && !clients_.empty(); ++tries) {
+    Client& quietest = clients_.front();
+    MoveToBack(quietest);
+    if (!quietest.IsIdle()) continue;
+    quietest.Drop("it was idle, and a new connection needed its place");
+    return true;
+  }
+  return false;
+}
+
+void HttpServer::MoveToBack(Client& client) {
+  clients_.splice(clients_.end(), clients_, client.place);
+}
+
+void HttpServer::Postpone(Task resume) {
+  if (postponed_.empty()) loop_.Defer(lifetime_.Guard([this] { ServePostponed(); }));
+  postponed_.push_back(std::move(resume));
+}
+
+void HttpServer::ServePostponed() {
+  busy_ = {};
+  for (; !postponed_.empty() && busy_ < kClientSlice; postponed_.pop_front()) postponed_.front()();
+  if (!postponed_.empty()) loop_.Defer(lifetime_.Guard([this] { ServePostponed(); }));
 }
 
 // One pass over all connections costs less than a timer for each request.
 void HttpServer::Sweep() {
   logged_since_sweep_ = false;
   const Instant now = Instant::clock::now();
-  for (const auto& [key, client] : clients_) client->Expire(now);
+  for (Client& client : clients_) client.Sweep(now);
+  if (limits_.buffers->TakeShortage()) {
+    Shed(&Client::Stalled, limits_.buffers->limit() / kStalledShare,
+         "it neither reads nor finishes sending, and others need the memory that it holds");
+  }
   loop_.After(std::min(limits_.greeting_time, limits_.request_time) / 10,
               lifetime_.Guard([this] { Sweep(); }));
+}
+
+// The last resort, for what could not be refused, such as the answers to writes.
+void HttpServer::OnOverdraft() {
+  if (std::exchange(shedding_, true)) return;
+  loop_.Defer(lifetime_.Guard([this] {
+    shedding_ = false;
+    Shed(&Client::Held, limits_.buffers->limit() / 4 * 3,
+         "all of --max-buffer-bytes is in use, and this connection holds the most");
+  }));
+}
+
+void HttpServer::Shed(size_t (Client::*measure)() const, size_t allowed, std::string_view cause) {
+  std::vector<std::pair<size_t, Client*>> holders;
+  size_t total = 0;
+  for (Client& client : clients_) {
+    if (!client.closed()) total += holders.emplace_back((client.*measure)(), &client).first;
+  }
+  if (total <= allowed) return;
+  std::ranges::sort(holders, std::greater());
+  for (auto holder = holders.begin(); total > allowed; ++holder) {
+    holder->second->Drop(cause);
+    total -= holder->first;
+  }
 }
 
 // Strangers must not be able to flood the log.

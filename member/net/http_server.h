@@ -1,7 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
+#include <deque>
 #include <list>
 #include <memory>
 #include <string_view>
@@ -16,6 +15,10 @@
 namespace quorate::net {
 
 // Serves HTTP/1.1 and HTTP/2 on the same ports, plain or over TLS.
+//
+// No client can take what the others need. Connections take turns at the loop; an idle one gives
+// its place to a new one when there is no other; and when memory is short, those that sit on it are
+// closed.
 class HttpServer {
  public:
   HttpServer(EventLoop& loop, HttpLimits limits, HttpHandler handler);
@@ -31,13 +34,20 @@ class HttpServer {
   // Closes the ports, and each connection once the requests that it has begun are answered.
   void Drain();
 
-  size_t connection_count() const { return clients_.size(); }
+  size_t connection_count() const;
 
  private:
   class Client;
 
   void Admit(Socket socket, const Address& remote, TlsContext* tls, const HttpHandler& handler);
+  bool EvictIdle();
+  void MoveToBack(Client& client);
+  void Postpone(Task resume);
+  void ServePostponed();
   void Sweep();
+  void OnOverdraft();
+  // Closes those that hold most by `measure`, until the rest hold no more than `allowed`.
+  void Shed(size_t (Client::*measure)() const, size_t allowed, std::string_view cause);
   void LogRejection(const Address& remote, std::string_view cause);
 
   EventLoop& loop_;
@@ -46,7 +56,12 @@ class HttpServer {
   // One for each port. Connections use them after the port has closed.
   std::list<HttpHandler> port_handlers_;
   std::list<Acceptor> acceptors_;
-  absl::flat_hash_map<const Client*, std::unique_ptr<Client>> clients_;
+  // The one that has been quiet for longest comes first.
+  std::list<Client> clients_;
+  // The time that clients' input has taken since the loop last had a turn for other things.
+  Duration busy_{};
+  std::deque<Task> postponed_;
+  bool shedding_ = false;
   bool logged_since_sweep_ = false;
   Lifetime lifetime_;
 };

@@ -1,9 +1,12 @@
 // The protocols between an HttpServer's connections and its exchanges.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <memory>
 #include <string_view>
 
+#include "member/base/budget.h"
 #include "member/base/clock.h"
 #include "member/net/connection.h"
 #include "member/net/exchange.h"
@@ -21,26 +24,30 @@ struct HttpLimits {
   size_t input_bytes = 4 << 20;
   // Exchanges at once on an HTTP/2 connection.
   uint32_t streams = 8192;
-  // When the bodies that an HTTP/2 connection holds in memory pass this, the streams that would
-  // add much to them are reset.
-  size_t buffered_bytes = 256 << 20;
+  // For all that the connections hold in memory. No other server may have the same.
+  std::shared_ptr<Budget> buffers = std::make_shared<Budget>();
 };
 
-// What a session works with. All of it outlives the session.
+// What a session works with. The references outlive the session.
 struct SessionContext {
   EventLoop& loop;
   Connection& connection;
   const HttpLimits& limits;
   const HttpHandler& handler;
+  std::shared_ptr<const Remote> remote;
 };
 
 // Destroying a session closes its exchanges.
 class HttpSession {
  public:
   virtual ~HttpSession() = default;
-  // As in Connection::Handler.
-  virtual size_t OnInput(std::string_view bytes) = 0;
+  // As in Connection::Handler. It takes no more than it can serve in a short time, so offer the
+  // rest again unless it took nothing or has paused the input.
+  virtual size_t OnInput(std::string_view bytes, Instant now) = 0;
   virtual void OnFlush() = 0;
+  // Visits the exchanges that are open, or whose response is still on its way.
+  using Visitor = absl::FunctionRef<void(const Exchange&)>;
+  virtual void Visit(Visitor visit) const = 0;
   // Ends the requests that have taken too long to arrive.
   virtual void Expire(Instant now) = 0;
   // Takes no more requests, and finishes the connection after those that have begun.

@@ -41,6 +41,7 @@ class Link final : private net::Connection::Handler {
 
   // Returns the message's size, or nothing if it was dropped.
   std::optional<size_t> Send(const google::protobuf::MessageLite& message);
+  void SendNow() { connection_.SendNow(); }
   // True once after messages were dropped, when there is room for them again.
   bool TakeLoss();
 

@@ -64,6 +64,10 @@ void Transport::Send(MemberId to, const api::PeerMessage& message) {
   }
 }
 
+void Transport::SendNow() {
+  for (const auto& [peer, link] : senders_) link->SendNow();
+}
+
 Traffic* Transport::TrafficOf(MemberId peer) {
   const auto found = traffic_.find(peer);
   return found == traffic_.end() ? nullptr : &found->second;

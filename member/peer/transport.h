@@ -44,6 +44,7 @@ class Transport final : public replica::Transport, private Link::Owner, private 
 
   void SetPeers(const std::vector<api::Member>& peers) override;
   void Send(MemberId to, const api::PeerMessage& message) override;
+  void SendNow() override;
 
   // Replaces all hints, or none if one is not an IP address. A hint may precede its member.
   absl::Status Hint(const admin::v1::HintAddressesRequest& request);

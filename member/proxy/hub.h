@@ -75,6 +75,8 @@ class Hub final : private Feed::Owner {
   Warden warden_;
   Logins logins_;
   std::list<Session*> sessions_;
+  // Of all sessions' watchers.
+  size_t weight_ = 0;
   std::list<Feed> feeds_;
   std::map<Subject, std::vector<Feed*>> shared_feeds_;
   // The cluster's, when a watcher was last admitted.

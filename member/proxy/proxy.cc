@@ -45,13 +45,14 @@ class Process {
   Process(const Options& options, net::TlsContext* listen_tls)
       : options_(options),
         listen_tls_(listen_tls),
+        buffers_(std::make_shared<Budget>(options.max_buffer_bytes)),
         keys_(options.key_prefix),
         members_(loop_, options.link, options.endpoints, !options.dial_tls.cert_file.empty()),
         credential_(members_, clock_, options.user, options.password),
         hub_(loop_, clock_, members_, credential_, keys_, {.fragment_bytes = MaxMessageBytes()}),
         keep_alives_(loop_, members_),
         directory_(loop_, clock_, members_, credential_, keys_, options.directory),
-        parts_{members_, keys_, hub_, keep_alives_, directory_, options.ordered_reads},
+        parts_{members_, keys_, hub_, keep_alives_, directory_, *buffers_, options.ordered_reads},
         pages_(loop_, members_, [this](service::MetricsPage& page) { Report(page); }),
         front_end_(loop_, router_,
                    {.has_leader = [this] { return members_.has_leader(); },
@@ -63,11 +64,12 @@ class Process {
         clients_(loop_,
                  {.connections = ClientConnections(),
                   .input_bytes = front_end_.max_body_bytes(),
-                  .streams = options.max_streams},
+                  .streams = options.max_streams,
+                  .buffers = buffers_},
                  [this](const auto& exchange) {
                    front_end_.Serve(service::Audience::kClients, exchange);
                  }),
-        metrics_(loop_, {.connections = kMetricsConnections},
+        metrics_(loop_, {.connections = kMetricsConnections, .buffers = service::ProbeBuffers()},
                  [this](const auto& exchange) { pages_.Serve(exchange); }) {
     AddServices(router_, parts_);
     front_end_.metrics().Prepare(router_, /*timed=*/false);
@@ -118,12 +120,14 @@ class Process {
                members_.endpoint_count());
     page.Gauge("quorate_proxy_connected", "Whether a member answers.", members_.connected());
     front_end_.metrics().Report(page);
+    service::ReportBuffers(*buffers_, page);
   }
 
   const Options& options_;
   net::TlsContext* const listen_tls_;
   net::EventLoop loop_;
   SystemClock clock_;
+  const std::shared_ptr<Budget> buffers_;
   const KeySpace keys_;
   Members members_;
   Credential credential_;

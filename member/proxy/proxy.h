@@ -18,6 +18,7 @@ struct Options {
   net::TlsOptions listen_tls;
   uint32_t max_streams = 0;
   size_t max_request_bytes = 0;
+  size_t max_buffer_bytes = 0;
 
   // All have the same scheme.
   std::vector<net::Url> endpoints;

@@ -113,9 +113,8 @@ void Answer(const Parts& parts, const Caller& caller, const std::string& user, A
     parts.directory.NoteLogin(login->token());
   }
   if (auto* members = DynamicCastToGenerated<pb::MemberListResponse>(&response)) {
-    return parts.directory.List(
-        caller, std::move(*members),
-        [call = std::move(call)](const auto& list) { call->Succeed(*list); });
+    return parts.directory.List(caller, std::move(*members),
+                                [call = std::move(call)](auto list) { call->Succeed(*list); });
   }
   parts.keys.Leave(response);
   call->Succeed(response);
@@ -131,6 +130,11 @@ void PassCall(const Parts& parts, const Router::Method& method, const Caller& ca
   const auto* login = DynamicCastToGenerated<pb::AuthenticateRequest>(request.get());
   auto on_answer = [&parts, caller, type = method.response, user = login ? login->name() : "",
                     call = std::move(call)](const absl::StatusOr<std::string_view>& bytes) mutable {
+    // Only a read can still be refused.
+    if (bytes.ok() && type == &pb::RangeResponse::default_instance() &&
+        !parts.buffers.HasRoomForAnswer(bytes->size())) {
+      return call->Fail(errors::TooManyRequests());
+    }
     const std::unique_ptr<AnyMessage> response(type->New());
     const absl::Status status = bytes.ok() ? Parse(*bytes, *response) : bytes.status();
     if (!status.ok()) return call->Fail(status);

@@ -122,6 +122,9 @@ void Session::GiveUp() {
 void Session::Drop(Watcher& watcher) {
   if (watcher.feed != nullptr) watcher.feed->Remove(watcher);
   SetBehind(watcher, false);
+  const size_t weight = watch::Weight(watcher.subject.key, watcher.subject.range_end);
+  weight_ -= weight;
+  hub_.weight_ -= weight;
   watchers_.erase(watchers_.find(watcher.id));
 }
 

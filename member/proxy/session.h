@@ -85,6 +85,7 @@ class Session {
   std::map<int64_t, std::unique_ptr<Watcher>> watchers_;
   // Their watchers were told of a compaction. The ids stay taken until the client cancels them.
   std::set<int64_t> compacted_;
+  size_t weight_ = 0;
   int64_t next_id_ = 0;
   // The watchers that are behind. They take turns.
   std::list<Watcher*> backlog_;

@@ -83,6 +83,12 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
   };
   Watcher& watcher = *admitted;
   if (watcher.id != 0 && taken(watcher.id)) return Refuse(watch::kDuplicateId);
+  const size_t weight = watch::Weight(watcher.subject.key, watcher.subject.range_end);
+  const std::string excess =
+      watch::ExcessOfWatchers(weight_ + compacted_.size() + weight, hub_.weight_ + weight);
+  if (!excess.empty()) return Refuse(excess);
+  weight_ += weight;
+  hub_.weight_ += weight;
   if (watcher.id == 0) {
     while (taken(next_id_)) ++next_id_;
     watcher.id = next_id_++;

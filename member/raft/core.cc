@@ -46,8 +46,8 @@ Core::Core(const Settings& settings, const api::HardState& state, Log log, Rando
 void Core::Tick() {
   if (leadership_) {
     leadership_->Tick();
-    if (!leadership_->HasQuorum()) BecomeFollower({});
-  } else if (time_.now >= election_deadline_) {
+    if (!leadership_->HasQuorum() && time_.now >= excused_until_) BecomeFollower({});
+  } else if (time_.now >= std::max(election_deadline_, excused_until_)) {
     BecomeFollower({});
     if (MayCampaign()) Campaign(Role::kPreCandidate, /*handover=*/false);
   }

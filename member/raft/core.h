@@ -36,6 +36,11 @@ class Core {
   void SetTime(Time time) { time_ = time; }
   // Fires the timers that are due. Call it a few times per heartbeat interval.
   void Tick();
+  // This member has just been busy for `duration` with entries that the others must apply too.
+  // They get as long again, and an election timeout, before their silence counts.
+  void Excuse(Duration duration) {
+    excused_until_ = time_.now + duration + settings_.election_timeout;
+  }
 
   // The sender need not be in this member's configuration, which may be stale.
   void Receive(MemberId from, api::RaftMessage&& message);
@@ -96,6 +101,7 @@ class Core {
   MemberId leader_{};
   Instant leader_heard_at_;
   Instant election_deadline_;
+  Instant excused_until_;
   std::set<MemberId> votes_;
   Following following_;
   std::optional<Leadership> leadership_;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "member/base/budget.h"
 #include "member/base/clock.h"
 #include "member/base/disk.h"
 #include "member/base/executor.h"
@@ -35,6 +36,8 @@ class Transport {
 
   // Never blocks. The message may be lost or overtaken, but is never delivered twice.
   virtual void Send(MemberId to, const api::PeerMessage& message) = 0;
+  // The loop is about to be busy, so what has been sent should not wait for it.
+  virtual void SendNow() {}
 };
 
 struct Environment {
@@ -47,6 +50,8 @@ struct Environment {
   std::function<absl::StatusOr<std::unique_ptr<engine::Engine>>(const std::string& directory,
                                                                 bool create)>
       open_engine;
+  // What the answers that are being made count against.
+  std::shared_ptr<Budget> buffers = std::make_shared<Budget>();
 };
 
 // How much history the leader keeps. With neither set, it keeps all until a client compacts.
@@ -90,6 +95,8 @@ struct Options {
   uint64_t snapshot_count = 10000;
   uint64_t log_segment_bytes = 16 << 20;
   uint64_t snapshot_chunk_bytes = 1 << 20;
+  // Up to this size the log waits for followers that are catching up. Past it they get a snapshot.
+  uint64_t max_held_log_bytes = 256 << 20;
 
   Duration request_timeout() const { return std::chrono::seconds(5) + 2 * election_timeout; }
 };

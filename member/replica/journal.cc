@@ -7,8 +7,6 @@ namespace {
 
 // Applied entries that stay in memory however few they are.
 constexpr uint64_t kTailBytes = 8 << 20;
-// Up to this size the log waits for followers that are catching up. Past it they get a snapshot.
-constexpr uint64_t kMaxHeldBytes = 256 << 20;
 
 }  // namespace
 
@@ -50,7 +48,7 @@ void Journal::TrimMemory(std::optional<LogIndex> sending) {
   if (applied < context_.options.snapshot_count && log.bytes() < 2 * kTailBytes) return;
   LogIndex point = TrimPoint();
   const raft::Leadership* leadership = context_.core.leadership();
-  if (leadership != nullptr && log.bytes() < kMaxHeldBytes) {
+  if (leadership != nullptr && log.bytes() < context_.options.max_held_log_bytes) {
     point = std::min(point, sending.value_or(point));
     for (const raft::PeerView& peer : leadership->Peers()) {
       if (peer.active && !peer.needs_snapshot) point = std::min(point, peer.stored);

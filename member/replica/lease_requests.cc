@@ -81,28 +81,29 @@ void KeepLeaseAlive(Replica& replica, api::Caller caller, pb::LeaseKeepAliveRequ
 
 void LeaseTimeToLive(Replica& replica, api::Caller caller, pb::LeaseTimeToLiveRequest request,
                      Reply<pb::LeaseTimeToLiveResponse> reply) {
-  Read(replica, std::move(caller), Consistency::kLinearizable,
-       [&replica, request = std::move(request),
-        reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
-         if (!principal.ok()) return reply(principal.status());
-         auto response = Current<pb::LeaseTimeToLiveResponse>(replica);
-         response.set_id(request.id());
-         if (request.keys()) {
-           if (!principal->MayReadLease(request.id())) return reply(errors::PermissionDenied());
-           for (const auto& key : replica.store().history().KeysOf(request.id()))
-             response.add_keys(key);
-         }
-         replica.AskLessor(
-             request.id(), /*renew=*/false,
-             Then<LeaseAnswer>(std::move(reply),
-                               [response = std::move(response)](const LeaseAnswer& answer) mutable {
-                                 const bool exists = answer.granted_ttl() > 0;
-                                 response.set_grantedttl(answer.granted_ttl());
-                                 response.set_ttl(exists ? answer.remaining_ttl() : -1);
-                                 if (!exists) response.clear_keys();
-                                 return std::move(response);
-                               }));
-       });
+  ReadInTurn(replica, std::move(caller), Consistency::kLinearizable,
+             [&replica, request = std::move(request),
+              reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
+               if (!principal.ok()) return reply(principal.status());
+               auto response = Current<pb::LeaseTimeToLiveResponse>(replica);
+               response.set_id(request.id());
+               if (request.keys()) {
+                 if (!principal->MayReadLease(request.id()))
+                   return reply(errors::PermissionDenied());
+                 for (const auto& key : replica.store().history().KeysOf(request.id()))
+                   response.add_keys(key);
+               }
+               replica.AskLessor(
+                   request.id(), /*renew=*/false,
+                   Then<LeaseAnswer>(std::move(reply), [response = std::move(response)](
+                                                           const LeaseAnswer& answer) mutable {
+                     const bool exists = answer.granted_ttl() > 0;
+                     response.set_grantedttl(answer.granted_ttl());
+                     response.set_ttl(exists ? answer.remaining_ttl() : -1);
+                     if (!exists) response.clear_keys();
+                     return std::move(response);
+                   }));
+             });
 }
 
 void ListLeases(Replica& replica, api::Caller caller, pb::LeaseLeasesRequest /*request*/,
@@ -116,8 +117,8 @@ void ListLeases(Replica& replica, api::Caller caller, pb::LeaseLeasesRequest /*r
     }
     return response;
   };
-  Read(replica, std::move(caller), Consistency::kSerializable,
-       Then<Principal>(std::move(reply), list));
+  ReadInTurn(replica, std::move(caller), Consistency::kSerializable,
+             Then<Principal>(std::move(reply), list));
 }
 
 }  // namespace quorate::replica

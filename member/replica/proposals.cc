@@ -14,8 +14,8 @@ constexpr uint64_t kMaxLogBytes = 320 << 20;
 }  // namespace
 
 // The numbers start at random, so that an entry from before a restart answers no new request.
-Proposals::Proposals(Context& context)
-    : context_(context), last_request_(context.environment.random.Next() / 2) {}
+Proposals::Proposals(Context& context, Pace& pace)
+    : context_(context), pace_(pace), last_request_(context.environment.random.Next() / 2) {}
 
 void Proposals::Add(api::Command command, Reply<api::Result> reply) {
   if (pending_.size() >= kMaxProposals || pending_bytes_ >= kMaxProposalsBytes) {
@@ -41,11 +41,11 @@ void Proposals::Receive(api::PeerMessage::Proposals& proposals) {
   if (inbox_bytes_ >= 2 * kMaxProposalsBytes) return;
   for (std::string& command : *proposals.mutable_commands()) {
     inbox_bytes_ += command.size();
-    inbox_.push_back(std::move(command));
+    inbox_.push_back({std::move(command), context_.now + context_.options.request_timeout()});
   }
 }
 
-std::vector<std::string> Proposals::TakeInbox() {
+std::vector<Proposals::Forwarded> Proposals::TakeInbox() {
   inbox_bytes_ = 0;
   return std::exchange(inbox_, {});
 }
@@ -55,14 +55,23 @@ void Proposals::Flush() {
   if (leadership == nullptr || inbox_term_ != context_.core.term()) TakeInbox();
   if (leadership == nullptr) return Forward();
   if (!leadership->accepts_proposals() || context_.core.log().bytes() >= kMaxLogBytes) return;
-  for (std::string& command : TakeInbox()) leadership->Propose(std::move(command));
-  for (const uint64_t number : unsent_) {
+  if (pace_.exhausted()) return;
+  for (Forwarded& forwarded : TakeInbox()) {
+    if (pace_.Admit(forwarded.command.size())) {
+      leadership->Propose(std::move(forwarded.command));
+    } else if (context_.now < forwarded.deadline) {
+      inbox_bytes_ += forwarded.command.size();
+      inbox_.push_back(std::move(forwarded));
+    }
+  }
+  std::erase_if(unsent_, [&](uint64_t number) {
     const auto request = pending_.find(number);
-    if (request == pending_.end()) continue;
+    if (request == pending_.end()) return true;
+    if (!pace_.Admit(request->second.command.size())) return false;
     request->second.term = context_.core.term();
     leadership->Propose(request->second.command);
-  }
-  unsent_.clear();
+    return true;
+  });
 }
 
 void Proposals::Forward() {
@@ -115,7 +124,8 @@ void Proposals::Expire() {
   while (!empty() && pending_.begin()->second.deadline <= context_.now) {
     ++context_.stats.proposals_failed;
     const bool sent = pending_.begin()->second.term != Term{};
-    Finish(pending_.begin(), sent ? errors::TimedOut() : errors::NeverProposed());
+    const errors::Error unsent = pace_.slowing() ? errors::TooManyRequests : errors::NeverProposed;
+    Finish(pending_.begin(), sent ? errors::TimedOut() : unsent());
   }
   std::erase_if(unsent_, [&](uint64_t number) { return !pending_.contains(number); });
 }

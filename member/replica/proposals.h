@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "member/replica/context.h"
+#include "member/replica/pace.h"
 
 namespace quorate::replica {
 
@@ -16,7 +17,7 @@ namespace quorate::replica {
 // sent again, so a change of leader neither fails a write nor repeats one.
 class Proposals {
  public:
-  explicit Proposals(Context& context);
+  Proposals(Context& context, Pace& pace);
 
   bool empty() const { return pending_.empty(); }
   void Add(api::Command command, Reply<api::Result> reply);
@@ -46,13 +47,18 @@ class Proposals {
     Instant deadline;
     Reply<api::Result> reply;
   };
+  struct Forwarded {
+    std::string command;
+    Instant deadline;
+  };
   using Requests = absl::btree_map<uint64_t, Pending>;
 
   void Finish(Requests::iterator request, absl::StatusOr<api::Result> result);
   void Forward();
-  std::vector<std::string> TakeInbox();
+  std::vector<Forwarded> TakeInbox();
 
   Context& context_;
+  Pace& pace_;
   // In order of arrival, and so of deadline.
   Requests pending_;
   uint64_t pending_bytes_ = 0;
@@ -61,8 +67,8 @@ class Proposals {
   Term applied_term_{};
 
   // What the leader of `inbox_term_` has yet to append. It waits here during a handover, which
-  // may yet be given up.
-  std::vector<std::string> inbox_;
+  // may yet be given up, and while writes are slowed.
+  std::vector<Forwarded> inbox_;
   uint64_t inbox_bytes_ = 0;
   Term inbox_term_{};
 };

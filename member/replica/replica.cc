@@ -13,7 +13,10 @@ namespace {
 constexpr int kTicksPerHeartbeat = 4;
 // After applying this much, the loop gets to see to its sockets.
 constexpr uint64_t kMaxApplyBytes = 1 << 20;
+constexpr Duration kMaxApplyTime = std::chrono::milliseconds(25);
 constexpr int kMaxOffloaded = 4096;
+// Each of these reads the whole state, and keeps its own view of it alive.
+constexpr int kMaxOffloadedUpkeep = 16;
 constexpr Duration kSlowApply = std::chrono::milliseconds(100);
 
 raft::Time ReadTime(const Clock& clock) {
@@ -70,8 +73,10 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
       incarnation_(Incarnation{identity.incarnation()}),
       events_(std::move(events)),
       journal_(context_, std::move(wal)),
-      proposals_(context_),
+      pace_(context_),
+      proposals_(context_, pace_),
       barriers_(context_),
+      turns_(context_),
       changes_(context_, barriers_),
       roster_(context_, incarnation_),
       tokens_(context_, proposals_),
@@ -144,7 +149,8 @@ void Replica::AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::Lease
 
 void Replica::Offload(Lane lane, absl::AnyInvocable<absl::Status()> work, Done done) {
   int& waiting = offloaded_[static_cast<int>(lane)];
-  if (waiting >= kMaxOffloaded) return done(errors::TooManyRequests());
+  const int limit = lane == Lane::kUpkeep ? kMaxOffloadedUpkeep : kMaxOffloaded;
+  if (waiting >= limit) return done(errors::TooManyRequests());
   ++waiting;
   quorate::Offload(environment().executor, lane, std::move(work),
                    [&waiting, done = std::move(done)](absl::Status status) mutable {
@@ -230,9 +236,16 @@ void Replica::Step() {
   journal_.Save();
   SendOutput();
   if (CanApply()) {
+    // Followers that know of the commit apply a long entry with us, and do not wait for us.
+    environment().transport.SendNow();
     if (const absl::Status applied = ApplyCommitted(); !applied.ok()) return Fail(applied);
     if (CanApply()) Wake();
+    if (const Duration took = environment().clock.Now() - context_.now; took > kSlowApply) {
+      ReadClock();
+      context_.core.Excuse(took);
+    }
   }
+  turns_.Advance();
   barriers_.Release();
   if (context_.halted) return;
   changes_.Advance();
@@ -256,6 +269,7 @@ void Replica::Tick() {
   auditor_.Tick();
   snapshot_sender_.Tick();
   snapshot_receiver_.Tick();
+  pace_.Tick(snapshot_sender_.Oldest());
   journal_.TrimMemory(snapshot_sender_.Oldest());
   journal_.TrimDisk();
 }
@@ -289,6 +303,7 @@ absl::Status Replica::ApplyCommitted() {
     if (answer) answers.push_back(*std::move(answer));
     bytes += raft::EntryBytes(entry);
     term = Term{entry.term()};
+    if (environment().clock.Now() - start > kMaxApplyTime) break;
   }
   QUORATE_RETURN_IF_ERROR(store.Commit());
   OnApplied(start);
@@ -411,6 +426,7 @@ void Replica::Halt() {
   if (std::exchange(context_.halted, true)) return;
   proposals_.FailAll(errors::Stopped());
   barriers_.FailAll(errors::Stopped());
+  turns_.FailAll(errors::Stopped());
   changes_.FailAll(errors::Stopped());
   lease_questions_.FailAll(errors::Stopped());
   upkeep_.FailAll(errors::Stopped());

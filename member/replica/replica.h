@@ -18,6 +18,7 @@
 #include "member/replica/snapshot_receiver.h"
 #include "member/replica/snapshot_sender.h"
 #include "member/replica/token_keeper.h"
+#include "member/replica/turns.h"
 #include "member/replica/upkeep.h"
 
 namespace quorate::replica {
@@ -87,6 +88,7 @@ class Replica {
   void AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply);
 
   void OnTokenUse(const api::Caller& caller) { tokens_.OnUse(caller); }
+  Turns& turns() { return turns_; }
   // Runs `work` in `lane` and then `done`, or refuses at once if too much waits there already.
   void Offload(Lane lane, absl::AnyInvocable<absl::Status()> work, Done done);
 
@@ -133,8 +135,10 @@ class Replica {
   const Incarnation incarnation_;
   const Events events_;
   Journal journal_;
+  Pace pace_;
   Proposals proposals_;
   Barriers barriers_;
+  Turns turns_;
   Changes changes_;
   Roster roster_;
   TokenKeeper tokens_;

@@ -7,6 +7,7 @@
 #include "member/base/log.h"
 #include "member/replica/credentials.h"
 #include "member/replica/replica.h"
+#include "member/store/effort.h"
 #include "member/store/kv.h"
 #include "member/store/validate.h"
 
@@ -17,6 +18,9 @@ namespace {
 constexpr size_t kMaxInlineRecords = 32;
 constexpr uint64_t kMaxInlineBytes = 2 << 20;
 
+constexpr uint64_t kChargePerKey = 256;
+constexpr uint64_t kChargePerValue = 2 << 10;
+
 // In a storm of logins, hashing for clients that have given up would let none in.
 constexpr Duration kLoginPatience = std::chrono::seconds(3);
 
@@ -26,20 +30,75 @@ absl::StatusOr<store::Principal> Identify(Replica& replica, const api::Caller& c
   return principal;
 }
 
+// The caller's token may be newer than this member's state.
+bool MustCatchUp(const Replica& replica, const api::Caller& caller, Consistency consistency) {
+  return consistency == Consistency::kLinearizable ||
+         caller.token().index() > replica.store().applied().index() ||
+         caller.claims().auth_revision() > replica.store().auth().revision();
+}
+
 // A read of keys on its way: it has the same address throughout, so lookups can point into it.
 template <typename Request, typename Response>
 struct KeyRead {
+  using Self = std::unique_ptr<KeyRead>;
+
   Replica& replica;
+  api::Caller caller;
   Request request;
   Reply<Response> reply;
   Response response;
   store::Lookups lookups;
+  Charge charge;
 
-  absl::Status Start(const absl::StatusOr<store::Principal>& principal) {
-    QUORATE_RETURN_IF_ERROR(principal.status());
-    QUORATE_RETURN_IF_ERROR(principal->Permits(request));
-    QUORATE_ASSIGN_OR_RETURN(lookups,
-                             store::StartRead(replica.store().history(), request, response));
+  static void Begin(Self self) {
+    if (self->IsPlain()) return Attempt(std::move(self), /*in_turn=*/false);
+    AwaitTurn(std::move(self), 0);
+  }
+
+  // It starts afresh in its turn, because what it has looked up may be compacted by then.
+  static void AwaitTurn(Self self, uint64_t bytes) {
+    self->lookups = {};
+    self->response.Clear();
+    Turns& turns = self->replica.turns();
+    turns.Add(bytes, [self = std::move(self)](const absl::Status& turn) mutable {
+      if (!turn.ok()) return self->Finish(turn);
+      Attempt(std::move(self), /*in_turn=*/true);
+    });
+  }
+
+  static void Attempt(Self self, bool in_turn) {
+    if (const absl::Status status = self->Start(); !status.ok()) return self->Finish(status);
+    const uint64_t bytes = store::BytesOf(self->lookups);
+    const std::shared_ptr<Budget>& budget = self->replica.environment().buffers;
+    if ((bytes > Budget::kOrdinaryBytes && !in_turn) || !budget->HasRoomForAnswer(bytes)) {
+      return AwaitTurn(std::move(self), bytes);
+    }
+    const store::Store& store = self->replica.store();
+    if (self->IsSmall()) return self->Finish(store::Finish(self->lookups, store.history()));
+    self->charge = Charge(budget, bytes);
+    const std::shared_ptr<KeyRead> shared = std::move(self);
+    shared->replica.Offload(
+        Lane::kReads,
+        [shared, view = store.View()] { return store::Finish(shared->lookups, *view); },
+        [shared](const absl::Status& status) { shared->Finish(status); });
+  }
+
+  bool IsPlain() const {
+    if constexpr (std::is_same_v<Request, etcdserverpb::TxnRequest>) {
+      return store::IsPlain(request);
+    } else {
+      return request.range_end().empty();
+    }
+  }
+
+  absl::Status Start() {
+    QUORATE_ASSIGN_OR_RETURN(const store::Principal principal, Identify(replica, caller));
+    QUORATE_RETURN_IF_ERROR(principal.Permits(request));
+    const store::History& history = replica.store().history();
+    if constexpr (std::is_same_v<Request, etcdserverpb::TxnRequest>) {
+      if (!IsPlain()) QUORATE_RETURN_IF_ERROR(store::MeasureReadOnly(history, request).status());
+    }
+    QUORATE_ASSIGN_OR_RETURN(lookups, store::StartRead(history, request, response));
     return absl::OkStatus();
   }
 
@@ -50,6 +109,8 @@ struct KeyRead {
   }
 
   void Finish(const absl::Status& status) {
+    // Whoever takes the answer counts it from here on.
+    charge.Set(0);
     if (status.ok()) return reply(std::move(response));
     if (!absl::IsDataLoss(status)) return reply(status);
     replica.Fail(status);
@@ -62,21 +123,40 @@ template <typename Request, typename Response>
 void ReadKeys(Replica& replica, api::Caller caller, bool serializable, Request request,
               Reply<Response> reply) {
   using Job = KeyRead<Request, Response>;
-  std::unique_ptr<Job> job(new Job{replica, std::move(request), std::move(reply)});
-  Read(replica, std::move(caller),
-       serializable ? Consistency::kSerializable : Consistency::kLinearizable,
-       [job = std::move(job)](const absl::StatusOr<store::Principal>& principal) mutable {
-         if (const absl::Status status = job->Start(principal); !status.ok()) {
-           return job->Finish(status);
-         }
-         const store::Store& store = job->replica.store();
-         if (job->IsSmall()) return job->Finish(store::Finish(job->lookups, store.history()));
-         const std::shared_ptr<Job> shared = std::move(job);
-         shared->replica.Offload(
-             Lane::kReads,
-             [shared, view = store.View()] { return store::Finish(shared->lookups, *view); },
-             [shared](const absl::Status& status) { shared->Finish(status); });
-       });
+  std::unique_ptr<Job> job(
+      new Job{replica, std::move(caller), std::move(request), std::move(reply)});
+  const auto consistency = serializable ? Consistency::kSerializable : Consistency::kLinearizable;
+  if (!MustCatchUp(replica, job->caller, consistency)) return Job::Begin(std::move(job));
+  replica.Barrier([job = std::move(job)](const absl::Status& status) mutable {
+    if (!status.ok()) return job->Finish(status);
+    Job::Begin(std::move(job));
+  });
+}
+
+// The charge stands for the time that every member will spend on the command, as well as for the
+// memory. So there are never many costly commands in the log that have yet to be applied.
+uint64_t ChargeFor(const store::Effort& effort) {
+  return effort.keys * kChargePerKey + effort.values * kChargePerValue + effort.value_bytes;
+}
+
+void ProposeInTurn(Replica& replica, uint64_t bytes, api::Command command,
+                   Reply<api::Result> reply) {
+  replica.turns().Add(bytes, [&replica, command = std::move(command),
+                              reply = std::move(reply)](const absl::Status& turn) mutable {
+    if (!turn.ok()) return reply(turn);
+    const auto effort = store::Measure(replica.store().history(), command);
+    if (!effort.ok()) return reply(effort.status());
+    const std::shared_ptr<Budget>& budget = replica.environment().buffers;
+    const uint64_t needed = ChargeFor(*effort);
+    if (!budget->HasRoomForAnswer(needed)) {
+      return ProposeInTurn(replica, needed, std::move(command), std::move(reply));
+    }
+    replica.Propose(std::move(command), [charge = Charge(budget, needed), reply = std::move(reply)](
+                                            absl::StatusOr<api::Result> result) mutable {
+      charge.Set(0);
+      reply(std::move(result));
+    });
+  });
 }
 
 bool ExceedsQuota(const Replica& replica, const api::Command& command) {
@@ -97,6 +177,9 @@ void RefuseForSpace(Replica& replica, Reply<api::Result> reply) {
 void WriteAuthorized(Replica& replica, api::Command command, Reply<api::Result> reply) {
   replica.OnTokenUse(command.caller());
   if (ExceedsQuota(replica, command)) return RefuseForSpace(replica, std::move(reply));
+  if (!store::IsPlain(command)) {
+    return ProposeInTurn(replica, 0, std::move(command), std::move(reply));
+  }
   if (!HasPassword(command)) return replica.Propose(std::move(command), std::move(reply));
   Random& random = replica.environment().random;
   const auto shared = std::make_shared<api::Command>(std::move(command));
@@ -142,16 +225,25 @@ void IssueToken(Replica& replica, const std::string& user, const std::string& pa
 
 void Read(Replica& replica, api::Caller caller, Consistency consistency,
           Reply<store::Principal> reply) {
-  const bool token_is_ahead = caller.token().index() > replica.store().applied().index() ||
-                              caller.claims().auth_revision() > replica.store().auth().revision();
-  if (consistency == Consistency::kSerializable && !token_is_ahead) {
-    return reply(Identify(replica, caller));
-  }
+  if (!MustCatchUp(replica, caller, consistency)) return reply(Identify(replica, caller));
   replica.Barrier([&replica, caller = std::move(caller),
                    reply = std::move(reply)](const absl::Status& status) mutable {
     if (!status.ok()) return reply(status);
     reply(Identify(replica, caller));
   });
+}
+
+void ReadInTurn(Replica& replica, api::Caller caller, Consistency consistency,
+                Reply<store::Principal> reply) {
+  Done identify = [&replica, caller, reply = std::move(reply)](const absl::Status& turn) mutable {
+    if (!turn.ok()) return reply(turn);
+    reply(Identify(replica, caller));
+  };
+  Read(replica, std::move(caller), consistency,
+       [&replica, identify = std::move(identify)](const auto& principal) mutable {
+         if (!principal.ok()) return identify(principal.status());
+         replica.turns().Add(0, std::move(identify));
+       });
 }
 
 void RequireRoot(Replica& replica, api::Caller caller, Done done) {

@@ -21,6 +21,10 @@ enum class Consistency { kLinearizable, kSerializable };
 void Read(Replica& replica, api::Caller caller, Consistency consistency,
           Reply<store::Principal> reply);
 
+// The same, for a reply that may take long or make a large answer. It may have to wait its turn.
+void ReadInTurn(Replica& replica, api::Caller caller, Consistency consistency,
+                Reply<store::Principal> reply);
+
 // Succeeds if the caller is root, by this member's own state and so without a quorum.
 void RequireRoot(Replica& replica, api::Caller caller, Done done);
 

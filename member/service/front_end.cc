@@ -13,6 +13,7 @@ namespace {
 using Kind = Router::Kind;
 
 constexpr std::string_view kGatewayMetadata = "grpc-metadata-";
+constexpr std::string_view kLoginPath = "/etcdserverpb.Auth/Authenticate";
 
 std::string_view Metadata(const net::Exchange& exchange, std::string_view prefix,
                           std::string_view key) {
@@ -50,14 +51,26 @@ Origin Identify(const Backend& backend, Audience audience, const net::Exchange& 
   return origin;
 }
 
+void RefuseForLoad(net::Exchange& exchange) {
+  const auto fail = net::IsGrpc(exchange) ? net::FailGrpc : FailGateway;
+  fail(exchange, errors::TooManyRequests());
+  exchange.Consume(exchange.input().size());
+}
+
 }  // namespace
+
+void ReportBuffers(const Budget& buffers, MetricsPage& page) {
+  page.Gauge("quorate_buffer_bytes", "Memory for clients' requests and answers.", buffers.used());
+  page.Gauge("quorate_buffer_limit_bytes", "The value of --max-buffer-bytes.", buffers.limit());
+}
 
 FrontEnd::FrontEnd(Executor& executor, const Router& router, Backend backend)
     : executor_(executor),
       router_(router),
       backend_(std::move(backend)),
       gateway_(executor, backend_.max_message_bytes),
-      open_calls_(executor, backend_.has_leader, backend_.election_timeout) {}
+      open_calls_(executor, backend_.has_leader, backend_.election_timeout),
+      logins_(executor) {}
 
 FrontEnd::FrontEnd(Executor& executor, const Router& router, const replica::Host& host,
                    const Probes& probes, const replica::Options& options)
@@ -71,13 +84,15 @@ FrontEnd::FrontEnd(Executor& executor, const Router& router, const replica::Host
 void FrontEnd::Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
   if (net::IsGrpc(*exchange)) return ServeGrpc(audience, exchange);
   if (const Router::Method* method = FindGatewayStream(*exchange)) {
+    if (exchange->Overloads()) return RefuseForLoad(*exchange);
     const Gateway::Request empty(method->request->New());
     return Open(audience, *exchange, kGatewayMetadata, *empty,
                 gateway_.NewStream(exchange, *method));
   }
   // Even a refusal waits for the body, so that an HTTP/1.1 connection can be used again.
-  net::AwaitBody(exchange, max_body_bytes(),
-                 [this, audience](const auto& whole) { ServeHttp(audience, whole); });
+  net::AwaitBody(
+      exchange, max_body_bytes(),
+      [this, audience](const auto& whole) { ServeHttp(audience, whole); }, RefuseForLoad);
 }
 
 // The method, if the client streams its requests, so that the body must not be waited for.
@@ -96,7 +111,8 @@ void FrontEnd::ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>
   }
   const auto invoke = [this, audience, method](const std::shared_ptr<net::Exchange>& whole) {
     if (method->kind == Kind::kUnary) {
-      return Invoke(*method, audience, *whole, "", NewGrpcCall(whole, backend_.max_message_bytes));
+      return Invoke(*method, audience, whole, "",
+                    NewGrpcCall(executor_, whole, backend_.max_message_bytes));
     }
     std::unique_ptr<StreamCall> call =
         NewGrpcStream(executor_, whole, *method, backend_.max_message_bytes);
@@ -107,8 +123,11 @@ void FrontEnd::ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>
     }
     Open(audience, *whole, "", *request, std::move(call));
   };
-  if (method->kind == Kind::kBidiStream) return invoke(exchange);
-  net::AwaitBody(exchange, net::kGrpcPrefixBytes + backend_.max_message_bytes, invoke);
+  if (method->kind == Kind::kBidiStream) {
+    return exchange->Overloads() ? RefuseForLoad(*exchange) : invoke(exchange);
+  }
+  net::AwaitBody(exchange, net::kGrpcPrefixBytes + backend_.max_message_bytes, invoke,
+                 RefuseForLoad);
 }
 
 void FrontEnd::ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
@@ -125,7 +144,7 @@ void FrontEnd::ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>
       return Open(audience, *exchange, kGatewayMetadata, *request,
                   gateway_.NewStream(exchange, *method));
     }
-    Invoke(*method, audience, *exchange, kGatewayMetadata,
+    Invoke(*method, audience, exchange, kGatewayMetadata,
            gateway_.NewCall(exchange, std::move(request)));
   });
 }
@@ -140,11 +159,16 @@ absl::Status FrontEnd::Check(const net::Exchange& exchange, std::string_view pre
 }
 
 void FrontEnd::Invoke(const Router::Method& method, Audience audience,
-                      const net::Exchange& exchange, std::string_view prefix,
+                      const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,
                       std::unique_ptr<Call> call) {
-  call = Metered(std::move(call), metrics_.Begin(method, ApiVersion(exchange, prefix)));
-  if (const absl::Status status = Check(exchange, prefix); !status.ok()) return call->Fail(status);
-  method.invoke(Identify(backend_, audience, exchange, prefix), std::move(call));
+  call = Metered(std::move(call), metrics_.Begin(method, ApiVersion(*exchange, prefix)));
+  if (const absl::Status status = Check(*exchange, prefix); !status.ok()) return call->Fail(status);
+  const auto start = [this, &method, audience, &request = *exchange,
+                      prefix](std::unique_ptr<Call> admitted) {
+    method.invoke(Identify(backend_, audience, request, prefix), std::move(admitted));
+  };
+  if (method.grpc_path == kLoginPath) return logins_.Add(exchange, std::move(call), start);
+  start(std::move(call));
 }
 
 void FrontEnd::Open(Audience audience, const net::Exchange& exchange, std::string_view prefix,

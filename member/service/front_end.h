@@ -6,6 +6,7 @@
 #include "member/net/exchange.h"
 #include "member/replica/host.h"
 #include "member/service/gateway.h"
+#include "member/service/logins.h"
 #include "member/service/metrics_calls.h"
 #include "member/service/probes.h"
 #include "member/service/router.h"
@@ -55,8 +56,9 @@ class FrontEnd {
 
   // `prefix` is what precedes the names of gRPC's metadata in the request's headers.
   absl::Status Check(const net::Exchange& exchange, std::string_view prefix) const;
-  void Invoke(const Router::Method& method, Audience audience, const net::Exchange& exchange,
-              std::string_view prefix, std::unique_ptr<Call> call);
+  void Invoke(const Router::Method& method, Audience audience,
+              const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,
+              std::unique_ptr<Call> call);
   void Open(Audience audience, const net::Exchange& exchange, std::string_view prefix,
             google::protobuf::Message& request, std::unique_ptr<StreamCall> call);
 
@@ -66,6 +68,12 @@ class FrontEnd {
   CallMetrics metrics_;
   Gateway gateway_;
   OpenCalls open_calls_;
+  Logins logins_;
 };
+
+// A budget for a server of nothing but probes and metrics.
+inline std::shared_ptr<Budget> ProbeBuffers() { return std::make_shared<Budget>(32 << 20); }
+
+void ReportBuffers(const Budget& buffers, MetricsPage& page);
 
 }  // namespace quorate::service

@@ -61,6 +61,7 @@ absl::Status ParseJson(std::string_view body, size_t max_message_bytes, Proto& m
   const absl::string_view text =
       absl::StripAsciiWhitespace(absl::StripPrefix(AbslView(body), "\xEF\xBB\xBF"));
   if (text.empty()) return absl::OkStatus();
+  if (text.front() == '{') QUORATE_RETURN_IF_ERROR(JsonSplitter().Next(StdView(text)).status());
   json::JsonParseOptions options;
   options.ignore_unknown_fields = true;
   const auto status = json::JsonStringToMessage({text.data(), text.size()}, &message, options);
@@ -86,6 +87,11 @@ absl::Status PrintJson(const Proto& type, const std::string& encoded, std::strin
   const std::unique_ptr<Proto> message(type.New());
   if (!message->ParseFromString(encoded)) return absl::InternalError("the response is malformed");
   return PrintJson(*message, body);
+}
+
+// For a message of `size` bytes, and its text while that grows.
+Charge ChargeForJson(const net::Exchange& exchange, size_t size) {
+  return Charge(exchange.remote().budget, 3 * size);
 }
 
 // Older etcd sent the fields after `message` too, and some clients, such as Patroni, read only
@@ -117,7 +123,7 @@ class Gateway::UnaryCall final : public Call {
     return absl::OkStatus();
   }
 
-  void Succeed(const Proto& response) override {
+  void Succeed(Proto& response) override {
     gateway_.Answer(std::exchange(exchange_, nullptr), response);
   }
 
@@ -159,6 +165,7 @@ class Gateway::JsonStream final : public StreamCall {
   void Write(std::initializer_list<std::string_view> parts, size_t size) override {
     std::string& encoded = unprinted_.emplace_back();
     encoded.reserve(size);
+    if (size > kMaxInlineBytes) charges_.push_back(ChargeForJson(exchange(), size));
     for (const std::string_view part : parts) encoded += part;
     Print();
   }
@@ -185,6 +192,7 @@ class Gateway::JsonStream final : public StreamCall {
       printing_ = true;
       gateway_.Offload(std::move(print), lifetime_.Guard([this, body](const absl::Status& printed) {
         printing_ = false;
+        charges_.pop_front();
         Emit(printed, *body);
         Print();
         Resume();
@@ -221,6 +229,8 @@ class Gateway::JsonStream final : public StreamCall {
   JsonSplitter splitter_;
   // Responses that wait behind a large one, which is printed beside the loop.
   std::deque<std::string> unprinted_;
+  // One for each large response that has not been printed.
+  std::deque<Charge> charges_;
   std::optional<absl::Status> end_;
   // The one response of a blocking call.
   std::string answer_;
@@ -259,20 +269,22 @@ void Gateway::Read(const std::shared_ptr<net::Exchange>& exchange, const Proto& 
   Offload(std::move(parse), std::move(open));
 }
 
-void Gateway::Answer(const std::shared_ptr<net::Exchange>& exchange, const Proto& response) {
+void Gateway::Answer(const std::shared_ptr<net::Exchange>& exchange, Proto& response) {
   if (exchange->closed()) return;
   const auto body = std::make_shared<std::string>();
   const auto send = [exchange, body](const absl::Status& printed) {
     if (!printed.ok()) return FailGateway(*exchange, printed);
     Respond(*exchange, 200, kJson, std::move(*body));
   };
-  // When the lane is full it is too late to refuse: the request has taken effect.
-  if (response.ByteSizeLong() <= kMaxInlineBytes || offloaded_ >= kMaxOffloaded) {
-    return send(PrintJson(response, *body));
-  }
-  std::unique_ptr<Proto> copy(response.New());
-  copy->CopyFrom(response);
-  Offload([copy = std::move(copy), body] { return PrintJson(*copy, *body); }, send);
+  const size_t size = response.ByteSizeLong();
+  if (size <= kMaxInlineBytes) return send(PrintJson(response, *body));
+  // However full the lane is, it is too late to refuse: the request has taken effect.
+  Offload([taken = TakeContents(response),
+           body]() mutable { return PrintJson(*std::exchange(taken, nullptr), *body); },
+          [send, charge = ChargeForJson(*exchange, size)](const absl::Status& printed) mutable {
+            charge.Set(0);
+            send(printed);
+          });
 }
 
 void Gateway::Offload(absl::AnyInvocable<absl::Status()> work, Done done) {

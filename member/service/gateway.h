@@ -42,8 +42,7 @@ class Gateway {
   class UnaryCall;
   class JsonStream;
 
-  void Answer(const std::shared_ptr<net::Exchange>& exchange,
-              const google::protobuf::Message& response);
+  void Answer(const std::shared_ptr<net::Exchange>& exchange, google::protobuf::Message& response);
   void Offload(absl::AnyInvocable<absl::Status()> work, Done done);
 
   Executor& executor_;

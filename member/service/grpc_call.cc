@@ -8,6 +8,17 @@
 namespace quorate::service {
 namespace {
 
+// A larger answer is encoded beside the loop.
+constexpr size_t kMaxInlineAnswerBytes = 4 << 20;
+
+// The response must have been measured.
+std::string EncodeFrame(const google::protobuf::Message& response, size_t size) {
+  std::string frame = net::NewGrpcFrame(size);
+  response.SerializeWithCachedSizesToArray(
+      reinterpret_cast<uint8_t*>(frame.data() + net::kGrpcPrefixBytes));
+  return frame;
+}
+
 // Takes the next message out of the input. False if no whole one is there.
 absl::StatusOr<bool> TakeMessage(net::Exchange& exchange, size_t limit,
                                  google::protobuf::Message& request) {
@@ -15,7 +26,8 @@ absl::StatusOr<bool> TakeMessage(net::Exchange& exchange, size_t limit,
   if (!message) return false;
   if (!request.ParseFromArray(message->data(), static_cast<int>(message->size()))) {
     return absl::InternalError(
-        fmt::format("grpc: the request is not a valid {}", request.GetTypeName()));
+        fmt::format("grpc: the request is not a valid {}, or nests messages over 100 deep",
+                    request.GetTypeName()));
   }
   exchange.Consume(net::kGrpcPrefixBytes + message->size());
   return true;
@@ -23,33 +35,50 @@ absl::StatusOr<bool> TakeMessage(net::Exchange& exchange, size_t limit,
 
 class GrpcCall final : public Call {
  public:
-  GrpcCall(std::shared_ptr<net::Exchange> exchange, size_t max_message_bytes)
-      : exchange_(std::move(exchange)), max_message_bytes_(max_message_bytes) {}
+  GrpcCall(Executor& executor, std::shared_ptr<net::Exchange> exchange, size_t max_message_bytes)
+      : executor_(executor),
+        exchange_(std::move(exchange)),
+        max_message_bytes_(max_message_bytes) {}
 
   ~GrpcCall() override {
-    if (!exchange_->closed()) net::FailGrpc(*exchange_, errors::Stopped());
+    if (exchange_ && !exchange_->closed()) net::FailGrpc(*exchange_, errors::Stopped());
   }
 
   absl::Status Decode(google::protobuf::Message& request) override {
     return ReadGrpcRequest(*exchange_, max_message_bytes_, request);
   }
 
-  void Succeed(const google::protobuf::Message& response) override {
+  void Succeed(google::protobuf::Message& response) override {
     if (exchange_->closed()) return;
     const size_t size = response.ByteSizeLong();
     if (size > std::numeric_limits<int32_t>::max()) {
       return Fail(absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
     }
-    std::string frame = net::NewGrpcFrame(size);
-    response.SerializeWithCachedSizesToArray(
-        reinterpret_cast<uint8_t*>(frame.data() + net::kGrpcPrefixBytes));
-    net::ReplyGrpc(*exchange_, std::move(frame));
+    if (size > kMaxInlineAnswerBytes) return AnswerLater(TakeContents(response), size);
+    net::ReplyGrpc(*exchange_, EncodeFrame(response, size));
   }
 
   void Fail(const absl::Status& status) override { net::FailGrpc(*exchange_, status); }
 
  private:
-  const std::shared_ptr<net::Exchange> exchange_;
+  void AnswerLater(std::unique_ptr<google::protobuf::Message> response, size_t size) {
+    Charge charge(exchange_->remote().budget, size);
+    Offload(
+        executor_, Lane::kReads,
+        [response = std::move(response)]() mutable {
+          // Freeing it takes long too.
+          const std::unique_ptr<google::protobuf::Message> own = std::move(response);
+          return EncodeFrame(*own, own->ByteSizeLong());
+        },
+        [exchange = std::move(exchange_), charge = std::move(charge)](std::string frame) mutable {
+          charge.Set(0);
+          net::ReplyGrpc(*exchange, std::move(frame));
+        });
+  }
+
+  Executor& executor_;
+  // Null once a large answer is on its way.
+  std::shared_ptr<net::Exchange> exchange_;
   const size_t max_message_bytes_;
 };
 
@@ -99,9 +128,9 @@ std::unique_ptr<StreamCall> NewGrpcStream(Executor& executor,
   return std::make_unique<GrpcStream>(executor, std::move(exchange), method, max_message_bytes);
 }
 
-std::unique_ptr<Call> NewGrpcCall(std::shared_ptr<net::Exchange> exchange,
+std::unique_ptr<Call> NewGrpcCall(Executor& executor, std::shared_ptr<net::Exchange> exchange,
                                   size_t max_message_bytes) {
-  return std::make_unique<GrpcCall>(std::move(exchange), max_message_bytes);
+  return std::make_unique<GrpcCall>(executor, std::move(exchange), max_message_bytes);
 }
 
 }  // namespace quorate::service

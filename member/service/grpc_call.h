@@ -19,7 +19,7 @@ absl::Status ReadGrpcRequest(net::Exchange& exchange, size_t max_message_bytes,
                              google::protobuf::Message& request);
 
 // The unary gRPC call on an exchange whose body has ended, or is already too long.
-std::unique_ptr<Call> NewGrpcCall(std::shared_ptr<net::Exchange> exchange,
+std::unique_ptr<Call> NewGrpcCall(Executor& executor, std::shared_ptr<net::Exchange> exchange,
                                   size_t max_message_bytes);
 
 // A gRPC call of any other kind.

@@ -6,6 +6,9 @@ namespace {
 // White space, and the bytes of the byte order mark with which some editors begin a file.
 constexpr std::string_view kFiller = " \t\r\n\xEF\xBB\xBF";
 
+// Protobuf's parser has this limit for objects, and none for arrays.
+constexpr size_t kMaxJsonDepth = 100;
+
 }  // namespace
 
 absl::StatusOr<size_t> JsonSplitter::Next(std::string_view text) {
@@ -22,8 +25,17 @@ absl::StatusOr<size_t> JsonSplitter::Next(std::string_view text) {
           "the body must be JSON objects, one after another, with nothing between them");
     } else if (c == '"') {
       in_string_ = true;
+    } else if (c == '[') {
+      ++array_depth_;
+    } else if (c == ']' && array_depth_ > 0) {
+      --array_depth_;
     } else if (c == '}' && --depth_ == 0) {
+      array_depth_ = 0;
       return std::exchange(seen_, 0);
+    }
+    if (depth_ + array_depth_ > kMaxJsonDepth) {
+      return absl::InvalidArgumentError(
+          fmt::format("the JSON nests objects and arrays over {} deep", kMaxJsonDepth));
     }
   }
   return 0;

@@ -29,7 +29,7 @@ class MeteredCall final : public Call {
     return absl::OkStatus();
   }
 
-  void Succeed(const google::protobuf::Message& response) override {
+  void Succeed(google::protobuf::Message& response) override {
     call_->Succeed(response);
     // Encoding it has measured it.
     meter_.Sent(response.GetCachedSize());

@@ -4,6 +4,12 @@
 
 namespace quorate::service {
 
+std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Message& message) {
+  std::unique_ptr<google::protobuf::Message> taken(message.New());
+  message.GetReflection()->Swap(taken.get(), &message);
+  return taken;
+}
+
 void Router::Add(std::string_view gateway_path, const Method& method) {
   grpc_.emplace(method.grpc_path, method);
   if (!gateway_path.empty()) gateway_.emplace(std::string(gateway_path), method);

@@ -23,9 +23,13 @@ class Call {
   virtual ~Call() = default;
   // Only before the method returns: the request's bytes are not kept.
   virtual absl::Status Decode(google::protobuf::Message& request) = 0;
-  virtual void Succeed(const google::protobuf::Message& response) = 0;
+  // It may take the response's contents.
+  virtual void Succeed(google::protobuf::Message& response) = 0;
   virtual void Fail(const absl::Status& status) = 0;
 };
+
+// Moves the contents of `message` into a new one.
+std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Message& message);
 
 // Where a call comes from. The views last until the method returns.
 struct Origin {
@@ -115,7 +119,7 @@ class Router {
  private:
   template <typename Response>
   static Reply<Response> ReplyTo(std::unique_ptr<Call> call) {
-    return [call = std::move(call)](const absl::StatusOr<Response>& response) {
+    return [call = std::move(call)](absl::StatusOr<Response> response) {
       if (!response.ok()) return call->Fail(response.status());
       call->Succeed(*response);
     };

@@ -20,10 +20,11 @@ class Stream {
   virtual void Send(const google::protobuf::Message& response) = 0;
   // The same for a message that is in protobuf's wire format already, in parts that are joined.
   virtual void SendEncoded(std::initializer_list<std::string_view> parts) = 0;
-  // Nothing is dropped, so a sender must hold back while this is true, until OnWritable.
+  // Nothing is dropped, so a sender must hold back while this is true, until OnWritable. It is
+  // true when the client is slow to read, and when the server is short of memory.
   virtual bool congested() const = 0;
 
-  // While it is held, no request is delivered. None is while the stream is congested, either.
+  // While it is held, no request is delivered. None is while the client is slow to read, either.
   virtual void HoldInput(bool hold) = 0;
 
   // Ends the call after the messages that are queued.

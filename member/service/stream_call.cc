@@ -13,10 +13,48 @@ constexpr int kRequestsPerTurn = 256;
 // As in etcd. An ordinary election is over sooner.
 constexpr int kLeaderlessChecks = 3;
 
+constexpr size_t kMaxOpenCalls = 100'000;
+
+constexpr Duration kMemoryPoll = std::chrono::milliseconds(5);
+constexpr size_t kResumesPerPoll = 512;
+
 }  // namespace
 
+void HeldBack::Add(std::shared_ptr<Budget> budget, Task resume) {
+  waiting_.emplace_back(std::move(budget), std::move(resume));
+  PollLater();
+}
+
+void HeldBack::PollLater() {
+  if (waiting_.empty() || std::exchange(poll_due_, true)) return;
+  executor_.After(kMemoryPoll, lifetime_.Guard([this] { Poll(); }));
+}
+
+void HeldBack::Poll() {
+  poll_due_ = false;
+  for (size_t left = std::min(waiting_.size(), kResumesPerPoll); left > 0; --left) {
+    if (!waiting_.front().first->HasRoom(Budget::Use::kStreams)) break;
+    waiting_.front().second();
+    waiting_.pop_front();
+  }
+  PollLater();
+}
+
+bool StreamCall::LacksMemory() const {
+  const std::shared_ptr<Budget>& budget = exchange_->remote().budget;
+  if (budget->HasRoom(Budget::Use::kStreams)) return false;
+  if (!std::exchange(awaits_memory_, true)) on_short_of_memory_();
+  return true;
+}
+
 void StreamCall::Start(Origin origin, google::protobuf::Message& request, CallMeter meter,
-                       Task on_over) {
+                       HeldBack& held_back, Task on_over) {
+  on_short_of_memory_ = [this, &held_back] {
+    held_back.Add(exchange_->remote().budget, lifetime_.Guard([this] {
+      awaits_memory_ = false;
+      Resume();
+    }));
+  };
   meter_.emplace(std::move(meter));
   on_over_ = std::move(on_over);
   reading_ = method_.kind == Router::Kind::kBidiStream;
@@ -77,7 +115,7 @@ void StreamCall::Advance() {
 }
 
 void StreamCall::DeliverRequests() {
-  for (int count = 0; reading_ && !held_ && !congested(); ++count) {
+  for (int count = 0; reading_ && !held_ && !IsBackedUp(); ++count) {
     if (count == kRequestsPerTurn) return Resume();
     const std::unique_ptr<google::protobuf::Message> request(method_.request->New());
     const absl::StatusOr<bool> whole = Read(*request);
@@ -95,7 +133,10 @@ void StreamCall::DeliverRequests() {
 
 OpenCalls::OpenCalls(Executor& executor, std::function<bool()> has_leader,
                      Duration election_timeout)
-    : executor_(executor), has_leader_(std::move(has_leader)), election_timeout_(election_timeout) {
+    : executor_(executor),
+      has_leader_(std::move(has_leader)),
+      election_timeout_(election_timeout),
+      held_back_(executor) {
   CheckLeaderLater();
 }
 
@@ -106,8 +147,11 @@ OpenCalls::~OpenCalls() {
 void OpenCalls::Start(std::unique_ptr<StreamCall> call, Origin origin,
                       google::protobuf::Message& request, CallMeter meter) {
   if (closed_ && !origin.caller.trusted()) call->Finish(errors::Stopped());
+  if (calls_.size() >= kMaxOpenCalls && !origin.caller.trusted()) {
+    call->Finish(errors::TooManyRequests());
+  }
   const auto entry = calls_.insert(calls_.end(), {std::move(call), origin.needs_leader});
-  entry->call->Start(std::move(origin), request, std::move(meter), [this, entry] {
+  entry->call->Start(std::move(origin), request, std::move(meter), held_back_, [this, entry] {
     entry->call->DropHandler();
     calls_.erase(entry);
   });

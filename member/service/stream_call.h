@@ -1,6 +1,7 @@
 // What calls that last have in common over gRPC and the gateway.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <list>
 #include <memory>
@@ -15,6 +16,22 @@
 
 namespace quorate::service {
 
+// Calls whose senders wait for the server's budget. They go on in turn as it gets room.
+class HeldBack {
+ public:
+  explicit HeldBack(Executor& executor) : executor_(executor) {}
+  void Add(std::shared_ptr<Budget> budget, Task resume);
+
+ private:
+  void PollLater();
+  void Poll();
+
+  Executor& executor_;
+  std::deque<std::pair<std::shared_ptr<Budget>, Task>> waiting_;
+  bool poll_due_ = false;
+  net::Lifetime lifetime_;
+};
+
 // Runs a handler on an exchange. A subclass supplies the encoding.
 class StreamCall : public Stream {
  public:
@@ -25,11 +42,12 @@ class StreamCall : public Stream {
   const Router::Method& method() const { return method_; }
 
   // `on_over` is called once, from the loop, when the call has ended. It may destroy the call.
-  void Start(Origin origin, google::protobuf::Message& request, CallMeter meter, Task on_over);
+  void Start(Origin origin, google::protobuf::Message& request, CallMeter meter,
+             HeldBack& held_back, Task on_over);
 
   void Send(const google::protobuf::Message& response) final;
   void SendEncoded(std::initializer_list<std::string_view> parts) final;
-  bool congested() const final { return finished_ || busy() || exchange_->congested(); }
+  bool congested() const final { return IsBackedUp() || LacksMemory(); }
   void HoldInput(bool hold) final;
   void Finish(const absl::Status& status) final;
 
@@ -49,6 +67,9 @@ class StreamCall : public Stream {
   net::Exchange& exchange() const { return *exchange_; }
 
  private:
+  bool IsBackedUp() const { return finished_ || busy() || exchange_->congested(); }
+  // If so, it sees to it that the handler hears when that ends.
+  bool LacksMemory() const;
   void Advance();
   void DeliverRequests();
 
@@ -63,6 +84,8 @@ class StreamCall : public Stream {
   bool held_ = false;
   bool finished_ = false;
   bool resuming_ = false;
+  std::function<void()> on_short_of_memory_;
+  mutable bool awaits_memory_ = false;
   net::Lifetime lifetime_;
 };
 
@@ -91,6 +114,7 @@ class OpenCalls {
   Executor& executor_;
   const std::function<bool()> has_leader_;
   const Duration election_timeout_;
+  HeldBack held_back_;
   std::list<Entry> calls_;
   int leaderless_checks_ = 0;
   bool closed_ = false;

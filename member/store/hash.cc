@@ -1,5 +1,7 @@
 #include "member/store/hash.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 
@@ -17,29 +19,46 @@ std::string EtcdRevisionKey(Change change) {
 }
 
 HistoryHash::HistoryHash(const Store& store, Revision revision)
-    : view_(store.View()), revision_(revision), compacted_(store.history().compacted()) {
-  if (compacted_ <= 0) return;
-  const KeyIndex& index = store.history().index();
-  const KeyRange all = KeyRange::From("");
+    : view_(store.View()), revision_(revision), compacted_(store.history().compacted()) {}
+
+// It goes by the records, because the index may be walked only on the loop.
+absl::StatusOr<std::vector<Change>> HistoryHash::Kept() const {
+  std::vector<Change> kept;
+  if (compacted_ <= 0) return kept;
+  absl::flat_hash_map<std::string, Change> live;
+  const auto replay = [&](Revision first, Revision last) {
+    return ScanChanges(*view_, first,
+                       [&](Change change, const mvccpb::KeyValue& record, std::string_view) {
+                         if (change.revision > last) return false;
+                         if (change.deleted) live.erase(record.key());
+                         if (!change.deleted) live[record.key()] = change;
+                         return true;
+                       });
+  };
+  const auto collect = [&] {
+    kept.clear();
+    for (const auto& [key, put] : live) {
+      if (put.revision <= compacted_) kept.push_back(put);
+    }
+  };
   // etcd counts the puts that are still live. If no key is, it counts all that compaction left.
-  const Revision live_at = index.Count(all, revision) > 0 ? revision : compacted_;
-  index.Visit(all, [&](const KeyEntry& entry) {
-    const Change* put = entry.PutAt(live_at);
-    if (put != nullptr && put->revision <= compacted_) kept_.push_back(*put);
-    return true;
-  });
+  QUORATE_RETURN_IF_ERROR(replay(0, compacted_));
+  collect();
+  QUORATE_RETURN_IF_ERROR(replay(compacted_ + 1, revision_));
+  if (!live.empty()) collect();
+  std::sort(kept.begin(), kept.end());
+  return kept;
 }
 
-absl::StatusOr<uint32_t> HistoryHash::Compute(bool everything) {
-  std::sort(kept_.begin(), kept_.end());
+absl::StatusOr<uint32_t> HistoryHash::Compute(bool everything) const {
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<Change> kept, Kept());
   Crc32c crc;
   const auto add = [&](std::string_view bytes) { crc.process_bytes(bytes.data(), bytes.size()); };
   add("key");
   QUORATE_RETURN_IF_ERROR(
       ScanChanges(*view_, 0, [&](Change change, const mvccpb::KeyValue&, std::string_view bytes) {
         if (change.revision > revision_) return false;
-        if (change.revision > compacted_ ||
-            std::binary_search(kept_.begin(), kept_.end(), change)) {
+        if (change.revision > compacted_ || std::binary_search(kept.begin(), kept.end(), change)) {
           add(EtcdRevisionKey(change));
           add(bytes);
         }

@@ -16,18 +16,19 @@ std::string EtcdRevisionKey(Change change);
 // every member that has the same compacted revision, however far its sweep has come.
 class HistoryHash {
  public:
-  // On the loop. `revision` must be readable.
+  // On the loop, where it does no work. `revision` must be readable.
   HistoryHash(const Store& store, Revision revision);
 
   // On any thread. `everything` takes in leases, alarms, users and roles too.
-  absl::StatusOr<uint32_t> Compute(bool everything);
+  absl::StatusOr<uint32_t> Compute(bool everything) const;
 
  private:
+  // The records at or before the compacted revision that count, in order.
+  absl::StatusOr<std::vector<Change>> Kept() const;
+
   std::shared_ptr<const engine::Reader> view_;
   Revision revision_;
   Revision compacted_;
-  // The records at or before the compacted revision that count.
-  std::vector<Change> kept_;
 };
 
 }  // namespace quorate::store

@@ -56,6 +56,10 @@ absl::Status CheckRevision(const History& history, Revision revision) {
   return absl::OkStatus();
 }
 
+bool StopsAtLimit(const RangeRequest& request) {
+  return request.limit() > 0 && InKeyOrder(request) && !HasFilters(request);
+}
+
 Lookup::Lookup(const History& history, const RangeRequest& request,
                etcdserverpb::RangeResponse& response)
     : request_(&request), response_(&response) {
@@ -67,7 +71,7 @@ Lookup::Lookup(const History& history, const RangeRequest& request,
     return;
   }
   const bool drops_values = request.keys_only() && request.sort_target() != RangeRequest::VALUE;
-  const bool stop_at_limit = request.limit() > 0 && InKeyOrder(request) && !HasFilters(request);
+  const bool stop_at_limit = StopsAtLimit(request);
   history.index().Visit(range, [&](const KeyEntry& entry) {
     const Change* put = entry.PutAt(revision);
     if (put == nullptr) return true;

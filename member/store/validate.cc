@@ -16,25 +16,32 @@ using etcdserverpb::RequestOp;
 using etcdserverpb::TxnRequest;
 using Branch = google::protobuf::RepeatedPtrField<RequestOp>;
 
-absl::Status ValidateShape(const TxnRequest& request, int max_ops);
+// etcd's limit holds for each level of nesting, and so lets the whole grow as a power of it.
+constexpr int64_t kMaxFullBranches = 64;
 
-absl::Status ValidateOp(const RequestOp& op, int max_ops) {
+// `left` is how many more operations the whole request may have.
+absl::Status ValidateShape(const TxnRequest& request, int max_ops, int64_t& left);
+
+absl::Status ValidateOp(const RequestOp& op, int max_ops, int64_t& left) {
   if (op.has_request_range()) return Validate(op.request_range());
   if (op.has_request_put()) return Validate(op.request_put());
   if (op.has_request_delete_range()) return Validate(op.request_delete_range());
-  if (op.has_request_txn()) return ValidateShape(op.request_txn(), max_ops);
+  if (op.has_request_txn()) return ValidateShape(op.request_txn(), max_ops, left);
   return errors::KeyNotFound();
 }
 
-absl::Status ValidateShape(const TxnRequest& request, int max_ops) {
+absl::Status ValidateShape(const TxnRequest& request, int max_ops, int64_t& left) {
   const int ops =
       std::max({request.compare_size(), request.success_size(), request.failure_size()});
-  if (ops > max_ops) return errors::TooManyOps();
+  left -= request.compare_size() + request.success_size() + request.failure_size();
+  if (ops > max_ops || left < 0) return errors::TooManyOps();
   for (const etcdserverpb::Compare& compare : request.compare()) {
     if (compare.key().empty()) return errors::EmptyKey();
   }
   for (const Branch* branch : {&request.success(), &request.failure()}) {
-    for (const RequestOp& op : *branch) QUORATE_RETURN_IF_ERROR(ValidateOp(op, max_ops - ops));
+    for (const RequestOp& op : *branch) {
+      QUORATE_RETURN_IF_ERROR(ValidateOp(op, max_ops - ops, left));
+    }
   }
   return absl::OkStatus();
 }
@@ -128,7 +135,8 @@ absl::Status Validate(const etcdserverpb::DeleteRangeRequest& request) {
 }
 
 absl::Status Validate(const TxnRequest& request, int max_ops) {
-  QUORATE_RETURN_IF_ERROR(ValidateShape(request, max_ops));
+  int64_t left = kMaxFullBranches * max_ops;
+  QUORATE_RETURN_IF_ERROR(ValidateShape(request, max_ops, left));
   for (const Branch* branch : {&request.success(), &request.failure()}) {
     Writes writes;
     if (!CollectWrites(*branch, writes)) return errors::DuplicateKey();

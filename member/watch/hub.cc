@@ -50,12 +50,14 @@ std::string_view Hub::EncodedHeader(Revision revision) {
 
 void Hub::Add(Watcher& watcher) {
   ++watcher_count_;
+  weight_ += watcher.weight();
   if (watcher.next <= revision_) return catch_up_.Add(watcher);
   index_.Add(watcher);
 }
 
 void Hub::Remove(Watcher& watcher) {
   --watcher_count_;
+  weight_ -= watcher.weight();
   if (watcher.state == Watcher::State::kLive) index_.Remove(watcher);
   if (watcher.state == Watcher::State::kBehind) catch_up_.Remove(watcher);
 }

@@ -57,6 +57,7 @@ class Hub final : private replica::Replica::Observer {
   const size_t fragment_bytes_;
   std::list<Session*> sessions_;
   size_t watcher_count_ = 0;
+  size_t weight_ = 0;
   WatcherIndex index_;
   PageCache pages_;
   CatchUp catch_up_;

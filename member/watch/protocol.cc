@@ -1,5 +1,7 @@
 #include "member/watch/protocol.h"
 
+#include "member/base/errors.h"
+
 namespace quorate::watch {
 namespace {
 
@@ -13,6 +15,14 @@ std::string Reason(const absl::Status& status) {
                      : absl::IsUnauthenticated(status) ? "Unauthenticated"
                                                        : "InvalidArgument";
   return fmt::format("rpc error: code = {} desc = {}", code, Message(status));
+}
+
+std::string ExcessOfWatchers(size_t of_stream, size_t of_server) {
+  if (of_stream <= kMaxWatchersOfStream && of_server <= kMaxWatchers) return "";
+  const bool stream_is_full = of_stream > kMaxWatchersOfStream;
+  return fmt::format("{}: a {} may have {} watchers; cancel some, or watch prefixes",
+                     errors::TooManyRequests.text, stream_is_full ? "stream" : "server",
+                     stream_is_full ? kMaxWatchersOfStream : kMaxWatchers);
 }
 
 std::string FirstKey(const etcdserverpb::WatchCreateRequest& request) {

@@ -17,6 +17,17 @@ inline constexpr int64_t kNoWatcher = -1;
 inline constexpr char kEmptyRange[] = "mvcc: watcher range is empty";
 inline constexpr char kDuplicateId[] = "mvcc: duplicate watch ID provided on the WatchStream";
 
+inline constexpr size_t kMaxWatchers = 1'000'000;
+inline constexpr size_t kMaxWatchersOfStream = 250'000;
+
+// How many watchers this one counts as. Long keys take the memory of several.
+inline size_t Weight(std::string_view key, std::string_view range_end) {
+  return 1 + (key.size() + range_end.size()) / 256;
+}
+
+// Why a stream and its server cannot have watchers of these weights. Empty if they can.
+std::string ExcessOfWatchers(size_t of_stream, size_t of_server);
+
 // Where a session's responses go. It must not call the session back, or destroy it.
 class Outlet {
  public:

@@ -61,6 +61,7 @@ void Session::Create(const WatchCreateRequest& request) {
   const int64_t id = watcher.id;
   Say(id, std::move(response));
   watcher.session = this;
+  weight_ += watcher.weight();
   watcher.next = watcher.start == 0 ? revision() + 1 : watcher.start;
   hub_.Add(watchers_.emplace(id, std::move(watcher)).first->second);
 }
@@ -78,6 +79,9 @@ std::string Session::Admit(Watcher& watcher) {
   if (watcher.start < 0) return errors::Compacted.text;
   if (const absl::Status status = Authorize(watcher.range()); !status.ok()) return Reason(status);
   if (watcher.range().empty()) return kEmptyRange;
+  std::string excess =
+      ExcessOfWatchers(weight_ + watcher.weight(), hub_.weight_ + watcher.weight());
+  if (!excess.empty()) return excess;
   if (watcher.id != 0) return watchers_.contains(watcher.id) ? kDuplicateId : "";
   while (watchers_.contains(next_id_)) ++next_id_;
   watcher.id = next_id_++;
@@ -88,6 +92,7 @@ void Session::Cancel(int64_t id, const std::string& reason) {
   const auto found = watchers_.find(id);
   if (found == watchers_.end()) return;
   hub_.Remove(found->second);
+  weight_ -= found->second.weight();
   watchers_.erase(found);
   WatchResponse response;
   response.set_canceled(true);

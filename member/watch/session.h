@@ -56,6 +56,7 @@ class Session {
   // The caller by name, once that is known, because a watch outlives its token.
   api::Caller user_;
   std::map<int64_t, Watcher> watchers_;
+  size_t weight_ = 0;
   Backlog backlog_;
   int64_t next_id_ = 0;
   bool progress_wanted_ = false;

@@ -5,6 +5,7 @@
 
 #include "member/store/key_range.h"
 #include "member/watch/encoding.h"
+#include "member/watch/protocol.h"
 
 namespace quorate::watch {
 
@@ -21,6 +22,7 @@ struct Watcher {
   };
 
   store::KeyRange range() const { return store::KeyRange(key, range_end); }
+  size_t weight() const { return Weight(key, range_end); }
 
   Session* session = nullptr;
   int64_t id = 0;

@@ -239,11 +239,18 @@ TEST_F(GrpcTest, HoldsTheClientBackUntilItsInputIsConsumed) {
   EXPECT_LT(most, 2 << 20);
 }
 
-TEST_F(GrpcTest, BoundsWhatAConnectionHoldsInMemory) {
-  StartPlain({.buffered_bytes = 1 << 20});
-  EXPECT_THAT(Unary("/echo", std::string(2 << 20, 'x')), testing::StartsWith("error 8"));
-  const std::string fits(200 << 10, 'x');
-  for (int i = 0; i < 10; ++i) EXPECT_TRUE(Unary("/echo", fits) == fits);
+TEST_F(GrpcTest, GivesBackAllThatItHasCounted) {
+  const auto buffers = std::make_shared<Budget>();
+  StartPlain({.buffers = buffers});
+  const std::string large(2 << 20, 'x');
+  EXPECT_TRUE(Unary("/echo", large) == large);
+  ClientCall unread(channel_, "/flood");
+  ClientCall half_sent(channel_, "/echo");
+  half_sent.Write(large);
+  EXPECT_TRUE(thread_.Await([&] { return buffers->used() > large.size(); }));
+  unread.Cancel();
+  half_sent.Cancel();
+  EXPECT_TRUE(thread_.Await([&] { return buffers->used() == 0; }));
 }
 
 TEST_F(GrpcTest, TellsAHandlerThatItsCallWasCancelled) {

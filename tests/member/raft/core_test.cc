@@ -177,6 +177,26 @@ TEST_F(CoreTest, AFollowerThatHearsItsLeaderIgnoresCandidatesButNotAHandover) {
   EXPECT_EQ(SentTo(3), "term: 3 vote_reply { granted: true }");
 }
 
+TEST_F(CoreTest, ALeaderThatWasBusyGivesItsFollowersAsLong) {
+  Lead();
+  core_.SetTime({now_ += seconds(5)});
+  core_.Excuse(seconds(5));
+  Pass(seconds(5));
+  EXPECT_EQ(core_.role(), Core::Role::kLeader);
+  Pass(seconds(1));
+  EXPECT_EQ(core_.role(), Core::Role::kFollower);
+}
+
+TEST_F(CoreTest, AFollowerThatWasBusyGivesItsLeaderAsLong) {
+  Receive(2, "term: 2 append { previous { index: 1 term: 1 } }");
+  core_.SetTime({now_ += seconds(5)});
+  core_.Excuse(seconds(5));
+  Pass(seconds(5));
+  EXPECT_EQ(core_.leader(), MemberId{2});
+  Pass(seconds(1));
+  EXPECT_EQ(core_.role(), Core::Role::kPreCandidate);
+}
+
 TEST_F(CoreTest, ASnapshotKeepsTheEntriesThatFollowItInTheSameLog) {
   Receive(2, R"(term: 2 append { previous { index: 1 term: 1 }
       entries { index: 2 term: 2 } entries { index: 3 term: 2 } })");

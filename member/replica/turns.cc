@@ -1,0 +1,61 @@
+#include "member/replica/turns.h"
+
+#include "member/base/errors.h"
+
+namespace quorate::replica {
+namespace {
+
+constexpr Duration kTurnSlice = std::chrono::milliseconds(10);
+constexpr Duration kTurnPatience = std::chrono::seconds(5);
+
+}  // namespace
+
+bool Turns::HasTime() const { return spent_ < kTurnSlice; }
+
+bool Turns::HasRoom(uint64_t bytes) const {
+  return context_.environment.buffers->HasRoomForAnswer(bytes);
+}
+
+// Each waiter is a call, and those are bounded where they arrive.
+void Turns::Add(uint64_t bytes, Done work) {
+  if (HasTime() && HasRoom(bytes)) return Run(work);
+  if (context_.halted) return work(errors::Stopped());
+  waiters_.push_back({bytes, context_.now + kTurnPatience, std::move(work)});
+  if (!HasTime()) context_.wake();
+}
+
+void Turns::Run(Done& work) {
+  const Clock& clock = context_.environment.clock;
+  const Instant start = clock.Now();
+  work(absl::OkStatus());
+  spent_ += clock.Now() - start;
+}
+
+// Those that lack only memory are looked at again in the next step, which each tick brings.
+void Turns::Advance() {
+  spent_ = {};
+  // Work may add waiters, or halt the replica.
+  std::list<Waiter> waiting = std::exchange(waiters_, {});
+  for (auto waiter = waiting.begin(); waiter != waiting.end() && !context_.halted;) {
+    if (waiter->deadline <= context_.now) {
+      waiter->work(errors::TooManyRequests());
+    } else if (!HasTime()) {
+      context_.wake();
+      break;
+    } else if (HasRoom(waiter->bytes)) {
+      Run(waiter->work);
+    } else {
+      ++waiter;
+      continue;
+    }
+    waiter = waiting.erase(waiter);
+  }
+  waiters_.splice(waiters_.begin(), waiting);
+  if (context_.halted) FailAll(errors::Stopped());
+}
+
+void Turns::FailAll(const absl::Status& status) {
+  for (Waiter& waiter : std::exchange(waiters_, {})) waiter.work(status);
+}
+
+}  // namespace quorate::replica

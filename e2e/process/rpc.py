@@ -45,7 +45,7 @@ def _to_dict(message: Any) -> Message:
     return fields
 
 
-def _encode(name: str, request: Message) -> bytes:
+def encode_request(name: str, request: Message) -> bytes:
     return bytes(_class_of(methods()[name].input_type)(**request).SerializeToString())
 
 
@@ -61,7 +61,7 @@ def encode_reply(name: str, reply: Message) -> bytes:
     return bytes(_class_of(methods()[name].output_type)(**reply).SerializeToString())
 
 
-def _path(name: str) -> str:
+def path_of(name: str) -> str:
     method = methods()[name]
     return f"/{method.containing_service.full_name}/{method.name}"
 
@@ -81,7 +81,7 @@ class Stream:
         self._name = name
         self._requests: queue.Queue[bytes | None] = queue.Queue()
         self._replies: queue.Queue[bytes | Refused] = queue.Queue()
-        method = channel.stream_stream(_path(name))
+        method = channel.stream_stream(path_of(name))
         self._call = method(iter(self._requests.get, None), metadata=_metadata(token))
         self._reader = threading.Thread(target=self._read)
         self._reader.start()
@@ -95,7 +95,7 @@ class Stream:
             self._replies.put(_refusal(error))
 
     def send(self, request: Message) -> None:
-        self._requests.put(_encode(self._name, request))
+        self._requests.put(encode_request(self._name, request))
 
     def half_close(self) -> None:
         self._requests.put(None)
@@ -137,9 +137,9 @@ class Connection:
                 stream.send(request or {})
                 stream.half_close()
                 return stream.receive()
-        method = self._channel.unary_unary(_path(name))
+        method = self._channel.unary_unary(path_of(name))
         try:
-            reply = method(_encode(name, request or {}), TIMEOUT, _metadata(token))
+            reply = method(encode_request(name, request or {}), TIMEOUT, _metadata(token))
         except grpc.RpcError as error:
             raise _refusal(error) from None
         return _decode(name, reply)

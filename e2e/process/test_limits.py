@@ -1,0 +1,299 @@
+"""Each limit of docs/limits.md: just below it a request works, and past it the refusal is clear."""
+
+import http.client
+import json
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+from e2e.process.caps import MIB, TOO_MANY, capped, fill, under
+from e2e.process.clients import TIMEOUT, Gateway, Refused, b64
+from e2e.process.frames import MAX_STREAMS, Wire, grpc_fields, grpc_message
+from e2e.process.members import HOST, Cluster
+from e2e.process.proxies import Proxy, metric
+from e2e.process.rpc import Connection
+from e2e.waiting import wait_for
+
+GET = {"request_range": {"key": b"k"}}
+PUT = {"request_put": {"key": b"k"}}
+MALFORMED, TOO_LONG = "reset 1", "reset 11"
+
+
+@pytest.fixture(scope="module", params=["member", "proxy"])
+def server(request, tmp_path_factory):
+    """With default limits. Tests share it."""
+    with Cluster(tmp_path_factory.mktemp("limits")) as cluster:
+        (member,) = map(capped, cluster.start(1))
+        yield member if request.param == "member" else capped(Proxy([member]))
+
+
+@pytest.fixture
+def connection(server):
+    with Connection(server) as connection:
+        yield connection
+
+
+def post(server, path, body, headers=None):
+    client = http.client.HTTPConnection(HOST, server.client_port, timeout=TIMEOUT)
+    try:
+        client.request("POST", path, body, headers or {})
+        response = client.getresponse()
+        return response.status, response.read().decode()
+    finally:
+        client.close()
+
+
+def test_the_size_of_a_write(connection):
+    connection.call("KV/Put", {"key": b"large", "value": bytes(1536 * 1024 - 16)})
+    with pytest.raises(Refused, match="^etcdserver: request is too large$"):
+        connection.call("KV/Put", {"key": b"large", "value": bytes(1536 * 1024)})
+
+
+def test_the_size_of_a_message(server, connection):
+    connection.call("KV/Range", {"key": b"k" * (2 * MIB - 4)})
+    with Wire(server) as wire:
+        wire.send(wire.call("KV/Range", bytes(2 * MIB + 1), end=False))
+        assert wire.outcome() == "grpc: received message larger than max (2097153 vs. 2097152)"
+
+
+def test_the_size_of_a_gateway_body(server):
+    body = json.dumps({"key": b64("k")})
+    assert post(server, "/v3/kv/range", body.ljust(4 * MIB))[0] == 200
+    status, text = post(server, "/v3/kv/range", body.ljust(4 * MIB + 1))
+    assert (status, "larger than max (4194304 bytes)" in text) == (429, True)
+
+
+def test_the_operations_of_a_txn(connection):
+    def two_levels(more):
+        # 64 Txns of 127 operations each, and the Txns themselves, make 8,192.
+        inner = {"success": [GET] * 64, "failure": [GET] * 63}
+        return {"success": [{"request_txn": inner}] * 64, "failure": [GET] * more}
+
+    for fits in [{"success": [GET] * 128, "failure": [GET] * 128}, two_levels(0)]:
+        connection.call("KV/Txn", fits)
+    for exceeds in [{"success": [GET] * 129}, two_levels(1)]:
+        with pytest.raises(Refused, match="too many operations in txn request"):
+            connection.call("KV/Txn", exceeds)
+
+
+def nested(depth, op):
+    """A Txn with `depth` Txns inside one another."""
+    for _ in range(depth):
+        op = {"request_txn": {"success": [op]}}
+    return {"success": [op]}
+
+
+def test_the_nesting_of_a_txn(server):
+    with Wire(server) as wire:
+        wire.send(wire.call("KV/Txn", nested(48, PUT)))
+        assert wire.outcome() == "ok"
+        wire.send(wire.call("KV/Txn", nested(50, PUT)))
+        assert "nests messages over 100 deep" in wire.outcome()
+
+
+def test_the_depth_of_json(server):
+    Gateway(server).post("kv/txn", **nested(30, {"request_put": {"key": b64("k")}}))
+    for opening, closing in [('{"x":', "}"), ("[", "]")]:
+
+        def body(depth, opening=opening, closing=closing):
+            return f'{{"key":"aw==","x":{opening * (depth - 1)}1{closing * (depth - 1)}}}'
+
+        assert post(server, "/v3/kv/range", body(100))[0] == 200
+        for depth in [101, 500_000]:
+            status, text = post(server, "/v3/kv/range", body(depth))
+            assert (status, "over 100 deep" in text) == (400, True), text
+
+
+def test_the_size_of_headers(server):
+    body = json.dumps({"key": b64("k")})
+    assert post(server, "/v3/kv/range", body, {"x": "x" * 65_000})[0] == 200
+    assert post(server, "/v3/kv/range", body, {"x": "x" * 65_537})[0] == 431
+    with Wire(server) as wire:
+        for size, outcome in [(32_500, "ok"), (32_769, TOO_LONG), (1, "ok")]:
+            fields = [*grpc_fields("KV/Range"), ("x", "x" * size), ("y", "y" * size)]
+            wire.send(wire.begin(fields) + wire.body(grpc_message("KV/Range", {"key": b"k"})))
+            assert wire.outcome() == outcome
+
+
+def test_a_malformed_http2_request_is_reset_and_has_no_effect(server, connection):
+    method, scheme, path, kind = good = grpc_fields("KV/Put")
+    body = grpc_message("KV/Put", {"key": b"malformed"})
+    length = ("content-length", str(len(body)))
+    with Wire(server) as wire:
+        for fields in [
+            [scheme, path, kind],
+            [method, path, kind],
+            [method, scheme, kind],
+            [method, scheme, kind, path],
+            [method, scheme, path, path, kind],
+            [method, scheme, (":path", path[1][1:]), kind],
+            [(":method", "PO ST"), scheme, path, kind],
+            [(":status", "200"), *good],
+            [*good, ("Capital", "x")],
+            [*good, ("transfer-encoding", "chunked")],
+            [*good, ("te", "gzip")],
+            [*good, ("content-length", str(len(body) - 1))],
+            [*good, ("content-length", str(len(body) + 1))],
+            [*good, ("content-length", "-1")],
+            [*good, length, length],
+        ]:
+            wire.send(wire.begin(fields) + wire.body(body))
+            assert wire.outcome() == MALFORMED, fields
+        for trailers, end in [([path], True), ([("x", "y")], False)]:
+            wire.send(wire.begin(good) + wire.body(body, end=False) + wire.headers(trailers, end))
+            assert wire.outcome() == MALFORMED, trailers
+        assert "kvs" not in connection.call("KV/Range", {"key": b"malformed"})
+
+        old_client = (":authority", "#initially=[http://127.0.0.1:2379]")
+        wire.send(wire.begin([old_client, *good, length, ("te", "trailers")]))
+        wire.send(wire.body(body, end=False) + wire.headers([("x", "y")], end=True))
+        assert wire.outcome() == "ok"
+
+
+def open_streams(wire, count):
+    wire.send(wire.begin(grpc_fields("Lease/LeaseKeepAlive")) for _ in range(count))
+
+
+def test_the_streams_of_a_connection(server):
+    with Wire(server) as wire:
+        assert wire.settings[MAX_STREAMS] == 8192
+        open_streams(wire, 8191)
+        wire.send(wire.call("KV/Range", {"key": b"k"}))
+        assert wire.outcome() == "ok"
+        open_streams(wire, 2)
+        assert wire.outcome() == "go away"
+
+
+def test_a_client_may_cancel_all_its_calls_at_once(server):
+    with Wire(server) as wire:
+        wire.send(wire.begin(grpc_fields("Watch/Watch")) + wire.reset() for _ in range(8192))
+        wire.send(wire.call("KV/Range", {"key": b"k"}))
+        assert wire.outcome() == "ok"
+
+
+def test_the_streams_of_a_server(cluster):
+    (member,) = map(capped, cluster.start(1))
+    with ExitStack() as stack:
+        for _ in range(20):
+            wire = stack.enter_context(Wire(member))
+            open_streams(wire, 5000)
+            wire.send(wire.call("KV/Put", {"key": b"k"}))
+            assert wire.outcome() == "ok"
+        open_streams(wire, 1)
+        assert wire.outcome() == TOO_MANY
+    with Connection(member) as connection:
+        wait_for(
+            "a place for a stream",
+            lambda: connection.call("Lease/LeaseKeepAlive", {"ID": 1}),
+            ignoring=(Refused,),
+        )
+
+
+def test_the_watchers_of_a_stream_and_of_a_server(cluster):
+    (member,) = map(capped, cluster.start(1))
+
+    def create(stream, weight):
+        stream.send({"create_request": {"key": b"k" * (256 * weight - 1)}})
+        return stream.receive().get("cancel_reason", "")
+
+    with Connection(member) as connection, ExitStack() as stack:
+        for _ in range(4):
+            full = stack.enter_context(connection.open("Watch/Watch"))
+            assert {create(full, 5000) for _ in range(50)} == {""}
+            assert create(full, 1).startswith(f"{TOO_MANY}: a stream may have 250000 watchers")
+        last = stack.enter_context(connection.open("Watch/Watch"))
+        assert create(last, 1).startswith(f"{TOO_MANY}: a server may have 1000000 watchers")
+        full.send({"cancel_request": {"watch_id": 1}})
+        assert full.receive()["canceled"]
+        assert create(last, 4999) == create(full, 1) == ""
+
+
+def test_the_watchers_of_a_stream_at_a_proxy(cluster):
+    proxy = capped(Proxy(cluster.start(1)))
+    request = {"create_request": {"key": b"k" * (256 * 5000 - 1)}}
+    with Connection(proxy) as connection, connection.open("Watch/Watch") as stream:
+
+        def create():
+            stream.send(request)
+            return stream.receive().get("cancel_reason", "")
+
+        assert {create() for _ in range(50)} == {""}
+        assert "a stream may have 250000 watchers" in create()
+        stream.send({"cancel_request": {"watch_id": 1}})
+        assert stream.receive()["canceled"]
+        assert create() == ""
+
+
+def test_idle_connections_make_way_and_those_in_use_do_not(cluster):
+    member = cluster.new_member()
+    command = member.command()
+    member.command = lambda: ["prlimit", "--nofile=200", *command]
+    member.start()
+    capped(member).wait_healthy()
+    with ExitStack() as stack:
+        for greeting in [b"", b"POST /v3/kv/put HTTP/1.1\r\n"] * 150:
+            idle = socket.create_connection((HOST, member.client_port), TIMEOUT)
+            stack.enter_context(idle).sendall(greeting)
+        wires = []
+        for _ in range(100):
+            wires.append(wire := stack.enter_context(Wire(member)))
+            open_streams(wire, 1)
+            wire.send(wire.call("KV/Put", {"key": b"k"}))
+            assert wire.outcome() == "ok"
+        with pytest.raises(ConnectionError):
+            Wire(member)
+        for wire in wires:
+            wire.send(wire.call("KV/Range", {"key": b"k"}))
+            assert wire.outcome() == "ok"
+
+
+def test_what_one_request_may_go_through(cluster):
+    cluster.flags.append("--max-txn-ops=10000")
+    (member,) = map(capped, cluster.start(1))
+
+    def compare(target, prefix, times=1):
+        return [under(prefix) | {"target": target, "result": "GREATER"}] * times
+
+    one_more = [{"key": b"s0000000", "target": "VALUE", "result": "GREATER"}]
+    with Connection(member) as connection:
+        fill(connection, b"s", 10_000)
+        fill(connection, b"l", 1, bytes(MIB - 100))
+        for compares, excess in [
+            (compare("MOD", b"s", 100), "its ranges hold over 1000000 keys"),
+            (compare("VALUE", b"s", 5), "over 50000 values or 64 MiB"),
+        ]:
+            for ops in [[], [{"request_put": {"key": b"new%d" % len(compares)}}]]:
+                txn = {"compare": compares, "success": ops}
+                assert connection.call("KV/Txn", txn)["succeeded"]
+                with pytest.raises(Refused, match=f"request is too large: .*{excess}"):
+                    connection.call("KV/Txn", txn | {"compare": compares + one_more})
+        assert connection.call("KV/Txn", {"compare": compare("VALUE", b"l", 64)})["succeeded"]
+        with pytest.raises(Refused, match="64 MiB"):
+            connection.call("KV/Txn", {"compare": compare("VALUE", b"l", 65)})
+
+        # Only in a Txn that writes are a Range's values read on the loop.
+        reads = [{"request_range": under(b"s") | {"keys_only": True}}] * 6
+        connection.call("KV/Txn", {"success": reads})
+        with pytest.raises(Refused, match="50000 values"):
+            connection.call("KV/Txn", {"success": [*reads, PUT]})
+        pages = [{"request_range": under(b"s") | {"limit": 1}}] * 1000
+        connection.call("KV/Txn", {"success": [*pages, PUT]})
+
+        fill(connection, b"s1", 40_001)
+        with pytest.raises(Refused, match="50000 values"):
+            connection.call("KV/DeleteRange", under(b"s") | {"prev_kv": True})
+        assert connection.call("KV/DeleteRange", under(b"s"))["deleted"] == 50_001
+
+
+def test_an_answer_may_be_larger_than_the_buffers(cluster):
+    cluster.flags.append(f"--max-buffer-bytes={16 * MIB}")
+    (member,) = map(capped, cluster.start(1))
+    with Connection(member) as connection:
+        fill(connection, b"k", 20, bytes(MIB))
+    for server in [member, capped(Proxy([member], cluster.flags[-1]))]:
+        with Wire(server) as wire:
+            wire.send(wire.call("KV/Range", under(b"k")))
+            assert (wire.outcome(), wire.received // MIB) == ("ok", 20)
+        wait_for("the memory back", lambda s=server: metric(s, "quorate_buffer_bytes") < MIB)
+    assert len(Gateway(member).post("kv/range", key=b64("k"), range_end=b64("l"))["kvs"]) == 20

@@ -102,6 +102,7 @@ soak: build ## Run the simulation and the comparison with etcd on many seeds, an
 	QUORATE_SEEDS=5000 build/tests/sim_test
 	QUORATE_SEEDS=20 $(PYTHON) -m pytest e2e/compat/test_differential.py
 	$(PYTHON) -m pytest e2e/compat -m soak
+	$(PYTHON) -m pytest e2e/process/test_overload.py -m soak
 
 clean: ## Delete build/
 	rm -rf build

@@ -93,16 +93,19 @@ def test_the_nesting_of_a_txn(server):
 
 
 def test_the_depth_of_json(server):
-    Gateway(server).post("kv/txn", **nested(30, {"request_put": {"key": b64("k")}}))
+    put = {"request_put": {"key": b64("k"), "prev_kv": True}}
+    Gateway(server).post("kv/txn", **nested(30, put))
+    with pytest.raises(Refused, match="over 96 deep"):
+        Gateway(server).post("kv/txn", **nested(31, put))
     for opening, closing in [('{"x":', "}"), ("[", "]")]:
 
         def body(depth, opening=opening, closing=closing):
             return f'{{"key":"aw==","x":{opening * (depth - 1)}1{closing * (depth - 1)}}}'
 
-        assert post(server, "/v3/kv/range", body(100))[0] == 200
-        for depth in [101, 500_000]:
+        assert post(server, "/v3/kv/range", body(96))[0] == 200
+        for depth in [97, 500_000]:
             status, text = post(server, "/v3/kv/range", body(depth))
-            assert (status, "over 100 deep" in text) == (400, True), text
+            assert (status, "over 96 deep" in text) == (400, True), text
 
 
 def test_the_size_of_headers(server):

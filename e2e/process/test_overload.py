@@ -1,7 +1,6 @@
 """Under a flood, memory stays bounded, the leader stays, and a client that behaves gets on."""
 
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -23,13 +22,13 @@ LARGE = bytes(1_000_000)
 
 @pytest.fixture
 def member(cluster):
-    cluster.flags += [BUFFERS, "--max-txn-ops=10000"]
+    cluster.flags += [BUFFERS, "--max-txn-ops=10000", "--bcrypt-cost=8"]
     (member,) = map(capped, cluster.start(1))
     yield member
     assert peak_memory(member) < MOST_MEMORY
 
 
-@pytest.fixture(params=["member", "proxy"])
+@pytest.fixture(params=["member", pytest.param("proxy", marks=pytest.mark.soak)])
 def server(request, member):
     server = member if request.param == "member" else capped(Proxy([member], BUFFERS))
     yield server
@@ -154,14 +153,7 @@ def test_streams_that_are_reset_at_once(server):
             patiently("a put", lambda: connection.call("KV/Put", {"key": b"k"}))
 
 
-def test_a_flood_of_logins_delays_only_itself(cluster, server):
-    # The cluster's own cost would make logins too cheap to queue.
-    member = cluster.members[0]
-    member.stop()
-    member.flags.append("--bcrypt-cost=8")
-    member.start()
-    capped(member).wait_healthy()
-    server.wait_healthy()
+def test_a_flood_of_logins(server):
     with Connection(server) as connection, Wire(server) as wire:
         connection.call("Auth/UserAdd", {"name": "root", "password": "secret"})
         connection.call("Auth/UserGrantRole", {"user": "root", "role": "root"})
@@ -169,7 +161,8 @@ def test_a_flood_of_logins_delays_only_itself(cluster, server):
         guess = {"name": "root", "password": "guess"}
         wire.send(wire.call("Auth/Authenticate", guess) for _ in range(4000))
         outcomes = wire.outcomes(1)
-        connection.call("KV/Put", {"key": b"k"}, connection.login("root", "secret"))
+        for _ in range(5):
+            connection.call("KV/Put", {"key": b"k"}, connection.login("root", "secret"))
         outcomes += wire.outcomes(3999)
     assert set(outcomes) == {
         TOO_MANY,
@@ -199,7 +192,7 @@ def test_costly_requests_bring_no_election(cluster):
         for _ in range(10):
             assert "kvs" in connection.call("KV/Range", {"key": b"k0000000"})
             connection.call("KV/Put", {"key": b"ordinary"})
-        outcomes: Counter[str] = wire.outcomes(4000)
+        outcomes = wire.outcomes(4000)
     assert set(outcomes) == {"ok", TOO_MANY}
     assert terms(members) == before
     assert peak_memory(leader) < MOST_MEMORY

@@ -6,8 +6,8 @@ namespace {
 // White space, and the bytes of the byte order mark with which some editors begin a file.
 constexpr std::string_view kFiller = " \t\r\n\xEF\xBB\xBF";
 
-// Protobuf's parser has this limit for objects, and none for arrays.
-constexpr size_t kMaxJsonDepth = 100;
+// A Txn that is nested more deeply would take effect, and protobuf could not print its answer.
+constexpr size_t kMaxJsonDepth = 96;
 
 }  // namespace
 
@@ -35,7 +35,7 @@ absl::StatusOr<size_t> JsonSplitter::Next(std::string_view text) {
     }
     if (depth_ + array_depth_ > kMaxJsonDepth) {
       return absl::InvalidArgumentError(
-          fmt::format("the JSON nests objects and arrays over {} deep", kMaxJsonDepth));
+          fmt::format("the body nests objects and arrays over {} deep", kMaxJsonDepth));
     }
   }
   return 0;

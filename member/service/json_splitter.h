@@ -12,7 +12,7 @@ class JsonSplitter {
  public:
   // The length of the first object of `text` with the white space before it, or zero if it is not
   // whole yet. After zero, pass the same text with more; otherwise, what follows the object. It
-  // fails if objects and arrays nest more than 100 deep.
+  // fails if objects and arrays nest more than 96 deep.
   absl::StatusOr<size_t> Next(std::string_view text);
 
   bool inside_object() const { return depth_ > 0; }

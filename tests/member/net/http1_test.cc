@@ -196,6 +196,8 @@ TEST_F(Http1Test, RefusesConnectionsPastTheLimit) {
   Start({.connections = 1});
   {
     const RawClient first(port_);
+    first.Send("GET /hold HTTP/1.1\r\n\r\n");
+    ASSERT_TRUE(thread_.Await([&] { return held_ != nullptr; }));
     RawClient second(port_);
     second.Send("GET / HTTP/1.1\r\n\r\n");
     EXPECT_EQ(second.ReadToEnd(), "");

@@ -48,7 +48,7 @@ absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) 
   return credentials;
 }
 
-void ReportPeers(const peer::Transport& transport, service::MetricsPage& page) {
+void ReportPeers(const peer::Transport& transport, metrics::Page& page) {
   for (const auto& [peer, traffic] : transport.traffic()) {
     const std::string id = fmt::format("{:x}", Raw(peer));
     page.Counter("etcd_network_peer_sent_bytes_total", "Bytes sent to a peer.", traffic.bytes_sent,
@@ -62,7 +62,7 @@ void ReportPeers(const peer::Transport& transport, service::MetricsPage& page) {
   }
 }
 
-void ReportWatches(const watch::Hub& hub, service::MetricsPage& page) {
+void ReportWatches(const watch::Hub& hub, metrics::Page& page) {
   page.Gauge("etcd_debugging_mvcc_watch_stream_total", "Streams of watchers.", hub.session_count());
   page.Gauge("etcd_debugging_mvcc_watcher_total", "Watchers.", hub.watcher_count());
   page.Gauge("etcd_debugging_mvcc_slow_watcher_total", "Watchers that read from history.",
@@ -104,7 +104,7 @@ Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& tra
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
   front_end_.metrics().Prepare(router_, config.extensive_metrics);
-  probes_.ExtendMetrics([this, &host, &transport](service::MetricsPage& page) {
+  probes_.ExtendMetrics([this, &host, &transport](metrics::Page& page) {
     front_end_.metrics().Report(page);
     service::ReportBuffers(*host.environment().buffers, page);
     ReportPeers(transport, page);

@@ -19,6 +19,9 @@ constexpr Duration kClientSlice = std::chrono::milliseconds(20);
 
 // A connection is stalled if, at its pace, what is held for it would take this many sweeps to move.
 constexpr size_t kSweepsToMove = 32;
+// One that moves this much in a sweep never is. One slow sweep may be the server's own fault.
+constexpr size_t kFairTraffic = 1 << 20;
+constexpr int kSweepsToStall = 2;
 // When memory is short, stalled connections may keep one part in this many of the budget.
 constexpr size_t kStalledShare = 16;
 
@@ -81,11 +84,11 @@ class HttpServer::Client final : public Connection::Handler {
     connection_.Close(absl::ResourceExhaustedError(AbslView(cause)));
   }
 
-  // Whether closing it would end no call that has arrived in full.
+  // Whether closing it would end no call that has arrived in full, and lose no answer.
   bool IsIdle() const {
-    bool idle = !connection_.closed();
+    bool idle = !connection_.closed() && connection_.backlog() == 0;
     Visit([&](const Exchange& each) {
-      idle = idle && (each.closed() || !(each.input_ended() || each.kept_open()));
+      idle = idle && !each.input_ended() && (each.closed() || !each.kept_open());
     });
     return idle;
   }
@@ -134,7 +137,9 @@ class HttpServer::Client final : public Connection::Handler {
     });
     const size_t throughout = std::min(waiting, std::exchange(waiting_at_sweep_, waiting));
     const uint64_t moved = connection_.TakeTraffic();
-    stalled_ = !postponed_ && moved < throughout / kSweepsToMove ? throughout : 0;
+    const bool slow = !postponed_ && moved < std::min(throughout / kSweepsToMove, kFairTraffic);
+    slow_sweeps_ = slow ? slow_sweeps_ + 1 : 0;
+    stalled_ = slow_sweeps_ >= kSweepsToStall ? throughout : 0;
   }
 
   void Visit(HttpSession::Visitor visit) const {
@@ -149,6 +154,7 @@ class HttpServer::Client final : public Connection::Handler {
   std::unique_ptr<HttpSession> session_;
   bool postponed_ = false;
   size_t waiting_at_sweep_ = 0;
+  int slow_sweeps_ = 0;
   size_t stalled_ = 0;
   Lifetime lifetime_;
 };

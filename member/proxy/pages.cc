@@ -1,6 +1,7 @@
 #include "member/proxy/pages.h"
 
 #include "member/api/kv.pb.h"
+#include "member/metrics/process.h"
 #include "member/proxy/identity.h"
 #include "member/service/respond.h"
 
@@ -17,8 +18,7 @@ void ReportHealth(net::Exchange& exchange, std::string_view fault) {
 
 }  // namespace
 
-Pages::Pages(Executor& executor, Members& members,
-             std::function<void(service::MetricsPage&)> report)
+Pages::Pages(Executor& executor, Members& members, std::function<void(metrics::Page&)> report)
     : executor_(executor),
       members_(members),
       report_(std::move(report)),
@@ -53,10 +53,10 @@ void Pages::ServeClusterHealth(const std::shared_ptr<net::Exchange>& exchange) {
 }
 
 void Pages::ServeMetrics(net::Exchange& exchange) const {
-  service::MetricsPage page;
+  metrics::Page page;
   report_(page);
-  service::ReportProcess(page);
-  service::Respond(exchange, 200, service::MetricsPage::kContentType, page.Text());
+  metrics::ReportProcess(page);
+  service::Respond(exchange, 200, metrics::Page::kContentType, page.Text());
 }
 
 }  // namespace quorate::proxy

@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "member/metrics/page.h"
 #include "member/net/exchange.h"
 #include "member/proxy/members.h"
-#include "member/service/metrics_page.h"
 #include "member/service/probes.h"
 
 namespace quorate::proxy {
@@ -13,7 +13,7 @@ namespace quorate::proxy {
 class Pages {
  public:
   // `report` adds the proxy's own metrics to those of the process.
-  Pages(Executor& executor, Members& members, std::function<void(service::MetricsPage&)> report);
+  Pages(Executor& executor, Members& members, std::function<void(metrics::Page&)> report);
 
   void Serve(const std::shared_ptr<net::Exchange>& exchange);
 
@@ -23,7 +23,7 @@ class Pages {
 
   Executor& executor_;
   Members& members_;
-  const std::function<void(service::MetricsPage&)> report_;
+  const std::function<void(metrics::Page&)> report_;
   // For the pages that say nothing of a member.
   const service::Probes probes_;
 };

@@ -53,7 +53,7 @@ class Process {
         keep_alives_(loop_, members_),
         directory_(loop_, clock_, members_, credential_, keys_, options.directory),
         parts_{members_, keys_, hub_, keep_alives_, directory_, *buffers_, options.ordered_reads},
-        pages_(loop_, members_, [this](service::MetricsPage& page) { Report(page); }),
+        pages_(loop_, members_, [this](metrics::Page& page) { Report(page); }),
         front_end_(loop_, router_,
                    {.has_leader = [this] { return members_.has_leader(); },
                     // Only the cluster can tell what a token is worth.
@@ -101,7 +101,7 @@ class Process {
     loop_.After(kDrainPoll, [this, polls_left] { EndWhenDrained(polls_left - 1); });
   }
 
-  void Report(service::MetricsPage& page) {
+  void Report(metrics::Page& page) {
     const Hub::Counts counts = hub_.Count();
     page.Gauge("quorate_proxy_watch_streams", "Clients' Watch streams.", counts.sessions);
     page.Gauge("quorate_proxy_watchers", "Clients' watchers.", counts.watchers);

@@ -43,6 +43,12 @@ Core::Core(const Settings& settings, const api::HardState& state, Log log, Rando
     election_deadline_ += Between(settings_.heartbeat_interval, settings_.election_timeout);
 }
 
+void Core::Excuse(Duration duration) {
+  excused_until_ = std::max(excused_until_, time_.now + duration + settings_.election_timeout);
+  // Followers that were busy with the same entry must not all campaign at once.
+  election_deadline_ = excused_until_ + Between({}, settings_.election_timeout);
+}
+
 void Core::Tick() {
   if (leadership_) {
     leadership_->Tick();

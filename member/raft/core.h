@@ -38,9 +38,7 @@ class Core {
   void Tick();
   // This member has just been busy for `duration` with entries that the others must apply too.
   // They get as long again, and an election timeout, before their silence counts.
-  void Excuse(Duration duration) {
-    excused_until_ = time_.now + duration + settings_.election_timeout;
-  }
+  void Excuse(Duration duration);
 
   // The sender need not be in this member's configuration, which may be stale.
   void Receive(MemberId from, api::RaftMessage&& message);

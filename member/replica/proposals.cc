@@ -56,20 +56,32 @@ void Proposals::Flush() {
   if (leadership == nullptr) return Forward();
   if (!leadership->accepts_proposals() || context_.core.log().bytes() >= kMaxLogBytes) return;
   if (pace_.exhausted()) return;
+  // While writes are slowed, whichever queue always went first could starve the other.
+  const bool own_first = pace_.slowing() && context_.environment.random.Next() % 2 == 0;
+  if (own_first) AppendOwn(*leadership);
+  AppendForwarded(*leadership);
+  if (!own_first) AppendOwn(*leadership);
+}
+
+void Proposals::AppendForwarded(raft::Leadership& leadership) {
   for (Forwarded& forwarded : TakeInbox()) {
+    if (context_.now >= forwarded.deadline) continue;
     if (pace_.Admit(forwarded.command.size())) {
-      leadership->Propose(std::move(forwarded.command));
-    } else if (context_.now < forwarded.deadline) {
+      leadership.Propose(std::move(forwarded.command));
+    } else {
       inbox_bytes_ += forwarded.command.size();
       inbox_.push_back(std::move(forwarded));
     }
   }
+}
+
+void Proposals::AppendOwn(raft::Leadership& leadership) {
   std::erase_if(unsent_, [&](uint64_t number) {
     const auto request = pending_.find(number);
     if (request == pending_.end()) return true;
     if (!pace_.Admit(request->second.command.size())) return false;
     request->second.term = context_.core.term();
-    leadership->Propose(request->second.command);
+    leadership.Propose(request->second.command);
     return true;
   });
 }

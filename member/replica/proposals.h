@@ -54,6 +54,8 @@ class Proposals {
   using Requests = absl::btree_map<uint64_t, Pending>;
 
   void Finish(Requests::iterator request, absl::StatusOr<api::Result> result);
+  void AppendOwn(raft::Leadership& leadership);
+  void AppendForwarded(raft::Leadership& leadership);
   void Forward();
   std::vector<Forwarded> TakeInbox();
 

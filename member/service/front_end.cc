@@ -59,7 +59,7 @@ void RefuseForLoad(net::Exchange& exchange) {
 
 }  // namespace
 
-void ReportBuffers(const Budget& buffers, MetricsPage& page) {
+void ReportBuffers(const Budget& buffers, metrics::Page& page) {
   page.Gauge("quorate_buffer_bytes", "Memory for clients' requests and answers.", buffers.used());
   page.Gauge("quorate_buffer_limit_bytes", "The value of --max-buffer-bytes.", buffers.limit());
 }

@@ -74,6 +74,6 @@ class FrontEnd {
 // A budget for a server of nothing but probes and metrics.
 inline std::shared_ptr<Budget> ProbeBuffers() { return std::make_shared<Budget>(32 << 20); }
 
-void ReportBuffers(const Budget& buffers, MetricsPage& page);
+void ReportBuffers(const Budget& buffers, metrics::Page& page);
 
 }  // namespace quorate::service

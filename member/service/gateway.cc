@@ -89,9 +89,10 @@ absl::Status PrintJson(const Proto& type, const std::string& encoded, std::strin
   return PrintJson(*message, body);
 }
 
-// For a message of `size` bytes, and its text while that grows.
+// For a message that waits to be printed. Only one text grows at a time, and counts once it is
+// whole.
 Charge ChargeForJson(const net::Exchange& exchange, size_t size) {
-  return Charge(exchange.remote().budget, 3 * size);
+  return Charge(exchange.remote().budget, size);
 }
 
 // Older etcd sent the fields after `message` too, and some clients, such as Patroni, read only

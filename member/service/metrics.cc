@@ -23,7 +23,7 @@ prometheus::ClientMetric::Histogram Cumulative(const replica::DurationHistogram&
   return histogram;
 }
 
-void ReportConsensus(const replica::Replica& replica, MetricsPage& page) {
+void ReportConsensus(const replica::Replica& replica, metrics::Page& page) {
   const replica::Stats& stats = replica.stats();
   page.Counter("etcd_server_leader_changes_seen_total",
                "Leaders that this member has seen take over.", stats.leader_changes);
@@ -46,7 +46,7 @@ void ReportConsensus(const replica::Replica& replica, MetricsPage& page) {
                stats.late_heartbeats);
 }
 
-void ReportStorage(const replica::Replica& replica, MetricsPage& page) {
+void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
   const replica::Stats& stats = replica.stats();
   const store::History& history = replica.store().history();
   page.Gauge("etcd_server_quota_backend_bytes", "The quota. Negative if there is none.",
@@ -70,7 +70,7 @@ void ReportStorage(const replica::Replica& replica, MetricsPage& page) {
                  "The time to commit a batch to the state.", Cumulative(stats.state_commits));
 }
 
-void ReportRoom(const replica::Replica& replica, MetricsPage& page) {
+void ReportRoom(const replica::Replica& replica, metrics::Page& page) {
   for (const auto type : {etcdserverpb::NOSPACE, etcdserverpb::CORRUPT}) {
     page.Gauge("quorate_alarm", "Whether the cluster has raised the alarm.",
                replica.store().alarms().Has(type), {{"type", etcdserverpb::AlarmType_Name(type)}});
@@ -86,7 +86,7 @@ void ReportRoom(const replica::Replica& replica, MetricsPage& page) {
 
 }  // namespace
 
-void ReportMember(const replica::Host& host, MetricsPage& page) {
+void ReportMember(const replica::Host& host, metrics::Page& page) {
   const std::string_view cluster_version =
       kEtcdClusterVersion.substr(0, kEtcdClusterVersion.rfind('.'));
   page.Gauge("quorate_version", "Quorate's own version.", 1, {{"version", std::string(Version())}});

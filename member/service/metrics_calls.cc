@@ -46,12 +46,13 @@ class MeteredCall final : public Call {
   CallMeter meter_;
 };
 
-void ReportMethod(const std::string& path, const MethodCounts& counts, MetricsPage& page) {
+void ReportMethod(const std::string& path, const MethodCounts& counts, metrics::Page& page) {
   const size_t slash = path.rfind('/');
   const char* stream_type = counts.kind == Kind::kBidiStream ? "bidi_stream" : "server_stream";
-  const MetricsPage::Labels labels = {{"grpc_method", path.substr(slash + 1)},
-                                      {"grpc_service", path.substr(1, slash - 1)},
-                                      {"grpc_type", IsStream(counts.kind) ? stream_type : "unary"}};
+  const metrics::Page::Labels labels = {
+      {"grpc_method", path.substr(slash + 1)},
+      {"grpc_service", path.substr(1, slash - 1)},
+      {"grpc_type", IsStream(counts.kind) ? stream_type : "unary"}};
   page.Counter("grpc_server_started_total", "Calls that have begun.", counts.started, labels);
   page.Counter("grpc_server_msg_received_total", "Requests that calls have taken.",
                counts.messages_received, labels);
@@ -60,7 +61,7 @@ void ReportMethod(const std::string& path, const MethodCounts& counts, MetricsPa
   for (size_t code = 0; code < counts.handled.size(); ++code) {
     // Every code of every method would make the page several times as slow to write.
     if (code > 0 && counts.handled[code] == 0) continue;
-    MetricsPage::Labels with_code = labels;
+    metrics::Page::Labels with_code = labels;
     with_code.insert(with_code.begin(), {"grpc_code", kCodeNames[code]});
     page.Counter("grpc_server_handled_total", "Calls that have ended.", counts.handled[code],
                  std::move(with_code));
@@ -138,7 +139,7 @@ CallMetrics::Requests& CallMetrics::RequestsOf(std::string_view api_version) {
   return by_version_[std::string(by_version_.size() < kMaxVersions ? api_version : kUnknown)];
 }
 
-void CallMetrics::Report(MetricsPage& page) const {
+void CallMetrics::Report(metrics::Page& page) const {
   uint64_t received = 0;
   uint64_t sent = 0;
   for (const auto& [path, counts] : by_path_) {

@@ -12,7 +12,7 @@
 #include <string_view>
 
 #include "member/base/clock.h"
-#include "member/service/metrics_page.h"
+#include "member/metrics/page.h"
 #include "member/service/router.h"
 
 namespace quorate::service {
@@ -61,7 +61,7 @@ class CallMetrics {
   // `api_version` is what the client says of itself.
   CallMeter Begin(const Router::Method& method, std::string_view api_version);
 
-  void Report(MetricsPage& page) const;
+  void Report(metrics::Page& page) const;
 
  private:
   struct Requests {

@@ -5,6 +5,7 @@
 
 #include "member/base/errors.h"
 #include "member/base/version.h"
+#include "member/metrics/process.h"
 #include "member/replica/replica.h"
 #include "member/service/metrics.h"
 #include "member/service/respond.h"
@@ -87,13 +88,13 @@ void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) const {
 }
 
 void Probes::ServeMetrics(net::Exchange& exchange) const {
-  MetricsPage page;
+  metrics::Page page;
   if (host_ != nullptr) ReportMember(*host_, page);
   page.Counter("etcd_server_health_success", "Checks of /health that passed.", healthy_answers_);
   page.Counter("etcd_server_health_failures", "Checks of /health that failed.", unhealthy_answers_);
   if (report_more_) report_more_(page);
-  ReportProcess(page);
-  Respond(exchange, 200, MetricsPage::kContentType, page.Text());
+  metrics::ReportProcess(page);
+  Respond(exchange, 200, metrics::Page::kContentType, page.Text());
 }
 
 void Probes::ReportHealth(net::Exchange& exchange, const std::string& fault) const {

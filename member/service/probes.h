@@ -6,9 +6,9 @@
 
 #include "member/api/maintenance.pb.h"
 #include "member/base/executor.h"
+#include "member/metrics/page.h"
 #include "member/net/exchange.h"
 #include "member/replica/host.h"
-#include "member/service/metrics_page.h"
 
 namespace quorate::service {
 
@@ -26,7 +26,9 @@ class Probes {
   void Serve(const std::shared_ptr<net::Exchange>& exchange) const;
 
   // Has `report` add to each page of /metrics, beside what the host and the process show.
-  void ExtendMetrics(std::function<void(MetricsPage&)> report) { report_more_ = std::move(report); }
+  void ExtendMetrics(std::function<void(metrics::Page&)> report) {
+    report_more_ = std::move(report);
+  }
 
  private:
   void ServeMetrics(net::Exchange& exchange) const;
@@ -45,7 +47,7 @@ class Probes {
   Executor& executor_;
   replica::Host* host_;
   const Duration patience_;
-  std::function<void(MetricsPage&)> report_more_;
+  std::function<void(metrics::Page&)> report_more_;
   mutable uint64_t healthy_answers_ = 0;
   mutable uint64_t unhealthy_answers_ = 0;
 };

@@ -58,6 +58,8 @@ class InnerWatch final : private watch::Outlet {
  private:
   void Send(std::initializer_list<std::string_view> parts) override;
   bool congested() const override { return stream_.congested(); }
+  // Its call counts, and would answer a refusal by watching again.
+  bool limited() const override { return false; }
 
   const Stream& stream_;
   Listener listener_;

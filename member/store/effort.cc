@@ -88,8 +88,8 @@ class Meter {
   void Walk(KeyRange range, bool reads, int64_t limit = kAllKeys, Revision revision = 0) {
     if (!Within()) return;
     history_.index().Visit(range, [&](const KeyEntry& entry) {
-      ++effort_.keys;
       const Change* put = entry.PutAt(revision > 0 ? revision : history_.revision());
+      if (put != nullptr || ++deleted_ % Effort::kDeletedPerKey == 0) ++effort_.keys;
       if (put != nullptr && limit-- == 0) return false;
       if (put != nullptr && reads) {
         ++effort_.values;
@@ -102,6 +102,7 @@ class Meter {
   const History& history_;
   const bool read_only_;
   Effort effort_;
+  uint64_t deleted_ = 0;
 };
 
 }  // namespace

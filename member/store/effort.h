@@ -16,7 +16,10 @@ struct Effort {
   static constexpr uint64_t kMaxValues = 50'000;
   static constexpr uint64_t kMaxValueBytes = 64 << 20;
 
-  // The keys that it goes through, with those that are deleted and not yet compacted.
+  // A lock leaves a deleted key for each use until the next compaction. Passing one is quick.
+  static constexpr uint64_t kDeletedPerKey = 32;
+
+  // The keys that it goes through. Those that are deleted count for less.
   uint64_t keys = 0;
   // The values that it reads on the loop.
   uint64_t values = 0;

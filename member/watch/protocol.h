@@ -36,6 +36,8 @@ class Outlet {
   virtual void Send(std::initializer_list<std::string_view> parts) = 0;
   // While this is true it is sent no events. Call the session's OnWritable when it ends.
   virtual bool congested() const = 0;
+  // False if the number of its watchers is bounded elsewhere.
+  virtual bool limited() const { return true; }
 };
 
 // An error as Go prints it, which is the form that etcd's clients compare a `cancel_reason` with.

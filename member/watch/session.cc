@@ -81,7 +81,7 @@ std::string Session::Admit(Watcher& watcher) {
   if (watcher.range().empty()) return kEmptyRange;
   std::string excess =
       ExcessOfWatchers(weight_ + watcher.weight(), hub_.weight_ + watcher.weight());
-  if (!excess.empty()) return excess;
+  if (!excess.empty() && outlet_.limited()) return excess;
   if (watcher.id != 0) return watchers_.contains(watcher.id) ? kDuplicateId : "";
   while (watchers_.contains(next_id_)) ++next_id_;
   watcher.id = next_id_++;

@@ -191,9 +191,10 @@ TEST_F(CoreTest, AFollowerThatWasBusyGivesItsLeaderAsLong) {
   Receive(2, "term: 2 append { previous { index: 1 term: 1 } }");
   core_.SetTime({now_ += seconds(5)});
   core_.Excuse(seconds(5));
+  core_.Excuse(seconds(1));
   Pass(seconds(5));
   EXPECT_EQ(core_.leader(), MemberId{2});
-  Pass(seconds(1));
+  Pass(seconds(2));
   EXPECT_EQ(core_.role(), Core::Role::kPreCandidate);
 }
 

@@ -1,4 +1,5 @@
 #include "member/base/errors.h"
+#include "member/store/effort.h"
 #include "member/store/validate.h"
 #include "tests/member/store/store_fixture.h"
 
@@ -163,6 +164,15 @@ TEST_F(KvTest, CompactionFreesAllButTheLiveKeys) {
   ASSERT_OK(engine_->Flush());
   EXPECT_EQ(durable_.size(), 2) << "the live key, and the store's progress";
   EXPECT_EQ(store_->history().index().Find("100"), nullptr);
+}
+
+TEST_F(KvTest, TheDeletedKeysOfALockAddLittleToItsEffort) {
+  for (int step = 0; step < 320; ++step) Put(fmt::format("lock/{}", step), "");
+  const auto lock = FromText<etcdserverpb::TxnRequest>(
+      "success { request_range { key: 'lock/' range_end: 'lock0' } }");
+  EXPECT_EQ(MeasureReadOnly(store_->history(), lock)->keys, 320);
+  ASSERT_OK(Apply("delete_range { key: 'lock/' range_end: 'lock0' }"));
+  EXPECT_EQ(MeasureReadOnly(store_->history(), lock)->keys, 10);
 }
 
 TEST_F(KvTest, WhatIsCompactedTakesNoQuotaAfterARestartInTheMiddleOfTheSweep) {

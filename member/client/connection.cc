@@ -1,5 +1,6 @@
 #include "member/client/connection.h"
 
+#include <optional>
 #include <thread>
 
 #include "member/client/trust.h"
@@ -39,13 +40,16 @@ struct Connection::Link {
 
   Dispatcher::State& dispatcher;
   const Endpoint endpoint;
-  const Credentials credentials;
+  std::optional<Credentials> credentials;  // Until they are loaded.
   std::shared_ptr<const Trust> trust;
   std::shared_ptr<net::GrpcChannel> channel;
 };
 
 absl::Status Connection::Link::Dial() {
-  QUORATE_ASSIGN_OR_RETURN(trust, dispatcher.trusts.For(credentials));
+  if (trust == nullptr) {
+    QUORATE_ASSIGN_OR_RETURN(trust, dispatcher.trusts.For(*credentials));
+    credentials.reset();
+  }
   QUORATE_ASSIGN_OR_RETURN(const net::Address address,
                            net::Address::Parse(endpoint.address, endpoint.port));
   QUORATE_ASSIGN_OR_RETURN(net::Socket socket, net::Socket::Dial(address));

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "member/client/methods.h"
@@ -15,6 +16,8 @@ using admin::v1::InspectResponse;
 struct Survey::Shared {
   std::mutex mutex;
   std::condition_variable answered;
+  int awaited =
+      0;  // The calls that the round still waits for: those to members that are not silent.
   std::function<void()> on_return;
 };
 
@@ -60,12 +63,14 @@ Survey::Answers Survey::Inspect(const std::map<std::string, Endpoint>& members,
       answers[name] = line->last;
     } else {
       awaited.push_back(name);
+      ++shared_->awaited;
     }
   }
+  shared_->answered.wait(lock, [&] { return shared_->awaited == 0; });
   for (const std::string& name : awaited) {
-    const Line& line = *lines_[name];
-    shared_->answered.wait(lock, [&] { return !line.asking; });
-    answers[name] = line.last;
+    absl::StatusOr<InspectResponse>& last = lines_[name]->last;
+    // An answer is never given twice, and an error may be.
+    answers[name] = last.ok() ? std::exchange(last, InspectResponse()) : last;
   }
   return answers;
 }
@@ -83,10 +88,11 @@ void Survey::Ask(const std::shared_ptr<Line>& line) {
                           [shared = shared_, line](absl::StatusOr<InspectResponse> answer) {
                             const std::lock_guard lock(shared->mutex);
                             const bool returned = line->silent && answer.ok();
+                            const bool was_last = !line->silent && --shared->awaited == 0;
                             line->asking = false;
                             line->silent = !answer.ok();
                             line->last = std::move(answer);
-                            shared->answered.notify_all();
+                            if (was_last) shared->answered.notify_all();
                             if (returned && shared->on_return) shared->on_return();
                           });
 }

@@ -5,6 +5,7 @@
 #include "member/base/check.h"
 #include "member/net/grpc.h"
 #include "member/net/http2.h"
+#include "member/net/sparing_allocator.h"
 
 namespace quorate::net {
 namespace {
@@ -158,7 +159,8 @@ struct GrpcChannel::Callbacks {
     // An error's text may end in a space, for which nghttp2's checks of HTTP would reset the call.
     nghttp2_option_set_no_http_messaging(options, 1);
     nghttp2_session* session = nullptr;
-    const int error = nghttp2_session_client_new2(&session, all, &channel, options);
+    const int error =
+        nghttp2_session_client_new3(&session, all, &channel, options, SparingAllocator());
     QUORATE_CHECK(error == 0, "cannot start HTTP/2: {}", nghttp2_strerror(error));
     nghttp2_option_del(options);
     nghttp2_session_callbacks_del(all);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+
+namespace quorate::net {
+
+// malloc, but the pages of a new buffer take no memory until they are written to. nghttp2 gives
+// each session 16 KiB for outgoing frames, and small calls use only the first few bytes.
+nghttp2_mem* SparingAllocator();
+
+}  // namespace quorate::net

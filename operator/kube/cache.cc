@@ -1,13 +1,10 @@
 #include "operator/kube/cache.h"
 
-#include <zstd.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <utility>
 
-#include "member/base/check.h"
 #include "member/base/log.h"
 
 namespace quorate::kube {
@@ -23,56 +20,12 @@ Pointer Lookup(const std::map<Key, Pointer>& objects, const Key& key) {
   return found == objects.end() ? nullptr : found->second;
 }
 
-std::vector<uint8_t> Pack(const Json& object) {
-  const std::vector<uint8_t> plain = Json::to_cbor(object);
-  std::vector<uint8_t> packed(ZSTD_compressBound(plain.size()));
-  const size_t size = ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), 1);
-  QUORATE_CHECK(ZSTD_isError(size) == 0, "cannot pack an object: {}", ZSTD_getErrorName(size));
-  packed.resize(size);
-  packed.shrink_to_fit();
-  return packed;
-}
-
-Json Unpack(const std::vector<uint8_t>& packed) {
-  std::vector<uint8_t> plain(ZSTD_getFrameContentSize(packed.data(), packed.size()));
-  const size_t size = ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size());
-  QUORATE_CHECK(size == plain.size(), "cannot unpack an object: {}", ZSTD_getErrorName(size));
-  return Json::from_cbor(plain);
-}
-
 bool SameButForVersion(Json before, const Json& after) {
   before["metadata"]["resourceVersion"] = VersionOf(after);
   return before == after;
 }
 
 }  // namespace
-
-class Cache::Entry {
- public:
-  Entry(Json object, const CacheOptions& options)
-      : key(KeyOf(object)),
-        uid(UidOf(object)),
-        group(options.group_of ? options.group_of(object) : "") {
-    if (options.packed) {
-      packed_ = Pack(object);
-    } else {
-      whole_ = std::make_shared<const Json>(std::move(object));
-    }
-  }
-
-  static Object Read(const Held& entry) {
-    if (!entry) return nullptr;
-    return entry->whole_ ? entry->whole_ : std::make_shared<const Json>(Unpack(entry->packed_));
-  }
-
-  const Key key;
-  const std::string uid;
-  const std::string group;
-
- private:
-  Object whole_;
-  std::vector<uint8_t> packed_;
-};
 
 Cache::Cache(const Client& client, const Kind& kind, CacheOptions options)
     : client_(client),
@@ -90,38 +43,32 @@ bool Cache::Synced() const {
   return synced_;
 }
 
-Object Cache::Find(const Key& key) const {
-  std::unique_lock lock(mutex_);
-  const Held entry = Lookup(objects_, key);
-  lock.unlock();
-  return Entry::Read(entry);
+Held Cache::FindHeld(const Key& key) const {
+  const std::lock_guard lock(mutex_);
+  return Lookup(objects_, key);
 }
 
 std::vector<Object> Cache::All() const {
   std::vector<Object> all;
-  ForEach([&](const Object& object) { all.push_back(object); });
+  for (const Held& entry : AllHeld()) all.push_back(entry->Read());
   return all;
 }
 
-std::vector<Object> Cache::InGroup(const std::string& ns, const std::string& group) const {
+std::vector<Held> Cache::AllHeld() const {
+  const std::lock_guard lock(mutex_);
   std::vector<Held> entries;
-  std::unique_lock lock(mutex_);
+  entries.reserve(objects_.size());
+  for (const auto& [key, entry] : objects_) entries.push_back(entry);
+  return entries;
+}
+
+std::vector<Held> Cache::InGroup(const std::string& ns, const std::string& group) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Held> entries;
   if (const auto names = groups_.find({ns, group}); names != groups_.end()) {
     for (const std::string& name : names->second) entries.push_back(objects_.at({ns, name}));
   }
-  lock.unlock();
-  std::vector<Object> found(entries.size());
-  std::ranges::transform(entries, found.begin(), Entry::Read);
-  return found;
-}
-
-void Cache::ForEach(const std::function<void(const Object&)>& visit) const {
-  std::vector<Held> entries;
-  std::unique_lock lock(mutex_);
-  entries.reserve(objects_.size());
-  for (const auto& [key, entry] : objects_) entries.push_back(entry);
-  lock.unlock();
-  for (const Held& entry : entries) visit(Entry::Read(entry));
+  return entries;
 }
 
 std::map<Key, std::string> Cache::Uids() const {
@@ -191,10 +138,11 @@ absl::Status Cache::Follow(const Client& client) {
   });
 }
 
-Cache::Held Cache::Hold(Json object) const {
+Held Cache::Hold(Json object) const {
   if (Json& metadata = object["metadata"]; metadata.is_object()) metadata.erase("managedFields");
   if (options_.trim) options_.trim(object);
-  return std::make_shared<const Entry>(std::move(object), options_);
+  std::string group = options_.group_of ? options_.group_of(object) : "";
+  return std::make_shared<const Stored>(std::move(object), options_.packed, std::move(group));
 }
 
 void Cache::Store(const Key& key, const Held& after) {
@@ -215,8 +163,8 @@ void Cache::Store(const Key& key, const Held& after) {
 
 void Cache::Announce(const Held& before, const Held& after) const {
   if (!options_.on_change || (!before && !after)) return;
-  const Object was = Entry::Read(before);
-  const Object is = Entry::Read(after);
+  const Object was = Read(before);
+  const Object is = Read(after);
   if (was && is && SameButForVersion(*was, *is)) return;
   options_.on_change(was, is);
 }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "operator/kube/client.h"
+#include "operator/kube/stored.h"
 
 namespace quorate::kube {
 
@@ -26,7 +27,7 @@ struct CacheOptions {
   std::function<void(const Object& before, const Object& after)> on_change;
   // Names the group of an object, for InGroup.
   std::function<std::string(const Json&)> group_of;
-  // Keeps objects in a third of the memory. Each read then makes a copy.
+  // See Stored.
   bool packed = false;
 };
 
@@ -50,19 +51,16 @@ class Cache {
   int64_t errors() const { return errors_; }
 
   // Null if there is none.
-  Object Find(const Key& key) const;
+  Object Find(const Key& key) const { return Read(FindHeld(key)); }
+  Held FindHeld(const Key& key) const;
 
   // These are in order of namespace, then name.
   std::vector<Object> All() const;
-  std::vector<Object> InGroup(const std::string& ns, const std::string& group) const;
-  // Unlike All, it never holds copies of all packed objects at once.
-  void ForEach(const std::function<void(const Object&)>& visit) const;
+  std::vector<Held> AllHeld() const;
+  std::vector<Held> InGroup(const std::string& ns, const std::string& group) const;
   std::map<Key, std::string> Uids() const;
 
  private:
-  class Entry;
-  using Held = std::shared_ptr<const Entry>;
-
   void Run(const std::stop_token& stop);
   absl::Status Relist(const Client& client);
   absl::Status Follow(const Client& client);

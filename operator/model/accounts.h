@@ -41,18 +41,24 @@ struct DeclaredUser {
   std::string secret;
   std::map<std::string, std::string> labels;
   std::map<std::string, std::string> annotations;
+
+  bool operator==(const DeclaredUser&) const = default;
 };
 
 struct HeldUser {
   std::set<std::string> roles;
   bool passwordless = false;  // It was made so, and can never be given a password.
   bool has_password_of_secret = false;
+
+  bool operator==(const HeldUser&) const = default;
 };
 
 struct Accounts {
   bool auth = false;
   std::map<std::string, HeldUser> users;
   std::map<std::string, Permissions> roles;
+
+  bool operator==(const Accounts&) const = default;
 };
 
 // One call to etcd's Auth service. A password is the one in the user's Secret.

@@ -70,6 +70,8 @@ struct Object {
   std::string uid;
   bool current = true;  // It holds what it should.
   bool terminating = false;
+
+  bool operator==(const Object&) const = default;
 };
 
 struct Budget {

@@ -30,6 +30,8 @@ struct Rotation {
   // If only its age calls for a replacement: the end of the old one. Clients get all that time.
   std::optional<Time> unhurried_until;
   std::string request;  // The UID of the last RotateCA that has been acted on.
+
+  bool operator==(const Rotation&) const = default;
 };
 
 // One write to the Secret that holds an anchor.
@@ -56,18 +58,24 @@ struct MemberFiles {
   std::set<std::string> digests;  // As Report::tls_files has them.
   std::string stamp;              // Of them all.
   std::string pod_stamp;          // The one that its pod is annotated with.
+
+  bool operator==(const MemberFiles&) const = default;
 };
 
 struct UserSecret {
   std::string uid;
   std::string user;
   bool current = false;
+
+  bool operator==(const UserSecret&) const = default;
 };
 
 // Something that only a person can mend.
 struct Problem {
   std::string reason;
   std::string message;
+
+  bool operator==(const Problem&) const = default;
 };
 
 // The reason of a problem with a Secret that the owner gives.
@@ -87,6 +95,8 @@ struct Security {
 
   std::optional<Accounts> accounts;  // From the leader, just now.
   std::string accounts_error;        // Why the leader gave none.
+
+  bool operator==(const Security&) const = default;
 };
 
 std::string Phrase(const Rotate& step);

@@ -17,6 +17,8 @@ enum class Spread { kPreferred, kRequired };
 struct SecretKey {
   std::string name;
   std::string key;
+
+  bool operator==(const SecretKey&) const = default;
 };
 
 // spec.config: the members' own settings.

@@ -37,9 +37,8 @@ const std::string& NameOfLeader(const model::Observed& observed) {
 
 admin::v1::SurvivorSource ReachSurvivor(const View& view, const model::Seat& survivor) {
   const model::Addresses addresses(view.observed.cluster, *view.observed.state);
-  const kube::Object pod = view.snapshot.Find(kube::kPod, survivor.name);
   admin::v1::SurvivorSource source;
-  source.set_address(TextAt(*pod, "/status/podIP"));
+  source.set_address(view.pod_addresses.at(survivor.name));
   source.set_port(model::kAdminPort);
   source.set_name(addresses.MemberHost(survivor.name));
   source.set_incarnation(Raw(survivor.incarnation));
@@ -66,6 +65,7 @@ Archivist::Archivist(Members& members, Store& store, const Clock& clock)
     : members_(members), store_(store), clock_(clock), probe_(std::make_shared<Probe>()) {}
 
 void Archivist::Recall(model::Observed& observed) const {
+  observed.archives.clear();
   for (const auto& [location, listing] : listings_) {
     if (clock_.Now() - listing.at < kListingLifetime)
       observed.archives[location] = listing.clusters;

@@ -14,7 +14,7 @@ class Archivist {
  public:
   Archivist(Members& members, Store& store, const Clock& clock);
 
-  // Adds the answers that are still fresh.
+  // Fills in the answers that are still fresh.
   void Recall(model::Observed& observed) const;
 
   absl::Status List(const model::ListArchive& step);

@@ -64,6 +64,7 @@ Caches::Caches(const kube::Client& client, Listeners listeners, const std::strin
       const std::lock_guard lock(zones_mutex_);
       zones_.reset();
     }
+    ++node_changes_;
     listeners_.nodes_changed();
   };
 

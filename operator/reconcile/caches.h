@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -48,9 +49,13 @@ class Caches {
 
   // How many zones the nodes are in.
   int CountZones() const;
+  // How often a node has changed. It is counted after the cache shows it, and before listeners
+  // hear.
+  int64_t node_changes() const { return node_changes_; }
 
  private:
   const Listeners listeners_;
+  std::atomic<int64_t> node_changes_ = 0;
   mutable std::mutex zones_mutex_;
   mutable std::optional<int> zones_;  // Empty after a node has changed.
   std::map<std::string_view, kube::Cache> caches_;

@@ -82,38 +82,36 @@ std::optional<Expiry> ExpiryOf(const Json& secret) {
   return earliest;
 }
 
-void ClusterMetrics::Report(metrics::Page& page) {
+void ClusterMetrics::ReportResources(metrics::Page& page) const {
   for (const auto& [plural, cache] : caches_.all()) {
     if (cache.kind().api_version != model::kApiVersion) continue;
     const kube::Kind& kind = cache.kind();
-    cache.ForEach([&](const kube::Object& resource) {
-      kind.plural == kCluster.plural ? ReportCluster(*resource, page)
-                                     : ReportDependant(kind, *resource, page);
-    });
+    for (const kube::Held& resource : cache.AllHeld()) {
+      kind.plural == kCluster.plural ? ReportCluster(*resource->Read(), page)
+                                     : ReportDependant(kind, *resource->Read(), page);
+    }
   }
-  ReportCertificates(page);
 }
 
 void ClusterMetrics::ReportCertificates(metrics::Page& page) {
   const auto known = std::exchange(expiries_, {});
   const std::map<kube::Key, std::string> clusters = caches_.Of(kCluster).Uids();
-  caches_.Of(kube::kSecret).ForEach([&](const kube::Object& secret) {
-    const kube::Key key = kube::KeyOf(*secret);
-    const kube::Key cluster{key.ns, Label(*secret, model::kClusterLabel)};
+  for (const kube::Held& secret : caches_.Of(kube::kSecret).AllHeld()) {
+    const kube::Key cluster{secret->key.ns, secret->group};
     // Secrets outlive their resource, and nothing renews those.
-    if (!clusters.contains(cluster)) return;
-    const std::string version = kube::UidOf(*secret) + "/" + kube::VersionOf(*secret);
+    if (!clusters.contains(cluster)) continue;
+    const std::string version = secret->uid + "/" + secret->version;
     const auto& expiry = expiries_[version] =
-        known.contains(version) ? known.at(version) : ExpiryOf(*secret);
-    if (!expiry) return;
-    const metrics::Page::Labels labels = SeriesOf(cluster, {{"secret", key.name}});
+        known.contains(version) ? known.at(version) : ExpiryOf(*secret->Read());
+    if (!expiry) continue;
+    const metrics::Page::Labels labels = SeriesOf(cluster, {{"secret", secret->key.name}});
     page.Gauge("quorate_certificate_expiry_timestamp_seconds",
                "When the first certificate in the Secret expires.",
                expiry->ends.time_since_epoch().count(), labels);
     page.Gauge("quorate_certificate_overdue_timestamp_seconds",
                "From when a certificate in the Secret is overdue for renewal.",
                expiry->overdue.time_since_epoch().count(), labels);
-  });
+  }
 }
 
 }  // namespace quorate::reconcile

@@ -30,11 +30,10 @@ class ClusterMetrics {
  public:
   explicit ClusterMetrics(const Caches& caches) : caches_(caches) {}
 
-  void Report(metrics::Page& page);
-
- private:
+  void ReportResources(metrics::Page& page) const;
   void ReportCertificates(metrics::Page& page);
 
+ private:
   const Caches& caches_;
   // By the Secret's UID and version, because reading certificates is slow.
   std::map<std::string, std::optional<Expiry>> expiries_;

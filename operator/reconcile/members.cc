@@ -3,7 +3,6 @@
 #include "member/base/log.h"
 #include "member/client/auth_methods.h"
 #include "member/client/methods.h"
-#include "operator/reconcile/fields.h"
 
 namespace quorate::reconcile {
 namespace {
@@ -19,7 +18,7 @@ std::string AddressOf(const View& view, const model::Member& member) {
   const model::Pod* pod = model::Find(view.observed.pods, member.name);
   if (pod == nullptr) pod = model::Find(view.observed.aside.pods, member.name);
   if (pod == nullptr || pod->finished || member.standing == model::Standing::kRemoved) return "";
-  return TextAt(*view.snapshot.Find(kube::kPod, member.name), "/status/podIP");
+  return view.pod_addresses.at(member.name);
 }
 
 // The name and URLs are those of the member's flags. If they differed, the member would correct
@@ -75,7 +74,7 @@ model::ByName<model::Report> Members::Inspect(const View& view) {
     if (address.empty()) continue;
     endpoints[member.name] = {address, model::kAdminPort, addresses.MemberHost(member.name)};
   }
-  RenewCredentials(*view.secrets);
+  if (view.secrets) RenewCredentials(*view.secrets);
   if (credentials_.authority.empty()) endpoints.clear();
 
   model::ByName<model::Report> reports;

@@ -22,7 +22,8 @@ class Members {
   // `on_return` is called from another thread when a silent member answers again.
   Members(client::Dispatcher& dispatcher, const Clock& clock, std::function<void()> on_return);
 
-  // The reports of those that answer. The view must have a state.
+  // The reports of those that answer. The view must have a state. One without secrets is served
+  // with the credentials of the last that had them.
   model::ByName<model::Report> Inspect(const View& view);
 
   // Tells the members where the others are, if that is news. A member forgets it when it restarts,

@@ -51,8 +51,14 @@ std::string MetricsServer::Metrics() {
     page.Counter("quorate_operator_watch_errors_total", "Lists and watches that failed.",
                  cache.errors(), {{"kind", std::string(cache.kind().name)}});
   }
-  if (vitals_.IsLeading()) clusters_.Report(page);
-  return page.Text();
+  // A page takes several times the memory of its text, so the large ones are made in turn.
+  std::string text = std::exchange(page, {}).Text();
+  if (!vitals_.IsLeading()) return text;
+  clusters_.ReportResources(page);
+  text += std::exchange(page, {}).Text();
+  clusters_.ReportCertificates(page);
+  text += page.Text();
+  return text;
 }
 
 }  // namespace quorate::reconcile

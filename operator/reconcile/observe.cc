@@ -49,20 +49,18 @@ Time CreationTime(const Json& object) {
 
 // A node's name need not be the value of its hostname label. If no node has the label, the node is
 // gone, and the value is the best name there is for it.
-std::string NodeWithLabel(const Caches& caches, const std::string& key, const std::string& value) {
-  const kube::Cache& nodes = caches.Of(kube::kNode);
-  if (const kube::Object node = nodes.Find({"", value}); node && Label(*node, key) == value) {
-    return value;
-  }
-  for (const kube::Object& node : nodes.All()) {
+std::string NodeWithLabel(Surroundings& around, const std::string& key, const std::string& value) {
+  const kube::Object namesake = around.Find(kube::kNode, value);
+  if (namesake && Label(*namesake, key) == value) return value;
+  for (const kube::Object& node : around.AllNodes()) {
     if (Label(*node, key) == value) return kube::KeyOf(*node).name;
   }
   return value;
 }
 
-void ReadClaimSize(const Json& json, const Caches& caches, Claim& claim) {
+void ReadClaimSize(const Json& json, Surroundings& around, Claim& claim) {
   claim.storage_class = TextAt(json, "/spec/storageClassName");
-  const kube::Object found = caches.Of(kube::kStorageClass).Find({"", claim.storage_class});
+  const kube::Object found = around.Find(kube::kStorageClass, claim.storage_class);
   claim.expandable = found && At(*found, "/allowVolumeExpansion") == true;
   // Before Kubernetes 1.31 the word was "Failed".
   const std::string growth = TextAt(json, "/status/allocatedResourceStatuses/storage");
@@ -84,7 +82,7 @@ std::optional<int64_t> VolumeBytesOf(const Json& pod) {
   return bytes;
 }
 
-Claim ReadClaim(const Json& json, const Spec& spec, const Caches& caches) {
+Claim ReadClaim(const Json& json, const Spec& spec, Surroundings& around) {
   const std::string volume_name = TextAt(json, "/spec/volumeName");
   Claim claim{.uid = kube::UidOf(json),
               .cluster_id = ClusterId{ParseHex(Label(json, kClusterIdLabel)).value_or(0)},
@@ -95,10 +93,10 @@ Claim ReadClaim(const Json& json, const Spec& spec, const Caches& caches) {
               .volume_gone = TextAt(json, "/status/phase") == "Lost",
               .retired = Label(json, kRetiredLabel) == "true"};
   if (!absl::SimpleAtoi(Label(json, kSlotLabel), &claim.slot)) claim.slot = 0;
-  ReadClaimSize(json, caches, claim);
-  const kube::Object volume = caches.Of(kube::kVolume).Find({"", volume_name});
+  ReadClaimSize(json, around, claim);
+  const kube::Object volume = around.Find(kube::kVolume, volume_name);
   if (const auto pin = volume ? NodePin(*volume) : std::nullopt) {
-    claim.local_node = NodeWithLabel(caches, pin->first, pin->second);
+    claim.local_node = NodeWithLabel(around, pin->first, pin->second);
   }
   return claim;
 }
@@ -119,10 +117,10 @@ void ObserveState(const Snapshot& snapshot, Observed& observed) {
   }
 }
 
-void ObserveMembers(const Snapshot& snapshot, const Caches& caches, Observed& observed) {
+void ObserveMembers(const Snapshot& snapshot, Surroundings& around, Observed& observed) {
   const Json pod_template = Json::parse(observed.cluster.spec.pod_template);
   const auto note_node = [&](const std::string& name) {
-    const kube::Object node = caches.Of(kube::kNode).Find({"", name});
+    const kube::Object node = around.Find(kube::kNode, name);
     if (node) observed.nodes[name] = ReadNode(*node, pod_template);
   };
   // Whoever copies a member's labels to a pod or claim of their own does not make it a member.
@@ -132,7 +130,7 @@ void ObserveMembers(const Snapshot& snapshot, const Caches& caches, Observed& ob
   }
   for (const auto& [name, claim] : snapshot.All(kube::kClaim)) {
     if (MemberNumber(observed.cluster, name) == 0) continue;
-    Claim& read = observed.claims[name] = ReadClaim(*claim, observed.cluster.spec, caches);
+    Claim& read = observed.claims[name] = ReadClaim(*claim, observed.cluster.spec, around);
     // A pod's node is better evidence than a label, which a storage driver may not have set yet.
     const Pod* pod = Find(observed.pods, name);
     if (!read.local_node.empty() && pod != nullptr && observed.nodes.contains(pod->node)) {
@@ -140,10 +138,10 @@ void ObserveMembers(const Snapshot& snapshot, const Caches& caches, Observed& ob
     }
     note_node(read.local_node);
   }
-  observed.zones = caches.CountZones();
-  // There may be thousands of nodes, and a steady cluster is observed every few seconds.
+  observed.zones = around.CountZones();
+  // There may be thousands of nodes, and a change to any is news to a cluster that reads them all.
   if (!observed.state || !plan::IsCrowded(observed)) return;
-  for (const kube::Object& node : caches.Of(kube::kNode).All()) {
+  for (const kube::Object& node : around.AllNodes()) {
     if (!IsOpenTo(*node, pod_template)) continue;
     observed.open_nodes[kube::KeyOf(*node).name] = Label(*node, kZoneLabel);
   }
@@ -212,12 +210,17 @@ std::optional<std::pair<std::string, std::string>> NodePin(const Json& volume) {
   return std::nullopt;
 }
 
-absl::StatusOr<View> Observe(Snapshot snapshot, const std::string& name, const Caches& caches) {
-  View view{.snapshot = std::move(snapshot)};
+absl::StatusOr<std::unique_ptr<View>> Observe(Snapshot snapshot, const std::string& name,
+                                              const Caches& caches) {
+  auto owned = std::make_unique<View>(std::move(snapshot), caches);
+  View& view = *owned;
   Observed& observed = view.observed;
   QUORATE_ASSIGN_OR_RETURN(observed.cluster, ReadCluster(*view.snapshot.Find(kCluster, name)));
   ObserveState(view.snapshot, observed);
-  ObserveMembers(view.snapshot, caches, observed);
+  ObserveMembers(view.snapshot, view.surroundings, observed);
+  for (const auto& [member, pod] : view.snapshot.All(kube::kPod)) {
+    view.pod_addresses[member] = TextAt(*pod, "/status/podIP");
+  }
   plan::SetAside(observed);
   ObserveRequests(view.snapshot, observed);
   if (observed.state) {
@@ -230,7 +233,7 @@ absl::StatusOr<View> Observe(Snapshot snapshot, const std::string& name, const C
     observed.secrets[secret] = {
         .uid = kube::UidOf(*object), .current = false, .terminating = IsTerminating(*object)};
   }
-  return view;
+  return owned;
 }
 
 }  // namespace quorate::reconcile

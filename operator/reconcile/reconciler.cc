@@ -37,7 +37,8 @@ Reconciler::Reconciler(const Environment& environment, kube::Key key, std::strin
     : environment_(environment),
       key_(std::move(key)),
       uid_(std::move(uid)),
-      store_(Guarded(environment, std::move(stop)), environment.caches, key_),
+      stop_(std::move(stop)),
+      store_(Guarded(environment, stop_), environment.caches, key_),
       members_(environment.dispatcher, environment.clock, std::move(wake)),
       archivist_(members_, store_, environment.clock),
       acted_at_(environment.clock.Now()) {}
@@ -63,48 +64,103 @@ Duration Reconciler::Pass() {
 }
 
 absl::StatusOr<Duration> Reconciler::TryPass() {
-  const Instant now = environment_.clock.Now();
-  QUORATE_ASSIGN_OR_RETURN(View view, Look(/*live=*/false, now));
-  Step step = plan::Plan(view.observed);
-  if (plan::NeedsLiveRead(step)) {
-    QUORATE_ASSIGN_OR_RETURN(view, Look(/*live=*/true, now));
-    step = plan::Plan(view.observed);
+  glanced_ = false;
+  if (std::unique_ptr<Lull> lull = std::move(lull_)) {
+    if (const std::optional<Duration> pause = Glance(*lull)) {
+      lull_ = std::move(lull);
+      glanced_ = true;
+      return *pause;
+    }
   }
-  if (!environment_.may_act()) return kPauseWhenSettled;
+  if (!std::exchange(has_read_, true)) {
+    // The thread remembers what it has made of each certificate.
+    environment_.first_readings->Take(
+        stop_, [&] { LookAtKubernetes(/*live=*/false, environment_.clock.Now()).IgnoreError(); });
+  }
+  absl::StatusOr<Duration> pause = absl::CancelledError("stopping");
+  environment_.full_passes->Take(stop_, [&] { pause = FullPass(); });
+  return pause;
+}
 
-  if (view.observed.state) {
-    members_.HintAddresses(view, /*unsettled=*/!std::holds_alternative<model::Settled>(step));
-  }
-  if (!IsAct(step)) {
-    setbacks_.Rest(now);
-    view.observed.setbacks = setbacks_.At(now);
-    archivist_.ServeBackups(view);
-    archivist_.ProbeSource(view);
-  }
-  if (!IsAct(step) || now - shown_at_ >= kStatusInterval) Show(view, step);
-  if (IsAct(step) && environment_.may_act()) Take(step, view);
+// It waits for members without a turn, so any number of them may fall silent and delay nobody.
+std::optional<Duration> Reconciler::Glance(Lull& lull) {
+  const Instant now = environment_.clock.Now();
+  View& view = lull.view();
+  Recall(view.observed, now);
+  if (!lull.Covers(view.observed.now) || KubernetesHasChanged(view, now)) return std::nullopt;
+  view.observed.reports = members_.Inspect(view);
+  if (AccountsHaveChanged(view, members_)) return std::nullopt;
+  const Step step = plan::Plan(view.observed);
+  if (IsAct(step) || !lull.Shows(step) || !environment_.may_act()) return std::nullopt;
+  members_.HintAddresses(view, /*unsettled=*/!std::holds_alternative<model::Settled>(step));
+  archivist_.ProbeSource(view);
   return Pause(step);
 }
 
-absl::StatusOr<View> Reconciler::Look(bool live, Instant now) {
+bool Reconciler::KubernetesHasChanged(const View& view, Instant now) {
+  bool changed = !store_.StillShows(view.snapshot) || view.surroundings.HaveChanged();
+  if (!changed && secret_reader_.IsDue(now)) {
+    environment_.full_passes->Take(stop_, [&] { changed = secret_reader_.Refresh(store_, now); });
+  }
+  return changed;
+}
+
+absl::StatusOr<Duration> Reconciler::FullPass() {
+  const Instant now = environment_.clock.Now();
+  QUORATE_ASSIGN_OR_RETURN(std::unique_ptr<View> view, Look(/*live=*/false, now));
+  Step step = plan::Plan(view->observed);
+  if (plan::NeedsLiveRead(step)) {
+    QUORATE_ASSIGN_OR_RETURN(view, Look(/*live=*/true, now));
+    step = plan::Plan(view->observed);
+  }
+  if (!environment_.may_act()) return kPauseWhenSettled;
+
+  if (view->observed.state) {
+    members_.HintAddresses(*view, /*unsettled=*/!std::holds_alternative<model::Settled>(step));
+  }
+  if (!IsAct(step)) {
+    setbacks_.Rest(now);
+    view->observed.setbacks = setbacks_.At(now);
+    archivist_.ServeBackups(*view);
+    archivist_.ProbeSource(*view);
+  }
+  if (!IsAct(step) || now - shown_at_ >= kStatusInterval) Show(*view, step);
+  if (IsAct(step) && environment_.may_act()) Take(step, *view);
+  if (!IsAct(step) && store_.StillShows(view->snapshot)) lull_ = Lull::After(std::move(view));
+  return Pause(step);
+}
+
+absl::StatusOr<std::unique_ptr<View>> Reconciler::Look(bool live, Instant now) {
+  QUORATE_ASSIGN_OR_RETURN(std::unique_ptr<View> view, LookAtKubernetes(live, now));
+  if (!view->observed.state) return view;
+  // The members may take seconds, and hundreds of passes may be waiting for theirs.
+  view->snapshot.Fold();
+  view->observed.reports = members_.Inspect(*view);
+  ObserveAccounts(*view, members_);
+  return view;
+}
+
+absl::StatusOr<std::unique_ptr<View>> Reconciler::LookAtKubernetes(bool live, Instant now) {
   QUORATE_ASSIGN_OR_RETURN(Snapshot snapshot, live ? store_.ReadLive() : store_.Read());
   const kube::Object resource = snapshot.Find(kCluster, key_.name);
   if (!resource || kube::UidOf(*resource) != uid_) return absl::NotFoundError("it was deleted");
-  QUORATE_ASSIGN_OR_RETURN(View view, Observe(std::move(snapshot), key_.name, environment_.caches));
-  model::Observed& observed = view.observed;
+  QUORATE_ASSIGN_OR_RETURN(std::unique_ptr<View> view,
+                           Observe(std::move(snapshot), key_.name, environment_.caches));
+  model::Observed& observed = view->observed;
   observed.default_image = environment_.member_image;
   observed.cluster.pull_secrets = environment_.pull_secrets;
   observed.domain = environment_.domain;
+  Recall(observed, now);
+  if (observed.state) ObserveSecurity(*view, store_, secret_reader_, now);
+  return view;
+}
+
+void Reconciler::Recall(model::Observed& observed, Instant now) {
   observed.entropy = random_.Next();
   observed.setbacks = setbacks_.At(now);
   observed.acknowledged = acknowledged_;
   archivist_.Recall(observed);
   observed.now = std::chrono::floor<std::chrono::seconds>(environment_.clock.Wall());
-  if (!observed.state) return view;
-  ObserveSecurity(view, store_, secret_reader_, now);
-  observed.reports = members_.Inspect(view);
-  ObserveAccounts(view, members_);
-  return view;
 }
 
 void Reconciler::Show(const View& view, const Step& next) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -8,10 +10,12 @@
 #include "operator/kube/events.h"
 #include "operator/model/step.h"
 #include "operator/reconcile/archivist.h"
+#include "operator/reconcile/lull.h"
 #include "operator/reconcile/members.h"
 #include "operator/reconcile/security.h"
 #include "operator/reconcile/setbacks.h"
 #include "operator/reconcile/store.h"
+#include "operator/reconcile/turns.h"
 
 namespace quorate::reconcile {
 
@@ -27,6 +31,11 @@ struct Environment {
   std::string member_image;
   std::string domain;
   std::vector<std::string> pull_secrets;
+
+  std::unique_ptr<Turns> full_passes = std::make_unique<Turns>(8, std::chrono::milliseconds(250));
+  // The first reading of a cluster's certificates takes ten times as long as a full pass. Several
+  // at once would overrun their turns, let in ever more, and starve the calls to members.
+  std::unique_ptr<Turns> first_readings = std::make_unique<Turns>(1, std::chrono::seconds(1));
 };
 
 // Drives one QuorateCluster towards its spec. Use it from one thread.
@@ -42,10 +51,18 @@ class Reconciler {
   Duration Pass();
   // Whether the last pass could read the cluster.
   bool succeeded() const { return failed_passes_ == 0; }
+  // Whether it was only a glance: see Lull.
+  bool glanced() const { return glanced_; }
 
  private:
   absl::StatusOr<Duration> TryPass();
-  absl::StatusOr<View> Look(bool live, Instant now);
+  // The pause, if there is still nothing to do.
+  std::optional<Duration> Glance(Lull& lull);
+  bool KubernetesHasChanged(const View& view, Instant now);
+  absl::StatusOr<Duration> FullPass();
+  absl::StatusOr<std::unique_ptr<View>> Look(bool live, Instant now);
+  absl::StatusOr<std::unique_ptr<View>> LookAtKubernetes(bool live, Instant now);
+  void Recall(model::Observed& observed, Instant now);
   void Show(const View& view, const model::Step& next);
   void Take(const model::Step& step, const View& view);
   void Announce(const model::Notice& notice);
@@ -54,11 +71,15 @@ class Reconciler {
   const Environment& environment_;
   const kube::Key key_;
   const std::string uid_;
+  const std::stop_token stop_;
   Store store_;
   Members members_;
   Archivist archivist_;
   SecretReader secret_reader_;
   Setbacks setbacks_;
+  std::unique_ptr<Lull> lull_;
+  bool has_read_ = false;
+  bool glanced_ = false;
   SystemRandom random_;
   std::string acknowledged_;
   int failed_passes_ = 0;

@@ -1,6 +1,7 @@
 #include "operator/reconcile/security.h"
 
 #include "member/api/access.pb.h"
+#include "member/base/hash.h"
 #include "operator/model/accounts_json.h"
 #include "operator/plan/accounts.h"
 #include "operator/reconcile/fields.h"
@@ -13,6 +14,8 @@ namespace {
 using render::SecretData;
 
 constexpr Duration kSecretReadInterval = std::chrono::seconds(3);
+// It is also the longest that a cluster goes without a full pass.
+constexpr std::chrono::minutes kSecretsForesight{5};
 constexpr char kStampAnnotation[] = "quorate.io/certificates";
 constexpr char kPasswordRequestAnnotation[] = "quorate.io/password-request";
 
@@ -69,6 +72,14 @@ void ObserveTakenNames(const access::GivenSecrets& given, model::Observed& obser
   }
 }
 
+std::unique_ptr<access::Secrets> Assessed(model::Observed& observed,
+                                          const model::ByName<SecretData>& existing,
+                                          const access::GivenSecrets& given) {
+  auto secrets = std::make_unique<access::Secrets>(observed, existing, given);
+  secrets->Assess(observed);
+  return secrets;
+}
+
 void ObserveMetadata(const Snapshot& snapshot, model::Observed& observed) {
   model::Security& security = observed.security;
   for (auto& [member, files] : security.files) {
@@ -84,6 +95,10 @@ void ObserveMetadata(const Snapshot& snapshot, model::Observed& observed) {
         *snapshot.Find(kube::kSecret, name),
         render::UserSecret(observed.cluster, *observed.state, security.users.at(secret.user)));
   }
+}
+
+std::string DigestOf(const absl::StatusOr<admin::v1::ListAccessResponse>& held) {
+  return held.ok() ? Sha256(held->SerializeAsString()) : held.status().ToString();
 }
 
 // An outage says nothing new about a user, and is not worth a write for each.
@@ -118,25 +133,41 @@ absl::Status WriteData(const std::string& name, const absl::StatusOr<SecretData>
 
 }  // namespace
 
+bool SecretReader::Entry::IsDue(Instant now) const {
+  return !read_at || now - *read_at >= kSecretReadInterval;
+}
+
 access::GivenSecrets SecretReader::Read(const std::set<std::string>& names, const Store& store,
                                         Instant now) {
   std::erase_if(entries_, [&](const auto& entry) { return !names.contains(entry.first); });
+  for (const std::string& name : names) entries_.try_emplace(name);
+  Refresh(store, now);
   access::GivenSecrets given;
-  for (const std::string& name : names) {
-    const auto [found, is_new] = entries_.try_emplace(name);
-    Entry& entry = found->second;
-    if (is_new || now - entry.read_at >= kSecretReadInterval) {
-      const absl::StatusOr<Json> secret = store.Get(kube::kSecret, name);
-      entry.read_at = now;
-      if (secret.ok()) {
-        entry.data = render::ReadSecret(*secret);
-      } else if (is_new || absl::IsNotFound(secret.status())) {
-        entry.data = secret.status();
-      }
-    }
+  for (const auto& [name, entry] : entries_) {
     if (!absl::IsNotFound(entry.data.status())) given[name] = entry.data;
   }
   return given;
+}
+
+bool SecretReader::IsDue(Instant now) const {
+  return std::ranges::any_of(entries_, [&](const auto& entry) { return entry.second.IsDue(now); });
+}
+
+bool SecretReader::Refresh(const Store& store, Instant now) {
+  bool changed = false;
+  for (auto& [name, entry] : entries_) {
+    if (!entry.IsDue(now)) continue;
+    const absl::StatusOr<SecretData> before = entry.data;
+    const absl::StatusOr<Json> secret = store.Get(kube::kSecret, name);
+    if (secret.ok()) {
+      entry.data = render::ReadSecret(*secret);
+    } else if (!entry.read_at || absl::IsNotFound(secret.status())) {
+      entry.data = secret.status();
+    }
+    entry.read_at = now;
+    changed = changed || entry.data != before;
+  }
+  return changed;
 }
 
 void ObserveSecurity(View& view, const Store& store, SecretReader& reader, Instant now) {
@@ -144,15 +175,21 @@ void ObserveSecurity(View& view, const Store& store, SecretReader& reader, Insta
   ObserveDeclared(view.snapshot, observed);
   std::set<std::string> names = access::NamedSecrets(observed);
   names.merge(UnheldNames(observed.security));
-  access::GivenSecrets given = reader.Read(names, store, now);
+  const access::GivenSecrets given = reader.Read(names, store, now);
   ObserveTakenNames(given, observed);
 
   model::ByName<SecretData> existing;
   for (const auto& [name, secret] : view.snapshot.All(kube::kSecret)) {
     existing[name] = render::ReadSecret(*secret);
   }
-  view.secrets.emplace(observed, std::move(existing), std::move(given));
-  view.secrets->Assess(observed);
+  const auto later = std::make_unique<model::Observed>(observed);
+  later->now += kSecretsForesight;
+  view.secrets = Assessed(observed, existing, given);
+  // A certificate is good for one stretch of time, so what holds at both ends holds in between.
+  Assessed(*later, existing, given);
+  if (later->security == observed.security && later->secrets == observed.secrets) {
+    view.secrets_steady_until = later->now;
+  }
   ObserveMetadata(view.snapshot, observed);
 }
 
@@ -161,6 +198,7 @@ void ObserveAccounts(View& view, Members& members) {
   if (plan::Leader(observed) == nullptr) return;
   const absl::StatusOr<admin::v1::ListAccessResponse> held =
       members.ListAccess(plan::LeaderName(observed));
+  view.accounts_digest = DigestOf(held);
   if (held.ok()) {
     observed.security.accounts = view.secrets->Compare(*held);
   } else {
@@ -168,6 +206,11 @@ void ObserveAccounts(View& view, Members& members) {
                                            ? "its image is too old for that; set a newer spec.image"
                                            : Message(held.status());
   }
+}
+
+bool AccountsHaveChanged(const View& view, Members& members) {
+  if (plan::Leader(view.observed) == nullptr) return !view.accounts_digest.empty();
+  return DigestOf(members.ListAccess(plan::LeaderName(view.observed))) != view.accounts_digest;
 }
 
 void ShowAccounts(const View& view, Store& store) {

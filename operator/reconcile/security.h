@@ -14,10 +14,17 @@ class SecretReader {
  public:
   access::GivenSecrets Read(const std::set<std::string>& names, const Store& store, Instant now);
 
+  // Whether Read, with the last names, would ask Kubernetes.
+  bool IsDue(Instant now) const;
+  // Reads those that are due. True if one of them has changed.
+  bool Refresh(const Store& store, Instant now);
+
  private:
   struct Entry {
     absl::StatusOr<render::SecretData> data;
-    Instant read_at;
+    std::optional<Instant> read_at;
+
+    bool IsDue(Instant now) const;
   };
 
   model::ByName<Entry> entries_;
@@ -29,6 +36,8 @@ void ObserveSecurity(View& view, const Store& store, SecretReader& reader, Insta
 
 // Asks the leader for its users and roles, if the view's reports show a leader.
 void ObserveAccounts(View& view, Members& members);
+// Asks again, and needs no secrets. True if the answer is not the one that the view was made from.
+bool AccountsHaveChanged(const View& view, Members& members);
 
 // Brings the status of each QuorateUser and QuorateRole up to date.
 void ShowAccounts(const View& view, Store& store);

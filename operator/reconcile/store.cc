@@ -21,8 +21,8 @@ std::vector<kube::Kind> PartsAndAttached() {
 
 std::string NameOf(const Json& object) { return kube::KeyOf(object).name; }
 
-std::string VersionOrNothing(const kube::Object& object) {
-  return object ? kube::VersionOf(*object) : "";
+kube::Held Packed(Json object) {
+  return std::make_shared<const kube::Stored>(std::move(object), /*packed=*/true);
 }
 
 absl::Status StaleIfGone(const absl::Status& status) {
@@ -37,9 +37,20 @@ kube::Object Snapshot::Find(const kube::Kind& kind, const std::string& name) con
 }
 
 const model::ByName<kube::Object>& Snapshot::All(const kube::Kind& kind) const {
-  static const model::ByName<kube::Object> kNone;
-  const auto* all = model::Find(objects, kind.plural);
-  return all != nullptr ? *all : kNone;
+  const auto [all, is_new] = unpacked_.try_emplace(kind.plural);
+  if (const auto* held = model::Find(held_, kind.plural); held != nullptr && is_new) {
+    for (const auto& [name, object] : *held) all->second[name] = object->Read();
+  }
+  return all->second;
+}
+
+std::string Snapshot::VersionOf(const kube::Kind& kind, const std::string& name) const {
+  const auto* held = model::Find(held_, kind.plural);
+  return held != nullptr && held->contains(name) ? held->at(name)->version : "";
+}
+
+void Snapshot::Put(const kube::Kind& kind, const kube::Held& object) {
+  held_[kind.plural][object->key.name] = object;
 }
 
 Store::Store(kube::Client client, const Caches& caches, kube::Key cluster)
@@ -52,12 +63,12 @@ bool Store::IsOurs(const kube::Kind& kind, const Json& object) const {
 
 Snapshot Store::FromCaches() const {
   Snapshot snapshot;
-  if (const kube::Object resource = caches_.Of(kCluster).Find(cluster_)) {
-    snapshot.objects[kCluster.plural][cluster_.name] = resource;
+  if (const kube::Held resource = caches_.Of(kCluster).FindHeld(cluster_)) {
+    snapshot.Put(kCluster, resource);
   }
   for (const kube::Kind& kind : PartsAndAttached()) {
-    for (const kube::Object& object : caches_.Of(kind).InGroup(cluster_.ns, cluster_.name)) {
-      if (IsOurs(kind, *object)) snapshot.objects[kind.plural][NameOf(*object)] = object;
+    for (const kube::Held& object : caches_.Of(kind).InGroup(cluster_.ns, cluster_.name)) {
+      snapshot.Put(kind, object);
     }
   }
   return snapshot;
@@ -67,17 +78,15 @@ absl::StatusOr<Snapshot> Store::Read() {
   Snapshot snapshot = FromCaches();
   std::erase_if(ahead_, [&](const auto& entry) {
     const auto& [key, ahead] = entry;
-    return ahead.version == VersionOrNothing(snapshot.Find(ahead.kind, key.second));
+    return ahead.version == snapshot.VersionOf(ahead.kind, key.second);
   });
   for (auto& [key, ahead] : ahead_) {
     const auto& [plural, name] = key;
     absl::StatusOr<Json> live = Get(ahead.kind, name);
     if (!live.ok() && !absl::IsNotFound(live.status())) return live.status();
-    snapshot.objects[plural].erase(name);
-    if (live.ok() && IsOurs(ahead.kind, *live)) {
-      snapshot.objects[plural][name] = std::make_shared<const Json>(*std::move(live));
-    }
-    ahead.version = VersionOrNothing(snapshot.Find(ahead.kind, name));
+    snapshot.held_[plural].erase(name);
+    if (live.ok() && IsOurs(ahead.kind, *live)) snapshot.Put(ahead.kind, Packed(*std::move(live)));
+    ahead.version = snapshot.VersionOf(ahead.kind, name);
   }
   return snapshot;
 }
@@ -86,7 +95,7 @@ absl::StatusOr<Snapshot> Store::ReadLive() {
   Snapshot live;
   QUORATE_ASSIGN_OR_RETURN(Json resource, Get(kCluster, cluster_.name));
   ahead_[{kCluster.plural, cluster_.name}] = {kCluster, kube::VersionOf(resource)};
-  live.objects[kCluster.plural][cluster_.name] = std::make_shared<const Json>(std::move(resource));
+  live.Put(kCluster, Packed(std::move(resource)));
 
   const Snapshot cached = FromCaches();
   const std::string labels = model::Selector({.name = cluster_.name});
@@ -96,11 +105,15 @@ absl::StatusOr<Snapshot> Store::ReadLive() {
     for (const auto& [name, object] : cached.All(kind)) ahead_[{kind.plural, name}] = {kind, ""};
     for (const kube::Object& object : listing.items) {
       if (!IsOurs(kind, *object)) continue;
-      live.objects[kind.plural][NameOf(*object)] = object;
+      live.Put(kind, Packed(*object));
       ahead_[{kind.plural, NameOf(*object)}] = {kind, kube::VersionOf(*object)};
     }
   }
   return live;
+}
+
+bool Store::StillShows(const Snapshot& snapshot) const {
+  return ahead_.empty() && FromCaches().held_ == snapshot.held_;
 }
 
 absl::StatusOr<Json> Store::Get(const kube::Kind& kind, const std::string& name) const {

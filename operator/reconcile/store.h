@@ -10,13 +10,27 @@
 namespace quorate::reconcile {
 
 // One cluster's resource, the objects that carry its labels and the resources that name it, at
-// about one moment.
-struct Snapshot {
+// about one moment. It shares them with the caches, packed, and unpacks a kind when it is first
+// asked for. Use it from one thread.
+class Snapshot {
+ public:
   // Null if there is none.
   kube::Object Find(const kube::Kind& kind, const std::string& name) const;
   const model::ByName<kube::Object>& All(const kube::Kind& kind) const;
 
-  std::map<std::string_view, model::ByName<kube::Object>> objects;  // By the kind's plural.
+  // Frees what has been unpacked, which ends all references to it.
+  void Fold() { unpacked_.clear(); }
+
+ private:
+  friend class Store;
+
+  // Empty if there is no such object.
+  std::string VersionOf(const kube::Kind& kind, const std::string& name) const;
+  void Put(const kube::Kind& kind, const kube::Held& object);
+
+  // By the kind's plural.
+  std::map<std::string_view, model::ByName<kube::Held>> held_;
+  mutable std::map<std::string_view, model::ByName<kube::Object>> unpacked_;
 };
 
 // One cluster's way to the Kubernetes API. It reads from the caches, but never shows an object as
@@ -30,6 +44,8 @@ class Store {
   absl::StatusOr<Snapshot> Read();
   // From the API server itself. Later reads are no older than this one.
   absl::StatusOr<Snapshot> ReadLive();
+  // True only if Read would give the same objects again. It does no I/O and unpacks nothing.
+  bool StillShows(const Snapshot& snapshot) const;
   // Any object in the cluster's namespace, live.
   absl::StatusOr<Json> Get(const kube::Kind& kind, const std::string& name) const;
 

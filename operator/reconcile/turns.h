@@ -10,7 +10,7 @@
 
 namespace quorate::reconcile {
 
-// Lets only a few threads work at once. Each pass holds its cluster's objects and a connection to
+// Lets only a few threads work at once. A full pass holds its cluster's objects and a connection to
 // Kubernetes, so hundreds at once would double the operator's memory and flood the API server.
 //
 // A turn ends after `longest` even if its work goes on, so that work that hangs holds up no other.

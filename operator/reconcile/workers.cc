@@ -20,10 +20,8 @@ void Alarm::Sleep(Duration longest, const std::stop_token& stop) {
 
 class Workers::Worker {
  public:
-  Worker(const kube::Key& key, std::string uid, const Start& start, Turns& turns)
-      : uid_(std::move(uid)),
-        turns_(turns),
-        thread_([this, key, start](const std::stop_token& stop) {
+  Worker(const kube::Key& key, std::string uid, const Start& start)
+      : uid_(std::move(uid)), thread_([this, key, start](const std::stop_token& stop) {
           Run(start(key, uid_, stop, [this] { Wake(); }), stop);
           ended_ = true;
         }) {}
@@ -35,15 +33,10 @@ class Workers::Worker {
 
  private:
   void Run(const Pass& pass, const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      Duration pause{};
-      turns_.Take(stop, [&] { pause = pass(); });
-      alarm_.Sleep(pause, stop);
-    }
+    while (!stop.stop_requested()) alarm_.Sleep(pass(), stop);
   }
 
   const std::string uid_;
-  Turns& turns_;
   Alarm alarm_;
   std::atomic<bool> ended_ = false;
   std::jthread thread_;
@@ -64,7 +57,7 @@ void Workers::Keep(const std::map<kube::Key, std::string>& clusters, const Start
   }
   std::erase_if(running_, [](const auto& entry) { return entry.second == nullptr; });
   for (const auto& [key, uid] : clusters) {
-    if (!running_.contains(key)) running_[key] = std::make_unique<Worker>(key, uid, start, turns_);
+    if (!running_.contains(key)) running_[key] = std::make_unique<Worker>(key, uid, start);
   }
 }
 

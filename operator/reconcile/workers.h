@@ -11,12 +11,11 @@
 
 #include "member/base/clock.h"
 #include "operator/kube/kinds.h"
-#include "operator/reconcile/turns.h"
 
 namespace quorate::reconcile {
 
 // A thread for each cluster, so that one that is stuck in a call does not hold up another. The
-// threads sleep nearly all the time, and take turns when many are awake.
+// threads sleep nearly all the time.
 class Workers {
  public:
   // One pass over a cluster. It returns how long to sleep unless the cluster is woken.
@@ -42,7 +41,6 @@ class Workers {
  private:
   class Worker;
 
-  Turns turns_{/*at_once=*/8, /*longest=*/std::chrono::milliseconds(250)};
   std::mutex mutex_;
   std::map<kube::Key, std::unique_ptr<Worker>> running_;
   std::vector<std::unique_ptr<Worker>> stopping_;

@@ -63,7 +63,7 @@ TEST_F(Caching, ListsThenWatchesFromTheListsVersion) {
   EXPECT_THAT(Changes(5), ElementsAre("+a", "+b", "~a", "+c", "-a"));
   EXPECT_EQ(cache_->Find({"ns", "a"}), nullptr);
   EXPECT_THAT(cache_->All(), SizeIs(2));
-  EXPECT_THAT(cache_->InGroup("ns", ""), ElementsAre(cache_->Find({"ns", "c"})));
+  EXPECT_THAT(cache_->InGroup("ns", ""), ElementsAre(cache_->FindHeld({"ns", "c"})));
   EXPECT_THAT(Watches(), ElementsAre(VersionOf(latest)));
 }
 
@@ -191,7 +191,8 @@ TEST_F(Caching, FollowsObjectsFromGroupToGroup) {
   const Json b = join("b", "one");
   Delete(join("a", "two"));
   ASSERT_TRUE(changes_.Reaches(6));
-  EXPECT_THAT(cache_->InGroup("ns", "one"), ElementsAre(testing::Pointee(b)));
+  EXPECT_THAT(cache_->InGroup("ns", "one"), ElementsAre(cache_->FindHeld(KeyOf(b))));
+  EXPECT_EQ(*cache_->Find(KeyOf(b)), b);
   EXPECT_THAT(cache_->InGroup("ns", "two"), IsEmpty());
   EXPECT_THAT(cache_->InGroup("ns", ""), IsEmpty());
 }

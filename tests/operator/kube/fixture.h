@@ -55,11 +55,14 @@ class Log {
 // Moves only when told to.
 class ManualClock final : public Clock {
  public:
+  explicit ManualClock(WallTime start = WallTime(1'800'000'000s)) : start_(start) {}
+
   Instant Now() const override { return Instant(elapsed_.load()); }
-  WallTime Wall() const override { return WallTime(1'800'000'000s + elapsed_.load()); }
+  WallTime Wall() const override { return start_ + elapsed_.load(); }
   void Advance(Duration by) { elapsed_ = elapsed_.load() + by; }
 
  private:
+  const WallTime start_;
   std::atomic<Duration> elapsed_{};
 };
 

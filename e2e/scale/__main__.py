@@ -30,6 +30,7 @@ SOUND, SILENCED = "sound", "silenced"
 STARTING_AT_ONCE = 3
 REST_SECONDS = 10
 PROBES = 10
+LONGEST_BETWEEN_PASSES = 3
 
 
 def start_stand_ins(plane: ControlPlane, namespace: str, half: int) -> Program:
@@ -61,6 +62,10 @@ def scrape(plane: ControlPlane) -> str:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(f"{plane.metrics_url}/metrics") as response:
         return response.read().decode()
+
+
+def values(page: str, name: str) -> list[float]:
+    return [float(each) for each in re.findall(rf"^{name}\S* (.*)", page, re.MULTILINE)]
 
 
 def wait_until_healthy(plane: ControlPlane, count: int) -> None:
@@ -146,15 +151,26 @@ def measure_reactions(plane: ControlPlane, silenced: Program) -> list[str]:
     ]
 
 
-def measure_restart(plane: ControlPlane, operator: Program, clusters: int) -> str:
-    """A new process lists everything, and dials every member, at once."""
+def measure_restart(plane: ControlPlane, operator: Program, clusters: int) -> list[str]:
+    """A new process lists everything, reads every certificate and dials every member."""
+    start, earlier = time.monotonic(), len(plane.operator_writes())
 
-    def busy() -> bool:
-        (passes,) = re.findall(r"^quorate_operator_passes_total (.*)", scrape(plane), re.MULTILINE)
-        return float(passes) > 3 * clusters
+    def caught_up() -> bool:
+        page = scrape(plane)
+        (passes,) = values(page, "quorate_operator_passes_total")
+        unobserved = values(page, "quorate_cluster_unobserved_seconds")
+        return passes > 3 * clusters and max(unobserved) < LONGEST_BETWEEN_PASSES
 
-    wait_for("three passes for each cluster", busy, interval=1, ignoring=(OSError,))
-    return peak_memory("memory at its peak, after a restart", operator)
+    wait_for("a pass over each cluster", caught_up, 600, interval=1, ignoring=(OSError,))
+    seconds = time.monotonic() - start
+    time.sleep(REST_SECONDS)
+    # An operator that is too busy to hear the members would report them as down.
+    writes = sum(f"/{SOUND}/" in write for write in plane.operator_writes()[earlier:])
+    return [
+        line("after a restart: seeing them all", f"{seconds:.0f} s"),
+        line("  writes about those that answer", str(writes), "0", not writes),
+        peak_memory("  memory at its peak", operator),
+    ]
 
 
 def measure(folder: Path, clusters: int, unreachable: int) -> list[str]:
@@ -175,7 +191,7 @@ def measure(folder: Path, clusters: int, unreachable: int) -> list[str]:
 
         operator.process.terminate()
         operator.process.wait()
-        lines.append(measure_restart(plane, stack.enter_context(plane.operator()), clusters))
+        lines += measure_restart(plane, stack.enter_context(plane.operator()), clusters)
     return lines
 
 

@@ -1,3 +1,4 @@
+import faulthandler
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,9 @@ def site(tmp_path: Path) -> Iterator[Site]:
     if "quorate-faults /run " not in Path("/proc/mounts").read_text():
         pytest.fail("this test changes the network and mounts; start it with e2e/faults/run")
     site = Site(tmp_path)
-    with site:
+    with site, (tmp_path / "stuck.txt").open("w") as stacks:
+        # The load must end even if a test hangs.
+        faulthandler.dump_traceback_later(900, exit=True, file=stacks)
         yield site
+        faulthandler.cancel_dump_traceback_later()
     print(f"The members' logs are in {tmp_path}")

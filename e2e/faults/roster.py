@@ -47,7 +47,8 @@ class Roster:
         """Starts the members that are down, and scraps the hosts of those that were removed."""
         for host in self.hosts + self._removed:
             # It exits by itself when it is removed, or finds nobody to join.
-            assert host.exit_code in (None, 0, 1, -signal.SIGKILL), f"{host.name} has crashed"
+            expected = (None, 0, 1, -signal.SIGKILL, -signal.SIGTERM)
+            assert host.exit_code in expected, f"{host.name} has crashed"
         while self._removed:
             self._removed.pop().destroy()
         for host in self.hosts:

@@ -31,7 +31,9 @@ OPERATIONS = ["read", "stale read", "put", "delete", "swap", "transaction", "fai
 OPERATIONS += ["unknown outcome", "event"]
 
 
-def strike(roster, dice, tally, fault, whom):
+def strike(roster, dice, fault, whom):
+    """Returns what the fault is proven to have done."""
+    tally = Counter()
     leader = wait_for("a leader", roster.leader)
     hosts = dice.sample(roster.hosts, len(roster.hosts))
     if whom == "leader":
@@ -48,6 +50,7 @@ def strike(roster, dice, tally, fault, whom):
             if changing:
                 roster.change()
             time.sleep(0.05)
+    return +tally
 
 
 def recover(roster, history):
@@ -58,6 +61,16 @@ def recover(roster, history):
         return history.revision >= goal
 
     wait_for("writes to go on", has_recovered, interval=0.02)
+
+
+def strike_until_hit(roster, history, dice, fault, whom):
+    """A fault can miss, as when its victim has just been removed."""
+
+    def attempt():
+        recover(roster, history)
+        return strike(roster, dice, fault, whom)
+
+    return wait_for(f"{fault.__name__} to strike", attempt)
 
 
 def complete_changes(roster, tally, count):
@@ -107,8 +120,7 @@ def run(site, seed, rounds):
             with Workload(roster, history, seed):
                 for number in range(1, rounds + 1):
                     for fault, whom in dice.sample(ROUND, len(ROUND)):
-                        recover(roster, history)
-                        strike(roster, dice, tally, fault, whom)
+                        tally.update(strike_until_hit(roster, history, dice, fault, whom))
                     recover(roster, history)
                     complete_changes(roster, tally, number)
             read_back(roster, history)

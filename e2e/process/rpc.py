@@ -130,6 +130,9 @@ class Connection:
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.max_reconnect_backoff_ms", 200),
         ]
+        if patience:
+            # With gRPC's retries, a stream that is cancelled while members fail may never end.
+            settings.append(("grpc.enable_retries", 0))
         self._channel = grpc.insecure_channel(f"ipv4:{member.host}:{member.client_port}", settings)
 
     def call(self, name: str, request: Message | None = None, token: str = "") -> Message:

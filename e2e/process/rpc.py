@@ -144,6 +144,9 @@ class Connection:
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.max_reconnect_backoff_ms", 200),
         ]
+        if patience:
+            # With gRPC's retries, a stream that is cancelled while members fail may never end.
+            settings.append(("grpc.enable_retries", 0))
         target = f"ipv4:{member.host}:{port or member.client_port}"
         self._channel = (
             grpc.secure_channel(target, credentials, settings)

@@ -121,7 +121,8 @@ sanitize: sanitize-address sanitize-thread ## Run the unit tests under ASan with
 sanitize-address sanitize-thread: sanitize-%: build/%/build.ninja
 	@tools/install test
 	ninja -C build/$* -j $(JOBS)
-	ctest --test-dir build/$* --output-on-failure --no-tests=error -j $(JOBS) $(CTEST_ARGS)
+	UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=suppressions=$(CURDIR)/tests/tsan-suppressions \
+	  ctest --test-dir build/$* --output-on-failure --no-tests=error -j $(JOBS) $(CTEST_ARGS)
 
 clean: ## Delete build/
 	rm -rf build

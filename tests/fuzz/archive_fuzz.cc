@@ -3,6 +3,7 @@
 
 #include "member/archive/frames.h"
 #include "member/archive/replay.h"
+#include "member/store/history.h"
 #include "member/store/tables.h"
 #include "tests/fuzz/sealing.h"
 #include "tests/fuzz/state.h"
@@ -106,7 +107,16 @@ absl::Status Restore(const archive::Archive& source, const archive::Goal& goal) 
   QUORATE_ASSIGN_OR_RETURN(const archive::Copy copy,
                            archive::Replay(source, route, *engine, unwatched));
   QUORATE_RETURN_IF_ERROR(archive::Detach(copy, *engine));
-  return UseRestored(*engine, archive::Jump(route.family_revision, WallTime()));
+  const backup::Revisions revisions = archive::Jump(route.family_revision, WallTime());
+  // A restore trusts records whose checksums hold, so those that no store writes promise nothing.
+  bool sensible = true;
+  QUORATE_RETURN_IF_ERROR(store::ScanChanges(
+      *engine, 0, [&](store::Change change, const mvccpb::KeyValue& record, std::string_view) {
+        sensible =
+            !record.key().empty() && change.revision > 0 && change.revision <= revisions.current;
+        return sensible;
+      }));
+  return sensible ? UseRestored(*engine, revisions) : absl::DataLossError("the history is forged");
 }
 
 // A restore ends in an error, or in a store that works.

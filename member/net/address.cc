@@ -39,7 +39,8 @@ Address::Address(const sockaddr* address, socklen_t size)
 
 absl::StatusOr<Address> Address::Parse(const std::string& ip, uint16_t port) {
   const Addresses found = LookUp(ip, port, AI_NUMERICHOST);
-  if (!found.ok())
+  // The lookup stops at a zero byte, and would let anything after it through.
+  if (!found.ok() || ip.find('\0') != std::string::npos)
     return absl::InvalidArgumentError(fmt::format("{} is not an IP address", Quoted(ip)));
   return found->front();
 }

@@ -17,7 +17,9 @@ std::optional<double> ParseQuantity(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc()) return std::nullopt;
   for (const auto& [suffix, factor] : kSuffixes) {
-    if (std::string_view(end, text.end()) == suffix) return number * factor;
+    if (std::string_view(end, text.end()) != suffix) continue;
+    // from_chars also reads "nan" and "inf".
+    if (std::isfinite(number * factor)) return number * factor;
   }
   return std::nullopt;
 }

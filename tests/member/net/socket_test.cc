@@ -42,6 +42,11 @@ TEST(Url, SaysWhatIsWrong) {
   }
 }
 
+TEST(Url, HidesNothingBehindAZeroByte) {
+  using namespace std::string_view_literals;
+  EXPECT_THAT(Url::Parse("http://[::1\0\r\nx]:1"sv), Fails(kInvalidArgument, "invalid host"));
+}
+
 TEST(Socket, AReservedPortRefusesClientsAndOtherServers) {
   const Socket socket = *Socket::Bind(*Url::Parse("http://localhost:0"));
   const uint16_t port = socket.local_address().port();

@@ -20,3 +20,6 @@ add_compile_options(${sanitizers})
 add_link_options(${sanitizers})
 # Boost 1.74 does not know that this clang has coroutines.
 add_compile_definitions(BOOST_ASIO_HAS_CO_AWAIT BOOST_ASIO_HAS_STD_COROUTINE)
+
+add_library(quorate_fmt_for_clang STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_for_clang.cc)
+link_libraries(quorate_fmt_for_clang)

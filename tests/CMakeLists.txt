@@ -2,6 +2,8 @@ quorate_library(support USES base LINKS GTest::gmock)
 quorate_library(apiserver USES kube pki)
 target_compile_options(quorate_apiserver PRIVATE -O0)
 quorate_library(simulated USES replica)
+quorate_library(kubemodel USES model)
+target_compile_options(quorate_kubemodel PRIVATE -O1)
 
 quorate_test(member/base USES base)
 quorate_test(member/raft USES raft simulated)
@@ -24,8 +26,8 @@ quorate_test(scenarios USES simulated)
 quorate_test(sim USES simulated)
 
 quorate_test(operator/model USES model)
-quorate_test(operator/plan USES plan)
-# This one spends its time in its own model of Kubernetes.
+quorate_test(operator/plan USES plan kubemodel)
+# This one spends its time in its own model of the members.
 target_compile_options(plan_test PRIVATE -O1)
 quorate_test(operator/render USES render)
 quorate_test(operator/pki USES pki LINKS OpenSSL::SSL)

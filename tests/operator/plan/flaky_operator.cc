@@ -2,20 +2,14 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
 #include "operator/plan/plan.h"
 #include "operator/plan/status.h"
+#include "tests/support/seeds.h"
 
 namespace quorate::plan {
 namespace {
 
 constexpr uint64_t kUsualSeeds = 50;
-
-uint64_t Setting(const char* name, uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 }  // namespace
 
@@ -54,8 +48,8 @@ void FlakyOperator::DeliverLateAct() {
 }
 
 bool ForEachSeed(const std::function<void(uint64_t)>& run) {
-  const uint64_t only = Setting("QUORATE_SEED", 0);
-  const uint64_t last = only != 0 ? only : Setting("QUORATE_SEEDS", kUsualSeeds);
+  const uint64_t only = FromEnvironment("QUORATE_SEED", 0);
+  const uint64_t last = only != 0 ? only : FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
   for (uint64_t seed = std::max<uint64_t>(only, 1); seed <= last; ++seed) {
     SCOPED_TRACE(fmt::format("replay with QUORATE_SEED={}", seed));
     run(seed);

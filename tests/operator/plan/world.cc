@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "operator/model/quantity.h"
 #include "operator/plan/facts.h"
 #include "operator/plan/plan.h"
 #include "operator/plan/retirement.h"
@@ -16,56 +15,16 @@ namespace {
 constexpr int kPatienceSeconds = 900;
 constexpr int kMostStepsInARow = 100;
 
-absl::Status Conflict() { return absl::AbortedError("conflict"); }
-
 bool Seats(const Configuration& configuration, const std::string& name) {
   return std::ranges::count(configuration.seats, name, &Seat::name) > 0;
 }
 
 }  // namespace
 
-World::World(int nodes, uint64_t seed) : random(seed) {
-  kube.default_image = "quorate:1";
-  kube.domain = "cluster.local";
-  kube.cluster = {.ns = "default", .name = "demo", .uid = NewUid()};
-  kube.zones = nodes;
-  for (int i = 1; i <= nodes; ++i) {
-    kube.nodes[fmt::format("node{}", i)] = {.zone = fmt::format("zone{}", i), .ready = true};
-  }
-}
-
-bool World::IsUp(const std::string& node) const {
-  return kube.nodes.contains(node) && kube.nodes.at(node).ready;
-}
-
-void World::FillAllNodes() {
-  for (const auto& [name, node] : kube.nodes) full_nodes.insert(name);
-}
-
-bool World::Evict(const std::string& member) {
-  const auto counts = [](const auto& entry) {
-    const Pod& pod = entry.second;
-    return pod.role == Role::kVoter && pod.ready && !pod.terminating;
-  };
-  const auto pod = kube.pods.find(member);
-  if (kube.budget && counts(*pod) &&
-      std::ranges::count_if(kube.pods, counts) <= kube.budget->min_available) {
-    return false;
-  }
-  pod->second.terminating = true;
-  return true;
-}
-
-ByName<std::string> World::PodUids() const {
-  ByName<std::string> uids;
-  for (const auto& [name, pod] : kube.pods) uids[name] = pod.uid;
-  return uids;
-}
+World::World(int nodes, uint64_t seed) : Kubernetes(nodes), random(seed) {}
 
 void World::ReplaceState(std::optional<State> state) {
-  kube.state_uid = state ? NewUid() : "";
-  kube.state = std::move(state);
-  ++state_version_;
+  Kubernetes::ReplaceState(std::move(state));
   // Which names were used is lost with the state.
   names_ever_.clear();
   ever_voted_.clear();
@@ -77,77 +36,19 @@ std::set<std::string> World::VoterNames() const {
   return names;
 }
 
-// The node with the fewest members of other slots.
-std::string World::Schedule(const std::string& member) const {
-  const Claim& claim = kube.claims.at(member);
-  const Placement& placement = placements_.at(member);
-  const bool strict = kube.cluster.spec.spread == Spread::kRequired && !placement.pinned;
-  std::multimap<int, std::string> candidates;
-  for (const auto& [node, facts] : kube.nodes) {
-    bool fits =
-        facts.ready && !full_nodes.contains(node) &&
-        (facts.drain.empty() || (placement.despite_cordon && facts.drain == "is cordoned")) &&
-        (claim.local_node.empty() || claim.local_node == node) &&
-        (placement.only_nodes.empty() || placement.only_nodes.contains(node)) &&
-        !(strict && placement.reserved_nodes.contains(node));
-    int others = 0;
-    for (const auto& [name, pod] : kube.pods) {
-      const Claim* other = Find(kube.claims, name);
-      if (pod.node != node || other == nullptr || other->slot == claim.slot) continue;
-      ++others;
-      if (strict && !placements_.at(name).pinned) fits = false;
-    }
-    if (fits) candidates.emplace(others, node);
-  }
-  return candidates.empty() ? "" : candidates.begin()->second;
-}
-
-void World::RunPod(const std::string& name, Pod& pod) {
-  const auto claim = kube.claims.find(name);
-  if (claim == kube.claims.end()) return;
-  if (pod.node.empty() && !claim->second.terminating) {
-    pod.node = Schedule(name);
-    pod.trouble = pod.node.empty() ? "its pod cannot be scheduled: no node fits" : "";
-    if (!pod.node.empty() && !std::exchange(claim->second.bound, true)) {
-      if (local_volumes) claim->second.local_node = pod.node;
-      group.Format(name);
-    }
-  }
-  if (!IsUp(pod.node) || pod.finished || claim->second.volume_gone) return;
-  if (broken_images.contains(templates_[name].image)) {
-    pod.trouble = "its pod is in ImagePullBackOff";
-    return;
-  }
-  group.running.insert(name);
-  if (pod.retired) group.disks.at(name).fenced = true;
-  if (pod.volume_bytes) group.quotas[name] = *pod.volume_bytes / 2;
-}
-
-void World::CollectGarbage() {
-  std::erase_if(kube.pods, [&](const auto& entry) {
-    const Pod& pod = entry.second;
-    if (pod.node.empty() || IsUp(pod.node)) return pod.terminating;
-    return !kube.nodes.contains(pod.node);
-  });
-  std::erase_if(kube.claims, [&](const auto& entry) {
-    const auto& [name, claim] = entry;
-    const Pod* pod = Find(kube.pods, name);
-    const bool gone = claim.terminating && (pod == nullptr || pod->node.empty());
-    if (gone) group.disks.erase(name);
-    return gone;
-  });
-}
-
 void World::Tick() {
   kube.now += std::chrono::seconds(1);
   for (auto& [step, setback] : setbacks_) setback.retry_due = true;
   ever_voted_.merge(VoterNames());
-  CollectGarbage();
-  for (auto& [name, claim] : kube.claims) {
-    if (volumes_grow) claim.capacity = std::max(claim.capacity, claim.requested);
+  const Turn turn = RunControllers();
+  for (const std::string& name : turn.deleted_volumes) group.disks.erase(name);
+  for (const std::string& name : turn.new_volumes) group.Format(name);
+  group.running = turn.running;
+  for (const std::string& name : group.running) {
+    const Pod& pod = kube.pods.at(name);
+    if (pod.retired) group.disks.at(name).fenced = true;
+    if (pod.volume_bytes) group.quotas[name] = *pod.volume_bytes / 2;
   }
-  group.running.clear();
-  for (auto& [name, pod] : kube.pods) RunPod(name, pod);
   group.Tick([&] { return static_cast<int>(random() % 100) < lag_percent; });
   data.Tick(spec());
   for (auto& [name, pod] : kube.pods) {
@@ -157,24 +58,6 @@ void World::Tick() {
                 Raw(group.Inspect(name).leader) != 0 && group.corrupt.empty();
     if (pod.ready && pod.role == Role::kVoter) has_had_clients_ = true;
   }
-}
-
-World::Sight World::ReadKubernetes() const {
-  Sight sight{kube, state_version_, budget_version_};
-  Observed& observed = sight.observed;
-  for (auto& [name, pod] : observed.pods) {
-    const Template* made_from = Find(templates_, name);
-    pod.outdated = made_from != nullptr && made_from->settings != PodSettings(kube.cluster.spec);
-  }
-  for (auto& [name, claim] : observed.claims) {
-    const std::string* made_for = Find(claim_settings_, name);
-    claim.outdated = made_for != nullptr && *made_for != ClaimSettings(kube.cluster.spec);
-    claim.expandable = expandable_classes.contains(claim.storage_class);
-  }
-  for (const auto& [name, node] : kube.nodes) {
-    if (node.ready && node.drain.empty()) observed.open_nodes[name] = node.zone;
-  }
-  return sight;
 }
 
 World::Sight World::Complete(Sight sight) {
@@ -251,6 +134,9 @@ void World::CheckPlanned(const Step& step) const {
     for (const Seat& voter : Voters(group.latest)) EXPECT_TRUE(group.IsActive(voter)) << voter.name;
   }
   if (deletion != nullptr && deletion->kind == ObjectKind::kPod) CheckStopped(deletion->name);
+  if (const auto* growth = std::get_if<GrowClaim>(&step)) {
+    EXPECT_TRUE(expandable_classes.contains(kube.claims.at(growth->name).storage_class));
+  }
   const auto* change = std::get_if<ChangeMembership>(&step);
   if (change == nullptr) return;
   if (change->change.action == Action::kPromote && kube.budget) {
@@ -305,7 +191,7 @@ bool World::RunUntil(const std::string& description) {
 }
 
 absl::Status World::Do(const SaveState& step, const Sight& sight) {
-  if (sight.state_version != state_version_) return Conflict();
+  QUORATE_RETURN_IF_ERROR(MaySave(sight));
   for (const Member& member : step.state.members) {
     const bool is_new =
         member.standing == Standing::kPlanned && !HasMember(*kube.state, member.name);
@@ -321,81 +207,7 @@ absl::Status World::Do(const SaveState& step, const Sight& sight) {
     }
   }
   FollowRecovery(step.state);
-  if (!kube.state) kube.state_uid = NewUid();
-  kube.state = step.state;
-  ++state_version_;
-  if (step.notice) events.push_back(*step.notice);
-  return absl::OkStatus();
-}
-
-absl::Status World::Do(const SetFinalizer& step, const Sight&) {
-  kube.cluster.has_finalizer = step.present;
-  return absl::OkStatus();
-}
-
-absl::Status World::Do(const Provide& step, const Sight& sight) {
-  if (step.part == Part::kClaim) {
-    const Spec& spec = sight.observed.cluster.spec;
-    const Claim claim{.uid = NewUid(),
-                      .cluster_id = StateFor(*sight.observed.state, step.member).cluster_id,
-                      .member_id = step.member.id,
-                      .slot = step.member.slot,
-                      .storage_class = spec.storage_class.value_or("standard"),
-                      .requested = Bytes(spec.storage_size),
-                      .capacity = Bytes(spec.storage_size)};
-    if (!kube.claims.try_emplace(step.name, claim).second) return Conflict();
-    claim_settings_[step.name] = ClaimSettings(spec);
-    return absl::OkStatus();
-  }
-  const bool service = step.part == Part::kPeerService || step.part == Part::kClientService;
-  (service ? kube.services : kube.secrets)[step.name] = {.uid = NewUid()};
-  return absl::OkStatus();
-}
-
-absl::Status World::Do(const SetProxyPart& step, const Sight&) {
-  auto& object = step.part == ProxyPart::kService ? kube.proxies.service : kube.proxies.deployment;
-  object.reset();
-  if (step.present) object = {NewUid()};
-  return absl::OkStatus();
-}
-
-absl::Status World::Do(const SetPodMonitor& step, const Sight&) {
-  kube.pod_monitor.reset();
-  if (step.present) kube.pod_monitor = {NewUid()};
-  return absl::OkStatus();
-}
-
-absl::Status World::Do(const SetBudget& step, const Sight& sight) {
-  if (sight.budget_version != budget_version_) return Conflict();
-  ++budget_version_;
-  kube.budget = {step.min_available};
-  return absl::OkStatus();
-}
-
-absl::Status World::Do(const StartPod& step, const Sight& sight) {
-  const Pod pod{.uid = NewUid(),
-                .role = step.role,
-                .created_at = kube.now,
-                .avoided_nodes = step.placement.reserved_nodes,
-                .volume_bytes = step.volume_bytes,
-                .restart_request = step.restart_request,
-                .retired = step.retired,
-                .snapshot_claim = SnapshotClaim(sight.observed.cluster, *sight.observed.state),
-                .tentative = IsTentative(*sight.observed.state, step.member)};
-  if (!kube.pods.try_emplace(step.member.name, pod).second) return Conflict();
-  placements_[step.member.name] = step.placement;
-  const Spec& spec = sight.observed.cluster.spec;
-  templates_[step.member.name] = {PodSettings(spec),
-                                  spec.image.empty() ? sight.observed.state->image : spec.image};
-  return absl::OkStatus();
-}
-
-absl::Status World::Do(const GrowClaim& step, const Sight& sight) {
-  const auto claim = kube.claims.find(step.name);
-  if (claim == kube.claims.end()) return Conflict();
-  EXPECT_TRUE(expandable_classes.contains(claim->second.storage_class));
-  claim->second.requested = Bytes(sight.observed.cluster.spec.storage_size);
-  return absl::OkStatus();
+  return Write(step, sight);
 }
 
 absl::Status World::Do(const ClearAlarm& step, const Sight&) {
@@ -406,38 +218,16 @@ absl::Status World::Do(const ClearAlarm& step, const Sight&) {
   return absl::OkStatus();
 }
 
-absl::Status World::Do(const MarkPod& step, const Sight& sight) {
-  const Pod* seen = Find(sight.observed.pods, step.name);
-  if (seen == nullptr) seen = &sight.observed.aside.pods.at(step.name);
-  const auto pod = kube.pods.find(step.name);
-  if (pod == kube.pods.end() || pod->second.uid != seen->uid) {
-    return Conflict();
-  }
-  pod->second.role = step.role;
-  pod->second.orphaned = false;
-  return absl::OkStatus();
-}
-
-absl::Status World::Do(const Delete& step, const Sight&) {
-  const auto terminate = [&](auto& objects) {
-    const auto object = objects.find(step.name);
-    if (object == objects.end() || object->second.uid != step.uid) return Conflict();
-    object->second.terminating = true;
-    return absl::OkStatus();
-  };
-  if (step.kind == ObjectKind::kPod) return terminate(kube.pods);
-  if (step.kind == ObjectKind::kSecret) {
-    kube.secrets.erase(step.name);
-    return absl::OkStatus();
-  }
+absl::Status World::Do(const Delete& step, const Sight& sight) {
+  QUORATE_RETURN_IF_ERROR(Write(step, sight));
   const bool wanted = kube.cluster.deleting && spec().when_deleted == WhenDeleted::kDelete;
   if (step.kind == ObjectKind::kState) {
     EXPECT_TRUE(wanted);
     ReplaceState(std::nullopt);
-    return absl::OkStatus();
+  } else if (step.kind == ObjectKind::kClaim) {
+    EXPECT_TRUE(wanted || !VoterNames().contains(step.name))
+        << "deleted the claim of " << step.name;
   }
-  QUORATE_RETURN_IF_ERROR(terminate(kube.claims));
-  EXPECT_TRUE(wanted || !VoterNames().contains(step.name)) << "deleted the claim of " << step.name;
   return absl::OkStatus();
 }
 
@@ -457,9 +247,8 @@ absl::Status World::Do(const ChangeMembership& step, const Sight& sight) {
   if (!Seats(group.latest, step.leader)) return absl::UnavailableError("it has left the cluster");
   QUORATE_RETURN_IF_ERROR(group.Change(step.change));
   // The operator may die between the two calls of this step.
-  const bool joins = step.change.action == Action::kAddLearner &&
-
-                     static_cast<int>(random() % 100) >= lag_percent;
+  const bool joins =
+      step.change.action == Action::kAddLearner && static_cast<int>(random() % 100) >= lag_percent;
   return joins ? Do(Join{step.change.subject}, sight) : absl::OkStatus();
 }
 

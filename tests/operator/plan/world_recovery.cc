@@ -58,12 +58,9 @@ absl::Status World::Do(const Fence& step, const Sight&) {
   return data.Fence(step);
 }
 
-absl::Status World::Do(const RetireClaim& step, const Sight&) {
+absl::Status World::Do(const RetireClaim& step, const Sight& sight) {
   EXPECT_FALSE(kube.state && HasMember(*kube.state, step.name)) << "retired " << step.name;
-  const auto claim = kube.claims.find(step.name);
-  if (claim == kube.claims.end()) return absl::AbortedError("it is gone");
-  claim->second.retired = true;
-  return absl::OkStatus();
+  return Write(step, sight);
 }
 
 }  // namespace quorate::plan

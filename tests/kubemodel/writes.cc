@@ -1,0 +1,135 @@
+// What the API server makes of the operator's writes.
+#include "operator/model/names.h"
+#include "operator/model/quantity.h"
+#include "tests/kubemodel/kubernetes.h"
+
+namespace quorate::kubemodel {
+namespace {
+
+absl::Status Conflict() { return absl::AbortedError("conflict"); }
+
+}  // namespace
+
+absl::Status Kubernetes::Write(const Step& step, const Sight& sight) {
+  return std::visit([&](const auto& each) { return Do(each, sight); }, step);
+}
+
+absl::Status Kubernetes::MaySave(const Sight& sight) const {
+  return sight.state_version == state_version_ ? absl::OkStatus() : Conflict();
+}
+
+absl::Status Kubernetes::Do(const SaveState& step, const Sight& sight) {
+  QUORATE_RETURN_IF_ERROR(MaySave(sight));
+  if (!kube.state) kube.state_uid = NewUid();
+  kube.state = step.state;
+  ++state_version_;
+  if (step.notice) events.push_back(*step.notice);
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const SetFinalizer& step, const Sight&) {
+  kube.cluster.has_finalizer = step.present;
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const Provide& step, const Sight& sight) {
+  if (step.part == Part::kClaim) {
+    const Spec& spec = sight.observed.cluster.spec;
+    const Claim claim{.uid = NewUid(),
+                      .cluster_id = StateFor(*sight.observed.state, step.member).cluster_id,
+                      .member_id = step.member.id,
+                      .slot = step.member.slot,
+                      .storage_class = spec.storage_class.value_or("standard"),
+                      .requested = Bytes(spec.storage_size),
+                      .capacity = Bytes(spec.storage_size)};
+    if (!kube.claims.try_emplace(step.name, claim).second) return Conflict();
+    claim_settings_[claim.uid] = ClaimSettings(spec);
+    return absl::OkStatus();
+  }
+  const bool service = step.part == Part::kPeerService || step.part == Part::kClientService;
+  (service ? kube.services : kube.secrets)[step.name] = {.uid = NewUid()};
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const SetProxyPart& step, const Sight&) {
+  auto& object = step.part == ProxyPart::kService ? kube.proxies.service : kube.proxies.deployment;
+  object.reset();
+  if (step.present) object = {NewUid()};
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const SetPodMonitor& step, const Sight&) {
+  kube.pod_monitor.reset();
+  if (step.present) kube.pod_monitor = {NewUid()};
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const SetBudget& step, const Sight& sight) {
+  if (sight.budget_version != budget_version_) return Conflict();
+  ++budget_version_;
+  kube.budget = {step.min_available};
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const StartPod& step, const Sight& sight) {
+  const Pod pod{.uid = NewUid(),
+                .role = step.role,
+                .created_at = kube.now,
+                .avoided_nodes = step.placement.reserved_nodes,
+                .volume_bytes = step.volume_bytes,
+                .restart_request = step.restart_request,
+                .retired = step.retired,
+                .snapshot_claim = SnapshotClaim(sight.observed.cluster, *sight.observed.state),
+                .tentative = IsTentative(*sight.observed.state, step.member)};
+  if (!kube.pods.try_emplace(step.member.name, pod).second) return Conflict();
+  placements_[step.member.name] = step.placement;
+  const Spec& spec = sight.observed.cluster.spec;
+  templates_[pod.uid] = {PodSettings(spec),
+                         spec.image.empty() ? sight.observed.state->image : spec.image};
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const GrowClaim& step, const Sight& sight) {
+  const auto claim = kube.claims.find(step.name);
+  if (claim == kube.claims.end()) return Conflict();
+  if (!expandable_classes.contains(claim->second.storage_class)) {
+    return absl::PermissionDeniedError("its class does not allow a larger request");
+  }
+  claim->second.requested = Bytes(sight.observed.cluster.spec.storage_size);
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const MarkPod& step, const Sight& sight) {
+  const Pod* seen = Find(sight.observed.pods, step.name);
+  if (seen == nullptr) seen = &sight.observed.aside.pods.at(step.name);
+  const auto pod = kube.pods.find(step.name);
+  if (pod == kube.pods.end() || pod->second.uid != seen->uid) {
+    return Conflict();
+  }
+  pod->second.role = step.role;
+  pod->second.orphaned = false;
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const RetireClaim& step, const Sight&) {
+  const auto claim = kube.claims.find(step.name);
+  if (claim == kube.claims.end()) return Conflict();
+  claim->second.retired = true;
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const Delete& step, const Sight&) {
+  const auto terminate = [&](auto& objects) {
+    const auto object = objects.find(step.name);
+    if (object == objects.end() || object->second.uid != step.uid) return Conflict();
+    object->second.terminating = true;
+    return absl::OkStatus();
+  };
+  if (step.kind == ObjectKind::kPod) return terminate(kube.pods);
+  if (step.kind == ObjectKind::kClaim) return terminate(kube.claims);
+  if (step.kind == ObjectKind::kSecret) kube.secrets.erase(step.name);
+  if (step.kind == ObjectKind::kState) ReplaceState(std::nullopt);
+  return absl::OkStatus();
+}
+
+}  // namespace quorate::kubemodel

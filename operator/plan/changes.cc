@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "operator/plan/edits.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/moves.h"
 #include "operator/plan/operations.h"
@@ -115,7 +116,9 @@ std::optional<Step> RemoveReplacedMember(const Observed& observed) {
   const bool in_the_way = !ProgressOf(observed, replaced->id).active ||
                           DiskLoss(observed, *replaced) || CountVoters(current) >= kMostVoters;
   const bool surplus = StayingVoters(observed, *operation) >= observed.cluster.spec.replicas;
-  if (!surplus && !(relieved && in_the_way)) return std::nullopt;
+  // If the cluster grows as well, another newcomer may need its node.
+  const bool succeeded = HeirVotes(*observed.state) && OthersHoldAQuorum(observed, replaced->id);
+  if (!surplus && !succeeded && !(relieved && in_the_way)) return std::nullopt;
   return RemoveVoter(observed, *replaced);
 }
 

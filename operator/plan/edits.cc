@@ -13,15 +13,27 @@ namespace {
 constexpr size_t kStepsKept = 40;
 constexpr size_t kHistoryKept = 20;
 
+// Two voters have one slot if a replacement got its vote and was then called off. The successor of
+// either still takes that slot, since there may be no room for it but beside its predecessor. A
+// Spread has found room elsewhere, and so ends the sharing.
+bool IsSlotPassedOn(const State& state, const Member& predecessor) {
+  const bool spreading = state.operation->kind == OperationKind::kSpread;
+  return HeirVotes(state) || std::ranges::any_of(state.members, [&](const Member& other) {
+           return other.slot == predecessor.slot && other.id != predecessor.id &&
+                  (other.standing < Standing::kVoter ||
+                   (spreading && other.standing == Standing::kVoter));
+         });
+}
+
 int FreeSlot(const State& state) {
   const MemberId replaced = state.operation->replaces;
+  const Member* predecessor = FindMember(state, replaced);
+  if (predecessor != nullptr && !IsSlotPassedOn(state, *predecessor)) return predecessor->slot;
   const auto taken = [&](int slot) {
     return std::ranges::any_of(state.members, [&](const Member& member) {
       return member.slot == slot && member.id != replaced && member.standing <= Standing::kVoter;
     });
   };
-  const Member* predecessor = FindMember(state, replaced);
-  if (predecessor != nullptr && !taken(predecessor->slot)) return predecessor->slot;
   int slot = 1;
   while (taken(slot)) ++slot;
   return slot;
@@ -60,6 +72,15 @@ void AddNewcomers(State& state, const Observed& observed, int count) {
                              .slot = FreeSlot(state)});
   }
   state.operation->progressed_at = observed.now;
+}
+
+bool HeirVotes(const State& state) {
+  const Operation& operation = *state.operation;
+  const Member* replaced = FindMember(state, operation.replaces);
+  return replaced != nullptr && std::ranges::any_of(state.members, [&](const Member& member) {
+           return member.slot == replaced->slot && member.standing == Standing::kVoter &&
+                  std::ranges::count(operation.steps, member.name, &VerifiedChange::member) > 0;
+         });
 }
 
 void Follow(State& state, const Observed& observed) {

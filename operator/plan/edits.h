@@ -10,6 +10,9 @@ namespace quorate::plan {
 // Adds `count` newcomers to the operation under way, under names and ids that were never used.
 void AddNewcomers(State& state, const Observed& observed, int count);
 
+// The newcomer that took the slot of the voter that the operation replaces has got its vote.
+bool HeirVotes(const State& state);
+
 // Makes the state agree with the leader's configuration, which a majority must have confirmed.
 void Follow(State& state, const Observed& observed);
 

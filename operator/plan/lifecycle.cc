@@ -209,7 +209,8 @@ std::optional<Step> RememberImage(const Observed& observed) {
   const std::string& named = observed.cluster.spec.image;
   const auto outdated = [](const auto& pod) { return pod.second.outdated; };
   if (!named.empty()) {
-    if (!state.founded || AllVotersRunTheSpec(observed)) state.image = named;
+    const bool founds = !state.founded && std::ranges::none_of(observed.pods, outdated);
+    if (founds || AllVotersRunTheSpec(observed)) state.image = named;
   } else if (!state.founded && std::ranges::all_of(observed.pods, outdated)) {
     state.image = observed.default_image;
   }

@@ -68,10 +68,11 @@ Placement Place(const Observed& observed, const Claim& claim) {
   // A volume that is bound has its zone already, and a rule about zones could only strand its pod.
   // Where no node has a zone, the scheduler would find no node at all.
   Placement placement{.over_zones = !claim.bound && observed.zones > 0};
+  const std::optional<Operation>& operation = observed.state->operation;
   for (const Member& other : observed.state->members) {
     const Claim* theirs = Find(observed.claims, other.name);
-    if (other.slot == claim.slot || other.standing > Standing::kVoter || theirs == nullptr)
-      continue;
+    const bool makes_way = other.slot == claim.slot && operation && operation->replaces == other.id;
+    if (makes_way || other.standing > Standing::kVoter || theirs == nullptr) continue;
     if (!theirs->local_node.empty()) placement.reserved_nodes.insert(theirs->local_node);
   }
   return placement;

@@ -21,6 +21,7 @@ constexpr Rule kRules[] = {
     AddFinalizer,
     AdoptClaims,
     RememberImage,
+    CorrectFutureTimes,
 
     // Retired members are shut out before anything leads clients to their successor.
     SkipRetiredNames,

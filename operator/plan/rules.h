@@ -20,6 +20,9 @@ std::optional<Step> RememberImage(const Observed& observed);
 std::optional<Step> StopOnStrayClaim(const Observed& observed);
 std::optional<Step> FoundCluster(const Observed& observed);
 
+// clock.cc: the clock may have been wrong.
+std::optional<Step> CorrectFutureTimes(const Observed& observed);
+
 // objects.cc: Kubernetes objects follow the state.
 std::optional<Step> ProvideAuthorities(const Observed& observed);
 std::optional<Step> ProvideSharedObjects(const Observed& observed);

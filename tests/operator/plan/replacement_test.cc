@@ -233,6 +233,31 @@ TEST(ReplacementWithNoNodeToSpare, SharesTheNodeOfTheWipedFounder) {
   EXPECT_EQ(world.NodeOf("demo-4"), "node1");
 }
 
+// A replacement that is called off after its promotion leaves two voters in one slot.
+TEST(ReplacementWithNoNodeToSpare, SharesTheNodeOfAMemberWhoseSlotAnotherHasToo) {
+  World world(/*nodes=*/3);
+  world.spec().spread = Spread::kRequired;
+  ASSERT_TRUE(world.Settle());
+  world.state().members.at(2).slot = world.kube.claims.at("demo-3").slot = 2;
+  world.group.Format("demo-3");
+  ASSERT_TRUE(world.Settle());
+  EXPECT_EQ(world.NodeOf("demo-4"), "node3");
+}
+
+TEST(ReplacementWithNoNodeToSpare, AMemberThatHasMovedGivesUpItsNodeForTheGrowthThatFollows) {
+  World world(/*nodes=*/3);
+  world.spec().spread = Spread::kRequired;
+  world.spec().replicas = 1;
+  ASSERT_TRUE(world.Settle());
+  world.full_nodes = {"node1"};
+  world.spec().storage_class = "fast";
+  ASSERT_TRUE(world.RunUntil("promote demo-2"));
+  world.full_nodes.clear();
+  world.spec().replicas = 3;
+  ASSERT_TRUE(world.Settle());
+  EXPECT_THAT(world.VoterNames(), ElementsAre("demo-2", "demo-3", "demo-4"));
+}
+
 TEST(ReplacementWithNoNodeToSpare, APendingNewcomerDoesNotTakeTheNodeOfAPodThatRestarts) {
   World world(/*nodes=*/3);
   world.spec().spread = Spread::kRequired;

@@ -201,5 +201,29 @@ TEST_F(Hibernation, AClusterThatCannotWakeSaysSo) {
   EXPECT_THAT(world_.ConditionOf("Available"), Is("False", "QuorumLost", "cannot be scheduled"));
 }
 
+TEST_F(Restarts, GoOnWhenTheOperatorsClockIsSetBack) {
+  world_.kube.now += std::chrono::hours(24);
+  world_.spec().image = "quorate:2";
+  world_.Run(1);
+  ASSERT_THAT(world_.Status().waiting_for, HasSubstr("is leaving the Service"));
+  world_.kube.now -= std::chrono::hours(24);
+  EXPECT_TRUE(world_.Settle());
+}
+
+TEST(Image, OneThatIsNamedDuringTheFoundingIsNotRememberedUntilItHasRun) {
+  World world;
+  world.broken_images = {"broken"};
+  ASSERT_TRUE(world.RunUntil("found the cluster on demo-1"));
+  const World::Sight sight = world.Complete(world.ReadKubernetes());
+  ASSERT_TRUE(world.Act(world.Next(), sight).ok());
+  world.group.Tick([] { return false; });
+  world.spec().image = "broken";
+  world.Reconcile();
+  ASSERT_TRUE(world.state().founded);
+  world.spec().image.clear();
+  EXPECT_TRUE(world.Settle());
+  EXPECT_EQ(world.state().image, "quorate:1");
+}
+
 }  // namespace
 }  // namespace quorate::plan

@@ -9,8 +9,8 @@
 namespace quorate::plan {
 namespace {
 
-// One more than the most voters, since a move needs room.
-constexpr int kNodes = 8;
+// As many as the most voters, so that a replacement may have to share one.
+constexpr int kNodes = 7;
 constexpr int kRoundsWithFaults = 1000;
 
 class Simulation {

@@ -22,35 +22,7 @@ std::string AddressOf(const View& view, const model::Member& member) {
   return TextAt(*view.snapshot.Find(kube::kPod, member.name), "/status/podIP");
 }
 
-// The name and URLs are those of the member's flags. If they differed, the member would correct
-// them with a configuration change of its own.
-api::Member Introduce(const View& view, const model::Seat& seat) {
-  const model::Addresses addresses(view.observed.cluster, *view.observed.state);
-  api::Member member;
-  member.set_id(Raw(seat.id));
-  member.set_role(api::Member::LEARNER);
-  member.set_incarnation(Raw(seat.incarnation));
-  member.set_name(seat.name);
-  member.add_peer_urls(addresses.PeerUrl(seat.name));
-  member.add_client_urls(addresses.ClientUrl(seat.name));
-  return member;
-}
-
 }  // namespace
-
-absl::Status Refused(const api::Refusal& refusal) {
-  const std::string message = fmt::format("the leader refused: {} ({})", refusal.detail(),
-                                          api::Refusal::Reason_Name(refusal.reason()));
-  switch (refusal.reason()) {
-    case api::Refusal::NOT_LEADER:
-    case api::Refusal::CHANGE_IN_PROGRESS:
-    case api::Refusal::LEARNER_BEHIND:
-    case api::Refusal::STALE_EXPECTATION:
-      return absl::AbortedError(message);
-    default:
-      return absl::FailedPreconditionError(message);
-  }
-}
 
 Members::Members(client::Dispatcher& dispatcher, const Clock& clock,
                  std::function<void()> on_return)
@@ -130,12 +102,7 @@ absl::StatusOr<Response> Members::Call(const std::string& member,
 }
 
 admin::v1::FoundRequest FoundingRequest(const View& view, const model::Seat& founder) {
-  admin::v1::FoundRequest request;
-  request.set_cluster_id(Raw(view.observed.state->cluster_id));
-  *request.mutable_member() = Introduce(view, founder);
-  request.set_root_password(view.secrets->RootPassword());
-  request.set_enable_auth(view.observed.state->auth);
-  return request;
+  return RequestToFound(view.observed, founder, view.secrets->RootPassword());
 }
 
 absl::Status Members::Found(const View& view, const model::Seat& founder) {
@@ -143,28 +110,12 @@ absl::Status Members::Found(const View& view, const model::Seat& founder) {
 }
 
 absl::Status Members::Join(const View& view, const model::Seat& learner) {
-  admin::v1::JoinRequest request;
-  request.set_cluster_id(Raw(view.observed.state->cluster_id));
-  request.set_member_id(Raw(learner.id));
-  request.set_incarnation(Raw(learner.incarnation));
-  return Call(learner.name, client::kJoin, request).status();
+  return Call(learner.name, client::kJoin, RequestToJoin(view.observed, learner)).status();
 }
 
 absl::Status Members::Change(const View& view, const model::ChangeMembership& step) {
-  const model::Change& change = step.change;
-  api::MembershipChange request;
-  if (change.action == model::Action::kAddLearner) {
-    *request.mutable_add() = Introduce(view, change.subject);
-  } else if (change.action == model::Action::kPromote) {
-    request.set_promote(Raw(change.subject.id));
-  } else {
-    request.set_remove(Raw(change.subject.id));
-  }
-  request.set_expected_index(Raw(change.basis));
-  request.set_request_id(change.request_id);
-  QUORATE_ASSIGN_OR_RETURN(const api::ChangeOutcome outcome,
-                           Call(step.leader, client::kChangeMembership, request));
-  return outcome.has_refused() ? Refused(outcome.refused()) : absl::OkStatus();
+  return ResultOf(
+      Call(step.leader, client::kChangeMembership, RequestToChange(view.observed, step.change)));
 }
 
 absl::Status Members::ClearAlarm(const model::ClearAlarm& step) {

@@ -5,12 +5,10 @@
 
 #include "member/client/survey.h"
 #include "operator/model/step.h"
+#include "operator/reconcile/admin_calls.h"
 #include "operator/reconcile/observe.h"
 
 namespace quorate::reconcile {
-
-// Aborted for a refusal that passes by itself, such as a learner that is behind.
-absl::Status Refused(const api::Refusal& refusal);
 
 // Who founds the cluster, and with which password for root.
 admin::v1::FoundRequest FoundingRequest(const View& view, const model::Seat& founder);

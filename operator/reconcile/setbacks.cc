@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "operator/kube/backoff.h"
-
 namespace quorate::reconcile {
 namespace {
 
@@ -29,7 +27,7 @@ bool Setbacks::Record(const std::string& step, const absl::Status& result, Insta
   entry.message = result.ok() ? "it is undone each time; look for a webhook or another controller "
                                 "that changes it"
                               : Message(result);
-  entry.retry_at = now + std::min(kube::Backoff(++entry.failures), kLongestPause);
+  entry.retry_at = now + std::min(backoff_(++entry.failures), kLongestPause);
   return entry.failures == kFailuresWorthAnEvent;
 }
 

@@ -4,6 +4,7 @@
 
 #include "member/base/clock.h"
 #include "member/base/status.h"
+#include "operator/kube/backoff.h"
 #include "operator/model/observed.h"
 
 namespace quorate::reconcile {
@@ -12,6 +13,9 @@ namespace quorate::reconcile {
 // description. No I/O.
 class Setbacks {
  public:
+  // `backoff` gives the pause after a number of failures. The usual one is partly random.
+  explicit Setbacks(Duration (*backoff)(int failures) = kube::Backoff) : backoff_(backoff) {}
+
   // Takes the result of a step. An Aborted one is simply decided again. But a step that comes up
   // over and over counts as failing whatever its result, so that nothing loops at full speed.
   // True once for each setback, when it has lasted long enough to be worth an Event.
@@ -30,6 +34,7 @@ class Setbacks {
     Instant retry_at;
   };
 
+  Duration (*backoff_)(int failures);
   model::ByName<Entry> entries_;
   std::string last_step_;
   int repeats_ = 0;

@@ -1,0 +1,22 @@
+// What a step asks of a member's Admin service, and what the answer means. No I/O. The observation
+// must have a state.
+#pragma once
+
+#include <string>
+
+#include "member/api/admin.pb.h"
+#include "member/base/status.h"
+#include "operator/model/observed.h"
+
+namespace quorate::reconcile {
+
+admin::v1::FoundRequest RequestToFound(const model::Observed& observed, const model::Seat& founder,
+                                       const std::string& root_password);
+admin::v1::JoinRequest RequestToJoin(const model::Observed& observed, const model::Seat& learner);
+api::MembershipChange RequestToChange(const model::Observed& observed, const model::Change& change);
+
+// Aborted for a refusal that passes by itself, such as a learner that is behind.
+absl::Status Refused(const api::Refusal& refusal);
+absl::Status ResultOf(const absl::StatusOr<api::ChangeOutcome>& answer);
+
+}  // namespace quorate::reconcile

@@ -23,7 +23,8 @@ quorate_test(member/service USES service peer)
 quorate_test(member/cli USES cli)
 
 quorate_test(scenarios USES simulated)
-quorate_test(sim USES simulated)
+quorate_test(sim USES simulated kubemodel watch reconcile)
+target_compile_options(sim_test PRIVATE -O1)
 
 quorate_test(operator/model USES model)
 quorate_test(operator/plan USES plan kubemodel)

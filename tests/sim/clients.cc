@@ -1,160 +1,179 @@
 #include "tests/sim/clients.h"
 
+#include <algorithm>
+
 #include "member/base/errors.h"
-#include "member/base/hash.h"
-#include "member/replica/credentials.h"
-#include "member/replica/lease_requests.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 
 namespace quorate::sim {
+namespace {
 
 namespace pb = etcdserverpb;
-using simulated::Machine;
 
-constexpr std::chrono::seconds kLeaseTtl{2};
-
-api::Caller Clients::caller() const {
-  return token_ ? replica::CallerWithToken(*token_) : api::Caller();
+pb::TxnRequest AsRequest(const Ledger::Write& write) {
+  pb::TxnRequest request;
+  if (write.if_modified_at) {
+    pb::Compare& compare = *request.add_compare();
+    compare.set_key(write.key);
+    compare.set_target(pb::Compare::MOD);
+    compare.set_mod_revision(*write.if_modified_at);
+  }
+  pb::PutRequest& put = *request.add_success()->mutable_request_put();
+  put.set_key(write.key);
+  put.set_value(write.value);
+  put.set_lease(write.lease);
+  if (!write.deletes.empty())
+    request.add_success()->mutable_request_delete_range()->set_key(write.deletes);
+  return request;
 }
+
+pb::RangeRequest AllKeys() {
+  pb::RangeRequest request;
+  request.set_key("k");
+  request.set_range_end("l");
+  return request;
+}
+
+}  // namespace
+
+// With many keys, a read of all is large enough to run beside the loop.
+Clients::Clients(Scene& scene, Ledger& ledger, Tokens& tokens)
+    : scene_(scene),
+      dice_(scene.dice),
+      ledger_(ledger),
+      tokens_(tokens),
+      leases_(scene, tokens),
+      keys_(dice_.Chance(0.8) ? 5 : 80),
+      password_changes_(dice_.Chance(0.2) ? 0.01 : 0) {}
+
+std::string Clients::AnyKey() { return fmt::format("k{}", dice_.Below(keys_)); }
 
 void Clients::Act(Machine& machine) {
-  if (!logged_in() || dice_.Chance(0.005)) return LogIn(machine);
-  if (dice_.Chance(0.02)) return Compact(machine);
-  if (dice_.Chance(0.02)) return GrantLease(machine);
-  if (dice_.Chance(0.1) && !leases_.empty()) return RenewLease(machine);
-  dice_.Chance(0.5) ? Write(machine) : Read(machine);
+  if (!tokens_.Prepare(machine)) return;
+  leases_.Check(machine);
+  if (dice_.Chance(0.002)) return tokens_.LogIn(machine);
+  if (dice_.Chance(password_changes_)) return tokens_.ChangePassword(machine);
+  if (dice_.Chance(0.03)) return Compact(machine);
+  if (dice_.Chance(0.02)) return leases_.Grant(machine);
+  if (dice_.Chance(0.1)) return leases_.Renew(machine);
+  dice_.Chance(0.55) ? Write(machine, ChooseWrite()) : Read(machine, ChooseRead());
 }
 
-// A token is never invalid here, on whichever member it is used.
-void Clients::CheckError(const absl::Status& error) {
-  safety_.Require(absl::IsUnavailable(error) || error == errors::NeverProposed(),
-                  "a request failed with: {}", Message(error));
+void Clients::Probe(Machine& machine) {
+  probing_ = true;
+  if (!tokens_.Prepare(machine)) return;
+  Write(machine, {.key = AnyKey()});
+  Read(machine, AllKeys());
 }
 
-void Clients::LogIn(Machine& machine) {
-  replica::LogIn(*machine.replica(), store::kRoot, kRootPassword,
-                 [this](const absl::StatusOr<std::string>& token) {
-                   if (!token.ok()) return CheckError(token.status());
-                   token_ = *token;
-                 });
+bool Clients::Passed(const Machine& machine) const {
+  return written_through_.contains(machine.id()) && read_through_.contains(machine.id());
 }
 
-void Clients::Write(Machine& machine) {
-  const std::string key = fmt::format("once/{}", attempts_.size());
-  pb::TxnRequest request;
-  request.add_success()->mutable_request_put()->set_key(key);
-  const std::string shared_key = fmt::format("shared/{}", dice_.Below(50));
-  if (dice_.Chance(0.2)) {
-    request.add_success()->mutable_request_delete_range()->set_key(shared_key);
-  } else {
-    pb::PutRequest& put = *request.add_success()->mutable_request_put();
-    put.set_key(shared_key);
-    // Some span several sectors, so that they can be torn.
-    put.set_value(key + std::string(dice_.Chance(0.1) ? 1500 : 0, '\0'));
-  }
-  replica::Txn(*machine.replica(), caller(), std::move(request),
-               [this, &attempt = attempts_[key],
-                floor = newest_seen_](const absl::StatusOr<pb::TxnResponse>& response) {
-                 if (!response.ok()) {
-                   attempt.refused = !absl::IsUnavailable(response.status());
-                   return CheckError(response.status());
-                 }
-                 attempt.revision = response->header().revision();
-                 safety_.Require(attempt.revision > floor,
-                                 "a write got revision {} after {} was seen", attempt.revision,
-                                 floor);
-                 newest_seen_ = std::max(newest_seen_, attempt.revision);
-                 ++acknowledged_;
+Ledger::Write Clients::ChooseWrite() {
+  Ledger::Write write{.key = AnyKey()};
+  if (dice_.Chance(0.3)) write.if_modified_at = ledger_.ModifiedAt(write.key, ledger_.revision());
+  if (dice_.Chance(0.1)) write.lease = leases_.Any();
+  if (dice_.Chance(0.2)) write.deletes = AnyKey();
+  if (write.deletes == write.key) write.deletes.clear();
+  return write;
+}
+
+void Clients::Write(Machine& machine, Ledger::Write wanted) {
+  // Some span several sectors, so that they can be torn.
+  Ledger::Write& write = ledger_.Announce(std::move(wanted), dice_.Chance(0.1) ? 1500 : 1);
+  const Tokens::Use use = tokens_.Pick();
+  replica::Txn(*machine.replica(), use.caller(), AsRequest(write),
+               [this, use, &machine, &write, probe = probing_,
+                floor = ledger_.revision()](const absl::StatusOr<pb::TxnResponse>& response) {
+                 ledger_.Follow(machine);
+                 const absl::Status& status = response.status();
+                 if (absl::IsUnavailable(status))
+                   return scene_.Count("checked: writes of unknown outcome");
+                 write.refused = !status.ok() || !response->succeeded();
+                 scene_.Require(!write.refused || write.applied_at == 0,
+                                "the write of revision {} was said to have had no effect",
+                                write.applied_at);
+                 if (write.lease != 0 && status == errors::LeaseNotFound()) return;
+                 if (!tokens_.Judge(use, status)) return;
+                 OnWritten(write, floor, *response);
+                 if (probe) written_through_.insert(machine.id());
                });
 }
 
-void Clients::Read(Machine& machine) {
+void Clients::OnWritten(Ledger::Write& write, Revision floor, const pb::TxnResponse& response) {
+  const Revision revision = response.header().revision();
+  if (response.succeeded()) {
+    scene_.Require(write.applied_at == revision,
+                   "a write was acknowledged at revision {}, and applied at {}", revision,
+                   write.applied_at);
+    return scene_.Count("checked: writes");
+  }
+  scene_.Require(revision >= floor && write.if_modified_at &&
+                     write.if_modified_at != ledger_.ModifiedAt(write.key, revision),
+                 "a condition was said to fail at revision {}, which it does not", revision);
+  scene_.Count("checked: writes whose condition failed");
+}
+
+pb::RangeRequest Clients::ChooseRead() {
   pb::RangeRequest request;
-  request.set_key("shared/");
-  request.set_range_end("shared0");
-  request.set_serializable(dice_.Chance(0.2));
-  const int64_t floor = request.serializable() ? 0 : newest_seen_;
-  replica::Range(*machine.replica(), caller(), std::move(request),
-                 [this, floor](absl::StatusOr<pb::RangeResponse> response) {
-                   if (!response.ok()) return CheckError(response.status());
-                   const int64_t revision = response->header().revision();
-                   safety_.Require(revision >= floor, "a read got revision {} after {} was seen",
-                                   revision, floor);
-                   newest_seen_ = std::max(newest_seen_, revision);
-                   const uint64_t content = Checksum(response->SerializeAsString());
-                   safety_.Require(
-                       read_at_revision_.try_emplace(revision, content).first->second == content,
-                       "two reads of revision {} differ", revision);
+  if (dice_.Chance(0.5)) {
+    request = AllKeys();
+  } else {
+    request.set_key(AnyKey());
+  }
+  if (dice_.Chance(0.2)) {
+    request.set_serializable(true);
+  } else if (dice_.Chance(0.2)) {
+    request.set_revision(std::max<Revision>(ledger_.revision() - dice_.Below(20), 1));
+  }
+  return request;
+}
+
+void Clients::Read(Machine& machine, const pb::RangeRequest& request) {
+  const Tokens::Use use = tokens_.Pick();
+  replica::Range(*machine.replica(), use.caller(), request,
+                 [this, use, &machine, request, probe = probing_,
+                  floor = ledger_.revision()](const absl::StatusOr<pb::RangeResponse>& response) {
+                   ledger_.Follow(machine);
+                   const bool too_old = request.revision() != 0 && request.revision() < compacted_;
+                   if (too_old && response.status() == errors::Compacted()) return;
+                   if (!tokens_.Judge(use, response.status(), !request.serializable())) return;
+                   OnRead(request, floor, *response);
+                   if (probe) read_through_.insert(machine.id());
                  });
+}
+
+void Clients::OnRead(const pb::RangeRequest& request, Revision floor,
+                     const pb::RangeResponse& response) {
+  const Revision current = response.header().revision();
+  scene_.Require(request.serializable() || current >= floor,
+                 "a read got revision {}, although {} was applied before it began", current, floor);
+  const Revision revision = request.revision() != 0 ? request.revision() : current;
+  std::vector<const mvccpb::KeyValue*> expected;
+  if (!request.range_end().empty()) {
+    expected = ledger_.All(revision);
+  } else if (const mvccpb::KeyValue* record = ledger_.Find(request.key(), revision)) {
+    expected.push_back(record);
+  }
+  const auto same = [](const auto& read, const auto* written) { return Same(read, *written); };
+  scene_.Require(response.count() == std::ssize(expected) &&
+                     std::ranges::equal(response.kvs(), expected, same),
+                 "a read of revision {} shows what was not written", revision);
+  scene_.Count("checked: reads");
 }
 
 void Clients::Compact(Machine& machine) {
+  const Revision revision = std::max<Revision>(ledger_.revision() - dice_.Below(10), 1);
+  compacted_ = std::max(compacted_, revision);
   api::Command command;
-  command.mutable_compact()->set_revision(newest_seen_);
-  replica::Write(*machine.replica(), caller(), std::move(command),
-                 [this](const absl::StatusOr<api::Result>& result) {
-                   if (!result.ok() && result.status() != errors::Compacted()) {
-                     CheckError(result.status());
-                   }
+  command.mutable_compact()->set_revision(revision);
+  const Tokens::Use use = tokens_.Pick();
+  replica::Write(*machine.replica(), use.caller(), std::move(command),
+                 [this, use](const absl::StatusOr<api::Result>& result) {
+                   if (result.status() != errors::Compacted()) tokens_.Judge(use, result.status());
                  });
-}
-
-void Clients::GrantLease(Machine& machine) {
-  replica::Replica& replica = *machine.replica();
-  pb::LeaseGrantRequest request;
-  request.set_ttl(kLeaseTtl.count());
-  replica::GrantLease(replica, caller(), request,
-                      [this, &replica, asked = replica.environment().clock.Now()](
-                          const absl::StatusOr<pb::LeaseGrantResponse>& granted) {
-                        if (!granted.ok()) return CheckError(granted.status());
-                        leases_[granted->id()] = {replica.store().applied().index(),
-                                                  asked + kLeaseTtl};
-                      });
-}
-
-void Clients::RenewLease(Machine& machine) {
-  pb::LeaseKeepAliveRequest request;
-  request.set_id(dice_.Pick(leases_).first);
-  replica::KeepLeaseAlive(*machine.replica(), caller(), request,
-                          [this, id = request.id(), &clock = machine.replica()->environment().clock,
-                           asked = machine.replica()->environment().clock.Now()](
-                              const absl::StatusOr<pb::LeaseKeepAliveResponse>& renewed) {
-                            if (!renewed.ok()) return CheckError(renewed.status());
-                            if (!leases_.contains(id)) return;
-                            if (renewed->ttl() > 0) {
-                              leases_[id].safe_until =
-                                  std::max(leases_[id].safe_until, asked + kLeaseTtl);
-                              ++renewals_;
-                              return;
-                            }
-                            safety_.Require(clock.Now() >= leases_[id].safe_until,
-                                            "lease {} was said to be gone early", id);
-                            leases_.erase(id);
-                          });
-}
-
-void Clients::CheckLeases(const Machine& machine, Instant now) {
-  const store::Store& store = machine.replica()->store();
-  for (const auto& [id, lease] : leases_) {
-    if (now >= lease.safe_until || store.applied().index() < lease.index) continue;
-    safety_.Require(store.leases().Find(id) != nullptr, "lease {} ended early", id);
-  }
-}
-
-void Clients::CheckWrites(const Machine& machine) {
-  const store::KeyIndex& index = machine.replica()->store().history().index();
-  for (const auto& [key, attempt] : attempts_) {
-    const store::KeyEntry* entry = index.Find(key);
-    if (entry == nullptr) {
-      safety_.Require(attempt.revision == 0, "{} lost the write of {}", machine.name(), key);
-      continue;
-    }
-    safety_.Require(!attempt.refused, "{} was refused, and yet written", key);
-    safety_.Require(entry->version == 1, "{} was written {} times", key, entry->version);
-    safety_.Require(attempt.revision == 0 || attempt.revision == entry->create_revision,
-                    "{} is not at the revision that was acknowledged", key);
-  }
 }
 
 }  // namespace quorate::sim

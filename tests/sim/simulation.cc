@@ -1,34 +1,41 @@
 #include "tests/sim/simulation.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
 
+#include "member/base/check.h"
 #include "member/base/hash.h"
 #include "member/raft/membership.h"
 #include "member/replica/replica.h"
+#include "tests/sim/administrator.h"
+#include "tests/sim/clients.h"
+#include "tests/sim/faults.h"
+#include "tests/sim/status_check.h"
+#include "tests/sim/watchers.h"
 
 namespace quorate::sim {
 namespace {
 
-using simulated::Machine;
-using std::chrono::milliseconds;
-using std::chrono::seconds;
-using State = replica::Host::State;
-
-constexpr size_t kMaxMachines = 12;
+constexpr Duration kTimeWithFaults = seconds(8);
+// A usual seed has some ten thousand.
+constexpr int kMostEvents = 2'000'000;
+constexpr Duration kTimeToSettle = seconds(60);
 
 // Small limits, so that a short run trims logs and sends snapshots in many chunks.
 replica::Options ChooseOptions(uint64_t seed) {
   simulated::Dice dice(~seed);
-  return {.heartbeat_interval = milliseconds(50),
-          .election_timeout = milliseconds(250),
-          .token_ttl = std::chrono::hours(1),
+  return {.heartbeat_interval = milliseconds(150),
+          .election_timeout = milliseconds(450),
+          .token_ttl = dice.Chance(0.15) ? seconds(2) : std::chrono::minutes(30),
           .bcrypt_cost = 4,
-          .max_learners = 2,
-          .hash_check_interval = milliseconds(1500),
-          .lease_checkpoint_interval = milliseconds(dice.Chance(0.5) ? 300 : 60'000),
-          .snapshot_count = dice.Chance(0.7) ? 4U + dice.Below(40) : 10000U,
-          .log_segment_bytes = 2000U + dice.Below(20000),
-          .snapshot_chunk_bytes = 2000U + dice.Below(30000)};
+          .max_learners = 1 + dice.Below(2),
+          .hash_check_interval = milliseconds(2500),
+          .watch_progress_interval = seconds(1),
+          .lease_checkpoint_interval = milliseconds(dice.Chance(0.3) ? 500 : 60'000),
+          .snapshot_count = dice.Chance(0.7) ? 4U + dice.Below(20) : 10000U,
+          .log_segment_bytes = 2000U + dice.Below(12000),
+          .snapshot_chunk_bytes = 300U + dice.Below(6000)};
 }
 
 uint64_t ContentOf(const Machine& machine) {
@@ -41,242 +48,238 @@ uint64_t ContentOf(const Machine& machine) {
   return sum;
 }
 
+class Simulation {
+ public:
+  explicit Simulation(uint64_t seed) : scene_(seed, ChooseOptions(seed)) {
+    scene_.world.observer = [this](Machine& machine) { Observe(machine); };
+    scene_.world.before_turn_off = [this](Machine& machine) {
+      watchers_.OnTurnOff(machine);
+      site_.OnTurnOff(machine);
+    };
+  }
+
+  Run Play() {
+    constexpr std::array kSizes = {1, 3, 3, 3, 3, 5};
+    site_.spec().replicas = dice_.Pick(kSizes);
+    leading_.Start();
+    if (dice_.Chance(0.8)) {
+      const bool created = RunUntil([&] { return leading_.settled(); });
+      scene_.Require(created, "the cluster is not created: {}", leading_.status().waiting_for);
+    }
+    BeginTrouble();
+    scene_.world.RunUntil([&] { return !ok(); }, kTimeWithFaults);
+    EndTrouble();
+    Settle();
+    administrator_.CheckReceipts();
+    CountTheRest();
+    return {scene_.safety.status(), std::move(scene_.tally),
+            scene_.safety.Fingerprint() ^ dice_.Next()};
+  }
+
+ private:
+  bool ok() const { return scene_.safety.status().ok(); }
+
+  void Observe(Machine& machine) {
+    using State = replica::Host::State;
+    QUORATE_CHECK(++events_ < kMostEvents, "{} is busy without end", machine.name());
+    if (!machine.on()) return;
+    scene_.safety.Observe(machine);
+    ledger_.Follow(machine);
+    losses_.Observe(machine);
+    if (const replica::Replica* replica = machine.replica()) {
+      if (!replica->store().frozen()) {
+        installing_.erase(machine.id());
+      } else if (installing_.insert(machine.id()).second) {
+        scene_.Count("raft: snapshots installed");
+      }
+      return;
+    }
+    const State state = machine.host().state();
+    const bool explained =
+        state == State::kBlank || losses_.Contains(machine.id()) ||
+        (state == State::kFailed && machine.disk().has_failed()) ||
+        (state == State::kRemoved && raft::WasRemoved(scene_.Configuration(), machine.id()));
+    scene_.Require(explained, "{} has stopped without cause: {}", machine.name(),
+                   machine.host().reason());
+    if (state == State::kFailed) machine.Kill();
+  }
+
+  // Some seeds press on Raft, some on the operator, and some on both.
+  void BeginTrouble() {
+    using enum Faults::Target;
+    const int focus = dice_.Below(3);
+    const bool on_raft = focus != 0;
+    const bool on_operator = focus != 1;
+    troubled_ = true;
+    BeginClients(on_raft ? milliseconds(25 + dice_.Below(50)) : milliseconds(150));
+    faults_.Begin(kMembers, milliseconds(on_raft ? 120 + dice_.Below(500) : 2000));
+    if (on_operator) {
+      faults_.Begin(kKubernetes, milliseconds(1000 + dice_.Below(3000)));
+      faults_.Begin(kOperator, milliseconds(400 + dice_.Below(1000)));
+      faults_.Begin(kSpec, milliseconds(1500 + dice_.Below(3000)));
+    }
+    // The operator cannot replace a lost disk while it needs the word of a guest.
+    if (dice_.Chance(on_operator ? 0.85 : 0.4))
+      return faults_.Begin(kDisks, seconds(2 + dice_.Below(6)));
+    site_.spec().paused = site_.founded() && dice_.Chance(0.6);
+    scene_.Repeat(milliseconds(100 + dice_.Below(500)), [this] {
+      if (troubled_ && site_.founded()) administrator_.ChangeAnything();
+    });
+  }
+
+  void BeginClients(Duration mean) {
+    scene_.Repeat(mean, [this] {
+      Machine* machine = troubled_ && site_.founded() ? scene_.AnyServing() : nullptr;
+      if (machine == nullptr) return;
+      for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst) clients_.Act(*machine);
+      if (dice_.Chance(0.3)) watchers_.Act();
+    });
+  }
+
+  void EndTrouble() {
+    troubled_ = false;
+    site_.spec().paused = false;
+    faults_.End();
+    // A pass that began before this moment proves nothing.
+    leading_.Start();
+  }
+
+  // Asks `holds` from time to time.
+  bool RunUntil(const std::function<bool()>& holds) {
+    for (const Instant end = scene_.world.now() + kTimeToSettle;
+         ok() && scene_.world.now() < end;) {
+      if (holds()) return true;
+      scene_.world.RunFor(milliseconds(50));
+    }
+    return false;
+  }
+
+  void Settle() {
+    std::string_view unmet;
+    if (RunUntil([&] { return (unmet = Unmet()).empty(); })) {
+      CheckMembersAlike();
+      return scene_.Count("end: at its spec");
+    }
+    const model::Status& status = leading_.status();
+    scene_.Require(losses_.quorum_at_risk() && !Holds(status, "Available"),
+                   "{}; the status is {}: {}", unmet, status.phase, status.waiting_for);
+    scene_.Count("end: quorum lost, by a disk that failed during a change");
+  }
+
+  // Nudges the cluster's users along, and says what they still wait for. All must hold at one
+  // moment.
+  std::string_view Unmet() {
+    if (!administrator_.DismissGuests()) return "a member that was added by hand cannot be removed";
+    if (!AtSpec()) return "the cluster does not reach its spec";
+    if (!AllAnswer()) return "not every member takes a write and a read";
+    if (!watchers_.CatchUp()) return "a watcher does not get its events";
+    if (!Converged()) return "the members do not come to rest at one index, with no lease";
+    return "";
+  }
+
+  std::vector<Machine*> Members() const {
+    std::vector<Machine*> members;
+    for (const api::Member& member : scene_.Configuration().members()) {
+      members.push_back(scene_.world.Find(MemberId{member.id()}));
+    }
+    return members;
+  }
+
+  // The operator says so, and it is so.
+  bool AtSpec() {
+    const Instant quiet = std::max(leading_.quiet_at(), standby_.quiet_at());
+    if (!leading_.settled() || leading_.status().phase != "Healthy" || scene_.world.now() <= quiet)
+      return false;
+    const model::Observed seen = site_.kubernetes().ReadKubernetes().observed;
+    const model::Spec& spec = seen.cluster.spec;
+    const auto as_specified = [&](const Machine* member) {
+      if (member == nullptr || !member->serving() || member->paused()) return false;
+      const model::Pod* pod = model::Find(seen.pods, member->name());
+      return raft::IsVoter(scene_.Configuration(), member->id()) && pod != nullptr &&
+             !pod->outdated && !pod->terminating &&
+             seen.claims.at(member->name()).storage_class ==
+                 spec.storage_class.value_or("standard");
+    };
+    const std::vector<Machine*> members = Members();
+    // A rebuilt state keeps a claim that it cannot vouch for, until a pod can show what is on it.
+    const auto unexamined = [&](const auto& pod) { return pod.second.node.empty(); };
+    const bool rebuilt = scene_.tally.contains("fault: state deleted");
+    const size_t kept =
+        members.size() + (rebuilt ? std::ranges::count_if(seen.pods, unexamined) : 0);
+    return std::ssize(members) == spec.replicas && seen.pods.size() == kept &&
+           seen.claims.size() == kept && std::ranges::all_of(members, as_specified);
+  }
+
+  bool AllAnswer() {
+    std::vector<Machine*> silent = Members();
+    std::erase_if(silent, [&](const Machine* member) { return clients_.Passed(*member); });
+    for (Machine* member : silent) clients_.Probe(*member);
+    return silent.empty();
+  }
+
+  // Leases that nobody renews have ended too.
+  bool Converged() {
+    const Machine* leader = scene_.AnyLeader();
+    return leader != nullptr && std::ranges::all_of(Members(), [&](const Machine* member) {
+             const store::Store& store = member->replica()->store();
+             return LogIndex{store.applied().index()} ==
+                        leader->replica()->core().log().last().index &&
+                    !store.history().sweeping() && store.leases().all().empty();
+           });
+  }
+
+  void CheckMembersAlike() {
+    const Machine& first = *Members().front();
+    for (const Machine* member : Members()) {
+      const store::Store& store = member->replica()->store();
+      scene_.Require(store.history().revision() == ledger_.revision(),
+                     "{} has lost the writes after revision {}", member->name(),
+                     store.history().revision());
+      scene_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
+      scene_.Require(ContentOf(*member) == ContentOf(first), "{} differs from {}", member->name(),
+                     first.name());
+      tokens_.CheckAlike(*member, first);
+    }
+  }
+
+  void CountTheRest() {
+    scene_.Count("raft: elections", static_cast<int64_t>(scene_.safety.terms_led()));
+    scene_.Count("raft: configurations committed", std::ssize(scene_.safety.configurations()));
+    scene_.Count("time: simulated seconds", scene_.Elapsed() / 1000);
+    const simulated::World::Traffic& traffic = scene_.world.traffic();
+    scene_.Count("raft: messages", traffic.sent);
+    scene_.Count("harm: messages cut off", traffic.cut_off);
+    scene_.Count("harm: messages lost", traffic.lost);
+    scene_.Count("harm: messages reordered", traffic.reordered);
+    for (const auto& machine : scene_.world.machines()) {
+      const simulated::SimDisk::Harm& harm = machine->disk().harm();
+      scene_.Count("harm: syncs failed", harm.failed_syncs);
+      scene_.Count("harm: writes to a full disk", harm.refused_writes);
+      scene_.Count("harm: files with unsynced writes at a power cut", harm.torn_files);
+    }
+    for (const model::Notice& event : site_.kubernetes().events)
+      scene_.Count("operator: " + event.reason);
+  }
+
+  Scene scene_;
+  simulated::Dice& dice_ = scene_.dice;
+  Site site_{scene_};
+  Operator leading_{scene_, site_, "operator"};
+  Operator standby_{scene_, site_, "second operator"};
+  Ledger ledger_{scene_};
+  Tokens tokens_{scene_};
+  Clients clients_{scene_, ledger_, tokens_};
+  Watchers watchers_{scene_, ledger_, clients_};
+  Administrator administrator_{scene_, tokens_};
+  Losses losses_{scene_};
+  Faults faults_{{scene_, site_, losses_, tokens_, leading_, standby_}};
+  bool troubled_ = false;
+  int events_ = 0;
+  std::set<MemberId> installing_;
+};
+
 }  // namespace
 
-Simulation::Simulation(uint64_t seed)
-    : world_(seed, ChooseOptions(seed)), dice_(world_.dice()), clients_(dice_, safety_) {
-  world_.observer = [this](Machine& machine) { Observe(machine); };
-  Found(1 + dice_.Below(5));
-  world_.weather = {.loss = dice_.Below(3) * 0.03,
-                    .slow_network = dice_.Below(3) * 0.02,
-                    .slow_disk = dice_.Below(3) * 0.03,
-                    .worst_delay = milliseconds(20 + dice_.Below(700)),
-                    .jitter = milliseconds(dice_.Below(20))};
-}
-
-// Founds one member with auth on. The others are added as voters, and so join by themselves.
-void Simulation::Found(int voters) {
-  Machine& founder = world_.AddMachine();
-  founder.Start();
-  admin::v1::FoundRequest request;
-  request.set_cluster_id(Raw(simulated::World::kCluster));
-  *request.mutable_member() = founder.Describe(api::Member::VOTER);
-  request.mutable_member()->set_incarnation(Raw(founder.host().incarnation()));
-  request.set_root_password(Clients::kRootPassword);
-  request.set_enable_auth(true);
-  safety_.Require(founder.host().Found(request).ok(), "the founder was refused");
-  api::Caller trusted;
-  trusted.set_trusted(true);
-  for (int i = 1; i < voters; ++i) {
-    Machine& joiner = world_.AddMachine();
-    Boot(joiner);
-    api::MembershipChange change;
-    *change.mutable_add() = joiner.Describe(api::Member::JOINING_VOTER);
-    founder.replica()->ChangeMembership(trusted, change, [](const auto&) {});
-    const auto votes = [&] {
-      return raft::IsVoter(joiner.replica()->store().configuration(), joiner.id());
-    };
-    safety_.Require(world_.RunUntil(votes, seconds(5)), "{} did not get its vote", joiner.name());
-  }
-}
-
-void Simulation::Boot(Machine& machine) {
-  if (!machine.on()) machine.Start();
-  if (machine.on() && machine.host().state() == State::kBlank) machine.Join();
-}
-
-void Simulation::Observe(Machine& machine) {
-  safety_.Observe(machine);
-  if (!machine.on()) return;
-  safety_.Require(machine.host().state() != State::kDamaged, "m{} is damaged: {}",
-                  Raw(machine.id()), machine.host().reason());
-  if (machine.replica() != nullptr && machine.replica()->store().frozen()) {
-    tally_.snapshots += installing_.insert(machine.id()).second ? 1 : 0;
-  } else {
-    installing_.erase(machine.id());
-  }
-}
-
-absl::Status Simulation::RunWithFaults(Duration duration) {
-  const double fault_rate = 0.01 + dice_.Below(4) * 0.02;
-  const double change_rate = dice_.Below(4) * 0.02;
-  for (const Instant end = world_.now() + duration; world_.now() < end && safety_.status().ok();) {
-    if (dice_.Chance(fault_rate)) InjectFault();
-    Machine& machine = *dice_.Pick(world_.machines());
-    if (!machine.on() && dice_.Chance(0.1)) Boot(machine);
-    if (machine.serving()) clients_.CheckLeases(machine, world_.now());
-    if (machine.serving() && world_.now() >= machine.paused_until()) {
-      for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst) clients_.Act(machine);
-      while (clients_.logged_in() && dice_.Chance(change_rate)) ChangeMembership(machine);
-    }
-    world_.RunFor(dice_.Between({}, milliseconds(20)));
-  }
-  return safety_.status();
-}
-
-void Simulation::InjectFault() {
-  Machine* leader = Leader();
-  Machine& victim =
-      leader != nullptr && dice_.Chance(0.4) ? *leader : *dice_.Pick(world_.machines());
-  switch (dice_.Below(12)) {
-    case 0:
-      if (victim.on()) victim.Crash();
-      ++tally_.crashes;
-      return;
-    case 1:
-      ++tally_.crashes;
-      return victim.disk().StopAfter(dice_.Below(12));
-    case 2:
-      if (!dice_.Chance(0.3)) return;
-      for (const auto& machine : world_.machines()) machine->LosePower();
-      return;
-    case 3:
-      return victim.Pause(dice_.Between({}, seconds(1)));
-    case 4:
-      return world_.Isolate(victim.id());
-    case 5:
-      return Partition();
-    case 6:
-      return victim.FlushEngine();
-    case 7:
-      if (leader != nullptr) leader->replica()->MoveLeader(victim.id(), [](const auto&) {});
-      return;
-    default:
-      return world_.Heal();
-  }
-}
-
-// Two sides, which may be cut in one direction only.
-void Simulation::Partition() {
-  world_.Heal();
-  const uint64_t sides = dice_.Next();
-  const bool one_way = dice_.Chance(0.3);
-  for (const auto& from : world_.machines()) {
-    for (const auto& to : world_.machines()) {
-      const bool from_left = (sides >> Raw(from->id()) & 1) != 0;
-      const bool to_left = (sides >> Raw(to->id()) & 1) != 0;
-      if (from_left != to_left && (from_left || !one_way)) world_.Cut(from->id(), to->id());
-    }
-  }
-}
-
-api::MembershipChange Simulation::ChooseChange(const api::Configuration& configuration) {
-  api::MembershipChange change;
-  const auto learner =
-      std::ranges::find(configuration.members(), api::Member::LEARNER, &api::Member::role);
-  if (learner != configuration.members().end() && dice_.Chance(0.7)) {
-    change.set_promote(learner->id());
-  } else if (dice_.Below(6) >= configuration.members_size() &&
-             world_.machines().size() < kMaxMachines) {
-    Machine& joiner = world_.AddMachine();
-    *change.mutable_add() =
-        joiner.Describe(dice_.Chance(0.7) ? api::Member::LEARNER : api::Member::JOINING_VOTER);
-  } else {
-    change.set_remove(dice_.Pick(configuration.members()).id());
-  }
-  if (dice_.Chance(0.3)) change.set_expected_index(configuration.index());
-  change.set_request_id(fmt::format("change-{}", ++changes_asked_));
-  return change;
-}
-
-void Simulation::ChangeMembership(Machine& via) {
-  const api::MembershipChange change = ChooseChange(via.replica()->store().configuration());
-  via.replica()->ChangeMembership(
-      clients_.caller(), change,
-      [this, id = change.request_id()](const absl::StatusOr<api::ChangeOutcome>& outcome) {
-        if (outcome.ok()) outcomes_[id] = outcome->applied().index();
-        safety_.Require(outcome.ok() || absl::IsUnavailable(outcome.status()),
-                        "a change failed with: {}", Message(outcome.status()));
-      });
-}
-
-Machine* Simulation::Leader() const {
-  for (const auto& machine : world_.machines()) {
-    if (machine->on() && machine->host().leader() == machine->id()) return machine.get();
-  }
-  return nullptr;
-}
-
-std::vector<Machine*> Simulation::Members() const {
-  std::vector<Machine*> members;
-  for (const api::Member& member : safety_.configurations().rbegin()->second.members()) {
-    members.push_back(&world_.machine(MemberId{member.id()}));
-  }
-  return members;
-}
-
-bool Simulation::Converged() const {
-  const Machine* leader = Leader();
-  return leader != nullptr && std::ranges::all_of(Members(), [&](const Machine* member) {
-           if (!member->serving()) return false;
-           const store::Store& store = member->replica()->store();
-           return LogIndex{store.applied().index()} ==
-                      leader->replica()->core().log().last().index &&
-                  !store.history().sweeping();
-         });
-}
-
-absl::Status Simulation::Settle() {
-  world_.weather = {};
-  world_.Heal();
-  for (const auto& machine : world_.machines()) {
-    machine->disk().Revive();
-    Boot(*machine);
-  }
-  // Long enough for every request to have been answered or given up, and every lease to end.
-  world_.RunFor(seconds(8));
-  const auto converged = [&] { return Converged(); };
-  safety_.Require(world_.RunUntil(converged, seconds(10)), "the members do not converge");
-  QUORATE_RETURN_IF_ERROR(safety_.status());
-
-  clients_.LogIn(*Leader());
-  world_.RunFor(milliseconds(100));
-  const int expected = clients_.acknowledged() + static_cast<int>(Members().size());
-  for (Machine* member : Members()) clients_.Write(*member);
-  const auto written = [&] { return clients_.acknowledged() == expected && Converged(); };
-  safety_.Require(world_.RunUntil(written, seconds(1)), "not every member takes a write");
-  QUORATE_RETURN_IF_ERROR(safety_.status());
-
-  for (const Machine* member : Members()) {
-    clients_.CheckWrites(*member);
-    const store::Store& store = member->replica()->store();
-    safety_.Require(store.leases().all().empty(), "a lease that nobody renews does not end");
-    safety_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
-    safety_.Require(ContentOf(*member) == ContentOf(*Leader()), "{} differs from the leader",
-                    member->name());
-  }
-  CheckOutcomes();
-  return safety_.status();
-}
-
-// Each change was applied at the index that its answer gave, or refused and never applied.
-void Simulation::CheckOutcomes() {
-  std::map<std::string, uint64_t> applied;
-  for (const auto& [index, configuration] : safety_.configurations()) {
-    for (const api::Configuration::Receipt& receipt : configuration.receipts()) {
-      safety_.Require(applied.try_emplace(receipt.request_id(), receipt.index()).first->second ==
-                          receipt.index(),
-                      "{} was applied twice", receipt.request_id());
-    }
-  }
-  for (const auto& [id, index] : outcomes_) {
-    safety_.Require(applied[id] == index, "{} was answered with index {}, but applied at {}", id,
-                    index, applied[id]);
-    ++(index == 0 ? tally_.refusals : tally_.changes);
-  }
-  for (const auto& machine : world_.machines()) {
-    const bool removed = raft::WasRemoved(safety_.configurations().rbegin()->second, machine->id());
-    safety_.Require(removed || machine->host().state() != State::kRemoved,
-                    "{} was turned away, but not removed", machine->name());
-  }
-}
-
-Simulation::Tally Simulation::tally() const {
-  Tally tally = tally_;
-  tally.writes = clients_.acknowledged();
-  tally.renewals = clients_.renewals();
-  tally.terms = static_cast<int>(safety_.terms_led());
-  return tally;
-}
+Run Simulate(uint64_t seed) { return Simulation(seed).Play(); }
 
 }  // namespace quorate::sim

@@ -1,59 +1,131 @@
-// QUORATE_SEED is the first seed, and QUORATE_SEEDS is how many to run.
+// QUORATE_SEED is the first seed, QUORATE_SEEDS is how many to run, and QUORATE_JOBS is on how many
+// threads. A seed that runs alone tells its story.
 #include "tests/sim/simulation.h"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
-#include "member/base/log.h"
-#include "tests/support/matchers.h"
+#include <atomic>
+#include <csignal>
+#include <mutex>
+#include <thread>
+
+#include "tests/sim/faults.h"
 #include "tests/support/seeds.h"
 
 namespace quorate::sim {
 namespace {
 
-constexpr std::chrono::seconds kTimeWithFaults{15};
+constexpr uint64_t kUsualSeeds = 1500;
+constexpr int kMostFailuresShown = 10;
 
-TEST(Simulation, SurvivesFaultsThenSettles) {
-  const uint64_t first = FromEnvironment("QUORATE_SEED", 1);
-  const uint64_t count = FromEnvironment("QUORATE_SEEDS", 200);
-  SetLogLevel(count == 1 ? LogLevel::kInfo : LogLevel::kOff);
-  Simulation::Tally total;
-  for (uint64_t seed = first; seed < first + count; ++seed) {
-    // First, so that an abort cannot hide it.
-    fmt::print(stderr, "replay with: QUORATE_SEED={} QUORATE_SEEDS=1\n", seed);
-    Simulation simulation(seed);
-    ASSERT_OK(simulation.RunWithFaults(kTimeWithFaults));
-    ASSERT_OK(simulation.Settle());
-    const Simulation::Tally tally = simulation.tally();
-    total.writes += tally.writes;
-    total.renewals += tally.renewals;
-    total.terms += tally.terms;
-    total.changes += tally.changes;
-    total.refusals += tally.refusals;
-    total.crashes += tally.crashes;
-    total.snapshots += tally.snapshots;
-  }
-  fmt::print(
-      "seeds={} writes={} renewals={} terms={} changes={} refusals={} crashes={} snapshots={}\n",
-      count, total.writes, total.renewals, total.terms, total.changes, total.refusals,
-      total.crashes, total.snapshots);
-  if (count < 100) return;
-  // A run in which little happened would pass for the wrong reason.
-  for (const int events : {total.writes / 50, total.renewals / 5, total.terms / 3, total.changes,
-                           total.refusals, total.crashes, total.snapshots}) {
-    EXPECT_GT(events, count);
-  }
+// Besides every kind of fault. Without them a run would pass for the wrong reason.
+constexpr const char* kMustHappen[] = {
+    "checked: changes of membership applied",
+    "checked: changes of membership refused",
+    "checked: changes of password",
+    "checked: ends of leases with keys",
+    "checked: promotions through a follower",
+    "checked: reads",
+    "checked: refusals of a token",
+    "checked: renewals of leases",
+    "checked: statuses",
+    "checked: watch events",
+    "checked: watch progress",
+    "checked: watchers told of a compaction",
+    "checked: writes",
+    "checked: writes of unknown outcome",
+    "checked: writes whose condition failed",
+    "harm: files with unsynced writes at a power cut",
+    "harm: messages cut off",
+    "harm: messages lost",
+    "harm: messages reordered",
+    "harm: operator's replies lost",
+    "harm: operator's requests late",
+    "harm: operator's requests lost",
+    "harm: operators killed at a call",
+    "harm: passes on stale caches",
+    "harm: syncs failed",
+    "harm: writes to a full disk",
+    "operator: Awake",
+    "operator: CalledOff",
+    "operator: Grow",
+    "operator: MemberDismissed",
+    "operator: MoveMember",
+    "operator: RemoveLearner",
+    "operator: ReplaceMember",
+    "operator: Restarted",
+    "operator: Shrink",
+    "operator: StateRebuilt",
+    "raft: elections",
+    "raft: snapshots installed",
+};
+
+// How to replay the seed that this thread runs.
+thread_local std::string replay;
+
+// A failed check in a member, or `ulimit -St`, ends the process, and must not take the seed along.
+void NameSeedAndDie(int signal) {
+  std::ignore = write(STDERR_FILENO, replay.data(), replay.size());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
 }
 
-TEST(Simulation, ASeedReplaysExactly) {
-  SetLogLevel(LogLevel::kOff);
-  const auto run = [](uint64_t seed) {
-    Simulation simulation(seed);
-    EXPECT_OK(simulation.RunWithFaults(kTimeWithFaults));
-    EXPECT_OK(simulation.Settle());
-    return simulation.tally();
+Tally RunSeeds(uint64_t first, uint64_t count) {
+  std::atomic<uint64_t> next = first;
+  const int most_failures = GTEST_FLAG_GET(fail_fast) ? 1 : kMostFailuresShown;
+  std::atomic<int> failures = 0;
+  std::mutex mutex;
+  Tally total;
+  const auto work = [&] {
+    for (uint64_t seed = next++; seed < first + count && failures < most_failures; seed = next++) {
+      replay = fmt::format("replay with: QUORATE_SEED={} QUORATE_SEEDS=1\n", seed);
+      const Run run = Simulate(seed);
+      const std::lock_guard lock(mutex);
+      for (const auto& [what, times] : run.tally) total[what] += times;
+      if (run.status.ok()) continue;
+      ++failures;
+      ADD_FAILURE() << "seed " << seed << ": " << Message(run.status) << "\n" << replay;
+    }
   };
-  EXPECT_EQ(run(7), run(7));
-  EXPECT_NE(run(7), run(8));
+  std::vector<std::jthread> threads(
+      FromEnvironment("QUORATE_JOBS", std::thread::hardware_concurrency()));
+  for (std::jthread& thread : threads) thread = std::jthread(work);
+  threads.clear();
+  return total;
+}
+
+TEST(Simulation, SurvivesFaultsThenReachesItsSpec) {
+  const int64_t count = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
+  SetLogLevel(count == 1 ? LogLevel::kInfo : LogLevel::kOff);
+  for (const int signal : {SIGABRT, SIGSEGV, SIGXCPU}) std::signal(signal, NameSeedAndDie);
+  Tally total = RunSeeds(FromEnvironment("QUORATE_SEED", 1), count);
+  if (HasFailure()) return;
+  fmt::print("{:>12} seeds\n", count);
+  for (const auto& [what, times] : total) fmt::print("{:>12} {}\n", times, what);
+
+  if (count < 1000) return;
+  std::vector<std::string> expected = Faults::Names();
+  expected.insert(expected.end(), std::begin(kMustHappen), std::end(kMustHappen));
+  for (const std::string& what : expected) EXPECT_GE(total[what], count / 100) << what;
+  EXPECT_GE(total["end: at its spec"], count - count / 100);
+}
+
+std::string Fingerprints(uint64_t first) {
+  SetLogLevel(LogLevel::kOff);
+  std::string text;
+  for (uint64_t seed = first; seed < first + 20; ++seed)
+    text += fmt::format("{:x} ", Simulate(seed).fingerprint);
+  return text;
+}
+
+// Addresses, and with them the order of hash tables, differ from one process to the next.
+TEST(Simulation, ASeedReplaysExactlyInAnotherProcess) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const std::string ours = Fingerprints(1);
+  EXPECT_EXIT((fmt::print(stderr, "{}", Fingerprints(1)), std::_Exit(0)),
+              testing::ExitedWithCode(0), ours);
+  EXPECT_NE(Simulate(1).fingerprint, Simulate(2).fingerprint);
 }
 
 }  // namespace

@@ -7,11 +7,9 @@ namespace quorate::simulated {
 using std::chrono::microseconds;
 
 Machine::Machine(World& world, MemberId id) : world_(world), id_(id), options_(world.options_) {
-  options_.name = name();
+  options_.name = fmt::format("m{}", Raw(id));
   options_.data_dir = "/data";
 }
-
-std::string Machine::name() const { return fmt::format("m{}", Raw(id_)); }
 
 api::Member Machine::Describe(api::Member::Role role) const {
   api::Member member;
@@ -36,22 +34,25 @@ void Machine::Start() {
   auto host = replica::Host::Open(options_,
                                   {*this, disk_, *this, world_.dice(), *this, open_engine}, [] {});
   if (disk_.stopped()) return Crash();
+  if (!host.ok() && disk_.has_failed()) return Kill();
   QUORATE_CHECK(host.ok(), "{} does not start: {}", name(), Message(host.status()));
   host_ = *std::move(host);
 }
 
-void Machine::Join() {
+void Machine::Join(ClusterId cluster) {
   admin::v1::JoinRequest request;
-  request.set_cluster_id(Raw(World::kCluster));
+  request.set_cluster_id(Raw(cluster));
   request.set_member_id(Raw(id_));
   request.set_incarnation(Raw(host_->incarnation()));
   const absl::Status joined = host_->Join(request);
   if (disk_.stopped()) return Crash();
+  if (!joined.ok() && disk_.has_failed()) return Kill();
   QUORATE_CHECK(joined.ok(), "{} does not join: {}", name(), Message(joined));
 }
 
 void Machine::TurnOff() {
   world_.Cancel(*this);
+  if (world_.before_turn_off) world_.before_turn_off(*this);
   host_.reset();
   disk_.Revive();
   peers_.clear();
@@ -76,7 +77,7 @@ void Machine::LosePower() {
 void Machine::Crash() { world_.dice().Chance(0.3) ? Kill() : LosePower(); }
 
 void Machine::Wipe() {
-  disk_.Remove("/data").IgnoreError();
+  disk_.Erase();
   WipeEngine();
 }
 

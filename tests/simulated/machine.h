@@ -17,7 +17,7 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   Machine(World& world, MemberId id);
 
   MemberId id() const { return id_; }
-  std::string name() const;
+  const std::string& name() const { return options_.name; }
   // How a configuration names this machine's member before it has appeared.
   api::Member Describe(api::Member::Role role) const;
 
@@ -29,9 +29,10 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   replica::Replica* replica() const;
   bool serving() const { return on() && host_->state() == replica::Host::State::kServing; }
 
+  // It stays off if its disk fails meanwhile.
   void Start();
   // Makes a blank disk that of this machine's member.
-  void Join();
+  void Join(ClusterId cluster = World::kCluster);
   // The process ends. Its peers see its connections close, and the page cache survives.
   void Kill();
   // Peers meet silence, and what was not synced may be lost.
@@ -51,13 +52,16 @@ class Machine final : private Clock, private Executor, private replica::Transpor
     lane_free_at_[static_cast<int>(lane)] = Now() + duration;
   }
   Instant paused_until() const { return paused_until_; }
+  bool paused() const { return world_.now() < paused_until_; }
+  // From now on its wall clock is this far ahead.
+  void SetClockError(Duration error) { clock_error_ = error; }
   // Has the engine flush, as RocksDB does whenever it likes.
   void FlushEngine();
   bool Dials(MemberId peer) const { return peers_.contains(peer); }
 
  private:
   Instant Now() const override { return world_.now(); }
-  WallTime Wall() const override { return WallTime(world_.now().time_since_epoch()); }
+  WallTime Wall() const override { return WallTime(Now().time_since_epoch() + clock_error_); }
   void Defer(Task task) override;
   void After(Duration delay, Task task) override;
   void Offload(Lane lane, Task work, Task done) override;
@@ -74,6 +78,7 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   std::set<MemberId> peers_;
   Instant lane_free_at_[kLaneCount];
   Instant paused_until_;
+  Duration clock_error_{};
   std::unique_ptr<replica::Host> host_;
 };
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <map>
 #include <string>
+#include <utility>
 
 #include "member/api/membership.pb.h"
 #include "member/base/ids.h"
@@ -29,6 +32,10 @@ class Safety {
   // Every configuration that was committed, by index.
   const std::map<LogIndex, api::Configuration>& configurations() const { return configurations_; }
   size_t terms_led() const { return leaders_.size(); }
+  // Whether the member has ever applied its log this far.
+  bool HasApplied(MemberId id, LogIndex index) const;
+  // Of all that was committed.
+  uint64_t Fingerprint() const;
 
  private:
   struct Committed {
@@ -37,21 +44,35 @@ class Safety {
     // It was committed in this term or an earlier one.
     Term seen_in;
   };
+  // What one disk has been through.
   struct Seen {
-    Incarnation incarnation{};
     LogIndex committed{};
+    LogIndex applied{};
     int64_t served_revision = 0;
+    Term led{};
+    // The highest of each so far.
+    Term term{};
+    std::pair<Term, LogIndex> durable;
+    LogIndex ever_applied{};
   };
 
   void CheckCommitted(const Machine& machine, Seen& seen);
-  void CheckLeader(const Machine& machine);
+  void CheckApplied(const Machine& machine, Seen& seen);
+  void CheckElection(const Machine& machine);
+  void CheckNewCommit(const Machine& leader);
+  void CheckNewConfiguration(const Machine& leader);
+  // For an incarnation of zero, any of the member's disks will do.
+  bool AnyDisk(MemberId id, Incarnation incarnation,
+               absl::FunctionRef<bool(const Seen&)> holds) const;
+  bool MostDisks(const api::Configuration& configuration,
+                 absl::FunctionRef<bool(const Seen&)> holds) const;
 
   absl::Status status_;
   std::map<Term, MemberId> leaders_;
   std::map<LogIndex, Committed> committed_;
   std::map<LogIndex, int64_t> revisions_;
   std::map<LogIndex, api::Configuration> configurations_;
-  std::map<MemberId, Seen> seen_;
+  std::map<std::pair<MemberId, Incarnation>, Seen> seen_;
 };
 
 }  // namespace quorate::simulated

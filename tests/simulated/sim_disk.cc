@@ -1,5 +1,7 @@
 #include "tests/simulated/sim_disk.h"
 
+#include <algorithm>
+
 namespace quorate::simulated {
 namespace {
 
@@ -32,26 +34,51 @@ class SimDisk::SimFile final : public File {
 
   absl::Status Write(uint64_t offset, std::string_view bytes) override {
     QUORATE_RETURN_IF_ERROR(disk_.Change());
-    inode_->bytes.resize(std::max(inode_->bytes.size(), offset + bytes.size()));
-    inode_->bytes.replace(offset, bytes.size(), bytes);
-    return absl::OkStatus();
+    const size_t end = offset + bytes.size();
+    if (!disk_.full_ && end > size()) Resize(end);
+    if (offset < size()) {
+      bytes = bytes.substr(0, size() - offset);
+      inode_->bytes.replace(offset, bytes.size(), bytes);
+      inode_->dirty.emplace_back(offset, end);
+    }
+    if (end <= size()) return absl::OkStatus();
+    ++disk_.harm_.refused_writes;
+    return absl::ResourceExhaustedError("no space left on device");
   }
 
   absl::Status Truncate(uint64_t size) override {
     QUORATE_RETURN_IF_ERROR(disk_.Change());
-    inode_->bytes.resize(size);
+    Resize(size);
     return absl::OkStatus();
   }
 
   absl::Status Sync() override {
     QUORATE_RETURN_IF_ERROR(disk_.Change());
-    inode_->synced = inode_->bytes;
+    const auto dirty = std::exchange(inode_->dirty, {});
+    if (disk_.failing_syncs_ > 0) {
+      --disk_.failing_syncs_;
+      ++disk_.harm_.failed_syncs;
+      return absl::InternalError("input/output error");
+    }
+    inode_->synced.resize(size());
+    for (const auto& [from, to] : dirty) {
+      for (size_t at = from / kSector * kSector; at < std::min(to, size()); at += kSector) {
+        inode_->synced.replace(at, kSector, inode_->bytes, at, kSector);
+      }
+    }
     return absl::OkStatus();
   }
 
   absl::Status Lock() override { return absl::OkStatus(); }
 
  private:
+  size_t size() const { return inode_->bytes.size(); }
+
+  void Resize(size_t to) {
+    inode_->dirty.emplace_back(std::min(size(), to), to);
+    inode_->bytes.resize(to);
+  }
+
   SimDisk& disk_;
   std::shared_ptr<Inode> inode_;
 };
@@ -122,6 +149,12 @@ void SimDisk::Revive() {
   stopped_ = false;
 }
 
+void SimDisk::Erase() {
+  directories_.clear();
+  names_.clear();
+  synced_names_.clear();
+}
+
 void SimDisk::LosePower(Dice& dice) {
   Names survivors;
   for (const auto& [path, inode] : synced_names_) {
@@ -131,7 +164,10 @@ void SimDisk::LosePower(Dice& dice) {
     if (dice.Chance(0.5)) survivors[path] = inode;
   }
   for (const auto& [path, inode] : survivors) {
-    if (inode->bytes != inode->synced) inode->bytes = Tear(inode->synced, inode->bytes, dice);
+    if (inode->bytes != inode->synced) {
+      inode->bytes = Tear(inode->synced, inode->bytes, dice);
+      ++harm_.torn_files;
+    }
     inode->synced = inode->bytes;
     directories_.insert(Parent(path));
   }

@@ -5,6 +5,8 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "member/base/disk.h"
 #include "tests/simulated/dice.h"
@@ -27,6 +29,21 @@ class SimDisk final : public Disk {
   bool stopped() const { return stopped_; }
   void Revive();
 
+  // The next `count` syncs of a file fail. As on Linux, what they were to write can still be read,
+  // and no later sync writes it.
+  void FailSyncs(int count) { failing_syncs_ = count; }
+  // While it is full, no file grows. A write stores the part that fits, and fails.
+  void SetFull(bool full) { full_ = full; }
+  void Erase();
+
+  struct Harm {
+    int failed_syncs = 0;
+    int refused_writes = 0;
+    int torn_files = 0;
+  };
+  const Harm& harm() const { return harm_; }
+  bool has_failed() const { return harm_.failed_syncs + harm_.refused_writes > 0; }
+
   // Of all that was not synced, each sector and each directory entry survives or not, by chance.
   void LosePower(Dice& dice);
 
@@ -38,6 +55,8 @@ class SimDisk final : public Disk {
   struct Inode {
     std::string bytes;
     std::string synced;
+    // The ranges of bytes that the next sync writes.
+    std::vector<std::pair<size_t, size_t>> dirty;
   };
   using Names = std::map<std::string, std::shared_ptr<Inode>>;
 
@@ -48,6 +67,9 @@ class SimDisk final : public Disk {
   Names synced_names_;
   std::optional<int> fuse_;
   bool stopped_ = false;
+  int failing_syncs_ = 0;
+  bool full_ = false;
+  Harm harm_;
 };
 
 }  // namespace quorate::simulated

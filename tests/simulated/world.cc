@@ -1,6 +1,9 @@
 #include "tests/simulated/world.h"
 
+#include <algorithm>
+
 #include "member/api/peer.pb.h"
+#include "member/base/check.h"
 #include "tests/simulated/machine.h"
 
 namespace quorate::simulated {
@@ -11,8 +14,21 @@ World::World(uint64_t seed, replica::Options options) : dice_(seed), options_(st
 
 World::~World() = default;
 
-Machine& World::AddMachine() {
-  return *machines_.emplace_back(std::make_unique<Machine>(*this, MemberId{machines_.size() + 1}));
+Machine& World::AddMachine() { return AddMachine(MemberId{machines_.size() + 1}); }
+
+Machine& World::AddMachine(MemberId id) {
+  return *machines_.emplace_back(std::make_unique<Machine>(*this, id));
+}
+
+Machine& World::machine(MemberId id) const {
+  Machine* found = Find(id);
+  QUORATE_CHECK(found != nullptr, "there is no such machine: id={:x}", Raw(id));
+  return *found;
+}
+
+Machine* World::Find(MemberId id) const {
+  const auto found = std::ranges::find(machines_, id, &Machine::id);
+  return found == machines_.end() ? nullptr : found->get();
 }
 
 void World::Isolate(MemberId id) {
@@ -26,6 +42,10 @@ void World::Schedule(Machine& machine, Instant at, Task task) {
   events_.emplace(at, Event{&machine, std::move(task)});
 }
 
+void World::After(Duration delay, Task task) {
+  events_.emplace(now_ + delay, Event{nullptr, std::move(task)});
+}
+
 void World::Cancel(const Machine& machine) {
   std::erase_if(events_, [&](const auto& event) { return event.second.machine == &machine; });
 }
@@ -35,14 +55,24 @@ Duration World::Delay(Duration usual, double slow) {
 }
 
 void World::Carry(Machine& from, MemberId to, const api::PeerMessage& message) {
-  if (Raw(to) > machines_.size() || cuts_.contains({from.id(), to})) return;
-  Machine& receiver = machine(to);
-  const bool connected = from.Dials(to) || receiver.Dials(from.id());
-  if (!connected || !receiver.on() || dice_.Chance(weather.loss)) return;
+  Machine* receiver = Find(to);
+  if (receiver == nullptr || !receiver->on()) return;
+  if (!from.Dials(to) && !receiver->Dials(from.id())) return;
+  ++traffic_.sent;
+  if (cuts_.contains({from.id(), to})) {
+    ++traffic_.cut_off;
+    return;
+  }
+  if (dice_.Chance(weather.loss)) {
+    ++traffic_.lost;
+    return;
+  }
+  const Instant arrival = now_ + Delay(microseconds(500), weather.slow_network);
+  if (std::exchange(last_arrivals_[{from.id(), to}], arrival) > arrival) ++traffic_.reordered;
   Schedule(
-      receiver, now_ + Delay(microseconds(500), weather.slow_network),
-      [&receiver, id = from.id(), incarnation = from.host().incarnation(),
-       copy = message]() mutable { receiver.host().Receive(id, incarnation, std::move(copy)); });
+      *receiver, arrival,
+      [receiver, id = from.id(), incarnation = from.host().incarnation(),
+       copy = message]() mutable { receiver->host().Receive(id, incarnation, std::move(copy)); });
 }
 
 bool World::RunUntil(const std::function<bool()>& done, Duration limit) {
@@ -54,8 +84,12 @@ bool World::RunUntil(const std::function<bool()>& done, Duration limit) {
     }
     auto event = events_.extract(events_.begin());
     now_ = event.key();
+    if (event.mapped().machine == nullptr) {
+      event.mapped().task();
+      continue;
+    }
     Machine& machine = *event.mapped().machine;
-    if (now_ < machine.paused_until()) {
+    if (machine.paused()) {
       event.key() = machine.paused_until();
       events_.insert(std::move(event));
       continue;

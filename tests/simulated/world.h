@@ -43,7 +43,17 @@ class World {
 
   // The machines are m1, m2 and so on, for members with the ids 1, 2 and so on. A new one is off.
   Machine& AddMachine();
-  Machine& machine(MemberId id) const { return *machines_.at(Raw(id) - 1); }
+  Machine& AddMachine(MemberId id);
+  Machine& machine(MemberId id) const;
+  // Null if there is none.
+  Machine* Find(MemberId id) const;
+
+  // For what happens outside the machines.
+  void After(Duration delay, Task task);
+  // The task is dropped if the machine is turned off first, and waits while it is paused.
+  void Schedule(Machine& machine, Instant at, Task task);
+  // At least `usual`, and with the probability `slow` much more.
+  Duration Delay(Duration usual, double slow);
 
   // Drops what `from` sends to `to`, and not the reverse.
   void Cut(MemberId from, MemberId to) { cuts_.emplace(from, to); }
@@ -54,27 +64,38 @@ class World {
   bool RunUntil(const std::function<bool()>& done, Duration limit);
   void RunFor(Duration duration);
 
+  // What became of messages between machines.
+  struct Traffic {
+    int sent = 0;
+    int cut_off = 0;
+    int lost = 0;
+    int reordered = 0;
+  };
+  const Traffic& traffic() const { return traffic_; }
+
   Weather weather;
   // Called after each event on a machine.
   std::function<void(Machine&)> observer;
+  // Called while the machine still has its host.
+  std::function<void(Machine&)> before_turn_off;
 
  private:
   friend class Machine;
 
   struct Event {
-    Machine* machine;
+    Machine* machine;  // Null if it happens outside them.
     Task task;
   };
 
-  void Schedule(Machine& machine, Instant at, Task task);
   void Cancel(const Machine& machine);
-  Duration Delay(Duration usual, double slow);
   void Carry(Machine& from, MemberId to, const api::PeerMessage& message);
 
   Dice dice_;
   const replica::Options options_;
   Instant now_{std::chrono::hours(1)};
   std::set<std::pair<MemberId, MemberId>> cuts_;
+  std::map<std::pair<MemberId, MemberId>, Instant> last_arrivals_;
+  Traffic traffic_;
   std::vector<std::unique_ptr<Machine>> machines_;
   std::multimap<Instant, Event> events_;
 };

@@ -1,0 +1,45 @@
+#include "tests/sim/losses.h"
+
+#include "member/raft/membership.h"
+#include "member/replica/replica.h"
+
+namespace quorate::sim {
+namespace {
+
+// A member runs on until it notices, and its last message may be held up by the network and by a
+// pause of the leader, which then counts it as active for an election timeout.
+constexpr Duration kTimeToLearnOfLoss = seconds(4);
+
+}  // namespace
+
+bool Losses::HasQuorum(const api::Configuration& configuration, MemberId without) const {
+  return raft::HasMajority(configuration,
+                           [&](MemberId id) { return id != without && !Contains(id); });
+}
+
+bool Losses::TryToLose(MemberId id) {
+  const api::Configuration& committed = scene_.Configuration();
+  if (Contains(id) || !HasQuorum(committed, id)) return false;
+  for (const auto& [position, configuration] : proposed_) {
+    if (configuration.index() > committed.index() && !HasQuorum(configuration, id)) return false;
+  }
+  lost_.insert(id);
+  last_loss_ = scene_.world.now();
+  return true;
+}
+
+void Losses::Observe(const Machine& machine) {
+  if (machine.replica() == nullptr || machine.replica()->core().leadership() == nullptr) return;
+  const raft::Log& log = machine.replica()->core().log();
+  const api::Configuration& latest = log.configuration();
+  const LogIndex index{latest.index()};
+  if (index <= log.committed()) return;
+  const bool is_new = proposed_.try_emplace({latest.index(), log.TermAt(index)}, latest).second;
+  if (!is_new || HasQuorum(latest)) return;
+  scene_.Require(quorum_at_risk_ || scene_.world.now() - last_loss_ < kTimeToLearnOfLoss,
+                 "the configuration at index {} needs a disk that was lost long ago",
+                 latest.index());
+  quorum_at_risk_ = true;
+}
+
+}  // namespace quorate::sim

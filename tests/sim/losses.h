@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "tests/sim/scene.h"
+
+namespace quorate::sim {
+
+// The disks that faults have destroyed. No operator can heal a cluster that has lost most of them,
+// so a disk is destroyed only if the others hold a quorum.
+class Losses {
+ public:
+  explicit Losses(Scene& scene) : scene_(scene) {}
+
+  // Returns false, and records nothing, if the cluster needs that disk.
+  bool TryToLose(MemberId id);
+  bool Contains(MemberId id) const { return lost_.contains(id); }
+
+  // Call it after each event on `machine`. A leader must not make the cluster depend on a lost
+  // disk, unless it is too soon to know of the loss.
+  void Observe(const Machine& machine);
+  // That has happened.
+  bool quorum_at_risk() const { return quorum_at_risk_; }
+
+ private:
+  bool HasQuorum(const api::Configuration& configuration, MemberId without = {}) const;
+
+  Scene& scene_;
+  std::set<MemberId> lost_;
+  Instant last_loss_;
+  // Each that a leader has had, by index and term.
+  std::map<std::pair<uint64_t, Term>, api::Configuration> proposed_;
+  bool quorum_at_risk_ = false;
+};
+
+}  // namespace quorate::sim

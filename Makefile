@@ -4,6 +4,7 @@ SHELL := bash
 # The steps share build/, the package manager and the processors.
 .NOTPARALLEL:
 .PHONY: build images test test-unit test-process test-compat test-chart test-plugin test-kubernetes test-slow lint format demo bench soak clean help root
+.PHONY: faults
 
 VERSION := $(file <VERSION)
 JOBS ?= $(shell nproc)
@@ -69,6 +70,7 @@ lint: build/build.ninja ## Run every formatter's check and every linter
 	@tools/install build lint
 	@echo clang-format && clang-format-19 --dry-run --Werror $(CXX_FILES)
 	@echo shellcheck && shellcheck --external-sources $(SHELL_FILES)
+	@echo deliberate faults && git apply --check tests/deliberate_faults/*.patch
 	helm lint --strict --quiet charts/quorate
 	ruff check --quiet
 	ruff format --check --quiet
@@ -99,9 +101,13 @@ bench: root images ## Compare with etcd, then time the operator (needs root)
 soak: build ## Run the simulation and the comparison with etcd on many seeds, and etcdctl's load checks
 	@tools/install test compat
 	ninja -C build -j $(JOBS) sim_test
-	QUORATE_SEEDS=5000 build/tests/sim_test
+	QUORATE_SEEDS=100000 QUORATE_JOBS=$(JOBS) build/tests/sim_test
 	QUORATE_SEEDS=20 $(PYTHON) -m pytest e2e/compat/test_differential.py
 	$(PYTHON) -m pytest e2e/compat -m soak
+
+faults: build ## Put each deliberate fault into a copy of the tree, and show which test catches it
+	@tools/install test
+	$(PYTHON) -m tests.deliberate_faults.run --jobs $(JOBS) $(FAULTS)
 
 clean: ## Delete build/
 	rm -rf build

@@ -4,6 +4,8 @@ target_compile_options(quorate_apiserver PRIVATE -O0)
 quorate_library(simulated USES replica)
 quorate_library(history USES base)
 quorate_program(check-history history)
+quorate_library(kubemodel USES model)
+target_compile_options(quorate_kubemodel PRIVATE -O1)
 
 quorate_test(member/base USES base)
 quorate_test(member/raft USES raft simulated)
@@ -24,11 +26,12 @@ quorate_test(member/cli USES cli)
 
 quorate_test(checker USES history)
 quorate_test(scenarios USES simulated)
-quorate_test(sim USES simulated)
+quorate_test(sim USES simulated kubemodel watch reconcile)
+target_compile_options(sim_test PRIVATE -O1)
 
 quorate_test(operator/model USES model)
-quorate_test(operator/plan USES plan)
-# This one spends its time in its own model of Kubernetes.
+quorate_test(operator/plan USES plan kubemodel)
+# This one spends its time in its own model of the members.
 target_compile_options(plan_test PRIVATE -O1)
 quorate_test(operator/render USES render)
 quorate_test(operator/pki USES pki LINKS OpenSSL::SSL)

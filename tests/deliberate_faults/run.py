@@ -86,7 +86,8 @@ def first_failure(program: str, jobs: int) -> str | None:
     )
     if result.returncode == 0:
         return None
-    test, *lines = result.stdout.rpartition("[ RUN      ] ")[2].splitlines()
+    until_failure = result.stdout.partition("[  FAILED  ]")[0]
+    test, *lines = until_failure.rpartition("[ RUN      ] ")[2].splitlines()
     said = [line for line in lines if not re.search(r"^\[|^Failed$|: Failure$|^$", line)]
     return f"{test}: {' '.join(' '.join(said[:2]).split())[:200]}"
 

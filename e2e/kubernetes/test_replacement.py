@@ -72,7 +72,7 @@ def test_members_with_a_changed_byte_are_replaced_at_once(lab, cluster):
             old, lost = cluster.member_ids(), cluster.leader()
             pod = cluster.pod(lost)
             lab.signal(pod, "SIGSTOP")
-            flip(lab.disk_of(pod) / "data" / file, offset=30)
+            flip(lab.disk_of(pod) / "data" / file, offset=5)
             lab.signal(pod, "SIGKILL")
             wait_for_replacement(cluster, writer, lost, old)
             assert file in cluster.history()[-1]["reason"]

@@ -66,6 +66,8 @@ class Trials:
             # The log ends in zeros that await the next writes. Its last write is a case apart.
             end = len(file.read_bytes().rstrip(b"\0"))
             offset = dice.randrange(max(0, end - 40) if seed % 3 == 0 else 0, end)
+            # So that one change is sure to matter, whatever the fixture holds.
+            offset = 0 if seed == 1 else offset
             print(f"QUORATE_SEED={seed} changes byte {offset} of {file.name}")
             flip(file, offset, dice.choice([1 << dice.randrange(8), dice.randrange(1, 256)]))
             outcomes[self.outcome()] += 1

@@ -237,6 +237,8 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenRocksEngine(const std::string& direc
   if (!create && options.env->FileExists(directory + "/CURRENT").IsNotFound()) {
     return absl::DataLossError(fmt::format("the state database is missing from {}", directory));
   }
+  // RocksDB would make it too, but logs an error first.
+  QUORATE_RETURN_IF_ERROR(Convert(options.env->CreateDirIfMissing(directory)));
   rocksdb::DB* opened = nullptr;
   QUORATE_RETURN_IF_ERROR(Convert(rocksdb::DB::Open(options, directory, &opened)));
   std::unique_ptr<rocksdb::DB> db(opened);

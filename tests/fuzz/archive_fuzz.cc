@@ -1,6 +1,7 @@
 // An archive's names, and its heads and frames.
 #include <absl/strings/ascii.h>
 
+#include "member/api/peer.pb.h"
 #include "member/archive/frames.h"
 #include "member/archive/replay.h"
 #include "member/store/history.h"

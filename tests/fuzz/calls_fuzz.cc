@@ -60,9 +60,13 @@ service::Router EchoRouter(Parts& requests) {
 
 Served Serve(std::string_view path, const Parts& body) {
   const std::string_view type = path.starts_with("/v3/") ? "application/json" : "application/grpc";
-  Parts pieces = {
-      ClientGreeting() +
-      HeadersFrame(1, {{":method", "POST"}, {":path", path}, {"content-type", type}}, false)};
+  Parts pieces = {ClientGreeting() + HeadersFrame(1,
+                                                  {{":method", "POST"},
+                                                   {":scheme", "http"},
+                                                   {":authority", "a"},
+                                                   {":path", path},
+                                                   {"content-type", type}},
+                                                  false)};
   for (const std::string& piece : body) pieces.push_back(DataFrame(1, piece, false));
   pieces.back() += DataFrame(1, "", true);
 

@@ -55,7 +55,13 @@ bool RunHttp(std::string_view input) {
 
 Inputs HttpSeeds() {
   const auto head = [](uint32_t stream, std::string_view method, bool last) {
-    return HeadersFrame(stream, {{":method", method}, {":path", "/a?q=%41"}, {"token", "t"}}, last);
+    return HeadersFrame(stream,
+                        {{":method", method},
+                         {":scheme", "http"},
+                         {":authority", "a"},
+                         {":path", "/a?q=%41"},
+                         {"token", "t"}},
+                        last);
   };
   return {"GET /health?q=a+b&q=%2F HTTP/1.1\r\nToken: t\r\n\r\nHEAD / HTTP/1.0\r\n\r\n",
           "POST /v3 HTTP/1.1\r\nexpect: 100-continue\r\ncontent-length: 2\r\n\r\n{}GET / "

@@ -105,9 +105,9 @@ demo: root images ## Watch a cluster replace a dead node on a local Kubernetes (
 bench: root images ## Compare with etcd, then time the operator (needs root)
 	@tools/install lab test
 	ninja -C build -j $(JOBS) quorate-load
+	$(PYTHON) -m tests.bench.restart
 	$(PYTHON) -m tests.bench.compare
 	$(PYTHON) -m tests.bench.backup
-	$(PYTHON) -m tests.bench.restart
 	$(PYTHON) -m e2e.timing
 	$(PYTHON) -m e2e.scale
 	$(PYTHON) -m tests.bench.proxy

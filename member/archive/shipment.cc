@@ -269,7 +269,9 @@ void Shipment::StartReview() {
         return Review::Take(*bucket, line, horizon_ms);
       },
       [this, before = shipped()->index()](absl::StatusOr<Review> review) {
-        if (review.ok()) OnReview(*std::move(review), before);
+        if (review.ok()) return OnReview(*std::move(review), before);
+        // A snapshot that is due gets its turn first.
+        next_review_ = archiving_.next + kRetryPause;
       });
 }
 

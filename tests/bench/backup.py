@@ -127,7 +127,7 @@ def make_backups(changes: Archive, snapshot: Archive, file: Path, keys: int) -> 
 
 def restore(source: Archive | Path, keys: int, data: Path) -> Restoring:
     """A file is restored by etcd."""
-    binary = "etcd" if isinstance(source, Path) else QUORATE
+    binary: str | Path = "etcd" if isinstance(source, Path) else QUORATE
     with scratch(data) as target, Cluster(target, binary) as cluster:
         member = cluster.new_member()
         # So that no run waits for the writes of the one before.
@@ -195,13 +195,14 @@ def report_restores(results: dict[str, list[Restoring]], megabytes: int) -> bool
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m tests.bench.backup", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="default 5")
+    parser.add_argument("--pairs", type=int, default=11, help="of writing runs; default 11")
+    parser.add_argument("--rounds", type=int, default=5, help="of restores; default 5")
     parser.add_argument("--requests", type=int, default=250_000, help="default 250,000")
     parser.add_argument("--megabytes", type=int, default=1000, help="to restore; default 1,000")
     parser.add_argument("--data", type=Path, default=ROOT / "build", help="a folder on the disk")
     arguments = parser.parse_args()
-    if min(arguments.rounds, arguments.requests, arguments.megabytes) < 1:
-        parser.error("give at least 1 round, 1 request and 1 megabyte")
+    if min(arguments.pairs, arguments.rounds, arguments.requests, arguments.megabytes) < 1:
+        parser.error("give at least 1 pair, 1 round, 1 request and 1 megabyte")
     find(LOAD, "run `ninja -C build quorate-load`")
     find("etcdutl", "run `tools/install test`, then `source tools/env`")
     print(f"On {len(os.sched_getaffinity(0))} cores and {file_system(arguments.data)}.\n")
@@ -211,9 +212,9 @@ def main() -> int:
     runs: dict[bool, list[Writing]] = {False: [], True: []}
     try:
         with scratch(arguments.data) as folder, S3Server(folder) as s3:
-            for number in range(arguments.rounds):
+            for number in range(arguments.pairs):
                 for backup in [True, False] if number % 2 else [False, True]:
-                    print(f"round {number + 1}: backup={backup}", file=sys.stderr)
+                    print(f"pair {number + 1}: backup={backup}", file=sys.stderr)
                     run = measure_writing(s3, backup, arguments.requests, arguments.data)
                     runs[backup].append(run)
             restores = measure_restores(s3, arguments.megabytes, arguments.rounds, arguments.data)

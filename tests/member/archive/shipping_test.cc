@@ -355,6 +355,18 @@ TEST_F(ShippingTest, MembersKeepNothingOnceBackupIsOffAndResumeTheLineWhenItIsOn
   ExpectRestorable();
 }
 
+TEST_F(ShippingTest, AReviewThatKeepsFailingHoldsUpNoSnapshot) {
+  Boot(1);
+  ASSERT_TRUE(CatchesUp());
+  bucket->SetFault([](MemoryBucket::Call call, const std::string&) {
+    return call == MemoryBucket::Call::kList ? absl::UnavailableError("slow") : absl::OkStatus();
+  });
+  for (const char* request : {"first", "second"}) {
+    EXPECT_TRUE(world.RunUntil([&] { return shipper().TakeSnapshot(request)->has_value(); }, 10s));
+    world.RunFor(1s);
+  }
+}
+
 TEST_F(ShippingTest, ARequestedSnapshotIsTakenOnceOrFailsWithTheCause) {
   Boot();
   ShipEach({"a"});

@@ -12,8 +12,11 @@ Ledger::Write& Ledger::Announce(Write write, size_t bytes) {
 }
 
 void Ledger::Follow(const Machine& machine) {
-  if (machine.replica() == nullptr) return;
-  const store::Store& store = machine.replica()->store();
+  // One step may both apply writes and take its member out of service, whose host then hides them.
+  const replica::Replica*& replica = replicas_[machine.id()];
+  if (machine.replica() != nullptr) replica = machine.replica();
+  if (replica == nullptr) return;
+  const store::Store& store = replica->store();
   std::span<const store::Event> news = store.news().events;
   if (news.empty()) return;
   const uint64_t applied = store.applied().index();

@@ -54,6 +54,7 @@ class Simulation {
     scene_.world.observer = [this](Machine& machine) { Observe(machine); };
     scene_.world.before_turn_off = [this](Machine& machine) {
       watchers_.OnTurnOff(machine);
+      ledger_.OnTurnOff(machine);
       site_.OnTurnOff(machine);
     };
   }

@@ -1,12 +1,11 @@
 """Caps on a server's memory and time, so that a limit that fails takes only that process along."""
 
-import re
 import resource
-from pathlib import Path
 from typing import TypeVar
 
 from e2e.process.members import Member
 from e2e.process.rpc import Connection
+from e2e.usage import memory_bytes
 
 MIB = 1 << 20
 TOO_MANY = "etcdserver: too many requests"
@@ -21,8 +20,7 @@ def capped(server: Server) -> Server:
 
 
 def peak_memory(server: Member) -> int:
-    (kib,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
-    return int(kib) << 10
+    return memory_bytes(server.pid, "VmHWM")
 
 
 def fill(connection: Connection, prefix: bytes, count: int, value: bytes = b"v") -> None:

@@ -5,12 +5,12 @@ import re
 import shutil
 import subprocess
 import urllib.request
-from pathlib import Path
 
 import pytest
 
 from e2e.compat.programs import Program
 from e2e.process.clients import Gateway, Grpc, Refused, b64, etcdctl, leader_of
+from e2e.usage import memory_bytes
 from e2e.waiting import holds_for, wait_for
 
 # What etcd's dashboard and alerts use, and what else people commonly graph.
@@ -104,8 +104,8 @@ def test_calls_are_counted(cluster):
     assert rise("etcd_server_health_success") == 1
     assert after("etcd_server_quota_backend_bytes") == 5000000
     assert after("etcd_server_id", server_id=f"{Gateway(member).id():x}") == 1
-    resident = re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{member.pid}/status").read_text())[1]
-    assert after("process_resident_memory_bytes") == pytest.approx(int(resident) * 1024, rel=0.5)
+    resident = memory_bytes(member.pid, "VmRSS")
+    assert after("process_resident_memory_bytes") == pytest.approx(resident, rel=0.5)
 
 
 def test_a_stream_is_counted_until_its_client_goes(cluster):

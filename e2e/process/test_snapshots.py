@@ -17,6 +17,7 @@ import pytest
 from e2e.process.clients import TIMEOUT, Gateway, Grpc, Refused, b64, etcdctl
 from e2e.process.members import HOST, QUORATE, Cluster, initial_cluster
 from e2e.process.runbooks import ROOT_USER, add_member, enable_auth, promote
+from e2e.usage import memory_bytes
 from e2e.waiting import wait_for
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "quorate"
@@ -404,11 +405,6 @@ def test_only_root_saves_and_no_token_leaves(saved, cluster, tmp_path):
         Gateway(restored, token).get("a")
 
 
-def memory(member, field):
-    status = Path(f"/proc/{member.pid}/status").read_text()
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", status)[1])
-
-
 def run_measured(*arguments):
     """The tool's peak memory, and its errors. A child's peak starts at that of its parent."""
     small_parent = (
@@ -430,7 +426,7 @@ def test_a_large_snapshot_streams_in_little_memory(cluster, tmp_path):
     member.start()
     member.wait_healthy()
     Path(f"/proc/{member.pid}/clear_refs").write_text("5")
-    before = memory(member, "VmRSS")
+    before = memory_bytes(member.pid, "VmRSS")
 
     stalled = open_gateway_stream(member)
     response = stalled.getresponse()
@@ -438,7 +434,7 @@ def test_a_large_snapshot_streams_in_little_memory(cluster, tmp_path):
     file = tmp_path / "large.db"
     etcdctl(member, "snapshot", "save", str(file))
     assert file.stat().st_size > 100 * MB
-    assert memory(member, "VmHWM") - before < 30 * MB
+    assert memory_bytes(member.pid, "VmHWM") - before < 30 * MB
     response.close()
     stalled.close()
     wait_for("the member to give up", lambda: "snapshot abandoned" in member.log())

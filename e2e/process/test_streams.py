@@ -4,7 +4,6 @@ import base64
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool
@@ -12,6 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool
 from e2e.process.clients import Gateway, Grpc, Refused, b64
 from e2e.process.runbooks import add_member, enable_auth
 from e2e.process.streams import GatewayStream, GrpcStream
+from e2e.usage import memory_bytes
 from e2e.waiting import wait_for
 
 WATCH = "etcdserverpb.Watch/Watch"
@@ -161,8 +161,7 @@ def test_only_streams_that_require_a_leader_end_without_one(cluster, open_stream
 
 
 def anonymous_mebibytes(member):
-    status = Path(f"/proc/{member.pid}/status").read_text()
-    return int(status.partition("RssAnon:")[2].split()[0]) // 1024
+    return memory_bytes(member.pid, "RssAnon") >> 20
 
 
 def test_a_reader_that_stalls_costs_little_memory_and_misses_nothing(cluster, open_stream):

@@ -6,7 +6,6 @@ The operator and the API server are real. The members, the scheduler and the kub
 import argparse
 import io
 import ipaddress
-import os
 import re
 import signal
 import sys
@@ -23,6 +22,7 @@ from e2e.harness.control_plane import ControlPlane, control_plane
 from e2e.lab.api import uid_of
 from e2e.process.members import HOST, ROOT
 from e2e.scale.fleet import add_cluster, add_nodes
+from e2e.usage import memory_bytes, process_cpu_seconds
 from e2e.waiting import wait_for
 
 # The namespaces of the clusters that go on answering, and of those that fall silent.
@@ -76,13 +76,7 @@ def wait_until_healthy(plane: ControlPlane, count: int) -> None:
 
 
 def memory_mib(operator: Program, field: str) -> float:
-    status = Path(f"/proc/{operator.process.pid}/status").read_text()
-    return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
-
-
-def cpu_seconds(operator: Program) -> float:
-    fields = Path(f"/proc/{operator.process.pid}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    return memory_bytes(operator.process.pid, field) / 2**20
 
 
 def seconds_from(cause: Callable[[], object], effect: Callable[[], object]) -> float:
@@ -124,10 +118,10 @@ def measure_rest(plane: ControlPlane, operator: Program) -> list[str]:
 
     # Events are written from a queue, and so trail the steps that they are about.
     time.sleep(2)
-    writes, cpu = written(), cpu_seconds(operator)
+    writes, cpu = written(), process_cpu_seconds(operator.process.pid)
     assert writes, "the audit log has missed the operator"
     time.sleep(REST_SECONDS)
-    cpu, writes = cpu_seconds(operator) - cpu, written() - writes
+    cpu, writes = process_cpu_seconds(operator.process.pid) - cpu, written() - writes
     return [
         line(
             f"writes in {REST_SECONDS} s at rest, but for the Lease", str(writes), "0", not writes

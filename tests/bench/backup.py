@@ -28,8 +28,9 @@ from e2e.process.archives import (
 from e2e.process.clients import Grpc, etcdctl, leader_of
 from e2e.process.members import QUORATE, ROOT, Cluster, Member, initial_cluster
 from e2e.s3 import S3Server
+from e2e.usage import process_cpu_seconds
 from tests.bench.compare import file_system, find
-from tests.bench.measure import LOAD, LoadFailed, peak_memory, process_cpu_seconds, run_load
+from tests.bench.measure import LOAD, LoadFailed, peak_memory, run_load
 from tests.bench.report import summary
 
 KEYS = 100_000

@@ -1,7 +1,6 @@
 """Runs workloads on new clusters, and measures what they cost its members."""
 
 import json
-import os
 import subprocess
 import tempfile
 import time
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from e2e.process.members import ROOT, Cluster, Member
+from e2e.usage import memory_bytes, process_cpu_seconds
 
 LOAD = ROOT / "build/bin/quorate-load"
 
@@ -56,15 +56,7 @@ class Sample:
 
 def peak_memory(member: Member) -> float:
     """In MiB."""
-    status = Path(f"/proc/{member.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
-def process_cpu_seconds(pid: int) -> float:
-    """User and system time of all its threads, including those that have ended."""
-    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    user, system = after_name[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    return memory_bytes(member.pid, "VmHWM") / 2**20
 
 
 def cpu_seconds(members: Sequence[Member]) -> float:

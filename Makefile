@@ -103,7 +103,7 @@ demo: root images ## Watch a cluster replace a dead node on a local Kubernetes (
 	@$(PYTHON) -m e2e.demo
 
 bench: root images ## Compare with etcd, then time the operator (needs root)
-	@tools/install lab test
+	@tools/install bench lab test
 	ninja -C build -j $(JOBS) quorate-load
 	$(PYTHON) -m tests.bench.restart
 	$(PYTHON) -m tests.bench.compare
@@ -111,6 +111,7 @@ bench: root images ## Compare with etcd, then time the operator (needs root)
 	$(PYTHON) -m e2e.timing
 	$(PYTHON) -m e2e.scale
 	$(PYTHON) -m tests.bench.proxy
+	$(PYTHON) -m tests.bench.growth
 
 soak: build soak-faults ## Run the simulation and the comparison with etcd on many seeds, and etcdctl's load checks (needs root)
 	@tools/install test compat

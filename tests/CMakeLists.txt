@@ -40,7 +40,7 @@ quorate_test(operator/kube USES apiserver)
 quorate_test(operator/reconcile USES reconcile apiserver)
 quorate_test(operator/plugin USES plugin)
 
-quorate_library(bench USES api base LINKS PkgConfig::nghttp2 absl::flags absl::flags_parse)
+quorate_library(bench USES api net LINKS absl::flags absl::flags_parse)
 quorate_program(quorate-load bench)
 
 quorate_library(fuzz USES archive peer service flags model simulated)

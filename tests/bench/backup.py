@@ -5,7 +5,6 @@ Exits with 1 if a figure misses its target. docs/performance.md gives the method
 
 import argparse
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -29,9 +28,9 @@ from e2e.process.clients import Grpc, etcdctl, leader_of
 from e2e.process.members import QUORATE, ROOT, Cluster, Member, initial_cluster
 from e2e.s3 import S3Server
 from e2e.usage import process_cpu_seconds
-from tests.bench.compare import file_system, find
 from tests.bench.measure import LOAD, LoadFailed, peak_memory, run_load
 from tests.bench.report import summary
+from tests.bench.setting import INSTALL, file_system, find, under_load
 
 KEYS = 100_000
 RESTORED_VALUE_BYTES = 4000
@@ -204,14 +203,11 @@ def main() -> int:
     arguments = parser.parse_args()
     if min(arguments.pairs, arguments.rounds, arguments.requests, arguments.megabytes) < 1:
         parser.error("give at least 1 pair, 1 round, 1 request and 1 megabyte")
-    find(LOAD, "run `ninja -C build quorate-load`")
-    find("etcdutl", "run `tools/install test`, then `source tools/env`")
+    find("etcdutl", INSTALL)
     print(f"On {len(os.sched_getaffinity(0))} cores and {file_system(arguments.data)}.\n")
     os.environ["no_proxy"] = "*"
-    # Unwinding is what stops the servers and removes their data.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     runs: dict[bool, list[Writing]] = {False: [], True: []}
-    try:
+    with under_load():
         with scratch(arguments.data) as folder, S3Server(folder) as s3:
             for number in range(arguments.pairs):
                 for backup in [True, False] if number % 2 else [False, True]:
@@ -219,8 +215,6 @@ def main() -> int:
                     run = measure_writing(s3, backup, arguments.requests, arguments.data)
                     runs[backup].append(run)
             restores = measure_restores(s3, arguments.megabytes, arguments.rounds, arguments.data)
-    except LoadFailed as error:
-        sys.exit(str(error))
     met = [report_writing(runs[False], runs[True]), report_restores(restores, arguments.megabytes)]
     return 0 if all(met) else 1
 

@@ -105,21 +105,27 @@ struct Channel::Callbacks {
   }
 };
 
-absl::StatusOr<std::unique_ptr<Channel>> Channel::Dial(const std::string& endpoint) {
+absl::StatusOr<std::unique_ptr<Channel>> Channel::Dial(const std::string& endpoint,
+                                                       net::TlsContext* tls, std::string token) {
   QUORATE_ASSIGN_OR_RETURN(const sockaddr_in address, LoopbackAddress(endpoint));
-  std::unique_ptr<Channel> channel(new Channel(endpoint));
+  std::unique_ptr<Channel> channel(new Channel(endpoint, std::move(token)));
   if (connect(channel->socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     return Broken(channel->address_, std::strerror(errno));
   }
   const int on = 1;
   setsockopt(channel->socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  if (tls != nullptr) {
+    channel->tls_ = tls->Connect(endpoint.substr(0, endpoint.find(':')));
+    std::string none;
+    QUORATE_RETURN_IF_ERROR(channel->tls_->Decrypt("", none, channel->output_));
+  }
   return channel;
 }
 
-Channel::Channel(std::string address)
+Channel::Channel(std::string address, std::string token)
     : socket_(socket(AF_INET, SOCK_STREAM, 0)),
       address_(std::move(address)),
-      input_(kReadSize, '\0') {
+      token_(std::move(token)) {
   nghttp2_session_callbacks* callbacks = nullptr;
   nghttp2_session_callbacks_new(&callbacks);
   nghttp2_session_callbacks_set_on_header_callback(callbacks, Callbacks::OnHeader);
@@ -140,14 +146,16 @@ Channel::~Channel() {
 
 void Channel::Start(Call call) {
   const std::array headers = {Header(":method", "POST"),
-                              Header(":scheme", "http"),
+                              Header(":scheme", tls_ ? "https" : "http"),
                               Header(":path", call.method),
                               Header(":authority", address_),
                               Header("content-type", "application/grpc"),
-                              Header("te", "trailers")};
+                              Header("te", "trailers"),
+                              Header("token", token_)};
+  const size_t count = headers.size() - (token_.empty() ? 1 : 0);
   const nghttp2_data_provider body{.read_callback = Callbacks::OnWantsBody};
   const int32_t id =
-      nghttp2_submit_request(session_, nullptr, headers.data(), headers.size(), &body, nullptr);
+      nghttp2_submit_request(session_, nullptr, headers.data(), count, &body, nullptr);
   if (id < 0) return failure_.Update(Broken(address_, nghttp2_strerror(id)));
   Stream& stream = streams_[id];
   for (const std::string& request : call.requests) stream.unsent += Framed(request);
@@ -156,10 +164,14 @@ void Channel::Start(Call call) {
 
 absl::Status Channel::Flush() {
   const uint8_t* bytes = nullptr;
-  while (const ssize_t size = nghttp2_session_mem_send(session_, &bytes)) {
+  std::string plain;
+  while (!tls_ || tls_->established()) {
+    const ssize_t size = nghttp2_session_mem_send(session_, &bytes);
+    if (size == 0) break;
     if (size < 0) return Broken(address_, nghttp2_strerror(static_cast<int>(size)));
-    output_ += Text(bytes, size);
+    (tls_ ? plain : output_) += Text(bytes, size);
   }
+  if (!plain.empty()) QUORATE_RETURN_IF_ERROR(tls_->Encrypt(plain, output_));
   if (output_.empty()) return failure_;
   const ssize_t sent = send(socket_, output_.data(), output_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   if (sent < 0) return errno == EAGAIN ? failure_ : Broken(address_, std::strerror(errno));
@@ -168,11 +180,18 @@ absl::Status Channel::Flush() {
 }
 
 absl::Status Channel::Receive() {
-  const ssize_t size = recv(socket_, input_.data(), input_.size(), MSG_DONTWAIT);
+  static std::array<char, kReadSize> buffer;
+  const ssize_t size = recv(socket_, buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (size == 0) return Broken(address_, "the server closed it");
   if (size < 0) return errno == EAGAIN ? failure_ : Broken(address_, std::strerror(errno));
-  const ssize_t used =
-      nghttp2_session_mem_recv(session_, reinterpret_cast<const uint8_t*>(input_.data()), size);
+  std::string_view input(buffer.data(), size);
+  std::string plain;
+  if (tls_) {
+    QUORATE_RETURN_IF_ERROR(tls_->Decrypt(input, plain, output_));
+    input = plain;
+  }
+  const ssize_t used = nghttp2_session_mem_recv(
+      session_, reinterpret_cast<const uint8_t*>(input.data()), input.size());
   return used < 0 ? Broken(address_, nghttp2_strerror(static_cast<int>(used))) : failure_;
 }
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "member/base/status.h"
+#include "member/net/tls.h"
 
 namespace quorate::bench {
 
@@ -25,12 +26,14 @@ struct Call {
   bool stays_open = false;
 };
 
-// One plain gRPC connection to a server on loopback, for one thread. It uses nghttp2 directly,
+// One gRPC connection to a server on loopback, for one thread. It uses nghttp2 directly,
 // because grpc++ would take more CPU from the machine than the server under test does.
 class Channel {
  public:
   // `endpoint` is 127.x.x.x:PORT. Any other is refused: the workloads overwrite keys.
-  static absl::StatusOr<std::unique_ptr<Channel>> Dial(const std::string& endpoint);
+  // `tls` may be null, and `token` empty.
+  static absl::StatusOr<std::unique_ptr<Channel>> Dial(const std::string& endpoint,
+                                                       net::TlsContext* tls, std::string token);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
@@ -57,16 +60,17 @@ class Channel {
   };
   struct Callbacks;
 
-  explicit Channel(std::string address);
+  Channel(std::string address, std::string token);
   static absl::Status DeliverReplies(Stream& stream);
   static absl::Status Finish(const Stream& stream, uint32_t http2_error);
 
   const int socket_;
   const std::string address_;
+  const std::string token_;
+  std::unique_ptr<net::TlsSession> tls_;
   nghttp2_session* session_ = nullptr;
   std::map<int32_t, Stream> streams_;
   std::string output_;
-  std::string input_;
   absl::Status failure_;
 };
 

@@ -1,108 +1,70 @@
-"""Compares Quorate's server CPU, memory and throughput with etcd's.
+"""Compares Quorate's CPU, latency, memory and recovery times with etcd's.
 
-Exits with 1 if a row misses the target or a run fails. docs/performance.md gives the method.
+Exits with 1 if a row misses its target or a run fails. docs/performance.md gives the method.
 """
 
 import argparse
 import os
-import shutil
-import signal
-import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from e2e.process.members import QUORATE, ROOT
-from tests.bench.measure import LOAD, WORKLOADS, LoadFailed, measure
+from tests.bench.plot import draw
 from tests.bench.report import Row, table
-
-FULL = {"rounds": 3, "keys": 100_000, "requests": 200_000}
-QUICK = {"rounds": 1, "keys": 5_000, "requests": 20_000}
-
-# CPU time is counted in hundredths of a second, so a shorter run could seem to cost nothing.
-FEWEST_REQUESTS = 5_000
+from tests.bench.scenarios import Figure, Figures, scenarios
+from tests.bench.servers import Server
+from tests.bench.setting import INSTALL, file_system, find, under_load, version
 
 
-def parse_arguments() -> argparse.Namespace:
+def new_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python3 -m tests.bench.compare", description=__doc__)
-    names = [workload.name for workload in WORKLOADS]
-    parser.add_argument("--quick", action="store_true", help="short runs, for a rough idea")
-    for name, default in FULL.items():
-        parser.add_argument(f"--{name}", type=int, help=f"default {default}, quick {QUICK[name]}")
-    parser.add_argument("--members", type=int, nargs="+", choices=[1, 3, 5, 7], default=[1, 3])
-    parser.add_argument("--workloads", nargs="+", choices=names, default=names)
+    parser.add_argument("scenarios", nargs="*", help="default: all")
+    parser.add_argument("--rounds", type=int, default=5, help="default 5")
     parser.add_argument("--quorate", default=str(QUORATE), help="default: build/bin/quorate")
     parser.add_argument("--etcd", default="etcd", help="default: from PATH")
-    parser.add_argument(
-        "--data", type=Path, default=ROOT / "build", help="a folder on the disk to use"
-    )
-    parser.set_defaults(**(QUICK if parser.parse_args().quick else FULL))
-    arguments = parser.parse_args()
-    if min(arguments.rounds, arguments.keys) < 1 or arguments.requests < FEWEST_REQUESTS:
-        parser.error(f"give at least 1 round, 1 key and {FEWEST_REQUESTS} requests")
-    return arguments
+    parser.add_argument("--data", type=Path, default=ROOT / "build", help="a folder on the disk")
+    parser.add_argument("--plot", type=Path, default=ROOT / "build/performance.svg")
+    return parser
 
 
-def find(program: str | Path, remedy: str) -> Path:
-    return Path(shutil.which(program) or sys.exit(f"cannot find {program}; {remedy}"))
-
-
-def output_lines(*command: str | Path) -> list[str]:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
-
-
-def version(binary: Path) -> str:
-    """Quorate's first line is the etcd version that it stands in for, so prefer its own."""
-    lines = output_lines(binary, "--version")
-    return next((line for line in lines if line.startswith("Quorate")), lines[0])
-
-
-def file_system(folder: Path) -> str:
-    if not folder.is_dir():
-        sys.exit(f"{folder} is not a folder; give --data one that exists")
-    kind = output_lines("findmnt", "--noheadings", "--output=FSTYPE", f"--target={folder}")[-1]
-    if kind in ("tmpfs", "ramfs"):
-        sys.exit(f"{folder} is in memory, where fsync is free; give --data a folder on a disk")
-    return kind
-
-
-def run_rounds(arguments: argparse.Namespace, quorate: Path, etcd: Path) -> list[Row]:
-    workloads = [each for each in WORKLOADS if each.name in arguments.workloads]
-    sizes = sorted(set(arguments.members))
-    rows = {(each, size): Row(each, size) for each in workloads for size in sizes}
-    sides = [("quorate", quorate), ("etcd", etcd)]
-    for number in range(1, arguments.rounds + 1):
-        for size in sizes:
-            for side, binary in sides:
-                print(f"round {number}: {side}, members={size}", file=sys.stderr)
-                samples = measure(
-                    binary, size, workloads, arguments.keys, arguments.requests, arguments.data
-                )
-                for workload, sample in samples.items():
-                    row = rows[workload, size]
-                    (row.quorate if side == "quorate" else row.etcd).append(sample)
+def run_rounds(
+    scenario: Callable[[Server], Figures], rounds: int, quorate: Server, etcd: Server
+) -> list[Row]:
+    rows: dict[Figure, Row] = {}
+    for number in range(rounds):
         # Neither always inherits the disk and caches as the other left them.
-        sides.reverse()
+        for server in [quorate, etcd][:: -1 if number % 2 else 1]:
+            for figure, value in scenario(server):
+                row = rows.setdefault(figure, Row(figure))
+                (row.quorate if server is quorate else row.etcd).append(value)
     return list(rows.values())
 
 
 def main() -> int:
-    arguments = parse_arguments()
-    find(LOAD, "run `ninja -C build quorate-load`")
-    quorate = find(arguments.quorate, "run `make build`")
-    etcd = find(arguments.etcd, "run `tools/install test`, then `source tools/env`")
-    setting = (
-        f"{version(quorate)} against {version(etcd)}, "
-        f"on {len(os.sched_getaffinity(0))} cores and {file_system(arguments.data)}.\n"
-        f"{arguments.requests:,} requests on {arguments.keys:,} keys; rounds: {arguments.rounds}."
+    parser = new_parser()
+    arguments = parser.parse_args()
+    find("h2load", INSTALL)
+    quorate = Server(find(arguments.quorate, "run `make build`"), arguments.data)
+    etcd = Server(find(arguments.etcd, INSTALL), arguments.data)
+    known = scenarios(etcd)
+    if arguments.rounds < 1 or not known.keys() >= set(arguments.scenarios):
+        parser.error(f"give at least 1 round, and scenarios from: {', '.join(known)}")
+    print(
+        f"{version(quorate.binary)} against {version(etcd.binary)}, "
+        f"on {len(os.sched_getaffinity(0))} cores and {file_system(arguments.data)}; "
+        f"rounds: {arguments.rounds}."
     )
-    # Unwinding is what stops the members and removes their data.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
-    try:
-        rows = run_rounds(arguments, quorate, etcd)
-    except LoadFailed as error:
-        sys.exit(str(error))
-    print(f"{setting}\n\n{table(rows)}")
-    return 0 if all(row.meets_target for row in rows) else 1
+    rows: list[Row] = []
+    with under_load():
+        for name in arguments.scenarios or known:
+            measured = run_rounds(known[name], arguments.rounds, quorate, etcd)
+            print(f"\n{name}:\n{table(measured)}", flush=True)
+            rows += measured
+    draw(rows, arguments.plot)
+    missed = [row for row in rows if row.missed]
+    print(f"\nTargets missed: {len(missed)}. The plot is {arguments.plot}.")
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
-"""Runs workloads on new clusters, and measures what they cost its members."""
+"""Sends load to members, and measures what it costs them."""
 
 import json
+import signal
 import subprocess
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
-from e2e.process.members import ROOT, Cluster, Member
+from e2e.process.members import ROOT, Member
 from e2e.usage import memory_bytes, process_cpu_seconds
 
 LOAD = ROOT / "build/bin/quorate-load"
@@ -17,31 +16,15 @@ LOAD = ROOT / "build/bin/quorate-load"
 # A cluster counts as quiet once it uses less than this share of a core for one interval.
 QUIET_SHARE = 0.1
 QUIET_INTERVAL = 0.25
-LONGEST_SETTLING = 30
+LONGEST_SETTLING = 60
 
-WATCHERS = 10_000
+# The bounds of a run at a fixed rate, in seconds.
+SHORTEST_WINDOW = 1
+LONGEST_WINDOW = 120
 
 
 class LoadFailed(Exception):
     """A request failed, or a reply was wrong."""
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    title: str
-    # The most that Quorate may use of etcd's server CPU.
-    target: float
-    # How many keys the watchers are dealt to. Zero for a workload without watchers.
-    watched_keys: int = 0
-
-
-WORKLOADS = (
-    Workload("read", "Linearizable reads", 0.5),
-    Workload("write", "Writes", 0.5),
-    Workload("watch-one", f"{WATCHERS:,} watchers on one key", 1, watched_keys=1),
-    Workload("watch-many", f"{WATCHERS:,} on distinct keys", 1, watched_keys=WATCHERS),
-)
 
 
 @dataclass(frozen=True)
@@ -51,12 +34,18 @@ class Sample:
     server_cpu: float  # Microseconds per operation, all members summed.
     generator_cpu: float  # Microseconds per operation.
     throughput: float  # Operations per second.
+    median: float  # Milliseconds per request.
     memory: float  # The members' peak resident MiB, summed.
 
 
 def peak_memory(member: Member) -> float:
     """In MiB."""
     return memory_bytes(member.pid, "VmHWM") / 2**20
+
+
+def resident_memory(member: Member) -> float:
+    """In MiB."""
+    return memory_bytes(member.pid, "VmRSS") / 2**20
 
 
 def cpu_seconds(members: Sequence[Member]) -> float:
@@ -78,61 +67,59 @@ def cpu_seconds_once_quiet(members: Sequence[Member]) -> float:
     raise LoadFailed(f"the members are still busy {LONGEST_SETTLING} s after the last request")
 
 
+def _start(members: Sequence[Member], **flags: object) -> subprocess.Popen[str]:
+    flags["endpoints"] = ",".join(member.client_url.partition("//")[2] for member in members)
+    if members[0].cluster.tls:
+        flags["cacert"] = members[0].cluster.client_ca.cert
+    command = [str(LOAD), *(f"--{name}={value}" for name, value in flags.items())]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def _report_of(load: subprocess.Popen[str]) -> Any:
+    output, errors = load.communicate()
+    if load.returncode != 0:
+        raise LoadFailed(f"the load ended with {load.returncode}: {errors.strip()}")
+    return json.loads(output)
+
+
 def run_load(
     members: Sequence[Member],
     workload: str,
     keys: int,
     requests: int,
     operations_each: int = 1,
-    paced: bool = False,
+    **flags: object,
 ) -> Sample:
-    endpoints = ",".join(member.client_url.removeprefix("http://") for member in members)
-    flags = {"endpoints": endpoints, "workload": workload, "keys": keys, "requests": requests}
-    flags |= {"watchers": WATCHERS, "paced": paced}
-    command = [str(LOAD), *(f"--{name}={value}" for name, value in flags.items())]
+    """`flags` are further flags of quorate-load."""
     before = cpu_seconds(members)
-    load = subprocess.run(command, capture_output=True, text=True)
-    if load.returncode != 0:
-        raise LoadFailed(f"{workload} ended with {load.returncode}: {load.stderr.strip()}")
+    report = _report_of(_start(members, workload=workload, keys=keys, requests=requests, **flags))
     used = cpu_seconds_once_quiet(members) - before
-    report = json.loads(load.stdout)
     operations = requests * operations_each
     return Sample(
         server_cpu=1e6 * used / operations,
         generator_cpu=1e6 * report["cpu_seconds"] / operations,
         throughput=operations / report["seconds"],
+        median=1e3 * report["median"],
         memory=sum(map(peak_memory, members)),
     )
 
 
-def run_watchers(members: Sequence[Member], keys: int, requests: int) -> Sample:
-    """Makes `requests` events or, where a write makes many, twenty times as many."""
-    events_per_write = WATCHERS // keys
-    writes = requests if events_per_write == 1 else 20 * requests // events_per_write
-    return run_load(members, "watch", keys, writes, events_per_write)
+def fill(members: Sequence[Member], keys: int, **flags: Any) -> None:
+    run_load(members, "bulk-fill", keys, keys // 100, callers=8, **flags)
 
 
-@contextmanager
-def new_cluster(binary: Path, size: int, folder: Path) -> Iterator[list[Member]]:
-    with (
-        tempfile.TemporaryDirectory(prefix="bench-", dir=folder) as data,
-        Cluster(Path(data), binary) as cluster,
-    ):
-        yield cluster.start(size)
-
-
-def measure(
-    binary: Path, size: int, workloads: Sequence[Workload], keys: int, requests: int, folder: Path
-) -> dict[Workload, Sample]:
-    """Raises LoadFailed. The clusters' data is kept under `folder`, and removed at the end."""
-    samples = {}
-    if plain := [each for each in workloads if not each.watched_keys]:
-        with new_cluster(binary, size, folder) as members:
-            run_load(members, "fill", keys, keys)
-            samples = {each: run_load(members, each.name, keys, requests) for each in plain}
-    # Each has a cluster of its own, so that the peak of memory is its own too.
-    for each in workloads:
-        if each.watched_keys:
-            with new_cluster(binary, size, folder) as members:
-                samples[each] = run_watchers(members, each.watched_keys, requests)
-    return samples
+def p99_during(
+    event: Callable[[], object], members: Sequence[Member], workload: str, keys: int, rate: int
+) -> float:
+    """The 99th percentile in milliseconds, of requests at `rate` a second while `event` runs."""
+    requests = LONGEST_WINDOW * rate
+    with _start(members, workload=workload, keys=keys, requests=requests, rate=rate) as load:
+        try:
+            assert load.stdout
+            load.stdout.readline()
+            earliest_end = time.monotonic() + SHORTEST_WINDOW
+            event()
+            time.sleep(max(0, earliest_end - time.monotonic()))
+        finally:
+            load.send_signal(signal.SIGINT)
+        return float(1e3 * _report_of(load)["p99"])

@@ -4,7 +4,6 @@ Exits with 1 if a target is missed or a run fails. docs/performance.md gives the
 """
 
 import argparse
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -12,9 +11,11 @@ from statistics import median
 
 from e2e.process.members import QUORATE, ROOT
 from e2e.process.proxies import Proxy, watches_on
-from tests.bench.compare import find, version
-from tests.bench.measure import LOAD, WATCHERS, LoadFailed, Sample, new_cluster, run_load
+from tests.bench.measure import Sample, run_load
 from tests.bench.report import markdown, summary
+from tests.bench.scenarios import WATCHERS
+from tests.bench.servers import Server
+from tests.bench.setting import INSTALL, find, under_load, version
 
 CPU_TARGET = 1 / 3
 MEMORY_TARGET = 1 / 2
@@ -24,12 +25,14 @@ HEADINGS = ("Proxy", "Upstream watches", "CPU µs per event", "Peak MiB", "Event
 
 def measure(binary: Path, writes: int) -> tuple[Sample, int]:
     """Also returns the most watches that the member had at once."""
-    with new_cluster(QUORATE, 1, ROOT / "build") as members, ThreadPoolExecutor() as pool:
+    with Server(QUORATE, ROOT / "build").cluster(1) as members, ThreadPoolExecutor() as pool:
         proxy = Proxy(members, f"--data-dir={members[0].cluster.folder}/proxy", binary=binary)
         # etcd's proxy keeps one, by which it learns of a lost leader.
         idle = watches_on(members)
         # etcd's proxy drops a stream whose buffer stays full, so no write may run ahead.
-        run = pool.submit(run_load, [proxy], "watch", 1, writes, WATCHERS, paced=True)
+        run = pool.submit(
+            run_load, [proxy], "watch", 1, writes, WATCHERS, watchers=WATCHERS, paced=True
+        )
         most = 0
         while wait([run], timeout=0.1).not_done:
             most = max(most, watches_on(members) - idle)
@@ -53,19 +56,14 @@ def main() -> int:
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.writes) < 1:
         parser.error("give at least 1 round and 1 write")
-    find(LOAD, "run `ninja -C build quorate-load`")
     quorate = find(QUORATE, "run `make build`")
-    etcd = find("etcd", "run `tools/install test`, then `source tools/env`")
-    # Unwinding is what stops the processes and removes their data.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
+    etcd = find("etcd", INSTALL)
     runs: dict[Path, list[tuple[Sample, int]]] = {quorate: [], etcd: []}
-    try:
+    with under_load():
         for number in range(arguments.rounds):
             for binary in [quorate, etcd][:: -1 if number % 2 else 1]:
                 print(f"round {number + 1}: {binary.name} grpc-proxy", file=sys.stderr)
                 runs[binary].append(measure(binary, arguments.writes))
-    except LoadFailed as error:
-        sys.exit(str(error))
 
     def ratio(figure: str) -> float:
         ours, theirs = (median(getattr(each, figure) for each, _ in runs[side]) for side in runs)

@@ -1,18 +1,31 @@
+// The ways to make a workload's calls. Each call must get exactly one reply. The first failure ends
+// a run, and so do 30 s of silence.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
+#include <vector>
 
 #include "tests/bench/channel.h"
 #include "tests/bench/workloads.h"
 
 namespace quorate::bench {
 
-// Makes `requests` calls, each of which must get exactly one reply. The callers are spread evenly
-// over the channels, and each makes its next call when its last has ended. The first failure ends
-// the run, and so do 30 s of silence.
-absl::Status Run(Workload& workload, const Channels& channels, uint64_t callers, uint64_t requests);
+// How long each call took.
+using Latencies = std::vector<std::chrono::nanoseconds>;
 
-// The same with one caller, who also waits for all that its last call has caused.
-absl::Status RunPaced(Workload& workload, const Channels& channels, uint64_t requests);
+// The callers are spread evenly over the channels, and each calls again when its last has ended.
+absl::StatusOr<Latencies> Run(Workload& workload, const Channels& channels, uint64_t callers,
+                              uint64_t requests);
+
+// One caller takes the channels in turn, and also waits for all that its last call has caused.
+absl::StatusOr<Latencies> RunPaced(Workload& workload, const Channels& channels, uint64_t requests);
+
+// Calls fall due `rate` times a second, until there were `requests` or `stopped` says so. A call is
+// timed from when it was due, even if it had to wait for one of the `callers`.
+absl::StatusOr<Latencies> RunAtRate(Workload& workload, const Channels& channels, uint64_t callers,
+                                    uint64_t requests, uint64_t rate,
+                                    const std::function<bool()>& stopped);
 
 }  // namespace quorate::bench

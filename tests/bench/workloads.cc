@@ -1,34 +1,16 @@
 #include "tests/bench/workloads.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <random>
 
 #include "member/api/kv.pb.h"
-#include "member/api/watch.pb.h"
+#include "tests/bench/data.h"
+#include "tests/bench/kubernetes.h"
+#include "tests/bench/watchers.h"
 
 namespace quorate::bench {
 namespace {
-
-std::string KeyOf(uint64_t number) { return fmt::format("{:08}", number); }
-
-// It follows from the key, so that any reader can check it, and it does not compress.
-std::string ValueOf(uint64_t number, size_t size) {
-  std::string value(size, '\0');
-  for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-    const uint64_t word = XXH3_64bits_withSeed(&number, sizeof number, at);
-    std::memcpy(&value[at], &word, std::min(sizeof word, size - at));
-  }
-  return value;
-}
-
-absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& reply) {
-  if (reply.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return absl::OkStatus();
-  return absl::DataLossError("a reply is not a " + reply.GetTypeName());
-}
 
 class Writes final : public Workload {
  public:
@@ -104,84 +86,92 @@ class Reads final : public Workload {
   etcdserverpb::RangeResponse reply_;
 };
 
+class BulkFill final : public Workload {
+ public:
+  explicit BulkFill(const Shape& shape) : shape_(shape) {}
+
+  Call Next() override {
+    etcdserverpb::TxnRequest request;
+    for (int i = 0; i < kPutsPerTxn; ++i) {
+      const uint64_t number = written_++ % shape_.keys;
+      etcdserverpb::PutRequest& put = *request.add_success()->mutable_request_put();
+      put.set_key(KeyOf(number));
+      put.set_value(ValueOf(number, shape_.value_size));
+    }
+    return {"/etcdserverpb.KV/Txn", {request.SerializeAsString()}, [this](std::string_view bytes) {
+              QUORATE_RETURN_IF_ERROR(Parse(bytes, reply_));
+              return reply_.responses_size() == kPutsPerTxn
+                         ? absl::OkStatus()
+                         : absl::DataLossError("a Txn did not answer each of its puts");
+            }};
+  }
+
+ private:
+  static constexpr int kPutsPerTxn = 100;
+
+  const Shape shape_;
+  uint64_t written_ = 0;
+  etcdserverpb::TxnResponse reply_;
+};
+
 class WatchedWrites final : public Workload {
  public:
   explicit WatchedWrites(const Shape& shape)
-      : shape_(shape), writes_(shape, Writes::Order::kAscending), last_seen_(shape.watchers) {
+      : shape_(shape),
+        writes_(shape, Writes::Order::kAscending),
+        watchers_(shape.watchers, std::bind_front(&WatchedWrites::Check, this)),
+        last_seen_(shape.watchers) {
     for (uint64_t key = 0; key < shape.keys; ++key)
       values_.push_back(ValueOf(key, shape.value_size));
   }
 
   void Prepare(const Channels& channels) override {
-    for (uint64_t first = 0; first < shape_.watchers; first += kWatchersPerStream) {
-      Call call{.method = "/etcdserverpb.Watch/Watch",
-                .on_reply = [this, first](std::string_view bytes) { return Check(bytes, first); },
-                .on_success = [](int /*replies*/) { return absl::DataLossError("a watch ended"); },
-                .stays_open = true};
-      for (uint64_t i = first; i < std::min(first + kWatchersPerStream, shape_.watchers); ++i) {
-        etcdserverpb::WatchRequest request;
-        request.mutable_create_request()->set_key(KeyOf(i % shape_.keys));
-        call.requests.push_back(request.SerializeAsString());
-      }
-      channels[first / kWatchersPerStream % channels.size()]->Start(std::move(call));
-    }
+    watchers_.Create(channels, [&](uint64_t watcher, etcdserverpb::WatchCreateRequest& request) {
+      request.set_key(KeyOf(watcher % shape_.keys));
+    });
   }
 
-  bool Waiting() const override { return created_ < shape_.watchers || received_ < due_; }
+  bool Waiting() const override { return watchers_.Waiting(); }
 
   Call Next() override {
     const uint64_t key = sent_++ % shape_.keys;
-    due_ += shape_.watchers / shape_.keys + (key < shape_.watchers % shape_.keys ? 1 : 0);
+    watchers_.Expect(shape_.watchers / shape_.keys + (key < shape_.watchers % shape_.keys ? 1 : 0));
     return writes_.Next();
   }
 
   absl::Status Finish() const override { return writes_.Finish(); }
 
  private:
-  static constexpr uint64_t kWatchersPerStream = 100;
-
-  // The server numbers a stream's watchers from zero. etcd's proxy would ignore ids of our choice.
-  absl::Status Check(std::string_view bytes, uint64_t first_of_stream) {
-    QUORATE_RETURN_IF_ERROR(Parse(bytes, reply_));
-    const uint64_t watcher = first_of_stream + reply_.watch_id();
-    if (reply_.canceled() || watcher >= shape_.watchers) {
-      return absl::DataLossError("a watcher was sent " + reply_.ShortDebugString());
+  // A key's version counts its writes, so it shows every gap, repeat and change of order.
+  absl::Status Check(uint64_t watcher, const mvccpb::Event& event) {
+    const int64_t last = std::exchange(last_seen_[watcher], event.kv().version());
+    if ((last == 0 || event.kv().version() == last + 1) &&
+        event.kv().value() == values_[watcher % shape_.keys]) {
+      return absl::OkStatus();
     }
-    if (reply_.created()) ++created_;
-    for (const mvccpb::Event& event : reply_.events()) {
-      // A key's version counts its writes, so it shows every gap, repeat and change of order.
-      const int64_t last = std::exchange(last_seen_[watcher], event.kv().version());
-      if ((last != 0 && event.kv().version() != last + 1) ||
-          event.kv().value() != values_[watcher % shape_.keys]) {
-        return absl::DataLossError(
-            fmt::format("after version {}, a watcher of {} got version {} of {}", last,
-                        KeyOf(watcher % shape_.keys), event.kv().version(), event.kv().key()));
-      }
-      ++received_;
-    }
-    return absl::OkStatus();
+    return absl::DataLossError(fmt::format("after version {}, a watcher of {} got version {} of {}",
+                                           last, KeyOf(watcher % shape_.keys), event.kv().version(),
+                                           event.kv().key()));
   }
 
   const Shape shape_;
   Writes writes_;
+  Watchers watchers_;
   std::vector<std::string> values_;
   std::vector<int64_t> last_seen_;
-  uint64_t created_ = 0;
   uint64_t sent_ = 0;
-  uint64_t due_ = 0;
-  uint64_t received_ = 0;
-  etcdserverpb::WatchResponse reply_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Workload>> NewWorkload(std::string_view name, const Shape& shape) {
   if (name == "fill") return std::make_unique<Writes>(shape, Writes::Order::kAscending);
+  if (name == "bulk-fill") return std::make_unique<BulkFill>(shape);
   if (name == "write") return std::make_unique<Writes>(shape, Writes::Order::kRandom);
   if (name == "read") return std::make_unique<Reads>(shape);
   if (name == "watch") return std::make_unique<WatchedWrites>(shape);
-  return absl::InvalidArgumentError(
-      fmt::format("there is no workload \"{}\"; choose fill, write, read or watch", name));
+  if (name == "kubernetes") return NewKubernetesWorkload(shape);
+  return absl::InvalidArgumentError(fmt::format("there is no workload \"{}\"; see --help", name));
 }
 
 }  // namespace quorate::bench

@@ -11,6 +11,7 @@
 #include "member/cli/initial_cluster.h"
 #include "member/cli/ports.h"
 #include "member/cli/servers.h"
+#include "member/engine/cached_engine.h"
 #include "member/engine/rocks_engine.h"
 #include "member/peer/discovery.h"
 #include "member/peer/transport.h"
@@ -18,6 +19,14 @@
 
 namespace quorate::cli {
 namespace {
+
+constexpr size_t kRecordCacheBytes = 48 << 20;
+
+absl::StatusOr<std::unique_ptr<engine::Engine>> OpenEngine(const std::string& directory,
+                                                           bool create) {
+  QUORATE_ASSIGN_OR_RETURN(auto rocks, engine::OpenRocksEngine(directory, create));
+  return engine::WithCache(std::move(rocks), kRecordCacheBytes);
+}
 
 using State = replica::Host::State;
 using std::chrono::milliseconds;
@@ -80,8 +89,7 @@ class Process final : private peer::Local {
  private:
   absl::Status OpenHost() {
     const EarlyProbes probes(ports_.metrics);
-    replica::Environment environment{clock_,  SystemDisk(), loop_,
-                                     random_, transport_,   engine::OpenRocksEngine};
+    replica::Environment environment{clock_, SystemDisk(), loop_, random_, transport_, OpenEngine};
     environment.buffers = std::make_shared<Budget>(config_.max_buffer_bytes);
     QUORATE_ASSIGN_OR_RETURN(host_, replica::Host::Open(config_.replica, std::move(environment),
                                                         [this] { FollowState(); }));

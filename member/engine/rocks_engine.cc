@@ -18,7 +18,7 @@ namespace quorate::engine {
 namespace {
 
 constexpr size_t kWriteBufferBytes = 32 << 20;
-constexpr size_t kBlockCacheBytes = 64 << 20;
+constexpr size_t kBlockCacheBytes = 16 << 20;
 
 absl::Status Convert(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
@@ -52,6 +52,8 @@ rocksdb::Options MakeOptions() {
   rocksdb::Options options;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.write_buffer_size = kWriteBufferBytes;
+  // On ext4, a sync of the log can wait for all of another file's sync, so that must stay short.
+  options.bytes_per_sync = 1 << 20;
   options.compression = rocksdb::kNoCompression;
   options.level_compaction_dynamic_level_bytes = true;
   // Keys with the same first byte mostly arrive in order, so each is placed next to the last.

@@ -45,8 +45,8 @@ class ByteQueue {
 
  private:
   static constexpr size_t kInlineBytes = sizeof(std::string);
-  // What an empty queue keeps for its next bytes.
-  static constexpr size_t kKeptCapacity = 128 << 10;
+  // What an empty queue keeps for its next bytes. A busy connection then never allocates.
+  static constexpr size_t kKeptCapacity = 1 << 20;
 
   std::string bytes_;
   size_t start_ = 0;

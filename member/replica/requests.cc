@@ -1,5 +1,7 @@
 #include "member/replica/requests.h"
 
+#include <google/protobuf/unknown_field_set.h>
+
 #include <memory>
 
 #include "member/base/errors.h"
@@ -159,6 +161,15 @@ void ProposeInTurn(Replica& replica, uint64_t bytes, api::Command command,
   });
 }
 
+// A later version might give them a meaning, and so apply the entry differently.
+void DiscardUnknownFields(api::Command& command) {
+  // Only the client's request can have any. For a put, the search would be 4% of all its cost.
+  if (command.has_put() &&
+      etcdserverpb::PutRequest::GetReflection()->GetUnknownFields(command.put()).empty())
+    return;
+  command.DiscardUnknownFields();
+}
+
 bool ExceedsQuota(const Replica& replica, const api::Command& command) {
   const int64_t quota = replica.options().quota_bytes;
   const uint64_t cost = store::Cost(command);
@@ -284,8 +295,7 @@ void Write(Replica& replica, api::Caller caller, api::Command command, Reply<api
   if (caller.identity_case() != api::Caller::IDENTITY_NOT_SET) {
     *command.mutable_caller() = std::move(caller);
   }
-  // A later version might give them a meaning, and so apply this entry differently.
-  command.DiscardUnknownFields();
+  DiscardUnknownFields(command);
   if (command.ByteSizeLong() > replica.options().max_request_bytes) {
     return reply(errors::RequestTooLarge());
   }

@@ -46,20 +46,25 @@ const store::Change* ReplacedPut(const store::History& history, const Event& eve
   return recreates ? nullptr : entry->PutAt(event.revision - 1);
 }
 
-// The first revision among `positions` that the watcher cannot be sent now. After the page, if
-// there is none.
-Revision EndOfBatch(const Page& page, const std::vector<size_t>& positions, Style style) {
+struct BatchSize {
+  // The first revision that the watcher cannot be sent now. After the page, if there is none.
+  Revision end;
+  // More than its events take when encoded.
+  size_t bytes;
+};
+
+BatchSize MeasureBatch(const Page& page, const std::vector<size_t>& positions, Style style) {
   size_t bytes = 0;
   Revision revision = 0;
   for (const size_t position : positions) {
     const Event& event = page[position];
     const bool new_revision = std::exchange(revision, event.revision) != event.revision;
     if ((new_revision && bytes >= kBatchBytes) || (style.previous && !event.previous)) {
-      return revision;
+      return {revision, bytes};
     }
     bytes += event.bytes();
   }
-  return page.last() + 1;
+  return {page.last() + 1, bytes};
 }
 
 }  // namespace
@@ -175,8 +180,9 @@ bool CatchUp::Feed(Watcher& watcher, bool may_read) {
     return false;
   }
   const std::vector<size_t> positions = page->Select(watcher);
-  const Revision end = EndOfBatch(*page, positions, watcher.style);
+  const auto [end, bytes] = MeasureBatch(*page, positions, watcher.style);
   std::string events;
+  events.reserve(bytes);
   for (const size_t position : positions) {
     if ((*page)[position].revision >= end) break;
     AppendEvent((*page)[position], watcher.style.previous, events);

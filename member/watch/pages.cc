@@ -1,6 +1,7 @@
 #include "member/watch/pages.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 
 #include "member/store/history.h"
@@ -53,7 +54,7 @@ void Page::SortByKey() {
   const auto added = by_key_.begin() + sorted;
   std::iota(added, by_key_.end(), sorted);
   const auto before = [&](size_t a, size_t b) { return events_[a].key < events_[b].key; };
-  std::sort(added, by_key_.end(), before);
+  std::stable_sort(added, by_key_.end(), before);
   std::inplace_merge(by_key_.begin(), added, by_key_.end(), before);
 }
 
@@ -69,12 +70,14 @@ std::vector<size_t> Page::Select(const Watcher& watcher) {
     return selected;
   }
   SortByKey();
-  auto i = std::ranges::partition_point(
-      by_key_, [&](size_t position) { return events_[position].key < range.first(); });
-  for (; i != by_key_.end() && !range.EndsBefore(events_[*i].key); ++i) {
-    if (*i >= from && watcher.style.Wants(events_[*i])) selected.push_back(*i);
-  }
-  std::ranges::sort(selected);
+  const auto first = std::ranges::partition_point(
+      by_key_, [&](size_t i) { return events_[i].key < range.first(); });
+  const auto last = std::partition_point(
+      first, by_key_.end(), [&](size_t i) { return !range.EndsBefore(events_[i].key); });
+  std::copy_if(first, last, std::back_inserter(selected),
+               [&](size_t i) { return i >= from && watcher.style.Wants(events_[i]); });
+  // The events of one key are in order already.
+  if (!range.single()) std::ranges::sort(selected);
   return selected;
 }
 

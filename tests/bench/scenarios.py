@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from statistics import median
 
-from e2e.process.clients import Gateway, etcdctl, leader_of
-from e2e.process.members import Member
+from e2e.process.clients import leader_of
 from tests.bench.measure import (
     Sample,
     cpu_seconds_once_quiet,
@@ -17,7 +16,7 @@ from tests.bench.measure import (
     run_load,
 )
 from tests.bench.outside import h2load_reads, h2load_writes
-from tests.bench.servers import Server, enable_auth, fail_over, join, restart
+from tests.bench.servers import Server, compact, enable_auth, fail_over, join, restart, save_snapshot
 
 KEYS = 100_000
 REQUESTS = 100_000
@@ -96,11 +95,6 @@ def half_of_maximum(etcd: Server) -> dict[str, int]:
         }
 
 
-def compact(member: Member) -> None:
-    revision = Gateway(member).status()["header"]["revision"]
-    Gateway(member).post("kv/compaction", revision=revision, physical=True)
-
-
 def tail(server: Server, etcd: Server) -> Figures:
     rates = half_of_maximum(etcd)
     with server.cluster(3) as members:
@@ -109,11 +103,10 @@ def tail(server: Server, etcd: Server) -> Figures:
         # snapshot to a new member.
         run_load(members, "write", KEYS, 110_000)
         leader = leader_of(members)
-        snapshot = str(leader.cluster.folder / "snapshot")
         windows: list[tuple[str, str, Callable[[], object]]] = [
             ("read", "", lambda: time.sleep(3)),
             ("write", "", lambda: time.sleep(3)),
-            ("write", ", during a snapshot", lambda: etcdctl(leader, "snapshot", "save", snapshot)),
+            ("write", ", during a snapshot", lambda: save_snapshot(leader)),
             ("write", ", during a join", lambda: join(members, KEYS)),
             ("write", ", during a compaction", lambda: compact(leader)),
         ]

@@ -49,6 +49,17 @@ def enable_auth(members: Sequence[Member]) -> str:
     return Gateway(members[0]).login("app", "secret")
 
 
+def compact(member: Member) -> None:
+    revision = Gateway(member).status()["header"]["revision"]
+    Gateway(member).post("kv/compaction", revision=revision, physical=True)
+
+
+def save_snapshot(member: Member) -> None:
+    """Into memory, because a client would not write it to the members' disk."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        etcdctl(member, "snapshot", "save", f"{folder}/snapshot")
+
+
 def seconds_until_serving(member: Member, keys: int, serializable: bool) -> float:
     """Starts the member, and waits until it answers with the last of the workloads' keys."""
     start = time.monotonic()

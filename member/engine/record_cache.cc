@@ -1,5 +1,7 @@
 #include "member/engine/record_cache.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -18,6 +20,7 @@ struct RecordSizes {
 constexpr size_t kRingBytesPerBucket = 1024;
 // One large record must not push out many small ones.
 constexpr size_t kFewestRecords = 32;
+constexpr size_t kLargePageBytes = 2 << 20;
 constexpr int kTagShift = 54;
 
 }  // namespace
@@ -30,6 +33,10 @@ RecordCache::RecordCache(size_t bytes)
       start_(bytes),
       end_(bytes) {
   QUORATE_CHECK(bytes > 0 && buckets_ != nullptr, "cannot make a cache: bytes={}", bytes);
+  // Large pages spare most faults and lookups of addresses. An idle member never reaches the first.
+  void* pages = ring_.get() + std::min(bytes, kLargePageBytes);
+  size_t rest = bytes - std::min(bytes, kLargePageBytes);
+  if (std::align(kLargePageBytes, 1, pages, rest) != nullptr) madvise(pages, rest, MADV_HUGEPAGE);
 }
 
 std::optional<std::string_view> RecordCache::Find(std::string_view key, Position before) const {

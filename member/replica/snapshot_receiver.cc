@@ -39,7 +39,9 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
       Lane::kSnapshots,
       [this, transfer = transfer_, chunk = std::move(chunk)]() -> absl::StatusOr<bool> {
         if (!transfer->replacement) {
-          QUORATE_ASSIGN_OR_RETURN(transfer->replacement, context_.engine->Replace());
+          QUORATE_ASSIGN_OR_RETURN(
+              transfer->replacement,
+              store::Successor::Begin(*context_.engine, context_.options.format));
         }
         return StoreChunk(chunk, *transfer->replacement);
       },
@@ -70,9 +72,9 @@ void SnapshotReceiver::Install() {
   context_.store->Freeze();
   context_.Offload(
       Lane::kSnapshots,
-      [this, transfer = transfer_]() -> NewStore {
+      [transfer = transfer_]() -> NewStore {
         QUORATE_RETURN_IF_ERROR(transfer->replacement->Install());
-        return store::Store::Open(*context_.engine, context_.options.format);
+        return transfer->replacement->TakeStore();
       },
       [this](NewStore store) {
         if (!store.ok()) return context_.fail(store.status());

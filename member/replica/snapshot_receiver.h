@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "member/replica/context.h"
+#include "member/store/successor.h"
 
 namespace quorate::replica {
 
@@ -28,7 +29,7 @@ class SnapshotReceiver {
     uint64_t received = 0;
     uint64_t stored = 0;
     // Only the snapshots' lane touches it.
-    std::unique_ptr<engine::Replacement> replacement;
+    std::unique_ptr<store::Successor> replacement;
   };
 
   bool Accept(MemberId from, const api::PeerMessage::SnapshotChunk& chunk);

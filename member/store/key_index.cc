@@ -33,6 +33,8 @@ auto ChildFor(auto& node, std::string_view key) {
 }
 
 auto FirstEntryFrom(auto& node, std::string_view key) {
+  // A leaf is seldom in the processor's cache, and a search would wait for one line after another.
+  for (const KeyEntry& entry : node.entries) __builtin_prefetch(&entry.key);
   return std::ranges::partition_point(node.entries,
                                       [&](const KeyEntry& entry) { return entry.key < key; });
 }

@@ -36,7 +36,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(engine::Engine& engine, uint3
     return loaded.ok();
   }));
   QUORATE_RETURN_IF_ERROR(loaded);
-  store->history_.FinishLoading(store->backlog_.NeedsAfter());
+  store->FinishLoading();
   return store;
 }
 

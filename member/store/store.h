@@ -82,6 +82,8 @@ class Store {
   bool frozen() const { return frozen_ != nullptr; }
 
  private:
+  friend class Successor;
+
   Store(engine::Engine& engine, uint32_t readable)
       : engine_(engine),
         readable_(readable),
@@ -94,6 +96,7 @@ class Store {
   absl::Status LoadProgress();
   absl::Status RaiseFormat(uint32_t format);
   absl::Status Load(std::string_view key, std::string_view bytes);
+  void FinishLoading() { history_.FinishLoading(backlog_.NeedsAfter()); }
   absl::Status Execute(api::Command& command, const api::Entry& entry, api::Result* result);
 
   engine::Engine& engine_;

@@ -16,7 +16,15 @@ from tests.bench.measure import (
     run_load,
 )
 from tests.bench.outside import h2load_reads, h2load_writes
-from tests.bench.servers import Server, compact, enable_auth, fail_over, join, restart, save_snapshot
+from tests.bench.servers import (
+    Server,
+    compact,
+    enable_auth,
+    fail_over,
+    join,
+    restart,
+    save_snapshot,
+)
 
 KEYS = 100_000
 REQUESTS = 100_000
@@ -48,7 +56,8 @@ def plain(server: Server) -> Figures:
         with server.cluster(size) as members:
             fill(members, KEYS)
             yield from costs(f"Reads, {on}", 1 / 5, run_load(members, "read", KEYS, REQUESTS))
-            yield from costs(f"Writes, {on}", 1 / 4, run_load(members, "write", KEYS, REQUESTS))
+            writes = run_load(members, "write", KEYS, 2 * REQUESTS)
+            yield from costs(f"Writes, {on}", 1 / 4, writes)
             for workload in ("read", "write"):
                 alone = run_load(members, workload, KEYS, 1_500, paced=True, connections=size)
                 yield Figure(f"One caller's median {workload}, {on}", "ms", 1), alone.median

@@ -25,6 +25,7 @@ struct Pod {
   bool terminating = false;
   bool orphaned = false;  // It has no owner.
   bool outdated = false;  // It was made for other settings than the spec's.
+  bool pinned = false;    // It was made without the rules that keep members apart.
   Time created_at;
   std::string trouble;                  // Why it does not run, in Kubernetes' words.
   std::set<std::string> avoided_nodes;  // Those that were reserved for others when it was made.

@@ -62,9 +62,21 @@ Role RoleOf(const Observed& observed, const Member& member) {
   return makes_way || IsReadyInNameOnly(observed, member) ? Role::kNone : Role::kVoter;
 }
 
+// A rebuilt state takes every claim for a voter's. One that the cluster has never heard of is kept
+// until its pod has shown that it holds no data.
+bool AwaitsExamination(const Observed& observed, const Claim& claim) {
+  const Member* member = FindMember(*observed.state, claim.member_id);
+  if (member == nullptr || member->standing != Standing::kVoter) return false;
+  if (Leader(observed) == nullptr || OldData(observed)) return false;
+  const Configuration& current = Current(observed);
+  return FindSeat(current, member->id) == nullptr && !current.removed.contains(member->id);
+}
+
 Placement Place(const Observed& observed, const Claim& claim) {
   if (!claim.local_node.empty()) return {.pinned = true};
   if (observed.cluster.spec.spread != Spread::kRequired) return {};
+  // The real voters may have a node each, and leave none for it.
+  if (AwaitsExamination(observed, claim)) return {.pinned = true};
   // A volume that is bound has its zone already, and a rule about zones could only strand its pod.
   // Where no node has a zone, the scheduler would find no node at all.
   Placement placement{.over_zones = !claim.bound && observed.zones > 0};
@@ -98,8 +110,9 @@ StartPod PodFor(const Observed& observed, const Member& member, const Claim& cla
 
 // A pod's rules cannot be edited, so one that found no node under outdated rules is made anew.
 bool IsMisplaced(const Observed& observed, const Pod& pod, const Claim& claim) {
-  const bool unschedulable = pod.node.empty() && !pod.trouble.empty();
-  return unschedulable && pod.avoided_nodes != Place(observed, claim).reserved_nodes;
+  if (!pod.node.empty() || pod.trouble.empty()) return false;
+  const Placement placement = Place(observed, claim);
+  return pod.avoided_nodes != placement.reserved_nodes || (placement.pinned && !pod.pinned);
 }
 
 // A member stops for good when its disk fails even once. Where it cannot be replaced, a new pod

@@ -52,6 +52,8 @@ std::optional<std::string> WhyUnfit(const Observed& observed, const Member& newc
   const Seat* seat = FindSeat(Current(observed), newcomer.id);
   if (seat == nullptr) return CannotJoin(observed, newcomer);
   if (const std::optional<Loss> loss = LossOf(observed, *seat)) return loss->reason;
+  // It runs on when its claim is deleted, but a vote would make the cluster depend on that volume.
+  if (const std::optional<Loss> loss = StorageLoss(observed, newcomer)) return loss->reason;
   // The leader's word is enough against a learner. One that is only slow is kept.
   if (ProgressOf(observed, newcomer.id).silent_for >= observed.cluster.spec.unreachable_for) {
     return Ailment(observed, newcomer.name);

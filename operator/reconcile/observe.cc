@@ -184,6 +184,7 @@ Pod ReadPod(const Json& pod, const Cluster& cluster) {
           .terminating = IsTerminating(pod) || disowned,
           .orphaned = owners.empty(),
           .outdated = Annotation(pod, kSettingsAnnotation) != PodSettings(cluster.spec),
+          .pinned = Label(pod, kPinnedLabel) == "true",
           .created_at = CreationTime(pod),
           .trouble = Trouble(pod),
           .avoided_nodes =

@@ -74,6 +74,7 @@ absl::Status Kubernetes::Do(const SetBudget& step, const Sight& sight) {
 absl::Status Kubernetes::Do(const StartPod& step, const Sight& sight) {
   const Pod pod{.uid = NewUid(),
                 .role = step.role,
+                .pinned = step.placement.pinned,
                 .created_at = kube.now,
                 .avoided_nodes = step.placement.reserved_nodes,
                 .volume_bytes = step.volume_bytes,

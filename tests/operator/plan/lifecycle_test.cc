@@ -231,6 +231,36 @@ TEST_F(Lifecycle, ARebuiltStateDoesNotReuseTheNameOfAVoterWhoseClaimIsGone) {
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-2", "demo-4"));
 }
 
+TEST(RebuiltState, ExaminesAClaimThatNeverJoinedAlthoughEveryNodeHasAVoter) {
+  World world(/*nodes=*/3);
+  world.local_volumes = false;
+  world.spec().spread = Spread::kRequired;
+  ASSERT_TRUE(world.Settle());
+  world.kube.claims["demo-4"] = {.uid = "newcomer",
+                                 .cluster_id = world.state().cluster_id,
+                                 .member_id = MemberId{4},
+                                 .slot = 4,
+                                 .bound = true};
+  world.group.Format("demo-4");
+  world.ReplaceState(std::nullopt);
+  world.Run(30);
+  EXPECT_THAT(world.kube.claims, ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-3")));
+  EXPECT_THAT(world.kube.pods, ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-3")));
+  EXPECT_EQ(world.Status().phase, "Healthy");
+}
+
+TEST_F(Lifecycle, ALearnerWhoseClaimIsDeletedGetsNoVoteAlthoughItRunsOn) {
+  Scale(1);
+  world_.TakeChanges();
+  Ask(RequestType::kReplaceMember, "demo-1");
+  ASSERT_TRUE(world_.RunUntil("promote demo-4"));
+  world_.kube.claims.at("demo-4").terminating = true;
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-5"));
+  EXPECT_THAT(world_.TakeChanges(),
+              AllOf(Contains("Promote demo-5"), Not(Contains("Promote demo-4"))));
+}
+
 TEST_F(Lifecycle, AClaimOfUnknownPastIsKeptUntilTheClusterIsWhole) {
   Scale(5);
   Scale(3);

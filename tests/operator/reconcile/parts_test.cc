@@ -50,6 +50,12 @@ TEST(Pod, TellsWhichNodesItWasMadeToAvoid) {
   }
 }
 
+TEST(Pod, TellsWhetherItIsPinned) {
+  for (const bool pinned : {false, true}) {
+    EXPECT_EQ(ReadPod(render::Pod({}, {}, {.placement = {.pinned = pinned}}), {}).pinned, pinned);
+  }
+}
+
 TEST(Pod, IsOutdatedOnlyByASettingThatGoesIntoIt) {
   const Json pod = render::Pod({}, {}, {});
   EXPECT_FALSE(ReadPod(pod, {.spec = {.replicas = 5}}).outdated);

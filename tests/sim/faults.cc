@@ -114,7 +114,7 @@ bool Faults::OnPod(absl::FunctionRef<void(const std::string&, model::Pod&)> harm
 
 bool Faults::OnSpareDisk(absl::FunctionRef<void(Machine&)> destroy) {
   Machine* victim = scene_.AnyRunning();
-  if (!site_.founded() || victim == nullptr || !losses_.TryToLose(victim->id())) return false;
+  if (!site_.founded() || victim == nullptr || !losses_.TryToLose(*victim)) return false;
   scene_.Tell("victim:", victim->name());
   destroy(*victim);
   return true;

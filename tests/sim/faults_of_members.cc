@@ -121,7 +121,10 @@ bool Faults::WipeDiskAndRejoin() {
 }
 
 bool Faults::DamageDisk() {
-  return OnSpareDisk([](Machine& victim) { victim.disk().Overwrite("/data/identity", "decayed"); });
+  return OnSpareDisk([this](Machine& victim) {
+    victim.disk().Overwrite("/data/identity", "decayed");
+    losses_.OnIdentityDamaged(victim);
+  });
 }
 
 bool Faults::DeleteClaim() {

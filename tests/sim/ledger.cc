@@ -12,9 +12,7 @@ Ledger::Write& Ledger::Announce(Write write, size_t bytes) {
 }
 
 void Ledger::Follow(const Machine& machine) {
-  // One step may both apply writes and take its member out of service, whose host then hides them.
-  const replica::Replica*& replica = replicas_[machine.id()];
-  if (machine.replica() != nullptr) replica = machine.replica();
+  const replica::Replica* replica = machine.last_replica();
   if (replica == nullptr) return;
   const store::Store& store = replica->store();
   std::span<const store::Event> news = store.news().events;

@@ -47,7 +47,6 @@ class Ledger {
   // Checks what the member has applied last, and enters what is new. Call it after each event on
   // the machine, and before judging one of its answers.
   void Follow(const Machine& machine);
-  void OnTurnOff(const Machine& machine) { replicas_.erase(machine.id()); }
 
   // The newest that any member has applied.
   Revision revision() const { return std::ssize(events_) - 1; }
@@ -75,7 +74,6 @@ class Ledger {
   // For each key, where its events are: the revision, and the place in it.
   std::map<std::string, std::map<Revision, size_t>> places_;
   std::map<MemberId, uint64_t> followed_;
-  std::map<MemberId, const replica::Replica*> replicas_;
 };
 
 }  // namespace quorate::sim

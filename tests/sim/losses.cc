@@ -6,6 +6,8 @@
 namespace quorate::sim {
 namespace {
 
+using State = replica::Host::State;
+
 // A member runs on until it notices, and its last message may be held up by the network and by a
 // pause of the leader, which then counts it as active for an election timeout.
 constexpr Duration kTimeToLearnOfLoss = seconds(4);
@@ -13,23 +15,40 @@ constexpr Duration kTimeToLearnOfLoss = seconds(4);
 }  // namespace
 
 bool Losses::HasQuorum(const api::Configuration& configuration, MemberId without) const {
-  return raft::HasMajority(configuration,
-                           [&](MemberId id) { return id != without && !Contains(id); });
+  return raft::HasMajority(configuration, [&](MemberId id) {
+    const Incarnation recorded{raft::FindMember(configuration, id)->incarnation()};
+    return id != without && !(lost_.contains(id) && lost_.at(id) == recorded);
+  });
 }
 
-bool Losses::TryToLose(MemberId id) {
+bool Losses::TryToLose(const Machine& machine) {
+  const MemberId id = machine.id();
   const api::Configuration& committed = scene_.Configuration();
-  if (Contains(id) || !HasQuorum(committed, id)) return false;
+  if (lost_.contains(id) || !HasQuorum(committed, id)) return false;
   for (const auto& [position, configuration] : proposed_) {
     if (configuration.index() > committed.index() && !HasQuorum(configuration, id)) return false;
   }
-  lost_.insert(id);
+  lost_.emplace(id, machine.host().incarnation());
   last_loss_ = scene_.world.now();
   return true;
 }
 
+void Losses::OnIdentityDamaged(const Machine& machine) {
+  if (machine.host().state() == State::kBlank) mended_by_joining_.insert(machine.id());
+}
+
+bool Losses::Explain(const Machine& machine) const {
+  const auto lost = lost_.find(machine.id());
+  if (lost == lost_.end()) return false;
+  // It runs on that disk, or on the remains, or was turned away for having another.
+  const Incarnation disk = machine.host().incarnation();
+  return disk == lost->second || disk == Incarnation{} || machine.host().state() == State::kRemoved;
+}
+
 void Losses::Observe(const Machine& machine) {
-  if (machine.replica() == nullptr || machine.replica()->core().leadership() == nullptr) return;
+  if (machine.replica() == nullptr) return;
+  if (mended_by_joining_.erase(machine.id()) > 0) lost_.erase(machine.id());
+  if (machine.replica()->core().leadership() == nullptr) return;
   const raft::Log& log = machine.replica()->core().log();
   const api::Configuration& latest = log.configuration();
   const LogIndex index{latest.index()};

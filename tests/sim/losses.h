@@ -13,9 +13,13 @@ class Losses {
  public:
   explicit Losses(Scene& scene) : scene_(scene) {}
 
+  // For the disk that the machine runs on now: a member that has not joined yet may get another.
   // Returns false, and records nothing, if the cluster needs that disk.
-  bool TryToLose(MemberId id);
-  bool Contains(MemberId id) const { return lost_.contains(id); }
+  bool TryToLose(const Machine& machine);
+  // That is all the harm that it came to. If it is blank, joining writes the identity anew.
+  void OnIdentityDamaged(const Machine& machine);
+  // Whether a loss is the reason why this member has stopped.
+  bool Explain(const Machine& machine) const;
 
   // Call it after each event on `machine`. A leader must not make the cluster depend on a lost
   // disk, unless it is too soon to know of the loss.
@@ -27,7 +31,8 @@ class Losses {
   bool HasQuorum(const api::Configuration& configuration, MemberId without = {}) const;
 
   Scene& scene_;
-  std::set<MemberId> lost_;
+  std::map<MemberId, Incarnation> lost_;
+  std::set<MemberId> mended_by_joining_;
   Instant last_loss_;
   // Each that a leader has had, by index and term.
   std::map<std::pair<uint64_t, Term>, api::Configuration> proposed_;

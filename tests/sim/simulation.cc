@@ -53,8 +53,10 @@ class Simulation {
   explicit Simulation(uint64_t seed) : scene_(seed, ChooseOptions(seed)) {
     scene_.world.observer = [this](Machine& machine) { Observe(machine); };
     scene_.world.before_turn_off = [this](Machine& machine) {
+      // No observer follows an event in which the disk stops.
+      scene_.safety.Observe(machine);
+      ledger_.Follow(machine);
       watchers_.OnTurnOff(machine);
-      ledger_.OnTurnOff(machine);
       site_.OnTurnOff(machine);
     };
   }
@@ -97,7 +99,7 @@ class Simulation {
     }
     const State state = machine.host().state();
     const bool explained =
-        state == State::kBlank || losses_.Contains(machine.id()) ||
+        state == State::kBlank || losses_.Explain(machine) ||
         (state == State::kFailed && machine.disk().has_failed()) ||
         (state == State::kRemoved && raft::WasRemoved(scene_.Configuration(), machine.id()));
     scene_.Require(explained, "{} has stopped without cause: {}", machine.name(),
@@ -173,6 +175,7 @@ class Simulation {
     if (!administrator_.DismissGuests()) return "a member that was added by hand cannot be removed";
     if (!AtSpec()) return "the cluster does not reach its spec";
     if (!AllAnswer()) return "not every member takes a write and a read";
+    if (!RemovedHaveStopped()) return "a removed member runs on, although it knows whom to ask";
     if (!watchers_.CatchUp()) return "a watcher does not get its events";
     if (!Converged()) return "the members do not come to rest at one index, with no lease";
     return "";
@@ -202,13 +205,8 @@ class Simulation {
                  spec.storage_class.value_or("standard");
     };
     const std::vector<Machine*> members = Members();
-    // A rebuilt state keeps a claim that it cannot vouch for, until a pod can show what is on it.
-    const auto unexamined = [&](const auto& pod) { return pod.second.node.empty(); };
-    const bool rebuilt = scene_.tally.contains("fault: state deleted");
-    const size_t kept =
-        members.size() + (rebuilt ? std::ranges::count_if(seen.pods, unexamined) : 0);
-    return std::ssize(members) == spec.replicas && seen.pods.size() == kept &&
-           seen.claims.size() == kept && std::ranges::all_of(members, as_specified);
+    return std::ssize(members) == spec.replicas && seen.pods.size() == members.size() &&
+           seen.claims.size() == members.size() && std::ranges::all_of(members, as_specified);
   }
 
   bool AllAnswer() {
@@ -216,6 +214,16 @@ class Simulation {
     std::erase_if(silent, [&](const Machine* member) { return clients_.Passed(*member); });
     for (Machine* member : silent) clients_.Probe(*member);
     return silent.empty();
+  }
+
+  // One that was cut off until all its peers had left too has nobody to learn it from.
+  bool RemovedHaveStopped() const {
+    const std::vector<Machine*> members = Members();
+    return std::ranges::none_of(scene_.world.machines(), [&](const auto& machine) {
+      const auto known = [&](const Machine* member) { return machine->Dials(member->id()); };
+      return raft::WasRemoved(scene_.Configuration(), machine->id()) &&
+             std::ranges::any_of(members, known);
+    });
   }
 
   // Leases that nobody renews have ended too.

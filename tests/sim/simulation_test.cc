@@ -17,7 +17,6 @@ namespace quorate::sim {
 namespace {
 
 constexpr uint64_t kUsualSeeds = 1500;
-constexpr int kMostFailuresShown = 10;
 
 // Besides every kind of fault. Without them a run would pass for the wrong reason.
 constexpr const char* kMustHappen[] = {
@@ -73,18 +72,17 @@ void NameSeedAndDie(int signal) {
 
 Tally RunSeeds(uint64_t first, uint64_t count) {
   std::atomic<uint64_t> next = first;
-  const int most_failures = GTEST_FLAG_GET(fail_fast) ? 1 : kMostFailuresShown;
-  std::atomic<int> failures = 0;
+  std::atomic<bool> stop = false;
   std::mutex mutex;
   Tally total;
   const auto work = [&] {
-    for (uint64_t seed = next++; seed < first + count && failures < most_failures; seed = next++) {
+    for (uint64_t seed = next++; seed < first + count && !stop; seed = next++) {
       replay = fmt::format("replay with: QUORATE_SEED={} QUORATE_SEEDS=1\n", seed);
       const Run run = Simulate(seed);
       const std::lock_guard lock(mutex);
       for (const auto& [what, times] : run.tally) total[what] += times;
       if (run.status.ok()) continue;
-      ++failures;
+      stop = GTEST_FLAG_GET(fail_fast);
       ADD_FAILURE() << "seed " << seed << ": " << Message(run.status) << "\n" << replay;
     }
   };

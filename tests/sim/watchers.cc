@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "member/raft/membership.h"
 #include "member/watch/session.h"
 
 namespace quorate::sim {
@@ -20,7 +21,9 @@ class Watchers::Watcher final : private watch::Outlet {
   // Null unless it has a stream.
   const Machine* machine() const { return machine_; }
   // It needs a new stream.
-  bool adrift() const { return machine_ == nullptr || cancelled_ || !machine_->serving(); }
+  bool adrift() const {
+    return machine_ == nullptr || cancelled_ || !machine_->serving() || stranded();
+  }
   bool complete() const { return Owed(ledger_.revision()).empty(); }
 
   void Connect(const Machine& machine, watch::Hub& hub) {
@@ -55,6 +58,13 @@ class Watchers::Watcher final : private watch::Outlet {
   }
 
  private:
+  // A member may never learn of its removal, and is then without a leader for good. That ends the
+  // streams of clients that ask for one, with `hasleader`.
+  bool stranded() const {
+    return machine_->host().leader() == MemberId{} &&
+           raft::WasRemoved(scene_.Configuration(), machine_->id());
+  }
+
   bool congested() const override { return congested_; }
 
   void Send(std::initializer_list<std::string_view> parts) override {

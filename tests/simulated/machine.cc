@@ -23,6 +23,11 @@ replica::Replica* Machine::replica() const {
   return on() ? host_->replica().value_or(nullptr) : nullptr;
 }
 
+const replica::Replica* Machine::last_replica() const {
+  if (last_replica_ == nullptr) last_replica_ = replica();
+  return last_replica_;
+}
+
 void Machine::Start() {
   QUORATE_CHECK(!on(), "{} is on already", name());
   const auto open_engine = [this](const std::string& directory, bool create) {
@@ -37,6 +42,7 @@ void Machine::Start() {
   if (!host.ok() && disk_.has_failed()) return Kill();
   QUORATE_CHECK(host.ok(), "{} does not start: {}", name(), Message(host.status()));
   host_ = *std::move(host);
+  last_replica_ = replica();
 }
 
 void Machine::Join(ClusterId cluster) {
@@ -54,6 +60,7 @@ void Machine::TurnOff() {
   world_.Cancel(*this);
   if (world_.before_turn_off) world_.before_turn_off(*this);
   host_.reset();
+  last_replica_ = nullptr;
   disk_.Revive();
   peers_.clear();
   paused_until_ = {};

@@ -27,6 +27,9 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   replica::Host& host() const { return *host_; }
   // Null unless the member is starting or serving.
   replica::Replica* replica() const;
+  // The same, but it stays when the member stops, until the machine is turned off. One step may
+  // both apply entries and take its member out of service, and the host then hides its replica.
+  const replica::Replica* last_replica() const;
   bool serving() const { return on() && host_->state() == replica::Host::State::kServing; }
 
   // It stays off if its disk fails meanwhile.
@@ -80,6 +83,7 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   Instant paused_until_;
   Duration clock_error_{};
   std::unique_ptr<replica::Host> host_;
+  mutable const replica::Replica* last_replica_ = nullptr;
 };
 
 }  // namespace quorate::simulated

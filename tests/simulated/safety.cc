@@ -8,7 +8,7 @@
 namespace quorate::simulated {
 
 void Safety::Observe(const Machine& machine) {
-  const replica::Replica* replica = machine.replica();
+  const replica::Replica* replica = machine.last_replica();
   if (replica == nullptr) return;
   const raft::Core& core = replica->core();
   const raft::Log& log = core.log();
@@ -31,7 +31,7 @@ void Safety::Observe(const Machine& machine) {
 
 // No two members commit different entries at one index.
 void Safety::CheckCommitted(const Machine& machine, Seen& seen) {
-  const raft::Core& core = machine.replica()->core();
+  const raft::Core& core = machine.last_replica()->core();
   const raft::Log& log = core.log();
   const LogIndex checked = std::max(seen.committed, log.base().index);
   for (LogIndex index = checked + 1; index <= log.committed(); index = index + 1) {
@@ -45,7 +45,7 @@ void Safety::CheckCommitted(const Machine& machine, Seen& seen) {
 }
 
 void Safety::CheckApplied(const Machine& machine, Seen& seen) {
-  const store::Store& store = machine.replica()->store();
+  const store::Store& store = machine.last_replica()->store();
   const LogIndex applied{store.applied().index()};
   const int64_t revision = store.history().revision();
   if (std::exchange(seen.applied, applied) != applied) {
@@ -61,7 +61,7 @@ void Safety::CheckApplied(const Machine& machine, Seen& seen) {
 
 // A term has at most one leader, and its log has all that earlier terms committed.
 void Safety::CheckElection(const Machine& machine) {
-  const raft::Core& core = machine.replica()->core();
+  const raft::Core& core = machine.last_replica()->core();
   Require(leaders_.try_emplace(core.term(), machine.id()).first->second == machine.id(),
           "term {} has two leaders", Raw(core.term()));
   Require(MostDisks(core.log().configuration(),
@@ -80,7 +80,7 @@ void Safety::CheckElection(const Machine& machine) {
 
 // What a leader is the first to commit is of its own term, and on a majority's disks.
 void Safety::CheckNewCommit(const Machine& leader) {
-  const raft::Core& core = leader.replica()->core();
+  const raft::Core& core = leader.last_replica()->core();
   const LogIndex index = core.log().committed();
   Require(core.log().TermAt(index) == core.term(),
           "{} committed entry {} of an earlier term by counting its copies", leader.name(),
@@ -94,7 +94,7 @@ void Safety::CheckNewCommit(const Machine& leader) {
 }
 
 void Safety::CheckNewConfiguration(const Machine& leader) {
-  const raft::Core& core = leader.replica()->core();
+  const raft::Core& core = leader.last_replica()->core();
   const raft::Log& log = core.log();
   const LogIndex index{log.configuration().index()};
   if (index <= log.committed() || log.TermAt(index) != core.term()) return;

@@ -1,9 +1,6 @@
 #include "member/cli/servers.h"
 
-#include <sys/resource.h>
-
-#include <algorithm>
-
+#include "member/net/connection_limit.h"
 #include "member/recovery/snapshot_service.h"
 #include "member/service/admin_service.h"
 #include "member/service/auth_service.h"
@@ -24,18 +21,10 @@ using service::Audience;
 
 // Connections must leave the log and the engine their files, or a crowd of clients would make the
 // disk seem to fail.
-size_t ReservedFiles(size_t open_files) { return std::min<size_t>(open_files / 2, 4096); }
-
-size_t OpenFileLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur;
-}
-
-size_t ClientConnections() { return OpenFileLimit() - ReservedFiles(OpenFileLimit()); }
+net::FileShares Files() { return net::ShareFiles(net::OpenFileLimit(), 4096); }
 
 // For the admin and the metrics server each, out of the reserve.
-size_t OtherConnections() { return ReservedFiles(OpenFileLimit()) / 8; }
+size_t OtherConnections() { return Files().reserve / 8; }
 
 absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) {
   const bool own_pair = !tls.dial_cert_file.empty();
@@ -80,7 +69,7 @@ Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& tra
                 [&config] { return DialCredentials(config.peer_tls); }),
       front_end_(loop, router_, host, probes_, config.replica),
       client_(loop,
-              {.connections = ClientConnections(),
+              {.connections = Files().clients,
                .input_bytes = front_end_.max_body_bytes(),
                .streams = config.max_streams,
                .buffers = host.environment().buffers},

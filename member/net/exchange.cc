@@ -80,8 +80,8 @@ void Exchange::KeepOpen() {
 }
 
 bool Exchange::Overloads() const {
-  // Each exchange of the connection has a reference.
-  const int64_t calls = remote_.use_count();
+  // Each exchange of the connection has a reference, and so has its session.
+  const int64_t calls = remote_.use_count() - 1;
   if (calls > remote_->streams + kMostAbandonedCalls) return true;
   const bool ordinary =
       calls <= kFewCalls && head_.size() + input_.size() <= Budget::kOrdinaryBytes;

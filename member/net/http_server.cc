@@ -5,23 +5,18 @@
 
 #include "member/base/log.h"
 #include "member/net/connection.h"
+#include "member/net/connection_limit.h"
+#include "member/net/stall_meter.h"
 
 namespace quorate::net {
 namespace {
 
-// Each takes some tens of KiB, which the limit on open files knows nothing of.
-constexpr size_t kMostConnections = 32768;
 // How many connections a new one looks at, for one whose place it can take.
 constexpr int kEvictionTries = 64;
 
 // After serving clients for this long, the loop gets to see to its peers and timers.
 constexpr Duration kClientSlice = std::chrono::milliseconds(20);
 
-// A connection is stalled if, at its pace, what is held for it would take this many sweeps to move.
-constexpr size_t kSweepsToMove = 32;
-// One that moves this much in a sweep never is. One slow sweep may be the server's own fault.
-constexpr size_t kFairTraffic = 1 << 20;
-constexpr int kSweepsToStall = 2;
 // When memory is short, stalled connections may keep one part in this many of the budget.
 constexpr size_t kStalledShare = 16;
 
@@ -101,7 +96,7 @@ class HttpServer::Client final : public Connection::Handler {
   }
 
   // What it has held from one sweep to the next because its client hardly reads or sends.
-  size_t Stalled() const { return stalled_; }
+  size_t Stalled() const { return stall_.stalled(); }
   bool closed() const { return connection_.closed(); }
 
   std::list<Client>::iterator place;
@@ -135,11 +130,7 @@ class HttpServer::Client final : public Connection::Handler {
       const bool waits_for_us = each.input_ended() && !each.closed() && !each.kept_open();
       if (!waits_for_us) waiting += each.charged();
     });
-    const size_t throughout = std::min(waiting, std::exchange(waiting_at_sweep_, waiting));
-    const uint64_t moved = connection_.TakeTraffic();
-    const bool slow = !postponed_ && moved < std::min(throughout / kSweepsToMove, kFairTraffic);
-    slow_sweeps_ = slow ? slow_sweeps_ + 1 : 0;
-    stalled_ = slow_sweeps_ >= kSweepsToStall ? throughout : 0;
+    stall_.Measure(waiting, connection_.TakeTraffic(), /*excused=*/postponed_);
   }
 
   void Visit(HttpSession::Visitor visit) const {
@@ -153,9 +144,7 @@ class HttpServer::Client final : public Connection::Handler {
   Connection connection_;
   std::unique_ptr<HttpSession> session_;
   bool postponed_ = false;
-  size_t waiting_at_sweep_ = 0;
-  int slow_sweeps_ = 0;
-  size_t stalled_ = 0;
+  StallMeter stall_;
   Lifetime lifetime_;
 };
 
@@ -187,7 +176,7 @@ size_t HttpServer::connection_count() const { return clients_.size(); }
 
 void HttpServer::Admit(Socket socket, const Address& remote, TlsContext* tls,
                        const HttpHandler& handler) {
-  if (clients_.size() >= std::min(limits_.connections, kMostConnections) && !EvictIdle()) {
+  if (clients_.size() >= limits_.connections && !EvictIdle()) {
     return LogRejection(
         remote, fmt::format("{} connections are in use already; add a proxy, or if that is below "
                             "{}, raise the limit on open files",

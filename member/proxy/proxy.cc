@@ -1,13 +1,12 @@
 #include "member/proxy/proxy.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <csignal>
 #include <random>
 
 #include "member/base/log.h"
 #include "member/base/version.h"
+#include "member/net/connection_limit.h"
 #include "member/net/http_server.h"
 #include "member/proxy/pages.h"
 #include "member/proxy/services.h"
@@ -28,9 +27,7 @@ constexpr size_t kMetricsConnections = 64;
 
 // Clients must leave the proxy files for its members, its certificates and its password.
 size_t ClientConnections() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur - std::min<size_t>(limit.rlim_cur / 2, 4 * kMetricsConnections);
+  return net::ShareFiles(net::OpenFileLimit(), 4 * kMetricsConnections).clients;
 }
 
 absl::Status Listen(const net::Url& url, net::TlsContext* tls, net::HttpServer& server) {

@@ -109,7 +109,28 @@ class GrpcTest : public ServerFixture {
       return Pump(exchange, Frame(std::string(64 << 10, 'x')), pumped_, kFloodMessages,
                   [](Exchange& done) { EndGrpcStream(done, absl::OkStatus()); });
     }
+    if (exchange->path() == "/keep") return Keep(exchange);
     AwaitBody(exchange, kGrpcPrefixBytes + kLimit, AnswerUnary);
+  }
+
+  // Goes on serving the call, whatever its client does.
+  void Keep(const std::shared_ptr<Exchange>& exchange) {
+    if (exchange->Overloads()) return FailGrpc(*exchange, absl::ResourceExhaustedError("no"));
+    kept_.push_back(exchange);
+    BeginGrpcStream(*exchange);
+    exchange->Write(Frame("kept"));
+  }
+
+  // Makes calls and cancels them, until one is refused or `most` have been taken.
+  int AbandonCalls(int most) {
+    int taken = 0;
+    for (; taken < most; ++taken) {
+      ClientCall call(channel_, "/keep");
+      if (!call.Read()) break;
+      call.Cancel();
+      call.Finish();
+    }
+    return taken;
   }
 
   void Connect(const std::shared_ptr<grpc::ChannelCredentials>& credentials) {
@@ -149,6 +170,7 @@ class GrpcTest : public ServerFixture {
                        status.error_message());
   }
 
+  std::vector<std::shared_ptr<Exchange>> kept_;
   TestAuthority ca_;
   std::unique_ptr<TlsContext> tls_;
   std::shared_ptr<grpc::Channel> channel_;
@@ -251,6 +273,42 @@ TEST_F(GrpcTest, GivesBackAllThatItHasCounted) {
   unread.Cancel();
   half_sent.Cancel();
   EXPECT_TRUE(thread_.Await([&] { return buffers->used() == 0; }));
+}
+
+TEST_F(GrpcTest, BoundsTheCancelledCallsThatAreStillBeingServed) {
+  StartPlain({.streams = 10});
+  EXPECT_EQ(AbandonCalls(2000), 10 + 1024);
+  thread_.Run([&] { kept_.resize(kept_.size() - 5); });
+  EXPECT_EQ(AbandonCalls(2000), 5);
+  Connect(grpc::InsecureChannelCredentials());
+  EXPECT_EQ(AbandonCalls(1), 1);
+}
+
+TEST_F(GrpcTest, TakesFewCallsWhenMemoryIsShortAndNoneWhenItIsSpent) {
+  const auto buffers = std::make_shared<Budget>();
+  const Charge quarters[] = {Charge(buffers, 128 << 20), Charge(buffers, 128 << 20),
+                             Charge(buffers, 128 << 20)};
+  StartPlain({.buffers = buffers});
+  EXPECT_EQ(AbandonCalls(100), 64);
+  const Charge last_quarter = thread_.Run([&] {
+    kept_.clear();
+    return Charge(buffers, 128 << 20);
+  });
+  EXPECT_EQ(AbandonCalls(1), 0);
+  thread_.Stop();
+}
+
+TEST_F(GrpcTest, AnAnswerThatAwaitsItsWindowKeepsItsConnection) {
+  StartPlain({.connections = 1});
+  const std::string large(3 << 20, 'x');
+  ClientCall call(channel_, "/hold");
+  call.EndWrites();
+  ASSERT_TRUE(thread_.Await([&] { return held_ != nullptr && held_->input_ended(); }));
+  thread_.Run([&] { ReplyGrpc(*held_, Frame(large)); });
+  RawClient second(port_);
+  second.Send("GET / HTTP/1.0\r\n\r\n");
+  EXPECT_EQ(second.ReadToEnd(), "");
+  EXPECT_TRUE(call.Read() == large);
 }
 
 TEST_F(GrpcTest, TellsAHandlerThatItsCallWasCancelled) {

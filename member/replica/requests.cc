@@ -69,13 +69,12 @@ struct KeyRead {
   static void Attempt(Self self, bool in_turn) {
     if (const absl::Status status = self->Start(); !status.ok()) return self->Finish(status);
     const uint64_t bytes = store::BytesOf(self->lookups);
-    const std::shared_ptr<Budget>& budget = self->replica.environment().buffers;
-    if ((bytes > Budget::kOrdinaryBytes && !in_turn) || !budget->HasRoomForAnswer(bytes)) {
+    if ((bytes > Budget::kOrdinaryBytes && !in_turn) || !self->replica.turns().HasRoom(bytes)) {
       return AwaitTurn(std::move(self), bytes);
     }
     const store::Store& store = self->replica.store();
     if (self->IsSmall()) return self->Finish(store::Finish(self->lookups, store.history()));
-    self->charge = Charge(budget, bytes);
+    self->charge = Charge(self->replica.environment().buffers, bytes);
     const std::shared_ptr<KeyRead> shared = std::move(self);
     shared->replica.Offload(
         Lane::kReads,
@@ -148,7 +147,7 @@ void ProposeInTurn(Replica& replica, uint64_t bytes, api::Command command,
     if (!effort.ok()) return reply(effort.status());
     const std::shared_ptr<Budget>& budget = replica.environment().buffers;
     const uint64_t needed = ChargeFor(*effort);
-    if (!budget->HasRoomForAnswer(needed)) {
+    if (!replica.turns().HasRoom(needed)) {
       return ProposeInTurn(replica, needed, std::move(command), std::move(reply));
     }
     replica.Propose(std::move(command), [charge = Charge(budget, needed), reply = std::move(reply)](

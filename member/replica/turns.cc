@@ -7,12 +7,16 @@ namespace {
 
 constexpr Duration kTurnSlice = std::chrono::milliseconds(10);
 constexpr Duration kTurnPatience = std::chrono::seconds(5);
+// Time for the answers under way to leave. It is short of the patience, so that one request which
+// can never fit gets no other refused.
+constexpr Duration kGiveWayTime = std::chrono::seconds(2);
 
 }  // namespace
 
 bool Turns::HasTime() const { return spent_ < kTurnSlice; }
 
 bool Turns::HasRoom(uint64_t bytes) const {
+  if (giving_way_ && bytes > Budget::kOrdinaryBytes) return false;
   return context_.environment.buffers->HasRoomForAnswer(bytes);
 }
 
@@ -20,7 +24,7 @@ bool Turns::HasRoom(uint64_t bytes) const {
 void Turns::Add(uint64_t bytes, Done work) {
   if (HasTime() && HasRoom(bytes)) return Run(work);
   if (context_.halted) return work(errors::Stopped());
-  waiters_.push_back({bytes, context_.now + kTurnPatience, std::move(work)});
+  waiters_.push_back({bytes, context_.now, std::move(work)});
   if (!HasTime()) context_.wake();
 }
 
@@ -36,8 +40,11 @@ void Turns::Advance() {
   spent_ = {};
   // Work may add waiters, or halt the replica.
   std::list<Waiter> waiting = std::exchange(waiters_, {});
+  bool passed_one = false;
   for (auto waiter = waiting.begin(); waiter != waiting.end() && !context_.halted;) {
-    if (waiter->deadline <= context_.now) {
+    const Duration waited = context_.now - waiter->arrival;
+    giving_way_ = passed_one && waited < kGiveWayTime;
+    if (waited >= kTurnPatience) {
       waiter->work(errors::TooManyRequests());
     } else if (!HasTime()) {
       context_.wake();
@@ -45,11 +52,13 @@ void Turns::Advance() {
     } else if (HasRoom(waiter->bytes)) {
       Run(waiter->work);
     } else {
+      passed_one = true;
       ++waiter;
       continue;
     }
     waiter = waiting.erase(waiter);
   }
+  giving_way_ = passed_one;
   waiters_.splice(waiters_.begin(), waiting);
   if (context_.halted) FailAll(errors::Stopped());
 }

@@ -8,6 +8,9 @@ namespace quorate::replica {
 
 // Makes costly requests take turns: at the loop, which they hold for only so long between two
 // steps, and at the memory for their answers. Ordinary requests do not come here.
+//
+// While one waits for memory, later large ones hold back for a while even if they would fit.
+// Otherwise a stream of them could keep the room for a very large answer from ever coming free.
 class Turns {
  public:
   explicit Turns(Context& context) : context_(context) {}
@@ -16,6 +19,9 @@ class Turns {
   // answer of `bytes`. If that takes too long, it calls it with `too many requests`.
   void Add(uint64_t bytes, Done work);
 
+  // Whether work that has its turn may make an answer of `bytes`. If not, add it again.
+  bool HasRoom(uint64_t bytes) const;
+
   // Call it once in each step.
   void Advance();
   void FailAll(const absl::Status& status);
@@ -23,18 +29,19 @@ class Turns {
  private:
   struct Waiter {
     uint64_t bytes;
-    Instant deadline;
+    Instant arrival;
     Done work;
   };
 
   bool HasTime() const;
-  bool HasRoom(uint64_t bytes) const;
   void Run(Done& work);
 
   Context& context_;
-  // In order of arrival, and so of deadline.
+  // In order of arrival.
   std::list<Waiter> waiters_;
   Duration spent_{};
+  // The request at hand must leave the memory to an earlier one.
+  bool giving_way_ = false;
 };
 
 }  // namespace quorate::replica

@@ -12,6 +12,10 @@
 namespace quorate::replica {
 namespace {
 
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
 class QueuesTest : public testing::Test {
  protected:
   void SetUp() override {
@@ -38,18 +42,40 @@ class QueuesTest : public testing::Test {
   // No time passes while the requests are made, so none of them can finish.
   void ExpectRoomFor(int count, const std::function<void()>& request) {
     for (int i = 0; i < count; ++i) request();
-    EXPECT_THAT(outcomes_, testing::IsEmpty());
+    EXPECT_THAT(outcomes_, IsEmpty());
     request();
-    EXPECT_THAT(std::exchange(outcomes_, {}), testing::ElementsAre(errors::TooManyRequests()));
+    EXPECT_THAT(std::exchange(outcomes_, {}), ElementsAre(errors::TooManyRequests()));
     world_.RunFor(std::chrono::seconds(6));
     EXPECT_EQ(std::ranges::count(outcomes_, absl::OkStatus()), count);
   }
 
-  void Put(size_t bytes) {
+  void Put(size_t bytes, const std::string& key = "k") {
     api::Command command;
-    command.mutable_put()->set_key("k");
+    command.mutable_put()->set_key(key);
     command.mutable_put()->mutable_value()->resize(bytes);
     Write(replica(), {}, std::move(command), Note());
+  }
+
+  void Get(const char* text) {
+    Range(replica(), {}, FromText<etcdserverpb::RangeRequest>(text), Note());
+  }
+
+  // Keys from "k0" on.
+  void Fill(int count, size_t bytes) {
+    for (int i = 0; i < count; ++i) Put(bytes, fmt::format("k{}", i));
+    world_.RunFor(std::chrono::seconds(1));
+    outcomes_.clear();
+  }
+
+  std::vector<absl::Status> OutcomesWithin(Duration duration) {
+    world_.RunFor(duration);
+    return std::exchange(outcomes_, {});
+  }
+
+  // What a list of "k0" to "k7" finds is half of it.
+  const std::shared_ptr<Budget>& ShrinkBudget() {
+    Fill(8, 128 << 10);
+    return replica().environment().buffers = std::make_shared<Budget>(2 << 20);
   }
 
   std::vector<absl::Status> outcomes_;
@@ -77,27 +103,79 @@ TEST_F(QueuesTest, Hashes) {
   ExpectRoomFor(16, [&] { replica().Offload(Lane::kUpkeep, absl::OkStatus, Note()); });
 }
 
+TEST_F(QueuesTest, LargeReads) {
+  Fill(33, 1);
+  ExpectRoomFor(4096, [&] { Get("key: 'k' range_end: 'l' serializable: true"); });
+}
+
+TEST_F(QueuesTest, ALoginThatHasWaitedTooLongForItsHashIsRefused) {
+  for (const char* command : {"user_add { name: 'root' password: 'secret' }",
+                              "user_grant_role { user: 'root' role: 'root' }", "auth_enable {}"}) {
+    Write(replica(), {}, FromText<api::Command>(command), Note());
+    ASSERT_THAT(OutcomesWithin(1s), ElementsAre(absl::OkStatus())) << command;
+  }
+  for (const auto& [wait, outcome] :
+       {std::pair(2900ms, absl::OkStatus()), std::pair(3100ms, errors::TooManyRequests())}) {
+    machine_.Stall(Lane::kPasswords, wait);
+    LogIn(replica(), "root", "secret", Note());
+    EXPECT_THAT(OutcomesWithin(4s), ElementsAre(outcome));
+  }
+}
+
 TEST_F(QueuesTest, ALargeReadWaitsForMemoryAndAnOrdinaryOneDoesNot) {
-  Put(1 << 20);
-  world_.RunFor(std::chrono::seconds(1));
-  outcomes_.clear();
-  const auto read = [&](const char* text) {
-    Range(replica(), {}, FromText<etcdserverpb::RangeRequest>(text), Note());
-  };
-  const std::shared_ptr<Budget>& budget = replica().environment().buffers;
+  const std::shared_ptr<Budget>& budget = ShrinkBudget();
   Charge first(budget, budget->limit() / 4);
   const Charge second(budget, budget->limit() / 4);
 
-  read("key: 'k'");
-  read("key: 'a' range_end: 'z' count_only: true");
-  world_.RunFor(std::chrono::seconds(4));
-  EXPECT_THAT(std::exchange(outcomes_, {}), testing::ElementsAre(absl::OkStatus()));
-  read("key: 'k'");
-  world_.RunFor(std::chrono::seconds(2));
-  EXPECT_THAT(std::exchange(outcomes_, {}), testing::ElementsAre(errors::TooManyRequests()));
+  Get("key: 'k0'");
+  Get("key: 'a' range_end: 'z' count_only: true");
+  EXPECT_THAT(OutcomesWithin(4s), ElementsAre(absl::OkStatus()));
+  Get("key: 'k0'");
+  EXPECT_THAT(OutcomesWithin(2s), ElementsAre(errors::TooManyRequests()));
   first.Set(0);
-  world_.RunFor(std::chrono::milliseconds(100));
-  EXPECT_THAT(outcomes_, testing::ElementsAre(absl::OkStatus()));
+  EXPECT_THAT(OutcomesWithin(100ms), ElementsAre(absl::OkStatus()));
+}
+
+TEST_F(QueuesTest, SmallerReadsCannotKeepAVeryLargeOneWaiting) {
+  const std::shared_ptr<Budget>& budget = ShrinkBudget();
+  // Ten times a second, a client asks for an answer that takes it half a second to read.
+  const auto ask = [&] {
+    Range(replica(), {}, FromText<etcdserverpb::RangeRequest>("key: 'k0' range_end: 'k1'"),
+          [&](const auto& answer) {
+            EXPECT_OK(answer);
+            world_.After(500ms, [unread = Charge(budget, 128 << 10)] {});
+          });
+  };
+  for (int step = 0; step < 70; ++step) {
+    if (step == 10) Get("key: 'k' range_end: 'l'");
+    ask();
+    world_.RunFor(100ms);
+  }
+  EXPECT_THAT(OutcomesWithin(5s), ElementsAre(absl::OkStatus()));
+}
+
+TEST_F(QueuesTest, AVeryLargeReadThatNeverFitsGetsNoOtherRefused) {
+  const std::shared_ptr<Budget>& budget = ShrinkBudget();
+  const Charge held(budget, budget->limit() / 4);
+  Get("key: 'k' range_end: 'l'");
+  EXPECT_THAT(OutcomesWithin(100ms), IsEmpty());
+  Get("key: 'k0'");
+  Get("key: 'k' range_end: 'l' count_only: true");
+  EXPECT_THAT(OutcomesWithin(1900ms), ElementsAre(absl::OkStatus()));
+  EXPECT_THAT(OutcomesWithin(200ms), ElementsAre(absl::OkStatus()));
+  EXPECT_THAT(OutcomesWithin(3s), ElementsAre(errors::TooManyRequests()));
+  Get("key: 'k0'");
+  EXPECT_THAT(OutcomesWithin(100ms), ElementsAre(absl::OkStatus()));
+}
+
+TEST_F(QueuesTest, TheLogStopsGrowingWhileItsDiskStalls) {
+  machine_.Stall(Lane::kLog, 1h);
+  for (int round = 0; round < 6; ++round) {
+    for (int i = 0; i < 64; ++i) Put(1 << 20);
+    const errors::Error expected = round < 5 ? errors::TimedOut : errors::NeverProposed;
+    EXPECT_THAT(OutcomesWithin(8s), testing::Contains(expected()).Times(64)) << round;
+  }
+  EXPECT_EQ(replica().core().log().bytes() >> 20, 320);
 }
 
 }  // namespace

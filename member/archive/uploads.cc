@@ -50,7 +50,9 @@ size_t AddToFrames(api::Effects& run, std::vector<std::string>& frames) {
     SplitIntoFrames(run, frames);
   } else {
     if (frames.empty() || frames.back().size() >= kFrameBytes) frames.emplace_back();
-    run.AppendToString(&frames.back());
+    std::string& frame = frames.back();
+    frame.resize(frame.size() + bytes);
+    run.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&frame[frame.size() - bytes]));
   }
   return bytes;
 }

@@ -89,12 +89,6 @@ absl::Status PrintJson(const Proto& type, const std::string& encoded, std::strin
   return PrintJson(*message, body);
 }
 
-// For a message that waits to be printed. Only one text grows at a time, and counts once it is
-// whole.
-Charge ChargeForJson(const net::Exchange& exchange, size_t size) {
-  return Charge(exchange.remote().budget, size);
-}
-
 // Older etcd sent the fields after `message` too, and some clients, such as Patroni, read only
 // those.
 std::string ErrorJson(const absl::Status& status) {
@@ -166,7 +160,7 @@ class Gateway::JsonStream final : public StreamCall {
   void Write(std::initializer_list<std::string_view> parts, size_t size) override {
     std::string& encoded = unprinted_.emplace_back();
     encoded.reserve(size);
-    if (size > kMaxInlineBytes) charges_.push_back(ChargeForJson(exchange(), size));
+    if (size > kMaxInlineBytes) charges_.emplace_back(exchange().remote().budget, size);
     for (const std::string_view part : parts) encoded += part;
     Print();
   }
@@ -279,10 +273,12 @@ void Gateway::Answer(const std::shared_ptr<net::Exchange>& exchange, Proto& resp
   };
   const size_t size = response.ByteSizeLong();
   if (size <= kMaxInlineBytes) return send(PrintJson(response, *body));
+  // Only one text grows at a time, so it counts once it is whole, and the message until then.
+  Charge charge(exchange->remote().budget, size);
   // However full the lane is, it is too late to refuse: the request has taken effect.
   Offload([taken = TakeContents(response),
            body]() mutable { return PrintJson(*std::exchange(taken, nullptr), *body); },
-          [send, charge = ChargeForJson(*exchange, size)](const absl::Status& printed) mutable {
+          [send, charge = std::move(charge)](const absl::Status& printed) mutable {
             charge.Set(0);
             send(printed);
           });

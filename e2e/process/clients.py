@@ -136,13 +136,48 @@ def protocols() -> Any:
     return pool
 
 
+@functools.cache
+def class_of(descriptor: Any) -> Any:
+    return message_factory.MessageFactory(protocols()).GetPrototype(descriptor)
+
+
+class JsonMethod:
+    """A method such as "etcdserverpb.KV/Put", with its messages in the gateway's JSON shape."""
+
+    def __init__(self, name: str) -> None:
+        self._method = protocols().FindMethodByName(name.replace("/", "."))
+
+    def encode(self, request: Json) -> bytes:
+        message = json_format.ParseDict(request, class_of(self._method.input_type)())
+        return bytes(message.SerializeToString())
+
+    def decode(self, reply: bytes) -> Json:
+        message = class_of(self._method.output_type).FromString(reply)
+        return dict(json_format.MessageToDict(message, preserving_proto_field_name=True))
+
+
+def open_channel(
+    host: str, port: int, credentials: Any = None, settings: Sequence[tuple[str, int]] = ()
+) -> Any:
+    """A gRPC channel with a connection of its own."""
+    target = f"ipv4:{host}:{port}"
+    settings = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1), *settings]
+    if credentials:
+        return grpc.secure_channel(target, credentials, settings)
+    return grpc.insecure_channel(target, settings)
+
+
+def refusal_of(error: grpc.RpcError) -> Refused:
+    return Refused(error.details(), error.code().value[0])
+
+
 class Grpc:
     """gRPC to a member's client port or, with `admin`, its admin port. Messages are dicts."""
 
     def __init__(
         self, member: Member, token: str = "", cert: KeyPair | None = None, admin: bool = False
     ) -> None:
-        self._target = f"ipv4:{HOST}:{member.admin_port if admin else member.client_port}"
+        self._port = member.admin_port if admin else member.client_port
         self._metadata = [("token", token)] if token else []
         self._credentials = None
         if member.cluster.tls:
@@ -152,23 +187,14 @@ class Grpc:
 
     def call(self, name: str, /, **fields: Any) -> Json:
         """Calls a method, such as "etcdserverpb.KV/Put"."""
-        method = protocols().FindMethodByName(name.replace("/", "."))
-        factory = message_factory.MessageFactory(protocols())
-        request = json_format.ParseDict(fields, factory.GetPrototype(method.input_type)())
-        reply = self.send(name, [request.SerializeToString()])
-        response = factory.GetPrototype(method.output_type).FromString(reply)
-        return dict(json_format.MessageToDict(response, preserving_proto_field_name=True))
+        method = JsonMethod(name)
+        return method.decode(self.send(name, [method.encode(fields)]))
 
     def send(self, name: str, messages: Sequence[bytes], **options: Any) -> bytes:
         """Calls a method with whatever messages it is given."""
-        settings = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-        with (
-            grpc.secure_channel(self._target, self._credentials, settings)
-            if self._credentials
-            else grpc.insecure_channel(self._target, settings)
-        ) as channel:
+        with open_channel(HOST, self._port, self._credentials) as channel:
             method = channel.stream_unary(f"/{name}")
             try:
                 return bytes(method(iter(messages), TIMEOUT, self._metadata, **options))
             except grpc.RpcError as error:
-                raise Refused(error.details(), error.code().value[0]) from None
+                raise refusal_of(error) from None

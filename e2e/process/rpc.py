@@ -10,9 +10,9 @@ import threading
 from typing import Any
 
 import grpc
-from google.protobuf import json_format, message_factory
+from google.protobuf import json_format
 
-from e2e.process.clients import TIMEOUT, Refused, protocols
+from e2e.process.clients import TIMEOUT, Refused, class_of, open_channel, protocols, refusal_of
 from e2e.process.members import ROOT, Member
 
 # As in JSON, a field that has its default value is left out of a reply. Enums are numbers.
@@ -35,11 +35,6 @@ def methods() -> dict[str, Any]:
     }
 
 
-@functools.cache
-def _class_of(descriptor: Any) -> Any:
-    return message_factory.MessageFactory(protocols()).GetPrototype(descriptor)
-
-
 def _to_dict(message: Any) -> Message:
     fields = {}
     for field, value in message.ListFields():
@@ -53,16 +48,16 @@ def _to_dict(message: Any) -> Message:
 
 
 def encode_request(name: str, request: Message) -> bytes:
-    return bytes(_class_of(methods()[name].input_type)(**request).SerializeToString())
+    return bytes(class_of(methods()[name].input_type)(**request).SerializeToString())
 
 
 def as_json(name: str, request: Message) -> str:
     """As the gateway takes it."""
-    return str(json_format.MessageToJson(_class_of(methods()[name].input_type)(**request)))
+    return str(json_format.MessageToJson(class_of(methods()[name].input_type)(**request)))
 
 
 def _decode(name: str, reply: bytes) -> Message:
-    message = _class_of(methods()[name].output_type).FromString(reply)
+    message = class_of(methods()[name].output_type).FromString(reply)
     size = len(message.SerializeToString())
     message.DiscardUnknownFields()
     assert len(message.SerializeToString()) == size, f"member/api lacks a field of {name}'s reply"
@@ -70,7 +65,7 @@ def _decode(name: str, reply: bytes) -> Message:
 
 
 def encode_reply(name: str, reply: Message) -> bytes:
-    return bytes(_class_of(methods()[name].output_type)(**reply).SerializeToString())
+    return bytes(class_of(methods()[name].output_type)(**reply).SerializeToString())
 
 
 def path_of(name: str) -> str:
@@ -80,10 +75,6 @@ def path_of(name: str) -> str:
 
 def _metadata(token: str) -> list[tuple[str, str]]:
     return [("token", token)] if token else []
-
-
-def _refusal(error: Any) -> Refused:
-    return Refused(error.details(), error.code().value[0])
 
 
 class Stream:
@@ -104,7 +95,7 @@ class Stream:
                 self._replies.put(reply)
             self._replies.put(Refused("the stream has ended", 0))
         except grpc.RpcError as error:
-            self._replies.put(_refusal(error))
+            self._replies.put(refusal_of(error))
 
     def send(self, request: Message) -> None:
         self._requests.put(encode_request(self._name, request))
@@ -139,20 +130,11 @@ class Connection:
     ) -> None:
         """With `patience`, a call lasts at most so many seconds, and waits for a connection."""
         self._limits = {"timeout": patience or TIMEOUT, "wait_for_ready": patience is not None}
-        settings = [
-            ("grpc.enable_http_proxy", 0),
-            ("grpc.use_local_subchannel_pool", 1),
-            ("grpc.max_reconnect_backoff_ms", 200),
-        ]
+        settings = [("grpc.max_reconnect_backoff_ms", 200)]
         if patience:
             # With gRPC's retries, a stream that is cancelled while members fail may never end.
             settings.append(("grpc.enable_retries", 0))
-        target = f"ipv4:{member.host}:{port or member.client_port}"
-        self._channel = (
-            grpc.secure_channel(target, credentials, settings)
-            if credentials
-            else grpc.insecure_channel(target, settings)
-        )
+        self._channel = open_channel(member.host, port or member.client_port, credentials, settings)
 
     def call(self, name: str, request: Message | None = None, token: str = "") -> Message:
         """Sends one request, and returns the first reply."""
@@ -167,7 +149,7 @@ class Connection:
                 encode_request(name, request or {}), metadata=_metadata(token), **self._limits
             )
         except grpc.RpcError as error:
-            raise _refusal(error) from None
+            raise refusal_of(error) from None
         return _decode(name, reply)
 
     def open(self, name: str, token: str = "") -> Stream:

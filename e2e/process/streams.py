@@ -12,9 +12,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import grpc
-from google.protobuf import json_format, message_factory
 
-from e2e.process.clients import TIMEOUT, Json, Refused, protocols
+from e2e.process.clients import TIMEOUT, Json, JsonMethod, Refused, open_channel, refusal_of
 from e2e.process.members import HOST, Member
 
 
@@ -22,19 +21,15 @@ class GrpcStream:
     """A call of any kind, such as "etcdserverpb.Watch/Watch". Leaving the block cancels it."""
 
     def __init__(self, member: Member, name: str, **metadata: str) -> None:
-        method = protocols().FindMethodByName(name.replace("/", "."))
-        factory = message_factory.MessageFactory(protocols())
-        self._request = factory.GetPrototype(method.input_type)
-        self._response = factory.GetPrototype(method.output_type)
+        self._method = JsonMethod(name)
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        settings = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-        self._channel = grpc.insecure_channel(f"ipv4:{HOST}:{member.client_port}", settings)
+        self._channel = open_channel(HOST, member.client_port)
         self._call = self._channel.stream_stream(f"/{name}")(
             iter(self._requests.get, None), 4 * TIMEOUT, list(metadata.items())
         )
 
     def send(self, **fields: Any) -> "GrpcStream":
-        self._requests.put(json_format.ParseDict(fields, self._request()).SerializeToString())
+        self._requests.put(self._method.encode(fields))
         return self
 
     def half_close(self) -> "GrpcStream":
@@ -46,11 +41,8 @@ class GrpcStream:
         try:
             reply = next(self._call, None)
         except grpc.RpcError as error:
-            raise Refused(error.details(), error.code().value[0]) from None
-        if reply is None:
-            return None
-        response = self._response.FromString(reply)
-        return dict(json_format.MessageToDict(response, preserving_proto_field_name=True))
+            raise refusal_of(error) from None
+        return None if reply is None else self._method.decode(reply)
 
     def __enter__(self) -> "GrpcStream":
         return self

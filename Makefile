@@ -118,7 +118,7 @@ soak: build soak-faults ## Run the simulation and the comparison with etcd on ma
 	QUORATE_SEEDS=100000 QUORATE_JOBS=$(JOBS) build/tests/sim_test
 	QUORATE_SEEDS=20 $(PYTHON) -m pytest e2e/compat/test_differential.py
 	$(PYTHON) -m pytest e2e/compat -m soak
-	$(PYTHON) -m pytest e2e/process/test_overload.py -m soak
+	$(PYTHON) -m pytest e2e/process/test_limits.py e2e/process/test_overload.py -m soak
 
 .PHONY: fuzz sanitize sanitize-address sanitize-thread
 FUZZ_SECONDS ?= 60

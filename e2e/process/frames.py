@@ -52,8 +52,9 @@ class Wire:
     The methods that return bytes only make frames, which must be sent in the same order.
     """
 
-    def __init__(self, server: Member, window: int = LARGEST_WINDOW) -> None:
-        self._socket = socket.create_connection((HOST, server.client_port), TIMEOUT)
+    def __init__(self, server: Member, window: int = LARGEST_WINDOW, source: str = "") -> None:
+        local = (source, 0) if source else None
+        self._socket = socket.create_connection((HOST, server.client_port), TIMEOUT, local)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._input = self._socket.makefile("rb")
         self._encoder, self._decoder = hpack.Encoder(), hpack.Decoder()

@@ -2,7 +2,9 @@
 
 import http.client
 import json
+import resource
 import socket
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -11,7 +13,7 @@ from e2e.process.caps import MIB, TOO_MANY, capped, fill, under
 from e2e.process.clients import TIMEOUT, Gateway, Refused, b64
 from e2e.process.frames import MAX_STREAMS, Wire, grpc_fields, grpc_message
 from e2e.process.members import HOST, Cluster
-from e2e.process.proxies import Proxy, metric
+from e2e.process.proxies import Proxy, metric, watches_on
 from e2e.process.rpc import Connection
 from e2e.waiting import wait_for
 
@@ -70,9 +72,12 @@ def test_the_operations_of_a_txn(connection):
         inner = {"success": [GET] * 64, "failure": [GET] * 63}
         return {"success": [{"request_txn": inner}] * 64, "failure": [GET] * more}
 
-    for fits in [{"success": [GET] * 128, "failure": [GET] * 128}, two_levels(0)]:
+    def beside_99(inner):
+        return {"success": [GET] * 99 + [{"request_txn": {"success": [GET] * inner}}]}
+
+    for fits in [{"success": [GET] * 128, "failure": [GET] * 128}, two_levels(0), beside_99(28)]:
         connection.call("KV/Txn", fits)
-    for exceeds in [{"success": [GET] * 129}, two_levels(1)]:
+    for exceeds in [{"success": [GET] * 129}, two_levels(1), beside_99(29)]:
         with pytest.raises(Refused, match="too many operations in txn request"):
             connection.call("KV/Txn", exceeds)
 
@@ -168,9 +173,9 @@ def test_the_streams_of_a_connection(server):
         assert wire.outcome() == "go away"
 
 
-def test_a_client_may_cancel_all_its_calls_at_once(server):
+def test_a_client_may_cancel_many_calls_at_once(server):
     with Wire(server) as wire:
-        wire.send(wire.begin(grpc_fields("Watch/Watch")) + wire.reset() for _ in range(8192))
+        wire.send(wire.begin(grpc_fields("Watch/Watch")) + wire.reset() for _ in range(20_000))
         wire.send(wire.call("KV/Range", {"key": b"k"}))
         assert wire.outcome() == "ok"
 
@@ -193,39 +198,46 @@ def test_the_streams_of_a_server(cluster):
         )
 
 
-def test_the_watchers_of_a_stream_and_of_a_server(cluster):
+def watch(stream, weight):
+    """Asks for a watcher that counts as `weight`, and returns why it is refused."""
+    stream.send({"create_request": {"key": b"k" * (256 * weight - 1)}})
+    return stream.receive().get("cancel_reason", "")
+
+
+def fill_with_watchers(connection, stack):
+    """Returns the last of the streams."""
+    for _ in range(4):
+        full = stack.enter_context(connection.open("Watch/Watch"))
+        assert {watch(full, 5000) for _ in range(50)} == {""}
+        assert watch(full, 1).startswith(f"{TOO_MANY}: a stream may have 250000 watchers")
+    return full
+
+
+@pytest.mark.parametrize("kind", ["member", "proxy"])
+def test_the_watchers_of_a_stream_and_of_a_server(cluster, kind):
     (member,) = map(capped, cluster.start(1))
-
-    def create(stream, weight):
-        stream.send({"create_request": {"key": b"k" * (256 * weight - 1)}})
-        return stream.receive().get("cancel_reason", "")
-
-    with Connection(member) as connection, ExitStack() as stack:
-        for _ in range(4):
-            full = stack.enter_context(connection.open("Watch/Watch"))
-            assert {create(full, 5000) for _ in range(50)} == {""}
-            assert create(full, 1).startswith(f"{TOO_MANY}: a stream may have 250000 watchers")
-        last = stack.enter_context(connection.open("Watch/Watch"))
-        assert create(last, 1).startswith(f"{TOO_MANY}: a server may have 1000000 watchers")
-        full.send({"cancel_request": {"watch_id": 1}})
-        assert full.receive()["canceled"]
-        assert create(last, 4999) == create(full, 1) == ""
+    server = member if kind == "member" else capped(Proxy([member]))
+    with Connection(server) as connection, connection.open("Watch/Watch") as last:
+        with ExitStack() as stack:
+            full = fill_with_watchers(connection, stack)
+            assert watch(last, 1).startswith(f"{TOO_MANY}: a server may have 1000000 watchers")
+            full.send({"cancel_request": {"watch_id": 1}})
+            assert full.receive()["canceled"]
+            assert watch(last, 4999) == watch(full, 1) == ""
+        wait_for("the room of closed streams", lambda: watch(last, 5000) == "")
 
 
-def test_the_watchers_of_a_stream_at_a_proxy(cluster):
-    proxy = capped(Proxy(cluster.start(1)))
-    request = {"create_request": {"key": b"k" * (256 * 5000 - 1)}}
-    with Connection(proxy) as connection, connection.open("Watch/Watch") as stream:
-
-        def create():
-            stream.send(request)
-            return stream.receive().get("cancel_reason", "")
-
-        assert {create() for _ in range(50)} == {""}
-        assert "a stream may have 250000 watchers" in create()
-        stream.send({"cancel_request": {"watch_id": 1}})
-        assert stream.receive()["canceled"]
-        assert create() == ""
+def test_a_lock_can_wait_when_there_is_no_room_for_watchers(cluster):
+    (member,) = map(capped, cluster.start(1))
+    with Connection(member) as connection, Wire(member) as rival, ExitStack() as stack:
+        for lease in [1, 2]:
+            connection.call("Lease/LeaseGrant", {"ID": lease, "TTL": 600})
+        held = connection.call("Lock/Lock", {"name": b"lock", "lease": 1})["key"]
+        fill_with_watchers(connection, stack)
+        rival.send(rival.call("Lock/Lock", {"name": b"lock", "lease": 2}))
+        wait_for("it to watch the holder's key and its own", lambda: watches_on([member]) == 202)
+        connection.call("Lock/Unlock", {"key": held})
+        assert rival.outcome() == "ok"
 
 
 def test_idle_connections_make_way_and_those_in_use_do_not(cluster):
@@ -251,6 +263,43 @@ def test_idle_connections_make_way_and_those_in_use_do_not(cluster):
             assert wire.outcome() == "ok"
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize(("kind", "reserve"), [("member", 4096), ("proxy", 256)])
+def test_the_connections_of_a_server(cluster, kind, reserve):
+    """It reaches 32,768 only where the hard limit on open files allows."""
+    _, files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
+    (member,) = map(capped, cluster.start(1))
+    server = member if kind == "member" else capped(Proxy([member]))
+    room = min(32_768, files - min(files // 2, reserve))
+    with ExitStack() as stack:
+        for count in range(room):
+            # One address has too few ports.
+            wire = stack.enter_context(Wire(server, source=f"127.0.0.{1 + count % 8}"))
+            open_streams(wire, 1)
+            wire.send(wire.call("KV/Range", {"key": b"k", "serializable": True}))
+            assert wire.outcome() == "ok"
+        with pytest.raises(ConnectionError):
+            Wire(server)
+        wait_for("the log to say why", lambda: f"{room} connections are in use" in server.log())
+        wire.send(wire.call("KV/Put", {"key": b"k"}))
+        assert wire.outcome() == "ok"
+
+
+@pytest.mark.soak
+def test_the_time_to_begin_and_to_finish_a_request(server):
+    start, address = time.monotonic(), (HOST, server.client_port)
+    with (
+        socket.create_connection(address, TIMEOUT) as silent,
+        socket.create_connection(address, 2 * TIMEOUT) as slow,
+    ):
+        slow.sendall(b"POST /v3/kv/put HTTP/1.1\r\n")
+        assert silent.recv(1) == b""
+        assert time.monotonic() - start >= 10
+        assert slow.recv(100).startswith(b"HTTP/1.1 408")
+        assert time.monotonic() - start >= 30
+
+
 def test_what_one_request_may_go_through(cluster):
     cluster.flags.append("--max-txn-ops=10000")
     (member,) = map(capped, cluster.start(1))
@@ -274,6 +323,9 @@ def test_what_one_request_may_go_through(cluster):
         assert connection.call("KV/Txn", {"compare": compare("VALUE", b"l", 64)})["succeeded"]
         with pytest.raises(Refused, match="64 MiB"):
             connection.call("KV/Txn", {"compare": compare("VALUE", b"l", 65)})
+
+        with pytest.raises(Refused, match="the answer would be over 2 GiB"):
+            connection.call("KV/Txn", {"success": [{"request_range": under(b"l")}] * 2049})
 
         # Only in a Txn that writes are a Range's values read on the loop.
         reads = [{"request_range": under(b"s") | {"keys_only": True}}] * 6

@@ -4,6 +4,7 @@
 #include <absl/strings/escaping.h>
 #include <gmock/gmock.h>
 
+#include <list>
 #include <optional>
 
 #include "member/api/kv.pb.h"
@@ -25,9 +26,16 @@ using testing::HasSubstr;
 using testing::StartsWith;
 
 constexpr uint64_t kMaxRequestBytes = 1000;
+constexpr size_t kLargeReplyBytes = 1 << 20;
 
 std::string Error(int status, int code, std::string_view message) {
   return fmt::format(R"({0} {{"code":{1},"message":"{2}","error":"{2}"}})", status, code, message);
+}
+
+RangeRequest LargeReply() {
+  RangeRequest reply;
+  reply.mutable_key()->resize(kLargeReplyBytes);
+  return reply;
 }
 
 class FrontEndTest : public testing::Test {
@@ -45,6 +53,14 @@ class FrontEndTest : public testing::Test {
         });
     router_.Unary<RangeRequest, RangeResponse>(
         "/drop", "/v3/drop", [](const api::Caller&, const RangeRequest&, const auto&) {});
+    router_.Unary<RangeRequest, RangeRequest>(
+        "/large", "/v3/large", [](const auto&, const auto&, auto reply) { reply(LargeReply()); });
+    router_.ServerStream<RangeRequest, RangeRequest>("/large-stream", "/v3/large-stream",
+                                                     [](const auto&, const auto&, Stream& stream) {
+                                                       stream.Send(LargeReply());
+                                                       stream.Finish(absl::OkStatus());
+                                                       return std::make_unique<StreamHandler>();
+                                                     });
     thread_.Run([this] { Start(); });
   }
 
@@ -59,8 +75,12 @@ class FrontEndTest : public testing::Test {
     probes_.emplace(loop, host_.get(), std::chrono::minutes(1));
     front_end_.emplace(loop, router_, *host_, *probes_,
                        replica::Options{.max_request_bytes = kMaxRequestBytes});
-    server_.emplace(loop, net::HttpLimits{.input_bytes = front_end_->max_body_bytes()},
-                    [this](const auto& exchange) { front_end_->Serve(audience_, exchange); });
+    server_.emplace(
+        loop, net::HttpLimits{.input_bytes = front_end_->max_body_bytes(), .buffers = buffers_},
+        [this](const auto& exchange) {
+          exchanges_.push_back(exchange);
+          front_end_->Serve(audience_, exchange);
+        });
     net::Socket socket = ListenOnLoopback();
     port_ = socket.local_address().port();
     server_->Serve(std::move(socket), nullptr);
@@ -86,6 +106,15 @@ class FrontEndTest : public testing::Test {
     return head_.substr(std::strlen("HTTP/1.1 "), 4) + client.ReadToEnd();
   }
 
+  // No large message is converted until the promise is kept or destroyed.
+  std::promise<void> OccupyJsonLane() {
+    std::promise<void> release;
+    thread_.Run([&] {
+      thread_.loop().Offload(Lane::kJson, [busy = release.get_future()] { busy.wait(); }, [] {});
+    });
+    return release;
+  }
+
   std::string CallerFor(std::string_view headers) {
     EXPECT_EQ(Ask("POST /v3/echo", "", headers), "200 {}");
     return thread_.Run([&] { return caller_.ShortDebugString(); });
@@ -97,6 +126,8 @@ class FrontEndTest : public testing::Test {
   SystemRandom random_;
   peer::Transport transport_{thread_.loop(), nullptr, std::chrono::hours(1)};
   std::unique_ptr<replica::Host> host_;
+  const std::shared_ptr<Budget> buffers_ = std::make_shared<Budget>();
+  std::vector<std::weak_ptr<net::Exchange>> exchanges_;
   Router router_;
   std::optional<Probes> probes_;
   std::optional<FrontEnd> front_end_;
@@ -142,10 +173,7 @@ TEST_F(FrontEndTest, RefusesWhatIsTooLarge) {
 }
 
 TEST_F(FrontEndTest, ALargeMessageHoldsUpNoSmallOne) {
-  std::promise<void> release;
-  thread_.Run([&] {
-    thread_.loop().Offload(Lane::kJson, [busy = release.get_future()] { busy.wait(); }, [] {});
-  });
+  std::promise<void> release = OccupyJsonLane();
   const std::string large = fmt::format(R"({{"key":"{}"}})", std::string(400000, 'A'));
   RawClient client(port_);
   client.Send(
@@ -154,6 +182,34 @@ TEST_F(FrontEndTest, ALargeMessageHoldsUpNoSmallOne) {
   EXPECT_EQ(thread_.Run([&] { return echoes_; }), 10);
   release.set_value();
   EXPECT_TRUE(client.ReadToEnd().ends_with(large));
+}
+
+TEST_F(FrontEndTest, BoundsTheLargeRequestsThatWaitToBeParsed) {
+  const std::string large = std::string(33 << 10, ' ') + "{}";
+  std::promise<void> release = OccupyJsonLane();
+  std::list<RawClient> clients;
+  for (int i = 0; i < 128; ++i) {
+    clients.emplace_back(port_).Send(
+        fmt::format("POST /v3/echo HTTP/1.0\r\ncontent-length: {}\r\n\r\n{}", large.size(), large));
+  }
+  const auto whole = [](const auto& each) { return !each.expired() && each.lock()->input_ended(); };
+  ASSERT_TRUE(thread_.Await([&] { return std::ranges::count_if(exchanges_, whole) == 128; }));
+  EXPECT_EQ(Ask("POST /v3/echo", large), Error(429, 8, errors::TooManyRequests.text));
+  release.set_value();
+  for (RawClient& client : clients) EXPECT_THAT(client.ReadToEnd(), StartsWith("HTTP/1.1 200"));
+}
+
+TEST_F(FrontEndTest, AReplyThatWaitsToBePrintedCountsOnce) {
+  for (const char* path : {"/v3/large", "/v3/large-stream"}) {
+    std::promise<void> release = OccupyJsonLane();
+    RawClient client(port_);
+    client.Send(fmt::format("POST {} HTTP/1.0\r\n\r\n", path));
+    ASSERT_TRUE(thread_.Await([&] { return buffers_->used() >= kLargeReplyBytes; })) << path;
+    EXPECT_LT(thread_.Run([&] { return buffers_->used(); }), kLargeReplyBytes + (64 << 10)) << path;
+    release.set_value();
+    EXPECT_GT(client.ReadToEnd().size(), kLargeReplyBytes) << path;
+    ASSERT_TRUE(thread_.Await([&] { return buffers_->used() < 16 << 10; })) << path;
+  }
 }
 
 TEST_F(FrontEndTest, MapsErrorsAsEtcdDoes) {

@@ -5,6 +5,8 @@
 #include <deque>
 #include <string>
 
+#include "member/base/errors.h"
+
 namespace quorate::service {
 namespace {
 
@@ -22,7 +24,18 @@ class SilentExchange final : public net::Exchange {
   bool congested() const override { return false; }
 };
 
-// No time passes here, so nothing expires.
+class NotedCall final : public Call {
+ public:
+  explicit NotedCall(std::vector<absl::Status>& failures) : failures_(failures) {}
+
+  absl::Status Decode(google::protobuf::Message& /*request*/) override { return absl::OkStatus(); }
+  void Succeed(google::protobuf::Message& /*response*/) override {}
+  void Fail(const absl::Status& status) override { failures_.push_back(status); }
+
+ private:
+  std::vector<absl::Status>& failures_;
+};
+
 class LoginsTest : public testing::Test, private Executor {
  protected:
   static std::shared_ptr<net::Remote> Connect(const std::string& ip) {
@@ -31,10 +44,11 @@ class LoginsTest : public testing::Test, private Executor {
 
   std::shared_ptr<net::Exchange> LogIn(const std::shared_ptr<net::Remote>& remote, char name) {
     auto exchange = std::make_shared<SilentExchange>(remote);
-    logins_.Add(exchange, nullptr, [this, name](std::unique_ptr<Call> call) {
-      started_ += name;
-      running_.push_back(std::move(call));
-    });
+    logins_.Add(exchange, std::make_unique<NotedCall>(failures_),
+                [this, name](std::unique_ptr<Call> call) {
+                  started_ += name;
+                  running_.push_back(std::move(call));
+                });
     return exchange;
   }
 
@@ -47,12 +61,25 @@ class LoginsTest : public testing::Test, private Executor {
     return started_;
   }
 
+  // Returns how much time passes until no login waits any more.
+  Duration RunTimers() {
+    while (timer_ && passed_ < std::chrono::minutes(1)) std::exchange(timer_, nullptr)();
+    return passed_;
+  }
+
+  std::vector<absl::Status> failures_;
+
  private:
   void Defer(Task task) override { deferred_.push_back(std::move(task)); }
-  void After(Duration /*delay*/, Task /*task*/) override {}
+  void After(Duration delay, Task task) override {
+    passed_ += delay;
+    timer_ = std::move(task);
+  }
   void Offload(Lane /*lane*/, Task /*work*/, Task /*done*/) override {}
 
   std::vector<Task> deferred_;
+  Task timer_;
+  Duration passed_{};
   std::string started_;
   std::deque<std::unique_ptr<Call>> running_;
   Logins logins_{*this};
@@ -78,6 +105,15 @@ TEST_F(LoginsTest, OneWhoseClientHasGoneCostsNoHash) {
   LogIn(user, 'x')->End({});
   LogIn(user, 'u');
   EXPECT_EQ(FinishAll(), "........u");
+}
+
+TEST_F(LoginsTest, OneThatGetsNoTurnIsRefusedAfterThreeSeconds) {
+  const auto user = Connect("10.0.0.1");
+  for (int i = 0; i < 8; ++i) LogIn(user, '.');
+  LogIn(user, 'x');
+  EXPECT_EQ(RunTimers(), std::chrono::seconds(3));
+  EXPECT_THAT(failures_, testing::ElementsAre(errors::TooManyRequests()));
+  EXPECT_EQ(FinishAll(), "........");
 }
 
 }  // namespace

@@ -36,6 +36,7 @@ spec:
             kind: {type: string}
             metadata: {type: object}
             spec:
+              description: What to back up. It cannot be edited.
               type: object
               required: [cluster]
               x-kubernetes-validations:
@@ -43,13 +44,14 @@ spec:
                   message: a backup is taken once and cannot be edited; create another
               properties:
                 cluster:
-                  description: The name of a QuorateCluster in this namespace.
+                  description: The name of a QuorateCluster in this namespace that has spec.backup.
                   type: string
                   maxLength: 52
                   x-kubernetes-validations:
                     - rule: self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
                       message: write the name of a QuorateCluster in this namespace
             status:
+              description: How far it has got, and the snapshot once it is stored.
               type: object
               # No operator looks at a resource whose cluster does not exist.
               default:
@@ -66,13 +68,14 @@ spec:
               properties:
                 phase: {type: string, description: "Pending, Running, Succeeded or Failed."}
                 message: {type: string, description: "What it waits for, or how it ended."}
-                clusterID: {type: string}
-                revision: {type: integer, format: int64}
-                time: {type: string, format: date-time, description: Of the last change in it.}
-                size: {type: integer, format: int64, description: "Of the stored object, in bytes."}
-                sha256: {type: string, description: Of the stored object.}
-                location: {type: string, description: "s3://BUCKET/KEY"}
+                clusterID: {type: string, description: The id that the cluster had.}
+                revision: {type: integer, format: int64, description: The revision that the snapshot holds.}
+                time: {type: string, format: date-time, description: The time of the last change in it.}
+                size: {type: integer, format: int64, description: "The size of the stored object, in bytes."}
+                sha256: {type: string, description: The SHA-256 of the stored object.}
+                location: {type: string, description: "Where it is, as s3://BUCKET/KEY."}
                 conditions:
+                  description: Ready, which is true once it has succeeded.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

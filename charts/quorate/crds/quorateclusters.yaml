@@ -33,7 +33,9 @@ spec:
           jsonPath: .status.conditions[?(@.type=="Ready")].message
       schema:
         openAPIV3Schema:
-          description: A cluster of Quorate members, which clients use as etcd.
+          description: >-
+            A cluster of Quorate members, which clients use as etcd. Its name also names Services and
+            pods, so it has at most 52 characters of a-z, 0-9 and "-", and starts with a letter.
           type: object
           x-kubernetes-validations:
             # A Service's name and a pod's host name have 63 characters at most. 52 leaves room for
@@ -65,7 +67,7 @@ spec:
             kind: {type: string}
             metadata: {type: object}
             spec:
-              description: An empty spec gives three members with TLS and auth on.
+              description: What the cluster is to be. An empty spec gives three members with TLS and auth on.
               type: object
               default: {}
               x-kubernetes-validations:
@@ -74,7 +76,7 @@ spec:
                   message: FromSurvivorThenBackup needs an archive; set spec.backup, or write FromSurvivor
               properties:
                 replicas:
-                  description: The number of voters, 1, 3, 5 or 7.
+                  description: The number of voters, which is 1, 3, 5 or 7. `kubectl scale` sets it too.
                   type: integer
                   format: int32
                   default: 3
@@ -92,11 +94,13 @@ spec:
                     - rule: "!self.matches('\\\\s')"
                       message: write an image name without spaces, such as example.com/quorate:0.1.0
                 paused:
-                  description: Observe and report, but change nothing.
+                  description: >-
+                    The operator observes and reports, but changes nothing. Deleting the resource still
+                    works.
                   type: boolean
                   default: false
                 hibernated:
-                  description: Stop all members, and keep their claims.
+                  description: Stops all members, and keeps their claims.
                   type: boolean
                   default: false
                 storage:
@@ -106,8 +110,9 @@ spec:
                   properties:
                     size:
                       description: >-
-                        The size of each claim. The store's quota is half of it. Claims grow in place
-                        where their class allows it, and otherwise the members move to new ones.
+                        The size of each claim, at least 64Mi. The store's quota is half of it. Claims
+                        grow in place where their class allows it, and otherwise the members move to new
+                        ones. It cannot go below status.storageBytes.
                       type: string
                       default: 10Gi
                       maxLength: 32
@@ -121,16 +126,19 @@ spec:
                     whenDeleted:
                       description: >-
                         Retain keeps claims, Secrets and state when the resource is deleted, and a new
-                        resource of the same name takes them over. Delete deletes them.
+                        resource of the same name takes them over. Delete deletes them, and so the data.
                       type: string
                       default: Retain
                       enum: [Retain, Delete]
                 resources:
-                  description: Of the member's container. It requests 100m and 128Mi where neither a request nor a limit is given.
+                  description: >-
+                    The processor and memory of a member's container, as in a Pod. A change restarts the
+                    members one at a time.
                   type: object
                   default: {}
                   properties:
                     requests: &quantities
+                      description: By default 100m of cpu and 128Mi of memory, each unless it has a limit.
                       type: object
                       maxProperties: 16
                       additionalProperties:
@@ -139,8 +147,11 @@ spec:
                         x-kubernetes-validations:
                           - rule: "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')"
                             message: write a quantity such as 500m for cpu or 1Gi for memory
-                    limits: *quantities
+                    limits: &limits
+                      <<: *quantities
+                      description: By default there are none.
                 placement:
+                  description: How members are kept apart. A change restarts the members one at a time.
                   type: object
                   default: {}
                   properties:
@@ -152,11 +163,16 @@ spec:
                       default: Preferred
                       enum: [Preferred, Required]
                 podTemplate:
-                  description: Added to each member's pod. The fields are those of a Pod.
+                  description: >-
+                    Added to the pods of members and proxies. A change restarts the members one at a
+                    time.
                   type: object
                   default: {}
                   properties:
                     labels:
+                      description: >-
+                        More labels. The operator keeps app.kubernetes.io/managed-by and the prefix
+                        quorate.io/ for itself.
                       type: object
                       maxProperties: 64
                       additionalProperties: &labelValue
@@ -173,6 +189,7 @@ spec:
                             self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           message: write keys such as team or example.com/team
                     annotations: &annotations
+                      description: More annotations, without the prefix quorate.io/.
                       type: object
                       maxProperties: 64
                       additionalProperties: {type: string}
@@ -181,11 +198,15 @@ spec:
                           message: the operator sets all quorate.io/ annotations; use other keys
                         - *qualifiedKeys
                     nodeSelector:
+                      description: Labels that a node must have to run the pods.
                       type: object
                       maxProperties: 64
                       additionalProperties: *labelValue
                       x-kubernetes-validations: [*qualifiedKeys]
                     tolerations:
+                      description: >-
+                        As in a Pod. A member that tolerates the taint of a drain is not moved because
+                        of it.
                       type: array
                       maxItems: 64
                       items:
@@ -197,6 +218,7 @@ spec:
                           effect: {type: string, enum: ["", NoSchedule, PreferNoSchedule, NoExecute]}
                           tolerationSeconds: {type: integer, format: int64}
                     affinity:
+                      description: As in a Pod. The operator adds the terms that keep members apart.
                       type: object
                       properties:
                         nodeAffinity:
@@ -259,9 +281,14 @@ spec:
                                   weight: *weight
                                   podAffinityTerm: *podTerm
                         podAntiAffinity: *podAffinity
-                    priorityClassName: {type: string}
-                    serviceAccountName: {type: string}
+                    priorityClassName: {type: string, description: The pods' PriorityClass.}
+                    serviceAccountName:
+                      description: >-
+                        The pods' service account, such as one with a cloud identity for backups. Its
+                        Kubernetes token is not mounted.
+                      type: string
                     imagePullSecrets:
+                      description: As in a Pod. Those of the chart are added.
                       type: array
                       items:
                         type: object
@@ -269,7 +296,10 @@ spec:
                         properties:
                           name: {type: string}
                     securityContext:
-                      description: Each field replaces the operator's own. The image runs under any UID.
+                      description: >-
+                        As in a Pod. Each field replaces the operator's own, which pass the restricted
+                        Pod Security level. The image runs under any UID. fsGroup is 65532, so set it
+                        where the platform assigns ranges, as OpenShift does.
                       type: object
                       properties:
                         runAsUser: &id {type: integer, format: int64, minimum: 0}
@@ -306,6 +336,7 @@ spec:
                   default: {}
                   properties:
                     replicas:
+                      description: How many proxies run.
                       type: integer
                       default: 0
                       minimum: 0
@@ -315,13 +346,15 @@ spec:
                       type: object
                       properties:
                         requests: *quantities
-                        limits: *quantities
+                        limits: *limits
                 monitoring:
+                  description: How Prometheus finds the cluster's pods.
                   type: object
                   default: {}
                   properties:
                     podMonitor:
-                      description: Keep a PodMonitor for the cluster's pods. It needs the Prometheus operator.
+                      description: >-
+                        Keeps a PodMonitor for the cluster's pods. It needs the Prometheus operator.
                       type: boolean
                       default: false
                     labels:
@@ -338,15 +371,18 @@ spec:
                             all quorate.io/ labels; use other keys
                         - *qualifiedKeys
                 service:
-                  description: The Service that clients use.
+                  description: The Service NAME, which leads clients to the voters that serve.
                   type: object
                   default: {}
                   properties:
                     type:
+                      description: As in a Service. Put any address outside Kubernetes into tls.extraNames.
                       type: string
                       default: ClusterIP
                       enum: [ClusterIP, NodePort, LoadBalancer]
-                    annotations: *annotations
+                    annotations:
+                      <<: *annotations
+                      description: The Service's annotations, without the prefix quorate.io/.
                 config:
                   description: The members' own settings. A change restarts them one at a time.
                   type: object
@@ -359,7 +395,7 @@ spec:
                       message: write at least 5 times heartbeatInterval, such as 1s for 100ms
                   properties:
                     maxRequestBytes:
-                      description: The largest write, up to 64 MiB.
+                      description: The largest write, in bytes.
                       type: integer
                       format: int64
                       default: 1572864
@@ -373,7 +409,9 @@ spec:
                       minimum: 1
                       maximum: 1000000
                     electionTimeout:
-                      description: How long a follower waits for a silent leader.
+                      description: >-
+                        How long a follower waits for a silent leader. From 100ms to 50s, and at least 5
+                        times heartbeatInterval.
                       type: string
                       default: 1s
                       maxLength: 24
@@ -383,7 +421,7 @@ spec:
                             duration(self) >= duration('100ms') && duration(self) <= duration('50s')
                           message: write a time from 100ms to 50s, such as 1s or 2500ms
                     heartbeatInterval:
-                      description: The time between a leader's heartbeats.
+                      description: The time between a leader's heartbeats, from 10ms to 10s.
                       type: string
                       default: 100ms
                       maxLength: 24
@@ -393,17 +431,19 @@ spec:
                             duration(self) >= duration('10ms') && duration(self) <= duration('10s')
                           message: write a time from 10ms to 10s, such as 100ms
                     logLevel:
+                      description: The least severe messages that members log.
                       type: string
                       default: info
                       enum: [debug, info, warn, error]
                 maintenance:
+                  description: Upkeep of the store. A change restarts the members one at a time.
                   type: object
                   default: {}
                   properties:
                     autoCompaction:
                       description: >-
-                        How much history to keep, or "off", in quotes, if clients compact it. A change
-                        restarts the members one at a time.
+                        How much history to keep, such as 5m or 72h; or "off", in quotes, if clients
+                        compact it.
                       type: string
                       default: 1h
                       maxLength: 24
@@ -413,15 +453,21 @@ spec:
                             (self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('1s'))
                           message: write a time such as 5m, 1h or 72h, or "off"
                 auth:
+                  description: How clients log in.
                   type: object
                   default: {}
                   properties:
                     enabled:
-                      description: Clients must be users, known by a password or by a certificate's name.
+                      description: >-
+                        Clients must be users, known by a password or by a certificate's name. With TLS,
+                        a change restarts the members one at a time, unless tls.clientCertificates is
+                        set.
                       type: boolean
                       default: true
                     tokenTTL:
-                      description: How long an unused token lasts.
+                      description: >-
+                        How long an unused token lasts, at least 1s. A change restarts the members one
+                        at a time.
                       type: string
                       default: 5m
                       maxLength: 24
@@ -429,17 +475,20 @@ spec:
                         - rule: self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('1s')
                           message: write a time of at least 1s, such as 30s, 5m or 1h30m
                     rootPasswordSecretRef:
-                      description: Where root's password is, in this namespace. By default one is generated.
+                      description: Where root's password is. By default one is generated.
                       type: object
                       required: [name]
                       properties:
                         name:
+                          description: A Secret in this namespace.
                           type: string
                           maxLength: 253
                           x-kubernetes-validations:
                             - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                               message: write the name of a Secret in this namespace
                         key:
+                          description: >-
+                            The Secret's key that has the password, which is 1 to 72 bytes of UTF-8.
                           type: string
                           default: password
                           maxLength: 253
@@ -447,7 +496,7 @@ spec:
                             - rule: self.matches('^[-A-Za-z0-9_.]+$')
                               message: write a key of the Secret, such as password
                 tls:
-                  description: For clients. Members always use mutual TLS among themselves.
+                  description: TLS for clients. Members always use mutual TLS among themselves.
                   type: object
                   default: {}
                   x-kubernetes-validations:
@@ -463,6 +512,10 @@ spec:
                       message: the operator cannot add names to your own server certificate; put them into that one
                   properties:
                     enabled:
+                      description: >-
+                        Clients connect with TLS. It cannot be edited. To change it and keep the data,
+                        delete the resource under storage.whenDeleted Retain and create it again; the
+                        cluster is down in between.
                       type: boolean
                       default: true
                       x-kubernetes-validations:
@@ -472,7 +525,9 @@ spec:
                             the data, delete the resource with storage.whenDeleted set to Retain, and
                             create it again
                     clientCertificates:
-                      description: By default Optional, or Required when auth is off.
+                      description: >-
+                        Whether a client must show a certificate. By default Optional, or Required when
+                        auth is off. A change restarts the members one at a time.
                       type: string
                       maxLength: 16
                       enum: [Optional, Required]
@@ -492,7 +547,7 @@ spec:
                     caSecretName:
                       description: >-
                         A Secret with your own CA, as tls.crt and tls.key. It signs the certificates of
-                        servers and clients.
+                        servers and clients. By default the operator makes a CA.
                       type: string
                       default: ""
                       maxLength: 253
@@ -500,13 +555,18 @@ spec:
                         - rule: self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$')
                           message: write the name of a Secret in this namespace
                     serverSecretName:
-                      description: A Secret with your own server certificate, as tls.crt, tls.key and ca.crt.
+                      description: >-
+                        A Secret with your own server certificate, as tls.crt, tls.key and perhaps
+                        ca.crt. It rules out extraNames.
                       type: string
                       default: ""
                       maxLength: 253
                       x-kubernetes-validations: *optionalSecretName
                     certificateLifetime:
-                      description: Of the certificates that the operator issues. It renews them after two thirds of it.
+                      description: >-
+                        How long the certificates that the operator issues are valid, from 10m to
+                        87600h. It renews them after two thirds of that. A shorter time takes effect at
+                        once.
                       type: string
                       default: 2160h
                       maxLength: 24
@@ -526,23 +586,26 @@ spec:
                         - rule: self.matches('^([0-9]{1,5}[hms])+$')
                           message: write a time such as 30s, 5m or 1h30m
                 recovery:
+                  description: What the operator does unasked when members are lost.
                   type: object
                   default: {}
                   properties:
                     memberReplacement:
+                      description: For as long as the cluster has a quorum.
                       type: object
                       default: {}
                       properties:
                         enabled:
                           description: >-
-                            Replace members that are lost, and move those whose node is drained or
+                            Replaces members that are lost, and moves those whose node is drained or
                             shared.
                           type: boolean
                           default: true
                         unreachableFor:
                           description: >-
-                            How long neither the leader nor the operator must reach a member before it
-                            is lost. With proof, such as a blank disk, it is lost at once.
+                            A member is lost when neither the leader nor the operator has reached it for
+                            this long, at least 5s. With proof, such as a blank disk, it is lost at
+                            once.
                           type: string
                           default: 5m
                           maxLength: 24
@@ -550,25 +613,32 @@ spec:
                             - rule: self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('5s')
                               message: write a time of at least 5s, such as 30s, 5m or 1h30m
                     quorumLoss:
+                      description: For when it has none.
                       type: object
                       default: {}
                       properties:
                         policy:
                           description: >-
-                            What happens on proof that a quorum cannot return. Manual reports, and
-                            waits for a person. FromSurvivor recovers if a member with data is left.
-                            FromSurvivorThenBackup also recovers from the archive alone. A recovery
-                            can lose the newest writes.
+                            What happens on proof that a quorum cannot return. Manual reports, and waits
+                            for a person. FromSurvivor recovers if a member with data answers.
+                            FromSurvivorThenBackup also recovers from the archive alone, and needs
+                            spec.backup. Both can lose acknowledged writes.
                           type: string
                           default: Manual
                           maxLength: 32
                           enum: [Manual, FromSurvivor, FromSurvivorThenBackup]
                 backup:
-                  description: Ships every change, and full snapshots, to an S3-compatible store.
+                  description: >-
+                    Keeps an archive of full snapshots and of every change in an S3-compatible store.
+                    Setting or changing it restarts the members one at a time.
                   type: object
                   required: [s3]
                   properties:
                     s3: &s3
+                      description: >-
+                        Where the archive is. Give each cluster a prefix of its own. On one that holds
+                        an archive, a cluster is created only from that archive, so creation waits until
+                        the store answers.
                       type: object
                       required: [bucket]
                       x-kubernetes-validations:
@@ -579,39 +649,46 @@ spec:
                           message: a bucket cannot be part of an IP address; leave pathStyle out
                       properties:
                         endpoint:
-                          description: By default AWS's, for the region.
+                          description: >-
+                            The store's URL, such as https://s3.example.com. By default AWS's, for the
+                            region.
                           type: string
                           maxLength: 512
                           x-kubernetes-validations:
                             - rule: &isUrl self.matches('^https?://([-A-Za-z0-9._]+|\\[[0-9A-Fa-f:.]+\\])(:([1-5]?[0-9]{1,4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[-A-Za-z0-9._~/]*)?$')
                               message: write a URL such as https://s3.example.com or http://minio.storage:9000
                         region:
-                          description: By default that of the pod's AWS_REGION, or us-east-1.
+                          description: >-
+                            The bucket's region. By default that of the pod's AWS_REGION, or us-east-1.
                           type: string
                           maxLength: 63
                           x-kubernetes-validations:
                             - rule: self.matches('^[-A-Za-z0-9_]*$')
                               message: write a region such as us-east-1
                         bucket:
+                          description: The bucket's name. It must exist.
                           type: string
                           maxLength: 255
                           x-kubernetes-validations:
                             - rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9._]*$')
                               message: write the bucket's name alone, and any folder as the prefix
                         prefix:
-                          description: A folder in the bucket.
+                          description: A folder in the bucket, such as clusters/demo.
                           type: string
                           maxLength: 200
                           x-kubernetes-validations:
                             - rule: "!self.matches('[[:cntrl:]]|[^/]//+[^/]|(^|/)[.][.]?(/|$)')"
                               message: write a folder such as clusters/demo, with no part that is empty, "." or ".."
                         pathStyle:
-                          description: Name the bucket in the path, not the host. The default if there is an endpoint.
+                          description: >-
+                            Names the bucket in the path, and not in the host. By default true if there
+                            is an endpoint.
                           type: boolean
                         credentialsSecretName: &secretName
                           description: >-
-                            Has AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Without it, members use
-                            the credentials that their AWS_* variables name.
+                            A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
+                            AWS_SESSION_TOKEN. Without it, members use the web-identity or container
+                            credentials of podTemplate.serviceAccountName.
                           type: string
                           maxLength: 253
                           x-kubernetes-validations:
@@ -619,9 +696,14 @@ spec:
                               message: write the name of a Secret in this namespace
                         caSecretName:
                           <<: *secretName
-                          description: Has ca.crt, the authority of the store's certificate.
+                          description: >-
+                            A Secret with ca.crt, the authority of the store's certificate. By default
+                            the system's authorities are trusted.
                     schedule:
-                      description: When full snapshots are taken, as for a CronJob, in UTC; or "@every 6h".
+                      description: >-
+                        When full snapshots are taken, as for a CronJob, in UTC; or "@daily" or "@every
+                        6h". With one that never comes, such as 31 February, Ready says BadSchedule and
+                        the members keep the last.
                       type: string
                       default: 0 */6 * * *
                       maxLength: 128
@@ -645,9 +727,14 @@ spec:
                           message: write a time in hours, minutes or seconds, such as 168h for a week
                     encryptionSecretName: &encryptionSecretName
                       <<: *secretName
-                      description: Has "key", any text of 32 characters or more. Keep a copy outside Kubernetes.
+                      description: >-
+                        A Secret whose "key" encrypts the archive. It is random text of 32 characters or
+                        more, as from `openssl rand -base64 32`. Keep a copy outside Kubernetes. By
+                        default nothing is encrypted.
                 bootstrap:
-                  description: Where the first data comes from. It is read only when the cluster is created.
+                  description: >-
+                    Where the first data comes from, which is at most one of three sources. It is read
+                    only while the cluster is created. By default the cluster starts empty.
                   type: object
                   x-kubernetes-validations:
                     - rule: "[has(self.fromArchive), has(self.fromSnapshot), has(self.fromEtcd)].filter(set, set).size() <= 1"
@@ -661,36 +748,54 @@ spec:
                         - rule: "!(has(self.revision) && has(self.time))"
                           message: write a revision or a time, not both
                       properties:
-                        s3: *s3
-                        encryptionSecretName: *encryptionSecretName
-                        revision: {type: integer, format: int64, minimum: 1}
+                        s3:
+                          <<: *s3
+                          description: Where the archive is.
+                        encryptionSecretName:
+                          <<: *encryptionSecretName
+                          description: A Secret with the "key" that the archive was encrypted with, if it was.
+                        revision:
+                          description: Starts with the data as it was at this revision.
+                          type: integer
+                          format: int64
+                          minimum: 1
                         time:
-                          description: Such as 2027-01-04T10:00:00Z. With no time or revision, the newest point.
+                          description: >-
+                            Or as it was at this time, such as 2027-01-04T10:00:00Z. With neither, the
+                            newest point.
                           type: string
                           format: date-time
                           maxLength: 40
                         clusterID:
-                          description: Needed when unrelated clusters share the prefix.
+                          description: >-
+                            Whose history to take. It is needed when unrelated clusters share the
+                            prefix.
                           type: string
                           maxLength: 32
                           x-kubernetes-validations:
                             - rule: self.matches('^([1-9a-f][0-9a-f]{0,15})?$')
                               message: write a cluster id such as "5f1c0e7a9b3d2c41"
                         ifEmpty:
-                          description: Create starts an empty cluster if nothing was ever archived there.
+                          description: >-
+                            What happens if nothing was ever archived there. Create starts an empty
+                            cluster, so that one manifest serves the first install and every rebuild.
                           type: string
                           default: Fail
                           enum: [Fail, Create]
                     fromSnapshot:
-                      description: A file of `etcdctl snapshot save`.
+                      description: >-
+                        A file of `etcdctl snapshot save`. Name it by s3 and key, or by claimName and
+                        path.
                       type: object
                       x-kubernetes-validations:
                         - rule: has(self.s3) == has(self.key) && has(self.claimName) == has(self.path) && has(self.s3) != has(self.claimName)
                           message: write either s3 and key, or claimName and path
                       properties:
-                        s3: *s3
+                        s3:
+                          <<: *s3
+                          description: The store that has the file.
                         key: &file
-                          description: Of the object, under the prefix.
+                          description: The file's name under the prefix.
                           type: string
                           maxLength: 800
                           x-kubernetes-validations:
@@ -705,13 +810,14 @@ spec:
                               message: write the name of a claim in this namespace
                         path:
                           <<: *file
-                          description: Of the file, from the top of the claim.
+                          description: The file's path from the top of the claim. It must be readable by all.
                     fromEtcd:
                       description: A running etcd. It is only read.
                       type: object
                       required: [endpoints]
                       properties:
                         endpoints:
+                          description: Its client URLs, which the members must be able to reach.
                           type: array
                           minItems: 1
                           maxItems: 16
@@ -723,21 +829,29 @@ spec:
                                 message: write a URL such as https://etcd.old:2379
                         secretName:
                           <<: *secretName
-                          description: Has username, password, ca.crt, tls.crt and tls.key, each optional.
+                          description: >-
+                            A Secret with which to log in as root. Each of username, password, ca.crt,
+                            tls.crt and tls.key is optional.
             status:
+              description: What the operator last saw. It only informs, so a backup tool may drop it.
               type: object
               properties:
-                observedGeneration: {type: integer, format: int64}
+                observedGeneration:
+                  description: The metadata.generation that this status is about.
+                  type: integer
+                  format: int64
                 phase:
                   description: Creating, Healthy, Changing, Degraded, QuorumLost, Recovering, Hibernated or Deleting.
                   type: string
-                clusterID: {type: string}
-                leader: {type: string}
-                replicas: {type: integer, format: int32, description: Voters.}
-                readyReplicas: {type: integer, format: int32, description: Healthy voters.}
-                selector: {type: string}
+                clusterID:
+                  description: The cluster's id, in hexadecimal. A recovery or a restore changes it.
+                  type: string
+                leader: {type: string, description: The name of the member that leads.}
+                replicas: {type: integer, format: int32, description: The number of voters.}
+                readyReplicas: {type: integer, format: int32, description: The number of healthy voters.}
+                selector: {type: string, description: The label selector for the cluster's objects.}
                 storageBytes:
-                  description: The size of the smallest volume.
+                  description: The size of the smallest volume of a voter.
                   type: integer
                   format: int64
                 configIndex:
@@ -745,38 +859,52 @@ spec:
                   type: integer
                   format: int64
                 members:
+                  description: The voters and learners.
                   type: array
                   items:
                     type: object
                     properties:
-                      name: {type: string}
-                      id: {type: string}
+                      name: {type: string, description: Also that of its pod and its claim.}
+                      id: {type: string, description: "In hexadecimal, as etcdctl prints it."}
                       role: {type: string, description: Voter or Learner.}
-                      node: {type: string}
-                      healthy: {type: boolean}
+                      node: {type: string, description: The node that it is on.}
+                      healthy:
+                        description: It serves, and both the operator and a leader reach it.
+                        type: boolean
                       appliedConfigIndex:
                         description: The configuration that this member itself says it holds.
                         type: integer
                         format: int64
-                      version: {type: string}
+                      version: {type: string, description: The version of Quorate that it runs.}
                 backup:
                   description: What can be restored. Its end is brought up to date every five seconds.
                   type: object
                   properties:
                     line: {type: string, description: This cluster id's folder under the prefix.}
-                    lastSnapshotTime: {type: string, format: date-time}
+                    lastSnapshotTime:
+                      description: The time of the newest full snapshot.
+                      type: string
+                      format: date-time
                     windows:
-                      description: Oldest first. What lies between two of them is a gap.
+                      description: >-
+                        The spans that can be restored, oldest first. What lies between two of them is a
+                        gap.
                       type: array
                       items:
                         type: object
                         properties:
                           from: &point
+                            description: The first point.
                             type: object
                             properties:
-                              revision: {type: integer, format: int64}
-                              time: {type: string, format: date-time}
-                          to: *point
+                              revision:
+                                description: The store's revision at that point.
+                                type: integer
+                                format: int64
+                              time: {type: string, format: date-time, description: By the leader's clock.}
+                          to:
+                            <<: *point
+                            description: The last point.
                 recovery:
                   description: While quorum is lost, what a recovery would start from.
                   type: object
@@ -787,18 +915,21 @@ spec:
                       items:
                         type: object
                         properties:
-                          name: {type: string}
-                          term: {type: integer, format: int64}
-                          index: {type: integer, format: int64, description: The end of its log.}
-                          revision: {type: integer, format: int64}
+                          name: {type: string, description: The member's name.}
+                          term: {type: integer, format: int64, description: The term of its last log entry.}
+                          index: {type: integer, format: int64, description: The index of that entry.}
+                          revision:
+                            description: The revision that it has applied. Its log may hold later ones.
+                            type: integer
+                            format: int64
                     lost: &absent
                       description: The voters whose data is gone, with the proof.
                       type: array
                       items:
                         type: object
                         properties:
-                          name: {type: string}
-                          reason: {type: string}
+                          name: {type: string, description: The member's name.}
+                          reason: {type: string, description: What is known of it.}
                     silent:
                       <<: *absent
                       description: The voters that do not answer, and may still have their data.
@@ -806,47 +937,69 @@ spec:
                       description: So many voters are lost that a quorum cannot return.
                       type: boolean
                     atRisk: {type: string, description: What a recovery could lose.}
-                    command: {type: string, description: The command that recovers the cluster.}
+                    command:
+                      description: >-
+                        The command that recovers the cluster, if there is anything to recover from.
+                      type: string
                 origin:
                   description: Where the data came from, if this cluster id did not begin empty.
                   type: object
                   properties:
                     kind: {type: string, description: "Survivor, Archive, Snapshot or Etcd."}
-                    source: {type: string}
-                    revision: {type: integer, format: int64, description: The last of the old data.}
-                    time: {type: string, format: date-time}
-                    firstRevision: {type: integer, format: int64, description: The first of this cluster id.}
-                    remark: {type: string}
+                    source: {type: string, description: "The member, line of history, file or endpoint."}
+                    revision: {type: integer, format: int64, description: The last revision of the old data.}
+                    time:
+                      description: The time of its last change, if the source tells.
+                      type: string
+                      format: date-time
+                    firstRevision:
+                      description: The revision with which this cluster id began.
+                      type: integer
+                      format: int64
+                    remark:
+                      description: What else to know, such as an archive that could not be compared.
+                      type: string
                 retiredClaims:
                   description: The claims of members from before a recovery. They stay until you delete them.
                   type: array
                   items: {type: string}
                 operation: &operation
+                  description: What is under way, if anything.
                   type: object
                   properties:
                     kind:
                       description: Create, RecoverQuorum, Restore, Grow, Shrink, ReplaceMember, MoveMember, RemoveLearner, Restart or Spread.
                       type: string
-                    reason: {type: string}
-                    startedAt: {type: string, format: date-time}
-                    finishedAt: {type: string, format: date-time}
-                    waitingFor: {type: string}
-                    calledOff: {type: string, description: Why it was given up.}
+                    reason: {type: string, description: Why it began.}
+                    startedAt: {type: string, format: date-time, description: When it began.}
+                    finishedAt: {type: string, format: date-time, description: When it ended.}
+                    waitingFor: {type: string, description: What its next step waits for.}
+                    calledOff: {type: string, description: "Why it was given up, if it was."}
                     steps:
-                      description: The membership changes that are verified, and the restarts.
+                      description: >-
+                        The last 40 verified membership changes and restarts. Each is also an Event.
                       type: array
                       items:
                         type: object
                         properties:
                           action: {type: string, description: "Found, AddLearner, Promote, Remove or Restart."}
-                          member: {type: string}
-                          configIndex: {type: integer, format: int64}
-                          confirmedBy: *texts
+                          member: {type: string, description: The member that it was done to.}
+                          configIndex:
+                            description: The log index of the configuration after it.
+                            type: integer
+                            format: int64
+                          confirmedBy:
+                            <<: *texts
+                            description: The members that themselves said they hold that configuration.
                 history:
                   description: The last 20 operations, newest last.
                   type: array
                   items: *operation
                 conditions:
+                  description: >-
+                    Ready, Available, MembershipVerified and Redundant; BackupsCurrent with spec.backup;
+                    and SourceUnchanged with spec.bootstrap.fromEtcd. The message of one that is false
+                    names the cause.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

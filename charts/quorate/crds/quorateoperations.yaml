@@ -36,6 +36,7 @@ spec:
             kind: {type: string}
             metadata: {type: object}
             spec:
+              description: What to do. It cannot be edited.
               type: object
               required: [cluster, type]
               x-kubernetes-validations:
@@ -60,6 +61,12 @@ spec:
                     - rule: self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
                       message: write the name of a QuorateCluster in this namespace
                 type:
+                  description: >-
+                    RecoverQuorum founds the cluster anew once its quorum is lost, and Restore takes its
+                    data back to a point in the archive; both can lose writes. ReplaceMember puts a new
+                    member on a new claim in the place of one. MoveLeader makes a member the leader.
+                    Restart restarts the members one at a time. RotateCA replaces the operator's CAs,
+                    and RotateRootPassword the generated password.
                   type: string
                   maxLength: 32
                   enum: [RecoverQuorum, Restore, ReplaceMember, MoveLeader, Restart, RotateCA, RotateRootPassword]
@@ -73,23 +80,27 @@ spec:
                     - rule: self.matches('^[1-9a-f][0-9a-f]{0,15}$')
                       message: write the cluster's status.clusterID, such as "5f1c0e7a9b3d2c41"
                 member:
-                  description: The member to replace, or the one that is to lead.
+                  description: >-
+                    For ReplaceMember and MoveLeader, which need it: the member to replace, or the one
+                    that is to lead.
                   type: string
                   minLength: 1
                   maxLength: 63
                 revision:
-                  description: Restore the data as it was at this revision.
+                  description: >-
+                    For Restore: the data is to be as it was at this revision.
                   type: integer
                   format: int64
                   minimum: 1
                 time:
                   description: >-
-                    Restore the data as it was at this time, such as 2027-01-04T10:00:00Z. With
-                    neither a revision nor a time, the newest point in the archive is restored.
+                    Or as it was at this time, such as 2027-01-04T10:00:00Z. With neither, the newest
+                    point in the archive is restored.
                   type: string
                   format: date-time
                   maxLength: 40
             status:
+              description: How far it has got.
               type: object
               # No operator looks at a resource whose cluster does not exist.
               default:
@@ -110,18 +121,19 @@ spec:
                     the reason of its Ready condition is Refused.
                   type: string
                 message: {type: string, description: "What it waits for, or how it ended."}
-                startedAt: {type: string, format: date-time}
-                finishedAt: {type: string, format: date-time}
+                startedAt: {type: string, format: date-time, description: When the operator took it up.}
+                finishedAt: {type: string, format: date-time, description: When it ended.}
                 steps:
                   description: The last 40, newest last. Each is also an Event of the cluster.
                   type: array
                   items:
                     type: object
                     properties:
-                      time: {type: string, format: date-time}
-                      action: {type: string}
-                      message: {type: string}
+                      time: {type: string, format: date-time, description: When it happened.}
+                      action: {type: string, description: The reason of its Event.}
+                      message: {type: string, description: What happened.}
                 conditions:
+                  description: Ready, which is true once it has succeeded.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

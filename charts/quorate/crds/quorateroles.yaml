@@ -28,7 +28,8 @@ spec:
           jsonPath: .status.conditions[?(@.type=="Ready")].message
       schema:
         openAPIV3Schema:
-          description: A role of the same name in a cluster, kept as it is declared here.
+          description: >-
+            A role of the same name in a cluster, kept as it is declared here. The name cannot be root.
           type: object
           required: [spec]
           x-kubernetes-validations:
@@ -39,11 +40,12 @@ spec:
             kind: {type: string}
             metadata: {type: object}
             spec:
+              description: What the role allows.
               type: object
               required: [cluster]
               properties:
                 cluster:
-                  description: The name of a QuorateCluster in this namespace.
+                  description: The name of a QuorateCluster in this namespace. It cannot be edited.
                   type: string
                   maxLength: 52
                   x-kubernetes-validations:
@@ -52,6 +54,7 @@ spec:
                     - rule: self == oldSelf
                       message: cannot be changed; create another resource for the other cluster
                 permissions:
+                  description: The role's grants. Each has either a prefix or a key.
                   type: array
                   maxItems: 256
                   items:
@@ -71,9 +74,11 @@ spec:
                         minLength: 1
                         maxLength: 1024
                       access:
+                        description: What the role's holders may do with those keys.
                         type: string
                         enum: [Read, Write, ReadWrite]
             status:
+              description: Whether the cluster has the role.
               type: object
               # No operator looks at a resource whose cluster does not exist.
               default:
@@ -84,8 +89,12 @@ spec:
                     message: waiting for the QuorateCluster that spec.cluster names
                     lastTransitionTime: "1970-01-01T00:00:00Z"
               properties:
-                observedGeneration: {type: integer, format: int64}
+                observedGeneration:
+                  description: The metadata.generation that this status is about.
+                  type: integer
+                  format: int64
                 conditions:
+                  description: Ready, which is true while the role is as declared.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

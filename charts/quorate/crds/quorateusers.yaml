@@ -29,7 +29,9 @@ spec:
           jsonPath: .status.conditions[?(@.type=="Ready")].message
       schema:
         openAPIV3Schema:
-          description: A user of the same name in a cluster, kept as it is declared here, and a Secret to log in with.
+          description: >-
+            A user of the same name in a cluster, kept as it is declared here, and a Secret to log in
+            with. The name cannot be root, and has at most 64 characters.
           type: object
           required: [spec]
           x-kubernetes-validations:
@@ -42,11 +44,12 @@ spec:
             kind: {type: string}
             metadata: {type: object}
             spec:
+              description: The user's roles and password.
               type: object
               required: [cluster]
               properties:
                 cluster:
-                  description: The name of a QuorateCluster in this namespace.
+                  description: The name of a QuorateCluster in this namespace. It cannot be edited.
                   type: string
                   maxLength: 52
                   x-kubernetes-validations:
@@ -60,17 +63,19 @@ spec:
                   maxItems: 256
                   items: {type: string, minLength: 1, maxLength: 253}
                 passwordSecretRef:
-                  description: Where the password is, in this namespace. By default one is generated.
+                  description: Where the password is. By default one is generated.
                   type: object
                   required: [name]
                   properties:
                     name: &secretName
+                      description: A Secret in this namespace.
                       type: string
                       maxLength: 253
                       x-kubernetes-validations:
                         - rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                           message: write a Secret's name, of a-z and 0-9 with '-' or '.' between them
                     key:
+                      description: The Secret's key that has the password, which is 1 to 72 bytes of UTF-8.
                       type: string
                       default: password
                       maxLength: 253
@@ -78,11 +83,16 @@ spec:
                         - rule: self.matches('^[-A-Za-z0-9_.]+$')
                           message: write a key of the Secret, such as password
                 secretTemplate:
-                  description: For the user's Secret. Its name is CLUSTER-user-NAME by default.
+                  description: The metadata of the Secret that the user gets.
                   type: object
                   properties:
-                    name: *secretName
+                    name:
+                      <<: *secretName
+                      description: By default CLUSTER-user-NAME.
                     labels:
+                      description: >-
+                        More labels. The operator keeps app.kubernetes.io/managed-by,
+                        app.kubernetes.io/name and the prefix quorate.io/ for itself.
                       type: object
                       maxProperties: 64
                       additionalProperties:
@@ -103,6 +113,7 @@ spec:
                             self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           message: write keys such as team or example.com/team
                     annotations:
+                      description: More annotations, without the prefix quorate.io/.
                       type: object
                       maxProperties: 64
                       additionalProperties: {type: string}
@@ -111,6 +122,7 @@ spec:
                           message: the operator sets all quorate.io/ annotations; use other keys
                         - *qualifiedKeys
             status:
+              description: Whether the cluster has the user.
               type: object
               # No operator looks at a resource whose cluster does not exist.
               default:
@@ -121,9 +133,13 @@ spec:
                     message: waiting for the QuorateCluster that spec.cluster names
                     lastTransitionTime: "1970-01-01T00:00:00Z"
               properties:
-                observedGeneration: {type: integer, format: int64}
-                secretName: {type: string}
+                observedGeneration:
+                  description: The metadata.generation that this status is about.
+                  type: integer
+                  format: int64
+                secretName: {type: string, description: The Secret to log in with.}
                 conditions:
+                  description: Ready, which is true while the user is as declared and has its Secret.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -34,7 +34,7 @@ images: build ## Build the two container images into build/images
 	@$(call image,quorate,build/bin/quorate-proxy)
 	@$(call image,quorate-operator)
 
-test: test-unit test-process test-faults test-compat test-chart test-plugin test-resources test-kubernetes ## Run every test (needs root)
+test: test-unit test-process test-faults test-compat test-chart test-manual test-plugin test-resources test-kubernetes ## Run every test (needs root)
 
 test-unit: build ## Run the unit tests, scenarios and simulations
 	@tools/install test
@@ -63,6 +63,15 @@ test-compat: build ## Compare answers with etcd's, and run software that was wri
 test-chart: ## Test the chart's templates, alert rules and health check
 	@tools/install test
 	$(PYTHON) -m pytest e2e/chart $(PYTEST_ARGS)
+
+.PHONY: test-manual reference
+test-manual: ## Check the manual's links, and that its resource reference is current
+	@tools/install test
+	$(PYTHON) -m pytest e2e/manual $(PYTEST_ARGS)
+
+reference: ## Write docs/reference.md from the CRDs
+	@tools/install test
+	$(PYTHON) -m e2e.manual.reference
 
 test-plugin: build ## Test kubectl quorate against an API server and members on loopback
 	@tools/install test plugin

@@ -74,11 +74,14 @@ class ControlPlane:
         flags = ["-n", NAMESPACE, "--reset-values", *(f"--set={value}" for value in values)]
         self._call("helm", "upgrade", "quorate", str(ROOT / "charts/quorate"), *flags)
 
+    def kubectl(self, *arguments: str) -> str:
+        return self._call("kubectl", *arguments)
+
     def operator(self) -> Program:
         """Starts build/bin/quorate-operator, as the chart's service account. Needs root."""
         account = self.folder / "account"
         account.mkdir(exist_ok=True)
-        token = self._call("kubectl", "create", "token", "quorate-operator", "-n", NAMESPACE)
+        token = self.kubectl("create", "token", "quorate-operator", "-n", NAMESPACE)
         (account / "token").write_text(token)
         (account / "namespace").write_text(NAMESPACE)
         (account / "ca.crt").write_text(self.authority.cert.read_text())

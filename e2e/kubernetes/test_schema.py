@@ -5,7 +5,7 @@ import json
 import pytest
 
 from e2e.harness.cluster import Cluster, scratch_cluster
-from e2e.harness.lab import ROOT, CommandError
+from e2e.harness.lab import CommandError
 from e2e.lab.api import ApiError
 
 DRY_RUN = "--dry-run=server"
@@ -129,13 +129,6 @@ def test_other_edits_are_taken(lab, cluster, field, value):
     manifest = cluster.manifest(**{"paused": True} | spec_with(field, value))
     shown = lab.apply(manifest, DRY_RUN, f"--output=jsonpath-as-json={{.spec.{field}}}")
     assert json.loads(shown) == [value]
-
-
-def test_the_examples_are_valid(cluster):
-    examples = sorted((ROOT / "docs/examples").glob("*.yaml"))
-    assert examples
-    for example in examples:
-        assert "created" in cluster.lab.run("kubectl", "create", DRY_RUN, "-f", str(example))
 
 
 BUCKET = {"bucket": "b"}

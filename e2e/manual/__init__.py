@@ -1,0 +1,1 @@
+"""The manual: its generated reference, and checks that need no Kubernetes."""

@@ -69,5 +69,14 @@ TEST_F(LossOfADisk, IsUndoneIfJoiningWritesTheDamagedIdentityAnew) {
   EXPECT_NE(newcomer_.replica(), nullptr);
 }
 
+TEST_F(LossOfADisk, MayLeaveFilesThatKeepTheMemberFromStarting) {
+  newcomer_.Wipe();
+  ASSERT_EQ(newcomer_.disk().CreateDirectory("/data"), absl::OkStatus());
+  ASSERT_EQ(newcomer_.disk().CreateDirectory("/data/state"), absl::OkStatus());
+  newcomer_.Kill();
+  newcomer_.Start();
+  EXPECT_FALSE(newcomer_.on());
+}
+
 }  // namespace
 }  // namespace quorate::sim

@@ -67,6 +67,7 @@ absl::Status Operator::Write(const model::Step& step, const Sight& sight) {
   absl::Status result = site_.kubernetes().Write(step, sight);
   scene_.Require(!absl::IsUnimplemented(result), "the operator took a step without cause: {}",
                  Message(result));
+  if (result.ok() && std::holds_alternative<model::SaveState>(step)) site_.OnStateSaved();
   const auto* deletion = std::get_if<model::Delete>(&step);
   if (result.ok() && deletion != nullptr && deletion->kind == model::ObjectKind::kClaim) {
     const MemberId owner = site_.kubernetes().kube.claims.at(deletion->name).member_id;

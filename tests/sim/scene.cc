@@ -27,7 +27,8 @@ const api::Configuration& Scene::Configuration() const {
 Machine* Scene::Any(absl::FunctionRef<bool(const Machine&)> fits) {
   std::vector<Machine*> candidates;
   for (const auto& machine : world.machines()) {
-    if (machine->on() && fits(*machine)) candidates.push_back(machine.get());
+    if (machine->on() && !safety.Disowns(machine->id()) && fits(*machine))
+      candidates.push_back(machine.get());
   }
   return candidates.empty() ? nullptr : dice.Pick(candidates);
 }

@@ -36,6 +36,15 @@ void Site::Tick() {
   }
 }
 
+// A founder whose volume is written off before it is verified makes way for another.
+void Site::OnStateSaved() {
+  const model::State& state = *kubernetes_.kube.state;
+  if (founded_ || state.founded) return;
+  for (const model::Member& member : state.members) {
+    if (member.standing == model::Standing::kRemoved) scene_.safety.Disown(member.id);
+  }
+}
+
 void Site::MakeVolume(const std::string& member) {
   const model::Observed& kube = kubernetes_.kube;
   const MemberId id = kube.claims.at(member).member_id;

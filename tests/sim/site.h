@@ -24,6 +24,9 @@ class Site {
   // Null if the member has no volume.
   Machine* MachineOf(const std::string& member) const;
 
+  // Call it after each write of the state.
+  void OnStateSaved();
+
   // Kubernetes notices a little later.
   void CutPower(const std::string& node);
   void RestorePower(const std::string& node);

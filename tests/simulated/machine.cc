@@ -40,6 +40,8 @@ void Machine::Start() {
                                   {*this, disk_, *this, world_.dice(), *this, open_engine}, [] {});
   if (disk_.stopped()) return Crash();
   if (!host.ok() && disk_.has_failed()) return Kill();
+  // What a process wrote after the wipe cannot be told from a stranger's files.
+  if (wiped_while_on_ && absl::IsFailedPrecondition(host.status())) return;
   QUORATE_CHECK(host.ok(), "{} does not start: {}", name(), Message(host.status()));
   host_ = *std::move(host);
   last_replica_ = replica();
@@ -84,6 +86,7 @@ void Machine::LosePower() {
 void Machine::Crash() { world_.dice().Chance(0.3) ? Kill() : LosePower(); }
 
 void Machine::Wipe() {
+  wiped_while_on_ = on();
   disk_.Erase();
   WipeEngine();
 }

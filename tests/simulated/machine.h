@@ -32,7 +32,7 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   const replica::Replica* last_replica() const;
   bool serving() const { return on() && host_->state() == replica::Host::State::kServing; }
 
-  // It stays off if its disk fails meanwhile.
+  // It stays off if its disk fails meanwhile, or the member refuses what is left after a wipe.
   void Start();
   // Makes a blank disk that of this machine's member.
   void Join(ClusterId cluster = World::kCluster);
@@ -82,6 +82,7 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   Instant lane_free_at_[kLaneCount];
   Instant paused_until_;
   Duration clock_error_{};
+  bool wiped_while_on_ = false;
   std::unique_ptr<replica::Host> host_;
   mutable const replica::Replica* last_replica_ = nullptr;
 };

@@ -9,7 +9,7 @@ namespace quorate::simulated {
 
 void Safety::Observe(const Machine& machine) {
   const replica::Replica* replica = machine.last_replica();
-  if (replica == nullptr) return;
+  if (replica == nullptr || Disowns(machine.id())) return;
   const raft::Core& core = replica->core();
   const raft::Log& log = core.log();
   Seen& seen = seen_[{machine.id(), machine.host().incarnation()}];
@@ -27,6 +27,17 @@ void Safety::Observe(const Machine& machine) {
   }
   CheckCommitted(machine, seen);
   CheckApplied(machine, seen);
+}
+
+void Safety::Disown(MemberId founder) {
+  disowned_.insert(founder);
+  if (std::erase_if(seen_, [&](const auto& disk) { return disk.first.first == founder; }) == 0)
+    return;
+  Require(seen_.empty(), "the founder {:x} was given up, and is not alone", Raw(founder));
+  leaders_.clear();
+  committed_.clear();
+  revisions_.clear();
+  configurations_.clear();
 }
 
 // No two members commit different entries at one index.

@@ -3,6 +3,7 @@
 #include <absl/functional/function_ref.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -19,6 +20,11 @@ class Safety {
  public:
   // Call it after each event on `machine`.
   void Observe(const Machine& machine);
+
+  // The member founded a cluster of its own, or may yet, which is given up before any other member
+  // or client has reached it. What it commits counts for nothing.
+  void Disown(MemberId founder);
+  bool Disowns(MemberId id) const { return disowned_.contains(id); }
 
   // The first breach, if there was one.
   const absl::Status& status() const { return status_; }
@@ -73,6 +79,7 @@ class Safety {
   std::map<LogIndex, int64_t> revisions_;
   std::map<LogIndex, api::Configuration> configurations_;
   std::map<std::pair<MemberId, Incarnation>, Seen> seen_;
+  std::set<MemberId> disowned_;
 };
 
 }  // namespace quorate::simulated

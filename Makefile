@@ -134,6 +134,8 @@ soak: build soak-faults ## Run the simulation and the comparison with etcd on ma
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?=
 CTEST_ARGS ?=
+# For each seeded test. Instrumented code is many times slower.
+SANITIZE_SEEDS ?= 3
 
 build/%/build.ninja:
 	@tools/install build sanitize
@@ -148,7 +150,8 @@ sanitize: sanitize-address sanitize-thread ## Run the unit tests under ASan with
 sanitize-address sanitize-thread: sanitize-%: build/%/build.ninja
 	@tools/install test
 	ninja -C build/$* -j $(JOBS)
-	UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=suppressions=$(CURDIR)/tests/tsan-suppressions \
+	QUORATE_SEEDS=$(SANITIZE_SEEDS) QUORATE_JOBS=$(JOBS) \
+	  UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=suppressions=$(CURDIR)/tests/tsan-suppressions \
 	  ctest --test-dir build/$* --output-on-failure --no-tests=error -j $(JOBS) $(CTEST_ARGS)
 
 faults: build ## Put each deliberate fault into a copy of the tree, and show which test catches it

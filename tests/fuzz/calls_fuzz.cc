@@ -120,16 +120,31 @@ bool RunCalls(std::string_view input) {
   return !whole.requests.empty();
 }
 
+std::string JsonOf(const TxnRequest& txn) {
+  std::string json;
+  QUORATE_CHECK(google::protobuf::util::MessageToJsonString(txn, &json).ok(), "no JSON");
+  return json;
+}
+
+TxnRequest NestedTxn(int depth) {
+  TxnRequest txn;
+  if (depth > 0) *txn.add_success()->mutable_request_txn() = NestedTxn(depth - 1);
+  return txn;
+}
+
+// The last two are nested as deeply as docs/limits.md allows, which mutations would never reach.
 Inputs CallSeeds() {
   const auto txn = FromText<TxnRequest>(R"(
       compare { key: 'a' target: MOD result: LESS mod_revision: 7 }
       success { request_txn { failure { request_put { key: 'a' value: 'b' prev_kv: true } } } })");
   const std::string frame = GrpcFrame(txn.SerializeAsString());
-  std::string json;
-  QUORATE_CHECK(google::protobuf::util::MessageToJsonString(txn, &json).ok(), "no JSON");
-  return {'\0' + frame + GrpcFrame("") + frame, '\1' + frame,
+  const std::string json = JsonOf(txn);
+  return {'\0' + frame + GrpcFrame("") + frame,
+          '\1' + frame,
           "\2\xEF\xBB\xBF" + json + "\r\n" + R"({"x":["}\"\\",1.5e3,null,"\u00e9"]}{})",
-          '\3' + json};
+          '\3' + json,
+          '\0' + GrpcFrame(NestedTxn(48).SerializeAsString()),
+          '\2' + JsonOf(NestedTxn(30))};
 }
 
 }  // namespace

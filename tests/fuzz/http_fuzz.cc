@@ -76,6 +76,55 @@ Inputs HttpSeeds() {
               CancelFrame(5) + HeadersFrame(3, {{"trailer", "v"}}, true)};
 }
 
+void EchoAsItArrives(const std::shared_ptr<net::Exchange>& exchange) {
+  if (exchange->closed()) return;
+  const std::string piece(exchange->input());
+  exchange->Consume(piece.size());
+  exchange->Write(piece);
+  if (exchange->input_ended()) return exchange->End({});
+  exchange->Await([exchange] { EchoAsItArrives(exchange); });
+}
+
+// The limits are so low that short inputs pass them. The server closes a connection whose client
+// has gone, an exchange can be used after that, and the budget gets all its memory back.
+bool RunHttpLimits(std::string_view input) {
+  const net::HttpLimits limits = {.header_bytes = 300,
+                                  .input_bytes = 32,
+                                  .streams = 3,
+                                  .buffers = std::make_shared<Budget>(12 << 10)};
+  std::vector<std::shared_ptr<net::Exchange>> kept;
+  {
+    Wire wire;
+    const auto answer_later = [&](const std::shared_ptr<net::Exchange>& exchange) {
+      const std::string body(200 * exchange->input().size(), 'a');
+      wire.loop().Defer([exchange, body] { exchange->Respond(200, {}, body, {}); });
+    };
+    const auto refuse = [](net::Exchange& exchange) { exchange.Respond(429, {}, "", {}); };
+    net::HttpServer server(wire.loop(), limits, [&](const auto& exchange) {
+      kept.push_back(exchange);
+      if (exchange->method() != "PUT") {
+        return net::AwaitBody(exchange, limits.input_bytes, answer_later, refuse);
+      }
+      exchange->KeepOpen();
+      exchange->Begin(200, {});
+      EchoAsItArrives(exchange);
+    });
+    server.Serve(wire.Listening(), nullptr);
+    wire.Send(Cut(input));
+    QUORATE_CHECK(server.connection_count() == 0, "a connection has outlived its client");
+  }
+  for (const std::shared_ptr<net::Exchange>& exchange : kept) {
+    QUORATE_CHECK(exchange->closed(), "an exchange has outlived its connection");
+    exchange->Consume(exchange->input().size());
+    exchange->Write("late");
+    exchange->End({});
+  }
+  const bool served = !kept.empty();
+  kept.clear();
+  QUORATE_CHECK(limits.buffers->used() == 0, "{} bytes are still counted", limits.buffers->used());
+  return served;
+}
+
 struct CallOutcome {
   Parts messages;
   std::vector<absl::Status> ends;
@@ -128,6 +177,7 @@ Inputs ChannelSeeds() {
 }  // namespace
 
 const Target kHttp = {"http", RunHttp, HttpSeeds};
+const Target kHttpLimits = {"http-limits", RunHttpLimits, HttpSeeds};
 const Target kChannel = {"channel", RunChannel, ChannelSeeds};
 
 }  // namespace quorate::fuzz

@@ -1,4 +1,5 @@
 #include "tests/member/archive/archived_cluster.h"
+#include "tests/support/seeds.h"
 
 namespace quorate::archive {
 namespace {
@@ -475,7 +476,8 @@ TEST_P(SeededShippingTest, EveryRevisionInAWindowIsRestoredExactly) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, SeededShippingTest, testing::Range(1, 101));
+INSTANTIATE_TEST_SUITE_P(Seeds, SeededShippingTest,
+                         testing::Range<int>(1, 1 + FromEnvironment("QUORATE_SEEDS", 100)));
 
 }  // namespace
 }  // namespace quorate::archive

@@ -1,9 +1,10 @@
-// Random watchers against a plain list of all that was written.
+// Random watchers against a plain list of all that was written. QUORATE_SEEDS is how many runs.
 #include <list>
 #include <map>
 #include <set>
 
 #include "tests/member/watch/fixture.h"
+#include "tests/support/seeds.h"
 
 namespace quorate::watch {
 namespace {
@@ -265,9 +266,9 @@ class Trial {
 };
 
 TEST(Watchers, GetNoGapRepeatOrEarlyProgress) {
-  constexpr int kSeeds = 40;
+  const int seeds = FromEnvironment("QUORATE_SEEDS", 40);
   Tally tally;
-  for (int seed = 1; seed <= kSeeds && !HasFailure(); ++seed) {
+  for (int seed = 1; seed <= seeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Trial trial(seed, tally);
     for (int step = 0; step < 400 && !HasFailure(); ++step) trial.Step();
@@ -276,7 +277,7 @@ TEST(Watchers, GetNoGapRepeatOrEarlyProgress) {
   // A run in which little happened would pass for the wrong reason.
   for (const int count :
        {tally.events / 100, tally.progress / 10, tally.compacted, tally.behind, tally.snapshots}) {
-    EXPECT_GT(count, kSeeds);
+    EXPECT_GT(count, seeds);
   }
 }
 

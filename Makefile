@@ -16,7 +16,7 @@ PYTHON := /usr/bin/python3
 # The project's files that match the patterns, new ones included and deleted ones left out.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
 CXX_FILES = $(call files,'*.cc' '*.h')
-SHELL_FILES = $(shell grep -lE '^.(!.*\b(ba)?sh| shellcheck shell=.*)$$' $(call files,.ci docker e2e tests tools))
+SHELL_FILES = $(shell grep -lE '^.(!.*\b(ba)?sh| shellcheck shell=.*)$$' $(call files,.ci docker e2e release tests tools))
 TYPED_PYTHON_FILES = $(call files,'*.py' tools/tidy ':!:*/test_*.py')
 
 image = docker/build-image docker/$(1).Dockerfile localhost/$(1):$(VERSION) build/images/$(1).tar build/bin/$(1) $(2)
@@ -33,6 +33,20 @@ images: build ## Build the two container images into build/images
 	@tools/install images
 	@$(call image,quorate,build/bin/quorate-proxy)
 	@$(call image,quorate-operator)
+
+.PHONY: dist test-dist test-from-source
+dist: export REGISTRY = localhost
+dist: images ## Write the files of a release into dist/, for images in REGISTRY
+	@tools/install dist
+	@release/build "$$REGISTRY"
+
+test-dist: root dist ## Install and run the files in dist/ (needs root)
+	@tools/install lab test test-dist
+	QUORATE_LAB= $(PYTHON) -m pytest e2e/dist -m 'not slow' --verbose $(PYTEST_ARGS)
+
+test-from-source: root dist ## Run the Dockerfiles and tools/install on a bare Debian (needs root)
+	@tools/install test test-dist
+	$(PYTHON) -m pytest e2e/dist -m slow --verbose $(PYTEST_ARGS)
 
 test: test-unit test-process test-faults test-compat test-chart test-manual test-plugin test-resources test-kubernetes ## Run every test (needs root)
 
@@ -95,6 +109,7 @@ lint: build/build.ninja ## Run every formatter's check and every linter
 	@echo shellcheck && shellcheck --external-sources $(SHELL_FILES)
 	@echo deliberate faults && git apply --check tests/deliberate_faults/*.patch
 	helm lint --strict --quiet charts/quorate
+	actionlint
 	ruff check --quiet
 	ruff format --check --quiet
 	@echo mypy && $(PYTHON) -m mypy $(TYPED_PYTHON_FILES)
@@ -158,8 +173,8 @@ faults: build ## Put each deliberate fault into a copy of the tree, and show whi
 	@tools/install test
 	$(PYTHON) -m tests.deliberate_faults.run --jobs $(JOBS) $(FAULTS)
 
-clean: ## Delete build/
-	rm -rf build
+clean: ## Delete build/ and dist/
+	rm -rf build dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s%s\n", $$1, $$2 }' Makefile

@@ -1,7 +1,26 @@
-# The cluster member and the proxy. docker/build-image puts them and their libraries in rootfs/.
+# The cluster member and the proxy.
+#
+#   docker build -f docker/quorate.Dockerfile -t quorate .
+#
+# docker/build-image skips the first stage, and supplies its /rootfs from programs that are built.
+
+# Any image of Debian 12.
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS build
+WORKDIR /src
+COPY tools/ tools/
+RUN tools/install build
+COPY . .
+# How many compilers run at once. The default is one for each processor.
+ARG JOBS=""
+RUN --mount=type=cache,target=/root/.cache/ccache \
+    cmake -S . -B build -G Ninja && ninja -C build -j "${JOBS:-$(nproc)}" quorate
+RUN docker/gather /rootfs build/bin/quorate build/bin/quorate-proxy
+
 FROM scratch
 LABEL org.opencontainers.image.title="quorate" org.opencontainers.image.licenses="Apache-2.0"
-COPY rootfs/ /
+COPY --from=build /rootfs/ /
 USER 65532:65532
 EXPOSE 2379 2380
 ENTRYPOINT ["/usr/bin/quorate"]

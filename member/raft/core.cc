@@ -129,7 +129,16 @@ void Core::OnVoteRequest(MemberId from, Term term, const Message::VoteRequest& r
 void Core::OnVoteReply(MemberId from, Term term, const Message::VoteReply& reply) {
   const bool wanted = reply.pre_vote() ? role_ == Role::kPreCandidate && term == Next(term_)
                                        : role_ == Role::kCandidate;
-  if (!wanted || !reply.granted()) return;
+  if (!wanted) return;
+  if (!reply.granted()) {
+    if (reply.pre_vote()) return;
+    // After a successful pre-vote, a refusal means a rival. If that one wins, it is heard from
+    // within a heartbeat; if the votes are split, there is no use in waiting out the timeout.
+    const Duration heartbeat = settings_.heartbeat_interval;
+    election_deadline_ =
+        std::min(election_deadline_, time_.now + Between(heartbeat, 3 * heartbeat));
+    return;
+  }
   votes_.insert(from);
   CountVotes();
 }

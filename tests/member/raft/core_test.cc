@@ -177,6 +177,19 @@ TEST_F(CoreTest, AFollowerThatHearsItsLeaderIgnoresCandidatesButNotAHandover) {
   EXPECT_EQ(SentTo(3), "term: 3 vote_reply { granted: true }");
 }
 
+TEST_F(CoreTest, ASplitVoteIsRepeatedWithinThreeHeartbeatsUnlessTheRivalWins) {
+  for (const int term : {2, 3}) {
+    Pass(seconds(2));
+    Receive(3, fmt::format("term: {} vote_reply {{ granted: true pre_vote: true }}", term));
+    Receive(3, fmt::format("term: {} vote_reply {{ }}", term));
+    Pass(std::chrono::milliseconds(99));
+    EXPECT_EQ(core_.role(), Core::Role::kCandidate);
+    if (term == 3) Receive(3, "term: 3 append { previous { index: 1 term: 1 } }");
+    Pass(std::chrono::milliseconds(201));
+    EXPECT_EQ(core_.role(), term == 3 ? Core::Role::kFollower : Core::Role::kPreCandidate);
+  }
+}
+
 TEST_F(CoreTest, ALeaderThatWasBusyGivesItsFollowersAsLong) {
   Lead();
   core_.SetTime({now_ += seconds(5)});

@@ -17,10 +17,25 @@ function(folder_as_one_source folder result)
   endif()
 endfunction()
 
+# check_includes(FOLDER BELOW): the library of FOLDER builds only while its files include nothing of
+# ours but from the folders BELOW.
+function(check_includes folder below)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.cc ${folder}/*.h)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/check_layers.cmake)
+  add_custom_command(
+    OUTPUT ${folder}.checked
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" "-DBELOW=${below}" -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch ${folder}.checked
+    DEPENDS ${files} ${script}
+    VERBATIM)
+  target_sources(quorate_${folder} PRIVATE ${folder}.checked)
+endfunction()
+
 # quorate_library(FOLDER [USES folder...] [LINKS library...])
 #
 # Makes the library quorate_FOLDER from every .cc file in FOLDER but main.cc. USES names the
-# folders below it, which must be declared already: that keeps the layers in order.
+# folders below it, which must be declared already. It may include from those and from what they
+# use, and nothing else: that keeps the layers in order.
 function(quorate_library folder)
   cmake_parse_arguments(arg "" "" "USES;LINKS" ${ARGN})
   folder_as_one_source(${folder} sources)
@@ -31,12 +46,21 @@ function(quorate_library folder)
     add_library(quorate_${folder} INTERFACE)
     set(scope INTERFACE)
   endif()
+  set(below ${folder})
   foreach(used IN LISTS arg_USES)
     if(NOT TARGET quorate_${used})
       message(FATAL_ERROR "${folder} may not use ${used}, which is not a layer below it")
     endif()
     target_link_libraries(quorate_${folder} ${scope} quorate_${used})
+    get_property(further TARGET quorate_${used} PROPERTY QUORATE_BELOW)
+    list(APPEND below ${used} ${further})
   endforeach()
+  list(REMOVE_DUPLICATES below)
+  set_property(TARGET quorate_${folder} PROPERTY QUORATE_BELOW ${below})
+  # The tests' helpers stand above all layers.
+  if(NOT CMAKE_CURRENT_SOURCE_DIR STREQUAL "${PROJECT_SOURCE_DIR}/tests")
+    check_includes(${folder} "${below}")
+  endif()
   target_link_libraries(quorate_${folder} ${scope} ${arg_LINKS})
 endfunction()
 

@@ -16,25 +16,6 @@ namespace {
 using store::Change;
 using store::Table;
 
-// Makes a scan begin at one change. A revision can hold millions, so a step must be able to end
-// inside one.
-class Resumed final : public engine::Reader {
- public:
-  Resumed(const engine::Reader& reader, Change first)
-      : reader_(reader), first_(store::HistoryKey(first)) {}
-
-  absl::Status Get(std::string_view key, std::string& value) const override {
-    return reader_.Get(key, value);
-  }
-  absl::Status Scan(std::string_view start, Visitor visit) const override {
-    return reader_.Scan(std::max<std::string_view>(start, first_), visit);
-  }
-
- private:
-  const engine::Reader& reader_;
-  const std::string first_;
-};
-
 absl::Status CheckName(std::string_view name) {
   if (name.size() <= bolt::kMaxKeyBytes) return absl::OkStatus();
   return absl::FailedPreconditionError(
@@ -154,7 +135,7 @@ absl::StatusOr<bool> Export::WriteSomeHistory() {
     read += bytes.size();
     return true;
   };
-  QUORATE_RETURN_IF_ERROR(store::ScanChanges(Resumed(*view_, next_), next_.revision, write));
+  QUORATE_RETURN_IF_ERROR(store::ScanChanges(*view_, next_, write));
   return last;
 }
 

@@ -142,7 +142,7 @@ class RocksReplacement final : public Replacement {
   RocksReplacement(std::shared_ptr<rocksdb::DB> db, std::string path)
       : db_(std::move(db)),
         path_(std::move(path)),
-        // A store that is opened on the file reads all of it.
+        // The member answers from the file as soon as it is installed.
         writer_(WrittenBehind(), db_->GetOptions(), nullptr, /*invalidate_page_cache=*/false) {}
   RocksReplacement(const RocksReplacement&) = delete;
   RocksReplacement& operator=(const RocksReplacement&) = delete;

@@ -71,6 +71,7 @@ void ClientCall::Deliver(size_t max_message_bytes) {
     on_message_(**message);
     input_.Pop(kGrpcPrefixBytes + (*message)->size());
   }
+  input_.ReleaseIfEmpty();
   if (held_ || !server_done_) return;
   Fail({code_.value_or(absl::StatusCode::kUnavailable),
         code_ ? message_ : "the server ended the call without a status"});
@@ -92,6 +93,7 @@ struct GrpcChannel::Callbacks {
     }
     const size_t size = call->output_.view().copy(reinterpret_cast<char*>(buffer), room);
     call->output_.Pop(size);
+    call->output_.ReleaseIfEmpty();
     if (call->output_.empty() && call->half_closed_) *flags |= NGHTTP2_DATA_FLAG_EOF;
     return static_cast<ssize_t>(size);
   }

@@ -16,6 +16,7 @@
 #include "member/base/random.h"
 #include "member/engine/engine.h"
 #include "member/replica/token_signer.h"
+#include "member/store/format.h"
 
 namespace quorate::api {
 class Member;
@@ -87,8 +88,8 @@ struct Options {
   bool force_new_cluster = false;
   // At the start, fence this member.
   bool retired = false;
-  // The newest format that it reads: store::kFormat, unless a test plays another version.
-  uint32_t format = 1;
+  // The newest format that it reads. Only a test that plays another version changes it.
+  uint32_t format = store::kFormat;
 
   // The log is trimmed each time this many entries have been applied. Half as many are kept for
   // slow followers; one that is further behind gets a snapshot.

@@ -25,6 +25,7 @@ bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
   if (context_.store->frozen() || Term{chunk.term()} < context_.core.term()) return false;
   const raft::Position position = raft::Position::Of(chunk.position());
   if (chunk.sequence() == 0 && position.index > context_.applied()) {
+    if (transfer_) Abandon();
     transfer_ = std::make_shared<Transfer>(Transfer{from, chunk.transfer(), position});
   }
   return transfer_ && transfer_->id == chunk.transfer() && transfer_->received == chunk.sequence();
@@ -51,7 +52,7 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
         if (*intact) return OnStored(last);
         LogWarning("a snapshot arrived damaged peer={:x}", Raw(transfer->from));
         Reject(transfer->from, transfer->id);
-        transfer_.reset();
+        Abandon();
       });
 }
 
@@ -64,7 +65,14 @@ void SnapshotReceiver::OnStored(bool last) {
   // Appends may have overtaken the snapshot, and the state must never go back.
   if (transfer_->position.index > context_.applied()) return Install();
   Reject(transfer_->from, transfer_->id);
-  transfer_.reset();
+  Abandon();
+}
+
+// Deleting a large file and freeing its index would hold up the loop.
+void SnapshotReceiver::Abandon() {
+  context_.environment.executor.Offload(
+      Lane::kSnapshots, [transfer = std::move(transfer_)] { transfer->replacement.reset(); },
+      [] {});
 }
 
 void SnapshotReceiver::Install() {
@@ -95,7 +103,7 @@ void SnapshotReceiver::Install() {
 void SnapshotReceiver::Tick() {
   if (!transfer_) return;
   if (transfer_->stored < transfer_->received) return Acknowledge();
-  if (context_.now - transfer_->heard_at > 3 * context_.options.election_timeout) transfer_.reset();
+  if (context_.now - transfer_->heard_at > 3 * context_.options.election_timeout) Abandon();
 }
 
 void SnapshotReceiver::Acknowledge() const {

@@ -35,6 +35,7 @@ class SnapshotReceiver {
   bool Accept(MemberId from, const api::PeerMessage::SnapshotChunk& chunk);
   void OnStored(bool last);
   void Install();
+  void Abandon();
   void Acknowledge() const;
   void Reject(MemberId from, uint64_t id) const;
 

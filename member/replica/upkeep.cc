@@ -14,8 +14,6 @@ constexpr uint64_t kSlackBytes = 1 << 20;
 
 }  // namespace
 
-static_assert(store::kFormat == 1, "Options::format must follow");
-
 void Upkeep::Tick() {
   RaiseFormat();
   const store::History& history = context_.store->history();

@@ -27,7 +27,7 @@ absl::StatusOr<std::vector<Change>> HistoryHash::Kept() const {
   if (compacted_ <= 0) return kept;
   absl::flat_hash_map<std::string, Change> live;
   const auto replay = [&](Revision first, Revision last) {
-    return ScanChanges(*view_, first,
+    return ScanChanges(*view_, {first},
                        [&](Change change, const mvccpb::KeyValue& record, std::string_view) {
                          if (change.revision > last) return false;
                          if (change.deleted) live.erase(record.key());
@@ -56,7 +56,7 @@ absl::StatusOr<uint32_t> HistoryHash::Compute(bool everything) const {
   const auto add = [&](std::string_view bytes) { crc.process_bytes(bytes.data(), bytes.size()); };
   add("key");
   QUORATE_RETURN_IF_ERROR(
-      ScanChanges(*view_, 0, [&](Change change, const mvccpb::KeyValue&, std::string_view bytes) {
+      ScanChanges(*view_, {}, [&](Change change, const mvccpb::KeyValue&, std::string_view bytes) {
         if (change.revision > revision_) return false;
         if (change.revision > compacted_ || std::binary_search(kept.begin(), kept.end(), change)) {
           add(EtcdRevisionKey(change));

@@ -43,10 +43,10 @@ std::string HistoryKey(Change change) {
   return RecordKey(Table::kHistory, {reinterpret_cast<const char*>(name), kNameBytes});
 }
 
-absl::Status ScanChanges(const engine::Reader& reader, Revision from, ChangeVisitor visit) {
+absl::Status ScanChanges(const engine::Reader& reader, Change first, ChangeVisitor visit) {
   mvccpb::KeyValue record;
   absl::StatusOr<Change> change = Change();
-  QUORATE_RETURN_IF_ERROR(reader.Scan(HistoryKey({std::max<Revision>(from, 0)}),
+  QUORATE_RETURN_IF_ERROR(reader.Scan(HistoryKey(std::max(first, Change())),
                                       [&](std::string_view key, std::string_view bytes) {
                                         if (Table{key.front()} != Table::kHistory) return false;
                                         change = Decode(key.substr(1), bytes, record);

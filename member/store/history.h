@@ -27,11 +27,11 @@ struct Event {
 // Where the engine keeps the record of `change`.
 std::string HistoryKey(Change change);
 
-// Visits the stored changes from revision `from` on, in order, on any thread, for as long as
-// `visit` returns true. It is given each record both parsed and encoded. Before the compacted
-// revision there may or may not be records that compaction has hidden.
+// Visits the stored changes from `first` on, in order, on any thread, for as long as `visit`
+// returns true. It is given each record both parsed and encoded. Before the compacted revision
+// there may or may not be records that compaction has hidden.
 using ChangeVisitor = absl::FunctionRef<bool(Change, const mvccpb::KeyValue&, std::string_view)>;
-absl::Status ScanChanges(const engine::Reader& reader, Revision from, ChangeVisitor visit);
+absl::Status ScanChanges(const engine::Reader& reader, Change first, ChangeVisitor visit);
 
 // Reads the record of `change`, on any thread. Every failure is DataLoss.
 absl::Status ReadChange(const engine::Reader& reader, Change change, mvccpb::KeyValue& record);

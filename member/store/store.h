@@ -10,13 +10,11 @@
 #include "member/store/alarms.h"
 #include "member/store/auth.h"
 #include "member/store/backlog.h"
+#include "member/store/format.h"
 #include "member/store/history.h"
 #include "member/store/leases.h"
 
 namespace quorate::store {
-
-// The newest format of commands and records that this version reads.
-inline constexpr uint32_t kFormat = 1;
 
 // What a command came to, for the member that proposed it.
 struct Answer {

@@ -131,7 +131,7 @@ TEST_F(ShippingTest, AMemberThatWasRebuiltFromASnapshotShipsWhatOnlyOthersHadApp
 TEST_F(ShippingTest, CompactionFreesTheQuotaDuringAnOutageAndTheDiskAfterIt) {
   const auto stored_changes = [&] {
     int count = 0;
-    EXPECT_OK(store::ScanChanges(*store().View(), 0, [&](auto&&...) { return ++count > 0; }));
+    EXPECT_OK(store::ScanChanges(*store().View(), {}, [&](auto&&...) { return ++count > 0; }));
     return count;
   };
   Boot(1);

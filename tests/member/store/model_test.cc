@@ -11,6 +11,7 @@
 #include "member/engine/rocks_engine.h"
 #include "member/store/kv.h"
 #include "member/store/store.h"
+#include "member/store/successor.h"
 #include "member/store/tables.h"
 #include "tests/member/store/workload.h"
 #include "tests/support/matchers.h"
@@ -157,14 +158,14 @@ class Trial {
   void InstallSnapshot() {
     Commit();
     store_->Freeze();
-    const auto replacement = engine_->Replace().value();
+    const auto replacement = Successor::Begin(*engine_, kFormat).value();
     ASSERT_OK(store_->View()->Scan("", [&](std::string_view key, std::string_view value) {
       EXPECT_OK(replacement->Add(key, value));
       return true;
     }));
     ASSERT_OK(replacement->Install());
     Read<etcdserverpb::RangeResponse>(AllKeys(0), /*later=*/false);
-    store_ = Store::Open(*engine_).value();
+    store_ = dice_.Chance(0.5) ? replacement->TakeStore().value() : Store::Open(*engine_).value();
     CompareEverything();
   }
 
@@ -205,7 +206,7 @@ class Trial {
       if (next != events.end()) ExpectChange(change, bytes, *next++);
       return !testing::Test::HasFailure();
     };
-    ASSERT_OK(ScanChanges(*store_->View(), from, compare));
+    ASSERT_OK(ScanChanges(*store_->View(), {from}, compare));
     ASSERT_EQ(events.end() - next, 0) << "changes are missing from " << from << " on";
   }
 
@@ -214,7 +215,7 @@ class Trial {
     do Commit();
     while (store_->sweeping() && !testing::Test::HasFailure());
     size_t records = 0;
-    ASSERT_OK(ScanChanges(*store_->View(), 0, [&](auto&&...) { return ++records > 0; }));
+    ASSERT_OK(ScanChanges(*store_->View(), {}, [&](auto&&...) { return ++records > 0; }));
     EXPECT_EQ(records, model_.CountReachable());
     const uint64_t bytes = store_->bytes();
     ASSERT_OK(engine_->Reclaim());

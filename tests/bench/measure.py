@@ -43,9 +43,9 @@ def peak_memory(member: Member) -> float:
     return memory_bytes(member.pid, "VmHWM") / 2**20
 
 
-def resident_memory(member: Member) -> float:
+def resident_memory(member: Member, field: str = "VmRSS") -> float:
     """In MiB."""
-    return memory_bytes(member.pid, "VmRSS") / 2**20
+    return memory_bytes(member.pid, field) / 2**20
 
 
 def cpu_seconds(members: Sequence[Member]) -> float:

@@ -136,8 +136,10 @@ def gigabyte(server: Server) -> Figures:
         cpu_seconds_once_quiet(members)
         yield Figure("Memory when idle", "MiB", 1.25), resident_memory(member)
         run_load(members, "fill", GIGABYTE_KEYS, GIGABYTE_KEYS, value_size=LARGE_VALUE)
-        run_load(members, "read", GIGABYTE_KEYS, 50_000, value_size=LARGE_VALUE)
+        reads = run_load(members, "read", GIGABYTE_KEYS, 50_000, value_size=LARGE_VALUE)
+        yield Figure("Reads of 4,000 bytes from 1 GB", "µs of CPU"), reads.server_cpu
         yield Figure("Memory with 1 GB", "MiB", 1 / 3), resident_memory(member)
+        yield Figure("Memory with 1 GB", "MiB without files"), resident_memory(member, "RssAnon")
         yield Figure("Restart with 1 GB", "s", 1 / 2), restart(member, GIGABYTE_KEYS)
         yield Figure("A new member with 1 GB", "s", 1 / 2), join(members, GIGABYTE_KEYS)
 

@@ -39,10 +39,11 @@ inline Keys KeysAfter(const std::map<store::Change, std::string>& changes, int64
 
 inline Keys KeysIn(const engine::Reader& engine) {
   std::map<store::Change, std::string> changes;
-  EXPECT_OK(store::ScanChanges(engine, 0, [&](store::Change change, auto&, std::string_view bytes) {
-    changes[change] = bytes;
-    return true;
-  }));
+  EXPECT_OK(
+      store::ScanChanges(engine, {}, [&](store::Change change, auto&, std::string_view bytes) {
+        changes[change] = bytes;
+        return true;
+      }));
   return KeysAfter(changes, INT64_MAX);
 }
 

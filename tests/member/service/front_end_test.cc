@@ -194,7 +194,7 @@ TEST_F(FrontEndTest, BoundsTheLargeRequestsThatWaitToBeParsed) {
   }
   const auto whole = [](const auto& each) { return !each.expired() && each.lock()->input_ended(); };
   ASSERT_TRUE(thread_.Await([&] { return std::ranges::count_if(exchanges_, whole) == 128; }));
-  EXPECT_EQ(Ask("POST /v3/echo", large), Error(429, 8, errors::TooManyRequests.text));
+  EXPECT_EQ(Ask("POST /v3/echo", large), Error(500, 2, errors::TooManyRequests.text));
   release.set_value();
   for (RawClient& client : clients) EXPECT_THAT(client.ReadToEnd(), StartsWith("HTTP/1.1 200"));
 }

@@ -126,16 +126,15 @@ demo: root images ## Watch a cluster replace a dead node on a local Kubernetes (
 	@tools/install lab
 	@$(PYTHON) -m e2e.demo
 
+# Deleting gigabytes can slow a disk's syncs, so growth comes last.
+BENCHMARKS := tests.bench.restart tests.bench.compare tests.bench.backup e2e.timing e2e.scale \
+  tests.bench.proxy tests.bench.growth
+
 bench: root images ## Compare with etcd, then time the operator (needs root)
 	@tools/install bench lab test
 	ninja -C build -j $(JOBS) quorate-load
-	$(PYTHON) -m tests.bench.restart
-	$(PYTHON) -m tests.bench.compare
-	$(PYTHON) -m tests.bench.backup
-	$(PYTHON) -m e2e.timing
-	$(PYTHON) -m e2e.scale
-	$(PYTHON) -m tests.bench.proxy
-	$(PYTHON) -m tests.bench.growth
+	@missed=; for each in $(BENCHMARKS); do $(PYTHON) -m $$each || missed+=" $$each"; done; \
+	  [[ -z $$missed ]] || { echo "Missed a target, or failed:$$missed" >&2; exit 1; }
 
 soak: build soak-faults ## Run the simulation and the comparison with etcd on many seeds, and etcdctl's load checks (needs root)
 	@tools/install test compat

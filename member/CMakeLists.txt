@@ -28,5 +28,8 @@ quorate_program(quorate cli)
 # With glibc's allocator, a write takes about a third more CPU. Sanitizers bring their own.
 if(NOT QUORATE_SANITIZE)
   target_link_libraries(quorate PRIVATE PkgConfig::jemalloc)
+  # Shared, RocksDB pays a call for each use of a thread's variables. The order matters: named
+  # first, the archive leaves the shared library with nothing to give.
+  target_link_libraries(quorate PRIVATE quorate_engine -l:librocksdb.a snappy z bz2 lz4 zstd)
 endif()
 add_dependencies(quorate quorate-proxy)

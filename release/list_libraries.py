@@ -27,7 +27,7 @@ Quorate is under the Apache License 2.0. It ships these parts of Debian 12, unch
 
 The column "Licence" has the main one. The full notices are in `/usr/share/doc/quorate` of the
 images and the Debian package, and in `doc` of the plugin's archive. The Debian package has only
-the headers that are compiled in, and depends on the rest.
+what is compiled in, and depends on the rest.
 
 | Source | Version | Licence | Packages | In |
 | --- | --- | --- | --- | --- |"""

@@ -55,6 +55,10 @@ std::optional<std::string_view> RecordCache::Find(std::string_view key, Position
   return std::nullopt;
 }
 
+void RecordCache::Expect(std::string_view key) const {
+  __builtin_prefetch(&buckets_[Checksum(key) % bucket_count_]);
+}
+
 // Returns an unused slot for `key`, whose record is then gone: at most one slot in use has its tag.
 RecordCache::Slot& RecordCache::Vacate(std::string_view key) {
   const uint64_t hash = Checksum(key);

@@ -25,6 +25,8 @@ class RecordCache {
   // Finds only what was added while end() was below `before`. The view lasts until the next change.
   std::optional<std::string_view> Find(std::string_view key, Position before) const;
 
+  // Lets memory get ready for an Add or Drop of `key`, while the caller does something else.
+  void Expect(std::string_view key) const;
   void Add(std::string_view key, std::string_view value);
   void Drop(std::string_view key) { Vacate(key); }
   void Clear() { start_ = end_; }

@@ -91,6 +91,13 @@ def all_false(reason):
     return {kind: condition(kind, reason, 0)[kind] for kind in kinds}
 
 
+def asleep_until(minute):
+    series, _ = condition("Ready", "Hibernated", 0)["Ready"]
+    return {"asleep": (series, f"0x{minute} stale")}
+
+
+STUCK = condition("Ready", "Unschedulable", 0) | {"operation": (OPERATION, 0)}
+
 # What differs from HEALTHY, as a new entry, a new value or None; and the alerts that fire.
 CASES = {
     "healthy": ({}, ""),
@@ -132,10 +139,13 @@ CASES = {
     "a certificate is overdue": ({"overdue": 0}, "CertificateOverdue"),
     "and about to end": ({"overdue": 0, "expiry": DAY}, "CertificateOverdue CertificateExpiring"),
     "a short-lived certificate": ({"overdue": 3600, "expiry": 4000}, ""),
-    "a stuck operation": (
-        condition("Ready", "Unschedulable", 0) | {"operation": (OPERATION, 0)},
-        "OperationStuck",
+    "a stuck operation": (STUCK, "OperationStuck"),
+    "hibernated during an operation": (
+        STUCK | phase("Hibernated") | all_false("Hibernated") | NO_MEMBER_SERVES,
+        "",
     ),
+    "woken a short while ago": (STUCK | asleep_until(MINUTES - 10), ""),
+    "stuck ever since waking": (STUCK | asleep_until(MINUTES - 35), "OperationStuck"),
     "a step that fails": (condition("Ready", "StepFailed", 0), "NotReady"),
     "a user that cannot be made": ({"user": 0}, "AccessNotReady"),
     "a cluster that cannot be read": ({"unobserved": rising(60)}, "ClusterUnobserved"),

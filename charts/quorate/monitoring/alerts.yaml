@@ -132,8 +132,12 @@ groups:
 
   - name: quorate-operator
     rules:
+      # An operation outlasts hibernation, and gets its 30 minutes anew on waking. The phase would not
+      # tell, because during a recovery it is Recovering even then.
       - alert: QuorateOperationStuck
-        expr: time() - max by (namespace, quorate_cluster, kind) (quorate_cluster_operation_start_timestamp_seconds) > 1800
+        expr: |
+          time() - max by (namespace, quorate_cluster, kind) (quorate_cluster_operation_start_timestamp_seconds) > 1800
+          unless on (namespace, quorate_cluster) count_over_time(quorate_cluster_condition{reason="Hibernated"}[30m])
         for: 1m
         labels: {severity: warning}
         annotations:

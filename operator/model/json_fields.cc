@@ -41,20 +41,10 @@ Time ReadTime(const Json& json) {
   return std::chrono::floor<std::chrono::seconds>(ReadPreciseTime(json));
 }
 
-Json WriteMember(const Member& member) {
-  return {{"name", member.name},
-          {"id", Hex(Raw(member.id))},
-          {"slot", member.slot},
-          {"standing", Name(member.standing)},
-          {"voted", member.voted}};
-}
-
-Member ReadMember(const Json& json) {
-  return {.name = json.at("name"),
-          .id = ReadId<MemberId>(json.at("id")),
-          .slot = json.at("slot"),
-          .standing = ReadName<Standing::kRemoved>(json.at("standing")),
-          .voted = json.at("voted")};
+Json ShowPoint(const Point& point) {
+  Json json = {{"revision", point.revision}};
+  if (point.time != PreciseTime()) json["time"] = WriteTime(point.time);
+  return json;
 }
 
 Json ShowCondition(const Condition& condition, const Json& resource, Time now) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -24,6 +25,12 @@ std::chrono::seconds DurationAt(const Json& object, const char* pointer,
 std::chrono::milliseconds MillisecondsAt(const Json& object, const char* pointer,
                                          std::chrono::milliseconds absent);
 std::optional<SecretKey> SecretKeyAt(const Json& object, const char* pointer);
+
+template <typename T>
+std::optional<T> ReadIfPresent(const Json& object, const char* pointer, T (*read)(const Json&)) {
+  const Json json = At(object, pointer, Json());
+  return json.is_null() ? std::nullopt : std::optional(read(json));
+}
 
 // From RFC 3339, in any time zone.
 PreciseTime ReadPreciseTime(const Json& json);
@@ -60,8 +67,8 @@ std::vector<T> ReadAll(const Json& list, T (*read)(const Json&)) {
   return items;
 }
 
-Json WriteMember(const Member& member);
-Member ReadMember(const Json& json);
+// Its revision and time, which is all that a status shows.
+Json ShowPoint(const Point& point);
 
 // For the status of `resource`. A condition that has not flipped keeps the time that it has there.
 Json ShowCondition(const Condition& condition, const Json& resource, Time now);

@@ -77,6 +77,20 @@ Json WriteRequestStatus(const TakenRequest& taken, const std::string& waiting_fo
   return status;
 }
 
+Json WriteBackupStatus(const ArchivedSnapshot& snapshot, ClusterId cluster_id, const Json& resource,
+                       Time now) {
+  Json status =
+      WritePhase("Succeeded", "Succeeded",
+                 fmt::format("revision {} is in {}", snapshot.point.revision, snapshot.location),
+                 resource, now);
+  status.update(ShowPoint(snapshot.point));
+  status.update({{"clusterID", Hex(Raw(cluster_id))},
+                 {"size", snapshot.size},
+                 {"sha256", snapshot.sha256},
+                 {"location", snapshot.location}});
+  return status;
+}
+
 Json WriteTakenRequest(const TakenRequest& taken) {
   Json json = WriteCourse(taken);
   json.update({{"name", taken.request.name},

@@ -21,6 +21,10 @@ Json WritePhase(std::string_view phase, std::string_view reason, const std::stri
 Json WriteRequestStatus(const TakenRequest& taken, const std::string& waiting_for,
                         const Json& resource, Time now);
 
+// The status of a QuorateBackup that has succeeded.
+Json WriteBackupStatus(const ArchivedSnapshot& snapshot, ClusterId cluster_id, const Json& resource,
+                       Time now);
+
 // Parts of the state and of specs. The readers throw.
 Json WriteTakenRequest(const TakenRequest& taken);
 TakenRequest ReadTakenRequest(const Json& json);

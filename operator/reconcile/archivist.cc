@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "member/client/methods.h"
-#include "operator/model/recovery_json.h"
 #include "operator/model/request_json.h"
 #include "operator/plan/founding.h"
 #include "operator/plan/recovery_status.h"

@@ -1,7 +1,6 @@
-#include "operator/model/recovery_json.h"
-
 #include <nlohmann/json.hpp>
 
+#include "operator/model/json.h"
 #include "operator/model/names.h"
 #include "operator/model/request_json.h"
 #include "tests/support/matchers.h"

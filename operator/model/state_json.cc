@@ -1,0 +1,267 @@
+// The format of NAME-state. Every later version must read what this one writes.
+#include "operator/model/state_json.h"
+
+#include "operator/model/json_fields.h"
+#include "operator/model/request_json.h"
+
+namespace quorate::model {
+namespace {
+
+constexpr int kStateFormat = 2;
+
+Json WriteMember(const Member& member) {
+  return {{"name", member.name},
+          {"id", Hex(Raw(member.id))},
+          {"slot", member.slot},
+          {"standing", Name(member.standing)},
+          {"voted", member.voted}};
+}
+
+Member ReadMember(const Json& json) {
+  return {.name = json.at("name"),
+          .id = ReadId<MemberId>(json.at("id")),
+          .slot = json.at("slot"),
+          .standing = ReadName<Standing::kRemoved>(json.at("standing")),
+          .voted = json.at("voted")};
+}
+
+Json WriteSeat(const Seat& seat) {
+  return {{"id", Hex(Raw(seat.id))},
+          {"name", seat.name},
+          {"voter", seat.voter},
+          {"incarnation", Hex(Raw(seat.incarnation))}};
+}
+
+Seat ReadSeat(const Json& json) {
+  return {.id = ReadId<MemberId>(json.at("id")),
+          .name = json.at("name"),
+          .voter = json.at("voter"),
+          .incarnation = ReadId<Incarnation>(json.at("incarnation"))};
+}
+
+Json WriteChange(const Change& change) {
+  return {{"action", Name(change.action)},
+          {"subject", WriteSeat(change.subject)},
+          {"basis", Raw(change.basis)},
+          {"intended", WriteAll(change.intended, WriteSeat)},
+          {"requestID", change.request_id}};
+}
+
+Change ReadChange(const Json& json) {
+  return {.action = ReadName<Action::kRemove>(json.at("action")),
+          .subject = ReadSeat(json.at("subject")),
+          .basis = LogIndex{json.at("basis").get<uint64_t>()},
+          .intended = ReadAll(json.at("intended"), ReadSeat),
+          .request_id = json.at("requestID")};
+}
+
+Json WriteStep(const VerifiedChange& step) {
+  return {{"action", Name(step.action)},
+          {"member", step.member},
+          {"configIndex", Raw(step.index)},
+          {"confirmedBy", step.confirmed_by}};
+}
+
+VerifiedChange ReadStep(const Json& json) {
+  return {.action = ReadName<Action::kRestart>(json.at("action")),
+          .member = json.at("member"),
+          .index = LogIndex{json.at("configIndex").get<uint64_t>()},
+          .confirmed_by = json.at("confirmedBy")};
+}
+
+Json WriteOperation(const Operation& operation) {
+  Json json = ShowOperation(operation);
+  json["progressedAt"] = WriteTime(operation.progressed_at);
+  json["replaces"] = Hex(Raw(operation.replaces));
+  json["ineffective"] = operation.ineffective;
+  if (operation.pending) json["pending"] = WriteChange(*operation.pending);
+  if (!operation.request.empty()) json["request"] = operation.request;
+  if (Raw(operation.restarts) != 0) {
+    json["restarts"] = Hex(Raw(operation.restarts));
+    json["oldPod"] = operation.old_pod;
+  }
+  if (!operation.destinations.empty()) json["destinations"] = operation.destinations;
+  return json;
+}
+
+Operation ReadOperation(const Json& json) {
+  Operation operation{.kind = ReadName<OperationKind::kSpread>(json.at("kind")),
+                      .reason = json.at("reason"),
+                      .started_at = ReadTime(json.at("startedAt")),
+                      .progressed_at = ReadTime(json.at("progressedAt")),
+                      .replaces = ReadId<MemberId>(json.at("replaces")),
+                      .called_off = TextAt(json, "/calledOff"),
+                      .steps = ReadAll(json.at("steps"), ReadStep),
+                      .ineffective = json.at("ineffective")};
+  if (json.contains("finishedAt")) operation.finished_at = ReadTime(json["finishedAt"]);
+  if (json.contains("pending")) operation.pending = ReadChange(json["pending"]);
+  operation.request = TextAt(json, "/request");
+  if (json.contains("restarts")) operation.restarts = ReadId<MemberId>(json["restarts"]);
+  operation.old_pod = TextAt(json, "/oldPod");
+  operation.destinations = At(json, "/destinations", operation.destinations);
+  return operation;
+}
+
+Json WritePoint(const Point& point) {
+  Json json = ShowPoint(point);
+  json.update({{"term", Raw(point.term)}, {"index", Raw(point.index)}});
+  return json;
+}
+
+Point ReadStoredPoint(const Json& json) {
+  return {.term = Term{json.at("term").get<uint64_t>()},
+          .index = LogIndex{json.at("index").get<uint64_t>()},
+          .revision = json.at("revision"),
+          .time = ReadIfPresent(json, "/time", ReadPreciseTime).value_or(PreciseTime())};
+}
+
+Origin ReadStoredOrigin(const Json& json) {
+  return {.kind = ReadName<OriginKind::kEtcd>(json.at("kind")),
+          .source = json.at("source"),
+          .point = ReadStoredPoint(json),
+          .first_revision = json.at("firstRevision"),
+          .remark = TextAt(json, "/remark")};
+}
+
+Json WriteClusterId(const ClusterId& id) { return Hex(Raw(id)); }
+
+Json WriteRetiree(const Retiree& retiree) {
+  Json json = {{"member", WriteMember(retiree.member)},
+               {"clusterID", WriteClusterId(retiree.cluster_id)},
+               {"discarded", retiree.discarded},
+               {"unusable", retiree.unusable}};
+  if (retiree.end) json["end"] = WritePoint(*retiree.end);
+  if (retiree.silent_since) json["silentSince"] = WriteTime(*retiree.silent_since);
+  return json;
+}
+
+Retiree ReadRetiree(const Json& json) {
+  return {.member = ReadMember(json.at("member")),
+          .cluster_id = ReadId<ClusterId>(json.at("clusterID")),
+          .discarded = json.at("discarded"),
+          .unusable = json.at("unusable"),
+          .end = ReadIfPresent(json, "/end", ReadStoredPoint),
+          .silent_since = ReadIfPresent(json, "/silentSince", ReadTime)};
+}
+
+Json WriteRecovery(const Recovery& recovery) {
+  Json json = {{"reason", recovery.reason},
+               {"startedAt", WriteTime(recovery.started_at)},
+               {"needsSurvivor", recovery.needs_survivor}};
+  if (const std::optional<Successor>& successor = recovery.successor) {
+    json["successor"] = {{"clusterID", WriteClusterId(successor->cluster_id)},
+                         {"founder", WriteMember(successor->founder)},
+                         {"plannedAt", WriteTime(successor->planned_at)},
+                         {"givenSurvivor", successor->given_survivor},
+                         {"tentative", successor->tentative}};
+  }
+  return json;
+}
+
+Successor ReadSuccessor(const Json& json) {
+  return {.cluster_id = ReadId<ClusterId>(json.at("clusterID")),
+          .founder = ReadMember(json.at("founder")),
+          .planned_at = ReadTime(json.at("plannedAt")),
+          .given_survivor = json.at("givenSurvivor"),
+          .tentative = json.at("tentative")};
+}
+
+Recovery ReadRecovery(const Json& json) {
+  return {.reason = json.at("reason"),
+          .started_at = ReadTime(json.at("startedAt")),
+          .needs_survivor = json.at("needsSurvivor"),
+          .successor = ReadIfPresent(json, "/successor", ReadSuccessor)};
+}
+
+Json WriteAttempts(const Attempts& attempts) {
+  return {{"count", attempts.count},
+          {"lastAt", WriteTime(attempts.last_at)},
+          {"generation", attempts.generation},
+          {"failure", attempts.failure}};
+}
+
+Attempts ReadAttempts(const Json& json) {
+  return {.count = json.at("count"),
+          .last_at = ReadTime(json.at("lastAt")),
+          .generation = json.at("generation"),
+          .failure = json.at("failure")};
+}
+
+}  // namespace
+
+Json ShowOperation(const Operation& operation) {
+  Json json = {{"kind", Name(operation.kind)},
+               {"reason", operation.reason},
+               {"startedAt", WriteTime(operation.started_at)},
+               {"steps", WriteAll(operation.steps, WriteStep)}};
+  if (operation.finished_at) json["finishedAt"] = WriteTime(*operation.finished_at);
+  if (!operation.called_off.empty()) json["calledOff"] = operation.called_off;
+  return json;
+}
+
+Json WriteOrigin(const Origin& origin, Json json) {
+  json.update({{"kind", Name(origin.kind)},
+               {"source", origin.source},
+               {"firstRevision", origin.first_revision}});
+  if (!origin.remark.empty()) json["remark"] = origin.remark;
+  return json;
+}
+
+std::string WriteState(const State& state) {
+  Json json = {{"format", kStateFormat},
+               {"clusterID", Hex(Raw(state.cluster_id))},
+               {"founded", state.founded},
+               {"image", state.image},
+               {"domain", state.domain},
+               {"auth", state.auth},
+               {"configIndex", Raw(state.config_index)},
+               {"nextNumber", state.next_number},
+               {"members", WriteAll(state.members, WriteMember)},
+               {"history", WriteAll(state.history, WriteOperation)}};
+  if (state.operation) json["operation"] = WriteOperation(*state.operation);
+  if (!state.requests.empty()) json["requests"] = WriteAll(state.requests, WriteTakenRequest);
+  if (state.hibernated) json["hibernated"] = true;
+  if (state.waking_since) json["wakingSince"] = WriteTime(*state.waking_since);
+  if (state.recovery) json["recovery"] = WriteRecovery(*state.recovery);
+  if (state.attempts.count > 0) json["attempts"] = WriteAttempts(state.attempts);
+  if (!state.retired.empty()) json["retired"] = WriteAll(state.retired, WriteRetiree);
+  if (!state.former_ids.empty()) json["formerIDs"] = WriteAll(state.former_ids, WriteClusterId);
+  if (state.origin) json["origin"] = WriteOrigin(*state.origin, WritePoint(state.origin->point));
+  if (state.source_moved_to != 0) json["sourceMovedTo"] = state.source_moved_to;
+  return json.dump(1);
+}
+
+absl::StatusOr<State> ReadState(std::string_view text) try {
+  const Json json = Json::parse(text);
+  if (const int format = json.at("format"); format > kStateFormat) {
+    return absl::FailedPreconditionError(
+        fmt::format("it has format {}, and this operator reads up to {}; upgrade the operator",
+                    format, kStateFormat));
+  }
+  State state{.cluster_id = ReadId<ClusterId>(json.at("clusterID")),
+              .founded = json.at("founded"),
+              .image = json.at("image"),
+              .domain = json.at("domain"),
+              .auth = json.at("auth"),
+              .config_index = LogIndex{json.at("configIndex").get<uint64_t>()},
+              .next_number = json.at("nextNumber"),
+              .members = ReadAll(json.at("members"), ReadMember),
+              .history = ReadAll(json.at("history"), ReadOperation)};
+  if (json.contains("operation")) state.operation = ReadOperation(json["operation"]);
+  state.requests = ReadAll(At(json, "/requests", Json::array()), ReadTakenRequest);
+  state.hibernated = At(json, "/hibernated", false);
+  if (json.contains("wakingSince")) state.waking_since = ReadTime(json["wakingSince"]);
+  state.recovery = ReadIfPresent(json, "/recovery", ReadRecovery);
+  state.attempts = ReadIfPresent(json, "/attempts", ReadAttempts).value_or(Attempts());
+  state.retired = ReadAll(At(json, "/retired", Json::array()), ReadRetiree);
+  state.former_ids = ReadAll(At(json, "/formerIDs", Json::array()), ReadId<ClusterId>);
+  state.origin = ReadIfPresent(json, "/origin", ReadStoredOrigin);
+  state.source_moved_to = At(json, "/sourceMovedTo", int64_t{0});
+  return state;
+} catch (const std::exception& error) {
+  return absl::DataLossError(
+      fmt::format("it is damaged ({}); restore it, or delete it to have it rebuilt from the claims",
+                  error.what()));
+}
+
+}  // namespace quorate::model

@@ -1,0 +1,102 @@
+// The part of json.h that writes the cluster's status.
+#include "operator/model/json.h"
+#include "operator/model/json_fields.h"
+#include "operator/model/state_json.h"
+
+namespace quorate::model {
+namespace {
+
+// Every write to a cluster moves the end of its window, and must not cause a write to Kubernetes.
+constexpr std::chrono::seconds kWindowInterval(5);
+
+Json ShowMember(const MemberStatus& member) {
+  Json json = {{"name", member.name},
+               {"id", Hex(Raw(member.id))},
+               {"role", member.voter ? "Voter" : "Learner"},
+               {"healthy", member.healthy}};
+  if (!member.node.empty()) json["node"] = member.node;
+  if (!member.version.empty()) json["version"] = member.version;
+  if (Raw(member.applied_config_index) != 0) {
+    json["appliedConfigIndex"] = Raw(member.applied_config_index);
+  }
+  return json;
+}
+
+Json ShowWindow(const Window& window) {
+  return {{"from", ShowPoint(window.first)}, {"to", ShowPoint(window.last)}};
+}
+
+Json ShowArchive(const BackupReport& report, const Json& before, Time now) {
+  Json json = {{"line", report.line},
+               {"lastSnapshotTime", WriteTime(report.snapshot_time)},
+               {"windows", WriteAll(report.windows, ShowWindow)}};
+  const Json::json_pointer end(fmt::format("/windows/{}/to", report.windows.size() - 1));
+  if (!before.contains(end / "time")) return json;
+  const PreciseTime shown = ReadPreciseTime(before[end / "time"]);
+  Json held_back = json;
+  held_back[end] = before[end];
+  return held_back == before && now - shown < kWindowInterval ? before : json;
+}
+
+Json ShowSurvivor(const Survivor& survivor) {
+  return {{"name", survivor.name},
+          {"term", Raw(survivor.end.term)},
+          {"index", Raw(survivor.end.index)},
+          {"revision", survivor.end.revision}};
+}
+
+Json ShowAbsentee(const Absentee& absentee) {
+  return {{"name", absentee.name}, {"reason", absentee.reason}};
+}
+
+Json ShowQuorumLoss(const QuorumLoss& loss) {
+  Json json = {{"survivors", WriteAll(loss.survivors, ShowSurvivor)},
+               {"lost", WriteAll(loss.lost, ShowAbsentee)},
+               {"silent", WriteAll(loss.silent, ShowAbsentee)},
+               {"proven", loss.proven},
+               {"atRisk", loss.at_risk}};
+  if (!loss.command.empty()) json["command"] = loss.command;
+  return json;
+}
+
+// `resource` has the status from before.
+void WriteRecoveryStatus(const Status& status, const Json& resource, Time now, Json& json) {
+  const bool same_cluster = TextAt(resource, "/status/clusterID") == Hex(Raw(status.cluster_id));
+  const Json before = same_cluster ? At(resource, "/status/backup", Json()) : Json();
+  if (status.backup && !status.backup->windows.empty()) {
+    json["backup"] = ShowArchive(*status.backup, before, now);
+  } else if (status.backup && !before.is_null()) {
+    // Only a leader knows the window, and it is needed most when there is none.
+    json["backup"] = before;
+  }
+  if (status.quorum_loss) json["recovery"] = ShowQuorumLoss(*status.quorum_loss);
+  if (status.origin) json["origin"] = WriteOrigin(*status.origin, ShowPoint(status.origin->point));
+  if (!status.retired_claims.empty()) json["retiredClaims"] = status.retired_claims;
+}
+
+}  // namespace
+
+Json WriteStatus(const Status& status, const Json& resource, Time now) {
+  Json json = {{"observedGeneration", At(resource, "/metadata/generation", int64_t{0})},
+               {"phase", status.phase},
+               {"selector", Selector({.name = TextAt(resource, "/metadata/name")})},
+               {"replicas", status.replicas},
+               {"readyReplicas", status.ready_replicas},
+               {"members", WriteAll(status.members, ShowMember)},
+               {"history", WriteAll(status.history, ShowOperation)}};
+  if (Raw(status.cluster_id) != 0) json["clusterID"] = Hex(Raw(status.cluster_id));
+  if (Raw(status.config_index) != 0) json["configIndex"] = Raw(status.config_index);
+  if (status.storage_bytes != 0) json["storageBytes"] = status.storage_bytes;
+  if (!status.leader.empty()) json["leader"] = status.leader;
+  if (status.operation) {
+    json["operation"] = ShowOperation(*status.operation);
+    json["operation"]["waitingFor"] = status.waiting_for;
+  }
+  WriteRecoveryStatus(status, resource, now, json);
+  for (const Condition& condition : status.conditions) {
+    json["conditions"].push_back(ShowCondition(condition, resource, now));
+  }
+  return json;
+}
+
+}  // namespace quorate::model

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "operator/plan/operations.h"
+#include "operator/plan/hand_over.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {

@@ -6,9 +6,9 @@
 #include <tuple>
 
 #include "operator/plan/edits.h"
+#include "operator/plan/hand_over.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/moves.h"
-#include "operator/plan/operations.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {

@@ -65,6 +65,25 @@ Standing StandingOf(const Observed& observed, const Member& member) {
 
 }  // namespace
 
+int NewcomersWanted(const Observed& observed, const Operation& operation) {
+  const bool adds_none = operation.kind == OperationKind::kShrink ||
+                         operation.kind == OperationKind::kRemoveLearner ||
+                         operation.kind == OperationKind::kRestart;
+  if (adds_none || !operation.called_off.empty()) return 0;
+  return std::max(0, observed.cluster.spec.replicas - StayingVoters(observed, operation));
+}
+
+SaveState BeginOperation(const Observed& observed, Operation operation) {
+  const Notice notice{
+      std::string(Name(operation.kind)), operation.reason,
+      /*warning=*/operation.kind == OperationKind::kReplaceMember && operation.request.empty()};
+  operation.started_at = observed.now;
+  State state = *observed.state;
+  state.operation = std::move(operation);
+  AddNewcomers(state, observed, NewcomersWanted(observed, *state.operation));
+  return {state, notice};
+}
+
 void AddNewcomers(State& state, const Observed& observed, int count) {
   for (int i = 0; i < count; ++i) {
     state.members.push_back({.name = MemberName(observed.cluster, state.next_number++),

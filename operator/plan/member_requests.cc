@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "operator/plan/operations.h"
+#include "operator/plan/edits.h"
 #include "operator/plan/requests.h"
 #include "operator/plan/rules.h"
 

@@ -5,8 +5,6 @@
 #include <algorithm>
 
 #include "operator/plan/loss.h"
-#include "operator/plan/operations.h"
-#include "operator/plan/rules.h"
 #include "operator/plan/storage.h"
 
 namespace quorate::plan {
@@ -24,12 +22,6 @@ std::optional<std::string> WhyMoveNow(const Observed& observed, const Member& vo
   const std::optional<Loss> loss = StorageLoss(observed, voter);
   if (loss && IsHealthy(observed, voter.id)) return loss->reason;
   return WhyEvacuate(observed, voter);
-}
-
-Step BeginMoving(const Observed& observed, const Move& move) {
-  return BeginOperation(
-      observed,
-      {.kind = OperationKind::kMoveMember, .reason = move.reason, .replaces = move.member});
 }
 
 }  // namespace
@@ -70,20 +62,6 @@ std::optional<std::string> WhyMove(const Observed& observed, const Member& voter
 std::optional<Move> NextUrgentMove(const Observed& observed) {
   for (const Member& voter : VotersInTurn(observed)) {
     if (const auto why = WhyMoveNow(observed, voter)) return Move{voter.id, *why};
-  }
-  return std::nullopt;
-}
-
-std::optional<Step> BeginUrgentMove(const Observed& observed) {
-  const std::optional<Move> move = NextUrgentMove(observed);
-  if (!move) return std::nullopt;
-  return BeginMoving(observed, *move);
-}
-
-std::optional<Step> BeginMoveToNewVolume(const Observed& observed) {
-  for (const Member& voter : VotersInTurn(observed)) {
-    if (const auto why = WhyNewVolume(observed, voter))
-      return BeginMoving(observed, {voter.id, *why});
   }
   return std::nullopt;
 }

@@ -1,7 +1,5 @@
-// What is to be achieved, and with which new members. Every operation has the same shape: some
-// newcomers get a vote, and perhaps one voter is replaced by them.
-#include "operator/plan/operations.h"
-
+// Whether the operation under way still makes sense, and with which new members. Every operation
+// has the same shape: some newcomers get a vote, and perhaps one voter is replaced by them.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -18,20 +16,6 @@ namespace quorate::plan {
 namespace {
 
 constexpr std::chrono::seconds kTimeToFindRoom(30);
-
-// It follows the spec, so scaling in the middle of an operation changes that operation.
-int NewcomersWanted(const Observed& observed, const Operation& operation) {
-  const bool adds_none = operation.kind == OperationKind::kShrink ||
-                         operation.kind == OperationKind::kRemoveLearner ||
-                         operation.kind == OperationKind::kRestart;
-  if (adds_none || !operation.called_off.empty()) return 0;
-  return std::max(0, observed.cluster.spec.replicas - StayingVoters(observed, operation));
-}
-
-std::string Resizing(const Observed& observed) {
-  return fmt::format("from {} to {}", CountVoters(Current(observed)),
-                     CountedVoters(observed.cluster.spec.replicas));
-}
 
 // One that was asked to join keeps running until it is verified to be out: a promotion that is
 // still on its way would make the cluster depend on it.
@@ -132,57 +116,6 @@ bool IsFailedSpread(const Operation& operation) {
 }
 
 }  // namespace
-
-SaveState BeginOperation(const Observed& observed, Operation operation) {
-  const Notice notice{
-      std::string(Name(operation.kind)), operation.reason,
-      /*warning=*/operation.kind == OperationKind::kReplaceMember && operation.request.empty()};
-  operation.started_at = observed.now;
-  State state = *observed.state;
-  state.operation = std::move(operation);
-  AddNewcomers(state, observed, NewcomersWanted(observed, *state.operation));
-  return {state, notice};
-}
-
-Step HandOver(const Observed& observed) {
-  std::optional<Member> successor;
-  for (const Member& voter : VotersInTurn(observed)) {
-    const bool fit = IsHealthy(observed, voter.id) && !IsCorrupt(observed, voter.id);
-    if (!fit || voter.id == Leader(observed)->id) continue;
-    if (!successor || WhyMove(observed, *successor)) successor = voter;
-  }
-  if (successor)
-    return MoveLeader{LeaderName(observed), *FindSeat(Current(observed), successor->id)};
-  return Wait{"NoSuccessor",
-              fmt::format("no healthy voter can lead in place of {}", LeaderName(observed))};
-}
-
-// The operator owns the membership, and a cluster has room for one learner only.
-std::optional<Step> BeginLearnerRemoval(const Observed& observed) {
-  const Seat* learner = FindLearner(Current(observed));
-  if (learner == nullptr) return std::nullopt;
-  return BeginOperation(
-      observed, {.kind = OperationKind::kRemoveLearner,
-                 .reason = fmt::format("learner {} is not part of the spec", NameOf(*learner))});
-}
-
-std::optional<Step> BeginShrink(const Observed& observed) {
-  if (CountVoters(Current(observed)) <= observed.cluster.spec.replicas) return std::nullopt;
-  return BeginOperation(observed, {.kind = OperationKind::kShrink, .reason = Resizing(observed)});
-}
-
-std::optional<Step> BeginReplacement(const Observed& observed) {
-  const std::optional<Loss> loss = NextToReplace(observed);
-  if (!loss) return std::nullopt;
-  return BeginOperation(
-      observed,
-      {.kind = OperationKind::kReplaceMember, .reason = loss->reason, .replaces = loss->member});
-}
-
-std::optional<Step> BeginGrowth(const Observed& observed) {
-  if (CountVoters(Current(observed)) >= observed.cluster.spec.replicas) return std::nullopt;
-  return BeginOperation(observed, {.kind = OperationKind::kGrow, .reason = Resizing(observed)});
-}
 
 std::optional<Step> CallOffOperation(const Observed& observed) {
   if (!observed.state->operation) return std::nullopt;

@@ -5,10 +5,10 @@
 #include <fmt/core.h>
 
 #include "operator/plan/edits.h"
+#include "operator/plan/hand_over.h"
 #include "operator/plan/health.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/moves.h"
-#include "operator/plan/operations.h"
 #include "operator/plan/requests.h"
 #include "operator/plan/rules.h"
 #include "operator/plan/storage.h"

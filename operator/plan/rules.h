@@ -53,11 +53,15 @@ std::optional<Step> AwaitAgreement(const Observed& observed);
 std::optional<Step> FollowConfiguration(const Observed& observed);
 std::optional<Step> AwaitHealth(const Observed& observed);
 
-// operations.cc: what is to be achieved, and with which new members.
+// beginnings.cc: which operation comes next.
 std::optional<Step> BeginLearnerRemoval(const Observed& observed);
 std::optional<Step> BeginShrink(const Observed& observed);
 std::optional<Step> BeginReplacement(const Observed& observed);
 std::optional<Step> BeginGrowth(const Observed& observed);
+std::optional<Step> BeginUrgentMove(const Observed& observed);
+std::optional<Step> BeginMoveToNewVolume(const Observed& observed);
+
+// operations.cc: whether the one under way still makes sense, and with which new members.
 std::optional<Step> CallOffOperation(const Observed& observed);
 std::optional<Step> DismissNewcomer(const Observed& observed);
 std::optional<Step> PlanNewcomers(const Observed& observed);
@@ -75,9 +79,7 @@ std::optional<Step> RestartOnRequest(const Observed& observed);
 std::optional<Step> GrowClaims(const Observed& observed);
 std::optional<Step> AwaitGrowth(const Observed& observed);
 
-// moves.cc and spread.cc: voters move to other volumes and nodes.
-std::optional<Step> BeginUrgentMove(const Observed& observed);
-std::optional<Step> BeginMoveToNewVolume(const Observed& observed);
+// spread.cc: voters that share a node or zone move apart.
 std::optional<Step> BeginSpread(const Observed& observed);
 
 // member_requests.cc: the QuorateOperations that name a member.

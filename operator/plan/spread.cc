@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "operator/plan/operations.h"
+#include "operator/plan/edits.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {

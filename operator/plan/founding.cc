@@ -1,22 +1,13 @@
-#include "operator/plan/founding.h"
-
+// The first member of a new resource founds the cluster, on nothing or on a copy of old data.
 #include <fmt/format.h>
 
-#include <algorithm>
-
+#include "operator/plan/copying.h"
+#include "operator/plan/edits.h"
+#include "operator/plan/loss.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
 namespace {
-
-constexpr std::chrono::seconds kLongestRefoundPause = std::chrono::minutes(5);
-
-bool IsAttemptDue(const Observed& observed) {
-  const Attempts& attempts = observed.state->attempts;
-  if (attempts.count == 0 || attempts.generation != observed.cluster.generation) return true;
-  const std::chrono::seconds pause(1 << std::min(attempts.count, 10));
-  return observed.now - attempts.last_at >= std::min(pause, kLongestRefoundPause);
-}
 
 // The ids of the other clusters that have written there. Nothing if that is not known yet. A line
 // with this cluster's id is that of a founder that was lost before any client reached it.
@@ -62,8 +53,8 @@ Step FoundEmpty(const Observed& observed, const Seat& founder) {
   return StopOnArchive(observed, founder).value_or(Found{founder});
 }
 
-}  // namespace
-
+// The next step for the blank founder of a new resource, by spec.bootstrap. An empty cluster is
+// founded only where neither the archive nor a retired claim tells of an earlier one.
 Step FoundAsSpecified(const Observed& observed, const Seat& founder) {
   if (const std::optional<Wait> copying = Copying(observed, founder.name)) return *copying;
   const Bootstrap& bootstrap = observed.cluster.spec.bootstrap;
@@ -85,6 +76,7 @@ Step FoundAsSpecified(const Observed& observed, const Seat& founder) {
                                .source = bootstrap});
 }
 
+// For a founder that leads: what is left to do before the state may say "founded".
 std::optional<Step> RecordOrigin(const Observed& observed, const Seat& founder) {
   const std::optional<Origin>& origin = Leader(observed)->origin;
   if (!origin) return std::nullopt;
@@ -95,48 +87,80 @@ std::optional<Step> RecordOrigin(const Observed& observed, const Seat& founder) 
   return SaveState{state, Notice{"Copied", DescribeOrigin(*origin)}};
 }
 
-Step TryRefound(const Observed& observed, Refound wanted) {
-  const std::string& founder = wanted.founder.name;
-  if (const std::optional<Wait> copying = Copying(observed, founder)) return *copying;
-  const std::optional<Refounding>& last = observed.reports.at(founder).refounding;
-  Attempts& attempts = wanted.state.attempts;
-  if (last && last->failure != attempts.failure && attempts.count > 0) {
-    attempts.failure = last->failure;
-    return SaveState{wanted.state, Notice{"CopyFailed", last->failure, /*warning=*/true}};
-  }
-  if (!IsAttemptDue(observed)) {
-    if (!last) return Wait{"Copying", fmt::format("{} has not begun to copy the data", founder)};
-    return Wait{
-        last->refused ? "SourceRefused" : "SourceUnavailable",
-        fmt::format("{} cannot copy the data, and will try again: {}", founder, last->failure)};
-  }
-  attempts.count = attempts.generation == observed.cluster.generation ? attempts.count + 1 : 1;
-  attempts.last_at = observed.now;
-  attempts.generation = observed.cluster.generation;
-  return wanted;
+bool HoldsThisCluster(const Observed& observed, MemberId id) {
+  const Report* report = ReportFrom(observed, id);
+  return report != nullptr && report->cluster_id == observed.state->cluster_id;
 }
 
-std::optional<Wait> Copying(const Observed& observed, const std::string& founder) {
-  const std::optional<Refounding>& refounding = observed.reports.at(founder).refounding;
-  if (!refounding || !refounding->failure.empty()) return std::nullopt;
-  std::string message = fmt::format("{} is copying the data: {}", founder, refounding->progress);
-  const std::string& failure = observed.state->attempts.failure;
-  if (!failure.empty()) message += "; an earlier attempt failed: " + failure;
-  return Wait{"Copying", message};
+// No client can reach a member before the state says "founded", so nothing is lost with it.
+Step GiveUpFounder(const Observed& observed, const Member& founder, const std::string& reason) {
+  State state = *observed.state;
+  FindMember(state, founder.id)->standing = Standing::kRemoved;
+  state.operation->pending.reset();
+  state.origin.reset();
+  state.attempts = {};
+  return SaveState{state, Notice{"MemberDismissed", reason, /*warning=*/true}};
 }
 
-std::string DescribeOrigin(const Origin& origin) {
-  std::string text =
-      fmt::format("the data is that of {} at revision {}", origin.source, origin.point.revision);
-  if (origin.first_revision != origin.point.revision) {
-    text += fmt::format(", and the revision goes on from {}", origin.first_revision);
+Step ChooseFounder(const Observed& observed, const Member& founder) {
+  if (const auto reason = CannotJoin(observed, founder)) {
+    return GiveUpFounder(observed, founder, *reason);
   }
-  return origin.remark.empty() ? text : fmt::format("{}; {}", text, origin.remark);
+  const Report* report = ReportFrom(observed, founder.id);
+  if (report == nullptr || report->state != MemberState::kBlank) {
+    return Wait{"MemberStarting", Ailment(observed, founder.name)};
+  }
+  const Seat seat{founder.id, founder.name, /*voter=*/true, report->incarnation};
+  State state = *observed.state;
+  FindMember(state, founder.id)->standing = Standing::kJoining;
+  state.operation->pending = Change{.action = Action::kFound, .subject = seat, .intended = {seat}};
+  state.auth = observed.cluster.spec.auth;
+  return SaveState{state};
 }
 
-bool WatchesSource(const Observed& observed) {
-  return observed.cluster.spec.bootstrap.etcd && observed.state && observed.state->origin &&
-         observed.state->origin->kind == OriginKind::kEtcd && observed.state->source_moved_to == 0;
+// A founder that is merely silent may have founded the cluster, so only proof replaces it.
+Step AwaitFounder(const Observed& observed, const Seat& seat) {
+  if (Leader(observed) != nullptr) {
+    if (std::optional<Step> step = RecordOrigin(observed, seat)) return *step;
+    SaveState save = RecordVerified(observed, Current(observed).index);
+    save.state.founded = true;
+    return save;
+  }
+  const Member& founder = *FindMember(*observed.state, seat.id);
+  std::optional<Loss> loss = DiskLoss(observed, seat);
+  if (!loss) loss = StorageLoss(observed, founder);
+  if (loss) return GiveUpFounder(observed, founder, loss->reason);
+
+  const Report* report = ReportFrom(observed, seat.id);
+  if (report != nullptr && report->state == MemberState::kBlank) {
+    return FoundAsSpecified(observed, seat);
+  }
+  return Wait{"MemberStarting", Ailment(observed, seat.name)};
+}
+
+}  // namespace
+
+// The first member founds the cluster alone, and the others join it as in any growth.
+std::optional<Step> FoundCluster(const Observed& observed) {
+  if (observed.state->founded) return std::nullopt;
+  State state = *observed.state;
+  const Change* pending = PendingChange(*observed.state);
+  for (const Member& member : observed.state->members) {
+    const bool is_founder = pending != nullptr && pending->subject.id == member.id;
+    if (is_founder || !HoldsThisCluster(observed, member.id)) continue;
+    state.founded = true;
+    state.operation->pending.reset();
+    return SaveState{state};
+  }
+  if (pending != nullptr) return AwaitFounder(observed, pending->subject);
+
+  const std::vector<Member> newcomers = Newcomers(state);
+  // A claim may be mountable on one node only.
+  const bool alone = !SnapshotClaim(observed.cluster, state).empty();
+  const int missing = (alone ? 1 : observed.cluster.spec.replicas) - std::ssize(newcomers);
+  if (missing <= 0) return ChooseFounder(observed, newcomers.front());
+  AddNewcomers(state, observed, missing);
+  return SaveState{state};
 }
 
 // A pod's volumes cannot be edited. The founder's is replaced as soon as it has the data, before it
@@ -150,20 +174,6 @@ std::optional<Step> RemountSnapshot(const Observed& observed) {
     if (IsDue(observed, step)) return step;
   }
   return std::nullopt;
-}
-
-// It is recorded, because the source is about to be shut down and cannot be asked again.
-std::optional<Step> NoteSourceChange(const Observed& observed) {
-  if (!WatchesSource(observed)) return std::nullopt;
-  const int64_t copied = observed.state->origin->point.revision;
-  if (observed.source.revision <= copied) return std::nullopt;
-  State state = *observed.state;
-  state.source_moved_to = observed.source.revision;
-  return SaveState{state, Notice{"SourceChanged",
-                                 fmt::format("the etcd that was copied at revision {} has moved on "
-                                             "to {}; this cluster lacks those writes",
-                                             copied, state.source_moved_to),
-                                 /*warning=*/true}};
 }
 
 }  // namespace quorate::plan

@@ -4,8 +4,6 @@
 #include <algorithm>
 
 #include "operator/plan/edits.h"
-#include "operator/plan/founding.h"
-#include "operator/plan/loss.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
@@ -69,57 +67,6 @@ bool AllVotersRunTheSpec(const Observed& observed) {
     ++voters;
   }
   return voters > 0;
-}
-
-bool HoldsThisCluster(const Observed& observed, MemberId id) {
-  const Report* report = ReportFrom(observed, id);
-  return report != nullptr && report->cluster_id == observed.state->cluster_id;
-}
-
-// No client can reach a member before the state says "founded", so nothing is lost with it.
-Step GiveUpFounder(const Observed& observed, const Member& founder, const std::string& reason) {
-  State state = *observed.state;
-  FindMember(state, founder.id)->standing = Standing::kRemoved;
-  state.operation->pending.reset();
-  state.origin.reset();
-  state.attempts = {};
-  return SaveState{state, Notice{"MemberDismissed", reason, /*warning=*/true}};
-}
-
-Step ChooseFounder(const Observed& observed, const Member& founder) {
-  if (const auto reason = CannotJoin(observed, founder)) {
-    return GiveUpFounder(observed, founder, *reason);
-  }
-  const Report* report = ReportFrom(observed, founder.id);
-  if (report == nullptr || report->state != MemberState::kBlank) {
-    return Wait{"MemberStarting", Ailment(observed, founder.name)};
-  }
-  const Seat seat{founder.id, founder.name, /*voter=*/true, report->incarnation};
-  State state = *observed.state;
-  FindMember(state, founder.id)->standing = Standing::kJoining;
-  state.operation->pending = Change{.action = Action::kFound, .subject = seat, .intended = {seat}};
-  state.auth = observed.cluster.spec.auth;
-  return SaveState{state};
-}
-
-// A founder that is merely silent may have founded the cluster, so only proof replaces it.
-Step AwaitFounder(const Observed& observed, const Seat& seat) {
-  if (Leader(observed) != nullptr) {
-    if (std::optional<Step> step = RecordOrigin(observed, seat)) return *step;
-    SaveState save = RecordVerified(observed, Current(observed).index);
-    save.state.founded = true;
-    return save;
-  }
-  const Member& founder = *FindMember(*observed.state, seat.id);
-  std::optional<Loss> loss = DiskLoss(observed, seat);
-  if (!loss) loss = StorageLoss(observed, founder);
-  if (loss) return GiveUpFounder(observed, founder, loss->reason);
-
-  const Report* report = ReportFrom(observed, seat.id);
-  if (report != nullptr && report->state == MemberState::kBlank) {
-    return FoundAsSpecified(observed, seat);
-  }
-  return Wait{"MemberStarting", Ailment(observed, seat.name)};
 }
 
 }  // namespace
@@ -228,29 +175,6 @@ std::optional<Step> StopOnStrayClaim(const Observed& observed) {
                             Hex(Raw(observed.state->cluster_id)))};
   }
   return std::nullopt;
-}
-
-// The first member founds the cluster alone, and the others join it as in any growth.
-std::optional<Step> FoundCluster(const Observed& observed) {
-  if (observed.state->founded) return std::nullopt;
-  State state = *observed.state;
-  const Change* pending = PendingChange(*observed.state);
-  for (const Member& member : observed.state->members) {
-    const bool is_founder = pending != nullptr && pending->subject.id == member.id;
-    if (is_founder || !HoldsThisCluster(observed, member.id)) continue;
-    state.founded = true;
-    state.operation->pending.reset();
-    return SaveState{state};
-  }
-  if (pending != nullptr) return AwaitFounder(observed, pending->subject);
-
-  const std::vector<Member> newcomers = Newcomers(state);
-  // A claim may be mountable on one node only.
-  const bool alone = !SnapshotClaim(observed.cluster, state).empty();
-  const int missing = (alone ? 1 : observed.cluster.spec.replicas) - std::ssize(newcomers);
-  if (missing <= 0) return ChooseFounder(observed, newcomers.front());
-  AddNewcomers(state, observed, missing);
-  return SaveState{state};
 }
 
 }  // namespace quorate::plan

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
+#include "operator/plan/copying.h"
 #include "operator/plan/edits.h"
-#include "operator/plan/founding.h"
 #include "operator/plan/health.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/quorum_loss.h"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "operator/plan/founding.h"
+#include "operator/plan/copying.h"
 #include "operator/plan/quorum_loss.h"
 #include "operator/plan/requests.h"
 

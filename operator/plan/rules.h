@@ -18,7 +18,6 @@ std::optional<Step> OpenState(const Observed& observed);
 std::optional<Step> AdoptClaims(const Observed& observed);
 std::optional<Step> RememberImage(const Observed& observed);
 std::optional<Step> StopOnStrayClaim(const Observed& observed);
-std::optional<Step> FoundCluster(const Observed& observed);
 
 // clock.cc: the clock may have been wrong.
 std::optional<Step> CorrectFutureTimes(const Observed& observed);
@@ -97,8 +96,11 @@ std::optional<Step> Hibernate(const Observed& observed);
 std::optional<Step> Wake(const Observed& observed);
 std::optional<Step> FinishWaking(const Observed& observed);
 
-// founding.cc: a first member may start from old data.
+// founding.cc: the first member of a new resource.
+std::optional<Step> FoundCluster(const Observed& observed);
 std::optional<Step> RemountSnapshot(const Observed& observed);
+
+// copying.cc: the etcd that was imported may move on.
 std::optional<Step> NoteSourceChange(const Observed& observed);
 
 // recovery.cc: a new cluster takes the place of one that lost its quorum, or is to be restored.

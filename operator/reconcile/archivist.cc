@@ -4,7 +4,7 @@
 
 #include "member/client/methods.h"
 #include "operator/model/request_json.h"
-#include "operator/plan/founding.h"
+#include "operator/plan/copying.h"
 #include "operator/plan/recovery_status.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/requests.h"

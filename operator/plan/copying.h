@@ -1,4 +1,4 @@
-// What a blank member founds a cluster on: nothing, or a copy of old data.
+// A founder copies old data: for a new resource with spec.bootstrap, a recovery or a restore.
 #pragma once
 
 #include <optional>
@@ -7,13 +7,6 @@
 #include "operator/plan/facts.h"
 
 namespace quorate::plan {
-
-// The next step for the blank founder of a new resource, by spec.bootstrap. An empty cluster is
-// founded only where neither the archive nor a retired claim tells of an earlier one.
-Step FoundAsSpecified(const Observed& observed, const Seat& founder);
-
-// For a founder that leads: what is left to do before the state may say "founded".
-std::optional<Step> RecordOrigin(const Observed& observed, const Seat& founder);
 
 // Takes `wanted` unless the founder is still copying. After a failure it first waits, for longer
 // each time, because an attempt may download all the data. An edit of the spec ends the wait.

@@ -1,0 +1,81 @@
+#include "operator/plan/copying.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "operator/plan/rules.h"
+
+namespace quorate::plan {
+namespace {
+
+constexpr std::chrono::seconds kLongestRefoundPause = std::chrono::minutes(5);
+
+bool IsAttemptDue(const Observed& observed) {
+  const Attempts& attempts = observed.state->attempts;
+  if (attempts.count == 0 || attempts.generation != observed.cluster.generation) return true;
+  const std::chrono::seconds pause(1 << std::min(attempts.count, 10));
+  return observed.now - attempts.last_at >= std::min(pause, kLongestRefoundPause);
+}
+
+}  // namespace
+
+Step TryRefound(const Observed& observed, Refound wanted) {
+  const std::string& founder = wanted.founder.name;
+  if (const std::optional<Wait> copying = Copying(observed, founder)) return *copying;
+  const std::optional<Refounding>& last = observed.reports.at(founder).refounding;
+  Attempts& attempts = wanted.state.attempts;
+  if (last && last->failure != attempts.failure && attempts.count > 0) {
+    attempts.failure = last->failure;
+    return SaveState{wanted.state, Notice{"CopyFailed", last->failure, /*warning=*/true}};
+  }
+  if (!IsAttemptDue(observed)) {
+    if (!last) return Wait{"Copying", fmt::format("{} has not begun to copy the data", founder)};
+    return Wait{
+        last->refused ? "SourceRefused" : "SourceUnavailable",
+        fmt::format("{} cannot copy the data, and will try again: {}", founder, last->failure)};
+  }
+  attempts.count = attempts.generation == observed.cluster.generation ? attempts.count + 1 : 1;
+  attempts.last_at = observed.now;
+  attempts.generation = observed.cluster.generation;
+  return wanted;
+}
+
+std::optional<Wait> Copying(const Observed& observed, const std::string& founder) {
+  const std::optional<Refounding>& refounding = observed.reports.at(founder).refounding;
+  if (!refounding || !refounding->failure.empty()) return std::nullopt;
+  std::string message = fmt::format("{} is copying the data: {}", founder, refounding->progress);
+  const std::string& failure = observed.state->attempts.failure;
+  if (!failure.empty()) message += "; an earlier attempt failed: " + failure;
+  return Wait{"Copying", message};
+}
+
+std::string DescribeOrigin(const Origin& origin) {
+  std::string text =
+      fmt::format("the data is that of {} at revision {}", origin.source, origin.point.revision);
+  if (origin.first_revision != origin.point.revision) {
+    text += fmt::format(", and the revision goes on from {}", origin.first_revision);
+  }
+  return origin.remark.empty() ? text : fmt::format("{}; {}", text, origin.remark);
+}
+
+bool WatchesSource(const Observed& observed) {
+  return observed.cluster.spec.bootstrap.etcd && observed.state && observed.state->origin &&
+         observed.state->origin->kind == OriginKind::kEtcd && observed.state->source_moved_to == 0;
+}
+
+// It is recorded, because the source is about to be shut down and cannot be asked again.
+std::optional<Step> NoteSourceChange(const Observed& observed) {
+  if (!WatchesSource(observed)) return std::nullopt;
+  const int64_t copied = observed.state->origin->point.revision;
+  if (observed.source.revision <= copied) return std::nullopt;
+  State state = *observed.state;
+  state.source_moved_to = observed.source.revision;
+  return SaveState{state, Notice{"SourceChanged",
+                                 fmt::format("the etcd that was copied at revision {} has moved on "
+                                             "to {}; this cluster lacks those writes",
+                                             copied, state.source_moved_to),
+                                 /*warning=*/true}};
+}
+
+}  // namespace quorate::plan

@@ -5,10 +5,9 @@
 #include <algorithm>
 
 #include "operator/plan/moves.h"
-#include "operator/plan/requests.h"
+#include "operator/plan/pods.h"
 #include "operator/plan/restarts.h"
 #include "operator/plan/rules.h"
-#include "operator/plan/storage.h"
 
 namespace quorate::plan {
 namespace {
@@ -39,80 +38,6 @@ std::vector<Provide> SharedObjectsToWrite(const Observed& observed) {
     want(observed.secrets, Part::kRootSecret, RootSecretName(observed.cluster));
   }
   return steps;
-}
-
-// A pod on a dead node says that it is ready until Kubernetes gives the node up, most of a minute
-// later. Only a leader can tell that from the operator's own blindness.
-bool IsReadyInNameOnly(const Observed& observed, const Member& member) {
-  const Pod* pod = Find(observed.pods, member.name);
-  if (pod == nullptr || !pod->ready || observed.reports.contains(member.name)) return false;
-  if (Leader(observed) == nullptr) return pod->role == Role::kNone;
-  return !ProgressOf(observed, member.id).active;
-}
-
-// A voter that is dead, or about to be removed or restarted, has no role. Otherwise it would go on
-// getting clients, and its pod would count for the budget in place of a real voter's.
-Role RoleOf(const Observed& observed, const Member& member) {
-  const Change* pending = PendingChange(*observed.state);
-  const bool leaving =
-      pending != nullptr && pending->action == Action::kRemove && pending->subject.id == member.id;
-  if (leaving || member.standing == Standing::kRemoved) return Role::kNone;
-  if (member.standing != Standing::kVoter) return Role::kLearner;
-  const bool makes_way = IsAboutToRestart(observed, member) && observed.cluster.spec.replicas > 1;
-  return makes_way || IsReadyInNameOnly(observed, member) ? Role::kNone : Role::kVoter;
-}
-
-// A rebuilt state takes every claim for a voter's. One that the cluster has never heard of is kept
-// until its pod has shown that it holds no data.
-bool AwaitsExamination(const Observed& observed, const Claim& claim) {
-  const Member* member = FindMember(*observed.state, claim.member_id);
-  if (member == nullptr || member->standing != Standing::kVoter) return false;
-  if (Leader(observed) == nullptr || OldData(observed)) return false;
-  const Configuration& current = Current(observed);
-  return FindSeat(current, member->id) == nullptr && !current.removed.contains(member->id);
-}
-
-Placement Place(const Observed& observed, const Claim& claim) {
-  if (!claim.local_node.empty()) return {.pinned = true};
-  if (observed.cluster.spec.spread != Spread::kRequired) return {};
-  // The real voters may have a node each, and leave none for it.
-  if (AwaitsExamination(observed, claim)) return {.pinned = true};
-  // A volume that is bound has its zone already, and a rule about zones could only strand its pod.
-  // Where no node has a zone, the scheduler would find no node at all.
-  Placement placement{.over_zones = !claim.bound && observed.zones > 0};
-  const std::optional<Operation>& operation = observed.state->operation;
-  for (const Member& other : observed.state->members) {
-    const Claim* theirs = Find(observed.claims, other.name);
-    const bool makes_way = other.slot == claim.slot && operation && operation->replaces == other.id;
-    if (makes_way || other.standing > Standing::kVoter || theirs == nullptr) continue;
-    if (!theirs->local_node.empty()) placement.reserved_nodes.insert(theirs->local_node);
-  }
-  return placement;
-}
-
-StartPod PodFor(const Observed& observed, const Member& member, const Claim& claim) {
-  const State& state = *observed.state;
-  StartPod start{member, RoleOf(observed, member), Place(observed, claim),
-                 UsableBytes(observed, claim)};
-  // Until it has been moved, a member is of more use on a cordoned node than nowhere.
-  start.placement.despite_cordon = start.placement.pinned &&
-                                   member.standing != Standing::kPlanned &&
-                                   observed.cluster.spec.replace_members;
-  const Member* replaced = state.operation ? FindMember(state, state.operation->replaces) : nullptr;
-  if (replaced != nullptr && replaced->slot == member.slot && IsNewcomer(state, member.id)) {
-    start.placement.only_nodes = state.operation->destinations;
-  }
-  if (const TakenRequest* restart = Running(state, RequestType::kRestart)) {
-    start.restart_request = restart->request.uid;
-  }
-  return start;
-}
-
-// A pod's rules cannot be edited, so one that found no node under outdated rules is made anew.
-bool IsMisplaced(const Observed& observed, const Pod& pod, const Claim& claim) {
-  if (!pod.node.empty() || pod.trouble.empty()) return false;
-  const Placement placement = Place(observed, claim);
-  return pod.avoided_nodes != placement.reserved_nodes || (placement.pinned && !pod.pinned);
 }
 
 // A member stops for good when its disk fails even once. Where it cannot be replaced, a new pod

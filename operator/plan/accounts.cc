@@ -135,11 +135,6 @@ std::optional<Step> ToLeader(const Observed& observed, std::optional<Step> step)
   return step;
 }
 
-bool IsRootSecretCurrent(const Observed& observed) {
-  const Object* secret = Find(observed.secrets, RootSecretName(observed.cluster));
-  return secret != nullptr && secret->current;
-}
-
 bool HasOutdatedPod(const Observed& observed) {
   return std::ranges::any_of(observed.state->members, [&](const Member& member) {
     const Pod* pod = Find(observed.pods, member.name);
@@ -195,7 +190,8 @@ Provide ProvideSecretOf(const DeclaredUser& user) {
 
 // Its other roles are left alone: they add nothing to the role root.
 std::optional<Step> KeepRoot(const Observed& observed) {
-  if (!observed.security.accounts || !IsRootSecretCurrent(observed)) return std::nullopt;
+  if (!observed.security.accounts) return std::nullopt;
+  if (!IsCurrent(observed.secrets, RootSecretName(observed.cluster))) return std::nullopt;
   std::optional<Step> step = NextForPassword(Held(observed), kRoot);
   if (!step && !Held(observed).users.at(kRoot).roles.contains(kRoot)) {
     step = ChangeAccounts{Verb::kGrantRole, kRoot, kRoot};

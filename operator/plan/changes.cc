@@ -86,8 +86,8 @@ std::optional<Step> JoinLearner(const Observed& observed) {
   const Report* report = ReportFrom(observed, learner->id);
   const bool waiting = report != nullptr && report->state == MemberState::kBlank &&
                        report->incarnation == learner->incarnation;
-  if (!waiting || !IsDue(observed, Join{*learner})) return std::nullopt;
-  return Join{*learner};
+  if (!waiting) return std::nullopt;
+  return IfDue(observed, Join{*learner});
 }
 
 std::optional<Step> RemoveUnwantedLearner(const Observed& observed) {

@@ -116,8 +116,7 @@ void Follow(State& state, const Observed& observed) {
 }
 
 void AddStep(Operation& operation, const VerifiedChange& step) {
-  if (operation.steps.size() >= kStepsKept) operation.steps.erase(operation.steps.begin());
-  operation.steps.push_back(step);
+  AppendKeeping(kStepsKept, operation.steps, step);
 }
 
 SaveState RecordVerified(const Observed& observed, LogIndex index) {
@@ -141,8 +140,7 @@ void CloseOperation(State& state, Time now) {
   Operation finished = *std::exchange(state.operation, std::nullopt);
   finished.finished_at = now;
   finished.pending.reset();
-  if (state.history.size() >= kHistoryKept) state.history.erase(state.history.begin());
-  state.history.push_back(finished);
+  AppendKeeping(kHistoryKept, state.history, finished);
 }
 
 uint64_t FreshId(const Observed& observed, int nth) {

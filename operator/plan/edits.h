@@ -1,11 +1,18 @@
 // Changes to a copy of the state that several rules make.
 #pragma once
 
-#include <string>
+#include <vector>
 
 #include "operator/plan/facts.h"
 
 namespace quorate::plan {
+
+// Adds `item` to a list that keeps only its newest `most`: the state must fit its ConfigMap.
+template <typename T>
+void AppendKeeping(size_t most, std::vector<T>& list, const T& item) {
+  if (list.size() >= most) list.erase(list.begin());
+  list.push_back(item);
+}
 
 // How many newcomers `operation` still needs. It follows the spec, so scaling in the middle of an
 // operation changes that operation. It needs a leader.

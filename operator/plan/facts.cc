@@ -10,12 +10,6 @@
 namespace quorate::plan {
 namespace {
 
-template <typename Range, typename Value, typename Field>
-auto* FindBy(Range& range, const Value& value, Field field) {
-  const auto found = std::ranges::find(range, value, field);
-  return found == range.end() ? nullptr : &*found;
-}
-
 bool IsNew(const Member& member) {
   return member.standing == Standing::kPlanned || member.standing == Standing::kJoining;
 }
@@ -49,6 +43,11 @@ std::string PodAilment(const Observed& observed, const std::string& member) {
 }
 
 }  // namespace
+
+bool IsCurrent(const ByName<Object>& objects, const std::string& name) {
+  const Object* object = Find(objects, name);
+  return object != nullptr && object->current;
+}
 
 const Seat* FindSeat(const Configuration& configuration, MemberId id) {
   return FindBy(configuration.seats, id, &Seat::id);
@@ -108,6 +107,18 @@ bool IsNewcomer(const State& state, MemberId id) {
 
 const Change* PendingChange(const State& state) {
   return state.operation && state.operation->pending ? &*state.operation->pending : nullptr;
+}
+
+std::vector<Seat> RecordedVoters(const State& state) {
+  std::vector<Seat> voters;
+  for (const Member& member : state.members) {
+    if (member.standing == Standing::kVoter) voters.push_back({member.id, member.name, true});
+  }
+  return voters;
+}
+
+bool IsFailedSpread(const Operation& operation) {
+  return operation.kind == OperationKind::kSpread && !operation.called_off.empty();
 }
 
 bool IsStalled(const Observed& observed) {
@@ -253,7 +264,7 @@ std::optional<std::string> OldData(const Observed& observed) {
       "runs on an old volume: delete its claim and pod, or, if all volumes were restored on "
       "purpose, "
       "ConfigMap {}",
-      FindMember(*observed.state, leader.id)->name, Raw(leader.latest_config_index), Raw(committed),
+      LeaderName(observed), Raw(leader.latest_config_index), Raw(committed),
       StateName(observed.cluster));
 }
 

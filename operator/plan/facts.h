@@ -2,6 +2,7 @@
 // state; those that say so also need a leader.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,16 @@ using namespace model;
 inline constexpr int kMostVoters = 7;
 
 constexpr int Quorum(int voters) { return voters / 2 + 1; }
+
+// The first item whose `field` has this value, or null.
+template <typename Range, typename Value, typename Field>
+auto* FindBy(Range& range, const Value& value, Field field) {
+  const auto found = std::ranges::find(range, value, field);
+  return found == range.end() ? nullptr : &*found;
+}
+
+// It exists, and holds what it should.
+bool IsCurrent(const ByName<Object>& objects, const std::string& name);
 
 const Seat* FindSeat(const Configuration& configuration, MemberId id);
 const Seat* FindLearner(const Configuration& configuration);
@@ -41,6 +52,9 @@ bool HasMember(const State& state, const std::string& name);
 std::vector<Member> Newcomers(const State& state);
 bool IsNewcomer(const State& state, MemberId id);
 const Change* PendingChange(const State& state);
+// The seats of the members whose vote is verified, oldest first and without incarnations.
+std::vector<Seat> RecordedVoters(const State& state);
+bool IsFailedSpread(const Operation& operation);
 
 // The operation under way has made no progress for as long as a member may be unreachable.
 bool IsStalled(const Observed& observed);

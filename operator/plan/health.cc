@@ -74,10 +74,7 @@ Wait Asleep() { return {kHibernated, "hibernated; set spec.hibernated to false t
 
 Configuration BestKnown(const Observed& observed) {
   if (Leader(observed) != nullptr) return Current(observed);
-  Configuration best;
-  for (const Member& member : observed.state->members) {
-    if (member.standing == Standing::kVoter) best.seats.push_back({member.id, member.name, true});
-  }
+  Configuration best{.seats = RecordedVoters(*observed.state)};
   for (const Member& member : observed.state->members) {
     const Report* report = ServingReport(observed, member.id);
     if (report != nullptr && report->configuration.index > best.index) best = report->configuration;

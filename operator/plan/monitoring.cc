@@ -8,8 +8,8 @@ std::optional<Step> KeepPodMonitor(const Observed& observed) {
   const std::optional<Object>& monitor = observed.pod_monitor;
   const bool as_wanted =
       step.present ? monitor && monitor->current : !monitor || monitor->terminating;
-  if (as_wanted || !IsDue(observed, step)) return std::nullopt;
-  return step;
+  if (as_wanted) return std::nullopt;
+  return IfDue(observed, step);
 }
 
 }  // namespace quorate::plan

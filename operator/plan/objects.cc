@@ -12,11 +12,6 @@
 namespace quorate::plan {
 namespace {
 
-bool IsCurrent(const ByName<Object>& objects, const std::string& name) {
-  const Object* object = Find(objects, name);
-  return object != nullptr && object->current;
-}
-
 std::vector<Provide> AuthoritiesToWrite(const Observed& observed) {
   std::vector<Provide> steps = {{Part::kPeerAuthority, PeerAuthorityName(observed.cluster)}};
   if (observed.cluster.spec.tls)

@@ -110,11 +110,6 @@ std::optional<std::string> WhyCallOff(const Observed& observed, const Operation&
   return "a repair goes first: " + waiting->reason;
 }
 
-// Attempts to spread can fail every hour, and must not push all else out of the history.
-bool IsFailedSpread(const Operation& operation) {
-  return operation.kind == OperationKind::kSpread && !operation.called_off.empty();
-}
-
 }  // namespace
 
 std::optional<Step> CallOffOperation(const Observed& observed) {
@@ -161,6 +156,7 @@ std::optional<Step> FinishOperation(const Observed& observed) {
   if (!observed.state->operation) return std::nullopt;
   State state = *observed.state;
   const Operation finished = *state.operation;
+  // Attempts to spread can fail every hour, and must not push all else out of the history.
   if (IsFailedSpread(finished)) {
     std::erase_if(state.history, [&](const Operation& earlier) {
       return IsFailedSpread(earlier) && earlier.destinations == finished.destinations;

@@ -41,10 +41,8 @@ std::optional<std::string> WhyOut(const Observed& observed, const Seat& voter) {
 
 // A member that restarts without a quorum never serves, and yet knows its configuration.
 std::vector<Seat> LastKnownVoters(const Observed& observed) {
-  Configuration newest{.index = observed.state->config_index};
-  for (const Member& member : observed.state->members) {
-    if (member.standing == Standing::kVoter) newest.seats.push_back({member.id, member.name, true});
-  }
+  Configuration newest{.index = observed.state->config_index,
+                       .seats = RecordedVoters(*observed.state)};
   for (const Member& member : observed.state->members) {
     const Report* report = ReportFrom(observed, member.id);
     if (report == nullptr || WhyEmptied(observed, member, *report)) continue;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "operator/plan/edits.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
@@ -15,8 +16,7 @@ constexpr size_t kRequestStepsKept = 40;
 
 template <typename AnyState>
 auto* RunningIn(AnyState& state) {
-  const auto found = std::ranges::find(state.requests, Outcome::kRunning, &TakenRequest::outcome);
-  return found == state.requests.end() ? nullptr : &*found;
+  return FindBy(state.requests, Outcome::kRunning, &TakenRequest::outcome);
 }
 
 // Once a resource shows its outcome, that keeps it from being taken up again.
@@ -53,9 +53,7 @@ const TakenRequest* Running(const State& state, RequestType type) {
 }
 
 const TakenRequest* FindTaken(const State& state, const std::string& uid) {
-  const auto found = std::ranges::find_if(
-      state.requests, [&](const TakenRequest& taken) { return taken.request.uid == uid; });
-  return found == state.requests.end() ? nullptr : &*found;
+  return FindBy(state.requests, uid, [](const TakenRequest& taken) { return taken.request.uid; });
 }
 
 SaveState BeginRequest(const Observed& observed, State state, const Request& request) {
@@ -99,8 +97,8 @@ std::string AskedFor(const TakenRequest& taken) {
 void NoteStep(const Observed& observed, SaveState& save) {
   TakenRequest* running = RunningIn(save.state);
   if (running == nullptr || !save.notice || save.notice->reason == "OperationRefused") return;
-  if (running->steps.size() >= kRequestStepsKept) running->steps.erase(running->steps.begin());
-  running->steps.push_back({observed.now, save.notice->reason, save.notice->message});
+  AppendKeeping(kRequestStepsKept, running->steps,
+                {observed.now, save.notice->reason, save.notice->message});
 }
 
 std::optional<Step> TakeUpRequest(const Observed& observed) {

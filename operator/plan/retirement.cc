@@ -15,9 +15,7 @@ namespace {
 constexpr size_t kFormerIdsKept = 20;
 
 const Retiree* FindRetiree(const State& state, const std::string& name) {
-  const auto found = std::ranges::find_if(
-      state.retired, [&](const Retiree& retiree) { return retiree.member.name == name; });
-  return found == state.retired.end() ? nullptr : &*found;
+  return FindBy(state.retired, name, [](const Retiree& retiree) { return retiree.member.name; });
 }
 
 bool IsSuccessor(const State& state, const std::string& name) {
@@ -120,8 +118,7 @@ void DiscardSuccessor(State& state) {
 }
 
 void RememberFormerId(State& state, ClusterId id) {
-  if (state.former_ids.size() >= kFormerIdsKept) state.former_ids.erase(state.former_ids.begin());
-  state.former_ids.push_back(id);
+  AppendKeeping(kFormerIdsKept, state.former_ids, id);
 }
 
 Choice Choose(const Observed& observed) {
@@ -239,12 +236,9 @@ std::optional<Step> StartSurvivors(const Observed& observed) {
     if (claim == nullptr || claim->terminating || observed.aside.pods.contains(member.name))
       continue;
     const std::string secret = MemberSecretName(member.name);
-    const Object* certificates = Find(observed.secrets, secret);
     Step step = StartPod{
         .member = member, .placement = {.pinned = true, .despite_cordon = true}, .retired = true};
-    if (certificates == nullptr || !certificates->current) {
-      step = Provide{Part::kMemberSecret, secret, member};
-    }
+    if (!IsCurrent(observed.secrets, secret)) step = Provide{Part::kMemberSecret, secret, member};
     if (IsDue(observed, step)) return step;
   }
   return std::nullopt;

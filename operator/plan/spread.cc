@@ -58,8 +58,7 @@ std::set<std::string> Destinations(const Observed& observed, const std::string& 
 
 bool WereTriedLately(const Observed& observed, const std::set<std::string>& nodes) {
   return std::ranges::any_of(observed.state->history, [&](const Operation& attempt) {
-    return attempt.kind == OperationKind::kSpread && !attempt.called_off.empty() &&
-           observed.now - attempt.progressed_at < kBetweenAttempts &&
+    return IsFailedSpread(attempt) && observed.now - attempt.progressed_at < kBetweenAttempts &&
            std::ranges::includes(attempt.destinations, nodes);
   });
 }

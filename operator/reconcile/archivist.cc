@@ -30,10 +30,6 @@ absl::StatusOr<Response> CallMember(const Members& members, const std::string& m
   return connection->Call(method, request, deadline);
 }
 
-const std::string& NameOfLeader(const model::Observed& observed) {
-  return plan::FindMember(*observed.state, plan::Leader(observed)->id)->name;
-}
-
 admin::v1::SurvivorSource ReachSurvivor(const View& view, const model::Seat& survivor) {
   const model::Addresses addresses(view.observed.cluster, *view.observed.state);
   admin::v1::SurvivorSource source;
@@ -129,8 +125,8 @@ Json Archivist::TakeSnapshot(const View& view, const Json& resource) {
   if (std::exchange(snapshot_request_, request.request_id()) != request.request_id()) {
     snapshot_failures_ = 0;
   }
-  const auto response = CallMember(members_, NameOfLeader(observed), client::kTakeSnapshot, request,
-                                   kNearCallDeadline);
+  const auto response = CallMember(members_, plan::LeaderName(observed), client::kTakeSnapshot,
+                                   request, kNearCallDeadline);
   if (response.ok() && response->has_snapshot()) {
     return model::WriteBackupStatus(model::ReadArchivedSnapshot(response->snapshot()),
                                     observed.state->cluster_id, resource, observed.now);
@@ -157,7 +153,7 @@ void Archivist::ProbeSource(const View& view) {
   }
   const auto source = ResolveEtcd(*observed.cluster.spec.bootstrap.etcd, store_);
   if (!source.ok()) return probe_->Finish(source.status());
-  const auto connection = members_.ConnectionTo(NameOfLeader(observed));
+  const auto connection = members_.ConnectionTo(plan::LeaderName(observed));
   if (!connection.ok()) return probe_->Finish(connection.status());
   (*connection)
       ->Start(client::kProbeEtcd, *source, kFarCallDeadline,

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_split.h>
 
+#include "operator/reconcile/accounts.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/pod_monitor.h"
 #include "operator/reconcile/proxies.h"
@@ -121,7 +122,7 @@ class Actor {
   absl::Status operator()(const Rotate& step) { return CarryOut(step, view_, store_); }
   absl::Status operator()(const RefreshPod& step) { return CarryOut(step, view_, store_); }
   absl::Status operator()(const NewRootPassword& step) { return CarryOut(step, view_, store_); }
-  absl::Status operator()(const ChangeAccounts& step) { return members_.Change(view_, step); }
+  absl::Status operator()(const ChangeAccounts& step) { return CarryOut(step, view_, members_); }
 
  private:
   const State& state() const { return *view_.observed.state; }

@@ -15,20 +15,11 @@ namespace {
 
 // A member takes up to 20 seconds to give up on a store or an etcd.
 constexpr Duration kFarCallDeadline = std::chrono::seconds(25);
-constexpr Duration kNearCallDeadline = std::chrono::seconds(5);
 // A decision may need two listings.
 constexpr Duration kListingLifetime = 2 * kFarCallDeadline;
 constexpr Duration kProbeInterval = std::chrono::seconds(5);
 // A change of leader fails one call, and is no reason to give a backup up.
 constexpr int kMostSnapshotFailures = 3;
-
-template <typename Request, typename Response>
-absl::StatusOr<Response> CallMember(const Members& members, const std::string& member,
-                                    client::Method<Request, Response> method,
-                                    const Request& request, Duration deadline) {
-  QUORATE_ASSIGN_OR_RETURN(const client::Connection* connection, members.ConnectionTo(member));
-  return connection->Call(method, request, deadline);
-}
 
 admin::v1::SurvivorSource ReachSurvivor(const View& view, const model::Seat& survivor) {
   const model::Addresses addresses(view.observed.cluster, *view.observed.state);
@@ -73,7 +64,7 @@ absl::Status Archivist::List(const model::ListArchive& step) {
   QUORATE_ASSIGN_OR_RETURN(const admin::v1::Location location, ResolveLocation(step.s3, store_));
   QUORATE_ASSIGN_OR_RETURN(
       const admin::v1::ListArchiveResponse response,
-      CallMember(members_, step.member, client::kListArchive, location, kFarCallDeadline));
+      members_.Call(step.member, client::kListArchive, location, kFarCallDeadline));
   Listing& listing = listings_[Describe(step.s3)] = {clock_.Now()};
   for (const auto& line : response.lines())
     listing.clusters.push_back(ClusterId{line.cluster_id()});
@@ -84,7 +75,7 @@ absl::Status Archivist::Fence(const model::Fence& step) {
   admin::v1::FenceRequest request;
   request.set_cluster_id(Raw(step.cluster_id));
   request.set_reason("the operator retired it for a recovery or a restore");
-  return CallMember(members_, step.member, client::kFence, request, kNearCallDeadline).status();
+  return members_.Call(step.member, client::kFence, request).status();
 }
 
 absl::Status Archivist::Refound(const View& view, const model::Refound& step,
@@ -94,8 +85,7 @@ absl::Status Archivist::Refound(const View& view, const model::Refound& step,
   request.mutable_found()->set_cluster_id(Raw(step.cluster_id));
   if (step.survivor) *request.mutable_survivor() = ReachSurvivor(view, *step.survivor);
   QUORATE_RETURN_IF_ERROR(save());
-  return CallMember(members_, step.founder.name, client::kRefound, request, kNearCallDeadline)
-      .status();
+  return members_.Call(step.founder.name, client::kRefound, request).status();
 }
 
 void Archivist::ServeBackups(const View& view) {
@@ -125,8 +115,7 @@ Json Archivist::TakeSnapshot(const View& view, const Json& resource) {
   if (std::exchange(snapshot_request_, request.request_id()) != request.request_id()) {
     snapshot_failures_ = 0;
   }
-  const auto response = CallMember(members_, plan::LeaderName(observed), client::kTakeSnapshot,
-                                   request, kNearCallDeadline);
+  const auto response = members_.Call(plan::LeaderName(observed), client::kTakeSnapshot, request);
   if (response.ok() && response->has_snapshot()) {
     return model::WriteBackupStatus(model::ReadArchivedSnapshot(response->snapshot()),
                                     observed.state->cluster_id, resource, observed.now);

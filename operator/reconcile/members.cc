@@ -10,7 +10,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kInspectDeadline = 2s;
-constexpr Duration kCallDeadline = 5s;
 constexpr Duration kHintInterval = 1s;
 
 // Empty if the member has no pod that could be running.
@@ -92,14 +91,6 @@ absl::StatusOr<const client::Connection*> Members::ConnectionTo(const std::strin
   return connection;
 }
 
-template <typename Request, typename Response>
-absl::StatusOr<Response> Members::Call(const std::string& member,
-                                       client::Method<Request, Response> method,
-                                       const Request& request) {
-  QUORATE_ASSIGN_OR_RETURN(const client::Connection* connection, ConnectionTo(member));
-  return connection->Call(method, request, kCallDeadline);
-}
-
 admin::v1::FoundRequest FoundingRequest(const View& view, const model::Seat& founder) {
   return RequestToFound(view.observed, founder, view.secrets->RootPassword());
 }
@@ -135,61 +126,6 @@ absl::Status Members::MoveLeader(const model::MoveLeader& step) {
 absl::StatusOr<admin::v1::ListAccessResponse> Members::ListAccess(const std::string& leader) {
   // Every pass asks, so a leader that has just died must not hold one up for long.
   return survey_.ConnectionTo(leader)->Call(client::kListAccess, {}, kInspectDeadline);
-}
-
-absl::Status Members::Change(const View& view, const model::ChangeAccounts& step) {
-  using enum model::ChangeAccounts::Verb;
-  const auto call = [&]<typename Request, typename Response>(
-                        client::Method<Request, Response> method, const auto& fill) {
-    Request request;
-    fill(request);
-    return Call(step.leader, method, request).status();
-  };
-  const auto nothing = [](auto&) {};
-  const auto login = [&](auto& request) {
-    request.set_name(step.user);
-    request.set_password(view.secrets->PasswordOf(step.user));
-  };
-  switch (step.verb) {
-    case kAddUser:
-      return call(client::kUserAdd, login);
-    case kSetPassword:
-      return call(client::kUserChangePassword, login);
-    case kDeleteUser:
-      return call(client::kUserDelete, [&](auto& request) { request.set_name(step.user); });
-    case kGrantRole:
-      return call(client::kUserGrantRole, [&](auto& request) {
-        request.set_user(step.user);
-        request.set_role(step.role);
-      });
-    case kRevokeRole:
-      return call(client::kUserRevokeRole, [&](auto& request) {
-        request.set_name(step.user);
-        request.set_role(step.role);
-      });
-    case kAddRole:
-      return call(client::kRoleAdd, [&](auto& request) { request.set_name(step.role); });
-    case kDeleteRole:
-      return call(client::kRoleDelete, [&](auto& request) { request.set_role(step.role); });
-    case kGrantKeys:
-      return call(client::kRoleGrantPermission, [&](auto& request) {
-        request.set_name(step.role);
-        request.mutable_perm()->set_key(step.keys.key);
-        request.mutable_perm()->set_range_end(step.keys.end);
-        request.mutable_perm()->set_permtype(static_cast<authpb::Permission::Type>(step.rights));
-      });
-    case kRevokeKeys:
-      return call(client::kRoleRevokePermission, [&](auto& request) {
-        request.set_role(step.role);
-        request.set_key(step.keys.key);
-        request.set_range_end(step.keys.end);
-      });
-    case kEnableAuth:
-      return call(client::kAuthEnable, nothing);
-    case kDisableAuth:
-      break;
-  }
-  return call(client::kAuthDisable, nothing);
 }
 
 }  // namespace quorate::reconcile

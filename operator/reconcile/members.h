@@ -17,6 +17,8 @@ admin::v1::FoundRequest FoundingRequest(const View& view, const model::Seat& fou
 // The calls go to members that the last Inspect asked.
 class Members {
  public:
+  static constexpr Duration kCallDeadline = std::chrono::seconds(5);
+
   // `on_return` is called from another thread when a silent member answers again.
   Members(client::Dispatcher& dispatcher, const Clock& clock, std::function<void()> on_return);
 
@@ -31,19 +33,21 @@ class Members {
   // It is valid until the next Inspect.
   absl::StatusOr<const client::Connection*> ConnectionTo(const std::string& member) const;
 
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(const std::string& member, client::Method<Request, Response> method,
+                                const Request& request, Duration deadline = kCallDeadline) const {
+    QUORATE_ASSIGN_OR_RETURN(const client::Connection* connection, ConnectionTo(member));
+    return connection->Call(method, request, deadline);
+  }
+
   absl::Status Found(const View& view, const model::Seat& founder);
   absl::Status Join(const View& view, const model::Seat& learner);
   absl::Status Change(const View& view, const model::ChangeMembership& step);
   absl::Status MoveLeader(const model::MoveLeader& step);
   absl::Status ClearAlarm(const model::ClearAlarm& step);
   absl::StatusOr<admin::v1::ListAccessResponse> ListAccess(const std::string& leader);
-  absl::Status Change(const View& view, const model::ChangeAccounts& step);
 
  private:
-  template <typename Request, typename Response>
-  absl::StatusOr<Response> Call(const std::string& member, client::Method<Request, Response> method,
-                                const Request& request);
-
   void RenewCredentials(const access::Secrets& secrets);
 
   const Clock& clock_;

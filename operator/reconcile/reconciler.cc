@@ -4,9 +4,11 @@
 #include "operator/model/json.h"
 #include "operator/plan/plan.h"
 #include "operator/plan/status.h"
+#include "operator/reconcile/accounts.h"
 #include "operator/reconcile/act.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/requests.h"
+#include "operator/reconcile/security.h"
 
 namespace quorate::reconcile {
 namespace {

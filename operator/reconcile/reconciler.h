@@ -12,7 +12,7 @@
 #include "operator/reconcile/archivist.h"
 #include "operator/reconcile/lull.h"
 #include "operator/reconcile/members.h"
-#include "operator/reconcile/security.h"
+#include "operator/reconcile/secret_reader.h"
 #include "operator/reconcile/setbacks.h"
 #include "operator/reconcile/store.h"
 #include "operator/reconcile/turns.h"

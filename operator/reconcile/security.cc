@@ -1,11 +1,7 @@
 #include "operator/reconcile/security.h"
 
-#include "member/api/access.pb.h"
-#include "member/base/hash.h"
 #include "operator/model/accounts_json.h"
-#include "operator/plan/accounts.h"
 #include "operator/reconcile/fields.h"
-#include "operator/reconcile/requests.h"
 #include "operator/render/user_secret.h"
 
 namespace quorate::reconcile {
@@ -13,7 +9,6 @@ namespace {
 
 using render::SecretData;
 
-constexpr Duration kSecretReadInterval = std::chrono::seconds(3);
 // It is also the longest that a cluster goes without a full pass.
 constexpr std::chrono::minutes kSecretsForesight{5};
 constexpr char kStampAnnotation[] = "quorate.io/certificates";
@@ -97,21 +92,6 @@ void ObserveMetadata(const Snapshot& snapshot, model::Observed& observed) {
   }
 }
 
-std::string DigestOf(const absl::StatusOr<admin::v1::ListAccessResponse>& held) {
-  return held.ok() ? Sha256(held->SerializeAsString()) : held.status().ToString();
-}
-
-// An outage says nothing new about a user, and is not worth a write for each.
-void ShowAccount(const kube::Kind& kind, const Json& resource, const model::Condition& ready,
-                 const std::string& secret, const View& view, Store& store) {
-  const bool judged =
-      At(resource, "/status/observedGeneration") == At(resource, "/metadata/generation") &&
-      TextAt(ConditionOf(resource, "Ready"), "/status") != "Unknown";
-  if (ready.status == "Unknown" && judged) return;
-  ShowAttached(kind, resource, WriteAccountStatus(ready, secret, resource, view.observed.now),
-               store);
-}
-
 // `metadata` is a merge patch.
 absl::Status WriteData(const std::string& name, const absl::StatusOr<SecretData>& data,
                        const Json& metadata, const View& view, Store& store) {
@@ -132,43 +112,6 @@ absl::Status WriteData(const std::string& name, const absl::StatusOr<SecretData>
 }
 
 }  // namespace
-
-bool SecretReader::Entry::IsDue(Instant now) const {
-  return !read_at || now - *read_at >= kSecretReadInterval;
-}
-
-access::GivenSecrets SecretReader::Read(const std::set<std::string>& names, const Store& store,
-                                        Instant now) {
-  std::erase_if(entries_, [&](const auto& entry) { return !names.contains(entry.first); });
-  for (const std::string& name : names) entries_.try_emplace(name);
-  Refresh(store, now);
-  access::GivenSecrets given;
-  for (const auto& [name, entry] : entries_) {
-    if (!absl::IsNotFound(entry.data.status())) given[name] = entry.data;
-  }
-  return given;
-}
-
-bool SecretReader::IsDue(Instant now) const {
-  return std::ranges::any_of(entries_, [&](const auto& entry) { return entry.second.IsDue(now); });
-}
-
-bool SecretReader::Refresh(const Store& store, Instant now) {
-  bool changed = false;
-  for (auto& [name, entry] : entries_) {
-    if (!entry.IsDue(now)) continue;
-    const absl::StatusOr<SecretData> before = entry.data;
-    const absl::StatusOr<Json> secret = store.Get(kube::kSecret, name);
-    if (secret.ok()) {
-      entry.data = render::ReadSecret(*secret);
-    } else if (!entry.read_at || absl::IsNotFound(secret.status())) {
-      entry.data = secret.status();
-    }
-    entry.read_at = now;
-    changed = changed || entry.data != before;
-  }
-  return changed;
-}
 
 void ObserveSecurity(View& view, const Store& store, SecretReader& reader, Instant now) {
   model::Observed& observed = view.observed;
@@ -191,40 +134,6 @@ void ObserveSecurity(View& view, const Store& store, SecretReader& reader, Insta
     view.secrets_steady_until = later->now;
   }
   ObserveMetadata(view.snapshot, observed);
-}
-
-void ObserveAccounts(View& view, Members& members) {
-  model::Observed& observed = view.observed;
-  if (plan::Leader(observed) == nullptr) return;
-  const absl::StatusOr<admin::v1::ListAccessResponse> held =
-      members.ListAccess(plan::LeaderName(observed));
-  view.accounts_digest = DigestOf(held);
-  if (held.ok()) {
-    observed.security.accounts = view.secrets->Compare(*held);
-  } else {
-    observed.security.accounts_error = absl::IsUnimplemented(held.status())
-                                           ? "its image is too old for that; set a newer spec.image"
-                                           : Message(held.status());
-  }
-}
-
-bool AccountsHaveChanged(const View& view, Members& members) {
-  if (plan::Leader(view.observed) == nullptr) return !view.accounts_digest.empty();
-  return DigestOf(members.ListAccess(plan::LeaderName(view.observed))) != view.accounts_digest;
-}
-
-void ShowAccounts(const View& view, Store& store) {
-  const model::Observed& observed = view.observed;
-  for (const auto& [name, role] : view.snapshot.All(kRole)) {
-    if (!observed.security.roles.contains(name)) continue;
-    ShowAccount(kRole, *role, plan::RoleReady(observed, name), "", view, store);
-  }
-  for (const auto& [name, resource] : view.snapshot.All(kUser)) {
-    const model::DeclaredUser* user = model::Find(observed.security.users, name);
-    if (user == nullptr) continue;
-    ShowAccount(kUser, *resource, plan::UserReady(observed, name),
-                plan::SecretOf(observed, *user) != nullptr ? user->secret : "", view, store);
-  }
 }
 
 absl::Status WriteSecret(const model::Provide& step, const View& view, Store& store) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "operator/reconcile/members.h"
-#include "operator/reconcile/observe.h"
+#include "operator/reconcile/view.h"
 
 namespace quorate::reconcile {
 

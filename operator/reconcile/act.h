@@ -3,8 +3,8 @@
 #include "operator/model/step.h"
 #include "operator/reconcile/archivist.h"
 #include "operator/reconcile/members.h"
-#include "operator/reconcile/observe.h"
 #include "operator/reconcile/store.h"
+#include "operator/reconcile/view.h"
 
 namespace quorate::reconcile {
 

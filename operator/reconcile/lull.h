@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "operator/model/step.h"
-#include "operator/reconcile/observe.h"
+#include "operator/reconcile/view.h"
 
 namespace quorate::reconcile {
 

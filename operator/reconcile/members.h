@@ -6,7 +6,7 @@
 #include "member/client/survey.h"
 #include "operator/model/step.h"
 #include "operator/reconcile/admin_calls.h"
-#include "operator/reconcile/observe.h"
+#include "operator/reconcile/view.h"
 
 namespace quorate::reconcile {
 

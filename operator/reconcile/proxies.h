@@ -1,7 +1,7 @@
 #pragma once
 
 #include "operator/model/step.h"
-#include "operator/reconcile/observe.h"
+#include "operator/reconcile/view.h"
 
 namespace quorate::reconcile {
 

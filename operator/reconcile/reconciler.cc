@@ -7,6 +7,7 @@
 #include "operator/reconcile/accounts.h"
 #include "operator/reconcile/act.h"
 #include "operator/reconcile/fields.h"
+#include "operator/reconcile/observe.h"
 #include "operator/reconcile/requests.h"
 #include "operator/reconcile/security.h"
 

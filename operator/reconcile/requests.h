@@ -2,7 +2,7 @@
 #pragma once
 
 #include "operator/model/status.h"
-#include "operator/reconcile/observe.h"
+#include "operator/reconcile/view.h"
 
 namespace quorate::reconcile {
 

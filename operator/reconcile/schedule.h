@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operator/reconcile/observe.h"
+#include "operator/reconcile/view.h"
 
 namespace quorate::reconcile {
 

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "operator/reconcile/observe.h"
 #include "operator/reconcile/secret_reader.h"
+#include "operator/reconcile/view.h"
 
 namespace quorate::reconcile {
 

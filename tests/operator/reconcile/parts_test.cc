@@ -1,7 +1,8 @@
 // The parts of the reconciler that do no I/O.
+#include "operator/reconcile/claims.h"
 #include "operator/reconcile/fields.h"
-#include "operator/reconcile/observe.h"
 #include "operator/reconcile/operator.h"
+#include "operator/reconcile/pods.h"
 #include "operator/reconcile/setbacks.h"
 #include "operator/render/pod.h"
 #include "tests/support/matchers.h"

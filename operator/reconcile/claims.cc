@@ -1,0 +1,79 @@
+#include "operator/reconcile/claims.h"
+
+#include <absl/strings/numbers.h>
+
+#include "operator/model/quantity.h"
+#include "operator/reconcile/fields.h"
+
+namespace quorate::reconcile {
+namespace {
+
+using namespace model;
+
+// A node's name need not be the value of its hostname label. If no node has the label, the node is
+// gone, and the value is the best name there is for it.
+std::string NodeWithLabel(Surroundings& around, const std::string& key, const std::string& value) {
+  const kube::Object namesake = around.Find(kube::kNode, value);
+  if (namesake && Label(*namesake, key) == value) return value;
+  for (const kube::Object& node : around.AllNodes()) {
+    if (Label(*node, key) == value) return kube::KeyOf(*node).name;
+  }
+  return value;
+}
+
+void ReadClaimSize(const Json& json, Surroundings& around, Claim& claim) {
+  claim.storage_class = TextAt(json, "/spec/storageClassName");
+  const kube::Object found = around.Find(kube::kStorageClass, claim.storage_class);
+  claim.expandable = found && At(*found, "/allowVolumeExpansion") == true;
+  // Before Kubernetes 1.31 the word was "Failed".
+  const std::string growth = TextAt(json, "/status/allocatedResourceStatuses/storage");
+  claim.growth_failed = growth.ends_with("Infeasible") || growth.ends_with("Failed");
+
+  claim.requested = Bytes(TextAt(json, "/spec/resources/requests/storage"));
+  claim.capacity = Bytes(TextAt(json, "/status/capacity/storage"));
+  if (claim.capacity == 0) claim.capacity = claim.requested;
+  // The disk has grown. Its file system follows, at the latest when a new pod mounts it.
+  if (IsTrue(json, "FileSystemResizePending") && !claim.growth_failed) {
+    const int64_t allocated = Bytes(TextAt(json, "/status/allocatedResources/storage"));
+    claim.capacity = allocated != 0 ? allocated : claim.requested;
+  }
+}
+
+}  // namespace
+
+Claim ReadClaim(const Json& json, const Spec& spec, Surroundings& around) {
+  const std::string volume_name = TextAt(json, "/spec/volumeName");
+  Claim claim{.uid = kube::UidOf(json),
+              .cluster_id = ClusterId{ParseHex(Label(json, kClusterIdLabel)).value_or(0)},
+              .member_id = MemberId{ParseHex(Label(json, kMemberIdLabel)).value_or(0)},
+              .bound = !volume_name.empty(),
+              .terminating = IsTerminating(json),
+              .outdated = Annotation(json, kSettingsAnnotation) != ClaimSettings(spec),
+              .volume_gone = TextAt(json, "/status/phase") == "Lost",
+              .retired = Label(json, kRetiredLabel) == "true"};
+  if (!absl::SimpleAtoi(Label(json, kSlotLabel), &claim.slot)) claim.slot = 0;
+  ReadClaimSize(json, around, claim);
+  const kube::Object volume = around.Find(kube::kVolume, volume_name);
+  if (const auto pin = volume ? NodePin(*volume) : std::nullopt) {
+    claim.local_node = NodeWithLabel(around, pin->first, pin->second);
+  }
+  return claim;
+}
+
+// Storage drivers pin with labels of their own, such as topology.topolvm.io/node. A zone is no pin,
+// even while it has a single node.
+std::optional<std::pair<std::string, std::string>> NodePin(const Json& volume) {
+  const Json& alternatives = At(volume, "/spec/nodeAffinity/required/nodeSelectorTerms");
+  if (alternatives.size() != 1) return std::nullopt;
+  for (const Json& demand : At(alternatives[0], "/matchExpressions")) {
+    const std::string key = TextAt(demand, "/key");
+    const bool names_node =
+        key.ends_with("/hostname") || key.ends_with("/node") || key.ends_with("/nodename");
+    if (names_node && TextAt(demand, "/operator") == "In" && At(demand, "/values").size() == 1) {
+      return std::pair(key, demand["values"][0].get<std::string>());
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace quorate::reconcile

@@ -1,0 +1,12 @@
+// What a member's pod says.
+#pragma once
+
+#include "operator/kube/kinds.h"
+#include "operator/model/observed.h"
+
+namespace quorate::reconcile {
+
+// A pod of an earlier resource of the same name counts as terminating: Kubernetes will delete it.
+model::Pod ReadPod(const kube::Json& pod, const model::Cluster& cluster);
+
+}  // namespace quorate::reconcile

@@ -79,9 +79,7 @@ std::map<Key, std::string> Cache::Uids() const {
 }
 
 void Cache::Run(const std::stop_token& stop) {
-  ClientOptions options = client_.options();
-  options.stop = stop;
-  const Client client = client_.With(options);
+  const Client client = client_.Until(stop);
   int failures = 0;
   while (true) {
     absl::Status status = version_.empty() ? Relist(client) : absl::OkStatus();
@@ -98,7 +96,7 @@ void Cache::Run(const std::stop_token& stop) {
     }
     const bool lasted = std::chrono::steady_clock::now() - start >= kShortestHealthyWatch;
     failures = lasted ? 0 : failures + 1;
-    if (failures > 0) options.sleep(Backoff(failures), stop);
+    if (failures > 0) client.options().sleep(Backoff(failures), stop);
   }
 }
 

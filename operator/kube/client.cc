@@ -106,9 +106,19 @@ absl::Status DeliverEvent(std::string_view line,
 Client::Client(std::shared_ptr<Http> http, ClientOptions options)
     : http_(std::move(http)), options_(std::move(options)) {}
 
+Client Client::Until(std::stop_token stop) const {
+  Client client = *this;
+  client.options_.stop = std::move(stop);
+  return client;
+}
+
 absl::StatusOr<Json> Client::Get(const Kind& kind, const Key& key) const {
   QUORATE_ASSIGN_OR_RETURN(const std::string path, ObjectPath(kind, key));
   return CallForObject(*http_, options_, {.method = "GET", .target = path});
+}
+
+absl::StatusOr<std::string> Client::GetText(const std::string& target) const {
+  return Call(*http_, options_, {.method = "GET", .target = target});
 }
 
 absl::StatusOr<Listing> Client::List(const Kind& kind, const Selection& selection,

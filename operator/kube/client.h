@@ -67,9 +67,13 @@ class Client {
   const ClientOptions& options() const { return options_; }
   // A client on the same connections, with all options replaced.
   Client With(ClientOptions options) const { return Client(http_, std::move(options)); }
+  // The same, with only `stop` replaced.
+  Client Until(std::stop_token stop) const;
 
   // Reads are live: never older than a write that finished before they began.
   absl::StatusOr<Json> Get(const Kind& kind, const Key& key) const;
+  // What is not an object, such as a pod's log. `target` is a path and a query, percent-encoded.
+  absl::StatusOr<std::string> GetText(const std::string& target) const;
 
   // All pages of one version, or an error; never a part. `trim` may shrink each item on arrival.
   absl::StatusOr<Listing> List(const Kind& kind, const Selection& selection,

@@ -83,9 +83,7 @@ bool Elector::StillLeader() const {
 }
 
 void Elector::Run(const std::stop_token& stop) {
-  ClientOptions options = client_.options();
-  options.stop = stop;
-  const Client client = client_.With(options);
+  const Client client = client_.Until(stop);
   while (!stop.stop_requested()) {
     Announce();
     const absl::Status status = Compete(client);

@@ -9,7 +9,6 @@
 
 #include "member/base/disk.h"
 #include "member/base/version.h"
-#include "operator/kube/call.h"
 #include "operator/model/names.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/inspector.h"
@@ -67,8 +66,8 @@ class Bundle {
 
 absl::StatusOr<std::string> Fetch(const Session& session, const std::string& target,
                                   Duration timeout) {
-  return kube::Call(*session.http, {.timeout = timeout, .tries = 1, .stop = session.stop},
-                    {.method = "GET", .target = target});
+  return session.client.With({.timeout = timeout, .tries = 1, .stop = session.stop})
+      .GetText(target);
 }
 
 // For each log of Quorate's own containers in `pods`: its file's name, and its path in the API.

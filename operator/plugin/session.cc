@@ -54,7 +54,6 @@ absl::StatusOr<Session> Session::Open(const Options& options, const std::stop_to
   const kube::ClientOptions settings{
       .field_manager = "kubectl-quorate", .timeout = kRequestTimeout, .tries = 2, .stop = stop};
   Session session{.kubectl = options.kubectl,
-                  .http = http,
                   .client = kube::Client(http, settings),
                   .context = current.ok() ? current->name : "",
                   .cluster = {.ns = options.ns.empty() ? current->ns : options.ns},

@@ -30,7 +30,6 @@ struct Session {
   std::string Title() const;
 
   kube::Kubectl kubectl;
-  std::shared_ptr<kube::Http> http;
   kube::Client client;
   std::string context;     // Empty without a kubeconfig.
   model::Cluster cluster;  // Only its namespace and name.

@@ -38,11 +38,6 @@ bool Cache::WaitUntilSynced(const std::stop_token& stop) const {
   return became_synced_.wait(lock, stop, [this] { return synced_; });
 }
 
-bool Cache::Synced() const {
-  const std::lock_guard lock(mutex_);
-  return synced_;
-}
-
 Held Cache::FindHeld(const Key& key) const {
   const std::lock_guard lock(mutex_);
   return Lookup(objects_, key);

@@ -44,7 +44,6 @@ class Cache {
   // Blocks until the first list is complete; before that, absence means nothing. False if `stop`
   // came first.
   bool WaitUntilSynced(const std::stop_token& stop = {}) const;
-  bool Synced() const;
 
   const Kind& kind() const { return kind_; }
   // How many lists and watches have failed so far.

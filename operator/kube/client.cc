@@ -1,6 +1,7 @@
 #include "operator/kube/client.h"
 
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "operator/kube/call.h"
 
@@ -210,8 +211,7 @@ absl::StatusOr<Json> Client::PatchStatus(const Kind& kind, const Key& key,
   return Write("PATCH", path + "/status", kMergePatch, patch);
 }
 
-absl::Status Client::Delete(const Kind& kind, const Key& key, const std::string& uid,
-                            std::optional<int> grace_seconds) const {
+absl::Status Client::Delete(const Kind& kind, const Key& key, const std::string& uid) const {
   QUORATE_ASSIGN_OR_RETURN(const std::string path, ObjectPath(kind, key));
   if (uid.empty()) {
     return absl::InvalidArgumentError(
@@ -219,7 +219,6 @@ absl::Status Client::Delete(const Kind& kind, const Key& key, const std::string&
   }
   Json body = {{"apiVersion", "v1"}, {"kind", "DeleteOptions"}};
   body["preconditions"]["uid"] = uid;
-  if (grace_seconds) body["gracePeriodSeconds"] = *grace_seconds;
   QUORATE_ASSIGN_OR_RETURN(const std::string text, Serialize(body));
   return Call(*http_, options_, {"DELETE", path, kJson, text}).status();
 }

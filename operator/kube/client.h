@@ -20,7 +20,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -100,10 +99,8 @@ class Client {
   absl::StatusOr<Json> PatchStatus(const Kind& kind, const Key& key, const Json& patch) const;
 
   // Deletes the object only if it has this `uid`; a successor of the same name gives Aborted.
-  // After OK the object may linger, for its finalizers or its grace period. `grace_seconds`
-  // replaces a pod's own; with 0 the pod object goes without a word from its node.
-  absl::Status Delete(const Kind& kind, const Key& key, const std::string& uid,
-                      std::optional<int> grace_seconds = std::nullopt) const;
+  // After OK the object may linger, for its finalizers or its grace period.
+  absl::Status Delete(const Kind& kind, const Key& key, const std::string& uid) const;
 
  private:
   absl::StatusOr<Json> Write(const char* method, const std::string& path, const char* content_type,

@@ -65,10 +65,6 @@ Addresses::Addresses(const Cluster& cluster, const State& state)
 
 std::string Addresses::ServiceHost() const { return fmt::format("{}.{}", service_, suffix_); }
 
-std::string Addresses::ServiceUrl() const {
-  return fmt::format("{}://{}:{}", client_scheme_, ServiceHost(), kClientPort);
-}
-
 std::string Addresses::ProxyUrl() const {
   return fmt::format("{}://{}.{}:{}", client_scheme_, ProxyName({.name = service_}), suffix_,
                      kClientPort);

@@ -76,7 +76,6 @@ class Addresses {
   Addresses(const Cluster& cluster, const State& state);
 
   std::string ServiceHost() const;
-  std::string ServiceUrl() const;
   std::string ProxyUrl() const;
   std::string MemberHost(const std::string& member) const;
   std::string ClientUrl(const std::string& member) const;

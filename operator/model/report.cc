@@ -56,14 +56,10 @@ Report ReadReport(const Response& response) {
                 .latest_config_index = LogIndex{response.latest_config_index()},
                 .last_index = LogIndex{response.last_index()},
                 .last_term = Term{response.last_term()},
-                .commit_index = LogIndex{response.commit_index()},
-                .applied_index = LogIndex{response.applied_index()},
                 .revision = response.revision(),
                 .backup = ReadBackupReport(response.backup()),
                 .used_bytes = response.used_bytes(),
                 .quota_bytes = response.quota_bytes(),
-                .format = response.format(),
-                .cluster_format = response.cluster_format(),
                 .tls_files = {response.tls_files().begin(), response.tls_files().end()}};
   if (response.has_refounding()) report.refounding = ReadRefounding(response.refounding());
   if (response.has_origin()) report.origin = ReadOrigin(response.origin());

@@ -59,8 +59,6 @@ struct Report {
 
   LogIndex last_index{};
   Term last_term{};
-  LogIndex commit_index{};
-  LogIndex applied_index{};
   int64_t revision = 0;
 
   BackupReport backup;
@@ -72,9 +70,6 @@ struct Report {
   std::set<MemberId> corrupt;
   uint64_t used_bytes = 0;
   int64_t quota_bytes = 0;  // Negative if there is none.
-  // The newest format that it can read, and the one that the cluster writes.
-  uint32_t format = 0;
-  uint32_t cluster_format = 0;
   // The SHA-256, in hex, of each certificate and authority file as it was loaded, by path.
   std::map<std::string, std::string> tls_files;
 };

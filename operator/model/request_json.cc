@@ -5,6 +5,13 @@
 namespace quorate::model {
 namespace {
 
+Json WriteRestorePoint(const RestorePoint& point) {
+  Json json = Json::object();
+  if (point.revision) json["revision"] = *point.revision;
+  if (point.time) json["time"] = WriteTime(*point.time);
+  return json;
+}
+
 Json WriteRequestSpec(const Request& request) {
   Json spec = WriteRestorePoint(request.point);
   spec["type"] = Name(request.type);
@@ -109,13 +116,6 @@ TakenRequest ReadTakenRequest(const Json& json) {
                      .steps = ReadAll(json.at("steps"), ReadRequestStep)};
   if (json.contains("finishedAt")) taken.finished_at = ReadTime(json["finishedAt"]);
   return taken;
-}
-
-Json WriteRestorePoint(const RestorePoint& point) {
-  Json json = Json::object();
-  if (point.revision) json["revision"] = *point.revision;
-  if (point.time) json["time"] = WriteTime(*point.time);
-  return json;
 }
 
 RestorePoint ReadRestorePoint(const Json& json) {

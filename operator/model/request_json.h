@@ -28,7 +28,6 @@ Json WriteBackupStatus(const ArchivedSnapshot& snapshot, ClusterId cluster_id, c
 // Parts of the state and of specs. The readers throw.
 Json WriteTakenRequest(const TakenRequest& taken);
 TakenRequest ReadTakenRequest(const Json& json);
-Json WriteRestorePoint(const RestorePoint& point);
 RestorePoint ReadRestorePoint(const Json& json);
 
 }  // namespace quorate::model

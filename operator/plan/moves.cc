@@ -17,6 +17,14 @@ std::optional<std::string> DrainUnder(const Observed& observed, const Member& me
   return fmt::format("{} is on node {}, which {}", member.name, name, node->drain);
 }
 
+// Why the voter must be moved before its pod is evicted. The budget never lets the only voter be
+// evicted, so it is moved whatever its volume.
+std::optional<std::string> WhyEvacuate(const Observed& observed, const Member& voter) {
+  const Spec& spec = observed.cluster.spec;
+  if (!spec.replace_members || voter.standing != Standing::kVoter) return std::nullopt;
+  return spec.replicas == 1 ? DrainUnder(observed, voter) : DrainUnderLocalVolume(observed, voter);
+}
+
 // A member whose claim was deleted runs on, but would not survive a restart.
 std::optional<std::string> WhyMoveNow(const Observed& observed, const Member& voter) {
   const std::optional<Loss> loss = StorageLoss(observed, voter);
@@ -30,13 +38,6 @@ std::optional<std::string> DrainUnderLocalVolume(const Observed& observed, const
   const Claim* claim = Find(observed.claims, member.name);
   if (claim == nullptr || claim->local_node.empty()) return std::nullopt;
   return DrainUnder(observed, member);
-}
-
-// The budget never lets the only voter be evicted, so it is moved whatever its volume.
-std::optional<std::string> WhyEvacuate(const Observed& observed, const Member& voter) {
-  const Spec& spec = observed.cluster.spec;
-  if (!spec.replace_members || voter.standing != Standing::kVoter) return std::nullopt;
-  return spec.replicas == 1 ? DrainUnder(observed, voter) : DrainUnderLocalVolume(observed, voter);
 }
 
 int MinAvailable(const Observed& observed) {

@@ -16,9 +16,6 @@ struct Move {
 // Says which node is being emptied, if that is the only one that can reach the member's volume.
 std::optional<std::string> DrainUnderLocalVolume(const Observed& observed, const Member& member);
 
-// Why the voter must be moved before its pod is evicted.
-std::optional<std::string> WhyEvacuate(const Observed& observed, const Member& voter);
-
 // The least number of voters that evictions must leave: a quorum of the current, the next and the
 // wanted size, or all of them while one waits to be evacuated.
 int MinAvailable(const Observed& observed);

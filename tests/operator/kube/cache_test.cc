@@ -237,7 +237,6 @@ TEST_F(Caching, BacksOffAndIsNotSyncedUntilAListSucceeds) {
   std::stop_source stop;
   stop.request_stop();
   EXPECT_FALSE(cache.WaitUntilSynced(stop.get_token()));
-  EXPECT_FALSE(cache.Synced());
   server_.Intercept(nullptr);
   EXPECT_TRUE(cache.WaitUntilSynced());
 }

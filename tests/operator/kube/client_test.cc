@@ -105,8 +105,7 @@ TEST_F(Calls, WriteStatusThroughItsSubresource) {
 
 TEST_F(Calls, DeleteOnlyTheObjectThatWasMeant) {
   const std::string first = UidOf(Create(Named("a")));
-  ASSERT_OK(client_.Delete(kPod, kA, first, 0));
-  EXPECT_EQ(Json::parse(server_.Requests().back().body)["gracePeriodSeconds"], 0);
+  ASSERT_OK(client_.Delete(kPod, kA, first));
   Json successor = Named("a");
   successor["metadata"]["finalizers"] = {"quorate.io/teardown"};
   const std::string second = UidOf(Create(successor));

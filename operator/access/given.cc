@@ -2,6 +2,7 @@
 
 #include <google/protobuf/stubs/common.h>
 
+#include "member/base/saved_text.h"
 #include "operator/access/remembered.h"
 #include "operator/model/names.h"
 
@@ -105,9 +106,7 @@ std::set<std::string> NamedSecrets(const model::Observed& observed) {
 }
 
 absl::StatusOr<std::string> CleanPassword(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  while (text.ends_with('\n') || text.ends_with('\r')) text.remove_suffix(1);
+  text = AsTyped(text);
   if (text.empty() || text.size() > kLongestPassword) {
     // This goes into a status, whose readers may not know even the length.
     return absl::InvalidArgumentError(fmt::format("the password is {}; choose one of 1 to {} bytes",

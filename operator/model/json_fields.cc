@@ -30,11 +30,9 @@ std::optional<SecretKey> SecretKeyAt(const Json& object, const char* pointer) {
 }
 
 PreciseTime ReadPreciseTime(const Json& json) {
-  absl::Time time;
-  if (!absl::ParseTime(absl::RFC3339_full, json.get<std::string>(), &time, nullptr)) {
-    throw std::invalid_argument(json.dump() + " is not a time");
-  }
-  return PreciseTime(std::chrono::milliseconds(absl::ToUnixMillis(time)));
+  const std::optional<PreciseTime> time = ParseTime(json.get<std::string>());
+  if (!time) throw std::invalid_argument(json.dump() + " is not a time");
+  return *time;
 }
 
 Time ReadTime(const Json& json) {

@@ -2,9 +2,10 @@
 
 #include <absl/time/time.h>
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include <charconv>
+
+#include "member/base/hash.h"
 
 namespace quorate::model {
 namespace {
@@ -17,7 +18,7 @@ std::optional<Number> ParseWhole(std::string_view text, int base) {
   return number;
 }
 
-std::string Digest(const std::string& text) { return Hex(XXH3_64bits(text.data(), text.size())); }
+std::string Digest(const std::string& text) { return Hex(Checksum(text)); }
 
 std::string BackupSettings(const Spec& spec) {
   if (!spec.backup) return "";
@@ -114,6 +115,12 @@ std::string WriteTime(PreciseTime time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ",
                           absl::FromUnixMillis(time.time_since_epoch().count()),
                           absl::UTCTimeZone());
+}
+
+std::optional<PreciseTime> ParseTime(const std::string& text) {
+  absl::Time time;
+  if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return std::nullopt;
+  return PreciseTime(std::chrono::milliseconds(absl::ToUnixMillis(time)));
 }
 
 std::string FormatDuration(std::chrono::seconds duration) {

@@ -100,6 +100,8 @@ std::optional<uint64_t> ParseHex(std::string_view text);
 
 // In RFC 3339 and UTC, with a fraction only if there is one.
 std::string WriteTime(PreciseTime time);
+// From RFC 3339, in any time zone.
+std::optional<PreciseTime> ParseTime(const std::string& text);
 
 // Such as "5m" or "1h30m".
 std::string FormatDuration(std::chrono::seconds duration);

@@ -2,11 +2,11 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <openssl/ec.h>
-#include <xxhash.h>
 
 #include <algorithm>
 
 #include "member/base/check.h"
+#include "member/base/hash.h"
 #include "member/base/utf8.h"
 #include "operator/pki/pki.h"
 #include "operator/pki/x509.h"
@@ -154,7 +154,7 @@ bool IsDnsName(std::string_view name) {
 
 std::string FitCommonName(std::string_view name) {
   if (name.size() <= kMaxCommonName) return std::string(name);
-  const std::string suffix = fmt::format("-{:016x}", XXH3_64bits(name.data(), name.size()));
+  const std::string suffix = fmt::format("-{:016x}", Checksum(name));
   return std::string(CutUtf8(name, kMaxCommonName - suffix.size())) + suffix;
 }
 

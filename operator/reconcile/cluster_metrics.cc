@@ -1,7 +1,5 @@
 #include "operator/reconcile/cluster_metrics.h"
 
-#include <absl/time/time.h>
-
 #include "operator/access/lineage.h"
 #include "operator/pki/pki.h"
 #include "operator/reconcile/fields.h"
@@ -16,11 +14,11 @@ double NumberAt(const Json& object, const char* pointer) {
 }
 
 void ReportOperation(const kube::Key& key, const Json& operation, metrics::Page& page) {
-  absl::Time start;
-  if (!absl::ParseTime(absl::RFC3339_full, TextAt(operation, "/startedAt"), &start, nullptr))
-    return;
+  const std::optional<model::PreciseTime> start = model::ParseTime(TextAt(operation, "/startedAt"));
+  if (!start) return;
   page.Gauge("quorate_cluster_operation_start_timestamp_seconds",
-             "When the operation under way began.", absl::ToUnixSeconds(start),
+             "When the operation under way began.",
+             std::chrono::floor<std::chrono::seconds>(*start).time_since_epoch().count(),
              SeriesOf(key, {{"kind", TextAt(operation, "/kind")}}));
 }
 

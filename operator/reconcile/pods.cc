@@ -3,7 +3,6 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
-#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -38,10 +37,8 @@ std::string Trouble(const Json& pod) {
 }
 
 Time CreationTime(const Json& object) {
-  absl::Time time;
-  absl::ParseTime(absl::RFC3339_full, TextAt(object, "/metadata/creationTimestamp"), &time,
-                  nullptr);
-  return Time(std::chrono::seconds(absl::ToUnixSeconds(time)));
+  const std::optional<PreciseTime> time = ParseTime(TextAt(object, "/metadata/creationTimestamp"));
+  return std::chrono::floor<std::chrono::seconds>(time.value_or(PreciseTime()));
 }
 
 std::optional<int64_t> VolumeBytesOf(const Json& pod) {

@@ -143,11 +143,7 @@ void RequireApart(const Json& others, const Placement& placement, Json& spec) {
 void KeepApart(const Cluster& cluster, const State& state, const StartPod& start, Json& spec) {
   if (start.placement.pinned) return;
   const Json others = OtherSlots(cluster, state, start.member);
-  for (const char* key : {kZoneLabel, kHostLabel}) {
-    const Json term = {{"labelSelector", others}, {"topologyKey", key}};
-    spec["affinity"]["podAntiAffinity"][kPreferred].push_back(
-        {{"weight", 100}, {"podAffinityTerm", term}});
-  }
+  PreferApart(others, spec);
   if (cluster.spec.spread == Spread::kRequired) RequireApart(others, start.placement, spec);
 }
 

@@ -14,6 +14,7 @@ namespace {
 using namespace model;
 
 constexpr char kTlsPath[] = "/etc/quorate/tls";
+constexpr char kPreferred[] = "preferredDuringSchedulingIgnoredDuringExecution";
 constexpr int kImageGroup = 65532;
 constexpr int kReadableByGroup = 0440;
 
@@ -63,6 +64,14 @@ Json BasePodSpec(const Cluster& cluster) {
   }
   AddPullSecrets(cluster, spec);
   return spec;
+}
+
+void PreferApart(const Json& others, Json& pod_spec) {
+  for (const char* key : {kZoneLabel, kHostLabel}) {
+    const Json term = {{"labelSelector", others}, {"topologyKey", key}};
+    pod_spec["affinity"]["podAntiAffinity"][kPreferred].push_back(
+        {{"weight", 100}, {"podAffinityTerm", term}});
+  }
 }
 
 void AddTemplateMetadata(const Cluster& cluster, Json& metadata) {

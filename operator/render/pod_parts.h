@@ -8,10 +8,11 @@
 
 namespace quorate::render {
 
-inline constexpr char kPreferred[] = "preferredDuringSchedulingIgnoredDuringExecution";
-
 // With the owner's podTemplate, and with no containers or volumes yet.
 Json BasePodSpec(const model::Cluster& cluster);
+// Asks for a zone and a node without the pods that the label selector `others` matches.
+void PreferApart(const Json& others, Json& pod_spec);
+
 // Adds the podTemplate's annotations, and those of its labels that `metadata` lacks.
 void AddTemplateMetadata(const model::Cluster& cluster, Json& metadata);
 

@@ -51,12 +51,7 @@ Json ProxyTemplate(const Cluster& cluster, const State& state, const std::string
   Json spec = BasePodSpec(cluster);
   spec["containers"] = Json::array({container});
   spec["volumes"] = Json::array({TlsVolume(ProxyName(cluster))});
-  for (const char* key : {kZoneLabel, kHostLabel}) {
-    const Json term = {{"labelSelector", {{"matchLabels", ProxyLabels(cluster)}}},
-                       {"topologyKey", key}};
-    spec["affinity"]["podAntiAffinity"][kPreferred].push_back(
-        {{"weight", 100}, {"podAffinityTerm", term}});
-  }
+  PreferApart({{"matchLabels", ProxyLabels(cluster)}}, spec);
   Json metadata = {{"labels", ProxyLabels(cluster)}};
   metadata["labels"][kManagerLabel] = kManager;
   metadata["labels"]["app.kubernetes.io/name"] = "quorate-proxy";

@@ -71,10 +71,9 @@ Caches::Caches(const kube::Client& client, Listeners listeners, const std::strin
   const kube::Selection ours{.labels = fmt::format("{}={}", model::kManagerLabel, model::kManager)};
   watch(kCluster, {.on_change = resource_changed});
   for (const kube::Kind& kind : kAttached) watch(kind, {.on_change = attached_changed});
-  watch(kube::kPod, {ours, KeepOnly({"/metadata", "/spec/nodeName", "/status"}), part_changed});
-  for (const kube::Kind& kind : {kube::kClaim, kube::kConfigMap, kube::kSecret, kube::kService,
-                                 kube::kDisruptionBudget, kube::kPodMonitor, kube::kDeployment}) {
-    watch(kind, {.selection = ours, .on_change = part_changed});
+  const Trim trim_pod = KeepOnly({"/metadata", "/spec/nodeName", "/status"});
+  for (const kube::Kind& kind : kParts) {
+    watch(kind, {ours, kind.plural == kube::kPod.plural ? trim_pod : Trim(), part_changed});
   }
   watch(kube::kNode, {.trim = TrimNode, .on_change = node_changed});
   watch(kube::kVolume, {.trim = KeepOnly({"/spec/nodeAffinity"})});

@@ -22,6 +22,11 @@ inline constexpr kube::Kind kRole{model::kApiVersion, "QuorateRole", "quoraterol
 // The kinds that users make, and that name their cluster in spec.cluster.
 inline constexpr kube::Kind kAttached[] = {kOperation, kBackup, kUser, kRole};
 
+// The kinds that the operator makes for a cluster, and that carry its labels.
+inline constexpr kube::Kind kParts[] = {
+    kube::kConfigMap,        kube::kPod,        kube::kClaim,     kube::kSecret, kube::kService,
+    kube::kDisruptionBudget, kube::kPodMonitor, kube::kDeployment};
+
 // Whether `object` carries the labels of the cluster with this name.
 bool BelongsTo(const Json& object, const std::string& cluster);
 

@@ -5,10 +5,6 @@
 namespace quorate::reconcile {
 namespace {
 
-constexpr kube::Kind kParts[] = {kube::kConfigMap,  kube::kPod,       kube::kClaim,
-                                 kube::kSecret,     kube::kService,   kube::kDisruptionBudget,
-                                 kube::kPodMonitor, kube::kDeployment};
-
 bool IsAttached(const kube::Kind& kind) {
   return std::ranges::count(kAttached, kind.plural, &kube::Kind::plural) > 0;
 }

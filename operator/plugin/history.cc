@@ -23,12 +23,11 @@ Json OwnEntry(const Json& operation) {
 
 Json RequestedEntry(const std::string& kind, const Json& resource) {
   const Json status = resource.value("status", Json::object());
-  const bool refused = TextAt(reconcile::ConditionOf(resource, "Ready"), "/reason") == "Refused";
   Json entry = {
       {"kind", kind},
       {"name", kube::KeyOf(resource).name},
       {"startedAt", status.value("startedAt", TextAt(resource, "/metadata/creationTimestamp"))},
-      {"outcome", refused ? "Refused" : status.value("phase", "Pending")},
+      {"outcome", WasRefused(resource) ? "Refused" : status.value("phase", "Pending")},
       {"message", status.contains("location") ? SnapshotText(status) : TextAt(status, "/message")},
       {"steps", status.value("steps", Json::array())}};
   if (status.contains("finishedAt")) entry["finishedAt"] = status["finishedAt"];
@@ -75,6 +74,10 @@ std::string HistoryText(const Json& history) {
     for (const Json& step : entry["steps"]) text += fmt::format("  - {}\n", StepText(step));
   }
   return text;
+}
+
+bool WasRefused(const Json& resource) {
+  return TextAt(reconcile::ConditionOf(resource, "Ready"), "/reason") == "Refused";
 }
 
 std::string StepText(const Json& step) {

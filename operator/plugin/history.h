@@ -13,6 +13,9 @@ Json HistoryJson(const Json& resource, const Json& operations, const Json& backu
 
 std::string HistoryText(const Json& history);
 
+// Of a QuorateOperation or a QuorateBackup: it failed without changing anything.
+bool WasRefused(const Json& resource);
+
 // One step of either kind of operation, on one line.
 std::string StepText(const Json& step);
 

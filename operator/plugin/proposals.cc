@@ -29,6 +29,14 @@ absl::StatusOr<Proposal> NewOperation(const char* type, const char* verb, const 
       reconcile::kOperation, verb, {{"cluster", name}, {"type", type}, {"clusterID", id}}};
 }
 
+absl::StatusOr<Proposal> NewMemberOperation(const char* type, const char* verb,
+                                            const Json& resource, const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(Proposal proposal, NewOperation(type, verb, resource, options));
+  QUORATE_RETURN_IF_ERROR(FindMember(resource, options.member).status());
+  proposal.spec["member"] = options.member;
+  return proposal;
+}
+
 absl::Status CheckHasArchive(const Json& resource) {
   if (!At(resource, "/spec/backup").is_null()) return absl::OkStatus();
   return absl::FailedPreconditionError(
@@ -118,9 +126,7 @@ absl::StatusOr<Proposal> ProposeRecover(const Json& resource, const Options& opt
 
 absl::StatusOr<Proposal> ProposeReplace(const Json& resource, const Options& options) {
   QUORATE_ASSIGN_OR_RETURN(Proposal replace,
-                           NewOperation("ReplaceMember", "replace", resource, options));
-  QUORATE_RETURN_IF_ERROR(FindMember(resource, options.member).status());
-  replace.spec["member"] = options.member;
+                           NewMemberOperation("ReplaceMember", "replace", resource, options));
   replace.danger = fmt::format(
       "A new member takes the place of {0}. Once the cluster is whole again,\n"
       "the volume claim of {0} is deleted.\n",
@@ -129,11 +135,7 @@ absl::StatusOr<Proposal> ProposeReplace(const Json& resource, const Options& opt
 }
 
 absl::StatusOr<Proposal> ProposeMoveLeader(const Json& resource, const Options& options) {
-  QUORATE_ASSIGN_OR_RETURN(Proposal move,
-                           NewOperation("MoveLeader", "move-leader", resource, options));
-  QUORATE_RETURN_IF_ERROR(FindMember(resource, options.member).status());
-  move.spec["member"] = options.member;
-  return move;
+  return NewMemberOperation("MoveLeader", "move-leader", resource, options);
 }
 
 absl::StatusOr<Proposal> ProposeRestart(const Json& resource, const Options& options) {

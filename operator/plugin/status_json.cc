@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "operator/model/names.h"
+#include "operator/model/request_json.h"
 #include "operator/plugin/status.h"
 
 namespace quorate::plugin {
@@ -153,8 +154,8 @@ void WarnOfIdleOperator(const Json& resource, Json& warnings) {
 Json Unfinished(const Json& operations) {
   Json unfinished = Json::array();
   for (const Json& operation : operations) {
+    if (model::ShowsOutcome(operation)) continue;
     const std::string phase = TextAt(operation, "/status/phase");
-    if (phase == "Succeeded" || phase == "Failed") continue;
     unfinished.push_back({{"name", kube::KeyOf(operation).name},
                           {"type", TextAt(operation, "/spec/type")},
                           {"phase", phase.empty() ? "Pending" : phase},

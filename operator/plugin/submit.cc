@@ -3,6 +3,7 @@
 #include <set>
 
 #include "member/base/random.h"
+#include "operator/model/request_json.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/terminal.h"
 
@@ -47,7 +48,7 @@ bool IsUnanswered(const Json& resource) {
 absl::Status Conclude(const std::string& title, const Json& resource) {
   const Json& status = resource["status"];
   if (TextAt(status, "/phase") == "Failed") {
-    const bool refused = TextAt(reconcile::ConditionOf(resource, "Ready"), "/reason") == "Refused";
+    const bool refused = WasRefused(resource);
     return absl::AbortedError(fmt::format("{} {}: {}", title, refused ? "was refused" : "failed",
                                           TextAt(status, "/message")));
   }
@@ -77,8 +78,7 @@ absl::Status Follow(const Session& session, const kube::Kind& kind, const kube::
                                             title, Message(resource.status())));
     } else {
       narrator.Steps(At(*resource, "/status/steps"));
-      const std::string phase = TextAt(*resource, "/status/phase");
-      if (phase == "Succeeded" || phase == "Failed") return Conclude(title, *resource);
+      if (model::ShowsOutcome(*resource)) return Conclude(title, *resource);
       if (!IsUnanswered(*resource)) {
         narrator.Waiting(TextAt(*resource, "/status/message"));
       } else if (narrator.elapsed() > kSuspiciousSilence) {

@@ -73,6 +73,7 @@ void ShowRecovery(const Observed& observed, Status& status) {
     if (claim.retired && !claim.terminating) status.retired_claims.push_back(name);
   }
   const bool regrowing = state.operation && status.phase != "QuorumLost" &&
+                         status.phase != "Hibernated" &&
                          (state.operation->kind == OperationKind::kRecoverQuorum ||
                           state.operation->kind == OperationKind::kRestore);
   if ((state.recovery || regrowing) && !observed.cluster.deleting) status.phase = "Recovering";

@@ -64,6 +64,17 @@ TEST_F(LostQuorum, ProofRecoversFromTheSurvivorAndKeepsTheOldClaims) {
   EXPECT_FALSE(world_.kube.secrets.contains("demo-3-tls"));
 }
 
+TEST_F(LostQuorum, AClusterThatIsHibernatedWhileItRegrowsShowsSo) {
+  Allow(QuorumLossPolicy::kFromSurvivor);
+  Destroy({"demo-1", "demo-2"});
+  ASSERT_TRUE(world_.RunUntil("promote demo-5"));
+  EXPECT_EQ(world_.Status().phase, "Recovering");
+  world_.spec().hibernated = true;
+  world_.Run(kUnreachableFor);
+  ASSERT_TRUE(world_.state().operation);
+  EXPECT_EQ(world_.Status().phase, "Hibernated");
+}
+
 TEST_F(LostQuorum, SilenceIsNoProofHoweverLongItLasts) {
   Allow(QuorumLossPolicy::kFromSurvivorThenBackup);
   Destroy({"demo-1"});

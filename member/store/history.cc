@@ -72,6 +72,15 @@ absl::Status History::Read(Change change, mvccpb::KeyValue& record) const {
   return ReadChange(*reader_, change, record);
 }
 
+const Change* History::Replaced(const Event& event) const {
+  return event.replaced && KeepsReplaced(event.change.revision) ? &*event.replaced : nullptr;
+}
+
+const Change* History::Replaced(std::string_view key, Revision revision, bool deleted) const {
+  const KeyEntry* entry = KeepsReplaced(revision) ? index_.Find(key) : nullptr;
+  return entry != nullptr ? entry->ReplacedAt(revision, deleted) : nullptr;
+}
+
 const absl::btree_set<std::string>& History::KeysOf(int64_t lease) const {
   static const absl::btree_set<std::string> none;
   const auto found = attached_.find(lease);
@@ -102,8 +111,7 @@ std::optional<Change> History::Write(KeyEntry& entry, Change change,
   Event& event = unwritten_.emplace_back(Event{.change = change, .key = entry.key});
   const std::optional<Change> last =
       entry.live() ? std::optional(entry.changes.back()) : std::nullopt;
-  // A Txn can change a key twice. A watcher is shown the value from before the whole revision.
-  const Change* before = last ? entry.PutAt(change.revision - 1) : nullptr;
+  const Change* before = last ? entry.ReplacedAt(change.revision, change.deleted) : nullptr;
   if (before != nullptr) event.replaced = *before;
   event.record = record.SerializeAsString();
   event.change.bytes = static_cast<uint32_t>(event.record.size());

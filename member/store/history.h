@@ -17,7 +17,7 @@ namespace quorate::store {
 // A change that was just made.
 struct Event {
   Change change;
-  // The put that it replaced or ended. That can be read while the revision before is not compacted.
+  // The put that it replaced or ended. History::Replaced says whether that can still be read.
   std::optional<Change> replaced;
   std::string key;
   // An encoded mvccpb::KeyValue. That of a delete has only the key.
@@ -47,6 +47,10 @@ class History {
   Revision compacted() const { return compacted_; }
   const KeyIndex& index() const { return index_; }
   absl::Status Read(Change change, mvccpb::KeyValue& record) const;
+  // The put whose record is an event's `prev_kv`. Null if there is none, or it is compacted.
+  const Change* Replaced(const Event& event) const;
+  // The same for an event from the past, which the index is searched for.
+  const Change* Replaced(std::string_view key, Revision revision, bool deleted) const;
   // The live keys that are attached to `lease`.
   const absl::btree_set<std::string>& KeysOf(int64_t lease) const;
   // What the records take, those that a sweep has freed left out.
@@ -80,6 +84,7 @@ class History {
   void ReadFrom(const engine::Reader& reader) { reader_ = &reader; }
 
  private:
+  bool KeepsReplaced(Revision revision) const { return revision > compacted_; }
   Change NextChange(bool deleted);
   void PruneIndex(int budget);
   bool CanErase() const { return !pruned_.empty() && pruned_.begin()->revision <= keep_after_; }

@@ -132,6 +132,13 @@ const Change* KeyEntry::PutAt(Revision revision) const {
   return after == changes.begin() || after[-1].deleted ? nullptr : &after[-1];
 }
 
+const Change* KeyEntry::ReplacedAt(Revision revision, bool by_delete) const {
+  const Change* first = std::ranges::lower_bound(changes, revision, {}, &Change::revision);
+  // A put that follows a delete in its own revision creates the key, and so replaces nothing.
+  const bool recreates = !by_delete && first != changes.end() && first->deleted;
+  return recreates || first == changes.begin() || first[-1].deleted ? nullptr : &first[-1];
+}
+
 KeyIndex::KeyIndex() : root_(std::make_unique<Node>()) {}
 KeyIndex::~KeyIndex() = default;
 

@@ -44,6 +44,9 @@ struct KeyEntry {
   bool live() const { return !changes.empty() && !changes.back().deleted; }
   // The put that gives the key its value at `revision`, or null if it has none then.
   const Change* PutAt(Revision revision) const;
+  // What a watcher is shown as the previous value, with a put or a delete at `revision`. A Txn can
+  // change a key twice, so it is the put from before the whole revision. Null if there is none.
+  const Change* ReplacedAt(Revision revision, bool by_delete) const;
 };
 
 // Every key that has history, in memory and in order.

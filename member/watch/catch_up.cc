@@ -35,17 +35,6 @@ absl::Status ReadReplaced(const engine::Reader& reader, std::vector<Replaced>& w
   return absl::OkStatus();
 }
 
-const store::Change* ReplacedPut(const store::History& history, const Event& event) {
-  if (event.revision <= history.compacted()) return nullptr;
-  const store::KeyEntry* entry = history.index().Find(event.key);
-  if (entry == nullptr) return nullptr;
-  // A put that follows a delete in its own revision creates the key, and so replaces nothing.
-  const auto* first =
-      std::ranges::lower_bound(entry->changes, event.revision, {}, &store::Change::revision);
-  const bool recreates = !event.deleted && first != entry->changes.end() && first->deleted;
-  return recreates ? nullptr : entry->PutAt(event.revision - 1);
-}
-
 struct BatchSize {
   // The first revision that the watcher cannot be sent now. After the page, if there is none.
   Revision end;
@@ -206,11 +195,12 @@ void CatchUp::ReadPage(Revision first) {
 
 void CatchUp::ReadPrevious(const std::shared_ptr<Page>& page,
                            const std::vector<size_t>& positions) {
+  const store::History& history = replica_.store().history();
   const auto wanted = std::make_shared<std::vector<Replaced>>();
   for (const size_t position : positions) {
     const Event& event = (*page)[position];
     if (event.previous) continue;
-    if (const store::Change* put = ReplacedPut(replica_.store().history(), event)) {
+    if (const store::Change* put = history.Replaced(event.key, event.revision, event.deleted)) {
       wanted->push_back({position, event.revision, *put, std::nullopt});
     } else {
       page->SetPrevious(position, "");

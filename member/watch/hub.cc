@@ -152,14 +152,14 @@ bool Hub::ReadPrevious(const std::vector<size_t>& positions, Page& page, Events 
   mvccpb::KeyValue record;
   for (const size_t position : positions) {
     if (page[position].previous) continue;
-    const store::Event& event = events[position - (page.size() - events.size())];
-    if (!event.replaced || event.change.revision <= history.compacted()) {
+    const store::Change* put = history.Replaced(events[position - (page.size() - events.size())]);
+    if (put == nullptr) {
       page.SetPrevious(position, "");
       continue;
     }
     if (reads_left_ == 0) return false;
     --reads_left_;
-    if (!history.Read(*event.replaced, record).ok()) return false;
+    if (!history.Read(*put, record).ok()) return false;
     page.SetPrevious(position, record.SerializeAsString());
   }
   return true;

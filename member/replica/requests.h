@@ -4,8 +4,6 @@
 // read, it catches up; and whatever it lets into the log is judged again there, by every member.
 #pragma once
 
-#include <string>
-
 #include "member/api/command.pb.h"
 #include "member/base/status.h"
 #include "member/store/principal.h"
@@ -15,6 +13,12 @@ namespace quorate::replica {
 class Replica;
 
 enum class Consistency { kLinearizable, kSerializable };
+
+// Whether a read needs a Barrier first. Even a serializable one does if the caller's token is newer
+// than this member's state.
+bool MustCatchUp(const Replica& replica, const api::Caller& caller, Consistency consistency);
+// What the caller may do by the state as it is. It counts as a use of its token.
+absl::StatusOr<store::Principal> Identify(Replica& replica, const api::Caller& caller);
 
 // Brings the store as up to date as asked, and says what the caller may do. Look at the store, and
 // use the principal, only during the reply.
@@ -28,17 +32,7 @@ void ReadInTurn(Replica& replica, api::Caller caller, Consistency consistency,
 // Succeeds if the caller is root, by this member's own state and so without a quorum.
 void RequireRoot(Replica& replica, api::Caller caller, Done done);
 
-void Range(Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
-           Reply<etcdserverpb::RangeResponse> reply);
-
-// A Txn that only reads skips the log.
-void Txn(Replica& replica, api::Caller caller, etcdserverpb::TxnRequest request,
-         Reply<etcdserverpb::TxnResponse> reply);
-
 // Proposes a validated command for `caller`. A password in it is replaced by its hash first.
 void Write(Replica& replica, api::Caller caller, api::Command command, Reply<api::Result> reply);
-
-// Returns a new token.
-void LogIn(Replica& replica, std::string user, std::string password, Reply<std::string> reply);
 
 }  // namespace quorate::replica

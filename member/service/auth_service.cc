@@ -1,6 +1,7 @@
 #include "member/service/auth_service.h"
 
 #include "member/api/access.pb.h"
+#include "member/replica/login.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 #include "member/service/etcd_methods.h"

@@ -1,7 +1,7 @@
 #include "member/service/contender.h"
 
+#include "member/replica/kv_requests.h"
 #include "member/replica/lease_requests.h"
-#include "member/replica/requests.h"
 #include "member/service/recipes.h"
 
 namespace quorate::service {

@@ -2,7 +2,7 @@
 
 #include "member/api/election.pb.h"
 #include "member/net/lifetime.h"
-#include "member/replica/requests.h"
+#include "member/replica/kv_requests.h"
 #include "member/service/contender.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/recipes.h"

@@ -1,7 +1,7 @@
 #include "member/service/lock_service.h"
 
 #include "member/api/lock.pb.h"
-#include "member/replica/requests.h"
+#include "member/replica/kv_requests.h"
 #include "member/service/contender.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/recipes.h"

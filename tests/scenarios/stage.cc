@@ -6,7 +6,9 @@
 
 #include "member/base/check.h"
 #include "member/replica/credentials.h"
+#include "member/replica/kv_requests.h"
 #include "member/replica/lease_requests.h"
+#include "member/replica/login.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "member/base/errors.h"
+#include "member/replica/kv_requests.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 

@@ -2,6 +2,7 @@
 
 #include "member/base/errors.h"
 #include "member/replica/credentials.h"
+#include "member/replica/login.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 

@@ -3,6 +3,8 @@
 
 #include "member/base/errors.h"
 #include "member/base/log.h"
+#include "member/replica/kv_requests.h"
+#include "member/replica/login.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 #include "tests/simulated/machine.h"

@@ -1,4 +1,5 @@
 #include "member/replica/credentials.h"
+#include "member/replica/login.h"
 #include "tests/member/watch/fixture.h"
 
 namespace quorate::watch {

@@ -2,11 +2,16 @@
 
 #include <utility>
 
+#include "member/base/clock.h"
 #include "member/base/status.h"
 #include "member/net/address.h"
 #include "member/net/url.h"
 
 namespace quorate::net {
+
+// For a member to answer. Enough for one lost SYN, and short because the address may be one that
+// nothing has any more.
+inline constexpr Duration kDialTimeout = std::chrono::seconds(3);
 
 // Owns a TCP socket that never blocks.
 class Socket {

@@ -3,12 +3,6 @@
 #include "member/peer/handshake.h"
 
 namespace quorate::peer {
-namespace {
-
-// Enough for one lost SYN, and short because the address may be one that nothing has any more.
-constexpr Duration kTimeout = std::chrono::seconds(3);
-
-}  // namespace
 
 Dial::Dial(net::EventLoop& loop, net::TlsContext* tls, net::Url url,
            std::optional<net::Address> hint)
@@ -35,7 +29,7 @@ void Dial::Connect(const absl::StatusOr<std::vector<net::Address>>& addresses) {
                                  url_.tls ? tls_->Connect(url_.host) : nullptr, address,
                                  static_cast<Owner&>(*this));
   link_->Send(hello_);
-  loop_.After(kTimeout, attempt_.emplace().Guard([this] {
+  loop_.After(net::kDialTimeout, attempt_.emplace().Guard([this] {
     link_->Close(absl::DeadlineExceededError("no answer in time"));
   }));
 }

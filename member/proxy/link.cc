@@ -6,8 +6,6 @@
 namespace quorate::proxy {
 namespace {
 
-// Enough for one lost SYN, and short because the address may be one that nothing has any more.
-constexpr Duration kDialTimeout = std::chrono::seconds(3);
 constexpr Duration kTimeToFinishCalls = std::chrono::seconds(1);
 
 }  // namespace
@@ -101,7 +99,7 @@ void Link::Tick() {
     return;
   }
   if (state_ == State::kDialling) {
-    if (time_in_state_ >= kDialTimeout) Lose(absl::DeadlineExceededError("no answer in time"));
+    if (time_in_state_ >= net::kDialTimeout) Lose(absl::DeadlineExceededError("no answer in time"));
     return;
   }
   silence_ += kLinkTick;

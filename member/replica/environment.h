@@ -100,6 +100,8 @@ struct Options {
   uint64_t max_held_log_bytes = 256 << 20;
 
   Duration request_timeout() const { return std::chrono::seconds(5) + 2 * election_timeout; }
+  // After this much silence, either end of a snapshot's transfer gives it up.
+  Duration snapshot_timeout() const { return 3 * election_timeout; }
 };
 
 }  // namespace quorate::replica

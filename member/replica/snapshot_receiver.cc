@@ -103,7 +103,7 @@ void SnapshotReceiver::Install() {
 void SnapshotReceiver::Tick() {
   if (!transfer_) return;
   if (transfer_->stored < transfer_->received) return Acknowledge();
-  if (context_.now - transfer_->heard_at > 3 * context_.options.election_timeout) Abandon();
+  if (context_.now - transfer_->heard_at > context_.options.snapshot_timeout()) Abandon();
 }
 
 void SnapshotReceiver::Acknowledge() const {

@@ -36,7 +36,7 @@ void SnapshotSender::Tick() {
   for (const raft::PeerView& peer : leadership->Peers()) {
     if (auto kept = earlier.extract(peer.id)) {
       const Transfer& transfer = kept.mapped();
-      const bool stalled = context_.now - transfer.heard_at > 3 * context_.options.election_timeout;
+      const bool stalled = context_.now - transfer.heard_at > context_.options.snapshot_timeout();
       const bool wanted = peer.stored < LogIndex{transfer.position.index()};
       if (wanted && !stalled && transfer.term == context_.core.term()) {
         transfers_.insert(std::move(kept));

@@ -1,6 +1,7 @@
 #include "member/service/logins.h"
 
 #include "member/base/errors.h"
+#include "member/replica/login.h"
 
 namespace quorate::service {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 // Enough to keep the hashing busy while others wait for the log.
 constexpr int kLoginsAtOnce = 8;
 constexpr Duration kLoginTick = std::chrono::milliseconds(100);
-constexpr uint64_t kLoginPatienceTicks = 30;
+constexpr uint64_t kLoginPatienceTicks = replica::kLoginPatience / kLoginTick;
 
 // The entry after `key`, going round. `entries` is not empty.
 auto NextInRing(auto& entries, const auto& key) {

@@ -6,9 +6,15 @@
 
 namespace quorate::replica {
 
+inline api::Caller OwnCaller() {
+  api::Caller caller;
+  caller.set_trusted(true);
+  return caller;
+}
+
 inline api::Command OwnCommand() {
   api::Command command;
-  command.mutable_caller()->set_trusted(true);
+  *command.mutable_caller() = OwnCaller();
   return command;
 }
 

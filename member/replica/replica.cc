@@ -79,9 +79,15 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
       turns_(context_),
       changes_(context_, barriers_),
       roster_(context_, incarnation_),
+      announcer_(*this, incarnation_,
+                 [this] {
+                   Wake();
+                   events_.serving();
+                 }),
       tokens_(context_, proposals_),
       lessor_(context_, proposals_, barriers_),
       lease_questions_(context_, lessor_),
+      format_keeper_(context_, proposals_),
       upkeep_(context_, proposals_),
       auditor_(context_, proposals_),
       snapshot_sender_(context_),
@@ -253,7 +259,7 @@ void Replica::Step() {
   LogLeader();
   FinishWaits();
   if (const std::optional<std::string> reason = roster_.OwnDismissal()) return Dismiss(*reason);
-  if (!serving_) Announce();
+  announcer_.Advance();
 }
 
 void Replica::Tick() {
@@ -265,6 +271,7 @@ void Replica::Tick() {
   tokens_.Tick();
   lessor_.Tick();
   lease_questions_.Tick();
+  format_keeper_.Tick();
   upkeep_.Tick();
   auditor_.Tick();
   snapshot_sender_.Tick();
@@ -275,7 +282,7 @@ void Replica::Tick() {
 }
 
 void Replica::SendOutput() {
-  context_.core.SetApplied(context_.applied(), serving_);
+  context_.core.SetApplied(context_.applied(), announcer_.serving());
   raft::Output output = context_.core.TakeOutput();
   api::PeerMessage message;
   for (raft::Envelope& envelope : output.messages) {
@@ -327,41 +334,6 @@ void Replica::OnApplied(Instant start) {
 void Replica::OnSnapshot() {
   for (Observer* observer : observers_) observer->OnSnapshot();
   proposals_.OnSnapshot(Term{store().applied().term()});
-}
-
-// A member starts to serve once it has caught up, so that its revision never goes back across a
-// restart, and once the configuration describes it truly.
-void Replica::Announce() {
-  if (announcing_ || !context_.has_leader()) return;
-  announcing_ = true;
-  const auto retry_later = [this](const auto&) {
-    environment().executor.After(options().heartbeat_interval, [this] { announcing_ = false; });
-  };
-  Barrier([this, retry_later](const absl::Status& status) {
-    const api::Member* recorded = raft::FindMember(store().configuration(), id());
-    if (!status.ok() || recorded == nullptr) return retry_later(status);
-    if (Incarnation{recorded->incarnation()} == incarnation_ &&
-        recorded->name() == options().name && FormatOf(*recorded) == options().format &&
-        std::ranges::equal(recorded->client_urls(), options().client_urls)) {
-      serving_ = true;
-      Wake();
-      return events_.serving();
-    }
-    api::Caller caller;
-    caller.set_trusted(true);
-    api::MembershipChange change;
-    api::Member& member = *change.mutable_announce();
-    member.set_id(Raw(id()));
-    member.set_incarnation(Raw(incarnation_));
-    member.set_name(options().name);
-    member.set_format(options().format);
-    member.mutable_client_urls()->Add(options().client_urls.begin(), options().client_urls.end());
-    ChangeMembership(std::move(caller), std::move(change),
-                     [this, retry_later](const auto& outcome) {
-                       if (!outcome.ok() || !outcome->has_applied()) return retry_later(outcome);
-                       announcing_ = false;
-                     });
-  });
 }
 
 void Replica::LogLeader() {

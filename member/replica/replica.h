@@ -5,11 +5,13 @@
 #include <memory>
 #include <string>
 
+#include "member/replica/announcer.h"
 #include "member/replica/auditor.h"
 #include "member/replica/barriers.h"
 #include "member/replica/changes.h"
 #include "member/replica/context.h"
 #include "member/replica/data_dir.h"
+#include "member/replica/format_keeper.h"
 #include "member/replica/journal.h"
 #include "member/replica/lease_questions.h"
 #include "member/replica/lessor.h"
@@ -125,7 +127,6 @@ class Replica {
   absl::Status ApplyCommitted();
   void OnApplied(Instant start);
   void OnSnapshot();
-  void Announce();
   void LogLeader();
   void WaitUntil(std::function<bool()> until, Duration timeout, Done done);
   void FinishWaits();
@@ -141,9 +142,11 @@ class Replica {
   Turns turns_;
   Changes changes_;
   Roster roster_;
+  Announcer announcer_;
   TokenKeeper tokens_;
   Lessor lessor_;
   LeaseQuestions lease_questions_;
+  FormatKeeper format_keeper_;
   Upkeep upkeep_;
   Auditor auditor_;
   SnapshotSender snapshot_sender_;
@@ -154,8 +157,6 @@ class Replica {
 
   bool step_due_ = false;
   bool tick_due_ = false;
-  bool announcing_ = false;
-  bool serving_ = false;
   bool stopping_ = false;
   MemberId logged_leader_{};
 };

@@ -15,7 +15,6 @@ constexpr uint64_t kSlackBytes = 1 << 20;
 }  // namespace
 
 void Upkeep::Tick() {
-  RaiseFormat();
   const store::History& history = context_.store->history();
   const AutoCompaction& policy = context_.options.auto_compaction;
   if (policy.keep_time > Duration::zero()) {
@@ -32,21 +31,6 @@ void Upkeep::Tick() {
   if (context_.engine->SizeBytes() > context_.store->bytes() * 4 / 3 + kSlackBytes) {
     Reclaim([](const absl::Status&) {});
   }
-}
-
-// The log's configuration counts, so that a member which is just being added is heard first.
-void Upkeep::RaiseFormat() {
-  if (context_.core.leadership() == nullptr || raising_format_) return;
-  uint32_t common = context_.options.format;
-  for (const api::Member& member : context_.core.log().configuration().members()) {
-    common = std::min(common, FormatOf(member));
-  }
-  if (common <= context_.store->format()) return;
-  LogInfo("every member reads a newer format, so the cluster moves to it format={}", common);
-  api::Command command = OwnCommand();
-  command.set_raise_format(common);
-  raising_format_ = true;
-  proposals_.Add(std::move(command), [this](const auto&) { raising_format_ = false; });
 }
 
 // Every member takes samples, so that a new leader carries on where the old one stopped.

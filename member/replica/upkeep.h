@@ -9,12 +9,8 @@
 
 namespace quorate::replica {
 
-// The newest format that the member has said it reads.
-inline uint32_t FormatOf(const api::Member& member) { return std::max(member.format(), 1U); }
-
 // Keeps the store small: the leader compacts old history, if it is asked to, and each member gives
-// back the disk space that a compaction has freed. The leader also moves the cluster to a newer
-// format once every member reads it.
+// back the disk space that a compaction has freed.
 class Upkeep {
  public:
   Upkeep(Context& context, Proposals& proposals) : context_(context), proposals_(proposals) {}
@@ -25,7 +21,6 @@ class Upkeep {
   void FailAll(const absl::Status& status);
 
  private:
-  void RaiseFormat();
   store::Revision PeriodicTarget(Duration retention);
   void Compact(store::Revision revision, Duration pause);
   void StartReclaiming();
@@ -36,7 +31,6 @@ class Upkeep {
   std::deque<std::pair<Instant, store::Revision>> samples_;
   Instant next_compaction_;
   store::Revision reclaimed_through_ = 0;
-  bool raising_format_ = false;
   std::vector<Done> waiting_;
   std::vector<Done> being_served_;
 };

@@ -2,6 +2,7 @@
 
 #include "member/replica/kv_requests.h"
 #include "member/replica/lease_requests.h"
+#include "member/replica/own_commands.h"
 #include "member/service/recipes.h"
 
 namespace quorate::service {
@@ -134,9 +135,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
     if (!std::exchange(queued_, false)) return;
     pb::TxnRequest txn = IfCreatedAt(key_.key(), key_.create_revision());
     txn.add_success()->mutable_request_delete_range()->set_key(key_.key());
-    api::Caller member;
-    member.set_trusted(true);
-    replica::Txn(replica_, std::move(member), std::move(txn), [](const auto& /*response*/) {});
+    replica::Txn(replica_, replica::OwnCaller(), std::move(txn), [](const auto& /*response*/) {});
   }
 
   watch::Hub& hub_;

@@ -1,0 +1,51 @@
+#include "member/replica/announcer.h"
+
+#include <algorithm>
+
+#include "member/raft/membership.h"
+#include "member/replica/format_keeper.h"
+#include "member/replica/own_commands.h"
+#include "member/replica/replica.h"
+
+namespace quorate::replica {
+
+void Announcer::CatchUp() {
+  if (replica_.core().leader() == MemberId{}) return;
+  busy_ = true;
+  replica_.Barrier([this](const absl::Status& status) {
+    const api::Member* recorded = raft::FindMember(replica_.store().configuration(), replica_.id());
+    if (!status.ok() || recorded == nullptr) return RetryLater();
+    if (!IsTrue(*recorded)) return Announce();
+    serving_ = true;
+    on_serving_();
+  });
+}
+
+bool Announcer::IsTrue(const api::Member& recorded) const {
+  const Options& options = replica_.options();
+  return Incarnation{recorded.incarnation()} == incarnation_ && recorded.name() == options.name &&
+         FormatOf(recorded) == options.format &&
+         std::ranges::equal(recorded.client_urls(), options.client_urls);
+}
+
+void Announcer::Announce() {
+  const Options& options = replica_.options();
+  api::MembershipChange change;
+  api::Member& member = *change.mutable_announce();
+  member.set_id(Raw(replica_.id()));
+  member.set_incarnation(Raw(incarnation_));
+  member.set_name(options.name);
+  member.set_format(options.format);
+  member.mutable_client_urls()->Add(options.client_urls.begin(), options.client_urls.end());
+  replica_.ChangeMembership(OwnCaller(), std::move(change), [this](const auto& outcome) {
+    if (!outcome.ok() || !outcome->has_applied()) return RetryLater();
+    busy_ = false;
+  });
+}
+
+void Announcer::RetryLater() {
+  replica_.environment().executor.After(replica_.options().heartbeat_interval,
+                                        [this] { busy_ = false; });
+}
+
+}  // namespace quorate::replica

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <algorithm>
+
+#include "member/replica/context.h"
+#include "member/replica/proposals.h"
+
+namespace quorate::replica {
+
+// The newest format that the member has said it reads.
+inline uint32_t FormatOf(const api::Member& member) { return std::max(member.format(), 1U); }
+
+// As the leader, moves the cluster to a newer format once every member reads it.
+class FormatKeeper {
+ public:
+  FormatKeeper(Context& context, Proposals& proposals) : context_(context), proposals_(proposals) {}
+
+  void Tick();
+
+ private:
+  Context& context_;
+  Proposals& proposals_;
+  bool raising_ = false;
+};
+
+}  // namespace quorate::replica

@@ -26,9 +26,7 @@ void Session::Handle(const etcdserverpb::WatchRequest& request) {
   if (const auto found = watchers_.find(id); found != watchers_.end()) {
     Cancel(*found->second, absl::OkStatus());
   } else if (compacted_.erase(id) > 0) {
-    etcdserverpb::WatchResponse response;
-    response.set_canceled(true);
-    Say(id, hub_.header_, std::move(response));
+    watch::Tell(client_, hub_.header_, id, watch::Cancelled());
   }
 }
 
@@ -97,10 +95,7 @@ void Session::SetBehind(Watcher& watcher, bool behind) {
 void Session::OnCompacted(Watcher& watcher, Revision revision) {
   Header header = watcher.feed->header();
   header.set_revision(0);
-  etcdserverpb::WatchResponse response;
-  response.set_canceled(true);
-  response.set_compact_revision(revision);
-  Say(watcher.id, header, std::move(response));
+  watch::Tell(client_, header, watcher.id, watch::Compacted(revision));
   compacted_.insert(watcher.id);
   Drop(watcher);
 }
@@ -108,10 +103,8 @@ void Session::OnCompacted(Watcher& watcher, Revision revision) {
 void Session::Cancel(Watcher& watcher, const absl::Status& reason) {
   Header header = hub_.header_;
   header.set_revision(std::max(header.revision(), watcher.next - 1));
-  etcdserverpb::WatchResponse response;
-  response.set_canceled(true);
-  if (!reason.ok()) response.set_cancel_reason(watch::Reason(reason));
-  Say(watcher.id, header, std::move(response));
+  watch::Tell(client_, header, watcher.id,
+              watch::Cancelled(reason.ok() ? "" : watch::Reason(reason)));
   Drop(watcher);
 }
 
@@ -126,12 +119,6 @@ void Session::Drop(Watcher& watcher) {
   weight_ -= weight;
   hub_.weight_ -= weight;
   watchers_.erase(watchers_.find(watcher.id));
-}
-
-void Session::Say(int64_t id, const Header& header, etcdserverpb::WatchResponse response) {
-  *response.mutable_header() = header;
-  response.set_watch_id(id);
-  client_.Send({response.SerializeAsString()});
 }
 
 }  // namespace quorate::proxy

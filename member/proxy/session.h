@@ -75,7 +75,6 @@ class Session {
   bool Step(Watcher& watcher, Instant now);
   void SetBehind(Watcher& watcher, bool behind);
   void Drop(Watcher& watcher);
-  void Say(int64_t id, const Header& header, etcdserverpb::WatchResponse response = {});
 
   Hub& hub_;
   Client& client_;

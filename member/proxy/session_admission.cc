@@ -101,9 +101,7 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
   watcher.admitted_at = hub_.context_.clock.Now();
   watcher.shared = watcher.may_share && hub_.MayShare(*this);
 
-  etcdserverpb::WatchResponse response;
-  response.set_created(true);
-  Say(watcher.id, header, std::move(response));
+  watch::Tell(client_, header, watcher.id, watch::Created());
   LiftBarrier();
   hub_.Place(watcher);
   Serve(watcher, watcher.admitted_at);
@@ -111,11 +109,7 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
 }
 
 void Session::Refuse(const std::string& reason) {
-  etcdserverpb::WatchResponse response;
-  response.set_created(true);
-  response.set_canceled(true);
-  response.set_cancel_reason(reason);
-  Say(watch::kNoWatcher, hub_.header_, std::move(response));
+  watch::Tell(client_, hub_.header_, watch::kNoWatcher, watch::Refused(reason));
   client_.HoldInput(false);
 }
 

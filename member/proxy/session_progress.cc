@@ -27,7 +27,7 @@ void Session::OnProgress(const Watcher& watcher, bool periodic) {
   if (barrier_) return;
   const Header& header = watcher.feed->header();
   if (header.revision() == Reached(watcher) && watcher.start <= header.revision()) {
-    Say(watcher.id, header);
+    watch::Tell(client_, header, watcher.id);
   }
 }
 
@@ -87,7 +87,7 @@ void Session::SettleProgress() {
   }
   if (!reached) return;
   header.set_revision(*barrier_);
-  if (answered) Say(watch::kNoWatcher, header);
+  if (answered) watch::Tell(client_, header, watch::kNoWatcher);
   LiftBarrier();
   progress_asked_at_.reset();
   if (progress_asked_again_) AskProgress();

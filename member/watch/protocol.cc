@@ -38,6 +38,38 @@ Style StyleOf(const etcdserverpb::WatchCreateRequest& request) {
   return style;
 }
 
+etcdserverpb::WatchResponse Created() {
+  etcdserverpb::WatchResponse response;
+  response.set_created(true);
+  return response;
+}
+
+etcdserverpb::WatchResponse Refused(const std::string& reason) {
+  etcdserverpb::WatchResponse response = Cancelled(reason);
+  response.set_created(true);
+  return response;
+}
+
+etcdserverpb::WatchResponse Cancelled(const std::string& reason) {
+  etcdserverpb::WatchResponse response;
+  response.set_canceled(true);
+  response.set_cancel_reason(reason);
+  return response;
+}
+
+etcdserverpb::WatchResponse Compacted(Revision revision) {
+  etcdserverpb::WatchResponse response = Cancelled();
+  response.set_compact_revision(revision);
+  return response;
+}
+
+void Tell(Outlet& outlet, const etcdserverpb::ResponseHeader& header, int64_t id,
+          etcdserverpb::WatchResponse response) {
+  *response.mutable_header() = header;
+  response.set_watch_id(id);
+  outlet.Send({response.SerializeAsString()});
+}
+
 void SendFragments(Outlet& outlet, std::string_view header, int64_t id, std::string_view events,
                    size_t fragment_bytes) {
   std::string encoded_id;

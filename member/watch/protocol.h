@@ -46,6 +46,15 @@ std::string Reason(const absl::Status& status);
 std::string FirstKey(const etcdserverpb::WatchCreateRequest& request);
 Style StyleOf(const etcdserverpb::WatchCreateRequest& request);
 
+// The responses that have no events. Progress is one that has nothing at all.
+etcdserverpb::WatchResponse Created();
+etcdserverpb::WatchResponse Refused(const std::string& reason);
+// `reason` is empty if the client asked for it.
+etcdserverpb::WatchResponse Cancelled(const std::string& reason = "");
+etcdserverpb::WatchResponse Compacted(Revision revision);
+void Tell(Outlet& outlet, const etcdserverpb::ResponseHeader& header, int64_t id,
+          etcdserverpb::WatchResponse response = {});
+
 // Sends encoded `events` after an encoded `header`. They go in responses below `fragment_bytes`
 // where they can, unless that is zero.
 void SendFragments(Outlet& outlet, std::string_view header, int64_t id, std::string_view events,

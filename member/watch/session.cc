@@ -53,13 +53,11 @@ void Session::OnWritable() { hub_.catch_up_.Wake(backlog_); }
 
 void Session::Create(const WatchCreateRequest& request) {
   Watcher watcher = Describe(request);
-  WatchResponse response;
-  response.set_created(true);
-  response.set_cancel_reason(Admit(watcher));
-  response.set_canceled(!response.cancel_reason().empty());
-  if (response.canceled()) return Say(kNoWatcher, std::move(response));
+  if (const std::string refusal = Admit(watcher); !refusal.empty()) {
+    return Say(kNoWatcher, Refused(refusal));
+  }
   const int64_t id = watcher.id;
-  Say(id, std::move(response));
+  Say(id, Created());
   watcher.session = this;
   weight_ += watcher.weight();
   watcher.next = watcher.start == 0 ? revision() + 1 : watcher.start;
@@ -94,10 +92,7 @@ void Session::Cancel(int64_t id, const std::string& reason) {
   hub_.Remove(found->second);
   weight_ -= found->second.weight();
   watchers_.erase(found);
-  WatchResponse response;
-  response.set_canceled(true);
-  response.set_cancel_reason(reason);
-  Say(id, std::move(response));
+  Say(id, Cancelled(reason));
 }
 
 void Session::CheckPermissions() {
@@ -112,11 +107,7 @@ void Session::CheckPermissions() {
 
 void Session::OnCompacted(Watcher& watcher) {
   watcher.state = Watcher::State::kCompacted;
-  WatchResponse response;
-  *response.mutable_header() = hub_.Header(0);
-  response.set_canceled(true);
-  response.set_compact_revision(hub_.store().history().compacted());
-  Say(watcher.id, std::move(response));
+  Tell(outlet_, hub_.Header(0), watcher.id, Compacted(hub_.store().history().compacted()));
 }
 
 void Session::SendEvents(Watcher& watcher, Revision revision, std::string_view events) {
@@ -152,9 +143,7 @@ void Session::NotifyProgress() {
 }
 
 void Session::Say(int64_t id, WatchResponse response) {
-  if (!response.has_header()) *response.mutable_header() = hub_.Header(revision());
-  response.set_watch_id(id);
-  outlet_.Send({response.SerializeAsString()});
+  Tell(outlet_, hub_.Header(revision()), id, std::move(response));
 }
 
 }  // namespace quorate::watch

@@ -27,7 +27,7 @@ FIXTURES = ROOT / "e2e/process/fixtures"
 
 DECLARATIONS = {
     "directory": ("member/replica/data_dir.h", "kFormat"),
-    "store": ("member/store/store.h", "kFormat"),
+    "store": ("member/store/format.h", "kFormat"),
     "archive": ("member/archive/archive.h", "kFormat"),
     "seal": ("member/objects/sealed.cc", "kSealVersion"),
 }

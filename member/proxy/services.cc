@@ -12,85 +12,44 @@ namespace {
 
 namespace pb = etcdserverpb;
 using google::protobuf::DynamicCastToGenerated;
+using google::protobuf::MethodDescriptor;
 using service::Origin;
 using service::Router;
 using AnyMessage = google::protobuf::Message;
 using Kind = Router::Kind;
 
-struct Route {
-  const char* method;
-  // Without the leading "/v3/".
-  std::string_view gateway_path;
-  Kind kind = Kind::kUnary;
-};
-
-// All that is simply passed on.
-constexpr Route kRoutes[] = {
-    {"etcdserverpb.KV.Range", "kv/range"},
-    {"etcdserverpb.KV.Put", "kv/put"},
-    {"etcdserverpb.KV.DeleteRange", "kv/deleterange"},
-    {"etcdserverpb.KV.Txn", "kv/txn"},
-    {"etcdserverpb.KV.Compact", "kv/compaction"},
-    {"etcdserverpb.Lease.LeaseGrant", "lease/grant"},
-    {"etcdserverpb.Lease.LeaseRevoke", "lease/revoke"},
-    {"etcdserverpb.Lease.LeaseRevoke", "kv/lease/revoke"},
-    {"etcdserverpb.Lease.LeaseTimeToLive", "lease/timetolive"},
-    {"etcdserverpb.Lease.LeaseTimeToLive", "kv/lease/timetolive"},
-    {"etcdserverpb.Lease.LeaseLeases", "lease/leases"},
-    {"etcdserverpb.Lease.LeaseLeases", "kv/lease/leases"},
-    {"etcdserverpb.Auth.Authenticate", "auth/authenticate"},
-    {"etcdserverpb.Auth.AuthEnable", "auth/enable"},
-    {"etcdserverpb.Auth.AuthDisable", "auth/disable"},
-    {"etcdserverpb.Auth.AuthStatus", "auth/status"},
-    {"etcdserverpb.Auth.UserGet", "auth/user/get"},
-    {"etcdserverpb.Auth.UserList", "auth/user/list"},
-    {"etcdserverpb.Auth.UserAdd", "auth/user/add"},
-    {"etcdserverpb.Auth.UserDelete", "auth/user/delete"},
-    {"etcdserverpb.Auth.UserChangePassword", "auth/user/changepw"},
-    {"etcdserverpb.Auth.UserGrantRole", "auth/user/grant"},
-    {"etcdserverpb.Auth.UserRevokeRole", "auth/user/revoke"},
-    {"etcdserverpb.Auth.RoleGet", "auth/role/get"},
-    {"etcdserverpb.Auth.RoleList", "auth/role/list"},
-    {"etcdserverpb.Auth.RoleAdd", "auth/role/add"},
-    {"etcdserverpb.Auth.RoleDelete", "auth/role/delete"},
-    {"etcdserverpb.Auth.RoleGrantPermission", "auth/role/grant"},
-    {"etcdserverpb.Auth.RoleRevokePermission", "auth/role/revoke"},
-    {"etcdserverpb.Cluster.MemberAdd", "cluster/member/add"},
-    {"etcdserverpb.Cluster.MemberRemove", "cluster/member/remove"},
-    {"etcdserverpb.Cluster.MemberUpdate", "cluster/member/update"},
-    {"etcdserverpb.Cluster.MemberPromote", "cluster/member/promote"},
-    {"etcdserverpb.Cluster.MemberList", "cluster/member/list"},
-    {"etcdserverpb.Maintenance.Status", "maintenance/status"},
-    {"etcdserverpb.Maintenance.Alarm", "maintenance/alarm"},
-    {"etcdserverpb.Maintenance.MoveLeader", "maintenance/transfer-leadership"},
-    {"etcdserverpb.Maintenance.Defragment", "maintenance/defragment"},
-    {"etcdserverpb.Maintenance.Hash", "maintenance/hash"},
-    {"etcdserverpb.Maintenance.HashKV", "maintenance/hashkv"},
-    {"etcdserverpb.Maintenance.Downgrade", "maintenance/downgrade"},
-    {"etcdserverpb.Maintenance.Snapshot", "maintenance/snapshot", Kind::kServerStream},
-    {"v3lockpb.Lock.Lock", "lock/lock", Kind::kBlocking},
-    {"v3lockpb.Lock.Unlock", "lock/unlock"},
-    {"v3electionpb.Election.Campaign", "election/campaign", Kind::kBlocking},
-    {"v3electionpb.Election.Proclaim", "election/proclaim"},
-    {"v3electionpb.Election.Leader", "election/leader"},
-    {"v3electionpb.Election.Observe", "election/observe", Kind::kServerStream},
-    {"v3electionpb.Election.Resign", "election/resign"},
-    {"grpc.health.v1.Health.Check", ""},
-    {"grpc.health.v1.Health.Watch", "", Kind::kServerStream},
-};
+// Their methods are simply passed on, except for those whose client streams.
+constexpr const char* kPassedServices[] = {"etcdserverpb.KV",          "etcdserverpb.Lease",
+                                           "etcdserverpb.Auth",        "etcdserverpb.Cluster",
+                                           "etcdserverpb.Maintenance", "v3lockpb.Lock",
+                                           "v3electionpb.Election",    "grpc.health.v1.Health"};
 
 Caller CallerOf(const Origin& origin) {
   return {std::string(origin.token), std::string(origin.certificate_name), origin.needs_leader};
 }
 
-Router::Method DescribeMethod(const char* name, Kind kind) {
-  const auto* method = google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(name);
-  QUORATE_CHECK(method != nullptr, "the program lacks the messages of {}", name);
+const google::protobuf::ServiceDescriptor& FindService(const char* name) {
+  const auto* found = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(name);
+  QUORATE_CHECK(found != nullptr, "the program lacks the messages of {}", name);
+  return *found;
+}
+
+Kind KindOf(const MethodDescriptor& method) {
+  if (method.client_streaming()) return Kind::kBidiStream;
+  if (method.server_streaming()) return Kind::kServerStream;
+  return method.name() == "Lock" || method.name() == "Campaign" ? Kind::kBlocking : Kind::kUnary;
+}
+
+Router::Method DescribeMethod(const MethodDescriptor& method) {
   auto& factory = *google::protobuf::MessageFactory::generated_factory();
-  return {.kind = kind,
-          .grpc_path = fmt::format("/{}/{}", method->service()->full_name(), method->name()),
-          .request = factory.GetPrototype(method->input_type()),
-          .response = factory.GetPrototype(method->output_type())};
+  return {.kind = KindOf(method),
+          .grpc_path = fmt::format("/{}/{}", method.service()->full_name(), method.name()),
+          .request = factory.GetPrototype(method.input_type()),
+          .response = factory.GetPrototype(method.output_type())};
+}
+
+Router::Method DescribeMethod(const char* service, const char* name) {
+  return DescribeMethod(*FindService(service).FindMethodByName(name));
 }
 
 void MakeLinearizable(AnyMessage& request) {
@@ -197,10 +156,9 @@ class WatchStream final : public service::StreamHandler, private Client {
   Session session_;
 };
 
-void AddRoute(Router& router, const Parts& parts, const Route& route) {
-  const Router::Method described = DescribeMethod(route.method, route.kind);
+void AddPassed(Router& router, const Parts& parts, const Router::Method& described) {
   Router::Method method = described;
-  if (route.kind == Kind::kUnary) {
+  if (method.kind == Kind::kUnary) {
     method.invoke = [&parts, described](const Origin& origin, std::unique_ptr<service::Call> call) {
       // Nothing else would end it on the member once the client has given up.
       Caller caller = CallerOf(origin);
@@ -213,23 +171,28 @@ void AddRoute(Router& router, const Parts& parts, const Route& route) {
       return std::make_unique<PassedStream>(parts, described, CallerOf(origin), request, stream);
     };
   }
-  router.Add(route.gateway_path.empty() ? "" : fmt::format("/v3/{}", route.gateway_path), method);
+  router.Add(method);
 }
 
 }  // namespace
 
 void AddServices(Router& router, const Parts& parts) {
-  for (const Route& route : kRoutes) AddRoute(router, parts, route);
+  for (const char* name : kPassedServices) {
+    const google::protobuf::ServiceDescriptor& passed = FindService(name);
+    for (int i = 0; i < passed.method_count(); ++i) {
+      const Router::Method method = DescribeMethod(*passed.method(i));
+      if (method.kind != Kind::kBidiStream) AddPassed(router, parts, method);
+    }
+  }
 
-  Router::Method watch = DescribeMethod("etcdserverpb.Watch.Watch", Kind::kBidiStream);
+  Router::Method watch = DescribeMethod("etcdserverpb.Watch", "Watch");
   watch.open = [&parts](const Origin& origin, AnyMessage& /*empty*/,
                         service::Stream& stream) -> Router::Opened {
     return std::make_unique<WatchStream>(parts.hub, CallerOf(origin), stream);
   };
-  router.Add("/v3/watch", watch);
+  router.Add(watch);
 
-  Router::Method keep_alive =
-      DescribeMethod("etcdserverpb.Lease.LeaseKeepAlive", Kind::kBidiStream);
+  Router::Method keep_alive = DescribeMethod("etcdserverpb.Lease", "LeaseKeepAlive");
   keep_alive.open = [&parts](const Origin& origin, AnyMessage& /*empty*/,
                              service::Stream& stream) -> Router::Opened {
     return service::NewKeepAliveCall(stream, [renewer = parts.keep_alives.For(CallerOf(origin))](
@@ -237,7 +200,7 @@ void AddServices(Router& router, const Parts& parts) {
       renewer->Renew(request.id(), std::move(reply));
     });
   };
-  router.Add("/v3/lease/keepalive", keep_alive);
+  router.Add(keep_alive);
 
   service::AddReflectionService(router);
 }

@@ -106,7 +106,7 @@ service::Router::Opened OpenExport(replica::Host& host, const wire::ExportReques
 template <typename Request, typename Response, typename Handler>
 void RecoveryService::Add(service::Router& router, std::string_view method, Handler handler) {
   router.Unary<Request, Response>(
-      service::AdminPath(method), "",
+      service::AdminPath(method),
       [handler](const api::Caller& caller, Request request, Reply<Response> reply) {
         if (const absl::Status allowed = RequireAdminListener(caller); !allowed.ok()) {
           return reply(allowed);
@@ -163,7 +163,7 @@ RecoveryService::RecoveryService(
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
   AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);
   router.ServerStream<wire::ExportRequest, wire::ExportResponse>(
-      service::AdminPath("Export"), "",
+      service::AdminPath("Export"),
       [&host](const api::Caller& caller, const auto& request,
               service::Stream& stream) -> service::Router::Opened {
         QUORATE_RETURN_IF_ERROR(RequireAdminListener(caller));

@@ -103,7 +103,7 @@ class SnapshotCall final : public service::StreamHandler {
 
 void AddSnapshotService(service::Router& router, replica::Host& host) {
   router.ServerStream<pb::SnapshotRequest, pb::SnapshotResponse>(
-      "/etcdserverpb.Maintenance/Snapshot", "/v3/maintenance/snapshot",
+      "/etcdserverpb.Maintenance/Snapshot",
       [&host](api::Caller caller, const pb::SnapshotRequest&,
               service::Stream& stream) -> service::Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(replica::Replica * replica, host.replica());

@@ -15,7 +15,7 @@ namespace wire = admin::v1;
 template <typename Request, typename Response, typename Answer>
 void AddLocal(Router& router, replica::Host& host, std::string_view method, Answer answer) {
   router.Unary<Request, Response>(
-      AdminPath(method), "",
+      AdminPath(method),
       [&host, answer](api::Caller caller, Request request, Reply<Response> reply) {
         if (caller.trusted()) return reply(answer(request));
         const absl::StatusOr<replica::Replica*> replica = host.replica();
@@ -54,7 +54,7 @@ void AddAdminService(Router& router, replica::Host& host,
         return EmptyUnless<wire::HintAddressesResponse>(hint(request));
       });
   router.Unary<api::MembershipChange, api::ChangeOutcome>(
-      AdminPath("ChangeMembership"), "",
+      AdminPath("ChangeMembership"),
       [&host](api::Caller caller, api::MembershipChange change, Reply<api::ChangeOutcome> reply) {
         const absl::StatusOr<replica::Replica*> replica = host.replica();
         if (!replica.ok()) return reply(replica.status());

@@ -109,7 +109,7 @@ absl::StatusOr<ListAccessResponse> ListAccess(const store::Auth& auth, const Pri
 
 void AddAccessService(Router& router, replica::Host& host) {
   router.Unary<ListAccessRequest, ListAccessResponse>(
-      "/quorate.admin.v1.Access/List", "",
+      "/quorate.admin.v1.Access/List",
       [&host](api::Caller caller, ListAccessRequest request, Reply<ListAccessResponse> reply) {
         const absl::StatusOr<Replica*> replica = RunningVoter(host);
         if (!replica.ok()) return reply(replica.status());
@@ -134,42 +134,31 @@ void Authenticate(Replica& replica, api::Caller /*caller*/, pb::AuthenticateRequ
 void AddAuthService(Router& router, replica::Host& host) {
   AddAccessService(router, host);
   EtcdMethods methods(router, host, "Auth");
-  methods.Add("Authenticate", "auth/authenticate", Authenticate);
-  methods.Add("AuthEnable", "auth/enable",
-              &Change<pb::AuthEnableResponse, &Command::mutable_auth_enable>);
-  methods.Add("AuthDisable", "auth/disable",
-              &Change<pb::AuthDisableResponse, &Command::mutable_auth_disable>);
-  methods.Add("AuthStatus", "auth/status",
-              &Query<pb::AuthStatusRequest, pb::AuthStatusResponse, Status>);
+  methods.Add("Authenticate", Authenticate);
+  methods.Add("AuthEnable", &Change<pb::AuthEnableResponse, &Command::mutable_auth_enable>);
+  methods.Add("AuthDisable", &Change<pb::AuthDisableResponse, &Command::mutable_auth_disable>);
+  methods.Add("AuthStatus", &Query<pb::AuthStatusRequest, pb::AuthStatusResponse, Status>);
 
-  methods.Add("UserGet", "auth/user/get",
-              &Query<pb::AuthUserGetRequest, pb::AuthUserGetResponse, GetUser>);
-  methods.Add("UserList", "auth/user/list",
-              &Query<pb::AuthUserListRequest, pb::AuthUserListResponse, ListUsers>);
-  methods.Add("UserAdd", "auth/user/add",
-              &Change<pb::AuthUserAddResponse, &Command::mutable_user_add>);
-  methods.Add("UserDelete", "auth/user/delete",
-              &Change<pb::AuthUserDeleteResponse, &Command::mutable_user_delete>);
-  methods.Add("UserChangePassword", "auth/user/changepw",
+  methods.Add("UserGet", &Query<pb::AuthUserGetRequest, pb::AuthUserGetResponse, GetUser>);
+  methods.Add("UserList", &Query<pb::AuthUserListRequest, pb::AuthUserListResponse, ListUsers>);
+  methods.Add("UserAdd", &Change<pb::AuthUserAddResponse, &Command::mutable_user_add>);
+  methods.Add("UserDelete", &Change<pb::AuthUserDeleteResponse, &Command::mutable_user_delete>);
+  methods.Add("UserChangePassword",
               &Change<pb::AuthUserChangePasswordResponse, &Command::mutable_user_change_password>);
-  methods.Add("UserGrantRole", "auth/user/grant",
+  methods.Add("UserGrantRole",
               &Change<pb::AuthUserGrantRoleResponse, &Command::mutable_user_grant_role>);
-  methods.Add("UserRevokeRole", "auth/user/revoke",
+  methods.Add("UserRevokeRole",
               &Change<pb::AuthUserRevokeRoleResponse, &Command::mutable_user_revoke_role>);
 
-  methods.Add("RoleGet", "auth/role/get",
-              &Query<pb::AuthRoleGetRequest, pb::AuthRoleGetResponse, GetRole>);
-  methods.Add("RoleList", "auth/role/list",
-              &Query<pb::AuthRoleListRequest, pb::AuthRoleListResponse, ListRoles>);
-  methods.Add("RoleAdd", "auth/role/add",
-              &Change<pb::AuthRoleAddResponse, &Command::mutable_role_add>);
-  methods.Add("RoleDelete", "auth/role/delete",
-              &Change<pb::AuthRoleDeleteResponse, &Command::mutable_role_delete>);
+  methods.Add("RoleGet", &Query<pb::AuthRoleGetRequest, pb::AuthRoleGetResponse, GetRole>);
+  methods.Add("RoleList", &Query<pb::AuthRoleListRequest, pb::AuthRoleListResponse, ListRoles>);
+  methods.Add("RoleAdd", &Change<pb::AuthRoleAddResponse, &Command::mutable_role_add>);
+  methods.Add("RoleDelete", &Change<pb::AuthRoleDeleteResponse, &Command::mutable_role_delete>);
   methods.Add(
-      "RoleGrantPermission", "auth/role/grant",
+      "RoleGrantPermission",
       &Change<pb::AuthRoleGrantPermissionResponse, &Command::mutable_role_grant_permission>);
   methods.Add(
-      "RoleRevokePermission", "auth/role/revoke",
+      "RoleRevokePermission",
       &Change<pb::AuthRoleRevokePermissionResponse, &Command::mutable_role_revoke_permission>);
 }
 

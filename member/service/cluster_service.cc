@@ -128,11 +128,11 @@ void List(Replica& replica, api::Caller caller, pb::MemberListRequest request,
 
 void AddClusterService(Router& router, replica::Host& host) {
   EtcdMethods methods(router, host, "Cluster");
-  methods.Add("MemberAdd", "cluster/member/add", Add);
-  methods.Add("MemberRemove", "cluster/member/remove", Remove);
-  methods.Add("MemberUpdate", "cluster/member/update", Update);
-  methods.Add("MemberPromote", "cluster/member/promote", Promote);
-  methods.Add("MemberList", "cluster/member/list", List);
+  methods.Add("MemberAdd", Add);
+  methods.Add("MemberRemove", Remove);
+  methods.Add("MemberUpdate", Update);
+  methods.Add("MemberPromote", Promote);
+  methods.Add("MemberList", List);
 }
 
 }  // namespace quorate::service

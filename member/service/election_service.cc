@@ -157,15 +157,13 @@ Router::Opened Observe(Watches& watches, api::Caller caller,
 
 void AddElectionService(Router& router, Watches& watches) {
   EtcdMethods methods(router, watches.host(), "Election", "v3electionpb");
-  methods.Add("Proclaim", "election/proclaim", Proclaim);
-  methods.Add("Resign", "election/resign", Resign);
-  methods.Add("Leader", "election/leader", Leader);
+  methods.Add("Proclaim", Proclaim);
+  methods.Add("Resign", Resign);
+  methods.Add("Leader", Leader);
   router.Blocking<v3electionpb::CampaignRequest, v3electionpb::CampaignResponse>(
-      "/v3electionpb.Election/Campaign", "/v3/election/campaign",
-      std::bind_front(Campaign, std::ref(watches)));
+      "/v3electionpb.Election/Campaign", std::bind_front(Campaign, std::ref(watches)));
   router.ServerStream<v3electionpb::LeaderRequest, v3electionpb::LeaderResponse>(
-      "/v3electionpb.Election/Observe", "/v3/election/observe",
-      std::bind_front(Observe, std::ref(watches)));
+      "/v3electionpb.Election/Observe", std::bind_front(Observe, std::ref(watches)));
 }
 
 }  // namespace quorate::service

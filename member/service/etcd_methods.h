@@ -24,7 +24,7 @@ class EtcdMethods {
   template <typename Request>
   using LearnerRule = bool (*)(const Request&);
 
-  // `service` is a name such as "KV". Gateway paths are given without the leading "/v3/".
+  // `service` is a name such as "KV".
   EtcdMethods(Router& router, replica::Host& host, std::string_view service,
               std::string_view package = "etcdserverpb")
       : router_(router), host_(host), service_(fmt::format("{}.{}", package, service)) {}
@@ -32,11 +32,10 @@ class EtcdMethods {
   // A learner serves only the requests for which `on_learner` is true. A reply that has no header
   // is given one with the current revision.
   template <typename Request, typename Response>
-  void Add(std::string_view method, std::string_view gateway_path,
-           Handler<Request, Response> handler,
+  void Add(std::string_view method, Handler<Request, Response> handler,
            std::type_identity_t<LearnerRule<Request>> on_learner = nullptr) {
     router_.Unary<Request, Response>(
-        fmt::format("/{}/{}", service_, method), fmt::format("/v3/{}", gateway_path),
+        fmt::format("/{}/{}", service_, method),
         [&host = host_, handler, on_learner](api::Caller caller, Request request,
                                              Reply<Response> reply) {
           const absl::StatusOr<replica::Replica*> replica = host.replica();

@@ -54,14 +54,14 @@ class HealthWatch final : public StreamHandler {
 
 void AddHealthService(Router& router, Executor& executor, const replica::Host& host) {
   router.Unary<HealthCheckRequest, HealthCheckResponse>(
-      "/grpc.health.v1.Health/Check", "",
+      "/grpc.health.v1.Health/Check",
       [&host](const api::Caller& /*caller*/, const HealthCheckRequest& request,
               Reply<HealthCheckResponse> reply) {
         if (!request.service().empty()) return reply(absl::NotFoundError("unknown service"));
         reply(Judge(host, request));
       });
   router.ServerStream<HealthCheckRequest, HealthCheckResponse>(
-      "/grpc.health.v1.Health/Watch", "",
+      "/grpc.health.v1.Health/Watch",
       [&](const api::Caller& /*caller*/, HealthCheckRequest request, Stream& stream) {
         return std::make_unique<HealthWatch>(executor, host, std::move(request), stream);
       });

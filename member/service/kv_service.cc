@@ -7,12 +7,12 @@ namespace quorate::service {
 
 void AddKvService(Router& router, replica::Host& host) {
   EtcdMethods methods(router, host, "KV");
-  methods.Add("Range", "kv/range", replica::Range,
+  methods.Add("Range", replica::Range,
               [](const etcdserverpb::RangeRequest& request) { return request.serializable(); });
-  methods.Add("Put", "kv/put", replica::Put);
-  methods.Add("DeleteRange", "kv/deleterange", replica::DeleteRange);
-  methods.Add("Txn", "kv/txn", replica::Txn);
-  methods.Add("Compact", "kv/compaction", replica::Compact);
+  methods.Add("Put", replica::Put);
+  methods.Add("DeleteRange", replica::DeleteRange);
+  methods.Add("Txn", replica::Txn);
+  methods.Add("Compact", replica::Compact);
 }
 
 }  // namespace quorate::service

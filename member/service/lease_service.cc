@@ -25,14 +25,12 @@ Renew RenewOn(const replica::Host& host, replica::Replica& replica, api::Caller 
 
 void AddLeaseService(Router& router, replica::Host& host) {
   EtcdMethods methods(router, host, "Lease");
-  methods.Add("LeaseGrant", "lease/grant", replica::GrantLease);
-  for (const std::string folder : {"lease/", "kv/lease/"}) {
-    methods.Add("LeaseRevoke", folder + "revoke", replica::RevokeLease);
-    methods.Add("LeaseTimeToLive", folder + "timetolive", replica::LeaseTimeToLive);
-    methods.Add("LeaseLeases", folder + "leases", replica::ListLeases);
-  }
+  methods.Add("LeaseGrant", replica::GrantLease);
+  methods.Add("LeaseRevoke", replica::RevokeLease);
+  methods.Add("LeaseTimeToLive", replica::LeaseTimeToLive);
+  methods.Add("LeaseLeases", replica::ListLeases);
   router.BidiStream<LeaseKeepAliveRequest, LeaseKeepAliveResponse>(
-      "/etcdserverpb.Lease/LeaseKeepAlive", "/v3/lease/keepalive",
+      "/etcdserverpb.Lease/LeaseKeepAlive",
       [&host](api::Caller caller, Stream& stream) -> Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(replica::Replica* const replica, RunningVoter(host));
         return NewKeepAliveCall(stream, RenewOn(host, *replica, std::move(caller)));

@@ -21,9 +21,9 @@ void Unlock(replica::Replica& replica, api::Caller caller, v3lockpb::UnlockReque
 }  // namespace
 
 void AddLockService(Router& router, Watches& watches) {
-  EtcdMethods(router, watches.host(), "Lock", "v3lockpb").Add("Unlock", "lock/unlock", Unlock);
+  EtcdMethods(router, watches.host(), "Lock", "v3lockpb").Add("Unlock", Unlock);
   router.Blocking<v3lockpb::LockRequest, v3lockpb::LockResponse>(
-      "/v3lockpb.Lock/Lock", "/v3/lock/lock",
+      "/v3lockpb.Lock/Lock",
       [&watches](api::Caller caller, const v3lockpb::LockRequest& request,
                  Stream& stream) -> Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());

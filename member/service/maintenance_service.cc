@@ -139,18 +139,13 @@ void Downgrade(Replica& /*replica*/, const pb::DowngradeRequest& /*request*/,
 
 void AddMaintenanceService(Router& router, replica::Host& host) {
   EtcdMethods methods(router, host, "Maintenance");
-  methods.Add("Status", "maintenance/status", Status,
-              [](const pb::StatusRequest&) { return true; });
-  methods.Add("Alarm", "maintenance/alarm", Alarm);
-  methods.Add("MoveLeader", "maintenance/transfer-leadership",
-              &ForRoot<pb::MoveLeaderRequest, pb::MoveLeaderResponse, MoveLeader>);
-  methods.Add("Defragment", "maintenance/defragment",
-              &ForRoot<pb::DefragmentRequest, pb::DefragmentResponse, Defragment>);
-  methods.Add("Hash", "maintenance/hash", &ForRoot<pb::HashRequest, pb::HashResponse, Hash>);
-  methods.Add("HashKV", "maintenance/hashkv",
-              &ForRoot<pb::HashKVRequest, pb::HashKVResponse, HashKv>);
-  methods.Add("Downgrade", "maintenance/downgrade",
-              &ForRoot<pb::DowngradeRequest, pb::DowngradeResponse, Downgrade>);
+  methods.Add("Status", Status, [](const pb::StatusRequest&) { return true; });
+  methods.Add("Alarm", Alarm);
+  methods.Add("MoveLeader", &ForRoot<pb::MoveLeaderRequest, pb::MoveLeaderResponse, MoveLeader>);
+  methods.Add("Defragment", &ForRoot<pb::DefragmentRequest, pb::DefragmentResponse, Defragment>);
+  methods.Add("Hash", &ForRoot<pb::HashRequest, pb::HashResponse, Hash>);
+  methods.Add("HashKV", &ForRoot<pb::HashKVRequest, pb::HashKVResponse, HashKv>);
+  methods.Add("Downgrade", &ForRoot<pb::DowngradeRequest, pb::DowngradeResponse, Downgrade>);
 }
 
 }  // namespace quorate::service

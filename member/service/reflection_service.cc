@@ -95,7 +95,7 @@ class ReflectionCall final : public StreamHandler {
 template <typename Request, typename Response>
 void AddVersion(Router& router, std::string_view version) {
   router.BidiStream<Request, Response>(
-      fmt::format("/grpc.reflection.{}.ServerReflection/ServerReflectionInfo", version), "",
+      fmt::format("/grpc.reflection.{}.ServerReflection/ServerReflectionInfo", version),
       [&router](const api::Caller& /*caller*/, Stream& stream) {
         return std::make_unique<ReflectionCall<Request, Response>>(router, stream);
       });

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "member/service/gateway_paths.h"
+
 namespace quorate::service {
 
 std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Message& message) {
@@ -10,9 +12,14 @@ std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Messag
   return taken;
 }
 
-void Router::Add(std::string_view gateway_path, const Method& method) {
-  grpc_.emplace(method.grpc_path, method);
-  if (!gateway_path.empty()) gateway_.emplace(std::string(gateway_path), method);
+Router::Router() {
+  for (const GatewayRoute& route : kGatewayRoutes) AddGatewayPath(route.path, route.grpc_path);
+}
+
+void Router::Add(const Method& method) { grpc_.emplace(method.grpc_path, method); }
+
+void Router::AddGatewayPath(std::string_view path, std::string_view grpc_path) {
+  gateway_.emplace(std::string(path), std::string(grpc_path));
 }
 
 const Router::Method* Router::FindGrpc(std::string_view path) const {
@@ -22,7 +29,7 @@ const Router::Method* Router::FindGrpc(std::string_view path) const {
 
 const Router::Method* Router::FindGateway(std::string_view path) const {
   const auto found = gateway_.find(AbslView(path));
-  return found == gateway_.end() ? nullptr : &found->second;
+  return found == gateway_.end() ? nullptr : FindGrpc(found->second);
 }
 
 std::vector<std::string> Router::Services() const {

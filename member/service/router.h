@@ -61,14 +61,16 @@ class Router {
     std::function<Opened(Origin, google::protobuf::Message&, Stream&)> open;
   };
 
-  // Serves `handler`, a `void(api::Caller, Request, Reply<Response>)`, at `grpc_path` and, unless
-  // it is empty, at `gateway_path`. A method may be added again to give it a second gateway path.
+  // It knows the paths of gateway_paths.h.
+  Router();
+
+  // Serves `handler`, a `void(api::Caller, Request, Reply<Response>)`, at `grpc_path`.
   //
   // The handler runs on the event loop. The caller is only who the client claims to be: state,
   // learner and permission checks are the handler's. It may call the Reply at once or later on
   // the loop, even after the client has gone, or destroy it uncalled at shutdown.
   template <typename Request, typename Response, typename Handler>
-  void Unary(std::string_view grpc_path, std::string_view gateway_path, Handler handler) {
+  void Unary(std::string_view grpc_path, Handler handler) {
     auto invoke = [handler = std::move(handler)](Origin origin, std::unique_ptr<Call> call) {
       Request request;
       if (const absl::Status status = call->Decode(request); !status.ok())
@@ -77,36 +79,38 @@ class Router {
     };
     Method method = Describe<Request, Response>(Kind::kUnary, grpc_path);
     method.invoke = std::move(invoke);
-    Add(gateway_path, method);
+    Add(method);
   }
 
   // Serves one request with a stream of responses. `open` is an `Opened(api::Caller, Request,
   // Stream&)`: it returns the call's handler, or the error that ends it. The stream may be used at
   // once, and outlives the handler. See stream.h.
   template <typename Request, typename Response, typename Open>
-  void ServerStream(std::string_view grpc_path, std::string_view gateway_path, Open open) {
-    AddOpener<Request, Response>(Kind::kServerStream, grpc_path, gateway_path, std::move(open));
+  void ServerStream(std::string_view grpc_path, Open open) {
+    AddOpener<Request, Response>(Kind::kServerStream, grpc_path, std::move(open));
   }
 
   // Serves a unary call that may wait for long, and so must learn that its client has gone. It is
   // written like a ServerStream that sends one response before it finishes with OK.
   template <typename Request, typename Response, typename Open>
-  void Blocking(std::string_view grpc_path, std::string_view gateway_path, Open open) {
-    AddOpener<Request, Response>(Kind::kBlocking, grpc_path, gateway_path, std::move(open));
+  void Blocking(std::string_view grpc_path, Open open) {
+    AddOpener<Request, Response>(Kind::kBlocking, grpc_path, std::move(open));
   }
 
   // Serves a stream each way. `open` is an `Opened(api::Caller, Stream&)`.
   template <typename Request, typename Response, typename Open>
-  void BidiStream(std::string_view grpc_path, std::string_view gateway_path, Open open) {
+  void BidiStream(std::string_view grpc_path, Open open) {
     AddOpener<Request, Response>(
-        Kind::kBidiStream, grpc_path, gateway_path,
+        Kind::kBidiStream, grpc_path,
         [open = std::move(open)](api::Caller caller, const Request& /*empty*/, Stream& stream) {
           return open(std::move(caller), stream);
         });
   }
 
   // What the four above come down to, for a method whose types are known only at run time.
-  void Add(std::string_view gateway_path, const Method& method);
+  void Add(const Method& method);
+  // Lets the gateway reach a method at `path`, once that method is added.
+  void AddGatewayPath(std::string_view path, std::string_view grpc_path);
 
   // Null if there is no such method.
   const Method* FindGrpc(std::string_view path) const;
@@ -136,17 +140,18 @@ class Router {
   }
 
   template <typename Request, typename Response, typename Open>
-  void AddOpener(Kind kind, std::string_view grpc_path, std::string_view gateway_path, Open open) {
+  void AddOpener(Kind kind, std::string_view grpc_path, Open open) {
     Method method = Describe<Request, Response>(kind, grpc_path);
     method.open = [open = std::move(open)](Origin origin, google::protobuf::Message& request,
                                            Stream& stream) -> Opened {
       return open(std::move(origin.caller), std::move(static_cast<Request&>(request)), stream);
     };
-    Add(gateway_path, method);
+    Add(method);
   }
 
   absl::flat_hash_map<std::string, Method> grpc_;
-  absl::flat_hash_map<std::string, Method> gateway_;
+  // The gRPC path for each of the gateway's.
+  absl::flat_hash_map<std::string, std::string> gateway_;
 };
 
 }  // namespace quorate::service

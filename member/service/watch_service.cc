@@ -63,7 +63,7 @@ absl::StatusOr<watch::Hub*> Watches::Open() {
 
 void AddWatchService(Router& router, Watches& watches) {
   router.BidiStream<WatchRequest, WatchResponse>(
-      "/etcdserverpb.Watch/Watch", "/v3/watch",
+      "/etcdserverpb.Watch/Watch",
       [&watches](const api::Caller& caller, Stream& stream) -> Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
         return std::make_unique<WatchCall>(*hub, caller, stream);

@@ -46,15 +46,17 @@ class Echo final : public service::StreamHandler {
 service::Router EchoRouter(Parts& requests) {
   service::Router router;
   router.Unary<TxnRequest, TxnRequest>(
-      "/unary", "/v3/unary", [&](const api::Caller&, const TxnRequest& request, auto reply) {
+      "/unary", [&](const api::Caller&, const TxnRequest& request, auto reply) {
         requests.push_back(request.SerializeAsString());
         reply(request);
       });
   router.BidiStream<TxnRequest, TxnRequest>(
-      "/stream", "/v3/stream",
-      [&](const api::Caller&, service::Stream& stream) -> service::Router::Opened {
+      "/stream", [&](const api::Caller&, service::Stream& stream) -> service::Router::Opened {
         return std::make_unique<Echo>(stream, requests);
       });
+  for (const std::string path : {"/unary", "/stream"}) {
+    router.AddGatewayPath("/v3" + path, path);
+  }
   return router;
 }
 

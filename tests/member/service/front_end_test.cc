@@ -42,25 +42,28 @@ class FrontEndTest : public testing::Test {
  protected:
   void SetUp() override {
     router_.Unary<RangeRequest, RangeRequest>(
-        "/echo", "/v3/echo", [this](api::Caller caller, RangeRequest request, auto reply) {
+        "/echo", [this](api::Caller caller, RangeRequest request, auto reply) {
           caller_ = std::move(caller);
           ++echoes_;
           reply(std::move(request));
         });
     router_.Unary<RangeRequest, RangeResponse>(
-        "/fail", "/v3/fail", [](const api::Caller&, const RangeRequest& request, auto reply) {
+        "/fail", [](const api::Caller&, const RangeRequest& request, auto reply) {
           reply(absl::Status(static_cast<absl::StatusCode>(request.limit()), request.key()));
         });
     router_.Unary<RangeRequest, RangeResponse>(
-        "/drop", "/v3/drop", [](const api::Caller&, const RangeRequest&, const auto&) {});
+        "/drop", [](const api::Caller&, const RangeRequest&, const auto&) {});
     router_.Unary<RangeRequest, RangeRequest>(
-        "/large", "/v3/large", [](const auto&, const auto&, auto reply) { reply(LargeReply()); });
-    router_.ServerStream<RangeRequest, RangeRequest>("/large-stream", "/v3/large-stream",
+        "/large", [](const auto&, const auto&, auto reply) { reply(LargeReply()); });
+    router_.ServerStream<RangeRequest, RangeRequest>("/large-stream",
                                                      [](const auto&, const auto&, Stream& stream) {
                                                        stream.Send(LargeReply());
                                                        stream.Finish(absl::OkStatus());
                                                        return std::make_unique<StreamHandler>();
                                                      });
+    for (const std::string path : {"/echo", "/fail", "/drop", "/large", "/large-stream"}) {
+      router_.AddGatewayPath("/v3" + path, path);
+    }
     thread_.Run([this] { Start(); });
   }
 

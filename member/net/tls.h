@@ -1,4 +1,4 @@
-// TLS 1.2 and 1.3 as a filter between two byte streams. It touches no socket.
+// The settings of TLS, and the contexts that make sessions from them.
 #pragma once
 
 #include <openssl/types.h>
@@ -12,6 +12,7 @@
 #include "member/base/status.h"
 #include "member/net/certificates.h"
 #include "member/net/file_watch.h"
+#include "member/net/tls_session.h"
 
 namespace quorate::net {
 
@@ -60,40 +61,6 @@ struct TlsOptions {
 // OpenSSL's list for the TLS 1.2 suites among `names`, which are spelt as in Go. It leaves out RC4
 // and 3DES, which are broken, and the suites of TLS 1.3, which are always on. It may be empty.
 absl::StatusOr<std::string> CipherList(const std::vector<std::string>& names);
-
-// One connection's state. After an error it is of no further use.
-class TlsSession {
- public:
-  explicit TlsSession(SSL* ssl);
-  TlsSession(const TlsSession&) = delete;
-  TlsSession& operator=(const TlsSession&) = delete;
-  ~TlsSession();
-
-  // Takes all of `received`. Appends the data in it to `plain`, and what must be sent in return,
-  // an alert included, to `wire`. A client calls it with no bytes to begin the handshake.
-  absl::Status Decrypt(std::string_view received, std::string& plain, std::string& wire);
-
-  // Both only once the session is established.
-  absl::Status Encrypt(std::string_view plain, std::string& wire);
-  void SayGoodbye(std::string& wire);
-
-  bool established() const { return established_; }
-  // The common name in the other side's verified certificate. Empty if there is none.
-  std::string PeerName() const;
-
- private:
-  static BIO* NewBio(TlsSession* session);
-  absl::Status Failure() const;
-
-  SSL* ssl_;
-  bool established_ = false;
-  // What OpenSSL reads and writes during a call.
-  std::string_view received_;
-  std::string* wire_ = nullptr;
-};
-
-// Takes over a client's `ssl`. If that verifies the server, its certificate must cover `host`.
-std::unique_ptr<TlsSession> SessionTo(SSL* ssl, const std::string& host);
 
 // A certificate, its key and whom to trust. When the files change, new sessions use the new
 // content, or the old while the new is unusable. It must outlive its sessions' handshakes.

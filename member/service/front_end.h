@@ -8,6 +8,7 @@
 #include "member/service/gateway.h"
 #include "member/service/logins.h"
 #include "member/service/metrics_calls.h"
+#include "member/service/open_calls.h"
 #include "member/service/probes.h"
 #include "member/service/router.h"
 

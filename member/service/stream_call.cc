@@ -2,18 +2,11 @@
 
 #include <limits>
 
-#include "member/base/errors.h"
-
 namespace quorate::service {
 namespace {
 
 // So that one client cannot keep the loop to itself.
 constexpr int kRequestsPerTurn = 256;
-
-// As in etcd. An ordinary election is over sooner.
-constexpr int kLeaderlessChecks = 3;
-
-constexpr size_t kMaxOpenCalls = 100'000;
 
 constexpr Duration kMemoryPoll = std::chrono::milliseconds(5);
 constexpr size_t kResumesPerPoll = 512;
@@ -129,48 +122,6 @@ void StreamCall::DeliverRequests() {
     if (!reading_) handler_->OnHalfClose();
     return;
   }
-}
-
-OpenCalls::OpenCalls(Executor& executor, std::function<bool()> has_leader,
-                     Duration election_timeout)
-    : executor_(executor),
-      has_leader_(std::move(has_leader)),
-      election_timeout_(election_timeout),
-      held_back_(executor) {
-  CheckLeaderLater();
-}
-
-OpenCalls::~OpenCalls() {
-  for (const Entry& entry : calls_) entry.call->DropHandler();
-}
-
-void OpenCalls::Start(std::unique_ptr<StreamCall> call, Origin origin,
-                      google::protobuf::Message& request, CallMeter meter) {
-  if (closed_ && !origin.caller.trusted()) call->Finish(errors::Stopped());
-  if (calls_.size() >= kMaxOpenCalls && !origin.caller.trusted()) {
-    call->Finish(errors::TooManyRequests());
-  }
-  const auto entry = calls_.insert(calls_.end(), {std::move(call), origin.needs_leader});
-  entry->call->Start(std::move(origin), request, std::move(meter), held_back_, [this, entry] {
-    entry->call->DropHandler();
-    calls_.erase(entry);
-  });
-}
-
-void OpenCalls::Close() {
-  closed_ = true;
-  for (const Entry& entry : calls_) entry.call->Finish(errors::Stopped());
-}
-
-void OpenCalls::CheckLeaderLater() {
-  executor_.After(election_timeout_, lifetime_.Guard([this] {
-    CheckLeaderLater();
-    leaderless_checks_ = has_leader_() ? 0 : leaderless_checks_ + 1;
-    if (leaderless_checks_ < kLeaderlessChecks) return;
-    for (const Entry& entry : calls_) {
-      if (entry.needs_leader) entry.call->Finish(errors::NoLeader());
-    }
-  }));
 }
 
 }  // namespace quorate::service

@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <functional>
-#include <list>
 #include <memory>
 #include <optional>
 
@@ -86,38 +85,6 @@ class StreamCall : public Stream {
   bool resuming_ = false;
   std::function<void()> on_short_of_memory_;
   mutable bool awaits_memory_ = false;
-  net::Lifetime lifetime_;
-};
-
-// Owns the calls that last, and ends them when this member is of no more use to their clients.
-class OpenCalls {
- public:
-  OpenCalls(Executor& executor, std::function<bool()> has_leader, Duration election_timeout);
-  ~OpenCalls();
-
-  // A call that needs a leader ends once this member has been without one for a while.
-  void Start(std::unique_ptr<StreamCall> call, Origin origin, google::protobuf::Message& request,
-             CallMeter meter);
-
-  // Ends every call with Unavailable, so that clients go elsewhere. So it does with later ones,
-  // unless they come from the admin listener, where a fenced member must still serve Export.
-  void Close();
-
- private:
-  struct Entry {
-    std::unique_ptr<StreamCall> call;
-    bool needs_leader;
-  };
-
-  void CheckLeaderLater();
-
-  Executor& executor_;
-  const std::function<bool()> has_leader_;
-  const Duration election_timeout_;
-  HeldBack held_back_;
-  std::list<Entry> calls_;
-  int leaderless_checks_ = 0;
-  bool closed_ = false;
   net::Lifetime lifetime_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "member/api/archive.pb.h"
 #include "member/api/storage.pb.h"
+#include "member/store/records.h"
 #include "member/store/tables.h"
 
 namespace quorate::archive {
@@ -11,25 +12,21 @@ namespace quorate::archive {
 absl::Status Detach(const Copy& copy, engine::Engine& engine) {
   using store::Table;
   engine::Batch batch;
-  absl::Status parsed;
   api::AuthSettings auth;
-  QUORATE_RETURN_IF_ERROR(engine.Scan(store::RecordKey(Table::kLeases),
-                                      [&](std::string_view key, std::string_view value) {
-                                        if (!store::IsArchived(key))
-                                          batch.push_back({std::string(key), std::nullopt});
-                                        if (Table{key.front()} == Table::kAuthSettings)
-                                          parsed = store::Parse(value, auth);
-                                        if (Table{key.front()} == Table::kLeases) {
-                                          api::LeaseRecord lease;
-                                          parsed = store::Parse(value, lease);
-                                          // With an index of the old log, it would seem too young
-                                          // to expire.
-                                          lease.clear_index();
-                                          store::Save(batch, Table::kLeases, key.substr(1), lease);
-                                        }
-                                        return parsed.ok();
-                                      }));
-  QUORATE_RETURN_IF_ERROR(parsed);
+  const auto detach = [&](std::string_view key, std::string_view value) {
+    const Table table{key.front()};
+    if (!store::IsArchived(key)) store::Erase(batch, table, key.substr(1));
+    if (table == Table::kAuthSettings) return store::Parse(value, auth);
+    if (table == Table::kLeases) {
+      api::LeaseRecord lease;
+      QUORATE_RETURN_IF_ERROR(store::Parse(value, lease));
+      // With an index of the old log, it would seem too young to expire.
+      lease.clear_index();
+      store::Save(batch, Table::kLeases, key.substr(1), lease);
+    }
+    return absl::OkStatus();
+  };
+  QUORATE_RETURN_IF_ERROR(store::ScanRecords(engine, store::RecordKey(Table::kLeases), detach));
   // A signed token is void once this has passed its own, which may be from after the copy's point.
   auth.set_revision(auth.revision() + 1'000'000);
   store::Save(batch, Table::kAuthSettings, "", auth);

@@ -2,12 +2,15 @@
 
 #include <absl/strings/escaping.h>
 
+#include <functional>
+
 #include "member/api/storage.pb.h"
 #include "member/backup/bolt_format.h"
 #include "member/backup/etcd_layout.h"
 #include "member/base/version.h"
 #include "member/store/hash.h"
 #include "member/store/history.h"
+#include "member/store/records.h"
 #include "member/store/tables.h"
 
 namespace quorate::backup {
@@ -57,13 +60,8 @@ absl::Status Export::ReadAllButHistory() {
   }
   for (const char* name : etcd::kClusterBuckets) buckets_.try_emplace(name);
   buckets_[etcd::kMeta][etcd::kStorageVersion] = kEtcdClusterVersion;
-  absl::Status added;
-  QUORATE_RETURN_IF_ERROR(view_->Scan(store::RecordKey(Table::kLeases),
-                                      [&](std::string_view key, std::string_view bytes) {
-                                        added = AddRecord(key, bytes);
-                                        return added.ok();
-                                      }));
-  return added;
+  return store::ScanRecords(*view_, store::RecordKey(Table::kLeases),
+                            std::bind_front(&Export::AddRecord, this));
 }
 
 absl::Status Export::AddRecord(std::string_view key, std::string_view bytes) {

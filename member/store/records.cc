@@ -2,6 +2,16 @@
 
 namespace quorate::store {
 
+absl::Status ScanRecords(const engine::Reader& reader, std::string_view start,
+                         absl::FunctionRef<absl::Status(std::string_view, std::string_view)> take) {
+  absl::Status taken;
+  QUORATE_RETURN_IF_ERROR(reader.Scan(start, [&](std::string_view key, std::string_view value) {
+    taken = take(key, value);
+    return taken.ok();
+  }));
+  return taken;
+}
+
 absl::StatusOr<RecordRun> ReadRecords(const engine::Reader& reader, std::string_view start,
                                       size_t bytes, bool (*wanted)(std::string_view)) {
   RecordRun run;

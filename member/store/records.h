@@ -10,6 +10,10 @@
 
 namespace quorate::store {
 
+// Gives `take` each record from `start` on. Its first error ends the scan, and is returned.
+absl::Status ScanRecords(const engine::Reader& reader, std::string_view start,
+                         absl::FunctionRef<absl::Status(std::string_view, std::string_view)> take);
+
 struct RecordRun {
   // An api::Records.
   std::string encoded;

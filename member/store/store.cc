@@ -2,9 +2,12 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include <functional>
+
 #include "member/base/check.h"
 #include "member/base/hash.h"
 #include "member/store/kv.h"
+#include "member/store/records.h"
 #include "member/store/tables.h"
 
 namespace quorate::store {
@@ -30,12 +33,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(engine::Engine& engine, uint3
   std::unique_ptr<Store> store(new Store(engine, readable));
   // First, so that records of a later format are not taken for damage.
   QUORATE_RETURN_IF_ERROR(store->LoadProgress());
-  absl::Status loaded;
-  QUORATE_RETURN_IF_ERROR(engine.Scan("", [&](std::string_view key, std::string_view bytes) {
-    loaded = store->Load(key, bytes);
-    return loaded.ok();
-  }));
-  QUORATE_RETURN_IF_ERROR(loaded);
+  QUORATE_RETURN_IF_ERROR(ScanRecords(engine, "", std::bind_front(&Store::Load, store.get())));
   store->FinishLoading();
   return store;
 }

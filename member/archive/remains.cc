@@ -11,6 +11,11 @@ using admin::v1::ExportResponse;
 
 constexpr size_t kExportBytes = 1 << 20;
 
+// A new cluster drops the backlog, and applying the rest of the log does not read it.
+bool IsExported(std::string_view key) {
+  return store::Table{key.front()} != store::Table::kBacklog;
+}
+
 }  // namespace
 
 Remains::Remains(const replica::Replica& replica)
@@ -32,7 +37,7 @@ absl::StatusOr<ExportResponse> Remains::Next() {
     return response;
   }
   QUORATE_ASSIGN_OR_RETURN(store::RecordRun run,
-                           store::ReadRecords(*view_, *next_key_, kExportBytes));
+                           store::ReadRecords(*view_, *next_key_, kExportBytes, IsExported));
   next_key_ = std::move(run.next);
   response.set_records(std::move(run.encoded));
   return response;

@@ -14,7 +14,7 @@ class Replica;
 
 namespace quorate::archive {
 
-// All that a fenced member holds, as the responses of Admin.Export.
+// All that a fenced member holds but its backlog, as the responses of Admin.Export.
 class Remains {
  public:
   // On the loop. The replica must have halted, and must outlive this object.

@@ -75,6 +75,23 @@ TEST_F(RefoundingTest, AWriteThatTheSurvivorHeldButNeverSawCommittedIsKept) {
   EXPECT_EQ(founder.host().Inspect().configuration().members_size(), 1);
 }
 
+TEST_F(RefoundingTest, ASurvivorSendsItsKeysButNotItsBacklog) {
+  ASSERT_TRUE(CatchesUp());
+  Send("put { key: 'unshipped' }");
+  ASSERT_TRUE(world.RunUntil([&] { return store().backlog().bytes() > 0; }, 1s));
+  Machine& survivor = *leader();
+  ASSERT_OK(Fence(survivor));
+
+  api::Records records;
+  ASSERT_OK(store::Parse(Remains(*survivor.host().data()).Next().value().records(), records));
+  const auto count = [&](store::Table table) {
+    return std::ranges::count(records.keys(), table,
+                              [](auto& key) { return store::Table{key[0]}; });
+  };
+  EXPECT_EQ(count(store::Table::kHistory), 1);
+  EXPECT_EQ(count(store::Table::kBacklog), 0);
+}
+
 TEST_F(RefoundingTest, RootGetsTheNewPasswordTokensAndAlarmsGoAndLeasesStillExpire) {
   Do("user_add { name: 'root' options { no_password: true } }");
   Do("user_add { name: 'alice' }");

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 
+#include "member/replica/data_dir.h"
+
 namespace quorate::backup {
 namespace {
 
-constexpr char kStaging[] = "unfinished-restore";
-// What a replica::DataDir consists of.
-constexpr std::string_view kParts[] = {"state", "wal"};
-constexpr std::string_view kIdentity = "identity";
+using replica::kIdentityFile;
 
-std::string Join(const std::string& directory, std::string_view name) {
-  return fmt::format("{}/{}", directory, name);
-}
+constexpr char kStaging[] = "unfinished-restore";
+// They move before the identity.
+constexpr std::string_view kParts[] = {replica::kStateFolder, replica::kWalFolder};
 
 }  // namespace
 
@@ -30,7 +29,7 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::Open(Disk& disk, const std::st
   // Once before anything is made, and once under the lock.
   QUORATE_RETURN_IF_ERROR(staging->CheckFree());
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(staging->root_));
-  QUORATE_ASSIGN_OR_RETURN(auto lock, disk.Open(Join(staging->root_, "lock")));
+  QUORATE_ASSIGN_OR_RETURN(auto lock, disk.Open(JoinPath(staging->root_, "lock")));
   if (absl::Status locked = lock->Lock(); !locked.ok()) {
     if (!absl::IsUnavailable(locked)) return locked;
     return absl::FailedPreconditionError(
@@ -61,14 +60,14 @@ absl::Status Staging::CheckFree() const {
 
 // If so, the parts in the target are ours and belong to no member.
 bool Staging::MoveWasCutShort() const {
-  return inside_ && disk_.Read(Join(path(), kIdentity)).ok() &&
-         absl::IsNotFound(disk_.Read(Join(target_, kIdentity)).status());
+  return inside_ && disk_.Read(JoinPath(path(), kIdentityFile)).ok() &&
+         absl::IsNotFound(disk_.Read(JoinPath(target_, kIdentityFile)).status());
 }
 
 absl::Status Staging::Clear() {
   if (MoveWasCutShort()) {
     for (const std::string_view part : kParts) {
-      QUORATE_RETURN_IF_ERROR(disk_.Remove(Join(target_, part)));
+      QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(target_, part)));
     }
     QUORATE_RETURN_IF_ERROR(disk_.SyncDirectory(target_));
   }
@@ -78,13 +77,14 @@ absl::Status Staging::Clear() {
 absl::Status Staging::Publish() {
   if (!inside_) {
     QUORATE_RETURN_IF_ERROR(disk_.Rename(path(), target_));
-    return disk_.SyncDirectory(Join(target_, ".."));
+    return disk_.SyncDirectory(JoinPath(target_, ".."));
   }
   for (const std::string_view part : kParts) {
-    QUORATE_RETURN_IF_ERROR(disk_.Rename(Join(path(), part), Join(target_, part)));
+    QUORATE_RETURN_IF_ERROR(disk_.Rename(JoinPath(path(), part), JoinPath(target_, part)));
   }
   QUORATE_RETURN_IF_ERROR(disk_.SyncDirectory(target_));
-  QUORATE_RETURN_IF_ERROR(disk_.Rename(Join(path(), kIdentity), Join(target_, kIdentity)));
+  QUORATE_RETURN_IF_ERROR(
+      disk_.Rename(JoinPath(path(), kIdentityFile), JoinPath(target_, kIdentityFile)));
   return disk_.SyncDirectory(target_);
 }
 

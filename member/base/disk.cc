@@ -126,7 +126,7 @@ class PosixDisk final : public Disk {
 
 absl::Status Disk::Replace(const std::string& directory, const std::string& name,
                            std::string_view bytes) {
-  const std::string path = fmt::format("{}/{}", directory, name);
+  const std::string path = JoinPath(directory, name);
   const std::string temporary = fmt::format("{}{}", path, kTemporarySuffix);
   QUORATE_ASSIGN_OR_RETURN(const auto file, Open(temporary));
   QUORATE_RETURN_IF_ERROR(file->Truncate(0));

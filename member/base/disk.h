@@ -45,6 +45,10 @@ class Disk {
   static constexpr std::string_view kTemporarySuffix = ".tmp";
 };
 
+inline std::string JoinPath(std::string_view directory, std::string_view name) {
+  return fmt::format("{}/{}", directory, name);
+}
+
 // The machine's own file system.
 Disk& SystemDisk();
 

@@ -8,15 +8,8 @@
 namespace quorate::replica {
 namespace {
 
-constexpr char kIdentity[] = "identity";
 constexpr char kLock[] = "lock";
 constexpr char kScratch[] = "scratch";
-constexpr char kState[] = "state";
-constexpr char kWal[] = "wal";
-
-std::string Join(const std::string& directory, std::string_view name) {
-  return fmt::format("{}/{}", directory, name);
-}
 
 // The identity file is this line, with the checksum of the rest, and then an api::Identity.
 std::string FirstLine(std::string_view record) {
@@ -24,7 +17,7 @@ std::string FirstLine(std::string_view record) {
 }
 
 absl::StatusOr<api::Identity> ReadIdentity(Disk& disk, const std::string& directory) {
-  const std::string path = Join(directory, kIdentity);
+  const std::string path = JoinPath(directory, kIdentityFile);
   QUORATE_ASSIGN_OR_RETURN(const std::string bytes, disk.Read(path));
   const std::string record = bytes.substr(bytes.find('\n') + 1);
   api::Identity identity;
@@ -44,8 +37,8 @@ absl::Status CheckUnused(Disk& disk, const std::string& directory) {
   const auto names = disk.List(directory);
   if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
   const auto has = [&](std::string_view name) { return std::ranges::count(*names, name) > 0; };
-  if (has(kLock) && (has(kWal) || has(kState))) {
-    return absl::DataLossError(fmt::format("{} is missing", Join(directory, kIdentity)));
+  if (has(kLock) && (has(kWalFolder) || has(kStateFolder))) {
+    return absl::DataLossError(fmt::format("{} is missing", JoinPath(directory, kIdentityFile)));
   }
   if (has("member")) {
     return absl::FailedPreconditionError(fmt::format(
@@ -53,7 +46,7 @@ absl::Status CheckUnused(Disk& disk, const std::string& directory) {
         "save FILE` against etcd, then `quorate snapshot restore FILE --data-dir NEW`",
         directory));
   }
-  const std::string unfinished = fmt::format("{}{}", kIdentity, Disk::kTemporarySuffix);
+  const std::string unfinished = fmt::format("{}{}", kIdentityFile, Disk::kTemporarySuffix);
   for (const std::string& name : *names) {
     if (name == kLock || name == unfinished || name == "lost+found") continue;
     return absl::FailedPreconditionError(fmt::format(
@@ -81,7 +74,7 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
   QUORATE_RETURN_IF_ERROR(Examine(disk, path).status());
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(path));
   std::unique_ptr<DataDir> directory(new DataDir(options, environment));
-  QUORATE_ASSIGN_OR_RETURN(directory->lock_, disk.Open(Join(path, kLock)));
+  QUORATE_ASSIGN_OR_RETURN(directory->lock_, disk.Open(JoinPath(path, kLock)));
   if (absl::Status locked = directory->lock_->Lock(); !locked.ok()) {
     if (!absl::IsUnavailable(locked)) return locked;
     return absl::FailedPreconditionError(fmt::format(
@@ -102,12 +95,12 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
 }
 
 wal::Wal::Options DataDir::wal_options() const {
-  return {Join(options_.data_dir, kWal), Raw(incarnation_), options_.log_segment_bytes};
+  return {JoinPath(options_.data_dir, kWalFolder), Raw(incarnation_), options_.log_segment_bytes};
 }
 
-std::string DataDir::state_path() const { return Join(options_.data_dir, kState); }
+std::string DataDir::state_path() const { return JoinPath(options_.data_dir, kStateFolder); }
 
-std::string DataDir::scratch_path() const { return Join(options_.data_dir, kScratch); }
+std::string DataDir::scratch_path() const { return JoinPath(options_.data_dir, kScratch); }
 
 absl::Status DataDir::Prepare(api::LogWrite first, const Fill& fill) const {
   Disk& disk = environment_.disk;
@@ -147,7 +140,7 @@ absl::Status DataDir::Dismiss(const std::string& reason, bool fenced) {
 absl::Status DataDir::Save(const api::Identity& identity) {
   const std::string record = identity.SerializeAsString();
   QUORATE_RETURN_IF_ERROR(
-      environment_.disk.Replace(options_.data_dir, kIdentity, FirstLine(record) + record));
+      environment_.disk.Replace(options_.data_dir, kIdentityFile, FirstLine(record) + record));
   identity_ = identity;
   return absl::OkStatus();
 }

@@ -9,6 +9,10 @@
 
 namespace quorate::replica {
 
+inline constexpr char kIdentityFile[] = "identity";
+inline constexpr char kStateFolder[] = "state";
+inline constexpr char kWalFolder[] = "wal";
+
 // A member's data directory, locked against other processes for as long as this object lives.
 //
 //   identity   whose directory it is, and its format version

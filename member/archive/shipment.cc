@@ -88,9 +88,7 @@ Shipment::Shipment(replica::Replica& replica, const Settings& settings,
 const api::ArchiveMark& Shipment::mark() const { return replica_.store().backlog().mark(); }
 Instant Shipment::now() const { return replica_.environment().clock.Now(); }
 
-uint64_t Shipment::wall_ms() const {
-  return Milliseconds(replica_.environment().clock.Wall().time_since_epoch());
-}
+uint64_t Shipment::wall_ms() const { return UnixMilliseconds(replica_.environment().clock.Wall()); }
 
 Moment Shipment::Freeze() const {
   return {replica_.store().View(), mark(), replica_.store().history().compacted()};

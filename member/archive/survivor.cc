@@ -1,19 +1,19 @@
 #include "member/archive/survivor.h"
 
 #include "member/archive/remains.h"
+#include "member/net/address.h"
 
 namespace quorate::archive {
 
 absl::StatusOr<Survivor> Survivor::Connect(const admin::v1::SurvivorSource& source,
                                            const client::Credentials& credentials,
                                            const std::stop_token& stop) {
-  const bool ipv6 = source.address().find(':') != std::string::npos;
-  const std::string host = ipv6 ? fmt::format("[{}]", source.address()) : source.address();
-  Survivor survivor(source.name(), Remote({.address = fmt::format("{}:{}", host, source.port()),
-                                           .tls = true,
-                                           .credentials = credentials,
-                                           .name = source.name(),
-                                           .stop = stop}));
+  Survivor survivor(source.name(),
+                    Remote({.address = net::HostAndPort(source.address(), source.port()),
+                            .tls = true,
+                            .credentials = credentials,
+                            .name = source.name(),
+                            .stop = stop}));
   absl::Status status = survivor.remote_.Call("/quorate.admin.v1.Admin/Inspect",
                                               admin::v1::InspectRequest(), survivor.view_);
   if (status.ok() && survivor.view_.incarnation() != source.incarnation()) {

@@ -27,4 +27,9 @@ inline int64_t Milliseconds(Duration duration) {
   return std::chrono::duration_cast<std::chrono::milliseconds>(duration).count();
 }
 
+inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+// As in the log's entries and the archive.
+inline uint64_t UnixMilliseconds(WallTime time) { return Milliseconds(time.time_since_epoch()); }
+
 }  // namespace quorate

@@ -16,13 +16,12 @@ const WallTime kStartTime = WallTime::clock::now();
 }  // namespace
 
 void ReportProcess(Page& page) {
-  using Seconds = std::chrono::duration<double>;
   page.Gauge("process_start_time_seconds", "When the process started, since 1970.",
-             Seconds(kStartTime.time_since_epoch()).count());
+             Seconds(kStartTime.time_since_epoch()));
   timespec cpu{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
   page.Counter("process_cpu_seconds_total", "User and system CPU time.",
-               Seconds(std::chrono::seconds(cpu.tv_sec) + Duration(cpu.tv_nsec)).count());
+               Seconds(std::chrono::seconds(cpu.tv_sec) + Duration(cpu.tv_nsec)));
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   page.Gauge("process_max_fds", "The limit on open files.", files.rlim_cur);

@@ -51,10 +51,11 @@ std::string Address::ip() const {
   return std::string(absl::StripPrefix(text.data(), "::ffff:"));
 }
 
-std::string Address::ToString() const {
-  const std::string host = ip();
-  if (host.find(':') == std::string::npos) return fmt::format("{}:{}", host, port());
-  return fmt::format("[{}]:{}", host, port());
+std::string Address::ToString() const { return HostAndPort(ip(), port()); }
+
+std::string HostAndPort(const std::string& host, int64_t port) {
+  if (host.find(':') == std::string::npos) return fmt::format("{}:{}", host, port);
+  return fmt::format("[{}]:{}", host, port);
 }
 
 void Resolve(EventLoop& loop, const std::string& host, uint16_t port,

@@ -39,6 +39,9 @@ class Address {
   socklen_t size_ = 0;
 };
 
+// HOST:PORT, with an IPv6 address in brackets.
+std::string HostAndPort(const std::string& host, int64_t port);
+
 // Looks up the addresses of `host`, of which there is at least one. A slow lookup holds up neither
 // the loop, nor other lookups, nor the end of the process. `reply` is called later, on the loop,
 // and must be safe to destroy on another thread.

@@ -42,8 +42,7 @@ absl::Status BadPemFile(std::string_view path, std::string_view wanted) {
 
 absl::Status UseKeyPair(SSL_CTX* context, const std::string& cert_file,
                         const std::string& key_file) {
-  // Without this, OpenSSL would ask on the terminal for an encrypted key's password.
-  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
+  SSL_CTX_set_default_passwd_cb(context, NoPassword);
   if (SSL_CTX_use_PrivateKey_file(context, key_file.c_str(), SSL_FILETYPE_PEM) != 1) {
     return BadPemFile(key_file, "an unencrypted private key");
   }

@@ -18,6 +18,11 @@ std::string TakeOpenSslError();
 // That error, for a file that should hold `wanted`.
 absl::Status BadPemFile(std::string_view path, std::string_view wanted);
 
+// A pem_password_cb. Without it, OpenSSL would ask on the terminal for an encrypted key's password.
+inline int NoPassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*argument*/) {
+  return -1;
+}
+
 // Has `context` present a certificate. Fails if the key is another's or the certificate expired.
 absl::Status UseKeyPair(SSL_CTX* context, const std::string& cert_file,
                         const std::string& key_file);

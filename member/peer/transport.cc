@@ -117,7 +117,7 @@ void Transport::OnFrame(Link& link, std::string_view frame) {
 
 void Transport::OnRoundTrip(Link& link, Duration time) {
   if (Traffic* traffic = TrafficOf(link.member())) {
-    traffic->round_trip_seconds.Observe(std::chrono::duration<double>(time).count());
+    traffic->round_trip_seconds.Observe(Seconds(time));
   }
 }
 

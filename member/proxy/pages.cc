@@ -32,9 +32,7 @@ void Pages::Serve(const std::shared_ptr<net::Exchange>& exchange) {
     return ReportHealth(*exchange, members_.connected() ? "" : "no member can be reached");
   }
   // The checks below it are those of a member's data.
-  if (path.starts_with("/readyz/")) {
-    return service::Respond(*exchange, 404, service::kPlainText, "404 page not found\n");
-  }
+  if (path.starts_with("/readyz/")) return service::RespondNotFound(*exchange);
   probes_.Serve(exchange);
 }
 

@@ -19,9 +19,7 @@ constexpr int kMaxOffloaded = 4096;
 constexpr int kMaxOffloadedUpkeep = 16;
 constexpr Duration kSlowApply = std::chrono::milliseconds(100);
 
-raft::Time ReadTime(const Clock& clock) {
-  return {clock.Now(), static_cast<uint64_t>(Milliseconds(clock.Wall().time_since_epoch()))};
-}
+raft::Time ReadTime(const Clock& clock) { return {clock.Now(), UnixMilliseconds(clock.Wall())}; }
 
 }  // namespace
 

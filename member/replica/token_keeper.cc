@@ -37,7 +37,7 @@ void TokenKeeper::ExpireIdle() {
     led_term_ = context_.core.term();
     next_expiry_ = context_.now + ReportInterval(context_.options);
   }
-  const int64_t wall_ms = Milliseconds(context_.environment.clock.Wall().time_since_epoch());
+  const uint64_t wall_ms = UnixMilliseconds(context_.environment.clock.Wall());
   if (context_.now < next_expiry_ || !context_.store->auth().tokens().AnyExpired(wall_ms)) return;
   next_expiry_ = context_.now + ReportInterval(context_.options);
   api::Command command = OwnCommand();

@@ -1,12 +1,12 @@
 #include "member/service/gateway.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/strip.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <deque>
 
 #include "member/base/errors.h"
+#include "member/base/saved_text.h"
 #include "member/base/utf8.h"
 #include "member/net/grpc.h"
 #include "member/service/json_splitter.h"
@@ -57,9 +57,7 @@ int HttpStatus(absl::StatusCode code) {
 }
 
 absl::Status ParseJson(std::string_view body, size_t max_message_bytes, Proto& message) {
-  // Some editors begin a file with a byte order mark.
-  const absl::string_view text =
-      absl::StripAsciiWhitespace(absl::StripPrefix(AbslView(body), "\xEF\xBB\xBF"));
+  const absl::string_view text = absl::StripAsciiWhitespace(AbslView(AsTyped(body)));
   if (text.empty()) return absl::OkStatus();
   if (text.front() == '{') QUORATE_RETURN_IF_ERROR(JsonSplitter().Next(StdView(text)).status());
   json::JsonParseOptions options;

@@ -56,7 +56,7 @@ absl::StatusOr<std::string> JwtSigner::Sign(const Claims& claims, WallTime now) 
 
 std::optional<JwtSigner::Claims> JwtSigner::Verify(std::string_view token, WallTime now) {
   const Content* content = Recall(token);
-  const double seconds = std::chrono::duration<double>(now.time_since_epoch()).count();
+  const double seconds = Seconds(now.time_since_epoch());
   if (content != nullptr && seconds >= content->not_before && seconds < content->expiry)
     return content->claims;
   return std::nullopt;

@@ -53,8 +53,6 @@ const unsigned char* Bytes(std::string_view text) {
 
 unsigned char* Buffer(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
-int NoPassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*argument*/) { return -1; }
-
 absl::StatusOr<Key> ReadSecret(const std::string& path) {
   QUORATE_ASSIGN_OR_RETURN(const std::string secret, SystemDisk().Read(path));
   if (secret.empty())
@@ -66,17 +64,18 @@ absl::StatusOr<Key> ReadSecret(const std::string& path) {
 absl::StatusOr<Key> ReadPrivateKey(const std::string& path) {
   const std::shared_ptr<BIO> file(BIO_new_file(path.c_str(), "rb"), BIO_free);
   EVP_PKEY* key =
-      file ? PEM_read_bio_PrivateKey(file.get(), nullptr, NoPassword, nullptr) : nullptr;
+      file ? PEM_read_bio_PrivateKey(file.get(), nullptr, net::NoPassword, nullptr) : nullptr;
   if (key == nullptr) return net::BadPemFile(path, "an unencrypted private key");
   return Key(key, EVP_PKEY_free);
 }
 
 absl::StatusOr<Key> ReadPublicKey(const std::string& path) {
   const std::shared_ptr<BIO> file(BIO_new_file(path.c_str(), "rb"), BIO_free);
-  EVP_PKEY* key = file ? PEM_read_bio_PUBKEY(file.get(), nullptr, NoPassword, nullptr) : nullptr;
+  EVP_PKEY* key =
+      file ? PEM_read_bio_PUBKEY(file.get(), nullptr, net::NoPassword, nullptr) : nullptr;
   if (key == nullptr && file && BIO_seek(file.get(), 0) == 0) {
     const std::shared_ptr<X509> certificate(
-        PEM_read_bio_X509(file.get(), nullptr, NoPassword, nullptr), X509_free);
+        PEM_read_bio_X509(file.get(), nullptr, net::NoPassword, nullptr), X509_free);
     if (certificate) key = X509_get_pubkey(certificate.get());
   }
   if (key == nullptr) return net::BadPemFile(path, "a public key or a certificate");

@@ -9,8 +9,6 @@
 namespace quorate::service {
 namespace {
 
-double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 prometheus::ClientMetric::Histogram Cumulative(const replica::DurationHistogram& durations) {
   prometheus::ClientMetric::Histogram histogram{.sample_sum = Seconds(durations.sum)};
   Duration bound = replica::DurationHistogram::kFirstBound;

@@ -95,8 +95,7 @@ void CallMeter::End(absl::StatusCode code) {
   if (!counts_) return;
   ++counts_->handled.at(static_cast<size_t>(code));
   if (counts_->seconds) {
-    counts_->seconds->Observe(
-        std::chrono::duration<double>(Instant::clock::now() - start_).count());
+    counts_->seconds->Observe(Seconds(Instant::clock::now() - start_));
   }
   counts_.reset();
 }

@@ -35,10 +35,6 @@ bool IsAskedFor(const net::Exchange& exchange, std::string_view check) {
   return !Contains(exchange.Parameters("exclude"), check);
 }
 
-void RespondNotFound(net::Exchange& exchange) {
-  Respond(exchange, 404, kPlainText, "404 page not found\n");
-}
-
 void ReportChecks(net::Exchange& exchange, const std::vector<Check>& checks) {
   std::string lines;
   bool passed = true;

@@ -23,6 +23,10 @@ void Respond(net::Exchange& exchange, int status, std::string_view content_type,
   });
 }
 
+void RespondNotFound(net::Exchange& exchange) {
+  Respond(exchange, 404, kPlainText, "404 page not found\n");
+}
+
 void BeginResponse(net::Exchange& exchange, int status) {
   WithHeaders(exchange, kJson, [&](net::Headers headers) { exchange.Begin(status, headers); });
 }

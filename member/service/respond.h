@@ -14,6 +14,7 @@ inline constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 // Answers with etcd's CORS headers.
 void Respond(net::Exchange& exchange, int status, std::string_view content_type, std::string body);
 
+void RespondNotFound(net::Exchange& exchange);
 // The same headers, for a JSON body that follows in chunks.
 void BeginResponse(net::Exchange& exchange, int status);
 

@@ -16,11 +16,6 @@ void SetLogLevel(LogLevel level);
 void WriteLog(LogLevel level, fmt::string_view format, fmt::format_args args);
 
 template <typename... Args>
-void LogDebug(fmt::format_string<Args...> format, Args&&... args) {
-  WriteLog(LogLevel::kDebug, format, fmt::make_format_args(args...));
-}
-
-template <typename... Args>
 void LogInfo(fmt::format_string<Args...> format, Args&&... args) {
   WriteLog(LogLevel::kInfo, format, fmt::make_format_args(args...));
 }

@@ -5,7 +5,9 @@ import pytest
 
 from e2e.compat.programs import Program
 from e2e.harness.control_plane import ControlPlane, control_plane
+from e2e.harness.disclosure import disclosed
 from e2e.resources.authors import Author
+from e2e.resources.demo import Demo
 from e2e.waiting import wait_for
 
 
@@ -34,3 +36,10 @@ def guarded(plane: ControlPlane, namespace: str) -> str:
     """A namespace in which the chart's policy is known to be in force."""
     wait_for("the policy", Author(plane, namespace).is_checked)
     return namespace
+
+
+@pytest.fixture
+def demo(plane: ControlPlane, operator: Program, namespace: str) -> Iterator[Demo]:
+    yield Demo(plane, namespace)
+    operator.require_running()
+    assert not disclosed(plane.api, namespace, {"the log": operator.output()})

@@ -9,50 +9,11 @@ import pytest
 from e2e.harness.disclosure import disclosed
 from e2e.lab.api import ApiError, uid_of
 from e2e.resources.authors import manifest
+from e2e.resources.demo import CLUSTERS, Demo
 from e2e.waiting import wait_for
 
-CLUSTERS = "quorateclusters"
 BUCKET = {"bucket": "b"}
 FEBRUARY_31 = "0 0 31 2 *"
-
-
-class Demo:
-    def __init__(self, plane, namespace):
-        self.api = plane.api
-        self.namespace = namespace
-
-    def create(self, **spec):
-        self.api.create(
-            CLUSTERS, manifest("QuorateCluster", {"replicas": 1} | spec), self.namespace
-        )
-
-    def edit(self, **spec):
-        self.api.patch(CLUSTERS, "demo", {"spec": spec}, self.namespace)
-
-    def wait_for_reason(self, *reasons):
-        """Returns the message of the condition Ready."""
-
-        def message():
-            resource = self.api.get(CLUSTERS, "demo", self.namespace)
-            ready = resource["status"]["conditions"][0]
-            assert ready["observedGeneration"] == resource["metadata"]["generation"]
-            assert ready["reason"] in reasons, ready
-            return ready["message"]
-
-        return wait_for(str(reasons), message, ignoring=(KeyError, AssertionError))
-
-    def pod(self):
-        return wait_for("a pod", lambda: self.api.find("pods", "demo-1", self.namespace))
-
-    def arguments(self):
-        return self.pod()["spec"]["containers"][0]["args"]
-
-
-@pytest.fixture
-def demo(plane, operator, namespace):
-    yield Demo(plane, namespace)
-    operator.require_running()
-    assert not disclosed(plane.api, namespace, {"the log": operator.output()})
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ absl::StatusOr<archive::Goal> ReadGoal(const BackupWords& words) {
   if (words.revision) {
     const auto revision =
         flags::WholeNumber(*words.revision, 1, std::numeric_limits<int64_t>::max());
-    if (!revision.ok()) return About("--revision", revision.status());
+    if (!revision.ok()) return flags::About("--revision", revision.status());
     goal.revision = *revision;
   }
   if (words.time) {
@@ -103,7 +103,7 @@ absl::StatusOr<archive::Goal> ReadGoal(const BackupWords& words) {
 
 absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupWords words) {
   const absl::StatusOr<size_t> format = flags::Choice(words.format, {"table", "json"});
-  if (!format.ok()) return About("--write-out", format.status());
+  if (!format.ok()) return flags::About("--write-out", format.status());
   QUORATE_RETURN_IF_ERROR(AddLocation(words.location, words.member));
   QUORATE_ASSIGN_OR_RETURN(const Config config, Configure(words.member));
   QUORATE_ASSIGN_OR_RETURN(const InitialCluster initial, ReadInitialCluster(config));
@@ -139,14 +139,10 @@ absl::StatusOr<BackupCommand> ReadBackupCommand(std::span<const std::string_view
               "Restore this revision. The default is the newest point.");
   AddOptional(restore, "--time", "TIME", words.time, "Or this time, as in 2027-01-04T10:00:00Z.");
   AddFoundingFlags(restore, words.member);
-  try {
-    app.parse(ForParser(arguments));
-  } catch (const CLI::CallForHelp&) {
-    return BackupCommand{.help = app.help()};
-  } catch (const CLI::ParseError& error) {
-    return absl::InvalidArgumentError(
-        fmt::format("{}; see `quorate backup list|verify|restore --help`", error.what()));
-  }
+  QUORATE_ASSIGN_OR_RETURN(
+      const std::string help,
+      ParseArguments(app, arguments, "`quorate backup list|verify|restore --help`"));
+  if (!help.empty()) return BackupCommand{.help = help};
   using enum BackupCommand::Verb;
   return ToBackupCommand(list.parsed() ? kList : verify.parsed() ? kVerify : kRestore, words);
 }

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "member/cli/flags.h"
+#include "member/flags/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -116,8 +117,7 @@ class Reader {
       return absl::OkStatus();
     }
     const absl::StatusOr<std::string> text = FlagText(*flag, value);
-    if (!text.ok())
-      return absl::InvalidArgumentError(fmt::format("{}: {}", source, Message(text.status())));
+    if (!text.ok()) return flags::About(source, text.status());
     if (text->empty()) return absl::OkStatus();
     const auto [earlier, added] = settings_.given.emplace(flag->name, Setting{*text, source});
     if (added) return absl::OkStatus();

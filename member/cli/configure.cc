@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "member/cli/flags.h"
+#include "member/flags/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -146,9 +147,8 @@ absl::Status CheckBackup(const Config& config, const Settings& settings) {
 }
 
 absl::Status Apply(const Flag& flag, const Setting& setting, Config& config) {
-  absl::Status status = flag.set(setting.text, config);
-  if (status.ok()) return status;
-  return absl::InvalidArgumentError(fmt::format("{}: {}", setting.source, Message(status)));
+  const absl::Status status = flag.set(setting.text, config);
+  return status.ok() ? status : flags::About(setting.source, status);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "member/cli/run.h"
 #include "member/cli/snapshot_command.h"
 #include "member/flags/program.h"
+#include "member/flags/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -36,8 +37,7 @@ absl::Status Run(Config config) {
   flags::LogNotices(config.notices);
   if (const auto& jwt = config.jwt) {
     auto key = service::JwtKey::Load(jwt->method, jwt->private_key_file, jwt->public_key_file);
-    if (!key.ok())
-      return absl::InvalidArgumentError(fmt::format("--auth-token: {}", Message(key.status())));
+    if (!key.ok()) return flags::About("--auth-token", key.status());
     config.replica.token_signer = std::make_shared<service::JwtSigner>(*std::move(key), jwt->ttl);
   }
   absl::Status outcome = RunMember(config);

@@ -35,7 +35,7 @@ void AddRestoreFlags(CLI::App& restore, Given& given) {
 
 absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
   const absl::StatusOr<int64_t> bump = flags::WholeNumber(given.bump, 0, backup::kMaxRevision);
-  if (!bump.ok()) return About("--bump-revision", bump.status());
+  if (!bump.ok()) return flags::About("--bump-revision", bump.status());
   if ((*bump > 0) != given.mark_compacted) {
     return absl::InvalidArgumentError(
         "--bump-revision and --mark-compacted go together; give both, or neither");
@@ -53,7 +53,7 @@ absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
 absl::StatusOr<SnapshotCommand> ToStatus(const Given& given) {
   const absl::StatusOr<size_t> format =
       flags::Choice(given.format, {"simple", "json", "table", "fields"});
-  if (!format.ok()) return About("--write-out", format.status());
+  if (!format.ok()) return flags::About("--write-out", format.status());
   return SnapshotStatus{given.file, static_cast<ReportFormat>(*format)};
 }
 
@@ -76,15 +76,11 @@ absl::StatusOr<SnapshotCommand> ReadSnapshotCommand(std::span<const std::string_
   AddRestoreFlags(*restore, given);
   status->add_option("-w,--write-out", given.format, "simple (the default), json, table or fields.")
       ->type_name("FORMAT");
-  try {
-    app.parse(ForParser(arguments));
-  } catch (const CLI::CallForHelp&) {
-    return SnapshotHelp{app.help()};
-  } catch (const CLI::ParseError& error) {
-    return absl::InvalidArgumentError(
-        fmt::format("{}; see `quorate snapshot restore --help` or `quorate snapshot status --help`",
-                    error.what()));
-  }
+  QUORATE_ASSIGN_OR_RETURN(
+      const std::string help,
+      ParseArguments(app, arguments,
+                     "`quorate snapshot restore --help` or `quorate snapshot status --help`"));
+  if (!help.empty()) return SnapshotHelp{help};
   return restore->parsed() ? ToRestore(given) : ToStatus(given);
 }
 

@@ -16,8 +16,6 @@ constexpr std::chrono::seconds kQuietFor{2};
 
 std::atomic<bool> interrupted = false;
 
-}  // namespace
-
 // CLI11 wants them last first, and would take the word after "--flag=" for the flag's value.
 std::vector<std::string> ForParser(std::span<const std::string_view> arguments) {
   std::vector<std::string> words;
@@ -27,6 +25,21 @@ std::vector<std::string> ForParser(std::span<const std::string_view> arguments) 
     if (empty_value) words.emplace_back();
   }
   return {words.rbegin(), words.rend()};
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ParseArguments(CLI::App& app,
+                                           std::span<const std::string_view> arguments,
+                                           std::string_view see) {
+  try {
+    app.parse(ForParser(arguments));
+    return "";
+  } catch (const CLI::CallForHelp&) {
+    return app.help();
+  } catch (const CLI::ParseError& error) {
+    return absl::InvalidArgumentError(fmt::format("{}; see {}", error.what(), see));
+  }
 }
 
 void AddMemberFlag(CLI::App& command, const std::string& name, Settings& settings,
@@ -52,10 +65,6 @@ void AddFoundingFlags(CLI::App& command, Settings& settings) {
                            "initial-advertise-peer-urls"}) {
     AddMemberFlag(command, name, settings);
   }
-}
-
-absl::Status About(std::string_view flag, const absl::Status& status) {
-  return absl::InvalidArgumentError(fmt::format("{}: {}", flag, Message(status)));
 }
 
 void CatchInterrupts() {

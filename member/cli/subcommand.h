@@ -6,7 +6,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "member/base/status.h"
 #include "member/cli/settings.h"
@@ -17,8 +16,10 @@ class App;
 
 namespace quorate::cli {
 
-// `arguments` in the form that CLI::App::parse takes.
-std::vector<std::string> ForParser(std::span<const std::string_view> arguments);
+// Gives the help if that was asked for, and otherwise no text. An error points to `see`.
+absl::StatusOr<std::string> ParseArguments(CLI::App& app,
+                                           std::span<const std::string_view> arguments,
+                                           std::string_view see);
 
 // Gives `command` the member's flag `name`, spelled without its first part `omitted`. Its value
 // goes into `settings`, for Configure.
@@ -27,9 +28,6 @@ void AddMemberFlag(CLI::App& command, const std::string& name, Settings& setting
 
 // The flags that say which member a restored data directory is for.
 void AddFoundingFlags(CLI::App& command, Settings& settings);
-
-// The error `status`, as one about `flag`.
-absl::Status About(std::string_view flag, const absl::Status& status);
 
 // From now on, SIGINT and SIGTERM only make Interruption fail, so that work can end in good order.
 void CatchInterrupts();

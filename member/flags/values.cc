@@ -19,6 +19,10 @@ constexpr absl::Duration kLongestPeriod = absl::Hours(24 * 365 * 100);
 
 }  // namespace
 
+absl::Status About(std::string_view source, const absl::Status& status) {
+  return absl::InvalidArgumentError(fmt::format("{}: {}", source, Message(status)));
+}
+
 absl::StatusOr<std::string> Text(std::string_view text) { return std::string(text); }
 
 absl::StatusOr<bool> Switch(std::string_view text) {

@@ -12,6 +12,9 @@
 
 namespace quorate::flags {
 
+// The error `status`, as one about the flag, variable or line `source`.
+absl::Status About(std::string_view source, const absl::Status& status);
+
 absl::StatusOr<std::string> Text(std::string_view text);
 absl::StatusOr<bool> Switch(std::string_view text);
 // Items between commas, without the white space around them.

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
+#include <google/protobuf/stubs/common.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -119,6 +120,11 @@ class Reader {
     const absl::StatusOr<std::string> text = FlagText(*flag, value);
     if (!text.ok()) return flags::About(source, text.status());
     if (text->empty()) return absl::OkStatus();
+    // A path in a Windows code page would name another folder.
+    if (!google::protobuf::internal::IsStructurallyValidUTF8(*text)) {
+      return absl::InvalidArgumentError(
+          fmt::format("{}: not UTF-8; save the file as that", source));
+    }
     const auto [earlier, added] = settings_.given.emplace(flag->name, Setting{*text, source});
     if (added) return absl::OkStatus();
     return absl::InvalidArgumentError(

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "member/base/saved_text.h"
 #include "member/cli/config_file.h"
 #include "member/cli/flags.h"
 
@@ -28,7 +29,7 @@ Settings ReadVariables(std::span<const std::string_view> environment) {
     if (!entry.starts_with(kVariablePrefix) || equals == std::string_view::npos) continue;
     const std::string variable(entry.substr(0, equals));
     // A value that came from a file often has the end of its line.
-    const std::string text(absl::StripAsciiWhitespace(AbslView(entry.substr(equals + 1))));
+    const std::string text(absl::StripAsciiWhitespace(AbslView(AsTyped(entry.substr(equals + 1)))));
     if (text.empty()) continue;
     if (const Flag* flag = FlagOfVariable(variable)) {
       settings.given[std::string(flag->name)] = {text, variable};

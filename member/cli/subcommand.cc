@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "member/base/saved_text.h"
 #include "member/cli/flags.h"
 
 namespace quorate::cli {
@@ -19,7 +20,8 @@ std::atomic<bool> interrupted = false;
 // CLI11 wants them last first, and would take the word after "--flag=" for the flag's value.
 std::vector<std::string> ForParser(std::span<const std::string_view> arguments) {
   std::vector<std::string> words;
-  for (const std::string_view word : arguments) {
+  for (const std::string_view argument : arguments) {
+    const std::string_view word = AsTyped(argument);
     const bool empty_value = word.starts_with("--") && word.find('=') == word.size() - 1;
     words.emplace_back(word.substr(0, word.size() - empty_value));
     if (empty_value) words.emplace_back();

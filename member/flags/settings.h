@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "member/base/quote.h"
+#include "member/base/saved_text.h"
 #include "member/flags/table.h"
 
 namespace quorate::flags {
@@ -32,16 +33,17 @@ struct Settings {
 };
 
 // `arguments` have Go's syntax: one or two dashes, then `name value` or `name=value`; a switch
-// takes only `name` or `name=false`. The last mention of a flag counts.
+// takes only `name` or `name=false`. The last mention of a flag counts. A line end after a
+// word, as from a script that was saved on Windows, does not.
 template <typename Target>
 absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> arguments,
                                          const Flag<Target>* (*find_flag)(std::string_view)) {
   Settings settings;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    std::string_view argument = arguments[i] == "-h" ? "--help" : arguments[i];
+    std::string_view argument = arguments[i] == "-h" ? "--help" : AsTyped(arguments[i]);
     if (!argument.starts_with('-')) {
       return absl::InvalidArgumentError(
-          fmt::format("unexpected argument {}; write flags as --name=value", Quoted(argument)));
+          fmt::format("unexpected argument {}; write flags as --name=value", Quoted(arguments[i])));
     }
     argument.remove_prefix(argument.starts_with("--") ? 2 : 1);
     const std::string name(argument.substr(0, argument.find('=')));
@@ -54,11 +56,11 @@ absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> argum
     const std::string earlier = flag->adds_up && !setting.text.empty() ? setting.text + ',' : "";
     setting.source = "--" + name;
     if (argument.size() > name.size()) {
-      setting.text = argument.substr(name.size() + 1);
+      setting.text = AsTyped(argument.substr(name.size() + 1));
     } else if (flag->placeholder.empty()) {
       setting.text = "true";
     } else if (++i < arguments.size()) {
-      setting.text = arguments[i];
+      setting.text = AsTyped(arguments[i]);
     } else {
       return absl::InvalidArgumentError(
           fmt::format("--{0} needs a value, as in --{0}={1}", name, flag->placeholder));

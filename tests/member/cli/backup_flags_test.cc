@@ -46,6 +46,10 @@ TEST(BackupFlags, ComeFromAFileToo) {
   EXPECT_EQ(backup.retention, std::chrono::hours(1));
 }
 
+TEST(BackupFlags, LoseTheLineEndOfAWindowsScript) {
+  EXPECT_EQ(RestoreWith({"--data-dir=/a\r"}).value().data_dir, "/a");
+}
+
 TEST(BackupFlags, SayWhatIsWrong) {
   EXPECT_THAT(Parse({"--backup-s3-prefix=p"}), Fails(kWrong, "needs --backup-s3-bucket"));
   EXPECT_THAT(Parse({"--retired"}), Fails(kWrong, "needs --listen-admin-urls"));

@@ -25,6 +25,15 @@ TEST(Variables, SetFlags) {
   EXPECT_THAT(config.notices, testing::IsEmpty());
 }
 
+TEST(Variables, AndFlagsAreTakenAsTheyWereTyped) {
+  for (const std::string value : {"/a\n", "/a\r", "\xEF\xBB\xBF/a\r\n"}) {
+    EXPECT_EQ(Parse({}, {"ETCD_DATA_DIR=" + value}).value().replica.data_dir, "/a");
+    EXPECT_EQ(Parse({"--data-dir=" + value}).value().replica.data_dir, "/a");
+    EXPECT_EQ(Parse({"--data-dir", value}).value().replica.data_dir, "/a");
+  }
+  EXPECT_TRUE(Parse({"--force-new-cluster\r"}).value().replica.force_new_cluster);
+}
+
 TEST(Variables, AreNamedInErrors) {
   EXPECT_THAT(Parse({"--name=a"}, {"ETCD_NAME=a"}),
               Fails(kInvalidArgument, "--name and ETCD_NAME are both set"));
@@ -109,6 +118,16 @@ TEST_F(ConfigFileTest, ReadsTheSameHoweverItWasSaved) {
   }
 }
 
+TEST_F(ConfigFileTest, ReadsUtf16) {
+  std::string text;
+  for (const char16_t unit : std::u16string_view(u"\uFEFFname: zoë\r\nmax-txn-ops: 5\r\n")) {
+    text += {static_cast<char>(unit & 0xFF), static_cast<char>(unit >> 8)};
+  }
+  const Config config = Load(text).value();
+  EXPECT_EQ(config.replica.name, "zoë");
+  EXPECT_EQ(config.replica.max_txn_ops, 5);
+}
+
 TEST_F(ConfigFileTest, AloneCountsAndSaysSo) {
   std::ofstream(path_) << "name: file\ncolour: red\n";
   const Config config =
@@ -127,6 +146,7 @@ TEST_F(ConfigFileTest, SaysWhatIsWrongAndWhere) {
       {"name: a\nbcrypt-cost: high\n", "etcd.yaml:2: bcrypt-cost: \"high\" must be"},
       {"name: a\nname: b\n", "etcd.yaml:2: name: already set at"},
       {"name: a\n---\ndata-dir: b\n", "several YAML documents"},
+      {"data-dir: /zo\xEB\n", "etcd.yaml:1: data-dir: not UTF-8"},
       {"name: [a\n", "not valid YAML"},
       {"ETCD_NAME=a\n", "etcd.yaml:1: expected lines of the form"},
       {"name:\n  data-dir: b\n", "check the indentation"},

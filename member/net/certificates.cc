@@ -5,9 +5,12 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <system_error>
 
+#include "member/base/disk.h"
 #include "member/base/random.h"
+#include "member/base/saved_text.h"
 
 namespace quorate::net {
 namespace {
@@ -38,6 +41,13 @@ std::string TakeOpenSslError() {
 absl::Status BadPemFile(std::string_view path, std::string_view wanted) {
   return absl::InvalidArgumentError(fmt::format("cannot use {}: {}; it must be a PEM file with {}",
                                                 path, TakeOpenSslError(), wanted));
+}
+
+absl::Status CheckPemFile(const std::string& path) {
+  // A pipe, such as the shell's <(...), can be read only once.
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return absl::OkStatus();
+  return CheckPem(path, SystemDisk().Read(path).value_or(""));
 }
 
 absl::Status UseKeyPair(SSL_CTX* context, const std::string& cert_file,
@@ -108,6 +118,7 @@ bool Covers(X509* certificate, const std::string& host) {
 
 absl::StatusOr<Revocations> Revocations::Load(const std::string& path) {
   constexpr std::string_view kWanted = "certificate revocation lists, or a DER file with one";
+  QUORATE_RETURN_IF_ERROR(CheckPemFile(path));
   ERR_clear_error();
   const std::shared_ptr<BIO> file(BIO_new_file(path.c_str(), "rb"), BIO_free);
   if (!file) return BadPemFile(path, kWanted);

@@ -23,6 +23,9 @@ inline int NoPassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*a
   return -1;
 }
 
+// CheckPem for a file. One that cannot be read passes: loading it gives the better message.
+absl::Status CheckPemFile(const std::string& path);
+
 // Has `context` present a certificate. Fails if the key is another's or the certificate expired.
 absl::Status UseKeyPair(SSL_CTX* context, const std::string& cert_file,
                         const std::string& key_file);

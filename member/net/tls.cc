@@ -34,6 +34,9 @@ int ProtocolVersion(TlsVersion version) {
 absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext(const TlsOptions& options,
                                                     const std::string& cert_file,
                                                     const std::string& key_file) {
+  for (const std::string& path : {cert_file, key_file, options.ca_file}) {
+    QUORATE_RETURN_IF_ERROR(CheckPemFile(path));
+  }
   std::shared_ptr<SSL_CTX> owned(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   SSL_CTX* context = owned.get();
   QUORATE_CHECK(context != nullptr, "cannot set up TLS: {}", TakeOpenSslError());

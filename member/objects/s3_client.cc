@@ -35,7 +35,11 @@ std::string Md5InBase64(std::string_view bytes) {
 absl::StatusOr<std::string> AuthorityOf(const S3Options& options) {
   if (options.authority_file.empty()) return std::string(AsTyped(options.location.authority()));
   const absl::StatusOr<std::string> pem = SystemDisk().Read(options.authority_file);
-  if (pem.ok() && !AsTyped(*pem).empty()) return std::string(AsTyped(*pem));
+  if (pem.ok() && !AsTyped(*pem).empty()) {
+    const absl::Status sound = CheckPem(options.authority_file, *pem);
+    if (!sound.ok()) return absl::FailedPreconditionError(sound.message());
+    return std::string(AsTyped(*pem));
+  }
   return absl::FailedPreconditionError(fmt::format(
       "{}; provide the CA's certificate in PEM",
       pem.ok() ? options.authority_file + " is empty" : std::string(Message(pem.status()))));

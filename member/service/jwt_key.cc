@@ -62,6 +62,7 @@ absl::StatusOr<Key> ReadSecret(const std::string& path) {
 }
 
 absl::StatusOr<Key> ReadPrivateKey(const std::string& path) {
+  QUORATE_RETURN_IF_ERROR(net::CheckPemFile(path));
   const std::shared_ptr<BIO> file(BIO_new_file(path.c_str(), "rb"), BIO_free);
   EVP_PKEY* key =
       file ? PEM_read_bio_PrivateKey(file.get(), nullptr, net::NoPassword, nullptr) : nullptr;
@@ -70,6 +71,7 @@ absl::StatusOr<Key> ReadPrivateKey(const std::string& path) {
 }
 
 absl::StatusOr<Key> ReadPublicKey(const std::string& path) {
+  QUORATE_RETURN_IF_ERROR(net::CheckPemFile(path));
   const std::shared_ptr<BIO> file(BIO_new_file(path.c_str(), "rb"), BIO_free);
   EVP_PKEY* key =
       file ? PEM_read_bio_PUBKEY(file.get(), nullptr, net::NoPassword, nullptr) : nullptr;

@@ -271,6 +271,8 @@ TEST_F(Scripted, TrustsOnlyTheAuthorityThatIsGivenNow) {
   EXPECT_THAT(Load(*bucket, "k"), Fails(kFailedPrecondition, options_.authority_file));
   Save("ca", "nonsense");
   EXPECT_THAT(Load(*bucket, "k"), Fails(kFailedPrecondition, "in PEM"));
+  Save("ca", TestAuthority().certificate() + " " + authority_.certificate());
+  EXPECT_THAT(Load(*bucket, "k"), Fails(kFailedPrecondition, "before -----BEGIN"));
   Save("ca", "\xEF\xBB\xBF" + authority_.certificate());
   EXPECT_OK(Load(*bucket, "k"));
   Save("ca", TestAuthority().certificate());

@@ -8,7 +8,9 @@
 #include <algorithm>
 
 #include "member/base/disk.h"
+#include "member/base/log.h"
 #include "member/base/quote.h"
+#include "member/base/saved_text.h"
 #include "member/net/certificates.h"
 
 namespace quorate::service {
@@ -57,6 +59,13 @@ absl::StatusOr<Key> ReadSecret(const std::string& path) {
   QUORATE_ASSIGN_OR_RETURN(const std::string secret, SystemDisk().Read(path));
   if (secret.empty())
     return absl::InvalidArgumentError(fmt::format("{} is empty; write a secret into it", path));
+  // To drop them would make etcd's tokens invalid here, and ours there.
+  if (AsTyped(secret) != secret || secret.starts_with("\xFF\xFE")) {
+    LogWarning(
+        "line end or byte order mark is part of the JWT secret, as in etcd, so every member needs "
+        "the same bytes file={}",
+        path);
+  }
   return Key(EVP_PKEY_new_raw_private_key(EVP_PKEY_HMAC, nullptr, Bytes(secret), secret.size()),
              EVP_PKEY_free);
 }

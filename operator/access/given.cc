@@ -57,6 +57,9 @@ absl::Status TryAsServer(const Credential& server, model::Time now) {
 
 template <auto Try>
 absl::StatusOr<Credential> CheckedCredential(const SecretData& data, model::Time now) {
+  for (const char* key : {kCertificateKey, kPrivateKeyKey, kAuthorityKey}) {
+    QUORATE_RETURN_IF_ERROR(CheckPem(key, ValueOf(data, key)));
+  }
   QUORATE_ASSIGN_OR_RETURN(const pki::CertificateInfo info, InfoOf(data.at(kCertificateKey)));
   if (now < info.not_before || now >= info.not_after) {
     return absl::InvalidArgumentError(
@@ -106,17 +109,16 @@ std::set<std::string> NamedSecrets(const model::Observed& observed) {
 }
 
 absl::StatusOr<std::string> CleanPassword(std::string_view text) {
-  text = AsTyped(text);
-  if (text.empty() || text.size() > kLongestPassword) {
-    // This goes into a status, whose readers may not know even the length.
-    return absl::InvalidArgumentError(fmt::format("the password is {}; choose one of 1 to {} bytes",
-                                                  text.empty() ? "empty" : "too long",
-                                                  kLongestPassword));
-  }
-  std::string password(text);
+  std::string password(AsTyped(text));
   if (password.find('\0') != std::string::npos ||
       !google::protobuf::internal::IsStructurallyValidUTF8(password)) {
     return absl::InvalidArgumentError("the password is not text; save it as UTF-8");
+  }
+  if (password.empty() || password.size() > kLongestPassword) {
+    // This goes into a status, whose readers may not know even the length.
+    return absl::InvalidArgumentError(fmt::format("the password is {}; choose one of 1 to {} bytes",
+                                                  password.empty() ? "empty" : "too long",
+                                                  kLongestPassword));
   }
   return password;
 }

@@ -1,7 +1,6 @@
 #include "operator/kube/config.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/strip.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -9,6 +8,8 @@
 #include <fstream>
 #include <sstream>
 #include <system_error>
+
+#include "member/base/saved_text.h"
 
 namespace quorate::kube {
 namespace {
@@ -23,7 +24,7 @@ absl::StatusOr<std::string> ReadWord(const std::string& path) {
   }
   std::ostringstream content;
   content << file.rdbuf();
-  std::string word(absl::StripAsciiWhitespace(absl::StripPrefix(content.str(), "\xEF\xBB\xBF")));
+  std::string word(absl::StripAsciiWhitespace(AbslView(AsTyped(content.str()))));
   if (word.empty() || !std::ranges::all_of(word, absl::ascii_isgraph)) {
     return absl::FailedPreconditionError(
         fmt::format("{} must hold one line of ASCII without spaces, and nothing else", path));

@@ -26,10 +26,7 @@ absl::StatusOr<render::SecretData> ReadSourceSecret(const Store& store, const st
   render::SecretData data = render::ReadSecret(*secret);
   for (const SecretKeys& keys : {needed, optional}) {
     for (const char* key : keys) {
-      values[key] = AsTyped(data[key]);
-      if (google::protobuf::internal::IsStructurallyValidUTF8(values[key])) continue;
-      return absl::InvalidArgumentError(
-          fmt::format("the key {} of Secret {} is not text in UTF-8; save it as that", key, name));
+      QUORATE_ASSIGN_OR_RETURN(values[key], TypedValue(name, key, data[key]));
     }
   }
   for (const char* key : needed) {
@@ -71,6 +68,18 @@ absl::Status ResolveSnapshot(const model::FromSnapshot& snapshot, const Store& s
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> TypedValue(std::string_view secret, std::string_view key,
+                                       std::string_view saved) {
+  const std::string name = fmt::format("the key {} of Secret {}", key, secret);
+  std::string value(AsTyped(saved));
+  if (!google::protobuf::internal::IsStructurallyValidUTF8(value)) {
+    return absl::InvalidArgumentError(name + " is not text in UTF-8; save it as that");
+  }
+  if (key.ends_with(".crt") || key.ends_with(".key"))
+    QUORATE_RETURN_IF_ERROR(CheckPem(name, value));
+  return value;
+}
 
 absl::StatusOr<admin::v1::Location> ResolveLocation(const model::S3& s3, const Store& store) {
   QUORATE_ASSIGN_OR_RETURN(render::SecretData credentials,

@@ -8,6 +8,10 @@
 
 namespace quorate::reconcile {
 
+// What a Secret holds under `key`, without what saving it added. Fails if it is not usable text.
+absl::StatusOr<std::string> TypedValue(std::string_view secret, std::string_view key,
+                                       std::string_view saved);
+
 absl::StatusOr<admin::v1::Location> ResolveLocation(const model::S3& s3, const Store& store);
 absl::StatusOr<admin::v1::EtcdSource> ResolveEtcd(const model::FromEtcd& etcd, const Store& store);
 

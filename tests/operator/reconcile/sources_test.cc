@@ -44,6 +44,12 @@ TEST_F(Sources, AValueThatIsNotTextIsRefusedWithoutBeingShown) {
             "the key password of Secret old is not text in UTF-8; save it as that");
 }
 
+TEST_F(Sources, ACertificateThatWouldBePassedOverIsRefused) {
+  PutSecret("old", {{"ca.crt", "\n  -----BEGIN CERTIFICATE-----\n"}});
+  EXPECT_THAT(ResolveEtcd({.secret = "old"}, store_),
+              Fails(absl::StatusCode::kInvalidArgument, "line 2 of the key ca.crt of Secret old"));
+}
+
 TEST_F(Sources, APasswordAloneIsRoots) {
   PutSecret("old", {{"password", "p"}});
   EXPECT_EQ(ResolveEtcd({.secret = "old"}, store_)->username(), "root");

@@ -162,7 +162,7 @@ def test_etcdctl_logs_in_without_tls_and_passes_on_input_and_exit_codes(stage):
         assert stage.output("etcdctl", "--", "get", "k", "--print-value-only") == "from stdin\n"
 
         stage.output("etcdctl", "--", "user", "add", "guest:guest")
-        stage.create_secret("guest", {"username": "guest", "password": "guest"})
+        stage.create_secret("guest", {"username": "guest\n", "password": "\ufeffguest\r\n"})
         for as_guest in (["--secret=guest", "--"], ["--", "--user=guest:guest"]):
             assert "permission denied" in stage.refusal("etcdctl", *as_guest, "get", "k")
         assert "needs 1 argument" in stage.refusal("etcdctl", "--", "put", code=128)

@@ -7,6 +7,7 @@
 #include "operator/model/names.h"
 #include "operator/plugin/proposals.h"
 #include "operator/plugin/tunnel.h"
+#include "operator/reconcile/sources.h"
 
 namespace quorate::plugin {
 namespace {
@@ -77,9 +78,11 @@ void YieldToFlags(const std::vector<std::string>& arguments, kube::Process::Vari
 
 absl::StatusOr<int> RunEtcdctl(const Session& session, const Options& options) {
   QUORATE_ASSIGN_OR_RETURN(const Json resource, session.Resource());
-  QUORATE_ASSIGN_OR_RETURN(
-      render::SecretData secret,
-      session.Secret(options.secret.value_or(model::RootSecretName(session.cluster))));
+  const std::string secret_name = options.secret.value_or(model::RootSecretName(session.cluster));
+  QUORATE_ASSIGN_OR_RETURN(render::SecretData secret, session.Secret(secret_name));
+  for (const char* key : {"username", "password", "ca.crt", "tls.crt", "tls.key"}) {
+    QUORATE_ASSIGN_OR_RETURN(secret[key], reconcile::TypedValue(secret_name, key, secret[key]));
+  }
   QUORATE_ASSIGN_OR_RETURN(std::vector<Tunnel> tunnels,
                            OpenTunnels(session, resource, options.endpoint_members));
   const bool tls = At(resource, "/spec/tls/enabled") != false;

@@ -4,6 +4,9 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "operator/model/quantity.h"
 
 #include "member/base/hash.h"
 
@@ -19,6 +22,16 @@ std::optional<Number> ParseWhole(std::string_view text, int base) {
 }
 
 std::string Digest(const std::string& text) { return Hex(Checksum(text)); }
+
+std::string CanonicalResources(const std::string& text) {
+  nlohmann::json resources = nlohmann::json::parse(text);
+  for (nlohmann::json& requests_or_limits : resources) {
+    for (nlohmann::json& amount : requests_or_limits) {
+      amount = Canonical(amount.is_string() ? amount.get<std::string>() : amount.dump());
+    }
+  }
+  return resources.dump();
+}
 
 std::string BackupSettings(const Spec& spec) {
   if (!spec.backup) return "";
@@ -84,9 +97,9 @@ std::string Addresses::PeerUrl(const std::string& member) const {
 }
 
 std::string PodSettings(const Spec& spec) {
-  std::string text = fmt::format("{} {} {} {} {} {} {}", spec.image, spec.resources,
-                                 spec.pod_template, Raw(spec.spread), spec.token_ttl.count(),
-                                 spec.tls, spec.require_client_certificates);
+  std::string text = fmt::format(
+      "{} {} {} {} {} {} {}", spec.image, CanonicalResources(spec.resources), spec.pod_template,
+      Raw(spec.spread), spec.token_ttl.count(), spec.tls, spec.require_client_certificates);
   // A field at its default adds nothing, so a version that brings a new one restarts no member.
   const auto add = [&](const char* name, const auto& value, const auto& usual) {
     if (value != usual) text += fmt::format(" {}={}", name, value);
@@ -104,7 +117,8 @@ std::string PodSettings(const Spec& spec) {
 }
 
 std::string ClaimSettings(const Spec& spec) {
-  return Digest(fmt::format("{} {}", spec.storage_size, spec.storage_class.value_or("*")));
+  return Digest(
+      fmt::format("{} {}", Canonical(spec.storage_size), spec.storage_class.value_or("*")));
 }
 
 std::string Hex(uint64_t id) { return fmt::format("{:x}", id); }

@@ -1,5 +1,7 @@
 #include "operator/model/quantity.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -22,6 +24,21 @@ std::optional<double> ParseQuantity(std::string_view text) {
     if (std::isfinite(number * factor)) return number * factor;
   }
   return std::nullopt;
+}
+
+std::string Canonical(std::string_view quantity) {
+  const std::optional<double> value = ParseQuantity(quantity);
+  if (!value) return std::string(quantity);
+  const double thousandths = std::round(*value * 1000);
+  if (std::fmod(thousandths, 1000) != 0) return fmt::format("{:.0f}m", thousandths);
+  double number = thousandths / 1000;
+  const char* suffix = "";
+  for (const char* larger : {"Ki", "Mi", "Gi", "Ti"}) {
+    if (number == 0 || std::fmod(number, 1024) != 0) break;
+    number /= 1024;
+    suffix = larger;
+  }
+  return fmt::format("{:.0f}{}", number, suffix);
 }
 
 int64_t Bytes(std::string_view quantity) {

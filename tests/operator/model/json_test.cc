@@ -103,6 +103,24 @@ TEST(PodSettings, ChangeWithEachFieldThatGoesIntoAPod) {
   }
 }
 
+TEST(PodSettings, AndClaimSettingsIgnoreHowAQuantityIsSpelt) {
+  const auto digests = [](const std::string& amount) {
+    const Spec spec = SpecOf(R"({"resources": {"limits": {"cpu": )" + amount +
+                             R"(}}, "storage": {"size": )" + amount + "}}");
+    return std::pair(PodSettings(spec), ClaimSettings(spec));
+  };
+  const std::pair<const char*, const char*> cases[] = {
+      {"1", R"("1")"},           {"9", R"("9000m")"},
+      {R"("0.7")", R"("700m")"}, {R"("1.5Gi")", R"("1536Mi")"},
+      {R"("1G")", "1000000000"}, {R"("1Gi")", "1073741824"}};
+  std::set<std::string> seen;
+  for (const auto& [one, other] : cases) {
+    EXPECT_EQ(digests(one), digests(other)) << one;
+    EXPECT_TRUE(seen.insert(digests(one).first).second) << one;
+    EXPECT_TRUE(seen.insert(digests(one).second).second) << one;
+  }
+}
+
 TEST(State, SurvivesBeingWrittenAndRead) {
   EXPECT_EQ(*ReadState(WriteState(FullState())), FullState());
   EXPECT_EQ(*ReadState(WriteState({})), State());

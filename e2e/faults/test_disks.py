@@ -81,7 +81,7 @@ def is_trimmed(host):
 
 def assert_stops_for_space(host):
     assert host.wait_for_exit() == 1
-    assert "No space left on device" in host.log().splitlines()[-1]
+    assert "No space left on device; make room" in host.log().splitlines()[-1]
     assert "replace this member" not in host.log()
 
 

@@ -131,7 +131,7 @@ def run(site, seed, rounds):
         assert checked.returncode == 0, f"{file}: {checked.stderr.decode()}"
 
     logs = "".join(host.log() for host in site.hosts)
-    assert not re.findall(".*(?:replace this member|mend that|CORRUPT).*", logs)
+    assert not re.findall(".*(?:replace this member|start the member again|CORRUPT).*", logs)
     tally["snapshot"] = logs.count("installed a snapshot")
     tally["new leader"] = len(set(re.findall(r"new leader leader=\w+ term=(\d+)", logs))) - 1
     print(checked.stdout.decode(), dict(tally), dict(history.tally), sep="\n")

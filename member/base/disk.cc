@@ -15,7 +15,9 @@ namespace {
 namespace fs = std::filesystem;
 
 absl::Status Failure(std::string_view action, const std::string& path, int error = errno) {
-  return absl::ErrnoToStatus(error, fmt::format("cannot {} {}", action, path));
+  absl::Status status = absl::ErrnoToStatus(error, fmt::format("cannot {} {}", action, path));
+  if (error != ENOSPC && error != EDQUOT) return status;
+  return {status.code(), fmt::format("{}{}", Message(status), kMakeRoom)};
 }
 
 class PosixFile final : public File {

@@ -10,6 +10,9 @@
 
 namespace quorate {
 
+// The end of an error that a full disk has caused.
+inline constexpr std::string_view kMakeRoom = "; make room on that disk or enlarge it";
+
 // An open file. Nothing written to it is sure to survive power loss before Sync returns.
 class File {
  public:

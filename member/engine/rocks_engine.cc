@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "member/base/disk.h"
 #include "member/base/log.h"
 
 namespace quorate::engine {
@@ -24,7 +25,7 @@ absl::Status Convert(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
   const std::string message = "the state database: " + status.ToString();
   if (status.IsCorruption() || status.IsPathNotFound()) return absl::DataLossError(message);
-  if (status.IsNoSpace()) return absl::ResourceExhaustedError(message);
+  if (status.IsNoSpace()) return absl::ResourceExhaustedError(message + std::string(kMakeRoom));
   return absl::InternalError(message);
 }
 

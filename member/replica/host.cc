@@ -122,8 +122,9 @@ void Host::OnFailure(const absl::Status& cause) {
     SetState(State::kDamaged,
              fmt::format("{}; replace this member with a new one", Message(cause)));
   } else {
+    const char* remedy = Message(cause).ends_with(kMakeRoom) ? "" : "; mend that";
     SetState(State::kFailed,
-             fmt::format("{}; mend that, and start the member again", Message(cause)));
+             fmt::format("{}{}, and start the member again", Message(cause), remedy));
   }
 }
 

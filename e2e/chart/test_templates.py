@@ -8,6 +8,7 @@ import yaml
 
 from e2e.chart.files import ALERTS, CHART, DASHBOARD, definitions, only, render
 from e2e.harness.lab import ROOT, CommandError
+from e2e.saved import by_notepad
 
 
 def pod_of(objects, kind="Deployment"):
@@ -112,11 +113,20 @@ def test_the_network_policy_covers_the_operator_and_opens_the_ports_that_it_uses
     assert {p["port"] for rule in policy["egress"] for p in rule["ports"]} == {8443, 53, 2382}
 
 
+def test_values_from_notepad_mean_the_same(tmp_path):
+    file = tmp_path / "values.yaml"
+    file.write_bytes(by_notepad("replicas: 5\nwatchNamespace: shop\n"))
+    assert render(f"--values={file}") == render(replicas=5, watchNamespace="shop")
+
+
 @pytest.mark.parametrize(
     "values, culprit",
     [
         ({"replica": 1}, "replica"),
-        ({"replicas": "two"}, "replicas"),
+        ({"replicas": "2"}, "replicas"),
+        ({"leaderElection": {"leaseSeconds": "30s"}}, "leaseSeconds"),
+        ({"crds": {"update": "false"}}, "update"),
+        ({"watchNamespace": "shop\n"}, "watchNamespace"),
         ({"image": {"tag": 1.10}}, "tag"),
         ({"image": {"repository": "example.com/operator:1"}}, "repository"),
         ({"imageRegistry": "https://example.com"}, "imageRegistry"),

@@ -12,6 +12,7 @@ import yaml
 
 from e2e.harness.installation import NAMESPACE
 from e2e.process.members import HOST, ROOT, new_port
+from e2e.saved import FORMS
 from e2e.waiting import wait_for
 
 
@@ -62,13 +63,20 @@ def test_merges_a_list_of_files_and_follows_contexts_and_flags(stage, config):
     assert "cannot locate context mistyped" in run.err
 
 
-@pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n")], ids=["bom", "powershell"]
-)
-def test_reads_a_file_that_was_saved_on_windows(stage, config, encoding, newline):
+@pytest.mark.parametrize("form", FORMS)
+def test_reads_a_file_however_it_was_saved(stage, config, form):
     path = stage.folder / "my config"
-    path.write_text(yaml.dump(config), encoding=encoding, newline=newline)
+    path.write_bytes(form(yaml.dump(config)))
     assert found(status(stage, str(path))) == f"{stage.namespace}/demo"
+
+
+def test_reads_a_token_and_an_authority_with_windows_line_ends(plane, stage, config):
+    user = config["users"][0]["user"]
+    (stage.folder / "token").write_text(user.pop("token") + "\n", newline="\r\n")
+    (stage.folder / "ca").write_text(plane.authority.cert.read_text(), newline="\r\n")
+    user["tokenFile"] = "token"
+    config["clusters"][0]["cluster"]["certificate-authority"] = "ca"
+    assert found(status(stage, save(stage.folder / "config", config))) == f"{stage.namespace}/demo"
 
 
 def test_logs_in_with_a_certificate_in_files_beside_the_kubeconfig_or_inline(plane, stage, config):

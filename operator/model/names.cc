@@ -6,9 +6,8 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
-#include "operator/model/quantity.h"
-
 #include "member/base/hash.h"
+#include "operator/model/quantity.h"
 
 namespace quorate::model {
 namespace {

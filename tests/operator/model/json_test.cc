@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Spec SpecOf(const char* json) { return ReadCluster({{"spec", Json::parse(json)}})->spec; }
+Spec SpecOf(const std::string& json) { return ReadCluster({{"spec", Json::parse(json)}})->spec; }
 
 State FullState() {
   const Seat seat{MemberId{0xf000000000000001}, "demo-4", true, Incarnation{~0ULL}};

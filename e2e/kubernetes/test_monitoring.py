@@ -67,6 +67,8 @@ def test_every_query_finds_its_series(lab, operator, cluster, s3, clean_up, tmp_
 
         missing = dashboard_queries(cluster)
         missing |= {selector for rule in alert_rules() for selector in selectors_of(rule["expr"])}
+        asleep = 'quorate_cluster_condition{reason="Hibernated"}'
+        missing.remove(asleep)
 
         def all_found():
             missing.difference_update([each for each in missing if prometheus.has_had(each)])
@@ -85,5 +87,8 @@ def test_every_query_finds_its_series(lab, operator, cluster, s3, clean_up, tmp_
         rules = [rule for group in prometheus.get("rules")["groups"] for rule in group["rules"]]
         assert [rule["health"] for rule in rules] == ["ok"] * len(alert_rules())
 
-    cluster.edit(monitoring={"podMonitor": False})
-    cluster.wait("the PodMonitor to go", lambda: not cluster.objects("podmonitors"))
+        cluster.edit(monitoring={"podMonitor": False})
+        cluster.wait("the PodMonitor to go", lambda: not cluster.objects("podmonitors"))
+
+        cluster.edit(hibernated=True)
+        cluster.wait("the hibernation to be seen", lambda: prometheus.has_had(asleep))

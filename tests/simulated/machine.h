@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <set>
 #include <string>
@@ -49,7 +50,10 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   // They count from the next start.
   replica::Options& options() { return options_; }
 
-  void Pause(Duration duration) { paused_until_ = world_.now() + duration; }
+  // It never shortens a pause, or later events would overtake those that were put off to its end.
+  void Pause(Duration duration) {
+    paused_until_ = std::max(paused_until_, world_.now() + duration);
+  }
   // The lane's work waits for this long.
   void Stall(Lane lane, Duration duration) {
     lane_free_at_[static_cast<int>(lane)] = Now() + duration;

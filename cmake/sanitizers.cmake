@@ -3,8 +3,10 @@
 set(QUORATE_SANITIZE "" CACHE STRING "address (with UBSan, and coverage for libFuzzer) or thread")
 
 if(QUORATE_SANITIZE STREQUAL "address")
+  # The check of dynamic types trips on a cast in cpprestsdk's headers. It also needs a free file
+  # descriptor, and one test leaves none.
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow,fuzzer-no-link
-                 -fno-sanitize-recover=all)
+                 -fno-sanitize=vptr -fno-sanitize-recover=all)
 elseif(QUORATE_SANITIZE STREQUAL "thread")
   set(sanitizers -fsanitize=thread)
 elseif(QUORATE_SANITIZE)

@@ -3,8 +3,17 @@
 #include "member/base/check.h"
 
 namespace quorate::simulated {
+namespace {
 
 using std::chrono::microseconds;
+
+void RunOldest(std::deque<Task>& tasks) {
+  Task task = std::move(tasks.front());
+  tasks.pop_front();
+  task();
+}
+
+}  // namespace
 
 Machine::Machine(World& world, MemberId id) : world_(world), id_(id), options_(world.options_) {
   options_.name = fmt::format("m{}", Raw(id));
@@ -60,13 +69,13 @@ void Machine::Join(ClusterId cluster) {
 
 void Machine::TurnOff() {
   world_.Cancel(*this);
+  for (LaneQueues& lane : lanes_) lane = {};
   if (world_.before_turn_off) world_.before_turn_off(*this);
   host_.reset();
   last_replica_ = nullptr;
   disk_.Revive();
   peers_.clear();
   paused_until_ = {};
-  std::ranges::fill(lane_free_at_, Instant());
 }
 
 void Machine::Kill() {
@@ -102,12 +111,15 @@ void Machine::After(Duration delay, Task task) {
 }
 
 void Machine::Offload(Lane lane, Task work, Task done) {
-  Instant& free_at = lane_free_at_[static_cast<int>(lane)];
-  free_at = std::max(free_at, Now()) + world_.Delay(microseconds(200), world_.weather.slow_disk);
-  // A lane's results come back in order, and something else may happen before each.
-  world_.Schedule(*this, free_at, [this, work = std::move(work), done = std::move(done)]() mutable {
-    work();
-    After(microseconds(50), std::move(done));
+  LaneQueues& queues = lanes_[static_cast<int>(lane)];
+  queues.work.push_back(std::move(work));
+  queues.done.push_back(std::move(done));
+  queues.free_at =
+      std::max(queues.free_at, Now()) + world_.Delay(microseconds(200), world_.weather.slow_disk);
+  world_.Schedule(*this, queues.free_at, [this, &queues] {
+    RunOldest(queues.work);
+    // Something else may happen before the result is back.
+    After(microseconds(50), [&queues] { RunOldest(queues.done); });
   });
 }
 

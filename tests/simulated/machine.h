@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <memory>
 #include <set>
 #include <string>
@@ -50,13 +51,12 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   // They count from the next start.
   replica::Options& options() { return options_; }
 
-  // It never shortens a pause, or later events would overtake those that were put off to its end.
   void Pause(Duration duration) {
     paused_until_ = std::max(paused_until_, world_.now() + duration);
   }
   // The lane's work waits for this long.
   void Stall(Lane lane, Duration duration) {
-    lane_free_at_[static_cast<int>(lane)] = Now() + duration;
+    lanes_[static_cast<int>(lane)].free_at = Now() + duration;
   }
   Instant paused_until() const { return paused_until_; }
   bool paused() const { return world_.now() < paused_until_; }
@@ -67,6 +67,13 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   bool Dials(MemberId peer) const { return peers_.contains(peer); }
 
  private:
+  // Pauses and stalls can swap two events. So each event takes the oldest task, and order holds.
+  struct LaneQueues {
+    Instant free_at;
+    std::deque<Task> work;
+    std::deque<Task> done;
+  };
+
   Instant Now() const override { return world_.now(); }
   WallTime Wall() const override { return WallTime(Now().time_since_epoch() + clock_error_); }
   void Defer(Task task) override;
@@ -83,11 +90,11 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   engine::MemoryContent flushed_;
   engine::Engine* engine_ = nullptr;
   std::set<MemberId> peers_;
-  Instant lane_free_at_[kLaneCount];
   Instant paused_until_;
   Duration clock_error_{};
   bool wiped_while_on_ = false;
   std::unique_ptr<replica::Host> host_;
+  LaneQueues lanes_[kLaneCount];  // Its tasks end before the host that they refer to.
   mutable const replica::Replica* last_replica_ = nullptr;
 };
 

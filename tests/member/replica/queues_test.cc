@@ -124,6 +124,30 @@ TEST_F(QueuesTest, ALoginThatHasWaitedTooLongForItsHashIsRefused) {
   }
 }
 
+TEST_F(QueuesTest, ASimulatedLaneKeepsItsOrderAcrossStallsAndPauses) {
+  std::string order;
+  const auto offload = [&](char work, char done) {
+    replica().environment().executor.Offload(
+        Lane::kJson, [&order, work] { order += work; }, [&order, done] { order += done; });
+  };
+  machine_.Stall(Lane::kJson, 100ms);
+  offload('a', 'A');
+  machine_.Stall(Lane::kJson, 10ms);
+  offload('b', 'B');
+  machine_.Pause(200ms);
+  world_.RunFor(50ms);
+  machine_.Pause(200ms);
+  world_.RunFor(1s);
+  EXPECT_EQ(order, "abAB");
+
+  machine_.Stall(Lane::kJson, 100ms);
+  offload('c', 'C');
+  machine_.Stall(Lane::kJson, 10ms);
+  offload('d', 'D');
+  world_.RunFor(1s);
+  EXPECT_EQ(order, "abABcCdD");
+}
+
 TEST_F(QueuesTest, ALargeReadWaitsForMemoryAndAnOrdinaryOneDoesNot) {
   const std::shared_ptr<Budget>& budget = ShrinkBudget();
   Charge first(budget, budget->limit() / 4);

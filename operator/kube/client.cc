@@ -205,12 +205,6 @@ absl::StatusOr<Json> Client::Patch(const Kind& kind, const Key& key, const Json&
   return Write("PATCH", path, kMergePatch, patch);
 }
 
-absl::StatusOr<Json> Client::PatchStatus(const Kind& kind, const Key& key,
-                                         const Json& patch) const {
-  QUORATE_ASSIGN_OR_RETURN(const std::string path, ObjectPath(kind, key));
-  return Write("PATCH", path + "/status", kMergePatch, patch);
-}
-
 absl::Status Client::Delete(const Kind& kind, const Key& key, const std::string& uid) const {
   QUORATE_ASSIGN_OR_RETURN(const std::string path, ObjectPath(kind, key));
   if (uid.empty()) {

@@ -96,7 +96,6 @@ class Client {
   // JSON merge patch: null removes a field, and a list is replaced whole. A patch that holds
   // metadata.resourceVersion is a compare and swap.
   absl::StatusOr<Json> Patch(const Kind& kind, const Key& key, const Json& patch) const;
-  absl::StatusOr<Json> PatchStatus(const Kind& kind, const Key& key, const Json& patch) const;
 
   // Deletes the object only if it has this `uid`; a successor of the same name gives Aborted.
   // After OK the object may linger, for its finalizers or its grace period.

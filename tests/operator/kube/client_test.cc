@@ -97,10 +97,9 @@ TEST_F(Calls, ApplyByForceUnderOurNameAndSpareOtherManagers) {
 
 TEST_F(Calls, WriteStatusThroughItsSubresource) {
   Json object = Create(Named("a"));
-  object["status"] = {{"phase", "Creating"}, {"leader", "a-1"}};
+  object["status"] = {{"phase", "Creating"}};
   ASSERT_OK(client_.UpdateStatus(kPod, object));
-  EXPECT_EQ(client_.PatchStatus(kPod, kA, {{"status", {{"leader", nullptr}}}}).value()["status"],
-            Json({{"phase", "Creating"}}));
+  EXPECT_EQ(client_.Get(kPod, kA).value()["status"], object["status"]);
 }
 
 TEST_F(Calls, DeleteOnlyTheObjectThatWasMeant) {

@@ -129,8 +129,10 @@ class AtRest : public testing::Test {
   // These return once the cache shows the change.
   void Patch(const kube::Kind& kind, const std::string& name, const Json& patch) {
     const kube::Key key{kind.namespaced ? "shop" : "", name};
-    AwaitCache(kind, *(patch.contains("status") ? client_.PatchStatus(kind, key, patch)
-                                                : client_.Patch(kind, key, patch)));
+    if (!patch.contains("status")) return AwaitCache(kind, *client_.Patch(kind, key, patch));
+    Json object = Get(kind, name);
+    object.merge_patch(patch);
+    AwaitCache(kind, *client_.UpdateStatus(kind, object));
   }
   void AddNode(const std::string& name) {
     AwaitCache(kube::kNode, *client_.Create(kube::kNode, {{"metadata", {{"name", name}}}}));

@@ -7,6 +7,7 @@
 #include "operator/plan/edits.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/quorum_loss.h"
+#include "operator/plan/requests.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
@@ -40,6 +41,17 @@ bool IsCandidate(const State& state, const Retiree& retiree) {
 bool OffersData(const Observed& observed, const Retiree& retiree) {
   const Report* report = Find(observed.reports, retiree.member.name);
   return retiree.end && report != nullptr && report->state == MemberState::kFenced;
+}
+
+// A member cannot answer without a pod, and gets none while the cluster is paused or hibernated or
+// the operator is away. So a new pod has the full time, unless a person chose to go on without it.
+bool IsAwaited(const Observed& observed, const Retiree& retiree) {
+  Time since = retiree.silent_since.value_or(observed.now);
+  const TakenRequest* request = Running(*observed.state, RequestType::kRecoverQuorum);
+  const bool given_up = request != nullptr && since <= request->started_at;
+  const Pod* pod = Find(observed.aside.pods, retiree.member.name);
+  if (pod != nullptr && !given_up) since = std::max(since, pod->created_at);
+  return observed.now - since < observed.cluster.spec.unreachable_for;
 }
 
 // Those whose pods the recovery needs.
@@ -137,8 +149,7 @@ Choice Choose(const Observed& observed) {
         choice.survivor != nullptr && retiree.end && !IsNewer(*retiree.end, *choice.survivor->end);
     if (!IsCandidate(state, retiree) || outranked || ProofOfLoss(aside, retiree.member)) continue;
     choice.rivals.push_back(&retiree);
-    const auto silence = observed.now - retiree.silent_since.value_or(observed.now);
-    if (silence < observed.cluster.spec.unreachable_for) choice.awaited.push_back(&retiree);
+    if (IsAwaited(observed, retiree)) choice.awaited.push_back(&retiree);
   }
   return choice;
 }

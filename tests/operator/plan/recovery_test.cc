@@ -153,6 +153,29 @@ TEST_F(LostQuorum, ASilentMemberIsAwaitedBeforeTheArchiveIsUsed) {
   EXPECT_EQ(NewOrigin().source, "demo-3");
 }
 
+class HaltedRecovery : public LostQuorum, public testing::WithParamInterface<bool Spec::*> {};
+
+TEST_P(HaltedRecovery, AMemberThatWasLeftWithoutAPodIsAwaitedAnew) {
+  Allow(QuorumLossPolicy::kFromSurvivorThenBackup);
+  world_.SetPower("node3", false);
+  Destroy({"demo-1", "demo-2"});
+  world_.Run(20);
+  ASSERT_THAT(world_.ConditionOf("Ready"), Is("False", "AwaitingSurvivor", "demo-3"));
+  world_.spec().*GetParam() = true;
+  world_.Run(2);
+  world_.kube.pods.erase("demo-3");
+  world_.Run(2 * kUnreachableFor);
+
+  world_.spec().*GetParam() = false;
+  world_.Run(kUnreachableFor - 10);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "AwaitingSurvivor", "demo-3"));
+  world_.SetPower("node3", true);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(NewOrigin().source, "demo-3");
+}
+
+INSTANTIATE_TEST_SUITE_P(By, HaltedRecovery, testing::Values(&Spec::paused, &Spec::hibernated));
+
 TEST_F(LostQuorum, TheCommandEndsTheWaitForASilentMember) {
   Allow(QuorumLossPolicy::kFromSurvivorThenBackup);
   world_.SetPower("node3", false);

@@ -2,7 +2,8 @@ add_subdirectory(api)
 
 quorate_library(base LINKS absl::status absl::statusor absl::any_invocable absl::strings
                 absl::flat_hash_map absl::flat_hash_set absl::btree absl::time fmt::fmt
-                spdlog::spdlog OpenSSL::Crypto PkgConfig::crypt PkgConfig::xxhash Threads::Threads)
+                spdlog::spdlog OpenSSL::Crypto PkgConfig::crypt PkgConfig::xxhash Threads::Threads
+                protobuf::libprotobuf)
 target_compile_definitions(quorate_base PRIVATE QUORATE_VERSION="${PROJECT_VERSION}")
 quorate_library(raft USES api base)
 quorate_library(wal USES api base)

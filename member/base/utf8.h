@@ -4,6 +4,8 @@
 
 namespace quorate {
 
+bool IsUtf8(std::string_view text);
+
 // The longest start of `text` that has at most `limit` bytes and splits no character.
 inline std::string_view CutUtf8(std::string_view text, size_t limit) {
   if (text.size() <= limit) return text;

@@ -2,7 +2,6 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
-#include <google/protobuf/stubs/common.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "member/base/utf8.h"
 #include "member/cli/flags.h"
 #include "member/flags/values.h"
 
@@ -121,7 +121,7 @@ class Reader {
     if (!text.ok()) return flags::About(source, text.status());
     if (text->empty()) return absl::OkStatus();
     // A path in a Windows code page would name another folder.
-    if (!google::protobuf::internal::IsStructurallyValidUTF8(*text)) {
+    if (!IsUtf8(*text)) {
       return absl::InvalidArgumentError(
           fmt::format("{}: not UTF-8; save the file as that", source));
     }

@@ -1,9 +1,8 @@
 #include "member/cli/configure.h"
 
-#include <google/protobuf/stubs/common.h>
-
 #include <algorithm>
 
+#include "member/base/utf8.h"
 #include "member/cli/flags.h"
 #include "member/flags/values.h"
 
@@ -115,7 +114,7 @@ const char* PeerTlsFault(const Config& config) {
 // The same for the other flags.
 const char* Fault(const Config& config, const Settings& settings) {
   const replica::Options& replica = config.replica;
-  if (replica.name.empty() || !google::protobuf::internal::IsStructurallyValidUTF8(replica.name)) {
+  if (replica.name.empty() || !IsUtf8(replica.name)) {
     return "--name must be UTF-8 text, and not empty";
   }
   if (settings.given.contains("listen-client-urls") &&

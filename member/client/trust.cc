@@ -7,19 +7,16 @@
 #include <vector>
 
 #include "member/base/check.h"
+#include "member/base/pem.h"
 #include "member/net/certificates.h"
 
 namespace quorate::client {
 namespace {
 
-std::shared_ptr<BIO> ReaderOf(const std::string& pem) {
-  return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
-}
-
 std::vector<std::shared_ptr<X509>> CertificatesIn(const std::string& pem) {
   const std::shared_ptr<BIO> reader = ReaderOf(pem);
   std::vector<std::shared_ptr<X509>> certificates;
-  while (X509* next = PEM_read_bio_X509(reader.get(), nullptr, net::NoPassword, nullptr)) {
+  while (X509* next = PEM_read_bio_X509(reader.get(), nullptr, NoPassword, nullptr)) {
     certificates.emplace_back(next, X509_free);
   }
   // The end of the text counts as an error.
@@ -31,7 +28,7 @@ absl::Status Present(SSL_CTX* context, const Credentials& credentials) {
   const std::vector<std::shared_ptr<X509>> chain = CertificatesIn(credentials.certificate);
   if (chain.empty()) return absl::InvalidArgumentError("the client's certificate is not in PEM");
   const std::shared_ptr<EVP_PKEY> key(
-      PEM_read_bio_PrivateKey(ReaderOf(credentials.key).get(), nullptr, net::NoPassword, nullptr),
+      PEM_read_bio_PrivateKey(ReaderOf(credentials.key).get(), nullptr, NoPassword, nullptr),
       EVP_PKEY_free);
   if (!key || SSL_CTX_use_cert_and_key(context, chain[0].get(), key.get(), nullptr, 1) != 1) {
     return absl::InvalidArgumentError("the client's key is unusable: " + net::TakeOpenSslError());

@@ -5,10 +5,10 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <system_error>
 
 #include "member/base/disk.h"
+#include "member/base/pem.h"
 #include "member/base/random.h"
 #include "member/base/saved_text.h"
 
@@ -44,9 +44,6 @@ absl::Status BadPemFile(std::string_view path, std::string_view wanted) {
 }
 
 absl::Status CheckPemFile(const std::string& path) {
-  // A pipe, such as the shell's <(...), can be read only once.
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(path, error)) return absl::OkStatus();
   return CheckPem(path, SystemDisk().Read(path).value_or(""));
 }
 

@@ -18,11 +18,6 @@ std::string TakeOpenSslError();
 // That error, for a file that should hold `wanted`.
 absl::Status BadPemFile(std::string_view path, std::string_view wanted);
 
-// A pem_password_cb. Without it, OpenSSL would ask on the terminal for an encrypted key's password.
-inline int NoPassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*argument*/) {
-  return -1;
-}
-
 // CheckPem for a file. One that cannot be read passes: loading it gives the better message.
 absl::Status CheckPemFile(const std::string& path);
 

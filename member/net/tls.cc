@@ -8,6 +8,7 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "member/base/check.h"
 #include "member/base/disk.h"
@@ -107,6 +108,13 @@ absl::StatusOr<std::string> CipherList(const std::vector<std::string>& names) {
 }
 
 absl::StatusOr<std::unique_ptr<TlsContext>> TlsContext::Load(TlsOptions options) {
+  for (const std::string& path : {options.cert_file, options.key_file, options.dial_cert_file,
+                                  options.dial_key_file, options.ca_file, options.crl_file}) {
+    if (std::error_code unseen; std::filesystem::is_fifo(path, unseen)) {
+      return absl::InvalidArgumentError(
+          fmt::format("{} is a pipe, and TLS files are read more than once; give a file", path));
+    }
+  }
   std::unique_ptr<TlsContext> context(new TlsContext(std::move(options)));
   QUORATE_RETURN_IF_ERROR(context->Refresh());
   return context;

@@ -3,12 +3,12 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <curl/curl.h>
-#include <google/protobuf/stubs/common.h>
 
 #include <algorithm>
 #include <memory>
 
 #include "member/base/quote.h"
+#include "member/base/utf8.h"
 #include "member/objects/http.h"
 
 namespace quorate::objects {
@@ -34,8 +34,7 @@ absl::StatusOr<std::string> CleanPrefix(std::string_view prefix) {
     return invalid(fmt::format("has over {} bytes", kLongestPrefix));
   }
   // Listings are XML, which cannot hold these.
-  if (std::ranges::any_of(prefix, absl::ascii_iscntrl) ||
-      !google::protobuf::internal::IsStructurallyValidUTF8(std::string(prefix))) {
+  if (std::ranges::any_of(prefix, absl::ascii_iscntrl) || !IsUtf8(prefix)) {
     return invalid("has a control character, or is not UTF-8");
   }
   // Stores and proxies disagree about what these mean in a URL.

@@ -11,7 +11,6 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
-#include <google/protobuf/stubs/common.h>
 #include <sodium.h>
 #include <zstd.h>
 
@@ -25,6 +24,7 @@
 #include "member/base/hash.h"
 #include "member/base/running_digest.h"
 #include "member/base/saved_text.h"
+#include "member/base/utf8.h"
 
 namespace quorate::objects {
 namespace {
@@ -184,8 +184,7 @@ class Opener {
 absl::StatusOr<std::string> CleanKey(std::string_view text) {
   std::string key = absl::StrReplaceAll(AbslView(AsTyped(text)), {{"\r\n", "\n"}});
   constexpr std::string_view kRemedy = "make one with `openssl rand -base64 32`";
-  if (key.find('\0') != std::string::npos ||
-      !google::protobuf::internal::IsStructurallyValidUTF8(key)) {
+  if (key.find('\0') != std::string::npos || !IsUtf8(key)) {
     return absl::InvalidArgumentError(
         fmt::format("the encryption key is not UTF-8 text; {}", kRemedy));
   }

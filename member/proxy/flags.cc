@@ -1,7 +1,6 @@
 #include "member/proxy/flags.h"
 
 #include <absl/strings/match.h>
-#include <google/protobuf/stubs/common.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "member/base/disk.h"
 #include "member/base/saved_text.h"
+#include "member/base/utf8.h"
 #include "member/flags/values.h"
 
 namespace quorate::proxy {
@@ -71,7 +71,7 @@ std::span<const Flag> ProxyFlags() {
       {"tls-min-version", "VERSION", "TLS1.2", "TLS1.2 or TLS1.3, for clients."},
       {"tls-max-version", "VERSION", "TLS1.3", "TLS1.2 or TLS1.3, for clients."},
 
-      {"debug", "", "false", "Log more."},
+      {"debug", "", "false", "As in etcd, but there is nothing more to log."},
       {"log-format", "FORMAT", "console", "console or json."},
       {"help", "", "false", "Print this help and exit."},
   };
@@ -159,7 +159,7 @@ absl::StatusOr<std::vector<net::Url>> Endpoints(const std::string& text, bool tl
 absl::StatusOr<std::string> ReadPasswordFile(const std::string& path) {
   QUORATE_ASSIGN_OR_RETURN(const std::string saved, SystemDisk().Read(path));
   std::string password(AsTyped(saved));
-  if (password.empty() || !google::protobuf::internal::IsStructurallyValidUTF8(password)) {
+  if (password.empty() || !IsUtf8(password)) {
     return absl::InvalidArgumentError(
         fmt::format("{} holds no password; save it there as UTF-8 text", path));
   }

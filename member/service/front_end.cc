@@ -1,8 +1,7 @@
 #include "member/service/front_end.h"
 
-#include <google/protobuf/stubs/common.h>
-
 #include "member/base/errors.h"
+#include "member/base/utf8.h"
 #include "member/net/grpc.h"
 #include "member/service/grpc_call.h"
 #include "member/service/respond.h"
@@ -151,7 +150,7 @@ void FrontEnd::ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>
 
 absl::Status FrontEnd::Check(const net::Exchange& exchange, std::string_view prefix) const {
   const std::string_view version = ApiVersion(exchange, prefix);
-  if (!google::protobuf::internal::IsStructurallyValidUTF8({version.data(), version.size()})) {
+  if (!IsUtf8(version)) {
     return errors::InvalidApiVersion();
   }
   if (!backend_.has_leader() && NeedsLeader(exchange, prefix)) return errors::NoLeader();

@@ -9,6 +9,7 @@
 
 #include "member/base/disk.h"
 #include "member/base/log.h"
+#include "member/base/pem.h"
 #include "member/base/quote.h"
 #include "member/base/saved_text.h"
 #include "member/net/certificates.h"
@@ -70,23 +71,25 @@ absl::StatusOr<Key> ReadSecret(const std::string& path) {
              EVP_PKEY_free);
 }
 
+absl::StatusOr<std::string> ReadPem(const std::string& path) {
+  QUORATE_ASSIGN_OR_RETURN(std::string pem, SystemDisk().Read(path));
+  QUORATE_RETURN_IF_ERROR(CheckPem(path, pem));
+  return pem;
+}
+
 absl::StatusOr<Key> ReadPrivateKey(const std::string& path) {
-  QUORATE_RETURN_IF_ERROR(net::CheckPemFile(path));
-  const std::shared_ptr<BIO> file(BIO_new_file(path.c_str(), "rb"), BIO_free);
-  EVP_PKEY* key =
-      file ? PEM_read_bio_PrivateKey(file.get(), nullptr, net::NoPassword, nullptr) : nullptr;
+  QUORATE_ASSIGN_OR_RETURN(const std::string pem, ReadPem(path));
+  EVP_PKEY* key = PEM_read_bio_PrivateKey(ReaderOf(pem).get(), nullptr, NoPassword, nullptr);
   if (key == nullptr) return net::BadPemFile(path, "an unencrypted private key");
   return Key(key, EVP_PKEY_free);
 }
 
 absl::StatusOr<Key> ReadPublicKey(const std::string& path) {
-  QUORATE_RETURN_IF_ERROR(net::CheckPemFile(path));
-  const std::shared_ptr<BIO> file(BIO_new_file(path.c_str(), "rb"), BIO_free);
-  EVP_PKEY* key =
-      file ? PEM_read_bio_PUBKEY(file.get(), nullptr, net::NoPassword, nullptr) : nullptr;
-  if (key == nullptr && file && BIO_seek(file.get(), 0) == 0) {
+  QUORATE_ASSIGN_OR_RETURN(const std::string pem, ReadPem(path));
+  EVP_PKEY* key = PEM_read_bio_PUBKEY(ReaderOf(pem).get(), nullptr, NoPassword, nullptr);
+  if (key == nullptr) {
     const std::shared_ptr<X509> certificate(
-        PEM_read_bio_X509(file.get(), nullptr, net::NoPassword, nullptr), X509_free);
+        PEM_read_bio_X509(ReaderOf(pem).get(), nullptr, NoPassword, nullptr), X509_free);
     if (certificate) key = X509_get_pubkey(certificate.get());
   }
   if (key == nullptr) return net::BadPemFile(path, "a public key or a certificate");

@@ -1,8 +1,7 @@
 #include "operator/access/given.h"
 
-#include <google/protobuf/stubs/common.h>
-
 #include "member/base/saved_text.h"
+#include "member/base/utf8.h"
 #include "operator/access/remembered.h"
 #include "operator/model/names.h"
 
@@ -110,8 +109,7 @@ std::set<std::string> NamedSecrets(const model::Observed& observed) {
 
 absl::StatusOr<std::string> CleanPassword(std::string_view text) {
   std::string password(AsTyped(text));
-  if (password.find('\0') != std::string::npos ||
-      !google::protobuf::internal::IsStructurallyValidUTF8(password)) {
+  if (password.find('\0') != std::string::npos || !IsUtf8(password)) {
     return absl::InvalidArgumentError("the password is not text; save it as UTF-8");
   }
   if (password.empty() || password.size() > kLongestPassword) {

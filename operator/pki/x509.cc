@@ -8,24 +8,18 @@
 #include <ctime>
 
 #include "member/base/check.h"
+#include "member/base/pem.h"
 
 namespace quorate::pki {
 namespace {
 
 using Buffer = Owned<BIO, BIO_free>;
 
-Buffer BufferOf(std::string_view text) {
-  return Buffer(BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
-}
-
 std::string TextOf(const Buffer& buffer) {
   char* data = nullptr;
   const auto size = static_cast<size_t>(BIO_get_mem_data(buffer.get(), &data));
   return {data, size};
 }
-
-// Without it, OpenSSL would ask on the terminal.
-int NoPassphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) { return -1; }
 
 std::string Utf8Of(const ASN1_STRING* text) {
   const Buffer buffer(BIO_new(BIO_s_mem()));
@@ -53,9 +47,9 @@ std::string TakeError() {
 }
 
 absl::StatusOr<std::vector<Certificate>> ReadCertificates(std::string_view pem) {
-  const Buffer buffer = BufferOf(pem);
+  const std::shared_ptr<BIO> buffer = ReaderOf(pem);
   std::vector<Certificate> certificates;
-  while (X509* next = PEM_read_bio_X509(buffer.get(), nullptr, NoPassphrase, nullptr)) {
+  while (X509* next = PEM_read_bio_X509(buffer.get(), nullptr, NoPassword, nullptr)) {
     certificates.emplace_back(next);
   }
   const bool at_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
@@ -70,7 +64,7 @@ absl::StatusOr<std::vector<Certificate>> ReadCertificates(std::string_view pem) 
 absl::StatusOr<Identity> ReadIdentity(const KeyPair& pair) {
   QUORATE_ASSIGN_OR_RETURN(auto certificates, ReadCertificates(pair.certificate));
   Certificate& certificate = certificates.front();
-  PrivateKey key(PEM_read_bio_PrivateKey(BufferOf(pair.key).get(), nullptr, NoPassphrase, nullptr));
+  PrivateKey key(PEM_read_bio_PrivateKey(ReaderOf(pair.key).get(), nullptr, NoPassword, nullptr));
   if (!key) {
     return absl::InvalidArgumentError(fmt::format(
         "cannot read the private key ({}); give it as PEM text, with no passphrase", TakeError()));

@@ -1,10 +1,9 @@
 #include "operator/reconcile/sources.h"
 
-#include <google/protobuf/stubs/common.h>
-
 #include <nlohmann/json.hpp>
 
 #include "member/base/saved_text.h"
+#include "member/base/utf8.h"
 #include "operator/render/backup.h"
 #include "operator/render/objects.h"
 
@@ -73,7 +72,7 @@ absl::StatusOr<std::string> TypedValue(std::string_view secret, std::string_view
                                        std::string_view saved) {
   const std::string name = fmt::format("the key {} of Secret {}", key, secret);
   std::string value(AsTyped(saved));
-  if (!google::protobuf::internal::IsStructurallyValidUTF8(value)) {
+  if (!IsUtf8(value)) {
     return absl::InvalidArgumentError(name + " is not text in UTF-8; save it as that");
   }
   if (key.ends_with(".crt") || key.ends_with(".key"))

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 
@@ -172,6 +173,17 @@ TEST_F(TlsTest, NamesTheFileThatIsWrong) {
               Fails(kInvalidArgument, "is not the key of"));
   const auto old = ca_.Issue("old", "localhost", WallTime::clock::now() - hours(5));
   EXPECT_THAT(TlsContext::Load(ca_.Options(old)), Fails(kInvalidArgument, "has expired"));
+}
+
+TEST_F(TlsTest, RefusesAPipeWithoutReadingIt) {
+  const std::string pipe = server_options_.ca_file + ".pipe";
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  for (const auto file : {&TlsOptions::cert_file, &TlsOptions::key_file, &TlsOptions::ca_file,
+                          &TlsOptions::crl_file}) {
+    TlsOptions options = server_options_;
+    options.*file = pipe;
+    EXPECT_THAT(TlsContext::Load(options), Fails(kInvalidArgument, pipe + " is a pipe"));
+  }
 }
 
 }  // namespace

@@ -86,6 +86,11 @@ def test_a_restored_cluster_takes_its_claims_over(lab, cluster):
         for kind, items in backup.items():
             for item in items:
                 lab.api.create(kind, item, cluster.namespace)
+        # One that the scheduler has turned down, as it may until the claim is bound, is made anew.
+        cluster.wait(
+            "each pod to have a node",
+            lambda: all("nodeName" in pod["spec"] for pod in cluster.objects("pods").values()),
+        )
         pods = cluster.uids("pods")
         lab.api.create(KIND, resource, cluster.namespace)
         cluster.wait_until_ready()

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 
 namespace quorate {
 
@@ -15,12 +16,19 @@ class Clock {
   virtual ~Clock() = default;
   virtual Instant Now() const = 0;
   virtual WallTime Wall() const = 0;
+  // The processor time that the calling thread has had.
+  virtual Duration BusyTime() const { return {}; }
 };
 
 class SystemClock final : public Clock {
  public:
   Instant Now() const override { return std::chrono::steady_clock::now(); }
   WallTime Wall() const override { return std::chrono::system_clock::now(); }
+  Duration BusyTime() const override {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+  }
 };
 
 inline int64_t Milliseconds(Duration duration) {

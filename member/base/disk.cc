@@ -59,6 +59,11 @@ class PosixFile final : public File {
     return Check(ftruncate(descriptor_, static_cast<off_t>(size)), "truncate");
   }
   absl::Status Sync() override { return Check(fdatasync(descriptor_), "sync"); }
+  // An error shows again in the wait, or in the sync.
+  void StartWriteback() override { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+  absl::Status AwaitWriteback() override {
+    return Check(sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT), "write");
+  }
   absl::Status SyncWithMetadata() const { return Check(fsync(descriptor_), "sync"); }
   absl::Status Lock() override { return Check(flock(descriptor_, LOCK_EX | LOCK_NB), "lock"); }
 

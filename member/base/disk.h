@@ -20,6 +20,12 @@ class File {
   virtual absl::Status Write(uint64_t offset, std::string_view bytes) = 0;
   virtual absl::Status Truncate(uint64_t size) = 0;
   virtual absl::Status Sync() = 0;
+
+  // Sends the disk what was written, and waits until it has arrived. Bytes that were overwritten in
+  // place are then made durable by the next Sync of any file on that disk. File systems that copy
+  // on write take longer, but they have checksums of their own.
+  virtual void StartWriteback() {}
+  virtual absl::Status AwaitWriteback() { return Sync(); }
   // Keeps other processes from locking the file until it is closed. Does not wait.
   virtual absl::Status Lock() = 0;
 };

@@ -81,6 +81,9 @@ inline constexpr Error
 
 // Clients repeat any call after this one, so it is only for a write that was never proposed.
 inline constexpr Error NeverProposed{kDeadlineExceeded, "context deadline exceeded"};
+
+// The same, and clients of other kinds than etcd's own go to another member too.
+inline constexpr Error TryElsewhere{kUnavailable, "there is no connection available"};
 // clang-format on
 
 }  // namespace quorate::errors

@@ -41,7 +41,8 @@ Duration PeerTick(const replica::Options& options) {
 }
 
 bool IsOutOfService(State state) {
-  return state == State::kRemoved || state == State::kDamaged || state == State::kFenced;
+  return state == State::kRemoved || state == State::kDamaged || state == State::kFenced ||
+         state == State::kDiverged;
 }
 
 void Serve(std::vector<Port> ports, net::HttpServer& server) {
@@ -131,6 +132,7 @@ class Process final : private peer::Local {
     if (state == State::kFailed) StopIfFailed(absl::InternalError(host_->reason()));
     if (state == State::kServing && !has_served_) StopIfFailed(OpenToClients());
     if (IsOutOfService(state)) Retire();
+    servers_->EndUnfitStreams();
   }
 
   absl::Status OpenToClients() {

@@ -24,6 +24,7 @@ class Servers {
   absl::Status ServeClients(std::vector<Port> ports, std::vector<Port> http_ports);
 
   void EndStreams() { front_end_.EndStreams(); }
+  void EndUnfitStreams() { front_end_.EndUnfitStreams(); }
   void EndTransfers() { recovery_.Stop(); }
 
   net::HttpServer& client() { return client_; }

@@ -1,7 +1,6 @@
 #include "member/raft/core.h"
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include "member/raft/membership.h"
@@ -35,7 +34,11 @@ Core::Core(const Settings& settings, const api::HardState& state, Log log, Rando
   if (log_.last().term > term_) EnterTerm(log_.last().term);
   log_.CommitThrough(std::min(LogIndex{state.commit()}, log_.last().index));
   saved_commit_ = log_.committed();
-  // PreVote makes an early campaign harmless, and a cluster that starts together is ready sooner.
+  CampaignSoon();
+}
+
+// PreVote makes an early campaign harmless, and a cluster that starts together is ready sooner.
+void Core::CampaignSoon() {
   const bool alone =
       HasMajority(log_.configuration(), [&](MemberId id) { return id == settings_.self; });
   election_deadline_ = time_.now;
@@ -49,8 +52,21 @@ void Core::Excuse(Duration duration) {
   election_deadline_ = excused_until_ + Between({}, settings_.election_timeout);
 }
 
+void Core::SetStalled(bool stalled) {
+  if (!stalled) {
+    stalled_handover_ends_.reset();
+    return CampaignSoon();
+  }
+  stalled_handover_ends_ = time_.now + settings_.election_timeout;
+  const MemberId successor = leadership_ ? leadership_->BestSuccessor().id : MemberId{};
+  if (successor != MemberId{}) return leadership_->HandOver(successor);
+  BecomeFollower({});
+}
+
 void Core::Tick() {
-  if (leadership_) {
+  if (stalled_handover_ends_ && (!leadership_ || time_.now >= *stalled_handover_ends_)) {
+    BecomeFollower({});
+  } else if (leadership_) {
     leadership_->Tick();
     if (!leadership_->HasQuorum() && time_.now >= excused_until_) BecomeFollower({});
   } else if (time_.now >= std::max(election_deadline_, excused_until_)) {
@@ -60,7 +76,8 @@ void Core::Tick() {
 }
 
 void Core::Receive(MemberId from, Message&& message) {
-  if (from == settings_.self || !AcceptTerm(from, message)) return;
+  if (from == settings_.self || forked_ || (stalled_handover_ends_ && !leadership_)) return;
+  if (!AcceptTerm(from, message)) return;
   const Term term{message.term()};
   switch (message.body_case()) {
     case Message::kVoteRequest:
@@ -76,8 +93,7 @@ void Core::Receive(MemberId from, Message&& message) {
       if (leadership_) leadership_->RequestRead(from, message.read_request().id());
       return;
     case Message::kReadReply:
-      out_.reads.push_back({message.read_reply().id(), LogIndex{message.read_reply().index()}});
-      return;
+      return OnReadReply(message.read_reply());
     case Message::kTakeOver:
       if (!leadership_ && MayCampaign()) Campaign(Role::kCandidate, /*handover=*/true);
       return;
@@ -103,7 +119,8 @@ bool Core::AcceptTerm(MemberId from, const Message& message) {
   }
   // These two name a term that nobody has entered yet.
   if (message.vote_request().pre_vote()) return true;
-  if (message.vote_reply().pre_vote() && message.vote_reply().granted()) return true;
+  const Message::VoteReply& reply = message.vote_reply();
+  if (reply.pre_vote() && (reply.granted() || reply.in_doubt())) return true;
   EnterTerm(term);
   BecomeFollower({});
   return true;
@@ -111,18 +128,19 @@ bool Core::AcceptTerm(MemberId from, const Message& message) {
 
 // A learner answers too: the candidate may know of its promotion before it does.
 void Core::OnVoteRequest(MemberId from, Term term, const Message::VoteRequest& request) {
-  const Position ours = log_.last();
   const Position theirs = Position::Of(request.last());
-  const bool complete = std::tie(theirs.term, theirs.index) >= std::tie(ours.term, ours.index);
+  const bool complete = theirs.Covers(log_.last()) && !log_.Contradicts(request.terms());
   const bool free = term > term_ || vote_ == from || (vote_ == MemberId{} && !HearsLeader());
-  const bool granted = complete && free;
-  if (granted && !request.pre_vote()) {
+  const bool given = complete && free;
+  if (given && !request.pre_vote()) {
     vote_ = from;
     vote_unsaved_ = true;
     BecomeFollower({});
   }
-  Message::VoteReply& reply = *out_.Send(from, granted ? term : term_).mutable_vote_reply();
-  reply.set_granted(granted);
+  const bool in_doubt = log_.doubt() && !theirs.Covers(*log_.doubt());
+  Message::VoteReply& reply = *out_.Send(from, given ? term : term_).mutable_vote_reply();
+  reply.set_granted(given && !in_doubt);
+  reply.set_in_doubt(given && in_doubt);
   reply.set_pre_vote(request.pre_vote());
 }
 
@@ -130,7 +148,7 @@ void Core::OnVoteReply(MemberId from, Term term, const Message::VoteReply& reply
   const bool wanted = reply.pre_vote() ? role_ == Role::kPreCandidate && term == Next(term_)
                                        : role_ == Role::kCandidate;
   if (!wanted) return;
-  if (!reply.granted()) {
+  if (!reply.granted() && !reply.in_doubt()) {
     if (reply.pre_vote()) return;
     // After a successful pre-vote, a refusal means a rival. If that one wins, it is heard from
     // within a heartbeat; if the votes are split, there is no use in waiting out the timeout.
@@ -139,22 +157,24 @@ void Core::OnVoteReply(MemberId from, Term term, const Message::VoteReply& reply
         std::min(election_deadline_, time_.now + Between(heartbeat, 3 * heartbeat));
     return;
   }
-  votes_.insert(from);
+  votes_[from] = reply.granted();
   CountVotes();
 }
 
 void Core::OnAppend(MemberId from, Message::Append& append) {
   // Only a wiped founder meets another leader of its own term, and it is about to be turned away.
   if (leadership_ || !IsWellFormed(append, term_)) return;
+  forked_ = Contradicts(append);
+  if (forked_) return BecomeFollower({});
   BecomeFollower(from);
   leader_heard_at_ = time_.now;
   following_.reply_due |= append.wants_reply() || append.round() > following_.round;
   following_.round = std::max(following_.round, append.round());
-  // Every leader's log has all that is committed.
-  following_.matched = std::max(following_.matched, log_.committed());
+  // What is committed may be trimmed, and has just been compared.
+  const LogIndex settled = std::max(following_.matched, log_.committed());
 
   const Position previous = Position::Of(append.previous());
-  if (previous.index > following_.matched && !log_.Contains(previous)) {
+  if (previous.index > settled && !log_.Contains(previous)) {
     Message::AppendReply::Mismatch& mismatch = *StartAppendReply(from).mutable_mismatch();
     mismatch.set_index(Raw(previous.index));
     const LogIndex hint = log_.LastPossibleMatch(previous);
@@ -163,7 +183,7 @@ void Core::OnAppend(MemberId from, Message::Append& append) {
   }
   for (api::Entry& entry : *append.mutable_entries()) {
     const Position position = Position::Of(entry);
-    if (position.index > following_.matched && !log_.Contains(position)) {
+    if (position.index > settled && !log_.Contains(position)) {
       log_.Append(std::move(entry));
     }
   }
@@ -171,11 +191,35 @@ void Core::OnAppend(MemberId from, Message::Append& append) {
   log_.CommitThrough(std::min(LogIndex{append.commit()}, following_.matched));
 }
 
+bool Core::Contradicts(const Message::Append& append) const {
+  api::Position position = append.previous();
+  if (log_.Contradicts(position)) return true;
+  for (const api::Entry& entry : append.entries()) {
+    // Past the commit index, one entry speaks for all of its term.
+    if (LogIndex{entry.index()} > log_.committed() && entry.term() == position.term() &&
+        entry.term_id() == position.term_id()) {
+      continue;
+    }
+    Position::Of(entry).CopyTo(position);
+    position.set_term_id(entry.term_id());
+    if (log_.Contradicts(position)) return true;
+  }
+  return false;
+}
+
+// A state that is said to be far enough must be known to be of the leader's history.
+void Core::OnReadReply(const Message::ReadReply& reply) {
+  const LogIndex index{reply.index()};
+  if (index <= log_.committed() && following_.matched < log_.committed()) return;
+  out_.reads.push_back({reply.id(), index});
+}
+
 Core::Message::AppendReply& Core::StartAppendReply(MemberId to) {
   Message::AppendReply& reply = *out_.Send(to, term_).mutable_append_reply();
   reply.set_round(following_.round);
   reply.set_applied(Raw(applied_));
   reply.set_serving(serving_);
+  reply.set_avoid_as_leader(avoid_as_leader_);
   following_.reply_due = false;
   return reply;
 }
@@ -208,7 +252,13 @@ void Core::SetApplied(LogIndex applied, bool serving) {
   serving_ = serving;
 }
 
-void Core::Restore(Position position, const api::Configuration& configuration) {
+bool Core::AdmitSnapshot(const api::Position& position, const api::TermHistory& terms) {
+  forked_ = forked_ || log_.Contradicts(position) || log_.Contradicts(terms);
+  return !forked_;
+}
+
+void Core::Restore(Position position, const api::Configuration& configuration,
+                   api::TermHistory terms) {
   if (position.index <= log_.committed()) return;
   if (position.term > term_) EnterTerm(position.term);
   // A leader or candidate whose log lacks a committed entry is out of date.
@@ -216,7 +266,7 @@ void Core::Restore(Position position, const api::Configuration& configuration) {
     BecomeFollower(leadership_ ? MemberId{} : leader_);
     following_.matched = {};
   }
-  log_.Restore(position, configuration);
+  log_.Restore(position, configuration, std::move(terms));
 }
 
 void Core::EnterTerm(Term term) {
@@ -248,7 +298,7 @@ void Core::Campaign(Role role, bool handover) {
     vote_ = settings_.self;
   }
   role_ = role;
-  votes_ = {settings_.self};
+  votes_ = {{settings_.self, !log_.doubt()}};
   ResetElectionTimer();
   for (const api::Member& member : log_.configuration().members()) {
     const MemberId id{member.id()};
@@ -256,18 +306,30 @@ void Core::Campaign(Role role, bool handover) {
     Message::VoteRequest& request =
         *out_.Send(id, pre_vote ? Next(term_) : term_).mutable_vote_request();
     log_.last().CopyTo(*request.mutable_last());
+    *request.mutable_terms() = log_.terms();
     request.set_pre_vote(pre_vote);
     request.set_handover(handover);
   }
   CountVotes();
 }
 
+// A majority that is free of doubt shows that nothing which we lack was committed. If all voters
+// are for us, nobody holds more than we do. What they doubt was then torn by a power cut before it
+// was acknowledged, unless most of the disks have lost it.
 void Core::CountVotes() {
-  if (!HasMajority(log_.configuration(), [&](MemberId id) { return votes_.contains(id); })) return;
+  const api::Configuration& configuration = log_.configuration();
+  const auto sure = [&](MemberId id) { return votes_.contains(id) && votes_.at(id); };
+  const auto not_against = [&](const api::Member& member) {
+    return member.role() != api::Member::VOTER || votes_.contains(MemberId{member.id()});
+  };
+  if (!HasMajority(configuration, sure) &&
+      !std::ranges::all_of(configuration.members(), not_against)) {
+    return;
+  }
   if (role_ == Role::kPreCandidate) return Campaign(Role::kCandidate, /*handover=*/false);
   role_ = Role::kLeader;
   leader_ = settings_.self;
-  leadership_.emplace(settings_, term_, log_, time_);
+  leadership_.emplace(settings_, term_, random_.Next(), log_, time_);
 }
 
 bool Core::HearsLeader() const {
@@ -287,9 +349,11 @@ void Core::ResetElectionTimer() {
 std::optional<api::LogWrite> Core::TakeWrite() {
   // The commit index normally rides along with entries. One that commits a configuration is worth
   // a write of its own, so that the member still reports that configuration after a restart.
-  const bool commit_due = LogIndex{log_.committed_configuration().index()} > saved_commit_;
+  const bool commit_due =
+      commit_wanted_ || LogIndex{log_.committed_configuration().index()} > saved_commit_;
   if (writing_ || !(vote_unsaved_ || commit_due || log_.HasUnsaved())) return std::nullopt;
   writing_ = true;
+  commit_wanted_ = false;
   vote_saving_ = std::exchange(vote_unsaved_, false);
   saved_commit_ = log_.committed();
   api::LogWrite write;
@@ -315,7 +379,8 @@ Output Core::TakeOutput() {
     const LogIndex stored = std::min(following_.matched, log_.durable());
     if (following_.reply_due || stored > following_.reported) {
       Message::AppendReply& reply = StartAppendReply(leader_);
-      reply.set_matched(Raw(following_.matched));
+      // The leader goes on from there, and its next append proves it.
+      reply.set_matched(Raw(std::max(following_.matched, log_.committed())));
       reply.set_stored(Raw(following_.reported = stored));
     }
   }
@@ -326,7 +391,7 @@ void Core::FlushLeadership() {
   leadership_->Flush(out_);
   if (MayCampaign()) return;
   // Our removal is committed. Naming a successor spares the others an election timeout.
-  if (const MemberId successor = leadership_->BestSuccessor(); successor != MemberId{}) {
+  if (const MemberId successor = leadership_->BestSuccessor().id; successor != MemberId{}) {
     out_.Send(successor, term_).mutable_take_over();
   }
   BecomeFollower({});

@@ -7,9 +7,11 @@
 
 namespace quorate::raft {
 
-Leadership::Leadership(const Settings& settings, Term term, Log& log, const Time& time)
+Leadership::Leadership(const Settings& settings, Term term, uint64_t term_id, Log& log,
+                       const Time& time)
     : settings_(settings),
       term_(term),
+      term_id_(term_id),
       log_(log),
       time_(time),
       first_index_(log.last().index + 1),
@@ -31,6 +33,7 @@ void Leadership::Propose(std::string command) {
 void Leadership::Append(api::Entry entry) {
   entry.set_index(Raw(log_.last().index + 1));
   entry.set_term(Raw(term_));
+  entry.set_term_id(term_id_);
   entry.set_time_ms(time_.wall_ms);
   log_.Append(std::move(entry));
 }
@@ -62,6 +65,7 @@ std::variant<LogIndex, api::Refusal> Leadership::ProposeChange(
   api::Configuration& next = *entry.mutable_configuration();
   next = std::get<api::Configuration>(std::move(decision));
   next.set_index(Raw(index));
+  if (next.epoch() == 0) next.set_epoch(term_id_);
   if (!change.request_id().empty()) next.mutable_receipts()->rbegin()->set_index(Raw(index));
   Append(std::move(entry));
   TrackMembers();
@@ -84,14 +88,17 @@ void Leadership::HandOver(MemberId target) {
   handover_deadline_ = time_.now + settings_.election_timeout;
 }
 
-MemberId Leadership::BestSuccessor() const {
+PeerView Leadership::BestSuccessor() const {
+  const auto rank = [](const PeerView& peer) {
+    return std::pair(peer.caught_up && !peer.avoid_as_leader, peer.stored);
+  };
   PeerView best;
   for (const PeerView& peer : Peers()) {
-    if (peer.active && IsVoter(log_.configuration(), peer.id) && peer.stored >= best.stored) {
+    if (peer.active && IsVoter(log_.configuration(), peer.id) && rank(peer) >= rank(best)) {
       best = peer;
     }
   }
-  return best.id;
+  return best;
 }
 
 std::vector<PeerView> Leadership::Peers() const {

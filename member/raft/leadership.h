@@ -22,7 +22,7 @@ struct Time {
 class Leadership {
  public:
   // Opens the term with an empty entry. The references must outlive this object.
-  Leadership(const Settings& settings, Term term, Log& log, const Time& time);
+  Leadership(const Settings& settings, Term term, uint64_t term_id, Log& log, const Time& time);
 
   // False while leadership is being handed over, so that the successor can catch up.
   bool accepts_proposals() const;
@@ -36,8 +36,9 @@ class Leadership {
   // Asks the voter `target` to campaign as soon as its log is complete. The attempt is given up
   // after one election timeout.
   void HandOver(MemberId target);
-  // The active voter with the longest log, or zero.
-  MemberId BestSuccessor() const;
+  // The active voter with the longest log, among those that are fit to lead if there are any. Its
+  // id is zero if no voter is active.
+  PeerView BestSuccessor() const;
 
   std::vector<PeerView> Peers() const;
   void OnSnapshotStored(MemberId peer, LogIndex index);
@@ -67,6 +68,7 @@ class Leadership {
 
   const Settings& settings_;
   const Term term_;
+  const uint64_t term_id_;
   Log& log_;
   const Time& time_;
   const LogIndex first_index_;

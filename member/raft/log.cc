@@ -3,14 +3,21 @@
 #include <algorithm>
 
 #include "member/base/check.h"
+#include "member/raft/term_history.h"
 
 namespace quorate::raft {
 
 uint64_t EntryBytes(const api::Entry& entry) { return 128 + entry.command().size(); }
 
-Log::Log(std::deque<api::Entry> entries, Position applied, api::Configuration configuration)
-    : base_(applied), entries_(std::move(entries)), committed_(applied.index) {
+Log::Log(std::deque<api::Entry> entries, Position applied, api::Configuration configuration,
+         api::TermHistory terms)
+    : base_(applied),
+      entries_(std::move(entries)),
+      committed_(applied.index),
+      terms_(std::move(terms)) {
   configurations_.push_back(std::move(configuration));
+  if (!entries_.empty()) ForgetFrom(terms_, LogIndex{entries_.front().index()});
+  for (const api::Entry& entry : entries_) Extend(terms_, entry);
   if (!entries_.empty() && LogIndex{entries_.front().index()} <= applied.index) {
     if (entries_.front().index() == 1) {
       base_ = {};
@@ -28,6 +35,7 @@ Log::Log(std::deque<api::Entry> entries, Position applied, api::Configuration co
                 "a gap before the log: base={} first={}", Raw(base_.index),
                 entries_.front().index());
   for (const api::Entry& entry : entries_) Account(entry);
+  EndAt(terms_, last());
   reset_unsaved_ = entries_.empty();
   durable_ = saving_ = last().index;
 }
@@ -54,6 +62,32 @@ LogIndex Log::LastPossibleMatch(Position other) const {
   return index;
 }
 
+void Log::Describe(LogIndex index, api::Position& position) const {
+  Position{index, TermAt(index)}.CopyTo(position);
+  if (const api::Position* start = TermStartAt(terms_, index))
+    position.set_term_id(start->term_id());
+}
+
+bool Log::Contradicts(const api::Position& theirs) const {
+  if (HasOtherLeader(terms_, theirs)) return true;
+  // Terms only rise along a log, which settles it even where the history does not reach.
+  const auto [index, term] = Position::Of(theirs);
+  if (index > committed_) return term < TermAt(committed_);
+  const api::Position* start = TermStartAt(terms_, index);
+  return start != nullptr ? start->term() != theirs.term() : term > TermAt(committed_);
+}
+
+bool Log::Contradicts(const api::TermHistory& theirs) const {
+  const api::Position* start = TermStartAt(theirs, committed_);
+  if (start != nullptr && Term{start->term()} != TermAt(committed_)) return true;
+  return std::ranges::any_of(theirs.starts(),
+                             [this](const api::Position& each) { return Contradicts(each); });
+}
+
+void Log::SetReach(Position reach) {
+  doubt_ = last().Covers(reach) ? std::nullopt : std::optional(reach);
+}
+
 void Log::Append(api::Entry entry) {
   const LogIndex index{entry.index()};
   if (index <= last().index) DropFrom(index);
@@ -61,7 +95,9 @@ void Log::Append(api::Entry entry) {
                 "an entry out of order: index={} term={} last={} last_term={}", entry.index(),
                 entry.term(), Raw(last().index), Raw(last().term));
   Account(entry);
+  terms_unsaved_ |= Extend(terms_, entry);
   entries_.push_back(std::move(entry));
+  if (doubt_) SetReach(*doubt_);
 }
 
 void Log::Account(const api::Entry& entry) {
@@ -79,6 +115,9 @@ void Log::DropFrom(LogIndex first) {
     entries_.pop_back();
   }
   while (LogIndex{configuration().index()} >= first) configurations_.pop_back();
+  ForgetFrom(terms_, first);
+  EndAt(terms_, last());
+  terms_unsaved_ = true;
   saving_ = std::min(saving_, first - 1);
   durable_ = std::min(durable_, first - 1);
 }
@@ -102,7 +141,8 @@ void Log::TrimThrough(LogIndex index) {
   }
 }
 
-void Log::Restore(Position position, const api::Configuration& configuration) {
+void Log::Restore(Position position, const api::Configuration& configuration,
+                  api::TermHistory terms) {
   if (position.index <= committed_) return;
   // Entries after a matching one may have been acknowledged, and so must stay.
   if (Contains(position)) return CommitThrough(position.index);
@@ -111,11 +151,15 @@ void Log::Restore(Position position, const api::Configuration& configuration) {
   base_ = position;
   configurations_ = {configuration};
   committed_ = durable_ = saving_ = position.index;
-  reset_unsaved_ = true;
+  terms_ = std::move(terms);
+  EndAt(terms_, position);
+  reset_unsaved_ = terms_unsaved_ = true;
+  if (doubt_) SetReach(*doubt_);
 }
 
 void Log::TakeUnsaved(api::LogWrite& write) {
   if (std::exchange(reset_unsaved_, false)) base_.CopyTo(*write.mutable_reset());
+  if (std::exchange(terms_unsaved_, false)) *write.mutable_terms() = terms_;
   write.mutable_entries()->Reserve(static_cast<int>(last().index - saving_));
   while (saving_ < last().index) {
     saving_ = saving_ + 1;

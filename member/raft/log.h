@@ -18,7 +18,8 @@ class Log {
   // Joins the durable `entries` to a state machine that stands at `applied` with `configuration`.
   // The state may be ahead of the entries, or from a snapshot that contradicts them; then they
   // are dropped. They must not start after the entry that follows `applied`.
-  Log(std::deque<api::Entry> entries, Position applied, api::Configuration configuration);
+  Log(std::deque<api::Entry> entries, Position applied, api::Configuration configuration,
+      api::TermHistory terms = {});
 
   Position base() const { return base_; }
   Position last() const { return entries_.empty() ? base_ : Position::Of(entries_.back()); }
@@ -38,12 +39,27 @@ class Log {
   // The last index that can be the same in this log and in one that has `other`.
   LogIndex LastPossibleMatch(Position other) const;
 
+  const api::TermHistory& terms() const { return terms_; }
+  // Names the entry at `index`, or base(), to another member.
+  void Describe(LogIndex index, api::Position& position) const;
+
+  // Whether a log that holds this entry, or has these terms, has forked from this one: it lacks
+  // something that is committed here, or one of its terms had another leader.
+  bool Contradicts(const api::Position& theirs) const;
+  bool Contradicts(const api::TermHistory& theirs) const;
+
+  // The log on disk once reached `reach`. If it now ends sooner, the member may have acknowledged
+  // entries that it has lost. It is in doubt until its log is as up to date again.
+  void SetReach(Position reach);
+  const std::optional<Position>& doubt() const { return doubt_; }
+
   // Drops any entries at the same or later indexes first.
   void Append(api::Entry entry);
   void CommitThrough(LogIndex index);
   void TrimThrough(LogIndex index);
-  // Takes note that the state machine durably stands at `position`, from a snapshot.
-  void Restore(Position position, const api::Configuration& configuration);
+  // Takes note that the state machine durably stands at `position`, from a snapshot whose
+  // sender has `terms`.
+  void Restore(Position position, const api::Configuration& configuration, api::TermHistory terms);
 
   bool HasUnsaved() const { return reset_unsaved_ || saving_ < last().index; }
   // Copies into `write` what has not been handed out yet. Call OnSaved once that is durable.
@@ -64,6 +80,10 @@ class Log {
   // Entries up to here are durable or on their way to the disk.
   LogIndex saving_{};
   bool reset_unsaved_ = false;
+
+  api::TermHistory terms_;
+  bool terms_unsaved_ = true;
+  std::optional<Position> doubt_;
 };
 
 }  // namespace quorate::raft

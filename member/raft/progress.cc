@@ -8,6 +8,8 @@ PeerView Progress::View(const Log& log, const Settings& settings, Instant now) c
   PeerView view{.id = id_, .stored = stored_, .applied = applied_, .silence = now - heard_at_};
   view.active = connected_ && view.silence < settings.election_timeout;
   view.serving = serving_;
+  view.avoid_as_leader = avoid_as_leader_;
+  view.lost = lost_;
   view.needs_snapshot = view.active && next_ <= log.base().index;
   view.caught_up = view.active && serving_ && !view.needs_snapshot &&
                    applied_ + settings.promotion_lag >= log.committed();
@@ -22,6 +24,7 @@ void Progress::OnReply(const api::RaftMessage::AppendReply& reply, const Log& lo
   round_ = std::max(round_, reply.round());
   applied_ = LogIndex{reply.applied()};
   serving_ = reply.serving();
+  avoid_as_leader_ = reply.avoid_as_leader();
   if (reply.has_mismatch()) return OnMismatch(reply.mismatch(), log);
 
   stored_ = std::max(stored_, LogIndex{reply.stored()});
@@ -38,7 +41,8 @@ void Progress::OnMismatch(const api::RaftMessage::AppendReply::Mismatch& mismatc
   if (stale || refused == LogIndex{0}) return;
   const LogIndex candidate =
       std::min(log.LastPossibleMatch(Position::Of(mismatch.hint())), refused - 1);
-  // A member that was wiped before its incarnation was recorded has less than it once stored.
+  // Its log has lost its tail, or its disk is an older copy or was wiped.
+  if (candidate < stored_) lost_ = std::max(lost_, stored_);
   stored_ = std::min(stored_, candidate);
   RestartAt(candidate + 1, true);
   heartbeat_due_ = true;
@@ -79,9 +83,7 @@ api::RaftMessage::Append& Progress::StartAppend(const Log& log, Term term, uint6
   api::RaftMessage::Append& append = *out.Send(id_, term).mutable_append();
   // Naming the last entry sent makes even a heartbeat reveal a lost append. A member that needs a
   // snapshot is sent position zero, which matches every log.
-  if (next_ > log.base().index) {
-    Position{next_ - 1, log.TermAt(next_ - 1)}.CopyTo(*append.mutable_previous());
-  }
+  if (next_ > log.base().index) log.Describe(next_ - 1, *append.mutable_previous());
   append.set_commit(Raw(sent_commit_ = log.committed()));
   append.set_round(sent_round_ = round);
   append.set_wants_reply(std::exchange(heartbeat_due_, false));

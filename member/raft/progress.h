@@ -44,6 +44,8 @@ class Progress {
   LogIndex applied_{};
   uint64_t round_ = 0;
   bool serving_ = false;
+  bool avoid_as_leader_ = false;
+  LogIndex lost_{};
   // It has answered since its connection last closed.
   bool connected_ = false;
   Instant heard_at_;

@@ -24,6 +24,11 @@ struct Position {
     message.set_term(Raw(term));
   }
   bool operator==(const Position&) const = default;
+
+  // Whether a log that ends here is at least as up to date as one that ends at `other`.
+  bool Covers(Position other) const {
+    return term != other.term ? term > other.term : index >= other.index;
+  }
 };
 
 struct Settings {
@@ -75,6 +80,9 @@ struct PeerView {
   bool caught_up = false;
   // It is active, and the log no longer holds the entries that it needs.
   bool needs_snapshot = false;
+  bool avoid_as_leader = false;
+  // It acknowledged the entries up to here in this term, and later lacked them.
+  LogIndex lost{};
 };
 
 }  // namespace quorate::raft

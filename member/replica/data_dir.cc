@@ -137,6 +137,13 @@ absl::Status DataDir::Dismiss(const std::string& reason, bool fenced) {
   return Save(identity);
 }
 
+absl::Status DataDir::SetDiverged(const std::string& reason) {
+  api::Identity identity = identity_;
+  identity.set_dismissal(reason);
+  identity.set_diverged(!reason.empty());
+  return Save(identity);
+}
+
 absl::Status DataDir::Save(const api::Identity& identity) {
   const std::string record = identity.SerializeAsString();
   QUORATE_RETURN_IF_ERROR(

@@ -46,6 +46,9 @@ class DataDir {
   // Records for good that the cluster has turned this member away, or that it was fenced.
   absl::Status Dismiss(const std::string& reason, bool fenced = false);
 
+  // Records that its log has forked from the cluster's. An empty reason takes that back.
+  absl::Status SetDiverged(const std::string& reason);
+
   // Returns DataLoss if the directory at `path` is gone or is another one. A process can go on
   // writing to deleted files, and would acknowledge what no disk holds. Any thread may call it.
   static absl::Status CheckPresent(Disk& disk, const std::string& path, Incarnation incarnation);

@@ -11,6 +11,7 @@ void DescribeData(const Replica& replica, admin::v1::InspectResponse& view) {
   view.set_last_index(Raw(log.last().index));
   view.set_last_term(Raw(log.last().term));
   view.set_commit_index(Raw(log.committed()));
+  if (log.doubt()) view.set_doubt_index(Raw(log.doubt()->index));
   view.set_latest_config_index(log.configuration().index());
 
   const store::Store& store = replica.store();
@@ -27,6 +28,7 @@ void DescribeData(const Replica& replica, admin::v1::InspectResponse& view) {
 }
 
 void DescribePeers(const Replica& replica, admin::v1::InspectResponse& view) {
+  view.set_stalled_ms(Milliseconds(replica.fitness().stalled_for()));
   const raft::Leadership* leadership = replica.core().leadership();
   if (leadership == nullptr) return;
   for (const raft::PeerView& peer : leadership->Peers()) {
@@ -37,6 +39,7 @@ void DescribePeers(const Replica& replica, admin::v1::InspectResponse& view) {
     described.set_caught_up(peer.caught_up);
     described.set_silent_ms(Milliseconds(peer.silence));
     described.set_active(peer.active);
+    described.set_lost_index(Raw(peer.lost));
   }
 }
 

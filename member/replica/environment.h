@@ -1,6 +1,7 @@
 // All that a replica needs of the world, so that a simulation can stand in for it.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -99,6 +100,11 @@ struct Options {
   // Up to this size the log waits for followers that are catching up. Past it they get a snapshot.
   uint64_t max_held_log_bytes = 256 << 20;
 
+  Duration min_stall_timeout = std::chrono::seconds(3);
+
+  Duration tick_interval() const { return heartbeat_interval / 4; }
+  // A write to the disk that takes this long stalls the member.
+  Duration stall_timeout() const { return std::max(min_stall_timeout, 2 * election_timeout); }
   Duration request_timeout() const { return std::chrono::seconds(5) + 2 * election_timeout; }
   // After this much silence, either end of a snapshot's transfer gives it up.
   Duration snapshot_timeout() const { return 3 * election_timeout; }

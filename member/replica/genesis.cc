@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "member/api/storage.pb.h"
+#include "member/base/hash.h"
 #include "member/replica/credentials.h"
 #include "member/store/principal.h"
 #include "member/store/tables.h"
@@ -10,10 +11,15 @@
 namespace quorate::replica {
 namespace {
 
+// The first term has no leader to draw its id. Founders that begin with the same data derive the
+// same one, so that one with other data, or with none, is seen to have forked.
+constexpr uint64_t kEmptyStartTermId = 1;
+
 api::Entry& AddEntry(api::LogWrite& log) {
   api::Entry& entry = *log.add_entries();
   entry.set_index(log.entries_size());
   entry.set_term(1);
+  entry.set_term_id(kEmptyStartTermId);
   log.mutable_state()->set_term(entry.term());
   log.mutable_state()->set_commit(entry.index());
   return entry;
@@ -75,6 +81,12 @@ absl::Status StandForFirstEntry(engine::Engine& engine, int64_t revision, int64_
   log.mutable_entries()->DeleteSubrange(0, 1);
   log.mutable_reset()->set_index(first.index());
   log.mutable_reset()->set_term(first.term());
+  const uint64_t term_id = Checksum(fmt::format("{} {}", revision, compact_revision));
+  api::Position& start = *log.mutable_terms()->add_starts();
+  start = log.reset();
+  start.set_term_id(term_id);
+  for (api::Entry& entry : *log.mutable_entries()) entry.set_term_id(term_id);
+
   api::Progress progress;
   *progress.mutable_applied() = log.reset();
   progress.set_revision(revision);

@@ -15,10 +15,10 @@ namespace {
 using admin::v1::InspectResponse;
 
 InspectResponse::State ToWire(Host::State state) {
-  constexpr InspectResponse::State kStates[] = {InspectResponse::BLANK,   InspectResponse::STARTING,
-                                                InspectResponse::SERVING, InspectResponse::REMOVED,
-                                                InspectResponse::DAMAGED, InspectResponse::STARTING,
-                                                InspectResponse::FENCED};
+  constexpr InspectResponse::State kStates[] = {
+      InspectResponse::BLANK,   InspectResponse::STARTING, InspectResponse::SERVING,
+      InspectResponse::REMOVED, InspectResponse::DAMAGED,  InspectResponse::STARTING,
+      InspectResponse::FENCED,  InspectResponse::DIVERGED};
   return kStates[static_cast<int>(state)];
 }
 
@@ -65,7 +65,13 @@ absl::StatusOr<std::unique_ptr<Host>> Host::Open(Options options, Environment en
 absl::Status Host::OpenDirectory() {
   QUORATE_ASSIGN_OR_RETURN(data_dir_, DataDir::Open(options_, environment_));
   const api::Identity& identity = data_dir_->identity();
-  if (identity.fenced()) {
+  // Its owner has chosen this side of the fork.
+  if (identity.diverged() && options_.force_new_cluster) {
+    QUORATE_RETURN_IF_ERROR(data_dir_->SetDiverged(""));
+  }
+  if (identity.diverged()) {
+    SetState(State::kDiverged, identity.dismissal());
+  } else if (identity.fenced()) {
     QUORATE_RETURN_IF_ERROR(OpenReplica());
     replica_->Halt();
     SetState(State::kFenced, identity.dismissal());
@@ -80,12 +86,8 @@ absl::Status Host::OpenDirectory() {
 
 absl::Status Host::OpenReplica() {
   Replica::Events events{.serving = [this] { SetState(State::kServing); },
-                         .dismissed =
-                             [this](const std::string& reason) {
-                               // If it cannot be recorded, the peers say it again after a restart.
-                               data_dir_->Dismiss(reason).IgnoreError();
-                               SetState(State::kRemoved, reason);
-                             },
+                         .fitness_changed = [this] { Notify(); },
+                         .excluded = [this](const Exclusion& exclusion) { OnExcluded(exclusion); },
                          .failed = [this](const absl::Status& cause) { OnFailure(cause); }};
   QUORATE_ASSIGN_OR_RETURN(replica_,
                            Replica::Open(options_, environment_, *data_dir_, std::move(events)));
@@ -117,10 +119,31 @@ void Host::WatchDirectory() {
   });
 }
 
+std::string Host::ExportHint() const {
+  return fmt::format("`quorate snapshot save --data-dir {} FILE` exports it", options_.data_dir);
+}
+
+// If it cannot be recorded, the member finds it out again after a restart.
+void Host::OnExcluded(const Exclusion& exclusion) {
+  if (exclusion.kind == Exclusion::Kind::kRemoved) {
+    const std::string reason =
+        fmt::format("{}; this one is left as it is, and {}", exclusion.reason, ExportHint());
+    data_dir_->Dismiss(reason).IgnoreError();
+    return SetState(State::kRemoved, reason);
+  }
+  const std::string reason = fmt::format(
+      "this member has diverged: {}; keep its data directory, which may hold the only copy of "
+      "acknowledged writes; {}",
+      exclusion.reason, ExportHint());
+  if (exclusion.kind == Exclusion::Kind::kForked) data_dir_->SetDiverged(reason).IgnoreError();
+  SetState(State::kDiverged, reason);
+}
+
 void Host::OnFailure(const absl::Status& cause) {
   if (absl::IsDataLoss(cause)) {
-    SetState(State::kDamaged,
-             fmt::format("{}; replace this member with a new one", Message(cause)));
+    SetState(State::kDamaged, fmt::format("{}; replace this member with a new one, and keep its "
+                                          "data directory until the cluster is whole",
+                                          Message(cause)));
   } else {
     const char* remedy = Message(cause).ends_with(kMakeRoom) ? "" : "; mend that";
     SetState(State::kFailed,
@@ -131,6 +154,10 @@ void Host::OnFailure(const absl::Status& cause) {
 void Host::SetState(State state, std::string reason) {
   state_ = state;
   reason_ = std::move(reason);
+  Notify();
+}
+
+void Host::Notify() {
   if (on_change_) environment_.executor.Defer([this] { on_change_(); });
 }
 
@@ -153,6 +180,10 @@ MemberId Host::leader() const { return running() ? replica_->core().leader() : M
 bool Host::is_learner() const {
   return running() && raft::IsLearner(replica_->store().configuration(), member_id());
 }
+
+bool Host::stalled() const { return running() && replica_->fitness().stalled(); }
+
+bool Host::corrupt() const { return running() && replica_->fitness().corrupt(); }
 
 api::Caller Host::CallerWithToken(std::string_view token) const {
   if (!options_.token_signer) return replica::CallerWithToken(token);
@@ -288,6 +319,7 @@ absl::Status Host::Fence(ClusterId cluster, std::string reason) {
              reason.empty() ? "it was fenced" : "it was fenced: " + reason);
   }
   if (!data_dir_ || !data_dir_->identity().dismissal().empty()) return absl::OkStatus();
+  if (state_ == State::kDiverged) return data_dir_->SetDiverged(reason_);
   if (state_ == State::kDamaged) {
     // The damage may pass, as when a volume comes back. Until then there may be nowhere to write.
     data_dir_->Dismiss("it was fenced", /*fenced=*/true).IgnoreError();

@@ -20,6 +20,7 @@ namespace quorate::replica {
 
 class DataDir;
 class Replica;
+struct Exclusion;
 
 // The old data that a new cluster begins with, at the origin's first revision.
 struct Inheritance {
@@ -33,17 +34,18 @@ class Host {
  public:
   // kFailed is for trouble that says nothing against the data, such as a full disk. The process
   // should end, and a later start may well work.
-  enum class State { kBlank, kStarting, kServing, kRemoved, kDamaged, kFailed, kFenced };
+  enum class State { kBlank, kStarting, kServing, kRemoved, kDamaged, kFailed, kFenced, kDiverged };
 
   // Opens the data directory, and creates a blank one if there is none. Fails, with no data
   // touched, if the directory is in use, not ours or too new. Damage is no failure: the host
-  // opens as kDamaged. `on_change` is deferred to the loop after each later change of state.
+  // opens as kDamaged. `on_change` is deferred to the loop after each later change of state or
+  // fitness.
   static absl::StatusOr<std::unique_ptr<Host>> Open(Options options, Environment environment,
                                                     std::function<void()> on_change);
   ~Host();
 
   State state() const { return state_; }
-  // Why the state is one of the last four, with the remedy. Those states are final.
+  // Why the state is one of the last five, with the remedy. Those states are final.
   const std::string& reason() const { return reason_; }
   // The first two are zero while the directory is blank.
   ClusterId cluster_id() const;
@@ -52,6 +54,11 @@ class Host {
   // Zero if there is none, or it is unknown.
   MemberId leader() const;
   bool is_learner() const;
+
+  // A write to its disk hangs, so it must serve no client.
+  bool stalled() const;
+  // A CORRUPT alarm may mean this member, so it must serve no data.
+  bool corrupt() const;
   admin::v1::InspectResponse Inspect() const;
   // Lets a part of the process that the host does not know add to every later Inspect.
   void ExtendInspect(std::function<void(admin::v1::InspectResponse&)> describe) {
@@ -108,7 +115,10 @@ class Host {
   absl::StatusOr<bool> CheckEntry(ClusterId cluster, MemberId self, Incarnation meant) const;
   absl::Status Enter(ClusterId cluster, MemberId self, const api::LogWrite& first);
   void WatchDirectory();
+  void OnExcluded(const Exclusion& exclusion);
   void OnFailure(const absl::Status& cause);
+  std::string ExportHint() const;
+  void Notify();
   void SetState(State state, std::string reason = "");
 
   Options options_;

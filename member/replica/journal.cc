@@ -7,28 +7,55 @@ namespace {
 
 // Applied entries that stay in memory however few they are.
 constexpr uint64_t kTailBytes = 8 << 20;
+constexpr int kProbesPerStallTimeout = 3;
 
 }  // namespace
 
-Journal::Journal(Context& context, std::unique_ptr<wal::Wal> wal)
-    : context_(context), wal_(std::move(wal)), bytes_since_flush_(context.core.log().bytes()) {}
+Journal::Journal(Context& context, Fitness& fitness, std::unique_ptr<wal::Wal> wal)
+    : context_(context),
+      fitness_(fitness),
+      wal_(std::move(wal)),
+      bytes_since_flush_(context.core.log().bytes()) {}
+
+void Journal::Write(absl::AnyInvocable<absl::Status()> work,
+                    absl::AnyInvocable<void(Duration)> then) {
+  under_way_.push_back(context_.now);
+  context_.Offload(
+      Lane::kLog,
+      [&clock = context_.environment.clock,
+       work = std::move(work)]() mutable -> absl::StatusOr<Duration> {
+        const Instant start = clock.Now();
+        QUORATE_RETURN_IF_ERROR(work());
+        return clock.Now() - start;
+      },
+      [this, then = std::move(then)](const absl::StatusOr<Duration>& took) mutable {
+        if (!took.ok()) return context_.fail(took.status());
+        under_way_.pop_front();
+        written_at_ = context_.now;
+        fitness_.OnLogWritten(*took);
+        then(*took);
+      });
+}
 
 void Journal::Save() {
   std::optional<api::LogWrite> write = context_.core.TakeWrite();
   if (!write) return;
   for (const api::Entry& entry : write->entries()) bytes_since_flush_ += raft::EntryBytes(entry);
-  context_.Offload(
-      Lane::kLog,
-      [this, write = *std::move(write)]() -> absl::StatusOr<Duration> {
-        const Instant start = context_.environment.clock.Now();
-        QUORATE_RETURN_IF_ERROR(wal_->Append(write));
-        return context_.environment.clock.Now() - start;
-      },
-      [this](const absl::StatusOr<Duration>& took) {
-        if (!took.ok()) return context_.fail(took.status());
-        context_.stats.log_syncs.Add(*took);
-        context_.core.OnWritten();
-      });
+  Write([this, write = *std::move(write)] { return wal_->Append(write); },
+        [this](Duration took) {
+          context_.stats.log_syncs.Add(took);
+          context_.core.OnWritten();
+        });
+}
+
+// What a member knows to be committed is what it defends in a fork, so that must survive a restart.
+void Journal::Tick() {
+  const Duration idle = context_.now - written_at_;
+  if (!under_way_.empty() || idle < context_.options.tick_interval()) return;
+  context_.core.SaveCommit();
+  if (idle < context_.options.stall_timeout() / kProbesPerStallTimeout && !fitness_.stalled())
+    return;
+  Write([this] { return wal_->Probe(); }, [](Duration) {});
 }
 
 LogIndex Journal::TrimPoint() const {
@@ -61,16 +88,12 @@ void Journal::TrimDisk() {
   if (flushing_ || bytes_since_flush_ < 2 * context_.options.log_segment_bytes) return;
   flushing_ = true;
   bytes_since_flush_ = 0;
-  const auto finish = [this](const absl::Status& status) {
-    flushing_ = false;
-    if (!status.ok()) context_.fail(status);
-  };
   context_.Offload(
       Lane::kState, [this] { return context_.engine->Flush(); },
-      [this, finish, flushed = context_.applied()](const absl::Status& status) {
-        if (!status.ok()) return finish(status);
-        context_.Offload(
-            Lane::kLog, [this, flushed] { return wal_->TrimThrough(flushed); }, finish);
+      [this, flushed = context_.applied()](const absl::Status& status) {
+        if (!status.ok()) return context_.fail(status);
+        Write([this, flushed] { return wal_->TrimThrough(flushed); },
+              [this](Duration) { flushing_ = false; });
       });
 }
 

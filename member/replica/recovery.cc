@@ -7,7 +7,8 @@
 
 namespace quorate::replica {
 
-absl::StatusOr<raft::Log> RecoverLog(wal::Contents contents, const store::Store& store) {
+absl::StatusOr<raft::Log> RecoverLog(MemberId self, wal::Contents contents,
+                                     const store::Store& store) {
   const raft::Position applied = raft::Position::Of(store.applied());
   const LogIndex needed =
       contents.entries.empty() ? LogIndex{contents.state.commit()} : contents.base;
@@ -16,10 +17,21 @@ absl::StatusOr<raft::Log> RecoverLog(wal::Contents contents, const store::Store&
         fmt::format("the state ends at index {}, but the log starts after {}", Raw(applied.index),
                     Raw(needed)));
   }
-  return raft::Log(std::move(contents.entries), applied, store.configuration());
+  raft::Log log(std::move(contents.entries), applied, store.configuration(),
+                std::move(contents.terms));
+  log.SetReach(raft::Position::Of(contents.reach));
+  if (log.doubt()) {
+    const bool alone =
+        raft::HasMajority(log.configuration(), [self](MemberId id) { return id == self; });
+    LogWarning("the log has lost its tail, to a crash or to damage, {} ends_at={} reached={}",
+               alone ? "and there is no other voter to ask, so those entries are dropped"
+                     : "so this member helps elect only a leader that has those entries",
+               Raw(log.last().index), Raw(log.doubt()->index));
+  }
+  return log;
 }
 
-absl::Status ForceNewCluster(MemberId self, Term term, raft::Log& log) {
+absl::Status ForceNewCluster(MemberId self, Term term, uint64_t epoch, raft::Log& log) {
   const api::Configuration& old = log.configuration();
   const api::Member* own = raft::FindMember(old, self);
   if (own == nullptr) {
@@ -33,8 +45,10 @@ absl::Status ForceNewCluster(MemberId self, Term term, raft::Log& log) {
   api::Entry entry;
   entry.set_index(Raw(log.last().index + 1));
   entry.set_term(Raw(Next(std::max(term, log.last().term))));
+  entry.set_term_id(epoch);
   api::Configuration& alone = *entry.mutable_configuration();
   alone.set_index(entry.index());
+  alone.set_epoch(epoch);
   *alone.add_members() = *own;
   alone.mutable_members(0)->set_role(api::Member::VOTER);
   *alone.mutable_removed() = old.removed();

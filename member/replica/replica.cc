@@ -10,7 +10,6 @@
 namespace quorate::replica {
 namespace {
 
-constexpr int kTicksPerHeartbeat = 4;
 // After applying this much, the loop gets to see to its sockets.
 constexpr uint64_t kMaxApplyBytes = 1 << 20;
 constexpr Duration kMaxApplyTime = std::chrono::milliseconds(25);
@@ -33,10 +32,11 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
                            environment.open_engine(directory.state_path(), /*create=*/false));
   QUORATE_ASSIGN_OR_RETURN(auto store, store::Store::Open(*engine, options.format));
   const api::HardState state = contents.state;
-  QUORATE_ASSIGN_OR_RETURN(raft::Log log, RecoverLog(std::move(contents), *store));
+  const MemberId self{directory.identity().member_id()};
+  QUORATE_ASSIGN_OR_RETURN(raft::Log log, RecoverLog(self, std::move(contents), *store));
   if (options.force_new_cluster) {
-    const MemberId self{directory.identity().member_id()};
-    QUORATE_RETURN_IF_ERROR(ForceNewCluster(self, Term{state.term()}, log));
+    QUORATE_RETURN_IF_ERROR(
+        ForceNewCluster(self, Term{state.term()}, environment.random.Next(), log));
   }
   std::unique_ptr<Replica> replica(new Replica(options, environment, directory.identity(),
                                                std::move(engine), std::move(store), std::move(wal),
@@ -45,6 +45,7 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
   while (replica->context_.applied() < replica->core().log().committed()) {
     QUORATE_RETURN_IF_ERROR(replica->ApplyCommitted());
   }
+  replica->fitness_.ReadAlarms();
   replica->tick_due_ = true;
   replica->Enter();
   replica->ScheduleTick();
@@ -70,7 +71,8 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
                .fail = [this](const absl::Status& cause) { Fail(cause); }},
       incarnation_(Incarnation{identity.incarnation()}),
       events_(std::move(events)),
-      journal_(context_, std::move(wal)),
+      fitness_(context_, [this] { OnFitnessChanged(); }),
+      journal_(context_, fitness_, std::move(wal)),
       pace_(context_),
       proposals_(context_, pace_),
       barriers_(context_),
@@ -166,15 +168,11 @@ void Replica::Offload(Lane lane, absl::AnyInvocable<absl::Status()> work, Done d
 void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) {
   using Message = api::PeerMessage;
   if (!Enter()) return;
-  if (message.has_dismissal() && !roster_.IsImpostor(from, incarnation)) {
-    // Zero is for a member that was removed before its disk was recorded.
-    const Incarnation meant{message.dismissal().incarnation()};
-    if (meant == incarnation_ || meant == Incarnation{}) Dismiss(message.dismissal().reason());
-    return;
-  }
+  // It could store nothing. A leader still needs the replies that let it hand over.
+  if (fitness_.stalled() && core().leadership() == nullptr) return;
   // A leader that removed itself answers for that last, perhaps after we have applied it.
   if (message.has_change_reply()) return changes_.Receive(message.change_reply());
-  if (!roster_.Admit(from, incarnation)) return;
+  if (!roster_.Admit(from, incarnation, message)) return;
   switch (message.body_case()) {
     case Message::kRaft:
       return context_.core.Receive(from, std::move(*message.mutable_raft()));
@@ -222,7 +220,7 @@ void Replica::Wake() {
 // queued up are then read before any timer fires.
 void Replica::ScheduleTick() {
   const Instant late = environment().clock.Now() + 2 * options().heartbeat_interval;
-  environment().executor.After(options().heartbeat_interval / kTicksPerHeartbeat, [this, late] {
+  environment().executor.After(options().tick_interval(), [this, late] {
     if (!Enter()) return;
     if (core().leader() == id() && environment().clock.Now() > late) ++stats().late_heartbeats;
     tick_due_ = true;
@@ -256,11 +254,12 @@ void Replica::Step() {
   roster_.Update();
   LogLeader();
   FinishWaits();
-  if (const std::optional<std::string> reason = roster_.OwnDismissal()) return Dismiss(*reason);
+  if (const std::optional<Exclusion> exclusion = roster_.OwnExclusion()) return Exclude(*exclusion);
   announcer_.Advance();
 }
 
 void Replica::Tick() {
+  fitness_.Tick(journal_.waiting_since());
   context_.core.Tick();
   proposals_.Expire();
   barriers_.Expire();
@@ -273,16 +272,19 @@ void Replica::Tick() {
   upkeep_.Tick();
   auditor_.Tick();
   snapshot_sender_.Tick();
-  snapshot_receiver_.Tick();
+  // A stalled member does not ask the leader to keep waiting.
+  if (!fitness_.stalled()) snapshot_receiver_.Tick();
   pace_.Tick(snapshot_sender_.Oldest());
   journal_.TrimMemory(snapshot_sender_.Oldest());
   journal_.TrimDisk();
+  journal_.Tick();
 }
 
 void Replica::SendOutput() {
   context_.core.SetApplied(context_.applied(), announcer_.serving());
   raft::Output output = context_.core.TakeOutput();
   api::PeerMessage message;
+  message.set_epoch(roster_.Epoch());
   for (raft::Envelope& envelope : output.messages) {
     *message.mutable_raft() = std::move(envelope.message);
     context_.Send(envelope.to, message);
@@ -291,7 +293,7 @@ void Replica::SendOutput() {
 }
 
 bool Replica::CanApply() const {
-  if (store().frozen()) return false;
+  if (store().frozen() || !core().term_saved()) return false;
   return context_.applied() < core().log().committed() || store().sweeping();
 }
 
@@ -324,12 +326,14 @@ void Replica::OnApplied(Instant start) {
   for (const store::Event& event : store().news().events) {
     ++(event.change.deleted ? stats().deletes : stats().puts);
   }
+  fitness_.ReadAlarms();
   lessor_.OnApplied();
   auditor_.OnApplied();
   for (Observer* observer : observers_) observer->OnApplied();
 }
 
 void Replica::OnSnapshot() {
+  fitness_.ReadAlarms();
   for (Observer* observer : observers_) observer->OnSnapshot();
   proposals_.OnSnapshot(Term{store().applied().term()});
 }
@@ -366,7 +370,7 @@ void Replica::Stop(Task done) {
   if (stopping_ || !Enter()) return done();
   stopping_ = true;
   raft::Leadership* leadership = context_.core.leadership();
-  const MemberId successor = leadership != nullptr ? leadership->BestSuccessor() : MemberId{};
+  const MemberId successor = leadership != nullptr ? leadership->BestSuccessor().id : MemberId{};
   const bool hand_over = successor != MemberId{};
   if (hand_over) leadership->HandOver(successor);
   const auto quiet = [this, hand_over] {
@@ -386,10 +390,19 @@ void Replica::Fail(const absl::Status& cause) {
   events_.failed(cause);
 }
 
-void Replica::Dismiss(const std::string& reason) {
+void Replica::OnFitnessChanged() {
+  if (fitness_.stalled()) {
+    proposals_.FailAll(errors::TimedOut());
+    barriers_.FailAll(errors::TryElsewhere());
+    lease_questions_.FailAll(errors::TryElsewhere());
+  }
+  events_.fitness_changed();
+}
+
+void Replica::Exclude(const Exclusion& exclusion) {
   if (context_.halted) return;
   Halt();
-  events_.dismissed(reason);
+  events_.excluded(exclusion);
 }
 
 void Replica::Halt() {

@@ -11,6 +11,7 @@
 #include "member/replica/changes.h"
 #include "member/replica/context.h"
 #include "member/replica/data_dir.h"
+#include "member/replica/fitness.h"
 #include "member/replica/format_keeper.h"
 #include "member/replica/journal.h"
 #include "member/replica/lease_questions.h"
@@ -33,11 +34,13 @@ namespace quorate::replica {
 // each peer. Clients' requests come through requests.h, which judges their callers.
 class Replica {
  public:
-  // Each is called at most once, and the last two after the replica has halted.
+  // The last two come after the replica has halted.
   struct Events {
     // It has caught up with a leader, and the cluster knows its disk and its URLs.
     std::function<void()> serving;
-    std::function<void(const std::string& reason)> dismissed;
+    // It has become stalled or corrupt, or has ceased to be.
+    std::function<void()> fitness_changed;
+    std::function<void(const Exclusion&)> excluded;
     std::function<void(const absl::Status& cause)> failed;
   };
 
@@ -66,6 +69,7 @@ class Replica {
 
   // What the state takes on disk and in write buffers. It is never less than store().bytes().
   uint64_t SizeBytes() const { return std::max(engine().SizeBytes(), store().bytes()); }
+  const Fitness& fitness() const { return fitness_; }
   const Stats& stats() const { return context_.stats; }
   Stats& stats() { return context_.stats; }
 
@@ -130,11 +134,13 @@ class Replica {
   void LogLeader();
   void WaitUntil(std::function<bool()> until, Duration timeout, Done done);
   void FinishWaits();
-  void Dismiss(const std::string& reason);
+  void OnFitnessChanged();
+  void Exclude(const Exclusion& exclusion);
 
   Context context_;
   const Incarnation incarnation_;
   const Events events_;
+  Fitness fitness_;
   Journal journal_;
   Pace pace_;
   Proposals proposals_;

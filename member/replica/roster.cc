@@ -15,7 +15,7 @@ bool HasOtherDisk(const api::Configuration& configuration, MemberId id, Incarnat
 std::string RemovedReason(MemberId id) {
   return fmt::format(
       "member {:x} was removed from the cluster; to bring this machine back, add a new member and "
-      "start it with an empty data directory",
+      "give it a new data directory",
       Raw(id));
 }
 
@@ -36,23 +36,56 @@ std::optional<std::string> Roster::Dismissal(MemberId id, Incarnation incarnatio
   if (HasOtherDisk(committed, id, incarnation)) {
     return fmt::format(
         "the cluster knows member {:x} with another data directory, so this one may have "
-        "forgotten its votes; remove the member, add a new one, and start that with an empty "
-        "data directory",
+        "forgotten its votes; remove the member, add a new one, and give that a new data "
+        "directory",
         Raw(id));
   }
   return std::nullopt;
 }
 
-std::optional<std::string> Roster::OwnDismissal() const {
-  return Dismissal(context_.self, incarnation_);
+std::optional<Exclusion> Roster::OwnExclusion() const {
+  if (context_.core.forked()) {
+    return Exclusion{Exclusion::Kind::kForked,
+                     fmt::format("its log, which is committed up to index {}, has forked from the "
+                                 "leader's, as happens when other members start on wiped disks or "
+                                 "on older copies",
+                                 Raw(context_.core.log().committed()))};
+  }
+  if (std::optional<std::string> reason = Dismissal(context_.self, incarnation_)) {
+    return Exclusion{Exclusion::Kind::kRemoved, *std::move(reason)};
+  }
+  return notices_.verdict();
 }
 
-bool Roster::Admit(MemberId from, Incarnation incarnation) const {
-  if (std::optional<std::string> reason = Dismissal(from, incarnation)) {
+uint64_t Roster::Epoch() const {
+  const api::Configuration& applied = context_.store->configuration();
+  return raft::FindMember(applied, context_.self) != nullptr ? applied.epoch() : 0;
+}
+
+bool Roster::Admit(MemberId from, Incarnation incarnation, const api::PeerMessage& message) {
+  const uint64_t epoch = Epoch();
+  const bool foreign = epoch != 0 && message.epoch() != 0 && message.epoch() != epoch;
+  if (foreign) notices_.OnForeigner(from);
+  if (message.has_dismissal()) {
+    // Zero is for a member that was removed before its disk was recorded.
+    const Incarnation meant{message.dismissal().incarnation()};
+    if (meant != incarnation_ && meant != Incarnation{}) return false;
+    if (foreign) {
+      notices_.OnForeignNotice(message.dismissal());
+    } else if (!IsImpostor(from, incarnation)) {
+      notices_.OnNotice(from, message.dismissal(), epoch != 0 && message.epoch() == epoch);
+    }
+    return false;
+  }
+  std::optional<std::string> reason = Dismissal(from, incarnation);
+  if (!reason && foreign) reason = "another cluster runs under the same ids";
+  if (reason) {
     Dismiss(from, incarnation, *std::move(reason));
     return false;
   }
-  return !IsImpostor(from, incarnation);
+  if (IsImpostor(from, incarnation)) return false;
+  if (message.epoch() != 0) notices_.OnFellow(from);
+  return true;
 }
 
 bool Roster::IsImpostor(MemberId from, Incarnation incarnation) const {
@@ -62,13 +95,19 @@ bool Roster::IsImpostor(MemberId from, Incarnation incarnation) const {
 void Roster::Probe(MemberId peer) const {
   api::PeerMessage message;
   message.mutable_probe();
+  message.set_epoch(Epoch());
   context_.Send(peer, message);
 }
 
 void Roster::Dismiss(MemberId id, Incarnation incarnation, std::string reason) const {
   api::PeerMessage message;
-  message.mutable_dismissal()->set_incarnation(Raw(incarnation));
-  message.mutable_dismissal()->set_reason(std::move(reason));
+  message.set_epoch(Epoch());
+  api::PeerMessage::Dismissal& notice = *message.mutable_dismissal();
+  notice.set_incarnation(Raw(incarnation));
+  notice.set_reason(std::move(reason));
+  notice.set_term(Raw(context_.core.term()));
+  *notice.mutable_removed() = context_.store->configuration().removed();
+  *notice.mutable_terms() = context_.core.log().terms();
   context_.Send(id, message);
 }
 
@@ -100,7 +139,26 @@ void Roster::Update() {
   context_.environment.transport.SetPeers(peers_);
 }
 
+// A disk that is an older copy of itself cannot know it. Only a leader that saw it before can.
+void Roster::ReportLosses() {
+  const raft::Leadership* leadership = context_.core.leadership();
+  if (leadership == nullptr) return reported_losses_.clear();
+  for (const raft::PeerView& peer : leadership->Peers()) {
+    if (peer.lost == LogIndex{} ||
+        std::exchange(reported_losses_[peer.id], peer.lost) == peer.lost) {
+      continue;
+    }
+    ++context_.stats.peer_losses;
+    LogError(
+        "a member lacks entries that it had acknowledged, and is sent them again; check its "
+        "disk peer={:x} acknowledged={}",
+        Raw(peer.id), Raw(peer.lost));
+  }
+}
+
 void Roster::Tick() {
+  notices_.Tick();
+  ReportLosses();
   if (context_.has_leader() || context_.now < next_probe_) return;
   next_probe_ = context_.now + context_.options.election_timeout;
   for (const api::Member& peer : peers_) Probe(MemberId{peer.id()});

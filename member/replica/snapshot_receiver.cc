@@ -24,9 +24,12 @@ absl::StatusOr<bool> StoreChunk(const Chunk& chunk, engine::Replacement& replace
 bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
   if (context_.store->frozen() || Term{chunk.term()} < context_.core.term()) return false;
   const raft::Position position = raft::Position::Of(chunk.position());
+  if (chunk.sequence() == 0 && !context_.core.AdmitSnapshot(chunk.position(), chunk.terms()))
+    return false;
   if (chunk.sequence() == 0 && position.index > context_.applied()) {
     if (transfer_) Abandon();
-    transfer_ = std::make_shared<Transfer>(Transfer{from, chunk.transfer(), position});
+    transfer_ =
+        std::make_shared<Transfer>(Transfer{from, chunk.transfer(), position, chunk.terms()});
   }
   return transfer_ && transfer_->id == chunk.transfer() && transfer_->received == chunk.sequence();
 }
@@ -91,7 +94,8 @@ void SnapshotReceiver::Install() {
               absl::DataLossError("a snapshot does not end where its sender said"));
         }
         context_.store = *std::move(store);
-        context_.core.Restore(transfer_->position, context_.store->configuration());
+        context_.core.Restore(transfer_->position, context_.store->configuration(),
+                              transfer_->terms);
         LogInfo("installed a snapshot index={}", Raw(context_.applied()));
         ++transfer_->stored;
         Acknowledge();

@@ -25,6 +25,7 @@ class SnapshotReceiver {
     MemberId from;
     uint64_t id;
     raft::Position position;
+    api::TermHistory terms;
     Instant heard_at;
     uint64_t received = 0;
     uint64_t stored = 0;

@@ -31,7 +31,11 @@ absl::StatusOr<Piece> ReadPiece(const engine::Reader& view, const std::string& s
 
 void SnapshotSender::Tick() {
   const raft::Leadership* leadership = context_.core.leadership();
-  if (leadership == nullptr) return transfers_.clear();
+  // Copies of a state that is known to be wrong could outvote the right one.
+  if (leadership == nullptr ||
+      context_.store->alarms().Names(etcdserverpb::CORRUPT, context_.self)) {
+    return transfers_.clear();
+  }
   std::map<MemberId, Transfer> earlier = std::exchange(transfers_, {});
   for (const raft::PeerView& peer : leadership->Peers()) {
     if (auto kept = earlier.extract(peer.id)) {
@@ -67,6 +71,7 @@ void SnapshotSender::ReadNext(MemberId peer, Transfer& transfer) {
         chunk.set_transfer(id);
         chunk.set_term(Raw(current->term));
         *chunk.mutable_position() = current->position;
+        if (current->sent == 0) *chunk.mutable_terms() = context_.core.log().terms();
         chunk.set_sequence(current->sent++);
         context_.Send(peer, piece->message);
         current->cursor = std::move(piece->next);

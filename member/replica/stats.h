@@ -29,6 +29,8 @@ struct Stats {
   uint64_t leader_changes = 0;
   // Times that the loop was held up for over two heartbeat intervals while this member led.
   uint64_t late_heartbeats = 0;
+  // Times that a peer lacked entries which it had acknowledged to this member.
+  uint64_t peer_losses = 0;
   uint64_t proposals_pending = 0;
   uint64_t proposals_failed = 0;
   uint64_t reads_failed = 0;

@@ -3,6 +3,7 @@
 #include "member/base/errors.h"
 #include "member/base/utf8.h"
 #include "member/net/grpc.h"
+#include "member/service/fitness_gate.h"
 #include "member/service/grpc_call.h"
 #include "member/service/respond.h"
 
@@ -50,6 +51,11 @@ Origin Identify(const Backend& backend, Audience audience, const net::Exchange& 
   return origin;
 }
 
+// Clients give a stream up for good after any other code, although another member could serve it.
+absl::Status ForStream(const absl::Status& refusal) {
+  return refusal == errors::Corrupt() ? absl::UnavailableError(refusal.message()) : refusal;
+}
+
 void RefuseForLoad(net::Exchange& exchange) {
   const auto fail = net::IsGrpc(exchange) ? net::FailGrpc : FailGateway;
   fail(exchange, errors::TooManyRequests());
@@ -78,7 +84,8 @@ FrontEnd::FrontEnd(Executor& executor, const Router& router, const replica::Host
                 .caller_with_token = [&host](auto token) { return host.CallerWithToken(token); },
                 .serve_page = [&probes](const auto& exchange) { probes.Serve(exchange); },
                 .max_message_bytes = MaxMessageBytes(options.max_request_bytes),
-                .election_timeout = options.election_timeout}) {}
+                .election_timeout = options.election_timeout,
+                .check_fitness = [&host](auto path) { return CheckFitness(host, path); }}) {}
 
 void FrontEnd::Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
   if (net::IsGrpc(*exchange)) return ServeGrpc(audience, exchange);
@@ -148,11 +155,19 @@ void FrontEnd::ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>
   });
 }
 
-absl::Status FrontEnd::Check(const net::Exchange& exchange, std::string_view prefix) const {
+void FrontEnd::EndUnfitStreams() {
+  open_calls_.EndIf([this](const Router::Method& method) {
+    return ForStream(backend_.check_fitness(method.grpc_path));
+  });
+}
+
+absl::Status FrontEnd::Check(const Router::Method& method, const net::Exchange& exchange,
+                             std::string_view prefix) const {
   const std::string_view version = ApiVersion(exchange, prefix);
   if (!IsUtf8(version)) {
     return errors::InvalidApiVersion();
   }
+  if (backend_.check_fitness) QUORATE_RETURN_IF_ERROR(backend_.check_fitness(method.grpc_path));
   if (!backend_.has_leader() && NeedsLeader(exchange, prefix)) return errors::NoLeader();
   return absl::OkStatus();
 }
@@ -161,7 +176,8 @@ void FrontEnd::Invoke(const Router::Method& method, Audience audience,
                       const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,
                       std::unique_ptr<Call> call) {
   call = Metered(std::move(call), metrics_.Begin(method, ApiVersion(*exchange, prefix)));
-  if (const absl::Status status = Check(*exchange, prefix); !status.ok()) return call->Fail(status);
+  if (const absl::Status status = Check(method, *exchange, prefix); !status.ok())
+    return call->Fail(status);
   const auto start = [this, &method, audience, &request = *exchange,
                       prefix](std::unique_ptr<Call> admitted) {
     method.invoke(Identify(backend_, audience, request, prefix), std::move(admitted));
@@ -172,7 +188,9 @@ void FrontEnd::Invoke(const Router::Method& method, Audience audience,
 
 void FrontEnd::Open(Audience audience, const net::Exchange& exchange, std::string_view prefix,
                     google::protobuf::Message& request, std::unique_ptr<StreamCall> call) {
-  if (const absl::Status status = Check(exchange, prefix); !status.ok()) call->Finish(status);
+  if (const absl::Status status = Check(call->method(), exchange, prefix); !status.ok()) {
+    call->Finish(ForStream(status));
+  }
   CallMeter meter = metrics_.Begin(call->method(), ApiVersion(exchange, prefix));
   open_calls_.Start(std::move(call), Identify(backend_, audience, exchange, prefix), request,
                     std::move(meter));

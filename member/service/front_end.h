@@ -30,6 +30,8 @@ struct Backend {
   net::HttpHandler serve_page;
   size_t max_message_bytes = 0;
   Duration election_timeout{};
+  // Why the method at this gRPC path cannot be served now. Unset if all can be, always.
+  std::function<absl::Status(std::string_view)> check_fitness;
 };
 
 // Serves all that a client port does: gRPC, the JSON gateway and the probes.
@@ -45,6 +47,9 @@ class FrontEnd {
   // Ends the calls that last with Unavailable, and refuses new ones, so that clients go elsewhere.
   void EndStreams() { open_calls_.Close(); }
 
+  // Ends those that the backend is no longer fit to serve.
+  void EndUnfitStreams();
+
   CallMetrics& metrics() { return metrics_; }
 
   // The longest body that it waits for: the servers must take in as much.
@@ -56,7 +61,8 @@ class FrontEnd {
   const Router::Method* FindGatewayStream(const net::Exchange& exchange) const;
 
   // `prefix` is what precedes the names of gRPC's metadata in the request's headers.
-  absl::Status Check(const net::Exchange& exchange, std::string_view prefix) const;
+  absl::Status Check(const Router::Method& method, const net::Exchange& exchange,
+                     std::string_view prefix) const;
   void Invoke(const Router::Method& method, Audience audience,
               const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,
               std::unique_ptr<Call> call);

@@ -17,7 +17,7 @@ absl::StatusOr<HealthCheckResponse> Judge(const replica::Host& host,
   HealthCheckResponse response;
   if (!request.service().empty()) {
     response.set_status(HealthCheckResponse::SERVICE_UNKNOWN);
-  } else if (host.state() == replica::Host::State::kServing) {
+  } else if (host.state() == replica::Host::State::kServing && !host.stalled() && !host.corrupt()) {
     response.set_status(HealthCheckResponse::SERVING);
   } else {
     response.set_status(HealthCheckResponse::NOT_SERVING);

@@ -42,6 +42,8 @@ void ReportConsensus(const replica::Replica& replica, metrics::Page& page) {
   page.Counter("etcd_server_heartbeat_send_failures_total",
                "Times that the leader was held up for over two heartbeat intervals.",
                stats.late_heartbeats);
+  page.Counter("quorate_peer_log_losses_total",
+               "Times that a peer lacked entries which it had acknowledged.", stats.peer_losses);
 }
 
 void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
@@ -62,6 +64,12 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
              history.compacted());
   page.Gauge("etcd_disk_defrag_inflight", "Whether disk space is being reclaimed.",
              stats.reclaiming);
+  page.Gauge("quorate_disk_write_pending_seconds", "The age of the oldest write that is under way.",
+             Seconds(replica.fitness().write_age()));
+  page.Gauge("quorate_disk_stalled", "Whether a write to the disk hangs.",
+             replica.fitness().stalled());
+  page.Gauge("quorate_log_in_doubt", "Whether the log may lack entries that it acknowledged.",
+             replica.core().log().doubt().has_value());
   page.Histogram("etcd_disk_wal_fsync_duration_seconds",
                  "The time to write to the log and sync it.", Cumulative(stats.log_syncs));
   page.Histogram("etcd_disk_backend_commit_duration_seconds",

@@ -43,6 +43,14 @@ void OpenCalls::Close() {
   for (const Entry& entry : calls_) entry.call->Finish(errors::Stopped());
 }
 
+void OpenCalls::EndIf(absl::FunctionRef<absl::Status(const Router::Method&)> objection) {
+  for (const Entry& entry : calls_) {
+    if (const absl::Status status = objection(entry.call->method()); !status.ok()) {
+      entry.call->Finish(status);
+    }
+  }
+}
+
 void OpenCalls::CheckLeaderLater() {
   executor_.After(election_timeout_, lifetime_.Guard([this] {
     CheckLeaderLater();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <functional>
 #include <list>
 #include <memory>
@@ -21,6 +23,9 @@ class OpenCalls {
   // Ends every call with Unavailable, so that clients go elsewhere. So it does with later ones,
   // unless they come from the admin listener, where a fenced member must still serve Export.
   void Close();
+
+  // Ends each call for whose method `objection` gives an error.
+  void EndIf(absl::FunctionRef<absl::Status(const Router::Method&)> objection);
 
  private:
   struct Entry {

@@ -135,6 +135,7 @@ bool Probes::HasAlarm(etcdserverpb::AlarmType type) const {
 absl::Status Probes::CheckServing() const {
   if (host_ == nullptr) return absl::UnavailableError("the data directory is being opened");
   const State state = host_->state();
+  if (host_->stalled()) return absl::UnavailableError("a write to the member's disk hangs");
   if (state == State::kServing) return absl::OkStatus();
   if (state == State::kBlank) return absl::UnavailableError("the member belongs to no cluster yet");
   if (state == State::kStarting) return absl::UnavailableError("the member has not caught up yet");
@@ -143,8 +144,9 @@ absl::Status Probes::CheckServing() const {
 
 absl::Status Probes::CheckIntact() const {
   if (HasAlarm(etcdserverpb::CORRUPT)) return absl::DataLossError("alarm activated: CORRUPT");
-  if (host_ == nullptr || host_->state() != State::kDamaged) return absl::OkStatus();
-  return absl::DataLossError(host_->reason());
+  if (host_ == nullptr) return absl::OkStatus();
+  const bool lost = host_->state() == State::kDamaged || host_->state() == State::kDiverged;
+  return lost ? absl::DataLossError(host_->reason()) : absl::OkStatus();
 }
 
 absl::Status Probes::CheckVoter() const {
@@ -153,6 +155,7 @@ absl::Status Probes::CheckVoter() const {
 }
 
 void Probes::CheckQuorum(const std::function<void(absl::Status)>& done) const {
+  if (host_ != nullptr && host_->stalled()) return done(CheckServing());
   if (host_ == nullptr || host_->leader() == MemberId{}) return done(errors::NoLeader());
   if (const absl::Status serving = CheckServing(); !serving.ok()) return done(serving);
   host_->CheckQuorum(done);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "member/api/command.pb.h"
+#include "member/base/ids.h"
 #include "member/engine/engine.h"
 
 namespace quorate::store {
@@ -19,6 +20,9 @@ class Alarms {
   std::vector<etcdserverpb::AlarmMember> List(
       etcdserverpb::AlarmType type = etcdserverpb::NONE) const;
   bool Has(etcdserverpb::AlarmType type) const;
+  bool Names(etcdserverpb::AlarmType type, MemberId member) const {
+    return raised_.contains({type, Raw(member)});
+  }
 
   // Refuses what an alarm forbids: NOSPACE all that adds data, CORRUPT all that touches keys.
   absl::Status Admit(const api::Command& command) const;

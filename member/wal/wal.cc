@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
+#include <utility>
 
 #include "member/base/check.h"
 #include "member/base/hash.h"
@@ -40,6 +41,7 @@ bool Replay(api::LogWrite& write, Contents& contents) {
     contents.entries.clear();
     contents.base = LogIndex{write.reset().index()};
   }
+  if (write.has_reset() || write.has_terms()) contents.terms = write.terms();
   for (api::Entry& entry : *write.mutable_entries()) {
     if (entry.index() == 0) return false;
     const LogIndex previous = LogIndex{entry.index()} - 1;
@@ -59,6 +61,7 @@ absl::Status Wal::Create(Disk& disk, const Options& options, const api::LogWrite
   QUORATE_RETURN_IF_ERROR(disk.Remove(options.directory));
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(options.directory));
   Wal wal(disk, options);
+  QUORATE_ASSIGN_OR_RETURN(wal.mark_, Mark::Open(disk, options.directory, options.salt, {}));
   QUORATE_RETURN_IF_ERROR(wal.StartSegment(1));
   return wal.Append(first);
 }
@@ -66,8 +69,15 @@ absl::Status Wal::Create(Disk& disk, const Options& options, const api::LogWrite
 absl::StatusOr<std::unique_ptr<Wal>> Wal::Open(Disk& disk, const Options& options,
                                                Contents& contents) {
   std::unique_ptr<Wal> wal(new Wal(disk, options));
-  QUORATE_RETURN_IF_ERROR(wal->Recover(contents));
+  Findings found;
+  QUORATE_RETURN_IF_ERROR(wal->Scan(contents, found));
+  QUORATE_RETURN_IF_ERROR(wal->Repair(found));
   return wal;
+}
+
+absl::Status Wal::Read(Disk& disk, const Options& options, Contents& contents) {
+  Findings found;
+  return Wal(disk, options).Scan(contents, found);
 }
 
 absl::StatusOr<std::vector<uint64_t>> Wal::ListSegments() const {
@@ -84,13 +94,12 @@ absl::StatusOr<std::vector<uint64_t>> Wal::ListSegments() const {
   return numbers;
 }
 
-absl::Status Wal::Recover(Contents& contents) {
+absl::Status Wal::Scan(Contents& contents, Findings& found) {
   QUORATE_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers, ListSegments());
-  LastFrame last_frame;
   bool full = true;
   for (const uint64_t number : numbers) {
     if (full) {
-      QUORATE_ASSIGN_OR_RETURN(full, ReadSegment(number, contents, last_frame));
+      QUORATE_ASSIGN_OR_RETURN(full, ReadSegment(number, contents, found));
       continue;
     }
     // A crash can leave the next segment created, but nothing is written to it that early.
@@ -100,12 +109,46 @@ absl::Status Wal::Recover(Contents& contents) {
   if (full) return Missing(Path(numbers.back() + 1));
   if (segments_.size() == 1 && offset_ == 0) return Damaged(Path(numbers.front()), 0);
 
-  if (last_frame.number != 0) {
+  return ReadMark(contents, found);
+}
+
+absl::Status Wal::ReadMark(Contents& contents, Findings& found) const {
+  QUORATE_ASSIGN_OR_RETURN(const std::optional<api::LogMark> stored,
+                           Mark::Read(disk_, options_.directory, options_.salt));
+  if (!stored && found.marked) return Missing(JoinPath(options_.directory, Mark::kFileName));
+
+  // The mark lags if a crash came between a frame and it, or if format 1 was written last.
+  found.mark = found.read;
+  api::LogWrite further;
+  if (stored) {
+    *further.mutable_state() = stored->state();
+    *further.mutable_reset() = stored->reach();
+  } else if (!found.torn.empty()) {
+    // Format 1 has no mark, so all that is known is that there was more.
+    further.mutable_reset()->set_index(found.read.reach().index() + 1);
+    further.mutable_reset()->set_term(contents.state.term());
+  }
+  Mark::Advance(found.mark, further);
+  contents.reach = found.mark.reach();
+  contents.state.set_term(found.mark.state().term());
+  contents.state.set_vote(found.mark.state().vote());
+  return absl::OkStatus();
+}
+
+absl::Status Wal::Repair(const Findings& found) {
+  if (found.number != 0) {
     // It may be in the page cache only: its process was killed, or its sync failed, after which
     // Linux takes the pages for clean. Writing it again makes the sync mean something.
-    QUORATE_ASSIGN_OR_RETURN(const auto file, disk_.Open(Path(last_frame.number)));
-    QUORATE_RETURN_IF_ERROR(file->Write(last_frame.offset, last_frame.bytes));
+    QUORATE_ASSIGN_OR_RETURN(const auto file, disk_.Open(Path(found.number)));
+    QUORATE_RETURN_IF_ERROR(file->Write(found.offset, found.bytes));
     QUORATE_RETURN_IF_ERROR(file->Sync());
+  }
+  QUORATE_ASSIGN_OR_RETURN(mark_, Mark::Open(disk_, options_.directory, options_.salt, found.mark));
+  const bool in_doubt = found.mark.reach().index() != found.read.reach().index() ||
+                        found.mark.reach().term() != found.read.reach().term();
+  if (in_doubt && !found.torn.empty()) {
+    const std::string name = fmt::format("{}.{}.torn", Name(segments_.back().number), offset_);
+    QUORATE_RETURN_IF_ERROR(disk_.Replace(options_.directory, name, found.torn));
   }
   QUORATE_ASSIGN_OR_RETURN(file_, disk_.Open(Path(segments_.back().number)));
   QUORATE_RETURN_IF_ERROR(file_->Truncate(size_ = offset_));
@@ -113,7 +156,7 @@ absl::Status Wal::Recover(Contents& contents) {
 }
 
 // Returns whether the segment is full.
-absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents, LastFrame& last) {
+absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents, Findings& found) {
   QUORATE_ASSIGN_OR_RETURN(const std::string bytes, disk_.Read(Path(number)));
   segments_.push_back({number});
   for (offset_ = 0;;) {
@@ -121,13 +164,18 @@ absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents, LastF
     if (frame.kind == Frame::Kind::kDamaged) return Damaged(Path(number), offset_);
     if (frame.kind == Frame::Kind::kTorn) {
       LogWarning("the log's last write is incomplete file={} offset={}", Path(number), offset_);
+      found.torn = bytes.substr(offset_, bytes.find_last_not_of('\0') + 1 - offset_);
     }
     if (frame.kind != Frame::Kind::kValid) return false;
-    last = {number, offset_, bytes.substr(offset_, frame.end - offset_)};
+    found.number = number;
+    found.offset = offset_;
+    found.bytes = bytes.substr(offset_, frame.end - offset_);
     if (frame.payload.empty()) return true;
     api::LogWrite write;
     if (!write.ParseFromString(frame.payload)) return Damaged(Path(number), offset_);
     Note(write);
+    found.marked |= write.marked();
+    Mark::Advance(found.read, write);
     if (!Replay(write, contents)) return Damaged(Path(number), offset_);
     offset_ = frame.end;
   }
@@ -138,16 +186,32 @@ absl::Status Wal::Append(const api::LogWrite& write) {
     QUORATE_RETURN_IF_ERROR(StartSegment(segments_.back().number + 1));
   }
   Note(write);
-  const std::string payload = write.SerializeAsString();
+  std::string payload = write.SerializeAsString();
   QUORATE_CHECK(!payload.empty(), "an empty write would pass for a segment's end: entries={}",
                 write.entries_size());
-  return WriteFrame(payload);
+  if (std::exchange(preamble_due_, false)) {
+    // Earlier segments will be deleted. Encoded messages that are joined read as one.
+    api::LogWrite preamble;
+    preamble.set_marked(true);
+    if (!write.has_terms()) *preamble.mutable_terms() = terms_;
+    payload += preamble.SerializeAsString();
+  }
+  // The frame goes first, so that a process which is killed leaves no mark ahead of its log.
+  QUORATE_RETURN_IF_ERROR(WriteFrame(payload));
+  file_->StartWriteback();
+  QUORATE_RETURN_IF_ERROR(mark_->Write(write));
+  QUORATE_RETURN_IF_ERROR(mark_->Await());
+  return file_->Sync();
 }
 
 absl::Status Wal::StartSegment(uint64_t number) {
   QUORATE_ASSIGN_OR_RETURN(std::unique_ptr<File> next, disk_.Open(Path(number)));
   QUORATE_RETURN_IF_ERROR(disk_.SyncDirectory(options_.directory));
-  if (file_ != nullptr) QUORATE_RETURN_IF_ERROR(WriteFrame(""));
+  if (file_ != nullptr) {
+    QUORATE_RETURN_IF_ERROR(WriteFrame(""));
+    QUORATE_RETURN_IF_ERROR(file_->Sync());
+  }
+  preamble_due_ = true;
   file_ = std::move(next);
   offset_ = size_ = 0;
   segments_.push_back({number});
@@ -163,22 +227,32 @@ absl::Status Wal::WriteFrame(std::string_view payload) {
   QUORATE_RETURN_IF_ERROR(file_->Write(offset_, bytes));
   size_ = std::max(size_, offset_ + bytes.size());
   offset_ = end;
-  return file_->Sync();
+  return absl::OkStatus();
 }
 
 absl::Status Wal::TrimThrough(LogIndex index) {
   // Until the last segment has a write, the one before it holds the term and the vote.
   const size_t kept = offset_ == 0 ? 2 : 1;
   while (segments_.size() > kept && segments_.front().highest < index) {
-    QUORATE_RETURN_IF_ERROR(disk_.Remove(Path(segments_.front().number)));
-    // One at a time, or a crash could leave a hole.
-    QUORATE_RETURN_IF_ERROR(disk_.SyncDirectory(options_.directory));
+    QUORATE_RETURN_IF_ERROR(RemoveSegment(segments_.front().number));
     segments_.pop_front();
   }
   return absl::OkStatus();
 }
 
+// With the torn bytes that were kept from it, which the log has long gone past.
+absl::Status Wal::RemoveSegment(uint64_t number) {
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<std::string> names, disk_.List(options_.directory));
+  for (const std::string& name : names) {
+    if (!name.starts_with(Name(number))) continue;
+    QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(options_.directory, name)));
+  }
+  // One at a time, or a crash could leave a hole.
+  return disk_.SyncDirectory(options_.directory);
+}
+
 void Wal::Note(const api::LogWrite& write) {
+  if (write.has_reset() || write.has_terms()) terms_ = write.terms();
   const uint64_t last =
       write.entries().empty() ? write.reset().index() : write.entries().rbegin()->index();
   segments_.back().highest = std::max(segments_.back().highest, LogIndex{last});

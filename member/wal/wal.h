@@ -8,6 +8,7 @@
 #include "member/api/raft.pb.h"
 #include "member/base/disk.h"
 #include "member/base/ids.h"
+#include "member/wal/mark.h"
 
 namespace quorate::wal {
 
@@ -17,13 +18,19 @@ struct Contents {
   // The entries follow this index. The state machine must have come at least this far.
   LogIndex base{};
   std::deque<api::Entry> entries;
+  // As last saved. Later entries add to it.
+  api::TermHistory terms;
+  // The furthest that the log has reached. If that is past its end, the tail was torn by a crash or
+  // has been lost since, and nothing on this disk can tell which.
+  api::Position reach;
 };
 
 // The durable copy of one member's Raft log, term and vote. Use it from one thread at a time.
 //
 // It is a run of numbered segment files. Each write is one frame (frame.h) that holds an
 // api::LogWrite, so it survives a crash whole or not at all. A full segment ends in an empty
-// frame, which tells a lost last segment from one that never was.
+// frame, which tells a lost last segment from one that never was. The mark (mark.h) does the same
+// for the frames at the end of the last segment.
 class Wal {
  public:
   struct Options {
@@ -36,13 +43,20 @@ class Wal {
   // Makes a new log that holds `first`, in place of whatever is in the directory.
   static absl::Status Create(Disk& disk, const Options& options, const api::LogWrite& first);
 
-  // Opens the log, and fills `contents`. A last write that a crash tore is dropped. A missing log,
-  // or damage anywhere else, returns DataLoss and changes no file.
+  // Opens the log, and fills `contents`. It ends before an incomplete last write. If the mark
+  // covers that write, its bytes are kept in a file beside the segment. A missing log, or damage
+  // anywhere else, returns DataLoss and changes no file.
   static absl::StatusOr<std::unique_ptr<Wal>> Open(Disk& disk, const Options& options,
                                                    Contents& contents);
 
+  // Fills `contents` as Open does, and changes no file.
+  static absl::Status Read(Disk& disk, const Options& options, Contents& contents);
+
   // After OK, `write` survives power loss. After an error the disk's state is unknown: stop.
   absl::Status Append(const api::LogWrite& write);
+
+  // Writes and syncs without changing anything, to show that the disk still works.
+  absl::Status Probe() { return mark_->Rewrite(); }
 
   // Deletes old segments, given that the state machine has durably applied `index`. The entry at
   // `index` stays, so that a restart can tell whether the later ones belong to that state.
@@ -55,19 +69,30 @@ class Wal {
     LogIndex highest{};
   };
 
-  struct LastFrame {
+  // What reading the log finds, besides its contents.
+  struct Findings {
+    // The last whole frame.
     uint64_t number = 0;
     uint64_t offset = 0;
     std::string bytes;
+    // What follows that frame, without the zeros at its end.
+    std::string torn;
+    bool marked = false;
+    // The mark that the frames alone imply, and the one to go on with.
+    api::LogMark read;
+    api::LogMark mark;
   };
 
   Wal(Disk& disk, Options options) : disk_(disk), options_(std::move(options)) {}
 
-  absl::Status Recover(Contents& contents);
+  absl::Status Scan(Contents& contents, Findings& found);
+  absl::Status ReadMark(Contents& contents, Findings& found) const;
+  absl::Status Repair(const Findings& found);
   absl::StatusOr<std::vector<uint64_t>> ListSegments() const;
-  absl::StatusOr<bool> ReadSegment(uint64_t number, Contents& contents, LastFrame& last);
+  absl::StatusOr<bool> ReadSegment(uint64_t number, Contents& contents, Findings& found);
   absl::Status StartSegment(uint64_t number);
   absl::Status WriteFrame(std::string_view payload);
+  absl::Status RemoveSegment(uint64_t number);
   void Note(const api::LogWrite& write);
   std::string Path(uint64_t number) const;
   uint64_t Salt(uint64_t number) const;
@@ -79,6 +104,10 @@ class Wal {
   std::unique_ptr<File> file_;
   uint64_t offset_ = 0;
   uint64_t size_ = 0;
+  std::optional<Mark> mark_;
+  // The latest that was written, and whether the last segment has yet to be given it.
+  api::TermHistory terms_;
+  bool preamble_due_ = true;
 };
 
 }  // namespace quorate::wal

@@ -1,0 +1,88 @@
+#include "member/replica/fitness.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "member/base/log.h"
+
+namespace quorate::replica {
+namespace {
+
+// As in etcd.
+constexpr Duration kSlowSync = std::chrono::seconds(1);
+// Starvation is averaged over this many election timeouts, so one long pause does not count.
+constexpr int kStarvationWindow = 3;
+// They are far apart, so that members which are all short of CPU do not pass leadership round.
+constexpr double kTooStarvedToLead = 0.5;
+constexpr double kTooStarvedToTakeOver = 0.2;
+// A handover that fails holds up writes for one election timeout.
+constexpr int kTimeoutsBetweenHandovers = 10;
+
+}  // namespace
+
+void Fitness::Tick(std::optional<Instant> waiting_since) {
+  if (!ticked_at_) busy_time_ = context_.environment.clock.BusyTime();
+  const Duration elapsed =
+      context_.now - std::exchange(ticked_at_, context_.now).value_or(context_.now);
+  WatchDisk(waiting_since, elapsed);
+  WatchProcessor(elapsed);
+  context_.core.SetAvoidAsLeader(named_corrupt_ || starvation_ > kTooStarvedToTakeOver);
+  HandOverIfUnfit();
+}
+
+void Fitness::WatchDisk(std::optional<Instant> waiting_since, Duration elapsed) {
+  // A loop that was held up has not yet seen the write end, and must not blame the disk.
+  const bool same = std::exchange(waiting_since_, waiting_since) == waiting_since && waiting_since;
+  write_age_ =
+      same ? write_age_ + std::min(elapsed, context_.options.heartbeat_interval) : Duration{};
+
+  const bool hangs = write_age_ >= context_.options.stall_timeout();
+  if (hangs) last_write_timely_ = false;
+  if (stalled() == (hangs || (stalled() && !last_write_timely_))) return;
+  if (hangs) {
+    stalled_since_ = context_.now - write_age_;
+    LogError(
+        "a write to the disk hangs, so the member is out of service until it ends dir={} ms={}",
+        context_.options.data_dir, Milliseconds(write_age_));
+  } else {
+    LogInfo("the disk works again stalled_ms={}", Milliseconds(stalled_for()));
+    stalled_since_.reset();
+  }
+  context_.core.SetStalled(stalled());
+  on_change_();
+}
+
+void Fitness::OnLogWritten(Duration took) {
+  last_write_timely_ = took < context_.options.stall_timeout();
+  if (took >= kSlowSync) LogWarning("slow sync of the log ms={}", Milliseconds(took));
+}
+
+// Time in which the loop worked is not lost: under overload another leader would fare no better.
+void Fitness::WatchProcessor(Duration elapsed) {
+  const Duration before = std::exchange(busy_time_, context_.environment.clock.BusyTime());
+  const Duration lost = elapsed - (busy_time_ - before) - context_.options.tick_interval();
+  const double window = Seconds(kStarvationWindow * context_.options.election_timeout);
+  const double gain = std::max(Seconds(lost), 0.0) - starvation_ * Seconds(elapsed);
+  starvation_ = std::clamp(starvation_ + gain / std::max(window, Seconds(elapsed)), 0.0, 1.0);
+}
+
+void Fitness::HandOverIfUnfit() {
+  raft::Leadership* leadership = context_.core.leadership();
+  if (leadership == nullptr || context_.now < next_handover_) return;
+  if (!named_corrupt_ && starvation_ < kTooStarvedToLead) return;
+  const raft::PeerView successor = leadership->BestSuccessor();
+  if (!successor.caught_up || successor.avoid_as_leader || !leadership->accepts_proposals()) return;
+  LogWarning("handing over leadership successor={:x} cause={}", Raw(successor.id),
+             named_corrupt_ ? "the alarm CORRUPT names this member" : "too little CPU");
+  next_handover_ = context_.now + kTimeoutsBetweenHandovers * context_.options.election_timeout;
+  leadership->HandOver(successor.id);
+}
+
+void Fitness::ReadAlarms() {
+  const store::Alarms& alarms = context_.store->alarms();
+  named_corrupt_ = alarms.Names(etcdserverpb::CORRUPT, context_.self);
+  const bool corrupt = named_corrupt_ || alarms.Names(etcdserverpb::CORRUPT, MemberId{});
+  if (std::exchange(corrupt_, corrupt) != corrupt) on_change_();
+}
+
+}  // namespace quorate::replica

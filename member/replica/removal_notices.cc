@@ -23,8 +23,9 @@ bool RemovalNotices::HasNothingToLose() const {
   if (raft::FindMember(applied, context_.self) == nullptr) return !context_.has_leader();
   if (context_.store->history().revision() > 1) return false;
   const raft::Log& log = context_.core.log();
-  return log.configuration().members_size() == 1 ||
-         (log.last().term <= Term{1} && !context_.has_leader());
+  // The founder of a cluster that has grown would otherwise lead an empty one after a wipe.
+  const bool lone_founder = applied.members_size() == 1 && applied.removed().empty();
+  return lone_founder || (log.last().term <= Term{1} && !context_.has_leader());
 }
 
 void RemovalNotices::OnNotice(MemberId from, const api::PeerMessage::Dismissal& notice,

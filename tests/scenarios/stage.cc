@@ -11,6 +11,7 @@
 #include "member/replica/login.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
+#include "tests/simulated/log_damage.h"
 
 namespace quorate::scenarios {
 namespace {
@@ -159,6 +160,18 @@ bool Stage::PlayFault(const Line& line) {
       {"pause", [&](Machine& machine) { machine.Pause(milliseconds(line.Number("ms", 0))); }},
       {"stall-disk",
        [&](Machine& machine) { machine.Stall(Lane::kLog, milliseconds(line.Number("ms", 0))); }},
+      {"hang-disk",
+       [&](Machine& machine) { machine.HangDisk(milliseconds(line.Number("ms", 0))); }},
+      {"copy-disk",
+       [&](Machine& machine) {
+         copies_[machine.id()] = {machine.CopyDisk(), simulated::LogTailBytes(machine)};
+       }},
+      {"restore-disk",
+       [&](Machine& machine) { machine.RestoreDisk(copies_.at(machine.id()).first); }},
+      {"cut-log",
+       [&](Machine& machine) {
+         simulated::LoseLogTail(machine, copies_.at(machine.id()).second, /*zeroed=*/false);
+       }},
       {"connect", [&](Machine& machine) { machine.host().OnConnected(IdOf(line.Option("to"))); }},
       {"isolate", [&](Machine& machine) { world_->Isolate(machine.id()); }},
       {"cut", [&](Machine& machine) { world_->Cut(machine.id(), IdOf(line.Option("to"))); }}};
@@ -300,10 +313,12 @@ void Stage::PrintStatus() {
       output_ += fmt::format(": {}\n", view.reason().substr(0, view.reason().find(';')));
       continue;
     }
-    output_ += fmt::format(" leader={} term={} log={}..{} applied={} members={}\n",
-                           view.leader() == 0 ? "none" : fmt::format("m{}", view.leader()),
-                           view.term(), view.first_index(), view.last_index(), view.applied_index(),
-                           Describe(view.configuration()));
+    output_ +=
+        fmt::format(" leader={} term={} log={}..{} applied={} members={}{}{}\n",
+                    view.leader() == 0 ? "none" : fmt::format("m{}", view.leader()), view.term(),
+                    view.first_index(), view.last_index(), view.applied_index(),
+                    Describe(view.configuration()), view.stalled_ms() > 0 ? " stalled" : "",
+                    view.doubt_index() > 0 ? fmt::format(" doubt={}", view.doubt_index()) : "");
   }
 }
 

@@ -50,6 +50,8 @@ class Stage {
   simulated::Safety safety_;
   std::vector<api::Member> first_voters_;
   std::map<std::string, std::string> tokens_;
+  // With the length that the log had then.
+  std::map<MemberId, std::pair<Machine::DiskCopy, size_t>> copies_;
   std::string output_;
 };
 

@@ -21,6 +21,11 @@ class Clients {
   // The member has answered both.
   bool Passed(const Machine& machine) const;
 
+  void ForgetProbes() {
+    written_through_.clear();
+    read_through_.clear();
+  }
+
   std::string AnyKey();
   // No compaction has been asked for past this revision.
   Revision compacted() const { return compacted_; }

@@ -62,6 +62,14 @@ class Faults {
   bool Partition(bool one_way);
   bool SpoilNetwork();
 
+  bool CutLogTail() { return LoseLogTail(/*zeroed=*/false); }
+  bool ZeroLogTail() { return LoseLogTail(/*zeroed=*/true); }
+  bool LoseLogTail(bool zeroed);
+  bool RestoreOldCopy();
+  bool ForceStaleMember();
+  bool HangLane();
+  bool HangDisk();
+
   bool WipeDisk();
   bool WipeDiskAndRejoin();
   bool DamageDisk();

@@ -13,7 +13,7 @@ Ledger::Write& Ledger::Announce(Write write, size_t bytes) {
 
 void Ledger::Follow(const Machine& machine) {
   const replica::Replica* replica = machine.last_replica();
-  if (replica == nullptr) return;
+  if (replica == nullptr || scene_.safety.Disowns(machine.id())) return;
   const store::Store& store = replica->store();
   std::span<const store::Event> news = store.news().events;
   if (news.empty()) return;

@@ -1,5 +1,7 @@
 #include "tests/sim/losses.h"
 
+#include <algorithm>
+
 #include "member/raft/membership.h"
 #include "member/replica/replica.h"
 
@@ -33,13 +35,32 @@ bool Losses::TryToLose(const Machine& machine) {
   return true;
 }
 
+bool Losses::TryToLoseTail(const Machine& machine) {
+  if (!TryToLose(machine)) return false;
+  mended_by_refilling_.insert(machine.id());
+  return true;
+}
+
+bool Losses::HasLastingDoubt() const {
+  return std::ranges::any_of(scene_.world.machines(), [this](const auto& machine) {
+    if (machine->replica() == nullptr) return false;
+    const raft::Log& log = machine->replica()->core().log();
+    const auto gone = [&](const api::Member& voter) {
+      const MemberId id{voter.id()};
+      return voter.role() == api::Member::VOTER && lost_.contains(id) &&
+             !mended_by_refilling_.contains(id);
+    };
+    return log.doubt() && std::ranges::any_of(log.configuration().members(), gone);
+  });
+}
+
 void Losses::OnIdentityDamaged(const Machine& machine) {
   if (machine.host().state() == State::kBlank) mended_by_joining_.insert(machine.id());
 }
 
 bool Losses::Explain(const Machine& machine) const {
   const auto lost = lost_.find(machine.id());
-  if (lost == lost_.end()) return false;
+  if (lost == lost_.end() || mended_by_refilling_.contains(machine.id())) return false;
   // It runs on that disk, or on the remains, or was turned away for having another.
   const Incarnation disk = machine.host().incarnation();
   return disk == lost->second || disk == Incarnation{} || machine.host().state() == State::kRemoved;
@@ -48,13 +69,18 @@ bool Losses::Explain(const Machine& machine) const {
 void Losses::Observe(const Machine& machine) {
   if (machine.replica() == nullptr) return;
   if (mended_by_joining_.erase(machine.id()) > 0) lost_.erase(machine.id());
-  if (machine.replica()->core().leadership() == nullptr) return;
   const raft::Log& log = machine.replica()->core().log();
+  if (!log.doubt() && log.durable() == log.last().index &&
+      mended_by_refilling_.erase(machine.id()) > 0) {
+    lost_.erase(machine.id());
+  }
+  if (machine.replica()->core().leadership() == nullptr || scene_.safety.Disowns(machine.id()))
+    return;
   const api::Configuration& latest = log.configuration();
   const LogIndex index{latest.index()};
   if (index <= log.committed()) return;
   const bool is_new = proposed_.try_emplace({latest.index(), log.TermAt(index)}, latest).second;
-  if (!is_new || HasQuorum(latest)) return;
+  if (!is_new || HasQuorum(latest) || !mended_by_refilling_.empty()) return;
   scene_.Require(quorum_at_risk_ || scene_.world.now() - last_loss_ < kTimeToLearnOfLoss,
                  "the configuration at index {} needs a disk that was lost long ago",
                  latest.index());

@@ -10,6 +10,7 @@
 #include "member/replica/replica.h"
 #include "tests/sim/administrator.h"
 #include "tests/sim/clients.h"
+#include "tests/sim/endurance.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/status_check.h"
 #include "tests/sim/watchers.h"
@@ -35,7 +36,8 @@ replica::Options ChooseOptions(uint64_t seed) {
           .lease_checkpoint_interval = milliseconds(dice.Chance(0.3) ? 500 : 60'000),
           .snapshot_count = dice.Chance(0.7) ? 4U + dice.Below(20) : 10000U,
           .log_segment_bytes = 2000U + dice.Below(12000),
-          .snapshot_chunk_bytes = 300U + dice.Below(6000)};
+          .snapshot_chunk_bytes = 300U + dice.Below(6000),
+          .min_stall_timeout = milliseconds(1200)};
 }
 
 uint64_t ContentOf(const Machine& machine) {
@@ -72,7 +74,7 @@ class Simulation {
     BeginTrouble();
     scene_.world.RunUntil([&] { return !ok(); }, kTimeWithFaults);
     EndTrouble();
-    Settle();
+    if (Settle()) Endure();
     administrator_.CheckReceipts();
     CountTheRest();
     return {scene_.safety.status(), std::move(scene_.tally),
@@ -90,6 +92,12 @@ class Simulation {
     ledger_.Follow(machine);
     losses_.Observe(machine);
     if (const replica::Replica* replica = machine.replica()) {
+      if (replica->core().log().doubt() && doubted_.insert(machine.id()).second) {
+        scene_.Count("harm: logs in doubt");
+      }
+      if (replica->fitness().stalled() && stalled_.insert(machine.id()).second) {
+        scene_.Count("harm: members stalled");
+      }
       if (!replica->store().frozen()) {
         installing_.erase(machine.id());
       } else if (installing_.insert(machine.id()).second) {
@@ -157,16 +165,28 @@ class Simulation {
     return false;
   }
 
-  void Settle() {
+  // The operator stands by, or it would replace the members that suffer.
+  void Endure() {
+    if (!dice_.Chance(0.3)) return;
+    site_.spec().paused = true;
+    EndureLastingFaults(scene_, clients_, Members());
+  }
+
+  // Returns whether the cluster has reached its spec.
+  bool Settle() {
     std::string_view unmet;
     if (RunUntil([&] { return (unmet = Unmet()).empty(); })) {
       CheckMembersAlike();
-      return scene_.Count("end: at its spec");
+      scene_.Count("end: at its spec");
+      return ok();
     }
     const model::Status& status = leading_.status();
-    scene_.Require(losses_.quorum_at_risk() && !Holds(status, "Available"),
+    const bool doubt = losses_.HasLastingDoubt();
+    scene_.Require((losses_.quorum_at_risk() || doubt) && !Holds(status, "Available"),
                    "{}; the status is {}: {}", unmet, status.phase, status.waiting_for);
-    scene_.Count("end: quorum lost, by a disk that failed during a change");
+    scene_.Count(doubt ? "end: quorum lost, by a lost disk and a log in doubt"
+                       : "end: quorum lost, by a disk that failed during a change");
+    return false;
   }
 
   // Nudges the cluster's users along, and says what they still wait for. All must hold at one
@@ -285,6 +305,8 @@ class Simulation {
   bool troubled_ = false;
   int events_ = 0;
   std::set<MemberId> installing_;
+  std::set<MemberId> doubted_;
+  std::set<MemberId> stalled_;
 };
 
 }  // namespace

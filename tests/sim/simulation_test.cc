@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "tests/sim/faults.h"
+#include "tests/sim/forks.h"
 #include "tests/support/seeds.h"
 
 namespace quorate::sim {
@@ -24,6 +25,7 @@ constexpr const char* kMustHappen[] = {
     "checked: changes of membership refused",
     "checked: changes of password",
     "checked: ends of leases with keys",
+    "checked: progress under a lasting fault",
     "checked: promotions through a follower",
     "checked: reads",
     "checked: refusals of a token",
@@ -35,7 +37,10 @@ constexpr const char* kMustHappen[] = {
     "checked: writes",
     "checked: writes of unknown outcome",
     "checked: writes whose condition failed",
+    "harm: disks put back from an old copy",
     "harm: files with unsynced writes at a power cut",
+    "harm: logs in doubt",
+    "harm: members stalled",
     "harm: messages cut off",
     "harm: messages lost",
     "harm: messages reordered",
@@ -70,7 +75,12 @@ void NameSeedAndDie(int signal) {
   std::raise(signal);
 }
 
-Tally RunSeeds(uint64_t first, uint64_t count) {
+// Returns the counts of what happened, and prints them if all seeds pass.
+Tally RunSeeds(Run (*simulate)(uint64_t), int64_t seeds) {
+  SetLogLevel(seeds == 1 ? LogLevel::kInfo : LogLevel::kOff);
+  for (const int signal : {SIGABRT, SIGSEGV, SIGXCPU}) std::signal(signal, NameSeedAndDie);
+  const uint64_t first = FromEnvironment("QUORATE_SEED", 1);
+  const uint64_t count = seeds;
   std::atomic<uint64_t> next = first;
   std::atomic<bool> stop = false;
   std::mutex mutex;
@@ -78,7 +88,7 @@ Tally RunSeeds(uint64_t first, uint64_t count) {
   const auto work = [&] {
     for (uint64_t seed = next++; seed < first + count && !stop; seed = next++) {
       replay = fmt::format("replay with: QUORATE_SEED={} QUORATE_SEEDS=1\n", seed);
-      const Run run = Simulate(seed);
+      const Run run = simulate(seed);
       const std::lock_guard lock(mutex);
       for (const auto& [what, times] : run.tally) total[what] += times;
       if (run.status.ok()) continue;
@@ -90,23 +100,31 @@ Tally RunSeeds(uint64_t first, uint64_t count) {
       FromEnvironment("QUORATE_JOBS", std::thread::hardware_concurrency()));
   for (std::jthread& thread : threads) thread = std::jthread(work);
   threads.clear();
+  if (testing::Test::HasFailure()) return total;
+  fmt::print("{:>12} seeds\n", count);
+  for (const auto& [what, times] : total) fmt::print("{:>12} {}\n", times, what);
   return total;
 }
 
 TEST(Simulation, SurvivesFaultsThenReachesItsSpec) {
   const int64_t count = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
-  SetLogLevel(count == 1 ? LogLevel::kInfo : LogLevel::kOff);
-  for (const int signal : {SIGABRT, SIGSEGV, SIGXCPU}) std::signal(signal, NameSeedAndDie);
-  Tally total = RunSeeds(FromEnvironment("QUORATE_SEED", 1), count);
-  if (HasFailure()) return;
-  fmt::print("{:>12} seeds\n", count);
-  for (const auto& [what, times] : total) fmt::print("{:>12} {}\n", times, what);
-
-  if (count < 1000) return;
+  Tally total = RunSeeds(Simulate, count);
+  if (HasFailure() || count < 1000) return;
   std::vector<std::string> expected = Faults::Names();
   expected.insert(expected.end(), std::begin(kMustHappen), std::end(kMustHappen));
   for (const std::string& what : expected) EXPECT_GE(total[what], count / 100) << what;
   EXPECT_GE(total["end: at its spec"], count - count / 100);
+}
+
+TEST(Simulation, NeverSplicesAForkAndOutlastsAStaleMinority) {
+  const int64_t count = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
+  Tally total = RunSeeds(SimulateForks, count);
+  if (HasFailure() || count < 1000) return;
+  for (const char* what : {"forks: majorities that served on", "forks: members forced",
+                           "forks: members that stopped as diverged", "forks: old copies put back",
+                           "forks: reads checked"}) {
+    EXPECT_GE(total[what], count / 10) << what;
+  }
 }
 
 std::string Fingerprints(uint64_t first) {

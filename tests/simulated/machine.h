@@ -45,6 +45,18 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   // One of the two, by chance. It also happens by itself when the disk stops.
   void Crash();
   void Wipe();
+
+  // All that is stored, as a snapshot of the volume has it. To put it back the machine must be off.
+  struct DiskCopy {
+    SimDisk::Files files;
+    engine::MemoryContent engine;
+  };
+  DiskCopy CopyDisk() const { return {disk_.Copy(), flushed_}; }
+  void RestoreDisk(const DiskCopy& copy) {
+    disk_.Restore(copy.files);
+    flushed_ = copy.engine;
+  }
+
   void WipeEngine() { flushed_.clear(); }
   // What the engine has on disk, for a test to alter while the machine is off.
   engine::MemoryContent& flushed() { return flushed_; }
@@ -56,7 +68,13 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   }
   // The lane's work waits for this long.
   void Stall(Lane lane, Duration duration) {
-    lanes_[static_cast<int>(lane)].free_at = Now() + duration;
+    Instant& free_at = lanes_[static_cast<int>(lane)].free_at;
+    free_at = std::max(free_at, Now() + duration);
+  }
+  // The same for each lane that writes to the disk.
+  void HangDisk(Duration duration) {
+    for (const Lane lane : {Lane::kLog, Lane::kState, Lane::kSnapshots, Lane::kUpkeep})
+      Stall(lane, duration);
   }
   Instant paused_until() const { return paused_until_; }
   bool paused() const { return world_.now() < paused_until_; }

@@ -24,6 +24,8 @@ class Safety {
   // The member founded a cluster of its own, or may yet, which is given up before any other member
   // or client has reached it. What it commits counts for nothing.
   void Disown(MemberId founder);
+  // The member has left for a cluster of its own. What it does from now on counts for nothing.
+  void Abandon(MemberId id) { disowned_.insert(id); }
   bool Disowns(MemberId id) const { return disowned_.contains(id); }
 
   // The first breach, if there was one.

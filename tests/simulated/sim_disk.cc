@@ -60,12 +60,24 @@ class SimDisk::SimFile final : public File {
       ++disk_.harm_.failed_syncs;
       return absl::InternalError("input/output error");
     }
+    for (const std::shared_ptr<Inode>& other : std::exchange(disk_.cached_, {})) {
+      if (other->cached) other->synced = *std::exchange(other->cached, std::nullopt);
+    }
     inode_->synced.resize(size());
     for (const auto& [from, to] : dirty) {
       for (size_t at = from / kSector * kSector; at < std::min(to, size()); at += kSector) {
         inode_->synced.replace(at, kSector, inode_->bytes, at, kSector);
       }
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status AwaitWriteback() override {
+    QUORATE_RETURN_IF_ERROR(disk_.Change());
+    if (size() != inode_->synced.size()) return absl::OkStatus();
+    inode_->dirty.clear();
+    inode_->cached = inode_->bytes;
+    disk_.cached_.push_back(inode_);
     return absl::OkStatus();
   }
 
@@ -169,9 +181,24 @@ void SimDisk::LosePower(Dice& dice) {
       ++harm_.torn_files;
     }
     inode->synced = inode->bytes;
+    inode->cached.reset();
     directories_.insert(Parent(path));
   }
   names_ = synced_names_ = survivors;
+}
+
+SimDisk::Files SimDisk::Copy() const {
+  Files files;
+  for (const auto& [path, inode] : names_) files[path] = inode->bytes;
+  return files;
+}
+
+void SimDisk::Restore(const Files& files) {
+  Erase();
+  for (const auto& [path, bytes] : files) {
+    directories_.insert(Parent(path));
+    synced_names_[path] = names_[path] = std::make_shared<Inode>(Inode{bytes, bytes});
+  }
 }
 
 void SimDisk::Overwrite(const std::string& path, const std::string& bytes) {

@@ -50,6 +50,11 @@ class SimDisk final : public Disk {
   // Changes the stored bytes, as decay would.
   void Overwrite(const std::string& path, const std::string& bytes);
 
+  // Each file's bytes, by path.
+  using Files = std::map<std::string, std::string>;
+  Files Copy() const;
+  void Restore(const Files& files);
+
  private:
   class SimFile;
   struct Inode {
@@ -57,6 +62,8 @@ class SimDisk final : public Disk {
     std::string synced;
     // The ranges of bytes that the next sync writes.
     std::vector<std::pair<size_t, size_t>> dirty;
+    // What has reached the disk's cache, and is durable after the next sync of any file.
+    std::optional<std::string> cached;
   };
   using Names = std::map<std::string, std::shared_ptr<Inode>>;
 
@@ -65,6 +72,7 @@ class SimDisk final : public Disk {
   std::set<std::string> directories_;
   Names names_;
   Names synced_names_;
+  std::vector<std::shared_ptr<Inode>> cached_;
   std::optional<int> fuse_;
   bool stopped_ = false;
   int failing_syncs_ = 0;

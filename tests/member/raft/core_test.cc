@@ -1,6 +1,7 @@
 // Rules whose breach needs a rare order of events, which is laid out here message by message.
 #include "member/raft/core.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "member/raft/membership.h"
@@ -219,6 +220,69 @@ TEST_F(CoreTest, ASnapshotKeepsTheEntriesThatFollowItInTheSameLog) {
   EXPECT_EQ(core_.log().committed(), LogIndex{2});
 }
 
+TEST_F(CoreTest, NothingIsTakenFromALeaderThatLacksWhatIsCommittedHere) {
+  Receive(
+      2, "term: 2 append { previous { index: 1 term: 1 } entries { index: 2 term: 2 } commit: 2 }");
+  Receive(3, R"(term: 3 append { previous { index: 1 term: 1 }
+      entries { index: 2 term: 3 } entries { index: 3 term: 3 } commit: 3 })");
+  EXPECT_TRUE(core_.forked());
+  EXPECT_EQ(core_.log().last(), (Position{LogIndex{2}, Term{2}}));
+}
+
+TEST_F(CoreTest, TwoLeadersOfOneTermAreAForkEvenPastTheCommitIndex) {
+  Receive(
+      2,
+      "term: 2 append { previous { index: 1 term: 1 } entries { index: 2 term: 2 term_id: 7 } }");
+  Receive(2, "term: 2 append { previous { index: 2 term: 2 } }");
+  EXPECT_FALSE(core_.forked()) << "a leader of format 1 names no id";
+  Receive(3, "term: 2 append { previous { index: 2 term: 2 term_id: 8 } commit: 2 }");
+  EXPECT_TRUE(core_.forked());
+  EXPECT_EQ(core_.log().committed(), LogIndex{1});
+}
+
+TEST_F(CoreTest, ACandidateFromTheOtherSideOfAForkGetsNoVote) {
+  Receive(
+      2, "term: 2 append { previous { index: 1 term: 1 } entries { index: 2 term: 2 } commit: 2 }");
+  Pass(seconds(1));
+  Receive(3, R"(term: 9 vote_request { last { index: 50 term: 8 }
+      terms { starts { index: 1 term: 1 } starts { index: 2 term: 8 } } })");
+  Save();
+  EXPECT_THAT(SentTo(3), testing::EndsWith("term: 9 vote_reply { }"));
+  EXPECT_FALSE(core_.forked());
+}
+
+TEST_F(CoreTest, NoReadAndNoAcknowledgementRestsOnEntriesThatTheLeaderHasNotNamed) {
+  Receive(
+      2, "term: 2 append { previous { index: 1 term: 1 } entries { index: 2 term: 2 } commit: 2 }");
+  Receive(3, "term: 3 append { wants_reply: true }");
+  Receive(3, "term: 3 read_reply { id: 1 index: 2 }");
+  Save();
+  const Output output = core_.TakeOutput();
+  EXPECT_TRUE(output.reads.empty());
+  EXPECT_EQ(output.messages.back().message.ShortDebugString(),
+            "term: 3 append_reply { matched: 2 }");
+}
+
+TEST_F(CoreTest, AVoteInDoubtCountsOnlyIfEveryVoterAgrees) {
+  Pass(seconds(2));
+  Receive(2, "term: 2 vote_reply { in_doubt: true pre_vote: true }");
+  EXPECT_EQ(core_.role(), Core::Role::kPreCandidate);
+  Receive(3, "term: 2 vote_reply { in_doubt: true pre_vote: true }");
+  Receive(2, "term: 2 vote_reply { in_doubt: true }");
+  EXPECT_EQ(core_.role(), Core::Role::kCandidate);
+  Receive(3, "term: 2 vote_reply { in_doubt: true }");
+  EXPECT_EQ(core_.role(), Core::Role::kLeader);
+}
+
+TEST_F(CoreTest, ALeaderNotesAMemberThatHasLessThanItAcknowledged) {
+  Lead();
+  Acknowledge(2, 3);
+  Receive(2, "term: 3 append_reply { mismatch { index: 3 hint { index: 1 term: 1 } } }");
+  const PeerView peer = core_.leadership()->Peers().front();
+  EXPECT_EQ(peer.lost, LogIndex{3});
+  EXPECT_EQ(peer.stored, LogIndex{1});
+}
+
 TEST(Log, AStateThatContradictsTheLogOnDiskWins) {
   const auto entry = [](int index) {
     return FromText<api::Entry>(fmt::format("index: {} term: 1", index));
@@ -227,7 +291,8 @@ TEST(Log, AStateThatContradictsTheLogOnDiskWins) {
   EXPECT_EQ(log.last(), (Position{LogIndex{5}, Term{2}}));
   api::LogWrite write;
   log.TakeUnsaved(write);
-  EXPECT_EQ(write.ShortDebugString(), "reset { index: 5 term: 2 }");
+  EXPECT_EQ(write.ShortDebugString(),
+            "reset { index: 5 term: 2 } terms { starts { index: 5 term: 2 } }");
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ class WalTest : public testing::Test {
 
   void FillSegments() {
     for (int index = 2; index <= 9; ++index) ASSERT_OK(wal_->Append(Write(1, index, 1, 2100)));
-    ASSERT_EQ(disk_.List("/wal")->size(), 4);
+    ASSERT_EQ(disk_.List("/wal")->size(), 4 + 1) << "with the mark";
   }
 
   SimDisk disk_;
@@ -128,6 +128,55 @@ TEST_F(WalTest, AZeroedSectorBeforeALaterWriteIsDamage) {
   ASSERT_OK(wal_->Append(Write(1, 3, 1)));
   disk_.Overwrite(kFirstSegment, disk_.Read(kFirstSegment)->replace(512, 512, 512, '\0'));
   EXPECT_THAT(Reopen(), Fails(kDataLoss, "damaged"));
+}
+
+TEST_F(WalTest, ATailThatIsLostAtAnyByteIsKnownToBeWithItsVoteAndItsOddBytes) {
+  const size_t first = disk_.Read(kFirstSegment)->size();
+  ASSERT_OK(wal_->Append(Write(1, 2, 1, 600)));
+  api::LogWrite last = Write(2, 3, 2, 100);
+  last.mutable_state()->set_vote(9);
+  ASSERT_OK(wal_->Append(last));
+  const SimDisk::Files whole = disk_.Copy();
+  const std::string& bytes = whole.at(kFirstSegment);
+  for (size_t kept = first; kept <= bytes.find_last_not_of('\0'); ++kept) {
+    disk_.Restore(whole);
+    disk_.Overwrite(kFirstSegment, bytes.substr(0, kept));
+    for (int start = 0; start < 2; ++start) {
+      ASSERT_OK(Reopen());
+      ASSERT_LT(contents_.entries.back().index(), 3);
+      ASSERT_EQ(contents_.reach.ShortDebugString(), "index: 4 term: 2") << "at byte " << kept;
+      ASSERT_EQ(contents_.state.ShortDebugString(), "term: 2 vote: 9");
+    }
+  }
+  const size_t end = disk_.Read(kFirstSegment)->size();
+  EXPECT_EQ(disk_.Read(fmt::format("{}.{}.torn", kFirstSegment, end)).value(),
+            bytes.substr(end, bytes.find_last_not_of('\0') - end));
+}
+
+TEST_F(WalTest, AMarkThatIsMissingOrDamagedIsDamage) {
+  disk_.Overwrite("/wal/mark", std::string(80, '\0'));
+  EXPECT_THAT(Reopen(), Fails(kDataLoss, "/wal/mark"));
+  ASSERT_OK(disk_.Remove("/wal/mark"));
+  EXPECT_THAT(Reopen(), Fails(kDataLoss, "/wal/mark"));
+}
+
+TEST_F(WalTest, TheTermHistoryOutlivesTheSegmentThatItWasWrittenTo) {
+  api::LogWrite write = Write(1, 1, 1);
+  write.mutable_terms()->add_starts()->set_term_id(5);
+  ASSERT_OK(wal_->Append(write));
+  FillSegments();
+  ASSERT_OK(wal_->TrimThrough(LogIndex{9}));
+  ASSERT_OK(Reopen());
+  EXPECT_EQ(contents_.terms.ShortDebugString(), "starts { term_id: 5 }");
+}
+
+TEST_F(WalTest, ReadingChangesNoFile) {
+  ASSERT_OK(wal_->Append(Write(1, 2, 1, 600)));
+  disk_.Overwrite(kFirstSegment, disk_.Read(kFirstSegment)->substr(0, 300));
+  const SimDisk::Files before = disk_.Copy();
+  ASSERT_OK(Wal::Read(disk_, options_, contents_ = {}));
+  EXPECT_THAT(Entries(contents_), ElementsAre("1/1"));
+  EXPECT_EQ(disk_.Copy(), before);
 }
 
 TEST_F(WalTest, ACrashAtAnyPointKeepsEveryFinishedWriteAndAllOrNoneOfTheNext) {

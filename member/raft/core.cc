@@ -137,10 +137,13 @@ void Core::OnVoteRequest(MemberId from, Term term, const Message::VoteRequest& r
     vote_unsaved_ = true;
     BecomeFollower({});
   }
-  const bool in_doubt = log_.doubt() && !theirs.Covers(*log_.doubt());
+  const bool in_doubt = log_.doubt() && !theirs.Covers(log_.doubt()->reach);
   Message::VoteReply& reply = *out_.Send(from, given ? term : term_).mutable_vote_reply();
   reply.set_granted(given && !in_doubt);
   reply.set_in_doubt(given && in_doubt);
+  if (reply.in_doubt()) {
+    for (const MemberId witness : log_.doubt()->witnesses) reply.add_witnesses(Raw(witness));
+  }
   reply.set_pre_vote(request.pre_vote());
 }
 
@@ -158,6 +161,7 @@ void Core::OnVoteReply(MemberId from, Term term, const Message::VoteReply& reply
     return;
   }
   votes_[from] = reply.granted();
+  for (const uint64_t witness : reply.witnesses()) witnesses_.insert(MemberId{witness});
   CountVotes();
 }
 
@@ -299,10 +303,15 @@ void Core::Campaign(Role role, bool handover) {
   }
   role_ = role;
   votes_ = {{settings_.self, !log_.doubt()}};
+  witnesses_.clear();
+  if (const auto& doubt = log_.doubt())
+    witnesses_.insert(doubt->witnesses.begin(), doubt->witnesses.end());
   ResetElectionTimer();
   for (const api::Member& member : log_.configuration().members()) {
     const MemberId id{member.id()};
-    if (id == settings_.self || member.role() != api::Member::VOTER) continue;
+    if (member.role() == api::Member::VOTER) witnesses_.insert(id);
+    // A learner is asked too, since a log in doubt may have lost its promotion.
+    if (id == settings_.self) continue;
     Message::VoteRequest& request =
         *out_.Send(id, pre_vote ? Next(term_) : term_).mutable_vote_request();
     log_.last().CopyTo(*request.mutable_last());
@@ -313,19 +322,13 @@ void Core::Campaign(Role role, bool handover) {
   CountVotes();
 }
 
-// A majority that is free of doubt shows that nothing which we lack was committed. If all voters
+// A majority that is free of doubt shows that nothing which we lack was committed. If all witnesses
 // are for us, nobody holds more than we do. What they doubt was then torn by a power cut before it
 // was acknowledged, unless most of the disks have lost it.
 void Core::CountVotes() {
-  const api::Configuration& configuration = log_.configuration();
   const auto sure = [&](MemberId id) { return votes_.contains(id) && votes_.at(id); };
-  const auto not_against = [&](const api::Member& member) {
-    return member.role() != api::Member::VOTER || votes_.contains(MemberId{member.id()});
-  };
-  if (!HasMajority(configuration, sure) &&
-      !std::ranges::all_of(configuration.members(), not_against)) {
-    return;
-  }
+  const auto agrees = [&](MemberId id) { return votes_.contains(id); };
+  if (!HasMajority(log_.configuration(), sure) && !std::ranges::all_of(witnesses_, agrees)) return;
   if (role_ == Role::kPreCandidate) return Campaign(Role::kCandidate, /*handover=*/false);
   role_ = Role::kLeader;
   leader_ = settings_.self;

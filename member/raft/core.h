@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "member/base/random.h"
 #include "member/raft/leadership.h"
@@ -132,6 +133,8 @@ class Core {
   Instant excused_until_;
   // For each voter that is for us, whether it is free of doubt.
   std::map<MemberId, bool> votes_;
+  // Our voters, and those that a log in doubt names.
+  std::set<MemberId> witnesses_;
   Following following_;
   std::optional<Leadership> leadership_;
 

@@ -84,8 +84,13 @@ bool Log::Contradicts(const api::TermHistory& theirs) const {
                              [this](const api::Position& each) { return Contradicts(each); });
 }
 
-void Log::SetReach(Position reach) {
-  doubt_ = last().Covers(reach) ? std::nullopt : std::optional(reach);
+void Log::SetReach(Position reach, std::vector<MemberId> voters) {
+  doubt_ = {reach, std::move(voters)};
+  EndDoubtIfRefilled();
+}
+
+void Log::EndDoubtIfRefilled() {
+  if (doubt_ && last().Covers(doubt_->reach)) doubt_.reset();
 }
 
 void Log::Append(api::Entry entry) {
@@ -97,13 +102,14 @@ void Log::Append(api::Entry entry) {
   Account(entry);
   terms_unsaved_ |= Extend(terms_, entry);
   entries_.push_back(std::move(entry));
-  if (doubt_) SetReach(*doubt_);
+  EndDoubtIfRefilled();
 }
 
 void Log::Account(const api::Entry& entry) {
   bytes_ += EntryBytes(entry);
   if (entry.has_configuration() && entry.index() > configuration().index()) {
     configurations_.push_back(entry.configuration());
+    voters_unsaved_ = true;
   }
 }
 
@@ -117,7 +123,7 @@ void Log::DropFrom(LogIndex first) {
   while (LogIndex{configuration().index()} >= first) configurations_.pop_back();
   ForgetFrom(terms_, first);
   EndAt(terms_, last());
-  terms_unsaved_ = true;
+  terms_unsaved_ = voters_unsaved_ = true;
   saving_ = std::min(saving_, first - 1);
   durable_ = std::min(durable_, first - 1);
 }
@@ -153,13 +159,18 @@ void Log::Restore(Position position, const api::Configuration& configuration,
   committed_ = durable_ = saving_ = position.index;
   terms_ = std::move(terms);
   EndAt(terms_, position);
-  reset_unsaved_ = terms_unsaved_ = true;
-  if (doubt_) SetReach(*doubt_);
+  reset_unsaved_ = terms_unsaved_ = voters_unsaved_ = true;
+  EndDoubtIfRefilled();
 }
 
 void Log::TakeUnsaved(api::LogWrite& write) {
   if (std::exchange(reset_unsaved_, false)) base_.CopyTo(*write.mutable_reset());
   if (std::exchange(terms_unsaved_, false)) *write.mutable_terms() = terms_;
+  if (!doubt_ && std::exchange(voters_unsaved_, false)) {
+    for (const api::Member& member : configuration().members()) {
+      if (member.role() == api::Member::VOTER) write.add_voters(member.id());
+    }
+  }
   write.mutable_entries()->Reserve(static_cast<int>(last().index - saving_));
   while (saving_ < last().index) {
     saving_ = saving_ + 1;

@@ -50,8 +50,13 @@ class Log {
 
   // The log on disk once reached `reach`. If it now ends sooner, the member may have acknowledged
   // entries that it has lost. It is in doubt until its log is as up to date again.
-  void SetReach(Position reach);
-  const std::optional<Position>& doubt() const { return doubt_; }
+  struct Doubt {
+    Position reach;
+    // The voters at that point, who may hold those entries.
+    std::vector<MemberId> witnesses;
+  };
+  void SetReach(Position reach, std::vector<MemberId> voters);
+  const std::optional<Doubt>& doubt() const { return doubt_; }
 
   // Drops any entries at the same or later indexes first.
   void Append(api::Entry entry);
@@ -68,6 +73,7 @@ class Log {
 
  private:
   void DropFrom(LogIndex first);
+  void EndDoubtIfRefilled();
   void Account(const api::Entry& entry);
 
   Position base_;
@@ -83,7 +89,8 @@ class Log {
 
   api::TermHistory terms_;
   bool terms_unsaved_ = true;
-  std::optional<Position> doubt_;
+  bool voters_unsaved_ = true;
+  std::optional<Doubt> doubt_;
 };
 
 }  // namespace quorate::raft

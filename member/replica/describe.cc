@@ -11,7 +11,7 @@ void DescribeData(const Replica& replica, admin::v1::InspectResponse& view) {
   view.set_last_index(Raw(log.last().index));
   view.set_last_term(Raw(log.last().term));
   view.set_commit_index(Raw(log.committed()));
-  if (log.doubt()) view.set_doubt_index(Raw(log.doubt()->index));
+  if (log.doubt()) view.set_doubt_index(Raw(log.doubt()->reach.index));
   view.set_latest_config_index(log.configuration().index());
 
   const store::Store& store = replica.store();

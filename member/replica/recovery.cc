@@ -19,14 +19,15 @@ absl::StatusOr<raft::Log> RecoverLog(MemberId self, wal::Contents contents,
   }
   raft::Log log(std::move(contents.entries), applied, store.configuration(),
                 std::move(contents.terms));
-  log.SetReach(raft::Position::Of(contents.reach));
+  log.SetReach(raft::Position::Of(contents.reach), std::move(contents.voters));
   if (log.doubt()) {
-    const bool alone =
-        raft::HasMajority(log.configuration(), [self](MemberId id) { return id == self; });
+    const auto is_self = [self](MemberId id) { return id == self; };
+    const bool alone = raft::HasMajority(log.configuration(), is_self) &&
+                       std::ranges::all_of(log.doubt()->witnesses, is_self);
     LogWarning("the log has lost its tail, to a crash or to damage, {} ends_at={} reached={}",
                alone ? "and there is no other voter to ask, so those entries are dropped"
                      : "so this member helps elect only a leader that has those entries",
-               Raw(log.last().index), Raw(log.doubt()->index));
+               Raw(log.last().index), Raw(log.doubt()->reach.index));
   }
   return log;
 }

@@ -9,7 +9,7 @@ namespace quorate::wal {
 namespace {
 
 // More than any mark needs, so that the file never has to grow.
-constexpr size_t kMarkBytes = 80;
+constexpr size_t kMarkBytes = 256;
 
 std::string EncodeMark(const api::LogMark& value, uint64_t salt) {
   std::string bytes = EncodeFrame(value.SerializeAsString(), Checksum(Mark::kFileName, salt), 0);
@@ -18,9 +18,7 @@ std::string EncodeMark(const api::LogMark& value, uint64_t salt) {
 }
 
 void Reach(api::LogMark& value, const auto& position) {
-  const api::Position& reach = value.reach();
-  if (std::pair(position.term(), position.index()) <= std::pair(reach.term(), reach.index()))
-    return;
+  if (!Precedes(value.reach(), position)) return;
   value.mutable_reach()->set_term(position.term());
   value.mutable_reach()->set_index(position.index());
 }
@@ -58,6 +56,7 @@ absl::StatusOr<Mark> Mark::Open(Disk& disk, const std::string& directory, uint64
 void Mark::Advance(api::LogMark& value, const api::LogWrite& write) {
   Reach(value, write.reset());
   if (!write.entries().empty()) Reach(value, *write.entries().rbegin());
+  if (!write.voters().empty()) *value.mutable_voters() = write.voters();
   api::HardState& state = *value.mutable_state();
   if (write.state().term() > state.term()) {
     state.set_term(write.state().term());

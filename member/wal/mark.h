@@ -5,11 +5,17 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "member/api/raft.pb.h"
 #include "member/base/disk.h"
 
 namespace quorate::wal {
+
+// Whether a log that ends at `one` is less up to date. Each is an api::Position or an api::Entry.
+bool Precedes(const auto& one, const auto& other) {
+  return std::pair(one.term(), one.index()) < std::pair(other.term(), other.index());
+}
 
 class Mark {
  public:

@@ -123,6 +123,8 @@ absl::Status Wal::ReadMark(Contents& contents, Findings& found) const {
   if (stored) {
     *further.mutable_state() = stored->state();
     *further.mutable_reset() = stored->reach();
+    if (!Precedes(stored->reach(), found.read.reach()))
+      *further.mutable_voters() = stored->voters();
   } else if (!found.torn.empty()) {
     // Format 1 has no mark, so all that is known is that there was more.
     further.mutable_reset()->set_index(found.read.reach().index() + 1);
@@ -130,6 +132,7 @@ absl::Status Wal::ReadMark(Contents& contents, Findings& found) const {
   }
   Mark::Advance(found.mark, further);
   contents.reach = found.mark.reach();
+  for (const uint64_t id : found.mark.voters()) contents.voters.push_back(MemberId{id});
   contents.state.set_term(found.mark.state().term());
   contents.state.set_vote(found.mark.state().vote());
   return absl::OkStatus();
@@ -144,9 +147,7 @@ absl::Status Wal::Repair(const Findings& found) {
     QUORATE_RETURN_IF_ERROR(file->Sync());
   }
   QUORATE_ASSIGN_OR_RETURN(mark_, Mark::Open(disk_, options_.directory, options_.salt, found.mark));
-  const bool in_doubt = found.mark.reach().index() != found.read.reach().index() ||
-                        found.mark.reach().term() != found.read.reach().term();
-  if (in_doubt && !found.torn.empty()) {
+  if (Precedes(found.read.reach(), found.mark.reach()) && !found.torn.empty()) {
     const std::string name = fmt::format("{}.{}.torn", Name(segments_.back().number), offset_);
     QUORATE_RETURN_IF_ERROR(disk_.Replace(options_.directory, name, found.torn));
   }

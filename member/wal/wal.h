@@ -23,6 +23,8 @@ struct Contents {
   // The furthest that the log has reached. If that is past its end, the tail was torn by a crash or
   // has been lost since, and nothing on this disk can tell which.
   api::Position reach;
+  // The voters at that point.
+  std::vector<MemberId> voters;
 };
 
 // The durable copy of one member's Raft log, term and vote. Use it from one thread at a time.

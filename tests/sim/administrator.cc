@@ -72,7 +72,12 @@ void Administrator::Ask(Machine& via, api::MembershipChange change) {
 }
 
 bool Administrator::DismissGuests() {
-  for (const api::Member& member : scene_.Configuration().members()) {
+  // One that was forced goes first, since the quorum may need the others until then.
+  auto members = scene_.Configuration().members();
+  std::stable_partition(members.begin(), members.end(), [&](const api::Member& member) {
+    return scene_.safety.Disowns(MemberId{member.id()});
+  });
+  for (const api::Member& member : members) {
     if (!IsGuest(member.id())) continue;
     api::MembershipChange change;
     change.set_remove(member.id());

@@ -45,12 +45,10 @@ bool Losses::HasLastingDoubt() const {
   return std::ranges::any_of(scene_.world.machines(), [this](const auto& machine) {
     if (machine->replica() == nullptr) return false;
     const raft::Log& log = machine->replica()->core().log();
-    const auto gone = [&](const api::Member& voter) {
-      const MemberId id{voter.id()};
-      return voter.role() == api::Member::VOTER && lost_.contains(id) &&
-             !mended_by_refilling_.contains(id);
+    const auto gone = [&](MemberId id) {
+      return lost_.contains(id) && !mended_by_refilling_.contains(id);
     };
-    return log.doubt() && std::ranges::any_of(log.configuration().members(), gone);
+    return log.doubt() && std::ranges::any_of(log.doubt()->witnesses, gone);
   });
 }
 

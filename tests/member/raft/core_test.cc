@@ -274,6 +274,16 @@ TEST_F(CoreTest, AVoteInDoubtCountsOnlyIfEveryVoterAgrees) {
   EXPECT_EQ(core_.role(), Core::Role::kLeader);
 }
 
+TEST_F(CoreTest, ALearnerWhosePromotionMayHaveBeenLostMustAgreeToo) {
+  Pass(seconds(2));
+  EXPECT_THAT(SentTo(4), testing::HasSubstr("vote_request"));
+  Receive(2, "term: 2 vote_reply { in_doubt: true pre_vote: true witnesses: [1, 2, 3, 4] }");
+  Receive(3, "term: 2 vote_reply { in_doubt: true pre_vote: true }");
+  EXPECT_EQ(core_.role(), Core::Role::kPreCandidate);
+  Receive(4, "term: 2 vote_reply { granted: true pre_vote: true }");
+  EXPECT_EQ(core_.role(), Core::Role::kCandidate);
+}
+
 TEST_F(CoreTest, ALeaderNotesAMemberThatHasLessThanItAcknowledged) {
   Lead();
   Acknowledge(2, 3);

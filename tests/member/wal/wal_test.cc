@@ -135,6 +135,7 @@ TEST_F(WalTest, ATailThatIsLostAtAnyByteIsKnownToBeWithItsVoteAndItsOddBytes) {
   ASSERT_OK(wal_->Append(Write(1, 2, 1, 600)));
   api::LogWrite last = Write(2, 3, 2, 100);
   last.mutable_state()->set_vote(9);
+  last.add_voters(9);
   ASSERT_OK(wal_->Append(last));
   const SimDisk::Files whole = disk_.Copy();
   const std::string& bytes = whole.at(kFirstSegment);
@@ -146,6 +147,7 @@ TEST_F(WalTest, ATailThatIsLostAtAnyByteIsKnownToBeWithItsVoteAndItsOddBytes) {
       ASSERT_LT(contents_.entries.back().index(), 3);
       ASSERT_EQ(contents_.reach.ShortDebugString(), "index: 4 term: 2") << "at byte " << kept;
       ASSERT_EQ(contents_.state.ShortDebugString(), "term: 2 vote: 9");
+      ASSERT_THAT(contents_.voters, ElementsAre(MemberId{9}));
     }
   }
   const size_t end = disk_.Read(kFirstSegment)->size();

@@ -1,0 +1,113 @@
+"""A member whose disk hangs, that is starved of CPU or that CORRUPT names gets out of the way."""
+
+import subprocess
+import time
+
+import pytest
+
+from e2e.process.clients import Gateway, Grpc, Refused, b64, leader_of
+from e2e.process.hangs import hung, start_with_fickle_disk
+from e2e.process.members import initial_cluster
+from e2e.process.streams import GrpcStream
+from e2e.process.writers import Writers
+from e2e.waiting import wait_for
+
+UNAVAILABLE = 14
+
+
+@pytest.fixture
+def members(cluster):
+    """The leader comes first."""
+    members = [cluster.new_member() for _ in range(3)]
+    for member in members:
+        member.flags.append(initial_cluster(members))
+        start_with_fickle_disk(member)
+    for member in members:
+        member.wait_healthy()
+    leader = leader_of(members)
+    return sorted(members, key=lambda member: member is not leader)
+
+
+def gauge(member, name):
+    lines = member.probe("/metrics")[1].splitlines()
+    return next(float(line.split()[1]) for line in lines if line.startswith(name + " "))
+
+
+def open_watch(member):
+    stream = GrpcStream(member, "etcdserverpb.Watch/Watch")
+    assert stream.send(create_request={"key": b64("watched")}).read()["created"]
+    return stream
+
+
+def test_a_leader_whose_disk_hangs_hands_over_sends_its_clients_away_and_comes_back(members):
+    stalled, *others = members
+    with open_watch(stalled) as watch, Writers(others) as writers, hung(stalled):
+        with pytest.raises(Refused) as ended:
+            watch.read()
+        assert ended.value.code == UNAVAILABLE
+        assert leader_of(others)
+        writers.await_progress()
+
+        for path in ["/readyz", "/health", "/health?serializable=true"]:
+            status, body = stalled.probe(path)
+            assert (status, "disk hangs" in body) == (503, True), path
+        assert stalled.probe("/livez")[0] == 200
+        assert gauge(stalled, "quorate_disk_stalled") == 1
+        assert gauge(stalled, "quorate_disk_write_pending_seconds") >= 3
+        assert int(Grpc(stalled).call("quorate.admin.v1.Admin/Inspect")["stalled_ms"]) >= 3000
+        assert "a write to the disk hangs" in stalled.log()
+        with pytest.raises(Refused) as refused:
+            Gateway(stalled).get("key", serializable=True)
+        assert refused.value.code == UNAVAILABLE
+
+        # etcd's client takes its endpoints in turn, and repeats even a write after this refusal.
+        endpoints = ",".join(member.client_url for member in members)
+        for _ in range(9):
+            subprocess.run(["etcdctl", f"--endpoints={endpoints}", "put", "key", "v"], check=True)
+
+    stalled.wait_healthy()
+    assert Gateway(stalled).keys() >= set(writers.acknowledged)
+    assert "slow sync of the log" in stalled.log()
+
+
+def test_an_idle_cluster_that_could_not_write_fails_every_probe(members):
+    with hung(members[1]), hung(members[2]):
+        for member in members:
+            wait_for("its probe to fail", lambda member=member: member.probe("/readyz")[0] == 503)
+    for member in members:
+        member.wait_healthy()
+    Gateway(members[0]).put("key", "value")
+
+
+def test_a_leader_that_is_starved_of_cpu_hands_over(members):
+    starved = members[0]
+
+    def starve():
+        # Each pause is far too short for an election.
+        with starved.paused():
+            time.sleep(0.3)
+        return "cause=too little CPU" in starved.log()
+
+    wait_for("a handover", starve, interval=0.03)
+    assert leader_of(members[1:])
+
+
+def test_a_member_that_corrupt_names_serves_no_data_and_does_not_lead(members):
+    named, *others = members
+    Gateway(named).put("key", "value")
+    alarm = {"alarm": "CORRUPT", "memberID": Gateway(named).id()}
+    with open_watch(named) as watch:
+        Gateway(named).post("maintenance/alarm", action="ACTIVATE", **alarm)
+        with pytest.raises(Refused, match="corrupt") as ended:
+            watch.read()
+        assert ended.value.code == UNAVAILABLE
+
+    for serializable in [False, True]:
+        with pytest.raises(Refused, match="corrupt"):
+            Gateway(named).get("key", serializable=serializable)
+    with pytest.raises(Refused, match="corrupt"):
+        Gateway(named).post("lease/leases")
+    assert Gateway(leader_of(others)).get("key") == "value"
+
+    Gateway(named).post("maintenance/alarm", action="DEACTIVATE", **alarm)
+    assert Gateway(named).get("key") == "value"

@@ -4,6 +4,7 @@ target_compile_options(quorate_apiserver PRIVATE -O0)
 quorate_library(simulated USES replica)
 quorate_library(history USES base)
 quorate_program(check-history history)
+add_library(hung-syncs MODULE preload/hung_syncs.cc)
 quorate_library(kubemodel USES model)
 target_compile_options(quorate_kubemodel PRIVATE -O1)
 

@@ -1,14 +1,20 @@
 """Faults that last for a `with` block. Each counts itself only on proof that it struck."""
 
+import random
 import signal
+import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from e2e.faults import log_tail
 from e2e.faults.hosts import Host, cut_power
 
 Hosts = Sequence[Host]
+
+# A member takes itself out of service once a sync has hung for 3 s.
+LONG_HANG_SECONDS = 3.6
 
 
 @contextmanager
@@ -75,4 +81,68 @@ def unheard(victims: Hosts, others: Hosts, tally: Counter[str]) -> Iterator[None
 @contextmanager
 def deaf(victims: Hosts, others: Hosts, tally: Counter[str]) -> Iterator[None]:
     with _silence("one-way partition", tally, (others, victims)):
+        yield
+
+
+@contextmanager
+def _hang(name: str, victims: Hosts, tally: Counter[str], at_least: float) -> Iterator[None]:
+    end = time.monotonic() + at_least
+    for host in victims:
+        host.hang_disk()
+    try:
+        yield
+        time.sleep(max(0, end - time.monotonic()))
+    finally:
+        tally[name] += sum(host.release_disk() for host in victims)
+
+
+@contextmanager
+def short_hang(victims: Hosts, _: Hosts, tally: Counter[str]) -> Iterator[None]:
+    with _hang("short hang", victims, tally, at_least=0):
+        yield
+
+
+@contextmanager
+def long_hang(victims: Hosts, _: Hosts, tally: Counter[str]) -> Iterator[None]:
+    with _hang("long hang", victims, tally, at_least=LONG_HANG_SECONDS):
+        yield
+
+
+@contextmanager
+def _lose_tail(
+    name: str, damage: Callable[[Path, int], None], victim: Host, others: Hosts, tally: Counter[str]
+) -> Iterator[None]:
+    """At the worst time: only a bare majority has the tail, and the rest of that is then cut off.
+
+    So the victim could elect a member that lacks acknowledged writes. The leader must be the
+    victim, or the first of the others.
+    """
+    bare = (len(others) + 1) // 2
+    holders, laggards = others[:bare], others[bare:]
+    before = log_tail.end_of(victim)
+    for host in laggards:
+        host.block([victim, *holders])
+    time.sleep(0.2)
+    victim.kill()
+    for host in laggards:
+        host.unblock()
+    with _silence(name, Counter(), (holders, [victim, *laggards])):
+        if place := log_tail.choose_loss(victim, before, random.Random(before)):
+            damage(*place)
+            tally[name] += 1
+        victim.start()
+        yield
+
+
+@contextmanager
+def cut_tail(victims: Hosts, others: Hosts, tally: Counter[str]) -> Iterator[None]:
+    (victim,) = victims
+    with _lose_tail("cut tail", log_tail.cut, victim, others, tally):
+        yield
+
+
+@contextmanager
+def zeroed_tail(victims: Hosts, others: Hosts, tally: Counter[str]) -> Iterator[None]:
+    (victim,) = victims
+    with _lose_tail("zeroed tail", log_tail.zero, victim, others, tally):
         yield

@@ -11,10 +11,11 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from e2e.process.members import Cluster, Member
+from e2e.process.members import ROOT, Cluster, Member
 
 NETWORK = ipaddress.ip_network("10.79.0.0/16")
 BRIDGE = "switch"
+HUNG_SYNCS = ROOT / "build/tests/libhung-syncs.so"
 
 # From linux/ext4.h: stop the file system, and write neither its journal nor its data.
 EXT4_IOC_SHUTDOWN = 0x8004587D
@@ -86,6 +87,7 @@ class Host(Member):
         super().__init__(site, f"m{number}", str(NETWORK[number + 1]))
         self.volume = Volume(self.name)
         self.data_dir = self.volume.path / "data"
+        self._hang = site.folder / f"{self.name}.hangs"
         self._inside = f"nsenter --net=/run/netns/{self.name}"
         _run(f"ip netns add {self.name}")
         _run(f"ip link add {self.name} up master {BRIDGE} type veth peer eth0 netns {self.name}")
@@ -93,7 +95,9 @@ class Host(Member):
         _run(f"{self._inside} ip link set eth0 up")
 
     def command(self) -> list[str]:
-        return [*self._inside.split(), *super().command()]
+        assert HUNG_SYNCS.exists(), "run: ninja -C build hung-syncs"
+        hangs = ["env", f"LD_PRELOAD={HUNG_SYNCS}", f"QUORATE_HANG_WHILE={self._hang}"]
+        return [*self._inside.split(), *hangs, *super().command()]
 
     @property
     def exit_code(self) -> int | None:
@@ -103,6 +107,16 @@ class Host(Member):
         """Does nothing if the process has ended."""
         if self._process:
             self._process.send_signal(how)
+
+    def hang_disk(self) -> None:
+        """From now on its syncs wait."""
+        self._hang.touch()
+
+    def release_disk(self) -> bool:
+        """Returns whether a sync had to wait."""
+        waited = self._hang.stat().st_size > 0
+        self._hang.unlink()
+        return waited
 
     def block(self, senders: Sequence["Host"]) -> None:
         """Drops the packets that arrive from them."""

@@ -8,14 +8,37 @@ from contextlib import ExitStack, suppress
 from e2e.faults.hosts import Host, Site
 from e2e.process.clients import Refused
 from e2e.process.members import initial_cluster
-from e2e.process.rpc import Connection, Message
+from e2e.process.rpc import Connection, Message, Stream
 
 # Short, so that many calls are given up while they can still take effect.
 PATIENCE = 0.5
 
 
+class RootConnection(Connection):
+    """Calls as root, unless it is given another token."""
+
+    def __init__(self, host: Host, token: str, patience: float | None = None) -> None:
+        super().__init__(host, patience=patience)
+        self._token = token
+
+    def call(self, name: str, request: Message | None = None, token: str = "") -> Message:
+        return super().call(name, request, token or self._token)
+
+    def open(self, name: str, token: str = "") -> Stream:
+        return super().open(name, token or self._token)
+
+
+def _enable_auth(host: Host) -> str:
+    """Returns a token of root's."""
+    with Connection(host) as connection:
+        connection.call("Auth/UserAdd", {"name": "root", "password": "secret"})
+        connection.call("Auth/UserGrantRole", {"user": "root", "role": "root"})
+        connection.call("Auth/AuthEnable")
+        return connection.login("root", "secret")
+
+
 class Roster:
-    """Keeps between three and five voters. Any call may fail, so it trusts only MemberList."""
+    """Keeps three to five voters, with auth on. Calls may fail, so it trusts only MemberList."""
 
     def __init__(self, site: Site, seed: int, tally: Counter[str]) -> None:
         self._site = site
@@ -27,6 +50,7 @@ class Roster:
         self._removed: list[Host] = []
         self._newcomer: Host | None = None
         site.start(3)
+        self.token = _enable_auth(site.hosts[0])
         for host in site.hosts:
             self._connect(host)
         # Other threads read it, so it is replaced and never changed.
@@ -90,7 +114,9 @@ class Roster:
         return {host: member["ID"] for host, member in listed.items()}
 
     def _connect(self, host: Host) -> Host:
-        self._connections[host] = self._stack.enter_context(Connection(host, patience=PATIENCE))
+        self._connections[host] = self._stack.enter_context(
+            RootConnection(host, self.token, PATIENCE)
+        )
         return host
 
     def __enter__(self) -> "Roster":

@@ -9,36 +9,50 @@ from collections import Counter
 import pytest
 
 from e2e.faults import faults
-from e2e.faults.roster import Roster
-from e2e.faults.workload import ALL, Client, History, Watch, Workload, get, put
+from e2e.faults.clients import ALL, Client, History, Watch, get, put
+from e2e.faults.roster import RootConnection, Roster
+from e2e.faults.workload import Workload
 from e2e.process.clients import Refused
 from e2e.process.members import ROOT
-from e2e.process.rpc import Connection
 from e2e.seeds import seeds
 from e2e.waiting import wait_for
 
 OF_PROCESSES = [faults.kill, faults.stop, faults.power_cut, faults.pause]
 OF_THE_NETWORK = [faults.partition, faults.partial_partition, faults.unheard, faults.deaf]
+OF_THE_LOG = [faults.cut_tail, faults.zeroed_tail]
 ROUND = [
     *[(fault, whom) for fault in OF_PROCESSES + OF_THE_NETWORK for whom in ["leader", "some"]],
     (faults.kill, "all"),
     (faults.power_cut, "all"),
+    *[(faults.short_hang, whom) for whom in ["leader", "follower", "all"]],
+    *[(faults.long_hang, whom) for whom in ["leader", "follower", "all"]],
+    *[(fault, "one") for fault in OF_THE_LOG],
 ]
 
 FAULTS = ["kill", "stop", "power cut", "pause", "partition", "partial partition"]
 FAULTS += ["one-way partition", "promotion", "removal", "snapshot", "new leader"]
+FAULTS += ["short hang", "long hang", "cut tail", "zeroed tail"]
 OPERATIONS = ["read", "stale read", "put", "delete", "swap", "transaction", "failed comparison"]
-OPERATIONS += ["unknown outcome", "event"]
+OPERATIONS += ["unknown outcome", "event", "bare comparison", "past read", "refused past read"]
+RARE_OPERATIONS = ["failed bare comparison", "compaction", "watch", "compacted watch"]
+RARE_OPERATIONS += ["lease", "leased put", "renewal", "time to live", "lease list", "revocation"]
+RARE_OPERATIONS += ["expiry", "lock", "unanswered lock", "retried lock", "unlock"]
+RARE_OPERATIONS += ["access", "refused access", "refused open watch", "new password"]
+RARE_OPERATIONS += ["deleted user", "revoked role", "revoked permission"]
 
 
-def strike(roster, dice, fault, whom):
+def strike(roster, history, dice, fault, whom):
     """Returns what the fault is proven to have done."""
     tally = Counter()
     leader = wait_for("a leader", roster.leader)
     hosts = dice.sample(roster.hosts, len(roster.hosts))
-    if whom == "leader":
+    if whom == "one":
+        whom = dice.choice(["leader", "follower"])
+    if whom in ("leader", "follower"):
         hosts.sort(key=lambda host: host is not leader)
-    count = {"leader": 1, "some": dice.randint(1, len(hosts) - 1), "all": len(hosts)}[whom]
+    if whom == "follower":
+        hosts[:2] = hosts[1], hosts[0]
+    count = {"some": dice.randint(1, len(hosts) - 1), "all": len(hosts)}.get(whom, 1)
     # From less than an election takes, to several times that.
     seconds, changing = dice.uniform(0.2, 1.3), dice.random() < 0.6
     print(time.monotonic_ns(), fault.__name__, *[host.name for host in hosts[:count]])
@@ -50,7 +64,24 @@ def strike(roster, dice, fault, whom):
             if changing:
                 roster.change()
             time.sleep(0.05)
+    if fault in OF_THE_LOG:
+        wait_until_refilled(roster, history, hosts[0])
     return +tally
+
+
+def wait_until_refilled(roster, history, host):
+    """Until then, damage to another disk could hit a majority."""
+    goal = history.revision + 1
+
+    def is_refilled_or_removed():
+        roster.revive()
+        roster.refresh(roster.connection(wait_for("a leader", roster.leader)))
+        if host not in roster.hosts:
+            return True
+        view = roster.connection(host).call("Admin/Inspect")
+        return view.get("revision", 0) >= goal and "doubt_index" not in view
+
+    wait_for(f"{host.name} to catch up", is_refilled_or_removed, interval=0.02, ignoring=(Refused,))
 
 
 def recover(roster, history):
@@ -68,7 +99,7 @@ def strike_until_hit(roster, history, dice, fault, whom):
 
     def attempt():
         recover(roster, history)
-        return strike(roster, dice, fault, whom)
+        return strike(roster, history, dice, fault, whom)
 
     return wait_for(f"{fault.__name__} to strike", attempt)
 
@@ -84,8 +115,20 @@ def complete_changes(roster, tally, count):
     wait_for("a promotion and a removal", done)
 
 
+def complete_operations(roster, history, rounds):
+    """Faults may have spoilt most attempts at those that take many calls."""
+
+    def done():
+        roster.revive()
+        if missing := [name for name in RARE_OPERATIONS if history.tally[name] < 2 * rounds]:
+            raise LookupError(f"too few of {missing}")
+        return True
+
+    wait_for("every kind of operation", done, ignoring=(LookupError,))
+
+
 def read_back(roster, history):
-    """Asks every member for its keys and its hash, and one for all that has ever happened."""
+    """Asks every member for its keys and its hash, and one for the changes that nobody has seen."""
 
     def hashes():
         roster.revive()
@@ -96,14 +139,16 @@ def read_back(roster, history):
             connection = roster.connection(host)
             if not connection.call("Maintenance/Status").get("isLearner"):
                 Client(host.name, history, connection).run("read", get(ALL))
-                with Connection(host) as patient:
+                with RootConnection(host, roster.token) as patient:
                     found += [patient.call("Maintenance/HashKV", {"revision": history.revision})]
-        return [each["hash"] for each in found]
+        # A compaction of unknown outcome may come between two answers.
+        comparable = len({each.get("compact_revision") for each in found}) == 1
+        return comparable and [each["hash"] for each in found]
 
     assert len(set(wait_for("every voter to answer", hashes, ignoring=(Refused,)))) == 1
     with (
         roster.connection(roster.hosts[0]).open("Watch/Watch") as stream,
-        Watch(history, stream, ALL, start=2) as watch,
+        Watch(history, stream, ALL, start=history.witnessed + 1) as watch,
     ):
         while watch.next <= history.revision:
             watch.receive(timeout=30)
@@ -113,6 +158,7 @@ def run(site, seed, rounds):
     print(f"the faults are chosen by QUORATE_SEED={seed}")
     # So that a member which was away needs a snapshot.
     site.flags += ["--snapshot-count=40", "--corrupt-check-time=1s"]
+    site.flags += ["--bcrypt-cost=4", "--auth-token-ttl=3600"]
     dice, tally, history = random.Random(seed), Counter(), History()
     file = site.folder / "history.txt"
     try:
@@ -123,6 +169,7 @@ def run(site, seed, rounds):
                         tally.update(strike_until_hit(roster, history, dice, fault, whom))
                     recover(roster, history)
                     complete_changes(roster, tally, number)
+                complete_operations(roster, history, rounds)
             read_back(roster, history)
     finally:
         file.write_text(history.text())

@@ -3,21 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <set>
 
+#include "tests/history/compactions.h"
+#include "tests/history/lifetimes.h"
+#include "tests/history/locks.h"
 #include "tests/history/model.h"
 #include "tests/history/text.h"
+#include "tests/history/violation.h"
 
 namespace quorate::history {
 namespace {
 
 constexpr int kMaxDeadEnds = 100'000;
-
-absl::Status Violation(const std::string& what, const std::vector<std::string>& evidence) {
-  return absl::FailedPreconditionError(fmt::format("{}:\n  {}", what, fmt::join(evidence, "\n  ")));
-}
 
 std::string Quote(const Watch& watch, const Delivery& delivery) {
   return fmt::format("{}: {}", ToText(watch), ToText(delivery));
@@ -34,20 +33,33 @@ bool Wrote(const Operation& operation) {
   return false;
 }
 
+bool MayWrite(const Request& request, const std::string& key) {
+  const auto writes = [&](const Step& step) {
+    return step.kind != Step::Kind::kGet && step.range.Contains(key);
+  };
+  return std::ranges::any_of(request.then, writes) ||
+         std::ranges::any_of(request.otherwise, writes);
+}
+
 // The first that anyone heard of a revision, or of a later one.
 struct Sighting {
-  Time time = std::numeric_limits<Time>::max();
+  Time time = kNever;
   const Operation* operation = nullptr;
   const Watch* watch = nullptr;
   const Delivery* delivery = nullptr;
+  const Call* call = nullptr;
 
-  std::string Text() const { return operation ? ToText(*operation) : Quote(*watch, *delivery); }
+  std::string Text() const {
+    if (call != nullptr) return ToText(*call);
+    return operation ? ToText(*operation) : Quote(*watch, *delivery);
+  }
 };
 
 // All that clients were told of one revision.
 struct Facts {
   const Operation* writer = nullptr;
   std::vector<const Operation*> readers;
+  std::vector<const Call*> calls;
   // Puts that were read later, and by whom.
   std::map<std::string, std::pair<std::string, const Operation*>> puts;
   std::map<const Watch*, const Delivery*> deliveries;
@@ -87,12 +99,20 @@ class Assignment {
 
 class Checker {
  public:
-  explicit Checker(const History& history) : history_(history) {}
+  explicit Checker(const History& history)
+      : history_(history),
+        leases_(Lifetimes::OfLeases(history.calls)),
+        locks_(history.calls, leases_) {}
 
   absl::Status Run() {
     for (const Operation& operation : history_.operations) QUORATE_RETURN_IF_ERROR(File(operation));
     for (const Watch& watch : history_.watches) QUORATE_RETURN_IF_ERROR(File(watch));
+    for (const Call& call : history_.calls) File(call);
     QUORATE_RETURN_IF_ERROR(CheckRealTime());
+    QUORATE_RETURN_IF_ERROR(leases_.Check());
+    QUORATE_RETURN_IF_ERROR(locks_.CheckExclusion());
+    QUORATE_RETURN_IF_ERROR(Lifetimes::OfAccess(history_.calls).Check());
+    QUORATE_RETURN_IF_ERROR(CheckCompactions(history_.calls));
     if (Extend(Model())) return absl::OkStatus();
     if (dead_ends_ < kMaxDeadEnds) return furthest_failure_;
     return absl::ResourceExhaustedError(
@@ -103,6 +123,8 @@ class Checker {
   struct Option {
     std::vector<Change> changes;
     Assignment::Candidates operations;
+    // A lease or a lock can have made it, so it uses up no operation.
+    bool free = false;
   };
 
   void Note(Revision revision, const Sighting& sighting) {
@@ -133,6 +155,12 @@ class Checker {
     return absl::OkStatus();
   }
 
+  void File(const Call& call) {
+    if (!call.succeeded() || call.answer->revision == 0) return;
+    Note(call.answer->revision, {.time = call.returned, .call = &call});
+    if (call.kind != Call::Kind::kRewatch) facts_[call.answer->revision].calls.push_back(&call);
+  }
+
   absl::Status File(const Watch& watch) {
     Revision through = std::max<Revision>(watch.from - 1, 1);
     for (const Delivery& delivery : watch.deliveries) {
@@ -159,6 +187,11 @@ class Checker {
         return Violation("an operation missed a revision that was seen before it was called",
                          {later.Text(), ToText(*reader)});
       }
+      for (const Call* call : facts.calls) {
+        if (call->called <= later.time) continue;
+        return Violation("a call missed a revision that was seen before it was made",
+                         {later.Text(), ToText(*call)});
+      }
       if (later.time < facts.first.time) facts.first = later;
       later = facts.first;
       if (facts.writer != nullptr && facts.writer->called > later.time) {
@@ -176,6 +209,7 @@ class Checker {
       for (const Operation* reader : At(model.revision()).readers) {
         if (!Passes(next, CheckReply(*reader, model.Try(reader->request).reply))) return false;
       }
+      if (!Passes(next, CheckLeasesAndLocks(model))) return false;
       if (facts_.lower_bound(next) == facts_.end()) return true;
       if (const Operation* writer = At(next).writer) {
         const auto [reply, changes] = model.Try(writer->request);
@@ -197,29 +231,58 @@ class Checker {
     }
   }
 
-  // What operations of unknown outcome can have made of the next revision.
+  absl::Status CheckLeasesAndLocks(const Model& model) const {
+    for (const Call* call : At(model.revision()).calls) {
+      QUORATE_RETURN_IF_ERROR(Locks::CheckAnswer(*call, model));
+    }
+    for (const auto& [lease, changes] : model.EndsOfLeases()) {
+      const Call* end = leases_.EndedBy(lease);
+      if (end == nullptr || end->answer->revision > model.revision()) continue;
+      return Violation(fmt::format("at revision {}, key {} outlived its lease {}", model.revision(),
+                                   changes.front().key, lease),
+                       {ToText(*end)});
+    }
+    return absl::OkStatus();
+  }
+
+  // What operations of unknown outcome, leases and locks can have made of the next revision.
   std::vector<Option> Options(const Model& model) const {
     const Revision next = model.revision() + 1;
     const Time deadline = facts_.lower_bound(next)->second.first.time;
     std::vector<Option> options;
-    for (const Operation* operation : unknown_) {
-      if (operation->called > deadline) continue;
-      const std::vector<Change> changes = model.Try(operation->request).changes;
+    const auto offer = [&](const std::vector<Change>& changes, const Operation* operation) {
       const auto is_made = [&](const auto& put) {
         return std::ranges::count(changes, Change{put.first, put.second.first}) > 0;
       };
-      if (changes.empty() || !std::ranges::all_of(At(next).puts, is_made)) continue;
-      if (Contradiction(next, changes) != nullptr) continue;
-      auto same = std::ranges::find(options, changes, &Option::changes);
+      if (changes.empty() || !std::ranges::all_of(At(next).puts, is_made)) return;
+      if (Contradiction(next, changes) != nullptr) return;
+      auto same = std::ranges::find_if(options, [&](const Option& option) {
+        return option.changes == changes &&
+               std::ranges::equal(option.changes, changes, {}, &Change::lease, &Change::lease);
+      });
       if (same == options.end()) same = options.insert(same, {changes, {}});
-      same->operations.push_back(operation);
+      same->free |= operation == nullptr;
+      if (operation != nullptr) same->operations.push_back(operation);
+    };
+    // One key that a watch saw rules out most candidates, at far less cost than trying them.
+    const auto& seen = At(next).deliveries;
+    const std::string* key = seen.empty() ? nullptr : &seen.begin()->second->changes.front().key;
+    for (const Operation* operation : unknown_) {
+      if (operation->called > deadline || (key && !MayWrite(operation->request, *key))) continue;
+      offer(model.Try(operation->request).changes, operation);
+    }
+    for (const auto& [lease, changes] : model.EndsOfLeases()) {
+      if (leases_.EarliestEnd(lease) <= deadline) offer(changes, nullptr);
+    }
+    for (const Change& change : locks_.PossibleChanges(model, deadline)) {
+      if (key == nullptr || change.key == *key) offer({change}, nullptr);
     }
     return options;
   }
 
   bool Choose(const Option& option, Model& model) {
     model.Apply(option.changes);
-    if (assignment_.Add(model.revision(), option.operations)) return true;
+    if (option.free || assignment_.Add(model.revision(), option.operations)) return true;
     return Passes(model.revision(), Violation(fmt::format("revision {} needs an operation to take "
                                                           "effect twice",
                                                           model.revision()),
@@ -286,6 +349,8 @@ class Checker {
   }
 
   const History& history_;
+  const Lifetimes leases_;
+  const Locks locks_;
   const Facts no_facts_;
   std::map<Revision, Facts> facts_;
   std::vector<const Operation*> unknown_;

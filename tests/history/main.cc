@@ -19,6 +19,6 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "{}\n", Message(verdict));
     return 1;
   }
-  fmt::print("linearizable: {} operations, {} watches\n", recorded->operations.size(),
-             recorded->watches.size());
+  fmt::print("linearizable: {} operations, {} watches\n",
+             recorded->operations.size() + recorded->calls.size(), recorded->watches.size());
 }

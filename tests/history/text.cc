@@ -4,12 +4,30 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace quorate::history {
 namespace {
 
 using Halves = std::pair<std::string, std::string>;
+
+struct Verb {
+  Call::Kind kind;
+  const char* word;
+  bool has_subject;
+  bool has_number;
+};
+
+constexpr Verb kVerbs[] = {
+    {Call::Kind::kGrant, "grant", true, true},      {Call::Kind::kRenew, "renew", true, false},
+    {Call::Kind::kProbe, "probe", true, false},     {Call::Kind::kRevoke, "revoke", true, false},
+    {Call::Kind::kLeases, "leases", false, false},  {Call::Kind::kLock, "lock", true, false},
+    {Call::Kind::kUnlock, "unlock", true, false},   {Call::Kind::kAllow, "allow", true, false},
+    {Call::Kind::kUse, "use", true, false},         {Call::Kind::kDeny, "deny", true, false},
+    {Call::Kind::kCompact, "compact", false, true}, {Call::Kind::kReread, "reread", false, true},
+    {Call::Kind::kRewatch, "rewatch", false, true},
+};
 
 // Reads the words of one line. After a mistake it gives empty values, and is no longer ok.
 class LineReader {
@@ -25,8 +43,13 @@ class LineReader {
       if (history.watches.empty()) return false;
       history.watches.back().deliveries.push_back(ReadDelivery());
     } else {
-      history.operations.push_back({Word(), Number(Word()), Number(Word()), ReadRequest(), {}});
-      if (Take("->")) history.operations.back().reply = ReadReply();
+      Call call{Word(), Number(Word()), Number(Word())};
+      if (ReadCall(call)) {
+        history.calls.push_back(std::move(call));
+      } else {
+        history.operations.push_back({call.client, call.called, call.returned, ReadRequest(), {}});
+        if (Take("->")) history.operations.back().reply = ReadReply();
+      }
     }
     return ok_ && !More();
   }
@@ -75,6 +98,8 @@ class LineReader {
         steps.push_back({Step::Kind::kDelete, ReadRange()});
       } else if (Take("put")) {
         steps.push_back({Step::Kind::kPut, {Word()}, Word()});
+      } else if (Take("attach")) {
+        steps.push_back({Step::Kind::kPut, {Word()}, Word(), Word()});
       } else {
         return steps;
       }
@@ -102,6 +127,22 @@ class LineReader {
     return reply;
   }
 
+  // Returns false, and reads nothing, if the line is a transaction.
+  bool ReadCall(Call& call) {
+    const Verb* verb = std::ranges::find_if(kVerbs, [&](auto& each) { return Take(each.word); });
+    if (verb == std::end(kVerbs)) return false;
+    call.kind = verb->kind;
+    if (verb->has_subject) call.subject = Word();
+    if (verb->has_number) call.number = Number(Word());
+    if (!Take("->")) return true;
+    Call::Answer answer{.yes = Take("yes")};
+    if (!answer.yes && !Take("no")) ok_ = false;
+    if (More()) answer.revision = Number(Word());
+    while (call.kind == Call::Kind::kLeases && More()) answer.leases.push_back(Word());
+    call.answer = std::move(answer);
+    return true;
+  }
+
   Delivery ReadDelivery() {
     Delivery delivery{Number(Word()), Number(Word())};
     while (More()) {
@@ -123,10 +164,12 @@ std::string RangeText(const Range& range) {
 
 std::string StepsText(const std::vector<Step>& steps) {
   std::string text;
-  for (const auto& [kind, range, value] : steps) {
+  for (const auto& [kind, range, value, lease] : steps) {
     if (kind == Step::Kind::kGet) text += " get " + RangeText(range);
     if (kind == Step::Kind::kDelete) text += " delete " + RangeText(range);
-    if (kind == Step::Kind::kPut) text += fmt::format(" put {} {}", range.key, value);
+    if (kind != Step::Kind::kPut) continue;
+    text += lease.empty() ? fmt::format(" put {} {}", range.key, value)
+                          : fmt::format(" attach {} {} {}", range.key, value, lease);
   }
   return text;
 }
@@ -168,10 +211,22 @@ std::string ToText(const Operation& operation) {
   return reply ? text + " -> " + ToText(*reply) : text;
 }
 
+std::string ToText(const Call& call) {
+  const Verb& verb = *std::ranges::find(kVerbs, call.kind, &Verb::kind);
+  std::string text = fmt::format("{} {} {} {}", call.client, call.called, call.returned, verb.word);
+  if (verb.has_subject) text += " " + call.subject;
+  if (verb.has_number) text += fmt::format(" {}", call.number);
+  if (!call.answer) return text;
+  text += call.answer->yes ? " -> yes" : " -> no";
+  if (call.answer->revision != 0) text += fmt::format(" {}", call.answer->revision);
+  for (const std::string& lease : call.answer->leases) text += " " + lease;
+  return text;
+}
+
 std::string ToText(const std::vector<Change>& changes) {
   std::vector<std::string> words;
   words.reserve(changes.size());
-  for (const auto& [key, value] : changes) words.push_back(value ? key + "=" + *value : key);
+  for (const auto& [key, value, lease] : changes) words.push_back(value ? key + "=" + *value : key);
   return fmt::format("{}", fmt::join(words, " "));
 }
 
@@ -186,6 +241,7 @@ std::string ToText(const Watch& watch) {
 std::string ToText(const History& history) {
   std::string text;
   for (const Operation& operation : history.operations) text += ToText(operation) + "\n";
+  for (const Call& call : history.calls) text += ToText(call) + "\n";
   for (const Watch& watch : history.watches) {
     text += ToText(watch) + "\n";
     for (const Delivery& delivery : watch.deliveries) text += ToText(delivery) + "\n";

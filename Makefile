@@ -59,14 +59,14 @@ test-process: build ## Test members as local processes
 	@tools/install test
 	$(PYTHON) -m pytest e2e/process -m 'not soak' $(PYTEST_ARGS)
 
-test-faults: root build ## Check histories and data under kills, partitions, power cuts and full disks (needs root)
+test-faults: root build ## Check histories and data under kills, partitions, power cuts and bad disks (needs root)
 	@tools/install faults test
-	ninja -C build -j $(JOBS) check-history
+	ninja -C build -j $(JOBS) check-history hung-syncs
 	e2e/faults/run e2e/faults -m 'not soak' $(PYTEST_ARGS)
 
 soak-faults: root build ## The same for much longer, and many changed bytes (needs root)
 	@tools/install faults test
-	ninja -C build -j $(JOBS) check-history
+	ninja -C build -j $(JOBS) check-history hung-syncs
 	$(PYTHON) -m pytest e2e/process/test_damage.py -m soak -s $(PYTEST_ARGS)
 	e2e/faults/run e2e/faults -m soak -s $(PYTEST_ARGS)
 
@@ -102,6 +102,12 @@ test-kubernetes: root images ## Test the chart and images on a local Kubernetes 
 test-slow: root images ## Run the Kubernetes tests that are too slow for make test (needs root)
 	@tools/install compat lab test
 	$(PYTHON) -m pytest e2e/kubernetes -m slow --verbose --durations=10 $(PYTEST_ARGS)
+
+.PHONY: test-upgrade
+test-upgrade: root images ## Build the previous release, and upgrade from it on processes and on Kubernetes (needs root)
+	@tools/install lab test
+	JOBS=$(JOBS) e2e/upgrade/build-previous
+	QUORATE_LAB= $(PYTHON) -m pytest e2e/upgrade --verbose $(PYTEST_ARGS)
 
 lint: build/build.ninja ## Run every formatter's check and every linter
 	@tools/install build lint

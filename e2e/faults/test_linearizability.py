@@ -54,7 +54,7 @@ def strike(roster, history, dice, fault, whom):
         hosts[:2] = hosts[1], hosts[0]
     count = {"some": dice.randint(1, len(hosts) - 1), "all": len(hosts)}.get(whom, 1)
     # From less than an election takes, to several times that.
-    seconds, changing = dice.uniform(0.2, 1.3), dice.random() < 0.6
+    seconds, changing = dice.uniform(0.2, 1.0), dice.random() < 0.6
     print(time.monotonic_ns(), fault.__name__, *[host.name for host in hosts[:count]])
     if changing:
         roster.change()

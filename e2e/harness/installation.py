@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 
 from e2e.harness.lab import ROOT, Lab, is_ready, node_of
 from e2e.lab.api import Object, name_of, uid_of
 from e2e.waiting import wait_for
 
 NAMESPACE = "quorate-system"
-INSTALL = f"helm install quorate charts/quorate -n {NAMESPACE} --create-namespace"
+CHART = "charts/quorate"
+IMAGES = ROOT / "build/images"
+INSTALL = f"helm install quorate {CHART} -n {NAMESPACE} --create-namespace"
 REPLICAS = 2
 
 
@@ -17,17 +20,17 @@ class Installation:
         self._lab = lab
         self._api = lab.api
 
-    def install(self, *values: str) -> None:
+    def install(self, *values: str, chart: str | Path = CHART, images: Path = IMAGES) -> None:
         """Replaces an earlier installation, so that a lab that stays up runs today's build.
 
         Each of `values` is KEY=VALUE.
         """
-        images = ROOT / "build/images"
         self._lab.load(images / "quorate.tar", images / "quorate-operator.tar")
         if self._api.find("namespaces", NAMESPACE):
             self.uninstall()
         self._lab.create_namespace(NAMESPACE)
-        self._lab.run(*INSTALL.split(), *(f"--set={value}" for value in values))
+        command = [str(chart) if word == CHART else word for word in INSTALL.split()]
+        self._lab.run(*command, *(f"--set={value}" for value in values))
         self.wait_until_whole()
 
     def upgrade(self, *values: str) -> None:

@@ -1,0 +1,1 @@
+"""Upgrades from the previous release to this checkout. `make test-upgrade` runs them."""

@@ -1,0 +1,230 @@
+"""A cluster of local processes goes from the previous release to this build, a member at a time."""
+
+import itertools
+import subprocess
+
+import pytest
+
+from e2e.process.clients import Gateway, Refused, leader_of
+from e2e.process.conftest import CHEAP_PASSWORDS
+from e2e.process.formats import current_versions
+from e2e.process.members import QUORATE, Cluster, Member
+from e2e.process.rpc import Connection
+from e2e.process.runbooks import ROOT_USER, add_member, enable_auth, promote
+from e2e.process.samples import LASTING_TOKENS, add_samples, password_of, survey
+from e2e.upgrade import previous
+from e2e.upgrade.clients import WRITTEN, Traffic, write_of
+from e2e.waiting import wait_for
+
+OLD, NEW = previous.QUORATE, QUORATE
+SNAPSHOT_COUNT = 40
+HOLDER = 1000
+
+
+class Versioned(Member):
+    binary = OLD
+
+    def command(self):
+        return [str(self.binary), *super().command()[1:]]
+
+
+class Mixed(Cluster):
+    def new_member(self):
+        self.members.append(Versioned(self, f"m{len(self.members) + 1}"))
+        return self.members[-1]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    flags = [CHEAP_PASSWORDS, LASTING_TOKENS, f"--snapshot-count={SNAPSHOT_COUNT}"]
+    with Mixed(tmp_path, flags=[*flags, "--corrupt-check-time=1s"]) as cluster:
+        yield cluster
+    print(f"The members' logs are in {tmp_path}")
+
+
+class Upgrade:
+    """Three members of the previous release with data of every kind, and what is done to them."""
+
+    def __init__(self, cluster):
+        self.members = cluster.start(3)
+        first = self.members[0]
+        enable_auth(first)
+        self.tokens = dict(add_samples(first, number) for number in [1, 2])
+        self.token = Gateway(first).login(*ROOT_USER.split(":"))
+        self.call(first, "Lease/LeaseGrant", ID=HOLDER, TTL=3600)
+        self.lock = self.call(first, "Lock/Lock", name=b"lock", lease=HOLDER)["key"]
+        self.before = survey(first, self.tokens)
+        self.traffic = Traffic(self.members, self.token)
+        self._leases = itertools.count(HOLDER + 1)
+
+    def call(self, member, method, /, **request):
+        with Connection(member) as connection:
+            return connection.call(method, request, self.token)
+
+    def id_of(self, member):
+        return Gateway(member, self.token).id()
+
+    def leader(self):
+        running = [each for each in self.members if each.running]
+        return wait_for("a leader", lambda: leader_of(running, self.token), ignoring=(ValueError,))
+
+    def lead_from(self, member):
+        def leads():
+            if (leader := self.leader()) is not member:
+                self.call(leader, "Maintenance/MoveLeader", targetID=self.id_of(member))
+            return self.leader() is member
+
+        wait_for(f"{member.name} to lead", leads, ignoring=(Refused,))
+
+    def restart(self, member, binary):
+        assert member.stop() == 0
+        self.traffic.await_progress(5)
+        member.binary = binary
+        member.start()
+        member.wait_healthy()
+
+    def catch_up_by_snapshot(self, member):
+        installed = member.log().count("installed a snapshot")
+        last = self.call(member, "Admin/Inspect")["last_index"]
+        member.kill()
+        leader = self.leader()
+
+        def trimmed():
+            return self.call(leader, "Admin/Inspect")["first_index"] > last + SNAPSHOT_COUNT
+
+        wait_for("the leader to trim its log", trimmed)
+        member.start()
+        member.wait_healthy()
+        wait_for("a snapshot", lambda: member.log().count("installed a snapshot") > installed)
+
+    def add_and_remove(self, binary, through):
+        newcomer, its_id = add_member(through, user=ROOT_USER)
+        newcomer.binary = binary
+        newcomer.start()
+        newcomer.wait_healthy()
+        promote(through, its_id, user=ROOT_USER)
+        self.check([*self.members, newcomer], previous.FORMAT)
+        assert "installed a snapshot" in newcomer.log()
+        self.call(through, "Cluster/MemberRemove", ID=int(its_id, 16))
+        newcomer.wait_for_exit()
+
+    def wins_lock(self, member, seconds):
+        """With a new lease, which is then revoked."""
+        lease = next(self._leases)
+        self.call(member, "Lease/LeaseGrant", ID=lease, TTL=3600)
+        try:
+            with Connection(member, patience=seconds) as connection:
+                return bool(
+                    connection.call("Lock/Lock", {"name": b"lock", "lease": lease}, self.token)
+                )
+        except Refused as error:
+            assert error.message == "Deadline Exceeded"
+            return False
+        finally:
+            self.call(member, "Lease/LeaseRevoke", ID=lease)
+
+    def check(self, members, cluster_format):
+        """Each of them serves all that was written, and the same as the others."""
+        self.traffic.await_progress()
+        acknowledged = set(self.traffic.acknowledged)
+        revision = max(each[2] for each in acknowledged)
+        hashes = set()
+        for member in members:
+            stored = self.call(member, "KV/Range", **WRITTEN)["kvs"]
+            assert acknowledged - set(map(write_of, stored)) == set(), member.name
+            hashes.add(self.call(member, "Maintenance/HashKV", revision=revision)["hash"])
+            assert self.call(member, "Admin/Inspect")["cluster_format"] == cluster_format
+            for user, token in self.tokens.items():
+                assert Gateway(member, token).get(f"{user}/key0") == "swapped"
+            assert self.call(member, "Lease/LeaseKeepAlive", ID=HOLDER)["TTL"] == 3600
+            assert not self.wins_lock(member, 0.1)
+        assert len(hashes) == 1
+        assert "alarms" not in self.call(members[0], "Maintenance/Alarm")
+
+    def check_expiry(self):
+        """The leader decides it, and members of the other version must apply it alike."""
+        lease, first = next(self._leases), self.members[0]
+        self.call(first, "Lease/LeaseGrant", ID=lease, TTL=3)
+        self.call(first, "KV/Put", key=b"brief", lease=lease)
+        wait_for("an expiry", lambda: "kvs" not in self.call(first, "KV/Range", key=b"brief"))
+
+    def check_old_data(self, member):
+        """Its history and accounts are those that the previous release had, and then some keys."""
+        before, after = self.before, survey(member, self.tokens)
+        assert after["changes"][: len(before["changes"])] == before["changes"]
+        assert [
+            each for each in before["contents"]["keys"] if each not in after["contents"]["keys"]
+        ] == []
+        for part in ["leases", "auth", "users", "roles"]:
+            assert after["contents"][part] == before["contents"][part]
+        for part in ["oldest keys", "members", "alarms", "read by token"]:
+            assert after[part] == before[part]
+        for user in self.tokens:
+            assert Gateway(member).login(user, password_of(user))
+
+
+def roll(upgrade):
+    """Up to the last member, which is left as it was."""
+    members = a, b, c = upgrade.members
+    upgrade.check(members, previous.FORMAT)
+
+    # An old leader. Each change of membership goes through a member of the other version.
+    upgrade.lead_from(c)
+    upgrade.restart(a, NEW)
+    upgrade.catch_up_by_snapshot(a)
+    upgrade.check_expiry()
+    upgrade.add_and_remove(NEW, through=a)
+
+    # A new leader.
+    upgrade.lead_from(a)
+    upgrade.catch_up_by_snapshot(b)
+    upgrade.check_expiry()
+    upgrade.add_and_remove(OLD, through=b)
+    upgrade.restart(b, NEW)
+    upgrade.check(members, previous.FORMAT)
+
+    # One that has led and taken a snapshot under the new version is taken back, and leads again.
+    upgrade.restart(a, OLD)
+    upgrade.lead_from(a)
+    upgrade.check(members, previous.FORMAT)
+    upgrade.check_old_data(a)
+    upgrade.restart(a, NEW)
+    upgrade.check(members, previous.FORMAT)
+
+
+def test_a_rolling_upgrade_keeps_everything_and_can_be_taken_back_until_its_end(cluster):
+    upgrade, newest = Upgrade(cluster), current_versions()["store"]
+    members, traffic = upgrade.members, upgrade.traffic
+    first, _, last = members
+
+    def formats(field):
+        return {upgrade.call(member, "Admin/Inspect")[field] for member in members}
+
+    with traffic:
+        roll(upgrade)
+        assert formats("format") == {previous.FORMAT, newest}
+        upgrade.lead_from(last)
+        upgrade.restart(last, NEW)
+        wait_for("the newest format", lambda: formats("cluster_format") == {newest})
+        upgrade.check(members, newest)
+
+    stored = sorted(
+        map(write_of, upgrade.call(last, "KV/Range", **WRITTEN)["kvs"]), key=lambda w: w[2]
+    )
+    assert set(traffic.acknowledged) - set(stored) == set()
+    assert traffic.watched == stored[: len(traffic.watched)]
+    for member in members:
+        upgrade.check_old_data(member)
+    upgrade.call(first, "Lock/Unlock", key=upgrade.lock)
+    assert upgrade.wins_lock(last, 30)
+
+    expected = survey(first, upgrade.tokens)
+    assert first.stop() == 0
+    first.binary = OLD
+    refusal = subprocess.run(first.command(), capture_output=True, text=True, timeout=30)
+    assert refusal.returncode == 1
+    assert f"format {newest}, and this version reads up to {previous.FORMAT}" in refusal.stderr
+    first.binary = NEW
+    first.start()
+    first.wait_healthy()
+    assert survey(first, upgrade.tokens) == expected

@@ -92,7 +92,7 @@ spec:
                   maxLength: 512
                   x-kubernetes-validations:
                     - rule: "!self.matches('\\\\s')"
-                      message: write an image name without spaces, such as example.com/quorate:0.1.0
+                      message: write an image name without spaces, such as example.com/quorate:0.2.0
                 paused:
                   description: >-
                     The operator observes and reports, but changes nothing. Deleting the resource still

@@ -149,25 +149,25 @@ class Warden(Wanderer):
     def act(self, number: int) -> None:
         user, keys = f"u{number:x}", range_of("p..r")
         with self._history.call(self._name, f"allow {user}", "new user") as call:
-            for method, request in {
+            steps: dict[str, Message] = {
                 "RoleAdd": {"name": user},
                 "RoleGrantPermission": {"name": user, "perm": keys | {"permType": "READWRITE"}},
                 "UserAdd": {"name": user, "password": "first"},
                 "UserGrantRole": {"user": user, "role": user},
-            }.items():
+            }
+            for method, request in steps.items():
                 self._anywhere().call(f"Auth/{method}", request)
             token = self._anywhere().login(user, "first")
             call.answer(True)
         self._use(user, token, by_login=True)
 
-        kind, method, request = self._dice.choice(
-            [
-                ("new password", "UserChangePassword", {"name": user, "password": "second"}),
-                ("deleted user", "UserDelete", {"name": user}),
-                ("revoked role", "UserRevokeRole", {"name": user, "role": user}),
-                ("revoked permission", "RoleRevokePermission", keys | {"role": user}),
-            ]
-        )
+        denials: list[tuple[str, str, Message]] = [
+            ("new password", "UserChangePassword", {"name": user, "password": "second"}),
+            ("deleted user", "UserDelete", {"name": user}),
+            ("revoked role", "UserRevokeRole", {"name": user, "role": user}),
+            ("revoked permission", "RoleRevokePermission", keys | {"role": user}),
+        ]
+        kind, method, request = self._dice.choice(denials)
         with suppress(TimeoutError), self._anywhere().open("Watch/Watch", token) as stream:
             stream.send({"create_request": range_of(self.WATCHED)})
             stream.receive(PATIENCE)

@@ -103,8 +103,9 @@ def short_hang(victims: Hosts, _: Hosts, tally: Counter[str]) -> Iterator[None]:
 
 
 @contextmanager
-def long_hang(victims: Hosts, _: Hosts, tally: Counter[str]) -> Iterator[None]:
-    with _hang("long hang", victims, tally, at_least=LONG_HANG_SECONDS):
+def long_hang(victims: Hosts, others: Hosts, tally: Counter[str]) -> Iterator[None]:
+    # If the leader hangs too, a follower may have nothing to sync for the first second.
+    with _hang("long hang", victims, tally, at_least=LONG_HANG_SECONDS + (0 if others else 1)):
         yield
 
 

@@ -28,6 +28,8 @@ ROUND = [
     *[(faults.long_hang, whom) for whom in ["leader", "follower", "all"]],
     *[(fault, "one") for fault in OF_THE_LOG],
 ]
+# Hangs take the most time, and each length and each kind of victim still has one.
+ONLY_IN_SOAK = [(faults.long_hang, "follower"), (faults.short_hang, "all")]
 
 FAULTS = ["kill", "stop", "power cut", "pause", "partition", "partial partition"]
 FAULTS += ["one-way partition", "promotion", "removal", "snapshot", "new leader"]
@@ -154,18 +156,19 @@ def read_back(roster, history):
             watch.receive(timeout=30)
 
 
-def run(site, seed, rounds):
+def run(site, seed, rounds, left_out=()):
     print(f"the faults are chosen by QUORATE_SEED={seed}")
     # So that a member which was away needs a snapshot.
     site.flags += ["--snapshot-count=40", "--corrupt-check-time=1s"]
     site.flags += ["--bcrypt-cost=4", "--auth-token-ttl=3600"]
     dice, tally, history = random.Random(seed), Counter(), History()
+    strikes = [each for each in ROUND if each not in left_out]
     file = site.folder / "history.txt"
     try:
         with Roster(site, seed, tally) as roster:
             with Workload(roster, history, seed):
                 for number in range(1, rounds + 1):
-                    for fault, whom in dice.sample(ROUND, len(ROUND)):
+                    for fault, whom in dice.sample(strikes, len(strikes)):
                         tally.update(strike_until_hit(roster, history, dice, fault, whom))
                     recover(roster, history)
                     complete_changes(roster, tally, number)
@@ -188,7 +191,7 @@ def run(site, seed, rounds):
 
 @pytest.mark.parametrize("seed", seeds(1)[:1])
 def test_one_round_of_faults(site, seed):
-    run(site, seed, rounds=1)
+    run(site, seed, rounds=1, left_out=ONLY_IN_SOAK)
 
 
 @pytest.mark.soak

@@ -21,7 +21,7 @@ quorate_test(member/client USES client pki LINKS PkgConfig::grpc)
 quorate_test(member/backup USES backup)
 quorate_test(member/objects USES objects net apiserver)
 quorate_test(member/archive USES archive simulated)
-quorate_test(member/service USES service peer)
+quorate_test(member/service USES service peer simulated)
 quorate_test(member/cli USES cli)
 
 quorate_test(checker USES history)

@@ -135,6 +135,8 @@ TABLE = [
     Row("Auth/UserList", {}, ROOT),
     Row("Auth/UserRevokeRole", {"name": "alice", "role": "root"}, ROOT, "is not granted"),
     Row("Access/List", {}, ROOT),
+    Row("Access/PasswordVersion", {"name": "alice"}, ROOT | {"alice"}),
+    Row("Access/PasswordVersion", {"name": "root"}, ROOT),
     Row("Admin/ChangeMembership", {"remove": NO_MEMBER}, ROOT),
     Row("Admin/Found", _FOUNDING, ROOT, "incarnation"),
     Row("Admin/HintAddresses", {}, ROOT),

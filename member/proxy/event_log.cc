@@ -31,15 +31,20 @@ std::optional<Revision> EventLog::NextFrom(Revision from) const {
   return event->revision;
 }
 
-Revision EventLog::Encode(Revision from, Revision last, watch::Style style,
-                          std::string& out) const {
+EventLog::Batch EventLog::Encode(Revision from, Revision last, watch::Style style,
+                                 std::string& out) const {
   Revision revision = 0;
+  Revision appended = 0;
   for (auto event = Find(from); event != events_.end(); ++event) {
     const bool begins_revision = std::exchange(revision, event->revision) != event->revision;
-    if (begins_revision && (revision > last || out.size() >= kResponseBytes)) return revision;
-    if (style.Wants(*event)) watch::AppendEvent(*event, style.previous, out);
+    if (begins_revision && (revision > last || out.size() >= kResponseBytes)) {
+      return {appended, revision};
+    }
+    if (!style.Wants(*event)) continue;
+    watch::AppendEvent(*event, style.previous, out);
+    appended = revision;
   }
-  return through_ + 1;
+  return {appended, through_ + 1};
 }
 
 void EventLog::DropBefore(Revision revision) {

@@ -26,9 +26,14 @@ class EventLog {
 
   // The first revision from `from` on that has an event.
   std::optional<Revision> NextFrom(Revision from) const;
+
+  struct Batch {
+    // The revision of the last event that was appended, and the one to go on from.
+    Revision last = 0;
+    Revision next = 0;
+  };
   // Appends a response's worth of whole revisions, from `from` and none after `last`, to `out`.
-  // Returns the revision to go on from.
-  Revision Encode(Revision from, Revision last, watch::Style style, std::string& out) const;
+  Batch Encode(Revision from, Revision last, watch::Style style, std::string& out) const;
 
   void DropBefore(Revision revision);
   // Drops the oldest revisions, as long as `bytes` or more remain.

@@ -1,5 +1,8 @@
 #include "member/proxy/feed.h"
 
+#include <algorithm>
+
+#include "member/base/log.h"
 #include "member/proxy/identity.h"
 #include "member/watch/protocol.h"
 
@@ -36,6 +39,16 @@ Feed::Feed(const Context& context, Subject subject, Revision first, bool current
       down_since_(context.clock.Now()),
       question_sent_at_(down_since_) {}
 
+std::string_view Feed::EncodedHeader(Revision revision) {
+  if (std::exchange(encoded_for_, revision) != revision) {
+    etcdserverpb::ResponseHeader header = header_;
+    header.set_revision(revision);
+    encoded_header_.clear();
+    watch::AppendHeader(header.SerializeAsString(), encoded_header_);
+  }
+  return encoded_header_;
+}
+
 void Feed::Add(Watcher& watcher) {
   watcher.feed = this;
   watcher.slot = watchers_.size();
@@ -55,6 +68,7 @@ void Feed::Open(const Caller& caller) {
   caller_.needs_leader = false;
   state_ = State::kOpening;
   opened_at_ = context_.clock.Now();
+  opened_after_ = log_.through();
   stream_ = context_.upstream.Open(
       kWatchPath, caller_, [this](std::string_view bytes) { OnMessage(bytes); },
       [this](const absl::Status& status) { OnEnd(status); });
@@ -105,15 +119,15 @@ void Feed::OnMessage(std::string_view bytes) {
   }
   if (response.canceled()) return OnCancelled(response);
   header_ = response.header();
-  encoded_header_.clear();
-  watch::AppendHeader(header_.SerializeAsString(), encoded_header_);
+  encoded_for_.reset();
   if (!response.events().empty()) return TakeEvents(response);
   if (!response.created()) return OnProgress(response);
   if (header_.cluster_id() != subject_.cluster) {
     Close();
-    return context_.owner.OnOtherCluster(*this, header_.revision());
+    return context_.owner.OnHistoryBroken(*this, header_.revision());
   }
   state_ = State::kWatching;
+  watching_since_ = context_.clock.Now();
   refusals_ = 0;
   if (asking_since_) SendQuestion();
 }
@@ -141,6 +155,17 @@ void Feed::OnProgress(const WatchResponse& response) {
 
 void Feed::TakeEvents(WatchResponse& response) {
   const Revision known = log_.through();
+  const bool overtaken = std::ranges::any_of(response.events(), [&](const mvccpb::Event& event) {
+    return event.kv().mod_revision() > opened_after_ && event.kv().mod_revision() <= known;
+  });
+  if (overtaken) {
+    LogWarning("a member's progress overtook its events; use etcd 3.5.13 or later member={:x}",
+               header_.member_id());
+    Close();
+    context_.owner.OnHistoryBroken(*this, known);
+    log_ = EventLog(known + 1);
+    return NoteTaken();
+  }
   const size_t bytes_before = log_.bytes();
   for (mvccpb::Event& event : *response.mutable_events()) {
     if (event.kv().mod_revision() > known) log_.Add(Encoded(event, context_.keys));

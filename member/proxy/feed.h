@@ -25,8 +25,9 @@ class Feed {
     virtual void OnProgress(Feed& feed, bool periodic) = 0;
     // History before `revision` is gone. The feed goes on from there.
     virtual void OnCompacted(Feed& feed, Revision revision) = 0;
-    // Another cluster, which is at `revision`, has taken the place of the subject's.
-    virtual void OnOtherCluster(Feed& feed, Revision revision) = 0;
+    // No watcher can go on: another cluster has taken the place of the subject's, or events were
+    // missed. The member is at `revision` or later.
+    virtual void OnHistoryBroken(Feed& feed, Revision revision) = 0;
     virtual void OnRefused(Feed& feed, const absl::Status& reason) = 0;
   };
 
@@ -44,7 +45,11 @@ class Feed {
   bool shared() const { return shared_; }
   const EventLog& log() const { return log_; }
   const etcdserverpb::ResponseHeader& header() const { return header_; }
-  std::string_view encoded_header() const { return encoded_header_; }
+  // The header with another revision, encoded. It lasts until the next call.
+  std::string_view EncodedHeader(Revision revision);
+  // When a member last took the watch. Quorate ends the watch of a proxy's user before the first
+  // event that follows a change to users or roles, so the log holds nothing from after a later one.
+  Instant watching_since() const { return watching_since_; }
   // It has no history to work through, so whoever joins it waits for nothing.
   bool current() const { return current_; }
 
@@ -95,13 +100,17 @@ class Feed {
   std::vector<Watcher*> watchers_;
   etcdserverpb::ResponseHeader header_;
   std::string encoded_header_;
+  std::optional<Revision> encoded_for_;
   bool current_;
 
   Caller caller_;
   std::unique_ptr<Upstream::Stream> stream_;
   State state_ = State::kClosed;
   Revision compacted_ = 1;
+  // Where the log ended when this stream was opened.
+  Revision opened_after_ = 0;
   Instant opened_at_;
+  Instant watching_since_;
   Instant down_since_;
   std::optional<std::string> refused_token_;
   int refusals_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "member/api/access.pb.h"
 #include "member/base/log.h"
 #include "member/proxy/session.h"
 
@@ -33,9 +34,21 @@ Hub::Hub(Executor& executor, const Clock& clock, Upstream& upstream, Credential&
   executor_.Defer([this] { Tick(); });
 }
 
-void Hub::NoteLogin(std::string_view token, std::string user) {
-  logins_.Add(token, std::move(user));
+// It asks with the token itself, which a change of password voids. So the version that it is told
+// is that of the password which gave the token.
+void Hub::NoteLogin(const std::string& token, const std::string& user, Task done) {
   warden_.NoteLogin();
+  if (!credential_.exists()) return done();
+  using Response = admin::v1::PasswordVersionResponse;
+  admin::v1::PasswordVersionRequest request;
+  request.set_name(user);
+  context_.upstream.Ask<Response>(
+      kPasswordVersionPath, {.token = token, .timeout = kOwnTimeout}, request,
+      [this, token, user, done = std::move(done)](absl::StatusOr<Response> found) mutable {
+        if (absl::IsUnimplemented(found.status())) found.emplace();
+        if (found.ok()) logins_.Add(token, {user, found->version()});
+        done();
+      });
 }
 
 Hub::Counts Hub::Count() const {
@@ -111,7 +124,7 @@ void Hub::OnCompacted(Feed& feed, Revision revision) {
 }
 
 // Clients answer a compaction by reading everything again, which is what they must do here.
-void Hub::OnOtherCluster(Feed& feed, Revision revision) {
+void Hub::OnHistoryBroken(Feed& feed, Revision revision) {
   for (Watcher* watcher : CopyOfWatchers(feed)) watcher->session->OnCompacted(*watcher, revision);
 }
 
@@ -188,6 +201,10 @@ void Hub::CloseIdleFeeds() {
   });
 }
 
+void Hub::CheckSoon() {
+  if (!std::exchange(check_due_, true)) executor_.Defer([this] { CheckPermissions(); });
+}
+
 void Hub::CheckPermissions() {
   const bool credential_fails = warden_.mode() == Warden::Mode::kBlind && credential_.exists();
   if (warden_.mode() == Warden::Mode::kUnknown) check_due_ = true;
@@ -214,6 +231,10 @@ void Hub::Judge(Watcher& watcher) {
     return session.Cancel(watcher, errors::PermissionDenied());
   }
   const bool allowed = verdict == Warden::Verdict::kAllowed;
+  if (allowed && warden_.mode() == Warden::Mode::kGuarded &&
+      !session.LoggedInWith(warden_.PasswordVersion(session.user()))) {
+    return session.Cancel(watcher, errors::InvalidToken());
+  }
   if (allowed) watcher.trusted_until = warden_.checked_at() + kTrustTime;
   const bool shared = allowed && watcher.may_share;
   if (shared != watcher.shared) Move(watcher, shared);

@@ -40,8 +40,9 @@ class Hub final : private Feed::Owner {
   Hub(Executor& executor, const Clock& clock, Upstream& upstream, Credential& credential,
       const KeySpace& keys, Options options);
 
-  // A login has passed through the proxy.
-  void NoteLogin(std::string_view token, std::string user);
+  // A login has passed through the proxy. Give its caller the token in `done`, which may be called
+  // at once: only from then on can watches with that token be shared.
+  void NoteLogin(const std::string& token, const std::string& user, Task done);
 
   Counts Count() const;
   Warden::Mode mode() const { return warden_.mode(); }
@@ -58,13 +59,14 @@ class Hub final : private Feed::Owner {
   void OnEvents(Feed& feed) override;
   void OnProgress(Feed& feed, bool periodic) override;
   void OnCompacted(Feed& feed, Revision revision) override;
-  void OnOtherCluster(Feed& feed, Revision revision) override;
+  void OnHistoryBroken(Feed& feed, Revision revision) override;
   void OnRefused(Feed& feed, const absl::Status& reason) override;
 
   void Tick();
   void Tend(Feed& feed);
   void Merge(const std::vector<Feed*>& feeds);
   void CloseIdleFeeds();
+  void CheckSoon();
   void CheckPermissions();
   void Judge(Watcher& watcher);
 

@@ -43,17 +43,17 @@ absl::Status FromReason(const std::string& reason) {
   return status;
 }
 
-void Logins::Add(std::string_view token, std::string user) {
+void Logins::Add(std::string_view token, Login login) {
   if (newer_.size() == kLoginsPerGeneration) older_ = std::exchange(newer_, {});
-  newer_[Sha256(token)] = std::move(user);
+  newer_[Sha256(token)] = std::move(login);
 }
 
-std::string Logins::UserOf(std::string_view token) const {
+Login Logins::Find(std::string_view token) const {
   const std::string hash = Sha256(token);
   for (const auto* generation : {&newer_, &older_}) {
     if (const auto found = generation->find(hash); found != generation->end()) return found->second;
   }
-  return "";
+  return {};
 }
 
 }  // namespace quorate::proxy

@@ -30,17 +30,23 @@ absl::Status Explain(const Caller& caller, absl::Status status);
 // The error in a watch response's `cancel_reason`.
 absl::Status FromReason(const std::string& reason);
 
+struct Login {
+  // Empty if the proxy does not know whose a token is.
+  std::string user;
+  // Of the password that gave the token. Empty if the cluster does not tell.
+  std::string password_version;
+};
+
 // Whose tokens the latest logins gave. It keeps only their hashes.
 class Logins {
  public:
-  void Add(std::string_view token, std::string user);
-  // Empty if it is unknown.
-  std::string UserOf(std::string_view token) const;
+  void Add(std::string_view token, Login login);
+  Login Find(std::string_view token) const;
 
  private:
   // When `newer_` is full, it takes the place of `older_`.
-  absl::flat_hash_map<std::string, std::string> newer_;
-  absl::flat_hash_map<std::string, std::string> older_;
+  absl::flat_hash_map<std::string, Login> newer_;
+  absl::flat_hash_map<std::string, Login> older_;
 };
 
 }  // namespace quorate::proxy

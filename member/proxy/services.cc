@@ -64,12 +64,43 @@ void MakeLinearizable(AnyMessage& request) {
   }
 }
 
+// etcd answers a Txn that has no operations from one member's own state. This gives it one that
+// needs a quorum and no further permission. Returns whether it did: its answer is not the caller's.
+bool AddQuorumOperation(AnyMessage& request) {
+  auto* txn = DynamicCastToGenerated<pb::TxnRequest>(&request);
+  if (txn == nullptr || !txn->success().empty() || !txn->failure().empty()) return false;
+  pb::RequestOp& op = *txn->add_failure();
+  if (txn->compare().empty()) {
+    op.mutable_request_txn();
+  } else {
+    op.mutable_request_range()->set_key(txn->compare(0).key());
+    op.mutable_request_range()->set_count_only(true);
+  }
+  return true;
+}
+
+// It lists leases that way too, so a linearizable read first brings the member up to date.
+void ListLeasesAfterQuorum(Upstream& upstream, const Caller& caller,
+                           Reply<std::string_view> reply) {
+  pb::MemberListRequest barrier;
+  barrier.set_linearizable(true);
+  upstream.Call("/etcdserverpb.Cluster/MemberList", caller, barrier,
+                [&upstream, caller,
+                 reply = std::move(reply)](const absl::StatusOr<std::string_view>& answer) mutable {
+                  if (!answer.ok()) return reply(answer.status());
+                  upstream.Call("/etcdserverpb.Lease/LeaseLeases", caller, pb::LeaseLeasesRequest(),
+                                std::move(reply));
+                });
+}
+
 // `user` is whom the request tried to log in, if it did.
 void Answer(const Parts& parts, const Caller& caller, const std::string& user, AnyMessage& response,
             std::unique_ptr<service::Call> call) {
   if (const auto* login = DynamicCastToGenerated<pb::AuthenticateResponse>(&response)) {
-    parts.hub.NoteLogin(login->token(), user);
     parts.directory.NoteLogin(login->token());
+    return parts.hub.NoteLogin(
+        login->token(), user,
+        [answer = *login, call = std::move(call)]() mutable { call->Succeed(answer); });
   }
   if (auto* members = DynamicCastToGenerated<pb::MemberListResponse>(&response)) {
     return parts.directory.List(caller, std::move(*members),
@@ -86,8 +117,10 @@ void PassCall(const Parts& parts, const Router::Method& method, const Caller& ca
     return call->Fail(decoded);
   parts.keys.Enter(*request);
   if (parts.ordered_reads) MakeLinearizable(*request);
+  const bool padded = AddQuorumOperation(*request);
   const auto* login = DynamicCastToGenerated<pb::AuthenticateRequest>(request.get());
-  auto on_answer = [&parts, caller, type = method.response, user = login ? login->name() : "",
+  auto on_answer = [&parts, caller, padded, type = method.response,
+                    user = login ? login->name() : "",
                     call = std::move(call)](const absl::StatusOr<std::string_view>& bytes) mutable {
     // Only a read can still be refused.
     if (bytes.ok() && type == &pb::RangeResponse::default_instance() &&
@@ -97,8 +130,12 @@ void PassCall(const Parts& parts, const Router::Method& method, const Caller& ca
     const std::unique_ptr<AnyMessage> response(type->New());
     const absl::Status status = bytes.ok() ? Parse(*bytes, *response) : bytes.status();
     if (!status.ok()) return call->Fail(status);
+    if (padded) static_cast<pb::TxnResponse&>(*response).clear_responses();
     Answer(parts, caller, user, *response, std::move(call));
   };
+  if (method.request == &pb::LeaseLeasesRequest::default_instance()) {
+    return ListLeasesAfterQuorum(parts.upstream, caller, std::move(on_answer));
+  }
   parts.upstream.Call(method.grpc_path, caller, *request, std::move(on_answer));
 }
 

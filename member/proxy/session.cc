@@ -5,12 +5,22 @@
 #include "member/proxy/hub.h"
 
 namespace quorate::proxy {
+namespace {
+
+// Whether users or roles may have changed between the last verdict on a watcher and an event of its
+// feed. A feed with no token runs only while auth is off.
+bool PredatesFeed(const Watcher& watcher) {
+  return watcher.shared && !watcher.feed->caller().token.empty() &&
+         watcher.trusted_until - kTrustTime < watcher.feed->watching_since();
+}
+
+}  // namespace
 
 Session::Session(Hub& hub, Caller caller, Client& client)
     : hub_(hub),
       client_(client),
       caller_(std::move(caller)),
-      user_(hub.logins_.UserOf(caller_.token)),
+      login_(hub.logins_.Find(caller_.token)),
       place_(hub.sessions_.insert(hub.sessions_.end(), this)) {}
 
 Session::~Session() {
@@ -25,9 +35,21 @@ void Session::Handle(const etcdserverpb::WatchRequest& request) {
   const int64_t id = request.cancel_request().watch_id();
   if (const auto found = watchers_.find(id); found != watchers_.end()) {
     Cancel(*found->second, absl::OkStatus());
-  } else if (compacted_.erase(id) > 0) {
-    watch::Tell(client_, hub_.header_, id, watch::Cancelled());
+  } else if (const auto compacted = compacted_.extract(id)) {
+    Say(hub_.header_, compacted.mapped(), id, watch::Cancelled());
   }
+}
+
+// A member of version 0.1 tells no version, so the first that is told stands for the login's.
+bool Session::LoggedInWith(std::string_view version) {
+  if (login_.password_version.empty()) login_.password_version = version;
+  return version.empty() || version == login_.password_version;
+}
+
+void Session::Say(Header header, Revision revision, int64_t id,
+                  etcdserverpb::WatchResponse response) {
+  header.set_revision(revision);
+  watch::Tell(client_, header, id, std::move(response));
 }
 
 void Session::Wake() {
@@ -61,16 +83,19 @@ bool Session::Step(Watcher& watcher, Instant now) {
     watcher.next = *due;
     const Revision last = barrier_.value_or(std::numeric_limits<Revision>::max());
     const bool has_room = *due <= last && !client_.congested();
-    if (!has_room || now >= watcher.trusted_until) {
+    const bool overdue = now >= watcher.trusted_until;
+    if (!has_room || overdue || PredatesFeed(watcher)) {
       SetBehind(watcher, true);
-      if (has_room) Recheck(watcher);
+      if (has_room) overdue ? Recheck(watcher) : hub_.CheckSoon();
       return false;
     }
     std::string& events = hub_.scratch_;
     events.clear();
-    watcher.next = feed.log().Encode(*due, last, watcher.style, events);
+    const EventLog::Batch batch = feed.log().Encode(*due, last, watcher.style, events);
+    watcher.next = batch.next;
     if (!events.empty()) {
-      watch::SendFragments(client_, feed.encoded_header(), watcher.id, events,
+      const auto header_at = [&feed](Revision revision) { return feed.EncodedHeader(revision); };
+      watch::SendFragments(client_, header_at, watcher.id, batch.last, events,
                            watcher.fragment ? hub_.options_.fragment_bytes : 0);
     }
     if (watcher.next <= feed.log().through()) {
@@ -93,18 +118,14 @@ void Session::SetBehind(Watcher& watcher, bool behind) {
 }
 
 void Session::OnCompacted(Watcher& watcher, Revision revision) {
-  Header header = watcher.feed->header();
-  header.set_revision(0);
-  watch::Tell(client_, header, watcher.id, watch::Compacted(revision));
-  compacted_.insert(watcher.id);
+  Say(watcher.feed->header(), 0, watcher.id, watch::Compacted(revision));
+  compacted_.emplace(watcher.id, std::max<Revision>(Reached(watcher), 1));
   Drop(watcher);
 }
 
 void Session::Cancel(Watcher& watcher, const absl::Status& reason) {
-  Header header = hub_.header_;
-  header.set_revision(std::max(header.revision(), watcher.next - 1));
-  watch::Tell(client_, header, watcher.id,
-              watch::Cancelled(reason.ok() ? "" : watch::Reason(reason)));
+  Say(hub_.header_, std::max<Revision>(Reached(watcher), 1), watcher.id,
+      watch::Cancelled(reason.ok() ? "" : watch::Reason(reason)));
   Drop(watcher);
 }
 

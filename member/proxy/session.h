@@ -4,10 +4,10 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "member/api/watch.pb.h"
+#include "member/proxy/identity.h"
 #include "member/proxy/upstream.h"
 #include "member/proxy/watcher.h"
 #include "member/watch/protocol.h"
@@ -39,7 +39,9 @@ class Session {
   // The rest is for the hub.
   const Caller& caller() const { return caller_; }
   // Empty if the proxy does not know whose the token is.
-  const std::string& user() const { return user_; }
+  const std::string& user() const { return login_.user; }
+  // False if the user's password, which is now at `version`, has changed since the login.
+  bool LoggedInWith(std::string_view version);
   const std::map<int64_t, std::unique_ptr<Watcher>>& watchers() const { return watchers_; }
   size_t behind_count() const { return backlog_.size(); }
 
@@ -62,7 +64,7 @@ class Session {
   void Create(const etcdserverpb::WatchCreateRequest& request);
   void CheckHistory(std::unique_ptr<Watcher> watcher, const Header& header);
   void Admit(std::unique_ptr<Watcher> watcher, const Header& header);
-  void Refuse(const std::string& reason);
+  void Refuse(Revision start, const std::string& reason);
   void Recheck(Watcher& watcher);
   void OnRechecked(Watcher& watcher, const absl::Status& verdict, Instant asked_at);
 
@@ -72,6 +74,9 @@ class Session {
   void RaiseBarrier();
   void LiftBarrier();
 
+  // The revision up to which the watcher has had everything.
+  static Revision Reached(const Watcher& watcher);
+  void Say(Header header, Revision revision, int64_t id, etcdserverpb::WatchResponse response);
   bool Step(Watcher& watcher, Instant now);
   void SetBehind(Watcher& watcher, bool behind);
   void Drop(Watcher& watcher);
@@ -79,11 +84,12 @@ class Session {
   Hub& hub_;
   Client& client_;
   const Caller caller_;
-  const std::string user_;
+  Login login_;
   const std::list<Session*>::iterator place_;
   std::map<int64_t, std::unique_ptr<Watcher>> watchers_;
   // Their watchers were told of a compaction. The ids stay taken until the client cancels them.
-  std::set<int64_t> compacted_;
+  // With each is the revision that it had reached.
+  std::map<int64_t, Revision> compacted_;
   size_t weight_ = 0;
   int64_t next_id_ = 0;
   // The watchers that are behind. They take turns.

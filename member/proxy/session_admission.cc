@@ -41,7 +41,7 @@ std::unique_ptr<Watcher> Describe(const etcdserverpb::WatchCreateRequest& reques
 }  // namespace
 
 void Session::Create(const etcdserverpb::WatchCreateRequest& request) {
-  if (request.start_revision() < 0) return Refuse(errors::Compacted.text);
+  if (request.start_revision() < 0) return Refuse(0, errors::Compacted.text);
   // Clients match answers to requests by their order, so later requests wait.
   client_.HoldInput(true);
   std::unique_ptr<Watcher> watcher = Describe(request, hub_.context_.keys);
@@ -49,10 +49,11 @@ void Session::Create(const etcdserverpb::WatchCreateRequest& request) {
   const Subject& subject = watcher->subject;
   auto on_answer =
       [this, watcher = std::move(watcher)](const absl::StatusOr<TxnResponse>& answer) mutable {
-        if (IsRefusal(answer.status())) return Refuse(watch::Reason(answer.status()));
+        if (IsRefusal(answer.status()))
+          return Refuse(watcher->start, watch::Reason(answer.status()));
         if (!answer.ok()) return client_.Finish(answer.status());
         hub_.header_ = answer->header();
-        if (watcher->subject.range().empty()) return Refuse(watch::kEmptyRange);
+        if (watcher->subject.range().empty()) return Refuse(watcher->start, watch::kEmptyRange);
         CheckHistory(std::move(watcher), answer->header());
       };
   AskPermission(hub_.context_.upstream, caller_, subject, lifetime_.Guard(std::move(on_answer)));
@@ -82,11 +83,11 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
     return watchers_.contains(id) || compacted_.contains(id);
   };
   Watcher& watcher = *admitted;
-  if (watcher.id != 0 && taken(watcher.id)) return Refuse(watch::kDuplicateId);
+  if (watcher.id != 0 && taken(watcher.id)) return Refuse(watcher.start, watch::kDuplicateId);
   const size_t weight = watch::Weight(watcher.subject.key, watcher.subject.range_end);
   const std::string excess =
       watch::ExcessOfWatchers(weight_ + compacted_.size() + weight, hub_.weight_ + weight);
-  if (!excess.empty()) return Refuse(excess);
+  if (!excess.empty()) return Refuse(watcher.start, excess);
   weight_ += weight;
   hub_.weight_ += weight;
   if (watcher.id == 0) {
@@ -101,15 +102,16 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
   watcher.admitted_at = hub_.context_.clock.Now();
   watcher.shared = watcher.may_share && hub_.MayShare(*this);
 
-  watch::Tell(client_, header, watcher.id, watch::Created());
+  Say(header, watch::ResumePoint(watcher.start, header.revision()), watcher.id, watch::Created());
   LiftBarrier();
   hub_.Place(watcher);
   Serve(watcher, watcher.admitted_at);
   client_.HoldInput(false);
 }
 
-void Session::Refuse(const std::string& reason) {
-  watch::Tell(client_, hub_.header_, watch::kNoWatcher, watch::Refused(reason));
+void Session::Refuse(Revision start, const std::string& reason) {
+  Say(hub_.header_, watch::ResumePoint(start, hub_.header_.revision()), watch::kNoWatcher,
+      watch::Refused(reason));
   client_.HoldInput(false);
 }
 

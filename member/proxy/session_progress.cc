@@ -12,13 +12,12 @@ namespace {
 // hold back the others.
 constexpr Duration kLongestBarrier = std::chrono::milliseconds(500);
 
-// The revision up to which the watcher has had everything.
-Revision Reached(const Watcher& watcher) {
+}  // namespace
+
+Revision Session::Reached(const Watcher& watcher) {
   if (watcher.behind) return watcher.next - 1;
   return std::max(watcher.next - 1, watcher.feed->log().through());
 }
-
-}  // namespace
 
 void Session::OnProgress(const Watcher& watcher, bool periodic) {
   if (progress_asked_at_) Wake();

@@ -14,6 +14,8 @@ namespace quorate::proxy {
 
 inline constexpr std::string_view kWatchPath = "/etcdserverpb.Watch/Watch";
 inline constexpr std::string_view kKeepAlivePath = "/etcdserverpb.Lease/LeaseKeepAlive";
+// Only Quorate serves it.
+inline constexpr std::string_view kPasswordVersionPath = "/quorate.admin.v1.Access/PasswordVersion";
 
 // For the calls that the proxy makes on its own. etcd waits without end for a token that names a
 // log index which it has not reached, as one from before a restore does.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "member/api/access.pb.h"
 #include "member/base/log.h"
 #include "member/proxy/identity.h"
 #include "member/store/principal.h"
@@ -22,6 +23,11 @@ Warden::Verdict Warden::Judge(const std::string& user, store::KeyRange range) co
   const auto rights = readable_.find(user);
   if (rights == readable_.end()) return Verdict::kUnchecked;
   return rights->second.Covers(range) ? Verdict::kAllowed : Verdict::kDenied;
+}
+
+std::string_view Warden::PasswordVersion(const std::string& user) const {
+  const auto found = password_versions_.find(user);
+  return found == password_versions_.end() ? std::string_view() : found->second;
 }
 
 void Warden::NoteLogin() {
@@ -46,6 +52,7 @@ void Warden::OnStatus(const pb::AuthStatusResponse& status) {
   if (std::exchange(version_, version) != version) {
     roles_of_.clear();
     permissions_of_.clear();
+    password_versions_.clear();
     readable_.clear();
   }
   ReadMissing();
@@ -62,6 +69,7 @@ void Warden::ReadMissing() {
     } else {
       ReadUser(user);
     }
+    if (!password_versions_.contains(user)) ReadPasswordVersion(user);
   }
   for (const std::string& role : roles) {
     if (role != store::kRoot && !permissions_of_.contains(role)) ReadRole(role);
@@ -77,6 +85,21 @@ void Warden::ReadUser(const std::string& user) {
       [this, user](absl::StatusOr<pb::AuthUserGetResponse> found) {
         if (Is(found.status(), errors::UserNotFound)) found.emplace();
         if (found.ok()) roles_of_[user].assign(found->roles().begin(), found->roles().end());
+        OnRead(found.status());
+      });
+}
+
+void Warden::ReadPasswordVersion(const std::string& user) {
+  using Response = admin::v1::PasswordVersionResponse;
+  admin::v1::PasswordVersionRequest request;
+  request.set_name(user);
+  ++unanswered_;
+  credential_.Ask<Response>(
+      kPasswordVersionPath, request, [this, user](absl::StatusOr<Response> found) {
+        if (absl::IsUnimplemented(found.status()) || Is(found.status(), errors::UserNotFound)) {
+          found.emplace();
+        }
+        if (found.ok()) password_versions_[user] = found->version();
         OnRead(found.status());
       });
 }

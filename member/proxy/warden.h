@@ -48,6 +48,9 @@ class Warden {
   // `user` is empty for a caller whom the proxy does not know.
   Verdict Judge(const std::string& user, store::KeyRange range) const;
 
+  // The version of the user's password, as of the same check. Empty if the cluster does not tell.
+  std::string_view PasswordVersion(const std::string& user) const;
+
   // Someone has logged in, so auth is on whatever the last check found.
   void NoteLogin();
 
@@ -56,6 +59,7 @@ class Warden {
   void OnStatus(const etcdserverpb::AuthStatusResponse& status);
   void ReadMissing();
   void ReadUser(const std::string& user);
+  void ReadPasswordVersion(const std::string& user);
   void ReadRole(const std::string& role);
   void OnRead(const absl::Status& status);
   void GatherRights();
@@ -71,6 +75,7 @@ class Warden {
   std::pair<uint64_t, uint64_t> version_;
   std::map<std::string, std::vector<std::string>> roles_of_;
   std::map<std::string, std::vector<authpb::Permission>> permissions_of_;
+  std::map<std::string, std::string> password_versions_;
   std::map<std::string, store::KeySet> readable_;
 
   // The check under way.

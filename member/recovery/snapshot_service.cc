@@ -2,6 +2,7 @@
 
 #include "member/api/maintenance.pb.h"
 #include "member/backup/export.h"
+#include "member/base/errors.h"
 #include "member/base/log.h"
 #include "member/base/version.h"
 #include "member/net/lifetime.h"
@@ -20,8 +21,9 @@ class SnapshotCall final : public service::StreamHandler {
  public:
   SnapshotCall(replica::Replica& replica, api::Caller caller, service::Stream& stream)
       : replica_(replica), stream_(stream) {
-    replica::RequireRoot(replica, std::move(caller),
-                         lifetime_.Guard([this](const absl::Status& allowed) { Begin(allowed); }));
+    replica::RequireRoot(
+        replica, std::move(caller),
+        lifetime_.Guard([this](const absl::Status& allowed) { CatchUp(allowed); }));
   }
 
   ~SnapshotCall() override {
@@ -45,8 +47,20 @@ class SnapshotCall final : public service::StreamHandler {
     std::string unsent;
   };
 
-  void Begin(const absl::Status& allowed) {
+  // A snapshot should hold every acknowledged write. But it is needed most when the quorum is gone,
+  // so the lack of one does not prevent it.
+  void CatchUp(const absl::Status& allowed) {
     if (!allowed.ok()) return stream_.Finish(allowed);
+    if (replica_.core().leader() == MemberId{}) return Begin(errors::NoLeader());
+    replica_.Barrier(lifetime_.Guard([this](const absl::Status& current) { Begin(current); }));
+  }
+
+  void Begin(const absl::Status& current) {
+    if (current == errors::Stopped()) return stream_.Finish(current);
+    if (!current.ok()) {
+      LogWarning("no quorum answers, so this snapshot may lack the latest writes cause={}",
+                 Message(current));
+    }
     LogInfo("saving a snapshot revision={}", replica_.store().history().revision());
     work_ = std::make_shared<Work>(replica_.store().View());
     OnWritable();

@@ -117,7 +117,7 @@ void ListLeases(Replica& replica, api::Caller caller, pb::LeaseLeasesRequest /*r
     }
     return response;
   };
-  ReadInTurn(replica, std::move(caller), Consistency::kSerializable,
+  ReadInTurn(replica, std::move(caller), Consistency::kLinearizable,
              Then<Principal>(std::move(reply), list));
 }
 

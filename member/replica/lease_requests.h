@@ -24,7 +24,7 @@ void LeaseTimeToLive(Replica& replica, api::Caller caller,
                      etcdserverpb::LeaseTimeToLiveRequest request,
                      Reply<etcdserverpb::LeaseTimeToLiveResponse> reply);
 
-// From this member's own state, in order of id.
+// A linearizable read, in order of id.
 void ListLeases(Replica& replica, api::Caller caller, etcdserverpb::LeaseLeasesRequest request,
                 Reply<etcdserverpb::LeaseLeasesResponse> reply);
 

@@ -1,10 +1,12 @@
 #include "member/service/auth_service.h"
 
 #include "member/api/access.pb.h"
+#include "member/base/hash.h"
 #include "member/replica/login.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 #include "member/service/etcd_methods.h"
+#include "member/watch/protocol.h"
 
 namespace quorate::service {
 namespace {
@@ -12,6 +14,8 @@ namespace {
 namespace pb = etcdserverpb;
 using admin::v1::ListAccessRequest;
 using admin::v1::ListAccessResponse;
+using admin::v1::PasswordVersionRequest;
+using admin::v1::PasswordVersionResponse;
 using api::Command;
 using replica::Replica;
 using store::Principal;
@@ -41,7 +45,7 @@ void Query(Replica& replica, api::Caller caller, Request request, Reply<Response
 
 // A proxy must know what its watchers may read, and should not have to be root for that.
 bool IsProxy(const Principal& principal) {
-  return principal.user() != nullptr && principal.user()->HasRole("quorate:proxy");
+  return principal.user() != nullptr && principal.user()->HasRole(watch::kProxyRole);
 }
 
 absl::StatusOr<pb::AuthStatusResponse> Status(const store::Auth& auth, const Principal& principal,
@@ -107,15 +111,35 @@ absl::StatusOr<ListAccessResponse> ListAccess(const store::Auth& auth, const Pri
   return response;
 }
 
-void AddAccessService(Router& router, replica::Host& host) {
-  router.Unary<ListAccessRequest, ListAccessResponse>(
-      "/quorate.admin.v1.Access/List",
-      [&host](api::Caller caller, ListAccessRequest request, Reply<ListAccessResponse> reply) {
+// The stored hash holds a random salt, without which no guess can be tried against its digest.
+absl::StatusOr<PasswordVersionResponse> PasswordVersion(const store::Auth& auth,
+                                                        const Principal& principal,
+                                                        const PasswordVersionRequest& request) {
+  if (!IsProxy(principal)) QUORATE_RETURN_IF_ERROR(principal.RequireRootOrUser(request.name()));
+  const auto user = auth.users().find(request.name());
+  if (user == auth.users().end()) return errors::UserNotFound();
+  PasswordVersionResponse response;
+  response.set_version(Sha256(user->second.record.password()));
+  return response;
+}
+
+template <typename Request, typename Response,
+          absl::StatusOr<Response> (*kAnswer)(const store::Auth&, const Principal&, const Request&)>
+void AddAccessQuery(Router& router, replica::Host& host, std::string_view path) {
+  router.Unary<Request, Response>(
+      path, [&host](api::Caller caller, Request request, Reply<Response> reply) {
         const absl::StatusOr<Replica*> replica = RunningVoter(host);
         if (!replica.ok()) return reply(replica.status());
-        Query<ListAccessRequest, ListAccessResponse, ListAccess>(
-            **replica, std::move(caller), std::move(request), std::move(reply));
+        Query<Request, Response, kAnswer>(**replica, std::move(caller), std::move(request),
+                                          std::move(reply));
       });
+}
+
+void AddAccessService(Router& router, replica::Host& host) {
+  AddAccessQuery<ListAccessRequest, ListAccessResponse, ListAccess>(
+      router, host, "/quorate.admin.v1.Access/List");
+  AddAccessQuery<PasswordVersionRequest, PasswordVersionResponse, PasswordVersion>(
+      router, host, "/quorate.admin.v1.Access/PasswordVersion");
 }
 
 void Authenticate(Replica& replica, api::Caller /*caller*/, pb::AuthenticateRequest request,

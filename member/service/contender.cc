@@ -2,8 +2,8 @@
 
 #include "member/replica/kv_requests.h"
 #include "member/replica/lease_requests.h"
-#include "member/replica/own_commands.h"
 #include "member/service/recipes.h"
+#include "member/service/withdrawal.h"
 
 namespace quorate::service {
 namespace {
@@ -15,7 +15,7 @@ constexpr int64_t kOwnLeaseSeconds = 60;
 // Requests in flight share it, so that a key is withdrawn even if its call ends while it is put.
 class Contender : public std::enable_shared_from_this<Contender> {
  public:
-  Contender(watch::Hub& hub, api::Caller caller, Bid bid, Stream& stream,
+  Contender(watch::Hub& hub, LastingCaller caller, Bid bid, Stream& stream,
             std::function<void(const Victory&)> on_victory)
       : hub_(hub),
         replica_(hub.replica()),
@@ -28,7 +28,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
     if (bid_.lease != 0) return Join();
     pb::LeaseGrantRequest request;
     request.set_ttl(kOwnLeaseSeconds);
-    replica::GrantLease(replica_, caller_, request, Next(&Contender::OnGranted));
+    replica::GrantLease(replica_, caller_.Now(), request, Next(&Contender::OnGranted));
   }
 
   void OnWritable() {
@@ -38,7 +38,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
   void OnCallOver() {
     stream_ = nullptr;
     watch_.reset();
-    Withdraw();
+    Leave();
   }
 
  private:
@@ -62,33 +62,24 @@ class Contender : public std::enable_shared_from_this<Contender> {
     put.set_lease(bid_.lease);
     pb::TxnRequest txn = IfCreatedAt(put.key(), 0);
     *txn.add_success()->mutable_request_put() = put;
-    pb::TxnRequest& update = *txn.add_failure()->mutable_request_txn();
-    if (bid_.value) {
-      pb::Compare& same = *update.add_compare();
-      same.set_key(put.key());
-      same.set_target(pb::Compare::VALUE);
-      same.set_value(put.value());
-      *update.add_failure()->mutable_request_put() = put;
-    }
+    *txn.add_failure()->mutable_request_put() = bid_.value ? put : Touch(put.key());
     for (auto* branch : {txn.mutable_success(), txn.mutable_failure()}) {
       branch->Add()->mutable_request_range()->set_key(put.key());
       *branch->Add()->mutable_request_range() = HeadOfQueue(bid_.name);
     }
-    replica::Txn(replica_, caller_, std::move(txn), Next(&Contender::OnJoined));
+    replica::Txn(replica_, caller_.Now(), std::move(txn), Next(&Contender::OnJoined));
   }
 
   void OnJoined(const pb::TxnResponse& response) {
     key_ = response.responses(1).response_range().kvs(0);
     joined_at_ = response.header().revision();
-    const bool at_head = response.responses(2).response_range().kvs(0).key() == key_.key();
-    // A lock that an earlier call holds is not this one's to give up.
-    queued_ = response.succeeded() || !at_head;
-    if (stream_ == nullptr) return Withdraw();
-    if (at_head) return Win(joined_at_);
+    queued_ = true;
+    if (stream_ == nullptr) return Leave();
+    if (response.responses(2).response_range().kvs(0).key() == key_.key()) return Win(joined_at_);
     Look();
   }
 
-  // Reads its own key, and the one just ahead.
+  // Reads the key just ahead, and its own.
   void Look() {
     watch_.reset();
     if (stream_ == nullptr) return;
@@ -98,15 +89,19 @@ class Contender : public std::enable_shared_from_this<Contender> {
     ahead.set_sort_order(pb::RangeRequest::DESCEND);
     ahead.set_max_create_revision(key_.create_revision() - 1);
     ahead.set_keys_only(true);
-    replica::Txn(replica_, caller_, std::move(txn), Next(&Contender::OnLooked));
+    txn.add_success()->mutable_request_range()->set_key(key_.key());
+    replica::Txn(replica_, caller_.Now(), std::move(txn), Next(&Contender::OnLooked));
   }
 
   void OnLooked(const pb::TxnResponse& response) {
     if (stream_ == nullptr) return;
     if (!response.succeeded()) return Fail(absl::UnknownError("mutex: session is expired"));
+    if (const absl::Status allowed = MayStillWrite(); !allowed.ok()) return Fail(allowed);
+    key_ = response.responses(1).response_range().kvs(0);
+    if (IsUpForRemoval(key_)) return KeepKey();
     const pb::RangeResponse& ahead = response.responses(0).response_range();
     if (ahead.kvs().empty()) return Win(response.header().revision());
-    watch_.emplace(hub_, caller_, *stream_, [this](const mvccpb::Event* /*event*/) {
+    watch_.emplace(hub_, caller_.Now(), *stream_, [this](const mvccpb::Event* /*event*/) {
       replica_.environment().executor.Defer([self = shared_from_this()] { self->Look(); });
       return false;
     });
@@ -114,9 +109,29 @@ class Contender : public std::enable_shared_from_this<Contender> {
       pb::WatchCreateRequest create;
       create.set_key(key);
       create.set_start_revision(response.header().revision() + 1);
-      create.add_filters(pb::WatchCreateRequest::NOPUT);
+      if (key != key_.key()) create.add_filters(pb::WatchCreateRequest::NOPUT);
       watch_->Add(std::move(create));
     }
+  }
+
+  // Waiting and winning only read, but the lock is not for a caller who could no longer join.
+  absl::Status MayStillWrite() const {
+    api::Command command;
+    *command.mutable_caller() = caller_.Now();
+    *command.mutable_put() = Touch(key_.key());
+    return replica_.store().Authorize(command);
+  }
+
+  void KeepKey() {
+    pb::TxnRequest txn = IfModifiedAt(key_.key(), key_.mod_revision());
+    *txn.add_success()->mutable_request_put() = Touch(key_.key());
+    touching_ = true;
+    replica::Txn(replica_, caller_.Now(), std::move(txn),
+                 [self = shared_from_this()](const absl::StatusOr<pb::TxnResponse>& response) {
+                   self->touching_ = false;
+                   if (self->stream_ == nullptr) return self->Leave();
+                   response.ok() ? self->Look() : self->Fail(response.status());
+                 });
   }
 
   void Win(int64_t revision) {
@@ -129,18 +144,13 @@ class Contender : public std::enable_shared_from_this<Contender> {
     if (stream_ != nullptr) stream_->Finish(RecipeError(status));
   }
 
-  // The caller could write the key, but its token may have expired while it waited. If the delete
-  // fails all the same, the key goes with its lease.
-  void Withdraw() {
-    if (!std::exchange(queued_, false)) return;
-    pb::TxnRequest txn = IfCreatedAt(key_.key(), key_.create_revision());
-    txn.add_success()->mutable_request_delete_range()->set_key(key_.key());
-    replica::Txn(replica_, replica::OwnCaller(), std::move(txn), [](const auto& /*response*/) {});
+  void Leave() {
+    if (!touching_ && std::exchange(queued_, false)) Withdraw(replica_, bid_.name, key_);
   }
 
   watch::Hub& hub_;
   replica::Replica& replica_;
-  const api::Caller caller_;
+  const LastingCaller caller_;
   Bid bid_;
   // Null once the call is over.
   Stream* stream_;
@@ -148,6 +158,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
   mvccpb::KeyValue key_;
   int64_t joined_at_ = 0;
   bool queued_ = false;
+  bool touching_ = false;
   std::optional<InnerWatch> watch_;
 };
 
@@ -166,7 +177,8 @@ class ContenderCall final : public StreamHandler {
 
 }  // namespace
 
-std::unique_ptr<StreamHandler> Contend(watch::Hub& hub, api::Caller caller, Bid bid, Stream& stream,
+std::unique_ptr<StreamHandler> Contend(watch::Hub& hub, LastingCaller caller, Bid bid,
+                                       Stream& stream,
                                        std::function<void(const Victory&)> on_victory) {
   return std::make_unique<ContenderCall>(std::make_shared<Contender>(
       hub, std::move(caller), std::move(bid), stream, std::move(on_victory)));

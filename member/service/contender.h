@@ -6,6 +6,7 @@
 #include <string>
 
 #include "member/api/command.pb.h"
+#include "member/service/lasting_caller.h"
 #include "member/service/stream.h"
 
 namespace quorate::watch {
@@ -31,8 +32,9 @@ struct Victory {
 };
 
 // Joins the queue and waits to be at its head. Then `on_victory` sends the response, and the call
-// is finished. If the call ends in any other way, it leaves the queue.
-std::unique_ptr<StreamHandler> Contend(watch::Hub& hub, api::Caller caller, Bid bid, Stream& stream,
+// is finished. If the call ends in any other way, it leaves the queue: see withdrawal.h.
+std::unique_ptr<StreamHandler> Contend(watch::Hub& hub, LastingCaller caller, Bid bid,
+                                       Stream& stream,
                                        std::function<void(const Victory&)> on_victory);
 
 }  // namespace quorate::service

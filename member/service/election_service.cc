@@ -61,7 +61,7 @@ void Leader(Replica& replica, api::Caller caller, v3electionpb::LeaderRequest re
 // Sends the leader, each value that it proclaims, and then the same of each next leader.
 class ObserveCall final : public StreamHandler {
  public:
-  ObserveCall(watch::Hub& hub, api::Caller caller, std::string name, Stream& stream)
+  ObserveCall(watch::Hub& hub, LastingCaller caller, std::string name, Stream& stream)
       : hub_(hub), caller_(std::move(caller)), name_(std::move(name)), stream_(stream) {
     Look();
   }
@@ -73,7 +73,7 @@ class ObserveCall final : public StreamHandler {
  private:
   void Look() {
     watch_.reset();
-    replica::Range(hub_.replica(), caller_, HeadOfQueue(name_),
+    replica::Range(hub_.replica(), caller_.Now(), HeadOfQueue(name_),
                    lifetime_.Guard([this](const absl::StatusOr<RangeResponse>& head) {
                      if (!head.ok()) return stream_.Finish(RecipeError(head.status()));
                      if (head->kvs().empty()) return AwaitLeader(head->header().revision());
@@ -107,7 +107,7 @@ class ObserveCall final : public StreamHandler {
     create.set_key(key);
     create.set_range_end(range_end);
     create.set_start_revision(after + 1);
-    watch_.emplace(hub_, caller_, stream_, std::move(listener)).Add(std::move(create));
+    watch_.emplace(hub_, caller_.Now(), stream_, std::move(listener)).Add(std::move(create));
   }
 
   // For a listener to end its watch with, and go on to `step`.
@@ -124,18 +124,19 @@ class ObserveCall final : public StreamHandler {
   }
 
   watch::Hub& hub_;
-  const api::Caller caller_;
+  const LastingCaller caller_;
   const std::string name_;
   Stream& stream_;
   std::optional<InnerWatch> watch_;
   net::Lifetime lifetime_;
 };
 
-Router::Opened Campaign(Watches& watches, api::Caller caller,
+Router::Opened Campaign(Watches& watches, const Origin& origin,
                         const v3electionpb::CampaignRequest& request, Stream& stream) {
   QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
-  return Contend(*hub, std::move(caller), {request.name(), request.lease(), request.value()},
-                 stream, [&stream, name = request.name()](const Victory& victory) {
+  return Contend(*hub, LastingCaller(watches.host(), origin),
+                 {request.name(), request.lease(), request.value()}, stream,
+                 [&stream, name = request.name()](const Victory& victory) {
                    v3electionpb::CampaignResponse response;
                    *response.mutable_header() = victory.joined;
                    v3electionpb::LeaderKey& leader = *response.mutable_leader();
@@ -147,10 +148,11 @@ Router::Opened Campaign(Watches& watches, api::Caller caller,
                  });
 }
 
-Router::Opened Observe(Watches& watches, api::Caller caller,
+Router::Opened Observe(Watches& watches, const Origin& origin,
                        const v3electionpb::LeaderRequest& request, Stream& stream) {
   QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
-  return std::make_unique<ObserveCall>(*hub, std::move(caller), request.name(), stream);
+  return std::make_unique<ObserveCall>(*hub, LastingCaller(watches.host(), origin), request.name(),
+                                       stream);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "member/replica/lease_requests.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/keep_alive_call.h"
+#include "member/service/lasting_caller.h"
 
 namespace quorate::service {
 namespace {
@@ -10,13 +11,13 @@ namespace {
 using etcdserverpb::LeaseKeepAliveRequest;
 using etcdserverpb::LeaseKeepAliveResponse;
 
-Renew RenewOn(const replica::Host& host, replica::Replica& replica, api::Caller caller) {
+Renew RenewOn(const replica::Host& host, replica::Replica& replica, LastingCaller caller) {
   const auto complete = [&host, &replica](LeaseKeepAliveResponse response) {
     EtcdMethods::Complete(host, replica, /*has_revision=*/true, *response.mutable_header());
     return response;
   };
   return [&replica, complete, caller = std::move(caller)](const auto& request, auto reply) {
-    replica::KeepLeaseAlive(replica, caller, request,
+    replica::KeepLeaseAlive(replica, caller.Now(), request,
                             Then<LeaseKeepAliveResponse>(std::move(reply), complete));
   };
 }
@@ -31,9 +32,9 @@ void AddLeaseService(Router& router, replica::Host& host) {
   methods.Add("LeaseLeases", replica::ListLeases);
   router.BidiStream<LeaseKeepAliveRequest, LeaseKeepAliveResponse>(
       "/etcdserverpb.Lease/LeaseKeepAlive",
-      [&host](api::Caller caller, Stream& stream) -> Router::Opened {
+      [&host](const Origin& origin, Stream& stream) -> Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(replica::Replica* const replica, RunningVoter(host));
-        return NewKeepAliveCall(stream, RenewOn(host, *replica, std::move(caller)));
+        return NewKeepAliveCall(stream, RenewOn(host, *replica, LastingCaller(host, origin)));
       });
 }
 

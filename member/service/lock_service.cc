@@ -24,11 +24,12 @@ void AddLockService(Router& router, Watches& watches) {
   EtcdMethods(router, watches.host(), "Lock", "v3lockpb").Add("Unlock", Unlock);
   router.Blocking<v3lockpb::LockRequest, v3lockpb::LockResponse>(
       "/v3lockpb.Lock/Lock",
-      [&watches](api::Caller caller, const v3lockpb::LockRequest& request,
+      [&watches](const Origin& origin, const v3lockpb::LockRequest& request,
                  Stream& stream) -> Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
-        return Contend(*hub, std::move(caller), {request.name(), request.lease(), std::nullopt},
-                       stream, [&stream](const Victory& victory) {
+        return Contend(*hub, LastingCaller(watches.host(), origin),
+                       {request.name(), request.lease(), std::nullopt}, stream,
+                       [&stream](const Victory& victory) {
                          v3lockpb::LockResponse response;
                          *response.mutable_header() = victory.won;
                          response.set_key(victory.key.key());

@@ -23,6 +23,15 @@ pb::TxnRequest IfCreatedAt(const std::string& key, int64_t revision) {
   return txn;
 }
 
+pb::TxnRequest IfModifiedAt(const std::string& key, int64_t revision) {
+  pb::TxnRequest txn;
+  pb::Compare& compare = *txn.add_compare();
+  compare.set_key(key);
+  compare.set_target(pb::Compare::MOD);
+  compare.set_mod_revision(revision);
+  return txn;
+}
+
 absl::Status RecipeError(const absl::Status& status) {
   return absl::IsUnavailable(status) ? status : absl::UnknownError(status.message());
 }

@@ -18,6 +18,8 @@ etcdserverpb::RangeRequest HeadOfQueue(const std::string& name);
 
 // A Txn whose test is that `key` was created at `revision`, or does not exist if that is zero.
 etcdserverpb::TxnRequest IfCreatedAt(const std::string& key, int64_t revision);
+// The same for when it was last written.
+etcdserverpb::TxnRequest IfModifiedAt(const std::string& key, int64_t revision);
 
 // etcd gives the errors of these services the code Unknown. Unavailable is kept, so that clients
 // try another member.

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -85,6 +86,9 @@ class Router {
   // Serves one request with a stream of responses. `open` is an `Opened(api::Caller, Request,
   // Stream&)`: it returns the call's handler, or the error that ends it. The stream may be used at
   // once, and outlives the handler. See stream.h.
+  //
+  // An `open` that acts as the caller later on takes the Origin in place of the api::Caller, and
+  // keeps a LastingCaller.
   template <typename Request, typename Response, typename Open>
   void ServerStream(std::string_view grpc_path, Open open) {
     AddOpener<Request, Response>(Kind::kServerStream, grpc_path, std::move(open));
@@ -102,8 +106,8 @@ class Router {
   void BidiStream(std::string_view grpc_path, Open open) {
     AddOpener<Request, Response>(
         Kind::kBidiStream, grpc_path,
-        [open = std::move(open)](api::Caller caller, const Request& /*empty*/, Stream& stream) {
-          return open(std::move(caller), stream);
+        [open = std::move(open)](Origin origin, const Request& /*empty*/, Stream& stream) {
+          return OpenFor(std::move(origin), open, stream);
         });
   }
 
@@ -139,12 +143,21 @@ class Router {
     return method;
   }
 
+  template <typename Open, typename... Arguments>
+  static Opened OpenFor(Origin origin, const Open& open, Arguments&&... arguments) {
+    if constexpr (std::is_invocable_v<const Open&, api::Caller, Arguments...>) {
+      return open(std::move(origin.caller), std::forward<Arguments>(arguments)...);
+    } else {
+      return open(std::move(origin), std::forward<Arguments>(arguments)...);
+    }
+  }
+
   template <typename Request, typename Response, typename Open>
   void AddOpener(Kind kind, std::string_view grpc_path, Open open) {
     Method method = Describe<Request, Response>(kind, grpc_path);
     method.open = [open = std::move(open)](Origin origin, google::protobuf::Message& request,
                                            Stream& stream) -> Opened {
-      return open(std::move(origin.caller), std::move(static_cast<Request&>(request)), stream);
+      return OpenFor(std::move(origin), open, std::move(static_cast<Request&>(request)), stream);
     };
     Add(method);
   }

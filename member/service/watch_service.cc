@@ -4,6 +4,7 @@
 #include "member/replica/requests.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/grpc_call.h"
+#include "member/service/lasting_caller.h"
 #include "member/watch/hub.h"
 #include "member/watch/session.h"
 
@@ -15,8 +16,11 @@ using etcdserverpb::WatchResponse;
 
 class WatchCall final : public StreamHandler, private watch::Outlet {
  public:
-  WatchCall(watch::Hub& hub, const api::Caller& caller, Stream& stream)
-      : replica_(hub.replica()), caller_(caller), stream_(stream), session_(hub, caller, *this) {}
+  WatchCall(watch::Hub& hub, const LastingCaller& caller, Stream& stream)
+      : replica_(hub.replica()),
+        caller_(caller),
+        stream_(stream),
+        session_(hub, caller.Now(), *this) {}
 
   void OnWritable() override { session_.OnWritable(); }
 
@@ -26,11 +30,12 @@ class WatchCall final : public StreamHandler, private watch::Outlet {
     // The token may be newer than this member's state. Clients match answers to requests by their
     // order, so later requests wait too.
     stream_.HoldInput(true);
-    replica::Read(replica_, caller_, replica::Consistency::kSerializable,
+    replica::Read(replica_, caller_.Now(), replica::Consistency::kSerializable,
                   lifetime_.Guard([this, request = std::move(request)](const auto& principal) {
                     if (absl::IsUnavailable(principal.status())) {
                       return stream_.Finish(principal.status());
                     }
+                    session_.SetCaller(caller_.Now());
                     session_.Handle(request);
                     stream_.HoldInput(false);
                   }));
@@ -41,7 +46,7 @@ class WatchCall final : public StreamHandler, private watch::Outlet {
   bool congested() const override { return stream_.congested(); }
 
   replica::Replica& replica_;
-  const api::Caller caller_;
+  const LastingCaller caller_;
   Stream& stream_;
   watch::Session session_;
   net::Lifetime lifetime_;
@@ -64,9 +69,9 @@ absl::StatusOr<watch::Hub*> Watches::Open() {
 void AddWatchService(Router& router, Watches& watches) {
   router.BidiStream<WatchRequest, WatchResponse>(
       "/etcdserverpb.Watch/Watch",
-      [&watches](const api::Caller& caller, Stream& stream) -> Router::Opened {
+      [&watches](const Origin& origin, Stream& stream) -> Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
-        return std::make_unique<WatchCall>(*hub, caller, stream);
+        return std::make_unique<WatchCall>(*hub, LastingCaller(watches.host(), origin), stream);
       });
 }
 

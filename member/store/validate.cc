@@ -149,6 +149,7 @@ bool IsReadOnly(const TxnRequest& request) {
 }
 
 bool IsSerializable(const TxnRequest& request) {
+  if (request.success().empty() && request.failure().empty()) return false;
   return AllOps(request, [](const RequestOp& op) { return op.request_range().serializable(); });
 }
 

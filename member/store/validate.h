@@ -16,7 +16,7 @@ uint64_t Cost(const api::Command& command);
 
 // Whether both branches hold only Ranges, so that the Txn need not go through the log.
 bool IsReadOnly(const etcdserverpb::TxnRequest& request);
-// Whether a read-only Txn may be answered without a quorum.
+// Whether a read-only Txn may be answered without a quorum: it has Ranges, and all ask for that.
 bool IsSerializable(const etcdserverpb::TxnRequest& request);
 
 }  // namespace quorate::store

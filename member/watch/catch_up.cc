@@ -172,13 +172,15 @@ bool CatchUp::Feed(Watcher& watcher, bool may_read) {
   const auto [end, bytes] = MeasureBatch(*page, positions, watcher.style);
   std::string events;
   events.reserve(bytes);
+  Revision last = 0;
   for (const size_t position : positions) {
     if ((*page)[position].revision >= end) break;
+    last = (*page)[position].revision;
     AppendEvent((*page)[position], watcher.style.previous, events);
   }
   watcher.next = end;
   if (!events.empty()) {
-    watcher.session->SendEvents(watcher, replica_.store().history().revision(), events);
+    watcher.session->SendEvents(watcher, last, events);
   } else if (!positions.empty()) {
     if (may_read) ReadPrevious(page, positions);
     return false;

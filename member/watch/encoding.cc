@@ -5,6 +5,7 @@
 #include <array>
 
 #include "member/api/watch.pb.h"
+#include "member/base/check.h"
 
 namespace quorate::watch {
 namespace {
@@ -93,6 +94,13 @@ std::vector<std::string_view> CutEvents(std::string_view events, size_t limit) {
     events.remove_prefix(size);
   }
   return pieces;
+}
+
+Revision FirstRevision(std::string_view events) {
+  WatchResponse first;
+  QUORATE_CHECK(first.ParseFromArray(events.data(), static_cast<int>(FirstFieldSize(events))),
+                "an encoded event is malformed: bytes={}", events.size());
+  return first.events(0).kv().mod_revision();
 }
 
 }  // namespace quorate::watch

@@ -50,5 +50,7 @@ void AppendEvent(const Event& event, bool with_previous, std::string& out);
 
 // Cuts encoded events into pieces shorter than `limit`. An event that is too long stands alone.
 std::vector<std::string_view> CutEvents(std::string_view events, size_t limit);
+// The revision of the first of some encoded events.
+Revision FirstRevision(std::string_view events);
 
 }  // namespace quorate::watch

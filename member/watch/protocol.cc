@@ -1,5 +1,7 @@
 #include "member/watch/protocol.h"
 
+#include <algorithm>
+
 #include "member/base/errors.h"
 
 namespace quorate::watch {
@@ -38,6 +40,11 @@ Style StyleOf(const etcdserverpb::WatchCreateRequest& request) {
   return style;
 }
 
+// Revision 1 has no events, and clients take 0 for no revision at all.
+Revision ResumePoint(Revision next, Revision current) {
+  return next <= 0 ? current : std::min(current, std::max<Revision>(next - 1, 1));
+}
+
 etcdserverpb::WatchResponse Created() {
   etcdserverpb::WatchResponse response;
   response.set_created(true);
@@ -70,19 +77,20 @@ void Tell(Outlet& outlet, const etcdserverpb::ResponseHeader& header, int64_t id
   outlet.Send({response.SerializeAsString()});
 }
 
-void SendFragments(Outlet& outlet, std::string_view header, int64_t id, std::string_view events,
-                   size_t fragment_bytes) {
+void SendFragments(Outlet& outlet, HeaderAt header_at, int64_t id, Revision last,
+                   std::string_view events, size_t fragment_bytes) {
   std::string encoded_id;
   AppendWatchId(id, encoded_id);
   if (fragment_bytes > 0 && events.size() + kEnvelopeBytes >= fragment_bytes) {
-    std::vector<std::string_view> pieces = CutEvents(events, fragment_bytes - kEnvelopeBytes);
-    events = pieces.back();
-    pieces.pop_back();
+    const std::vector<std::string_view> pieces = CutEvents(events, fragment_bytes - kEnvelopeBytes);
     std::string flag;
     AppendFragmentFlag(flag);
-    for (const std::string_view piece : pieces) outlet.Send({header, encoded_id, flag, piece});
+    for (size_t i = 0; i + 1 < pieces.size(); ++i) {
+      outlet.Send({header_at(FirstRevision(pieces[i + 1]) - 1), encoded_id, flag, pieces[i]});
+    }
+    events = pieces.back();
   }
-  outlet.Send({header, encoded_id, events});
+  outlet.Send({header_at(last), encoded_id, events});
 }
 
 }  // namespace quorate::watch

@@ -1,5 +1,10 @@
 // The parts of etcd's Watch protocol that a member and a proxy speak alike.
+//
+// Some clients resume a watcher from the revision after that of the last header they got for it,
+// whatever the response was. So no header names a revision whose events that watcher still lacks.
 #pragma once
+
+#include <absl/functional/function_ref.h>
 
 #include <initializer_list>
 #include <string>
@@ -13,6 +18,9 @@ namespace quorate::watch {
 
 // In a refusal, and in progress that holds for every watcher of the stream.
 inline constexpr int64_t kNoWatcher = -1;
+
+// The role of a proxy's own user, whose watches serve other users.
+inline constexpr char kProxyRole[] = "quorate:proxy";
 
 inline constexpr char kEmptyRange[] = "mvcc: watcher range is empty";
 inline constexpr char kDuplicateId[] = "mvcc: duplicate watch ID provided on the WatchStream";
@@ -46,6 +54,10 @@ std::string Reason(const absl::Status& status);
 std::string FirstKey(const etcdserverpb::WatchCreateRequest& request);
 Style StyleOf(const etcdserverpb::WatchCreateRequest& request);
 
+// The revision for the header of a response to a watcher that has yet to get the events from `next`
+// on, when the server is at `current`. A `next` of zero or less stands for a watcher "from now".
+Revision ResumePoint(Revision next, Revision current);
+
 // The responses that have no events. Progress is one that has nothing at all.
 etcdserverpb::WatchResponse Created();
 etcdserverpb::WatchResponse Refused(const std::string& reason);
@@ -55,9 +67,12 @@ etcdserverpb::WatchResponse Compacted(Revision revision);
 void Tell(Outlet& outlet, const etcdserverpb::ResponseHeader& header, int64_t id,
           etcdserverpb::WatchResponse response = {});
 
-// Sends encoded `events` after an encoded `header`. They go in responses below `fragment_bytes`
-// where they can, unless that is zero.
-void SendFragments(Outlet& outlet, std::string_view header, int64_t id, std::string_view events,
-                   size_t fragment_bytes);
+// Gives the encoded header for a revision. It need only last until the next call.
+using HeaderAt = absl::FunctionRef<std::string_view(Revision)>;
+
+// Sends encoded `events`, which are whole revisions and end with `last`. They go in responses below
+// `fragment_bytes` where they can, unless that is zero.
+void SendFragments(Outlet& outlet, HeaderAt header_at, int64_t id, Revision last,
+                   std::string_view events, size_t fragment_bytes);
 
 }  // namespace quorate::watch

@@ -40,7 +40,7 @@ Session::~Session() {
   hub_.sessions_.erase(place_);
 }
 
-Revision Session::revision() const { return hub_.store().history().revision(); }
+Revision Session::revision() const { return hub_.revision_; }
 
 void Session::Handle(const etcdserverpb::WatchRequest& request) {
   if (request.has_create_request()) Create(request.create_request());
@@ -53,11 +53,12 @@ void Session::OnWritable() { hub_.catch_up_.Wake(backlog_); }
 
 void Session::Create(const WatchCreateRequest& request) {
   Watcher watcher = Describe(request);
+  const Revision before_start = ResumePoint(watcher.start, revision());
   if (const std::string refusal = Admit(watcher); !refusal.empty()) {
-    return Say(kNoWatcher, Refused(refusal));
+    return Say(kNoWatcher, before_start, Refused(refusal));
   }
   const int64_t id = watcher.id;
-  Say(id, Created());
+  Say(id, before_start, Created());
   watcher.session = this;
   weight_ += watcher.weight();
   watcher.next = watcher.start == 0 ? revision() + 1 : watcher.start;
@@ -68,8 +69,21 @@ absl::Status Session::Authorize(store::KeyRange range) {
   const absl::StatusOr<store::Principal> principal = hub_.store().auth().Identify(caller_);
   if (principal.ok() && principal->user() != nullptr) {
     user_.set_certificate_name(principal->user()->record.name());
+    // A change of password voids every token, so one that is valid came from this password.
+    if (caller_.certificate_name().empty()) password_ = principal->user()->record.password();
   }
   return Permit(principal, range);
+}
+
+absl::StatusOr<store::Principal> Session::IdentifyAgain() const {
+  QUORATE_ASSIGN_OR_RETURN(const store::Principal principal, hub_.store().auth().Identify(user_));
+  const store::User* user = principal.user();
+  if (user == nullptr) return principal;
+  if (password_ && *password_ != user->record.password()) return errors::InvalidToken();
+  // A proxy must judge its own watchers again before it passes on a later event. It learns that in
+  // order with the events this way, and then resumes.
+  if (user->HasRole(kProxyRole)) return errors::AuthRevisionOld();
+  return principal;
 }
 
 // Gives the watcher its id, or returns why it is refused.
@@ -89,20 +103,23 @@ std::string Session::Admit(Watcher& watcher) {
 void Session::Cancel(int64_t id, const std::string& reason) {
   const auto found = watchers_.find(id);
   if (found == watchers_.end()) return;
-  hub_.Remove(found->second);
-  weight_ -= found->second.weight();
+  Watcher& watcher = found->second;
+  const bool live = watcher.state == Watcher::State::kLive;
+  Say(id, live ? revision() : ResumePoint(watcher.next, revision()), Cancelled(reason));
+  hub_.Remove(watcher);
+  weight_ -= watcher.weight();
   watchers_.erase(found);
-  Say(id, Cancelled(reason));
 }
 
 void Session::CheckPermissions() {
-  const absl::StatusOr<store::Principal> principal = hub_.store().auth().Identify(user_);
+  const absl::StatusOr<store::Principal> principal = IdentifyAgain();
   for (auto next = watchers_.begin(); next != watchers_.end();) {
     const Watcher& watcher = next++->second;
     if (watcher.state == Watcher::State::kCompacted) continue;
     const absl::Status permitted = Permit(principal, watcher.range());
     if (!permitted.ok()) Cancel(watcher.id, Reason(permitted));
   }
+  if (backlog_.watchers.empty()) OnCaughtUp();
 }
 
 void Session::OnCompacted(Watcher& watcher) {
@@ -110,15 +127,16 @@ void Session::OnCompacted(Watcher& watcher) {
   Tell(outlet_, hub_.Header(0), watcher.id, Compacted(hub_.store().history().compacted()));
 }
 
-void Session::SendEvents(Watcher& watcher, Revision revision, std::string_view events) {
+void Session::SendEvents(Watcher& watcher, Revision last, std::string_view events) {
   watcher.quiet = false;
-  SendFragments(outlet_, hub_.EncodedHeader(revision), watcher.id, events,
+  const auto header_at = [this](Revision revision) { return hub_.EncodedHeader(revision); };
+  SendFragments(outlet_, header_at, watcher.id, last, events,
                 watcher.fragment ? hub_.fragment_bytes_ : 0);
 }
 
 // A request for progress waits for the watchers that are behind, where etcd would drop it.
 void Session::OnCaughtUp() {
-  if (std::exchange(progress_wanted_, false) && MayPromiseProgress()) Say(kNoWatcher);
+  if (std::exchange(progress_wanted_, false) && MayPromiseProgress()) Say(kNoWatcher, revision());
 }
 
 // Clients resume every watcher from the revision of progress, which must not take one back to
@@ -138,12 +156,12 @@ void Session::NotifyProgress() {
   for (auto& [id, watcher] : watchers_) {
     const bool quiet = std::exchange(watcher.quiet, true);
     const bool current = watcher.state == Watcher::State::kLive && watcher.start <= revision();
-    if (watcher.progress_notify && quiet && current) Say(id);
+    if (watcher.progress_notify && quiet && current) Say(id, revision());
   }
 }
 
-void Session::Say(int64_t id, WatchResponse response) {
-  Tell(outlet_, hub_.Header(revision()), id, std::move(response));
+void Session::Say(int64_t id, Revision revision, WatchResponse response) {
+  Tell(outlet_, hub_.Header(revision), id, std::move(response));
 }
 
 }  // namespace quorate::watch

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "member/api/command.pb.h"
 #include "member/api/watch.pb.h"
+#include "member/store/principal.h"
 #include "member/watch/catch_up.h"
 #include "member/watch/protocol.h"
 #include "member/watch/watcher.h"
@@ -17,7 +19,7 @@ class Hub;
 // One Watch stream: its watchers, and what is said to its client.
 //
 // Each watcher gets every change of its range from its start revision on, once and in order, or
-// is cancelled with the reason. Progress at a revision follows all events up to that revision.
+// is cancelled with the reason. Any header's revision follows all events up to that revision.
 class Session {
  public:
   // The hub and the outlet outlive it.
@@ -28,33 +30,42 @@ class Session {
 
   // The caller is judged by this member's state as it is, so let that reach its token first.
   void Handle(const etcdserverpb::WatchRequest& request);
+  // New watchers are judged as `caller` from now on. It is for a signed token that has expired.
+  void SetCaller(api::Caller caller) { caller_ = std::move(caller); }
   void OnWritable();
 
   // The rest is for the hub.
   bool congested() const { return outlet_.congested(); }
   Backlog& backlog() { return backlog_; }
   std::map<int64_t, Watcher>& watchers() { return watchers_; }
-  void SendEvents(Watcher& watcher, Revision revision, std::string_view events);
+  // `events` are whole revisions, and end with `last`.
+  void SendEvents(Watcher& watcher, Revision last, std::string_view events);
   void OnCompacted(Watcher& watcher);
   void OnCaughtUp();
   void NotifyProgress();
-  // Cancels the watchers whose user may no longer read their range.
+  // Users or roles have changed. Cancels the watchers whose user may no longer read their range,
+  // or logged in with a password that has since been changed.
   void CheckPermissions();
 
  private:
   void Create(const etcdserverpb::WatchCreateRequest& request);
   absl::Status Authorize(store::KeyRange range);
+  absl::StatusOr<store::Principal> IdentifyAgain() const;
   std::string Admit(Watcher& watcher);
   void Cancel(int64_t id, const std::string& reason);
   bool MayPromiseProgress() const;
-  void Say(int64_t id, etcdserverpb::WatchResponse response = {});
+  void Say(int64_t id, Revision revision, etcdserverpb::WatchResponse response = {});
+  // What live watchers have been sent. The store is ahead of it during an apply, and stays so if
+  // that fails.
   Revision revision() const;
 
   Hub& hub_;
   Outlet& outlet_;
-  const api::Caller caller_;
+  api::Caller caller_;
   // The caller by name, once that is known, because a watch outlives its token.
   api::Caller user_;
+  // The hash of the password that gave the token. Unset for a caller who has no token.
+  std::optional<std::string> password_;
   std::map<int64_t, Watcher> watchers_;
   size_t weight_ = 0;
   Backlog backlog_;

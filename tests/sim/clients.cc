@@ -58,6 +58,7 @@ void Clients::Act(Machine& machine) {
   if (dice_.Chance(0.03)) return Compact(machine);
   if (dice_.Chance(0.02)) return leases_.Grant(machine);
   if (dice_.Chance(0.1)) return leases_.Renew(machine);
+  if (dice_.Chance(0.08)) return Compare(machine);
   dice_.Chance(0.55) ? Write(machine, ChooseWrite()) : Read(machine, ChooseRead());
 }
 
@@ -163,6 +164,29 @@ void Clients::OnRead(const pb::RangeRequest& request, Revision floor,
                      std::ranges::equal(response.kvs(), expected, same),
                  "a read of revision {} shows what was not written", revision);
   scene_.Count("checked: reads");
+}
+
+// A Txn with a compare and no operation, as a client asks whether a lock is still its own.
+void Clients::Compare(Machine& machine) {
+  const std::string key = AnyKey();
+  const Revision floor = ledger_.revision();
+  const Revision modified_at = ledger_.ModifiedAt(key, floor);
+  pb::TxnRequest request = AsRequest({.key = key, .if_modified_at = modified_at});
+  request.clear_success();
+  const Tokens::Use use = tokens_.Pick();
+  replica::Txn(
+      *machine.replica(), use.caller(), std::move(request),
+      [=, this, &machine](const absl::StatusOr<pb::TxnResponse>& response) {
+        ledger_.Follow(machine);
+        if (!tokens_.Judge(use, response.status())) return;
+        const Revision revision = response->header().revision();
+        scene_.Require(revision >= floor,
+                       "a compare got revision {}, although {} was applied before it began",
+                       revision, floor);
+        scene_.Require(response->succeeded() == (ledger_.ModifiedAt(key, revision) == modified_at),
+                       "a compare at revision {} has the wrong outcome", revision);
+        scene_.Count("checked: compares");
+      });
 }
 
 void Clients::Compact(Machine& machine) {

@@ -33,6 +33,7 @@ class Clients {
   void Read(Machine& machine, const etcdserverpb::RangeRequest& request);
   void OnRead(const etcdserverpb::RangeRequest& request, Revision floor,
               const etcdserverpb::RangeResponse& response);
+  void Compare(Machine& machine);
   void Compact(Machine& machine);
 
   Scene& scene_;

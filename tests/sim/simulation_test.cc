@@ -23,6 +23,7 @@ constexpr const char* kMustHappen[] = {
     "checked: changes of membership applied",
     "checked: changes of membership refused",
     "checked: changes of password",
+    "checked: compares",
     "checked: ends of leases with keys",
     "checked: promotions through a follower",
     "checked: reads",

@@ -74,8 +74,12 @@ class Watchers::Watcher final : private watch::Outlet {
     scene_.Require(response.ParseFromString(bytes), "a watch response is malformed");
     ledger_.Follow(*machine_);
     if (response.canceled()) return OnCancelled(response);
-    if (!response.events().empty()) return OnEvents(response);
-    if (!response.created()) OnProgress(response.header().revision());
+    if (!response.events().empty()) {
+      OnEvents(response);
+    } else if (!response.created()) {
+      scene_.Count("checked: watch progress");
+    }
+    ResumeAfter(response.header().revision());
   }
 
   void OnEvents(const etcdserverpb::WatchResponse& response) {
@@ -96,11 +100,11 @@ class Watchers::Watcher final : private watch::Outlet {
     return !previous_ || !owed.has_prev_kv() || got.kv().mod_revision() <= clients_.compacted();
   }
 
-  void OnProgress(Revision revision) {
-    scene_.Require(Owed(revision).empty(), "{} told a watcher of progress to {} before its events",
+  // Some clients go by the header of every response.
+  void ResumeAfter(Revision revision) {
+    scene_.Require(Owed(revision).empty(), "{} told a watcher of revision {} before its events",
                    machine_->name(), revision);
     next_ = std::max(next_, revision + 1);
-    scene_.Count("checked: watch progress");
   }
 
   void OnCancelled(const etcdserverpb::WatchResponse& response) {

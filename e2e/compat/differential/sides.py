@@ -76,6 +76,10 @@ class Side:
     def watch_request(self, request: Message) -> Message:
         return {"create_request": request}
 
+    def watch_answer(self, reply: Message, next_revision: int) -> Message:
+        """For the reply to a request about a watcher that has no events from that revision on."""
+        return reply
+
     def ask(self, name: str, request: Message, caller: str) -> Answer:
         try:
             reply = self._connection.call(name, request, self.token(caller))
@@ -161,6 +165,13 @@ class Etcd(Side):
         if request.get("range_end") == b"\0":
             request = request | {"range_end": _PAST_ALL_KEYS}
         return super().watch_request(request)
+
+    def watch_answer(self, reply: Message, next_revision: int) -> Message:
+        # etcd names its current revision, even to a watcher that has yet to get earlier events.
+        if next_revision > 0:
+            header = reply["header"]
+            header["revision"] = min(header["revision"], max(next_revision - 1, 1))
+        return reply
 
     def ask(self, name: str, request: Message, caller: str) -> Answer:
         request = copy.deepcopy(request)

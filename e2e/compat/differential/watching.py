@@ -26,12 +26,12 @@ class _Reader:
         self._events: dict[int, list[Message]] = defaultdict(list)
         self._whole_through: dict[int, int] = defaultdict(int)
 
-    def exchange(self, request: Message) -> Message:
+    def exchange(self, request: Message, next_revision: int) -> Message:
         self._stream.send(request)
-        return self.notice()
+        return self._side.watch_answer(self.notice(), next_revision)
 
     def create(self, request: Message) -> Message:
-        return self.exchange(self._side.watch_request(request))
+        return self.exchange(self._side.watch_request(request), request.get("start_revision", 0))
 
     def notice(self, timeout: float = TIMEOUT) -> Message:
         """The next response that is not about events or progress."""
@@ -65,8 +65,8 @@ class _Reader:
         if events := response.get("events"):
             first, last = (events[index]["kv"]["mod_revision"] for index in (0, -1))
             assert first > self._whole_through[watcher], f"a revision was split: {response}"
-            assert last <= response["header"]["revision"], f"the header is behind: {response}"
-            self._whole_through[watcher] = last - 1 if "fragment" in response else last
+            whole = self._whole_through[watcher] = last - 1 if "fragment" in response else last
+            assert whole <= response["header"]["revision"], f"the header is behind: {response}"
             self._events[watcher] += events
             if "fragment" in response:
                 self._events[watcher].append({"fragment": True})
@@ -89,12 +89,12 @@ class Watches:
         self.running[watcher] = request
         if 0 < request.get("start_revision", 0) < compacted:
             self._compare(request, _Reader.notice)
-            self.cancel(watcher)
+            self.cancel(watcher, request["start_revision"])
 
-    def cancel(self, watcher: int) -> None:
+    def cancel(self, watcher: int, next_revision: int = 0) -> None:
         """Events on their way may be dropped, so compare them first."""
         request = {"cancel_request": {"watch_id": watcher}}
-        self._compare(request, lambda each: each.exchange(request))
+        self._compare(request, lambda each: each.exchange(request, next_revision))
         del self.running[watcher]
 
     def last_start(self) -> int:

@@ -90,6 +90,38 @@ TEST(ProxyHub, ARangeThatTheCredentialMayNotReadIsWatchedOnTheCallersToken) {
   EXPECT_EQ(rig.hub.Count().private_feeds, 1);
 }
 
+TEST(ProxyHub, NothingWrittenAfterAccessEndsReachesASharedWatcher) {
+  for (const bool by_password : {true, false}) {
+    Rig rig({.quorate = true});
+    const auto& ended = rig.Connect("alice").Watch("a");
+    const auto& other = rig.Connect("bob").Watch("a");
+    rig.time.RunFor(500ms);
+    WriteFor(rig, 1s);
+    const size_t before = rig.cluster.history().size();
+    by_password ? rig.cluster.ChangePassword("alice") : rig.cluster.Permit("alice", "b");
+    WriteFor(rig, 2s);
+    ASSERT_TRUE(ended.ended());
+    EXPECT_THAT(ended.end->cancel_reason(),
+                HasSubstr(by_password ? "invalid auth token" : "permission denied"));
+    EXPECT_EQ(ended.events, before);
+    EXPECT_EQ(other.events, rig.cluster.history().size());
+    EXPECT_EQ(rig.cluster.watch_count(), 1);
+  }
+}
+
+TEST(ProxyHub, OnlyTheWatchersOfTheOldPasswordEndEvenIfItChangesBeforeTheirFirstCheck) {
+  Rig rig({.quorate = true});
+  const auto& old = rig.Connect("alice").Watch("a");
+  while (old.id < 0 && !old.ended()) rig.time.RunFor(1ms);
+  rig.cluster.ChangePassword("alice");
+  const auto& fresh = rig.Connect("alice").Watch("a");
+  rig.time.RunFor(500ms);
+  WriteFor(rig, 2s);
+  EXPECT_TRUE(old.ended());
+  EXPECT_EQ(old.events, 0);
+  EXPECT_EQ(fresh.events, rig.cluster.history().size());
+}
+
 TEST(ProxyHub, TurningAuthOnEndsWatchersThatHaveNoUser) {
   for (const bool credential : {false, true}) {
     Rig rig({.auth = false, .credential = credential});
@@ -123,6 +155,17 @@ TEST(ProxyHub, AnotherClusterLooksLikeACompaction) {
   rig.time.RunFor(2s);
   ASSERT_TRUE(view.ended());
   EXPECT_GT(view.end->compact_revision(), 0);
+}
+
+TEST(ProxyHub, EventsThatAMembersProgressOvertookAreNotDroppedInSilence) {
+  Rig rig({});
+  const auto& view = rig.Connect("alice").Watch("a");
+  rig.time.RunFor(500ms);
+  rig.cluster.Write({"a"});
+  rig.cluster.SendEarlyProgress();
+  rig.time.RunFor(1s);
+  ASSERT_TRUE(view.ended());
+  EXPECT_EQ(view.end->compact_revision(), 2);
 }
 
 TEST(ProxyHub, ALongOutageEndsTheStreamWithAnError) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "member/api/access.pb.h"
 #include "member/api/auth.pb.h"
 #include "member/api/kv.pb.h"
 #include "member/api/lease.pb.h"
@@ -108,7 +109,24 @@ std::string ModelCluster::LogIn(const std::string& user) {
 
 void ModelCluster::Permit(const std::string& user, std::optional<std::string> first) {
   readable_from_[user] = std::move(first);
+  CountAuthChange();
+}
+
+void ModelCluster::ChangePassword(const std::string& user) {
+  ++password_changes_[user];
+  for (auto& [token, holder] : tokens_) {
+    if (holder.first == user) holder.second = {};
+  }
+  CountAuthChange();
+}
+
+void ModelCluster::CountAuthChange() {
   ++auth_revision_;
+  for (const std::shared_ptr<Pipe>& pipe : pipes_) {
+    if (!quorate || !auth || !pipe->watch || tokens_.at(pipe->token).first != "proxy") continue;
+    pipe->watch.reset();
+    Say(*pipe, 0, watch::Cancelled(watch::Reason(errors::AuthRevisionOld())));
+  }
 }
 
 bool ModelCluster::MayRead(const std::string& user, const std::string& first_key) const {
@@ -174,6 +192,7 @@ absl::StatusOr<std::string> ModelCluster::Answer(std::string_view path, const st
     if (Decoded<pb::RangeRequest>(bytes).revision() < compacted_) return errors::Compacted();
     return "";
   }
+  if (path == kPasswordVersionPath && !quorate) return absl::UnimplementedError("unknown service");
   if (leaderless) return errors::TimedOut();
   return AnswerAuth(path, token, bytes);
 }
@@ -189,6 +208,12 @@ absl::StatusOr<std::string> ModelCluster::AnswerAuth(std::string_view path,
     return response.SerializeAsString();
   }
   QUORATE_RETURN_IF_ERROR(Identify(token).status());
+  if (path == kPasswordVersionPath) {
+    admin::v1::PasswordVersionResponse response;
+    const auto request = Decoded<admin::v1::PasswordVersionRequest>(bytes);
+    response.set_version(std::to_string(password_changes_[request.name()]));
+    return response.SerializeAsString();
+  }
   if (path.ends_with("/UserGet")) {
     pb::AuthUserGetResponse response;
     response.add_roles(Decoded<pb::AuthUserGetRequest>(bytes).name());
@@ -298,6 +323,12 @@ void ModelCluster::SendPeriodicProgress() {
         pipe->watch->start_revision() <= applied_) {
       Say(*pipe, 0);
     }
+  }
+}
+
+void ModelCluster::SendEarlyProgress() {
+  for (const std::shared_ptr<Pipe>& pipe : pipes_) {
+    if (pipe->watch && !pipe->end) Say(*pipe, watch::kNoWatcher);
   }
 }
 

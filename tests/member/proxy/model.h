@@ -52,8 +52,12 @@ class ModelCluster final : public Upstream {
   std::string LogIn(const std::string& user);
   // The user may read the keys from `first` on; with nothing, none.
   void Permit(const std::string& user, std::optional<std::string> first);
+  // It ends the user's tokens.
+  void ChangePassword(const std::string& user);
   bool MayRead(const std::string& user, const std::string& first_key) const;
   void SendPeriodicProgress();
+  // Whether or not the events are sent, as etcd did before 3.5.13.
+  void SendEarlyProgress();
 
   Revision revision() const { return revision_; }
   Revision compacted() const { return compacted_; }
@@ -63,6 +67,8 @@ class ModelCluster final : public Upstream {
   size_t watch_count() const;
 
   bool auth = false;
+  // Like Quorate, it tells passwords' versions, and a change to users ends the proxy's watches.
+  bool quorate = false;
   bool accepts_password = true;
   // Nothing that needs a quorum is answered.
   bool leaderless = false;
@@ -92,6 +98,7 @@ class ModelCluster final : public Upstream {
                                      const std::string& bytes);
   absl::StatusOr<std::string> AnswerAuth(std::string_view path, const std::string& token,
                                          const std::string& bytes);
+  void CountAuthChange();
   void Pump();
   void Advance(Pipe& pipe);
   void OnWatchRequest(Pipe& pipe, const std::string& bytes);
@@ -109,6 +116,7 @@ class ModelCluster final : public Upstream {
   Revision compacted_ = 0;
   std::map<std::string, std::pair<std::string, Instant>> tokens_;
   std::map<std::string, std::optional<std::string>> readable_from_;
+  std::map<std::string, int> password_changes_;
   uint64_t auth_revision_ = 1;
   int deaths_ = 0;
   Instant down_until_;

@@ -14,13 +14,16 @@ Rig::Rig(const Options& options)
       hub(time, time, cluster, credential, keys, options.hub) {
   SetLogLevel(LogLevel::kOff);
   cluster.auth = options.auth;
+  cluster.quorate = options.quorate;
   for (const char* user : {"proxy", "alice", "bob"}) cluster.Permit(user, "");
   time.RunFor(std::chrono::milliseconds(300));
 }
 
 CheckingClient& Rig::Connect(const std::string& user, bool stranger) {
   const std::string token = cluster.auth ? cluster.LogIn(user) : "";
-  if (cluster.auth && !stranger) hub.NoteLogin(token, user);
+  bool answered = !cluster.auth || stranger;
+  if (!answered) hub.NoteLogin(token, user, [&] { answered = true; });
+  while (!answered) time.RunFor(std::chrono::milliseconds(5));
   return clients.emplace_back(*this, user, token);
 }
 
@@ -111,19 +114,30 @@ void CheckingClient::Send(std::initializer_list<std::string_view> parts) {
   } else {
     OnEvents(view, response);
   }
+  ExpectResumable(view, response);
+}
+
+// Some clients resume after the revision of any header.
+void CheckingClient::ExpectResumable(const View& view,
+                                     const etcdserverpb::WatchResponse& response) const {
+  if (const mvccpb::Event* owed = Owed(view)) {
+    EXPECT_GT(owed->kv().mod_revision(), response.header().revision())
+        << "a header overtook an event: " << response.ShortDebugString().substr(0, 200);
+  }
 }
 
 void CheckingClient::OnCreated(const etcdserverpb::WatchResponse& response) {
   ASSERT_FALSE(uncreated_.empty());
   View& view = *uncreated_.front();
   uncreated_.pop_front();
+  const Revision start = view.request.start_revision();
+  view.next = start != 0 ? start : response.header().revision() + 1;
+  ExpectResumable(view, response);
   if (response.canceled()) {
     view.end = response;
     return;
   }
   view.id = response.watch_id();
-  const Revision start = view.request.start_revision();
-  view.next = start != 0 ? start : response.header().revision() + 1;
   EXPECT_TRUE(by_id_.emplace(view.id, &view).second) << "id " << view.id << " is in use";
 }
 

@@ -40,6 +40,8 @@ class CheckingClient final : private Client {
   void Allow(int64_t bytes);
 
   const std::string& user() const { return user_; }
+  // The proxy has recorded its login, which a failure of the cluster can prevent.
+  bool known() const { return !session_.user().empty(); }
   const std::list<View>& views() const { return views_; }
   const std::vector<Revision>& progress() const { return progress_; }
   const absl::Status& outcome() const { return outcome_; }
@@ -57,6 +59,7 @@ class CheckingClient final : private Client {
   void OnCreated(const etcdserverpb::WatchResponse& response);
   void OnEvents(View& view, const etcdserverpb::WatchResponse& response);
   void OnProgress(View& view, Revision revision);
+  void ExpectResumable(const View& view, const etcdserverpb::WatchResponse& response) const;
 
   Rig& rig_;
   const std::string user_;
@@ -77,6 +80,7 @@ struct Rig {
     uint64_t seed = 1;
     bool auth = true;
     bool credential = true;
+    bool quorate = false;
     Hub::Options hub;
   };
 

@@ -20,6 +20,7 @@ class Simulation {
       : rig_({.seed = seed,
               .auth = seed % 4 != 0,
               .credential = seed % 4 != 1,
+              .quorate = seed % 4 == 2,
               .hub = {.feed_room = 1000, .total_bytes = seed % 3 == 0 ? 8000U : 1 << 20}}) {}
 
   Tally Run() {
@@ -74,7 +75,7 @@ class Simulation {
   void Join() {
     const bool stranger = dice_.Chance(0.2);
     CheckingClient& client = rig_.Connect(dice_.Pick(kUsers), stranger);
-    if (!cluster_.auth || (rig_.credential.exists() && !stranger)) sharing_.insert(&client);
+    if (!cluster_.auth || client.known()) sharing_.insert(&client);
     for (int count = 1 + dice_.Below(3); count > 0; --count) client.Watch(RandomRequest());
   }
 

@@ -221,7 +221,8 @@ class Trial {
           << Client::Text(event).substr(0, 40) << " for " << Client::Text(expected).substr(0, 40);
       ++tally_.events;
     }
-    ExpectNothingDueThrough(view, response.events().rbegin()->kv().mod_revision());
+    EXPECT_EQ(response.header().revision(), response.events().rbegin()->kv().mod_revision());
+    ExpectNothingDueThrough(view, response.header().revision());
   }
 
   void Check(Reader& reader) {
@@ -238,6 +239,7 @@ class Trial {
           ++tally_.compacted;
           EXPECT_LT(found->second.start, response.compact_revision());
         }
+        if (found != reader.views.end()) ExpectNothingDueThrough(found->second, revision);
         reader.views.erase(response.watch_id());
         continue;
       }
@@ -246,6 +248,7 @@ class Trial {
       if (response.created()) {
         view.start =
             view.request.start_revision() > 0 ? view.request.start_revision() : revision + 1;
+        ExpectNothingDueThrough(view, revision);
       } else if (response.events().empty()) {
         CheckProgress(view, revision);
       } else {

@@ -42,6 +42,15 @@ class WatchTest : public testing::Test {
     return replica::CallerWithToken(token);
   }
 
+  std::vector<Revision> Headers(Client& client) {
+    cluster_.Settle();
+    std::vector<Revision> revisions;
+    for (const WatchResponse& response : client.Take()) {
+      revisions.push_back(response.header().revision());
+    }
+    return revisions;
+  }
+
   Cluster cluster_;
   Client client_{cluster_};
 };
@@ -130,6 +139,48 @@ TEST_F(WatchTest, FragmentsStayBelowTheLimitAndFollowEachOther) {
         fmt::format("{} {} {}", response.watch_id(), response.events_size(), response.fragment()));
   }
   EXPECT_THAT(shapes, ElementsAre("0 2 true", "0 1 true", "0 1 false", "1 4 false"));
+}
+
+TEST_F(WatchTest, AFragmentsHeaderNamesOnlyRevisionsThatAreWhole) {
+  const std::string value(600, 'x');
+  cluster_.Put("a", value);
+  cluster_.Write(
+      fmt::format("txn {{ success {{ request_put {{ key: 'b' value: '{0}' }} }}"
+                  "       success {{ request_put {{ key: 'c' value: '{0}' }} }} }}",
+                  value));
+  cluster_.Put("z");
+  Watch("key: 'a' range_end: 'd' fragment: true start_revision: 2");
+  EXPECT_THAT(Headers(client_), ElementsAre(2, 2, 3));
+}
+
+TEST_F(WatchTest, AnswersToRequestsDoNotTakeAWatcherPastItsEvents) {
+  for (int i = 0; i < 4; ++i) cluster_.Put("a");
+  cluster_.Settle();
+  client_.SetRoom(0);
+  for (const char* start : {"3", "1", "0", "9"}) {
+    client_.Watch(std::string("key: 'a' start_revision: ") + start);
+  }
+  EXPECT_THAT(Headers(client_), ElementsAre(2, 1, 5, 5));
+  client_.Watch("key: 'a' start_revision: 3 watch_id: 1");
+  EXPECT_THAT(Headers(client_), ElementsAre(2)) << "a refusal";
+  cluster_.Put("a");
+  cluster_.Settle();
+  for (const int id : {0, 1, 2, 3})
+    client_.Ask(fmt::format("cancel_request {{ watch_id: {} }}", id));
+  EXPECT_THAT(Headers(client_), ElementsAre(2, 1, 5, 6));
+}
+
+TEST_F(WatchTest, ProgressDoesNotCountWhatAFailedApplyLeftInTheStore) {
+  Watch("key: 'a'");
+  const replica::Replica& failing = cluster_.replica(3);
+  // The second has no action, which is how a command of a later version looks.
+  for (const char* command : {"put { key: 'a' }", ""}) {
+    cluster_.replica(1).Propose(FromText<api::Command>(command), [](const auto& /*result*/) {});
+  }
+  cluster_.Settle();
+  ASSERT_EQ(failing.store().history().revision(), 2);
+  client_.Ask(kProgress);
+  EXPECT_THAT(client_.Read(), ElementsAre("-1: progress@1"));
 }
 
 TEST_F(WatchTest, ProgressNeverOvertakesEvents) {
@@ -277,6 +328,63 @@ TEST_F(WatchTest, AWatchOutlivesItsTokenButNotItsPermission) {
     cluster_.Put("a");
   });
   EXPECT_THAT(reader.Read(), ElementsAre("0: " + denied));
+}
+
+TEST_F(WatchTest, AChangeOfPasswordEndsTheWatchesThatTheOldOneOpened) {
+  Client with_token(cluster_, EnableAuth());
+  Client with_claims(
+      cluster_, FromText<api::Caller>(fmt::format("claims {{ user: 'reader' auth_revision: {} }}",
+                                                  cluster_.replica(3).store().auth().revision())));
+  Client with_certificate(cluster_, FromText<api::Caller>("certificate_name: 'reader'"));
+  const std::vector<Client*> all = {&with_token, &with_claims, &with_certificate};
+  for (Client* client : all) client->Watch("key: 'a'");
+  cluster_.Write("user_change_password { name: 'root' password: 'q' }");
+  cluster_.Put("a");
+  for (Client* client : all) EXPECT_THAT(client->Read(), ElementsAre("0: created", "0: a=v@2"));
+
+  cluster_.Write("user_change_password { name: 'reader' password: 'q' }");
+  cluster_.Put("a");
+  for (Client* client : {&with_token, &with_claims}) {
+    EXPECT_THAT(client->Read(), ElementsAre("0: canceled rpc error: code = Unauthenticated desc = "
+                                            "etcdserver: invalid auth token"));
+  }
+  EXPECT_THAT(with_certificate.Read(), ElementsAre("0: a=v@3"));
+}
+
+TEST_F(WatchTest, AUserWhoIsMadeAgainDoesNotInheritAWatch) {
+  Client reader(cluster_, EnableAuth());
+  reader.Watch("key: 'a'");
+  cluster_.MissBySnapshot([&] {
+    cluster_.Write("user_delete { name: 'reader' }");
+    cluster_.Write("user_add { name: 'reader' password: 'q' }");
+    cluster_.Write("user_grant_role { user: 'reader' role: 'r' }");
+    cluster_.Put("a");
+  });
+  EXPECT_THAT(Headers(reader), ElementsAre(1, 1)) << "created, and cancelled before the put";
+}
+
+TEST_F(WatchTest, AProxysWatchEndsBeforeTheEventsThatFollowAChangeToUsers) {
+  EnableAuth();
+  cluster_.Write("role_add { name: 'quorate:proxy' }");
+  cluster_.Write("user_grant_role { user: 'reader' role: 'quorate:proxy' }");
+  cluster_.Settle();
+  Client proxy(cluster_, FromText<api::Caller>("certificate_name: 'reader'"));
+  proxy.Watch("key: 'a'");
+  cluster_.Write("user_add { name: 'other' password: 'p' }");
+  cluster_.Put("a");
+  EXPECT_THAT(proxy.Read(), ElementsAre("0: created", testing::EndsWith("auth store is old")));
+}
+
+TEST_F(WatchTest, ProgressIsAnsweredWhenTheLastWatcherThatLagsLosesItsPermission) {
+  Client reader(cluster_, EnableAuth());
+  for (const char* key : {"'a'", "'b'"}) reader.Watch(std::string("key: ") + key);
+  reader.Take();
+  reader.SetRoom(0);
+  cluster_.Put("b");
+  cluster_.Settle();
+  reader.Ask(kProgress);
+  cluster_.Write("role_revoke_permission { role: 'r' key: 'b' range_end: 'c' }");
+  EXPECT_THAT(reader.Read(), ElementsAre(testing::EndsWith("permission denied"), "-1: progress@2"));
 }
 
 TEST_F(WatchTest, EnablingAuthCancelsAWatchThatHasNoUser) {

@@ -1,0 +1,46 @@
+"""Answers that clients take as current, and headers that they resume from."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from e2e.process.clients import Refused
+from e2e.process.proxies import Proxy, Watcher
+
+HELD = {"compare": [{"key": b"lock", "target": "CREATE", "create_revision": 2}]}
+
+
+def test_without_a_quorum_the_proxy_judges_no_compare_and_lists_no_lease(upstream, connect):
+    first, second = upstream.start(2)
+    user = connect(Proxy([first], "--endpoints-auto-sync-interval=0"))
+    user.call("Lease/LeaseGrant", {"ID": 7, "TTL": 600})
+    user.put(b"lock")
+    assert user.call("KV/Txn", HELD).keys() == {"header", "succeeded"}
+    assert user.call("KV/Txn", {}).keys() == {"header", "succeeded"}
+    assert user.call("KV/Txn", {"compare": [{"key": b"lock"}]}).keys() == {"header"}
+    assert user.call("Lease/LeaseLeases")["leases"] == [{"ID": 7}]
+
+    second.kill()
+    calls = [("KV/Txn", HELD), ("KV/Txn", {}), ("Lease/LeaseLeases", {})]
+    with ThreadPoolExecutor() as pool:
+        for answer in [pool.submit(user.call, *call) for call in calls]:
+            with pytest.raises(Refused):
+                answer.result()
+    assert user.call("KV/Range", {"key": b"lock", "serializable": True})["count"] == 1
+
+
+@pytest.mark.parametrize("proxied", [False, True], ids=["member", "proxy"])
+def test_a_client_that_resumes_from_every_header_gets_each_event_once(cluster, connect, proxied):
+    members = cluster.start(1)
+    user = connect(Proxy(members) if proxied else members[0])
+    written = [user.put(b"a", bytes(50_000)) for _ in range(20)]
+    seen, start, streams = [], 1, 0
+    while start <= written[-1]:
+        watcher = Watcher(user, start_revision=start)
+        assert watcher.created["header"]["revision"] == max(start - 1, 1)
+        response = watcher.stream.receive()
+        seen += [event["kv"]["mod_revision"] for event in response["events"]]
+        start = response["header"]["revision"] + 1
+        streams += 1
+    assert seen == written
+    assert streams > 2

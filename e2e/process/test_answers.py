@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from e2e.process.clients import Refused
+from e2e.process.clients import Refused, leader_of
 from e2e.process.proxies import Proxy, Watcher
+from e2e.waiting import wait_for
 
 HELD = {"compare": [{"key": b"lock", "target": "CREATE", "create_revision": 2}]}
 
@@ -44,3 +45,25 @@ def test_a_client_that_resumes_from_every_header_gets_each_event_once(cluster, c
         streams += 1
     assert seen == written
     assert streams > 2
+
+
+def test_a_snapshot_is_current_with_a_quorum_and_is_still_served_without_one(cluster, connect):
+    members = cluster.start(3)
+    leader = leader_of(members)
+    lagging, other = (each for each in members if each is not leader)
+    writer, saver = connect(leader), connect(lagging)
+    saver.call("Maintenance/Status")
+    with lagging.paused():
+        revision = [writer.put(b"a", bytes(1 << 20)) for _ in range(12)][-1]
+        stream = saver.open("Maintenance/Snapshot")
+        stream.send({})
+        stream.half_close()
+    assert stream.receive()["blob"]
+    wait_for("the member to log it", lambda: "saving a snapshot" in lagging.log())
+    assert f"saving a snapshot revision={revision}" in lagging.log()
+    assert "may lack the latest writes" not in lagging.log()
+
+    leader.kill()
+    other.kill()
+    assert saver.call("Maintenance/Snapshot")["blob"]
+    wait_for("a warning", lambda: "may lack the latest writes" in lagging.log())

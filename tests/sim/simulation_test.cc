@@ -24,6 +24,7 @@ constexpr const char* kMustHappen[] = {
     "checked: changes of membership applied",
     "checked: changes of membership refused",
     "checked: changes of password",
+    "checked: compares",
     "checked: ends of leases with keys",
     "checked: progress under a lasting fault",
     "checked: promotions through a follower",

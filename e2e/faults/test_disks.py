@@ -1,4 +1,4 @@
-"""Power cuts and full disks, under writes so large that RocksDB flushes and the log is trimmed."""
+"""Power cuts, under writes so large that RocksDB flushes and the log is trimmed."""
 
 import hashlib
 import itertools
@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from e2e.faults.hosts import cut_power
-from e2e.process.clients import Refused, leader_of
+from e2e.process.clients import Refused
 from e2e.process.rpc import Connection
 from e2e.seeds import seeds
 from e2e.waiting import wait_for
@@ -79,12 +79,6 @@ def is_trimmed(host):
     return not (host.data_dir / "wal/0000000000000001.wal").exists()
 
 
-def assert_stops_for_space(host):
-    assert host.wait_for_exit() == 1
-    assert "No space left on device; make room" in host.log().splitlines()[-1]
-    assert "replace this member" not in host.log()
-
-
 def test_a_power_cut_drops_what_was_not_synced(site):
     host = site.new_member()
     with (host.volume.path / "file").open("wb", buffering=0) as file:
@@ -117,46 +111,3 @@ def test_power_cuts_of_all_members_lose_nothing(site, cuts, size, seed):
         for host in hosts:
             writer.check(host)
     wait_for("the log to be trimmed", lambda: all(map(is_trimmed, hosts)))
-
-
-@pytest.mark.parametrize("seed", seeds(1))
-@pytest.mark.parametrize("times", [2, pytest.param(40, marks=pytest.mark.soak)])
-def test_a_member_whose_disk_is_full_stops_and_loses_nothing(site, times, seed):
-    dice, (host,), writer = random.Random(seed), site.start(1), Writer()
-    for turn in range(times):
-        # With little room the log meets the end, and with more a flush does.
-        host.volume.fill(leaving=int(MIB * dice.uniform(*[(1, 20), (33, 45)][turn % 2])))
-        with writer.writing(host, 0):
-            assert_stops_for_space(host)
-        # A start on the full disk may fail anywhere, and must harm nothing.
-        host.volume.fill(leaving=dice.randrange(0, 40_000))
-        host.start()
-        with writer.writing(host, 0):
-            assert_stops_for_space(host)
-        host.volume.free()
-        host.start()
-        writer.check(host)
-        writer.write(host, MIB)
-
-
-def test_the_others_go_on_while_a_leader_has_no_room(site):
-    site.flags.append("--snapshot-count=10")
-    hosts, writer = site.start(3), Writer()
-    full = wait_for("a leader", lambda: leader_of(hosts), ignoring=(ValueError,))
-    other = next(host for host in hosts if host is not full)
-    full.volume.fill(leaving=MIB)
-    with writer.writing(other, 16 * MIB):
-        assert_stops_for_space(full)
-
-    # There is room to start, but not for the snapshot that it now needs.
-    full.volume.free()
-    full.volume.fill(leaving=4 * MIB)
-    full.start()
-    assert_stops_for_space(full)
-    assert "incoming" in full.log().splitlines()[-1]
-
-    full.volume.free()
-    full.start()
-    for host in hosts:
-        writer.check(host)
-    assert "installed a snapshot" in full.log()

@@ -27,6 +27,17 @@ absl::Status Corrupt() {
       "no snapshot is taken or deleted while the CORRUPT alarm is raised");
 }
 
+// Whether what is stored only for the archive's sake is a good part of a store that has no room
+// left. An outage of the bucket must not stop writes.
+bool BacklogCrowdsOutWrites(const replica::Replica& replica) {
+  const store::Store& store = replica.store();
+  const uint64_t own = store.backlog().own_bytes();
+  const uint64_t extra = store.history().kept_bytes() + own;
+  const auto quota = static_cast<uint64_t>(replica.QuotaBytes());
+  const bool nearly_full = store.bytes() + own > quota - quota / 8;
+  return (nearly_full || store.alarms().Has(etcdserverpb::NOSPACE)) && extra > store.bytes() / 16;
+}
+
 }  // namespace
 
 // Where the archive ends.
@@ -91,7 +102,7 @@ Instant Shipment::now() const { return replica_.environment().clock.Now(); }
 uint64_t Shipment::wall_ms() const { return UnixMilliseconds(replica_.environment().clock.Wall()); }
 
 Moment Shipment::Freeze() const {
-  return {replica_.store().View(), mark(), replica_.store().history().compacted()};
+  return {replica_.LongView(), mark(), replica_.store().history().compacted()};
 }
 
 bool Shipment::IsCurrent() const {
@@ -106,8 +117,10 @@ bool Shipment::IsCorrupt() const { return replica_.store().alarms().Has(etcdserv
 
 std::optional<api::MarkArchive::Release> Shipment::Releasable() {
   const uint64_t bytes = replica_.store().backlog().bytes();
-  if (bytes <= settings_.backlog_bytes) over_cap_since_.reset();
-  if (bytes > settings_.backlog_bytes && !over_cap_since_) over_cap_since_ = now();
+  const bool crowding = BacklogCrowdsOutWrites(replica_);
+  const bool over_cap = crowding || bytes > settings_.backlog_bytes;
+  if (!over_cap) over_cap_since_.reset();
+  if (over_cap && !over_cap_since_) over_cap_since_ = now();
   api::MarkArchive::Release release;
   if (shipped() != nullptr && shipped()->index() > mark().shipped().index()) {
     *release.mutable_through() = *shipped();
@@ -120,7 +133,7 @@ std::optional<api::MarkArchive::Release> Shipment::Releasable() {
     return release;
   }
   // Giving up what follows the snapshot would only call for another.
-  if (awaited_ && bytes <= 2 * settings_.backlog_bytes) return std::nullopt;
+  if (awaited_ && !crowding && bytes <= 2 * settings_.backlog_bytes) return std::nullopt;
   if (shipping_.outcome.ok() && now() < *over_cap_since_ + kGracePastCap) return std::nullopt;
   LogWarning("too much waits to be shipped, so the archive will have a gap revision={}",
              mark().head().revision());

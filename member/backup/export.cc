@@ -106,6 +106,7 @@ absl::Status Export::AddRecord(std::string_view key, std::string_view bytes) {
     case Table::kTokens:
     case Table::kBacklog:
     case Table::kArchiveMark:
+    case Table::kQuotas:
       break;
   }
   return absl::OkStatus();

@@ -21,11 +21,12 @@ enum class Lane {
   kPasswords,
   kJson,
   kUpkeep,
+  kSpace,      // Measuring the disk, which must go on while other lanes wait for room.
   kShipping,   // Changes on their way to the archive.
   kArchiving,  // Whole copies of the state, to and from other places.
   kProbing,    // Questions to other places, on an operator's behalf.
 };
-inline constexpr int kLaneCount = 10;
+inline constexpr int kLaneCount = 11;
 
 // The event loop, as the code that runs on it sees it. Call it only from the loop. When the loop
 // ends, work that has begun is finished, and all other tasks are destroyed without being run.

@@ -4,6 +4,7 @@
 
 #include "member/base/utf8.h"
 #include "member/cli/flags.h"
+#include "member/engine/rocks_engine.h"
 #include "member/flags/values.h"
 
 namespace quorate::cli {
@@ -16,6 +17,10 @@ bool AnyTls(const std::vector<net::Url>& urls) { return std::ranges::any_of(urls
 void DeriveDefaults(Config& config) {
   replica::Options& replica = config.replica;
   if (replica.data_dir.empty()) replica.data_dir = replica.name + ".etcd";
+  // The log and the reserve share a disk whose size follows from the quota.
+  const uint64_t write_buffer = engine::WriteBufferBytes(replica.quota_bytes);
+  replica.log_segment_bytes = std::min(replica.log_segment_bytes, write_buffer);
+  replica.rewrite_bytes = 8 * write_buffer;
   replica.client_urls = Texts(config.advertise_client_urls);
   if (config.initial_cluster.empty()) {
     for (const net::Url& url : config.advertise_peer_urls) {

@@ -21,10 +21,12 @@ namespace quorate::cli {
 namespace {
 
 constexpr size_t kRecordCacheBytes = 48 << 20;
+constexpr uint64_t kReserveFloorBytes = 4 << 20;
 
-absl::StatusOr<std::unique_ptr<engine::Engine>> OpenEngine(const std::string& directory,
+absl::StatusOr<std::unique_ptr<engine::Engine>> OpenEngine(const engine::RocksSpace& space,
+                                                           const std::string& directory,
                                                            bool create) {
-  QUORATE_ASSIGN_OR_RETURN(auto rocks, engine::OpenRocksEngine(directory, create));
+  QUORATE_ASSIGN_OR_RETURN(auto rocks, engine::OpenRocksEngineWithin(space, directory, create));
   return engine::WithCache(std::move(rocks), kRecordCacheBytes);
 }
 
@@ -89,7 +91,10 @@ class Process final : private peer::Local {
  private:
   absl::Status OpenHost() {
     const EarlyProbes probes(ports_.metrics);
-    replica::Environment environment{clock_, SystemDisk(), loop_, random_, transport_, OpenEngine};
+    const engine::RocksSpace space{config_.replica.quota_bytes, &reserve_};
+    replica::Environment environment{clock_,  *disk_,     loop_,
+                                     random_, transport_, std::bind_front(OpenEngine, space)};
+    environment.reserve = &reserve_;
     environment.buffers = std::make_shared<Budget>(config_.max_buffer_bytes);
     QUORATE_ASSIGN_OR_RETURN(host_, replica::Host::Open(config_.replica, std::move(environment),
                                                         [this] { FollowState(); }));
@@ -164,7 +169,10 @@ class Process final : private peer::Local {
 
   void OnSignal() {
     // Whoever asks twice does not want to wait.
-    if (stopping_) return loop_.Stop();
+    if (stopping_) {
+      reserve_.StopWaiting();
+      return loop_.Stop();
+    }
     LogInfo("member stopping reason=signal");
     Stop();
   }
@@ -181,6 +189,7 @@ class Process final : private peer::Local {
     servers_->admin().Drain();
     servers_->EndTransfers();
     host_->Stop([this] {
+      reserve_.StopWaiting();
       // Later, so that what the host sends in this turn still goes out.
       loop_.Defer([this] {
         transport_.Drain();
@@ -211,6 +220,9 @@ class Process final : private peer::Local {
   void OnDisconnected(MemberId peer) override { host_->OnDisconnected(peer); }
 
   const Config& config_;
+  const std::unique_ptr<Volume> volume_ = OpenSystemVolume(config_.replica.data_dir);
+  Reserve reserve_{*volume_, kReserveFloorBytes};
+  const std::unique_ptr<Disk> disk_ = WithReserve(SystemDisk(), reserve_);
   net::EventLoop loop_;
   SystemClock clock_;
   SystemRandom random_;

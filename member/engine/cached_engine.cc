@@ -63,6 +63,8 @@ class CachedReplacement final : public Replacement {
     return replacement_->Add(key, value);
   }
 
+  absl::Status Finish() override { return replacement_->Finish(); }
+
   absl::Status Install() override {
     cache_->SetInstalling(true);
     absl::Status installed = replacement_->Install();
@@ -118,10 +120,13 @@ class CachedEngine final : public Engine {
   absl::Status Scan(std::string_view start, Visitor visit) const override {
     return engine_->Scan(start, visit);
   }
+  bool CanWrite() const override { return engine_->CanWrite(); }
   absl::Status Flush() override { return engine_->Flush(); }
   absl::Status Reclaim() override { return engine_->Reclaim(); }
   void StopReclaiming() override { engine_->StopReclaiming(); }
   uint64_t SizeBytes() const override { return engine_->SizeBytes(); }
+  uint64_t TransientBytes() const override { return engine_->TransientBytes(); }
+  void FreeReplaced() override { engine_->FreeReplaced(); }
 
  private:
   const std::unique_ptr<Engine> engine_;

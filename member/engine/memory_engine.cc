@@ -1,5 +1,7 @@
 #include "member/engine/memory_engine.h"
 
+#include <utility>
+
 namespace quorate::engine {
 namespace {
 
@@ -25,33 +27,71 @@ class MapReader : public Interface {
   MemoryContent content_;
 };
 
+uint64_t BytesOf(const MemoryContent& content) {
+  uint64_t bytes = 0;
+  for (const auto& [key, value] : content) bytes += key.size() + value.size();
+  return bytes;
+}
+
+// What the engine's files would take.
+struct Footprint {
+  absl::Status Resize(Reserve::Need need, uint64_t new_durable, uint64_t new_incoming) {
+    if (disk != nullptr) QUORATE_RETURN_IF_ERROR(disk->Occupy(need, new_durable + new_incoming));
+    durable = new_durable;
+    incoming = new_incoming;
+    return absl::OkStatus();
+  }
+
+  MemoryDisk* disk;
+  uint64_t durable;
+  uint64_t incoming = 0;
+};
+
 class MemoryReplacement final : public Replacement {
  public:
-  MemoryReplacement(MemoryContent& current, MemoryContent& durable)
-      : current_(current), durable_(durable) {}
+  MemoryReplacement(MemoryContent& current, MemoryContent& durable,
+                    std::shared_ptr<Footprint> footprint)
+      : current_(current), durable_(durable), footprint_(std::move(footprint)) {}
+  MemoryReplacement(const MemoryReplacement&) = delete;
+  MemoryReplacement& operator=(const MemoryReplacement&) = delete;
+  ~MemoryReplacement() override {
+    footprint_
+        ->Resize(Reserve::Need::kDeferrable, footprint_->durable, footprint_->incoming - bytes_)
+        .IgnoreError();
+  }
 
   absl::Status Add(std::string_view key, std::string_view value) override {
     if (!content_.empty() && key <= content_.rbegin()->first) {
       return absl::InternalError("a replacement's keys must ascend");
     }
+    const uint64_t bytes = key.size() + value.size();
+    QUORATE_RETURN_IF_ERROR(footprint_->Resize(Reserve::Need::kDeferrable, footprint_->durable,
+                                               footprint_->incoming + bytes));
+    bytes_ += bytes;
     content_.emplace_hint(content_.end(), key, value);
     return absl::OkStatus();
   }
 
   absl::Status Install() override {
     durable_ = current_ = std::move(content_);
-    return absl::OkStatus();
+    const uint64_t bytes = std::exchange(bytes_, 0);
+    return footprint_->Resize(Reserve::Need::kVital, bytes, footprint_->incoming - bytes);
   }
 
  private:
   MemoryContent& current_;
   MemoryContent& durable_;
+  const std::shared_ptr<Footprint> footprint_;
   MemoryContent content_;
+  uint64_t bytes_ = 0;
 };
 
 class MemoryEngine final : public MapReader<Engine> {
  public:
-  explicit MemoryEngine(MemoryContent& durable) : MapReader(durable), durable_(durable) {}
+  MemoryEngine(MemoryContent& durable, MemoryDisk* disk)
+      : MapReader(durable),
+        durable_(durable),
+        footprint_(std::make_shared<Footprint>(Footprint{disk, BytesOf(durable)})) {}
 
   absl::Status Write(const Batch& batch) override {
     for (const auto& [key, value] : batch) {
@@ -64,36 +104,37 @@ class MemoryEngine final : public MapReader<Engine> {
     return absl::OkStatus();
   }
 
-  absl::Status Flush() override {
-    durable_ = content_;
-    return absl::OkStatus();
-  }
+  bool CanWrite() const override { return !footprint_->disk || footprint_->disk->KeepsUp(); }
+  absl::Status Flush() override { return Store(Reserve::Need::kVital); }
 
   std::shared_ptr<const Reader> View() const override {
     return std::make_shared<MapReader<Reader>>(content_);
   }
 
   absl::StatusOr<std::unique_ptr<Replacement>> Replace() override {
-    return std::make_unique<MemoryReplacement>(content_, durable_);
+    return std::make_unique<MemoryReplacement>(content_, durable_, footprint_);
   }
 
-  absl::Status Reclaim() override { return Flush(); }
+  absl::Status Reclaim() override { return Store(Reserve::Need::kDeferrable); }
   void StopReclaiming() override {}
-
-  uint64_t SizeBytes() const override {
-    uint64_t bytes = 0;
-    for (const auto& [key, value] : content_) bytes += key.size() + value.size();
-    return bytes;
-  }
+  uint64_t SizeBytes() const override { return BytesOf(content_); }
+  uint64_t TransientBytes() const override { return footprint_->incoming; }
 
  private:
+  absl::Status Store(Reserve::Need need) {
+    QUORATE_RETURN_IF_ERROR(footprint_->Resize(need, SizeBytes(), footprint_->incoming));
+    durable_ = content_;
+    return absl::OkStatus();
+  }
+
   MemoryContent& durable_;
+  const std::shared_ptr<Footprint> footprint_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> MakeMemoryEngine(MemoryContent& durable) {
-  return std::make_unique<MemoryEngine>(durable);
+std::unique_ptr<Engine> MakeMemoryEngine(MemoryContent& durable, MemoryDisk* disk) {
+  return std::make_unique<MemoryEngine>(durable, disk);
 }
 
 }  // namespace quorate::engine

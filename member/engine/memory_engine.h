@@ -5,14 +5,25 @@
 #include <memory>
 #include <string>
 
+#include "member/base/reserve.h"
 #include "member/engine/engine.h"
 
 namespace quorate::engine {
 
 using MemoryContent = std::map<std::string, std::string, std::less<>>;
 
+// What a memory engine asks of a simulated disk.
+class MemoryDisk {
+ public:
+  virtual ~MemoryDisk() = default;
+  // The engine's files are about to grow or shrink to `bytes` in all.
+  virtual absl::Status Occupy(Reserve::Need need, uint64_t bytes) = 0;
+  virtual bool KeepsUp() const = 0;
+};
+
 // An engine for simulations, to be used from one thread. It starts from `durable`, and stores
 // there what a crash would leave: destroy the engine and make another to have one.
-std::unique_ptr<Engine> MakeMemoryEngine(MemoryContent& durable);
+// Without a `disk`, it never lacks room.
+std::unique_ptr<Engine> MakeMemoryEngine(MemoryContent& durable, MemoryDisk* disk = nullptr);
 
 }  // namespace quorate::engine

@@ -1,16 +1,32 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
+#include "member/base/reserve.h"
 #include "member/engine/engine.h"
 
 namespace quorate::engine {
+
+struct RocksSpace {
+  // What the content may grow to. The pieces in which it is rewritten follow from it. Negative:
+  // any.
+  int64_t quota_bytes = -1;
+  // What writes draw on when the disk is full. It may be null, and must outlive the engine's views.
+  Reserve* reserve = nullptr;
+};
+
+// The write buffer for a quota. A rewrite takes at most about eight times as much at once.
+uint64_t WriteBufferBytes(int64_t quota_bytes);
 
 // Opens the RocksDB database in `directory`. A missing one is created if `create` is set, and is
 // DataLoss otherwise. RocksDB's own log is off, because the Raft log does that job.
 //
 // Once any read has met damage, in a view too, every later read and write fails with that DataLoss.
 absl::StatusOr<std::unique_ptr<Engine>> OpenRocksEngine(const std::string& directory, bool create);
+absl::StatusOr<std::unique_ptr<Engine>> OpenRocksEngineWithin(const RocksSpace& space,
+                                                              const std::string& directory,
+                                                              bool create);
 
 }  // namespace quorate::engine

@@ -48,7 +48,7 @@ class SnapshotCall final : public service::StreamHandler {
   void Begin(const absl::Status& allowed) {
     if (!allowed.ok()) return stream_.Finish(allowed);
     LogInfo("saving a snapshot revision={}", replica_.store().history().revision());
-    work_ = std::make_shared<Work>(replica_.store().View());
+    work_ = std::make_shared<Work>(replica_.LongView());
     OnWritable();
   }
 

@@ -5,7 +5,9 @@
 
 #include "member/api/peer.pb.h"
 #include "member/raft/core.h"
+#include "member/replica/disk_space.h"
 #include "member/replica/environment.h"
+#include "member/replica/long_views.h"
 #include "member/replica/own_commands.h"
 #include "member/replica/stats.h"
 #include "member/store/store.h"
@@ -31,6 +33,8 @@ struct Context {
   Instant now;
   bool halted = false;
   Stats stats;
+  DiskSpace space;
+  LongViews long_views;
 
   LogIndex applied() const { return LogIndex{store->applied().index()}; }
   bool has_leader() const { return core.leader() != MemberId{}; }

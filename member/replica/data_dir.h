@@ -19,6 +19,7 @@ inline constexpr char kWalFolder[] = "wal";
 //   wal/       the Raft log
 //   state/     the engine
 //   scratch    a download, while a blank directory is filled
+//   reserve    space for when the disk is full (base/reserve.h)
 //   lock
 class DataDir {
  public:

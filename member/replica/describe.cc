@@ -19,6 +19,7 @@ void DescribeData(const Replica& replica, admin::v1::InspectResponse& view) {
   *view.mutable_configuration() = store.configuration();
   view.set_auth_enabled(store.auth().enabled());
   view.set_used_bytes(store.bytes());
+  view.set_disk_full(replica.space().full);
   view.set_cluster_format(store.format());
   for (const etcdserverpb::AlarmMember& alarm : store.alarms().List()) {
     if (alarm.alarm() == etcdserverpb::NOSPACE) view.add_no_space(alarm.memberid());

@@ -14,6 +14,7 @@
 #include "member/base/executor.h"
 #include "member/base/ids.h"
 #include "member/base/random.h"
+#include "member/base/reserve.h"
 #include "member/engine/engine.h"
 #include "member/replica/token_signer.h"
 #include "member/store/format.h"
@@ -53,6 +54,8 @@ struct Environment {
       open_engine;
   // What the answers that are being made count against.
   std::shared_ptr<Budget> buffers = std::make_shared<Budget>();
+  // What `disk` and the engine draw on when the disk is full. Null: the disk is not watched.
+  Reserve* reserve = nullptr;
 };
 
 // How much history the leader keeps. With neither set, it keeps all until a client compacts.
@@ -76,7 +79,7 @@ struct Options {
 
   // Null for replicated tokens.
   std::shared_ptr<TokenSigner> token_signer;
-  // Writes that would take the store past it raise NOSPACE. Negative: no quota.
+  // Writes that would take the store past it raise NOSPACE, on any member. Negative: no quota.
   int64_t quota_bytes = int64_t{2} << 30;
   AutoCompaction auto_compaction;
   // How often members compare digests. Zero: never.
@@ -98,6 +101,8 @@ struct Options {
   uint64_t snapshot_chunk_bytes = 1 << 20;
   // Up to this size the log waits for followers that are catching up. Past it they get a snapshot.
   uint64_t max_held_log_bytes = 256 << 20;
+  // What the engine rewrites at once, and so the most that the reserve holds for it.
+  uint64_t rewrite_bytes = 256 << 20;
 
   Duration request_timeout() const { return std::chrono::seconds(5) + 2 * election_timeout; }
   // After this much silence, either end of a snapshot's transfer gives it up.

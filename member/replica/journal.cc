@@ -14,6 +14,9 @@ Journal::Journal(Context& context, std::unique_ptr<wal::Wal> wal)
     : context_(context), wal_(std::move(wal)), bytes_since_flush_(context.core.log().bytes()) {}
 
 void Journal::Save() {
+  // Only a flush lets the log be trimmed. The next one starts within a tick of the last one's end.
+  if (context_.space.cramped && bytes_since_flush_ >= 2 * context_.options.log_segment_bytes)
+    return;
   std::optional<api::LogWrite> write = context_.core.TakeWrite();
   if (!write) return;
   for (const api::Entry& entry : write->entries()) bytes_since_flush_ += raft::EntryBytes(entry);
@@ -58,7 +61,8 @@ void Journal::TrimMemory(std::optional<LogIndex> sending) {
 }
 
 void Journal::TrimDisk() {
-  if (flushing_ || bytes_since_flush_ < 2 * context_.options.log_segment_bytes) return;
+  const uint64_t segment = context_.options.log_segment_bytes;
+  if (flushing_ || bytes_since_flush_ < (context_.space.full ? segment / 4 : 2 * segment)) return;
   flushing_ = true;
   bytes_since_flush_ = 0;
   const auto finish = [this](const absl::Status& status) {

@@ -53,6 +53,16 @@ bool Pace::exhausted() const {
   return slowing_ && allowance_ <= -head_start;
 }
 
+void Pace::OnSave() {
+  if (context_.core.log().HasUnsaved()) return;
+  // What had to wait can be appended while this write is under way.
+  if (std::exchange(unsaved_bytes_, 0) >= context_.space.largest_write) context_.wake();
+}
+
+bool Pace::FitsOnDisk(uint64_t bytes) const {
+  return bytes <= context_.space.largest_command && unsaved_bytes_ < context_.space.largest_write;
+}
+
 bool Pace::Spend(uint64_t bytes) {
   if (bytes <= kSmallCommandBytes ? exhausted() : allowance_ <= 0) return false;
   allowance_ -= static_cast<int64_t>(bytes + raft::EntryBytes({}));

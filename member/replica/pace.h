@@ -22,10 +22,18 @@ class Pace {
   bool slowing() const { return slowing_; }
   // Whether no command at all may be appended until a later tick.
   bool exhausted() const;
-  // Whether a command of `bytes` may be appended now. If so, it is counted.
-  bool Admit(uint64_t bytes) { return !slowing_ || Spend(bytes); }
+  // Whether a command of `bytes` may be appended now, which the disk's space has a say in too. If
+  // so, it is counted.
+  bool Admit(uint64_t bytes) {
+    if (!FitsOnDisk(bytes) || (slowing_ && !Spend(bytes))) return false;
+    unsaved_bytes_ += bytes;
+    return true;
+  }
+  // Call it after each attempt to start a write of the log.
+  void OnSave();
 
  private:
+  bool FitsOnDisk(uint64_t bytes) const;
   bool Spend(uint64_t bytes);
   // In bytes a second.
   int64_t Rate() const;
@@ -37,6 +45,8 @@ class Pace {
   // It goes below zero by what is appended ahead of time.
   int64_t allowance_ = 0;
   Instant refilled_at_;
+  // Appended since the log's last write began.
+  uint64_t unsaved_bytes_ = 0;
 };
 
 }  // namespace quorate::replica

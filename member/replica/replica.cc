@@ -18,6 +18,7 @@ constexpr int kMaxOffloaded = 4096;
 // Each of these reads the whole state, and keeps its own view of it alive.
 constexpr int kMaxOffloadedUpkeep = 16;
 constexpr Duration kSlowApply = std::chrono::milliseconds(100);
+constexpr Duration kApplyPoll = std::chrono::milliseconds(2);
 
 raft::Time ReadTime(const Clock& clock) { return {clock.Now(), UnixMilliseconds(clock.Wall())}; }
 
@@ -87,6 +88,8 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
       lease_questions_(context_, lessor_),
       format_keeper_(context_, proposals_),
       upkeep_(context_, proposals_),
+      quota_keeper_(context_, proposals_),
+      space_keeper_(context_, proposals_, upkeep_),
       auditor_(context_, proposals_),
       snapshot_sender_(context_),
       snapshot_receiver_(context_, [this] { OnSnapshot(); }) {}
@@ -235,9 +238,11 @@ void Replica::Step() {
   if (context_.halted) return;
   ReadClock();
   if (std::exchange(tick_due_, false)) Tick();
+  space_keeper_.Advance();
   proposals_.Flush();
   barriers_.Flush();
   journal_.Save();
+  pace_.OnSave();
   SendOutput();
   if (CanApply()) {
     // Followers that know of the commit apply a long entry with us, and do not wait for us.
@@ -271,6 +276,7 @@ void Replica::Tick() {
   lease_questions_.Tick();
   format_keeper_.Tick();
   upkeep_.Tick();
+  quota_keeper_.Tick();
   auditor_.Tick();
   snapshot_sender_.Tick();
   snapshot_receiver_.Tick();
@@ -290,9 +296,22 @@ void Replica::SendOutput() {
   for (const raft::ConfirmedRead& read : output.reads) barriers_.OnConfirmed(read);
 }
 
-bool Replica::CanApply() const {
-  if (store().frozen()) return false;
-  return context_.applied() < core().log().committed() || store().sweeping();
+bool Replica::CanApply() {
+  const bool due =
+      !store().frozen() && (context_.applied() < core().log().committed() || store().sweeping());
+  if (!due || engine().CanWrite()) {
+    apply_blocked_since_.reset();
+    return due;
+  }
+  if (!apply_blocked_since_) apply_blocked_since_ = context_.now;
+  // A flush ends soon as a rule. After that, the ticks are often enough.
+  if (context_.now < *apply_blocked_since_ + kSlowApply && !std::exchange(apply_poll_due_, true)) {
+    environment().executor.After(kApplyPoll, [this] {
+      apply_poll_due_ = false;
+      Enter();
+    });
+  }
+  return false;
 }
 
 absl::Status Replica::ApplyCommitted() {
@@ -304,6 +323,7 @@ absl::Status Replica::ApplyCommitted() {
   Term term{};
   for (uint64_t bytes = 0; context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
     const api::Entry& entry = log.At(context_.applied() + 1);
+    if (store.AwaitsSweep(entry)) break;
     QUORATE_ASSIGN_OR_RETURN(std::optional<store::Answer> answer, store.Apply(entry, awaited));
     if (answer) answers.push_back(*std::move(answer));
     bytes += raft::EntryBytes(entry);
@@ -330,6 +350,7 @@ void Replica::OnApplied(Instant start) {
 }
 
 void Replica::OnSnapshot() {
+  context_.long_views.Outdate();
   for (Observer* observer : observers_) observer->OnSnapshot();
   proposals_.OnSnapshot(Term{store().applied().term()});
 }
@@ -400,6 +421,7 @@ void Replica::Halt() {
   changes_.FailAll(errors::Stopped());
   lease_questions_.FailAll(errors::Stopped());
   upkeep_.FailAll(errors::Stopped());
+  if (environment().reserve != nullptr) environment().reserve->StopWaiting();
   FinishWaits();
   for (Observer* observer : observers_) observer->OnHalt();
   environment().transport.SetPeers({});

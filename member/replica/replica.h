@@ -16,9 +16,11 @@
 #include "member/replica/lease_questions.h"
 #include "member/replica/lessor.h"
 #include "member/replica/proposals.h"
+#include "member/replica/quota_keeper.h"
 #include "member/replica/roster.h"
 #include "member/replica/snapshot_receiver.h"
 #include "member/replica/snapshot_sender.h"
+#include "member/replica/space_keeper.h"
 #include "member/replica/token_keeper.h"
 #include "member/replica/turns.h"
 #include "member/replica/upkeep.h"
@@ -66,6 +68,17 @@ class Replica {
 
   // What the state takes on disk and in write buffers. It is never less than store().bytes().
   uint64_t SizeBytes() const { return std::max(engine().SizeBytes(), store().bytes()); }
+  // The quota that binds this member's writes. Negative: none.
+  int64_t QuotaBytes() const { return quota_keeper_.BindingBytes(); }
+  const DiskSpace& space() const { return context_.space; }
+  // Since when committed entries have waited for the engine's disk to catch up. Unset if none do.
+  std::optional<Instant> apply_blocked_since() const { return apply_blocked_since_; }
+  // store().View(), for a reader that may be slow. Its reads fail with Unavailable once the disk
+  // needs the room of what only this view still holds.
+  std::shared_ptr<const engine::Reader> LongView() {
+    return context_.long_views.Add(store().View());
+  }
+  QuotaKeeper& quota_keeper() { return quota_keeper_; }
   const Stats& stats() const { return context_.stats; }
   Stats& stats() { return context_.stats; }
 
@@ -123,7 +136,7 @@ class Replica {
   void ScheduleTick();
   void Tick();
   void SendOutput();
-  bool CanApply() const;
+  bool CanApply();
   absl::Status ApplyCommitted();
   void OnApplied(Instant start);
   void OnSnapshot();
@@ -148,6 +161,8 @@ class Replica {
   LeaseQuestions lease_questions_;
   FormatKeeper format_keeper_;
   Upkeep upkeep_;
+  QuotaKeeper quota_keeper_;
+  SpaceKeeper space_keeper_;
   Auditor auditor_;
   SnapshotSender snapshot_sender_;
   SnapshotReceiver snapshot_receiver_;
@@ -155,6 +170,8 @@ class Replica {
   std::list<Wait> waits_;
   int offloaded_[kLaneCount] = {};
 
+  std::optional<Instant> apply_blocked_since_;
+  bool apply_poll_due_ = false;
   bool step_due_ = false;
   bool tick_due_ = false;
   bool stopping_ = false;

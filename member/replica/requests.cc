@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "member/base/errors.h"
-#include "member/base/log.h"
 #include "member/replica/credentials.h"
 #include "member/replica/replica.h"
 #include "member/store/effort.h"
@@ -52,24 +51,7 @@ void DiscardUnknownFields(api::Command& command) {
   command.DiscardUnknownFields();
 }
 
-bool ExceedsQuota(const Replica& replica, const api::Command& command) {
-  const int64_t quota = replica.options().quota_bytes;
-  const uint64_t cost = store::Cost(command);
-  return quota >= 0 && cost > 0 && replica.store().bytes() + cost >= static_cast<uint64_t>(quota);
-}
-
-// The caller hears of it once the alarm is raised, so that listing alarms then shows why.
-void RefuseForSpace(Replica& replica, Reply<api::Result> reply) {
-  if (replica.store().alarms().Has(etcdserverpb::NOSPACE)) return reply(errors::NoSpace());
-  LogWarning("the quota is reached, raising NOSPACE bytes={} quota={}", replica.store().bytes(),
-             replica.options().quota_bytes);
-  replica.Propose(RaiseAlarm(etcdserverpb::NOSPACE, replica.id()),
-                  [reply = std::move(reply)](const auto&) mutable { reply(errors::NoSpace()); });
-}
-
-void WriteAuthorized(Replica& replica, api::Command command, Reply<api::Result> reply) {
-  replica.OnTokenUse(command.caller());
-  if (ExceedsQuota(replica, command)) return RefuseForSpace(replica, std::move(reply));
+void WriteAdmitted(Replica& replica, api::Command command, Reply<api::Result> reply) {
   if (!store::IsPlain(command)) {
     return ProposeInTurn(replica, 0, std::move(command), std::move(reply));
   }
@@ -85,6 +67,31 @@ void WriteAuthorized(Replica& replica, api::Command command, Reply<api::Result> 
         if (!status.ok()) return reply(status);
         replica.Propose(std::move(*shared), std::move(reply));
       });
+}
+
+void WriteWithinQuota(Replica& replica, api::Command command, Reply<api::Result> reply) {
+  if (!replica.quota_keeper().judges()) {
+    return WriteAdmitted(replica, std::move(command), std::move(reply));
+  }
+  replica.quota_keeper().Admit(std::move(command), std::move(reply),
+                               [&replica](api::Command admitted, Reply<api::Result> answer) {
+                                 WriteAdmitted(replica, std::move(admitted), std::move(answer));
+                               });
+}
+
+// Under NOSPACE a write that adds data would be refused at apply, but would first take room in the
+// log of a disk that may be full.
+void WriteAuthorized(Replica& replica, api::Command command, Reply<api::Result> reply) {
+  replica.OnTokenUse(command.caller());
+  if (!replica.store().alarms().Has(etcdserverpb::NOSPACE) || store::Cost(command) == 0) {
+    return WriteWithinQuota(replica, std::move(command), std::move(reply));
+  }
+  replica.Barrier([&replica, command = std::move(command),
+                   reply = std::move(reply)](absl::Status status) mutable {
+    if (status.ok()) status = replica.store().alarms().Admit(command);
+    if (!status.ok()) return reply(status);
+    WriteWithinQuota(replica, std::move(command), std::move(reply));
+  });
 }
 
 }  // namespace

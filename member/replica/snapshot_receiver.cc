@@ -32,6 +32,7 @@ bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
 }
 
 void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
+  if (context_.now < resting_until_) return Reject(from, chunk.transfer(), /*no_room=*/true);
   if (!Accept(from, chunk)) return Reject(from, chunk.transfer());
   ++transfer_->received;
   transfer_->heard_at = context_.now;
@@ -39,21 +40,54 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
   context_.Offload(
       Lane::kSnapshots,
       [this, transfer = transfer_, chunk = std::move(chunk)]() -> absl::StatusOr<bool> {
-        if (!transfer->replacement) {
-          QUORATE_ASSIGN_OR_RETURN(
-              transfer->replacement,
-              store::Successor::Begin(*context_.engine, context_.options.format));
-        }
-        return StoreChunk(chunk, *transfer->replacement);
+        // The chunks that were already on their way must not reach a replacement that has failed.
+        QUORATE_RETURN_IF_ERROR(transfer->failure);
+        absl::StatusOr<bool> stored = Store(*transfer, chunk);
+        transfer->failure = stored.status();
+        return stored;
       },
       [this, transfer = transfer_, last](const absl::StatusOr<bool>& intact) {
-        if (!intact.ok()) return context_.fail(intact.status());
+        const bool no_room = absl::IsResourceExhausted(intact.status());
+        if (!intact.ok() && !no_room) return context_.fail(intact.status());
         if (transfer != transfer_) return;
+        if (no_room) return OnNoRoom(intact.status());
         if (*intact) return OnStored(last);
         LogWarning("a snapshot arrived damaged peer={:x}", Raw(transfer->from));
         Reject(transfer->from, transfer->id);
         Abandon();
       });
+}
+
+// In the snapshots' lane, as is the next.
+absl::Status SnapshotReceiver::CheckRoom(uint64_t bytes) const {
+  Reserve* reserve = context_.environment.reserve;
+  if (reserve == nullptr) return absl::OkStatus();
+  context_.engine->FreeReplaced();
+  const uint64_t room = reserve->RoomFor(Reserve::Need::kDeferrable).value_or(bytes);
+  if (bytes <= room) return absl::OkStatus();
+  return absl::ResourceExhaustedError(fmt::format("it takes {} bytes, and {} has room for {}{}",
+                                                  bytes, context_.options.data_dir, room,
+                                                  kMakeRoom));
+}
+
+absl::StatusOr<bool> SnapshotReceiver::Store(Transfer& transfer, const Chunk& chunk) const {
+  if (!transfer.replacement) {
+    QUORATE_RETURN_IF_ERROR(CheckRoom(chunk.total_bytes()));
+    QUORATE_ASSIGN_OR_RETURN(transfer.replacement,
+                             store::Successor::Begin(*context_.engine, context_.options.format));
+  }
+  QUORATE_ASSIGN_OR_RETURN(const bool intact, StoreChunk(chunk, *transfer.replacement));
+  if (intact && chunk.last()) QUORATE_RETURN_IF_ERROR(transfer.replacement->Finish());
+  return intact;
+}
+
+void SnapshotReceiver::OnNoRoom(const absl::Status& cause) {
+  LogWarning("there is no room for the leader's snapshot cause={}", Message(cause));
+  // So that the old state gives back what it can before the next attempt.
+  context_.space.tight = true;
+  resting_until_ = context_.now + context_.options.snapshot_timeout() / 2;
+  Reject(transfer_->from, transfer_->id, /*no_room=*/true);
+  Abandon();
 }
 
 void SnapshotReceiver::OnStored(bool last) {
@@ -113,10 +147,11 @@ void SnapshotReceiver::Acknowledge() const {
   context_.Send(transfer_->from, message);
 }
 
-void SnapshotReceiver::Reject(MemberId from, uint64_t id) const {
+void SnapshotReceiver::Reject(MemberId from, uint64_t id, bool no_room) const {
   api::PeerMessage message;
   message.mutable_snapshot_ack()->set_transfer(id);
   message.mutable_snapshot_ack()->set_failed(true);
+  message.mutable_snapshot_ack()->set_no_room(no_room);
   context_.Send(from, message);
 }
 

@@ -32,6 +32,7 @@ absl::StatusOr<Piece> ReadPiece(const engine::Reader& view, const std::string& s
 void SnapshotSender::Tick() {
   const raft::Leadership* leadership = context_.core.leadership();
   if (leadership == nullptr) return transfers_.clear();
+  std::erase_if(resting_, [this](const auto& peer) { return context_.now >= peer.second; });
   std::map<MemberId, Transfer> earlier = std::exchange(transfers_, {});
   for (const raft::PeerView& peer : leadership->Peers()) {
     if (auto kept = earlier.extract(peer.id)) {
@@ -41,10 +42,12 @@ void SnapshotSender::Tick() {
       if (wanted && !stalled && transfer.term == context_.core.term()) {
         transfers_.insert(std::move(kept));
       }
-    } else if (peer.needs_snapshot) {
+    } else if (peer.needs_snapshot && !resting_.contains(peer.id)) {
       LogInfo("sending a snapshot peer={:x} index={}", Raw(peer.id), Raw(context_.applied()));
       Transfer transfer{context_.environment.random.Next(), context_.core.term(),
-                        context_.store->applied(), context_.store->View(), context_.now};
+                        context_.store->applied(), context_.long_views.Add(context_.store->View()),
+                        context_.now};
+      transfer.total_bytes = context_.store->bytes() + context_.store->backlog().own_bytes();
       ReadNext(peer.id, transfers_.emplace(peer.id, std::move(transfer)).first->second);
     }
   }
@@ -60,10 +63,13 @@ void SnapshotSender::ReadNext(MemberId peer, Transfer& transfer) {
       [view = transfer.view, start = *transfer.cursor,
        bytes = context_.options.snapshot_chunk_bytes] { return ReadPiece(*view, start, bytes); },
       [this, peer, id = transfer.id](absl::StatusOr<Piece> piece) {
-        if (!piece.ok()) return context_.fail(piece.status());
+        const bool revoked = absl::IsUnavailable(piece.status());
+        if (!piece.ok() && !revoked) return context_.fail(piece.status());
         Transfer* current = Find(peer, id);
         if (current == nullptr) return;
+        if (revoked) return Abandon(peer);
         api::PeerMessage::SnapshotChunk& chunk = *piece->message.mutable_snapshot_chunk();
+        chunk.set_total_bytes(std::exchange(current->total_bytes, 0));
         chunk.set_transfer(id);
         chunk.set_term(Raw(current->term));
         *chunk.mutable_position() = current->position;
@@ -78,6 +84,7 @@ void SnapshotSender::ReadNext(MemberId peer, Transfer& transfer) {
 void SnapshotSender::Receive(MemberId from, const api::PeerMessage::SnapshotAck& ack) {
   Transfer* transfer = Find(from, ack.transfer());
   if (transfer == nullptr) return;
+  if (ack.no_room()) resting_[from] = context_.now + context_.options.snapshot_timeout();
   raft::Leadership* leadership = context_.core.leadership();
   if (ack.failed() || leadership == nullptr || transfer->term != context_.core.term()) {
     return Abandon(from);

@@ -32,6 +32,7 @@ class SnapshotSender {
     api::Position position;
     std::shared_ptr<const engine::Reader> view;
     Instant heard_at;
+    uint64_t total_bytes = 0;
     // The key at which the next chunk starts. Unset once the last chunk has been read.
     std::optional<std::string> cursor = "";
     bool reading = false;
@@ -44,6 +45,8 @@ class SnapshotSender {
 
   Context& context_;
   std::map<MemberId, Transfer> transfers_;
+  // The peers that had no room, and when to try them again.
+  std::map<MemberId, Instant> resting_;
 };
 
 }  // namespace quorate::replica

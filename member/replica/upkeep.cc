@@ -10,6 +10,8 @@ namespace {
 constexpr Duration kLongestPeriod = std::chrono::hours(1);
 constexpr Duration kRevisionPeriod = std::chrono::minutes(5);
 constexpr int kSamplesPerPeriod = 10;
+// In election timeouts.
+constexpr int kRetriesApart = 3;
 constexpr uint64_t kSlackBytes = 1 << 20;
 
 }  // namespace
@@ -22,15 +24,52 @@ void Upkeep::Tick() {
   } else if (policy.keep_revisions > 0) {
     Compact(history.revision() - policy.keep_revisions, kRevisionPeriod);
   }
+  FollowCompactions();
+}
 
+void Upkeep::FollowCompactions() {
+  const store::History& history = context_.store->history();
   const store::Revision erased =
       std::min(history.compacted(), context_.store->backlog().NeedsAfter());
-  if (history.sweeping() || erased <= reclaimed_through_) return;
-  reclaimed_through_ = erased;
-  // Reclaiming rewrites all that is left, so it must win a good part of that.
-  if (context_.engine->SizeBytes() > context_.store->bytes() * 4 / 3 + kSlackBytes) {
-    Reclaim([](const absl::Status&) {});
+  if (history.sweeping()) return;
+  if (erased > reclaimed_through_) {
+    reclaimed_through_ = erased;
+    context_.long_views.Outdate();
+    owed_ = true;
+    retry_at_.reset();
   }
+  if (context_.space.tight && context_.long_views.AnyOutdated() &&
+      GarbageBytes() + context_.engine->TransientBytes() > WorthwhileBytes()) {
+    LogWarning("the disk needs the room that slow snapshots keep in use, ending them count={}",
+               context_.long_views.RevokeOutdated());
+  }
+  if (pinned_ && !context_.long_views.AnyOutdated()) {
+    pinned_ = false;
+    owed_ = true;
+  }
+  if (!owed_ || context_.stats.reclaiming || context_.now < retry_at_.value_or(context_.now))
+    return;
+  if (GarbageBytes() > WorthwhileBytes()) Reclaim([](const absl::Status&) {});
+}
+
+// Reclaiming rewrites all that is left, so it must win a good part of that unless room is scarce.
+uint64_t Upkeep::WorthwhileBytes() const {
+  if (context_.space.full) return 0;
+  return context_.store->bytes() / (context_.space.tight ? 16 : 3) + kSlackBytes;
+}
+
+uint64_t Upkeep::GarbageBytes() const {
+  const uint64_t stored = context_.engine->SizeBytes();
+  return stored - std::min(stored, context_.store->bytes());
+}
+
+uint64_t Upkeep::ReclaimableBytes() const {
+  const store::History& history = context_.store->history();
+  const bool unseen =
+      std::min(history.compacted(), context_.store->backlog().NeedsAfter()) > reclaimed_through_;
+  const bool expected = unseen || (!retry_at_ && (owed_ || pinned_ || context_.stats.reclaiming));
+  const uint64_t garbage = expected ? GarbageBytes() : 0;
+  return garbage > WorthwhileBytes() ? garbage : 0;
 }
 
 // Every member takes samples, so that a new leader carries on where the old one stopped.
@@ -63,10 +102,20 @@ void Upkeep::StartReclaiming() {
   if (context_.stats.reclaiming || waiting_.empty()) return;
   context_.stats.reclaiming = true;
   being_served_ = std::exchange(waiting_, {});
+  owed_ = false;
+  pinned_ = context_.long_views.AnyOutdated();
   context_.Offload(
       Lane::kUpkeep, [this] { return context_.engine->Reclaim(); },
       [this](const absl::Status& status) {
-        if (!status.ok()) return context_.fail(status);
+        if (absl::IsResourceExhausted(status)) {
+          if (!retry_at_) LogWarning("reclaiming must wait for room cause={}", Message(status));
+          owed_ = true;
+          retry_at_ = context_.now + kRetriesApart * context_.options.election_timeout;
+        } else if (status.ok()) {
+          retry_at_.reset();
+        } else {
+          return context_.fail(status);
+        }
         context_.stats.reclaiming = false;
         for (Done& done : std::exchange(being_served_, {})) done(status);
         StartReclaiming();

@@ -22,7 +22,7 @@ pb::StatusResponse Describe(const Replica& replica) {
   status.set_storageversion(std::string(kEtcdClusterVersion));
   status.set_dbsize(static_cast<int64_t>(replica.SizeBytes()));
   status.set_dbsizeinuse(static_cast<int64_t>(replica.store().bytes()));
-  status.set_dbsizequota(replica.options().quota_bytes);
+  status.set_dbsizequota(replica.QuotaBytes());
   status.set_leader(Raw(replica.core().leader()));
   status.set_raftterm(Raw(replica.core().term()));
   status.set_raftindex(Raw(replica.core().log().committed()));

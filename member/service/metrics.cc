@@ -48,7 +48,7 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
   const replica::Stats& stats = replica.stats();
   const store::History& history = replica.store().history();
   page.Gauge("etcd_server_quota_backend_bytes", "The quota. Negative if there is none.",
-             replica.options().quota_bytes);
+             replica.QuotaBytes());
   page.Gauge("etcd_mvcc_db_total_size_in_bytes",
              "What the state takes on disk and in write buffers.", replica.SizeBytes());
   page.Gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "The data that counts against the quota.",

@@ -48,14 +48,18 @@ void Alarms::Apply(const pb::AlarmRequest& request, pb::AlarmResponse* response)
   const pb::AlarmMember alarm = Alarm(request.alarm(), request.memberid());
   const std::pair key(request.alarm(), request.memberid());
   if (request.action() == pb::AlarmRequest::ACTIVATE && request.alarm() != pb::NONE) {
-    raised_.insert(key);
-    batch_.push_back({RecordKey(Table::kAlarms, alarm.SerializeAsString()), ""});
+    Raise(request.alarm(), request.memberid());
   } else if (request.action() == pb::AlarmRequest::DEACTIVATE && raised_.erase(key) > 0) {
     Erase(batch_, Table::kAlarms, alarm.SerializeAsString());
   } else {
     return;
   }
   if (response != nullptr) *response->add_alarms() = alarm;
+}
+
+void Alarms::Raise(pb::AlarmType type, uint64_t member) {
+  raised_.emplace(type, member);
+  batch_.push_back({RecordKey(Table::kAlarms, Alarm(type, member).SerializeAsString()), ""});
 }
 
 absl::Status Alarms::Load(std::string_view name) {

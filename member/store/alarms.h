@@ -25,6 +25,7 @@ class Alarms {
 
   // Raises or clears one. `response` may be null.
   void Apply(const etcdserverpb::AlarmRequest& request, etcdserverpb::AlarmResponse* response);
+  void Raise(etcdserverpb::AlarmType type, uint64_t member);
   absl::Status Load(std::string_view name);
 
  private:

@@ -132,10 +132,12 @@ void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Re
 void Backlog::Keep(const Run& run) {
   runs_.push_back(run);
   bytes_ += run.bytes;
+  own_bytes_ += run.own_bytes;
 }
 
 void Backlog::FindReleased() {
   while (released_ < runs_.size() && runs_[released_].last_index <= mark_.released().index()) {
+    own_bytes_ -= runs_[released_].own_bytes;
     bytes_ -= runs_[released_++].bytes;
   }
 }
@@ -147,6 +149,7 @@ void Backlog::Commit(int budget) {
     if (encoded.size() > (64 << 10)) noted_ = {};
     noted_.Clear();
     noted_run_.bytes += encoded.size() + kRunOverhead;
+    noted_run_.own_bytes = kRunNameBytes + encoded.size();
     Keep(noted_run_);
     batch_.push_back({RecordKey(Table::kBacklog, noted_run_.Name()), std::move(encoded)});
   }
@@ -158,11 +161,11 @@ void Backlog::Commit(int budget) {
   }
 }
 
-absl::Status Backlog::Load(std::string_view name) {
+absl::Status Backlog::Load(std::string_view name, std::string_view bytes) {
   if (name.size() != kRunNameBytes) return absl::DataLossError("the backlog is malformed");
   const auto* numbers = reinterpret_cast<const unsigned char*>(name.data());
   Keep({boost::endian::load_big_u64(numbers), boost::endian::load_big_u64(numbers + 8),
-        boost::endian::load_big_u64(numbers + 16)});
+        boost::endian::load_big_u64(numbers + 16), kRunNameBytes + bytes.size()});
   return absl::OkStatus();
 }
 

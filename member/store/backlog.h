@@ -26,6 +26,8 @@ class Backlog {
   const api::ArchiveMark& mark() const { return mark_; }
   // What the effects that are not released take, on disk and in memory.
   uint64_t bytes() const { return bytes_; }
+  // What its own records take, those in the history left out. It differs between members.
+  uint64_t own_bytes() const { return own_bytes_; }
   // The history's records after this revision must stay in the engine, compacted or not.
   Revision NeedsAfter() const;
   // When the first effect after `index` happened, or one of the same Commit. Unset if none is kept.
@@ -46,7 +48,7 @@ class Backlog {
   bool sweeping() const { return released_ > 0; }
 
   // For opening a store: each record in order, then the mark.
-  absl::Status Load(std::string_view name);
+  absl::Status Load(std::string_view name, std::string_view bytes);
   absl::Status LoadMark(std::string_view bytes);
 
  private:
@@ -56,6 +58,7 @@ class Backlog {
     uint64_t first_time_ms;
     // With its records in the history.
     uint64_t bytes;
+    uint64_t own_bytes = 0;
 
     std::string Name() const;
   };
@@ -74,6 +77,7 @@ class Backlog {
   // How many of the first runs are released, and wait to be erased.
   size_t released_ = 0;
   uint64_t bytes_ = 0;
+  uint64_t own_bytes_ = 0;
 };
 
 // Visits the effects after `index` in runs, in order and for as long as `visit` returns true. They

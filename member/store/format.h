@@ -5,6 +5,8 @@
 namespace quorate::store {
 
 // The newest format of commands and records that this version reads.
-inline constexpr uint32_t kFormat = 1;
+//
+//   2  The quota is judged at apply.
+inline constexpr uint32_t kFormat = 2;
 
 }  // namespace quorate::store

@@ -165,9 +165,10 @@ void History::Compact(Revision revision) {
 }
 
 void History::Sweep(int budget, Revision keep_after, engine::Batch& batch) {
+  KeepAfter(keep_after);
   if (sweep_from_) PruneIndex(budget);
   // Oldest first, so that a crash halfway never uncovers a put that a delete had ended.
-  for (keep_after_ = keep_after; budget > 0 && CanErase(); --budget) {
+  for (; budget > 0 && CanErase(); --budget) {
     batch.push_back({HistoryKey(*pruned_.begin()), std::nullopt});
     pruned_.erase(pruned_.begin());
   }
@@ -182,6 +183,7 @@ void History::PruneIndex(int budget) {
     for (const Change change : std::span(entry.changes.data(), count)) {
       pruned_.insert(change);
       bytes_ -= change.bytes + kRecordOverhead;
+      if (change.revision > keep_after_) kept_bytes_ += change.bytes + kRecordOverhead;
     }
     entry.changes.erase(entry.changes.begin(), entry.changes.begin() + count);
     if (entry.changes.size() <= entry.changes.capacity() / 2) entry.changes.shrink_to_fit();
@@ -204,8 +206,25 @@ void History::SetRevisions(Revision revision, Revision compacted) {
 }
 
 void History::FinishLoading(Revision keep_after) {
-  keep_after_ = keep_after;
+  KeepAfter(keep_after);
+  FinishPruning();
+}
+
+void History::FinishPruning() {
   while (sweep_from_) PruneIndex(std::numeric_limits<int>::max());
+}
+
+void History::KeepAfter(Revision revision) {
+  if (revision == keep_after_) return;
+  const Revision low = std::min(revision, keep_after_);
+  const Revision high = std::max(revision, keep_after_);
+  uint64_t between = 0;
+  for (auto change = pruned_.lower_bound({low + 1});
+       change != pruned_.end() && change->revision <= high; ++change) {
+    between += change->bytes + kRecordOverhead;
+  }
+  kept_bytes_ = revision > keep_after_ ? kept_bytes_ - between : kept_bytes_ + between;
+  keep_after_ = revision;
 }
 
 }  // namespace quorate::store

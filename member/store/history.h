@@ -55,6 +55,8 @@ class History {
   const absl::btree_set<std::string>& KeysOf(int64_t lease) const;
   // What the records take, those that a sweep has freed left out.
   uint64_t bytes() const { return bytes_; }
+  // What those take that a sweep has freed, and that must stay in the engine for the backlog.
+  uint64_t kept_bytes() const { return kept_bytes_; }
   // The sum of the live records' checksums. It depends on neither compaction nor restarts.
   uint64_t digest() const { return digest_; }
 
@@ -68,6 +70,11 @@ class History {
   // Hides the revisions before `revision` at once. Sweep then frees their space.
   void Compact(Revision revision);
   bool sweeping() const { return sweep_from_.has_value() || CanErase(); }
+  // Until this is false, bytes() depends on how far the sweep has come, and so on the member.
+  bool pruning() const { return sweep_from_.has_value(); }
+  void FinishPruning();
+  // Sets what Sweep calls `keep_after`.
+  void KeepAfter(Revision revision);
   // Goes on freeing space, for about `budget` keys and records. That must be at least 1. Records
   // after revision `keep_after` leave the index and bytes(), but stay in the engine for now.
   void Sweep(int budget, Revision keep_after, engine::Batch& batch);
@@ -99,6 +106,7 @@ class History {
   std::vector<Event> unwritten_;
   absl::flat_hash_map<int64_t, absl::btree_set<std::string>> attached_;
   uint64_t bytes_ = 0;
+  uint64_t kept_bytes_ = 0;
   uint64_t digest_ = 0;
   std::optional<std::string> sweep_from_;
   // Gone from the index, and not yet from the engine.

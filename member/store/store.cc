@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "member/base/check.h"
+#include "member/base/errors.h"
 #include "member/base/hash.h"
 #include "member/store/kv.h"
 #include "member/store/records.h"
@@ -17,6 +18,8 @@ using api::Command;
 
 // About a millisecond of work, so that compaction never holds up requests for longer.
 constexpr int kSweepBudget = 256;
+// What a put that keeps a value may add beyond its own size, under the default limits.
+constexpr uint64_t kUsualKeptBytes = 2 << 20;
 
 bool ParseCommand(const std::string& bytes, Command& command) {
   namespace io = google::protobuf::io;
@@ -59,6 +62,7 @@ absl::Status Store::RaiseFormat(uint32_t format) {
 
 absl::Status Store::Load(std::string_view key, std::string_view bytes) {
   if (key.empty()) return absl::DataLossError("the state holds a record without a key");
+  accounts_.Note(key, bytes.size());
   switch (const Table table{key.front()}; table) {
     case Table::kHistory:
       return history_.Load(key.substr(1), bytes);
@@ -69,9 +73,11 @@ absl::Status Store::Load(std::string_view key, std::string_view bytes) {
     case Table::kMembers:
       return Parse(bytes, configuration_);
     case Table::kBacklog:
-      return backlog_.Load(key.substr(1));
+      return backlog_.Load(key.substr(1), bytes);
     case Table::kArchiveMark:
       return backlog_.LoadMark(bytes);
+    case Table::kQuotas:
+      return quotas_.Load(bytes);
     case Table::kProgress:
       return absl::OkStatus();
     default:
@@ -93,6 +99,7 @@ absl::StatusOr<std::optional<Answer>> Store::Apply(
   if (entry.has_configuration()) {
     configuration_ = entry.configuration();
     Save(batch_, Table::kMembers, "", configuration_);
+    quotas_.Follow(configuration_);
   }
   if (!entry.has_command()) return std::nullopt;
 
@@ -108,6 +115,9 @@ absl::StatusOr<std::optional<Answer>> Store::Apply(
     const size_t mutations = batch_.size();
     status = Execute(command, entry, wanted ? &result : nullptr);
     if (absl::IsDataLoss(status) || format_ > readable_) return status;
+    for (const auto& [key, value] : std::span(batch_).subspan(mutations)) {
+      accounts_.Note(key, value ? std::optional(value->size()) : std::nullopt);
+    }
     const bool compacted = status.ok() && command.has_compact();
     backlog_.Note(entry, {history_.revision(), std::span(history_.events()).subspan(events),
                           std::span(batch_).subspan(mutations),
@@ -120,8 +130,29 @@ absl::StatusOr<std::optional<Answer>> Store::Apply(
   return Answer{command.request(), std::move(result)};
 }
 
+bool Store::AwaitsSweep(const api::Entry& entry) const {
+  return history_.pruning() && quotas_.smallest() && !alarms_.Has(etcdserverpb::NOSPACE) &&
+         bytes() + entry.command().size() + kUsualKeptBytes >= *quotas_.smallest();
+}
+
+// No quota is recorded before format 2. The first test only spares the work of the second: members
+// differ in whether it passes, but one that passes it would pass the second too.
+absl::Status Store::JudgeQuota(const Command& command) {
+  if (!quotas_.smallest()) return absl::OkStatus();
+  const auto fits = [&](uint64_t growth) {
+    return growth == 0 || bytes() + growth < *quotas_.smallest();
+  };
+  if (fits(MostGrowth(history_, command))) return absl::OkStatus();
+  history_.FinishPruning();
+  QUORATE_ASSIGN_OR_RETURN(const uint64_t growth, Growth(history_, command));
+  if (fits(growth)) return absl::OkStatus();
+  if (!alarms_.Has(etcdserverpb::NOSPACE)) alarms_.Raise(etcdserverpb::NOSPACE, command.origin());
+  return errors::NoSpace();
+}
+
 absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Result* result) {
   QUORATE_RETURN_IF_ERROR(Authorize(command));
+  QUORATE_RETURN_IF_ERROR(JudgeQuota(command));
   switch (command.action_case()) {
     case Command::kPut:
       return Put(history_, leases_, *command.mutable_put(),
@@ -151,6 +182,10 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
       return absl::OkStatus();
     case Command::kMarkArchive:
       backlog_.Apply(command.mark_archive(), entry, history_.revision());
+      history_.KeepAfter(backlog_.NeedsAfter());
+      return absl::OkStatus();
+    case Command::kSetQuota:
+      quotas_.Apply(command.set_quota(), configuration_);
       return absl::OkStatus();
     case Command::kRaiseFormat:
       return RaiseFormat(command.raise_format());

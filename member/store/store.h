@@ -13,6 +13,7 @@
 #include "member/store/format.h"
 #include "member/store/history.h"
 #include "member/store/leases.h"
+#include "member/store/quota.h"
 
 namespace quorate::store {
 
@@ -53,8 +54,15 @@ class Store {
   const Backlog& backlog() const { return backlog_; }
   // The format that the cluster writes. Nothing of a later one may be proposed.
   uint32_t format() const { return format_; }
-  // What counts against the quota. It falls as soon as compacted history has been swept.
-  uint64_t bytes() const { return history_.bytes() + leases_.bytes(); }
+  const Quotas& quotas() const { return quotas_; }
+  // What counts against the quota. It falls as soon as compacted history has been swept and
+  // shipped.
+  uint64_t bytes() const {
+    return history_.bytes() + history_.kept_bytes() + leases_.bytes() + accounts_.total();
+  }
+  // Whether judging the quota for `entry` may have to finish the sweep of the index first. Apply
+  // does that in one go, so a caller that must stay responsive should Commit until this is false.
+  bool AwaitsSweep(const api::Entry& entry) const;
 
   const News& news() const { return news_; }
 
@@ -89,12 +97,14 @@ class Store {
         leases_(batch_, history_),
         alarms_(batch_),
         auth_(batch_, history_),
-        backlog_(batch_) {}
+        backlog_(batch_),
+        quotas_(batch_) {}
 
   absl::Status LoadProgress();
   absl::Status RaiseFormat(uint32_t format);
   absl::Status Load(std::string_view key, std::string_view bytes);
   void FinishLoading() { history_.FinishLoading(backlog_.NeedsAfter()); }
+  absl::Status JudgeQuota(const api::Command& command);
   absl::Status Execute(api::Command& command, const api::Entry& entry, api::Result* result);
 
   engine::Engine& engine_;
@@ -109,6 +119,8 @@ class Store {
   Alarms alarms_;
   Auth auth_;
   Backlog backlog_;
+  Quotas quotas_;
+  AccountBytes accounts_;
   News news_;
   News next_news_;
 };

@@ -15,6 +15,7 @@ class Successor final : public engine::Replacement {
                                                           uint32_t readable);
 
   absl::Status Add(std::string_view key, std::string_view value) override;
+  absl::Status Finish() override { return replacement_->Finish(); }
   absl::Status Install() override { return replacement_->Install(); }
 
   // What Store::Open would give. Call it once, after Install.

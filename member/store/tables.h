@@ -24,6 +24,7 @@ enum class Table : char {
   kAuthSettings = 's',  // api::AuthSettings
   kTokens = 't',        // hash -> api::TokenRecord
   kUsers = 'u',         // name -> authpb::User
+  kQuotas = 'v',        // member id in decimal -> api::SetQuota. Since format 2.
 };
 
 // Whether the record is the clients' data, and so outlives the cluster that holds it.

@@ -60,6 +60,7 @@ Report ReadReport(const Response& response) {
                 .backup = ReadBackupReport(response.backup()),
                 .used_bytes = response.used_bytes(),
                 .quota_bytes = response.quota_bytes(),
+                .disk_full = response.disk_full(),
                 .tls_files = {response.tls_files().begin(), response.tls_files().end()}};
   if (response.has_refounding()) report.refounding = ReadRefounding(response.refounding());
   if (response.has_origin()) report.origin = ReadOrigin(response.origin());

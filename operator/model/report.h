@@ -70,6 +70,7 @@ struct Report {
   std::set<MemberId> corrupt;
   uint64_t used_bytes = 0;
   int64_t quota_bytes = 0;  // Negative if there is none.
+  bool disk_full = false;
   // The SHA-256, in hex, of each certificate and authority file as it was loaded, by path.
   std::map<std::string, std::string> tls_files;
 };

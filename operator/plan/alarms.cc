@@ -13,11 +13,12 @@ namespace {
 // With less to spare, the next few writes would raise the alarm again.
 constexpr int kMostPercentOfQuota = 90;
 
-// The first voter whose store is too full, or null.
+// The first voter whose store or disk is too full, or null.
 const Member* FirstFull(const Observed& observed) {
   for (const Member& member : observed.state->members) {
     const Report* report = ServingReport(observed, member.id);
     if (member.standing != Standing::kVoter || report == nullptr) continue;
+    if (report->disk_full) return &member;
     const int64_t most = report->quota_bytes / 100 * kMostPercentOfQuota;
     if (report->quota_bytes >= 0 && std::cmp_greater(report->used_bytes, most)) return &member;
   }
@@ -57,6 +58,13 @@ std::optional<Step> StopOnCorruption(const Observed& observed) {
 std::optional<Step> AwaitSpace(const Observed& observed) {
   const Member* full = FirstFull(observed);
   if (Leader(observed)->no_space.empty() || full == nullptr) return std::nullopt;
+  if (ServingReport(observed, full->id)->disk_full) {
+    return Wait{"NoSpace",
+                fmt::format("a NOSPACE alarm stops writes that add data. It is cleared once the "
+                            "disk of {} has room: raise spec.storage.size, free what else uses "
+                            "that disk, or delete keys and run `etcdctl compact`",
+                            full->name)};
+  }
   return Wait{
       "NoSpace",
       fmt::format("a NOSPACE alarm stops writes that add data. It is cleared once {} is "

@@ -52,7 +52,7 @@ void AddBackup(const Spec& spec, int64_t volume_bytes, Json& pod) {
   AddBackupFlag("schedule", backup.schedule, pod);
   pod["metadata"]["annotations"][kScheduleAnnotation] = backup.schedule;
   AddBackupFlag("retention", FormatDuration(backup.retention), pod);
-  // It comes out of the half of the volume that the store's quota leaves.
+  // What it keeps of compacted history counts against the store's quota.
   AddBackupFlag("backlog-bytes", std::to_string(volume_bytes / 8), pod);
   AddBackupSecret("s3-credentials-dir", "backup-credentials", s3.credentials_secret, "", pod);
   AddBackupSecret("s3-ca-file", "backup-ca", s3.authority_secret, kStoreAuthorityKey, pod);

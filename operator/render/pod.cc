@@ -21,9 +21,12 @@ std::string ListenFlag(const char* flag, const std::string& scheme, int port) {
   return fmt::format("--{}={}://0.0.0.0:{}", flag, scheme, port);
 }
 
-// The other half of the volume is for the log, and for the copy that the state needs while it is
-// rewritten or replaced by a snapshot.
-int64_t Quota(int64_t volume_bytes) { return volume_bytes / 2; }
+// A member that takes a snapshot holds two states at once. The rest is for the log and for the file
+// system itself, which take a larger share of a small volume.
+int64_t Quota(int64_t volume_bytes) {
+  constexpr int64_t kLeastRest = 28 << 20;
+  return std::clamp((volume_bytes - kLeastRest) / 2, volume_bytes / 4, volume_bytes / 5 * 2);
+}
 
 int64_t VolumeBytes(const Cluster& cluster, const StartPod& start) {
   return start.volume_bytes.value_or(Bytes(cluster.spec.storage_size));

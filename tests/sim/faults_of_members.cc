@@ -34,8 +34,15 @@ bool Faults::FailSyncs() {
 
 bool Faults::FillDisk() {
   return OnVictim([this](Machine& victim) {
-    victim.disk().SetFull(true);
-    MendWithin(seconds(3), [&victim] { victim.disk().SetFull(false); });
+    scene_.filled_disks.insert(victim.id());
+    // Now and then the other writer also takes all that the reserve gives up. Only then may the
+    // member stop.
+    if (dice_.Chance(0.25)) {
+      victim.disk().SetFull(true);
+      return MendWithin(seconds(3), [&victim] { victim.disk().SetFull(false); });
+    }
+    victim.disk().Fill(/*leaving=*/dice_.Below(2000));
+    MendWithin(seconds(3), [&victim] { victim.disk().EndFill(); });
   });
 }
 

@@ -29,6 +29,20 @@ void Operator::Act(const model::Step& step, const View& view, Done done) {
         },
         std::move(done));
   }
+  const auto* clear = std::get_if<model::ClearAlarm>(&step);
+  if (clear != nullptr && clear->alarm == model::Alarm::kNoSpace) {
+    scene_.Require(scene_.filled_disks.contains(clear->member), "NOSPACE was raised without cause");
+    api::Command command = replica::RaiseAlarm(etcdserverpb::NOSPACE, clear->member);
+    command.mutable_alarm()->set_action(etcdserverpb::AlarmRequest::DEACTIVATE);
+    return CallReplica(
+        clear->leader,
+        [command](replica::Replica& leader, Done answer) {
+          leader.Propose(command, [answer = std::move(answer)](const auto& result) mutable {
+            answer(result.status());
+          });
+        },
+        std::move(done));
+  }
   if (const auto* join = std::get_if<model::Join>(&step))
     return Join(join->learner, view, std::move(done));
   if (const auto* change = std::get_if<model::ChangeMembership>(&step))

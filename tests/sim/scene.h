@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,6 +54,8 @@ struct Scene {
   const Instant start = world.now();
   simulated::Safety safety;
   Tally tally;
+  // The members whose disks have been full, and so may raise NOSPACE.
+  std::set<MemberId> filled_disks;
 
  private:
   Machine* Any(absl::FunctionRef<bool(const Machine&)> fits);

@@ -174,6 +174,7 @@ class Simulation {
   std::string_view Unmet() {
     if (!administrator_.DismissGuests()) return "a member that was added by hand cannot be removed";
     if (!AtSpec()) return "the cluster does not reach its spec";
+    if (AnyNoSpace()) return "NOSPACE stays, although the disks have room";
     if (!AllAnswer()) return "not every member takes a write and a read";
     if (!RemovedHaveStopped()) return "a removed member runs on, although it knows whom to ask";
     if (!watchers_.CatchUp()) return "a watcher does not get its events";
@@ -207,6 +208,12 @@ class Simulation {
     const std::vector<Machine*> members = Members();
     return std::ssize(members) == spec.replicas && seen.pods.size() == members.size() &&
            seen.claims.size() == members.size() && std::ranges::all_of(members, as_specified);
+  }
+
+  bool AnyNoSpace() const {
+    return std::ranges::any_of(Members(), [](const Machine* member) {
+      return member->replica()->store().alarms().Has(etcdserverpb::NOSPACE);
+    });
   }
 
   bool AllAnswer() {

@@ -34,6 +34,7 @@ constexpr const char* kMustHappen[] = {
     "checked: watchers told of a compaction",
     "checked: writes",
     "checked: writes of unknown outcome",
+    "checked: writes refused for a full disk",
     "checked: writes whose condition failed",
     "harm: files with unsynced writes at a power cut",
     "harm: messages cut off",

@@ -63,6 +63,9 @@ bool Tokens::Judge(const Use& use, const absl::Status& result, bool linearizable
 }
 
 void Tokens::CheckPassing(const absl::Status& error) {
+  if (error == errors::NoSpace() && !scene_.filled_disks.empty()) {
+    return scene_.Count("checked: writes refused for a full disk");
+  }
   scene_.Require(absl::IsUnavailable(error) || error == errors::NeverProposed() ||
                      error == errors::TooManyRequests(),
                  "a request failed with: {}", Message(error));

@@ -41,12 +41,14 @@ void Machine::Start() {
   QUORATE_CHECK(!on(), "{} is on already", name());
   const auto open_engine = [this](const std::string& directory, bool create) {
     if (create && disk_.CreateDirectory(directory).ok()) WipeEngine();
-    std::unique_ptr<engine::Engine> engine = engine::MakeMemoryEngine(flushed_);
+    std::unique_ptr<engine::Engine> engine = engine::MakeMemoryEngine(flushed_, this);
     engine_ = engine.get();
     return engine;
   };
-  auto host = replica::Host::Open(options_,
-                                  {*this, disk_, *this, world_.dice(), *this, open_engine}, [] {});
+  replica::Environment environment{*this,         *reserved_disk_, *this,
+                                   world_.dice(), *this,           open_engine};
+  environment.reserve = &reserve_;
+  auto host = replica::Host::Open(options_, std::move(environment), [] {});
   if (disk_.stopped()) return Crash();
   if (!host.ok() && disk_.has_failed()) return Kill();
   // What a process wrote after the wipe cannot be told from a stranger's files.
@@ -102,6 +104,10 @@ void Machine::Wipe() {
 
 void Machine::FlushEngine() {
   if (replica() != nullptr) engine_->Flush().IgnoreError();
+}
+
+absl::Status Machine::Occupy(Reserve::Need need, uint64_t bytes) {
+  return reserve_.Write(need, 0, [&] { return disk_.SetEngineBytes(bytes); });
 }
 
 void Machine::Defer(Task task) { After(world_.Delay({}, 0) / 16, std::move(task)); }

@@ -14,8 +14,13 @@
 namespace quorate::simulated {
 
 // A computer that runs one real Host, and is all the world that the host sees.
-class Machine final : private Clock, private Executor, private replica::Transport {
+class Machine final : private Clock,
+                      private Executor,
+                      private replica::Transport,
+                      private engine::MemoryDisk {
  public:
+  static constexpr uint64_t kReserveFloor = 4 << 20;
+
   Machine(World& world, MemberId id);
 
   MemberId id() const { return id_; }
@@ -64,6 +69,8 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   void SetClockError(Duration error) { clock_error_ = error; }
   // Has the engine flush, as RocksDB does whenever it likes.
   void FlushEngine();
+  // The engine says that it cannot take writes for this long, as when its flushes hang.
+  void HoldUpEngine(Duration duration) { engine_behind_until_ = Now() + duration; }
   bool Dials(MemberId peer) const { return peers_.contains(peer); }
 
  private:
@@ -81,12 +88,17 @@ class Machine final : private Clock, private Executor, private replica::Transpor
   void Offload(Lane lane, Task work, Task done) override;
   void SetPeers(const std::vector<api::Member>& peers) override;
   void Send(MemberId to, const api::PeerMessage& message) override;
+  absl::Status Occupy(Reserve::Need need, uint64_t bytes) override;
+  bool KeepsUp() const override { return Now() >= engine_behind_until_; }
   void TurnOff();
 
   World& world_;
   const MemberId id_;
   replica::Options options_;
   SimDisk disk_;
+  Reserve reserve_{disk_, kReserveFloor};
+  const std::unique_ptr<Disk> reserved_disk_ = WithReserve(disk_, reserve_);
+  Instant engine_behind_until_;
   engine::MemoryContent flushed_;
   engine::Engine* engine_ = nullptr;
   std::set<MemberId> peers_;

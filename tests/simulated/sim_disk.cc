@@ -35,15 +35,13 @@ class SimDisk::SimFile final : public File {
   absl::Status Write(uint64_t offset, std::string_view bytes) override {
     QUORATE_RETURN_IF_ERROR(disk_.Change());
     const size_t end = offset + bytes.size();
-    if (!disk_.full_ && end > size()) Resize(end);
+    if (end > size() && end - size() <= disk_.Free()) Resize(end);
     if (offset < size()) {
       bytes = bytes.substr(0, size() - offset);
       inode_->bytes.replace(offset, bytes.size(), bytes);
       inode_->dirty.emplace_back(offset, end);
     }
-    if (end <= size()) return absl::OkStatus();
-    ++disk_.harm_.refused_writes;
-    return absl::ResourceExhaustedError("no space left on device");
+    return end <= size() ? absl::OkStatus() : disk_.Refuse();
   }
 
   absl::Status Truncate(uint64_t size) override {
@@ -86,6 +84,35 @@ class SimDisk::SimFile final : public File {
 absl::Status SimDisk::Change() {
   if (fuse_ && (*fuse_)-- <= 0) stopped_ = true;
   return stopped_ ? absl::InternalError("the disk has stopped") : absl::OkStatus();
+}
+
+uint64_t SimDisk::Used() const {
+  uint64_t bytes = held_ + engine_bytes_;
+  for (const auto& [path, inode] : names_) bytes += inode->bytes.size();
+  return bytes;
+}
+
+uint64_t SimDisk::Free() const {
+  if (full_) return 0;
+  return capacity_ ? *capacity_ - std::min(*capacity_, Used()) : uint64_t{1} << 50;
+}
+
+absl::Status SimDisk::Refuse() {
+  ++harm_.refused_writes;
+  if (held_ == 0) ++harm_.writes_past_reserve;
+  return absl::ResourceExhaustedError(fmt::format("no space left on device{}", kMakeRoom));
+}
+
+absl::Status SimDisk::Hold(uint64_t bytes) {
+  if (bytes > held_ + Free()) return absl::ResourceExhaustedError("no room for the reserve");
+  held_ = bytes;
+  return absl::OkStatus();
+}
+
+absl::Status SimDisk::SetEngineBytes(uint64_t bytes) {
+  if (bytes > engine_bytes_ + Free()) return Refuse();
+  engine_bytes_ = bytes;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<File>> SimDisk::Open(const std::string& path) {
@@ -150,6 +177,7 @@ void SimDisk::Revive() {
 }
 
 void SimDisk::Erase() {
+  held_ = engine_bytes_ = 0;
   directories_.clear();
   names_.clear();
   synced_names_.clear();

@@ -110,7 +110,7 @@ spec:
                   properties:
                     size:
                       description: >-
-                        The size of each claim, at least 64Mi. The store's quota is half of it. Claims
+                        The size of each claim, at least 64Mi. The store's quota is at most 40% of it. Claims
                         grow in place where their class allows it, and otherwise the members move to new
                         ones. It cannot go below status.storageBytes.
                       type: string

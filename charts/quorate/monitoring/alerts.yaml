@@ -62,7 +62,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.namespace }}/{{ $labels.quorate_cluster }} has reached its quota, and refuses new data."
+          summary: "{{ $labels.namespace }}/{{ $labels.quorate_cluster }} has reached its quota or filled a disk, and refuses new data."
       - alert: QuorateCorruption
         expr: max by (namespace, quorate_cluster) (quorate_alarm{type="CORRUPT", quorate_member!=""}) == 1
         for: 1m

@@ -128,7 +128,7 @@ TEST_F(ShippingTest, AMemberThatWasRebuiltFromASnapshotShipsWhatOnlyOthersHadApp
   ExpectRestorable();
 }
 
-TEST_F(ShippingTest, CompactionFreesTheQuotaDuringAnOutageAndTheDiskAfterIt) {
+TEST_F(ShippingTest, CompactedHistoryIsStoredAndCountedUntilItIsShipped) {
   const auto stored_changes = [&] {
     int count = 0;
     EXPECT_OK(store::ScanChanges(*store().View(), {}, [&](auto&&...) { return ++count > 0; }));
@@ -142,7 +142,8 @@ TEST_F(ShippingTest, CompactionFreesTheQuotaDuringAnOutageAndTheDiskAfterIt) {
   Do(fmt::format("compact {{ revision: {} }}", Put("kept")));
   for (int start = 0; start < 2; ++start) {
     world.RunFor(5s);
-    EXPECT_LT(store().bytes(), 1000);
+    EXPECT_LT(store().history().bytes(), 1000);
+    EXPECT_GT(store().bytes(), 10'000);
     EXPECT_FALSE(store().sweeping());
     EXPECT_EQ(stored_changes(), 12);
     Restart();
@@ -150,9 +151,26 @@ TEST_F(ShippingTest, CompactionFreesTheQuotaDuringAnOutageAndTheDiskAfterIt) {
   bucket->FailAll(absl::OkStatus());
   ASSERT_TRUE(CatchesUp());
   EXPECT_EQ(stored_changes(), 1);
+  EXPECT_LT(store().bytes(), 1000);
   EXPECT_THAT(contents().snapshots, SizeIs(1));
   EXPECT_EQ(Restore({.revision = 5})->keys, KeysAt(5));
   ExpectRestorable();
+}
+
+TEST_F(ShippingTest, AnOutageLeavesAGapSoonerThanItFillsTheQuota) {
+  Boot(1);
+  leader()->options().quota_bytes = 20'000;
+  Restart();
+  ShipEach({"a"});
+  bucket->FailAll(absl::UnavailableError("the store is down"));
+  for (int i = 0; i < 60; ++i) {
+    Do(fmt::format("compact {{ revision: {} }}", Put("b", std::string(1000, 'v'))));
+    world.RunFor(1s);
+  }
+  EXPECT_FALSE(store().alarms().Has(etcdserverpb::NOSPACE));
+  bucket->FailAll(absl::OkStatus());
+  ShipEach({"c"});
+  EXPECT_THAT(shipper().Status().line().windows(), SizeIs(2));
 }
 
 TEST_F(ShippingTest, AnOutagePastTheCapLeavesAGapAndNoLargerBacklog) {

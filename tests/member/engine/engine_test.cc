@@ -88,6 +88,22 @@ TEST_P(EngineTest, ReclaimingGivesBackTheSpaceOfDeletedRecords) {
   EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
 }
 
+TEST_P(EngineTest, AViewOutlastsTwoReplacementsAndTheirFreeing) {
+  ASSERT_OK(engine_->Flush());
+  ASSERT_OK(engine_->Write({{"c", "unflushed"}}));
+  const auto view = engine_->View();
+  for (const char* value : {"first", "second"}) {
+    const auto replacement = engine_->Replace().value();
+    ASSERT_OK(replacement->Add("b", value));
+    ASSERT_OK(replacement->Install());
+    ASSERT_OK(engine_->Write({{"d", value}}));
+    ASSERT_OK(engine_->Flush());
+    engine_->FreeReplaced();
+  }
+  EXPECT_EQ(Dump(*view), "a=1 b=2 c=unflushed z=3 ");
+  EXPECT_EQ(AfterCrash(), "b=second d=second ");
+}
+
 INSTANTIATE_TEST_SUITE_P(Both, EngineTest, testing::Values("memory", "rocksdb"));
 
 TEST(RocksEngine, AMissingDatabaseIsDamage) {

@@ -31,7 +31,7 @@ class FormatTest : public testing::Test {
     return machine.host().Inspect().cluster_format();
   }
 
-  simulated::World world_{1, {}};
+  simulated::World world_{1, {.format = 1}};
 };
 
 TEST_F(FormatTest, RisesOnlyOnceEveryMemberReadsIt) {

@@ -66,6 +66,7 @@ Report Group::Inspect(const std::string& name) const {
   report.no_space = no_space;
   report.corrupt = corrupt;
   report.used_bytes = used_bytes;
+  report.disk_full = name == full_disk;
   report.quota_bytes = quotas.contains(name) ? quotas.at(name) : -1;
   if (report.leader != report.id) return report;
   for (const Seat& seat : latest.seats) {

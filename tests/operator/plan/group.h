@@ -53,6 +53,7 @@ class Group {
   std::set<MemberId> no_space;
   std::set<MemberId> corrupt;
   uint64_t used_bytes = 0;
+  std::string full_disk;   // The member that has one.
   ByName<int64_t> quotas;  // Of the members that run.
 
   Configuration latest;

@@ -108,6 +108,16 @@ TEST_F(Storage, NoSpaceIsClearedOnceEveryMemberHasRoom) {
   }
 }
 
+TEST_F(Storage, NoSpaceStaysWhileADiskIsFull) {
+  world_.group.full_disk = "demo-2";
+  world_.group.no_space = {IdOf("demo-2")};
+  world_.Run(100);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "NoSpace", "the disk of demo-2"));
+  world_.group.full_disk.clear();
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.group.no_space, IsEmpty());
+}
+
 TEST_F(Storage, ACorruptLeaderIsRemovedAndTheAlarmClearedBeforeAnyNewcomerStarts) {
   world_.FillAllNodes();
   world_.group.corrupt = {IdOf("demo-1")};

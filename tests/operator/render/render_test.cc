@@ -24,19 +24,24 @@ class Render : public testing::Test {
   model::StartPod start_{.member = {"demo-4", MemberId{0xdef}, /*slot=*/2}};
 };
 
-TEST_F(Render, TheQuotaIsHalfTheVolumeHoweverItsSizeIsWritten) {
+TEST_F(Render, TheQuotaIsTwoFifthsOfTheVolumeHoweverItsSizeIsWritten) {
   for (const auto& [size, quota] :
-       {std::pair("10Gi", "5368709120"), std::pair("1.5G", "750000000"),
-        std::pair("+2e9", "1000000000"), std::pair("1E", "500000000000000000"),
-        std::pair("100000000", "50000000")}) {
+       {std::pair("10Gi", "4294967296"), std::pair("1.5G", "600000000"),
+        std::pair("+2e9", "800000000"), std::pair("1E", "400000000000000000"),
+        std::pair("200000000", "80000000")}) {
     cluster_.spec.storage_size = size;
     EXPECT_THAT(Flags(), Contains(std::string("--quota-backend-bytes=") + quota)) << size;
   }
 }
 
+TEST_F(Render, ASmallVolumeKeepsMoreOfItselfForTheLogAndTheFileSystem) {
+  cluster_.spec.storage_size = "64Mi";
+  EXPECT_THAT(Flags(), Contains("--quota-backend-bytes=18874368"));
+}
+
 TEST_F(Render, TheQuotaFollowsAVolumeThatHasNotGrownYet) {
-  start_.volume_bytes = 1000;
-  EXPECT_THAT(Flags(), Contains("--quota-backend-bytes=500"));
+  start_.volume_bytes = 1'000'000'000;
+  EXPECT_THAT(Flags(), Contains("--quota-backend-bytes=400000000"));
 }
 
 TEST_F(Render, MemberSettingsBecomeFlags) {

@@ -1,0 +1,182 @@
+"""Disks that something else fills, and disks that are just large enough for their quota."""
+
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from e2e.faults.hosts import Volume
+from e2e.faults.test_disks import MIB, Writer
+from e2e.process.clients import Refused, leader_of
+from e2e.process.members import initial_cluster
+from e2e.process.rpc import Connection
+from e2e.seeds import seeds
+from e2e.waiting import wait_for
+
+EVERYTHING = {"key": b"\0", "range_end": b"\0"}
+ALIVE = "/health?exclude=NOSPACE"
+
+
+def call(host, name, **request):
+    with Connection(host, patience=60) as connection:
+        return connection.call(name, request)
+
+
+def put(host, key, size=MIB // 2):
+    """Whether there was space for it."""
+    try:
+        call(host, "KV/Put", key=key, value=os.urandom(size))
+    except Refused as refusal:
+        if "database space exceeded" not in refusal.message:
+            raise
+        return False
+    return True
+
+
+def alarms(host):
+    return call(host, "Maintenance/Alarm").get("alarms", [])
+
+
+def disarm(host):
+    for alarm in alarms(host):
+        call(host, "Maintenance/Alarm", action="DEACTIVATE", **alarm)
+
+
+def delete_all_and_compact(host):
+    revision = call(host, "KV/DeleteRange", **EVERYTHING)["header"]["revision"]
+    call(host, "KV/Compact", revision=revision, physical=True)
+
+
+def make_room(host):
+    def has_room():
+        return host.log().rfind("the disk has room again") > host.log().rfind("the disk is full;")
+
+    host.volume.free()
+    wait_for("it to see the room", has_room)
+
+
+def count(host):
+    return call(host, "KV/Range", **EVERYTHING, count_only=True).get("count", 0)
+
+
+def fill_quota(host):
+    """Returns how many keys that took."""
+    return next(number for number in range(1000) if not put(host, b"key%d" % number))
+
+
+def test_a_full_disk_raises_nospace_and_is_freed_by_delete_and_compact(site):
+    (host,) = site.start(1)
+    for number in range(160):
+        assert put(host, b"key%d" % number)
+    reserve = host.data_dir / "reserve"
+    wait_for("the reserve to follow the data", lambda: reserve.stat().st_size >= 99 * MIB)
+    host.volume.fill()
+    wait_for("NOSPACE", lambda: alarms(host))
+    assert not put(host, b"more")
+
+    for stop in [host.kill, host.stop]:
+        stop()
+        host.volume.fill()
+        host.start()
+        host.wait_for_probe(ALIVE)
+        assert count(host) == 160
+
+    delete_all_and_compact(host)
+    call(host, "Maintenance/Defragment")
+    disarm(host)
+    for number in range(20):
+        assert put(host, b"key%d" % number)
+    assert reserve.stat().st_size >= 20 * MIB
+
+
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("times", [2, pytest.param(40, marks=pytest.mark.soak)])
+def test_a_disk_that_fills_under_writes_loses_nothing(site, times, seed):
+    dice, (host,), writer = random.Random(seed), site.start(1), Writer()
+    for turn in range(times):
+        with writer.writing(host, MIB):
+            # With little room the log meets the end, and with more a flush does.
+            host.volume.fill(leaving=int(MIB * dice.uniform(*[(0, 1), (20, 45)][turn % 2])))
+            wait_for("NOSPACE", lambda: alarms(host))
+        make_room(host)
+        disarm(host)
+        writer.check(host)
+
+
+def test_with_no_reserve_left_a_write_waits_for_room(site):
+    (host,) = site.start(1)
+    wait_for("the reserve", (host.data_dir / "reserve").exists)
+    with host.paused():
+        os.truncate(host.data_dir / "reserve", 0)
+        host.volume.fill()
+
+    wait_for("it to notice", lambda: "the disk is full" in host.log())
+
+    def log_must_grow():
+        # Only small commands are let into the log now, and it has grown ahead of its writes.
+        with suppress(Refused):
+            connection.call("KV/DeleteRange", {"key": b"k" * 400})
+        return "a write waits for room" in host.log()
+
+    with Connection(host, patience=1) as connection:
+        wait_for("a write to wait", log_must_grow, interval=0)
+    make_room(host)
+    host.wait_for_probe(ALIVE)
+    disarm(host)
+    assert put(host, b"key")
+
+
+def test_one_full_disk_stops_new_data_on_all_and_reads_on_none(site):
+    hosts = site.start(3)
+    leader = wait_for("a leader", lambda: leader_of(hosts), ignoring=(ValueError,))
+    full = next(host for host in hosts if host is not leader)
+    assert put(leader, b"key")
+    full.volume.fill()
+    (alarm,) = wait_for("NOSPACE", lambda: alarms(leader))
+    assert alarm["memberID"] == call(full, "Maintenance/Status")["header"]["member_id"]
+    for host in hosts:
+        assert not put(host, b"more")
+        assert count(host) == 1
+    make_room(full)
+    disarm(leader)
+    assert put(full, b"more")
+
+
+def test_a_member_at_its_quota_has_room_on_the_operators_smallest_volume(site):
+    site.flags += [f"--quota-backend-bytes={18 * MIB}", "--snapshot-count=10"]
+    # Elections would only make the writes below fail.
+    site.flags += ["--heartbeat-interval=100", "--election-timeout=2000"]
+    hosts = [site.new_member() for _ in range(3)]
+    for host in hosts:
+        host.volume.destroy()
+        host.volume = Volume(host.name, mebibytes=64)
+        host.flags.append(initial_cluster(hosts))
+        host.start()
+    for host in hosts:
+        host.wait_healthy()
+    leader = wait_for("a leader", lambda: leader_of(hosts), ignoring=(ValueError,))
+    lagging = next(host for host in hosts if host is not leader)
+
+    # These take room in the log alone.
+    never = {"failure": [{"request_put": {"key": b"k", "value": bytes(MIB)}}]}
+    with ThreadPoolExecutor(20) as pool:
+        list(pool.map(lambda _: call(leader, "KV/Txn", **never), range(80)))
+
+    fill_quota(leader)
+    for _ in range(3):
+        assert lagging.stop() == 0
+        installed = lagging.log().count("installed a snapshot")
+        delete_all_and_compact(leader)
+        disarm(leader)
+        keys = fill_quota(leader)
+        assert keys == 35
+        lagging.start()
+        lagging.wait_for_probe(ALIVE)
+        assert lagging.log().count("installed a snapshot") > installed
+        for host in hosts:
+            call(host, "Maintenance/Defragment")
+            assert count(host) == keys
+    for host in hosts:
+        assert "the disk is full" not in host.log()

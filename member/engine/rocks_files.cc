@@ -1,0 +1,149 @@
+#include "member/engine/rocks_files.h"
+
+#include <mutex>
+#include <utility>
+
+namespace quorate::engine {
+namespace {
+
+// RocksDB tells its listeners of a table on the thread that then opens and writes it.
+thread_local bool next_file_is_compacted = false;
+thread_local uint64_t compacted_by_this_thread = 0;
+
+rocksdb::IOStatus Replaced() { return rocksdb::IOStatus::IOError("the database was replaced"); }
+
+}  // namespace
+
+class RocksFiles::Output final : public rocksdb::FSWritableFileOwnerWrapper {
+ public:
+  Output(std::unique_ptr<rocksdb::FSWritableFile> file, RocksFiles& files, bool compacted)
+      : FSWritableFileOwnerWrapper(std::move(file)), files_(files), compacted_(compacted) {}
+
+  // By position, because an append that failed halfway could not be repeated.
+  IOStatus Append(const rocksdb::Slice& bytes, const IOOptions& options, Debug* debug) override {
+    const Reserve::Need need = compacted_ ? Reserve::Need::kDeferrable : files_.need_;
+    IOStatus written = files_.WithRoom(need, bytes.size(), [&] {
+      return files_.retired_ ? Replaced() : PositionedAppend(bytes, size_, options, debug);
+    });
+    if (!written.ok()) return written;
+    size_ += bytes.size();
+    if (compacted_) {
+      compacted_by_this_thread += bytes.size();
+      files_.compacting_bytes_ += bytes.size();
+    }
+    return written;
+  }
+
+  IOStatus Append(const rocksdb::Slice& bytes, const IOOptions& options,
+                  const rocksdb::DataVerificationInfo& /*info*/, Debug* debug) override {
+    return Append(bytes, options, debug);
+  }
+
+ private:
+  RocksFiles& files_;
+  const bool compacted_;
+  uint64_t size_ = 0;
+};
+
+class RocksFiles::Listener final : public rocksdb::EventListener {
+ public:
+  explicit Listener(RocksFiles& files) : files_(files) {}
+
+  void OnTableFileCreationStarted(const rocksdb::TableFileCreationBriefInfo& table) override {
+    next_file_is_compacted = table.reason == rocksdb::TableFileCreationReason::kCompaction;
+  }
+
+  void OnCompactionCompleted(rocksdb::DB* /*db*/, const rocksdb::CompactionJobInfo& job) override {
+    files_.compacting_bytes_ -= std::exchange(compacted_by_this_thread, 0);
+    files_.starved_ = job.status.IsNoSpace();
+  }
+
+  void OnBackgroundError(rocksdb::BackgroundErrorReason reason, rocksdb::Status* error) override {
+    if (reason == rocksdb::BackgroundErrorReason::kCompaction && error->IsNoSpace()) {
+      *error = rocksdb::Status::OK();
+    } else {
+      files_.failed_ = true;
+    }
+  }
+
+ private:
+  RocksFiles& files_;
+};
+
+RocksFiles::RocksFiles(Reserve* reserve, Reserve::Need need)
+    : FileSystemWrapper(rocksdb::FileSystem::Default()), reserve_(reserve), need_(need) {}
+
+std::shared_ptr<rocksdb::EventListener> RocksFiles::MakeListener() {
+  return std::make_shared<Listener>(*this);
+}
+
+void RocksFiles::Retire() {
+  const std::lock_guard lock(paths_);
+  retired_ = true;
+  if (lock_ == nullptr) return;
+  target()->UnlockFile(std::exchange(lock_, nullptr), {}, nullptr).PermitUncheckedError();
+}
+
+rocksdb::IOStatus RocksFiles::AtPath(absl::FunctionRef<IOStatus()> act) {
+  const std::shared_lock lock(paths_);
+  return retired_ ? Replaced() : act();
+}
+
+rocksdb::IOStatus RocksFiles::WithRoom(Reserve::Need need, uint64_t bytes,
+                                       absl::FunctionRef<IOStatus()> write) {
+  if (reserve_ == nullptr) return write();
+  IOStatus last;
+  const auto attempt = [&] {
+    last = write();
+    return last.IsNoSpace() ? absl::ResourceExhaustedError(last.ToString().append(kMakeRoom))
+                            : absl::OkStatus();
+  };
+  reserve_->Write(need, bytes, attempt).IgnoreError();
+  return last;
+}
+
+rocksdb::IOStatus RocksFiles::NewWritableFile(const std::string& path,
+                                              const rocksdb::FileOptions& options,
+                                              std::unique_ptr<rocksdb::FSWritableFile>* file,
+                                              Debug* debug) {
+  const bool compacted = std::exchange(next_file_is_compacted, false);
+  std::unique_ptr<rocksdb::FSWritableFile> opened;
+  IOStatus status = WithRoom(compacted ? Reserve::Need::kDeferrable : need_, 0, [&] {
+    return AtPath([&] { return target()->NewWritableFile(path, options, &opened, debug); });
+  });
+  if (status.ok()) *file = std::make_unique<Output>(std::move(opened), *this, compacted);
+  return status;
+}
+
+rocksdb::IOStatus RocksFiles::NewRandomAccessFile(
+    const std::string& path, const rocksdb::FileOptions& options,
+    std::unique_ptr<rocksdb::FSRandomAccessFile>* file, Debug* debug) {
+  return AtPath([&] { return target()->NewRandomAccessFile(path, options, file, debug); });
+}
+
+rocksdb::IOStatus RocksFiles::RenameFile(const std::string& from, const std::string& to,
+                                         const IOOptions& options, Debug* debug) {
+  return WithRoom(need_, 0, [&] {
+    return AtPath([&] { return target()->RenameFile(from, to, options, debug); });
+  });
+}
+
+rocksdb::IOStatus RocksFiles::DeleteFile(const std::string& path, const IOOptions& options,
+                                         Debug* debug) {
+  return AtPath([&] { return target()->DeleteFile(path, options, debug); });
+}
+
+rocksdb::IOStatus RocksFiles::LockFile(const std::string& path, const IOOptions& options,
+                                       rocksdb::FileLock** lock, Debug* debug) {
+  IOStatus locked = target()->LockFile(path, options, lock, debug);
+  if (locked.ok()) lock_ = *lock;
+  return locked;
+}
+
+rocksdb::IOStatus RocksFiles::UnlockFile(rocksdb::FileLock* /*lock*/, const IOOptions& options,
+                                         Debug* debug) {
+  if (lock_ == nullptr) return IOStatus::OK();
+  return target()->UnlockFile(std::exchange(lock_, nullptr), options, debug);
+}
+
+}  // namespace quorate::engine

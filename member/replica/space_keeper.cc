@@ -1,0 +1,114 @@
+#include "member/replica/space_keeper.h"
+
+#include <algorithm>
+
+#include "member/base/log.h"
+#include "member/raft/membership.h"
+
+namespace quorate::replica {
+namespace {
+
+// More than all the writes that clients may have under way.
+constexpr uint64_t kAmpleBytes = 512 << 20;
+// An alarm, a compaction or a plain delete is smaller.
+constexpr uint64_t kTinyCommandBytes = 512;
+// So is a Txn of many deletes.
+constexpr uint64_t kDeletingCommandBytes = 32 << 10;
+
+}  // namespace
+
+void SpaceKeeper::Advance() {
+  const bool alarmed = context_.store->alarms().Has(etcdserverpb::NOSPACE);
+  if (std::exchange(alarmed_, alarmed) != alarmed) {
+    measured_at_ = {};
+    if (alarmed) {
+      LogWarning("NOSPACE is raised, so writes that add data fail bytes={} quota={}",
+                 context_.store->bytes(), context_.options.quota_bytes);
+    }
+  }
+  const Reserve* reserve = context_.environment.reserve;
+  if (reserve == nullptr) return;
+  const Duration pause = reserve->drawn_on() || (context_.space.full && !alarmed)
+                             ? context_.options.heartbeat_interval / 4
+                             : context_.options.election_timeout / 2;
+  if (!measuring_ && context_.now >= measured_at_ + pause) Measure();
+  SetLimits();
+}
+
+// The floor is for the log's writes until the alarm holds, and the segment for the deletes after
+// that. The rest is for a flush and for the largest piece that the engine rewrites at once.
+uint64_t SpaceKeeper::Target() const {
+  const uint64_t floor = context_.environment.reserve->floor();
+  const uint64_t step = floor / 4 + 1;
+  const uint64_t rewrite = std::min(context_.store->bytes(), context_.options.rewrite_bytes);
+  return floor + context_.options.log_segment_bytes + rewrite / step * step;
+}
+
+void SpaceKeeper::Measure() {
+  measuring_ = true;
+  const uint64_t target = Target();
+  context_.Offload(
+      Lane::kSpace,
+      [&engine = *context_.engine, &reserve = *context_.environment.reserve,
+       target]() -> absl::StatusOr<Measurement> {
+        engine.FreeReplaced();
+        const uint64_t before = engine.TransientBytes();
+        QUORATE_ASSIGN_OR_RETURN(const Reserve::Room room,
+                                 reserve.Refill(target, /*spare=*/reserve.floor() / 4));
+        return Measurement{room, std::max(before, engine.TransientBytes())};
+      },
+      [this, target, alarmed = alarmed_](const absl::StatusOr<Measurement>& found) {
+        measuring_ = false;
+        measured_at_ = context_.now;
+        // Whether the directory is gone is for the host to say.
+        if (!found.ok()) return;
+        Judge(*found, target);
+        // Whoever has disarmed the alarm meanwhile may have made room first.
+        if (context_.space.full && !alarmed) RaiseNoSpace();
+      });
+}
+
+void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
+  DiskSpace& space = context_.space;
+  const uint64_t floor = context_.environment.reserve->floor();
+  const uint64_t room = found.room.free + found.room.held;
+  const uint64_t coming = found.transient + upkeep_.ReclaimableBytes();
+  // It takes more room to end the state than to begin it, so that the alarm does not come and go.
+  const uint64_t margin = space.full ? floor / 2 : floor / 4;
+  const bool full = room + coming < target + margin || room < floor / 2;
+  if (full && !space.full) {
+    LogWarning(
+        "the disk is full; delete keys and compact, or make room on it or enlarge it, and then "
+        "disarm NOSPACE free={} reserve={} data_dir={}",
+        found.room.free, found.room.held, context_.options.data_dir);
+  }
+  if (!full && space.full) LogInfo("the disk has room again free={}", found.room.free);
+  space.full = full;
+  space.tight = room < 2 * target;
+  space.cramped = found.room.free < kAmpleBytes;
+}
+
+// The disk may fill at any moment, so one write of the log must fit into the reserve. Once it has
+// filled, what still waits to be appended must not use the reserve up.
+void SpaceKeeper::SetLimits() {
+  const Reserve& reserve = *context_.environment.reserve;
+  DiskSpace& space = context_.space;
+  space.largest_write = std::max(reserve.held() / 4, reserve.floor() / 4);
+  if (!space.full && !reserve.drawn_on()) {
+    space.largest_command = DiskSpace().largest_command;
+  } else {
+    const bool affordable = alarmed_ && reserve.held() >= reserve.floor() / 2;
+    space.largest_command = affordable ? kDeletingCommandBytes : kTinyCommandBytes;
+  }
+}
+
+// A learner is no part of any quorum, so its disk is no reason to stop writes.
+void SpaceKeeper::RaiseNoSpace() {
+  if (raising_ || alarmed_ || !raft::IsVoter(context_.store->configuration(), context_.self))
+    return;
+  raising_ = true;
+  proposals_.Add(RaiseAlarm(etcdserverpb::NOSPACE, context_.self),
+                 [this](const auto&) { raising_ = false; });
+}
+
+}  // namespace quorate::replica

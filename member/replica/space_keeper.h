@@ -1,0 +1,44 @@
+#pragma once
+
+#include "member/replica/context.h"
+#include "member/replica/proposals.h"
+#include "member/replica/upkeep.h"
+
+namespace quorate::replica {
+
+// Measures the disk, keeps the reserve at its size, and sets the context's `space`. When something
+// else has filled a voter's disk it raises NOSPACE, while the reserve can still take the deletes
+// and the compaction that make room.
+//
+// One voter is enough for that. If writes went on, it would soon have to stop, and nothing but a
+// person could free its disk, while the cluster had one copy less.
+class SpaceKeeper {
+ public:
+  SpaceKeeper(Context& context, Proposals& proposals, const Upkeep& upkeep)
+      : context_(context), proposals_(proposals), upkeep_(upkeep) {}
+
+  // Call it once in each step, before anything is appended.
+  void Advance();
+
+ private:
+  struct Measurement {
+    Reserve::Room room;
+    uint64_t transient = 0;
+  };
+
+  uint64_t Target() const;
+  void Measure();
+  void Judge(const Measurement& found, uint64_t target);
+  void SetLimits();
+  void RaiseNoSpace();
+
+  Context& context_;
+  Proposals& proposals_;
+  const Upkeep& upkeep_;
+  bool measuring_ = false;
+  Instant measured_at_;
+  bool raising_ = false;
+  bool alarmed_ = false;
+};
+
+}  // namespace quorate::replica

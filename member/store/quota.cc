@@ -1,0 +1,141 @@
+#include "member/store/quota.h"
+
+#include <algorithm>
+
+#include "member/base/hash.h"
+#include "member/store/compare.h"
+#include "member/store/leases.h"
+#include "member/store/tables.h"
+
+namespace quorate::store {
+namespace {
+
+// More than a record takes beside its key and value.
+constexpr uint64_t kMostRecordOverhead = 256;
+constexpr uint64_t kAccountOverhead = 32;
+// Far more than a bcrypt hash.
+constexpr uint64_t kLargestUsualHash = 256;
+
+bool IsMember(const api::Configuration& configuration, uint64_t id) {
+  return std::ranges::any_of(configuration.members(),
+                             [&](const api::Member& member) { return member.id() == id; });
+}
+
+uint64_t PutGrowth(const History& history, const etcdserverpb::PutRequest& put,
+                   uint64_t least_kept) {
+  uint64_t bytes = put.key().size() + put.value().size();
+  if (put.ignore_value()) {
+    const KeyEntry* entry = history.index().Find(put.key());
+    if (entry != nullptr && entry->live()) bytes = entry->changes.back().bytes;
+    bytes = std::max(bytes, least_kept);
+  }
+  return kMostRecordOverhead + bytes;
+}
+
+uint64_t MostTxnGrowth(const History& history, const etcdserverpb::TxnRequest& txn,
+                       uint64_t least_kept) {
+  uint64_t most = 0;
+  for (const auto* branch : {&txn.success(), &txn.failure()}) {
+    uint64_t bytes = 0;
+    for (const etcdserverpb::RequestOp& op : *branch) {
+      if (op.has_request_put()) bytes += PutGrowth(history, op.request_put(), least_kept);
+      if (op.has_request_txn()) bytes += MostTxnGrowth(history, op.request_txn(), least_kept);
+    }
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
+// Nested compares see the state before the Txn too.
+absl::StatusOr<uint64_t> TxnGrowth(const History& history, const etcdserverpb::TxnRequest& txn) {
+  QUORATE_ASSIGN_OR_RETURN(const bool succeeds, ComparesHold(history, txn));
+  uint64_t bytes = 0;
+  for (const etcdserverpb::RequestOp& op : succeeds ? txn.success() : txn.failure()) {
+    if (op.has_request_put()) bytes += PutGrowth(history, op.request_put(), 0);
+    if (!op.has_request_txn()) continue;
+    QUORATE_ASSIGN_OR_RETURN(const uint64_t nested, TxnGrowth(history, op.request_txn()));
+    bytes += nested;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+int64_t Quotas::Of(MemberId member) const {
+  const auto found = bytes_.find(Raw(member));
+  return found == bytes_.end() ? -1 : found->second;
+}
+
+void Quotas::Apply(const api::SetQuota& command, const api::Configuration& configuration) {
+  if (!IsMember(configuration, command.member())) return;
+  Set(command.member(), command.bytes());
+  const std::string name = std::to_string(command.member());
+  if (command.bytes() < 0) return Erase(batch_, Table::kQuotas, name);
+  Save(batch_, Table::kQuotas, name, command);
+}
+
+void Quotas::Follow(const api::Configuration& configuration) {
+  for (const auto& [member, bytes] : std::map(bytes_)) {
+    if (IsMember(configuration, member)) continue;
+    Set(member, -1);
+    Erase(batch_, Table::kQuotas, std::to_string(member));
+  }
+}
+
+absl::Status Quotas::Load(std::string_view bytes) {
+  api::SetQuota record;
+  QUORATE_RETURN_IF_ERROR(Parse(bytes, record));
+  Set(record.member(), record.bytes());
+  return absl::OkStatus();
+}
+
+void Quotas::Set(uint64_t member, int64_t bytes) {
+  bytes_.erase(member);
+  if (bytes >= 0) bytes_[member] = bytes;
+  smallest_.reset();
+  for (const auto& [each, quota] : bytes_) {
+    smallest_ = std::min<uint64_t>(quota, smallest_.value_or(quota));
+  }
+}
+
+void AccountBytes::Note(std::string_view key, std::optional<uint64_t> size) {
+  const Table table{key.front()};
+  if (table != Table::kUsers && table != Table::kRoles && table != Table::kTokens &&
+      table != Table::kAlarms) {
+    return;
+  }
+  const uint64_t name = Checksum(key);
+  if (const auto old = sizes_.extract(name)) total_ -= old.mapped();
+  if (size) total_ += sizes_[name] = key.size() + *size + kAccountOverhead;
+}
+
+uint64_t MostGrowth(const History& history, const api::Command& command, uint64_t least_kept) {
+  using api::Command;
+  switch (command.action_case()) {
+    case Command::kPut:
+      return PutGrowth(history, command.put(), least_kept);
+    case Command::kTxn:
+      return MostTxnGrowth(history, command.txn(), least_kept);
+    case Command::kLeaseGrant:
+      return Leases::kBytesEach;
+    case Command::kUserChangePassword:
+      // A password that has leaked must be changed, however full the store is.
+      if (command.user_change_password().hashedpassword().size() <= kLargestUsualHash) return 0;
+      [[fallthrough]];
+    case Command::kUserAdd:
+    case Command::kUserGrantRole:
+    case Command::kRoleAdd:
+    case Command::kRoleGrantPermission:
+      // A name is in both the key and the record.
+      return kMostRecordOverhead + 2 * command.ByteSizeLong();
+    default:
+      return 0;
+  }
+}
+
+absl::StatusOr<uint64_t> Growth(const History& history, const api::Command& command) {
+  if (command.has_txn()) return TxnGrowth(history, command.txn());
+  return MostGrowth(history, command);
+}
+
+}  // namespace quorate::store

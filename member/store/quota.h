@@ -1,0 +1,65 @@
+// The quota, and what commands add to the store. From format 2 on, all of this is the same on every
+// member at the same index, and so may decide what an entry does.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string_view>
+
+#include "member/api/command.pb.h"
+#include "member/api/raft.pb.h"
+#include "member/base/ids.h"
+#include "member/store/history.h"
+
+namespace quorate::store {
+
+// The quota of each member. Every member stores all the data, so the smallest binds the cluster.
+class Quotas {
+ public:
+  // Changes are added to `batch`.
+  explicit Quotas(engine::Batch& batch) : batch_(batch) {}
+
+  // Unset if no member has one.
+  std::optional<uint64_t> smallest() const { return smallest_; }
+  // Negative if it has none.
+  int64_t Of(MemberId member) const;
+
+  // It ignores one who is not in `configuration`.
+  void Apply(const api::SetQuota& command, const api::Configuration& configuration);
+  // Forgets the members that have left.
+  void Follow(const api::Configuration& configuration);
+  absl::Status Load(std::string_view bytes);
+
+ private:
+  void Set(uint64_t member, int64_t bytes);
+
+  engine::Batch& batch_;
+  std::map<uint64_t, int64_t> bytes_;
+  std::optional<uint64_t> smallest_;
+};
+
+// What the records of users, roles, tokens and alarms take.
+class AccountBytes {
+ public:
+  uint64_t total() const { return total_; }
+  // It ignores the records of other tables. An unset size is a record that was erased.
+  void Note(std::string_view key, std::optional<uint64_t> size);
+
+ private:
+  // By the checksum of the key, which can be as large as a request.
+  absl::flat_hash_map<uint64_t, uint64_t> sizes_;
+  uint64_t total_ = 0;
+};
+
+// The most that `command` can add to the store now, whichever branches it takes. A value that a put
+// keeps counts as `least_kept` or more. It is zero for deletes and logins, which make room or lead
+// to it, and so are never refused.
+uint64_t MostGrowth(const History& history, const api::Command& command, uint64_t least_kept = 0);
+
+// The same for the branches that it would take now. It fails only with DataLoss.
+absl::StatusOr<uint64_t> Growth(const History& history, const api::Command& command);
+
+}  // namespace quorate::store

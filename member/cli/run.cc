@@ -221,7 +221,7 @@ class Process final : private peer::Local {
 
   const Config& config_;
   const std::unique_ptr<Volume> volume_ = OpenSystemVolume(config_.replica.data_dir);
-  Reserve reserve_{*volume_, kReserveFloorBytes};
+  quorate::Reserve reserve_{*volume_, kReserveFloorBytes};
   const std::unique_ptr<Disk> disk_ = WithReserve(SystemDisk(), reserve_);
   net::EventLoop loop_;
   SystemClock clock_;

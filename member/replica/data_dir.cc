@@ -49,6 +49,8 @@ absl::Status CheckUnused(Disk& disk, const std::string& directory) {
   const std::string unfinished = fmt::format("{}{}", kIdentityFile, Disk::kTemporarySuffix);
   for (const std::string& name : *names) {
     if (name == kLock || name == unfinished || name == "lost+found") continue;
+    // A process whose directory is wiped under it may make this again.
+    if (name == kReserveFile) continue;
     return absl::FailedPreconditionError(fmt::format(
         "{} holds {}, and is no data directory of Quorate; give --data-dir an empty one", directory,
         name));

@@ -88,12 +88,13 @@ void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
   space.cramped = found.room.free < kAmpleBytes;
 }
 
-// The disk may fill at any moment, so one write of the log must fit into the reserve. Once it has
-// filled, what still waits to be appended must not use the reserve up.
+// The disk may fill at any moment, so the write under way and the next must fit into the reserve,
+// in the log and again in the engine, and leave half of it. Once the disk has filled, what still
+// waits to be appended must not use the reserve up.
 void SpaceKeeper::SetLimits() {
   const Reserve& reserve = *context_.environment.reserve;
   DiskSpace& space = context_.space;
-  space.largest_write = std::max(reserve.held() / 4, reserve.floor() / 4);
+  space.largest_write = std::max(reserve.held(), reserve.floor()) / 8;
   if (!space.full && !reserve.drawn_on()) {
     space.largest_command = DiskSpace().largest_command;
   } else {

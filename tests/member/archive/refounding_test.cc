@@ -114,6 +114,7 @@ TEST_F(RefoundingTest, RootGetsTheNewPasswordTokensAndAlarmsGoAndLeasesStillExpi
   EXPECT_OK(store.auth().PasswordHash("alice"));
   EXPECT_FALSE(store.auth().Identify(token).ok());
   EXPECT_TRUE(store.alarms().List().empty());
+  EXPECT_EQ(store.quotas().Of(survivor.id()), -1);
   EXPECT_NE(store.leases().Find(7), nullptr);
   EXPECT_TRUE(world.RunUntil([&] { return store.leases().Find(7) == nullptr; }, 10s));
 }

@@ -31,7 +31,8 @@ class FormatTest : public testing::Test {
     return machine.host().Inspect().cluster_format();
   }
 
-  simulated::World world_{1, {.format = 1}};
+  // With no quota to record, the entry that raises the format is the log's last.
+  simulated::World world_{1, {.quota_bytes = -1, .format = 1}};
 };
 
 TEST_F(FormatTest, RisesOnlyOnceEveryMemberReadsIt) {

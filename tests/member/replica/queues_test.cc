@@ -194,7 +194,18 @@ TEST_F(QueuesTest, AVeryLargeReadThatNeverFitsGetsNoOtherRefused) {
   EXPECT_THAT(OutcomesWithin(100ms), ElementsAre(absl::OkStatus()));
 }
 
+TEST_F(QueuesTest, NoMoreWaitsForTheDiskThanTheReserveCouldTake) {
+  machine_.Stall(Lane::kLog, 1h);
+  for (int i = 0; i < 64; ++i) Put(1 << 20);
+  EXPECT_THAT(OutcomesWithin(8s), testing::Contains(errors::NeverProposed()).Times(58));
+}
+
 TEST_F(QueuesTest, TheLogStopsGrowingWhileItsDiskStalls) {
+  // The reserve holds a segment, and this makes it so large that it limits nothing.
+  machine_.options().log_segment_bytes = uint64_t{8} << 30;
+  machine_.Kill();
+  machine_.Start();
+  world_.RunFor(5s);
   machine_.Stall(Lane::kLog, 1h);
   for (int round = 0; round < 6; ++round) {
     for (int i = 0; i < 64; ++i) Put(1 << 20);

@@ -28,8 +28,10 @@ class QuotaTest : public StoreFixture {
   int ApplyUntilRefused(const std::string& command) {
     for (int count = 0; count < 5000; ++count) {
       const auto result = Apply(fmt::format(fmt::runtime(command), count + 1, large_));
-      EXPECT_LE(store_->bytes(), kQuota);
-      if (result.ok()) continue;
+      if (result.ok()) {
+        EXPECT_LT(store_->bytes(), kQuota);
+        continue;
+      }
       EXPECT_EQ(result.status(), errors::NoSpace());
       EXPECT_TRUE(store_->alarms().Has(etcdserverpb::NOSPACE));
       return count;

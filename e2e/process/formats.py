@@ -81,6 +81,8 @@ def _write(cluster: Cluster, archive: Archive, folder: Path) -> None:
     member.kill()
 
     shutil.rmtree(member.data_dir / "state")
+    # It holds no data, and a member makes it again.
+    (member.data_dir / "reserve").unlink()
     shutil.copytree(member.data_dir, folder / "data", dirs_exist_ok=True)
     for key in archive.objects():
         file = folder / "objects" / key.removeprefix(archive.prefix + "/")

@@ -39,7 +39,7 @@ void SpaceKeeper::Advance() {
 // that. The rest is for a flush and for the largest piece that the engine rewrites at once.
 uint64_t SpaceKeeper::Target() const {
   const uint64_t floor = context_.environment.reserve->floor();
-  const uint64_t step = floor / 4 + 1;
+  const uint64_t step = std::max<uint64_t>(floor / 4, 1);
   const uint64_t rewrite = std::min(context_.store->bytes(), context_.options.rewrite_bytes);
   return floor + context_.options.log_segment_bytes + rewrite / step * step;
 }

@@ -62,7 +62,7 @@ class SnapshotCall final : public service::StreamHandler {
                  Message(current));
     }
     LogInfo("saving a snapshot revision={}", replica_.store().history().revision());
-    work_ = std::make_shared<Work>(replica_.store().View());
+    work_ = std::make_shared<Work>(replica_.LongView());
     OnWritable();
   }
 

@@ -15,6 +15,7 @@
 #include "member/base/executor.h"
 #include "member/base/ids.h"
 #include "member/base/random.h"
+#include "member/base/reserve.h"
 #include "member/engine/engine.h"
 #include "member/replica/token_signer.h"
 #include "member/store/format.h"
@@ -54,6 +55,8 @@ struct Environment {
       open_engine;
   // What the answers that are being made count against.
   std::shared_ptr<Budget> buffers = std::make_shared<Budget>();
+  // What `disk` and the engine draw on when the disk is full. Null: the disk is not watched.
+  Reserve* reserve = nullptr;
 };
 
 // How much history the leader keeps. With neither set, it keeps all until a client compacts.
@@ -77,7 +80,7 @@ struct Options {
 
   // Null for replicated tokens.
   std::shared_ptr<TokenSigner> token_signer;
-  // Writes that would take the store past it raise NOSPACE. Negative: no quota.
+  // Writes that would take the store past it raise NOSPACE, on any member. Negative: no quota.
   int64_t quota_bytes = int64_t{2} << 30;
   AutoCompaction auto_compaction;
   // How often members compare digests. Zero: never.
@@ -99,6 +102,8 @@ struct Options {
   uint64_t snapshot_chunk_bytes = 1 << 20;
   // Up to this size the log waits for followers that are catching up. Past it they get a snapshot.
   uint64_t max_held_log_bytes = 256 << 20;
+  // What the engine rewrites at once, and so the most that the reserve holds for it.
+  uint64_t rewrite_bytes = 256 << 20;
 
   Duration min_stall_timeout = std::chrono::seconds(3);
 

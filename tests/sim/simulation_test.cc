@@ -37,6 +37,7 @@ constexpr const char* kMustHappen[] = {
     "checked: watchers told of a compaction",
     "checked: writes",
     "checked: writes of unknown outcome",
+    "checked: writes refused for a full disk",
     "checked: writes whose condition failed",
     "harm: disks put back from an old copy",
     "harm: files with unsynced writes at a power cut",

@@ -163,11 +163,23 @@ def test_a_flood_of_logins(server):
         outcomes = wire.outcomes(1)
         for _ in range(5):
             connection.call("KV/Put", {"key": b"k"}, connection.login("root", "secret"))
-        outcomes += wire.outcomes(3999)
+        outcomes += wire.outcomes(1999)
     assert set(outcomes) == {
         TOO_MANY,
         "etcdserver: authentication failed, invalid user ID or password",
     }
+
+
+@pytest.mark.parametrize("through_proxy", [False, True])
+def test_three_hundred_logins_at_once_all_succeed(member, through_proxy):
+    server = Proxy([member]) if through_proxy else member
+    with Connection(member) as connection, Wire(server) as wire:
+        connection.call("Auth/UserAdd", {"name": "root", "password": "secret"})
+        connection.call("Auth/UserGrantRole", {"user": "root", "role": "root"})
+        connection.call("Auth/AuthEnable")
+        login = {"name": "root", "password": "secret"}
+        wire.send(wire.call("Auth/Authenticate", login) for _ in range(300))
+        assert wire.outcomes(300) == {"ok": 300}
 
 
 def terms(members):

@@ -1,7 +1,10 @@
 #include "member/archive/remote.h"
 
+#include <grpc/support/log.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
+
+#include "member/base/log.h"
 
 namespace quorate::archive {
 namespace {
@@ -9,6 +12,9 @@ namespace {
 constexpr Duration kCallPatience = std::chrono::seconds(5);
 // etcd begins a snapshot only once it has committed its backend.
 constexpr Duration kStreamPatience = std::chrono::minutes(1);
+
+// gRPC would write to standard error itself, and wait for its reader.
+void RelayGrpcLog(gpr_log_func_args* line) { LogWarning("grpc reports message={}", line->message); }
 
 // One call, with one operation under way at a time.
 class BlockingCall {
@@ -55,6 +61,7 @@ absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::MessageLit
 }  // namespace
 
 Remote::Remote(Options options) : stop_(std::move(options.stop)) {
+  gpr_set_log_function(RelayGrpcLog);
   grpc::ChannelArguments arguments;
   if (!options.name.empty()) arguments.SetSslTargetNameOverride(options.name);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

@@ -1,12 +1,13 @@
 #include "member/base/check.h"
 
-#include <cstdio>
 #include <cstdlib>
+
+#include "member/base/log_output.h"
 
 namespace quorate {
 
 void FailCheck(const char* file, int line, const char* condition, const std::string& facts) {
-  fmt::print(stderr, "{}:{}: check failed: {}: {}\n", file, line, condition, facts);
+  WriteLastWords(fmt::format("{}:{}: check failed: {}: {}\n", file, line, condition, facts));
   std::abort();
 }
 

@@ -1,14 +1,22 @@
 #include "member/base/log.h"
 
-#include <spdlog/logger.h>
-#include <spdlog/sinks/basic_file_sink.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <fcntl.h>
+#include <spdlog/details/log_msg.h>
+#include <spdlog/pattern_formatter.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <filesystem>
 #include <memory>
+#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "member/base/log_output.h"
+#include "member/base/log_writer.h"
 
 namespace quorate {
 namespace {
@@ -17,16 +25,27 @@ constexpr char kConsolePattern[] = "%Y-%m-%dT%H:%M:%S.%eZ %l %v";
 // The message is the rest of the object.
 constexpr char kJsonPattern[] = R"({"ts":"%Y-%m-%dT%H:%M:%S.%eZ",%v)";
 
+constexpr Duration kOutputPatience = std::chrono::seconds(1);
+constexpr size_t kLastLinesBytes = 4 << 10;
+
 std::atomic<LogFormat> log_format = LogFormat::kConsole;
+std::atomic<LogLevel> log_level = LogLevel::kInfo;
+
+struct LogState {
+  std::vector<std::shared_ptr<LogWriter>> outputs;
+  // Null until SetLogOutput. It need not be among the outputs.
+  std::shared_ptr<LogWriter> standard_error;
+  std::atomic<bool> ending = false;
+
+  std::mutex formatting;
+  spdlog::pattern_formatter console{kConsolePattern, spdlog::pattern_time_type::utc};
+  spdlog::pattern_formatter json{kJsonPattern, spdlog::pattern_time_type::utc};
+};
 
 // Never destroyed, because threads may log while the process exits.
-spdlog::logger& Logger() {
-  static spdlog::logger* const logger = [] {
-    auto* made = new spdlog::logger("quorate", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    made->set_pattern(kConsolePattern, spdlog::pattern_time_type::utc);
-    return made;
-  }();
-  return *logger;
+LogState& TheLog() {
+  static auto* const state = new LogState;
+  return *state;
 }
 
 spdlog::level::level_enum ToSpdlog(LogLevel level) {
@@ -35,10 +54,15 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
   return kLevels[static_cast<int>(level)];
 }
 
-spdlog::sink_ptr OpenSink(const std::string& output) {
-  if (output == "stderr") return std::make_shared<spdlog::sinks::stderr_sink_mt>();
-  if (output == "stdout") return std::make_shared<spdlog::sinks::stdout_sink_mt>();
-  return std::make_shared<spdlog::sinks::basic_file_sink_mt>(output);
+absl::StatusOr<int> OpenOutput(const std::string& output) {
+  if (output == "stderr") return STDERR_FILENO;
+  if (output == "stdout") return STDOUT_FILENO;
+  std::error_code ignored;
+  std::filesystem::create_directories(std::filesystem::path(output).parent_path(), ignored);
+  const int descriptor = open(output.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  if (descriptor >= 0) return descriptor;
+  const std::string cause = std::generic_category().message(errno);
+  return absl::InvalidArgumentError(fmt::format("cannot write the log: {}: {}", output, cause));
 }
 
 // The keys are looked for in `format` and not in the line, so that no value can pass for one.
@@ -59,31 +83,95 @@ std::string JsonLine(LogLevel level, std::string_view format, fmt::format_args a
   return object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace).substr(1);
 }
 
+std::string FormatLine(LogLevel level, fmt::string_view format, fmt::format_args args) {
+  const bool json = log_format == LogFormat::kJson;
+  const std::string text =
+      json ? JsonLine(level, {format.data(), format.size()}, args) : fmt::vformat(format, args);
+  LogState& log = TheLog();
+  spdlog::memory_buf_t line;
+  const std::lock_guard lock(log.formatting);
+  (json ? log.json : log.console).format({"", ToSpdlog(level), text}, line);
+  return {line.data(), line.size()};
+}
+
+absl::StatusOr<std::shared_ptr<LogWriter>> StartWriter(const std::string& output) {
+  const auto describe_loss = [](uint64_t count) {
+    return FormatLine(LogLevel::kWarning,
+                      "log lines were dropped because this output did not take them count={}",
+                      fmt::make_format_args(count));
+  };
+  return LogWriter::Start([output] { return OpenOutput(output); }, describe_loss, kOutputPatience);
+}
+
+void FlushLog() {
+  std::vector<std::shared_ptr<LogWriter>> writers = TheLog().outputs;
+  writers.push_back(TheLog().standard_error);
+  const Instant start = Instant::clock::now();
+  for (const auto& writer : writers) {
+    // A reader that is merely slow should get the last lines rather than the next.
+    if (!writer->AwaitWritten(start + kOutputPatience)) writer->Trim(kLastLinesBytes);
+  }
+  for (const auto& writer : writers) writer->AwaitWritten(start + 2 * kOutputPatience);
+}
+
+void FlushLogAtExit() {
+  if (!TheLog().ending) FlushLog();
+}
+
+// The library's own handler would wait for standard error.
+[[noreturn]] void Terminate() {
+  std::string cause = "unknown";
+  try {
+    if (const std::exception_ptr thrown = std::current_exception()) std::rethrow_exception(thrown);
+  } catch (const std::exception& error) {
+    cause = error.what();
+  } catch (...) {
+    cause = "an exception of an unknown type";
+  }
+  WriteLastWords(fmt::format("terminated by an unhandled error: {}\n", cause));
+  std::abort();
+}
+
 }  // namespace
 
 absl::Status SetLogOutput(LogFormat format, const std::vector<std::string>& outputs) {
-  std::vector<spdlog::sink_ptr> sinks;
-  try {
-    for (const std::string& output : outputs) sinks.push_back(OpenSink(output));
-  } catch (const spdlog::spdlog_ex& error) {
-    return absl::InvalidArgumentError(fmt::format("cannot write the log: {}", error.what()));
+  LogState& log = TheLog();
+  if (!log.standard_error) {
+    QUORATE_ASSIGN_OR_RETURN(log.standard_error, StartWriter("stderr"));
+    log.outputs = {log.standard_error};
+    std::atexit(FlushLogAtExit);
+    std::set_terminate(Terminate);
   }
-  Logger().sinks() = std::move(sinks);
-  Logger().set_pattern(format == LogFormat::kJson ? kJsonPattern : kConsolePattern,
-                       spdlog::pattern_time_type::utc);
-  Logger().flush_on(spdlog::level::debug);
+  std::vector<std::shared_ptr<LogWriter>> writers;
+  for (const std::string& output : outputs) {
+    writers.push_back(log.standard_error);
+    if (output == "stderr") continue;
+    QUORATE_ASSIGN_OR_RETURN(writers.back(), StartWriter(output));
+  }
+  log.outputs = std::move(writers);
   log_format = format;
   return absl::OkStatus();
 }
 
-void SetLogLevel(LogLevel level) { Logger().set_level(ToSpdlog(level)); }
+void WriteLastWords(std::string text) {
+  LogState& log = TheLog();
+  if (!log.standard_error) {
+    std::fwrite(text.data(), 1, text.size(), stderr);
+    return;
+  }
+  log.ending = true;
+  log.standard_error->Add(std::move(text));
+  FlushLog();
+}
+
+void SetLogLevel(LogLevel level) { log_level = level; }
 
 void WriteLog(LogLevel level, fmt::string_view format, fmt::format_args args) {
-  if (!Logger().should_log(ToSpdlog(level))) return;
-  const std::string line = log_format == LogFormat::kJson
-                               ? JsonLine(level, {format.data(), format.size()}, args)
-                               : fmt::vformat(format, args);
-  Logger().log(ToSpdlog(level), spdlog::string_view_t(line));
+  if (level < log_level) return;
+  const std::string line = FormatLine(level, format, args);
+  const LogState& log = TheLog();
+  if (!log.standard_error) std::fwrite(line.data(), 1, line.size(), stderr);
+  for (const auto& output : log.outputs) output->Add(line);
 }
 
 }  // namespace quorate

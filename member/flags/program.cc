@@ -6,11 +6,12 @@
 #include <csignal>
 
 #include "member/base/log.h"
+#include "member/base/log_output.h"
 
 namespace quorate::flags {
 
 int Fail(const absl::Status& status, int exit_code) {
-  fmt::print(stderr, "quorate: {}\n", Message(status));
+  WriteLastWords(fmt::format("quorate: {}\n", Message(status)));
   return exit_code;
 }
 

@@ -42,6 +42,7 @@ void Dial::OnFrame(Link& link, std::string_view frame) {
   if (absl::Status status = CheckWelcome(hello_, welcome); !status.ok()) {
     return link.Close(std::move(status));
   }
+  link.set_version(welcome.version());
   Conclude(std::move(welcome));
   if (link_) link_->Close(absl::CancelledError("not wanted"));
 }

@@ -14,7 +14,7 @@ namespace quorate::peer {
 
 // The versions of the peer protocol that this program speaks.
 inline constexpr uint32_t kOldestVersion = 1;
-inline constexpr uint32_t kNewestVersion = 1;
+inline constexpr uint32_t kNewestVersion = 2;
 
 api::Hello MakeHello(const api::PeerIdentity& self, MemberId recipient);
 api::Hello MakeDiscoveryHello();

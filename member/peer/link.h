@@ -2,17 +2,23 @@
 
 #include <google/protobuf/message_lite.h>
 
+#include <deque>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "member/base/ids.h"
 #include "member/net/address.h"
 #include "member/net/connection.h"
+#include "member/peer/send_window.h"
 
 namespace quorate::peer {
 
 // A connection between two members, as a sequence of frames (see handshake.proto).
+//
+// Bulk waits in a queue, and only a little of it is on its way at a time, so that other messages
+// can overtake it. With a peer of version 1 they can do so only between two whole messages.
 class Link final : private net::Connection::Handler {
  public:
   // Called from the loop. Only OnClosed may destroy the link.
@@ -32,6 +38,10 @@ class Link final : private net::Connection::Handler {
   Link(net::EventLoop& loop, net::Socket socket, std::unique_ptr<net::TlsSession> tls,
        const net::Address& address, Owner& owner);
 
+  // The protocol version that the handshake chose. Set it before Establish.
+  void set_version(uint32_t version) { version_ = version; }
+  // About how long a message may wait behind bulk that is already on its way.
+  void LimitDelay(Duration delay) { window_ = SendWindow(delay); }
   // Records who the handshake showed to be at the other end, and hands the link to `owner`.
   void Establish(MemberId member, Incarnation incarnation, Owner& owner);
   // Zero until then.
@@ -39,8 +49,11 @@ class Link final : private net::Connection::Handler {
   Incarnation incarnation() const { return incarnation_; }
   const net::Address& address() const { return address_; }
 
-  // Returns the message's size, or nothing if it was dropped.
+  // These return the message's size, or nothing if it was dropped. Each keeps its messages in
+  // order.
   std::optional<size_t> Send(const google::protobuf::MessageLite& message);
+  std::optional<size_t> SendBulk(const google::protobuf::MessageLite& message);
+  bool has_bulk_waiting() const { return !bulk_.empty(); }
   void SendNow() { connection_.SendNow(); }
   // True once after messages were dropped, when there is room for them again.
   bool TakeLoss();
@@ -51,21 +64,33 @@ class Link final : private net::Connection::Handler {
   void Tick();
 
   bool open() const { return connection_.open(); }
-  void Finish() { connection_.Finish(); }
+  // Closes once all has been written, the bulk too.
+  void Finish();
   void Close(absl::Status reason) { connection_.Close(std::move(reason)); }
 
  private:
   size_t OnInput(std::string_view bytes) override;
+  void OnFlush() override { WriteBulk(); }
   void OnClosed(const absl::Status& reason) override { owner_->OnClosed(*this, reason); }
 
   bool established() const { return member_ != MemberId{}; }
+  bool paced() const { return version_ >= 2 && established(); }
+  bool Admit(size_t size, size_t backlog);
+  size_t RoomForBulk();
+  void WriteBulk();
+  void WriteNextBulk();
+  // For a message or a part of one, which the other side acknowledges.
+  uint8_t* AppendCountedFrame(size_t size);
   // Returns where the frame's `size` bytes go.
   uint8_t* AppendFrame(size_t size);
   void SendFrame(std::string_view frame);
   void TakeFrame(std::string_view frame);
+  void TakeCountedFrame(std::string_view frame);
 
   Owner* owner_;
   const net::Address address_;
+  const int descriptor_;
+  uint32_t version_ = 1;
   MemberId member_{};
   Incarnation incarnation_{};
   int silent_ticks_ = 0;
@@ -73,6 +98,14 @@ class Link final : private net::Connection::Handler {
   bool dropped_ = false;
   // When the ping was sent that still awaits its answer.
   std::optional<Instant> pinged_;
+  // Encoded messages, how much of the first has been written, and how much of all has not.
+  std::deque<std::string> bulk_;
+  size_t bulk_offset_ = 0;
+  size_t bulk_bytes_ = 0;
+  SendWindow window_{Duration{}};
+  // What has arrived since our last acknowledgement, and of a message that comes in parts.
+  size_t received_ = 0;
+  std::string parts_;
   net::Connection connection_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "member/base/log.h"
 #include "member/peer/handshake.h"
+#include "member/peer/priority.h"
 
 namespace quorate::peer {
 namespace {
@@ -17,6 +18,14 @@ constexpr Duration kHintHeadStart = std::chrono::milliseconds(100);
 
 // Keeps a peer that closes every connection at once from making us spin.
 constexpr Duration kRedialPause = std::chrono::milliseconds(10);
+
+std::optional<size_t> SendOn(Link& link, const api::PeerMessage& message) {
+  if (IsUrgent(message)) return link.Send(message);
+  const std::optional<size_t> sent = link.SendBulk(message);
+  // Otherwise the follower would take a long queue for a dead leader.
+  if (message.raft().has_append() && link.has_bulk_waiting()) link.Send(HeartbeatOf(message));
+  return sent;
+}
 
 }  // namespace
 
@@ -57,7 +66,7 @@ void Transport::Send(MemberId to, const api::PeerMessage& message) {
   // A dismissal is for one disk, which need not be the one that the configuration names.
   if (link != nullptr && message.has_dismissal())
     link = FindLink(to, Incarnation{message.dismissal().incarnation()});
-  const std::optional<size_t> sent = link != nullptr ? link->Send(message) : std::nullopt;
+  const std::optional<size_t> sent = link != nullptr ? SendOn(*link, message) : std::nullopt;
   if (Traffic* traffic = TrafficOf(to)) {
     traffic->bytes_sent += sent.value_or(0);
     if (!sent) ++traffic->send_failures;
@@ -136,6 +145,7 @@ void Transport::Greet(Link& link, std::string_view frame) {
   }
   link.Send(welcome);
   if (!accepted || hello.discovering()) return link.Finish();
+  link.set_version(welcome.version());
   Adopt(Release(link), hello.sender());
 }
 
@@ -149,6 +159,7 @@ void Transport::Adopt(std::unique_ptr<Link> link, const api::PeerIdentity& peer)
       if (old->member() == member && old->incarnation() == incarnation) old->Finish();
     }
   }
+  link->LimitDelay(tick_ / 2);
   link->Establish(member, incarnation, *this);
   links_.push_back(std::move(link));
   ChooseSender(member);

@@ -29,7 +29,8 @@ class Local {
 };
 
 // The connections between members. Either side dials, and a connection serves both directions, so
-// one member that can find the other is enough.
+// one member that can find the other is enough. Heartbeats, votes and replies overtake entries,
+// forwarded writes and snapshots (priority.h).
 class Transport final : public replica::Transport, private Link::Owner, private Route::Owner {
  public:
   // `tls` is null if no peer uses https. A connection on which nothing arrives for six times `tick`

@@ -6,6 +6,8 @@ namespace quorate::replica {
 namespace {
 
 constexpr size_t kMaxWaiters = 65536;
+// Each waiter may do a little work, and one round can release them all.
+constexpr Duration kMaxReleaseTime = std::chrono::milliseconds(25);
 
 }  // namespace
 
@@ -51,10 +53,17 @@ void Barriers::OnConfirmed(const raft::ConfirmedRead& read) {
 }
 
 void Barriers::Release() {
-  while (!waiters_.empty() && waiters_.front().round <= confirmed_round_ &&
-         waiters_.front().index <= context_.applied()) {
+  const auto ready = [this] {
+    return !waiters_.empty() && waiters_.front().round <= confirmed_round_ &&
+           waiters_.front().index <= context_.applied();
+  };
+  if (!ready()) return;
+  const Clock& clock = context_.environment.clock;
+  const Instant end = clock.Now() + kMaxReleaseTime;
+  do {
     FinishFirst(absl::OkStatus());
-  }
+  } while (ready() && clock.Now() < end);
+  if (ready()) context_.wake();
 }
 
 void Barriers::Expire() {

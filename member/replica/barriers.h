@@ -18,7 +18,7 @@ class Barriers {
   // Starts a round, or asks again for one that may have been lost.
   void Flush();
   void OnConfirmed(const raft::ConfirmedRead& read);
-  // Lets go of those whose index has been applied.
+  // Lets go of those whose index has been applied. If that takes long, the rest get the next step.
   void Release();
 
   void Expire();

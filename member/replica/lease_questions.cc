@@ -14,7 +14,14 @@ LeaseQuestions::LeaseQuestions(Context& context, Lessor& lessor)
     : context_(context), lessor_(lessor), last_id_(context.environment.random.Next() / 2) {}
 
 void LeaseQuestions::Add(int64_t lease, bool renew, Reply<Answer> reply) {
-  if (pending_.size() >= kMaxQuestions) return reply(errors::TooManyRequests());
+  if (pending_.size() >= kMaxQuestions) {
+    // The leader hears of it all the same, so that others' flood does not end the lease.
+    Pending unanswered;
+    unanswered.question.set_lease(lease);
+    unanswered.question.set_renew(true);
+    if (renew) Ask(unanswered);
+    return reply(errors::TooManyRequests());
+  }
   Pending& pending = pending_[++last_id_];
   pending.question.set_id(last_id_);
   pending.question.set_lease(lease);
@@ -29,7 +36,8 @@ void LeaseQuestions::Ask(Pending& pending) {
   pending.asked_in = context_.core.term();
   pending.ask_again_at = context_.now + 2 * context_.options.heartbeat_interval;
   if (context_.core.leader() == context_.self) {
-    return lessor_.Ask(pending.question, [this](const Answer& answer) { Receive(answer); });
+    return lessor_.Ask(context_.self, pending.question,
+                       [this](const Answer& answer) { Receive(answer); });
   }
   api::PeerMessage message;
   *message.mutable_lease_question() = pending.question;

@@ -7,10 +7,20 @@ namespace {
 
 using std::chrono::seconds;
 
-// So that a crowd of leases that end together does not hold up other writes.
-constexpr int kMaxDecisionsPerTick = 128;
+// It keeps a command among the small writes, which are never slowed and never change places. So a
+// checkpoint is not overtaken by the renewal that clears it.
+constexpr size_t kMaxDecisionsPerCommand = 512;
+// In leases and keys, so that a crowd that ends together does not hold up other writes.
+constexpr size_t kMaxEnding = 8192;
+constexpr int kMaxLooksPerTick = 32768;
+// An answer and the next renewal each cross two loops, and may meet a stall at every step.
+constexpr int kMaxTimesSpared = 6;
 // A longer TTL, from a snapshot file, would overflow a clock that counts nanoseconds.
 constexpr seconds kLongest{store::Leases::kMaxTtl};
+
+bool IsDue(const auto& agenda, Instant now) {
+  return !agenda.empty() && agenda.begin()->first <= now;
+}
 
 }  // namespace
 
@@ -18,23 +28,23 @@ constexpr seconds kLongest{store::Leases::kMaxTtl};
 bool Lessor::InCharge() {
   const Term term = context_.core.term();
   if (context_.core.leadership() == nullptr || Term{context_.store->applied().term()} != term) {
-    term_ = {};
-    timers_.clear();
-    agenda_.clear();
+    tenure_.reset();
     return false;
   }
-  if (std::exchange(term_, term) != term) {
-    timers_.clear();
-    agenda_.clear();
+  if (!tenure_ || tenure_->term != term) {
+    const Options& options = context_.options;
+    tenure_.emplace(
+        Tenure{.term = term,
+               .grace = {options.heartbeat_interval, options.election_timeout, context_.now}});
     for (const auto& [id, lease] : context_.store->leases().all()) {
-      Start(lease, context_.options.election_timeout);
+      Start(lease, options.election_timeout);
     }
   }
   return true;
 }
 
 void Lessor::OnApplied() {
-  const bool was_in_charge = term_ == context_.core.term();
+  const bool was_in_charge = tenure_ && tenure_->term == context_.core.term();
   if (!InCharge() || !was_in_charge) return;
   for (const int64_t id : context_.store->news().leases) {
     Forget(id);
@@ -42,64 +52,157 @@ void Lessor::OnApplied() {
   }
 }
 
+Lessor::Timer* Lessor::Find(int64_t id) {
+  const auto found = tenure_->timers.find(id);
+  return found == tenure_->timers.end() ? nullptr : &found->second;
+}
+
 void Lessor::Start(const api::LeaseRecord& lease, Duration extra) {
-  Timer& timer = timers_[lease.id()];
+  Timer& timer = tenure_->timers[lease.id()];
+  timer.ttl = std::min(seconds(lease.ttl()), kLongest);
   timer.checkpointed = lease.remaining() > 0;
-  const seconds left(timer.checkpointed ? lease.remaining() : lease.ttl());
-  timer.deadline = context_.now + std::min(left, kLongest) + extra;
-  Schedule(lease.id(), timer);
+  const Duration left =
+      timer.checkpointed ? std::min(seconds(lease.remaining()), kLongest) : timer.ttl;
+  SetDeadline(lease.id(), timer, context_.now + left + extra);
+  ScheduleCheckpoint(lease.id(), timer);
 }
 
-void Lessor::Schedule(int64_t id, Timer& timer) {
-  Schedule(id, timer,
-           std::min(timer.deadline, context_.now + context_.options.lease_checkpoint_interval));
+void Lessor::Renew(int64_t id, Timer& timer) {
+  timer.times_spared = 0;
+  SetDeadline(id, timer, context_.now + timer.ttl);
+  ScheduleCheckpoint(id, timer);
 }
 
-void Lessor::Schedule(int64_t id, Timer& timer, Instant due) {
-  agenda_.erase({timer.due, id});
-  agenda_.emplace(timer.due = due, id);
+void Lessor::SetDeadline(int64_t id, Timer& timer, Instant deadline) {
+  tenure_->deadlines.erase({timer.deadline, id});
+  tenure_->deadlines.emplace(timer.deadline = deadline, id);
+}
+
+void Lessor::ScheduleCheckpoint(int64_t id, Timer& timer) {
+  tenure_->checkpoints.erase({timer.checkpoint_at, id});
+  timer.checkpoint_at = context_.now + context_.options.lease_checkpoint_interval;
+  if (timer.checkpoint_at < timer.deadline) tenure_->checkpoints.emplace(timer.checkpoint_at, id);
 }
 
 void Lessor::Forget(int64_t id) {
-  if (const auto timer = timers_.extract(id)) agenda_.erase({timer.mapped().due, id});
+  const Timer* timer = Find(id);
+  if (timer == nullptr) return;
+  tenure_->deadlines.erase({timer->deadline, id});
+  tenure_->checkpoints.erase({timer->checkpoint_at, id});
+  tenure_->expired.erase({timer->ttl, timer->deadline, id});
+  tenure_->timers.erase(id);
 }
 
 api::Command Lessor::NewDecisions() const {
   api::Command command = OwnCommand();
-  command.mutable_lease_decisions()->set_term(Raw(term_));
+  command.mutable_lease_decisions()->set_term(Raw(tenure_->term));
   command.mutable_lease_decisions()->set_as_of(Raw(context_.applied()));
   return command;
 }
 
 void Lessor::Tick() {
-  const auto is_due = [&] { return !agenda_.empty() && agenda_.begin()->first <= context_.now; };
-  if (!InCharge() || !is_due() || context_.store->alarms().Has(etcdserverpb::CORRUPT)) return;
-  api::Command command = NewDecisions();
-  api::LeaseDecisions& decisions = *command.mutable_lease_decisions();
-  for (int count = 0; count < kMaxDecisionsPerTick && is_due(); ++count) {
-    const int64_t id = agenda_.begin()->second;
-    Timer& timer = timers_.at(id);
-    if (timer.deadline <= context_.now) {
-      timer.expiring = true;
-      decisions.add_expired(id);
-      // It is decided again if this command comes to nothing.
-      Schedule(id, timer, context_.now + context_.options.election_timeout);
-    } else {
-      timer.checkpointed = true;
-      api::LeaseDecisions::Checkpoint& checkpoint = *decisions.add_checkpoints();
-      checkpoint.set_id(id);
-      checkpoint.set_remaining(std::chrono::ceil<seconds>(timer.deadline - context_.now).count());
-      Schedule(id, timer);
-    }
-  }
-  proposals_.Add(std::move(command), [](const auto&) {});
+  if (!InCharge()) return;
+  tenure_->grace.Observe(context_.now, context_.core.leadership()->Peers());
+  if (context_.store->alarms().Has(etcdserverpb::CORRUPT)) return;
+  FindExpired();
+  ProposeExpiries();
+  ProposeCheckpoints();
 }
 
-void Lessor::Ask(const api::PeerMessage::LeaseQuestion& question, Answer answer) {
+// Gives a lease whose time is up a later deadline, if a stall may have kept its renewal from us.
+bool Lessor::Spare(int64_t id, Timer& timer) {
+  if (timer.times_spared == kMaxTimesSpared) return false;
+  if (const Instant until = tenure_->grace.Until(timer.relay, timer.ttl); until > context_.now) {
+    ++timer.times_spared;
+    SetDeadline(id, timer, until);
+    return true;
+  }
+  if (!tenure_->grace.AwaitsFollower(timer.relay)) return false;
+  // This wait counts once it is over, as a stall.
+  SetDeadline(id, timer, context_.now + context_.options.heartbeat_interval);
+  return true;
+}
+
+void Lessor::FindExpired() {
+  Agenda& deadlines = tenure_->deadlines;
+  for (int looks = 0; looks < kMaxLooksPerTick && IsDue(deadlines, context_.now); ++looks) {
+    const int64_t id = deadlines.begin()->second;
+    Timer& timer = *Find(id);
+    if (Spare(id, timer)) continue;
+    timer.expiring = true;
+    deadlines.erase(deadlines.begin());
+    tenure_->expired.emplace(timer.ttl, timer.deadline, id);
+  }
+}
+
+void Lessor::ProposeExpiries() {
+  auto& expired = tenure_->expired;
+  while (!expired.empty() && tenure_->ending < kMaxEnding) {
+    std::vector<int64_t> ids;
+    size_t weight = 0;
+    for (; !expired.empty() && weight < kMaxDecisionsPerCommand; expired.erase(expired.begin())) {
+      ids.push_back(std::get<int64_t>(*expired.begin()));
+      weight += 1 + context_.store->history().KeysOf(ids.back()).size();
+    }
+    api::Command command = NewDecisions();
+    command.mutable_lease_decisions()->mutable_expired()->Add(ids.begin(), ids.end());
+    tenure_->ending += weight;
+    proposals_.AddUnbounded(std::move(command), [this, term = tenure_->term, weight,
+                                                 ids = std::move(ids)](const auto& result) {
+      if (!InChargeSince(term)) return;
+      tenure_->ending -= weight;
+      OnExpiries(ids, result.ok());
+    });
+  }
+}
+
+void Lessor::OnExpiries(const std::vector<int64_t>& ids, bool applied) {
+  if (applied) return ProposeExpiries();
+  for (const int64_t id : ids) {
+    const Timer* timer = Find(id);
+    if (timer != nullptr && timer->expiring) {
+      tenure_->expired.emplace(timer->ttl, timer->deadline, id);
+    }
+  }
+}
+
+// One command at a time: a checkpoint that is late only leaves the next leader a longer lease.
+void Lessor::ProposeCheckpoints() {
+  Agenda& agenda = tenure_->checkpoints;
+  if (tenure_->checkpointing || !IsDue(agenda, context_.now)) return;
+  api::Command command = NewDecisions();
+  api::LeaseDecisions& decisions = *command.mutable_lease_decisions();
+  for (size_t count = 0; count < kMaxDecisionsPerCommand && IsDue(agenda, context_.now); ++count) {
+    const int64_t id = agenda.begin()->second;
+    Timer& timer = *Find(id);
+    ScheduleCheckpoint(id, timer);
+    if (timer.deadline <= context_.now) continue;
+    timer.checkpointed = true;
+    ++timer.checkpoints;
+    api::LeaseDecisions::Checkpoint& checkpoint = *decisions.add_checkpoints();
+    checkpoint.set_id(id);
+    checkpoint.set_remaining(std::chrono::ceil<seconds>(timer.deadline - context_.now).count());
+  }
+  if (decisions.checkpoints().empty()) return;
+  tenure_->checkpointing = true;
+  proposals_.AddUnbounded(std::move(command), [this, term = tenure_->term](const auto&) {
+    if (InChargeSince(term)) tenure_->checkpointing = false;
+  });
+}
+
+void Lessor::Ask(MemberId from, const api::PeerMessage::LeaseQuestion& question, Answer answer) {
   if (context_.core.leadership() == nullptr) return;
+  // The answer must wait for a quorum and for the log. A later deadline promises nothing.
+  Timer* timer = question.renew() && InCharge() ? Find(question.lease()) : nullptr;
+  if (timer != nullptr && !timer->expiring) {
+    timer->relay = from;
+    Renew(question.lease(), *timer);
+  }
+  // Nobody awaits an answer to this one.
+  if (question.id() == 0) return;
   barriers_.Add([this, question, answer = std::move(answer),
                  term = context_.core.term()](const absl::Status& status) {
-    if (status.ok() && InCharge() && term_ == term) Reply(question, answer);
+    if (status.ok() && InChargeSince(term)) Reply(question, answer);
   });
 }
 
@@ -109,29 +212,25 @@ void Lessor::Reply(const api::PeerMessage::LeaseQuestion& question, const Answer
   reply.set_id(question.id());
   const api::LeaseRecord* lease = context_.store->leases().Find(id);
   if (lease == nullptr) return answer(reply);
-  Timer& timer = timers_.at(id);
+  Timer& timer = tenure_->timers.at(id);
   if (timer.expiring) return;
-  if (question.renew()) {
-    timer.deadline = context_.now + std::min(seconds(lease->ttl()), kLongest);
-    Schedule(id, timer);
-  }
+  if (question.renew()) Renew(id, timer);
   reply.set_granted_ttl(lease->ttl());
-  reply.set_remaining_ttl(
-      std::chrono::duration_cast<seconds>(timer.deadline - context_.now).count());
+  const Duration left = std::max(timer.deadline - context_.now, Duration{});
+  reply.set_remaining_ttl(std::chrono::duration_cast<seconds>(left).count());
   if (!question.renew() || !timer.checkpointed) return answer(reply);
 
   // The next leader would go by the checkpoint, so the renewal counts only once that is cleared.
   api::Command command = NewDecisions();
   command.mutable_lease_decisions()->add_checkpoints()->set_id(id);
-  proposals_.Add(std::move(command),
-                 [this, id, due = timer.due, reply, answer](const auto& result) {
-                   if (!result.ok()) return;
-                   // Unless it has come due since, and so may have a newer checkpoint on its way.
-                   const auto current = timers_.find(id);
-                   if (current != timers_.end() && current->second.due == due)
-                     current->second.checkpointed = false;
-                   answer(reply);
-                 });
+  proposals_.Add(std::move(command), [this, id, term = tenure_->term, cleared = timer.checkpoints,
+                                      reply, answer](const auto& result) {
+    if (!result.ok()) return;
+    // Unless a newer checkpoint is on its way.
+    Timer* current = InChargeSince(term) ? Find(id) : nullptr;
+    if (current != nullptr && current->checkpoints == cleared) current->checkpointed = false;
+    answer(reply);
+  });
 }
 
 }  // namespace quorate::replica

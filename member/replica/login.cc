@@ -44,12 +44,9 @@ void LogIn(Replica& replica, std::string user, std::string password, Reply<std::
     if (!status.ok()) return reply(status);
     const absl::StatusOr<std::string> hash = replica.store().auth().PasswordHash(user);
     if (!hash.ok()) return reply(hash.status());
-    const Clock& clock = replica.environment().clock;
     replica.Offload(
         Lane::kPasswords,
-        [&clock, password = std::move(password), hash = *hash,
-         deadline = clock.Now() + kLoginPatience] {
-          if (clock.Now() > deadline) return errors::TooManyRequests();
+        [password = std::move(password), hash = *hash] {
           return PasswordMatches(password, hash) ? absl::OkStatus() : errors::AuthFailed();
         },
         [&replica, user = std::move(user), hash = *hash,

@@ -21,6 +21,10 @@ void Proposals::Add(api::Command command, Reply<api::Result> reply) {
   if (pending_.size() >= kMaxProposals || pending_bytes_ >= kMaxProposalsBytes) {
     return reply(errors::TooManyRequests());
   }
+  AddUnbounded(std::move(command), std::move(reply));
+}
+
+void Proposals::AddUnbounded(api::Command command, Reply<api::Result> reply) {
   command.set_origin(Raw(context_.self));
   command.set_request(++last_request_);
   Pending pending{.command = command.SerializeAsString(),

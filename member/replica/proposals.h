@@ -21,6 +21,9 @@ class Proposals {
 
   bool empty() const { return pending_.empty(); }
   void Add(api::Command command, Reply<api::Result> reply);
+  // The same, however many wait: for upkeep that clients must not crowd out, and that bounds
+  // itself.
+  void AddUnbounded(api::Command command, Reply<api::Result> reply);
   // Takes another member's commands, if this one leads in their term.
   void Receive(api::PeerMessage::Proposals& proposals);
 

@@ -185,7 +185,7 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
     case Message::kSnapshotChunk:
       return snapshot_receiver_.Receive(from, std::move(*message.mutable_snapshot_chunk()));
     case Message::kLeaseQuestion:
-      return lessor_.Ask(message.lease_question(), [this, from](Message::LeaseAnswer answer) {
+      return lessor_.Ask(from, message.lease_question(), [this, from](Message::LeaseAnswer answer) {
         Message reply;
         *reply.mutable_lease_answer() = std::move(answer);
         context_.Send(from, reply);

@@ -1,7 +1,10 @@
 #include "member/service/logins.h"
 
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+
 #include "member/base/errors.h"
-#include "member/replica/login.h"
 
 namespace quorate::service {
 namespace {
@@ -9,7 +12,21 @@ namespace {
 // Enough to keep the hashing busy while others wait for the log.
 constexpr int kLoginsAtOnce = 8;
 constexpr Duration kLoginTick = std::chrono::milliseconds(100);
-constexpr uint64_t kLoginPatienceTicks = replica::kLoginPatience / kLoginTick;
+// A login that took longer met a passing trouble, and says nothing about the next.
+constexpr uint64_t kMaxTicksToServe = 10;
+
+// By the header grpc-timeout. A proxy's call stays open when its own client has given up.
+uint64_t TicksToWait(std::string_view timeout) {
+  constexpr std::string_view kUnits = "HMSmun";
+  constexpr double kUnitSeconds[] = {3600, 60, 1, 1e-3, 1e-6, 1e-9};
+  double seconds = Seconds(Logins::kMaxWait);
+  const size_t unit = timeout.empty() ? kUnits.npos : kUnits.find(timeout.back());
+  if (uint64_t count = 0; unit != kUnits.npos &&
+                          absl::SimpleAtoi(std::string(timeout, 0, timeout.size() - 1), &count)) {
+    seconds = std::min(seconds, static_cast<double>(count) * kUnitSeconds[unit]);
+  }
+  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds)) / kLoginTick;
+}
 
 // The entry after `key`, going round. `entries` is not empty.
 auto NextInRing(auto& entries, const auto& key) {
@@ -39,9 +56,14 @@ class Logins::Running final : public Call {
 
 void Logins::Add(std::shared_ptr<net::Exchange> exchange, std::unique_ptr<Call> call, Start start) {
   const net::Remote& remote = exchange->remote();
-  sources_[remote.ip].connections[&remote].push_back(
-      {std::move(exchange), std::move(call), std::move(start), ticks_ + kLoginPatienceTicks});
+  const uint64_t expires_at_tick = ticks_ + TicksToWait(exchange->header("grpc-timeout"));
+  Source& source = sources_[remote.ip];
+  source.connections[&remote].push_back(
+      {std::move(exchange), std::move(call), std::move(start), expires_at_tick});
+  ++source.waiting;
+  ++waiting_;
   StartSome();
+  if (waiting_ > kMaxWaiting) RefuseOne();
   TickLater();
 }
 
@@ -49,9 +71,14 @@ void Logins::StartSome() {
   while (running_ < kLoginsAtOnce && !sources_.empty()) {
     Waiting next = TakeNext();
     if (next.exchange->closed()) continue;
+    // In a storm, hashing for callers that are about to give up would let none in.
+    if (waiting_ > 0 && next.expires_at_tick <= ticks_ + ticks_to_serve_) {
+      next.call->Fail(errors::TooManyRequests());
+      continue;
+    }
     ++running_;
-    next.start(
-        std::make_unique<Running>(std::move(next.call), lifetime_.Guard([this] { OnFinished(); })));
+    next.start(std::make_unique<Running>(
+        std::move(next.call), lifetime_.Guard([this, started = ticks_] { OnFinished(started); })));
   }
 }
 
@@ -64,13 +91,31 @@ Logins::Waiting Logins::TakeNext() {
 
   Waiting next = std::move(connection->second.front());
   connection->second.pop_front();
+  --source->second.waiting;
+  --waiting_;
   if (connection->second.empty()) connections.erase(connection);
   if (connections.empty()) sources_.erase(source);
   return next;
 }
 
+void Logins::RefuseOne() {
+  const auto source = std::ranges::max_element(
+      sources_, {}, [](const auto& entry) { return entry.second.waiting; });
+  auto& connections = source->second.connections;
+  const auto connection = std::ranges::max_element(
+      connections, {}, [](const auto& entry) { return entry.second.size(); });
+  const Waiting last = std::move(connection->second.back());
+  connection->second.pop_back();
+  --source->second.waiting;
+  --waiting_;
+  if (connection->second.empty()) connections.erase(connection);
+  if (connections.empty()) sources_.erase(source);
+  last.call->Fail(errors::TooManyRequests());
+}
+
 // Later, because a call ends deep inside whatever served it.
-void Logins::OnFinished() {
+void Logins::OnFinished(uint64_t started_at_tick) {
+  ticks_to_serve_ = std::min(ticks_ - started_at_tick, kMaxTicksToServe);
   executor_.Defer(lifetime_.Guard([this] {
     --running_;
     StartSome();
@@ -90,9 +135,14 @@ void Logins::TickLater() {
 void Logins::Expire() {
   for (auto& [ip, source] : sources_) {
     for (auto& [remote, line] : source.connections) {
-      for (; !line.empty() && line.front().expires_at_tick <= ticks_; line.pop_front()) {
-        line.front().call->Fail(errors::TooManyRequests());
-      }
+      const size_t gone = std::erase_if(line, [this](const Waiting& login) {
+        if (login.exchange->closed()) return true;
+        if (login.expires_at_tick > ticks_) return false;
+        login.call->Fail(errors::TooManyRequests());
+        return true;
+      });
+      source.waiting -= gone;
+      waiting_ -= gone;
     }
     std::erase_if(source.connections, [](const auto& entry) { return entry.second.empty(); });
   }

@@ -15,10 +15,15 @@ namespace quorate::service {
 // Lets logins through a few at a time, because each costs a password hash and needs no credentials.
 //
 // Addresses take turns, and so do the connections of one address, so a flood delays mostly itself.
-// A login that has not had its turn in a few seconds gets `too many requests`.
+// A login waits for as long as its caller does, within the bounds below. Past them it gets `too
+// many requests`.
 class Logins {
  public:
   using Start = absl::AnyInvocable<void(std::unique_ptr<Call>)>;
+
+  // One more costs the newest login of the longest line its place.
+  static constexpr size_t kMaxWaiting = 2048;
+  static constexpr Duration kMaxWait = std::chrono::minutes(5);
 
   explicit Logins(Executor& executor) : executor_(executor) {}
 
@@ -38,11 +43,13 @@ class Logins {
   struct Source {
     std::map<const net::Remote*, std::deque<Waiting>> connections;
     const net::Remote* served_last = nullptr;
+    size_t waiting = 0;
   };
 
   void StartSome();
   Waiting TakeNext();
-  void OnFinished();
+  void RefuseOne();
+  void OnFinished(uint64_t started_at_tick);
   void TickLater();
   void Expire();
 
@@ -50,7 +57,10 @@ class Logins {
   // By IP address. Nothing in it is empty.
   std::map<std::string, Source> sources_;
   std::string served_last_;
+  size_t waiting_ = 0;
   int running_ = 0;
+  // How long the last login took once it had its turn.
+  uint64_t ticks_to_serve_ = 0;
   uint64_t ticks_ = 0;
   bool tick_due_ = false;
   net::Lifetime lifetime_;

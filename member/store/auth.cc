@@ -50,15 +50,15 @@ absl::StatusOr<Principal> Auth::Identify(const api::Caller& caller) const {
   if (caller.has_token()) {
     const std::string* user = tokens_.UserOf(caller.token().hash());
     if (user == nullptr) return errors::InvalidToken();
-    return Principal::Of(FindUser(*user), history_);
+    return PrincipalOf(*user);
   }
   if (caller.has_claims()) {
     // A signed token cannot be withdrawn, so any change to users or roles voids it.
     if (caller.claims().auth_revision() < revision()) return errors::AuthRevisionOld();
-    return Principal::Of(FindUser(caller.claims().user()), history_);
+    return PrincipalOf(caller.claims().user());
   }
   if (caller.certificate_name().empty()) return errors::UserEmpty();
-  return Principal::Of(FindUser(caller.certificate_name()), history_);
+  return PrincipalOf(caller.certificate_name());
 }
 
 absl::StatusOr<std::string> Auth::PasswordHash(const std::string& user) const {
@@ -236,30 +236,36 @@ const User* Auth::FindUser(const std::string& name) const {
   return user == users_.end() ? nullptr : &user->second;
 }
 
-void Auth::GatherPermissions(User& user) const {
-  user.readable = {};
-  user.writable = {};
+Principal Auth::PrincipalOf(const std::string& name) const {
+  const User* user = FindUser(name);
+  if (user != nullptr && !user->permissions) user->permissions = GatherPermissions(*user);
+  return Principal::Of(user, history_);
+}
+
+Permissions Auth::GatherPermissions(const User& user) const {
+  Permissions all{.root = user.HasRole(kRoot)};
   for (const std::string& name : user.record.roles()) {
     const auto role = roles_.find(name);
     if (role == roles_.end()) continue;
     for (const Permission& permission : role->second.keypermission()) {
       const Permission::Type type = permission.permtype();
       const bool both = type == Permission::READWRITE;
-      if (both || type == Permission::READ) user.readable.Add(KeyRange::Of(permission));
-      if (both || type == Permission::WRITE) user.writable.Add(KeyRange::Of(permission));
+      if (both || type == Permission::READ) all.readable.Add(KeyRange::Of(permission));
+      if (both || type == Permission::WRITE) all.writable.Add(KeyRange::Of(permission));
     }
   }
+  return all;
 }
 
 void Auth::SaveUser(User& user) {
   Save(batch_, Table::kUsers, user.record.name(), user.record);
-  GatherPermissions(user);
+  user.permissions.reset();
 }
 
 void Auth::SaveRole(const authpb::Role& role) {
   Save(batch_, Table::kRoles, role.name(), role);
   for (auto& [name, user] : users_) {
-    if (user.HasRole(role.name())) GatherPermissions(user);
+    if (user.permissions && user.HasRole(role.name())) user.permissions.reset();
   }
 }
 
@@ -270,7 +276,6 @@ absl::Status Auth::CountChange() {
 }
 
 absl::Status Auth::Load(Table table, std::string_view name, std::string_view bytes) {
-  static_assert(Table::kRoles < Table::kUsers, "a user's roles must be loaded before it");
   switch (table) {
     case Table::kRoles:
       return Parse(bytes, roles_[std::string(name)]);
@@ -278,12 +283,8 @@ absl::Status Auth::Load(Table table, std::string_view name, std::string_view byt
       return Parse(bytes, settings_);
     case Table::kTokens:
       return tokens_.Load(name, bytes);
-    case Table::kUsers: {
-      User& user = users_[std::string(name)];
-      QUORATE_RETURN_IF_ERROR(Parse(bytes, user.record));
-      GatherPermissions(user);
-      return absl::OkStatus();
-    }
+    case Table::kUsers:
+      return Parse(bytes, users_[std::string(name)].record);
     default:
       return absl::DataLossError("the state holds a table that this version does not know");
   }

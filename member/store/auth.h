@@ -50,7 +50,8 @@ class Auth {
   absl::Status RevokePermission(const etcdserverpb::AuthRoleRevokePermissionRequest& request);
 
   const User* FindUser(const std::string& name) const;
-  void GatherPermissions(User& user) const;
+  Principal PrincipalOf(const std::string& name) const;
+  Permissions GatherPermissions(const User& user) const;
   void SaveUser(User& user);
   void SaveRole(const authpb::Role& role);
   absl::Status CountChange();

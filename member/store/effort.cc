@@ -1,6 +1,8 @@
 #include "member/store/effort.h"
 
+#include <algorithm>
 #include <limits>
+#include <map>
 
 #include "member/store/lookup.h"
 
@@ -47,6 +49,7 @@ class Meter {
 
   void Add(const etcdserverpb::DeleteRangeRequest& request) {
     Walk(KeyRange::Of(request), request.prev_kv());
+    WalkOwnPuts(KeyRange::Of(request), request.prev_kv());
   }
 
   absl::StatusOr<Effort> Verdict() const {
@@ -69,16 +72,24 @@ class Meter {
 
   void Add(const RequestOp& op) {
     if (op.has_request_range()) Add(op.request_range());
-    if (op.has_request_put()) Walk(KeyRange(op.request_put().key()), ReadsValue(op.request_put()));
+    if (op.has_request_put()) Add(op.request_put());
     if (op.has_request_delete_range()) Add(op.request_delete_range());
     if (op.has_request_txn()) Add(op.request_txn());
+  }
+
+  void Add(const etcdserverpb::PutRequest& put) {
+    Walk(KeyRange(put.key()), ReadsValue(put));
+    uint64_t& bytes = own_puts_[put.key()];
+    bytes = std::max<uint64_t>(bytes, put.key().size() + put.value().size());
   }
 
   void Add(const RangeRequest& request) {
     const KeyRange range = KeyRange::Of(request);
     const bool stops_early = request.count_only() || StopsAtLimit(request);
     if (!request.count_only()) {
-      Walk(range, !read_only_, stops_early ? request.limit() : kAllKeys, request.revision());
+      const int64_t limit = stops_early ? request.limit() : kAllKeys;
+      Walk(range, !read_only_, limit, request.revision());
+      WalkOwnPuts(range, /*reads=*/request.revision() <= 0, limit);
     }
     // Counting the rest is cheap only at the current revision.
     if (stops_early && request.revision() > 0) Walk(range, /*reads=*/false);
@@ -99,10 +110,24 @@ class Meter {
     });
   }
 
+  // An op also meets what the Txn has put before it, which the index does not hold yet.
+  void WalkOwnPuts(KeyRange range, bool reads, int64_t limit = kAllKeys) {
+    for (auto put = own_puts_.lower_bound(range.first());
+         put != own_puts_.end() && !range.EndsBefore(put->first) && limit-- > 0 && Within();
+         ++put) {
+      ++effort_.keys;
+      if (!reads) continue;
+      ++effort_.values;
+      effort_.value_bytes += put->second;
+    }
+  }
+
   const History& history_;
   const bool read_only_;
   Effort effort_;
   uint64_t deleted_ = 0;
+  // With the size of each.
+  std::map<std::string_view, uint64_t> own_puts_;
 };
 
 }  // namespace

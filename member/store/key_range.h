@@ -1,9 +1,12 @@
 #pragma once
 
+#include <absl/container/btree_set.h>
+
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace quorate::store {
 
@@ -44,14 +47,21 @@ class KeySet {
   void Add(KeyRange range);
   bool Covers(KeyRange range) const;
 
- private:
-  struct Span {
-    std::string first;
-    std::optional<std::string> limit;
-  };
+  // The time that these take follows the smaller of the two sets.
+  void Add(KeySet other);
+  bool CoversAll(const absl::btree_set<std::string>& keys) const;
+  bool CoversAny(const std::set<std::string_view>& keys) const;
 
-  // In order, with a gap between each two.
-  std::vector<Span> spans_;
+ private:
+  // From each span's first key to the first key past it, if there is one.
+  using Spans = std::map<std::string, std::optional<std::string>, std::less<>>;
+
+  void Join(std::string first, std::optional<std::string> limit);
+  // The span that holds `key`, or else the next one.
+  Spans::const_iterator SpanFrom(std::string_view key) const;
+
+  // There is a gap between each two.
+  Spans spans_;
 };
 
 }  // namespace quorate::store

@@ -34,11 +34,12 @@ absl::Status Principal::Permits(const etcdserverpb::RangeRequest& request) const
 }
 
 absl::Status Principal::Permits(const etcdserverpb::TxnRequest& request) const {
-  return Verdict(root_ || May(request));
+  CheckedLeases checked;
+  return Verdict(root_ || May(request, checked));
 }
 
 absl::Status Principal::Permits(const api::Command& command) const {
-  if (command.has_put()) return Verdict(May(command.put()));
+  if (command.has_put()) return Verdict(May(command.put(), /*checked=*/nullptr));
   if (command.has_delete_range()) return Verdict(May(command.delete_range()));
   if (command.has_txn()) return Permits(command.txn());
   if (command.has_lease_grant()) return absl::OkStatus();
@@ -47,48 +48,51 @@ absl::Status Principal::Permits(const api::Command& command) const {
 }
 
 bool Principal::MayReadLease(int64_t lease) const {
-  return root_ || std::ranges::all_of(history_->KeysOf(lease), [&](const std::string& key) {
-           return MayRead(KeyRange(key));
-         });
+  if (root_) return true;
+  const auto& keys = history_->KeysOf(lease);
+  return user_ != nullptr ? user_->permissions->readable.CoversAll(keys) : keys.empty();
 }
 
 bool Principal::MayWriteLease(int64_t lease) const {
-  return root_ || std::ranges::all_of(history_->KeysOf(lease), [&](const std::string& key) {
-           return MayWrite(KeyRange(key), /*reads_too=*/false);
-         });
+  if (root_) return true;
+  const auto& keys = history_->KeysOf(lease);
+  return user_ != nullptr ? user_->permissions->writable.CoversAll(keys) : keys.empty();
 }
 
 bool Principal::MayRead(KeyRange range) const {
-  return root_ || (user_ != nullptr && user_->readable.Covers(range));
+  return root_ || (user_ != nullptr && user_->permissions->readable.Covers(range));
 }
 
 bool Principal::MayWrite(KeyRange range, bool reads_too) const {
   if (reads_too && !MayRead(range)) return false;
-  return root_ || (user_ != nullptr && user_->writable.Covers(range));
+  return root_ || (user_ != nullptr && user_->permissions->writable.Covers(range));
 }
 
-bool Principal::May(const etcdserverpb::PutRequest& request) const {
-  return MayWrite(KeyRange(request.key()), request.prev_kv()) &&
-         (request.lease() == 0 || MayWriteLease(request.lease()));
+bool Principal::May(const etcdserverpb::PutRequest& request, CheckedLeases* checked) const {
+  if (!MayWrite(KeyRange(request.key()), request.prev_kv())) return false;
+  if (request.lease() == 0) return true;
+  // The first refusal ends the whole check, so a lease that is met again was allowed.
+  if (checked != nullptr && !checked->insert(request.lease()).second) return true;
+  return MayWriteLease(request.lease());
 }
 
 bool Principal::May(const etcdserverpb::DeleteRangeRequest& request) const {
   return MayWrite(KeyRange::Of(request), request.prev_kv());
 }
 
-bool Principal::May(const etcdserverpb::TxnRequest& request) const {
+bool Principal::May(const etcdserverpb::TxnRequest& request, CheckedLeases& checked) const {
   const auto may_compare = [&](const auto& compare) { return MayRead(KeyRange::Of(compare)); };
-  const auto may_run = [&](const etcdserverpb::RequestOp& op) { return May(op); };
+  const auto may_run = [&](const etcdserverpb::RequestOp& op) { return May(op, checked); };
   return std::ranges::all_of(request.compare(), may_compare) &&
          std::ranges::all_of(request.success(), may_run) &&
          std::ranges::all_of(request.failure(), may_run);
 }
 
-bool Principal::May(const etcdserverpb::RequestOp& op) const {
+bool Principal::May(const etcdserverpb::RequestOp& op, CheckedLeases& checked) const {
   if (op.has_request_range()) return MayRead(KeyRange::Of(op.request_range()));
-  if (op.has_request_put()) return May(op.request_put());
+  if (op.has_request_put()) return May(op.request_put(), &checked);
   if (op.has_request_delete_range()) return May(op.request_delete_range());
-  return op.has_request_txn() && May(op.request_txn());
+  return op.has_request_txn() && May(op.request_txn(), checked);
 }
 
 }  // namespace quorate::store

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
+#include <optional>
 #include <string_view>
 
 #include "member/api/command.pb.h"
@@ -12,11 +15,18 @@ namespace quorate::store {
 // The name of the all-powerful role, and of the user that must hold it while auth is on.
 inline constexpr char kRoot[] = "root";
 
-// A user, with the union of its roles' permissions.
-struct User {
-  authpb::User record;
+// The union of some roles' permissions.
+struct Permissions {
+  bool root = false;
   KeySet readable;
   KeySet writable;
+};
+
+struct User {
+  authpb::User record;
+  // Gathered when the user is next identified, so that one change to a role does not cost its
+  // permissions times its users.
+  mutable std::optional<Permissions> permissions;
 
   bool HasRole(std::string_view role) const;
 };
@@ -25,15 +35,17 @@ struct User {
 class Principal {
  public:
   static Principal Unrestricted() { return {nullptr, nullptr, true}; }
-  // `user` is null for a name that is no user's. `history` says which keys a lease has.
+  // `user` has its permissions gathered, or is null for a name that is no user's. `history` says
+  // which keys a lease has.
   static Principal Of(const User* user, const History& history) {
-    return {user, &history, user != nullptr && user->HasRole(kRoot)};
+    return {user, &history, user != nullptr && user->permissions->root};
   }
 
   // Null while auth is off, for a trusted caller, and for a name that is no user's.
   const User* user() const { return user_; }
   bool MayRead(KeyRange range) const;
-  // Whether it may read, or write, every key that is attached to `lease`.
+  // Whether it may read, or write, every key that is attached to `lease`. It takes one look for
+  // each permitted range that holds any of them.
   bool MayReadLease(int64_t lease) const;
   bool MayWriteLease(int64_t lease) const;
 
@@ -47,14 +59,17 @@ class Principal {
   absl::Status Permits(const api::Command& command) const;
 
  private:
+  // Those that a Txn's puts have been found to be allowed.
+  using CheckedLeases = absl::flat_hash_set<int64_t>;
+
   Principal(const User* user, const History* history, bool root)
       : user_(user), history_(history), root_(root) {}
 
   bool MayWrite(KeyRange range, bool reads_too) const;
-  bool May(const etcdserverpb::PutRequest& request) const;
+  bool May(const etcdserverpb::PutRequest& request, CheckedLeases* checked) const;
   bool May(const etcdserverpb::DeleteRangeRequest& request) const;
-  bool May(const etcdserverpb::TxnRequest& request) const;
-  bool May(const etcdserverpb::RequestOp& op) const;
+  bool May(const etcdserverpb::TxnRequest& request, CheckedLeases& checked) const;
+  bool May(const etcdserverpb::RequestOp& op, CheckedLeases& checked) const;
 
   const User* user_;
   const History* history_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <set>
-#include <vector>
+#include <utility>
 
 #include "member/base/errors.h"
 #include "member/store/key_range.h"
@@ -46,15 +46,25 @@ absl::Status ValidateShape(const TxnRequest& request, int max_ops, int64_t& left
   return absl::OkStatus();
 }
 
+// Moves the smaller set into the larger, so that no depth of nesting moves a key more than log n
+// times. Returns false if they had a key in common.
+bool Unite(std::set<std::string_view>& keys, std::set<std::string_view> others) {
+  if (others.size() > keys.size()) keys.swap(others);
+  keys.merge(others);
+  return others.empty();
+}
+
 // What a branch may write, whichever way its nested Txns go.
 struct Writes {
   std::set<std::string_view> puts;
-  std::vector<KeyRange> deletes;
+  KeySet deletes;
 
-  // Returns false if the key is already put or deleted.
+  // These return false if a key is already put or deleted.
   bool AddPut(std::string_view key) {
-    const auto covers = [&](const KeyRange& range) { return range.Contains(key); };
-    return std::ranges::none_of(deletes, covers) && puts.insert(key).second;
+    return !deletes.Covers(KeyRange(key)) && puts.insert(key).second;
+  }
+  bool AddPuts(std::set<std::string_view> keys) {
+    return !deletes.CoversAny(keys) && Unite(puts, std::move(keys));
   }
 };
 
@@ -64,7 +74,7 @@ bool CollectWrites(const Branch& branch, Writes& writes) {
   for (const RequestOp& op : branch) {
     if (!op.has_request_delete_range()) continue;
     const KeyRange range = KeyRange::Of(op.request_delete_range());
-    if (!range.open()) writes.deletes.push_back(range);
+    if (!range.open()) writes.deletes.Add(range);
   }
   for (const RequestOp& op : branch) {
     if (!op.has_request_txn()) continue;
@@ -72,12 +82,11 @@ bool CollectWrites(const Branch& branch, Writes& writes) {
     Writes failure;
     if (!CollectWrites(op.request_txn().success(), success)) return false;
     if (!CollectWrites(op.request_txn().failure(), failure)) return false;
-    success.puts.merge(failure.puts);
-    for (const std::string_view key : success.puts) {
-      if (!writes.AddPut(key)) return false;
-    }
-    std::ranges::copy(success.deletes, std::back_inserter(writes.deletes));
-    std::ranges::copy(failure.deletes, std::back_inserter(writes.deletes));
+    // Only one of the two runs, so they may put the same key.
+    Unite(success.puts, std::move(failure.puts));
+    if (!writes.AddPuts(std::move(success.puts))) return false;
+    writes.deletes.Add(std::move(success.deletes));
+    writes.deletes.Add(std::move(failure.deletes));
   }
   return std::ranges::all_of(branch, [&](const RequestOp& op) {
     return !op.has_request_put() || writes.AddPut(op.request_put().key());

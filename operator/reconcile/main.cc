@@ -1,4 +1,5 @@
 // quorate-operator: serves the QuorateClusters of all namespaces, or of one.
+#include <google/protobuf/stubs/logging.h>
 #include <malloc.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <thread>
 
 #include "member/base/log.h"
+#include "member/base/log_output.h"
 #include "member/base/version.h"
 #include "operator/kube/config.h"
 #include "operator/reconcile/definitions.h"
@@ -111,6 +113,9 @@ absl::Status Run(Settings settings, const Outside& outside) {
   sigaddset(&signals, SIGCHLD);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  QUORATE_RETURN_IF_ERROR(SetLogOutput(LogFormat::kConsole, {"stderr"}));
+  // Protobuf would write to standard error itself, and wait for its reader.
+  google::protobuf::SetLogHandler(nullptr);
 
   std::shared_ptr<kube::KubectlProxy> kubectl;
   std::shared_ptr<kube::Http> http;
@@ -156,6 +161,6 @@ int main(int argc, char** argv) {
   const absl::Status status = !definitions.empty() ? quorate::reconcile::ApplyFile(definitions)
                                                    : quorate::reconcile::Run(settings, outside);
   if (status.ok()) return 0;
-  fmt::print(stderr, "quorate-operator: {}\n", quorate::Message(status));
+  quorate::WriteLastWords(fmt::format("quorate-operator: {}\n", quorate::Message(status)));
   return 1;
 }

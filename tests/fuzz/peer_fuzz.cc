@@ -67,15 +67,25 @@ Parts Deliveries(const Parts& pieces) {
 Parts DueDeliveries(std::string_view input) {
   Parts due;
   std::optional<api::Hello> hello;
+  std::string parts;
   while (input.size() >= kLengthBytes) {
     const size_t size = boost::endian::load_big_u32(reinterpret_cast<const uint8_t*>(&input[0]));
     if (kLengthBytes + size > input.size()) break;
-    const std::string frame(input.substr(kLengthBytes, size));
+    std::string frame(input.substr(kLengthBytes, size));
     input.remove_prefix(kLengthBytes + size);
     if (frame.empty() || (hello && frame == kPeerPing)) continue;
     if (!hello) {
       if (hello.emplace().ParseFromString(frame) && Admissible(*hello)) continue;
       break;
+    }
+    if (hello->newest_version() >= 2) {
+      if (frame == "\xF8\x7F\x03") continue;
+      const bool more = frame.starts_with("\xF8\x7F\x04");
+      if (more || frame.starts_with("\xF8\x7F\x05")) {
+        parts += frame.substr(3);
+        if (more) continue;
+        frame = std::exchange(parts, {});
+      }
     }
     api::PeerMessage message;
     if (!message.ParseFromString(frame)) break;

@@ -15,6 +15,10 @@ void Leases::Grant(Machine& machine) {
                         if (!tokens_.Judge(use, granted.status())) return;
                         leases_[granted->id()] = {asked_member.store().applied().index(),
                                                   asked + kTtl};
+                        const Duration left = asked + kTtl - scene_.world.now();
+                        if (left <= milliseconds(1)) return;
+                        scene_.world.After(left - milliseconds(1),
+                                           [this, id = granted->id()] { RenewAtLastMoment(id); });
                       });
 }
 
@@ -30,6 +34,36 @@ void Leases::Renew(Machine& machine) {
                               return;
                             OnRenewed(id, asked, renewed->ttl() > 0);
                           });
+}
+
+// Only if the leader is paused, and will be for long enough to notice.
+void Leases::RenewAtLastMoment(int64_t id) {
+  const Duration heartbeat = scene_.options.heartbeat_interval;
+  for (const auto& machine : scene_.world.machines()) {
+    const replica::Replica* replica = machine->replica();
+    if (replica == nullptr || machine->paused_until() < scene_.world.now() + 2 * heartbeat)
+      continue;
+    const Term term = replica->core().term();
+    if (replica->core().leader() != replica->id() ||
+        Term{replica->store().applied().term()} != term ||
+        replica->store().leases().Find(id) == nullptr) {
+      continue;
+    }
+    // The leader sees to its timers before it reads the request.
+    scene_.world.Schedule(
+        *machine, machine->paused_until() + heartbeat / 2,
+        [this, &leader = *machine, id, term] { RenewAfterPause(leader, id, term); });
+  }
+}
+
+void Leases::RenewAfterPause(Machine& leader, int64_t id, Term term) {
+  replica::Replica* replica = leader.replica();
+  if (replica == nullptr) return;
+  replica->AskLessor(id, /*renew=*/true, [this, replica, id, term](const auto& answer) {
+    if (!answer.ok() || replica->core().term() != term) return;
+    scene_.Count("checked: renewals that waited for a paused leader");
+    scene_.Require(answer->granted_ttl() > 0, "lease {} ended because its leader was paused", id);
+  });
 }
 
 void Leases::OnRenewed(int64_t id, Instant asked, bool found) {

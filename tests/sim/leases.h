@@ -6,7 +6,8 @@
 
 namespace quorate::sim {
 
-// Holders of leases. No lease may end before the time that its holder was promised.
+// Holders of leases. No lease may end before the time that its holder was promised, nor because
+// its renewal had to wait for a paused leader.
 class Leases {
  public:
   Leases(Scene& scene, Tokens& tokens) : scene_(scene), tokens_(tokens) {}
@@ -26,6 +27,8 @@ class Leases {
     Instant safe_until;
   };
 
+  void RenewAtLastMoment(int64_t id);
+  void RenewAfterPause(Machine& leader, int64_t id, Term term);
   void OnRenewed(int64_t id, Instant asked, bool found);
 
   Scene& scene_;

@@ -19,6 +19,15 @@ inline api::PeerIdentity IdentityOf(uint64_t member, uint64_t incarnation = 1,
   return identity;
 }
 
+inline std::string Describe(const api::PeerMessage& message) {
+  if (message.has_dismissal()) return "dismissed";
+  if (message.has_proposals()) return message.proposals().commands(0);
+  if (!message.raft().has_append()) return message.ShortDebugString();
+  const api::RaftMessage::Append& append = message.raft().append();
+  return fmt::format("{} entries after {} in round {}", append.entries_size(),
+                     append.previous().index(), append.round());
+}
+
 // A transport that listens on loopback, and a member that records what it is told.
 struct Node final : Local {
   Node(net::EventLoop& loop, api::PeerIdentity who, net::TlsContext* tls, Duration tick,
@@ -50,7 +59,7 @@ struct Node final : Local {
   admin::v1::InspectResponse Inspect() const override { return view; }
   void Receive(MemberId /*from*/, Incarnation /*incarnation*/,
                api::PeerMessage&& message) override {
-    heard.push_back(message.has_dismissal() ? "dismissed" : message.proposals().commands(0));
+    heard.push_back(Describe(message));
   }
   void OnConnected(MemberId peer) override {
     connected.insert(peer);

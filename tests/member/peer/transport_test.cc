@@ -7,6 +7,7 @@
 #include "member/peer/discovery.h"
 #include "member/peer/handshake.h"
 #include "tests/member/peer/node.h"
+#include "tests/support/from_text.h"
 #include "tests/support/loop_thread.h"
 #include "tests/support/matchers.h"
 #include "tests/support/test_authority.h"
@@ -154,6 +155,81 @@ TEST_F(TransportTest, CarriesLargeMessagesInOrderOverTlsToAHintedAddress) {
     for (const std::string& text : sent) a.Say(b, text);
   });
   EXPECT_TRUE(thread_.Await([&] { return b.heard == sent; }));
+}
+
+TEST_F(TransportTest, RepliesAndHeartbeatsOvertakeBulkWhichKeepsItsOrder) {
+  Node& a = Add(IdentityOf(1));
+  Node& b = Add(IdentityOf(2));
+  List(a, {b.At()});
+  ASSERT_TRUE(Connect(a, b));
+  auto entries = FromText<api::PeerMessage>("raft { append { previous { index: 4 } round: 1 } }");
+  entries.mutable_raft()->mutable_append()->add_entries()->mutable_command()->resize(1 << 20);
+  thread_.Run([&] {
+    a.transport.Send(b.id(), entries);
+    a.Say(b, "write");
+    for (const char* text :
+         {"raft { append { previous { index: 5 } round: 2 } }", "change_reply { }",
+          "dismissal { incarnation: 1 }", "raft { vote_reply { } }", "lease_answer { }"}) {
+      a.transport.Send(b.id(), FromText<api::PeerMessage>(text));
+    }
+  });
+  ASSERT_TRUE(thread_.Await([&] { return b.heard.size() == 9; }));
+  EXPECT_THAT(
+      b.heard,
+      ElementsAre("0 entries after 0 in round 1", "0 entries after 0 in round 2",
+                  "raft { vote_reply { } }", "lease_answer { }", "1 entries after 4 in round 1",
+                  "write", "0 entries after 5 in round 2", "change_reply { }", "dismissed"));
+}
+
+// With a peer of either version that has stopped reading, as if its link were very slow.
+TEST_F(TransportTest, LittleBulkIsAheadOfAVoteWhateverTheKernelWouldTake) {
+  Node& a = Add(IdentityOf(1));
+  for (const uint32_t version : {1, 2}) {
+    const MemberId peer{10 + version};
+    api::Hello hello = MakeHello(IdentityOf(Raw(peer)), a.id());
+    hello.set_newest_version(version);
+    RawClient slow(a.port);
+    slow.Send(Frame(hello.SerializeAsString()));
+    ASSERT_TRUE(thread_.Await([&] { return a.connected.contains(peer); }));
+    api::PeerMessage write;
+    write.mutable_proposals()->add_commands(std::string(100 << 10, 'x'));
+    for (int i = 0; i < 100; ++i) thread_.Run([&] { a.transport.Send(peer, write); });
+    const auto vote = FromText<api::PeerMessage>("raft { term: 77 vote_reply { granted: true } }");
+    thread_.Run([&] { a.transport.Send(peer, vote); });
+
+    const std::string ahead = slow.ReadThrough(vote.SerializeAsString());
+    EXPECT_TRUE(ahead.ends_with(vote.SerializeAsString()));
+    EXPECT_LT(ahead.size(), version == 1 ? 1536 << 10 : 384 << 10);
+    EXPECT_EQ(ahead.find("\xF8\x7F\x04") != ahead.npos, version == 2);
+    if (version == 1) {
+      write.mutable_proposals()->set_commands(0, "the last write");
+      thread_.Run([&] { a.transport.Send(peer, write); });
+      const std::string all = ahead + slow.ReadThrough("the last write");
+      EXPECT_GE(std::ranges::count(all, 'x'), 100 * (100 << 10));
+    }
+  }
+}
+
+TEST(SendWindow, FollowsWhatTheLinkCarries) {
+  constexpr size_t kAck = SendWindow::kAckBytes;
+  SendWindow window(milliseconds(250));
+  Instant now;
+  // Keeps the window full while the link carries `acks` times 64 KiB a second.
+  const auto on_its_way = [&](int acks) {
+    size_t bytes = 0;
+    for (int i = 0; i < 2 * acks; ++i, now += Duration(std::chrono::seconds(1)) / acks) {
+      const size_t room = window.Room(now);
+      window.OnSent(room);
+      window.OnAck(now);
+      bytes += room - kAck;
+    }
+    for (size_t left = bytes; left > 0; left -= kAck) window.OnAck(now);
+    now += std::chrono::seconds(1);
+    return bytes / kAck;
+  };
+  EXPECT_NEAR(on_its_way(2000), 500, 2);
+  EXPECT_NEAR(on_its_way(64), 16, 2);
+  EXPECT_EQ(on_its_way(4), 3);
 }
 
 TEST_F(TransportTest, ChecksCertificatesBothWays) {

@@ -110,18 +110,15 @@ TEST_F(QueuesTest, LargeReads) {
   ExpectRoomFor(4096, [&] { Get("key: 'k' range_end: 'l' serializable: true"); });
 }
 
-TEST_F(QueuesTest, ALoginThatHasWaitedTooLongForItsHashIsRefused) {
+TEST_F(QueuesTest, ALoginThatHasItsTurnWaitsForItsHash) {
   for (const char* command : {"user_add { name: 'root' password: 'secret' }",
                               "user_grant_role { user: 'root' role: 'root' }", "auth_enable {}"}) {
     Write(replica(), {}, FromText<api::Command>(command), Note());
     ASSERT_THAT(OutcomesWithin(1s), ElementsAre(absl::OkStatus())) << command;
   }
-  for (const auto& [wait, outcome] :
-       {std::pair(2900ms, absl::OkStatus()), std::pair(3100ms, errors::TooManyRequests())}) {
-    machine_.Stall(Lane::kPasswords, wait);
-    LogIn(replica(), "root", "secret", Note());
-    EXPECT_THAT(OutcomesWithin(4s), ElementsAre(outcome));
-  }
+  machine_.Stall(Lane::kPasswords, 20s);
+  LogIn(replica(), "root", "secret", Note());
+  EXPECT_THAT(OutcomesWithin(21s), ElementsAre(absl::OkStatus()));
 }
 
 TEST_F(QueuesTest, ASimulatedLaneKeepsItsOrderAcrossStallsAndPauses) {

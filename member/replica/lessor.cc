@@ -11,8 +11,9 @@ using std::chrono::seconds;
 // checkpoint is not overtaken by the renewal that clears it.
 constexpr size_t kMaxDecisionsPerCommand = 512;
 // In leases and keys, so that a crowd that ends together does not hold up other writes.
-constexpr size_t kMaxEnding = 8192;
-constexpr int kMaxLooksPerTick = 32768;
+constexpr size_t kMaxEnding = 4096;
+// Sparing a crowd of leases must not be a stall itself.
+constexpr int kMaxLooksAtOnce = 4096;
 // An answer and the next renewal each cross two loops, and may meet a stall at every step.
 constexpr int kMaxTimesSpared = 6;
 // A longer TTL, from a snapshot file, would overflow a clock that counts nanoseconds.
@@ -59,7 +60,7 @@ Lessor::Timer* Lessor::Find(int64_t id) {
 
 void Lessor::Start(const api::LeaseRecord& lease, Duration extra) {
   Timer& timer = tenure_->timers[lease.id()];
-  timer.ttl = std::min(seconds(lease.ttl()), kLongest);
+  timer.ttl = std::clamp(seconds(lease.ttl()), seconds(0), kLongest);
   timer.checkpointed = lease.remaining() > 0;
   const Duration left =
       timer.checkpointed ? std::min(seconds(lease.remaining()), kLongest) : timer.ttl;
@@ -73,9 +74,13 @@ void Lessor::Renew(int64_t id, Timer& timer) {
   ScheduleCheckpoint(id, timer);
 }
 
+Lessor::Agenda& Lessor::DeadlinesOf(const Timer& timer) {
+  return tenure_->deadlines[std::bit_width(static_cast<uint64_t>(timer.ttl / seconds(1)))];
+}
+
 void Lessor::SetDeadline(int64_t id, Timer& timer, Instant deadline) {
-  tenure_->deadlines.erase({timer.deadline, id});
-  tenure_->deadlines.emplace(timer.deadline = deadline, id);
+  DeadlinesOf(timer).erase({timer.deadline, id});
+  DeadlinesOf(timer).emplace(timer.deadline = deadline, id);
 }
 
 void Lessor::ScheduleCheckpoint(int64_t id, Timer& timer) {
@@ -87,9 +92,8 @@ void Lessor::ScheduleCheckpoint(int64_t id, Timer& timer) {
 void Lessor::Forget(int64_t id) {
   const Timer* timer = Find(id);
   if (timer == nullptr) return;
-  tenure_->deadlines.erase({timer->deadline, id});
+  DeadlinesOf(*timer).erase({timer->deadline, id});
   tenure_->checkpoints.erase({timer->checkpoint_at, id});
-  tenure_->expired.erase({timer->ttl, timer->deadline, id});
   tenure_->timers.erase(id);
 }
 
@@ -102,16 +106,13 @@ api::Command Lessor::NewDecisions() const {
 
 void Lessor::Tick() {
   if (!InCharge()) return;
-  tenure_->grace.Observe(context_.now, context_.core.leadership()->Peers());
-  if (context_.store->alarms().Has(etcdserverpb::CORRUPT)) return;
-  FindExpired();
-  ProposeExpiries();
+  Expire();
   ProposeCheckpoints();
 }
 
 // Gives a lease whose time is up a later deadline, if a stall may have kept its renewal from us.
 bool Lessor::Spare(int64_t id, Timer& timer) {
-  if (timer.times_spared == kMaxTimesSpared) return false;
+  if (timer.expiring || timer.times_spared == kMaxTimesSpared) return false;
   if (const Instant until = tenure_->grace.Until(timer.relay, timer.ttl); until > context_.now) {
     ++timer.times_spared;
     SetDeadline(id, timer, until);
@@ -123,53 +124,64 @@ bool Lessor::Spare(int64_t id, Timer& timer) {
   return true;
 }
 
-void Lessor::FindExpired() {
-  Agenda& deadlines = tenure_->deadlines;
-  for (int looks = 0; looks < kMaxLooksPerTick && IsDue(deadlines, context_.now); ++looks) {
-    const int64_t id = deadlines.begin()->second;
-    Timer& timer = *Find(id);
-    if (Spare(id, timer)) continue;
-    timer.expiring = true;
-    deadlines.erase(deadlines.begin());
-    tenure_->expired.emplace(timer.ttl, timer.deadline, id);
+std::optional<int64_t> Lessor::TakeExpired(int& looks_left) {
+  for (Agenda& deadlines : tenure_->deadlines) {
+    while (looks_left > 0 && IsDue(deadlines, context_.now)) {
+      --looks_left;
+      const int64_t id = deadlines.begin()->second;
+      Timer& timer = *Find(id);
+      if (Spare(id, timer)) continue;
+      timer.expiring = true;
+      deadlines.erase(deadlines.begin());
+      return id;
+    }
   }
+  return std::nullopt;
 }
 
-void Lessor::ProposeExpiries() {
-  auto& expired = tenure_->expired;
-  while (!expired.empty() && tenure_->ending < kMaxEnding) {
+void Lessor::Expire() {
+  tenure_->grace.Observe(context_.now, context_.core.leadership()->Peers());
+  if (context_.store->alarms().Has(etcdserverpb::CORRUPT)) return;
+  for (int looks_left = kMaxLooksAtOnce; tenure_->ending < kMaxEnding;) {
     std::vector<int64_t> ids;
     size_t weight = 0;
-    for (; !expired.empty() && weight < kMaxDecisionsPerCommand; expired.erase(expired.begin())) {
-      ids.push_back(std::get<int64_t>(*expired.begin()));
-      weight += 1 + context_.store->history().KeysOf(ids.back()).size();
+    while (weight < kMaxDecisionsPerCommand) {
+      const std::optional<int64_t> id = TakeExpired(looks_left);
+      if (!id) break;
+      ids.push_back(*id);
+      weight += 1 + context_.store->history().KeysOf(*id).size();
     }
-    api::Command command = NewDecisions();
-    command.mutable_lease_decisions()->mutable_expired()->Add(ids.begin(), ids.end());
-    tenure_->ending += weight;
-    proposals_.AddUnbounded(std::move(command), [this, term = tenure_->term, weight,
-                                                 ids = std::move(ids)](const auto& result) {
-      if (!InChargeSince(term)) return;
-      tenure_->ending -= weight;
-      OnExpiries(ids, result.ok());
-    });
+    if (ids.empty()) return;
+    ProposeExpiries(std::move(ids), weight);
   }
 }
 
-void Lessor::OnExpiries(const std::vector<int64_t>& ids, bool applied) {
-  if (applied) return ProposeExpiries();
-  for (const int64_t id : ids) {
-    const Timer* timer = Find(id);
-    if (timer != nullptr && timer->expiring) {
-      tenure_->expired.emplace(timer->ttl, timer->deadline, id);
+void Lessor::ProposeExpiries(std::vector<int64_t> ids, size_t weight) {
+  api::Command command = NewDecisions();
+  command.mutable_lease_decisions()->mutable_expired()->Add(ids.begin(), ids.end());
+  tenure_->ending += weight;
+  proposals_.AddUnbounded(std::move(command), [this, term = tenure_->term, weight,
+                                               ids = std::move(ids)](const auto& result) {
+    if (!InChargeSince(term)) return;
+    const bool was_full = tenure_->ending >= kMaxEnding;
+    tenure_->ending -= weight;
+    if (result.ok()) {
+      // A crowd goes at the pace of the log, and not of the ticks.
+      if (was_full) Expire();
+      return;
     }
-  }
+    for (const int64_t id : ids) {
+      Timer* timer = Find(id);
+      if (timer != nullptr && timer->expiring) SetDeadline(id, *timer, timer->deadline);
+    }
+  });
 }
 
 // One command at a time: a checkpoint that is late only leaves the next leader a longer lease.
 void Lessor::ProposeCheckpoints() {
   Agenda& agenda = tenure_->checkpoints;
   if (tenure_->checkpointing || !IsDue(agenda, context_.now)) return;
+  if (context_.store->alarms().Has(etcdserverpb::CORRUPT)) return;
   api::Command command = NewDecisions();
   api::LeaseDecisions& decisions = *command.mutable_lease_decisions();
   for (size_t count = 0; count < kMaxDecisionsPerCommand && IsDue(agenda, context_.now); ++count) {

@@ -3,9 +3,10 @@
 #include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
 
+#include <array>
+#include <bit>
 #include <functional>
 #include <optional>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -61,12 +62,10 @@ class Lessor {
     Term term;
     LeaseGrace grace;
     absl::btree_map<int64_t, Timer> timers;
-    // Those that are not expiring.
-    Agenda deadlines;
+    // By the power of two of the TTL, so that a lock does not wait for a crowd of leases to which a
+    // second means nothing. One whose end is on its way through the log is in none.
+    std::array<Agenda, std::bit_width(uint64_t{store::Leases::kMaxTtl}) + 1> deadlines;
     Agenda checkpoints;
-    // Expiring, and not yet proposed. The shortest TTL is first, so that a lock does not wait for a
-    // crowd of leases to which a second means nothing.
-    absl::btree_set<std::tuple<Duration, Instant, int64_t>> expired;
     // The leases and keys whose end is on its way through the log.
     size_t ending = 0;
     bool checkpointing = false;
@@ -81,9 +80,10 @@ class Lessor {
   void ScheduleCheckpoint(int64_t id, Timer& timer);
   void Forget(int64_t id);
   bool Spare(int64_t id, Timer& timer);
-  void FindExpired();
-  void ProposeExpiries();
-  void OnExpiries(const std::vector<int64_t>& ids, bool applied);
+  Agenda& DeadlinesOf(const Timer& timer);
+  std::optional<int64_t> TakeExpired(int& looks_left);
+  void Expire();
+  void ProposeExpiries(std::vector<int64_t> ids, size_t weight);
   void ProposeCheckpoints();
   void Reply(const api::PeerMessage::LeaseQuestion& question, const Answer& answer);
   api::Command NewDecisions() const;

@@ -40,6 +40,9 @@ struct Config {
   service::HttpPolicy http_policy;
   uint32_t max_streams = 0;
   size_t max_buffer_bytes = 0;
+  // The pause between passes of the scrub. Zero turns it off.
+  Duration scrub_interval{};
+  int64_t scrub_bytes_per_second = 0;
   bool extensive_metrics = false;
 
   std::vector<net::Url> listen_client_urls;

@@ -325,6 +325,10 @@ std::span<const Flag> AllFlags() {
        Into(Streams, &Config::max_streams)},
       {"max-buffer-bytes", "BYTES", "536870912", "The most memory for clients' requests and answers.",
        Into(Number<size_t>(16 << 20, int64_t{1} << 40), &Config::max_buffer_bytes)},
+      {"scrub-interval", "TIME", "1h", "The pause between checks of the data on disk. 0 is never.",
+       Into(Period, &Config::scrub_interval)},
+      {"scrub-bytes-per-second", "BYTES", "4194304", "The most that such a check reads.",
+       Into(Number<int64_t>(1 << 10, int64_t{1} << 40), &Config::scrub_bytes_per_second)},
 
       {"heartbeat-interval", "MS", "100", "The time between a leader's heartbeats.",
        Into(Time(milliseconds(1), 1, 10000), &Config::replica, &Options::heartbeat_interval)},
@@ -413,7 +417,7 @@ bool IsOnlyForCommandLine(std::string_view name) {
 
 std::string Usage() {
   const std::string usage =
-      "Usage: quorate [flags]\n       quorate snapshot restore|status FILE [flags]\n"
+      "Usage: quorate [flags]\n       quorate snapshot save|restore|status FILE [flags]\n"
       "       quorate backup list|verify|restore s3://BUCKET/PREFIX [flags]\n"
       "       quorate grpc-proxy start [flags]\n\n"
       "Runs one member of a cluster that speaks etcd's v3 API.\n\n";

@@ -10,6 +10,7 @@
 #include "member/cli/early_probes.h"
 #include "member/cli/initial_cluster.h"
 #include "member/cli/ports.h"
+#include "member/cli/scrubber.h"
 #include "member/cli/servers.h"
 #include "member/engine/cached_engine.h"
 #include "member/engine/rocks_engine.h"
@@ -135,6 +136,7 @@ class Process final : private peer::Local {
 
   absl::Status OpenToClients() {
     has_served_ = true;
+    scrubber_.emplace(config_, loop_, *host_);
     QUORATE_RETURN_IF_ERROR(
         servers_->ServeClients(std::move(ports_.client), std::move(ports_.client_http)));
     LogInfo("serving clients urls={}", absl::StrJoin(Texts(config_.listen_client_urls), ","));
@@ -218,6 +220,7 @@ class Process final : private peer::Local {
   peer::Transport transport_;
   std::unique_ptr<replica::Host> host_;
   std::optional<Servers> servers_;
+  std::optional<Scrubber> scrubber_;
   std::optional<peer::Discovery> discovery_;
   bool has_served_ = false;
   bool stopping_ = false;

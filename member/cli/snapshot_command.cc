@@ -1,5 +1,6 @@
 #include "member/cli/snapshot_command.h"
 
+#include "member/cli/snapshot_save.h"
 #include "member/cli/subcommand.h"
 
 namespace quorate::cli {
@@ -41,6 +42,9 @@ absl::Status RunSnapshotCommand(const SnapshotCommand& command) {
   }
   if (const auto* restore = std::get_if<SnapshotRestore>(&command)) {
     return Print("cannot restore " + restore->file, Restore(*restore));
+  }
+  if (const auto* save = std::get_if<SnapshotSave>(&command)) {
+    return Print("cannot save " + save->data_dir, SaveStoppedMember(*save));
   }
   fmt::print("{}", std::get<SnapshotHelp>(command).text);
   return absl::OkStatus();

@@ -17,6 +17,8 @@ struct Given {
   bool skip_hash_check = false;
   std::string bump = "0";
   bool mark_compacted = false;
+  std::string data_dir;
+  bool allow_partial = false;
 };
 
 void AddRestoreFlags(CLI::App& restore, Given& given) {
@@ -31,6 +33,25 @@ void AddRestoreFlags(CLI::App& restore, Given& given) {
                    "Compact up to the bumped revision, so that watchers and caches list again.");
   // It tunes bbolt, and so has no effect.
   restore.add_option("--initial-memory-map-size")->group("");
+}
+
+void AddSaveFlags(CLI::App& save, Given& given) {
+  save.add_option("FILE", given.file, "The snapshot to write. It must not exist.")->required();
+  save.add_option("--data-dir", given.data_dir, "The member's directory. It is only read.")
+      ->type_name("DIR");
+  save.add_flag("--allow-partial", given.allow_partial,
+                "If the log is damaged, save what comes before the damage.");
+}
+
+absl::StatusOr<SnapshotCommand> ToSave(const Given& given) {
+  if (given.file.empty())
+    return absl::InvalidArgumentError("FILE is empty; name the file to write");
+  if (given.data_dir.empty()) {
+    return absl::InvalidArgumentError(
+        "give the --data-dir of a stopped member; for a running one, use `etcdctl snapshot save "
+        "FILE`");
+  }
+  return SnapshotSave{given.file, given.data_dir, given.allow_partial};
 }
 
 absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
@@ -60,12 +81,8 @@ absl::StatusOr<SnapshotCommand> ToStatus(const Given& given) {
 }  // namespace
 
 absl::StatusOr<SnapshotCommand> ReadSnapshotCommand(std::span<const std::string_view> arguments) {
-  if (!arguments.empty() && arguments[0] == "save") {
-    return absl::InvalidArgumentError(
-        "a snapshot is saved from a running member; use `etcdctl snapshot save FILE`");
-  }
   Given given;
-  CLI::App app("Reads the files of `etcdctl snapshot save`.", "quorate snapshot");
+  CLI::App app("Reads and writes the files of `etcdctl snapshot save`.", "quorate snapshot");
   app.option_defaults()->take_last();
   app.require_subcommand(1);
   CLI::App* restore = app.add_subcommand("restore", "Make a member's data directory from FILE.");
@@ -74,13 +91,16 @@ absl::StatusOr<SnapshotCommand> ReadSnapshotCommand(std::span<const std::string_
     command->add_option("FILE", given.file, "A snapshot of etcd or of Quorate.")->required();
   }
   AddRestoreFlags(*restore, given);
+  CLI::App* save = app.add_subcommand("save", "Export a stopped member's data to FILE.");
+  AddSaveFlags(*save, given);
   status->add_option("-w,--write-out", given.format, "simple (the default), json, table or fields.")
       ->type_name("FORMAT");
   QUORATE_ASSIGN_OR_RETURN(
       const std::string help,
       ParseArguments(app, arguments,
-                     "`quorate snapshot restore --help` or `quorate snapshot status --help`"));
+                     "`quorate snapshot restore --help`, or that of `save` or `status`"));
   if (!help.empty()) return SnapshotHelp{help};
+  if (save->parsed()) return ToSave(given);
   return restore->parsed() ? ToRestore(given) : ToStatus(given);
 }
 

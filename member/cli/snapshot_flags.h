@@ -1,4 +1,4 @@
-// The command line of `quorate snapshot`, which is that of `etcdutl snapshot`. No I/O.
+// The command line of `quorate snapshot`, which is that of `etcdutl snapshot` and `save`. No I/O.
 #pragma once
 
 #include <span>
@@ -25,7 +25,13 @@ struct SnapshotRestore {
   backup::RestoreOptions options;
 };
 
-using SnapshotCommand = std::variant<SnapshotHelp, SnapshotStatus, SnapshotRestore>;
+struct SnapshotSave {
+  std::string file;
+  std::string data_dir;
+  bool allow_partial = false;
+};
+
+using SnapshotCommand = std::variant<SnapshotHelp, SnapshotStatus, SnapshotRestore, SnapshotSave>;
 
 // `arguments` are those after "snapshot".
 absl::StatusOr<SnapshotCommand> ReadSnapshotCommand(std::span<const std::string_view> arguments);

@@ -118,6 +118,9 @@ class CachedEngine final : public Engine {
   absl::Status Scan(std::string_view start, Visitor visit) const override {
     return engine_->Scan(start, visit);
   }
+  absl::Status Scrub(absl::FunctionRef<absl::Status(uint64_t)> throttle) const override {
+    return engine_->Scrub(throttle);
+  }
   absl::Status Flush() override { return engine_->Flush(); }
   absl::Status Reclaim() override { return engine_->Reclaim(); }
   void StopReclaiming() override { engine_->StopReclaiming(); }

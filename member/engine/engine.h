@@ -61,6 +61,11 @@ class Engine : public Reader {
   virtual void StopReclaiming() = 0;
   // Roughly how much space the content takes.
   virtual uint64_t SizeBytes() const = 0;
+  // Reads the engine's files, if it has any, from the disk and past all caches. Damage is DataLoss.
+  // It blocks, and any thread may call it. `throttle` is as for an UncachedFile.
+  virtual absl::Status Scrub(absl::FunctionRef<absl::Status(uint64_t)> /*throttle*/) const {
+    return absl::OkStatus();
+  }
 };
 
 }  // namespace quorate::engine

@@ -14,6 +14,7 @@
 
 #include "member/base/disk.h"
 #include "member/base/log.h"
+#include "member/engine/rocks_scrub.h"
 
 namespace quorate::engine {
 namespace {
@@ -183,6 +184,10 @@ class RocksEngine final : public Engine {
 
   absl::Status Scan(std::string_view start, Visitor visit) const override {
     return engine::Scan(*db_, *damage_, {}, start, visit);
+  }
+
+  absl::Status Scrub(ReadThrottle throttle) const override {
+    return ScrubRocksFiles(*db_, throttle);
   }
 
   absl::Status Write(const Batch& batch) override {

@@ -94,6 +94,10 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
   return directory;
 }
 
+absl::StatusOr<api::Identity> DataDir::PeekIdentity(Disk& disk, const std::string& path) {
+  return ReadIdentity(disk, path);
+}
+
 wal::Wal::Options DataDir::wal_options() const {
   return {JoinPath(options_.data_dir, kWalFolder), Raw(incarnation_), options_.log_segment_bytes};
 }

@@ -29,6 +29,9 @@ class DataDir {
   static absl::StatusOr<std::unique_ptr<DataDir>> Open(const Options& options,
                                                        Environment& environment);
 
+  // Reads the identity of the directory at `path`, and changes nothing. A missing one is NotFound.
+  static absl::StatusOr<api::Identity> PeekIdentity(Disk& disk, const std::string& path);
+
   const api::Identity& identity() const { return identity_; }
   bool blank() const { return identity_.cluster_id() == 0; }
   wal::Wal::Options wal_options() const;

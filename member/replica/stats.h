@@ -36,6 +36,10 @@ struct Stats {
   uint64_t slow_reads = 0;
   // Batches that took over 100 ms to apply.
   uint64_t slow_applies = 0;
+  // What the scrub has read, and its passes that ended and that were given up.
+  uint64_t scrub_bytes = 0;
+  uint64_t scrub_passes = 0;
+  uint64_t scrub_errors = 0;
   // Keys that were put and deleted, and requests that this member took.
   uint64_t puts = 0;
   uint64_t deletes = 0;

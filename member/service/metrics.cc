@@ -53,6 +53,11 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
              "What the state takes on disk and in write buffers.", replica.SizeBytes());
   page.Gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "The data that counts against the quota.",
              replica.store().bytes());
+  page.Counter("quorate_scrub_read_bytes_total", "What the scrub has read.", stats.scrub_bytes);
+  page.Counter("quorate_scrub_passes_total", "Passes of the scrub that found all files whole.",
+               stats.scrub_passes);
+  page.Counter("quorate_scrub_errors_total", "Passes that were given up, for other than damage.",
+               stats.scrub_errors);
   page.Counter("etcd_mvcc_put_total", "Keys that were put.", stats.puts);
   page.Counter("etcd_mvcc_delete_total", "Keys that were deleted.", stats.deletes);
   page.Counter("etcd_mvcc_range_total", "Range requests that this member took.", stats.ranges);

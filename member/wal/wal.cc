@@ -70,6 +70,23 @@ absl::StatusOr<std::unique_ptr<Wal>> Wal::Open(Disk& disk, const Options& option
   return wal;
 }
 
+absl::Status Wal::Read(Disk& disk, const Options& options, Contents& contents) {
+  Wal wal(disk, options);
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers, wal.ListSegments());
+  LastFrame last_frame;
+  bool full = true;
+  for (const uint64_t number : numbers) {
+    if (full) {
+      QUORATE_ASSIGN_OR_RETURN(full, wal.ReadSegment(number, contents, last_frame));
+      continue;
+    }
+    QUORATE_ASSIGN_OR_RETURN(const std::string bytes, disk.Read(wal.Path(number)));
+    if (!bytes.empty()) return Damaged(wal.Path(number - 1), wal.offset_);
+  }
+  if (full) return Missing(wal.Path(numbers.back() + 1));
+  return last_frame.number == 0 ? Damaged(wal.Path(numbers.front()), 0) : absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<uint64_t>> Wal::ListSegments() const {
   const auto names = disk_.List(options_.directory);
   if (!names.ok() && !absl::IsNotFound(names.status())) return names.status();

@@ -41,6 +41,9 @@ class Wal {
   static absl::StatusOr<std::unique_ptr<Wal>> Open(Disk& disk, const Options& options,
                                                    Contents& contents);
 
+  // As Open, but it changes no file. After DataLoss, `contents` has what came before the damage.
+  static absl::Status Read(Disk& disk, const Options& options, Contents& contents);
+
   // After OK, `write` survives power loss. After an error the disk's state is unknown: stop.
   absl::Status Append(const api::LogWrite& write);
 

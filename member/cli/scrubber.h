@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+
+#include "member/cli/config.h"
+#include "member/net/event_loop.h"
+#include "member/replica/host.h"
+
+namespace quorate::cli {
+
+// Reads the member's log and state from the disk again and again, so that damage to data that
+// nobody uses is found while the other members' copies are whole. Damage stops the replica.
+//
+// It has a thread of its own, which sleeps between reads of 256 KiB and ends after the read that is
+// under way. Create it on the loop once the replica runs, and destroy it after the loop has ended
+// and before the host.
+class Scrubber {
+ public:
+  Scrubber(const Config& config, net::EventLoop& loop, replica::Host& host);
+
+ private:
+  void Run(const std::stop_token& stop, const engine::Engine& engine);
+  absl::Status Pass(const std::stop_token& stop, const engine::Engine& engine);
+  absl::Status Sleep(const std::stop_token& stop, Duration time);
+  absl::Status AwaitAppend(const std::stop_token& stop);
+  // Runs `task` on the loop. If the replica has stopped, the scrub ends instead.
+  void WithReplica(absl::AnyInvocable<void(replica::Replica&)> task);
+
+  const Config& config_;
+  net::EventLoop& loop_;
+  replica::Host& host_;
+  const Incarnation incarnation_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  bool append_ended_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace quorate::cli

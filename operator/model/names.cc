@@ -66,6 +66,10 @@ bool IsSecretName(const Cluster& cluster, const std::string& name) {
          name == PeerAuthorityName(cluster) || IsMemberSecretName(cluster, name);
 }
 
+std::string ExportCommand(const std::string& member) {
+  return fmt::format("quorate snapshot save --data-dir {}/data {}.db", kDataPath, member);
+}
+
 std::string Selector(const Cluster& cluster) {
   return fmt::format("{}={},{}={}", kManagerLabel, kManager, kClusterLabel, cluster.name);
 }

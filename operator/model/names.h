@@ -26,7 +26,18 @@ inline constexpr char kPinnedLabel[] = "quorate.io/pinned";
 inline constexpr char kRoleLabel[] = "quorate.io/role";
 inline constexpr char kProxyLabel[] = "quorate.io/proxy";
 inline constexpr char kRetiredLabel[] = "quorate.io/retired";
+// The operator never deletes a claim that has this label, whatever its value.
+inline constexpr char kKeptLabel[] = "quorate.io/kept";
 inline constexpr char kManager[] = "quorate-operator";
+
+// The values that the operator gives kKeptLabel. The last is only shown in the status.
+inline constexpr char kKeptDiverged[] = "diverged";
+inline constexpr char kKeptCorrupt[] = "corrupt";
+inline constexpr char kKeptInDoubt[] = "in-doubt";
+inline constexpr char kKeptUnexamined[] = "unexamined";
+
+// Where a member's pod mounts its claim.
+inline constexpr char kDataPath[] = "/var/lib/quorate";
 
 inline constexpr char kSettingsAnnotation[] = "quorate.io/settings";
 inline constexpr char kAvoidedNodesAnnotation[] = "quorate.io/avoided-nodes";
@@ -66,6 +77,9 @@ int MemberNumber(const Cluster& cluster, std::string_view name);
 
 // The owner's claim that pods mount until the snapshot on it is imported. Empty if there is none.
 std::string SnapshotClaim(const Cluster& cluster, const State& state);
+
+// What exports a member's data, in a pod that mounts its claim at kDataPath.
+std::string ExportCommand(const std::string& member);
 
 // The label selector for a cluster's objects.
 std::string Selector(const Cluster& cluster);

@@ -50,6 +50,7 @@ struct Claim {
   bool volume_gone = false;
   std::string local_node;  // The only node that can reach its volume, if there is such a one.
   bool retired = false;    // It is labelled so.
+  std::string kept;        // Why it must never be deleted: the value of kKeptLabel, if it has that.
 
   std::string storage_class;
   int64_t requested = 0;  // In bytes.

@@ -19,6 +19,8 @@ MemberState ReadMemberState(Response::State state) {
       return MemberState::kDamaged;
     case Response::FENCED:
       return MemberState::kFenced;
+    case Response::DIVERGED:
+      return MemberState::kDiverged;
     default:
       // A state that only a newer member knows must be neither trusted nor taken as proof of loss.
       return MemberState::kStarting;
@@ -60,7 +62,9 @@ Report ReadReport(const Response& response) {
                 .backup = ReadBackupReport(response.backup()),
                 .used_bytes = response.used_bytes(),
                 .quota_bytes = response.quota_bytes(),
-                .tls_files = {response.tls_files().begin(), response.tls_files().end()}};
+                .tls_files = {response.tls_files().begin(), response.tls_files().end()},
+                .stalled_for = std::chrono::milliseconds(response.stalled_ms()),
+                .doubt_index = LogIndex{response.doubt_index()}};
   if (response.has_refounding()) report.refounding = ReadRefounding(response.refounding());
   if (response.has_origin()) report.origin = ReadOrigin(response.origin());
   for (const uint64_t id : response.no_space()) report.no_space.insert(MemberId{id});

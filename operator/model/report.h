@@ -41,11 +41,11 @@ struct Progress {
   std::chrono::milliseconds silent_for{};
 };
 
-enum class MemberState { kBlank, kStarting, kServing, kRemoved, kDamaged, kFenced };
+enum class MemberState { kBlank, kStarting, kServing, kRemoved, kDamaged, kFenced, kDiverged };
 
 struct Report {
   MemberState state = MemberState::kBlank;
-  std::string reason;  // Why it is removed, damaged or fenced.
+  std::string reason;  // Why it is removed, damaged, fenced or diverged.
   std::string version;
   ClusterId cluster_id{};
   MemberId id{};
@@ -72,6 +72,13 @@ struct Report {
   int64_t quota_bytes = 0;  // Negative if there is none.
   // The SHA-256, in hex, of each certificate and authority file as it was loaded, by path.
   std::map<std::string, std::string> tls_files;
+
+  // Not zero while a write to its disk hangs. It keeps its state, but takes part in nothing.
+  std::chrono::milliseconds stalled_for{};
+  // Its log may once have reached this index, and no longer does. Zero if there is no doubt.
+  LogIndex doubt_index{};
+
+  bool stalled() const { return stalled_for.count() > 0; }
 };
 
 Report ReadReport(const admin::v1::InspectResponse& response);

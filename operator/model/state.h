@@ -35,6 +35,8 @@ struct Member {
   Standing standing = Standing::kPlanned;
   // It has had a vote, or may have had. Otherwise no write ever depended on its disk.
   bool voted = false;
+  // It did not answer when it was removed, nor since, so it may have diverged unseen.
+  bool unexamined = false;
 
   bool operator==(const Member&) const = default;
 };

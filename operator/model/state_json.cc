@@ -10,11 +10,13 @@ namespace {
 constexpr int kStateFormat = 2;
 
 Json WriteMember(const Member& member) {
-  return {{"name", member.name},
-          {"id", Hex(Raw(member.id))},
-          {"slot", member.slot},
-          {"standing", Name(member.standing)},
-          {"voted", member.voted}};
+  Json json = {{"name", member.name},
+               {"id", Hex(Raw(member.id))},
+               {"slot", member.slot},
+               {"standing", Name(member.standing)},
+               {"voted", member.voted}};
+  if (member.unexamined) json["unexamined"] = true;
+  return json;
 }
 
 Member ReadMember(const Json& json) {
@@ -22,7 +24,8 @@ Member ReadMember(const Json& json) {
           .id = ReadId<MemberId>(json.at("id")),
           .slot = json.at("slot"),
           .standing = ReadName<Standing::kRemoved>(json.at("standing")),
-          .voted = json.at("voted")};
+          .voted = json.at("voted"),
+          .unexamined = At(json, "/unexamined", false)};
 }
 
 Json WriteSeat(const Seat& seat) {

@@ -26,6 +26,7 @@ struct MemberStatus {
   bool healthy = false;
   LogIndex applied_config_index{};
   std::string version;
+  std::string problem;  // With its disk or its log, in its own view.
 };
 
 struct Survivor {
@@ -47,6 +48,13 @@ struct QuorumLoss {
   std::string command;  // Empty if there is nothing to recover from.
 };
 
+struct KeptClaim {
+  std::string name;
+  std::string reason;  // Such as kKeptDiverged.
+  std::string message;
+  std::string command;  // It exports the data.
+};
+
 struct Status {
   std::string phase;
   ClusterId cluster_id{};
@@ -63,7 +71,8 @@ struct Status {
   std::optional<BackupReport> backup;  // With no windows, those shown before stay.
   std::optional<QuorumLoss> quorum_loss;
   std::optional<Origin> origin;
-  std::vector<std::string> retired_claims;
+  std::vector<std::string> retired_claims;  // Without those that are kept.
+  std::vector<KeptClaim> kept_claims;
 };
 
 }  // namespace quorate::model

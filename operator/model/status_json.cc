@@ -16,6 +16,7 @@ Json ShowMember(const MemberStatus& member) {
                {"healthy", member.healthy}};
   if (!member.node.empty()) json["node"] = member.node;
   if (!member.version.empty()) json["version"] = member.version;
+  if (!member.problem.empty()) json["problem"] = member.problem;
   if (Raw(member.applied_config_index) != 0) {
     json["appliedConfigIndex"] = Raw(member.applied_config_index);
   }
@@ -49,6 +50,13 @@ Json ShowAbsentee(const Absentee& absentee) {
   return {{"name", absentee.name}, {"reason", absentee.reason}};
 }
 
+Json ShowKeptClaim(const KeptClaim& claim) {
+  return {{"name", claim.name},
+          {"reason", claim.reason},
+          {"message", claim.message},
+          {"command", claim.command}};
+}
+
 Json ShowQuorumLoss(const QuorumLoss& loss) {
   Json json = {{"survivors", WriteAll(loss.survivors, ShowSurvivor)},
                {"lost", WriteAll(loss.lost, ShowAbsentee)},
@@ -72,6 +80,7 @@ void WriteRecoveryStatus(const Status& status, const Json& resource, Time now, J
   if (status.quorum_loss) json["recovery"] = ShowQuorumLoss(*status.quorum_loss);
   if (status.origin) json["origin"] = WriteOrigin(*status.origin, ShowPoint(status.origin->point));
   if (!status.retired_claims.empty()) json["retiredClaims"] = status.retired_claims;
+  if (!status.kept_claims.empty()) json["keptClaims"] = WriteAll(status.kept_claims, ShowKeptClaim);
 }
 
 }  // namespace

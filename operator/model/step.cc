@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "operator/model/names.h"
+
 namespace quorate::model {
 namespace {
 
@@ -20,6 +22,9 @@ std::string Phrase(const ListArchive& step) {
 }
 std::string Phrase(const Fence& step) { return "fence " + step.member; }
 std::string Phrase(const RetireClaim& step) { return "retire claim " + step.name; }
+std::string Phrase(const KeepClaim& step) {
+  return fmt::format("label claim {} as kept", step.name);
+}
 std::string Phrase(const Join& step) { return fmt::format("tell {} to join", step.learner.name); }
 std::string Phrase(const MoveLeader& step) { return "move leadership to " + step.successor.name; }
 
@@ -68,6 +73,15 @@ std::optional<Notice> NoticeOf(const Step& step) {
   if (const auto* save = std::get_if<SaveState>(&step)) return save->notice;
   if (const auto* grow = std::get_if<GrowClaim>(&step)) {
     return Notice{"GrowClaim", fmt::format("claim {} asks for a larger volume", grow->name)};
+  }
+  if (const auto* keep = std::get_if<KeepClaim>(&step)) {
+    return Notice{
+        "ClaimKept",
+        fmt::format("{}. Claim {} may hold the only copy of acknowledged writes, so it is "
+                    "kept. Once its member has stopped, export it in a pod that mounts it "
+                    "at {}: `{}`",
+                    keep->cause, keep->name, kDataPath, ExportCommand(keep->name)),
+        /*warning=*/true};
   }
   const auto* rotate = std::get_if<Rotate>(&step);
   if (rotate != nullptr && rotate->move != Rotate::Move::kNoteSpread) {

@@ -140,6 +140,13 @@ struct RetireClaim {
   std::string name;
 };
 
+// Gives a claim kKeptLabel.
+struct KeepClaim {
+  std::string name;
+  std::string label;
+  std::string cause;
+};
+
 struct Join {
   Seat learner;
 };
@@ -163,10 +170,11 @@ struct ClearAlarm {
   MemberId member{};
 };
 
-using Step = std::variant<Settled, Wait, SaveState, SetFinalizer, Provide, SetBudget, SetPodMonitor,
-                          SetProxyPart, StartPod, GrowClaim, ClearAlarm, MarkPod, Delete, Found,
-                          Refound, ListArchive, Fence, RetireClaim, Join, ChangeMembership,
-                          MoveLeader, Rotate, RefreshPod, NewRootPassword, ChangeAccounts>;
+using Step =
+    std::variant<Settled, Wait, SaveState, SetFinalizer, Provide, SetBudget, SetPodMonitor,
+                 SetProxyPart, StartPod, GrowClaim, ClearAlarm, MarkPod, Delete, Found, Refound,
+                 ListArchive, Fence, RetireClaim, KeepClaim, Join, ChangeMembership, MoveLeader,
+                 Rotate, RefreshPod, NewRootPassword, ChangeAccounts>;
 
 // A phrase such as "promote demo-2". A step that is tried again has the same one.
 std::string Describe(const Step& step);

@@ -104,7 +104,10 @@ bool HeirVotes(const State& state) {
 
 void Follow(State& state, const Observed& observed) {
   for (Member& member : state.members) {
-    member.standing = StandingOf(observed, member);
+    const Standing before = std::exchange(member.standing, StandingOf(observed, member));
+    if (member.standing == Standing::kRemoved && before != Standing::kRemoved) {
+      member.unexamined = member.voted && !observed.reports.contains(member.name);
+    }
     if (member.standing == Standing::kVoter) member.voted = true;
   }
   const Configuration& current = Current(observed);

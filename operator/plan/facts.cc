@@ -136,7 +136,8 @@ const Report* ReportFrom(const Observed& observed, MemberId id) {
 const Report* ServingReport(const Observed& observed, MemberId id) {
   const Report* report = ReportFrom(observed, id);
   const bool serving = report != nullptr && report->state == MemberState::kServing &&
-                       report->cluster_id == observed.state->cluster_id && report->id == id;
+                       !report->stalled() && report->cluster_id == observed.state->cluster_id &&
+                       report->id == id;
   return serving ? report : nullptr;
 }
 
@@ -217,11 +218,28 @@ bool IsNodeDown(const Observed& observed, const std::string& member) {
   return node != nullptr && !node->ready;
 }
 
+bool HasStalledDisk(const Observed& observed, const std::string& member) {
+  const Report* report = Find(observed.reports, member);
+  return report != nullptr && report->stalled();
+}
+
+std::optional<std::string> DiskProblem(const std::string& member, const Report& report) {
+  if (report.state == MemberState::kDiverged) {
+    return fmt::format("{} has diverged: {}", member, report.reason);
+  }
+  if (report.stalled())
+    return fmt::format("the disk of {} is stalled: a write to it hangs", member);
+  if (Raw(report.doubt_index) == 0) return std::nullopt;
+  return fmt::format("{} is in doubt: its log may have lost entries up to index {}", member,
+                     Raw(report.doubt_index));
+}
+
 std::string Ailment(const Observed& observed, const std::string& member) {
   const Report* report = Find(observed.reports, member);
   if (report == nullptr) {
     return fmt::format("{} does not answer: {}", member, PodAilment(observed, member));
   }
+  if (std::optional<std::string> problem = DiskProblem(member, *report)) return *problem;
   switch (report->state) {
     case MemberState::kBlank:
       return fmt::format("{} has a blank disk", member);
@@ -244,8 +262,9 @@ std::optional<std::string> Disagreement(const Observed& observed) {
     if (observed.reports.at(first->name).configuration.seats != held.seats) {
       return fmt::format(
           "{} and {} hold different configurations at index {}, so all changes have stopped; "
-          "compare `etcdctl member list` on each, and delete the claim and pod of the wrong one",
-          first->name, member.name, Raw(held.index));
+          "compare `etcdctl member list` on each, and label the claim of the wrong one {}=true, "
+          "which replaces it and keeps its data",
+          first->name, member.name, Raw(held.index), kRetiredLabel);
     }
   }
   return std::nullopt;
@@ -261,10 +280,9 @@ std::optional<std::string> OldData(const Observed& observed) {
   if (leader.latest_config_index >= committed) return std::nullopt;
   return fmt::format(
       "the leader {} holds the configuration at index {}, but {} was committed. If this lasts, it "
-      "runs on an old volume: delete its claim and pod, or, if all volumes were restored on "
-      "purpose, "
-      "ConfigMap {}",
-      LeaderName(observed), Raw(leader.latest_config_index), Raw(committed),
+      "runs on an old volume: label its claim {}=true, which stops it and keeps its data, or, if "
+      "all volumes were restored on purpose, delete ConfigMap {}",
+      LeaderName(observed), Raw(leader.latest_config_index), Raw(committed), kRetiredLabel,
       StateName(observed.cluster));
 }
 

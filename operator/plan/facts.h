@@ -63,7 +63,7 @@ bool IsStalled(const Observed& observed);
 
 // What the process in this member's pod said, whatever disk it runs on. Null if it did not answer.
 const Report* ReportFrom(const Observed& observed, MemberId id);
-// The same, but only if it serves as this member of this cluster.
+// The same, but only if it serves as this member of this cluster. A stalled one does not.
 const Report* ServingReport(const Observed& observed, MemberId id);
 
 // It runs, on a disk that is blank or has only been told to join.
@@ -94,6 +94,12 @@ bool IsCorrupt(const Observed& observed, MemberId id);
 // Empty if it is unknown.
 std::string NodeOf(const Observed& observed, const std::string& member);
 bool IsNodeDown(const Observed& observed, const std::string& member);
+
+// It answers, and says that a write to its disk hangs.
+bool HasStalledDisk(const Observed& observed, const std::string& member);
+
+// A sentence on a member that has diverged, has a stalled disk, or doubts its own log.
+std::optional<std::string> DiskProblem(const std::string& member, const Report& report);
 
 // A sentence on why a member does not serve.
 std::string Ailment(const Observed& observed, const std::string& member);

@@ -45,10 +45,13 @@ std::optional<Step> StopOnArchive(const Observed& observed, const Seat& founder)
 Step FoundEmpty(const Observed& observed, const Seat& founder) {
   for (const auto& [name, claim] : observed.aside.claims) {
     if (claim.terminating) continue;
-    return Wait{"EarlierCluster",
-                fmt::format("claim {} holds retired data of an earlier cluster of this name; "
-                            "restore that cluster with spec.bootstrap, or delete the claim",
-                            name)};
+    return Wait{
+        "EarlierCluster",
+        fmt::format(
+            "claim {} holds retired data of an earlier cluster of this name; "
+            "restore that cluster with spec.bootstrap, or choose another name. The claim may be "
+            "the last copy; in a pod that mounts it, `{}` exports it",
+            name, ExportCommand(name))};
   }
   return StopOnArchive(observed, founder).value_or(Found{founder});
 }

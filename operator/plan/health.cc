@@ -15,7 +15,7 @@ std::string Outlook(const Observed& observed, const Seat& voter) {
   if (!spec.replace_members) {
     return "set spec.recovery.memberReplacement.enabled to have lost members replaced";
   }
-  if (ReportFrom(observed, voter.id) != nullptr) {
+  if (ReportFrom(observed, voter.id) != nullptr && !HasStalledDisk(observed, voter.name)) {
     return fmt::format("if this lasts, see its log, and check that members reach port {}",
                        kPeerPort);
   }
@@ -44,16 +44,22 @@ bool KubernetesSeesAQuorum(const Observed& observed, const std::vector<Seat>& vo
 }
 
 std::string WayToQuorum(const Observed& observed, const std::vector<Seat>& voters) {
+  const auto stalled = [&](const Seat& voter) { return HasStalledDisk(observed, voter.name); };
+  if (std::ranges::any_of(voters, stalled)) {
+    return "a stalled member comes back by itself once its disk does, so fix the storage. If that "
+           "cannot be done, see status.recovery";
+  }
   const auto may_return = [&](const Seat& voter) { return !HasLostItsData(observed, voter); };
   if (std::ranges::count_if(voters, may_return) >= Quorum(std::ssize(voters))) {
     return "bring the missing members back, and the cluster carries on. If they are gone for "
            "good, see status.recovery";
   }
-  return fmt::format(
-      "too many volumes are gone for a quorum to return. Restore them, or see status.recovery, or, "
-      "to give up the data and start empty, delete the cluster's claims, then its pods, then "
-      "ConfigMap {}",
-      StateName(observed.cluster));
+  std::string way =
+      "too many volumes are gone for a quorum to return. Restore them, or see status.recovery";
+  // Any claim that is left may be the last copy.
+  if (!observed.claims.empty()) return way;
+  return fmt::format("{}, or, to start empty, delete the cluster's pods, then ConfigMap {}", way,
+                     StateName(observed.cluster));
 }
 
 // The cluster is waking or its only voter is restarting, and it is too early to worry.

@@ -21,6 +21,7 @@ std::optional<Step> DeleteEverything(const Observed& observed) {
   }
   for (const auto& [name, claim] : observed.claims) {
     if (claim.terminating || IsStray(observed, claim)) continue;
+    if (!claim.kept.empty()) return RetireClaim{name};
     return Delete{ObjectKind::kClaim, name, claim.uid};
   }
   for (const auto& [name, secret] : observed.secrets) {
@@ -169,10 +170,11 @@ std::optional<Step> StopOnStrayClaim(const Observed& observed) {
   for (const auto& [name, claim] : observed.claims) {
     if (claim.terminating || !IsStray(observed, claim)) continue;
     return Wait{"EarlierCluster",
-                fmt::format("claim {} holds cluster {}, but ConfigMap {} is for cluster {}; delete "
-                            "whichever of the two is not wanted",
+                fmt::format("claim {} holds cluster {}, but ConfigMap {} is for cluster {}; label "
+                            "the claim {}=true to set it aside, or delete the ConfigMap to have it "
+                            "rebuilt from the claims",
                             name, Hex(Raw(claim.cluster_id)), StateName(observed.cluster),
-                            Hex(Raw(observed.state->cluster_id)))};
+                            Hex(Raw(observed.state->cluster_id)), kRetiredLabel)};
   }
   return std::nullopt;
 }

@@ -22,8 +22,14 @@ bool IsTryingNewSettings(const Observed& observed, const Seat& seat) {
 
 std::optional<Loss> SilenceLoss(const Observed& observed, const Seat& seat) {
   const std::chrono::seconds limit = observed.cluster.spec.unreachable_for;
-  if (ReportFrom(observed, seat.id) != nullptr) return std::nullopt;
   if (ProgressOf(observed, seat.id).silent_for < limit) return std::nullopt;
+  if (const Report* report = ReportFrom(observed, seat.id)) {
+    if (!report->stalled()) return std::nullopt;
+    return Loss{
+        seat.id,
+        fmt::format("the disk of {} is stalled, and the leader has not heard from it for {}",
+                    NameOf(seat), FormatDuration(limit))};
+  }
   if (IsTryingNewSettings(observed, seat)) return std::nullopt;
   std::string reason = fmt::format("{} unreachable for {}", NameOf(seat), FormatDuration(limit));
   if (IsNodeDown(observed, seat.name)) {
@@ -41,6 +47,9 @@ std::optional<Loss> DiskLoss(const Observed& observed, const Seat& seat) {
     return Loss{seat.id, fmt::format("the disk of {} {}", seat.name, how), /*in_place=*/true};
   };
   if (report->state == MemberState::kDamaged) return lost("is damaged: " + report->reason);
+  if (report->state == MemberState::kDiverged) {
+    return Loss{seat.id, *DiskProblem(seat.name, *report), /*in_place=*/true};
+  }
   if (report->incarnation == seat.incarnation) return std::nullopt;
   return lost(report->state == MemberState::kBlank ? "came back blank" : "holds other data");
 }

@@ -1,5 +1,6 @@
 // When a member counts as lost. The operator's own blindness is never enough: it takes proof, or
 // the leader's word that the member has been silent for spec.recovery.memberReplacement's time.
+// A member whose disk is stalled answers the operator, and is judged as if it did not.
 #pragma once
 
 #include <optional>

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "operator/plan/kept_claims.h"
 #include "operator/plan/moves.h"
 #include "operator/plan/pods.h"
 #include "operator/plan/restarts.h"
@@ -73,8 +74,10 @@ std::optional<Step> RunMember(const Observed& observed, const Member& member) {
 }
 
 std::optional<Step> DeleteDataOf(const Observed& observed, const Member& member) {
+  if (member.unexamined) return std::nullopt;
   const Claim* claim = Find(observed.claims, member.name);
   if (claim != nullptr && !claim->terminating) {
+    if (!claim->kept.empty()) return std::nullopt;
     return IfDue(observed, Delete{ObjectKind::kClaim, member.name, claim->uid});
   }
   const std::string name = MemberSecretName(member.name);
@@ -142,7 +145,9 @@ std::optional<Step> MarkPods(const Observed& observed) {
 std::optional<Step> StopRemovedPods(const Observed& observed) {
   ByName<Pod> unwanted = observed.pods;
   for (const Member& member : observed.state->members) {
-    if (member.standing != Standing::kRemoved) unwanted.erase(member.name);
+    if (member.standing != Standing::kRemoved || IsBeingExamined(observed, member)) {
+      unwanted.erase(member.name);
+    }
   }
   for (const auto& [name, pod] : unwanted) {
     Delete step{ObjectKind::kPod, name, pod.uid};

@@ -13,6 +13,9 @@ namespace {
 
 // The first rule with something to say wins. Each may rely on those above it having been silent.
 constexpr Rule kRules[] = {
+    // What may be the last copy is labelled before anything can delete it.
+    KeepClaims,
+
     // The resource.
     TearDownRetired,
     TearDown,
@@ -52,6 +55,7 @@ constexpr Rule kRules[] = {
 
     // The members that exist are running. From here on, new ones are made.
     StopWithoutAuthority,
+    StopUntilClaimsAreKept,
     StopOnStrayClaim,
     FoundCluster,
 
@@ -78,6 +82,7 @@ constexpr Rule kRules[] = {
     FinishWaking,
     ClearAlarms,
     UnseatCorruptLeader,
+    RetireKeptClaims,
     DeleteUnusedData,
     ForgetRemovedMembers,
     ForgetRetired,
@@ -115,6 +120,7 @@ constexpr Rule kRules[] = {
 
     // Only a whole cluster gets this far.
     AwaitHealth,
+    ExamineRemovedMembers,
     DeleteRemovedData,
     BeginMoveToNewVolume,
     AwaitGrowth,

@@ -8,10 +8,14 @@ namespace quorate::plan {
 namespace {
 
 // A pod on a dead node says that it is ready until Kubernetes gives the node up, most of a minute
-// later. Only a leader can tell that from the operator's own blindness.
+// later. Only a leader can tell that from the operator's own blindness. The pod of a stalled or
+// diverged member says so too, until its probe has failed a few times.
 bool IsReadyInNameOnly(const Observed& observed, const Member& member) {
   const Pod* pod = Find(observed.pods, member.name);
-  if (pod == nullptr || !pod->ready || observed.reports.contains(member.name)) return false;
+  if (pod == nullptr || !pod->ready) return false;
+  if (const Report* report = Find(observed.reports, member.name)) {
+    return report->stalled() || report->state == MemberState::kDiverged;
+  }
   if (Leader(observed) == nullptr) return pod->role == Role::kNone;
   return !ProgressOf(observed, member.id).active;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "operator/plan/health.h"
+#include "operator/plan/kept_claims.h"
 #include "operator/plan/loss.h"
 
 namespace quorate::plan {
@@ -92,7 +93,7 @@ std::vector<Survivor> Survivors(const Observed& observed) {
   std::vector<Survivor> survivors;
   for (const Member& member : observed.state->members) {
     const Report* report = ReportFrom(observed, member.id);
-    if (report == nullptr || WhyUnusable(observed, member, *report)) continue;
+    if (report == nullptr || report->stalled() || WhyUnusable(observed, member, *report)) continue;
     survivors.push_back({member.name, LogEnd(*report)});
   }
   std::ranges::stable_sort(survivors, IsNewer, &Survivor::end);
@@ -128,15 +129,29 @@ std::optional<QuorumLoss> AssessQuorumLoss(const Observed& observed) {
   for (const Seat& voter : voters) {
     if (const std::optional<std::string> why = WhyOut(observed, voter)) {
       loss.lost.push_back({NameOf(voter), *why});
-    } else if (ReportFrom(observed, voter.id) == nullptr) {
+    } else if (ReportFrom(observed, voter.id) == nullptr || HasStalledDisk(observed, voter.name)) {
       loss.silent.push_back({NameOf(voter), Ailment(observed, NameOf(voter))});
     }
   }
   loss.at_risk = AtRisk(observed, loss.survivors);
+  if (const std::optional<std::string> why = WhyNoAutomaticRecovery(observed)) {
+    loss.at_risk += fmt::format(". More may be lost, so no policy starts a recovery: {}", *why);
+  }
   if (!loss.survivors.empty() || observed.cluster.spec.backup) {
     loss.command = RecoverCommand(observed);
   }
   return loss;
+}
+
+std::optional<std::string> WhyNoAutomaticRecovery(const Observed& observed) {
+  if (std::optional<std::string> why = WhyRecoveryNeedsAPerson(observed)) return why;
+  for (const Member& member : observed.state->members) {
+    const bool may_hold_data =
+        member.standing != Standing::kPlanned && member.standing != Standing::kRemoved;
+    if (may_hold_data && HasStalledDisk(observed, member.name))
+      return Ailment(observed, member.name);
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> ProofOfLoss(const Observed& observed, const Member& member) {

@@ -13,6 +13,9 @@ namespace quorate::plan {
 // Nothing unless the cluster is founded, has members, and is out of service for want of voters.
 std::optional<QuorumLoss> AssessQuorumLoss(const Observed& observed);
 
+// Names a member whose writes a recovery could lose although that member is not lost.
+std::optional<std::string> WhyNoAutomaticRecovery(const Observed& observed);
+
 // Proof that a member that does not answer is not running, and can never run again.
 std::optional<std::string> ProofOfLoss(const Observed& observed, const Member& member);
 

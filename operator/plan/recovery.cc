@@ -10,6 +10,7 @@
 #include "operator/plan/copying.h"
 #include "operator/plan/edits.h"
 #include "operator/plan/health.h"
+#include "operator/plan/kept_claims.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/quorum_loss.h"
 #include "operator/plan/requests.h"
@@ -33,10 +34,11 @@ SaveState Irrevocably(SaveState save) {
 
 // ---- Beginning
 
-// The person who asks has seen who is silent, so those are not waited for.
+// The person who asks has seen who is silent or stalled, so those are not waited for.
 void StopAwaitingSilent(State& state, const Observed& observed) {
   for (Retiree& retiree : state.retired) {
-    if (observed.reports.contains(retiree.member.name)) continue;
+    const std::string& name = retiree.member.name;
+    if (observed.reports.contains(name) && !HasStalledDisk(observed, name)) continue;
     retiree.silent_since = observed.now - observed.cluster.spec.unreachable_for;
   }
 }
@@ -245,7 +247,22 @@ Step SwitchToSuccessor(const Observed& observed, const Report& report) {
                      /*warning=*/true}});
 }
 
+// The cause may come to light only after a policy has begun the recovery.
+std::optional<Step> AwaitRequest(const Observed& observed) {
+  const State& state = *observed.state;
+  if (RunningRestore(state) != nullptr || Running(state, RequestType::kRecoverQuorum) != nullptr) {
+    return std::nullopt;
+  }
+  const std::optional<std::string> why = WhyRecoveryNeedsAPerson(observed);
+  if (!why) return std::nullopt;
+  return Wait{"AwaitingRequest",
+              fmt::format("{}. So the recovery may lose more than its policy allows; see "
+                          "status.keptClaims, and to go on all the same, run `{}`",
+                          *why, RecoverCommand(observed))};
+}
+
 Step AdvanceRecovery(const Observed& observed) {
+  if (std::optional<Step> wait = AwaitRequest(observed)) return *wait;
   const Successor* successor = SuccessorOf(*observed.state);
   if (successor == nullptr) return PlanSuccessor(observed);
   const Member& founder = successor->founder;
@@ -258,12 +275,14 @@ Step AdvanceRecovery(const Observed& observed) {
   }
 
   const Report* serving = ServingReport(view, founder.id);
-  if (serving != nullptr && serving->origin) {
+  const Report* report = ReportFrom(view, founder.id);
+  const bool stalled_briefly = report != nullptr && report->stalled() &&
+                               report->stalled_for < observed.cluster.spec.unreachable_for;
+  if ((serving != nullptr && serving->origin) || stalled_briefly) {
     return Wait{"MemberStarting", Ailment(view, founder.name)};
   }
   if (const auto why = WhyFounderIsLost(view, founder)) return ReplaceFounder(observed, *why);
   if (std::optional<Step> step = RunMembers(view)) return *step;
-  const Report* report = ReportFrom(view, founder.id);
   if (report == nullptr || report->state != MemberState::kBlank) {
     return Wait{"MemberStarting", Ailment(view, founder.name)};
   }
@@ -295,7 +314,7 @@ std::optional<Step> BeginRecoveryByPolicy(const Observed& observed) {
   if (spec.quorum_loss == QuorumLossPolicy::kManual || observed.state->recovery)
     return std::nullopt;
   const std::optional<QuorumLoss> loss = AssessQuorumLoss(observed);
-  if (!loss || !loss->proven) return std::nullopt;
+  if (!loss || !loss->proven || WhyNoAutomaticRecovery(observed)) return std::nullopt;
   const bool needs_survivor = spec.quorum_loss == QuorumLossPolicy::kFromSurvivor || !spec.backup;
   if (needs_survivor && loss->survivors.empty()) return std::nullopt;
 

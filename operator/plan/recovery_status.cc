@@ -47,8 +47,8 @@ Condition SourceUnchanged(const Observed& observed) {
   if (observed.state->source_moved_to != 0) {
     return {kType, "False", "SourceChanged",
             fmt::format("the source was copied at revision {}, and was later seen at {}. This "
-                        "cluster lacks those writes: stop the source's clients, delete this "
-                        "cluster with its data, and import again",
+                        "cluster lacks those writes: stop the source's clients, and import "
+                        "again into a new cluster",
                         copied, observed.state->source_moved_to)};
   }
   if (observed.source.revision == copied) {
@@ -70,7 +70,9 @@ void ShowRecovery(const Observed& observed, Status& status) {
   status.origin = state.origin;
   status.quorum_loss = AssessQuorumLoss(observed);
   for (const auto& [name, claim] : observed.aside.claims) {
-    if (claim.retired && !claim.terminating) status.retired_claims.push_back(name);
+    if (claim.retired && claim.kept.empty() && !claim.terminating) {
+      status.retired_claims.push_back(name);
+    }
   }
   const bool regrowing = state.operation && status.phase != "QuorumLost" &&
                          status.phase != "Hibernated" &&

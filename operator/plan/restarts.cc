@@ -44,6 +44,11 @@ std::optional<Member> NextToRestart(const Observed& observed) {
 }
 
 std::optional<Wait> WhyNotStop(const Observed& observed, const Member& member) {
+  // A process that waits for its disk cannot end, and would then pass for a restart under way.
+  if (HasStalledDisk(observed, member.name)) {
+    return Wait{"MemberUnhealthy",
+                Ailment(observed, member.name) + "; it is not restarted meanwhile"};
+  }
   if (!ProgressOf(observed, member.id).active) return std::nullopt;
   for (const Seat& other : Voters(Current(observed))) {
     if (other.id == member.id || TakesClients(observed, other)) continue;
@@ -131,7 +136,9 @@ bool CanRestartAtOnce(const Observed& observed, const Member& member) {
   if (!pod.outdated && !HasOldQuota(observed, member)) return false;
   // On a node that is out of touch, the pod may be serving whatever Kubernetes says of it.
   if (pod.ready || IsNodeDown(observed, member.name)) return false;
-  if (ServingReport(observed, member.id) != nullptr) return false;
+  if (ServingReport(observed, member.id) != nullptr || HasStalledDisk(observed, member.name)) {
+    return false;
+  }
   return Leader(observed) == nullptr || !ProgressOf(observed, member.id).active;
 }
 

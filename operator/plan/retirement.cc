@@ -163,7 +163,8 @@ std::optional<Step> TearDownRetired(const Observed& observed) {
     if (!pod.terminating) return Delete{ObjectKind::kPod, name, pod.uid};
   }
   for (const auto& [name, claim] : observed.aside.claims) {
-    if (!claim.terminating) return Delete{ObjectKind::kClaim, name, claim.uid};
+    if (!claim.terminating && claim.kept.empty())
+      return Delete{ObjectKind::kClaim, name, claim.uid};
   }
   return std::nullopt;
 }
@@ -183,7 +184,7 @@ std::optional<Step> MarkRetiredClaims(const Observed& observed) {
   for (const auto& [name, claim] : observed.aside.claims) {
     if (claim.terminating || IsSuccessor(*observed.state, name)) continue;
     const Retiree* retiree = FindRetiree(*observed.state, name);
-    const bool discarded = retiree != nullptr && retiree->discarded;
+    const bool discarded = retiree != nullptr && retiree->discarded && claim.kept.empty();
     if (claim.retired && !discarded) continue;
     Step step = RetireClaim{name};
     if (discarded) step = Delete{ObjectKind::kClaim, name, claim.uid};
@@ -214,8 +215,11 @@ std::optional<Step> SurveyRetired(const Observed& observed) {
     Retiree& retiree = state.retired[i];
     if (!IsCandidate(state, retiree)) continue;
     const Report* report = Find(observed.reports, retiree.member.name);
-    const bool missed =
-        report == nullptr && std::ranges::count(rivals, &observed.state->retired[i]) > 0;
+    // A stalled member holds its data and may come back, so only a person goes on without it.
+    const bool silent =
+        report == nullptr ||
+        (report->stalled() && Running(state, RequestType::kRecoverQuorum) != nullptr);
+    const bool missed = silent && std::ranges::count(rivals, &observed.state->retired[i]) > 0;
     if (!missed) retiree.silent_since.reset();
     if (missed && !retiree.silent_since) retiree.silent_since = observed.now;
     if (report == nullptr) continue;
@@ -260,7 +264,8 @@ std::optional<Step> ForgetRetired(const Observed& observed) {
   for (const Retiree& retiree : observed.state->retired) {
     const std::string& name = retiree.member.name;
     const Claim* claim = Find(observed.aside.claims, name);
-    const bool marked = claim == nullptr || (claim->retired && !retiree.discarded);
+    const bool marked =
+        claim == nullptr || (claim->retired && (!retiree.discarded || !claim->kept.empty()));
     const bool of_this_cluster = retiree.cluster_id == observed.state->cluster_id;
     if (!marked || of_this_cluster || observed.aside.pods.contains(name)) continue;
     if (const Object* secret = Find(observed.secrets, MemberSecretName(name))) {

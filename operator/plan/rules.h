@@ -35,6 +35,12 @@ std::optional<Step> DeleteUnusedData(const Observed& observed);
 std::optional<Step> DeleteRemovedData(const Observed& observed);
 std::optional<Step> ForgetRemovedMembers(const Observed& observed);
 
+// kept_claims.cc: what may be the last copy is never deleted.
+std::optional<Step> KeepClaims(const Observed& observed);
+std::optional<Step> StopUntilClaimsAreKept(const Observed& observed);
+std::optional<Step> RetireKeptClaims(const Observed& observed);
+std::optional<Step> ExamineRemovedMembers(const Observed& observed);
+
 // proxies.cc
 std::optional<Step> KeepProxies(const Observed& observed);
 std::optional<Step> AwaitProxies(const Observed& observed);

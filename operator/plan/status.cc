@@ -7,6 +7,7 @@
 #include "operator/model/wording.h"
 #include "operator/plan/health.h"
 #include "operator/plan/intention.h"
+#include "operator/plan/kept_claims.h"
 #include "operator/plan/recovery_status.h"
 #include "operator/plan/restarts.h"
 
@@ -28,6 +29,18 @@ bool IsFounded(const Observed& observed) { return observed.state && observed.sta
 
 Wait NotFounded() { return {"Creating", "the cluster has not been founded yet"}; }
 
+// A step of ExamineRemovedMembers, or the end of the pod that it started.
+bool IsExamination(const Observed& observed, const Step& next) {
+  if (const auto* start = std::get_if<StartPod>(&next)) return start->retired;
+  if (const auto* deletion = std::get_if<Delete>(&next)) {
+    const Pod* pod = Find(observed.pods, deletion->name);
+    return deletion->kind == ObjectKind::kPod && pod != nullptr && pod->retired;
+  }
+  const auto* save = std::get_if<SaveState>(&next);
+  return save != nullptr && std::ranges::count_if(save->state.members, &Member::unexamined) <
+                                std::ranges::count_if(observed.state->members, &Member::unexamined);
+}
+
 // Deleting what a removed member left behind changes nothing for clients.
 bool IsHousekeeping(const Observed& observed, const Step& next) {
   if (observed.cluster.deleting || observed.state->operation) return false;
@@ -36,7 +49,7 @@ bool IsHousekeeping(const Observed& observed, const Step& next) {
   const auto* deletion = std::get_if<Delete>(&next);
   const bool tidies =
       (save != nullptr && save->state.members.size() < observed.state->members.size()) ||
-      (deletion != nullptr && deletion->kind != ObjectKind::kPod);
+      (deletion != nullptr && deletion->kind != ObjectKind::kPod) || IsExamination(observed, next);
   return tidies && !Trouble(observed) && FindLearner(Current(observed)) == nullptr &&
          CountVoters(Current(observed)) == observed.cluster.spec.replicas;
 }
@@ -190,6 +203,7 @@ MemberStatus ShowMember(const Observed& observed, const Seat& seat) {
   if (const Report* report = ReportFrom(observed, seat.id)) {
     member.applied_config_index = report->configuration.index;
     member.version = report->version;
+    member.problem = DiskProblem(member.name, *report).value_or("");
   }
   return member;
 }
@@ -233,6 +247,7 @@ Status Summarize(const Observed& observed, const Step& next) {
   status.storage_bytes = SmallestVolume(observed);
   ShowMembership(observed, status);
   ShowRecovery(observed, status);
+  status.kept_claims = KeptClaims(observed);
   return status;
 }
 

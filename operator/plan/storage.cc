@@ -77,7 +77,7 @@ std::optional<Step> AwaitGrowth(const Observed& observed) {
   if (member == nullptr) return std::nullopt;
   return Wait{"VolumeGrowing",
               fmt::format("the volume of {} is growing to {}; if this lasts, see the Events of its "
-                          "claim, or delete the claim to have the member moved",
+                          "claim, or move the member with `kubectl quorate replace`",
                           member->name, observed.cluster.spec.storage_size)};
 }
 

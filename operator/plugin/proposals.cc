@@ -129,7 +129,7 @@ absl::StatusOr<Proposal> ProposeReplace(const Json& resource, const Options& opt
                            NewMemberOperation("ReplaceMember", "replace", resource, options));
   replace.danger = fmt::format(
       "A new member takes the place of {0}. Once the cluster is whole again,\n"
-      "the volume claim of {0} is deleted.\n",
+      "the volume claim of {0} is deleted, unless it has the label quorate.io/kept.\n",
       options.member);
   return replace;
 }

@@ -90,6 +90,8 @@ Json OwnView(const InspectResponse& view, const Sight& sight) {
     json["reason"] = "refounding: " +
                      (refounding.failure().empty() ? refounding.progress() : refounding.failure());
   }
+  if (view.stalled_ms() != 0) json["stalledSeconds"] = view.stalled_ms() / 1000;
+  if (view.doubt_index() != 0) json["doubtIndex"] = view.doubt_index();
   // A member that is blank, removed or damaged has no log to describe.
   if (view.term() == 0) return json;
   json.update({{"id", model::Hex(view.member_id())},
@@ -120,6 +122,15 @@ Json NoView(const std::string& name, const absl::Status& cause, const InspectRes
     json["seenByLeader"] = {{"active", peer.active()}, {"silentSeconds", peer.silent_ms() / 1000}};
   }
   return json;
+}
+
+// Zero unless the member has lost entries that it had acknowledged to this leader.
+uint64_t LostIndex(const std::string& name, const InspectResponse* leader) {
+  if (leader == nullptr) return 0;
+  for (const InspectResponse::Peer& peer : leader->peers()) {
+    if (NameIn(*leader, peer.id()) == name) return peer.lost_index();
+  }
+  return 0;
 }
 
 Json Shipping(const admin::v1::BackupStatus& backup) {
@@ -188,6 +199,7 @@ Json StatusJson(const Sight& sight) {
     const auto& [node, answer] = sight.members.at(name);
     Json member = answer.ok() ? OwnView(*answer, sight) : NoView(name, answer.status(), leader);
     member["name"] = name;
+    if (const uint64_t lost = LostIndex(name, leader); lost != 0) member["lostIndex"] = lost;
     if (!node.empty()) member["node"] = node;
     status["members"].push_back(std::move(member));
   }

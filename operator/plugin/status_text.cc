@@ -61,6 +61,7 @@ std::string Summary(const Json& status) {
 std::string Cell(const Json& member, const char* field, const std::string& cluster) {
   const std::string_view name = field;
   if (name == "/state" && member.contains("error")) return "no answer";
+  if (name == "/state" && member.contains("stalledSeconds")) return "stalled";
   if (name == "/leader" && member.contains("term") && !member.contains("leader")) return "none";
   if (name == "/usedBytes" && member.contains("usedBytes")) return Bytes(member["usedBytes"]);
   if (name == "/quotaBytes" && member.value("quotaBytes", int64_t{0}) > 0) {
@@ -110,11 +111,21 @@ std::string SideBySide(const Json& status) {
 }
 
 std::string Remarks(const Json& status) {
+  constexpr std::pair<const char*, const char*> kDiskRemarks[] = {
+      {"/stalledSeconds", "a write to its disk has hung for {}s, so it takes part in nothing"},
+      {"/doubtIndex", "in doubt: its log may have lost entries up to index {}"},
+      {"/lostIndex",
+       "it acknowledged entries up to index {} and later lacked them; check its disk"},
+  };
   std::vector<Row> rows;
   for (const Json& member : status["members"]) {
     const std::string name = member["name"];
     for (const char* field : {"error", "reason"}) {
       if (member.contains(field)) rows.push_back({name, member[field]});
+    }
+    for (const auto& [field, remark] : kDiskRemarks) {
+      const std::string figure = Shown(member, field);
+      if (!figure.empty()) rows.push_back({name, fmt::format(fmt::runtime(remark), figure)});
     }
     if (const Json& seen = At(member, "/seenByLeader"); !seen.is_null()) {
       rows.push_back({name, seen["active"] == true
@@ -163,6 +174,15 @@ std::string UnderWay(const Json& status) {
   return Table(rows);
 }
 
+std::string KeptClaims(const Json& cluster) {
+  std::vector<Row> rows;
+  for (const Json& claim : At(cluster, "/keptClaims")) {
+    rows.push_back({"Kept claim", TextAt(claim, "/name") + ": " + TextAt(claim, "/message")});
+    rows.push_back({"To export it", TextAt(claim, "/command")});
+  }
+  return Table(rows);
+}
+
 std::string Recovery(const Json& cluster) {
   std::vector<Row> rows = RecoveryRows(cluster);
   const std::string command = TextAt(cluster, "/recovery/command");
@@ -206,7 +226,7 @@ std::string StatusText(const Json& status) {
   const Json& cluster = status["status"];
   std::string text = Summary(status);
   for (const std::string& section : {SideBySide(status), Remarks(status), Conditions(cluster),
-                                     UnderWay(status), Recovery(cluster)}) {
+                                     UnderWay(status), KeptClaims(cluster), Recovery(cluster)}) {
     if (!section.empty()) text += "\n" + section;
   }
   return text;

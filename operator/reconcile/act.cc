@@ -113,6 +113,11 @@ class Actor {
                         {{"metadata", {{"labels", {{kRetiredLabel, "true"}}}}}});
   }
 
+  absl::Status operator()(const KeepClaim& step) {
+    return store_.Patch(kube::kClaim, *view_.snapshot.Find(kube::kClaim, step.name),
+                        {{"metadata", {{"labels", {{kKeptLabel, step.label}}}}}});
+  }
+
   absl::Status operator()(const ChangeMembership& step) {
     QUORATE_RETURN_IF_ERROR(members_.Change(view_, step));
     if (step.change.action != Action::kAddLearner) return absl::OkStatus();

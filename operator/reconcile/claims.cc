@@ -51,6 +51,9 @@ Claim ReadClaim(const Json& json, const Spec& spec, Surroundings& around) {
               .outdated = Annotation(json, kSettingsAnnotation) != ClaimSettings(spec),
               .volume_gone = TextAt(json, "/status/phase") == "Lost",
               .retired = Label(json, kRetiredLabel) == "true"};
+  if (At(json, "/metadata/labels").contains(kKeptLabel)) {
+    claim.kept = Label(json, kKeptLabel).empty() ? "true" : Label(json, kKeptLabel);
+  }
   if (!absl::SimpleAtoi(Label(json, kSlotLabel), &claim.slot)) claim.slot = 0;
   ReadClaimSize(json, around, claim);
   const kube::Object volume = around.Find(kube::kVolume, volume_name);

@@ -44,6 +44,12 @@ void ReportCluster(const Json& resource, metrics::Page& page) {
                At(member, "/healthy") == true,
                SeriesOf(key, {{"quorate_member", TextAt(member, "/name")}}));
   }
+  int kept = 0;
+  for (const Json& claim : At(resource, "/status/keptClaims")) {
+    if (TextAt(claim, "/reason") != model::kKeptUnexamined) ++kept;
+  }
+  page.Gauge("quorate_cluster_kept_claims",
+             "The claims that may hold the only copy of some writes.", kept, SeriesOf(key));
   ReportOperation(key, At(resource, "/status/operation"), page);
 }
 

@@ -16,7 +16,8 @@ constexpr Duration kHintInterval = 1s;
 std::string AddressOf(const View& view, const model::Member& member) {
   const model::Pod* pod = model::Find(view.observed.pods, member.name);
   if (pod == nullptr) pod = model::Find(view.observed.aside.pods, member.name);
-  if (pod == nullptr || pod->finished || member.standing == model::Standing::kRemoved) return "";
+  const bool gone = member.standing == model::Standing::kRemoved && !member.unexamined;
+  if (pod == nullptr || pod->finished || gone) return "";
   return view.pod_addresses.at(member.name);
 }
 

@@ -14,7 +14,6 @@ namespace {
 
 using namespace model;
 
-constexpr char kDataPath[] = "/var/lib/quorate";
 constexpr char kRequired[] = "requiredDuringSchedulingIgnoredDuringExecution";
 
 std::string ListenFlag(const char* flag, const std::string& scheme, int port) {

@@ -90,6 +90,7 @@ class Kubernetes {
   absl::Status Do(const GrowClaim& step, const Sight& sight);
   absl::Status Do(const MarkPod& step, const Sight& sight);
   absl::Status Do(const RetireClaim& step, const Sight& sight);
+  absl::Status Do(const KeepClaim& step, const Sight& sight);
   absl::Status Do(const Delete& step, const Sight& sight);
   absl::Status Do(const auto& step, const Sight&) {
     return absl::UnimplementedError("the model cannot " + Describe(step));

@@ -119,6 +119,14 @@ absl::Status Kubernetes::Do(const RetireClaim& step, const Sight&) {
   return absl::OkStatus();
 }
 
+absl::Status Kubernetes::Do(const KeepClaim& step, const Sight&) {
+  const auto claim = kube.claims.find(step.name);
+  if (claim == kube.claims.end()) return Conflict();
+  claim->second.kept = step.label;
+  events.push_back(*NoticeOf(step));
+  return absl::OkStatus();
+}
+
 absl::Status Kubernetes::Do(const Delete& step, const Sight&) {
   const auto terminate = [&](auto& objects) {
     const auto object = objects.find(step.name);

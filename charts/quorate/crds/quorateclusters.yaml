@@ -126,7 +126,8 @@ spec:
                     whenDeleted:
                       description: >-
                         Retain keeps claims, Secrets and state when the resource is deleted, and a new
-                        resource of the same name takes them over. Delete deletes them, and so the data.
+                        resource of the same name takes them over. Delete deletes them, and so the data,
+                        except for claims with the label quorate.io/kept.
                       type: string
                       default: Retain
                       enum: [Retain, Delete]
@@ -876,6 +877,9 @@ spec:
                         type: integer
                         format: int64
                       version: {type: string, description: The version of Quorate that it runs.}
+                      problem:
+                        description: Set while it has diverged, its disk is stalled, or its log may have lost entries.
+                        type: string
                 backup:
                   description: What can be restored. Its end is brought up to date every five seconds.
                   type: object
@@ -963,6 +967,22 @@ spec:
                   description: The claims of members from before a recovery. They stay until you delete them.
                   type: array
                   items: {type: string}
+                keptClaims:
+                  description: The claims that may hold the only copy of acknowledged writes.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name: {type: string, description: The claim's name.}
+                      reason:
+                        description: >-
+                          The value of its label quorate.io/kept, such as diverged, corrupt or in-doubt; the operator never
+                          deletes such a claim. Or unexamined, until a member that was removed while silent has run again.
+                        type: string
+                      message: {type: string, description: The same in words.}
+                      command:
+                        description: What exports its data, in a pod that mounts it at /var/lib/quorate.
+                        type: string
                 operation: &operation
                   description: What is under way, if anything.
                   type: object

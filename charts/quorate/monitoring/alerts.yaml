@@ -78,15 +78,29 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Only {{ $value | humanizePercentage }} of the volume of {{ $labels.namespace }}/{{ $labels.quorate_member }} is free."
+      # The histogram counts only syncs that have ended, so it stands still while one hangs.
       - alert: QuorateSlowDisk
         expr: |
           histogram_quantile(0.99, sum by (namespace, quorate_cluster, quorate_member, le) (
             rate(etcd_disk_wal_fsync_duration_seconds_bucket{quorate_member!=""}[5m])
           )) > 0.25
+          or max by (namespace, quorate_cluster, quorate_member) (quorate_disk_write_pending_seconds{quorate_member!=""}) > 0.25
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "One in a hundred log syncs of {{ $labels.namespace }}/{{ $labels.quorate_member }} takes over 250 ms."
+          summary: "Writes to the disk of {{ $labels.namespace }}/{{ $labels.quorate_member }} take over 250 ms."
+      - alert: QuorateDiskStalled
+        expr: max by (namespace, quorate_cluster, quorate_member) (quorate_disk_stalled{quorate_member!=""}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A write to the disk of {{ $labels.namespace }}/{{ $labels.quorate_member }} hangs, so that member serves nobody."
+      - alert: QuorateClaimKept
+        expr: max by (namespace, quorate_cluster) (quorate_cluster_kept_claims) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A volume of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} may hold acknowledged writes that the cluster lacks."
 
   - name: quorate-backups
     rules:

@@ -18,6 +18,18 @@ TEST(Report, AJoiningVoterHasNoVote) {
   EXPECT_THAT(seats, testing::ElementsAre(Seat{.voter = true}, Seat{}, Seat{}));
 }
 
+TEST(Report, HasDivergenceStallsAndDoubt) {
+  InspectResponse response;
+  EXPECT_FALSE(ReadReport(response).stalled());
+  response.set_state(InspectResponse::DIVERGED);
+  response.set_stalled_ms(4200);
+  response.set_doubt_index(17);
+  const Report report = ReadReport(response);
+  EXPECT_EQ(report.state, MemberState::kDiverged);
+  EXPECT_EQ(report.stalled_for, std::chrono::milliseconds(4200));
+  EXPECT_EQ(report.doubt_index, LogIndex{17});
+}
+
 TEST(Report, AnUnknownStateIsNeitherBlankNorServing) {
   InspectResponse response;
   response.set_state(static_cast<InspectResponse::State>(99));

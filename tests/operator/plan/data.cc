@@ -100,7 +100,10 @@ void Data::Tick(const Spec& spec) {
 Report Data::Inspect(const std::string& name, const Spec& spec) const {
   Report report = group_.Inspect(name);
   const Copy* copy = Find(copies_, group_.disks.at(name).incarnation);
-  if (copy == nullptr || report.state == MemberState::kDamaged) return report;
+  if (copy == nullptr || report.state == MemberState::kDamaged ||
+      report.state == MemberState::kDiverged) {
+    return report;
+  }
   report.last_term = copy->end.term;
   report.last_index = copy->end.index;
   report.revision = copy->end.revision;
@@ -139,7 +142,9 @@ absl::Status Data::Refound(const model::Refound& order) {
 }
 
 absl::Status Data::Fence(const model::Fence& order) {
-  if (!group_.running.contains(order.member)) return absl::UnavailableError("no answer");
+  if (!group_.running.contains(order.member) || group_.stalled.contains(order.member)) {
+    return absl::UnavailableError("no answer");
+  }
   Group::Disk& disk = group_.disks.at(order.member);
   if (disk.cluster != order.cluster_id) return absl::FailedPreconditionError("another cluster");
   disk.fenced = true;

@@ -8,13 +8,13 @@ namespace quorate::plan {
 
 bool Group::IsIntact(const Seat& seat) const {
   const Disk* disk = Find(disks, seat.name);
-  return disk != nullptr && !disk->damaged && disk->id == seat.id &&
+  return disk != nullptr && !disk->damaged && !disk->diverged && disk->id == seat.id &&
          disk->incarnation == seat.incarnation;
 }
 
 bool Group::IsActive(const Seat& seat) const {
   return IsIntact(seat) && running.contains(seat.name) && !cut_off.contains(seat.name) &&
-         !disks.at(seat.name).fenced;
+         !stalled.contains(seat.name) && !disks.at(seat.name).fenced;
 }
 
 bool Group::HasQuorum(const Configuration& configuration) const {
@@ -43,6 +43,7 @@ void Group::Tick(const std::function<bool()>& lags) {
   for (const Seat& seat : latest.seats) {
     silent_seconds_[seat.name] = IsActive(seat) ? 0 : silent_seconds_[seat.name] + 1;
     const bool follows = IsActive(seat) && !frozen.contains(seat.name) && !lags();
+    if (follows) disks[seat.name].doubt = {};
     if (follows || seat.name == leader) disks[seat.name].applied = latest;
   }
 }
@@ -51,7 +52,15 @@ Report Group::Inspect(const std::string& name) const {
   const Disk& disk = disks.at(name);
   if (disk.damaged) return {.state = MemberState::kDamaged, .reason = "a checksum is wrong"};
   if (Raw(disk.id) == 0) return {.state = MemberState::kBlank, .incarnation = disk.incarnation};
-  const bool in_touch = !cut_off.contains(name) && FindSeat(latest, disk.id) != nullptr;
+  if (disk.diverged) {
+    return {.state = MemberState::kDiverged,
+            .reason = "its log has another term at index 7",
+            .cluster_id = disk.cluster,
+            .id = disk.id,
+            .incarnation = disk.incarnation};
+  }
+  const bool in_touch =
+      !cut_off.contains(name) && !stalled.contains(name) && FindSeat(latest, disk.id) != nullptr;
   Report report{
       .state = disk.applied.seats.empty() ? MemberState::kStarting : MemberState::kServing,
       .version = "0.1.0",
@@ -63,6 +72,8 @@ Report Group::Inspect(const std::string& name) const {
       .auth = true,
       .configuration = disk.applied,
       .latest_config_index = in_touch ? latest.index : disk.applied.index};
+  if (stalled.contains(name)) report.stalled_for = std::chrono::seconds(5);
+  report.doubt_index = disk.doubt;
   report.no_space = no_space;
   report.corrupt = corrupt;
   report.used_bytes = used_bytes;

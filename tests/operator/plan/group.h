@@ -22,6 +22,8 @@ class Group {
     bool damaged = false;
     Configuration applied;
     bool fenced = false;
+    bool diverged = false;
+    LogIndex doubt{};  // It ends once the member follows a leader.
   };
 
   // How the leader treats a change that it accepts.
@@ -48,6 +50,7 @@ class Group {
   std::set<std::string> running;
   std::set<std::string> cut_off;  // From the other members.
   std::set<std::string> frozen;   // They answer the leader, and apply nothing.
+  std::set<std::string> stalled;  // They answer the operator, and no member.
   Honesty honesty = Honesty::kApplies;
 
   std::set<MemberId> no_space;

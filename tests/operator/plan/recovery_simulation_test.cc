@@ -64,8 +64,9 @@ class Disasters {
 
   void ExpectNoNewerSurvivor(const Origin& origin) const {
     for (const Seat& voter : Voters(world_.group.latest)) {
-      const bool answers =
-          world_.group.running.contains(voter.name) && !world_.hidden.contains(voter.name);
+      const bool answers = world_.group.running.contains(voter.name) &&
+                           !world_.hidden.contains(voter.name) &&
+                           !world_.group.stalled.contains(voter.name);
       if (!answers || !world_.group.IsIntact(voter)) continue;
       EXPECT_FALSE(IsNewer(world_.data.End(voter.name), origin.point)) << voter.name;
     }
@@ -90,7 +91,8 @@ class Disasters {
   void StrikeMember(const std::string& name) {
     const Claim& claim = world_.kube.claims.at(name);
     if (!claim.bound) return;
-    const int fault = static_cast<int>(world_.random() % 8);
+    const int fault = static_cast<int>(world_.random() % 9);
+    if (fault == 8) world_.group.stalled.insert(name);
     if (fault == 0) world_.hidden.insert(name);
     if (fault == 1) world_.group.cut_off.insert(name);
     if (fault == 2) world_.SetPower(claim.local_node, false);
@@ -101,7 +103,7 @@ class Disasters {
     if (!IsArchived() && !copying) return;
     if (fault == 4) world_.group.Format(name);
     if (fault == 5) world_.group.disks.at(name).damaged = true;
-    if (fault >= 6) world_.Destroy(name);
+    if (fault == 6 || fault == 7) world_.Destroy(name);
   }
 
   void Strike() {
@@ -121,6 +123,7 @@ class Disasters {
     for (auto& [name, node] : world_.kube.nodes) node = {.zone = node.zone, .ready = true};
     world_.hidden.clear();
     world_.group.cut_off.clear();
+    world_.group.stalled.clear();
     world_.data.store_down = false;
   }
 

@@ -46,7 +46,13 @@ class Simulation {
     EXPECT_EQ(world_.group.latest.seats.size(), voters.size());
     EXPECT_EQ(world_.group.running, voters);
     EXPECT_EQ(world_.kube.pods.size(), voters.size());
-    EXPECT_EQ(world_.kube.claims.size(), voters.size());
+    for (const auto& [name, claim] : world_.kube.claims) {
+      EXPECT_TRUE(voters.contains(name) || (claim.retired && !claim.kept.empty())) << name;
+    }
+    for (const std::string& name : only_copies_) {
+      const Claim* claim = Find(world_.kube.claims, name);
+      EXPECT_TRUE(claim != nullptr && !claim->terminating && !claim->kept.empty()) << name;
+    }
     EXPECT_EQ(world_.kube.budget->min_available, Quorum(world_.spec().replicas));
     EXPECT_EQ(world_.Status().phase, "Healthy");
     ExpectSpecRealised();
@@ -88,9 +94,18 @@ class Simulation {
     return std::ranges::count_if(voters, lasts) >= Quorum(std::ssize(voters));
   }
 
+  // The state knows of its vote, and its disk is whole.
+  bool IsEstablishedVoter(const std::string& name) {
+    const Member* member = FindBy(world_.state().members, name, &Member::name);
+    const Seat* seat = member != nullptr ? FindSeat(world_.group.latest, member->id) : nullptr;
+    return seat != nullptr && seat->voter && member->voted && world_.group.IsIntact(*seat);
+  }
+
   void BreakMember(const std::string& name) {
     Claim& claim = world_.kube.claims.at(name);
-    const int fault = static_cast<int>(world_.random() % 6);
+    if (only_copies_.contains(name)) return;
+    const int fault = static_cast<int>(world_.random() % 8);
+    if (fault == 6) world_.group.stalled.insert(name);
     if (fault == 0) world_.hidden.insert(name);
     if (fault == 1) world_.group.cut_off.insert(name);
     if (fault == 2 && world_.kube.pods.contains(name) && !claim.terminating) {
@@ -100,6 +115,12 @@ class Simulation {
     if (fault == 3) world_.group.Format(name);
     if (fault == 4) world_.group.disks.at(name).damaged = true;
     if (fault == 5 && world_.VoterNames().contains(name)) claim.terminating = true;
+    if (fault == 7 && !claim.terminating && IsEstablishedVoter(name)) {
+      world_.group.disks.at(name).diverged = true;
+      only_copies_.insert(name);
+      // So that it is often removed before anyone has seen that it has diverged.
+      if (Chance(50)) world_.hidden.insert(name);
+    }
   }
 
   void Break() {
@@ -164,11 +185,13 @@ class Simulation {
     world_.full_nodes.clear();
     world_.hidden.clear();
     world_.group.cut_off.clear();
+    world_.group.stalled.clear();
     world_.group.honesty = Group::Honesty::kApplies;
   }
 
   World world_;
   FlakyOperator operator_{world_};
+  std::set<std::string> only_copies_;  // The members that have diverged.
 };
 
 TEST(PlanSimulation, KeepsDataUnderFaultsAndThenSettles) {

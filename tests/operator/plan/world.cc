@@ -227,6 +227,7 @@ absl::Status World::Do(const Delete& step, const Sight& sight) {
   } else if (step.kind == ObjectKind::kClaim) {
     EXPECT_TRUE(wanted || !VoterNames().contains(step.name))
         << "deleted the claim of " << step.name;
+    EXPECT_EQ(kube.claims.at(step.name).kept, "") << "deleted the claim of " << step.name;
   }
   return absl::OkStatus();
 }

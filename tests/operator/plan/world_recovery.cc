@@ -30,7 +30,8 @@ void World::FollowRecovery(const State& next) {
 void World::CheckRetirement(const Step& step) const {
   if (const auto* start = std::get_if<StartPod>(&step)) {
     const Claim* claim = Find(kube.claims, start->member.name);
-    EXPECT_EQ(start->retired, claim != nullptr && claim->retired) << start->member.name;
+    const bool is_out = start->member.unexamined || (claim != nullptr && claim->retired);
+    EXPECT_EQ(start->retired, is_out) << start->member.name;
   }
   const auto* deletion = std::get_if<Delete>(&step);
   if (deletion != nullptr && deletion->kind == ObjectKind::kClaim && !kube.cluster.deleting) {
@@ -59,7 +60,13 @@ absl::Status World::Do(const Fence& step, const Sight&) {
 }
 
 absl::Status World::Do(const RetireClaim& step, const Sight& sight) {
-  EXPECT_FALSE(kube.state && HasMember(*kube.state, step.name)) << "retired " << step.name;
+  const Claim* claim = Find(kube.claims, step.name);
+  if (claim != nullptr && !claim->kept.empty() && !kube.cluster.deleting && kube.state &&
+      HasMember(*kube.state, step.name)) {
+    EXPECT_FALSE(VoterNames().contains(step.name)) << "retired " << step.name;
+  } else if (!kube.cluster.deleting) {
+    EXPECT_FALSE(kube.state && HasMember(*kube.state, step.name)) << "retired " << step.name;
+  }
   return Write(step, sight);
 }
 

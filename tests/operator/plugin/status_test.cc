@@ -44,6 +44,23 @@ class StatusTest : public testing::Test {
                "replicas": 3, "readyReplicas": 2}})")};
 };
 
+TEST_F(StatusTest, ShowsStalledDisksDoubtLostEntriesAndKeptClaims) {
+  View("demo-2").set_stalled_ms(7300);
+  View("demo-3").set_doubt_index(95);
+  InspectResponse::Peer& peer = *View("demo-1").add_peers();
+  peer.set_id(10);
+  peer.set_lost_index(88);
+  sight_.resource["status"]["keptClaims"] = Json::parse(R"([{"name": "demo-4",
+    "reason": "diverged", "message": "it has diverged", "command": "quorate snapshot save"}])");
+  for (const char* line :
+       {"State +serving +stalled +serving +serving", "demo-2 +a write to its disk has hung for 7s",
+        "demo-3 +in doubt: its log may have lost entries up to index 95",
+        "demo-10 +it acknowledged entries up to index 88", "Kept claim +demo-4: it has diverged",
+        "To export it +quorate snapshot save"}) {
+    EXPECT_THAT(Text(), testing::ContainsRegex(line));
+  }
+}
+
 TEST_F(StatusTest, ShowsAReplacementUnderWay) {
   sight_.resource["status"].update(Json::parse(R"({
     "backup": {"lastSnapshotTime": "2027-01-04T06:48:00Z", "windows": [{

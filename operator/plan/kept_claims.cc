@@ -1,0 +1,169 @@
+#include "operator/plan/kept_claims.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "operator/plan/loss.h"
+#include "operator/plan/rules.h"
+
+namespace quorate::plan {
+namespace {
+
+// The majority may be the side that is wrong. An alarm that names nobody leaves the choice to a
+// person, who may be wrong too.
+bool IsSuspectedOfCorruption(const Observed& observed, const Claim& claim) {
+  const bool replaced = observed.state && observed.state->operation &&
+                        observed.state->operation->replaces == claim.member_id;
+  return std::ranges::any_of(observed.reports, [&](const auto& entry) {
+    const Report& report = entry.second;
+    return report.cluster_id == claim.cluster_id &&
+           (report.corrupt.contains(claim.member_id) || (replaced && report.corrupt.contains({})));
+  });
+}
+
+std::optional<KeepClaim> LabelFor(const Observed& observed, const std::string& name,
+                                  const Claim& claim) {
+  if (claim.terminating || claim.kept == kKeptDiverged) return std::nullopt;
+  const Report* report = Find(observed.reports, name);
+  if (report != nullptr && report->state == MemberState::kDiverged) {
+    return KeepClaim{name, kKeptDiverged, *DiskProblem(name, *report)};
+  }
+  // A leader would end the doubt, but once a recovery has begun there will be none.
+  const bool recovering = observed.state && IsFencedOff(*observed.state);
+  if (recovering && report != nullptr && Raw(report->doubt_index) != 0) {
+    if (claim.kept == kKeptInDoubt) return std::nullopt;
+    return KeepClaim{name, kKeptInDoubt, *DiskProblem(name, *report)};
+  }
+  if (!claim.kept.empty() || !IsSuspectedOfCorruption(observed, claim)) return std::nullopt;
+  return KeepClaim{name, kKeptCorrupt,
+                   fmt::format("a CORRUPT alarm says that {} differs from other members", name)};
+}
+
+std::vector<KeepClaim> MissingLabels(const Observed& observed) {
+  std::vector<KeepClaim> steps;
+  for (const ByName<Claim>* claims : {&observed.claims, &observed.aside.claims}) {
+    for (const auto& [name, claim] : *claims) {
+      if (auto step = LabelFor(observed, name, claim)) steps.push_back(*std::move(step));
+    }
+  }
+  return steps;
+}
+
+bool NeedsExamination(const Observed& observed, const Member& member) {
+  return member.standing == Standing::kRemoved && member.unexamined &&
+         !StorageLoss(observed, member) && observed.claims.at(member.name).kept.empty();
+}
+
+std::optional<Step> StartExamination(const Observed& observed, const Member& member) {
+  if (observed.pods.contains(member.name) || IsNodeDown(observed, member.name)) return std::nullopt;
+  const std::string secret = MemberSecretName(member.name);
+  if (!observed.secrets.contains(secret)) {
+    return IfDue(observed, Provide{Part::kMemberSecret, secret, member});
+  }
+  return IfDue(observed, StartPod{.member = member,
+                                  .placement = {.pinned = true, .despite_cordon = true},
+                                  .retired = true});
+}
+
+std::string WhyKept(const std::string& name, const std::string& label) {
+  if (label == kKeptDiverged)
+    return name + " has diverged, and holds writes that the cluster lacks";
+  if (label == kKeptInDoubt) return name + " may have lost the end of its log before a recovery";
+  if (label == kKeptCorrupt)
+    return name + " differed from other members, and may hold the true copy";
+  return fmt::format("it has the label {}", kKeptLabel);
+}
+
+}  // namespace
+
+std::optional<Step> KeepClaims(const Observed& observed) {
+  for (const KeepClaim& step : MissingLabels(observed)) {
+    if (IsDue(observed, step)) return step;
+  }
+  return std::nullopt;
+}
+
+// Pods are run while a label cannot be written, but no member is removed and no claim is deleted.
+std::optional<Step> StopUntilClaimsAreKept(const Observed& observed) {
+  const std::vector<KeepClaim> steps = MissingLabels(observed);
+  if (steps.empty()) return std::nullopt;
+  return steps.front();
+}
+
+// From then on no state, not even a rebuilt one, takes the claim for a member's.
+std::optional<Step> RetireKeptClaims(const Observed& observed) {
+  for (const Member& member : observed.state->members) {
+    const Claim* claim = Find(observed.claims, member.name);
+    if (member.standing != Standing::kRemoved || claim == nullptr) continue;
+    RetireClaim step{member.name};
+    if (!claim->kept.empty() && !claim->terminating && IsDue(observed, step)) return step;
+  }
+  return std::nullopt;
+}
+
+// A voter that was removed while it was silent may have diverged unseen. So it is started once
+// more, fenced, when its volume can be reached again, and its claim is deleted only after it has
+// answered. Nothing waits for that.
+std::optional<Step> ExamineRemovedMembers(const Observed& observed) {
+  for (const Member& member : observed.state->members) {
+    if (member.standing != Standing::kRemoved || !member.unexamined) continue;
+    if (NeedsExamination(observed, member) && !observed.reports.contains(member.name)) {
+      if (std::optional<Step> step = StartExamination(observed, member)) return step;
+      continue;
+    }
+    State state = *observed.state;
+    FindMember(state, member.id)->unexamined = false;
+    return SaveState{.state = state, .irrevocable = true};
+  }
+  return std::nullopt;
+}
+
+// The pod makes way for any operation, which may need its room.
+bool IsBeingExamined(const Observed& observed, const Member& member) {
+  const Pod* pod = Find(observed.pods, member.name);
+  return pod != nullptr && pod->retired && !pod->finished && !pod->outdated &&
+         NeedsExamination(observed, member) && !IsNodeDown(observed, member.name) &&
+         !observed.state->operation && !observed.state->recovery;
+}
+
+std::optional<std::string> WhyRecoveryNeedsAPerson(const Observed& observed) {
+  std::vector<std::string> causes;
+  for (const Member& member : Everyone(*observed.state)) {
+    const Claim* claim = Find(observed.claims, member.name);
+    if (claim == nullptr) claim = Find(observed.aside.claims, member.name);
+    if (claim == nullptr || claim->cluster_id != observed.state->cluster_id) continue;
+    if (member.standing == Standing::kRemoved) continue;
+    const Report* report = Find(observed.reports, member.name);
+    if (claim->kept == kKeptDiverged || claim->kept == kKeptInDoubt) {
+      causes.push_back(WhyKept(member.name, claim->kept));
+    } else if (report != nullptr &&
+               (report->state == MemberState::kDiverged || Raw(report->doubt_index) != 0)) {
+      causes.push_back(*DiskProblem(member.name, *report));
+    }
+  }
+  if (causes.empty()) return std::nullopt;
+  return fmt::to_string(fmt::join(causes, "; "));
+}
+
+std::vector<KeptClaim> KeptClaims(const Observed& observed) {
+  std::vector<KeptClaim> kept;
+  for (const ByName<Claim>* claims : {&observed.claims, &observed.aside.claims}) {
+    for (const auto& [name, claim] : *claims) {
+      if (claim.kept.empty() || claim.terminating) continue;
+      kept.push_back({name, claim.kept, WhyKept(name, claim.kept), ExportCommand(name)});
+    }
+  }
+  for (const Member& member : observed.state->members) {
+    if (!NeedsExamination(observed, member)) continue;
+    kept.push_back({member.name, kKeptUnexamined,
+                    fmt::format("{} was removed while it did not answer. Its claim is deleted once "
+                                "it has run again, unless it has diverged",
+                                member.name),
+                    ExportCommand(member.name)});
+  }
+  std::ranges::sort(kept, {}, &KeptClaim::name);
+  return kept;
+}
+
+}  // namespace quorate::plan

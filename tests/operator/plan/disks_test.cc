@@ -1,0 +1,233 @@
+// Members whose disks hang, and members whose disks may hold the only copy of some writes.
+#include "tests/operator/plan/recovery_fixture.h"
+
+namespace quorate::plan {
+namespace {
+
+class Disks : public Archived3 {
+ protected:
+  Group::Disk& DiskOf(const std::string& member) { return world_.group.disks.at(member); }
+
+  void ExpectKept(const std::string& name, const std::string& label) {
+    ASSERT_TRUE(world_.kube.claims.contains(name));
+    EXPECT_FALSE(world_.kube.claims.at(name).terminating);
+    EXPECT_EQ(world_.kube.claims.at(name).kept, label);
+  }
+
+  // Nobody hears from it until it has been replaced.
+  void WriteOff(const std::string& member) {
+    world_.SetPower(world_.NodeOf(member), false);
+    world_.Run(kUnreachableFor + 30);
+    ASSERT_FALSE(world_.VoterNames().contains(member));
+  }
+
+  void DestroyTwo() {
+    world_.spec().quorum_loss = QuorumLossPolicy::kFromSurvivorThenBackup;
+    for (const char* node : {"node1", "node2"}) world_.SetPower(node, false);
+    for (const char* member : {"demo-1", "demo-2"}) world_.Destroy(member);
+  }
+};
+
+TEST_F(Disks, AStalledMemberIsUnhealthyAndLeavesTheBudgetAtOnce) {
+  world_.group.stalled = {"demo-2"};
+  world_.Reconcile();
+  ASSERT_TRUE(world_.kube.pods.at("demo-2").ready);
+  EXPECT_FALSE(world_.Evict("demo-3"));
+  const model::Status status = world_.Status();
+  EXPECT_EQ(status.phase, "Degraded");
+  EXPECT_EQ(status.ready_replicas, 2);
+  EXPECT_THAT(status.members.at(1).problem, HasSubstr("stalled"));
+  EXPECT_THAT(world_.ConditionOf("Ready"),
+              Is("False", "MemberUnhealthy", "the disk of demo-2 is stalled"));
+  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("False", "VotersDown", "2 of 3"));
+
+  world_.Run(kUnreachableFor - 5);
+  world_.group.stalled.clear();
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+  EXPECT_EQ(world_.kube.pods.at("demo-2").role, Role::kVoter);
+}
+
+TEST_F(Disks, AStalledMemberIsReplacedInTimeAndIsNotRestartedMeanwhile) {
+  const std::string pod = world_.kube.pods.at("demo-1").uid;
+  world_.group.stalled = {"demo-1"};
+  world_.spec().config.log_level = "debug";
+  world_.Run(kUnreachableFor - 5);
+  EXPECT_EQ(world_.kube.pods.at("demo-1").uid, pod);
+  EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-2", "demo-3", "demo-4"));
+  EXPECT_THAT(world_.state().history,
+              Contains(Field(&Operation::reason, HasSubstr("the disk of demo-1 is stalled"))));
+}
+
+TEST_F(Disks, AStalledMajorityIsLeftAloneAndComesBack) {
+  world_.spec().quorum_loss = QuorumLossPolicy::kFromSurvivorThenBackup;
+  const ByName<std::string> pods = world_.PodUids();
+  for (const char* member : {"demo-1", "demo-2", "demo-3"}) {
+    world_.group.stalled.insert(member);
+    if (world_.group.stalled.size() == 1) continue;
+    world_.Run(2 * kUnreachableFor);
+    EXPECT_THAT(world_.ConditionOf("Available"), Is("False", "QuorumLost", "comes back by itself"));
+    EXPECT_FALSE(world_.Status().quorum_loss->proven);
+    ExpectUntouched();
+  }
+  world_.group.stalled.clear();
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(world_.PodUids(), pods);
+  EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+}
+
+TEST_F(Disks, APersonMayRecoverWithoutAStalledMajority) {
+  world_.group.stalled = {"demo-1", "demo-2"};
+  world_.Run(5);
+  world_.AskToRecover(RequestType::kRecoverQuorum);
+  world_.Run(60);
+  EXPECT_EQ(NewOrigin().source, "demo-3");
+}
+
+TEST_F(Disks, APolicyWaitsForAStalledSurvivor) {
+  world_.group.stalled = {"demo-3"};
+  DestroyTwo();
+  world_.Run(2 * kUnreachableFor);
+  ExpectUntouched();
+  EXPECT_THAT(world_.Status().quorum_loss->at_risk, HasSubstr("the disk of demo-3 is stalled"));
+  world_.group.stalled.clear();
+  world_.Run(60);
+  EXPECT_EQ(NewOrigin().source, "demo-3");
+}
+
+TEST_F(Disks, ADivergedMemberIsReplacedAtOnceAndItsClaimIsKept) {
+  DiskOf("demo-2").diverged = true;
+  world_.Run(30);
+  EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-4"));
+  EXPECT_EQ(world_.group.running, world_.VoterNames());
+  ExpectKept("demo-2", "diverged");
+
+  const std::string command = "quorate snapshot save --data-dir /var/lib/quorate/data demo-2.db";
+  EXPECT_THAT(world_.events.front().message,
+              AllOf(HasSubstr("demo-2 has diverged: its log has"), HasSubstr(command)));
+  const model::Status status = world_.Status();
+  EXPECT_EQ(status.phase, "Healthy");
+  EXPECT_THAT(status.kept_claims, ElementsAre(Field(&KeptClaim::command, command)));
+  EXPECT_THAT(status.retired_claims, IsEmpty());
+}
+
+TEST_F(Disks, NothingIsRemovedWhileTheClaimCannotBeLabelled) {
+  world_.refused = {"label claim demo-2 as kept"};
+  DiskOf("demo-2").diverged = true;
+  world_.Run(30);
+  EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "StepFailed", "label claim demo-2"));
+}
+
+TEST_F(Disks, AKeptClaimSurvivesALostStateARestoreAndTheResource) {
+  DiskOf("demo-2").diverged = true;
+  ASSERT_TRUE(world_.RunUntil("retire claim demo-2"));
+  world_.hidden = {"demo-2"};
+  world_.ReplaceState(std::nullopt);
+  ASSERT_TRUE(world_.Settle());
+  ExpectKept("demo-2", "diverged");
+
+  world_.AskToRecover(RequestType::kRestore);
+  ASSERT_TRUE(world_.Settle());
+  ASSERT_NE(world_.state().cluster_id, old_id_);
+  ExpectKept("demo-2", "diverged");
+
+  world_.spec().when_deleted = WhenDeleted::kDelete;
+  world_.Run(1);
+  world_.kube.cluster.deleting = true;
+  world_.Run(10);
+  EXPECT_FALSE(world_.kube.cluster.has_finalizer);
+  EXPECT_THAT(world_.kube.claims, ElementsAre(Key("demo-2")));
+}
+
+TEST_F(Disks, TheClaimOfAMemberThatCorruptNamesIsKept) {
+  world_.group.corrupt = {DiskOf("demo-3").id};
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_FALSE(world_.VoterNames().contains("demo-3"));
+  ExpectKept("demo-3", "corrupt");
+}
+
+TEST_F(Disks, SoIsThatOfOneThatAPersonReplacesUnderAnAlarmThatNamesNobody) {
+  world_.group.corrupt = {MemberId{}};
+  Ask(RequestType::kReplaceMember, "demo-3");
+  world_.Run(30);
+  world_.group.corrupt.clear();
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.Status().kept_claims, ElementsAre(Field(&KeptClaim::name, "demo-3")));
+}
+
+TEST_F(Disks, AMemberThatIsFoundDivergedOnlyAfterItsRemovalKeepsItsClaim) {
+  DiskOf("demo-2").diverged = true;
+  WriteOff("demo-2");
+  EXPECT_EQ(world_.Status().phase, "Healthy");
+  EXPECT_THAT(world_.Status().kept_claims, ElementsAre(Field(&KeptClaim::reason, "unexamined")));
+  world_.SetPower("node2", true);
+  world_.Run(10);
+  ExpectKept("demo-2", "diverged");
+  EXPECT_FALSE(world_.kube.pods.contains("demo-2"));
+}
+
+TEST_F(Disks, OneThatHasNotDivergedLosesItsClaimOnceItHasAnswered) {
+  WriteOff("demo-2");
+  world_.hidden = {"demo-2"};
+  world_.SetPower("node2", true);
+  world_.Run(2 * kUnreachableFor);
+  EXPECT_TRUE(world_.kube.pods.at("demo-2").retired);
+  ExpectKept("demo-2", "");
+  world_.hidden.clear();
+  world_.Run(10);
+  EXPECT_FALSE(world_.kube.claims.contains("demo-2"));
+  EXPECT_EQ(world_.state().members.size(), 3);
+}
+
+TEST_F(Disks, ARetiredClaimIsAWayToReplaceAMemberAndKeepItsData) {
+  world_.kube.claims.at("demo-2").retired = true;
+  world_.Run(30);
+  EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-4"));
+  EXPECT_THAT(world_.Status().retired_claims, ElementsAre("demo-2"));
+}
+
+TEST_F(Disks, NoPolicyRecoversPastADivergedMember) {
+  DiskOf("demo-3").diverged = true;
+  DestroyTwo();
+  world_.Run(2 * kUnreachableFor);
+  ExpectUntouched();
+  EXPECT_THAT(world_.Status().quorum_loss->at_risk,
+              HasSubstr("no policy starts a recovery: demo-3 has diverged"));
+  world_.AskToRecover(RequestType::kRecoverQuorum);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(NewOrigin().kind, OriginKind::kArchive);
+  ExpectKept("demo-3", "diverged");
+}
+
+TEST_F(Disks, NoPolicyRecoversFromASurvivorInDoubt) {
+  DestroyTwo();
+  DiskOf("demo-3").doubt = LogIndex{900};
+  world_.Run(2 * kUnreachableFor);
+  ExpectUntouched();
+  EXPECT_THAT(world_.Status().quorum_loss->at_risk, HasSubstr("entries up to index 900"));
+  world_.AskToRecover(RequestType::kRecoverQuorum);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(NewOrigin().source, "demo-3");
+}
+
+TEST_F(Disks, ARecoveryThatMeetsADivergedMemberOnItsWayWaitsForAPerson) {
+  DiskOf("demo-3").diverged = true;
+  world_.hidden = {"demo-3"};
+  DestroyTwo();
+  world_.Run(20);
+  ASSERT_TRUE(world_.state().recovery);
+  world_.hidden.clear();
+  world_.Run(2 * kUnreachableFor);
+  EXPECT_EQ(world_.state().cluster_id, old_id_);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "AwaitingRequest", "demo-3 has diverged"));
+  world_.AskToRecover(RequestType::kRecoverQuorum);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_NE(world_.state().cluster_id, old_id_);
+  ExpectKept("demo-3", "diverged");
+}
+
+}  // namespace
+}  // namespace quorate::plan

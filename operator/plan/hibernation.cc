@@ -1,6 +1,8 @@
 // A hibernated cluster has no pods. All else stays, even an operation that was under way.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "operator/plan/health.h"
 #include "operator/plan/rules.h"
 
@@ -19,11 +21,25 @@ std::optional<Step> StopNextPod(const Observed& observed) {
   return last;
 }
 
+// A claim that has been deleted lasts only as long as its pod, and the quorum may need that copy.
+bool WouldLoseQuorumForGood(const Observed& observed) {
+  if (Leader(observed) == nullptr) return false;
+  const std::vector<Seat> voters = Voters(Current(observed));
+  const auto goes_with_pod = [&](const Seat& voter) {
+    const Claim* claim = Find(observed.claims, voter.name);
+    return claim != nullptr && claim->terminating && IsHealthy(observed, voter.id);
+  };
+  return std::ssize(voters) - std::ranges::count_if(voters, goes_with_pod) <
+         Quorum(std::ssize(voters));
+}
+
 }  // namespace
 
 std::optional<Step> Hibernate(const Observed& observed) {
   if (!observed.cluster.spec.hibernated) return std::nullopt;
   if (!observed.state->hibernated) {
+    // The rules below move those members first.
+    if (WouldLoseQuorumForGood(observed)) return std::nullopt;
     State state = *observed.state;
     state.hibernated = true;
     return SaveState{state, Notice{"Hibernating", "stopping all members; their claims are kept"}};

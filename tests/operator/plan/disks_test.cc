@@ -189,6 +189,17 @@ TEST_F(Disks, ARetiredClaimIsAWayToReplaceAMemberAndKeepItsData) {
   EXPECT_THAT(world_.Status().retired_claims, ElementsAre("demo-2"));
 }
 
+TEST_F(Disks, HibernationWaitsWhileItWouldDestroyTheOnlyCopy) {
+  Scale(1);
+  world_.kube.claims.at("demo-1").terminating = true;
+  world_.spec().hibernated = true;
+  world_.Run(30);
+  EXPECT_EQ(world_.Status().phase, "Hibernated");
+  world_.spec().hibernated = false;
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-4"));
+}
+
 TEST_F(Disks, NoPolicyRecoversPastADivergedMember) {
   DiskOf("demo-3").diverged = true;
   DestroyTwo();

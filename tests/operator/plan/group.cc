@@ -93,7 +93,7 @@ Report Group::Inspect(const std::string& name) const {
 absl::Status Group::Join(ClusterId cluster, const Seat& learner) {
   if (!running.contains(learner.name)) return absl::UnavailableError("no answer");
   Disk& disk = disks.at(learner.name);
-  if (disk.damaged || disk.incarnation != learner.incarnation) {
+  if (disk.damaged || disk.diverged || disk.incarnation != learner.incarnation) {
     return absl::FailedPreconditionError("another incarnation");
   }
   disk.cluster = cluster;

@@ -25,7 +25,7 @@ class Disasters {
     if (world_.Chance(35)) world_.Tick();
     operator_.Pass([this](const Step& step) { Check(step); });
     for (const auto& [name, claim] : world_.kube.claims) {
-      if (claim.retired) retired_.insert(name);
+      if (claim.retired && !condemned_.contains(name)) retired_.insert(name);
     }
   }
 
@@ -72,8 +72,11 @@ class Disasters {
     }
   }
 
-  // Both of these steps stand on a live read.
-  void Check(const Step& step) const {
+  // All of these steps stand on a live read.
+  void Check(const Step& step) {
+    const auto* deletion = std::get_if<Delete>(&step);
+    if (deletion != nullptr && deletion->kind == ObjectKind::kClaim)
+      condemned_.insert(deletion->name);
     const auto* save = std::get_if<SaveState>(&step);
     if (save == nullptr || !save->notice) return;
     if (save->notice->reason == "RecoverQuorum") ExpectQuorumGone();
@@ -130,6 +133,8 @@ class Disasters {
   World world_;
   FlakyOperator operator_;
   std::set<std::string> retired_;
+  // Claims whose deletion was decided, and may arrive only after a recovery has retired them.
+  std::set<std::string> condemned_;
 };
 
 TEST(RecoverySimulation, ActsOnlyOnProofTakesTheNewestDataAndThenSettles) {

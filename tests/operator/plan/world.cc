@@ -171,8 +171,11 @@ void World::Run(int seconds) {
 bool World::Settle() {
   int settled_for = 0;
   for (int i = 0; i < kPatienceSeconds && !testing::Test::HasFailure(); ++i) {
+    const int acts_before = acts;
     Run(1);
-    settled_for = std::holds_alternative<Settled>(Next()) ? settled_for + 1 : 0;
+    // Plan does not wait for the clean-up after a removal, so its steps come between rests.
+    const bool rests = acts == acts_before && std::holds_alternative<Settled>(Next());
+    settled_for = rests ? settled_for + 1 : 0;
     if (settled_for == 3) return true;
   }
   ADD_FAILURE() << "not settled: " << ConditionOf("Ready").message;

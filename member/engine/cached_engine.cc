@@ -121,6 +121,9 @@ class CachedEngine final : public Engine {
     return engine_->Scan(start, visit);
   }
   bool CanWrite() const override { return engine_->CanWrite(); }
+  absl::Status Scrub(absl::FunctionRef<absl::Status(uint64_t)> throttle) const override {
+    return engine_->Scrub(throttle);
+  }
   absl::Status Flush() override { return engine_->Flush(); }
   absl::Status Reclaim() override { return engine_->Reclaim(); }
   void StopReclaiming() override { engine_->StopReclaiming(); }

@@ -74,6 +74,11 @@ class Engine : public Reader {
   virtual uint64_t TransientBytes() const { return 0; }
   // Frees replaced content that no view reads any more. It blocks, and any thread may call it.
   virtual void FreeReplaced() {}
+  // Reads the engine's files, if it has any, from the disk and past all caches. Damage is DataLoss.
+  // It blocks, and any thread may call it. `throttle` is as for an UncachedFile.
+  virtual absl::Status Scrub(absl::FunctionRef<absl::Status(uint64_t)> /*throttle*/) const {
+    return absl::OkStatus();
+  }
 };
 
 }  // namespace quorate::engine

@@ -16,6 +16,7 @@
 #include "member/base/disk.h"
 #include "member/base/log.h"
 #include "member/engine/rocks_files.h"
+#include "member/engine/rocks_scrub.h"
 #include "member/engine/takeover.h"
 
 namespace quorate::engine {
@@ -389,6 +390,16 @@ class RocksEngine final : public Engine {
 
   absl::Status Scan(std::string_view start, Visitor visit) const override {
     return engine::Scan(*databases_->Current()->db, *damage_, {}, start, visit);
+  }
+
+  absl::Status Scrub(ReadThrottle throttle) const override {
+    const std::shared_ptr<Database> database = databases_->Current();
+    // Once it is replaced, the scrub must let go of its room, and its files' names mean others.
+    const auto while_current = [&](uint64_t bytes) {
+      return database->files->retired() ? absl::CancelledError("replaced") : throttle(bytes);
+    };
+    const absl::Status found = ScrubRocksFiles(*database->db, while_current);
+    return database->files->retired() ? absl::OkStatus() : found;
   }
 
   absl::Status Write(const Batch& batch) override {

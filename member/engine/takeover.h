@@ -16,5 +16,9 @@ absl::Status ResumeTakeover(Disk& disk, const std::string& directory);
 
 // Where databases are built. A takeover leaves it alone.
 inline constexpr char kIncomingFolder[] = "incoming";
+// The new database's folder has the first name while the old files are deleted, and the second
+// while its own are moved up. Giving it the first is what makes it count.
+inline constexpr char kInstalledFolder[] = "installed";
+inline constexpr char kMovingFolder[] = "moving";
 
 }  // namespace quorate::engine

@@ -21,6 +21,10 @@ constexpr Duration kApplyPoll = std::chrono::milliseconds(2);
 
 raft::Time ReadTime(const Clock& clock) { return {clock.Now(), UnixMilliseconds(clock.Wall())}; }
 
+std::optional<Instant> Earliest(std::optional<Instant> one, std::optional<Instant> other) {
+  return !other || (one && one < other) ? one : other;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
@@ -264,7 +268,7 @@ void Replica::Step() {
 }
 
 void Replica::Tick() {
-  fitness_.Tick(journal_.waiting_since());
+  fitness_.Tick(Earliest(journal_.waiting_since(), apply_blocked_since_));
   context_.core.Tick();
   proposals_.Expire();
   barriers_.Expire();

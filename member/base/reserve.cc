@@ -23,6 +23,8 @@ class ReservedFile final : public File {
                           [&] { return file_->Write(offset, bytes); });
   }
   absl::Status Truncate(uint64_t size) override { return file_->Truncate(size); }
+  void StartWriteback() override { file_->StartWriteback(); }
+  absl::Status AwaitWriteback() override { return file_->AwaitWriteback(); }
   absl::Status Sync() override { return file_->Sync(); }
   absl::Status Lock() override { return file_->Lock(); }
 

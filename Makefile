@@ -57,6 +57,7 @@ test-unit: build ## Run the unit tests, scenarios and simulations
 
 test-process: build ## Test members as local processes
 	@tools/install test
+	ninja -C build -j $(JOBS) hung-syncs
 	$(PYTHON) -m pytest e2e/process -m 'not soak' $(PYTEST_ARGS)
 
 test-faults: root build ## Check histories and data under kills, partitions, power cuts and bad disks (needs root)

@@ -11,11 +11,11 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from e2e.process.members import ROOT, Cluster, Member
+from e2e.process.hangs import hang_variables, switch
+from e2e.process.members import Cluster, Member
 
 NETWORK = ipaddress.ip_network("10.79.0.0/16")
 BRIDGE = "switch"
-HUNG_SYNCS = ROOT / "build/tests/libhung-syncs.so"
 
 # From linux/ext4.h: stop the file system, and write neither its journal nor its data.
 EXT4_IOC_SHUTDOWN = 0x8004587D
@@ -87,7 +87,7 @@ class Host(Member):
         super().__init__(site, f"m{number}", str(NETWORK[number + 1]))
         self.volume = Volume(self.name)
         self.data_dir = self.volume.path / "data"
-        self._hang = site.folder / f"{self.name}.hangs"
+        self._hang = switch(self)
         self._inside = f"nsenter --net=/run/netns/{self.name}"
         _run(f"ip netns add {self.name}")
         _run(f"ip link add {self.name} up master {BRIDGE} type veth peer eth0 netns {self.name}")
@@ -95,9 +95,8 @@ class Host(Member):
         _run(f"{self._inside} ip link set eth0 up")
 
     def command(self) -> list[str]:
-        assert HUNG_SYNCS.exists(), "run: ninja -C build hung-syncs"
-        hangs = ["env", f"LD_PRELOAD={HUNG_SYNCS}", f"QUORATE_HANG_WHILE={self._hang}"]
-        return [*self._inside.split(), *hangs, *super().command()]
+        hangs = [f"{name}={value}" for name, value in hang_variables(self).items()]
+        return [*self._inside.split(), "env", *hangs, *super().command()]
 
     @property
     def exit_code(self) -> int | None:

@@ -1,42 +1,28 @@
-"""A disk whose syncs hang, for one process and without root."""
+"""Disks whose syncs hang, through a library that is preloaded into one process."""
 
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from e2e.process.members import Member
+from e2e.process.members import ROOT, Member
 
-_SOURCE = r"""
-#include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-static int SyncWhenAllowed(long call, int file) {
-  while (access(getenv("SYNCS_HANG_WHILE"), F_OK) == 0) usleep(10000);
-  return syscall(call, file);
-}
-int fsync(int file) { return SyncWhenAllowed(SYS_fsync, file); }
-int fdatasync(int file) { return SyncWhenAllowed(SYS_fdatasync, file); }
-"""
+_LIBRARY = ROOT / "build/tests/libhung-syncs.so"
 
 
-def _switch(member: Member) -> Path:
+def switch(member: Member) -> Path:
+    """Its syncs hang while this file exists, and each adds a byte to it."""
     return member.cluster.folder / f"{member.name}.hangs"
 
 
-def start_with_fickle_disk(member: Member) -> None:
-    library = member.cluster.folder / "hangs.so"
-    if not library.exists():
-        command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", str(library)]
-        subprocess.run(command, input=_SOURCE, text=True, check=True)
-    member.start(LD_PRELOAD=str(library), SYNCS_HANG_WHILE=str(_switch(member)))
+def hang_variables(member: Member) -> dict[str, str]:
+    assert _LIBRARY.exists(), "run: ninja -C build hung-syncs"
+    return {"LD_PRELOAD": str(_LIBRARY), "QUORATE_HANG_WHILE": str(switch(member))}
 
 
 @contextmanager
 def hung(member: Member) -> Iterator[None]:
-    _switch(member).touch()
+    switch(member).touch()
     try:
         yield
     finally:
-        _switch(member).unlink()
+        switch(member).unlink()

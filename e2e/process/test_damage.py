@@ -19,7 +19,7 @@ from e2e.waiting import wait_for
 REMEDY = "replace this member"
 
 # Damage to these is noticed, unless it is to a byte that nothing reads.
-NEEDED = ["identity", "wal/*.wal", "state/*.sst", "state/MANIFEST-*", "state/CURRENT"]
+NEEDED = ["identity", "wal/*.wal", "wal/mark", "state/*.sst", "state/MANIFEST-*", "state/CURRENT"]
 NOT_NEEDED = ["state/IDENTITY", "state/OPTIONS-*"]
 
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from e2e.process.clients import Gateway, Grpc, Refused, b64, leader_of
-from e2e.process.hangs import hung, start_with_fickle_disk
+from e2e.process.hangs import hang_variables, hung
 from e2e.process.members import initial_cluster
 from e2e.process.streams import GrpcStream
 from e2e.process.writers import Writers
@@ -21,7 +21,7 @@ def members(cluster):
     members = [cluster.new_member() for _ in range(3)]
     for member in members:
         member.flags.append(initial_cluster(members))
-        start_with_fickle_disk(member)
+        member.start(**hang_variables(member))
     for member in members:
         member.wait_healthy()
     leader = leader_of(members)

@@ -1,6 +1,7 @@
 #include "member/replica/announcer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "member/raft/membership.h"
 #include "member/replica/format_keeper.h"
@@ -9,6 +10,11 @@
 
 namespace quorate::replica {
 
+void Announcer::Advance(bool allowed) {
+  if (!busy_) CatchUp();
+  if (ready_ && allowed && !std::exchange(serving_, true)) on_serving_();
+}
+
 void Announcer::CatchUp() {
   if (replica_.core().leader() == MemberId{}) return;
   busy_ = true;
@@ -16,8 +22,7 @@ void Announcer::CatchUp() {
     const api::Member* recorded = raft::FindMember(replica_.store().configuration(), replica_.id());
     if (!status.ok() || recorded == nullptr) return RetryLater();
     if (!IsTrue(*recorded)) return Announce();
-    serving_ = true;
-    on_serving_();
+    ready_ = true;
   });
 }
 

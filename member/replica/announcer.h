@@ -18,10 +18,8 @@ class Announcer {
       : replica_(replica), incarnation_(incarnation), on_serving_(std::move(on_serving)) {}
 
   bool serving() const { return serving_; }
-  // Call it once in each step.
-  void Advance() {
-    if (!serving_ && !busy_) CatchUp();
-  }
+  // Call it once in each step. It holds back until `allowed`.
+  void Advance(bool allowed);
 
  private:
   void CatchUp();
@@ -33,6 +31,7 @@ class Announcer {
   const Incarnation incarnation_;
   const std::function<void()> on_serving_;
   bool busy_ = false;
+  bool ready_ = false;
   bool serving_ = false;
 };
 

@@ -30,39 +30,70 @@ void Auditor::OnApplied() {
   api::PeerMessage message;
   message.mutable_digest()->set_index(Raw(news.digest_index));
   message.mutable_digest()->set_digest(news.digest);
-  if (context_.core.leader() == context_.self) return Receive(context_.self, message.digest());
-  context_.Send(context_.core.leader(), message);
+  Receive(context_.self, message.digest());
+  if (context_.core.leader() != context_.self) {
+    return context_.Send(context_.core.leader(), message);
+  }
+  // A follower of format 1 would judge by it.
+  if (context_.store->format() < 2) return;
+  for (const api::Member& member : context_.store->configuration().members()) {
+    if (MemberId{member.id()} != context_.self) context_.Send(MemberId{member.id()}, message);
+  }
 }
 
 void Auditor::Receive(MemberId from, const api::PeerMessage::Digest& digest) {
   if (LogIndex{digest.index()} > mark_) {
-    Judge();
+    Judge(/*waited=*/false);
+    digests_.clear();
     mark_ = LogIndex{digest.index()};
     judge_at_ = context_.now + context_.options.election_timeout;
   }
-  if (LogIndex{digest.index()} == mark_) digests_[from] = digest.digest();
+  if (LogIndex{digest.index()} != mark_) return;
+  digests_[from] = digest.digest();
+  const auto own = digests_.find(context_.self);
+  if (own == digests_.end()) return;
+  vouched_for_ |= std::ranges::any_of(digests_, [&](const auto& other) {
+    return other.first != context_.self && other.second == own->second;
+  });
 }
 
 void Auditor::Tick() {
-  if (context_.now >= judge_at_) Judge();
+  if (context_.now >= judge_at_) Judge(/*waited=*/true);
+  const store::Store& store = *context_.store;
   const Duration interval = context_.options.hash_check_interval;
-  const bool has_peers = context_.store->configuration().members_size() > 1;
-  if (interval <= Duration::zero()) return;
+  const bool comparable = interval > Duration::zero() && store.history().revision() > 1 &&
+                          store.configuration().members_size() > 1;
+  const bool first = next_mark_ == Instant();
+  const auto is_self = [this](MemberId id) { return id == context_.self; };
+  vouched_for_ |=
+      !comparable || store.format() < 2 || raft::HasMajority(store.configuration(), is_self);
+  const bool asking = !vouched_for_ && !fitness_.corrupt();
+
+  if (marking_ || context_.now < (asking ? retry_at_ : next_mark_)) return;
+  next_mark_ = context_.now + interval;
   // The first mark is any member's: it has just read its state from disk, where it may have
   // changed.
-  const bool just_started = next_mark_ == Instant();
-  const bool its_turn = just_started || context_.core.leadership() != nullptr;
-  if (context_.now < next_mark_) return;
-  next_mark_ = context_.now + interval;
-  if (!its_turn || !has_peers || context_.store->history().revision() == 1) return;
-  api::Command command = OwnCommand();
-  command.mutable_compare_digests();
-  proposals_.Add(std::move(command), [](const auto&) {});
+  if (comparable && (first || asking || context_.core.leadership() != nullptr)) Mark();
 }
 
-void Auditor::Judge() {
+void Auditor::Mark() {
+  api::Command command = OwnCommand();
+  command.mutable_compare_digests();
+  marking_ = true;
+  proposals_.Add(std::move(command), [this](const auto& result) {
+    marking_ = false;
+    retry_at_ = context_.now + (result.ok() ? 2 * context_.options.election_timeout : Duration{});
+  });
+}
+
+void Auditor::Judge(bool waited) {
+  // A follower has only its own and the leader's, and may be slow to get to the mark.
+  if (context_.core.leadership() == nullptr) return;
   const auto digests = std::exchange(digests_, {});
-  for (const MemberId outlier : Outliers(digests, context_.store->configuration())) {
+  const api::Configuration& configuration = context_.store->configuration();
+  const bool complete = waited || std::ssize(digests) >= configuration.members_size();
+  for (const MemberId outlier : Outliers(digests, configuration)) {
+    if (outlier == MemberId{} && !complete) continue;
     LogError("members hold different data, raising CORRUPT member={:x} index={}", Raw(outlier),
              Raw(mark_));
     proposals_.Add(RaiseAlarm(etcdserverpb::CORRUPT, outlier), [](const auto&) {});

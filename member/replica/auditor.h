@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "member/replica/context.h"
+#include "member/replica/fitness.h"
 #include "member/replica/proposals.h"
 
 namespace quorate::replica {
@@ -17,21 +18,34 @@ std::vector<MemberId> Outliers(const std::map<MemberId, uint64_t>& digests,
 //
 // The leader puts a mark in the log now and then, and each member sends it its digest as of that
 // mark. A digest is kept up as entries apply and is recomputed from the disk at each start, so a
-// check reads no data.
+// check reads no data. The leader sends its own to all, for those who have just started.
 class Auditor {
  public:
-  Auditor(Context& context, Proposals& proposals) : context_(context), proposals_(proposals) {}
+  Auditor(Context& context, Proposals& proposals, const Fitness& fitness)
+      : context_(context), proposals_(proposals), fitness_(fitness) {}
+
+  // Whether the state that this member started with may be served: another member's is the same, or
+  // there is nothing to compare.
+  bool vouched_for() const { return vouched_for_; }
 
   void OnApplied();
+  void OnSnapshot() { vouched_for_ = true; }
   void Receive(MemberId from, const api::PeerMessage::Digest& digest);
   void Tick();
 
  private:
-  void Judge();
+  void Mark();
+  // Unless `waited`, more digests may be on their way.
+  void Judge(bool waited);
 
   Context& context_;
   Proposals& proposals_;
+  const Fitness& fitness_;
+  bool vouched_for_ = false;
+  bool marking_ = false;
   Instant next_mark_;
+  // Until it is vouched for, it marks again as soon as the leader has had time to judge.
+  Instant retry_at_;
   // The latest mark that a digest has come for, and when to stop waiting for the rest.
   LogIndex mark_{};
   Instant judge_at_;

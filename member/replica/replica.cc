@@ -96,7 +96,7 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
       upkeep_(context_, proposals_),
       quota_keeper_(context_, proposals_),
       space_keeper_(context_, proposals_, upkeep_),
-      auditor_(context_, proposals_),
+      auditor_(context_, proposals_, fitness_),
       snapshot_sender_(context_),
       snapshot_receiver_(context_, [this] { OnSnapshot(); }) {}
 
@@ -264,7 +264,8 @@ void Replica::Step() {
   LogLeader();
   FinishWaits();
   if (const std::optional<Exclusion> exclusion = roster_.OwnExclusion()) return Exclude(*exclusion);
-  announcer_.Advance();
+  // One that CORRUPT names serves only its status and the alarms.
+  announcer_.Advance(auditor_.vouched_for() || fitness_.corrupt());
 }
 
 void Replica::Tick() {
@@ -358,6 +359,7 @@ void Replica::OnApplied(Instant start) {
 
 void Replica::OnSnapshot() {
   fitness_.ReadAlarms();
+  auditor_.OnSnapshot();
   context_.long_views.Outdate();
   for (Observer* observer : observers_) observer->OnSnapshot();
   proposals_.OnSnapshot(Term{store().applied().term()});

@@ -75,8 +75,6 @@ class Replica {
   // The quota that binds this member's writes. Negative: none.
   int64_t QuotaBytes() const { return quota_keeper_.BindingBytes(); }
   const DiskSpace& space() const { return context_.space; }
-  // Since when committed entries have waited for the engine's disk to catch up. Unset if none do.
-  std::optional<Instant> apply_blocked_since() const { return apply_blocked_since_; }
   // store().View(), for a reader that may be slow. Its reads fail with Unavailable once the disk
   // needs the room of what only this view still holds.
   std::shared_ptr<const engine::Reader> LongView() {
@@ -176,6 +174,7 @@ class Replica {
   std::list<Wait> waits_;
   int offloaded_[kLaneCount] = {};
 
+  // Since when committed entries have waited for the engine's disk to catch up.
   std::optional<Instant> apply_blocked_since_;
   bool apply_poll_due_ = false;
   bool step_due_ = false;

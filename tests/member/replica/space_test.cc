@@ -164,17 +164,18 @@ TEST_F(SpaceTest, ASlowReaderLosesItsViewOnlyWhenTheDiskNeedsTheRoom) {
   EXPECT_THAT(read(), Fails(absl::StatusCode::kUnavailable, "needs the room"));
 }
 
-TEST_F(SpaceTest, ApplyingWaitsForAnEngineThatIsBehindAndGoesOnByItself) {
+TEST_F(SpaceTest, AMemberWhoseEngineStaysBehindIsStalledAndGoesOnByItself) {
   Boot();
-  machine(2).HoldUpEngine(std::chrono::seconds(3));
-  EXPECT_EQ(replica(2).apply_blocked_since(), std::nullopt);
+  machine(2).HoldUpEngine(std::chrono::seconds(5));
   ASSERT_OK(Do(1, "put { key: 'k' }"));
   Run(2);
   EXPECT_EQ(replica(2).store().history().revision(), 1);
-  EXPECT_LT(replica(2).apply_blocked_since().value(), world_.now() - std::chrono::seconds(1));
+  EXPECT_FALSE(replica(2).fitness().stalled());
+  Run(2);
+  EXPECT_TRUE(replica(2).fitness().stalled());
   Run(2);
   EXPECT_EQ(replica(2).store().history().revision(), 2);
-  EXPECT_EQ(replica(2).apply_blocked_since(), std::nullopt);
+  EXPECT_FALSE(replica(2).fitness().stalled());
 }
 
 }  // namespace

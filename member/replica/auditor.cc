@@ -45,6 +45,7 @@ void Auditor::Receive(MemberId from, const api::PeerMessage::Digest& digest) {
   if (LogIndex{digest.index()} > mark_) {
     Judge(/*waited=*/false);
     digests_.clear();
+    collecting_in_ = context_.core.leadership() != nullptr ? context_.core.term() : Term{};
     mark_ = LogIndex{digest.index()};
     judge_at_ = context_.now + context_.options.election_timeout;
   }
@@ -88,7 +89,7 @@ void Auditor::Mark() {
 
 void Auditor::Judge(bool waited) {
   // A follower has only its own and the leader's, and may be slow to get to the mark.
-  if (context_.core.leadership() == nullptr) return;
+  if (collecting_in_ != context_.core.term() || context_.core.leadership() == nullptr) return;
   const auto digests = std::exchange(digests_, {});
   const api::Configuration& configuration = context_.store->configuration();
   const bool complete = waited || std::ssize(digests) >= configuration.members_size();

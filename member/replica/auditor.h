@@ -49,6 +49,8 @@ class Auditor {
   // The latest mark that a digest has come for, and when to stop waiting for the rest.
   LogIndex mark_{};
   Instant judge_at_;
+  // The term in which this member led when the first came, or zero.
+  Term collecting_in_{};
   std::map<MemberId, uint64_t> digests_;
 };
 

@@ -1,5 +1,7 @@
 #include "tests/sim/losses.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 
 #include "member/raft/membership.h"
@@ -57,6 +59,8 @@ void Losses::OnIdentityDamaged(const Machine& machine) {
 }
 
 bool Losses::Explain(const Machine& machine) const {
+  // A change has made its quorum depend on members that were forced.
+  if (quorum_at_risk_ && absl::StrContains(machine.host().reason(), "was forced")) return true;
   const auto lost = lost_.find(machine.id());
   if (lost == lost_.end() || mended_by_refilling_.contains(machine.id())) return false;
   // It runs on that disk, or on the remains, or was turned away for having another.

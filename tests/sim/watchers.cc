@@ -132,7 +132,8 @@ class Watchers::Watcher final : private watch::Outlet {
   const Clients& clients_;
   const std::string key_;
   const bool previous_;
-  Revision next_ = 1;
+  // The first write has this revision.
+  Revision next_ = 2;
   const Machine* machine_ = nullptr;
   bool congested_ = false;
   bool cancelled_ = false;

@@ -38,6 +38,11 @@ const replica::Replica* Machine::last_replica() const {
 }
 
 void Machine::Start() {
+  const absl::Status started = TryToStart();
+  QUORATE_CHECK(started.ok(), "{} does not start: {}", name(), Message(started));
+}
+
+absl::Status Machine::TryToStart() {
   QUORATE_CHECK(!on(), "{} is on already", name());
   const auto open_engine = [this](const std::string& directory, bool create) {
     if (create && disk_.CreateDirectory(directory).ok()) WipeEngine();
@@ -49,13 +54,18 @@ void Machine::Start() {
                                    world_.dice(), *this,           open_engine};
   environment.reserve = &reserve_;
   auto host = replica::Host::Open(options_, std::move(environment), [] {});
-  if (disk_.stopped()) return Crash();
-  if (!host.ok() && disk_.has_failed()) return Kill();
-  // What a process wrote after the wipe cannot be told from a stranger's files.
-  if (wiped_while_on_ && absl::IsFailedPrecondition(host.status())) return;
-  QUORATE_CHECK(host.ok(), "{} does not start: {}", name(), Message(host.status()));
-  host_ = *std::move(host);
-  last_replica_ = replica();
+  if (disk_.stopped()) {
+    Crash();
+  } else if (host.ok()) {
+    host_ = *std::move(host);
+    last_replica_ = replica();
+  } else if (disk_.has_failed()) {
+    Kill();
+  } else if (!wiped_while_on_ || !absl::IsFailedPrecondition(host.status())) {
+    // What a process wrote after a wipe cannot be told from a stranger's files.
+    return host.status();
+  }
+  return absl::OkStatus();
 }
 
 void Machine::Join(ClusterId cluster) {

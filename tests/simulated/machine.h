@@ -41,6 +41,8 @@ class Machine final : private Clock,
 
   // It stays off if its disk fails meanwhile, or the member refuses what is left after a wipe.
   void Start();
+  // The same, but it returns any other refusal.
+  absl::Status TryToStart();
   // Makes a blank disk that of this machine's member.
   void Join(ClusterId cluster = World::kCluster);
   // The process ends. Its peers see its connections close, and the page cache survives.

@@ -275,6 +275,7 @@ TEST_F(CoreTest, AVoteInDoubtCountsOnlyIfEveryVoterAgrees) {
 }
 
 TEST_F(CoreTest, ALearnerWhosePromotionMayHaveBeenLostMustAgreeToo) {
+  Save();
   Pass(seconds(2));
   EXPECT_THAT(SentTo(4), testing::HasSubstr("vote_request"));
   Receive(2, "term: 2 vote_reply { in_doubt: true pre_vote: true witnesses: [1, 2, 3, 4] }");

@@ -31,8 +31,7 @@ class FormatTest : public testing::Test {
     return machine.host().Inspect().cluster_format();
   }
 
-  // With no quota to record, the entry that raises the format is the log's last.
-  simulated::World world_{1, {.quota_bytes = -1, .format = 1}};
+  simulated::World world_{1, {.format = 1}};
 };
 
 TEST_F(FormatTest, RisesOnlyOnceEveryMemberReadsIt) {
@@ -48,9 +47,10 @@ TEST_F(FormatTest, AVersionThatIsTooOldIsRefusedByNameAndNotTakenForDamage) {
   for (int member = 0; member < 3; ++member) RunVersion(member, 2);
   simulated::Machine& machine = *world_.machines().front();
   // It meets the newer format in the log.
-  RunVersion(0, 1);
-  EXPECT_EQ(machine.host().state(), Host::State::kFailed);
-  EXPECT_THAT(machine.host().reason(), testing::HasSubstr("writes format 2"));
+  machine.Kill();
+  machine.options().format = 1;
+  EXPECT_THAT(machine.TryToStart(),
+              Fails(absl::StatusCode::kFailedPrecondition, "writes format 2"));
   ASSERT_EQ(RunVersion(0, 2), 2);
 
   // It meets it in the state.

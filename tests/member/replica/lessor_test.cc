@@ -187,6 +187,11 @@ TEST_F(LessorTest, AFullQueueOfWritesDoesNotKeepALeaseAlive) {
 
 TEST_F(LessorTest, AnExpiryThatTimesOutIsProposedAgain) {
   Found(1);
+  // Or it would give up leading first.
+  machine(1).options().min_stall_timeout = 1h;
+  machine(1).Kill();
+  machine(1).Start();
+  world_.RunFor(1s);
   Grant(kLock, 2s);
   machine(1).Stall(Lane::kLog, 20s);
   world_.RunFor(15s);

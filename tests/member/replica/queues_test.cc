@@ -22,6 +22,8 @@ class QueuesTest : public testing::Test {
  protected:
   void SetUp() override {
     SetLogLevel(LogLevel::kOff);
+    // A member that knows itself to be stalled queues nothing.
+    machine_.options().min_stall_timeout = 2h;
     machine_.Start();
     ASSERT_OK(machine_.host().Bootstrap(simulated::World::kCluster, machine_.id(),
                                         {machine_.Describe(api::Member::VOTER)}));

@@ -33,6 +33,10 @@ def gauge(member, name):
     return next(float(line.split()[1]) for line in lines if line.startswith(name + " "))
 
 
+def await_leader_among(members):
+    return wait_for("one of them to lead", lambda: leader_of(members), ignoring=(ValueError,))
+
+
 def open_watch(member):
     stream = GrpcStream(member, "etcdserverpb.Watch/Watch")
     assert stream.send(create_request={"key": b64("watched")}).read()["created"]
@@ -45,7 +49,7 @@ def test_a_leader_whose_disk_hangs_hands_over_sends_its_clients_away_and_comes_b
         with pytest.raises(Refused) as ended:
             watch.read()
         assert ended.value.code == UNAVAILABLE
-        assert leader_of(others)
+        await_leader_among(others)
         writers.await_progress()
 
         for path in ["/readyz", "/health", "/health?serializable=true"]:
@@ -89,7 +93,7 @@ def test_a_leader_that_is_starved_of_cpu_hands_over(members):
         return "cause=too little CPU" in starved.log()
 
     wait_for("a handover", starve, interval=0.03)
-    assert leader_of(members[1:])
+    await_leader_among(members[1:])
 
 
 def test_a_member_that_corrupt_names_serves_no_data_and_does_not_lead(members):
@@ -107,7 +111,7 @@ def test_a_member_that_corrupt_names_serves_no_data_and_does_not_lead(members):
             Gateway(named).get("key", serializable=serializable)
     with pytest.raises(Refused, match="corrupt"):
         Gateway(named).post("lease/leases")
-    assert Gateway(leader_of(others)).get("key") == "value"
+    assert Gateway(await_leader_among(others)).get("key") == "value"
 
     Gateway(named).post("maintenance/alarm", action="DEACTIVATE", **alarm)
     assert Gateway(named).get("key") == "value"

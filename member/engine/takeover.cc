@@ -11,7 +11,8 @@ absl::Status DeleteOldFiles(Disk& disk, const std::string& directory) {
   QUORATE_ASSIGN_OR_RETURN(const auto names, disk.List(directory));
   for (const std::string& name : names) {
     // NFS gives a deleted file such a name for as long as it is open.
-    const bool kept = name == kInstalledFolder || name == kIncomingFolder || name.starts_with(".nfs");
+    const bool kept =
+        name == kInstalledFolder || name == kIncomingFolder || name.starts_with(".nfs");
     if (!kept) QUORATE_RETURN_IF_ERROR(disk.Remove(JoinPath(directory, name)));
   }
   QUORATE_RETURN_IF_ERROR(disk.SyncDirectory(directory));

@@ -63,6 +63,13 @@ bool RemovalNotices::LeaveNoMajority(std::initializer_list<const Heard*> against
   });
 }
 
+// One is never enough: this member's configuration may be stale, and the true majority need it.
+bool RemovalNotices::IsSupplanted() const {
+  return foreigners_.size() > 1 &&
+         raft::HasMajority(context_.core.log().configuration(),
+                           [this](MemberId id) { return foreigners_.contains(id); });
+}
+
 void RemovalNotices::Tick() {
   const Instant horizon = context_.now - kNoticePatience * context_.options.election_timeout;
   for (Heard* heard : {&notifiers_, &departed_, &foreigners_, &fellows_}) {
@@ -76,7 +83,7 @@ void RemovalNotices::Tick() {
   for (const auto& fellow : fellows_) foreigners_.erase(fellow.first);
   if (!notifiers_.empty() && LeaveNoMajority({&notifiers_, &departed_})) {
     verdict_ = {Exclusion::Kind::kRemoved, reason_};
-  } else if (!foreigners_.empty() && LeaveNoMajority({&foreigners_})) {
+  } else if (IsSupplanted()) {
     verdict_ = {Exclusion::Kind::kSupplanted,
                 "its peers belong to a cluster that has the same ids, but was forced or made at "
                 "another time"};

@@ -54,6 +54,7 @@ class RemovalNotices {
   using Heard = std::map<MemberId, Instant>;
 
   bool HasNothingToLose() const;
+  bool IsSupplanted() const;
   bool LeaveNoMajority(std::initializer_list<const Heard*> against) const;
 
   Context& context_;

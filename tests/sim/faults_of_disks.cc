@@ -74,7 +74,8 @@ bool Faults::ForceStaleMember() {
   victim->Crash();
   scene_.safety.Abandon(victim->id());
   victim->options().force_new_cluster = true;
-  victim->Start();
+  // It refuses if its log holds its own removal.
+  victim->options().force_new_cluster = victim->TryToStart().ok();
   return true;
 }
 

@@ -73,7 +73,6 @@ class Forks {
   void Start(Machine& machine) {
     if (machine.on()) return;
     machine.Start();
-    machine.options().force_new_cluster = false;
     if (machine.host().state() != replica::Host::State::kBlank) return Observe(machine);
     machine.host().Bootstrap(simulated::World::kCluster, machine.id(), founders_).IgnoreError();
   }
@@ -152,7 +151,9 @@ class Forks {
     scene_.Count("forks: members forced");
     machine.Crash();
     machine.options().force_new_cluster = true;
-    Start(machine);
+    // It refuses if its log holds its own removal.
+    if (machine.TryToStart().ok()) Observe(machine);
+    machine.options().force_new_cluster = false;
   }
 
   void PutBack(Machine& machine, const Machine::DiskCopy& copy) {

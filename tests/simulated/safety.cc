@@ -17,7 +17,8 @@ void Safety::Observe(const Machine& machine) {
   if (log.durable() >= log.base().index) {
     seen.durable = std::max(seen.durable, {log.TermAt(log.durable()), log.durable()});
   }
-  if (core.leadership() != nullptr) {
+  // A sole voter leads at once, but does nothing as the leader until its term is saved.
+  if (core.leadership() != nullptr && core.term_saved()) {
     if (std::exchange(seen.led, core.term()) != core.term()) {
       CheckElection(machine);
     } else if (!committed_.empty() && log.committed() > committed_.rbegin()->first) {

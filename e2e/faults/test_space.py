@@ -1,5 +1,7 @@
 """Disks that something else fills, and disks that are just large enough for their quota."""
 
+import itertools
+import math
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -180,3 +182,32 @@ def test_a_member_at_its_quota_has_room_on_the_operators_smallest_volume(site):
             assert count(host) == keys
     for host in hosts:
         assert "the disk is full" not in host.log()
+
+
+@pytest.mark.parametrize("filled", [False, True], ids=["at its quota", "on a full disk"])
+def test_data_that_is_all_keys_is_freed_piece_by_piece(site, filled):
+    site.flags.append(f"--quota-backend-bytes={18 * MIB}")
+    host = site.new_member()
+    host.volume.destroy()
+    host.volume = Volume(host.name, mebibytes=64)
+    host.flags.append(initial_cluster([host]))
+    host.start()
+    host.wait_healthy()
+    # Each piece is a fortieth of the quota.
+    for number in itertools.count():
+        if not put(host, bytes([1 + number // 4]) + os.urandom(MIB // 9), size=0):
+            break
+    if filled:
+        host.volume.fill()
+        wait_for("it to notice", lambda: "the disk is full" in host.log())
+
+    with pytest.raises(Refused, match="delete narrower ranges"):
+        call(host, "KV/DeleteRange", **EVERYTHING)
+    for first in range(1, 1 + math.ceil(number / 4)):
+        deleted = call(host, "KV/DeleteRange", key=bytes([first]), range_end=bytes([first + 1]))
+        call(host, "KV/Compact", revision=deleted["header"]["revision"], physical=True)
+    call(host, "Maintenance/Defragment")
+    disarm(host)
+    assert (count(host), put(host, b"key")) == (0, True)
+    assert "a write waits for room" not in host.log()
+    assert filled or "the disk is full" not in host.log()

@@ -1,6 +1,7 @@
 """`quorate snapshot save --data-dir` exports a stopped member, and changes nothing of it."""
 
 import json
+import os
 import signal
 import subprocess
 
@@ -130,6 +131,14 @@ def test_a_damaged_log_is_saved_only_on_request(member, spare, tmp_path, pattern
     assert f"Any write after revision {content(restored)[0]} " in result.stdout
     assert restored.get(survives) is not None
     assert restored.get("new9") is None
+
+
+def test_a_log_that_has_lost_its_tail_is_saved_only_on_request(member, tmp_path):
+    member.kill()
+    os.truncate(min(member.data_dir.glob("wal/*.wal")), 55_000)
+    refusal = save(member, tmp_path / "saved.db")
+    assert (refusal.returncode, "has lost its tail" in refusal.stderr) == (1, True)
+    assert "PARTIAL" in save(member, tmp_path / "saved.db", "--allow-partial").stdout
 
 
 def test_a_damaged_state_is_never_saved(member, tmp_path):

@@ -210,6 +210,31 @@ def test_costly_requests_bring_no_election(cluster):
     assert peak_memory(leader) < MOST_MEMORY
 
 
+def test_a_user_with_many_ranges_takes_turns_at_using_a_lease(cluster):
+    cluster.flags += ["--max-txn-ops=10000", "--bcrypt-cost=4"]
+    members = cluster.start(3)
+    leader, before = leader_of(members), terms(members)
+    keys = [b"k%05d" % number for number in range(5000)]
+    with Connection(leader) as connection, Wire(leader) as wire:
+        connection.call("Lease/LeaseGrant", {"ID": 7, "TTL": 600})
+        puts = [{"request_put": {"key": key, "lease": 7}} for key in keys]
+        connection.call("KV/Txn", {"success": puts})
+        for name in ["root", "user"]:
+            connection.call("Auth/UserAdd", {"name": name, "password": "secret"})
+            connection.call("Auth/RoleAdd", {"name": name})
+            connection.call("Auth/UserGrantRole", {"user": name, "role": name})
+        grants = [{"name": "user", "perm": {"permType": "WRITE", "key": key}} for key in keys]
+        wire.send(wire.call("Auth/RoleGrantPermission", grant) for grant in grants)
+        assert wire.outcomes(len(grants)) == {"ok": len(grants)}
+        connection.call("Auth/AuthEnable")
+
+        renewals = grpc_message("Lease/LeaseKeepAlive", {"ID": 7}) * 3000
+        token = ("token", connection.login("user", "secret"))
+        wire.send(wire.begin([*grpc_fields("Lease/LeaseKeepAlive"), token]) + wire.body(renewals))
+        assert wire.outcome() in {"ok", TOO_MANY}
+    assert terms(members) == before
+
+
 @pytest.mark.soak
 def test_deleting_a_million_keys_brings_no_election(cluster):
     cluster.flags.append("--max-txn-ops=10000")

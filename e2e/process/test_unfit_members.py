@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -74,6 +75,21 @@ def test_a_leader_whose_disk_hangs_hands_over_sends_its_clients_away_and_comes_b
     assert "slow sync of the log" in stalled.log()
 
 
+def test_a_read_that_waits_for_the_disk_holds_up_nothing_else(cluster):
+    (member,) = cluster.start(1)
+    Gateway(member).put("cold", "value")
+    assert member.stop() == 0
+    member.start(**hang_variables(member), QUORATE_HANG_READS="1")
+    member.wait_healthy()
+    with ThreadPoolExecutor() as pool:
+        with hung(member):
+            read = pool.submit(Gateway(member).get, "cold")
+            wait_for("it to say so", lambda: "a write to the disk hangs" in member.log())
+            assert member.probe("/livez")[0] == 200
+            assert not read.done()
+        assert read.result() == "value"
+
+
 def test_an_idle_cluster_that_could_not_write_fails_every_probe(members):
     with hung(members[1]), hung(members[2]):
         for member in members:
@@ -114,4 +130,4 @@ def test_a_member_that_corrupt_names_serves_no_data_and_does_not_lead(members):
     assert Gateway(await_leader_among(others)).get("key") == "value"
 
     Gateway(named).post("maintenance/alarm", action="DEACTIVATE", **alarm)
-    assert Gateway(named).get("key") == "value"
+    assert wait_for("a read", lambda: Gateway(named).get("key"), ignoring=(Refused,)) == "value"

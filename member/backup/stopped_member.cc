@@ -83,11 +83,14 @@ absl::Status StoppedMember::ReadLog(wal::Contents& contents) {
 absl::Status StoppedMember::ApplyLog(wal::Contents contents,
                                      const std::function<absl::Status()>& interruption) {
   const uint64_t committed = std::max(contents.state.commit(), store_->applied().index());
-  const absl::StatusOr<raft::Log> log =
-      replica::RecoverLog(MemberId{identity_.member_id()}, std::move(contents), *store_);
+  const absl::StatusOr<raft::Log> log = replica::RecoverLog(std::move(contents), *store_);
   if (!log.ok()) {
     NoteLogDamage(Message(log.status()));
     return absl::OkStatus();
+  }
+  if (const auto& doubt = log->doubt()) {
+    NoteLogDamage(fmt::format("the log ends at index {}, and has lost its tail up to {}",
+                              Raw(log->last().index), Raw(doubt->reach.index)));
   }
   while (LogIndex{store_->applied().index()} < log->last().index) {
     QUORATE_RETURN_IF_ERROR(interruption());

@@ -1,7 +1,14 @@
 #include "member/engine/rocks_files.h"
 
+#include <fcntl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <mutex>
 #include <utility>
+
+#include "member/engine/without_waiting.h"
 
 namespace quorate::engine {
 namespace {
@@ -11,6 +18,37 @@ thread_local bool next_file_is_compacted = false;
 thread_local uint64_t compacted_by_this_thread = 0;
 
 rocksdb::IOStatus Replaced() { return rocksdb::IOStatus::IOError("the database was replaced"); }
+
+// A table that honours WithoutWaiting. RocksDB does not give out its own descriptor.
+class TableFile final : public rocksdb::FSRandomAccessFileOwnerWrapper {
+ public:
+  TableFile(std::unique_ptr<rocksdb::FSRandomAccessFile> file, const std::string& path)
+      : FSRandomAccessFileOwnerWrapper(std::move(file)),
+        descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}
+  ~TableFile() override { close(descriptor_); }
+
+  rocksdb::IOStatus Read(uint64_t offset, size_t count, const rocksdb::IOOptions& options,
+                         rocksdb::Slice* result, char* scratch,
+                         rocksdb::IODebugContext* debug) const override {
+    if (WithoutWaiting* const scope = WithoutWaiting::Current()) {
+      const iovec into{scratch, count};
+      const ssize_t got = preadv2(descriptor_, &into, 1, static_cast<off_t>(offset), RWF_NOWAIT);
+      if (std::cmp_equal(got, count)) {
+        *result = {scratch, count};
+        return rocksdb::IOStatus::OK();
+      }
+      // Any other error means that the file system cannot tell, as tmpfs cannot.
+      if (got >= 0 || errno == EAGAIN) {
+        scope->NoteMiss();
+        return rocksdb::IOStatus::IOError("the bytes are not in memory");
+      }
+    }
+    return target()->Read(offset, count, options, result, scratch, debug);
+  }
+
+ private:
+  const int descriptor_;
+};
 
 }  // namespace
 
@@ -118,7 +156,11 @@ rocksdb::IOStatus RocksFiles::NewWritableFile(const std::string& path,
 rocksdb::IOStatus RocksFiles::NewRandomAccessFile(
     const std::string& path, const rocksdb::FileOptions& options,
     std::unique_ptr<rocksdb::FSRandomAccessFile>* file, Debug* debug) {
-  return AtPath([&] { return target()->NewRandomAccessFile(path, options, file, debug); });
+  return AtPath([&] {
+    IOStatus opened = target()->NewRandomAccessFile(path, options, file, debug);
+    if (opened.ok()) *file = std::make_unique<TableFile>(std::move(*file), path);
+    return opened;
+  });
 }
 
 rocksdb::IOStatus RocksFiles::RenameFile(const std::string& from, const std::string& to,

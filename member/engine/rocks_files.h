@@ -13,7 +13,9 @@
 
 namespace quorate::engine {
 
-// The machine's file system, with two differences.
+// The machine's file system, with three differences.
+//
+// Reads of tables honour WithoutWaiting.
 //
 // A full disk never leaves the database read-only. Flushes and the manifest draw on the reserve,
 // and then wait. A compaction that finds no room fails, which deletes its output, and RocksDB tries

@@ -25,6 +25,10 @@ std::vector<MemberId> Outliers(const std::map<MemberId, uint64_t>& digests,
 }
 
 void Auditor::OnApplied() {
+  if (fitness_.accused()) {
+    vouched_for_ = false;
+    retry_at_ = {};
+  }
   const store::News& news = context_.store->news();
   if (news.digest_index == LogIndex{} || !context_.has_leader()) return;
   api::PeerMessage message;
@@ -58,23 +62,25 @@ void Auditor::Receive(MemberId from, const api::PeerMessage::Digest& digest) {
   });
 }
 
-void Auditor::Tick() {
-  if (context_.now >= judge_at_) Judge(/*waited=*/true);
+bool Auditor::IsComparable() const {
   const store::Store& store = *context_.store;
-  const Duration interval = context_.options.hash_check_interval;
-  const bool comparable = interval > Duration::zero() && store.history().revision() > 1 &&
-                          store.configuration().members_size() > 1;
-  const bool first = next_mark_ == Instant();
-  const auto is_self = [this](MemberId id) { return id == context_.self; };
-  vouched_for_ |=
-      !comparable || store.format() < 2 || raft::HasMajority(store.configuration(), is_self);
-  const bool asking = !vouched_for_ && !fitness_.corrupt();
+  return context_.options.hash_check_interval > Duration::zero() &&
+         store.history().revision() > 1 && store.configuration().members_size() > 1;
+}
 
+void Auditor::Advance() {
+  if (!digests_.empty() && context_.now >= judge_at_) Judge(/*waited=*/true);
+  const auto is_self = [this](MemberId id) { return id == context_.self; };
+  vouched_for_ = vouched_for_ || !IsComparable() || context_.store->format() < 2 ||
+                 raft::HasMajority(context_.store->configuration(), is_self);
+  const bool asking = !vouched_for_ && !fitness_.accused();
   if (marking_ || context_.now < (asking ? retry_at_ : next_mark_)) return;
-  next_mark_ = context_.now + interval;
+
   // The first mark is any member's: it has just read its state from disk, where it may have
   // changed.
-  if (comparable && (first || asking || context_.core.leadership() != nullptr)) Mark();
+  const bool first = next_mark_ == Instant();
+  next_mark_ = context_.now + context_.options.hash_check_interval;
+  if (IsComparable() && (first || asking || context_.core.leadership() != nullptr)) Mark();
 }
 
 void Auditor::Mark() {
@@ -83,7 +89,8 @@ void Auditor::Mark() {
   marking_ = true;
   proposals_.Add(std::move(command), [this](const auto& result) {
     marking_ = false;
-    retry_at_ = context_.now + (result.ok() ? 2 * context_.options.election_timeout : Duration{});
+    retry_at_ = context_.now + (result.ok() ? 2 * context_.options.election_timeout
+                                            : context_.options.tick_interval());
   });
 }
 

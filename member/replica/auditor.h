@@ -24,16 +24,18 @@ class Auditor {
   Auditor(Context& context, Proposals& proposals, const Fitness& fitness)
       : context_(context), proposals_(proposals), fitness_(fitness) {}
 
-  // Whether the state that this member started with may be served: another member's is the same, or
-  // there is nothing to compare.
+  // Whether this member's state may be served: since its start, and since any alarm that named it,
+  // another member's has been the same, or there is nothing to compare.
   bool vouched_for() const { return vouched_for_; }
 
   void OnApplied();
   void OnSnapshot() { vouched_for_ = true; }
   void Receive(MemberId from, const api::PeerMessage::Digest& digest);
-  void Tick();
+  // Call it once in each step.
+  void Advance();
 
  private:
+  bool IsComparable() const;
   void Mark();
   // Unless `waited`, more digests may be on their way.
   void Judge(bool waited);

@@ -16,6 +16,8 @@ struct DiskSpace {
   // As the leader, it appends no larger command, and only this much in one write of the log.
   uint64_t largest_command = std::numeric_limits<uint64_t>::max();
   uint64_t largest_write = std::numeric_limits<uint64_t>::max();
+  // It takes no request that deletes keys of more bytes than this.
+  uint64_t largest_delete = std::numeric_limits<uint64_t>::max();
 };
 
 }  // namespace quorate::replica

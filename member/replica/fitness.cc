@@ -81,8 +81,12 @@ void Fitness::HandOverIfUnfit() {
 void Fitness::ReadAlarms() {
   const store::Alarms& alarms = context_.store->alarms();
   named_corrupt_ = alarms.Names(etcdserverpb::CORRUPT, context_.self);
-  const bool corrupt = named_corrupt_ || alarms.Names(etcdserverpb::CORRUPT, MemberId{});
-  if (std::exchange(corrupt_, corrupt) != corrupt) on_change_();
+  accused_ = named_corrupt_ || alarms.Names(etcdserverpb::CORRUPT, MemberId{});
+  if (accused_ && !std::exchange(corrupt_, true)) on_change_();
+}
+
+void Fitness::OnVouchedFor() {
+  if (!accused_ && std::exchange(corrupt_, false)) on_change_();
 }
 
 }  // namespace quorate::replica

@@ -23,6 +23,8 @@ class Fitness {
 
   // Call it after the store has changed.
   void ReadAlarms();
+  // Another member's state is known to be the same.
+  void OnVouchedFor();
 
   // A write to the log has ended. A stall lasts until one ends in good time.
   void OnLogWritten(Duration took);
@@ -34,6 +36,8 @@ class Fitness {
   Duration write_age() const { return write_age_; }
 
   // An alarm names this member, or names none and so may mean any.
+  bool accused() const { return accused_; }
+  // It has been accused, and not vouched for since. Disarming the alarm mends nothing.
   bool corrupt() const { return corrupt_; }
 
  private:
@@ -55,6 +59,7 @@ class Fitness {
   double starvation_ = 0;
   Instant next_handover_;
 
+  bool accused_ = false;
   bool corrupt_ = false;
   bool named_corrupt_ = false;
 };

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "member/base/errors.h"
+#include "member/engine/without_waiting.h"
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 #include "member/store/effort.h"
@@ -28,6 +29,7 @@ struct KeyRead {
   Response response;
   store::Lookups lookups;
   Charge charge;
+  bool needs_disk = false;
 
   static void Begin(Self self) {
     if (self->IsPlain()) return Attempt(std::move(self), /*in_turn=*/false);
@@ -52,7 +54,11 @@ struct KeyRead {
       return AwaitTurn(std::move(self), bytes);
     }
     const store::Store& store = self->replica.store();
-    if (self->IsSmall()) return self->Finish(store::Finish(self->lookups, store.history()));
+    if (self->IsSmall() && !self->needs_disk) {
+      const absl::Status read = self->ReadFromMemory();
+      if (!self->needs_disk) return self->Finish(read);
+      return AwaitTurn(std::move(self), bytes);
+    }
     self->charge = Charge(self->replica.environment().buffers, bytes);
     const std::shared_ptr<KeyRead> shared = std::move(self);
     shared->replica.Offload(
@@ -78,6 +84,14 @@ struct KeyRead {
     }
     QUORATE_ASSIGN_OR_RETURN(lookups, store::StartRead(history, request, response));
     return absl::OkStatus();
+  }
+
+  // The loop must not wait for a disk, which may hang.
+  absl::Status ReadFromMemory() {
+    engine::WithoutWaiting scope;
+    absl::Status read = store::Finish(lookups, replica.store().history());
+    needs_disk = scope.missed();
+    return read;
   }
 
   bool IsSmall() const {

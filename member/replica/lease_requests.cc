@@ -63,7 +63,8 @@ void RevokeLease(Replica& replica, api::Caller caller, pb::LeaseRevokeRequest re
 void KeepLeaseAlive(Replica& replica, api::Caller caller, pb::LeaseKeepAliveRequest request,
                     Reply<pb::LeaseKeepAliveResponse> reply) {
   const int64_t id = request.id();
-  Read(
+  const auto read = IsCostlyToJudge(replica, caller) ? ReadInTurn : Read;
+  read(
       replica, std::move(caller), Consistency::kSerializable,
       [&replica, id, reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
         if (!principal.ok()) return reply(principal.status());

@@ -7,8 +7,7 @@
 
 namespace quorate::replica {
 
-absl::StatusOr<raft::Log> RecoverLog(MemberId self, wal::Contents contents,
-                                     const store::Store& store) {
+absl::StatusOr<raft::Log> RecoverLog(wal::Contents contents, const store::Store& store) {
   const raft::Position applied = raft::Position::Of(store.applied());
   const LogIndex needed =
       contents.entries.empty() ? LogIndex{contents.state.commit()} : contents.base;
@@ -20,16 +19,18 @@ absl::StatusOr<raft::Log> RecoverLog(MemberId self, wal::Contents contents,
   raft::Log log(std::move(contents.entries), applied, store.configuration(),
                 std::move(contents.terms));
   log.SetReach(raft::Position::Of(contents.reach), std::move(contents.voters));
-  if (log.doubt()) {
-    const auto is_self = [self](MemberId id) { return id == self; };
-    const bool alone = raft::HasMajority(log.configuration(), is_self) &&
-                       std::ranges::all_of(log.doubt()->witnesses, is_self);
-    LogWarning("the log has lost its tail, to a crash or to damage, {} ends_at={} reached={}",
-               alone ? "and there is no other voter to ask, so those entries are dropped"
-                     : "so this member helps elect only a leader that has those entries",
-               Raw(log.last().index), Raw(log.doubt()->reach.index));
-  }
   return log;
+}
+
+void WarnOfDoubt(MemberId self, const raft::Log& log) {
+  if (!log.doubt()) return;
+  const auto is_self = [self](MemberId id) { return id == self; };
+  const bool alone = raft::HasMajority(log.configuration(), is_self) &&
+                     std::ranges::all_of(log.doubt()->witnesses, is_self);
+  LogWarning("the log has lost its tail, to a crash or to damage, {} ends_at={} reached={}",
+             alone ? "and there is no other voter to ask, so those entries are dropped"
+                   : "so this member helps elect only a leader that has those entries",
+             Raw(log.last().index), Raw(log.doubt()->reach.index));
 }
 
 absl::Status ForceNewCluster(MemberId self, Term term, uint64_t epoch, raft::Log& log) {

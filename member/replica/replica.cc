@@ -38,7 +38,8 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
   QUORATE_ASSIGN_OR_RETURN(auto store, store::Store::Open(*engine, options.format));
   const api::HardState state = contents.state;
   const MemberId self{directory.identity().member_id()};
-  QUORATE_ASSIGN_OR_RETURN(raft::Log log, RecoverLog(self, std::move(contents), *store));
+  QUORATE_ASSIGN_OR_RETURN(raft::Log log, RecoverLog(std::move(contents), *store));
+  WarnOfDoubt(self, log);
   if (options.force_new_cluster) {
     QUORATE_RETURN_IF_ERROR(
         ForceNewCluster(self, Term{state.term()}, environment.random.Next(), log));
@@ -256,6 +257,8 @@ void Replica::Step() {
       context_.core.Excuse(took);
     }
   }
+  auditor_.Advance();
+  if (auditor_.vouched_for()) fitness_.OnVouchedFor();
   turns_.Advance();
   barriers_.Release();
   if (context_.halted) return;
@@ -281,7 +284,6 @@ void Replica::Tick() {
   format_keeper_.Tick();
   upkeep_.Tick();
   quota_keeper_.Tick();
-  auditor_.Tick();
   snapshot_sender_.Tick();
   // A stalled member does not ask the leader to keep waiting.
   if (!fitness_.stalled()) snapshot_receiver_.Tick();
@@ -304,11 +306,11 @@ void Replica::SendOutput() {
 }
 
 bool Replica::CanApply() {
-  const bool due = !store().frozen() && core().term_saved() &&
-                   (context_.applied() < core().log().committed() || store().sweeping());
+  const bool due =
+      !store().frozen() && (context_.applied() < core().log().committed() || store().sweeping());
   if (!due || engine().CanWrite()) {
     apply_blocked_since_.reset();
-    return due;
+    return due && core().term_saved();
   }
   if (!apply_blocked_since_) apply_blocked_since_ = context_.now;
   // A flush ends soon as a rule. After that, the ticks are often enough.

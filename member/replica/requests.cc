@@ -22,6 +22,18 @@ uint64_t ChargeFor(const store::Effort& effort) {
   return effort.keys * kChargePerKey + effort.values * kChargePerValue + effort.value_bytes;
 }
 
+absl::Status CheckRoomForDeletes(const Replica& replica, const api::Command& command) {
+  const store::History& history = replica.store().history();
+  const uint64_t most = replica.space().largest_delete;
+  if (history.bytes() <= most || store::DeletionBytes(history, command, most) <= most) {
+    return absl::OkStatus();
+  }
+  return absl::ResourceExhaustedError(fmt::format(
+      "{}: a delete stores its keys once more, and the disk has room for {} KiB of them; delete "
+      "narrower ranges, and compact after each",
+      errors::NoSpace.text, most >> 10));
+}
+
 void ProposeInTurn(Replica& replica, uint64_t bytes, api::Command command,
                    Reply<api::Result> reply) {
   replica.turns().Add(bytes, [&replica, command = std::move(command),
@@ -29,6 +41,9 @@ void ProposeInTurn(Replica& replica, uint64_t bytes, api::Command command,
     if (!turn.ok()) return reply(turn);
     const auto effort = store::Measure(replica.store().history(), command);
     if (!effort.ok()) return reply(effort.status());
+    if (absl::Status room = CheckRoomForDeletes(replica, command); !room.ok()) {
+      return reply(std::move(room));
+    }
     const std::shared_ptr<Budget>& budget = replica.environment().buffers;
     const uint64_t needed = ChargeFor(*effort);
     if (!replica.turns().HasRoom(needed)) {
@@ -94,7 +109,39 @@ void WriteAuthorized(Replica& replica, api::Command command, Reply<api::Result> 
   });
 }
 
+void WriteIfAuthorized(Replica& replica, bool caught_up, api::Command command,
+                       Reply<api::Result> reply);
+
+// This member may lag, so it catches up before it refuses.
+void Authorize(Replica& replica, bool caught_up, api::Command command, Reply<api::Result> reply) {
+  const absl::Status verdict = replica.store().Authorize(command);
+  if (verdict.ok()) return WriteAuthorized(replica, std::move(command), std::move(reply));
+  if (caught_up) return reply(verdict);
+  replica.Barrier([&replica, command = std::move(command),
+                   reply = std::move(reply)](const absl::Status& status) mutable {
+    if (!status.ok()) return reply(status);
+    WriteIfAuthorized(replica, /*caught_up=*/true, std::move(command), std::move(reply));
+  });
+}
+
+void WriteIfAuthorized(Replica& replica, bool caught_up, api::Command command,
+                       Reply<api::Result> reply) {
+  if (!IsCostlyToJudge(replica, command.caller())) {
+    return Authorize(replica, caught_up, std::move(command), std::move(reply));
+  }
+  replica.turns().Add(0, [&replica, caught_up, command = std::move(command),
+                          reply = std::move(reply)](const absl::Status& turn) mutable {
+    if (!turn.ok()) return reply(turn);
+    Authorize(replica, caught_up, std::move(command), std::move(reply));
+  });
+}
+
 }  // namespace
+
+bool IsCostlyToJudge(const Replica& replica, const api::Caller& caller) {
+  const absl::StatusOr<store::Principal> principal = replica.store().auth().Identify(caller);
+  return principal.ok() && principal->HasManyRanges();
+}
 
 absl::StatusOr<store::Principal> Identify(Replica& replica, const api::Caller& caller) {
   absl::StatusOr<store::Principal> principal = replica.store().auth().Identify(caller);
@@ -146,15 +193,7 @@ void Write(Replica& replica, api::Caller caller, api::Command command, Reply<api
   if (command.ByteSizeLong() > replica.options().max_request_bytes) {
     return reply(errors::RequestTooLarge());
   }
-  if (replica.store().Authorize(command).ok()) {
-    return WriteAuthorized(replica, std::move(command), std::move(reply));
-  }
-  replica.Barrier([&replica, command = std::move(command),
-                   reply = std::move(reply)](absl::Status status) mutable {
-    if (status.ok()) status = replica.store().Authorize(command);
-    if (!status.ok()) return reply(status);
-    WriteAuthorized(replica, std::move(command), std::move(reply));
-  });
+  WriteIfAuthorized(replica, /*caught_up=*/false, std::move(command), std::move(reply));
 }
 
 }  // namespace quorate::replica

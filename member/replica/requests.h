@@ -29,6 +29,9 @@ void Read(Replica& replica, api::Caller caller, Consistency consistency,
 void ReadInTurn(Replica& replica, api::Caller caller, Consistency consistency,
                 Reply<store::Principal> reply);
 
+// Whether it may take long to find out if the caller may use a lease. Such callers take turns.
+bool IsCostlyToJudge(const Replica& replica, const api::Caller& caller);
+
 // Succeeds if the caller is root, by this member's own state and so without a quorum.
 void RequireRoot(Replica& replica, api::Caller caller, Done done);
 

@@ -86,6 +86,9 @@ void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
   space.full = full;
   space.tight = room < 2 * target;
   space.cramped = found.room.free < kAmpleBytes;
+  // A delete's keys become one table, which must be rewritten whole before any space comes back.
+  // Writes and rewrites of the usual size go on meanwhile.
+  space.largest_delete = std::max((room - std::min(room, target)) / 2, (target - floor) / 4);
 }
 
 // The disk may fill at any moment, so the write under way and the next must fit into the reserve,

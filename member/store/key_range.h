@@ -46,6 +46,7 @@ class KeySet {
  public:
   void Add(KeyRange range);
   bool Covers(KeyRange range) const;
+  size_t span_count() const { return spans_.size(); }
 
   // The time that these take follows the smaller of the two sets.
   void Add(KeySet other);

@@ -59,6 +59,11 @@ bool Principal::MayWriteLease(int64_t lease) const {
   return user_ != nullptr ? user_->permissions->writable.CoversAll(keys) : keys.empty();
 }
 
+bool Principal::HasManyRanges() const {
+  constexpr size_t kFewRanges = 64;
+  return !root_ && user_ != nullptr && user_->permissions->writable.span_count() > kFewRanges;
+}
+
 bool Principal::MayRead(KeyRange range) const {
   return root_ || (user_ != nullptr && user_->permissions->readable.Covers(range));
 }

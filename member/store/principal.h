@@ -48,6 +48,8 @@ class Principal {
   // each permitted range that holds any of them.
   bool MayReadLease(int64_t lease) const;
   bool MayWriteLease(int64_t lease) const;
+  // So many that those looks can be costly.
+  bool HasManyRanges() const;
 
   absl::Status RequireRoot() const;
   absl::Status RequireRootOrUser(std::string_view name) const;

@@ -13,6 +13,7 @@ namespace {
 // More than a record takes beside its key and value.
 constexpr uint64_t kMostRecordOverhead = 256;
 constexpr uint64_t kAccountOverhead = 32;
+constexpr uint64_t kDeletionOverhead = 32;
 // Far more than a bcrypt hash.
 constexpr uint64_t kLargestUsualHash = 256;
 
@@ -44,6 +45,25 @@ uint64_t MostTxnGrowth(const History& history, const etcdserverpb::TxnRequest& t
     most = std::max(most, bytes);
   }
   return most;
+}
+
+void AddDeletion(const History& history, KeyRange range, uint64_t most, uint64_t& bytes) {
+  bool first = true;
+  history.index().Visit(range, [&](const KeyEntry& entry) {
+    if (entry.live() && !std::exchange(first, false)) bytes += entry.key.size() + kDeletionOverhead;
+    return bytes <= most;
+  });
+}
+
+void AddDeletions(const History& history, const etcdserverpb::TxnRequest& txn, uint64_t most,
+                  uint64_t& bytes) {
+  for (const auto* branch : {&txn.success(), &txn.failure()}) {
+    for (const etcdserverpb::RequestOp& op : *branch) {
+      if (op.has_request_txn()) AddDeletions(history, op.request_txn(), most, bytes);
+      if (!op.has_request_delete_range()) continue;
+      AddDeletion(history, KeyRange::Of(op.request_delete_range()), most, bytes);
+    }
+  }
 }
 
 // Nested compares see the state before the Txn too.
@@ -131,6 +151,15 @@ uint64_t MostGrowth(const History& history, const api::Command& command, uint64_
     default:
       return 0;
   }
+}
+
+uint64_t DeletionBytes(const History& history, const api::Command& command, uint64_t most) {
+  uint64_t bytes = 0;
+  if (command.has_delete_range()) {
+    AddDeletion(history, KeyRange::Of(command.delete_range()), most, bytes);
+  }
+  AddDeletions(history, command.txn(), most, bytes);
+  return bytes;
 }
 
 absl::StatusOr<uint64_t> Growth(const History& history, const api::Command& command) {

@@ -59,7 +59,11 @@ class AccountBytes {
 // to it, and so are never refused.
 uint64_t MostGrowth(const History& history, const api::Command& command, uint64_t least_kept = 0);
 
-// The same for the branches that it would take now. It fails only with DataLoss.
+// What the records of `command`'s ranged deletes would take, on any branch. It stops counting once
+// that is over `most`. The first key of a range is not counted, so that any one key can be deleted.
+uint64_t DeletionBytes(const History& history, const api::Command& command, uint64_t most);
+
+// MostGrowth for the branches that it would take now. It fails only with DataLoss.
 absl::StatusOr<uint64_t> Growth(const History& history, const api::Command& command);
 
 }  // namespace quorate::store

@@ -11,6 +11,8 @@ namespace {
 // A step is one page for one watcher.
 constexpr int kStepsPerBacklog = 256;
 constexpr int kStepsPerRun = 1024;
+// A page holds whole revisions, and one of those can have any number of events.
+constexpr size_t kEventsPerRun = 1 << 19;
 
 // A response or a read of replaced values ends with the revision that takes it past this.
 constexpr size_t kBatchBytes = 1 << 20;
@@ -97,10 +99,11 @@ void CatchUp::RunLater() {
 }
 
 void CatchUp::Run() {
+  events_searched_ = 0;
   for (int steps = 0; !halted_;) {
     const bool may_read = !reading_ && !waiting_.empty();
     if (!may_read && ready_.empty()) break;
-    if (steps >= kStepsPerRun) {
+    if (steps >= kStepsPerRun || events_searched_ >= kEventsPerRun) {
       RunLater();
       break;
     }
@@ -114,7 +117,7 @@ void CatchUp::Run() {
 int CatchUp::Serve(Backlog& backlog, bool has_turn) {
   Dequeue(backlog);
   Session& session = *backlog.watchers.front()->session;
-  for (int steps = 0; steps < kStepsPerBacklog; ++steps) {
+  for (int steps = 0; steps < kStepsPerBacklog && events_searched_ < kEventsPerRun; ++steps) {
     if (session.congested()) return steps;
     const bool may_read = !reading_ && (waiting_.empty() || (has_turn && steps == 0));
     if (!Step(*backlog.watchers.front(), may_read)) {
@@ -168,6 +171,7 @@ bool CatchUp::Feed(Watcher& watcher, bool may_read) {
     if (may_read) ReadPage(watcher.next);
     return false;
   }
+  events_searched_ += page->size();
   const std::vector<size_t> positions = page->Select(watcher);
   const auto [end, bytes] = MeasureBatch(*page, positions, watcher.style);
   std::string events;

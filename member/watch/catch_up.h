@@ -62,6 +62,8 @@ class CatchUp {
   // These need a read. The first is the one that the running read is for.
   std::list<Backlog*> waiting_;
   size_t size_ = 0;
+  // Of the pages that this run has searched.
+  size_t events_searched_ = 0;
   bool reading_ = false;
   bool run_due_ = false;
   bool halted_ = false;

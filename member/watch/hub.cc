@@ -10,6 +10,9 @@ namespace {
 
 // Watchers that need more replaced values than this from one batch get them beside the loop.
 constexpr size_t kMaxInlineReads = 256;
+// For one batch, beyond what a few watchers of all its events take.
+constexpr int64_t kMaxInlineMatches = 1 << 20;
+constexpr int64_t kInlineMatchesPerEvent = 4;
 
 std::pair<bool, uint64_t> AuthVersion(const store::Auth& auth) {
   return {auth.enabled(), auth.revision()};
@@ -68,12 +71,20 @@ void Hub::FallBehind(Watcher& watcher, Revision next) {
   catch_up_.Add(watcher);
 }
 
+// The group ends with its last watcher, and so no later event is matched with it.
+void Hub::LeaveToCatchUp(WatcherIndex::Group& group, Revision revision) {
+  for (Watcher* watcher : std::vector(group.watchers)) {
+    FallBehind(*watcher, std::max(watcher->next, revision));
+  }
+}
+
 void Hub::OnApplied() {
   // First, so that nothing written after a permission was revoked is sent under it.
   CheckPermissions();
   revision_ = store().history().revision();
   if (index_.empty() && catch_up_.size() == 0) return;
   reads_left_ = kMaxInlineReads;
+  matches_left_ = kMaxInlineMatches + kInlineMatchesPerEvent * std::ssize(store().news().events);
   for (Events rest = store().news().events; !rest.empty();) {
     const auto end = std::ranges::partition_point(rest, [&](const store::Event& event) {
       return event.change.revision == rest.front().change.revision;
@@ -116,9 +127,12 @@ void Hub::Publish(Events events) {
   for (const store::Event& event : events) {
     index_.Match(event.key, [&](WatcherIndex::Group& group) {
       if (group.events.empty()) groups.push_back(&group);
+      matches_left_ -= group.events.empty() ? std::ssize(group.watchers) : 1;
       group.events.push_back(page.size());
     });
     page.Add(Event(event.change, event.key, event.record));
+    if (matches_left_ >= 0) continue;
+    for (WatcherIndex::Group* group : std::exchange(groups, {})) LeaveToCatchUp(*group, revision);
   }
   for (WatcherIndex::Group* group : groups) Deliver(*group, page, events);
   for (Watcher* watcher : std::exchange(fallen_, {})) FallBehind(*watcher, revision);
@@ -131,14 +145,15 @@ void Hub::Deliver(WatcherIndex::Group& group, Page& page, Events events) {
     if (watcher->next > page.last()) continue;
     const Style style = watcher->style;
     std::optional<std::string>& encoded = encodings[style.number()];
-    if (!encoded && (!style.previous || ReadPrevious(positions, page, events))) {
+    const bool congested = watcher->session->congested();
+    if (!encoded && !congested && (!style.previous || ReadPrevious(positions, page, events))) {
       encoded.emplace();
       for (const size_t position : positions) {
         if (style.Wants(page[position])) AppendEvent(page[position], style.previous, *encoded);
       }
     }
     if (encoded && encoded->empty()) continue;
-    if (!encoded || watcher->session->congested()) {
+    if (!encoded || congested) {
       fallen_.push_back(watcher);
     } else {
       watcher->session->SendEvents(*watcher, page.last(), *encoded);

@@ -18,7 +18,8 @@ namespace quorate::watch {
 // Use it from the event loop, and destroy it after its sessions and after the loop has ended.
 //
 // A live watcher gets one response for each revision, as that is applied. One whose stream is
-// congested then is not waited for: it falls behind, and CatchUp takes over.
+// congested then is not waited for: it falls behind, and CatchUp takes over. So do those that
+// would make one batch of changes hold the loop for long.
 class Hub final : private replica::Replica::Observer {
  public:
   // A watcher that asks for fragments gets responses below `fragment_bytes`, where it can.
@@ -49,6 +50,7 @@ class Hub final : private replica::Replica::Observer {
   void Publish(Events events);
   void Deliver(WatcherIndex::Group& group, Page& page, Events events);
   bool ReadPrevious(const std::vector<size_t>& positions, Page& page, Events events);
+  void LeaveToCatchUp(WatcherIndex::Group& group, Revision revision);
   void FallBehind(Watcher& watcher, Revision next);
   void NotifyProgressLater();
 
@@ -66,6 +68,8 @@ class Hub final : private replica::Replica::Observer {
   std::pair<bool, uint64_t> judged_by_;
   // How many more replaced values this batch may read on the loop.
   size_t reads_left_ = 0;
+  // How many more times it may match an event with a range, or a revision with a watcher.
+  int64_t matches_left_ = 0;
   std::vector<Watcher*> fallen_;
   std::string header_;
   std::pair<Revision, Term> header_for_;

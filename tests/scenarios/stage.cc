@@ -314,10 +314,11 @@ void Stage::PrintStatus() {
       continue;
     }
     output_ +=
-        fmt::format(" leader={} term={} log={}..{} applied={} members={}{}{}\n",
+        fmt::format(" leader={} term={} log={}..{} applied={} members={}{}{}{}\n",
                     view.leader() == 0 ? "none" : fmt::format("m{}", view.leader()), view.term(),
                     view.first_index(), view.last_index(), view.applied_index(),
                     Describe(view.configuration()), view.stalled_ms() > 0 ? " stalled" : "",
+                    machine->replica()->fitness().corrupt() ? " refusing" : "",
                     view.doubt_index() > 0 ? fmt::format(" doubt={}", view.doubt_index()) : "");
   }
 }

@@ -18,11 +18,14 @@ constexpr Duration kTimeToLearnOfLoss = seconds(4);
 
 }  // namespace
 
+bool Losses::IsLost(const api::Configuration& configuration, MemberId id) const {
+  const Incarnation recorded{raft::FindMember(configuration, id)->incarnation()};
+  return lost_.contains(id) && lost_.at(id) == recorded;
+}
+
 bool Losses::HasQuorum(const api::Configuration& configuration, MemberId without) const {
-  return raft::HasMajority(configuration, [&](MemberId id) {
-    const Incarnation recorded{raft::FindMember(configuration, id)->incarnation()};
-    return id != without && !(lost_.contains(id) && lost_.at(id) == recorded);
-  });
+  return raft::HasMajority(
+      configuration, [&](MemberId id) { return id != without && !IsLost(configuration, id); });
 }
 
 bool Losses::TryToLose(const Machine& machine) {
@@ -81,8 +84,11 @@ void Losses::Observe(const Machine& machine) {
   const api::Configuration& latest = log.configuration();
   const LogIndex index{latest.index()};
   if (index <= log.committed()) return;
+  const auto may_return = [&](MemberId id) {
+    return !IsLost(latest, id) || mended_by_refilling_.contains(id);
+  };
   const bool is_new = proposed_.try_emplace({latest.index(), log.TermAt(index)}, latest).second;
-  if (!is_new || HasQuorum(latest) || !mended_by_refilling_.empty()) return;
+  if (!is_new || raft::HasMajority(latest, may_return)) return;
   scene_.Require(quorum_at_risk_ || scene_.world.now() - last_loss_ < kTimeToLearnOfLoss,
                  "the configuration at index {} needs a disk that was lost long ago",
                  latest.index());

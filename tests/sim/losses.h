@@ -36,7 +36,8 @@ class Losses {
   bool HasLastingDoubt() const;
 
  private:
-  bool HasQuorum(const api::Configuration& configuration, MemberId without = {}) const;
+  bool IsLost(const api::Configuration& configuration, MemberId id) const;
+  bool HasQuorum(const api::Configuration& configuration, MemberId without) const;
 
   Scene& scene_;
   std::map<MemberId, Incarnation> lost_;

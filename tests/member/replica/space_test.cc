@@ -164,6 +164,16 @@ TEST_F(SpaceTest, ASlowReaderLosesItsViewOnlyWhenTheDiskNeedsTheRoom) {
   EXPECT_THAT(read(), Fails(absl::StatusCode::kUnavailable, "needs the room"));
 }
 
+TEST_F(SpaceTest, ALeaderWhoseEngineStaysBehindStaysStalledAfterItHasHandedOver) {
+  Boot();
+  machine(1).HoldUpEngine(std::chrono::seconds(10));
+  ASSERT_OK(Do(2, "put { key: 'k' }"));
+  const auto stalled = [&] { return replica(1).fitness().stalled(); };
+  ASSERT_TRUE(world_.RunUntil(stalled, std::chrono::seconds(4)));
+  EXPECT_FALSE(world_.RunUntil([&] { return !stalled(); }, std::chrono::seconds(5)));
+  EXPECT_NE(replica(2).core().leader(), MemberId{1});
+}
+
 TEST_F(SpaceTest, AMemberWhoseEngineStaysBehindIsStalledAndGoesOnByItself) {
   Boot();
   machine(2).HoldUpEngine(std::chrono::seconds(5));

@@ -110,6 +110,29 @@ TEST_F(WatchTest, ALargeDeleteReachesAWatcherWholeWithItsPreviousValues) {
     EXPECT_EQ(event.prev_kv().key(), event.kv().key());
 }
 
+TEST_F(WatchTest, ADeleteUnderManyOverlappingRangesIsLeftToCatchUpAndArrivesWhole) {
+  for (int group = 0; group < 12; ++group) {
+    std::string puts;
+    for (int i = 0; i < 100; ++i) {
+      puts += fmt::format("success {{ request_put {{ key: 'k{}-{}' }} }}", group, i);
+    }
+    cluster_.Write("txn { " + puts + " }");
+  }
+  for (int i = 0; i < 1000; ++i) {
+    Watch(fmt::format("key: 'k' range_end: 'l{}' filters: NODELETE", i));
+  }
+  Watch("key: 'k' range_end: 'l'");
+  cluster_.replica(1).Propose(FromText<api::Command>("delete_range { key: 'k' range_end: 'l' }"),
+                              [](const auto&) {});
+  const auto all_behind = [&] { return cluster_.hub().behind_count() == 1001; };
+  EXPECT_TRUE(cluster_.world().RunUntil(all_behind, seconds(1)));
+  cluster_.Settle();
+  EXPECT_EQ(cluster_.hub().behind_count(), 0);
+  const std::vector<WatchResponse> responses = client_.Take();
+  ASSERT_EQ(responses.size(), 1);
+  EXPECT_EQ(responses[0].events_size(), 1200);
+}
+
 TEST_F(WatchTest, IdsSkipThoseInUseAndOnlyAKnownOneIsCancelled) {
   for (const char* id : {"1", "0", "0", "1"})
     client_.Watch(std::string("key: 'a' watch_id: ") + id);

@@ -197,9 +197,14 @@ def test_data_that_is_all_keys_is_freed_piece_by_piece(site, filled):
     for number in itertools.count():
         if not put(host, bytes([1 + number // 4]) + os.urandom(MIB // 9), size=0):
             break
-    if filled:
+
+    def fill_disk():
+        # It is still trimming its log, which makes room again.
         host.volume.fill()
-        wait_for("it to notice", lambda: "the disk is full" in host.log())
+        return "the disk is full" in host.log()
+
+    if filled:
+        wait_for("it to notice", fill_disk, interval=1)
 
     with pytest.raises(Refused, match="delete narrower ranges"):
         call(host, "KV/DeleteRange", **EVERYTHING)

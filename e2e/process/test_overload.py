@@ -232,6 +232,7 @@ def test_a_user_with_many_ranges_takes_turns_at_using_a_lease(cluster):
         token = ("token", connection.login("user", "secret"))
         wire.send(wire.begin([*grpc_fields("Lease/LeaseKeepAlive"), token]) + wire.body(renewals))
         assert wire.outcome() in {"ok", TOO_MANY}
+        connection.call("Auth/AuthDisable", token=connection.login("root", "secret"))
     assert terms(members) == before
 
 

@@ -77,7 +77,9 @@ def test_a_leader_whose_disk_hangs_hands_over_sends_its_clients_away_and_comes_b
 
 def test_a_read_that_waits_for_the_disk_holds_up_nothing_else(cluster):
     (member,) = cluster.start(1)
-    Gateway(member).put("cold", "value")
+    value = "v" * 20_000
+    for key in ["first", "cold", "last"]:
+        Gateway(member).put(key, value)
     assert member.stop() == 0
     member.start(**hang_variables(member), QUORATE_HANG_READS="1")
     member.wait_healthy()
@@ -87,7 +89,7 @@ def test_a_read_that_waits_for_the_disk_holds_up_nothing_else(cluster):
             wait_for("it to say so", lambda: "a write to the disk hangs" in member.log())
             assert member.probe("/livez")[0] == 200
             assert not read.done()
-        assert read.result() == "value"
+        assert read.result() == value
 
 
 def test_an_idle_cluster_that_could_not_write_fails_every_probe(members):

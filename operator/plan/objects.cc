@@ -46,11 +46,23 @@ bool DeservesAnotherTry(const Observed& observed, const Member& member, const Po
          observed.now - pod.created_at > kBetweenTries;
 }
 
+// A newcomer may have taken the last node, and its operation cannot be called off without a quorum.
+bool MustMakeWay(const Observed& observed, const Member& member) {
+  if (member.standing != Standing::kPlanned || Leader(observed) != nullptr) return false;
+  return std::ranges::any_of(observed.state->members, [&](const Member& other) {
+    const Pod* pod = Find(observed.pods, other.name);
+    return other.standing == Standing::kVoter && pod != nullptr && pod->node.empty() &&
+           !pod->trouble.empty();
+  });
+}
+
 std::optional<Step> RunPod(const Observed& observed, const Member& member, const Claim& claim) {
   if (claim.terminating || claim.volume_gone) return std::nullopt;
   const Pod* pod = Find(observed.pods, member.name);
+  const bool makes_way = MustMakeWay(observed, member);
+  if (pod == nullptr && makes_way) return std::nullopt;
   if (pod == nullptr) return IfDue(observed, PodFor(observed, member, claim));
-  const bool start_over = pod->finished || IsMisplaced(observed, *pod, claim) ||
+  const bool start_over = makes_way || pod->finished || IsMisplaced(observed, *pod, claim) ||
                           DeservesAnotherTry(observed, member, *pod) ||
                           CanRestartAtOnce(observed, member);
   if (!start_over || pod->terminating) return std::nullopt;

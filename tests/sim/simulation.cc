@@ -215,7 +215,15 @@ class Simulation {
     const Instant quiet = std::max(leading_.quiet_at(), standby_.quiet_at());
     if (!leading_.settled() || leading_.status().phase != "Healthy" || scene_.world.now() <= quiet)
       return false;
-    const model::Observed seen = site_.kubernetes().ReadKubernetes().observed;
+    model::Observed seen = site_.kubernetes().ReadKubernetes().observed;
+    // What a wipe has left may keep a removed member from starting. Its claim then stays,
+    // unexamined.
+    for (const model::KeptClaim& claim : leading_.status().kept_claims) {
+      const Machine* machine = site_.MachineOf(claim.name);
+      if (machine == nullptr || machine->on() || !losses_.Includes(*machine)) continue;
+      seen.pods.erase(claim.name);
+      seen.claims.erase(claim.name);
+    }
     const model::Spec& spec = seen.cluster.spec;
     const auto as_specified = [&](const Machine* member) {
       if (member == nullptr || !member->serving() || member->paused()) return false;

@@ -46,6 +46,22 @@ TEST_F(Scaling, AZoneThatHoldsAQuorumMattersOnlyWhereThereAreThree) {
   EXPECT_EQ(world_.ConditionOf("Redundant").status, "True");
 }
 
+TEST(Growth, NewcomersGiveUpTheirNodesToAVoterThatTheQuorumNeeds) {
+  World world;
+  world.local_volumes = false;
+  world.spec().spread = Spread::kRequired;
+  ASSERT_TRUE(world.Settle());
+  world.spec().replicas = 7;
+  ASSERT_TRUE(world.RunUntil("add learner demo-4"));
+  world.SetPower(world.kube.pods.at("demo-2").node, false);
+  const std::string node = world.kube.pods.at("demo-1").node;
+  world.kube.pods.erase("demo-1");
+  world.Tick();
+  ASSERT_EQ(world.kube.pods.at("demo-6").node, node);
+  world.Run(20);
+  EXPECT_EQ(world.ConditionOf("Available").status, "True");
+}
+
 TEST_F(Scaling, TheBudgetHoldsQuorumThroughout) {
   EXPECT_EQ(world_.kube.budget->min_available, 2);
   world_.spec().replicas = 5;

@@ -6,6 +6,7 @@ import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -49,6 +50,15 @@ def disarm(host):
 def delete_all_and_compact(host):
     revision = call(host, "KV/DeleteRange", **EVERYTHING)["header"]["revision"]
     call(host, "KV/Compact", revision=revision, physical=True)
+
+
+def fill_disk(host):
+    def is_full():
+        # It may still be trimming its log, which makes room again.
+        host.volume.fill()
+        return "the disk is full" in host.log()
+
+    wait_for("it to notice", is_full, interval=1)
 
 
 def make_room(host):
@@ -184,6 +194,22 @@ def test_a_member_at_its_quota_has_room_on_the_operators_smallest_volume(site):
         assert "the disk is full" not in host.log()
 
 
+def test_a_full_disk_is_freed_by_deleting_a_little_from_all_over(site):
+    site.flags.append(f"--quota-backend-bytes={32 * MIB}")
+    (host,) = site.start(1)
+    for number in itertools.count():
+        if not put(host, b"%d/%d" % (number % 4, number), size=MIB // 16):
+            break
+    call(host, "Maintenance/Defragment")
+    fill_disk(host)
+    revision = call(host, "KV/DeleteRange", key=b"0", range_end=b"1")["header"]["revision"]
+    call(host, "KV/Compact", revision=revision, physical=True)
+    call(host, "Maintenance/Defragment")
+    wait_for("it to see the room", lambda: "the disk has room again" in host.log())
+    disarm(host)
+    assert put(host, b"key")
+
+
 @pytest.mark.parametrize("filled", [False, True], ids=["at its quota", "on a full disk"])
 def test_data_that_is_all_keys_is_freed_piece_by_piece(site, filled):
     site.flags.append(f"--quota-backend-bytes={18 * MIB}")
@@ -197,19 +223,22 @@ def test_data_that_is_all_keys_is_freed_piece_by_piece(site, filled):
     for number in itertools.count():
         if not put(host, bytes([1 + number // 4]) + os.urandom(MIB // 9), size=0):
             break
-
-    def fill_disk():
-        # It is still trimming its log, which makes room again.
-        host.volume.fill()
-        return "the disk is full" in host.log()
-
     if filled:
-        wait_for("it to notice", fill_disk, interval=1)
+        fill_disk(host)
 
     with pytest.raises(Refused, match="delete narrower ranges"):
         call(host, "KV/DeleteRange", **EVERYTHING)
+
+    def delete_piece(first):
+        """As fast as it is allowed to, without waiting for the space to come back."""
+        try:
+            return call(host, "KV/DeleteRange", key=bytes([first]), range_end=bytes([first + 1]))
+        except Refused as refusal:
+            assert "delete narrower ranges" in refusal.message
+            return None
+
     for first in range(1, 1 + math.ceil(number / 4)):
-        deleted = call(host, "KV/DeleteRange", key=bytes([first]), range_end=bytes([first + 1]))
+        deleted = wait_for("room for a delete", partial(delete_piece, first), timeout=20)
         call(host, "KV/Compact", revision=deleted["header"]["revision"], physical=True)
     call(host, "Maintenance/Defragment")
     disarm(host)

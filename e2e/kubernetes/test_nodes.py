@@ -50,6 +50,8 @@ def test_a_drain_waits_until_a_member_has_moved_off_its_local_volume(lab, cluste
         old = cluster.followers()[0]
         drain(cluster, cluster.node_of(old))
         cluster.wait_until_ready(without=old)
+        # If it was evicted first, it must run once more before its claim goes.
+        lab.schedule_only_on(NODES)
         assert_whole(cluster, writer, 3)
 
 

@@ -20,7 +20,7 @@ void DeriveDefaults(Config& config) {
   // The log and the reserve share a disk whose size follows from the quota.
   const uint64_t write_buffer = engine::WriteBufferBytes(replica.quota_bytes);
   replica.log_segment_bytes = std::min(replica.log_segment_bytes, write_buffer);
-  replica.rewrite_bytes = 8 * write_buffer;
+  replica.rewrite_bytes = engine::kBuffersPerRewrite * write_buffer;
   replica.client_urls = Texts(config.advertise_client_urls);
   if (config.initial_cluster.empty()) {
     for (const net::Url& url : config.advertise_peer_urls) {

@@ -61,11 +61,9 @@ uint64_t ShareOfQuota(int64_t quota_bytes, int64_t parts, int64_t most) {
 
 uint64_t TableBytes(int64_t quota_bytes) { return ShareOfQuota(quota_bytes, 32, 64 << 20); }
 
-// A compaction out of level 0 rewrites all of that level at once.
-int MostLevel0Files(int64_t quota_bytes) {
-  const uint64_t bytes = ShareOfQuota(quota_bytes, 4, 768 << 20);
-  return std::max(static_cast<int>(bytes / WriteBufferBytes(quota_bytes)), 8);
-}
+// A compaction out of level 0 rewrites all of that level at once, and all of the next.
+constexpr int kBuffersInBaseLevel = 4;
+constexpr int kMostLevel0Files = kBuffersPerRewrite - kBuffersInBaseLevel;
 
 rocksdb::Options MakeOptions(int64_t quota_bytes) {
   rocksdb::BlockBasedTableOptions table;
@@ -79,7 +77,7 @@ rocksdb::Options MakeOptions(int64_t quota_bytes) {
   options.write_buffer_size = WriteBufferBytes(quota_bytes);
   // A compaction frees its input only at its end, so these bound the room that it needs.
   options.target_file_size_base = TableBytes(quota_bytes);
-  options.max_bytes_for_level_base = 4 * options.write_buffer_size;
+  options.max_bytes_for_level_base = kBuffersInBaseLevel * options.write_buffer_size;
   options.max_compaction_bytes = 4 * options.target_file_size_base;
   // RocksDB would slow writes by making them sleep. CanWrite takes the place of that.
   options.max_write_buffer_number = kNever;
@@ -378,6 +376,21 @@ class RocksReplacement final : public Replacement {
   uint64_t bytes_ = 0;
 };
 
+// Keys that cut the last level into pieces of a few tables, and then an empty one for the rest.
+// Asked to rewrite all, RocksDB takes the whole level at once if the level above it is sparse.
+std::vector<std::string> EndsOfPieces(rocksdb::DB& db) {
+  constexpr size_t kTablesPerPiece = 3;
+  rocksdb::ColumnFamilyMetaData family;
+  db.GetColumnFamilyMetaData(&family);
+  const std::vector<rocksdb::SstFileMetaData>& tables = family.levels.back().files;
+  std::vector<std::string> ends;
+  for (size_t count = kTablesPerPiece; count < tables.size(); count += kTablesPerPiece) {
+    ends.push_back(tables[count - 1].largestkey);
+  }
+  ends.emplace_back();
+  return ends;
+}
+
 class RocksEngine final : public Engine {
  public:
   explicit RocksEngine(std::shared_ptr<Databases> databases)
@@ -443,7 +456,15 @@ class RocksEngine final : public Engine {
     options.canceled = &reclaiming_stopped_;
     options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
     const std::shared_ptr<Database> database = databases_->Current();
-    const rocksdb::Status status = database->db->CompactRange(options, nullptr, nullptr);
+    rocksdb::Status status;
+    std::string first;
+    for (const std::string& last : EndsOfPieces(*database->db)) {
+      const rocksdb::Slice begin = first;
+      const rocksdb::Slice end = last;
+      status = database->db->CompactRange(options, &begin, last.empty() ? nullptr : &end);
+      if (!status.ok()) break;
+      first = last + '\0';
+    }
     return status.IsIncomplete() ? absl::OkStatus() : databases_->Outcome(*database, status);
   }
 
@@ -471,7 +492,7 @@ class RocksEngine final : public Engine {
     std::string files;
     return database.db->GetProperty(rocksdb::DB::Properties::kNumFilesAtLevelPrefix + "0",
                                     &files) &&
-           std::stoi(files) >= MostLevel0Files(databases_->space().quota_bytes);
+           std::stoi(files) >= kMostLevel0Files;
   }
 
   const std::shared_ptr<Databases> databases_;

@@ -19,6 +19,8 @@ struct RocksSpace {
 
 // The write buffer for a quota. A rewrite takes at most about eight times as much at once.
 uint64_t WriteBufferBytes(int64_t quota_bytes);
+// The room that the largest piece of a rewrite needs, in those.
+inline constexpr int kBuffersPerRewrite = 16;
 
 // Opens the RocksDB database in `directory`. A missing one is created if `create` is set, and is
 // DataLoss otherwise. RocksDB's own log is off, because the Raft log does that job.

@@ -103,7 +103,7 @@ struct Options {
   // Up to this size the log waits for followers that are catching up. Past it they get a snapshot.
   uint64_t max_held_log_bytes = 256 << 20;
   // What the engine rewrites at once, and so the most that the reserve holds for it.
-  uint64_t rewrite_bytes = 256 << 20;
+  uint64_t rewrite_bytes = 512 << 20;
 
   Duration min_stall_timeout = std::chrono::seconds(3);
 

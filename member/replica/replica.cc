@@ -354,6 +354,7 @@ void Replica::OnApplied(Instant start) {
     ++(event.change.deleted ? stats().deletes : stats().puts);
   }
   fitness_.ReadAlarms();
+  space_keeper_.OnApplied();
   lessor_.OnApplied();
   auditor_.OnApplied();
   for (Observer* observer : observers_) observer->OnApplied();

@@ -30,7 +30,7 @@ absl::Status CheckRoomForDeletes(const Replica& replica, const api::Command& com
   }
   return absl::ResourceExhaustedError(fmt::format(
       "{}: a delete stores its keys once more, and the disk has room for {} KiB of them; delete "
-      "narrower ranges, and compact after each",
+      "narrower ranges, and compact and defragment after each",
       errors::NoSpace.text, most >> 10));
 }
 

@@ -35,6 +35,14 @@ void SpaceKeeper::Advance() {
   SetLimits();
 }
 
+void SpaceKeeper::OnApplied() {
+  if (context_.environment.reserve == nullptr) return;
+  for (const store::Event& event : context_.store->news().events) {
+    if (event.change.deleted) deleted_bytes_ += store::DeletionBytes(event.key);
+  }
+  SetLimits();
+}
+
 // The floor is for the log's writes until the alarm holds, and the segment for the deletes after
 // that. The rest is for a flush and for the largest piece that the engine rewrites at once.
 uint64_t SpaceKeeper::Target() const {
@@ -47,21 +55,26 @@ uint64_t SpaceKeeper::Target() const {
 void SpaceKeeper::Measure() {
   measuring_ = true;
   const uint64_t target = Target();
+  // The disk shows what deletes have taken only once they are flushed.
+  const bool flush = context_.space.tight && deleted_bytes_ > room_for_deletes_ / 4;
+  const uint64_t deleted = flush || !context_.space.tight ? deleted_bytes_ : 0;
   context_.Offload(
       Lane::kSpace,
-      [&engine = *context_.engine, &reserve = *context_.environment.reserve,
-       target]() -> absl::StatusOr<Measurement> {
+      [&engine = *context_.engine, &reserve = *context_.environment.reserve, target,
+       flush]() -> absl::StatusOr<Measurement> {
+        if (flush) QUORATE_RETURN_IF_ERROR(engine.Flush());
         engine.FreeReplaced();
         const uint64_t before = engine.TransientBytes();
         QUORATE_ASSIGN_OR_RETURN(const Reserve::Room room,
                                  reserve.Refill(target, /*spare=*/reserve.floor() / 4));
         return Measurement{room, std::max(before, engine.TransientBytes())};
       },
-      [this, target, alarmed = alarmed_](const absl::StatusOr<Measurement>& found) {
+      [this, target, deleted, alarmed = alarmed_](const absl::StatusOr<Measurement>& found) {
         measuring_ = false;
         measured_at_ = context_.now;
         // Whether the directory is gone is for the host to say.
         if (!found.ok()) return;
+        deleted_bytes_ -= deleted;
         Judge(*found, target);
         // Whoever has disarmed the alarm meanwhile may have made room first.
         if (context_.space.full && !alarmed) RaiseNoSpace();
@@ -87,8 +100,8 @@ void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
   space.tight = room < 2 * target;
   space.cramped = found.room.free < kAmpleBytes;
   // A delete's keys become one table, which must be rewritten whole before any space comes back.
-  // Writes and rewrites of the usual size go on meanwhile.
-  space.largest_delete = std::max((room - std::min(room, target)) / 2, (target - floor) / 4);
+  // Half of what the reserve holds for rewrites must stay for them.
+  room_for_deletes_ = std::max((room - std::min(room, (target + floor) / 2)) / 2, floor / 16);
 }
 
 // The disk may fill at any moment, so the write under way and the next must fit into the reserve,
@@ -97,6 +110,7 @@ void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
 void SpaceKeeper::SetLimits() {
   const Reserve& reserve = *context_.environment.reserve;
   DiskSpace& space = context_.space;
+  space.largest_delete = room_for_deletes_ - std::min(room_for_deletes_, deleted_bytes_);
   space.largest_write = std::max(reserve.held(), reserve.floor()) / 8;
   if (!space.full && !reserve.drawn_on()) {
     space.largest_command = DiskSpace().largest_command;

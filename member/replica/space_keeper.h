@@ -19,6 +19,7 @@ class SpaceKeeper {
 
   // Call it once in each step, before anything is appended.
   void Advance();
+  void OnApplied();
 
  private:
   struct Measurement {
@@ -37,6 +38,9 @@ class SpaceKeeper {
   const Upkeep& upkeep_;
   bool measuring_ = false;
   Instant measured_at_;
+  // As of the last measurement, and what deletes may have stored that it did not show.
+  uint64_t room_for_deletes_ = std::numeric_limits<uint64_t>::max();
+  uint64_t deleted_bytes_ = 0;
   bool raising_ = false;
   bool alarmed_ = false;
 };

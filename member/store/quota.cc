@@ -50,7 +50,7 @@ uint64_t MostTxnGrowth(const History& history, const etcdserverpb::TxnRequest& t
 void AddDeletion(const History& history, KeyRange range, uint64_t most, uint64_t& bytes) {
   bool first = true;
   history.index().Visit(range, [&](const KeyEntry& entry) {
-    if (entry.live() && !std::exchange(first, false)) bytes += entry.key.size() + kDeletionOverhead;
+    if (entry.live() && !std::exchange(first, false)) bytes += DeletionBytes(entry.key);
     return bytes <= most;
   });
 }
@@ -152,6 +152,8 @@ uint64_t MostGrowth(const History& history, const api::Command& command, uint64_
       return 0;
   }
 }
+
+uint64_t DeletionBytes(std::string_view key) { return key.size() + kDeletionOverhead; }
 
 uint64_t DeletionBytes(const History& history, const api::Command& command, uint64_t most) {
   uint64_t bytes = 0;

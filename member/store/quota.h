@@ -59,6 +59,8 @@ class AccountBytes {
 // to it, and so are never refused.
 uint64_t MostGrowth(const History& history, const api::Command& command, uint64_t least_kept = 0);
 
+// What the record of a key's deletion takes.
+uint64_t DeletionBytes(std::string_view key);
 // What the records of `command`'s ranged deletes would take, on any branch. It stops counting once
 // that is over `most`. The first key of a range is not counted, so that any one key can be deleted.
 uint64_t DeletionBytes(const History& history, const api::Command& command, uint64_t most);

@@ -167,7 +167,9 @@ class Simulation {
 
   // The operator stands by, or it would replace the members that suffer.
   void Endure() {
-    if (!dice_.Chance(0.3)) return;
+    // A member may not have noticed yet that its disk is lost.
+    const auto unsound = [this](const Machine* member) { return losses_.Includes(*member); };
+    if (!dice_.Chance(0.3) || std::ranges::any_of(Members(), unsound)) return;
     site_.spec().paused = true;
     EndureLastingFaults(scene_, clients_, Members());
   }

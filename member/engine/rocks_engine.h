@@ -17,7 +17,7 @@ struct RocksSpace {
   Reserve* reserve = nullptr;
 };
 
-// The write buffer for a quota. A rewrite takes at most about eight times as much at once.
+// The write buffer for a quota.
 uint64_t WriteBufferBytes(int64_t quota_bytes);
 // The room that the largest piece of a rewrite needs, in those.
 inline constexpr int kBuffersPerRewrite = 16;

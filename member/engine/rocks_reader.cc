@@ -7,17 +7,11 @@
 #include <filesystem>
 
 #include "member/base/disk.h"
+#include "member/engine/rocks_database.h"
 #include "member/engine/takeover.h"
 
 namespace quorate::engine {
 namespace {
-
-absl::Status ReadOutcome(const rocksdb::Status& status) {
-  if (status.ok()) return absl::OkStatus();
-  const std::string message = "the state database: " + status.ToString();
-  const bool damaged = status.IsCorruption() || status.IsPathNotFound();
-  return damaged ? absl::DataLossError(message) : absl::InternalError(message);
-}
 
 // Finds each file where it lies, if a crash has cut short a takeover that a start would finish.
 class UnmovedFiles final : public rocksdb::FileSystemWrapper {
@@ -68,14 +62,14 @@ class ReadOnlyDatabase final : public Reader {
     options.env = env_.get();
     options.max_file_opening_threads = 1;
     rocksdb::DB* opened = nullptr;
-    QUORATE_RETURN_IF_ERROR(ReadOutcome(rocksdb::DB::OpenForReadOnly(options, directory, &opened)));
+    QUORATE_RETURN_IF_ERROR(FromRocks(rocksdb::DB::OpenForReadOnly(options, directory, &opened)));
     db_.reset(opened);
     return absl::OkStatus();
   }
 
   absl::Status Get(std::string_view key, std::string& value) const override {
     const rocksdb::Status status = db_->Get({}, key, &value);
-    return status.IsNotFound() ? absl::NotFoundError("no such record") : ReadOutcome(status);
+    return status.IsNotFound() ? absl::NotFoundError("no such record") : FromRocks(status);
   }
 
   absl::Status Scan(std::string_view start, Visitor visit) const override {
@@ -83,7 +77,7 @@ class ReadOnlyDatabase final : public Reader {
     for (cursor->Seek(start); cursor->Valid(); cursor->Next()) {
       if (!visit(cursor->key().ToStringView(), cursor->value().ToStringView())) break;
     }
-    return ReadOutcome(cursor->status());
+    return FromRocks(cursor->status());
   }
 
  private:

@@ -1,0 +1,175 @@
+#include "member/engine/rocks_database.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/slice_transform.h>
+#include <rocksdb/table.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "member/base/disk.h"
+#include "member/base/log.h"
+#include "member/engine/takeover.h"
+
+namespace quorate::engine {
+namespace {
+
+constexpr size_t kBlockCacheBytes = 16 << 20;
+constexpr int kNever = 1 << 20;
+
+// Left to itself RocksDB logs to a file in its directory, and aborts when that meets a full disk.
+class LogRelay final : public rocksdb::Logger {
+ public:
+  explicit LogRelay(std::shared_ptr<const RocksFiles> files)
+      : Logger(rocksdb::WARN_LEVEL), files_(std::move(files)) {}
+
+  using Logger::Logv;
+  void Logv(rocksdb::InfoLogLevel level, const char* format, va_list arguments) override {
+    if (level < rocksdb::WARN_LEVEL || level == rocksdb::HEADER_LEVEL) return;
+    // It would repeat the same complaint each second.
+    if (files_->retired() || files_->starved()) return;
+    char text[512];
+    std::vsnprintf(text, sizeof text, format, arguments);
+    LogInfo("the state database reports text={}", text);
+  }
+
+ private:
+  const std::shared_ptr<const RocksFiles> files_;
+};
+
+uint64_t ShareOfQuota(int64_t quota_bytes, int64_t parts, int64_t most) {
+  return quota_bytes < 0 ? most : std::clamp<int64_t>(quota_bytes / parts, 1 << 20, most);
+}
+
+rocksdb::Options MakeOptions(int64_t quota_bytes) {
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes, /*num_shard_bits=*/2);
+  // A start scans everything, and pays for each block. Larger ones would slow reads of one key.
+  table.block_size = 16 << 10;
+  table.checksum = rocksdb::kXXH3;
+
+  rocksdb::Options options;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.write_buffer_size = WriteBufferBytes(quota_bytes);
+  // A compaction frees its input only at its end, so these bound the room that it needs.
+  options.target_file_size_base = TableBytes(quota_bytes);
+  options.max_bytes_for_level_base = kBuffersInBaseLevel * options.write_buffer_size;
+  options.max_compaction_bytes = 4 * options.target_file_size_base;
+  // RocksDB would slow writes by making them sleep. CanWrite takes the place of that.
+  options.max_write_buffer_number = kNever;
+  options.level0_slowdown_writes_trigger = kNever;
+  options.level0_stop_writes_trigger = kNever;
+  options.soft_pending_compaction_bytes_limit = 0;
+  options.hard_pending_compaction_bytes_limit = 0;
+  // Otherwise the reader that is the last to use a file deletes it.
+  options.avoid_unnecessary_blocking_io = true;
+  // It would take room far ahead of what it writes.
+  options.allow_fallocate = false;
+  // A database that was replaced can open no file, so all must be open already.
+  options.max_open_files = -1;
+  // On ext4, a sync of the log can wait for all of another file's sync, so that must stay short.
+  options.bytes_per_sync = 1 << 20;
+  options.compression = rocksdb::kNoCompression;
+  options.level_compaction_dynamic_level_bytes = true;
+  // Keys with the same first byte mostly arrive in order, so each is placed next to the last.
+  options.allow_concurrent_memtable_write = false;
+  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.max_file_opening_threads = 1;
+  return options;
+}
+
+}  // namespace
+
+absl::Status FromRocks(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  const std::string message = "the state database: " + status.ToString();
+  if (status.IsCorruption() || status.IsPathNotFound()) return absl::DataLossError(message);
+  if (status.IsNoSpace()) return absl::ResourceExhaustedError(message + std::string(kMakeRoom));
+  return absl::InternalError(message);
+}
+
+uint64_t WriteBufferBytes(int64_t quota_bytes) { return ShareOfQuota(quota_bytes, 32, 32 << 20); }
+
+uint64_t TableBytes(int64_t quota_bytes) { return ShareOfQuota(quota_bytes, 32, 64 << 20); }
+
+absl::StatusOr<std::shared_ptr<Database>> Database::Open(const RocksSpace& space,
+                                                         Reserve::Need need,
+                                                         const std::string& directory,
+                                                         bool create) {
+  auto opened = std::make_shared<Database>();
+  opened->files = std::make_shared<RocksFiles>(space.reserve, need);
+  opened->env = rocksdb::NewCompositeEnv(opened->files);
+  rocksdb::Options options = MakeOptions(space.quota_bytes);
+  options.create_if_missing = create;
+  options.env = opened->env.get();
+  options.listeners = {opened->files->MakeListener()};
+  options.info_log = std::make_shared<LogRelay>(opened->files);
+  // RocksDB would make it too, but logs an error first.
+  QUORATE_RETURN_IF_ERROR(FromRocks(options.env->CreateDirIfMissing(directory)));
+  rocksdb::DB* db = nullptr;
+  QUORATE_RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, directory, &db)));
+  opened->db.reset(db);
+  return opened;
+}
+
+uint64_t Database::Number(const std::string& property) const {
+  uint64_t number = 0;
+  db->GetIntProperty(property, &number);
+  return number;
+}
+
+std::shared_ptr<Database> Databases::Current() const {
+  const std::lock_guard lock(mutex_);
+  return current_;
+}
+
+std::string Databases::NewFolder() {
+  return fmt::format("{}/{}/{}", directory_, kIncomingFolder, ++folders_);
+}
+
+absl::Status Databases::Install(const std::string& built) {
+  const std::lock_guard installing(installing_);
+  const std::shared_ptr<Database> old = Current();
+  const uint64_t bytes = old->Number(rocksdb::DB::Properties::kTotalSstFilesSize);
+  old->files->Retire();
+  const auto opened = [&]() -> absl::StatusOr<std::shared_ptr<Database>> {
+    Disk& disk = SystemDisk();
+    const auto reserved = space_.reserve ? WithReserve(disk, *space_.reserve) : nullptr;
+    QUORATE_RETURN_IF_ERROR(TakeOver(reserved ? *reserved : disk, directory_, built));
+    return Database::Open(space_, Reserve::Need::kVital, directory_, /*create=*/false);
+  }();
+  installed_ = opened.status();
+  QUORATE_RETURN_IF_ERROR(installed_);
+  transient_bytes += bytes;
+  const std::lock_guard lock(mutex_);
+  replaced_.push_back({old, bytes});
+  current_ = *opened;
+  return absl::OkStatus();
+}
+
+absl::Status Databases::Outcome(const Database& database, const rocksdb::Status& status) {
+  if (!database.files->retired()) return FromRocks(status);
+  const std::lock_guard installing(installing_);
+  return installed_;
+}
+
+void Databases::FreeReplaced() {
+  while (std::optional<Old> unused = TakeUnused()) {
+    unused->database.reset();
+    transient_bytes -= unused->bytes;
+  }
+}
+
+std::optional<Databases::Old> Databases::TakeUnused() {
+  const std::lock_guard lock(mutex_);
+  const auto unused =
+      std::ranges::find_if(replaced_, [](const Old& old) { return old.database.use_count() == 1; });
+  if (unused == replaced_.end()) return std::nullopt;
+  Old taken = std::move(*unused);
+  replaced_.erase(unused);
+  return taken;
+}
+
+}  // namespace quorate::engine

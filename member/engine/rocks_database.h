@@ -1,0 +1,81 @@
+// How RocksDB is set up and opened. Only the engine includes this.
+#pragma once
+
+#include <rocksdb/db.h>
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "member/engine/rocks_engine.h"
+#include "member/engine/rocks_files.h"
+
+namespace quorate::engine {
+
+// A compaction out of level 0 rewrites all of that level at once, and all of the next.
+constexpr int kBuffersInBaseLevel = 4;
+constexpr int kMostLevel0Files = kBuffersPerRewrite - kBuffersInBaseLevel;
+
+absl::Status FromRocks(const rocksdb::Status& status);
+uint64_t TableBytes(int64_t quota_bytes);
+
+// One open database. The engine has a new one after each replacement.
+struct Database {
+  static absl::StatusOr<std::shared_ptr<Database>> Open(const RocksSpace& space, Reserve::Need need,
+                                                        const std::string& directory, bool create);
+
+  uint64_t Number(const std::string& property) const;
+
+  std::shared_ptr<RocksFiles> files;
+  std::unique_ptr<rocksdb::Env> env;
+  std::unique_ptr<rocksdb::DB> db;
+};
+
+// The databases of one directory: the current one, and those that it has replaced and that views
+// may still read. Any thread may use it.
+class Databases {
+ public:
+  Databases(const RocksSpace& space, std::string directory, std::shared_ptr<Database> first)
+      : space_(space), directory_(std::move(directory)), current_(std::move(first)) {}
+
+  const RocksSpace& space() const { return space_; }
+
+  std::shared_ptr<Database> Current() const;
+
+  std::string NewFolder();
+
+  // The old database keeps its files open, so it can be read although they are deleted.
+  absl::Status Install(const std::string& built);
+
+  // Work on a database fails once that is replaced, and is moot if the new one is in place.
+  absl::Status Outcome(const Database& database, const rocksdb::Status& status);
+
+  void FreeReplaced();
+
+  // Of replacements, and of the databases that were replaced.
+  std::atomic<uint64_t> transient_bytes = 0;
+
+ private:
+  struct Old {
+    std::shared_ptr<Database> database;
+    uint64_t bytes;
+  };
+
+  std::optional<Old> TakeUnused();
+
+  const RocksSpace space_;
+  const std::string directory_;
+  std::atomic<uint64_t> folders_ = 0;
+
+  std::mutex installing_;
+  absl::Status installed_;
+
+  // Never held while the disk works.
+  mutable std::mutex mutex_;
+  std::shared_ptr<Database> current_;
+  // Kept here so that the event loop, where most views end, never has to close one.
+  std::vector<Old> replaced_;
+};
+
+}  // namespace quorate::engine

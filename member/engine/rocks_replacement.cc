@@ -1,0 +1,103 @@
+#include "member/engine/rocks_replacement.h"
+
+#include <rocksdb/sst_file_writer.h>
+
+#include "member/base/disk.h"
+
+namespace quorate::engine {
+namespace {
+
+// The disk works while the file is made, so that little is left for the last sync.
+rocksdb::EnvOptions WrittenBehind() {
+  rocksdb::EnvOptions options;
+  options.bytes_per_sync = 8 << 20;
+  options.allow_fallocate = false;
+  return options;
+}
+
+// A database of its own, filled with tables of the usual size. They go straight to the last level,
+// so neither the new content nor the old is ever rewritten on its account.
+class RocksReplacement final : public Replacement {
+ public:
+  explicit RocksReplacement(std::shared_ptr<Databases> databases)
+      : databases_(std::move(databases)), folder_(databases_->NewFolder()) {}
+  RocksReplacement(const RocksReplacement&) = delete;
+  RocksReplacement& operator=(const RocksReplacement&) = delete;
+  ~RocksReplacement() override {
+    table_.reset();
+    database_.reset();
+    SystemDisk().Remove(folder_).IgnoreError();
+    databases_->transient_bytes -= bytes_;
+  }
+
+  absl::Status Open() {
+    QUORATE_ASSIGN_OR_RETURN(
+        database_,
+        Database::Open(databases_->space(), Reserve::Need::kDeferrable, folder_, /*create=*/true));
+    return absl::OkStatus();
+  }
+
+  absl::Status Add(std::string_view key, std::string_view value) override {
+    if (!table_) {
+      if (bytes_ > 0 && key <= last_key_) {
+        return absl::InternalError("a replacement's keys must ascend");
+      }
+      // The member answers from the file as soon as it is installed.
+      table_.emplace(WrittenBehind(), database_->db->GetOptions(), nullptr,
+                     /*invalidate_page_cache=*/false);
+      QUORATE_RETURN_IF_ERROR(FromRocks(table_->Open(TablePath())));
+    }
+    QUORATE_RETURN_IF_ERROR(FromRocks(table_->Put(key, value)));
+    bytes_ += key.size() + value.size();
+    databases_->transient_bytes += key.size() + value.size();
+    if (table_->FileSize() < TableBytes(databases_->space().quota_bytes)) return absl::OkStatus();
+    last_key_ = key;
+    return EndTable();
+  }
+
+  absl::Status Finish() override {
+    if (table_) QUORATE_RETURN_IF_ERROR(EndTable());
+    database_.reset();
+    return absl::OkStatus();
+  }
+
+  absl::Status Install() override {
+    QUORATE_RETURN_IF_ERROR(Finish());
+    QUORATE_RETURN_IF_ERROR(databases_->Install(folder_));
+    databases_->transient_bytes -= std::exchange(bytes_, 0);
+    return absl::OkStatus();
+  }
+
+ private:
+  std::string TablePath() const { return JoinPath(folder_, "table"); }
+
+  absl::Status EndTable() {
+    QUORATE_RETURN_IF_ERROR(FromRocks(table_->Finish()));
+    table_.reset();
+    rocksdb::IngestExternalFileOptions options;
+    options.move_files = true;
+    options.write_global_seqno = false;
+    QUORATE_RETURN_IF_ERROR(FromRocks(database_->db->IngestExternalFile({TablePath()}, options)));
+    // RocksDB may leave this second name of the file, and the next table would overwrite it.
+    return SystemDisk().Remove(TablePath());
+  }
+
+  const std::shared_ptr<Databases> databases_;
+  const std::string folder_;
+  std::shared_ptr<Database> database_;
+  std::optional<rocksdb::SstFileWriter> table_;
+  // Of the tables that are ended.
+  std::string last_key_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Replacement>> BeginReplacement(
+    std::shared_ptr<Databases> databases) {
+  auto replacement = std::make_unique<RocksReplacement>(std::move(databases));
+  QUORATE_RETURN_IF_ERROR(replacement->Open());
+  return replacement;
+}
+
+}  // namespace quorate::engine

@@ -92,5 +92,8 @@ def test_a_leader_that_a_corrupt_alarm_names_is_replaced_and_the_alarm_cleared(c
         cluster.wait_until_ready(without=corrupt)
         steps = [("Remove", corrupt), ("AddLearner", "demo-4"), ("Promote", "demo-4")]
         assert steps_of(cluster.history()[-1:]) == steps
+        (kept,) = cluster.status()["keptClaims"]
+        assert (kept["name"], kept["reason"]) == (corrupt, "corrupt")
+        cluster.kubectl("delete", "persistentvolumeclaim", corrupt, "--wait=false")
         assert_whole(cluster, writer, 3)
         assert not writer.ask("alarm", "list").strip()

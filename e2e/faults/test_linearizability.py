@@ -136,13 +136,14 @@ def read_back(roster, history):
         roster.revive()
         roster.refresh(roster.connection(wait_for("a leader", roster.leader)))
         Client("last", history, roster.connection(roster.hosts[0])).run("put", put("y", "end"))
-        found = []
+        # Leases still end meanwhile, and each of those is a revision.
+        found, revision = [], history.revision
         for host in roster.hosts:
             connection = roster.connection(host)
             if not connection.call("Maintenance/Status").get("isLearner"):
                 Client(host.name, history, connection).run("read", get(ALL))
                 with RootConnection(host, roster.token) as patient:
-                    found += [patient.call("Maintenance/HashKV", {"revision": history.revision})]
+                    found += [patient.call("Maintenance/HashKV", {"revision": revision})]
         # A compaction of unknown outcome may come between two answers.
         comparable = len({each.get("compact_revision") for each in found}) == 1
         return comparable and [each["hash"] for each in found]

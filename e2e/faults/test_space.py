@@ -61,6 +61,18 @@ def fill_disk(host):
     wait_for("it to notice", is_full, interval=1)
 
 
+def await_nospace(host):
+    """A compaction may free more than the writes need, so now and then the disk is filled again."""
+    probes = itertools.count(1)
+
+    def is_raised():
+        if next(probes) % 30 == 0:
+            host.volume.fill()
+        return alarms(host)
+
+    wait_for("NOSPACE", is_raised)
+
+
 def make_room(host):
     def has_room():
         return host.log().rfind("the disk has room again") > host.log().rfind("the disk is full;")
@@ -111,7 +123,7 @@ def test_a_disk_that_fills_under_writes_loses_nothing(site, times, seed):
         with writer.writing(host, MIB):
             # With little room the log meets the end, and with more a flush does.
             host.volume.fill(leaving=int(MIB * dice.uniform(*[(0, 1), (20, 45)][turn % 2])))
-            wait_for("NOSPACE", lambda: alarms(host))
+            await_nospace(host)
         make_room(host)
         disarm(host)
         writer.check(host)

@@ -83,13 +83,23 @@ bool Roster::Admit(MemberId from, Incarnation incarnation, const api::PeerMessag
     Dismiss(from, incarnation, *std::move(reason));
     return false;
   }
-  if (IsImpostor(from, incarnation)) return false;
+  if (IsImpostor(from, incarnation) && !MayOverrule(from, incarnation, message)) return false;
   if (message.epoch() != 0) notices_.OnFellow(from);
   return true;
 }
 
 bool Roster::IsImpostor(MemberId from, Incarnation incarnation) const {
   return HasOtherDisk(context_.core.log().configuration(), from, incarnation);
+}
+
+// A newcomer's first disk may be recorded only by an entry that never committed, and the newcomer
+// may lead on its second. Its answers still count for nothing until that entry is replaced.
+bool Roster::MayOverrule(MemberId from, Incarnation incarnation,
+                         const api::PeerMessage& message) const {
+  const api::Configuration& committed = context_.core.log().committed_configuration();
+  if (raft::IsVoter(committed, from) || HasOtherDisk(committed, from, incarnation)) return false;
+  return message.raft().has_append() || message.raft().has_vote_request() ||
+         message.has_snapshot_chunk();
 }
 
 void Roster::Probe(MemberId peer) const {

@@ -41,6 +41,7 @@ class Roster {
   // Whether the sender has another disk than is on record. Wiped members can form a cluster of
   // their own under the old ids, and what that decides is nothing to us.
   bool IsImpostor(MemberId from, Incarnation incarnation) const;
+  bool MayOverrule(MemberId from, Incarnation incarnation, const api::PeerMessage& message) const;
   void ReportLosses();
   std::optional<std::string> Dismissal(MemberId id, Incarnation incarnation) const;
   void Dismiss(MemberId id, Incarnation incarnation, std::string reason) const;

@@ -74,6 +74,9 @@ bool Losses::Explain(const Machine& machine) const {
 void Losses::Observe(const Machine& machine) {
   if (machine.replica() == nullptr) return;
   if (mended_by_joining_.erase(machine.id()) > 0) lost_.erase(machine.id());
+  // Nobody can know of the loss while the member runs on, as it does if its check of the disk
+  // hangs.
+  if (Explain(machine)) last_loss_ = scene_.world.now();
   const raft::Log& log = machine.replica()->core().log();
   if (!log.doubt() && log.durable() == log.last().index &&
       mended_by_refilling_.erase(machine.id()) > 0) {

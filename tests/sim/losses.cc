@@ -59,6 +59,7 @@ bool Losses::HasLastingDoubt() const {
 
 void Losses::OnIdentityDamaged(const Machine& machine) {
   if (machine.host().state() == State::kBlank) mended_by_joining_.insert(machine.id());
+  if (machine.replica() != nullptr) damaged_while_running_.insert(machine.id());
 }
 
 bool Losses::Explain(const Machine& machine) const {
@@ -76,7 +77,8 @@ void Losses::Observe(const Machine& machine) {
   if (mended_by_joining_.erase(machine.id()) > 0) lost_.erase(machine.id());
   // Nobody can know of the loss while the member runs on, as it does if its check of the disk
   // hangs.
-  if (Explain(machine)) last_loss_ = scene_.world.now();
+  if (damaged_while_running_.contains(machine.id()) && Explain(machine))
+    last_loss_ = scene_.world.now();
   const raft::Log& log = machine.replica()->core().log();
   if (!log.doubt() && log.durable() == log.last().index &&
       mended_by_refilling_.erase(machine.id()) > 0) {

@@ -43,6 +43,7 @@ class Losses {
   std::map<MemberId, Incarnation> lost_;
   std::set<MemberId> mended_by_joining_;
   std::set<MemberId> mended_by_refilling_;
+  std::set<MemberId> damaged_while_running_;
   Instant last_loss_;
   // Each that a leader has had, by index and term.
   std::map<std::pair<uint64_t, Term>, api::Configuration> proposed_;

@@ -96,7 +96,7 @@ absl::Status WriteHead(objects::Bucket& bucket, const api::ArchiveMark& mark,
   head.set_newest(newest);
   std::string text;
   QUORATE_CHECK(json::MessageToJsonString(head, &text).ok(), "a head is no JSON: {}", newest);
-  const std::unique_ptr<objects::Upload> upload = bucket.Put(HeadKey(mark.line()));
+  const std::unique_ptr<objects::Upload> upload = bucket.Put(HeadKey(mark.timeline()));
   QUORATE_RETURN_IF_ERROR(upload->Write(text + "\n"));
   return upload->Finish();
 }

@@ -54,7 +54,7 @@ struct Shipment::Survey {
     archive.secret = secret;
     const uint64_t released = moment.mark.released().index();
     QUORATE_ASSIGN_OR_RETURN(const Contents contents,
-                             ListContents(*archive.bucket, moment.mark.line(), released));
+                             ListContents(*archive.bucket, moment.mark.timeline(), released));
     Survey survey{std::move(secret), contents.ResumeAfter(moment.mark)};
     if (!contents.snapshots.empty()) survey.last_snapshot = contents.snapshots.back();
     if (const Item* furthest = contents.Furthest(); furthest && furthest->index() >= released) {
@@ -94,7 +94,7 @@ Shipment::Shipment(replica::Replica& replica, const Settings& settings,
       settings_(settings),
       archive_{std::move(bucket)},
       term_(replica.core().term()),
-      line_(mark().line()) {}
+      line_(mark().timeline()) {}
 
 const api::ArchiveMark& Shipment::mark() const { return replica_.store().backlog().mark(); }
 Instant Shipment::now() const { return replica_.environment().clock.Now(); }
@@ -106,7 +106,7 @@ Moment Shipment::Freeze() const {
 }
 
 bool Shipment::IsCurrent() const {
-  return replica_.core().term() == term_ && mark().keeping() && mark().line() == line_;
+  return replica_.core().term() == term_ && mark().keeping() && mark().timeline() == line_;
 }
 
 const Point* Shipment::shipped() const {

@@ -42,7 +42,7 @@ void Shipper::Tick() {
     if (backlog.mark().keeping()) Mark(*replica, std::move(mark));
     return;
   }
-  if (!backlog.mark().keeping()) return StartLine(*replica, backlog.mark().line().empty());
+  if (!backlog.mark().keeping()) return StartLine(*replica, backlog.mark().timeline().empty());
   if (!shipment_) shipment_ = std::make_shared<Shipment>(*replica, *settings_, bucket_);
   if (shipment_->diverged()) return StartLine(*replica, /*fresh=*/true);
   shipment_->Advance();
@@ -57,7 +57,7 @@ void Shipper::StartLine(replica::Replica& replica, bool fresh) {
   api::MarkArchive mark;
   mark.set_start(
       fresh ? NewLineName(environment.clock.Wall(), host_.cluster_id(), environment.random.Next())
-            : replica.store().backlog().mark().line());
+            : replica.store().backlog().mark().timeline());
   LogInfo("starting to back up location={}", bucket_->Describe(mark.start()));
   Mark(replica, std::move(mark));
 }

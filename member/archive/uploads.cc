@@ -63,7 +63,7 @@ absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive, const
                                                    const Item& item) {
   objects::Bucket& bucket = *archive.bucket;
   // So that no line has data and no family.
-  const absl::Status has_head = ReadHead(bucket, moment.mark.line()).status();
+  const absl::Status has_head = ReadHead(bucket, moment.mark.timeline()).status();
   const bool needs_head = absl::IsNotFound(has_head) || absl::IsDataLoss(has_head);
   QUORATE_RETURN_IF_ERROR(needs_head ? WriteHead(bucket, moment.mark, "") : has_head);
 
@@ -99,7 +99,7 @@ absl::StatusOr<Item> UploadChanges(const Archive& archive, const Moment& moment,
   QUORATE_RETURN_IF_ERROR(added);
   if (frames.empty()) return absl::DataLossError("the backlog ends before its mark");
 
-  Item item = ChangesItem(moment.mark.line(), after.index(), last);
+  Item item = ChangesItem(moment.mark.timeline(), after.index(), last);
   objects::Sealer sealer(*archive.bucket, item.key, archive.secret);
   QUORATE_RETURN_IF_ERROR(AddHeader(sealer, item, after, 0));
   for (const std::string& frame : frames) QUORATE_RETURN_IF_ERROR(sealer.Add(frame));

@@ -25,6 +25,10 @@ inline constexpr Method<admin::v1::TakeSnapshotRequest, admin::v1::TakeSnapshotR
     kTakeSnapshot{"/quorate.admin.v1.Admin/TakeSnapshot"};
 inline constexpr Method<admin::v1::Location, admin::v1::ListArchiveResponse> kListArchive{
     "/quorate.admin.v1.Admin/ListArchive"};
+inline constexpr Method<admin::v1::ArchiveSource, admin::v1::FindPointResponse> kFindPoint{
+    "/quorate.admin.v1.Admin/FindPoint"};
+inline constexpr Method<admin::v1::SetReadOnlyRequest, admin::v1::SetReadOnlyResponse> kSetReadOnly{
+    "/quorate.admin.v1.Admin/SetReadOnly"};
 inline constexpr Method<admin::v1::EtcdSource, admin::v1::ProbeEtcdResponse> kProbeEtcd{
     "/quorate.admin.v1.Admin/ProbeEtcd"};
 

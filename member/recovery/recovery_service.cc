@@ -42,7 +42,7 @@ absl::StatusOr<wire::ListArchiveResponse> ListArchive(const wire::Location& loca
   for (const archive::Line& line : lines) {
     QUORATE_ASSIGN_OR_RETURN(const bool holds_data, archive::HoldsData(*bucket, line));
     if (!holds_data) continue;
-    wire::Line& listed = *response.add_lines();
+    wire::Timeline& listed = *response.add_lines();
     listed.set_name(line.name);
     listed.set_cluster_id(Raw(line.cluster));
     listed.set_family(line.family);

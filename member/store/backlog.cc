@@ -120,7 +120,7 @@ void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Re
   }
   mark_.set_keeping(command.has_start());
   if (command.has_start()) {
-    mark_.set_line(command.start());
+    mark_.set_timeline(command.start());
     if (mark_.family().empty()) mark_.set_family(command.start());
     mark_.clear_shipped();
     // What happened while nothing was kept is unknown, so no earlier point leads to this one.

@@ -54,6 +54,8 @@ class Store {
   const Backlog& backlog() const { return backlog_; }
   // The format that the cluster writes. Nothing of a later one may be proposed.
   uint32_t format() const { return format_; }
+  // Why clients' writes are refused. Empty if they are not.
+  const std::string& read_only() const { return read_only_; }
   const Quotas& quotas() const { return quotas_; }
   // What counts against the quota. It falls as soon as compacted history has been swept and
   // shipped.
@@ -110,6 +112,7 @@ class Store {
   engine::Engine& engine_;
   const uint32_t readable_;
   uint32_t format_ = 1;
+  std::string read_only_;
   std::shared_ptr<const engine::Reader> frozen_;
   engine::Batch batch_;
   api::Position applied_;

@@ -169,7 +169,7 @@ class ArchivedCluster {
   // By what the members applied, whatever they have compacted since.
   Keys KeysAt(int64_t revision) const { return KeysAfter(changes_, revision); }
 
-  std::string line() const { return store().backlog().mark().line(); }
+  std::string line() const { return store().backlog().mark().timeline(); }
   Contents contents() const { return *ListContents(*bucket, line()); }
   std::vector<std::string> Faults() const {
     return *Verify({bucket, secret}, ListLines(*bucket)->back(), Silence);

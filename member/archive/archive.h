@@ -12,8 +12,11 @@ namespace quorate::archive {
 
 using admin::v1::Point;
 
-// The version of the layout and of the objects' content.
-inline constexpr uint32_t kFormat = 1;
+// The newest version of the layout and of the objects' content.
+//
+//   2  Heads name ancestors and are written once. Changes name their writer, and are merged. There
+//      are receipts and heartbeats, and times can go back.
+inline constexpr uint32_t kFormat = 2;
 
 // Snapshots and changes under one prefix.
 struct Archive {

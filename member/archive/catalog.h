@@ -4,32 +4,46 @@
 #include <string>
 #include <vector>
 
-#include "member/archive/contents.h"
+#include "member/archive/ancestry.h"
 
 namespace quorate::archive {
 
-struct Line {
-  std::string name;
-  ClusterId cluster{};
-  // Both from its head, and empty if `head` says that it is missing, altered or too new.
-  std::string family;
-  std::string newest;
-  absl::Status head;
-};
+// The most objects that a merged one replaces.
+inline constexpr size_t kMostMerged = 120;
 
-// Oldest first. Folders that are no lines are left out.
-absl::StatusOr<std::vector<Line>> ListLines(objects::Bucket& bucket);
+// Returns false to end the listing.
+using ItemVisitor = absl::FunctionRef<bool(Item)>;
 
-// Leaves out the changes that end before the index `from`, and objects with foreign names.
-absl::StatusOr<Contents> ListContents(objects::Bucket& bucket, const std::string& line,
-                                      uint64_t from = 0);
+// In the order of their names. Folders that are no timelines are left out.
+absl::StatusOr<std::vector<Timeline>> ListTimelines(objects::Bucket& bucket);
 
-// False for a line whose first snapshot never arrived.
-absl::StatusOr<bool> HoldsData(objects::Bucket& bucket, const Line& line);
+// Visits a folder's items from the index `from` on, in order. Objects with foreign names are left
+// out. The memory of this and the next does not grow with the folder.
+absl::Status ScanItems(objects::Bucket& bucket, const std::string& folder, uint64_t from,
+                       ItemVisitor visit);
+
+// The same for a timeline's changes. Those that a merged object replaces, and that are not yet
+// deleted, go to `replaced` instead.
+absl::Status ScanChanges(objects::Bucket& bucket, const std::string& timeline, uint64_t from,
+                         ItemVisitor visit, ItemVisitor replaced);
+absl::Status ScanChanges(objects::Bucket& bucket, const std::string& timeline, uint64_t from,
+                         ItemVisitor visit);
+
+absl::StatusOr<std::vector<Item>> ListSnapshots(objects::Bucket& bucket,
+                                                const std::string& timeline);
+
+// With the changes from the index `from` on, as far as the goal needs them.
+absl::StatusOr<Contents> ListContents(objects::Bucket& bucket, const std::string& timeline,
+                                      uint64_t from = 0, const Goal& goal = {});
+
+// With all changes, joined as by Contents::AddToOutline.
+absl::StatusOr<Contents> ListOutline(objects::Bucket& bucket, const std::string& timeline);
+
+// The furthest point that one of a cluster's writers has stored there. Unset if there is none.
+absl::StatusOr<std::optional<Point>> FurthestBy(objects::Bucket& bucket, const Timeline& timeline,
+                                                const Writers& writers);
 
 // Fails with NotFound if there is none.
-absl::StatusOr<api::ArchiveHead> ReadHead(objects::Bucket& bucket, const std::string& line);
-absl::Status WriteHead(objects::Bucket& bucket, const api::ArchiveMark& mark,
-                       const std::string& newest);
+absl::StatusOr<api::ArchiveHead> ReadHead(objects::Bucket& bucket, const std::string& timeline);
 
 }  // namespace quorate::archive

@@ -8,48 +8,50 @@ namespace {
 
 using admin::v1::Window;
 
-// The changes that lead on from `start`, as far as they go or until one has passed the goal.
-std::vector<const Item*> Follow(const std::vector<Item>& changes, const Item& start,
-                                const Goal& goal) {
-  std::vector<const Item*> followed;
-  uint64_t reached = start.index();
-  const auto later = std::ranges::upper_bound(changes, reached, {}, &Item::index);
-  for (const Item& item : std::ranges::subrange(later, changes.end())) {
-    if (item.after > reached || item.index() == reached) continue;
-    followed.push_back(&item);
-    reached = item.index();
-    if (goal.IsPassedBy(item.point)) break;
-  }
-  return followed;
-}
-
+// The last of the changes that lead on from `start`, or else `start`.
 const Item& EndFrom(const std::vector<Item>& changes, const Item& start) {
-  const std::vector<const Item*> followed = Follow(changes, start, {});
-  return followed.empty() ? start : *followed.back();
+  const Item* end = &start;
+  const auto later = std::ranges::upper_bound(changes, start.index(), {}, &Item::index);
+  for (const Item& item : std::ranges::subrange(later, changes.end())) {
+    if (item.after <= end->index()) end = &item;
+  }
+  return *end;
 }
 
 bool Holds(const Window& window, uint64_t index) {
   return window.first().index() <= index && index <= window.last().index();
 }
 
-// At a window's end, the next point is unknown. It is still the goal if it is named exactly.
-bool Reaches(const Point& last, const Goal& goal) {
-  return (!goal.revision || last.revision() >= *goal.revision) &&
-         (!goal.time_ms || last.time_ms() >= *goal.time_ms);
-}
-
-// What has been lost after `index`, if anything shows that the line went on from there.
-std::optional<std::string> MissingAfter(const Contents& contents, uint64_t index,
-                                        const std::string& newest) {
-  const auto stranded = std::ranges::upper_bound(contents.changes, index, {}, &Item::index);
-  if (stranded != contents.changes.end()) {
-    return ChangesEndingAt(contents.line, stranded->after) + "* or a snapshot at that index";
-  }
-  const std::optional<Item> promised = ParseItem(newest);
-  return promised && promised->index() > index ? std::optional(newest) : std::nullopt;
+std::string ChangesEndingAt(const Contents& contents, uint64_t index) {
+  return KeysAt(ChangesFolder(contents.timeline), index) + "*";
 }
 
 }  // namespace
+
+bool Goal::IsPassedBy(const Point& point) const {
+  // Leases that expire together take several revisions in one entry.
+  return (revision && point.revision() > *revision) || (time_ms && point.time_ms() > *time_ms) ||
+         (until && (point.index() > until->index() || point.revision() > until->revision()));
+}
+
+bool Goal::IsSettledBy(const Point& point) const {
+  return IsPassedBy(point) || (until && point.index() >= until->index());
+}
+
+// At a window's end, the next point is unknown. It is still the goal if it is named exactly.
+bool Goal::IsReachedBy(const Point& point) const {
+  const Point& last = until && until->index() <= point.index() ? *until : point;
+  if (IsNewest()) return !until || last.index() == until->index();
+  return revision ? last.revision() >= *revision : last.time_ms() >= *time_ms;
+}
+
+void Contents::AddToOutline(Item next) {
+  for (; !changes.empty() && next.after <= changes.back().index(); changes.pop_back()) {
+    next.after = std::min(next.after, changes.back().after);
+    next.size += changes.back().size;
+  }
+  changes.push_back(std::move(next));
+}
 
 std::vector<Window> Contents::Windows() const {
   std::vector<Window> windows;
@@ -69,22 +71,45 @@ const Item* Contents::SnapshotBefore(const Goal& goal) const {
   return nullptr;
 }
 
+std::vector<Item> Contents::ChangesAfter(uint64_t index, const Goal& goal) const {
+  std::vector<Item> followed;
+  if (goal.until && index >= goal.until->index()) return followed;
+  // What begins before this index is followed.
+  uint64_t bound = index + 1;
+  bool settled = false;
+  const auto later = std::ranges::upper_bound(changes, index, {}, &Item::index);
+  for (const Item& item : std::ranges::subrange(later, changes.end())) {
+    if (item.after >= bound) continue;
+    followed.push_back(item);
+    if (settled) continue;
+    settled = goal.IsSettledBy(item.point);
+    bound = settled ? item.index() : item.index() + 1;
+  }
+  return followed;
+}
+
 std::optional<Path> Contents::PathTo(const Goal& goal) const {
   const Item* snapshot = SnapshotBefore(goal);
   if (snapshot == nullptr) return std::nullopt;
-  Path path{*snapshot};
-  for (const Item* item : Follow(changes, *snapshot, goal)) path.changes.push_back(*item);
-  if (!Reaches(path.last().point, goal)) return std::nullopt;
+  Path path{*snapshot, ChangesAfter(snapshot->index(), goal)};
+  if (!goal.IsReachedBy(path.last().point)) return std::nullopt;
   return path;
 }
 
-std::optional<std::string> Contents::MissingAtEnd(const std::string& newest) const {
-  if (!snapshots.empty()) return MissingAfter(*this, Windows().back().last().index(), newest);
-  if (changes.empty() && newest.empty()) return std::nullopt;
-  return SnapshotsFolder(line) + "*";
+std::optional<std::string> Contents::MissingAtEnd(const Promise& promise) const {
+  if (snapshots.empty()) {
+    if (changes.empty() && promise.key.empty()) return std::nullopt;
+    return SnapshotsFolder(timeline) + "*";
+  }
+  const uint64_t end = Windows().back().last().index();
+  const auto stranded = std::ranges::upper_bound(changes, end, {}, &Item::index);
+  if (stranded != changes.end()) {
+    return ChangesEndingAt(*this, stranded->after) + " or a snapshot at that index";
+  }
+  return promise.point.index() > end ? std::optional(promise.key) : std::nullopt;
 }
 
-std::vector<std::string> Contents::Missing(const std::string& newest) const {
+std::vector<std::string> Contents::Missing(const Promise& promise) const {
   std::vector<std::string> missing;
   const std::vector<Window> windows = Windows();
   for (size_t i = 0; i + 1 < windows.size(); ++i) {
@@ -96,32 +121,22 @@ std::vector<std::string> Contents::Missing(const std::string& newest) const {
     const auto ends_gap = [&](const Item& item) { return item.first && item.index() == next; };
     if (stranded->after < next ||
         !(std::ranges::any_of(snapshots, ends_gap) || windows[i + 1].last().index() == next)) {
-      missing.push_back(ChangesEndingAt(line, stranded->after) + "*");
+      missing.push_back(ChangesEndingAt(*this, stranded->after));
     }
   }
-  if (std::optional<std::string> last = MissingAtEnd(newest)) missing.push_back(*std::move(last));
+  if (std::optional<std::string> last = MissingAtEnd(promise)) missing.push_back(*std::move(last));
   return missing;
 }
 
-std::vector<std::string> Contents::Expired(uint64_t horizon_ms) const {
-  const Item* base = nullptr;
-  for (const Item& snapshot : snapshots) {
-    if (snapshot.taken_ms <= horizon_ms) base = &snapshot;
-  }
-  std::vector<std::string> keys;
-  if (base == nullptr) return keys;
-  for (const Item* snapshot = snapshots.data(); snapshot != base; ++snapshot) {
-    keys.push_back(snapshot->key);
-  }
-  for (const Item& item : changes) {
-    if (item.index() <= base->index()) keys.push_back(item.key);
-  }
-  return keys;
+// A snapshot that was taken under a slow clock must not make newer ones before it expire.
+const Item* Contents::OldestNeeded(uint64_t horizon_ms) const {
+  const auto recent = std::ranges::find_if(
+      snapshots, [&](const Item& snapshot) { return snapshot.taken_ms > horizon_ms; });
+  return recent == snapshots.begin() ? nullptr : &*(recent - 1);
 }
 
-std::optional<Item> Contents::ResumeAfter(const api::ArchiveMark& mark) const {
+std::optional<Item> Contents::ResumeAfter(uint64_t released) const {
   if (snapshots.empty()) return std::nullopt;
-  const uint64_t released = mark.released().index();
   // Of several snapshots at one point, the last has the current encryption key.
   const auto last_at = [&](uint64_t index) {
     return std::ranges::upper_bound(snapshots, index, {}, &Item::index) - 1;
@@ -129,7 +144,7 @@ std::optional<Item> Contents::ResumeAfter(const api::ArchiveMark& mark) const {
   const auto snapshot = std::ranges::lower_bound(snapshots, released, {}, &Item::index);
   const auto shipped = std::ranges::lower_bound(changes, released, {}, &Item::index);
   const bool has_snapshot = snapshot != snapshots.end();
-  const bool has_shipped = shipped != changes.end() && shipped->index() == released;
+  const bool has_shipped = shipped != changes.end() && shipped->after < released;
   if (!has_snapshot && !has_shipped) return std::nullopt;
   // Going on from a snapshot that is ahead of the changes would leave a hole before it.
   const bool from_snapshot = has_snapshot && (!has_shipped || snapshot->index() == released);

@@ -2,12 +2,23 @@
 
 #include <algorithm>
 
-#include "member/api/archive.pb.h"
 #include "member/api/storage.pb.h"
+#include "member/store/backlog.h"
 #include "member/store/records.h"
 #include "member/store/tables.h"
 
 namespace quorate::archive {
+
+admin::v1::Ancestry AncestryOf(const api::ArchiveMark& mark) {
+  admin::v1::Ancestry ancestry;
+  if (!mark.writers().empty()) {
+    ancestry.set_timeline(mark.timeline());
+    ancestry.set_archived(mark.has_shipped());
+  }
+  *ancestry.mutable_writers() = mark.writers();
+  *ancestry.mutable_ancestors() = mark.ancestors();
+  return ancestry;
+}
 
 absl::Status Detach(const Copy& copy, engine::Engine& engine) {
   using store::Table;
@@ -32,6 +43,9 @@ absl::Status Detach(const Copy& copy, engine::Engine& engine) {
   store::Save(batch, Table::kAuthSettings, "", auth);
   api::ArchiveMark mark;
   mark.set_family(copy.family);
+  for (const admin::v1::Ancestor& ancestor : copy.ancestors) {
+    if (mark.ancestors_size() < store::kMostAncestors) *mark.add_ancestors() = ancestor;
+  }
   store::Save(batch, Table::kArchiveMark, "", mark);
   return engine.Write(batch);
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "member/api/archive.pb.h"
 #include "member/archive/archive.h"
 #include "member/backup/import.h"
 #include "member/base/clock.h"
@@ -14,9 +16,12 @@ namespace quorate::archive {
 struct Copy {
   Point point;
   int64_t compact_revision = -1;
-  // Of its archive, if it had one.
+  // Of its archive, if it had one: the family, and the timelines that the new cluster succeeds.
   std::string family;
+  std::vector<admin::v1::Ancestor> ancestors;
 };
+
+admin::v1::Ancestry AncestryOf(const api::ArchiveMark& mark);
 
 // Drops what belonged to the old cluster: its members, alarms, tokens and backlog.
 absl::Status Detach(const Copy& copy, engine::Engine& engine);

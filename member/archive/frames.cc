@@ -43,17 +43,21 @@ absl::Status ReadFrames(const Archive& archive, const Item& item, api::ArchiveHe
   return has_header ? absl::OkStatus() : Altered(*archive.bucket, item.key, "it is empty");
 }
 
-absl::StatusOr<bool> Opens(const Archive& archive, const Item& item) {
+absl::Status CheckStart(const Archive& archive, const Item& item) {
   bool opened = false;
-  absl::Status status =
+  const absl::Status status =
       objects::Unseal(*archive.bucket, item.key, archive.secret, [&](std::string_view) {
         opened = true;
         return absl::CancelledError("that is enough");
       });
-  if (opened || status.ok() || absl::IsFailedPrecondition(status) || absl::IsDataLoss(status)) {
-    return opened;
-  }
-  return status;
+  return opened ? absl::OkStatus() : status;
+}
+
+absl::StatusOr<bool> Opens(const Archive& archive, const Item& item) {
+  absl::Status status = CheckStart(archive, item);
+  if (absl::IsFailedPrecondition(status) || absl::IsDataLoss(status)) return false;
+  QUORATE_RETURN_IF_ERROR(status);
+  return true;
 }
 
 }  // namespace quorate::archive

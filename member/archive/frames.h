@@ -26,7 +26,10 @@ absl::Status ReadFrames(const Archive& archive, const Item& item, api::ArchiveHe
 absl::Status ParseFrame(const Archive& archive, const Item& item, std::string_view frame,
                         google::protobuf::MessageLite& message);
 
-// Whether the archive's secret opens the object. It reads only its start.
+// Reads only the object's start, which shows a wrong secret.
+absl::Status CheckStart(const Archive& archive, const Item& item);
+
+// Whether that works. It fails only if it cannot tell.
 absl::StatusOr<bool> Opens(const Archive& archive, const Item& item);
 
 }  // namespace quorate::archive

@@ -60,12 +60,20 @@ absl::Status Rebuilder::Add(const ExportResponse& response) {
 
 absl::StatusOr<Copy> Rebuilder::Finish() {
   QUORATE_RETURN_IF_ERROR(Open());
-  Copy copy{.compact_revision = store_->history().compacted(),
-            .family = store_->backlog().mark().family()};
+  const api::ArchiveMark& mark = store_->backlog().mark();
+  Copy copy{.compact_revision = store_->history().compacted(), .family = mark.family()};
+  copy.ancestors.assign(mark.ancestors().begin(), mark.ancestors().end());
+  if (!mark.timeline().empty()) {
+    admin::v1::Ancestor& parent = *copy.ancestors.emplace(copy.ancestors.begin());
+    parent.set_timeline(mark.timeline());
+    *parent.mutable_end() = mark.head();
+    // Otherwise there may be nothing in it to fall back on.
+    if (mark.has_shipped()) *parent.mutable_left_at() = mark.head();
+  }
   copy.point.set_index(store_->applied().index());
   copy.point.set_term(store_->applied().term());
   copy.point.set_revision(store_->history().revision());
-  copy.point.set_time_ms(std::max(time_ms_, store_->backlog().mark().head().time_ms()));
+  copy.point.set_time_ms(time_ms_ != 0 ? time_ms_ : mark.head().time_ms());
   return copy;
 }
 

@@ -9,9 +9,4 @@ namespace quorate::archive {
 absl::StatusOr<Copy> Replay(const Archive& archive, const Route& route, engine::Engine& engine,
                             const Progress& progress);
 
-// Reads every object of the line. Returns what is missing or damaged, each as a sentence that
-// names the object. It blocks, and fails only if it cannot tell, as when the store is down.
-absl::StatusOr<std::vector<std::string>> Verify(const Archive& archive, const Line& line,
-                                                const Progress& progress);
-
 }  // namespace quorate::archive

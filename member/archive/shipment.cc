@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "member/archive/catalog.h"
-#include "member/archive/frames.h"
 #include "member/base/log.h"
 #include "member/objects/sealed.h"
 #include "member/replica/replica.h"
@@ -13,12 +12,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Each run of changes is two requests that the store charges for, and one more object to list.
+// Each run of changes is three requests that the bucket charges for.
 constexpr Duration kChangesInterval = 2s;
 constexpr Duration kRetryPause = 2s;
 constexpr Duration kSurveyInterval = 1min;
-constexpr Duration kReviewInterval = 1h;
-// One large entry can take the backlog past its cap, and a store that works should get to take it.
+constexpr Duration kShortestReviewInterval = 15s;
+constexpr Duration kLongestReviewInterval = 1h;
+// One large entry can take the backlog past its cap, and a bucket that works should get to take it.
 constexpr Duration kGracePastCap = 10s;
 constexpr size_t kRememberedRequests = 64;
 
@@ -40,52 +40,11 @@ bool BacklogCrowdsOutWrites(const replica::Replica& replica) {
 
 }  // namespace
 
-// Where the archive ends.
-struct Shipment::Survey {
+// A survey, with what else is read as often.
+struct Shipment::Look {
   std::string secret;
-  std::optional<Item> cursor;
-  std::optional<Item> last_snapshot;
-  bool diverged = false;
-
-  // `known` is set if the archive's secret has opened the end of the line, and its head is right.
-  static absl::StatusOr<Survey> Take(Archive archive, std::string secret, const Moment& moment,
-                                     bool known) {
-    known = known && secret == archive.secret;
-    archive.secret = secret;
-    const uint64_t released = moment.mark.released().index();
-    QUORATE_ASSIGN_OR_RETURN(const Contents contents,
-                             ListContents(*archive.bucket, moment.mark.timeline(), released));
-    Survey survey{std::move(secret), contents.ResumeAfter(moment.mark)};
-    if (!contents.snapshots.empty()) survey.last_snapshot = contents.snapshots.back();
-    if (const Item* furthest = contents.Furthest(); furthest && furthest->index() >= released) {
-      QUORATE_ASSIGN_OR_RETURN(const bool own, HasPassedThrough(moment, furthest->point));
-      survey.diverged = !own;
-    }
-    if (known || survey.diverged || !survey.cursor) return survey;
-    // A restore has one key, so a new key needs a new snapshot.
-    QUORATE_ASSIGN_OR_RETURN(const bool opens, Opens(archive, *survey.cursor));
-    if (opens) QUORATE_RETURN_IF_ERROR(WriteHead(*archive.bucket, moment.mark, survey.cursor->key));
-    if (!opens) survey.cursor.reset();
-    return survey;
-  }
-};
-
-// What the whole line holds, once what has expired is deleted.
-struct Shipment::Review {
-  std::vector<admin::v1::Window> windows;
-  // Why that could not be deleted.
-  absl::Status deletion;
-
-  static absl::StatusOr<Review> Take(objects::Bucket& bucket, const std::string& line,
-                                     uint64_t horizon_ms) {
-    QUORATE_ASSIGN_OR_RETURN(Contents contents, ListContents(bucket, line));
-    std::vector<std::string> expired = contents.Expired(horizon_ms);
-    const absl::Status deletion = expired.empty() ? absl::OkStatus() : bucket.Delete(expired);
-    std::ranges::sort(expired);
-    std::erase_if(contents.snapshots,
-                  [&](const Item& item) { return std::ranges::binary_search(expired, item.key); });
-    return Review{contents.Windows(), deletion};
-  }
+  Survey survey;
+  std::vector<std::string> folders;
 };
 
 Shipment::Shipment(replica::Replica& replica, const Settings& settings,
@@ -94,7 +53,9 @@ Shipment::Shipment(replica::Replica& replica, const Settings& settings,
       settings_(settings),
       archive_{std::move(bucket)},
       term_(replica.core().term()),
-      line_(mark().timeline()) {}
+      timeline_(mark().timeline()),
+      writer_(WriterOf(mark())),
+      checked_through_(mark().shipped().index()) {}
 
 const api::ArchiveMark& Shipment::mark() const { return replica_.store().backlog().mark(); }
 Instant Shipment::now() const { return replica_.environment().clock.Now(); }
@@ -106,7 +67,8 @@ Moment Shipment::Freeze() const {
 }
 
 bool Shipment::IsCurrent() const {
-  return replica_.core().term() == term_ && mark().keeping() && mark().timeline() == line_;
+  return replica_.core().term() == term_ && mark().keeping() && mark().timeline() == timeline_ &&
+         WriterOf(mark()) == writer_;
 }
 
 const Point* Shipment::shipped() const {
@@ -161,10 +123,10 @@ void Shipment::Run(Job& job, Lane lane, Work work, Take take) {
 }
 
 void Shipment::Advance() {
-  if (surveyed_ && shipped() == nullptr && broken_since_ms_ == 0) broken_since_ms_ = wall_ms();
+  if (surveyed_ && shipped() == nullptr && !broken_since_) broken_since_ = now();
   if (!shipping_.running && now() >= shipping_.next) {
     // While a first snapshot is on its way, a survey would only say that one is needed.
-    if (!awaited_ && (!surveyed_ || now() >= next_survey_)) {
+    if (!awaited_ && (!surveyed_ || now() >= surveyed_at_ + kSurveyInterval)) {
       StartSurvey();
     } else if (surveyed_ && shipped() != nullptr && shipped()->index() < mark().head().index()) {
       StartChanges();
@@ -175,10 +137,11 @@ void Shipment::Advance() {
   // The snapshots from before may be the only sound ones.
   if (IsCorrupt()) return Answer(Corrupt(), /*only_begun=*/false);
   // Until the changes have caught up with a snapshot, there seems to be a gap before it.
-  const bool whole = shipped() != nullptr && last_snapshot_ && broken_since_ms_ == 0 &&
+  const bool whole = shipped() != nullptr && last_snapshot_ && !broken_since_ &&
                      shipped()->index() >= last_snapshot_->index();
   if (whole && now() >= next_review_) return StartReview();
-  if (IsSnapshotDue()) StartSnapshot();
+  if (IsSnapshotDue()) return StartSnapshot();
+  if (review_ && writer_ != 0 && unmerged_.value_or(kMostMerged) >= kMostMerged) StartMerge();
 }
 
 void Shipment::StartSurvey() {
@@ -188,35 +151,46 @@ void Shipment::StartSurvey() {
   if (shipped() != nullptr) *moment.mark.mutable_released() = *shipped();
   Run(
       shipping_, Lane::kShipping,
-      [archive = archive_, moment = std::move(moment), known = surveyed_ && shipped() != nullptr,
-       &disk = replica_.environment().disk,
-       &path = settings_.encryption_key_file]() -> absl::StatusOr<Survey> {
-        QUORATE_ASSIGN_OR_RETURN(std::string secret, objects::ReadKey(disk, path));
-        return Survey::Take(archive, std::move(secret), moment, known);
+      [archive = archive_, from = std::min(checked_through_, moment.mark.released().index()),
+       moment, known = surveyed_ && shipped() != nullptr, &disk = replica_.environment().disk,
+       &path = settings_.encryption_key_file]() -> absl::StatusOr<Look> {
+        Look look;
+        QUORATE_ASSIGN_OR_RETURN(look.secret, objects::ReadKey(disk, path));
+        QUORATE_ASSIGN_OR_RETURN(look.survey,
+                                 TakeSurvey({archive.bucket, look.secret}, moment, from,
+                                            known && look.secret == archive.secret));
+        QUORATE_ASSIGN_OR_RETURN(look.folders, archive.bucket->Folders());
+        return look;
       },
-      [this](absl::StatusOr<Survey> survey) {
+      [this](absl::StatusOr<Look> look) {
         surveying_ = surveyed_ = false;
-        if (survey.ok()) return OnSurvey(*std::move(survey));
-        Answer(survey.status(), /*only_begun=*/false);
+        if (look.ok()) return OnSurvey(*std::move(look));
+        Answer(look.status(), /*only_begun=*/false);
       });
 }
 
-void Shipment::OnSurvey(Survey survey) {
-  if (survey.diverged) {
-    // A leader that was replaced without knowing it sees the same, in its successor's work.
-    shipping_.next = now() + kRetryPause;
-    return replica_.Barrier([this, alive = shared_from_this()](const absl::Status& status) {
-      diverged_ = status.ok() && IsCurrent();
-      if (diverged_) LogWarning("the archive holds another history, so a new line begins");
-    });
-  }
+// A leader that was replaced without knowing it sees the same, in its successor's work.
+void Shipment::Fork(const std::string& cause) {
+  shipping_.next = now() + kRetryPause;
+  replica_.Barrier([this, alive = shared_from_this(), cause](const absl::Status& status) {
+    forked_ = status.ok() && IsCurrent();
+    if (forked_) LogWarning("leaving the timeline for a new one cause={}", cause);
+  });
+}
+
+void Shipment::OnSurvey(Look look) {
+  Survey& survey = look.survey;
+  if (!survey.intrusion.empty()) return Fork(survey.intrusion);
   surveyed_ = true;
-  next_survey_ = now() + kSurveyInterval;
-  archive_.secret = std::move(survey.secret);
+  surveyed_at_ = now();
+  archive_.secret = std::move(look.secret);
   cursor_ = std::move(survey.cursor);
+  if (look.folders != folders_) {
+    folders_ = std::move(look.folders);
+    next_review_ = folders_changed_at_ = now();
+  }
   // One may have arrived since the listing.
-  if (!last_snapshot_ || !survey.last_snapshot ||
-      survey.last_snapshot->taken_ms > last_snapshot_->taken_ms) {
+  if (!last_snapshot_ || !survey.last_snapshot || survey.last_snapshot->key > last_snapshot_->key) {
     last_snapshot_ = std::move(survey.last_snapshot);
   }
   if (!last_snapshot_) windows_.clear();
@@ -225,23 +199,36 @@ void Shipment::OnSurvey(Survey survey) {
 
 void Shipment::StartChanges() {
   shipping_.next = now() + kChangesInterval;
+  const bool just_surveyed = now() < surveyed_at_ + kChangesInterval / 2;
   Run(
       shipping_, Lane::kShipping,
-      [archive = archive_, moment = Freeze(), after = cursor_->point] {
-        return UploadChanges(archive, moment, after);
+      [archive = archive_, moment = Freeze(), cursor = *cursor_, from = checked_through_,
+       just_surveyed]() -> absl::StatusOr<std::optional<Item>> {
+        if (!just_surveyed) {
+          QUORATE_ASSIGN_OR_RETURN(const bool undisturbed,
+                                   IsUndisturbed(*archive.bucket, moment.mark, from, cursor));
+          if (!undisturbed) return std::nullopt;
+        }
+        return UploadChanges(archive, moment, cursor.point);
       },
-      [this, after = cursor_->key, head = mark().head().index()](absl::StatusOr<Item> item) {
-        // The object may have arrived all the same.
-        if (!item.ok()) surveyed_ = false;
-        if (!item.ok() || !cursor_ || cursor_->key != after) return;
-        cursor_ = *std::move(item);
+      [this, after = *cursor_, head = mark().head().index()](auto uploaded) {
+        // After a failure, the object may have arrived all the same.
+        if (!uploaded.ok() || !*uploaded) surveyed_ = false;
+        if (uploaded.ok() && !*uploaded) shipping_.next = now();
+        if (!surveyed_ || !cursor_ || cursor_->key != after.key) return;
+        // Another writer may have continued the same object at the same moment.
+        checked_through_ = after.index();
+        cursor_ = *std::move(uploaded);
+        if (unmerged_) ++*unmerged_;
         if (!windows_.empty()) *windows_.back().mutable_last() = cursor_->point;
         if (cursor_->index() < head) shipping_.next = now();
       });
 }
 
 bool Shipment::IsSnapshotDue() const {
-  if (broken_since_ms_ != 0 || shipped() == nullptr || !last_snapshot_) return true;
+  if (broken_since_ || shipped() == nullptr || !last_snapshot_) return true;
+  // The schedule must not wait for a time that a fast clock gave the last one.
+  if (last_snapshot_->taken_ms > wall_ms() + kLongestStepMs) return true;
   const WallTime last{std::chrono::milliseconds(last_snapshot_->taken_ms)};
   return settings_.schedule.Next(last) <= replica_.environment().clock.Wall() ||
          std::ranges::any_of(requests_, [](const Request& request) { return !request.answer; });
@@ -249,7 +236,8 @@ bool Shipment::IsSnapshotDue() const {
 
 void Shipment::StartSnapshot() {
   for (Request& request : requests_) request.begun = true;
-  const Item item = SnapshotItem(line_, mark().head(), wall_ms(), /*first=*/shipped() == nullptr);
+  const Item item =
+      SnapshotItem(timeline_, mark().head(), wall_ms(), /*first=*/shipped() == nullptr);
   if (item.first) awaited_ = item.point;
   Run(
       archiving_, Lane::kArchiving,
@@ -264,7 +252,7 @@ void Shipment::StartSnapshot() {
                 snapshot->size(), snapshot->location());
         last_snapshot_ = item;
         next_review_ = now();
-        broken_since_ms_ = 0;
+        broken_since_.reset();
         if (!item.first) return;
         cursor_ = item;
         admin::v1::Window& window = windows_.emplace_back();
@@ -276,8 +264,8 @@ void Shipment::StartReview() {
   const uint64_t retention_ms = std::min<uint64_t>(Milliseconds(settings_.retention), wall_ms());
   Run(
       archiving_, Lane::kArchiving,
-      [bucket = archive_.bucket, line = line_, horizon_ms = wall_ms() - retention_ms] {
-        return Review::Take(*bucket, line, horizon_ms);
+      [bucket = archive_.bucket, mark = mark(), horizon_ms = wall_ms() - retention_ms] {
+        return TakeReview(*bucket, mark, horizon_ms);
       },
       [this, before = shipped()->index()](absl::StatusOr<Review> review) {
         if (review.ok()) return OnReview(*std::move(review), before);
@@ -287,18 +275,48 @@ void Shipment::StartReview() {
 }
 
 void Shipment::OnReview(Review review, uint64_t shipped_before) {
-  next_review_ = now() + kReviewInterval;
-  windows_ = std::move(review.windows);
-  if (!review.deletion.ok()) {
-    LogWarning("cannot delete what has expired cause={}", Message(review.deletion));
-    archiving_.outcome = review.deletion;
+  next_review_ = now() + std::clamp(now() - folders_changed_at_, kShortestReviewInterval,
+                                    kLongestReviewInterval);
+  NoteDeletion(review.deletion);
+  if (!review.fork.empty() && (!review_ || review_->fork != review.fork)) {
+    LogWarning("the archive has a fork detail={}", review.fork);
   }
+  if (!review_) merged_through_ = review.merged_through;
+  windows_ = std::move(review.windows);
+  review_ = std::move(review);
   if (windows_.empty() || windows_.back().last().index() < shipped_before) {
-    LogWarning("objects of the archive have gone, so a new snapshot is taken");
-    broken_since_ms_ = wall_ms();
+    Break("objects have gone");
   } else if (shipped() != nullptr) {
     *windows_.back().mutable_last() = *shipped();
   }
+}
+
+void Shipment::StartMerge() {
+  Run(
+      archiving_, Lane::kArchiving,
+      [archive = archive_, timeline = timeline_, after = merged_through_,
+       until = shipped()->index()] { return MergeNext(archive, timeline, after, until); },
+      [this](const absl::StatusOr<Merge>& merge) {
+        if (!merge.ok()) return;
+        merged_through_ = merge->through;
+        unmerged_ = merge->waiting;
+        if (!merge->deletion.ok()) NoteDeletion(merge->deletion);
+        if (!merge->intrusion.empty()) Fork(merge->intrusion);
+        if (!merge->damage.empty()) Break(merge->damage);
+      });
+}
+
+// A write-once bucket refuses every deletion, and the archive is whole all the same.
+void Shipment::NoteDeletion(const absl::Status& deletion) {
+  if (!deletion.ok() && deletion_.ok()) {
+    LogWarning("cannot delete what is no longer needed cause={}", Message(deletion));
+  }
+  deletion_ = deletion;
+}
+
+void Shipment::Break(std::string_view cause) {
+  LogWarning("the archive is damaged, so a new snapshot is taken cause={}", cause);
+  broken_since_ = now();
 }
 
 void Shipment::Answer(const absl::StatusOr<admin::v1::Snapshot>& answer, bool only_begun) {
@@ -322,30 +340,25 @@ absl::StatusOr<std::optional<admin::v1::Snapshot>> Shipment::TakeSnapshot(
   return failure;
 }
 
-// Since when the archive has lacked something. Zero if it lacks nothing.
-uint64_t Shipment::BehindSince() const {
-  const store::Backlog& backlog = replica_.store().backlog();
-  uint64_t since = 0;
-  if (shipped() != nullptr || Same(mark().shipped(), mark().released())) {
-    const Point& reached = shipped() != nullptr ? *shipped() : mark().shipped();
-    since = backlog.FirstTimeAfter(reached.index()).value_or(0);
-  } else {
-    since = (mark().has_shipped() ? mark().shipped() : mark().released()).time_ms();
-  }
-  return since == 0 || broken_since_ms_ == 0 ? since + broken_since_ms_
-                                             : std::min(since, broken_since_ms_);
-}
-
-void Shipment::Describe(admin::v1::BackupStatus& status) const {
-  if (const uint64_t since = BehindSince(); since != 0) {
-    status.set_behind_ms(wall_ms() > since ? wall_ms() - since : 1);
-  }
+void Shipment::Describe(const Lag& lag, admin::v1::BackupStatus& status) const {
+  Duration behind =
+      lag.After((shipped() != nullptr ? *shipped() : mark().shipped()).index(), now());
+  if (broken_since_) behind = std::max({behind, now() - *broken_since_, Duration(1ms)});
+  status.set_behind_ms(Milliseconds(behind));
   const absl::Status& outcome = shipping_.outcome.ok() ? archiving_.outcome : shipping_.outcome;
   status.set_error(std::string(Message(outcome.ok() && IsCorrupt() ? Corrupt() : outcome)));
-  status.mutable_line()->set_name(line_);
+  status.mutable_line()->set_name(timeline_);
   status.mutable_line()->set_family(mark().family());
   status.mutable_line()->mutable_windows()->Add(windows_.begin(), windows_.end());
   if (last_snapshot_) status.set_snapshot_time_ms(last_snapshot_->taken_ms);
+  if (!deletion_.ok()) {
+    status.add_warnings(fmt::format("objects that are merged or have expired are not deleted: {}",
+                                    Message(deletion_)));
+  }
+  if (!review_) return;
+  status.set_listed(true);
+  status.mutable_earlier()->Add(review_->earlier.begin(), review_->earlier.end());
+  if (!review_->fork.empty()) status.add_warnings(review_->fork);
 }
 
 }  // namespace quorate::archive

@@ -4,9 +4,11 @@
 #include <memory>
 #include <optional>
 
-#include "member/archive/contents.h"
+#include "member/archive/lag.h"
+#include "member/archive/merge.h"
+#include "member/archive/review.h"
 #include "member/archive/settings.h"
-#include "member/archive/uploads.h"
+#include "member/archive/survey.h"
 #include "member/base/executor.h"
 #include "member/base/ids.h"
 
@@ -16,28 +18,30 @@ class Replica;
 
 namespace quorate::archive {
 
-// One leader's work on one line, for one term. It trusts nothing that an earlier leader knew: it
-// looks at the archive, and goes on from where that ends. Use it from the event loop.
+// One leader's work on one timeline, for one term. It trusts nothing that an earlier leader knew:
+// it looks at the archive, and goes on from where that ends. Use it from the event loop.
 //
 // Two jobs can be under way beside the loop, so that changes never wait for a large snapshot:
-// a survey or a run of changes, and a snapshot or a review.
+// a survey or a run of changes, and a snapshot, a review or a merge.
 class Shipment : public std::enable_shared_from_this<Shipment> {
  public:
   Shipment(replica::Replica& replica, const Settings& settings,
            std::shared_ptr<objects::Bucket> bucket);
 
-  // False once the term or the line is another.
+  // False once the term, the timeline or its writer is another.
   bool IsCurrent() const;
   // Starts the jobs that are due.
   void Advance();
 
   // What the members need keep no longer: what is shipped, or else what has outgrown the cap.
   std::optional<api::MarkArchive::Release> Releasable();
-  // The line holds history that is not this cluster's, as after its disks were put back from a
-  // copy.
-  bool diverged() const { return diverged_; }
+  // The archive has been looked at, and nothing has failed since.
+  bool surveyed() const { return surveyed_; }
+  bool failing() const { return !shipping_.outcome.ok(); }
+  // The timeline holds history that is not this cluster's, as when a copy of its volumes runs too.
+  bool forked() const { return forked_; }
 
-  void Describe(admin::v1::BackupStatus& status) const;
+  void Describe(const Lag& lag, admin::v1::BackupStatus& status) const;
   absl::StatusOr<std::optional<admin::v1::Snapshot>> TakeSnapshot(const std::string& request_id);
 
  private:
@@ -52,8 +56,7 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
     bool begun = false;
     std::optional<absl::StatusOr<admin::v1::Snapshot>> answer;
   };
-  struct Survey;
-  struct Review;
+  struct Look;
 
   template <typename Work, typename Take>
   void Run(Job& job, Lane lane, Work work, Take take);
@@ -66,39 +69,54 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
   uint64_t wall_ms() const;
 
   void StartSurvey();
-  void OnSurvey(Survey survey);
+  void OnSurvey(Look look);
+  void Fork(const std::string& cause);
   void StartChanges();
   bool IsSnapshotDue() const;
   void StartSnapshot();
   void StartReview();
   void OnReview(Review review, uint64_t shipped_before);
+  void StartMerge();
+  void NoteDeletion(const absl::Status& deletion);
+  void Break(std::string_view cause);
   void Answer(const absl::StatusOr<admin::v1::Snapshot>& answer, bool only_begun);
-  uint64_t BehindSince() const;
 
   replica::Replica& replica_;
   const Settings& settings_;
   Archive archive_;
   const Term term_;
-  const std::string line_;
+  const std::string timeline_;
+  const uint64_t writer_;
 
   Job shipping_;
   Job archiving_;
-  // The archive has been looked at, and nothing has failed since.
   bool surveyed_ = false;
   bool surveying_ = false;
-  Instant next_survey_{};
+  Instant surveyed_at_{};
   Instant next_review_{};
-  bool diverged_ = false;
+  // Reviews come often while a relative may be starting, and grow rare after that.
+  Instant folders_changed_at_{};
+  std::vector<std::string> folders_;
+  bool forked_ = false;
+  // The changes that end before this index have been checked for another writer's.
+  uint64_t checked_through_;
 
   // The last object of the unbroken run that the members' backlog continues.
   std::optional<Item> cursor_;
-  // When the archive was first seen to need a snapshot. Zero if it does not.
-  uint64_t broken_since_ms_ = 0;
+  // When the archive was first seen to need a snapshot. Unset if it does not.
+  std::optional<Instant> broken_since_;
   // Where the first snapshot that is on its way will put the cursor.
   std::optional<Point> awaited_;
   std::optional<Instant> over_cap_since_;
   std::optional<Item> last_snapshot_;
   std::vector<admin::v1::Window> windows_;
+  std::optional<Review> review_;
+  absl::Status deletion_;
+
+  uint64_t merged_through_ = 0;
+  // How many objects are known to wait after that. Unset if a merge should look.
+  std::optional<size_t> unmerged_;
+
   std::deque<Request> requests_;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "member/archive/frames.h"
 #include "member/archive/live_etcd.h"
 #include "member/archive/replay.h"
 #include "member/archive/survivor.h"
-#include "member/objects/s3.h"
 #include "member/objects/sealed.h"
 
 namespace quorate::archive {
@@ -19,18 +19,33 @@ struct Found {
   Route route;
 };
 
-absl::StatusOr<Found> FindInArchive(const admin::v1::ArchiveSource& source, const Means& means) {
+absl::StatusOr<Archive> OpenArchive(const admin::v1::ArchiveSource& source,
+                                    objects::S3Options options) {
   Archive archive;
   if (!source.encryption_key().empty()) {
     QUORATE_ASSIGN_OR_RETURN(archive.secret, objects::CleanKey(source.encryption_key()));
   }
-  QUORATE_ASSIGN_OR_RETURN(archive.bucket,
-                           objects::OpenS3({.location = source.location(), .stop = means.stop}));
+  options.location = source.location();
+  QUORATE_ASSIGN_OR_RETURN(archive.bucket, objects::OpenS3(std::move(options)));
+  return archive;
+}
+
+Whose WhoseOf(const admin::v1::ArchiveSource& source) {
+  return {source.timeline(), source.ancestry(), ClusterId{source.cluster_id()}};
+}
+
+Goal GoalOf(const admin::v1::ArchiveSource& source) {
   Goal goal;
   if (source.has_revision()) goal.revision = source.revision();
   if (source.has_time_ms()) goal.time_ms = source.time_ms();
-  QUORATE_ASSIGN_OR_RETURN(Route route,
-                           FindRoute(*archive.bucket, ClusterId{source.cluster_id()}, goal));
+  return goal;
+}
+
+absl::StatusOr<Found> FindInArchive(const admin::v1::ArchiveSource& source, const Whose& whose,
+                                    const Means& means) {
+  QUORATE_ASSIGN_OR_RETURN(Archive archive, OpenArchive(source, {.stop = means.stop}));
+  QUORATE_ASSIGN_OR_RETURN(
+      Route route, AwaitRoute(*archive.bucket, whose, GoalOf(source), means.clock, means.progress));
   return Found{std::move(archive), std::move(route)};
 }
 
@@ -40,9 +55,15 @@ bool IsFlagged(const admin::v1::InspectResponse& survivor) {
 
 // The archive holds only what was committed, so a log that lacks its end is the older one.
 bool IsNewer(const Route& route, const admin::v1::InspectResponse& survivor) {
-  const Point& end = route.path.last().point;
-  return route.line.cluster == ClusterId{survivor.cluster_id()} &&
+  const Point& end = *route.goal.until;
+  return route.timeline.cluster == ClusterId{survivor.cluster_id()} &&
          (end.index() > survivor.last_index() || end.term() > survivor.last_term());
+}
+
+void EndParentAt(const Point& shipped, Copy& copy) {
+  if (copy.ancestors.empty() || !copy.ancestors.front().has_left_at()) return;
+  Ancestor& parent = copy.ancestors.front();
+  *parent.mutable_end() = *parent.mutable_left_at() = shipped;
 }
 
 // From a survivor, an archive, or the newer of the two.
@@ -54,8 +75,10 @@ absl::StatusOr<Inheritance> Recover(const admin::v1::RefoundRequest& request, co
     QUORATE_ASSIGN_OR_RETURN(survivor,
                              Survivor::Connect(request.survivor(), credentials, means.stop));
   }
+  Whose whose = WhoseOf(request.archive());
+  if (survivor) whose.ancestry = Combine(whose.ancestry, survivor->view().backup().ancestry());
   absl::StatusOr<Found> found;
-  if (request.has_archive()) found = FindInArchive(request.archive(), means);
+  if (request.has_archive()) found = FindInArchive(request.archive(), whose, means);
   Origin origin;
   Copy copy;
   // A learner may have been fenced before it was sent anything.
@@ -70,19 +93,28 @@ absl::StatusOr<Inheritance> Recover(const admin::v1::RefoundRequest& request, co
       !(found.ok() && (IsNewer(found->route, survivor->view()) || IsFlagged(survivor->view())))) {
     origin.set_kind(Origin::SURVIVOR);
     origin.set_source(survivor->view().name());
-    // Waiting for the store would keep the cluster down, and the old line stays where it is.
     if (request.has_archive() && !found.ok()) {
-      origin.set_remark(fmt::format("the archive may be newer, but could not be read: {}",
+      // A bucket that answers, and has nothing of this cluster, has nothing newer either.
+      if (request.require_archive() && !absl::IsNotFound(found.status())) {
+        return absl::Status(found.status().code(),
+                            fmt::format("the archive may be newer than the survivor {}: {}",
+                                        survivor->view().name(), Message(found.status())));
+      }
+      origin.set_remark(fmt::format("the archive may be newer, but could not be compared: {}",
                                     Message(found.status())));
     }
     if (IsFlagged(survivor->view())) {
       origin.set_remark("its data differed from the other members', and may be corrupt");
     }
     QUORATE_ASSIGN_OR_RETURN(copy, survivor->CopyTo(engine, means.progress));
+    // The rest of the timeline is then another cluster's, or may be.
+    if (absl::IsFailedPrecondition(found.status())) {
+      EndParentAt(survivor->view().backup().shipped(), copy);
+    }
   } else {
     QUORATE_RETURN_IF_ERROR(found.status());
     origin.set_kind(Origin::ARCHIVE);
-    origin.set_source(found->archive.bucket->Describe(found->route.line.name));
+    origin.set_source(found->archive.bucket->Describe(found->route.timeline.name));
     QUORATE_ASSIGN_OR_RETURN(copy, Replay(found->archive, found->route, engine, means.progress));
   }
   QUORATE_RETURN_IF_ERROR(Detach(copy, engine));
@@ -164,6 +196,17 @@ absl::Status CheckSources(const admin::v1::RefoundRequest& request) {
     return absl::InvalidArgumentError("a survivor can be compared only with the newest point");
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<admin::v1::FindPointResponse> FindPoint(const admin::v1::ArchiveSource& source,
+                                                       objects::S3Options options, WallTime now) {
+  QUORATE_ASSIGN_OR_RETURN(const Archive archive, OpenArchive(source, std::move(options)));
+  QUORATE_ASSIGN_OR_RETURN(const Route route,
+                           FindRoute(*archive.bucket, WhoseOf(source), GoalOf(source), now));
+  QUORATE_RETURN_IF_ERROR(CheckStart(archive, route.path.snapshot));
+  admin::v1::FindPointResponse response;
+  response.set_timeline(route.timeline.name);
+  return response;
 }
 
 absl::StatusOr<Inheritance> CopySource(const admin::v1::RefoundRequest& request, const Means& means,

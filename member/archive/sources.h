@@ -6,6 +6,7 @@
 #include "member/archive/archive.h"
 #include "member/base/disk.h"
 #include "member/client/connection.h"
+#include "member/objects/s3.h"
 #include "member/replica/host.h"
 
 namespace quorate::archive {
@@ -22,6 +23,10 @@ struct Means {
 
 // Refuses a request with no source, or with two that do not go together.
 absl::Status CheckSources(const admin::v1::RefoundRequest& request);
+
+// As Admin.FindPoint. The source's location goes into `options`. It blocks.
+absl::StatusOr<admin::v1::FindPointResponse> FindPoint(const admin::v1::ArchiveSource& source,
+                                                       objects::S3Options options, WallTime now);
 
 // Fills `engine` from the request's source. `scratch` is a path that is free to use. It blocks.
 absl::StatusOr<replica::Inheritance> CopySource(const admin::v1::RefoundRequest& request,

@@ -1,8 +1,10 @@
 #include "member/archive/uploads.h"
 
+#include <google/protobuf/util/json_util.h>
+
 #include <algorithm>
 
-#include "member/archive/catalog.h"
+#include "member/base/check.h"
 #include "member/objects/sealed.h"
 #include "member/store/backlog.h"
 #include "member/store/records.h"
@@ -12,13 +14,24 @@ namespace quorate::archive {
 namespace {
 
 constexpr size_t kFrameBytes = 1 << 20;
-// A restore holds several such objects in memory.
-constexpr size_t kChangesBytes = 8 << 20;
 
-absl::Status AddHeader(objects::Sealer& sealer, const Item& item, const Point& point,
-                       int64_t compact_revision) {
+uint32_t FormatFor(uint64_t writer) { return writer == 0 ? 1 : kFormat; }
+
+absl::Status PutText(objects::Bucket& bucket, const std::string& key, const std::string& text) {
+  const std::unique_ptr<objects::Upload> upload = bucket.Put(key);
+  QUORATE_RETURN_IF_ERROR(upload->Write(text + "\n"));
+  return upload->Finish();
+}
+
+absl::Status WriteReceipt(objects::Bucket& bucket, const api::ArchiveMark& mark, const Item& item) {
+  if (WriterOf(mark) == 0) return absl::OkStatus();
+  return PutText(bucket, ReceiptFor(mark.timeline(), item, WriterOf(mark)).key, item.key);
+}
+
+absl::Status AddHeader(objects::Sealer& sealer, const Item& item, uint64_t writer,
+                       const Point& point, int64_t compact_revision) {
   api::ArchiveHeader header;
-  header.set_format(kFormat);
+  header.set_format(FormatFor(writer));
   header.set_key(item.key);
   *header.mutable_point() = point;
   header.set_compact_revision(compact_revision);
@@ -43,39 +56,67 @@ void SplitIntoFrames(api::Effects& whole, std::vector<std::string>& frames) {
   }
 }
 
-// Returns the size of `run`. Encoded Effects can be joined without parsing them.
-size_t AddToFrames(api::Effects& run, std::vector<std::string>& frames) {
-  const size_t bytes = run.ByteSizeLong();
-  if (bytes > 4 * kFrameBytes) {
-    SplitIntoFrames(run, frames);
-  } else {
-    if (frames.empty() || frames.back().size() >= kFrameBytes) frames.emplace_back();
-    std::string& frame = frames.back();
-    frame.resize(frame.size() + bytes);
-    run.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&frame[frame.size() - bytes]));
-  }
-  return bytes;
+// Drops the effects from the first whose time does not follow steadily. False if there was one.
+bool KeepSteadyPart(uint64_t time_ms, api::Effects& run) {
+  auto& effects = *run.mutable_effects();
+  const auto unsteady = std::ranges::find_if(effects, [&](const api::Effects::Effect& effect) {
+    const uint64_t before_ms = std::exchange(time_ms, effect.point().time_ms());
+    return !IsSteadyStep(before_ms, time_ms);
+  });
+  const bool whole = unsteady == effects.end();
+  effects.erase(unsteady, effects.end());
+  return whole;
+}
+
+bool ChangesData(const api::Effects::Effect& effect) {
+  return !effect.records().empty() || effect.has_compact_revision();
 }
 
 }  // namespace
 
+// Encoded Effects can be joined without parsing them.
+void ChangesBuilder::Add(api::Effects& run) {
+  const size_t bytes = run.ByteSizeLong();
+  bytes_ += bytes;
+  if (bytes > 4 * kFrameBytes) return SplitIntoFrames(run, frames_);
+  if (frames_.empty() || frames_.back().size() >= kFrameBytes) frames_.emplace_back();
+  std::string& frame = frames_.back();
+  frame.resize(frame.size() + bytes);
+  run.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&frame[frame.size() - bytes]));
+}
+
+absl::Status ChangesBuilder::Store(const Archive& archive, const Item& item,
+                                   const Point& after) const {
+  objects::Sealer sealer(*archive.bucket, item.key, archive.secret);
+  QUORATE_RETURN_IF_ERROR(AddHeader(sealer, item, item.writer, after, 0));
+  for (const std::string& frame : frames_) QUORATE_RETURN_IF_ERROR(sealer.Add(frame));
+  return sealer.Finish().status();
+}
+
+absl::Status WriteHead(objects::Bucket& bucket, const api::ArchiveMark& mark) {
+  api::ArchiveHead head;
+  head.set_format(FormatFor(WriterOf(mark)));
+  head.set_family(mark.family());
+  *head.mutable_ancestors() = mark.ancestors();
+  std::string text;
+  QUORATE_CHECK(google::protobuf::util::MessageToJsonString(head, &text).ok(),
+                "a head is no JSON: {}", mark.timeline());
+  return PutText(bucket, HeadKey(mark.timeline()), text);
+}
+
 absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive, const Moment& moment,
                                                    const Item& item) {
   objects::Bucket& bucket = *archive.bucket;
-  // So that no line has data and no family.
-  const absl::Status has_head = ReadHead(bucket, moment.mark.timeline()).status();
-  const bool needs_head = absl::IsNotFound(has_head) || absl::IsDataLoss(has_head);
-  QUORATE_RETURN_IF_ERROR(needs_head ? WriteHead(bucket, moment.mark, "") : has_head);
-
   objects::Sealer sealer(bucket, item.key, archive.secret);
-  QUORATE_RETURN_IF_ERROR(AddHeader(sealer, item, item.point, moment.compact_revision));
+  QUORATE_RETURN_IF_ERROR(
+      AddHeader(sealer, item, WriterOf(moment.mark), item.point, moment.compact_revision));
   for (store::RecordRun run{.next = ""}; run.next;) {
     QUORATE_ASSIGN_OR_RETURN(
         run, store::ReadRecords(*moment.view, *run.next, kFrameBytes, store::IsArchived));
     QUORATE_RETURN_IF_ERROR(sealer.Add(run.encoded));
   }
   QUORATE_ASSIGN_OR_RETURN(const objects::Stored stored, sealer.Finish());
-  if (item.first) QUORATE_RETURN_IF_ERROR(WriteHead(bucket, moment.mark, item.key));
+  QUORATE_RETURN_IF_ERROR(WriteReceipt(bucket, moment.mark, item));
 
   admin::v1::Snapshot snapshot;
   *snapshot.mutable_point() = item.point;
@@ -87,37 +128,30 @@ absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive, const
 
 absl::StatusOr<Item> UploadChanges(const Archive& archive, const Moment& moment,
                                    const Point& after) {
-  std::vector<std::string> frames;
-  Point last = after;
-  size_t bytes = 0;
+  ChangesBuilder builder;
+  Item item{.point = after, .writer = WriterOf(moment.mark), .after = after.index()};
+  bool has_data = false;
   absl::Status added;
   QUORATE_RETURN_IF_ERROR(store::ScanBacklog(*moment.view, after.index(), [&](api::Effects& run) {
-    added = store::AddHistory(*moment.view, last.revision(), run);
-    last = run.effects().rbegin()->point();
-    return added.ok() && (bytes += AddToFrames(run, frames)) < kChangesBytes;
+    const bool first = builder.bytes() == 0;
+    if (first) item.since_ms = run.effects(0).point().time_ms();
+    const bool steady = KeepSteadyPart(first ? item.since_ms : item.point.time_ms(), run);
+    if (run.effects().empty()) return false;
+    added = store::AddHistory(*moment.view, item.point.revision(), run);
+    if (!added.ok()) return false;
+    item.point = run.effects().rbegin()->point();
+    has_data = has_data || std::ranges::any_of(run.effects(), ChangesData);
+    builder.Add(run);
+    return steady && builder.bytes() < kChangesBytes;
   }));
   QUORATE_RETURN_IF_ERROR(added);
-  if (frames.empty()) return absl::DataLossError("the backlog ends before its mark");
+  if (builder.bytes() == 0) return absl::DataLossError("the backlog ends before its mark");
 
-  Item item = ChangesItem(moment.mark.timeline(), after.index(), last);
-  objects::Sealer sealer(*archive.bucket, item.key, archive.secret);
-  QUORATE_RETURN_IF_ERROR(AddHeader(sealer, item, after, 0));
-  for (const std::string& frame : frames) QUORATE_RETURN_IF_ERROR(sealer.Add(frame));
-  QUORATE_RETURN_IF_ERROR(sealer.Finish().status());
-  QUORATE_RETURN_IF_ERROR(WriteHead(*archive.bucket, moment.mark, item.key));
+  item = ChangesItem(moment.mark.timeline(), item);
+  QUORATE_RETURN_IF_ERROR(builder.Store(archive, item, after));
+  // Losing heartbeats loses nothing.
+  if (has_data) QUORATE_RETURN_IF_ERROR(WriteReceipt(*archive.bucket, moment.mark, item));
   return item;
-}
-
-absl::StatusOr<bool> HasPassedThrough(const Moment& moment, const Point& point) {
-  if (point.index() == moment.mark.released().index()) return Same(point, moment.mark.released());
-  bool passed = false;
-  QUORATE_RETURN_IF_ERROR(
-      store::ScanBacklog(*moment.view, point.index() - 1, [&](const api::Effects& run) {
-        passed = std::ranges::any_of(
-            run.effects(), [&](const auto& effect) { return Same(effect.point(), point); });
-        return false;
-      }));
-  return passed;
 }
 
 }  // namespace quorate::archive

@@ -1,5 +1,8 @@
-// Puts a member's state into the archive. Every call blocks, and any thread may make it.
+// Puts a member's state into the archive. Nothing is ever overwritten. Every call blocks, and any
+// thread may make it.
 #pragma once
+
+#include <span>
 
 #include "member/api/archive.pb.h"
 #include "member/archive/layout.h"
@@ -14,6 +17,14 @@ struct Moment {
   int64_t compact_revision = 0;
 };
 
+// Zero for a timeline of format 1, which members that read no newer one may still have to go on
+// with.
+inline uint64_t WriterOf(const api::ArchiveMark& mark) {
+  return mark.writers().empty() ? 0 : mark.writers(0).id();
+}
+
+absl::Status WriteHead(objects::Bucket& bucket, const api::ArchiveMark& mark);
+
 // `item` must be at the mark's head.
 absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive, const Moment& moment,
                                                    const Item& item);
@@ -23,7 +34,20 @@ absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive, const
 absl::StatusOr<Item> UploadChanges(const Archive& archive, const Moment& moment,
                                    const Point& after);
 
-// Whether `point`, which is not before the released one, is one of this store's own.
-absl::StatusOr<bool> HasPassedThrough(const Moment& moment, const Point& point);
+// Of the frames in an object of changes. A restore holds several such objects in memory.
+inline constexpr size_t kChangesBytes = 8 << 20;
+
+// Collects the frames of an object of changes.
+class ChangesBuilder {
+ public:
+  void Add(api::Effects& run);
+  size_t bytes() const { return bytes_; }
+  // `item` names the object, whose effects follow the point `after`.
+  absl::Status Store(const Archive& archive, const Item& item, const Point& after) const;
+
+ private:
+  std::vector<std::string> frames_;
+  size_t bytes_ = 0;
+};
 
 }  // namespace quorate::archive

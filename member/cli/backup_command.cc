@@ -2,7 +2,9 @@
 
 #include <thread>
 
-#include "member/archive/replay.h"
+#include "member/archive/catalog.h"
+#include "member/archive/prune.h"
+#include "member/archive/verify.h"
 #include "member/base/random.h"
 #include "member/cli/backup_report.h"
 #include "member/cli/subcommand.h"
@@ -13,14 +15,30 @@ namespace {
 
 constexpr std::chrono::milliseconds kInterruptCheck{20};
 
-// Of the cluster that was named, or of all.
-absl::StatusOr<std::vector<LineFindings>> FindLines(objects::Bucket& bucket, ClusterId cluster) {
-  QUORATE_ASSIGN_OR_RETURN(const std::vector<archive::Line> lines, archive::ListLines(bucket));
-  std::vector<LineFindings> found;
-  for (const archive::Line& line : lines) {
-    if (cluster != ClusterId{} && line.cluster != cluster) continue;
-    QUORATE_ASSIGN_OR_RETURN(archive::Contents contents, archive::ListContents(bucket, line.name));
-    found.push_back({line, std::move(contents)});
+bool IsOneOfSeveralBranches(const archive::Timeline& timeline,
+                            const std::vector<archive::Timeline>& all) {
+  std::vector<const archive::Timeline*> family;
+  for (const archive::Timeline& other : all) {
+    if (other.head.ok() && other.family == timeline.family) family.push_back(&other);
+  }
+  const std::vector<const archive::Timeline*> branches = archive::Branches(family);
+  return branches.size() > 1 && std::ranges::count(branches, &timeline) > 0;
+}
+
+// Those that were named, or all.
+absl::StatusOr<std::vector<TimelineFindings>> FindTimelines(objects::Bucket& bucket,
+                                                            const archive::Whose& whose) {
+  QUORATE_ASSIGN_OR_RETURN(const auto all, archive::ListTimelines(bucket));
+  if (!whose.timeline.empty() && archive::FindTimeline(all, whose.timeline) == nullptr) {
+    return archive::NoSuchTimeline(bucket, all, whose.timeline);
+  }
+  std::vector<TimelineFindings> found;
+  for (const archive::Timeline& timeline : all) {
+    if (whose.cluster != ClusterId{} && timeline.cluster != whose.cluster) continue;
+    if (!whose.timeline.empty() && timeline.name != whose.timeline) continue;
+    QUORATE_ASSIGN_OR_RETURN(const auto outline, archive::ListOutline(bucket, timeline.name));
+    found.push_back({timeline, outline, IsOneOfSeveralBranches(timeline, all),
+                     archive::FaultsInNames(bucket, timeline, outline)});
   }
   return found;
 }
@@ -31,59 +49,66 @@ std::string NoArchive(const objects::Bucket& bucket, ClusterId cluster) {
   return fmt::format("no archive{} is at {}", whose, bucket.Describe(""));
 }
 
-void PrintLines(const BackupCommand& command, const objects::Bucket& bucket,
-                const std::vector<LineFindings>& lines) {
-  fmt::print("{}", command.json ? LinesAsJson(bucket, lines) : LinesAsTable(lines));
+void PrintTimelines(const BackupCommand& command, const objects::Bucket& bucket,
+                    const std::vector<TimelineFindings>& found) {
+  fmt::print("{}", command.json ? TimelinesAsJson(bucket, found) : TimelinesAsTable(found));
 }
 
 absl::Status ListBackups(const BackupCommand& command, objects::Bucket& bucket) {
-  QUORATE_ASSIGN_OR_RETURN(std::vector<LineFindings> lines, FindLines(bucket, command.cluster));
-  for (LineFindings& found : lines) {
-    for (const std::string& key : found.contents.Missing(found.line.newest)) {
-      found.faults.push_back(bucket.Describe(key) + " is missing");
-    }
-    if (!found.line.head.ok()) found.faults.emplace_back(Message(found.line.head));
-  }
-  if (lines.empty() && !command.json) {
-    fmt::print("{}\n", NoArchive(bucket, command.cluster));
+  QUORATE_ASSIGN_OR_RETURN(const auto found, FindTimelines(bucket, command.whose));
+  if (found.empty() && !command.json) {
+    fmt::print("{}\n", NoArchive(bucket, command.whose.cluster));
   } else {
-    PrintLines(command, bucket, lines);
+    PrintTimelines(command, bucket, found);
   }
   return absl::OkStatus();
 }
 
 absl::Status VerifyBackups(const BackupCommand& command, const archive::Archive& archive) {
   objects::Bucket& bucket = *archive.bucket;
-  QUORATE_ASSIGN_OR_RETURN(std::vector<LineFindings> lines, FindLines(bucket, command.cluster));
+  QUORATE_ASSIGN_OR_RETURN(auto timelines, FindTimelines(bucket, command.whose));
   size_t faults = 0;
   size_t objects = 0;
-  for (LineFindings& found : lines) {
+  for (TimelineFindings& found : timelines) {
     QUORATE_ASSIGN_OR_RETURN(
-        found.faults, archive::Verify(archive, found.line, Meter("Verifying " + found.line.name)));
+        archive::Verdict verdict,
+        archive::Verify(archive, found.timeline, Meter("Verifying " + found.timeline.name)));
+    found.faults = std::move(verdict.faults);
     faults += found.faults.size();
-    objects += found.contents.snapshots.size() + found.contents.changes.size();
+    objects += verdict.objects;
   }
   if (objects + faults == 0) {
-    return absl::NotFoundError(NoArchive(bucket, command.cluster) + "; check the location");
+    return absl::NotFoundError(NoArchive(bucket, command.whose.cluster) + "; check the location");
   }
-  PrintLines(command, bucket, lines);
+  PrintTimelines(command, bucket, timelines);
   if (faults > 0) {
     return absl::DataLossError(
-        fmt::format("objects that are missing or cannot be read: {}", faults));
+        fmt::format("objects that are missing or cannot be used: {}", faults));
   }
   if (!command.json) fmt::print("Objects checked: {}. All are intact.\n", objects);
   return absl::OkStatus();
 }
 
+absl::Status PruneBackup(const BackupCommand& command, objects::Bucket& bucket) {
+  const std::string& name = command.whose.timeline;
+  QUORATE_ASSIGN_OR_RETURN(const uint64_t objects,
+                           archive::Prune(bucket, name, SystemClock(),
+                                          Meter("Making sure that no cluster writes there")));
+  fmt::print("{}", command.json
+                       ? PrunedAsJson(name, objects)
+                       : fmt::format("Deleted {}. Objects: {}\n", bucket.Describe(name), objects));
+  return absl::OkStatus();
+}
+
 absl::Status RestoreBackup(const BackupCommand& command, const archive::Archive& archive) {
   const archive::RestoreOptions options{.data_dir = command.data_dir,
-                                        .from = command.cluster,
+                                        .whose = command.whose,
                                         .goal = command.goal,
                                         .cluster = ClusterId{SystemRandom().Next()},
-                                        .member = command.member,
-                                        .now = WallTime::clock::now()};
-  QUORATE_ASSIGN_OR_RETURN(admin::v1::Origin origin,
-                           archive::Restore(SystemDisk(), archive, options, Meter("Restoring")));
+                                        .member = command.member};
+  QUORATE_ASSIGN_OR_RETURN(
+      admin::v1::Origin origin,
+      archive::Restore(SystemDisk(), SystemClock(), archive, options, Meter("Restoring")));
   const RestoredMember restored{std::move(origin), options.data_dir, options.cluster,
                                 MemberId{options.member.id()}};
   fmt::print("{}", command.json ? RestoredAsJson(restored) : RestoredAsText(restored));
@@ -96,6 +121,7 @@ absl::Status CarryOut(const BackupCommand& command, std::stop_token stop) {
   archive::Archive archive;
   QUORATE_ASSIGN_OR_RETURN(archive.bucket, objects::OpenS3(std::move(s3)));
   if (command.verb == BackupCommand::Verb::kList) return ListBackups(command, *archive.bucket);
+  if (command.verb == BackupCommand::Verb::kPrune) return PruneBackup(command, *archive.bucket);
   QUORATE_ASSIGN_OR_RETURN(archive.secret,
                            objects::ReadKey(SystemDisk(), command.encryption_key_file));
   return command.verb == BackupCommand::Verb::kVerify ? VerifyBackups(command, archive)

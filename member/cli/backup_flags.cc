@@ -24,6 +24,7 @@ struct BackupWords {
   std::string location;
   std::string format = "table";
   std::optional<std::string> cluster;
+  std::optional<std::string> timeline;
   std::optional<std::string> revision;
   std::optional<std::string> time;
   Settings member;
@@ -45,6 +46,8 @@ CLI::App& AddVerb(CLI::App& app, const char* name, const char* help, BackupWords
   }
   AddOptional(command, "--cluster-id", "HEX", words.cluster,
               "Whose history, where several clusters share the prefix.");
+  AddOptional(command, "--timeline", "NAME", words.timeline,
+              "Which timeline, as `quorate backup list` names it.");
   command.add_option("-w,--write-out", words.format, "table (the default) or json.")
       ->type_name("FORMAT");
   return command;
@@ -55,9 +58,9 @@ absl::Status AddLocation(const std::string& text, Settings& settings) {
   const bool s3 = absl::ConsumePrefix(&rest, "s3://");
   const std::pair<std::string, std::string> parts = absl::StrSplit(rest, absl::MaxSplits('/', 1));
   if (!s3 || parts.first.empty()) {
-    return absl::InvalidArgumentError(
-        fmt::format("{} must be written as s3://BUCKET/PREFIX; a store's URL goes in --s3-endpoint",
-                    Quoted(text)));
+    return absl::InvalidArgumentError(fmt::format(
+        "{} must be written as s3://BUCKET/PREFIX; the endpoint's URL goes in --s3-endpoint",
+        Quoted(text)));
   }
   settings.given["backup-s3-bucket"] = {parts.first, "LOCATION"};
   settings.given["backup-s3-prefix"] = {parts.second, "LOCATION"};
@@ -71,8 +74,34 @@ absl::StatusOr<ClusterId> ReadClusterId(const std::string& text) {
       "--cluster-id: {} must be in hexadecimal, as `quorate backup list` shows it", Quoted(text)));
 }
 
-absl::StatusOr<uint64_t> ReadMoment(const std::string& text) {
+absl::StatusOr<std::string> ReadTimeline(const std::string& text) {
+  // As a bucket's own tools print a folder.
+  const std::string name(absl::StripSuffix(absl::StripAsciiWhitespace(text), "/"));
+  if (archive::ParseTimelineName(name)) return name;
+  return absl::InvalidArgumentError(fmt::format(
+      "--timeline: {} must be a whole name, as `quorate backup list` shows it", Quoted(text)));
+}
+
+absl::StatusOr<archive::Whose> ReadWhose(const BackupWords& words) {
+  archive::Whose whose;
+  if (words.cluster) {
+    QUORATE_ASSIGN_OR_RETURN(whose.cluster, ReadClusterId(*words.cluster));
+  }
+  if (!words.timeline) return whose;
+  QUORATE_ASSIGN_OR_RETURN(whose.timeline, ReadTimeline(*words.timeline));
+  if (words.cluster && archive::ParseTimelineName(whose.timeline)->cluster != whose.cluster) {
+    return absl::InvalidArgumentError("--timeline is not one of --cluster-id's; drop one");
+  }
+  return whose;
+}
+
+absl::StatusOr<uint64_t> ReadMoment(const std::string& text, WallTime now) {
   std::string joined(absl::StripAsciiWhitespace(text));
+  if (joined.starts_with('-')) {
+    const absl::StatusOr<Duration> ago = flags::Period(joined.substr(1));
+    if (!ago.ok()) return flags::About("--time", ago.status());
+    return UnixMilliseconds(std::max(now - *ago, WallTime()));
+  }
   // As `date --rfc-3339` prints it.
   std::ranges::replace(joined, ' ', 'T');
   absl::Time time;
@@ -80,11 +109,13 @@ absl::StatusOr<uint64_t> ReadMoment(const std::string& text) {
       time != absl::InfiniteFuture()) {
     return absl::ToUnixMillis(time);
   }
-  return absl::InvalidArgumentError(fmt::format(
-      "--time: {} must have a date, a time and a zone, as in 2027-01-04T10:00:00Z", Quoted(text)));
+  return absl::InvalidArgumentError(
+      fmt::format("--time: {} must have a date, a time and a zone, as in 2027-01-04T10:00:00Z, or "
+                  "say how long ago, as in -10m",
+                  Quoted(text)));
 }
 
-absl::StatusOr<archive::Goal> ReadGoal(const BackupWords& words) {
+absl::StatusOr<archive::Goal> ReadGoal(const BackupWords& words, WallTime now) {
   if (words.revision && words.time) {
     return absl::InvalidArgumentError("--revision and --time exclude each other; drop one");
   }
@@ -96,12 +127,16 @@ absl::StatusOr<archive::Goal> ReadGoal(const BackupWords& words) {
     goal.revision = *revision;
   }
   if (words.time) {
-    QUORATE_ASSIGN_OR_RETURN(goal.time_ms, ReadMoment(*words.time));
+    QUORATE_ASSIGN_OR_RETURN(goal.time_ms, ReadMoment(*words.time, now));
   }
   return goal;
 }
 
-absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupWords words) {
+absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupWords words,
+                                              WallTime now) {
+  if (verb == BackupCommand::Verb::kPrune && !words.timeline) {
+    return absl::InvalidArgumentError("name the timeline to delete with --timeline");
+  }
   const absl::StatusOr<size_t> format = flags::Choice(words.format, {"table", "json"});
   if (!format.ok()) return flags::About("--write-out", format.status());
   QUORATE_RETURN_IF_ERROR(AddLocation(words.location, words.member));
@@ -118,33 +153,35 @@ absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupWo
                         .json = *format == 1,
                         .data_dir = config.replica.data_dir,
                         .member = initial.voters[0]};
-  if (words.cluster) {
-    QUORATE_ASSIGN_OR_RETURN(command.cluster, ReadClusterId(*words.cluster));
-  }
-  QUORATE_ASSIGN_OR_RETURN(command.goal, ReadGoal(words));
+  QUORATE_ASSIGN_OR_RETURN(command.whose, ReadWhose(words));
+  QUORATE_ASSIGN_OR_RETURN(command.goal, ReadGoal(words, now));
   return command;
 }
 
 }  // namespace
 
-absl::StatusOr<BackupCommand> ReadBackupCommand(std::span<const std::string_view> arguments) {
+absl::StatusOr<BackupCommand> ReadBackupCommand(std::span<const std::string_view> arguments,
+                                                WallTime now) {
   BackupWords words;
-  CLI::App app("Reads the archive that members keep with --backup-s3-bucket.", "quorate backup");
+  CLI::App app("Works on the archive that members keep with --backup-s3-bucket.", "quorate backup");
   app.option_defaults()->take_last();
   app.require_subcommand(1);
   const CLI::App& list = AddVerb(app, "list", "Show which points can be restored.", words);
   const CLI::App& verify = AddVerb(app, "verify", "Read and check every object.", words);
+  const CLI::App& prune = AddVerb(app, "prune", "Delete one timeline.", words);
   CLI::App& restore = AddVerb(app, "restore", "Make a new cluster's first data directory.", words);
   AddOptional(restore, "--revision", "NUMBER", words.revision,
               "Restore this revision. The default is the newest point.");
-  AddOptional(restore, "--time", "TIME", words.time, "Or this time, as in 2027-01-04T10:00:00Z.");
+  AddOptional(restore, "--time", "TIME", words.time,
+              "Or this time, as in 2027-01-04T10:00:00Z or -10m.");
   AddFoundingFlags(restore, words.member);
   QUORATE_ASSIGN_OR_RETURN(
       const std::string help,
-      ParseArguments(app, arguments, "`quorate backup list|verify|restore --help`"));
+      ParseArguments(app, arguments, "`quorate backup list|verify|restore|prune --help`"));
   if (!help.empty()) return BackupCommand{.help = help};
   using enum BackupCommand::Verb;
-  return ToBackupCommand(list.parsed() ? kList : verify.parsed() ? kVerify : kRestore, words);
+  if (prune.parsed()) return ToBackupCommand(kPrune, words, now);
+  return ToBackupCommand(list.parsed() ? kList : verify.parsed() ? kVerify : kRestore, words, now);
 }
 
 }  // namespace quorate::cli

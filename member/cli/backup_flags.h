@@ -11,15 +11,15 @@
 namespace quorate::cli {
 
 struct BackupCommand {
-  enum class Verb { kHelp, kList, kVerify, kRestore };
+  enum class Verb { kHelp, kList, kVerify, kRestore, kPrune };
 
   Verb verb = Verb::kHelp;
   std::string help;
   objects::S3Options s3;
   std::string encryption_key_file;
   bool json = false;
-  // Zero unless one was named.
-  ClusterId cluster{};
+  // Each part is empty unless it was named.
+  archive::Whose whose;
 
   // These three are for a restore.
   archive::Goal goal;
@@ -27,7 +27,8 @@ struct BackupCommand {
   api::Member member;
 };
 
-// `arguments` are those after "backup".
-absl::StatusOr<BackupCommand> ReadBackupCommand(std::span<const std::string_view> arguments);
+// `arguments` are those after "backup". A relative time counts from `now`.
+absl::StatusOr<BackupCommand> ReadBackupCommand(std::span<const std::string_view> arguments,
+                                                WallTime now);
 
 }  // namespace quorate::cli

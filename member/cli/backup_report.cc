@@ -22,19 +22,22 @@ uint64_t StoredBytes(const archive::Contents& contents) {
   return bytes;
 }
 
-// One for each window. The first also describes the line.
-std::vector<Row> RowsOf(const LineFindings& found) {
+// One for each window. The first also describes the timeline.
+std::vector<Row> RowsOf(const TimelineFindings& found) {
   std::vector<Row> rows;
-  for (const admin::v1::Window& window : found.contents.Windows()) {
-    rows.push_back({"", "",
+  for (const admin::v1::Window& window : found.outline.Windows()) {
+    rows.push_back({"", "", "",
                     fmt::format("{} to {}", window.first().revision(), window.last().revision()),
                     archive::TimeText(window.first().time_ms()),
                     archive::TimeText(window.last().time_ms()), ""});
   }
-  if (rows.empty()) rows.push_back({"", "", "none", "", "", ""});
-  rows[0][0] = found.line.name;
-  rows[0][1] = HexId(found.line.cluster);
-  rows[0].back() = SizeText(StoredBytes(found.contents));
+  if (rows.empty()) rows.push_back({"", "", "", "none", "", "", ""});
+  rows[0][0] = found.timeline.name;
+  rows[0][1] = HexId(found.timeline.cluster);
+  if (const archive::Ancestor* parent = found.timeline.parent()) {
+    rows[0][2] = fmt::format("{} at {}", parent->timeline(), parent->left_at().revision());
+  }
+  rows[0].back() = SizeText(StoredBytes(found.outline));
   return rows;
 }
 
@@ -42,22 +45,31 @@ OrderedJson PointAsJson(const archive::Point& point) {
   return {{"revision", point.revision()}, {"time", archive::TimeText(point.time_ms())}};
 }
 
-OrderedJson LineAsJson(const objects::Bucket& bucket, const LineFindings& found) {
+OrderedJson TimelineAsJson(const objects::Bucket& bucket, const TimelineFindings& found) {
   OrderedJson windows = OrderedJson::array();
-  for (const admin::v1::Window& window : found.contents.Windows()) {
+  for (const admin::v1::Window& window : found.outline.Windows()) {
     windows.push_back(
         {{"first", PointAsJson(window.first())}, {"last", PointAsJson(window.last())}});
   }
   OrderedJson snapshots = OrderedJson::array();
-  for (const archive::Item& item : found.contents.snapshots) {
+  for (const archive::Item& item : found.outline.snapshots) {
     snapshots.push_back({{"revision", item.point.revision()},
                          {"takenAt", archive::TimeText(item.taken_ms)},
                          {"size", item.size},
                          {"location", bucket.Describe(item.key)}});
   }
-  return {{"name", found.line.name},     {"clusterID", HexId(found.line.cluster)},
-          {"family", found.line.family}, {"size", StoredBytes(found.contents)},
-          {"windows", windows},          {"snapshots", snapshots},
+  OrderedJson parent;
+  if (const archive::Ancestor* ancestor = found.timeline.parent()) {
+    parent = {{"name", ancestor->timeline()}, {"point", PointAsJson(ancestor->left_at())}};
+  }
+  return {{"name", found.timeline.name},
+          {"clusterID", HexId(found.timeline.cluster)},
+          {"family", found.timeline.family},
+          {"parent", parent},
+          {"branch", found.is_branch},
+          {"size", StoredBytes(found.outline)},
+          {"windows", windows},
+          {"snapshots", snapshots},
           {"faults", found.faults}};
 }
 
@@ -68,25 +80,37 @@ std::string Printed(const OrderedJson& json) {
 
 }  // namespace
 
-std::string LinesAsTable(const std::vector<LineFindings>& lines) {
+std::string TimelinesAsTable(const std::vector<TimelineFindings>& timelines) {
   std::vector<Row> rows;
   std::string faults;
-  for (const LineFindings& found : lines) {
+  std::string branches;
+  for (const TimelineFindings& found : timelines) {
     std::ranges::move(RowsOf(found), std::back_inserter(rows));
+    if (found.is_branch) branches += fmt::format("  {}\n", DescribeBranch(found.timeline));
     const size_t shown = std::min(found.faults.size(), kFaultsShown);
     for (size_t i = 0; i < shown; ++i) faults += found.faults[i] + "\n";
     if (shown < found.faults.size()) {
       faults += fmt::format("and {} more in {}; --write-out=json lists all\n",
-                            found.faults.size() - shown, found.line.name);
+                            found.faults.size() - shown, found.timeline.name);
     }
   }
-  return Table({"LINE", "CLUSTER ID", "REVISIONS", "FROM", "TO", "SIZE"}, rows) + faults;
+  if (!branches.empty()) {
+    branches.insert(
+        0, "The archive has a fork, so a restore must name its --timeline. The branches:\n");
+  }
+  return Table({"TIMELINE", "CLUSTER ID", "PARENT", "REVISIONS", "FROM", "TO", "SIZE"}, rows) +
+         branches + faults;
 }
 
-std::string LinesAsJson(const objects::Bucket& bucket, const std::vector<LineFindings>& lines) {
+std::string TimelinesAsJson(const objects::Bucket& bucket,
+                            const std::vector<TimelineFindings>& timelines) {
   OrderedJson all = OrderedJson::array();
-  for (const LineFindings& found : lines) all.push_back(LineAsJson(bucket, found));
+  for (const TimelineFindings& found : timelines) all.push_back(TimelineAsJson(bucket, found));
   return Printed({{"lines", all}});
+}
+
+std::string PrunedAsJson(const std::string& timeline, uint64_t objects) {
+  return Printed({{"timeline", timeline}, {"deletedObjects", objects}});
 }
 
 std::string RestoredAsText(const RestoredMember& restored) {

@@ -4,20 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "member/archive/catalog.h"
+#include "member/archive/ancestry.h"
 
 namespace quorate::cli {
 
-// What was found of one line of an archive.
-struct LineFindings {
-  archive::Line line;
-  archive::Contents contents;
+// What was found of one timeline of an archive.
+struct TimelineFindings {
+  archive::Timeline timeline;
+  archive::Contents outline;
+  // No other timeline has succeeded it, and another one of its family is in the same case.
+  bool is_branch = false;
   // Sentences, each of which names an object.
   std::vector<std::string> faults;
 };
 
-std::string LinesAsTable(const std::vector<LineFindings>& lines);
-std::string LinesAsJson(const objects::Bucket& bucket, const std::vector<LineFindings>& lines);
+std::string TimelinesAsTable(const std::vector<TimelineFindings>& timelines);
+std::string TimelinesAsJson(const objects::Bucket& bucket,
+                            const std::vector<TimelineFindings>& timelines);
+
+std::string PrunedAsJson(const std::string& timeline, uint64_t objects);
 
 struct RestoredMember {
   admin::v1::Origin origin;

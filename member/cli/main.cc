@@ -75,7 +75,9 @@ int Main(int argc, char** argv) {
   const std::string_view first = arguments.empty() ? "" : arguments[0];
   if (first == "grpc-proxy") return BecomeProxy(argv + 1);
   if (first == "backup") {
-    return flags::RunCommand(ReadBackupCommand(std::span(arguments).subspan(1)), RunBackupCommand);
+    return flags::RunCommand(
+        ReadBackupCommand(std::span(arguments).subspan(1), WallTime::clock::now()),
+        RunBackupCommand);
   }
   if (first == "snapshot") {
     return flags::RunCommand(ReadSnapshotCommand(std::span(arguments).subspan(1)),

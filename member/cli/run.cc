@@ -175,6 +175,7 @@ class Process final : private peer::Local {
     // Whoever asks twice does not want to wait.
     if (stopping_) {
       reserve_.StopWaiting();
+      servers_->recovery().Abort();
       return loop_.Stop();
     }
     LogInfo("member stopping reason=signal");
@@ -191,13 +192,13 @@ class Process final : private peer::Local {
     if (std::exchange(stopping_, true)) return;
     CloseToClients();
     servers_->admin().Drain();
-    servers_->EndTransfers();
+    servers_->recovery().BeginStop();
     host_->Stop([this] {
       reserve_.StopWaiting();
       // Later, so that what the host sends in this turn still goes out.
       loop_.Defer([this] {
         transport_.Drain();
-        EndWhenDrained(clock_.Now() + kDrainTime);
+        servers_->recovery().FinishStop([this] { EndWhenDrained(clock_.Now() + kDrainTime); });
       });
     });
   }

@@ -25,8 +25,8 @@ class Servers {
 
   void EndStreams() { front_end_.EndStreams(); }
   void EndUnfitStreams() { front_end_.EndUnfitStreams(); }
-  void EndTransfers() { recovery_.Stop(); }
 
+  recovery::RecoveryService& recovery() { return recovery_; }
   net::HttpServer& client() { return client_; }
   net::HttpServer& admin() { return admin_; }
   net::HttpServer& metrics() { return metrics_; }

@@ -34,6 +34,9 @@ struct Listed {
   uint64_t size = 0;
 };
 
+// Returns false to end the listing.
+using Visitor = absl::FunctionRef<bool(const Listed&)>;
+
 // Keys are relative to the location's prefix.
 class Bucket {
  public:
@@ -45,9 +48,10 @@ class Bucket {
   virtual std::unique_ptr<Upload> Put(const std::string& key) = 0;
   // Gives `sink` each byte once and in order, even if the transfer has to be resumed.
   virtual absl::Status Get(const std::string& key, Sink sink) = 0;
-  // All keys that begin with `start` and sort after `after`, in order.
-  virtual absl::StatusOr<std::vector<Listed>> List(const std::string& start,
-                                                   const std::string& after) = 0;
+  // Visits the keys that begin with `start` and sort after `after`, in order and in bounded memory.
+  // The visitor may call the bucket.
+  virtual absl::Status List(const std::string& start, const std::string& after, Visitor visit) = 0;
+
   // The names, without a slash, of the folders directly under the prefix.
   virtual absl::StatusOr<std::vector<std::string>> Folders() = 0;
   // Keys that are gone already are no error.

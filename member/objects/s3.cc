@@ -163,20 +163,24 @@ class S3Bucket final : public Bucket {
     return Download(*client_, key, sink).Run();
   }
 
-  absl::StatusOr<std::vector<Listed>> List(const std::string& start,
-                                           const std::string& after) override {
+  absl::Status List(const std::string& start, const std::string& after, Visitor visit) override {
     std::map<std::string, std::string> query;
     // Keys with this start all sort after anything that is less, and not every store takes that.
     if (!after.empty() && after >= start) query["start-after"] = prefix() + after;
-    std::vector<Listed> found;
+    std::string last;
+    bool ordered = true;
     QUORATE_RETURN_IF_ERROR(ReadPages(start, std::move(query), [&](const Page& page) {
-      for (const Listed& object : page.objects) {
-        std::string key = Relative(object.key);
-        if (key > after) found.push_back({std::move(key), object.size});
-      }
+      return std::ranges::all_of(page.objects, [&](const Listed& object) {
+        ordered = std::exchange(last, object.key) < object.key;
+        const Listed relative{Relative(object.key), object.size};
+        return ordered && (relative.key <= after || visit(relative));
+      });
     }));
-    std::ranges::sort(found, {}, &Listed::key);
-    return found;
+    if (ordered) return absl::OkStatus();
+    return client_->Explain(
+        "list", start,
+        absl::FailedPreconditionError("its keys are not in order; use a bucket that sorts them, "
+                                      "which S3's directory buckets do not"));
   }
 
   absl::StatusOr<std::vector<std::string>> Folders() override {
@@ -186,6 +190,7 @@ class S3Bucket final : public Bucket {
         const std::string name = Relative(folder);
         if (name.size() > 1) names.push_back(name.substr(0, name.size() - 1));
       }
+      return true;
     }));
     std::ranges::sort(names);
     return names;
@@ -211,7 +216,7 @@ class S3Bucket final : public Bucket {
   }
 
   absl::Status ReadPages(const std::string& start, std::map<std::string, std::string> query,
-                         absl::FunctionRef<void(const Page&)> take) {
+                         absl::FunctionRef<bool(const Page&)> take) {
     S3Request request{.method = "GET", .query = std::move(query)};
     request.query["list-type"] = "2";
     request.query["prefix"] = prefix() + start;
@@ -220,8 +225,7 @@ class S3Bucket final : public Bucket {
       const absl::StatusOr<Page> page =
           response.ok() ? ReadPage(response->body) : response.status();
       QUORATE_RETURN_IF_ERROR(client_->Explain("list", start, page.status()));
-      take(*page);
-      if (page->next.empty()) return absl::OkStatus();
+      if (!take(*page) || page->next.empty()) return absl::OkStatus();
       request.query["continuation-token"] = page->next;
     }
   }

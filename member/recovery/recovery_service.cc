@@ -32,20 +32,17 @@ std::shared_ptr<objects::Bucket> OpenBucket(const std::optional<archive::Setting
   return *std::move(bucket);
 }
 
+constexpr Duration kProbePatience = std::chrono::seconds(5);
+
 absl::StatusOr<wire::ListArchiveResponse> ListArchive(const wire::Location& location,
                                                       const std::stop_token& stop) {
   QUORATE_ASSIGN_OR_RETURN(
       const auto bucket,
-      objects::OpenS3({.location = location, .patience = std::chrono::seconds(5), .stop = stop}));
-  QUORATE_ASSIGN_OR_RETURN(const std::vector<archive::Line> lines, archive::ListLines(*bucket));
+      objects::OpenS3({.location = location, .patience = kProbePatience, .stop = stop}));
+  QUORATE_ASSIGN_OR_RETURN(const auto timelines, archive::ListTimelines(*bucket));
   wire::ListArchiveResponse response;
-  for (const archive::Line& line : lines) {
-    QUORATE_ASSIGN_OR_RETURN(const bool holds_data, archive::HoldsData(*bucket, line));
-    if (!holds_data) continue;
-    wire::Timeline& listed = *response.add_lines();
-    listed.set_name(line.name);
-    listed.set_cluster_id(Raw(line.cluster));
-    listed.set_family(line.family);
+  for (const archive::Timeline& timeline : timelines) {
+    if (timeline.end) *response.add_lines() = archive::Summary(timeline);
   }
   return response;
 }
@@ -136,7 +133,7 @@ RecoveryService::RecoveryService(
     service::Router& router, replica::Host& host, std::optional<archive::Settings> backup,
     std::function<absl::StatusOr<client::Credentials>()> peer_credentials)
     : host_(host),
-      shipper_(host, backup, OpenBucket(backup, stop_.get_token())),
+      shipper_(host, backup, OpenBucket(backup, stop_shipping_.get_token())),
       refounder_(host, std::move(peer_credentials), stop_.get_token()) {
   host.ExtendInspect([this](wire::InspectResponse& view) {
     *view.mutable_backup() = shipper_.Status();
@@ -161,6 +158,11 @@ RecoveryService::RecoveryService(
         ThenAnswer(std::move(reply), std::move(response))(snapshot.status());
       });
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
+  AddProbe<wire::ArchiveSource, wire::FindPointResponse>(
+      router, "FindPoint", [&host](const wire::ArchiveSource& source, const std::stop_token& stop) {
+        return archive::FindPoint(source, {.patience = kProbePatience, .stop = stop},
+                                  host.environment().clock.Wall());
+      });
   AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);
   router.ServerStream<wire::ExportRequest, wire::ExportResponse>(
       service::AdminPath("Export"),
@@ -169,6 +171,18 @@ RecoveryService::RecoveryService(
         QUORATE_RETURN_IF_ERROR(RequireAdminListener(caller));
         return OpenExport(host, request, stream);
       });
+}
+
+void RecoveryService::BeginStop() {
+  stop_.request_stop();
+  shipper_.BeginStop();
+}
+
+void RecoveryService::FinishStop(Task done) {
+  shipper_.FinishStop([this, done = std::move(done)]() mutable {
+    Abort();
+    done();
+  });
 }
 
 void RecoveryService::Report(metrics::Page& page) const {

@@ -24,8 +24,11 @@ class RecoveryService {
                   std::function<absl::StatusOr<client::Credentials>()> peer_credentials);
 
   void Report(metrics::Page& page) const;
-  // Cuts short what is under way, so that the process can end.
-  void Stop() { stop_.request_stop(); }
+  // As the shipper's. They also cut short what else is under way, so that the process can end.
+  void BeginStop();
+  void FinishStop(Task done);
+  // Gives up on what is not yet shipped.
+  void Abort() { stop_shipping_.request_stop(); }
 
  private:
   template <typename Request, typename Response, typename Handler>
@@ -35,6 +38,7 @@ class RecoveryService {
 
   replica::Host& host_;
   std::stop_source stop_;
+  std::stop_source stop_shipping_;
   archive::Shipper shipper_;
   archive::Refounder refounder_;
   int probes_ = 0;

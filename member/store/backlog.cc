@@ -13,6 +13,13 @@ constexpr size_t kRunNameBytes = 24;
 // So that a cap on the bytes also bounds the number of runs and records, which take memory.
 constexpr uint64_t kRunOverhead = 256;
 constexpr uint64_t kEventOverhead = 16;
+constexpr int kMostWriters = 16;
+
+template <typename List>
+void MoveLastToFront(List& list, int most) {
+  std::rotate(list.begin(), list.end() - 1, list.end());
+  if (list.size() > most) list.RemoveLast();
+}
 
 std::string RunName(uint64_t last_index, uint64_t first_time_ms = 0, uint64_t size = 0) {
   std::string name(kRunNameBytes, '\0');
@@ -70,9 +77,15 @@ void Backlog::Advance(const api::Entry& entry, Revision revision) {
   head.set_index(entry.index());
   head.set_term(entry.term());
   head.set_revision(revision);
-  // A new leader's clock may be behind the old one's.
-  head.set_time_ms(std::max(head.time_ms(), entry.time_ms()));
+  // In a timeline of format 1, which has no writers, times never go back.
+  head.set_time_ms(mark_.writers().empty() ? std::max(head.time_ms(), entry.time_ms())
+                                           : entry.time_ms());
   mark_changed_ = true;
+}
+
+void Backlog::NoteRun(const api::Entry& entry) {
+  if (noted_.effects().empty()) noted_run_ = {.first_time_ms = mark_.head().time_ms()};
+  noted_run_.last_index = entry.index();
 }
 
 void Backlog::Note(const api::Entry& entry, const Effect& effect) {
@@ -81,8 +94,7 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
   const bool only_keys = !effect.compaction && std::ranges::none_of(effect.mutations, archived);
   if (only_keys && effect.events.empty()) return;
   Advance(entry, effect.revision);
-  if (noted_.effects().empty()) noted_run_ = {.first_time_ms = mark_.head().time_ms()};
-  noted_run_.last_index = entry.index();
+  NoteRun(entry);
   for (const Event& event : effect.events) noted_run_.bytes += event.record.size() + kEventOverhead;
   if (only_keys && !noted_.effects().empty() &&
       AddSuccessor(*noted_.mutable_effects()->rbegin(), mark_.head())) {
@@ -118,15 +130,46 @@ void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Re
     if (command.release().shipped()) *mark_.mutable_shipped() = through;
     return;
   }
+  if (command.has_heartbeat()) {
+    if (!mark_.keeping()) return;
+    TakeWriter(command.writer());
+    Advance(entry, revision);
+    NoteRun(entry);
+    *noted_.add_effects()->mutable_point() = mark_.head();
+    return;
+  }
   mark_.set_keeping(command.has_start());
   if (command.has_start()) {
-    mark_.set_timeline(command.start());
-    if (mark_.family().empty()) mark_.set_family(command.start());
-    mark_.clear_shipped();
+    Start(command);
     // What happened while nothing was kept is unknown, so no earlier point leads to this one.
     Advance(entry, revision);
   }
   *mark_.mutable_released() = mark_.head();
+}
+
+// Only a command of format 2 has a writer.
+void Backlog::Start(const api::MarkArchive& command) {
+  const bool resumes = command.start() == mark_.timeline();
+  if (command.writer() != 0 && !resumes && !mark_.timeline().empty()) {
+    admin::v1::Ancestor& parent = *mark_.add_ancestors();
+    parent.set_timeline(mark_.timeline());
+    const admin::v1::Point& end = command.forked() ? mark_.shipped() : mark_.head();
+    if (!command.forked() || mark_.has_shipped()) *parent.mutable_end() = end;
+    if (mark_.has_shipped()) *parent.mutable_left_at() = end;
+    MoveLastToFront(*mark_.mutable_ancestors(), kMostAncestors);
+  }
+  if (command.writer() == 0 || !resumes) mark_.clear_shipped();
+  TakeWriter(command.writer());
+  mark_.set_timeline(command.start());
+  if (mark_.family().empty()) mark_.set_family(command.start());
+}
+
+void Backlog::TakeWriter(uint64_t writer) {
+  auto& writers = *mark_.mutable_writers();
+  if (writer == 0 || (!writers.empty() && writers[0].id() == writer)) return;
+  if (!writers.empty()) writers[0].set_until(mark_.head().index());
+  writers.Add()->set_id(writer);
+  MoveLastToFront(writers, kMostWriters);
 }
 
 void Backlog::Keep(const Run& run) {

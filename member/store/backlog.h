@@ -12,6 +12,9 @@
 
 namespace quorate::store {
 
+// A timeline's head lists the rest, so more are not lost while it is in the archive.
+inline constexpr int kMostAncestors = 32;
+
 // The effects of committed entries that the archive does not have yet. They are part of the state,
 // so every member holds them, one that was rebuilt from a snapshot too, and any leader can go on
 // shipping where the last one stopped.
@@ -64,6 +67,9 @@ class Backlog {
   };
 
   void Advance(const api::Entry& entry, Revision revision);
+  void NoteRun(const api::Entry& entry);
+  void Start(const api::MarkArchive& command);
+  void TakeWriter(uint64_t writer);
   void Keep(const Run& run);
   void FindReleased();
 

@@ -2,8 +2,12 @@
 #include <absl/strings/ascii.h>
 
 #include "member/api/peer.pb.h"
+#include "member/archive/catalog.h"
+#include "member/archive/clocks.h"
 #include "member/archive/frames.h"
 #include "member/archive/replay.h"
+#include "member/archive/uploads.h"
+#include "member/archive/verify.h"
 #include "member/store/history.h"
 #include "member/store/tables.h"
 #include "tests/fuzz/sealing.h"
@@ -16,7 +20,7 @@ namespace {
 
 using archive::Item;
 
-const std::string kLine = archive::NewLineName(WallTime(), ClusterId{7}, 1);
+const std::string kTimeline = archive::NewTimelineName(WallTime(), ClusterId{7}, 1);
 
 archive::Point PointAt(uint64_t index) {
   archive::Point point;
@@ -27,52 +31,63 @@ archive::Point PointAt(uint64_t index) {
   return point;
 }
 
+Item ChangesAt(std::string_view timeline, uint64_t after, uint64_t index, bool merged = false) {
+  return archive::ChangesItem(timeline, {.point = PointAt(index),
+                                         .writer = 9,
+                                         .after = after,
+                                         .since_ms = 1000 * after,
+                                         .merged = merged});
+}
+
 Parts KeysOf(const std::optional<archive::Path>& path) {
   if (!path) return {};
   Parts keys = {path->snapshot.key};
   uint64_t reached = path->snapshot.index();
   for (const Item& item : path->changes) {
-    QUORATE_CHECK(item.after <= reached && reached < item.index(), "a hole before {}", item.key);
+    QUORATE_CHECK(item.after <= reached && reached <= item.index(), "a hole before {}", item.key);
     reached = item.index();
     keys.push_back(item.key);
   }
   return keys;
 }
 
-// Each part is a key in the line's folder. No path has a hole, and expiry spares the newest.
+// Each part is a key in the timeline's folder. No path has a hole, and expiry spares what is
+// recent.
 bool RunArchiveNames(std::string_view input) {
   MemoryBucket bucket;
   for (const std::string& name : Split(input)) {
-    archive::ClusterOfLine(name);
-    bucket.Set(kLine + "/" + name, "");
+    archive::ParseTimelineName(name);
+    bucket.Set(kTimeline + "/" + name, "");
   }
-  const archive::Contents contents = Must(archive::ListContents(bucket, kLine));
+  const archive::Contents contents = Must(archive::ListContents(bucket, kTimeline));
   if (contents.Furthest() == nullptr) return false;
-  contents.Missing(contents.Furthest()->key);
+  contents.Missing({contents.Furthest()->point, contents.Furthest()->key});
+  Must(archive::ListOutline(bucket, kTimeline)).Windows();
+  archive::ClockRecord clocks;
+  clocks.BeginTimeline(contents.snapshots);
   for (const Item& item : contents.changes) {
+    clocks.AddChanges(item);
     KeysOf(contents.PathTo({.revision = item.point.revision()}));
     KeysOf(contents.PathTo({.time_ms = item.point.time_ms()}));
-    api::ArchiveMark mark;
-    *mark.mutable_released() = item.point;
-    const std::optional<Item> resumed = contents.ResumeAfter(mark);
+    const std::optional<Item> resumed = contents.ResumeAfter(item.index());
     QUORATE_CHECK(!resumed || resumed->index() >= item.index(), "resuming before {}", item.key);
   }
-  const Parts newest = KeysOf(contents.PathTo({}));
+  clocks.Find(5000, 9000);
   for (const Item& snapshot : contents.snapshots) {
-    for (const std::string& key : contents.Expired(snapshot.taken_ms)) {
-      QUORATE_CHECK(std::ranges::count(newest, key) == 0, "{} expires while it is needed", key);
-    }
+    const Item* needed = contents.OldestNeeded(snapshot.taken_ms);
+    QUORATE_CHECK(needed == nullptr || needed->taken_ms <= snapshot.taken_ms,
+                  "what precedes {} expires while it is needed", needed->key);
   }
   return true;
 }
 
 Inputs ArchiveNameSeeds() {
-  Parts names = {kLine};
+  Parts names = {kTimeline};
   for (const Item& item :
-       {archive::SnapshotItem("", PointAt(2), 2000, true), archive::ChangesItem("", 2, PointAt(4)),
-        archive::ChangesItem("", 3, PointAt(6)), archive::SnapshotItem("", PointAt(5), 5000, false),
+       {archive::SnapshotItem("", PointAt(2), 2000, true), ChangesAt("", 2, 4), ChangesAt("", 3, 6),
+        ChangesAt("", 2, 6, true), archive::SnapshotItem("", PointAt(5), 5000, false),
         archive::SnapshotItem("", PointAt(8), 8000, true),
-        archive::ChangesItem("", 8, PointAt(9))}) {
+        archive::ChangesItem("", {.point = PointAt(9), .after = 8})}) {
     names.push_back(item.key.substr(1));
   }
   return {Join(names)};
@@ -101,8 +116,9 @@ void Fill(MemoryBucket& bucket, std::string_view input) {
 
 absl::Status Restore(const archive::Archive& source, const archive::Goal& goal) {
   const archive::Progress unwatched = [](uint64_t, uint64_t) { return absl::OkStatus(); };
-  QUORATE_ASSIGN_OR_RETURN(const auto route, archive::FindRoute(*source.bucket, ClusterId{}, goal));
-  Must(archive::Verify(source, route.line, unwatched));
+  QUORATE_ASSIGN_OR_RETURN(const auto route,
+                           archive::FindRoute(*source.bucket, {}, goal, WallTime()));
+  Must(archive::Verify(source, route.timeline, unwatched));
   engine::MemoryContent content;
   const auto engine = engine::MakeMemoryEngine(content);
   QUORATE_ASSIGN_OR_RETURN(const archive::Copy copy,
@@ -148,18 +164,20 @@ Inputs ArchiveSeeds() {
   *effect.mutable_point() = PointAt(6);
   effect.set_compact_revision(4);
   effect.add_records()->set_key(store::RecordKey(store::Table::kUsers, "u"));
-  const Item changes = archive::ChangesItem(kLine, 5, PointAt(6));
+  const Item changes = ChangesAt(kTimeline, 5, 6);
 
   MemoryBucket bucket;
   api::ArchiveMark mark;
-  mark.set_line(kLine);
+  mark.set_timeline(kTimeline);
+  mark.add_writers()->set_id(9);
   mark.set_family("family");
-  Must(archive::WriteHead(bucket, mark, changes.key));
-  const std::string head = archive::HeadKey(kLine);
-  return {Join({Join({head, bucket.Contents().at(head)}),
-                ObjectAt(archive::SnapshotItem(kLine, PointAt(5), 5000, true), PointAt(5), records),
-                ObjectAt(changes, PointAt(5), effects)},
-               kOuterMark)};
+  Must(archive::WriteHead(bucket, mark));
+  const std::string head = archive::HeadKey(kTimeline);
+  return {
+      Join({Join({head, bucket.Contents().at(head)}),
+            ObjectAt(archive::SnapshotItem(kTimeline, PointAt(5), 5000, true), PointAt(5), records),
+            ObjectAt(changes, PointAt(5), effects)},
+           kOuterMark)};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -49,6 +50,9 @@ class MemoryBucket final : public objects::Bucket {
     objects_.erase(key);
   }
 
+  // How many uploads have replaced an object.
+  int overwrites() const { return overwrites_; }
+
   std::string Describe(std::string_view key) const override {
     return fmt::format("s3://memory/{}", key);
   }
@@ -70,24 +74,28 @@ class MemoryBucket final : public objects::Bucket {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::vector<objects::Listed>> List(const std::string& start,
-                                                    const std::string& after) override {
+  absl::Status List(const std::string& start, const std::string& after,
+                    objects::Visitor visit) override {
     QUORATE_RETURN_IF_ERROR(Ask(Call::kList, start));
-    const std::lock_guard lock(mutex_);
-    std::vector<objects::Listed> found;
-    for (const auto& [key, bytes] : objects_) {
-      if (key.starts_with(start) && key > after) found.push_back({key, bytes.size()});
+    std::unique_lock lock(mutex_);
+    for (auto next = objects_.lower_bound(std::max(start, after + '\0'));
+         next != objects_.end() && next->first.starts_with(start);) {
+      const objects::Listed object{next->first, next->second.size()};
+      lock.unlock();
+      if (!visit(object)) break;
+      lock.lock();
+      next = objects_.upper_bound(object.key);
     }
-    return found;
+    return absl::OkStatus();
   }
 
   absl::StatusOr<std::vector<std::string>> Folders() override {
-    QUORATE_ASSIGN_OR_RETURN(const std::vector<objects::Listed> all, List("", ""));
     std::set<std::string> names;
-    for (const objects::Listed& object : all) {
+    QUORATE_RETURN_IF_ERROR(List("", "", [&](const objects::Listed& object) {
       const size_t slash = object.key.find('/');
       if (slash != std::string::npos) names.insert(object.key.substr(0, slash));
-    }
+      return true;
+    }));
     return std::vector(names.begin(), names.end());
   }
 
@@ -111,6 +119,7 @@ class MemoryBucket final : public objects::Bucket {
 
     absl::Status Finish() override {
       QUORATE_RETURN_IF_ERROR(bucket_.Ask(Call::kPut, key_));
+      bucket_.overwrites_ += bucket_.Has(key_);
       bucket_.Set(key_, std::move(bytes_));
       return bucket_.Ask(Call::kPutAnswer, key_);
     }
@@ -120,6 +129,11 @@ class MemoryBucket final : public objects::Bucket {
     const std::string key_;
     std::string bytes_;
   };
+
+  bool Has(const std::string& key) const {
+    const std::lock_guard lock(mutex_);
+    return objects_.contains(key);
+  }
 
   absl::Status Ask(Call call, const std::string& key) const {
     std::unique_lock lock(mutex_);
@@ -131,6 +145,7 @@ class MemoryBucket final : public objects::Bucket {
   mutable std::mutex mutex_;
   std::map<std::string, std::string> objects_;
   Fault fault_;
+  std::atomic<int> overwrites_ = 0;
 };
 
 }  // namespace quorate

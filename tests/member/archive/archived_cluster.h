@@ -7,8 +7,10 @@
 #include <memory>
 #include <string>
 
+#include "member/archive/catalog.h"
 #include "member/archive/replay.h"
 #include "member/archive/shipper.h"
+#include "member/archive/verify.h"
 #include "member/base/log.h"
 #include "member/replica/replica.h"
 #include "member/store/tables.h"
@@ -79,8 +81,7 @@ class ArchivedCluster {
 
   void Boot(int size = 3) {
     std::vector<api::Member> voters;
-    for (int i = 0; i < size; ++i)
-      voters.push_back(world.AddMachine().Describe(api::Member::VOTER));
+    for (int i = 0; i < size; ++i) voters.push_back(AddMachine().Describe(api::Member::VOTER));
     for (const auto& machine : world.machines()) {
       machine->Start();
       EXPECT_OK(machine->host().Bootstrap(simulated::World::kCluster, machine->id(), voters));
@@ -89,13 +90,81 @@ class ArchivedCluster {
     AwaitLeader();
   }
 
+  // A copy of the volumes, and what had been written to them.
+  struct Volumes {
+    std::vector<Machine::DiskCopy> disks;
+    std::map<store::Change, std::string> changes;
+  };
+  Volumes CopyVolumes() const {
+    Volumes volumes{.changes = changes_};
+    for (const auto& machine : world.machines()) volumes.disks.push_back(machine->CopyDisk());
+    return volumes;
+  }
+
+  void BootFrom(const Volumes& volumes) {
+    changes_ = volumes.changes;
+    for (const Machine::DiskCopy& disk : volumes.disks) AddMachine().RestoreDisk(disk);
+    Restart();
+  }
+
+  // As one member of a new cluster. `source` has the history that the route leads through.
+  void BootFrom(const Route& route, const ArchivedCluster& source) {
+    Machine& founder = AddMachine();
+    founder.Start();
+    admin::v1::FoundRequest found;
+    found.set_cluster_id(world.dice().Next());
+    *found.mutable_member() = founder.Describe(api::Member::VOTER);
+    found.mutable_member()->set_incarnation(Raw(founder.host().incarnation()));
+    const auto copier = [&](engine::Engine& engine, auto&) -> absl::StatusOr<replica::Inheritance> {
+      QUORATE_ASSIGN_OR_RETURN(const Copy copy, Replay({bucket, secret}, route, engine, Silence));
+      QUORATE_RETURN_IF_ERROR(Detach(copy, engine));
+      changes_ = {source.changes_.begin(),
+                  source.changes_.lower_bound({copy.point.revision() + 1})};
+      replica::Inheritance inheritance{.compact_revision =
+                                           Jump(route.family_revision, now()).current};
+      inheritance.origin.set_first_revision(inheritance.compact_revision);
+      return inheritance;
+    };
+    EXPECT_OK(founder.host().Refound(found, copier, [](const auto& status) { EXPECT_OK(status); }));
+    ASSERT_TRUE(world.RunUntil([&] { return founder.serving(); }, 5s));
+    Attach(founder);
+  }
+
+  // As on SIGTERM, for all members at once.
+  void Stop() {
+    size_t running = 0;
+    for (const auto& machine : world.machines()) {
+      if (!machine->on()) continue;
+      ++running;
+      Shipper& own = *shippers_.at(machine->id());
+      own.BeginStop();
+      machine->host().Stop([&] { own.FinishStop([&] { --running; }); });
+    }
+    EXPECT_TRUE(world.RunUntil([&] { return running == 0; }, 30s));
+    Kill();
+  }
+
+  void Kill() {
+    for (const auto& machine : world.machines()) {
+      if (machine->on()) machine->Kill();
+    }
+  }
+
+  void SetClockError(Duration error) {
+    for (const auto& machine : world.machines()) machine->SetClockError(error);
+  }
+
+  // The true time.
+  WallTime now() const { return WallTime(world.now().time_since_epoch()); }
+  uint64_t now_ms() const { return UnixMilliseconds(now()); }
+
   void Start(Machine& machine) {
     machine.Start();
     Attach(machine);
   }
 
   void Restart() {
-    for (const auto& machine : world.machines()) machine->Kill();
+    Kill();
     for (const auto& machine : world.machines()) Start(*machine);
     AwaitLeader();
   }
@@ -148,17 +217,20 @@ class ArchivedCluster {
     return world.RunUntil(caught_up, limit);
   }
 
-  absl::StatusOr<Restored> Restore(const Goal& goal = {}, ClusterId cluster = {}) const {
-    QUORATE_ASSIGN_OR_RETURN(const Route route, FindRoute(*bucket, cluster, goal));
+  absl::StatusOr<Restored> Restore(const Goal& goal = {}, const Whose& whose = {}) const {
+    QUORATE_ASSIGN_OR_RETURN(const Route route, FindRoute(*bucket, whose, goal, now()));
     engine::MemoryContent content;
     const std::unique_ptr<engine::Engine> engine = engine::MakeMemoryEngine(content);
     QUORATE_ASSIGN_OR_RETURN(Copy copy, Replay({bucket, secret}, route, *engine, Silence));
     return Restored{std::move(copy), KeysIn(*engine), OtherRecordsIn(*engine)};
   }
 
-  // The archive's newest point is the leader's state.
+  // As its operator would ask.
+  Whose Own() { return {.ancestry = shipper().Status().ancestry()}; }
+
+  // The newest point of its own history is the leader's state.
   void ExpectRestorable() {
-    const absl::StatusOr<Restored> restored = Restore();
+    const absl::StatusOr<Restored> restored = Restore({}, Own());
     ASSERT_OK(restored);
     EXPECT_EQ(restored->copy.point.revision(), store().history().revision());
     EXPECT_EQ(restored->copy.compact_revision, store().history().compacted());
@@ -169,14 +241,17 @@ class ArchivedCluster {
   // By what the members applied, whatever they have compacted since.
   Keys KeysAt(int64_t revision) const { return KeysAfter(changes_, revision); }
 
-  std::string line() const { return store().backlog().mark().timeline(); }
-  Contents contents() const { return *ListContents(*bucket, line()); }
-  std::vector<std::string> Faults() const {
-    return *Verify({bucket, secret}, ListLines(*bucket)->back(), Silence);
+  std::string timeline() const { return store().backlog().mark().timeline(); }
+  Contents contents() const { return *ListContents(*bucket, timeline()); }
+  std::vector<std::string> Faults() const { return FaultsOf(timeline()); }
+  std::vector<std::string> FaultsOf(const std::string& name) const {
+    return Verify({bucket, secret}, *FindTimeline(*ListTimelines(*bucket), name), Silence)->faults;
   }
 
   static absl::Status Silence(uint64_t, uint64_t) { return absl::OkStatus(); }
 
+  // The newest that members which are added later can read.
+  uint32_t format = store::kFormat;
   // These two count from a member's next start.
   std::optional<Settings> settings;
   std::string secret;
@@ -195,6 +270,12 @@ class ArchivedCluster {
     replica::Replica* replica = nullptr;
     std::map<store::Change, std::string>* changes = nullptr;
   };
+
+  Machine& AddMachine() {
+    Machine& machine = world.AddMachine();
+    machine.options().format = format;
+    return machine;
+  }
 
   void Attach(Machine& machine) {
     std::optional<Settings> own = settings;

@@ -1,3 +1,5 @@
+#include <absl/strings/match.h>
+
 #include "tests/member/archive/archived_cluster.h"
 #include "tests/support/seeds.h"
 
@@ -44,12 +46,15 @@ TEST_F(ShippingTest, KeysLeasesAndAuthComeBackExactlyAndTokensDoNot) {
   for (const auto& [key, bytes] : bucket->Contents()) EXPECT_EQ(bytes.find("plain"), bytes.npos);
 }
 
-TEST_F(ShippingTest, AnIdleClusterShipsNothingAndKeepsNothing) {
+TEST_F(ShippingTest, AnIdleClusterShipsOnlyRareHeartbeatsAndKeepsNothing) {
   Boot();
   ShipEach({"a"});
-  const auto before = bucket->Contents();
+  world.RunFor(10min);
+  const size_t before = bucket->Contents().size();
   world.RunFor(5min);
-  EXPECT_EQ(bucket->Contents(), before);
+  EXPECT_LE(bucket->Contents().size(), before + 10);
+  ASSERT_TRUE(CatchesUp());
+  world.RunFor(100ms);
   for (const auto& machine : world.machines()) {
     EXPECT_EQ(machine->replica()->store().backlog().bytes(), 0);
     EXPECT_OK(store::ScanBacklog(machine->replica()->engine(), 0, [](auto) {
@@ -101,7 +106,9 @@ TEST_F(ShippingTest, EachRevisionOfLeasesThatExpireTogetherCanBeRestored) {
   ASSERT_TRUE(CatchesUp());
   const auto between = Restore({.revision = 4});
   ASSERT_OK(between);
-  ASSERT_EQ(between->copy.point.index(), Restore()->copy.point.index());
+  ASSERT_EQ(Restore({.time_ms = between->copy.point.time_ms()})->copy.point.index(),
+            between->copy.point.index());
+  ASSERT_THAT(Restore({.time_ms = between->copy.point.time_ms()})->keys, IsEmpty());
   EXPECT_THAT(between->keys, SizeIs(1));
 }
 
@@ -233,10 +240,10 @@ TEST_F(ShippingTest, NoSnapshotIsTakenOrDeletedWhileMembersDisagree) {
 TEST_F(ShippingTest, AnotherClustersDamagedHeadIsInTheWayOnlyIfItMayBeMeant) {
   Boot(1);
   ShipEach({"a"});
-  const std::string other = NewLineName(WallTime(), ClusterId{9}, 1);
+  const std::string other = NewTimelineName(WallTime(), ClusterId{9}, 1);
   bucket->Set(HeadKey(other), "not JSON");
   bucket->Set(SnapshotItem(other, {}, 0, true).key, "");
-  EXPECT_OK(Restore({}, simulated::World::kCluster));
+  EXPECT_OK(Restore({}, {.cluster = simulated::World::kCluster}));
   EXPECT_THAT(Restore(), Fails(Code::kDataLoss, HeadKey(other)));
 }
 
@@ -257,27 +264,37 @@ TEST_F(ShippingTest, RetentionKeepsEveryPointOfItsPeriodAndLittleMore) {
   }
   EXPECT_THAT(Restore({.revision = revisions[30]}), Fails(Code::kOutOfRange, "outside"));
   EXPECT_LE(contents().snapshots.size(), 4);
-  EXPECT_LE(contents().changes.size(), 27);
+  EXPECT_GT(contents().changes[0].index(), contents().snapshots[0].index());
   EXPECT_EQ(shipper().Status().line().windows(0).first().index(), contents().snapshots[0].index());
   EXPECT_THAT(Faults(), IsEmpty());
+}
+
+// Receipts only make the loss of the last objects show.
+std::map<std::string, std::string> NeededObjects(const MemoryBucket& bucket) {
+  std::map<std::string, std::string> objects = bucket.Contents();
+  std::erase_if(objects,
+                [](auto& object) { return absl::StrContains(object.first, "/receipts/"); });
+  return objects;
 }
 
 TEST_F(ShippingTest, EachMissingObjectIsNamedAndNoOlderPointPassesForTheNewest) {
   Boot();
   ShipEach({"a", "b", "c"});
-  for (const auto& [key, bytes] : bucket->Contents()) {
+  for (const auto& [key, bytes] : NeededObjects(*bucket)) {
     bucket->Erase(key);
-    const std::string name = key.substr(0, std::min(key.size(), line().size() + 11));
+    const std::string name = key.substr(0, std::min(key.size(), timeline().size() + 11));
     EXPECT_THAT(Restore(), Fails(Code::kDataLoss, name)) << key;
     EXPECT_THAT(Faults(), Contains(HasSubstr(name))) << key;
     bucket->Set(key, bytes);
   }
+  for (const Item& changes : contents().changes) bucket->Erase(changes.key);
+  EXPECT_THAT(Restore(), Fails(Code::kDataLoss, "is missing"));
 }
 
 TEST_F(ShippingTest, EachAlteredTruncatedOrSwappedObjectIsNamed) {
   Boot();
   ShipEach({"a", "b"});
-  const auto objects = bucket->Contents();
+  const auto objects = NeededObjects(*bucket);
   for (const auto& [key, bytes] : objects) {
     std::string flipped = bytes;
     flipped[key.ends_with("head") ? 0 : bytes.size() - 1] ^= 1;
@@ -328,37 +345,36 @@ TEST_F(ShippingTest, TwoClustersWithOneIdAndOnePrefixKeepApart) {
   twin.Put("theirs");
   ASSERT_TRUE(twin.CatchesUp());
   for (const auto& [key, bytes] : mine) EXPECT_EQ(bucket->Contents().at(key), bytes);
-  EXPECT_THAT(Restore(), Fails(Code::kInvalidArgument, twin.line()));
+  EXPECT_THAT(Restore(), Fails(Code::kInvalidArgument, twin.timeline()));
 }
 
-TEST_F(ShippingTest, AMemberThatForcesAClusterOnOldDataBeginsANewLine) {
+TEST_F(ShippingTest, AMemberThatForcesAClusterOnOldDataBeginsANewTimeline) {
   Boot();
   ShipEach({"a"});
-  const std::string old_line = line();
+  const std::string old_timeline = timeline();
   Machine& stale = world.machine(MemberId{Raw(leader()->id()) % 3 + 1});
   world.RunFor(1s);
   stale.Kill();
   ShipEach({"b", "c"});
   const auto old_objects = bucket->Contents();
-  for (const auto& machine : world.machines()) {
-    if (machine->on()) machine->Kill();
-  }
+  Kill();
   stale.options().force_new_cluster = true;
   Start(stale);
   AwaitLeader();
   Put("x");
   ASSERT_TRUE(CatchesUp());
-  EXPECT_NE(line(), old_line);
+  EXPECT_NE(timeline(), old_timeline);
   for (const auto& [key, bytes] : old_objects) EXPECT_EQ(bucket->Contents().at(key), bytes);
-  EXPECT_THAT(Restore()->keys, ElementsAre(testing::Key("a"), testing::Key("x")));
+  EXPECT_THAT(Restore(), Fails(Code::kFailedPrecondition, "has a fork"));
+  EXPECT_THAT(Restore({}, Own())->keys, ElementsAre(testing::Key("a"), testing::Key("x")));
   // The abandoned history has such a revision.
-  EXPECT_THAT(Restore({.revision = 4}), Fails(Code::kOutOfRange, "outside"));
+  EXPECT_THAT(Restore({.revision = 4}, Own()), Fails(Code::kOutOfRange, "outside"));
 }
 
-TEST_F(ShippingTest, MembersKeepNothingOnceBackupIsOffAndResumeTheLineWhenItIsOnAgain) {
+TEST_F(ShippingTest, MembersKeepNothingOnceBackupIsOffAndResumeTheTimelineWhenItIsOnAgain) {
   Boot();
   ShipEach({"a"});
-  const std::string first_line = line();
+  const std::string first_timeline = timeline();
   const std::optional<Settings> earlier = std::exchange(settings, std::nullopt);
   Restart();
   world.RunFor(1s);
@@ -369,7 +385,7 @@ TEST_F(ShippingTest, MembersKeepNothingOnceBackupIsOffAndResumeTheLineWhenItIsOn
   Restart();
   world.RunFor(1s);
   ShipEach({"c"});
-  EXPECT_EQ(line(), first_line);
+  EXPECT_EQ(timeline(), first_timeline);
   EXPECT_THAT(Faults(), IsEmpty());
   ExpectRestorable();
 }
@@ -416,7 +432,72 @@ TEST_F(ShippingTest, OneEntryThatDeletesMoreThanAFrameHoldsIsShippedWhole) {
   EXPECT_THAT(Restore()->keys, ElementsAre(testing::Key("kept")));
 }
 
-// Random work, crashes, partitions and failures of the store.
+TEST_F(ShippingTest, MembersThatAllStopAtOnceShipEveryAcknowledgedWrite) {
+  Boot();
+  ShipEach({"a"});
+  Put("b");
+  const int64_t last = Put("c");
+  ASSERT_LT(store().backlog().mark().shipped().revision(), last);
+  Stop();
+  EXPECT_EQ(Restore()->keys, KeysAt(last));
+  Restart();
+  ShipEach({"d"});
+  EXPECT_THAT(contents().snapshots, SizeIs(1));
+}
+
+TEST_F(ShippingTest, TheArchiveOfALoneMemberCoversTheTimeUpToItsStop) {
+  Boot(1);
+  ShipEach({"a"});
+  world.RunFor(1s);
+  const uint64_t before_stop_ms = now_ms();
+  Stop();
+  EXPECT_OK(Restore({.time_ms = before_stop_ms}));
+}
+
+TEST_F(ShippingTest, AStopInTheFirstMomentsTakesTheSnapshotToo) {
+  Boot(1);
+  const int64_t last = Put("a");
+  ASSERT_THAT(bucket->Contents(), IsEmpty());
+  Stop();
+  EXPECT_EQ(Restore()->keys, KeysAt(last));
+}
+
+TEST_F(ShippingTest, AnOutageShowsOnAnIdleClusterWhateverTheClockSaid) {
+  Boot();
+  ShipEach({"a"});
+  SetClockError(8h);
+  bucket->FailAll(absl::UnavailableError("down"));
+  Put("under a fast clock");
+  SetClockError({});
+  world.RunFor(50s);
+  leader()->Kill();
+  world.RunFor(20s);
+  EXPECT_GT(shipper().Status().behind_ms(), 69'000);
+
+  Restart();
+  bucket->FailAll(absl::OkStatus());
+  ASSERT_TRUE(CatchesUp());
+  bucket->FailAll(absl::FailedPreconditionError("no such bucket"));
+  world.RunFor(70s);
+  EXPECT_GT(shipper().Status().behind_ms(), 60'000);
+  EXPECT_THAT(shipper().Status().error(), HasSubstr("no such bucket"));
+}
+
+TEST_F(ShippingTest, AQuietClusterCanBeRestoredToAnyTimeUpToNow) {
+  Boot();
+  ShipEach({"a"});
+  world.RunFor(2h);
+  for (const Duration ago : {Duration(100min), Duration(10min), Duration(35s)}) {
+    EXPECT_EQ(Restore({.time_ms = now_ms() - Milliseconds(ago)})->keys, KeysAt(2));
+  }
+  const Goal present{.time_ms = now_ms()};
+  EXPECT_THAT(Restore(present), Fails(Code::kUnavailable, "not yet shipped"));
+  world.RunFor(31s);
+  EXPECT_OK(Restore(present));
+  EXPECT_THAT(Restore({.time_ms = now_ms() + 60'000}), Fails(Code::kOutOfRange, "outside"));
+}
+
+// Random work, crashes, partitions and failures of the bucket.
 class SeededShippingTest : public testing::TestWithParam<int>, protected ArchivedCluster {
  protected:
   SeededShippingTest() : ArchivedCluster(GetParam()), dice_(GetParam()) {}
@@ -478,7 +559,7 @@ TEST_P(SeededShippingTest, EveryRevisionInAWindowIsRestoredExactly) {
   Run();
   ASSERT_TRUE(CatchesUp());
   ExpectRestorable();
-  EXPECT_THAT(*ListLines(*bucket), SizeIs(1));
+  EXPECT_THAT(*ListTimelines(*bucket), SizeIs(1));
   EXPECT_THAT(Faults(), IsEmpty());
   const std::vector<admin::v1::Window> windows = contents().Windows();
   EXPECT_TRUE(gaps || windows.size() == 1);

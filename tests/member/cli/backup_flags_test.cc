@@ -13,7 +13,7 @@ constexpr absl::StatusCode kWrong = absl::StatusCode::kInvalidArgument;
 
 absl::StatusOr<BackupCommand> RestoreWith(Arguments flags) {
   flags.insert(flags.begin(), {"restore", "s3://b/p q/r"});
-  return ReadBackupCommand(flags);
+  return ReadBackupCommand(flags, WallTime(std::chrono::hours(1)));
 }
 
 TEST(BackupFlags, ABucketTurnsBackupOn) {
@@ -71,7 +71,7 @@ TEST(BackupCommand, ReadsThePlaceAndThePoint) {
           .value();
   EXPECT_EQ(command.s3.location.ShortDebugString(),
             R"(endpoint: "https://s3.test" bucket: "b" prefix: "p q/r")");
-  EXPECT_EQ(command.cluster, ClusterId{255});
+  EXPECT_EQ(command.whose.cluster, ClusterId{255});
   EXPECT_EQ(command.goal.time_ms, 1500);
   EXPECT_EQ(command.data_dir, "m.etcd");
   EXPECT_TRUE(command.json);
@@ -80,15 +80,28 @@ TEST(BackupCommand, ReadsThePlaceAndThePoint) {
 }
 
 TEST(BackupCommand, GuessesNothing) {
-  EXPECT_THAT(ReadBackupCommand(Arguments{"list", "https://b/p"}), Fails(kWrong, "--s3-endpoint"));
+  EXPECT_THAT(ReadBackupCommand(Arguments{"list", "https://b/p"}, {}),
+              Fails(kWrong, "--s3-endpoint"));
   const std::pair<Arguments, const char*> cases[] = {
       {{"--revision="}, "--revision"},
       {{"--time="}, "--time"},
       {{"--cluster-id="}, "--cluster-id"},
+      {{"--timeline="}, "a whole name"},
+      {{"--timeline=../other"}, "a whole name"},
+      {{"--time=-10"}, "--time"},
+      {{"--timeline=20270104T100000.000Z-ff-01", "--cluster-id=fe"}, "drop one"},
       {{"--time=2027-01-04T10:00:00"}, "a zone"},
       {{"--revision=1", "--time=2027-01-04T10:00:00Z"}, "exclude each other"},
       {{"--initial-cluster=default=http://localhost:2380,b=http://b:1"}, "this member alone"}};
   for (const auto& [flags, fault] : cases) EXPECT_THAT(RestoreWith(flags), Fails(kWrong, fault));
+}
+
+TEST(BackupFlags, TakeARelativeTimeAndATimeline) {
+  const BackupCommand command =
+      RestoreWith({"--time", "-10m", "--timeline", " 20270104T100000.000Z-ff-01/"}).value();
+  EXPECT_EQ(command.goal.time_ms, 50 * 60'000);
+  EXPECT_EQ(command.whose.timeline, "20270104T100000.000Z-ff-01");
+  EXPECT_THAT(ReadBackupCommand(Arguments{"prune", "s3://b"}, {}), Fails(kWrong, "--timeline"));
 }
 
 }  // namespace

@@ -156,7 +156,14 @@ TEST_F(Scripted, TakesNoWebPageForAnEmptyBucketOrAnObject) {
   Script({{404, "not found"}});
   EXPECT_THAT(Load(*Open(), "k"), Fails(kFailedPrecondition, "HTTP 404"));
   Script({Good("<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>")});
-  EXPECT_THAT(Open()->List("", ""), Fails(kFailedPrecondition, "NextContinuationToken"));
+  EXPECT_THAT(ListAll(*Open(), "", ""), Fails(kFailedPrecondition, "NextContinuationToken"));
+}
+
+TEST_F(Scripted, RefusesAListingThatIsNotInOrder) {
+  Script(
+      {Good("<ListBucketResult><Contents><Key>b</Key></Contents>"
+            "<Contents><Key>a</Key></Contents></ListBucketResult>")});
+  EXPECT_THAT(ListAll(*Open(), "", ""), Fails(kFailedPrecondition, "not in order"));
 }
 
 TEST_F(Scripted, KeepsItsConnection) {

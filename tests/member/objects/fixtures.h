@@ -59,4 +59,14 @@ inline void ClearVariables() {
   setenv("no_proxy", "*", 1);
 }
 
+inline absl::StatusOr<std::vector<Listed>> ListAll(Bucket& bucket, const std::string& start,
+                                                   const std::string& after) {
+  std::vector<Listed> all;
+  QUORATE_RETURN_IF_ERROR(bucket.List(start, after, [&](const Listed& object) {
+    all.push_back(object);
+    return true;
+  }));
+  return all;
+}
+
 }  // namespace quorate::objects

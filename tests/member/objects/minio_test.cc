@@ -90,7 +90,7 @@ TEST_F(Minio, KeepsObjectsOfEverySize) {
     EXPECT_THAT(Load(*bucket, key), Fails(kNotFound, bucket->Describe(key)));
     ASSERT_OK(upload->Finish());
     EXPECT_TRUE(Load(*bucket, key).value() == bytes) << size;
-    EXPECT_EQ(bucket->List(key, "").value().at(0).size, size);
+    EXPECT_EQ(ListAll(*bucket, key, "").value().at(0).size, size);
   }
 }
 
@@ -106,14 +106,14 @@ TEST_F(Minio, ListsAndDeletesMoreThanOnePage) {
   }
   writers.clear();
   ASSERT_OK(Store(*bucket, "other/a", "x"));
-  EXPECT_EQ(KeysOf(bucket->List("many/", "")), keys);
-  EXPECT_EQ(KeysOf(bucket->List("many/", keys[1])), std::vector(keys.begin() + 2, keys.end()));
-  EXPECT_THAT(KeysOf(bucket->List("other/", keys[1])), ElementsAre("other/a"));
-  EXPECT_THAT(KeysOf(bucket->List("many/", "other/a")), ElementsAre());
+  EXPECT_EQ(KeysOf(ListAll(*bucket, "many/", "")), keys);
+  EXPECT_EQ(KeysOf(ListAll(*bucket, "many/", keys[1])), std::vector(keys.begin() + 2, keys.end()));
+  EXPECT_THAT(KeysOf(ListAll(*bucket, "other/", keys[1])), ElementsAre("other/a"));
+  EXPECT_THAT(KeysOf(ListAll(*bucket, "many/", "other/a")), ElementsAre());
   EXPECT_THAT(bucket->Folders().value(), ElementsAre("many", "other"));
   keys.emplace_back("never there");
   ASSERT_OK(bucket->Delete(keys));
-  EXPECT_THAT(KeysOf(bucket->List("", "")), ElementsAre("other/a"));
+  EXPECT_THAT(KeysOf(ListAll(*bucket, "", "")), ElementsAre("other/a"));
 }
 
 TEST_F(Minio, TakesOddPrefixesAsTextInBothStyles) {
@@ -127,10 +127,10 @@ TEST_F(Minio, TakesOddPrefixesAsTextInBothStyles) {
       ASSERT_OK(Store(*bucket, "f/1", "one"));
       ASSERT_OK(Store(*bucket, "f/2 +", "two"));
       EXPECT_EQ(Load(*bucket, "f/2 +").value(), "two");
-      EXPECT_THAT(KeysOf(bucket->List("f/", "f/1")), ElementsAre("f/2 +"));
+      EXPECT_THAT(KeysOf(ListAll(*bucket, "f/", "f/1")), ElementsAre("f/2 +"));
       EXPECT_THAT(bucket->Folders().value(), ElementsAre("f"));
       ASSERT_OK(bucket->Delete({"f/1", "f/2 +"}));
-      EXPECT_THAT(KeysOf(bucket->List("", "")), ElementsAre());
+      EXPECT_THAT(KeysOf(ListAll(*bucket, "", "")), ElementsAre());
     }
   }
 }
@@ -139,7 +139,7 @@ TEST_F(Minio, KeepsAPrefixApartFromALongerOne) {
   location_.set_prefix("demo-2");
   ASSERT_OK(Store(*Open(), "f/1", "x"));
   location_.set_prefix("demo");
-  EXPECT_THAT(KeysOf(Open()->List("", "")), ElementsAre());
+  EXPECT_THAT(KeysOf(ListAll(*Open(), "", "")), ElementsAre());
   EXPECT_THAT(Open()->Folders().value(), ElementsAre());
 }
 

@@ -1,0 +1,82 @@
+#include "member/archive/review.h"
+
+#include <fmt/format.h>
+
+#include "member/archive/catalog.h"
+#include "member/archive/deletion.h"
+#include "member/archive/route.h"
+
+namespace quorate::archive {
+namespace {
+
+// Snapshots go first, so that none is left without the changes that follow it.
+absl::Status Expire(objects::Bucket& bucket, const std::string& timeline, uint64_t horizon_ms,
+                    Review& review) {
+  Contents contents;
+  QUORATE_ASSIGN_OR_RETURN(contents.snapshots, ListSnapshots(bucket, timeline));
+  const std::vector<Item>& snapshots = contents.snapshots;
+  if (snapshots.size() > 1) review.merged_through = snapshots[snapshots.size() - 2].index();
+  const Item* needed = contents.OldestNeeded(horizon_ms);
+  Deletion deletion(bucket);
+  for (const Item* old = snapshots.data(); needed != nullptr && old != needed; ++old) {
+    deletion.Add(old->key);
+  }
+  deletion.Finish().IgnoreError();
+
+  const auto drop = [&](Item changes) {
+    deletion.Add(std::move(changes.key));
+    return true;
+  };
+  const auto judge = [&](Item changes) {
+    if (changes.merged) review.merged_through = std::max(review.merged_through, changes.index());
+    return needed == nullptr || changes.index() > needed->index() || drop(std::move(changes));
+  };
+  QUORATE_RETURN_IF_ERROR(ScanChanges(bucket, timeline, 0, judge, drop));
+  QUORATE_RETURN_IF_ERROR(DropOldReceipts(bucket, timeline, deletion));
+  review.deletion = deletion.Finish();
+  return absl::OkStatus();
+}
+
+std::string DescribeFork(const objects::Bucket& bucket, const std::vector<Timeline>& timelines,
+                         const api::ArchiveMark& mark) {
+  std::vector<const Timeline*> family;
+  for (const Timeline& timeline : timelines) {
+    if (timeline.family == mark.family()) family.push_back(&timeline);
+  }
+  std::vector<std::string> others;
+  for (const Timeline* branch : Branches(family)) {
+    if (branch->name != mark.timeline()) others.push_back(branch->name);
+  }
+  if (others.empty()) return "";
+  return fmt::format(
+      "the archive at {} has a fork, as after a drill or from a copy of the volumes: this cluster "
+      "writes {}, and there is also {}. A rebuild must name its timeline, until `quorate backup "
+      "prune` has deleted the other branches",
+      bucket.Describe(""), mark.timeline(), fmt::join(others, " and "));
+}
+
+}  // namespace
+
+absl::StatusOr<Review> TakeReview(objects::Bucket& bucket, const api::ArchiveMark& mark,
+                                  uint64_t horizon_ms) {
+  Review review;
+  QUORATE_RETURN_IF_ERROR(Expire(bucket, mark.timeline(), horizon_ms, review));
+  QUORATE_ASSIGN_OR_RETURN(const Contents own, ListOutline(bucket, mark.timeline()));
+  review.windows = own.Windows();
+
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<Timeline> timelines, ListTimelines(bucket));
+  review.fork = DescribeFork(bucket, timelines, mark);
+  const Timeline* self = FindTimeline(timelines, mark.timeline());
+  if (self == nullptr) return review;
+  for (const Ancestor& ancestor : HistoryBefore(self->ancestors, timelines)) {
+    const Timeline* stored = FindTimeline(timelines, ancestor.timeline());
+    if (stored == nullptr || !ancestor.has_end()) continue;
+    QUORATE_ASSIGN_OR_RETURN(const Contents outline, ListOutline(bucket, stored->name));
+    const std::vector<admin::v1::Window> windows = WindowsUntil(outline, ancestor.end());
+    admin::v1::Timeline& earlier = review.earlier.emplace_back(Summary(*stored));
+    earlier.mutable_windows()->Add(windows.begin(), windows.end());
+  }
+  return review;
+}
+
+}  // namespace quorate::archive

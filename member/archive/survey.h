@@ -1,0 +1,30 @@
+// What a writer learns from the bucket before it adds to its timeline. Every call blocks.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "member/archive/uploads.h"
+
+namespace quorate::archive {
+
+struct Survey {
+  // Set if the timeline holds something that this cluster did not write. It says what, and the rest
+  // is then unset.
+  std::string intrusion;
+  // The object after which shipping goes on. Unset if a snapshot must come first.
+  std::optional<Item> cursor;
+  std::optional<Item> last_snapshot;
+};
+
+// Lists the changes from the index `from` on, which must not be past the mark's released point.
+// `opened` is set if the archive's secret is known to open the end of the timeline.
+absl::StatusOr<Survey> TakeSurvey(const Archive& archive, const Moment& moment, uint64_t from,
+                                  bool opened);
+
+// A survey's quick part, with one request: whether the changes from the index `from` on are still
+// all this cluster's own, and `cursor` is still there.
+absl::StatusOr<bool> IsUndisturbed(objects::Bucket& bucket, const api::ArchiveMark& mark,
+                                   uint64_t from, const Item& cursor);
+
+}  // namespace quorate::archive

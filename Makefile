@@ -134,12 +134,12 @@ demo: root images ## Watch a cluster replace a dead node on a local Kubernetes (
 	@$(PYTHON) -m e2e.demo
 
 # Deleting gigabytes can slow a disk's syncs, so growth comes last.
-BENCHMARKS := tests.bench.restart tests.bench.compare tests.bench.backup e2e.timing e2e.scale \
-  tests.bench.proxy tests.bench.growth
+BENCHMARKS := tests.bench.restart tests.bench.compare tests.bench.backup tests.bench.distant_bucket \
+  e2e.timing e2e.scale tests.bench.proxy tests.bench.growth
 
 bench: root images ## Compare with etcd, then time the operator (needs root)
 	@tools/install bench lab test
-	ninja -C build -j $(JOBS) quorate-load
+	ninja -C build -j $(JOBS) quorate-load age-archive
 	@missed=; for each in $(BENCHMARKS); do $(PYTHON) -m $$each || missed+=" $$each"; done; \
 	  [[ -z $$missed ]] || { echo "Missed a target, or failed:$$missed" >&2; exit 1; }
 

@@ -141,6 +141,26 @@ class S3Server:
             pages = paginator.paginate(Bucket=self.bucket, Prefix=prefix)
             return [each["Key"] for page in pages for each in page.get("Contents", [])]
 
+    def versions(self, prefix: str) -> list[str]:
+        """A key for each version."""
+        listed = self._call("list_object_versions", Prefix=prefix)
+        return [each["Key"] for each in listed.get("Versions", [])]
+
+    @contextmanager
+    def locked_bucket(self) -> Iterator[None]:
+        """Within the block, `bucket` is a new one whose Object Lock keeps each version for a day."""
+        self.bucket = f"locked-{secrets.token_hex(4)}"
+        try:
+            self._call("create_bucket", ObjectLockEnabledForBucket=True)
+            rule = {"DefaultRetention": {"Mode": "COMPLIANCE", "Days": 1}}
+            self._call(
+                "put_object_lock_configuration",
+                ObjectLockConfiguration={"ObjectLockEnabled": "Enabled", "Rule": rule},
+            )
+            yield
+        finally:
+            del self.bucket
+
     def read(self, key: str) -> bytes:
         with self._client("s3") as client:
             return bytes(client.get_object(Bucket=self.bucket, Key=key)["Body"].read())

@@ -46,6 +46,8 @@ quorate_test(operator/plugin USES plugin)
 
 quorate_library(bench USES api net LINKS absl::flags absl::flags_parse)
 quorate_program(quorate-load bench)
+quorate_library(aging USES archive simulated)
+quorate_program(age-archive aging)
 
 quorate_library(fuzz USES archive peer service flags model simulated)
 target_compile_options(quorate_fuzz PRIVATE -O0)

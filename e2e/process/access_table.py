@@ -145,6 +145,7 @@ TABLE = [
     Row("Admin/Export", {}, OPERATOR, "not fenced"),
     Row("Admin/Fence", {"cluster_id": 1}, OPERATOR, "the call is for cluster 1,"),
     Row("Admin/ListArchive", {}, OPERATOR, "no bucket's name"),
+    Row("Admin/FindPoint", {}, OPERATOR, "no bucket's name"),
     Row("Admin/ProbeEtcd", {}, OPERATOR, "no endpoint"),
     Row("Admin/Refound", {"found": _FOUNDING}, OPERATOR, "give one source"),
     Row("Admin/TakeSnapshot", {"request_id": "1"}, OPERATOR, "no place to back up to"),

@@ -7,6 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from e2e.process.clients import Gateway, Grpc, Json, Refused, b64
 from e2e.process.members import QUORATE, Cluster, Member
 from e2e.process.runbooks import ROOT_USER
@@ -84,7 +86,7 @@ def wait_until_shipped(*roots: Grpc) -> Json:
 
 
 class Archive:
-    """A prefix of its own. Members get full credentials; everything else may only read."""
+    """A prefix of its own. Members and `prune` get full credentials; all else may only read."""
 
     def __init__(self, s3: S3Server, folder: Path) -> None:
         self.s3 = s3
@@ -93,7 +95,7 @@ class Archive:
         self.key = ""
         self.key_file = folder / "key"
         self._credentials = folder / "credentials"
-        self._read_only = s3.read_only_credentials()
+        self.reader = s3.read_only_credentials()
         folder.mkdir()
         self.mount(s3.credentials)
 
@@ -135,7 +137,7 @@ class Archive:
             "prefix": self.prefix,
             "path_style": True,
             "authority": self.s3.ca.read_text() if self.s3.ca else "",
-            **{name.removeprefix("AWS_").lower(): text for name, text in self._read_only.items()},
+            **{name.removeprefix("AWS_").lower(): text for name, text in self.reader.items()},
         }
 
     def objects(self, folder: str = "") -> list[str]:
@@ -144,13 +146,14 @@ class Archive:
 
     def begin(self, verb: str, *flags: str) -> subprocess.Popen[str]:
         """Starts `quorate backup`."""
+        credentials = self.s3.credentials if verb == "prune" else self.reader
         options = [f"--{option}" for option in self._options()]
         return subprocess.Popen(
             [QUORATE, "backup", verb, self.url, *options, *flags],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            env=os.environ | self._read_only,
+            env=os.environ | credentials,
         )
 
     def run(self, verb: str, *flags: str) -> str:
@@ -163,6 +166,9 @@ class Archive:
 
     def lines(self) -> list[Json]:
         return list(json.loads(self.run("list", "--write-out=json"))["lines"])
+
+    def prune(self, timeline: str) -> str:
+        return self.run("prune", f"--timeline={timeline}", "--write-out=json")
 
     def restore(self, cluster: Cluster, *flags: str) -> Member:
         """Restores a new member of `cluster`, and starts it."""
@@ -179,3 +185,28 @@ def founding_flags(member: Member) -> list[str]:
         f"--data-dir={member.data_dir}",
         f"--initial-advertise-peer-urls={member.peer_url}",
     ]
+
+
+def start(cluster: Cluster, archive: Archive, *flags: str) -> Member:
+    """A cluster of one whose first snapshot is in the archive."""
+    member = cluster.new_member()
+    member.flags += [*archive.member_flags(), *flags]
+    member.start()
+    member.wait_healthy()
+    wait_until_shipped(as_root(member))
+    return member
+
+
+def ship(member: Member, key: str) -> Json:
+    Gateway(member).put(key, "value")
+    return wait_until_shipped(as_root(member))
+
+
+def refusal(archive: Archive, spare: Cluster, *flags: str) -> str:
+    """Why a restore fails. It must leave nothing behind."""
+    member = spare.new_member()
+    with pytest.raises(Refused) as refused:
+        archive.run("restore", *founding_flags(member), *flags)
+    assert refused.value.code == 1
+    assert not list(spare.folder.glob(f"*{member.name}*"))
+    return refused.value.message

@@ -18,7 +18,10 @@ from e2e.process.archives import (
     contents,
     founding_flags,
     keys_at,
+    refusal,
     revision_of,
+    ship,
+    start,
     wait_until_shipped,
 )
 from e2e.process.clients import Gateway, Refused, b64, etcdctl, leader_of
@@ -28,34 +31,9 @@ from e2e.s3 import S3Server
 from e2e.waiting import holds_for, wait_for
 
 
-def start(cluster, archive, *flags):
-    """A cluster of one whose first snapshot is in the archive."""
-    member = cluster.new_member()
-    member.flags += [*archive.member_flags(), *flags]
-    member.start()
-    member.wait_healthy()
-    wait_until_shipped(as_root(member))
-    return member
-
-
-def ship(member, key):
-    Gateway(member).put(key, "value")
-    return wait_until_shipped(as_root(member))
-
-
 def wait_for_error(member, part):
     root = as_root(member)
     wait_for(f"an error with {part}", lambda: part in backup_status(root).get("error", ""))
-
-
-def refusal(archive, spare, *flags):
-    """Why a restore fails. It must leave nothing behind."""
-    member = spare.new_member()
-    with pytest.raises(Refused) as refused:
-        archive.run("restore", *founding_flags(member), *flags)
-    assert refused.value.code == 1
-    assert not list(spare.folder.glob(f"*{member.name}*"))
-    return refused.value.message
 
 
 @pytest.mark.parametrize("encrypted", [False, True])
@@ -249,7 +227,7 @@ def test_two_clusters_on_one_prefix_keep_apart(cluster, spare, archive):
 
 
 @pytest.mark.parametrize("disk", ["blank", "put back from a copy"])
-def test_a_cluster_with_the_same_flags_leaves_the_old_line_alone(cluster, spare, archive, disk):
+def test_a_cluster_with_the_same_flags_leaves_the_old_timeline_alone(cluster, spare, archive, disk):
     member = start(cluster, archive)
     assert member.stop() == 0
     copy = shutil.copytree(member.data_dir, cluster.folder / "copy")
@@ -268,12 +246,13 @@ def test_a_cluster_with_the_same_flags_leaves_the_old_line_alone(cluster, spare,
     first, second = archive.lines()
     assert first["clusterID"] == second["clusterID"]
     assert {key: archive.s3.read(key) for key in archive.objects(first["name"])} == old
-    if disk == "blank":
-        assert "they have the same id" in refusal(
-            archive, spare, f"--cluster-id={first['clusterID']}"
-        )
-    else:
-        assert Gateway(archive.restore(spare)).keys() == {"twin"}
+    cause = "unrelated clusters" if disk == "blank" else "has a fork"
+    assert cause in refusal(archive, spare, f"--cluster-id={first['clusterID']}")
+    assert Gateway(archive.restore(spare, f"--timeline={second['name']}")).keys() == {"twin"}
+
+
+def revision_in(key):
+    return int(key.rpartition("/")[2].split("-")[2])
 
 
 def test_damage_is_refused_by_name(cluster, spare, archive):
@@ -283,7 +262,9 @@ def test_damage_is_refused_by_name(cluster, spare, archive):
         ship(member, key)
     member.kill()
     s3 = archive.s3
-    (snapshot,), (first, middle, last) = archive.objects("snapshots"), archive.objects("changes")
+    (snapshot,), changes = archive.objects("snapshots"), archive.objects("changes")
+    # The others are heartbeats.
+    first, middle, last = (next(key for key in changes if revision_in(key) == n) for n in [2, 3, 4])
     (head,) = archive.objects("head")
     damages = {
         "missing": s3.remove,
@@ -295,7 +276,7 @@ def test_damage_is_refused_by_name(cluster, spare, archive):
     for key, fault in [*cases, (head, "missing")]:
         good = s3.read(key)
         damages[fault](key)
-        # Of an object that has gone, only its place in the line may be known.
+        # Of an object that has gone, only its place in the timeline may be known.
         name = re.sub(r"(?<=snapshots/).*|(?<=changes/\d{20}-).*", "", key)
         name = name if fault == "missing" else key
         with pytest.raises(Refused) as verdict:

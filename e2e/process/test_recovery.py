@@ -1,6 +1,7 @@
 """The Admin service's calls for recovery, used as the operator uses them."""
 
 import hashlib
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -168,10 +169,46 @@ def test_the_newer_of_a_survivor_and_the_archive_is_taken(tls_cluster, archive):
         heir = Managed(tls_cluster)
         origin = refound(heir, survivor=survivor, archive=source)
         assert (origin["kind"], keys_at(heir.grpc)) == (kind, keys)
-        assert ("could not be read" in origin.get("remark", "")) == (source is unreadable)
+        assert ("not be compared" in origin.get("remark", "")) == (source is unreadable)
+    wary = {"survivor": as_source(stale), "archive": unreadable, "require_archive": True}
+    assert "may be newer than the survivor" in refusal(Managed(tls_cluster), **wary)
 
 
-def test_a_recovery_starts_a_new_line_beside_the_old(tls_cluster, archive):
+@pytest.mark.parametrize("production", ["runs", "is down"])
+def test_a_copy_of_the_volumes_never_beats_a_survivor(tls_cluster, spare, archive, production):
+    (own,) = found(tls_cluster, flags=archive.member_flags())
+    put(own, "before")
+    wait_until_shipped(own.grpc)
+    copy = spare.new_member()
+    assert own.member.stop() == 0
+    shutil.copytree(own.member.data_dir, copy.data_dir)
+    if production == "runs":
+        own.start()
+        own.member.wait_healthy()
+        put(own, "order")
+        wait_until_shipped(own.grpc)
+    copy.flags += archive.member_flags()
+    copy.start()
+    copy.wait_healthy()
+    as_copy = as_root(copy)
+    for number in range(20):
+        as_copy.call("etcdserverpb.KV/Put", key=b64(f"junk {number}"))
+    wait_until_shipped(as_copy)
+    copy.kill()
+    if production == "is down":
+        own.member.flags.append("--retired")
+        own.start()
+    request = {"survivor": fence(own), "archive": {"location": archive.location()}}
+
+    heir = Managed(tls_cluster)
+    if production == "is down":
+        assert "a copy of its volumes" in refusal(heir, **request, require_archive=True)
+    refound(heir, **request, require_archive=production == "runs")
+    expected = ["before", "order"] if production == "runs" else ["before"]
+    assert [each["key"] for each in keys_at(heir.grpc)] == [*map(b64, expected)]
+
+
+def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive):
     archive.encrypt()
     (old,) = found(tls_cluster, flags=archive.member_flags())
     wait_until_shipped(old.grpc)
@@ -190,6 +227,9 @@ def test_a_recovery_starts_a_new_line_beside_the_old(tls_cluster, archive):
         ({"location": archive.location() | {"prefix": "empty"}}, "no archive"),
     ]:
         assert cause in refusal(heir, archive=source | wrong)
+        with pytest.raises(Refused, match=cause):
+            heir.call("FindPoint", **source | wrong)
+    assert f"{CLUSTER_ID:016x}" in heir.call("FindPoint", **source)["timeline"]
     origin = refound(heir, archive=source | {"revision": revision})
     assert (origin["kind"], contents(heir.grpc)) == ("ARCHIVE", expected)
     put(heir, "later")

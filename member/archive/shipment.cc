@@ -55,7 +55,8 @@ Shipment::Shipment(replica::Replica& replica, const Settings& settings,
       term_(replica.core().term()),
       timeline_(mark().timeline()),
       writer_(WriterOf(mark())),
-      checked_through_(mark().shipped().index()) {}
+      surveyed_through_(mark().shipped().index()),
+      list_from_(surveyed_through_) {}
 
 const api::ArchiveMark& Shipment::mark() const { return replica_.store().backlog().mark(); }
 Instant Shipment::now() const { return replica_.environment().clock.Now(); }
@@ -151,8 +152,8 @@ void Shipment::StartSurvey() {
   if (shipped() != nullptr) *moment.mark.mutable_released() = *shipped();
   Run(
       shipping_, Lane::kShipping,
-      [archive = archive_, from = std::min(checked_through_, moment.mark.released().index()),
-       moment, known = surveyed_ && shipped() != nullptr, &disk = replica_.environment().disk,
+      [archive = archive_, from = std::min(list_from_, moment.mark.released().index()), moment,
+       known = surveyed_ && shipped() != nullptr, &disk = replica_.environment().disk,
        &path = settings_.encryption_key_file]() -> absl::StatusOr<Look> {
         Look look;
         QUORATE_ASSIGN_OR_RETURN(look.secret, objects::ReadKey(disk, path));
@@ -183,6 +184,8 @@ void Shipment::OnSurvey(Look look) {
   if (!survey.intrusion.empty()) return Fork(survey.intrusion);
   surveyed_ = true;
   surveyed_at_ = now();
+  list_from_ = std::min(surveyed_through_, survey.through);
+  surveyed_through_ = survey.through;
   archive_.secret = std::move(look.secret);
   cursor_ = std::move(survey.cursor);
   if (look.folders != folders_) {
@@ -199,25 +202,21 @@ void Shipment::OnSurvey(Look look) {
 
 void Shipment::StartChanges() {
   shipping_.next = now() + kChangesInterval;
-  const bool just_surveyed = now() < surveyed_at_ + kChangesInterval / 2;
   Run(
       shipping_, Lane::kShipping,
-      [archive = archive_, moment = Freeze(), cursor = *cursor_, from = checked_through_,
-       just_surveyed]() -> absl::StatusOr<std::optional<Item>> {
-        if (!just_surveyed) {
-          QUORATE_ASSIGN_OR_RETURN(const bool undisturbed,
-                                   IsUndisturbed(*archive.bucket, moment.mark, from, cursor));
-          if (!undisturbed) return std::nullopt;
-        }
+      [archive = archive_, moment = Freeze(), cursor = *cursor_,
+       from = std::min(list_from_, cursor_->index()),
+       through = surveyed_through_]() -> absl::StatusOr<std::optional<Item>> {
+        QUORATE_ASSIGN_OR_RETURN(const bool undisturbed, IsUndisturbed(*archive.bucket, moment.mark,
+                                                                       from, through, cursor));
+        if (!undisturbed) return std::nullopt;
         return UploadChanges(archive, moment, cursor.point);
       },
-      [this, after = *cursor_, head = mark().head().index()](auto uploaded) {
+      [this, after = cursor_->key, head = mark().head().index()](auto uploaded) {
         // After a failure, the object may have arrived all the same.
         if (!uploaded.ok() || !*uploaded) surveyed_ = false;
         if (uploaded.ok() && !*uploaded) shipping_.next = now();
-        if (!surveyed_ || !cursor_ || cursor_->key != after.key) return;
-        // Another writer may have continued the same object at the same moment.
-        checked_through_ = after.index();
+        if (!surveyed_ || !cursor_ || cursor_->key != after) return;
         cursor_ = *std::move(uploaded);
         if (unmerged_) ++*unmerged_;
         if (!windows_.empty()) *windows_.back().mutable_last() = cursor_->point;

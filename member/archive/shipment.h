@@ -98,9 +98,10 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
   Instant folders_changed_at_{};
   std::vector<std::string> folders_;
   bool forked_ = false;
-  // The changes that end before this index have been checked for another writer's.
-  uint64_t checked_through_;
-
+  // How far the last survey saw, and the one before. Listings begin at the second, since another
+  // writer's upload may land some time after the one that it overlaps.
+  uint64_t surveyed_through_;
+  uint64_t list_from_;
   // The last object of the unbroken run that the members' backlog continues.
   std::optional<Item> cursor_;
   // When the archive was first seen to need a snapshot. Unset if it does not.

@@ -15,6 +15,8 @@ struct Survey {
   // The object after which shipping goes on. Unset if a snapshot must come first.
   std::optional<Item> cursor;
   std::optional<Item> last_snapshot;
+  // The highest index that it has seen.
+  uint64_t through = 0;
 };
 
 // Lists the changes from the index `from` on, which must not be past the mark's released point.
@@ -22,9 +24,10 @@ struct Survey {
 absl::StatusOr<Survey> TakeSurvey(const Archive& archive, const Moment& moment, uint64_t from,
                                   bool opened);
 
-// A survey's quick part, with one request: whether the changes from the index `from` on are still
-// all this cluster's own, and `cursor` is still there.
+// A survey's quick part, with one request. It is false if a survey should look again: `cursor` has
+// gone, or the changes from the index `from` on include one that may not be this cluster's. The
+// last survey saw those up to `surveyed_through`.
 absl::StatusOr<bool> IsUndisturbed(objects::Bucket& bucket, const api::ArchiveMark& mark,
-                                   uint64_t from, const Item& cursor);
+                                   uint64_t from, uint64_t surveyed_through, const Item& cursor);
 
 }  // namespace quorate::archive

@@ -130,18 +130,19 @@ class ArchivedCluster {
     Attach(founder);
   }
 
-  // As on SIGTERM, for all members at once.
-  void Stop() {
-    size_t running = 0;
-    for (const auto& machine : world.machines()) {
-      if (!machine->on()) continue;
-      ++running;
+  // As on SIGTERM, for these members at once, or else for all.
+  void Stop(std::vector<Machine*> machines = {}) {
+    if (machines.empty()) {
+      for (const auto& machine : world.machines()) machines.push_back(machine.get());
+    }
+    size_t running = machines.size();
+    for (Machine* machine : machines) {
       Shipper& own = *shippers_.at(machine->id());
       own.BeginStop();
       machine->host().Stop([&] { own.FinishStop([&] { --running; }); });
     }
     EXPECT_TRUE(world.RunUntil([&] { return running == 0; }, 30s));
-    Kill();
+    for (Machine* machine : machines) machine->Kill();
   }
 
   void Kill() {

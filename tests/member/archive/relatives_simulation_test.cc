@@ -86,6 +86,15 @@ class SeededRelativesTest : public testing::TestWithParam<int>, protected Relati
     ExpectPrefixOrRefusal(cluster, {.time_ms = time_ms});
   }
 
+  void TearDown() override {
+    if (!HasFailure()) return;
+    for (const auto& [key, bytes] : bucket->Contents()) fmt::print("{}\n", key);
+    for (ArchivedCluster& cluster : clusters) {
+      if (cluster.leader() != nullptr)
+        fmt::print("{}\n", cluster.Own().ancestry.ShortDebugString());
+    }
+  }
+
   simulated::Dice dice_;
   std::map<ArchivedCluster*, Record> records_;
   std::vector<ArchivedCluster::Volumes> volumes_;

@@ -445,6 +445,26 @@ TEST_F(ShippingTest, MembersThatAllStopAtOnceShipEveryAcknowledgedWrite) {
   EXPECT_THAT(contents().snapshots, SizeIs(1));
 }
 
+TEST_F(ShippingTest, RestartsInTurnUnderWritesKeepTheTimeline) {
+  Boot();
+  ShipEach({"a"});
+  for (int round = 0; round < 30; ++round) {
+    Machine& stopped = *leader();
+    Put("b", std::to_string(round));
+    // Its last upload is slow, and comes after its successor's first.
+    stopped.Stall(Lane::kShipping, round % 3 * 400ms);
+    Stop({&stopped});
+    Start(stopped);
+    AwaitLeader();
+    world.RunFor(round % 4 * 300ms);
+  }
+  ASSERT_TRUE(CatchesUp());
+  EXPECT_THAT(*ListTimelines(*bucket), SizeIs(1));
+  EXPECT_THAT(contents().snapshots, SizeIs(1));
+  EXPECT_THAT(Faults(), IsEmpty());
+  ExpectRestorable();
+}
+
 TEST_F(ShippingTest, TheArchiveOfALoneMemberCoversTheTimeUpToItsStop) {
   Boot(1);
   ShipEach({"a"});

@@ -186,8 +186,9 @@ TEST_F(TimelinesTest, TwoWritersThatContinueOneObjectAtOnceAreReportedAndBothLea
   EXPECT_THAT(Restore({.timeline = shared}), Fails(Code::kDataLoss, "two clusters"));
   EXPECT_THAT(Restore({.timeline = shared}, {.revision = 3}), Fails(Code::kDataLoss, "two"));
   EXPECT_THAT(first_.FaultsOf(shared), Contains(HasSubstr("two clusters")));
-  RunFor(10min);
+  RunFor(10s);
   EXPECT_NE(first_.timeline(), shared);
+  EXPECT_NE(copy.timeline(), shared);
   first_.ExpectRestorable();
   copy.ExpectRestorable();
 }

@@ -72,8 +72,8 @@ absl::Status StoppedMember::ReadIdentity() {
 
 absl::Status StoppedMember::ReadLog(wal::Contents& contents) {
   if (!log_damage_.empty()) return absl::OkStatus();
-  absl::Status read = wal::Wal::Read(
-      SystemDisk(), {JoinPath(directory_, replica::kWalFolder), identity_.incarnation()}, contents);
+  const auto log = replica::DataDir::WalOptionsAt(directory_, Incarnation{identity_.incarnation()});
+  absl::Status read = wal::Wal::Read(SystemDisk(), log, contents);
   // Unavailable is what a sector that cannot be read gives.
   if (!absl::IsDataLoss(read) && !absl::IsUnavailable(read)) return read;
   NoteLogDamage(Message(read));

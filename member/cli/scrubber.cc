@@ -37,8 +37,7 @@ absl::Status Scrubber::Pass(const std::stop_token& stop, const engine::Engine& e
     return Sleep(stop, Duration(std::chrono::seconds(1)) * static_cast<int64_t>(bytes) /
                            config_.scrub_bytes_per_second);
   };
-  const wal::Wal::Options log{JoinPath(config_.replica.data_dir, replica::kWalFolder),
-                              Raw(incarnation_)};
+  const auto log = replica::DataDir::WalOptionsAt(config_.replica.data_dir, incarnation_);
   QUORATE_RETURN_IF_ERROR(wal::Scrub(log, throttle, [&] { return AwaitAppend(stop); }));
   return engine.Scrub(throttle);
 }

@@ -100,8 +100,14 @@ absl::StatusOr<api::Identity> DataDir::PeekIdentity(Disk& disk, const std::strin
   return ReadIdentity(disk, path);
 }
 
+wal::Wal::Options DataDir::WalOptionsAt(const std::string& path, Incarnation incarnation) {
+  return {JoinPath(path, kWalFolder), Raw(incarnation)};
+}
+
 wal::Wal::Options DataDir::wal_options() const {
-  return {JoinPath(options_.data_dir, kWalFolder), Raw(incarnation_), options_.log_segment_bytes};
+  wal::Wal::Options log = WalOptionsAt(options_.data_dir, incarnation_);
+  log.segment_bytes = options_.log_segment_bytes;
+  return log;
 }
 
 std::string DataDir::state_path() const { return JoinPath(options_.data_dir, kStateFolder); }

@@ -33,6 +33,9 @@ class DataDir {
   // Reads the identity of the directory at `path`, and changes nothing. A missing one is NotFound.
   static absl::StatusOr<api::Identity> PeekIdentity(Disk& disk, const std::string& path);
 
+  // For reading the log of the directory at `path`.
+  static wal::Wal::Options WalOptionsAt(const std::string& path, Incarnation incarnation);
+
   const api::Identity& identity() const { return identity_; }
   bool blank() const { return identity_.cluster_id() == 0; }
   wal::Wal::Options wal_options() const;

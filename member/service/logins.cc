@@ -82,6 +82,14 @@ void Logins::StartSome() {
   }
 }
 
+void Logins::NoteRemoval(Sources::iterator source, const net::Remote* connection) {
+  auto& connections = source->second.connections;
+  --source->second.waiting;
+  --waiting_;
+  if (connections.at(connection).empty()) connections.erase(connection);
+  if (connections.empty()) sources_.erase(source);
+}
+
 Logins::Waiting Logins::TakeNext() {
   const auto source = NextInRing(sources_, served_last_);
   auto& connections = source->second.connections;
@@ -91,10 +99,7 @@ Logins::Waiting Logins::TakeNext() {
 
   Waiting next = std::move(connection->second.front());
   connection->second.pop_front();
-  --source->second.waiting;
-  --waiting_;
-  if (connection->second.empty()) connections.erase(connection);
-  if (connections.empty()) sources_.erase(source);
+  NoteRemoval(source, connection->first);
   return next;
 }
 
@@ -106,10 +111,7 @@ void Logins::RefuseOne() {
       connections, {}, [](const auto& entry) { return entry.second.size(); });
   const Waiting last = std::move(connection->second.back());
   connection->second.pop_back();
-  --source->second.waiting;
-  --waiting_;
-  if (connection->second.empty()) connections.erase(connection);
-  if (connections.empty()) sources_.erase(source);
+  NoteRemoval(source, connection->first);
   last.call->Fail(errors::TooManyRequests());
 }
 

@@ -46,7 +46,11 @@ class Logins {
     size_t waiting = 0;
   };
 
+  using Sources = std::map<std::string, Source>;
+
   void StartSome();
+  // A login has been taken out of that connection's line.
+  void NoteRemoval(Sources::iterator source, const net::Remote* connection);
   Waiting TakeNext();
   void RefuseOne();
   void OnFinished(uint64_t started_at_tick);
@@ -55,7 +59,7 @@ class Logins {
 
   Executor& executor_;
   // By IP address. Nothing in it is empty.
-  std::map<std::string, Source> sources_;
+  Sources sources_;
   std::string served_last_;
   size_t waiting_ = 0;
   int running_ = 0;

@@ -1,10 +1,9 @@
 #include "member/wal/scrub.h"
 
-#include <charconv>
 #include <vector>
 
-#include "member/base/hash.h"
 #include "member/wal/frame.h"
+#include "member/wal/segment.h"
 
 namespace quorate::wal {
 namespace {
@@ -25,10 +24,9 @@ class LogScrub {
   absl::Status Run() const {
     QUORATE_ASSIGN_OR_RETURN(const auto names, SystemDisk().List(options_.directory));
     for (const std::string& name : names) {
-      uint64_t number = 0;
-      std::from_chars(name.data(), name.data() + name.size(), number, 16);
-      if (name != NameOf(number)) continue;
-      absl::Status checked = CheckSegment(number);
+      const std::optional<uint64_t> number = SegmentNumber(name);
+      if (!number) continue;
+      absl::Status checked = CheckSegment(*number);
       const bool trimmed = absl::IsNotFound(checked) || absl::IsAborted(checked);
       if (!checked.ok() && !trimmed) return checked;
     }
@@ -36,8 +34,9 @@ class LogScrub {
   }
 
  private:
-  static std::string NameOf(uint64_t number) { return fmt::format("{:016x}.wal", number); }
-  std::string PathOf(uint64_t number) const { return JoinPath(options_.directory, NameOf(number)); }
+  std::string PathOf(uint64_t number) const {
+    return JoinPath(options_.directory, SegmentName(number));
+  }
 
   absl::StatusOr<uint64_t> SizeOf(uint64_t number) const {
     QUORATE_ASSIGN_OR_RETURN(const auto file, UncachedFile::Open(PathOf(number), throttle_));
@@ -47,7 +46,7 @@ class LogScrub {
   absl::StatusOr<ValidPrefix> ReadFrames(uint64_t number) const {
     QUORATE_ASSIGN_OR_RETURN(const auto file, UncachedFile::Open(PathOf(number), throttle_));
     QUORATE_ASSIGN_OR_RETURN(const std::string bytes, file->Read(0, file->size()));
-    const uint64_t salt = Checksum(NameOf(number), options_.salt);
+    const uint64_t salt = SegmentSalt(number, options_.salt);
     for (uint64_t offset = 0;;) {
       const Frame frame = DecodeFrame(bytes, salt, offset);
       if (frame.kind != Frame::Kind::kValid) {
@@ -70,15 +69,14 @@ class LogScrub {
       QUORATE_ASSIGN_OR_RETURN(const ValidPrefix later, ReadFrames(number));
       if (later.end > prefix.end) return absl::OkStatus();
     }
-    return absl::DataLossError(
-        fmt::format("the log is damaged at byte {} of {}", prefix.end, PathOf(number)));
+    return Damaged(PathOf(number), prefix.end);
   }
 
   // Segments are trimmed oldest first, so none may be gone while the one before it remains.
   absl::Status CheckSuccessor(uint64_t number) const {
     if (!absl::IsNotFound(SizeOf(number + 1).status())) return absl::OkStatus();
     QUORATE_RETURN_IF_ERROR(SizeOf(number).status());
-    return absl::DataLossError("part of the log is missing: " + PathOf(number + 1));
+    return Missing(PathOf(number + 1));
   }
 
   const Wal::Options& options_;

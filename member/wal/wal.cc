@@ -1,14 +1,13 @@
 #include "member/wal/wal.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <utility>
 
 #include "member/base/check.h"
-#include "member/base/hash.h"
 #include "member/base/log.h"
 #include "member/wal/frame.h"
+#include "member/wal/segment.h"
 
 namespace quorate::wal {
 namespace {
@@ -17,22 +16,6 @@ namespace {
 // zeros at once. Large writes gain little from it, and would write everything twice.
 constexpr uint64_t kGrowthBytes = 256 << 10;
 constexpr uint64_t kLargeWriteBytes = kGrowthBytes / 4;
-
-std::string Name(uint64_t number) { return fmt::format("{:016x}.wal", number); }
-
-std::optional<uint64_t> NumberOf(const std::string& name) {
-  uint64_t number = 0;
-  std::from_chars(name.data(), name.data() + name.size(), number, 16);
-  return name == Name(number) ? std::optional(number) : std::nullopt;
-}
-
-absl::Status Missing(const std::string& path) {
-  return absl::DataLossError(fmt::format("part of the log is missing: {}", path));
-}
-
-absl::Status Damaged(const std::string& path, uint64_t offset) {
-  return absl::DataLossError(fmt::format("the log is damaged at byte {} of {}", offset, path));
-}
 
 // Returns false if `write` leaves a gap in the entries.
 bool Replay(api::LogWrite& write, Contents& contents) {
@@ -85,7 +68,7 @@ absl::StatusOr<std::vector<uint64_t>> Wal::ListSegments() const {
   if (!names.ok() && !absl::IsNotFound(names.status())) return names.status();
   std::vector<uint64_t> numbers;
   for (const std::string& name : names.value_or(std::vector<std::string>())) {
-    const std::optional<uint64_t> number = NumberOf(name);
+    const std::optional<uint64_t> number = SegmentNumber(name);
     if (!number) continue;
     if (!numbers.empty() && *number != numbers.back() + 1) return Missing(Path(numbers.back() + 1));
     numbers.push_back(*number);
@@ -148,7 +131,8 @@ absl::Status Wal::Repair(const Findings& found) {
   }
   QUORATE_ASSIGN_OR_RETURN(mark_, Mark::Open(disk_, options_.directory, options_.salt, found.mark));
   if (Precedes(found.read.reach(), found.mark.reach()) && !found.torn.empty()) {
-    const std::string name = fmt::format("{}.{}.torn", Name(segments_.back().number), offset_);
+    const std::string name =
+        fmt::format("{}.{}.torn", SegmentName(segments_.back().number), offset_);
     QUORATE_RETURN_IF_ERROR(disk_.Replace(options_.directory, name, found.torn));
   }
   QUORATE_ASSIGN_OR_RETURN(file_, disk_.Open(Path(segments_.back().number)));
@@ -161,7 +145,7 @@ absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents, Findi
   QUORATE_ASSIGN_OR_RETURN(const std::string bytes, disk_.Read(Path(number)));
   segments_.push_back({number});
   for (offset_ = 0;;) {
-    const Frame frame = DecodeFrame(bytes, Salt(number), offset_);
+    const Frame frame = DecodeFrame(bytes, SegmentSalt(number, options_.salt), offset_);
     if (frame.kind == Frame::Kind::kDamaged) return Damaged(Path(number), offset_);
     if (frame.kind == Frame::Kind::kTorn) {
       LogWarning("the log's last write is incomplete file={} offset={}", Path(number), offset_);
@@ -220,7 +204,8 @@ absl::Status Wal::StartSegment(uint64_t number) {
 }
 
 absl::Status Wal::WriteFrame(std::string_view payload) {
-  std::string bytes = EncodeFrame(payload, Salt(segments_.back().number), offset_);
+  std::string bytes =
+      EncodeFrame(payload, SegmentSalt(segments_.back().number, options_.salt), offset_);
   const uint64_t end = offset_ + bytes.size();
   if (end > size_ && bytes.size() < kLargeWriteBytes && end < options_.segment_bytes) {
     bytes.append(std::min(kGrowthBytes, options_.segment_bytes - end), '\0');
@@ -245,7 +230,7 @@ absl::Status Wal::TrimThrough(LogIndex index) {
 absl::Status Wal::RemoveSegment(uint64_t number) {
   QUORATE_ASSIGN_OR_RETURN(const std::vector<std::string> names, disk_.List(options_.directory));
   for (const std::string& name : names) {
-    if (!name.starts_with(Name(number))) continue;
+    if (!name.starts_with(SegmentName(number))) continue;
     QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(options_.directory, name)));
   }
   // One at a time, or a crash could leave a hole.
@@ -260,9 +245,7 @@ void Wal::Note(const api::LogWrite& write) {
 }
 
 std::string Wal::Path(uint64_t number) const {
-  return fmt::format("{}/{}", options_.directory, Name(number));
+  return fmt::format("{}/{}", options_.directory, SegmentName(number));
 }
-
-uint64_t Wal::Salt(uint64_t number) const { return Checksum(Name(number), options_.salt); }
 
 }  // namespace quorate::wal

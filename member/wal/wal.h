@@ -97,7 +97,6 @@ class Wal {
   absl::Status RemoveSegment(uint64_t number);
   void Note(const api::LogWrite& write);
   std::string Path(uint64_t number) const;
-  uint64_t Salt(uint64_t number) const;
 
   Disk& disk_;
   const Options options_;

@@ -1,0 +1,36 @@
+// The names and salts of the log's files, and how damage to one is reported.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <optional>
+#include <string>
+
+#include "member/base/hash.h"
+#include "member/base/status.h"
+
+namespace quorate::wal {
+
+inline std::string SegmentName(uint64_t number) { return fmt::format("{:016x}.wal", number); }
+
+// Nothing if `name` is not that of a segment.
+inline std::optional<uint64_t> SegmentNumber(const std::string& name) {
+  uint64_t number = 0;
+  std::from_chars(name.data(), name.data() + name.size(), number, 16);
+  return name == SegmentName(number) ? std::optional(number) : std::nullopt;
+}
+
+inline uint64_t SegmentSalt(uint64_t number, uint64_t log_salt) {
+  return Checksum(SegmentName(number), log_salt);
+}
+
+inline absl::Status Missing(const std::string& path) {
+  return absl::DataLossError(fmt::format("part of the log is missing: {}", path));
+}
+
+inline absl::Status Damaged(const std::string& path, uint64_t offset) {
+  return absl::DataLossError(fmt::format("the log is damaged at byte {} of {}", offset, path));
+}
+
+}  // namespace quorate::wal

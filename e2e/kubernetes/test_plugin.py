@@ -20,8 +20,15 @@ def quorate(cluster, command, *arguments):
     return with_plugin(cluster.lab, *plugin, *arguments)
 
 
-def status(cluster):
-    return json.loads(quorate(cluster, "status", "-o", "json"))
+def status_text(cluster, code, *arguments):
+    """`code` is a pattern of the shell for its verdict."""
+    plugin = ("kubectl", "quorate", "status", "-n", cluster.namespace, *arguments)
+    script = f'"$@"; case $? in {code}) ;; *) exit 1 ;; esac'
+    return with_plugin(cluster.lab, "sh", "-c", script, "sh", *plugin)
+
+
+def status(cluster, code):
+    return json.loads(status_text(cluster, code, "-o", "json"))
 
 
 def get(cluster, key):
@@ -34,7 +41,8 @@ def test_sees_and_reaches_members_through_the_api_server(lab, cluster, tmp_path)
     successor, frozen = cluster.followers()
     former = cluster.leader()
     assert "succeeded" in quorate(cluster, "move-leader", "demo", successor)
-    seen = status(cluster)
+    # A new leader may not have heard from every member yet.
+    seen = status(cluster, "0|3")
     assert seen["leader"] == successor
     assert {m["name"]: m["id"] for m in seen["members"]} == cluster.member_ids()
 
@@ -54,7 +62,7 @@ def test_sees_and_reaches_members_through_the_api_server(lab, cluster, tmp_path)
     for member in (former, frozen):
         lab.signal(cluster.pod(member), "SIGSTOP")
     cluster.wait("quorum to be lost", lambda: cluster.status()["phase"] == "QuorumLost")
-    seen = status(cluster)
+    seen = status(cluster, "4")
     assert "leader" not in seen
     assert {m["name"]: m["revision"] for m in seen["members"] if "error" not in m} == {successor: 2}
     local = ("--member", successor, "--", "get", "greeting", "--consistency=s")
@@ -94,7 +102,7 @@ def test_each_request_is_carried_out(lab, cluster, tmp_path):
         survivor = max(cluster.members(), key=lambda name: cluster.node_of(name) in operators)
         lab.power_off(*(cluster.node_of(name) for name in cluster.members().keys() - {survivor}))
         cluster.wait("advice", lambda: cluster.status().get("recovery", {}).get("command"))
-        advice = quorate(cluster, "status").splitlines()[-1]
+        advice = status_text(cluster, "4").splitlines()[-1]
         assert advice.startswith("To recover  kubectl quorate recover demo")
         with_plugin(lab, *advice.split()[2:], "--yes")
         assert get(cluster, "greeting") == "hello"

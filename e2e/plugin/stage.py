@@ -18,6 +18,9 @@ from e2e.waiting import wait_for
 CLUSTER_ID = "5f1c0e7a9b3d2c41"
 LABELS = {"app.kubernetes.io/managed-by": "quorate-operator", "quorate.io/cluster": "demo"}
 
+# The exit codes of `status`.
+DEGRADED, NOT_SERVING = 3, 4
+
 # Only keeps a broken test from hanging.
 PATIENCE = 120
 
@@ -116,6 +119,12 @@ class Stage:
     def output(self, command: str, *arguments: str, **options: Any) -> str:
         run = self.plugin(command, *arguments, **options)
         assert run.code == 0, run.err
+        return run.out
+
+    def status(self, *arguments: str, code: int) -> str:
+        """What `status` prints. `code` is its verdict."""
+        run = self.plugin("status", *arguments)
+        assert run.code == code, run.out + run.err
         return run.out
 
     def refusal(self, command: str, *arguments: str, code: int = 1, **options: Any) -> str:

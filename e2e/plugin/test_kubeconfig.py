@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from e2e.harness.installation import NAMESPACE
+from e2e.plugin.stage import NOT_SERVING
 from e2e.process.members import HOST, ROOT, new_port
 from e2e.saved import FORMS
 from e2e.waiting import wait_for
@@ -38,7 +39,7 @@ def status(stage, kubeconfig, *flags):
 
 
 def found(run):
-    assert run.code == 0, run.err
+    assert run.code == NOT_SERVING, run.err
     return "{namespace}/{name}".format(**json.loads(run.out))
 
 

@@ -9,7 +9,7 @@ import tarfile
 
 import pytest
 
-from e2e.plugin.stage import LABELS, PATIENCE, terminal
+from e2e.plugin.stage import DEGRADED, LABELS, NOT_SERVING, PATIENCE, terminal
 from e2e.process.clients import Gateway, etcdctl, leader_of
 from e2e.process.conftest import CHEAP_PASSWORDS
 from e2e.process.members import HOST, Cluster, Member
@@ -89,7 +89,8 @@ def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):
 
     def whole(status):
         views = [(m.get("revision"), m.get("lag"), m.get("leader")) for m in status["members"]]
-        return "leader" in status and views == [(2, 0, status["leader"])] * 3
+        healthy = status["health"]["verdict"] == "Healthy"
+        return healthy and views == [(2, 0, status["leader"])] * 3
 
     status = await_status("three equal views", whole)
     assert {(m["clusterID"], *m["voters"]) for m in status["members"]} == {
@@ -97,13 +98,20 @@ def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):
     }
     assert sorted(m["role"] for m in status["members"]) == ["leader", "voter", "voter"]
 
+    assert "Healthy, with 3 of 3 voters healthy" in stage.output("status")
+
     # The status of the resource stays Healthy throughout, as if the operator were down.
     survivor, *others = demo.members
     for member in others:
         member.kill()
     status = await_status("no leader", lambda s: not any("leader" in m for m in s["members"]))
     assert ["error" in member for member in status["members"]] == [False, True, True]
-    text = stage.output("status")
+    text = stage.status(code=NOT_SERVING)
+    assert re.search(r"^Health +NoQuorum, with 0 of 3 voters healthy", text, re.MULTILINE)
+    assert "its last report is stale" in text
+    assert "Healthy" not in text
+    assert (status["health"]["verdict"], status["statusIsStale"]) == ("NoQuorum", True)
+    assert "created" in stage.output("recover", "demo", "--yes", "--wait=false")
     assert "none among the members that answer (1 of 3)" in text
     assert re.search(r"^State +serving +no answer +no answer$", text, re.MULTILINE)
     assert re.search(r"^Revision +2 +- +-$", text, re.MULTILINE)
@@ -112,7 +120,14 @@ def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):
 
     for member in others:
         member.start()
-    await_status("the members to return", whole)
+    status = await_status("the members to return", whole)
+    lost = [{"type": "Available", "status": "False"}]
+    stage.set_status("quorateclusters", "demo", phase="QuorumLost", conditions=lost)
+    assert "has a quorum" in stage.refusal("recover", "demo", "--yes")
+    assert "its last report is stale" in stage.output("status")
+
+    next(each for each in demo.members if each.name != status["leader"]).kill()
+    assert "Degraded, with 2 of 3 voters healthy" in stage.status(code=DEGRADED)
     watch.press_ctrl_c()
     assert (watch.code, watch.err, watch.descendants()) == (130, "", [])
 
@@ -126,7 +141,7 @@ def test_status_says_why_a_member_cannot_be_asked(stage, demo):
     stage.api.delete("pods", "demo-2", stage.namespace, gracePeriodSeconds="0")
     (stage.folder / "routes/demo-3:2382").unlink()
     stage.api.delete("secrets", "demo-4-tls", stage.namespace)
-    members = by_name(json.loads(stage.output("status", "-o", "json", "--member-timeout=5s")))
+    members = by_name(json.loads(stage.status("-o", "json", "--member-timeout=5s", code=DEGRADED)))
     assert "demo-5" not in members
     assert members["demo-1"]["role"] == "leader"
     assert members["demo-2"]["error"] == "it has no pod"
@@ -141,7 +156,7 @@ def test_a_watch_redraws_a_terminal_and_ends_with_its_reader(stage):
         shown = b""
         while shown.count(b"\x1b[H\x1b[J") < 2:
             shown += os.read(screen, 4096)
-        assert b"Healthy, with 3 of 3 voters healthy" in shown
+        assert b"Unknown: no member answers" in shown
 
     reader, stdout = os.pipe()
     os.close(reader)

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from e2e.plugin.stage import CLUSTER_ID, terminal
+from e2e.plugin.stage import CLUSTER_ID, NOT_SERVING, terminal
 
 OPERATIONS = "quorateoperations"
 ARCHIVE = {"s3": {"bucket": "backups"}}
@@ -102,7 +102,6 @@ def test_refuses_mistakes_before_it_asks(stage):
         (["restore", "demo", "--", "--revision=7"], 2, "takes arguments after --"),
         (["restore", "bare"], 1, "spec.backup is not set"),
         (["backup", "bare"], 1, "spec.backup is not set"),
-        (["recover", "demo"], 1, "has a quorum"),
         (["replace", "demo", "demo-9"], 1, "name one of demo-1, demo-2, demo-3"),
         (["restart", "demo", "--timeout=30"], 2, "such as 30s"),
     ]:
@@ -162,4 +161,4 @@ def test_a_request_outlives_ctrl_c_and_a_timeout(stage):
 
     assert "--timeout has passed" in stage.refusal("restart", "demo", "--timeout=1ms")
     assert len(stage.requests()) == 2
-    assert f"Running  Restart {name}: demo-2 starts" in stage.output("status")
+    assert f"Running  Restart {name}: demo-2 starts" in stage.status(code=NOT_SERVING)

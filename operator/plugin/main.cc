@@ -127,7 +127,7 @@ class CommandLine {
 
   void AddReadingCommands() {
     CLI::App* status =
-        Add("status", "Show each member's own view, and what is under way", ZeroIfOk(ShowStatus));
+        Add("status", "Show each member's own view, and what is under way", ShowStatus);
     status->add_flag("-w,--watch", options_.watch, "Keep it up to date");
     AddOutput(status);
     AddMemberTimeout(status);

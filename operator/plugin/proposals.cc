@@ -111,12 +111,7 @@ absl::StatusOr<Proposal> ProposeRestore(const Json& resource, const Options& opt
 absl::StatusOr<Proposal> ProposeRecover(const Json& resource, const Options& options) {
   QUORATE_ASSIGN_OR_RETURN(Proposal recover,
                            NewOperation("RecoverQuorum", "recover", resource, options));
-  if (reconcile::IsTrue(resource, "Available")) {
-    return absl::FailedPreconditionError(
-        fmt::format("{} has a quorum, so there is nothing to recover; to go back in time, use "
-                    "restore, and to be rid of one member, replace",
-                    kube::KeyOf(resource).name));
-  }
+  recover.needs_lost_quorum = true;
   recover.danger = WithFacts(
       "It is founded anew on the newest data among the survivors and the archive.\n"
       "Writes that only the other members hold are lost, even if those come back.\n",

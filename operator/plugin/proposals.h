@@ -16,6 +16,8 @@ struct Proposal {
   Json spec;
   // What could be lost, which a person must agree to. Empty if nothing can.
   std::string danger;
+  // It is pointless while the members have a quorum, which only they can say.
+  bool needs_lost_quorum = false;
 };
 
 // `resource` is the QuorateCluster.

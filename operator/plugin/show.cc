@@ -1,5 +1,6 @@
 #include "operator/plugin/show.h"
 
+#include "operator/plugin/health.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/inspector.h"
 #include "operator/plugin/terminal.h"
@@ -9,6 +10,9 @@ namespace quorate::plugin {
 namespace {
 
 constexpr Duration kWatchInterval = std::chrono::seconds(1);
+
+constexpr int kExitDegraded = 3;
+constexpr int kExitNotServing = 4;
 
 // A terminal is redrawn. Anything else gets a new status when there is news.
 absl::Status ShowRound(const Json& status, bool json, Json& last) {
@@ -37,12 +41,15 @@ absl::Status WatchStatus(const Session& session, Inspector& inspector, bool json
 
 }  // namespace
 
-absl::Status ShowStatus(const Session& session, const Options& options) {
+absl::StatusOr<int> ShowStatus(const Session& session, const Options& options) {
   Inspector inspector(session, options.member_timeout);
   if (options.watch) return WatchStatus(session, inspector, options.json);
   QUORATE_ASSIGN_OR_RETURN(const Sight sight, inspector.Look());
   const Json status = StatusJson(sight);
-  return Print(options.json ? JsonText(status) : StatusText(status));
+  QUORATE_RETURN_IF_ERROR(Print(options.json ? JsonText(status) : StatusText(status)));
+  const Health health = HealthOf(sight);
+  if (health.verdict == Verdict::kHealthy) return 0;
+  return health.has_quorum() ? kExitDegraded : kExitNotServing;
 }
 
 absl::Status ShowHistory(const Session& session, const Options& options) {

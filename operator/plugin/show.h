@@ -5,7 +5,8 @@
 
 namespace quorate::plugin {
 
-absl::Status ShowStatus(const Session& session, const Options& options);
+// Returns the exit code, which gives the members' verdict.
+absl::StatusOr<int> ShowStatus(const Session& session, const Options& options);
 absl::Status ShowHistory(const Session& session, const Options& options);
 
 }  // namespace quorate::plugin

@@ -5,43 +5,13 @@
 
 #include "operator/model/names.h"
 #include "operator/model/request_json.h"
+#include "operator/plugin/health.h"
 #include "operator/plugin/status.h"
 
 namespace quorate::plugin {
 namespace {
 
 using admin::v1::InspectResponse;
-
-bool Leads(const InspectResponse& view) {
-  return view.state() == InspectResponse::SERVING && view.leader() == view.member_id();
-}
-
-// A fenced member of an earlier cluster id has a log of its own, so each id is judged apart.
-std::vector<const InspectResponse*> ViewsOf(const Sight& sight, const std::string& cluster_id) {
-  std::vector<const InspectResponse*> views;
-  for (const auto& [name, member] : sight.members) {
-    if (member.answer.ok() && model::Hex(member.answer->cluster_id()) == cluster_id) {
-      views.push_back(&*member.answer);
-    }
-  }
-  return views;
-}
-
-// A deposed leader may not know it yet, so the highest term counts.
-const InspectResponse* LeaderOf(const Sight& sight) {
-  const InspectResponse* leader = nullptr;
-  for (const InspectResponse* view : ViewsOf(sight, TextAt(sight.resource, "/status/clusterID"))) {
-    if (Leads(*view) && (leader == nullptr || view->term() > leader->term())) leader = view;
-  }
-  return leader;
-}
-
-std::string NameIn(const InspectResponse& view, uint64_t id) {
-  for (const api::Member& member : view.configuration().members()) {
-    if (member.id() == id && !member.name().empty()) return member.name();
-  }
-  return model::Hex(id);
-}
 
 // So that demo-10 follows demo-9.
 bool IsEarlierName(const std::string& a, const std::string& b) {
@@ -186,7 +156,14 @@ Json StatusJson(const Sight& sight) {
                  {"operations", Unfinished(sight.operations)},
                  {"members", Json::array()},
                  {"warnings", sight.warnings}};
-  const InspectResponse* leader = LeaderOf(sight);
+  const Health health = HealthOf(sight);
+  status["health"] = {{"verdict", Name(health.verdict)},
+                      {"reasons", health.reasons},
+                      {"voters", health.voters},
+                      {"healthyVoters", health.healthy_voters}};
+  status["statusIsStale"] = health.status_is_stale;
+  if (!health.cluster_id.empty()) status["clusterID"] = health.cluster_id;
+  const InspectResponse* leader = health.leader;
   if (leader != nullptr) status["leader"] = leader->name();
   if (leader != nullptr && leader->backup().configured()) {
     status["shipping"] = Shipping(leader->backup());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "operator/model/wording.h"
+#include "operator/plugin/health.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/status.h"
 
@@ -21,11 +22,26 @@ std::string LeaderLine(const Json& status) {
   return fmt::format("none among the members that answer ({} of {})", answers, members.size());
 }
 
-std::string PhaseLine(const Json& cluster) {
-  if (!cluster.contains("phase")) return "not yet reported by the operator";
-  return fmt::format("{}, with {} of {} healthy", TextAt(cluster, "/phase"),
-                     cluster.value("readyReplicas", 0),
-                     model::CountedVoters(cluster.value("replicas", 0)));
+std::string HealthLine(const Json& health) {
+  std::string line = health["verdict"];
+  if (const int voters = health["voters"]; voters > 0) {
+    line += fmt::format(", with {} of {} healthy", health.value("healthyVoters", 0),
+                        model::CountedVoters(voters));
+  }
+  return health["reasons"].empty() ? line : line + ": " + Shown(health, "/reasons");
+}
+
+// The phase is left out unless the members bear it out, so that nobody takes it for the verdict.
+std::string OperatorLine(const Json& status) {
+  const std::string phase = TextAt(status, "/status/phase");
+  if (phase.empty()) return "has not yet reported";
+  if (status["statusIsStale"] == true) {
+    return "its last report is stale, since the members contradict it; if this lasts, it is down";
+  }
+  if (TextAt(status, "/health/verdict") == Name(Verdict::kUnknown)) {
+    return "its last report may be stale, since no member confirms it";
+  }
+  return "reports the phase " + phase;
 }
 
 std::vector<Row> BackupRows(const Json& status) {
@@ -47,12 +63,12 @@ std::vector<Row> BackupRows(const Json& status) {
 }
 
 std::string Summary(const Json& status) {
-  const Json& cluster = status["status"];
-  const std::string id = TextAt(cluster, "/clusterID");
+  const std::string id = TextAt(status, "/clusterID");
   std::vector<Row> rows = {
       {"Cluster", fmt::format("{} in namespace {}{}", TextAt(status, "/name"),
                               TextAt(status, "/namespace"), id.empty() ? "" : ", id " + id)},
-      {"Phase", PhaseLine(cluster)},
+      {"Health", HealthLine(status["health"])},
+      {"Operator", OperatorLine(status)},
       {"Leader", LeaderLine(status)}};
   Append(rows, BackupRows(status));
   return Table(rows);
@@ -133,7 +149,7 @@ std::string Remarks(const Json& status) {
                                 : fmt::format("the leader has not heard from it for {}s",
                                               Shown(seen, "/silentSeconds"))});
     }
-    if (member.contains("clusterID") && member["clusterID"] != At(status, "/status/clusterID")) {
+    if (member.contains("clusterID") && member["clusterID"] != At(status, "/clusterID")) {
       rows.push_back({name, "its data is of cluster id " + TextAt(member, "/clusterID")});
     }
   }
@@ -141,17 +157,18 @@ std::string Remarks(const Json& status) {
   return Table(rows);
 }
 
-std::string Conditions(const Json& cluster) {
+std::string Conditions(const Json& status) {
   std::vector<Row> rows;
   std::map<std::string, std::string> first_with;  // The condition's type, by its message.
-  for (const Json& condition : At(cluster, "/conditions")) {
+  for (const Json& condition : At(status, "/status/conditions")) {
     const std::string type = TextAt(condition, "/type");
     const std::string value = TextAt(condition, "/status");
     const std::string message = value == "True" ? "" : TextAt(condition, "/message");
     const auto [first, is_new] = first_with.try_emplace(message, type);
     rows.push_back({type, value, is_new || message.empty() ? message : "as for " + first->second});
   }
-  return Table(rows);
+  const bool stale = status["statusIsStale"] == true && !rows.empty();
+  return (stale ? "From the operator's stale report:\n" : "") + Table(rows);
 }
 
 std::string UnderWay(const Json& status) {
@@ -225,7 +242,7 @@ std::vector<Row> RecoveryRows(const Json& cluster_status) {
 std::string StatusText(const Json& status) {
   const Json& cluster = status["status"];
   std::string text = Summary(status);
-  for (const std::string& section : {SideBySide(status), Remarks(status), Conditions(cluster),
+  for (const std::string& section : {SideBySide(status), Remarks(status), Conditions(status),
                                      UnderWay(status), KeptClaims(cluster), Recovery(cluster)}) {
     if (!section.empty()) text += "\n" + section;
   }

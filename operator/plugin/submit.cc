@@ -4,7 +4,9 @@
 
 #include "member/base/random.h"
 #include "operator/model/request_json.h"
+#include "operator/plugin/health.h"
 #include "operator/plugin/history.h"
+#include "operator/plugin/inspector.h"
 #include "operator/plugin/terminal.h"
 
 namespace quorate::plugin {
@@ -92,11 +94,31 @@ absl::Status Follow(const Session& session, const kube::Kind& kind, const kube::
   }
 }
 
+absl::Status CheckQuorumIsLost(const Session& session, Duration member_timeout) {
+  QUORATE_ASSIGN_OR_RETURN(const Sight sight, Inspector(session, member_timeout).Look());
+  const Health health = HealthOf(sight);
+  if (health.has_quorum()) {
+    return absl::FailedPreconditionError(
+        fmt::format("{} has a quorum, so there is nothing to recover; to go back in time, use "
+                    "restore, and to be rid of one member, replace",
+                    session.cluster.name));
+  }
+  if (health.status_is_stale || TextAt(sight.resource, "/status/phase") == "Healthy") {
+    Tell(
+        "The members do not confirm the operator's last report. Check that it is running: it "
+        "does the work.\n");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Submit(const Session& session, const Options& options, Propose propose) {
   QUORATE_ASSIGN_OR_RETURN(const Json resource, session.Resource());
   QUORATE_ASSIGN_OR_RETURN(const Proposal proposal, propose(resource, options));
+  if (proposal.needs_lost_quorum) {
+    QUORATE_RETURN_IF_ERROR(CheckQuorumIsLost(session, options.member_timeout));
+  }
   if (!proposal.danger.empty()) {
     Tell(fmt::format("This changes {}.\n{}\n", session.Title(), proposal.danger));
     if (!options.yes) QUORATE_RETURN_IF_ERROR(Confirm(session.cluster.name, session.stop));

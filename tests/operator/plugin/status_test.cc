@@ -83,7 +83,8 @@ TEST_F(StatusTest, ShowsAReplacementUnderWay) {
   sight_.members["demo-3"].answer = absl::UnavailableError("it has no pod");
 
   EXPECT_EQ(Text(), R"(Cluster     demo in namespace shop, id c1
-Phase       Changing, with 2 of 3 voters healthy
+Health      Degraded, with 2 of 3 voters healthy: demo-3 does not answer
+Operator    reports the phase Changing
 Leader      demo-1
 Backup      2s behind; shipped up to revision 70
 Snapshot    3h12m ago
@@ -118,6 +119,82 @@ Done       AddLearner demo-10 at index 12, confirmed by demo-1, demo-2
 Now        demo-10 is catching up
 Pending    Restart new
 )");
+}
+
+class VerdictTest : public StatusTest {
+ protected:
+  VerdictTest() {
+    sight_.resource["spec"]["replicas"] = 3;
+    sight_.resource["status"].update(Json::parse(R"({
+      "phase": "Healthy", "readyReplicas": 3, "leader": "demo-1",
+      "conditions": [{"type": "Ready", "status": "True"}]})"));
+  }
+
+  void Silence(const std::string& name) {
+    sight_.members[name].answer = absl::UnavailableError("");
+  }
+
+  // Such as "Degraded 2/3 stale: demo-3 is stalled".
+  std::string Verdict() const {
+    const Json status = StatusJson(sight_);
+    return fmt::format("{} {}/{}{}: {}", TextAt(status, "/health/verdict"),
+                       Shown(status, "/health/healthyVoters"), Shown(status, "/health/voters"),
+                       status["statusIsStale"] == true ? " stale" : "",
+                       Shown(status, "/health/reasons"));
+  }
+};
+
+TEST_F(VerdictTest, FollowsTheMembersDownWhileTheStatusStaysHealthy) {
+  EXPECT_EQ(Verdict(), "Healthy 3/3: ");
+  Silence("demo-1");
+  EXPECT_EQ(Verdict(), "Degraded 2/3 stale: demo-1 does not answer");
+  Silence("demo-2");
+  for (const char* name : {"demo-3", "demo-10"}) View(name).set_leader(0);
+  EXPECT_EQ(Verdict(),
+            "NoQuorum 0/3 stale: demo-1 does not answer, demo-2 does not answer, "
+            "demo-3 has no leader");
+  EXPECT_THAT(Text(), testing::Not(HasSubstr("Healthy")));
+  EXPECT_THAT(Text(), HasSubstr("From the operator's stale report:\nReady  True"));
+  for (const char* name : {"demo-3", "demo-10"}) Silence(name);
+  EXPECT_EQ(Verdict(), "Unknown 0/0: no member answers");
+  EXPECT_THAT(Text(), testing::Not(HasSubstr("Healthy")));
+  sight_.resource["spec"]["hibernated"] = true;
+  EXPECT_EQ(Verdict(), "Hibernated 0/0 stale: ");
+}
+
+TEST_F(VerdictTest, AnAnswerIsNotEnoughForHealth) {
+  for (const auto& [change, trouble] : {std::pair("stalled_ms: 4000", "is stalled"),
+                                        {"state: STARTING", "is starting"},
+                                        {"state: DIVERGED term: 9", "is diverged"},
+                                        {"cluster_id: 0xb0", "has another member's data"},
+                                        {"term: 2 leader: 3", "has no leader"}}) {
+    View("demo-3") = ViewOf(3);
+    View("demo-3").MergeFrom(FromText<InspectResponse>(change));
+    EXPECT_EQ(Verdict(), fmt::format("Degraded 2/3 stale: demo-3 {}", trouble));
+  }
+  View("demo-3") = ViewOf(3);
+  View("demo-1").add_peers()->set_id(3);
+  EXPECT_EQ(Verdict(), "Degraded 2/3 stale: demo-3 has no leader");
+}
+
+TEST_F(VerdictTest, AlarmsAndMissingVotersDegrade) {
+  View("demo-1").add_no_space(2);
+  View("demo-1").add_corrupt(3);
+  sight_.resource["spec"]["replicas"] = 5;
+  EXPECT_EQ(Verdict(),
+            "Degraded 2/3 stale: demo-3 is corrupt, NOSPACE is raised, CORRUPT is "
+            "raised, spec.replicas is 5");
+}
+
+TEST_F(VerdictTest, AStatusThatIsWorseOrOfAnEarlierIdIsStaleToo) {
+  const Json healthy = sight_.resource["status"];
+  for (const char* change : {R"({"phase": "QuorumLost"})", R"({"readyReplicas": 2})",
+                             R"({"leader": "demo-2"})", R"({"clusterID": "b0"})"}) {
+    sight_.resource["status"] = healthy;
+    sight_.resource["status"].update(Json::parse(change));
+    EXPECT_EQ(Verdict(), "Healthy 3/3 stale: ") << change;
+    EXPECT_THAT(Text(), HasSubstr("id c1"));
+  }
 }
 
 TEST_F(StatusTest, ADeposedLeaderDoesNotCount) {
@@ -170,7 +247,7 @@ Silent  demo-2 does not answer
 TEST_F(StatusTest, AClusterWithNoStatusYetIsShown) {
   sight_.resource.erase("status");
   sight_.members.clear();
-  EXPECT_THAT(Text(), HasSubstr("not yet reported by the operator"));
+  EXPECT_THAT(Text(), HasSubstr("has not yet reported"));
 }
 
 TEST(History, MergesAllKindsByTime) {

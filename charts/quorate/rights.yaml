@@ -58,6 +58,14 @@ QuorateCluster:
     resource: persistentvolumeclaims
     because: it has the operator delete the cluster's data
 
+  # The operator then does what a RecoverQuorum would, which needs the same right.
+  - fields: {recovery.quorumLoss.policy: Manual}
+    if: variables.new.recovery.quorumLoss.policy != 'Manual'
+    verb: get
+    resource: secrets
+    name: object.metadata.name + '-root'
+    because: an automatic recovery can drop acknowledged writes
+
 QuorateUser:
   - fields: {cluster: "", roles: [], passwordSecretRef: {}, secretTemplate: {}}
     <<: &beRoot

@@ -34,7 +34,7 @@ TABLE = [
     (CLUSTER, {"config": {"logLevel": "debug"}, "maintenance": {"autoCompaction": "off"}}, set()),
     (CLUSTER, {"proxy": {"replicas": 1}, "monitoring": {"podMonitor": True}}, set()),
     (CLUSTER, {"recovery": {"memberReplacement": {"enabled": False}}}, set()),
-    (CLUSTER, {"recovery": {"quorumLoss": {"policy": "FromSurvivor"}}}, set()),
+    (CLUSTER, {"recovery": {"quorumLoss": {"policy": "FromSurvivor"}}}, {ROOT}),
     (CLUSTER, {"auth": {"tokenTTL": "1m"}, "tls": {"extraNames": ["etcd.example.com"]}}, set()),
     (CLUSTER, {"tls": {"certificateLifetime": "24h", "rotationGrace": "1m"}}, set()),
     (CLUSTER, {"image": "example.com/mine"}, {PODS}),

@@ -71,7 +71,8 @@ std::vector<std::string> Flags(const Cluster& cluster, const State& state, const
 
 Json Container(const Cluster& cluster, const State& state, const StartPod& start) {
   const std::string& image = cluster.spec.image.empty() ? state.image : cluster.spec.image;
-  Json container = BaseContainer("quorate", image, cluster.spec.resources);
+  Json container =
+      BaseContainer("quorate", image, cluster.spec.resources, /*usual_memory=*/"512Mi");
   AddArguments(Flags(cluster, state, start), container);
   container["ports"] = {ContainerPort("client", kClientPort), ContainerPort("peer", kPeerPort),
                         ContainerPort("metrics", kProbePort), ContainerPort("admin", kAdminPort)};

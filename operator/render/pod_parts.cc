@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "operator/model/names.h"
+#include "operator/model/quantity.h"
 
 namespace quorate::render {
 namespace {
@@ -19,13 +20,27 @@ constexpr int kImageGroup = 65532;
 constexpr int kReadableByGroup = 0440;
 
 // Kubernetes takes a limit as the request too, and refuses a request above it.
-Json Resources(const std::string& given) {
+Json Resources(const std::string& given, const char* usual_memory) {
   Json resources = Json::parse(given);
   const Json limits = resources.value("limits", Json::object());
-  for (const auto& [name, modest] : {std::pair("cpu", "100m"), std::pair("memory", "128Mi")}) {
+  for (const auto& [name, modest] : {std::pair("cpu", "100m"), std::pair("memory", usual_memory)}) {
     if (!limits.contains(name)) resources["requests"].emplace(name, modest);
   }
   return resources;
+}
+
+// With a limit, the program sizes its buffers and caches for that. Otherwise it is told the
+// request, since a pod that takes more is among the first to be evicted. A lower request than the
+// usual one may be meant only for the scheduler, and does not shrink them.
+void AddMemoryTarget(const char* usual_memory, Json& container) {
+  const Json& resources = container["resources"];
+  if (resources.contains("/limits/memory"_json_pointer)) return;
+  const Json& request = resources["requests"]["memory"];
+  const int64_t bytes =
+      std::max(Bytes(request.is_string() ? request.get<std::string>() : request.dump()),
+               Bytes(usual_memory));
+  container["env"].push_back(
+      {{"name", "QUORATE_MEMORY_TARGET_BYTES"}, {"value", std::to_string(bytes)}});
 }
 
 Json Probe(const char* path, int period, int failures) {
@@ -83,13 +98,14 @@ void AddTemplateMetadata(const Cluster& cluster, Json& metadata) {
   if (pod_template.contains("annotations")) metadata["annotations"] = pod_template["annotations"];
 }
 
-Json BaseContainer(const char* name, const std::string& image, const std::string& resources) {
+Json BaseContainer(const char* name, const std::string& image, const std::string& resources,
+                   const char* usual_memory) {
   const Json tls = {{"name", "tls"}, {"mountPath", kTlsPath}, {"readOnly", true}};
-  return {
+  Json container = {
       {"name", name},
       {"image", image},
       {"imagePullPolicy", "IfNotPresent"},
-      {"resources", Resources(resources)},
+      {"resources", Resources(resources, usual_memory)},
       {"readinessProbe", Probe("/readyz", /*period=*/1, /*failures=*/3)},
       // A restart cures only a process that hangs, so overload gets a minute to pass.
       {"livenessProbe", Probe("/livez", /*period=*/10, /*failures=*/6)},
@@ -101,6 +117,8 @@ Json BaseContainer(const char* name, const std::string& image, const std::string
         {"capabilities", {{"drop", Json::array({"ALL"})}}}}},
       {"volumeMounts", Json::array({tls})},
   };
+  AddMemoryTarget(usual_memory, container);
+  return container;
 }
 
 Json ContainerPort(const char* name, int port) { return {{"name", name}, {"containerPort", port}}; }

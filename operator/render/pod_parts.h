@@ -16,8 +16,10 @@ void PreferApart(const Json& others, Json& pod_spec);
 // Adds the podTemplate's annotations, and those of its labels that `metadata` lacks.
 void AddTemplateMetadata(const model::Cluster& cluster, Json& metadata);
 
-// It has probes, mounts TlsVolume, and passes the restricted level. `resources` is JSON.
-Json BaseContainer(const char* name, const std::string& image, const std::string& resources);
+// It has probes, mounts TlsVolume, and passes the restricted level. `resources` is JSON. Where it
+// says nothing of memory, the container requests `usual_memory`.
+Json BaseContainer(const char* name, const std::string& image, const std::string& resources,
+                   const char* usual_memory);
 Json ContainerPort(const char* name, int port);
 // The program gets each exactly as it is given.
 void AddArguments(const std::vector<std::string>& arguments, Json& container);

@@ -133,13 +133,23 @@ spec:
                       enum: [Retain, Delete]
                 resources:
                   description: >-
-                    The processor and memory of a member's container, as in a Pod. A change restarts the
-                    members one at a time.
+                    The processor and memory of a member's container, as in a Pod. A member sizes its buffers
+                    and caches for its memory limit, or else for its request, taken as 512Mi at least. A change
+                    restarts the members one at a time.
                   type: object
                   default: {}
+                  x-kubernetes-validations: &request_within_limit
+                    - rule: >-
+                        (oldSelf.hasValue() && oldSelf.value() == self) ||
+                        !has(self.requests) || !has(self.requests.memory) || !has(self.limits) || !has(self.limits.memory) ||
+                        type(self.requests.memory) == int || type(self.limits.memory) == int ||
+                        !isQuantity(self.requests['memory']) || !isQuantity(self.limits['memory']) ||
+                        !quantity(self.limits['memory']).isLessThan(quantity(self.requests['memory']))
+                      optionalOldSelf: true
+                      message: the memory limit is below the request; raise the one or lower the other
                   properties:
                     requests: &quantities
-                      description: By default 100m of cpu and 128Mi of memory, each unless it has a limit.
+                      description: By default 100m of cpu and 512Mi of memory, each unless it has a limit.
                       type: object
                       maxProperties: 16
                       additionalProperties:
@@ -148,9 +158,23 @@ spec:
                         x-kubernetes-validations:
                           - rule: "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')"
                             message: write a quantity such as 500m for cpu or 1Gi for memory
-                    limits: &limits
+                      # A stored resource that breaks such a rule can still be written, if this part stays as it is.
+                      x-kubernetes-validations:
+                        - rule: >-
+                            (oldSelf.hasValue() && oldSelf.value() == self) || !has(self.memory) ||
+                            type(self.memory) == int || !self.memory.endsWith('m')
+                          optionalOldSelf: true
+                          message: m means thousandths of a byte; write memory such as 512Mi
+                    limits:
                       <<: *quantities
-                      description: By default there are none.
+                      description: By default there are none. A memory limit is at least 128Mi.
+                      x-kubernetes-validations:
+                        - rule: >-
+                            (oldSelf.hasValue() && oldSelf.value() == self) || !has(self.memory) ||
+                            (type(self.memory) == int ? self.memory >= 134217728 :
+                            !isQuantity(self['memory']) || !quantity(self['memory']).isLessThan(quantity('128Mi')))
+                          optionalOldSelf: true
+                          message: a member needs a memory limit of at least 128Mi; note that 512m is half a byte, and write 512Mi
                 placement:
                   description: How members are kept apart. A change restarts the members one at a time.
                   type: object
@@ -343,11 +367,23 @@ spec:
                       minimum: 0
                       maximum: 100
                     resources:
-                      description: Of a proxy's container, with the same defaults as a member's.
+                      description: Of a proxy's container. It is sized for its memory limit, or else for its request, taken as 256Mi at least.
                       type: object
+                      x-kubernetes-validations: *request_within_limit
                       properties:
-                        requests: *quantities
-                        limits: *limits
+                        requests:
+                          <<: *quantities
+                          description: By default 100m of cpu and 256Mi of memory, each unless it has a limit.
+                        limits:
+                          <<: *quantities
+                          description: By default there are none. A memory limit is at least 64Mi.
+                          x-kubernetes-validations:
+                            - rule: >-
+                                (oldSelf.hasValue() && oldSelf.value() == self) || !has(self.memory) ||
+                                (type(self.memory) == int ? self.memory >= 67108864 :
+                                !isQuantity(self['memory']) || !quantity(self['memory']).isLessThan(quantity('64Mi')))
+                              optionalOldSelf: true
+                              message: a proxy needs a memory limit of at least 64Mi; note that 512m is half a byte, and write 512Mi
                 monitoring:
                   description: How Prometheus finds the cluster's pods.
                   type: object

@@ -93,7 +93,20 @@ TEST_F(Render, ADefaultRequestNeverExceedsALimit) {
             Json::parse(R"({"limits": {"memory": "64Mi"}, "requests": {"cpu": "100m"}})"));
   cluster_.spec.resources = R"({"requests": {"cpu": 2}})";
   EXPECT_EQ(Container()["resources"],
-            Json::parse(R"({"requests": {"cpu": 2, "memory": "128Mi"}})"));
+            Json::parse(R"({"requests": {"cpu": 2, "memory": "512Mi"}})"));
+}
+
+TEST_F(Render, WithoutALimitAMemberIsSizedForItsRequest) {
+  for (const auto& [resources, bytes] : {std::pair("{}", "536870912"),
+                                         {R"({"requests": {"memory": "48Mi"}})", "536870912"},
+                                         {R"({"requests": {"memory": "2Gi"}})", "2147483648"},
+                                         {R"({"requests": {"memory": 900000000}})", "900000000"}}) {
+    cluster_.spec.resources = resources;
+    const Json variable = {{"name", "QUORATE_MEMORY_TARGET_BYTES"}, {"value", bytes}};
+    EXPECT_EQ(Container()["env"], Json::array({variable})) << resources;
+  }
+  cluster_.spec.resources = R"({"requests": {"memory": "512Mi"}, "limits": {"memory": "2Gi"}})";
+  EXPECT_FALSE(Container().contains("env"));
 }
 
 TEST_F(Render, TheTemplateStaysTextAndCannotOverrideOurLabels) {

@@ -130,7 +130,7 @@ class Connection:
     ) -> None:
         """With `patience`, a call lasts at most so many seconds, and waits for a connection."""
         self._limits = {"timeout": patience or TIMEOUT, "wait_for_ready": patience is not None}
-        settings = [("grpc.max_reconnect_backoff_ms", 200)]
+        settings = [("grpc.max_reconnect_backoff_ms", 200), ("grpc.max_receive_message_length", -1)]
         if patience:
             # With gRPC's retries, a stream that is cancelled while members fail may never end.
             settings.append(("grpc.enable_retries", 0))

@@ -7,6 +7,8 @@
 #include "member/archive/settings.h"
 #include "member/base/log.h"
 #include "member/base/log_output.h"
+#include "member/engine/rocks_engine.h"
+#include "member/flags/memory.h"
 #include "member/flags/settings.h"
 #include "member/net/tls.h"
 #include "member/net/url.h"
@@ -40,6 +42,13 @@ struct Config {
   service::HttpPolicy http_policy;
   uint32_t max_streams = 0;
   size_t max_buffer_bytes = 0;
+
+  flags::Memory memory;
+  // FitToMemory lowers these.
+  size_t max_connections = SIZE_MAX;
+  size_t record_cache_bytes = 48 << 20;
+  engine::RocksMemory rocks_memory;
+
   // The pause between passes of the scrub. Zero turns it off.
   Duration scrub_interval{};
   int64_t scrub_bytes_per_second = 0;

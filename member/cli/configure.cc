@@ -4,6 +4,7 @@
 
 #include "member/base/utf8.h"
 #include "member/cli/flags.h"
+#include "member/cli/sizes.h"
 #include "member/engine/rocks_engine.h"
 #include "member/flags/values.h"
 
@@ -157,8 +158,9 @@ absl::Status Apply(const Flag& flag, const Setting& setting, Config& config) {
 
 }  // namespace
 
-absl::StatusOr<Config> Configure(const Settings& settings) {
+absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& memory) {
   Config config;
+  config.memory = memory;
   config.notices = settings.notices;
   for (const Flag& flag : AllFlags()) {
     const auto given = settings.given.find(flag.name);
@@ -172,9 +174,11 @@ absl::StatusOr<Config> Configure(const Settings& settings) {
     if (given != settings.given.end()) QUORATE_RETURN_IF_ERROR(Apply(flag, given->second, config));
   }
   DeriveDefaults(config);
+  FitToMemory(settings.given.contains("max-buffer-bytes"), config);
   DeriveTls(config);
   if (const char* fault = Fault(config, settings)) return absl::InvalidArgumentError(fault);
   QUORATE_RETURN_IF_ERROR(CheckBackup(config, settings));
+  QUORATE_RETURN_IF_ERROR(flags::CheckLimit(memory, kLeastMemberMemory, "a member"));
   return config;
 }
 

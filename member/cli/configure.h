@@ -8,6 +8,6 @@ namespace quorate::cli {
 
 // Fills in the defaults, and checks each value and that they fit together. It reads no file. The
 // initial cluster is checked apart, because it matters only to a blank data directory.
-absl::StatusOr<Config> Configure(const Settings& settings);
+absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& memory = {});
 
 }  // namespace quorate::cli

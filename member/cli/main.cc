@@ -50,7 +50,8 @@ absl::Status Run(Config config) {
 
 absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments) {
   QUORATE_ASSIGN_OR_RETURN(const Settings settings, ReadSettings(arguments, Environment()));
-  return Configure(settings);
+  QUORATE_ASSIGN_OR_RETURN(const flags::Memory memory, flags::ReadOwnMemory());
+  return Configure(settings, memory);
 }
 
 // The proxy is a program of its own, because merely loading the libraries for storage and backup
@@ -86,5 +87,11 @@ int Main(int argc, char** argv) {
 
 }  // namespace
 }  // namespace quorate::cli
+
+// jemalloc reads this. Left to itself it keeps freed memory for ten seconds, and for as long after
+// that as the thread that freed it stays idle, and all of that counts against the limit.
+extern "C" {
+const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:1000";
+}
 
 int main(int argc, char** argv) { return quorate::cli::Main(argc, argv); }

@@ -21,14 +21,14 @@
 namespace quorate::cli {
 namespace {
 
-constexpr size_t kRecordCacheBytes = 48 << 20;
 constexpr uint64_t kReserveFloorBytes = 4 << 20;
 
 absl::StatusOr<std::unique_ptr<engine::Engine>> OpenEngine(const engine::RocksSpace& space,
+                                                           size_t cache_bytes,
                                                            const std::string& directory,
                                                            bool create) {
   QUORATE_ASSIGN_OR_RETURN(auto rocks, engine::OpenRocksEngineWithin(space, directory, create));
-  return engine::WithCache(std::move(rocks), kRecordCacheBytes);
+  return engine::WithCache(std::move(rocks), cache_bytes);
 }
 
 using State = replica::Host::State;
@@ -93,9 +93,9 @@ class Process final : private peer::Local {
  private:
   absl::Status OpenHost() {
     const EarlyProbes probes(ports_.metrics);
-    const engine::RocksSpace space{config_.replica.quota_bytes, &reserve_};
-    replica::Environment environment{clock_,  *disk_,     loop_,
-                                     random_, transport_, std::bind_front(OpenEngine, space)};
+    const engine::RocksSpace space{config_.replica.quota_bytes, &reserve_, config_.rocks_memory};
+    const auto open_engine = std::bind_front(OpenEngine, space, config_.record_cache_bytes);
+    replica::Environment environment{clock_, *disk_, loop_, random_, transport_, open_engine};
     environment.reserve = &reserve_;
     environment.buffers = std::make_shared<Budget>(config_.max_buffer_bytes);
     QUORATE_ASSIGN_OR_RETURN(host_, replica::Host::Open(config_.replica, std::move(environment),
@@ -107,6 +107,9 @@ class Process final : private peer::Local {
     if (IsOutOfService(host_->state())) return Retire();
     LogInfo("member starting version={} name={} data_dir={}", Version(), config_.replica.name,
             config_.replica.data_dir);
+    LogInfo("memory sized limit_bytes={} buffer_bytes={} held_log_bytes={}",
+            flags::LimitText(config_.memory), config_.max_buffer_bytes,
+            config_.replica.max_held_log_bytes);
     WarnOfPlainUrls(config_.listen_client_urls, config_.client_tls);
     WarnOfPlainUrls(config_.listen_client_http_urls, config_.client_tls);
     WarnOfPlainUrls(config_.listen_peer_urls, config_.peer_tls);

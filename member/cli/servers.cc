@@ -69,13 +69,16 @@ Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& tra
                 [&config] { return DialCredentials(config.peer_tls); }),
       front_end_(loop, router_, host, probes_, config.replica),
       client_(loop,
-              {.connections = Files().clients,
+              {.connections = std::min(Files().clients, config.max_connections),
                .input_bytes = front_end_.max_body_bytes(),
                .streams = config.max_streams,
                .buffers = host.environment().buffers},
               [this](const auto& exchange) { front_end_.Serve(Audience::kClients, exchange); }),
       admin_(
-          loop, {.connections = OtherConnections(), .input_bytes = front_end_.max_body_bytes()},
+          loop,
+          {.connections = OtherConnections(),
+           .input_bytes = front_end_.max_body_bytes(),
+           .buffers = std::make_shared<Budget>(config.max_buffer_bytes)},
           [this](const auto& exchange) { front_end_.Serve(Audience::kAdministrators, exchange); }),
       metrics_(loop, {.connections = OtherConnections(), .buffers = service::ProbeBuffers()},
                [this](const auto& exchange) { probes_.Serve(exchange); }) {

@@ -14,7 +14,6 @@
 namespace quorate::engine {
 namespace {
 
-constexpr size_t kBlockCacheBytes = 16 << 20;
 constexpr int kNever = 1 << 20;
 
 // Left to itself RocksDB logs to a file in its directory, and aborts when that meets a full disk.
@@ -41,18 +40,18 @@ uint64_t ShareOfQuota(int64_t quota_bytes, int64_t parts, int64_t most) {
   return quota_bytes < 0 ? most : std::clamp<int64_t>(quota_bytes / parts, 1 << 20, most);
 }
 
-rocksdb::Options MakeOptions(int64_t quota_bytes) {
+rocksdb::Options MakeOptions(const RocksSpace& space) {
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes, /*num_shard_bits=*/2);
+  table.block_cache = rocksdb::NewLRUCache(space.memory.block_cache_bytes, /*num_shard_bits=*/2);
   // A start scans everything, and pays for each block. Larger ones would slow reads of one key.
   table.block_size = 16 << 10;
   table.checksum = rocksdb::kXXH3;
 
   rocksdb::Options options;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-  options.write_buffer_size = WriteBufferBytes(quota_bytes);
+  options.write_buffer_size = WriteBufferWithin(space);
   // A compaction frees its input only at its end, so these bound the room that it needs.
-  options.target_file_size_base = TableBytes(quota_bytes);
+  options.target_file_size_base = TableBytes(space.quota_bytes);
   options.max_bytes_for_level_base = kBuffersInBaseLevel * options.write_buffer_size;
   options.max_compaction_bytes = 4 * options.target_file_size_base;
   // RocksDB would slow writes by making them sleep. CanWrite takes the place of that.
@@ -92,6 +91,10 @@ absl::Status FromRocks(const rocksdb::Status& status) {
 
 uint64_t WriteBufferBytes(int64_t quota_bytes) { return ShareOfQuota(quota_bytes, 32, 32 << 20); }
 
+uint64_t WriteBufferWithin(const RocksSpace& space) {
+  return std::min(WriteBufferBytes(space.quota_bytes), space.memory.write_buffer_bytes);
+}
+
 uint64_t TableBytes(int64_t quota_bytes) { return ShareOfQuota(quota_bytes, 32, 64 << 20); }
 
 absl::StatusOr<std::shared_ptr<Database>> Database::Open(const RocksSpace& space,
@@ -101,7 +104,7 @@ absl::StatusOr<std::shared_ptr<Database>> Database::Open(const RocksSpace& space
   auto opened = std::make_shared<Database>();
   opened->files = std::make_shared<RocksFiles>(space.reserve, need);
   opened->env = rocksdb::NewCompositeEnv(opened->files);
-  rocksdb::Options options = MakeOptions(space.quota_bytes);
+  rocksdb::Options options = MakeOptions(space);
   options.create_if_missing = create;
   options.env = opened->env.get();
   options.listeners = {opened->files->MakeListener()};

@@ -18,6 +18,7 @@ constexpr int kBuffersInBaseLevel = 4;
 constexpr int kMostLevel0Files = kBuffersPerRewrite - kBuffersInBaseLevel;
 
 absl::Status FromRocks(const rocksdb::Status& status);
+uint64_t WriteBufferWithin(const RocksSpace& space);
 uint64_t TableBytes(int64_t quota_bytes);
 
 // One open database. The engine has a new one after each replacement.

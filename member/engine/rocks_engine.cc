@@ -111,7 +111,7 @@ class RocksEngine final : public Engine {
  public:
   explicit RocksEngine(std::shared_ptr<Databases> databases)
       : databases_(std::move(databases)),
-        check_every_bytes_(WriteBufferBytes(databases_->space().quota_bytes) / 8) {}
+        check_every_bytes_(WriteBufferWithin(databases_->space()) / 8) {}
 
   absl::Status Get(std::string_view key, std::string& value) const override {
     return engine::Get(*databases_->Current()->db, *damage_, {}, key, value);

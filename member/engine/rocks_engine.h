@@ -9,15 +9,22 @@
 
 namespace quorate::engine {
 
+struct RocksMemory {
+  // The most for one write buffer, of which there are up to three. A small quota lowers it.
+  uint64_t write_buffer_bytes = 32 << 20;
+  uint64_t block_cache_bytes = 16 << 20;
+};
+
 struct RocksSpace {
   // What the content may grow to. The pieces in which it is rewritten follow from it. Negative:
   // any.
   int64_t quota_bytes = -1;
   // What writes draw on when the disk is full. It may be null, and must outlive the engine's views.
   Reserve* reserve = nullptr;
+  RocksMemory memory = {};
 };
 
-// The write buffer for a quota.
+// The write buffer for a quota, where memory allows it.
 uint64_t WriteBufferBytes(int64_t quota_bytes);
 // The room that the largest piece of a rewrite needs, in those.
 inline constexpr int kBuffersPerRewrite = 16;

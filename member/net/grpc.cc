@@ -38,8 +38,7 @@ absl::StatusOr<std::optional<std::string_view>> PeekGrpcMessage(std::string_view
   if (input[0] != 0) {
     return absl::UnimplementedError("grpc: compressed messages are not supported; turn it off");
   }
-  const size_t size =
-      boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&input[1]));
+  const size_t size = GrpcMessageSize(input);
   if (size > limit) return MessageTooLarge(size, limit);
   if (input.size() < kGrpcPrefixBytes + size) return std::nullopt;
   return input.substr(kGrpcPrefixBytes, size);
@@ -50,9 +49,19 @@ absl::Status MessageTooLarge(size_t size, size_t limit) {
       fmt::format("grpc: received message larger than max ({} vs. {})", size, limit));
 }
 
+std::string GrpcPrefix(size_t size) {
+  std::string prefix(kGrpcPrefixBytes, '\0');
+  boost::endian::store_big_u32(reinterpret_cast<unsigned char*>(&prefix[1]), size);
+  return prefix;
+}
+
+size_t GrpcMessageSize(std::string_view input) {
+  return boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&input[1]));
+}
+
 std::string NewGrpcFrame(size_t size) {
-  std::string frame(kGrpcPrefixBytes + size, '\0');
-  boost::endian::store_big_u32(reinterpret_cast<unsigned char*>(&frame[1]), size);
+  std::string frame = GrpcPrefix(size);
+  frame.resize(kGrpcPrefixBytes + size);
   return frame;
 }
 

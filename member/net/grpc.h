@@ -22,6 +22,11 @@ absl::StatusOr<std::optional<std::string_view>> PeekGrpcMessage(std::string_view
 
 absl::Status MessageTooLarge(size_t size, size_t limit);
 
+// What precedes a message of `size` bytes.
+std::string GrpcPrefix(size_t size);
+// The size that the prefix at the start of `input` gives. The prefix must be whole.
+size_t GrpcMessageSize(std::string_view input);
+
 // A prefix, and then `size` bytes for the caller to fill with the message.
 std::string NewGrpcFrame(size_t size);
 

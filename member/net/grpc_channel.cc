@@ -63,13 +63,28 @@ void ClientCall::Touch() {
   if (channel_ != nullptr) channel_->Touch(*this);
 }
 
+absl::Status ClientCall::AdmitNext() {
+  if (!admit_ || input_.size() < kGrpcPrefixBytes || std::exchange(admitted_, true)) {
+    return absl::OkStatus();
+  }
+  const size_t size = GrpcMessageSize(input_.view());
+  QUORATE_RETURN_IF_ERROR(admit_(size));
+  // Growing by steps would take up to three times its size.
+  input_.back().reserve(kGrpcPrefixBytes + size);
+  return absl::OkStatus();
+}
+
 void ClientCall::Deliver(size_t max_message_bytes) {
   while (!over_ && !held_) {
     const auto message = PeekGrpcMessage(input_.view(), max_message_bytes);
     if (!message.ok()) return Fail(message.status());
+    if (const absl::Status admitted = AdmitNext(); !admitted.ok()) return Fail(admitted);
     if (!*message) break;
-    on_message_(**message);
-    input_.Pop(kGrpcPrefixBytes + (*message)->size());
+    // Admitting it may have moved the input.
+    const size_t size = (*message)->size();
+    on_message_(input_.view().substr(kGrpcPrefixBytes, size));
+    input_.Pop(kGrpcPrefixBytes + size);
+    admitted_ = false;
   }
   input_.ReleaseIfEmpty();
   if (held_ || !server_done_) return;

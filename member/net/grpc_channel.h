@@ -36,6 +36,9 @@ class ClientCall : public std::enable_shared_from_this<ClientCall> {
   // The sender bounds what is queued.
   void Send(std::string_view message);
   void HalfClose();
+  // `admit` is told the size of each message as soon as that is known. Its error ends the call.
+  void AdmitBy(absl::AnyInvocable<absl::Status(size_t)> admit) { admit_ = std::move(admit); }
+
   // While it is held nothing is delivered, and flow control soon holds the server back.
   void Hold(bool hold);
   void Cancel();
@@ -48,12 +51,16 @@ class ClientCall : public std::enable_shared_from_this<ClientCall> {
   friend class GrpcChannel;
 
   void Deliver(size_t max_message_bytes);
+  absl::Status AdmitNext();
   void Touch();
 
   const std::string path_;
   const Metadata metadata_;
   absl::AnyInvocable<void(std::string_view)> on_message_;
   Done on_end_;
+  absl::AnyInvocable<absl::Status(size_t)> admit_;
+  // The message at the start of the input has been admitted.
+  bool admitted_ = false;
   // Null unless a channel has the call.
   GrpcChannel* channel_ = nullptr;
   int32_t id_ = 0;

@@ -179,7 +179,7 @@ void HttpServer::Admit(Socket socket, const Address& remote, TlsContext* tls,
   if (clients_.size() >= limits_.connections && !EvictIdle()) {
     return LogRejection(
         remote, fmt::format("{} connections are in use already; add a proxy, or if that is below "
-                            "{}, raise the limit on open files",
+                            "{}, raise the limit on open files or on memory",
                             clients_.size(), kMostConnections));
   }
   Client& client = clients_.emplace_back(*this, std::move(socket), remote, tls, handler);

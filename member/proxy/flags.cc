@@ -11,6 +11,7 @@
 #include "member/base/saved_text.h"
 #include "member/base/utf8.h"
 #include "member/flags/values.h"
+#include "member/proxy/hub.h"
 
 namespace quorate::proxy {
 namespace {
@@ -26,6 +27,9 @@ using flags::Streams;
 using flags::Switch;
 using flags::TlsVersion;
 using flags::WholeNumber;
+
+constexpr uint64_t kLeastProxyMemory = 64 << 20;
+constexpr uint64_t kFixedProxyMemory = 24 << 20;
 
 // None has a setter: ProxyValues reads them by name.
 std::span<const Flag> ProxyFlags() {
@@ -54,8 +58,9 @@ std::span<const Flag> ProxyFlags() {
       {"experimental-serializable-ordering", "", "false",
        "Make serializable reads linearizable, so that none goes back in time."},
       {"max-send-bytes", "BYTES", "1572864", "The largest request."},
-      {"max-recv-bytes", "BYTES", "2147483647", "The largest response from a member."},
-      {"max-buffer-bytes", "BYTES", "536870912", "The most memory for clients' requests and answers."},
+      {"max-recv-bytes", "BYTES", "2147483647", "The largest response from a member. A memory limit lowers the default."},
+      {"max-buffer-bytes", "BYTES", "536870912",
+       "The most memory for clients' requests and answers. A memory limit lowers the default."},
       {"max-concurrent-streams", "COUNT", "8192", "The most calls at once on a client's connection."},
 
       {"cert-file", "PATH", "", "The certificate to show clients."},
@@ -249,6 +254,25 @@ void ReadListeners(ProxyValues& values, Options& options) {
   options.max_buffer_bytes = values.Of("max-buffer-bytes", WholeNumber, 16 << 20, int64_t{1} << 40);
 }
 
+// docs/limits.md has these as a table. A flag that is given stays as it is.
+void FitToMemory(ProxyValues& values, const flags::Memory& memory, Options& options) {
+  const auto spare_of = [](uint64_t bytes) {
+    return std::max(bytes, kLeastProxyMemory) - kFixedProxyMemory;
+  };
+  const uint64_t spare = spare_of(memory.target);
+  if (!values.Has("max-buffer-bytes")) {
+    options.max_buffer_bytes = std::min(options.max_buffer_bytes, spare / 4);
+  }
+  options.max_event_bytes = std::min(Hub::Options().total_bytes, spare / 8);
+
+  const uint64_t below_limit = spare_of(memory.limit);
+  if (!values.Has("max-recv-bytes")) {
+    options.link.max_message_bytes = std::min(options.link.max_message_bytes, below_limit / 6);
+  }
+  // With no caches, it has twice a member's room for these.
+  options.max_counts = flags::CountsWithin(2 * below_limit);
+}
+
 void ReadDirectory(ProxyValues& values, Directory::Options& directory) {
   directory.sync_interval = values.Of("endpoints-auto-sync-interval", Period);
   directory.url =
@@ -264,7 +288,8 @@ void ReadDirectory(ProxyValues& values, Directory::Options& directory) {
 
 }  // namespace
 
-absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments) {
+absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments,
+                                    const flags::Memory& memory) {
   const bool starts = !arguments.empty() && arguments[0] == "start";
   QUORATE_ASSIGN_OR_RETURN(
       Settings settings, flags::ReadCommandLine(arguments.subspan(starts ? 1 : 0), FindProxyFlag));
@@ -292,7 +317,9 @@ absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments)
   ReadListenTls(values, options.listen_tls);
   ReadListeners(values, options);
   ReadDirectory(values, options.directory);
+  FitToMemory(values, memory, options);
   QUORATE_RETURN_IF_ERROR(values.status());
+  QUORATE_RETURN_IF_ERROR(flags::CheckLimit(memory, kLeastProxyMemory, "a proxy"));
   return command;
 }
 

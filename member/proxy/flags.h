@@ -22,7 +22,8 @@ struct Command {
 };
 
 // `arguments` follow the word grpc-proxy. It reads no file.
-absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments);
+absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments,
+                                    const flags::Memory& memory);
 
 std::string Usage();
 

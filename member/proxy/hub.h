@@ -26,6 +26,8 @@ class Hub final : private Feed::Owner {
     // See Feed::Bound. While all logs together pass `total_bytes`, feeds have no room.
     size_t feed_room = 1 << 20;
     size_t total_bytes = 64 << 20;
+    // What the memory limit allows.
+    size_t max_watchers = SIZE_MAX;
   };
 
   struct Counts {

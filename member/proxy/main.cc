@@ -16,11 +16,16 @@ absl::Status RunCommand(const Command& command) {
   return Run(command.options);
 }
 
+absl::StatusOr<Command> ReadOwnCommand(std::span<const std::string_view> arguments) {
+  QUORATE_ASSIGN_OR_RETURN(const flags::Memory memory, flags::ReadOwnMemory());
+  return ReadCommand(arguments, memory);
+}
+
 }  // namespace
 }  // namespace quorate::proxy
 
 int main(int argc, char** argv) {
   const std::vector<std::string_view> arguments(argv + 1, argv + argc);
-  return quorate::flags::RunCommand(quorate::proxy::ReadCommand(arguments),
+  return quorate::flags::RunCommand(quorate::proxy::ReadOwnCommand(arguments),
                                     quorate::proxy::RunCommand);
 }

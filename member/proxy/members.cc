@@ -4,6 +4,7 @@
 
 #include "member/base/log.h"
 #include "member/proxy/identity.h"
+#include "member/proxy/unary_call.h"
 
 namespace quorate::proxy {
 namespace {
@@ -33,10 +34,11 @@ class OpenStream final : public Upstream::Stream {
 }  // namespace
 
 Members::Members(net::EventLoop& loop, LinkOptions options, std::vector<net::Url> seeds,
-                 bool shows_certificate)
+                 bool shows_certificate, std::shared_ptr<Budget> buffers)
     : loop_(loop),
       options_(options),
       shows_certificate_(shows_certificate),
+      buffers_(std::move(buffers)),
       seed_count_(seeds.size()) {
   for (net::Url& url : seeds) endpoints_.push_back({std::move(url)});
   loop_.Defer([this] { Tick(); });
@@ -50,16 +52,10 @@ std::unique_ptr<Upstream::Stream> Members::Open(std::string_view path, const Cal
 
 void Members::Call(std::string_view path, const Caller& caller,
                    const google::protobuf::Message& request, Reply<std::string_view> reply) {
-  const auto answer = std::make_shared<std::optional<std::string>>();
-  const std::shared_ptr<net::ClientCall> call = Begin(
-      path, caller, [answer](std::string_view bytes) { answer->emplace(bytes); },
-      [answer, reply = std::move(reply)](const absl::Status& status) mutable {
-        if (!status.ok()) return reply(status);
-        if (!*answer) return reply(absl::InternalError("proxy: the member sent no answer"));
-        reply(std::string_view(**answer));
-      });
-  call->Send(request.SerializeAsString());
-  call->HalfClose();
+  auto begin = [this, path = std::string(path), caller](OnMessage on_message, Done on_end) {
+    return Begin(path, caller, std::move(on_message), std::move(on_end));
+  };
+  std::make_shared<UnaryCall>(loop_, buffers_, std::move(begin), request, std::move(reply))->Send();
 }
 
 std::shared_ptr<net::ClientCall> Members::Begin(std::string_view path, const Caller& caller,

@@ -16,9 +16,9 @@ namespace quorate::proxy {
 class Members final : public Upstream {
  public:
   // `seeds` are tried in their order, and are never forgotten. See kNobodysToken for
-  // `shows_certificate`.
+  // `shows_certificate`. Answers count against `buffers` while they arrive.
   Members(net::EventLoop& loop, LinkOptions options, std::vector<net::Url> seeds,
-          bool shows_certificate);
+          bool shows_certificate, std::shared_ptr<Budget> buffers);
 
   std::unique_ptr<Stream> Open(std::string_view path, const Caller& caller, OnMessage on_message,
                                Done on_end) override;
@@ -52,6 +52,7 @@ class Members final : public Upstream {
   net::EventLoop& loop_;
   const LinkOptions options_;
   const bool shows_certificate_;
+  const std::shared_ptr<Budget> buffers_;
   const size_t seed_count_;
   std::vector<Endpoint> endpoints_;
   std::list<std::unique_ptr<Link>> links_;

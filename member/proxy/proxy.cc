@@ -4,6 +4,7 @@
 #include <csignal>
 #include <random>
 
+#include "member/base/heap.h"
 #include "member/base/log.h"
 #include "member/base/version.h"
 #include "member/net/connection_limit.h"
@@ -22,6 +23,7 @@ constexpr Duration kLeaderCheckInterval = std::chrono::seconds(1);
 
 constexpr Duration kDrainPoll = std::chrono::milliseconds(5);
 constexpr int kDrainPolls = 400;
+constexpr Duration kTrimInterval = std::chrono::seconds(5);
 
 constexpr size_t kMetricsConnections = 64;
 
@@ -44,12 +46,16 @@ class Process {
         listen_tls_(listen_tls),
         buffers_(std::make_shared<Budget>(options.max_buffer_bytes)),
         keys_(options.key_prefix),
-        members_(loop_, options.link, options.endpoints, !options.dial_tls.cert_file.empty()),
+        members_(loop_, options.link, options.endpoints, !options.dial_tls.cert_file.empty(),
+                 buffers_),
         credential_(members_, clock_, options.user, options.password),
-        hub_(loop_, clock_, members_, credential_, keys_, {.fragment_bytes = MaxMessageBytes()}),
+        hub_(loop_, clock_, members_, credential_, keys_,
+             {.fragment_bytes = MaxMessageBytes(),
+              .total_bytes = options.max_event_bytes,
+              .max_watchers = options.max_counts.watchers}),
         keep_alives_(loop_, members_),
         directory_(loop_, clock_, members_, credential_, keys_, options.directory),
-        parts_{members_, keys_, hub_, keep_alives_, directory_, *buffers_, options.ordered_reads},
+        parts_{members_, keys_, hub_, keep_alives_, directory_, options.ordered_reads},
         pages_(loop_, members_, [this](metrics::Page& page) { Report(page); }),
         front_end_(loop_, router_,
                    {.has_leader = [this] { return members_.has_leader(); },
@@ -57,9 +63,10 @@ class Process {
                     .caller_with_token = [](std::string_view) { return api::Caller(); },
                     .serve_page = [this](const auto& exchange) { pages_.Serve(exchange); },
                     .max_message_bytes = MaxMessageBytes(),
-                    .election_timeout = kLeaderCheckInterval}),
+                    .election_timeout = kLeaderCheckInterval,
+                    .max_open_calls = options.max_counts.streams}),
         clients_(loop_,
-                 {.connections = ClientConnections(),
+                 {.connections = std::min(ClientConnections(), options.max_counts.connections),
                   .input_bytes = front_end_.max_body_bytes(),
                   .streams = options.max_streams,
                   .buffers = buffers_},
@@ -76,13 +83,23 @@ class Process {
     loop_.OnSignals({SIGTERM, SIGINT}, [this] { Stop(); });
     QUORATE_RETURN_IF_ERROR(Listen(options_.listen, listen_tls_, clients_));
     if (options_.metrics) QUORATE_RETURN_IF_ERROR(Listen(*options_.metrics, listen_tls_, metrics_));
-    LogInfo("proxy serving clients version={} url={}", Version(), options_.listen.text);
+    LogInfo("proxy serving clients version={} url={} buffer_bytes={}", Version(),
+            options_.listen.text, options_.max_buffer_bytes);
+    TrimHeapLater();
     loop_.Run();
     return absl::OkStatus();
   }
 
  private:
   size_t MaxMessageBytes() const { return service::MaxMessageBytes(options_.max_request_bytes); }
+
+  // glibc keeps freed memory for good, unless it lies at the end of the heap.
+  void TrimHeapLater() {
+    loop_.After(kTrimInterval, [this] {
+      ReleaseFreedMemory();
+      TrimHeapLater();
+    });
+  }
 
   void Stop() {
     // Whoever asks twice does not want to wait.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "member/flags/memory.h"
 #include "member/net/tls.h"
 #include "member/net/url.h"
 #include "member/proxy/credential.h"
@@ -19,6 +20,9 @@ struct Options {
   uint32_t max_streams = 0;
   size_t max_request_bytes = 0;
   size_t max_buffer_bytes = 0;
+  // What the memory allows.
+  size_t max_event_bytes = 0;
+  flags::ClientCounts max_counts{};
 
   // All have the same scheme.
   std::vector<net::Url> endpoints;

@@ -122,11 +122,6 @@ void PassCall(const Parts& parts, const Router::Method& method, const Caller& ca
   auto on_answer = [&parts, caller, padded, type = method.response,
                     user = login ? login->name() : "",
                     call = std::move(call)](const absl::StatusOr<std::string_view>& bytes) mutable {
-    // Only a read can still be refused.
-    if (bytes.ok() && type == &pb::RangeResponse::default_instance() &&
-        !parts.buffers.HasRoomForAnswer(bytes->size())) {
-      return call->Fail(errors::TooManyRequests());
-    }
     const std::unique_ptr<AnyMessage> response(type->New());
     const absl::Status status = bytes.ok() ? Parse(*bytes, *response) : bytes.status();
     if (!status.ok()) return call->Fail(status);

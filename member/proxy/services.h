@@ -1,6 +1,5 @@
 #pragma once
 
-#include "member/base/budget.h"
 #include "member/proxy/directory.h"
 #include "member/proxy/hub.h"
 #include "member/proxy/keep_alives.h"
@@ -15,7 +14,6 @@ struct Parts {
   Hub& hub;
   KeepAlives& keep_alives;
   Directory& directory;
-  Budget& buffers;
   // Turns serializable reads into linearizable ones, so that none goes back in time when the proxy
   // moves to another member.
   bool ordered_reads = false;

@@ -85,8 +85,8 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
   Watcher& watcher = *admitted;
   if (watcher.id != 0 && taken(watcher.id)) return Refuse(watcher.start, watch::kDuplicateId);
   const size_t weight = watch::Weight(watcher.subject.key, watcher.subject.range_end);
-  const std::string excess =
-      watch::ExcessOfWatchers(weight_ + compacted_.size() + weight, hub_.weight_ + weight);
+  const std::string excess = watch::ExcessOfWatchers(
+      weight_ + compacted_.size() + weight, hub_.weight_ + weight, hub_.options_.max_watchers);
   if (!excess.empty()) return Refuse(watcher.start, excess);
   weight_ += weight;
   hub_.weight_ += weight;

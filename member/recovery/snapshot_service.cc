@@ -20,7 +20,7 @@ constexpr size_t kBlobBytes = 32 << 10;
 class SnapshotCall final : public service::StreamHandler {
  public:
   SnapshotCall(replica::Replica& replica, api::Caller caller, service::Stream& stream)
-      : replica_(replica), stream_(stream) {
+      : replica_(replica), stream_(stream), step_charge_(replica.environment().buffers) {
     replica::RequireRoot(
         replica, std::move(caller),
         lifetime_.Guard([this](const absl::Status& allowed) { CatchUp(allowed); }));
@@ -33,6 +33,8 @@ class SnapshotCall final : public service::StreamHandler {
   void OnWritable() override {
     if (!work_ || stepping_ || stream_.congested()) return;
     stepping_ = true;
+    // Otherwise any number of calls could begin a step before the first one's output counts.
+    step_charge_.Set(4 * backup::Export::kStepBytes);
     replica_.Offload(
         Lane::kSnapshots, [work = work_] { return work->exporter.Step(work->unsent); },
         lifetime_.Guard([this](const absl::Status& stepped) { OnStep(stepped); }));
@@ -68,6 +70,7 @@ class SnapshotCall final : public service::StreamHandler {
 
   void OnStep(const absl::Status& stepped) {
     stepping_ = false;
+    step_charge_.Set(0);
     if (!stepped.ok()) {
       LogWarning("snapshot failed cause={}", Message(stepped));
       return End(stepped);
@@ -108,6 +111,7 @@ class SnapshotCall final : public service::StreamHandler {
   service::Stream& stream_;
   // Null until the caller is allowed, and after the end.
   std::shared_ptr<Work> work_;
+  Charge step_charge_;
   bool stepping_ = false;
   uint64_t sent_ = 0;
   net::Lifetime lifetime_;

@@ -77,6 +77,10 @@ struct Options {
   int max_learners = 1;
   int max_txn_ops = 128;
   uint64_t max_request_bytes = 1536 << 10;
+  // What the memory limit allows. Each has a fixed bound as well, where it is used.
+  uint64_t max_answer_bytes = UINT64_MAX;
+  size_t max_open_calls = SIZE_MAX;
+  size_t max_watchers = SIZE_MAX;
 
   // Null for replicated tokens.
   std::shared_ptr<TokenSigner> token_signer;
@@ -102,6 +106,10 @@ struct Options {
   uint64_t snapshot_chunk_bytes = 1 << 20;
   // Up to this size the log waits for followers that are catching up. Past it they get a snapshot.
   uint64_t max_held_log_bytes = 256 << 20;
+  // Applied entries that stay in memory however few they are.
+  uint64_t log_tail_bytes = 8 << 20;
+  // The most of this member's writes that may await their answer.
+  uint64_t max_pending_bytes = 64 << 20;
   // What the engine rewrites at once, and so the most that the reserve holds for it.
   uint64_t rewrite_bytes = 512 << 20;
 

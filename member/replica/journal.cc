@@ -5,8 +5,6 @@
 namespace quorate::replica {
 namespace {
 
-// Applied entries that stay in memory however few they are.
-constexpr uint64_t kTailBytes = 8 << 20;
 constexpr int kProbesPerStallTimeout = 3;
 
 }  // namespace
@@ -66,7 +64,7 @@ LogIndex Journal::TrimPoint() const {
   LogIndex point = context_.applied();
   uint64_t bytes = 0;
   for (uint64_t kept = 0; kept < context_.options.snapshot_count / 2; ++kept, point = point - 1) {
-    if (point == log.base().index || bytes >= kTailBytes) break;
+    if (point == log.base().index || bytes >= context_.options.log_tail_bytes) break;
     bytes += raft::EntryBytes(log.At(point));
   }
   return point;
@@ -75,7 +73,8 @@ LogIndex Journal::TrimPoint() const {
 void Journal::TrimMemory(std::optional<LogIndex> sending) {
   const raft::Log& log = context_.core.log();
   const uint64_t applied = context_.applied() - log.base().index;
-  if (applied < context_.options.snapshot_count && log.bytes() < 2 * kTailBytes) return;
+  const bool small = log.bytes() < 2 * context_.options.log_tail_bytes;
+  if (applied < context_.options.snapshot_count && small) return;
   LogIndex point = TrimPoint();
   const raft::Leadership* leadership = context_.core.leadership();
   if (leadership != nullptr && log.bytes() < context_.options.max_held_log_bytes) {

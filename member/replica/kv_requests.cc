@@ -83,7 +83,7 @@ struct KeyRead {
       if (!IsPlain()) QUORATE_RETURN_IF_ERROR(store::MeasureReadOnly(history, request).status());
     }
     QUORATE_ASSIGN_OR_RETURN(lookups, store::StartRead(history, request, response));
-    return absl::OkStatus();
+    return replica.turns().CheckAnswer(store::BytesOf(lookups));
   }
 
   // The loop must not wait for a disk, which may hang.

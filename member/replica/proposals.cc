@@ -6,10 +6,12 @@ namespace quorate::replica {
 namespace {
 
 constexpr size_t kMaxProposals = 16384;
-constexpr uint64_t kMaxProposalsBytes = 64 << 20;
 constexpr uint64_t kMaxForwardBytes = 1 << 20;
-// Trimming keeps the log far below this, unless disks stall so that nothing commits.
-constexpr uint64_t kMaxLogBytes = 320 << 20;
+
+// Trimming keeps the log below this, unless disks stall so that nothing commits.
+uint64_t MaxLogBytes(const Options& options) {
+  return options.max_held_log_bytes + options.max_pending_bytes;
+}
 
 }  // namespace
 
@@ -18,7 +20,7 @@ Proposals::Proposals(Context& context, Pace& pace)
     : context_(context), pace_(pace), last_request_(context.environment.random.Next() / 2) {}
 
 void Proposals::Add(api::Command command, Reply<api::Result> reply) {
-  if (pending_.size() >= kMaxProposals || pending_bytes_ >= kMaxProposalsBytes) {
+  if (pending_.size() >= kMaxProposals || pending_bytes_ >= context_.options.max_pending_bytes) {
     return reply(errors::TooManyRequests());
   }
   AddUnbounded(std::move(command), std::move(reply));
@@ -42,7 +44,7 @@ void Proposals::Receive(api::PeerMessage::Proposals& proposals) {
   if (context_.core.leadership() == nullptr || Term{proposals.term()} != term) return;
   if (std::exchange(inbox_term_, term) != term) TakeInbox();
   // Their origin times them out.
-  if (inbox_bytes_ >= 2 * kMaxProposalsBytes) return;
+  if (inbox_bytes_ >= 2 * context_.options.max_pending_bytes) return;
   for (std::string& command : *proposals.mutable_commands()) {
     inbox_bytes_ += command.size();
     inbox_.push_back({std::move(command), context_.now + context_.options.request_timeout()});
@@ -58,8 +60,8 @@ void Proposals::Flush() {
   raft::Leadership* leadership = context_.core.leadership();
   if (leadership == nullptr || inbox_term_ != context_.core.term()) TakeInbox();
   if (leadership == nullptr) return Forward();
-  if (!leadership->accepts_proposals() || context_.core.log().bytes() >= kMaxLogBytes) return;
-  if (pace_.exhausted()) return;
+  if (!leadership->accepts_proposals() || pace_.exhausted()) return;
+  if (context_.core.log().bytes() >= MaxLogBytes(context_.options)) return;
   // While writes are slowed, whichever queue always went first could starve the other.
   const bool own_first = pace_.slowing() && context_.environment.random.Next() % 2 == 0;
   if (own_first) AppendOwn(*leadership);

@@ -41,6 +41,9 @@ void ProposeInTurn(Replica& replica, uint64_t bytes, api::Command command,
     if (!turn.ok()) return reply(turn);
     const auto effort = store::Measure(replica.store().history(), command);
     if (!effort.ok()) return reply(effort.status());
+    if (absl::Status fits = replica.turns().CheckAnswer(effort->value_bytes); !fits.ok()) {
+      return reply(std::move(fits));
+    }
     if (absl::Status room = CheckRoomForDeletes(replica, command); !room.ok()) {
       return reply(std::move(room));
     }

@@ -11,9 +11,26 @@ constexpr Duration kTurnPatience = std::chrono::seconds(5);
 // can never fit gets no other refused.
 constexpr Duration kGiveWayTime = std::chrono::seconds(2);
 
+// The index takes about 160 bytes for each key, and an answer may have a quarter of what is left.
+constexpr uint64_t kAnswerBytesPerKey = 40;
+
 }  // namespace
 
 bool Turns::HasTime() const { return spent_ < kTurnSlice; }
+
+absl::Status Turns::CheckAnswer(uint64_t bytes) const {
+  uint64_t most = context_.options.max_answer_bytes;
+  const uint64_t least = most / 8;
+  if (bytes <= least) return absl::OkStatus();
+  const store::History& history = context_.store->history();
+  const uint64_t keys = history.index().Count(store::KeyRange::From(""), history.revision());
+  most -= std::min(keys * kAnswerBytesPerKey, most - least);
+  if (bytes <= most) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      fmt::format("the answer would take {} MiB, and this member's memory limit allows {} MiB for "
+                  "one; ask for fewer keys at a time, or raise the memory limit",
+                  (bytes >> 20) + 1, most >> 20));
+}
 
 bool Turns::HasRoom(uint64_t bytes) const {
   if (giving_way_ && bytes > Budget::kOrdinaryBytes) return false;

@@ -19,6 +19,9 @@ class Turns {
   // answer of `bytes`. If that takes too long, it calls it with `too many requests`.
   void Add(uint64_t bytes, Done work);
 
+  // Refuses an answer that the member's memory limit could never hold.
+  absl::Status CheckAnswer(uint64_t bytes) const;
+
   // Whether work that has its turn may make an answer of `bytes`. If not, add it again.
   bool HasRoom(uint64_t bytes) const;
 

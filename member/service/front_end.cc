@@ -74,7 +74,8 @@ FrontEnd::FrontEnd(Executor& executor, const Router& router, Backend backend)
       router_(router),
       backend_(std::move(backend)),
       gateway_(executor, backend_.max_message_bytes),
-      open_calls_(executor, backend_.has_leader, backend_.election_timeout),
+      open_calls_(executor, backend_.has_leader, backend_.election_timeout,
+                  backend_.max_open_calls),
       logins_(executor) {}
 
 FrontEnd::FrontEnd(Executor& executor, const Router& router, const replica::Host& host,
@@ -85,7 +86,8 @@ FrontEnd::FrontEnd(Executor& executor, const Router& router, const replica::Host
                 .serve_page = [&probes](const auto& exchange) { probes.Serve(exchange); },
                 .max_message_bytes = MaxMessageBytes(options.max_request_bytes),
                 .election_timeout = options.election_timeout,
-                .check_fitness = [&host](auto path) { return CheckFitness(host, path); }}) {}
+                .check_fitness = [&host](auto path) { return CheckFitness(host, path); },
+                .max_open_calls = options.max_open_calls}) {}
 
 void FrontEnd::Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
   if (net::IsGrpc(*exchange)) return ServeGrpc(audience, exchange);

@@ -32,6 +32,7 @@ struct Backend {
   Duration election_timeout{};
   // Why the method at this gRPC path cannot be served now. Unset if all can be, always.
   std::function<absl::Status(std::string_view)> check_fitness;
+  size_t max_open_calls = SIZE_MAX;
 };
 
 // Serves all that a client port does: gRPC, the JSON gateway and the probes.

@@ -1,11 +1,14 @@
 #include "member/service/gateway.h"
 
 #include <absl/strings/ascii.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/util/json_util.h>
+#include <google/protobuf/util/type_resolver_util.h>
 
 #include <deque>
 
 #include "member/base/errors.h"
+#include "member/base/heap.h"
 #include "member/base/saved_text.h"
 #include "member/base/utf8.h"
 #include "member/net/grpc.h"
@@ -24,6 +27,9 @@ constexpr size_t kMaxErrorBytes = 512;
 // Converting this much takes a few milliseconds at worst.
 constexpr size_t kMaxInlineBytes = 32 << 10;
 constexpr int kMaxOffloaded = 128;
+
+// The memory of a message this large is given back before its text takes more.
+constexpr size_t kReleaseFromBytes = 8 << 20;
 
 int HttpStatus(absl::StatusCode code) {
   using enum absl::StatusCode;
@@ -74,10 +80,46 @@ absl::Status ParseJson(std::string_view body, size_t max_message_bytes, Proto& m
                                    : net::MessageTooLarge(size, max_message_bytes);
 }
 
-absl::Status PrintJson(const Proto& message, std::string& body) {
+json::JsonPrintOptions PrintOptions() {
   json::JsonPrintOptions options;
   options.preserve_proto_field_names = true;
-  const auto status = json::MessageToJsonString(message, &body, options);
+  return options;
+}
+
+absl::Status PrintJson(const Proto& message, std::string& body) {
+  const auto status = json::MessageToJsonString(message, &body, PrintOptions());
+  return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
+}
+
+// Protobuf's own stream fills all of a string's capacity with zeros, which makes it take memory.
+class AppendingStream final : public google::protobuf::io::CopyingOutputStream {
+ public:
+  explicit AppendingStream(std::string& text) : text_(text) {}
+
+  bool Write(const void* bytes, int size) override {
+    text_.append(static_cast<const char*>(bytes), size);
+    return true;
+  }
+
+ private:
+  std::string& text_;
+};
+
+// The same text, with fewer copies in memory at once: the message is freed first, and the text
+// seldom has to move.
+absl::Status PrintLargeJson(std::unique_ptr<Proto> message, std::string& body) {
+  constexpr char kUrlPrefix[] = "type.googleapis.com";
+  static json::TypeResolver* const kResolver = json::NewTypeResolverForDescriptorPool(
+      kUrlPrefix, google::protobuf::DescriptorPool::generated_pool());
+  const std::string type = fmt::format("{}/{}", kUrlPrefix, message->GetTypeName());
+  const std::string encoded = std::exchange(message, nullptr)->SerializeAsString();
+  if (encoded.size() >= kReleaseFromBytes) ReleaseFreedMemory();
+  body.reserve(encoded.size() / 2 * 3);
+  google::protobuf::io::ArrayInputStream input(encoded.data(), static_cast<int>(encoded.size()));
+  AppendingStream appender(body);
+  google::protobuf::io::CopyingOutputStreamAdaptor output(&appender);
+  const auto status = json::BinaryToJsonStream(kResolver, type, &input, &output, PrintOptions());
+  output.Flush();
   return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
 }
 
@@ -85,6 +127,21 @@ absl::Status PrintJson(const Proto& type, const std::string& encoded, std::strin
   const std::unique_ptr<Proto> message(type.New());
   if (!message->ParseFromString(encoded)) return absl::InternalError("the response is malformed");
   return PrintJson(*message, body);
+}
+
+// Where some encoded fields lie in their message.
+struct PlaceInMessage {
+  bool first = true;
+  bool last = true;
+};
+
+// What a piece adds to the line of a streamed response. Printed alone, a first piece has the form
+// {...,"field":[...]}, and a later one {"field":[...]}.
+std::string ResultText(std::string_view printed, PlaceInMessage place) {
+  if (!place.first) printed.remove_prefix(printed.find('[') + 1);
+  if (!place.last) printed.remove_suffix(std::string_view("]}").size());
+  return fmt::format("{}{}{}", place.first ? R"({"result":)" : ",", printed,
+                     place.last ? "}\n" : "");
 }
 
 // Older etcd sent the fields after `message` too, and some clients, such as Patroni, read only
@@ -156,7 +213,15 @@ class Gateway::JsonStream final : public StreamCall {
   }
 
   void Write(std::initializer_list<std::string_view> parts, size_t size) override {
-    std::string& encoded = unprinted_.emplace_back();
+    Queue(parts, size, {});
+  }
+
+  void WritePiece(std::string_view piece, size_t offset, size_t size) override {
+    Queue({piece}, piece.size(), {.first = offset == 0, .last = offset + piece.size() == size});
+  }
+
+  void Queue(std::initializer_list<std::string_view> parts, size_t size, PlaceInMessage place) {
+    std::string& encoded = unprinted_.emplace_back("", place).first;
     encoded.reserve(size);
     if (size > kMaxInlineBytes) charges_.emplace_back(exchange().remote().budget, size);
     for (const std::string_view part : parts) encoded += part;
@@ -173,28 +238,29 @@ class Gateway::JsonStream final : public StreamCall {
   void Print() {
     while (!printing_ && !unprinted_.empty()) {
       const auto body = std::make_shared<std::string>();
-      const bool small = unprinted_.front().size() <= kMaxInlineBytes;
-      auto print = [&type = *method().response, encoded = std::move(unprinted_.front()), body] {
-        return PrintJson(type, encoded, *body);
-      };
+      const PlaceInMessage place = unprinted_.front().second;
+      const bool small = unprinted_.front().first.size() <= kMaxInlineBytes;
+      auto print = [&type = *method().response, encoded = std::move(unprinted_.front().first),
+                    body] { return PrintJson(type, encoded, *body); };
       unprinted_.pop_front();
       if (small) {
-        Emit(print(), *body);
+        Emit(print(), *body, place);
         continue;
       }
       printing_ = true;
-      gateway_.Offload(std::move(print), lifetime_.Guard([this, body](const absl::Status& printed) {
-        printing_ = false;
-        charges_.pop_front();
-        Emit(printed, *body);
-        Print();
-        Resume();
-      }));
+      gateway_.Offload(std::move(print),
+                       lifetime_.Guard([this, body, place](const absl::Status& printed) {
+                         printing_ = false;
+                         charges_.pop_front();
+                         Emit(printed, *body, place);
+                         Print();
+                         Resume();
+                       }));
     }
     if (!printing_ && end_) Close(*end_);
   }
 
-  void Emit(const absl::Status& printed, const std::string& body) {
+  void Emit(const absl::Status& printed, const std::string& body, PlaceInMessage place) {
     if (!printed.ok()) {
       Close(printed);
       return Resume();
@@ -204,7 +270,8 @@ class Gateway::JsonStream final : public StreamCall {
       return;
     }
     if (!std::exchange(begun_, true)) BeginResponse(exchange(), 200);
-    exchange().Write(fmt::format("{{\"result\":{}}}\n", body));
+    exchange().Write(ResultText(body, place));
+    inside_line_ = !place.last;
   }
 
   void Close(const absl::Status& status) {
@@ -212,6 +279,7 @@ class Gateway::JsonStream final : public StreamCall {
     if (!is_stream() && status.ok()) return Respond(exchange(), 200, kJson, std::move(answer_));
     if (!is_stream()) return FailGateway(exchange(), status);
     if (!begun_) BeginResponse(exchange(), status.ok() ? 200 : HttpStatus(status.code()));
+    if (inside_line_) exchange().Write("\n");
     if (!status.ok()) exchange().Write(StreamErrorJson(status) + '\n');
     exchange().End({});
   }
@@ -221,7 +289,7 @@ class Gateway::JsonStream final : public StreamCall {
   Gateway& gateway_;
   JsonSplitter splitter_;
   // Responses that wait behind a large one, which is printed beside the loop.
-  std::deque<std::string> unprinted_;
+  std::deque<std::pair<std::string, PlaceInMessage>> unprinted_;
   // One for each large response that has not been printed.
   std::deque<Charge> charges_;
   std::optional<absl::Status> end_;
@@ -229,6 +297,7 @@ class Gateway::JsonStream final : public StreamCall {
   std::string answer_;
   bool printing_ = false;
   bool begun_ = false;
+  bool inside_line_ = false;
   net::Lifetime lifetime_;
 };
 
@@ -275,7 +344,7 @@ void Gateway::Answer(const std::shared_ptr<net::Exchange>& exchange, Proto& resp
   Charge charge(exchange->remote().budget, size);
   // However full the lane is, it is too late to refuse: the request has taken effect.
   Offload([taken = TakeContents(response),
-           body]() mutable { return PrintJson(*std::exchange(taken, nullptr), *body); },
+           body]() mutable { return PrintLargeJson(std::move(taken), *body); },
           [send, charge = std::move(charge)](const absl::Status& printed) mutable {
             charge.Set(0);
             send(printed);

@@ -104,6 +104,11 @@ class GrpcStream final : public StreamCall {
     exchange().Write(std::move(frame));
   }
 
+  void WritePiece(std::string_view piece, size_t offset, size_t size) override {
+    if (!std::exchange(begun_, true)) net::BeginGrpcStream(exchange());
+    exchange().Write((offset == 0 ? net::GrpcPrefix(size) : "").append(piece));
+  }
+
   void End(const absl::Status& status) override {
     if (!begun_) return net::FailGrpc(exchange(), status);
     net::EndGrpcStream(exchange(), status);

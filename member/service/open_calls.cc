@@ -13,10 +13,11 @@ constexpr size_t kMaxOpenCalls = 100'000;
 }  // namespace
 
 OpenCalls::OpenCalls(Executor& executor, std::function<bool()> has_leader,
-                     Duration election_timeout)
+                     Duration election_timeout, size_t max_calls)
     : executor_(executor),
       has_leader_(std::move(has_leader)),
       election_timeout_(election_timeout),
+      max_calls_(std::min(max_calls, kMaxOpenCalls)),
       held_back_(executor) {
   CheckLeaderLater();
 }
@@ -28,7 +29,7 @@ OpenCalls::~OpenCalls() {
 void OpenCalls::Start(std::unique_ptr<StreamCall> call, Origin origin,
                       google::protobuf::Message& request, CallMeter meter) {
   if (closed_ && !origin.caller.trusted()) call->Finish(errors::Stopped());
-  if (calls_.size() >= kMaxOpenCalls && !origin.caller.trusted()) {
+  if (calls_.size() >= max_calls_ && !origin.caller.trusted()) {
     call->Finish(errors::TooManyRequests());
   }
   const auto entry = calls_.insert(calls_.end(), {std::move(call), origin.needs_leader});

@@ -13,7 +13,9 @@ namespace quorate::service {
 // Owns the calls that last, and ends them when this member is of no more use to their clients.
 class OpenCalls {
  public:
-  OpenCalls(Executor& executor, std::function<bool()> has_leader, Duration election_timeout);
+  // `max_calls` can only lower the usual limit.
+  OpenCalls(Executor& executor, std::function<bool()> has_leader, Duration election_timeout,
+            size_t max_calls);
   ~OpenCalls();
 
   // A call that needs a leader ends once this member has been without one for a while.
@@ -38,6 +40,7 @@ class OpenCalls {
   Executor& executor_;
   const std::function<bool()> has_leader_;
   const Duration election_timeout_;
+  const size_t max_calls_;
   HeldBack held_back_;
   std::list<Entry> calls_;
   int leaderless_checks_ = 0;

@@ -20,6 +20,11 @@ class Stream {
   virtual void Send(const google::protobuf::Message& response) = 0;
   // The same for a message that is in protobuf's wire format already, in parts that are joined.
   virtual void SendEncoded(std::initializer_list<std::string_view> parts) = 0;
+
+  // The same for the piece at `offset` of a message of `size` bytes. Nothing else may be sent until
+  // the last piece. The first ends with whole elements of a repeated field, and the others hold
+  // only more of them.
+  virtual void SendPiece(std::string_view piece, size_t offset, size_t size) = 0;
   // Nothing is dropped, so a sender must hold back while this is true, until OnWritable. It is
   // true when the client is slow to read, and when the server is short of memory.
   virtual bool congested() const = 0;

@@ -64,15 +64,25 @@ void StreamCall::Send(const google::protobuf::Message& response) {
   SendEncoded({response.SerializeAsString()});
 }
 
-void StreamCall::SendEncoded(std::initializer_list<std::string_view> parts) {
-  if (finished_ || exchange_->closed()) return;
-  size_t size = 0;
-  for (const std::string_view part : parts) size += part.size();
+bool StreamCall::BeginMessage(size_t size) {
+  if (finished_ || exchange_->closed()) return false;
   if (size > std::numeric_limits<int32_t>::max()) {
-    return Finish(absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
+    Finish(absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
+    return false;
   }
   meter_->Sent(size);
-  Write(parts, size);
+  return true;
+}
+
+void StreamCall::SendEncoded(std::initializer_list<std::string_view> parts) {
+  size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  if (BeginMessage(size)) Write(parts, size);
+}
+
+void StreamCall::SendPiece(std::string_view piece, size_t offset, size_t size) {
+  const bool wanted = offset == 0 ? BeginMessage(size) : !finished_ && !exchange_->closed();
+  if (wanted) WritePiece(piece, offset, size);
 }
 
 void StreamCall::HoldInput(bool hold) {

@@ -46,6 +46,7 @@ class StreamCall : public Stream {
 
   void Send(const google::protobuf::Message& response) final;
   void SendEncoded(std::initializer_list<std::string_view> parts) final;
+  void SendPiece(std::string_view piece, size_t offset, size_t size) final;
   bool congested() const final { return IsBackedUp() || LacksMemory(); }
   void HoldInput(bool hold) final;
   void Finish(const absl::Status& status) final;
@@ -57,6 +58,7 @@ class StreamCall : public Stream {
   // Takes the next request out of the exchange's input. False if no whole one is there.
   virtual absl::StatusOr<bool> Read(google::protobuf::Message& request) = 0;
   virtual void Write(std::initializer_list<std::string_view> parts, size_t size) = 0;
+  virtual void WritePiece(std::string_view piece, size_t offset, size_t size) = 0;
   virtual void End(const absl::Status& status) = 0;
   // Whether output is still on its way to the exchange. Call Resume when that ends.
   virtual bool busy() const { return false; }
@@ -69,6 +71,8 @@ class StreamCall : public Stream {
   bool IsBackedUp() const { return finished_ || busy() || exchange_->congested(); }
   // If so, it sees to it that the handler hears when that ends.
   bool LacksMemory() const;
+  // Whether a message of `size` bytes may be written. If so, it is counted.
+  bool BeginMessage(size_t size);
   void Advance();
   void DeliverRequests();
 

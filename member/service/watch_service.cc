@@ -14,6 +14,9 @@ namespace {
 using etcdserverpb::WatchRequest;
 using etcdserverpb::WatchResponse;
 
+// A response is copied a few times on its way, and only its last copy counts against the buffers.
+size_t MaxWholeBytes(const Budget& buffers) { return buffers.limit() / 16; }
+
 class WatchCall final : public StreamHandler, private watch::Outlet {
  public:
   WatchCall(watch::Hub& hub, const LastingCaller& caller, Stream& stream)
@@ -44,6 +47,11 @@ class WatchCall final : public StreamHandler, private watch::Outlet {
  private:
   void Send(std::initializer_list<std::string_view> parts) override { stream_.SendEncoded(parts); }
   bool congested() const override { return stream_.congested(); }
+  bool takes_pieces() const override { return true; }
+  void SendPiece(std::string_view piece, size_t offset, size_t size) override {
+    stream_.SendPiece(piece, offset, size);
+  }
+  void Abort(const absl::Status& status) override { stream_.Finish(status); }
 
   replica::Replica& replica_;
   const LastingCaller caller_;
@@ -61,7 +69,8 @@ absl::StatusOr<watch::Hub*> Watches::Open() {
   QUORATE_ASSIGN_OR_RETURN(replica::Replica* const replica, RunningVoter(host_));
   if (!hub_) {
     hub_ = std::make_unique<watch::Hub>(*replica, host_.cluster_id(),
-                                        MaxMessageBytes(replica->options().max_request_bytes));
+                                        MaxMessageBytes(replica->options().max_request_bytes),
+                                        MaxWholeBytes(*replica->environment().buffers));
   }
   return hub_.get();
 }

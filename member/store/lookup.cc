@@ -10,6 +10,10 @@ namespace {
 using etcdserverpb::RangeRequest;
 using mvccpb::KeyValue;
 
+// Beside its text: the message, its two strings, the pointer to it and its place in the lookup.
+constexpr uint64_t kBytesPerRecord =
+    sizeof(KeyValue) + 2 * sizeof(std::string) + sizeof(void*) + sizeof(Change);
+
 // A bound of zero is no bound.
 bool Within(Revision revision, Revision least, Revision most) {
   return (least == 0 || revision >= least) && (most == 0 || revision <= most);
@@ -78,7 +82,7 @@ Lookup::Lookup(const History& history, const RangeRequest& request,
     response.set_more(stop_at_limit && std::ssize(puts_) == request.limit());
     if (response.more()) return false;
     puts_.push_back(*put);
-    bytes_ += sizeof(KeyValue) + (drops_values ? entry.key.size() : put->bytes);
+    bytes_ += kBytesPerRecord + (drops_values ? entry.key.size() : put->bytes);
     return true;
   });
   response.set_count(response.more() ? history.index().Count(range, revision) : std::ssize(puts_));

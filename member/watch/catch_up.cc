@@ -14,7 +14,7 @@ constexpr int kStepsPerRun = 1024;
 // A page holds whole revisions, and one of those can have any number of events.
 constexpr size_t kEventsPerRun = 1 << 19;
 
-// A response or a read of replaced values ends with the revision that takes it past this.
+// A response ends with the revision that takes it past this.
 constexpr size_t kBatchBytes = 1 << 20;
 
 struct Replaced {
@@ -24,12 +24,13 @@ struct Replaced {
   std::optional<std::string> record;
 };
 
-absl::Status ReadReplaced(const engine::Reader& reader, std::vector<Replaced>& wanted) {
+// Only the revision `first` has been measured, so only it is read whole.
+absl::Status ReadReplaced(const engine::Reader& reader, Revision first,
+                          std::vector<Replaced>& wanted) {
   mvccpb::KeyValue record;
   size_t bytes = 0;
-  Revision revision = 0;
   for (Replaced& one : wanted) {
-    if (std::exchange(revision, one.revision) != one.revision && bytes >= kBatchBytes) break;
+    if (one.revision != first && bytes >= kBatchBytes) break;
     QUORATE_RETURN_IF_ERROR(store::ReadChange(reader, one.put, record));
     one.record = record.SerializeAsString();
     bytes += one.record->size();
@@ -44,18 +45,38 @@ struct BatchSize {
   size_t bytes;
 };
 
-BatchSize MeasureBatch(const Page& page, const std::vector<size_t>& positions, Style style) {
+BatchSize MeasureBatch(const Page& page, const std::vector<size_t>& positions,
+                       const Watcher& watcher) {
+  const size_t most = watcher.session->max_whole_bytes();
   size_t bytes = 0;
-  Revision revision = 0;
+  BatchSize before_revision{0, 0};
   for (const size_t position : positions) {
     const Event& event = page[position];
-    const bool new_revision = std::exchange(revision, event.revision) != event.revision;
-    if ((new_revision && bytes >= kBatchBytes) || (style.previous && !event.previous)) {
-      return {revision, bytes};
-    }
+    if (event.revision != before_revision.end) before_revision = {event.revision, bytes};
     bytes += event.bytes();
+    if (before_revision.bytes >= kBatchBytes || bytes > most ||
+        (watcher.style.previous && !event.previous)) {
+      return before_revision;
+    }
   }
   return {page.last() + 1, bytes};
+}
+
+// Whether the first revision is too large to send whole, once its replaced values are read.
+bool BeginsLarge(const store::History& history, const Page& page,
+                 const std::vector<size_t>& positions, const Watcher& watcher) {
+  const size_t most = watcher.session->max_whole_bytes();
+  size_t bytes = 0;
+  for (const size_t position : positions) {
+    const Event& event = page[position];
+    if (event.revision != page[positions.front()].revision || bytes > most) break;
+    bytes += event.bytes();
+    if (!watcher.style.previous || event.previous) continue;
+    if (const store::Change* put = history.Replaced(event.key, event.revision, event.deleted)) {
+      bytes += put->bytes;
+    }
+  }
+  return bytes > most;
 }
 
 }  // namespace
@@ -173,7 +194,7 @@ bool CatchUp::Feed(Watcher& watcher, bool may_read) {
   }
   events_searched_ += page->size();
   const std::vector<size_t> positions = page->Select(watcher);
-  const auto [end, bytes] = MeasureBatch(*page, positions, watcher.style);
+  const auto [end, bytes] = MeasureBatch(*page, positions, watcher);
   std::string events;
   events.reserve(bytes);
   Revision last = 0;
@@ -186,8 +207,12 @@ bool CatchUp::Feed(Watcher& watcher, bool may_read) {
   if (!events.empty()) {
     watcher.session->SendEvents(watcher, last, events);
   } else if (!positions.empty()) {
-    if (may_read) ReadPrevious(page, positions);
-    return false;
+    if (!BeginsLarge(replica_.store().history(), *page, positions, watcher)) {
+      if (may_read) ReadPrevious(page, positions);
+      return false;
+    }
+    watcher.next = end + 1;
+    watcher.session->SendLarge(watcher, page, positions.front());
   }
   return true;
 }
@@ -212,7 +237,9 @@ void CatchUp::ReadPrevious(const std::shared_ptr<Page>& page,
       page->SetPrevious(position, "");
     }
   }
-  Read([wanted](const engine::Reader& reader) { return ReadReplaced(reader, *wanted); },
+  const Revision first = (*page)[positions.front()].revision;
+  Read([wanted,
+        first](const engine::Reader& reader) { return ReadReplaced(reader, first, *wanted); },
        [page, wanted] {
          for (Replaced& one : *wanted) {
            if (one.record) page->SetPrevious(one.position, *std::move(one.record));

@@ -81,6 +81,10 @@ void AppendEvent(const Event& event, bool with_previous, std::string& out) {
   AppendBytes(mvccpb::Event::kPrevKvFieldNumber, *event.previous, out);
 }
 
+size_t EncodedSize(const Event& event, size_t previous_bytes) {
+  return FieldSize(event.fields.size() + (previous_bytes > 0 ? FieldSize(previous_bytes) : 0));
+}
+
 std::vector<std::string_view> CutEvents(std::string_view events, size_t limit) {
   std::vector<std::string_view> pieces;
   while (!events.empty()) {

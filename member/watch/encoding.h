@@ -48,6 +48,9 @@ void AppendWatchId(int64_t id, std::string& out);
 void AppendFragmentFlag(std::string& out);
 void AppendEvent(const Event& event, bool with_previous, std::string& out);
 
+// What AppendEvent adds for `event` with a previous record of `previous_bytes`, which may be zero.
+size_t EncodedSize(const Event& event, size_t previous_bytes);
+
 // Cuts encoded events into pieces shorter than `limit`. An event that is too long stands alone.
 std::vector<std::string_view> CutEvents(std::string_view events, size_t limit);
 // The revision of the first of some encoded events.

@@ -20,10 +20,12 @@ std::pair<bool, uint64_t> AuthVersion(const store::Auth& auth) {
 
 }  // namespace
 
-Hub::Hub(replica::Replica& replica, ClusterId cluster, size_t fragment_bytes)
+Hub::Hub(replica::Replica& replica, ClusterId cluster, size_t fragment_bytes,
+         size_t max_whole_bytes)
     : replica_(replica),
       cluster_(cluster),
       fragment_bytes_(fragment_bytes),
+      max_whole_bytes_(max_whole_bytes),
       catch_up_(replica, index_, pages_),
       revision_(store().history().revision()),
       judged_by_(AuthVersion(store().auth())) {
@@ -84,6 +86,7 @@ void Hub::OnApplied() {
   revision_ = store().history().revision();
   if (index_.empty() && catch_up_.size() == 0) return;
   reads_left_ = kMaxInlineReads;
+  read_bytes_left_ = max_whole_bytes_;
   matches_left_ = kMaxInlineMatches + kInlineMatchesPerEvent * std::ssize(store().news().events);
   for (Events rest = store().news().events; !rest.empty();) {
     const auto end = std::ranges::partition_point(rest, [&](const store::Event& event) {
@@ -92,8 +95,16 @@ void Hub::OnApplied() {
     Publish({rest.begin(), end});
     rest = {end, rest.end()};
   }
+  DropPages();
+}
+
+void Hub::DropPages() {
   if (catch_up_.size() == 0) return pages_.Clear();
   pages_.Trim();
+}
+
+void Hub::DropPagesLater() {
+  replica_.environment().executor.Defer([this] { DropPages(); });
 }
 
 void Hub::OnSnapshot() {
@@ -141,19 +152,21 @@ void Hub::Publish(Events events) {
 void Hub::Deliver(WatcherIndex::Group& group, Page& page, Events events) {
   const std::vector<size_t> positions = std::exchange(group.events, {});
   std::array<std::optional<std::string>, Style::kCount> encodings;
+  size_t bytes = 0;
+  for (const size_t position : positions) bytes += page[position].bytes();
   for (Watcher* watcher : group.watchers) {
     if (watcher->next > page.last()) continue;
     const Style style = watcher->style;
     std::optional<std::string>& encoded = encodings[style.number()];
-    const bool congested = watcher->session->congested();
-    if (!encoded && !congested && (!style.previous || ReadPrevious(positions, page, events))) {
+    const bool must_wait = watcher->session->congested() || bytes > max_whole_bytes_;
+    if (!encoded && !must_wait && (!style.previous || ReadPrevious(positions, page, events))) {
       encoded.emplace();
       for (const size_t position : positions) {
         if (style.Wants(page[position])) AppendEvent(page[position], style.previous, *encoded);
       }
     }
     if (encoded && encoded->empty()) continue;
-    if (!encoded || congested) {
+    if (!encoded || must_wait) {
       fallen_.push_back(watcher);
     } else {
       watcher->session->SendEvents(*watcher, page.last(), *encoded);
@@ -172,8 +185,9 @@ bool Hub::ReadPrevious(const std::vector<size_t>& positions, Page& page, Events 
       page.SetPrevious(position, "");
       continue;
     }
-    if (reads_left_ == 0) return false;
+    if (reads_left_ == 0 || put->bytes > read_bytes_left_) return false;
     --reads_left_;
+    read_bytes_left_ -= put->bytes;
     if (!history.Read(*put, record).ok()) return false;
     page.SetPrevious(position, record.SerializeAsString());
   }

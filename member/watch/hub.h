@@ -23,7 +23,9 @@ namespace quorate::watch {
 class Hub final : private replica::Replica::Observer {
  public:
   // A watcher that asks for fragments gets responses below `fragment_bytes`, where it can.
-  Hub(replica::Replica& replica, ClusterId cluster, size_t fragment_bytes);
+  // A revision whose events take over `max_whole_bytes` is sent as a LargeResponse.
+  Hub(replica::Replica& replica, ClusterId cluster, size_t fragment_bytes,
+      size_t max_whole_bytes = SIZE_MAX);
   ~Hub() override;
 
   replica::Replica& replica() const { return replica_; }
@@ -52,11 +54,15 @@ class Hub final : private replica::Replica::Observer {
   bool ReadPrevious(const std::vector<size_t>& positions, Page& page, Events events);
   void LeaveToCatchUp(WatcherIndex::Group& group, Revision revision);
   void FallBehind(Watcher& watcher, Revision next);
+  void DropPages();
+  // For when a page has ceased to be held.
+  void DropPagesLater();
   void NotifyProgressLater();
 
   replica::Replica& replica_;
   const ClusterId cluster_;
   const size_t fragment_bytes_;
+  const size_t max_whole_bytes_;
   std::list<Session*> sessions_;
   size_t watcher_count_ = 0;
   size_t weight_ = 0;
@@ -66,8 +72,9 @@ class Hub final : private replica::Replica::Observer {
   // What live watchers have been sent, and the auth state that they were last judged by.
   Revision revision_;
   std::pair<bool, uint64_t> judged_by_;
-  // How many more replaced values this batch may read on the loop.
+  // How many more replaced values this batch may read on the loop, and how many bytes of them.
   size_t reads_left_ = 0;
+  size_t read_bytes_left_ = 0;
   // How many more times it may match an event with a range, or a revision with a watcher.
   int64_t matches_left_ = 0;
   std::vector<Watcher*> fallen_;

@@ -110,6 +110,10 @@ Page& PageCache::Tail(Revision revision) {
   return *pages_.rbegin()->second.page;
 }
 
+void PageCache::Clear() {
+  std::erase_if(pages_, [](const auto& entry) { return entry.second.page.use_count() == 1; });
+}
+
 void PageCache::Trim() {
   size_t bytes = 0;
   for (const auto& [first, entry] : pages_) bytes += Cost(*entry.page);

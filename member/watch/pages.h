@@ -58,7 +58,8 @@ class PageCache {
   // Drops the pages that were found longest ago until the rest fit. It spares those that are held
   // elsewhere and the one found last, so one revision that is larger than the budget stays.
   void Trim();
-  void Clear() { pages_.clear(); }
+  // Drops all that are not held elsewhere. Reading one of those again would double its memory.
+  void Clear();
 
  private:
   struct Entry {

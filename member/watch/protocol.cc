@@ -5,12 +5,6 @@
 #include "member/base/errors.h"
 
 namespace quorate::watch {
-namespace {
-
-// The most that a header, an id and the flag add to the events of a response.
-constexpr size_t kEnvelopeBytes = 64;
-
-}  // namespace
 
 std::string Reason(const absl::Status& status) {
   const char* code = absl::IsPermissionDenied(status)  ? "PermissionDenied"
@@ -19,12 +13,13 @@ std::string Reason(const absl::Status& status) {
   return fmt::format("rpc error: code = {} desc = {}", code, Message(status));
 }
 
-std::string ExcessOfWatchers(size_t of_stream, size_t of_server) {
-  if (of_stream <= kMaxWatchersOfStream && of_server <= kMaxWatchers) return "";
+std::string ExcessOfWatchers(size_t of_stream, size_t of_server, size_t within_memory) {
+  const size_t most = std::min(kMaxWatchers, within_memory);
+  if (of_stream <= kMaxWatchersOfStream && of_server <= most) return "";
   const bool stream_is_full = of_stream > kMaxWatchersOfStream;
   return fmt::format("{}: a {} may have {} watchers; cancel some, or watch prefixes",
                      errors::TooManyRequests.text, stream_is_full ? "stream" : "server",
-                     stream_is_full ? kMaxWatchersOfStream : kMaxWatchers);
+                     stream_is_full ? kMaxWatchersOfStream : most);
 }
 
 std::string FirstKey(const etcdserverpb::WatchCreateRequest& request) {
@@ -70,11 +65,16 @@ etcdserverpb::WatchResponse Compacted(Revision revision) {
   return response;
 }
 
-void Tell(Outlet& outlet, const etcdserverpb::ResponseHeader& header, int64_t id,
-          etcdserverpb::WatchResponse response) {
+std::string Encode(const etcdserverpb::ResponseHeader& header, int64_t id,
+                   etcdserverpb::WatchResponse response) {
   *response.mutable_header() = header;
   response.set_watch_id(id);
-  outlet.Send({response.SerializeAsString()});
+  return response.SerializeAsString();
+}
+
+void Tell(Outlet& outlet, const etcdserverpb::ResponseHeader& header, int64_t id,
+          etcdserverpb::WatchResponse response) {
+  outlet.Send({Encode(header, id, std::move(response))});
 }
 
 void SendFragments(Outlet& outlet, HeaderAt header_at, int64_t id, Revision last,

@@ -33,8 +33,12 @@ inline size_t Weight(std::string_view key, std::string_view range_end) {
   return 1 + (key.size() + range_end.size()) / 256;
 }
 
-// Why a stream and its server cannot have watchers of these weights. Empty if they can.
-std::string ExcessOfWatchers(size_t of_stream, size_t of_server);
+// Why a stream and its server cannot have watchers of these weights. Empty if they can. The
+// server's memory has room for `within_memory`.
+std::string ExcessOfWatchers(size_t of_stream, size_t of_server, size_t within_memory);
+
+// The most that a header, an id and the flag add to the events of a response.
+inline constexpr size_t kEnvelopeBytes = 64;
 
 // Where a session's responses go. It must not call the session back, or destroy it.
 class Outlet {
@@ -46,6 +50,13 @@ class Outlet {
   virtual bool congested() const = 0;
   // False if the number of its watchers is bounded elsewhere.
   virtual bool limited() const { return true; }
+
+  // Whether it has the next two methods. Otherwise it gets each response whole, however large.
+  virtual bool takes_pieces() const { return false; }
+  // The piece at `offset` of a response of `size` bytes. Each ends with a whole event.
+  virtual void SendPiece(std::string_view /*piece*/, size_t /*offset*/, size_t /*size*/) {}
+  // Ends the stream, because a response cannot be completed. It stays congested from then on.
+  virtual void Abort(const absl::Status& /*status*/) {}
 };
 
 // An error as Go prints it, which is the form that etcd's clients compare a `cancel_reason` with.
@@ -64,6 +75,8 @@ etcdserverpb::WatchResponse Refused(const std::string& reason);
 // `reason` is empty if the client asked for it.
 etcdserverpb::WatchResponse Cancelled(const std::string& reason = "");
 etcdserverpb::WatchResponse Compacted(Revision revision);
+std::string Encode(const etcdserverpb::ResponseHeader& header, int64_t id,
+                   etcdserverpb::WatchResponse response);
 void Tell(Outlet& outlet, const etcdserverpb::ResponseHeader& header, int64_t id,
           etcdserverpb::WatchResponse response = {});
 

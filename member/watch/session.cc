@@ -38,6 +38,7 @@ Session::Session(Hub& hub, api::Caller caller, Outlet& outlet)
 Session::~Session() {
   for (auto& [id, watcher] : watchers_) hub_.Remove(watcher);
   hub_.sessions_.erase(place_);
+  if (large_) hub_.DropPagesLater();
 }
 
 Revision Session::revision() const { return hub_.revision_; }
@@ -49,7 +50,14 @@ void Session::Handle(const etcdserverpb::WatchRequest& request) {
   if (backlog_.watchers.empty()) OnCaughtUp();
 }
 
-void Session::OnWritable() { hub_.catch_up_.Wake(backlog_); }
+void Session::OnWritable() {
+  if (!large_) return hub_.catch_up_.Wake(backlog_);
+  if (!hub_.halted_) large_->Continue();
+}
+
+size_t Session::max_whole_bytes() const {
+  return outlet_.takes_pieces() ? hub_.max_whole_bytes_ : SIZE_MAX;
+}
 
 void Session::Create(const WatchCreateRequest& request) {
   Watcher watcher = Describe(request);
@@ -91,8 +99,8 @@ std::string Session::Admit(Watcher& watcher) {
   if (watcher.start < 0) return errors::Compacted.text;
   if (const absl::Status status = Authorize(watcher.range()); !status.ok()) return Reason(status);
   if (watcher.range().empty()) return kEmptyRange;
-  std::string excess =
-      ExcessOfWatchers(weight_ + watcher.weight(), hub_.weight_ + watcher.weight());
+  std::string excess = ExcessOfWatchers(weight_ + watcher.weight(), hub_.weight_ + watcher.weight(),
+                                        hub_.replica().options().max_watchers);
   if (!excess.empty() && outlet_.limited()) return excess;
   if (watcher.id != 0) return watchers_.contains(watcher.id) ? kDuplicateId : "";
   while (watchers_.contains(next_id_)) ++next_id_;
@@ -124,7 +132,7 @@ void Session::CheckPermissions() {
 
 void Session::OnCompacted(Watcher& watcher) {
   watcher.state = Watcher::State::kCompacted;
-  Tell(outlet_, hub_.Header(0), watcher.id, Compacted(hub_.store().history().compacted()));
+  Say(watcher.id, 0, Compacted(hub_.store().history().compacted()));
 }
 
 void Session::SendEvents(Watcher& watcher, Revision last, std::string_view events) {
@@ -132,6 +140,28 @@ void Session::SendEvents(Watcher& watcher, Revision last, std::string_view event
   const auto header_at = [this](Revision revision) { return hub_.EncodedHeader(revision); };
   SendFragments(outlet_, header_at, watcher.id, last, events,
                 watcher.fragment ? hub_.fragment_bytes_ : 0);
+}
+
+void Session::SendLarge(Watcher& watcher, std::shared_ptr<const Page> page, size_t first) {
+  watcher.quiet = false;
+  const Revision revision = (*page)[first].revision;
+  LargeResponse::Envelope envelope;
+  envelope.header = hub_.EncodedHeader(revision);
+  envelope.earlier_header = hub_.EncodedHeader(revision - 1);
+  AppendWatchId(watcher.id, envelope.id);
+  large_ = std::make_shared<LargeResponse>(hub_.replica(), outlet_, watcher, std::move(page), first,
+                                           std::move(envelope), hub_.fragment_bytes_,
+                                           [this] { OnPieceSent(); });
+  large_->Continue();
+}
+
+void Session::OnPieceSent() {
+  if (large_->done()) {
+    large_.reset();
+    hub_.DropPagesLater();
+    for (const std::string& response : std::exchange(held_, {})) outlet_.Send({response});
+  }
+  OnWritable();
 }
 
 // A request for progress waits for the watchers that are behind, where etcd would drop it.
@@ -161,7 +191,8 @@ void Session::NotifyProgress() {
 }
 
 void Session::Say(int64_t id, Revision revision, WatchResponse response) {
-  Tell(outlet_, hub_.Header(revision), id, std::move(response));
+  if (!large_) return Tell(outlet_, hub_.Header(revision), id, std::move(response));
+  held_.push_back(Encode(hub_.Header(revision), id, std::move(response)));
 }
 
 }  // namespace quorate::watch

@@ -9,6 +9,7 @@
 #include "member/api/watch.pb.h"
 #include "member/store/principal.h"
 #include "member/watch/catch_up.h"
+#include "member/watch/large_response.h"
 #include "member/watch/protocol.h"
 #include "member/watch/watcher.h"
 
@@ -35,11 +36,16 @@ class Session {
   void OnWritable();
 
   // The rest is for the hub.
-  bool congested() const { return outlet_.congested(); }
+  bool congested() const { return large_ != nullptr || outlet_.congested(); }
+  // Past this size, a revision's events must go through SendLarge.
+  size_t max_whole_bytes() const;
   Backlog& backlog() { return backlog_; }
   std::map<int64_t, Watcher>& watchers() { return watchers_; }
   // `events` are whole revisions, and end with `last`.
   void SendEvents(Watcher& watcher, Revision last, std::string_view events);
+  // Sends one revision, whose first event for the watcher is at `first` of `page`. The session is
+  // congested until that is done.
+  void SendLarge(Watcher& watcher, std::shared_ptr<const Page> page, size_t first);
   void OnCompacted(Watcher& watcher);
   void OnCaughtUp();
   void NotifyProgress();
@@ -54,6 +60,7 @@ class Session {
   std::string Admit(Watcher& watcher);
   void Cancel(int64_t id, const std::string& reason);
   bool MayPromiseProgress() const;
+  void OnPieceSent();
   void Say(int64_t id, Revision revision, etcdserverpb::WatchResponse response = {});
   // What live watchers have been sent. The store is ahead of it during an apply, and stays so if
   // that fails.
@@ -70,6 +77,9 @@ class Session {
   size_t weight_ = 0;
   Backlog backlog_;
   int64_t next_id_ = 0;
+  std::shared_ptr<LargeResponse> large_;
+  // Encoded responses without events, which wait behind it.
+  std::vector<std::string> held_;
   bool progress_wanted_ = false;
   std::list<Session*>::iterator place_;
 };

@@ -25,6 +25,7 @@ class LockCall final : private Stream {
  private:
   void Send(const google::protobuf::Message& /*response*/) override {}
   void SendEncoded(std::initializer_list<std::string_view> /*parts*/) override {}
+  void SendPiece(std::string_view /*piece*/, size_t /*offset*/, size_t /*size*/) override {}
   bool congested() const override { return false; }
   void HoldInput(bool /*hold*/) override {}
   void Finish(const absl::Status& status) override { outcome_ = status; }

@@ -27,7 +27,7 @@ class Cluster {
   // A member that misses this many entries needs a snapshot.
   static constexpr int kSnapshotCount = 20;
 
-  explicit Cluster(uint64_t seed = 1) : world_(seed, Options()) {
+  explicit Cluster(uint64_t seed = 1, size_t max_whole_bytes = SIZE_MAX) : world_(seed, Options()) {
     SetLogLevel(LogLevel::kOff);
     std::vector<api::Member> voters;
     for (int i = 0; i < 3; ++i) voters.push_back(world_.AddMachine().Describe(api::Member::VOTER));
@@ -38,7 +38,7 @@ class Cluster {
     world_.RunFor(seconds(4));
     world_.machine(replica(1).core().leader()).replica()->MoveLeader(MemberId{1}, [](auto) {});
     world_.RunFor(milliseconds(200));
-    hub_.emplace(replica(3), simulated::World::kCluster, kFragmentBytes);
+    hub_.emplace(replica(3), simulated::World::kCluster, kFragmentBytes, max_whole_bytes);
   }
 
   simulated::World& world() { return world_; }
@@ -102,6 +102,16 @@ class Client final : private Outlet {
     room_ = room;
     if (!congested()) session_.OnWritable();
   }
+  // How much has come of a response that is not whole yet.
+  size_t partial_bytes() const { return partial_.size(); }
+  const absl::Status& aborted() const { return aborted_; }
+
+  // The stream is congested from the first piece of a response on, until this is set to false.
+  void StallInsideResponses(bool stall) {
+    stalls_inside_ = stall;
+    SetRoom(room_);
+  }
+
   size_t unread() const { return unread_.size(); }
 
   std::vector<WatchResponse> Take() {
@@ -142,15 +152,30 @@ class Client final : private Outlet {
   }
 
   void Send(std::initializer_list<std::string_view> parts) override {
+    EXPECT_EQ(partial_, "") << "a response began inside another";
     std::string bytes;
     for (const std::string_view part : parts) bytes += part;
     EXPECT_TRUE(unread_.emplace_back().ParseFromString(bytes));
   }
-  bool congested() const override { return unread_.size() >= room_; }
+  void SendPiece(std::string_view piece, size_t offset, size_t size) override {
+    EXPECT_EQ(offset, partial_.size());
+    partial_ += piece;
+    if (partial_.size() >= size) Send({std::exchange(partial_, "")});
+  }
+
+  bool takes_pieces() const override { return true; }
+  void Abort(const absl::Status& status) override { aborted_ = status; }
+
+  bool congested() const override {
+    return unread_.size() >= room_ || (stalls_inside_ && !partial_.empty()) || !aborted_.ok();
+  }
 
   Cluster& cluster_;
   size_t room_ = SIZE_MAX;
   std::vector<WatchResponse> unread_;
+  std::string partial_;
+  bool stalls_inside_ = false;
+  absl::Status aborted_;
   Session session_;
 };
 

@@ -75,7 +75,9 @@ struct Tally {
 
 class Trial {
  public:
-  Trial(uint64_t seed, Tally& tally) : dice_(seed), cluster_(seed), tally_(tally) {
+  // With every other seed, a revision of over one event is sent as a large response.
+  Trial(uint64_t seed, Tally& tally)
+      : dice_(seed), cluster_(seed, seed % 2 == 0 ? 200 : SIZE_MAX), tally_(tally) {
     cluster_.world().weather.slow_disk = 0.05;
     cluster_.world().weather.worst_delay = milliseconds(50);
     for (int i = 0; i < 3; ++i) readers_.emplace_back(cluster_);
@@ -110,6 +112,7 @@ class Trial {
   void Finish() {
     for (Reader& reader : readers_) reader.client.SetRoom(SIZE_MAX);
     cluster_.world().RunFor(seconds(10));
+    std::erase_if(readers_, [](const Reader& reader) { return !reader.client.aborted().ok(); });
     EXPECT_EQ(cluster_.hub().behind_count(), 0);
     for (Reader& reader : readers_) {
       Check(reader);

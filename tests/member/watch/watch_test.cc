@@ -14,6 +14,8 @@ constexpr char kProgress[] = "progress_request {}";
 // The first write makes revision 2.
 class WatchTest : public testing::Test {
  protected:
+  explicit WatchTest(size_t max_whole_bytes = SIZE_MAX) : cluster_(1, max_whole_bytes) {}
+
   void Watch(const std::string& fields) {
     const auto applied = [&](uint64_t id) {
       return cluster_.replica(id).store().applied().index();
@@ -23,6 +25,17 @@ class WatchTest : public testing::Test {
     const std::vector<WatchResponse> answer = client_.Take();
     ASSERT_EQ(answer.size(), 1);
     ASSERT_TRUE(answer[0].created() && !answer[0].canceled()) << answer[0].ShortDebugString();
+  }
+
+  // They begin with "k", and have the value "v".
+  void Put1200Keys() {
+    for (int group = 0; group < 12; ++group) {
+      std::string puts;
+      for (int i = 0; i < 100; ++i) {
+        puts += fmt::format("success {{ request_put {{ key: 'k{}-{}' value: 'v' }} }}", group, i);
+      }
+      cluster_.Write("txn { " + puts + " }");
+    }
   }
 
   // Returns the holder of a token of a user who may read from "a" to "c".
@@ -93,13 +106,7 @@ TEST_F(WatchTest, AKeyThatATxnChangesTwiceShowsTheValueFromBeforeItUnlessItIsCre
 }
 
 TEST_F(WatchTest, ALargeDeleteReachesAWatcherWholeWithItsPreviousValues) {
-  for (int group = 0; group < 12; ++group) {
-    std::string puts;
-    for (int i = 0; i < 100; ++i) {
-      puts += fmt::format("success {{ request_put {{ key: 'k{}-{}' value: 'v' }} }}", group, i);
-    }
-    cluster_.Write("txn { " + puts + " }");
-  }
+  Put1200Keys();
   Watch("key: 'k' range_end: 'l' prev_kv: true");
   cluster_.Write("delete_range { key: 'k' range_end: 'l' }");
   cluster_.Settle();
@@ -111,13 +118,7 @@ TEST_F(WatchTest, ALargeDeleteReachesAWatcherWholeWithItsPreviousValues) {
 }
 
 TEST_F(WatchTest, ADeleteUnderManyOverlappingRangesIsLeftToCatchUpAndArrivesWhole) {
-  for (int group = 0; group < 12; ++group) {
-    std::string puts;
-    for (int i = 0; i < 100; ++i) {
-      puts += fmt::format("success {{ request_put {{ key: 'k{}-{}' }} }}", group, i);
-    }
-    cluster_.Write("txn { " + puts + " }");
-  }
+  Put1200Keys();
   for (int i = 0; i < 1000; ++i) {
     Watch(fmt::format("key: 'k' range_end: 'l{}' filters: NODELETE", i));
   }
@@ -131,6 +132,74 @@ TEST_F(WatchTest, ADeleteUnderManyOverlappingRangesIsLeftToCatchUpAndArrivesWhol
   const std::vector<WatchResponse> responses = client_.Take();
   ASSERT_EQ(responses.size(), 1);
   EXPECT_EQ(responses[0].events_size(), 1200);
+}
+
+class LargeResponseTest : public WatchTest {
+ protected:
+  LargeResponseTest() : WatchTest(/*max_whole_bytes=*/8000) {}
+
+  // The client stops reading inside the response to a delete of those, at revision 14.
+  void StallInsideALargeDelete() {
+    Put1200Keys();
+    Watch("key: 'k' range_end: 'l' prev_kv: true");
+    Watch("key: 'other'");
+    client_.StallInsideResponses(true);
+    cluster_.Write("delete_range { key: 'k' range_end: 'l' }");
+    cluster_.Settle();
+    ASSERT_GT(client_.partial_bytes(), 0);
+    ASSERT_LT(client_.partial_bytes(), Cluster::kFragmentBytes);
+  }
+};
+
+TEST_F(LargeResponseTest, AllElseWaitsBehindALargeResponseWhichOutlivesItsWatcher) {
+  StallInsideALargeDelete();
+  cluster_.Put("other");
+  cluster_.Settle();
+  client_.Ask("cancel_request { watch_id: 0 }");
+  client_.Ask(kProgress);
+  EXPECT_THAT(client_.Read(), IsEmpty());
+  client_.StallInsideResponses(false);
+  cluster_.world().RunFor(seconds(3));
+  const std::vector<std::string> lines = client_.Read();
+  ASSERT_THAT(lines, ElementsAre(testing::StartsWith("0: -k0-0@14<v "), "0: canceled",
+                                 "1: other=v@15", "-1: progress@15"));
+  EXPECT_EQ(std::ranges::count(lines[0], '<'), 1200);
+}
+
+TEST_F(LargeResponseTest, ALargeResponseWhoseValuesAreCompactedEndsTheStream) {
+  StallInsideALargeDelete();
+  cluster_.Compact(14);
+  cluster_.Settle();
+  client_.StallInsideResponses(false);
+  EXPECT_THAT(client_.Read(), IsEmpty());
+  EXPECT_TRUE(absl::IsUnavailable(client_.aborted()));
+}
+
+TEST_F(LargeResponseTest, ALargeResponseGoesOnAfterASnapshotAndAnEarlierCompaction) {
+  StallInsideALargeDelete();
+  cluster_.MissBySnapshot([this] { cluster_.Compact(13); });
+  client_.StallInsideResponses(false);
+  cluster_.world().RunFor(seconds(3));
+  const std::vector<std::string> lines = client_.Read();
+  ASSERT_FALSE(lines.empty());
+  EXPECT_EQ(std::ranges::count(lines[0], '<'), 1200);
+}
+
+TEST_F(LargeResponseTest, ALargeResponseInFragmentsNamesItsRevisionOnlyAtItsEnd) {
+  Put1200Keys();
+  Watch("key: 'k1' range_end: 'k5' prev_kv: true fragment: true");
+  cluster_.Write("delete_range { key: 'k' range_end: 'l' }");
+  cluster_.world().RunFor(seconds(3));
+  const std::vector<WatchResponse> fragments = client_.Take();
+  int events = 0;
+  for (const WatchResponse& fragment : fragments) {
+    const bool last = &fragment == &fragments.back();
+    EXPECT_EQ(fragment.fragment(), !last);
+    EXPECT_EQ(fragment.header().revision(), last ? 14 : 13);
+    EXPECT_LT(fragment.ByteSizeLong(), Cluster::kFragmentBytes);
+    for (const mvccpb::Event& event : fragment.events()) events += event.has_prev_kv() ? 1 : 0;
+  }
+  EXPECT_EQ(events, 600);
 }
 
 TEST_F(WatchTest, IdsSkipThoseInUseAndOnlyAKnownOneIsCancelled) {

@@ -1,0 +1,82 @@
+#include "member/proxy/unary_call.h"
+
+#include <algorithm>
+
+#include "member/api/kv.pb.h"
+#include "member/base/errors.h"
+
+namespace quorate::proxy {
+namespace {
+
+// As long in all as a member lets a read wait for memory.
+constexpr Duration kRoomPoll = std::chrono::milliseconds(10);
+constexpr int kRoomPolls = 500;
+
+bool OnlyReads(const etcdserverpb::TxnRequest& txn) {
+  const auto reads = [](const etcdserverpb::RequestOp& op) {
+    return op.has_request_range() || (op.has_request_txn() && OnlyReads(op.request_txn()));
+  };
+  return std::ranges::all_of(txn.success(), reads) && std::ranges::all_of(txn.failure(), reads);
+}
+
+bool IsReadOfKeys(const google::protobuf::Message& request) {
+  using google::protobuf::DynamicCastToGenerated;
+  if (DynamicCastToGenerated<etcdserverpb::RangeRequest>(&request) != nullptr) return true;
+  const auto* txn = DynamicCastToGenerated<etcdserverpb::TxnRequest>(&request);
+  return txn != nullptr && OnlyReads(*txn);
+}
+
+}  // namespace
+
+UnaryCall::UnaryCall(Executor& executor, std::shared_ptr<Budget> buffers, Begin begin,
+                     const google::protobuf::Message& request, Reply<std::string_view> reply)
+    : executor_(executor),
+      buffers_(std::move(buffers)),
+      begin_(std::move(begin)),
+      request_(request.SerializeAsString()),
+      is_read_(IsReadOfKeys(request)),
+      reply_(std::move(reply)),
+      charge_(buffers_) {}
+
+// The call owns this object through its last callback, so the others may refer to it.
+void UnaryCall::Send() {
+  const std::shared_ptr<net::ClientCall> call =
+      begin_([this](std::string_view bytes) { answer_.emplace(bytes); },
+             [self = shared_from_this()](const absl::Status& status) { self->OnEnd(status); });
+  call->AdmitBy([this](size_t size) { return Admit(size); });
+  call->Send(request_);
+  call->HalfClose();
+  if (!is_read_) std::string().swap(request_);
+}
+
+// A write has taken effect, so its answer cannot be refused.
+absl::Status UnaryCall::Admit(size_t size) {
+  const bool has_waited = charge_.bytes() > 0;
+  if (is_read_ && size > Budget::kOrdinaryBytes && !has_waited &&
+      !buffers_->HasRoomForAnswer(size)) {
+    wanted_ = size;
+    return errors::TooManyRequests();
+  }
+  charge_.Set(size);
+  return absl::OkStatus();
+}
+
+void UnaryCall::OnEnd(const absl::Status& status) {
+  if (wanted_ > 0) return AwaitRoom(kRoomPolls);
+  // Whoever takes the answer counts it from here on.
+  charge_.Set(0);
+  if (!status.ok()) return reply_(status);
+  if (!answer_) return reply_(absl::InternalError("proxy: the member sent no answer"));
+  reply_(std::string_view(*answer_));
+}
+
+void UnaryCall::AwaitRoom(int polls_left) {
+  if (polls_left == 0) return reply_(errors::TooManyRequests());
+  executor_.After(kRoomPoll, [this, self = shared_from_this(), polls_left] {
+    if (!buffers_->HasRoomForAnswer(wanted_)) return AwaitRoom(polls_left - 1);
+    charge_.Set(std::exchange(wanted_, 0));
+    Send();
+  });
+}
+
+}  // namespace quorate::proxy

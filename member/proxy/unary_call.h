@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "member/base/budget.h"
+#include "member/base/executor.h"
+#include "member/net/grpc_channel.h"
+#include "member/proxy/upstream.h"
+
+namespace quorate::proxy {
+
+// One request to a member, whose answer counts against the budget from its first bytes, which give
+// its size. A read whose answer has no room is cancelled, and sent again once it has. Leaving the
+// answer unread instead would make the member close the connection that all clients share.
+class UnaryCall : public std::enable_shared_from_this<UnaryCall> {
+ public:
+  using Begin = absl::AnyInvocable<std::shared_ptr<net::ClientCall>(Upstream::OnMessage, Done)>;
+
+  UnaryCall(Executor& executor, std::shared_ptr<Budget> buffers, Begin begin,
+            const google::protobuf::Message& request, Reply<std::string_view> reply);
+
+  // It keeps itself alive until it has replied.
+  void Send();
+
+ private:
+  absl::Status Admit(size_t size);
+  void OnEnd(const absl::Status& status);
+  void AwaitRoom(int polls_left);
+
+  Executor& executor_;
+  const std::shared_ptr<Budget> buffers_;
+  Begin begin_;
+  std::string request_;
+  const bool is_read_;
+  Reply<std::string_view> reply_;
+  Charge charge_;
+  // The size of the answer that had no room, or zero.
+  size_t wanted_ = 0;
+  std::optional<std::string> answer_;
+};
+
+}  // namespace quorate::proxy

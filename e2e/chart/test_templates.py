@@ -55,7 +55,7 @@ def test_in_one_namespace_all_that_is_granted_outside_is_to_read_what_has_none()
     objects = render(watchNamespace="shop")
     assert "--watch-namespace=shop" in arguments_of(objects)
     outside = only(objects, "ClusterRole")["rules"]
-    assert {verb for rule in outside for verb in rule["verbs"]} == {"list", "watch"}
+    assert {verb for rule in outside for verb in rule["verbs"]} == {"get", "list", "watch"}
     resources = {resource for rule in outside for resource in rule["resources"]}
     assert resources == {"nodes", "persistentvolumes", "storageclasses"}
     roles = {o["metadata"]["namespace"]: o["rules"] for o in objects if o["kind"] == "Role"}

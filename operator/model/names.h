@@ -30,17 +30,20 @@ inline constexpr char kRetiredLabel[] = "quorate.io/retired";
 inline constexpr char kKeptLabel[] = "quorate.io/kept";
 inline constexpr char kManager[] = "quorate-operator";
 
-// The values that the operator gives kKeptLabel. The last is only shown in the status.
+// The values that the operator gives kKeptLabel. The last two are only shown in the status.
 inline constexpr char kKeptDiverged[] = "diverged";
 inline constexpr char kKeptCorrupt[] = "corrupt";
 inline constexpr char kKeptInDoubt[] = "in-doubt";
 inline constexpr char kKeptUnexamined[] = "unexamined";
+inline constexpr char kKeptForRedundancy[] = "redundancy";
 
 // Where a member's pod mounts its claim.
 inline constexpr char kDataPath[] = "/var/lib/quorate";
 
 inline constexpr char kSettingsAnnotation[] = "quorate.io/settings";
 inline constexpr char kAvoidedNodesAnnotation[] = "quorate.io/avoided-nodes";
+inline constexpr char kAvoidedZonesAnnotation[] = "quorate.io/avoided-zones";
+inline constexpr char kImageAnnotation[] = "quorate.io/image";
 inline constexpr char kVolumeBytesAnnotation[] = "quorate.io/volume-bytes";
 inline constexpr char kRestartAnnotation[] = "quorate.io/restart-request";
 // The keys that came from spec.service.annotations, so that one can be taken away again.
@@ -52,6 +55,8 @@ inline constexpr char kRestoreLabel[] = "velero.io/restore-name";
 inline constexpr char kCordonTaint[] = "node.kubernetes.io/unschedulable";
 inline constexpr char kHostLabel[] = "kubernetes.io/hostname";
 inline constexpr char kZoneLabel[] = "topology.kubernetes.io/zone";
+
+inline constexpr char kMemberContainer[] = "quorate";
 
 inline constexpr int kClientPort = 2379;
 inline constexpr int kPeerPort = 2380;

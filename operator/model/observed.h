@@ -29,12 +29,14 @@ struct Pod {
   Time created_at;
   std::string trouble;                  // Why it does not run, in Kubernetes' words.
   std::set<std::string> avoided_nodes;  // Those that were reserved for others when it was made.
+  std::set<std::string> avoided_zones;
   std::optional<int64_t> volume_bytes;  // The size that its quota follows from.
   std::string restart_request;          // The UID of the Restart that ran when it was made.
   bool retired = false;                 // It was made only to hand a retired member's data over.
   std::string snapshot_claim;           // The owner's claim that it mounts, if any.
   bool tentative =
       false;  // It was made without spec.backup, for a restore that could be called off.
+  std::string image;
 };
 
 struct Claim {
@@ -58,6 +60,9 @@ struct Claim {
   int64_t capacity = 0;
   bool expandable = false;     // Its class allows a larger request.
   bool growth_failed = false;  // The driver has given up on the request.
+
+  bool zonal = false;  // Only the nodes of one zone can reach its volume.
+  std::string image;   // A copy of State::image, for when the state is lost.
 };
 
 struct Node {
@@ -138,7 +143,8 @@ struct Observed {
 
   ByName<Node> nodes;  // Those that the pods and claims name, if they exist.
   int zones = 0;       // Of all nodes.
-  // While voters are crowded: the zone of each node that could take a member if it has room.
+  // While voters are crowded or being drained: the zone of each node that could take a member if it
+  // has room.
   ByName<std::string> open_nodes;
   ByName<Report> reports;  // Of the members that answered just now.
 

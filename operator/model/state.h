@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -26,6 +27,14 @@ enum class Standing {
   kRemoved,    // It is verified to be out. Only its objects remain to be deleted.
 };
 
+// How many nodes, and how many zones, may fail before quorum is lost.
+struct Tolerance {
+  int nodes = 0;
+  int zones = 0;
+
+  auto operator<=>(const Tolerance&) const = default;
+};
+
 struct Member {
   std::string name;
   MemberId id{};
@@ -37,6 +46,8 @@ struct Member {
   bool voted = false;
   // It did not answer when it was removed, nor since, so it may have diverged unseen.
   bool unexamined = false;
+  // The cluster's, when this member's replacement began. Its claim stays until that is back.
+  Tolerance tolerance;
 
   bool operator==(const Member&) const = default;
 };
@@ -144,6 +155,15 @@ struct Attempts {
   bool operator==(const Attempts&) const = default;
 };
 
+// The new members that have failed one after another.
+struct Backoff {
+  int failures = 0;
+  Time last_at;
+  std::string cause;  // Of the last.
+
+  bool operator==(const Backoff&) const = default;
+};
+
 struct State {
   ClusterId cluster_id{};
   // Once true, no disk is ever asked to found this cluster again.
@@ -165,6 +185,9 @@ struct State {
   std::vector<TakenRequest> requests;
   bool hibernated = false;
   std::optional<Time> waking_since;  // Until there is a leader again.
+  Backoff backoff;
+  // The nodes of local volumes that do not exist and have no pod left, and since when.
+  std::map<std::string, Time> missing_nodes;
 
   std::optional<Recovery> recovery;
   Attempts attempts;

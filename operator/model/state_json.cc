@@ -16,6 +16,9 @@ Json WriteMember(const Member& member) {
                {"standing", Name(member.standing)},
                {"voted", member.voted}};
   if (member.unexamined) json["unexamined"] = true;
+  if (member.tolerance != Tolerance()) {
+    json["tolerance"] = {{"nodes", member.tolerance.nodes}, {"zones", member.tolerance.zones}};
+  }
   return json;
 }
 
@@ -25,7 +28,8 @@ Member ReadMember(const Json& json) {
           .slot = json.at("slot"),
           .standing = ReadName<Standing::kRemoved>(json.at("standing")),
           .voted = json.at("voted"),
-          .unexamined = At(json, "/unexamined", false)};
+          .unexamined = At(json, "/unexamined", false),
+          .tolerance = {At(json, "/tolerance/nodes", 0), At(json, "/tolerance/zones", 0)}};
 }
 
 Json WriteSeat(const Seat& seat) {
@@ -124,6 +128,18 @@ Origin ReadStoredOrigin(const Json& json) {
           .point = ReadStoredPoint(json),
           .first_revision = json.at("firstRevision"),
           .remark = TextAt(json, "/remark")};
+}
+
+Json WriteBackoff(const Backoff& backoff) {
+  return {{"failures", backoff.failures},
+          {"lastAt", WriteTime(backoff.last_at)},
+          {"cause", backoff.cause}};
+}
+
+Backoff ReadBackoff(const Json& json) {
+  return {.failures = json.at("failures"),
+          .last_at = ReadTime(json.at("lastAt")),
+          .cause = json.at("cause")};
 }
 
 Json WriteClusterId(const ClusterId& id) { return Hex(Raw(id)); }
@@ -225,6 +241,9 @@ std::string WriteState(const State& state) {
   if (!state.requests.empty()) json["requests"] = WriteAll(state.requests, WriteTakenRequest);
   if (state.hibernated) json["hibernated"] = true;
   if (state.waking_since) json["wakingSince"] = WriteTime(*state.waking_since);
+  if (state.backoff.failures > 0) json["backoff"] = WriteBackoff(state.backoff);
+  for (const auto& [node, since] : state.missing_nodes)
+    json["missingNodes"][node] = WriteTime(since);
   if (state.recovery) json["recovery"] = WriteRecovery(*state.recovery);
   if (state.attempts.count > 0) json["attempts"] = WriteAttempts(state.attempts);
   if (!state.retired.empty()) json["retired"] = WriteAll(state.retired, WriteRetiree);
@@ -254,6 +273,10 @@ absl::StatusOr<State> ReadState(std::string_view text) try {
   state.requests = ReadAll(At(json, "/requests", Json::array()), ReadTakenRequest);
   state.hibernated = At(json, "/hibernated", false);
   if (json.contains("wakingSince")) state.waking_since = ReadTime(json["wakingSince"]);
+  state.backoff = ReadIfPresent(json, "/backoff", ReadBackoff).value_or(Backoff());
+  const Json missing_nodes = At(json, "/missingNodes", Json::object());
+  for (const auto& [node, since] : missing_nodes.items())
+    state.missing_nodes[node] = ReadTime(since);
   state.recovery = ReadIfPresent(json, "/recovery", ReadRecovery);
   state.attempts = ReadIfPresent(json, "/attempts", ReadAttempts).value_or(Attempts());
   state.retired = ReadAll(At(json, "/retired", Json::array()), ReadRetiree);

@@ -15,6 +15,7 @@ std::string Phrase(const SaveState&) { return "save the state"; }
 std::string Phrase(const SetBudget&) { return "write the PodDisruptionBudget"; }
 std::string Phrase(const StartPod& step) { return "start pod " + step.member.name; }
 std::string Phrase(const MarkPod& step) { return "label pod " + step.name; }
+std::string Phrase(const MarkClaim& step) { return "annotate claim " + step.name; }
 std::string Phrase(const Found& step) { return "found the cluster on " + step.founder.name; }
 std::string Phrase(const Refound& step) { return "copy the data to " + step.founder.name; }
 std::string Phrase(const ListArchive& step) {

@@ -76,10 +76,12 @@ struct Placement {
   bool over_zones = false;
   // Its volume is on one node, so no rule of ours may keep it from that node.
   bool pinned = false;
-  // Nodes with other members' volumes, which stay theirs while their pods are away.
+  // Nodes with other members' volumes, which stay theirs while their pods are away, and those on
+  // which a new voter would make the cluster survive fewer failures.
   std::set<std::string> reserved_nodes;
   std::set<std::string> only_nodes;  // Empty for any.
   bool despite_cordon = false;
+  std::set<std::string> avoided_zones;
 };
 
 struct StartPod {
@@ -94,6 +96,12 @@ struct StartPod {
 // Asks for spec.storage.size.
 struct GrowClaim {
   std::string name;
+};
+
+// Gives a claim kImageAnnotation.
+struct MarkClaim {
+  std::string name;
+  std::string image;
 };
 
 // Gives a pod its role, and the cluster as its owner.
@@ -174,7 +182,7 @@ using Step =
     std::variant<Settled, Wait, SaveState, SetFinalizer, Provide, SetBudget, SetPodMonitor,
                  SetProxyPart, StartPod, GrowClaim, ClearAlarm, MarkPod, Delete, Found, Refound,
                  ListArchive, Fence, RetireClaim, KeepClaim, Join, ChangeMembership, MoveLeader,
-                 Rotate, RefreshPod, NewRootPassword, ChangeAccounts>;
+                 Rotate, RefreshPod, NewRootPassword, ChangeAccounts, MarkClaim>;
 
 // A phrase such as "promote demo-2". A step that is tried again has the same one.
 std::string Describe(const Step& step);

@@ -44,15 +44,12 @@ std::optional<Step> ClearAlarms(const Observed& observed) {
                ClearAlarm{LeaderName(observed), Alarm::kNoSpace, *leader.no_space.begin()});
 }
 
-// Where the alarm names a voter and replacement is on, an earlier rule has acted.
 std::optional<Step> StopOnCorruption(const Observed& observed) {
-  const std::set<MemberId>& named = Leader(observed)->corrupt;
-  const auto is_member = [&](MemberId id) { return FindSeat(Current(observed), id) != nullptr; };
-  if (std::ranges::all_of(named, is_member)) return std::nullopt;
+  if (!IsCorruptionUnresolved(observed)) return std::nullopt;
   return Wait{"Corrupt",
               "a CORRUPT alarm stops all writes and names no member, because no majority holds the "
-              "same data. Compare `etcdctl endpoint hashkv`, replace the wrong members with a "
-              "QuorateOperation, and run `etcdctl alarm disarm`"};
+              "same data. No member is added or moved. Compare `etcdctl endpoint hashkv`, remove "
+              "each wrong member with `kubectl quorate replace`, and run `etcdctl alarm disarm`"};
 }
 
 std::optional<Step> AwaitSpace(const Observed& observed) {

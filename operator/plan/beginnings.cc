@@ -35,6 +35,7 @@ std::optional<Step> BeginLearnerRemoval(const Observed& observed) {
 
 std::optional<Step> BeginShrink(const Observed& observed) {
   if (CountVoters(Current(observed)) <= observed.cluster.spec.replicas) return std::nullopt;
+  if (IsCorruptionUnresolved(observed)) return std::nullopt;
   return BeginOperation(observed, {.kind = OperationKind::kShrink, .reason = Resizing(observed)});
 }
 
@@ -48,6 +49,7 @@ std::optional<Step> BeginReplacement(const Observed& observed) {
 
 std::optional<Step> BeginGrowth(const Observed& observed) {
   if (CountVoters(Current(observed)) >= observed.cluster.spec.replicas) return std::nullopt;
+  if (IsCorruptionUnresolved(observed)) return std::nullopt;
   return BeginOperation(observed, {.kind = OperationKind::kGrow, .reason = Resizing(observed)});
 }
 

@@ -9,6 +9,7 @@
 #include "operator/plan/hand_over.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/moves.h"
+#include "operator/plan/redundancy.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
@@ -51,6 +52,35 @@ Step RemoveVoter(const Observed& observed, const Seat& voter) {
   return HandOver(observed);
 }
 
+std::optional<Step> HoldForRedundancy(const Observed& observed, bool with_newcomers) {
+  const std::optional<Risk> risk = RiskOfOperation(observed, with_newcomers);
+  if (!risk) return std::nullopt;
+  std::string message = risk->message;
+  for (const Member& newcomer : Newcomers(*observed.state)) {
+    if (ReportFrom(observed, newcomer.id) == nullptr)
+      message += "; " + Ailment(observed, newcomer.name);
+  }
+  return Wait{"WouldLowerRedundancy", message};
+}
+
+// A new member gets its data from the leader, which should not be the member that is to go.
+std::optional<Step> UnseatReplacedLeader(const Observed& observed) {
+  if (observed.state->operation->replaces != Leader(observed)->id) return std::nullopt;
+  const Step step = HandOver(observed);
+  return IsAct(step) ? IfDue(observed, step) : std::nullopt;
+}
+
+Wait AwaitStart(const Observed& observed, const Member& newcomer) {
+  Wait wait{"MemberStarting", Ailment(observed, newcomer.name)};
+  const Pod* pod = Find(observed.pods, newcomer.name);
+  if (pod != nullptr && pod->node.empty() &&
+      !PlacesToAvoid(observed, newcomer.id, /*by_zone=*/false).nodes.empty()) {
+    wait.message +=
+        "; it needs a node on which the cluster survives as many node and zone failures as now";
+  }
+  return wait;
+}
+
 bool IsReadyToVote(const Observed& observed, const Seat& learner) {
   return ProgressOf(observed, learner.id).caught_up && Confirms(observed, learner.id);
 }
@@ -70,9 +100,11 @@ auto RemovalRank(const Observed& observed, const Seat& voter) {
     if (zone_of(other_node) == zone_of(node)) ++in_its_zone;
   }
   const Member* member = FindMember(*observed.state, voter.id);
-  const bool doomed =
-      member == nullptr || IsCorrupt(observed, voter.id) || WhyMove(observed, *member);
-  return std::tuple(!ProgressOf(observed, voter.id).active, doomed, !IsHealthy(observed, voter.id),
+  const bool unfit =
+      member == nullptr || IsCorrupt(observed, voter.id) || StorageLoss(observed, *member);
+  const bool doomed = unfit || WhyMove(observed, *member);
+  return std::tuple(!ProgressOf(observed, voter.id).active, unfit,
+                    ToleranceWithout(observed, voter.id), doomed, !IsHealthy(observed, voter.id),
                     voter.id != Leader(observed)->id, on_its_node, in_its_zone,
                     MemberNumber(observed.cluster, voter.name));
 }
@@ -106,6 +138,7 @@ std::optional<Step> RemoveReplacedMember(const Observed& observed) {
   const Configuration& current = Current(observed);
   const Seat* replaced = operation ? FindSeat(current, operation->replaces) : nullptr;
   if (replaced == nullptr) return std::nullopt;
+  if (operation->kind == OperationKind::kShrink) return RemoveVoter(observed, *replaced);
   if (IsCorrupt(observed, replaced->id) && observed.cluster.spec.replace_members &&
       OthersHoldAQuorum(observed, replaced->id)) {
     return RemoveVoter(observed, *replaced);
@@ -118,14 +151,22 @@ std::optional<Step> RemoveReplacedMember(const Observed& observed) {
   const bool surplus = StayingVoters(observed, *operation) >= observed.cluster.spec.replicas;
   // If the cluster grows as well, another newcomer may need its node.
   const bool succeeded = HeirVotes(*observed.state) && OthersHoldAQuorum(observed, replaced->id);
-  if (!surplus && !succeeded && !(relieved && in_the_way)) return std::nullopt;
-  return RemoveVoter(observed, *replaced);
+  const bool makes_way = relieved && in_the_way;
+  if (!surplus && !succeeded && !makes_way) return std::nullopt;
+  std::optional<Step> hold = HoldForRedundancy(observed, /*with_newcomers=*/makes_way);
+  if (!hold) return RemoveVoter(observed, *replaced);
+  // The votes of further newcomers may make up for it.
+  return surplus || makes_way ? hold : std::nullopt;
 }
 
 std::optional<Step> PromoteLearner(const Observed& observed) {
   const Seat* learner = FindLearner(Current(observed));
   if (!observed.state->operation || learner == nullptr) return std::nullopt;
-  if (IsReadyToVote(observed, *learner)) return Attempt(observed, Action::kPromote, *learner);
+  if (IsReadyToVote(observed, *learner)) {
+    if (std::optional<Step> hold = HoldForRedundancy(observed, /*with_newcomers=*/true))
+      return hold;
+    return Attempt(observed, Action::kPromote, *learner);
+  }
   return Wait{"LearnerCatchingUp", IsHealthy(observed, learner->id)
                                        ? fmt::format("learner {} is catching up", learner->name)
                                        : Ailment(observed, learner->name)};
@@ -137,17 +178,22 @@ std::optional<Step> AddLearner(const Observed& observed) {
   if (!observed.state->operation || newcomers.empty()) return std::nullopt;
   for (const Member& newcomer : newcomers) {
     if (!AwaitsAdmission(observed, newcomer)) continue;
+    if (std::optional<Step> hold = HoldForRedundancy(observed, /*with_newcomers=*/true))
+      return hold;
+    if (std::optional<Step> hand_over = UnseatReplacedLeader(observed)) return hand_over;
     const Report* report = ReportFrom(observed, newcomer.id);
     const Seat seat{newcomer.id, newcomer.name, /*voter=*/false, report->incarnation};
     return Attempt(observed, Action::kAddLearner, seat);
   }
-  return Wait{"MemberStarting", Ailment(observed, newcomers.front().name)};
+  return AwaitStart(observed, newcomers.front());
 }
 
-// An unhealthy voter goes first and the leader last. Among the rest, one that shares its node.
+// An unhealthy voter goes first. Then those that stay are to survive the most failures, and where
+// that leaves a choice, the leader goes last.
 std::optional<Step> RemoveSurplusVoter(const Observed& observed) {
   const std::optional<Operation>& operation = observed.state->operation;
   if (!operation || operation->kind != OperationKind::kShrink) return std::nullopt;
+  if (IsCorruptionUnresolved(observed)) return std::nullopt;
   const std::vector<Seat> voters = Voters(Current(observed));
   if (std::ssize(voters) <= observed.cluster.spec.replicas) return std::nullopt;
   const auto rank = [&](const Seat& voter) { return RemovalRank(observed, voter); };

@@ -16,6 +16,8 @@ std::optional<Step> CorrectFutureTimes(const Observed& observed) {
   const auto for_each_start = [](auto& state, const auto& visit) {
     if (state.operation) visit(state.operation->progressed_at);
     if (state.waking_since) visit(*state.waking_since);
+    visit(state.backoff.last_at);
+    for (auto& [node, since] : state.missing_nodes) visit(since);
     if (state.recovery && state.recovery->successor) visit(state.recovery->successor->planned_at);
     visit(state.attempts.last_at);
     for (auto& operation : state.history) visit(operation.progressed_at);

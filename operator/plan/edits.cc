@@ -6,6 +6,9 @@
 #include <random>
 #include <utility>
 
+#include "operator/plan/loss.h"
+#include "operator/plan/redundancy.h"
+
 namespace quorate::plan {
 namespace {
 
@@ -81,7 +84,11 @@ SaveState BeginOperation(const Observed& observed, Operation operation) {
   State state = *observed.state;
   state.operation = std::move(operation);
   AddNewcomers(state, observed, NewcomersWanted(observed, *state.operation));
-  return {state, notice};
+  Member* replaced = FindMember(state, state.operation->replaces);
+  if (replaced == nullptr) return {state, notice};
+  const bool has_data = !DiskLoss(observed, *FindSeat(Current(observed), replaced->id));
+  replaced->tolerance = has_data ? CurrentTolerance(observed) : Tolerance();
+  return {state, notice, /*irrevocable=*/true};
 }
 
 void AddNewcomers(State& state, const Observed& observed, int count) {
@@ -132,6 +139,7 @@ SaveState RecordVerified(const Observed& observed, LogIndex index) {
   AddStep(operation, step);
   operation.pending.reset();
   operation.ineffective = 0;
+  if (step.action == Action::kPromote) state.backoff = {};
   operation.progressed_at = observed.now;
   Follow(state, observed);
   return {state, Notice{std::string(Name(step.action)),
@@ -143,6 +151,7 @@ void CloseOperation(State& state, Time now) {
   Operation finished = *std::exchange(state.operation, std::nullopt);
   finished.finished_at = now;
   finished.pending.reset();
+  state.backoff = {};
   AppendKeeping(kHistoryKept, state.history, finished);
 }
 

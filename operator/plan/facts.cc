@@ -34,6 +34,9 @@ std::string PodAilment(const Observed& observed, const std::string& member) {
   if (const Node* node = Find(observed.nodes, node_name); node != nullptr && !node->ready) {
     return fmt::format("node {} is NotReady", node_name);
   }
+  if (!node_name.empty() && !observed.nodes.contains(node_name)) {
+    return fmt::format("node {} is missing", node_name);
+  }
   const Pod* pod = Find(observed.pods, member);
   if (pod == nullptr) return observed.claims.contains(member) ? "it has no pod" : "it has no claim";
   if (pod->terminating) return "its pod is terminating";
@@ -204,6 +207,20 @@ bool IsHealthy(const Observed& observed, MemberId id) {
 
 bool IsCorrupt(const Observed& observed, MemberId id) {
   return Leader(observed)->corrupt.contains(id);
+}
+
+bool IsCorruptionUnresolved(const Observed& observed) {
+  const Configuration& current = Current(observed);
+  return std::ranges::any_of(Leader(observed)->corrupt, [&](MemberId id) {
+    return FindSeat(current, id) == nullptr && !current.removed.contains(id);
+  });
+}
+
+bool VolumeGoesWithPod(const Observed& observed, const std::string& member) {
+  const Claim* claim = Find(observed.claims, member);
+  const Pod* pod = Find(observed.pods, member);
+  return claim != nullptr && claim->terminating && pod != nullptr && !pod->node.empty() &&
+         !pod->terminating && !pod->finished;
 }
 
 std::string NodeOf(const Observed& observed, const std::string& member) {

@@ -91,6 +91,13 @@ bool IsHealthy(const Observed& observed, MemberId id);
 // A CORRUPT alarm names it. It needs a leader.
 bool IsCorrupt(const Observed& observed, MemberId id);
 
+// A CORRUPT alarm names no member, so any of them may hold the only right data. Until a person has
+// decided, no member is copied and the operator chooses none to remove. It needs a leader.
+bool IsCorruptionUnresolved(const Observed& observed);
+
+// Its claim has been deleted, and lasts only as long as its present pod.
+bool VolumeGoesWithPod(const Observed& observed, const std::string& member);
+
 // Empty if it is unknown.
 std::string NodeOf(const Observed& observed, const std::string& member);
 bool IsNodeDown(const Observed& observed, const std::string& member);

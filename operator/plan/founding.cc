@@ -1,6 +1,7 @@
 // The first member of a new resource founds the cluster, on nothing or on a copy of old data.
 #include <fmt/format.h>
 
+#include "operator/plan/backoff.h"
 #include "operator/plan/copying.h"
 #include "operator/plan/edits.h"
 #include "operator/plan/loss.h"
@@ -99,6 +100,7 @@ bool HoldsThisCluster(const Observed& observed, MemberId id) {
 Step GiveUpFounder(const Observed& observed, const Member& founder, const std::string& reason) {
   State state = *observed.state;
   FindMember(state, founder.id)->standing = Standing::kRemoved;
+  CountFailedMember(state, observed.now, reason);
   state.operation->pending.reset();
   state.origin.reset();
   state.attempts = {};
@@ -162,6 +164,7 @@ std::optional<Step> FoundCluster(const Observed& observed) {
   const bool alone = !SnapshotClaim(observed.cluster, state).empty();
   const int missing = (alone ? 1 : observed.cluster.spec.replicas) - std::ssize(newcomers);
   if (missing <= 0) return ChooseFounder(observed, newcomers.front());
+  if (const std::optional<Wait> wait = BackingOff(observed)) return *wait;
   AddNewcomers(state, observed, missing);
   return SaveState{state};
 }

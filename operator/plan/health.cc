@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "operator/model/wording.h"
+#include "operator/plan/hibernation.h"
 #include "operator/plan/loss.h"
 
 namespace quorate::plan {
@@ -90,7 +91,7 @@ Configuration BestKnown(const Observed& observed) {
 
 std::optional<Wait> Outage(const Observed& observed) {
   if (Leader(observed) != nullptr) return std::nullopt;
-  if (observed.cluster.spec.hibernated) return Asleep();
+  if (observed.cluster.spec.hibernated && !WhyStayAwake(observed)) return Asleep();
   if (IsFencedOff(*observed.state)) {
     return Wait{kQuorumLost, "the old members are retired, and a new cluster is being founded"};
   }

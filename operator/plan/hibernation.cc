@@ -1,7 +1,7 @@
 // A hibernated cluster has no pods. All else stays, even an operation that was under way.
-#include <fmt/core.h>
+#include "operator/plan/hibernation.h"
 
-#include <algorithm>
+#include <fmt/core.h>
 
 #include "operator/plan/health.h"
 #include "operator/plan/rules.h"
@@ -21,25 +21,26 @@ std::optional<Step> StopNextPod(const Observed& observed) {
   return last;
 }
 
-// A claim that has been deleted lasts only as long as its pod, and the quorum may need that copy.
-bool WouldLoseQuorumForGood(const Observed& observed) {
-  if (Leader(observed) == nullptr) return false;
-  const std::vector<Seat> voters = Voters(Current(observed));
-  const auto goes_with_pod = [&](const Seat& voter) {
-    const Claim* claim = Find(observed.claims, voter.name);
-    return claim != nullptr && claim->terminating && IsHealthy(observed, voter.id);
-  };
-  return std::ssize(voters) - std::ranges::count_if(voters, goes_with_pod) <
-         Quorum(std::ssize(voters));
-}
-
 }  // namespace
 
-std::optional<Step> Hibernate(const Observed& observed) {
+std::optional<std::string> WhyStayAwake(const Observed& observed) {
   if (!observed.cluster.spec.hibernated) return std::nullopt;
+  for (const Member& member : observed.state->members) {
+    const bool may_vote =
+        member.standing != Standing::kPlanned && member.standing != Standing::kRemoved;
+    if (!may_vote || !VolumeGoesWithPod(observed, member.name)) continue;
+    return fmt::format(
+        "hibernation waits until {} is replaced, because its claim is terminating and its data "
+        "would go with its pod",
+        member.name);
+  }
+  return std::nullopt;
+}
+
+// If a claim is deleted while the pods are being stopped, the cluster wakes to move that member.
+std::optional<Step> Hibernate(const Observed& observed) {
+  if (!observed.cluster.spec.hibernated || WhyStayAwake(observed)) return std::nullopt;
   if (!observed.state->hibernated) {
-    // The rules below move those members first.
-    if (WouldLoseQuorumForGood(observed)) return std::nullopt;
     State state = *observed.state;
     state.hibernated = true;
     return SaveState{state, Notice{"Hibernating", "stopping all members; their claims are kept"}};

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "operator/plan/loss.h"
+#include "operator/plan/redundancy.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
@@ -155,12 +156,19 @@ std::vector<KeptClaim> KeptClaims(const Observed& observed) {
     }
   }
   for (const Member& member : observed.state->members) {
-    if (!NeedsExamination(observed, member)) continue;
-    kept.push_back({member.name, kKeptUnexamined,
-                    fmt::format("{} was removed while it did not answer. Its claim is deleted once "
-                                "it has run again, unless it has diverged",
-                                member.name),
-                    ExportCommand(member.name)});
+    const auto show = [&](const char* reason, const char* why) {
+      kept.push_back({member.name, reason, member.name + why, ExportCommand(member.name)});
+    };
+    if (NeedsExamination(observed, member)) {
+      show(kKeptUnexamined,
+           " was removed while it did not answer. Its claim is deleted once it has run again, "
+           "unless it has diverged");
+    } else if (IsKeptForRedundancy(observed, member) &&
+               observed.claims.at(member.name).kept.empty()) {
+      show(kKeptForRedundancy,
+           " was replaced. Its claim is deleted once the cluster survives as many node and zone "
+           "failures as before");
+    }
   }
   std::ranges::sort(kept, {}, &KeptClaim::name);
   return kept;

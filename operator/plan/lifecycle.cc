@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "operator/plan/edits.h"
 #include "operator/plan/rules.h"
@@ -48,14 +49,32 @@ Step NewState(const Observed& observed) {
   return SaveState{state, Notice{"Create", "creating cluster " + Hex(Raw(state.cluster_id))}};
 }
 
+// The claims name the last image that all voters ran, unless they are older than that annotation.
+// Then the pod that has run longest is the least likely to be trying a new one.
+std::optional<std::string> LastImage(const Observed& observed, ClusterId id) {
+  for (const auto& [name, claim] : observed.claims) {
+    if (claim.cluster_id == id && !claim.terminating && !claim.image.empty()) return claim.image;
+  }
+  const auto rank = [](const auto& pod) {
+    return std::tuple(pod.second.image.empty(), !pod.second.ready, pod.second.created_at);
+  };
+  const auto best = std::ranges::min_element(observed.pods, {}, rank);
+  if (best == observed.pods.end() || best->second.image.empty()) return std::nullopt;
+  return best->second.image;
+}
+
 // Whether these claims were ever part of a cluster is unknown, so they are taken to have been.
 Step RebuiltState(const Observed& observed, ClusterId id) {
   State state = BareState(observed, id);
   state.founded = true;
-  return SaveState{state, Notice{"StateRebuilt",
-                                 fmt::format("ConfigMap {} was missing; rebuilt it from the claims",
-                                             StateName(observed.cluster)),
-                                 /*warning=*/true}};
+  std::string message = fmt::format("ConfigMap {} was missing; rebuilt it from the claims",
+                                    StateName(observed.cluster));
+  if (const std::optional<std::string> image = LastImage(observed, id)) {
+    state.image = *image;
+  } else {
+    message += fmt::format(". They name no image, so an empty spec.image means {}", state.image);
+  }
+  return SaveState{state, Notice{"StateRebuilt", message, /*warning=*/true}};
 }
 
 // During a recovery there is no voter, and so no proof.
@@ -164,6 +183,16 @@ std::optional<Step> RememberImage(const Observed& observed) {
   }
   if (state.image == observed.state->image) return std::nullopt;
   return SaveState{state};
+}
+
+// The first claim is written first, and is the one that a rebuilt state reads.
+std::optional<Step> CopyImageToClaims(const Observed& observed) {
+  for (const auto& [name, claim] : observed.claims) {
+    if (claim.terminating || IsStray(observed, claim)) continue;
+    MarkClaim step{name, observed.state->image};
+    if (claim.image != step.image && IsDue(observed, step)) return step;
+  }
+  return std::nullopt;
 }
 
 std::optional<Step> StopOnStrayClaim(const Observed& observed) {

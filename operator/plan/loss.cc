@@ -4,8 +4,26 @@
 
 #include <algorithm>
 
+#include "operator/plan/rules.h"
+
 namespace quorate::plan {
 namespace {
+
+// For a kubelet to register its Node again.
+constexpr std::chrono::seconds kTimeForNodeToReturn(60);
+
+// A Node can be deleted under a machine that runs on. Kubernetes then deletes its pods in time.
+bool IsNodeMissing(const Observed& observed, const Claim& claim, const Pod* pod) {
+  return !claim.local_node.empty() && !observed.nodes.contains(claim.local_node) &&
+         (pod == nullptr || pod->node.empty());
+}
+
+bool IsNodeGone(const Observed& observed, const std::string& member) {
+  const Claim& claim = observed.claims.at(member);
+  const Time* since = Find(observed.state->missing_nodes, claim.local_node);
+  return since != nullptr && observed.now - *since >= kTimeForNodeToReturn &&
+         IsNodeMissing(observed, claim, Find(observed.pods, member));
+}
 
 // A member that does not return from a restart is not replaced while the spec may be at fault,
 // because a replacement would fare no better. Once that is corrected, it gets its full time again.
@@ -40,6 +58,24 @@ std::optional<Loss> SilenceLoss(const Observed& observed, const Seat& seat) {
 
 }  // namespace
 
+std::optional<Step> NoteMissingNodes(const Observed& observed) {
+  const ByName<Time>& known = observed.state->missing_nodes;
+  ByName<Time> missing;
+  const auto note = [&](const ByName<Claim>& claims, const ByName<Pod>& pods) {
+    for (const auto& [name, claim] : claims) {
+      if (!IsNodeMissing(observed, claim, Find(pods, name))) continue;
+      const Time* since = Find(known, claim.local_node);
+      missing[claim.local_node] = since != nullptr ? *since : observed.now;
+    }
+  };
+  note(observed.claims, observed.pods);
+  if (observed.state->recovery) note(observed.aside.claims, observed.aside.pods);
+  if (missing == known) return std::nullopt;
+  State state = *observed.state;
+  state.missing_nodes = missing;
+  return SaveState{.state = state, .irrevocable = true};
+}
+
 std::optional<Loss> DiskLoss(const Observed& observed, const Seat& seat) {
   const Report* report = ReportFrom(observed, seat.id);
   if (report == nullptr) return std::nullopt;
@@ -64,7 +100,9 @@ std::optional<Loss> StorageLoss(const Observed& observed, const Member& member) 
   if (claim->local_node.empty()) return std::nullopt;
 
   const Node* node = Find(observed.nodes, claim->local_node);
-  if (node != nullptr && !node->out_of_service) return std::nullopt;
+  const bool written_off =
+      node != nullptr ? node->out_of_service : IsNodeGone(observed, member.name);
+  if (!written_off) return std::nullopt;
   return lost(fmt::format("is on node {}, which {}", claim->local_node,
                           node == nullptr ? "was deleted" : "is out of service"),
               false);
@@ -84,7 +122,8 @@ std::optional<Loss> LossOf(const Observed& observed, const Seat& seat) {
 }
 
 std::optional<Loss> NextToReplace(const Observed& observed, MemberId except) {
-  if (!observed.cluster.spec.replace_members) return std::nullopt;
+  if (!observed.cluster.spec.replace_members || IsCorruptionUnresolved(observed))
+    return std::nullopt;
   const auto urgency = [&](const Loss& loss) {
     return std::pair(loss.in_place, !ProgressOf(observed, loss.member).active);
   };

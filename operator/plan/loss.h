@@ -25,7 +25,8 @@ std::optional<Loss> StorageLoss(const Observed& observed, const Member& member);
 
 // These two need a leader.
 std::optional<Loss> LossOf(const Observed& observed, const Seat& seat);
-// The voter to replace first, other than `except`. None if replacement is turned off.
+// The voter to replace first, other than `except`. None if replacement is turned off, or must wait
+// for a person.
 std::optional<Loss> NextToReplace(const Observed& observed, MemberId except = {});
 
 // Why a newcomer that is not in the configuration will never get there.

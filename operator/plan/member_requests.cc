@@ -48,14 +48,27 @@ std::optional<Step> ReplaceOnRequest(const Observed& observed) {
   const std::optional<Seat> voter = VoterNamed(observed, name);
   if (!voter) {
     if (!WasRemovedSince(observed, name, taken->started_at)) return RefuseStranger(observed, name);
-    return EndRequest(observed, state, Outcome::kSucceeded, name + " was replaced");
+    return EndRequest(observed, state, Outcome::kSucceeded,
+                      name + (IsCorruptionUnresolved(observed)
+                                  ? " was removed, and is replaced once the alarm is disarmed"
+                                  : " was replaced"));
   }
   const auto attempt = std::ranges::find(state.history, taken->request.uid, &Operation::request);
   if (attempt != state.history.end()) {
     return EndRequest(observed, state, Outcome::kFailed,
                       fmt::format("{} stays: {}", name, attempt->called_off));
   }
-  return BeginOperation(observed, {.kind = OperationKind::kReplaceMember,
+  // A new member would be a copy of the leader, and the two could outvote the only right one.
+  const bool only_removes = IsCorruptionUnresolved(observed);
+  if (only_removes && !OthersHoldAQuorum(observed, voter->id)) {
+    return EndRequest(
+        observed, state, Outcome::kRefused,
+        fmt::format("no member is added under this CORRUPT alarm, and the other voters "
+                    "are no quorum without {}; name any that are down first",
+                    name));
+  }
+  const OperationKind kind = only_removes ? OperationKind::kShrink : OperationKind::kReplaceMember;
+  return BeginOperation(observed, {.kind = kind,
                                    .reason = fmt::format("{}: {}", name, AskedFor(*taken)),
                                    .replaces = voter->id,
                                    .request = taken->request.uid});

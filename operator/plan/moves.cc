@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "operator/plan/loss.h"
+#include "operator/plan/redundancy.h"
+#include "operator/plan/rules.h"
 #include "operator/plan/storage.h"
 
 namespace quorate::plan {
@@ -25,19 +27,33 @@ std::optional<std::string> WhyEvacuate(const Observed& observed, const Member& v
   return spec.replicas == 1 ? DrainUnder(observed, voter) : DrainUnderLocalVolume(observed, voter);
 }
 
-// A member whose claim was deleted runs on, but would not survive a restart.
-std::optional<std::string> WhyMoveNow(const Observed& observed, const Member& voter) {
-  const std::optional<Loss> loss = StorageLoss(observed, voter);
-  if (loss && IsHealthy(observed, voter.id)) return loss->reason;
-  return WhyEvacuate(observed, voter);
-}
-
 }  // namespace
 
 std::optional<std::string> DrainUnderLocalVolume(const Observed& observed, const Member& member) {
   const Claim* claim = Find(observed.claims, member.name);
   if (claim == nullptr || claim->local_node.empty()) return std::nullopt;
   return DrainUnder(observed, member);
+}
+
+std::optional<std::string> DrainWithNoSpareNode(const Observed& observed, const Member& voter) {
+  const Spec& spec = observed.cluster.spec;
+  // Under spread: Required, the scheduler keeps the pod off the other voters' nodes.
+  if (!spec.replace_members || spec.spread == Spread::kRequired) return std::nullopt;
+  const std::optional<std::string> drain = DrainUnder(observed, voter);
+  if (!drain || voter.standing != Standing::kVoter) return std::nullopt;
+  return WouldEvictionCrowd(observed, voter) ? drain : std::nullopt;
+}
+
+std::optional<Step> AwaitSpareNode(const Observed& observed) {
+  for (const Member& member : observed.state->members) {
+    if (const std::optional<std::string> drain = DrainWithNoSpareNode(observed, member)) {
+      return Wait{"NoSpareNode",
+                  *drain +
+                      ". No voter can be evicted, because on any other node it would make "
+                      "the cluster survive fewer failures; add a node, or end the drain"};
+    }
+  }
+  return std::nullopt;
 }
 
 int MinAvailable(const Observed& observed) {
@@ -49,7 +65,8 @@ int MinAvailable(const Observed& observed) {
   if (pending != nullptr && pending->action == Action::kPromote) ++voters;
   const int quorum = Quorum(std::max(voters, observed.cluster.spec.replicas));
   const auto must_stay = [&](const Member& member) {
-    return WhyEvacuate(observed, member).has_value();
+    return WhyEvacuate(observed, member) || DrainWithNoSpareNode(observed, member) ||
+           (member.standing == Standing::kVoter && VolumeGoesWithPod(observed, member.name));
   };
   return std::ranges::any_of(members, must_stay) ? std::max(quorum, voters) : quorum;
 }
@@ -60,9 +77,19 @@ std::optional<std::string> WhyMove(const Observed& observed, const Member& voter
   return WhyNewVolume(observed, voter);
 }
 
-std::optional<Move> NextUrgentMove(const Observed& observed) {
+std::optional<Move> NextRescue(const Observed& observed) {
   for (const Member& voter : VotersInTurn(observed)) {
-    if (const auto why = WhyMoveNow(observed, voter)) return Move{voter.id, *why};
+    const std::optional<Loss> loss = StorageLoss(observed, voter);
+    if (loss && IsHealthy(observed, voter.id)) return Move{voter.id, loss->reason};
+  }
+  return std::nullopt;
+}
+
+std::optional<Move> NextUrgentMove(const Observed& observed) {
+  if (IsCorruptionUnresolved(observed)) return std::nullopt;
+  if (std::optional<Move> rescue = NextRescue(observed)) return rescue;
+  for (const Member& voter : VotersInTurn(observed)) {
+    if (const auto why = WhyEvacuate(observed, voter)) return Move{voter.id, *why};
   }
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include "operator/plan/kept_claims.h"
 #include "operator/plan/moves.h"
 #include "operator/plan/pods.h"
+#include "operator/plan/redundancy.h"
 #include "operator/plan/restarts.h"
 #include "operator/plan/rules.h"
 
@@ -187,10 +188,10 @@ std::optional<Step> DeleteUnusedData(const Observed& observed) {
 }
 
 // The only place where a live cluster deletes a former voter's claim: its removal is verified, and
-// the cluster is whole again.
+// the cluster is whole again and survives as many failures as before.
 std::optional<Step> DeleteRemovedData(const Observed& observed) {
   for (const Member& member : observed.state->members) {
-    if (member.standing != Standing::kRemoved) continue;
+    if (member.standing != Standing::kRemoved || IsKeptForRedundancy(observed, member)) continue;
     if (std::optional<Step> step = DeleteDataOf(observed, member)) return step;
   }
   return std::nullopt;

@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "operator/model/wording.h"
+#include "operator/plan/backoff.h"
 #include "operator/plan/edits.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/moves.h"
+#include "operator/plan/redundancy.h"
 #include "operator/plan/restarts.h"
 #include "operator/plan/rules.h"
 
@@ -16,6 +18,7 @@ namespace quorate::plan {
 namespace {
 
 constexpr std::chrono::seconds kTimeToFindRoom(30);
+constexpr int kMostFailuresIfOptional = 3;
 
 // One that was asked to join keeps running until it is verified to be out: a promotion that is
 // still on its way would make the cluster depend on it.
@@ -33,6 +36,7 @@ std::optional<std::string> WhyUnfit(const Observed& observed, const Member& newc
       !pod->node.empty()) {
     if (std::optional<std::string> drain = DrainUnderLocalVolume(observed, newcomer)) return drain;
   }
+  if (std::optional<std::string> crowding = WhyCrowding(observed, newcomer)) return crowding;
   const Seat* seat = FindSeat(Current(observed), newcomer.id);
   if (seat == nullptr) return CannotJoin(observed, newcomer);
   if (const std::optional<Loss> loss = LossOf(observed, *seat)) return loss->reason;
@@ -47,7 +51,7 @@ std::optional<std::string> WhyUnfit(const Observed& observed, const Member& newc
 
 bool IsLearnerAdvancing(const Observed& observed) {
   const Seat* learner = FindLearner(Current(observed));
-  if (learner == nullptr) return false;
+  if (learner == nullptr || RiskOfOperation(observed, /*with_newcomers=*/true)) return false;
   const Progress progress = ProgressOf(observed, learner->id);
   return (progress.caught_up && Confirms(observed, learner->id)) ||
          (progress.active && !IsStalled(observed));
@@ -55,6 +59,8 @@ bool IsLearnerAdvancing(const Observed& observed) {
 
 // A replacement that the cluster can do without is not waited for without end.
 std::optional<std::string> WhyGiveUp(const Observed& observed, const Operation& operation) {
+  const Backoff& backoff = observed.state->backoff;
+  if (backoff.failures >= kMostFailuresIfOptional) return backoff.cause;
   const std::vector<Member> newcomers = Newcomers(*observed.state);
   if (newcomers.empty() || IsLearnerAdvancing(observed)) return std::nullopt;
   const Pod* pod = Find(observed.pods, newcomers.front().name);
@@ -65,9 +71,23 @@ std::optional<std::string> WhyGiveUp(const Observed& observed, const Operation& 
   return Ailment(observed, newcomers.front().name);
 }
 
+// Things have changed since the newcomers got their votes. A shrink then chooses who goes.
+std::optional<std::string> WhyNotRemove(const Observed& observed, const Operation& operation) {
+  if (NewcomersWanted(observed, operation) > 0) return std::nullopt;
+  const std::optional<Risk> risk = RiskOfOperation(observed, /*with_newcomers=*/false);
+  if (!risk) return std::nullopt;
+  if (risk->may_pass && !IsStalled(observed) && !NextToReplace(observed)) return std::nullopt;
+  return risk->message;
+}
+
 // Why `replaced` may stay after all.
 std::optional<std::string> WhyKeep(const Observed& observed, const Operation& operation,
                                    const Seat& replaced) {
+  if (operation.kind == OperationKind::kShrink) {
+    if (OthersHoldAQuorum(observed, replaced.id)) return std::nullopt;
+    return "the other voters are no longer a quorum without it";
+  }
+  if (std::optional<std::string> why = WhyNotRemove(observed, operation)) return why;
   if (operation.kind == OperationKind::kSpread || !operation.request.empty()) {
     return WhyGiveUp(observed, operation);
   }
@@ -87,9 +107,29 @@ bool IsIndispensable(const Observed& observed, const Operation& operation) {
   return no_vote_to_give && !OthersHoldAQuorum(observed, operation.replaces);
 }
 
+// It adds no member, and removes no voter but one that a person has named under the alarm.
+bool MayRunUnderCorruption(const Operation& operation) {
+  return operation.kind == OperationKind::kRemoveLearner ||
+         (operation.kind == OperationKind::kShrink && !operation.request.empty());
+}
+
+// A move that finds no room must not hold up one that saves a member's data.
+std::optional<std::string> WhyMakeWayForRescue(const Observed& observed,
+                                               const Operation& operation) {
+  const Member* moving = FindMember(*observed.state, operation.replaces);
+  if (operation.kind != OperationKind::kMoveMember || moving == nullptr) return std::nullopt;
+  if (StorageLoss(observed, *moving) || IsLearnerAdvancing(observed)) return std::nullopt;
+  const std::optional<Move> rescue = NextRescue(observed);
+  if (!rescue || NewcomersWanted(observed, operation) == 0) return std::nullopt;
+  return "another move goes first: " + rescue->reason;
+}
+
 std::optional<std::string> WhyCallOff(const Observed& observed, const Operation& operation) {
   if (!operation.called_off.empty()) return std::nullopt;
   if (operation.kind == OperationKind::kRestart) return WhyInterruptRestarts(observed);
+  if (IsCorruptionUnresolved(observed) && !MayRunUnderCorruption(operation)) {
+    return "a CORRUPT alarm names no member";
+  }
   const Seat* replaced = FindSeat(Current(observed), operation.replaces);
   const std::optional<Loss> handled = replaced ? LossOf(observed, *replaced) : std::nullopt;
   if (replaced != nullptr) {
@@ -97,17 +137,24 @@ std::optional<std::string> WhyCallOff(const Observed& observed, const Operation&
   }
 
   const std::optional<Loss> waiting = NextToReplace(observed, operation.replaces);
-  if (!waiting) return std::nullopt;
+  if (!waiting) return WhyMakeWayForRescue(observed, operation);
   const bool down = !ProgressOf(observed, waiting->member).active;
   if (down && replaced != nullptr && IsIndispensable(observed, operation)) {
     return "a repair goes first: " + waiting->reason;
   }
 
   // Newcomers that are stuck give way to a repair that has a better chance.
-  if (Newcomers(*observed.state).empty() || IsLearnerAdvancing(observed)) return std::nullopt;
+  const bool adds = !Newcomers(*observed.state).empty() || NewcomersWanted(observed, operation) > 0;
+  if (!adds || IsLearnerAdvancing(observed)) return std::nullopt;
   const bool repairing = operation.kind == OperationKind::kReplaceMember && replaced != nullptr;
   if (repairing && (!waiting->in_place || (handled && handled->in_place))) return std::nullopt;
   return "a repair goes first: " + waiting->reason;
+}
+
+int MissingNewcomers(const Observed& observed) {
+  const State& state = *observed.state;
+  if (!state.operation) return 0;
+  return NewcomersWanted(observed, *state.operation) - std::ssize(Newcomers(state));
 }
 
 }  // namespace
@@ -134,6 +181,7 @@ std::optional<Step> DismissNewcomer(const Observed& observed) {
   for (const Member& newcomer : newcomers) {
     if (const std::optional<std::string> why = WhyUnfit(observed, newcomer)) {
       Dismiss(state, newcomer.id);
+      CountFailedMember(state, observed.now, *why);
       return SaveState{state, Notice{"MemberDismissed", *why, /*warning=*/true}};
     }
   }
@@ -143,12 +191,16 @@ std::optional<Step> DismissNewcomer(const Observed& observed) {
 }
 
 std::optional<Step> PlanNewcomers(const Observed& observed) {
-  if (!observed.state->operation) return std::nullopt;
+  const int missing = MissingNewcomers(observed);
+  if (missing <= 0 || BackingOff(observed)) return std::nullopt;
   State state = *observed.state;
-  const int missing = NewcomersWanted(observed, *state.operation) - std::ssize(Newcomers(state));
-  if (missing <= 0) return std::nullopt;
   AddNewcomers(state, observed, missing);
   return SaveState{state};
+}
+
+std::optional<Step> AwaitBackoff(const Observed& observed) {
+  if (MissingNewcomers(observed) <= 0) return std::nullopt;
+  return BackingOff(observed);
 }
 
 // The rules for changes have found nothing left to do.

@@ -25,7 +25,9 @@ constexpr Rule kRules[] = {
     AddFinalizer,
     AdoptClaims,
     RememberImage,
+    CopyImageToClaims,
     CorrectFutureTimes,
+    NoteMissingNodes,
 
     // Retired members are shut out before anything leads clients to their successor.
     SkipRetiredNames,
@@ -97,6 +99,7 @@ constexpr Rule kRules[] = {
     AddLearner,
     RemoveSurplusVoter,
     RestartMember,
+    AwaitBackoff,
     FinishOperation,
 
     // The next operation.
@@ -113,10 +116,10 @@ constexpr Rule kRules[] = {
     ReplaceOnRequest,
     MoveLeaderOnRequest,
     RestartOnRequest,
+    StopOnCorruption,
 
     // A new spec may be what heals an unhealthy member.
     BeginRestarts,
-    StopOnCorruption,
 
     // Only a whole cluster gets this far.
     AwaitHealth,
@@ -126,6 +129,7 @@ constexpr Rule kRules[] = {
     AwaitGrowth,
     AwaitSpace,
     BeginSpread,
+    AwaitSpareNode,
     AwaitCertificates,
     AwaitProxies,
 };
@@ -153,7 +157,7 @@ Step Plan(const Observed& observed) {
 
 bool NeedsLiveRead(const Step& step) {
   if (const auto* change = std::get_if<ChangeMembership>(&step)) {
-    return change->change.action == Action::kRemove;
+    return change->change.action != Action::kAddLearner;
   }
   if (const auto* change = std::get_if<ChangeAccounts>(&step)) return IsDrastic(*change);
   if (const auto* save = std::get_if<SaveState>(&step)) {

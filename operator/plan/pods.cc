@@ -1,5 +1,6 @@
 #include "operator/plan/pods.h"
 
+#include "operator/plan/redundancy.h"
 #include "operator/plan/requests.h"
 #include "operator/plan/restarts.h"
 #include "operator/plan/storage.h"
@@ -30,7 +31,7 @@ bool AwaitsExamination(const Observed& observed, const Claim& claim) {
   return FindSeat(current, member->id) == nullptr && !current.removed.contains(member->id);
 }
 
-Placement Place(const Observed& observed, const Claim& claim) {
+Placement PlaceBySpec(const Observed& observed, const Claim& claim) {
   if (!claim.local_node.empty()) return {.pinned = true};
   if (observed.cluster.spec.spread != Spread::kRequired) return {};
   // The real voters may have a node each, and leave none for it.
@@ -45,6 +46,17 @@ Placement Place(const Observed& observed, const Claim& claim) {
     if (makes_way || other.standing > Standing::kVoter || theirs == nullptr) continue;
     if (!theirs->local_node.empty()) placement.reserved_nodes.insert(theirs->local_node);
   }
+  return placement;
+}
+
+// A rule about zones could strand the pod of a volume that is bound. Such a newcomer is judged
+// where it lands.
+Placement Place(const Observed& observed, const Claim& claim) {
+  Placement placement = PlaceBySpec(observed, claim);
+  if (placement.pinned) return placement;
+  CrowdedPlaces crowded = PlacesToAvoid(observed, claim.member_id, /*by_zone=*/!claim.bound);
+  placement.reserved_nodes.merge(crowded.nodes);
+  placement.avoided_zones = std::move(crowded.zones);
   return placement;
 }
 
@@ -81,7 +93,8 @@ StartPod PodFor(const Observed& observed, const Member& member, const Claim& cla
 bool IsMisplaced(const Observed& observed, const Pod& pod, const Claim& claim) {
   if (!pod.node.empty() || pod.trouble.empty()) return false;
   const Placement placement = Place(observed, claim);
-  return pod.avoided_nodes != placement.reserved_nodes || (placement.pinned && !pod.pinned);
+  return pod.avoided_nodes != placement.reserved_nodes ||
+         pod.avoided_zones != placement.avoided_zones || (placement.pinned && !pod.pinned);
 }
 
 }  // namespace quorate::plan

@@ -161,7 +161,8 @@ std::optional<std::string> ProofOfLoss(const Observed& observed, const Member& m
   // A pod runs on after its claim is deleted, for as long as its node does.
   const Pod* pod = Find(observed.pods, member.name);
   const Node* node = pod != nullptr ? Find(observed.nodes, pod->node) : nullptr;
-  if (node != nullptr && !node->out_of_service && !pod->finished) return std::nullopt;
+  const bool has_started = pod != nullptr && !pod->node.empty() && !pod->finished;
+  if (has_started && (node == nullptr || !node->out_of_service)) return std::nullopt;
   return loss->reason;
 }
 

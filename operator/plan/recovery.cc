@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "operator/plan/backoff.h"
 #include "operator/plan/copying.h"
 #include "operator/plan/edits.h"
 #include "operator/plan/health.h"
@@ -83,6 +84,7 @@ Step BeginRestore(const Observed& observed, const Request& request) {
 // ---- The successor
 
 Step PlanSuccessor(const Observed& observed) {
+  if (const std::optional<Wait> wait = BackingOff(observed)) return *wait;
   State state = *observed.state;
   const Member founder{.name = MemberName(observed.cluster, state.next_number++),
                        .id = MemberId{FreshId(observed, 0)},
@@ -112,6 +114,7 @@ std::optional<std::string> WhyFounderIsLost(const Observed& view, const Member& 
 Step ReplaceFounder(const Observed& observed, const std::string& why) {
   State state = *observed.state;
   DiscardSuccessor(state);
+  CountFailedMember(state, observed.now, why);
   return Irrevocably({state, Notice{"MemberDismissed", why, /*warning=*/true}});
 }
 

@@ -49,6 +49,10 @@ std::optional<Wait> WhyNotStop(const Observed& observed, const Member& member) {
     return Wait{"MemberUnhealthy",
                 Ailment(observed, member.name) + "; it is not restarted meanwhile"};
   }
+  if (VolumeGoesWithPod(observed, member.name)) {
+    return Wait{"ClaimTerminating",
+                member.name + " is not restarted, since its claim is terminating"};
+  }
   if (!ProgressOf(observed, member.id).active) return std::nullopt;
   for (const Seat& other : Voters(Current(observed))) {
     if (other.id == member.id || TakesClients(observed, other)) continue;
@@ -151,7 +155,8 @@ std::optional<std::string> WhyInterruptRestarts(const Observed& observed) {
   const bool halted = AreRestartsHalted(observed);
   if (named != nullptr && !IsAboutToRestart(observed, *named) && !halted) return std::nullopt;
 
-  if (CountVoters(Current(observed)) != observed.cluster.spec.replicas) return "scaling goes first";
+  const bool resized = CountVoters(Current(observed)) != observed.cluster.spec.replicas;
+  if (resized && !IsCorruptionUnresolved(observed)) return "scaling goes first";
   if (const std::optional<Move> move = NextUrgentMove(observed)) {
     return "a move goes first: " + move->reason;
   }

@@ -73,7 +73,7 @@ bool CrowdsOutSuccessor(const Observed& observed, const std::string& name) {
 // The spec that it was made from may be what keeps it from running.
 bool MayStartUnderNewSpec(const Observed& observed, const std::string& name) {
   return observed.aside.pods.at(name).outdated && !observed.reports.contains(name) &&
-         !IsNodeDown(LookAside(observed), name);
+         !IsNodeDown(LookAside(observed), name) && !VolumeGoesWithPod(LookAside(observed), name);
 }
 
 std::optional<Notice> Examine(const Observed& observed, const Report& report, Retiree& retiree) {

@@ -17,10 +17,14 @@ std::optional<Step> AwaitRestoredData(const Observed& observed);
 std::optional<Step> OpenState(const Observed& observed);
 std::optional<Step> AdoptClaims(const Observed& observed);
 std::optional<Step> RememberImage(const Observed& observed);
+std::optional<Step> CopyImageToClaims(const Observed& observed);
 std::optional<Step> StopOnStrayClaim(const Observed& observed);
 
 // clock.cc: the clock may have been wrong.
 std::optional<Step> CorrectFutureTimes(const Observed& observed);
+
+// loss.cc: a Node that is missing may be registered again.
+std::optional<Step> NoteMissingNodes(const Observed& observed);
 
 // objects.cc: Kubernetes objects follow the state.
 std::optional<Step> ProvideAuthorities(const Observed& observed);
@@ -70,6 +74,7 @@ std::optional<Step> BeginMoveToNewVolume(const Observed& observed);
 std::optional<Step> CallOffOperation(const Observed& observed);
 std::optional<Step> DismissNewcomer(const Observed& observed);
 std::optional<Step> PlanNewcomers(const Observed& observed);
+std::optional<Step> AwaitBackoff(const Observed& observed);
 std::optional<Step> FinishOperation(const Observed& observed);
 
 // requests.cc: QuorateOperations run once each, one at a time.
@@ -83,6 +88,9 @@ std::optional<Step> RestartOnRequest(const Observed& observed);
 // storage.cc: volumes grow in place.
 std::optional<Step> GrowClaims(const Observed& observed);
 std::optional<Step> AwaitGrowth(const Observed& observed);
+
+// moves.cc: a drain may have to wait.
+std::optional<Step> AwaitSpareNode(const Observed& observed);
 
 // spread.cc: voters that share a node or zone move apart.
 std::optional<Step> BeginSpread(const Observed& observed);

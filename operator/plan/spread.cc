@@ -63,8 +63,7 @@ bool WereTriedLately(const Observed& observed, const std::set<std::string>& node
   });
 }
 
-}  // namespace
-
+// Two voters share a node, or a zone holds two more than another.
 bool IsCrowded(const Observed& observed) {
   const Census census = TakeCensus(observed);
   const auto shared = [](const auto& place) { return place.second > 1; };
@@ -72,6 +71,13 @@ bool IsCrowded(const Observed& observed) {
   if (census.by_zone.empty()) return false;
   const auto [fewest, most] = std::ranges::minmax(census.by_zone | std::views::values);
   return most - (std::ssize(census.by_zone) < observed.zones ? 0 : fewest) > 1;
+}
+
+}  // namespace
+
+bool NeedsOpenNodes(const Observed& observed) {
+  const auto drained = [](const auto& node) { return !node.second.drain.empty(); };
+  return IsCrowded(observed) || std::ranges::any_of(observed.nodes, drained);
 }
 
 std::optional<Step> BeginSpread(const Observed& observed) {

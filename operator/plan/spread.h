@@ -4,8 +4,8 @@
 
 namespace quorate::plan {
 
-// Two voters share a node, or a zone holds two more than another. Only then does Plan read
-// Observed::open_nodes. It needs a state.
-bool IsCrowded(const Observed& observed);
+// Whether Plan reads Observed::open_nodes: voters are crowded, or a member's node is being drained.
+// It needs a state.
+bool NeedsOpenNodes(const Observed& observed);
 
 }  // namespace quorate::plan

@@ -6,6 +6,7 @@
 
 #include "operator/model/wording.h"
 #include "operator/plan/health.h"
+#include "operator/plan/hibernation.h"
 #include "operator/plan/intention.h"
 #include "operator/plan/kept_claims.h"
 #include "operator/plan/recovery_status.h"
@@ -82,6 +83,9 @@ Condition Ready(const Observed& observed, const std::optional<Wait>& obstacle) {
   Wait why = *obstacle;
   if (const auto operation = observed.state ? OperationToShow(*observed.state) : std::nullopt) {
     why.message = fmt::format("{} ({}): {}", Name(operation->kind), operation->reason, why.message);
+  }
+  if (const auto awake = observed.state ? WhyStayAwake(observed) : std::nullopt) {
+    why.message = fmt::format("{}; {}", *awake, why.message);
   }
   return False("Ready", why);
 }

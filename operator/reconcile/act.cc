@@ -113,6 +113,11 @@ class Actor {
                         {{"metadata", {{"labels", {{kRetiredLabel, "true"}}}}}});
   }
 
+  absl::Status operator()(const MarkClaim& step) {
+    return store_.Patch(kube::kClaim, *view_.snapshot.Find(kube::kClaim, step.name),
+                        {{"metadata", {{"annotations", {{kImageAnnotation, step.image}}}}}});
+  }
+
   absl::Status operator()(const KeepClaim& step) {
     return store_.Patch(kube::kClaim, *view_.snapshot.Find(kube::kClaim, step.name),
                         {{"metadata", {{"labels", {{kKeptLabel, step.label}}}}}});

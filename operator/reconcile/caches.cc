@@ -3,6 +3,7 @@
 #include <set>
 
 #include "operator/reconcile/fields.h"
+#include "operator/reconcile/pods.h"
 
 namespace quorate::reconcile {
 namespace {
@@ -19,6 +20,12 @@ Trim KeepOnly(std::vector<const char*> pointers) {
     }
     object = std::move(kept);
   };
+}
+
+void TrimPod(Json& pod) {
+  const Json container = {{"name", model::kMemberContainer}, {"image", MemberImage(pod)}};
+  KeepOnly({"/metadata", "/spec/nodeName", "/status"})(pod);
+  pod["spec"]["containers"].push_back(container);
 }
 
 // Without its heartbeats, a node changes only when there is news.
@@ -71,9 +78,8 @@ Caches::Caches(const kube::Client& client, Listeners listeners, const std::strin
   const kube::Selection ours{.labels = fmt::format("{}={}", model::kManagerLabel, model::kManager)};
   watch(kCluster, {.on_change = resource_changed});
   for (const kube::Kind& kind : kAttached) watch(kind, {.on_change = attached_changed});
-  const Trim trim_pod = KeepOnly({"/metadata", "/spec/nodeName", "/status"});
   for (const kube::Kind& kind : kParts) {
-    watch(kind, {ours, kind.plural == kube::kPod.plural ? trim_pod : Trim(), part_changed});
+    watch(kind, {ours, kind.plural == kube::kPod.plural ? Trim(TrimPod) : Trim(), part_changed});
   }
   watch(kube::kNode, {.trim = TrimNode, .on_change = node_changed});
   watch(kube::kVolume, {.trim = KeepOnly({"/spec/nodeAffinity"})});

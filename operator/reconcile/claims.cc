@@ -4,22 +4,12 @@
 
 #include "operator/model/quantity.h"
 #include "operator/reconcile/fields.h"
+#include "operator/reconcile/volumes.h"
 
 namespace quorate::reconcile {
 namespace {
 
 using namespace model;
-
-// A node's name need not be the value of its hostname label. If no node has the label, the node is
-// gone, and the value is the best name there is for it.
-std::string NodeWithLabel(Surroundings& around, const std::string& key, const std::string& value) {
-  const kube::Object namesake = around.Find(kube::kNode, value);
-  if (namesake && Label(*namesake, key) == value) return value;
-  for (const kube::Object& node : around.AllNodes()) {
-    if (Label(*node, key) == value) return kube::KeyOf(*node).name;
-  }
-  return value;
-}
 
 void ReadClaimSize(const Json& json, Surroundings& around, Claim& claim) {
   claim.storage_class = TextAt(json, "/spec/storageClassName");
@@ -56,27 +46,12 @@ Claim ReadClaim(const Json& json, const Spec& spec, Surroundings& around) {
   }
   if (!absl::SimpleAtoi(Label(json, kSlotLabel), &claim.slot)) claim.slot = 0;
   ReadClaimSize(json, around, claim);
-  const kube::Object volume = around.Find(kube::kVolume, volume_name);
-  if (const auto pin = volume ? NodePin(*volume) : std::nullopt) {
-    claim.local_node = NodeWithLabel(around, pin->first, pin->second);
+  claim.image = Annotation(json, kImageAnnotation);
+  if (const kube::Object volume = around.Find(kube::kVolume, volume_name)) {
+    claim.local_node = LocalNode(*volume, around);
+    claim.zonal = IsZonal(*volume);
   }
   return claim;
-}
-
-// Storage drivers pin with labels of their own, such as topology.topolvm.io/node. A zone is no pin,
-// even while it has a single node.
-std::optional<std::pair<std::string, std::string>> NodePin(const Json& volume) {
-  const Json& alternatives = At(volume, "/spec/nodeAffinity/required/nodeSelectorTerms");
-  if (alternatives.size() != 1) return std::nullopt;
-  for (const Json& demand : At(alternatives[0], "/matchExpressions")) {
-    const std::string key = TextAt(demand, "/key");
-    const bool names_node =
-        key.ends_with("/hostname") || key.ends_with("/node") || key.ends_with("/nodename");
-    if (names_node && TextAt(demand, "/operator") == "In" && At(demand, "/values").size() == 1) {
-      return std::pair(key, demand["values"][0].get<std::string>());
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace quorate::reconcile

@@ -46,7 +46,8 @@ void ReportCluster(const Json& resource, metrics::Page& page) {
   }
   int kept = 0;
   for (const Json& claim : At(resource, "/status/keptClaims")) {
-    if (TextAt(claim, "/reason") != model::kKeptUnexamined) ++kept;
+    const std::string reason = TextAt(claim, "/reason");
+    if (reason != model::kKeptUnexamined && reason != model::kKeptForRedundancy) ++kept;
   }
   page.Gauge("quorate_cluster_kept_claims",
              "The claims that may hold the only copy of some writes.", kept, SeriesOf(key));

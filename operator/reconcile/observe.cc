@@ -36,6 +36,7 @@ void ObserveState(const Snapshot& snapshot, Observed& observed) {
 void ObserveMembers(const Snapshot& snapshot, Surroundings& around, Observed& observed) {
   const Json pod_template = Json::parse(observed.cluster.spec.pod_template);
   const auto note_node = [&](const std::string& name) {
+    if (observed.nodes.contains(name)) return;
     const kube::Object node = around.Find(kube::kNode, name);
     if (node) observed.nodes[name] = ReadNode(*node, pod_template);
   };
@@ -56,7 +57,7 @@ void ObserveMembers(const Snapshot& snapshot, Surroundings& around, Observed& ob
   }
   observed.zones = around.CountZones();
   // There may be thousands of nodes, and a change to any is news to a cluster that reads them all.
-  if (!observed.state || !plan::IsCrowded(observed)) return;
+  if (!observed.state || !plan::NeedsOpenNodes(observed)) return;
   for (const kube::Object& node : around.AllNodes()) {
     if (!IsOpenTo(*node, pod_template)) continue;
     observed.open_nodes[kube::KeyOf(*node).name] = Label(*node, kZoneLabel);
@@ -83,14 +84,15 @@ void ObserveServicesAndBudget(const Snapshot& snapshot, Observed& observed) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<View>> Observe(Snapshot snapshot, const std::string& name,
-                                              const Caches& caches) {
-  auto owned = std::make_unique<View>(std::move(snapshot), caches);
+                                              const Caches& caches, const Store* live) {
+  auto owned = std::make_unique<View>(std::move(snapshot), caches, live);
   View& view = *owned;
   Observed& observed = view.observed;
   QUORATE_ASSIGN_OR_RETURN(observed.cluster, ReadCluster(*view.snapshot.Find(kCluster, name)));
   RefuseBadSchedule(view);
   ObserveState(view.snapshot, observed);
   ObserveMembers(view.snapshot, view.surroundings, observed);
+  QUORATE_RETURN_IF_ERROR(view.surroundings.status());
   for (const auto& [member, pod] : view.snapshot.All(kube::kPod)) {
     view.pod_addresses[member] = TextAt(*pod, "/status/podIP");
   }

@@ -49,6 +49,13 @@ std::optional<int64_t> VolumeBytesOf(const Json& pod) {
 
 }  // namespace
 
+std::string MemberImage(const Json& pod) {
+  for (const Json& container : At(pod, "/spec/containers")) {
+    if (TextAt(container, "/name") == kMemberContainer) return TextAt(container, "/image");
+  }
+  return "";
+}
+
 Pod ReadPod(const Json& pod, const Cluster& cluster) {
   const std::string phase = TextAt(pod, "/status/phase");
   const Json& owners = At(pod, "/metadata/ownerReferences");
@@ -71,11 +78,14 @@ Pod ReadPod(const Json& pod, const Cluster& cluster) {
           .trouble = Trouble(pod),
           .avoided_nodes =
               absl::StrSplit(Annotation(pod, kAvoidedNodesAnnotation), ',', absl::SkipEmpty()),
+          .avoided_zones =
+              absl::StrSplit(Annotation(pod, kAvoidedZonesAnnotation), ',', absl::SkipEmpty()),
           .volume_bytes = VolumeBytesOf(pod),
           .restart_request = Annotation(pod, kRestartAnnotation),
           .retired = Label(pod, kRetiredLabel) == "true",
           .snapshot_claim = Annotation(pod, kSnapshotClaimAnnotation),
-          .tentative = Annotation(pod, kTentativeAnnotation) == "true"};
+          .tentative = Annotation(pod, kTentativeAnnotation) == "true",
+          .image = MemberImage(pod)};
 }
 
 }  // namespace quorate::reconcile

@@ -147,8 +147,9 @@ absl::StatusOr<std::unique_ptr<View>> Reconciler::LookAtKubernetes(bool live, In
   QUORATE_ASSIGN_OR_RETURN(Snapshot snapshot, live ? store_.ReadLive() : store_.Read());
   const kube::Object resource = snapshot.Find(kCluster, key_.name);
   if (!resource || kube::UidOf(*resource) != uid_) return absl::NotFoundError("it was deleted");
-  QUORATE_ASSIGN_OR_RETURN(std::unique_ptr<View> view,
-                           Observe(std::move(snapshot), key_.name, environment_.caches));
+  QUORATE_ASSIGN_OR_RETURN(
+      std::unique_ptr<View> view,
+      Observe(std::move(snapshot), key_.name, environment_.caches, live ? &store_ : nullptr));
   model::Observed& observed = view->observed;
   observed.default_image = environment_.member_image;
   observed.cluster.pull_secrets = environment_.pull_secrets;

@@ -113,7 +113,11 @@ bool Store::StillShows(const Snapshot& snapshot) const {
 }
 
 absl::StatusOr<Json> Store::Get(const kube::Kind& kind, const std::string& name) const {
-  return client_.Get(kind, {cluster_.ns, name});
+  return client_.Get(kind, {kind.namespaced ? cluster_.ns : "", name});
+}
+
+absl::StatusOr<kube::Listing> Store::ListNodes(const std::string& labels) const {
+  return client_.List(kube::kNode, {.labels = labels});
 }
 
 absl::Status Store::Track(const kube::Kind& kind, const std::string& name,

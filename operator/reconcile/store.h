@@ -46,8 +46,9 @@ class Store {
   absl::StatusOr<Snapshot> ReadLive();
   // True only if Read would give the same objects again. It does no I/O and unpacks nothing.
   bool StillShows(const Snapshot& snapshot) const;
-  // Any object in the cluster's namespace, live.
+  // Any object in the cluster's namespace, or of a kind that has none, live.
   absl::StatusOr<Json> Get(const kube::Kind& kind, const std::string& name) const;
+  absl::StatusOr<kube::Listing> ListNodes(const std::string& labels) const;
 
   // Fails with FailedPrecondition, and changes nothing, if someone else's object has the name.
   absl::Status Create(const kube::Kind& kind, const Json& object);

@@ -2,11 +2,32 @@
 
 #include <algorithm>
 
+#include "operator/reconcile/fields.h"
+
 namespace quorate::reconcile {
 
 kube::Object Surroundings::Find(const kube::Kind& kind, const std::string& name) {
   const kube::Cache& cache = caches_->Of(kind);
-  return kube::Read(found_.try_emplace({&cache, name}, cache.FindHeld({"", name})).first->second);
+  const auto held = found_.try_emplace({&cache, name}, cache.FindHeld({"", name})).first;
+  if (live_ == nullptr || kind.plural != kube::kNode.plural || name.empty()) {
+    return kube::Read(held->second);
+  }
+  absl::StatusOr<Json> node = live_->Get(kind, name);
+  if (node.ok()) return std::make_shared<const Json>(*std::move(node));
+  if (!absl::IsNotFound(node.status())) status_.Update(node.status());
+  return nullptr;
+}
+
+std::vector<kube::Object> Surroundings::NodesWithLabel(const std::string& key,
+                                                       const std::string& value) {
+  std::vector<kube::Object> nodes = AllNodes();
+  if (live_ == nullptr) {
+    std::erase_if(nodes, [&](const kube::Object& node) { return Label(*node, key) != value; });
+    return nodes;
+  }
+  const absl::StatusOr<kube::Listing> listing = live_->ListNodes(key + "=" + value);
+  status_.Update(listing.status());
+  return listing.ok() ? listing->items : std::vector<kube::Object>();
 }
 
 std::vector<kube::Object> Surroundings::AllNodes() {

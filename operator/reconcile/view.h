@@ -16,8 +16,8 @@ namespace quorate::reconcile {
 // It is 4 KiB, and each of hundreds of threads keeps all the stack that it has ever used, so it is
 // passed by pointer.
 struct View {
-  View(Snapshot objects, const Caches& caches)
-      : snapshot(std::move(objects)), surroundings(caches) {}
+  View(Snapshot objects, const Caches& caches, const Store* live = nullptr)
+      : snapshot(std::move(objects)), surroundings(caches, live) {}
 
   Snapshot snapshot;
   Surroundings surroundings;

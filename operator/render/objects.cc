@@ -71,6 +71,7 @@ Json Claim(const Cluster& cluster, const State& state, const Member& member) {
                   {"resources", {{"requests", {{"storage", cluster.spec.storage_size}}}}}}}};
   claim["metadata"]["labels"].update(MemberLabels(member));
   claim["metadata"]["annotations"][kSettingsAnnotation] = ClaimSettings(cluster.spec);
+  claim["metadata"]["annotations"][kImageAnnotation] = state.image;
   if (cluster.spec.storage_class) claim["spec"]["storageClassName"] = *cluster.spec.storage_class;
   return claim;
 }

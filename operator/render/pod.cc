@@ -15,6 +15,7 @@ namespace {
 using namespace model;
 
 constexpr char kRequired[] = "requiredDuringSchedulingIgnoredDuringExecution";
+constexpr char kSafeToEvict[] = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
 std::string ListenFlag(const char* flag, const std::string& scheme, int port) {
   return fmt::format("--{}={}://0.0.0.0:{}", flag, scheme, port);
@@ -71,7 +72,7 @@ std::vector<std::string> Flags(const Cluster& cluster, const State& state, const
 
 Json Container(const Cluster& cluster, const State& state, const StartPod& start) {
   const std::string& image = cluster.spec.image.empty() ? state.image : cluster.spec.image;
-  Json container = BaseContainer("quorate", image, cluster.spec.resources);
+  Json container = BaseContainer(kMemberContainer, image, cluster.spec.resources);
   AddArguments(Flags(cluster, state, start), container);
   container["ports"] = {ContainerPort("client", kClientPort), ContainerPort("peer", kPeerPort),
                         ContainerPort("metrics", kProbePort), ContainerPort("admin", kAdminPort)};
@@ -114,6 +115,14 @@ void AvoidNodes(const std::set<std::string>& nodes, Json& spec) {
   }
 }
 
+void AvoidZones(const std::set<std::string>& zones, Json& spec) {
+  if (zones.empty()) return;
+  for (Json& term : NodeTerms(spec)) {
+    term["matchExpressions"].push_back(
+        {{"key", kZoneLabel}, {"operator", "NotIn"}, {"values", zones}});
+  }
+}
+
 void ConfineToNodes(const std::set<std::string>& nodes, Json& spec) {
   if (nodes.empty()) return;
   Json confined;
@@ -131,7 +140,6 @@ void RequireApart(const Json& others, const Placement& placement, Json& spec) {
   movable["matchExpressions"].push_back({{"key", kPinnedLabel}, {"operator", "DoesNotExist"}});
   spec["affinity"]["podAntiAffinity"][kRequired].push_back(
       {{"labelSelector", movable}, {"topologyKey", kHostLabel}});
-  AvoidNodes(placement.reserved_nodes, spec);
   if (!placement.over_zones) return;
   // There may be more members than zones. A zone whose nodes are all down is not waited for.
   spec["topologySpreadConstraints"].push_back({{"labelSelector", others},
@@ -147,6 +155,8 @@ void KeepApart(const Cluster& cluster, const State& state, const StartPod& start
   const Json others = OtherSlots(cluster, state, start.member);
   PreferApart(others, spec);
   if (cluster.spec.spread == Spread::kRequired) RequireApart(others, start.placement, spec);
+  AvoidNodes(start.placement.reserved_nodes, spec);
+  AvoidZones(start.placement.avoided_zones, spec);
 }
 
 Json Metadata(const Cluster& cluster, const State& state, const StartPod& start) {
@@ -163,6 +173,14 @@ Json Metadata(const Cluster& cluster, const State& state, const StartPod& start)
   }
   if (const auto& nodes = start.placement.reserved_nodes; !nodes.empty()) {
     metadata["annotations"][kAvoidedNodesAnnotation] = fmt::to_string(fmt::join(nodes, ","));
+  }
+  if (const auto& zones = start.placement.avoided_zones; !zones.empty()) {
+    metadata["annotations"][kAvoidedZonesAnnotation] = fmt::to_string(fmt::join(zones, ","));
+  }
+  // The Cluster Autoscaler empties no node that has a pod of a custom controller, unless the pod
+  // says so. It still evicts through the budget. A pod that serves a recovery is left in its way.
+  if (!start.retired && !IsTentative(state, start.member)) {
+    metadata["annotations"].emplace(kSafeToEvict, "true");
   }
   return metadata;
 }

@@ -66,7 +66,7 @@ std::string Kubernetes::Schedule(const std::string& member) const {
         (facts.drain.empty() || (placement.despite_cordon && facts.drain == "is cordoned")) &&
         (claim.local_node.empty() || claim.local_node == node) &&
         (placement.only_nodes.empty() || placement.only_nodes.contains(node)) &&
-        !(strict && placement.reserved_nodes.contains(node));
+        !placement.reserved_nodes.contains(node) && !placement.avoided_zones.contains(facts.zone);
     int others = 0;
     for (const auto& [name, pod] : kube.pods) {
       const Claim* other = Find(kube.claims, name);
@@ -91,7 +91,7 @@ void Kubernetes::RunPod(const std::string& name, Pod& pod, Turn& turn) {
     }
   }
   if (!IsUp(pod.node) || pod.finished || claim->second.volume_gone) return;
-  if (broken_images.contains(templates_[pod.uid].image)) {
+  if (broken_images.contains(pod.image)) {
     pod.trouble = "its pod is in ImagePullBackOff";
     return;
   }
@@ -127,8 +127,8 @@ Kubernetes::Turn Kubernetes::RunControllers() {
 void Kubernetes::CompareWithSpec(Observed& observed) const {
   const std::string pod_settings = PodSettings(observed.cluster.spec);
   for (auto& [name, pod] : observed.pods) {
-    const Template* made_from = Find(templates_, pod.uid);
-    pod.outdated = made_from != nullptr && made_from->settings != pod_settings;
+    const std::string* made_from = Find(pod_settings_, pod.uid);
+    pod.outdated = made_from != nullptr && *made_from != pod_settings;
   }
   const std::string claim_settings = ClaimSettings(observed.cluster.spec);
   for (auto& [name, claim] : observed.claims) {

@@ -70,12 +70,6 @@ class Kubernetes {
   std::vector<Notice> events;
 
  private:
-  // What a pod was made from.
-  struct Template {
-    std::string settings;
-    std::string image;
-  };
-
   std::string Schedule(const std::string& member) const;
   void RunPod(const std::string& name, Pod& pod, Turn& turn);
   void CollectGarbage(Turn& turn);
@@ -89,6 +83,7 @@ class Kubernetes {
   absl::Status Do(const StartPod& step, const Sight& sight);
   absl::Status Do(const GrowClaim& step, const Sight& sight);
   absl::Status Do(const MarkPod& step, const Sight& sight);
+  absl::Status Do(const MarkClaim& step, const Sight& sight);
   absl::Status Do(const RetireClaim& step, const Sight& sight);
   absl::Status Do(const KeepClaim& step, const Sight& sight);
   absl::Status Do(const Delete& step, const Sight& sight);
@@ -101,7 +96,7 @@ class Kubernetes {
   int last_uid_ = 0;
   ByName<Placement> placements_;
   // These two are by UID.
-  std::map<std::string, Template> templates_;
+  std::map<std::string, std::string> pod_settings_;
   std::map<std::string, std::string> claim_settings_;
 };
 

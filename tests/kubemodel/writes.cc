@@ -41,7 +41,8 @@ absl::Status Kubernetes::Do(const Provide& step, const Sight& sight) {
                       .slot = step.member.slot,
                       .storage_class = spec.storage_class.value_or("standard"),
                       .requested = Bytes(spec.storage_size),
-                      .capacity = Bytes(spec.storage_size)};
+                      .capacity = Bytes(spec.storage_size),
+                      .image = sight.observed.state->image};
     if (!kube.claims.try_emplace(step.name, claim).second) return Conflict();
     claim_settings_[claim.uid] = ClaimSettings(spec);
     return absl::OkStatus();
@@ -72,21 +73,22 @@ absl::Status Kubernetes::Do(const SetBudget& step, const Sight& sight) {
 }
 
 absl::Status Kubernetes::Do(const StartPod& step, const Sight& sight) {
+  const Spec& spec = sight.observed.cluster.spec;
   const Pod pod{.uid = NewUid(),
                 .role = step.role,
                 .pinned = step.placement.pinned,
                 .created_at = kube.now,
                 .avoided_nodes = step.placement.reserved_nodes,
+                .avoided_zones = step.placement.avoided_zones,
                 .volume_bytes = step.volume_bytes,
                 .restart_request = step.restart_request,
                 .retired = step.retired,
                 .snapshot_claim = SnapshotClaim(sight.observed.cluster, *sight.observed.state),
-                .tentative = IsTentative(*sight.observed.state, step.member)};
+                .tentative = IsTentative(*sight.observed.state, step.member),
+                .image = spec.image.empty() ? sight.observed.state->image : spec.image};
   if (!kube.pods.try_emplace(step.member.name, pod).second) return Conflict();
   placements_[step.member.name] = step.placement;
-  const Spec& spec = sight.observed.cluster.spec;
-  templates_[pod.uid] = {PodSettings(spec),
-                         spec.image.empty() ? sight.observed.state->image : spec.image};
+  pod_settings_[pod.uid] = PodSettings(spec);
   return absl::OkStatus();
 }
 
@@ -109,6 +111,13 @@ absl::Status Kubernetes::Do(const MarkPod& step, const Sight& sight) {
   }
   pod->second.role = step.role;
   pod->second.orphaned = false;
+  return absl::OkStatus();
+}
+
+absl::Status Kubernetes::Do(const MarkClaim& step, const Sight&) {
+  const auto claim = kube.claims.find(step.name);
+  if (claim == kube.claims.end()) return Conflict();
+  claim->second.image = step.image;
   return absl::OkStatus();
 }
 

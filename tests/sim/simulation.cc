@@ -219,8 +219,9 @@ class Simulation {
       return false;
     model::Observed seen = site_.kubernetes().ReadKubernetes().observed;
     // What a wipe has left may keep a removed member from starting. Its claim then stays,
-    // unexamined.
+    // unexamined. So does one that waits for a Spread, which is tried only once an hour.
     for (const model::KeptClaim& claim : leading_.status().kept_claims) {
+      if (claim.reason == model::kKeptForRedundancy) seen.claims.erase(claim.name);
       const Machine* machine = site_.MachineOf(claim.name);
       if (machine == nullptr || machine->on() || !losses_.Includes(*machine)) continue;
       seen.pods.erase(claim.name);

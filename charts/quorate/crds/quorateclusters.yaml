@@ -978,6 +978,7 @@ spec:
                         description: >-
                           The value of its label quorate.io/kept, such as diverged, corrupt or in-doubt; the operator never
                           deletes such a claim. Or unexamined, until a member that was removed while silent has run again.
+                          Or redundancy, until the cluster survives as many node and zone failures as before a replacement.
                         type: string
                       message: {type: string, description: The same in words.}
                       command:

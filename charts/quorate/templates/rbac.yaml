@@ -70,7 +70,10 @@ rules:
 {{- end }}
   # For proof that a member's local volume is gone with its node.
   - apiGroups: [""]
-    resources: [nodes, persistentvolumes]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
     verbs: [list, watch]
   # For whether a claim can grow in place.
   - apiGroups: [storage.k8s.io]

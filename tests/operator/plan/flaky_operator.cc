@@ -17,12 +17,14 @@ void FlakyOperator::Pass(const std::function<void(const Step&)>& check) {
   if (world_.Chance(5)) DeliverLateAct();
   if (world_.Chance(80)) cached_ = world_.ReadKubernetes();
   World::Sight sight = world_.Complete(cached_);
+  if (stale_nodes) sight.observed.nodes = *stale_nodes;
   Step step = Plan(sight.observed);
   if (NeedsLiveRead(step)) {
     sight = world_.Complete(cached_ = world_.ReadKubernetes());
     step = Plan(sight.observed);
   }
   EXPECT_GE(Summarize(sight.observed, step).conditions.size(), 4);
+  world_.CheckRedundancy(step);
   if (check) check(step);
 
   absl::Status result;

@@ -18,6 +18,9 @@ class FlakyOperator {
   void Pass(const std::function<void(const Step&)>& check = nullptr);
   void DeliverLateActs();
 
+  // The cache of nodes has a watch of its own. It shows these, whatever a live read has shown.
+  std::optional<ByName<Node>> stale_nodes;
+
  private:
   void DeliverLateAct();
 

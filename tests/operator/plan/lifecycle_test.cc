@@ -126,6 +126,28 @@ TEST_F(Lifecycle, ALostStateIsRebuiltFromTheClaims) {
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
 }
 
+TEST_F(Lifecycle, ARebuiltStateKeepsTheImageEvenWithNoPodLeft) {
+  world_.spec().image = "quorate:2";
+  ASSERT_TRUE(world_.Settle());
+  world_.spec().image.clear();
+  world_.kube.default_image = "quorate:3";
+  DeleteAndApplyAgain(world_);
+  world_.ReplaceState(std::nullopt);
+  ASSERT_TRUE(world_.Settle());
+  for (const auto& [name, pod] : world_.kube.pods) EXPECT_EQ(pod.image, "quorate:2") << name;
+}
+
+TEST_F(Lifecycle, WhereTheClaimsNameNoImageARebuiltStateTakesThatOfAPodThatServes) {
+  world_.broken_images = {"broken"};
+  world_.spec().image = "broken";
+  world_.Run(30);
+  for (auto& [name, claim] : world_.kube.claims) claim.image.clear();
+  world_.kube.default_image = "quorate:3";
+  world_.ReplaceState(std::nullopt);
+  world_.Run(1);
+  EXPECT_EQ(world_.state().image, "quorate:1");
+}
+
 TEST_F(Lifecycle, OldClaimsThatAreAllBlankDoNotFoundACluster) {
   for (const char* name : {"demo-1", "demo-2", "demo-3"}) world_.group.Format(name);
   world_.ReplaceState(std::nullopt);
@@ -329,7 +351,8 @@ TEST(LiveRead, IsNeededForWhatCannotBeTakenBack) {
   EXPECT_TRUE(NeedsLiveRead(Found{}));
   EXPECT_TRUE(NeedsLiveRead(World().Next()));
   EXPECT_TRUE(NeedsLiveRead(ChangeMembership{.change = {.action = Action::kRemove}}));
-  EXPECT_FALSE(NeedsLiveRead(ChangeMembership{.change = {.action = Action::kPromote}}));
+  EXPECT_TRUE(NeedsLiveRead(ChangeMembership{.change = {.action = Action::kPromote}}));
+  EXPECT_FALSE(NeedsLiveRead(ChangeMembership{.change = {.action = Action::kAddLearner}}));
   EXPECT_FALSE(NeedsLiveRead(Settled{}));
 }
 

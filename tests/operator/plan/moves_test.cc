@@ -9,7 +9,7 @@ using Drain = Cluster3;
 
 TEST_F(Drain, AMemberOnALocalVolumeIsMovedAndItsEvictionHeldUntilThen) {
   world_.kube.nodes.at("node1").drain = kCordoned;
-  for (const char* step : {"write claim demo-4", "promote demo-4", "move leadership to demo-4"}) {
+  for (const char* step : {"write claim demo-4", "move leadership to demo-3", "promote demo-4"}) {
     ASSERT_TRUE(world_.RunUntil(step)) << step;
     EXPECT_FALSE(world_.Evict("demo-1")) << step;
   }
@@ -142,7 +142,7 @@ TEST_F(MemberRequests, AHealthyMemberIsReplacedWithNoLossOfRedundancy) {
   Ask(RequestType::kReplaceMember, "demo-1");
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(),
-              ElementsAre("AddLearner demo-4", "Promote demo-4", "MoveLeader", "Remove demo-1"));
+              ElementsAre("MoveLeader", "AddLearner demo-4", "Promote demo-4", "Remove demo-1"));
   EXPECT_EQ(LastRequest().outcome, Outcome::kSucceeded);
 }
 

@@ -1,4 +1,5 @@
 #include "tests/operator/plan/fixture.h"
+#include "tests/operator/plan/flaky_operator.h"
 
 namespace quorate::plan {
 namespace {
@@ -79,9 +80,80 @@ TEST_F(Replacement, AVolumeThatIsGoneIsProof) {
   ExpectReplacedAtOnce("the volume of demo-2 is gone");
 }
 
-TEST_F(Replacement, ADeletedNodeIsProof) {
+TEST_F(Replacement, ADeletedNodeIsProofAMinuteAfterItsPodHasGone) {
   world_.kube.nodes.erase("node2");
+  world_.lingering = {"demo-2"};
+  world_.Run(100);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "MemberUnhealthy", "node2 is missing"));
+  world_.lingering.clear();
+  world_.Run(59);
+  EXPECT_FALSE(world_.state().operation);
   ExpectReplacedAtOnce("node node2, which was deleted");
+  EXPECT_THAT(world_.state().missing_nodes, IsEmpty());
+}
+
+TEST_F(Replacement, NodesThatAreRegisteredAgainCostNothingEvenUnderARecoveryPolicy) {
+  world_.spec().quorum_loss = QuorumLossPolicy::kFromSurvivor;
+  const State before = world_.state();
+  for (int round = 0; round < 3; ++round) {
+    const ByName<Node> nodes = world_.kube.nodes;
+    world_.kube.nodes.erase("node1");
+    world_.kube.nodes.erase("node2");
+    world_.Run(50);
+    world_.kube.nodes = nodes;
+    ASSERT_TRUE(world_.Settle());
+  }
+  EXPECT_EQ(world_.state(), before);
+}
+
+TEST_F(Replacement, ANodeThatOnlyTheCacheLacksIsNoProof) {
+  world_.SetPower("node2", false);
+  world_.kube.pods.erase("demo-2");
+  FlakyOperator flaky(world_);
+  flaky.stale_nodes = world_.kube.nodes;
+  flaky.stale_nodes->erase("node2");
+  for (int i = 0; i < kUnreachableFor - 10; ++i) {
+    world_.Tick();
+    flaky.Pass();
+  }
+  EXPECT_THAT(world_.state().missing_nodes, IsEmpty());
+  EXPECT_EQ(world_.state().next_number, 4);
+}
+
+// Each volume that is made in this time is lost at once.
+void RunLosingNewVolumes(World& world, int seconds) {
+  const ByName<Claim> old = world.kube.claims;
+  for (int i = 0; i < seconds; ++i) {
+    for (auto& [name, claim] : world.kube.claims) claim.volume_gone = !old.contains(name);
+    world.Run(1);
+  }
+}
+
+TEST_F(Replacement, NewMembersThatKeepFailingAreMadeEverLater) {
+  world_.group.Format("demo-2");
+  RunLosingNewVolumes(world_, 120);
+  EXPECT_EQ(world_.state().next_number, 9);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "BackingOff", "5 new members have failed"));
+  EXPECT_THAT(world_.ConditionOf("Ready").message, HasSubstr("the volume of demo-8 is gone"));
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(world_.state().backoff, Backoff());
+}
+
+TEST_F(Replacement, ARepairDoesNotWaitForTheBackoffOfAGrowth) {
+  world_.spec().replicas = 5;
+  RunLosingNewVolumes(world_, 100);
+  ASSERT_EQ(world_.ConditionOf("Ready").reason, "BackingOff");
+  world_.group.Format("demo-2");
+  world_.Run(1);
+  EXPECT_EQ(world_.state().operation->kind, OperationKind::kReplaceMember);
+}
+
+TEST(FailingFounders, AreMadeEverLaterToo) {
+  World world;
+  world.spec().replicas = 1;
+  RunLosingNewVolumes(world, 120);
+  EXPECT_EQ(world.state().next_number, 6);
+  EXPECT_TRUE(world.Settle());
 }
 
 TEST_F(Replacement, ANodeThatIsOutOfServiceIsProof) {
@@ -211,7 +283,7 @@ TEST_F(Replacement, AMemberWhoseClaimWasDeletedIsMovedWhileItStillRuns) {
   world_.kube.claims.at("demo-1").terminating = true;
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(),
-              ElementsAre("AddLearner demo-4", "Promote demo-4", "MoveLeader", "Remove demo-1"));
+              ElementsAre("MoveLeader", "AddLearner demo-4", "Promote demo-4", "Remove demo-1"));
   EXPECT_EQ(LastOperation().kind, OperationKind::kMoveMember);
 }
 
@@ -285,7 +357,7 @@ TEST(ReplacementWithNoNodeToSpare, OneThatCannotStartGivesWayToOneThatCan) {
   world.spec().spread = Spread::kRequired;
   ASSERT_TRUE(world.Settle());
   world.kube.nodes.erase("node2");
-  world.Run(10);
+  world.Run(70);
   world.group.Format("demo-3");
   world.Run(20);
   EXPECT_THAT(world.VoterNames(), ElementsAre("demo-1", "demo-2", "demo-4", "demo-5", "demo-7"));

@@ -30,9 +30,10 @@ TEST_F(Scaling, ShrinkingTakesAnUnhealthyMemberFirst) {
 }
 
 TEST_F(Scaling, ShrinkingTakesMembersThatShareANodeFirst) {
-  world_.full_nodes = {"node1", "node3", "node4", "node5"};
   Scale(5);
-  world_.full_nodes.clear();
+  for (const char* name : {"demo-4", "demo-5"}) {
+    world_.kube.pods.at(name).node = world_.kube.claims.at(name).local_node = "node2";
+  }
   EXPECT_THAT(world_.ConditionOf("Redundant"), Is("False", "VotersTogether", "node2 holds 3 of 5"));
   ASSERT_TRUE(world_.group.MoveLeader("demo-5").ok());
   Scale(3);

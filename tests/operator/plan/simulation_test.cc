@@ -22,6 +22,13 @@ class Simulation {
     world_.local_volumes = Chance(70);
     world_.expandable_classes = {"elastic"};
     world_.broken_images = {"broken"};
+    // Under spread: Required, the model's scheduler knows nothing of zones.
+    if (world_.spec().spread == Spread::kPreferred && Chance(50)) {
+      world_.kube.zones = 3;
+      int i = 0;
+      for (auto& [name, node] : world_.kube.nodes) node.zone = fmt::format("zone{}", i++ % 3);
+    }
+    sound_nodes_ = world_.kube.nodes;
   }
 
   void Advance() {
@@ -35,6 +42,9 @@ class Simulation {
   void ExpectToSettle() {
     Mend();
     operator_.DeliverLateActs();
+    ASSERT_TRUE(world_.Settle());
+    // A Spread that found no room is tried again, and only then do the old claims go.
+    world_.kube.now += std::chrono::hours(1);
     ASSERT_TRUE(world_.Settle());
     world_.lag_percent = 0;
     const int acts = world_.acts;
@@ -101,6 +111,10 @@ class Simulation {
     return seat != nullptr && seat->voter && member->voted && world_.group.IsIntact(*seat);
   }
 
+  bool IsOnDeletedNode(const Claim& claim) {
+    return !claim.local_node.empty() && !world_.kube.nodes.contains(claim.local_node);
+  }
+
   void BreakMember(const std::string& name) {
     Claim& claim = world_.kube.claims.at(name);
     if (only_copies_.contains(name)) return;
@@ -115,7 +129,7 @@ class Simulation {
     if (fault == 3) world_.group.Format(name);
     if (fault == 4) world_.group.disks.at(name).damaged = true;
     if (fault == 5 && world_.VoterNames().contains(name)) claim.terminating = true;
-    if (fault == 7 && !claim.terminating && IsEstablishedVoter(name)) {
+    if (fault == 7 && !claim.terminating && !IsOnDeletedNode(claim) && IsEstablishedVoter(name)) {
       world_.group.disks.at(name).diverged = true;
       only_copies_.insert(name);
       // So that it is often removed before anyone has seen that it has diverged.
@@ -123,8 +137,37 @@ class Simulation {
     }
   }
 
+  // As `kubectl delete pvc -l ...` does. The members run on, and only the operator would stop them.
+  void DeleteAllClaims() {
+    operator_.DeliverLateActs();
+    const std::set<std::string> voters = world_.VoterNames();
+    const auto runs_on = [&](const std::string& name) {
+      const Pod* pod = Find(world_.kube.pods, name);
+      return pod != nullptr && !pod->terminating && world_.group.running.contains(name) &&
+             world_.kube.nodes.contains(pod->node) && !only_copies_.contains(name);
+    };
+    if (!std::ranges::all_of(voters, runs_on)) return;
+    for (const std::string& name : voters) world_.kube.claims.at(name).terminating = true;
+    if (Chance(50)) world_.spec().hibernated = true;
+  }
+
+  // Its pods go with it, and it is registered again later.
+  void DeleteNode(const std::string& node) {
+    for (const auto& [name, claim] : world_.kube.claims) {
+      if (plan::NodeOf(world_.kube, name) != node) continue;
+      if (claim.terminating || only_copies_.contains(name)) return;
+    }
+    if (world_.kube.nodes.size() == 1) return;
+    world_.kube.nodes.erase(node);
+  }
+
+  void FreezeNodeCache() {
+    operator_.stale_nodes = world_.kube.nodes;
+    if (Chance(70)) operator_.stale_nodes->erase(AnyOf(world_.kube.nodes));
+  }
+
   void Break() {
-    const int fault = static_cast<int>(world_.random() % 22);
+    const int fault = static_cast<int>(world_.random() % 25);
     const std::string member = AnyOf(world_.kube.claims);
     if (fault < 9 && !member.empty()) BreakMember(member);
     if (fault >= 9 && fault < 12) world_.SetPower(AnyOf(world_.kube.nodes), false);
@@ -133,6 +176,9 @@ class Simulation {
     if (fault == 17) world_.group.honesty = Group::Honesty::kDropsIt;
     if (fault == 18) world_.group.honesty = Group::Honesty::kLeavesOnlyAReceipt;
     if (!world_.kube.state || !world_.state().founded) return;
+    if (fault == 22) DeleteAllClaims();
+    if (fault == 23) DeleteNode(AnyOf(world_.kube.nodes));
+    if (fault == 24) FreezeNodeCache();
     if (fault == 20) world_.ReplaceState(std::nullopt);
     if (fault == 21) world_.kube.budget.reset();
   }
@@ -145,12 +191,21 @@ class Simulation {
     }
   }
 
+  // Most of a pool, so that the nodes that are left often hold voters already.
+  void CordonMany() {
+    for (auto& [name, node] : world_.kube.nodes) {
+      if (Chance(75)) node.drain = "is cordoned";
+    }
+  }
+
   void RaiseAlarm(const std::string& member) {
     const Group::Disk* disk = Find(world_.group.disks, member);
     if (disk == nullptr || !world_.VoterNames().contains(member)) return;
     const MemberId id = world_.kube.claims.at(member).member_id;
     if (Chance(50)) {
       world_.group.no_space.insert(id);
+    } else if (world_.group.corrupt.empty() && Chance(50)) {
+      world_.group.corrupt.insert(MemberId{});
     } else if (world_.group.corrupt.empty() && world_.VoterNames().size() >= 3 &&
                CanSpare(member)) {
       world_.group.corrupt.insert(id);
@@ -163,15 +218,16 @@ class Simulation {
     Spec& spec = world_.spec();
     const std::string member = AnyOf(world_.kube.claims);
     const std::string name = fmt::format("op-{}", world_.kube.requests.size());
-    const int deed = static_cast<int>(world_.random() % 12);
+    const int deed = static_cast<int>(world_.random() % 15);
     if (deed < 2) spec.image = fmt::format("quorate:{}", world_.random() % 3);
     if (deed == 2) spec.image = "broken";
     if (deed == 3) spec.storage_size = std::to_string(Bytes(spec.storage_size) + 1000);
     if (deed == 4) spec.storage_class = Chance(50) ? "elastic" : "standard";
     if (deed == 5) spec.hibernated = true;
     if (deed == 6 || deed == 7) Drain(AnyOf(world_.kube.nodes));
-    if (deed == 8) RaiseAlarm(member);
-    if (deed < 9) return;
+    if (deed == 8 || deed == 12) RaiseAlarm(member);
+    if (deed > 12) CordonMany();
+    if (deed < 9 || deed > 11) return;
     constexpr std::array kTypes = {RequestType::kRestart, RequestType::kReplaceMember,
                                    RequestType::kMoveLeader};
     world_.kube.requests.push_back(
@@ -179,7 +235,9 @@ class Simulation {
   }
 
   void Mend() {
-    for (auto& [name, node] : world_.kube.nodes) node = {.zone = node.zone, .ready = true};
+    world_.kube.nodes = sound_nodes_;
+    operator_.stale_nodes.reset();
+    world_.group.corrupt.erase(MemberId{});
     if (world_.spec().image == "broken") world_.spec().image.clear();
     world_.spec().hibernated = false;
     world_.full_nodes.clear();
@@ -191,6 +249,7 @@ class Simulation {
 
   World world_;
   FlakyOperator operator_{world_};
+  ByName<Node> sound_nodes_;
   std::set<std::string> only_copies_;  // The members that have diverged.
 };
 

@@ -50,8 +50,8 @@ TEST_F(Storage, MembersMoveIfTheirClassCannotGrowAndOldClaimsGoInBetween) {
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(),
               ElementsAre("AddLearner demo-4", "Promote demo-4", "Remove demo-3",
-                          "AddLearner demo-5", "Promote demo-5", "Remove demo-2",
-                          "AddLearner demo-6", "Promote demo-6", "MoveLeader", "Remove demo-1"));
+                          "AddLearner demo-5", "Promote demo-5", "Remove demo-2", "MoveLeader",
+                          "AddLearner demo-6", "Promote demo-6", "Remove demo-1"));
   ExpectQuotas(10 * kGiB);
 }
 

@@ -28,6 +28,7 @@ void World::ReplaceState(std::optional<State> state) {
   // Which names were used is lost with the state.
   names_ever_.clear();
   ever_voted_.clear();
+  before_replacing_.clear();
 }
 
 std::set<std::string> World::VoterNames() const {
@@ -148,6 +149,7 @@ void World::CheckPlanned(const Step& step) const {
 void World::Take(const Step& step, const Sight& sight) {
   CheckPlanned(step);
   CheckRetirement(step);
+  CheckRedundancy(step);
   Remember(step, IsAct(step) ? Act(step, sight) : absl::OkStatus());
 }
 

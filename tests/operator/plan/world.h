@@ -28,6 +28,9 @@ class World : public kubemodel::Kubernetes {
   // Remembers a step's result as the operator does.
   void Remember(const Step& step, const absl::Status& result);
   void RestartOperator();
+  // No act lowers the node or zone failures survived, or the copies of the data. Give it each step
+  // that is planned as the operator does it, with a live read if the step needs one.
+  void CheckRedundancy(const Step& step);
 
   // What Plan and Summarize give now.
   Step Next();
@@ -51,6 +54,8 @@ class World : public kubemodel::Kubernetes {
   bool Chance(int percent) { return static_cast<int>(random() % 100) < percent; }
   void ReplaceState(std::optional<State> state);
   std::set<std::string> VoterNames() const;
+  // By trying every set of nodes, and of zones, on the places where these members are now.
+  Tolerance Survived(const std::set<std::string>& voters) const;
   // The membership changes since the last call.
   std::vector<std::string> TakeChanges() { return std::exchange(group.changes, {}); }
 
@@ -66,6 +71,9 @@ class World : public kubemodel::Kubernetes {
   void CheckPlanned(const Step& step) const;
   void CheckStopped(const std::string& member) const;
   void CheckRetirement(const Step& step) const;
+  void CheckVoters(const model::Change& change) const;
+  void CheckCopies(const Delete& deletion) const;
+  std::string PlaceOf(const std::string& member) const;
   void FollowRecovery(const State& next);
   void Take(const Step& step, const Sight& sight);
 
@@ -87,6 +95,8 @@ class World : public kubemodel::Kubernetes {
   bool has_had_clients_ = false;
   std::set<std::string> ever_voted_;
   std::set<std::string> names_ever_;
+  std::set<std::string> settled_voters_;  // When there last was no operation, nor half of one.
+  ByName<Tolerance> before_replacing_;
   ByName<Setback> setbacks_;
   std::string acknowledged_;
   ByName<std::vector<ClusterId>> archives_;

@@ -1,5 +1,4 @@
 // The parts of the reconciler that do no I/O.
-#include "operator/reconcile/claims.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/operator.h"
 #include "operator/reconcile/pods.h"
@@ -21,20 +20,10 @@ TEST(Domain, IsFoundInAPodsSearchList) {
               Fails(absl::StatusCode::kNotFound, "clusterDomain"));
 }
 
-Json VolumeFor(const std::string& key, const Json& values) {
-  Json volume;
-  volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"][0]["matchExpressions"][0] = {
-      {"key", key}, {"operator", "In"}, {"values", values}};
-  return volume;
-}
-
-TEST(Volume, IsLocalOnlyIfItNamesOneNode) {
-  const Json one = Json::array({"a"});
-  EXPECT_EQ(NodePin(VolumeFor("kubernetes.io/hostname", one))->second, "a");
-  EXPECT_EQ(NodePin(VolumeFor("topology.topolvm.io/node", one))->second, "a");
-  EXPECT_FALSE(NodePin(VolumeFor("kubernetes.io/hostname", Json::array({"a", "b"}))));
-  EXPECT_FALSE(NodePin(VolumeFor("topology.kubernetes.io/zone", one)));
-  EXPECT_FALSE(NodePin(Json::object()));
+TEST(Pod, HasTheImageOfTheMemberAndNotOfASidecar) {
+  const Json pod = Json::parse(R"({"spec": {"containers": [
+      {"name": "mesh", "image": "mesh:1"}, {"name": "quorate", "image": "quorate:1"}]}})");
+  EXPECT_EQ(ReadPod(pod, {}).image, "quorate:1");
 }
 
 TEST(Pod, ACrashIsExplainedByTheMembersLastLine) {

@@ -44,6 +44,28 @@ TEST_F(Render, TheQuotaFollowsAVolumeThatHasNotGrownYet) {
   EXPECT_THAT(Flags(), Contains("--quota-backend-bytes=400000000"));
 }
 
+TEST_F(Render, TheAutoscalerMayEvictAMemberUnlessTheOwnerOrARecoveryObjects) {
+  constexpr char kKey[] = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+  EXPECT_EQ(MemberPod()["metadata"]["annotations"][kKey], "true");
+  start_.retired = true;
+  EXPECT_FALSE(MemberPod()["metadata"]["annotations"].contains(kKey));
+  start_.retired = false;
+  cluster_.spec.pod_template = Json{{"annotations", {{kKey, "false"}}}}.dump();
+  EXPECT_EQ(MemberPod()["metadata"]["annotations"][kKey], "false");
+}
+
+TEST_F(Render, ANewcomerKeepsOffCrowdedNodesAndZonesUnderAnySpread) {
+  start_.placement = {.reserved_nodes = {"node1"}, .avoided_zones = {"a", "b"}};
+  const Json pod = MemberPod();
+  EXPECT_EQ(
+      pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"],
+      Json::parse(R"({"nodeSelectorTerms": [{
+      "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["node1"]}],
+      "matchExpressions": [
+          {"key": "topology.kubernetes.io/zone", "operator": "NotIn", "values": ["a", "b"]}]}]})"));
+  EXPECT_EQ(pod["metadata"]["annotations"]["quorate.io/avoided-zones"], "a,b");
+}
+
 TEST_F(Render, MemberSettingsBecomeFlags) {
   EXPECT_THAT(Flags(), Contains("--auto-compaction-retention=3600s"));
   cluster_.spec.auto_compaction = {};

@@ -4,7 +4,8 @@ import pytest
 
 from e2e.harness.client import writing_to
 from e2e.harness.cluster import KIND
-from e2e.kubernetes.checks import assert_whole, unchanged
+from e2e.harness.lab import NODES
+from e2e.kubernetes.checks import assert_whole, explanation, unchanged
 from e2e.lab.api import name_of
 
 CLAIMS = "persistentvolumeclaims"
@@ -34,6 +35,27 @@ def test_a_cluster_sleeps_with_no_pods_and_wakes_with_its_data_and_a_new_service
     assert service()["spec"]["type"] == "ClusterIP"
     assert service()["metadata"]["annotations"].keys() & annotations == {"example.com/kept"}
     assert "QuorumLost" not in cluster.kubectl("events", "--for", "qc/demo")
+
+
+@pytest.mark.slow
+def test_hibernation_waits_until_members_with_deleted_claims_have_new_ones(lab, cluster):
+    cluster.create()
+    with writing_to(cluster) as writer:
+        old, pods = set(cluster.members()), cluster.uids("pods")
+        lab.schedule_only_on([])
+        for name in old:
+            lab.api.delete(CLAIMS, name, cluster.namespace)
+        cluster.edit(hibernated=True)
+        cluster.wait("the status to say why", lambda: "hibernation waits" in explanation(cluster))
+        writer.check()
+        assert cluster.uids("pods").items() >= pods.items()
+
+        lab.schedule_only_on(NODES)
+        cluster.wait("phase Hibernated", lambda: cluster.status()["phase"] == "Hibernated")
+        cluster.edit(hibernated=False)
+        cluster.wait_until_ready()
+        assert old.isdisjoint(cluster.members())
+        assert_whole(cluster, writer, 3)
 
 
 def as_restored(item):

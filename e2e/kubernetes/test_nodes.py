@@ -7,6 +7,9 @@ from e2e.harness.cluster import PATIENCE, steps_of
 from e2e.harness.lab import NODES, node_of
 from e2e.kubernetes.checks import any_node_but, assert_whole, explanation, restart_pod, unchanged
 from e2e.lab.provisioner import NETWORK_CLASS
+from e2e.waiting import holds_for
+
+CLAIMS = "persistentvolumeclaims"
 
 
 def drain(cluster, node):
@@ -76,22 +79,69 @@ def test_cordoning_every_node_holds_evictions_and_loses_nothing(lab, cluster):
         assert_whole(cluster, writer, 3)
 
 
-@pytest.mark.slow
-def test_an_autoscalers_taint_crowds_the_members_and_they_spread_out_again(lab, cluster):
+def test_cordoning_two_of_three_nodes_crowds_nobody_and_deletes_no_volume(lab, cluster):
     lab.schedule_only_on(NODES[:3])
     cluster.create()
     with writing_to(cluster, RetryingWriter) as writer:
-        old = cluster.followers()[0]
-        lab.taint(cluster.node_of(old), {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"})
-        cluster.wait_until_ready(without=old)
-        assert cluster.condition("Redundant")["reason"] == "VotersTogether"
+        voters, claims = writer.voters(), cluster.uids(CLAIMS)
+        assert nodes_of(cluster) == set(NODES[:3])
+        for node in NODES[:2]:
+            lab.cordon(node)
+        cluster.wait("the status to say why", lambda: "survives as many" in explanation(cluster))
+        cluster.wait("evictions to be held", lambda: all(is_held(cluster, name) for name in voters))
 
+        def nothing_moves():
+            kept = cluster.uids(CLAIMS).items() >= claims.items()
+            return kept and "nodeName" not in cluster.pod("demo-4")["spec"]
+
+        holds_for("the new member takes no voter's node", nothing_moves, 3)
+        assert writer.voters() == voters
+
+        # One spare node lets one member move, and the other goes on waiting.
+        lab.schedule_only_on(NODES)
+        cluster.wait("a second move to begin", lambda: "demo-5" in explanation(cluster))
+        for node in NODES[:2]:
+            lab.cordon(node, False)
+        cluster.wait_until_ready()
+        assert len(nodes_of(cluster)) == 3
+        assert NODES[3] in nodes_of(cluster)
+        assert cluster.condition("Redundant")["status"] == "True"
+        assert_whole(cluster, writer, 3)
+
+
+@pytest.mark.slow
+def test_members_that_had_to_share_a_node_spread_out_and_leave_a_tainted_one(lab, cluster):
+    lab.schedule_only_on(NODES[:2])
+    cluster.create()
+    with writing_to(cluster, RetryingWriter) as writer:
+        assert cluster.condition("Redundant")["reason"] == "VotersTogether"
         lab.schedule_only_on(NODES)
         cluster.wait("a Spread", lambda: cluster.history()[-1]["kind"] == "Spread")
         cluster.wait_until_ready()
         assert len(nodes_of(cluster)) == 3
+
+        old = cluster.followers()[0]
+        lab.taint(cluster.node_of(old), {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"})
+        cluster.wait_until_ready(without=old)
         assert cluster.condition("Redundant")["status"] == "True"
         assert_whole(cluster, writer, 3)
+
+
+@pytest.mark.slow
+def test_the_cluster_autoscaler_may_evict_a_member_only_if_there_is_a_spare_node(lab, cluster):
+    lab.schedule_only_on(NODES[:3])
+    cluster.create(storage={"storageClassName": NETWORK_CLASS})
+    member = cluster.followers()[0]
+    annotations = cluster.pod(member)["metadata"]["annotations"]
+    assert annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "true"
+
+    taint = {"key": "ToBeDeletedByClusterAutoscaler", "value": "1", "effect": "NoSchedule"}
+    lab.taint(cluster.node_of(member), taint)
+    cluster.wait("the status to say why", lambda: "NoSpareNode" in explanation(cluster))
+    cluster.wait("its eviction to be held", lambda: is_held(cluster, member))
+    lab.schedule_only_on(NODES)
+    cluster.wait("its eviction", lambda: lab.api.evict(member, cluster.namespace))
+    cluster.wait("it to return", lambda: cluster.is_ready() and NODES[3] in nodes_of(cluster))
 
 
 @pytest.mark.slow

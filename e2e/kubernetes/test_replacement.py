@@ -98,7 +98,9 @@ def test_a_claim_deleted_under_a_pending_pod_is_proof_of_loss(lab, cluster):
         assert_whole(cluster, writer, 3)
 
 
-@pytest.mark.parametrize("fate", ["deleted", "out-of-service"])
+@pytest.mark.parametrize(
+    "fate", [pytest.param("deleted", marks=pytest.mark.slow), "out-of-service"]
+)
 def test_a_node_that_is_written_off_is_proof_of_loss(lab, cluster, operator, fate):
     free = any_node_but(operator.nodes())
     doomed = any_node_but(operator.nodes() | {free})
@@ -107,7 +109,12 @@ def test_a_node_that_is_written_off_is_proof_of_loss(lab, cluster, operator, fat
         old, lost = cluster.member_ids(), member_on(cluster, doomed)
         lab.power_off(doomed)
         if fate == "deleted":
+            still_the_same = unchanged(cluster)
             lab.api.delete("nodes", doomed)
+            cluster.wait("the status to say so", lambda: "is missing" in explanation(cluster))
+            holds_for("nothing is replaced while its pod is there", still_the_same, 5)
+            # Kubernetes would do this itself, about a minute later.
+            lab.api.delete("pods", lost, cluster.namespace, gracePeriodSeconds="0")
         else:
             lab.taint(doomed, {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"})
         new = wait_for_replacement(cluster, writer, lost, old)
@@ -193,6 +200,20 @@ def test_a_leader_whose_claim_is_deleted_is_moved_while_it_runs(lab, cluster):
         assert steps_of([operation]) == steps
         assert_verified([operation], voters)
         assert_whole(cluster, writer, 3)
+
+
+@pytest.mark.slow
+def test_new_members_that_keep_failing_are_made_ever_later(lab, cluster, operator):
+    cut_off = any_node_but(operator.nodes())
+    create_leaving_free(cluster, cut_off, recovery=replace_after(SOON))
+    lab.schedule_only_on([cut_off])
+    lab.partition([addresses_on(cut_off)], map(address_of, cluster.objects("pods").values()))
+    cluster.edit(replicas=5)
+    cluster.wait("a pause", lambda: "have failed in a row" in explanation(cluster))
+    lab.heal()
+    lab.schedule_only_on(NODES)
+    cluster.wait_until_ready()
+    assert len(cluster.members()) == 5
 
 
 def test_replacement_can_be_turned_off(lab, cluster):

@@ -93,6 +93,16 @@ def test_an_operator_with_another_default_image_restarts_no_member(lab, cluster,
         cluster.edit(service={"type": "NodePort"})
         cluster.wait_until_ready()
         assert cluster.processes() == processes
+
+        # Nor does it take that image when it has only the claims to go by.
+        image = container_of(cluster.pod("demo-1"))["image"]
+        cluster.edit(hibernated=True)
+        cluster.wait("phase Hibernated", lambda: cluster.status()["phase"] == "Hibernated")
+        lab.api.delete("configmaps", "demo-state", cluster.namespace)
+        cluster.wait("the state to be rebuilt", lambda: not cluster.history())
+        cluster.edit(hibernated=False)
+        cluster.wait_until_ready()
+        assert container_of(cluster.pod("demo-1"))["image"] == image
     finally:
         upgrade()
 

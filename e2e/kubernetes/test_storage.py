@@ -97,3 +97,24 @@ def test_a_leader_that_a_corrupt_alarm_names_is_replaced_and_the_alarm_cleared(c
         cluster.kubectl("delete", "persistentvolumeclaim", corrupt, "--wait=false")
         assert_whole(cluster, writer, 3)
         assert not writer.ask("alarm", "list").strip()
+
+
+@pytest.mark.slow
+def test_under_an_alarm_that_names_nobody_only_the_member_that_is_left_is_copied(cluster):
+    cluster.create(**OPEN)
+    with writing_to(cluster) as writer:
+        wrong = [cluster.leader(), cluster.followers()[0]]
+        (right,) = cluster.members().keys() - wrong
+        assert post(cluster, "maintenance/alarm", action="ACTIVATE", alarm="CORRUPT")["alarms"]
+        cluster.wait("the status to say so", lambda: "names no member" in explanation(cluster))
+        for name in wrong:
+            cluster.submit("QuorateOperation", name, type="ReplaceMember", member=name)
+            assert cluster.outcome("QuorateOperation", name)["phase"] == "Succeeded"
+        cluster.wait("one member", lambda: cluster.members().keys() == {right})
+        assert cluster.objects(CLAIMS).keys() == {right, *wrong}
+
+        assert post(cluster, "maintenance/alarm", action="DEACTIVATE", alarm="CORRUPT")["alarms"]
+        cluster.wait_until_ready()
+        assert {kept["name"] for kept in cluster.status()["keptClaims"]} == set(wrong)
+        cluster.kubectl("delete", "persistentvolumeclaim", *wrong, "--wait=false")
+        assert_whole(cluster, writer, 3)

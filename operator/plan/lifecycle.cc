@@ -139,7 +139,8 @@ std::optional<Step> OpenState(const Observed& observed) {
   // The oldest claim decides, because the newest may be that of a restore that had not taken over.
   std::map<int, ClusterId> ids;
   for (const auto& [name, claim] : observed.claims) {
-    if (!claim.terminating) ids[MemberNumber(observed.cluster, name)] = claim.cluster_id;
+    if (claim.terminating && !VolumeGoesWithPod(observed, name)) continue;
+    ids[MemberNumber(observed.cluster, name)] = claim.cluster_id;
   }
   if (!ids.empty()) return RebuiltState(observed, ids.begin()->second);
   return Wait{"EarlierCluster",

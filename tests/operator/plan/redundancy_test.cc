@@ -186,6 +186,13 @@ TEST_F(TerminatingClaims, AClusterThatHasBegunToHibernateWakesToMoveTheMember) {
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-2", "demo-3", "demo-4"));
 }
 
+TEST_F(TerminatingClaims, TheMembersAreMovedEvenIfTheStateWasDeletedWithThem) {
+  DeleteClaims();
+  world_.ReplaceState(std::nullopt);
+  ExpectToSettleSurviving(1, 1);
+  EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-4", "demo-5", "demo-6"));
+}
+
 TEST_F(TerminatingClaims, SuchAMemberIsNeitherRestartedNorEvicted) {
   world_.hidden = {"demo-3"};
   world_.kube.claims.at("demo-3").terminating = true;

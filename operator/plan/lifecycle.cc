@@ -157,8 +157,13 @@ std::optional<Step> AdoptClaims(const Observed& observed) {
   };
   for (const auto& [name, claim] : observed.claims) {
     if (IsStray(observed, claim) || HasMember(state, name)) continue;
-    Member& member = state.members.emplace_back(
-        Member{name, claim.member_id, claim.slot, Standing::kDismissed, /*voted=*/true});
+    const Member found{name, claim.member_id, claim.slot, Standing::kDismissed, /*voted=*/true};
+    // As a member it would undo the fencing, and the survivors' pods would be stopped.
+    if (IsFencedOff(state)) {
+      state.retired.push_back({.member = found, .cluster_id = state.cluster_id});
+      continue;
+    }
+    Member& member = state.members.emplace_back(found);
     if (number(member) < observed.state->next_number) continue;
     // The state is older than the data, as after a restore from a backup.
     member.standing = Standing::kVoter;

@@ -200,6 +200,17 @@ TEST_F(Disks, HibernationWaitsWhileItWouldDestroyTheOnlyCopy) {
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-4"));
 }
 
+TEST_F(Disks, AClaimThatAppearsDuringARecoveryIsRetiredAndTheSurvivorRunsOn) {
+  DestroyTwo();
+  ASSERT_TRUE(world_.RunUntil("write claim demo-4"));
+  world_.kube.claims["demo-9"] = {.uid = "late", .cluster_id = old_id_, .member_id = MemberId{9}};
+  world_.Reconcile();
+  EXPECT_TRUE(IsFencedOff(world_.state()));
+  EXPECT_FALSE(world_.kube.pods.at("demo-3").terminating);
+  world_.Run(60);
+  EXPECT_EQ(NewOrigin().source, "demo-3");
+}
+
 TEST_F(Disks, NoPolicyRecoversPastADivergedMember) {
   DiskOf("demo-3").diverged = true;
   DestroyTwo();

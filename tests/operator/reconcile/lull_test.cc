@@ -224,7 +224,7 @@ TEST_F(AtRest, AChangeToOneOfItsObjectsIsActedOn) {
 TEST_F(AtRest, OnlyItsOwnNodesAreNews) {
   Start();
   Patch(kube::kPod, "demo-1", {{"spec", {{"nodeName", "own"}}}});
-  ASSERT_TRUE(RestsSaying("its pod is not ready"));
+  ASSERT_TRUE(RestsSaying("is missing"));
   AddNode("other");
   EXPECT_TRUE(Glances());
   AddNode("own");

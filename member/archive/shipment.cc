@@ -193,7 +193,7 @@ void Shipment::OnSurvey(Look look) {
     next_review_ = folders_changed_at_ = now();
   }
   // One may have arrived since the listing.
-  if (!last_snapshot_ || !survey.last_snapshot || survey.last_snapshot->key > last_snapshot_->key) {
+  if (!last_snapshot_ || !survey.last_snapshot || survey.last_snapshot->index() > last_snapshot_->index()) {
     last_snapshot_ = std::move(survey.last_snapshot);
   }
   if (!last_snapshot_) windows_.clear();

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "operator/plan/edits.h"
 #include "operator/plan/rules.h"
@@ -48,14 +49,32 @@ Step NewState(const Observed& observed) {
   return SaveState{state, Notice{"Create", "creating cluster " + Hex(Raw(state.cluster_id))}};
 }
 
+// The claims name the last image that all voters ran, unless they are older than that annotation.
+// Then the pod that has run longest is the least likely to be trying a new one.
+std::optional<std::string> LastImage(const Observed& observed, ClusterId id) {
+  for (const auto& [name, claim] : observed.claims) {
+    if (claim.cluster_id == id && !claim.terminating && !claim.image.empty()) return claim.image;
+  }
+  const auto rank = [](const auto& pod) {
+    return std::tuple(pod.second.image.empty(), !pod.second.ready, pod.second.created_at);
+  };
+  const auto best = std::ranges::min_element(observed.pods, {}, rank);
+  if (best == observed.pods.end() || best->second.image.empty()) return std::nullopt;
+  return best->second.image;
+}
+
 // Whether these claims were ever part of a cluster is unknown, so they are taken to have been.
 Step RebuiltState(const Observed& observed, ClusterId id) {
   State state = BareState(observed, id);
   state.founded = true;
-  return SaveState{state, Notice{"StateRebuilt",
-                                 fmt::format("ConfigMap {} was missing; rebuilt it from the claims",
-                                             StateName(observed.cluster)),
-                                 /*warning=*/true}};
+  std::string message = fmt::format("ConfigMap {} was missing; rebuilt it from the claims",
+                                    StateName(observed.cluster));
+  if (const std::optional<std::string> image = LastImage(observed, id)) {
+    state.image = *image;
+  } else {
+    message += fmt::format(". They name no image, so an empty spec.image means {}", state.image);
+  }
+  return SaveState{state, Notice{"StateRebuilt", message, /*warning=*/true}};
 }
 
 // During a recovery there is no voter, and so no proof.
@@ -120,7 +139,8 @@ std::optional<Step> OpenState(const Observed& observed) {
   // The oldest claim decides, because the newest may be that of a restore that had not taken over.
   std::map<int, ClusterId> ids;
   for (const auto& [name, claim] : observed.claims) {
-    if (!claim.terminating) ids[MemberNumber(observed.cluster, name)] = claim.cluster_id;
+    if (claim.terminating && !VolumeGoesWithPod(observed, name)) continue;
+    ids[MemberNumber(observed.cluster, name)] = claim.cluster_id;
   }
   if (!ids.empty()) return RebuiltState(observed, ids.begin()->second);
   return Wait{"EarlierCluster",
@@ -137,8 +157,13 @@ std::optional<Step> AdoptClaims(const Observed& observed) {
   };
   for (const auto& [name, claim] : observed.claims) {
     if (IsStray(observed, claim) || HasMember(state, name)) continue;
-    Member& member = state.members.emplace_back(
-        Member{name, claim.member_id, claim.slot, Standing::kDismissed, /*voted=*/true});
+    const Member found{name, claim.member_id, claim.slot, Standing::kDismissed, /*voted=*/true};
+    // As a member it would undo the fencing, and the survivors' pods would be stopped.
+    if (IsFencedOff(state)) {
+      state.retired.push_back({.member = found, .cluster_id = state.cluster_id});
+      continue;
+    }
+    Member& member = state.members.emplace_back(found);
     if (number(member) < observed.state->next_number) continue;
     // The state is older than the data, as after a restore from a backup.
     member.standing = Standing::kVoter;
@@ -164,6 +189,16 @@ std::optional<Step> RememberImage(const Observed& observed) {
   }
   if (state.image == observed.state->image) return std::nullopt;
   return SaveState{state};
+}
+
+// The first claim is written first, and is the one that a rebuilt state reads.
+std::optional<Step> CopyImageToClaims(const Observed& observed) {
+  for (const auto& [name, claim] : observed.claims) {
+    if (claim.terminating || IsStray(observed, claim)) continue;
+    MarkClaim step{name, observed.state->image};
+    if (claim.image != step.image && IsDue(observed, step)) return step;
+  }
+  return std::nullopt;
 }
 
 std::optional<Step> StopOnStrayClaim(const Observed& observed) {

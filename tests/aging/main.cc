@@ -20,7 +20,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kValueWords = 16;
-constexpr int kSecondsBetweenCompactions = 300;
+// The simulated engine takes time for each record that it holds.
+constexpr int kSecondsBetweenCompactions = 10;
 
 void Write(simulated::World& world, replica::Replica& replica, int hours, int rate, int keys) {
   int written = 0;

@@ -25,7 +25,7 @@ from tests.bench.setting import file_system
 
 AGE_ARCHIVE = ROOT / "build/bin/age-archive"
 DELAY_SECONDS = 0.03
-KEYS = 10_000
+KEYS = 200
 
 
 @contextmanager

@@ -142,6 +142,7 @@ TABLE = [
     Row("Admin/HintAddresses", {}, ROOT),
     Row("Admin/Inspect", {}, ROOT),
     Row("Admin/Join", {"cluster_id": 1, "member_id": 1, "incarnation": 1}, ROOT, "incarnation"),
+    Row("Admin/SetReadOnly", {"cluster_id": 1}, OPERATOR, "the call is for cluster 1,"),
     Row("Admin/Export", {}, OPERATOR, "not fenced"),
     Row("Admin/Fence", {"cluster_id": 1}, OPERATOR, "the call is for cluster 1,"),
     Row("Admin/ListArchive", {}, OPERATOR, "no bucket's name"),

@@ -90,3 +90,29 @@ def test_a_damaged_member_stays_up_to_say_so(tls_cluster):
     founder.start()
     founder.assert_out_of_service("DAMAGED")
     assert founder.member.stop() == 0
+
+
+def test_a_read_only_cluster_refuses_writes_serves_reads_and_stays_so_after_a_restart(tls_cluster):
+    founder = Managed(tls_cluster)
+    founder.found(root_password="secret", enable_auth=True)
+    wait_for("format 2", lambda: founder.call("Inspect")["cluster_format"] == 2)
+
+    def as_root(*arguments):
+        return etcdctl(founder.member, *arguments, user="root:secret")
+
+    lease = as_root("lease", "grant", "600").split()[1]
+    as_root("put", "key", "before", f"--lease={lease}")
+    founder.call("SetReadOnly", cluster_id=CLUSTER_ID, reason="a restore is under way")
+    founder.member.stop()
+    founder.start()
+    founder.wait_for_state("SERVING")
+
+    assert founder.call("Inspect")["read_only"] == "a restore is under way"
+    for write in (["put", "key", "lost"], ["lease", "revoke", lease], ["user", "add", "a:b"]):
+        with pytest.raises(Refused, match="read-only, and nothing was written: a restore"):
+            as_root(*write)
+    assert as_root("get", "key") == "key\nbefore\n"
+    assert "TTL(600)" in as_root("lease", "keep-alive", "--once", lease)
+
+    founder.call("SetReadOnly", cluster_id=CLUSTER_ID)
+    as_root("put", "key", "after")

@@ -22,6 +22,7 @@ void DescribeData(const Replica& replica, admin::v1::InspectResponse& view) {
   view.set_used_bytes(store.bytes());
   view.set_disk_full(replica.space().full);
   view.set_cluster_format(store.format());
+  view.set_read_only(store.read_only());
   for (const etcdserverpb::AlarmMember& alarm : store.alarms().List()) {
     if (alarm.alarm() == etcdserverpb::NOSPACE) view.add_no_space(alarm.memberid());
     if (alarm.alarm() == etcdserverpb::CORRUPT) view.add_corrupt(alarm.memberid());

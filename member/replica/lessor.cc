@@ -19,6 +19,11 @@ constexpr int kMaxTimesSpared = 6;
 // A longer TTL, from a snapshot file, would overflow a clock that counts nanoseconds.
 constexpr seconds kLongest{store::Leases::kMaxTtl};
 
+// The store would refuse an expiry.
+bool LeasesAreFrozen(const store::Store& store) {
+  return store.alarms().Has(etcdserverpb::CORRUPT) || !store.read_only().empty();
+}
+
 bool IsDue(const auto& agenda, Instant now) {
   return !agenda.empty() && agenda.begin()->first <= now;
 }
@@ -141,7 +146,7 @@ std::optional<int64_t> Lessor::TakeExpired(int& looks_left) {
 
 void Lessor::Expire() {
   tenure_->grace.Observe(context_.now, context_.core.leadership()->Peers());
-  if (context_.store->alarms().Has(etcdserverpb::CORRUPT)) return;
+  if (LeasesAreFrozen(*context_.store)) return;
   for (int looks_left = kMaxLooksAtOnce; tenure_->ending < kMaxEnding;) {
     std::vector<int64_t> ids;
     size_t weight = 0;
@@ -181,7 +186,7 @@ void Lessor::ProposeExpiries(std::vector<int64_t> ids, size_t weight) {
 void Lessor::ProposeCheckpoints() {
   Agenda& agenda = tenure_->checkpoints;
   if (tenure_->checkpointing || !IsDue(agenda, context_.now)) return;
-  if (context_.store->alarms().Has(etcdserverpb::CORRUPT)) return;
+  if (LeasesAreFrozen(*context_.store)) return;
   api::Command command = NewDecisions();
   api::LeaseDecisions& decisions = *command.mutable_lease_decisions();
   for (size_t count = 0; count < kMaxDecisionsPerCommand && IsDue(agenda, context_.now); ++count) {

@@ -85,6 +85,7 @@ store::Revision Upkeep::PeriodicTarget(Duration retention) {
 
 void Upkeep::Compact(store::Revision revision, Duration pause) {
   if (context_.core.leadership() == nullptr || context_.now < next_compaction_) return;
+  if (!context_.store->read_only().empty()) return;
   if (revision <= std::max<store::Revision>(context_.store->history().compacted(), 1)) return;
   next_compaction_ = context_.now + pause;
   LogInfo("compacting history revision={}", revision);

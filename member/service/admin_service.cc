@@ -4,6 +4,7 @@
 #include "member/replica/replica.h"
 #include "member/replica/requests.h"
 #include "member/service/peer_urls.h"
+#include "member/store/read_only.h"
 
 namespace quorate::service {
 namespace {
@@ -35,6 +36,40 @@ absl::StatusOr<Response> EmptyUnless(const absl::Status& status) {
   return Response();
 }
 
+absl::Status CheckSetReadOnly(const replica::Host& host, const replica::Replica& replica,
+                              const api::Caller& caller, const wire::SetReadOnlyRequest& request) {
+  constexpr size_t kLongestReason = 1024;
+  if (!caller.trusted()) {
+    return absl::PermissionDeniedError("this call is taken only on --listen-admin-urls");
+  }
+  if (ClusterId{request.cluster_id()} != host.cluster_id()) {
+    return absl::FailedPreconditionError(
+        fmt::format("the call is for cluster {:x}, but this member is in cluster {:x}",
+                    request.cluster_id(), Raw(host.cluster_id())));
+  }
+  if (request.reason().size() > kLongestReason) {
+    return absl::InvalidArgumentError(
+        fmt::format("the reason is too long; write at most {} bytes", kLongestReason));
+  }
+  if (replica.store().format() >= store::kReadOnlyFormat) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "the cluster cannot be made read-only until all its members run Quorate 0.2 or later");
+}
+
+void SetReadOnly(replica::Host& host, api::Caller caller, const wire::SetReadOnlyRequest& request,
+                 Reply<wire::SetReadOnlyResponse> reply) {
+  const absl::StatusOr<replica::Replica*> replica = host.replica();
+  if (!replica.ok()) return reply(replica.status());
+  const absl::Status allowed = CheckSetReadOnly(host, **replica, caller, request);
+  if (!allowed.ok()) return reply(allowed);
+  api::Command command;
+  command.set_set_read_only(request.reason());
+  *command.mutable_caller() = std::move(caller);
+  (*replica)->Propose(std::move(command), Then<api::Result>(std::move(reply), [](const auto&) {
+                        return wire::SetReadOnlyResponse();
+                      }));
+}
+
 }  // namespace
 
 void AddAdminService(Router& router, replica::Host& host,
@@ -53,6 +88,12 @@ void AddAdminService(Router& router, replica::Host& host,
       router, host, "HintAddresses", [hint = std::move(hint)](const auto& request) {
         return EmptyUnless<wire::HintAddressesResponse>(hint(request));
       });
+  router.Unary<wire::SetReadOnlyRequest, wire::SetReadOnlyResponse>(
+      AdminPath("SetReadOnly"), [&host](api::Caller caller, const wire::SetReadOnlyRequest& request,
+                                        Reply<wire::SetReadOnlyResponse> reply) {
+        SetReadOnly(host, std::move(caller), request, std::move(reply));
+      });
+
   router.Unary<api::MembershipChange, api::ChangeOutcome>(
       AdminPath("ChangeMembership"),
       [&host](api::Caller caller, api::MembershipChange change, Reply<api::ChangeOutcome> reply) {

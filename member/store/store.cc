@@ -8,6 +8,7 @@
 #include "member/base/errors.h"
 #include "member/base/hash.h"
 #include "member/store/kv.h"
+#include "member/store/read_only.h"
 #include "member/store/records.h"
 #include "member/store/tables.h"
 
@@ -48,6 +49,7 @@ absl::Status Store::LoadProgress() {
   api::Progress progress;
   QUORATE_RETURN_IF_ERROR(Parse(bytes, progress));
   applied_ = progress.applied();
+  read_only_ = progress.read_only();
   history_.SetRevisions(progress.revision(), progress.compact_revision());
   return RaiseFormat(progress.format());
 }
@@ -152,6 +154,7 @@ absl::Status Store::JudgeQuota(const Command& command) {
 
 absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Result* result) {
   QUORATE_RETURN_IF_ERROR(Authorize(command));
+  QUORATE_RETURN_IF_ERROR(AdmitWhileReadOnly(read_only_, command));
   QUORATE_RETURN_IF_ERROR(JudgeQuota(command));
   switch (command.action_case()) {
     case Command::kPut:
@@ -187,6 +190,9 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
     case Command::kSetQuota:
       quotas_.Apply(command.set_quota(), configuration_);
       return absl::OkStatus();
+    case Command::kSetReadOnly:
+      read_only_ = command.set_read_only();
+      return absl::OkStatus();
     case Command::kRaiseFormat:
       return RaiseFormat(command.raise_format());
     default:
@@ -207,6 +213,7 @@ absl::Status Store::Commit() {
   backlog_.Commit(kSweepBudget);
   api::Progress progress;
   progress.set_format(format_);
+  progress.set_read_only(read_only_);
   *progress.mutable_applied() = applied_;
   progress.set_revision(history_.revision());
   progress.set_compact_revision(history_.compacted());

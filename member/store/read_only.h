@@ -1,0 +1,18 @@
+// A cluster that is read-only changes nothing that an archive or a client would call data.
+#pragma once
+
+#include <string>
+
+#include "member/api/command.pb.h"
+#include "member/base/status.h"
+
+namespace quorate::store {
+
+// The first format that has Command::set_read_only.
+inline constexpr uint32_t kReadOnlyFormat = 2;
+
+// Refuses the command if `reason` is not empty and the command is a write. The error is a
+// FailedPrecondition, which etcd's clients neither retry nor take for an unknown outcome.
+absl::Status AdmitWhileReadOnly(const std::string& reason, const api::Command& command);
+
+}  // namespace quorate::store

@@ -69,6 +69,13 @@ class ControlPlane:
         chart = str(ROOT / "charts/quorate")
         self._call("helm", "install", "quorate", chart, "-n", NAMESPACE, "--create-namespace")
 
+        # The API server refuses to list a new kind until it has filled its cache.
+        def lists() -> list[object]:
+            kinds = (file.stem for file in (ROOT / "charts/quorate/crds").iterdir())
+            return [self.api.list(kind) for kind in kinds]
+
+        wait_for("the new kinds", lists, ignoring=(ApiError,))
+
     def upgrade_chart(self, *values: str) -> None:
         """Each of `values` is KEY=VALUE. All others return to their defaults."""
         flags = ["-n", NAMESPACE, "--reset-values", *(f"--set={value}" for value in values)]

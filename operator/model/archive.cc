@@ -16,6 +16,33 @@ Point ReadPoint(const admin::v1::Point& wire) {
           FromMilliseconds(wire.time_ms())};
 }
 
+void WriteWirePoint(const Point& point, admin::v1::Point& wire) {
+  wire.set_term(Raw(point.term));
+  wire.set_index(Raw(point.index));
+  wire.set_revision(point.revision);
+  wire.set_time_ms(point.time.time_since_epoch().count());
+}
+
+std::vector<Window> ReadWindows(const admin::v1::Timeline& wire) {
+  std::vector<Window> windows;
+  for (const admin::v1::Window& window : wire.windows()) {
+    windows.push_back({ReadPoint(window.first()), ReadPoint(window.last())});
+  }
+  return windows;
+}
+
+Ancestry ReadAncestry(const admin::v1::Ancestry& wire) {
+  Ancestry ancestry{.timeline = wire.timeline(),
+                    .archived = wire.archived(),
+                    .writers = {wire.writers().begin(), wire.writers().end()}};
+  for (const admin::v1::Ancestor& each : wire.ancestors()) {
+    Ancestor& ancestor = ancestry.ancestors.emplace_back(Ancestor{each.timeline()});
+    if (each.has_end()) ancestor.end = ReadPoint(each.end());
+    if (each.has_left_at()) ancestor.left_at = ReadPoint(each.left_at());
+  }
+  return ancestry;
+}
+
 OriginKind ReadOriginKind(admin::v1::Origin::Kind kind) {
   switch (kind) {
     case admin::v1::Origin::SURVIVOR:
@@ -39,12 +66,16 @@ std::string_view Name(OriginKind kind) {
 BackupReport ReadBackupReport(const admin::v1::BackupStatus& wire) {
   BackupReport report{.configured = wire.configured(),
                       .shipped = ReadPoint(wire.shipped()),
+                      .ancestry = ReadAncestry(wire.ancestry()),
                       .behind = std::chrono::milliseconds(wire.behind_ms()),
                       .error = wire.error(),
-                      .line = wire.line().name(),
-                      .snapshot_time = FromMilliseconds(wire.snapshot_time_ms())};
-  for (const admin::v1::Window& window : wire.line().windows()) {
-    report.windows.push_back({ReadPoint(window.first()), ReadPoint(window.last())});
+                      .timeline = wire.line().name(),
+                      .windows = ReadWindows(wire.line()),
+                      .snapshot_time = FromMilliseconds(wire.snapshot_time_ms()),
+                      .listed = wire.listed(),
+                      .warnings = {wire.warnings().begin(), wire.warnings().end()}};
+  for (const admin::v1::Timeline& timeline : wire.earlier()) {
+    report.earlier.push_back({timeline.name(), ReadWindows(timeline)});
   }
   return report;
 }
@@ -60,6 +91,18 @@ Refounding ReadRefounding(const admin::v1::Refounding& wire) {
 Origin ReadOrigin(const admin::v1::Origin& wire) {
   return {ReadOriginKind(wire.kind()), wire.source(), ReadPoint(wire.point()),
           wire.first_revision(), wire.remark()};
+}
+
+void WriteAncestry(const Ancestry& ancestry, admin::v1::Ancestry& wire) {
+  wire.set_timeline(ancestry.timeline);
+  wire.set_archived(ancestry.archived);
+  wire.mutable_writers()->Add(ancestry.writers.begin(), ancestry.writers.end());
+  for (const Ancestor& ancestor : ancestry.ancestors) {
+    admin::v1::Ancestor& each = *wire.add_ancestors();
+    each.set_timeline(ancestor.timeline);
+    if (ancestor.end) WriteWirePoint(*ancestor.end, *each.mutable_end());
+    if (ancestor.left_at) WriteWirePoint(*ancestor.left_at, *each.mutable_left_at());
+  }
 }
 
 }  // namespace quorate::model

@@ -11,6 +11,7 @@
 #include "operator/model/time.h"
 
 namespace quorate::admin::v1 {
+class Ancestry;
 class BackupStatus;
 class Origin;
 class Refounding;
@@ -34,15 +35,42 @@ struct Window {
   Point last;
 };
 
-// Only a leader fills in more than the first two.
+struct Timeline {
+  std::string name;
+  std::vector<Window> windows;  // Oldest first.
+};
+
+struct Ancestor {
+  std::string timeline;
+  std::optional<Point> end;
+  std::optional<Point> left_at;
+
+  bool operator==(const Ancestor&) const = default;
+};
+
+// Which of an archive's timelines are one cluster's. Members of 0.1 report an empty one.
+struct Ancestry {
+  std::string timeline;
+  bool archived = false;
+  std::vector<uint64_t> writers;    // Newest first.
+  std::vector<Ancestor> ancestors;  // Newest first.
+
+  bool operator==(const Ancestry&) const = default;
+};
+
+// Only a leader fills in more than the first three.
 struct BackupReport {
   bool configured = false;
   Point shipped;
+  Ancestry ancestry;
   std::chrono::milliseconds behind{};
   std::string error;
-  std::string line;
+  std::string timeline;
   std::vector<Window> windows;  // Oldest first.
   PreciseTime snapshot_time;
+  std::vector<Timeline> earlier;  // Newest first.
+  bool listed = false;
+  std::vector<std::string> warnings;
 };
 
 struct ArchivedSnapshot {
@@ -76,5 +104,6 @@ BackupReport ReadBackupReport(const admin::v1::BackupStatus& wire);
 ArchivedSnapshot ReadArchivedSnapshot(const admin::v1::Snapshot& wire);
 Refounding ReadRefounding(const admin::v1::Refounding& wire);
 Origin ReadOrigin(const admin::v1::Origin& wire);
+void WriteAncestry(const Ancestry& ancestry, admin::v1::Ancestry& wire);
 
 }  // namespace quorate::model

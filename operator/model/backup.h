@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "operator/model/archive.h"
 #include "operator/model/request.h"
 
 namespace quorate::model {
@@ -34,8 +35,9 @@ struct FromArchive {
   S3 s3;
   std::string encryption_secret;
   RestorePoint point;
-  ClusterId cluster_id{};  // Zero for the newest line of the only family.
+  ClusterId cluster_id{};  // Zero if it names none.
   bool create_if_empty = false;
+  Ancestry ancestry;  // Of a cluster that reads its own archive.
 };
 
 // The file is in a store or on a claim.
@@ -63,5 +65,10 @@ std::string_view Name(QuorumLossPolicy policy);
 
 // Such as "s3://bucket/prefix at https://s3.example.com".
 std::string Describe(const S3& s3);
+
+// The particular data that `bootstrap` names, such as "s3://bucket/prefix, revision 7". Empty if it
+// names none, or only an archive's newest point. States and PVCs keep this text, and it is compared
+// with the spec's later, so its form must never change.
+std::string NamedSource(const Bootstrap& bootstrap);
 
 }  // namespace quorate::model

@@ -16,11 +16,11 @@ std::chrono::seconds DurationAt(const Json& object, const char* pointer,
 std::chrono::milliseconds MillisecondsAt(const Json& object, const char* pointer,
                                          std::chrono::milliseconds absent) {
   const std::string text = At(object, pointer, absl::FormatDuration(absl::FromChrono(absent)));
-  absl::Duration duration;
-  if (!absl::ParseDuration(text, &duration)) {
+  const std::optional<std::chrono::milliseconds> duration = ParseDuration(text);
+  if (!duration) {
     throw std::invalid_argument(fmt::format("\"{}\" is not a duration such as 5m", text));
   }
-  return absl::ToChronoMilliseconds(duration);
+  return *duration;
 }
 
 std::optional<SecretKey> SecretKeyAt(const Json& object, const char* pointer) {

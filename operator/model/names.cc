@@ -56,6 +56,10 @@ std::string SnapshotClaim(const Cluster& cluster, const State& state) {
   return snapshot && !state.founded && !state.origin ? snapshot->claim : "";
 }
 
+std::optional<std::string> BootstrapSource(const Cluster& cluster, const State& state) {
+  return state.founded ? state.bootstrap_source : NamedSource(cluster.spec.bootstrap);
+}
+
 bool IsMemberSecretName(const Cluster& cluster, const std::string& name) {
   const std::string member = name.substr(0, name.rfind('-'));
   return MemberNumber(cluster, member) != 0 && name == MemberSecretName(member);
@@ -138,6 +142,17 @@ std::optional<PreciseTime> ParseTime(const std::string& text) {
   absl::Time time;
   if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return std::nullopt;
   return PreciseTime(std::chrono::milliseconds(absl::ToUnixMillis(time)));
+}
+
+std::optional<std::chrono::milliseconds> ParseDuration(const std::string& text) {
+  if (text.ends_with('d')) {
+    const std::optional<uint16_t> days = ParseWhole<uint16_t>(text.substr(0, text.size() - 1), 10);
+    if (!days) return std::nullopt;
+    return std::chrono::days(*days);
+  }
+  absl::Duration duration;
+  if (!absl::ParseDuration(text, &duration)) return std::nullopt;
+  return absl::ToChronoMilliseconds(duration);
 }
 
 std::string FormatDuration(std::chrono::seconds duration) {

@@ -46,6 +46,7 @@ inline constexpr char kRestartAnnotation[] = "quorate.io/restart-request";
 // The keys that came from spec.service.annotations, so that one can be taken away again.
 inline constexpr char kOwnKeysAnnotation[] = "quorate.io/annotations";
 inline constexpr char kTentativeAnnotation[] = "quorate.io/tentative";
+inline constexpr char kBootstrapAnnotation[] = "quorate.io/bootstrap-source";
 inline constexpr char kSnapshotClaimAnnotation[] = "quorate.io/snapshot-claim";
 
 inline constexpr char kRestoreLabel[] = "velero.io/restore-name";
@@ -65,6 +66,12 @@ inline std::string ClientAuthorityName(const Cluster& cluster) { return cluster.
 inline std::string PeerAuthorityName(const Cluster& cluster) { return cluster.name + "-peer-ca"; }
 inline std::string MemberSecretName(const std::string& member) { return member + "-tls"; }
 inline std::string ProxyName(const Cluster& cluster) { return cluster.name + "-proxy"; }
+
+// What a new PVC records, so that State::bootstrap_source can be rebuilt.
+std::optional<std::string> BootstrapSource(const Cluster& cluster, const State& state);
+
+// From a time such as "1h30m" or "250ms", or whole days such as "7d".
+std::optional<std::chrono::milliseconds> ParseDuration(const std::string& text);
 
 bool IsMemberSecretName(const Cluster& cluster, const std::string& name);
 // A member's, root's or an authority's. A copy that someone made of one has its labels too.

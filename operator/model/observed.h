@@ -51,6 +51,7 @@ struct Claim {
   std::string local_node;  // The only node that can reach its volume, if there is such a one.
   bool retired = false;    // It is labelled so.
   std::string kept;        // Why it must never be deleted: the value of kKeptLabel, if it has that.
+  std::optional<std::string> bootstrap_source;  // As the state had it when the claim was made.
 
   std::string storage_class;
   int64_t requested = 0;  // In bytes.
@@ -110,6 +111,13 @@ struct SourceProbe {
   std::string error;
 };
 
+// What a member said last about the point that a Restore asks for.
+struct PointCheck {
+  std::string request;   // The UID of the Restore.
+  std::string error;     // Empty if the archive has the point.
+  bool refused = false;  // The error is no outage, and would recur.
+};
+
 struct Observed {
   Time now;
   uint64_t entropy = 0;  // The source of new ids.
@@ -124,6 +132,7 @@ struct Observed {
   // The resources that name this cluster and show no outcome yet, oldest first.
   std::vector<Request> requests;
   std::vector<BackupRequest> backups;
+  std::vector<TakenBackup> taken_backups;  // Those that have succeeded.
 
   // Only objects that carry this cluster's labels.
   ByName<Pod> pods;
@@ -145,8 +154,9 @@ struct Observed {
   // What this process remembers. Losing it costs a retry and nothing else.
   ByName<Setback> setbacks;  // By Describe(step).
   std::string acknowledged;  // The request id of the last change that a member said it made.
-  ByName<std::vector<ClusterId>> archives;  // Whose lines a place holds, by Describe(s3).
+  ByName<std::vector<ClusterId>> archives;  // Whose timelines a place holds, by Describe(s3).
   SourceProbe source;
+  PointCheck point_check;
 };
 
 // The value under `key`, or null.

@@ -59,7 +59,11 @@ struct Report {
 
   LogIndex last_index{};
   Term last_term{};
+  LogIndex applied_index{};
   int64_t revision = 0;
+  std::string read_only;  // Why the cluster refuses writes. Empty if it takes them.
+  // It is of version 0.1, which cannot be made read-only and knows nothing of ancestries.
+  bool first_format = false;
 
   BackupReport backup;
   std::optional<Refounding> refounding;

@@ -21,10 +21,11 @@ enum class RequestType {
   kRotateRootPassword,
 };
 
-// At most one of the two is set. Neither means the newest point.
+// At most one of the first two is set. Neither means the newest point.
 struct RestorePoint {
   std::optional<int64_t> revision;
   std::optional<PreciseTime> time;
+  std::string timeline;  // A person's choice of history. Usually empty.
 
   bool operator==(const RestorePoint&) const = default;
 };
@@ -37,6 +38,7 @@ struct Request {
   ClusterId cluster_id{};  // It is refused on any other. Zero if it names none.
   std::string member;
   RestorePoint point;
+  std::optional<Time> created_at;  // By the API server's clock. The state does not keep it.
 
   bool operator==(const Request&) const = default;
 };
@@ -68,6 +70,15 @@ struct TakenRequest {
 struct BackupRequest {
   std::string name;
   std::string uid;
+};
+
+// A QuorateBackup that has its snapshot.
+struct TakenBackup {
+  std::string name;
+  std::string location;
+  int64_t revision = 0;
+  LogIndex index{};  // Zero if version 0.1 took it.
+  bool expired = false;
 };
 
 // The words that users see.

@@ -9,6 +9,7 @@ Json WriteRestorePoint(const RestorePoint& point) {
   Json json = Json::object();
   if (point.revision) json["revision"] = *point.revision;
   if (point.time) json["time"] = WriteTime(*point.time);
+  if (!point.timeline.empty()) json["timeline"] = point.timeline;
   return json;
 }
 
@@ -25,7 +26,8 @@ Request ReadRequestParts(const Json& metadata, const Json& spec) {
                   .uid = metadata.at("uid"),
                   .type = ReadName<RequestType::kRotateRootPassword>(spec.at("type")),
                   .member = TextAt(spec, "/member"),
-                  .point = ReadRestorePoint(spec)};
+                  .point = ReadRestorePoint(spec),
+                  .created_at = ReadIfPresent(metadata, "/creationTimestamp", ReadTime)};
   if (spec.contains("clusterID")) request.cluster_id = ReadId<ClusterId>(spec["clusterID"]);
   return request;
 }
@@ -50,7 +52,7 @@ Json WriteCourse(const TakenRequest& taken) {
 
 bool ShowsOutcome(const Json& resource) {
   const std::string phase = TextAt(resource, "/status/phase");
-  return phase == "Succeeded" || phase == "Failed";
+  return phase == "Succeeded" || phase == "Failed" || phase == "Expired";
 }
 
 absl::StatusOr<Request> ReadRequest(const Json& resource) try {
@@ -84,14 +86,38 @@ Json WriteRequestStatus(const TakenRequest& taken, const std::string& waiting_fo
   return status;
 }
 
+std::optional<TakenBackup> ReadTakenBackup(const Json& resource) {
+  const std::string location = TextAt(resource, "/status/location");
+  if (location.empty()) return std::nullopt;
+  return TakenBackup{.name = TextAt(resource, "/metadata/name"),
+                     .location = location,
+                     .revision = At(resource, "/status/revision", int64_t{0}),
+                     .index = LogIndex{At(resource, "/status/index", uint64_t{0})},
+                     .expired = TextAt(resource, "/status/phase") == "Expired"};
+}
+
+Json WriteBackupPhase(const TakenBackup& backup, const Json& resource, Time now) {
+  if (!backup.expired) {
+    return WritePhase("Succeeded", "Succeeded",
+                      fmt::format("revision {} is in {}", backup.revision, backup.location),
+                      resource, now);
+  }
+  return WritePhase(
+      "Expired", "Expired",
+      fmt::format("the snapshot of revision {} is no longer in the cluster's archive: "
+                  "spec.backup.retention has passed, its timeline was pruned, or "
+                  "spec.backup now names another place",
+                  backup.revision),
+      resource, now);
+}
+
 Json WriteBackupStatus(const ArchivedSnapshot& snapshot, ClusterId cluster_id, const Json& resource,
                        Time now) {
-  Json status =
-      WritePhase("Succeeded", "Succeeded",
-                 fmt::format("revision {} is in {}", snapshot.point.revision, snapshot.location),
-                 resource, now);
+  Json status = WriteBackupPhase(
+      {.location = snapshot.location, .revision = snapshot.point.revision}, resource, now);
   status.update(ShowPoint(snapshot.point));
   status.update({{"clusterID", Hex(Raw(cluster_id))},
+                 {"index", Raw(snapshot.point.index)},
                  {"size", snapshot.size},
                  {"sha256", snapshot.sha256},
                  {"location", snapshot.location}});
@@ -119,7 +145,7 @@ TakenRequest ReadTakenRequest(const Json& json) {
 }
 
 RestorePoint ReadRestorePoint(const Json& json) {
-  RestorePoint point;
+  RestorePoint point{.timeline = TextAt(json, "/timeline")};
   if (json.contains("revision")) point.revision = json["revision"].get<int64_t>();
   if (json.contains("time")) point.time = ReadPreciseTime(json["time"]);
   return point;

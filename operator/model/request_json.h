@@ -21,6 +21,11 @@ Json WritePhase(std::string_view phase, std::string_view reason, const std::stri
 Json WriteRequestStatus(const TakenRequest& taken, const std::string& waiting_for,
                         const Json& resource, Time now);
 
+// Nothing unless the QuorateBackup has its snapshot.
+std::optional<TakenBackup> ReadTakenBackup(const Json& resource);
+// The part of its status that says whether the snapshot has expired.
+Json WriteBackupPhase(const TakenBackup& backup, const Json& resource, Time now);
+
 // The status of a QuorateBackup that has succeeded.
 Json WriteBackupStatus(const ArchivedSnapshot& snapshot, ClusterId cluster_id, const Json& resource,
                        Time now);

@@ -48,4 +48,10 @@ std::string_view Name(OperationKind kind) {
   return kNames.at(Raw(kind));
 }
 
+std::string_view Name(RestoreStage stage) {
+  constexpr std::array kNames = {"Starting", "FindingPoint", "StoppingWrites",
+                                 "Shipping", "Copying",      "Switching"};
+  return kNames.at(Raw(stage));
+}
+
 }  // namespace quorate::model

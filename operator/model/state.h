@@ -117,10 +117,34 @@ struct Successor {
   Member founder;
   Time planned_at;
   bool given_survivor = false;
-  // It may yet be called off, so it ships nothing: its line would pass for the archive's newest.
+  // It may yet be called off, so it ships nothing: its timeline would be a fork.
   bool tentative = false;
+  // Why the archive could not be copied, if the founder was then given the survivor alone.
+  std::string archive_failure;
 
   bool operator==(const Successor&) const = default;
+};
+
+// What a restore in place is doing. It only moves down this list.
+enum class RestoreStage {
+  kStarting,        // The new member.
+  kFindingPoint,    // In the archive.
+  kStoppingWrites,  // The old cluster is made read-only.
+  kShipping,        // The old cluster's last writes.
+  kCopying,
+  kSwitching,
+};
+
+struct RestoreProgress {
+  RestoreStage stage = RestoreStage::kStarting;
+  std::string copied;  // As the new member last put it.
+  Time at;             // When one of those two last changed.
+  // The old cluster may have been serving at some time since the restore began.
+  bool had_quorum = false;
+  std::optional<int64_t> read_only_revision;  // Of the old cluster, once it was read-only.
+  int founders = 0;                           // How many have been planned.
+
+  bool operator==(const RestoreProgress&) const = default;
 };
 
 // A recovery from lost quorum or, while a Restore is the request under way, a restore. It ends when
@@ -130,6 +154,7 @@ struct Recovery {
   Time started_at;
   bool needs_survivor = false;  // The owner has not agreed to the archive alone.
   std::optional<Successor> successor;
+  RestoreProgress restore;
 
   bool operator==(const Recovery&) const = default;
 };
@@ -173,6 +198,18 @@ struct State {
   std::optional<Origin> origin;       // None if this cluster id began empty.
   int64_t source_moved_to = 0;        // A revision of the imported etcd that is past the copy.
 
+  // The cluster's own timelines, and how far the member that reported them had applied the log.
+  Ancestry ancestry;
+  LogIndex ancestry_index{};
+
+  std::string resource_uid;  // Of the QuorateCluster that last took the data over.
+  // NamedSource of the spec.bootstrap that the first data came from. None if that is unknown.
+  std::optional<std::string> bootstrap_source;
+  // The data is older than the resource or the state, and its users have not been listed since.
+  bool inherits_accounts = false;
+  // Such as "user/app": declared users and roles that came with the data, and have no resource yet.
+  std::set<std::string> undeclared_accounts;
+
   bool operator==(const State&) const = default;
 };
 
@@ -194,5 +231,6 @@ State StateFor(const State& state, const Member& member);
 std::string_view Name(Standing standing);
 std::string_view Name(Action action);
 std::string_view Name(OperationKind kind);
+std::string_view Name(RestoreStage stage);
 
 }  // namespace quorate::model

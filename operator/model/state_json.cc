@@ -147,6 +147,57 @@ Retiree ReadRetiree(const Json& json) {
           .silent_since = ReadIfPresent(json, "/silentSince", ReadTime)};
 }
 
+Json WriteAncestor(const Ancestor& ancestor) {
+  Json json = {{"timeline", ancestor.timeline}};
+  if (ancestor.end) json["end"] = WritePoint(*ancestor.end);
+  if (ancestor.left_at) json["leftAt"] = WritePoint(*ancestor.left_at);
+  return json;
+}
+
+Ancestor ReadAncestor(const Json& json) {
+  return {.timeline = json.at("timeline"),
+          .end = ReadIfPresent(json, "/end", ReadStoredPoint),
+          .left_at = ReadIfPresent(json, "/leftAt", ReadStoredPoint)};
+}
+
+Json WriteWriter(const uint64_t& id) { return Hex(id); }
+
+Json WriteStoredAncestry(const Ancestry& ancestry) {
+  return {{"timeline", ancestry.timeline},
+          {"archived", ancestry.archived},
+          {"writers", WriteAll(ancestry.writers, WriteWriter)},
+          {"ancestors", WriteAll(ancestry.ancestors, WriteAncestor)}};
+}
+
+Ancestry ReadStoredAncestry(const Json& json) {
+  return {.timeline = json.at("timeline"),
+          .archived = json.at("archived"),
+          .writers = ReadAll(json.at("writers"), ReadId<uint64_t>),
+          .ancestors = ReadAll(json.at("ancestors"), ReadAncestor)};
+}
+
+Json WriteRestoreProgress(const RestoreProgress& progress) {
+  Json json = {{"stage", Name(progress.stage)},
+               {"copied", progress.copied},
+               {"progressedAt", WriteTime(progress.at)},
+               {"hadQuorum", progress.had_quorum},
+               {"founders", progress.founders}};
+  if (progress.read_only_revision) json["readOnlyRevision"] = *progress.read_only_revision;
+  return json;
+}
+
+RestoreProgress ReadRestoreProgress(const Json& json) {
+  RestoreProgress progress{.stage = ReadName<RestoreStage::kSwitching>(json.at("stage")),
+                           .copied = json.at("copied"),
+                           .at = ReadTime(json.at("progressedAt")),
+                           .had_quorum = json.at("hadQuorum"),
+                           .founders = json.at("founders")};
+  if (json.contains("readOnlyRevision")) {
+    progress.read_only_revision = json["readOnlyRevision"].get<int64_t>();
+  }
+  return progress;
+}
+
 Json WriteRecovery(const Recovery& recovery) {
   Json json = {{"reason", recovery.reason},
                {"startedAt", WriteTime(recovery.started_at)},
@@ -157,7 +208,12 @@ Json WriteRecovery(const Recovery& recovery) {
                          {"plannedAt", WriteTime(successor->planned_at)},
                          {"givenSurvivor", successor->given_survivor},
                          {"tentative", successor->tentative}};
+    if (!successor->archive_failure.empty()) {
+      json["successor"]["archiveFailure"] = successor->archive_failure;
+    }
   }
+  if (recovery.restore != RestoreProgress())
+    json["restore"] = WriteRestoreProgress(recovery.restore);
   return json;
 }
 
@@ -166,14 +222,17 @@ Successor ReadSuccessor(const Json& json) {
           .founder = ReadMember(json.at("founder")),
           .planned_at = ReadTime(json.at("plannedAt")),
           .given_survivor = json.at("givenSurvivor"),
-          .tentative = json.at("tentative")};
+          .tentative = json.at("tentative"),
+          .archive_failure = TextAt(json, "/archiveFailure")};
 }
 
 Recovery ReadRecovery(const Json& json) {
-  return {.reason = json.at("reason"),
-          .started_at = ReadTime(json.at("startedAt")),
-          .needs_survivor = json.at("needsSurvivor"),
-          .successor = ReadIfPresent(json, "/successor", ReadSuccessor)};
+  return {
+      .reason = json.at("reason"),
+      .started_at = ReadTime(json.at("startedAt")),
+      .needs_survivor = json.at("needsSurvivor"),
+      .successor = ReadIfPresent(json, "/successor", ReadSuccessor),
+      .restore = ReadIfPresent(json, "/restore", ReadRestoreProgress).value_or(RestoreProgress())};
 }
 
 Json WriteAttempts(const Attempts& attempts) {
@@ -231,6 +290,12 @@ std::string WriteState(const State& state) {
   if (!state.former_ids.empty()) json["formerIDs"] = WriteAll(state.former_ids, WriteClusterId);
   if (state.origin) json["origin"] = WriteOrigin(*state.origin, WritePoint(state.origin->point));
   if (state.source_moved_to != 0) json["sourceMovedTo"] = state.source_moved_to;
+  if (state.ancestry != Ancestry()) json["ancestry"] = WriteStoredAncestry(state.ancestry);
+  if (Raw(state.ancestry_index) != 0) json["ancestryIndex"] = Raw(state.ancestry_index);
+  if (!state.resource_uid.empty()) json["resourceUID"] = state.resource_uid;
+  if (state.bootstrap_source) json["bootstrapSource"] = *state.bootstrap_source;
+  if (state.inherits_accounts) json["inheritsAccounts"] = true;
+  if (!state.undeclared_accounts.empty()) json["undeclaredAccounts"] = state.undeclared_accounts;
   return json.dump(1);
 }
 
@@ -260,6 +325,12 @@ absl::StatusOr<State> ReadState(std::string_view text) try {
   state.former_ids = ReadAll(At(json, "/formerIDs", Json::array()), ReadId<ClusterId>);
   state.origin = ReadIfPresent(json, "/origin", ReadStoredOrigin);
   state.source_moved_to = At(json, "/sourceMovedTo", int64_t{0});
+  state.ancestry = ReadIfPresent(json, "/ancestry", ReadStoredAncestry).value_or(Ancestry());
+  state.ancestry_index = LogIndex{At(json, "/ancestryIndex", uint64_t{0})};
+  state.resource_uid = TextAt(json, "/resourceUID");
+  if (json.contains("bootstrapSource")) state.bootstrap_source = TextAt(json, "/bootstrapSource");
+  state.inherits_accounts = At(json, "/inheritsAccounts", false);
+  state.undeclared_accounts = At(json, "/undeclaredAccounts", state.undeclared_accounts);
   return state;
 } catch (const std::exception& error) {
   return absl::DataLossError(

@@ -69,6 +69,8 @@ struct Status {
   std::vector<Operation> history;
   std::vector<Condition> conditions;
   std::optional<BackupReport> backup;  // With no windows, those shown before stay.
+  std::string read_only;               // Why writes are refused, if they are.
+  std::set<std::string> undeclared_accounts;
   std::optional<QuorumLoss> quorum_loss;
   std::optional<Origin> origin;
   std::vector<std::string> retired_claims;  // Without those that are kept.

@@ -8,6 +8,8 @@ namespace {
 
 // Every write to a cluster moves the end of its window, and must not cause a write to Kubernetes.
 constexpr std::chrono::seconds kWindowInterval(5);
+// A quiet cluster's heartbeats move it too.
+constexpr std::chrono::seconds kQuietWindowInterval(60);
 
 Json ShowMember(const MemberStatus& member) {
   Json json = {{"name", member.name},
@@ -27,16 +29,36 @@ Json ShowWindow(const Window& window) {
   return {{"from", ShowPoint(window.first)}, {"to", ShowPoint(window.last)}};
 }
 
+Json ShowTimeline(const Timeline& timeline) {
+  return {{"timeline", timeline.name}, {"windows", WriteAll(timeline.windows, ShowWindow)}};
+}
+
+// Whether the end of the last window may stay as it is shown. Either clock may be wrong, and a time
+// that lies ahead must not hold it back for good.
+bool IsRecentEnough(const Json& shown, const Point& end, Time now) {
+  const bool quiet = At(shown, "/revision", int64_t{0}) == end.revision;
+  const auto age = (quiet ? end.time : now) - ReadPreciseTime(shown.at("time"));
+  return std::chrono::abs(age) < (quiet ? kQuietWindowInterval : kWindowInterval);
+}
+
 Json ShowArchive(const BackupReport& report, const Json& before, Time now) {
-  Json json = {{"line", report.line},
+  Json json = {{"timeline", report.timeline},
+               {"line", report.timeline},
                {"lastSnapshotTime", WriteTime(report.snapshot_time)},
                {"windows", WriteAll(report.windows, ShowWindow)}};
+  if (!report.earlier.empty()) json["earlier"] = WriteAll(report.earlier, ShowTimeline);
+  if (!report.warnings.empty()) json["warnings"] = report.warnings;
+  if (report.windows.empty()) {
+    json.erase("lastSnapshotTime");
+    return json;
+  }
   const Json::json_pointer end(fmt::format("/windows/{}/to", report.windows.size() - 1));
   if (!before.contains(end / "time")) return json;
-  const PreciseTime shown = ReadPreciseTime(before[end / "time"]);
   Json held_back = json;
   held_back[end] = before[end];
-  return held_back == before && now - shown < kWindowInterval ? before : json;
+  const bool stays =
+      held_back == before && IsRecentEnough(before[end], report.windows.back().last, now);
+  return stays ? before : json;
 }
 
 Json ShowSurvivor(const Survivor& survivor) {
@@ -71,12 +93,14 @@ Json ShowQuorumLoss(const QuorumLoss& loss) {
 void WriteRecoveryStatus(const Status& status, const Json& resource, Time now, Json& json) {
   const bool same_cluster = TextAt(resource, "/status/clusterID") == Hex(Raw(status.cluster_id));
   const Json before = same_cluster ? At(resource, "/status/backup", Json()) : Json();
-  if (status.backup && !status.backup->windows.empty()) {
+  if (status.backup && (status.backup->listed || !status.backup->windows.empty())) {
     json["backup"] = ShowArchive(*status.backup, before, now);
   } else if (status.backup && !before.is_null()) {
     // Only a leader knows the window, and it is needed most when there is none.
     json["backup"] = before;
   }
+  if (!status.read_only.empty()) json["readOnly"] = status.read_only;
+  if (!status.undeclared_accounts.empty()) json["undeclaredAccounts"] = status.undeclared_accounts;
   if (status.quorum_loss) json["recovery"] = ShowQuorumLoss(*status.quorum_loss);
   if (status.origin) json["origin"] = WriteOrigin(*status.origin, ShowPoint(status.origin->point));
   if (!status.retired_claims.empty()) json["retiredClaims"] = status.retired_claims;

@@ -20,6 +20,12 @@ std::string Phrase(const Refound& step) { return "copy the data to " + step.foun
 std::string Phrase(const ListArchive& step) {
   return "look for an archive in " + Describe(step.s3);
 }
+std::string Phrase(const FindPoint& step) {
+  return "look for the point to restore in " + Describe(step.archive.s3);
+}
+std::string Phrase(const SetReadOnly& step) {
+  return step.reason.empty() ? "let the cluster take writes again" : "make the cluster read-only";
+}
 std::string Phrase(const Fence& step) { return "fence " + step.member; }
 std::string Phrase(const RetireClaim& step) { return "retire claim " + step.name; }
 std::string Phrase(const KeepClaim& step) {
@@ -82,6 +88,9 @@ std::optional<Notice> NoticeOf(const Step& step) {
                     "at {}: `{}`",
                     keep->cause, keep->name, kDataPath, ExportCommand(keep->name)),
         /*warning=*/true};
+  }
+  if (const auto* set = std::get_if<SetReadOnly>(&step); set != nullptr && set->reason.empty()) {
+    return Notice{"Writable", "the restore has ended, and the cluster takes writes again"};
   }
   const auto* rotate = std::get_if<Rotate>(&step);
   if (rotate != nullptr && rotate->move != Rotate::Move::kNoteSpread) {

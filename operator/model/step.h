@@ -123,6 +123,20 @@ struct Refound {
   Bootstrap source;
   std::optional<Seat> survivor;
   int64_t served_revision = 0;
+  bool require_archive = false;  // The survivor is not taken unless the archive can be compared.
+};
+
+// Has a member look for a Restore's point, for Observed::point_check.
+struct FindPoint {
+  std::string member;
+  std::string request;
+  FromArchive archive;
+};
+
+struct SetReadOnly {
+  std::string leader;
+  ClusterId cluster_id{};
+  std::string reason;  // Empty to take writes again.
 };
 
 // Has a member look, for Observed::archives.
@@ -173,8 +187,8 @@ struct ClearAlarm {
 using Step =
     std::variant<Settled, Wait, SaveState, SetFinalizer, Provide, SetBudget, SetPodMonitor,
                  SetProxyPart, StartPod, GrowClaim, ClearAlarm, MarkPod, Delete, Found, Refound,
-                 ListArchive, Fence, RetireClaim, KeepClaim, Join, ChangeMembership, MoveLeader,
-                 Rotate, RefreshPod, NewRootPassword, ChangeAccounts>;
+                 ListArchive, FindPoint, SetReadOnly, Fence, RetireClaim, KeepClaim, Join,
+                 ChangeMembership, MoveLeader, Rotate, RefreshPod, NewRootPassword, ChangeAccounts>;
 
 // A phrase such as "promote demo-2". A step that is tried again has the same one.
 std::string Describe(const Step& step);

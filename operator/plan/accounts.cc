@@ -1,6 +1,6 @@
 #include "operator/plan/accounts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -114,7 +114,7 @@ std::optional<Step> NextForUser(const Observed& observed, const DeclaredUser& us
 std::optional<Step> NextForEntry(const Observed& observed, const KeySpan& entry) {
   const std::string name = entry.key.substr(entry.key.find('/') + 1);
   const Security& declared = observed.security;
-  if (name == kRoot) return std::nullopt;
+  if (name == kRoot || observed.state->undeclared_accounts.contains(entry.key)) return std::nullopt;
   if (entry.key.starts_with(kUserEntry)) {
     if (declared.users.contains(name)) return std::nullopt;
     if (Held(observed).users.contains(name)) return ChangeAccounts{Verb::kDeleteUser, name};
@@ -126,10 +126,50 @@ std::optional<Step> NextForEntry(const Observed& observed, const KeySpan& entry)
   return ChangeAccounts{.verb = Verb::kRevokeKeys, .role = kLedgerRole, .keys = entry};
 }
 
+// The proxies' user and role follow from the spec, and have no resource to wait for.
+bool LacksResource(const Observed& observed, const std::string& entry) {
+  const std::string name = entry.substr(entry.find('/') + 1);
+  const Security& declared = observed.security;
+  if (name == kRoot || name == kProxyUser) return false;
+  if (entry.starts_with(kUserEntry)) {
+    return Held(observed).users.contains(name) && !declared.users.contains(name);
+  }
+  return entry.starts_with(kRoleEntry) && Held(observed).roles.contains(name) &&
+         !declared.roles.contains(name);
+}
+
+// Only the deletion of a resource deletes an account. One that came with the data has had no
+// resource here yet, so it is kept until it has.
+std::optional<Step> TrackUndeclared(const Observed& observed) {
+  const State& before = *observed.state;
+  std::set<std::string> undeclared;
+  if (const Permissions* ledger = Find(Held(observed).roles, kLedgerRole)) {
+    for (const auto& [entry, rights] : *ledger) {
+      const bool inherited =
+          before.inherits_accounts || before.undeclared_accounts.contains(entry.key);
+      if (inherited && LacksResource(observed, entry.key)) undeclared.insert(entry.key);
+    }
+  }
+  if (!before.inherits_accounts && undeclared == before.undeclared_accounts) return std::nullopt;
+  SaveState save{before};
+  save.state.inherits_accounts = false;
+  save.state.undeclared_accounts = undeclared;
+  if (before.inherits_accounts && !undeclared.empty()) {
+    save.notice = Notice{
+        "UndeclaredAccounts",
+        fmt::format("these came with the data, have no QuorateUser or QuorateRole, "
+                    "and keep their access; apply their resources, or delete them with etcdctl: {}",
+                    fmt::join(undeclared, ", ")),
+        /*warning=*/true};
+  }
+  return save;
+}
+
 // A step that has failed is passed over, so that it holds up neither other users nor a repair.
 std::optional<Step> ToLeader(const Observed& observed, std::optional<Step> step) {
   if (!step || !IsDue(observed, *step)) return std::nullopt;
   if (auto* change = std::get_if<ChangeAccounts>(&*step)) {
+    if (!Leader(observed)->read_only.empty()) return std::nullopt;
     change->leader = LeaderName(observed);
   }
   return step;
@@ -201,6 +241,7 @@ std::optional<Step> KeepRoot(const Observed& observed) {
 
 std::optional<Step> KeepDeclaredAccounts(const Observed& observed) {
   if (!observed.security.accounts) return std::nullopt;
+  if (std::optional<Step> step = TrackUndeclared(observed)) return step;
   for (const auto& [name, permissions] : observed.security.roles) {
     if (std::optional<Step> step = ToLeader(observed, NextForRole(observed, name))) return step;
   }

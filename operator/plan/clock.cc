@@ -17,6 +17,7 @@ std::optional<Step> CorrectFutureTimes(const Observed& observed) {
     if (state.operation) visit(state.operation->progressed_at);
     if (state.waking_since) visit(*state.waking_since);
     if (state.recovery && state.recovery->successor) visit(state.recovery->successor->planned_at);
+    if (state.recovery) visit(state.recovery->restore.at);
     visit(state.attempts.last_at);
     for (auto& operation : state.history) visit(operation.progressed_at);
     for (auto& request : state.requests) {

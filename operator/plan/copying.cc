@@ -18,6 +18,15 @@ bool IsAttemptDue(const Observed& observed) {
   return observed.now - attempts.last_at >= std::min(pause, kLongestRefoundPause);
 }
 
+int64_t ServedRevision(const Observed& observed) {
+  int64_t served = 0;
+  for (const auto& [name, report] : observed.reports) served = std::max(served, report.revision);
+  for (const Retiree& retiree : observed.state->retired) {
+    if (retiree.end) served = std::max(served, retiree.end->revision);
+  }
+  return served;
+}
+
 }  // namespace
 
 Step TryRefound(const Observed& observed, Refound wanted) {
@@ -48,6 +57,31 @@ std::optional<Wait> Copying(const Observed& observed, const std::string& founder
   const std::string& failure = observed.state->attempts.failure;
   if (!failure.empty()) message += "; an earlier attempt failed: " + failure;
   return Wait{"Copying", message};
+}
+
+std::optional<std::string> WhyNoTimeline(const Report& founder,
+                                         const std::optional<FromArchive>& archive) {
+  if (!founder.first_format || !archive || archive->point.timeline.empty()) return std::nullopt;
+  return "members of version 0.1 cannot choose a timeline; set spec.image to a newer version";
+}
+
+Refound FromOwnArchive(const Observed& observed, const RestorePoint& point) {
+  const Successor& successor = *SuccessorOf(*observed.state);
+  const Member& founder = successor.founder;
+  Refound refound{.state = *observed.state,
+                  .cluster_id = successor.cluster_id,
+                  .founder = {founder.id, founder.name, /*voter=*/true,
+                              observed.reports.at(founder.name).incarnation},
+                  .served_revision = ServedRevision(observed)};
+  refound.state.recovery->successor->founder.standing = Standing::kJoining;
+  if (const std::optional<Backup>& backup = observed.cluster.spec.backup) {
+    refound.source.archive = {.s3 = backup->s3,
+                              .encryption_secret = backup->encryption_secret,
+                              .point = point,
+                              .cluster_id = observed.state->cluster_id,
+                              .ancestry = observed.state->ancestry};
+  }
+  return refound;
 }
 
 std::string DescribeOrigin(const Origin& origin) {

@@ -15,6 +15,14 @@ Step TryRefound(const Observed& observed, Refound wanted);
 // The wait for a founder that is copying, if it is.
 std::optional<Wait> Copying(const Observed& observed, const std::string& founder);
 
+// Why the founder must not be sent to this archive: version 0.1 would ignore the timeline.
+std::optional<std::string> WhyNoTimeline(const Report& founder,
+                                         const std::optional<FromArchive>& archive);
+
+// The order for the successor's founder, which must have answered, to copy the cluster's own
+// history up to `point`. It has no source if there is no spec.backup.
+Refound FromOwnArchive(const Observed& observed, const RestorePoint& point);
+
 // Such as "the data is that of demo-1 at revision 7, and the revision goes on from 1000000007".
 std::string DescribeOrigin(const Origin& origin);
 

@@ -139,6 +139,11 @@ SaveState RecordVerified(const Observed& observed, LogIndex index) {
                                     step.member, Raw(index), fmt::join(step.confirmed_by, ", "))}};
 }
 
+void TakeAncestry(State& state, const Report& report) {
+  state.ancestry = report.backup.ancestry;
+  state.ancestry_index = report.applied_index;
+}
+
 void CloseOperation(State& state, Time now) {
   Operation finished = *std::exchange(state.operation, std::nullopt);
   finished.finished_at = now;

@@ -14,6 +14,11 @@ void AppendKeeping(size_t most, std::vector<T>& list, const T& item) {
   list.push_back(item);
 }
 
+inline SaveState Irrevocably(SaveState save) {
+  save.irrevocable = true;
+  return save;
+}
+
 // How many newcomers `operation` still needs. It follows the spec, so scaling in the middle of an
 // operation changes that operation. It needs a leader.
 int NewcomersWanted(const Observed& observed, const Operation& operation);
@@ -35,6 +40,9 @@ void AddStep(Operation& operation, const VerifiedChange& step);
 
 // Ends the pending change as done at `index`. It needs a leader.
 SaveState RecordVerified(const Observed& observed, LogIndex index);
+
+// Records the timelines that this member reports as the cluster's.
+void TakeAncestry(State& state, const Report& report);
 
 // Moves the operation under way to the history.
 void CloseOperation(State& state, Time now);

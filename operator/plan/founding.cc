@@ -9,8 +9,8 @@
 namespace quorate::plan {
 namespace {
 
-// The ids of the other clusters that have written there. Nothing if that is not known yet. A line
-// with this cluster's id is that of a founder that was lost before any client reached it.
+// The ids of the other clusters that have written there. Nothing if that is not known yet. A
+// timeline with this cluster's id is that of a founder that was lost before any client reached it.
 std::optional<std::vector<std::string>> OthersAt(const Observed& observed, const S3& s3) {
   const std::vector<ClusterId>* ids = Find(observed.archives, Describe(s3));
   if (ids == nullptr) return std::nullopt;
@@ -64,7 +64,8 @@ Step FoundAsSpecified(const Observed& observed, const Seat& founder) {
   if (!bootstrap.archive && !bootstrap.snapshot && !bootstrap.etcd) {
     return FoundEmpty(observed, founder);
   }
-  if (bootstrap.archive && bootstrap.archive->create_if_empty) {
+  // Whoever names a point or a timeline expects data.
+  if (bootstrap.archive && bootstrap.archive->create_if_empty && NamedSource(bootstrap).empty()) {
     const auto others = OthersAt(observed, bootstrap.archive->s3);
     if (!others) return ListArchive{founder.name, bootstrap.archive->s3};
     if (others->empty()) return FoundEmpty(observed, founder);
@@ -73,7 +74,12 @@ Step FoundAsSpecified(const Observed& observed, const Seat& founder) {
     if (std::optional<Step> step = StopOnArchive(observed, founder)) return *step;
   }
   if (std::optional<Step> wait = AwaitRemount(observed, founder)) return *wait;
-  return TryRefound(observed, {.state = *observed.state,
+  if (const auto why = WhyNoTimeline(observed.reports.at(founder.name), bootstrap.archive)) {
+    return Wait{"SourceRefused", *why};
+  }
+  State state = *observed.state;
+  state.bootstrap_source = NamedSource(bootstrap);
+  return TryRefound(observed, {.state = state,
                                .cluster_id = observed.state->cluster_id,
                                .founder = founder,
                                .source = bootstrap});
@@ -86,6 +92,7 @@ std::optional<Step> RecordOrigin(const Observed& observed, const Seat& founder) 
   if (observed.state->origin) return AwaitRemount(observed, founder);
   State state = *observed.state;
   state.origin = origin;
+  state.inherits_accounts = true;
   state.attempts = {};
   return SaveState{state, Notice{"Copied", DescribeOrigin(*origin)}};
 }
@@ -127,6 +134,8 @@ Step AwaitFounder(const Observed& observed, const Seat& seat) {
     if (std::optional<Step> step = RecordOrigin(observed, seat)) return *step;
     SaveState save = RecordVerified(observed, Current(observed).index);
     save.state.founded = true;
+    if (!save.state.origin) save.state.bootstrap_source = "";
+    TakeAncestry(save.state, *Leader(observed));
     return save;
   }
   const Member& founder = *FindMember(*observed.state, seat.id);

@@ -74,6 +74,23 @@ bool IsStartingAsPlanned(const Observed& observed) {
   return state.hibernated || (since && observed.now - *since < kTimeToStart);
 }
 
+// A configuration counts as soon as it is in a member's log, and that member votes for no shorter
+// log. So a pending change decides the quorum, unless those who lack it can elect one of their own.
+std::vector<Seat> ElectingVoters(const Observed& observed) {
+  const Configuration known = BestKnown(observed);
+  std::vector<Seat> voters = Voters(known);
+  const Change* pending = PendingChange(*observed.state);
+  if (pending == nullptr || pending->basis != known.index) return voters;
+  int holding = 0;
+  int lacking = 0;
+  for (const Seat& voter : voters) {
+    const Report* report = ServingReport(observed, voter.id);
+    if (report != nullptr) ++(report->latest_config_index > known.index ? holding : lacking);
+  }
+  if (holding == 0 || lacking >= Quorum(std::ssize(voters))) return voters;
+  return Voters({.seats = pending->intended});
+}
+
 }  // namespace
 
 Wait Asleep() { return {kHibernated, "hibernated; set spec.hibernated to false to wake it"}; }
@@ -94,7 +111,7 @@ std::optional<Wait> Outage(const Observed& observed) {
   if (IsFencedOff(*observed.state)) {
     return Wait{kQuorumLost, "the old members are retired, and a new cluster is being founded"};
   }
-  const std::vector<Seat> voters = Voters(BestKnown(observed));
+  const std::vector<Seat> voters = ElectingVoters(observed);
   int present = 0;
   std::vector<std::string> ailments;
   for (const Seat& voter : voters) {

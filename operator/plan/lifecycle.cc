@@ -41,6 +41,7 @@ State BareState(const Observed& observed, ClusterId id) {
 
 Step NewState(const Observed& observed) {
   State state = BareState(observed, ClusterId{FreshId(observed, 0)});
+  state.resource_uid = observed.cluster.uid;
   state.operation = Operation{.kind = OperationKind::kCreate,
                               .reason = "the resource was created",
                               .started_at = observed.now,
@@ -49,9 +50,11 @@ Step NewState(const Observed& observed) {
 }
 
 // Whether these claims were ever part of a cluster is unknown, so they are taken to have been.
-Step RebuiltState(const Observed& observed, ClusterId id) {
-  State state = BareState(observed, id);
+Step RebuiltState(const Observed& observed, const Claim& oldest) {
+  State state = BareState(observed, oldest.cluster_id);
   state.founded = true;
+  state.bootstrap_source = oldest.bootstrap_source;
+  state.inherits_accounts = true;
   return SaveState{state, Notice{"StateRebuilt",
                                  fmt::format("ConfigMap {} was missing; rebuilt it from the claims",
                                              StateName(observed.cluster)),
@@ -118,11 +121,11 @@ std::optional<Step> OpenState(const Observed& observed) {
   if (observed.state) return std::nullopt;
   if (observed.claims.empty() && observed.pods.empty()) return NewState(observed);
   // The oldest claim decides, because the newest may be that of a restore that had not taken over.
-  std::map<int, ClusterId> ids;
+  std::map<int, const Claim*> claims;
   for (const auto& [name, claim] : observed.claims) {
-    if (!claim.terminating) ids[MemberNumber(observed.cluster, name)] = claim.cluster_id;
+    if (!claim.terminating) claims[MemberNumber(observed.cluster, name)] = &claim;
   }
-  if (!ids.empty()) return RebuiltState(observed, ids.begin()->second);
+  if (!claims.empty()) return RebuiltState(observed, *claims.begin()->second);
   return Wait{"EarlierCluster",
               "pods or claims of an earlier cluster of this name remain; a new one is created "
               "once they are gone"};

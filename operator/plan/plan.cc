@@ -22,6 +22,7 @@ constexpr Rule kRules[] = {
     DropFinalizer,
     AwaitRestoredData,
     OpenState,
+    TakeOverData,
     AddFinalizer,
     AdoptClaims,
     RememberImage,
@@ -32,6 +33,11 @@ constexpr Rule kRules[] = {
     MarkRetiredClaims,
     FenceRetired,
     SurveyRetired,
+
+    // Nothing that can be stuck may hold these up.
+    RecordAncestry,
+    SuperviseRestore,
+    ResumeWrites,
 
     // Its objects. These need no quorum, because they may be what brings it back.
     ProvideAuthorities,
@@ -161,7 +167,8 @@ bool NeedsLiveRead(const Step& step) {
     return save->state.members.empty() || save->irrevocable;
   }
   return std::holds_alternative<Delete>(step) || std::holds_alternative<Found>(step) ||
-         std::holds_alternative<Refound>(step) || std::holds_alternative<SetFinalizer>(step);
+         std::holds_alternative<Refound>(step) || std::holds_alternative<SetFinalizer>(step) ||
+         std::holds_alternative<SetReadOnly>(step);
 }
 
 }  // namespace quorate::plan

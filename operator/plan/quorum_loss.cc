@@ -186,6 +186,12 @@ std::string RecoverCommand(const Observed& observed) {
                      observed.cluster.ns, Hex(Raw(observed.state->cluster_id)));
 }
 
+std::string WithoutArchiveAdvice(const Observed& observed) {
+  return fmt::format(
+      ". The archive may hold writes that the survivor lacks; to go on without it, run `{}`",
+      RecoverCommand(observed));
+}
+
 Point LogEnd(const Report& report) {
   return {.term = report.last_term, .index = report.last_index, .revision = report.revision};
 }

@@ -26,6 +26,9 @@ std::optional<std::string> WhyUnusable(const Observed& observed, const Member& m
 // What a person runs to recover the cluster.
 std::string RecoverCommand(const Observed& observed);
 
+// What to append to the reason why an automatic recovery cannot read the archive.
+std::string WithoutArchiveAdvice(const Observed& observed);
+
 Point LogEnd(const Report& report);
 
 // By term, then index, as in an election.

@@ -2,7 +2,7 @@
 // a new cluster id, and then put it in the old cluster's place with a single write of the state.
 //
 // A recovery retires the old members first, so that what they hold is final when one is chosen. A
-// restore retires them last, so that one that is refused has touched nothing.
+// restore retires them last, so that one that is refused has touched nothing; see restore.h.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,23 +14,15 @@
 #include "operator/plan/loss.h"
 #include "operator/plan/quorum_loss.h"
 #include "operator/plan/requests.h"
+#include "operator/plan/restore.h"
 #include "operator/plan/retirement.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
 namespace {
 
-// A restore that succeeded hours after it was asked for would wipe what was written meanwhile.
-constexpr int kMostRestoreAttempts = 4;
-
-const TakenRequest* RunningRestore(const State& state) {
-  return Running(state, RequestType::kRestore);
-}
-
-SaveState Irrevocably(SaveState save) {
-  save.irrevocable = true;
-  return save;
-}
+// After so many, the person who waits for a recovery is told that it has failed.
+constexpr int kMostRequestedAttempts = 4;
 
 // ---- Beginning
 
@@ -53,6 +45,7 @@ Step BeginRequestedRecovery(const Observed& observed, const Request& request) {
   State state = *observed.state;
   if (IsFencedOff(state)) {
     state.recovery->needs_survivor = false;
+    state.attempts = {};
   } else {
     const std::optional<QuorumLoss> loss = AssessQuorumLoss(observed);
     if (!loss) return RefuseRequest(observed, state, request, WhyQuorumIsNotLost(observed));
@@ -63,20 +56,6 @@ Step BeginRequestedRecovery(const Observed& observed, const Request& request) {
                               /*needs_survivor=*/!loss->survivors.empty()};
   }
   StopAwaitingSilent(state, observed);
-  return Irrevocably(BeginRequest(observed, state, request));
-}
-
-Step BeginRestore(const Observed& observed, const Request& request) {
-  State state = *observed.state;
-  if (!observed.cluster.spec.backup) {
-    return RefuseRequest(observed, state, request,
-                         "the cluster has no spec.backup to restore from; nothing was changed");
-  }
-  if (state.recovery) {
-    DiscardSuccessor(state);
-  } else {
-    state.recovery = Recovery{"QuorateOperation " + request.name, observed.now};
-  }
   return Irrevocably(BeginRequest(observed, state, request));
 }
 
@@ -91,6 +70,7 @@ Step PlanSuccessor(const Observed& observed) {
                                         .founder = founder,
                                         .planned_at = observed.now,
                                         .tentative = RunningRestore(state) != nullptr};
+  if (RunningRestore(state) != nullptr) ++state.recovery->restore.founders;
   return SaveState{state};
 }
 
@@ -115,56 +95,37 @@ Step ReplaceFounder(const Observed& observed, const std::string& why) {
   return Irrevocably({state, Notice{"MemberDismissed", why, /*warning=*/true}});
 }
 
-// If it had taken the place of a recovery, that goes on.
-Step AbandonRestore(const Observed& observed, Outcome outcome, const std::string& why) {
-  State state = *observed.state;
-  DiscardSuccessor(state);
-  if (!IsFencedOff(state)) state.recovery.reset();
-  return Irrevocably(EndRequest(observed, state, outcome, why + "; nothing was changed"));
-}
-
-std::optional<Step> AbandonUnwantedRestore(const Observed& observed) {
-  const TakenRequest* restore = RunningRestore(*observed.state);
-  if (restore == nullptr || !SuccessorOf(*observed.state)->tentative) return std::nullopt;
-  if (std::ranges::count(observed.requests, restore->request.uid, &Request::uid) == 0) {
-    return AbandonRestore(observed, Outcome::kRefused, "the operation was deleted");
+// A person who asks for a recovery gets an answer: the survivor's data if the archive cannot be
+// copied, or else a failure. The recovery itself cannot be called off, and goes on trying.
+Step CopyOnRequest(const Observed& observed, Refound refound) {
+  const std::optional<Refounding>& last = observed.reports.at(refound.founder.name).refounding;
+  const int attempts = observed.state->attempts.count;
+  const bool refused = last && last->refused && attempts > 0;
+  const bool skips_archive = refused && refound.survivor && refound.source.archive;
+  if ((refused && !skips_archive) || (last && attempts >= kMostRequestedAttempts)) {
+    return EndRequest(observed, *observed.state, Outcome::kFailed,
+                      fmt::format("{}. The operator keeps trying; to choose a timeline or an "
+                                  "earlier point, restore instead",
+                                  last->failure));
   }
-  if (observed.cluster.spec.backup) return std::nullopt;
-  return AbandonRestore(observed, Outcome::kRefused, "spec.backup was removed");
-}
-
-int64_t ServedRevision(const Observed& observed) {
-  int64_t served = 0;
-  for (const auto& [name, report] : observed.reports) served = std::max(served, report.revision);
-  for (const Retiree& retiree : observed.state->retired) {
-    if (retiree.end) served = std::max(served, retiree.end->revision);
+  std::string& archive_failure = refound.state.recovery->successor->archive_failure;
+  if (skips_archive) {
+    if (archive_failure.empty()) archive_failure = last->failure;
+    refound.source.archive.reset();
+  } else {
+    archive_failure.clear();
   }
-  return served;
+  return TryRefound(observed, refound);
 }
 
-Refound FromOwnArchive(const Observed& observed, const RestorePoint& point) {
-  const Successor& successor = *SuccessorOf(*observed.state);
-  const Member& founder = successor.founder;
-  Refound refound{.state = *observed.state,
-                  .cluster_id = successor.cluster_id,
-                  .founder = {founder.id, founder.name, /*voter=*/true,
-                              observed.reports.at(founder.name).incarnation},
-                  .served_revision = ServedRevision(observed)};
-  refound.state.recovery->successor->founder.standing = Standing::kJoining;
-  if (const std::optional<Backup>& backup = observed.cluster.spec.backup) {
-    refound.source.archive = {backup->s3, backup->encryption_secret, point,
-                              observed.state->cluster_id};
-  }
-  return refound;
-}
-
-Step CopyForRestore(const Observed& observed, const Report& founder) {
-  const std::optional<Refounding>& last = founder.refounding;
-  const bool hopeless =
-      last && (last->refused || observed.state->attempts.count >= kMostRestoreAttempts);
-  if (hopeless) return AbandonRestore(observed, Outcome::kRefused, last->failure);
-  const RestorePoint& point = RunningRestore(*observed.state)->request.point;
-  return TryRefound(observed, FromOwnArchive(observed, point));
+// Nobody has agreed to lose what only the archive holds.
+Step CopyByPolicy(const Observed& observed, Refound refound) {
+  refound.require_archive = refound.survivor && refound.source.archive;
+  refound.state.recovery->successor->archive_failure.clear();
+  Step step = TryRefound(observed, refound);
+  auto* wait = std::get_if<Wait>(&step);
+  if (wait != nullptr && refound.require_archive) wait->message += WithoutArchiveAdvice(observed);
+  return step;
 }
 
 Step CopyForRecovery(const Observed& observed) {
@@ -192,7 +153,8 @@ Step CopyForRecovery(const Observed& observed) {
                                           "go on from the archive with `{}`",
                                           RecoverCommand(observed))};
   }
-  return TryRefound(observed, refound);
+  const bool requested = Running(*observed.state, RequestType::kRecoverQuorum) != nullptr;
+  return requested ? CopyOnRequest(observed, refound) : CopyByPolicy(observed, refound);
 }
 
 // ---- The switch
@@ -203,6 +165,7 @@ std::optional<Step> ConfirmSuccessor(const Observed& observed, const Report& rep
   if (successor.tentative) {
     State state = *observed.state;
     state.recovery->successor->tentative = false;
+    ReachStage(state, RestoreStage::kSwitching, observed.now);
     return Irrevocably({state, Notice{"Copied", DescribeOrigin(*report.origin)}});
   }
   const std::string& name = successor.founder.name;
@@ -222,6 +185,11 @@ Step SwitchToSuccessor(const Observed& observed, const Report& report) {
     return ReplaceFounder(
         observed, fmt::format("{} has come back, and may have newer data", survivor->member.name));
   }
+  // A founder of version 0.1 ignores require_archive, and only remarks on what it has done.
+  const Origin& origin = *report.origin;
+  if (report.first_format && Running(state) == nullptr && !origin.remark.empty()) {
+    return Wait{"SourceUnavailable", DescribeOrigin(origin) + WithoutArchiveAdvice(observed)};
+  }
   RetireMembers(state, observed);
   RememberFormerId(state, state.cluster_id);
   const Recovery recovery = *std::exchange(state.recovery, std::nullopt);
@@ -231,7 +199,12 @@ Step SwitchToSuccessor(const Observed& observed, const Report& report) {
   state.cluster_id = recovery.successor->cluster_id;
   state.members = {founder};
   state.config_index = report.configuration.index;
-  state.origin = report.origin;
+  state.origin = origin;
+  if (const std::string& failure = recovery.successor->archive_failure;
+      !failure.empty() && origin.kind == OriginKind::kSurvivor) {
+    state.origin->remark = "the archive may be newer, but could not be copied: " + failure;
+  }
+  TakeAncestry(state, report);
   state.attempts = {};
   state.source_moved_to = 0;
   state.operation =
@@ -243,7 +216,7 @@ Step SwitchToSuccessor(const Observed& observed, const Report& report) {
   return Irrevocably(
       {state, Notice{"Refounded",
                      fmt::format("{} has founded cluster {}; {}", founder.name,
-                                 Hex(Raw(state.cluster_id)), DescribeOrigin(*report.origin)),
+                                 Hex(Raw(state.cluster_id)), DescribeOrigin(*state.origin)),
                      /*warning=*/true}});
 }
 
@@ -268,7 +241,6 @@ Step AdvanceRecovery(const Observed& observed) {
   const Member& founder = successor->founder;
   const Observed view = AsNewCluster(observed, *successor);
   const Report* leader = Leader(view);
-  if (std::optional<Step> step = AbandonUnwantedRestore(observed)) return *step;
   if (leader != nullptr && leader->origin) {
     if (std::optional<Step> step = ConfirmSuccessor(observed, *leader)) return *step;
     return SwitchToSuccessor(observed, *leader);
@@ -330,6 +302,13 @@ std::optional<Step> BeginRecoveryByPolicy(const Observed& observed) {
                                     fmt::format("{}. Under the policy {}, {}", reason,
                                                 Name(spec.quorum_loss), loss->at_risk),
                                     /*warning=*/true}});
+}
+
+std::optional<Step> SuperviseRestore(const Observed& observed) {
+  if (!observed.state->recovery || RunningRestore(*observed.state) == nullptr) return std::nullopt;
+  if (std::optional<Step> step = AbandonRestoreIfDue(observed, AdvanceRecovery(observed)))
+    return step;
+  return RecordRestoreProgress(observed);
 }
 
 // While a restore waits, the live cluster is kept in repair by the rules that follow.

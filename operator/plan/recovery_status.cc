@@ -5,6 +5,7 @@
 #include "operator/plan/copying.h"
 #include "operator/plan/quorum_loss.h"
 #include "operator/plan/requests.h"
+#include "operator/plan/takeover.h"
 
 namespace quorate::plan {
 namespace {
@@ -23,22 +24,70 @@ Condition BackupsCurrent(const Observed& observed) {
   const BackupReport& backup = leader->backup;
   if (!backup.configured) return {kType, "False", "NotStarted", kNotRestarted};
 
-  const bool begun = Raw(backup.shipped.index) != 0;
-  if (begun && backup.behind <= kMostBehind) {
-    if (!backup.error.empty()) {
-      return {kType, "True", "StoreFailing",
-              "the archive is still less than a minute behind, but " + backup.error};
-    }
-    return {kType, "True", "Current",
-            backup.windows.size() > 1
-                ? "the archive is up to date, but has a gap; see status.backup.windows"
-                : "the archive is up to date"};
-  }
   if (!backup.error.empty()) return {kType, "False", "StoreFailing", backup.error};
-  if (!begun) return {kType, "False", "FirstSnapshot", "the first snapshot is being taken"};
-  return {kType, "False", "Behind",
-          "the archive is more than a minute behind, and catching up; if this lasts, the store "
-          "takes data more slowly than clients write it"};
+  if (Raw(backup.shipped.index) == 0 || (backup.listed && backup.windows.empty())) {
+    return {kType, "False", "FirstSnapshot", "the first snapshot is being taken"};
+  }
+  if (backup.behind > kMostBehind) {
+    return {kType, "False", "Behind",
+            "the archive is more than a minute behind, and catching up; if this lasts, the bucket "
+            "takes data more slowly than clients write it"};
+  }
+  // What the cluster has recorded as shipped may have gone to another bucket.
+  if (backup.windows.empty()) {
+    return {kType, "Unknown", "ReadingBucket",
+            "the leader has not found a snapshot in the bucket yet"};
+  }
+  return {kType, "True", "Current",
+          backup.windows.size() > 1
+              ? "the archive is up to date, but has a gap; see status.backup.windows"
+              : "the archive is up to date"};
+}
+
+// The manifest of a rebuild is kept for the next one, which would go back to the same old point.
+std::optional<std::string> StaleBootstrapWarning(const Spec& spec) {
+  if (!BootstrapsFromOwnArchive(spec) || NamedSource(spec.bootstrap).empty()) return std::nullopt;
+  return "spec.bootstrap.fromArchive still names a point, a timeline or a cluster id, so another "
+         "rebuild from this manifest would lack what has been written since; remove that field";
+}
+
+// A snapshot after the last window may be newer than the report.
+bool IsOutside(const TakenBackup& backup, const std::vector<Window>& windows) {
+  const auto compare = [&](const Point& point) {
+    return Raw(backup.index) != 0 ? backup.index <=> point.index
+                                  : backup.revision <=> point.revision;
+  };
+  for (const Window& window : windows) {
+    if (std::is_lteq(compare(window.last))) return std::is_lt(compare(window.first));
+  }
+  return windows.empty();
+}
+
+bool HasExpired(const TakenBackup& backup, const BackupReport& report) {
+  const auto is_in = [&](const std::string& timeline) {
+    return backup.location.find(fmt::format("/{}/", timeline)) != std::string::npos;
+  };
+  if (is_in(report.timeline)) return IsOutside(backup, report.windows);
+  for (const Timeline& earlier : report.earlier) {
+    if (is_in(earlier.name)) return IsOutside(backup, earlier.windows);
+  }
+  return true;
+}
+
+// The status of a cluster that is not started would otherwise tell of a lost quorum.
+void ShowBootstrapConflict(const Wait& conflict, Status& status) {
+  status.phase = "Degraded";
+  status.quorum_loss.reset();
+  *FindBy(status.conditions, "Available", &Condition::type) = {"Available", "False",
+                                                               conflict.reason, conflict.message};
+}
+
+void ShowReadOnly(const std::string& reason, Status& status) {
+  status.read_only = reason;
+  Condition& available = *FindBy(status.conditions, "Available", &Condition::type);
+  if (available.status != "True") return;
+  available.reason = "ReadOnly";
+  available.message = "a quorum serves reads, but the cluster is read-only: " + reason;
 }
 
 Condition SourceUnchanged(const Observed& observed) {
@@ -80,9 +129,19 @@ void ShowRecovery(const Observed& observed, Status& status) {
                           state.operation->kind == OperationKind::kRestore);
   if ((state.recovery || regrowing) && !observed.cluster.deleting) status.phase = "Recovering";
 
+  const Report* leader = Leader(observed);
+  if (leader != nullptr && !leader->read_only.empty()) ShowReadOnly(leader->read_only, status);
+  if (const auto conflict = BootstrapConflict(observed);
+      conflict && leader == nullptr && !observed.cluster.deleting) {
+    ShowBootstrapConflict(*conflict, status);
+  }
+  status.undeclared_accounts = state.undeclared_accounts;
+
   if (observed.cluster.spec.backup) {
-    const Report* leader = Leader(observed);
     status.backup = leader != nullptr ? leader->backup : BackupReport();
+    if (const auto warning = StaleBootstrapWarning(observed.cluster.spec)) {
+      status.backup->warnings.push_back(*warning);
+    }
     status.conditions.push_back(BackupsCurrent(observed));
   }
   if (observed.cluster.spec.bootstrap.etcd &&
@@ -97,6 +156,17 @@ std::optional<Operation> OperationToShow(const State& state) {
   return Operation{.kind = restoring ? OperationKind::kRestore : OperationKind::kRecoverQuorum,
                    .reason = state.recovery->reason,
                    .started_at = state.recovery->started_at};
+}
+
+std::vector<TakenBackup> ChangedBackups(const Observed& observed) {
+  std::vector<TakenBackup> changed;
+  const Report* leader = observed.state ? Leader(observed) : nullptr;
+  if (leader == nullptr || !leader->backup.listed || !leader->backup.error.empty()) return changed;
+  for (TakenBackup backup : observed.taken_backups) {
+    const bool expired = HasExpired(backup, leader->backup);
+    if (std::exchange(backup.expired, expired) != expired) changed.push_back(std::move(backup));
+  }
+  return changed;
 }
 
 std::optional<std::string> WhyNoSnapshot(const Observed& observed) {

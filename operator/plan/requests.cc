@@ -30,7 +30,9 @@ TakenRequest& Record(const Observed& observed, State& state, const Request& requ
     if (spare == state.requests.end()) break;
     state.requests.erase(spare);
   }
-  return state.requests.emplace_back(TakenRequest{.request = request, .started_at = observed.now});
+  TakenRequest taken{.request = request, .started_at = observed.now};
+  taken.request.created_at.reset();
+  return state.requests.emplace_back(std::move(taken));
 }
 
 Notice Conclude(const Observed& observed, TakenRequest& taken, Outcome outcome,

@@ -29,6 +29,8 @@ bool BelongsAside(const Observed& observed, const std::string& name) {
   if (claim != nullptr && claim->retired) return true;
   if (!observed.state) return false;
   const State& state = *observed.state;
+  // A claim that is created late would otherwise become a member, and hide the survivors.
+  if (claim != nullptr && IsFencedOff(state) && claim->cluster_id == state.cluster_id) return true;
   return FindRetiree(state, name) != nullptr || IsSuccessor(state, name) ||
          (claim != nullptr && std::ranges::count(state.former_ids, claim->cluster_id) > 0);
 }

@@ -19,6 +19,9 @@ std::optional<Step> AdoptClaims(const Observed& observed);
 std::optional<Step> RememberImage(const Observed& observed);
 std::optional<Step> StopOnStrayClaim(const Observed& observed);
 
+// takeover.cc: a new resource finds retained data.
+std::optional<Step> TakeOverData(const Observed& observed);
+
 // clock.cc: the clock may have been wrong.
 std::optional<Step> CorrectFutureTimes(const Observed& observed);
 
@@ -112,8 +115,15 @@ std::optional<Step> NoteSourceChange(const Observed& observed);
 // recovery.cc: a new cluster takes the place of one that lost its quorum, or is to be restored.
 std::optional<Step> TakeUpRecoveryRequest(const Observed& observed);
 std::optional<Step> BeginRecoveryByPolicy(const Observed& observed);
+std::optional<Step> SuperviseRestore(const Observed& observed);
 std::optional<Step> FoundSuccessor(const Observed& observed);
 std::optional<Step> FinishRecoveryRequest(const Observed& observed);
+
+// restore.cc: the cluster is read-only for no longer than a restore needs it.
+std::optional<Step> ResumeWrites(const Observed& observed);
+
+// ancestry.cc: which of the archive's timelines are this cluster's.
+std::optional<Step> RecordAncestry(const Observed& observed);
 
 // retirement.cc: the old members are fenced, and their claims are kept.
 std::optional<Step> TearDownRetired(const Observed& observed);

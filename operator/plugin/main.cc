@@ -43,6 +43,7 @@ class CommandLine {
 
   // Returns an exit code if there is nothing to run.
   std::optional<int> Parse(int argc, char** argv) {
+    options_.now = SystemClock().Wall();
     char** const end = argv + argc;
     char** const dashes = std::find(argv, end, std::string_view("--"));
     if (dashes != end) options_.etcdctl_arguments.assign(dashes + 1, end);
@@ -168,7 +169,9 @@ class CommandLine {
     CLI::App* restore = AddChange("restore", "Go back to a point in the archive", ProposeRestore);
     AddText(restore, "--revision", options_.revision, "The last revision to keep")
         ->excludes(AddText(restore, "--time", options_.time,
-                           "Such as 2027-01-04T10:00:00Z; with neither, the newest point"));
+                           "Such as 2027-01-04T10:00:00Z or -10m; with neither, the newest point"));
+    AddText(restore, "--timeline", options_.timeline,
+            "Whose history to take; by default the cluster's own");
     CLI::App* recover =
         AddChange("recover", "Found a cluster anew whose quorum is lost for good", ProposeRecover);
     for (CLI::App* app : {restore, recover}) {

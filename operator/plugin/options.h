@@ -27,6 +27,8 @@ struct Options {
   std::optional<std::string> cluster_id;
   std::optional<std::string> revision;
   std::optional<std::string> time;
+  std::optional<std::string> timeline;
+  WallTime now;  // What a relative time counts back from.
 
   std::vector<std::string> endpoint_members;
   std::optional<std::string> secret;

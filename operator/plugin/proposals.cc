@@ -4,6 +4,7 @@
 #include <absl/time/time.h>
 
 #include "member/base/quote.h"
+#include "operator/model/names.h"
 #include "operator/plugin/status.h"
 #include "operator/reconcile/caches.h"
 
@@ -52,7 +53,13 @@ absl::StatusOr<int64_t> ParseRevision(const std::string& text) {
 }
 
 // A time with no zone is refused: the user's and the cluster's are often hours apart.
-absl::StatusOr<std::string> ParseMoment(const std::string& text) {
+absl::StatusOr<std::string> ParseMoment(const std::string& text, WallTime now) {
+  if (text.starts_with('-')) {
+    const auto present = std::chrono::floor<std::chrono::milliseconds>(now);
+    const std::optional<std::chrono::milliseconds> ago = model::ParseDuration(text.substr(1));
+    if (ago && ago->count() > 0 && *ago < present.time_since_epoch())
+      return model::WriteTime(present - *ago);
+  }
   for (const char* format : {"%E4Y-%m-%d%ET%H:%M:%E*S %Ez", "%E4Y-%m-%d %H:%M:%E*S %Ez"}) {
     absl::Time time;
     if (absl::ParseTime(format, text, &time, nullptr) && time > absl::UnixEpoch() &&
@@ -62,7 +69,7 @@ absl::StatusOr<std::string> ParseMoment(const std::string& text) {
   }
   return absl::InvalidArgumentError(
       fmt::format("--time {} is not a time with a zone; write it as 2027-01-04T10:00:00Z or "
-                  "2027-01-04T11:00:00+01:00",
+                  "2027-01-04T11:00:00+01:00, or count back from now, as in -10m or -2d",
                   Quoted(text)));
 }
 
@@ -96,15 +103,24 @@ absl::StatusOr<Proposal> ProposeRestore(const Json& resource, const Options& opt
     point = "revision " + Shown(restore.spec, "/revision");
   }
   if (options.time) {
-    QUORATE_ASSIGN_OR_RETURN(restore.spec["time"], ParseMoment(*options.time));
+    QUORATE_ASSIGN_OR_RETURN(restore.spec["time"], ParseMoment(*options.time, options.now));
     point = Shown(restore.spec, "/time");
   }
+  if (options.timeline) {
+    if (options.timeline->empty()) {
+      return absl::InvalidArgumentError(
+          "--timeline is empty; write a timeline's name, as `quorate backup list` shows it");
+    }
+    restore.spec["timeline"] = *options.timeline;
+    point += ", on timeline " + Quoted(*options.timeline);
+  }
   QUORATE_RETURN_IF_ERROR(CheckHasArchive(resource));
-  restore.danger =
-      WithFacts(fmt::format("All its data goes back to {}, and every later write is undone.\n"
-                            "Clients are cut off until it is done. The present disks are kept.\n",
-                            point),
-                WindowRows(At(resource, "/status")));
+  restore.danger = WithFacts(
+      fmt::format("All its data goes back to {}, and every later write is undone.\n"
+                  "Once the point is found, clients can read but not write until the restore\n"
+                  "ends. The present disks are kept.\n",
+                  point),
+      WindowRows(At(resource, "/status")));
   return restore;
 }
 

@@ -194,12 +194,22 @@ std::string Recovery(const Json& cluster) {
 
 std::vector<Row> WindowRows(const Json& cluster_status) {
   std::vector<Row> rows;
-  for (const Json& window : At(cluster_status, "/backup/windows")) {
-    rows.push_back(
-        {"Restorable", fmt::format("revisions {} to {}, from {} to {}",
-                                   Shown(window, "/from/revision"), Shown(window, "/to/revision"),
-                                   Shown(window, "/from/time"), Shown(window, "/to/time"))});
+  const auto add = [&](const Json& timeline, const std::string& suffix) {
+    for (const Json& window : At(timeline, "/windows")) {
+      rows.push_back({"Restorable",
+                      fmt::format("revisions {} to {}, from {} to {}{}",
+                                  Shown(window, "/from/revision"), Shown(window, "/to/revision"),
+                                  Shown(window, "/from/time"), Shown(window, "/to/time"), suffix)});
+    }
+  };
+  const Json& backup = At(cluster_status, "/backup");
+  const Json& earlier = At(backup, "/earlier");
+  for (auto each = earlier.rbegin(); each != earlier.rend(); ++each) {
+    add(*each, ", on the earlier timeline " + Shown(*each, "/timeline"));
   }
+  add(backup, "");
+  for (const Json& warning : At(backup, "/warnings"))
+    rows.push_back({"Warning", Shown(warning, "")});
   return rows;
 }
 

@@ -115,7 +115,12 @@ absl::Status Submit(const Session& session, const Options& options, Propose prop
   }
   QUORATE_RETURN_IF_ERROR(created);
   QUORATE_RETURN_IF_ERROR(Print(title + " created\n"));
-  if (At(resource, "/spec/paused") == true) Tell("It waits for as long as spec.paused is true.\n");
+  if (At(resource, "/spec/paused") == true) {
+    Tell("It waits for as long as spec.paused is true.\n");
+    if (TextAt(proposal.spec, "/type") == "Restore") {
+      Tell("A restore that has waited for longer than unreachableFor is refused.\n");
+    }
+  }
   if (!options.wait) return absl::OkStatus();
   return Follow(session, proposal.kind, key, title, options.timeout);
 }

@@ -102,6 +102,8 @@ class Actor {
   absl::Status operator()(const ClearAlarm& step) { return members_.ClearAlarm(step); }
 
   absl::Status operator()(const ListArchive& step) { return archivist_.List(step); }
+  absl::Status operator()(const FindPoint& step) { return archivist_.FindPoint(step); }
+  absl::Status operator()(const SetReadOnly& step) { return archivist_.SetReadOnly(step); }
   absl::Status operator()(const Fence& step) { return archivist_.Fence(step); }
 
   absl::Status operator()(const Refound& step) {

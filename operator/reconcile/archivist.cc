@@ -5,6 +5,7 @@
 #include "member/client/methods.h"
 #include "operator/model/request_json.h"
 #include "operator/plan/copying.h"
+#include "operator/plan/quorum_loss.h"
 #include "operator/plan/recovery_status.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/requests.h"
@@ -29,6 +30,12 @@ admin::v1::SurvivorSource ReachSurvivor(const View& view, const model::Seat& sur
   source.set_name(addresses.MemberHost(survivor.name));
   source.set_incarnation(Raw(survivor.incarnation));
   return source;
+}
+
+// Unknown is what a member says when it has too many calls.
+bool MayPass(const absl::Status& error) {
+  return absl::IsUnavailable(error) || absl::IsDeadlineExceeded(error) ||
+         absl::IsCancelled(error) || absl::IsUnknown(error);
 }
 
 }  // namespace
@@ -56,6 +63,7 @@ void Archivist::Recall(model::Observed& observed) const {
     if (clock_.Now() - listing.at < kListingLifetime)
       observed.archives[location] = listing.clusters;
   }
+  observed.point_check = point_check_;
   const std::lock_guard lock(probe_->mutex);
   observed.source = probe_->answer;
 }
@@ -71,6 +79,27 @@ absl::Status Archivist::List(const model::ListArchive& step) {
   return absl::OkStatus();
 }
 
+absl::Status Archivist::FindPoint(const model::FindPoint& step) {
+  const absl::StatusOr<admin::v1::ArchiveSource> source = ResolveArchive(step.archive, store_);
+  absl::Status found = source.status();
+  if (source.ok()) {
+    found = members_.Call(step.member, client::kFindPoint, *source, kFarCallDeadline).status();
+  }
+  // A member of version 0.1 lacks the call, and refuses a missing point when it is told to copy.
+  if (absl::IsUnimplemented(found)) found = absl::OkStatus();
+  point_check_ = {.request = step.request,
+                  .error = std::string(Message(found)),
+                  .refused = !found.ok() && source.ok() && !MayPass(found)};
+  return point_check_.refused ? absl::OkStatus() : found;
+}
+
+absl::Status Archivist::SetReadOnly(const model::SetReadOnly& step) {
+  admin::v1::SetReadOnlyRequest request;
+  request.set_cluster_id(Raw(step.cluster_id));
+  request.set_reason(step.reason);
+  return members_.Call(step.leader, client::kSetReadOnly, request).status();
+}
+
 absl::Status Archivist::Fence(const model::Fence& step) {
   admin::v1::FenceRequest request;
   request.set_cluster_id(Raw(step.cluster_id));
@@ -80,7 +109,12 @@ absl::Status Archivist::Fence(const model::Fence& step) {
 
 absl::Status Archivist::Refound(const View& view, const model::Refound& step,
                                 const std::function<absl::Status()>& save) {
-  QUORATE_ASSIGN_OR_RETURN(admin::v1::RefoundRequest request, ResolveSources(step, store_));
+  absl::StatusOr<admin::v1::RefoundRequest> resolved = ResolveSources(step, store_);
+  if (!resolved.ok() && step.require_archive) {
+    return {resolved.status().code(), fmt::format("{}{}", Message(resolved.status()),
+                                                  plan::WithoutArchiveAdvice(view.observed))};
+  }
+  QUORATE_ASSIGN_OR_RETURN(admin::v1::RefoundRequest request, std::move(resolved));
   *request.mutable_found() = FoundingRequest(view, step.founder);
   request.mutable_found()->set_cluster_id(Raw(step.cluster_id));
   if (step.survivor) *request.mutable_survivor() = ReachSurvivor(view, *step.survivor);
@@ -104,6 +138,12 @@ void Archivist::ServeBackups(const View& view) {
       status = TakeSnapshot(view, resource);
       obstacle = backup.name + " goes first";
     }
+    ShowAttached(kBackup, resource, status, store_);
+  }
+  for (const model::TakenBackup& backup : plan::ChangedBackups(observed)) {
+    const Json& resource = *view.snapshot.Find(kBackup, backup.name);
+    Json status = At(resource, "/status");
+    status.update(model::WriteBackupPhase(backup, resource, observed.now));
     ShowAttached(kBackup, resource, status, store_);
   }
 }

@@ -18,6 +18,9 @@ class Archivist {
   void Recall(model::Observed& observed) const;
 
   absl::Status List(const model::ListArchive& step);
+  // Succeeds if the member has found the point, or has refused it for good.
+  absl::Status FindPoint(const model::FindPoint& step);
+  absl::Status SetReadOnly(const model::SetReadOnly& step);
   absl::Status Fence(const model::Fence& step);
   // Calls `save` once the Secrets are read, and the founder only if that succeeds.
   absl::Status Refound(const View& view, const model::Refound& step,
@@ -43,6 +46,7 @@ class Archivist {
   Store& store_;
   const Clock& clock_;
   model::ByName<Listing> listings_;
+  model::PointCheck point_check_;
   std::shared_ptr<Probe> probe_;  // Shared with the call that is under way.
   std::string snapshot_request_;
   int snapshot_failures_ = 0;

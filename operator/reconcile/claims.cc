@@ -54,6 +54,9 @@ Claim ReadClaim(const Json& json, const Spec& spec, Surroundings& around) {
   if (At(json, "/metadata/labels").contains(kKeptLabel)) {
     claim.kept = Label(json, kKeptLabel).empty() ? "true" : Label(json, kKeptLabel);
   }
+  if (At(json, "/metadata/annotations").contains(kBootstrapAnnotation)) {
+    claim.bootstrap_source = Annotation(json, kBootstrapAnnotation);
+  }
   if (!absl::SimpleAtoi(Label(json, kSlotLabel), &claim.slot)) claim.slot = 0;
   ReadClaimSize(json, around, claim);
   const kube::Object volume = around.Find(kube::kVolume, volume_name);

@@ -1,8 +1,11 @@
 #include "operator/reconcile/reconciler.h"
 
+#include <absl/strings/ascii.h>
+
 #include "member/base/log.h"
 #include "operator/model/json.h"
 #include "operator/plan/plan.h"
+#include "operator/plan/recovery_status.h"
 #include "operator/plan/status.h"
 #include "operator/reconcile/accounts.h"
 #include "operator/reconcile/act.h"
@@ -31,6 +34,17 @@ kube::Client Guarded(const Environment& environment, std::stop_token stop) {
   options.may_write = environment.may_act;
   options.stop = std::move(stop);
   return environment.client.With(std::move(options));
+}
+
+// A warning whose times or counts have moved on is still the same warning.
+bool ShowsWarning(const Json& resource, const std::string& warning) {
+  const auto words = [](std::string text) {
+    std::erase_if(text, absl::ascii_isdigit);
+    return text;
+  };
+  const Json& shown = At(resource, "/status/backup/warnings");
+  return std::any_of(shown.begin(), shown.end(),
+                     [&](const Json& each) { return words(each) == words(warning); });
 }
 
 }  // namespace
@@ -93,6 +107,7 @@ std::optional<Duration> Reconciler::Glance(Lull& lull) {
   if (!lull.Covers(view.observed.now) || KubernetesHasChanged(view, now)) return std::nullopt;
   view.observed.reports = members_.Inspect(view);
   if (AccountsHaveChanged(view, members_)) return std::nullopt;
+  if (!plan::ChangedBackups(view.observed).empty()) return std::nullopt;
   const Step step = plan::Plan(view.observed);
   if (IsAct(step) || !lull.Shows(step) || !environment_.may_act()) return std::nullopt;
   members_.HintAddresses(view, /*unsettled=*/!std::holds_alternative<model::Settled>(step));
@@ -179,6 +194,9 @@ void Reconciler::Show(const View& view, const Step& next) {
     if (absl::IsAborted(written) || absl::IsCancelled(written)) return;
     return LogWarning("cannot write the status cluster={}/{} cause={}", key_.ns, key_.name,
                       Message(written));
+  }
+  for (const Json& warning : At(status, "/backup/warnings")) {
+    if (!ShowsWarning(resource, warning)) Announce({"BackupWarning", warning, /*warning=*/true});
   }
   // An outage and a disagreement are no steps, and would otherwise leave no Event.
   for (const Json& condition : status["conditions"]) {

@@ -48,6 +48,10 @@ void ObserveRequests(const Snapshot& snapshot, model::Observed& observed) {
   for (const kube::Object& resource : WithoutOutcome(snapshot, kBackup)) {
     observed.backups.push_back({kube::KeyOf(*resource).name, kube::UidOf(*resource)});
   }
+  for (const auto& [name, resource] : snapshot.All(kBackup)) {
+    if (const auto taken = model::ReadTakenBackup(*resource))
+      observed.taken_backups.push_back(*taken);
+  }
 }
 
 void ShowRequests(const View& view, const model::Status& summary, Store& store) {

@@ -40,21 +40,6 @@ model::FromArchive WithoutSecrets(model::FromArchive archive) {
   return archive;
 }
 
-absl::Status ResolveArchive(const model::FromArchive& archive, const Store& store,
-                            admin::v1::ArchiveSource& source) {
-  QUORATE_ASSIGN_OR_RETURN(*source.mutable_location(), ResolveLocation(archive.s3, store));
-  QUORATE_ASSIGN_OR_RETURN(
-      render::SecretData key,
-      ReadSourceSecret(store, archive.encryption_secret, {render::kEncryptionKey}));
-  source.set_encryption_key(key[render::kEncryptionKey]);
-  source.set_cluster_id(Raw(archive.cluster_id));
-  if (archive.point.revision) source.set_revision(*archive.point.revision);
-  if (archive.point.time) {
-    source.set_time_ms(std::max<int64_t>(archive.point.time->time_since_epoch().count(), 0));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status ResolveSnapshot(const model::FromSnapshot& snapshot, const Store& store,
                              admin::v1::SnapshotSource& source) {
   if (!snapshot.s3) {
@@ -101,6 +86,25 @@ absl::StatusOr<admin::v1::Location> ResolveLocation(const model::S3& s3, const S
   return location;
 }
 
+absl::StatusOr<admin::v1::ArchiveSource> ResolveArchive(const model::FromArchive& archive,
+                                                        const Store& store) {
+  admin::v1::ArchiveSource source;
+  QUORATE_ASSIGN_OR_RETURN(*source.mutable_location(), ResolveLocation(archive.s3, store));
+  QUORATE_ASSIGN_OR_RETURN(
+      render::SecretData key,
+      ReadSourceSecret(store, archive.encryption_secret, {render::kEncryptionKey}));
+  source.set_encryption_key(key[render::kEncryptionKey]);
+  source.set_timeline(archive.point.timeline);
+  if (archive.ancestry != model::Ancestry())
+    WriteAncestry(archive.ancestry, *source.mutable_ancestry());
+  source.set_cluster_id(Raw(archive.cluster_id));
+  if (archive.point.revision) source.set_revision(*archive.point.revision);
+  if (archive.point.time) {
+    source.set_time_ms(std::max<int64_t>(archive.point.time->time_since_epoch().count(), 0));
+  }
+  return source;
+}
+
 absl::StatusOr<admin::v1::EtcdSource> ResolveEtcd(const model::FromEtcd& etcd, const Store& store) {
   QUORATE_ASSIGN_OR_RETURN(
       render::SecretData secret,
@@ -121,15 +125,18 @@ absl::StatusOr<admin::v1::RefoundRequest> ResolveSources(const model::Refound& s
                                                          const Store& store) {
   admin::v1::RefoundRequest request;
   request.set_served_revision(step.served_revision);
+  request.set_require_archive(step.require_archive);
   const auto& [archive, snapshot, etcd] = step.source;
   if (archive) {
-    absl::Status resolved = ResolveArchive(*archive, store, *request.mutable_archive());
-    // A Secret that is gone must not keep the cluster down. The founder then copies the survivor,
-    // and remarks that it could not compare the archive.
-    if (absl::IsNotFound(resolved) && step.survivor) {
-      resolved = ResolveArchive(WithoutSecrets(*archive), store, *request.mutable_archive());
+    absl::StatusOr<admin::v1::ArchiveSource> source = ResolveArchive(*archive, store);
+    // A Secret that is gone or unusable must not hold up a recovery that a person has asked for.
+    // The founder then copies the survivor, and remarks that it could not compare the archive.
+    const bool bad_secret =
+        absl::IsNotFound(source.status()) || absl::IsInvalidArgument(source.status());
+    if (bad_secret && step.survivor && !step.require_archive) {
+      source = ResolveArchive(WithoutSecrets(*archive), store);
     }
-    QUORATE_RETURN_IF_ERROR(resolved);
+    QUORATE_ASSIGN_OR_RETURN(*request.mutable_archive(), std::move(source));
   } else if (snapshot) {
     QUORATE_RETURN_IF_ERROR(ResolveSnapshot(*snapshot, store, *request.mutable_snapshot()));
   } else if (etcd) {

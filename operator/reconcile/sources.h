@@ -13,6 +13,8 @@ absl::StatusOr<std::string> TypedValue(std::string_view secret, std::string_view
                                        std::string_view saved);
 
 absl::StatusOr<admin::v1::Location> ResolveLocation(const model::S3& s3, const Store& store);
+absl::StatusOr<admin::v1::ArchiveSource> ResolveArchive(const model::FromArchive& archive,
+                                                        const Store& store);
 absl::StatusOr<admin::v1::EtcdSource> ResolveEtcd(const model::FromEtcd& etcd, const Store& store);
 
 // All of the request but the founder and the survivor.

@@ -71,6 +71,9 @@ Json Claim(const Cluster& cluster, const State& state, const Member& member) {
                   {"resources", {{"requests", {{"storage", cluster.spec.storage_size}}}}}}}};
   claim["metadata"]["labels"].update(MemberLabels(member));
   claim["metadata"]["annotations"][kSettingsAnnotation] = ClaimSettings(cluster.spec);
+  if (const std::optional<std::string> source = BootstrapSource(cluster, state)) {
+    claim["metadata"]["annotations"][kBootstrapAnnotation] = *source;
+  }
   if (cluster.spec.storage_class) claim["spec"]["storageClassName"] = *cluster.spec.storage_class;
   return claim;
 }

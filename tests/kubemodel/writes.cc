@@ -35,13 +35,15 @@ absl::Status Kubernetes::Do(const SetFinalizer& step, const Sight&) {
 absl::Status Kubernetes::Do(const Provide& step, const Sight& sight) {
   if (step.part == Part::kClaim) {
     const Spec& spec = sight.observed.cluster.spec;
-    const Claim claim{.uid = NewUid(),
-                      .cluster_id = StateFor(*sight.observed.state, step.member).cluster_id,
-                      .member_id = step.member.id,
-                      .slot = step.member.slot,
-                      .storage_class = spec.storage_class.value_or("standard"),
-                      .requested = Bytes(spec.storage_size),
-                      .capacity = Bytes(spec.storage_size)};
+    const Claim claim{
+        .uid = NewUid(),
+        .cluster_id = StateFor(*sight.observed.state, step.member).cluster_id,
+        .member_id = step.member.id,
+        .slot = step.member.slot,
+        .bootstrap_source = BootstrapSource(sight.observed.cluster, *sight.observed.state),
+        .storage_class = spec.storage_class.value_or("standard"),
+        .requested = Bytes(spec.storage_size),
+        .capacity = Bytes(spec.storage_size)};
     if (!kube.claims.try_emplace(step.name, claim).second) return Conflict();
     claim_settings_[claim.uid] = ClaimSettings(spec);
     return absl::OkStatus();

@@ -15,7 +15,8 @@ data:
     end
 
     local health = "Progressing"
-    if ready.status == "True" then
+    -- A backup that has expired leaves nothing to wait for or to fix.
+    if ready.status == "True" or status.phase == "Expired" then
       health = "Healthy"
     elseif status.phase == "Degraded" or status.phase == "QuorumLost" or status.phase == "Failed" then
       health = "Degraded"

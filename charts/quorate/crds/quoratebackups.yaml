@@ -66,16 +66,17 @@ spec:
                     message: *unanswered
                     lastTransitionTime: "1970-01-01T00:00:00Z"
               properties:
-                phase: {type: string, description: "Pending, Running, Succeeded or Failed."}
+                phase: {type: string, description: "Pending, Running, Succeeded or Failed; and Expired once the snapshot has left the cluster's archive."}
                 message: {type: string, description: "What it waits for, or how it ended."}
                 clusterID: {type: string, description: The id that the cluster had.}
                 revision: {type: integer, format: int64, description: The revision that the snapshot holds.}
+                index: {type: integer, format: int64, description: The index of the last log entry in it.}
                 time: {type: string, format: date-time, description: The time of the last change in it.}
                 size: {type: integer, format: int64, description: "The size of the stored object, in bytes."}
                 sha256: {type: string, description: The SHA-256 of the stored object.}
                 location: {type: string, description: "Where it is, as s3://BUCKET/KEY."}
                 conditions:
-                  description: Ready, which is true once it has succeeded.
+                  description: Ready, which is true from when it has succeeded until it expires.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -443,16 +443,16 @@ spec:
                   properties:
                     autoCompaction:
                       description: >-
-                        How much history to keep, such as 5m or 72h; or "off", in quotes, if clients
+                        How much history to keep, such as 5m, 72h or 3d; or "off", in quotes, if clients
                         compact it.
                       type: string
                       default: 1h
                       maxLength: 24
                       x-kubernetes-validations:
                         - rule: >-
-                            self == 'off' ||
+                            self == 'off' || self.matches('^[1-9][0-9]{0,3}d$') ||
                             (self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('1s'))
-                          message: write a time such as 5m, 1h or 72h, or "off"
+                          message: write a time such as 5m, 72h or 3d, or "off"
                 auth:
                   description: How clients log in.
                   type: object
@@ -565,17 +565,21 @@ spec:
                       x-kubernetes-validations: *optionalSecretName
                     certificateLifetime:
                       description: >-
-                        How long the certificates that the operator issues are valid, from 10m to
-                        87600h. It renews them after two thirds of that. A shorter time takes effect at
+                        How long the certificates that the operator issues are valid, from 1h to
+                        3650d. It renews them after two thirds of that. A shorter time takes effect at
                         once.
                       type: string
                       default: 2160h
                       maxLength: 24
                       x-kubernetes-validations:
+                        # A shorter time that is already stored stays valid.
                         - rule: >-
-                            self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('10m') &&
-                            duration(self) <= duration('87600h')
-                          message: write a time from 10m to 87600h, such as 720h
+                            (oldSelf.hasValue() && oldSelf.value() == self) ||
+                            self.matches('^([1-9][0-9]{0,2}|[12][0-9]{3}|3[0-5][0-9]{2}|36[0-4][0-9]|3650)d$') ||
+                            (self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('1h') &&
+                            duration(self) <= duration('87600h'))
+                          optionalOldSelf: true
+                          message: write a time from 1h to 3650d, such as 720h or 90d; m means minutes
                     rotationGrace:
                       description: >-
                         How long clients have to load their Secrets again, at each of the two steps of a
@@ -606,7 +610,7 @@ spec:
                           description: >-
                             A member is lost when neither the leader nor the operator has reached it for
                             this long, at least 5s. With proof, such as a blank disk, it is lost at
-                            once.
+                            once. A Restore fails when it has made no progress for this long.
                           type: string
                           default: 5m
                           maxLength: 24
@@ -623,23 +627,24 @@ spec:
                             What happens on proof that a quorum cannot return. Manual reports, and waits
                             for a person. FromSurvivor recovers if a member with data answers.
                             FromSurvivorThenBackup also recovers from the archive alone, and needs
-                            spec.backup. Both can lose acknowledged writes.
+                            spec.backup. Both can lose acknowledged writes, and both wait while the
+                            archive cannot be read.
                           type: string
                           default: Manual
                           maxLength: 32
                           enum: [Manual, FromSurvivor, FromSurvivorThenBackup]
                 backup:
                   description: >-
-                    Keeps an archive of full snapshots and of every change in an S3-compatible store.
+                    Keeps an archive of full snapshots and of every change in an S3-compatible bucket.
                     Setting or changing it restarts the members one at a time.
                   type: object
                   required: [s3]
                   properties:
                     s3: &s3
                       description: >-
-                        Where the archive is. Give each cluster a prefix of its own. On one that holds
-                        an archive, a cluster is created only from that archive, so creation waits until
-                        the store answers.
+                        Where the archive is. Give each cluster a prefix of its own. If the prefix already
+                        holds an archive, the cluster must be restored from it. The operator checks this
+                        first, so creation waits until the bucket is reachable.
                       type: object
                       required: [bucket]
                       x-kubernetes-validations:
@@ -651,7 +656,7 @@ spec:
                       properties:
                         endpoint:
                           description: >-
-                            The store's URL, such as https://s3.example.com. By default AWS's, for the
+                            The S3 server's URL, such as https://s3.example.com. By default AWS's, for the
                             region.
                           type: string
                           maxLength: 512
@@ -698,8 +703,8 @@ spec:
                         caSecretName:
                           <<: *secretName
                           description: >-
-                            A Secret with ca.crt, the authority of the store's certificate. By default
-                            the system's authorities are trusted.
+                            A Secret with ca.crt, the CA of the S3 server's certificate. By default
+                            the system's CAs are trusted.
                     schedule:
                       description: >-
                         When full snapshots are taken, as for a CronJob, in UTC; or "@daily" or "@every
@@ -719,13 +724,18 @@ spec:
                             self.matches(r'(?i) ([-,*]|/\d+|\b(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b)+ +([-,*]|/\d+|\b([0-6]|sun|mon|tue|wed|thu|fri|sat)\b)+$')
                           message: write five fields such as "0 */6 * * *", or "@daily", or "@every 6h"
                     retention:
-                      description: How far back a restore can go.
+                      description: How far back a restore can go, at least 1h. Write hours or whole days, such as 36h or 30d.
                       type: string
                       default: 168h
                       maxLength: 24
                       x-kubernetes-validations:
-                        - rule: self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('1s')
-                          message: write a time in hours, minutes or seconds, such as 168h for a week
+                        # A shorter time that is already stored stays valid.
+                        - rule: >-
+                            (oldSelf.hasValue() && oldSelf.value() == self) ||
+                            self.matches('^[1-9][0-9]{0,3}d$') ||
+                            (self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('1h'))
+                          optionalOldSelf: true
+                          message: write at least 1h, such as 36h, 7d, or 180d for six months; m means minutes
                     encryptionSecretName: &encryptionSecretName
                       <<: *secretName
                       description: >-
@@ -735,7 +745,9 @@ spec:
                 bootstrap:
                   description: >-
                     Where the first data comes from, which is at most one of three sources. It is read
-                    only while the cluster is created. By default the cluster starts empty.
+                    only while the cluster is created. By default the cluster starts empty. A new
+                    resource that finds retained volumes takes them over, but starts no member if this
+                    names a point, timeline, file or etcd that their data did not come from.
                   type: object
                   x-kubernetes-validations:
                     - rule: "[has(self.fromArchive), has(self.fromSnapshot), has(self.fromEtcd)].filter(set, set).size() <= 1"
@@ -767,10 +779,19 @@ spec:
                           type: string
                           format: date-time
                           maxLength: 40
+                        timeline:
+                          description: >-
+                            The timeline to restore, with its ancestors. It is needed if the archive has
+                            a fork, and Ready then lists the branches. Remove it once the cluster is Ready.
+                          type: string
+                          maxLength: 128
+                          x-kubernetes-validations:
+                            - rule: self.matches('^[0-9A-Za-z][-0-9A-Za-z._]*$')
+                              message: write a timeline's name alone, such as 20270104T100000.000Z-5f1c0e7a9b3d2c41-7d01c3aa
                         clusterID:
                           description: >-
-                            Whose history to take. It is needed when unrelated clusters share the
-                            prefix.
+                            Whose history to take, when unrelated clusters share the prefix. A timeline
+                            takes precedence.
                           type: string
                           maxLength: 32
                           x-kubernetes-validations:
@@ -780,6 +801,7 @@ spec:
                           description: >-
                             What happens if nothing was ever archived there. Create starts an empty
                             cluster, so that one manifest serves the first install and every rebuild.
+                            With a revision, time, timeline or clusterID, it always fails.
                           type: string
                           default: Fail
                           enum: [Fail, Create]
@@ -794,7 +816,7 @@ spec:
                       properties:
                         s3:
                           <<: *s3
-                          description: The store that has the file.
+                          description: The bucket that has the file.
                         key: &file
                           description: The file's name under the prefix.
                           type: string
@@ -881,15 +903,18 @@ spec:
                         description: Set while it has diverged, its disk is stalled, or its log may have lost entries.
                         type: string
                 backup:
-                  description: What can be restored. Its end is brought up to date every five seconds.
+                  description: >-
+                    What can be restored. Its end is brought up to date every five seconds, or every
+                    minute while nothing is written.
                   type: object
                   properties:
-                    line: {type: string, description: This cluster id's folder under the prefix.}
+                    timeline: {type: string, description: "The timeline that the cluster writes, which is a folder under the prefix."}
+                    line: {type: string, description: The same as timeline.}
                     lastSnapshotTime:
                       description: The time of the newest full snapshot.
                       type: string
                       format: date-time
-                    windows:
+                    windows: &windows
                       description: >-
                         The spans that can be restored, oldest first. What lies between two of them is a
                         gap.
@@ -909,6 +934,27 @@ spec:
                           to:
                             <<: *point
                             description: The last point.
+                    earlier:
+                      description: The timelines that this one came from and that the bucket still holds, newest first.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          timeline: {type: string, description: Its name.}
+                          windows: *windows
+                    warnings:
+                      description: What needs attention although backups work, such as a fork. Each is also an Event.
+                      type: array
+                      items: {type: string}
+                readOnly:
+                  description: Why the cluster refuses writes. It is set only during a restore.
+                  type: string
+                undeclaredAccounts:
+                  description: >-
+                    Declared users and roles that came with restored or retained data, and have no
+                    QuorateUser or QuorateRole yet, such as user/app. They keep their access.
+                  type: array
+                  items: {type: string}
                 recovery:
                   description: While quorum is lost, what a recovery would start from.
                   type: object
@@ -950,7 +996,7 @@ spec:
                   type: object
                   properties:
                     kind: {type: string, description: "Survivor, Archive, Snapshot or Etcd."}
-                    source: {type: string, description: "The member, line of history, file or endpoint."}
+                    source: {type: string, description: "The member, timeline, file or endpoint."}
                     revision: {type: integer, format: int64, description: The last revision of the old data.}
                     time:
                       description: The time of its last change, if the source tells.

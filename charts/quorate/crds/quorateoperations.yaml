@@ -28,7 +28,8 @@ spec:
           description: >-
             Something to be done to a cluster, once. Operations run one at a time, oldest first, but
             RecoverQuorum and Restore take the place of any other. Deleting one that has begun stops
-            only a Restore that has not yet copied the data.
+            only a Restore that has not yet copied the data. A Restore that cannot begin, or makes no
+            progress, fails after the cluster's unreachableFor.
           type: object
           required: [spec]
           properties:
@@ -48,8 +49,8 @@ spec:
                 - rule: has(self.member) == (self.type in ['ReplaceMember', 'MoveLeader'])
                   fieldPath: .member
                   message: ReplaceMember and MoveLeader need a member's name, and no other type takes one
-                - rule: self.type == 'Restore' || !(has(self.revision) || has(self.time))
-                  message: only Restore takes a revision or a time
+                - rule: self.type == 'Restore' || !(has(self.revision) || has(self.time) || has(self.timeline))
+                  message: only Restore takes a revision, a time or a timeline
                 - rule: "!(has(self.revision) && has(self.time))"
                   message: write a revision or a time, not both
               properties:
@@ -99,6 +100,15 @@ spec:
                   type: string
                   format: date-time
                   maxLength: 40
+                timeline:
+                  description: >-
+                    For Restore: the timeline to restore, with its ancestors, whoever wrote it. By
+                    default the cluster's own history.
+                  type: string
+                  maxLength: 128
+                  x-kubernetes-validations:
+                    - rule: self.matches('^[0-9A-Za-z][-0-9A-Za-z._]*$')
+                      message: write a timeline's name alone, such as 20270104T100000.000Z-5f1c0e7a9b3d2c41-7d01c3aa
             status:
               description: How far it has got.
               type: object

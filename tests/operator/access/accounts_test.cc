@@ -122,6 +122,25 @@ TEST_F(Users, OneThatIsHandedOverIsTakenOverEvenIfItCanHaveNoPassword) {
   ExpectAsDeclared(site_);
 }
 
+TEST_F(Users, OnesThatCameWithTheDataAreKeptUntilTheyHaveHadAResource) {
+  State& state = *site_.kube.observed.state;
+  state.inherits_accounts = true;
+  declared_.users.clear();
+  declared_.roles.clear();
+  site_.Run(1min);
+  EXPECT_THAT(site_.accounts.users.at("app").roles, ElementsAre("orders"));
+  EXPECT_THAT(state.undeclared_accounts, ElementsAre("role/orders", "user/app"));
+
+  site_.Declare("app", {"orders"});
+  ASSERT_TRUE(site_.Settle());
+  EXPECT_THAT(state.undeclared_accounts, ElementsAre("role/orders"));
+  declared_.users.clear();
+  site_.accounts.roles.erase("orders");
+  site_.Run(1min);
+  EXPECT_THAT(site_.accounts.users, Not(Contains(Key("app"))));
+  EXPECT_THAT(state.undeclared_accounts, IsEmpty());
+}
+
 TEST_F(Users, RootIsNeverDeletedWhateverTheLedgerSays) {
   site_.accounts.roles[kLedgerRole][{"user/root"}] = Rights::kRead;
   site_.Run(1min);

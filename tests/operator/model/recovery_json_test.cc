@@ -26,6 +26,23 @@ TEST(RecoverySpec, ATimeKeepsItsMillisecondsInAnyZone) {
   EXPECT_EQ(spec.bootstrap.archive->point.time, kNoon + 250ms);
 }
 
+TEST(RecoverySpec, ATimeCanBeWholeDays) {
+  const Spec spec = RecoverySpecOf(R"({"backup": {"s3": {"bucket": "b"}, "retention": "7d"}})");
+  EXPECT_EQ(FormatDuration(spec.backup->retention), "168h");
+  for (const char* text : {"d", "-1d", "1.5d", "1h1d", "99999d"})
+    EXPECT_FALSE(ParseDuration(text)) << text;
+}
+
+TEST(RecoverySpec, TheTextOfANamedSourceNeverChanges) {
+  const auto named = [](const char* json) { return NamedSource(RecoverySpecOf(json).bootstrap); };
+  EXPECT_EQ(named(R"({"bootstrap": {"fromArchive": {"s3": {"bucket": "b"}}}})"), "");
+  EXPECT_EQ(named(R"({"bootstrap": {"fromArchive": {"s3": {"bucket": "b", "prefix": "p"},
+                      "timeline": "t", "clusterID": "ab", "time": "2027-01-15T13:00:00+01:00"}}})"),
+            "s3://b/p, timeline t, cluster ab, time 2027-01-15T12:00:00Z");
+  EXPECT_EQ(named(R"({"bootstrap": {"fromSnapshot": {"claimName": "c", "path": "x.db"}}})"),
+            "the file x.db in PVC c");
+}
+
 TEST(RecoveryState, IsReadAsItWasWritten) {
   const Member member{"demo-4", MemberId{~0ULL}, 1, Standing::kJoining};
   const Point point{Term{2}, LogIndex{9}, int64_t{1} << 60, kNoon + 1ms};
@@ -76,6 +93,32 @@ TEST_F(ShownWindow, MovesEveryFewSecondsAndEndsUpRight) {
   Ship(11, kNoon + 2s);
   EXPECT_EQ(Show(kNoon + 2s), 10);
   EXPECT_EQ(Show(kNoon + 5s), 11);
+}
+
+TEST_F(ShownWindow, FollowsHeartbeatsOnlyOnceAMinute) {
+  Ship(10, kNoon);
+  Show(kNoon);
+  const Json shown = resource_;
+  Ship(10, kNoon + 59s);
+  Show(kNoon + 1h);
+  EXPECT_EQ(resource_, shown);
+  Ship(10, kNoon + 60s);
+  Show(kNoon + 1h);
+  EXPECT_NE(resource_, shown);
+}
+
+TEST_F(ShownWindow, IsNotHeldBackByALeadersFastClock) {
+  Ship(10, kNoon + 24h);
+  Show(kNoon);
+  Ship(11, kNoon + 1s);
+  EXPECT_EQ(Show(kNoon + 1s), 11);
+}
+
+TEST_F(ShownWindow, GoesWhenTheLeaderFindsTheBucketEmpty) {
+  Ship(10, kNoon);
+  Show(kNoon);
+  status_.backup = BackupReport{.listed = true};
+  EXPECT_EQ(Show(kNoon), nullptr);
 }
 
 TEST_F(ShownWindow, OutlastsTheLeaderButNotTheClusterId) {

@@ -11,30 +11,30 @@ Point Data::End(const std::string& name) const {
   return copy != nullptr ? copy->end : Point();
 }
 
-absl::StatusOr<Origin> Data::ReadArchive(const FromArchive& archive) const {
+absl::StatusOr<Bucket::Found> Data::FindPoint(const FromArchive& archive) const {
   if (store_down) return absl::UnavailableError("the store is down");
   if (!refusal.empty()) return absl::DataLossError(refusal);
-  const auto line = Raw(archive.cluster_id) == 0 ? lines.begin() : lines.find(archive.cluster_id);
-  if (line == lines.end()) return absl::NotFoundError("there is no archive");
-  Origin origin{.kind = OriginKind::kArchive, .source = "the archive", .point = line->second};
-  if (archive.point.revision > origin.point.revision) {
-    return absl::OutOfRangeError("the revision is outside the archive");
-  }
-  origin.point.revision = archive.point.revision.value_or(origin.point.revision);
-  return origin;
+  return bucket.Find(archive);
 }
 
-absl::StatusOr<Origin> Data::Read(const model::Refound& order) const {
+absl::StatusOr<Data::Copy> Data::ReadArchive(const FromArchive& archive) const {
+  QUORATE_ASSIGN_OR_RETURN(const Bucket::Found found, FindPoint(archive));
+  return Copy{.origin = Origin{OriginKind::kArchive, "the archive", found.point},
+              .history = found.history,
+              .ancestry = {.ancestors = {{found.timeline, found.point, found.point}}}};
+}
+
+absl::StatusOr<Data::Copy> Data::Read(const model::Refound& order) const {
   const auto& [archive, snapshot, etcd] = order.source;
   if (snapshot || etcd) {
     if (!refusal.empty()) return absl::DataLossError(refusal);
-    return Origin{.kind = etcd ? OriginKind::kEtcd : OriginKind::kSnapshot,
-                  .source = "etcd",
-                  .point = {.revision = etcd_revision},
-                  .first_revision = etcd_revision};
+    return Copy{.origin = Origin{.kind = etcd ? OriginKind::kEtcd : OriginKind::kSnapshot,
+                                 .source = "etcd",
+                                 .point = {.revision = etcd_revision},
+                                 .first_revision = etcd_revision}};
   }
-  absl::StatusOr<Origin> origin;
-  if (archive) origin = ReadArchive(*archive);
+  absl::StatusOr<Copy> read;
+  if (archive) read = ReadArchive(*archive);
   if (order.survivor) {
     const std::string& name = order.survivor->name;
     if (!group_.running.contains(name) || !group_.IsIntact(*order.survivor)) {
@@ -42,27 +42,36 @@ absl::StatusOr<Origin> Data::Read(const model::Refound& order) const {
     }
     EXPECT_TRUE(group_.disks.at(name).fenced) << name;
     EXPECT_GE(order.served_revision, End(name).revision);
-    if (!origin.ok() || !IsNewer(origin->point, End(name))) {
-      origin = Origin{.kind = OriginKind::kSurvivor, .source = name, .point = End(name)};
+    if (order.require_archive && !first_format) QUORATE_RETURN_IF_ERROR(read.status());
+    const bool newer = read.ok() && IsNewer(read->origin->point, End(name));
+    if (newer && !damage.empty()) return absl::DataLossError(damage);
+    if (!newer) {
+      Origin origin{.kind = OriginKind::kSurvivor, .source = name, .point = End(name)};
+      if (archive && !read.ok()) origin.remark = "the archive may be newer";
+      read = Copy{.origin = origin, .history = copies_.at(order.survivor->incarnation).history};
     }
   }
-  if (origin.ok()) {
-    origin->first_revision = std::max(order.served_revision, origin->point.revision) + kJump;
+  if (read.ok()) {
+    Origin& origin = *read->origin;
+    origin.first_revision = std::max(order.served_revision, origin.point.revision) + kJump;
   }
-  return origin;
+  return read;
 }
 
 void Data::FinishCopy(const std::string& name, Copy& copy) {
   const model::Refound order = *std::exchange(copy.order, std::nullopt);
-  const absl::StatusOr<Origin> origin = Read(order);
-  if (!origin.ok()) {
-    copy.refounding = {.failure = std::string(Message(origin.status())),
-                       .refused = !absl::IsUnavailable(origin.status())};
+  absl::StatusOr<Copy> read = Read(order);
+  if (!read.ok()) {
+    copy.refounding = {.failure = std::string(Message(read.status())),
+                       .refused = !absl::IsUnavailable(read.status())};
     return;
   }
-  copy = {.end = {Term{1}, LogIndex{1}, origin->first_revision}, .origin = *origin};
+  read->end = {Term{1}, LogIndex{1}, read->origin->first_revision};
+  read->writes_before = copy.writes_before;
+  copy = *std::move(read);
   if (!order.state.recovery) {
     EXPECT_TRUE(group_.Found(order.cluster_id, order.founder).ok());
+    ancestry = copy.ancestry;
     return;
   }
   EXPECT_TRUE(group_.Join(order.cluster_id, order.founder).ok());
@@ -70,6 +79,8 @@ void Data::FinishCopy(const std::string& name, Copy& copy) {
 }
 
 void Data::Write(const Spec& spec) {
+  const auto runs = [&](const Seat& seat) { return group_.running.contains(seat.name); };
+  all_stopped_ |= std::ranges::none_of(group_.latest.seats, runs);
   if (group_.leader.empty()) return;
   const Report leader = group_.Inspect(group_.leader);
   if (leader.leader != leader.id) return;
@@ -78,11 +89,25 @@ void Data::Write(const Spec& spec) {
   for (const Seat& seat : group_.latest.seats) {
     if (group_.IsActive(seat) && IsNewer(End(seat.name), end)) end = End(seat.name);
   }
-  end = {leader.term, end.index + 1, end.revision + 1};
-  for (const Seat& seat : group_.latest.seats) {
-    if (group_.IsActive(seat)) CopyOn(seat.name).end = end;
+  end = {leader.term, end.index + 1, end.revision};
+  if (read_only.empty()) history_.push_back({++end.revision, ++writes_});
+  if (spec.backup) {
+    if (ancestry.timeline.empty()) ancestry.timeline = bucket.NewName();
+    if (std::exchange(all_stopped_, false) || ancestry.writers.empty()) {
+      ancestry.writers.insert(ancestry.writers.begin(), ++last_writer_);
+    }
+    if (!store_down && !read_only_bucket) {
+      bucket.Ship(leader.cluster_id, ancestry, end, history_);
+      last_shipped = {.revision = end.revision, .timeline = ancestry.timeline};
+    }
   }
-  if (spec.backup && !store_down) lines[leader.cluster_id] = end;
+  for (const Seat& seat : group_.latest.seats) {
+    if (!group_.IsActive(seat)) continue;
+    Copy& copy = CopyOn(seat.name);
+    copy.end = end;
+    copy.history = history_;
+    copy.ancestry = ancestry;
+  }
 }
 
 void Data::Tick(const Spec& spec) {
@@ -92,7 +117,9 @@ void Data::Tick(const Spec& spec) {
       copy.order.reset();
       copy.refounding.reset();
     }
-    if (copy.order && ++copy.seconds == kSecondsToCopy) FinishCopy(name, copy);
+    if (!copy.order || copies_hang) continue;
+    copy.refounding->progress = fmt::format("read {} MiB", copy.seconds);
+    if (++copy.seconds == seconds_to_copy) FinishCopy(name, copy);
   }
   Write(spec);
 }
@@ -109,9 +136,16 @@ Report Data::Inspect(const std::string& name, const Spec& spec) const {
   report.revision = copy->end.revision;
   report.refounding = copy->refounding;
   report.origin = copy->origin;
+  report.applied_index = copy->end.index;
+  report.first_format = first_format;
+  if (FindSeat(group_.latest, report.id) != nullptr) report.read_only = read_only;
   report.backup = {.configured = spec.backup.has_value(),
-                   .error = store_down ? "the store is down" : ""};
-  if (const Point* shipped = Find(lines, report.cluster_id)) {
+                   .ancestry = first_format ? Ancestry() : copy->ancestry,
+                   .error = store_down         ? "the store is down"
+                            : read_only_bucket ? "access denied"
+                                               : "",
+                   .timeline = copy->ancestry.timeline};
+  if (const Point* shipped = Find(bucket.ends, report.cluster_id)) {
     report.backup.shipped = *shipped;
     report.backup.behind = std::chrono::seconds(copy->end.revision - shipped->revision);
     report.backup.windows = {{Point(), *shipped}};
@@ -127,7 +161,7 @@ Report Data::Inspect(const std::string& name, const Spec& spec) const {
   return report;
 }
 
-absl::Status Data::Refound(const model::Refound& order) {
+absl::Status Data::Refound(const model::Refound& order, bool beside_leader) {
   const std::string& name = order.founder.name;
   if (!group_.running.contains(name)) return absl::UnavailableError("no answer");
   const Group::Disk& disk = group_.disks.at(name);
@@ -137,6 +171,7 @@ absl::Status Data::Refound(const model::Refound& order) {
   Copy& copy = CopyOn(name);
   if (copy.order || Raw(disk.id) != 0) return absl::OkStatus();
   copy = {.refounding = Refounding{.progress = "read 0 MiB"}, .order = order};
+  if (beside_leader) copy.writes_before = writes_;
   orders.push_back(order);
   return absl::OkStatus();
 }
@@ -151,7 +186,27 @@ absl::Status Data::Fence(const model::Fence& order) {
   return absl::OkStatus();
 }
 
+absl::Status Data::SetReadOnly(const model::SetReadOnly& order) {
+  if (group_.leader.empty() || !group_.running.contains(order.leader)) {
+    return absl::UnavailableError("no leader");
+  }
+  if (group_.disks.at(group_.leader).cluster != order.cluster_id) {
+    return absl::FailedPreconditionError("another cluster");
+  }
+  EXPECT_FALSE(first_format);
+  read_only = order.reason;
+  return absl::OkStatus();
+}
+
 void Data::SwitchTo(const std::string& founder) {
+  const Copy& copy = CopyOn(founder);
+  EXPECT_TRUE(std::ranges::mismatch(copy.history, history_).in1 == copy.history.end())
+      << founder << " holds another cluster's history";
+  EXPECT_EQ(copy.writes_before.value_or(writes_), writes_)
+      << "writes were acknowledged during the copy to " << founder << ", and are discarded";
+  history_ = copy.history;
+  ancestry = copy.ancestry;
+  read_only.clear();
   group_.latest = group_.disks.at(founder).applied;
   group_.leader = founder;
   group_.corrupt.clear();

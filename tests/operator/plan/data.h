@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "tests/operator/plan/bucket.h"
 #include "tests/operator/plan/group.h"
 
 namespace quorate::plan {
@@ -20,18 +21,31 @@ class Data {
 
   // The group's report, with what it leaves out.
   Report Inspect(const std::string& name, const Spec& spec) const;
-  absl::Status Refound(const model::Refound& order);
+  // `beside_leader`: the operator saw a leader of the old cluster when it gave the order.
+  absl::Status Refound(const model::Refound& order, bool beside_leader);
+  absl::StatusOr<Bucket::Found> FindPoint(const FromArchive& archive) const;
+  absl::Status SetReadOnly(const model::SetReadOnly& order);
   absl::Status Fence(const model::Fence& order);
 
-  // Clients now reach the cluster that this member founded beside the group's.
+  // Clients now reach the cluster that this member founded beside the group's. The test fails
+  // unless its data is a prefix of the old cluster's history, and no write was acknowledged since
+  // its copy began.
   void SwitchTo(const std::string& founder);
 
   // Where the member's log ends.
   Point End(const std::string& name) const;
 
-  std::map<ClusterId, Point> lines;  // How far the archive has each cluster.
+  Bucket bucket;
+  Ancestry ancestry;          // Of the cluster that clients reach.
+  RestorePoint last_shipped;  // By any cluster that clients have reached.
+  std::string read_only;
+  bool first_format = false;  // The members are of version 0.1.
+  int seconds_to_copy = kSecondsToCopy;
   bool store_down = false;
   std::string refusal;  // If set, no source but a survivor can be read.
+  std::string damage;   // If set, an archive that is newer than the survivor cannot be copied.
+  bool read_only_bucket = false;
+  bool copies_hang = false;
   int64_t etcd_revision = 500;
   std::vector<model::Refound> orders;  // Those that a member took.
 
@@ -42,16 +56,24 @@ class Data {
     std::optional<Refounding> refounding;
     std::optional<model::Refound> order;
     int seconds = 0;
+    History history;
+    Ancestry ancestry;
+    std::optional<int> writes_before;  // When it began, if that was beside a leader.
   };
 
   Copy& CopyOn(const std::string& name) { return copies_[group_.disks.at(name).incarnation]; }
-  absl::StatusOr<Origin> Read(const model::Refound& order) const;
-  absl::StatusOr<Origin> ReadArchive(const FromArchive& archive) const;
+  // The result has an origin, a history, and its ancestors.
+  absl::StatusOr<Copy> Read(const model::Refound& order) const;
+  absl::StatusOr<Copy> ReadArchive(const FromArchive& archive) const;
   void FinishCopy(const std::string& name, Copy& copy);
   void Write(const Spec& spec);
 
   Group& group_;
   std::map<Incarnation, Copy> copies_;
+  History history_;  // All that clients were told was written.
+  int writes_ = 0;
+  uint64_t last_writer_ = 0;
+  bool all_stopped_ = false;
 };
 
 }  // namespace quorate::plan

@@ -6,7 +6,7 @@ namespace {
 
 class Founding : public testing::Test {
  protected:
-  void ArchiveEarlierCluster() { world_.data.lines[ClusterId{0xabc}] = {.revision = 70}; }
+  void ArchiveEarlierCluster() { world_.data.bucket.ends[ClusterId{0xabc}] = {.revision = 70}; }
   Bootstrap& bootstrap() { return world_.spec().bootstrap; }
 
   World world_;
@@ -41,6 +41,7 @@ TEST_F(Founding, AStoreThatIsDownIsNotTakenForEmpty) {
   world_.data.store_down = false;
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(world_.state().origin->point.revision, 70);
+  EXPECT_TRUE(world_.state().inherits_accounts);
 }
 
 TEST_F(Founding, AnEmptyArchiveGivesAnEmptyClusterOnlyIfThatWasAllowed) {
@@ -72,6 +73,101 @@ TEST_F(Founding, TheBootstrapIsNotReadAgain) {
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.data.orders, IsEmpty());
   EXPECT_EQ(world_.PodUids(), pods);
+}
+
+TEST_F(Founding, ANamedPointIsNeverAnsweredWithAnEmptyCluster) {
+  bootstrap().archive = {.s3 = kStore, .point = {.timeline = "typo"}, .create_if_empty = true};
+  world_.Run(60);
+  EXPECT_THAT(world_.ConditionOf("Ready").message, HasSubstr("there is no archive"));
+  EXPECT_THAT(world_.TakeChanges(), IsEmpty());
+}
+
+class RetainedData : public Founding {
+ protected:
+  void SetUp() override {
+    ArchiveEarlierCluster();
+    bootstrap().archive = {.s3 = kStore, .point = {.revision = 60}};
+    ASSERT_TRUE(world_.Settle());
+    id_ = world_.state().cluster_id;
+  }
+
+  void CreateAgain() {
+    world_.kube.pods.clear();
+    world_.kube.cluster.uid = world_.NewUid();
+  }
+
+  void ExpectHeld() {
+    world_.Run(30);
+    EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "RetainedData", "remove spec.bootstrap"));
+    EXPECT_THAT(world_.kube.pods, IsEmpty());
+    EXPECT_FALSE(world_.Status().quorum_loss);
+  }
+
+  void ExpectTakenOver() {
+    ASSERT_TRUE(world_.Settle());
+    EXPECT_EQ(world_.state().cluster_id, id_);
+  }
+
+  ClusterId id_{};
+};
+
+TEST_F(RetainedData, IsNotPassedOffAsAnotherSource) {
+  CreateAgain();
+  for (const Bootstrap& other :
+       {Bootstrap{.archive = FromArchive{.s3 = kStore, .point = {.revision = 50}}},
+        Bootstrap{.archive = FromArchive{.s3 = kStore, .point = {.timeline = "other"}}},
+        Bootstrap{.snapshot = FromSnapshot{.claim = "old", .path = "etcd.db"}},
+        Bootstrap{.etcd = FromEtcd{.endpoints = {"http://old:2379"}}}}) {
+    bootstrap() = other;
+    ExpectHeld();
+  }
+  bootstrap() = {};
+  ExpectTakenOver();
+}
+
+TEST_F(RetainedData, IsSetAsideAsTheMessageSays) {
+  CreateAgain();
+  bootstrap().archive->point.revision = 50;
+  ExpectHeld();
+  for (auto& [name, claim] : world_.kube.claims) claim.retired = true;
+  world_.ReplaceState(std::nullopt);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(world_.state().origin->point.revision, 50);
+  EXPECT_EQ(world_.Status().retired_claims.size(), 3);
+}
+
+TEST_F(RetainedData, IsTakenOverByTheManifestThatMadeItWithOrWithoutTheState) {
+  CreateAgain();
+  ExpectTakenOver();
+  CreateAgain();
+  world_.ReplaceState(std::nullopt);
+  ExpectTakenOver();
+  CreateAgain();
+  bootstrap().archive->point = {};
+  ExpectTakenOver();
+}
+
+TEST_F(RetainedData, IsKnownByItsClaimsIfTheStateIsLostToo) {
+  CreateAgain();
+  world_.ReplaceState(std::nullopt);
+  bootstrap().archive->point.revision = 50;
+  ExpectHeld();
+}
+
+TEST_F(RetainedData, ARunningClusterGoesOnIfItsStateIsLost) {
+  bootstrap().archive->point.revision = 50;
+  world_.ReplaceState(std::nullopt);
+  ExpectTakenOver();
+}
+
+TEST_F(RetainedData, IsKnownByItsOriginInAStateOfTheFirstVersion) {
+  world_.state().bootstrap_source.reset();
+  world_.state().resource_uid.clear();
+  CreateAgain();
+  bootstrap().archive->point.revision = 50;
+  ExpectHeld();
+  bootstrap().archive->point.revision = 60;
+  ExpectTakenOver();
 }
 
 TEST_F(Founding, OnlyTheFounderMountsTheSnapshotAndLetsGoBeforeItServes) {

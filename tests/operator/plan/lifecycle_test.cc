@@ -108,11 +108,13 @@ TEST_F(Lifecycle, APausedClusterIsReportedOnAndNotChanged) {
 }
 
 TEST_F(Lifecycle, ANewResourceTakesRetainedDataOver) {
-  const State before = world_.state();
+  State expected = world_.state();
   world_.kube.default_image = "quorate:2";
   DeleteAndApplyAgain(world_);
   ASSERT_TRUE(world_.Settle());
-  EXPECT_EQ(world_.state(), before);
+  expected.resource_uid = world_.kube.cluster.uid;
+  expected.inherits_accounts = true;
+  EXPECT_EQ(world_.state(), expected);
 }
 
 TEST_F(Lifecycle, ALostStateIsRebuiltFromTheClaims) {

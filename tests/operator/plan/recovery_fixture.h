@@ -26,6 +26,7 @@ class Archived3 : public Cluster3 {
   void ExpectUntouched() {
     EXPECT_EQ(world_.state().cluster_id, old_id_);
     EXPECT_FALSE(world_.state().recovery);
+    EXPECT_EQ(world_.data.read_only, "");
     EXPECT_THAT(world_.Status().retired_claims, IsEmpty());
     for (const auto& [name, disk] : world_.group.disks) EXPECT_FALSE(disk.fenced) << name;
   }

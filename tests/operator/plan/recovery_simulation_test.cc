@@ -1,4 +1,6 @@
-// Recoveries and restores under seeded faults, which here may destroy any number of members.
+// Recoveries and restores under seeded faults, which here may destroy any number of members. Other
+// clusters write to the same prefix, the bucket fails, and the operator's clock jumps.
+// Data::SwitchTo checks each new cluster's history.
 #include <algorithm>
 
 #include "operator/plan/quorum_loss.h"
@@ -32,7 +34,10 @@ class Disasters {
   void ExpectToSettle() {
     Mend();
     operator_.DeliverLateActs();
+    AnswerRefusals();
     ASSERT_TRUE(world_.Settle());
+    EXPECT_EQ(world_.data.read_only, "");
+    EXPECT_EQ(world_.state().ancestry, world_.data.ancestry);
     const std::set<std::string> voters = world_.VoterNames();
     EXPECT_EQ(std::ssize(voters), world_.spec().replicas);
     EXPECT_EQ(world_.group.running, voters);
@@ -49,6 +54,39 @@ class Disasters {
   const std::vector<Notice>& events() const { return world_.events; }
 
  private:
+  // A person does what the message says. Nothing else may need one.
+  void AnswerRefusals() {
+    // Each order that is lost on its way to a founder costs up to five minutes.
+    constexpr int kSeconds = 3600;
+    for (int i = 0; i < kSeconds && (i < 30 || world_.state().recovery); ++i) {
+      world_.Run(1);
+      // A change that was under way leaves the loss unproven.
+      const bool unproven = i == 29 && !world_.state().recovery && world_.Status().quorum_loss;
+      if (unproven) {
+        EXPECT_NE(PendingChange(world_.state()), nullptr);
+        world_.AskToRecover(RequestType::kRecoverQuorum);
+        world_.Run(1);
+      }
+      const bool refused =
+          world_.ConditionOf("Ready").message.find("name a timeline") != std::string::npos;
+      if (refused && IsFencedOff(world_.state()) &&
+          Running(world_.state(), RequestType::kRestore) == nullptr) {
+        world_.AskToRecover(RequestType::kRestore, world_.data.last_shipped);
+      }
+    }
+  }
+
+  void ExpectNoNewerArchive(const Origin& origin) const {
+    const State& state = *world_.kube.state;
+    const auto agreed = [&](const TakenRequest& taken) {
+      return taken.request.type == RequestType::kRecoverQuorum &&
+             taken.request.cluster_id == state.cluster_id && taken.outcome != Outcome::kRefused;
+    };
+    const Point* shipped = Find(world_.data.bucket.ends, state.cluster_id);
+    if (shipped == nullptr || std::ranges::any_of(state.requests, agreed)) return;
+    EXPECT_FALSE(IsNewer(*shipped, origin.point)) << "a policy gave up what the archive holds";
+  }
+
   bool IsWrittenOff(const std::string& member) const {
     const Claim* claim = Find(world_.kube.claims, member);
     return claim == nullptr || world_.kube.nodes.at(claim->local_node).out_of_service;
@@ -83,12 +121,16 @@ class Disasters {
     if (save->notice->reason == "Refounded" &&
         save->state.operation->kind == OperationKind::kRecoverQuorum) {
       ExpectNoNewerSurvivor(*save->state.origin);
+      ExpectNoNewerArchive(*save->state.origin);
     }
   }
 
-  // Nothing can bring back a cluster that is lost before its first snapshot.
+  // Nothing can bring back a cluster that is lost before its first snapshot, unless it came from
+  // the archive.
   bool IsArchived() {
-    return world_.data.lines.contains(world_.state().cluster_id) && !world_.state().recovery;
+    const State& state = world_.state();
+    const bool restored = state.origin && state.origin->kind == OriginKind::kArchive;
+    return (restored || world_.data.bucket.ends.contains(state.cluster_id)) && !state.recovery;
   }
 
   void StrikeMember(const std::string& name) {
@@ -109,14 +151,34 @@ class Disasters {
     if (fault == 6 || fault == 7) world_.Destroy(name);
   }
 
+  // The archive has writes that the only survivor lacks, and cannot be read for now.
+  void LeaveStaleSurvivor() {
+    std::set<std::string> voters = world_.VoterNames();
+    world_.group.cut_off.insert(voters.extract(voters.begin()).value());
+    world_.Tick();
+    for (const std::string& name : voters) {
+      if (world_.group.disks.contains(name)) world_.group.Format(name);
+    }
+    world_.data.store_down = true;
+  }
+
   void Strike() {
     if (!world_.kube.state || !world_.state().founded) return;
-    const int fault = static_cast<int>(world_.random() % 16);
+    const int fault = static_cast<int>(world_.random() % 24);
     if (fault == 0) world_.data.store_down = true;
     if (fault == 1) world_.AskToRecover(RequestType::kRestore);
     if (fault == 2) world_.AskToRecover(RequestType::kRecoverQuorum);
     if (fault == 3) world_.spec().replicas = 1 + 2 * static_cast<int>(world_.random() % 3);
-    if (fault < 4) return;
+    if (fault == 4) world_.data.bucket.Rehearse(world_.data.ancestry.timeline);
+    if (fault == 5) world_.data.bucket.RunCopyOfVolumes(world_.data.ancestry.timeline);
+    if (fault == 6) world_.data.refusal = "the key is wrong";
+    if (fault == 7) world_.kube.now += std::chrono::seconds(world_.Chance(50) ? 90 : -90);
+    if (fault == 8 || fault == 9) {
+      const int64_t revision = world_.data.last_shipped.revision.value_or(1);
+      world_.AskToRecover(RequestType::kRestore, {.revision = std::max<int64_t>(revision - 5, 1)});
+    }
+    if (fault == 10 && IsArchived()) LeaveStaleSurvivor();
+    if (fault < 11) return;
     for (const Member& member : Everyone(world_.state())) {
       if (world_.kube.claims.contains(member.name) && world_.Chance(35)) StrikeMember(member.name);
     }
@@ -128,6 +190,7 @@ class Disasters {
     world_.group.cut_off.clear();
     world_.group.stalled.clear();
     world_.data.store_down = false;
+    world_.data.refusal.clear();
   }
 
   World world_;
@@ -147,9 +210,9 @@ TEST(RecoverySimulation, ActsOnlyOnProofTakesTheNewestDataAndThenSettles) {
     for (const Notice& event : disasters.events()) reasons.insert(event.reason);
   });
   if (!many) return;
-  EXPECT_THAT(reasons,
-              testing::IsSupersetOf({"RecoverQuorum", "Fenced", "PassedOver", "CopyFailed",
-                                     "Refounded", "OperationSucceeded", "OperationRefused"}));
+  EXPECT_THAT(reasons, testing::IsSupersetOf({"RecoverQuorum", "Fenced", "PassedOver", "CopyFailed",
+                                              "Refounded", "PointFound", "ReadOnly",
+                                              "OperationSucceeded", "OperationRefused"}));
 }
 
 }  // namespace

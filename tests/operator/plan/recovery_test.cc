@@ -105,6 +105,31 @@ TEST_F(LostQuorum, BlankAndDamagedDisksAreProof) {
   EXPECT_EQ(NewOrigin().source, "demo-3");
 }
 
+TEST_F(LostQuorum, ARemovalThatIsOnlyInALogDecidesWhetherThereIsAQuorum) {
+  world_.SetPower("node3", false);
+  ASSERT_TRUE(world_.RunUntil("remove demo-3"));
+  world_.group.frozen = {"demo-2", "demo-4"};
+  world_.Reconcile();
+  world_.group.Format("demo-1");
+  world_.SetPower("node3", true);
+  world_.Run(5);
+  EXPECT_EQ(world_.Status().phase, "QuorumLost");
+  world_.group.frozen.clear();
+  const std::string request = world_.AskToRecover(RequestType::kRecoverQuorum);
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(Taken(request).outcome, Outcome::kSucceeded);
+}
+
+TEST_F(LostQuorum, AClaimThatAppearsDuringTheRecoveryDoesNotHideTheSurvivor) {
+  Allow(QuorumLossPolicy::kFromSurvivorThenBackup);
+  world_.state().next_number = 10;
+  Destroy({"demo-1", "demo-2"});
+  ASSERT_TRUE(world_.RunUntil("fence demo-3"));
+  world_.kube.claims["demo-7"] = {.uid = world_.NewUid(), .cluster_id = old_id_};
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_EQ(NewOrigin().source, "demo-3");
+}
+
 TEST_F(LostQuorum, TheArchiveWinsIfItIsNewer) {
   Allow(QuorumLossPolicy::kFromSurvivor);
   Lag("demo-3");
@@ -123,7 +148,7 @@ TEST_F(LostQuorum, TheArchiveAloneTakesThePolicyThatNamesIt) {
   Allow(QuorumLossPolicy::kFromSurvivorThenBackup);
   ASSERT_TRUE(world_.Settle());
   ExpectRefounded(OperationKind::kRecoverQuorum);
-  EXPECT_EQ(NewOrigin().point, world_.data.lines.at(old_id_));
+  EXPECT_EQ(NewOrigin().point, world_.data.bucket.ends.at(old_id_));
 }
 
 TEST_F(LostQuorum, AnArchiveThatIsRefusedNeverGivesAnEmptyCluster) {

@@ -10,7 +10,8 @@ TEST_F(Restoring, TheOldClusterServesUntilTheNewOneIsFounded) {
   const std::string request = world_.AskToRecover(RequestType::kRestore, {.revision = 3});
   ASSERT_TRUE(world_.RunUntil("copy the data to demo-4"));
   world_.Run(Data::kSecondsToCopy - 1);
-  EXPECT_EQ(world_.ConditionOf("Available").status, "True");
+  EXPECT_THAT(world_.ConditionOf("Available"), Is("True", "ReadOnly", request));
+  EXPECT_THAT(world_.Status().read_only, HasSubstr(request));
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "Copying", "read 0 MiB"));
   EXPECT_NE(world_.kube.pods.at("demo-4").role, Role::kVoter);
 
@@ -55,8 +56,9 @@ TEST_F(Restoring, ARefusalTouchesNothingAndLeavesNothingBehind) {
 TEST_F(Restoring, AStoreThatStaysDownEndsIt) {
   world_.data.store_down = true;
   const std::string request = world_.AskToRecover(RequestType::kRestore);
-  world_.Run(60);
+  world_.Run(kUnreachableFor + 10);
   EXPECT_THAT(Taken(request).message, HasSubstr("the store is down"));
+  EXPECT_THAT(world_.events, Not(Contains(Field(&Notice::reason, "ReadOnly"))));
   world_.data.store_down = false;
   ASSERT_TRUE(world_.Settle());
   ExpectUntouched();
@@ -144,8 +146,6 @@ TEST_F(Restoring, OnlyRequestsThatShowTheirOutcomeAreForgotten) {
 TEST_F(Archived3, BackupsCurrentSaysWhyTheArchiveIsBehind) {
   EXPECT_THAT(world_.ConditionOf("BackupsCurrent"), Is("True", "Current", "up to date"));
   world_.data.store_down = true;
-  world_.Run(60);
-  EXPECT_THAT(world_.ConditionOf("BackupsCurrent"), Is("True", "StoreFailing", "store is down"));
   world_.Run(1);
   EXPECT_THAT(world_.ConditionOf("BackupsCurrent"), Is("False", "StoreFailing", "store is down"));
   EXPECT_EQ(world_.ConditionOf("Ready").status, "True");

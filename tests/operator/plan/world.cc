@@ -71,6 +71,7 @@ World::Sight World::Complete(Sight sight) {
     if (reachable) observed.reports[name] = data.Inspect(name, spec());
   }
   observed.archives = archives_;
+  observed.point_check = point_check_;
   SetAside(observed);
   return sight;
 }
@@ -97,6 +98,7 @@ void World::RestartOperator() {
   setbacks_.clear();
   acknowledged_.clear();
   archives_.clear();
+  point_check_ = {};
 }
 
 Step World::Next() { return Plan(Complete(ReadKubernetes()).observed); }

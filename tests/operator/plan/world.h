@@ -77,6 +77,8 @@ class World : public kubemodel::Kubernetes {
   absl::Status Do(const Found& step, const Sight& sight);
   absl::Status Do(const Refound& step, const Sight& sight);
   absl::Status Do(const ListArchive& step, const Sight& sight);
+  absl::Status Do(const FindPoint& step, const Sight& sight);
+  absl::Status Do(const SetReadOnly& step, const Sight& sight);
   absl::Status Do(const Fence& step, const Sight& sight);
   absl::Status Do(const RetireClaim& step, const Sight& sight);
   absl::Status Do(const Join& step, const Sight& sight);
@@ -90,6 +92,7 @@ class World : public kubemodel::Kubernetes {
   ByName<Setback> setbacks_;
   std::string acknowledged_;
   ByName<std::vector<ClusterId>> archives_;
+  PointCheck point_check_;
 };
 
 }  // namespace quorate::plan

@@ -15,7 +15,7 @@ void World::Destroy(const std::string& member) {
 
 std::string World::AskToRecover(RequestType type, RestorePoint point) {
   const std::string name = "op-" + NewUid();
-  kube.requests.push_back({name, name, type, state().cluster_id, "", point});
+  kube.requests.push_back({name, name, type, state().cluster_id, "", point, kube.now});
   return name;
 }
 
@@ -43,15 +43,31 @@ absl::Status World::Do(const Refound& step, const Sight& sight) {
   QUORATE_RETURN_IF_ERROR(Do(SaveState{step.state}, sight));
   // The operator may die between the two calls of this step.
   if (Chance(lag_percent)) return absl::UnavailableError("no answer");
-  return data.Refound(step);
+  return data.Refound(step, Leader(sight.observed) != nullptr);
 }
 
 absl::Status World::Do(const ListArchive& step, const Sight&) {
   if (data.store_down) return absl::UnavailableError("the store is down");
   std::vector<ClusterId>& ids = archives_[Describe(step.s3)] = {};
   if (!step.s3.prefix.empty()) return absl::OkStatus();
-  for (const auto& [id, end] : data.lines) ids.push_back(id);
+  for (const auto& [id, end] : data.bucket.ends) ids.push_back(id);
   return absl::OkStatus();
+}
+
+absl::Status World::Do(const FindPoint& step, const Sight&) {
+  const absl::Status found = data.FindPoint(step.archive).status();
+  const bool refused = !found.ok() && !absl::IsUnavailable(found);
+  point_check_ = {step.request, std::string(Message(found)), refused};
+  return refused ? absl::OkStatus() : found;
+}
+
+absl::Status World::Do(const SetReadOnly& step, const Sight& sight) {
+  // A member drops a call whose deadline has passed.
+  constexpr std::chrono::seconds kCallDeadline(5);
+  if (std::chrono::abs(kube.now - sight.observed.now) >= kCallDeadline) {
+    return absl::DeadlineExceededError("too late");
+  }
+  return data.SetReadOnly(step);
 }
 
 absl::Status World::Do(const Fence& step, const Sight&) {

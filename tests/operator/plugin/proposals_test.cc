@@ -21,6 +21,20 @@ TEST(Restore, TakesATimeAsPeopleAndProgramsWriteIt) {
   }
 }
 
+TEST(Restore, CountsARelativeTimeBackFromNow) {
+  const WallTime noon(std::chrono::seconds(1800014400));
+  EXPECT_EQ(RestoreWith({.time = "-10m", .now = noon})->spec["time"], "2027-01-15T11:50:00Z");
+  EXPECT_EQ(RestoreWith({.time = "-2d", .now = noon})->spec["time"], "2027-01-13T12:00:00Z");
+  for (const char* time : {"10m", "+10m", "-10", "--10m", "-0s", "-inf", "-"}) {
+    EXPECT_FALSE(RestoreWith({.time = time, .now = noon}).ok()) << time;
+  }
+}
+
+TEST(Restore, NamesTheTimelineButNeverAnEmptyOne) {
+  EXPECT_EQ(RestoreWith({.timeline = "t"})->spec["timeline"], "t");
+  EXPECT_FALSE(RestoreWith({.timeline = ""}).ok());
+}
+
 TEST(Restore, RefusesATimeThatCouldMeanTwoThingsOrNothing) {
   for (const char* time : {"2027-01-04T10:00:00", "2027-01-04", "04/01/2027 10:00:00Z", "10:00", "",
                            "27-01-04T10:00:00Z", "2027-02-30T10:00:00Z", "2027-01-04 10:00:00 CET",

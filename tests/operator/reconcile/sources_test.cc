@@ -2,8 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "operator/model/json.h"
 #include "operator/render/objects.h"
 #include "tests/apiserver/api_server.h"
+#include "tests/support/from_text.h"
 #include "tests/support/matchers.h"
 
 namespace quorate::reconcile {
@@ -63,6 +65,24 @@ TEST_F(Sources, ASurvivorIsCopiedEvenIfTheArchivesSecretIsGone) {
   const auto request = ResolveSources(step, store_);
   ASSERT_OK(request);
   EXPECT_EQ(request->archive().location().bucket(), "b");
+  step.require_archive = true;
+  EXPECT_THAT(ResolveSources(step, store_), Fails(absl::StatusCode::kNotFound, "Secret gone"));
+}
+
+TEST_F(Sources, TheAncestryGoesBackAsItWasReported) {
+  const auto reported = FromText<admin::v1::BackupStatus>(
+      "ancestry { timeline: 'c' archived: true writers: [18446744073709551615, 2] "
+      "ancestors { timeline: 'b' end { index: 9 term: 2 revision: 7 time_ms: 1800000000001 } } "
+      "ancestors { timeline: 'a' end { index: 5 } left_at { index: 4 revision: 3 } } }");
+  const model::State state{.ancestry = model::ReadBackupReport(reported).ancestry};
+  model::Refound step{.require_archive = true};
+  step.source.archive = {.point = {.timeline = "chosen"},
+                         .ancestry = model::ReadState(model::WriteState(state))->ancestry};
+  const auto request = ResolveSources(step, store_);
+  ASSERT_OK(request);
+  EXPECT_EQ(request->archive().ancestry().DebugString(), reported.ancestry().DebugString());
+  EXPECT_EQ(request->archive().timeline(), "chosen");
+  EXPECT_TRUE(request->require_archive());
 }
 
 }  // namespace

@@ -51,6 +51,7 @@ def test_a_spec_that_the_operator_has_not_seen_is_progressing(unseen):
         ("QuorateCluster", "Degraded", "False", "Paused", "Degraded"),
         ("QuorateCluster", "QuorumLost", "False", "QuorumLost", "Degraded"),
         ("QuorateBackup", "Succeeded", "True", "Succeeded", "Healthy"),
+        ("QuorateBackup", "Expired", "False", "Expired", "Healthy"),
         ("QuorateOperation", "Running", "False", "Running", "Progressing"),
         ("QuorateOperation", "Failed", "False", "Refused", "Degraded"),
     ],

@@ -107,7 +107,7 @@ def test_with_all_destroyed_every_shipped_write_comes_back(cluster, operator, s3
         assert_three_new_voters(cluster, writer, old_members)
         assert shipped.isdisjoint(writer.lost())
         archived_writes(cluster, writer)
-        assert cluster.status()["clusterID"] in cluster.status()["backup"]["line"]
+        assert cluster.status()["clusterID"] in cluster.status()["backup"]["timeline"]
 
 
 @contextmanager

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from e2e.harness.client import writing_to
-from e2e.harness.cluster import Cluster, scratch_cluster
+from e2e.harness.cluster import Cluster, replace_after, scratch_cluster
+from e2e.harness.lab import NODES
+from e2e.harness.login import Login
 from e2e.kubernetes.disasters import (
     KEY,
     OPERATION,
@@ -19,6 +21,7 @@ from e2e.kubernetes.disasters import (
     wait_until_archived,
     wait_until_it_says,
 )
+from e2e.waiting import holds_for
 
 
 def test_a_deleted_prefix_is_restored_by_revision_and_by_time_and_only_once(cluster, s3):
@@ -54,6 +57,73 @@ def test_a_deleted_prefix_is_restored_by_revision_and_by_time_and_only_once(clus
         assert_refused(again, first_id)
         assert cluster.status()["clusterID"] == status["clusterID"]
         assert writer.read("app/c") == {"app/c": "by-time"}
+
+
+@pytest.mark.slow
+def test_no_write_is_acknowledged_during_a_restore_and_then_discarded(cluster, s3):
+    cluster.create(replicas=1, backup=archive_in(s3, cluster))
+    with writing_to(cluster) as writer:
+        archived_writes(cluster, writer)
+        status = restore(cluster)
+        assert status["phase"] == "Succeeded", status
+        actions = [step["action"] for step in status["steps"]]
+        assert actions.index("PointFound") < actions.index("ReadOnly") < actions.index("Copied")
+        writer.check()
+    assert "readOnly" not in cluster.status()
+
+
+@pytest.mark.slow
+def test_a_restore_that_cannot_start_or_lay_pending_fails(lab, cluster, s3):
+    cluster.create(replicas=1, backup=archive_in(s3, cluster))
+    old_id = cluster.status()["clusterID"]
+    cluster.edit(recovery=replace_after(8))
+    lab.schedule_only_on([])
+    assert_refused(restore(cluster), "no progress for 8s")
+    lab.schedule_only_on(NODES)
+
+    cluster.edit(paused=True)
+    generation = cluster.resource()["metadata"]["generation"]
+    cluster.wait("the pause", lambda: cluster.status()["observedGeneration"] == generation)
+    cluster.submit(OPERATION, "late", type="Restore", clusterID=old_id)
+
+    def is_pending():
+        return cluster.get("quorateoperations", "late")["status"]["phase"] == "Pending"
+
+    holds_for("the restore waits", is_pending, 10)
+    cluster.edit(paused=False)
+    assert_refused(cluster.outcome(OPERATION, "late"), "could not begin within 8s")
+    cluster.wait_until_ready()
+    assert cluster.status()["clusterID"] == old_id
+    Login(cluster, cluster.root_secret()).put("still writable")
+
+
+@pytest.mark.slow
+def test_a_named_point_is_held_over_retained_volumes_and_a_rebuild_keeps_declared_users(
+    cluster, s3
+):
+    archive = archive_in(s3, cluster)
+    cluster.submit("QuorateUser", "app")
+    cluster.create(replicas=1, backup=archive)
+    root = Login(cluster, cluster.root_secret())
+    revision = int(root.put("good")["header"]["revision"])
+    wait_until_archived(cluster, int(root.put("bad")["header"]["revision"]))
+    cluster.delete()
+    cluster.kubectl("delete", "quorateuser", "app")
+
+    cluster.apply(replicas=1, bootstrap={"fromArchive": archive | {"revision": revision}})
+    held = wait_until_it_says(cluster, "has left other data")
+    assert held["reason"] == "RetainedData"
+    assert not cluster.objects("pods")
+    for command in held["message"].split("`")[1::2]:
+        cluster.lab.run(*command.split())
+    cluster.wait_until_ready()
+    root = Login(cluster, cluster.root_secret())
+    assert root.stored() == {"good"}
+    assert cluster.status()["undeclaredAccounts"] == ["user/app"]
+    assert root.post("auth/user/list")["users"] == ["app", "root"]
+
+    cluster.submit("QuorateUser", "app")
+    cluster.wait("the user to be declared", lambda: "undeclaredAccounts" not in cluster.status())
 
 
 @pytest.mark.slow

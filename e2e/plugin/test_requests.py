@@ -36,6 +36,7 @@ def step(number):
         ("move-leader demo demo-2", {"type": "MoveLeader", "member": "demo-2"}),
         ("replace demo demo-3 -y", {"type": "ReplaceMember", "member": "demo-3"}),
         ("restore demo --yes", {"type": "Restore"}),
+        ("restore demo --yes --timeline t-1", {"type": "Restore", "timeline": "t-1"}),
         ("restore demo --yes --revision 0120", {"type": "Restore", "revision": 120}),
         (
             "restore demo --yes --time 2027-01-04T11:00:00.25+01:00",
@@ -94,6 +95,8 @@ def test_refuses_mistakes_before_it_asks(stage):
     stage.create_cluster("bare")
     for arguments, code, message in [
         (["restore", "demo", "--revision", ""], 1, "is not a revision"),
+        (["restore", "demo", "--timeline", ""], 1, "--timeline is empty"),
+        (["restore", "demo", "--time", "-10"], 1, "as in -10m"),
         (["restore", "demo", "--time", ""], 1, "is not a time"),
         (["restore", "demo", "--cluster-id", ""], 1, f"has the cluster id {CLUSTER_ID}"),
         (["restore", ""], 1, "cannot name"),

@@ -69,6 +69,7 @@ TABLE = [
     (ROLE, OF_DEMO, {ROOT}),
     (ROLE, OF_DEMO | {"permissions": [{"prefix": "", "access": "Read"}]}, {ROOT}),
     (OPERATION, OF_DEMO | {"type": "Restore", "clusterID": "a", "revision": 1}, {ROOT}),
+    (OPERATION, OF_DEMO | {"type": "Restore", "clusterID": "a", "timeline": "t"}, {ROOT}),
     (
         OPERATION,
         OF_DEMO | {"type": "Restore", "clusterID": "a", "time": "2027-01-04T10:00:00Z"},

@@ -55,11 +55,11 @@ def test_a_value_in_another_form_is_refused_by_name(stored, capfd, line, cause):
     assert cause in capfd.readouterr().err
 
 
-def durations(minutes, seconds):
+def durations(minutes, seconds, week):
     return {
         "auth": {"tokenTTL": minutes},
         "maintenance": {"autoCompaction": minutes},
-        "backup": {"s3": {"bucket": "b"}, "retention": minutes},
+        "backup": {"s3": {"bucket": "b"}, "retention": week},
         "config": {"electionTimeout": seconds},
     }
 
@@ -71,7 +71,7 @@ def limits(cpu, memory):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        (durations("5m", "2s"), durations("300s", "2000ms")),
+        (durations("5m", "2s", "168h"), durations("300s", "2000ms", "7d")),
         ({"storage": {"size": "1Gi"}}, {"storage": {"size": "1024Mi"}}),
         (limits(1, "1Gi"), limits("1", "1024Mi")),
         (limits("0.7", "1G"), limits("700m", 10**9)),

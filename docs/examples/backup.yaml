@@ -1,5 +1,7 @@
 # Continuous, encrypted backup, and recovery without a person once there is proof of loss. The same
-# manifest rebuilds the cluster from the bucket. It needs two Secrets:
+# manifest rebuilds the cluster from the bucket. To rehearse that, use from-archive.yaml, which only
+# reads: a second cluster made from this manifest forks the archive, and a later rebuild then stops
+# until you name a timeline. It needs two Secrets:
 #   kubectl create secret generic s3 --from-literal=AWS_ACCESS_KEY_ID=... --from-literal=AWS_SECRET_ACCESS_KEY=...
 #   openssl rand -base64 32 > backup.key && kubectl create secret generic backup-key --from-file=key=backup.key
 apiVersion: quorate.io/v1alpha1

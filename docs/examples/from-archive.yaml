@@ -1,4 +1,5 @@
-# A new cluster with the data of an archive, which it only reads. Add spec.backup to archive it again.
+# A new cluster with the data of an archive, which it only reads, so it is safe for a rehearsal.
+# Add spec.backup only to the cluster that replaces the old one, or with another prefix.
 apiVersion: quorate.io/v1alpha1
 kind: QuorateCluster
 metadata:
@@ -14,3 +15,5 @@ spec:
       encryptionSecretName: backup-key
       # Without a time or a revision, the newest point.
       # time: "2027-01-04T09:58:00Z"
+      # Needed only if the archive has a fork. The condition Ready then lists the timelines.
+      # timeline: 20270104T100000.000Z-5f1c0e7a9b3d2c41-7d01c3aa

@@ -50,7 +50,8 @@ absl::Status Run(Config config) {
 
 absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments) {
   QUORATE_ASSIGN_OR_RETURN(const Settings settings, ReadSettings(arguments, Environment()));
-  return Configure(settings);
+  QUORATE_ASSIGN_OR_RETURN(const flags::Memory memory, flags::ReadOwnMemory());
+  return Configure(settings, memory);
 }
 
 // The proxy is a program of its own, because merely loading the libraries for storage and backup
@@ -75,7 +76,9 @@ int Main(int argc, char** argv) {
   const std::string_view first = arguments.empty() ? "" : arguments[0];
   if (first == "grpc-proxy") return BecomeProxy(argv + 1);
   if (first == "backup") {
-    return flags::RunCommand(ReadBackupCommand(std::span(arguments).subspan(1)), RunBackupCommand);
+    return flags::RunCommand(
+        ReadBackupCommand(std::span(arguments).subspan(1), WallTime::clock::now()),
+        RunBackupCommand);
   }
   if (first == "snapshot") {
     return flags::RunCommand(ReadSnapshotCommand(std::span(arguments).subspan(1)),
@@ -86,5 +89,11 @@ int Main(int argc, char** argv) {
 
 }  // namespace
 }  // namespace quorate::cli
+
+// jemalloc reads this. Left to itself it keeps freed memory for ten seconds, and for as long after
+// that as the thread that freed it stays idle, and all of that counts against the limit.
+extern "C" {
+const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:1000";
+}
 
 int main(int argc, char** argv) { return quorate::cli::Main(argc, argv); }

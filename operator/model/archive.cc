@@ -32,9 +32,10 @@ std::vector<Window> ReadWindows(const admin::v1::Timeline& wire) {
 }
 
 Ancestry ReadAncestry(const admin::v1::Ancestry& wire) {
-  Ancestry ancestry{.timeline = wire.timeline(),
-                    .archived = wire.archived(),
-                    .writers = {wire.writers().begin(), wire.writers().end()}};
+  Ancestry ancestry{.timeline = wire.timeline(), .archived = wire.archived()};
+  for (const admin::v1::Writer& each : wire.writers()) {
+    ancestry.writers.push_back({each.id(), LogIndex{each.until()}});
+  }
   for (const admin::v1::Ancestor& each : wire.ancestors()) {
     Ancestor& ancestor = ancestry.ancestors.emplace_back(Ancestor{each.timeline()});
     if (each.has_end()) ancestor.end = ReadPoint(each.end());
@@ -96,7 +97,11 @@ Origin ReadOrigin(const admin::v1::Origin& wire) {
 void WriteAncestry(const Ancestry& ancestry, admin::v1::Ancestry& wire) {
   wire.set_timeline(ancestry.timeline);
   wire.set_archived(ancestry.archived);
-  wire.mutable_writers()->Add(ancestry.writers.begin(), ancestry.writers.end());
+  for (const Writer& writer : ancestry.writers) {
+    admin::v1::Writer& each = *wire.add_writers();
+    each.set_id(writer.id);
+    each.set_until(Raw(writer.until));
+  }
   for (const Ancestor& ancestor : ancestry.ancestors) {
     admin::v1::Ancestor& each = *wire.add_ancestors();
     each.set_timeline(ancestor.timeline);

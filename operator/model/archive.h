@@ -48,11 +48,18 @@ struct Ancestor {
   bool operator==(const Ancestor&) const = default;
 };
 
+struct Writer {
+  uint64_t id = 0;
+  LogIndex until{};
+
+  bool operator==(const Writer&) const = default;
+};
+
 // Which of an archive's timelines are one cluster's. Members of 0.1 report an empty one.
 struct Ancestry {
   std::string timeline;
   bool archived = false;
-  std::vector<uint64_t> writers;    // Newest first.
+  std::vector<Writer> writers;      // Newest first.
   std::vector<Ancestor> ancestors;  // Newest first.
 
   bool operator==(const Ancestry&) const = default;

@@ -176,7 +176,13 @@ Ancestor ReadAncestor(const Json& json) {
           .left_at = ReadIfPresent(json, "/leftAt", ReadStoredPoint)};
 }
 
-Json WriteWriter(const uint64_t& id) { return Hex(id); }
+Json WriteWriter(const Writer& writer) {
+  return {{"id", Hex(writer.id)}, {"until", Raw(writer.until)}};
+}
+
+Writer ReadWriter(const Json& json) {
+  return {ReadId<uint64_t>(json.at("id")), LogIndex{json.at("until").get<uint64_t>()}};
+}
 
 Json WriteStoredAncestry(const Ancestry& ancestry) {
   return {{"timeline", ancestry.timeline},
@@ -188,7 +194,7 @@ Json WriteStoredAncestry(const Ancestry& ancestry) {
 Ancestry ReadStoredAncestry(const Json& json) {
   return {.timeline = json.at("timeline"),
           .archived = json.at("archived"),
-          .writers = ReadAll(json.at("writers"), ReadId<uint64_t>),
+          .writers = ReadAll(json.at("writers"), ReadWriter),
           .ancestors = ReadAll(json.at("ancestors"), ReadAncestor)};
 }
 

@@ -30,9 +30,9 @@ const Report* NewestReport(const Observed& observed) {
 // After all volumes were put back from a copy, the cluster goes on from an earlier index. Its
 // leader then has a writer that the state has never heard of, which a deposed leader has not.
 bool HasStartedOver(const Observed& observed, const Report& report) {
-  const std::vector<uint64_t>& writers = report.backup.ancestry.writers;
+  const std::vector<Writer>& writers = report.backup.ancestry.writers;
   return &report == Leader(observed) && !writers.empty() &&
-         std::ranges::count(observed.state->ancestry.writers, writers.front()) == 0;
+         std::ranges::count(observed.state->ancestry.writers, writers.front().id, &Writer::id) == 0;
 }
 
 }  // namespace

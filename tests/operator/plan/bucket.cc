@@ -26,7 +26,7 @@ void Bucket::Ship(ClusterId cluster, model::Ancestry& ancestry, const model::Poi
     ancestry.timeline = NewName();
   }
   ancestry.archived = true;
-  timelines_[ancestry.timeline] = {cluster, end, history, ancestry.writers.front()};
+  timelines_[ancestry.timeline] = {cluster, end, history, ancestry.writers.front().id};
   ends[cluster] = end;
 }
 
@@ -39,7 +39,7 @@ absl::StatusOr<Bucket::Found> Bucket::FindEnd(const model::FromArchive& source) 
   const model::Ancestry& ancestry = source.ancestry;
   if (Has(ancestry.timeline)) {
     const uint64_t writer = timelines_.at(ancestry.timeline).last_writer;
-    if (std::ranges::count(ancestry.writers, writer) == 0) return Forked();
+    if (std::ranges::count(ancestry.writers, writer, &model::Writer::id) == 0) return Forked();
     return end_of(ancestry.timeline);
   }
   // The cluster may have begun its timeline since it last reported.

@@ -94,7 +94,7 @@ void Data::Write(const Spec& spec) {
   if (spec.backup) {
     if (ancestry.timeline.empty()) ancestry.timeline = bucket.NewName();
     if (std::exchange(all_stopped_, false) || ancestry.writers.empty()) {
-      ancestry.writers.insert(ancestry.writers.begin(), ++last_writer_);
+      ancestry.writers.insert(ancestry.writers.begin(), Writer{++last_writer_});
     }
     if (!store_down && !read_only_bucket) {
       bucket.Ship(leader.cluster_id, ancestry, end, history_);

@@ -52,7 +52,7 @@ TEST_F(Timelines, AStaleMemberDoesNotMoveThemBack) {
 }
 
 TEST_F(Timelines, VolumesThatWerePutBackAreFollowedFromTheirEarlierIndex) {
-  world_.state().ancestry.writers = {77};
+  world_.state().ancestry.writers = {{.id = 77}};
   world_.state().ancestry_index = LogIndex{1'000'000};
   world_.Run(1);
   EXPECT_EQ(world_.state().ancestry, world_.data.ancestry);

@@ -71,7 +71,8 @@ TEST_F(Sources, ASurvivorIsCopiedEvenIfTheArchivesSecretIsGone) {
 
 TEST_F(Sources, TheAncestryGoesBackAsItWasReported) {
   const auto reported = FromText<admin::v1::BackupStatus>(
-      "ancestry { timeline: 'c' archived: true writers: [18446744073709551615, 2] "
+      "ancestry { timeline: 'c' archived: true "
+      "writers { id: 18446744073709551615 } writers { id: 2 until: 4 } "
       "ancestors { timeline: 'b' end { index: 9 term: 2 revision: 7 time_ms: 1800000000001 } } "
       "ancestors { timeline: 'a' end { index: 5 } left_at { index: 4 revision: 3 } } }");
   const model::State state{.ancestry = model::ReadBackupReport(reported).ancestry};

@@ -19,6 +19,7 @@ std::optional<Step> CorrectFutureTimes(const Observed& observed) {
     visit(state.backoff.last_at);
     for (auto& [node, since] : state.missing_nodes) visit(since);
     if (state.recovery && state.recovery->successor) visit(state.recovery->successor->planned_at);
+    if (state.recovery) visit(state.recovery->restore.at);
     visit(state.attempts.last_at);
     for (auto& operation : state.history) visit(operation.progressed_at);
     for (auto& request : state.requests) {

@@ -72,6 +72,9 @@ Json Claim(const Cluster& cluster, const State& state, const Member& member) {
   claim["metadata"]["labels"].update(MemberLabels(member));
   claim["metadata"]["annotations"][kSettingsAnnotation] = ClaimSettings(cluster.spec);
   claim["metadata"]["annotations"][kImageAnnotation] = state.image;
+  if (const std::optional<std::string> source = BootstrapSource(cluster, state)) {
+    claim["metadata"]["annotations"][kBootstrapAnnotation] = *source;
+  }
   if (cluster.spec.storage_class) claim["spec"]["storageClassName"] = *cluster.spec.storage_class;
   return claim;
 }

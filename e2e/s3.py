@@ -148,7 +148,7 @@ class S3Server:
 
     @contextmanager
     def locked_bucket(self) -> Iterator[None]:
-        """Within the block, `bucket` is a new one whose Object Lock keeps each version for a day."""
+        """Within the block, `bucket` is a new one that locks each version for a day."""
         self.bucket = f"locked-{secrets.token_hex(4)}"
         try:
             self._call("create_bucket", ObjectLockEnabledForBucket=True)

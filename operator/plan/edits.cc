@@ -115,7 +115,9 @@ void Follow(State& state, const Observed& observed) {
     if (member.standing == Standing::kRemoved && before != Standing::kRemoved) {
       member.unexamined = member.voted && !observed.reports.contains(member.name);
     }
-    if (member.standing == Standing::kVoter) member.voted = true;
+    if (member.standing != Standing::kVoter) continue;
+    member.voted = true;
+    if (!state.operation || state.operation->replaces != member.id) member.tolerance = {};
   }
   const Configuration& current = Current(observed);
   state.config_index = current.index;

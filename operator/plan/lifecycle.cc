@@ -167,6 +167,9 @@ std::optional<Step> AdoptClaims(const Observed& observed) {
       continue;
     }
     Member& member = state.members.emplace_back(found);
+    // It may be an old claim that was being kept, so it stays until the voters are all apart.
+    const int replicas = observed.cluster.spec.replicas;
+    member.tolerance = {replicas / 2, observed.zones >= replicas ? replicas / 2 : 0};
     if (number(member) < observed.state->next_number) continue;
     // The state is older than the data, as after a restore from a backup.
     member.standing = Standing::kVoter;

@@ -127,9 +127,12 @@ TEST_F(Redundancy, ARepairMayCrowdAndTheOldVolumeStaysUntilTheVotersAreApart) {
   world_.SetPower("node2", true);
   Cordon({"node2"});
   world_.Run(100);
-  EXPECT_THAT(world_.Status().kept_claims,
-              ElementsAre(AllOf(Field(&KeptClaim::name, "demo-2"),
-                                Field(&KeptClaim::reason, "redundancy"))));
+  const auto kept = ElementsAre(
+      AllOf(Field(&KeptClaim::name, "demo-2"), Field(&KeptClaim::reason, "redundancy")));
+  EXPECT_THAT(world_.Status().kept_claims, kept);
+  world_.kube.state.reset();
+  world_.Run(100);
+  EXPECT_THAT(world_.Status().kept_claims, kept);
   world_.kube.nodes.at("node2").drain.clear();
   ExpectToSettleSurviving(1, 1);
 }

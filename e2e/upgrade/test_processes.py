@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from e2e.process.archives import Archive, as_root, keys_at, wait_until_shipped
 from e2e.process.clients import Gateway, Refused, leader_of
 from e2e.process.conftest import CHEAP_PASSWORDS
 from e2e.process.formats import current_versions
@@ -12,6 +13,7 @@ from e2e.process.members import QUORATE, Cluster, Member
 from e2e.process.rpc import Connection
 from e2e.process.runbooks import ROOT_USER, add_member, enable_auth, promote
 from e2e.process.samples import LASTING_TOKENS, add_samples, password_of, survey
+from e2e.s3 import S3Server
 from e2e.upgrade import previous
 from e2e.upgrade.clients import WRITTEN, Traffic, write_of
 from e2e.waiting import wait_for
@@ -228,3 +230,36 @@ def test_a_rolling_upgrade_keeps_everything_and_can_be_taken_back_until_its_end(
     first.start()
     first.wait_healthy()
     assert survey(first, upgrade.tokens) == expected
+
+
+def test_the_archive_stays_one_history_whichever_version_ships(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with S3Server(tmp_path / "s3") as s3, Cluster(tmp_path / "spare") as spare:
+        archive = Archive(s3, tmp_path / "archive")
+        cluster.flags += archive.member_flags()
+        upgrade = Upgrade(cluster)
+        members = upgrade.members
+
+        def ship_from(member):
+            upgrade.lead_from(member)
+            upgrade.call(member, "KV/Put", key=f"by {member.name}".encode())
+            return wait_until_shipped(as_root(member))
+
+        early = int(ship_from(members[0])["line"]["windows"][-1]["last"]["revision"])
+        for member in members:
+            assert len(archive.lines()) == 1
+            assert member.stop() == 0
+            member.binary = NEW
+            member.start()
+            member.wait_healthy()
+            ship_from(member)
+            ship_from(members[2])
+        wait_for("a timeline of format 2", lambda: "ancestry" in ship_from(members[2]))
+
+        old, new = archive.lines()
+        assert new["parent"]["name"] == old["name"]
+        root = as_root(members[2])
+        assert keys_at(as_root(archive.restore(spare))) == keys_at(root)
+        restored = archive.restore(spare, f"--revision={early}")
+        assert keys_at(as_root(restored)) == keys_at(root, early)
+        assert "All are intact" in archive.run("verify")

@@ -14,6 +14,11 @@ constexpr size_t kMaxHeadBytes = 64 << 10;
 // How far past a goal to look for another writer's objects that overlap it.
 constexpr int kLookAhead = 1000;
 
+bool Confirms(const objects::Listed& object, uint64_t time_ms) {
+  const uint64_t stored_by_ms = object.stored_ms + 1000;
+  return time_ms <= stored_by_ms && stored_by_ms < time_ms + kClockToleranceMs;
+}
+
 void NoteEnd(const Point& point, Timeline& timeline) {
   if (timeline.end && timeline.end->index() >= point.index()) return;
   timeline.end = point;
@@ -82,6 +87,7 @@ absl::Status ScanItems(objects::Bucket& bucket, const std::string& folder, uint6
     std::optional<Item> item = ParseItem(object.key);
     if (!item) return true;
     item->size = object.size;
+    if (!item->merged) item->confirmed = Confirms(object, item->point.time_ms());
     return visit(*std::move(item));
   });
 }

@@ -66,10 +66,11 @@ absl::StatusOr<bool> Continue(const Archive& archive, const Item& item, const Ch
 }
 
 absl::Status TwoWriters(const objects::Bucket& bucket, const Item& item, int64_t last_shared) {
-  return absl::DataLossError(
-      fmt::format("{} does not continue the history before it, so two clusters have written to "
-                  "this timeline; restore a revision before {}, or another timeline",
-                  bucket.Describe(item.key), last_shared));
+  return absl::DataLossError(fmt::format(
+      "{} does not continue the history before it, so two clusters have written to this timeline; "
+      "restore revision {} or an earlier one, or a timeline that branched from this one, or move "
+      "away the objects whose names end in the unwanted writer's id",
+      bucket.Describe(item.key), last_shared));
 }
 
 }  // namespace quorate::archive

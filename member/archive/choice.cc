@@ -48,9 +48,14 @@ absl::StatusOr<Choice> ChooseOnlyBranch(objects::Bucket& bucket,
                     "are {}; name the one that you mean {}",
                     bucket.Describe(""), DescribeBranches(branches), kHowToName));
   }
-  return absl::InvalidArgumentError(
-      fmt::format("{} holds unrelated clusters: {}; name one by its cluster id, or {}",
-                  bucket.Describe(""), DescribeBranches(branches), kHowToName));
+  const auto same_id = [&](const Timeline* other) {
+    return other->cluster == branches[0]->cluster;
+  };
+  return absl::InvalidArgumentError(fmt::format(
+      "{} holds unrelated clusters: {}; {} {}", bucket.Describe(""), DescribeBranches(branches),
+      std::ranges::all_of(branches, same_id) ? "they have the same id, so name one"
+                                             : "name one by its cluster id, or",
+      kHowToName));
 }
 
 // A cluster that moves to a new timeline keeps its writer, and a copy of its volumes has another.
@@ -85,10 +90,10 @@ absl::StatusOr<Choice> ChooseOwn(objects::Bucket& bucket, std::span<const Timeli
           bucket.Describe(ancestry.timeline()), kHowToName));
     }
     const History ancestors(ancestry.ancestors().begin(), ancestry.ancestors().end());
-    return Choice{HistoryBefore(ancestors, timelines)};
+    return Choice{.history = HistoryBefore(ancestors, timelines), .end_is_vouched = true};
   }
   QUORATE_RETURN_IF_ERROR(own->head);
-  Choice choice{HistoryOf(*own, timelines)};
+  Choice choice{.history = HistoryOf(*own, timelines), .end_is_vouched = true};
   QUORATE_ASSIGN_OR_RETURN(const auto known, FurthestBy(bucket, *own, ancestry.writers()));
   if (known && known->index() >= own->end->index()) return choice;
   Ancestor& trusted = choice.history.front();

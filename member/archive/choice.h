@@ -25,6 +25,9 @@ struct Choice {
   // Set if a writer that the cluster does not know has added to its timeline. The history then ends
   // before that, and whatever may lie beyond it is refused with this error.
   absl::Status doubt;
+  // The first entry's end is known to be this cluster's, as the others' are. Otherwise it is only
+  // the furthest object, by whichever writer.
+  bool end_is_vouched = false;
 };
 
 // It blocks, and reads only names.

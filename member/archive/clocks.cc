@@ -21,14 +21,23 @@ void ClockRecord::AddSnapshotsThrough(uint64_t index) {
 void ClockRecord::AddChanges(const Item& changes) {
   AddSnapshotsThrough(changes.after);
   if (changes.index() <= reached_) return;
-  if (reached_ == 0) return Add(changes.since_ms, changes.point);
-  const Point& last = stretches_.back().last;
-  const bool stands_still = changes.writer == 0 && changes.point.time_ms() == last.time_ms();
-  if (stands_still && (standstills_.empty() || standstills_.back().to_ms != last.time_ms())) {
-    standstills_.push_back({before_last_ms_, last.time_ms(), last, before_last_ms_});
+  uint64_t since_ms = changes.since_ms;
+  if (reached_ != 0) {
+    const Point& last = stretches_.back().last;
+    const bool stands_still = changes.writer == 0 && changes.point.time_ms() == last.time_ms();
+    if (stands_still && (standstills_.empty() || standstills_.back().to_ms != last.time_ms())) {
+      standstills_.push_back({before_last_ms_, last.time_ms(), last, before_last_ms_});
+    }
+    // An object that overlaps the last one runs through its end.
+    if (changes.after < reached_) since_ms = last.time_ms();
   }
-  // An object that overlaps the last one runs through its end.
-  Add(changes.after < reached_ ? last.time_ms() : changes.since_ms, changes.point);
+  Add(since_ms, changes.point);
+  if (!changes.confirmed) return;
+  Stretch& stretch = stretches_.back();
+  stretch.last_confirmed_ms = changes.point.time_ms();
+  if (!stretch.first_confirmed_ms) {
+    stretch.first_confirmed_ms = changes.merged ? since_ms : changes.point.time_ms();
+  }
 }
 
 void ClockRecord::Add(uint64_t since_ms, const Point& last) {
@@ -39,28 +48,48 @@ void ClockRecord::Add(uint64_t since_ms, const Point& last) {
   stretches_.back().last = last;
 }
 
-// Either the earlier clock was ahead, or the later one was behind. One that was far off shows
-// where it took over, or gave way, as a leap forward of about the same size. With no such leap on
-// either side, it may have been ahead all along.
+// A clock that was far off shows where it took over, or gave way, as a leap of about its error.
+bool ClockRecord::LeapsTo(size_t stretch, uint64_t step_ms) const {
+  return step_ms > kLongestStepMs &&
+         stretches_[stretch].since_ms >= stretches_[stretch - 1].last.time_ms() + step_ms / 2;
+}
+
+// The last time before a step back from which on the clock may have been ahead.
+std::optional<uint64_t> ClockRecord::SoundBefore(size_t later, uint64_t step_ms) const {
+  for (size_t i = later; i-- > 0;) {
+    if (stretches_[i].last_confirmed_ms) return stretches_[i].last_confirmed_ms;
+    if (i > 0 && LeapsTo(i, step_ms)) return stretches_[i - 1].last.time_ms();
+  }
+  return std::nullopt;
+}
+
+// The first time after it until which the clock may have been behind.
+std::optional<uint64_t> ClockRecord::SoundAfter(size_t later, uint64_t step_ms) const {
+  for (size_t i = later; i < stretches_.size(); ++i) {
+    if (i > later && LeapsTo(i, step_ms)) return stretches_[i].since_ms;
+    if (stretches_[i].first_confirmed_ms) return stretches_[i].first_confirmed_ms;
+  }
+  return std::nullopt;
+}
+
+// Either the earlier clock was ahead, or the later one was behind, for as long as nothing shows
+// otherwise. Where the bucket confirms no time, as in a copied archive, one leap explains the step.
 Ambiguity ClockRecord::AroundStepBack(size_t later) const {
   const Point& last = stretches_[later - 1].last;
   const uint64_t back_to_ms = stretches_[later].since_ms;
   const uint64_t step = last.time_ms() - back_to_ms;
-  const uint64_t margin = std::min(step, kLongestStepMs);
+  const uint64_t margin = std::min(step, kClockToleranceMs);
   Ambiguity found{back_to_ms - std::min(margin, back_to_ms), last.time_ms() + margin, last,
                   back_to_ms};
-  if (step <= kLongestStepMs) return found;
+  if (step <= kClockToleranceMs) return found;
 
-  const auto leaps_to = [&](size_t i) {
-    return stretches_[i].since_ms >= stretches_[i - 1].last.time_ms() + step / 2;
-  };
-  size_t before = later - 1;
-  while (before > 0 && !leaps_to(before)) --before;
-  size_t after = later + 1;
-  while (after < stretches_.size() && !leaps_to(after)) ++after;
-  if (before > 0) found.from_ms = std::min(found.from_ms, stretches_[before - 1].last.time_ms());
-  if (after < stretches_.size()) found.to_ms = std::max(found.to_ms, stretches_[after].since_ms);
-  if (before == 0 && after == stretches_.size()) found.from_ms = 0;
+  const std::optional<uint64_t> before = SoundBefore(later, step);
+  const std::optional<uint64_t> after = SoundAfter(later, step);
+  const bool witnessed = std::ranges::any_of(
+      stretches_, [](const Stretch& stretch) { return stretch.last_confirmed_ms.has_value(); });
+  const bool explained = !witnessed && (before || after);
+  if (before || !explained) found.from_ms = std::min(found.from_ms, before.value_or(0));
+  if (after || !explained) found.to_ms = std::max(found.to_ms, after.value_or(UINT64_MAX));
   return found;
 }
 

@@ -31,10 +31,16 @@ class ClockRecord {
   struct Stretch {
     uint64_t since_ms = 0;
     Point last;
+    // The first and last of its times that the bucket's clock agrees with.
+    std::optional<uint64_t> first_confirmed_ms;
+    std::optional<uint64_t> last_confirmed_ms;
   };
 
   void AddSnapshotsThrough(uint64_t index);
   void Add(uint64_t since_ms, const Point& last);
+  std::optional<uint64_t> SoundBefore(size_t later, uint64_t step_ms) const;
+  std::optional<uint64_t> SoundAfter(size_t later, uint64_t step_ms) const;
+  bool LeapsTo(size_t stretch, uint64_t step_ms) const;
   Ambiguity AroundStepBack(size_t later) const;
 
   std::vector<Stretch> stretches_;

@@ -26,6 +26,15 @@ std::string ChangesEndingAt(const Contents& contents, uint64_t index) {
   return KeysAt(ChangesFolder(contents.timeline), index) + "*";
 }
 
+// The first changes by the writer of a vouched end. Other writers' changes from there on are
+// either redundant or another history.
+const Item* FirstByVouchedWriter(const std::vector<Item>& changes, const Goal& goal) {
+  if (!goal.vouched) return nullptr;
+  const auto end = std::ranges::find_if(
+      changes, [&](const Item& item) { return Same(item.point, *goal.until); });
+  return end == changes.end() ? nullptr : &*std::ranges::find(changes, end->writer, &Item::writer);
+}
+
 }  // namespace
 
 bool Goal::IsPassedBy(const Point& point) const {
@@ -77,9 +86,12 @@ std::vector<Item> Contents::ChangesAfter(uint64_t index, const Goal& goal) const
   // What begins before this index is followed.
   uint64_t bound = index + 1;
   bool settled = false;
+  const Item* vouched = FirstByVouchedWriter(changes, goal);
   const auto later = std::ranges::upper_bound(changes, index, {}, &Item::index);
   for (const Item& item : std::ranges::subrange(later, changes.end())) {
     if (item.after >= bound) continue;
+    if (vouched != nullptr && item.writer != vouched->writer && item.after >= vouched->after)
+      continue;
     followed.push_back(item);
     if (settled) continue;
     settled = goal.IsSettledBy(item.point);

@@ -16,6 +16,8 @@ struct Goal {
   std::optional<uint64_t> time_ms;
   // What follows this point in the timeline is not the history that is meant.
   std::optional<Point> until;
+  // Whoever wrote `until` is the one that is meant, should two have written at once.
+  bool vouched = false;
 
   bool IsNewest() const { return !revision && !time_ms; }
   // The goal is the last point for which this is false.

@@ -102,8 +102,9 @@ Item SnapshotItem(std::string_view timeline, const Point& point, uint64_t taken_
 // A merged object sorts after all that it replaces. So a listing that misses those, because they
 // are deleted while it is under way, is sure to find it.
 Item ChangesItem(std::string_view timeline, Item changes) {
+  const char* merged = changes.confirmed ? "merged-confirmed-" : "merged-";
   changes.key = fmt::format("{}{}-{}{}", ChangesFolder(timeline), PointText(changes.point),
-                            changes.merged ? "merged-" : "", changes.after);
+                            changes.merged ? merged : "", changes.after);
   if (changes.writer == 0) {
     changes.since_ms = changes.point.time_ms();
   } else {
@@ -128,6 +129,7 @@ std::optional<Item> ParseItem(std::string_view key) {
   item.point.set_revision(name.Number());
   item.point.set_time_ms(name.Number());
   item.merged = name.Skip("merged");
+  item.confirmed = name.Skip("confirmed");
   const uint64_t number = name.Number();
   if (path[1] == "changes") {
     item.after = number;

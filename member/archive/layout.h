@@ -59,6 +59,9 @@ struct Item {
   uint64_t after = 0;
   uint64_t since_ms = 0;
   bool merged = false;
+  // The bucket's clock agreed with their times when they were first stored. A listing tells that,
+  // and a merged object keeps it in its name, as `merged-confirmed`.
+  bool confirmed = false;
 
   // Of a snapshot: when it was taken, and whether it begins the timeline or ends a gap.
   uint64_t taken_ms = 0;
@@ -85,6 +88,9 @@ inline constexpr uint64_t kLongestStepMs = 2 * kLongestHeartbeatMs;
 inline bool IsSteadyStep(uint64_t from_ms, uint64_t to_ms) {
   return from_ms <= to_ms && to_ms - from_ms <= kLongestStepMs;
 }
+
+// Clocks that differ by less count as agreeing. An object takes a few seconds to reach the bucket.
+inline constexpr uint64_t kClockToleranceMs = 5000;
 
 // Such as 2027-01-04T10:00:00.250Z.
 std::string TimeText(uint64_t time_ms);

@@ -11,15 +11,20 @@ namespace {
 // Reading and writing a larger object again would cost more than one request less saves.
 constexpr uint64_t kSmallBytes = 1 << 20;
 
+// A bucket whose clock confirms every other object must not keep them all apart.
+constexpr size_t kFewestAlike = 20;
+
 bool IsMergeable(const Item& item) { return !item.merged && item.size < kSmallBytes; }
 
-// The merged object's name must still show its writer, and each step of a clock that is not steady.
+// The merged object's name must still show its writer, each step of a clock that is not steady, and
+// when the clock was right.
 bool Extends(const std::vector<Item>& run, const Item& next) {
   const Item& last = run.back();
   const bool overlaps = run.front().after <= next.after && next.after < last.index();
   const bool follows =
       next.after == last.index() && IsSteadyStep(last.point.time_ms(), next.since_ms);
-  return IsMergeable(next) && next.writer == last.writer && (overlaps || follows);
+  const bool alike = next.confirmed == last.confirmed || run.size() < kFewestAlike;
+  return IsMergeable(next) && alike && next.writer == last.writer && (overlaps || follows);
 }
 
 // Returns the run, which is empty if none is complete.
@@ -94,6 +99,7 @@ absl::StatusOr<Merge> MergeNext(const Archive& archive, const std::string& timel
   Item merged = run.front();
   merged.point = run.back().point;
   merged.merged = true;
+  merged.confirmed = run.front().confirmed && run.back().confirmed;
   QUORATE_RETURN_IF_ERROR(builder.Store(archive, ChangesItem(timeline, merged), start));
   Deletion deletion(bucket);
   for (Item& item : run) deletion.Add(std::move(item.key));

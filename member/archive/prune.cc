@@ -20,18 +20,14 @@ absl::Status CheckNotLast(const objects::Bucket& bucket, const Timeline& doomed,
   };
   if (!doomed.end || std::ranges::any_of(timelines, remains)) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      fmt::format("{} is the only backup of its cluster, so it is kept; to give up that cluster's "
+      fmt::format("{} is the only backup of its data, so it is kept; to give up that "
                   "data for good, delete the folder with the bucket's own tools",
                   bucket.Describe(doomed.name)));
 }
 
+// The times in its names are no proof, since either clock may be wrong.
 absl::Status CheckSilent(objects::Bucket& bucket, const Timeline& doomed, const Clock& clock,
                          const Progress& progress) {
-  const uint64_t now_ms = UnixMilliseconds(clock.Wall());
-  const uint64_t written_ms = std::max(doomed.written_ms, doomed.started_ms);
-  const uint64_t silent_ms = now_ms - std::min(written_ms, now_ms);
-  if (silent_ms >= kLongestSilenceMs) return absl::OkStatus();
-  const uint64_t wait_ms = kLongestSilenceMs - silent_ms;
   const uint64_t next = doomed.end.value_or(Point()).index() + 1;
   for (const Instant start = clock.Now();;) {
     bool written = false;
@@ -45,8 +41,8 @@ absl::Status CheckSilent(objects::Bucket& bucket, const Timeline& doomed, const 
                       bucket.Describe(doomed.name)));
     }
     const uint64_t waited_ms = Milliseconds(clock.Now() - start);
-    if (waited_ms >= wait_ms) return absl::OkStatus();
-    QUORATE_RETURN_IF_ERROR(progress(waited_ms, wait_ms));
+    if (waited_ms >= kLongestSilenceMs) return absl::OkStatus();
+    QUORATE_RETURN_IF_ERROR(progress(waited_ms, kLongestSilenceMs));
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
   }
 }

@@ -10,7 +10,7 @@ namespace quorate::archive {
 // Deletes one timeline, and returns how many objects that was. It blocks, and may be repeated if it
 // was cut short.
 //
-// It refuses a timeline that is still written, for which it may have to wait for a heartbeat, and
+// It refuses a timeline that is still written, for which it waits for a heartbeat, and
 // one that holds the last data of its family. `progress` is told of the wait.
 absl::StatusOr<uint64_t> Prune(objects::Bucket& bucket, const std::string& name, const Clock& clock,
                                const Progress& progress);

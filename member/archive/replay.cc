@@ -64,6 +64,9 @@ class Replayer {
     }
   }
 
+  // After which point two writers went on differently, if that is why it failed.
+  const std::optional<Point>& parting() const { return parting_; }
+
  private:
   absl::Status Apply(const Item& item, const absl::StatusOr<Changes>& changes) {
     if (!changes.ok()) gone_ = item.key;
@@ -71,7 +74,10 @@ class Replayer {
     QUORATE_ASSIGN_OR_RETURN(
         const bool continues,
         Continue(archive_, item, *changes, reached_, std::bind_front(&Replayer::Write, this)));
-    if (!continues) return TwoWriters(*archive_.bucket, item, changes->header.point().revision());
+    if (!continues) {
+      parting_ = changes->header.point();
+      return TwoWriters(*archive_.bucket, item, parting_->revision());
+    }
     reached_ = item.point;
     return meter_.Count(item.size);
   }
@@ -100,6 +106,7 @@ class Replayer {
   Point reached_;
   bool passed_ = false;
   std::string gone_;
+  std::optional<Point> parting_;
 };
 
 }  // namespace
@@ -111,7 +118,19 @@ absl::StatusOr<Copy> Replay(const Archive& archive, const Route& route, engine::
                                                  path.snapshot.size + SizeOf(path.changes));
   QUORATE_ASSIGN_OR_RETURN(Copy copy,
                            LoadSnapshot({metered, archive.secret}, path.snapshot, engine));
-  QUORATE_RETURN_IF_ERROR(Replayer(archive, route, engine, *metered, copy).Run());
+  Replayer replayer(archive, route, engine, *metered, copy);
+  const absl::Status replayed = replayer.Run();
+  // The two histories share the goal's revision, but one of them has been applied a little further.
+  if (const std::optional<Point>& parting = replayer.parting();
+      parting && route.goal.revision && *route.goal.revision <= parting->revision() &&
+      parting->index() >= path.snapshot.index()) {
+    Route shared = route;
+    shared.goal.until = parting;
+    const auto is_later = [&](const Item& item) { return item.after >= parting->index(); };
+    if (std::erase_if(shared.path.changes, is_later) > 0)
+      return Replay(archive, shared, engine, progress);
+  }
+  QUORATE_RETURN_IF_ERROR(replayed);
   copy.family = route.timeline.family;
   copy.ancestors = LeaveAt(route.history, route.timeline.name, copy.point);
   return copy;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "member/archive/catalog.h"
 #include "member/archive/deletion.h"
 #include "member/archive/route.h"
@@ -9,11 +11,46 @@
 namespace quorate::archive {
 namespace {
 
+// A leader whose clock is ahead must not delete what is still recent. So this makes each snapshot
+// no older than the time that has passed since in steady steps, which leaves out every leap.
+absl::Status LimitAges(objects::Bucket& bucket, const std::string& timeline, uint64_t now_ms,
+                       std::vector<Item>& snapshots) {
+  std::vector<uint64_t> passed_before;
+  uint64_t passed_ms = 0;
+  Point last;
+  QUORATE_RETURN_IF_ERROR(ScanItems(bucket, ChangesFolder(timeline), 0, [&](const Item& changes) {
+    const bool continues =
+        changes.after < last.index() || IsSteadyStep(last.time_ms(), changes.since_ms);
+    const uint64_t end_ms = changes.point.time_ms();
+    const uint64_t start_ms = std::min(continues ? last.time_ms() : changes.since_ms, end_ms);
+    for (size_t i = passed_before.size();
+         i < snapshots.size() && snapshots[i].index() <= changes.index(); ++i) {
+      const uint64_t taken_ms = std::clamp(snapshots[i].point.time_ms(), start_ms, end_ms);
+      passed_before.push_back(passed_ms + taken_ms - start_ms);
+    }
+    passed_ms += end_ms - start_ms;
+    last = changes.point;
+    return true;
+  }));
+  passed_before.resize(snapshots.size(), passed_ms);
+  for (size_t i = 0; i < snapshots.size(); ++i) {
+    const uint64_t age_ms = std::min(passed_ms - passed_before[i], now_ms);
+    snapshots[i].taken_ms = std::max(snapshots[i].taken_ms, now_ms - age_ms);
+  }
+  return absl::OkStatus();
+}
+
 // Snapshots go first, so that none is left without the changes that follow it.
-absl::Status Expire(objects::Bucket& bucket, const std::string& timeline, uint64_t horizon_ms,
-                    Review& review) {
+absl::Status Expire(objects::Bucket& bucket, const api::ArchiveMark& mark, uint64_t now_ms,
+                    uint64_t retention_ms, Review& review) {
+  const std::string& timeline = mark.timeline();
+  const uint64_t horizon_ms = now_ms - std::min(retention_ms, now_ms);
   Contents contents;
   QUORATE_ASSIGN_OR_RETURN(contents.snapshots, ListSnapshots(bucket, timeline));
+  // Format 1 has no heartbeats, so a leap there is only a quiet time.
+  if (contents.OldestNeeded(horizon_ms) != nullptr && !mark.writers().empty()) {
+    QUORATE_RETURN_IF_ERROR(LimitAges(bucket, timeline, now_ms, contents.snapshots));
+  }
   const std::vector<Item>& snapshots = contents.snapshots;
   if (snapshots.size() > 1) review.merged_through = snapshots[snapshots.size() - 2].index();
   const Item* needed = contents.OldestNeeded(horizon_ms);
@@ -58,9 +95,9 @@ std::string DescribeFork(const objects::Bucket& bucket, const std::vector<Timeli
 }  // namespace
 
 absl::StatusOr<Review> TakeReview(objects::Bucket& bucket, const api::ArchiveMark& mark,
-                                  uint64_t horizon_ms) {
+                                  uint64_t now_ms, uint64_t retention_ms) {
   Review review;
-  QUORATE_RETURN_IF_ERROR(Expire(bucket, mark.timeline(), horizon_ms, review));
+  QUORATE_RETURN_IF_ERROR(Expire(bucket, mark, now_ms, retention_ms, review));
   QUORATE_ASSIGN_OR_RETURN(const Contents own, ListOutline(bucket, mark.timeline()));
   review.windows = own.Windows();
 

@@ -22,9 +22,9 @@ struct Review {
   std::string fork;
 };
 
-// First deletes, in the writer's own timeline only, what no point from `horizon_ms` on needs. It
-// blocks.
+// First deletes, in the writer's own timeline only, what no point of the last `retention_ms`
+// needs. It blocks.
 absl::StatusOr<Review> TakeReview(objects::Bucket& bucket, const api::ArchiveMark& mark,
-                                  uint64_t horizon_ms);
+                                  uint64_t now_ms, uint64_t retention_ms);
 
 }  // namespace quorate::archive

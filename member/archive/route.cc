@@ -44,7 +44,7 @@ class RouteFinder {
     for (const Ancestor& ancestor : choice_.history) {
       const Timeline* timeline = Stored(ancestor);
       if (timeline == nullptr) continue;
-      const Goal goal{goal_.revision, goal_.time_ms, ancestor.end()};
+      const Goal goal{goal_.revision, goal_.time_ms, ancestor.end(), IsVouched(ancestor)};
       QUORATE_ASSIGN_OR_RETURN(const Contents contents, ListFor(*timeline, goal));
       if (auto path = contents.PathTo(goal)) return RouteAlong(*timeline, goal, *std::move(path));
     }
@@ -58,6 +58,10 @@ class RouteFinder {
   const Timeline* Stored(const Ancestor& ancestor) const {
     const Timeline* timeline = FindTimeline(timelines_, ancestor.timeline());
     return timeline != nullptr && timeline->end && ancestor.has_end() ? timeline : nullptr;
+  }
+
+  bool IsVouched(const Ancestor& ancestor) const {
+    return choice_.end_is_vouched || &ancestor != &choice_.history.front();
   }
 
   // A week of changes is too many to list for nothing, so those before the snapshot are left out.
@@ -82,7 +86,8 @@ class RouteFinder {
     // A survivor may have had more than was shipped.
     const bool to_the_end = newest->left_at().index() > timeline->end->index() ||
                             Same(newest->left_at(), *timeline->end);
-    const Goal goal{.until = to_the_end ? *timeline->end : newest->left_at()};
+    const Goal goal{.until = to_the_end ? *timeline->end : newest->left_at(),
+                    .vouched = IsVouched(*newest)};
     QUORATE_ASSIGN_OR_RETURN(const Contents contents, ListFor(*timeline, goal));
     if (auto path = contents.PathTo(goal)) return RouteAlong(*timeline, goal, *std::move(path));
     if (!to_the_end) return Outside();
@@ -123,7 +128,8 @@ class RouteFinder {
         "{}, and after it a clock said {}. That affects times from {} to {}; restore by revision",
         GoalText(goal_), bucket_.Describe(""), found->last.revision(),
         TimeText(found->last.time_ms()), TimeText(found->back_to_ms),
-        found->from_ms == 0 ? "the beginning" : TimeText(found->from_ms), TimeText(found->to_ms)));
+        found->from_ms == 0 ? "the beginning" : TimeText(found->from_ms),
+        found->to_ms == UINT64_MAX ? "the end" : TimeText(found->to_ms)));
   }
 
   absl::Status CheckShipped(uint64_t now_ms) const {

@@ -181,7 +181,11 @@ void Shipment::Fork(const std::string& cause) {
 
 void Shipment::OnSurvey(Look look) {
   Survey& survey = look.survey;
-  if (!survey.intrusion.empty()) return Fork(survey.intrusion);
+  if (!survey.intrusion.empty()) {
+    // The new timeline leaves this one after all that is the cluster's own.
+    if (survey.cursor) cursor_ = std::move(survey.cursor);
+    return Fork(survey.intrusion);
+  }
   surveyed_ = true;
   surveyed_at_ = now();
   list_from_ = std::min(surveyed_through_, survey.through);
@@ -193,7 +197,8 @@ void Shipment::OnSurvey(Look look) {
     next_review_ = folders_changed_at_ = now();
   }
   // One may have arrived since the listing.
-  if (!last_snapshot_ || !survey.last_snapshot || survey.last_snapshot->index() > last_snapshot_->index()) {
+  if (!last_snapshot_ || !survey.last_snapshot ||
+      survey.last_snapshot->index() > last_snapshot_->index()) {
     last_snapshot_ = std::move(survey.last_snapshot);
   }
   if (!last_snapshot_) windows_.clear();
@@ -260,11 +265,11 @@ void Shipment::StartSnapshot() {
 }
 
 void Shipment::StartReview() {
-  const uint64_t retention_ms = std::min<uint64_t>(Milliseconds(settings_.retention), wall_ms());
   Run(
       archiving_, Lane::kArchiving,
-      [bucket = archive_.bucket, mark = mark(), horizon_ms = wall_ms() - retention_ms] {
-        return TakeReview(*bucket, mark, horizon_ms);
+      [bucket = archive_.bucket, mark = mark(), now_ms = wall_ms(),
+       retention = settings_.retention] {
+        return TakeReview(*bucket, mark, now_ms, Milliseconds(retention));
       },
       [this, before = shipped()->index()](absl::StatusOr<Review> review) {
         if (review.ok()) return OnReview(*std::move(review), before);

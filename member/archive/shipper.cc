@@ -145,15 +145,16 @@ std::optional<api::MarkArchive> Shipper::Ship(replica::Replica& replica) {
   // Format 1 is left only after a survey, which tells whether its end is this cluster's.
   const bool outgrown =
       shipment_->surveyed() && WriterOf(MarkOf(replica)) == 0 && HasTimelineFormat(replica);
-  if (shipment_->forked() || outgrown) {
-    api::MarkArchive command = NewTimeline(replica);
-    command.set_forked(shipment_->forked() && HasTimelineFormat(replica));
-    return command;
-  }
-  shipment_->Advance();
+  const bool leaves = shipment_->forked() || outgrown;
+  if (!leaves) shipment_->Advance();
   if (std::optional<api::MarkArchive::Release> release = shipment_->Releasable()) {
     api::MarkArchive command;
     *command.mutable_release() = *std::move(release);
+    return command;
+  }
+  if (leaves) {
+    api::MarkArchive command = NewTimeline(replica);
+    command.set_forked(shipment_->forked() && HasTimelineFormat(replica));
     return command;
   }
   return IsHeartbeatDue(replica) ? std::optional(Heartbeat()) : std::nullopt;

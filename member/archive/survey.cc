@@ -47,7 +47,10 @@ absl::StatusOr<Tail> ListTail(objects::Bucket& bucket, const api::ArchiveMark& m
                               uint64_t from) {
   Tail tail{{mark.timeline()}};
   const auto add = [&](Item changes) {
-    if (IsByAnother(changes, mark)) tail.intruder = changes;
+    if (IsByAnother(changes, mark)) {
+      tail.intruder = std::move(changes);
+      return false;
+    }
     if (!IsByPresentWriter(changes, mark)) {
       tail.inherited = changes;
       tail.spanning.reset();
@@ -55,7 +58,7 @@ absl::StatusOr<Tail> ListTail(objects::Bucket& bucket, const api::ArchiveMark& m
       tail.spanning = changes;
     }
     tail.contents.AddToOutline(std::move(changes));
-    return !tail.intruder;
+    return true;
   };
   QUORATE_RETURN_IF_ERROR(ScanItems(bucket, ChangesFolder(mark.timeline()), from, add));
   QUORATE_ASSIGN_OR_RETURN(tail.contents.snapshots, ListSnapshots(bucket, mark.timeline()));
@@ -96,14 +99,20 @@ absl::StatusOr<Survey> TakeSurvey(const Archive& archive, const Moment& moment, 
   objects::Bucket& bucket = *archive.bucket;
   QUORATE_ASSIGN_OR_RETURN(const Tail tail, ListTail(bucket, moment.mark, from));
   QUORATE_ASSIGN_OR_RETURN(const auto intruder, FindIntruder(archive, moment, tail));
-  if (intruder) return Survey{"another cluster has written " + bucket.Describe(intruder->key)};
+  Survey survey{.cursor = tail.contents.ResumeAfter(moment.mark.released().index())};
+  if (intruder) {
+    survey.intrusion = "another cluster has written " + bucket.Describe(intruder->key);
+    if (!survey.cursor) return survey;
+    QUORATE_ASSIGN_OR_RETURN(const bool own, HasPassedThrough(moment, survey.cursor->point));
+    if (!own) survey.cursor.reset();
+    return survey;
+  }
 
   // It comes before all else, so that no timeline has data and no ancestry.
   const absl::Status head = ReadHead(bucket, moment.mark.timeline()).status();
   if (absl::IsDataLoss(head)) return Survey{std::string(Message(head))};
   QUORATE_RETURN_IF_ERROR(absl::IsNotFound(head) ? WriteHead(bucket, moment.mark) : head);
 
-  Survey survey{.cursor = tail.contents.ResumeAfter(moment.mark.released().index())};
   if (!tail.contents.snapshots.empty()) survey.last_snapshot = tail.contents.snapshots.back();
   if (const Item* furthest = tail.contents.Furthest()) survey.through = furthest->index();
   if (opened || !survey.cursor) return survey;

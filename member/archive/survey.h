@@ -9,8 +9,8 @@
 namespace quorate::archive {
 
 struct Survey {
-  // Set if the timeline holds something that this cluster did not write. It says what, and the rest
-  // is then unset.
+  // Set if the timeline holds something that this cluster did not write. It says what. Only the
+  // cursor is then set, if any object is known to be the cluster's own.
   std::string intrusion;
   // The object after which shipping goes on. Unset if a snapshot must come first.
   std::optional<Item> cursor;

@@ -118,7 +118,10 @@ absl::StatusOr<Page> ReadPage(std::string_view xml) {
   if (!result) return NotTheProtocol("ListBucketResult");
   Page page;
   for (const pugi::xml_node object : result.children("Contents")) {
-    page.objects.push_back({object.child_value("Key"), object.child("Size").text().as_ullong()});
+    absl::Time stored = absl::UnixEpoch();
+    absl::ParseTime(absl::RFC3339_full, object.child_value("LastModified"), &stored, nullptr);
+    page.objects.push_back({object.child_value("Key"), object.child("Size").text().as_ullong(),
+                            static_cast<uint64_t>(absl::ToUnixMillis(stored))});
   }
   for (const pugi::xml_node folder : result.children("CommonPrefixes")) {
     page.folders.emplace_back(folder.child_value("Prefix"));

@@ -32,6 +32,8 @@ class Upload {
 struct Listed {
   std::string key;
   uint64_t size = 0;
+  // By the bucket's clock, in milliseconds since 1970, and perhaps rounded down to a second.
+  uint64_t stored_ms = 0;
 };
 
 // Returns false to end the listing.

@@ -172,7 +172,7 @@ class S3Bucket final : public Bucket {
     QUORATE_RETURN_IF_ERROR(ReadPages(start, std::move(query), [&](const Page& page) {
       return std::ranges::all_of(page.objects, [&](const Listed& object) {
         ordered = std::exchange(last, object.key) < object.key;
-        const Listed relative{Relative(object.key), object.size};
+        const Listed relative{Relative(object.key), object.size, object.stored_ms};
         return ordered && (relative.key <= after || visit(relative));
       });
     }));

@@ -43,12 +43,16 @@ class MemoryBucket final : public objects::Bucket {
   void Set(const std::string& key, std::string bytes) {
     const std::lock_guard lock(mutex_);
     objects_[key] = std::move(bytes);
+    stored_ms_[key] = clock ? clock() : 0;
   }
 
   void Erase(const std::string& key) {
     const std::lock_guard lock(mutex_);
     objects_.erase(key);
   }
+
+  // Gives the time at which an object is stored.
+  std::function<uint64_t()> clock;
 
   // How many uploads have replaced an object.
   int overwrites() const { return overwrites_; }
@@ -80,7 +84,7 @@ class MemoryBucket final : public objects::Bucket {
     std::unique_lock lock(mutex_);
     for (auto next = objects_.lower_bound(std::max(start, after + '\0'));
          next != objects_.end() && next->first.starts_with(start);) {
-      const objects::Listed object{next->first, next->second.size()};
+      const objects::Listed object{next->first, next->second.size(), stored_ms_[next->first]};
       lock.unlock();
       if (!visit(object)) break;
       lock.lock();
@@ -144,6 +148,7 @@ class MemoryBucket final : public objects::Bucket {
 
   mutable std::mutex mutex_;
   std::map<std::string, std::string> objects_;
+  std::map<std::string, uint64_t> stored_ms_;
   Fault fault_;
   std::atomic<int> overwrites_ = 0;
 };

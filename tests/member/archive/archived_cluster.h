@@ -76,6 +76,7 @@ class ArchivedCluster {
                      .snapshot_count = 20,
                      .log_segment_bytes = 20000}) {
     SetLogLevel(LogLevel::kOff);
+    if (!bucket->clock) bucket->clock = [this] { return now_ms(); };
     settings.emplace().schedule = *Schedule::Parse("@every 1h");
   }
 

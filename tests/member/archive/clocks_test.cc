@@ -63,6 +63,50 @@ TEST_F(ClocksTest, ASlowClockToo) {
   ExpectRight(after);
 }
 
+TEST_F(ClocksTest, AnErrorOfSecondsMakesAllOfItsTimeAmbiguousAndNoMore) {
+  Begin();
+  for (const Duration error : {10s, -10s}) {
+    WriteAndWait(1min);
+    const uint64_t before = WriteAndWait(10min);
+    // With writes on both sides of each step, or it would hide between two heartbeats.
+    Put("a");
+    SetClockError(error);
+    const uint64_t during = WriteAndWait(10min);
+    Put("b");
+    SetClockError({});
+    WriteAndWait(10min);
+    const uint64_t after = WriteAndWait(1min);
+    ExpectRight(before);
+    ExpectAmbiguous(during);
+    ExpectRight(after);
+  }
+}
+
+TEST_F(ClocksTest, ACopiedArchiveHasOnlyItsLeapsToGoBy) {
+  bucket->clock = [] { return 0; };
+  Begin();
+  const uint64_t before = WriteAndWait(5min);
+  SetClockError(10min);
+  const uint64_t during = WriteAndWait(1h);
+  SetClockError({});
+  const uint64_t after = WriteAndWait(1h);
+  ExpectRight(before);
+  ExpectAmbiguous(during);
+  ExpectRight(after);
+}
+
+TEST_F(ClocksTest, ALeaderWhoseClockIsAheadDeletesNothingRecent) {
+  settings->schedule = *Schedule::Parse("@every 10m");
+  settings->retention = 1h;
+  Begin();
+  WriteAndWait(40min);
+  SetClockError(48h);
+  WriteAndWait(15min);
+  EXPECT_OK(Restore({.revision = 1}));
+  WriteAndWait(1h);
+  EXPECT_THAT(Restore({.revision = 1}), Fails(Code::kOutOfRange, "outside"));
+}
+
 TEST_F(ClocksTest, AClockThatWasAheadFromTheStartLeavesNoEarlierTimeCertain) {
   world.RunFor(24h);
   Boot(1);

@@ -54,7 +54,9 @@ class SeededRelativesTest : public testing::TestWithParam<int>, protected Relati
     } else if (choice == 5) {
       // Longer than a heartbeat, with a right clock on both sides.
       RunFor(40s);
-      cluster.SetClockError(dice_.Between(3min, 8h) * (dice_.Chance(0.5) ? 1 : -1));
+      cluster.SetClockError(
+          (dice_.Chance(0.5) ? dice_.Between(45s, 3min) : dice_.Between(3min, 8h)) *
+          (dice_.Chance(0.5) ? 1 : -1));
       for (int i = dice_.Below(3); i >= 0; --i) Write(cluster);
       cluster.SetClockError({});
       Write(cluster);

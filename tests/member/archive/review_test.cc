@@ -69,7 +69,7 @@ class LongArchive final : public objects::Bucket {
 TEST(ReviewTest, ALeadersMemoryDoesNotGrowWithTheListing) {
   const auto bucket = std::make_shared<LongArchive>();
   const size_t before = LongArchive::InUse();
-  const Review review = TakeReview(*bucket, bucket->mark, LongArchive::kObjects).value();
+  const Review review = TakeReview(*bucket, bucket->mark, LongArchive::kObjects, 1).value();
   ASSERT_EQ(review.windows.size(), 1);
   EXPECT_EQ(review.windows[0].last().index(), LongArchive::kObjects);
   EXPECT_EQ(bucket->deleted, LongArchive::kObjects / 2);

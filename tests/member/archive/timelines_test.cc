@@ -38,7 +38,8 @@ class TimelinesTest : public testing::Test, protected Relatives, private Clock {
 
  private:
   Instant Now() const override { return first_.world.now(); }
-  WallTime Wall() const override { return first_.now(); }
+  // It must not matter.
+  WallTime Wall() const override { return first_.now() + 48h; }
 };
 
 TEST_F(TimelinesTest, ADrillIsAForkUntilItIsPrunedAndNeverAnswersForProduction) {
@@ -136,13 +137,14 @@ TEST_F(TimelinesTest, WhatACopyAddsWhileProductionIsDownIsNotTakenForProductions
   Begin();
   const Whose whose = first_.Own();
   const std::string own = first_.timeline();
+  const int64_t last = first_.Put("before");
   first_.Stop();
   ArchivedCluster& copy = AddCopy(first_.CopyVolumes());
   Ship(copy, "junk");
   ASSERT_EQ(copy.timeline(), own);
   copy.Kill();
   EXPECT_THAT(Restore(whose), Fails(Code::kFailedPrecondition, "a copy of its volumes"));
-  EXPECT_THAT(Restore(whose, {.revision = 3}), Fails(Code::kFailedPrecondition, "a copy"));
+  EXPECT_THAT(Restore(whose, {.revision = last + 1}), Fails(Code::kFailedPrecondition, "a copy"));
   EXPECT_THAT(*Restore(whose, {.revision = 2}), ElementsAre("before"));
 
   first_.Restart();
@@ -150,6 +152,7 @@ TEST_F(TimelinesTest, WhatACopyAddsWhileProductionIsDownIsNotTakenForProductions
   ExpectFork(own, first_.timeline());
   first_.ExpectRestorable();
   EXPECT_THAT(*Restore(first_.Own(), {.revision = 2}), ElementsAre("before"));
+  EXPECT_EQ(first_.Own().ancestry.ancestors(0).end().revision(), last);
 }
 
 TEST_F(TimelinesTest, ProductionLeavesATimelineThatACopyWritesToAndIsFoundThere) {
@@ -185,10 +188,13 @@ TEST_F(TimelinesTest, TwoWritersThatContinueOneObjectAtOnceAreReportedAndBothLea
 
   EXPECT_THAT(Restore({.timeline = shared}), Fails(Code::kDataLoss, "two clusters"));
   EXPECT_THAT(Restore({.timeline = shared}, {.revision = 3}), Fails(Code::kDataLoss, "two"));
+  EXPECT_THAT(*Restore({.timeline = shared}, {.revision = 2}), ElementsAre("before"));
   EXPECT_THAT(first_.FaultsOf(shared), Contains(HasSubstr("two clusters")));
   RunFor(10s);
   EXPECT_NE(first_.timeline(), shared);
   EXPECT_NE(copy.timeline(), shared);
+  EXPECT_THAT(*Restore({.timeline = first_.timeline()}, {.revision = 2}), ElementsAre("before"));
+  EXPECT_THAT(*Restore({.timeline = copy.timeline()}, {.revision = 2}), ElementsAre("before"));
   first_.ExpectRestorable();
   copy.ExpectRestorable();
 }

@@ -6,20 +6,24 @@ import pwd
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import psycopg2
 
+from e2e.compat.accounts import MOUNT, mount_secret
 from e2e.compat.programs import Program
+from e2e.manual.recipes import Recipe
 from e2e.process.members import HOST, new_port
 from e2e.waiting import wait_for
 
 Settings = dict[str, Any]
 
 PATIENCE = 120
+RECIPE = Recipe("patroni.md")
+USER = "patroni-shop"
 
 # PostgreSQL refuses to run as root.
 ACCOUNT = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
@@ -33,31 +37,32 @@ def new_home() -> Iterator[Path]:
         yield Path(folder)
 
 
-def mount_secret(secret: Mapping[str, str], folder: Path) -> Settings:
-    """Takes the keys of a cluster's root Secret, and returns Patroni's settings for them."""
-    settings = {"protocol": "https", "username": secret["username"], "password": secret["password"]}
-    for setting, name in {"cacert": "ca.crt", "cert": "tls.crt", "key": "tls.key"}.items():
-        (folder / name).write_text(secret[name])
-        shutil.chown(folder / name, ACCOUNT.pw_uid)
-        settings[setting] = str(folder / name)
+def settings_from(block: str, secret: dict[str, str], home: Path, hosts: list[str]) -> Settings:
+    """That block of the manual, with the test's addresses and with the Secret mounted in `home`."""
+    mount_secret(secret, home)
+    for name in secret:
+        shutil.chown(home / name, ACCOUNT.pw_uid)
+    settings = RECIPE.settings(block)
+    etcd3 = settings["etcd3"]
+    for name in ["cacert", "cert", "key"]:
+        etcd3[name] = str(home / Path(etcd3[name]).relative_to(MOUNT))
+    etcd3["hosts"][:] = hosts
     return settings
 
 
 class Database:
     """One Patroni and its PostgreSQL."""
 
-    def __init__(self, name: str, home: Path, store: Settings) -> None:
+    def __init__(self, name: str, home: Path, recipe: Settings) -> None:
         self.name = name
         self._home = home
-        self._store = store
+        self._recipe = recipe
         self._port = new_port()
 
     def _settings(self) -> Settings:
         api, address = f"{HOST}:{new_port()}", f"{HOST}:{self._port}"
-        return {
-            "scope": "demo",
+        return self._recipe | {
             "name": self.name,
-            "etcd3": self._store,
             "restapi": {"listen": api, "connect_address": api},
             "watchdog": {"mode": "off"},
             "bootstrap": {
@@ -81,7 +86,7 @@ class Database:
         }
 
     @contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self) -> Iterator[Program]:
         """Leaving the block ends both programs at once, with no chance to give up the lease."""
         file = self._home / f"{self.name}.yaml"
         file.write_text(json.dumps(self._settings()))
@@ -90,7 +95,7 @@ class Database:
         try:
             with Program(["patroni", str(file)], file.with_suffix(".log"), **user) as patroni:
                 self._patroni = patroni
-                yield
+                yield patroni
         finally:
             with suppress(FileNotFoundError, ProcessLookupError):
                 lock = self._home / self.name / "postmaster.pid"

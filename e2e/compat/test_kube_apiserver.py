@@ -1,4 +1,4 @@
-"""A kube-apiserver whose store is three members."""
+"""A kube-apiserver on Quorate, as docs/kube-apiserver.md sets it up."""
 
 import http.client
 import itertools
@@ -9,34 +9,43 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from e2e.compat.accounts import MOUNT, create_user, mount_secret
 from e2e.compat.api_server import api_server_command
 from e2e.compat.programs import Program
-from e2e.process.clients import Gateway, leader_of
+from e2e.manual.recipes import Recipe
+from e2e.process.clients import Gateway, etcdctl, leader_of
 from e2e.process.members import HOST, new_port
+from e2e.process.proxies import metric
+from e2e.process.runbooks import ROOT_USER
 from e2e.waiting import wait_for
 
 PATIENCE = 120
 MAPS = "/api/v1/namespaces/default/configmaps"
+RECIPE = Recipe("kube-apiserver.md")
+OFTEN = {"etcd-compaction-interval": "1s"}
 
 
 class ApiServer:
     def __init__(self, cluster):
         self._port = new_port()
         self._authority = cluster.client_ca
+        self._folder = cluster.folder
         self._endpoints = ",".join(each.client_url for each in cluster.members)
         admin = self._authority.issue("admin")
         self._tls = ssl.create_default_context(cafile=self._authority.cert)
         self._tls.load_cert_chain(admin.cert, admin.key)
 
-    def command(self):
-        own = self._authority.issue("kube-apiserver", [f"IP:{HOST}"])
+    def command(self, more):
+        own = self._authority.issue("serving", [f"IP:{HOST}"])
         flags = {
-            "etcd-servers": self._endpoints,
-            "etcd-cafile": self._authority.cert,
-            "etcd-certfile": own.cert,
-            "etcd-keyfile": own.key,
-            "service-cluster-ip-range": "10.79.0.0/24",
+            name: value.replace(MOUNT, str(self._folder))
+            for name, value in RECIPE.flags("sh kube-apiserver").items()
         }
+        assert flags["etcd-servers"].startswith("https://")
+        flags |= {
+            "etcd-servers": self._endpoints,
+            "service-cluster-ip-range": "10.79.0.0/24",
+        } | more
         return api_server_command(self._port, self._authority, own, flags)
 
     @contextmanager
@@ -68,17 +77,37 @@ class ApiServer:
             query = f"&continue={page['metadata']['continue']}"
 
 
-@pytest.fixture
-def api(tls_cluster, tmp_path):
-    tls_cluster.start(3)
-    api = ApiServer(tls_cluster)
-    with Program(api.command(), tmp_path / "kube-apiserver.log") as program:
+@contextmanager
+def api_server(cluster, size, user, flags):
+    """Starts the members with auth on, and an API server that logs in as that user of the page."""
+    # A test's own flags come last, and so win.
+    cluster.flags[:0] = [f"--{name}={value}" for name, value in RECIPE.flags("sh member").items()]
+    members = cluster.start(size)
+    mount_secret(create_user(members[0], RECIPE, user), cluster.folder)
+    api = ApiServer(cluster)
+    with Program(api.command(flags), cluster.folder / "kube-apiserver.log") as program:
 
         def ready():
             program.require_running()
             return api.succeeds("/readyz") and api.succeeds("/api/v1/namespaces/default")
 
         wait_for("kube-apiserver", ready, PATIENCE, interval=0.5, ignoring=(OSError,))
+        yield api, program
+
+
+def compacted(cluster):
+    return metric(cluster.members[0], "etcd_debugging_mvcc_compact_revision")
+
+
+def write(api, name):
+    """Returns the revision of the write."""
+    assert api.succeeds(MAPS, {"metadata": {"name": name}})
+    return int(api.get(f"{MAPS}/{name}")["metadata"]["resourceVersion"])
+
+
+@pytest.fixture
+def api(tls_cluster):
+    with api_server(tls_cluster, 3, "kube-apiserver", {}) as (api, _):
         yield api
 
 
@@ -106,13 +135,15 @@ def creating(api):
 
 def test_lists_and_watches_go_on_when_the_leader_is_killed(tls_cluster, api):
     members = tls_cluster.members
+    token = Gateway(members[0]).login("root", "secret")
     start = api.get(MAPS)["metadata"]["resourceVersion"]
     with api.request(f"{MAPS}?watch=true&resourceVersion={start}") as watch:
         with creating(api) as acknowledged:
             # Each leads and dies in turn, so one of them is the member that feeds the watch.
             for member in members:
-                target = Gateway(member).id()
-                Gateway(leader_of(members)).post("maintenance/transfer-leadership", targetID=target)
+                target = Gateway(member, token).id()
+                leader = Gateway(leader_of(members, token), token)
+                leader.post("maintenance/transfer-leadership", targetID=target)
                 member.kill()
                 goal = len(acknowledged) + 20
 
@@ -133,3 +164,41 @@ def test_lists_and_watches_go_on_when_the_leader_is_killed(tls_cluster, api):
     assert sorted(each["object"]["metadata"]["name"] for each in events) == stored
     versions = [int(each["object"]["metadata"]["resourceVersion"]) for each in events]
     assert versions == sorted(set(versions))
+
+
+def test_with_the_role_root_it_compacts(tls_cluster):
+    with api_server(tls_cluster, 1, "kube-apiserver", OFTEN) as (api, program):
+        revision = write(api, "old")
+        wait_for("a compaction", lambda: compacted(tls_cluster) >= revision)
+        assert "compact failed" not in program.output()
+
+
+def test_with_a_restricted_user_it_seems_healthy_and_never_compacts(tls_cluster):
+    with api_server(tls_cluster, 1, "restricted-apiserver", OFTEN) as (api, program):
+
+        def refusals():
+            return program.output().count("compact failed: etcdserver: permission denied")
+
+        # Not even the right to write every key is enough.
+        grant = "role grant-permission registry readwrite --prefix".split()
+        etcdctl(tls_cluster.members[0], *grant, "", user=ROOT_USER)
+        root = Gateway(tls_cluster.members[0], cert=tls_cluster.client_ca.issue("root"))
+        wait_for("it to get as far as the call", lambda: root.get("compact_rev_key"))
+        goal = refusals() + 2
+        wait_for("two more attempts to compact", lambda: refusals() >= goal)
+        assert compacted(tls_cluster) == -1
+        assert api.succeeds("/readyz") and api.succeeds("/livez")
+        write(api, "new")
+
+
+def test_the_members_compact_for_a_restricted_user(tls_cluster):
+    # The operator turns the field into the flag. Here it is shorter, so as not to wait.
+    assert RECIPE.spec("QuorateCluster", "demo")["maintenance"]["autoCompaction"] != "off"
+    tls_cluster.flags.append("--auto-compaction-retention=3s")
+    flags = OFTEN | RECIPE.flags("sh kube-apiserver restricted")
+    with api_server(tls_cluster, 1, "restricted-apiserver", flags) as (api, program):
+        revision = write(api, "old")
+        wait_for("a compaction", lambda: compacted(tls_cluster) >= revision)
+        write(api, "new")
+        assert {"old", "new"} <= set(api.names())
+        assert "permission denied" not in program.output()

@@ -39,7 +39,7 @@ GUIDES = {
     "spec.monitoring": "[Monitoring](monitoring.md)",
     "spec.auth": "[Root's password](security.md#roots-password)",
     "spec.tls": "[Certificates](security.md#certificates)",
-    "spec.recovery": "[Lost members](concepts.md#lost-members)",
+    "spec.recovery": "[Lost members](concepts.md#when-a-member-is-replaced)",
     "spec.backup": "[Preparing for a disaster](disaster-recovery.md#preparing)",
     "spec.bootstrap": "[Migration](migration.md#into-a-quoratecluster) and "
     "[Rebuild from the bucket](disaster-recovery.md#rebuild-from-the-bucket)",

@@ -32,7 +32,7 @@ GUIDES = {
     "QuorateOperation": "[Operations on request](operations.md#replace-a-member-move-the-leader-or-restart)",
     "QuorateRole": "[Users and roles](security.md#users-and-roles)",
     "QuorateUser": "[Users and roles](security.md#users-and-roles)",
-    "spec.storage": "[Storage](operations.md#resize-volumes-or-change-the-storageclass) and [Deleting](operator.md#deleting)",
+    "spec.storage": "[Storage](operations.md#resize-volumes-or-change-the-storageclass) and [Deleting](operator.md#delete-a-cluster)",
     "spec.resources": "[Memory](limits.md#memory)",
     "spec.placement": "[Nodes](operations.md#drain-or-reboot-a-node)",
     "spec.proxy": "[The proxy](proxy.md#on-kubernetes)",

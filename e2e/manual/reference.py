@@ -33,7 +33,7 @@ GUIDES = {
     "QuorateRole": "[Users and roles](security.md#users-and-roles)",
     "QuorateUser": "[Users and roles](security.md#users-and-roles)",
     "spec.storage": "[Storage](operations.md#resize-volumes-or-change-the-storageclass) and [Deleting](operator.md#delete-a-cluster)",
-    "spec.resources": "[Memory](limits.md#memory)",
+    "spec.resources": "[Memory](limits.md#memory-and-oom-kills)",
     "spec.placement": "[Nodes](operations.md#drain-or-reboot-a-node)",
     "spec.proxy": "[The proxy](proxy.md#on-kubernetes)",
     "spec.monitoring": "[Monitoring](monitoring.md)",

@@ -41,7 +41,7 @@ GUIDES = {
     "spec.tls": "[Certificates](security.md#certificates)",
     "spec.recovery": "[Lost members](concepts.md#when-a-member-is-replaced)",
     "spec.backup": "[Preparing for a disaster](disaster-recovery.md#preparing)",
-    "spec.bootstrap": "[Migration](migration.md#into-a-quoratecluster) and "
+    "spec.bootstrap": "[Migration](migration.md#migrate-from-etcd-to-a-quoratecluster) and "
     "[Rebuild from the bucket](disaster-recovery.md#rebuild-from-the-bucket)",
 }
 

@@ -17,7 +17,7 @@ INTRODUCTION = """\
 
 `kubectl explain qc.spec.storage` gives the same descriptions in a terminal. The schemas refuse a
 bad value at `kubectl apply`, with no webhook, and say what to write instead. Some fields
-[demand further rights](security.md#in-kubernetes) of whoever sets them. [examples/](examples) has
+[demand further rights](security.md#kubernetes-rbac-and-the-admission-policy) of whoever sets them. [examples/](examples) has
 whole manifests.
 
 Write a length of time as `30s`, `5m` or `1h30m`; there is no unit for days."""
@@ -30,15 +30,15 @@ GUIDES = {
     "QuorateCluster": "[Concepts](concepts.md)",
     "QuorateBackup": "[Preparing for a disaster](disaster-recovery.md#preparing)",
     "QuorateOperation": "[Operations on request](operations.md#replace-a-member-move-the-leader-or-restart)",
-    "QuorateRole": "[Users and roles](security.md#users-and-roles)",
-    "QuorateUser": "[Users and roles](security.md#users-and-roles)",
+    "QuorateRole": "[Users and roles](security.md#create-users-and-roles)",
+    "QuorateUser": "[Users and roles](security.md#create-users-and-roles)",
     "spec.storage": "[Storage](operations.md#resize-volumes-or-change-the-storageclass) and [Deleting](operator.md#delete-a-cluster)",
     "spec.resources": "[Memory](limits.md#memory-and-oom-kills)",
     "spec.placement": "[Nodes](operations.md#drain-or-reboot-a-node)",
     "spec.proxy": "[The proxy](proxy.md#on-kubernetes)",
     "spec.monitoring": "[Monitoring](monitoring.md)",
-    "spec.auth": "[Root's password](security.md#roots-password)",
-    "spec.tls": "[Certificates](security.md#certificates)",
+    "spec.auth": "[Root's password](security.md#change-roots-password)",
+    "spec.tls": "[Certificates](security.md#tls-certificates-and-renewal)",
     "spec.recovery": "[Lost members](concepts.md#when-a-member-is-replaced)",
     "spec.backup": "[Preparing for a disaster](disaster-recovery.md#preparing)",
     "spec.bootstrap": "[Migration](migration.md#migrate-from-etcd-to-a-quoratecluster) and "

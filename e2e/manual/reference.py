@@ -35,7 +35,7 @@ GUIDES = {
     "spec.storage": "[Storage](operations.md#resize-volumes-or-change-the-storageclass) and [Deleting](operator.md#delete-a-cluster)",
     "spec.resources": "[Memory](limits.md#memory-and-oom-kills)",
     "spec.placement": "[Nodes](operations.md#drain-or-reboot-a-node)",
-    "spec.proxy": "[The proxy](proxy.md#on-kubernetes)",
+    "spec.proxy": "[The proxy](proxy.md#run-proxies-on-kubernetes)",
     "spec.monitoring": "[Monitoring](monitoring.md)",
     "spec.auth": "[Root's password](security.md#change-roots-password)",
     "spec.tls": "[Certificates](security.md#tls-certificates-and-renewal)",

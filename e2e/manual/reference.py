@@ -28,7 +28,7 @@ BORROWED = {"affinity", "conditions", "imagePullSecrets", "securityContext", "to
 # The pages that say more about a kind, or about a section of a cluster's spec.
 GUIDES = {
     "QuorateCluster": "[Concepts](concepts.md)",
-    "QuorateBackup": "[Preparing for a disaster](disaster-recovery.md#preparing)",
+    "QuorateBackup": "[Preparing for a disaster](disaster-recovery.md#set-up-backups-and-prepare-for-a-disaster)",
     "QuorateOperation": "[Operations on request](operations.md#replace-a-member-move-the-leader-or-restart)",
     "QuorateRole": "[Users and roles](security.md#create-users-and-roles)",
     "QuorateUser": "[Users and roles](security.md#create-users-and-roles)",
@@ -40,7 +40,7 @@ GUIDES = {
     "spec.auth": "[Root's password](security.md#change-roots-password)",
     "spec.tls": "[Certificates](security.md#tls-certificates-and-renewal)",
     "spec.recovery": "[Lost members](concepts.md#when-a-member-is-replaced)",
-    "spec.backup": "[Preparing for a disaster](disaster-recovery.md#preparing)",
+    "spec.backup": "[Preparing for a disaster](disaster-recovery.md#set-up-backups-and-prepare-for-a-disaster)",
     "spec.bootstrap": "[Migration](migration.md#migrate-from-etcd-to-a-quoratecluster) and "
     "[Rebuild from the bucket](disaster-recovery.md#rebuild-from-the-bucket)",
 }

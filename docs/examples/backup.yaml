@@ -1,7 +1,8 @@
-# Continuous, encrypted backup, and recovery without a person once there is proof of loss. The same
-# manifest rebuilds the cluster from the bucket. To rehearse that, use from-archive.yaml, which only
-# reads: a second cluster made from this manifest forks the archive, and a later rebuild then stops
-# until you name a timeline. It needs two Secrets:
+# Continuous, encrypted backup, with automatic recovery once there is proof that quorum is lost.
+# The same manifest also rebuilds the cluster from the bucket. For a restore drill, use
+# from-archive.yaml instead, which only reads the bucket. A second cluster created from this manifest
+# would fork the archive, and a later rebuild would then stop until you name a timeline.
+# This manifest needs two Secrets:
 #   kubectl create secret generic s3 --from-literal=AWS_ACCESS_KEY_ID=... --from-literal=AWS_SECRET_ACCESS_KEY=...
 #   openssl rand -base64 32 > backup.key && kubectl create secret generic backup-key --from-file=key=backup.key
 apiVersion: quorate.io/v1alpha1
@@ -24,7 +25,7 @@ spec:
   recovery:
     quorumLoss: {policy: FromSurvivorThenBackup}
 ---
-# A full snapshot now, besides the scheduled ones.
+# Takes a full snapshot now, in addition to the scheduled snapshots.
 apiVersion: quorate.io/v1alpha1
 kind: QuorateBackup
 metadata:

@@ -1,5 +1,5 @@
-# An application that logs in as the user of users.yaml, by its certificate. The variables are those
-# that etcdctl reads; give the same four settings to any other client.
+# An application that logs in as the user from users.yaml, with a client certificate (mTLS).
+# etcdctl reads these four variables. Give any other client the same four settings.
 apiVersion: v1
 kind: Pod
 metadata:

@@ -1,5 +1,5 @@
-# Exports the kept claim demo-2 to a file. The member's image has no shell, so a second container
-# holds the file until you have copied it. See disaster-recovery.md.
+# Exports the data on the kept PVC demo-2 to a file. The member's image has no shell, so a second
+# container keeps the file available until you have copied it. See disaster-recovery.md.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -8,7 +8,7 @@ spec:
   restartPolicy: Never
   securityContext:
     runAsNonRoot: true
-    runAsUser: 65532 # As the members ran.
+    runAsUser: 65532 # The UID that the members ran as.
     seccompProfile: {type: RuntimeDefault}
   initContainers:
     - name: save

@@ -1,5 +1,5 @@
-# A new cluster with a copy of a running etcd. The Secret old-root has whichever of username, password,
-# ca.crt, tls.crt and tls.key that etcd asks for.
+# A new cluster with a copy of the data of a running etcd. The Secret old-root holds the credentials
+# that this etcd requires: any of username, password, ca.crt, tls.crt and tls.key.
 apiVersion: quorate.io/v1alpha1
 kind: QuorateCluster
 metadata:

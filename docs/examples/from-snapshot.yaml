@@ -1,4 +1,4 @@
-# A new cluster with the data of a file that `etcdctl snapshot save` wrote.
+# A new cluster, restored from a file that `etcdctl snapshot save` wrote.
 apiVersion: quorate.io/v1alpha1
 kind: QuorateCluster
 metadata:
@@ -8,6 +8,6 @@ spec:
     fromSnapshot:
       s3: {region: eu-west-1, bucket: backups, credentialsSecretName: s3}
       key: etcd/snapshot.db
-      # Or, in place of those two:
+      # For a file on a PVC, use these two fields instead of s3 and key:
       # claimName: etcd-snapshots
       # path: snapshot.db

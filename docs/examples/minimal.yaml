@@ -1,4 +1,4 @@
-# Three members with TLS and auth. The Secret demo-root holds all that a client needs.
+# Three members with TLS and auth. The Secret demo-root holds everything that a client needs.
 apiVersion: quorate.io/v1alpha1
 kind: QuorateCluster
 metadata:

@@ -1,4 +1,4 @@
-# Who may reach the pods of the cluster "demo". The kubelet's probes are always let through.
+# Limits who may connect to the pods of the cluster "demo". The kubelet's probes are always allowed.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

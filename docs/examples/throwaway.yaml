@@ -1,4 +1,5 @@
-# One member for development, open to anything that reaches it. Its data goes with the resource.
+# One member for development, without TLS or auth: anyone who can reach it has full access.
+# Deleting the resource deletes the data.
 apiVersion: quorate.io/v1alpha1
 kind: QuorateCluster
 metadata:

@@ -1,4 +1,5 @@
-# A user of the cluster "demo" that may use one prefix. It logs in with the Secret demo-user-shop.
+# A user of the cluster "demo" that may read and write the keys under one prefix.
+# The user logs in with the Secret demo-user-shop.
 apiVersion: quorate.io/v1alpha1
 kind: QuorateRole
 metadata:

@@ -15,24 +15,28 @@ INTRODUCTION = """\
 
 # Resource reference
 
-`kubectl explain qc.spec.storage` gives the same descriptions in a terminal. The schemas refuse a
-bad value at `kubectl apply`, with no webhook, and say what to write instead. Some fields
-[demand further rights](security.md#kubernetes-rbac-and-the-admission-policy) of whoever sets them. [examples/](examples) has
-whole manifests.
+`kubectl explain qc.spec.storage` gives the same descriptions in a terminal. The schemas reject a
+bad value at `kubectl apply`, without a webhook, and say what to write instead. To set some fields,
+you need [extra permissions](security.md#kubernetes-rbac-and-the-admission-policy).
+[examples/](examples) has complete manifests.
 
-Write a length of time as `30s`, `5m` or `1h30m`; there is no unit for days."""
+Write a duration as `30s`, `5m` or `1h30m`. Only `retention`, `certificateLifetime` and
+`autoCompaction` also accept days, such as `7d`."""
 
 # Kubernetes documents what is inside these.
 BORROWED = {"affinity", "conditions", "imagePullSecrets", "securityContext", "tolerations"}
 
+BACKUP_GUIDE = "[Set up backups](disaster-recovery.md#set-up-backups-and-prepare-for-a-disaster)"
+
 # The pages that say more about a kind, or about a section of a cluster's spec.
 GUIDES = {
     "QuorateCluster": "[Concepts](concepts.md)",
-    "QuorateBackup": "[Preparing for a disaster](disaster-recovery.md#set-up-backups-and-prepare-for-a-disaster)",
-    "QuorateOperation": "[Operations on request](operations.md#replace-a-member-move-the-leader-or-restart)",
+    "QuorateBackup": BACKUP_GUIDE,
+    "QuorateOperation": "[Operations](operations.md#replace-a-member-move-the-leader-or-restart)",
     "QuorateRole": "[Users and roles](security.md#create-users-and-roles)",
     "QuorateUser": "[Users and roles](security.md#create-users-and-roles)",
-    "spec.storage": "[Storage](operations.md#resize-volumes-or-change-the-storageclass) and [Deleting](operator.md#delete-a-cluster)",
+    "spec.storage": "[Resize volumes](operations.md#resize-volumes-or-change-the-storageclass) and "
+    "[Delete a cluster](operator.md#delete-a-cluster)",
     "spec.resources": "[Memory](limits.md#memory-and-oom-kills)",
     "spec.placement": "[Nodes](operations.md#drain-or-reboot-a-node)",
     "spec.proxy": "[The proxy](proxy.md#run-proxies-on-kubernetes)",
@@ -40,7 +44,7 @@ GUIDES = {
     "spec.auth": "[Root's password](security.md#change-roots-password)",
     "spec.tls": "[Certificates](security.md#tls-certificates-and-renewal)",
     "spec.recovery": "[Lost members](concepts.md#when-a-member-is-replaced)",
-    "spec.backup": "[Preparing for a disaster](disaster-recovery.md#set-up-backups-and-prepare-for-a-disaster)",
+    "spec.backup": BACKUP_GUIDE,
     "spec.bootstrap": "[Migration](migration.md#migrate-from-etcd-to-a-quoratecluster) and "
     "[Rebuild from the bucket](disaster-recovery.md#rebuild-from-the-bucket)",
 }

@@ -27,8 +27,9 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            One full snapshot, taken now into the cluster's archive. The cluster's retention decides
-            how long it is kept; deleting this resource deletes nothing.
+            One full snapshot, taken now and stored in the cluster's backup archive. The cluster's
+            retention decides how long the snapshot is kept. Deleting this resource does not delete the
+            snapshot.
           type: object
           required: [spec]
           properties:
@@ -51,7 +52,7 @@ spec:
                     - rule: self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
                       message: write the name of a QuorateCluster in this namespace
             status:
-              description: How far it has got, and the snapshot once it is stored.
+              description: The progress of the backup, and the snapshot once it is stored.
               type: object
               # No operator looks at a resource whose cluster does not exist.
               default:
@@ -66,17 +67,27 @@ spec:
                     message: *unanswered
                     lastTransitionTime: "1970-01-01T00:00:00Z"
               properties:
-                phase: {type: string, description: "Pending, Running, Succeeded or Failed; and Expired once the snapshot has left the cluster's archive."}
-                message: {type: string, description: "What it waits for, or how it ended."}
-                clusterID: {type: string, description: The id that the cluster had.}
+                phase:
+                  description: >-
+                    Pending, Running, Succeeded or Failed. It becomes Expired once the snapshot is no
+                    longer in the cluster's archive.
+                  type: string
+                message: {type: string, description: "What the backup is waiting for, or how it ended."}
+                clusterID: {type: string, description: The cluster's id at the time of the snapshot.}
                 revision: {type: integer, format: int64, description: The revision that the snapshot holds.}
-                index: {type: integer, format: int64, description: The index of the last log entry in it.}
-                time: {type: string, format: date-time, description: The time of the last change in it.}
+                index:
+                  description: The index of the last log entry in the snapshot.
+                  type: integer
+                  format: int64
+                time:
+                  description: The time of the last change in the snapshot.
+                  type: string
+                  format: date-time
                 size: {type: integer, format: int64, description: "The size of the stored object, in bytes."}
                 sha256: {type: string, description: The SHA-256 of the stored object.}
-                location: {type: string, description: "Where it is, as s3://BUCKET/KEY."}
+                location: {type: string, description: "Where the snapshot is stored, as s3://BUCKET/KEY."}
                 conditions:
-                  description: Ready, which is true from when it has succeeded until it expires.
+                  description: Ready, which is true from when the backup succeeds until it expires.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -34,8 +34,9 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            A cluster of Quorate members, which clients use as etcd. Its name also names Services and
-            pods, so it has at most 52 characters of a-z, 0-9 and "-", and starts with a letter.
+            A cluster of Quorate members, which clients use as etcd. Its name is also used for Services
+            and pods, so the name must start with a letter and have at most 52 characters of a-z, 0-9
+            and "-".
           type: object
           x-kubernetes-validations:
             # A Service's name and a pod's host name have 63 characters at most. 52 leaves room for
@@ -67,7 +68,9 @@ spec:
             kind: {type: string}
             metadata: {type: object}
             spec:
-              description: What the cluster is to be. An empty spec gives three members with TLS and auth on.
+              description: >-
+                The desired state of the cluster. An empty spec gives three members with TLS and auth
+                on.
               type: object
               default: {}
               x-kubernetes-validations:
@@ -85,8 +88,9 @@ spec:
                       message: write 1, 3, 5 or 7; an even number outlasts no more failures than the odd one below it
                 image:
                   description: >-
-                    The members' image. Empty keeps the one that they last all ran, which at first is
-                    the chart's. A change restarts them one at a time.
+                    The members' image. Defaults to the chart's image when the cluster is created. If
+                    the field is empty, the cluster keeps the last image that all its members ran, so
+                    upgrading the chart does not change it. A change starts a rolling upgrade.
                   type: string
                   default: ""
                   maxLength: 512
@@ -95,24 +99,24 @@ spec:
                       message: write an image name without spaces, such as example.com/quorate:0.2.0
                 paused:
                   description: >-
-                    The operator observes and reports, but changes nothing. Deleting the resource still
-                    works.
+                    If true, the operator observes and reports, but changes nothing. Deleting the
+                    resource still works.
                   type: boolean
                   default: false
                 hibernated:
-                  description: Stops all members, and keeps their claims.
+                  description: If true, all members are stopped, and their PVCs are kept.
                   type: boolean
                   default: false
                 storage:
-                  description: Each member's claim.
+                  description: Each member's PersistentVolumeClaim (PVC).
                   type: object
                   default: {}
                   properties:
                     size:
                       description: >-
-                        The size of each claim, at least 64Mi. The store's quota is at most 40% of it. Claims
-                        grow in place where their class allows it, and otherwise the members move to new
-                        ones. It cannot go below status.storageBytes.
+                        The size of each PVC, at least 64Mi. The database's quota is at most 40% of this
+                        size. PVCs are expanded in place if their StorageClass allows that. Otherwise
+                        the members move to new PVCs. The size cannot go below status.storageBytes.
                       type: string
                       default: 10Gi
                       maxLength: 32
@@ -120,22 +124,24 @@ spec:
                         - rule: isQuantity(self) && !quantity(self).isLessThan(quantity('64Mi'))
                           message: write a size of at least 64Mi, such as 10Gi
                     storageClassName:
-                      description: By default, Kubernetes' default class. Naming another moves the members to it.
+                      description: >-
+                        Defaults to Kubernetes' default StorageClass. Naming another class moves the
+                        members to new PVCs of that class.
                       type: string
                       maxLength: 253
                     whenDeleted:
                       description: >-
-                        Retain keeps claims, Secrets and state when the resource is deleted, and a new
-                        resource of the same name takes them over. Delete deletes them, and so the data,
-                        except for claims with the label quorate.io/kept.
+                        What happens when the resource is deleted. Retain keeps the PVCs, Secrets and
+                        state, and a new resource of the same name adopts them. Delete deletes them, and
+                        with them the data, except for PVCs with the label quorate.io/kept.
                       type: string
                       default: Retain
                       enum: [Retain, Delete]
                 resources:
                   description: >-
-                    The processor and memory of a member's container, as in a Pod. A member sizes its buffers
-                    and caches for its memory limit, or else for its request, taken as 512Mi at least. A change
-                    restarts the members one at a time.
+                    The CPU and memory of a member's container, as in a Pod. A member sizes its buffers
+                    and caches for its memory limit. Without a limit, it uses its memory request, but at
+                    least 512Mi. A change starts a rolling restart.
                   type: object
                   default: {}
                   x-kubernetes-validations: &request_within_limit
@@ -149,7 +155,9 @@ spec:
                       message: the memory limit is below the request; raise the one or lower the other
                   properties:
                     requests: &quantities
-                      description: By default 100m of cpu and 512Mi of memory, each unless it has a limit.
+                      description: >-
+                        Defaults to 100m of cpu and 512Mi of memory. If you set a limit for cpu or
+                        memory, its default request does not apply.
                       type: object
                       maxProperties: 16
                       additionalProperties:
@@ -167,7 +175,7 @@ spec:
                           message: m means thousandths of a byte; write memory such as 512Mi
                     limits:
                       <<: *quantities
-                      description: By default there are none. A memory limit is at least 128Mi.
+                      description: By default there are no limits. A memory limit must be at least 128Mi.
                       x-kubernetes-validations:
                         - rule: >-
                             (oldSelf.hasValue() && oldSelf.value() == self) || !has(self.memory) ||
@@ -176,28 +184,30 @@ spec:
                           optionalOldSelf: true
                           message: a member needs a memory limit of at least 128Mi; note that 512m is half a byte, and write 512Mi
                 placement:
-                  description: How members are kept apart. A change restarts the members one at a time.
+                  description: >-
+                    How members are spread over nodes and zones, for high availability. A change starts
+                    a rolling restart.
                   type: object
                   default: {}
                   properties:
                     spread:
                       description: >-
-                        Preferred spreads members over zones and nodes where it can. Required gives
-                        each member a node of its own, and spreads them evenly over the zones.
+                        Preferred spreads members over zones and nodes where possible. Required gives
+                        each member its own node, and spreads the members evenly over the zones.
                       type: string
                       default: Preferred
                       enum: [Preferred, Required]
                 podTemplate:
                   description: >-
-                    Added to the pods of members and proxies. A change restarts the members one at a
-                    time.
+                    Settings that are added to the pods of members and proxies. A change starts a
+                    rolling restart of the members.
                   type: object
                   default: {}
                   properties:
                     labels:
                       description: >-
-                        More labels. The operator keeps app.kubernetes.io/managed-by and the prefix
-                        quorate.io/ for itself.
+                        Extra labels. app.kubernetes.io/managed-by and the prefix quorate.io/ are
+                        reserved for the operator.
                       type: object
                       maxProperties: 64
                       additionalProperties: &labelValue
@@ -214,7 +224,7 @@ spec:
                             self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           message: write keys such as team or example.com/team
                     annotations: &annotations
-                      description: More annotations, without the prefix quorate.io/.
+                      description: Extra annotations. The prefix quorate.io/ is reserved for the operator.
                       type: object
                       maxProperties: 64
                       additionalProperties: {type: string}
@@ -230,8 +240,8 @@ spec:
                       x-kubernetes-validations: [*qualifiedKeys]
                     tolerations:
                       description: >-
-                        As in a Pod. A member that tolerates the taint of a drain is not moved because
-                        of it.
+                        As in a Pod. If a member tolerates the taint of a drain, that taint does not
+                        make the operator move the member.
                       type: array
                       maxItems: 64
                       items:
@@ -243,7 +253,9 @@ spec:
                           effect: {type: string, enum: ["", NoSchedule, PreferNoSchedule, NoExecute]}
                           tolerationSeconds: {type: integer, format: int64}
                     affinity:
-                      description: As in a Pod. The operator adds the terms that keep members apart.
+                      description: >-
+                        As in a Pod. The operator adds its own anti-affinity terms to keep members
+                        apart.
                       type: object
                       properties:
                         nodeAffinity:
@@ -313,7 +325,7 @@ spec:
                         Kubernetes token is not mounted.
                       type: string
                     imagePullSecrets:
-                      description: As in a Pod. Those of the chart are added.
+                      description: As in a Pod. The chart's imagePullSecrets are added to these.
                       type: array
                       items:
                         type: object
@@ -322,9 +334,10 @@ spec:
                           name: {type: string}
                     securityContext:
                       description: >-
-                        As in a Pod. Each field replaces the operator's own, which pass the restricted
-                        Pod Security level. The image runs under any UID. fsGroup is 65532, so set it
-                        where the platform assigns ranges, as OpenShift does.
+                        As in a Pod. Each field that you set replaces the operator's default for that
+                        field. The defaults pass the restricted Pod Security level. The image runs under
+                        any UID. fsGroup defaults to 65532, so set it if your platform assigns ranges,
+                        as OpenShift does.
                       type: object
                       properties:
                         runAsUser: &id {type: integer, format: int64, minimum: 0}
@@ -356,27 +369,33 @@ spec:
                               name: {type: string}
                               value: {type: string}
                 proxy:
-                  description: gRPC proxies behind the Service NAME-proxy. Watchers of one range share one watch.
+                  description: >-
+                    gRPC proxies behind the Service NAME-proxy. All watchers of the same range share one
+                    watch on the cluster.
                   type: object
                   default: {}
                   properties:
                     replicas:
-                      description: How many proxies run.
+                      description: The number of proxies.
                       type: integer
                       default: 0
                       minimum: 0
                       maximum: 100
                     resources:
-                      description: Of a proxy's container. It is sized for its memory limit, or else for its request, taken as 256Mi at least.
+                      description: >-
+                        The CPU and memory of a proxy's container. A proxy sizes its buffers for its
+                        memory limit. Without a limit, it uses its memory request, but at least 256Mi.
                       type: object
                       x-kubernetes-validations: *request_within_limit
                       properties:
                         requests:
                           <<: *quantities
-                          description: By default 100m of cpu and 256Mi of memory, each unless it has a limit.
+                          description: >-
+                            Defaults to 100m of cpu and 256Mi of memory. If you set a limit for cpu or
+                            memory, its default request does not apply.
                         limits:
                           <<: *quantities
-                          description: By default there are none. A memory limit is at least 64Mi.
+                          description: By default there are no limits. A memory limit must be at least 64Mi.
                           x-kubernetes-validations:
                             - rule: >-
                                 (oldSelf.hasValue() && oldSelf.value() == self) || !has(self.memory) ||
@@ -391,7 +410,7 @@ spec:
                   properties:
                     podMonitor:
                       description: >-
-                        Keeps a PodMonitor for the cluster's pods. It needs the Prometheus operator.
+                        Creates a PodMonitor for the cluster's pods. This needs the Prometheus operator.
                       type: boolean
                       default: false
                     labels:
@@ -408,20 +427,23 @@ spec:
                             all quorate.io/ labels; use other keys
                         - *qualifiedKeys
                 service:
-                  description: The Service NAME, which leads clients to the voters that serve.
+                  description: The Service NAME, which sends clients to the voters that are serving.
                   type: object
                   default: {}
                   properties:
                     type:
-                      description: As in a Service. Put any address outside Kubernetes into tls.extraNames.
+                      description: >-
+                        As in a Service. Add any address that is used outside Kubernetes to
+                        tls.extraNames.
                       type: string
                       default: ClusterIP
                       enum: [ClusterIP, NodePort, LoadBalancer]
                     annotations:
                       <<: *annotations
-                      description: The Service's annotations, without the prefix quorate.io/.
+                      description: >-
+                        The Service's annotations. The prefix quorate.io/ is reserved for the operator.
                 config:
-                  description: The members' own settings. A change restarts them one at a time.
+                  description: Settings of the members. A change starts a rolling restart.
                   type: object
                   default: {}
                   x-kubernetes-validations:
@@ -432,14 +454,14 @@ spec:
                       message: write at least 5 times heartbeatInterval, such as 1s for 100ms
                   properties:
                     maxRequestBytes:
-                      description: The largest write, in bytes.
+                      description: The maximum size of a write request, in bytes.
                       type: integer
                       format: int64
                       default: 1572864
                       minimum: 1024
                       maximum: 67108864
                     maxTxnOps:
-                      description: The most operations in a transaction.
+                      description: The maximum number of operations in a transaction.
                       type: integer
                       format: int32
                       default: 128
@@ -447,8 +469,8 @@ spec:
                       maximum: 1000000
                     electionTimeout:
                       description: >-
-                        How long a follower waits for a silent leader. From 100ms to 50s, and at least 5
-                        times heartbeatInterval.
+                        How long a follower waits for a silent leader before it starts an election. From
+                        100ms to 50s, and at least 5 times heartbeatInterval.
                       type: string
                       default: 1s
                       maxLength: 24
@@ -468,19 +490,19 @@ spec:
                             duration(self) >= duration('10ms') && duration(self) <= duration('10s')
                           message: write a time from 10ms to 10s, such as 100ms
                     logLevel:
-                      description: The least severe messages that members log.
+                      description: The lowest severity that members log.
                       type: string
                       default: info
                       enum: [debug, info, warn, error]
                 maintenance:
-                  description: Upkeep of the store. A change restarts the members one at a time.
+                  description: Maintenance of the database. A change starts a rolling restart.
                   type: object
                   default: {}
                   properties:
                     autoCompaction:
                       description: >-
-                        How much history to keep, such as 5m, 72h or 3d; or "off", in quotes, if clients
-                        compact it.
+                        How much history to keep, such as 5m, 72h or 3d. Write "off", in quotes, if
+                        clients compact the history themselves.
                       type: string
                       default: 1h
                       maxLength: 24
@@ -496,15 +518,15 @@ spec:
                   properties:
                     enabled:
                       description: >-
-                        Clients must be users, known by a password or by a certificate's name. With TLS,
-                        a change restarts the members one at a time, unless tls.clientCertificates is
-                        set.
+                        If true, clients must authenticate as a user, with a password or with the name
+                        in a client certificate. With TLS on, a change starts a rolling restart, unless
+                        tls.clientCertificates is set.
                       type: boolean
                       default: true
                     tokenTTL:
                       description: >-
-                        How long an unused token lasts, at least 1s. A change restarts the members one
-                        at a time.
+                        How long an unused token stays valid, at least 1s. A change starts a rolling
+                        restart.
                       type: string
                       default: 5m
                       maxLength: 24
@@ -512,7 +534,7 @@ spec:
                         - rule: self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('1s')
                           message: write a time of at least 1s, such as 30s, 5m or 1h30m
                     rootPasswordSecretRef:
-                      description: Where root's password is. By default one is generated.
+                      description: The Secret that holds root's password. By default a password is generated.
                       type: object
                       required: [name]
                       properties:
@@ -525,7 +547,8 @@ spec:
                               message: write the name of a Secret in this namespace
                         key:
                           description: >-
-                            The Secret's key that has the password, which is 1 to 72 bytes of UTF-8.
+                            The key in the Secret that holds the password. A password is 1 to 72 bytes
+                            of UTF-8.
                           type: string
                           default: password
                           maxLength: 253
@@ -533,7 +556,7 @@ spec:
                             - rule: self.matches('^[-A-Za-z0-9_.]+$')
                               message: write a key of the Secret, such as password
                 tls:
-                  description: TLS for clients. Members always use mutual TLS among themselves.
+                  description: TLS for clients. Members always use mutual TLS (mTLS) with each other.
                   type: object
                   default: {}
                   x-kubernetes-validations:
@@ -550,9 +573,9 @@ spec:
                   properties:
                     enabled:
                       description: >-
-                        Clients connect with TLS. It cannot be edited. To change it and keep the data,
-                        delete the resource under storage.whenDeleted Retain and create it again; the
-                        cluster is down in between.
+                        If true, clients connect with TLS. This field cannot be edited. To change it and
+                        keep the data, delete the resource with storage.whenDeleted set to Retain, and
+                        create the resource again. The cluster is down in between.
                       type: boolean
                       default: true
                       x-kubernetes-validations:
@@ -563,13 +586,13 @@ spec:
                             create it again
                     clientCertificates:
                       description: >-
-                        Whether a client must show a certificate. By default Optional, or Required when
-                        auth is off. A change restarts the members one at a time.
+                        Whether a client must present a certificate (mTLS). Defaults to Optional, or to
+                        Required when auth is off. A change starts a rolling restart.
                       type: string
                       maxLength: 16
                       enum: [Optional, Required]
                     extraNames:
-                      description: More DNS names and IP addresses for the server certificates.
+                      description: Extra DNS names and IP addresses (SANs) for the server certificates.
                       type: array
                       default: []
                       maxItems: 64
@@ -583,8 +606,8 @@ spec:
                             message: write a DNS name or an IP address, such as etcd.example.com, with no scheme or port
                     caSecretName:
                       description: >-
-                        A Secret with your own CA, as tls.crt and tls.key. It signs the certificates of
-                        servers and clients. By default the operator makes a CA.
+                        A Secret with your own CA, as tls.crt and tls.key. This CA signs the
+                        certificates of servers and clients. By default the operator creates a CA.
                       type: string
                       default: ""
                       maxLength: 253
@@ -593,17 +616,17 @@ spec:
                           message: write the name of a Secret in this namespace
                     serverSecretName:
                       description: >-
-                        A Secret with your own server certificate, as tls.crt, tls.key and perhaps
-                        ca.crt. It rules out extraNames.
+                        A Secret with your own server certificate, as tls.crt, tls.key and optionally
+                        ca.crt. It cannot be combined with extraNames.
                       type: string
                       default: ""
                       maxLength: 253
                       x-kubernetes-validations: *optionalSecretName
                     certificateLifetime:
                       description: >-
-                        How long the certificates that the operator issues are valid, from 1h to
-                        3650d. It renews them after two thirds of that. A shorter time takes effect at
-                        once.
+                        How long the certificates that the operator issues are valid, from 1h to 3650d.
+                        The operator renews a certificate after two thirds of its lifetime. A shorter
+                        lifetime takes effect immediately.
                       type: string
                       default: 2160h
                       maxLength: 24
@@ -618,8 +641,8 @@ spec:
                           message: write a time from 1h to 3650d, such as 720h or 90d; m means minutes
                     rotationGrace:
                       description: >-
-                        How long clients have to load their Secrets again, at each of the two steps of a
-                        CA's rotation.
+                        How long clients have to reload their Secrets, at each of the first two steps of
+                        a CA rotation.
                       type: string
                       default: 2m
                       maxLength: 24
@@ -627,26 +650,27 @@ spec:
                         - rule: self.matches('^([0-9]{1,5}[hms])+$')
                           message: write a time such as 30s, 5m or 1h30m
                 recovery:
-                  description: What the operator does unasked when members are lost.
+                  description: What the operator does automatically when members are lost.
                   type: object
                   default: {}
                   properties:
                     memberReplacement:
-                      description: For as long as the cluster has a quorum.
+                      description: Applies while the cluster has a quorum.
                       type: object
                       default: {}
                       properties:
                         enabled:
                           description: >-
-                            Replaces members that are lost, and moves those whose node is drained or
-                            shared.
+                            If true, the operator replaces lost members, and moves a member whose node
+                            is drained or shared with another member.
                           type: boolean
                           default: true
                         unreachableFor:
                           description: >-
                             A member is lost when neither the leader nor the operator has reached it for
-                            this long, at least 5s. With proof, such as a blank disk, it is lost at
-                            once. A Restore fails when it has made no progress for this long.
+                            this long, at least 5s. If there is proof, such as an empty disk, the member
+                            is lost immediately. A Restore also fails when it has made no progress for
+                            this long.
                           type: string
                           default: 5m
                           maxLength: 24
@@ -654,33 +678,34 @@ spec:
                             - rule: self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('5s')
                               message: write a time of at least 5s, such as 30s, 5m or 1h30m
                     quorumLoss:
-                      description: For when it has none.
+                      description: Applies when the cluster has lost its quorum.
                       type: object
                       default: {}
                       properties:
                         policy:
                           description: >-
-                            What happens on proof that a quorum cannot return. Manual reports, and waits
-                            for a person. FromSurvivor recovers if a member with data answers.
-                            FromSurvivorThenBackup also recovers from the archive alone, and needs
-                            spec.backup. Both can lose acknowledged writes, and both wait while the
-                            archive cannot be read.
+                            What happens when there is proof that the quorum cannot return. Manual
+                            reports the loss, and waits for a person. FromSurvivor recovers if a member
+                            with data responds. FromSurvivorThenBackup also recovers from the backup
+                            alone, and needs spec.backup. Both automatic policies can lose acknowledged
+                            writes, and both wait while the backup cannot be read.
                           type: string
                           default: Manual
                           maxLength: 32
                           enum: [Manual, FromSurvivor, FromSurvivorThenBackup]
                 backup:
                   description: >-
-                    Keeps an archive of full snapshots and of every change in an S3-compatible bucket.
-                    Setting or changing it restarts the members one at a time.
+                    Continuous backup to an S3-compatible bucket, for point-in-time restore. The backup,
+                    called the archive, holds full snapshots and every change. Setting or changing this
+                    field starts a rolling restart.
                   type: object
                   required: [s3]
                   properties:
                     s3: &s3
                       description: >-
-                        Where the archive is. Give each cluster a prefix of its own. If the prefix already
-                        holds an archive, the cluster must be restored from it. The operator checks this
-                        first, so creation waits until the bucket is reachable.
+                        Where the archive is stored. Give each cluster its own prefix. If the prefix
+                        already holds an archive, the cluster must be restored from it. The operator
+                        checks this first, so creation waits until the bucket is reachable.
                       type: object
                       required: [bucket]
                       x-kubernetes-validations:
@@ -692,8 +717,8 @@ spec:
                       properties:
                         endpoint:
                           description: >-
-                            The S3 server's URL, such as https://s3.example.com. By default AWS's, for the
-                            region.
+                            The S3 server's URL, such as https://s3.example.com. Defaults to AWS's
+                            endpoint for the region.
                           type: string
                           maxLength: 512
                           x-kubernetes-validations:
@@ -701,14 +726,14 @@ spec:
                               message: write a URL such as https://s3.example.com or http://minio.storage:9000
                         region:
                           description: >-
-                            The bucket's region. By default that of the pod's AWS_REGION, or us-east-1.
+                            The bucket's region. Defaults to the pod's AWS_REGION, or else us-east-1.
                           type: string
                           maxLength: 63
                           x-kubernetes-validations:
                             - rule: self.matches('^[-A-Za-z0-9_]*$')
                               message: write a region such as us-east-1
                         bucket:
-                          description: The bucket's name. It must exist.
+                          description: The bucket's name. The bucket must exist.
                           type: string
                           maxLength: 255
                           x-kubernetes-validations:
@@ -723,14 +748,14 @@ spec:
                               message: write a folder such as clusters/demo, with no part that is empty, "." or ".."
                         pathStyle:
                           description: >-
-                            Names the bucket in the path, and not in the host. By default true if there
-                            is an endpoint.
+                            Puts the bucket's name into the URL's path, not into the host name. Defaults
+                            to true if there is an endpoint.
                           type: boolean
                         credentialsSecretName: &secretName
                           description: >-
-                            A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps
-                            AWS_SESSION_TOKEN. Without it, members use the web-identity or container
-                            credentials of podTemplate.serviceAccountName.
+                            A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and optionally
+                            AWS_SESSION_TOKEN. Without this Secret, members use the web-identity or
+                            container credentials of podTemplate.serviceAccountName.
                           type: string
                           maxLength: 253
                           x-kubernetes-validations:
@@ -743,9 +768,9 @@ spec:
                             the system's CAs are trusted.
                     schedule:
                       description: >-
-                        When full snapshots are taken, as for a CronJob, in UTC; or "@daily" or "@every
-                        6h". With one that never comes, such as 31 February, Ready says BadSchedule and
-                        the members keep the last.
+                        When full snapshots are taken: a cron schedule in UTC as for a CronJob, or
+                        "@daily" or "@every 6h". If the schedule never fires, such as on 31 February,
+                        Ready says BadSchedule and the members keep the previous schedule.
                       type: string
                       default: 0 */6 * * *
                       maxLength: 128
@@ -775,22 +800,24 @@ spec:
                     encryptionSecretName: &encryptionSecretName
                       <<: *secretName
                       description: >-
-                        A Secret whose "key" encrypts the archive. It is random text of 32 characters or
-                        more, as from `openssl rand -base64 32`. Keep a copy outside Kubernetes. By
-                        default nothing is encrypted.
+                        A Secret whose "key" encrypts the archive. The key is random text of 32
+                        characters or more, such as the output of `openssl rand -base64 32`. Keep a copy
+                        outside Kubernetes. By default the archive is not encrypted.
                 bootstrap:
                   description: >-
-                    Where the first data comes from, which is at most one of three sources. It is read
-                    only while the cluster is created. By default the cluster starts empty. A new
-                    resource that finds retained volumes takes them over, but starts no member if this
-                    names a point, timeline, file or etcd that their data did not come from.
+                    Where the initial data comes from. Set at most one of the three sources. The source
+                    is read only while the cluster is being created. By default the cluster starts
+                    empty. A new resource adopts any retained volumes that it finds. But no member
+                    starts if their data did not come from the point, timeline, file or etcd that this
+                    field names.
                   type: object
                   x-kubernetes-validations:
                     - rule: "[has(self.fromArchive), has(self.fromSnapshot), has(self.fromEtcd)].filter(set, set).size() <= 1"
                       message: write only one of fromArchive, fromSnapshot and fromEtcd
                   properties:
                     fromArchive:
-                      description: An archive that spec.backup wrote. It is only read.
+                      description: >-
+                        Restores from an archive that spec.backup wrote. The archive is not changed.
                       type: object
                       required: [s3]
                       x-kubernetes-validations:
@@ -799,26 +826,27 @@ spec:
                       properties:
                         s3:
                           <<: *s3
-                          description: Where the archive is.
+                          description: Where the archive is stored.
                         encryptionSecretName:
                           <<: *encryptionSecretName
-                          description: A Secret with the "key" that the archive was encrypted with, if it was.
+                          description: If the archive is encrypted, a Secret with the "key" that was used.
                         revision:
-                          description: Starts with the data as it was at this revision.
+                          description: Restores the data as it was at this revision.
                           type: integer
                           format: int64
                           minimum: 1
                         time:
                           description: >-
-                            Or as it was at this time, such as 2027-01-04T10:00:00Z. With neither, the
-                            newest point.
+                            Restores the data as it was at this time, such as 2027-01-04T10:00:00Z. With
+                            neither revision nor time, the newest point is restored.
                           type: string
                           format: date-time
                           maxLength: 40
                         timeline:
                           description: >-
-                            The timeline to restore, with its ancestors. It is needed if the archive has
-                            a fork, and Ready then lists the branches. Remove it once the cluster is Ready.
+                            The timeline to restore, with its ancestors. You need this field if the
+                            archive has a fork, and Ready then lists the branches. Remove the field once
+                            the cluster is Ready.
                           type: string
                           maxLength: 128
                           x-kubernetes-validations:
@@ -826,8 +854,8 @@ spec:
                               message: write a timeline's name alone, such as 20270104T100000.000Z-5f1c0e7a9b3d2c41-7d01c3aa
                         clusterID:
                           description: >-
-                            Whose history to take, when unrelated clusters share the prefix. A timeline
-                            takes precedence.
+                            Selects the cluster to restore, if unrelated clusters share the prefix. The
+                            field timeline takes precedence.
                           type: string
                           maxLength: 32
                           x-kubernetes-validations:
@@ -835,16 +863,17 @@ spec:
                               message: write a cluster id such as "5f1c0e7a9b3d2c41"
                         ifEmpty:
                           description: >-
-                            What happens if nothing was ever archived there. Create starts an empty
-                            cluster, so that one manifest serves the first install and every rebuild.
-                            With a revision, time, timeline or clusterID, it always fails.
+                            What happens if nothing was ever backed up to this prefix. Create starts an
+                            empty cluster, so that one manifest works for the first install and for
+                            every rebuild. If revision, time, timeline or clusterID is set, an empty
+                            prefix is always an error.
                           type: string
                           default: Fail
                           enum: [Fail, Create]
                     fromSnapshot:
                       description: >-
-                        A file of `etcdctl snapshot save`. Name it by s3 and key, or by claimName and
-                        path.
+                        Restores a file that `etcdctl snapshot save` wrote. Set either s3 and key, or
+                        claimName and path.
                       type: object
                       x-kubernetes-validations:
                         - rule: has(self.s3) == has(self.key) && has(self.claimName) == has(self.path) && has(self.s3) != has(self.claimName)
@@ -861,7 +890,8 @@ spec:
                             - rule: "!self.matches('[[:cntrl:]]|(^|/)[.]{0,2}(/|$)')"
                               message: write a relative path such as etcd.db or backups/etcd.db
                         claimName:
-                          description: A claim in this namespace. It is mounted read-only, until the file is copied.
+                          description: >-
+                            A PVC in this namespace. It is mounted read-only until the file is copied.
                           type: string
                           maxLength: 253
                           x-kubernetes-validations:
@@ -869,14 +899,15 @@ spec:
                               message: write the name of a claim in this namespace
                         path:
                           <<: *file
-                          description: The file's path from the top of the claim. It must be readable by all.
+                          description: >-
+                            The file's path from the root of the PVC. The file must be world-readable.
                     fromEtcd:
-                      description: A running etcd. It is only read.
+                      description: Copies a running etcd, without changing it.
                       type: object
                       required: [endpoints]
                       properties:
                         endpoints:
-                          description: Its client URLs, which the members must be able to reach.
+                          description: The client URLs of that etcd. The members must be able to reach them.
                           type: array
                           minItems: 1
                           maxItems: 16
@@ -889,10 +920,12 @@ spec:
                         secretName:
                           <<: *secretName
                           description: >-
-                            A Secret with which to log in as root. Each of username, password, ca.crt,
-                            tls.crt and tls.key is optional.
+                            A Secret with the credentials of that etcd's root user. Each of username,
+                            password, ca.crt, tls.crt and tls.key is optional.
             status:
-              description: What the operator last saw. It only informs, so a backup tool may drop it.
+              description: >-
+                What the operator last observed. The status is only for information, so a backup tool
+                may drop it.
               type: object
               properties:
                 observedGeneration:
@@ -905,12 +938,12 @@ spec:
                 clusterID:
                   description: The cluster's id, in hexadecimal. A recovery or a restore changes it.
                   type: string
-                leader: {type: string, description: The name of the member that leads.}
+                leader: {type: string, description: The name of the leader.}
                 replicas: {type: integer, format: int32, description: The number of voters.}
                 readyReplicas: {type: integer, format: int32, description: The number of healthy voters.}
                 selector: {type: string, description: The label selector for the cluster's objects.}
                 storageBytes:
-                  description: The size of the smallest volume of a voter.
+                  description: The size of the smallest volume among the voters.
                   type: integer
                   format: int64
                 configIndex:
@@ -923,28 +956,39 @@ spec:
                   items:
                     type: object
                     properties:
-                      name: {type: string, description: Also that of its pod and its claim.}
-                      id: {type: string, description: "In hexadecimal, as etcdctl prints it."}
+                      name:
+                        description: The name of the member, and also of its pod and its PVC.
+                        type: string
+                      id: {type: string, description: "The member's id in hexadecimal, as etcdctl prints it."}
                       role: {type: string, description: Voter or Learner.}
-                      node: {type: string, description: The node that it is on.}
+                      node: {type: string, description: The node that the member runs on.}
                       healthy:
-                        description: It serves, and both the operator and a leader reach it.
+                        description: >-
+                          True if the member is serving, and both the operator and a leader can reach
+                          it.
                         type: boolean
                       appliedConfigIndex:
-                        description: The configuration that this member itself says it holds.
+                        description: >-
+                          The index of the configuration that this member itself reports as applied.
                         type: integer
                         format: int64
-                      version: {type: string, description: The version of Quorate that it runs.}
+                      version: {type: string, description: The version of Quorate that the member runs.}
                       problem:
-                        description: Set while it has diverged, its disk is stalled, or its log may have lost entries.
+                        description: >-
+                          Set while the member has diverged, its disk is stalled, or its log may have
+                          lost entries.
                         type: string
                 backup:
                   description: >-
-                    What can be restored. Its end is brought up to date every five seconds, or every
+                    What can be restored. The newest point is updated every five seconds, or every
                     minute while nothing is written.
                   type: object
                   properties:
-                    timeline: {type: string, description: "The timeline that the cluster writes, which is a folder under the prefix."}
+                    timeline:
+                      description: >-
+                        The timeline that the cluster writes to. A timeline is a folder under the
+                        prefix.
+                      type: string
                     line: {type: string, description: The same as timeline.}
                     lastSnapshotTime:
                       description: The time of the newest full snapshot.
@@ -952,8 +996,8 @@ spec:
                       format: date-time
                     windows: &windows
                       description: >-
-                        The spans that can be restored, oldest first. What lies between two of them is a
-                        gap.
+                        The periods that can be restored, oldest first. A point in the gap between two
+                        windows cannot be restored.
                       type: array
                       items:
                         type: object
@@ -963,32 +1007,39 @@ spec:
                             type: object
                             properties:
                               revision:
-                                description: The store's revision at that point.
+                                description: The database's revision at that point.
                                 type: integer
                                 format: int64
-                              time: {type: string, format: date-time, description: By the leader's clock.}
+                              time:
+                                description: The time of that point, by the leader's clock.
+                                type: string
+                                format: date-time
                           to:
                             <<: *point
                             description: The last point.
                     earlier:
-                      description: The timelines that this one came from and that the bucket still holds, newest first.
+                      description: >-
+                        The ancestors of the current timeline that are still in the bucket, newest
+                        first.
                       type: array
                       items:
                         type: object
                         properties:
-                          timeline: {type: string, description: Its name.}
+                          timeline: {type: string, description: The timeline's name.}
                           windows: *windows
                     warnings:
-                      description: What needs attention although backups work, such as a fork. Each is also an Event.
+                      description: >-
+                        Problems that need attention although backups work, such as a fork. Each warning
+                        is also an Event.
                       type: array
                       items: {type: string}
                 readOnly:
-                  description: Why the cluster refuses writes. It is set only during a restore.
+                  description: Why the cluster refuses writes. Set only during a restore.
                   type: string
                 undeclaredAccounts:
                   description: >-
-                    Declared users and roles that came with restored or retained data, and have no
-                    QuorateUser or QuorateRole yet, such as user/app. They keep their access.
+                    Users and roles, such as user/app, that were once declared and came with restored or
+                    retained data, but have no QuorateUser or QuorateRole yet. They keep their access.
                   type: array
                   items: {type: string}
                 recovery:
@@ -996,16 +1047,22 @@ spec:
                   type: object
                   properties:
                     survivors:
-                      description: The members that answer and have data, the newest log first.
+                      description: >-
+                        The members that respond and have data. The member with the newest log is first.
                       type: array
                       items:
                         type: object
                         properties:
                           name: {type: string, description: The member's name.}
-                          term: {type: integer, format: int64, description: The term of its last log entry.}
+                          term:
+                            description: The term of the member's last log entry.
+                            type: integer
+                            format: int64
                           index: {type: integer, format: int64, description: The index of that entry.}
                           revision:
-                            description: The revision that it has applied. Its log may hold later ones.
+                            description: >-
+                              The revision that the member has applied. Its log may hold later
+                              revisions.
                             type: integer
                             format: int64
                     lost: &absent
@@ -1015,12 +1072,12 @@ spec:
                         type: object
                         properties:
                           name: {type: string, description: The member's name.}
-                          reason: {type: string, description: What is known of it.}
+                          reason: {type: string, description: What is known about the member.}
                     silent:
                       <<: *absent
-                      description: The voters that do not answer, and may still have their data.
+                      description: The voters that do not respond, and may still have their data.
                     proven:
-                      description: So many voters are lost that a quorum cannot return.
+                      description: True if so many voters are lost that the quorum cannot return.
                       type: boolean
                     atRisk: {type: string, description: What a recovery could lose.}
                     command:
@@ -1028,56 +1085,62 @@ spec:
                         The command that recovers the cluster, if there is anything to recover from.
                       type: string
                 origin:
-                  description: Where the data came from, if this cluster id did not begin empty.
+                  description: Where the data came from, if the cluster with this id did not start empty.
                   type: object
                   properties:
                     kind: {type: string, description: "Survivor, Archive, Snapshot or Etcd."}
                     source: {type: string, description: "The member, timeline, file or endpoint."}
                     revision: {type: integer, format: int64, description: The last revision of the old data.}
                     time:
-                      description: The time of its last change, if the source tells.
+                      description: The time of the last change in the old data, if the source records it.
                       type: string
                       format: date-time
                     firstRevision:
-                      description: The revision with which this cluster id began.
+                      description: The revision at which the cluster with this id started.
                       type: integer
                       format: int64
                     remark:
-                      description: What else to know, such as an archive that could not be compared.
+                      description: Further information, such as that the archive could not be compared.
                       type: string
                 retiredClaims:
-                  description: The claims of members from before a recovery. They stay until you delete them.
+                  description: >-
+                    The PVCs of the members from before a recovery. They stay until you delete them.
                   type: array
                   items: {type: string}
                 keptClaims:
-                  description: The claims that may hold the only copy of acknowledged writes.
+                  description: The PVCs that may hold the only copy of acknowledged writes.
                   type: array
                   items:
                     type: object
                     properties:
-                      name: {type: string, description: The claim's name.}
+                      name: {type: string, description: The PVC's name.}
                       reason:
                         description: >-
-                          The value of its label quorate.io/kept, such as diverged, corrupt or in-doubt; the operator never
-                          deletes such a claim. Or unexamined, until a member that was removed while silent has run again.
-                          Or redundancy, until the cluster survives as many node and zone failures as before a replacement.
+                          Why the PVC is kept. If it has the label quorate.io/kept, this is the label's
+                          value, such as diverged, corrupt or in-doubt, and the operator never deletes
+                          the PVC. With unexamined, the member was removed while it did not respond, and
+                          the PVC stays until that member has run again. With redundancy, the PVC stays
+                          until the cluster survives as many node and zone failures as before a
+                          replacement.
                         type: string
-                      message: {type: string, description: The same in words.}
+                      message: {type: string, description: An explanation of the reason.}
                       command:
-                        description: What exports its data, in a pod that mounts it at /var/lib/quorate.
+                        description: >-
+                          The command that exports the PVC's data. Run it in a pod that mounts the PVC
+                          at /var/lib/quorate.
                         type: string
                 operation: &operation
-                  description: What is under way, if anything.
+                  description: The operation in progress, if there is one.
                   type: object
                   properties:
                     kind:
                       description: Create, RecoverQuorum, Restore, Grow, Shrink, ReplaceMember, MoveMember, RemoveLearner, Restart or Spread.
                       type: string
-                    reason: {type: string, description: Why it began.}
-                    startedAt: {type: string, format: date-time, description: When it began.}
-                    finishedAt: {type: string, format: date-time, description: When it ended.}
-                    waitingFor: {type: string, description: What its next step waits for.}
-                    calledOff: {type: string, description: "Why it was given up, if it was."}
+                    reason: {type: string, description: Why the operation started.}
+                    startedAt: {type: string, format: date-time, description: When the operation started.}
+                    finishedAt: {type: string, format: date-time, description: When the operation ended.}
+                    waitingFor: {type: string, description: What the next step is waiting for.}
+                    calledOff: {type: string, description: "Why the operation was cancelled, if it was."}
                     steps:
                       description: >-
                         The last 40 verified membership changes and restarts. Each is also an Event.
@@ -1085,24 +1148,27 @@ spec:
                       items:
                         type: object
                         properties:
-                          action: {type: string, description: "Found, AddLearner, Promote, Remove or Restart."}
-                          member: {type: string, description: The member that it was done to.}
+                          action:
+                            description: >-
+                              Found (which means bootstrap), AddLearner, Promote, Remove or Restart.
+                            type: string
+                          member: {type: string, description: The member that the step applied to.}
                           configIndex:
-                            description: The log index of the configuration after it.
+                            description: The log index of the configuration after this step.
                             type: integer
                             format: int64
                           confirmedBy:
                             <<: *texts
-                            description: The members that themselves said they hold that configuration.
+                            description: The members that confirmed that they hold this configuration.
                 history:
                   description: The last 20 operations, newest last.
                   type: array
                   items: *operation
                 conditions:
                   description: >-
-                    Ready, Available, MembershipVerified and Redundant; BackupsCurrent with spec.backup;
-                    and SourceUnchanged with spec.bootstrap.fromEtcd. The message of one that is false
-                    names the cause.
+                    Ready, Available, MembershipVerified and Redundant. With spec.backup, also
+                    BackupsCurrent. With spec.bootstrap.fromEtcd, also SourceUnchanged. When a condition
+                    is false, its message gives the cause.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -26,10 +26,10 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            Something to be done to a cluster, once. Operations run one at a time, oldest first, but
-            RecoverQuorum and Restore take the place of any other. Deleting one that has begun stops
-            only a Restore that has not yet copied the data. A Restore that cannot begin, or makes no
-            progress, fails after the cluster's unreachableFor.
+            A one-time operation on a cluster. Operations run one at a time, oldest first, but
+            RecoverQuorum and Restore replace any other operation. Deleting an operation that has
+            started does not stop it, except for a Restore that has not yet copied the data. A Restore
+            that cannot start, or makes no progress, fails after the cluster's unreachableFor.
           type: object
           required: [spec]
           properties:
@@ -63,18 +63,19 @@ spec:
                       message: write the name of a QuorateCluster in this namespace
                 type:
                   description: >-
-                    RecoverQuorum founds the cluster anew once its quorum is lost, and Restore takes its
-                    data back to a point in the archive; both can lose writes. ReplaceMember puts a new
-                    member on a new claim in the place of one. MoveLeader makes a member the leader.
-                    Restart restarts the members one at a time. RotateCA replaces the operator's CAs,
-                    and RotateRootPassword the generated password.
+                    RecoverQuorum bootstraps the cluster again after its quorum is lost. Restore is a
+                    point-in-time restore from the backup archive. Both can lose writes. ReplaceMember
+                    replaces a member with a new member on a new PVC. MoveLeader makes a member the
+                    leader. Restart is a rolling restart. RotateCA replaces the operator's CAs.
+                    RotateRootPassword replaces the generated root password.
                   type: string
                   maxLength: 32
                   enum: [RecoverQuorum, Restore, ReplaceMember, MoveLeader, Restart, RotateCA, RotateRootPassword]
                 clusterID:
                   description: >-
-                    The cluster's status.clusterID. The operation is refused if the cluster has
-                    another. RecoverQuorum and Restore need it, and change it.
+                    The cluster's status.clusterID. The operation is refused if the cluster has a
+                    different id. RecoverQuorum and Restore require this field, and give the cluster a
+                    new id.
                   type: string
                   maxLength: 32
                   x-kubernetes-validations:
@@ -82,35 +83,34 @@ spec:
                       message: write the cluster's status.clusterID, such as "5f1c0e7a9b3d2c41"
                 member:
                   description: >-
-                    For ReplaceMember and MoveLeader, which need it: the member to replace, or the one
-                    that is to lead.
+                    Required for ReplaceMember and MoveLeader. The member to replace, or the member that
+                    should become the leader.
                   type: string
                   minLength: 1
                   maxLength: 63
                 revision:
-                  description: >-
-                    For Restore: the data is to be as it was at this revision.
+                  description: For Restore. Restores the data as it was at this revision.
                   type: integer
                   format: int64
                   minimum: 1
                 time:
                   description: >-
-                    Or as it was at this time, such as 2027-01-04T10:00:00Z. With neither, the newest
-                    point in the archive is restored.
+                    For Restore. Restores the data as it was at this time, such as 2027-01-04T10:00:00Z.
+                    With neither revision nor time, the newest point in the archive is restored.
                   type: string
                   format: date-time
                   maxLength: 40
                 timeline:
                   description: >-
-                    For Restore: the timeline to restore, with its ancestors, whoever wrote it. By
-                    default the cluster's own history.
+                    For Restore. The timeline to restore, with its ancestors, whichever cluster wrote
+                    it. Defaults to the cluster's own history.
                   type: string
                   maxLength: 128
                   x-kubernetes-validations:
                     - rule: self.matches('^[0-9A-Za-z][-0-9A-Za-z._]*$')
                       message: write a timeline's name alone, such as 20270104T100000.000Z-5f1c0e7a9b3d2c41-7d01c3aa
             status:
-              description: How far it has got.
+              description: The progress of the operation.
               type: object
               # No operator looks at a resource whose cluster does not exist.
               default:
@@ -127,23 +127,26 @@ spec:
               properties:
                 phase:
                   description: >-
-                    Pending, Running, Succeeded or Failed. If one that failed has changed nothing,
-                    the reason of its Ready condition is Refused.
+                    Pending, Running, Succeeded or Failed. If an operation failed without changing
+                    anything, the reason of its Ready condition is Refused.
                   type: string
-                message: {type: string, description: "What it waits for, or how it ended."}
-                startedAt: {type: string, format: date-time, description: When the operator took it up.}
-                finishedAt: {type: string, format: date-time, description: When it ended.}
+                message: {type: string, description: "What the operation is waiting for, or how it ended."}
+                startedAt:
+                  description: When the operator started the operation.
+                  type: string
+                  format: date-time
+                finishedAt: {type: string, format: date-time, description: When the operation ended.}
                 steps:
-                  description: The last 40, newest last. Each is also an Event of the cluster.
+                  description: The last 40 steps, newest last. Each step is also an Event of the cluster.
                   type: array
                   items:
                     type: object
                     properties:
-                      time: {type: string, format: date-time, description: When it happened.}
-                      action: {type: string, description: The reason of its Event.}
+                      time: {type: string, format: date-time, description: When the step happened.}
+                      action: {type: string, description: The reason of the step's Event.}
                       message: {type: string, description: What happened.}
                 conditions:
-                  description: Ready, which is true once it has succeeded.
+                  description: Ready, which is true once the operation has succeeded.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

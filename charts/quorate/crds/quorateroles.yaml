@@ -29,7 +29,8 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            A role of the same name in a cluster, kept as it is declared here. The name cannot be root.
+            A role in a cluster, with the same name as this resource. The operator keeps the role as it
+            is declared here. The name cannot be root.
           type: object
           required: [spec]
           x-kubernetes-validations:
@@ -54,7 +55,7 @@ spec:
                     - rule: self == oldSelf
                       message: cannot be changed; create another resource for the other cluster
                 permissions:
-                  description: The role's grants. Each has either a prefix or a key.
+                  description: The role's permissions. Each has either a prefix or a key.
                   type: array
                   maxItems: 256
                   items:
@@ -65,16 +66,16 @@ spec:
                         message: write either a prefix or a key
                     properties:
                       prefix:
-                        description: All keys that start with this. An empty one means every key.
+                        description: All keys that start with this prefix. An empty prefix means every key.
                         type: string
                         maxLength: 1024
                       key:
-                        description: This key alone.
+                        description: Only this key.
                         type: string
                         minLength: 1
                         maxLength: 1024
                       access:
-                        description: What the role's holders may do with those keys.
+                        description: What users with this role may do with those keys.
                         type: string
                         enum: [Read, Write, ReadWrite]
             status:

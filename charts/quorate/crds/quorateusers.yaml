@@ -30,8 +30,9 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            A user of the same name in a cluster, kept as it is declared here, and a Secret to log in
-            with. The name cannot be root, and has at most 64 characters.
+            A user in a cluster, with the same name as this resource, and a Secret to log in with. The
+            operator keeps the user as it is declared here. The name cannot be root, and has at most 64
+            characters.
           type: object
           required: [spec]
           x-kubernetes-validations:
@@ -58,12 +59,12 @@ spec:
                     - rule: self == oldSelf
                       message: cannot be changed; create another resource for the other cluster
                 roles:
-                  description: Names of QuorateRoles, of roles that were made by hand, or root.
+                  description: Names of QuorateRoles, names of roles that were created by hand, or root.
                   type: array
                   maxItems: 256
                   items: {type: string, minLength: 1, maxLength: 253}
                 passwordSecretRef:
-                  description: Where the password is. By default one is generated.
+                  description: The Secret that holds the password. By default a password is generated.
                   type: object
                   required: [name]
                   properties:
@@ -75,7 +76,9 @@ spec:
                         - rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                           message: write a Secret's name, of a-z and 0-9 with '-' or '.' between them
                     key:
-                      description: The Secret's key that has the password, which is 1 to 72 bytes of UTF-8.
+                      description: >-
+                        The key in the Secret that holds the password. A password is 1 to 72 bytes of
+                        UTF-8.
                       type: string
                       default: password
                       maxLength: 253
@@ -88,11 +91,11 @@ spec:
                   properties:
                     name:
                       <<: *secretName
-                      description: By default CLUSTER-user-NAME.
+                      description: Defaults to CLUSTER-user-NAME.
                     labels:
                       description: >-
-                        More labels. The operator keeps app.kubernetes.io/managed-by,
-                        app.kubernetes.io/name and the prefix quorate.io/ for itself.
+                        Extra labels. app.kubernetes.io/managed-by, app.kubernetes.io/name and the
+                        prefix quorate.io/ are reserved for the operator.
                       type: object
                       maxProperties: 64
                       additionalProperties:
@@ -113,7 +116,7 @@ spec:
                             self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           message: write keys such as team or example.com/team
                     annotations:
-                      description: More annotations, without the prefix quorate.io/.
+                      description: Extra annotations. The prefix quorate.io/ is reserved for the operator.
                       type: object
                       maxProperties: 64
                       additionalProperties: {type: string}

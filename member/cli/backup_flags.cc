@@ -76,7 +76,7 @@ absl::StatusOr<ClusterId> ReadClusterId(const std::string& text) {
 
 absl::StatusOr<std::string> ReadTimeline(const std::string& text) {
   // As a bucket's own tools print a folder.
-  const std::string name(absl::StripSuffix(absl::StripAsciiWhitespace(text), "/"));
+  std::string name(absl::StripSuffix(absl::StripAsciiWhitespace(text), "/"));
   if (archive::ParseTimelineName(name)) return name;
   return absl::InvalidArgumentError(fmt::format(
       "--timeline: {} must be a whole name, as `quorate backup list` shows it", Quoted(text)));

@@ -19,7 +19,7 @@ bool IsInService(const InspectResponse& view) {
 
 // The operator may have died in a restore, before it wrote the new id.
 std::string CurrentClusterId(const Sight& sight) {
-  const std::string reported = TextAt(sight.resource, "/status/clusterID");
+  std::string reported = TextAt(sight.resource, "/status/clusterID");
   std::string other;
   for (const auto& [name, member] : sight.members) {
     if (!member.answer.ok() || !IsInService(*member.answer)) continue;

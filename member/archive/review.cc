@@ -86,7 +86,8 @@ std::string DescribeFork(const objects::Bucket& bucket, const std::vector<Timeli
   }
   if (others.empty()) return "";
   return fmt::format(
-      "the archive at {} has a fork, as after a drill or from a copy of the volumes: this cluster "
+      "the archive at {} has a fork, as after a drill, from a copy of the volumes, or if a cluster "
+      "ran on after it was restored: this cluster "
       "writes {}, and there is also {}. A rebuild must name its timeline, until `quorate backup "
       "prune` has deleted the other branches",
       bucket.Describe(""), mark.timeline(), fmt::join(others, " and "));

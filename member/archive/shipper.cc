@@ -114,7 +114,10 @@ std::optional<api::MarkArchive> Shipper::Claim(const replica::Replica& replica) 
     return waits && !stopping_ ? std::nullopt : std::optional(NewTimeline(replica));
   }
   const bool has_writer = WriterOf(mark) != 0;
-  if (mark.keeping() && (knows_writer_ || !has_writer)) return std::nullopt;
+  // A new writer's first heartbeat would make a cluster that is being replaced count as a fork.
+  const bool stands_still =
+      !replica.store().read_only().empty() && Same(mark.shipped(), mark.head());
+  if (mark.keeping() && (knows_writer_ || !has_writer || stands_still)) return std::nullopt;
   if (mark.keeping()) {
     command = Heartbeat();
   } else {

@@ -92,6 +92,21 @@ TEST_F(TimelinesTest, RestoresOfAClusterThatHadEndedMakeNoForkAndKeepEarlierWind
   EXPECT_EQ(status.earlier(1).windows(0).last().revision(), later);
 }
 
+TEST_F(TimelinesTest, AReadOnlyClusterMakesNoForkEvenIfItRestartsWhileItIsReplaced) {
+  Begin();
+  first_.Do("set_read_only: 'a restore'");
+  ASSERT_TRUE(first_.CatchesUp());
+  ArchivedCluster& second = AddRestored(first_, first_.Own());
+  first_.Stop();
+  first_.Restart();
+  Ship(second, "second");
+  EXPECT_THAT(*Restore(), ElementsAre("before", "second"));
+
+  first_.Do("set_read_only: ''");
+  RunFor(10s);
+  ExpectFork(first_.timeline(), second.timeline());
+}
+
 TEST_F(TimelinesTest, ARestoredClusterThatNeverShippedFallsBackToThePointThatItCameFrom) {
   Begin();
   const int64_t good = Ship(first_, "good");

@@ -11,6 +11,7 @@
 #include "operator/plan/moves.h"
 #include "operator/plan/redundancy.h"
 #include "operator/plan/rules.h"
+#include "operator/plan/storage.h"
 
 namespace quorate::plan {
 namespace {
@@ -85,6 +86,21 @@ bool IsReadyToVote(const Observed& observed, const Seat& learner) {
   return ProgressOf(observed, learner.id).caught_up && Confirms(observed, learner.id);
 }
 
+bool IsUnfit(const Observed& observed, const Seat& voter) {
+  const Member* member = FindMember(*observed.state, voter.id);
+  return member == nullptr || IsCorrupt(observed, voter.id) || StorageLoss(observed, *member);
+}
+
+// A voter whose claim is terminating serves until it is moved. It may be worth keeping for its
+// place, as long as the smaller cluster has a quorum without any such voter.
+bool MayStayUntilMoved(const Observed& observed, const Seat& voter) {
+  const int size = observed.cluster.spec.replicas;
+  const auto unfit = [&](const Seat& each) { return IsUnfit(observed, each); };
+  return VolumeGoesWithPod(observed, voter.name) && IsHealthy(observed, voter.id) &&
+         !IsCorrupt(observed, voter.id) &&
+         std::ranges::count_if(Voters(Current(observed)), unfit) <= size - Quorum(size);
+}
+
 // Of two voters, the one with the greater rank is removed first.
 auto RemovalRank(const Observed& observed, const Seat& voter) {
   const auto zone_of = [&](const std::string& node_name) {
@@ -99,14 +115,13 @@ auto RemovalRank(const Observed& observed, const Seat& voter) {
     if (other_node == node) ++on_its_node;
     if (zone_of(other_node) == zone_of(node)) ++in_its_zone;
   }
-  const Member* member = FindMember(*observed.state, voter.id);
-  const bool unfit =
-      member == nullptr || IsCorrupt(observed, voter.id) || StorageLoss(observed, *member);
-  const bool doomed = unfit || WhyMove(observed, *member);
-  return std::tuple(!ProgressOf(observed, voter.id).active, unfit,
-                    ToleranceWithout(observed, voter.id), doomed, !IsHealthy(observed, voter.id),
-                    voter.id != Leader(observed)->id, on_its_node, in_its_zone,
-                    MemberNumber(observed.cluster, voter.name));
+  const bool unfit = IsUnfit(observed, voter);
+  const bool doomed = unfit || WhyMove(observed, *FindMember(*observed.state, voter.id));
+  return std::tuple(!ProgressOf(observed, voter.id).active,
+                    unfit && !MayStayUntilMoved(observed, voter),
+                    ToleranceWithout(observed, voter.id), unfit, doomed,
+                    !IsHealthy(observed, voter.id), voter.id != Leader(observed)->id, on_its_node,
+                    in_its_zone, MemberNumber(observed.cluster, voter.name));
 }
 
 }  // namespace

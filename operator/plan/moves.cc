@@ -41,7 +41,7 @@ std::optional<std::string> DrainWithNoSpareNode(const Observed& observed, const 
   if (!spec.replace_members || spec.spread == Spread::kRequired) return std::nullopt;
   const std::optional<std::string> drain = DrainUnder(observed, voter);
   if (!drain || voter.standing != Standing::kVoter) return std::nullopt;
-  return WouldEvictionCrowd(observed, voter) ? drain : std::nullopt;
+  return ProspectOfNewPod(observed, voter) == Prospect::kCrowds ? drain : std::nullopt;
 }
 
 std::optional<Step> AwaitSpareNode(const Observed& observed) {

@@ -50,11 +50,14 @@ Placement PlaceBySpec(const Observed& observed, const Claim& claim) {
 }
 
 // A rule about zones could strand the pod of a volume that is bound. Such a newcomer is judged
-// where it lands.
+// where it lands. A restarted voter is steered only briefly: the better nodes may have no room, and
+// a crowded voter is better than none.
 Placement Place(const Observed& observed, const Claim& claim) {
   Placement placement = PlaceBySpec(observed, claim);
   if (placement.pinned) return placement;
-  CrowdedPlaces crowded = PlacesToAvoid(observed, claim.member_id, /*by_zone=*/!claim.bound);
+  CrowdedPlaces crowded = IsAwayBriefly(observed, claim.member_id) && !claim.zonal
+                              ? PlacesWorseThanOpen(observed, claim.member_id)
+                              : PlacesToAvoid(observed, claim.member_id, /*by_zone=*/!claim.bound);
   placement.reserved_nodes.merge(crowded.nodes);
   placement.avoided_zones = std::move(crowded.zones);
   return placement;

@@ -150,6 +150,28 @@ bool WouldCrowd(const Observed& observed, MemberId newcomer, const Location& loc
   return false;
 }
 
+Tolerance ToleranceAt(const Observed& observed, MemberId voter, const Location& location) {
+  Layout layout = LayoutOf(observed, VotersBut(observed, voter), Counting::kAll);
+  layout.emplace_back(location);
+  return ToleranceOf(layout);
+}
+
+// The other members' zones, or else their nodes, that are too crowded for `member`.
+CrowdedPlaces PlacesWhere(const Observed& observed, MemberId member, bool by_zone,
+                          const std::function<bool(const Location&)>& is_crowded) {
+  CrowdedPlaces places;
+  for (const Member& other : observed.state->members) {
+    const std::optional<Location> taken = LocationOf(observed, other.name);
+    if (!taken || other.id == member || other.standing > Standing::kVoter) continue;
+    if (by_zone && !taken->zone.empty() && is_crowded({Apart("a new pod").node, taken->zone})) {
+      places.zones.insert(taken->zone);
+    } else if (is_crowded(*taken)) {
+      places.nodes.insert(taken->node);
+    }
+  }
+  return places;
+}
+
 }  // namespace
 
 Tolerance CurrentTolerance(const Observed& observed) {
@@ -167,19 +189,10 @@ Tolerance ToleranceWithout(const Observed& observed, MemberId voter) {
 }
 
 CrowdedPlaces PlacesToAvoid(const Observed& observed, MemberId newcomer, bool by_zone) {
-  CrowdedPlaces places;
-  if (!IsNewcomer(*observed.state, newcomer) || !IsVoluntary(observed)) return places;
-  for (const Member& other : observed.state->members) {
-    const std::optional<Location> taken = LocationOf(observed, other.name);
-    if (!taken || other.id == newcomer || other.standing > Standing::kVoter) continue;
-    if (by_zone && !taken->zone.empty() &&
-        WouldCrowd(observed, newcomer, {Apart("a newcomer").node, taken->zone})) {
-      places.zones.insert(taken->zone);
-    } else if (WouldCrowd(observed, newcomer, *taken)) {
-      places.nodes.insert(taken->node);
-    }
-  }
-  return places;
+  if (!IsNewcomer(*observed.state, newcomer) || !IsVoluntary(observed)) return {};
+  return PlacesWhere(observed, newcomer, by_zone, [&](const Location& location) {
+    return WouldCrowd(observed, newcomer, location);
+  });
 }
 
 std::optional<std::string> WhyCrowding(const Observed& observed, const Member& newcomer) {
@@ -211,21 +224,33 @@ std::optional<Risk> RiskOfOperation(const Observed& observed, bool with_newcomer
   return std::nullopt;
 }
 
-bool WouldEvictionCrowd(const Observed& observed, const Member& voter) {
+Prospect ProspectOfNewPod(const Observed& observed, const Member& voter) {
   const std::optional<Location> from = LocationOf(observed, voter.name);
   const Claim* claim = Find(observed.claims, voter.name);
-  if (!from || claim == nullptr || !claim->local_node.empty()) return false;
-  Layout layout = LayoutOf(observed, VotersBut(observed, voter.id), Counting::kAll);
-  layout.push_back(from);
-  const Tolerance before = ToleranceOf(layout);
-  bool crowds = false;
+  if (!from || claim == nullptr || !claim->local_node.empty()) return Prospect::kKeepsTolerance;
+  const Tolerance before = ToleranceAt(observed, voter.id, *from);
+  Prospect prospect = Prospect::kNoNode;
   for (const auto& [node, zone] : observed.open_nodes) {
     if (claim->zonal && zone != from->zone) continue;
-    layout.back() = {node, zone};
-    if (!IsBelow(ToleranceOf(layout), before)) return false;
-    crowds = true;
+    if (!IsBelow(ToleranceAt(observed, voter.id, {node, zone}), before)) {
+      return Prospect::kKeepsTolerance;
+    }
+    prospect = Prospect::kCrowds;
   }
-  return crowds;
+  return prospect;
+}
+
+CrowdedPlaces PlacesWorseThanOpen(const Observed& observed, MemberId voter) {
+  std::set<Tolerance> on_offer;
+  for (const auto& [node, zone] : observed.open_nodes) {
+    on_offer.insert(ToleranceAt(observed, voter, {node, zone}));
+  }
+  return PlacesWhere(observed, voter, /*by_zone=*/true, [&](const Location& location) {
+    const Tolerance there = ToleranceAt(observed, voter, location);
+    return std::ranges::any_of(on_offer, [&](const Tolerance& offered) {
+      return IsBelow(there, offered) && !IsBelow(offered, there);
+    });
+  });
 }
 
 bool IsKeptForRedundancy(const Observed& observed, const Member& member) {

@@ -35,8 +35,14 @@ struct Risk {
 };
 std::optional<Risk> RiskOfOperation(const Observed& observed, bool with_newcomers);
 
-// If this voter's pod were evicted, each open node that it could take would lower the tolerance.
-bool WouldEvictionCrowd(const Observed& observed, const Member& voter);
+// The best that the open nodes offer this voter, if its pod were evicted or restarted. A local
+// volume keeps its place.
+enum class Prospect { kKeepsTolerance, kCrowds, kNoNode };
+Prospect ProspectOfNewPod(const Observed& observed, const Member& voter);
+
+// Where this voter, whose volume every node reaches, would give less tolerance than on an open
+// node.
+CrowdedPlaces PlacesWorseThanOpen(const Observed& observed, MemberId voter);
 
 // This removed voter's claim stays, because the tolerance is below what it was before a
 // replacement.

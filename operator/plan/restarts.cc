@@ -9,6 +9,7 @@
 #include "operator/plan/health.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/moves.h"
+#include "operator/plan/redundancy.h"
 #include "operator/plan/requests.h"
 #include "operator/plan/rules.h"
 #include "operator/plan/storage.h"
@@ -43,6 +44,23 @@ std::optional<Member> NextToRestart(const Observed& observed) {
   return std::nullopt;
 }
 
+std::optional<Wait> AwaitNodeForNewPod(const Observed& observed, const Member& member) {
+  const Prospect prospect = ProspectOfNewPod(observed, member);
+  if (prospect == Prospect::kKeepsTolerance) return std::nullopt;
+  const std::string node = NodeOf(observed, member.name);
+  const std::string& drain = observed.nodes.at(node).drain;
+  // A webhook may open nodes to the pod that its spec does not, so only the scheduler can tell.
+  if (prospect == Prospect::kNoNode && drain.empty()) return std::nullopt;
+  return Wait{
+      "NoSpareNode",
+      fmt::format("{} is not restarted, since its node {} {}, and {}; add a node, or let "
+                  "the pod return to that one",
+                  member.name, node, drain.empty() ? "would not take its new pod" : drain,
+                  prospect == Prospect::kNoNode
+                      ? "no other node can take it"
+                      : "on any other node it would make the cluster survive fewer failures")};
+}
+
 std::optional<Wait> WhyNotStop(const Observed& observed, const Member& member) {
   // A process that waits for its disk cannot end, and would then pass for a restart under way.
   if (HasStalledDisk(observed, member.name)) {
@@ -63,7 +81,7 @@ std::optional<Wait> WhyNotStop(const Observed& observed, const Member& member) {
     return Wait{"NodeDraining", fmt::format("{} is not restarted, since it could not return: {}",
                                             member.name, *drain)};
   }
-  return std::nullopt;
+  return AwaitNodeForNewPod(observed, member);
 }
 
 // With no member, it names none.

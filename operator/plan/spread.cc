@@ -77,7 +77,9 @@ bool IsCrowded(const Observed& observed) {
 
 bool NeedsOpenNodes(const Observed& observed) {
   const auto drained = [](const auto& node) { return !node.second.drain.empty(); };
-  return IsCrowded(observed) || std::ranges::any_of(observed.nodes, drained);
+  const std::optional<Operation>& operation = observed.state->operation;
+  const bool restarting = operation && operation->kind == OperationKind::kRestart;
+  return restarting || IsCrowded(observed) || std::ranges::any_of(observed.nodes, drained);
 }
 
 std::optional<Step> BeginSpread(const Observed& observed) {

@@ -4,8 +4,8 @@
 
 namespace quorate::plan {
 
-// Whether Plan reads Observed::open_nodes: voters are crowded, or a member's node is being drained.
-// It needs a state.
+// Whether Plan reads Observed::open_nodes: voters are crowded or being restarted, or a member's
+// node is being drained. It needs a state.
 bool NeedsOpenNodes(const Observed& observed);
 
 }  // namespace quorate::plan

@@ -172,7 +172,11 @@ Condition Redundant(const Observed& observed) {
                               "replacement is off",
                               place, count, voters.size())});
   }
-  return True(kType, "VotersApart", "no single node or zone can take quorum with it");
+  return True(kType, "VotersApart",
+              observed.zones >= kZonesThatMatter
+                  ? "no single node or zone can take quorum with it"
+                  : "no single node can take quorum with it; it takes nodes in 3 zones to outlast "
+                    "the loss of a zone");
 }
 
 std::string Phase(const Observed& observed, bool ready) {

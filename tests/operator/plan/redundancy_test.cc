@@ -157,7 +157,109 @@ TEST(RedundancyWithNetworkVolumes, AnEvictionWaitsForASpareNodeThatTheVolumeReac
   EXPECT_TRUE(world.Evict("demo-2"));
 }
 
+TEST_F(Redundancy, TheConditionPromisesNothingOfZonesWhereThereAreTooFew) {
+  world_.kube.zones = 3;
+  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("True", "VotersApart", "no single node or zone"));
+  for (auto& [name, node] : world_.kube.nodes) node.zone = name == "node1" ? "zone1" : "zone2";
+  world_.kube.zones = 2;
+  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("True", "VotersApart", "no single node can"));
+}
+
+// The zones are {1, 2}, {3, 4} and {5}, and the voters are on nodes 1, 3 and 5.
+class NetworkVolumes : public Redundancy {
+ protected:
+  void SetUp() override {
+    world_.local_volumes = false;
+    world_.kube.zones = 3;
+    world_.kube.nodes.at("node2").zone = "zone1";
+    world_.kube.nodes.at("node4").zone = "zone3";
+    world_.full_nodes = {"node2", "node4"};
+    Redundancy::SetUp();
+    world_.full_nodes.clear();
+    ASSERT_EQ(world_.kube.pods.at("demo-3").node, "node5");
+  }
+};
+
+TEST_F(NetworkVolumes, ARestartWaitsForANodeThatKeepsTheVotersApart) {
+  const auto pods = world_.PodUids();
+  Cordon({"node1", "node2", "node3", "node4", "node5"});
+  world_.spec().image = "quorate:2";
+  world_.Run(100);
+  EXPECT_EQ(world_.PodUids(), pods);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "NoSpareNode", "no other node can take"));
+
+  world_.kube.nodes.at("node1").drain.clear();
+  world_.Run(100);
+  EXPECT_EQ(world_.PodUids(), pods);
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "NoSpareNode", "survive fewer failures"));
+
+  for (auto& [name, node] : world_.kube.nodes) node.drain.clear();
+  ExpectToSettleSurviving(1, 1);
+  EXPECT_THAT(LastSteps(), testing::SizeIs(3));
+}
+
+TEST_F(NetworkVolumes, ARequestedRestartMovesNoVoterIntoAnothersZone) {
+  Cordon({"node5"});
+  Ask(RequestType::kRestart);
+  world_.Run(100);
+  EXPECT_EQ(world_.kube.pods.at("demo-3").node, "node5");
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "NoSpareNode", "node5 is cordoned"));
+
+  world_.kube.nodes["node6"] = {"zone5", true};
+  ExpectToSettleSurviving(1, 1);
+  EXPECT_EQ(LastRequest().outcome, Outcome::kSucceeded);
+  EXPECT_EQ(world_.kube.pods.at("demo-3").node, "node6");
+  EXPECT_THAT(world_.TakeChanges(), Not(Contains(HasSubstr("AddLearner"))));
+}
+
+TEST_F(NetworkVolumes, ARestartedVoterIsCrowdedRatherThanLeftWithoutANode) {
+  world_.full_nodes = {"node5"};
+  Ask(RequestType::kRestart);
+  world_.Run(100);
+  EXPECT_EQ(LastRequest().outcome, Outcome::kSucceeded);
+  EXPECT_EQ(world_.Survived(world_.VoterNames()), (Tolerance{1, 0}));
+}
+
+TEST_F(NetworkVolumes, AClusterWakesWhereItCanAndSpreadsOutLater) {
+  world_.spec().hibernated = true;
+  world_.Run(30);
+  Cordon({"node5"});
+  world_.spec().hibernated = false;
+  world_.Run(100);
+  EXPECT_EQ(world_.ConditionOf("Available").status, "True");
+  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("False", "VotersTogether", "zone"));
+  world_.kube.nodes.at("node5").drain.clear();
+  ExpectToSettleSurviving(1, 1);
+}
+
 using TerminatingClaims = Redundancy;
+
+TEST_F(TerminatingClaims, AShrinkKeepsSuchAVoterIfItAloneHoldsItsZone) {
+  world_.kube.nodes.at("node4").zone = "zone2";
+  world_.kube.nodes.at("node5").zone = "zone3";
+  Scale(5);
+  Cordon({"node1"});
+  world_.kube.claims.at("demo-1").terminating = true;
+  world_.Run(5);
+  world_.spec().replicas = 3;
+  world_.Run(60);
+  EXPECT_THAT(world_.VoterNames(), AllOf(testing::SizeIs(3), Contains("demo-1")));
+  EXPECT_EQ(world_.Survived(world_.VoterNames()), (Tolerance{1, 1}));
+  world_.kube.nodes.at("node1").drain.clear();
+  ExpectToSettleSurviving(1, 1);
+  EXPECT_THAT(world_.VoterNames(), Not(Contains("demo-1")));
+}
+
+TEST_F(TerminatingClaims, AShrinkLeavesAQuorumOnVolumesThatLast) {
+  for (const char* node : {"node4", "node5"}) world_.kube.nodes.at(node).zone = "zone3";
+  Scale(5);
+  world_.FillAllNodes();
+  for (const char* name : {"demo-1", "demo-2"}) world_.kube.claims.at(name).terminating = true;
+  world_.spec().replicas = 3;
+  world_.Run(60);
+  EXPECT_THAT(world_.VoterNames(),
+              AllOf(testing::SizeIs(3), Not(AllOf(Contains("demo-1"), Contains("demo-2")))));
+}
 
 TEST_F(TerminatingClaims, HibernationWaitsUntilEveryMemberHasANewVolume) {
   DeleteClaims();

@@ -26,6 +26,37 @@ int FailuresThatLeaveAQuorum(const std::vector<std::string>& places) {
   return fatal - 1;
 }
 
+// A voter that serves is restarted off a drained node only if another node is as good.
+void CheckRestart(const World& world, const Delete& deletion) {
+  const Observed& kube = world.kube;
+  const Group& group = world.group;
+  const std::optional<Operation>& operation = kube.state->operation;
+  const Seat* seat = operation ? FindSeat(group.latest, operation->restarts) : nullptr;
+  if (seat == nullptr || deletion.kind != ObjectKind::kPod || deletion.name != seat->name) return;
+  if (kube.cluster.spec.hibernated || group.leader.empty() || !group.IsActive(*seat)) return;
+  std::vector<std::string> nodes;
+  std::vector<std::string> zones;
+  for (const std::string& voter : world.VoterNames()) {
+    if (!kube.nodes.contains(NodeOf(kube, voter))) return;
+    if (voter == seat->name) continue;
+    nodes.push_back(NodeOf(kube, voter));
+    zones.push_back(kube.nodes.at(nodes.back()).zone);
+  }
+  if (kube.nodes.at(NodeOf(kube, seat->name)).drain.empty() || !kube.pods.at(seat->name).ready)
+    return;
+  const Tolerance before = world.Survived(world.VoterNames());
+  const auto with = [](std::vector<std::string> places, const std::string& place) {
+    places.push_back(place);
+    return FailuresThatLeaveAQuorum(places);
+  };
+  const auto is_as_good = [&](const auto& entry) {
+    const auto& [name, node] = entry;
+    return node.ready && node.drain.empty() && with(nodes, name) >= before.nodes &&
+           with(zones, node.zone) >= before.zones;
+  };
+  EXPECT_TRUE(std::ranges::any_of(kube.nodes, is_as_good)) << seat->name << " has nowhere to go";
+}
+
 }  // namespace
 
 // Empty if it has no node that exists.
@@ -102,7 +133,10 @@ void World::CheckRedundancy(const Step& step) {
   const std::optional<Operation>& operation = kube.state->operation;
   const bool one_too_many = voters.size() % 2 == 0 && std::ssize(voters) > spec().replicas;
   if (!operation && !one_too_many) settled_voters_ = voters;
-  if (const auto* deletion = std::get_if<Delete>(&step)) CheckCopies(*deletion);
+  if (const auto* deletion = std::get_if<Delete>(&step)) {
+    CheckCopies(*deletion);
+    CheckRestart(*this, *deletion);
+  }
   const auto* change = std::get_if<ChangeMembership>(&step);
   if (change != nullptr && operation) CheckVoters(change->change);
 

@@ -139,6 +139,10 @@ void World::CheckRedundancy(const Step& step) {
   }
   const auto* change = std::get_if<ChangeMembership>(&step);
   if (change != nullptr && operation) CheckVoters(change->change);
+  // Its replacement was called off, and it now leaves with a shrink.
+  if (change != nullptr && operation && operation->kind == OperationKind::kShrink) {
+    before_replacing_.erase(change->change.subject.name);
+  }
 
   const auto* save = std::get_if<SaveState>(&step);
   if (save == nullptr || operation || !save->state.operation) return;

@@ -71,6 +71,9 @@ void JudgeMembers(const Sight& sight, const InspectResponse& best, Health& healt
   }
   if (!best.no_space().empty()) health.reasons.emplace_back("NOSPACE is raised");
   if (!best.corrupt().empty()) health.reasons.emplace_back("CORRUPT is raised");
+  if (!best.read_only().empty()) {
+    health.reasons.push_back("the cluster is read-only: " + best.read_only());
+  }
   const Json& wanted = At(sight.resource, "/spec/replicas");
   if (wanted.is_number() && wanted > health.voters) {
     health.reasons.push_back(fmt::format("spec.replicas is {}", wanted.dump()));

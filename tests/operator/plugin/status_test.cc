@@ -186,6 +186,13 @@ TEST_F(VerdictTest, AlarmsAndMissingVotersDegrade) {
             "raised, spec.replicas is 5");
 }
 
+TEST_F(VerdictTest, AClusterThatRefusesWritesIsDegraded) {
+  sight_.resource["status"]["phase"] = "Recovering";
+  View("demo-1").set_read_only("QuorateOperation r9 is restoring it");
+  EXPECT_EQ(Verdict(),
+            "Degraded 3/3: the cluster is read-only: QuorateOperation r9 is restoring it");
+}
+
 TEST_F(VerdictTest, AStatusThatIsWorseOrOfAnEarlierIdIsStaleToo) {
   const Json healthy = sight_.resource["status"];
   for (const char* change : {R"({"phase": "QuorumLost"})", R"({"readyReplicas": 2})",

@@ -796,7 +796,9 @@ spec:
                             self.matches('^[1-9][0-9]{0,3}d$') ||
                             (self.matches('^([0-9]{1,5}[hms])+$') && duration(self) >= duration('1h'))
                           optionalOldSelf: true
-                          message: write at least 1h, such as 36h, 7d, or 180d for six months; m means minutes
+                          message: >-
+                            write at least 1h, either as whole days up to 9999d, such as 7d or 180d, or as whole hours, minutes
+                            and seconds of up to five digits each, such as 36h or 1h30m; days mix with no other unit, and m means minutes
                     encryptionSecretName: &encryptionSecretName
                       <<: *secretName
                       description: >-

@@ -16,6 +16,9 @@ std::string Resizing(const Observed& observed) {
                      CountedVoters(observed.cluster.spec.replicas));
 }
 
+// A restore is about to retire these members, so until then they are only repaired.
+bool IsBeingRestored(const Observed& observed) { return observed.state->recovery.has_value(); }
+
 Step BeginMoving(const Observed& observed, const Move& move) {
   return BeginOperation(
       observed,
@@ -35,7 +38,7 @@ std::optional<Step> BeginLearnerRemoval(const Observed& observed) {
 
 std::optional<Step> BeginShrink(const Observed& observed) {
   if (CountVoters(Current(observed)) <= observed.cluster.spec.replicas) return std::nullopt;
-  if (IsCorruptionUnresolved(observed)) return std::nullopt;
+  if (IsCorruptionUnresolved(observed) || IsBeingRestored(observed)) return std::nullopt;
   return BeginOperation(observed, {.kind = OperationKind::kShrink, .reason = Resizing(observed)});
 }
 
@@ -49,13 +52,13 @@ std::optional<Step> BeginReplacement(const Observed& observed) {
 
 std::optional<Step> BeginGrowth(const Observed& observed) {
   if (CountVoters(Current(observed)) >= observed.cluster.spec.replicas) return std::nullopt;
-  if (IsCorruptionUnresolved(observed)) return std::nullopt;
+  if (IsCorruptionUnresolved(observed) || IsBeingRestored(observed)) return std::nullopt;
   return BeginOperation(observed, {.kind = OperationKind::kGrow, .reason = Resizing(observed)});
 }
 
 std::optional<Step> BeginUrgentMove(const Observed& observed) {
   const std::optional<Move> move = NextUrgentMove(observed);
-  if (!move) return std::nullopt;
+  if (!move || (IsBeingRestored(observed) && !NextRescue(observed))) return std::nullopt;
   return BeginMoving(observed, *move);
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "operator/plan/health.h"
+#include "operator/plan/quorum_loss.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
@@ -19,6 +20,16 @@ std::optional<Step> StopNextPod(const Observed& observed) {
     if (name != leader) break;
   }
   return last;
+}
+
+// The outage is then no longer one that was planned.
+std::optional<Step> GiveUpWaking(const Observed& observed) {
+  if (!observed.state->waking_since) return std::nullopt;
+  const std::optional<QuorumLoss> loss = AssessQuorumLoss(observed);
+  if (!loss || !loss->proven) return std::nullopt;
+  State state = *observed.state;
+  state.waking_since.reset();
+  return SaveState{state};
 }
 
 }  // namespace
@@ -51,7 +62,7 @@ std::optional<Step> Hibernate(const Observed& observed) {
 }
 
 std::optional<Step> Wake(const Observed& observed) {
-  if (!observed.state->hibernated) return std::nullopt;
+  if (!observed.state->hibernated) return GiveUpWaking(observed);
   State state = *observed.state;
   state.hibernated = false;
   state.waking_since = observed.now;

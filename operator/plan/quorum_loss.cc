@@ -122,10 +122,14 @@ std::optional<QuorumLoss> AssessQuorumLoss(const Observed& observed) {
     return std::nullopt;
   }
   const std::optional<Wait> outage = Outage(observed);
-  if (!outage || outage->reason != kQuorumLost) return std::nullopt;
+  if (!outage || (outage->reason != kQuorumLost && outage->reason != kMembersStarting)) {
+    return std::nullopt;
+  }
 
   const std::vector<Seat> voters = LastKnownVoters(observed);
   QuorumLoss loss{.survivors = Survivors(observed), .proven = IsLostForGood(observed, voters)};
+  // Members are given time to start, but no time brings a lost disk back.
+  if (outage->reason == kMembersStarting && !loss.proven) return std::nullopt;
   for (const Seat& voter : voters) {
     if (const std::optional<std::string> why = WhyOut(observed, voter)) {
       loss.lost.push_back({NameOf(voter), *why});

@@ -27,7 +27,13 @@ const RestoreProgress& RestoreOf(const Observed& observed) {
 
 bool MayBeServing(const Observed& observed) {
   const std::optional<Wait> outage = Outage(observed);
-  return !outage || outage->reason != kQuorumLost;
+  return !outage || (outage->reason != kQuorumLost && !AssessQuorumLoss(observed));
+}
+
+// No voter is left that could take a write, or ship one.
+bool HasLostEveryVoter(const Observed& observed) {
+  const std::optional<QuorumLoss> loss = AssessQuorumLoss(observed);
+  return loss && loss->proven && loss->survivors.empty() && loss->silent.empty();
 }
 
 // ---- Giving up
@@ -136,7 +142,8 @@ Step CheckPoint(const Observed& observed, const Refound& refound) {
 
 Step StopWrites(const Observed& observed) {
   const Report* leader = Leader(observed);
-  if (leader == nullptr && (RestoreOf(observed).had_quorum || MayBeServing(observed))) {
+  const bool may_take_writes = RestoreOf(observed).had_quorum || MayBeServing(observed);
+  if (leader == nullptr && may_take_writes && !HasLostEveryVoter(observed)) {
     return Wait{"AwaitingLeader", "the cluster must be made read-only before the copy, but " +
                                       Outage(observed)->message};
   }

@@ -100,6 +100,19 @@ TEST_F(Restoring, TheLiveClusterIsRepairedWhileTheFounderCannotStart) {
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-5"));
 }
 
+TEST_F(Restoring, TheLiveClusterIsNeitherResizedNorMovedMeanwhile) {
+  world_.data.copies_hang = true;
+  world_.AskToRecover(RequestType::kRestore);
+  ASSERT_TRUE(world_.RunUntil("copy the data to demo-4"));
+  world_.kube.nodes.at("node2").drain = "is cordoned";
+  for (const int replicas : {3, 5, 1}) {
+    world_.spec().replicas = replicas;
+    world_.Run(20);
+    EXPECT_FALSE(world_.state().operation) << replicas;
+    EXPECT_THAT(world_.TakeChanges(), IsEmpty()) << replicas;
+  }
+}
+
 TEST_F(Restoring, ItNeedsNoQuorum) {
   for (const char* node : {"node1", "node2", "node3"}) world_.SetPower(node, false);
   world_.AskToRecover(RequestType::kRestore, {.revision = 3});
@@ -141,6 +154,36 @@ TEST_F(Restoring, OnlyRequestsThatShowTheirOutcomeAreForgotten) {
   world_.AskToRecover(RequestType::kRecoverQuorum);
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(world_.state().requests.size(), 10);
+}
+
+class BlankAfterHibernation : public Archived3 {
+ protected:
+  void SetUp() override {
+    world_.spec().replicas = 1;
+    Archived3::SetUp();
+    world_.spec().hibernated = true;
+    world_.Run(10);
+    ASSERT_THAT(world_.kube.pods, IsEmpty());
+    world_.group.Format("demo-1");
+    world_.spec().hibernated = false;
+  }
+
+  void ExpectSoonDone(const std::string& request) {
+    world_.Run(60);
+    EXPECT_EQ(Taken(request).outcome, Outcome::kSucceeded) << Taken(request).message;
+  }
+};
+
+TEST_F(BlankAfterHibernation, QuorumIsLostAtOnce) {
+  world_.Run(5);
+  EXPECT_EQ(world_.Status().phase, "QuorumLost");
+  ASSERT_TRUE(world_.Status().quorum_loss);
+  EXPECT_TRUE(world_.Status().quorum_loss->proven);
+  ExpectSoonDone(world_.AskToRecover(RequestType::kRecoverQuorum));
+}
+
+TEST_F(BlankAfterHibernation, ARestoreThatBeganBeforeTheMemberAnsweredGoesOn) {
+  ExpectSoonDone(world_.AskToRecover(RequestType::kRestore, {.revision = 3}));
 }
 
 TEST_F(Archived3, BackupsCurrentSaysWhyTheArchiveIsBehind) {

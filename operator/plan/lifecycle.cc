@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "operator/plan/edits.h"
+#include "operator/plan/leftovers.h"
 #include "operator/plan/rules.h"
 
 namespace quorate::plan {
@@ -64,6 +65,35 @@ std::optional<std::string> LastImage(const Observed& observed, ClusterId id) {
   return best->second.image;
 }
 
+// A claim that the state does not know is never simply deleted: its member is started, and the
+// cluster's configuration then says what it is.
+State WithUnknownClaims(const Observed& observed) {
+  State state = *observed.state;
+  const auto number = [&](const Member& member) {
+    return MemberNumber(observed.cluster, member.name);
+  };
+  for (const auto& [name, claim] : observed.claims) {
+    if (IsStray(observed, claim) || HasMember(state, name)) continue;
+    const Member found{name, claim.member_id, claim.slot, Standing::kDismissed, /*voted=*/true};
+    // As a member it would undo the fencing, and the survivors' pods would be stopped.
+    if (IsFencedOff(state)) {
+      state.retired.push_back({.member = found, .cluster_id = state.cluster_id});
+      continue;
+    }
+    Member& member = state.members.emplace_back(found);
+    // It may be an old claim that was being kept, so it stays until the voters are all apart.
+    const int replicas = observed.cluster.spec.replicas;
+    member.tolerance = {replicas / 2, observed.zones >= replicas ? replicas / 2 : 0};
+    if (number(member) < observed.state->next_number) continue;
+    // The state is older than the data, as after a restore from a backup.
+    member.standing = Standing::kVoter;
+    state.next_number = std::max(state.next_number, number(member) + 1);
+    state.founded = true;
+  }
+  if (state != *observed.state) std::ranges::sort(state.members, {}, number);
+  return state;
+}
+
 // Whether these claims were ever part of a cluster is unknown, so they are taken to have been.
 Step RebuiltState(const Observed& observed, const Claim& oldest) {
   State state = BareState(observed, oldest.cluster_id);
@@ -77,7 +107,15 @@ Step RebuiltState(const Observed& observed, const Claim& oldest) {
   } else {
     message += fmt::format(". They name no image, so an empty spec.image means {}", state.image);
   }
-  return SaveState{state, Notice{"StateRebuilt", message, /*warning=*/true}};
+  for (const ClusterId id : RetireLeftovers(state, observed)) {
+    message += fmt::format(
+        ". The claims of cluster {} are left over from a restore, and are retired", Hex(Raw(id)));
+  }
+  // Without its members, the state would tell of a lost quorum.
+  Observed rebuilt = observed;
+  rebuilt.state = state;
+  return Irrevocably(
+      {WithUnknownClaims(rebuilt), Notice{"StateRebuilt", message, /*warning=*/true}});
 }
 
 // During a recovery there is no voter, and so no proof.
@@ -139,45 +177,15 @@ std::optional<Step> OpenState(const Observed& observed) {
   }
   if (observed.state) return std::nullopt;
   if (observed.claims.empty() && observed.pods.empty()) return NewState(observed);
-  // The oldest claim decides, because the newest may be that of a restore that had not taken over.
-  std::map<int, const Claim*> claims;
-  for (const auto& [name, claim] : observed.claims) {
-    if (claim.terminating && !VolumeGoesWithPod(observed, name)) continue;
-    claims[MemberNumber(observed.cluster, name)] = &claim;
-  }
-  if (!claims.empty()) return RebuiltState(observed, *claims.begin()->second);
+  if (const Claim* claim = FirstClaimOfLiveCluster(observed)) return RebuiltState(observed, *claim);
   return Wait{"EarlierCluster",
               "pods or claims of an earlier cluster of this name remain; a new one is created "
               "once they are gone"};
 }
 
-// A claim that the state does not know is never simply deleted: its member is started, and the
-// cluster's configuration then says what it is.
 std::optional<Step> AdoptClaims(const Observed& observed) {
-  State state = *observed.state;
-  const auto number = [&](const Member& member) {
-    return MemberNumber(observed.cluster, member.name);
-  };
-  for (const auto& [name, claim] : observed.claims) {
-    if (IsStray(observed, claim) || HasMember(state, name)) continue;
-    const Member found{name, claim.member_id, claim.slot, Standing::kDismissed, /*voted=*/true};
-    // As a member it would undo the fencing, and the survivors' pods would be stopped.
-    if (IsFencedOff(state)) {
-      state.retired.push_back({.member = found, .cluster_id = state.cluster_id});
-      continue;
-    }
-    Member& member = state.members.emplace_back(found);
-    // It may be an old claim that was being kept, so it stays until the voters are all apart.
-    const int replicas = observed.cluster.spec.replicas;
-    member.tolerance = {replicas / 2, observed.zones >= replicas ? replicas / 2 : 0};
-    if (number(member) < observed.state->next_number) continue;
-    // The state is older than the data, as after a restore from a backup.
-    member.standing = Standing::kVoter;
-    state.next_number = std::max(state.next_number, number(member) + 1);
-    state.founded = true;
-  }
+  const State state = WithUnknownClaims(observed);
   if (state == *observed.state) return std::nullopt;
-  std::ranges::sort(state.members, {}, number);
   return SaveState{state};
 }
 
@@ -210,12 +218,14 @@ std::optional<Step> CopyImageToClaims(const Observed& observed) {
 std::optional<Step> StopOnStrayClaim(const Observed& observed) {
   for (const auto& [name, claim] : observed.claims) {
     if (claim.terminating || !IsStray(observed, claim)) continue;
-    return Wait{"EarlierCluster",
-                fmt::format("claim {} holds cluster {}, but ConfigMap {} is for cluster {}; label "
-                            "the claim {}=true to set it aside, or delete the ConfigMap to have it "
-                            "rebuilt from the claims",
-                            name, Hex(Raw(claim.cluster_id)), StateName(observed.cluster),
-                            Hex(Raw(observed.state->cluster_id)), kRetiredLabel)};
+    return Wait{
+        "EarlierCluster",
+        fmt::format("claim {0} holds cluster {1}, but ConfigMap {2} is for cluster {3}. To go "
+                    "on with cluster {3}, label that claim {4}=true, which keeps its data. To go "
+                    "on with cluster {1}, give that label to the claims of cluster {3} instead, "
+                    "and then delete the ConfigMap",
+                    name, Hex(Raw(claim.cluster_id)), StateName(observed.cluster),
+                    Hex(Raw(observed.state->cluster_id)), kRetiredLabel)};
   }
   return std::nullopt;
 }

@@ -80,8 +80,8 @@ SaveState RefuseRequest(const Observed& observed, State state, const Request& re
 SaveState RefuseOtherCluster(const Observed& observed, const Request& request) {
   return RefuseRequest(
       observed, *observed.state, request,
-      fmt::format("it is for cluster id {}, but {} now has {}. Each recovery and restore changes "
-                  "the id, so this one may have run already; nothing was changed",
+      fmt::format("it is for cluster id {}, but {} now has {}, so it is not run. Each recovery "
+                  "and restore changes the id, so this one may have run already",
                   Hex(Raw(request.cluster_id)), observed.cluster.name,
                   Hex(Raw(observed.state->cluster_id))));
 }

@@ -1,6 +1,7 @@
 #include "operator/reconcile/requests.h"
 
 #include "member/base/log.h"
+#include "operator/model/lost_request.h"
 #include "operator/model/request_json.h"
 #include "operator/plan/requests.h"
 #include "operator/reconcile/fields.h"
@@ -26,6 +27,9 @@ Json StatusOfRequest(const Json& resource, const model::Observed& observed,
     return model::WritePhase("Failed", "Refused", std::string(Message(readable)), resource,
                              observed.now);
   }
+  if (model::IsLostRequest(resource, observed)) {
+    return model::WriteLostRequestStatus(resource, observed);
+  }
   const model::TakenRequest* taken =
       observed.state ? plan::FindTaken(*observed.state, kube::UidOf(resource)) : nullptr;
   if (taken != nullptr) {
@@ -42,6 +46,7 @@ Json StatusOfRequest(const Json& resource, const model::Observed& observed,
 
 void ObserveRequests(const Snapshot& snapshot, model::Observed& observed) {
   for (const kube::Object& resource : WithoutOutcome(snapshot, kOperation)) {
+    if (model::IsLostRequest(*resource, observed)) continue;
     absl::StatusOr<model::Request> request = model::ReadRequest(*resource);
     if (request.ok()) observed.requests.push_back(*std::move(request));
   }

@@ -126,6 +126,7 @@ TEST_F(SafeRestore, WritesAreTakenAgainIfTheOperationIsDeleted) {
 TEST_F(SafeRestore, WritesAreTakenAgainIfTheStateIsLost) {
   BeginCopy();
   world_.ReplaceState(std::nullopt);
+  world_.kube.requests.clear();  // See IsLostRequest.
   world_.Run(2);
   EXPECT_EQ(world_.data.read_only, "");
 }

@@ -1,0 +1,16 @@
+// A QuorateOperation whose status shows that it has begun, but whose record was lost with the
+// state. It must not begin again: a second Restore would discard the writes that were acknowledged
+// since.
+#pragma once
+
+#include "operator/model/json.h"
+#include "operator/model/observed.h"
+
+namespace quorate::model {
+
+// The resource must show no outcome.
+bool IsLostRequest(const Json& resource, const Observed& observed);
+// Its status. It fails once there is a state again, which tells what has become of the cluster.
+Json WriteLostRequestStatus(const Json& resource, const Observed& observed);
+
+}  // namespace quorate::model

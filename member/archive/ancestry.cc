@@ -9,11 +9,10 @@ namespace quorate::archive {
 namespace {
 
 // A recovered cluster has higher revisions than those it came from, whatever the clocks that named
-// their timelines said. One that has shipped nothing yet comes last.
+// their timelines said.
 void SortByDescent(std::vector<Timeline*>& family) {
-  std::ranges::stable_sort(family, {}, [](const Timeline* timeline) {
-    return timeline->end ? timeline->end->revision() : INT64_MAX;
-  });
+  std::ranges::stable_sort(family, {},
+                           [](const Timeline* timeline) { return timeline->end->revision(); });
 }
 
 // Two timelines with one cluster id come from copies of the same volumes.
@@ -107,6 +106,15 @@ std::vector<const Timeline*> Branches(std::span<const Timeline* const> timelines
   if (branches.size() <= 1) return branches;
   std::erase_if(candidates, [](const Timeline* timeline) { return !timeline->end; });
   return WithoutSuccessors(candidates);
+}
+
+std::vector<const Timeline*> BranchesOfFamily(std::span<const Timeline> all,
+                                              std::string_view family) {
+  std::vector<const Timeline*> relatives;
+  for (const Timeline& timeline : all) {
+    if (timeline.head.ok() && timeline.family == family) relatives.push_back(&timeline);
+  }
+  return Branches(relatives);
 }
 
 History HistoryOf(const Timeline& timeline, std::span<const Timeline> all) {

@@ -47,6 +47,8 @@ void InferAncestors(std::span<Timeline> timelines);
 // The timelines that no other one has succeeded. Several in one family are a fork. A timeline that
 // went on after its child began is one of them, and so is the child.
 std::vector<const Timeline*> Branches(std::span<const Timeline* const> timelines);
+std::vector<const Timeline*> BranchesOfFamily(std::span<const Timeline> all,
+                                              std::string_view family);
 
 // One cluster's history, newest first: its own timeline, and then the ancestors.
 using History = std::vector<Ancestor>;

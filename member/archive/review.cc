@@ -76,12 +76,8 @@ absl::Status Expire(objects::Bucket& bucket, const api::ArchiveMark& mark, uint6
 
 std::string DescribeFork(const objects::Bucket& bucket, const std::vector<Timeline>& timelines,
                          const api::ArchiveMark& mark) {
-  std::vector<const Timeline*> family;
-  for (const Timeline& timeline : timelines) {
-    if (timeline.family == mark.family()) family.push_back(&timeline);
-  }
   std::vector<std::string> others;
-  for (const Timeline* branch : Branches(family)) {
+  for (const Timeline* branch : BranchesOfFamily(timelines, mark.family())) {
     if (branch->name != mark.timeline()) others.push_back(branch->name);
   }
   if (others.empty()) return "";

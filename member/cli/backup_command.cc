@@ -17,11 +17,7 @@ constexpr std::chrono::milliseconds kInterruptCheck{20};
 
 bool IsOneOfSeveralBranches(const archive::Timeline& timeline,
                             const std::vector<archive::Timeline>& all) {
-  std::vector<const archive::Timeline*> family;
-  for (const archive::Timeline& other : all) {
-    if (other.head.ok() && other.family == timeline.family) family.push_back(&other);
-  }
-  const std::vector<const archive::Timeline*> branches = archive::Branches(family);
+  const auto branches = archive::BranchesOfFamily(all, timeline.family);
   return branches.size() > 1 && std::ranges::count(branches, &timeline) > 0;
 }
 

@@ -145,8 +145,8 @@ bench: root images ## Compare with etcd, then time the operator (needs root)
 
 soak: build soak-faults ## Run the simulation and the comparison with etcd on many seeds, and etcdctl's load checks (needs root)
 	@tools/install test compat
-	ninja -C build -j $(JOBS) sim_test
-	QUORATE_SEEDS=100000 QUORATE_JOBS=$(JOBS) build/tests/sim_test
+	ninja -C build -j $(JOBS) simulation_test
+	QUORATE_SEEDS=100000 QUORATE_JOBS=$(JOBS) build/tests/simulation_test
 	QUORATE_SEEDS=20 $(PYTHON) -m pytest e2e/compat/test_differential.py
 	$(PYTHON) -m pytest e2e/compat -m soak
 	$(PYTHON) -m pytest e2e/process/test_limits.py e2e/process/test_overload.py -m soak

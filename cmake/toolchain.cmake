@@ -8,12 +8,16 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# -g1 is enough for backtraces with files and lines, and barely slows the compiler. A release strips
+# it from the programs, and ships it as separate files.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffunction-sections)
 # The warning takes an included .cc file for a header. See folders.cmake.
 add_compile_options(-Wno-subobject-linkage)
-add_link_options(-fuse-ld=mold -Wl,--gc-sections,--as-needed)
+# Debug symbols name sources from the project's root, wherever that is.
+add_compile_options(-fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)
+add_link_options(-fuse-ld=mold -Wl,--gc-sections,--as-needed,--build-id)
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 

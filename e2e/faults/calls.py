@@ -1,4 +1,4 @@
-"""Clients of leases, locks and auth. tests/history/history.h says what each call means."""
+"""Clients of leases, locks and auth. tests/linearizability/history.h says what each call means."""
 
 import random
 import time

@@ -1,4 +1,4 @@
-"""Clients that record all that they ask and are told, in the form of tests/history/text.h."""
+"""Clients that record all that they ask and are told, in the form of tests/linearizability/text.h."""
 
 import itertools
 import random

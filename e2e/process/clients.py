@@ -126,8 +126,8 @@ def leader_of(members: Sequence[Member], token: str = "") -> Member:
 
 @functools.cache
 def protocols() -> Any:
-    """The descriptors of member/api."""
-    sources = [str(path.relative_to(ROOT)) for path in ROOT.glob("member/api/*.proto")]
+    """The descriptors of member/common/api."""
+    sources = [str(path.relative_to(ROOT)) for path in ROOT.glob("member/common/api/*.proto")]
     command = ["protoc", "--include_imports", "--descriptor_set_out=/dev/stdout", *sources]
     compiled = subprocess.run(command, cwd=ROOT, check=True, capture_output=True).stdout
     pool = descriptor_pool.DescriptorPool()

@@ -28,8 +28,8 @@ FIXTURES = ROOT / "e2e/process/fixtures"
 DECLARATIONS = {
     "directory": ("member/replica/data_dir.h", "kFormat"),
     "store": ("member/store/format.h", "kFormat"),
-    "archive": ("member/archive/archive.h", "kFormat"),
-    "seal": ("member/objects/sealed.cc", "kSealVersion"),
+    "archive": ("member/backup/archive/archive.h", "kFormat"),
+    "seal": ("member/backup/bucket/sealed.cc", "kSealVersion"),
 }
 
 

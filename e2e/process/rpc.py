@@ -25,8 +25,8 @@ def _name_of(service: Any) -> str:
 
 @functools.cache
 def methods() -> dict[str, Any]:
-    """The descriptor of every RPC in member/api, under a name such as "KV/Put"."""
-    paths = [str(path.relative_to(ROOT)) for path in ROOT.glob("member/api/*.proto")]
+    """The descriptor of every RPC in member/common/api, under a name such as "KV/Put"."""
+    paths = [str(path.relative_to(ROOT)) for path in ROOT.glob("member/common/api/*.proto")]
     return {
         f"{_name_of(service)}/{method.name}": method
         for path in paths
@@ -60,7 +60,9 @@ def _decode(name: str, reply: bytes) -> Message:
     message = class_of(methods()[name].output_type).FromString(reply)
     size = len(message.SerializeToString())
     message.DiscardUnknownFields()
-    assert len(message.SerializeToString()) == size, f"member/api lacks a field of {name}'s reply"
+    assert len(message.SerializeToString()) == size, (
+        f"member/common/api lacks a field of {name}'s reply"
+    )
     return _to_dict(message)
 
 

@@ -2,13 +2,13 @@
 
 #include <thread>
 
-#include "member/archive/catalog.h"
-#include "member/archive/prune.h"
-#include "member/archive/verify.h"
-#include "member/base/random.h"
+#include "member/backup/archive/catalog.h"
+#include "member/backup/archive/prune.h"
+#include "member/backup/archive/verify.h"
+#include "member/backup/bucket/sealed.h"
 #include "member/cli/backup_report.h"
 #include "member/cli/subcommand.h"
-#include "member/objects/sealed.h"
+#include "member/common/base/random.h"
 
 namespace quorate::cli {
 namespace {
@@ -22,7 +22,7 @@ bool IsOneOfSeveralBranches(const archive::Timeline& timeline,
 }
 
 // Those that were named, or all.
-absl::StatusOr<std::vector<TimelineFindings>> FindTimelines(objects::Bucket& bucket,
+absl::StatusOr<std::vector<TimelineFindings>> FindTimelines(bucket::Bucket& bucket,
                                                             const archive::Whose& whose) {
   QUORATE_ASSIGN_OR_RETURN(const auto all, archive::ListTimelines(bucket));
   if (!whose.timeline.empty() && archive::FindTimeline(all, whose.timeline) == nullptr) {
@@ -39,18 +39,18 @@ absl::StatusOr<std::vector<TimelineFindings>> FindTimelines(objects::Bucket& buc
   return found;
 }
 
-std::string NoArchive(const objects::Bucket& bucket, ClusterId cluster) {
+std::string NoArchive(const bucket::Bucket& bucket, ClusterId cluster) {
   const std::string whose =
       cluster == ClusterId{} ? "" : fmt::format(" of cluster {:x}", Raw(cluster));
   return fmt::format("no archive{} is at {}", whose, bucket.Describe(""));
 }
 
-void PrintTimelines(const BackupCommand& command, const objects::Bucket& bucket,
+void PrintTimelines(const BackupCommand& command, const bucket::Bucket& bucket,
                     const std::vector<TimelineFindings>& found) {
   fmt::print("{}", command.json ? TimelinesAsJson(bucket, found) : TimelinesAsTable(found));
 }
 
-absl::Status ListBackups(const BackupCommand& command, objects::Bucket& bucket) {
+absl::Status ListBackups(const BackupCommand& command, bucket::Bucket& bucket) {
   QUORATE_ASSIGN_OR_RETURN(const auto found, FindTimelines(bucket, command.whose));
   if (found.empty() && !command.json) {
     fmt::print("{}\n", NoArchive(bucket, command.whose.cluster));
@@ -61,7 +61,7 @@ absl::Status ListBackups(const BackupCommand& command, objects::Bucket& bucket) 
 }
 
 absl::Status VerifyBackups(const BackupCommand& command, const archive::Archive& archive) {
-  objects::Bucket& bucket = *archive.bucket;
+  bucket::Bucket& bucket = *archive.bucket;
   QUORATE_ASSIGN_OR_RETURN(auto timelines, FindTimelines(bucket, command.whose));
   size_t faults = 0;
   size_t objects = 0;
@@ -85,7 +85,7 @@ absl::Status VerifyBackups(const BackupCommand& command, const archive::Archive&
   return absl::OkStatus();
 }
 
-absl::Status PruneBackup(const BackupCommand& command, objects::Bucket& bucket) {
+absl::Status PruneBackup(const BackupCommand& command, bucket::Bucket& bucket) {
   const std::string& name = command.whose.timeline;
   QUORATE_ASSIGN_OR_RETURN(const uint64_t objects,
                            archive::Prune(bucket, name, SystemClock(),
@@ -97,14 +97,14 @@ absl::Status PruneBackup(const BackupCommand& command, objects::Bucket& bucket) 
 }
 
 absl::Status RestoreBackup(const BackupCommand& command, const archive::Archive& archive) {
-  const archive::RestoreOptions options{.data_dir = command.data_dir,
+  const restore::ArchiveOptions options{.data_dir = command.data_dir,
                                         .whose = command.whose,
                                         .goal = command.goal,
                                         .cluster = ClusterId{SystemRandom().Next()},
                                         .member = command.member};
   QUORATE_ASSIGN_OR_RETURN(
       admin::v1::Origin origin,
-      archive::Restore(SystemDisk(), SystemClock(), archive, options, Meter("Restoring")));
+      restore::FromArchive(SystemDisk(), SystemClock(), archive, options, Meter("Restoring")));
   const RestoredMember restored{std::move(origin), options.data_dir, options.cluster,
                                 MemberId{options.member.id()}};
   fmt::print("{}", command.json ? RestoredAsJson(restored) : RestoredAsText(restored));
@@ -112,14 +112,14 @@ absl::Status RestoreBackup(const BackupCommand& command, const archive::Archive&
 }
 
 absl::Status CarryOut(const BackupCommand& command, std::stop_token stop) {
-  objects::S3Options s3 = command.s3;
+  bucket::S3Options s3 = command.s3;
   s3.stop = std::move(stop);
   archive::Archive archive;
-  QUORATE_ASSIGN_OR_RETURN(archive.bucket, objects::OpenS3(std::move(s3)));
+  QUORATE_ASSIGN_OR_RETURN(archive.bucket, bucket::OpenS3(std::move(s3)));
   if (command.verb == BackupCommand::Verb::kList) return ListBackups(command, *archive.bucket);
   if (command.verb == BackupCommand::Verb::kPrune) return PruneBackup(command, *archive.bucket);
   QUORATE_ASSIGN_OR_RETURN(archive.secret,
-                           objects::ReadKey(SystemDisk(), command.encryption_key_file));
+                           bucket::ReadKey(SystemDisk(), command.encryption_key_file));
   return command.verb == BackupCommand::Verb::kVerify ? VerifyBackups(command, archive)
                                                       : RestoreBackup(command, archive);
 }

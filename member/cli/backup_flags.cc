@@ -10,11 +10,11 @@
 #include <limits>
 #include <optional>
 
-#include "member/base/quote.h"
 #include "member/cli/configure.h"
 #include "member/cli/initial_cluster.h"
 #include "member/cli/subcommand.h"
-#include "member/flags/values.h"
+#include "member/common/base/quote.h"
+#include "member/common/flags/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -174,7 +174,7 @@ absl::StatusOr<BackupCommand> ReadBackupCommand(std::span<const std::string_view
               "Restore this revision. The default is the newest point.");
   AddOptional(restore, "--time", "TIME", words.time,
               "Or this time, as in 2027-01-04T10:00:00Z or -10m.");
-  AddFoundingFlags(restore, words.member);
+  AddNewClusterFlags(restore, words.member);
   QUORATE_ASSIGN_OR_RETURN(
       const std::string help,
       ParseArguments(app, arguments, "`quorate backup list|verify|restore|prune --help`"));

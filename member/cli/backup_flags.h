@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "member/archive/restore.h"
-#include "member/objects/s3.h"
+#include "member/backup/bucket/s3.h"
+#include "member/backup/restore/from_archive.h"
 
 namespace quorate::cli {
 
@@ -15,7 +15,7 @@ struct BackupCommand {
 
   Verb verb = Verb::kHelp;
   std::string help;
-  objects::S3Options s3;
+  bucket::S3Options s3;
   std::string encryption_key_file;
   bool json = false;
   // Each part is empty unless it was named.

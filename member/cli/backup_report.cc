@@ -45,7 +45,7 @@ OrderedJson PointAsJson(const archive::Point& point) {
   return {{"revision", point.revision()}, {"time", archive::TimeText(point.time_ms())}};
 }
 
-OrderedJson TimelineAsJson(const objects::Bucket& bucket, const TimelineFindings& found) {
+OrderedJson TimelineAsJson(const bucket::Bucket& bucket, const TimelineFindings& found) {
   OrderedJson windows = OrderedJson::array();
   for (const admin::v1::Window& window : found.outline.Windows()) {
     windows.push_back(
@@ -102,7 +102,7 @@ std::string TimelinesAsTable(const std::vector<TimelineFindings>& timelines) {
          branches + faults;
 }
 
-std::string TimelinesAsJson(const objects::Bucket& bucket,
+std::string TimelinesAsJson(const bucket::Bucket& bucket,
                             const std::vector<TimelineFindings>& timelines) {
   OrderedJson all = OrderedJson::array();
   for (const TimelineFindings& found : timelines) all.push_back(TimelineAsJson(bucket, found));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "member/archive/ancestry.h"
+#include "member/backup/archive/ancestry.h"
 
 namespace quorate::cli {
 
@@ -19,7 +19,7 @@ struct TimelineFindings {
 };
 
 std::string TimelinesAsTable(const std::vector<TimelineFindings>& timelines);
-std::string TimelinesAsJson(const objects::Bucket& bucket,
+std::string TimelinesAsJson(const bucket::Bucket& bucket,
                             const std::vector<TimelineFindings>& timelines);
 
 std::string PrunedAsJson(const std::string& timeline, uint64_t objects);

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "member/archive/settings.h"
-#include "member/base/log.h"
-#include "member/base/log_output.h"
+#include "member/backup/archive/settings.h"
+#include "member/common/base/log.h"
+#include "member/common/base/log_output.h"
+#include "member/common/flags/memory.h"
+#include "member/common/flags/settings.h"
+#include "member/common/net/tls.h"
+#include "member/common/net/url.h"
 #include "member/engine/rocks_engine.h"
-#include "member/flags/memory.h"
-#include "member/flags/settings.h"
-#include "member/net/tls.h"
-#include "member/net/url.h"
 #include "member/replica/environment.h"
 #include "member/service/http_policy.h"
 #include "member/service/jwt.h"

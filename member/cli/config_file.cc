@@ -9,9 +9,9 @@
 #include <fstream>
 #include <system_error>
 
-#include "member/base/utf8.h"
 #include "member/cli/flags.h"
-#include "member/flags/values.h"
+#include "member/common/base/utf8.h"
+#include "member/common/flags/values.h"
 
 namespace quorate::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "member/base/status.h"
 #include "member/cli/settings.h"
+#include "member/common/base/status.h"
 
 namespace quorate::cli {
 

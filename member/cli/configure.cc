@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "member/base/utf8.h"
 #include "member/cli/flags.h"
 #include "member/cli/sizes.h"
+#include "member/common/base/utf8.h"
+#include "member/common/flags/values.h"
 #include "member/engine/rocks_engine.h"
-#include "member/flags/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -141,7 +141,7 @@ const char* Fault(const Config& config, const Settings& settings) {
 }
 
 absl::Status CheckBackup(const Config& config, const Settings& settings) {
-  if (config.backup) return objects::OpenS3(config.backup->s3).status();
+  if (config.backup) return bucket::OpenS3(config.backup->s3).status();
   // Its owner would believe that there are backups.
   for (const auto& [name, setting] : settings.given) {
     if (!name.starts_with("backup-") || setting.text.empty()) continue;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "member/base/status.h"
 #include "member/cli/config.h"
 #include "member/cli/settings.h"
+#include "member/common/base/status.h"
 
 namespace quorate::cli {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "member/cli/ports.h"
-#include "member/net/event_loop.h"
-#include "member/net/http_server.h"
+#include "member/common/net/event_loop.h"
+#include "member/common/net/http_server.h"
 #include "member/service/probes.h"
 
 namespace quorate::cli {

@@ -6,8 +6,8 @@
 #include <limits>
 #include <vector>
 
-#include "member/base/quote.h"
 #include "member/cli/values.h"
+#include "member/common/base/quote.h"
 
 namespace quorate::cli {
 namespace {
@@ -15,6 +15,7 @@ namespace {
 using Setter = decltype(Flag::set);
 using Options = replica::Options;
 using admin::v1::Location;
+using bucket::S3Options;
 using flags::Choice;
 using flags::Ciphers;
 using flags::List;
@@ -29,7 +30,6 @@ using flags::TlsVersion;
 using flags::Urls;
 using flags::WholeNumber;
 using net::TlsOptions;
-using objects::S3Options;
 using service::HttpPolicy;
 using std::chrono::milliseconds;
 using std::chrono::seconds;

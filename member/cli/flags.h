@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/status.h"
 #include "member/cli/config.h"
-#include "member/flags/table.h"
+#include "member/common/base/status.h"
+#include "member/common/flags/table.h"
 
 namespace quorate::cli {
 

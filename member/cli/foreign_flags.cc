@@ -1,7 +1,7 @@
 #include <vector>
 
 #include "member/cli/flags.h"
-#include "member/flags/values.h"
+#include "member/common/flags/values.h"
 
 namespace quorate::cli {
 namespace {

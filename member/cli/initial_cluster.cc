@@ -9,7 +9,7 @@
 #include <map>
 #include <set>
 
-#include "member/base/quote.h"
+#include "member/common/base/quote.h"
 #include "member/raft/membership.h"
 
 namespace quorate::cli {

@@ -3,10 +3,10 @@
 
 #include <vector>
 
-#include "member/api/membership.pb.h"
-#include "member/base/ids.h"
-#include "member/base/status.h"
 #include "member/cli/config.h"
+#include "member/common/api/membership.pb.h"
+#include "member/common/base/ids.h"
+#include "member/common/base/status.h"
 
 namespace quorate::cli {
 

@@ -4,14 +4,14 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/version.h"
 #include "member/cli/backup_command.h"
 #include "member/cli/configure.h"
 #include "member/cli/flags.h"
 #include "member/cli/run.h"
 #include "member/cli/snapshot_command.h"
-#include "member/flags/program.h"
-#include "member/flags/values.h"
+#include "member/common/base/version.h"
+#include "member/common/flags/program.h"
+#include "member/common/flags/values.h"
 
 namespace quorate::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <memory>
 #include <vector>
 
-#include "member/base/status.h"
 #include "member/cli/config.h"
-#include "member/net/socket.h"
-#include "member/net/tls.h"
+#include "member/common/base/status.h"
+#include "member/common/net/socket.h"
+#include "member/common/net/tls.h"
 
 namespace quorate::cli {
 

@@ -6,17 +6,17 @@
 #include <filesystem>
 #include <optional>
 
-#include "member/base/version.h"
 #include "member/cli/early_probes.h"
 #include "member/cli/initial_cluster.h"
 #include "member/cli/ports.h"
 #include "member/cli/scrubber.h"
 #include "member/cli/servers.h"
+#include "member/common/base/version.h"
 #include "member/engine/cached_engine.h"
 #include "member/engine/rocks_engine.h"
+#include "member/host/host.h"
 #include "member/peer/discovery.h"
 #include "member/peer/transport.h"
-#include "member/replica/host.h"
 
 namespace quorate::cli {
 namespace {
@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<engine::Engine>> OpenEngine(const engine::RocksSp
   return engine::WithCache(std::move(rocks), cache_bytes);
 }
 
-using State = replica::Host::State;
+using State = host::Host::State;
 using std::chrono::milliseconds;
 
 // How long the last replies and peer messages get to leave.
@@ -97,9 +97,9 @@ class Process final : private peer::Local {
     const auto open_engine = std::bind_front(OpenEngine, space, config_.record_cache_bytes);
     replica::Environment environment{clock_, *disk_, loop_, random_, transport_, open_engine};
     environment.reserve = &reserve_;
-    environment.buffers = std::make_shared<Budget>(config_.max_buffer_bytes);
-    QUORATE_ASSIGN_OR_RETURN(host_, replica::Host::Open(config_.replica, std::move(environment),
-                                                        [this] { FollowState(); }));
+    environment.buffers = std::make_shared<MemoryBudget>(config_.max_buffer_bytes);
+    QUORATE_ASSIGN_OR_RETURN(host_, host::Host::Open(config_.replica, std::move(environment),
+                                                     [this] { FollowState(); }));
     return absl::OkStatus();
   }
 
@@ -236,7 +236,7 @@ class Process final : private peer::Local {
   SystemRandom random_;
   Ports ports_;
   peer::Transport transport_;
-  std::unique_ptr<replica::Host> host_;
+  std::unique_ptr<host::Host> host_;
   std::optional<Servers> servers_;
   std::optional<Scrubber> scrubber_;
   std::optional<peer::Discovery> discovery_;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "member/base/status.h"
 #include "member/cli/config.h"
+#include "member/common/base/status.h"
 
 namespace quorate::cli {
 

@@ -1,12 +1,12 @@
 #include "member/cli/scrubber.h"
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/replica/replica.h"
 #include "member/wal/scrub.h"
 
 namespace quorate::cli {
 
-Scrubber::Scrubber(const Config& config, net::EventLoop& loop, replica::Host& host)
+Scrubber::Scrubber(const Config& config, net::EventLoop& loop, host::Host& host)
     : config_(config), loop_(loop), host_(host), incarnation_(host.incarnation()) {
   if (config.scrub_interval == Duration::zero()) return;
   thread_ = std::jthread(
@@ -55,7 +55,8 @@ absl::Status Scrubber::AwaitAppend(const std::stop_token& stop) {
     append_ended_ = true;
     changed_.notify_one();
   };
-  WithReplica([this, signal](replica::Replica&) { loop_.Offload(Lane::kLog, [] {}, signal); });
+  WithReplica(
+      [this, signal](replica::Replica&) { loop_.Offload(WorkerQueue::kLog, [] {}, signal); });
   std::unique_lock lock(mutex_);
   changed_.wait(lock, stop, [this] { return append_ended_; });
   return std::exchange(append_ended_, false) ? absl::OkStatus() : absl::CancelledError("stopping");

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "member/cli/config.h"
-#include "member/net/event_loop.h"
-#include "member/replica/host.h"
+#include "member/common/net/event_loop.h"
+#include "member/host/host.h"
 
 namespace quorate::cli {
 
@@ -19,7 +19,7 @@ namespace quorate::cli {
 // and before the host.
 class Scrubber {
  public:
-  Scrubber(const Config& config, net::EventLoop& loop, replica::Host& host);
+  Scrubber(const Config& config, net::EventLoop& loop, host::Host& host);
 
  private:
   void Run(const std::stop_token& stop, const engine::Engine& engine);
@@ -31,7 +31,7 @@ class Scrubber {
 
   const Config& config_;
   net::EventLoop& loop_;
-  replica::Host& host_;
+  host::Host& host_;
   const Incarnation incarnation_;
 
   std::mutex mutex_;

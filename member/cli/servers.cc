@@ -1,6 +1,6 @@
 #include "member/cli/servers.h"
 
-#include "member/net/connection_limit.h"
+#include "member/common/net/connection_limit.h"
 #include "member/recovery/snapshot_service.h"
 #include "member/service/admin_service.h"
 #include "member/service/auth_service.h"
@@ -30,7 +30,7 @@ absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) 
   const bool own_pair = !tls.dial_cert_file.empty();
   Disk& disk = SystemDisk();
   client::Credentials credentials;
-  QUORATE_ASSIGN_OR_RETURN(credentials.authority, disk.Read(tls.ca_file));
+  QUORATE_ASSIGN_OR_RETURN(credentials.ca, disk.Read(tls.ca_file));
   QUORATE_ASSIGN_OR_RETURN(credentials.certificate,
                            disk.Read(own_pair ? tls.dial_cert_file : tls.cert_file));
   QUORATE_ASSIGN_OR_RETURN(credentials.key, disk.Read(own_pair ? tls.dial_key_file : tls.key_file));
@@ -60,7 +60,7 @@ void ReportWatches(const watch::Hub& hub, metrics::Page& page) {
 
 }  // namespace
 
-Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& transport,
+Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transport,
                  const Config& config)
     : config_(config),
       probes_(loop, &host, 2 * config.replica.election_timeout),
@@ -78,7 +78,7 @@ Servers::Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& tra
           loop,
           {.connections = OtherConnections(),
            .input_bytes = front_end_.max_body_bytes(),
-           .buffers = std::make_shared<Budget>(config.max_buffer_bytes)},
+           .buffers = std::make_shared<MemoryBudget>(config.max_buffer_bytes)},
           [this](const auto& exchange) { front_end_.Serve(Audience::kAdministrators, exchange); }),
       metrics_(loop, {.connections = OtherConnections(), .buffers = service::ProbeBuffers()},
                [this](const auto& exchange) { probes_.Serve(exchange); }) {

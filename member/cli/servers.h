@@ -3,10 +3,10 @@
 #include <vector>
 
 #include "member/cli/ports.h"
-#include "member/net/http_server.h"
+#include "member/common/net/http_server.h"
+#include "member/host/host.h"
 #include "member/peer/transport.h"
 #include "member/recovery/recovery_service.h"
-#include "member/replica/host.h"
 #include "member/service/front_end.h"
 #include "member/service/probes.h"
 #include "member/service/router.h"
@@ -17,8 +17,7 @@ namespace quorate::cli {
 // A member's three HTTP servers, with the services behind them.
 class Servers {
  public:
-  Servers(net::EventLoop& loop, replica::Host& host, peer::Transport& transport,
-          const Config& config);
+  Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transport, const Config& config);
 
   // Begins to listen. If there are `http_ports`, `ports` serve only gRPC.
   absl::Status ServeClients(std::vector<Port> ports, std::vector<Port> http_ports);

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "member/base/saved_text.h"
 #include "member/cli/config_file.h"
 #include "member/cli/flags.h"
+#include "member/common/base/saved_text.h"
 
 namespace quorate::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 #include <string_view>
 
-#include "member/base/status.h"
 #include "member/cli/flags.h"
+#include "member/common/base/status.h"
 
 namespace quorate::cli {
 

@@ -7,23 +7,23 @@ namespace quorate::cli {
 namespace {
 
 absl::StatusOr<std::string> Describe(const SnapshotStatus& command) {
-  QUORATE_ASSIGN_OR_RETURN(auto opened, backup::OpenInputFile(command.file));
-  const auto input = backup::Watched(std::move(opened), Meter("Checking " + command.file));
-  QUORATE_ASSIGN_OR_RETURN(const auto file,
-                           backup::SnapshotFile::Open(*input, backup::DigestCheck::kIfPresent));
-  QUORATE_ASSIGN_OR_RETURN(const backup::Summary summary, backup::Summarize(file));
+  QUORATE_ASSIGN_OR_RETURN(auto opened, etcd_snapshot::OpenInputFile(command.file));
+  const auto input = etcd_snapshot::Watched(std::move(opened), Meter("Checking " + command.file));
+  QUORATE_ASSIGN_OR_RETURN(const auto file, etcd_snapshot::SnapshotFile::Open(
+                                                *input, etcd_snapshot::DigestCheck::kIfPresent));
+  QUORATE_ASSIGN_OR_RETURN(const etcd_snapshot::Summary summary, etcd_snapshot::Summarize(file));
   return Report(summary, command.format);
 }
 
 absl::StatusOr<std::string> Restore(const SnapshotRestore& command) {
   CatchInterrupts();
-  QUORATE_ASSIGN_OR_RETURN(auto opened, backup::OpenInputFile(command.file));
-  const auto input = backup::Watched(std::move(opened), Meter("Restoring " + command.file));
-  QUORATE_ASSIGN_OR_RETURN(const backup::Restored restored,
-                           backup::Restore(SystemDisk(), *input, command.options));
+  QUORATE_ASSIGN_OR_RETURN(auto opened, etcd_snapshot::OpenInputFile(command.file));
+  const auto input = etcd_snapshot::Watched(std::move(opened), Meter("Restoring " + command.file));
+  QUORATE_ASSIGN_OR_RETURN(const restore::Restored restored,
+                           restore::FromSnapshot(SystemDisk(), *input, command.options));
   return fmt::format("Restored revision {} into {}, for member {:x} of cluster {:x}\n",
                      restored.revisions.current, command.options.data_dir,
-                     Raw(command.options.founding.self), Raw(restored.cluster));
+                     Raw(command.options.new_cluster.self), Raw(restored.cluster));
 }
 
 absl::Status Print(const std::string& subject, const absl::StatusOr<std::string>& result) {

@@ -5,7 +5,7 @@
 #include "member/cli/configure.h"
 #include "member/cli/initial_cluster.h"
 #include "member/cli/subcommand.h"
-#include "member/flags/values.h"
+#include "member/common/flags/values.h"
 
 namespace quorate::cli {
 namespace {
@@ -22,7 +22,7 @@ struct Given {
 };
 
 void AddRestoreFlags(CLI::App& restore, Given& given) {
-  AddFoundingFlags(restore, given.member);
+  AddNewClusterFlags(restore, given.member);
   AddMemberFlag(restore, "wal-dir", given.member);
   restore.get_option("--wal-dir")->group("");
   restore.add_flag("--skip-hash-check", given.skip_hash_check,
@@ -55,7 +55,8 @@ absl::StatusOr<SnapshotCommand> ToSave(const Given& given) {
 }
 
 absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
-  const absl::StatusOr<int64_t> bump = flags::WholeNumber(given.bump, 0, backup::kMaxRevision);
+  const absl::StatusOr<int64_t> bump =
+      flags::WholeNumber(given.bump, 0, etcd_snapshot::kMaxRevision);
   if (!bump.ok()) return flags::About("--bump-revision", bump.status());
   if ((*bump > 0) != given.mark_compacted) {
     return absl::InvalidArgumentError(
@@ -63,10 +64,10 @@ absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
   }
   QUORATE_ASSIGN_OR_RETURN(const Config config, Configure(given.member));
   QUORATE_ASSIGN_OR_RETURN(InitialCluster initial, ReadInitialCluster(config));
-  using enum backup::DigestCheck;
+  using enum etcd_snapshot::DigestCheck;
   return SnapshotRestore{given.file,
                          {.data_dir = config.replica.data_dir,
-                          .founding = {initial.cluster, initial.self, std::move(initial.voters)},
+                          .new_cluster = {initial.cluster, initial.self, std::move(initial.voters)},
                           .digest_check = given.skip_hash_check ? kSkipped : kRequired,
                           .bump = *bump}};
 }

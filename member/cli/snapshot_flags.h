@@ -6,7 +6,7 @@
 #include <string_view>
 #include <variant>
 
-#include "member/backup/restore.h"
+#include "member/backup/restore/from_snapshot.h"
 #include "member/cli/snapshot_report.h"
 
 namespace quorate::cli {
@@ -22,7 +22,7 @@ struct SnapshotStatus {
 
 struct SnapshotRestore {
   std::string file;
-  backup::RestoreOptions options;
+  restore::SnapshotOptions options;
 };
 
 struct SnapshotSave {

@@ -7,7 +7,7 @@
 namespace quorate::cli {
 namespace {
 
-Row Cells(const backup::Summary& summary) {
+Row Cells(const etcd_snapshot::Summary& summary) {
   return {fmt::format("{:x}", summary.hash), std::to_string(summary.revision),
           std::to_string(summary.live_keys), SizeText(summary.database_bytes),
           summary.storage_version};
@@ -15,7 +15,7 @@ Row Cells(const backup::Summary& summary) {
 
 }  // namespace
 
-std::string Report(const backup::Summary& summary, ReportFormat format) {
+std::string Report(const etcd_snapshot::Summary& summary, ReportFormat format) {
   if (format == ReportFormat::kSimple) return absl::StrJoin(Cells(summary), ", ") + "\n";
   if (format == ReportFormat::kTable) {
     return Table({"HASH", "REVISION", "TOTAL KEYS", "TOTAL SIZE", "VERSION"}, {Cells(summary)});

@@ -2,13 +2,13 @@
 
 #include <string>
 
-#include "member/backup/summary.h"
+#include "member/backup/etcd_snapshot/summary.h"
 
 namespace quorate::cli {
 
 enum class ReportFormat { kSimple, kJson, kTable, kFields };
 
 // What `etcdutl snapshot status` of etcd 3.6 prints.
-std::string Report(const backup::Summary& summary, ReportFormat format);
+std::string Report(const etcd_snapshot::Summary& summary, ReportFormat format);
 
 }  // namespace quorate::cli

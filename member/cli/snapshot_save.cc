@@ -1,20 +1,20 @@
 #include "member/cli/snapshot_save.h"
 
-#include "member/backup/save.h"
-#include "member/backup/stopped_member.h"
+#include "member/backup/etcd_snapshot/save.h"
+#include "member/backup/etcd_snapshot/stopped_member.h"
 #include "member/cli/subcommand.h"
 #include "member/cli/table.h"
 
 namespace quorate::cli {
 namespace {
 
-std::string WhatIsMissing(const backup::StoppedMember& member) {
+std::string WhatIsMissing(const etcd_snapshot::StoppedMember& member) {
   return fmt::format("{}. Any write after revision {} (log index {}) is missing",
                      member.log_damage(), member.store().history().revision(),
                      member.store().applied().index());
 }
 
-std::string RemarksOn(const backup::StoppedMember& member) {
+std::string RemarksOn(const etcd_snapshot::StoppedMember& member) {
   std::string text;
   if (const api::Identity& identity = member.identity(); !identity.dismissal().empty()) {
     const char* fate = identity.fenced() ? "was fenced" : "was turned away by its cluster";
@@ -39,17 +39,18 @@ std::string RemarksOn(const backup::StoppedMember& member) {
 }  // namespace
 
 absl::StatusOr<std::string> SaveStoppedMember(const SnapshotSave& command) {
-  QUORATE_RETURN_IF_ERROR(backup::CheckSaveTarget(command.file, command.data_dir));
+  QUORATE_RETURN_IF_ERROR(etcd_snapshot::CheckSaveTarget(command.file, command.data_dir));
   CatchInterrupts();
   QUORATE_ASSIGN_OR_RETURN(const auto member,
-                           backup::StoppedMember::Open(command.data_dir, Interruption));
+                           etcd_snapshot::StoppedMember::Open(command.data_dir, Interruption));
   if (!member->log_damage().empty() && !command.allow_partial) {
     return absl::DataLossError(WhatIsMissing(*member) +
                                "; to save the rest, add --allow-partial, and keep the directory");
   }
   const store::Store& store = member->store();
-  QUORATE_ASSIGN_OR_RETURN(const uint64_t size, backup::Save(store.View(), command.file,
-                                                             Meter("Saving " + command.file)));
+  QUORATE_ASSIGN_OR_RETURN(
+      const uint64_t size,
+      etcd_snapshot::Save(store.View(), command.file, Meter("Saving " + command.file)));
   const api::Identity& identity = member->identity();
   const std::string source =
       identity.cluster_id() == 0

@@ -6,8 +6,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "member/base/saved_text.h"
 #include "member/cli/flags.h"
+#include "member/common/base/saved_text.h"
 
 namespace quorate::cli {
 namespace {
@@ -62,7 +62,7 @@ void AddMemberFlag(CLI::App& command, const std::string& name, Settings& setting
       ->default_str(std::string(flag.default_text));
 }
 
-void AddFoundingFlags(CLI::App& command, Settings& settings) {
+void AddNewClusterFlags(CLI::App& command, Settings& settings) {
   for (const char* name : {"name", "data-dir", "initial-cluster", "initial-cluster-token",
                            "initial-advertise-peer-urls"}) {
     AddMemberFlag(command, name, settings);

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/status.h"
 #include "member/cli/settings.h"
+#include "member/common/base/status.h"
 
 namespace CLI {
 class App;
@@ -27,7 +27,7 @@ void AddMemberFlag(CLI::App& command, const std::string& name, Settings& setting
                    std::string_view omitted = "");
 
 // The flags that say which member a restored data directory is for.
-void AddFoundingFlags(CLI::App& command, Settings& settings);
+void AddNewClusterFlags(CLI::App& command, Settings& settings);
 
 // From now on, SIGINT and SIGTERM only make Interruption fail, so that work can end in good order.
 void CatchInterrupts();

@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_split.h>
 
-#include "member/base/quote.h"
+#include "member/common/base/quote.h"
 
 namespace quorate::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "member/cli/config.h"
-#include "member/flags/values.h"
+#include "member/common/flags/values.h"
 
 namespace quorate::cli {
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 
 namespace quorate::engine {
 

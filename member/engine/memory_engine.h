@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "member/base/reserve.h"
+#include "member/common/base/reserve.h"
 #include "member/engine/engine.h"
 
 namespace quorate::engine {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "member/base/check.h"
-#include "member/base/hash.h"
+#include "member/common/base/check.h"
+#include "member/common/base/hash.h"
 
 namespace quorate::engine {
 namespace {

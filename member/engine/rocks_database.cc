@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "member/base/disk.h"
-#include "member/base/log.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/log.h"
 #include "member/engine/takeover.h"
 
 namespace quorate::engine {

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <vector>
 
-#include "member/base/disk.h"
-#include "member/base/log.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/log.h"
 #include "member/engine/rocks_database.h"
 #include "member/engine/rocks_replacement.h"
 #include "member/engine/rocks_scrub.h"

@@ -9,7 +9,7 @@
 #include <shared_mutex>
 #include <string>
 
-#include "member/base/reserve.h"
+#include "member/common/base/reserve.h"
 
 namespace quorate::engine {
 

@@ -6,7 +6,7 @@
 
 #include <filesystem>
 
-#include "member/base/disk.h"
+#include "member/common/base/disk.h"
 #include "member/engine/rocks_database.h"
 #include "member/engine/takeover.h"
 

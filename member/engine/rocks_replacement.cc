@@ -2,7 +2,7 @@
 
 #include <rocksdb/sst_file_writer.h>
 
-#include "member/base/disk.h"
+#include "member/common/base/disk.h"
 
 namespace quorate::engine {
 namespace {

@@ -11,7 +11,7 @@
 #include <boost/endian/conversion.hpp>
 #include <vector>
 
-#include "member/base/crc32c.h"
+#include "member/common/base/crc32c.h"
 
 namespace quorate::engine {
 namespace {

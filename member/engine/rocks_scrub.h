@@ -1,6 +1,6 @@
 #pragma once
 
-#include "member/base/uncached_file.h"
+#include "member/common/base/uncached_file.h"
 
 namespace rocksdb {
 class DB;

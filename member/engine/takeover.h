@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "member/base/disk.h"
+#include "member/common/base/disk.h"
 
 namespace quorate::engine {
 

@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "member/api/handshake.pb.h"
-#include "member/base/status.h"
-#include "member/net/lifetime.h"
-#include "member/net/url.h"
+#include "member/common/api/handshake.pb.h"
+#include "member/common/base/status.h"
+#include "member/common/net/lifetime.h"
+#include "member/common/net/url.h"
 #include "member/peer/link.h"
 
 namespace quorate::peer {

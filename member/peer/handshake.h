@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "member/api/admin.pb.h"
-#include "member/api/handshake.pb.h"
-#include "member/base/ids.h"
-#include "member/base/status.h"
+#include "member/common/api/admin.pb.h"
+#include "member/common/api/handshake.pb.h"
+#include "member/common/base/ids.h"
+#include "member/common/base/status.h"
 
 namespace quorate::peer {
 

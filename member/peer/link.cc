@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 
 namespace quorate::peer {
 namespace {

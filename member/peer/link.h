@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/ids.h"
-#include "member/net/address.h"
-#include "member/net/connection.h"
+#include "member/common/base/ids.h"
+#include "member/common/net/address.h"
+#include "member/common/net/connection.h"
 #include "member/peer/send_window.h"
 
 namespace quorate::peer {

@@ -1,7 +1,7 @@
 // Which messages may overtake the bulk on a link.
 #pragma once
 
-#include "member/api/peer.pb.h"
+#include "member/common/api/peer.pb.h"
 
 namespace quorate::peer {
 

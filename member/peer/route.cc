@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/peer/handshake.h"
 
 namespace quorate::peer {

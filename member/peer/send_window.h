@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <deque>
 
-#include "member/base/clock.h"
+#include "member/common/base/clock.h"
 
 namespace quorate::peer {
 

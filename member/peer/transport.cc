@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/peer/handshake.h"
 #include "member/peer/priority.h"
 

@@ -5,11 +5,11 @@
 #include <memory>
 #include <vector>
 
-#include "member/api/admin.pb.h"
-#include "member/api/handshake.pb.h"
-#include "member/api/peer.pb.h"
-#include "member/net/acceptor.h"
-#include "member/net/lifetime.h"
+#include "member/common/api/admin.pb.h"
+#include "member/common/api/handshake.pb.h"
+#include "member/common/api/peer.pb.h"
+#include "member/common/net/acceptor.h"
+#include "member/common/net/lifetime.h"
 #include "member/peer/link.h"
 #include "member/peer/route.h"
 #include "member/peer/traffic.h"
@@ -17,7 +17,7 @@
 
 namespace quorate::peer {
 
-// The member that a transport works for. replica::Host explains the calls.
+// The member that a transport works for. host::Host explains the calls.
 class Local {
  public:
   virtual ~Local() = default;

@@ -1,6 +1,6 @@
 #include "member/proxy/credential.h"
 
-#include "member/api/auth.pb.h"
+#include "member/common/api/auth.pb.h"
 #include "member/proxy/identity.h"
 
 namespace quorate::proxy {

@@ -3,8 +3,8 @@
 #include <google/protobuf/struct.pb.h>
 #include <google/protobuf/util/json_util.h>
 
-#include "member/api/lease.pb.h"
-#include "member/base/log.h"
+#include "member/common/api/lease.pb.h"
+#include "member/common/base/log.h"
 #include "member/service/respond.h"
 
 namespace quorate::proxy {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "member/api/cluster.pb.h"
-#include "member/base/executor.h"
+#include "member/common/api/cluster.pb.h"
+#include "member/common/base/executor.h"
 #include "member/proxy/credential.h"
 #include "member/proxy/key_space.h"
 #include "member/proxy/members.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/proxy/identity.h"
 #include "member/watch/protocol.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "member/api/watch.pb.h"
+#include "member/common/api/watch.pb.h"
 #include "member/proxy/event_log.h"
 #include "member/proxy/key_space.h"
 #include "member/proxy/upstream.h"

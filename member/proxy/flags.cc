@@ -7,10 +7,10 @@
 #include <array>
 #include <limits>
 
-#include "member/base/disk.h"
-#include "member/base/saved_text.h"
-#include "member/base/utf8.h"
-#include "member/flags/values.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/saved_text.h"
+#include "member/common/base/utf8.h"
+#include "member/common/flags/values.h"
 #include "member/proxy/hub.h"
 
 namespace quorate::proxy {

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/log.h"
-#include "member/base/log_output.h"
-#include "member/flags/settings.h"
+#include "member/common/base/log.h"
+#include "member/common/base/log_output.h"
+#include "member/common/flags/settings.h"
 #include "member/proxy/proxy.h"
 
 namespace quorate::proxy {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "member/base/executor.h"
+#include "member/common/base/executor.h"
 #include "member/proxy/feed.h"
 #include "member/proxy/identity.h"
 #include "member/proxy/warden.h"

@@ -1,7 +1,7 @@
 #include "member/proxy/identity.h"
 
-#include "member/base/hash.h"
-#include "member/base/quote.h"
+#include "member/common/base/hash.h"
+#include "member/common/base/quote.h"
 
 namespace quorate::proxy {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "member/proxy/upstream.h"
 
 namespace quorate::proxy {

@@ -9,9 +9,9 @@
 #include <set>
 #include <vector>
 
-#include "member/api/lease.pb.h"
-#include "member/base/executor.h"
-#include "member/net/lifetime.h"
+#include "member/common/api/lease.pb.h"
+#include "member/common/base/executor.h"
+#include "member/common/net/lifetime.h"
 #include "member/proxy/upstream.h"
 
 namespace quorate::proxy {

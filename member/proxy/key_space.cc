@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "member/api/election.pb.h"
-#include "member/api/lease.pb.h"
-#include "member/api/lock.pb.h"
+#include "member/common/api/election.pb.h"
+#include "member/common/api/lease.pb.h"
+#include "member/common/api/lock.pb.h"
 
 namespace quorate::proxy {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "member/api/kv.pb.h"
+#include "member/common/api/kv.pb.h"
 
 namespace quorate::proxy {
 

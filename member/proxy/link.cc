@@ -1,6 +1,6 @@
 #include "member/proxy/link.h"
 
-#include "member/api/watch.pb.h"
+#include "member/common/api/watch.pb.h"
 #include "member/proxy/identity.h"
 
 namespace quorate::proxy {

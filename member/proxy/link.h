@@ -4,9 +4,9 @@
 #include <memory>
 #include <optional>
 
-#include "member/api/header.pb.h"
-#include "member/net/grpc_channel.h"
-#include "member/net/url.h"
+#include "member/common/api/header.pb.h"
+#include "member/common/net/grpc_channel.h"
+#include "member/common/net/url.h"
 
 namespace quorate::proxy {
 

@@ -1,5 +1,5 @@
 // quorate-proxy, which `quorate grpc-proxy` runs in its place.
-#include "member/flags/program.h"
+#include "member/common/flags/program.h"
 #include "member/proxy/flags.h"
 
 namespace quorate::proxy {

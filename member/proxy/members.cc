@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/proxy/identity.h"
 #include "member/proxy/unary_call.h"
 
@@ -34,7 +34,7 @@ class OpenStream final : public Upstream::Stream {
 }  // namespace
 
 Members::Members(net::EventLoop& loop, LinkOptions options, std::vector<net::Url> seeds,
-                 bool shows_certificate, std::shared_ptr<Budget> buffers)
+                 bool shows_certificate, std::shared_ptr<MemoryBudget> buffers)
     : loop_(loop),
       options_(options),
       shows_certificate_(shows_certificate),

@@ -18,7 +18,7 @@ class Members final : public Upstream {
   // `seeds` are tried in their order, and are never forgotten. See kNobodysToken for
   // `shows_certificate`. Answers count against `buffers` while they arrive.
   Members(net::EventLoop& loop, LinkOptions options, std::vector<net::Url> seeds,
-          bool shows_certificate, std::shared_ptr<Budget> buffers);
+          bool shows_certificate, std::shared_ptr<MemoryBudget> buffers);
 
   std::unique_ptr<Stream> Open(std::string_view path, const Caller& caller, OnMessage on_message,
                                Done on_end) override;
@@ -52,7 +52,7 @@ class Members final : public Upstream {
   net::EventLoop& loop_;
   const LinkOptions options_;
   const bool shows_certificate_;
-  const std::shared_ptr<Budget> buffers_;
+  const std::shared_ptr<MemoryBudget> buffers_;
   const size_t seed_count_;
   std::vector<Endpoint> endpoints_;
   std::list<std::unique_ptr<Link>> links_;

@@ -1,7 +1,7 @@
 #include "member/proxy/pages.h"
 
-#include "member/api/kv.pb.h"
-#include "member/metrics/process.h"
+#include "member/common/api/kv.pb.h"
+#include "member/common/metrics/process.h"
 #include "member/proxy/identity.h"
 #include "member/service/respond.h"
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "member/metrics/page.h"
-#include "member/net/exchange.h"
+#include "member/common/metrics/page.h"
+#include "member/common/net/exchange.h"
 #include "member/proxy/members.h"
 #include "member/service/probes.h"
 

@@ -4,11 +4,11 @@
 #include <csignal>
 #include <random>
 
-#include "member/base/heap.h"
-#include "member/base/log.h"
-#include "member/base/version.h"
-#include "member/net/connection_limit.h"
-#include "member/net/http_server.h"
+#include "member/common/base/heap.h"
+#include "member/common/base/log.h"
+#include "member/common/base/version.h"
+#include "member/common/net/connection_limit.h"
+#include "member/common/net/http_server.h"
 #include "member/proxy/pages.h"
 #include "member/proxy/services.h"
 #include "member/service/front_end.h"
@@ -44,7 +44,7 @@ class Process {
   Process(const Options& options, net::TlsContext* listen_tls)
       : options_(options),
         listen_tls_(listen_tls),
-        buffers_(std::make_shared<Budget>(options.max_buffer_bytes)),
+        buffers_(std::make_shared<MemoryBudget>(options.max_buffer_bytes)),
         keys_(options.key_prefix),
         members_(loop_, options.link, options.endpoints, !options.dial_tls.cert_file.empty(),
                  buffers_),
@@ -141,7 +141,7 @@ class Process {
   net::TlsContext* const listen_tls_;
   net::EventLoop loop_;
   SystemClock clock_;
-  const std::shared_ptr<Budget> buffers_;
+  const std::shared_ptr<MemoryBudget> buffers_;
   const KeySpace keys_;
   Members members_;
   Credential credential_;

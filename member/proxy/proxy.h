@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "member/flags/memory.h"
-#include "member/net/tls.h"
-#include "member/net/url.h"
+#include "member/common/flags/memory.h"
+#include "member/common/net/tls.h"
+#include "member/common/net/url.h"
 #include "member/proxy/credential.h"
 #include "member/proxy/directory.h"
 

@@ -2,7 +2,7 @@
 
 #include <google/protobuf/descriptor.h>
 
-#include "member/base/check.h"
+#include "member/common/base/check.h"
 #include "member/proxy/session.h"
 #include "member/service/keep_alive_call.h"
 #include "member/service/reflection_service.h"

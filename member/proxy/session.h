@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "member/api/watch.pb.h"
+#include "member/common/api/watch.pb.h"
 #include "member/proxy/identity.h"
 #include "member/proxy/upstream.h"
 #include "member/proxy/watcher.h"

@@ -1,5 +1,5 @@
 // Whether a watcher may see its range is the cluster's word, on the watcher's own token.
-#include "member/api/kv.pb.h"
+#include "member/common/api/kv.pb.h"
 #include "member/proxy/hub.h"
 #include "member/proxy/session.h"
 

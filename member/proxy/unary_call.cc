@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "member/api/kv.pb.h"
-#include "member/base/errors.h"
+#include "member/common/api/kv.pb.h"
+#include "member/common/base/errors.h"
 
 namespace quorate::proxy {
 namespace {
@@ -28,7 +28,7 @@ bool IsReadOfKeys(const google::protobuf::Message& request) {
 
 }  // namespace
 
-UnaryCall::UnaryCall(Executor& executor, std::shared_ptr<Budget> buffers, Begin begin,
+UnaryCall::UnaryCall(Executor& executor, std::shared_ptr<MemoryBudget> buffers, Begin begin,
                      const google::protobuf::Message& request, Reply<std::string_view> reply)
     : executor_(executor),
       buffers_(std::move(buffers)),
@@ -52,7 +52,7 @@ void UnaryCall::Send() {
 // A write has taken effect, so its answer cannot be refused.
 absl::Status UnaryCall::Admit(size_t size) {
   const bool has_waited = charge_.bytes() > 0;
-  if (is_read_ && size > Budget::kOrdinaryBytes && !has_waited &&
+  if (is_read_ && size > MemoryBudget::kOrdinaryBytes && !has_waited &&
       !buffers_->HasRoomForAnswer(size)) {
     wanted_ = size;
     return errors::TooManyRequests();

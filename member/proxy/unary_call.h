@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "member/base/budget.h"
-#include "member/base/executor.h"
-#include "member/net/grpc_channel.h"
+#include "member/common/base/executor.h"
+#include "member/common/base/memory_budget.h"
+#include "member/common/net/grpc_channel.h"
 #include "member/proxy/upstream.h"
 
 namespace quorate::proxy {
@@ -18,7 +18,7 @@ class UnaryCall : public std::enable_shared_from_this<UnaryCall> {
  public:
   using Begin = absl::AnyInvocable<std::shared_ptr<net::ClientCall>(Upstream::OnMessage, Done)>;
 
-  UnaryCall(Executor& executor, std::shared_ptr<Budget> buffers, Begin begin,
+  UnaryCall(Executor& executor, std::shared_ptr<MemoryBudget> buffers, Begin begin,
             const google::protobuf::Message& request, Reply<std::string_view> reply);
 
   // It keeps itself alive until it has replied.
@@ -30,12 +30,12 @@ class UnaryCall : public std::enable_shared_from_this<UnaryCall> {
   void AwaitRoom(int polls_left);
 
   Executor& executor_;
-  const std::shared_ptr<Budget> buffers_;
+  const std::shared_ptr<MemoryBudget> buffers_;
   Begin begin_;
   std::string request_;
   const bool is_read_;
   Reply<std::string_view> reply_;
-  Charge charge_;
+  MemoryReservation charge_;
   // The size of the answer that had no room, or zero.
   size_t wanted_ = 0;
   std::optional<std::string> answer_;

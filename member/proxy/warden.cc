@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "member/api/access.pb.h"
-#include "member/base/log.h"
+#include "member/common/api/access.pb.h"
+#include "member/common/base/log.h"
 #include "member/proxy/identity.h"
 #include "member/store/principal.h"
 

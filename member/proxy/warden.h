@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "member/api/auth.pb.h"
-#include "member/base/executor.h"
+#include "member/common/api/auth.pb.h"
+#include "member/common/base/executor.h"
 #include "member/proxy/credential.h"
 #include "member/store/key_range.h"
 

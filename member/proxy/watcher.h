@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "member/base/clock.h"
-#include "member/net/lifetime.h"
+#include "member/common/base/clock.h"
+#include "member/common/net/lifetime.h"
 #include "member/store/key_range.h"
 #include "member/watch/encoding.h"
 

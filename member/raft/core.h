@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "member/base/random.h"
+#include "member/common/base/random.h"
 #include "member/raft/leadership.h"
 #include "member/raft/log.h"
 #include "member/raft/types.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "member/base/check.h"
+#include "member/common/base/check.h"
 #include "member/raft/membership.h"
 
 namespace quorate::raft {

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "member/api/raft.pb.h"
-#include "member/base/clock.h"
-#include "member/base/ids.h"
+#include "member/common/api/raft.pb.h"
+#include "member/common/base/clock.h"
+#include "member/common/base/ids.h"
 
 namespace quorate::raft {
 

@@ -1,11 +1,11 @@
 #include "member/recovery/recovery_service.h"
 
-#include "member/archive/catalog.h"
-#include "member/archive/live_etcd.h"
-#include "member/archive/remains.h"
-#include "member/base/check.h"
-#include "member/base/errors.h"
-#include "member/net/lifetime.h"
+#include "member/backup/archive/catalog.h"
+#include "member/backup/restore/export_stream.h"
+#include "member/backup/restore/live_etcd.h"
+#include "member/common/base/check.h"
+#include "member/common/base/errors.h"
+#include "member/common/net/lifetime.h"
 #include "member/service/admin_service.h"
 #include "member/service/peer_urls.h"
 
@@ -22,12 +22,12 @@ absl::Status RequireAdminListener(const api::Caller& caller) {
   return absl::PermissionDeniedError("this call is taken only on --listen-admin-urls");
 }
 
-std::shared_ptr<objects::Bucket> OpenBucket(const std::optional<archive::Settings>& backup,
-                                            std::stop_token stop) {
+std::shared_ptr<bucket::Bucket> OpenBucket(const std::optional<archive::Settings>& backup,
+                                           std::stop_token stop) {
   if (!backup) return nullptr;
-  objects::S3Options options = backup->s3;
+  bucket::S3Options options = backup->s3;
   options.stop = std::move(stop);
-  auto bucket = objects::OpenS3(std::move(options));
+  auto bucket = bucket::OpenS3(std::move(options));
   QUORATE_CHECK(bucket.ok(), "the flags let a bad location pass: {}", Message(bucket.status()));
   return *std::move(bucket);
 }
@@ -38,7 +38,7 @@ absl::StatusOr<wire::ListArchiveResponse> ListArchive(const wire::Location& loca
                                                       const std::stop_token& stop) {
   QUORATE_ASSIGN_OR_RETURN(
       const auto bucket,
-      objects::OpenS3({.location = location, .patience = kProbePatience, .stop = stop}));
+      bucket::OpenS3({.location = location, .patience = kProbePatience, .stop = stop}));
   QUORATE_ASSIGN_OR_RETURN(const auto timelines, archive::ListTimelines(*bucket));
   wire::ListArchiveResponse response;
   for (const archive::Timeline& timeline : timelines) {
@@ -49,7 +49,7 @@ absl::StatusOr<wire::ListArchiveResponse> ListArchive(const wire::Location& loca
 
 absl::StatusOr<wire::ProbeEtcdResponse> ProbeEtcd(const wire::EtcdSource& source,
                                                   const std::stop_token& stop) {
-  QUORATE_ASSIGN_OR_RETURN(const auto etcd, archive::LiveEtcd::Connect(source, stop));
+  QUORATE_ASSIGN_OR_RETURN(const auto etcd, restore::LiveEtcd::Connect(source, stop));
   wire::ProbeEtcdResponse response;
   response.set_revision(etcd.revision());
   return response;
@@ -61,7 +61,7 @@ class ExportCall final : public service::StreamHandler {
   ExportCall(Executor& executor, const replica::Replica& replica, service::Stream& stream)
       : executor_(executor),
         stream_(stream),
-        remains_(std::make_shared<archive::Remains>(replica)) {
+        remains_(std::make_shared<restore::ExportReader>(replica)) {
     Read();
   }
 
@@ -72,7 +72,7 @@ class ExportCall final : public service::StreamHandler {
     if (reading_ || stream_.congested()) return;
     reading_ = true;
     Offload(
-        executor_, Lane::kSnapshots, [remains = remains_] { return remains->Next(); },
+        executor_, WorkerQueue::kSnapshots, [remains = remains_] { return remains->Next(); },
         lifetime_.Guard([this](const absl::StatusOr<wire::ExportResponse>& response) {
           if (response.ok()) stream_.Send(*response);
           if (!response.ok() || remains_->done()) return stream_.Finish(response.status());
@@ -84,14 +84,14 @@ class ExportCall final : public service::StreamHandler {
   Executor& executor_;
   service::Stream& stream_;
   // Shared with the read that is under way, which may outlast the call.
-  const std::shared_ptr<archive::Remains> remains_;
+  const std::shared_ptr<restore::ExportReader> remains_;
   bool reading_ = false;
   net::Lifetime lifetime_;
 };
 
-service::Router::Opened OpenExport(replica::Host& host, const wire::ExportRequest& request,
+service::Router::Opened OpenExport(host::Host& host, const wire::ExportRequest& request,
                                    service::Stream& stream) {
-  if (host.state() != replica::Host::State::kFenced ||
+  if (host.state() != host::Host::State::kFenced ||
       host.incarnation() != Incarnation{request.incarnation()}) {
     return absl::FailedPreconditionError("this member is not fenced, or has another disk");
   }
@@ -118,7 +118,7 @@ void RecoveryService::AddProbe(service::Router& router, std::string_view method,
     if (probes_ == kMaxProbes) return reply(errors::TooManyRequests());
     ++probes_;
     Offload(
-        host_.environment().executor, Lane::kProbing,
+        host_.environment().executor, WorkerQueue::kProbing,
         [work, request = std::move(request), stop = stop_.get_token()] {
           return work(request, stop);
         },
@@ -130,19 +130,19 @@ void RecoveryService::AddProbe(service::Router& router, std::string_view method,
 }
 
 RecoveryService::RecoveryService(
-    service::Router& router, replica::Host& host, std::optional<archive::Settings> backup,
+    service::Router& router, host::Host& host, std::optional<archive::Settings> backup,
     std::function<absl::StatusOr<client::Credentials>()> peer_credentials)
     : host_(host),
       shipper_(host, backup, OpenBucket(backup, stop_shipping_.get_token())),
-      refounder_(host, std::move(peer_credentials), stop_.get_token()) {
+      restorer_(host, std::move(peer_credentials), stop_.get_token()) {
   host.ExtendInspect([this](wire::InspectResponse& view) {
     *view.mutable_backup() = shipper_.Status();
-    refounder_.Describe(view);
+    restorer_.Describe(view);
   });
   Add<wire::RefoundRequest, wire::RefoundResponse>(
       router, "Refound", [this](const auto& request, auto reply) {
         ThenAnswer(std::move(reply))(service::HasValidPeerUrls(request.found().member())
-                                         ? refounder_.Start(request)
+                                         ? restorer_.Start(request)
                                          : errors::InvalidMemberUrls());
       });
   Add<wire::FenceRequest, wire::FenceResponse>(
@@ -160,7 +160,7 @@ RecoveryService::RecoveryService(
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
   AddProbe<wire::ArchiveSource, wire::FindPointResponse>(
       router, "FindPoint", [&host](const wire::ArchiveSource& source, const std::stop_token& stop) {
-        return archive::FindPoint(source, {.patience = kProbePatience, .stop = stop},
+        return restore::FindPoint(source, {.patience = kProbePatience, .stop = stop},
                                   host.environment().clock.Wall());
       });
   AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);

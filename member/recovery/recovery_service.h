@@ -4,9 +4,9 @@
 #include <optional>
 #include <stop_token>
 
-#include "member/archive/refounder.h"
-#include "member/archive/shipper.h"
-#include "member/metrics/page.h"
+#include "member/backup/archive/shipper.h"
+#include "member/backup/restore/restorer.h"
+#include "member/common/metrics/page.h"
 #include "member/service/router.h"
 
 namespace quorate::recovery {
@@ -18,8 +18,8 @@ namespace quorate::recovery {
 // so only the admin listener takes them.
 class RecoveryService {
  public:
-  // `backup` must have a location that objects::OpenS3 accepts.
-  RecoveryService(service::Router& router, replica::Host& host,
+  // `backup` must have a location that bucket::OpenS3 accepts.
+  RecoveryService(service::Router& router, host::Host& host,
                   std::optional<archive::Settings> backup,
                   std::function<absl::StatusOr<client::Credentials>()> peer_credentials);
 
@@ -36,11 +36,11 @@ class RecoveryService {
   template <typename Request, typename Response, typename Work>
   void AddProbe(service::Router& router, std::string_view method, Work work);
 
-  replica::Host& host_;
+  host::Host& host_;
   std::stop_source stop_;
   std::stop_source stop_shipping_;
   archive::Shipper shipper_;
-  archive::Refounder refounder_;
+  restore::Restorer restorer_;
   int probes_ = 0;
 };
 

@@ -1,13 +1,13 @@
 #include "member/recovery/snapshot_service.h"
 
-#include "member/api/maintenance.pb.h"
-#include "member/backup/export.h"
-#include "member/base/errors.h"
-#include "member/base/log.h"
-#include "member/base/version.h"
-#include "member/net/lifetime.h"
+#include "member/backup/etcd_snapshot/export.h"
+#include "member/common/api/maintenance.pb.h"
+#include "member/common/base/errors.h"
+#include "member/common/base/log.h"
+#include "member/common/base/version.h"
+#include "member/common/net/lifetime.h"
 #include "member/replica/replica.h"
-#include "member/replica/requests.h"
+#include "member/requests/requests.h"
 
 namespace quorate::recovery {
 namespace {
@@ -21,7 +21,7 @@ class SnapshotCall final : public service::StreamHandler {
  public:
   SnapshotCall(replica::Replica& replica, api::Caller caller, service::Stream& stream)
       : replica_(replica), stream_(stream), step_charge_(replica.environment().buffers) {
-    replica::RequireRoot(
+    requests::RequireRoot(
         replica, std::move(caller),
         lifetime_.Guard([this](const absl::Status& allowed) { CatchUp(allowed); }));
   }
@@ -34,9 +34,9 @@ class SnapshotCall final : public service::StreamHandler {
     if (!work_ || stepping_ || stream_.congested()) return;
     stepping_ = true;
     // Otherwise any number of calls could begin a step before the first one's output counts.
-    step_charge_.Set(4 * backup::Export::kStepBytes);
+    step_charge_.Set(4 * etcd_snapshot::Export::kStepBytes);
     replica_.Offload(
-        Lane::kSnapshots, [work = work_] { return work->exporter.Step(work->unsent); },
+        WorkerQueue::kSnapshots, [work = work_] { return work->exporter.Step(work->unsent); },
         lifetime_.Guard([this](const absl::Status& stepped) { OnStep(stepped); }));
   }
 
@@ -45,7 +45,7 @@ class SnapshotCall final : public service::StreamHandler {
   struct Work {
     explicit Work(std::shared_ptr<const engine::Reader> view) : exporter(std::move(view)) {}
 
-    backup::Export exporter;
+    etcd_snapshot::Export exporter;
     std::string unsent;
   };
 
@@ -54,7 +54,7 @@ class SnapshotCall final : public service::StreamHandler {
   void CatchUp(const absl::Status& allowed) {
     if (!allowed.ok()) return stream_.Finish(allowed);
     if (replica_.core().leader() == MemberId{}) return Begin(errors::NoLeader());
-    replica_.Barrier(lifetime_.Guard([this](const absl::Status& current) { Begin(current); }));
+    replica_.ReadIndex(lifetime_.Guard([this](const absl::Status& current) { Begin(current); }));
   }
 
   void Begin(const absl::Status& current) {
@@ -111,7 +111,7 @@ class SnapshotCall final : public service::StreamHandler {
   service::Stream& stream_;
   // Null until the caller is allowed, and after the end.
   std::shared_ptr<Work> work_;
-  Charge step_charge_;
+  MemoryReservation step_charge_;
   bool stepping_ = false;
   uint64_t sent_ = 0;
   net::Lifetime lifetime_;
@@ -119,7 +119,7 @@ class SnapshotCall final : public service::StreamHandler {
 
 }  // namespace
 
-void AddSnapshotService(service::Router& router, replica::Host& host) {
+void AddSnapshotService(service::Router& router, host::Host& host) {
   router.ServerStream<pb::SnapshotRequest, pb::SnapshotResponse>(
       "/etcdserverpb.Maintenance/Snapshot",
       [&host](api::Caller caller, const pb::SnapshotRequest&,

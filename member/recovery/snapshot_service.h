@@ -1,12 +1,12 @@
 #pragma once
 
-#include "member/replica/host.h"
+#include "member/host/host.h"
 #include "member/service/router.h"
 
 namespace quorate::recovery {
 
 // Serves etcdserverpb.Maintenance/Snapshot: this member's state at one instant, in etcd's format.
 // It is for root, needs no quorum, and a learner serves it too.
-void AddSnapshotService(service::Router& router, replica::Host& host);
+void AddSnapshotService(service::Router& router, host::Host& host);
 
 }  // namespace quorate::recovery

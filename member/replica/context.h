@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "member/api/peer.pb.h"
+#include "member/common/api/peer.pb.h"
 #include "member/raft/core.h"
 #include "member/replica/disk_space.h"
 #include "member/replica/environment.h"
@@ -45,7 +45,7 @@ struct Context {
   // Runs `work` in `lane`, and gives its result to `done` on the loop unless the replica has
   // halted.
   template <typename Work, typename Then>
-  void Offload(Lane lane, Work work, Then done) {
+  void Offload(WorkerQueue lane, Work work, Then done) {
     quorate::Offload(environment.executor, lane, std::move(work),
                      [this, done = std::move(done)](auto result) mutable {
                        if (halted) return;

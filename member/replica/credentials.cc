@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 
 namespace quorate::replica {
 namespace {

@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "member/api/command.pb.h"
-#include "member/base/ids.h"
-#include "member/base/password.h"
-#include "member/base/random.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/base/ids.h"
+#include "member/common/base/password.h"
+#include "member/common/base/random.h"
 
 namespace quorate::replica {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 
 namespace quorate::replica {
 namespace {

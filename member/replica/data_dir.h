@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "member/api/storage.pb.h"
+#include "member/common/api/storage.pb.h"
 #include "member/replica/environment.h"
 #include "member/wal/wal.h"
 

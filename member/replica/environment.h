@@ -9,13 +9,13 @@
 #include <string>
 #include <vector>
 
-#include "member/base/budget.h"
-#include "member/base/clock.h"
-#include "member/base/disk.h"
-#include "member/base/executor.h"
-#include "member/base/ids.h"
-#include "member/base/random.h"
-#include "member/base/reserve.h"
+#include "member/common/base/clock.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/executor.h"
+#include "member/common/base/ids.h"
+#include "member/common/base/memory_budget.h"
+#include "member/common/base/random.h"
+#include "member/common/base/reserve.h"
 #include "member/engine/engine.h"
 #include "member/replica/token_signer.h"
 #include "member/store/format.h"
@@ -54,7 +54,7 @@ struct Environment {
                                                                 bool create)>
       open_engine;
   // What the answers that are being made count against.
-  std::shared_ptr<Budget> buffers = std::make_shared<Budget>();
+  std::shared_ptr<MemoryBudget> buffers = std::make_shared<MemoryBudget>();
   // What `disk` and the engine draw on when the disk is full. Null: the disk is not watched.
   Reserve* reserve = nullptr;
 };

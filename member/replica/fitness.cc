@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 
 namespace quorate::replica {
 namespace {

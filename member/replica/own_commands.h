@@ -1,8 +1,8 @@
 // Commands that a member proposes for itself, not for a client.
 #pragma once
 
-#include "member/api/command.pb.h"
-#include "member/base/ids.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/base/ids.h"
 
 namespace quorate::replica {
 

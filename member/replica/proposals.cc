@@ -1,6 +1,6 @@
 #include "member/replica/proposals.h"
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 
 namespace quorate::replica {
 namespace {
@@ -16,8 +16,8 @@ uint64_t MaxLogBytes(const Options& options) {
 }  // namespace
 
 // The numbers start at random, so that an entry from before a restart answers no new request.
-Proposals::Proposals(Context& context, Pace& pace)
-    : context_(context), pace_(pace), last_request_(context.environment.random.Next() / 2) {}
+Proposals::Proposals(Context& context, WriteThrottle& pace)
+    : context_(context), throttle_(pace), last_request_(context.environment.random.Next() / 2) {}
 
 void Proposals::Add(api::Command command, Reply<api::Result> reply) {
   if (pending_.size() >= kMaxProposals || pending_bytes_ >= context_.options.max_pending_bytes) {
@@ -60,10 +60,10 @@ void Proposals::Flush() {
   raft::Leadership* leadership = context_.core.leadership();
   if (leadership == nullptr || inbox_term_ != context_.core.term()) TakeInbox();
   if (leadership == nullptr) return Forward();
-  if (!leadership->accepts_proposals() || pace_.exhausted()) return;
+  if (!leadership->accepts_proposals() || throttle_.exhausted()) return;
   if (context_.core.log().bytes() >= MaxLogBytes(context_.options)) return;
   // While writes are slowed, whichever queue always went first could starve the other.
-  const bool own_first = pace_.slowing() && context_.environment.random.Next() % 2 == 0;
+  const bool own_first = throttle_.slowing() && context_.environment.random.Next() % 2 == 0;
   if (own_first) AppendOwn(*leadership);
   AppendForwarded(*leadership);
   if (!own_first) AppendOwn(*leadership);
@@ -72,7 +72,7 @@ void Proposals::Flush() {
 void Proposals::AppendForwarded(raft::Leadership& leadership) {
   for (Forwarded& forwarded : TakeInbox()) {
     if (context_.now >= forwarded.deadline) continue;
-    if (pace_.Admit(forwarded.command.size())) {
+    if (throttle_.Admit(forwarded.command.size())) {
       leadership.Propose(std::move(forwarded.command));
     } else {
       inbox_bytes_ += forwarded.command.size();
@@ -85,7 +85,7 @@ void Proposals::AppendOwn(raft::Leadership& leadership) {
   std::erase_if(unsent_, [&](uint64_t number) {
     const auto request = pending_.find(number);
     if (request == pending_.end()) return true;
-    if (!pace_.Admit(request->second.command.size())) return false;
+    if (!throttle_.Admit(request->second.command.size())) return false;
     request->second.term = context_.core.term();
     leadership.Propose(request->second.command);
     return true;
@@ -142,7 +142,8 @@ void Proposals::Expire() {
   while (!empty() && pending_.begin()->second.deadline <= context_.now) {
     ++context_.stats.proposals_failed;
     const bool sent = pending_.begin()->second.term != Term{};
-    const errors::Error unsent = pace_.slowing() ? errors::TooManyRequests : errors::NeverProposed;
+    const errors::Error unsent =
+        throttle_.slowing() ? errors::TooManyRequests : errors::NeverProposed;
     Finish(pending_.begin(), sent ? errors::TimedOut() : unsent());
   }
   std::erase_if(unsent_, [&](uint64_t number) { return !pending_.contains(number); });

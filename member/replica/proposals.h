@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "member/replica/context.h"
-#include "member/replica/pace.h"
+#include "member/replica/write_throttle.h"
 
 namespace quorate::replica {
 
@@ -17,7 +17,7 @@ namespace quorate::replica {
 // sent again, so a change of leader neither fails a write nor repeats one.
 class Proposals {
  public:
-  Proposals(Context& context, Pace& pace);
+  Proposals(Context& context, WriteThrottle& pace);
 
   bool empty() const { return pending_.empty(); }
   void Add(api::Command command, Reply<api::Result> reply);
@@ -63,7 +63,7 @@ class Proposals {
   std::vector<Forwarded> TakeInbox();
 
   Context& context_;
-  Pace& pace_;
+  WriteThrottle& throttle_;
   // In order of arrival, and so of deadline.
   Requests pending_;
   uint64_t pending_bytes_ = 0;

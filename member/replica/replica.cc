@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "member/base/errors.h"
-#include "member/base/log.h"
+#include "member/common/base/errors.h"
+#include "member/common/base/log.h"
 #include "member/raft/membership.h"
-#include "member/replica/recovery.h"
+#include "member/replica/log_recovery.h"
 
 namespace quorate::replica {
 namespace {
@@ -15,7 +15,7 @@ constexpr uint64_t kMaxApplyBytes = 1 << 20;
 constexpr Duration kMaxApplyTime = std::chrono::milliseconds(25);
 constexpr int kMaxOffloaded = 4096;
 // Each of these reads the whole state, and keeps its own view of it alive.
-constexpr int kMaxOffloadedUpkeep = 16;
+constexpr int kMaxOffloadedMaintenance = 16;
 constexpr Duration kSlowApply = std::chrono::milliseconds(100);
 constexpr Duration kApplyPoll = std::chrono::milliseconds(2);
 
@@ -78,26 +78,26 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
       incarnation_(Incarnation{identity.incarnation()}),
       events_(std::move(events)),
       fitness_(context_, [this] { OnFitnessChanged(); }),
-      journal_(context_, fitness_, std::move(wal)),
-      pace_(context_),
-      proposals_(context_, pace_),
-      barriers_(context_),
-      turns_(context_),
-      changes_(context_, barriers_),
-      roster_(context_, incarnation_),
-      announcer_(*this, incarnation_,
-                 [this] {
-                   Wake();
-                   events_.serving();
-                 }),
+      wal_writer_(context_, fitness_, std::move(wal)),
+      throttle_(context_),
+      proposals_(context_, throttle_),
+      read_index_queue_(context_),
+      admission_queue_(context_),
+      conf_changes_(context_, read_index_queue_),
+      peer_tracker_(context_, incarnation_),
+      attribute_publisher_(*this, incarnation_,
+                           [this] {
+                             Wake();
+                             events_.serving();
+                           }),
       tokens_(context_, proposals_),
-      lessor_(context_, proposals_, barriers_),
-      lease_questions_(context_, lessor_),
+      lessor_(context_, proposals_, read_index_queue_),
+      lease_forwarder_(context_, lessor_),
       format_keeper_(context_, proposals_),
-      upkeep_(context_, proposals_),
+      compactor_(context_, proposals_),
       quota_keeper_(context_, proposals_),
-      space_keeper_(context_, proposals_, upkeep_),
-      auditor_(context_, proposals_, fitness_),
+      space_keeper_(context_, proposals_, compactor_),
+      corruption_checker_(context_, proposals_, fitness_),
       snapshot_sender_(context_),
       snapshot_receiver_(context_, [this] { OnSnapshot(); }) {}
 
@@ -121,16 +121,16 @@ void Replica::Propose(api::Command command, Reply<api::Result> reply) {
   proposals_.Add(std::move(command), std::move(reply));
 }
 
-void Replica::Barrier(Done done) {
+void Replica::ReadIndex(Done done) {
   if (!Enter()) return done(errors::Stopped());
-  barriers_.Add(std::move(done));
+  read_index_queue_.Add(std::move(done));
 }
 
 void Replica::ChangeMembership(api::Caller caller, api::MembershipChange change,
                                Reply<api::ChangeOutcome> reply) {
   if (!Enter()) return reply(errors::Stopped());
   if (store().auth().Identify(caller).ok()) OnTokenUse(caller);
-  changes_.Add(std::move(caller), std::move(change), std::move(reply));
+  conf_changes_.Add(std::move(caller), std::move(change), std::move(reply));
 }
 
 void Replica::MoveLeader(MemberId target, Done done) {
@@ -153,17 +153,17 @@ void Replica::AwaitSweep(Done done) {
 
 void Replica::Reclaim(Done done) {
   if (!Enter()) return done(errors::Stopped());
-  upkeep_.Reclaim(std::move(done));
+  compactor_.Reclaim(std::move(done));
 }
 
 void Replica::AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply) {
   if (!Enter()) return reply(errors::Stopped());
-  lease_questions_.Add(lease, renew, std::move(reply));
+  lease_forwarder_.Add(lease, renew, std::move(reply));
 }
 
-void Replica::Offload(Lane lane, absl::AnyInvocable<absl::Status()> work, Done done) {
+void Replica::Offload(WorkerQueue lane, absl::AnyInvocable<absl::Status()> work, Done done) {
   int& waiting = offloaded_[static_cast<int>(lane)];
-  const int limit = lane == Lane::kUpkeep ? kMaxOffloadedUpkeep : kMaxOffloaded;
+  const int limit = lane == WorkerQueue::kMaintenance ? kMaxOffloadedMaintenance : kMaxOffloaded;
   if (waiting >= limit) return done(errors::TooManyRequests());
   ++waiting;
   quorate::Offload(environment().executor, lane, std::move(work),
@@ -179,15 +179,15 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
   // It could store nothing. A leader still needs the replies that let it hand over.
   if (fitness_.stalled() && core().leadership() == nullptr) return;
   // A leader that removed itself answers for that last, perhaps after we have applied it.
-  if (message.has_change_reply()) return changes_.Receive(message.change_reply());
-  if (!roster_.Admit(from, incarnation, message)) return;
+  if (message.has_change_reply()) return conf_changes_.Receive(message.change_reply());
+  if (!peer_tracker_.Admit(from, incarnation, message)) return;
   switch (message.body_case()) {
     case Message::kRaft:
       return context_.core.Receive(from, std::move(*message.mutable_raft()));
     case Message::kProposals:
       return proposals_.Receive(*message.mutable_proposals());
     case Message::kChangeRequest:
-      return changes_.desk().Receive(from, message.change_request());
+      return conf_changes_.handler().Receive(from, message.change_request());
     case Message::kSnapshotChunk:
       return snapshot_receiver_.Receive(from, std::move(*message.mutable_snapshot_chunk()));
     case Message::kLeaseQuestion:
@@ -197,9 +197,9 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
         context_.Send(from, reply);
       });
     case Message::kLeaseAnswer:
-      return lease_questions_.Receive(message.lease_answer());
+      return lease_forwarder_.Receive(message.lease_answer());
     case Message::kDigest:
-      return auditor_.Receive(from, message.digest());
+      return corruption_checker_.Receive(from, message.digest());
     case Message::kSnapshotAck:
       return snapshot_sender_.Receive(from, message.snapshot_ack());
     default:
@@ -209,7 +209,7 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
 
 void Replica::OnConnected(MemberId peer) {
   if (!Enter()) return;
-  roster_.Probe(peer);
+  peer_tracker_.Probe(peer);
   context_.core.OnConnected(peer);
 }
 
@@ -243,9 +243,9 @@ void Replica::Step() {
   if (std::exchange(tick_due_, false)) Tick();
   space_keeper_.Advance();
   proposals_.Flush();
-  barriers_.Flush();
-  journal_.Save();
-  pace_.OnSave();
+  read_index_queue_.Flush();
+  wal_writer_.Save();
+  throttle_.OnSave();
   SendOutput();
   if (CanApply()) {
     // Followers that know of the commit apply a long entry with us, and do not wait for us.
@@ -257,52 +257,53 @@ void Replica::Step() {
       context_.core.Excuse(took);
     }
   }
-  auditor_.Advance();
-  if (auditor_.vouched_for()) fitness_.OnVouchedFor();
-  turns_.Advance();
-  barriers_.Release();
+  corruption_checker_.Advance();
+  if (corruption_checker_.vouched_for()) fitness_.OnVouchedFor();
+  admission_queue_.Advance();
+  read_index_queue_.Release();
   if (context_.halted) return;
-  changes_.Advance();
-  roster_.Update();
+  conf_changes_.Advance();
+  peer_tracker_.Update();
   LogLeader();
   FinishWaits();
-  if (const std::optional<Exclusion> exclusion = roster_.OwnExclusion()) return Exclude(*exclusion);
+  if (const std::optional<Exclusion> exclusion = peer_tracker_.OwnExclusion())
+    return Exclude(*exclusion);
   // One that CORRUPT names serves only its status and the alarms.
-  announcer_.Advance(auditor_.vouched_for() || fitness_.corrupt());
+  attribute_publisher_.Advance(corruption_checker_.vouched_for() || fitness_.corrupt());
 }
 
 void Replica::Tick() {
-  fitness_.Tick(Earliest(journal_.waiting_since(), apply_blocked_since_));
+  fitness_.Tick(Earliest(wal_writer_.waiting_since(), apply_blocked_since_));
   context_.core.Tick();
   proposals_.Expire();
-  barriers_.Expire();
-  changes_.desk().PromoteJoiners();
-  roster_.Tick();
+  read_index_queue_.Expire();
+  conf_changes_.handler().PromoteJoiners();
+  peer_tracker_.Tick();
   tokens_.Tick();
   lessor_.Tick();
-  lease_questions_.Tick();
+  lease_forwarder_.Tick();
   format_keeper_.Tick();
-  upkeep_.Tick();
+  compactor_.Tick();
   quota_keeper_.Tick();
   snapshot_sender_.Tick();
   // A stalled member does not ask the leader to keep waiting.
   if (!fitness_.stalled()) snapshot_receiver_.Tick();
-  pace_.Tick(snapshot_sender_.Oldest());
-  journal_.TrimMemory(snapshot_sender_.Oldest());
-  journal_.TrimDisk();
-  journal_.Tick();
+  throttle_.Tick(snapshot_sender_.Oldest());
+  wal_writer_.TrimMemory(snapshot_sender_.Oldest());
+  wal_writer_.TrimDisk();
+  wal_writer_.Tick();
 }
 
 void Replica::SendOutput() {
-  context_.core.SetApplied(context_.applied(), announcer_.serving());
+  context_.core.SetApplied(context_.applied(), attribute_publisher_.serving());
   raft::Output output = context_.core.TakeOutput();
   api::PeerMessage message;
-  message.set_epoch(roster_.Epoch());
+  message.set_epoch(peer_tracker_.Epoch());
   for (raft::Envelope& envelope : output.messages) {
     *message.mutable_raft() = std::move(envelope.message);
     context_.Send(envelope.to, message);
   }
-  for (const raft::ConfirmedRead& read : output.reads) barriers_.OnConfirmed(read);
+  for (const raft::ConfirmedRead& read : output.reads) read_index_queue_.OnConfirmed(read);
 }
 
 bool Replica::CanApply() {
@@ -350,19 +351,19 @@ void Replica::OnApplied(Instant start) {
   const Duration took = environment().clock.Now() - start;
   stats().state_commits.Add(took);
   if (took > kSlowApply) ++stats().slow_applies;
-  for (const store::Event& event : store().news().events) {
+  for (const store::Event& event : store().applied_batch().events) {
     ++(event.change.deleted ? stats().deletes : stats().puts);
   }
   fitness_.ReadAlarms();
   space_keeper_.OnApplied();
   lessor_.OnApplied();
-  auditor_.OnApplied();
+  corruption_checker_.OnApplied();
   for (Observer* observer : observers_) observer->OnApplied();
 }
 
 void Replica::OnSnapshot() {
   fitness_.ReadAlarms();
-  auditor_.OnSnapshot();
+  corruption_checker_.OnSnapshot();
   context_.long_views.Outdate();
   for (Observer* observer : observers_) observer->OnSnapshot();
   proposals_.OnSnapshot(Term{store().applied().term()});
@@ -410,7 +411,7 @@ void Replica::Stop(Task done) {
     Halt();
     // The flush only spares the next start from replaying the log, so its failure loses nothing.
     environment().executor.Offload(
-        Lane::kState, [this] { context_.engine->Flush().IgnoreError(); }, std::move(done));
+        WorkerQueue::kState, [this] { context_.engine->Flush().IgnoreError(); }, std::move(done));
   });
 }
 
@@ -423,8 +424,8 @@ void Replica::Fail(const absl::Status& cause) {
 void Replica::OnFitnessChanged() {
   if (fitness_.stalled()) {
     proposals_.FailAll(errors::TimedOut());
-    barriers_.FailAll(errors::TryElsewhere());
-    lease_questions_.FailAll(errors::TryElsewhere());
+    read_index_queue_.FailAll(errors::TryElsewhere());
+    lease_forwarder_.FailAll(errors::TryElsewhere());
   }
   events_.fitness_changed();
 }
@@ -438,11 +439,11 @@ void Replica::Exclude(const Exclusion& exclusion) {
 void Replica::Halt() {
   if (std::exchange(context_.halted, true)) return;
   proposals_.FailAll(errors::Stopped());
-  barriers_.FailAll(errors::Stopped());
-  turns_.FailAll(errors::Stopped());
-  changes_.FailAll(errors::Stopped());
-  lease_questions_.FailAll(errors::Stopped());
-  upkeep_.FailAll(errors::Stopped());
+  read_index_queue_.FailAll(errors::Stopped());
+  admission_queue_.FailAll(errors::Stopped());
+  conf_changes_.FailAll(errors::Stopped());
+  lease_forwarder_.FailAll(errors::Stopped());
+  compactor_.FailAll(errors::Stopped());
   if (environment().reserve != nullptr) environment().reserve->StopWaiting();
   FinishWaits();
   for (Observer* observer : observers_) observer->OnHalt();

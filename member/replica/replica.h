@@ -5,26 +5,26 @@
 #include <memory>
 #include <string>
 
-#include "member/replica/announcer.h"
-#include "member/replica/auditor.h"
-#include "member/replica/barriers.h"
-#include "member/replica/changes.h"
+#include "member/replica/admission_queue.h"
+#include "member/replica/attribute_publisher.h"
 #include "member/replica/context.h"
 #include "member/replica/data_dir.h"
 #include "member/replica/fitness.h"
-#include "member/replica/format_keeper.h"
-#include "member/replica/journal.h"
-#include "member/replica/lease_questions.h"
-#include "member/replica/lessor.h"
+#include "member/replica/leader/compactor.h"
+#include "member/replica/leader/corruption_checker.h"
+#include "member/replica/leader/format_keeper.h"
+#include "member/replica/leader/lessor.h"
+#include "member/replica/leader/token_keeper.h"
+#include "member/replica/lease_forwarder.h"
+#include "member/replica/membership/conf_change_forwarder.h"
+#include "member/replica/membership/peer_tracker.h"
 #include "member/replica/proposals.h"
 #include "member/replica/quota_keeper.h"
-#include "member/replica/roster.h"
-#include "member/replica/snapshot_receiver.h"
-#include "member/replica/snapshot_sender.h"
+#include "member/replica/read_index_queue.h"
+#include "member/replica/snapshot/receiver.h"
+#include "member/replica/snapshot/sender.h"
 #include "member/replica/space_keeper.h"
-#include "member/replica/token_keeper.h"
-#include "member/replica/turns.h"
-#include "member/replica/upkeep.h"
+#include "member/replica/wal_writer.h"
 
 namespace quorate::replica {
 
@@ -91,7 +91,7 @@ class Replica {
   // still take effect; after any other error it has not and never will.
   void Propose(api::Command command, Reply<api::Result> reply);
   // Succeeds once the store shows every write that was acknowledged before this call.
-  void Barrier(Done done);
+  void ReadIndex(Done done);
   // The leader authorises the caller. Unavailable means that the outcome is unknown.
   void ChangeMembership(api::Caller caller, api::MembershipChange change,
                         Reply<api::ChangeOutcome> reply);
@@ -105,9 +105,9 @@ class Replica {
   void AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply);
 
   void OnTokenUse(const api::Caller& caller) { tokens_.OnUse(caller); }
-  Turns& turns() { return turns_; }
+  AdmissionQueue& admission_queue() { return admission_queue_; }
   // Runs `work` in `lane` and then `done`, or refuses at once if too much waits there already.
-  void Offload(Lane lane, absl::AnyInvocable<absl::Status()> work, Done done);
+  void Offload(WorkerQueue lane, absl::AnyInvocable<absl::Status()> work, Done done);
 
   void Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message);
   void OnConnected(MemberId peer);
@@ -152,27 +152,27 @@ class Replica {
   const Incarnation incarnation_;
   const Events events_;
   Fitness fitness_;
-  Journal journal_;
-  Pace pace_;
+  WalWriter wal_writer_;
+  WriteThrottle throttle_;
   Proposals proposals_;
-  Barriers barriers_;
-  Turns turns_;
-  Changes changes_;
-  Roster roster_;
-  Announcer announcer_;
+  ReadIndexQueue read_index_queue_;
+  AdmissionQueue admission_queue_;
+  ConfChangeForwarder conf_changes_;
+  PeerTracker peer_tracker_;
+  AttributePublisher attribute_publisher_;
   TokenKeeper tokens_;
   Lessor lessor_;
-  LeaseQuestions lease_questions_;
+  LeaseForwarder lease_forwarder_;
   FormatKeeper format_keeper_;
-  Upkeep upkeep_;
+  Compactor compactor_;
   QuotaKeeper quota_keeper_;
   SpaceKeeper space_keeper_;
-  Auditor auditor_;
+  CorruptionChecker corruption_checker_;
   SnapshotSender snapshot_sender_;
   SnapshotReceiver snapshot_receiver_;
   std::vector<Observer*> observers_;
   std::list<Wait> waits_;
-  int offloaded_[kLaneCount] = {};
+  int offloaded_[kWorkerQueueCount] = {};
 
   // Since when committed entries have waited for the engine's disk to catch up.
   std::optional<Instant> apply_blocked_since_;

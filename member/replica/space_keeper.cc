@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/raft/membership.h"
 
 namespace quorate::replica {
@@ -37,7 +37,7 @@ void SpaceKeeper::Advance() {
 
 void SpaceKeeper::OnApplied() {
   if (context_.environment.reserve == nullptr) return;
-  for (const store::Event& event : context_.store->news().events) {
+  for (const store::Event& event : context_.store->applied_batch().events) {
     if (event.change.deleted) deleted_bytes_ += store::DeletionBytes(event.key);
   }
   SetLimits();
@@ -59,7 +59,7 @@ void SpaceKeeper::Measure() {
   const bool flush = context_.space.tight && deleted_bytes_ > room_for_deletes_ / 4;
   const uint64_t deleted = flush || !context_.space.tight ? deleted_bytes_ : 0;
   context_.Offload(
-      Lane::kSpace,
+      WorkerQueue::kSpace,
       [&engine = *context_.engine, &reserve = *context_.environment.reserve, target,
        flush]() -> absl::StatusOr<Measurement> {
         if (flush) QUORATE_RETURN_IF_ERROR(engine.Flush());
@@ -85,7 +85,7 @@ void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
   DiskSpace& space = context_.space;
   const uint64_t floor = context_.environment.reserve->floor();
   const uint64_t room = found.room.free + found.room.held;
-  const uint64_t coming = found.transient + upkeep_.ReclaimableBytes();
+  const uint64_t coming = found.transient + compactor_.ReclaimableBytes();
   // It takes more room to end the state than to begin it, so that the alarm does not come and go.
   const uint64_t margin = space.full ? floor / 2 : floor / 4;
   const bool full = room + coming < target + margin || room < floor / 2;

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "member/base/clock.h"
+#include "member/common/base/clock.h"
 
 namespace quorate::replica {
 

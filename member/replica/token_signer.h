@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/clock.h"
-#include "member/base/status.h"
+#include "member/common/base/clock.h"
+#include "member/common/base/status.h"
 
 namespace quorate::replica {
 

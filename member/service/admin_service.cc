@@ -1,8 +1,8 @@
 #include "member/service/admin_service.h"
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "member/replica/replica.h"
-#include "member/replica/requests.h"
+#include "member/requests/requests.h"
 #include "member/service/peer_urls.h"
 #include "member/store/read_only.h"
 
@@ -14,19 +14,19 @@ namespace wire = admin::v1;
 // Adds a method that this member answers by itself, in any state. Without a replica there are no
 // users, so only the admin listener's callers get through.
 template <typename Request, typename Response, typename Answer>
-void AddLocal(Router& router, replica::Host& host, std::string_view method, Answer answer) {
+void AddLocal(Router& router, host::Host& host, std::string_view method, Answer answer) {
   router.Unary<Request, Response>(
       AdminPath(method),
       [&host, answer](api::Caller caller, Request request, Reply<Response> reply) {
         if (caller.trusted()) return reply(answer(request));
         const absl::StatusOr<replica::Replica*> replica = host.replica();
         if (!replica.ok()) return reply(replica.status());
-        replica::RequireRoot(**replica, std::move(caller),
-                             [answer, request = std::move(request),
-                              reply = std::move(reply)](const absl::Status& allowed) mutable {
-                               if (!allowed.ok()) return reply(allowed);
-                               reply(answer(request));
-                             });
+        requests::RequireRoot(**replica, std::move(caller),
+                              [answer, request = std::move(request),
+                               reply = std::move(reply)](const absl::Status& allowed) mutable {
+                                if (!allowed.ok()) return reply(allowed);
+                                reply(answer(request));
+                              });
       });
 }
 
@@ -36,7 +36,7 @@ absl::StatusOr<Response> EmptyUnless(const absl::Status& status) {
   return Response();
 }
 
-absl::Status CheckSetReadOnly(const replica::Host& host, const replica::Replica& replica,
+absl::Status CheckSetReadOnly(const host::Host& host, const replica::Replica& replica,
                               const api::Caller& caller, const wire::SetReadOnlyRequest& request) {
   constexpr size_t kLongestReason = 1024;
   if (!caller.trusted()) {
@@ -56,7 +56,7 @@ absl::Status CheckSetReadOnly(const replica::Host& host, const replica::Replica&
       "the cluster cannot be made read-only until all its members run Quorate 0.2 or later");
 }
 
-void SetReadOnly(replica::Host& host, api::Caller caller, const wire::SetReadOnlyRequest& request,
+void SetReadOnly(host::Host& host, api::Caller caller, const wire::SetReadOnlyRequest& request,
                  Reply<wire::SetReadOnlyResponse> reply) {
   const absl::StatusOr<replica::Replica*> replica = host.replica();
   if (!replica.ok()) return reply(replica.status());
@@ -72,14 +72,15 @@ void SetReadOnly(replica::Host& host, api::Caller caller, const wire::SetReadOnl
 
 }  // namespace
 
-void AddAdminService(Router& router, replica::Host& host,
+void AddAdminService(Router& router, host::Host& host,
                      std::function<absl::Status(const wire::HintAddressesRequest&)> hint) {
   AddLocal<wire::InspectRequest, wire::InspectResponse>(
       router, host, "Inspect", [&host](const auto&) { return host.Inspect(); });
   AddLocal<wire::FoundRequest, wire::FoundResponse>(
       router, host, "Found", [&host](const wire::FoundRequest& request) {
-        return EmptyUnless<wire::FoundResponse>(
-            HasValidPeerUrls(request.member()) ? host.Found(request) : errors::InvalidMemberUrls());
+        return EmptyUnless<wire::FoundResponse>(HasValidPeerUrls(request.member())
+                                                    ? host.BootstrapSeed(request)
+                                                    : errors::InvalidMemberUrls());
       });
   AddLocal<wire::JoinRequest, wire::JoinResponse>(
       router, host, "Join",

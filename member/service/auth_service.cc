@@ -1,10 +1,10 @@
 #include "member/service/auth_service.h"
 
-#include "member/api/access.pb.h"
-#include "member/base/hash.h"
-#include "member/replica/login.h"
+#include "member/common/api/access.pb.h"
+#include "member/common/base/hash.h"
 #include "member/replica/replica.h"
-#include "member/replica/requests.h"
+#include "member/requests/login.h"
+#include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
 #include "member/watch/protocol.h"
 
@@ -27,7 +27,7 @@ void Change(Replica& replica, api::Caller caller,
             Reply<Response> reply) {
   Command command;
   *(command.*kField)() = std::move(request);
-  replica::Write(
+  requests::Write(
       replica, std::move(caller), std::move(command),
       Then<api::Result>(std::move(reply), [](const api::Result&) { return Response(); }));
 }
@@ -36,11 +36,11 @@ void Change(Replica& replica, api::Caller caller,
 template <typename Request, typename Response,
           absl::StatusOr<Response> (*kAnswer)(const store::Auth&, const Principal&, const Request&)>
 void Query(Replica& replica, api::Caller caller, Request request, Reply<Response> reply) {
-  replica::Read(replica, std::move(caller), replica::Consistency::kLinearizable,
-                Then<Principal>(std::move(reply), [&replica, request = std::move(request)](
-                                                      const Principal& principal) {
-                  return kAnswer(replica.store().auth(), principal, request);
-                }));
+  requests::Read(replica, std::move(caller), requests::Consistency::kLinearizable,
+                 Then<Principal>(std::move(reply), [&replica, request = std::move(request)](
+                                                       const Principal& principal) {
+                   return kAnswer(replica.store().auth(), principal, request);
+                 }));
 }
 
 // A proxy must know what its watchers may read, and should not have to be root for that.
@@ -125,7 +125,7 @@ absl::StatusOr<PasswordVersionResponse> PasswordVersion(const store::Auth& auth,
 
 template <typename Request, typename Response,
           absl::StatusOr<Response> (*kAnswer)(const store::Auth&, const Principal&, const Request&)>
-void AddAccessQuery(Router& router, replica::Host& host, std::string_view path) {
+void AddAccessQuery(Router& router, host::Host& host, std::string_view path) {
   router.Unary<Request, Response>(
       path, [&host](api::Caller caller, Request request, Reply<Response> reply) {
         const absl::StatusOr<Replica*> replica = RunningVoter(host);
@@ -135,7 +135,7 @@ void AddAccessQuery(Router& router, replica::Host& host, std::string_view path) 
       });
 }
 
-void AddAccessService(Router& router, replica::Host& host) {
+void AddAccessService(Router& router, host::Host& host) {
   AddAccessQuery<ListAccessRequest, ListAccessResponse, ListAccess>(
       router, host, "/quorate.admin.v1.Access/List");
   AddAccessQuery<PasswordVersionRequest, PasswordVersionResponse, PasswordVersion>(
@@ -144,18 +144,18 @@ void AddAccessService(Router& router, replica::Host& host) {
 
 void Authenticate(Replica& replica, api::Caller /*caller*/, pb::AuthenticateRequest request,
                   Reply<pb::AuthenticateResponse> reply) {
-  replica::LogIn(replica, std::move(*request.mutable_name()),
-                 std::move(*request.mutable_password()),
-                 Then<std::string>(std::move(reply), [](std::string token) {
-                   pb::AuthenticateResponse response;
-                   response.set_token(std::move(token));
-                   return response;
-                 }));
+  requests::LogIn(replica, std::move(*request.mutable_name()),
+                  std::move(*request.mutable_password()),
+                  Then<std::string>(std::move(reply), [](std::string token) {
+                    pb::AuthenticateResponse response;
+                    response.set_token(std::move(token));
+                    return response;
+                  }));
 }
 
 }  // namespace
 
-void AddAuthService(Router& router, replica::Host& host) {
+void AddAuthService(Router& router, host::Host& host) {
   AddAccessService(router, host);
   EtcdMethods methods(router, host, "Auth");
   methods.Add("Authenticate", Authenticate);

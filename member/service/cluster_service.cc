@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "member/api/cluster.pb.h"
+#include "member/common/api/cluster.pb.h"
 #include "member/replica/replica.h"
-#include "member/replica/requests.h"
+#include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/peer_urls.h"
 
@@ -116,17 +116,17 @@ void Promote(Replica& replica, api::Caller caller, pb::MemberPromoteRequest requ
 
 void List(Replica& replica, api::Caller caller, pb::MemberListRequest request,
           Reply<pb::MemberListResponse> reply) {
-  using replica::Consistency;
-  replica::Read(replica, std::move(caller),
-                request.linearizable() ? Consistency::kLinearizable : Consistency::kSerializable,
-                Then<store::Principal>(std::move(reply), [&replica](const store::Principal&) {
-                  return ListMembers<pb::MemberListResponse>(replica.store().configuration());
-                }));
+  using requests::Consistency;
+  requests::Read(replica, std::move(caller),
+                 request.linearizable() ? Consistency::kLinearizable : Consistency::kSerializable,
+                 Then<store::Principal>(std::move(reply), [&replica](const store::Principal&) {
+                   return ListMembers<pb::MemberListResponse>(replica.store().configuration());
+                 }));
 }
 
 }  // namespace
 
-void AddClusterService(Router& router, replica::Host& host) {
+void AddClusterService(Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "Cluster");
   methods.Add("MemberAdd", Add);
   methods.Add("MemberRemove", Remove);

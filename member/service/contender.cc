@@ -1,7 +1,7 @@
 #include "member/service/contender.h"
 
-#include "member/replica/kv_requests.h"
-#include "member/replica/lease_requests.h"
+#include "member/requests/kv.h"
+#include "member/requests/leases.h"
 #include "member/service/recipes.h"
 #include "member/service/withdrawal.h"
 
@@ -28,7 +28,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
     if (bid_.lease != 0) return Join();
     pb::LeaseGrantRequest request;
     request.set_ttl(kOwnLeaseSeconds);
-    replica::GrantLease(replica_, caller_.Now(), request, Next(&Contender::OnGranted));
+    requests::GrantLease(replica_, caller_.Now(), request, Next(&Contender::OnGranted));
   }
 
   void OnWritable() {
@@ -67,7 +67,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
       branch->Add()->mutable_request_range()->set_key(put.key());
       *branch->Add()->mutable_request_range() = HeadOfQueue(bid_.name);
     }
-    replica::Txn(replica_, caller_.Now(), std::move(txn), Next(&Contender::OnJoined));
+    requests::Txn(replica_, caller_.Now(), std::move(txn), Next(&Contender::OnJoined));
   }
 
   void OnJoined(const pb::TxnResponse& response) {
@@ -90,7 +90,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
     ahead.set_max_create_revision(key_.create_revision() - 1);
     ahead.set_keys_only(true);
     txn.add_success()->mutable_request_range()->set_key(key_.key());
-    replica::Txn(replica_, caller_.Now(), std::move(txn), Next(&Contender::OnLooked));
+    requests::Txn(replica_, caller_.Now(), std::move(txn), Next(&Contender::OnLooked));
   }
 
   void OnLooked(const pb::TxnResponse& response) {
@@ -126,12 +126,12 @@ class Contender : public std::enable_shared_from_this<Contender> {
     pb::TxnRequest txn = IfModifiedAt(key_.key(), key_.mod_revision());
     *txn.add_success()->mutable_request_put() = Touch(key_.key());
     touching_ = true;
-    replica::Txn(replica_, caller_.Now(), std::move(txn),
-                 [self = shared_from_this()](const absl::StatusOr<pb::TxnResponse>& response) {
-                   self->touching_ = false;
-                   if (self->stream_ == nullptr) return self->Leave();
-                   response.ok() ? self->Look() : self->Fail(response.status());
-                 });
+    requests::Txn(replica_, caller_.Now(), std::move(txn),
+                  [self = shared_from_this()](const absl::StatusOr<pb::TxnResponse>& response) {
+                    self->touching_ = false;
+                    if (self->stream_ == nullptr) return self->Leave();
+                    response.ok() ? self->Look() : self->Fail(response.status());
+                  });
   }
 
   void Win(int64_t revision) {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "member/api/command.pb.h"
+#include "member/common/api/command.pb.h"
 #include "member/service/lasting_caller.h"
 #include "member/service/stream.h"
 

@@ -1,8 +1,8 @@
 #include "member/service/election_service.h"
 
-#include "member/api/election.pb.h"
-#include "member/net/lifetime.h"
-#include "member/replica/kv_requests.h"
+#include "member/common/api/election.pb.h"
+#include "member/common/net/lifetime.h"
+#include "member/requests/kv.h"
 #include "member/service/contender.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/recipes.h"
@@ -27,7 +27,7 @@ void Proclaim(Replica& replica, api::Caller caller, v3electionpb::ProclaimReques
   put.set_key(request.leader().key());
   put.set_value(request.value());
   put.set_lease(request.leader().lease());
-  replica::Txn(
+  requests::Txn(
       replica, std::move(caller), std::move(txn),
       ThenRecipe(std::move(reply),
                  [](const TxnResponse& result) -> absl::StatusOr<v3electionpb::ProclaimResponse> {
@@ -41,21 +41,22 @@ void Resign(Replica& replica, api::Caller caller, v3electionpb::ResignRequest re
   if (!request.has_leader()) return reply(NoLeaderKey());
   TxnRequest txn = IfCreatedAt(request.leader().key(), request.leader().rev());
   txn.add_success()->mutable_request_delete_range()->set_key(request.leader().key());
-  replica::Txn(replica, std::move(caller), std::move(txn),
-               ThenRecipe(std::move(reply),
-                          WithHeader<v3electionpb::ResignResponse, etcdserverpb::TxnResponse>));
+  requests::Txn(replica, std::move(caller), std::move(txn),
+                ThenRecipe(std::move(reply),
+                           WithHeader<v3electionpb::ResignResponse, etcdserverpb::TxnResponse>));
 }
 
 void Leader(Replica& replica, api::Caller caller, v3electionpb::LeaderRequest request,
             Reply<v3electionpb::LeaderResponse> reply) {
-  replica::Range(replica, std::move(caller), HeadOfQueue(request.name()),
-                 [reply = std::move(reply)](const absl::StatusOr<RangeResponse>& head) mutable {
-                   if (!head.ok()) return reply(RecipeError(head.status()));
-                   if (head->kvs().empty()) return reply(absl::UnknownError("election: no leader"));
-                   auto response = WithHeader<v3electionpb::LeaderResponse>(*head);
-                   *response.mutable_kv() = head->kvs(0);
-                   reply(std::move(response));
-                 });
+  requests::Range(replica, std::move(caller), HeadOfQueue(request.name()),
+                  [reply = std::move(reply)](const absl::StatusOr<RangeResponse>& head) mutable {
+                    if (!head.ok()) return reply(RecipeError(head.status()));
+                    if (head->kvs().empty())
+                      return reply(absl::UnknownError("election: no leader"));
+                    auto response = WithHeader<v3electionpb::LeaderResponse>(*head);
+                    *response.mutable_kv() = head->kvs(0);
+                    reply(std::move(response));
+                  });
 }
 
 // Sends the leader, each value that it proclaims, and then the same of each next leader.
@@ -73,12 +74,12 @@ class ObserveCall final : public StreamHandler {
  private:
   void Look() {
     watch_.reset();
-    replica::Range(hub_.replica(), caller_.Now(), HeadOfQueue(name_),
-                   lifetime_.Guard([this](const absl::StatusOr<RangeResponse>& head) {
-                     if (!head.ok()) return stream_.Finish(RecipeError(head.status()));
-                     if (head->kvs().empty()) return AwaitLeader(head->header().revision());
-                     Follow(head->kvs(0), head->header().revision());
-                   }));
+    requests::Range(hub_.replica(), caller_.Now(), HeadOfQueue(name_),
+                    lifetime_.Guard([this](const absl::StatusOr<RangeResponse>& head) {
+                      if (!head.ok()) return stream_.Finish(RecipeError(head.status()));
+                      if (head->kvs().empty()) return AwaitLeader(head->header().revision());
+                      Follow(head->kvs(0), head->header().revision());
+                    }));
   }
 
   // The queue was empty at `revision`, so the first key to be put leads.

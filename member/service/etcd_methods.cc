@@ -4,12 +4,12 @@
 
 namespace quorate::service {
 
-absl::StatusOr<replica::Replica*> RunningVoter(const replica::Host& host) {
+absl::StatusOr<replica::Replica*> RunningVoter(const host::Host& host) {
   if (host.is_learner()) return errors::NotForLearner();
   return host.replica();
 }
 
-void EtcdMethods::Complete(const replica::Host& host, const replica::Replica& replica,
+void EtcdMethods::Complete(const host::Host& host, const replica::Replica& replica,
                            bool has_revision, etcdserverpb::ResponseHeader& header) {
   header.set_cluster_id(Raw(host.cluster_id()));
   header.set_member_id(Raw(replica.id()));

@@ -4,15 +4,15 @@
 #include <string_view>
 #include <utility>
 
-#include "member/api/header.pb.h"
-#include "member/base/errors.h"
-#include "member/replica/host.h"
+#include "member/common/api/header.pb.h"
+#include "member/common/base/errors.h"
+#include "member/host/host.h"
 #include "member/service/router.h"
 
 namespace quorate::service {
 
 // The replica, unless the member is not running or is a learner.
-absl::StatusOr<replica::Replica*> RunningVoter(const replica::Host& host);
+absl::StatusOr<replica::Replica*> RunningVoter(const host::Host& host);
 
 // Adds the methods of one of etcd's services. It turns callers away unless there is a replica
 // that may serve them, and completes the header of each reply.
@@ -25,7 +25,7 @@ class EtcdMethods {
   using LearnerRule = bool (*)(const Request&);
 
   // `service` is a name such as "KV".
-  EtcdMethods(Router& router, replica::Host& host, std::string_view service,
+  EtcdMethods(Router& router, host::Host& host, std::string_view service,
               std::string_view package = "etcdserverpb")
       : router_(router), host_(host), service_(fmt::format("{}.{}", package, service)) {}
 
@@ -55,12 +55,12 @@ class EtcdMethods {
         });
   }
 
-  static void Complete(const replica::Host& host, const replica::Replica& replica,
-                       bool has_revision, etcdserverpb::ResponseHeader& header);
+  static void Complete(const host::Host& host, const replica::Replica& replica, bool has_revision,
+                       etcdserverpb::ResponseHeader& header);
 
  private:
   Router& router_;
-  replica::Host& host_;
+  host::Host& host_;
   std::string service_;
 };
 

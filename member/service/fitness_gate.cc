@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 
 namespace quorate::service {
 namespace {
@@ -21,7 +21,7 @@ bool StartsWithAny(std::string_view path, std::span<const std::string_view> pref
 
 }  // namespace
 
-absl::Status CheckFitness(const replica::Host& host, std::string_view grpc_path) {
+absl::Status CheckFitness(const host::Host& host, std::string_view grpc_path) {
   if (!(host.stalled() || host.corrupt()) || StartsWithAny(grpc_path, kServedAlways)) {
     return absl::OkStatus();
   }

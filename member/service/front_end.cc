@@ -1,8 +1,8 @@
 #include "member/service/front_end.h"
 
-#include "member/base/errors.h"
-#include "member/base/utf8.h"
-#include "member/net/grpc.h"
+#include "member/common/base/errors.h"
+#include "member/common/base/utf8.h"
+#include "member/common/net/grpc.h"
 #include "member/service/fitness_gate.h"
 #include "member/service/grpc_call.h"
 #include "member/service/respond.h"
@@ -64,7 +64,7 @@ void RefuseForLoad(net::Exchange& exchange) {
 
 }  // namespace
 
-void ReportBuffers(const Budget& buffers, metrics::Page& page) {
+void ReportBuffers(const MemoryBudget& buffers, metrics::Page& page) {
   page.Gauge("quorate_buffer_bytes", "Memory for clients' requests and answers.", buffers.used());
   page.Gauge("quorate_buffer_limit_bytes", "The value of --max-buffer-bytes.", buffers.limit());
 }
@@ -78,7 +78,7 @@ FrontEnd::FrontEnd(Executor& executor, const Router& router, Backend backend)
                   backend_.max_open_calls),
       logins_(executor) {}
 
-FrontEnd::FrontEnd(Executor& executor, const Router& router, const replica::Host& host,
+FrontEnd::FrontEnd(Executor& executor, const Router& router, const host::Host& host,
                    const Probes& probes, const replica::Options& options)
     : FrontEnd(executor, router,
                {.has_leader = [&host] { return host.leader() != MemberId{}; },

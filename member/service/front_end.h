@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "member/net/exchange.h"
-#include "member/replica/host.h"
+#include "member/common/net/exchange.h"
+#include "member/host/host.h"
 #include "member/service/gateway.h"
 #include "member/service/logins.h"
 #include "member/service/metrics_calls.h"
@@ -40,8 +40,8 @@ class FrontEnd {
  public:
   // The references outlive it, and it outlives the servers that call it.
   FrontEnd(Executor& executor, const Router& router, Backend backend);
-  FrontEnd(Executor& executor, const Router& router, const replica::Host& host,
-           const Probes& probes, const replica::Options& options);
+  FrontEnd(Executor& executor, const Router& router, const host::Host& host, const Probes& probes,
+           const replica::Options& options);
 
   void Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
 
@@ -80,8 +80,10 @@ class FrontEnd {
 };
 
 // A budget for a server of nothing but probes and metrics.
-inline std::shared_ptr<Budget> ProbeBuffers() { return std::make_shared<Budget>(32 << 20); }
+inline std::shared_ptr<MemoryBudget> ProbeBuffers() {
+  return std::make_shared<MemoryBudget>(32 << 20);
+}
 
-void ReportBuffers(const Budget& buffers, metrics::Page& page);
+void ReportBuffers(const MemoryBudget& buffers, metrics::Page& page);
 
 }  // namespace quorate::service

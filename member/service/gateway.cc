@@ -7,11 +7,11 @@
 
 #include <deque>
 
-#include "member/base/errors.h"
-#include "member/base/heap.h"
-#include "member/base/saved_text.h"
-#include "member/base/utf8.h"
-#include "member/net/grpc.h"
+#include "member/common/base/errors.h"
+#include "member/common/base/heap.h"
+#include "member/common/base/saved_text.h"
+#include "member/common/base/utf8.h"
+#include "member/common/net/grpc.h"
 #include "member/service/json_splitter.h"
 #include "member/service/respond.h"
 
@@ -291,7 +291,7 @@ class Gateway::JsonStream final : public StreamCall {
   // Responses that wait behind a large one, which is printed beside the loop.
   std::deque<std::pair<std::string, PlaceInMessage>> unprinted_;
   // One for each large response that has not been printed.
-  std::deque<Charge> charges_;
+  std::deque<MemoryReservation> charges_;
   std::optional<absl::Status> end_;
   // The one response of a blocking call.
   std::string answer_;
@@ -341,7 +341,7 @@ void Gateway::Answer(const std::shared_ptr<net::Exchange>& exchange, Proto& resp
   const size_t size = response.ByteSizeLong();
   if (size <= kMaxInlineBytes) return send(PrintJson(response, *body));
   // Only one text grows at a time, so it counts once it is whole, and the message until then.
-  Charge charge(exchange->remote().budget, size);
+  MemoryReservation charge(exchange->remote().budget, size);
   // However full the lane is, it is too late to refuse: the request has taken effect.
   Offload([taken = TakeContents(response),
            body]() mutable { return PrintLargeJson(std::move(taken), *body); },
@@ -353,7 +353,7 @@ void Gateway::Answer(const std::shared_ptr<net::Exchange>& exchange, Proto& resp
 
 void Gateway::Offload(absl::AnyInvocable<absl::Status()> work, Done done) {
   ++offloaded_;
-  quorate::Offload(executor_, Lane::kJson, std::move(work),
+  quorate::Offload(executor_, WorkerQueue::kJson, std::move(work),
                    [this, done = std::move(done)](absl::Status status) mutable {
                      --offloaded_;
                      done(std::move(status));

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/executor.h"
-#include "member/net/exchange.h"
+#include "member/common/base/executor.h"
+#include "member/common/net/exchange.h"
 #include "member/service/router.h"
 #include "member/service/stream_call.h"
 

@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "member/base/errors.h"
-#include "member/net/grpc.h"
+#include "member/common/base/errors.h"
+#include "member/common/net/grpc.h"
 
 namespace quorate::service {
 namespace {
@@ -62,9 +62,9 @@ class GrpcCall final : public Call {
 
  private:
   void AnswerLater(std::unique_ptr<google::protobuf::Message> response, size_t size) {
-    Charge charge(exchange_->remote().budget, size);
+    MemoryReservation charge(exchange_->remote().budget, size);
     Offload(
-        executor_, Lane::kReads,
+        executor_, WorkerQueue::kReads,
         [response = std::move(response)]() mutable {
           // Freeing it takes long too.
           const std::unique_ptr<google::protobuf::Message> own = std::move(response);

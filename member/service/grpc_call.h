@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "member/net/exchange.h"
+#include "member/common/net/exchange.h"
 #include "member/service/router.h"
 #include "member/service/stream_call.h"
 

@@ -1,8 +1,8 @@
 #include "member/service/health_service.h"
 
-#include "member/api/health.pb.h"
-#include "member/base/errors.h"
-#include "member/net/lifetime.h"
+#include "member/common/api/health.pb.h"
+#include "member/common/base/errors.h"
+#include "member/common/net/lifetime.h"
 
 namespace quorate::service {
 namespace {
@@ -11,13 +11,13 @@ using grpc::health::v1::HealthCheckRequest;
 using grpc::health::v1::HealthCheckResponse;
 
 // As in etcd, only the whole server has a status, and that does not depend on there being a leader.
-absl::StatusOr<HealthCheckResponse> Judge(const replica::Host& host,
+absl::StatusOr<HealthCheckResponse> Judge(const host::Host& host,
                                           const HealthCheckRequest& request) {
   if (host.is_learner()) return errors::NotForLearner();
   HealthCheckResponse response;
   if (!request.service().empty()) {
     response.set_status(HealthCheckResponse::SERVICE_UNKNOWN);
-  } else if (host.state() == replica::Host::State::kServing && !host.stalled() && !host.corrupt()) {
+  } else if (host.state() == host::Host::State::kServing && !host.stalled() && !host.corrupt()) {
     response.set_status(HealthCheckResponse::SERVING);
   } else {
     response.set_status(HealthCheckResponse::NOT_SERVING);
@@ -28,7 +28,7 @@ absl::StatusOr<HealthCheckResponse> Judge(const replica::Host& host,
 // A member's state changes seldom, so it is simply looked at now and then.
 class HealthWatch final : public StreamHandler {
  public:
-  HealthWatch(Executor& executor, const replica::Host& host, HealthCheckRequest request,
+  HealthWatch(Executor& executor, const host::Host& host, HealthCheckRequest request,
               Stream& stream)
       : executor_(executor), host_(host), request_(std::move(request)), stream_(stream) {
     Report();
@@ -43,7 +43,7 @@ class HealthWatch final : public StreamHandler {
   }
 
   Executor& executor_;
-  const replica::Host& host_;
+  const host::Host& host_;
   const HealthCheckRequest request_;
   Stream& stream_;
   HealthCheckResponse::ServingStatus sent_ = HealthCheckResponse::UNKNOWN;
@@ -52,7 +52,7 @@ class HealthWatch final : public StreamHandler {
 
 }  // namespace
 
-void AddHealthService(Router& router, Executor& executor, const replica::Host& host) {
+void AddHealthService(Router& router, Executor& executor, const host::Host& host) {
   router.Unary<HealthCheckRequest, HealthCheckResponse>(
       "/grpc.health.v1.Health/Check",
       [&host](const api::Caller& /*caller*/, const HealthCheckRequest& request,

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "member/net/grpc.h"
+#include "member/common/net/grpc.h"
 #include "member/service/gateway.h"
 #include "member/service/respond.h"
 

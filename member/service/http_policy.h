@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "member/net/exchange.h"
+#include "member/common/net/exchange.h"
 
 namespace quorate::service {
 

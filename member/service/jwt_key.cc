@@ -7,12 +7,12 @@
 
 #include <algorithm>
 
-#include "member/base/disk.h"
-#include "member/base/log.h"
-#include "member/base/pem.h"
-#include "member/base/quote.h"
-#include "member/base/saved_text.h"
-#include "member/net/certificates.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/log.h"
+#include "member/common/base/pem.h"
+#include "member/common/base/quote.h"
+#include "member/common/base/saved_text.h"
+#include "member/common/net/certificates.h"
 
 namespace quorate::service {
 

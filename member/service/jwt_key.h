@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 
 namespace quorate::service {
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <optional>
 
-#include "member/net/lifetime.h"
+#include "member/common/net/lifetime.h"
 
 namespace quorate::service {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "member/api/lease.pb.h"
+#include "member/common/api/lease.pb.h"
 #include "member/service/stream.h"
 
 namespace quorate::service {

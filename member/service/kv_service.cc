@@ -1,18 +1,18 @@
 #include "member/service/kv_service.h"
 
-#include "member/replica/kv_requests.h"
+#include "member/requests/kv.h"
 #include "member/service/etcd_methods.h"
 
 namespace quorate::service {
 
-void AddKvService(Router& router, replica::Host& host) {
+void AddKvService(Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "KV");
-  methods.Add("Range", replica::Range,
+  methods.Add("Range", requests::Range,
               [](const etcdserverpb::RangeRequest& request) { return request.serializable(); });
-  methods.Add("Put", replica::Put);
-  methods.Add("DeleteRange", replica::DeleteRange);
-  methods.Add("Txn", replica::Txn);
-  methods.Add("Compact", replica::Compact);
+  methods.Add("Put", requests::Put);
+  methods.Add("DeleteRange", requests::DeleteRange);
+  methods.Add("Txn", requests::Txn);
+  methods.Add("Compact", requests::Compact);
 }
 
 }  // namespace quorate::service

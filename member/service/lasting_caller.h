@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "member/replica/host.h"
+#include "member/host/host.h"
 #include "member/service/router.h"
 
 namespace quorate::service {
@@ -12,13 +12,13 @@ namespace quorate::service {
 class LastingCaller {
  public:
   // The host outlives it.
-  LastingCaller(const replica::Host& host, const Origin& origin)
+  LastingCaller(const host::Host& host, const Origin& origin)
       : host_(host), caller_(origin.caller), token_(caller_.has_claims() ? origin.token : "") {}
 
   api::Caller Now() const { return token_.empty() ? caller_ : host_.CallerWithToken(token_); }
 
  private:
-  const replica::Host& host_;
+  const host::Host& host_;
   api::Caller caller_;
   // Empty unless it is a signed one.
   std::string token_;

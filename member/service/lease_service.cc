@@ -1,6 +1,6 @@
 #include "member/service/lease_service.h"
 
-#include "member/replica/lease_requests.h"
+#include "member/requests/leases.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/keep_alive_call.h"
 #include "member/service/lasting_caller.h"
@@ -11,25 +11,25 @@ namespace {
 using etcdserverpb::LeaseKeepAliveRequest;
 using etcdserverpb::LeaseKeepAliveResponse;
 
-Renew RenewOn(const replica::Host& host, replica::Replica& replica, LastingCaller caller) {
+Renew RenewOn(const host::Host& host, replica::Replica& replica, LastingCaller caller) {
   const auto complete = [&host, &replica](LeaseKeepAliveResponse response) {
     EtcdMethods::Complete(host, replica, /*has_revision=*/true, *response.mutable_header());
     return response;
   };
   return [&replica, complete, caller = std::move(caller)](const auto& request, auto reply) {
-    replica::KeepLeaseAlive(replica, caller.Now(), request,
-                            Then<LeaseKeepAliveResponse>(std::move(reply), complete));
+    requests::KeepLeaseAlive(replica, caller.Now(), request,
+                             Then<LeaseKeepAliveResponse>(std::move(reply), complete));
   };
 }
 
 }  // namespace
 
-void AddLeaseService(Router& router, replica::Host& host) {
+void AddLeaseService(Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "Lease");
-  methods.Add("LeaseGrant", replica::GrantLease);
-  methods.Add("LeaseRevoke", replica::RevokeLease);
-  methods.Add("LeaseTimeToLive", replica::LeaseTimeToLive);
-  methods.Add("LeaseLeases", replica::ListLeases);
+  methods.Add("LeaseGrant", requests::GrantLease);
+  methods.Add("LeaseRevoke", requests::RevokeLease);
+  methods.Add("LeaseTimeToLive", requests::LeaseTimeToLive);
+  methods.Add("LeaseLeases", requests::ListLeases);
   router.BidiStream<LeaseKeepAliveRequest, LeaseKeepAliveResponse>(
       "/etcdserverpb.Lease/LeaseKeepAlive",
       [&host](const Origin& origin, Stream& stream) -> Router::Opened {

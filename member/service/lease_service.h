@@ -1,11 +1,11 @@
 #pragma once
 
-#include "member/replica/host.h"
+#include "member/host/host.h"
 #include "member/service/router.h"
 
 namespace quorate::service {
 
 // Serves etcdserverpb.Lease.
-void AddLeaseService(Router& router, replica::Host& host);
+void AddLeaseService(Router& router, host::Host& host);
 
 }  // namespace quorate::service

@@ -1,7 +1,7 @@
 #include "member/service/lock_service.h"
 
-#include "member/api/lock.pb.h"
-#include "member/replica/kv_requests.h"
+#include "member/common/api/lock.pb.h"
+#include "member/requests/kv.h"
 #include "member/service/contender.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/recipes.h"
@@ -13,9 +13,9 @@ void Unlock(replica::Replica& replica, api::Caller caller, v3lockpb::UnlockReque
             Reply<v3lockpb::UnlockResponse> reply) {
   etcdserverpb::TxnRequest txn;
   txn.add_success()->mutable_request_delete_range()->set_key(request.key());
-  replica::Txn(replica, std::move(caller), std::move(txn),
-               ThenRecipe(std::move(reply),
-                          WithHeader<v3lockpb::UnlockResponse, etcdserverpb::TxnResponse>));
+  requests::Txn(replica, std::move(caller), std::move(txn),
+                ThenRecipe(std::move(reply),
+                           WithHeader<v3lockpb::UnlockResponse, etcdserverpb::TxnResponse>));
 }
 
 }  // namespace

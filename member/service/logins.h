@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
-#include "member/base/executor.h"
-#include "member/net/exchange.h"
-#include "member/net/lifetime.h"
+#include "member/common/base/executor.h"
+#include "member/common/net/exchange.h"
+#include "member/common/net/lifetime.h"
 #include "member/service/router.h"
 
 namespace quorate::service {

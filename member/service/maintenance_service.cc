@@ -1,10 +1,10 @@
 #include "member/service/maintenance_service.h"
 
-#include "member/api/maintenance.pb.h"
-#include "member/base/version.h"
+#include "member/common/api/maintenance.pb.h"
+#include "member/common/base/version.h"
 #include "member/raft/membership.h"
 #include "member/replica/replica.h"
-#include "member/replica/requests.h"
+#include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
 #include "member/store/hash.h"
 #include "member/store/lookup.h"
@@ -13,8 +13,8 @@ namespace quorate::service {
 namespace {
 
 namespace pb = etcdserverpb;
-using replica::Consistency;
 using replica::Replica;
+using requests::Consistency;
 
 pb::StatusResponse Describe(const Replica& replica) {
   pb::StatusResponse status;
@@ -41,10 +41,10 @@ pb::StatusResponse Describe(const Replica& replica) {
 
 void Status(Replica& replica, api::Caller caller, pb::StatusRequest /*request*/,
             Reply<pb::StatusResponse> reply) {
-  replica::Read(replica, std::move(caller), Consistency::kSerializable,
-                Then<store::Principal>(std::move(reply), [&replica](const store::Principal&) {
-                  return Describe(replica);
-                }));
+  requests::Read(replica, std::move(caller), Consistency::kSerializable,
+                 Then<store::Principal>(std::move(reply), [&replica](const store::Principal&) {
+                   return Describe(replica);
+                 }));
 }
 
 void Alarm(Replica& replica, api::Caller caller, pb::AlarmRequest request,
@@ -56,26 +56,26 @@ void Alarm(Replica& replica, api::Caller caller, pb::AlarmRequest request,
         *response.add_alarms() = std::move(alarm);
       return response;
     };
-    return replica::Read(replica, std::move(caller), Consistency::kLinearizable,
-                         Then<store::Principal>(std::move(reply), list));
+    return requests::Read(replica, std::move(caller), Consistency::kLinearizable,
+                          Then<store::Principal>(std::move(reply), list));
   }
   api::Command command;
   *command.mutable_alarm() = std::move(request);
-  replica::Write(replica, std::move(caller), std::move(command),
-                 Then<api::Result>(std::move(reply),
-                                   [](const api::Result& result) { return result.alarm(); }));
+  requests::Write(replica, std::move(caller), std::move(command),
+                  Then<api::Result>(std::move(reply),
+                                    [](const api::Result& result) { return result.alarm(); }));
 }
 
 // Calls `kHandler` if the caller is root.
 template <typename Request, typename Response,
           void (*kHandler)(Replica&, const Request&, Reply<Response>)>
 void ForRoot(Replica& replica, api::Caller caller, Request request, Reply<Response> reply) {
-  replica::RequireRoot(replica, std::move(caller),
-                       [&replica, request = std::move(request),
-                        reply = std::move(reply)](const absl::Status& allowed) mutable {
-                         if (!allowed.ok()) return reply(allowed);
-                         kHandler(replica, request, std::move(reply));
-                       });
+  requests::RequireRoot(replica, std::move(caller),
+                        [&replica, request = std::move(request),
+                         reply = std::move(reply)](const absl::Status& allowed) mutable {
+                          if (!allowed.ok()) return reply(allowed);
+                          kHandler(replica, request, std::move(reply));
+                        });
 }
 
 void MoveLeader(Replica& replica, const pb::MoveLeaderRequest& request,
@@ -99,7 +99,7 @@ void ComputeHash(Replica& replica, store::Revision revision, Response response,
   response.mutable_header()->set_revision(replica.store().history().revision());
   const auto shared = std::make_shared<Response>(std::move(response));
   replica.Offload(
-      Lane::kUpkeep,
+      WorkerQueue::kMaintenance,
       [shared, hash = store::HistoryHash(replica.store(), revision)]() mutable -> absl::Status {
         QUORATE_ASSIGN_OR_RETURN(const uint32_t value,
                                  hash.Compute(std::is_same_v<Response, pb::HashResponse>));
@@ -138,7 +138,7 @@ void Downgrade(Replica& /*replica*/, const pb::DowngradeRequest& /*request*/,
 
 }  // namespace
 
-void AddMaintenanceService(Router& router, replica::Host& host) {
+void AddMaintenanceService(Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "Maintenance");
   methods.Add("Status", Status, [](const pb::StatusRequest&) { return true; });
   methods.Add("Alarm", Alarm);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "member/base/version.h"
+#include "member/common/base/version.h"
 #include "member/replica/replica.h"
 
 namespace quorate::service {
@@ -97,7 +97,7 @@ void ReportRoom(const replica::Replica& replica, metrics::Page& page) {
 
 }  // namespace
 
-void ReportMember(const replica::Host& host, metrics::Page& page) {
+void ReportMember(const host::Host& host, metrics::Page& page) {
   const std::string_view cluster_version =
       kEtcdClusterVersion.substr(0, kEtcdClusterVersion.rfind('.'));
   page.Gauge("quorate_version", "Quorate's own version.", 1, {{"version", std::string(Version())}});

@@ -11,8 +11,8 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/clock.h"
-#include "member/metrics/page.h"
+#include "member/common/base/clock.h"
+#include "member/common/metrics/page.h"
 #include "member/service/router.h"
 
 namespace quorate::service {

@@ -1,6 +1,6 @@
 #include "member/service/open_calls.h"
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 
 namespace quorate::service {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "member/api/membership.pb.h"
-#include "member/net/url.h"
+#include "member/common/api/membership.pb.h"
+#include "member/common/net/url.h"
 
 namespace quorate::service {
 

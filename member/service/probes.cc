@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "member/base/errors.h"
-#include "member/base/version.h"
-#include "member/metrics/process.h"
+#include "member/common/base/errors.h"
+#include "member/common/base/version.h"
+#include "member/common/metrics/process.h"
 #include "member/replica/replica.h"
 #include "member/service/metrics.h"
 #include "member/service/respond.h"
@@ -13,7 +13,7 @@
 namespace quorate::service {
 namespace {
 
-using State = replica::Host::State;
+using State = host::Host::State;
 
 constexpr std::string_view kLinearizableRead = "linearizable_read";
 

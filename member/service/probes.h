@@ -4,11 +4,11 @@
 #include <memory>
 #include <string_view>
 
-#include "member/api/maintenance.pb.h"
-#include "member/base/executor.h"
-#include "member/metrics/page.h"
-#include "member/net/exchange.h"
-#include "member/replica/host.h"
+#include "member/common/api/maintenance.pb.h"
+#include "member/common/base/executor.h"
+#include "member/common/metrics/page.h"
+#include "member/common/net/exchange.h"
+#include "member/host/host.h"
 
 namespace quorate::service {
 
@@ -20,7 +20,7 @@ class Probes {
  public:
   // `host` is null while the data directory is being opened. A check fails if no quorum has
   // confirmed it within `patience`.
-  Probes(Executor& executor, replica::Host* host, Duration patience)
+  Probes(Executor& executor, host::Host* host, Duration patience)
       : executor_(executor), host_(host), patience_(patience) {}
 
   void Serve(const std::shared_ptr<net::Exchange>& exchange) const;
@@ -45,7 +45,7 @@ class Probes {
   void CheckQuorum(const std::function<void(absl::Status)>& done) const;
 
   Executor& executor_;
-  replica::Host* host_;
+  host::Host* host_;
   const Duration patience_;
   std::function<void(metrics::Page&)> report_more_;
   mutable uint64_t healthy_answers_ = 0;

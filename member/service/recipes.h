@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "member/api/kv.pb.h"
+#include "member/common/api/kv.pb.h"
 #include "member/service/stream.h"
 #include "member/watch/hub.h"
 #include "member/watch/session.h"

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "member/api/reflection_alpha.pb.h"
+#include "member/common/api/reflection_alpha.pb.h"
 
 namespace quorate::service {
 namespace {

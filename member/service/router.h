@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "member/api/command.pb.h"
-#include "member/base/status.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/base/status.h"
 #include "member/service/stream.h"
 
 namespace quorate::service {

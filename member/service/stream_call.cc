@@ -13,7 +13,7 @@ constexpr size_t kResumesPerPoll = 512;
 
 }  // namespace
 
-void HeldBack::Add(std::shared_ptr<Budget> budget, Task resume) {
+void HeldBack::Add(std::shared_ptr<MemoryBudget> budget, Task resume) {
   waiting_.emplace_back(std::move(budget), std::move(resume));
   PollLater();
 }
@@ -26,7 +26,7 @@ void HeldBack::PollLater() {
 void HeldBack::Poll() {
   poll_due_ = false;
   for (size_t left = std::min(waiting_.size(), kResumesPerPoll); left > 0; --left) {
-    if (!waiting_.front().first->HasRoom(Budget::Use::kStreams)) break;
+    if (!waiting_.front().first->HasRoom(MemoryBudget::Use::kStreams)) break;
     waiting_.front().second();
     waiting_.pop_front();
   }
@@ -34,8 +34,8 @@ void HeldBack::Poll() {
 }
 
 bool StreamCall::LacksMemory() const {
-  const std::shared_ptr<Budget>& budget = exchange_->remote().budget;
-  if (budget->HasRoom(Budget::Use::kStreams)) return false;
+  const std::shared_ptr<MemoryBudget>& budget = exchange_->remote().budget;
+  if (budget->HasRoom(MemoryBudget::Use::kStreams)) return false;
   if (!std::exchange(awaits_memory_, true)) on_short_of_memory_();
   return true;
 }

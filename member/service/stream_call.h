@@ -6,9 +6,9 @@
 #include <memory>
 #include <optional>
 
-#include "member/base/executor.h"
-#include "member/net/exchange.h"
-#include "member/net/lifetime.h"
+#include "member/common/base/executor.h"
+#include "member/common/net/exchange.h"
+#include "member/common/net/lifetime.h"
 #include "member/service/metrics_calls.h"
 #include "member/service/router.h"
 #include "member/service/stream.h"
@@ -19,14 +19,14 @@ namespace quorate::service {
 class HeldBack {
  public:
   explicit HeldBack(Executor& executor) : executor_(executor) {}
-  void Add(std::shared_ptr<Budget> budget, Task resume);
+  void Add(std::shared_ptr<MemoryBudget> budget, Task resume);
 
  private:
   void PollLater();
   void Poll();
 
   Executor& executor_;
-  std::deque<std::pair<std::shared_ptr<Budget>, Task>> waiting_;
+  std::deque<std::pair<std::shared_ptr<MemoryBudget>, Task>> waiting_;
   bool poll_due_ = false;
   net::Lifetime lifetime_;
 };

@@ -1,7 +1,7 @@
 #include "member/service/watch_service.h"
 
-#include "member/net/lifetime.h"
-#include "member/replica/requests.h"
+#include "member/common/net/lifetime.h"
+#include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
 #include "member/service/grpc_call.h"
 #include "member/service/lasting_caller.h"
@@ -15,7 +15,7 @@ using etcdserverpb::WatchRequest;
 using etcdserverpb::WatchResponse;
 
 // A response is copied a few times on its way, and only its last copy counts against the buffers.
-size_t MaxWholeBytes(const Budget& buffers) { return buffers.limit() / 16; }
+size_t MaxWholeBytes(const MemoryBudget& buffers) { return buffers.limit() / 16; }
 
 class WatchCall final : public StreamHandler, private watch::Outlet {
  public:
@@ -33,15 +33,15 @@ class WatchCall final : public StreamHandler, private watch::Outlet {
     // The token may be newer than this member's state. Clients match answers to requests by their
     // order, so later requests wait too.
     stream_.HoldInput(true);
-    replica::Read(replica_, caller_.Now(), replica::Consistency::kSerializable,
-                  lifetime_.Guard([this, request = std::move(request)](const auto& principal) {
-                    if (absl::IsUnavailable(principal.status())) {
-                      return stream_.Finish(principal.status());
-                    }
-                    session_.SetCaller(caller_.Now());
-                    session_.Handle(request);
-                    stream_.HoldInput(false);
-                  }));
+    requests::Read(replica_, caller_.Now(), requests::Consistency::kSerializable,
+                   lifetime_.Guard([this, request = std::move(request)](const auto& principal) {
+                     if (absl::IsUnavailable(principal.status())) {
+                       return stream_.Finish(principal.status());
+                     }
+                     session_.SetCaller(caller_.Now());
+                     session_.Handle(request);
+                     stream_.HoldInput(false);
+                   }));
   }
 
  private:
@@ -62,7 +62,7 @@ class WatchCall final : public StreamHandler, private watch::Outlet {
 
 }  // namespace
 
-Watches::Watches(replica::Host& host) : host_(host) {}
+Watches::Watches(host::Host& host) : host_(host) {}
 Watches::~Watches() = default;
 
 absl::StatusOr<watch::Hub*> Watches::Open() {

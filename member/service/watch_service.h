@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "member/replica/host.h"
+#include "member/host/host.h"
 #include "member/service/router.h"
 
 namespace quorate::watch {
@@ -14,17 +14,17 @@ namespace quorate::service {
 // A member's one watch::Hub, which is made when it is first needed. It must outlive the front end.
 class Watches {
  public:
-  explicit Watches(replica::Host& host);
+  explicit Watches(host::Host& host);
   ~Watches();
 
-  replica::Host& host() const { return host_; }
+  host::Host& host() const { return host_; }
   // Fails unless this member is a running voter.
   absl::StatusOr<watch::Hub*> Open();
   // Null if nobody has watched yet.
   const watch::Hub* hub() const { return hub_.get(); }
 
  private:
-  replica::Host& host_;
+  host::Host& host_;
   std::unique_ptr<watch::Hub> hub_;
 };
 

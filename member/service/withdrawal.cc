@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "member/replica/kv_requests.h"
 #include "member/replica/own_commands.h"
 #include "member/replica/replica.h"
+#include "member/requests/kv.h"
 #include "member/service/recipes.h"
 
 namespace quorate::service {
@@ -80,7 +80,7 @@ class Withdrawal : public std::enable_shared_from_this<Withdrawal> {
 
   // The call's own caller could write the key, but its token may have expired while it waited.
   void Run(pb::TxnRequest txn, Step then) {
-    replica::Txn(
+    requests::Txn(
         replica_, replica::OwnCaller(), std::move(txn),
         [self = shared_from_this(), then](const absl::StatusOr<pb::TxnResponse>& response) {
           if (response.ok() && then != nullptr) (self.get()->*then)(*response);

@@ -14,7 +14,7 @@
 
 #include <string>
 
-#include "member/api/kv.pb.h"
+#include "member/common/api/kv.pb.h"
 
 namespace quorate::replica {
 class Replica;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "member/store/tables.h"
 #include "member/store/validate.h"
 

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "member/api/command.pb.h"
-#include "member/base/ids.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/base/ids.h"
 #include "member/engine/engine.h"
 
 namespace quorate::store {

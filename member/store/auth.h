@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "member/api/command.pb.h"
-#include "member/api/storage.pb.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/api/storage.pb.h"
 #include "member/store/principal.h"
 #include "member/store/tables.h"
 #include "member/store/tokens.h"

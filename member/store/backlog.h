@@ -6,8 +6,8 @@
 #include <optional>
 #include <span>
 
-#include "member/api/archive.pb.h"
-#include "member/api/raft.pb.h"
+#include "member/common/api/archive.pb.h"
+#include "member/common/api/raft.pb.h"
 #include "member/store/history.h"
 
 namespace quorate::store {

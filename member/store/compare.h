@@ -1,6 +1,6 @@
 #pragma once
 
-#include "member/api/kv.pb.h"
+#include "member/common/api/kv.pb.h"
 #include "member/store/history.h"
 
 namespace quorate::store {

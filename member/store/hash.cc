@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 
-#include "member/base/crc32c.h"
+#include "member/common/base/crc32c.h"
 #include "member/store/tables.h"
 
 namespace quorate::store {

@@ -5,7 +5,7 @@
 #include <limits>
 #include <span>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 #include "member/store/tables.h"
 
 namespace quorate::store {

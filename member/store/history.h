@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "member/api/mvcc.pb.h"
+#include "member/common/api/mvcc.pb.h"
 #include "member/engine/engine.h"
 #include "member/store/key_index.h"
 

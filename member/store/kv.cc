@@ -1,6 +1,6 @@
 #include "member/store/kv.h"
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "member/store/compare.h"
 
 namespace quorate::store {

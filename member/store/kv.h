@@ -8,7 +8,7 @@
 
 #include <vector>
 
-#include "member/api/kv.pb.h"
+#include "member/common/api/kv.pb.h"
 #include "member/store/history.h"
 #include "member/store/leases.h"
 #include "member/store/lookup.h"

@@ -1,6 +1,6 @@
 #include "member/store/leases.h"
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "member/store/tables.h"
 
 namespace quorate::store {

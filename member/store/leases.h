@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "member/api/command.pb.h"
-#include "member/api/storage.pb.h"
-#include "member/base/ids.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/api/storage.pb.h"
+#include "member/common/base/ids.h"
 #include "member/store/history.h"
 
 namespace quorate::store {

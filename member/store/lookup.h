@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "member/api/kv.pb.h"
+#include "member/common/api/kv.pb.h"
 #include "member/store/history.h"
 
 namespace quorate::store {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string_view>
 
-#include "member/api/command.pb.h"
-#include "member/base/status.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/base/status.h"
 #include "member/store/history.h"
 #include "member/store/key_range.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 #include "member/store/compare.h"
 #include "member/store/leases.h"
 #include "member/store/tables.h"

@@ -9,9 +9,9 @@
 #include <optional>
 #include <string_view>
 
-#include "member/api/command.pb.h"
-#include "member/api/raft.pb.h"
-#include "member/base/ids.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/api/raft.pb.h"
+#include "member/common/base/ids.h"
 #include "member/store/history.h"
 
 namespace quorate::store {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "member/api/command.pb.h"
-#include "member/base/status.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/base/status.h"
 
 namespace quorate::store {
 

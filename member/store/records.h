@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "member/api/peer.pb.h"
+#include "member/common/api/peer.pb.h"
 #include "member/engine/engine.h"
 
 namespace quorate::store {

@@ -4,9 +4,9 @@
 
 #include <functional>
 
-#include "member/base/check.h"
-#include "member/base/errors.h"
-#include "member/base/hash.h"
+#include "member/common/base/check.h"
+#include "member/common/base/errors.h"
+#include "member/common/base/hash.h"
 #include "member/store/kv.h"
 #include "member/store/read_only.h"
 #include "member/store/records.h"
@@ -178,8 +178,8 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
       alarms_.Apply(command.alarm(), result ? result->mutable_alarm() : nullptr);
       return absl::OkStatus();
     case Command::kCompareDigests:
-      next_news_.digest_index = LogIndex{entry.index()};
-      next_news_.digest = Checksum(
+      next_applied_batch_.digest_index = LogIndex{entry.index()};
+      next_applied_batch_.digest = Checksum(
           fmt::format("{} {} {}", history_.revision(), auth_.revision(), leases_.all().size()),
           history_.digest());
       return absl::OkStatus();
@@ -202,10 +202,10 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
 
 absl::Status Store::Commit() {
   QUORATE_CHECK(!frozen(), "committing a frozen store: applied={}", applied_.index());
-  news_ = std::exchange(next_news_, {});
-  news_.events = history_.TakeEvents();
-  news_.leases = leases_.TakeChanged();
-  for (const Event& event : news_.events) {
+  applied_batch_ = std::exchange(next_applied_batch_, {});
+  applied_batch_.events = history_.TakeEvents();
+  applied_batch_.leases = leases_.TakeChanged();
+  for (const Event& event : applied_batch_.events) {
     batch_.push_back({HistoryKey(event.change), event.record});
   }
   // The sweep keeps pace with the writes, however large their batches are.

@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "member/api/command.pb.h"
-#include "member/api/raft.pb.h"
-#include "member/base/ids.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/api/raft.pb.h"
+#include "member/common/base/ids.h"
 #include "member/engine/engine.h"
 #include "member/store/alarms.h"
 #include "member/store/auth.h"
@@ -24,7 +24,7 @@ struct Answer {
 };
 
 // What the last Commit brought, for those who follow the store.
-struct News {
+struct AppliedBatch {
   // In order, and whole revisions only.
   std::vector<Event> events;
   // The leases that were granted or ended.
@@ -66,7 +66,7 @@ class Store {
   // does that in one go, so a caller that must stay responsive should Commit until this is false.
   bool AwaitsSweep(const api::Entry& entry) const;
 
-  const News& news() const { return news_; }
+  const AppliedBatch& applied_batch() const { return applied_batch_; }
 
   // Whether the command's caller may make it now. Apply decides this again.
   absl::Status Authorize(const api::Command& command) const;
@@ -90,7 +90,7 @@ class Store {
   bool frozen() const { return frozen_ != nullptr; }
 
  private:
-  friend class Successor;
+  friend class StagedStore;
 
   Store(engine::Engine& engine, uint32_t readable)
       : engine_(engine),
@@ -124,8 +124,8 @@ class Store {
   Backlog backlog_;
   Quotas quotas_;
   AccountBytes accounts_;
-  News news_;
-  News next_news_;
+  AppliedBatch applied_batch_;
+  AppliedBatch next_applied_batch_;
 };
 
 }  // namespace quorate::store

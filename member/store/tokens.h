@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "member/api/storage.pb.h"
+#include "member/common/api/storage.pb.h"
 #include "member/engine/engine.h"
 
 namespace quorate::store {

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "member/store/key_range.h"
 #include "member/store/leases.h"
 

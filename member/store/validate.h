@@ -1,8 +1,8 @@
 // Checks that need nothing but the request, in the order in which etcd makes them.
 #pragma once
 
-#include "member/api/command.pb.h"
-#include "member/base/status.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/base/status.h"
 
 namespace quorate::store {
 

@@ -4,8 +4,8 @@
 #include <boost/endian/conversion.hpp>
 #include <optional>
 
-#include "member/base/check.h"
-#include "member/base/hash.h"
+#include "member/common/base/check.h"
+#include "member/common/base/hash.h"
 
 namespace quorate::wal {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 #include "member/wal/frame.h"
 
 namespace quorate::wal {

@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "member/api/raft.pb.h"
-#include "member/base/disk.h"
+#include "member/common/api/raft.pb.h"
+#include "member/common/base/disk.h"
 
 namespace quorate::wal {
 

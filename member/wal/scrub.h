@@ -2,7 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "member/base/uncached_file.h"
+#include "member/common/base/uncached_file.h"
 #include "member/wal/wal.h"
 
 namespace quorate::wal {

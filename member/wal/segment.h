@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "member/base/hash.h"
-#include "member/base/status.h"
+#include "member/common/base/hash.h"
+#include "member/common/base/status.h"
 
 namespace quorate::wal {
 

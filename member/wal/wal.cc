@@ -4,8 +4,8 @@
 #include <optional>
 #include <utility>
 
-#include "member/base/check.h"
-#include "member/base/log.h"
+#include "member/common/base/check.h"
+#include "member/common/base/log.h"
 #include "member/wal/frame.h"
 #include "member/wal/segment.h"
 

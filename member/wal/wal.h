@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "member/api/raft.pb.h"
-#include "member/base/disk.h"
-#include "member/base/ids.h"
+#include "member/common/api/raft.pb.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/ids.h"
 #include "member/wal/mark.h"
 
 namespace quorate::wal {

@@ -253,7 +253,7 @@ void CatchUp::Read(absl::AnyInvocable<absl::Status(const engine::Reader&)> work,
   reading_ = true;
   const auto status = std::make_shared<absl::Status>();
   replica_.environment().executor.Offload(
-      Lane::kReads,
+      WorkerQueue::kReads,
       [status, view = replica_.store().View(), work = std::move(work)]() mutable {
         *status = work(*view);
       },

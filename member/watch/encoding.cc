@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "member/api/watch.pb.h"
-#include "member/base/check.h"
+#include "member/common/api/watch.pb.h"
+#include "member/common/base/check.h"
 
 namespace quorate::watch {
 namespace {

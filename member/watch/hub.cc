@@ -87,8 +87,9 @@ void Hub::OnApplied() {
   if (index_.empty() && catch_up_.size() == 0) return;
   reads_left_ = kMaxInlineReads;
   read_bytes_left_ = max_whole_bytes_;
-  matches_left_ = kMaxInlineMatches + kInlineMatchesPerEvent * std::ssize(store().news().events);
-  for (Events rest = store().news().events; !rest.empty();) {
+  matches_left_ =
+      kMaxInlineMatches + kInlineMatchesPerEvent * std::ssize(store().applied_batch().events);
+  for (Events rest = store().applied_batch().events; !rest.empty();) {
     const auto end = std::ranges::partition_point(rest, [&](const store::Event& event) {
       return event.change.revision == rest.front().change.revision;
     });

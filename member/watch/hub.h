@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "member/api/header.pb.h"
+#include "member/common/api/header.pb.h"
 #include "member/replica/replica.h"
 #include "member/watch/catch_up.h"
 #include "member/watch/pages.h"

@@ -108,11 +108,11 @@ void LargeResponse::Continue() {
   reading_ = true;
   const std::shared_ptr<Piece> piece = TakePiece();
   Offload(
-      replica_.environment().executor, Lane::kReads,
+      replica_.environment().executor, WorkerQueue::kReads,
       [piece, view = replica_.store().View()] { return piece->Encode(*view); },
       [weak = weak_from_this(), piece, &replica = replica_,
-       charge =
-           Charge(replica_.environment().buffers, piece->bytes)](const absl::Status& read) mutable {
+       charge = MemoryReservation(replica_.environment().buffers, piece->bytes)](
+          const absl::Status& read) mutable {
         charge.Set(0);
         if (!read.ok()) return replica.Fail(read);
         if (const std::shared_ptr<LargeResponse> self = weak.lock()) {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 #include "member/engine/engine.h"
 #include "member/watch/watcher.h"
 

@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
-#include "member/api/watch.pb.h"
-#include "member/base/status.h"
+#include "member/common/api/watch.pb.h"
+#include "member/common/base/status.h"
 #include "member/watch/encoding.h"
 
 namespace quorate::watch {

@@ -1,6 +1,6 @@
 #include "member/watch/session.h"
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "member/watch/hub.h"
 
 namespace quorate::watch {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "member/api/command.pb.h"
-#include "member/api/watch.pb.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/api/watch.pb.h"
 #include "member/store/principal.h"
 #include "member/watch/catch_up.h"
 #include "member/watch/large_response.h"

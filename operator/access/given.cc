@@ -1,7 +1,7 @@
 #include "operator/access/given.h"
 
-#include "member/base/saved_text.h"
-#include "member/base/utf8.h"
+#include "member/common/base/saved_text.h"
+#include "member/common/base/utf8.h"
 #include "operator/access/remembered.h"
 #include "operator/model/names.h"
 
@@ -34,7 +34,7 @@ absl::StatusOr<T> Blaming(absl::StatusOr<T> result, const std::string& name,
 absl::StatusOr<Credential> ReadCredential(const SecretData& data) {
   QUORATE_RETURN_IF_ERROR(pki::CheckKeyPair(KeyPairIn(data)));
   QUORATE_ASSIGN_OR_RETURN(const std::string chain, pki::Tidy(data.at(kCertificateKey)));
-  const std::string roots = ValueOf(data, kAuthorityKey);
+  const std::string roots = ValueOf(data, kCaKey);
   QUORATE_ASSIGN_OR_RETURN(
       std::string tidy_roots,
       pki::Tidy(roots.empty() ? chain.substr(chain.rfind("-----BEGIN")) : roots));
@@ -42,12 +42,11 @@ absl::StatusOr<Credential> ReadCredential(const SecretData& data) {
 }
 
 // Whatever would keep its certificates from working shows now, and not after members have switched.
-absl::Status TryAsAuthority(const Credential& authority, model::Time now) {
+absl::Status TryAsCa(const Credential& ca, model::Time now) {
   const pki::LeafRequest request{
       .common_name = "trial", .dns_names = {"localhost"}, .lifetime = std::chrono::hours(1)};
-  QUORATE_ASSIGN_OR_RETURN(const pki::KeyPair leaf, pki::Issue(authority.pair, request, now));
-  return pki::Verify(leaf.certificate + authority.pair.certificate, authority.roots, request.usage,
-                     now);
+  QUORATE_ASSIGN_OR_RETURN(const pki::KeyPair leaf, pki::Issue(ca.pair, request, now));
+  return pki::Verify(leaf.certificate + ca.pair.certificate, ca.roots, request.usage, now);
 }
 
 absl::Status TryAsServer(const Credential& server, model::Time now) {
@@ -56,7 +55,7 @@ absl::Status TryAsServer(const Credential& server, model::Time now) {
 
 template <auto Try>
 absl::StatusOr<Credential> CheckedCredential(const SecretData& data, model::Time now) {
-  for (const char* key : {kCertificateKey, kPrivateKeyKey, kAuthorityKey}) {
+  for (const char* key : {kCertificateKey, kPrivateKeyKey, kCaKey}) {
     QUORATE_RETURN_IF_ERROR(CheckPem(key, ValueOf(data, key)));
   }
   QUORATE_ASSIGN_OR_RETURN(const pki::CertificateInfo info, InfoOf(data.at(kCertificateKey)));
@@ -65,13 +64,12 @@ absl::StatusOr<Credential> CheckedCredential(const SecretData& data, model::Time
         fmt::format("its certificate is valid only from {} to {}; renew it",
                     model::WriteTime(info.not_before), model::WriteTime(info.not_after)));
   }
-  return Remembered(
-      {data.at(kCertificateKey), data.at(kPrivateKeyKey), ValueOf(data, kAuthorityKey)},
-      [&]() -> absl::StatusOr<Credential> {
-        QUORATE_ASSIGN_OR_RETURN(Credential credential, ReadCredential(data));
-        QUORATE_RETURN_IF_ERROR(Try(credential, now));
-        return credential;
-      });
+  return Remembered({data.at(kCertificateKey), data.at(kPrivateKeyKey), ValueOf(data, kCaKey)},
+                    [&]() -> absl::StatusOr<Credential> {
+                      QUORATE_ASSIGN_OR_RETURN(Credential credential, ReadCredential(data));
+                      QUORATE_RETURN_IF_ERROR(Try(credential, now));
+                      return credential;
+                    });
 }
 
 template <auto Try>
@@ -128,9 +126,9 @@ absl::StatusOr<std::string> GivenPassword(const GivenSecrets& given, const model
   return Blaming(CleanPassword(data.at(source.key)), source.name, field);
 }
 
-absl::StatusOr<Credential> GivenAuthority(const GivenSecrets& given, const std::string& name,
-                                          model::Time now) {
-  return GivenCredential<TryAsAuthority>(given, name, "spec.tls.caSecretName", now);
+absl::StatusOr<Credential> GivenCa(const GivenSecrets& given, const std::string& name,
+                                   model::Time now) {
+  return GivenCredential<TryAsCa>(given, name, "spec.tls.caSecretName", now);
 }
 
 absl::StatusOr<Credential> GivenServer(const GivenSecrets& given, const std::string& name,

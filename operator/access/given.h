@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 #include "operator/model/observed.h"
 #include "operator/pki/pki.h"
 #include "operator/render/objects.h"
@@ -20,7 +20,7 @@ using GivenSecrets = model::ByName<absl::StatusOr<SecretData>>;
 // The keys that cert-manager uses.
 inline constexpr char kCertificateKey[] = "tls.crt";
 inline constexpr char kPrivateKeyKey[] = "tls.key";
-inline constexpr char kAuthorityKey[] = "ca.crt";
+inline constexpr char kCaKey[] = "ca.crt";
 
 // An authority or a server certificate.
 struct Credential {
@@ -45,8 +45,8 @@ absl::StatusOr<std::string> CleanPassword(std::string_view text);
 // These fail with a message that names the Secret and the field that refers to it.
 absl::StatusOr<std::string> GivenPassword(const GivenSecrets& given, const model::SecretKey& source,
                                           std::string_view field);
-absl::StatusOr<Credential> GivenAuthority(const GivenSecrets& given, const std::string& name,
-                                          model::Time now);
+absl::StatusOr<Credential> GivenCa(const GivenSecrets& given, const std::string& name,
+                                   model::Time now);
 absl::StatusOr<Credential> GivenServer(const GivenSecrets& given, const std::string& name,
                                        model::Time now);
 

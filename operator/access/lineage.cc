@@ -17,7 +17,7 @@ constexpr char kRequestKey[] = "request";
 Credential CredentialAt(const SecretData& data, const std::string& prefix) {
   Credential credential{
       {ValueOf(data, prefix + kCertificateKey), ValueOf(data, prefix + kPrivateKeyKey)},
-      ValueOf(data, prefix + kAuthorityKey),
+      ValueOf(data, prefix + kCaKey),
       ValueOf(data, prefix + kSourceKey)};
   if (credential.source.empty()) credential.roots = credential.pair.certificate;
   return credential;
@@ -26,7 +26,7 @@ Credential CredentialAt(const SecretData& data, const std::string& prefix) {
 void WriteCredential(const Credential& credential, const std::string& prefix, SecretData& data) {
   data[prefix + kCertificateKey] = credential.pair.certificate;
   data[prefix + kPrivateKeyKey] = credential.pair.key;
-  data[prefix + kAuthorityKey] = credential.source.empty() ? "" : credential.roots;
+  data[prefix + kCaKey] = credential.source.empty() ? "" : credential.roots;
   data[prefix + kSourceKey] = credential.source;
 }
 
@@ -46,7 +46,7 @@ std::string WithoutChain(const Credential& credential) {
 Lineage Lineage::Read(const SecretData& data, const std::string& prefix) {
   Lineage lineage{.current = CredentialAt(data, prefix),
                   .previous_signers = ValueOf(data, prefix + kPrevious + kCertificateKey),
-                  .previous_roots = ValueOf(data, prefix + kPrevious + kAuthorityKey),
+                  .previous_roots = ValueOf(data, prefix + kPrevious + kCaKey),
                   .spread_at = TimeAt(data, prefix + kSpreadKey),
                   .unhurried_until = TimeAt(data, prefix + kUnhurriedKey),
                   .request = ValueOf(data, prefix + kRequestKey)};
@@ -59,7 +59,7 @@ void Lineage::Write(const std::string& prefix, SecretData& data) const {
   WriteCredential(current, prefix, data);
   WriteCredential(next.value_or(Credential()), prefix + kNext, data);
   data[prefix + kPrevious + kCertificateKey] = previous_signers;
-  data[prefix + kPrevious + kAuthorityKey] = previous_roots;
+  data[prefix + kPrevious + kCaKey] = previous_roots;
   data[prefix + kSpreadKey] = spread_at ? model::WriteTime(*spread_at) : "";
   data[prefix + kUnhurriedKey] = unhurried_until ? model::WriteTime(*unhurried_until) : "";
   data[prefix + kRequestKey] = request;
@@ -73,10 +73,9 @@ std::string Lineage::Roots() const {
   return current.roots + (next ? next->roots : "") + previous_roots;
 }
 
-void Lineage::Introduce(const Credential& wanted, bool is_authority) {
+void Lineage::Introduce(const Credential& wanted, bool is_ca) {
   const auto is_trusted_like = [&](const Credential& known) {
-    return wanted.roots == known.roots &&
-           (!is_authority || WithoutChain(wanted) == WithoutChain(known));
+    return wanted.roots == known.roots && (!is_ca || WithoutChain(wanted) == WithoutChain(known));
   };
   if (is_trusted_like(current)) {
     current = wanted;

@@ -25,7 +25,7 @@ struct Lineage {
   std::string Roots() const;
 
   // Makes `wanted` the next. If that needs no new trust, it becomes the current one at once.
-  void Introduce(const Credential& wanted, bool is_authority);
+  void Introduce(const Credential& wanted, bool is_ca);
   void Switch();
   void Retire();
 

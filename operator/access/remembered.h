@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 
 namespace quorate::access {
 

@@ -5,22 +5,22 @@
 
 #include <algorithm>
 
-#include "member/api/access.pb.h"
-#include "member/base/password.h"
-#include "member/base/quote.h"
-#include "member/base/random.h"
+#include "member/common/api/access.pb.h"
+#include "member/common/base/password.h"
+#include "member/common/base/quote.h"
+#include "member/common/base/random.h"
 #include "operator/access/remembered.h"
 #include "operator/render/pod.h"
 
 namespace quorate::access {
 namespace {
 
-using model::Anchor;
 using model::DeclaredUser;
+using model::TrustRoot;
 
 constexpr char kPasswordKey[] = "password";
 // In the proxy's Secret, where ca.crt is a client's.
-constexpr char kProxyClientAuthorityKey[] = "client-ca.crt";
+constexpr char kProxyClientCaKey[] = "client-ca.crt";
 
 std::string NewPassword() {
   SystemRandom random;
@@ -39,9 +39,9 @@ bool IsHashOf(const std::string& password, const std::string& hash) {
 std::string MemberOf(const std::string& secret) { return secret.substr(0, secret.rfind('-')); }
 
 model::MemberFiles FilesIn(const SecretData& data, bool for_clients) {
-  std::vector<std::string> names = {render::kPeerAuthorityFile, render::kPeerCertificateFile};
+  std::vector<std::string> names = {render::kPeerCaFile, render::kPeerCertificateFile};
   if (for_clients) {
-    names.insert(names.end(), {render::kClientAuthorityFile, render::kServerCertificateFile});
+    names.insert(names.end(), {render::kClientCaFile, render::kServerCertificateFile});
   }
   model::MemberFiles files;
   for (const std::string& name : names) {
@@ -63,7 +63,7 @@ Secrets::Secrets(const model::Observed& observed, model::ByName<SecretData> exis
       user_secrets_(observed.security.user_secrets),
       existing_(std::move(existing)),
       given_(std::move(given)),
-      authorities_(cluster_, now_, existing_, given_) {
+      cas_(cluster_, now_, existing_, given_) {
   users_[model::kRoot] = {.name = model::kRoot,
                           .password = cluster_.spec.root_password,
                           .secret = RootSecretName(cluster_)};
@@ -112,7 +112,7 @@ std::vector<std::string> Secrets::HostsOf(const std::string& service) const {
 
 // The longest of a Service's names that the owner's server certificate has.
 std::optional<std::string> Secrets::HostInGivenCertificate(const std::string& service) const {
-  const auto info = InfoOf(authorities_.Of(Anchor::kServerCertificate).current.pair.certificate);
+  const auto info = InfoOf(cas_.Of(TrustRoot::kServerCertificate).current.pair.certificate);
   if (!info.ok()) return std::nullopt;
   std::optional<std::string> longest;
   for (const std::string& host : HostsOf(service)) {
@@ -123,14 +123,14 @@ std::optional<std::string> Secrets::HostInGivenCertificate(const std::string& se
   return longest;
 }
 
-Blueprint::Leaf Secrets::LeafOf(Anchor signer, pki::LeafRequest request) const {
+Blueprint::Leaf Secrets::LeafOf(TrustRoot signer, pki::LeafRequest request) const {
   request.lifetime = cluster_.spec.certificate_lifetime;
-  return {kCertificateKey, kPrivateKeyKey, authorities_.Of(signer).current, std::move(request)};
+  return {kCertificateKey, kPrivateKeyKey, cas_.Of(signer).current, std::move(request)};
 }
 
 void Secrets::AddServer(const std::string& service, pki::LeafRequest request,
                         Blueprint& blueprint) const {
-  const pki::KeyPair& given = authorities_.Of(Anchor::kServerCertificate).current.pair;
+  const pki::KeyPair& given = cas_.Of(TrustRoot::kServerCertificate).current.pair;
   if (!given.key.empty() && (service == cluster_.name || HostInGivenCertificate(service))) {
     blueprint.values[render::kServerCertificateFile] = given.certificate;
     blueprint.values[render::kServerKeyFile] = given.key;
@@ -148,22 +148,20 @@ void Secrets::AddServer(const std::string& service, pki::LeafRequest request,
       request.dns_names.push_back(name);
     }
   }
-  Blueprint::Leaf& leaf = blueprint.leaves.emplace_back(LeafOf(Anchor::kClientAuthority, request));
+  Blueprint::Leaf& leaf = blueprint.leaves.emplace_back(LeafOf(TrustRoot::kClientCa, request));
   leaf.certificate_key = render::kServerCertificateFile;
   leaf.key_key = render::kServerKeyFile;
 }
 
 Blueprint Secrets::ForMember(const std::string& member) const {
   const std::string host = addresses_.MemberHost(member);
-  Blueprint::Leaf peer = LeafOf(Anchor::kPeerAuthority, {member, {host}});
+  Blueprint::Leaf peer = LeafOf(TrustRoot::kPeerCa, {member, {host}});
   peer.certificate_key = render::kPeerCertificateFile;
   peer.key_key = render::kPeerKeyFile;
-  Blueprint blueprint{
-      .values = {{render::kPeerAuthorityFile, authorities_.Of(Anchor::kPeerAuthority).Signers()}},
-      .leaves = {peer}};
+  Blueprint blueprint{.values = {{render::kPeerCaFile, cas_.Of(TrustRoot::kPeerCa).Signers()}},
+                      .leaves = {peer}};
   if (!cluster_.spec.tls) return blueprint;
-  blueprint.values[render::kClientAuthorityFile] =
-      authorities_.Of(Anchor::kClientAuthority).Signers();
+  blueprint.values[render::kClientCaFile] = cas_.Of(TrustRoot::kClientCa).Signers();
   AddServer(cluster_.name, {member, {host, member}}, blueprint);
   return blueprint;
 }
@@ -178,19 +176,18 @@ absl::StatusOr<Blueprint> Secrets::ForUser(const DeclaredUser& user) const {
                                  {"host", host},
                                  {"port", std::to_string(model::kClientPort)}}};
   if (!cluster_.spec.tls) return blueprint;
-  blueprint.values[kAuthorityKey] = authorities_.RootsForClients();
+  blueprint.values[kCaKey] = cas_.RootsForClients();
   blueprint.leaves.push_back(
-      LeafOf(Anchor::kClientAuthority, {.common_name = user.name, .usage = pki::Usage::kClient}));
+      LeafOf(TrustRoot::kClientCa, {.common_name = user.name, .usage = pki::Usage::kClient}));
   if (user.name == model::kProxyUser) {
-    blueprint.values[kProxyClientAuthorityKey] =
-        authorities_.Of(Anchor::kClientAuthority).Signers();
+    blueprint.values[kProxyClientCaKey] = cas_.Of(TrustRoot::kClientCa).Signers();
     AddServer(user.secret, {user.secret}, blueprint);
   }
   return blueprint;
 }
 
-bool Secrets::IsAuthority(const std::string& name) const {
-  return name == PeerAuthorityName(cluster_) || name == ClientAuthorityName(cluster_);
+bool Secrets::IsCa(const std::string& name) const {
+  return name == PeerCaName(cluster_) || name == ClientCaName(cluster_);
 }
 
 absl::StatusOr<Blueprint> Secrets::BlueprintOf(const std::string& name,
@@ -203,13 +200,13 @@ absl::StatusOr<Blueprint> Secrets::BlueprintOf(const std::string& name,
 }
 
 bool Secrets::IsCurrent(const std::string& name, const std::string& user) const {
-  if (IsAuthority(name)) return authorities_.IsUsable(name);
+  if (IsCa(name)) return cas_.IsUsable(name);
   const absl::StatusOr<Blueprint> blueprint = BlueprintOf(name, user);
   return blueprint.ok() && blueprint->IsMetBy(Existing(name), now_);
 }
 
-absl::StatusOr<SecretData> Secrets::Wanted(const model::Provide& step) const {
-  if (IsAuthority(step.name)) return authorities_.Create(step.name);
+absl::StatusOr<SecretData> Secrets::Wanted(const model::Ensure& step) const {
+  if (IsCa(step.name)) return cas_.Create(step.name);
   QUORATE_ASSIGN_OR_RETURN(const Blueprint blueprint, BlueprintOf(step.name, step.user));
   return blueprint.Fill(Existing(step.name), now_);
 }
@@ -223,11 +220,10 @@ absl::StatusOr<SecretData> Secrets::RootWithNewPassword() const {
 
 // It never leaves the operator's memory, so it lasts as long as its authority.
 absl::StatusOr<pki::KeyPair> Secrets::ForOperator() const {
-  return pki::Issue(authorities_.Of(Anchor::kPeerAuthority).current.pair,
-                    {.common_name = model::kManager,
-                     .usage = pki::Usage::kClient,
-                     .lifetime = kAuthorityLifetime},
-                    now_);
+  return pki::Issue(
+      cas_.Of(TrustRoot::kPeerCa).current.pair,
+      {.common_name = model::kManager, .usage = pki::Usage::kClient, .lifetime = kCaLifetime},
+      now_);
 }
 
 void Secrets::AssessGiven(model::Security& security) const {
@@ -252,7 +248,7 @@ void Secrets::AssessGiven(model::Security& security) const {
 
 void Secrets::Assess(model::Observed& observed) const {
   model::Security& security = observed.security;
-  authorities_.Assess(security);
+  cas_.Assess(security);
   AssessGiven(security);
   for (auto& [name, secret] : observed.secrets) {
     secret.current = IsCurrent(name);

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "operator/access/authorities.h"
 #include "operator/access/blueprint.h"
+#include "operator/access/cas.h"
 #include "operator/model/names.h"
 
 namespace quorate::admin::v1 {
@@ -28,9 +28,9 @@ class Secrets {
 
   // The content for the Secret that `step` names. An authority's is that of a new one. A key with
   // no value is to be removed.
-  absl::StatusOr<SecretData> Wanted(const model::Provide& step) const;
+  absl::StatusOr<SecretData> Wanted(const model::Ensure& step) const;
   absl::StatusOr<SecretData> RootWithNewPassword() const;
-  const Authorities& authorities() const { return authorities_; }
+  const Cas& cas() const { return cas_; }
 
   // With it, members treat the operator as root, whatever root's password is.
   absl::StatusOr<pki::KeyPair> ForOperator() const;
@@ -41,12 +41,12 @@ class Secrets {
 
  private:
   const SecretData& Existing(const std::string& name) const;
-  bool IsAuthority(const std::string& name) const;
+  bool IsCa(const std::string& name) const;
   bool IsCurrent(const std::string& name, const std::string& user = "") const;
   absl::StatusOr<Blueprint> BlueprintOf(const std::string& name, const std::string& user) const;
   absl::StatusOr<Blueprint> ForUser(const model::DeclaredUser& user) const;
   Blueprint ForMember(const std::string& member) const;
-  Blueprint::Leaf LeafOf(model::Anchor signer, pki::LeafRequest request) const;
+  Blueprint::Leaf LeafOf(model::TrustRoot signer, pki::LeafRequest request) const;
   void AddServer(const std::string& service, pki::LeafRequest request, Blueprint& blueprint) const;
   std::vector<std::string> HostsOf(const std::string& service) const;
   std::optional<std::string> HostInGivenCertificate(const std::string& service) const;
@@ -62,7 +62,7 @@ class Secrets {
   model::ByName<model::UserSecret> user_secrets_;
   model::ByName<SecretData> existing_;
   GivenSecrets given_;
-  Authorities authorities_;
+  Cas cas_;
 };
 
 }  // namespace quorate::access

@@ -4,7 +4,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "member/base/random.h"
+#include "member/common/base/random.h"
 
 namespace quorate::kube {
 

@@ -2,7 +2,7 @@
 
 #include <stop_token>
 
-#include "member/base/clock.h"
+#include "member/common/base/clock.h"
 
 namespace quorate::kube {
 

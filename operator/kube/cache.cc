@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 
 namespace quorate::kube {
 namespace {

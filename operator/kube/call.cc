@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "member/base/utf8.h"
+#include "member/common/base/utf8.h"
 
 namespace quorate::kube {
 namespace {

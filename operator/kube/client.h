@@ -24,8 +24,8 @@
 #include <string>
 #include <vector>
 
-#include "member/base/clock.h"
-#include "member/base/status.h"
+#include "member/common/base/clock.h"
+#include "member/common/base/status.h"
 #include "operator/kube/backoff.h"
 #include "operator/kube/http.h"
 #include "operator/kube/kinds.h"

@@ -9,7 +9,7 @@
 #include <sstream>
 #include <system_error>
 
-#include "member/base/saved_text.h"
+#include "member/common/base/saved_text.h"
 
 namespace quorate::kube {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 
 namespace quorate::kube {
 

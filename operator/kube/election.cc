@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "member/base/check.h"
+#include "member/common/base/check.h"
 
 namespace quorate::kube {
 
@@ -15,7 +15,7 @@ Election::Election(std::string identity, ElectionTimings timings)
                 Milliseconds(timings.lease));
 }
 
-bool Election::ShouldClaim(const std::optional<LeaseView>& lease, Instant now) {
+bool Election::ShouldPvc(const std::optional<LeaseView>& lease, Instant now) {
   const std::string version = lease ? lease->version : "";
   if (version != seen_version_) {
     seen_version_ = version;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "member/base/clock.h"
+#include "member/common/base/clock.h"
 
 namespace quorate::kube {
 
@@ -30,7 +30,7 @@ class Election {
   Election(std::string identity, ElectionTimings timings);
 
   // Takes what a read that ended at `now` found, and says whether to write the Lease in our name.
-  bool ShouldClaim(const std::optional<LeaseView>& lease, Instant now);
+  bool ShouldPvc(const std::optional<LeaseView>& lease, Instant now);
 
   // A write in our name succeeded. Others may count from any moment after it was sent.
   void Claimed(Instant sent_at);

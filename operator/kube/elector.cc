@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "operator/kube/micro_time.h"
 
 namespace quorate::kube {
@@ -33,7 +33,7 @@ std::optional<LeaseView> ViewOf(const absl::StatusOr<Json>& lease) {
                    .version = VersionOf(*lease)};
 }
 
-Json Claim(Json lease, const ElectorOptions& options, WallTime now) {
+Json Pvc(Json lease, const ElectorOptions& options, WallTime now) {
   const bool exists = !lease.is_null();
   lease["metadata"]["namespace"] = options.lease.ns;
   lease["metadata"]["name"] = options.lease.name;
@@ -102,11 +102,11 @@ absl::Status Elector::Compete(const Client& client) {
   const Instant now = clock_.Now();
   {
     const std::lock_guard lock(mutex_);
-    if (!election_.ShouldClaim(ViewOf(lease), now)) return absl::OkStatus();
+    if (!election_.ShouldPvc(ViewOf(lease), now)) return absl::OkStatus();
   }
-  const Json claim = Claim(lease.value_or(Json()), options_, clock_.Wall());
+  const Json pvc = Pvc(lease.value_or(Json()), options_, clock_.Wall());
   QUORATE_RETURN_IF_ERROR(
-      (lease.ok() ? client.Update(kLease, claim) : client.Create(kLease, claim)).status());
+      (lease.ok() ? client.Update(kLease, pvc) : client.Create(kLease, pvc)).status());
   const std::lock_guard lock(mutex_);
   election_.Claimed(now);
   return absl::OkStatus();

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "member/base/log.h"
-#include "member/base/utf8.h"
+#include "member/common/base/log.h"
+#include "member/common/base/utf8.h"
 #include "operator/kube/micro_time.h"
 
 namespace quorate::kube {

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "member/base/clock.h"
+#include "member/common/base/clock.h"
 #include "operator/kube/client.h"
 
 namespace quorate::kube {

@@ -19,7 +19,7 @@ struct Kind {
   bool add_on = false;
 };
 
-inline constexpr Kind kClaim{"v1", "PersistentVolumeClaim", "persistentvolumeclaims"};
+inline constexpr Kind kPvc{"v1", "PersistentVolumeClaim", "persistentvolumeclaims"};
 inline constexpr Kind kConfigMap{"v1", "ConfigMap", "configmaps"};
 inline constexpr Kind kDeployment{"apps/v1", "Deployment", "deployments"};
 inline constexpr Kind kDisruptionBudget{"policy/v1", "PodDisruptionBudget", "poddisruptionbudgets"};

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "member/base/clock.h"
+#include "member/common/base/clock.h"
 
 namespace quorate::kube {
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "member/base/clock.h"
-#include "member/base/status.h"
+#include "member/common/base/clock.h"
+#include "member/common/base/status.h"
 #include "operator/kube/scratch.h"
 
 namespace quorate::kube {

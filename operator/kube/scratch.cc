@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "member/base/check.h"
-#include "member/base/disk.h"
+#include "member/common/base/check.h"
+#include "member/common/base/disk.h"
 
 namespace quorate::kube {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 
 namespace quorate::kube {
 

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "member/base/check.h"
+#include "member/common/base/check.h"
 
 namespace quorate::kube {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "member/base/ids.h"
-#include "member/base/quote.h"
+#include "member/common/base/ids.h"
+#include "member/common/base/quote.h"
 
 namespace quorate::model {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "member/api/backup.pb.h"
+#include "member/common/api/backup.pb.h"
 
 namespace quorate::model {
 namespace {
@@ -85,7 +85,7 @@ ArchivedSnapshot ReadArchivedSnapshot(const admin::v1::Snapshot& wire) {
   return {ReadPoint(wire.point()), wire.size(), wire.sha256(), wire.location()};
 }
 
-Refounding ReadRefounding(const admin::v1::Refounding& wire) {
+SeedRestore ReadSeedRestore(const admin::v1::Refounding& wire) {
   return {wire.progress(), wire.failure(), wire.refused()};
 }
 

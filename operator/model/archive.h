@@ -1,5 +1,5 @@
 // What members say about archives, and about founding a cluster on old data.
-// member/api/backup.proto explains each field.
+// member/common/api/backup.proto explains each field.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/ids.h"
+#include "member/common/base/ids.h"
 #include "operator/model/time.h"
 
 namespace quorate::admin::v1 {
@@ -87,7 +87,7 @@ struct ArchivedSnapshot {
   std::string location;
 };
 
-struct Refounding {
+struct SeedRestore {
   std::string progress;
   std::string failure;   // Empty while it is under way.
   bool refused = false;  // The failure will recur until a person mends its cause.
@@ -109,7 +109,7 @@ std::string_view Name(OriginKind kind);
 
 BackupReport ReadBackupReport(const admin::v1::BackupStatus& wire);
 ArchivedSnapshot ReadArchivedSnapshot(const admin::v1::Snapshot& wire);
-Refounding ReadRefounding(const admin::v1::Refounding& wire);
+SeedRestore ReadSeedRestore(const admin::v1::Refounding& wire);
 Origin ReadOrigin(const admin::v1::Origin& wire);
 void WriteAncestry(const Ancestry& ancestry, admin::v1::Ancestry& wire);
 

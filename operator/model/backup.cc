@@ -23,7 +23,7 @@ std::string NamedSource(const Bootstrap& bootstrap) {
   if (etcd) return fmt::format("the etcd at {}", fmt::join(etcd->endpoints, ", "));
   if (snapshot) {
     return fmt::format("the file {} in {}", snapshot->path,
-                       snapshot->s3 ? Describe(*snapshot->s3) : "PVC " + snapshot->claim);
+                       snapshot->s3 ? Describe(*snapshot->s3) : "PVC " + snapshot->pvc);
   }
   if (!archive) return "";
   const auto& [revision, time, timeline] = archive->point;

@@ -17,7 +17,7 @@ struct S3 {
   std::string prefix;
   bool path_style = false;
   std::string credentials_secret;
-  std::string authority_secret;
+  std::string ca_secret;
 
   bool operator==(const S3&) const = default;
 };
@@ -43,7 +43,7 @@ struct FromArchive {
 // The file is in a store or on a claim.
 struct FromSnapshot {
   std::optional<S3> s3;
-  std::string claim;
+  std::string pvc;
   std::string path;  // Under the prefix, or on the claim.
 };
 

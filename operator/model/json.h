@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 #include "operator/model/spec.h"
 #include "operator/model/state.h"
 #include "operator/model/status.h"

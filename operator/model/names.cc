@@ -6,7 +6,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 #include "operator/model/quantity.h"
 
 namespace quorate::model {
@@ -36,7 +36,7 @@ std::string BackupSettings(const Spec& spec) {
   if (!spec.backup) return "";
   const auto& [s3, encryption_secret, schedule, retention] = *spec.backup;
   return fmt::format(" {} {} {} {} {} {} {} {}", Describe(s3), s3.region, s3.path_style,
-                     s3.credentials_secret, s3.authority_secret, encryption_secret, schedule,
+                     s3.credentials_secret, s3.ca_secret, encryption_secret, schedule,
                      retention.count());
 }
 
@@ -51,13 +51,13 @@ int MemberNumber(const Cluster& cluster, std::string_view name) {
   return name == MemberName(cluster, number) ? number : 0;
 }
 
-std::string SnapshotClaim(const Cluster& cluster, const State& state) {
+std::string SnapshotPvc(const Cluster& cluster, const State& state) {
   const std::optional<FromSnapshot>& snapshot = cluster.spec.bootstrap.snapshot;
-  return snapshot && !state.founded && !state.origin ? snapshot->claim : "";
+  return snapshot && !state.bootstrapped && !state.origin ? snapshot->pvc : "";
 }
 
 std::optional<std::string> BootstrapSource(const Cluster& cluster, const State& state) {
-  return state.founded ? state.bootstrap_source : NamedSource(cluster.spec.bootstrap);
+  return state.bootstrapped ? state.bootstrap_source : NamedSource(cluster.spec.bootstrap);
 }
 
 bool IsMemberSecretName(const Cluster& cluster, const std::string& name) {
@@ -66,8 +66,8 @@ bool IsMemberSecretName(const Cluster& cluster, const std::string& name) {
 }
 
 bool IsSecretName(const Cluster& cluster, const std::string& name) {
-  return name == RootSecretName(cluster) || name == ClientAuthorityName(cluster) ||
-         name == PeerAuthorityName(cluster) || IsMemberSecretName(cluster, name);
+  return name == RootSecretName(cluster) || name == ClientCaName(cluster) ||
+         name == PeerCaName(cluster) || IsMemberSecretName(cluster, name);
 }
 
 std::string ExportCommand(const std::string& member) {
@@ -123,7 +123,7 @@ std::string PodSettings(const Spec& spec) {
   return Digest(text + BackupSettings(spec));
 }
 
-std::string ClaimSettings(const Spec& spec) {
+std::string PvcSettings(const Spec& spec) {
   return Digest(
       fmt::format("{} {}", Canonical(spec.storage_size), spec.storage_class.value_or("*")));
 }

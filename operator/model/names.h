@@ -50,7 +50,7 @@ inline constexpr char kRestartAnnotation[] = "quorate.io/restart-request";
 inline constexpr char kOwnKeysAnnotation[] = "quorate.io/annotations";
 inline constexpr char kTentativeAnnotation[] = "quorate.io/tentative";
 inline constexpr char kBootstrapAnnotation[] = "quorate.io/bootstrap-source";
-inline constexpr char kSnapshotClaimAnnotation[] = "quorate.io/snapshot-claim";
+inline constexpr char kSnapshotPvcAnnotation[] = "quorate.io/snapshot-claim";
 
 inline constexpr char kRestoreLabel[] = "velero.io/restore-name";
 inline constexpr char kCordonTaint[] = "node.kubernetes.io/unschedulable";
@@ -67,8 +67,8 @@ inline constexpr int kAdminPort = 2382;
 inline std::string StateName(const Cluster& cluster) { return cluster.name + "-state"; }
 inline std::string PeerServiceName(const Cluster& cluster) { return cluster.name + "-peers"; }
 inline std::string RootSecretName(const Cluster& cluster) { return cluster.name + "-root"; }
-inline std::string ClientAuthorityName(const Cluster& cluster) { return cluster.name + "-ca"; }
-inline std::string PeerAuthorityName(const Cluster& cluster) { return cluster.name + "-peer-ca"; }
+inline std::string ClientCaName(const Cluster& cluster) { return cluster.name + "-ca"; }
+inline std::string PeerCaName(const Cluster& cluster) { return cluster.name + "-peer-ca"; }
 inline std::string MemberSecretName(const std::string& member) { return member + "-tls"; }
 inline std::string ProxyName(const Cluster& cluster) { return cluster.name + "-proxy"; }
 
@@ -88,7 +88,7 @@ std::string MemberName(const Cluster& cluster, int number);
 int MemberNumber(const Cluster& cluster, std::string_view name);
 
 // The owner's claim that pods mount until the snapshot on it is imported. Empty if there is none.
-std::string SnapshotClaim(const Cluster& cluster, const State& state);
+std::string SnapshotPvc(const Cluster& cluster, const State& state);
 
 // What exports a member's data, in a pod that mounts its claim at kDataPath.
 std::string ExportCommand(const std::string& member);
@@ -118,7 +118,7 @@ class Addresses {
 // The values of kSettingsAnnotation: digests of the fields that go into a pod, and into a claim.
 // A pod is restarted when its digest changes, so a spec must keep its digest in every version.
 std::string PodSettings(const Spec& spec);
-std::string ClaimSettings(const Spec& spec);
+std::string PvcSettings(const Spec& spec);
 
 // As etcdctl prints ids.
 std::string Hex(uint64_t id);

@@ -33,13 +33,13 @@ struct Pod {
   std::optional<int64_t> volume_bytes;  // The size that its quota follows from.
   std::string restart_request;          // The UID of the Restart that ran when it was made.
   bool retired = false;                 // It was made only to hand a retired member's data over.
-  std::string snapshot_claim;           // The owner's claim that it mounts, if any.
+  std::string snapshot_pvc;             // The owner's claim that it mounts, if any.
   bool tentative =
       false;  // It was made without spec.backup, for a restore that could be called off.
   std::string image;
 };
 
-struct Claim {
+struct Pvc {
   std::string uid;
   // Whom it was made for.
   ClusterId cluster_id{};
@@ -82,7 +82,7 @@ struct Object {
   bool operator==(const Object&) const = default;
 };
 
-struct Budget {
+struct DisruptionBudget {
   int min_available = 0;
   bool current = true;  // Apart from the number.
 };
@@ -107,7 +107,7 @@ using ByName = std::map<std::string, T>;
 // The pods and claims of retired members, and of a founder that has not taken over yet.
 struct Aside {
   ByName<Pod> pods;
-  ByName<Claim> claims;
+  ByName<Pvc> pvcs;
 };
 
 // What the etcd that was imported said last. Both are empty until it has been asked.
@@ -141,13 +141,13 @@ struct Observed {
 
   // Only objects that carry this cluster's labels.
   ByName<Pod> pods;
-  ByName<Claim> claims;
+  ByName<Pvc> pvcs;
   Aside aside;  // Not in the two above.
   std::optional<Object> pod_monitor;
   Proxies proxies;
   ByName<Object> secrets;
   ByName<Object> services;
-  std::optional<Budget> budget;
+  std::optional<DisruptionBudget> budget;
   Security security;
 
   ByName<Node> nodes;  // Those that the pods and claims name, if they exist.

@@ -1,6 +1,6 @@
 #include "operator/model/report.h"
 
-#include "member/api/admin.pb.h"
+#include "member/common/api/admin.pb.h"
 
 namespace quorate::model {
 namespace {
@@ -30,10 +30,10 @@ MemberState ReadMemberState(Response::State state) {
 Configuration ReadConfiguration(const api::Configuration& wire) {
   Configuration configuration{.index = LogIndex{wire.index()}};
   for (const api::Member& member : wire.members()) {
-    configuration.seats.push_back({.id = MemberId{member.id()},
-                                   .name = member.name(),
-                                   .voter = member.role() == api::Member::VOTER,
-                                   .incarnation = Incarnation{member.incarnation()}});
+    configuration.entries.push_back({.id = MemberId{member.id()},
+                                     .name = member.name(),
+                                     .voter = member.role() == api::Member::VOTER,
+                                     .incarnation = Incarnation{member.incarnation()}});
   }
   for (const uint64_t id : wire.removed()) configuration.removed.insert(MemberId{id});
   for (const auto& receipt : wire.receipts()) {
@@ -69,7 +69,7 @@ Report ReadReport(const Response& response) {
                 .tls_files = {response.tls_files().begin(), response.tls_files().end()},
                 .stalled_for = std::chrono::milliseconds(response.stalled_ms()),
                 .doubt_index = LogIndex{response.doubt_index()}};
-  if (response.has_refounding()) report.refounding = ReadRefounding(response.refounding());
+  if (response.has_refounding()) report.refounding = ReadSeedRestore(response.refounding());
   if (response.has_origin()) report.origin = ReadOrigin(response.origin());
   for (const uint64_t id : response.no_space()) report.no_space.insert(MemberId{id});
   for (const uint64_t id : response.corrupt()) report.corrupt.insert(MemberId{id});

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "member/base/ids.h"
+#include "member/common/base/ids.h"
 #include "operator/model/archive.h"
 
 namespace quorate::admin::v1 {
@@ -18,18 +18,18 @@ class InspectResponse;
 namespace quorate::model {
 
 // One member's place in a configuration.
-struct Seat {
+struct ConfigMember {
   MemberId id{};
   std::string name;
   bool voter = false;
   Incarnation incarnation{};
 
-  bool operator==(const Seat&) const = default;
+  bool operator==(const ConfigMember&) const = default;
 };
 
 struct Configuration {
   LogIndex index{};
-  std::vector<Seat> seats;  // In order of id.
+  std::vector<ConfigMember> entries;  // In order of id.
   std::set<MemberId> removed;
   std::map<std::string, LogIndex> receipts;  // Recent changes, by request id.
 };
@@ -66,7 +66,7 @@ struct Report {
   bool first_format = false;
 
   BackupReport backup;
-  std::optional<Refounding> refounding;
+  std::optional<SeedRestore> refounding;
   std::optional<Origin> origin;
 
   // The members for which the cluster has raised each alarm.

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/ids.h"
+#include "member/common/base/ids.h"
 #include "operator/model/time.h"
 
 namespace quorate::model {

@@ -4,23 +4,23 @@
 
 #include <array>
 
-#include "member/base/ids.h"
+#include "member/common/base/ids.h"
 
 namespace quorate::model {
 
 std::string Phrase(const Rotate& step) {
   constexpr std::array kPhrases = {"introduce a new {}", "note that the change of {} has spread",
                                    "switch to the new {}", "stop trusting the old {}"};
-  return fmt::format(fmt::runtime(kPhrases.at(Raw(step.move))), Name(step.anchor));
+  return fmt::format(fmt::runtime(kPhrases.at(Raw(step.move))), Name(step.trust_root));
 }
 
 std::string Phrase(const RefreshPod& step) { return "refresh the certificates of " + step.name; }
 
 std::string Phrase(const NewRootPassword&) { return "make a new password for root"; }
 
-std::string_view Name(Anchor anchor) {
+std::string_view Name(TrustRoot trust_root) {
   constexpr std::array kNames = {"peer CA", "client CA", "server certificate"};
-  return kNames.at(Raw(anchor));
+  return kNames.at(Raw(trust_root));
 }
 
 }  // namespace quorate::model

@@ -13,9 +13,9 @@
 namespace quorate::model {
 
 // What parties trust, and so can only be replaced through a time in which they trust both.
-enum class Anchor {
-  kPeerAuthority,
-  kClientAuthority,
+enum class TrustRoot {
+  kPeerCa,
+  kClientCa,
   kServerCertificate,  // The owner's own, with its issuer. Usually there is none.
 };
 
@@ -38,7 +38,7 @@ struct Rotation {
 struct Rotate {
   enum class Move { kIntroduce, kNoteSpread, kSwitch, kRetire };
 
-  Anchor anchor = Anchor::kPeerAuthority;
+  TrustRoot trust_root = TrustRoot::kPeerCa;
   Move move = Move::kIntroduce;
   std::string request;  // With one, an authority is replaced however young it is.
 };
@@ -83,7 +83,7 @@ inline constexpr char kSecretUnusable[] = "SecretUnusable";
 
 struct Security {
   // Empty unless the authorities are usable.
-  std::map<Anchor, Rotation> rotations;
+  std::map<TrustRoot, Rotation> rotations;
   std::map<std::string, MemberFiles> files;  // By member.
   std::string password_request;              // The last NewRootPassword::request.
   std::vector<Problem> problems;
@@ -104,6 +104,6 @@ std::string Phrase(const RefreshPod& step);
 std::string Phrase(const NewRootPassword& step);
 
 // Such as "peer CA".
-std::string_view Name(Anchor anchor);
+std::string_view Name(TrustRoot trust_root);
 
 }  // namespace quorate::model

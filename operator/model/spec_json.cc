@@ -16,7 +16,7 @@ S3 ReadS3(const Json& json) {
           .prefix = TextAt(json, "/prefix"),
           .path_style = At(json, "/pathStyle", !endpoint.empty()),
           .credentials_secret = TextAt(json, "/credentialsSecretName"),
-          .authority_secret = TextAt(json, "/caSecretName")};
+          .ca_secret = TextAt(json, "/caSecretName")};
 }
 
 Backup ReadBackup(const Json& json) {
@@ -38,7 +38,7 @@ FromArchive ReadFromArchive(const Json& json) {
 
 FromSnapshot ReadFromSnapshot(const Json& json) {
   if (json.contains("s3")) return {.s3 = ReadS3(json["s3"]), .path = json.at("key")};
-  return {.claim = json.at("claimName"), .path = json.at("path")};
+  return {.pvc = json.at("claimName"), .path = json.at("path")};
 }
 
 FromEtcd ReadFromEtcd(const Json& json) {

@@ -6,8 +6,9 @@ namespace quorate::model {
 
 std::vector<Member> Everyone(const State& state) {
   std::vector<Member> everyone = state.members;
-  for (const Retiree& retiree : state.retired) everyone.push_back(retiree.member);
-  if (const Successor* successor = SuccessorOf(state)) everyone.push_back(successor->founder);
+  for (const RetiredMember& retired_member : state.retired)
+    everyone.push_back(retired_member.member);
+  if (const Successor* successor = SuccessorOf(state)) everyone.push_back(successor->seed_member);
   return everyone;
 }
 
@@ -19,21 +20,21 @@ const Successor* SuccessorOf(const State& state) {
 
 bool IsTentative(const State& state, const Member& member) {
   const Successor* successor = SuccessorOf(state);
-  return successor != nullptr && successor->founder.id == member.id && successor->tentative;
+  return successor != nullptr && successor->seed_member.id == member.id && successor->tentative;
 }
 
 State StateFor(const State& state, const Member& member) {
   State own = state;
   const Successor* successor = SuccessorOf(state);
-  if (successor != nullptr && successor->founder.id == member.id) {
+  if (successor != nullptr && successor->seed_member.id == member.id) {
     own.cluster_id = successor->cluster_id;
   }
   return own;
 }
 
-std::string_view Name(Standing standing) {
+std::string_view Name(MemberPhase phase) {
   constexpr std::array kNames = {"Planned", "Joining", "Voter", "Dismissed", "Removed"};
-  return kNames.at(Raw(standing));
+  return kNames.at(Raw(phase));
 }
 
 std::string_view Name(Action action) {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/ids.h"
+#include "member/common/base/ids.h"
 #include "operator/model/report.h"
 #include "operator/model/request.h"
 #include "operator/model/time.h"
@@ -19,7 +19,7 @@ namespace quorate::model {
 
 // A member's life. It only moves down this list, unless the cluster's own configuration says
 // otherwise.
-enum class Standing {
+enum class MemberPhase {
   kPlanned,    // It has a name and an id, and has not been asked to join. Its disk holds nothing.
   kJoining,    // It has been asked to join, so it may be in the configuration.
   kVoter,      // Its vote is verified.
@@ -41,7 +41,7 @@ struct Member {
   // Members in different slots are kept apart. A replacement takes the slot of the one it replaces,
   // and so may share its node.
   int slot = 0;
-  Standing standing = Standing::kPlanned;
+  MemberPhase phase = MemberPhase::kPlanned;
   // It has had a vote, or may have had. Otherwise no write ever depended on its disk.
   bool voted = false;
   // It did not answer when it was removed, nor since, so it may have diverged unseen.
@@ -52,21 +52,21 @@ struct Member {
   bool operator==(const Member&) const = default;
 };
 
-enum class Action { kFound, kAddLearner, kPromote, kRemove, kRestart };
+enum class Action { kBootstrap, kAddLearner, kPromote, kRemove, kRestart };
 
 // One membership change that is about to be asked for, or has been and is not yet verified.
 struct Change {
-  Action action = Action::kFound;
-  Seat subject;
-  LogIndex basis{};            // The change is valid only on the configuration with this index.
-  std::vector<Seat> intended;  // The configuration after it.
+  Action action = Action::kBootstrap;
+  ConfigMember subject;
+  LogIndex basis{};  // The change is valid only on the configuration with this index.
+  std::vector<ConfigMember> intended;  // The configuration after it.
   std::string request_id;
 
   bool operator==(const Change&) const = default;
 };
 
 struct VerifiedChange {
-  Action action = Action::kFound;
+  Action action = Action::kBootstrap;
   std::string member;
   LogIndex index{};
   std::vector<std::string> confirmed_by;
@@ -110,7 +110,7 @@ struct Operation {
 };
 
 // A member that a recovery has left behind. It never takes part in a cluster again.
-struct Retiree {
+struct RetiredMember {
   Member member;
   ClusterId cluster_id{};
   bool discarded = false;  // It is a founder that was given up, so its claim is not kept.
@@ -119,13 +119,13 @@ struct Retiree {
   std::optional<Point> end;  // Of its log, once it is fenced.
   std::optional<Time> silent_since;
 
-  bool operator==(const Retiree&) const = default;
+  bool operator==(const RetiredMember&) const = default;
 };
 
 // The cluster that is to take this one's place. It gets no clients until it does.
 struct Successor {
   ClusterId cluster_id{};
-  Member founder;
+  Member seed_member;
   Time planned_at;
   bool given_survivor = false;
   // It may yet be called off, so it ships nothing: its timeline would be a fork.
@@ -153,7 +153,7 @@ struct RestoreProgress {
   // The old cluster may have been serving at some time since the restore began.
   bool had_quorum = false;
   std::optional<int64_t> read_only_revision;  // Of the old cluster, once it was read-only.
-  int founders = 0;                           // How many have been planned.
+  int seed_members = 0;                       // How many have been planned.
 
   bool operator==(const RestoreProgress&) const = default;
 };
@@ -192,7 +192,7 @@ struct Backoff {
 struct State {
   ClusterId cluster_id{};
   // Once true, no disk is ever asked to found this cluster again.
-  bool founded = false;
+  bool bootstrapped = false;
   // The last one that all voters ran, which an empty spec.image stands for.
   std::string image;
   // Kept from the creation, so that a new operator or a new resource changes none by accident.
@@ -216,10 +216,10 @@ struct State {
 
   std::optional<Recovery> recovery;
   Attempts attempts;
-  std::vector<Retiree> retired;       // Each until only its claim is left.
-  std::vector<ClusterId> former_ids;  // Newest last.
-  std::optional<Origin> origin;       // None if this cluster id began empty.
-  int64_t source_moved_to = 0;        // A revision of the imported etcd that is past the copy.
+  std::vector<RetiredMember> retired;  // Each until only its claim is left.
+  std::vector<ClusterId> former_ids;   // Newest last.
+  std::optional<Origin> origin;        // None if this cluster id began empty.
+  int64_t source_moved_to = 0;         // A revision of the imported etcd that is past the copy.
 
   // The cluster's own timelines, and how far the member that reported them had applied the log.
   Ancestry ancestry;
@@ -251,7 +251,7 @@ bool IsTentative(const State& state, const Member& member);
 State StateFor(const State& state, const Member& member);
 
 // The words that users see.
-std::string_view Name(Standing standing);
+std::string_view Name(MemberPhase phase);
 std::string_view Name(Action action);
 std::string_view Name(OperationKind kind);
 std::string_view Name(RestoreStage stage);

@@ -13,7 +13,7 @@ Json WriteMember(const Member& member) {
   Json json = {{"name", member.name},
                {"id", Hex(Raw(member.id))},
                {"slot", member.slot},
-               {"standing", Name(member.standing)},
+               {"standing", Name(member.phase)},
                {"voted", member.voted}};
   if (member.unexamined) json["unexamined"] = true;
   if (member.tolerance != Tolerance()) {
@@ -26,20 +26,20 @@ Member ReadMember(const Json& json) {
   return {.name = json.at("name"),
           .id = ReadId<MemberId>(json.at("id")),
           .slot = json.at("slot"),
-          .standing = ReadName<Standing::kRemoved>(json.at("standing")),
+          .phase = ReadName<MemberPhase::kRemoved>(json.at("standing")),
           .voted = json.at("voted"),
           .unexamined = At(json, "/unexamined", false),
           .tolerance = {At(json, "/tolerance/nodes", 0), At(json, "/tolerance/zones", 0)}};
 }
 
-Json WriteSeat(const Seat& seat) {
-  return {{"id", Hex(Raw(seat.id))},
-          {"name", seat.name},
-          {"voter", seat.voter},
-          {"incarnation", Hex(Raw(seat.incarnation))}};
+Json WriteConfigMember(const ConfigMember& entry) {
+  return {{"id", Hex(Raw(entry.id))},
+          {"name", entry.name},
+          {"voter", entry.voter},
+          {"incarnation", Hex(Raw(entry.incarnation))}};
 }
 
-Seat ReadSeat(const Json& json) {
+ConfigMember ReadConfigMember(const Json& json) {
   return {.id = ReadId<MemberId>(json.at("id")),
           .name = json.at("name"),
           .voter = json.at("voter"),
@@ -48,17 +48,17 @@ Seat ReadSeat(const Json& json) {
 
 Json WriteChange(const Change& change) {
   return {{"action", Name(change.action)},
-          {"subject", WriteSeat(change.subject)},
+          {"subject", WriteConfigMember(change.subject)},
           {"basis", Raw(change.basis)},
-          {"intended", WriteAll(change.intended, WriteSeat)},
+          {"intended", WriteAll(change.intended, WriteConfigMember)},
           {"requestID", change.request_id}};
 }
 
 Change ReadChange(const Json& json) {
   return {.action = ReadName<Action::kRemove>(json.at("action")),
-          .subject = ReadSeat(json.at("subject")),
+          .subject = ReadConfigMember(json.at("subject")),
           .basis = LogIndex{json.at("basis").get<uint64_t>()},
-          .intended = ReadAll(json.at("intended"), ReadSeat),
+          .intended = ReadAll(json.at("intended"), ReadConfigMember),
           .request_id = json.at("requestID")};
 }
 
@@ -144,17 +144,17 @@ Backoff ReadBackoff(const Json& json) {
 
 Json WriteClusterId(const ClusterId& id) { return Hex(Raw(id)); }
 
-Json WriteRetiree(const Retiree& retiree) {
-  Json json = {{"member", WriteMember(retiree.member)},
-               {"clusterID", WriteClusterId(retiree.cluster_id)},
-               {"discarded", retiree.discarded},
-               {"unusable", retiree.unusable}};
-  if (retiree.end) json["end"] = WritePoint(*retiree.end);
-  if (retiree.silent_since) json["silentSince"] = WriteTime(*retiree.silent_since);
+Json WriteRetiredMember(const RetiredMember& retired_member) {
+  Json json = {{"member", WriteMember(retired_member.member)},
+               {"clusterID", WriteClusterId(retired_member.cluster_id)},
+               {"discarded", retired_member.discarded},
+               {"unusable", retired_member.unusable}};
+  if (retired_member.end) json["end"] = WritePoint(*retired_member.end);
+  if (retired_member.silent_since) json["silentSince"] = WriteTime(*retired_member.silent_since);
   return json;
 }
 
-Retiree ReadRetiree(const Json& json) {
+RetiredMember ReadRetiredMember(const Json& json) {
   return {.member = ReadMember(json.at("member")),
           .cluster_id = ReadId<ClusterId>(json.at("clusterID")),
           .discarded = json.at("discarded"),
@@ -203,7 +203,7 @@ Json WriteRestoreProgress(const RestoreProgress& progress) {
                {"copied", progress.copied},
                {"progressedAt", WriteTime(progress.at)},
                {"hadQuorum", progress.had_quorum},
-               {"founders", progress.founders}};
+               {"founders", progress.seed_members}};
   if (progress.read_only_revision) json["readOnlyRevision"] = *progress.read_only_revision;
   return json;
 }
@@ -213,7 +213,7 @@ RestoreProgress ReadRestoreProgress(const Json& json) {
                            .copied = json.at("copied"),
                            .at = ReadTime(json.at("progressedAt")),
                            .had_quorum = json.at("hadQuorum"),
-                           .founders = json.at("founders")};
+                           .seed_members = json.at("founders")};
   if (json.contains("readOnlyRevision")) {
     progress.read_only_revision = json["readOnlyRevision"].get<int64_t>();
   }
@@ -226,7 +226,7 @@ Json WriteRecovery(const Recovery& recovery) {
                {"needsSurvivor", recovery.needs_survivor}};
   if (const std::optional<Successor>& successor = recovery.successor) {
     json["successor"] = {{"clusterID", WriteClusterId(successor->cluster_id)},
-                         {"founder", WriteMember(successor->founder)},
+                         {"founder", WriteMember(successor->seed_member)},
                          {"plannedAt", WriteTime(successor->planned_at)},
                          {"givenSurvivor", successor->given_survivor},
                          {"tentative", successor->tentative}};
@@ -241,7 +241,7 @@ Json WriteRecovery(const Recovery& recovery) {
 
 Successor ReadSuccessor(const Json& json) {
   return {.cluster_id = ReadId<ClusterId>(json.at("clusterID")),
-          .founder = ReadMember(json.at("founder")),
+          .seed_member = ReadMember(json.at("founder")),
           .planned_at = ReadTime(json.at("plannedAt")),
           .given_survivor = json.at("givenSurvivor"),
           .tentative = json.at("tentative"),
@@ -294,7 +294,7 @@ Json WriteOrigin(const Origin& origin, Json json) {
 std::string WriteState(const State& state) {
   Json json = {{"format", kStateFormat},
                {"clusterID", Hex(Raw(state.cluster_id))},
-               {"founded", state.founded},
+               {"founded", state.bootstrapped},
                {"image", state.image},
                {"domain", state.domain},
                {"auth", state.auth},
@@ -311,7 +311,7 @@ std::string WriteState(const State& state) {
     json["missingNodes"][node] = WriteTime(since);
   if (state.recovery) json["recovery"] = WriteRecovery(*state.recovery);
   if (state.attempts.count > 0) json["attempts"] = WriteAttempts(state.attempts);
-  if (!state.retired.empty()) json["retired"] = WriteAll(state.retired, WriteRetiree);
+  if (!state.retired.empty()) json["retired"] = WriteAll(state.retired, WriteRetiredMember);
   if (!state.former_ids.empty()) json["formerIDs"] = WriteAll(state.former_ids, WriteClusterId);
   if (state.origin) json["origin"] = WriteOrigin(*state.origin, WritePoint(state.origin->point));
   if (state.source_moved_to != 0) json["sourceMovedTo"] = state.source_moved_to;
@@ -332,7 +332,7 @@ absl::StatusOr<State> ReadState(std::string_view text) try {
                     format, kStateFormat));
   }
   State state{.cluster_id = ReadId<ClusterId>(json.at("clusterID")),
-              .founded = json.at("founded"),
+              .bootstrapped = json.at("founded"),
               .image = json.at("image"),
               .domain = json.at("domain"),
               .auth = json.at("auth"),
@@ -350,7 +350,7 @@ absl::StatusOr<State> ReadState(std::string_view text) try {
     state.missing_nodes[node] = ReadTime(since);
   state.recovery = ReadIfPresent(json, "/recovery", ReadRecovery);
   state.attempts = ReadIfPresent(json, "/attempts", ReadAttempts).value_or(Attempts());
-  state.retired = ReadAll(At(json, "/retired", Json::array()), ReadRetiree);
+  state.retired = ReadAll(At(json, "/retired", Json::array()), ReadRetiredMember);
   state.former_ids = ReadAll(At(json, "/formerIDs", Json::array()), ReadId<ClusterId>);
   state.origin = ReadIfPresent(json, "/origin", ReadStoredOrigin);
   state.source_moved_to = At(json, "/sourceMovedTo", int64_t{0});

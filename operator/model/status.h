@@ -34,21 +34,21 @@ struct Survivor {
   Point end;  // Of its log.
 };
 
-struct Absentee {
+struct MissingMember {
   std::string name;
   std::string reason;
 };
 
 struct QuorumLoss {
   std::vector<Survivor> survivors;  // The newest log first.
-  std::vector<Absentee> lost;
-  std::vector<Absentee> silent;
+  std::vector<MissingMember> lost;
+  std::vector<MissingMember> silent;
   bool proven = false;  // No quorum can return.
   std::string at_risk;
   std::string command;  // Empty if there is nothing to recover from.
 };
 
-struct KeptClaim {
+struct KeptPvc {
   std::string name;
   std::string reason;  // Such as kKeptDiverged.
   std::string message;
@@ -73,8 +73,8 @@ struct Status {
   std::set<std::string> undeclared_accounts;
   std::optional<QuorumLoss> quorum_loss;
   std::optional<Origin> origin;
-  std::vector<std::string> retired_claims;  // Without those that are kept.
-  std::vector<KeptClaim> kept_claims;
+  std::vector<std::string> retired_pvcs;  // Without those that are kept.
+  std::vector<KeptPvc> kept_pvcs;
 };
 
 }  // namespace quorate::model

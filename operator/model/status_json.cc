@@ -68,21 +68,21 @@ Json ShowSurvivor(const Survivor& survivor) {
           {"revision", survivor.end.revision}};
 }
 
-Json ShowAbsentee(const Absentee& absentee) {
-  return {{"name", absentee.name}, {"reason", absentee.reason}};
+Json ShowMissingMember(const MissingMember& missing_member) {
+  return {{"name", missing_member.name}, {"reason", missing_member.reason}};
 }
 
-Json ShowKeptClaim(const KeptClaim& claim) {
-  return {{"name", claim.name},
-          {"reason", claim.reason},
-          {"message", claim.message},
-          {"command", claim.command}};
+Json ShowKeptPvc(const KeptPvc& pvc) {
+  return {{"name", pvc.name},
+          {"reason", pvc.reason},
+          {"message", pvc.message},
+          {"command", pvc.command}};
 }
 
 Json ShowQuorumLoss(const QuorumLoss& loss) {
   Json json = {{"survivors", WriteAll(loss.survivors, ShowSurvivor)},
-               {"lost", WriteAll(loss.lost, ShowAbsentee)},
-               {"silent", WriteAll(loss.silent, ShowAbsentee)},
+               {"lost", WriteAll(loss.lost, ShowMissingMember)},
+               {"silent", WriteAll(loss.silent, ShowMissingMember)},
                {"proven", loss.proven},
                {"atRisk", loss.at_risk}};
   if (!loss.command.empty()) json["command"] = loss.command;
@@ -103,8 +103,8 @@ void WriteRecoveryStatus(const Status& status, const Json& resource, Time now, J
   if (!status.undeclared_accounts.empty()) json["undeclaredAccounts"] = status.undeclared_accounts;
   if (status.quorum_loss) json["recovery"] = ShowQuorumLoss(*status.quorum_loss);
   if (status.origin) json["origin"] = WriteOrigin(*status.origin, ShowPoint(status.origin->point));
-  if (!status.retired_claims.empty()) json["retiredClaims"] = status.retired_claims;
-  if (!status.kept_claims.empty()) json["keptClaims"] = WriteAll(status.kept_claims, ShowKeptClaim);
+  if (!status.retired_pvcs.empty()) json["retiredClaims"] = status.retired_pvcs;
+  if (!status.kept_pvcs.empty()) json["keptClaims"] = WriteAll(status.kept_pvcs, ShowKeptPvc);
 }
 
 }  // namespace

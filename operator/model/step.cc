@@ -12,12 +12,14 @@ namespace {
 std::string Phrase(const Settled&) { return "rest"; }
 std::string Phrase(const Wait& step) { return "wait: " + step.reason; }
 std::string Phrase(const SaveState&) { return "save the state"; }
-std::string Phrase(const SetBudget&) { return "write the PodDisruptionBudget"; }
+std::string Phrase(const SetDisruptionBudget&) { return "write the PodDisruptionBudget"; }
 std::string Phrase(const StartPod& step) { return "start pod " + step.member.name; }
 std::string Phrase(const MarkPod& step) { return "label pod " + step.name; }
-std::string Phrase(const MarkClaim& step) { return "annotate claim " + step.name; }
-std::string Phrase(const Found& step) { return "found the cluster on " + step.founder.name; }
-std::string Phrase(const Refound& step) { return "copy the data to " + step.founder.name; }
+std::string Phrase(const MarkPvc& step) { return "annotate claim " + step.name; }
+std::string Phrase(const BootstrapSeed& step) {
+  return "found the cluster on " + step.seed_member.name;
+}
+std::string Phrase(const RestoreSeed& step) { return "copy the data to " + step.seed_member.name; }
 std::string Phrase(const ListArchive& step) {
   return "look for an archive in " + Describe(step.s3);
 }
@@ -28,14 +30,12 @@ std::string Phrase(const SetReadOnly& step) {
   return step.reason.empty() ? "let the cluster take writes again" : "make the cluster read-only";
 }
 std::string Phrase(const Fence& step) { return "fence " + step.member; }
-std::string Phrase(const RetireClaim& step) { return "retire claim " + step.name; }
-std::string Phrase(const KeepClaim& step) {
-  return fmt::format("label claim {} as kept", step.name);
-}
+std::string Phrase(const RetirePvc& step) { return "retire claim " + step.name; }
+std::string Phrase(const KeepPvc& step) { return fmt::format("label claim {} as kept", step.name); }
 std::string Phrase(const Join& step) { return fmt::format("tell {} to join", step.learner.name); }
 std::string Phrase(const MoveLeader& step) { return "move leadership to " + step.successor.name; }
 
-std::string Phrase(const GrowClaim& step) { return "grow claim " + step.name; }
+std::string Phrase(const GrowPvc& step) { return "grow claim " + step.name; }
 
 std::string Phrase(const ClearAlarm& step) {
   return fmt::format("clear the {} alarm", step.alarm == Alarm::kNoSpace ? "NOSPACE" : "CORRUPT");
@@ -54,8 +54,8 @@ std::string Phrase(const SetPodMonitor& step) {
   return step.present ? "write the PodMonitor" : "delete the PodMonitor";
 }
 
-std::string Phrase(const Provide& step) {
-  if (step.part == Part::kClaim) return "write claim " + step.name;
+std::string Phrase(const Ensure& step) {
+  if (step.part == Part::kPvc) return "write claim " + step.name;
   const bool service = step.part == Part::kPeerService || step.part == Part::kClientService;
   return fmt::format("write {} {}", service ? "Service" : "Secret", step.name);
 }
@@ -78,10 +78,10 @@ std::string Describe(const Step& step) {
 
 std::optional<Notice> NoticeOf(const Step& step) {
   if (const auto* save = std::get_if<SaveState>(&step)) return save->notice;
-  if (const auto* grow = std::get_if<GrowClaim>(&step)) {
+  if (const auto* grow = std::get_if<GrowPvc>(&step)) {
     return Notice{"GrowClaim", fmt::format("claim {} asks for a larger volume", grow->name)};
   }
-  if (const auto* keep = std::get_if<KeepClaim>(&step)) {
+  if (const auto* keep = std::get_if<KeepPvc>(&step)) {
     return Notice{
         "ClaimKept",
         fmt::format("{}. Claim {} may hold the only copy of acknowledged writes, so it is "

@@ -38,25 +38,25 @@ struct SetFinalizer {
 };
 
 enum class Part {
-  kPeerAuthority,
-  kClientAuthority,
+  kPeerCa,
+  kClientCa,
   kRootSecret,
   kMemberSecret,
   kUserSecret,
   kPeerService,
   kClientService,
-  kClaim,
+  kPvc,
 };
 
 // Creates an object, or corrects one that is ours.
-struct Provide {
-  Part part = Part::kPeerAuthority;
+struct Ensure {
+  Part part = Part::kPeerCa;
   std::string name;
   Member member;     // For a claim.
   std::string user;  // For a user's Secret.
 };
 
-struct SetBudget {
+struct SetDisruptionBudget {
   int min_available = 0;
 };
 
@@ -94,12 +94,12 @@ struct StartPod {
 };
 
 // Asks for spec.storage.size.
-struct GrowClaim {
+struct GrowPvc {
   std::string name;
 };
 
 // Gives a claim kImageAnnotation.
-struct MarkClaim {
+struct MarkPvc {
   std::string name;
   std::string image;
 };
@@ -110,7 +110,7 @@ struct MarkPod {
   Role role = Role::kNone;
 };
 
-enum class ObjectKind { kPod, kClaim, kSecret, kState };
+enum class ObjectKind { kPod, kPvc, kSecret, kState };
 
 struct Delete {
   ObjectKind kind = ObjectKind::kPod;
@@ -118,18 +118,18 @@ struct Delete {
   std::string uid;
 };
 
-struct Found {
-  Seat founder;
+struct BootstrapSeed {
+  ConfigMember seed_member;
 };
 
 // Saves `state`, which counts the attempt, and then has a blank member copy old data.
-struct Refound {
+struct RestoreSeed {
   State state;
   ClusterId cluster_id{};
-  Seat founder;
+  ConfigMember seed_member;
   // One source, or a survivor and an archive, of which the founder takes the newer.
   Bootstrap source;
-  std::optional<Seat> survivor;
+  std::optional<ConfigMember> survivor;
   int64_t served_revision = 0;
   bool require_archive = false;  // The survivor is not taken unless the archive can be compared.
 };
@@ -158,19 +158,19 @@ struct Fence {
   ClusterId cluster_id{};
 };
 
-struct RetireClaim {
+struct RetirePvc {
   std::string name;
 };
 
 // Gives a claim kKeptLabel.
-struct KeepClaim {
+struct KeepPvc {
   std::string name;
   std::string label;
   std::string cause;
 };
 
 struct Join {
-  Seat learner;
+  ConfigMember learner;
 };
 
 // A new learner is also told to join.
@@ -181,7 +181,7 @@ struct ChangeMembership {
 
 struct MoveLeader {
   std::string leader;
-  Seat successor;
+  ConfigMember successor;
 };
 
 enum class Alarm { kNoSpace, kCorrupt };
@@ -192,11 +192,11 @@ struct ClearAlarm {
   MemberId member{};
 };
 
-using Step = std::variant<Settled, Wait, SaveState, SetFinalizer, Provide, SetBudget, SetPodMonitor,
-                          SetProxyPart, StartPod, GrowClaim, ClearAlarm, MarkPod, Delete, Found,
-                          Refound, ListArchive, FindPoint, SetReadOnly, Fence, RetireClaim,
-                          KeepClaim, Join, ChangeMembership, MoveLeader, Rotate, RefreshPod,
-                          NewRootPassword, ChangeAccounts, MarkClaim>;
+using Step = std::variant<Settled, Wait, SaveState, SetFinalizer, Ensure, SetDisruptionBudget,
+                          SetPodMonitor, SetProxyPart, StartPod, GrowPvc, ClearAlarm, MarkPod,
+                          Delete, BootstrapSeed, RestoreSeed, ListArchive, FindPoint, SetReadOnly,
+                          Fence, RetirePvc, KeepPvc, Join, ChangeMembership, MoveLeader, Rotate,
+                          RefreshPod, NewRootPassword, ChangeAccounts, MarkPvc>;
 
 // A phrase such as "promote demo-2". A step that is tried again has the same one.
 std::string Describe(const Step& step);

@@ -48,9 +48,9 @@ absl::StatusOr<std::string> Tidy(std::string_view pem) {
   return text;
 }
 
-bool IsSignedBy(std::string_view certificate, std::string_view authority) {
+bool IsSignedBy(std::string_view certificate, std::string_view ca) {
   const auto leaves = ReadCertificates(certificate);
-  const auto signers = ReadCertificates(authority);
+  const auto signers = ReadCertificates(ca);
   if (!leaves.ok() || !signers.ok()) return false;
   X509* leaf = leaves->front().get();
   X509* signer = signers->front().get();
@@ -62,10 +62,9 @@ bool IsSignedBy(std::string_view certificate, std::string_view authority) {
 
 absl::Status CheckKeyPair(const KeyPair& pair) { return ReadIdentity(pair).status(); }
 
-absl::Status Verify(std::string_view certificate, std::string_view authorities, Usage usage,
-                    WallTime now) {
+absl::Status Verify(std::string_view certificate, std::string_view cas, Usage usage, WallTime now) {
   QUORATE_ASSIGN_OR_RETURN(const auto chain, ReadCertificates(certificate));
-  QUORATE_ASSIGN_OR_RETURN(const auto signers, ReadCertificates(authorities));
+  QUORATE_ASSIGN_OR_RETURN(const auto signers, ReadCertificates(cas));
   const Owned<X509_STORE, X509_STORE_free> trusted(X509_STORE_new());
   for (const Certificate& signer : signers) X509_STORE_add_cert(trusted.get(), signer.get());
   if (usage != Usage::kClient) {

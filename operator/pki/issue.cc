@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "member/base/check.h"
-#include "member/base/hash.h"
-#include "member/base/utf8.h"
+#include "member/common/base/check.h"
+#include "member/common/base/hash.h"
+#include "member/common/base/utf8.h"
 #include "operator/pki/pki.h"
 #include "operator/pki/x509.h"
 
@@ -120,15 +120,15 @@ const char* ExtendedKeyUsage(Usage usage) {
   return usage == Usage::kClient ? "clientAuth" : "serverAuth,clientAuth";
 }
 
-absl::Status CheckCanSign(const CertificateInfo& authority, WallTime now) {
-  if (!authority.is_authority) {
+absl::Status CheckCanSign(const CertificateInfo& ca, WallTime now) {
+  if (!ca.is_ca) {
     return absl::InvalidArgumentError(fmt::format(
         "the certificate of \"{}\" may not sign others; give one with CA:TRUE and keyCertSign",
-        authority.common_name));
+        ca.common_name));
   }
-  if (authority.not_after <= floor<seconds>(now)) {
+  if (ca.not_after <= floor<seconds>(now)) {
     return absl::InvalidArgumentError(
-        fmt::format("the authority \"{}\" has expired; replace it", authority.common_name));
+        fmt::format("the authority \"{}\" has expired; replace it", ca.common_name));
   }
   return absl::OkStatus();
 }
@@ -158,8 +158,7 @@ std::string FitCommonName(std::string_view name) {
   return std::string(CutUtf8(name, kMaxCommonName - suffix.size())) + suffix;
 }
 
-absl::StatusOr<KeyPair> NewAuthority(std::string_view common_name, WallTime now,
-                                     Duration lifetime) {
+absl::StatusOr<KeyPair> NewCa(std::string_view common_name, WallTime now, Duration lifetime) {
   QUORATE_ASSIGN_OR_RETURN(const Identity draft, Draft(common_name, now, lifetime));
   X509* self = draft.certificate.get();
   AddExtension(self, self, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
@@ -168,8 +167,8 @@ absl::StatusOr<KeyPair> NewAuthority(std::string_view common_name, WallTime now,
   return Sign(draft, draft);
 }
 
-absl::StatusOr<KeyPair> Issue(const KeyPair& authority, const LeafRequest& request, WallTime now) {
-  QUORATE_ASSIGN_OR_RETURN(const Identity signer, ReadIdentity(authority));
+absl::StatusOr<KeyPair> Issue(const KeyPair& ca, const LeafRequest& request, WallTime now) {
+  QUORATE_ASSIGN_OR_RETURN(const Identity signer, ReadIdentity(ca));
   X509* issuer = signer.certificate.get();
   const CertificateInfo issuer_info = InfoOf(issuer);
   QUORATE_RETURN_IF_ERROR(CheckCanSign(issuer_info, now));

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/clock.h"
-#include "member/base/status.h"
+#include "member/common/base/clock.h"
+#include "member/common/base/status.h"
 
 namespace quorate::pki {
 
@@ -40,7 +40,7 @@ struct CertificateInfo {
   std::vector<std::string> dns_names;
   std::vector<std::string> ip_addresses;
   std::string issuer;  // Its common name. Only Verify proves who signed.
-  bool is_authority = false;
+  bool is_ca = false;
   // In seconds, because WallTime cannot hold the year 9999 of a certificate that never expires.
   std::chrono::sys_seconds not_before;
   std::chrono::sys_seconds not_after;
@@ -56,10 +56,10 @@ bool IsDnsName(std::string_view name);
 std::optional<std::string> AsAddress(const std::string& text);
 
 // A self-signed authority that can sign leaves, and no further authorities.
-absl::StatusOr<KeyPair> NewAuthority(std::string_view common_name, WallTime now, Duration lifetime);
+absl::StatusOr<KeyPair> NewCa(std::string_view common_name, WallTime now, Duration lifetime);
 
 // A new key, and a certificate for it that `authority` signed.
-absl::StatusOr<KeyPair> Issue(const KeyPair& authority, const LeafRequest& request, WallTime now);
+absl::StatusOr<KeyPair> Issue(const KeyPair& ca, const LeafRequest& request, WallTime now);
 
 // Reads the first certificate in `pem`.
 absl::StatusOr<CertificateInfo> Describe(std::string_view pem);
@@ -68,14 +68,13 @@ absl::StatusOr<CertificateInfo> Describe(std::string_view pem);
 absl::StatusOr<std::string> Tidy(std::string_view pem);
 
 // Whether the first certificate of `authority` signed the first of `certificate`, at whatever time.
-bool IsSignedBy(std::string_view certificate, std::string_view authority);
+bool IsSignedBy(std::string_view certificate, std::string_view ca);
 
 // OK if both parts can be read and belong together.
 absl::Status CheckKeyPair(const KeyPair& pair);
 
 // OK if `certificate`, through the chain that may follow it, leads to one of `authorities`, and all
 // on the way are valid at `now` and fit for `usage`. Otherwise FailedPrecondition, with the reason.
-absl::Status Verify(std::string_view certificate, std::string_view authorities, Usage usage,
-                    WallTime now);
+absl::Status Verify(std::string_view certificate, std::string_view cas, Usage usage, WallTime now);
 
 }  // namespace quorate::pki

@@ -7,8 +7,8 @@
 #include <array>
 #include <ctime>
 
-#include "member/base/check.h"
-#include "member/base/pem.h"
+#include "member/common/base/check.h"
+#include "member/common/base/pem.h"
 
 namespace quorate::pki {
 namespace {
@@ -106,7 +106,7 @@ std::string AddressOf(const ASN1_OCTET_STRING* bytes) {
 CertificateInfo InfoOf(X509* certificate) {
   CertificateInfo info{.common_name = CommonNameOf(X509_get_subject_name(certificate)),
                        .issuer = CommonNameOf(X509_get_issuer_name(certificate)),
-                       .is_authority = X509_check_ca(certificate) == 1,
+                       .is_ca = X509_check_ca(certificate) == 1,
                        .not_before = TimeOf(X509_get0_notBefore(certificate)),
                        .not_after = TimeOf(X509_get0_notAfter(certificate))};
   const AltNames names(static_cast<GENERAL_NAMES*>(

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 #include "operator/pki/pki.h"
 
 namespace quorate::pki {

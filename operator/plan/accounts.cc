@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "member/base/quote.h"
+#include "member/common/base/quote.h"
 #include "operator/plan/requests.h"
 
 namespace quorate::plan {
@@ -94,7 +94,7 @@ std::optional<Step> DeleteSecrets(const Observed& observed, const std::string& u
 std::optional<Step> NextForSecret(const Observed& observed, const DeclaredUser& user) {
   if (SecretOf(observed, user) != nullptr) return DeleteSecrets(observed, user.name, user.secret);
   if (observed.security.user_problems.contains(user.name)) return std::nullopt;
-  return ProvideSecretOf(user);
+  return EnsureSecretOf(user);
 }
 
 // A Secret holds a certificate for the name, so none is made until the name is ours. Roles do not
@@ -178,7 +178,7 @@ std::optional<Step> ToLeader(const Observed& observed, std::optional<Step> step)
 bool HasOutdatedPod(const Observed& observed) {
   return std::ranges::any_of(observed.state->members, [&](const Member& member) {
     const Pod* pod = Find(observed.pods, member.name);
-    return member.standing != Standing::kRemoved && pod != nullptr && pod->outdated;
+    return member.phase != MemberPhase::kRemoved && pod != nullptr && pod->outdated;
   });
 }
 
@@ -224,7 +224,7 @@ const UserSecret* SecretOf(const Observed& observed, const DeclaredUser& user) {
   return secret != nullptr && secret->user == user.name ? secret : nullptr;
 }
 
-Provide ProvideSecretOf(const DeclaredUser& user) {
+Ensure EnsureSecretOf(const DeclaredUser& user) {
   return {.part = Part::kUserSecret, .name = user.secret, .user = user.name};
 }
 
@@ -305,7 +305,7 @@ Condition UserReady(const Observed& observed, const std::string& name) {
   }
   if (const std::optional<Step> next = NextForUser(observed, user)) return Pending(observed, *next);
   if (!SecretOf(observed, user)->current) {
-    return Pending(observed, ProvideSecretOf(user));
+    return Pending(observed, EnsureSecretOf(user));
   }
   for (const std::string& role : user.roles) {
     if (HasRole(Held(observed), role)) continue;

@@ -22,7 +22,7 @@ std::optional<Step> RotateRootPassword(const Observed& observed);
 
 // Null if there is none, or if another user has it.
 const UserSecret* SecretOf(const Observed& observed, const DeclaredUser& user);
-Provide ProvideSecretOf(const DeclaredUser& user);
+Ensure EnsureSecretOf(const DeclaredUser& user);
 
 // Whether a stale view of the resources could make the step do lasting harm.
 bool IsDrastic(const ChangeAccounts& step);

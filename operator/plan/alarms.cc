@@ -17,7 +17,7 @@ constexpr int kMostPercentOfQuota = 90;
 const Member* FirstFull(const Observed& observed) {
   for (const Member& member : observed.state->members) {
     const Report* report = ServingReport(observed, member.id);
-    if (member.standing != Standing::kVoter || report == nullptr) continue;
+    if (member.phase != MemberPhase::kVoter || report == nullptr) continue;
     if (report->disk_full) return &member;
     const int64_t most = report->quota_bytes / 100 * kMostPercentOfQuota;
     if (report->quota_bytes >= 0 && std::cmp_greater(report->used_bytes, most)) return &member;

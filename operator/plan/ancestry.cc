@@ -38,7 +38,7 @@ bool HasStartedOver(const Observed& observed, const Report& report) {
 }  // namespace
 
 std::optional<Step> RecordAncestry(const Observed& observed) {
-  const Report* report = observed.state->founded ? NewestReport(observed) : nullptr;
+  const Report* report = observed.state->bootstrapped ? NewestReport(observed) : nullptr;
   if (report == nullptr) return std::nullopt;
   const Ancestry& reported = report->backup.ancestry;
   if (reported == observed.state->ancestry || reported == Ancestry()) return std::nullopt;

@@ -29,7 +29,7 @@ Step BeginMoving(const Observed& observed, const Move& move) {
 
 // The operator owns the membership, and a cluster has room for one learner only.
 std::optional<Step> BeginLearnerRemoval(const Observed& observed) {
-  const Seat* learner = FindLearner(Current(observed));
+  const ConfigMember* learner = FindLearner(Current(observed));
   if (learner == nullptr) return std::nullopt;
   return BeginOperation(
       observed, {.kind = OperationKind::kRemoveLearner,

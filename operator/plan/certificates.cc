@@ -20,7 +20,7 @@ std::vector<std::string> UsersOfFiles(const Observed& observed) {
   std::vector<std::string> names;
   for (const Member& member : Everyone(*observed.state)) {
     const Pod* pod =
-        member.standing != Standing::kRemoved ? Find(observed.pods, member.name) : nullptr;
+        member.phase != MemberPhase::kRemoved ? Find(observed.pods, member.name) : nullptr;
     const Pod* aside = Find(observed.aside.pods, member.name);
     if (aside != nullptr && !aside->terminating) pod = aside;
     if (pod == nullptr || pod->node.empty() || pod->finished) continue;
@@ -80,22 +80,23 @@ Time EndOfGrace(const Observed& observed, const Rotation& rotation) {
   return std::min(end, spread_at + (rotation.expires - spread_at) / 3);
 }
 
-std::optional<Rotate> NextMove(const Observed& observed, Anchor anchor, const Rotation& rotation) {
+std::optional<Rotate> NextMove(const Observed& observed, TrustRoot trust_root,
+                               const Rotation& rotation) {
   using enum Rotate::Move;
   const TakenRequest* asked = RequestedRotation(observed);
-  if (asked != nullptr && anchor != Anchor::kServerCertificate &&
+  if (asked != nullptr && trust_root != TrustRoot::kServerCertificate &&
       asked->request.uid != rotation.request) {
-    return Rotate{anchor, kIntroduce, asked->request.uid};
+    return Rotate{trust_root, kIntroduce, asked->request.uid};
   }
-  if (rotation.outdated) return Rotate{anchor, kIntroduce};
+  if (rotation.outdated) return Rotate{trust_root, kIntroduce};
   // Nobody trusts what has expired, so there is nothing left to wait for.
-  if (rotation.has_next && observed.now >= rotation.expires) return Rotate{anchor, kSwitch};
+  if (rotation.has_next && observed.now >= rotation.expires) return Rotate{trust_root, kSwitch};
   if (!IsUnderWay(rotation) || Straggler(observed)) return std::nullopt;
-  if (anchor != Anchor::kPeerAuthority) {
-    if (!rotation.spread_at) return Rotate{anchor, kNoteSpread};
+  if (trust_root != TrustRoot::kPeerCa) {
+    if (!rotation.spread_at) return Rotate{trust_root, kNoteSpread};
     if (observed.now < EndOfGrace(observed, rotation)) return std::nullopt;
   }
-  return Rotate{anchor, rotation.has_next ? kSwitch : kRetire};
+  return Rotate{trust_root, rotation.has_next ? kSwitch : kRetire};
 }
 
 std::string AwaitedBy(const Observed& observed, const Rotation& rotation) {
@@ -108,8 +109,8 @@ std::string AwaitedBy(const Observed& observed, const Rotation& rotation) {
 // Shows a RotateCA's progress in its steps.
 std::optional<Step> NoteStage(const Observed& observed, const TakenRequest& asked) {
   bool all_sign = true;
-  for (const auto& [anchor, rotation] : observed.security.rotations) {
-    if (anchor == Anchor::kServerCertificate) continue;
+  for (const auto& [trust_root, rotation] : observed.security.rotations) {
+    if (trust_root == TrustRoot::kServerCertificate) continue;
     if (rotation.request != asked.request.uid) return std::nullopt;
     if (rotation.has_next) all_sign = false;
   }
@@ -120,9 +121,10 @@ std::optional<Step> NoteStage(const Observed& observed, const TakenRequest& aske
 }
 
 std::optional<Step> FinishRotation(const Observed& observed, const TakenRequest& asked) {
-  for (const auto& [anchor, rotation] : observed.security.rotations) {
-    if (anchor == Anchor::kServerCertificate || rotation.request == asked.request.uid) continue;
-    return Wait{"RotatingCA", fmt::format("the {} cannot be replaced yet", Name(anchor))};
+  for (const auto& [trust_root, rotation] : observed.security.rotations) {
+    if (trust_root == TrustRoot::kServerCertificate || rotation.request == asked.request.uid)
+      continue;
+    return Wait{"RotatingCA", fmt::format("the {} cannot be replaced yet", Name(trust_root))};
   }
   if (const auto straggler = Straggler(observed)) return Wait{"RotatingCA", *straggler};
   const Spec& spec = observed.cluster.spec;
@@ -138,13 +140,13 @@ std::optional<Step> FinishRotation(const Observed& observed, const TakenRequest&
 
 }  // namespace
 
-std::optional<Step> RotateAnchors(const Observed& observed) {
+std::optional<Step> RotateTrustRoots(const Observed& observed) {
   if (observed.security.rotations.empty()) return std::nullopt;
   if (const TakenRequest* asked = RequestedRotation(observed)) {
     if (std::optional<Step> step = NoteStage(observed, *asked)) return step;
   }
-  for (const auto& [anchor, rotation] : observed.security.rotations) {
-    const std::optional<Rotate> move = NextMove(observed, anchor, rotation);
+  for (const auto& [trust_root, rotation] : observed.security.rotations) {
+    const std::optional<Rotate> move = NextMove(observed, trust_root, rotation);
     if (move && IsDue(observed, *move)) return *move;
   }
   return std::nullopt;
@@ -154,14 +156,14 @@ std::optional<Step> RenewSecrets(const Observed& observed) {
   const Security& security = observed.security;
   if (security.rotations.empty()) return std::nullopt;
   for (const auto& [member, files] : security.files) {
-    Provide step{Part::kMemberSecret, MemberSecretName(member)};
+    Ensure step{Part::kMemberSecret, MemberSecretName(member)};
     const Object& secret = observed.secrets.at(step.name);
     if (!secret.current && !secret.terminating && IsDue(observed, step)) return step;
   }
   for (const auto& [name, user] : security.users) {
     const UserSecret* secret = SecretOf(observed, user);
     if (secret == nullptr || secret->current) continue;
-    if (Provide step = ProvideSecretOf(user); IsDue(observed, step)) return step;
+    if (Ensure step = EnsureSecretOf(user); IsDue(observed, step)) return step;
   }
   return std::nullopt;
 }
@@ -176,9 +178,9 @@ std::optional<Step> RefreshPods(const Observed& observed) {
 }
 
 std::optional<Step> AwaitCertificates(const Observed& observed) {
-  for (const auto& [anchor, rotation] : observed.security.rotations) {
+  for (const auto& [trust_root, rotation] : observed.security.rotations) {
     if (!IsUnderWay(rotation) || IsUnhurried(observed, rotation)) continue;
-    return Wait{"RotatingCA", fmt::format("the {} is being replaced: {}", Name(anchor),
+    return Wait{"RotatingCA", fmt::format("the {} is being replaced: {}", Name(trust_root),
                                           AwaitedBy(observed, rotation))};
   }
   if (const TakenRequest* asked = RequestedRotation(observed)) {

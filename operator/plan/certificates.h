@@ -13,7 +13,7 @@
 namespace quorate::plan {
 
 // Above the rules that issue certificates, so that an expired authority is replaced first.
-std::optional<Step> RotateAnchors(const Observed& observed);
+std::optional<Step> RotateTrustRoots(const Observed& observed);
 
 // Secrets that exist are kept current, whoever's they are. Other rules make them.
 std::optional<Step> RenewSecrets(const Observed& observed);

@@ -25,8 +25,8 @@ std::optional<Step> CorrectFutureTimes(const Observed& observed) {
     for (auto& request : state.requests) {
       if (request.outcome == Outcome::kRunning) visit(request.started_at);
     }
-    for (auto& retiree : state.retired) {
-      if (retiree.silent_since) visit(*retiree.silent_since);
+    for (auto& retired_member : state.retired) {
+      if (retired_member.silent_since) visit(*retired_member.silent_since);
     }
   };
   bool wrong = false;

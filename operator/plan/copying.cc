@@ -21,28 +21,29 @@ bool IsAttemptDue(const Observed& observed) {
 int64_t ServedRevision(const Observed& observed) {
   int64_t served = 0;
   for (const auto& [name, report] : observed.reports) served = std::max(served, report.revision);
-  for (const Retiree& retiree : observed.state->retired) {
-    if (retiree.end) served = std::max(served, retiree.end->revision);
+  for (const RetiredMember& retired_member : observed.state->retired) {
+    if (retired_member.end) served = std::max(served, retired_member.end->revision);
   }
   return served;
 }
 
 }  // namespace
 
-Step TryRefound(const Observed& observed, Refound wanted) {
-  const std::string& founder = wanted.founder.name;
-  if (const std::optional<Wait> copying = Copying(observed, founder)) return *copying;
-  const std::optional<Refounding>& last = observed.reports.at(founder).refounding;
+Step TryRestoreSeed(const Observed& observed, RestoreSeed wanted) {
+  const std::string& seed_member = wanted.seed_member.name;
+  if (const std::optional<Wait> copying = Copying(observed, seed_member)) return *copying;
+  const std::optional<SeedRestore>& last = observed.reports.at(seed_member).refounding;
   Attempts& attempts = wanted.state.attempts;
   if (last && last->failure != attempts.failure && attempts.count > 0) {
     attempts.failure = last->failure;
     return SaveState{wanted.state, Notice{"CopyFailed", last->failure, /*warning=*/true}};
   }
   if (!IsAttemptDue(observed)) {
-    if (!last) return Wait{"Copying", fmt::format("{} has not begun to copy the data", founder)};
+    if (!last)
+      return Wait{"Copying", fmt::format("{} has not begun to copy the data", seed_member)};
     return Wait{
         last->refused ? "SourceRefused" : "SourceUnavailable",
-        fmt::format("{} cannot copy the data, and will try again: {}", founder, last->failure)};
+        fmt::format("{} cannot copy the data, and will try again: {}", seed_member, last->failure)};
   }
   attempts.count = attempts.generation == observed.cluster.generation ? attempts.count + 1 : 1;
   attempts.last_at = observed.now;
@@ -50,38 +51,39 @@ Step TryRefound(const Observed& observed, Refound wanted) {
   return wanted;
 }
 
-std::optional<Wait> Copying(const Observed& observed, const std::string& founder) {
-  const std::optional<Refounding>& refounding = observed.reports.at(founder).refounding;
+std::optional<Wait> Copying(const Observed& observed, const std::string& seed_member) {
+  const std::optional<SeedRestore>& refounding = observed.reports.at(seed_member).refounding;
   if (!refounding || !refounding->failure.empty()) return std::nullopt;
-  std::string message = fmt::format("{} is copying the data: {}", founder, refounding->progress);
+  std::string message =
+      fmt::format("{} is copying the data: {}", seed_member, refounding->progress);
   const std::string& failure = observed.state->attempts.failure;
   if (!failure.empty()) message += "; an earlier attempt failed: " + failure;
   return Wait{"Copying", message};
 }
 
-std::optional<std::string> WhyNoTimeline(const Report& founder,
+std::optional<std::string> WhyNoTimeline(const Report& seed_member,
                                          const std::optional<FromArchive>& archive) {
-  if (!founder.first_format || !archive || archive->point.timeline.empty()) return std::nullopt;
+  if (!seed_member.first_format || !archive || archive->point.timeline.empty()) return std::nullopt;
   return "members of version 0.1 cannot choose a timeline; set spec.image to a newer version";
 }
 
-Refound FromOwnArchive(const Observed& observed, const RestorePoint& point) {
+RestoreSeed FromOwnArchive(const Observed& observed, const RestorePoint& point) {
   const Successor& successor = *SuccessorOf(*observed.state);
-  const Member& founder = successor.founder;
-  Refound refound{.state = *observed.state,
-                  .cluster_id = successor.cluster_id,
-                  .founder = {founder.id, founder.name, /*voter=*/true,
-                              observed.reports.at(founder.name).incarnation},
-                  .served_revision = ServedRevision(observed)};
-  refound.state.recovery->successor->founder.standing = Standing::kJoining;
+  const Member& seed_member = successor.seed_member;
+  RestoreSeed restore{.state = *observed.state,
+                      .cluster_id = successor.cluster_id,
+                      .seed_member = {seed_member.id, seed_member.name, /*voter=*/true,
+                                      observed.reports.at(seed_member.name).incarnation},
+                      .served_revision = ServedRevision(observed)};
+  restore.state.recovery->successor->seed_member.phase = MemberPhase::kJoining;
   if (const std::optional<Backup>& backup = observed.cluster.spec.backup) {
-    refound.source.archive = {.s3 = backup->s3,
+    restore.source.archive = {.s3 = backup->s3,
                               .encryption_secret = backup->encryption_secret,
                               .point = point,
                               .cluster_id = observed.state->cluster_id,
                               .ancestry = observed.state->ancestry};
   }
-  return refound;
+  return restore;
 }
 
 std::string DescribeOrigin(const Origin& origin) {

@@ -10,18 +10,18 @@ namespace quorate::plan {
 
 // Takes `wanted` unless the founder is still copying. After a failure it first waits, for longer
 // each time, because an attempt may download all the data. An edit of the spec ends the wait.
-Step TryRefound(const Observed& observed, Refound wanted);
+Step TryRestoreSeed(const Observed& observed, RestoreSeed wanted);
 
 // The wait for a founder that is copying, if it is.
-std::optional<Wait> Copying(const Observed& observed, const std::string& founder);
+std::optional<Wait> Copying(const Observed& observed, const std::string& seed_member);
 
 // Why the founder must not be sent to this archive: version 0.1 would ignore the timeline.
-std::optional<std::string> WhyNoTimeline(const Report& founder,
+std::optional<std::string> WhyNoTimeline(const Report& seed_member,
                                          const std::optional<FromArchive>& archive);
 
 // The order for the successor's founder, which must have answered, to copy the cluster's own
 // history up to `point`. It has no source if there is no spec.backup.
-Refound FromOwnArchive(const Observed& observed, const RestorePoint& point);
+RestoreSeed FromOwnArchive(const Observed& observed, const RestorePoint& point);
 
 // Such as "the data is that of demo-1 at revision 7, and the revision goes on from 1000000007".
 std::string DescribeOrigin(const Origin& origin);

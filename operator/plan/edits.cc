@@ -23,8 +23,8 @@ bool IsSlotPassedOn(const State& state, const Member& predecessor) {
   const bool spreading = state.operation->kind == OperationKind::kSpread;
   return HeirVotes(state) || std::ranges::any_of(state.members, [&](const Member& other) {
            return other.slot == predecessor.slot && other.id != predecessor.id &&
-                  (other.standing < Standing::kVoter ||
-                   (spreading && other.standing == Standing::kVoter));
+                  (other.phase < MemberPhase::kVoter ||
+                   (spreading && other.phase == MemberPhase::kVoter));
          });
 }
 
@@ -34,7 +34,7 @@ int FreeSlot(const State& state) {
   if (predecessor != nullptr && !IsSlotPassedOn(state, *predecessor)) return predecessor->slot;
   const auto taken = [&](int slot) {
     return std::ranges::any_of(state.members, [&](const Member& member) {
-      return member.slot == slot && member.id != replaced && member.standing <= Standing::kVoter;
+      return member.slot == slot && member.id != replaced && member.phase <= MemberPhase::kVoter;
     });
   };
   int slot = 1;
@@ -46,29 +46,29 @@ bool HoldsNoData(const Observed& observed, const Member& member) {
   if (const Report* report = ReportFrom(observed, member.id)) {
     return Raw(report->configuration.index) == 0;
   }
-  const Claim* claim = Find(observed.claims, member.name);
-  return claim == nullptr || claim->terminating || !claim->bound;
+  const Pvc* pvc = Find(observed.pvcs, member.name);
+  return pvc == nullptr || pvc->terminating || !pvc->bound;
 }
 
-Standing StandingOf(const Observed& observed, const Member& member) {
+MemberPhase PhaseOf(const Observed& observed, const Member& member) {
   const Configuration& current = Current(observed);
-  if (const Seat* seat = FindSeat(current, member.id)) {
-    if (seat->voter) return Standing::kVoter;
-    if (member.standing == Standing::kVoter) return Standing::kDismissed;
-    return member.standing == Standing::kPlanned ? Standing::kJoining : member.standing;
+  if (const ConfigMember* entry = FindConfigMember(current, member.id)) {
+    if (entry->voter) return MemberPhase::kVoter;
+    if (member.phase == MemberPhase::kVoter) return MemberPhase::kDismissed;
+    return member.phase == MemberPhase::kPlanned ? MemberPhase::kJoining : member.phase;
   }
-  if (current.removed.contains(member.id) || member.standing > Standing::kVoter) {
-    return Standing::kRemoved;
+  if (current.removed.contains(member.id) || member.phase > MemberPhase::kVoter) {
+    return MemberPhase::kRemoved;
   }
   // The cluster has never heard of it. If it is said to be a voter, the leader may be the one with
   // the old data.
-  const bool never_joined = member.standing == Standing::kVoter && HoldsNoData(observed, member);
-  return never_joined ? Standing::kRemoved : member.standing;
+  const bool never_joined = member.phase == MemberPhase::kVoter && HoldsNoData(observed, member);
+  return never_joined ? MemberPhase::kRemoved : member.phase;
 }
 
 }  // namespace
 
-int NewcomersWanted(const Observed& observed, const Operation& operation) {
+int JoinersWanted(const Observed& observed, const Operation& operation) {
   const bool adds_none = operation.kind == OperationKind::kShrink ||
                          operation.kind == OperationKind::kRemoveLearner ||
                          operation.kind == OperationKind::kRestart;
@@ -83,15 +83,15 @@ SaveState BeginOperation(const Observed& observed, Operation operation) {
   operation.started_at = observed.now;
   State state = *observed.state;
   state.operation = std::move(operation);
-  AddNewcomers(state, observed, NewcomersWanted(observed, *state.operation));
+  AddJoiners(state, observed, JoinersWanted(observed, *state.operation));
   Member* replaced = FindMember(state, state.operation->replaces);
   if (replaced == nullptr) return {state, notice};
-  const bool has_data = !DiskLoss(observed, *FindSeat(Current(observed), replaced->id));
+  const bool has_data = !DiskLoss(observed, *FindConfigMember(Current(observed), replaced->id));
   replaced->tolerance = has_data ? CurrentTolerance(observed) : Tolerance();
   return {state, notice, /*irrevocable=*/true};
 }
 
-void AddNewcomers(State& state, const Observed& observed, int count) {
+void AddJoiners(State& state, const Observed& observed, int count) {
   for (int i = 0; i < count; ++i) {
     state.members.push_back({.name = MemberName(observed.cluster, state.next_number++),
                              .id = MemberId{FreshId(observed, i)},
@@ -104,26 +104,26 @@ bool HeirVotes(const State& state) {
   const Operation& operation = *state.operation;
   const Member* replaced = FindMember(state, operation.replaces);
   return replaced != nullptr && std::ranges::any_of(state.members, [&](const Member& member) {
-           return member.slot == replaced->slot && member.standing == Standing::kVoter &&
+           return member.slot == replaced->slot && member.phase == MemberPhase::kVoter &&
                   std::ranges::count(operation.steps, member.name, &VerifiedChange::member) > 0;
          });
 }
 
 void Follow(State& state, const Observed& observed) {
   for (Member& member : state.members) {
-    const Standing before = std::exchange(member.standing, StandingOf(observed, member));
-    if (member.standing == Standing::kRemoved && before != Standing::kRemoved) {
+    const MemberPhase before = std::exchange(member.phase, PhaseOf(observed, member));
+    if (member.phase == MemberPhase::kRemoved && before != MemberPhase::kRemoved) {
       member.unexamined = member.voted && !observed.reports.contains(member.name);
     }
-    if (member.standing != Standing::kVoter) continue;
+    if (member.phase != MemberPhase::kVoter) continue;
     member.voted = true;
     if (!state.operation || state.operation->replaces != member.id) member.tolerance = {};
   }
   const Configuration& current = Current(observed);
   state.config_index = current.index;
   // A rebuilt state knows nothing of a member whose claim is gone, and must not reuse its name.
-  for (const Seat& seat : current.seats) {
-    state.next_number = std::max(state.next_number, MemberNumber(observed.cluster, seat.name) + 1);
+  for (const ConfigMember& entry : current.entries) {
+    state.next_number = std::max(state.next_number, MemberNumber(observed.cluster, entry.name) + 1);
   }
 }
 

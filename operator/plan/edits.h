@@ -21,14 +21,14 @@ inline SaveState Irrevocably(SaveState save) {
 
 // How many newcomers `operation` still needs. It follows the spec, so scaling in the middle of an
 // operation changes that operation. It needs a leader.
-int NewcomersWanted(const Observed& observed, const Operation& operation);
+int JoinersWanted(const Observed& observed, const Operation& operation);
 
 // Makes `operation` the one under way, and plans the newcomers that it needs. The caller gives its
 // kind, its reason and what it is about. It needs a leader, and no operation may be under way.
 SaveState BeginOperation(const Observed& observed, Operation operation);
 
 // Adds `count` newcomers to the operation under way, under names and ids that were never used.
-void AddNewcomers(State& state, const Observed& observed, int count);
+void AddJoiners(State& state, const Observed& observed, int count);
 
 // The newcomer that took the slot of the voter that the operation replaces has got its vote.
 bool HeirVotes(const State& state);

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <iterator>
 
-#include "member/base/check.h"
+#include "member/common/base/check.h"
 
 namespace quorate::plan {
 namespace {
 
 bool IsNew(const Member& member) {
-  return member.standing == Standing::kPlanned || member.standing == Standing::kJoining;
+  return member.phase == MemberPhase::kPlanned || member.phase == MemberPhase::kJoining;
 }
 
 Progress ProgressSeenBy(const Report& leader, MemberId id) {
@@ -23,10 +23,10 @@ Progress ProgressSeenBy(const Report& leader, MemberId id) {
 bool LeadsAQuorum(const Report& report) {
   if (report.leader != report.id) return false;
   const Configuration& held = report.configuration;
-  const auto votes = [&](const Seat& seat) {
-    return seat.voter && ProgressSeenBy(report, seat.id).active;
+  const auto votes = [&](const ConfigMember& entry) {
+    return entry.voter && ProgressSeenBy(report, entry.id).active;
   };
-  return std::ranges::count_if(held.seats, votes) >= Quorum(CountVoters(held));
+  return std::ranges::count_if(held.entries, votes) >= Quorum(CountVoters(held));
 }
 
 std::string PodAilment(const Observed& observed, const std::string& member) {
@@ -38,7 +38,7 @@ std::string PodAilment(const Observed& observed, const std::string& member) {
     return fmt::format("node {} is missing", node_name);
   }
   const Pod* pod = Find(observed.pods, member);
-  if (pod == nullptr) return observed.claims.contains(member) ? "it has no pod" : "it has no claim";
+  if (pod == nullptr) return observed.pvcs.contains(member) ? "it has no pod" : "it has no claim";
   if (pod->terminating) return "its pod is terminating";
   if (!pod->trouble.empty()) return pod->trouble;
   if (!pod->ready) return "its pod is not ready";
@@ -52,25 +52,27 @@ bool IsCurrent(const ByName<Object>& objects, const std::string& name) {
   return object != nullptr && object->current;
 }
 
-const Seat* FindSeat(const Configuration& configuration, MemberId id) {
-  return FindBy(configuration.seats, id, &Seat::id);
+const ConfigMember* FindConfigMember(const Configuration& configuration, MemberId id) {
+  return FindBy(configuration.entries, id, &ConfigMember::id);
 }
 
-const Seat* FindLearner(const Configuration& configuration) {
-  return FindBy(configuration.seats, false, &Seat::voter);
+const ConfigMember* FindLearner(const Configuration& configuration) {
+  return FindBy(configuration.entries, false, &ConfigMember::voter);
 }
 
-std::vector<Seat> Voters(const Configuration& configuration) {
-  std::vector<Seat> voters;
-  std::ranges::copy_if(configuration.seats, std::back_inserter(voters), &Seat::voter);
+std::vector<ConfigMember> Voters(const Configuration& configuration) {
+  std::vector<ConfigMember> voters;
+  std::ranges::copy_if(configuration.entries, std::back_inserter(voters), &ConfigMember::voter);
   return voters;
 }
 
 int CountVoters(const Configuration& configuration) {
-  return std::ranges::count_if(configuration.seats, &Seat::voter);
+  return std::ranges::count_if(configuration.entries, &ConfigMember::voter);
 }
 
-std::string NameOf(const Seat& seat) { return seat.name.empty() ? Hex(Raw(seat.id)) : seat.name; }
+std::string NameOf(const ConfigMember& entry) {
+  return entry.name.empty() ? Hex(Raw(entry.id)) : entry.name;
+}
 
 bool IsDue(const Observed& observed, const Step& step) {
   const Setback* setback = Find(observed.setbacks, Describe(step));
@@ -97,13 +99,13 @@ bool HasMember(const State& state, const std::string& name) {
   return FindBy(state.members, name, &Member::name) != nullptr;
 }
 
-std::vector<Member> Newcomers(const State& state) {
-  std::vector<Member> newcomers;
-  std::ranges::copy_if(state.members, std::back_inserter(newcomers), IsNew);
-  return newcomers;
+std::vector<Member> Joiners(const State& state) {
+  std::vector<Member> joiners;
+  std::ranges::copy_if(state.members, std::back_inserter(joiners), IsNew);
+  return joiners;
 }
 
-bool IsNewcomer(const State& state, MemberId id) {
+bool IsJoiner(const State& state, MemberId id) {
   const Member* member = FindMember(state, id);
   return member != nullptr && IsNew(*member);
 }
@@ -112,10 +114,10 @@ const Change* PendingChange(const State& state) {
   return state.operation && state.operation->pending ? &*state.operation->pending : nullptr;
 }
 
-std::vector<Seat> RecordedVoters(const State& state) {
-  std::vector<Seat> voters;
+std::vector<ConfigMember> RecordedVoters(const State& state) {
+  std::vector<ConfigMember> voters;
   for (const Member& member : state.members) {
-    if (member.standing == Standing::kVoter) voters.push_back({member.id, member.name, true});
+    if (member.phase == MemberPhase::kVoter) voters.push_back({member.id, member.name, true});
   }
   return voters;
 }
@@ -132,7 +134,7 @@ bool IsStalled(const Observed& observed) {
 
 const Report* ReportFrom(const Observed& observed, MemberId id) {
   const Member* member = FindMember(*observed.state, id);
-  if (member == nullptr || member->standing == Standing::kRemoved) return nullptr;
+  if (member == nullptr || member->phase == MemberPhase::kRemoved) return nullptr;
   return Find(observed.reports, member->name);
 }
 
@@ -144,11 +146,11 @@ const Report* ServingReport(const Observed& observed, MemberId id) {
   return serving ? report : nullptr;
 }
 
-bool AwaitsAdmission(const Observed& observed, const Member& newcomer) {
-  const Report* report = ReportFrom(observed, newcomer.id);
+bool AwaitsAdmission(const Observed& observed, const Member& joiner) {
+  const Report* report = ReportFrom(observed, joiner.id);
   if (report == nullptr) return false;
   return report->state == MemberState::kBlank ||
-         (report->state == MemberState::kStarting && report->id == newcomer.id);
+         (report->state == MemberState::kStarting && report->id == joiner.id);
 }
 
 const Report* Leader(const Observed& observed) {
@@ -176,7 +178,8 @@ std::vector<Member> VotersInTurn(const Observed& observed) {
   std::vector<Member> voters(observed.state->members.rbegin(), observed.state->members.rend());
   // A rebuilt state may take a claim for a voter's that the cluster has never heard of.
   std::erase_if(voters, [&](const Member& member) {
-    return member.standing != Standing::kVoter || FindSeat(Current(observed), member.id) == nullptr;
+    return member.phase != MemberPhase::kVoter ||
+           FindConfigMember(Current(observed), member.id) == nullptr;
   });
   std::ranges::stable_sort(voters, {}, [&](const Member& voter) {
     return std::pair(IsHealthy(observed, voter.id), voter.id == Leader(observed)->id);
@@ -185,14 +188,18 @@ std::vector<Member> VotersInTurn(const Observed& observed) {
 }
 
 int StayingVoters(const Observed& observed, const Operation& operation) {
-  const auto stays = [&](const Seat& seat) { return seat.voter && seat.id != operation.replaces; };
-  return std::ranges::count_if(Current(observed).seats, stays);
+  const auto stays = [&](const ConfigMember& entry) {
+    return entry.voter && entry.id != operation.replaces;
+  };
+  return std::ranges::count_if(Current(observed).entries, stays);
 }
 
 bool OthersHoldAQuorum(const Observed& observed, MemberId voter) {
-  std::vector<Seat> others = Voters(Current(observed));
-  std::erase_if(others, [&](const Seat& seat) { return seat.id == voter; });
-  const auto active = [&](const Seat& other) { return ProgressOf(observed, other.id).active; };
+  std::vector<ConfigMember> others = Voters(Current(observed));
+  std::erase_if(others, [&](const ConfigMember& entry) { return entry.id == voter; });
+  const auto active = [&](const ConfigMember& other) {
+    return ProgressOf(observed, other.id).active;
+  };
   return std::ranges::count_if(others, active) >= Quorum(std::ssize(others));
 }
 
@@ -212,22 +219,22 @@ bool IsCorrupt(const Observed& observed, MemberId id) {
 bool IsCorruptionUnresolved(const Observed& observed) {
   const Configuration& current = Current(observed);
   return std::ranges::any_of(Leader(observed)->corrupt, [&](MemberId id) {
-    return FindSeat(current, id) == nullptr && !current.removed.contains(id);
+    return FindConfigMember(current, id) == nullptr && !current.removed.contains(id);
   });
 }
 
 bool VolumeGoesWithPod(const Observed& observed, const std::string& member) {
-  const Claim* claim = Find(observed.claims, member);
+  const Pvc* pvc = Find(observed.pvcs, member);
   const Pod* pod = Find(observed.pods, member);
-  return claim != nullptr && claim->terminating && pod != nullptr && !pod->node.empty() &&
+  return pvc != nullptr && pvc->terminating && pod != nullptr && !pod->node.empty() &&
          !pod->terminating && !pod->finished;
 }
 
 std::string NodeOf(const Observed& observed, const std::string& member) {
   const Pod* pod = Find(observed.pods, member);
   if (pod != nullptr && !pod->node.empty()) return pod->node;
-  const Claim* claim = Find(observed.claims, member);
-  return claim != nullptr ? claim->local_node : "";
+  const Pvc* pvc = Find(observed.pvcs, member);
+  return pvc != nullptr ? pvc->local_node : "";
 }
 
 bool IsNodeDown(const Observed& observed, const std::string& member) {
@@ -276,7 +283,7 @@ std::optional<std::string> Disagreement(const Observed& observed) {
     if (report == nullptr) continue;
     const Configuration& held = report->configuration;
     const Member* first = holders.try_emplace(held.index, &member).first->second;
-    if (observed.reports.at(first->name).configuration.seats != held.seats) {
+    if (observed.reports.at(first->name).configuration.entries != held.entries) {
       return fmt::format(
           "{} and {} hold different configurations at index {}, so all changes have stopped; "
           "compare `etcdctl member list` on each, and label the claim of the wrong one {}=true, "
@@ -307,19 +314,19 @@ bool Confirms(const Observed& observed, MemberId id) {
   const Report* report = ServingReport(observed, id);
   const Configuration& current = Current(observed);
   return report != nullptr && report->configuration.index == current.index &&
-         report->configuration.seats == current.seats;
+         report->configuration.entries == current.entries;
 }
 
 bool MajorityConfirms(const Observed& observed) {
-  const std::vector<Seat> voters = Voters(Current(observed));
-  const auto confirms = [&](const Seat& seat) { return Confirms(observed, seat.id); };
+  const std::vector<ConfigMember> voters = Voters(Current(observed));
+  const auto confirms = [&](const ConfigMember& entry) { return Confirms(observed, entry.id); };
   return std::ranges::count_if(voters, confirms) >= Quorum(std::ssize(voters));
 }
 
 std::vector<std::string> Confirming(const Observed& observed, bool confirming) {
   std::vector<std::string> names;
   for (const Member& member : observed.state->members) {
-    if (FindSeat(Current(observed), member.id) == nullptr) continue;
+    if (FindConfigMember(Current(observed), member.id) == nullptr) continue;
     if (Confirms(observed, member.id) == confirming) names.push_back(member.name);
   }
   return names;
@@ -327,10 +334,10 @@ std::vector<std::string> Confirming(const Observed& observed, bool confirming) {
 
 bool IsIneffective(const Observed& observed) {
   const Change* change = PendingChange(*observed.state);
-  if (change == nullptr || change->action == Action::kFound) return false;
+  if (change == nullptr || change->action == Action::kBootstrap) return false;
   const Configuration& current = Current(observed);
   if (const LogIndex* index = Find(current.receipts, change->request_id)) {
-    return *index == current.index && current.seats != change->intended;
+    return *index == current.index && current.entries != change->intended;
   }
   return observed.acknowledged == change->request_id &&
          Leader(observed)->latest_config_index <= current.index;

@@ -29,13 +29,13 @@ auto* FindBy(Range& range, const Value& value, Field field) {
 // It exists, and holds what it should.
 bool IsCurrent(const ByName<Object>& objects, const std::string& name);
 
-const Seat* FindSeat(const Configuration& configuration, MemberId id);
-const Seat* FindLearner(const Configuration& configuration);
-std::vector<Seat> Voters(const Configuration& configuration);
+const ConfigMember* FindConfigMember(const Configuration& configuration, MemberId id);
+const ConfigMember* FindLearner(const Configuration& configuration);
+std::vector<ConfigMember> Voters(const Configuration& configuration);
 int CountVoters(const Configuration& configuration);
 
 // A member that was added through etcd's API has no name until it starts.
-std::string NameOf(const Seat& seat);
+std::string NameOf(const ConfigMember& entry);
 
 // False while a step that failed waits for its next try.
 bool IsDue(const Observed& observed, const Step& step);
@@ -49,11 +49,11 @@ const Member* FindMember(const State& state, MemberId id);
 Member* FindMember(State& state, MemberId id);
 bool HasMember(const State& state, const std::string& name);
 // Members that are wanted and have no vote yet, oldest first.
-std::vector<Member> Newcomers(const State& state);
-bool IsNewcomer(const State& state, MemberId id);
+std::vector<Member> Joiners(const State& state);
+bool IsJoiner(const State& state, MemberId id);
 const Change* PendingChange(const State& state);
 // The seats of the members whose vote is verified, oldest first and without incarnations.
-std::vector<Seat> RecordedVoters(const State& state);
+std::vector<ConfigMember> RecordedVoters(const State& state);
 bool IsFailedSpread(const Operation& operation);
 
 // The operation under way has made no progress for as long as a member may be unreachable.
@@ -67,7 +67,7 @@ const Report* ReportFrom(const Observed& observed, MemberId id);
 const Report* ServingReport(const Observed& observed, MemberId id);
 
 // It runs, on a disk that is blank or has only been told to join.
-bool AwaitsAdmission(const Observed& observed, const Member& newcomer);
+bool AwaitsAdmission(const Observed& observed, const Member& joiner);
 
 // The report of a leader that hears from a quorum, or null.
 const Report* Leader(const Observed& observed);

@@ -22,19 +22,19 @@ std::optional<std::vector<std::string>> OthersAt(const Observed& observed, const
   return others;
 }
 
-std::optional<Step> AwaitRemount(const Observed& observed, const Seat& founder) {
-  const Pod* pod = Find(observed.pods, founder.name);
-  const std::string claim = SnapshotClaim(observed.cluster, *observed.state);
-  if (pod != nullptr && !pod->terminating && pod->snapshot_claim == claim) return std::nullopt;
-  return Wait{"MemberStarting", fmt::format("the pod of {} is being replaced", founder.name)};
+std::optional<Step> AwaitRemount(const Observed& observed, const ConfigMember& seed_member) {
+  const Pod* pod = Find(observed.pods, seed_member.name);
+  const std::string pvc = SnapshotPvc(observed.cluster, *observed.state);
+  if (pod != nullptr && !pod->terminating && pod->snapshot_pvc == pvc) return std::nullopt;
+  return Wait{"MemberStarting", fmt::format("the pod of {} is being replaced", seed_member.name)};
 }
 
 // An archive where this cluster is to write one is a sign that it had newer data than its source.
-std::optional<Step> StopOnArchive(const Observed& observed, const Seat& founder) {
+std::optional<Step> StopOnArchive(const Observed& observed, const ConfigMember& seed_member) {
   const std::optional<Backup>& backup = observed.cluster.spec.backup;
   if (!backup) return std::nullopt;
   const auto others = OthersAt(observed, backup->s3);
-  if (!others) return ListArchive{founder.name, backup->s3};
+  if (!others) return ListArchive{seed_member.name, backup->s3};
   if (others->empty()) return std::nullopt;
   return Wait{"ArchiveExists",
               fmt::format("{} holds the archive of cluster {}, so no cluster with other data is "
@@ -43,9 +43,9 @@ std::optional<Step> StopOnArchive(const Observed& observed, const Seat& founder)
                           Describe(backup->s3), fmt::join(*others, ", "))};
 }
 
-Step FoundEmpty(const Observed& observed, const Seat& founder) {
-  for (const auto& [name, claim] : observed.aside.claims) {
-    if (claim.terminating) continue;
+Step FoundEmpty(const Observed& observed, const ConfigMember& seed_member) {
+  for (const auto& [name, pvc] : observed.aside.pvcs) {
+    if (pvc.terminating) continue;
     return Wait{
         "EarlierCluster",
         fmt::format(
@@ -54,43 +54,43 @@ Step FoundEmpty(const Observed& observed, const Seat& founder) {
             "the last copy; in a pod that mounts it, `{}` exports it",
             name, ExportCommand(name))};
   }
-  return StopOnArchive(observed, founder).value_or(Found{founder});
+  return StopOnArchive(observed, seed_member).value_or(BootstrapSeed{seed_member});
 }
 
 // The next step for the blank founder of a new resource, by spec.bootstrap. An empty cluster is
 // founded only where neither the archive nor a retired claim tells of an earlier one.
-Step FoundAsSpecified(const Observed& observed, const Seat& founder) {
-  if (const std::optional<Wait> copying = Copying(observed, founder.name)) return *copying;
+Step FoundAsSpecified(const Observed& observed, const ConfigMember& seed_member) {
+  if (const std::optional<Wait> copying = Copying(observed, seed_member.name)) return *copying;
   const Bootstrap& bootstrap = observed.cluster.spec.bootstrap;
   if (!bootstrap.archive && !bootstrap.snapshot && !bootstrap.etcd) {
-    return FoundEmpty(observed, founder);
+    return FoundEmpty(observed, seed_member);
   }
   // Whoever names a point or a timeline expects data.
   if (bootstrap.archive && bootstrap.archive->create_if_empty && NamedSource(bootstrap).empty()) {
     const auto others = OthersAt(observed, bootstrap.archive->s3);
-    if (!others) return ListArchive{founder.name, bootstrap.archive->s3};
-    if (others->empty()) return FoundEmpty(observed, founder);
+    if (!others) return ListArchive{seed_member.name, bootstrap.archive->s3};
+    if (others->empty()) return FoundEmpty(observed, seed_member);
   }
   if (!BootstrapsFromOwnArchive(observed.cluster.spec)) {
-    if (std::optional<Step> step = StopOnArchive(observed, founder)) return *step;
+    if (std::optional<Step> step = StopOnArchive(observed, seed_member)) return *step;
   }
-  if (std::optional<Step> wait = AwaitRemount(observed, founder)) return *wait;
-  if (const auto why = WhyNoTimeline(observed.reports.at(founder.name), bootstrap.archive)) {
+  if (std::optional<Step> wait = AwaitRemount(observed, seed_member)) return *wait;
+  if (const auto why = WhyNoTimeline(observed.reports.at(seed_member.name), bootstrap.archive)) {
     return Wait{"SourceRefused", *why};
   }
   State state = *observed.state;
   state.bootstrap_source = NamedSource(bootstrap);
-  return TryRefound(observed, {.state = state,
-                               .cluster_id = observed.state->cluster_id,
-                               .founder = founder,
-                               .source = bootstrap});
+  return TryRestoreSeed(observed, {.state = state,
+                                   .cluster_id = observed.state->cluster_id,
+                                   .seed_member = seed_member,
+                                   .source = bootstrap});
 }
 
 // For a founder that leads: what is left to do before the state may say "founded".
-std::optional<Step> RecordOrigin(const Observed& observed, const Seat& founder) {
+std::optional<Step> RecordOrigin(const Observed& observed, const ConfigMember& seed_member) {
   const std::optional<Origin>& origin = Leader(observed)->origin;
   if (!origin) return std::nullopt;
-  if (observed.state->origin) return AwaitRemount(observed, founder);
+  if (observed.state->origin) return AwaitRemount(observed, seed_member);
   State state = *observed.state;
   state.origin = origin;
   state.inherits_accounts = true;
@@ -104,9 +104,10 @@ bool HoldsThisCluster(const Observed& observed, MemberId id) {
 }
 
 // No client can reach a member before the state says "founded", so nothing is lost with it.
-Step GiveUpFounder(const Observed& observed, const Member& founder, const std::string& reason) {
+Step GiveUpSeedMember(const Observed& observed, const Member& seed_member,
+                      const std::string& reason) {
   State state = *observed.state;
-  FindMember(state, founder.id)->standing = Standing::kRemoved;
+  FindMember(state, seed_member.id)->phase = MemberPhase::kRemoved;
   CountFailedMember(state, observed.now, reason);
   state.operation->pending.reset();
   state.origin.reset();
@@ -114,67 +115,68 @@ Step GiveUpFounder(const Observed& observed, const Member& founder, const std::s
   return SaveState{state, Notice{"MemberDismissed", reason, /*warning=*/true}};
 }
 
-Step ChooseFounder(const Observed& observed, const Member& founder) {
-  if (const auto reason = CannotJoin(observed, founder)) {
-    return GiveUpFounder(observed, founder, *reason);
+Step ChooseSeedMember(const Observed& observed, const Member& seed_member) {
+  if (const auto reason = CannotJoin(observed, seed_member)) {
+    return GiveUpSeedMember(observed, seed_member, *reason);
   }
-  const Report* report = ReportFrom(observed, founder.id);
+  const Report* report = ReportFrom(observed, seed_member.id);
   if (report == nullptr || report->state != MemberState::kBlank) {
-    return Wait{"MemberStarting", Ailment(observed, founder.name)};
+    return Wait{"MemberStarting", Ailment(observed, seed_member.name)};
   }
-  const Seat seat{founder.id, founder.name, /*voter=*/true, report->incarnation};
+  const ConfigMember entry{seed_member.id, seed_member.name, /*voter=*/true, report->incarnation};
   State state = *observed.state;
-  FindMember(state, founder.id)->standing = Standing::kJoining;
-  state.operation->pending = Change{.action = Action::kFound, .subject = seat, .intended = {seat}};
+  FindMember(state, seed_member.id)->phase = MemberPhase::kJoining;
+  state.operation->pending =
+      Change{.action = Action::kBootstrap, .subject = entry, .intended = {entry}};
   state.auth = observed.cluster.spec.auth;
   return SaveState{state};
 }
 
 // A founder that is merely silent may have founded the cluster, so only proof replaces it.
-Step AwaitFounder(const Observed& observed, const Seat& seat) {
+Step AwaitSeedMember(const Observed& observed, const ConfigMember& entry) {
   if (Leader(observed) != nullptr) {
-    if (std::optional<Step> step = RecordOrigin(observed, seat)) return *step;
+    if (std::optional<Step> step = RecordOrigin(observed, entry)) return *step;
     SaveState save = RecordVerified(observed, Current(observed).index);
-    save.state.founded = true;
+    save.state.bootstrapped = true;
     if (!save.state.origin) save.state.bootstrap_source = "";
     TakeAncestry(save.state, *Leader(observed));
     return save;
   }
-  const Member& founder = *FindMember(*observed.state, seat.id);
-  std::optional<Loss> loss = DiskLoss(observed, seat);
-  if (!loss) loss = StorageLoss(observed, founder);
-  if (loss) return GiveUpFounder(observed, founder, loss->reason);
+  const Member& seed_member = *FindMember(*observed.state, entry.id);
+  std::optional<Loss> loss = DiskLoss(observed, entry);
+  if (!loss) loss = StorageLoss(observed, seed_member);
+  if (loss) return GiveUpSeedMember(observed, seed_member, loss->reason);
 
-  const Report* report = ReportFrom(observed, seat.id);
+  const Report* report = ReportFrom(observed, entry.id);
   if (report != nullptr && report->state == MemberState::kBlank) {
-    return FoundAsSpecified(observed, seat);
+    return FoundAsSpecified(observed, entry);
   }
-  return Wait{"MemberStarting", Ailment(observed, seat.name)};
+  return Wait{"MemberStarting", Ailment(observed, entry.name)};
 }
 
 }  // namespace
 
 // The first member founds the cluster alone, and the others join it as in any growth.
-std::optional<Step> FoundCluster(const Observed& observed) {
-  if (observed.state->founded) return std::nullopt;
+std::optional<Step> BootstrapCluster(const Observed& observed) {
+  if (observed.state->bootstrapped) return std::nullopt;
   State state = *observed.state;
   const Change* pending = PendingChange(*observed.state);
   for (const Member& member : observed.state->members) {
-    const bool is_founder = pending != nullptr && pending->subject.id == member.id;
-    if (is_founder || !HoldsThisCluster(observed, member.id)) continue;
-    state.founded = true;
+    const bool is_seed_member = pending != nullptr && pending->subject.id == member.id;
+    if (is_seed_member || !HoldsThisCluster(observed, member.id)) continue;
+    state.bootstrapped = true;
     state.operation->pending.reset();
     return SaveState{state};
   }
-  if (pending != nullptr) return AwaitFounder(observed, pending->subject);
+  if (pending != nullptr) return AwaitSeedMember(observed, pending->subject);
 
-  const std::vector<Member> newcomers = Newcomers(state);
+  const std::vector<Member> joiners = Joiners(state);
   // A claim may be mountable on one node only.
-  const bool alone = !SnapshotClaim(observed.cluster, state).empty();
-  const int missing = (alone ? 1 : observed.cluster.spec.replicas) - std::ssize(newcomers);
-  if (missing <= 0) return ChooseFounder(observed, newcomers.front());
+  const bool alone = !SnapshotPvc(observed.cluster, state).empty();
+  const int missing = (alone ? 1 : observed.cluster.spec.replicas) - std::ssize(joiners);
+  if (missing <= 0) return ChooseSeedMember(observed, joiners.front());
   if (const std::optional<Wait> wait = BackingOff(observed)) return *wait;
-  AddNewcomers(state, observed, missing);
+  AddJoiners(state, observed, missing);
   return SaveState{state};
 }
 
@@ -182,7 +184,7 @@ std::optional<Step> FoundCluster(const Observed& observed) {
 // gets clients, so that the owner's claim is free again.
 std::optional<Step> RemountSnapshot(const Observed& observed) {
   for (const auto& [name, pod] : observed.pods) {
-    if (pod.terminating || pod.snapshot_claim == SnapshotClaim(observed.cluster, *observed.state)) {
+    if (pod.terminating || pod.snapshot_pvc == SnapshotPvc(observed.cluster, *observed.state)) {
       continue;
     }
     Delete step{ObjectKind::kPod, name, pod.uid};

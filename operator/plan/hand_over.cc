@@ -14,7 +14,7 @@ Step HandOver(const Observed& observed) {
     if (!successor || WhyMove(observed, *successor)) successor = voter;
   }
   if (successor)
-    return MoveLeader{LeaderName(observed), *FindSeat(Current(observed), successor->id)};
+    return MoveLeader{LeaderName(observed), *FindConfigMember(Current(observed), successor->id)};
   return Wait{"NoSuccessor",
               fmt::format("no healthy voter can lead in place of {}", LeaderName(observed))};
 }

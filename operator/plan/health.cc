@@ -11,7 +11,7 @@
 namespace quorate::plan {
 namespace {
 
-std::string Outlook(const Observed& observed, const Seat& voter) {
+std::string Outlook(const Observed& observed, const ConfigMember& voter) {
   const Spec& spec = observed.cluster.spec;
   if (!spec.replace_members) {
     return "set spec.recovery.memberReplacement.enabled to have lost members replaced";
@@ -25,17 +25,17 @@ std::string Outlook(const Observed& observed, const Seat& voter) {
 }
 
 // A disk that failed or a node that was written off may still come back.
-bool HasLostItsData(const Observed& observed, const Seat& voter) {
+bool HasLostItsData(const Observed& observed, const ConfigMember& voter) {
   if (const Report* report = ReportFrom(observed, voter.id))
     return report->state == MemberState::kBlank;
-  const Claim* claim = Find(observed.claims, voter.name);
-  return claim == nullptr || claim->volume_gone;
+  const Pvc* pvc = Find(observed.pvcs, voter.name);
+  return pvc == nullptr || pvc->volume_gone;
 }
 
 // A member is ready only while it has a quorum. A pod that is being stopped stays ready for a
 // while after its member has ended.
-bool KubernetesSeesAQuorum(const Observed& observed, const std::vector<Seat>& voters) {
-  const auto ready = [&](const Seat& voter) {
+bool KubernetesSeesAQuorum(const Observed& observed, const std::vector<ConfigMember>& voters) {
+  const auto ready = [&](const ConfigMember& voter) {
     const Pod* pod = Find(observed.pods, voter.name);
     const Node* node = pod != nullptr ? Find(observed.nodes, pod->node) : nullptr;
     return node != nullptr && node->ready && pod->ready && !pod->terminating &&
@@ -44,13 +44,17 @@ bool KubernetesSeesAQuorum(const Observed& observed, const std::vector<Seat>& vo
   return std::ranges::count_if(voters, ready) >= Quorum(std::ssize(voters));
 }
 
-std::string WayToQuorum(const Observed& observed, const std::vector<Seat>& voters) {
-  const auto stalled = [&](const Seat& voter) { return HasStalledDisk(observed, voter.name); };
+std::string WayToQuorum(const Observed& observed, const std::vector<ConfigMember>& voters) {
+  const auto stalled = [&](const ConfigMember& voter) {
+    return HasStalledDisk(observed, voter.name);
+  };
   if (std::ranges::any_of(voters, stalled)) {
     return "a stalled member comes back by itself once its disk does, so fix the storage. If that "
            "cannot be done, see status.recovery";
   }
-  const auto may_return = [&](const Seat& voter) { return !HasLostItsData(observed, voter); };
+  const auto may_return = [&](const ConfigMember& voter) {
+    return !HasLostItsData(observed, voter);
+  };
   if (std::ranges::count_if(voters, may_return) >= Quorum(std::ssize(voters))) {
     return "bring the missing members back, and the cluster carries on. If they are gone for "
            "good, see status.recovery";
@@ -58,7 +62,7 @@ std::string WayToQuorum(const Observed& observed, const std::vector<Seat>& voter
   std::string way =
       "too many volumes are gone for a quorum to return. Restore them, or see status.recovery";
   // Any claim that is left may be the last copy.
-  if (!observed.claims.empty()) return way;
+  if (!observed.pvcs.empty()) return way;
   return fmt::format("{}, or, to start empty, delete the cluster's pods, then ConfigMap {}", way,
                      StateName(observed.cluster));
 }
@@ -77,19 +81,19 @@ bool IsStartingAsPlanned(const Observed& observed) {
 
 // A configuration counts as soon as it is in a member's log, and that member votes for no shorter
 // log. So a pending change decides the quorum, unless those who lack it can elect one of their own.
-std::vector<Seat> ElectingVoters(const Observed& observed) {
+std::vector<ConfigMember> ElectingVoters(const Observed& observed) {
   const Configuration known = BestKnown(observed);
-  std::vector<Seat> voters = Voters(known);
+  std::vector<ConfigMember> voters = Voters(known);
   const Change* pending = PendingChange(*observed.state);
   if (pending == nullptr || pending->basis != known.index) return voters;
   int holding = 0;
   int lacking = 0;
-  for (const Seat& voter : voters) {
+  for (const ConfigMember& voter : voters) {
     const Report* report = ServingReport(observed, voter.id);
     if (report != nullptr) ++(report->latest_config_index > known.index ? holding : lacking);
   }
   if (holding == 0 || lacking >= Quorum(std::ssize(voters))) return voters;
-  return Voters({.seats = pending->intended});
+  return Voters({.entries = pending->intended});
 }
 
 }  // namespace
@@ -98,7 +102,7 @@ Wait Asleep() { return {kHibernated, "hibernated; set spec.hibernated to false t
 
 Configuration BestKnown(const Observed& observed) {
   if (Leader(observed) != nullptr) return Current(observed);
-  Configuration best{.seats = RecordedVoters(*observed.state)};
+  Configuration best{.entries = RecordedVoters(*observed.state)};
   for (const Member& member : observed.state->members) {
     const Report* report = ServingReport(observed, member.id);
     if (report != nullptr && report->configuration.index > best.index) best = report->configuration;
@@ -112,17 +116,17 @@ std::optional<Wait> Outage(const Observed& observed) {
   if (IsFencedOff(*observed.state)) {
     return Wait{kQuorumLost, "the old members are retired, and a new cluster is being founded"};
   }
-  const std::vector<Seat> voters = ElectingVoters(observed);
+  const std::vector<ConfigMember> voters = ElectingVoters(observed);
   int present = 0;
   std::vector<std::string> ailments;
-  for (const Seat& voter : voters) {
+  for (const ConfigMember& voter : voters) {
     const Report* report = ServingReport(observed, voter.id);
     if (report == nullptr) {
       ailments.push_back(Ailment(observed, NameOf(voter)));
       continue;
     }
     ++present;
-    const Seat* followed = FindSeat(report->configuration, report->leader);
+    const ConfigMember* followed = FindConfigMember(report->configuration, report->leader);
     if (followed != nullptr && ReportFrom(observed, followed->id) == nullptr) {
       return Wait{kLeaderUnreachable,
                   fmt::format("{} follows {}, but {}; no membership is changed until the operator "
@@ -152,27 +156,27 @@ std::optional<Wait> Outage(const Observed& observed) {
                           fmt::join(ailments, "; "), WayToQuorum(observed, voters))};
 }
 
-bool TakesClients(const Observed& observed, const Seat& voter) {
+bool TakesClients(const Observed& observed, const ConfigMember& voter) {
   const Pod* pod = Find(observed.pods, voter.name);
   return IsHealthy(observed, voter.id) && pod != nullptr && pod->ready && !pod->terminating &&
          pod->role == Role::kVoter;
 }
 
-std::string WhyNoClients(const Observed& observed, const Seat& voter) {
+std::string WhyNoClients(const Observed& observed, const ConfigMember& voter) {
   if (!IsHealthy(observed, voter.id)) return Ailment(observed, NameOf(voter));
   return fmt::format("the pod of {} does not take clients yet", voter.name);
 }
 
 std::optional<Wait> Trouble(const Observed& observed) {
-  const std::vector<Seat> voters = Voters(Current(observed));
-  for (const Seat& voter : voters) {
+  const std::vector<ConfigMember> voters = Voters(Current(observed));
+  for (const ConfigMember& voter : voters) {
     const std::optional<Loss> loss = LossOf(observed, voter);
     if (IsHealthy(observed, voter.id) && !loss) continue;
     return Wait{loss ? "MemberLost" : "MemberUnhealthy",
                 fmt::format("{}; {}", loss ? loss->reason : Ailment(observed, NameOf(voter)),
                             Outlook(observed, voter))};
   }
-  for (const Seat& voter : voters) {
+  for (const ConfigMember& voter : voters) {
     if (TakesClients(observed, voter)) continue;
     return Wait{"PodNotReady", WhyNoClients(observed, voter)};
   }

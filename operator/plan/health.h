@@ -25,9 +25,9 @@ Configuration BestKnown(const Observed& observed);
 std::optional<Wait> Outage(const Observed& observed);
 
 // The voter is healthy, and the Service sends clients to it.
-bool TakesClients(const Observed& observed, const Seat& voter);
+bool TakesClients(const Observed& observed, const ConfigMember& voter);
 // A sentence on why it does not.
-std::string WhyNoClients(const Observed& observed, const Seat& voter);
+std::string WhyNoClients(const Observed& observed, const ConfigMember& voter);
 
 // The first thing that is wrong with a voter, if any. It needs a leader.
 std::optional<Wait> Trouble(const Observed& observed);

@@ -38,7 +38,7 @@ std::optional<std::string> WhyStayAwake(const Observed& observed) {
   if (!observed.cluster.spec.hibernated) return std::nullopt;
   for (const Member& member : observed.state->members) {
     const bool may_vote =
-        member.standing != Standing::kPlanned && member.standing != Standing::kRemoved;
+        member.phase != MemberPhase::kPlanned && member.phase != MemberPhase::kRemoved;
     if (!may_vote || !VolumeGoesWithPod(observed, member.name)) continue;
     return fmt::format(
         "hibernation waits until {} is replaced, because its claim is terminating and its data "

@@ -8,7 +8,7 @@ std::string Intention(const Observed& observed, const Step& step) {
   const auto* save = std::get_if<SaveState>(&step);
   if (save == nullptr) return Describe(step);
   const State& after = save->state;
-  if (!observed.state) return after.founded ? "take over the claims" : "create the cluster";
+  if (!observed.state) return after.bootstrapped ? "take over the claims" : "create the cluster";
   const State& before = *observed.state;
   if (after.recovery && !before.recovery) {
     return fmt::format("begin a recovery ({})", after.recovery->reason);

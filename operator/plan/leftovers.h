@@ -10,7 +10,7 @@
 namespace quorate::plan {
 
 // The oldest claim of the cluster that a rebuilt state is to be for. Null if no claim is left.
-const Claim* FirstClaimOfLiveCluster(const Observed& observed);
+const Pvc* FirstPvcOfLiveCluster(const Observed& observed);
 
 // Retires, in a rebuilt `state`, the cluster that this one has replaced, and any founder that never
 // replaced this one. It returns their ids. A person decides about the claims of other clusters.

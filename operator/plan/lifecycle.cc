@@ -12,8 +12,8 @@ namespace quorate::plan {
 namespace {
 
 // Only the state can vouch for a claim.
-bool IsStray(const Observed& observed, const Claim& claim) {
-  return !observed.state || claim.cluster_id != observed.state->cluster_id;
+bool IsStray(const Observed& observed, const Pvc& pvc) {
+  return !observed.state || pvc.cluster_id != observed.state->cluster_id;
 }
 
 // The state goes last, so that it marks the data as founded for as long as there is any.
@@ -21,10 +21,10 @@ std::optional<Step> DeleteEverything(const Observed& observed) {
   for (const auto& [name, pod] : observed.pods) {
     if (!pod.terminating) return Delete{ObjectKind::kPod, name, pod.uid};
   }
-  for (const auto& [name, claim] : observed.claims) {
-    if (claim.terminating || IsStray(observed, claim)) continue;
-    if (!claim.kept.empty()) return RetireClaim{name};
-    return Delete{ObjectKind::kClaim, name, claim.uid};
+  for (const auto& [name, pvc] : observed.pvcs) {
+    if (pvc.terminating || IsStray(observed, pvc)) continue;
+    if (!pvc.kept.empty()) return RetirePvc{name};
+    return Delete{ObjectKind::kPvc, name, pvc.uid};
   }
   for (const auto& [name, secret] : observed.secrets) {
     if (!secret.terminating) return Delete{ObjectKind::kSecret, name, secret.uid};
@@ -54,8 +54,8 @@ Step NewState(const Observed& observed) {
 // The claims name the last image that all voters ran, unless they are older than that annotation.
 // Then the pod that has run longest is the least likely to be trying a new one.
 std::optional<std::string> LastImage(const Observed& observed, ClusterId id) {
-  for (const auto& [name, claim] : observed.claims) {
-    if (claim.cluster_id == id && !claim.terminating && !claim.image.empty()) return claim.image;
+  for (const auto& [name, pvc] : observed.pvcs) {
+    if (pvc.cluster_id == id && !pvc.terminating && !pvc.image.empty()) return pvc.image;
   }
   const auto rank = [](const auto& pod) {
     return std::tuple(pod.second.image.empty(), !pod.second.ready, pod.second.created_at);
@@ -67,14 +67,14 @@ std::optional<std::string> LastImage(const Observed& observed, ClusterId id) {
 
 // A claim that the state does not know is never simply deleted: its member is started, and the
 // cluster's configuration then says what it is.
-State WithUnknownClaims(const Observed& observed) {
+State WithUnknownPvcs(const Observed& observed) {
   State state = *observed.state;
   const auto number = [&](const Member& member) {
     return MemberNumber(observed.cluster, member.name);
   };
-  for (const auto& [name, claim] : observed.claims) {
-    if (IsStray(observed, claim) || HasMember(state, name)) continue;
-    const Member found{name, claim.member_id, claim.slot, Standing::kDismissed, /*voted=*/true};
+  for (const auto& [name, pvc] : observed.pvcs) {
+    if (IsStray(observed, pvc) || HasMember(state, name)) continue;
+    const Member found{name, pvc.member_id, pvc.slot, MemberPhase::kDismissed, /*voted=*/true};
     // As a member it would undo the fencing, and the survivors' pods would be stopped.
     if (IsFencedOff(state)) {
       state.retired.push_back({.member = found, .cluster_id = state.cluster_id});
@@ -86,18 +86,18 @@ State WithUnknownClaims(const Observed& observed) {
     member.tolerance = {replicas / 2, observed.zones >= replicas ? replicas / 2 : 0};
     if (number(member) < observed.state->next_number) continue;
     // The state is older than the data, as after a restore from a backup.
-    member.standing = Standing::kVoter;
+    member.phase = MemberPhase::kVoter;
     state.next_number = std::max(state.next_number, number(member) + 1);
-    state.founded = true;
+    state.bootstrapped = true;
   }
   if (state != *observed.state) std::ranges::sort(state.members, {}, number);
   return state;
 }
 
 // Whether these claims were ever part of a cluster is unknown, so they are taken to have been.
-Step RebuiltState(const Observed& observed, const Claim& oldest) {
+Step RebuiltState(const Observed& observed, const Pvc& oldest) {
   State state = BareState(observed, oldest.cluster_id);
-  state.founded = true;
+  state.bootstrapped = true;
   state.bootstrap_source = oldest.bootstrap_source;
   state.inherits_accounts = true;
   std::string message = fmt::format("ConfigMap {} was missing; rebuilt it from the claims",
@@ -114,15 +114,14 @@ Step RebuiltState(const Observed& observed, const Claim& oldest) {
   // Without its members, the state would tell of a lost quorum.
   Observed rebuilt = observed;
   rebuilt.state = state;
-  return Irrevocably(
-      {WithUnknownClaims(rebuilt), Notice{"StateRebuilt", message, /*warning=*/true}});
+  return Irrevocably({WithUnknownPvcs(rebuilt), Notice{"StateRebuilt", message, /*warning=*/true}});
 }
 
 // During a recovery there is no voter, and so no proof.
 bool AllVotersRunTheSpec(const Observed& observed) {
   int voters = 0;
   for (const Member& member : observed.state->members) {
-    if (member.standing != Standing::kVoter) continue;
+    if (member.phase != MemberPhase::kVoter) continue;
     const Pod* pod = Find(observed.pods, member.name);
     if (pod == nullptr || !pod->ready || pod->outdated) return false;
     ++voters;
@@ -160,7 +159,7 @@ std::optional<Step> AddFinalizer(const Observed& observed) {
 
 // A resource from a backup is a sign of an earlier cluster, whose claims may be on their way.
 std::optional<Step> AwaitRestoredData(const Observed& observed) {
-  const bool bare = observed.state_uid.empty() && observed.claims.empty();
+  const bool bare = observed.state_uid.empty() && observed.pvcs.empty();
   const bool names_archive = BootstrapsFromOwnArchive(observed.cluster.spec);
   if (!observed.cluster.restored || !bare || names_archive) return std::nullopt;
   return Wait{"AwaitingRestore",
@@ -176,15 +175,15 @@ std::optional<Step> OpenState(const Observed& observed) {
                                                StateName(observed.cluster), observed.state_error)};
   }
   if (observed.state) return std::nullopt;
-  if (observed.claims.empty() && observed.pods.empty()) return NewState(observed);
-  if (const Claim* claim = FirstClaimOfLiveCluster(observed)) return RebuiltState(observed, *claim);
+  if (observed.pvcs.empty() && observed.pods.empty()) return NewState(observed);
+  if (const Pvc* pvc = FirstPvcOfLiveCluster(observed)) return RebuiltState(observed, *pvc);
   return Wait{"EarlierCluster",
               "pods or claims of an earlier cluster of this name remain; a new one is created "
               "once they are gone"};
 }
 
-std::optional<Step> AdoptClaims(const Observed& observed) {
-  const State state = WithUnknownClaims(observed);
+std::optional<Step> AdoptPvcs(const Observed& observed) {
+  const State state = WithUnknownPvcs(observed);
   if (state == *observed.state) return std::nullopt;
   return SaveState{state};
 }
@@ -196,9 +195,9 @@ std::optional<Step> RememberImage(const Observed& observed) {
   const std::string& named = observed.cluster.spec.image;
   const auto outdated = [](const auto& pod) { return pod.second.outdated; };
   if (!named.empty()) {
-    const bool founds = !state.founded && std::ranges::none_of(observed.pods, outdated);
+    const bool founds = !state.bootstrapped && std::ranges::none_of(observed.pods, outdated);
     if (founds || AllVotersRunTheSpec(observed)) state.image = named;
-  } else if (!state.founded && std::ranges::all_of(observed.pods, outdated)) {
+  } else if (!state.bootstrapped && std::ranges::all_of(observed.pods, outdated)) {
     state.image = observed.default_image;
   }
   if (state.image == observed.state->image) return std::nullopt;
@@ -206,25 +205,25 @@ std::optional<Step> RememberImage(const Observed& observed) {
 }
 
 // The first claim is written first, and is the one that a rebuilt state reads.
-std::optional<Step> CopyImageToClaims(const Observed& observed) {
-  for (const auto& [name, claim] : observed.claims) {
-    if (claim.terminating || IsStray(observed, claim)) continue;
-    MarkClaim step{name, observed.state->image};
-    if (claim.image != step.image && IsDue(observed, step)) return step;
+std::optional<Step> CopyImageToPvcs(const Observed& observed) {
+  for (const auto& [name, pvc] : observed.pvcs) {
+    if (pvc.terminating || IsStray(observed, pvc)) continue;
+    MarkPvc step{name, observed.state->image};
+    if (pvc.image != step.image && IsDue(observed, step)) return step;
   }
   return std::nullopt;
 }
 
-std::optional<Step> StopOnStrayClaim(const Observed& observed) {
-  for (const auto& [name, claim] : observed.claims) {
-    if (claim.terminating || !IsStray(observed, claim)) continue;
+std::optional<Step> StopOnStrayPvc(const Observed& observed) {
+  for (const auto& [name, pvc] : observed.pvcs) {
+    if (pvc.terminating || !IsStray(observed, pvc)) continue;
     return Wait{
         "EarlierCluster",
         fmt::format("claim {0} holds cluster {1}, but ConfigMap {2} is for cluster {3}. To go "
                     "on with cluster {3}, label that claim {4}=true, which keeps its data. To go "
                     "on with cluster {1}, give that label to the claims of cluster {3} instead, "
                     "and then delete the ConfigMap",
-                    name, Hex(Raw(claim.cluster_id)), StateName(observed.cluster),
+                    name, Hex(Raw(pvc.cluster_id)), StateName(observed.cluster),
                     Hex(Raw(observed.state->cluster_id)), kRetiredLabel)};
   }
   return std::nullopt;

@@ -18,18 +18,18 @@ struct Loss {
 };
 
 // Proof that the disk with this seat's incarnation no longer holds the member.
-std::optional<Loss> DiskLoss(const Observed& observed, const Seat& seat);
+std::optional<Loss> DiskLoss(const Observed& observed, const ConfigMember& entry);
 
 // Proof that the member can never be started on its claim again. It may still be running.
 std::optional<Loss> StorageLoss(const Observed& observed, const Member& member);
 
 // These two need a leader.
-std::optional<Loss> LossOf(const Observed& observed, const Seat& seat);
+std::optional<Loss> LossOf(const Observed& observed, const ConfigMember& entry);
 // The voter to replace first, other than `except`. None if replacement is turned off, or must wait
 // for a person.
 std::optional<Loss> NextToReplace(const Observed& observed, MemberId except = {});
 
 // Why a newcomer that is not in the configuration will never get there.
-std::optional<std::string> CannotJoin(const Observed& observed, const Member& newcomer);
+std::optional<std::string> CannotJoin(const Observed& observed, const Member& joiner);
 
 }  // namespace quorate::plan

@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::chrono::seconds kTimeToMoveLeader(30);
 
-std::optional<Seat> VoterNamed(const Observed& observed, const std::string& name) {
-  for (const Seat& voter : Voters(Current(observed))) {
+std::optional<ConfigMember> VoterNamed(const Observed& observed, const std::string& name) {
+  for (const ConfigMember& voter : Voters(Current(observed))) {
     if (voter.name == name) return voter;
   }
   return std::nullopt;
@@ -21,7 +21,7 @@ std::optional<Seat> VoterNamed(const Observed& observed, const std::string& name
 
 Step RefuseStranger(const Observed& observed, const std::string& name) {
   std::vector<std::string> names;
-  for (const Seat& voter : Voters(Current(observed))) names.push_back(NameOf(voter));
+  for (const ConfigMember& voter : Voters(Current(observed))) names.push_back(NameOf(voter));
   std::ranges::sort(names);
   return EndRequest(observed, *observed.state, Outcome::kRefused,
                     fmt::format("{} is not a voter of {}; name one of {}", name,
@@ -45,7 +45,7 @@ std::optional<Step> ReplaceOnRequest(const Observed& observed) {
   const TakenRequest* taken = Running(state, RequestType::kReplaceMember);
   if (taken == nullptr) return std::nullopt;
   const std::string& name = taken->request.member;
-  const std::optional<Seat> voter = VoterNamed(observed, name);
+  const std::optional<ConfigMember> voter = VoterNamed(observed, name);
   if (!voter) {
     if (!WasRemovedSince(observed, name, taken->started_at)) return RefuseStranger(observed, name);
     return EndRequest(observed, state, Outcome::kSucceeded,
@@ -79,7 +79,7 @@ std::optional<Step> MoveLeaderOnRequest(const Observed& observed) {
   const TakenRequest* taken = Running(state, RequestType::kMoveLeader);
   if (taken == nullptr) return std::nullopt;
   const std::string& name = taken->request.member;
-  const std::optional<Seat> voter = VoterNamed(observed, name);
+  const std::optional<ConfigMember> voter = VoterNamed(observed, name);
   if (!voter) return RefuseStranger(observed, name);
   if (voter->id == Leader(observed)->id) {
     return EndRequest(observed, state, Outcome::kSucceeded, name + " leads");

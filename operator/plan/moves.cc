@@ -23,15 +23,15 @@ std::optional<std::string> DrainUnder(const Observed& observed, const Member& me
 // evicted, so it is moved whatever its volume.
 std::optional<std::string> WhyEvacuate(const Observed& observed, const Member& voter) {
   const Spec& spec = observed.cluster.spec;
-  if (!spec.replace_members || voter.standing != Standing::kVoter) return std::nullopt;
+  if (!spec.replace_members || voter.phase != MemberPhase::kVoter) return std::nullopt;
   return spec.replicas == 1 ? DrainUnder(observed, voter) : DrainUnderLocalVolume(observed, voter);
 }
 
 }  // namespace
 
 std::optional<std::string> DrainUnderLocalVolume(const Observed& observed, const Member& member) {
-  const Claim* claim = Find(observed.claims, member.name);
-  if (claim == nullptr || claim->local_node.empty()) return std::nullopt;
+  const Pvc* pvc = Find(observed.pvcs, member.name);
+  if (pvc == nullptr || pvc->local_node.empty()) return std::nullopt;
   return DrainUnder(observed, member);
 }
 
@@ -40,7 +40,7 @@ std::optional<std::string> DrainWithNoSpareNode(const Observed& observed, const 
   // Under spread: Required, the scheduler keeps the pod off the other voters' nodes.
   if (!spec.replace_members || spec.spread == Spread::kRequired) return std::nullopt;
   const std::optional<std::string> drain = DrainUnder(observed, voter);
-  if (!drain || voter.standing != Standing::kVoter) return std::nullopt;
+  if (!drain || voter.phase != MemberPhase::kVoter) return std::nullopt;
   return ProspectOfNewPod(observed, voter) == Prospect::kCrowds ? drain : std::nullopt;
 }
 
@@ -60,13 +60,13 @@ int MinAvailable(const Observed& observed) {
   // A drain must not take a survivor's node before its data is copied.
   if (IsFencedOff(*observed.state)) return static_cast<int>(observed.state->retired.size()) + 1;
   const std::vector<Member>& members = observed.state->members;
-  int voters = std::ranges::count(members, Standing::kVoter, &Member::standing);
+  int voters = std::ranges::count(members, MemberPhase::kVoter, &Member::phase);
   const Change* pending = PendingChange(*observed.state);
   if (pending != nullptr && pending->action == Action::kPromote) ++voters;
   const int quorum = Quorum(std::max(voters, observed.cluster.spec.replicas));
   const auto must_stay = [&](const Member& member) {
     return WhyEvacuate(observed, member) || DrainWithNoSpareNode(observed, member) ||
-           (member.standing == Standing::kVoter && VolumeGoesWithPod(observed, member.name));
+           (member.phase == MemberPhase::kVoter && VolumeGoesWithPod(observed, member.name));
   };
   return std::ranges::any_of(members, must_stay) ? std::max(quorum, voters) : quorum;
 }

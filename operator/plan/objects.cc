@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "operator/plan/kept_claims.h"
+#include "operator/plan/kept_pvcs.h"
 #include "operator/plan/moves.h"
 #include "operator/plan/pods.h"
 #include "operator/plan/redundancy.h"
@@ -14,18 +14,17 @@
 namespace quorate::plan {
 namespace {
 
-std::vector<Provide> AuthoritiesToWrite(const Observed& observed) {
-  std::vector<Provide> steps = {{Part::kPeerAuthority, PeerAuthorityName(observed.cluster)}};
-  if (observed.cluster.spec.tls)
-    steps.push_back({Part::kClientAuthority, ClientAuthorityName(observed.cluster)});
-  std::erase_if(steps, [&](const Provide& step) { return IsCurrent(observed.secrets, step.name); });
+std::vector<Ensure> CasToWrite(const Observed& observed) {
+  std::vector<Ensure> steps = {{Part::kPeerCa, PeerCaName(observed.cluster)}};
+  if (observed.cluster.spec.tls) steps.push_back({Part::kClientCa, ClientCaName(observed.cluster)});
+  std::erase_if(steps, [&](const Ensure& step) { return IsCurrent(observed.secrets, step.name); });
   return steps;
 }
 
-bool CanIssueCertificates(const Observed& observed) { return AuthoritiesToWrite(observed).empty(); }
+bool CanIssueCertificates(const Observed& observed) { return CasToWrite(observed).empty(); }
 
-std::vector<Provide> SharedObjectsToWrite(const Observed& observed) {
-  std::vector<Provide> steps;
+std::vector<Ensure> SharedObjectsToWrite(const Observed& observed) {
+  std::vector<Ensure> steps;
   const auto want = [&](const ByName<Object>& objects, Part part, const std::string& name) {
     if (!IsCurrent(objects, name)) steps.push_back({part, name});
   };
@@ -43,27 +42,27 @@ bool DeservesAnotherTry(const Observed& observed, const Member& member, const Po
   constexpr std::chrono::minutes kBetweenTries(1);
   const Report* report = ReportFrom(observed, member.id);
   return report != nullptr && report->state == MemberState::kDamaged &&
-         Leader(observed) == nullptr && member.standing == Standing::kVoter &&
+         Leader(observed) == nullptr && member.phase == MemberPhase::kVoter &&
          observed.now - pod.created_at > kBetweenTries;
 }
 
 // A newcomer may have taken the last node, and its operation cannot be called off without a quorum.
 bool MustMakeWay(const Observed& observed, const Member& member) {
-  if (member.standing != Standing::kPlanned || Leader(observed) != nullptr) return false;
+  if (member.phase != MemberPhase::kPlanned || Leader(observed) != nullptr) return false;
   return std::ranges::any_of(observed.state->members, [&](const Member& other) {
     const Pod* pod = Find(observed.pods, other.name);
-    return other.standing == Standing::kVoter && pod != nullptr && pod->node.empty() &&
+    return other.phase == MemberPhase::kVoter && pod != nullptr && pod->node.empty() &&
            !pod->trouble.empty();
   });
 }
 
-std::optional<Step> RunPod(const Observed& observed, const Member& member, const Claim& claim) {
-  if (claim.terminating || claim.volume_gone) return std::nullopt;
+std::optional<Step> RunPod(const Observed& observed, const Member& member, const Pvc& pvc) {
+  if (pvc.terminating || pvc.volume_gone) return std::nullopt;
   const Pod* pod = Find(observed.pods, member.name);
   const bool makes_way = MustMakeWay(observed, member);
   if (pod == nullptr && makes_way) return std::nullopt;
-  if (pod == nullptr) return IfDue(observed, PodFor(observed, member, claim));
-  const bool start_over = makes_way || pod->finished || IsMisplaced(observed, *pod, claim) ||
+  if (pod == nullptr) return IfDue(observed, PodFor(observed, member, pvc));
+  const bool start_over = makes_way || pod->finished || IsMisplaced(observed, *pod, pvc) ||
                           DeservesAnotherTry(observed, member, *pod) ||
                           CanRestartAtOnce(observed, member);
   if (!start_over || pod->terminating) return std::nullopt;
@@ -71,27 +70,27 @@ std::optional<Step> RunPod(const Observed& observed, const Member& member, const
 }
 
 std::optional<Step> RunMember(const Observed& observed, const Member& member) {
-  const Claim* claim = Find(observed.claims, member.name);
-  if (claim == nullptr) {
+  const Pvc* pvc = Find(observed.pvcs, member.name);
+  if (pvc == nullptr) {
     // A member that may have had data never gets a second claim: it is replaced.
-    if (member.standing != Standing::kPlanned) return std::nullopt;
-    return IfDue(observed, Provide{Part::kClaim, member.name, member});
+    if (member.phase != MemberPhase::kPlanned) return std::nullopt;
+    return IfDue(observed, Ensure{Part::kPvc, member.name, member});
   }
-  if (claim->cluster_id != observed.state->cluster_id) return std::nullopt;
+  if (pvc->cluster_id != observed.state->cluster_id) return std::nullopt;
   const std::string secret = MemberSecretName(member.name);
   if (!IsCurrent(observed.secrets, secret) && CanIssueCertificates(observed)) {
-    return IfDue(observed, Provide{Part::kMemberSecret, secret, member});
+    return IfDue(observed, Ensure{Part::kMemberSecret, secret, member});
   }
   if (!observed.secrets.contains(secret)) return std::nullopt;
-  return RunPod(observed, member, *claim);
+  return RunPod(observed, member, *pvc);
 }
 
 std::optional<Step> DeleteDataOf(const Observed& observed, const Member& member) {
   if (member.unexamined) return std::nullopt;
-  const Claim* claim = Find(observed.claims, member.name);
-  if (claim != nullptr && !claim->terminating) {
-    if (!claim->kept.empty()) return std::nullopt;
-    return IfDue(observed, Delete{ObjectKind::kClaim, member.name, claim->uid});
+  const Pvc* pvc = Find(observed.pvcs, member.name);
+  if (pvc != nullptr && !pvc->terminating) {
+    if (!pvc->kept.empty()) return std::nullopt;
+    return IfDue(observed, Delete{ObjectKind::kPvc, member.name, pvc->uid});
   }
   const std::string name = MemberSecretName(member.name);
   const Object* secret = Find(observed.secrets, name);
@@ -103,17 +102,17 @@ std::optional<Step> DeleteDataOf(const Observed& observed, const Member& member)
 
 // Running members trust only the authority that they started with, so it is never replaced under
 // them.
-std::optional<Step> ProvideAuthorities(const Observed& observed) {
+std::optional<Step> EnsureCas(const Observed& observed) {
   const bool recovering = observed.state->recovery && !observed.aside.pods.empty();
   if (!observed.pods.empty() || recovering) return std::nullopt;
-  for (const Provide& step : AuthoritiesToWrite(observed)) {
+  for (const Ensure& step : CasToWrite(observed)) {
     if (!observed.secrets.contains(step.name)) return step;
   }
   return std::nullopt;
 }
 
-std::optional<Step> StopWithoutAuthority(const Observed& observed) {
-  const std::vector<Provide> lost = AuthoritiesToWrite(observed);
+std::optional<Step> StopWithoutCa(const Observed& observed) {
+  const std::vector<Ensure> lost = CasToWrite(observed);
   if (lost.empty()) return std::nullopt;
   return Wait{
       "AuthorityLost",
@@ -122,25 +121,25 @@ std::optional<Step> StopWithoutAuthority(const Observed& observed) {
                   lost.front().name)};
 }
 
-std::optional<Step> ProvideSharedObjects(const Observed& observed) {
-  for (const Provide& step : SharedObjectsToWrite(observed)) {
+std::optional<Step> EnsureSharedObjects(const Observed& observed) {
+  for (const Ensure& step : SharedObjectsToWrite(observed)) {
     if (IsDue(observed, step)) return step;
   }
   return std::nullopt;
 }
 
-std::optional<Step> KeepBudget(const Observed& observed) {
+std::optional<Step> EnsureDisruptionBudget(const Observed& observed) {
   const int wanted = MinAvailable(observed);
-  const std::optional<Budget>& budget = observed.budget;
+  const std::optional<DisruptionBudget>& budget = observed.budget;
   if (budget && budget->current && budget->min_available == wanted) return std::nullopt;
-  return IfDue(observed, SetBudget{wanted});
+  return IfDue(observed, SetDisruptionBudget{wanted});
 }
 
 std::optional<Step> HoldCreationUntilProvided(const Observed& observed) {
-  if (observed.state->founded) return std::nullopt;
-  const std::vector<Provide> missing = SharedObjectsToWrite(observed);
+  if (observed.state->bootstrapped) return std::nullopt;
+  const std::vector<Ensure> missing = SharedObjectsToWrite(observed);
   if (!missing.empty()) return Failure(observed, Describe(missing.front()));
-  if (!observed.budget) return Failure(observed, Describe(SetBudget{}));
+  if (!observed.budget) return Failure(observed, Describe(SetDisruptionBudget{}));
   return std::nullopt;
 }
 
@@ -158,7 +157,7 @@ std::optional<Step> MarkPods(const Observed& observed) {
 std::optional<Step> StopRemovedPods(const Observed& observed) {
   ByName<Pod> unwanted = observed.pods;
   for (const Member& member : observed.state->members) {
-    if (member.standing != Standing::kRemoved || IsBeingExamined(observed, member)) {
+    if (member.phase != MemberPhase::kRemoved || IsBeingExamined(observed, member)) {
       unwanted.erase(member.name);
     }
   }
@@ -172,7 +171,7 @@ std::optional<Step> StopRemovedPods(const Observed& observed) {
 // All newcomers start at once, although they join one at a time.
 std::optional<Step> RunMembers(const Observed& observed) {
   for (const Member& member : observed.state->members) {
-    if (member.standing == Standing::kRemoved) continue;
+    if (member.phase == MemberPhase::kRemoved) continue;
     if (std::optional<Step> step = RunMember(observed, member)) return step;
   }
   return std::nullopt;
@@ -181,7 +180,7 @@ std::optional<Step> RunMembers(const Observed& observed) {
 // Learners that fail one after another would otherwise use up the volumes that the repair needs.
 std::optional<Step> DeleteUnusedData(const Observed& observed) {
   for (const Member& member : observed.state->members) {
-    if (member.standing != Standing::kRemoved || member.voted) continue;
+    if (member.phase != MemberPhase::kRemoved || member.voted) continue;
     if (std::optional<Step> step = DeleteDataOf(observed, member)) return step;
   }
   return std::nullopt;
@@ -191,7 +190,7 @@ std::optional<Step> DeleteUnusedData(const Observed& observed) {
 // the cluster is whole again and survives as many failures as before.
 std::optional<Step> DeleteRemovedData(const Observed& observed) {
   for (const Member& member : observed.state->members) {
-    if (member.standing != Standing::kRemoved || IsKeptForRedundancy(observed, member)) continue;
+    if (member.phase != MemberPhase::kRemoved || IsKeptForRedundancy(observed, member)) continue;
     if (std::optional<Step> step = DeleteDataOf(observed, member)) return step;
   }
   return std::nullopt;
@@ -200,8 +199,8 @@ std::optional<Step> DeleteRemovedData(const Observed& observed) {
 std::optional<Step> ForgetRemovedMembers(const Observed& observed) {
   State state = *observed.state;
   const size_t forgotten = std::erase_if(state.members, [&](const Member& member) {
-    return member.standing == Standing::kRemoved && !observed.pods.contains(member.name) &&
-           !observed.claims.contains(member.name) &&
+    return member.phase == MemberPhase::kRemoved && !observed.pods.contains(member.name) &&
+           !observed.pvcs.contains(member.name) &&
            !observed.secrets.contains(MemberSecretName(member.name));
   });
   if (forgotten == 0) return std::nullopt;

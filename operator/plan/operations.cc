@@ -22,36 +22,36 @@ constexpr int kMostFailuresIfOptional = 3;
 
 // One that was asked to join keeps running until it is verified to be out: a promotion that is
 // still on its way would make the cluster depend on it.
-void Dismiss(State& state, MemberId newcomer) {
-  Member& member = *FindMember(state, newcomer);
-  member.standing =
-      member.standing == Standing::kPlanned ? Standing::kRemoved : Standing::kDismissed;
+void Dismiss(State& state, MemberId joiner) {
+  Member& member = *FindMember(state, joiner);
+  member.phase =
+      member.phase == MemberPhase::kPlanned ? MemberPhase::kRemoved : MemberPhase::kDismissed;
   state.operation->pending.reset();
 }
 
-std::optional<std::string> WhyUnfit(const Observed& observed, const Member& newcomer) {
+std::optional<std::string> WhyUnfit(const Observed& observed, const Member& joiner) {
   // Nodes are often cordoned one after another. Only a repair is worth finishing on such a one.
-  const Pod* pod = Find(observed.pods, newcomer.name);
+  const Pod* pod = Find(observed.pods, joiner.name);
   if (observed.state->operation->kind == OperationKind::kMoveMember && pod != nullptr &&
       !pod->node.empty()) {
-    if (std::optional<std::string> drain = DrainUnderLocalVolume(observed, newcomer)) return drain;
+    if (std::optional<std::string> drain = DrainUnderLocalVolume(observed, joiner)) return drain;
   }
-  if (std::optional<std::string> crowding = WhyCrowding(observed, newcomer)) return crowding;
-  const Seat* seat = FindSeat(Current(observed), newcomer.id);
-  if (seat == nullptr) return CannotJoin(observed, newcomer);
-  if (const std::optional<Loss> loss = LossOf(observed, *seat)) return loss->reason;
+  if (std::optional<std::string> crowding = WhyCrowding(observed, joiner)) return crowding;
+  const ConfigMember* entry = FindConfigMember(Current(observed), joiner.id);
+  if (entry == nullptr) return CannotJoin(observed, joiner);
+  if (const std::optional<Loss> loss = LossOf(observed, *entry)) return loss->reason;
   // It runs on when its claim is deleted, but a vote would make the cluster depend on that volume.
-  if (const std::optional<Loss> loss = StorageLoss(observed, newcomer)) return loss->reason;
+  if (const std::optional<Loss> loss = StorageLoss(observed, joiner)) return loss->reason;
   // The leader's word is enough against a learner. One that is only slow is kept.
-  if (ProgressOf(observed, newcomer.id).silent_for >= observed.cluster.spec.unreachable_for) {
-    return Ailment(observed, newcomer.name);
+  if (ProgressOf(observed, joiner.id).silent_for >= observed.cluster.spec.unreachable_for) {
+    return Ailment(observed, joiner.name);
   }
   return std::nullopt;
 }
 
 bool IsLearnerAdvancing(const Observed& observed) {
-  const Seat* learner = FindLearner(Current(observed));
-  if (learner == nullptr || RiskOfOperation(observed, /*with_newcomers=*/true)) return false;
+  const ConfigMember* learner = FindLearner(Current(observed));
+  if (learner == nullptr || RiskOfOperation(observed, /*with_joiners=*/true)) return false;
   const Progress progress = ProgressOf(observed, learner->id);
   return (progress.caught_up && Confirms(observed, learner->id)) ||
          (progress.active && !IsStalled(observed));
@@ -61,20 +61,20 @@ bool IsLearnerAdvancing(const Observed& observed) {
 std::optional<std::string> WhyGiveUp(const Observed& observed, const Operation& operation) {
   const Backoff& backoff = observed.state->backoff;
   if (backoff.failures >= kMostFailuresIfOptional) return backoff.cause;
-  const std::vector<Member> newcomers = Newcomers(*observed.state);
-  if (newcomers.empty() || IsLearnerAdvancing(observed)) return std::nullopt;
-  const Pod* pod = Find(observed.pods, newcomers.front().name);
+  const std::vector<Member> joiners = Joiners(*observed.state);
+  if (joiners.empty() || IsLearnerAdvancing(observed)) return std::nullopt;
+  const Pod* pod = Find(observed.pods, joiners.front().name);
   const bool no_room = operation.kind == OperationKind::kSpread && pod != nullptr &&
                        pod->node.empty() &&
                        observed.now - operation.progressed_at > kTimeToFindRoom;
   if (!no_room && !IsStalled(observed)) return std::nullopt;
-  return Ailment(observed, newcomers.front().name);
+  return Ailment(observed, joiners.front().name);
 }
 
 // Things have changed since the newcomers got their votes. A shrink then chooses who goes.
 std::optional<std::string> WhyNotRemove(const Observed& observed, const Operation& operation) {
-  if (NewcomersWanted(observed, operation) > 0) return std::nullopt;
-  const std::optional<Risk> risk = RiskOfOperation(observed, /*with_newcomers=*/false);
+  if (JoinersWanted(observed, operation) > 0) return std::nullopt;
+  const std::optional<Risk> risk = RiskOfOperation(observed, /*with_joiners=*/false);
   if (!risk) return std::nullopt;
   if (risk->may_pass && !IsStalled(observed) && !NextToReplace(observed)) return std::nullopt;
   return risk->message;
@@ -82,7 +82,7 @@ std::optional<std::string> WhyNotRemove(const Observed& observed, const Operatio
 
 // Why `replaced` may stay after all.
 std::optional<std::string> WhyKeep(const Observed& observed, const Operation& operation,
-                                   const Seat& replaced) {
+                                   const ConfigMember& replaced) {
   if (operation.kind == OperationKind::kShrink) {
     if (OthersHoldAQuorum(observed, replaced.id)) return std::nullopt;
     return "the other voters are no longer a quorum without it";
@@ -103,7 +103,7 @@ std::optional<std::string> WhyKeep(const Observed& observed, const Operation& op
 // The quorum needs the replaced voter, and no newcomer can get a vote to relieve it.
 bool IsIndispensable(const Observed& observed, const Operation& operation) {
   const bool no_vote_to_give =
-      NewcomersWanted(observed, operation) == 0 || CountVoters(Current(observed)) >= kMostVoters;
+      JoinersWanted(observed, operation) == 0 || CountVoters(Current(observed)) >= kMostVoters;
   return no_vote_to_give && !OthersHoldAQuorum(observed, operation.replaces);
 }
 
@@ -120,7 +120,7 @@ std::optional<std::string> WhyMakeWayForRescue(const Observed& observed,
   if (operation.kind != OperationKind::kMoveMember || moving == nullptr) return std::nullopt;
   if (StorageLoss(observed, *moving) || IsLearnerAdvancing(observed)) return std::nullopt;
   const std::optional<Move> rescue = NextRescue(observed);
-  if (!rescue || NewcomersWanted(observed, operation) == 0) return std::nullopt;
+  if (!rescue || JoinersWanted(observed, operation) == 0) return std::nullopt;
   return "another move goes first: " + rescue->reason;
 }
 
@@ -130,7 +130,7 @@ std::optional<std::string> WhyCallOff(const Observed& observed, const Operation&
   if (IsCorruptionUnresolved(observed) && !MayRunUnderCorruption(operation)) {
     return "a CORRUPT alarm names no member";
   }
-  const Seat* replaced = FindSeat(Current(observed), operation.replaces);
+  const ConfigMember* replaced = FindConfigMember(Current(observed), operation.replaces);
   const std::optional<Loss> handled = replaced ? LossOf(observed, *replaced) : std::nullopt;
   if (replaced != nullptr) {
     if (std::optional<std::string> why = WhyKeep(observed, operation, *replaced)) return why;
@@ -144,17 +144,17 @@ std::optional<std::string> WhyCallOff(const Observed& observed, const Operation&
   }
 
   // Newcomers that are stuck give way to a repair that has a better chance.
-  const bool adds = !Newcomers(*observed.state).empty() || NewcomersWanted(observed, operation) > 0;
+  const bool adds = !Joiners(*observed.state).empty() || JoinersWanted(observed, operation) > 0;
   if (!adds || IsLearnerAdvancing(observed)) return std::nullopt;
   const bool repairing = operation.kind == OperationKind::kReplaceMember && replaced != nullptr;
   if (repairing && (!waiting->in_place || (handled && handled->in_place))) return std::nullopt;
   return "a repair goes first: " + waiting->reason;
 }
 
-int MissingNewcomers(const Observed& observed) {
+int MissingJoiners(const Observed& observed) {
   const State& state = *observed.state;
   if (!state.operation) return 0;
-  return NewcomersWanted(observed, *state.operation) - std::ssize(Newcomers(state));
+  return JoinersWanted(observed, *state.operation) - std::ssize(Joiners(state));
 }
 
 }  // namespace
@@ -164,7 +164,7 @@ std::optional<Step> CallOffOperation(const Observed& observed) {
   const std::optional<std::string> why = WhyCallOff(observed, *observed.state->operation);
   if (!why) return std::nullopt;
   State state = *observed.state;
-  for (const Member& newcomer : Newcomers(state)) Dismiss(state, newcomer.id);
+  for (const Member& joiner : Joiners(state)) Dismiss(state, joiner.id);
   state.operation->called_off = *why;
   state.operation->replaces = {};
   state.operation->restarts = {};
@@ -174,32 +174,32 @@ std::optional<Step> CallOffOperation(const Observed& observed) {
                                                           Name(state.operation->kind), *why)}};
 }
 
-std::optional<Step> DismissNewcomer(const Observed& observed) {
+std::optional<Step> DismissJoiner(const Observed& observed) {
   if (!observed.state->operation) return std::nullopt;
   State state = *observed.state;
-  const std::vector<Member> newcomers = Newcomers(state);
-  for (const Member& newcomer : newcomers) {
-    if (const std::optional<std::string> why = WhyUnfit(observed, newcomer)) {
-      Dismiss(state, newcomer.id);
+  const std::vector<Member> joiners = Joiners(state);
+  for (const Member& joiner : joiners) {
+    if (const std::optional<std::string> why = WhyUnfit(observed, joiner)) {
+      Dismiss(state, joiner.id);
       CountFailedMember(state, observed.now, *why);
       return SaveState{state, Notice{"MemberDismissed", *why, /*warning=*/true}};
     }
   }
-  if (std::ssize(newcomers) <= NewcomersWanted(observed, *state.operation)) return std::nullopt;
-  Dismiss(state, newcomers.back().id);
-  return SaveState{state, Notice{"MemberDismissed", newcomers.back().name + " is not needed"}};
+  if (std::ssize(joiners) <= JoinersWanted(observed, *state.operation)) return std::nullopt;
+  Dismiss(state, joiners.back().id);
+  return SaveState{state, Notice{"MemberDismissed", joiners.back().name + " is not needed"}};
 }
 
-std::optional<Step> PlanNewcomers(const Observed& observed) {
-  const int missing = MissingNewcomers(observed);
+std::optional<Step> PlanJoiners(const Observed& observed) {
+  const int missing = MissingJoiners(observed);
   if (missing <= 0 || BackingOff(observed)) return std::nullopt;
   State state = *observed.state;
-  AddNewcomers(state, observed, missing);
+  AddJoiners(state, observed, missing);
   return SaveState{state};
 }
 
 std::optional<Step> AwaitBackoff(const Observed& observed) {
-  if (MissingNewcomers(observed) <= 0) return std::nullopt;
+  if (MissingJoiners(observed) <= 0) return std::nullopt;
   return BackingOff(observed);
 }
 

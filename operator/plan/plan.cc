@@ -14,7 +14,7 @@ namespace {
 // The first rule with something to say wins. Each may rely on those above it having been silent.
 constexpr Rule kRules[] = {
     // What may be the last copy is labelled before anything can delete it.
-    KeepClaims,
+    KeepPvcs,
 
     // The resource.
     TearDownRetired,
@@ -24,15 +24,15 @@ constexpr Rule kRules[] = {
     OpenState,
     TakeOverData,
     AddFinalizer,
-    AdoptClaims,
+    AdoptPvcs,
     RememberImage,
-    CopyImageToClaims,
+    CopyImageToPvcs,
     CorrectFutureTimes,
     NoteMissingNodes,
 
     // Retired members are shut out before anything leads clients to their successor.
     SkipRetiredNames,
-    MarkRetiredClaims,
+    MarkRetiredPvcs,
     FenceRetired,
     SurveyRetired,
 
@@ -42,15 +42,15 @@ constexpr Rule kRules[] = {
     ResumeWrites,
 
     // Its objects. These need no quorum, because they may be what brings it back.
-    ProvideAuthorities,
-    RotateAnchors,
-    ProvideSharedObjects,
+    EnsureCas,
+    RotateTrustRoots,
+    EnsureSharedObjects,
     RenewSecrets,
-    KeepBudget,
+    EnsureDisruptionBudget,
     StopRetiredPods,  // A survivor gives up its role only once the budget covers it without one.
     KeepPodMonitor,
     KeepProxies,
-    GrowClaims,
+    GrowPvcs,
     Hibernate,
     Wake,
     HoldCreationUntilProvided,
@@ -62,10 +62,10 @@ constexpr Rule kRules[] = {
     RefreshPods,
 
     // The members that exist are running. From here on, new ones are made.
-    StopWithoutAuthority,
-    StopUntilClaimsAreKept,
-    StopOnStrayClaim,
-    FoundCluster,
+    StopWithoutCa,
+    StopUntilPvcsAreKept,
+    StopOnStrayPvc,
+    BootstrapCluster,
 
     // A new cluster in this one's place.
     TakeUpRecoveryRequest,
@@ -90,15 +90,15 @@ constexpr Rule kRules[] = {
     FinishWaking,
     ClearAlarms,
     UnseatCorruptLeader,
-    RetireKeptClaims,
+    RetireKeptPvcs,
     DeleteUnusedData,
     ForgetRemovedMembers,
     ForgetRetired,
 
     // The operation under way: first whether it still makes sense, then its next change.
     CallOffOperation,
-    DismissNewcomer,
-    PlanNewcomers,
+    DismissJoiner,
+    PlanJoiners,
     RemoveUnwantedLearner,
     RemoveReplacedMember,
     PromoteLearner,
@@ -170,8 +170,8 @@ bool NeedsLiveRead(const Step& step) {
     // A first state stands on which claims there are.
     return save->state.members.empty() || save->irrevocable;
   }
-  return std::holds_alternative<Delete>(step) || std::holds_alternative<Found>(step) ||
-         std::holds_alternative<Refound>(step) || std::holds_alternative<SetFinalizer>(step) ||
+  return std::holds_alternative<Delete>(step) || std::holds_alternative<BootstrapSeed>(step) ||
+         std::holds_alternative<RestoreSeed>(step) || std::holds_alternative<SetFinalizer>(step) ||
          std::holds_alternative<SetReadOnly>(step);
 }
 

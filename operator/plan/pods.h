@@ -9,9 +9,9 @@ namespace quorate::plan {
 // getting clients, and its pod would count for the budget in place of a real voter's.
 Role RoleOf(const Observed& observed, const Member& member);
 
-StartPod PodFor(const Observed& observed, const Member& member, const Claim& claim);
+StartPod PodFor(const Observed& observed, const Member& member, const Pvc& pvc);
 
 // A pod's rules cannot be edited, so one that found no node under outdated rules is made anew.
-bool IsMisplaced(const Observed& observed, const Pod& pod, const Claim& claim);
+bool IsMisplaced(const Observed& observed, const Pod& pod, const Pvc& pvc);
 
 }  // namespace quorate::plan

@@ -12,7 +12,7 @@ std::optional<Step> KeepProxyPart(const Observed& observed, ProxyPart part,
                                   const std::optional<Object>& object) {
   const bool wanted = observed.cluster.spec.proxy_replicas > 0;
   if (object ? object->terminating || (wanted && object->current) : !wanted) return std::nullopt;
-  const bool can_start = observed.state->founded && observed.proxies.has_secret;
+  const bool can_start = observed.state->bootstrapped && observed.proxies.has_secret;
   if (wanted && !can_start) return std::nullopt;
   return IfDue(observed, SetProxyPart{part, wanted});
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "operator/plan/health.h"
-#include "operator/plan/kept_claims.h"
+#include "operator/plan/kept_pvcs.h"
 #include "operator/plan/loss.h"
 
 namespace quorate::plan {
@@ -33,7 +33,7 @@ std::optional<std::string> WhyOut(const Observed& observed, const Member& member
 
 // A voter that the state does not know was added by hand, or lost its claim while the state was
 // lost too. Only the second has a name of ours.
-std::optional<std::string> WhyOut(const Observed& observed, const Seat& voter) {
+std::optional<std::string> WhyOut(const Observed& observed, const ConfigMember& voter) {
   if (const Member* member = FindMember(*observed.state, voter.id))
     return WhyOut(observed, *member);
   if (MemberNumber(observed.cluster, voter.name) == 0) return std::nullopt;
@@ -41,22 +41,24 @@ std::optional<std::string> WhyOut(const Observed& observed, const Seat& voter) {
 }
 
 // A member that restarts without a quorum never serves, and yet knows its configuration.
-std::vector<Seat> LastKnownVoters(const Observed& observed) {
+std::vector<ConfigMember> LastKnownVoters(const Observed& observed) {
   Configuration newest{.index = observed.state->config_index,
-                       .seats = RecordedVoters(*observed.state)};
+                       .entries = RecordedVoters(*observed.state)};
   for (const Member& member : observed.state->members) {
     const Report* report = ReportFrom(observed, member.id);
     if (report == nullptr || WhyEmptied(observed, member, *report)) continue;
     const Configuration& held = report->configuration;
-    if (held.index >= newest.index && !held.seats.empty()) newest = held;
+    if (held.index >= newest.index && !held.entries.empty()) newest = held;
   }
   return Voters(newest);
 }
 
-bool MayFormQuorum(const Observed& observed, const std::vector<Seat>& seats) {
-  const auto may_vote = [&](const Seat& seat) { return seat.voter && !WhyOut(observed, seat); };
-  return std::ranges::count_if(seats, may_vote) >=
-         Quorum(std::ranges::count_if(seats, &Seat::voter));
+bool MayFormQuorum(const Observed& observed, const std::vector<ConfigMember>& entries) {
+  const auto may_vote = [&](const ConfigMember& entry) {
+    return entry.voter && !WhyOut(observed, entry);
+  };
+  return std::ranges::count_if(entries, may_vote) >=
+         Quorum(std::ranges::count_if(entries, &ConfigMember::voter));
 }
 
 // A change that the operator has not seen may have promoted a learner, or removed a lost voter.
@@ -66,7 +68,7 @@ bool MayServeUnseen(const Observed& observed, int voters) {
   bool silence = false;
   for (const Member& member : observed.state->members) {
     const bool may_be_seated =
-        member.standing != Standing::kPlanned && member.standing != Standing::kRemoved;
+        member.phase != MemberPhase::kPlanned && member.phase != MemberPhase::kRemoved;
     if (!may_be_seated || WhyOut(observed, member)) continue;
     ++remaining;
     if (!observed.reports.contains(member.name)) silence = true;
@@ -84,7 +86,7 @@ bool MayElectUnderPendingChange(const Observed& observed) {
          MayFormQuorum(observed, pending->intended);
 }
 
-bool IsLostForGood(const Observed& observed, const std::vector<Seat>& voters) {
+bool IsLostForGood(const Observed& observed, const std::vector<ConfigMember>& voters) {
   return !MayFormQuorum(observed, voters) && !MayServeUnseen(observed, std::ssize(voters)) &&
          !MayElectUnderPendingChange(observed);
 }
@@ -118,7 +120,7 @@ std::string AtRisk(const Observed& observed, const std::vector<Survivor>& surviv
 }  // namespace
 
 std::optional<QuorumLoss> AssessQuorumLoss(const Observed& observed) {
-  if (!observed.state || !observed.state->founded || observed.state->members.empty()) {
+  if (!observed.state || !observed.state->bootstrapped || observed.state->members.empty()) {
     return std::nullopt;
   }
   const std::optional<Wait> outage = Outage(observed);
@@ -126,11 +128,11 @@ std::optional<QuorumLoss> AssessQuorumLoss(const Observed& observed) {
     return std::nullopt;
   }
 
-  const std::vector<Seat> voters = LastKnownVoters(observed);
+  const std::vector<ConfigMember> voters = LastKnownVoters(observed);
   QuorumLoss loss{.survivors = Survivors(observed), .proven = IsLostForGood(observed, voters)};
   // Members are given time to start, but no time brings a lost disk back.
   if (outage->reason == kMembersStarting && !loss.proven) return std::nullopt;
-  for (const Seat& voter : voters) {
+  for (const ConfigMember& voter : voters) {
     if (const std::optional<std::string> why = WhyOut(observed, voter)) {
       loss.lost.push_back({NameOf(voter), *why});
     } else if (ReportFrom(observed, voter.id) == nullptr || HasStalledDisk(observed, voter.name)) {
@@ -151,7 +153,7 @@ std::optional<std::string> WhyNoAutomaticRecovery(const Observed& observed) {
   if (std::optional<std::string> why = WhyRecoveryNeedsAPerson(observed)) return why;
   for (const Member& member : observed.state->members) {
     const bool may_hold_data =
-        member.standing != Standing::kPlanned && member.standing != Standing::kRemoved;
+        member.phase != MemberPhase::kPlanned && member.phase != MemberPhase::kRemoved;
     if (may_hold_data && HasStalledDisk(observed, member.name))
       return Ailment(observed, member.name);
   }
@@ -174,7 +176,8 @@ std::optional<std::string> WhyUnusable(const Observed& observed, const Member& m
                                        const Report& report) {
   if (auto why = WhyEmptied(observed, member, report)) return why;
   // A learner that has only begun to catch up would pass a nearly empty store off as the cluster.
-  const bool caught_up = member.voted || FindSeat(report.configuration, member.id) != nullptr;
+  const bool caught_up =
+      member.voted || FindConfigMember(report.configuration, member.id) != nullptr;
   if (!caught_up || Raw(report.last_index) == 0) {
     return fmt::format("{} had not caught up with the cluster", member.name);
   }

@@ -11,7 +11,7 @@
 #include "operator/plan/copying.h"
 #include "operator/plan/edits.h"
 #include "operator/plan/health.h"
-#include "operator/plan/kept_claims.h"
+#include "operator/plan/kept_pvcs.h"
 #include "operator/plan/loss.h"
 #include "operator/plan/quorum_loss.h"
 #include "operator/plan/requests.h"
@@ -29,10 +29,10 @@ constexpr int kMostRequestedAttempts = 4;
 
 // The person who asks has seen who is silent or stalled, so those are not waited for.
 void StopAwaitingSilent(State& state, const Observed& observed) {
-  for (Retiree& retiree : state.retired) {
-    const std::string& name = retiree.member.name;
+  for (RetiredMember& retired_member : state.retired) {
+    const std::string& name = retired_member.member.name;
     if (observed.reports.contains(name) && !HasStalledDisk(observed, name)) continue;
-    retiree.silent_since = observed.now - observed.cluster.spec.unreachable_for;
+    retired_member.silent_since = observed.now - observed.cluster.spec.unreachable_for;
   }
 }
 
@@ -65,14 +65,14 @@ Step BeginRequestedRecovery(const Observed& observed, const Request& request) {
 Step PlanSuccessor(const Observed& observed) {
   if (const std::optional<Wait> wait = BackingOff(observed)) return *wait;
   State state = *observed.state;
-  const Member founder{.name = MemberName(observed.cluster, state.next_number++),
-                       .id = MemberId{FreshId(observed, 0)},
-                       .slot = 1};
+  const Member seed_member{.name = MemberName(observed.cluster, state.next_number++),
+                           .id = MemberId{FreshId(observed, 0)},
+                           .slot = 1};
   state.recovery->successor = Successor{.cluster_id = ClusterId{FreshId(observed, 1)},
-                                        .founder = founder,
+                                        .seed_member = seed_member,
                                         .planned_at = observed.now,
                                         .tentative = RunningRestore(state) != nullptr};
-  if (RunningRestore(state) != nullptr) ++state.recovery->restore.founders;
+  if (RunningRestore(state) != nullptr) ++state.recovery->restore.seed_members;
   return SaveState{state};
 }
 
@@ -80,18 +80,19 @@ Step PlanSuccessor(const Observed& observed) {
 Observed AsNewCluster(const Observed& observed, const Successor& successor) {
   Observed view = LookAside(observed);
   view.state->cluster_id = successor.cluster_id;
-  view.state->members = {successor.founder};
+  view.state->members = {successor.seed_member};
   view.state->operation = Operation{.progressed_at = successor.planned_at};
   return view;
 }
 
-std::optional<std::string> WhyFounderIsLost(const Observed& view, const Member& founder) {
-  const Report* report = ReportFrom(view, founder.id);
-  if (report != nullptr && !AwaitsAdmission(view, founder)) return Ailment(view, founder.name);
-  return CannotJoin(view, founder);
+std::optional<std::string> WhySeedMemberIsLost(const Observed& view, const Member& seed_member) {
+  const Report* report = ReportFrom(view, seed_member.id);
+  if (report != nullptr && !AwaitsAdmission(view, seed_member))
+    return Ailment(view, seed_member.name);
+  return CannotJoin(view, seed_member);
 }
 
-Step ReplaceFounder(const Observed& observed, const std::string& why) {
+Step ReplaceSeedMember(const Observed& observed, const std::string& why) {
   State state = *observed.state;
   DiscardSuccessor(state);
   CountFailedMember(state, observed.now, why);
@@ -100,34 +101,34 @@ Step ReplaceFounder(const Observed& observed, const std::string& why) {
 
 // A person who asks for a recovery gets an answer: the survivor's data if the archive cannot be
 // copied, or else a failure. The recovery itself cannot be called off, and goes on trying.
-Step CopyOnRequest(const Observed& observed, Refound refound) {
-  const std::optional<Refounding>& last = observed.reports.at(refound.founder.name).refounding;
+Step CopyOnRequest(const Observed& observed, RestoreSeed restore) {
+  const std::optional<SeedRestore>& last = observed.reports.at(restore.seed_member.name).refounding;
   const int attempts = observed.state->attempts.count;
   const bool refused = last && last->refused && attempts > 0;
-  const bool skips_archive = refused && refound.survivor && refound.source.archive;
+  const bool skips_archive = refused && restore.survivor && restore.source.archive;
   if ((refused && !skips_archive) || (last && attempts >= kMostRequestedAttempts)) {
     return EndRequest(observed, *observed.state, Outcome::kFailed,
                       fmt::format("{}. The operator keeps trying; to choose a timeline or an "
                                   "earlier point, restore instead",
                                   last->failure));
   }
-  std::string& archive_failure = refound.state.recovery->successor->archive_failure;
+  std::string& archive_failure = restore.state.recovery->successor->archive_failure;
   if (skips_archive) {
     if (archive_failure.empty()) archive_failure = last->failure;
-    refound.source.archive.reset();
+    restore.source.archive.reset();
   } else {
     archive_failure.clear();
   }
-  return TryRefound(observed, refound);
+  return TryRestoreSeed(observed, restore);
 }
 
 // Nobody has agreed to lose what only the archive holds.
-Step CopyByPolicy(const Observed& observed, Refound refound) {
-  refound.require_archive = refound.survivor && refound.source.archive;
-  refound.state.recovery->successor->archive_failure.clear();
-  Step step = TryRefound(observed, refound);
+Step CopyByPolicy(const Observed& observed, RestoreSeed restore) {
+  restore.require_archive = restore.survivor && restore.source.archive;
+  restore.state.recovery->successor->archive_failure.clear();
+  Step step = TryRestoreSeed(observed, restore);
   auto* wait = std::get_if<Wait>(&step);
-  if (wait != nullptr && refound.require_archive) wait->message += WithoutArchiveAdvice(observed);
+  if (wait != nullptr && restore.require_archive) wait->message += WithoutArchiveAdvice(observed);
   return step;
 }
 
@@ -141,14 +142,14 @@ Step CopyForRecovery(const Observed& observed) {
                             FormatDuration(observed.cluster.spec.unreachable_for),
                             RecoverCommand(observed))};
   }
-  Refound refound = FromOwnArchive(observed, {});
+  RestoreSeed restore = FromOwnArchive(observed, {});
   if (choice.survivor != nullptr) {
     const Member& member = choice.survivor->member;
-    refound.state.recovery->successor->given_survivor = true;
-    refound.survivor = Seat{.id = member.id,
-                            .name = member.name,
-                            .incarnation = observed.reports.at(member.name).incarnation};
-  } else if (!refound.source.archive) {
+    restore.state.recovery->successor->given_survivor = true;
+    restore.survivor = ConfigMember{.id = member.id,
+                                    .name = member.name,
+                                    .incarnation = observed.reports.at(member.name).incarnation};
+  } else if (!restore.source.archive) {
     return Wait{"NothingToRecover",
                 "no old member with data answers, and there is no spec.backup; bring one back"};
   } else if (observed.state->recovery->needs_survivor) {
@@ -157,7 +158,7 @@ Step CopyForRecovery(const Observed& observed) {
                                           RecoverCommand(observed))};
   }
   const bool requested = Running(*observed.state, RequestType::kRecoverQuorum) != nullptr;
-  return requested ? CopyOnRequest(observed, refound) : CopyByPolicy(observed, refound);
+  return requested ? CopyOnRequest(observed, restore) : CopyByPolicy(observed, restore);
 }
 
 // ---- The switch
@@ -171,7 +172,7 @@ std::optional<Step> ConfirmSuccessor(const Observed& observed, const Report& rep
     ReachStage(state, RestoreStage::kSwitching, observed.now);
     return Irrevocably({state, Notice{"Copied", DescribeOrigin(*report.origin)}});
   }
-  const std::string& name = successor.founder.name;
+  const std::string& name = successor.seed_member.name;
   const Pod& pod = observed.aside.pods.at(name);
   if (!pod.tentative) return std::nullopt;
   if (!pod.terminating) return Delete{ObjectKind::kPod, name, pod.uid};
@@ -181,11 +182,11 @@ std::optional<Step> ConfirmSuccessor(const Observed& observed, const Report& rep
 Step SwitchToSuccessor(const Observed& observed, const Report& report) {
   State state = *observed.state;
   const bool restoring = RunningRestore(state) != nullptr;
-  const Retiree* survivor = restoring ? nullptr : Choose(observed).survivor;
+  const RetiredMember* survivor = restoring ? nullptr : Choose(observed).survivor;
   // Without a survivor, the data may be of an earlier cluster id, whose log does not compare.
   if (survivor != nullptr &&
       (!SuccessorOf(state)->given_survivor || IsNewer(*survivor->end, report.origin->point))) {
-    return ReplaceFounder(
+    return ReplaceSeedMember(
         observed, fmt::format("{} has come back, and may have newer data", survivor->member.name));
   }
   // A founder of version 0.1 ignores require_archive, and only remarks on what it has done.
@@ -196,11 +197,11 @@ Step SwitchToSuccessor(const Observed& observed, const Report& report) {
   RetireMembers(state, observed);
   RememberFormerId(state, state.cluster_id);
   const Recovery recovery = *std::exchange(state.recovery, std::nullopt);
-  Member founder = recovery.successor->founder;
-  founder.standing = Standing::kVoter;
-  founder.voted = true;
+  Member seed_member = recovery.successor->seed_member;
+  seed_member.phase = MemberPhase::kVoter;
+  seed_member.voted = true;
   state.cluster_id = recovery.successor->cluster_id;
-  state.members = {founder};
+  state.members = {seed_member};
   state.config_index = report.configuration.index;
   state.origin = origin;
   if (const std::string& failure = recovery.successor->archive_failure;
@@ -210,15 +211,15 @@ Step SwitchToSuccessor(const Observed& observed, const Report& report) {
   TakeAncestry(state, report);
   state.attempts = {};
   state.source_moved_to = 0;
-  state.operation =
-      Operation{.kind = restoring ? OperationKind::kRestore : OperationKind::kRecoverQuorum,
-                .reason = recovery.reason,
-                .started_at = recovery.started_at,
-                .progressed_at = observed.now,
-                .steps = {{Action::kFound, founder.name, state.config_index, {founder.name}}}};
+  state.operation = Operation{
+      .kind = restoring ? OperationKind::kRestore : OperationKind::kRecoverQuorum,
+      .reason = recovery.reason,
+      .started_at = recovery.started_at,
+      .progressed_at = observed.now,
+      .steps = {{Action::kBootstrap, seed_member.name, state.config_index, {seed_member.name}}}};
   return Irrevocably(
       {state, Notice{"Refounded",
-                     fmt::format("{} has founded cluster {}; {}", founder.name,
+                     fmt::format("{} has founded cluster {}; {}", seed_member.name,
                                  Hex(Raw(state.cluster_id)), DescribeOrigin(*state.origin)),
                      /*warning=*/true}});
 }
@@ -241,7 +242,7 @@ Step AdvanceRecovery(const Observed& observed) {
   if (std::optional<Step> wait = AwaitRequest(observed)) return *wait;
   const Successor* successor = SuccessorOf(*observed.state);
   if (successor == nullptr) return PlanSuccessor(observed);
-  const Member& founder = successor->founder;
+  const Member& seed_member = successor->seed_member;
   const Observed view = AsNewCluster(observed, *successor);
   const Report* leader = Leader(view);
   if (leader != nullptr && leader->origin) {
@@ -249,19 +250,20 @@ Step AdvanceRecovery(const Observed& observed) {
     return SwitchToSuccessor(observed, *leader);
   }
 
-  const Report* serving = ServingReport(view, founder.id);
-  const Report* report = ReportFrom(view, founder.id);
+  const Report* serving = ServingReport(view, seed_member.id);
+  const Report* report = ReportFrom(view, seed_member.id);
   const bool stalled_briefly = report != nullptr && report->stalled() &&
                                report->stalled_for < observed.cluster.spec.unreachable_for;
   if ((serving != nullptr && serving->origin) || stalled_briefly) {
-    return Wait{"MemberStarting", Ailment(view, founder.name)};
+    return Wait{"MemberStarting", Ailment(view, seed_member.name)};
   }
-  if (const auto why = WhyFounderIsLost(view, founder)) return ReplaceFounder(observed, *why);
+  if (const auto why = WhySeedMemberIsLost(view, seed_member))
+    return ReplaceSeedMember(observed, *why);
   if (std::optional<Step> step = RunMembers(view)) return *step;
   if (report == nullptr || report->state != MemberState::kBlank) {
-    return Wait{"MemberStarting", Ailment(view, founder.name)};
+    return Wait{"MemberStarting", Ailment(view, seed_member.name)};
   }
-  if (const std::optional<Wait> copying = Copying(observed, founder.name)) return *copying;
+  if (const std::optional<Wait> copying = Copying(observed, seed_member.name)) return *copying;
   if (RunningRestore(*observed.state) != nullptr) return CopyForRestore(observed, *report);
   return CopyForRecovery(observed);
 }
@@ -294,7 +296,7 @@ std::optional<Step> BeginRecoveryByPolicy(const Observed& observed) {
   if (needs_survivor && loss->survivors.empty()) return std::nullopt;
 
   std::vector<std::string> proof;
-  for (const Absentee& lost : loss->lost) proof.push_back(lost.reason);
+  for (const MissingMember& lost : loss->lost) proof.push_back(lost.reason);
   const std::string reason = fmt::format("quorum is lost for good: {}", fmt::join(proof, "; "));
   State state = *observed.state;
   if (Running(state) != nullptr)

@@ -16,7 +16,7 @@ constexpr char kNotRestarted[] = "the leader has not been restarted with spec.ba
 
 Condition BackupsCurrent(const Observed& observed) {
   constexpr char kType[] = "BackupsCurrent";
-  if (!observed.state->founded) {
+  if (!observed.state->bootstrapped) {
     return {kType, "False", "Creating", "the cluster has not been founded yet"};
   }
   const Report* leader = Leader(observed);
@@ -118,9 +118,9 @@ void ShowRecovery(const Observed& observed, Status& status) {
   const State& state = *observed.state;
   status.origin = state.origin;
   status.quorum_loss = AssessQuorumLoss(observed);
-  for (const auto& [name, claim] : observed.aside.claims) {
-    if (claim.retired && claim.kept.empty() && !claim.terminating) {
-      status.retired_claims.push_back(name);
+  for (const auto& [name, pvc] : observed.aside.pvcs) {
+    if (pvc.retired && pvc.kept.empty() && !pvc.terminating) {
+      status.retired_pvcs.push_back(name);
     }
   }
   const bool regrowing = state.operation && status.phase != "QuorumLost" &&
@@ -172,7 +172,7 @@ std::vector<TakenBackup> ChangedBackups(const Observed& observed) {
 std::optional<std::string> WhyNoSnapshot(const Observed& observed) {
   if (observed.cluster.spec.paused) return "the cluster is paused";
   const Report* leader = observed.state ? Leader(observed) : nullptr;
-  if (leader == nullptr || !observed.state->founded) return "the cluster has no leader";
+  if (leader == nullptr || !observed.state->bootstrapped) return "the cluster has no leader";
   if (!leader->backup.configured) return kNotRestarted;
   return std::nullopt;
 }

@@ -87,9 +87,10 @@ bool HasLostStorage(const Observed& observed, MemberId id) {
 }
 
 // A voter whose pod is between nodes is expected to find one of its own.
-Layout LayoutOf(const Observed& observed, const std::vector<Seat>& voters, Counting counting) {
+Layout LayoutOf(const Observed& observed, const std::vector<ConfigMember>& voters,
+                Counting counting) {
   Layout layout;
-  for (const Seat& voter : voters) {
+  for (const ConfigMember& voter : voters) {
     const bool out = (counting == Counting::kLasting && HasLostStorage(observed, voter.id)) ||
                      (counting == Counting::kActive && !ProgressOf(observed, voter.id).active);
     layout.emplace_back();
@@ -98,9 +99,9 @@ Layout LayoutOf(const Observed& observed, const std::vector<Seat>& voters, Count
   return layout;
 }
 
-std::vector<Seat> VotersBut(const Observed& observed, MemberId id) {
-  std::vector<Seat> voters = Voters(BestKnown(observed));
-  std::erase_if(voters, [&](const Seat& voter) { return voter.id == id; });
+std::vector<ConfigMember> VotersBut(const Observed& observed, MemberId id) {
+  std::vector<ConfigMember> voters = Voters(BestKnown(observed));
+  std::erase_if(voters, [&](const ConfigMember& voter) { return voter.id == id; });
   return voters;
 }
 
@@ -109,8 +110,8 @@ bool IsVoluntary(const Observed& observed) {
   const std::optional<Operation>& operation = observed.state->operation;
   if (!operation || !operation->called_off.empty()) return false;
   if (operation->kind == OperationKind::kReplaceMember && operation->request.empty()) return false;
-  const std::vector<Seat> voters = Voters(BestKnown(observed));
-  const Seat* replaced = FindBy(voters, operation->replaces, &Seat::id);
+  const std::vector<ConfigMember> voters = Voters(BestKnown(observed));
+  const ConfigMember* replaced = FindBy(voters, operation->replaces, &ConfigMember::id);
   if (replaced == nullptr) return true;
   if (Leader(observed) != nullptr && LossOf(observed, *replaced)) return false;
   return !HasLostStorage(observed, replaced->id) ||
@@ -119,8 +120,8 @@ bool IsVoluntary(const Observed& observed) {
 
 // What the voters that the operation began with survive.
 Tolerance ToleranceToKeep(const Observed& observed, Counting counting) {
-  std::vector<Seat> voters = Voters(BestKnown(observed));
-  std::erase_if(voters, [&](const Seat& voter) {
+  std::vector<ConfigMember> voters = Voters(BestKnown(observed));
+  std::erase_if(voters, [&](const ConfigMember& voter) {
     return std::ranges::any_of(observed.state->operation->steps, [&](const VerifiedChange& step) {
       return step.action == Action::kPromote && step.member == voter.name;
     });
@@ -133,12 +134,12 @@ Layout StayingLayout(const Observed& observed, Counting counting) {
 }
 
 // Newcomers are judged oldest first, so later ones are expected to find places of their own.
-bool WouldCrowd(const Observed& observed, MemberId newcomer, const Location& location) {
+bool WouldCrowd(const Observed& observed, MemberId joiner, const Location& location) {
   const int size = observed.cluster.spec.replicas;
   for (const Counting counting : {Counting::kAll, Counting::kLasting}) {
     Layout layout = StayingLayout(observed, counting);
-    for (const Member& earlier : Newcomers(*observed.state)) {
-      if (earlier.id == newcomer) break;
+    for (const Member& earlier : Joiners(*observed.state)) {
+      if (earlier.id == joiner) break;
       if (auto taken = LocationOf(observed, earlier.name)) layout.push_back(std::move(taken));
     }
     if (std::ssize(layout) >= size) return false;
@@ -162,7 +163,7 @@ CrowdedPlaces PlacesWhere(const Observed& observed, MemberId member, bool by_zon
   CrowdedPlaces places;
   for (const Member& other : observed.state->members) {
     const std::optional<Location> taken = LocationOf(observed, other.name);
-    if (!taken || other.id == member || other.standing > Standing::kVoter) continue;
+    if (!taken || other.id == member || other.phase > MemberPhase::kVoter) continue;
     if (by_zone && !taken->zone.empty() && is_crowded({Apart("a new pod").node, taken->zone})) {
       places.zones.insert(taken->zone);
     } else if (is_crowded(*taken)) {
@@ -176,7 +177,7 @@ CrowdedPlaces PlacesWhere(const Observed& observed, MemberId member, bool by_zon
 
 Tolerance CurrentTolerance(const Observed& observed) {
   Layout layout;
-  for (const Seat& voter : Voters(BestKnown(observed))) {
+  for (const ConfigMember& voter : Voters(BestKnown(observed))) {
     layout.push_back(LocationOf(observed, voter.name));
   }
   const Tolerance tolerance = ToleranceOf(layout);
@@ -188,30 +189,30 @@ Tolerance ToleranceWithout(const Observed& observed, MemberId voter) {
                        observed.cluster.spec.replicas);
 }
 
-CrowdedPlaces PlacesToAvoid(const Observed& observed, MemberId newcomer, bool by_zone) {
-  if (!IsNewcomer(*observed.state, newcomer) || !IsVoluntary(observed)) return {};
-  return PlacesWhere(observed, newcomer, by_zone, [&](const Location& location) {
-    return WouldCrowd(observed, newcomer, location);
+CrowdedPlaces PlacesToAvoid(const Observed& observed, MemberId joiner, bool by_zone) {
+  if (!IsJoiner(*observed.state, joiner) || !IsVoluntary(observed)) return {};
+  return PlacesWhere(observed, joiner, by_zone, [&](const Location& location) {
+    return WouldCrowd(observed, joiner, location);
   });
 }
 
-std::optional<std::string> WhyCrowding(const Observed& observed, const Member& newcomer) {
-  const std::optional<Location> location = LocationOf(observed, newcomer.name);
-  if (!location || !IsVoluntary(observed) || !WouldCrowd(observed, newcomer.id, *location)) {
+std::optional<std::string> WhyCrowding(const Observed& observed, const Member& joiner) {
+  const std::optional<Location> location = LocationOf(observed, joiner.name);
+  if (!location || !IsVoluntary(observed) || !WouldCrowd(observed, joiner.id, *location)) {
     return std::nullopt;
   }
   return fmt::format(
       "{} is on node {}, where its vote would make the cluster survive fewer node or zone failures",
-      newcomer.name, location->node);
+      joiner.name, location->node);
 }
 
-std::optional<Risk> RiskOfOperation(const Observed& observed, bool with_newcomers) {
+std::optional<Risk> RiskOfOperation(const Observed& observed, bool with_joiners) {
   if (!IsVoluntary(observed)) return std::nullopt;
   for (const Counting counting : {Counting::kAll, Counting::kLasting, Counting::kActive}) {
     Layout layout = StayingLayout(observed, counting);
-    for (const Member& newcomer : Newcomers(*observed.state)) {
-      if (!with_newcomers || ReportFrom(observed, newcomer.id) == nullptr) continue;
-      layout.emplace_back(LocationOf(observed, newcomer.name).value_or(Apart(newcomer.name)));
+    for (const Member& joiner : Joiners(*observed.state)) {
+      if (!with_joiners || ReportFrom(observed, joiner.id) == nullptr) continue;
+      layout.emplace_back(LocationOf(observed, joiner.name).value_or(Apart(joiner.name)));
     }
     const Tolerance before = ToleranceToKeep(observed, counting);
     const Tolerance after = BestTolerance(layout, observed.cluster.spec.replicas);
@@ -226,12 +227,12 @@ std::optional<Risk> RiskOfOperation(const Observed& observed, bool with_newcomer
 
 Prospect ProspectOfNewPod(const Observed& observed, const Member& voter) {
   const std::optional<Location> from = LocationOf(observed, voter.name);
-  const Claim* claim = Find(observed.claims, voter.name);
-  if (!from || claim == nullptr || !claim->local_node.empty()) return Prospect::kKeepsTolerance;
+  const Pvc* pvc = Find(observed.pvcs, voter.name);
+  if (!from || pvc == nullptr || !pvc->local_node.empty()) return Prospect::kKeepsTolerance;
   const Tolerance before = ToleranceAt(observed, voter.id, *from);
   Prospect prospect = Prospect::kNoNode;
   for (const auto& [node, zone] : observed.open_nodes) {
-    if (claim->zonal && zone != from->zone) continue;
+    if (pvc->zonal && zone != from->zone) continue;
     if (!IsBelow(ToleranceAt(observed, voter.id, {node, zone}), before)) {
       return Prospect::kKeepsTolerance;
     }
@@ -255,7 +256,7 @@ CrowdedPlaces PlacesWorseThanOpen(const Observed& observed, MemberId voter) {
 
 bool IsKeptForRedundancy(const Observed& observed, const Member& member) {
   const auto has_volume = [&](const Member& each) {
-    return each.standing == Standing::kRemoved && each.voted && !StorageLoss(observed, each);
+    return each.phase == MemberPhase::kRemoved && each.voted && !StorageLoss(observed, each);
   };
   if (!has_volume(member)) return false;
   const int most = observed.cluster.spec.replicas / 2;

@@ -22,10 +22,10 @@ struct CrowdedPlaces {
   std::set<std::string> nodes;
   std::set<std::string> zones;
 };
-CrowdedPlaces PlacesToAvoid(const Observed& observed, MemberId newcomer, bool by_zone);
+CrowdedPlaces PlacesToAvoid(const Observed& observed, MemberId joiner, bool by_zone);
 
 // Says so if the newcomer has ended up in such a place all the same.
-std::optional<std::string> WhyCrowding(const Observed& observed, const Member& newcomer);
+std::optional<std::string> WhyCrowding(const Observed& observed, const Member& joiner);
 
 // What the operation under way would cost if it ended with the present voters but the replaced one,
 // and perhaps with the newcomers that run. It needs a leader.
@@ -33,7 +33,7 @@ struct Risk {
   std::string message;
   bool may_pass = false;  // It is only because a voter is down.
 };
-std::optional<Risk> RiskOfOperation(const Observed& observed, bool with_newcomers);
+std::optional<Risk> RiskOfOperation(const Observed& observed, bool with_joiners);
 
 // The best that the open nodes offer this voter, if its pod were evicted or restarted. A local
 // volume keeps its place.

@@ -72,7 +72,7 @@ std::optional<Wait> WhyNotStop(const Observed& observed, const Member& member) {
                 member.name + " is not restarted, since its claim is terminating"};
   }
   if (!ProgressOf(observed, member.id).active) return std::nullopt;
-  for (const Seat& other : Voters(Current(observed))) {
+  for (const ConfigMember& other : Voters(Current(observed))) {
     if (other.id == member.id || TakesClients(observed, other)) continue;
     return Wait{"MemberUnhealthy", fmt::format("{} is not restarted while {}", member.name,
                                                WhyNoClients(observed, other))};
@@ -115,23 +115,23 @@ Step RecordRestart(const Observed& observed, const Member& member) {
   return SaveState{state, Notice{"Restarted", member.name + " was restarted, and serves again"}};
 }
 
-Step AwaitReturn(const Observed& observed, const Member& member, const Seat& seat) {
-  if (TakesClients(observed, seat) && Confirms(observed, seat.id))
+Step AwaitReturn(const Observed& observed, const Member& member, const ConfigMember& entry) {
+  if (TakesClients(observed, entry) && Confirms(observed, entry.id))
     return RecordRestart(observed, member);
   if (WhyRestart(observed, member)) return SaveState{NameForRestart(observed, &member)};
   return Wait{"Restarting",
               fmt::format("{}. No other member is restarted until it serves again; if the spec is "
                           "at fault, correct it",
-                          WhyNoClients(observed, seat))};
+                          WhyNoClients(observed, entry))};
 }
 
 std::optional<Step> NextRestartStep(const Observed& observed) {
   const MemberId named = observed.state->operation->restarts;
   const Member* member = FindMember(*observed.state, named);
-  const Seat* seat = FindSeat(Current(observed), named);
-  if (member != nullptr && seat != nullptr) {
+  const ConfigMember* entry = FindConfigMember(Current(observed), named);
+  if (member != nullptr && entry != nullptr) {
     return IsAboutToRestart(observed, *member) ? StopForRestart(observed, *member)
-                                               : AwaitReturn(observed, *member, *seat);
+                                               : AwaitReturn(observed, *member, *entry);
   }
   const std::optional<Member> next = NextToRestart(observed);
   if (!next) return std::nullopt;

@@ -17,7 +17,7 @@ namespace {
 
 // Each attempt shows progress, so without these the old cluster could stay read-only for ever.
 constexpr int kMostRestoreAttempts = 4;
-constexpr int kMostRestoreFounders = 3;
+constexpr int kMostRestoreSeedMembers = 3;
 
 constexpr std::chrono::seconds kLongestWaitForTail(30);
 
@@ -111,8 +111,8 @@ std::string WhatIsAwaited(const Observed& observed, const Step& next) {
 std::optional<std::string> WhyStalled(const Observed& observed, const Step& next) {
   const RestoreProgress& progress = RestoreOf(observed);
   if (!progress.had_quorum && !MayBeServing(observed)) return std::nullopt;
-  if (progress.founders > kMostRestoreFounders) {
-    return fmt::format("{} new members were lost in turn", kMostRestoreFounders);
+  if (progress.seed_members > kMostRestoreSeedMembers) {
+    return fmt::format("{} new members were lost in turn", kMostRestoreSeedMembers);
   }
   const std::chrono::seconds limit = observed.cluster.spec.unreachable_for;
   if (observed.now - progress.at <= limit) return std::nullopt;
@@ -129,12 +129,12 @@ SaveState EnterStage(const Observed& observed, RestoreStage stage,
   return Irrevocably({state, std::move(notice)});
 }
 
-Step CheckPoint(const Observed& observed, const Refound& refound) {
+Step CheckPoint(const Observed& observed, const RestoreSeed& restore) {
   const std::string& uid = RunningRestore(*observed.state)->request.uid;
   const PointCheck& check = observed.point_check;
   if (check.request == uid && check.refused) return AbandonRestore(observed, check.error);
   if (check.request != uid || !check.error.empty()) {
-    return FindPoint{refound.founder.name, uid, *refound.source.archive};
+    return FindPoint{restore.seed_member.name, uid, *restore.source.archive};
   }
   return EnterStage(observed, RestoreStage::kStoppingWrites,
                     Notice{"PointFound", "the archive has the point to restore"});
@@ -232,29 +232,31 @@ std::optional<Step> RecordRestoreProgress(const Observed& observed) {
   RestoreProgress& progress = state.recovery->restore;
   progress.had_quorum |= Leader(observed) != nullptr;
   const Successor* successor = SuccessorOf(state);
-  const Report* founder = successor ? Find(observed.reports, successor->founder.name) : nullptr;
+  const Report* seed_member =
+      successor ? Find(observed.reports, successor->seed_member.name) : nullptr;
   const bool copying =
-      founder != nullptr && founder->refounding && founder->refounding->failure.empty();
-  if (copying && founder->refounding->progress != progress.copied &&
+      seed_member != nullptr && seed_member->refounding && seed_member->refounding->failure.empty();
+  if (copying && seed_member->refounding->progress != progress.copied &&
       observed.now - progress.at >= observed.cluster.spec.unreachable_for / 10) {
-    progress.copied = founder->refounding->progress;
+    progress.copied = seed_member->refounding->progress;
     progress.at = observed.now;
   }
   if (progress == RestoreOf(observed)) return std::nullopt;
   return SaveState{state};
 }
 
-Step CopyForRestore(const Observed& observed, const Report& founder) {
-  const Refound refound = FromOwnArchive(observed, RunningRestore(*observed.state)->request.point);
-  if (!refound.source.archive) return AbandonRestore(observed, "spec.backup was removed");
-  if (const auto why = WhyNoTimeline(founder, refound.source.archive)) {
+Step CopyForRestore(const Observed& observed, const Report& seed_member) {
+  const RestoreSeed restore =
+      FromOwnArchive(observed, RunningRestore(*observed.state)->request.point);
+  if (!restore.source.archive) return AbandonRestore(observed, "spec.backup was removed");
+  if (const auto why = WhyNoTimeline(seed_member, restore.source.archive)) {
     return AbandonRestore(observed, *why);
   }
   switch (RestoreOf(observed).stage) {
     case RestoreStage::kStarting:
       return EnterStage(observed, RestoreStage::kFindingPoint);
     case RestoreStage::kFindingPoint:
-      return CheckPoint(observed, refound);
+      return CheckPoint(observed, restore);
     case RestoreStage::kStoppingWrites:
       return StopWrites(observed);
     case RestoreStage::kShipping:
@@ -263,14 +265,14 @@ Step CopyForRestore(const Observed& observed, const Report& founder) {
     case RestoreStage::kSwitching:
       break;
   }
-  const std::optional<Refounding>& last = founder.refounding;
+  const std::optional<SeedRestore>& last = seed_member.refounding;
   const bool exhausted = observed.state->attempts.count >= kMostRestoreAttempts;
   if (last && (last->refused || exhausted)) return AbandonRestore(observed, last->failure);
-  Step step = TryRefound(observed, refound);
-  if (!exhausted || !std::holds_alternative<Refound>(step)) return step;
+  Step step = TryRestoreSeed(observed, restore);
+  if (!exhausted || !std::holds_alternative<RestoreSeed>(step)) return step;
   return AbandonRestore(observed, fmt::format("{} did not finish the copy in {} attempts; see "
                                               "whether its pod was restarted for lack of memory",
-                                              refound.founder.name, kMostRestoreAttempts));
+                                              restore.seed_member.name, kMostRestoreAttempts));
 }
 
 // It goes by what the leader says, and not by a record of what was asked. So it also works after

@@ -26,7 +26,7 @@ std::optional<Step> AbandonRestoreIfDue(const Observed& observed, const Step& ne
 std::optional<Step> RecordRestoreProgress(const Observed& observed);
 
 // The next step for a founder that is blank, and is not copying.
-Step CopyForRestore(const Observed& observed, const Report& founder);
+Step CopyForRestore(const Observed& observed, const Report& seed_member);
 
 // Records in `state` that the restore has come this far.
 void ReachStage(State& state, RestoreStage stage, Time now);

@@ -26,9 +26,10 @@ void RememberFormerId(State& state, ClusterId id);
 
 // Whose data a fenced-off cluster would start from now.
 struct Choice {
-  const Retiree* survivor = nullptr;   // The newest log among those that answer.
-  std::vector<const Retiree*> rivals;  // They may have a newer one, so their pods are kept running.
-  std::vector<const Retiree*> awaited;  // The rivals that have not been silent for too long.
+  const RetiredMember* survivor = nullptr;  // The newest log among those that answer.
+  std::vector<const RetiredMember*>
+      rivals;  // They may have a newer one, so their pods are kept running.
+  std::vector<const RetiredMember*> awaited;  // The rivals that have not been silent for too long.
 };
 Choice Choose(const Observed& observed);
 

@@ -15,10 +15,10 @@ std::optional<Step> DropFinalizer(const Observed& observed);
 std::optional<Step> AddFinalizer(const Observed& observed);
 std::optional<Step> AwaitRestoredData(const Observed& observed);
 std::optional<Step> OpenState(const Observed& observed);
-std::optional<Step> AdoptClaims(const Observed& observed);
+std::optional<Step> AdoptPvcs(const Observed& observed);
 std::optional<Step> RememberImage(const Observed& observed);
-std::optional<Step> CopyImageToClaims(const Observed& observed);
-std::optional<Step> StopOnStrayClaim(const Observed& observed);
+std::optional<Step> CopyImageToPvcs(const Observed& observed);
+std::optional<Step> StopOnStrayPvc(const Observed& observed);
 
 // takeover.cc: a new resource finds retained data.
 std::optional<Step> TakeOverData(const Observed& observed);
@@ -30,22 +30,22 @@ std::optional<Step> CorrectFutureTimes(const Observed& observed);
 std::optional<Step> NoteMissingNodes(const Observed& observed);
 
 // objects.cc: Kubernetes objects follow the state.
-std::optional<Step> ProvideAuthorities(const Observed& observed);
-std::optional<Step> ProvideSharedObjects(const Observed& observed);
-std::optional<Step> KeepBudget(const Observed& observed);
+std::optional<Step> EnsureCas(const Observed& observed);
+std::optional<Step> EnsureSharedObjects(const Observed& observed);
+std::optional<Step> EnsureDisruptionBudget(const Observed& observed);
 std::optional<Step> HoldCreationUntilProvided(const Observed& observed);
 std::optional<Step> MarkPods(const Observed& observed);
 std::optional<Step> StopRemovedPods(const Observed& observed);
 std::optional<Step> RunMembers(const Observed& observed);
-std::optional<Step> StopWithoutAuthority(const Observed& observed);
+std::optional<Step> StopWithoutCa(const Observed& observed);
 std::optional<Step> DeleteUnusedData(const Observed& observed);
 std::optional<Step> DeleteRemovedData(const Observed& observed);
 std::optional<Step> ForgetRemovedMembers(const Observed& observed);
 
-// kept_claims.cc: what may be the last copy is never deleted.
-std::optional<Step> KeepClaims(const Observed& observed);
-std::optional<Step> StopUntilClaimsAreKept(const Observed& observed);
-std::optional<Step> RetireKeptClaims(const Observed& observed);
+// kept_pvcs.cc: what may be the last copy is never deleted.
+std::optional<Step> KeepPvcs(const Observed& observed);
+std::optional<Step> StopUntilPvcsAreKept(const Observed& observed);
+std::optional<Step> RetireKeptPvcs(const Observed& observed);
 std::optional<Step> ExamineRemovedMembers(const Observed& observed);
 
 // proxies.cc
@@ -75,8 +75,8 @@ std::optional<Step> BeginMoveToNewVolume(const Observed& observed);
 
 // operations.cc: whether the one under way still makes sense, and with which new members.
 std::optional<Step> CallOffOperation(const Observed& observed);
-std::optional<Step> DismissNewcomer(const Observed& observed);
-std::optional<Step> PlanNewcomers(const Observed& observed);
+std::optional<Step> DismissJoiner(const Observed& observed);
+std::optional<Step> PlanJoiners(const Observed& observed);
 std::optional<Step> AwaitBackoff(const Observed& observed);
 std::optional<Step> FinishOperation(const Observed& observed);
 
@@ -89,7 +89,7 @@ std::optional<Step> RestartMember(const Observed& observed);
 std::optional<Step> RestartOnRequest(const Observed& observed);
 
 // storage.cc: volumes grow in place.
-std::optional<Step> GrowClaims(const Observed& observed);
+std::optional<Step> GrowPvcs(const Observed& observed);
 std::optional<Step> AwaitGrowth(const Observed& observed);
 
 // moves.cc: a drain may have to wait.
@@ -114,7 +114,7 @@ std::optional<Step> Wake(const Observed& observed);
 std::optional<Step> FinishWaking(const Observed& observed);
 
 // founding.cc: the first member of a new resource.
-std::optional<Step> FoundCluster(const Observed& observed);
+std::optional<Step> BootstrapCluster(const Observed& observed);
 std::optional<Step> RemountSnapshot(const Observed& observed);
 
 // copying.cc: the etcd that was imported may move on.
@@ -136,7 +136,7 @@ std::optional<Step> RecordAncestry(const Observed& observed);
 // retirement.cc: the old members are fenced, and their claims are kept.
 std::optional<Step> TearDownRetired(const Observed& observed);
 std::optional<Step> SkipRetiredNames(const Observed& observed);
-std::optional<Step> MarkRetiredClaims(const Observed& observed);
+std::optional<Step> MarkRetiredPvcs(const Observed& observed);
 std::optional<Step> FenceRetired(const Observed& observed);
 std::optional<Step> SurveyRetired(const Observed& observed);
 std::optional<Step> StopRetiredPods(const Observed& observed);

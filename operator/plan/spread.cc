@@ -26,7 +26,7 @@ Census TakeCensus(const Observed& observed) {
   Census census;
   for (const Member& member : observed.state->members) {
     const auto node = observed.nodes.find(NodeOf(observed, member.name));
-    if (member.standing != Standing::kVoter || node == observed.nodes.end()) continue;
+    if (member.phase != MemberPhase::kVoter || node == observed.nodes.end()) continue;
     ++census.by_node[node->first];
     if (!node->second.zone.empty()) ++census.by_zone[node->second.zone];
   }

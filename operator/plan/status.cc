@@ -8,7 +8,7 @@
 #include "operator/plan/health.h"
 #include "operator/plan/hibernation.h"
 #include "operator/plan/intention.h"
-#include "operator/plan/kept_claims.h"
+#include "operator/plan/kept_pvcs.h"
 #include "operator/plan/recovery_status.h"
 #include "operator/plan/restarts.h"
 
@@ -26,9 +26,11 @@ Condition False(const char* type, const Wait& why) {
   return {type, "False", why.reason, why.message};
 }
 
-bool IsFounded(const Observed& observed) { return observed.state && observed.state->founded; }
+bool IsBootstrapped(const Observed& observed) {
+  return observed.state && observed.state->bootstrapped;
+}
 
-Wait NotFounded() { return {"Creating", "the cluster has not been founded yet"}; }
+Wait NotBootstrapped() { return {"Creating", "the cluster has not been founded yet"}; }
 
 // A step of ExamineRemovedMembers, or the end of the pod that it started.
 bool IsExamination(const Observed& observed, const Step& next) {
@@ -63,7 +65,7 @@ std::optional<Wait> Obstacle(const Observed& observed, const Step& next) {
     return Wait{problems.front().reason, problems.front().message};
   }
   if (const auto* wait = std::get_if<Wait>(&next)) return *wait;
-  if (IsAct(next) && !(IsFounded(observed) && IsHousekeeping(observed, next))) {
+  if (IsAct(next) && !(IsBootstrapped(observed) && IsHousekeeping(observed, next))) {
     return Wait{"Changing", "about to " + Intention(observed, next)};
   }
   if (Leader(observed)->auth != observed.cluster.spec.auth) {
@@ -92,13 +94,15 @@ Condition Ready(const Observed& observed, const std::optional<Wait>& obstacle) {
 
 Condition Available(const Observed& observed) {
   constexpr char kType[] = "Available";
-  if (!IsFounded(observed)) return False(kType, NotFounded());
+  if (!IsBootstrapped(observed)) return False(kType, NotBootstrapped());
   if (const std::optional<Wait> outage = Outage(observed)) {
     Condition condition = False(kType, *outage);
     if (outage->reason == kLeaderUnreachable) condition.status = "Unknown";
     return condition;
   }
-  const auto takes_clients = [&](const Seat& voter) { return TakesClients(observed, voter); };
+  const auto takes_clients = [&](const ConfigMember& voter) {
+    return TakesClients(observed, voter);
+  };
   if (std::ranges::none_of(Voters(Current(observed)), takes_clients)) {
     return False(kType, {"PodNotReady", "no voter's pod takes clients yet"});
   }
@@ -107,7 +111,7 @@ Condition Available(const Observed& observed) {
 
 Condition MembershipVerified(const Observed& observed) {
   constexpr char kType[] = "MembershipVerified";
-  if (!IsFounded(observed)) return False(kType, NotFounded());
+  if (!IsBootstrapped(observed)) return False(kType, NotBootstrapped());
   if (const auto disagreement = Disagreement(observed)) {
     return False(kType, {"MembersDisagree", *disagreement});
   }
@@ -133,9 +137,9 @@ Condition MembershipVerified(const Observed& observed) {
 }
 
 // How many voters each node holds, and each zone where zones matter.
-ByName<int> VotersByPlace(const Observed& observed, const std::vector<Seat>& voters) {
+ByName<int> VotersByPlace(const Observed& observed, const std::vector<ConfigMember>& voters) {
   ByName<int> places;
-  for (const Seat& voter : voters) {
+  for (const ConfigMember& voter : voters) {
     const auto node = observed.nodes.find(NodeOf(observed, voter.name));
     if (node == observed.nodes.end()) continue;
     ++places["node " + node->first];
@@ -147,15 +151,15 @@ ByName<int> VotersByPlace(const Observed& observed, const std::vector<Seat>& vot
 
 Condition Redundant(const Observed& observed) {
   constexpr char kType[] = "Redundant";
-  if (!IsFounded(observed)) return False(kType, NotFounded());
-  std::vector<Seat> voters = Voters(BestKnown(observed));
+  if (!IsBootstrapped(observed)) return False(kType, NotBootstrapped());
+  std::vector<ConfigMember> voters = Voters(BestKnown(observed));
   const int size = std::ssize(voters);
   if (size <= Quorum(size)) {
     return False(kType, {"TooFewVoters",
                          "losing any voter loses quorum; it takes 3 replicas to "
                          "outlast the loss of one"});
   }
-  std::erase_if(voters, [&](const Seat& voter) { return !IsHealthy(observed, voter.id); });
+  std::erase_if(voters, [&](const ConfigMember& voter) { return !IsHealthy(observed, voter.id); });
   const int spare = std::ssize(voters) - Quorum(size);
   if (spare <= 0) {
     return False(kType,
@@ -183,13 +187,13 @@ std::string Phase(const Observed& observed, bool ready) {
   if (ready) return "Healthy";
   if (observed.cluster.deleting) return "Deleting";
   if (observed.cluster.spec.hibernated) return observed.pods.empty() ? "Hibernated" : "Changing";
-  if (!IsFounded(observed)) return "Creating";
+  if (!IsBootstrapped(observed)) return "Creating";
   if (const std::optional<Wait> outage = Outage(observed)) {
     if (outage->reason == kMembersStarting) return "Changing";
     return outage->reason == kQuorumLost ? "QuorumLost" : "Degraded";
   }
   const std::optional<Operation>& operation = observed.state->operation;
-  const auto as_planned = [&](const Seat& voter) {
+  const auto as_planned = [&](const ConfigMember& voter) {
     return IsHealthy(observed, voter.id) || IsAwayBriefly(observed, voter.id);
   };
   const bool alarmed = !Leader(observed)->no_space.empty() || !Leader(observed)->corrupt.empty();
@@ -202,13 +206,13 @@ std::string Phase(const Observed& observed, bool ready) {
   return operation || !stuck ? "Changing" : "Degraded";
 }
 
-MemberStatus ShowMember(const Observed& observed, const Seat& seat) {
-  MemberStatus member{.name = NameOf(seat),
-                      .id = seat.id,
-                      .voter = seat.voter,
-                      .node = NodeOf(observed, seat.name),
-                      .healthy = IsHealthy(observed, seat.id)};
-  if (const Report* report = ReportFrom(observed, seat.id)) {
+MemberStatus ShowMember(const Observed& observed, const ConfigMember& entry) {
+  MemberStatus member{.name = NameOf(entry),
+                      .id = entry.id,
+                      .voter = entry.voter,
+                      .node = NodeOf(observed, entry.name),
+                      .healthy = IsHealthy(observed, entry.id)};
+  if (const Report* report = ReportFrom(observed, entry.id)) {
     member.applied_config_index = report->configuration.index;
     member.version = report->version;
     member.problem = DiskProblem(member.name, *report).value_or("");
@@ -219,8 +223,8 @@ MemberStatus ShowMember(const Observed& observed, const Seat& seat) {
 int64_t SmallestVolume(const Observed& observed) {
   std::set<int64_t> sizes;
   for (const Member& member : observed.state->members) {
-    const Claim* claim = Find(observed.claims, member.name);
-    if (member.standing == Standing::kVoter && claim != nullptr) sizes.insert(claim->capacity);
+    const Pvc* pvc = Find(observed.pvcs, member.name);
+    if (member.phase == MemberPhase::kVoter && pvc != nullptr) sizes.insert(pvc->capacity);
   }
   return sizes.empty() ? 0 : *sizes.begin();
 }
@@ -229,11 +233,11 @@ void ShowMembership(const Observed& observed, Status& status) {
   const Configuration configuration = BestKnown(observed);
   status.config_index = configuration.index;
   const Report* leader = Leader(observed);
-  for (const Seat& seat : configuration.seats) {
-    const MemberStatus& member = status.members.emplace_back(ShowMember(observed, seat));
+  for (const ConfigMember& entry : configuration.entries) {
+    const MemberStatus& member = status.members.emplace_back(ShowMember(observed, entry));
     if (member.voter) ++status.replicas;
     if (member.voter && member.healthy) ++status.ready_replicas;
-    if (leader != nullptr && leader->id == seat.id) status.leader = member.name;
+    if (leader != nullptr && leader->id == entry.id) status.leader = member.name;
   }
   std::ranges::stable_sort(status.members, {}, [&](const MemberStatus& member) {
     return MemberNumber(observed.cluster, member.name);
@@ -255,7 +259,7 @@ Status Summarize(const Observed& observed, const Step& next) {
   status.storage_bytes = SmallestVolume(observed);
   ShowMembership(observed, status);
   ShowRecovery(observed, status);
-  status.kept_claims = KeptClaims(observed);
+  status.kept_pvcs = KeptPvcs(observed);
   return status;
 }
 

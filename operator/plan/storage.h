@@ -10,7 +10,7 @@ namespace quorate::plan {
 
 // How much of its volume a member may count on. Its quota follows from this and not from the spec
 // alone, so that it never outgrows the disk.
-int64_t UsableBytes(const Observed& observed, const Claim& claim);
+int64_t UsableBytes(const Observed& observed, const Pvc& pvc);
 
 // The member's pod was made for another size. False while any volume is still growing, so that one
 // round of restarts serves them all.

@@ -42,7 +42,7 @@ bool MayHaveComeFrom(const State& state, const Bootstrap& bootstrap) {
 
 std::optional<Wait> BootstrapConflict(const Observed& observed) {
   const Cluster& cluster = observed.cluster;
-  if (!observed.state->founded || !IsNewToTheData(observed)) return std::nullopt;
+  if (!observed.state->bootstrapped || !IsNewToTheData(observed)) return std::nullopt;
   const std::string named = NamedSource(cluster.spec.bootstrap);
   if (named.empty() || MayHaveComeFrom(*observed.state, cluster.spec.bootstrap))
     return std::nullopt;
@@ -62,7 +62,7 @@ std::optional<Step> TakeOverData(const Observed& observed) {
   if (const std::optional<Wait> conflict = BootstrapConflict(observed)) return *conflict;
   State state = *observed.state;
   // The QuorateUsers and QuorateRoles may come after the resource.
-  state.inherits_accounts |= state.founded && IsNewToTheData(observed);
+  state.inherits_accounts |= state.bootstrapped && IsNewToTheData(observed);
   state.resource_uid = observed.cluster.uid;
   const Bootstrap& bootstrap = observed.cluster.spec.bootstrap;
   const std::string named = NamedSource(bootstrap);

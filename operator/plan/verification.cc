@@ -33,10 +33,10 @@ Step LeaveUnverified(const Observed& observed, const std::string& why) {
 }
 
 // A learner has no vote, so one that has not confirmed may always be given up.
-bool IsWorthAwaiting(const Observed& observed, const Seat& seat) {
-  if (!seat.voter) return !CallOffOperation(observed) && !DismissNewcomer(observed);
-  if (LossOf(observed, seat)) return false;
-  const bool in_the_way = ReportFrom(observed, seat.id) == nullptr ||
+bool IsWorthAwaiting(const Observed& observed, const ConfigMember& entry) {
+  if (!entry.voter) return !CallOffOperation(observed) && !DismissJoiner(observed);
+  if (LossOf(observed, entry)) return false;
+  const bool in_the_way = ReportFrom(observed, entry.id) == nullptr ||
                           NextToReplace(observed, observed.state->operation->replaces);
   return !(in_the_way && IsStalled(observed));
 }
@@ -87,11 +87,11 @@ std::optional<Step> VerifyChange(const Observed& observed) {
   const LogIndex* index = Find(current.receipts, change->request_id);
   if (index == nullptr) return std::nullopt;
 
-  if (current.seats != change->intended) {
+  if (current.entries != change->intended) {
     return LeaveUnverified(observed, "someone else has changed the membership since");
   }
   if (!MajorityConfirms(observed)) return AwaitConfirmation(observed);
-  const Seat* subject = FindSeat(current, change->subject.id);
+  const ConfigMember* subject = FindConfigMember(current, change->subject.id);
   if (subject == nullptr || Confirms(observed, subject->id))
     return RecordVerified(observed, *index);
   if (IsWorthAwaiting(observed, *subject)) return AwaitConfirmation(observed);

@@ -95,7 +95,7 @@ absl::StatusOr<int> RunEtcdctl(const Session& session, const Options& options) {
   }
   QUORATE_ASSIGN_OR_RETURN(variables["ETCDCTL_ENDPOINTS"],
                            Endpoints(tunnels, tls, options.member_timeout, session.stop));
-  const kube::MemoryFile authority(secret["ca.crt"]);
+  const kube::MemoryFile ca(secret["ca.crt"]);
   const kube::MemoryFile certificate(secret["tls.crt"]);
   const kube::MemoryFile key(secret["tls.key"]);
   if (tls && !TextAt(resource, "/spec/tls/serverSecretName").empty()) {
@@ -103,7 +103,7 @@ absl::StatusOr<int> RunEtcdctl(const Session& session, const Options& options) {
     // API server has already vouched for the tunnel's far end.
     variables["ETCDCTL_INSECURE_SKIP_TLS_VERIFY"] = "true";
   } else if (tls) {
-    variables["ETCDCTL_CACERT"] = authority.path();
+    variables["ETCDCTL_CACERT"] = ca.path();
   }
   // A certificate names its user without a login, which would need a quorum.
   if (tls && !secret["tls.crt"].empty()) {

@@ -3,7 +3,7 @@
 #include <future>
 #include <optional>
 
-#include "member/client/methods.h"
+#include "member/common/client/methods.h"
 #include "operator/model/names.h"
 #include "operator/pki/pki.h"
 #include "operator/plugin/tunnel.h"
@@ -84,7 +84,7 @@ class Inspector::Line {
   absl::Status OpenTunnel() {
     const std::string name = model::MemberSecretName(member_);
     QUORATE_ASSIGN_OR_RETURN(render::SecretData secret, owner_.session_.Secret(name));
-    credentials_ = {.authority = secret[render::kPeerAuthorityFile],
+    credentials_ = {.ca = secret[render::kPeerCaFile],
                     .certificate = secret[render::kPeerCertificateFile],
                     .key = secret[render::kPeerKeyFile]};
     const absl::StatusOr<pki::CertificateInfo> info = pki::Describe(credentials_.certificate);

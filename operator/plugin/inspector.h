@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "member/client/connection.h"
+#include "member/common/client/connection.h"
 #include "operator/plugin/session.h"
 #include "operator/plugin/status.h"
 

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <thread>
 
-#include "member/base/version.h"
+#include "member/common/base/version.h"
 #include "operator/plugin/etcdctl.h"
 #include "operator/plugin/report.h"
 #include "operator/plugin/show.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "member/base/clock.h"
+#include "member/common/base/clock.h"
 #include "operator/kube/kubectl.h"
 
 namespace quorate::plugin {

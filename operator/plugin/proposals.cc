@@ -3,7 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/time/time.h>
 
-#include "member/base/quote.h"
+#include "member/common/base/quote.h"
 #include "operator/model/names.h"
 #include "operator/plugin/status.h"
 #include "operator/reconcile/caches.h"

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 #include "operator/plugin/options.h"
 #include "operator/plugin/text.h"
 

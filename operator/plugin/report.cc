@@ -7,8 +7,8 @@
 #include <future>
 #include <set>
 
-#include "member/base/disk.h"
-#include "member/base/version.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/version.h"
 #include "operator/model/names.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/inspector.h"
@@ -160,7 +160,7 @@ absl::StatusOr<Bundle> Gather(const Session& session, Duration timeout) {
   for (const kube::Kind& kind : reconcile::kAttached) {
     found[kind.name] = bundle.AddObjects(kind.plural, session.Attached(kind));
   }
-  for (const kube::Kind& kind : {kube::kPod, kube::kClaim, kube::kService, kube::kConfigMap,
+  for (const kube::Kind& kind : {kube::kPod, kube::kPvc, kube::kService, kube::kConfigMap,
                                  kube::kSecret, kube::kDisruptionBudget}) {
     found[kind.name] = bundle.AddObjects(kind.plural, session.Parts(kind));
   }

@@ -1,6 +1,6 @@
 #include "operator/plugin/session.h"
 
-#include "member/base/quote.h"
+#include "member/common/base/quote.h"
 #include "operator/model/names.h"
 #include "operator/reconcile/caches.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "member/api/admin.pb.h"
-#include "member/base/status.h"
+#include "member/common/api/admin.pb.h"
+#include "member/common/base/status.h"
 #include "operator/plugin/text.h"
 
 namespace quorate::plugin {

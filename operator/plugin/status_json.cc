@@ -18,7 +18,7 @@ bool IsEarlierName(const std::string& a, const std::string& b) {
   return std::forward_as_tuple(a.size(), a) < std::forward_as_tuple(b.size(), b);
 }
 
-std::vector<std::string> Seats(const InspectResponse& view, bool voters) {
+std::vector<std::string> ConfigMembers(const InspectResponse& view, bool voters) {
   std::vector<std::string> names;
   for (const api::Member& member : view.configuration().members()) {
     if ((member.role() == api::Member::VOTER) == voters) names.push_back(NameIn(view, member.id()));
@@ -32,8 +32,9 @@ std::string RoleOf(const InspectResponse& view) {
   if (view.state() != InspectResponse::SERVING && view.state() != InspectResponse::STARTING) {
     return "none";
   }
-  return std::ranges::count(Seats(view, true), NameIn(view, view.member_id())) > 0 ? "voter"
-                                                                                   : "learner";
+  return std::ranges::count(ConfigMembers(view, true), NameIn(view, view.member_id())) > 0
+             ? "voter"
+             : "learner";
 }
 
 uint64_t LagOf(const InspectResponse& view, const Sight& sight) {
@@ -74,8 +75,8 @@ Json OwnView(const InspectResponse& view, const Sight& sight) {
                {"lag", LagOf(view, sight)},
                {"revision", view.revision()},
                {"configIndex", view.configuration().index()},
-               {"voters", Seats(view, true)},
-               {"learners", Seats(view, false)},
+               {"voters", ConfigMembers(view, true)},
+               {"learners", ConfigMembers(view, false)},
                {"usedBytes", view.used_bytes()},
                {"quotaBytes", view.quota_bytes()},
                {"alarms", AlarmsOf(view)}});

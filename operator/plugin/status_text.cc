@@ -191,11 +191,11 @@ std::string UnderWay(const Json& status) {
   return Table(rows);
 }
 
-std::string KeptClaims(const Json& cluster) {
+std::string KeptPvcs(const Json& cluster) {
   std::vector<Row> rows;
-  for (const Json& claim : At(cluster, "/keptClaims")) {
-    rows.push_back({"Kept claim", TextAt(claim, "/name") + ": " + TextAt(claim, "/message")});
-    rows.push_back({"To export it", TextAt(claim, "/command")});
+  for (const Json& pvc : At(cluster, "/keptClaims")) {
+    rows.push_back({"Kept claim", TextAt(pvc, "/name") + ": " + TextAt(pvc, "/message")});
+    rows.push_back({"To export it", TextAt(pvc, "/command")});
   }
   return Table(rows);
 }
@@ -253,7 +253,7 @@ std::string StatusText(const Json& status) {
   const Json& cluster = status["status"];
   std::string text = Summary(status);
   for (const std::string& section : {SideBySide(status), Remarks(status), Conditions(status),
-                                     UnderWay(status), KeptClaims(cluster), Recovery(cluster)}) {
+                                     UnderWay(status), KeptPvcs(cluster), Recovery(cluster)}) {
     if (!section.empty()) text += "\n" + section;
   }
   return text;

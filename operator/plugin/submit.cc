@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "member/base/random.h"
+#include "member/common/base/random.h"
 #include "operator/model/request_json.h"
 #include "operator/plugin/health.h"
 #include "operator/plugin/history.h"

@@ -3,7 +3,7 @@
 #include <stop_token>
 #include <string>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 
 namespace quorate::plugin {
 

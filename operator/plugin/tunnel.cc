@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "member/base/quote.h"
+#include "member/common/base/quote.h"
 
 namespace quorate::plugin {
 

@@ -1,8 +1,8 @@
 #include "operator/reconcile/accounts.h"
 
-#include "member/api/access.pb.h"
-#include "member/base/hash.h"
-#include "member/client/auth_methods.h"
+#include "member/common/api/access.pb.h"
+#include "member/common/base/hash.h"
+#include "member/common/client/auth_methods.h"
 #include "operator/model/accounts_json.h"
 #include "operator/plan/accounts.h"
 #include "operator/reconcile/fields.h"

@@ -41,10 +41,10 @@ class Actor {
     return store_.Patch(kCluster, resource, {{"metadata", {{"finalizers", finalizers}}}});
   }
 
-  absl::Status operator()(const Provide& step) {
+  absl::Status operator()(const Ensure& step) {
     switch (step.part) {
-      case Part::kPeerAuthority:
-      case Part::kClientAuthority:
+      case Part::kPeerCa:
+      case Part::kClientCa:
       case Part::kRootSecret:
       case Part::kMemberSecret:
       case Part::kUserSecret:
@@ -53,16 +53,16 @@ class Actor {
         return WriteOwned(kube::kService, render::PeerService(cluster_, state()));
       case Part::kClientService:
         return WriteClientService(render::ClientService(cluster_, state()));
-      case Part::kClaim:
+      case Part::kPvc:
         break;
     }
-    return store_.Create(kube::kClaim,
-                         render::Claim(cluster_, StateFor(state(), step.member), step.member));
+    return store_.Create(kube::kPvc,
+                         render::Pvc(cluster_, StateFor(state(), step.member), step.member));
   }
 
-  absl::Status operator()(const SetBudget& step) {
+  absl::Status operator()(const SetDisruptionBudget& step) {
     return WriteOwned(kube::kDisruptionBudget,
-                      render::Budget(cluster_, state(), step.min_available));
+                      render::DisruptionBudget(cluster_, state(), step.min_available));
   }
 
   absl::Status operator()(const SetProxyPart& step) { return WriteProxyPart(step, view_, store_); }
@@ -76,10 +76,10 @@ class Actor {
     return store_.Create(kube::kPod, WithStamp(pod, view_));
   }
 
-  absl::Status operator()(const GrowClaim& step) {
+  absl::Status operator()(const GrowPvc& step) {
     Json patch;
     patch["spec"]["resources"]["requests"]["storage"] = cluster_.spec.storage_size;
-    return store_.Patch(kube::kClaim, *view_.snapshot.Find(kube::kClaim, step.name), patch);
+    return store_.Patch(kube::kPvc, *view_.snapshot.Find(kube::kPvc, step.name), patch);
   }
 
   absl::Status operator()(const MarkPod& step) {
@@ -92,11 +92,13 @@ class Actor {
   }
 
   absl::Status operator()(const Delete& step) {
-    constexpr std::array kKinds = {kube::kPod, kube::kClaim, kube::kSecret, kube::kConfigMap};
+    constexpr std::array kKinds = {kube::kPod, kube::kPvc, kube::kSecret, kube::kConfigMap};
     return store_.Delete(kKinds.at(Raw(step.kind)), step.name, step.uid);
   }
 
-  absl::Status operator()(const Found& step) { return members_.Found(view_, step.founder); }
+  absl::Status operator()(const BootstrapSeed& step) {
+    return members_.BootstrapSeed(view_, step.seed_member);
+  }
   absl::Status operator()(const Join& step) { return members_.Join(view_, step.learner); }
   absl::Status operator()(const MoveLeader& step) { return members_.MoveLeader(step); }
   absl::Status operator()(const ClearAlarm& step) { return members_.ClearAlarm(step); }
@@ -106,22 +108,22 @@ class Actor {
   absl::Status operator()(const SetReadOnly& step) { return archivist_.SetReadOnly(step); }
   absl::Status operator()(const Fence& step) { return archivist_.Fence(step); }
 
-  absl::Status operator()(const Refound& step) {
-    return archivist_.Refound(view_, step, [&] { return (*this)(SaveState{step.state}); });
+  absl::Status operator()(const RestoreSeed& step) {
+    return archivist_.RestoreSeed(view_, step, [&] { return (*this)(SaveState{step.state}); });
   }
 
-  absl::Status operator()(const RetireClaim& step) {
-    return store_.Patch(kube::kClaim, *view_.snapshot.Find(kube::kClaim, step.name),
+  absl::Status operator()(const RetirePvc& step) {
+    return store_.Patch(kube::kPvc, *view_.snapshot.Find(kube::kPvc, step.name),
                         {{"metadata", {{"labels", {{kRetiredLabel, "true"}}}}}});
   }
 
-  absl::Status operator()(const MarkClaim& step) {
-    return store_.Patch(kube::kClaim, *view_.snapshot.Find(kube::kClaim, step.name),
+  absl::Status operator()(const MarkPvc& step) {
+    return store_.Patch(kube::kPvc, *view_.snapshot.Find(kube::kPvc, step.name),
                         {{"metadata", {{"annotations", {{kImageAnnotation, step.image}}}}}});
   }
 
-  absl::Status operator()(const KeepClaim& step) {
-    return store_.Patch(kube::kClaim, *view_.snapshot.Find(kube::kClaim, step.name),
+  absl::Status operator()(const KeepPvc& step) {
+    return store_.Patch(kube::kPvc, *view_.snapshot.Find(kube::kPvc, step.name),
                         {{"metadata", {{"labels", {{kKeptLabel, step.label}}}}}});
   }
 

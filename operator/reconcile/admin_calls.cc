@@ -9,31 +9,33 @@ namespace {
 
 // The name and URLs are those of the member's flags. If they differed, the member would correct
 // them with a configuration change of its own.
-api::Member Introduce(const model::Observed& observed, const model::Seat& seat) {
+api::Member Introduce(const model::Observed& observed, const model::ConfigMember& entry) {
   const model::Addresses addresses(observed.cluster, *observed.state);
   api::Member member;
-  member.set_id(Raw(seat.id));
+  member.set_id(Raw(entry.id));
   member.set_role(api::Member::LEARNER);
-  member.set_incarnation(Raw(seat.incarnation));
-  member.set_name(seat.name);
-  member.add_peer_urls(addresses.PeerUrl(seat.name));
-  member.add_client_urls(addresses.ClientUrl(seat.name));
+  member.set_incarnation(Raw(entry.incarnation));
+  member.set_name(entry.name);
+  member.add_peer_urls(addresses.PeerUrl(entry.name));
+  member.add_client_urls(addresses.ClientUrl(entry.name));
   return member;
 }
 
 }  // namespace
 
-admin::v1::FoundRequest RequestToFound(const model::Observed& observed, const model::Seat& founder,
+admin::v1::FoundRequest RequestToFound(const model::Observed& observed,
+                                       const model::ConfigMember& seed_member,
                                        const std::string& root_password) {
   admin::v1::FoundRequest request;
   request.set_cluster_id(Raw(observed.state->cluster_id));
-  *request.mutable_member() = Introduce(observed, founder);
+  *request.mutable_member() = Introduce(observed, seed_member);
   request.set_root_password(root_password);
   request.set_enable_auth(observed.state->auth);
   return request;
 }
 
-admin::v1::JoinRequest RequestToJoin(const model::Observed& observed, const model::Seat& learner) {
+admin::v1::JoinRequest RequestToJoin(const model::Observed& observed,
+                                     const model::ConfigMember& learner) {
   admin::v1::JoinRequest request;
   request.set_cluster_id(Raw(observed.state->cluster_id));
   request.set_member_id(Raw(learner.id));

@@ -4,15 +4,17 @@
 
 #include <string>
 
-#include "member/api/admin.pb.h"
-#include "member/base/status.h"
+#include "member/common/api/admin.pb.h"
+#include "member/common/base/status.h"
 #include "operator/model/observed.h"
 
 namespace quorate::reconcile {
 
-admin::v1::FoundRequest RequestToFound(const model::Observed& observed, const model::Seat& founder,
+admin::v1::FoundRequest RequestToFound(const model::Observed& observed,
+                                       const model::ConfigMember& seed_member,
                                        const std::string& root_password);
-admin::v1::JoinRequest RequestToJoin(const model::Observed& observed, const model::Seat& learner);
+admin::v1::JoinRequest RequestToJoin(const model::Observed& observed,
+                                     const model::ConfigMember& learner);
 api::MembershipChange RequestToChange(const model::Observed& observed, const model::Change& change);
 
 // Aborted for a refusal that passes by itself, such as a learner that is behind.

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "member/client/methods.h"
+#include "member/common/client/methods.h"
 #include "operator/model/request_json.h"
 #include "operator/plan/copying.h"
 #include "operator/plan/quorum_loss.h"
@@ -22,7 +22,7 @@ constexpr Duration kProbeInterval = std::chrono::seconds(5);
 // A change of leader fails one call, and is no reason to give a backup up.
 constexpr int kMostSnapshotFailures = 3;
 
-admin::v1::SurvivorSource ReachSurvivor(const View& view, const model::Seat& survivor) {
+admin::v1::SurvivorSource ReachSurvivor(const View& view, const model::ConfigMember& survivor) {
   const model::Addresses addresses(view.observed.cluster, *view.observed.state);
   admin::v1::SurvivorSource source;
   source.set_address(view.pod_addresses.at(survivor.name));
@@ -107,19 +107,19 @@ absl::Status Archivist::Fence(const model::Fence& step) {
   return members_.Call(step.member, client::kFence, request).status();
 }
 
-absl::Status Archivist::Refound(const View& view, const model::Refound& step,
-                                const std::function<absl::Status()>& save) {
+absl::Status Archivist::RestoreSeed(const View& view, const model::RestoreSeed& step,
+                                    const std::function<absl::Status()>& save) {
   absl::StatusOr<admin::v1::RefoundRequest> resolved = ResolveSources(step, store_);
   if (!resolved.ok() && step.require_archive) {
     return {resolved.status().code(), fmt::format("{}{}", Message(resolved.status()),
                                                   plan::WithoutArchiveAdvice(view.observed))};
   }
   QUORATE_ASSIGN_OR_RETURN(admin::v1::RefoundRequest request, std::move(resolved));
-  *request.mutable_found() = FoundingRequest(view, step.founder);
+  *request.mutable_found() = FoundingRequest(view, step.seed_member);
   request.mutable_found()->set_cluster_id(Raw(step.cluster_id));
   if (step.survivor) *request.mutable_survivor() = ReachSurvivor(view, *step.survivor);
   QUORATE_RETURN_IF_ERROR(save());
-  return members_.Call(step.founder.name, client::kRefound, request).status();
+  return members_.Call(step.seed_member.name, client::kRefound, request).status();
 }
 
 void Archivist::ServeBackups(const View& view) {

@@ -23,8 +23,8 @@ class Archivist {
   absl::Status SetReadOnly(const model::SetReadOnly& step);
   absl::Status Fence(const model::Fence& step);
   // Calls `save` once the Secrets are read, and the founder only if that succeeds.
-  absl::Status Refound(const View& view, const model::Refound& step,
-                       const std::function<absl::Status()>& save);
+  absl::Status RestoreSeed(const View& view, const model::RestoreSeed& step,
+                           const std::function<absl::Status()>& save);
 
   // These two change no cluster, so they go on beside the plan's steps.
 

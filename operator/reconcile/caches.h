@@ -24,7 +24,7 @@ inline constexpr kube::Kind kAttached[] = {kOperation, kBackup, kUser, kRole};
 
 // The kinds that the operator makes for a cluster, and that carry its labels.
 inline constexpr kube::Kind kParts[] = {
-    kube::kConfigMap,        kube::kPod,        kube::kClaim,     kube::kSecret, kube::kService,
+    kube::kConfigMap,        kube::kPod,        kube::kPvc,       kube::kSecret, kube::kService,
     kube::kDisruptionBudget, kube::kPodMonitor, kube::kDeployment};
 
 // Whether `object` carries the labels of the cluster with this name.

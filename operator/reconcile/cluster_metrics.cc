@@ -45,8 +45,8 @@ void ReportCluster(const Json& resource, metrics::Page& page) {
                SeriesOf(key, {{"quorate_member", TextAt(member, "/name")}}));
   }
   int kept = 0;
-  for (const Json& claim : At(resource, "/status/keptClaims")) {
-    const std::string reason = TextAt(claim, "/reason");
+  for (const Json& pvc : At(resource, "/status/keptClaims")) {
+    const std::string reason = TextAt(pvc, "/reason");
     if (reason != model::kKeptUnexamined && reason != model::kKeptForRedundancy) ++kept;
   }
   page.Gauge("quorate_cluster_kept_claims",

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "member/metrics/page.h"
+#include "member/common/metrics/page.h"
 #include "operator/reconcile/caches.h"
 
 namespace quorate::reconcile {

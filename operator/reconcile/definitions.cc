@@ -1,6 +1,6 @@
 #include "operator/reconcile/definitions.h"
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "operator/reconcile/fields.h"
 
 namespace quorate::reconcile {

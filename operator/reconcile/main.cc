@@ -9,9 +9,9 @@
 #include <sstream>
 #include <thread>
 
-#include "member/base/log.h"
-#include "member/base/log_output.h"
-#include "member/base/version.h"
+#include "member/common/base/log.h"
+#include "member/common/base/log_output.h"
+#include "member/common/base/version.h"
 #include "operator/kube/config.h"
 #include "operator/reconcile/definitions.h"
 #include "operator/reconcile/operator.h"

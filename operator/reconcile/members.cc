@@ -1,8 +1,8 @@
 #include "operator/reconcile/members.h"
 
-#include "member/base/log.h"
-#include "member/client/auth_methods.h"
-#include "member/client/methods.h"
+#include "member/common/base/log.h"
+#include "member/common/client/auth_methods.h"
+#include "member/common/client/methods.h"
 
 namespace quorate::reconcile {
 namespace {
@@ -16,7 +16,7 @@ constexpr Duration kHintInterval = 1s;
 std::string AddressOf(const View& view, const model::Member& member) {
   const model::Pod* pod = model::Find(view.observed.pods, member.name);
   if (pod == nullptr) pod = model::Find(view.observed.aside.pods, member.name);
-  const bool gone = member.standing == model::Standing::kRemoved && !member.unexamined;
+  const bool gone = member.phase == model::MemberPhase::kRemoved && !member.unexamined;
   if (pod == nullptr || pod->finished || gone) return "";
   return view.pod_addresses.at(member.name);
 }
@@ -28,8 +28,8 @@ Members::Members(client::Dispatcher& dispatcher, const Clock& clock,
     : clock_(clock), survey_(dispatcher, kInspectDeadline, std::move(on_return)) {}
 
 void Members::RenewCredentials(const access::Secrets& secrets) {
-  const access::Lineage& peers = secrets.authorities().Of(model::Anchor::kPeerAuthority);
-  if (peers.Roots() == credentials_.authority && peers.current.pair.certificate == signer_) return;
+  const access::Lineage& peers = secrets.cas().Of(model::TrustRoot::kPeerCa);
+  if (peers.Roots() == credentials_.ca && peers.current.pair.certificate == signer_) return;
   const absl::StatusOr<pki::KeyPair> own = secrets.ForOperator();
   // If the authority's Secret is lost, the certificate from before still lets us report.
   if (!own.ok()) return;
@@ -47,7 +47,7 @@ model::ByName<model::Report> Members::Inspect(const View& view) {
     endpoints[member.name] = {address, model::kAdminPort, addresses.MemberHost(member.name)};
   }
   if (view.secrets) RenewCredentials(*view.secrets);
-  if (credentials_.authority.empty()) endpoints.clear();
+  if (credentials_.ca.empty()) endpoints.clear();
 
   model::ByName<model::Report> reports;
   const model::ByName<bool> before = std::exchange(answered_, {});
@@ -92,15 +92,15 @@ absl::StatusOr<const client::Connection*> Members::ConnectionTo(const std::strin
   return connection;
 }
 
-admin::v1::FoundRequest FoundingRequest(const View& view, const model::Seat& founder) {
-  return RequestToFound(view.observed, founder, view.secrets->RootPassword());
+admin::v1::FoundRequest FoundingRequest(const View& view, const model::ConfigMember& seed_member) {
+  return RequestToFound(view.observed, seed_member, view.secrets->RootPassword());
 }
 
-absl::Status Members::Found(const View& view, const model::Seat& founder) {
-  return Call(founder.name, client::kFound, FoundingRequest(view, founder)).status();
+absl::Status Members::BootstrapSeed(const View& view, const model::ConfigMember& seed_member) {
+  return Call(seed_member.name, client::kFound, FoundingRequest(view, seed_member)).status();
 }
 
-absl::Status Members::Join(const View& view, const model::Seat& learner) {
+absl::Status Members::Join(const View& view, const model::ConfigMember& learner) {
   return Call(learner.name, client::kJoin, RequestToJoin(view.observed, learner)).status();
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "member/client/survey.h"
+#include "member/common/client/survey.h"
 #include "operator/model/step.h"
 #include "operator/reconcile/admin_calls.h"
 #include "operator/reconcile/view.h"
@@ -11,7 +11,7 @@
 namespace quorate::reconcile {
 
 // Who founds the cluster, and with which password for root.
-admin::v1::FoundRequest FoundingRequest(const View& view, const model::Seat& founder);
+admin::v1::FoundRequest FoundingRequest(const View& view, const model::ConfigMember& seed_member);
 
 // One cluster's way to its members: by pod address, on their admin port. Use it from one thread.
 // The calls go to members that the last Inspect asked.
@@ -40,8 +40,8 @@ class Members {
     return connection->Call(method, request, deadline);
   }
 
-  absl::Status Found(const View& view, const model::Seat& founder);
-  absl::Status Join(const View& view, const model::Seat& learner);
+  absl::Status BootstrapSeed(const View& view, const model::ConfigMember& seed_member);
+  absl::Status Join(const View& view, const model::ConfigMember& learner);
   absl::Status Change(const View& view, const model::ChangeMembership& step);
   absl::Status MoveLeader(const model::MoveLeader& step);
   absl::Status ClearAlarm(const model::ClearAlarm& step);

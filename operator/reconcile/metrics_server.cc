@@ -1,6 +1,6 @@
 #include "operator/reconcile/metrics_server.h"
 
-#include "member/metrics/process.h"
+#include "member/common/metrics/process.h"
 
 namespace quorate::reconcile {
 

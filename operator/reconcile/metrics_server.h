@@ -3,7 +3,7 @@
 #include <string>
 #include <thread>
 
-#include "member/net/http_server.h"
+#include "member/common/net/http_server.h"
 #include "operator/kube/traffic.h"
 #include "operator/reconcile/cluster_metrics.h"
 #include "operator/reconcile/vitals.h"

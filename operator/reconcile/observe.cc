@@ -3,12 +3,12 @@
 #include "operator/model/json.h"
 #include "operator/plan/retirement.h"
 #include "operator/plan/spread.h"
-#include "operator/reconcile/claims.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/nodes.h"
 #include "operator/reconcile/pod_monitor.h"
 #include "operator/reconcile/pods.h"
 #include "operator/reconcile/proxies.h"
+#include "operator/reconcile/pvcs.h"
 #include "operator/reconcile/requests.h"
 #include "operator/reconcile/schedule.h"
 
@@ -45,9 +45,9 @@ void ObserveMembers(const Snapshot& snapshot, Surroundings& around, Observed& ob
     if (MemberNumber(observed.cluster, name) == 0) continue;
     note_node((observed.pods[name] = ReadPod(*pod, observed.cluster)).node);
   }
-  for (const auto& [name, claim] : snapshot.All(kube::kClaim)) {
+  for (const auto& [name, pvc] : snapshot.All(kube::kPvc)) {
     if (MemberNumber(observed.cluster, name) == 0) continue;
-    Claim& read = observed.claims[name] = ReadClaim(*claim, observed.cluster.spec, around);
+    Pvc& read = observed.pvcs[name] = ReadPvc(*pvc, observed.cluster.spec, around);
     // A pod's node is better evidence than a label, which a storage driver may not have set yet.
     const Pod* pod = Find(observed.pods, name);
     if (!read.local_node.empty() && pod != nullptr && observed.nodes.contains(pod->node)) {
@@ -77,7 +77,8 @@ void ObserveServicesAndBudget(const Snapshot& snapshot, Observed& observed) {
   if (const kube::Object budget = snapshot.Find(kube::kDisruptionBudget, cluster.name)) {
     const Json& least = At(*budget, "/spec/minAvailable");
     const int number = least.is_number_integer() ? least.get<int>() : 0;
-    observed.budget = {number, render::Satisfies(*budget, render::Budget(cluster, state, number))};
+    observed.budget = {
+        number, render::Satisfies(*budget, render::DisruptionBudget(cluster, state, number))};
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_split.h>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "operator/kube/elector.h"
 #include "operator/reconcile/metrics_server.h"
 #include "operator/reconcile/reconciler.h"

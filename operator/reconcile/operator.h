@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/status.h"
-#include "member/net/socket.h"
+#include "member/common/base/status.h"
+#include "member/common/net/socket.h"
 #include "operator/kube/client.h"
 #include "operator/kube/election.h"
 

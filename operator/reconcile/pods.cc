@@ -83,7 +83,7 @@ Pod ReadPod(const Json& pod, const Cluster& cluster) {
           .volume_bytes = VolumeBytesOf(pod),
           .restart_request = Annotation(pod, kRestartAnnotation),
           .retired = Label(pod, kRetiredLabel) == "true",
-          .snapshot_claim = Annotation(pod, kSnapshotClaimAnnotation),
+          .snapshot_pvc = Annotation(pod, kSnapshotPvcAnnotation),
           .tentative = Annotation(pod, kTentativeAnnotation) == "true",
           .image = MemberImage(pod)};
 }

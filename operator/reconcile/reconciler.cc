@@ -2,7 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "operator/model/json.h"
 #include "operator/plan/plan.h"
 #include "operator/plan/recovery_status.h"

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <string>
 
-#include "member/base/random.h"
+#include "member/common/base/random.h"
 #include "operator/kube/events.h"
 #include "operator/model/step.h"
 #include "operator/reconcile/archivist.h"

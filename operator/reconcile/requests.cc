@@ -1,6 +1,6 @@
 #include "operator/reconcile/requests.h"
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "operator/model/lost_request.h"
 #include "operator/model/request_json.h"
 #include "operator/plan/requests.h"

@@ -1,7 +1,7 @@
 #include "operator/reconcile/schedule.h"
 
-#include "member/base/quote.h"
-#include "member/base/schedule.h"
+#include "member/common/base/quote.h"
+#include "member/common/base/schedule.h"
 #include "operator/reconcile/fields.h"
 #include "operator/render/backup.h"
 

@@ -136,7 +136,7 @@ void ObserveSecurity(View& view, const Store& store, SecretReader& reader, Insta
   ObserveMetadata(view.snapshot, observed);
 }
 
-absl::Status WriteSecret(const model::Provide& step, const View& view, Store& store) {
+absl::Status WriteSecret(const model::Ensure& step, const View& view, Store& store) {
   const model::Observed& observed = view.observed;
   const model::DeclaredUser* user = model::Find(observed.security.users, step.user);
   const Json metadata = user != nullptr
@@ -146,9 +146,8 @@ absl::Status WriteSecret(const model::Provide& step, const View& view, Store& st
 }
 
 absl::Status CarryOut(const model::Rotate& step, const View& view, Store& store) {
-  const access::Authorities& authorities = view.secrets->authorities();
-  return WriteData(authorities.SecretOf(step.anchor), authorities.After(step), Json::object(), view,
-                   store);
+  const access::Cas& cas = view.secrets->cas();
+  return WriteData(cas.SecretOf(step.trust_root), cas.After(step), Json::object(), view, store);
 }
 
 absl::Status CarryOut(const model::RefreshPod& step, const View& view, Store& store) {

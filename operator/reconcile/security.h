@@ -14,7 +14,7 @@ namespace quorate::reconcile {
 void ObserveSecurity(View& view, const Store& store, SecretReader& reader, Instant now);
 
 // Creates or corrects any of the cluster's Secrets.
-absl::Status WriteSecret(const model::Provide& step, const View& view, Store& store);
+absl::Status WriteSecret(const model::Ensure& step, const View& view, Store& store);
 
 absl::Status CarryOut(const model::Rotate& step, const View& view, Store& store);
 absl::Status CarryOut(const model::RefreshPod& step, const View& view, Store& store);

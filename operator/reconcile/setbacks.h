@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "member/base/clock.h"
-#include "member/base/status.h"
+#include "member/common/base/clock.h"
+#include "member/common/base/status.h"
 #include "operator/kube/backoff.h"
 #include "operator/model/observed.h"
 

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "member/base/saved_text.h"
-#include "member/base/utf8.h"
+#include "member/common/base/saved_text.h"
+#include "member/common/base/utf8.h"
 #include "operator/render/backup.h"
 #include "operator/render/objects.h"
 
@@ -36,7 +36,7 @@ absl::StatusOr<render::SecretData> ReadSourceSecret(const Store& store, const st
 }
 
 model::FromArchive WithoutSecrets(model::FromArchive archive) {
-  archive.s3.credentials_secret = archive.s3.authority_secret = archive.encryption_secret = "";
+  archive.s3.credentials_secret = archive.s3.ca_secret = archive.encryption_secret = "";
   return archive;
 }
 
@@ -70,16 +70,15 @@ absl::StatusOr<admin::v1::Location> ResolveLocation(const model::S3& s3, const S
                            ReadSourceSecret(store, s3.credentials_secret,
                                             {render::kAccessKeyIdKey, render::kSecretAccessKeyKey},
                                             {render::kSessionTokenKey}));
-  QUORATE_ASSIGN_OR_RETURN(
-      render::SecretData authority,
-      ReadSourceSecret(store, s3.authority_secret, {render::kStoreAuthorityKey}));
+  QUORATE_ASSIGN_OR_RETURN(render::SecretData ca,
+                           ReadSourceSecret(store, s3.ca_secret, {render::kStoreCaKey}));
   admin::v1::Location location;
   location.set_endpoint(s3.endpoint);
   location.set_region(s3.region);
   location.set_bucket(s3.bucket);
   location.set_prefix(s3.prefix);
   location.set_path_style(s3.path_style);
-  location.set_authority(authority[render::kStoreAuthorityKey]);
+  location.set_authority(ca[render::kStoreCaKey]);
   location.set_access_key_id(credentials[render::kAccessKeyIdKey]);
   location.set_secret_access_key(credentials[render::kSecretAccessKeyKey]);
   location.set_session_token(credentials[render::kSessionTokenKey]);
@@ -121,7 +120,7 @@ absl::StatusOr<admin::v1::EtcdSource> ResolveEtcd(const model::FromEtcd& etcd, c
   return source;
 }
 
-absl::StatusOr<admin::v1::RefoundRequest> ResolveSources(const model::Refound& step,
+absl::StatusOr<admin::v1::RefoundRequest> ResolveSources(const model::RestoreSeed& step,
                                                          const Store& store) {
   admin::v1::RefoundRequest request;
   request.set_served_revision(step.served_revision);

@@ -2,7 +2,7 @@
 // never calls a store or an etcd. The Secrets are read live, and an error names the one at fault.
 #pragma once
 
-#include "member/api/admin.pb.h"
+#include "member/common/api/admin.pb.h"
 #include "operator/model/step.h"
 #include "operator/reconcile/store.h"
 
@@ -18,7 +18,7 @@ absl::StatusOr<admin::v1::ArchiveSource> ResolveArchive(const model::FromArchive
 absl::StatusOr<admin::v1::EtcdSource> ResolveEtcd(const model::FromEtcd& etcd, const Store& store);
 
 // All of the request but the founder and the survivor.
-absl::StatusOr<admin::v1::RefoundRequest> ResolveSources(const model::Refound& step,
+absl::StatusOr<admin::v1::RefoundRequest> ResolveSources(const model::RestoreSeed& step,
                                                          const Store& store);
 
 }  // namespace quorate::reconcile

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "member/base/clock.h"
+#include "member/common/base/clock.h"
 
 namespace quorate::reconcile {
 

@@ -1,6 +1,6 @@
 #include "operator/reconcile/vitals.h"
 
-#include "member/base/version.h"
+#include "member/common/base/version.h"
 #include "operator/reconcile/cluster_metrics.h"
 
 namespace quorate::reconcile {

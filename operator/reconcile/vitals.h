@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "member/base/clock.h"
-#include "member/metrics/page.h"
+#include "member/common/base/clock.h"
+#include "member/common/metrics/page.h"
 #include "operator/kube/kinds.h"
 
 namespace quorate::reconcile {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "member/base/clock.h"
+#include "member/common/base/clock.h"
 #include "operator/kube/kinds.h"
 
 namespace quorate::reconcile {

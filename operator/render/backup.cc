@@ -55,17 +55,17 @@ void AddBackup(const Spec& spec, int64_t volume_bytes, Json& pod) {
   // What it keeps of compacted history counts against the store's quota.
   AddBackupFlag("backlog-bytes", std::to_string(volume_bytes / 8), pod);
   AddBackupSecret("s3-credentials-dir", "backup-credentials", s3.credentials_secret, "", pod);
-  AddBackupSecret("s3-ca-file", "backup-ca", s3.authority_secret, kStoreAuthorityKey, pod);
+  AddBackupSecret("s3-ca-file", "backup-ca", s3.ca_secret, kStoreCaKey, pod);
   AddBackupSecret("encryption-key-file", "backup-key", backup.encryption_secret, kEncryptionKey,
                   pod);
 }
 
-void AddSnapshotClaim(const Cluster& cluster, const State& state, Json& pod) {
-  const std::string claim = SnapshotClaim(cluster, state);
-  if (claim.empty()) return;
+void AddSnapshotPvc(const Cluster& cluster, const State& state, Json& pod) {
+  const std::string pvc = SnapshotPvc(cluster, state);
+  if (pvc.empty()) return;
   MountReadOnly("snapshot", kSnapshotPath,
-                {{"persistentVolumeClaim", {{"claimName", claim}, {"readOnly", true}}}}, pod);
-  pod["metadata"]["annotations"][kSnapshotClaimAnnotation] = claim;
+                {{"persistentVolumeClaim", {{"claimName", pvc}, {"readOnly", true}}}}, pod);
+  pod["metadata"]["annotations"][kSnapshotPvcAnnotation] = pvc;
 }
 
 void Retire(Json& pod) {

@@ -57,26 +57,26 @@ Json PeerService(const Cluster& cluster, const State& state) {
 }
 
 // A whole number, because a share or a maxUnavailable would refill as pods are evicted.
-Json Budget(const Cluster& cluster, const State& state, int min_available) {
+Json DisruptionBudget(const Cluster& cluster, const State& state, int min_available) {
   const Json pods =
       IsFencedOff(state) ? ClusterLabels(cluster, state) : VoterLabels(cluster, state);
   return {{"metadata", OwnedMetadata(cluster, state, cluster.name)},
           {"spec", {{"minAvailable", min_available}, {"selector", {{"matchLabels", pods}}}}}};
 }
 
-Json Claim(const Cluster& cluster, const State& state, const Member& member) {
-  Json claim = {{"metadata", KeptMetadata(cluster, state, member.name)},
-                {"spec",
-                 {{"accessModes", Json::array({"ReadWriteOnce"})},
-                  {"resources", {{"requests", {{"storage", cluster.spec.storage_size}}}}}}}};
-  claim["metadata"]["labels"].update(MemberLabels(member));
-  claim["metadata"]["annotations"][kSettingsAnnotation] = ClaimSettings(cluster.spec);
-  claim["metadata"]["annotations"][kImageAnnotation] = state.image;
+Json Pvc(const Cluster& cluster, const State& state, const Member& member) {
+  Json pvc = {{"metadata", KeptMetadata(cluster, state, member.name)},
+              {"spec",
+               {{"accessModes", Json::array({"ReadWriteOnce"})},
+                {"resources", {{"requests", {{"storage", cluster.spec.storage_size}}}}}}}};
+  pvc["metadata"]["labels"].update(MemberLabels(member));
+  pvc["metadata"]["annotations"][kSettingsAnnotation] = PvcSettings(cluster.spec);
+  pvc["metadata"]["annotations"][kImageAnnotation] = state.image;
   if (const std::optional<std::string> source = BootstrapSource(cluster, state)) {
-    claim["metadata"]["annotations"][kBootstrapAnnotation] = *source;
+    pvc["metadata"]["annotations"][kBootstrapAnnotation] = *source;
   }
-  if (cluster.spec.storage_class) claim["spec"]["storageClassName"] = *cluster.spec.storage_class;
-  return claim;
+  if (cluster.spec.storage_class) pvc["spec"]["storageClassName"] = *cluster.spec.storage_class;
+  return pvc;
 }
 
 Json Secret(const Cluster& cluster, const State& state, const std::string& name,

@@ -17,8 +17,8 @@ Json StateMap(const model::Cluster& cluster, const model::State& state);
 Json ServicePort(const char* name, int port);
 Json ClientService(const model::Cluster& cluster, const model::State& state);
 Json PeerService(const model::Cluster& cluster, const model::State& state);
-Json Budget(const model::Cluster& cluster, const model::State& state, int min_available);
-Json Claim(const model::Cluster& cluster, const model::State& state, const model::Member& member);
+Json DisruptionBudget(const model::Cluster& cluster, const model::State& state, int min_available);
+Json Pvc(const model::Cluster& cluster, const model::State& state, const model::Member& member);
 
 // A Secret's values, not yet in base64.
 using SecretData = std::map<std::string, std::string>;

@@ -57,13 +57,13 @@ std::vector<std::string> Flags(const Cluster& cluster, const State& state, const
       "--log-level=" + spec.config.log_level,
       FileFlag("peer-cert-file", kPeerCertificateFile),
       FileFlag("peer-key-file", kPeerKeyFile),
-      FileFlag("peer-trusted-ca-file", kPeerAuthorityFile),
+      FileFlag("peer-trusted-ca-file", kPeerCaFile),
       "--peer-client-cert-auth",
   };
   if (spec.tls) {
     flags.push_back(FileFlag("cert-file", kServerCertificateFile));
     flags.push_back(FileFlag("key-file", kServerKeyFile));
-    flags.push_back(FileFlag("trusted-ca-file", kClientAuthorityFile));
+    flags.push_back(FileFlag("trusted-ca-file", kClientCaFile));
     flags.emplace_back(spec.require_client_certificates ? "--client-cert-auth"
                                                         : "--client-cert-optional");
   }
@@ -201,7 +201,7 @@ Json Pod(const Cluster& cluster, const State& state, const StartPod& start) {
         {{"key", kCordonTaint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
   }
   Json pod = {{"metadata", Metadata(cluster, state, start)}, {"spec", spec}};
-  AddSnapshotClaim(cluster, state, pod);
+  AddSnapshotPvc(cluster, state, pod);
   if (start.retired) {
     Retire(pod);
   } else if (IsTentative(state, start.member)) {

@@ -7,10 +7,10 @@ namespace quorate::render {
 
 // The keys of a member's Secret, which are files in its pod. The last three exist only with TLS for
 // clients.
-inline constexpr char kPeerAuthorityFile[] = "peer-ca.crt";
+inline constexpr char kPeerCaFile[] = "peer-ca.crt";
 inline constexpr char kPeerCertificateFile[] = "peer.crt";
 inline constexpr char kPeerKeyFile[] = "peer.key";
-inline constexpr char kClientAuthorityFile[] = "ca.crt";
+inline constexpr char kClientCaFile[] = "ca.crt";
 inline constexpr char kServerCertificateFile[] = "server.crt";
 inline constexpr char kServerKeyFile[] = "server.key";
 

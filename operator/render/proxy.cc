@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 #include "operator/model/accounts.h"
 #include "operator/model/names.h"
 #include "operator/render/objects.h"

@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/status.h"
-#include "member/net/tls.h"
+#include "member/common/base/status.h"
+#include "member/common/net/tls.h"
 
 namespace quorate::bench {
 

@@ -6,7 +6,7 @@
 #include <random>
 #include <span>
 
-#include "member/api/kv.pb.h"
+#include "member/common/api/kv.pb.h"
 #include "tests/bench/data.h"
 #include "tests/bench/watchers.h"
 

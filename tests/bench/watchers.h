@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "member/api/watch.pb.h"
+#include "member/common/api/watch.pb.h"
 #include "tests/bench/channel.h"
 
 namespace quorate::bench {

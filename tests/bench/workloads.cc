@@ -4,7 +4,7 @@
 #include <limits>
 #include <random>
 
-#include "member/api/kv.pb.h"
+#include "member/common/api/kv.pb.h"
 #include "tests/bench/data.h"
 #include "tests/bench/kubernetes.h"
 #include "tests/bench/watchers.h"

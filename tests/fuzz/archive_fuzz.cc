@@ -1,13 +1,13 @@
 // An archive's names, and its heads and frames.
 #include <absl/strings/ascii.h>
 
-#include "member/api/peer.pb.h"
-#include "member/archive/catalog.h"
-#include "member/archive/clocks.h"
-#include "member/archive/frames.h"
-#include "member/archive/replay.h"
-#include "member/archive/uploads.h"
-#include "member/archive/verify.h"
+#include "member/backup/archive/catalog.h"
+#include "member/backup/archive/clocks.h"
+#include "member/backup/archive/frames.h"
+#include "member/backup/archive/replay.h"
+#include "member/backup/archive/uploads.h"
+#include "member/backup/archive/verify.h"
+#include "member/common/api/peer.pb.h"
 #include "member/store/history.h"
 #include "member/store/tables.h"
 #include "tests/fuzz/sealing.h"
@@ -124,7 +124,7 @@ absl::Status Restore(const archive::Archive& source, const archive::Goal& goal) 
   QUORATE_ASSIGN_OR_RETURN(const archive::Copy copy,
                            archive::Replay(source, route, *engine, unwatched));
   QUORATE_RETURN_IF_ERROR(archive::Detach(copy, *engine));
-  const backup::Revisions revisions = archive::Jump(route.family_revision, WallTime());
+  const etcd_snapshot::Revisions revisions = archive::Jump(route.family_revision, WallTime());
   // A restore trusts records whose checksums hold, so those that no store writes promise nothing.
   bool sensible = true;
   QUORATE_RETURN_IF_ERROR(store::ScanChanges(

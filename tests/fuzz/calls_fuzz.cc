@@ -1,9 +1,9 @@
 // The body of a call: gRPC's framing, and the gateway's JSON with its splitting of streams.
 #include <google/protobuf/util/json_util.h>
 
-#include "member/api/kv.pb.h"
-#include "member/base/quote.h"
-#include "member/net/http_server.h"
+#include "member/common/api/kv.pb.h"
+#include "member/common/base/quote.h"
+#include "member/common/net/http_server.h"
 #include "member/service/front_end.h"
 #include "tests/fuzz/http2_frames.h"
 #include "tests/fuzz/targets.h"

@@ -5,8 +5,8 @@
 #include <boost/endian/arithmetic.hpp>
 #include <cstring>
 
-#include "member/base/check.h"
-#include "member/net/grpc.h"
+#include "member/common/base/check.h"
+#include "member/common/net/grpc.h"
 
 namespace quorate::fuzz {
 namespace {

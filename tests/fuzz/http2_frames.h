@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "member/net/exchange.h"
+#include "member/common/net/exchange.h"
 
 namespace quorate::fuzz {
 

@@ -3,9 +3,9 @@
 
 #include <array>
 
-#include "member/base/quote.h"
-#include "member/net/grpc_channel.h"
-#include "member/net/http_server.h"
+#include "member/common/base/quote.h"
+#include "member/common/net/grpc_channel.h"
+#include "member/common/net/http_server.h"
 #include "tests/fuzz/http2_frames.h"
 #include "tests/fuzz/targets.h"
 #include "tests/fuzz/wire.h"
@@ -91,7 +91,7 @@ bool RunHttpLimits(std::string_view input) {
   const net::HttpLimits limits = {.header_bytes = 300,
                                   .input_bytes = 32,
                                   .streams = 3,
-                                  .buffers = std::make_shared<Budget>(12 << 10)};
+                                  .buffers = std::make_shared<MemoryBudget>(12 << 10)};
   std::vector<std::shared_ptr<net::Exchange>> kept;
   {
     Wire wire;

@@ -3,7 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 
 namespace quorate::fuzz {
 

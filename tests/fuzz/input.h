@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "member/base/check.h"
-#include "member/base/status.h"
+#include "member/common/base/check.h"
+#include "member/common/base/status.h"
 
 namespace quorate::fuzz {
 

@@ -3,12 +3,12 @@
 #include <map>
 #include <optional>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 #include "member/wal/frame.h"
 #include "member/wal/wal.h"
+#include "tests/fakes/machines/sim_disk.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/targets.h"
-#include "tests/simulated/sim_disk.h"
 #include "tests/support/from_text.h"
 
 namespace quorate::fuzz {
@@ -45,7 +45,7 @@ std::string Describe(const wal::Contents& contents) {
 
 // What the log holds. One that opens can be written and opened again; one that does not is intact.
 std::optional<std::string> Recover(const Segments& segments) {
-  simulated::SimDisk disk;
+  machines::SimDisk disk;
   Must(disk.CreateDirectory(kLogOptions.directory));
   for (const auto& [name, bytes] : segments) Must(Must(disk.Open("/wal/" + name))->Write(0, bytes));
   wal::Contents contents;

@@ -8,9 +8,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "member/base/check.h"
-#include "member/base/disk.h"
-#include "member/base/log.h"
+#include "member/common/base/check.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/log.h"
 #include "tests/fuzz/targets.h"
 
 namespace {

@@ -2,7 +2,7 @@
 // added here, as anyone who can write to the bucket could.
 #include <boost/endian/arithmetic.hpp>
 
-#include "member/base/hash.h"
+#include "member/common/base/hash.h"
 #include "tests/fuzz/sealing.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/memory_bucket.h"
@@ -58,11 +58,10 @@ Opened Open(const std::string& object, std::string_view secret) {
   MemoryBucket bucket;
   bucket.Set("object", object);
   Parts frames;
-  const absl::Status status =
-      objects::Unseal(bucket, "object", secret, [&](std::string_view frame) {
-        frames.emplace_back(frame);
-        return absl::OkStatus();
-      });
+  const absl::Status status = bucket::Unseal(bucket, "object", secret, [&](std::string_view frame) {
+    frames.emplace_back(frame);
+    return absl::OkStatus();
+  });
   QUORATE_CHECK(status.ok() || absl::IsDataLoss(status) || absl::IsFailedPrecondition(status), "{}",
                 status.ToString());
   return {std::move(frames), status.ok()};

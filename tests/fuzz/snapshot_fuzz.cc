@@ -1,20 +1,20 @@
 // etcd's snapshot files: bbolt's pages, and etcd's records in them.
 #include <cstring>
 
-#include "member/backup/bolt_format.h"
-#include "member/backup/export.h"
-#include "member/backup/summary.h"
+#include "member/backup/etcd_snapshot/bolt_format.h"
+#include "member/backup/etcd_snapshot/export.h"
+#include "member/backup/etcd_snapshot/summary.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/state.h"
 #include "tests/fuzz/targets.h"
-#include "tests/member/backup/fixtures.h"
+#include "tests/member/backup/etcd_snapshot/fixtures.h"
 
 namespace quorate::fuzz {
 namespace {
 
-namespace bolt = backup::bolt;
+namespace bolt = etcd_snapshot::bolt;
 
-constexpr size_t kPageBytes = backup::BoltWriter::kPageBytes;
+constexpr size_t kPageBytes = etcd_snapshot::BoltWriter::kPageBytes;
 constexpr size_t kMostPages = 24;
 
 // Each part is a page without its last zeros. The meta pages get their checksums here.
@@ -47,35 +47,39 @@ std::string PagesOf(const std::string& file) {
 bool RunBolt(std::string_view input) {
   const Parts pages = Split(input);
   if (pages.size() > kMostPages) return false;
-  const absl::StatusOr<backup::Database> database = backup::Decode(FileOf(pages));
+  const absl::StatusOr<etcd_snapshot::Database> database = etcd_snapshot::Decode(FileOf(pages));
   if (!database.ok()) {
     QUORATE_CHECK(absl::IsDataLoss(database.status()), "{}", database.status().ToString());
     return false;
   }
-  QUORATE_CHECK(Must(backup::Decode(backup::Encode(*database))) == *database, "no round trip");
+  QUORATE_CHECK(Must(etcd_snapshot::Decode(etcd_snapshot::Encode(*database))) == *database,
+                "no round trip");
   return true;
 }
 
 Inputs BoltSeeds() {
   const std::string zeros(3500, '\0');
-  const backup::Database flat = {{"empty", {}}, {"key", {{"a", "1"}, {"b", ""}}}};
-  const backup::Database branched = {{"key", {{"a", zeros}, {"b", zeros}, {"c", zeros + zeros}}}};
-  return {PagesOf(backup::Encode(flat)), PagesOf(backup::Encode(branched))};
+  const etcd_snapshot::Database flat = {{"empty", {}}, {"key", {{"a", "1"}, {"b", ""}}}};
+  const etcd_snapshot::Database branched = {
+      {"key", {{"a", zeros}, {"b", zeros}, {"c", zeros + zeros}}}};
+  return {PagesOf(etcd_snapshot::Encode(flat)), PagesOf(etcd_snapshot::Encode(branched))};
 }
 
 std::string Exported(const engine::Engine& engine) {
-  backup::Export snapshot(engine.View());
+  etcd_snapshot::Export snapshot(engine.View());
   std::string file;
   while (!snapshot.done()) Must(snapshot.Step(file));
   return file;
 }
 
-absl::StatusOr<backup::Revisions> ImportFile(const std::string& database, engine::Engine& engine) {
-  const backup::StringInput input(backup::WithDigest(database));
-  QUORATE_ASSIGN_OR_RETURN(const auto file,
-                           backup::SnapshotFile::Open(input, backup::DigestCheck::kRequired));
-  const absl::Status summarized = backup::Summarize(file).status();
-  QUORATE_ASSIGN_OR_RETURN(const backup::Revisions revisions, backup::Import(file, engine));
+absl::StatusOr<etcd_snapshot::Revisions> ImportFile(const std::string& database,
+                                                    engine::Engine& engine) {
+  const etcd_snapshot::StringInput input(etcd_snapshot::WithDigest(database));
+  QUORATE_ASSIGN_OR_RETURN(const auto file, etcd_snapshot::SnapshotFile::Open(
+                                                input, etcd_snapshot::DigestCheck::kRequired));
+  const absl::Status summarized = etcd_snapshot::Summarize(file).status();
+  QUORATE_ASSIGN_OR_RETURN(const etcd_snapshot::Revisions revisions,
+                           etcd_snapshot::Import(file, engine));
   Must(summarized);
   return revisions;
 }
@@ -84,14 +88,14 @@ absl::StatusOr<backup::Revisions> ImportFile(const std::string& database, engine
 // store that works, and that exports the same again.
 bool RunSnapshot(std::string_view input) {
   const Parts parts = Split(input);
-  backup::Database database;
+  etcd_snapshot::Database database;
   for (size_t i = 0; i + 2 < parts.size(); i += 3) {
     if (!parts[i].empty() && !parts[i + 1].empty()) database[parts[i]][parts[i + 1]] = parts[i + 2];
   }
   if (database.size() > kMostPages) return false;
   engine::MemoryContent content;
   const auto engine = engine::MakeMemoryEngine(content);
-  const auto revisions = ImportFile(backup::Encode(database), *engine);
+  const auto revisions = ImportFile(etcd_snapshot::Encode(database), *engine);
   if (!revisions.ok()) {
     const absl::Status& refusal = revisions.status();
     QUORATE_CHECK(absl::IsDataLoss(refusal) || absl::IsFailedPrecondition(refusal), "{}",
@@ -112,7 +116,7 @@ Inputs SnapshotSeeds() {
   engine::MemoryContent state = SampleState();
   Parts parts;
   for (const auto& [name, bucket] :
-       Must(backup::Decode(Exported(*engine::MakeMemoryEngine(state))))) {
+       Must(etcd_snapshot::Decode(Exported(*engine::MakeMemoryEngine(state))))) {
     for (const auto& [key, value] : bucket) parts.insert(parts.end(), {name, key, value});
   }
   parts.insert(parts.end(), {"auth", "authEnabled", "\1"});

@@ -39,7 +39,7 @@ engine::MemoryContent SampleState() {
   return content;
 }
 
-void SetProgress(engine::Engine& engine, backup::Revisions revisions) {
+void SetProgress(engine::Engine& engine, etcd_snapshot::Revisions revisions) {
   api::Progress progress;
   progress.set_revision(revisions.current);
   progress.set_compact_revision(revisions.compacted);
@@ -48,7 +48,7 @@ void SetProgress(engine::Engine& engine, backup::Revisions revisions) {
   Must(engine.Write(batch));
 }
 
-absl::Status UseRestored(engine::Engine& engine, backup::Revisions revisions) {
+absl::Status UseRestored(engine::Engine& engine, etcd_snapshot::Revisions revisions) {
   SetProgress(engine, revisions);
   QUORATE_ASSIGN_OR_RETURN(const auto store, store::Store::Open(engine));
   if (store->alarms().Has(etcdserverpb::CORRUPT)) return absl::OkStatus();

@@ -1,7 +1,7 @@
 // The state that snapshots and archives are read into.
 #pragma once
 
-#include "member/backup/import.h"
+#include "member/backup/etcd_snapshot/import.h"
 #include "member/engine/memory_engine.h"
 
 namespace quorate::fuzz {
@@ -11,9 +11,9 @@ engine::MemoryContent SampleState();
 
 // Opens a store on what was restored into `engine`. If that succeeds, the store must work: it
 // reads, counts, ends its leases, deletes, and compacts down to nothing.
-absl::Status UseRestored(engine::Engine& engine, backup::Revisions revisions);
+absl::Status UseRestored(engine::Engine& engine, etcd_snapshot::Revisions revisions);
 
 // Gives `engine` the record that says how far its store has come.
-void SetProgress(engine::Engine& engine, backup::Revisions revisions);
+void SetProgress(engine::Engine& engine, etcd_snapshot::Revisions revisions);
 
 }  // namespace quorate::fuzz

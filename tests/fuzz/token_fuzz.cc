@@ -2,14 +2,14 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_split.h>
 
-#include "member/base/disk.h"
-#include "member/base/hash.h"
-#include "member/base/quote.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/hash.h"
+#include "member/common/base/quote.h"
 #include "member/replica/credentials.h"
 #include "member/service/jwt.h"
+#include "tests/fakes/machines/dice.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/targets.h"
-#include "tests/simulated/dice.h"
 #include "tests/support/temp_dir.h"
 
 namespace quorate::fuzz {
@@ -30,7 +30,7 @@ bool RunToken(std::string_view input) {
 }
 
 Inputs TokenSeeds() {
-  simulated::Dice dice(1);
+  machines::Dice dice(1);
   return {replica::TokenText(replica::NewTokenSecret(dice), LogIndex{UINT64_MAX})};
 }
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <utility>
 
-#include "member/net/event_loop.h"
-#include "member/net/socket.h"
+#include "member/common/net/event_loop.h"
+#include "member/common/net/socket.h"
 #include "tests/fuzz/input.h"
 
 namespace quorate::fuzz {

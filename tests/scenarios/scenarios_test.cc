@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "member/base/disk.h"
-#include "member/base/log.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/log.h"
 #include "tests/scenarios/stage.h"
 #include "tests/support/matchers.h"
 

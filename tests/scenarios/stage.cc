@@ -4,14 +4,14 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
-#include "member/base/check.h"
+#include "member/common/base/check.h"
 #include "member/replica/credentials.h"
-#include "member/replica/kv_requests.h"
-#include "member/replica/lease_requests.h"
-#include "member/replica/login.h"
 #include "member/replica/replica.h"
-#include "member/replica/requests.h"
-#include "tests/simulated/log_damage.h"
+#include "member/requests/kv.h"
+#include "member/requests/leases.h"
+#include "member/requests/login.h"
+#include "member/requests/requests.h"
+#include "tests/fakes/machines/log_damage.h"
 
 namespace quorate::scenarios {
 namespace {
@@ -129,10 +129,10 @@ void Stage::StartCluster(const Line& line) {
 }
 
 void Stage::Bootstrap(Machine& machine) {
-  machine.host().Bootstrap(simulated::World::kCluster, machine.id(), first_voters_).IgnoreError();
+  machine.host().Bootstrap(machines::World::kCluster, machine.id(), first_voters_).IgnoreError();
 }
 
-simulated::Machine& Stage::Named(const std::string& name) {
+machines::Machine& Stage::Named(const std::string& name) {
   while (world_->machines().size() < Raw(IdOf(name))) world_->AddMachine();
   return world_->machine(IdOf(name));
 }
@@ -141,7 +141,7 @@ bool Stage::PlayFault(const Line& line) {
   const auto start = [&](Machine& machine) {
     machine.options().force_new_cluster = line.options.contains("force-new-cluster");
     machine.Start();
-    if (machine.host().state() != replica::Host::State::kBlank) return;
+    if (machine.host().state() != host::Host::State::kBlank) return;
     line.options.contains("first-flags") ? Bootstrap(machine) : machine.Join();
   };
   // Changes the last byte of the first record, which is in a value, as no checksum would notice.
@@ -159,18 +159,20 @@ bool Stage::PlayFault(const Line& line) {
       {"wipe", &Machine::Wipe},
       {"pause", [&](Machine& machine) { machine.Pause(milliseconds(line.Number("ms", 0))); }},
       {"stall-disk",
-       [&](Machine& machine) { machine.Stall(Lane::kLog, milliseconds(line.Number("ms", 0))); }},
+       [&](Machine& machine) {
+         machine.Stall(WorkerQueue::kLog, milliseconds(line.Number("ms", 0)));
+       }},
       {"hang-disk",
        [&](Machine& machine) { machine.HangDisk(milliseconds(line.Number("ms", 0))); }},
       {"copy-disk",
        [&](Machine& machine) {
-         copies_[machine.id()] = {machine.CopyDisk(), simulated::LogTailBytes(machine)};
+         copies_[machine.id()] = {machine.CopyDisk(), machines::LogTailBytes(machine)};
        }},
       {"restore-disk",
        [&](Machine& machine) { machine.RestoreDisk(copies_.at(machine.id()).first); }},
       {"cut-log",
        [&](Machine& machine) {
-         simulated::LoseLogTail(machine, copies_.at(machine.id()).second, /*zeroed=*/false);
+         machines::LoseLogTail(machine, copies_.at(machine.id()).second, /*zeroed=*/false);
        }},
       {"connect", [&](Machine& machine) { machine.host().OnConnected(IdOf(line.Option("to"))); }},
       {"isolate", [&](Machine& machine) { world_->Isolate(machine.id()); }},
@@ -224,17 +226,17 @@ void Stage::Request(const Line& line, replica::Replica& via, const Finish& finis
     request.set_key(line.words.at(0));
     request.set_revision(line.Number("revision", 0));
     request.set_serializable(line.options.contains("serializable"));
-    replica::Range(via, CallerOf(line), request, Describing<pb::RangeResponse>(finish));
+    requests::Range(via, CallerOf(line), request, Describing<pb::RangeResponse>(finish));
   } else if (verb == "keep-alive") {
     pb::LeaseKeepAliveRequest request;
     request.set_id(std::stoi(line.words.at(0)));
-    replica::KeepLeaseAlive(via, CallerOf(line), request,
-                            Describing<pb::LeaseKeepAliveResponse>(finish));
+    requests::KeepLeaseAlive(via, CallerOf(line), request,
+                             Describing<pb::LeaseKeepAliveResponse>(finish));
   } else if (verb == "time-to-live") {
     pb::LeaseTimeToLiveRequest request;
     request.set_id(std::stoi(line.words.at(0)));
-    replica::LeaseTimeToLive(via, CallerOf(line), request,
-                             Describing<pb::LeaseTimeToLiveResponse>(finish));
+    requests::LeaseTimeToLive(via, CallerOf(line), request,
+                              Describing<pb::LeaseTimeToLiveResponse>(finish));
   } else if (verb == "alarms") {
     std::string text = "alarms:";
     for (const pb::AlarmMember& alarm : via.store().alarms().List()) {
@@ -242,13 +244,13 @@ void Stage::Request(const Line& line, replica::Replica& via, const Finish& finis
     }
     finish(text);
   } else if (verb == "login") {
-    replica::LogIn(via, line.words.at(0), line.words.at(1),
-                   [this, finish, user = line.words[0]](const absl::StatusOr<std::string>& token) {
-                     tokens_[user] = token.value_or("");
-                     finish(Describe(token.status()));
-                   });
+    requests::LogIn(via, line.words.at(0), line.words.at(1),
+                    [this, finish, user = line.words[0]](const absl::StatusOr<std::string>& token) {
+                      tokens_[user] = token.value_or("");
+                      finish(Describe(token.status()));
+                    });
   } else {
-    replica::Write(via, CallerOf(line), CommandFor(line), Describing<api::Result>(finish));
+    requests::Write(via, CallerOf(line), CommandFor(line), Describing<api::Result>(finish));
   }
 }
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "member/api/command.pb.h"
-#include "tests/simulated/machine.h"
-#include "tests/simulated/safety.h"
+#include "member/common/api/command.pb.h"
+#include "tests/fakes/machines/machine.h"
+#include "tests/fakes/machines/safety.h"
 
 namespace quorate::scenarios {
 
@@ -32,7 +32,7 @@ class Stage {
   const absl::Status& safety() const { return safety_.status(); }
 
  private:
-  using Machine = simulated::Machine;
+  using Machine = machines::Machine;
   using Finish = std::function<void(const std::string& result)>;
 
   void StartCluster(const Line& line);
@@ -46,8 +46,8 @@ class Stage {
   void PrintStatus();
   Machine& Named(const std::string& name);
 
-  std::optional<simulated::World> world_;
-  simulated::Safety safety_;
+  std::optional<machines::World> world_;
+  machines::Safety safety_;
   std::vector<api::Member> first_voters_;
   std::map<std::string, std::string> tokens_;
   // With the length that the log had then.

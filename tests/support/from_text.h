@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "member/base/check.h"
+#include "member/common/base/check.h"
 
 namespace quorate {
 

@@ -4,7 +4,7 @@
 #include <future>
 #include <thread>
 
-#include "member/net/event_loop.h"
+#include "member/common/net/event_loop.h"
 #include "tests/support/eventually.h"
 
 namespace quorate {

@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "member/base/check.h"
-#include "member/net/socket.h"
+#include "member/common/base/check.h"
+#include "member/common/net/socket.h"
 
 namespace quorate {
 

@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 
 namespace quorate {
 

@@ -7,12 +7,12 @@
 #include <set>
 #include <string>
 
-#include "member/objects/bucket.h"
+#include "member/backup/bucket/bucket.h"
 
 namespace quorate {
 
 // A bucket in memory, with failures on demand. Any thread may use it.
-class MemoryBucket final : public objects::Bucket {
+class MemoryBucket final : public bucket::Bucket {
  public:
   enum class Call {
     kPut,
@@ -61,11 +61,11 @@ class MemoryBucket final : public objects::Bucket {
     return fmt::format("s3://memory/{}", key);
   }
 
-  std::unique_ptr<objects::Upload> Put(const std::string& key) override {
+  std::unique_ptr<bucket::Upload> Put(const std::string& key) override {
     return std::make_unique<MemoryUpload>(*this, key);
   }
 
-  absl::Status Get(const std::string& key, objects::Sink sink) override {
+  absl::Status Get(const std::string& key, bucket::Sink sink) override {
     QUORATE_RETURN_IF_ERROR(Ask(Call::kGet, key));
     std::unique_lock lock(mutex_);
     if (!objects_.contains(key)) return absl::NotFoundError(Describe(key) + " does not exist");
@@ -79,12 +79,12 @@ class MemoryBucket final : public objects::Bucket {
   }
 
   absl::Status List(const std::string& start, const std::string& after,
-                    objects::Visitor visit) override {
+                    bucket::Visitor visit) override {
     QUORATE_RETURN_IF_ERROR(Ask(Call::kList, start));
     std::unique_lock lock(mutex_);
     for (auto next = objects_.lower_bound(std::max(start, after + '\0'));
          next != objects_.end() && next->first.starts_with(start);) {
-      const objects::Listed object{next->first, next->second.size(), stored_ms_[next->first]};
+      const bucket::Listed object{next->first, next->second.size(), stored_ms_[next->first]};
       lock.unlock();
       if (!visit(object)) break;
       lock.lock();
@@ -95,7 +95,7 @@ class MemoryBucket final : public objects::Bucket {
 
   absl::StatusOr<std::vector<std::string>> Folders() override {
     std::set<std::string> names;
-    QUORATE_RETURN_IF_ERROR(List("", "", [&](const objects::Listed& object) {
+    QUORATE_RETURN_IF_ERROR(List("", "", [&](const bucket::Listed& object) {
       const size_t slash = object.key.find('/');
       if (slash != std::string::npos) names.insert(object.key.substr(0, slash));
       return true;
@@ -112,7 +112,7 @@ class MemoryBucket final : public objects::Bucket {
   }
 
  private:
-  class MemoryUpload final : public objects::Upload {
+  class MemoryUpload final : public bucket::Upload {
    public:
     MemoryUpload(MemoryBucket& bucket, std::string key) : bucket_(bucket), key_(std::move(key)) {}
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "member/base/log.h"
-#include "member/base/quote.h"
+#include "member/common/base/log.h"
+#include "member/common/base/quote.h"
 #include "tests/fuzz/targets.h"
 
 namespace quorate::fuzz {

@@ -1,4 +1,4 @@
-#include "member/flags/memory.h"
+#include "member/common/flags/memory.h"
 
 #include <map>
 

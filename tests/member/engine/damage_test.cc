@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <map>
 
-#include "member/base/disk.h"
+#include "member/common/base/disk.h"
 #include "member/engine/rocks_engine.h"
-#include "tests/simulated/dice.h"
+#include "tests/fakes/machines/dice.h"
 #include "tests/support/matchers.h"
 #include "tests/support/seeds.h"
 #include "tests/support/temp_dir.h"
@@ -76,7 +76,7 @@ class DamagedEngine : public testing::Test {
 };
 
 TEST_F(DamagedEngine, GivesItsContentOrReportsDataLoss) {
-  simulated::Dice dice(1);
+  machines::Dice dice(1);
   const std::vector<std::string> names = SystemDisk().List(sound_.path()).value();
   for (const std::string& name : names) {
     if (name == "incoming" || name == "LOCK" || name.ends_with(".log")) continue;

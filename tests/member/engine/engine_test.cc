@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "member/base/disk.h"
+#include "member/common/base/disk.h"
 #include "member/engine/memory_engine.h"
 #include "member/engine/rocks_engine.h"
 #include "tests/support/matchers.h"

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "member/base/disk.h"
-#include "member/base/uncached_file.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/uncached_file.h"
 #include "member/engine/rocks_engine.h"
 #include "tests/support/matchers.h"
 #include "tests/support/temp_dir.h"

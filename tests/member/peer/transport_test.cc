@@ -10,7 +10,7 @@
 #include "tests/support/from_text.h"
 #include "tests/support/loop_thread.h"
 #include "tests/support/matchers.h"
-#include "tests/support/test_authority.h"
+#include "tests/support/test_ca.h"
 
 namespace quorate::peer {
 namespace {
@@ -110,7 +110,7 @@ class TransportTest : public testing::Test {
   LoopThread thread_;
   // So long that no link times out, unless a test shortens it.
   Duration tick_ = std::chrono::hours(1);
-  TestAuthority ca_;
+  TestCa ca_;
   std::list<std::unique_ptr<net::TlsContext>> contexts_;
   std::list<Node> nodes_;
 };
@@ -237,7 +237,7 @@ TEST_F(TransportTest, ChecksCertificatesBothWays) {
   net::TlsContext* tls = Tls(ca_.Issue("a"));
   EXPECT_OK(TryDial(tls, b.At("https://b.test")));
   EXPECT_THAT(TryDial(tls, b.At("https://c.test")), Fails(kUnauthenticated, "hostname mismatch"));
-  EXPECT_FALSE(TryDial(Tls(TestAuthority().Issue("a")), b.At("https://b.test")).ok());
+  EXPECT_FALSE(TryDial(Tls(TestCa().Issue("a")), b.At("https://b.test")).ok());
   EXPECT_FALSE(TryDial(nullptr, b.At("http://b.test")).ok());
   EXPECT_THAT(TryDial(nullptr, b.At("https://b.test")), Fails(kFailedPrecondition, "--peer-cert"));
   EXPECT_EQ(thread_.Run([&] { return b.connects; }), 1);

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "member/api/access.pb.h"
-#include "member/api/auth.pb.h"
-#include "member/api/kv.pb.h"
-#include "member/api/lease.pb.h"
-#include "member/base/check.h"
-#include "member/base/errors.h"
+#include "member/common/api/access.pb.h"
+#include "member/common/api/auth.pb.h"
+#include "member/common/api/kv.pb.h"
+#include "member/common/api/lease.pb.h"
+#include "member/common/base/check.h"
+#include "member/common/base/errors.h"
 #include "member/watch/protocol.h"
 
 namespace quorate::proxy {
@@ -25,7 +25,7 @@ Message Decoded(const std::string& bytes) {
 
 }  // namespace
 
-void Timeline::Offload(Lane /*lane*/, Task work, Task done) {
+void Timeline::Offload(WorkerQueue /*lane*/, Task work, Task done) {
   work();
   Defer(std::move(done));
 }
@@ -63,7 +63,7 @@ class ModelCluster::Handle final : public Upstream::Stream {
   const std::shared_ptr<Pipe> pipe_;
 };
 
-ModelCluster::ModelCluster(Timeline& time, simulated::Dice& dice) : time_(time), dice_(dice) {
+ModelCluster::ModelCluster(Timeline& time, machines::Dice& dice) : time_(time), dice_(dice) {
   Pump();
 }
 

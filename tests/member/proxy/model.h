@@ -7,11 +7,11 @@
 #include <optional>
 #include <set>
 
-#include "member/api/watch.pb.h"
-#include "member/base/executor.h"
+#include "member/common/api/watch.pb.h"
+#include "member/common/base/executor.h"
 #include "member/proxy/upstream.h"
 #include "member/proxy/watcher.h"
-#include "tests/simulated/dice.h"
+#include "tests/fakes/machines/dice.h"
 
 namespace quorate::proxy {
 
@@ -21,7 +21,7 @@ class Timeline final : public Clock, public Executor {
   WallTime Wall() const override { return WallTime(now_.time_since_epoch()); }
   void Defer(Task task) override { After({}, std::move(task)); }
   void After(Duration delay, Task task) override { tasks_.emplace(now_ + delay, std::move(task)); }
-  void Offload(Lane lane, Task work, Task done) override;
+  void Offload(WorkerQueue lane, Task work, Task done) override;
   void RunFor(Duration duration);
 
  private:
@@ -35,7 +35,7 @@ class ModelCluster final : public Upstream {
  public:
   static constexpr char kPassword[] = "secret";
 
-  ModelCluster(Timeline& time, simulated::Dice& dice);
+  ModelCluster(Timeline& time, machines::Dice& dice);
 
   std::unique_ptr<Stream> Open(std::string_view path, const Caller& caller, OnMessage on_message,
                                Done on_end) override;
@@ -107,7 +107,7 @@ class ModelCluster final : public Upstream {
   void Say(Pipe& pipe, int64_t id, etcdserverpb::WatchResponse response = {});
 
   Timeline& time_;
-  simulated::Dice& dice_;
+  machines::Dice& dice_;
   uint64_t id_ = 1;
   std::vector<mvccpb::Event> history_;
   std::map<std::string, mvccpb::KeyValue> live_;

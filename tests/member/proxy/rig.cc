@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 
 namespace quorate::proxy {
 

@@ -90,7 +90,7 @@ struct Rig {
   CheckingClient& Connect(const std::string& user, bool stranger = false);
 
   Timeline time;
-  simulated::Dice dice;
+  machines::Dice dice;
   ModelCluster cluster;
   const KeySpace keys{""};
   Credential credential;

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "member/raft/membership.h"
-#include "tests/simulated/dice.h"
+#include "tests/fakes/machines/dice.h"
 #include "tests/support/from_text.h"
 
 namespace quorate::raft {
@@ -67,7 +67,7 @@ class CoreTest : public testing::Test {
     return refusal == nullptr ? Refusal::UNSPECIFIED : refusal->reason();
   }
 
-  simulated::Dice dice_{1};
+  machines::Dice dice_{1};
   Instant now_;
   Core core_{{.self = MemberId{1},
               .heartbeat_interval = std::chrono::milliseconds(100),

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/replica/replica.h"
-#include "tests/simulated/machine.h"
+#include "tests/fakes/machines/machine.h"
 #include "tests/support/matchers.h"
 
 namespace quorate::replica {
@@ -16,14 +16,14 @@ class FormatTest : public testing::Test {
     for (int i = 0; i < 3; ++i) voters.push_back(world_.AddMachine().Describe(api::Member::VOTER));
     for (const auto& machine : world_.machines()) {
       machine->Start();
-      ASSERT_OK(machine->host().Bootstrap(simulated::World::kCluster, machine->id(), voters));
+      ASSERT_OK(machine->host().Bootstrap(machines::World::kCluster, machine->id(), voters));
     }
     world_.RunFor(std::chrono::seconds(5));
   }
 
   // Returns the cluster's format afterwards.
   uint32_t RunVersion(int member, uint32_t format) {
-    simulated::Machine& machine = *world_.machines().at(member);
+    machines::Machine& machine = *world_.machines().at(member);
     machine.Kill();
     machine.options().format = format;
     machine.Start();
@@ -31,7 +31,7 @@ class FormatTest : public testing::Test {
     return machine.host().Inspect().cluster_format();
   }
 
-  simulated::World world_{1, {.format = 1}};
+  machines::World world_{1, {.format = 1}};
 };
 
 TEST_F(FormatTest, RisesOnlyOnceEveryMemberReadsIt) {
@@ -45,7 +45,7 @@ TEST_F(FormatTest, RisesOnlyOnceEveryMemberReadsIt) {
 
 TEST_F(FormatTest, AVersionThatIsTooOldIsRefusedByNameAndNotTakenForDamage) {
   for (int member = 0; member < 3; ++member) RunVersion(member, 2);
-  simulated::Machine& machine = *world_.machines().front();
+  machines::Machine& machine = *world_.machines().front();
   // It meets the newer format in the log.
   machine.Kill();
   machine.options().format = 1;

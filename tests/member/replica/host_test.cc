@@ -1,10 +1,10 @@
-#include "member/replica/host.h"
+#include "member/host/host.h"
 
 #include <gtest/gtest.h>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/replica/replica.h"
-#include "tests/simulated/machine.h"
+#include "tests/fakes/machines/machine.h"
 #include "tests/support/matchers.h"
 
 namespace quorate::replica {
@@ -12,7 +12,7 @@ namespace {
 
 using std::chrono::seconds;
 using testing::HasSubstr;
-using State = Host::State;
+using State = host::Host::State;
 
 constexpr auto kRefused = absl::StatusCode::kFailedPrecondition;
 
@@ -21,22 +21,22 @@ class HostTest : public testing::Test {
   void SetUp() override {
     SetLogLevel(LogLevel::kOff);
     machine_.Start();
-    found_.set_cluster_id(Raw(simulated::World::kCluster));
+    found_.set_cluster_id(Raw(machines::World::kCluster));
     *found_.mutable_member() = machine_.Describe(api::Member::VOTER);
     found_.mutable_member()->set_incarnation(Raw(host().incarnation()));
     found_.set_root_password("secret");
     found_.set_enable_auth(true);
   }
 
-  Host& host() { return machine_.host(); }
+  host::Host& host() { return machine_.host(); }
 
   void Restart() {
     machine_.Kill();
     machine_.Start();
   }
 
-  simulated::World world_{1, {.bcrypt_cost = 4, .log_segment_bytes = 1000}};
-  simulated::Machine& machine_ = world_.AddMachine();
+  machines::World world_{1, {.bcrypt_cost = 4, .log_segment_bytes = 1000}};
+  machines::Machine& machine_ = world_.AddMachine();
   admin::v1::FoundRequest found_;
 };
 
@@ -50,18 +50,18 @@ TEST_F(HostTest, ABlankDiskDoesNothingAndKeepsItsIncarnation) {
 TEST_F(HostTest, FoundCanBeRepeatedButRefusesAnotherClusterOrDisk) {
   admin::v1::FoundRequest other_disk = found_;
   other_disk.mutable_member()->set_incarnation(1);
-  EXPECT_THAT(host().Found(other_disk), Fails(kRefused, "incarnation"));
-  ASSERT_OK(host().Found(found_));
-  EXPECT_OK(host().Found(found_));
+  EXPECT_THAT(host().BootstrapSeed(other_disk), Fails(kRefused, "incarnation"));
+  ASSERT_OK(host().BootstrapSeed(found_));
+  EXPECT_OK(host().BootstrapSeed(found_));
   found_.set_cluster_id(2);
-  EXPECT_THAT(host().Found(found_), Fails(kRefused, "already belongs"));
+  EXPECT_THAT(host().BootstrapSeed(found_), Fails(kRefused, "already belongs"));
 }
 
 TEST_F(HostTest, APowerCutDuringFoundLeavesABlankDiskOrAClusterWithAuthOn) {
   int cuts = 0;
   for (; host().state() == State::kBlank; ++cuts) {
     machine_.disk().StopAfter(cuts);
-    host().Found(found_).IgnoreError();
+    host().BootstrapSeed(found_).IgnoreError();
     machine_.LosePower();
     machine_.Start();
   }
@@ -71,18 +71,18 @@ TEST_F(HostTest, APowerCutDuringFoundLeavesABlankDiskOrAClusterWithAuthOn) {
 }
 
 TEST_F(HostTest, ALostPartOfTheDirectoryIsDamageAndNeverABlankDisk) {
-  ASSERT_OK(host().Found(found_));
+  ASSERT_OK(host().BootstrapSeed(found_));
   for (const char* part : {"/data/wal", "/data/identity"}) {
     ASSERT_OK(machine_.disk().Remove(part));
     Restart();
     EXPECT_EQ(host().state(), State::kDamaged);
     EXPECT_THAT(host().reason(), HasSubstr(part));
-    EXPECT_THAT(host().Found(found_), Fails(kRefused, part));
+    EXPECT_THAT(host().BootstrapSeed(found_), Fails(kRefused, part));
   }
 }
 
 TEST_F(HostTest, AFailedWriteIsNotDamage) {
-  ASSERT_OK(host().Found(found_));
+  ASSERT_OK(host().BootstrapSeed(found_));
   machine_.Kill();
   machine_.Start();
   machine_.replica()->Fail(absl::ResourceExhaustedError("no space left"));
@@ -91,7 +91,7 @@ TEST_F(HostTest, AFailedWriteIsNotDamage) {
 }
 
 TEST_F(HostTest, UnknownFieldsOfAChangeStayOutOfTheLog) {
-  ASSERT_OK(host().Found(found_));
+  ASSERT_OK(host().BootstrapSeed(found_));
   api::MembershipChange change;
   *change.mutable_add() = world_.AddMachine().Describe(api::Member::LEARNER);
   auto* fields = api::Member::GetReflection()->MutableUnknownFields(change.mutable_add());
@@ -103,7 +103,7 @@ TEST_F(HostTest, UnknownFieldsOfAChangeStayOutOfTheLog) {
 }
 
 TEST_F(HostTest, TheLogOnDiskStaysSmallAndAStateFromBeforeItIsDamage) {
-  ASSERT_OK(host().Found(found_));
+  ASSERT_OK(host().BootstrapSeed(found_));
   api::Command command;
   command.mutable_caller()->set_trusted(true);
   command.mutable_put()->set_key(std::string(100, 'k'));

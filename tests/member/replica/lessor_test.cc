@@ -1,9 +1,9 @@
 // When leases end, on the simulated clock: never for a stall of the cluster, and never much late.
 #include <gmock/gmock.h>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/replica/replica.h"
-#include "tests/simulated/machine.h"
+#include "tests/fakes/machines/machine.h"
 
 namespace quorate::replica {
 namespace {
@@ -24,7 +24,7 @@ class LessorTest : public testing::Test {
     for (const auto& each : world_.machines()) {
       each->options().election_timeout = election_timeout;
       each->Start();
-      each->host().Bootstrap(simulated::World::kCluster, each->id(), voters).IgnoreError();
+      each->host().Bootstrap(machines::World::kCluster, each->id(), voters).IgnoreError();
     }
     world_.RunFor(4 * election_timeout);
     world_.machine(replica(1).core().leader()).replica()->MoveLeader(MemberId{1}, [](auto) {});
@@ -32,7 +32,7 @@ class LessorTest : public testing::Test {
     ASSERT_EQ(replica(1).core().leader(), MemberId{1});
   }
 
-  simulated::Machine& machine(uint64_t id) { return world_.machine(MemberId{id}); }
+  machines::Machine& machine(uint64_t id) { return world_.machine(MemberId{id}); }
   Replica& replica(uint64_t id) { return *machine(id).replica(); }
   const store::Leases& leases() { return replica(1).store().leases(); }
 
@@ -86,7 +86,7 @@ class LessorTest : public testing::Test {
 
   bool holding_ = true;
   int renewals_ = 0;
-  simulated::World world_{1, {}};
+  machines::World world_{1, {}};
 };
 
 TEST_F(LessorTest, APausedLeaderEndsNoLeaseThatIsBeingRenewed) {
@@ -172,7 +172,7 @@ TEST_F(LessorTest, AFullQueueOfWritesDoesNotKeepALeaseAlive) {
   Found(1);
   Grant(kLock, 2s);
   world_.RunFor(1900ms);
-  machine(1).Stall(Lane::kLog, 1s);
+  machine(1).Stall(WorkerQueue::kLog, 1s);
   for (bool full = false; !full;) {
     api::Command command = OwnCommand();
     command.mutable_delete_range()->set_key("k");
@@ -193,7 +193,7 @@ TEST_F(LessorTest, AnExpiryThatTimesOutIsProposedAgain) {
   machine(1).Start();
   world_.RunFor(1s);
   Grant(kLock, 2s);
-  machine(1).Stall(Lane::kLog, 20s);
+  machine(1).Stall(WorkerQueue::kLog, 20s);
   world_.RunFor(15s);
   EXPECT_EQ(replica(1).stats().proposals_failed, 1);
   EXPECT_EQ(replica(1).stats().proposals_pending, 1);
@@ -230,7 +230,7 @@ TEST_F(LessorTest, AShortLeaseGoesAheadOfACrowdThatEndsTogether) {
   Grant(kLock, 5s);
   // The crowd's first commands cannot commit until the lock has ended too.
   world_.RunFor(4900ms);
-  for (const auto& each : world_.machines()) each->Stall(Lane::kLog, 200ms);
+  for (const auto& each : world_.machines()) each->Stall(WorkerQueue::kLog, 200ms);
   EXPECT_THAT(TimeUntilFreed(), JustAfter(100ms));
   EXPECT_GT(leases().all().size(), 10'000);
 }

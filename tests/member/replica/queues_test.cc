@@ -1,13 +1,13 @@
 // How much a replica lets wait, and what it says to the next.
 #include <gtest/gtest.h>
 
-#include "member/base/errors.h"
-#include "member/base/log.h"
-#include "member/replica/kv_requests.h"
-#include "member/replica/login.h"
+#include "member/common/base/errors.h"
+#include "member/common/base/log.h"
 #include "member/replica/replica.h"
-#include "member/replica/requests.h"
-#include "tests/simulated/machine.h"
+#include "member/requests/kv.h"
+#include "member/requests/login.h"
+#include "member/requests/requests.h"
+#include "tests/fakes/machines/machine.h"
 #include "tests/support/from_text.h"
 #include "tests/support/matchers.h"
 
@@ -25,7 +25,7 @@ class QueuesTest : public testing::Test {
     // A member that knows itself to be stalled queues nothing.
     machine_.options().min_stall_timeout = 2h;
     machine_.Start();
-    ASSERT_OK(machine_.host().Bootstrap(simulated::World::kCluster, machine_.id(),
+    ASSERT_OK(machine_.host().Bootstrap(machines::World::kCluster, machine_.id(),
                                         {machine_.Describe(api::Member::VOTER)}));
     ASSERT_TRUE(world_.RunUntil([&] { return machine_.serving(); }, std::chrono::seconds(5)));
     world_.RunFor(std::chrono::seconds(1));
@@ -57,11 +57,11 @@ class QueuesTest : public testing::Test {
     api::Command command;
     command.mutable_put()->set_key(key);
     command.mutable_put()->mutable_value()->resize(bytes);
-    Write(replica(), {}, std::move(command), Note());
+    requests::Write(replica(), {}, std::move(command), Note());
   }
 
   void Get(const char* text) {
-    Range(replica(), {}, FromText<etcdserverpb::RangeRequest>(text), Note());
+    requests::Range(replica(), {}, FromText<etcdserverpb::RangeRequest>(text), Note());
   }
 
   // Keys from "k0" on.
@@ -77,14 +77,14 @@ class QueuesTest : public testing::Test {
   }
 
   // What a list of "k0" to "k7" finds is half of it.
-  const std::shared_ptr<Budget>& ShrinkBudget() {
+  const std::shared_ptr<MemoryBudget>& ShrinkBudget() {
     Fill(8, 128 << 10);
-    return replica().environment().buffers = std::make_shared<Budget>(2 << 20);
+    return replica().environment().buffers = std::make_shared<MemoryBudget>(2 << 20);
   }
 
   std::vector<absl::Status> outcomes_;
-  simulated::World world_{1, {}};
-  simulated::Machine& machine_ = world_.AddMachine();
+  machines::World world_{1, {}};
+  machines::Machine& machine_ = world_.AddMachine();
 };
 
 TEST_F(QueuesTest, WritesByNumber) {
@@ -96,7 +96,7 @@ TEST_F(QueuesTest, WritesBySize) {
 }
 
 TEST_F(QueuesTest, LinearizableReads) {
-  ExpectRoomFor(65536, [&] { replica().Barrier(Note()); });
+  ExpectRoomFor(65536, [&] { replica().ReadIndex(Note()); });
 }
 
 TEST_F(QueuesTest, KeepAlives) {
@@ -104,7 +104,7 @@ TEST_F(QueuesTest, KeepAlives) {
 }
 
 TEST_F(QueuesTest, Hashes) {
-  ExpectRoomFor(16, [&] { replica().Offload(Lane::kUpkeep, absl::OkStatus, Note()); });
+  ExpectRoomFor(16, [&] { replica().Offload(WorkerQueue::kMaintenance, absl::OkStatus, Note()); });
 }
 
 TEST_F(QueuesTest, LargeReads) {
@@ -115,11 +115,11 @@ TEST_F(QueuesTest, LargeReads) {
 TEST_F(QueuesTest, ALoginThatHasItsTurnWaitsForItsHash) {
   for (const char* command : {"user_add { name: 'root' password: 'secret' }",
                               "user_grant_role { user: 'root' role: 'root' }", "auth_enable {}"}) {
-    Write(replica(), {}, FromText<api::Command>(command), Note());
+    requests::Write(replica(), {}, FromText<api::Command>(command), Note());
     ASSERT_THAT(OutcomesWithin(1s), ElementsAre(absl::OkStatus())) << command;
   }
-  machine_.Stall(Lane::kPasswords, 20s);
-  LogIn(replica(), "root", "secret", Note());
+  machine_.Stall(WorkerQueue::kPasswords, 20s);
+  requests::LogIn(replica(), "root", "secret", Note());
   EXPECT_THAT(OutcomesWithin(21s), ElementsAre(absl::OkStatus()));
 }
 
@@ -127,11 +127,11 @@ TEST_F(QueuesTest, ASimulatedLaneKeepsItsOrderAcrossStallsAndPauses) {
   std::string order;
   const auto offload = [&](char work, char done) {
     replica().environment().executor.Offload(
-        Lane::kJson, [&order, work] { order += work; }, [&order, done] { order += done; });
+        WorkerQueue::kJson, [&order, work] { order += work; }, [&order, done] { order += done; });
   };
-  machine_.Stall(Lane::kJson, 100ms);
+  machine_.Stall(WorkerQueue::kJson, 100ms);
   offload('a', 'A');
-  machine_.Stall(Lane::kJson, 10ms);
+  machine_.Stall(WorkerQueue::kJson, 10ms);
   offload('b', 'B');
   machine_.Pause(200ms);
   world_.RunFor(50ms);
@@ -139,18 +139,18 @@ TEST_F(QueuesTest, ASimulatedLaneKeepsItsOrderAcrossStallsAndPauses) {
   world_.RunFor(1s);
   EXPECT_EQ(order, "abAB");
 
-  machine_.Stall(Lane::kJson, 100ms);
+  machine_.Stall(WorkerQueue::kJson, 100ms);
   offload('c', 'C');
-  machine_.Stall(Lane::kJson, 10ms);
+  machine_.Stall(WorkerQueue::kJson, 10ms);
   offload('d', 'D');
   world_.RunFor(1s);
   EXPECT_EQ(order, "abABcCdD");
 }
 
 TEST_F(QueuesTest, ALargeReadWaitsForMemoryAndAnOrdinaryOneDoesNot) {
-  const std::shared_ptr<Budget>& budget = ShrinkBudget();
-  Charge first(budget, budget->limit() / 4);
-  const Charge second(budget, budget->limit() / 4);
+  const std::shared_ptr<MemoryBudget>& budget = ShrinkBudget();
+  MemoryReservation first(budget, budget->limit() / 4);
+  const MemoryReservation second(budget, budget->limit() / 4);
 
   Get("key: 'k0'");
   Get("key: 'a' range_end: 'z' count_only: true");
@@ -162,14 +162,15 @@ TEST_F(QueuesTest, ALargeReadWaitsForMemoryAndAnOrdinaryOneDoesNot) {
 }
 
 TEST_F(QueuesTest, SmallerReadsCannotKeepAVeryLargeOneWaiting) {
-  const std::shared_ptr<Budget>& budget = ShrinkBudget();
+  const std::shared_ptr<MemoryBudget>& budget = ShrinkBudget();
   // Ten times a second, a client asks for an answer that takes it half a second to read.
   const auto ask = [&] {
-    Range(replica(), {}, FromText<etcdserverpb::RangeRequest>("key: 'k0' range_end: 'k1'"),
-          [&](const auto& answer) {
-            EXPECT_OK(answer);
-            world_.After(500ms, [unread = Charge(budget, 128 << 10)] {});
-          });
+    requests::Range(replica(), {},
+                    FromText<etcdserverpb::RangeRequest>("key: 'k0' range_end: 'k1'"),
+                    [&](const auto& answer) {
+                      EXPECT_OK(answer);
+                      world_.After(500ms, [unread = MemoryReservation(budget, 128 << 10)] {});
+                    });
   };
   for (int step = 0; step < 70; ++step) {
     if (step == 10) Get("key: 'k' range_end: 'l'");
@@ -180,8 +181,8 @@ TEST_F(QueuesTest, SmallerReadsCannotKeepAVeryLargeOneWaiting) {
 }
 
 TEST_F(QueuesTest, AVeryLargeReadThatNeverFitsGetsNoOtherRefused) {
-  const std::shared_ptr<Budget>& budget = ShrinkBudget();
-  const Charge held(budget, budget->limit() / 4);
+  const std::shared_ptr<MemoryBudget>& budget = ShrinkBudget();
+  const MemoryReservation held(budget, budget->limit() / 4);
   Get("key: 'k' range_end: 'l'");
   EXPECT_THAT(OutcomesWithin(100ms), IsEmpty());
   Get("key: 'k0'");
@@ -194,7 +195,7 @@ TEST_F(QueuesTest, AVeryLargeReadThatNeverFitsGetsNoOtherRefused) {
 }
 
 TEST_F(QueuesTest, NoMoreWaitsForTheDiskThanTheReserveCouldTake) {
-  machine_.Stall(Lane::kLog, 1h);
+  machine_.Stall(WorkerQueue::kLog, 1h);
   for (int i = 0; i < 64; ++i) Put(1 << 20);
   EXPECT_THAT(OutcomesWithin(8s), testing::Contains(errors::NeverProposed()).Times(58));
 }
@@ -205,7 +206,7 @@ TEST_F(QueuesTest, TheLogStopsGrowingWhileItsDiskStalls) {
   machine_.Kill();
   machine_.Start();
   world_.RunFor(5s);
-  machine_.Stall(Lane::kLog, 1h);
+  machine_.Stall(WorkerQueue::kLog, 1h);
   for (int round = 0; round < 6; ++round) {
     for (int i = 0; i < 64; ++i) Put(1 << 20);
     const errors::Error expected = round < 5 ? errors::TimedOut : errors::NeverProposed;

@@ -1,11 +1,11 @@
 // The quota, full disks and engines that fall behind, on a simulated cluster.
 #include <gmock/gmock.h>
 
-#include "member/base/errors.h"
-#include "member/base/log.h"
+#include "member/common/base/errors.h"
+#include "member/common/base/log.h"
 #include "member/replica/replica.h"
-#include "member/replica/requests.h"
-#include "tests/simulated/machine.h"
+#include "member/requests/requests.h"
+#include "tests/fakes/machines/machine.h"
 #include "tests/support/from_text.h"
 #include "tests/support/matchers.h"
 
@@ -25,7 +25,7 @@ class SpaceTest : public testing::Test {
     for (const auto& each : world_.machines()) {
       configure(Raw(each->id()), each->options());
       each->Start();
-      ASSERT_OK(each->host().Bootstrap(simulated::World::kCluster, each->id(), voters));
+      ASSERT_OK(each->host().Bootstrap(machines::World::kCluster, each->id(), voters));
     }
     Run(4);
     world_.machine(replica(1).core().leader()).replica()->MoveLeader(MemberId{1}, [](auto) {});
@@ -33,13 +33,14 @@ class SpaceTest : public testing::Test {
   }
 
   void Run(int seconds) { world_.RunFor(std::chrono::seconds(seconds)); }
-  simulated::Machine& machine(uint64_t id) { return world_.machine(MemberId{id}); }
+  machines::Machine& machine(uint64_t id) { return world_.machine(MemberId{id}); }
   Replica& replica(uint64_t id) { return *machine(id).replica(); }
   bool Alarmed() { return replica(1).store().alarms().Has(etcdserverpb::NOSPACE); }
 
   absl::Status Do(uint64_t via, api::Command command) {
     std::optional<absl::Status> outcome;
-    Write(replica(via), {}, std::move(command), [&](const auto& got) { outcome = got.status(); });
+    requests::Write(replica(via), {}, std::move(command),
+                    [&](const auto& got) { outcome = got.status(); });
     EXPECT_TRUE(world_.RunUntil([&] { return outcome.has_value(); }, std::chrono::seconds(20)));
     return outcome.value_or(absl::UnknownError("no answer"));
   }
@@ -60,13 +61,14 @@ class SpaceTest : public testing::Test {
     Run(1);
     int stored = 0;
     for (int i = 0; i < 120; ++i) {
-      Write(replica(1 + i % 3), {}, FromText<api::Command>("put { key: 'big' ignore_value: true }"),
-            [&](const auto& result) {
-              stored += result.ok() ? 1 : 0;
-              if (!result.ok()) {
-                EXPECT_EQ(result.status(), errors::NoSpace());
-              }
-            });
+      requests::Write(replica(1 + i % 3), {},
+                      FromText<api::Command>("put { key: 'big' ignore_value: true }"),
+                      [&](const auto& result) {
+                        stored += result.ok() ? 1 : 0;
+                        if (!result.ok()) {
+                          EXPECT_EQ(result.status(), errors::NoSpace());
+                        }
+                      });
     }
     Run(10);
     return stored;
@@ -78,7 +80,7 @@ class SpaceTest : public testing::Test {
         Do(1, fmt::format("compact {{ revision: {} }}", replica(1).store().history().revision())));
   }
 
-  simulated::World world_{1, {.snapshot_count = 10, .log_segment_bytes = 1 << 20}};
+  machines::World world_{1, {.snapshot_count = 10, .log_segment_bytes = 1 << 20}};
 };
 
 TEST_F(SpaceTest, TheSmallestQuotaHoldsOnAllMembersWhicheverTakesTheWrite) {
@@ -121,13 +123,13 @@ TEST_F(SpaceTest, AFullDiskRaisesNoSpaceAndIsFreedByDeleteAndCompact) {
   ASSERT_OK(Do(1, "alarm { action: DEACTIVATE alarm: NOSPACE memberID: 2 }"));
   Run(2);
   EXPECT_OK(Do(2, LargePut("k")));
-  EXPECT_GE(machine(2).disk().HeldBytes(), simulated::Machine::kReserveFloor);
+  EXPECT_GE(machine(2).disk().HeldBytes(), machines::Machine::kReserveFloor);
 }
 
 TEST_F(SpaceTest, WritesThatWaitWhenTheLeadersDiskFillsDoNotUseUpTheReserve) {
   Boot();
   machine(1).disk().Fill();
-  for (int i = 0; i < 100; ++i) Write(replica(1), {}, LargePut("k"), [](const auto&) {});
+  for (int i = 0; i < 100; ++i) requests::Write(replica(1), {}, LargePut("k"), [](const auto&) {});
   Run(10);
   ASSERT_TRUE(machine(1).serving());
   EXPECT_TRUE(Alarmed());
@@ -141,7 +143,7 @@ TEST_F(SpaceTest, ASnapshotWaitsUntilThereIsRoomForIt) {
   machine(3).disk().Fill(/*leaving=*/8 * kValueBytes);
   machine(3).Start();
   Run(10);
-  EXPECT_EQ(machine(3).host().state(), Host::State::kStarting);
+  EXPECT_EQ(machine(3).host().state(), host::Host::State::kStarting);
   EXPECT_EQ(machine(3).disk().harm().refused_writes, 0);
   EXPECT_FALSE(Alarmed());
 

@@ -3,8 +3,8 @@
 
 #include <absl/strings/str_join.h>
 
-#include "member/replica/kv_requests.h"
-#include "member/replica/lease_requests.h"
+#include "member/requests/kv.h"
+#include "member/requests/leases.h"
 #include "member/watch/hub.h"
 #include "tests/member/service/three_members.h"
 #include "tests/support/seeds.h"
@@ -14,7 +14,7 @@ namespace {
 
 class LockCall final : private Stream {
  public:
-  LockCall(watch::Hub& hub, const replica::Host& host, int64_t lease)
+  LockCall(watch::Hub& hub, const host::Host& host, int64_t lease)
       : handler_(Contend(hub, LastingCaller(host, {}), {"L", lease, std::nullopt}, *this,
                          [](const Victory& /*victory*/) {})) {}
 
@@ -38,14 +38,14 @@ class LockQueue {
  public:
   explicit LockQueue(uint32_t format = 2) : members_(WithFormat(format)) {
     for (uint64_t id = 1; id <= 3; ++id) {
-      hubs_.try_emplace(id, members_.replica(id), simulated::World::kCluster, 0);
-      EXPECT_TRUE(members_.Ask(1, replica::GrantLease, fmt::format("ID: {} TTL: 600", id)).ok());
+      hubs_.try_emplace(id, members_.replica(id), machines::World::kCluster, 0);
+      EXPECT_TRUE(members_.Ask(1, requests::GrantLease, fmt::format("ID: {} TTL: 600", id)).ok());
     }
     EXPECT_EQ(members_.replica(3).store().format(), format);
     EXPECT_TRUE(Lock(1, 1).won());
   }
 
-  simulated::World& world() { return members_.world(); }
+  machines::World& world() { return members_.world(); }
   LockCall& Begin(uint64_t member, int64_t lease) {
     return calls_.emplace_back(hubs_.at(member), members_.host(member), lease);
   }
@@ -55,14 +55,14 @@ class LockQueue {
     return call;
   }
   void Unlock(int64_t lease) {
-    EXPECT_TRUE(members_.Ask(1, replica::DeleteRange, fmt::format("key: 'L/{}'", lease)).ok());
+    EXPECT_TRUE(members_.Ask(1, requests::DeleteRange, fmt::format("key: 'L/{}'", lease)).ok());
     members_.Settle();
   }
   // The keys in the order of the queue, once every clean-up has had its time.
   std::string Keys() {
     world().RunFor(std::chrono::seconds(10));
     const auto found =
-        members_.Ask(1, replica::Range, "key: 'L/' range_end: 'L0' sort_target: CREATE");
+        members_.Ask(1, requests::Range, "key: 'L/' range_end: 'L0' sort_target: CREATE");
     std::vector<std::string> keys;
     for (const mvccpb::KeyValue& kv : found.value().kvs()) keys.push_back(kv.key());
     return absl::StrJoin(keys, " ");
@@ -149,7 +149,7 @@ TEST(Locks, HoweverCallsComeAndGoAKeyStaysExactlyWhileOneWaits) {
   const int seeds = FromEnvironment("QUORATE_SEEDS", 20);
   for (int seed = 1; seed <= seeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
-    simulated::Dice dice(seed);
+    machines::Dice dice(seed);
     LockQueue queue;
     queue.world().weather.slow_network = 0.1;
     queue.world().weather.worst_delay = std::chrono::milliseconds(20);

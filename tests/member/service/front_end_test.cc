@@ -7,10 +7,10 @@
 #include <list>
 #include <optional>
 
-#include "member/api/kv.pb.h"
-#include "member/base/errors.h"
+#include "member/common/api/kv.pb.h"
+#include "member/common/base/errors.h"
+#include "member/common/net/http_server.h"
 #include "member/engine/rocks_engine.h"
-#include "member/net/http_server.h"
 #include "member/peer/transport.h"
 #include "member/replica/credentials.h"
 #include "tests/support/loop_thread.h"
@@ -71,7 +71,7 @@ class FrontEndTest : public testing::Test {
 
   void Start() {
     net::EventLoop& loop = thread_.loop();
-    host_ = replica::Host::Open(
+    host_ = host::Host::Open(
                 {.data_dir = folder_.path(), .name = "only"},
                 {clock_, SystemDisk(), loop, random_, transport_, engine::OpenRocksEngine}, [] {})
                 .value();
@@ -96,7 +96,7 @@ class FrontEndTest : public testing::Test {
     self.add_peer_urls("http://127.0.0.1:1");
     ASSERT_TRUE(
         thread_.Run([&] { return host_->Bootstrap(ClusterId{1}, MemberId{1}, {self}); }).ok());
-    ASSERT_TRUE(thread_.Await([&] { return host_->state() == replica::Host::State::kServing; }));
+    ASSERT_TRUE(thread_.Await([&] { return host_->state() == host::Host::State::kServing; }));
   }
 
   // The status and the body of the response.
@@ -110,10 +110,11 @@ class FrontEndTest : public testing::Test {
   }
 
   // No large message is converted until the promise is kept or destroyed.
-  std::promise<void> OccupyJsonLane() {
+  std::promise<void> OccupyJsonQueue() {
     std::promise<void> release;
     thread_.Run([&] {
-      thread_.loop().Offload(Lane::kJson, [busy = release.get_future()] { busy.wait(); }, [] {});
+      thread_.loop().Offload(
+          WorkerQueue::kJson, [busy = release.get_future()] { busy.wait(); }, [] {});
     });
     return release;
   }
@@ -128,8 +129,8 @@ class FrontEndTest : public testing::Test {
   SystemClock clock_;
   SystemRandom random_;
   peer::Transport transport_{thread_.loop(), nullptr, std::chrono::hours(1)};
-  std::unique_ptr<replica::Host> host_;
-  const std::shared_ptr<Budget> buffers_ = std::make_shared<Budget>();
+  std::unique_ptr<host::Host> host_;
+  const std::shared_ptr<MemoryBudget> buffers_ = std::make_shared<MemoryBudget>();
   std::vector<std::weak_ptr<net::Exchange>> exchanges_;
   Router router_;
   std::optional<Probes> probes_;
@@ -176,7 +177,7 @@ TEST_F(FrontEndTest, RefusesWhatIsTooLarge) {
 }
 
 TEST_F(FrontEndTest, ALargeMessageHoldsUpNoSmallOne) {
-  std::promise<void> release = OccupyJsonLane();
+  std::promise<void> release = OccupyJsonQueue();
   const std::string large = fmt::format(R"({{"key":"{}"}})", std::string(400000, 'A'));
   RawClient client(port_);
   client.Send(
@@ -189,7 +190,7 @@ TEST_F(FrontEndTest, ALargeMessageHoldsUpNoSmallOne) {
 
 TEST_F(FrontEndTest, BoundsTheLargeRequestsThatWaitToBeParsed) {
   const std::string large = std::string(33 << 10, ' ') + "{}";
-  std::promise<void> release = OccupyJsonLane();
+  std::promise<void> release = OccupyJsonQueue();
   std::list<RawClient> clients;
   for (int i = 0; i < 128; ++i) {
     clients.emplace_back(port_).Send(
@@ -204,7 +205,7 @@ TEST_F(FrontEndTest, BoundsTheLargeRequestsThatWaitToBeParsed) {
 
 TEST_F(FrontEndTest, AReplyThatWaitsToBePrintedCountsOnce) {
   for (const char* path : {"/v3/large", "/v3/large-stream"}) {
-    std::promise<void> release = OccupyJsonLane();
+    std::promise<void> release = OccupyJsonQueue();
     RawClient client(port_);
     client.Send(fmt::format("POST {} HTTP/1.0\r\n\r\n", path));
     ASSERT_TRUE(thread_.Await([&] { return buffers_->used() >= kLargeReplyBytes; })) << path;

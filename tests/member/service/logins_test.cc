@@ -5,7 +5,7 @@
 #include <deque>
 #include <string>
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 
 namespace quorate::service {
 namespace {
@@ -80,7 +80,7 @@ class LoginsTest : public testing::Test, private Executor {
       task();
     };
   }
-  void Offload(Lane /*lane*/, Task /*work*/, Task /*done*/) override {}
+  void Offload(WorkerQueue /*lane*/, Task /*work*/, Task /*done*/) override {}
 
   std::vector<Task> deferred_;
   Task timer_;

@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "member/base/log.h"
+#include "member/common/base/log.h"
 #include "member/replica/replica.h"
-#include "tests/simulated/machine.h"
+#include "tests/fakes/machines/machine.h"
 #include "tests/support/from_text.h"
 
 namespace quorate::service {
@@ -18,15 +18,15 @@ class ThreeMembers {
     for (int i = 0; i < 3; ++i) voters.push_back(world_.AddMachine().Describe(api::Member::VOTER));
     for (const auto& machine : world_.machines()) {
       machine->Start();
-      machine->host().Bootstrap(simulated::World::kCluster, machine->id(), voters).IgnoreError();
+      machine->host().Bootstrap(machines::World::kCluster, machine->id(), voters).IgnoreError();
     }
     world_.RunFor(std::chrono::seconds(5));
     world_.machine(replica(1).core().leader()).replica()->MoveLeader(MemberId{1}, [](auto) {});
     Settle();
   }
 
-  simulated::World& world() { return world_; }
-  replica::Host& host(uint64_t id) { return world_.machine(MemberId{id}).host(); }
+  machines::World& world() { return world_; }
+  host::Host& host(uint64_t id) { return world_.machine(MemberId{id}).host(); }
   replica::Replica& replica(uint64_t id) { return *world_.machine(MemberId{id}).replica(); }
   void Settle() { world_.RunFor(std::chrono::milliseconds(300)); }
 
@@ -46,7 +46,7 @@ class ThreeMembers {
   }
 
  private:
-  simulated::World world_;
+  machines::World world_;
 };
 
 }  // namespace quorate::service

@@ -1,4 +1,4 @@
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "tests/member/store/store_fixture.h"
 
 namespace quorate::store {

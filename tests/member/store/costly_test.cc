@@ -1,8 +1,8 @@
 // Requests that are small to send, and would be costly if their checks were naive.
 #include <random>
 
-#include "member/base/errors.h"
-#include "member/store/effort.h"
+#include "member/common/base/errors.h"
+#include "member/store/request_cost.h"
 #include "member/store/validate.h"
 #include "tests/member/store/store_fixture.h"
 

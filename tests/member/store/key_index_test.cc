@@ -6,12 +6,12 @@
 #include <map>
 #include <set>
 
-#include "tests/simulated/dice.h"
+#include "tests/fakes/machines/dice.h"
 
 namespace quorate::store {
 namespace {
 
-using simulated::Dice;
+using machines::Dice;
 
 // Enough keys for three levels, with runs of them pruned so that whole nodes go.
 TEST(KeyIndex, CountsAndVisitsAsAPlainSetDoesAtEveryRevision) {

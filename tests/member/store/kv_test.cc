@@ -1,5 +1,5 @@
-#include "member/base/errors.h"
-#include "member/store/effort.h"
+#include "member/common/base/errors.h"
+#include "member/store/request_cost.h"
 #include "member/store/validate.h"
 #include "tests/member/store/store_fixture.h"
 

@@ -1,4 +1,4 @@
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "member/store/hash.h"
 #include "tests/member/store/store_fixture.h"
 
@@ -36,7 +36,7 @@ TEST_F(LeaseTest, ARevokeDeletesItsKeysInOrderInOneRevision) {
   EXPECT_EQ(Apply("lease_revoke { ID: 1 }")->revision(), 5);
   EXPECT_EQ(Apply("lease_revoke { ID: 1 }").status(), errors::LeaseNotFound());
   ASSERT_OK(store_->Commit());
-  EXPECT_THAT(store_->news().events,
+  EXPECT_THAT(store_->applied_batch().events,
               ElementsAre(testing::Field(&Event::key, "a"), testing::Field(&Event::key, "b")));
   Reopen();
   EXPECT_EQ(store_->leases().Find(1), nullptr);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 
 namespace quorate::store {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "member/api/command.pb.h"
-#include "member/api/event.pb.h"
-#include "member/base/status.h"
+#include "member/common/api/command.pb.h"
+#include "member/common/api/event.pb.h"
+#include "member/common/base/status.h"
 
 namespace quorate::store {
 

@@ -10,8 +10,8 @@
 #include "member/engine/memory_engine.h"
 #include "member/engine/rocks_engine.h"
 #include "member/store/kv.h"
+#include "member/store/staged_store.h"
 #include "member/store/store.h"
-#include "member/store/successor.h"
 #include "member/store/tables.h"
 #include "tests/member/store/workload.h"
 #include "tests/support/matchers.h"
@@ -104,8 +104,8 @@ class Trial {
   // The news must be the model's events since the last Commit.
   void Commit() {
     ASSERT_OK(store_->Commit());
-    ASSERT_EQ(told_ + store_->news().events.size(), model_.events().size());
-    for (const Event& event : store_->news().events) {
+    ASSERT_EQ(told_ + store_->applied_batch().events.size(), model_.events().size());
+    for (const Event& event : store_->applied_batch().events) {
       const mvccpb::Event& expected = model_.events()[told_++];
       ASSERT_EQ(event.key, expected.kv().key());
       ExpectChange(event.change, event.record, expected);
@@ -158,7 +158,7 @@ class Trial {
   void InstallSnapshot() {
     Commit();
     store_->Freeze();
-    const auto replacement = Successor::Begin(*engine_, kFormat).value();
+    const auto replacement = StagedStore::Begin(*engine_, kFormat).value();
     ASSERT_OK(store_->View()->Scan("", [&](std::string_view key, std::string_view value) {
       EXPECT_OK(replacement->Add(key, value));
       return true;
@@ -225,7 +225,7 @@ class Trial {
     CompareChangesFrom(model_.compacted());
   }
 
-  simulated::Dice dice_;
+  machines::Dice dice_;
   Model model_;
   Workload workload_{dice_, model_};
   OpenEngine open_;

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "member/base/errors.h"
+#include "member/common/base/errors.h"
 #include "tests/member/store/store_fixture.h"
 
 namespace quorate::store {

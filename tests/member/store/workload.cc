@@ -6,7 +6,7 @@
 
 namespace quorate::store {
 
-Workload::Workload(simulated::Dice& dice, const Model& model) : dice_(dice), model_(model) {
+Workload::Workload(machines::Dice& dice, const Model& model) : dice_(dice), model_(model) {
   constexpr size_t kCounts[] = {4, 40, 400, 2500};
   // Keys begin one another, share long prefixes, and hold the bytes at which a sign would matter.
   constexpr std::string_view kBytes("\0\1/ab\x7f\x80\xff", 8);

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "member/api/command.pb.h"
+#include "member/common/api/command.pb.h"
+#include "tests/fakes/machines/dice.h"
 #include "tests/member/store/model.h"
-#include "tests/simulated/dice.h"
 
 namespace quorate::store {
 
@@ -13,7 +13,7 @@ namespace quorate::store {
 // choose the keys: a handful that are fought over, or enough for an index of several levels.
 class Workload {
  public:
-  Workload(simulated::Dice& dice, const Model& model);
+  Workload(machines::Dice& dice, const Model& model);
 
   // `index` is that of the entry that will hold it.
   api::Command Command(uint64_t index);
@@ -32,7 +32,7 @@ class Workload {
   etcdserverpb::TxnRequest Txn(int depth);
   etcdserverpb::TxnRequest Load();
 
-  simulated::Dice& dice_;
+  machines::Dice& dice_;
   const Model& model_;
   // In order.
   std::vector<std::string> keys_;

@@ -2,16 +2,16 @@
 
 #include <gtest/gtest.h>
 
-#include "member/base/log.h"
-#include "tests/simulated/sim_disk.h"
+#include "member/common/base/log.h"
+#include "tests/fakes/machines/sim_disk.h"
 #include "tests/support/matchers.h"
 #include "tests/support/temp_dir.h"
 
 namespace quorate::wal {
 namespace {
 
-using simulated::Dice;
-using simulated::SimDisk;
+using machines::Dice;
+using machines::SimDisk;
 using testing::ElementsAre;
 
 constexpr auto kDataLoss = absl::StatusCode::kDataLoss;

@@ -6,11 +6,11 @@
 
 #include <optional>
 
-#include "member/base/log.h"
-#include "member/replica/requests.h"
+#include "member/common/base/log.h"
+#include "member/requests/requests.h"
 #include "member/watch/hub.h"
 #include "member/watch/session.h"
-#include "tests/simulated/machine.h"
+#include "tests/fakes/machines/machine.h"
 #include "tests/support/from_text.h"
 
 namespace quorate::watch {
@@ -33,15 +33,15 @@ class Cluster {
     for (int i = 0; i < 3; ++i) voters.push_back(world_.AddMachine().Describe(api::Member::VOTER));
     for (const auto& machine : world_.machines()) {
       machine->Start();
-      machine->host().Bootstrap(simulated::World::kCluster, machine->id(), voters).IgnoreError();
+      machine->host().Bootstrap(machines::World::kCluster, machine->id(), voters).IgnoreError();
     }
     world_.RunFor(seconds(4));
     world_.machine(replica(1).core().leader()).replica()->MoveLeader(MemberId{1}, [](auto) {});
     world_.RunFor(milliseconds(200));
-    hub_.emplace(replica(3), simulated::World::kCluster, kFragmentBytes, max_whole_bytes);
+    hub_.emplace(replica(3), machines::World::kCluster, kFragmentBytes, max_whole_bytes);
   }
 
-  simulated::World& world() { return world_; }
+  machines::World& world() { return world_; }
   Hub& hub() { return *hub_; }
   replica::Replica& replica(uint64_t id) { return *world_.machine(MemberId{id}).replica(); }
   void Settle() { world_.RunFor(milliseconds(300)); }
@@ -51,8 +51,8 @@ class Cluster {
     api::Caller root;
     root.set_trusted(true);
     std::optional<absl::StatusOr<api::Result>> result;
-    replica::Write(replica(1), root, FromText<api::Command>(command),
-                   [&](absl::StatusOr<api::Result> reply) { result.emplace(std::move(reply)); });
+    requests::Write(replica(1), root, FromText<api::Command>(command),
+                    [&](absl::StatusOr<api::Result> reply) { result.emplace(std::move(reply)); });
     QUORATE_CHECK(world_.RunUntil([&] { return result.has_value(); }, seconds(60)), "{}", command);
     QUORATE_CHECK(result->ok(), "{}: {}", command, Message(result->status()));
     return **result;
@@ -84,7 +84,7 @@ class Cluster {
     return options;
   }
 
-  simulated::World world_;
+  machines::World world_;
   std::optional<Hub> hub_;
 };
 

@@ -9,7 +9,7 @@
 namespace quorate::watch {
 namespace {
 
-using simulated::Dice;
+using machines::Dice;
 
 std::string AnyKey(Dice& dice) {
   return {static_cast<char>('a' + dice.Below(3)), static_cast<char>('a' + dice.Below(4))};

@@ -1,5 +1,5 @@
 #include "member/replica/credentials.h"
-#include "member/replica/login.h"
+#include "member/requests/login.h"
 #include "tests/member/watch/fixture.h"
 
 namespace quorate::watch {
@@ -50,7 +50,7 @@ class WatchTest : public testing::Test {
       cluster_.Write(command);
     }
     std::string token;
-    replica::LogIn(cluster_.replica(1), "reader", "p", [&](auto reply) { token = reply.value(); });
+    requests::LogIn(cluster_.replica(1), "reader", "p", [&](auto reply) { token = reply.value(); });
     cluster_.Settle();
     return replica::CallerWithToken(token);
   }

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "member/api/access.pb.h"
-#include "member/base/password.h"
+#include "member/common/api/access.pb.h"
+#include "member/common/base/password.h"
 #include "operator/model/accounts_json.h"
 #include "operator/plan/plan.h"
 #include "tests/operator/access/site.h"

@@ -41,11 +41,11 @@ class Certificates : public testing::Test {
     return pki::Verify(certificate, trusted, pki::Usage::kClient, site_.now()).ok();
   }
 
-  pki::KeyPair GiveAuthority() {
-    pki::KeyPair authority = NewAuthority(site_.now());
-    site_.given["mine"] = AsSecret(authority, authority.certificate);
+  pki::KeyPair GiveCa() {
+    pki::KeyPair ca = NewCa(site_.now());
+    site_.given["mine"] = AsSecret(ca, ca.certificate);
     site_.spec().ca_secret = "mine";
-    return authority;
+    return ca;
   }
 
   pki::KeyPair GiveServer(const pki::KeyPair& issuer) {
@@ -96,7 +96,7 @@ TEST_F(Certificates, ADamagedSecretIsRepairedWithoutChangingWhatIsRight) {
   EXPECT_EQ(Value("demo-1-tls", "server.crt"), server);
 }
 
-TEST_F(Certificates, AnAuthorityWithAnotherKeySignsNothing) {
+TEST_F(Certificates, AnCaWithAnotherKeySignsNothing) {
   Value("demo-ca", "tls.key") = Value("demo-peer-ca", "tls.key");
   site_.spec().certificate_lifetime = 1h;
   site_.Reconcile();
@@ -116,7 +116,7 @@ TEST_F(Certificates, ExtraNamesAreServedBeforeTheClusterIsReadyAndABadOneIsNamed
   EXPECT_THAT(site_.Ready().message, HasSubstr("\"1::2::3\" in spec.tls.extraNames"));
 }
 
-TEST_F(Certificates, RotateCaReplacesBothAuthoritiesOnceAndLeavesNoTrace) {
+TEST_F(Certificates, RotateCaReplacesBothCasOnceAndLeavesNoTrace) {
   const ByName<SecretData> before = site_.kube.secrets;
   const std::string uid = site_.Ask(RequestType::kRotateCa);
   ASSERT_TRUE(site_.Settle());
@@ -124,11 +124,11 @@ TEST_F(Certificates, RotateCaReplacesBothAuthoritiesOnceAndLeavesNoTrace) {
   const auto step = [](const char* action) { return Field(&RequestStep::action, action); };
   EXPECT_THAT(site_.Record(uid).steps,
               ElementsAre(step("OperationStarted"), step("NewCAIntroduced"), step("NewCASigns")));
-  for (const auto& [authority, file] :
+  for (const auto& [ca, file] :
        {std::pair("demo-ca", "ca.crt"), std::pair("demo-peer-ca", "peer-ca.crt")}) {
-    EXPECT_NE(Value(authority, "tls.key"), before.at(authority).at("tls.key"));
-    EXPECT_EQ(site_.loaded.at("demo-3-tls").at(file), Value(authority, "tls.crt"));
-    EXPECT_THAT(site_.kube.secrets.at(authority),
+    EXPECT_NE(Value(ca, "tls.key"), before.at(ca).at("tls.key"));
+    EXPECT_EQ(site_.loaded.at("demo-3-tls").at(file), Value(ca, "tls.crt"));
+    EXPECT_THAT(site_.kube.secrets.at(ca),
                 ElementsAre(Key("request"), Key("tls.crt"), Key("tls.key")));
   }
   EXPECT_FALSE(MembersAdmit(before.at("demo-root").at("tls.crt")));
@@ -137,7 +137,7 @@ TEST_F(Certificates, RotateCaReplacesBothAuthoritiesOnceAndLeavesNoTrace) {
   EXPECT_THAT(site_.taken, IsEmpty());
 }
 
-TEST_F(Certificates, NoNewAuthoritySignsUntilEveryMemberSaysThatItTrustsIt) {
+TEST_F(Certificates, NoNewCaSignsUntilEveryMemberSaysThatItTrustsIt) {
   const std::string peers = Value("demo-peer-ca", "tls.crt");
   const std::string clients = Value("demo-ca", "tls.crt");
   site_.frozen = {"demo-3-tls"};
@@ -162,7 +162,7 @@ TEST_F(Certificates, AClientThatNeverReloadsItsSecretIsLeftBehind) {
   EXPECT_THAT(failures.GetTestPartResult(0).message(), HasSubstr("demo-user-app refuses demo-"));
 }
 
-TEST_F(Certificates, AuthoritiesAreReplacedInTheirLastYearAndOldClientsLastToTheEnd) {
+TEST_F(Certificates, CasAreReplacedInTheirLastYearAndOldClientsLastToTheEnd) {
   site_.spec().certificate_lifetime = years(1);
   const std::string peers = Value("demo-peer-ca", "tls.crt");
   const pki::KeyPair first = KeyPairIn(site_.kube.secrets.at("demo-ca"));
@@ -208,8 +208,8 @@ TEST_F(Certificates, RunningMembersGetNewOnesAfterTheOperatorWasAwayForTooLong) 
   EXPECT_TRUE(site_.Settle());
 }
 
-TEST_F(Certificates, TheOwnersAuthorityIsTakenUpAndGivenUpThroughDoubleTrust) {
-  const pki::KeyPair mine = GiveAuthority();
+TEST_F(Certificates, TheOwnersCaIsTakenUpAndGivenUpThroughDoubleTrust) {
+  const pki::KeyPair mine = GiveCa();
   ASSERT_TRUE(site_.Settle());
   EXPECT_EQ(Value("demo-root", "ca.crt"), mine.certificate);
   EXPECT_TRUE(pki::IsSignedBy(Value("demo-user-app", "tls.crt"), mine.certificate));
@@ -225,19 +225,19 @@ TEST_F(Certificates, TheOwnersAuthorityIsTakenUpAndGivenUpThroughDoubleTrust) {
   EXPECT_THAT(Value("demo-1-tls", "ca.crt"), Not(HasSubstr(mine.certificate)));
 }
 
-TEST_F(Certificates, AnAuthorityThatTheOwnerRenewsStaysTrustedUntilItExpires) {
-  const pki::KeyPair first = GiveAuthority();
+TEST_F(Certificates, AnCaThatTheOwnerRenewsStaysTrustedUntilItExpires) {
+  const pki::KeyPair first = GiveCa();
   ASSERT_TRUE(site_.Settle());
   site_.Run(days(60), days(5));
-  const pki::KeyPair second = GiveAuthority();
+  const pki::KeyPair second = GiveCa();
   site_.Run(days(28), days(1));
   EXPECT_EQ(Value("demo-1-tls", "ca.crt"), second.certificate + first.certificate);
   site_.Run(days(4), days(1));
   EXPECT_EQ(Value("demo-1-tls", "ca.crt"), second.certificate);
 }
 
-TEST_F(Certificates, TheOwnersAuthorityIsTheSameHoweverItsFileWasSaved) {
-  GiveAuthority();
+TEST_F(Certificates, TheOwnersCaIsTheSameHoweverItsFileWasSaved) {
+  GiveCa();
   ASSERT_TRUE(site_.Settle());
   const std::string trusted = Value("demo-1-tls", "ca.crt");
   for (auto& [key, value] : *site_.given["mine"]) {
@@ -251,15 +251,15 @@ TEST_F(Certificates, TheOwnersAuthorityIsTheSameHoweverItsFileWasSaved) {
   EXPECT_THAT(site_.taken, Not(Contains(HasSubstr("write Secret"))));
 }
 
-TEST_F(Certificates, AnUnusableAuthorityIsNamedAndChangesNothing) {
-  const pki::KeyPair good = NewAuthority(site_.now());
-  const pki::KeyPair other = NewAuthority(site_.now());
+TEST_F(Certificates, AnUnusableCaIsNamedAndChangesNothing) {
+  const pki::KeyPair good = NewCa(site_.now());
+  const pki::KeyPair other = NewCa(site_.now());
   const std::pair<SecretData, std::string> cases[] = {
       {{{"tls.crt", good.certificate}}, "no Secret mine with the key tls.key"},
       {AsSecret({"junk", good.key}, ""), "cannot read certificate"},
       {AsSecret({good.certificate, other.key}, ""), "does not belong"},
       {AsSecret(NewServer(good, site_.now()), ""), "may not sign"},
-      {AsSecret(NewAuthority(site_.now() - days(91)), ""), "renew it"},
+      {AsSecret(NewCa(site_.now() - days(91)), ""), "renew it"},
       {AsSecret(good, other.certificate), "not valid for a server"}};
   site_.spec().ca_secret = "mine";
   for (const auto& [secret, cause] : cases) {
@@ -271,7 +271,7 @@ TEST_F(Certificates, AnUnusableAuthorityIsNamedAndChangesNothing) {
 }
 
 TEST_F(Certificates, TheOwnersServerCertificateIsServedAndItsIssuerVouchesForNoClient) {
-  const pki::KeyPair issuer = NewAuthority(site_.now(), years(1));
+  const pki::KeyPair issuer = NewCa(site_.now(), years(1));
   const pki::KeyPair first = GiveServer(issuer);
   ASSERT_TRUE(site_.Settle());
   EXPECT_EQ(site_.loaded.at("demo-1-tls").at("server.crt"), first.certificate);
@@ -299,11 +299,10 @@ TEST_F(Certificates, TheProxyGetsAServerCertificateForItsOwnService) {
 
 void Disturb(Site& site) {
   const uint64_t choice = site.random() % 7;
-  const pki::KeyPair authority = NewAuthority(site.now());
+  const pki::KeyPair ca = NewCa(site.now());
   if (choice == 0) site.Ask(RequestType::kRotateCa);
-  if (choice == 1) site.given["mine"] = AsSecret(authority, "");
-  if (choice == 2)
-    site.given["served"] = AsSecret(NewServer(authority, site.now()), authority.certificate);
+  if (choice == 1) site.given["mine"] = AsSecret(ca, "");
+  if (choice == 2) site.given["served"] = AsSecret(NewServer(ca, site.now()), ca.certificate);
   if (choice == 1 || choice == 3) site.spec().ca_secret = choice == 1 ? "mine" : "";
   if (choice == 2 || choice == 4) site.spec().server_secret = choice == 2 ? "served" : "";
   if (choice == 5) site.frozen = {fmt::format("demo-{}-tls", 1 + site.random() % 3)};

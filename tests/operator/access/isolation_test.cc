@@ -41,10 +41,10 @@ TEST(Isolation, EachCertificateOpensOnlyItsOwnPortOfItsOwnCluster) {
   EXPECT_THAT(Admitted(first, second), testing::IsEmpty());
 }
 
-TEST(Isolation, ClustersThatAreGivenOneAuthorityShareTheirClientsAndNothingElse) {
+TEST(Isolation, ClustersThatAreGivenOneCaShareTheirClientsAndNothingElse) {
   Site first;
   Site second;
-  const pki::KeyPair shared = NewAuthority(first.now());
+  const pki::KeyPair shared = NewCa(first.now());
   for (Site* site : {&first, &second}) {
     site->given["mine"] = AsSecret(shared, shared.certificate);
     site->spec().ca_secret = "mine";

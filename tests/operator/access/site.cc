@@ -22,7 +22,7 @@ Report HealthyReport(const State& state, MemberId id) {
                 .id = id,
                 .leader = state.members.front().id};
   for (const Member& member : state.members) {
-    report.configuration.seats.push_back({member.id, member.name, /*voter=*/true});
+    report.configuration.entries.push_back({member.id, member.name, /*voter=*/true});
     if (member.id != id) report.peers[member.id] = {.active = true, .caught_up = true};
   }
   return report;
@@ -43,14 +43,14 @@ Site::Site(uint64_t seed) : random(seed) {
   Observed& observed = kube.observed;
   observed.now = std::chrono::sys_days(std::chrono::year(2030) / 1 / 1);
   observed.cluster = {.ns = "shop", .name = "demo"};
-  observed.state = {.cluster_id = ClusterId{7}, .founded = true, .domain = "lab.test"};
+  observed.state = {.cluster_id = ClusterId{7}, .bootstrapped = true, .domain = "lab.test"};
   observed.services = {{"demo", {}}, {"demo-peers", {}}};
   observed.budget = {2};
   for (int i = 1; i <= 3; ++i) {
     const std::string name = MemberName(observed.cluster, observed.state->next_number++);
     const MemberId id{static_cast<uint64_t>(i)};
-    observed.state->members.push_back({name, id, i, Standing::kVoter, /*voted=*/true});
-    observed.claims[name] = {.cluster_id = ClusterId{7}, .member_id = id, .slot = i, .bound = true};
+    observed.state->members.push_back({name, id, i, MemberPhase::kVoter, /*voted=*/true});
+    observed.pvcs[name] = {.cluster_id = ClusterId{7}, .member_id = id, .slot = i, .bound = true};
     observed.nodes["under-" + name] = {.ready = true};
   }
   accounts = {.auth = true, .users = {{kRoot, {.roles = {kRoot}}}}};
@@ -81,7 +81,7 @@ Site::Sight Site::Look(const Kube& copy) const {
   return {copy, observed, secrets};
 }
 
-bool Site::Claim(const std::string& object, const Sight& sight) {
+bool Site::Pvc(const std::string& object, const Sight& sight) {
   const int* seen = Find(sight.kube.versions, object);
   if (kube.versions[object] != (seen != nullptr ? *seen : 0)) return false;
   ++kube.versions[object];
@@ -91,7 +91,7 @@ bool Site::Claim(const std::string& object, const Sight& sight) {
 bool Site::Write(const std::string& name, const absl::StatusOr<SecretData>& data,
                  const Sight& sight) {
   if (!data.ok()) setbacks_[taken.back()] = {std::string(Message(data.status()))};
-  if (!data.ok() || !Claim(name, sight)) return false;
+  if (!data.ok() || !Pvc(name, sight)) return false;
   for (const auto& [key, value] : *data) kube.secrets[name][key] = value;
   std::erase_if(kube.secrets[name], [](const auto& entry) { return entry.second.empty(); });
   if (IsSecretName(kube.observed.cluster, name)) kube.observed.secrets[name];
@@ -125,19 +125,19 @@ void Site::Change(const ChangeAccounts& step, const Sight& sight) {
 void Site::Act(const Step& step, const Sight& sight) {
   taken.push_back(Describe(step));
   Observed& stored = kube.observed;
-  if (const auto* provide = std::get_if<Provide>(&step)) {
-    if (Write(provide->name, sight.secrets.Wanted(*provide), sight) && !provide->user.empty()) {
-      stored.security.user_secrets[provide->name] = {.user = provide->user};
+  if (const auto* ensure = std::get_if<Ensure>(&step)) {
+    if (Write(ensure->name, sight.secrets.Wanted(*ensure), sight) && !ensure->user.empty()) {
+      stored.security.user_secrets[ensure->name] = {.user = ensure->user};
     }
   } else if (const auto* rotate = std::get_if<Rotate>(&step)) {
-    const Authorities& authorities = sight.secrets.authorities();
-    Write(authorities.SecretOf(rotate->anchor), authorities.After(*rotate), sight);
+    const Cas& cas = sight.secrets.cas();
+    Write(cas.SecretOf(rotate->trust_root), cas.After(*rotate), sight);
   } else if (const auto* password = std::get_if<NewRootPassword>(&step)) {
     if (Write(kRootSecret, sight.secrets.RootWithNewPassword(), sight)) {
       stored.security.password_request = password->request;
     }
   } else if (const auto* refresh = std::get_if<RefreshPod>(&step)) {
-    if (!Claim(refresh->name, sight)) return;
+    if (!Pvc(refresh->name, sight)) return;
     kube.stamps[refresh->name] = sight.observed.security.files.at(refresh->name).stamp;
     nudged_.insert(MemberSecretName(refresh->name));
   } else if (const auto* start = std::get_if<StartPod>(&step)) {
@@ -145,10 +145,10 @@ void Site::Act(const Step& step, const Sight& sight) {
     stored.pods[name] = {.role = Role::kVoter, .node = "under-" + name, .ready = true};
     loaded[MemberSecretName(name)] = kube.secrets.at(MemberSecretName(name));
   } else if (const auto* save = std::get_if<SaveState>(&step)) {
-    if (Claim(kState, sight)) stored.state = save->state;
+    if (Pvc(kState, sight)) stored.state = save->state;
   } else if (const auto* deletion = std::get_if<Delete>(&step)) {
     ASSERT_EQ(deletion->kind, ObjectKind::kSecret);
-    if (!Claim(deletion->name, sight)) return;
+    if (!Pvc(deletion->name, sight)) return;
     kube.secrets.erase(deletion->name);
     loaded.erase(deletion->name);
     stored.security.user_secrets.erase(deletion->name);
@@ -248,13 +248,13 @@ SecretData AsSecret(const pki::KeyPair& pair, const std::string& roots) {
   return {{"tls.crt", pair.certificate}, {"tls.key", pair.key}, {"ca.crt", roots}};
 }
 
-pki::KeyPair NewAuthority(Time now, Duration lifetime) {
-  return *pki::NewAuthority("the owner's", now, lifetime);
+pki::KeyPair NewCa(Time now, Duration lifetime) {
+  return *pki::NewCa("the owner's", now, lifetime);
 }
 
-pki::KeyPair NewServer(const pki::KeyPair& authority, Time now) {
+pki::KeyPair NewServer(const pki::KeyPair& ca, Time now) {
   return *pki::Issue(
-      authority, {"etcd", {"demo.shop.svc"}, {}, pki::Usage::kServer, std::chrono::days(90)}, now);
+      ca, {"etcd", {"demo.shop.svc"}, {}, pki::Usage::kServer, std::chrono::days(90)}, now);
 }
 
 std::vector<uint64_t> Seeds(uint64_t usual) {

@@ -74,7 +74,7 @@ class Site {
   std::mt19937_64 random;
 
  private:
-  bool Claim(const std::string& object, const Sight& sight);
+  bool Pvc(const std::string& object, const Sight& sight);
   bool Write(const std::string& name, const absl::StatusOr<SecretData>& data, const Sight& sight);
   void Change(const ChangeAccounts& step, const Sight& sight);
 
@@ -85,8 +85,8 @@ class Site {
 
 // A Secret as cert-manager writes it.
 SecretData AsSecret(const pki::KeyPair& pair, const std::string& roots);
-pki::KeyPair NewAuthority(Time now, Duration lifetime = std::chrono::days(90));
-pki::KeyPair NewServer(const pki::KeyPair& authority, Time now);
+pki::KeyPair NewCa(Time now, Duration lifetime = std::chrono::days(90));
+pki::KeyPair NewServer(const pki::KeyPair& ca, Time now);
 
 // The seeds to run: QUORATE_SEED alone, or from 1 to QUORATE_SEEDS or else to `usual`.
 std::vector<uint64_t> Seeds(uint64_t usual);

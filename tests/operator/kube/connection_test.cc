@@ -73,8 +73,8 @@ TEST_F(Connection, ReadsATokenAsEditorsSaveIt) {
   EXPECT_OK(client_.List(kPod, {}));
 }
 
-TEST_F(Connection, TrustsOnlyTheGivenAuthorityAndNotTheSystems) {
-  const ScopedVariable system_authorities("SSL_CERT_FILE", config_.ca_file);
+TEST_F(Connection, TrustsOnlyTheGivenCaAndNotTheSystems) {
+  const ScopedVariable system_cas("SSL_CERT_FILE", config_.ca_file);
   const ApiServer other;
   EXPECT_THAT(Reach({config_.server, other.config().ca_file, config_.token_file}),
               Fails(kUnavailable, "handshake"));

@@ -15,34 +15,34 @@ constexpr Instant kStart(1000s);
 
 LeaseView Held(const char* holder, const char* version) { return {holder, 15s, version}; }
 
-TEST(Election, AFreeLeaseOrOurOwnIsClaimedAtOnce) {
-  EXPECT_TRUE(Election("me", {}).ShouldClaim(std::nullopt, kStart));
-  EXPECT_TRUE(Election("me", {}).ShouldClaim(Held("", "1"), kStart));
-  EXPECT_TRUE(Election("me", {}).ShouldClaim(Held("me", "1"), kStart));
+TEST(Election, AFreeLeaseOrOurOwnIsPvcedAtOnce) {
+  EXPECT_TRUE(Election("me", {}).ShouldPvc(std::nullopt, kStart));
+  EXPECT_TRUE(Election("me", {}).ShouldPvc(Held("", "1"), kStart));
+  EXPECT_TRUE(Election("me", {}).ShouldPvc(Held("me", "1"), kStart));
 }
 
 TEST(Election, ARivalsLeaseRunsFromTheLastChangeThatWeSaw) {
   Election election("me", {});
-  EXPECT_FALSE(election.ShouldClaim(Held("rival", "1"), kStart));
-  EXPECT_FALSE(election.ShouldClaim(Held("rival", "2"), kStart + 1h));
-  EXPECT_FALSE(election.ShouldClaim(Held("rival", "2"), kStart + 1h + 14s));
-  EXPECT_TRUE(election.ShouldClaim(Held("rival", "2"), kStart + 1h + 15s));
+  EXPECT_FALSE(election.ShouldPvc(Held("rival", "1"), kStart));
+  EXPECT_FALSE(election.ShouldPvc(Held("rival", "2"), kStart + 1h));
+  EXPECT_FALSE(election.ShouldPvc(Held("rival", "2"), kStart + 1h + 14s));
+  EXPECT_TRUE(election.ShouldPvc(Held("rival", "2"), kStart + 1h + 15s));
 }
 
 TEST(Election, ARivalIsGivenTheDurationThatItDeclared) {
   Election election("me", {});
-  EXPECT_FALSE(election.ShouldClaim(LeaseView{"rival", 60s, "1"}, kStart));
-  EXPECT_FALSE(election.ShouldClaim(LeaseView{"rival", 60s, "1"}, kStart + 59s));
-  EXPECT_FALSE(election.ShouldClaim(LeaseView{"rival", 0s, "2"}, kStart + 60s));
-  EXPECT_TRUE(election.ShouldClaim(LeaseView{"rival", 0s, "2"}, kStart + 75s));
+  EXPECT_FALSE(election.ShouldPvc(LeaseView{"rival", 60s, "1"}, kStart));
+  EXPECT_FALSE(election.ShouldPvc(LeaseView{"rival", 60s, "1"}, kStart + 59s));
+  EXPECT_FALSE(election.ShouldPvc(LeaseView{"rival", 0s, "2"}, kStart + 60s));
+  EXPECT_TRUE(election.ShouldPvc(LeaseView{"rival", 0s, "2"}, kStart + 75s));
 }
 
 TEST(Election, DeletingTheLeaseDoesNotCutItsHoldersTimeShort) {
   Election election("me", {});
-  EXPECT_FALSE(election.ShouldClaim(Held("rival", "1"), kStart));
-  EXPECT_FALSE(election.ShouldClaim(std::nullopt, kStart + 14s));
-  EXPECT_FALSE(election.ShouldClaim(std::nullopt, kStart + 28s));
-  EXPECT_TRUE(election.ShouldClaim(std::nullopt, kStart + 29s));
+  EXPECT_FALSE(election.ShouldPvc(Held("rival", "1"), kStart));
+  EXPECT_FALSE(election.ShouldPvc(std::nullopt, kStart + 14s));
+  EXPECT_FALSE(election.ShouldPvc(std::nullopt, kStart + 28s));
+  EXPECT_TRUE(election.ShouldPvc(std::nullopt, kStart + 29s));
 }
 
 TEST(Election, LeadershipEndsAtTheDeadlineOrAtTheSightOfARival) {
@@ -51,7 +51,7 @@ TEST(Election, LeadershipEndsAtTheDeadlineOrAtTheSightOfARival) {
   election.Claimed(kStart);
   EXPECT_TRUE(election.Leads(kStart + 9s));
   EXPECT_FALSE(election.Leads(kStart + 10s));
-  EXPECT_FALSE(election.ShouldClaim(Held("rival", "2"), kStart + 1s));
+  EXPECT_FALSE(election.ShouldPvc(Held("rival", "2"), kStart + 1s));
   EXPECT_FALSE(election.Leads(kStart + 1s));
 }
 
@@ -66,7 +66,7 @@ struct Candidate {
       next = Next::kDecide;
     } else if (next == Next::kDecide) {
       sent_at = now;
-      next = election.ShouldClaim(read, now) ? Next::kWrite : Next::kRead;
+      next = election.ShouldPvc(read, now) ? Next::kWrite : Next::kRead;
     } else if (next == Next::kWrite && lease.version == read.version) {
       lease = {name, 15s, std::to_string(std::stoi(lease.version) + 1)};
       next = Next::kLearn;

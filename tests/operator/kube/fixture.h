@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/apiserver/api_server.h"
+#include "tests/fakes/api_server/api_server.h"
 #include "tests/support/eventually.h"
 #include "tests/support/matchers.h"
 
@@ -14,10 +14,10 @@ namespace quorate::kube {
 
 using namespace std::chrono_literals;
 using enum absl::StatusCode;
-using apiserver::ApiServer;
-using apiserver::Failure;
-using apiserver::Request;
-using apiserver::Response;
+using api_server::ApiServer;
+using api_server::Failure;
+using api_server::Request;
+using api_server::Response;
 using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::SizeIs;

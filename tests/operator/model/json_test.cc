@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 Spec SpecOf(const std::string& json) { return ReadCluster({{"spec", Json::parse(json)}})->spec; }
 
 State FullState() {
-  const Seat seat{MemberId{0xf000000000000001}, "demo-4", true, Incarnation{~0ULL}};
+  const ConfigMember entry{MemberId{0xf000000000000001}, "demo-4", true, Incarnation{~0ULL}};
   const Operation finished{.kind = OperationKind::kRemoveLearner,
                            .reason = "a \"quoted\" reason",
                            .started_at = Time(1800000000s),
@@ -23,20 +23,20 @@ State FullState() {
                            .steps = {{Action::kRemove, "demo-2", LogIndex{9}, {"demo-1"}}}};
   const Operation running{.kind = OperationKind::kReplaceMember,
                           .replaces = MemberId{5},
-                          .pending = Change{Action::kPromote, seat, LogIndex{7}, {seat}, "id"},
+                          .pending = Change{Action::kPromote, entry, LogIndex{7}, {entry}, "id"},
                           .ineffective = 2,
                           .request = "uid",
                           .restarts = MemberId{6},
                           .old_pod = "pod",
                           .destinations = {"node1", "node2"}};
   return {.cluster_id = ClusterId{0xfedcba9876543210},
-          .founded = true,
+          .bootstrapped = true,
           .image = "quorate:1",
           .domain = "lab.test",
           .auth = false,
           .config_index = LogIndex{9},
           .next_number = 5,
-          .members = {{"demo-4", seat.id, 2, Standing::kRemoved, /*voted=*/true}},
+          .members = {{"demo-4", entry.id, 2, MemberPhase::kRemoved, /*voted=*/true}},
           .operation = running,
           .history = {finished},
           .hibernated = true,
@@ -103,11 +103,11 @@ TEST(PodSettings, ChangeWithEachFieldThatGoesIntoAPod) {
   }
 }
 
-TEST(PodSettings, AndClaimSettingsIgnoreHowAQuantityIsSpelt) {
+TEST(PodSettings, AndPvcSettingsIgnoreHowAQuantityIsSpelt) {
   const auto digests = [](const std::string& amount) {
     const Spec spec = SpecOf(R"({"resources": {"limits": {"cpu": )" + amount +
                              R"(}}, "storage": {"size": )" + amount + "}}");
-    return std::pair(PodSettings(spec), ClaimSettings(spec));
+    return std::pair(PodSettings(spec), PvcSettings(spec));
   };
   const std::pair<const char*, const char*> cases[] = {
       {"1", R"("1")"},           {"9", R"("9000m")"},

@@ -44,7 +44,7 @@ TEST(RecoverySpec, TheTextOfANamedSourceNeverChanges) {
 }
 
 TEST(RecoveryState, IsReadAsItWasWritten) {
-  const Member member{"demo-4", MemberId{~0ULL}, 1, Standing::kJoining};
+  const Member member{"demo-4", MemberId{~0ULL}, 1, MemberPhase::kJoining};
   const Point point{Term{2}, LogIndex{9}, int64_t{1} << 60, kNoon + 1ms};
   State state{.cluster_id = ClusterId{1}};
   state.requests = {{.request = {"op", "uid", RequestType::kRestore, ClusterId{1}, "", {{}, kNoon}},

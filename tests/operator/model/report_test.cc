@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "member/api/admin.pb.h"
+#include "member/common/api/admin.pb.h"
 
 namespace quorate::model {
 namespace {
@@ -14,8 +14,9 @@ TEST(Report, AJoiningVoterHasNoVote) {
   for (const auto role : {api::Member::VOTER, api::Member::JOINING_VOTER, api::Member::LEARNER}) {
     response.mutable_configuration()->add_members()->set_role(role);
   }
-  const std::vector<Seat> seats = ReadReport(response).configuration.seats;
-  EXPECT_THAT(seats, testing::ElementsAre(Seat{.voter = true}, Seat{}, Seat{}));
+  const std::vector<ConfigMember> entries = ReadReport(response).configuration.entries;
+  EXPECT_THAT(entries,
+              testing::ElementsAre(ConfigMember{.voter = true}, ConfigMember{}, ConfigMember{}));
 }
 
 TEST(Report, HasDivergenceStallsAndDoubt) {

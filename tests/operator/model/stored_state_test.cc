@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "member/base/disk.h"
+#include "member/common/base/disk.h"
 #include "operator/model/json.h"
 #include "tests/support/matchers.h"
 

@@ -37,7 +37,7 @@ Connection StrictEnd(const KeyPair& own, const std::string& trusted) {
 
 class Pki : public testing::Test {
  protected:
-  KeyPair Leaf(Usage usage) { return Issue(authority_, Request(usage), kNow).value(); }
+  KeyPair Leaf(Usage usage) { return Issue(ca_, Request(usage), kNow).value(); }
 
   static LeafRequest Request(Usage usage = Usage::kServerAndClient) {
     return {.common_name = "demo-1",
@@ -49,8 +49,8 @@ class Pki : public testing::Test {
 
   // Mutual TLS in memory. Returns "ok", or why one end refused the other.
   std::string Handshake(const KeyPair& client_pair, const KeyPair& server_pair, const char* host) {
-    const Connection client = StrictEnd(client_pair, authority_.certificate);
-    const Connection server = StrictEnd(server_pair, authority_.certificate);
+    const Connection client = StrictEnd(client_pair, ca_.certificate);
+    const Connection server = StrictEnd(server_pair, ca_.certificate);
     BIO* client_end = nullptr;
     BIO* server_end = nullptr;
     BIO_new_bio_pair(&client_end, 0, &server_end, 0);
@@ -67,7 +67,7 @@ class Pki : public testing::Test {
                        X509_verify_cert_error_string(SSL_get_verify_result(server.get())));
   }
 
-  KeyPair authority_ = NewAuthority("demo-ca", kNow, 1000h).value();
+  KeyPair ca_ = NewCa("demo-ca", kNow, 1000h).value();
 };
 
 TEST_F(Pki, StrictHandshakeSucceedsUnderEachNameAndNoOther) {
@@ -86,28 +86,27 @@ TEST_F(Pki, ALeafServesOnlyItsUsage) {
   EXPECT_EQ(Handshake(client, server, "demo.ns.svc"), "ok");
   EXPECT_THAT(Handshake(server, server, "demo.ns.svc"), HasSubstr("purpose"));
   EXPECT_THAT(Handshake(client, client, "demo.ns.svc"), HasSubstr("purpose"));
-  EXPECT_OK(Verify(client.certificate, authority_.certificate, Usage::kClient, kNow));
-  EXPECT_THAT(Verify(client.certificate, authority_.certificate, Usage::kServerAndClient, kNow),
+  EXPECT_OK(Verify(client.certificate, ca_.certificate, Usage::kClient, kNow));
+  EXPECT_THAT(Verify(client.certificate, ca_.certificate, Usage::kServerAndClient, kNow),
               Fails(kFailedPrecondition, "not valid for a server"));
-  EXPECT_THAT(Verify(server.certificate, authority_.certificate, Usage::kServerAndClient, kNow),
+  EXPECT_THAT(Verify(server.certificate, ca_.certificate, Usage::kServerAndClient, kNow),
               Fails(kFailedPrecondition, "not valid for a client"));
 }
 
 TEST_F(Pki, OnlyAClientMayHaveNoNames) {
   LeafRequest request{.common_name = "root", .usage = Usage::kClient, .lifetime = 1h};
-  EXPECT_EQ(Handshake(Issue(authority_, request, kNow).value(), Leaf(Usage::kServer), "10.0.0.1"),
-            "ok");
+  EXPECT_EQ(Handshake(Issue(ca_, request, kNow).value(), Leaf(Usage::kServer), "10.0.0.1"), "ok");
   request.usage = Usage::kServer;
-  EXPECT_THAT(Issue(authority_, request, kNow), Fails(kInvalidArgument, "needs a DNS name"));
+  EXPECT_THAT(Issue(ca_, request, kNow), Fails(kInvalidArgument, "needs a DNS name"));
 }
 
-TEST_F(Pki, AnAuthorityOfTheSameNameIsNotTheSameAuthority) {
-  const KeyPair twin = NewAuthority("demo-ca", kNow, 1000h).value();
+TEST_F(Pki, AnCaOfTheSameNameIsNotTheSameCa) {
+  const KeyPair twin = NewCa("demo-ca", kNow, 1000h).value();
   const KeyPair stranger = Issue(twin, Request(), kNow).value();
   EXPECT_THAT(Handshake(stranger, Leaf(Usage::kServer), "demo.ns.svc"), HasSubstr("issuer"));
-  EXPECT_THAT(Verify(stranger.certificate, authority_.certificate, Usage::kClient, kNow),
+  EXPECT_THAT(Verify(stranger.certificate, ca_.certificate, Usage::kClient, kNow),
               Fails(kFailedPrecondition, "issuer"));
-  const std::string both = authority_.certificate + twin.certificate;
+  const std::string both = ca_.certificate + twin.certificate;
   EXPECT_OK(Verify(stranger.certificate, both, Usage::kClient, kNow));
   EXPECT_OK(Verify(Leaf(Usage::kClient).certificate, both, Usage::kClient, kNow));
 }
@@ -115,7 +114,7 @@ TEST_F(Pki, AnAuthorityOfTheSameNameIsNotTheSameAuthority) {
 TEST_F(Pki, IsValidFromBeforeItWasMadeUntilItsLifetimeEnds) {
   const KeyPair leaf = Leaf(Usage::kServer);
   const auto at = [&](WallTime time) {
-    return Verify(leaf.certificate, authority_.certificate, Usage::kServer, time);
+    return Verify(leaf.certificate, ca_.certificate, Usage::kServer, time);
   };
   EXPECT_THAT(at(kNow - 61min), Fails(kFailedPrecondition, "not yet valid"));
   EXPECT_OK(at(kNow - 59min));
@@ -123,24 +122,23 @@ TEST_F(Pki, IsValidFromBeforeItWasMadeUntilItsLifetimeEnds) {
   EXPECT_THAT(at(kNow + 24h + 1s), Fails(kFailedPrecondition, "expired"));
 }
 
-TEST_F(Pki, ALeafEndsWithItsAuthority) {
-  EXPECT_EQ(Describe(Issue(authority_, Request(), kNow + 990h)->certificate)->not_after,
-            kNow + 1000h);
-  EXPECT_THAT(Issue(authority_, Request(), kNow + 1000h), Fails(kInvalidArgument, "has expired"));
+TEST_F(Pki, ALeafEndsWithItsCa) {
+  EXPECT_EQ(Describe(Issue(ca_, Request(), kNow + 990h)->certificate)->not_after, kNow + 1000h);
+  EXPECT_THAT(Issue(ca_, Request(), kNow + 1000h), Fails(kInvalidArgument, "has expired"));
 }
 
 TEST_F(Pki, DescribesWhatWasAskedFor) {
   LeafRequest request = Request();
   request.common_name = R"(zoë, O=admins/"\)";
-  const CertificateInfo info = Describe(Issue(authority_, request, kNow)->certificate).value();
+  const CertificateInfo info = Describe(Issue(ca_, request, kNow)->certificate).value();
   EXPECT_EQ(info.common_name, request.common_name);
   EXPECT_THAT(info.dns_names, ElementsAre("demo.ns.svc", "*.demo-peers.ns.svc"));
   EXPECT_THAT(info.ip_addresses, ElementsAre("10.0.0.1", "fd00::1"));
   EXPECT_EQ(info.issuer, "demo-ca");
   EXPECT_EQ(info.not_before, kNow - 1h);
   EXPECT_EQ(info.not_after, kNow + 24h);
-  EXPECT_FALSE(info.is_authority);
-  EXPECT_TRUE(Describe(authority_.certificate)->is_authority);
+  EXPECT_FALSE(info.is_ca);
+  EXPECT_TRUE(Describe(ca_.certificate)->is_ca);
 }
 
 TEST_F(Pki, EachLeafHasItsOwnP256KeyAndSerial) {
@@ -153,12 +151,12 @@ TEST_F(Pki, EachLeafHasItsOwnP256KeyAndSerial) {
 }
 
 TEST_F(Pki, ALongCommonNameIsRefusedUnlessFitted) {
-  EXPECT_OK(NewAuthority(std::string(64, 'a'), kNow, 1h));
-  EXPECT_THAT(NewAuthority(std::string(65, 'a'), kNow, 1h), Fails(kInvalidArgument, "65 bytes"));
+  EXPECT_OK(NewCa(std::string(64, 'a'), kNow, 1h));
+  EXPECT_THAT(NewCa(std::string(65, 'a'), kNow, 1h), Fails(kInvalidArgument, "65 bytes"));
   std::string name;
   for (int i = 0; i < 60; ++i) {
     name += "é";
-    EXPECT_OK(NewAuthority(FitCommonName(name), kNow, 1h)) << i;
+    EXPECT_OK(NewCa(FitCommonName(name), kNow, 1h)) << i;
     EXPECT_NE(FitCommonName(name + "-ca"), FitCommonName(name + "-peer-ca"));
     EXPECT_EQ(FitCommonName(name) == name, name.size() <= 64);
   }
@@ -170,24 +168,24 @@ TEST_F(Pki, RefusesBadNames) {
                                                           "a" + nul, std::string(64, 'a')}) {
     LeafRequest request = Request();
     request.dns_names.push_back(name);
-    EXPECT_THAT(Issue(authority_, request, kNow), Fails(kInvalidArgument, "not a DNS name"));
+    EXPECT_THAT(Issue(ca_, request, kNow), Fails(kInvalidArgument, "not a DNS name"));
   }
   for (const std::string& address :
        std::vector<std::string>{"", "10.0.0", "10.0.0.256", "[::1]", "10.0.0.1" + nul}) {
     LeafRequest request = Request();
     request.ip_addresses.push_back(address);
-    EXPECT_THAT(Issue(authority_, request, kNow), Fails(kInvalidArgument, "not an IP address"));
+    EXPECT_THAT(Issue(ca_, request, kNow), Fails(kInvalidArgument, "not an IP address"));
   }
-  EXPECT_THAT(NewAuthority("root" + nul + "x", kNow, 1h), Fails(kInvalidArgument, "NUL"));
-  EXPECT_THAT(NewAuthority("\xff", kNow, 1h), Fails(kInvalidArgument, "UTF-8"));
-  EXPECT_THAT(NewAuthority("ca", kNow, 0s), Fails(kInvalidArgument, "lifetime"));
+  EXPECT_THAT(NewCa("root" + nul + "x", kNow, 1h), Fails(kInvalidArgument, "NUL"));
+  EXPECT_THAT(NewCa("\xff", kNow, 1h), Fails(kInvalidArgument, "UTF-8"));
+  EXPECT_THAT(NewCa("ca", kNow, 0s), Fails(kInvalidArgument, "lifetime"));
   EXPECT_EQ(ERR_peek_error(), 0);
 }
 
-TEST_F(Pki, RefusesBadAuthorities) {
+TEST_F(Pki, RefusesBadCas) {
   const KeyPair leaf = Leaf(Usage::kServer);
-  const auto issue = [](const KeyPair& authority) { return Issue(authority, Request(), kNow); };
-  const auto& [certificate, key] = authority_;
+  const auto issue = [](const KeyPair& ca) { return Issue(ca, Request(), kNow); };
+  const auto& [certificate, key] = ca_;
   EXPECT_THAT(issue({"", key}), Fails(kInvalidArgument, "cannot read certificate 1"));
   EXPECT_THAT(issue({key, certificate}), Fails(kInvalidArgument, "cannot read certificate 1"));
   EXPECT_THAT(issue({certificate + certificate.substr(0, 200), key}),
@@ -201,12 +199,12 @@ TEST_F(Pki, RefusesBadAuthorities) {
 
 TEST_F(Pki, RefusesAKeyWithAPassphraseWithoutAskingForIt) {
   const Owned<BIO, BIO_free> buffer(BIO_new(BIO_s_mem()));
-  ASSERT_EQ(PEM_write_bio_PKCS8PrivateKey(buffer.get(), ReadIdentity(authority_)->key.get(),
+  ASSERT_EQ(PEM_write_bio_PKCS8PrivateKey(buffer.get(), ReadIdentity(ca_)->key.get(),
                                           EVP_aes_128_cbc(), "secret", 6, nullptr, nullptr),
             1);
   std::string key(BIO_ctrl_pending(buffer.get()), ' ');
   BIO_read(buffer.get(), key.data(), static_cast<int>(key.size()));
-  EXPECT_THAT(CheckKeyPair({authority_.certificate, key}), Fails(kInvalidArgument, "passphrase"));
+  EXPECT_THAT(CheckKeyPair({ca_.certificate, key}), Fails(kInvalidArgument, "passphrase"));
 }
 
 TEST_F(Pki, ReadsPemAsEditorsSaveIt) {
@@ -214,8 +212,8 @@ TEST_F(Pki, ReadsPemAsEditorsSaveIt) {
     return "\xEF\xBB\xBF" + absl::StrReplaceAll(pem + "\n", {{"\n", "\r\n"}});
   };
   const auto unended = [](const std::string& pem) { return pem.substr(0, pem.size() - 1); };
-  EXPECT_OK(CheckKeyPair({windows(authority_.certificate), windows(authority_.key)}));
-  EXPECT_OK(CheckKeyPair({unended(authority_.certificate), unended(authority_.key)}));
+  EXPECT_OK(CheckKeyPair({windows(ca_.certificate), windows(ca_.key)}));
+  EXPECT_OK(CheckKeyPair({unended(ca_.certificate), unended(ca_.key)}));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 #include "operator/model/backup.h"
 
 namespace quorate::plan {
@@ -21,7 +21,7 @@ struct Written {
 using History = std::vector<Written>;
 
 // A model of the timelines under one prefix, and of how a member chooses among them by the rules in
-// member/api/backup.proto.
+// member/common/api/backup.proto.
 class Bucket {
  public:
   struct Found {

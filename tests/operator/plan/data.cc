@@ -24,7 +24,7 @@ absl::StatusOr<Data::Copy> Data::ReadArchive(const FromArchive& archive) const {
               .ancestry = {.ancestors = {{found.timeline, found.point, found.point}}}};
 }
 
-absl::StatusOr<Data::Copy> Data::Read(const model::Refound& order) const {
+absl::StatusOr<Data::Copy> Data::Read(const model::RestoreSeed& order) const {
   const auto& [archive, snapshot, etcd] = order.source;
   if (snapshot || etcd) {
     if (!refusal.empty()) return absl::DataLossError(refusal);
@@ -59,7 +59,7 @@ absl::StatusOr<Data::Copy> Data::Read(const model::Refound& order) const {
 }
 
 void Data::FinishCopy(const std::string& name, Copy& copy) {
-  const model::Refound order = *std::exchange(copy.order, std::nullopt);
+  const model::RestoreSeed order = *std::exchange(copy.order, std::nullopt);
   absl::StatusOr<Copy> read = Read(order);
   if (!read.ok()) {
     copy.refounding = {.failure = std::string(Message(read.status())),
@@ -70,24 +70,24 @@ void Data::FinishCopy(const std::string& name, Copy& copy) {
   read->writes_before = copy.writes_before;
   copy = *std::move(read);
   if (!order.state.recovery) {
-    EXPECT_TRUE(group_.Found(order.cluster_id, order.founder).ok());
+    EXPECT_TRUE(group_.BootstrapSeed(order.cluster_id, order.seed_member).ok());
     ancestry = copy.ancestry;
     return;
   }
-  EXPECT_TRUE(group_.Join(order.cluster_id, order.founder).ok());
-  group_.disks.at(name).applied = {.index = LogIndex{1}, .seats = {order.founder}};
+  EXPECT_TRUE(group_.Join(order.cluster_id, order.seed_member).ok());
+  group_.disks.at(name).applied = {.index = LogIndex{1}, .entries = {order.seed_member}};
 }
 
 void Data::Write(const Spec& spec) {
-  const auto runs = [&](const Seat& seat) { return group_.running.contains(seat.name); };
-  all_stopped_ |= std::ranges::none_of(group_.latest.seats, runs);
+  const auto runs = [&](const ConfigMember& entry) { return group_.running.contains(entry.name); };
+  all_stopped_ |= std::ranges::none_of(group_.latest.entries, runs);
   if (group_.leader.empty()) return;
   const Report leader = group_.Inspect(group_.leader);
   if (leader.leader != leader.id) return;
   // Whoever leads has been elected for having all that was written.
   Point end;
-  for (const Seat& seat : group_.latest.seats) {
-    if (group_.IsActive(seat) && IsNewer(End(seat.name), end)) end = End(seat.name);
+  for (const ConfigMember& entry : group_.latest.entries) {
+    if (group_.IsActive(entry) && IsNewer(End(entry.name), end)) end = End(entry.name);
   }
   end = {leader.term, end.index + 1, end.revision};
   if (read_only.empty()) history_.push_back({++end.revision, ++writes_});
@@ -101,9 +101,9 @@ void Data::Write(const Spec& spec) {
       last_shipped = {.revision = end.revision, .timeline = ancestry.timeline};
     }
   }
-  for (const Seat& seat : group_.latest.seats) {
-    if (!group_.IsActive(seat)) continue;
-    Copy& copy = CopyOn(seat.name);
+  for (const ConfigMember& entry : group_.latest.entries) {
+    if (!group_.IsActive(entry)) continue;
+    Copy& copy = CopyOn(entry.name);
     copy.end = end;
     copy.history = history_;
     copy.ancestry = ancestry;
@@ -138,7 +138,7 @@ Report Data::Inspect(const std::string& name, const Spec& spec) const {
   report.origin = copy->origin;
   report.applied_index = copy->end.index;
   report.first_format = first_format;
-  if (FindSeat(group_.latest, report.id) != nullptr) report.read_only = read_only;
+  if (FindConfigMember(group_.latest, report.id) != nullptr) report.read_only = read_only;
   report.backup = {.configured = spec.backup.has_value(),
                    .ancestry = first_format ? Ancestry() : copy->ancestry,
                    .error = store_down         ? "the store is down"
@@ -154,23 +154,23 @@ Report Data::Inspect(const std::string& name, const Spec& spec) const {
     report.state = MemberState::kFenced;
     report.leader = {};
   } else if (copy->origin && copy->end.index == LogIndex{1} &&
-             FindSeat(group_.latest, report.id) == nullptr) {
+             FindConfigMember(group_.latest, report.id) == nullptr) {
     report.leader = report.id;
     report.corrupt.clear();
   }
   return report;
 }
 
-absl::Status Data::Refound(const model::Refound& order, bool beside_leader) {
-  const std::string& name = order.founder.name;
+absl::Status Data::RestoreSeed(const model::RestoreSeed& order, bool beside_leader) {
+  const std::string& name = order.seed_member.name;
   if (!group_.running.contains(name)) return absl::UnavailableError("no answer");
   const Group::Disk& disk = group_.disks.at(name);
-  if (disk.damaged || disk.incarnation != order.founder.incarnation) {
+  if (disk.damaged || disk.incarnation != order.seed_member.incarnation) {
     return absl::FailedPreconditionError("another incarnation");
   }
   Copy& copy = CopyOn(name);
   if (copy.order || Raw(disk.id) != 0) return absl::OkStatus();
-  copy = {.refounding = Refounding{.progress = "read 0 MiB"}, .order = order};
+  copy = {.refounding = SeedRestore{.progress = "read 0 MiB"}, .order = order};
   if (beside_leader) copy.writes_before = writes_;
   orders.push_back(order);
   return absl::OkStatus();
@@ -198,19 +198,19 @@ absl::Status Data::SetReadOnly(const model::SetReadOnly& order) {
   return absl::OkStatus();
 }
 
-void Data::SwitchTo(const std::string& founder) {
-  const Copy& copy = CopyOn(founder);
+void Data::SwitchTo(const std::string& seed_member) {
+  const Copy& copy = CopyOn(seed_member);
   EXPECT_TRUE(std::ranges::mismatch(copy.history, history_).in1 == copy.history.end())
-      << founder << " holds another cluster's history";
+      << seed_member << " holds another cluster's history";
   EXPECT_EQ(copy.writes_before.value_or(writes_), writes_)
-      << "writes were acknowledged during the copy to " << founder << ", and are discarded";
+      << "writes were acknowledged during the copy to " << seed_member << ", and are discarded";
   history_ = copy.history;
   ancestry = copy.ancestry;
   read_only.clear();
-  group_.latest = group_.disks.at(founder).applied;
-  group_.leader = founder;
+  group_.latest = group_.disks.at(seed_member).applied;
+  group_.leader = seed_member;
   group_.corrupt.clear();
-  group_.changes.push_back("Refound " + founder);
+  group_.changes.push_back("Refound " + seed_member);
 }
 
 }  // namespace quorate::plan

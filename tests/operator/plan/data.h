@@ -22,7 +22,7 @@ class Data {
   // The group's report, with what it leaves out.
   Report Inspect(const std::string& name, const Spec& spec) const;
   // `beside_leader`: the operator saw a leader of the old cluster when it gave the order.
-  absl::Status Refound(const model::Refound& order, bool beside_leader);
+  absl::Status RestoreSeed(const model::RestoreSeed& order, bool beside_leader);
   absl::StatusOr<Bucket::Found> FindPoint(const FromArchive& archive) const;
   absl::Status SetReadOnly(const model::SetReadOnly& order);
   absl::Status Fence(const model::Fence& order);
@@ -30,7 +30,7 @@ class Data {
   // Clients now reach the cluster that this member founded beside the group's. The test fails
   // unless its data is a prefix of the old cluster's history, and no write was acknowledged since
   // its copy began.
-  void SwitchTo(const std::string& founder);
+  void SwitchTo(const std::string& seed_member);
 
   // Where the member's log ends.
   Point End(const std::string& name) const;
@@ -47,14 +47,14 @@ class Data {
   bool read_only_bucket = false;
   bool copies_hang = false;
   int64_t etcd_revision = 500;
-  std::vector<model::Refound> orders;  // Those that a member took.
+  std::vector<model::RestoreSeed> orders;  // Those that a member took.
 
  private:
   struct Copy {
     Point end;
     std::optional<Origin> origin;
-    std::optional<Refounding> refounding;
-    std::optional<model::Refound> order;
+    std::optional<SeedRestore> refounding;
+    std::optional<model::RestoreSeed> order;
     int seconds = 0;
     History history;
     Ancestry ancestry;
@@ -63,7 +63,7 @@ class Data {
 
   Copy& CopyOn(const std::string& name) { return copies_[group_.disks.at(name).incarnation]; }
   // The result has an origin, a history, and its ancestors.
-  absl::StatusOr<Copy> Read(const model::Refound& order) const;
+  absl::StatusOr<Copy> Read(const model::RestoreSeed& order) const;
   absl::StatusOr<Copy> ReadArchive(const FromArchive& archive) const;
   void FinishCopy(const std::string& name, Copy& copy);
   void Write(const Spec& spec);

@@ -9,9 +9,9 @@ class Disks : public Archived3 {
   Group::Disk& DiskOf(const std::string& member) { return world_.group.disks.at(member); }
 
   void ExpectKept(const std::string& name, const std::string& label) {
-    ASSERT_TRUE(world_.kube.claims.contains(name));
-    EXPECT_FALSE(world_.kube.claims.at(name).terminating);
-    EXPECT_EQ(world_.kube.claims.at(name).kept, label);
+    ASSERT_TRUE(world_.kube.pvcs.contains(name));
+    EXPECT_FALSE(world_.kube.pvcs.at(name).terminating);
+    EXPECT_EQ(world_.kube.pvcs.at(name).kept, label);
   }
 
   // Nobody hears from it until it has been replaced.
@@ -97,7 +97,7 @@ TEST_F(Disks, APolicyWaitsForAStalledSurvivor) {
   EXPECT_EQ(NewOrigin().source, "demo-3");
 }
 
-TEST_F(Disks, ADivergedMemberIsReplacedAtOnceAndItsClaimIsKept) {
+TEST_F(Disks, ADivergedMemberIsReplacedAtOnceAndItsPvcIsKept) {
   DiskOf("demo-2").diverged = true;
   world_.Run(30);
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-4"));
@@ -109,11 +109,11 @@ TEST_F(Disks, ADivergedMemberIsReplacedAtOnceAndItsClaimIsKept) {
               AllOf(HasSubstr("demo-2 has diverged: its log has"), HasSubstr(command)));
   const model::Status status = world_.Status();
   EXPECT_EQ(status.phase, "Healthy");
-  EXPECT_THAT(status.kept_claims, ElementsAre(Field(&KeptClaim::command, command)));
-  EXPECT_THAT(status.retired_claims, IsEmpty());
+  EXPECT_THAT(status.kept_pvcs, ElementsAre(Field(&KeptPvc::command, command)));
+  EXPECT_THAT(status.retired_pvcs, IsEmpty());
 }
 
-TEST_F(Disks, NothingIsRemovedWhileTheClaimCannotBeLabelled) {
+TEST_F(Disks, NothingIsRemovedWhileThePvcCannotBeLabelled) {
   world_.refused = {"label claim demo-2 as kept"};
   DiskOf("demo-2").diverged = true;
   world_.Run(30);
@@ -121,7 +121,7 @@ TEST_F(Disks, NothingIsRemovedWhileTheClaimCannotBeLabelled) {
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "StepFailed", "label claim demo-2"));
 }
 
-TEST_F(Disks, AKeptClaimSurvivesALostStateARestoreAndTheResource) {
+TEST_F(Disks, AKeptPvcSurvivesALostStateARestoreAndTheResource) {
   DiskOf("demo-2").diverged = true;
   ASSERT_TRUE(world_.RunUntil("retire claim demo-2"));
   world_.hidden = {"demo-2"};
@@ -139,10 +139,10 @@ TEST_F(Disks, AKeptClaimSurvivesALostStateARestoreAndTheResource) {
   world_.kube.cluster.deleting = true;
   world_.Run(10);
   EXPECT_FALSE(world_.kube.cluster.has_finalizer);
-  EXPECT_THAT(world_.kube.claims, ElementsAre(Key("demo-2")));
+  EXPECT_THAT(world_.kube.pvcs, ElementsAre(Key("demo-2")));
 }
 
-TEST_F(Disks, TheClaimOfAMemberThatCorruptNamesIsKept) {
+TEST_F(Disks, ThePvcOfAMemberThatCorruptNamesIsKept) {
   world_.group.corrupt = {DiskOf("demo-3").id};
   ASSERT_TRUE(world_.Settle());
   EXPECT_FALSE(world_.VoterNames().contains("demo-3"));
@@ -155,21 +155,21 @@ TEST_F(Disks, SoIsThatOfOneThatAPersonReplacesUnderAnAlarmThatNamesNobody) {
   world_.Run(30);
   world_.group.corrupt.clear();
   ASSERT_TRUE(world_.Settle());
-  EXPECT_THAT(world_.Status().kept_claims, ElementsAre(Field(&KeptClaim::name, "demo-3")));
+  EXPECT_THAT(world_.Status().kept_pvcs, ElementsAre(Field(&KeptPvc::name, "demo-3")));
 }
 
-TEST_F(Disks, AMemberThatIsFoundDivergedOnlyAfterItsRemovalKeepsItsClaim) {
+TEST_F(Disks, AMemberThatIsFoundDivergedOnlyAfterItsRemovalKeepsItsPvc) {
   DiskOf("demo-2").diverged = true;
   WriteOff("demo-2");
   EXPECT_EQ(world_.Status().phase, "Healthy");
-  EXPECT_THAT(world_.Status().kept_claims, ElementsAre(Field(&KeptClaim::reason, "unexamined")));
+  EXPECT_THAT(world_.Status().kept_pvcs, ElementsAre(Field(&KeptPvc::reason, "unexamined")));
   world_.SetPower("node2", true);
   world_.Run(10);
   ExpectKept("demo-2", "diverged");
   EXPECT_FALSE(world_.kube.pods.contains("demo-2"));
 }
 
-TEST_F(Disks, OneThatHasNotDivergedLosesItsClaimOnceItHasAnswered) {
+TEST_F(Disks, OneThatHasNotDivergedLosesItsPvcOnceItHasAnswered) {
   WriteOff("demo-2");
   world_.hidden = {"demo-2"};
   world_.SetPower("node2", true);
@@ -178,20 +178,20 @@ TEST_F(Disks, OneThatHasNotDivergedLosesItsClaimOnceItHasAnswered) {
   ExpectKept("demo-2", "");
   world_.hidden.clear();
   world_.Run(10);
-  EXPECT_FALSE(world_.kube.claims.contains("demo-2"));
+  EXPECT_FALSE(world_.kube.pvcs.contains("demo-2"));
   EXPECT_EQ(world_.state().members.size(), 3);
 }
 
-TEST_F(Disks, ARetiredClaimIsAWayToReplaceAMemberAndKeepItsData) {
-  world_.kube.claims.at("demo-2").retired = true;
+TEST_F(Disks, ARetiredPvcIsAWayToReplaceAMemberAndKeepItsData) {
+  world_.kube.pvcs.at("demo-2").retired = true;
   world_.Run(30);
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-4"));
-  EXPECT_THAT(world_.Status().retired_claims, ElementsAre("demo-2"));
+  EXPECT_THAT(world_.Status().retired_pvcs, ElementsAre("demo-2"));
 }
 
 TEST_F(Disks, HibernationWaitsWhileItWouldDestroyTheOnlyCopy) {
   Scale(1);
-  world_.kube.claims.at("demo-1").terminating = true;
+  world_.kube.pvcs.at("demo-1").terminating = true;
   world_.spec().hibernated = true;
   world_.Run(30);
   EXPECT_EQ(world_.Status().phase, "Hibernated");
@@ -200,10 +200,10 @@ TEST_F(Disks, HibernationWaitsWhileItWouldDestroyTheOnlyCopy) {
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-4"));
 }
 
-TEST_F(Disks, AClaimThatAppearsDuringARecoveryIsRetiredAndTheSurvivorRunsOn) {
+TEST_F(Disks, APvcThatAppearsDuringARecoveryIsRetiredAndTheSurvivorRunsOn) {
   DestroyTwo();
   ASSERT_TRUE(world_.RunUntil("write claim demo-4"));
-  world_.kube.claims["demo-9"] = {.uid = "late", .cluster_id = old_id_, .member_id = MemberId{9}};
+  world_.kube.pvcs["demo-9"] = {.uid = "late", .cluster_id = old_id_, .member_id = MemberId{9}};
   world_.Reconcile();
   EXPECT_TRUE(IsFencedOff(world_.state()));
   EXPECT_FALSE(world_.kube.pods.at("demo-3").terminating);

@@ -69,7 +69,7 @@ TEST_F(Founding, AnEditOfTheSpecEndsThePauseAfterARefusal) {
 TEST_F(Founding, TheBootstrapIsNotReadAgain) {
   ASSERT_TRUE(world_.Settle());
   const auto pods = world_.PodUids();
-  bootstrap().snapshot = {.claim = "old", .path = "etcd.db"};
+  bootstrap().snapshot = {.pvc = "old", .path = "etcd.db"};
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.data.orders, IsEmpty());
   EXPECT_EQ(world_.PodUids(), pods);
@@ -116,7 +116,7 @@ TEST_F(RetainedData, IsNotPassedOffAsAnotherSource) {
   for (const Bootstrap& other :
        {Bootstrap{.archive = FromArchive{.s3 = kStore, .point = {.revision = 50}}},
         Bootstrap{.archive = FromArchive{.s3 = kStore, .point = {.timeline = "other"}}},
-        Bootstrap{.snapshot = FromSnapshot{.claim = "old", .path = "etcd.db"}},
+        Bootstrap{.snapshot = FromSnapshot{.pvc = "old", .path = "etcd.db"}},
         Bootstrap{.etcd = FromEtcd{.endpoints = {"http://old:2379"}}}}) {
     bootstrap() = other;
     ExpectHeld();
@@ -129,11 +129,11 @@ TEST_F(RetainedData, IsSetAsideAsTheMessageSays) {
   CreateAgain();
   bootstrap().archive->point.revision = 50;
   ExpectHeld();
-  for (auto& [name, claim] : world_.kube.claims) claim.retired = true;
+  for (auto& [name, pvc] : world_.kube.pvcs) pvc.retired = true;
   world_.ReplaceState(std::nullopt);
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(world_.state().origin->point.revision, 50);
-  EXPECT_EQ(world_.Status().retired_claims.size(), 3);
+  EXPECT_EQ(world_.Status().retired_pvcs.size(), 3);
 }
 
 TEST_F(RetainedData, IsTakenOverByTheManifestThatMadeItWithOrWithoutTheState) {
@@ -147,7 +147,7 @@ TEST_F(RetainedData, IsTakenOverByTheManifestThatMadeItWithOrWithoutTheState) {
   ExpectTakenOver();
 }
 
-TEST_F(RetainedData, IsKnownByItsClaimsIfTheStateIsLostToo) {
+TEST_F(RetainedData, IsKnownByItsPvcsIfTheStateIsLostToo) {
   CreateAgain();
   world_.ReplaceState(std::nullopt);
   bootstrap().archive->point.revision = 50;
@@ -170,18 +170,18 @@ TEST_F(RetainedData, IsKnownByItsOriginInAStateOfTheFirstVersion) {
   ExpectTakenOver();
 }
 
-TEST_F(Founding, OnlyTheFounderMountsTheSnapshotAndLetsGoBeforeItServes) {
-  bootstrap().snapshot = {.claim = "old", .path = "etcd.db"};
+TEST_F(Founding, OnlyTheSeedMemberMountsTheSnapshotAndLetsGoBeforeItServes) {
+  bootstrap().snapshot = {.pvc = "old", .path = "etcd.db"};
   ASSERT_TRUE(world_.RunUntil("copy the data to demo-1"));
   EXPECT_THAT(world_.kube.pods, ElementsAre(Key("demo-1")));
-  EXPECT_EQ(world_.kube.pods.at("demo-1").snapshot_claim, "old");
+  EXPECT_EQ(world_.kube.pods.at("demo-1").snapshot_pvc, "old");
   ASSERT_TRUE(world_.RunUntil("label pod demo-1"));
-  EXPECT_EQ(world_.kube.pods.at("demo-1").snapshot_claim, "");
+  EXPECT_EQ(world_.kube.pods.at("demo-1").snapshot_pvc, "");
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(world_.state().origin->kind, OriginKind::kSnapshot);
 }
 
-TEST_F(Founding, AFounderThatIsLostHalfwayIsReplaced) {
+TEST_F(Founding, ASeedMemberThatIsLostHalfwayIsReplaced) {
   bootstrap().etcd = {.endpoints = {"http://old:2379"}};
   ASSERT_TRUE(world_.RunUntil("copy the data to demo-1"));
   world_.Run(1);

@@ -6,32 +6,34 @@
 
 namespace quorate::plan {
 
-bool Group::IsIntact(const Seat& seat) const {
-  const Disk* disk = Find(disks, seat.name);
-  return disk != nullptr && !disk->damaged && !disk->diverged && disk->id == seat.id &&
-         disk->incarnation == seat.incarnation;
+bool Group::IsIntact(const ConfigMember& entry) const {
+  const Disk* disk = Find(disks, entry.name);
+  return disk != nullptr && !disk->damaged && !disk->diverged && disk->id == entry.id &&
+         disk->incarnation == entry.incarnation;
 }
 
-bool Group::IsActive(const Seat& seat) const {
-  return IsIntact(seat) && running.contains(seat.name) && !cut_off.contains(seat.name) &&
-         !stalled.contains(seat.name) && !disks.at(seat.name).fenced;
+bool Group::IsActive(const ConfigMember& entry) const {
+  return IsIntact(entry) && running.contains(entry.name) && !cut_off.contains(entry.name) &&
+         !stalled.contains(entry.name) && !disks.at(entry.name).fenced;
 }
 
 bool Group::HasQuorum(const Configuration& configuration) const {
-  const auto votes = [&](const Seat& seat) { return seat.voter && IsActive(seat); };
-  return std::ranges::count_if(configuration.seats, votes) >= Quorum(CountVoters(configuration));
+  const auto votes = [&](const ConfigMember& entry) { return entry.voter && IsActive(entry); };
+  return std::ranges::count_if(configuration.entries, votes) >= Quorum(CountVoters(configuration));
 }
 
 bool Group::IsLeading() const {
-  const auto leads = [&](const Seat& seat) { return seat.name == leader && IsActive(seat); };
-  return HasQuorum(latest) && std::ranges::any_of(latest.seats, leads);
+  const auto leads = [&](const ConfigMember& entry) {
+    return entry.name == leader && IsActive(entry);
+  };
+  return HasQuorum(latest) && std::ranges::any_of(latest.entries, leads);
 }
 
 void Group::Elect() {
   leader.clear();
   silent_seconds_.clear();
   if (!HasQuorum(latest)) return;
-  for (const Seat& voter : Voters(latest)) {
+  for (const ConfigMember& voter : Voters(latest)) {
     if (IsActive(voter)) leader = voter.name;
   }
   term_ = Next(term_);
@@ -40,11 +42,11 @@ void Group::Elect() {
 void Group::Tick(const std::function<bool()>& lags) {
   if (!IsLeading()) Elect();
   if (leader.empty()) return;
-  for (const Seat& seat : latest.seats) {
-    silent_seconds_[seat.name] = IsActive(seat) ? 0 : silent_seconds_[seat.name] + 1;
-    const bool follows = IsActive(seat) && !frozen.contains(seat.name) && !lags();
-    if (follows) disks[seat.name].doubt = {};
-    if (follows || seat.name == leader) disks[seat.name].applied = latest;
+  for (const ConfigMember& entry : latest.entries) {
+    silent_seconds_[entry.name] = IsActive(entry) ? 0 : silent_seconds_[entry.name] + 1;
+    const bool follows = IsActive(entry) && !frozen.contains(entry.name) && !lags();
+    if (follows) disks[entry.name].doubt = {};
+    if (follows || entry.name == leader) disks[entry.name].applied = latest;
   }
 }
 
@@ -59,10 +61,10 @@ Report Group::Inspect(const std::string& name) const {
             .id = disk.id,
             .incarnation = disk.incarnation};
   }
-  const bool in_touch =
-      !cut_off.contains(name) && !stalled.contains(name) && FindSeat(latest, disk.id) != nullptr;
+  const bool in_touch = !cut_off.contains(name) && !stalled.contains(name) &&
+                        FindConfigMember(latest, disk.id) != nullptr;
   Report report{
-      .state = disk.applied.seats.empty() ? MemberState::kStarting : MemberState::kServing,
+      .state = disk.applied.entries.empty() ? MemberState::kStarting : MemberState::kServing,
       .version = "0.1.0",
       .cluster_id = disk.cluster,
       .id = disk.id,
@@ -80,18 +82,18 @@ Report Group::Inspect(const std::string& name) const {
   report.disk_full = name == full_disk;
   report.quota_bytes = quotas.contains(name) ? quotas.at(name) : -1;
   if (report.leader != report.id) return report;
-  for (const Seat& seat : latest.seats) {
-    if (seat.name == name) continue;
-    const int* silent = Find(silent_seconds_, seat.name);
-    report.peers[seat.id] = {
-        .active = IsActive(seat),
-        .caught_up = IsActive(seat) && disks.at(seat.name).applied.index == latest.index,
+  for (const ConfigMember& entry : latest.entries) {
+    if (entry.name == name) continue;
+    const int* silent = Find(silent_seconds_, entry.name);
+    report.peers[entry.id] = {
+        .active = IsActive(entry),
+        .caught_up = IsActive(entry) && disks.at(entry.name).applied.index == latest.index,
         .silent_for = std::chrono::seconds(silent != nullptr ? *silent : 0)};
   }
   return report;
 }
 
-absl::Status Group::Join(ClusterId cluster, const Seat& learner) {
+absl::Status Group::Join(ClusterId cluster, const ConfigMember& learner) {
   if (!running.contains(learner.name)) return absl::UnavailableError("no answer");
   Disk& disk = disks.at(learner.name);
   if (disk.damaged || disk.diverged || disk.incarnation != learner.incarnation) {
@@ -102,11 +104,11 @@ absl::Status Group::Join(ClusterId cluster, const Seat& learner) {
   return absl::OkStatus();
 }
 
-absl::Status Group::Found(ClusterId cluster, const Seat& founder) {
-  if (IsIntact(founder)) return absl::OkStatus();
-  QUORATE_RETURN_IF_ERROR(Join(cluster, founder));
-  latest = {.index = LogIndex{1}, .seats = {founder}};
-  changes.push_back("Found " + founder.name);
+absl::Status Group::BootstrapSeed(ClusterId cluster, const ConfigMember& seed_member) {
+  if (IsIntact(seed_member)) return absl::OkStatus();
+  QUORATE_RETURN_IF_ERROR(Join(cluster, seed_member));
+  latest = {.index = LogIndex{1}, .entries = {seed_member}};
+  changes.push_back("Found " + seed_member.name);
   return absl::OkStatus();
 }
 
@@ -128,13 +130,14 @@ absl::Status Group::Change(const model::Change& change) {
   if (!IsLeading()) return absl::UnavailableError("no leader");
   if (latest.receipts.contains(change.request_id)) return absl::OkStatus();
   Configuration next = latest;
-  std::erase_if(next.seats, [&](const Seat& seat) { return seat.id == change.subject.id; });
+  std::erase_if(next.entries,
+                [&](const ConfigMember& entry) { return entry.id == change.subject.id; });
   if (change.action == Action::kRemove) {
     next.removed.insert(change.subject.id);
   } else {
-    next.seats.push_back(change.subject);
-    next.seats.back().voter = change.action == Action::kPromote;
-    std::ranges::sort(next.seats, {}, &Seat::id);
+    next.entries.push_back(change.subject);
+    next.entries.back().voter = change.action == Action::kPromote;
+    std::ranges::sort(next.entries, {}, &ConfigMember::id);
   }
   QUORATE_RETURN_IF_ERROR(Judge(change, next));
   if (honesty == Honesty::kDropsIt) return absl::OkStatus();
@@ -149,7 +152,9 @@ absl::Status Group::Change(const model::Change& change) {
 }
 
 absl::Status Group::MoveLeader(const std::string& successor) {
-  const auto fits = [&](const Seat& seat) { return seat.name == successor && IsActive(seat); };
+  const auto fits = [&](const ConfigMember& entry) {
+    return entry.name == successor && IsActive(entry);
+  };
   if (!IsLeading() || std::ranges::none_of(Voters(latest), fits)) {
     return absl::FailedPreconditionError("bad leader transferee");
   }

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "member/base/status.h"
+#include "member/common/base/status.h"
 #include "operator/model/step.h"
 
 namespace quorate::plan {
@@ -33,8 +33,8 @@ class Group {
   void Tick(const std::function<bool()>& lags);
 
   Report Inspect(const std::string& name) const;
-  absl::Status Found(ClusterId cluster, const Seat& founder);
-  absl::Status Join(ClusterId cluster, const Seat& learner);
+  absl::Status BootstrapSeed(ClusterId cluster, const ConfigMember& seed_member);
+  absl::Status Join(ClusterId cluster, const ConfigMember& learner);
   absl::Status Change(const model::Change& change);
   absl::Status MoveLeader(const std::string& successor);
 
@@ -42,9 +42,9 @@ class Group {
   void Format(const std::string& name);
 
   // Its disk is the one that the configuration names.
-  bool IsIntact(const Seat& seat) const;
+  bool IsIntact(const ConfigMember& entry) const;
   // It is also running, and reaches the others.
-  bool IsActive(const Seat& seat) const;
+  bool IsActive(const ConfigMember& entry) const;
 
   ByName<Disk> disks;
   std::set<std::string> running;

@@ -35,7 +35,7 @@ TEST(Interruption, AtEachStepChangesNothingAboutWhatIsDone) {
     SettleDyingAtEachStep(interrupted);
     EXPECT_EQ(interrupted.TakeChanges(), changes);
     EXPECT_EQ(interrupted.VoterNames(), calm.VoterNames());
-    EXPECT_EQ(std::ssize(interrupted.group.latest.seats), interrupted.spec().replicas);
+    EXPECT_EQ(std::ssize(interrupted.group.latest.entries), interrupted.spec().replicas);
   }
 }
 

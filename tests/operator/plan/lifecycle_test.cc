@@ -43,13 +43,13 @@ TEST(Creation, StartsNoMemberWhileANameIsTaken) {
   World world;
   world.refused = {"write Service demo"};
   world.Run(10);
-  EXPECT_THAT(world.kube.claims, IsEmpty());
+  EXPECT_THAT(world.kube.pvcs, IsEmpty());
   EXPECT_THAT(world.ConditionOf("Ready"), Is("False", "StepFailed", "Service demo: it is forb"));
   world.refused.clear();
   EXPECT_TRUE(world.Settle());
 }
 
-TEST(Creation, WaitsForASilentFounderHoweverLong) {
+TEST(Creation, WaitsForASilentSeedMemberHoweverLong) {
   World world;
   ASSERT_TRUE(world.RunUntil("found the cluster on demo-1"));
   world.hidden = {"demo-1"};
@@ -57,7 +57,7 @@ TEST(Creation, WaitsForASilentFounderHoweverLong) {
   EXPECT_THAT(world.TakeChanges(), IsEmpty());
 }
 
-TEST(Creation, ChoosesAnotherFounderIfTheFirstLosesItsDiskBeforeAnyClientCame) {
+TEST(Creation, ChoosesAnotherSeedMemberIfTheFirstLosesItsDiskBeforeAnyClientCame) {
   World world;
   ASSERT_TRUE(world.RunUntil("found the cluster on demo-1"));
   world.group.Format("demo-1");
@@ -117,7 +117,7 @@ TEST_F(Lifecycle, ANewResourceTakesRetainedDataOver) {
   EXPECT_EQ(world_.state(), expected);
 }
 
-TEST_F(Lifecycle, ALostStateIsRebuiltFromTheClaims) {
+TEST_F(Lifecycle, ALostStateIsRebuiltFromThePvcs) {
   const State before = world_.state();
   DeleteAndApplyAgain(world_);
   world_.ReplaceState(std::nullopt);
@@ -139,18 +139,18 @@ TEST_F(Lifecycle, ARebuiltStateKeepsTheImageEvenWithNoPodLeft) {
   for (const auto& [name, pod] : world_.kube.pods) EXPECT_EQ(pod.image, "quorate:2") << name;
 }
 
-TEST_F(Lifecycle, WhereTheClaimsNameNoImageARebuiltStateTakesThatOfAPodThatServes) {
+TEST_F(Lifecycle, WhereThePvcsNameNoImageARebuiltStateTakesThatOfAPodThatServes) {
   world_.broken_images = {"broken"};
   world_.spec().image = "broken";
   world_.Run(30);
-  for (auto& [name, claim] : world_.kube.claims) claim.image.clear();
+  for (auto& [name, pvc] : world_.kube.pvcs) pvc.image.clear();
   world_.kube.default_image = "quorate:3";
   world_.ReplaceState(std::nullopt);
   world_.Run(1);
   EXPECT_EQ(world_.state().image, "quorate:1");
 }
 
-TEST_F(Lifecycle, OldClaimsThatAreAllBlankDoNotFoundACluster) {
+TEST_F(Lifecycle, OldPvcsThatAreAllBlankDoNotFoundACluster) {
   for (const char* name : {"demo-1", "demo-2", "demo-3"}) world_.group.Format(name);
   world_.ReplaceState(std::nullopt);
   world_.Run(1000);
@@ -158,12 +158,12 @@ TEST_F(Lifecycle, OldClaimsThatAreAllBlankDoNotFoundACluster) {
   EXPECT_EQ(world_.Status().phase, "QuorumLost");
 }
 
-TEST_F(Lifecycle, WithAllClaimsDeletedTheStatusSaysHowToStartEmpty) {
+TEST_F(Lifecycle, WithAllPvcsDeletedTheStatusSaysHowToStartEmpty) {
   DeleteAndApplyAgain(world_);
-  world_.kube.claims.clear();
+  world_.kube.pvcs.clear();
   world_.group.running.clear();
   world_.Run(1000);
-  EXPECT_THAT(world_.kube.claims, IsEmpty());
+  EXPECT_THAT(world_.kube.pvcs, IsEmpty());
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "QuorumLost", "then ConfigMap demo-state"));
 }
 
@@ -173,8 +173,8 @@ TEST_F(Lifecycle, AnUnreadableStateStopsEverything) {
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "StateUnreadable", "it is damaged"));
 }
 
-TEST_F(Lifecycle, AClaimOfAnotherClusterIsNeitherStartedNorDeleted) {
-  world_.kube.claims["demo-9"] = {.uid = "old", .cluster_id = ClusterId{0xabc}};
+TEST_F(Lifecycle, APvcOfAnotherClusterIsNeitherStartedNorDeleted) {
+  world_.kube.pvcs["demo-9"] = {.uid = "old", .cluster_id = ClusterId{0xabc}};
   const int acts = world_.acts;
   world_.Run(10);
   EXPECT_EQ(world_.acts, acts);
@@ -185,7 +185,7 @@ TEST_F(Lifecycle, AClaimOfAnotherClusterIsNeitherStartedNorDeleted) {
   EXPECT_EQ(world_.Status().ready_replicas, 3);
   world_.kube.cluster.deleting = true;
   world_.Run(2);
-  EXPECT_THAT(world_.kube.claims, ElementsAre(Key("demo-9")));
+  EXPECT_THAT(world_.kube.pvcs, ElementsAre(Key("demo-9")));
 }
 
 TEST_F(Lifecycle, DeleteRemovesAllDataEvenIfNoMemberAnswers) {
@@ -201,8 +201,8 @@ TEST_F(Lifecycle, DeleteRemovesAllDataEvenIfNoMemberAnswers) {
   EXPECT_FALSE(world_.kube.cluster.has_finalizer);
   EXPECT_FALSE(world_.kube.state);
   EXPECT_THAT(world_.kube.secrets, IsEmpty());
-  EXPECT_THAT(world_.kube.claims,
-              ElementsAre(testing::Pair("demo-3", Field(&Claim::terminating, true))));
+  EXPECT_THAT(world_.kube.pvcs,
+              ElementsAre(testing::Pair("demo-3", Field(&Pvc::terminating, true))));
 
   world_.kube.cluster.deleting = false;
   world_.Run(10);
@@ -218,7 +218,7 @@ TEST_F(Lifecycle, AChangeToRetainIsHonouredEvenAfterTheDeletion) {
   EXPECT_EQ(world_.acts, acts + 1);
 }
 
-TEST_F(Lifecycle, AnAuthorityIsNotReplacedUnderRunningMembersWhichStillRestart) {
+TEST_F(Lifecycle, AnCaIsNotReplacedUnderRunningMembersWhichStillRestart) {
   world_.kube.secrets.erase("demo-ca");
   world_.kube.secrets.at("demo-2-tls").current = false;
   world_.kube.pods.erase("demo-2");
@@ -229,15 +229,15 @@ TEST_F(Lifecycle, AnAuthorityIsNotReplacedUnderRunningMembersWhichStillRestart) 
   EXPECT_TRUE(world_.Settle());
 }
 
-TEST_F(Lifecycle, AFounderOnAnOldVolumeCannotHaveTheOthersDeleted) {
+TEST_F(Lifecycle, ASeedMemberOnAnOldVolumeCannotHaveTheOthersDeleted) {
   for (const bool with_state : {true, false}) {
     if (!with_state) world_.ReplaceState(std::nullopt);
-    std::erase_if(world_.group.latest.seats,
-                  [](const Seat& seat) { return seat.name != "demo-1"; });
+    std::erase_if(world_.group.latest.entries,
+                  [](const ConfigMember& entry) { return entry.name != "demo-1"; });
     world_.group.latest.index = LogIndex{1};
     world_.hidden = {"demo-2", "demo-3"};
     world_.Run(100);
-    EXPECT_THAT(world_.kube.claims, AllOf(Contains(Key("demo-2")), Contains(Key("demo-3"))));
+    EXPECT_THAT(world_.kube.pvcs, AllOf(Contains(Key("demo-2")), Contains(Key("demo-3"))));
     if (!with_state) continue;
     EXPECT_THAT(world_.ConditionOf("MembershipVerified"),
                 Is("False", "LeaderBehind", "old volume"));
@@ -245,9 +245,9 @@ TEST_F(Lifecycle, AFounderOnAnOldVolumeCannotHaveTheOthersDeleted) {
   }
 }
 
-TEST_F(Lifecycle, ARebuiltStateDoesNotReuseTheNameOfAVoterWhoseClaimIsGone) {
+TEST_F(Lifecycle, ARebuiltStateDoesNotReuseTheNameOfAVoterWhosePvcIsGone) {
   world_.kube.pods.erase("demo-3");
-  world_.kube.claims.erase("demo-3");
+  world_.kube.pvcs.erase("demo-3");
   world_.ReplaceState(std::nullopt);
   world_.Tick();
   EXPECT_TRUE(NeedsLiveRead(world_.Next()));
@@ -255,62 +255,62 @@ TEST_F(Lifecycle, ARebuiltStateDoesNotReuseTheNameOfAVoterWhoseClaimIsGone) {
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-2", "demo-4"));
 }
 
-TEST(RebuiltState, ExaminesAClaimThatNeverJoinedAlthoughEveryNodeHasAVoter) {
+TEST(RebuiltState, ExaminesAPvcThatNeverJoinedAlthoughEveryNodeHasAVoter) {
   World world(/*nodes=*/3);
   world.local_volumes = false;
   world.spec().spread = Spread::kRequired;
   ASSERT_TRUE(world.Settle());
-  world.kube.claims["demo-4"] = {.uid = "newcomer",
-                                 .cluster_id = world.state().cluster_id,
-                                 .member_id = MemberId{4},
-                                 .slot = 4,
-                                 .bound = true};
+  world.kube.pvcs["demo-4"] = {.uid = "newcomer",
+                               .cluster_id = world.state().cluster_id,
+                               .member_id = MemberId{4},
+                               .slot = 4,
+                               .bound = true};
   world.group.Format("demo-4");
   world.ReplaceState(std::nullopt);
   world.Run(30);
-  EXPECT_THAT(world.kube.claims, ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-3")));
+  EXPECT_THAT(world.kube.pvcs, ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-3")));
   EXPECT_THAT(world.kube.pods, ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-3")));
   EXPECT_EQ(world.Status().phase, "Healthy");
 }
 
-TEST_F(Lifecycle, ALearnerWhoseClaimIsDeletedGetsNoVoteAlthoughItRunsOn) {
+TEST_F(Lifecycle, ALearnerWhosePvcIsDeletedGetsNoVoteAlthoughItRunsOn) {
   Scale(1);
   world_.TakeChanges();
   Ask(RequestType::kReplaceMember, "demo-1");
   ASSERT_TRUE(world_.RunUntil("promote demo-4"));
-  world_.kube.claims.at("demo-4").terminating = true;
+  world_.kube.pvcs.at("demo-4").terminating = true;
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-5"));
   EXPECT_THAT(world_.TakeChanges(),
               AllOf(Contains("Promote demo-5"), Not(Contains("Promote demo-4"))));
 }
 
-TEST_F(Lifecycle, AClaimOfUnknownPastIsKeptUntilTheClusterIsWhole) {
+TEST_F(Lifecycle, APvcOfUnknownPastIsKeptUntilTheClusterIsWhole) {
   Scale(5);
   Scale(3);
   world_.SetPower("node2", false);
-  world_.kube.claims["demo-5"] = {
+  world_.kube.pvcs["demo-5"] = {
       .uid = "restored", .cluster_id = world_.state().cluster_id, .member_id = MemberId{5}};
   world_.Run(10);
-  EXPECT_THAT(world_.kube.claims, Contains(Key("demo-5")));
+  EXPECT_THAT(world_.kube.pvcs, Contains(Key("demo-5")));
   world_.SetPower("node2", true);
   ASSERT_TRUE(world_.Settle());
-  EXPECT_EQ(world_.kube.claims.size(), 3);
+  EXPECT_EQ(world_.kube.pvcs.size(), 3);
 }
 
 // As Velero brings a namespace back: the resource may come before or after the rest.
-TEST_F(Lifecycle, ARestoredResourceWaitsForItsClaimsAndTakesThemOver) {
+TEST_F(Lifecycle, ARestoredResourceWaitsForItsPvcsAndTakesThemOver) {
   const Observed backup = world_.kube;
   DeleteAndApplyAgain(world_);
   world_.kube.cluster.restored = true;
-  world_.kube.claims.clear();
+  world_.kube.pvcs.clear();
   world_.ReplaceState(std::nullopt);
   world_.Run(100);
   EXPECT_FALSE(world_.kube.state);
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "AwaitingRestore", "remove its label"));
 
   for (const char* name : {"demo-3", "demo-1", "demo-2"}) {
-    (world_.kube.claims[name] = backup.claims.at(name)).uid += " restored";
+    (world_.kube.pvcs[name] = backup.pvcs.at(name)).uid += " restored";
     world_.Run(5);
   }
   ASSERT_TRUE(world_.Settle());
@@ -319,7 +319,7 @@ TEST_F(Lifecycle, ARestoredResourceWaitsForItsClaimsAndTakesThemOver) {
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
 }
 
-TEST(Creation, ARestoredResourceThatNamesAnArchiveWaitsForNoClaims) {
+TEST(Creation, ARestoredResourceThatNamesAnArchiveWaitsForNoPvcs) {
   World world;
   world.kube.cluster.restored = true;
   world.spec().bootstrap.archive.emplace();
@@ -345,12 +345,12 @@ TEST(Creation, AWrongImageAndClassDoNotOutliveTheResource) {
   world.full_nodes.clear();
   ASSERT_TRUE(world.Settle());
   EXPECT_EQ(world.state().image, "quorate:2");
-  EXPECT_THAT(world.kube.claims, ElementsAre(Key("demo-4"), Key("demo-5"), Key("demo-6")));
+  EXPECT_THAT(world.kube.pvcs, ElementsAre(Key("demo-4"), Key("demo-5"), Key("demo-6")));
 }
 
 TEST(LiveRead, IsNeededForWhatCannotBeTakenBack) {
   EXPECT_TRUE(NeedsLiveRead(Delete{}));
-  EXPECT_TRUE(NeedsLiveRead(Found{}));
+  EXPECT_TRUE(NeedsLiveRead(BootstrapSeed{}));
   EXPECT_TRUE(NeedsLiveRead(World().Next()));
   EXPECT_TRUE(NeedsLiveRead(ChangeMembership{.change = {.action = Action::kRemove}}));
   EXPECT_TRUE(NeedsLiveRead(ChangeMembership{.change = {.action = Action::kPromote}}));

@@ -38,7 +38,7 @@ class LostState : public Archived3 {
     ASSERT_TRUE(world_.Settle());
     EXPECT_EQ(world_.state().cluster_id, old_id_);
     EXPECT_EQ(world_.data.read_only, "");
-    EXPECT_THAT(world_.Status().retired_claims, ElementsAre("demo-4"));
+    EXPECT_THAT(world_.Status().retired_pvcs, ElementsAre("demo-4"));
     EXPECT_THAT(world_.group.running, ElementsAre("demo-1", "demo-2", "demo-3"));
     EXPECT_FALSE(world_.kube.secrets.contains("demo-4-tls"));
     ExpectFailed("the data was not replaced");
@@ -46,21 +46,21 @@ class LostState : public Archived3 {
 
   void ExpectNewClusterGoesOn() {
     ASSERT_TRUE(world_.Settle());
-    EXPECT_EQ(world_.state().cluster_id, world_.kube.claims.at("demo-4").cluster_id);
-    EXPECT_THAT(world_.Status().retired_claims, ElementsAre("demo-1", "demo-2", "demo-3"));
+    EXPECT_EQ(world_.state().cluster_id, world_.kube.pvcs.at("demo-4").cluster_id);
+    EXPECT_THAT(world_.Status().retired_pvcs, ElementsAre("demo-1", "demo-2", "demo-3"));
     for (const char* old : {"demo-1", "demo-2", "demo-3"}) {
       EXPECT_TRUE(world_.group.disks.at(old).fenced) << old;
     }
     ExpectFailed("the data may have been replaced");
   }
 
-  static std::string Retiring(const std::string& claim) { return Describe(RetireClaim{claim}); }
+  static std::string Retiring(const std::string& pvc) { return Describe(RetirePvc{pvc}); }
   Observed Look() { return world_.Complete(world_.ReadKubernetes()).observed; }
 
   Json operation_;
 };
 
-TEST_F(LostState, BeforeTheFounderHasAPodItsClaimIsRetired) {
+TEST_F(LostState, BeforeTheSeedMemberHasAPodItsPvcIsRetired) {
   RestoreUntil("start pod demo-4");
   LoseState();
   ExpectOldClusterGoesOn();
@@ -76,27 +76,27 @@ TEST_F(LostState, DuringTheCopyTheOldClusterGoesOnAndIsRepaired) {
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-5"));
 }
 
-TEST_F(LostState, AClaimThatWasRetiredEarlierIsNoSignOfTheSwitch) {
-  world_.kube.claims["demo-0"] = {.uid = "old", .cluster_id = old_id_, .retired = true};
+TEST_F(LostState, APvcThatWasRetiredEarlierIsNoSignOfTheSwitch) {
+  world_.kube.pvcs["demo-0"] = {.uid = "old", .cluster_id = old_id_, .retired = true};
   RestoreUntil("copy the data to demo-4");
   LoseState();
   world_.Run(2);
   EXPECT_EQ(world_.state().cluster_id, old_id_);
 }
 
-TEST_F(LostState, BeforeAnOldClaimIsRetiredTheOldClusterIsChosen) {
+TEST_F(LostState, BeforeAnOldPvcIsRetiredTheOldClusterIsChosen) {
   RestoreUntil(Retiring("demo-1"));
   LoseState();
   EXPECT_EQ(std::get<SaveState>(world_.Next()).state.cluster_id, old_id_);
 }
 
-TEST_F(LostState, OnceAnOldClaimIsRetiredTheNewClusterGoesOn) {
+TEST_F(LostState, OnceAnOldPvcIsRetiredTheNewClusterGoesOn) {
   RestoreUntil(Retiring("demo-2"));
   LoseState();
   ExpectNewClusterGoesOn();
 }
 
-TEST_F(LostState, AClusterThatHasClientsIsChosenEvenIfNoOldClaimIsLabelled) {
+TEST_F(LostState, AClusterThatHasClientsIsChosenEvenIfNoOldPvcIsLabelled) {
   world_.refused = {Retiring("demo-1"), Retiring("demo-2"), Retiring("demo-3")};
   RestoreUntil("label pod demo-4");
   world_.Run(1);
@@ -113,12 +113,12 @@ TEST_F(LostState, TheRebuiltStateTellsOfNoLostQuorum) {
 
 TEST_F(LostState, TheAdviceOnTwoWholeClustersLeadsToTheOther) {
   for (const char* name : {"demo-8", "demo-9"}) {
-    world_.kube.claims[name] = {.uid = name, .cluster_id = ClusterId{0xabc}};
+    world_.kube.pvcs[name] = {.uid = name, .cluster_id = ClusterId{0xabc}};
   }
   world_.ReplaceState(std::nullopt);
   world_.Run(2);
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "EarlierCluster", "go on with cluster abc"));
-  for (auto& [name, claim] : world_.kube.claims) claim.retired = claim.cluster_id == old_id_;
+  for (auto& [name, pvc] : world_.kube.pvcs) pvc.retired = pvc.cluster_id == old_id_;
   world_.ReplaceState(std::nullopt);
   EXPECT_EQ(std::get<SaveState>(world_.Next()).state.cluster_id, ClusterId{0xabc});
 }

@@ -45,7 +45,7 @@ TEST_F(Drain, CordoningEveryNodeLosesNothingEvenIfPodsDie) {
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
 }
 
-TEST_F(Drain, APoolIsLeftOneMemberAtATimeAndANewcomerDoesNotSettleInIt) {
+TEST_F(Drain, APoolIsLeftOneMemberAtATimeAndAJoinerDoesNotSettleInIt) {
   world_.kube.nodes.at("node3").drain = kCordoned;
   ASSERT_TRUE(world_.RunUntil("add learner demo-4"));
   for (auto& [name, node] : world_.kube.nodes) node.drain = kCordoned;
@@ -78,7 +78,7 @@ TEST_F(Drain, AMoveAmongSevenVotersGivesWayToRepairsWhenTheQuorumNeedsItsMember)
   EXPECT_THAT(world_.VoterNames(), Not(Contains("demo-2")));
 }
 
-TEST(DrainWithNetworkVolumes, AMemberRestartsOnItsClaim) {
+TEST(DrainWithNetworkVolumes, AMemberRestartsOnItsPvc) {
   World world;
   world.local_volumes = false;
   ASSERT_TRUE(world.Settle());

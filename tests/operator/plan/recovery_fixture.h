@@ -27,7 +27,7 @@ class Archived3 : public Cluster3 {
     EXPECT_EQ(world_.state().cluster_id, old_id_);
     EXPECT_FALSE(world_.state().recovery);
     EXPECT_EQ(world_.data.read_only, "");
-    EXPECT_THAT(world_.Status().retired_claims, IsEmpty());
+    EXPECT_THAT(world_.Status().retired_pvcs, IsEmpty());
     for (const auto& [name, disk] : world_.group.disks) EXPECT_FALSE(disk.fenced) << name;
   }
 
@@ -38,7 +38,7 @@ class Archived3 : public Cluster3 {
     EXPECT_EQ(world_.VoterNames().size(), 3);
     EXPECT_EQ(world_.group.running, world_.VoterNames());
     EXPECT_EQ(world_.Status().phase, "Healthy");
-    EXPECT_THAT(world_.Status().retired_claims, ElementsAre("demo-1", "demo-2", "demo-3"));
+    EXPECT_THAT(world_.Status().retired_pvcs, ElementsAre("demo-1", "demo-2", "demo-3"));
   }
 
   ClusterId old_id_{};

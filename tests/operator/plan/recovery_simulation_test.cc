@@ -26,8 +26,8 @@ class Disasters {
     if (world_.Chance(1)) Mend();
     if (world_.Chance(35)) world_.Tick();
     operator_.Pass([this](const Step& step) { Check(step); });
-    for (const auto& [name, claim] : world_.kube.claims) {
-      if (claim.retired && !condemned_.contains(name)) retired_.insert(name);
+    for (const auto& [name, pvc] : world_.kube.pvcs) {
+      if (pvc.retired && !condemned_.contains(name)) retired_.insert(name);
     }
   }
 
@@ -41,10 +41,10 @@ class Disasters {
     const std::set<std::string> voters = world_.VoterNames();
     EXPECT_EQ(std::ssize(voters), world_.spec().replicas);
     EXPECT_EQ(world_.group.running, voters);
-    for (const auto& [name, claim] : world_.kube.claims) {
-      EXPECT_NE(claim.retired, voters.contains(name)) << name;
+    for (const auto& [name, pvc] : world_.kube.pvcs) {
+      EXPECT_NE(pvc.retired, voters.contains(name)) << name;
     }
-    for (const std::string& name : retired_) EXPECT_TRUE(world_.kube.claims.contains(name)) << name;
+    for (const std::string& name : retired_) EXPECT_TRUE(world_.kube.pvcs.contains(name)) << name;
     for (const Request& request : world_.kube.requests) {
       EXPECT_NE(FindTaken(world_.state(), request.uid)->outcome, Outcome::kRunning);
     }
@@ -88,20 +88,20 @@ class Disasters {
   }
 
   bool IsWrittenOff(const std::string& member) const {
-    const Claim* claim = Find(world_.kube.claims, member);
-    return claim == nullptr || world_.kube.nodes.at(claim->local_node).out_of_service;
+    const Pvc* pvc = Find(world_.kube.pvcs, member);
+    return pvc == nullptr || world_.kube.nodes.at(pvc->local_node).out_of_service;
   }
 
   void ExpectQuorumGone() const {
-    const std::vector<Seat> voters = Voters(world_.group.latest);
-    const auto remains = [&](const Seat& voter) {
+    const std::vector<ConfigMember> voters = Voters(world_.group.latest);
+    const auto remains = [&](const ConfigMember& voter) {
       return world_.group.IsIntact(voter) && !IsWrittenOff(voter.name);
     };
     EXPECT_LT(std::ranges::count_if(voters, remains), Quorum(std::ssize(voters)));
   }
 
   void ExpectNoNewerSurvivor(const Origin& origin) const {
-    for (const Seat& voter : Voters(world_.group.latest)) {
+    for (const ConfigMember& voter : Voters(world_.group.latest)) {
       const bool answers = world_.group.running.contains(voter.name) &&
                            !world_.hidden.contains(voter.name) &&
                            !world_.group.stalled.contains(voter.name);
@@ -113,7 +113,7 @@ class Disasters {
   // All of these steps stand on a live read.
   void Check(const Step& step) {
     const auto* deletion = std::get_if<Delete>(&step);
-    if (deletion != nullptr && deletion->kind == ObjectKind::kClaim)
+    if (deletion != nullptr && deletion->kind == ObjectKind::kPvc)
       condemned_.insert(deletion->name);
     const auto* save = std::get_if<SaveState>(&step);
     if (save == nullptr || !save->notice) return;
@@ -134,16 +134,16 @@ class Disasters {
   }
 
   void StrikeMember(const std::string& name) {
-    const Claim& claim = world_.kube.claims.at(name);
-    if (!claim.bound) return;
+    const Pvc& pvc = world_.kube.pvcs.at(name);
+    if (!pvc.bound) return;
     const int fault = static_cast<int>(world_.random() % 9);
     if (fault == 8) world_.group.stalled.insert(name);
     if (fault == 0) world_.hidden.insert(name);
     if (fault == 1) world_.group.cut_off.insert(name);
-    if (fault == 2) world_.SetPower(claim.local_node, false);
+    if (fault == 2) world_.SetPower(pvc.local_node, false);
     if (fault == 3 && world_.kube.pods.contains(name)) world_.kube.pods.at(name).terminating = true;
     const Successor* successor = SuccessorOf(world_.state());
-    const bool copying = successor != nullptr && successor->founder.name == name &&
+    const bool copying = successor != nullptr && successor->seed_member.name == name &&
                          Raw(world_.group.disks.at(name).id) == 0;
     if (!IsArchived() && !copying) return;
     if (fault == 4) world_.group.Format(name);
@@ -163,7 +163,7 @@ class Disasters {
   }
 
   void Strike() {
-    if (!world_.kube.state || !world_.state().founded) return;
+    if (!world_.kube.state || !world_.state().bootstrapped) return;
     const int fault = static_cast<int>(world_.random() % 24);
     if (fault == 0) world_.data.store_down = true;
     if (fault == 1) world_.AskToRecover(RequestType::kRestore);
@@ -180,7 +180,7 @@ class Disasters {
     if (fault == 10 && IsArchived()) LeaveStaleSurvivor();
     if (fault < 11) return;
     for (const Member& member : Everyone(world_.state())) {
-      if (world_.kube.claims.contains(member.name) && world_.Chance(35)) StrikeMember(member.name);
+      if (world_.kube.pvcs.contains(member.name) && world_.Chance(35)) StrikeMember(member.name);
     }
   }
 

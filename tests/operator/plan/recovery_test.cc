@@ -35,8 +35,9 @@ TEST_F(LostQuorum, ManualReportsAndWaitsForTheCommand) {
   const Point end = world_.data.End("demo-3");
   EXPECT_THAT(loss.survivors,
               Contains(AllOf(Field(&Survivor::name, "demo-3"), Field(&Survivor::end, end))));
-  EXPECT_THAT(loss.lost, ElementsAre(Field(&Absentee::reason, HasSubstr("node1, which is out"))));
-  EXPECT_THAT(loss.silent, ElementsAre(Field(&Absentee::name, "demo-2")));
+  EXPECT_THAT(loss.lost,
+              ElementsAre(Field(&MissingMember::reason, HasSubstr("node1, which is out"))));
+  EXPECT_THAT(loss.silent, ElementsAre(Field(&MissingMember::name, "demo-2")));
   EXPECT_FALSE(loss.proven);
   EXPECT_THAT(loss.at_risk, HasSubstr(fmt::format("revision {}", end.revision)));
   EXPECT_EQ(loss.command,
@@ -50,7 +51,7 @@ TEST_F(LostQuorum, ManualReportsAndWaitsForTheCommand) {
   EXPECT_EQ(world_.VoterNames().size(), 3);
 }
 
-TEST_F(LostQuorum, ProofRecoversFromTheSurvivorAndKeepsTheOldClaims) {
+TEST_F(LostQuorum, ProofRecoversFromTheSurvivorAndKeepsTheOldPvcs) {
   Allow(QuorumLossPolicy::kFromSurvivor);
   Destroy({"demo-1", "demo-2"});
   const Point end = world_.data.End("demo-3");
@@ -86,11 +87,11 @@ TEST_F(LostQuorum, SilenceIsNoProofHoweverLongItLasts) {
   ExpectUntouched();
 }
 
-TEST_F(LostQuorum, ADeletedClaimIsNoProofWhileItsPodMayRun) {
+TEST_F(LostQuorum, ADeletedPvcIsNoProofWhileItsPodMayRun) {
   Allow(QuorumLossPolicy::kFromSurvivorThenBackup);
   world_.group.cut_off = {"demo-3"};
   world_.hidden = {"demo-1", "demo-2"};
-  for (const std::string& name : world_.hidden) world_.kube.claims.at(name).terminating = true;
+  for (const std::string& name : world_.hidden) world_.kube.pvcs.at(name).terminating = true;
   world_.Run(2 * kUnreachableFor);
   EXPECT_EQ(world_.Status().phase, "QuorumLost");
   ExpectUntouched();
@@ -120,12 +121,12 @@ TEST_F(LostQuorum, ARemovalThatIsOnlyInALogDecidesWhetherThereIsAQuorum) {
   EXPECT_EQ(Taken(request).outcome, Outcome::kSucceeded);
 }
 
-TEST_F(LostQuorum, AClaimThatAppearsDuringTheRecoveryDoesNotHideTheSurvivor) {
+TEST_F(LostQuorum, APvcThatAppearsDuringTheRecoveryDoesNotHideTheSurvivor) {
   Allow(QuorumLossPolicy::kFromSurvivorThenBackup);
   world_.state().next_number = 10;
   Destroy({"demo-1", "demo-2"});
   ASSERT_TRUE(world_.RunUntil("fence demo-3"));
-  world_.kube.claims["demo-7"] = {.uid = world_.NewUid(), .cluster_id = old_id_};
+  world_.kube.pvcs["demo-7"] = {.uid = world_.NewUid(), .cluster_id = old_id_};
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(NewOrigin().source, "demo-3");
 }
@@ -223,7 +224,7 @@ TEST_F(LostQuorum, ASurvivorThatComesBackDuringTheCopyIsNotPassedOver) {
   world_.SetPower("node2", true);
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(NewOrigin().source, "demo-2");
-  EXPECT_FALSE(world_.kube.claims.contains("demo-4"));
+  EXPECT_FALSE(world_.kube.pvcs.contains("demo-4"));
 }
 
 TEST_F(LostQuorum, OfFiveTheNewestLogIsTakenUnlessItIsCorrupt) {
@@ -286,7 +287,7 @@ TEST_F(LostQuorum, TheBudgetHoldsASurvivorBeforeItLosesItsRole) {
   EXPECT_GT(world_.kube.budget->min_available, 3);
 }
 
-TEST_F(LostQuorum, ASurvivorMakesRoomForAFounderThatFindsNoNode) {
+TEST_F(LostQuorum, ASurvivorMakesRoomForASeedMemberThatFindsNoNode) {
   Allow(QuorumLossPolicy::kFromSurvivor);
   Destroy({"demo-1", "demo-2"});
   world_.full_nodes = {"node3", "node4", "node5"};
@@ -297,7 +298,7 @@ TEST_F(LostQuorum, ASurvivorMakesRoomForAFounderThatFindsNoNode) {
   EXPECT_EQ(NewOrigin().source, "demo-3");
 }
 
-TEST_F(LostQuorum, AFounderThatIsLostHalfwayIsReplacedUnderAnotherId) {
+TEST_F(LostQuorum, ASeedMemberThatIsLostHalfwayIsReplacedUnderAnotherId) {
   Allow(QuorumLossPolicy::kFromSurvivor);
   Destroy({"demo-1", "demo-2"});
   world_.full_nodes = {"node3"};
@@ -308,7 +309,7 @@ TEST_F(LostQuorum, AFounderThatIsLostHalfwayIsReplacedUnderAnotherId) {
   ExpectRefounded(OperationKind::kRecoverQuorum);
   ASSERT_EQ(world_.data.orders.size(), 2);
   EXPECT_NE(world_.data.orders[0].cluster_id, world_.data.orders[1].cluster_id);
-  EXPECT_EQ(world_.data.orders[1].founder.name, "demo-5");
+  EXPECT_EQ(world_.data.orders[1].seed_member.name, "demo-5");
 }
 
 TEST_F(LostQuorum, AnOldMemberThatComesBackIsFencedAndHasNoRole) {
@@ -354,14 +355,14 @@ class Recovered : public LostQuorum {
     ASSERT_TRUE(world_.Settle());
   }
 
-  void LoseAllButRetiredClaims() {
+  void LoseAllButRetiredPvcs() {
     world_.kube.pods.clear();
-    std::erase_if(world_.kube.claims, [](const auto& entry) { return !entry.second.retired; });
+    std::erase_if(world_.kube.pvcs, [](const auto& entry) { return !entry.second.retired; });
     world_.ReplaceState(std::nullopt);
   }
 };
 
-TEST_F(Recovered, RetiredClaimsStayOutEvenIfTheStateIsLost) {
+TEST_F(Recovered, RetiredPvcsStayOutEvenIfTheStateIsLost) {
   const ClusterId id = world_.state().cluster_id;
   world_.ReplaceState(std::nullopt);
   ASSERT_TRUE(world_.Settle());
@@ -369,8 +370,8 @@ TEST_F(Recovered, RetiredClaimsStayOutEvenIfTheStateIsLost) {
   EXPECT_THAT(world_.group.running, ElementsAre("demo-4", "demo-5", "demo-6"));
 }
 
-TEST_F(Recovered, RetiredClaimsKeepAnEmptyClusterFromBeingFounded) {
-  LoseAllButRetiredClaims();
+TEST_F(Recovered, RetiredPvcsKeepAnEmptyClusterFromBeingFounded) {
+  LoseAllButRetiredPvcs();
   world_.spec().backup.reset();
   world_.Run(30);
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "EarlierCluster", "demo-1"));
@@ -378,20 +379,20 @@ TEST_F(Recovered, RetiredClaimsKeepAnEmptyClusterFromBeingFounded) {
 }
 
 // As the runbook has it.
-TEST_F(Recovered, ARetiredClaimCanBeRecoveredFromAgain) {
-  LoseAllButRetiredClaims();
-  world_.kube.claims.at("demo-3").retired = false;
+TEST_F(Recovered, ARetiredPvcCanBeRecoveredFromAgain) {
+  LoseAllButRetiredPvcs();
+  world_.kube.pvcs.at("demo-3").retired = false;
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(NewOrigin().source, "demo-3");
   EXPECT_EQ(world_.VoterNames().size(), 3);
 }
 
-TEST_F(Recovered, DeletingWithTheDataDeletesRetiredClaimsToo) {
+TEST_F(Recovered, DeletingWithTheDataDeletesRetiredPvcsToo) {
   world_.spec().when_deleted = WhenDeleted::kDelete;
   world_.Run(1);
   world_.kube.cluster.deleting = true;
   world_.Run(3);
-  EXPECT_THAT(world_.kube.claims, IsEmpty());
+  EXPECT_THAT(world_.kube.pvcs, IsEmpty());
 }
 
 }  // namespace

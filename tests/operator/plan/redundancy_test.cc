@@ -15,8 +15,8 @@ class Redundancy : public Cluster3 {
     world_.kube.nodes.erase("node5");
   }
 
-  void DeleteClaims() {
-    for (auto& [name, claim] : world_.kube.claims) claim.terminating = true;
+  void DeletePvcs() {
+    for (auto& [name, pvc] : world_.kube.pvcs) pvc.terminating = true;
   }
 
   void ExpectUnchangedFor(int seconds) {
@@ -29,7 +29,7 @@ class Redundancy : public Cluster3 {
   void ExpectToSettleSurviving(int nodes, int zones) {
     ASSERT_TRUE(world_.Settle());
     EXPECT_EQ(world_.Survived(world_.VoterNames()), (Tolerance{nodes, zones}));
-    EXPECT_EQ(world_.kube.claims.size(), world_.VoterNames().size());
+    EXPECT_EQ(world_.kube.pvcs.size(), world_.VoterNames().size());
   }
 };
 
@@ -82,10 +82,10 @@ TEST_F(Redundancy, NeitherANewClassNorARequestCrowdsTheVoters) {
   ExpectToSettleSurviving(1, 1);
 }
 
-TEST_F(Redundancy, ANewcomerWhoseVolumeIsBoundToACrowdedNodeGetsNoVote) {
+TEST_F(Redundancy, AJoinerWhoseVolumeIsBoundToACrowdedNodeGetsNoVote) {
   Cordon({"node2"});
   ASSERT_TRUE(world_.RunUntil("start pod demo-4"));
-  world_.kube.claims.at("demo-4").local_node = "node3";
+  world_.kube.pvcs.at("demo-4").local_node = "node3";
   ExpectToSettleSurviving(1, 1);
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-5"));
 }
@@ -127,12 +127,12 @@ TEST_F(Redundancy, ARepairMayCrowdAndTheOldVolumeStaysUntilTheVotersAreApart) {
   world_.SetPower("node2", true);
   Cordon({"node2"});
   world_.Run(100);
-  const auto kept = ElementsAre(
-      AllOf(Field(&KeptClaim::name, "demo-2"), Field(&KeptClaim::reason, "redundancy")));
-  EXPECT_THAT(world_.Status().kept_claims, kept);
+  const auto kept =
+      ElementsAre(AllOf(Field(&KeptPvc::name, "demo-2"), Field(&KeptPvc::reason, "redundancy")));
+  EXPECT_THAT(world_.Status().kept_pvcs, kept);
   world_.kube.state.reset();
   world_.Run(100);
-  EXPECT_THAT(world_.Status().kept_claims, kept);
+  EXPECT_THAT(world_.Status().kept_pvcs, kept);
   world_.kube.nodes.at("node2").drain.clear();
   ExpectToSettleSurviving(1, 1);
 }
@@ -147,11 +147,11 @@ TEST(RedundancyWithNetworkVolumes, AnEvictionWaitsForASpareNodeThatTheVolumeReac
   EXPECT_THAT(world.ConditionOf("Ready"), Is("False", "NoSpareNode", "demo-2 is on node node2"));
 
   // Such a pod could crowd nobody: it would wait for a node in its zone.
-  world.kube.claims.at("demo-2").zonal = true;
+  world.kube.pvcs.at("demo-2").zonal = true;
   world.Run(1);
   EXPECT_EQ(world.kube.budget->min_available, 2);
 
-  world.kube.claims.at("demo-2").zonal = false;
+  world.kube.pvcs.at("demo-2").zonal = false;
   world.kube.nodes["node4"] = {"zone2", true};
   world.Run(1);
   EXPECT_TRUE(world.Evict("demo-2"));
@@ -232,14 +232,14 @@ TEST_F(NetworkVolumes, AClusterWakesWhereItCanAndSpreadsOutLater) {
   ExpectToSettleSurviving(1, 1);
 }
 
-using TerminatingClaims = Redundancy;
+using TerminatingPvcs = Redundancy;
 
-TEST_F(TerminatingClaims, AShrinkKeepsSuchAVoterIfItAloneHoldsItsZone) {
+TEST_F(TerminatingPvcs, AShrinkKeepsSuchAVoterIfItAloneHoldsItsZone) {
   world_.kube.nodes.at("node4").zone = "zone2";
   world_.kube.nodes.at("node5").zone = "zone3";
   Scale(5);
   Cordon({"node1"});
-  world_.kube.claims.at("demo-1").terminating = true;
+  world_.kube.pvcs.at("demo-1").terminating = true;
   world_.Run(5);
   world_.spec().replicas = 3;
   world_.Run(60);
@@ -250,19 +250,19 @@ TEST_F(TerminatingClaims, AShrinkKeepsSuchAVoterIfItAloneHoldsItsZone) {
   EXPECT_THAT(world_.VoterNames(), Not(Contains("demo-1")));
 }
 
-TEST_F(TerminatingClaims, AShrinkLeavesAQuorumOnVolumesThatLast) {
+TEST_F(TerminatingPvcs, AShrinkLeavesAQuorumOnVolumesThatLast) {
   for (const char* node : {"node4", "node5"}) world_.kube.nodes.at(node).zone = "zone3";
   Scale(5);
   world_.FillAllNodes();
-  for (const char* name : {"demo-1", "demo-2"}) world_.kube.claims.at(name).terminating = true;
+  for (const char* name : {"demo-1", "demo-2"}) world_.kube.pvcs.at(name).terminating = true;
   world_.spec().replicas = 3;
   world_.Run(60);
   EXPECT_THAT(world_.VoterNames(),
               AllOf(testing::SizeIs(3), Not(AllOf(Contains("demo-1"), Contains("demo-2")))));
 }
 
-TEST_F(TerminatingClaims, HibernationWaitsUntilEveryMemberHasANewVolume) {
-  DeleteClaims();
+TEST_F(TerminatingPvcs, HibernationWaitsUntilEveryMemberHasANewVolume) {
+  DeletePvcs();
   world_.spec().hibernated = true;
   world_.Run(60);
   EXPECT_EQ(world_.Status().phase, "Hibernated");
@@ -271,8 +271,8 @@ TEST_F(TerminatingClaims, HibernationWaitsUntilEveryMemberHasANewVolume) {
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-4", "demo-5", "demo-6"));
 }
 
-TEST_F(TerminatingClaims, NoPodStopsWhileNoLeaderIsInReachOrNoNodeHasRoom) {
-  DeleteClaims();
+TEST_F(TerminatingPvcs, NoPodStopsWhileNoLeaderIsInReachOrNoNodeHasRoom) {
+  DeletePvcs();
   world_.spec().hibernated = true;
   world_.hidden = {"demo-1", "demo-2", "demo-3"};
   ExpectUnchangedFor(100);
@@ -282,46 +282,46 @@ TEST_F(TerminatingClaims, NoPodStopsWhileNoLeaderIsInReachOrNoNodeHasRoom) {
   ExpectUnchangedFor(100);
 }
 
-TEST_F(TerminatingClaims, AClusterThatHasBegunToHibernateWakesToMoveTheMember) {
+TEST_F(TerminatingPvcs, AClusterThatHasBegunToHibernateWakesToMoveTheMember) {
   world_.spec().hibernated = true;
   ASSERT_TRUE(world_.RunUntil("delete pod demo-1"));
-  world_.kube.claims.at("demo-1").terminating = true;
+  world_.kube.pvcs.at("demo-1").terminating = true;
   world_.Run(60);
   EXPECT_EQ(world_.Status().phase, "Hibernated");
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-2", "demo-3", "demo-4"));
 }
 
-TEST_F(TerminatingClaims, TheMembersAreMovedEvenIfTheStateWasDeletedWithThem) {
-  DeleteClaims();
+TEST_F(TerminatingPvcs, TheMembersAreMovedEvenIfTheStateWasDeletedWithThem) {
+  DeletePvcs();
   world_.ReplaceState(std::nullopt);
   ExpectToSettleSurviving(1, 1);
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-4", "demo-5", "demo-6"));
 }
 
-TEST_F(TerminatingClaims, SuchAMemberIsNeitherRestartedNorEvicted) {
+TEST_F(TerminatingPvcs, SuchAMemberIsNeitherRestartedNorEvicted) {
   world_.hidden = {"demo-3"};
-  world_.kube.claims.at("demo-3").terminating = true;
+  world_.kube.pvcs.at("demo-3").terminating = true;
   world_.spec().image = "quorate:2";
   ExpectUnchangedFor(100);
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "ClaimTerminating", "demo-3"));
   EXPECT_FALSE(world_.Evict("demo-3"));
 }
 
-TEST_F(TerminatingClaims, TheirMoveGoesBeforeADrainThatFindsNoRoom) {
+TEST_F(TerminatingPvcs, TheirMoveGoesBeforeADrainThatFindsNoRoom) {
   RemoveSpareNodes();
   Cordon({"node2"});
   world_.Run(10);
-  world_.kube.claims.at("demo-3").terminating = true;
+  world_.kube.pvcs.at("demo-3").terminating = true;
   world_.Run(30);
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-2", "demo-5"));
   EXPECT_EQ(world_.NodeOf("demo-5"), "node3");
 }
 
-TEST_F(TerminatingClaims, OnlyAQuorumOfThemIsWorthCrowdingFor) {
+TEST_F(TerminatingPvcs, OnlyAQuorumOfThemIsWorthCrowdingFor) {
   world_.full_nodes = {"node2", "node3", "node4", "node5"};
-  world_.kube.claims.at("demo-3").terminating = true;
+  world_.kube.pvcs.at("demo-3").terminating = true;
   ExpectUnchangedFor(100);
-  world_.kube.claims.at("demo-2").terminating = true;
+  world_.kube.pvcs.at("demo-2").terminating = true;
   world_.Run(30);
   EXPECT_THAT(world_.VoterNames(), Not(Contains("demo-3")));
 }
@@ -337,7 +337,7 @@ TEST_F(AlarmThatNamesNobody, NoMemberIsAddedMovedOrRemoved) {
       [&] { world_.spec().storage_class = "fast"; },
       [&] { world_.spec().replicas = 5; },
       [&] { world_.spec().replicas = 1; },
-      [&] { world_.kube.claims.at("demo-3").terminating = true; },
+      [&] { world_.kube.pvcs.at("demo-3").terminating = true; },
       [&] { world_.group.Format("demo-2"); },
       [&] { world_.spec().image = "quorate:2"; },
   };
@@ -369,13 +369,13 @@ TEST_F(AlarmThatNamesNobody, TheWrongMembersAreRemovedAndOnlyTheRightOneIsCopied
   Ask(RequestType::kReplaceMember, "demo-2");
   world_.Run(30);
   EXPECT_EQ(LastRequest().outcome, Outcome::kRefused);
-  EXPECT_THAT(world_.group.latest.seats, ElementsAre(Field(&Seat::name, "demo-2")));
+  EXPECT_THAT(world_.group.latest.entries, ElementsAre(Field(&ConfigMember::name, "demo-2")));
 
   world_.group.corrupt.clear();
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-2", "demo-4", "demo-5"));
-  EXPECT_THAT(world_.Status().kept_claims,
-              ElementsAre(Field(&KeptClaim::name, "demo-1"), Field(&KeptClaim::name, "demo-3")));
+  EXPECT_THAT(world_.Status().kept_pvcs,
+              ElementsAre(Field(&KeptPvc::name, "demo-1"), Field(&KeptPvc::name, "demo-3")));
 }
 
 }  // namespace

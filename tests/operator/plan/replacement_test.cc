@@ -36,7 +36,7 @@ TEST_F(Replacement, AMemberOnADeadNodeIsReplacedInTimeWhateverItsPodSays) {
 
   world_.SetPower("node2", true);
   ASSERT_TRUE(world_.Settle());
-  EXPECT_THAT(world_.kube.claims, Not(Contains(Key("demo-2"))));
+  EXPECT_THAT(world_.kube.pvcs, Not(Contains(Key("demo-2"))));
   EXPECT_THAT(world_.kube.secrets, Not(Contains(Key("demo-2-tls"))));
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
 }
@@ -65,18 +65,18 @@ TEST_F(Replacement, ADamagedDiskIsProof) {
   ExpectReplacedAtOnce("is damaged: a checksum is wrong");
 }
 
-TEST_F(Replacement, AClaimThatIsGoneIsProofAndIsNotMadeAgain) {
+TEST_F(Replacement, APvcThatIsGoneIsProofAndIsNotMadeAgain) {
   world_.kube.pods.erase("demo-2");
-  world_.kube.claims.erase("demo-2");
+  world_.kube.pvcs.erase("demo-2");
   world_.Reconcile();
-  EXPECT_THAT(world_.kube.claims, Not(Contains(Key("demo-2"))));
+  EXPECT_THAT(world_.kube.pvcs, Not(Contains(Key("demo-2"))));
   world_.group.running.erase("demo-2");
   world_.Run(15);
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-1", "demo-3", "demo-4"));
 }
 
 TEST_F(Replacement, AVolumeThatIsGoneIsProof) {
-  world_.kube.claims.at("demo-2").volume_gone = true;
+  world_.kube.pvcs.at("demo-2").volume_gone = true;
   ExpectReplacedAtOnce("the volume of demo-2 is gone");
 }
 
@@ -122,9 +122,9 @@ TEST_F(Replacement, ANodeThatOnlyTheCacheLacksIsNoProof) {
 
 // Each volume that is made in this time is lost at once.
 void RunLosingNewVolumes(World& world, int seconds) {
-  const ByName<Claim> old = world.kube.claims;
+  const ByName<Pvc> old = world.kube.pvcs;
   for (int i = 0; i < seconds; ++i) {
-    for (auto& [name, claim] : world.kube.claims) claim.volume_gone = !old.contains(name);
+    for (auto& [name, pvc] : world.kube.pvcs) pvc.volume_gone = !old.contains(name);
     world.Run(1);
   }
 }
@@ -148,7 +148,7 @@ TEST_F(Replacement, ARepairDoesNotWaitForTheBackoffOfAGrowth) {
   EXPECT_EQ(world_.state().operation->kind, OperationKind::kReplaceMember);
 }
 
-TEST(FailingFounders, AreMadeEverLaterToo) {
+TEST(FailingSeedMembers, AreMadeEverLaterToo) {
   World world;
   world.spec().replicas = 1;
   RunLosingNewVolumes(world, 120);
@@ -161,13 +161,13 @@ TEST_F(Replacement, ANodeThatIsOutOfServiceIsProof) {
   ExpectReplacedAtOnce("node node2, which is out of service");
 }
 
-TEST_F(Replacement, APodThatDiedIsStartedAgainOnItsClaim) {
-  const std::string claim = world_.kube.claims.at("demo-2").uid;
+TEST_F(Replacement, APodThatDiedIsStartedAgainOnItsPvc) {
+  const std::string pvc = world_.kube.pvcs.at("demo-2").uid;
   world_.kube.pods.erase("demo-2");
   world_.kube.pods.at("demo-3").finished = true;
   ExpectNoChangeEver();
   EXPECT_EQ(world_.Status().phase, "Healthy");
-  EXPECT_EQ(world_.kube.claims.at("demo-2").uid, claim);
+  EXPECT_EQ(world_.kube.pvcs.at("demo-2").uid, pvc);
 }
 
 TEST_F(Replacement, AMemberThatOnlyTheOperatorCannotReachIsNotLost) {
@@ -233,11 +233,11 @@ TEST_F(Replacement, AMoveIsCalledOffWhenItsCausePasses) {
   EXPECT_THAT(LastOperation().called_off, HasSubstr("demo-2 no longer needs to move"));
 }
 
-TEST_F(Replacement, LearnersThatKeepFailingLeaveNoClaimsBehind) {
+TEST_F(Replacement, LearnersThatKeepFailingLeaveNoPvcsBehind) {
   for (int i = 4; i < 20; ++i) world_.group.cut_off.insert(fmt::format("demo-{}", i));
   world_.group.Format("demo-2");
   world_.Run(4 * kUnreachableFor);
-  EXPECT_THAT(world_.kube.claims,
+  EXPECT_THAT(world_.kube.pvcs,
               ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-3"), Key("demo-7")));
   EXPECT_LE(world_.state().members.size(), 5);
 }
@@ -260,7 +260,7 @@ TEST_F(Replacement, TheOldMemberStaysWhileTheNewOneCannotStartAndMayReturn) {
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
   EXPECT_EQ(LastOperation().called_off, "demo-2 came back");
-  EXPECT_EQ(world_.kube.claims.size(), 3);
+  EXPECT_EQ(world_.kube.pvcs.size(), 3);
 }
 
 TEST_F(Replacement, ASavedIntentToRemoveIsNotSentOnceTheMemberIsBack) {
@@ -271,16 +271,16 @@ TEST_F(Replacement, ASavedIntentToRemoveIsNotSentOnceTheMemberIsBack) {
   EXPECT_THAT(world_.TakeChanges(), ElementsAre("AddLearner demo-4", "Remove demo-4"));
 }
 
-TEST_F(Replacement, TheOldClaimIsKeptUntilTheClusterIsWhole) {
+TEST_F(Replacement, TheOldPvcIsKeptUntilTheClusterIsWhole) {
   world_.group.disks.at("demo-2").damaged = true;
   world_.refused = {"promote demo-4"};
   world_.Run(100);
   EXPECT_THAT(world_.TakeChanges(), ElementsAre("AddLearner demo-4", "Remove demo-2"));
-  EXPECT_FALSE(world_.kube.claims.at("demo-2").terminating);
+  EXPECT_FALSE(world_.kube.pvcs.at("demo-2").terminating);
 }
 
-TEST_F(Replacement, AMemberWhoseClaimWasDeletedIsMovedWhileItStillRuns) {
-  world_.kube.claims.at("demo-1").terminating = true;
+TEST_F(Replacement, AMemberWhosePvcWasDeletedIsMovedWhileItStillRuns) {
+  world_.kube.pvcs.at("demo-1").terminating = true;
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(),
               ElementsAre("MoveLeader", "AddLearner demo-4", "Promote demo-4", "Remove demo-1"));
@@ -290,13 +290,13 @@ TEST_F(Replacement, AMemberWhoseClaimWasDeletedIsMovedWhileItStillRuns) {
 TEST_F(Replacement, AMoveNeverMakesAnEighthVoter) {
   Scale(7);
   world_.TakeChanges();
-  world_.kube.claims.at("demo-2").terminating = true;
+  world_.kube.pvcs.at("demo-2").terminating = true;
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(),
               ElementsAre("AddLearner demo-8", "Remove demo-2", "Promote demo-8"));
 }
 
-TEST(ReplacementWithNoNodeToSpare, SharesTheNodeOfTheWipedFounder) {
+TEST(ReplacementWithNoNodeToSpare, SharesTheNodeOfTheWipedSeedMember) {
   World world(/*nodes=*/3);
   world.spec().spread = Spread::kRequired;
   ASSERT_TRUE(world.Settle());
@@ -310,7 +310,7 @@ TEST(ReplacementWithNoNodeToSpare, SharesTheNodeOfAMemberWhoseSlotAnotherHasToo)
   World world(/*nodes=*/3);
   world.spec().spread = Spread::kRequired;
   ASSERT_TRUE(world.Settle());
-  world.state().members.at(2).slot = world.kube.claims.at("demo-3").slot = 2;
+  world.state().members.at(2).slot = world.kube.pvcs.at("demo-3").slot = 2;
   world.group.Format("demo-3");
   ASSERT_TRUE(world.Settle());
   EXPECT_EQ(world.NodeOf("demo-4"), "node3");
@@ -330,7 +330,7 @@ TEST(ReplacementWithNoNodeToSpare, AMemberThatHasMovedGivesUpItsNodeForTheGrowth
   EXPECT_THAT(world.VoterNames(), ElementsAre("demo-2", "demo-3", "demo-4"));
 }
 
-TEST(ReplacementWithNoNodeToSpare, APendingNewcomerDoesNotTakeTheNodeOfAPodThatRestarts) {
+TEST(ReplacementWithNoNodeToSpare, APendingJoinerDoesNotTakeTheNodeOfAPodThatRestarts) {
   World world(/*nodes=*/3);
   world.spec().spread = Spread::kRequired;
   ASSERT_TRUE(world.Settle());

@@ -62,7 +62,7 @@ TEST_F(Restarts, ABadImageStopsAtTheFirstMemberAndEmptyingTheFieldHealsIt) {
   world_.spec().image = "broken";
   world_.Run(3 * kUnreachableFor);
   EXPECT_THAT(Restarted(), ElementsAre("demo-3"));
-  EXPECT_EQ(world_.kube.claims.size(), 3);
+  EXPECT_EQ(world_.kube.pvcs.size(), 3);
   EXPECT_EQ(world_.Status().phase, "Degraded");
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "Restarting", "ImagePullBackOff"));
 
@@ -74,7 +74,7 @@ TEST_F(Restarts, ABadImageStopsAtTheFirstMemberAndEmptyingTheFieldHealsIt) {
 
 TEST_F(Restarts, AnImageIsNotRememberedWhileThereIsNoVoterToProveIt) {
   world_.state().members.clear();
-  world_.kube.claims.clear();
+  world_.kube.pvcs.clear();
   world_.spec().image = "broken";
   world_.Reconcile();
   EXPECT_EQ(world_.state().image, "quorate:1");
@@ -163,7 +163,7 @@ TEST_F(Restarts, AMemberThatHaltsThemCanBeReplacedOnRequest) {
 
 using Hibernation = Cluster3;
 
-TEST_F(Hibernation, StopsTheLeaderLastKeepsTheClaimsAndWakesUnchanged) {
+TEST_F(Hibernation, StopsTheLeaderLastKeepsThePvcsAndWakesUnchanged) {
   const State before = world_.state();
   world_.spec().hibernated = true;
   ASSERT_TRUE(world_.RunUntil("delete pod demo-1"));
@@ -171,7 +171,7 @@ TEST_F(Hibernation, StopsTheLeaderLastKeepsTheClaimsAndWakesUnchanged) {
               world_.kube.pods.at("demo-3").terminating);
   world_.Run(3 * kUnreachableFor);
   EXPECT_THAT(world_.kube.pods, IsEmpty());
-  EXPECT_EQ(world_.kube.claims.size(), 3);
+  EXPECT_EQ(world_.kube.pvcs.size(), 3);
   EXPECT_EQ(world_.Status().phase, "Hibernated");
   EXPECT_THAT(world_.ConditionOf("Available"), Is("False", "Hibernated", "spec.hibernated"));
 
@@ -219,7 +219,7 @@ TEST(Image, OneThatIsNamedDuringTheFoundingIsNotRememberedUntilItHasRun) {
   world.group.Tick([] { return false; });
   world.spec().image = "broken";
   world.Reconcile();
-  ASSERT_TRUE(world.state().founded);
+  ASSERT_TRUE(world.state().bootstrapped);
   world.spec().image.clear();
   EXPECT_TRUE(world.Settle());
   EXPECT_EQ(world.state().image, "quorate:1");

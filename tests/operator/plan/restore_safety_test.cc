@@ -74,7 +74,7 @@ TEST_F(SafeRestore, ACopyThatIsSlowGoesOn) {
   EXPECT_EQ(Taken(request_).outcome, Outcome::kSucceeded);
 }
 
-TEST_F(SafeRestore, AFounderThatKeepsRestartingEndsIt) {
+TEST_F(SafeRestore, ASeedMemberThatKeepsRestartingEndsIt) {
   world_.data.seconds_to_copy = 100;
   BeginCopy();
   for (int i = 0; i < 10 && world_.state().recovery; ++i) {

@@ -48,7 +48,7 @@ TEST_F(Restoring, ARefusalTouchesNothingAndLeavesNothingBehind) {
   EXPECT_THAT(Taken(request).message, HasSubstr("outside the archive"));
   ExpectUntouched();
   EXPECT_EQ(world_.PodUids(), pods);
-  EXPECT_EQ(world_.kube.claims.size(), 3);
+  EXPECT_EQ(world_.kube.pvcs.size(), 3);
   EXPECT_FALSE(world_.kube.secrets.contains("demo-4-tls"));
   EXPECT_THAT(world_.state().retired, IsEmpty());
 }
@@ -91,7 +91,7 @@ TEST_F(Restoring, WithoutAnArchiveItIsRefused) {
   EXPECT_THAT(Taken(request).message, HasSubstr("no spec.backup"));
 }
 
-TEST_F(Restoring, TheLiveClusterIsRepairedWhileTheFounderCannotStart) {
+TEST_F(Restoring, TheLiveClusterIsRepairedWhileTheSeedMemberCannotStart) {
   world_.refused = {"start pod demo-4"};
   world_.AskToRecover(RequestType::kRestore);
   world_.Run(2);

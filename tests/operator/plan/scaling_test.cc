@@ -15,7 +15,7 @@ TEST_F(Scaling, MembersJoinOneAtATimeAndLeaveWithTheLeaderLast) {
   Scale(1);
   EXPECT_THAT(world_.TakeChanges(),
               ElementsAre("Remove demo-5", "Remove demo-3", "Remove demo-2", "Remove demo-1"));
-  EXPECT_THAT(world_.kube.claims, ElementsAre(Key("demo-4")));
+  EXPECT_THAT(world_.kube.pvcs, ElementsAre(Key("demo-4")));
   EXPECT_THAT(world_.ConditionOf("Redundant"), Is("False", "TooFewVoters", "3 replicas"));
   Scale(3);
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-4", "demo-6", "demo-7"));
@@ -32,7 +32,7 @@ TEST_F(Scaling, ShrinkingTakesAnUnhealthyMemberFirst) {
 TEST_F(Scaling, ShrinkingTakesMembersThatShareANodeFirst) {
   Scale(5);
   for (const char* name : {"demo-4", "demo-5"}) {
-    world_.kube.pods.at(name).node = world_.kube.claims.at(name).local_node = "node2";
+    world_.kube.pods.at(name).node = world_.kube.pvcs.at(name).local_node = "node2";
   }
   EXPECT_THAT(world_.ConditionOf("Redundant"), Is("False", "VotersTogether", "node2 holds 3 of 5"));
   ASSERT_TRUE(world_.group.MoveLeader("demo-5").ok());
@@ -47,7 +47,7 @@ TEST_F(Scaling, AZoneThatHoldsAQuorumMattersOnlyWhereThereAreThree) {
   EXPECT_EQ(world_.ConditionOf("Redundant").status, "True");
 }
 
-TEST(Growth, NewcomersGiveUpTheirNodesToAVoterThatTheQuorumNeeds) {
+TEST(Growth, JoinersGiveUpTheirNodesToAVoterThatTheQuorumNeeds) {
   World world;
   world.local_volumes = false;
   world.spec().spread = Spread::kRequired;
@@ -95,7 +95,7 @@ TEST_F(Scaling, GrowthThatCannotStartChangesNothingAndCanBeWithdrawn) {
   EXPECT_THAT(world_.Status().waiting_for, HasSubstr("demo-4 does not answer: its pod cannot be"));
   Scale(3);
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
-  EXPECT_EQ(world_.kube.claims.size(), 3);
+  EXPECT_EQ(world_.kube.pvcs.size(), 3);
 }
 
 TEST_F(Scaling, ALearnerThatStaysSilentMakesWayForAnother) {
@@ -141,7 +141,7 @@ TEST_F(Scaling, ALearnerThatIsSlowButAliveIsWaitedFor) {
 }
 
 TEST_F(Scaling, ALearnerThatWasAddedByHandIsRemoved) {
-  const Seat stranger{.id = MemberId{7}, .name = "stranger"};
+  const ConfigMember stranger{.id = MemberId{7}, .name = "stranger"};
   ASSERT_TRUE(world_.group.Change({Action::kAddLearner, stranger, world_.group.latest.index}).ok());
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(), ElementsAre("AddLearner stranger", "Remove stranger"));
@@ -149,7 +149,7 @@ TEST_F(Scaling, ALearnerThatWasAddedByHandIsRemoved) {
 }
 
 TEST_F(Scaling, AVoterThatWasRemovedByHandIsMadeUpFor) {
-  const Seat voter{.id = world_.state().members[2].id, .name = "demo-3"};
+  const ConfigMember voter{.id = world_.state().members[2].id, .name = "demo-3"};
   ASSERT_TRUE(world_.group.Change({Action::kRemove, voter, world_.group.latest.index}).ok());
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.kube.pods, ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-4")));

@@ -53,15 +53,15 @@ class Simulation {
 
     const std::set<std::string> voters = world_.VoterNames();
     EXPECT_EQ(std::ssize(voters), world_.spec().replicas);
-    EXPECT_EQ(world_.group.latest.seats.size(), voters.size());
+    EXPECT_EQ(world_.group.latest.entries.size(), voters.size());
     EXPECT_EQ(world_.group.running, voters);
     EXPECT_EQ(world_.kube.pods.size(), voters.size());
-    for (const auto& [name, claim] : world_.kube.claims) {
-      EXPECT_TRUE(voters.contains(name) || (claim.retired && !claim.kept.empty())) << name;
+    for (const auto& [name, pvc] : world_.kube.pvcs) {
+      EXPECT_TRUE(voters.contains(name) || (pvc.retired && !pvc.kept.empty())) << name;
     }
     for (const std::string& name : only_copies_) {
-      const Claim* claim = Find(world_.kube.claims, name);
-      EXPECT_TRUE(claim != nullptr && !claim->terminating && !claim->kept.empty()) << name;
+      const Pvc* pvc = Find(world_.kube.pvcs, name);
+      EXPECT_TRUE(pvc != nullptr && !pvc->terminating && !pvc->kept.empty()) << name;
     }
     EXPECT_EQ(world_.kube.budget->min_available, Quorum(world_.spec().replicas));
     EXPECT_EQ(world_.Status().phase, "Healthy");
@@ -77,7 +77,7 @@ class Simulation {
     for (const auto& [name, pod] : seen.pods) {
       EXPECT_FALSE(pod.outdated) << name;
       EXPECT_EQ(pod.volume_bytes, Bytes(spec.storage_size)) << name;
-      EXPECT_EQ(seen.claims.at(name).storage_class, spec.storage_class.value_or("standard"));
+      EXPECT_EQ(seen.pvcs.at(name).storage_class, spec.storage_class.value_or("standard"));
     }
     for (const TakenRequest& taken : seen.state->requests)
       EXPECT_NE(taken.outcome, Outcome::kRunning);
@@ -94,42 +94,43 @@ class Simulation {
 
   // No operator can heal a cluster that has lost a majority of its disks.
   bool CanSpare(const std::string& name) {
-    if (!world_.kube.state || !world_.state().founded) return false;
-    const auto lasts = [&](const Seat& voter) {
-      const Claim* claim = Find(world_.kube.claims, voter.name);
-      return voter.name != name && world_.group.IsIntact(voter) && claim && !claim->terminating &&
+    if (!world_.kube.state || !world_.state().bootstrapped) return false;
+    const auto lasts = [&](const ConfigMember& voter) {
+      const Pvc* pvc = Find(world_.kube.pvcs, voter.name);
+      return voter.name != name && world_.group.IsIntact(voter) && pvc && !pvc->terminating &&
              !world_.group.corrupt.contains(voter.id);
     };
-    const std::vector<Seat> voters = Voters(world_.group.latest);
+    const std::vector<ConfigMember> voters = Voters(world_.group.latest);
     return std::ranges::count_if(voters, lasts) >= Quorum(std::ssize(voters));
   }
 
   // The state knows of its vote, and its disk is whole.
   bool IsEstablishedVoter(const std::string& name) {
     const Member* member = FindBy(world_.state().members, name, &Member::name);
-    const Seat* seat = member != nullptr ? FindSeat(world_.group.latest, member->id) : nullptr;
-    return seat != nullptr && seat->voter && member->voted && world_.group.IsIntact(*seat);
+    const ConfigMember* entry =
+        member != nullptr ? FindConfigMember(world_.group.latest, member->id) : nullptr;
+    return entry != nullptr && entry->voter && member->voted && world_.group.IsIntact(*entry);
   }
 
-  bool IsOnDeletedNode(const Claim& claim) {
-    return !claim.local_node.empty() && !world_.kube.nodes.contains(claim.local_node);
+  bool IsOnDeletedNode(const Pvc& pvc) {
+    return !pvc.local_node.empty() && !world_.kube.nodes.contains(pvc.local_node);
   }
 
   void BreakMember(const std::string& name) {
-    Claim& claim = world_.kube.claims.at(name);
+    Pvc& pvc = world_.kube.pvcs.at(name);
     if (only_copies_.contains(name)) return;
     const int fault = static_cast<int>(world_.random() % 8);
     if (fault == 6) world_.group.stalled.insert(name);
     if (fault == 0) world_.hidden.insert(name);
     if (fault == 1) world_.group.cut_off.insert(name);
-    if (fault == 2 && world_.kube.pods.contains(name) && !claim.terminating) {
+    if (fault == 2 && world_.kube.pods.contains(name) && !pvc.terminating) {
       world_.kube.pods.at(name).terminating = true;
     }
-    if (!claim.bound || !CanSpare(name)) return;
+    if (!pvc.bound || !CanSpare(name)) return;
     if (fault == 3) world_.group.Format(name);
     if (fault == 4) world_.group.disks.at(name).damaged = true;
-    if (fault == 5 && world_.VoterNames().contains(name)) claim.terminating = true;
-    if (fault == 7 && !claim.terminating && !IsOnDeletedNode(claim) && IsEstablishedVoter(name)) {
+    if (fault == 5 && world_.VoterNames().contains(name)) pvc.terminating = true;
+    if (fault == 7 && !pvc.terminating && !IsOnDeletedNode(pvc) && IsEstablishedVoter(name)) {
       world_.group.disks.at(name).diverged = true;
       only_copies_.insert(name);
       // So that it is often removed before anyone has seen that it has diverged.
@@ -138,7 +139,7 @@ class Simulation {
   }
 
   // As `kubectl delete pvc -l ...` does. The members run on, and only the operator would stop them.
-  void DeleteAllClaims() {
+  void DeleteAllPvcs() {
     operator_.DeliverLateActs();
     const std::set<std::string> voters = world_.VoterNames();
     const auto runs_on = [&](const std::string& name) {
@@ -147,15 +148,15 @@ class Simulation {
              world_.kube.nodes.contains(pod->node) && !only_copies_.contains(name);
     };
     if (!std::ranges::all_of(voters, runs_on)) return;
-    for (const std::string& name : voters) world_.kube.claims.at(name).terminating = true;
+    for (const std::string& name : voters) world_.kube.pvcs.at(name).terminating = true;
     if (Chance(50)) world_.spec().hibernated = true;
   }
 
   // Its pods go with it, and it is registered again later.
   void DeleteNode(const std::string& node) {
-    for (const auto& [name, claim] : world_.kube.claims) {
+    for (const auto& [name, pvc] : world_.kube.pvcs) {
       if (plan::NodeOf(world_.kube, name) != node) continue;
-      if (claim.terminating || only_copies_.contains(name)) return;
+      if (pvc.terminating || only_copies_.contains(name)) return;
     }
     if (world_.kube.nodes.size() == 1) return;
     world_.kube.nodes.erase(node);
@@ -168,15 +169,15 @@ class Simulation {
 
   void Break() {
     const int fault = static_cast<int>(world_.random() % 25);
-    const std::string member = AnyOf(world_.kube.claims);
+    const std::string member = AnyOf(world_.kube.pvcs);
     if (fault < 9 && !member.empty()) BreakMember(member);
     if (fault >= 9 && fault < 12) world_.SetPower(AnyOf(world_.kube.nodes), false);
     if (fault >= 12 && fault < 16) world_.spec().replicas = 1 + 2 * (world_.random() % 4);
     if (fault == 16) world_.FillAllNodes();
     if (fault == 17) world_.group.honesty = Group::Honesty::kDropsIt;
     if (fault == 18) world_.group.honesty = Group::Honesty::kLeavesOnlyAReceipt;
-    if (!world_.kube.state || !world_.state().founded) return;
-    if (fault == 22) DeleteAllClaims();
+    if (!world_.kube.state || !world_.state().bootstrapped) return;
+    if (fault == 22) DeleteAllPvcs();
     if (fault == 23) DeleteNode(AnyOf(world_.kube.nodes));
     if (fault == 24) FreezeNodeCache();
     if (fault == 20) world_.ReplaceState(std::nullopt);
@@ -186,8 +187,8 @@ class Simulation {
   void Drain(const std::string& node) {
     world_.kube.nodes.at(node).drain = Chance(50) ? "is cordoned" : "has a taint";
     for (const auto& [name, pod] : world_.kube.pods) {
-      const Claim* claim = Find(world_.kube.claims, name);
-      if (pod.node == node && claim != nullptr && !claim->terminating) world_.Evict(name);
+      const Pvc* pvc = Find(world_.kube.pvcs, name);
+      if (pod.node == node && pvc != nullptr && !pvc->terminating) world_.Evict(name);
     }
   }
 
@@ -201,7 +202,7 @@ class Simulation {
   void RaiseAlarm(const std::string& member) {
     const Group::Disk* disk = Find(world_.group.disks, member);
     if (disk == nullptr || !world_.VoterNames().contains(member)) return;
-    const MemberId id = world_.kube.claims.at(member).member_id;
+    const MemberId id = world_.kube.pvcs.at(member).member_id;
     if (Chance(50)) {
       world_.group.no_space.insert(id);
     } else if (world_.group.corrupt.empty() && Chance(50)) {
@@ -214,9 +215,9 @@ class Simulation {
 
   // What owners and their tools do to a cluster on purpose.
   void Maintain() {
-    if (!world_.kube.state || !world_.state().founded) return;
+    if (!world_.kube.state || !world_.state().bootstrapped) return;
     Spec& spec = world_.spec();
-    const std::string member = AnyOf(world_.kube.claims);
+    const std::string member = AnyOf(world_.kube.pvcs);
     const std::string name = fmt::format("op-{}", world_.kube.requests.size());
     const int deed = static_cast<int>(world_.random() % 15);
     if (deed < 2) spec.image = fmt::format("quorate:{}", world_.random() % 3);

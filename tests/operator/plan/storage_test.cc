@@ -7,7 +7,7 @@ constexpr int64_t kGiB = int64_t{1} << 30;
 
 class Storage : public Cluster3 {
  protected:
-  MemberId IdOf(const std::string& name) { return world_.kube.claims.at(name).member_id; }
+  MemberId IdOf(const std::string& name) { return world_.kube.pvcs.at(name).member_id; }
 
   void ExpectQuotas(int64_t bytes) {
     for (const std::string& name : world_.VoterNames())
@@ -15,14 +15,14 @@ class Storage : public Cluster3 {
   }
 };
 
-TEST_F(Storage, ClaimsGrowInPlaceOneAtATimeAndTheQuotaOnlyAfterThem) {
+TEST_F(Storage, PvcsGrowInPlaceOneAtATimeAndTheQuotaOnlyAfterThem) {
   world_.expandable_classes = {"standard"};
   world_.volumes_grow = false;
   world_.spec().storage_size = "20Gi";
   world_.kube.pods.at("demo-2").terminating = true;
   world_.Run(100);
-  EXPECT_EQ(world_.kube.claims.at("demo-1").requested, 20 * kGiB);
-  EXPECT_EQ(world_.kube.claims.at("demo-2").requested, 10 * kGiB);
+  EXPECT_EQ(world_.kube.pvcs.at("demo-1").requested, 20 * kGiB);
+  EXPECT_EQ(world_.kube.pvcs.at("demo-2").requested, 10 * kGiB);
   ExpectQuotas(5 * kGiB);
   EXPECT_THAT(world_.ConditionOf("Ready"),
               Is("False", "VolumeGrowing", "demo-1 is growing to 20Gi"));
@@ -34,7 +34,7 @@ TEST_F(Storage, ClaimsGrowInPlaceOneAtATimeAndTheQuotaOnlyAfterThem) {
   EXPECT_THAT(LastSteps(), ElementsAre("Restart demo-3", "Restart demo-2", "Restart demo-1"));
 }
 
-TEST_F(Storage, ClaimsGrowWithoutAQuorum) {
+TEST_F(Storage, PvcsGrowWithoutAQuorum) {
   world_.expandable_classes = {"standard"};
   world_.hidden = {"demo-1", "demo-2", "demo-3"};
   world_.spec().storage_size = "20Gi";
@@ -42,11 +42,10 @@ TEST_F(Storage, ClaimsGrowWithoutAQuorum) {
   EXPECT_EQ(world_.Status().storage_bytes, 20 * kGiB);
 }
 
-TEST_F(Storage, MembersMoveIfTheirClassCannotGrowAndOldClaimsGoInBetween) {
+TEST_F(Storage, MembersMoveIfTheirClassCannotGrowAndOldPvcsGoInBetween) {
   world_.spec().storage_size = "20Gi";
   ASSERT_TRUE(world_.RunUntil("write claim demo-5"));
-  EXPECT_TRUE(!world_.kube.claims.contains("demo-3") ||
-              world_.kube.claims.at("demo-3").terminating);
+  EXPECT_TRUE(!world_.kube.pvcs.contains("demo-3") || world_.kube.pvcs.at("demo-3").terminating);
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(),
               ElementsAre("AddLearner demo-4", "Promote demo-4", "Remove demo-3",
@@ -60,7 +59,7 @@ TEST_F(Storage, AMemberMovesIfTheDriverGivesUp) {
   world_.volumes_grow = false;
   world_.spec().storage_size = "20Gi";
   world_.Run(5);
-  world_.kube.claims.at("demo-1").growth_failed = true;
+  world_.kube.pvcs.at("demo-1").growth_failed = true;
   world_.Run(20);
   EXPECT_EQ(LastOperation().reason, "the volume of demo-1 cannot grow to 20Gi in place");
 }
@@ -74,15 +73,15 @@ TEST_F(Storage, ANewClassMovesEveryMemberAndAWrongOneNone) {
   world_.Run(1);
   world_.full_nodes.clear();
   ASSERT_TRUE(world_.Settle());
-  EXPECT_THAT(world_.kube.claims,
-              testing::Each(testing::Pair(testing::_, Field(&Claim::storage_class, "fast"))));
+  EXPECT_THAT(world_.kube.pvcs,
+              testing::Each(testing::Pair(testing::_, Field(&Pvc::storage_class, "fast"))));
 }
 
 TEST_F(Storage, AClassThatAWebhookRewritesIsNotChased) {
   world_.spec().storage_class = "fast";
   ASSERT_TRUE(world_.Settle());
   world_.TakeChanges();
-  for (auto& [name, claim] : world_.kube.claims) claim.storage_class = "rewritten";
+  for (auto& [name, pvc] : world_.kube.pvcs) pvc.storage_class = "rewritten";
   world_.Run(100);
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
 }
@@ -118,13 +117,13 @@ TEST_F(Storage, NoSpaceStaysWhileADiskIsFull) {
   EXPECT_THAT(world_.group.no_space, IsEmpty());
 }
 
-TEST_F(Storage, ACorruptLeaderIsRemovedAndTheAlarmClearedBeforeAnyNewcomerStarts) {
+TEST_F(Storage, ACorruptLeaderIsRemovedAndTheAlarmClearedBeforeAnyJoinerStarts) {
   world_.FillAllNodes();
   world_.group.corrupt = {IdOf("demo-1")};
   world_.Run(5);
   EXPECT_THAT(world_.TakeChanges(), ElementsAre("MoveLeader", "Remove demo-1"));
   EXPECT_EQ(world_.ConditionOf("Available").status, "True");
-  EXPECT_FALSE(world_.kube.claims.at("demo-1").terminating);
+  EXPECT_FALSE(world_.kube.pvcs.at("demo-1").terminating);
   world_.full_nodes.clear();
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-2", "demo-3", "demo-4"));

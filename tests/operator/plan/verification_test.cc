@@ -75,7 +75,7 @@ TEST_F(Verification, AMemberThatLagsIsNamedAndDoesNotBlock) {
 
 TEST_F(Verification, MembersThatDisagreeStopAllChanges) {
   world_.group.frozen = {"demo-3"};
-  world_.group.disks.at("demo-3").applied.seats.pop_back();
+  world_.group.disks.at("demo-3").applied.entries.pop_back();
   const int acts = world_.acts;
   world_.Run(1000);
   EXPECT_EQ(world_.acts, acts);

@@ -15,8 +15,8 @@ namespace {
 constexpr int kPatienceSeconds = 900;
 constexpr int kMostStepsInARow = 100;
 
-bool Seats(const Configuration& configuration, const std::string& name) {
-  return std::ranges::count(configuration.seats, name, &Seat::name) > 0;
+bool ConfigMembers(const Configuration& configuration, const std::string& name) {
+  return std::ranges::count(configuration.entries, name, &ConfigMember::name) > 0;
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ void World::ReplaceState(std::optional<State> state) {
 
 std::set<std::string> World::VoterNames() const {
   std::set<std::string> names;
-  for (const Seat& voter : Voters(group.latest)) names.insert(voter.name);
+  for (const ConfigMember& voter : Voters(group.latest)) names.insert(voter.name);
   return names;
 }
 
@@ -116,13 +116,13 @@ Condition World::ConditionOf(const std::string& type) {
 
 // A voter that works is stopped only as a follower, and while all the others work.
 void World::CheckStopped(const std::string& member) const {
-  const std::vector<Seat> voters = Voters(group.latest);
-  const auto seat = std::ranges::find(voters, member, &Seat::name);
-  if (seat == voters.end() || !group.IsActive(*seat) || voters.size() == 1) return;
+  const std::vector<ConfigMember> voters = Voters(group.latest);
+  const auto entry = std::ranges::find(voters, member, &ConfigMember::name);
+  if (entry == voters.end() || !group.IsActive(*entry) || voters.size() == 1) return;
   if (kube.cluster.deleting || kube.cluster.spec.hibernated || group.leader.empty()) return;
   if (!kube.state || !HasMember(*kube.state, member) || kube.pods.at(member).finished) return;
   EXPECT_NE(member, group.leader) << "stopped the leader";
-  for (const Seat& other : voters) {
+  for (const ConfigMember& other : voters) {
     EXPECT_TRUE(group.IsActive(other) && !kube.pods.at(other.name).terminating)
         << "stopped " << member << " while " << other.name << " is away";
   }
@@ -131,14 +131,15 @@ void World::CheckStopped(const std::string& member) const {
 // What holds of a step that is planned on a fresh observation and taken at once.
 void World::CheckPlanned(const Step& step) const {
   const auto* deletion = std::get_if<Delete>(&step);
-  if (deletion != nullptr && deletion->kind == ObjectKind::kClaim && !kube.cluster.deleting &&
+  if (deletion != nullptr && deletion->kind == ObjectKind::kPvc && !kube.cluster.deleting &&
       ever_voted_.contains(deletion->name)) {
     EXPECT_EQ(CountVoters(group.latest), kube.cluster.spec.replicas) << "not whole";
-    for (const Seat& voter : Voters(group.latest)) EXPECT_TRUE(group.IsActive(voter)) << voter.name;
+    for (const ConfigMember& voter : Voters(group.latest))
+      EXPECT_TRUE(group.IsActive(voter)) << voter.name;
   }
   if (deletion != nullptr && deletion->kind == ObjectKind::kPod) CheckStopped(deletion->name);
-  if (const auto* growth = std::get_if<GrowClaim>(&step)) {
-    EXPECT_TRUE(expandable_classes.contains(kube.claims.at(growth->name).storage_class));
+  if (const auto* growth = std::get_if<GrowPvc>(&step)) {
+    EXPECT_TRUE(expandable_classes.contains(kube.pvcs.at(growth->name).storage_class));
   }
   const auto* change = std::get_if<ChangeMembership>(&step);
   if (change == nullptr) return;
@@ -201,7 +202,7 @@ absl::Status World::Do(const SaveState& step, const Sight& sight) {
   QUORATE_RETURN_IF_ERROR(MaySave(sight));
   for (const Member& member : step.state.members) {
     const bool is_new =
-        member.standing == Standing::kPlanned && !HasMember(*kube.state, member.name);
+        member.phase == MemberPhase::kPlanned && !HasMember(*kube.state, member.name);
     const bool unused = names_ever_.insert(member.name).second;
     EXPECT_TRUE(unused || !is_new) << member.name << " is used again";
   }
@@ -219,7 +220,8 @@ absl::Status World::Do(const SaveState& step, const Sight& sight) {
 
 absl::Status World::Do(const ClearAlarm& step, const Sight&) {
   if (step.alarm == Alarm::kCorrupt) {
-    EXPECT_EQ(FindSeat(group.latest, step.member), nullptr) << "a corrupt member may serve again";
+    EXPECT_EQ(FindConfigMember(group.latest, step.member), nullptr)
+        << "a corrupt member may serve again";
   }
   (step.alarm == Alarm::kNoSpace ? group.no_space : group.corrupt).erase(step.member);
   return absl::OkStatus();
@@ -231,19 +233,19 @@ absl::Status World::Do(const Delete& step, const Sight& sight) {
   if (step.kind == ObjectKind::kState) {
     EXPECT_TRUE(wanted);
     ReplaceState(std::nullopt);
-  } else if (step.kind == ObjectKind::kClaim) {
+  } else if (step.kind == ObjectKind::kPvc) {
     EXPECT_TRUE(wanted || !VoterNames().contains(step.name))
         << "deleted the claim of " << step.name;
-    EXPECT_EQ(kube.claims.at(step.name).kept, "") << "deleted the claim of " << step.name;
+    EXPECT_EQ(kube.pvcs.at(step.name).kept, "") << "deleted the claim of " << step.name;
   }
   return absl::OkStatus();
 }
 
-absl::Status World::Do(const Found& step, const Sight& sight) {
-  const bool repeat = group.IsIntact(step.founder);
-  QUORATE_RETURN_IF_ERROR(group.Found(sight.observed.state->cluster_id, step.founder));
+absl::Status World::Do(const BootstrapSeed& step, const Sight& sight) {
+  const bool repeat = group.IsIntact(step.seed_member);
+  QUORATE_RETURN_IF_ERROR(group.BootstrapSeed(sight.observed.state->cluster_id, step.seed_member));
   if (repeat) return absl::OkStatus();
-  EXPECT_FALSE(has_had_clients_) << step.founder.name << " founded the cluster a second time";
+  EXPECT_FALSE(has_had_clients_) << step.seed_member.name << " founded the cluster a second time";
   return absl::OkStatus();
 }
 
@@ -252,7 +254,8 @@ absl::Status World::Do(const Join& step, const Sight& sight) {
 }
 
 absl::Status World::Do(const ChangeMembership& step, const Sight& sight) {
-  if (!Seats(group.latest, step.leader)) return absl::UnavailableError("it has left the cluster");
+  if (!ConfigMembers(group.latest, step.leader))
+    return absl::UnavailableError("it has left the cluster");
   QUORATE_RETURN_IF_ERROR(group.Change(step.change));
   // The operator may die between the two calls of this step.
   const bool joins =

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "operator/model/status.h"
-#include "tests/kubemodel/kubernetes.h"
+#include "tests/fakes/kubernetes/kubernetes.h"
 #include "tests/operator/plan/data.h"
 #include "tests/operator/plan/group.h"
 
@@ -15,7 +15,7 @@ namespace quorate::plan {
 // The model of Kubernetes, a model of one cluster's members on it, and the operator's driver. Every
 // step that it takes is checked against the rules that keep data, and a breach fails the test that
 // is running.
-class World : public kubemodel::Kubernetes {
+class World : public kubernetes::Kubernetes {
  public:
   explicit World(int nodes = 5, uint64_t seed = 1);
 
@@ -82,13 +82,13 @@ class World : public kubemodel::Kubernetes {
   absl::Status Do(const SaveState& step, const Sight& sight);
   absl::Status Do(const ClearAlarm& step, const Sight& sight);
   absl::Status Do(const Delete& step, const Sight& sight);
-  absl::Status Do(const Found& step, const Sight& sight);
-  absl::Status Do(const Refound& step, const Sight& sight);
+  absl::Status Do(const BootstrapSeed& step, const Sight& sight);
+  absl::Status Do(const RestoreSeed& step, const Sight& sight);
   absl::Status Do(const ListArchive& step, const Sight& sight);
   absl::Status Do(const FindPoint& step, const Sight& sight);
   absl::Status Do(const SetReadOnly& step, const Sight& sight);
   absl::Status Do(const Fence& step, const Sight& sight);
-  absl::Status Do(const RetireClaim& step, const Sight& sight);
+  absl::Status Do(const RetirePvc& step, const Sight& sight);
   absl::Status Do(const Join& step, const Sight& sight);
   absl::Status Do(const ChangeMembership& step, const Sight& sight);
   absl::Status Do(const MoveLeader& step, const Sight& sight);

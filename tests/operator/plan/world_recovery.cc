@@ -22,28 +22,28 @@ std::string World::AskToRecover(RequestType type, RestorePoint point) {
 void World::FollowRecovery(const State& next) {
   const Successor* successor = kube.state ? SuccessorOf(*kube.state) : nullptr;
   if (successor == nullptr || successor->cluster_id != next.cluster_id) return;
-  const Group::Disk* disk = Find(group.disks, successor->founder.name);
-  if (disk != nullptr) data.SwitchTo(successor->founder.name);
+  const Group::Disk* disk = Find(group.disks, successor->seed_member.name);
+  if (disk != nullptr) data.SwitchTo(successor->seed_member.name);
 }
 
 // What holds of a step that is planned on a fresh observation and taken at once.
 void World::CheckRetirement(const Step& step) const {
   if (const auto* start = std::get_if<StartPod>(&step)) {
-    const Claim* claim = Find(kube.claims, start->member.name);
-    const bool is_out = start->member.unexamined || (claim != nullptr && claim->retired);
+    const Pvc* pvc = Find(kube.pvcs, start->member.name);
+    const bool is_out = start->member.unexamined || (pvc != nullptr && pvc->retired);
     EXPECT_EQ(start->retired, is_out) << start->member.name;
   }
   const auto* deletion = std::get_if<Delete>(&step);
-  if (deletion != nullptr && deletion->kind == ObjectKind::kClaim && !kube.cluster.deleting) {
-    EXPECT_FALSE(kube.claims.at(deletion->name).retired) << deletion->name;
+  if (deletion != nullptr && deletion->kind == ObjectKind::kPvc && !kube.cluster.deleting) {
+    EXPECT_FALSE(kube.pvcs.at(deletion->name).retired) << deletion->name;
   }
 }
 
-absl::Status World::Do(const Refound& step, const Sight& sight) {
+absl::Status World::Do(const RestoreSeed& step, const Sight& sight) {
   QUORATE_RETURN_IF_ERROR(Do(SaveState{step.state}, sight));
   // The operator may die between the two calls of this step.
   if (Chance(lag_percent)) return absl::UnavailableError("no answer");
-  return data.Refound(step, Leader(sight.observed) != nullptr);
+  return data.RestoreSeed(step, Leader(sight.observed) != nullptr);
 }
 
 absl::Status World::Do(const ListArchive& step, const Sight&) {
@@ -75,9 +75,9 @@ absl::Status World::Do(const Fence& step, const Sight&) {
   return data.Fence(step);
 }
 
-absl::Status World::Do(const RetireClaim& step, const Sight& sight) {
-  const Claim* claim = Find(kube.claims, step.name);
-  if (claim != nullptr && !claim->kept.empty() && !kube.cluster.deleting && kube.state &&
+absl::Status World::Do(const RetirePvc& step, const Sight& sight) {
+  const Pvc* pvc = Find(kube.pvcs, step.name);
+  if (pvc != nullptr && !pvc->kept.empty() && !kube.cluster.deleting && kube.state &&
       HasMember(*kube.state, step.name)) {
     EXPECT_FALSE(VoterNames().contains(step.name)) << "retired " << step.name;
   } else if (!kube.cluster.deleting) {

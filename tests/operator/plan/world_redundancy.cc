@@ -31,18 +31,19 @@ void CheckRestart(const World& world, const Delete& deletion) {
   const Observed& kube = world.kube;
   const Group& group = world.group;
   const std::optional<Operation>& operation = kube.state->operation;
-  const Seat* seat = operation ? FindSeat(group.latest, operation->restarts) : nullptr;
-  if (seat == nullptr || deletion.kind != ObjectKind::kPod || deletion.name != seat->name) return;
-  if (kube.cluster.spec.hibernated || group.leader.empty() || !group.IsActive(*seat)) return;
+  const ConfigMember* entry =
+      operation ? FindConfigMember(group.latest, operation->restarts) : nullptr;
+  if (entry == nullptr || deletion.kind != ObjectKind::kPod || deletion.name != entry->name) return;
+  if (kube.cluster.spec.hibernated || group.leader.empty() || !group.IsActive(*entry)) return;
   std::vector<std::string> nodes;
   std::vector<std::string> zones;
   for (const std::string& voter : world.VoterNames()) {
     if (!kube.nodes.contains(NodeOf(kube, voter))) return;
-    if (voter == seat->name) continue;
+    if (voter == entry->name) continue;
     nodes.push_back(NodeOf(kube, voter));
     zones.push_back(kube.nodes.at(nodes.back()).zone);
   }
-  if (kube.nodes.at(NodeOf(kube, seat->name)).drain.empty() || !kube.pods.at(seat->name).ready)
+  if (kube.nodes.at(NodeOf(kube, entry->name)).drain.empty() || !kube.pods.at(entry->name).ready)
     return;
   const Tolerance before = world.Survived(world.VoterNames());
   const auto with = [](std::vector<std::string> places, const std::string& place) {
@@ -54,7 +55,7 @@ void CheckRestart(const World& world, const Delete& deletion) {
     return node.ready && node.drain.empty() && with(nodes, name) >= before.nodes &&
            with(zones, node.zone) >= before.zones;
   };
-  EXPECT_TRUE(std::ranges::any_of(kube.nodes, is_as_good)) << seat->name << " has nowhere to go";
+  EXPECT_TRUE(std::ranges::any_of(kube.nodes, is_as_good)) << entry->name << " has nowhere to go";
 }
 
 }  // namespace
@@ -85,10 +86,10 @@ void World::CheckVoters(const model::Change& change) const {
     return;
   }
   const auto is_sound = [&](const std::string& name) {
-    const Seat* seat = FindBy(group.latest.seats, name, &Seat::name);
-    const Claim* claim = Find(kube.claims, name);
-    return seat != nullptr && group.IsActive(*seat) && !group.corrupt.contains(seat->id) &&
-           claim != nullptr && !claim->terminating && !PlaceOf(name).empty();
+    const ConfigMember* entry = FindBy(group.latest.entries, name, &ConfigMember::name);
+    const Pvc* pvc = Find(kube.pvcs, name);
+    return entry != nullptr && group.IsActive(*entry) && !group.corrupt.contains(entry->id) &&
+           pvc != nullptr && !pvc->terminating && !PlaceOf(name).empty();
   };
   const int size = kube.cluster.spec.replicas;
   if (!change.subject.voter || settled_voters_.empty() || std::ssize(settled_voters_) > size)
@@ -96,11 +97,11 @@ void World::CheckVoters(const model::Change& change) const {
   if (!std::ranges::all_of(settled_voters_, is_sound)) return;
 
   std::set<std::string> after;
-  for (const Seat& seat : change.intended) {
-    if (seat.voter && seat.id != operation.replaces) after.insert(seat.name);
+  for (const ConfigMember& entry : change.intended) {
+    if (entry.voter && entry.id != operation.replaces) after.insert(entry.name);
   }
   // Among seven voters, the removal comes before the promotion.
-  const Seat* learner = FindLearner(group.latest);
+  const ConfigMember* learner = FindLearner(group.latest);
   if (learner != nullptr && std::ssize(after) < size) after.insert(learner->name);
   if (std::ssize(after) != size || !std::ranges::all_of(after, is_sound)) return;
   const std::string act = Describe(ChangeMembership{.change = change});
@@ -110,17 +111,16 @@ void World::CheckVoters(const model::Change& change) const {
 
 void World::CheckCopies(const Delete& deletion) const {
   const std::string& name = deletion.name;
-  const Claim* claim = Find(kube.claims, name);
-  if (claim == nullptr || !HasMember(*kube.state, name)) return;
-  if (deletion.kind == ObjectKind::kPod && claim->terminating) {
+  const Pvc* pvc = Find(kube.pvcs, name);
+  if (pvc == nullptr || !HasMember(*kube.state, name)) return;
+  if (deletion.kind == ObjectKind::kPod && pvc->terminating) {
     EXPECT_FALSE(VoterNames().contains(name) && group.running.contains(name))
         << "the data of " << name << " goes with its pod";
   }
   const Tolerance* before = Find(before_replacing_, name);
-  const Node* node = Find(kube.nodes, claim->local_node);
-  const bool lost = !claim->local_node.empty() && (node == nullptr || node->out_of_service);
-  if (deletion.kind != ObjectKind::kClaim || before == nullptr || lost || claim->volume_gone)
-    return;
+  const Node* node = Find(kube.nodes, pvc->local_node);
+  const bool lost = !pvc->local_node.empty() && (node == nullptr || node->out_of_service);
+  if (deletion.kind != ObjectKind::kPvc || before == nullptr || lost || pvc->volume_gone) return;
   const int most = kube.cluster.spec.replicas / 2;
   const Tolerance now = Survived(VoterNames());
   EXPECT_GE(now.nodes, std::min(before->nodes, most)) << "the claim of " << name << " goes early";
@@ -146,7 +146,7 @@ void World::CheckRedundancy(const Step& step) {
 
   const auto* save = std::get_if<SaveState>(&step);
   if (save == nullptr || operation || !save->state.operation) return;
-  const Seat* replaced = FindSeat(group.latest, save->state.operation->replaces);
+  const ConfigMember* replaced = FindConfigMember(group.latest, save->state.operation->replaces);
   if (replaced == nullptr) return;
   if (save->state.operation->reason.ends_with("was deleted")) {
     EXPECT_EQ(PlaceOf(replaced->name), "") << save->state.operation->reason;

@@ -44,7 +44,7 @@ class StatusTest : public testing::Test {
                "replicas": 3, "readyReplicas": 2}})")};
 };
 
-TEST_F(StatusTest, ShowsStalledDisksDoubtLostEntriesAndKeptClaims) {
+TEST_F(StatusTest, ShowsStalledDisksDoubtLostEntriesAndKeptPvcs) {
   View("demo-2").set_stalled_ms(7300);
   View("demo-3").set_doubt_index(95);
   InspectResponse::Peer& peer = *View("demo-1").add_peers();

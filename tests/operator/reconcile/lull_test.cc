@@ -2,10 +2,10 @@
 // acted on by the very next pass.
 #include <unistd.h>
 
-#include "member/api/access.pb.h"
-#include "member/base/password.h"
-#include "member/net/grpc.h"
-#include "member/net/http_server.h"
+#include "member/common/api/access.pb.h"
+#include "member/common/base/password.h"
+#include "member/common/net/grpc.h"
+#include "member/common/net/http_server.h"
 #include "operator/model/json.h"
 #include "operator/plan/history.h"
 #include "operator/reconcile/fields.h"
@@ -14,7 +14,7 @@
 #include "tests/operator/kube/fixture.h"
 #include "tests/support/loop_thread.h"
 #include "tests/support/loopback.h"
-#include "tests/support/test_authority.h"
+#include "tests/support/test_ca.h"
 
 namespace quorate::reconcile {
 namespace {
@@ -61,7 +61,7 @@ class ScriptedMember {
     net::ReplyGrpc(call, std::move(frame));
   }
 
-  TestAuthority files_;
+  TestCa files_;
   const std::unique_ptr<net::TlsContext> tls_;
   std::map<std::string, std::string> replies_;
   std::map<std::string, int> calls_;
@@ -104,11 +104,11 @@ class AtRest : public testing::Test {
     own_.set_auth_enabled(true);
     own_.set_latest_config_index(1);
     own_.mutable_configuration()->set_index(1);
-    api::Member& seat = *own_.mutable_configuration()->add_members();
-    seat.set_id(own_.member_id());
-    seat.set_name("demo-1");
-    seat.set_role(api::Member::VOTER);
-    seat.set_incarnation(7);
+    api::Member& entry = *own_.mutable_configuration()->add_members();
+    entry.set_id(own_.member_id());
+    entry.set_name("demo-1");
+    entry.set_role(api::Member::VOTER);
+    entry.set_incarnation(7);
 
     accounts_.set_auth_enabled(true);
     accounts_.add_roles()->set_name("root");
@@ -163,7 +163,7 @@ class AtRest : public testing::Test {
         [&] { return reconciler_->glanced() && Says().find(part) != std::string::npos; });
   }
 
-  apiserver::ApiServer server_;
+  api_server::ApiServer server_;
   const kube::Client client_ = server_.NewClient();
   kube::ManualClock clock_{WallTime::clock::now()};  // TLS goes by the real one.
   const Caches caches_{client_, {[](const kube::Key&) {}, [] {}, [] {}}};

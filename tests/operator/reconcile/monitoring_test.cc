@@ -1,7 +1,7 @@
 // The whole operator against a stand-in API server: its probes, metrics, PodMonitors and scope.
 #include <sstream>
 
-#include "member/api/membership.pb.h"
+#include "member/common/api/membership.pb.h"
 #include "operator/pki/pki.h"
 #include "operator/reconcile/cluster_metrics.h"
 #include "operator/reconcile/definitions.h"
@@ -59,13 +59,14 @@ class RunningOperator : public testing::Test {
   }
 
   void Refuse(const std::string& plural, int code) {
-    server_.Intercept([=](const apiserver::Request& request) -> std::optional<apiserver::Response> {
-      if (request.path.find(plural) == std::string::npos) return std::nullopt;
-      return apiserver::Failure(code, "", "no");
-    });
+    server_.Intercept(
+        [=](const api_server::Request& request) -> std::optional<api_server::Response> {
+          if (request.path.find(plural) == std::string::npos) return std::nullopt;
+          return api_server::Failure(code, "", "no");
+        });
   }
 
-  apiserver::ApiServer server_;
+  api_server::ApiServer server_;
   const kube::Client client_ = server_.NewClient();
   std::vector<std::jthread> replicas_;
 };
@@ -108,7 +109,7 @@ TEST_F(RunningOperator, ForOneNamespaceAsksForNothingInAnother) {
   ASSERT_TRUE(Eventually([&] { return !Get(kube::kPod, "demo-1").is_null(); }));
   EXPECT_EQ(Get(kube::kPod, "demo-1")["spec"]["imagePullSecrets"].dump(),
             R"([{"name":"own"},{"name":"pull"}])");
-  const std::vector<apiserver::Request> requests = server_.Requests();
+  const std::vector<api_server::Request> requests = server_.Requests();
   for (size_t i = before; i < requests.size(); ++i) {
     const std::string& path = requests[i].path;
     const bool has_none = path.ends_with("/nodes") || path.ends_with("/persistentvolumes") ||
@@ -175,7 +176,7 @@ TEST(Expiry, IsOverdueWithAFifthLeftButNoSoonerThanThirtyDaysBeforeTheEnd) {
   using std::chrono::days;
   const std::chrono::sys_seconds now(1'800'000'000s);
   const auto lasting = [&](Duration lifetime) {
-    return pki::NewAuthority("test", now, lifetime)->certificate;
+    return pki::NewCa("test", now, lifetime)->certificate;
   };
   const auto expiry = [](const render::SecretData& data) {
     return ExpiryOf(render::Secret({}, {}, "secret", data));
@@ -189,7 +190,7 @@ TEST(Expiry, IsOverdueWithAFifthLeftButNoSoonerThanThirtyDaysBeforeTheEnd) {
 }
 
 TEST(Definitions, NoneIsAppliedUnlessAllCanBeRead) {
-  const apiserver::ApiServer server;
+  const api_server::ApiServer server;
   const std::string good = R"({"kind": "CustomResourceDefinition", "metadata": {"name": "a"}})";
   for (const std::string& text : {good, "[" + good + R"(, {"kind": "Pod"}])", "[" + good}) {
     std::istringstream list(text);

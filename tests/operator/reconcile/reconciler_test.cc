@@ -8,20 +8,20 @@
 #include "operator/model/json.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/operator.h"
-#include "tests/apiserver/api_server.h"
+#include "tests/fakes/api_server/api_server.h"
 #include "tests/support/eventually.h"
 #include "tests/support/matchers.h"
 
 namespace quorate::reconcile {
 namespace {
 
-using apiserver::Failure;
-using apiserver::Request;
-using apiserver::Response;
+using api_server::Failure;
+using api_server::Request;
+using api_server::Response;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-constexpr char kWaitingForFounder[] = "demo-1 does not answer";
+constexpr char kWaitingForSeedMember[] = "demo-1 does not answer";
 
 Json Metadata(const std::string& name) { return {{"name", name}, {"namespace", "shop"}}; }
 
@@ -53,7 +53,7 @@ class Kubernetes : public testing::Test {
            std::string::npos;
   }
 
-  apiserver::ApiServer server_;
+  api_server::ApiServer server_;
   const kube::Client client_ = server_.NewClient();
 };
 
@@ -119,7 +119,7 @@ class Reconciling : public Kubernetes {
 TEST_F(Reconciling, WritesEachObjectOnceEvenIfTheCachesLearnNothing) {
   Start();
   FreezeCaches();
-  ASSERT_TRUE(PassUntilItSays(kWaitingForFounder));
+  ASSERT_TRUE(PassUntilItSays(kWaitingForSeedMember));
   EXPECT_THAT(Names(kube::kPod), ElementsAre("demo-1", "demo-2", "demo-3"));
   EXPECT_THAT(Names(kube::kSecret), ElementsAre("demo-1-tls", "demo-2-tls", "demo-3-tls", "demo-ca",
                                                 "demo-peer-ca", "demo-root"));
@@ -129,9 +129,9 @@ TEST_F(Reconciling, WritesEachObjectOnceEvenIfTheCachesLearnNothing) {
 
 TEST_F(Reconciling, WritesNothingWhileNothingChangesEvenAfterARestart) {
   Start();
-  ASSERT_TRUE(PassUntilItSays(kWaitingForFounder));
+  ASSERT_TRUE(PassUntilItSays(kWaitingForSeedMember));
   for (const kube::Kind& kind : {kCluster, kube::kConfigMap, kube::kSecret, kube::kService,
-                                 kube::kDisruptionBudget, kube::kClaim, kube::kPod}) {
+                                 kube::kDisruptionBudget, kube::kPvc, kube::kPod}) {
     ASSERT_TRUE(Eventually([&] {
       return Versions(caches_->Of(kind).All()) == Versions(client_.List(kind, {})->items);
     }));
@@ -147,7 +147,7 @@ TEST_F(Reconciling, WritesNothingWhileNothingChangesEvenAfterARestart) {
 TEST_F(Reconciling, NeverTouchesAnObjectOfTheSameNameThatIsNotOurs) {
   const std::vector<std::pair<kube::Kind, std::string>> taken = {
       {kube::kConfigMap, "demo-state"},  {kube::kSecret, "demo-ca"}, {kube::kService, "demo"},
-      {kube::kDisruptionBudget, "demo"}, {kube::kClaim, "demo-1"},   {kube::kPod, "demo-1"}};
+      {kube::kDisruptionBudget, "demo"}, {kube::kPvc, "demo-1"},     {kube::kPod, "demo-1"}};
   std::vector<Json> theirs;
   for (const auto& [kind, name] : taken) {
     theirs.push_back(*client_.Create(kind, {{"metadata", Metadata(name)}}));
@@ -163,12 +163,12 @@ TEST_F(Reconciling, NeverTouchesAnObjectOfTheSameNameThatIsNotOurs) {
   EXPECT_TRUE(PassUntil([&] { return BelongsTo(Get(kube::kPod, "demo-1"), "demo"); }));
 }
 
-TEST_F(Reconciling, DoesNotCreateAClusterOverClaimsThatItsCacheHasMissed) {
+TEST_F(Reconciling, DoesNotCreateAClusterOverPvcsThatItsCacheHasMissed) {
   Start();
   FreezeCaches();
   const model::State old{.cluster_id = ClusterId{0xabc}};
-  ASSERT_OK(client_.Create(kube::kClaim, render::Claim({.ns = "shop", .name = "demo"}, old,
-                                                       {"demo-7", MemberId{7}, /*slot=*/1})));
+  ASSERT_OK(client_.Create(kube::kPvc, render::Pvc({.ns = "shop", .name = "demo"}, old,
+                                                   {"demo-7", MemberId{7}, /*slot=*/1})));
   ASSERT_TRUE(PassUntilItSays("0 of 1 voter can be reached"));
   EXPECT_EQ(Get(kCluster, "demo")["status"]["clusterID"], "abc");
   EXPECT_THAT(Names(kube::kPod), ElementsAre("demo-7"));
@@ -190,7 +190,7 @@ TEST_F(Reconciling, DecidesAgainAfterAConflictOnTheState) {
     return std::nullopt;
   });
   ASSERT_TRUE(PassUntilItSays("demo-11 does not answer"));
-  EXPECT_THAT(Names(kube::kClaim), ElementsAre("demo-11", "demo-12", "demo-13"));
+  EXPECT_THAT(Names(kube::kPvc), ElementsAre("demo-11", "demo-12", "demo-13"));
   server_.Intercept(nullptr);
 }
 
@@ -201,7 +201,7 @@ TEST_F(Reconciling, CarriesOnAfterWritesWhoseOutcomeIsUnknownAndWithoutEvents) {
     if (!request.path.ends_with("/events")) server_.Serve(request);
     return Failure(500, "InternalError", "the store timed out");
   });
-  ASSERT_TRUE(PassUntilItSays(kWaitingForFounder));
+  ASSERT_TRUE(PassUntilItSays(kWaitingForSeedMember));
   EXPECT_EQ(CountWrites("/pods"), 3);
 }
 
@@ -215,7 +215,7 @@ TEST_F(Reconciling, WritesNothingUnlessItLeads) {
 
 TEST_F(Reconciling, DeletesItsDataAndOnlyItsOwnFinalizer) {
   Start({{"storage", {{"whenDeleted", "Delete"}}}});
-  ASSERT_TRUE(PassUntilItSays(kWaitingForFounder));
+  ASSERT_TRUE(PassUntilItSays(kWaitingForSeedMember));
   ASSERT_OK(client_.Create(kube::kSecret,
                            render::Secret({.ns = "shop", .name = "demo"}, {}, "copy", {})));
   const Json both = {model::kFinalizer, "example.com/theirs"};
@@ -224,7 +224,7 @@ TEST_F(Reconciling, DeletesItsDataAndOnlyItsOwnFinalizer) {
   ASSERT_TRUE(PassUntil([&] {
     return Get(kCluster, "demo")["metadata"]["finalizers"] == Json::array({"example.com/theirs"});
   }));
-  for (const kube::Kind& kind : {kube::kPod, kube::kClaim, kube::kConfigMap}) {
+  for (const kube::Kind& kind : {kube::kPod, kube::kPvc, kube::kConfigMap}) {
     EXPECT_THAT(Names(kind), IsEmpty()) << kind.name;
   }
   EXPECT_THAT(Names(kube::kSecret), ElementsAre("copy"));
@@ -238,7 +238,7 @@ TEST_F(Reconciling, TakesThePasswordFromTheOwnersSecretAndReportsItsLoss) {
   Json secret = render::Secret({.ns = "shop"}, {}, "mine", {{"word", "s3cret\r\n"}});
   secret["metadata"].erase("labels");
   const std::string uid = kube::UidOf(*client_.Create(kube::kSecret, secret));
-  ASSERT_TRUE(PassUntilItSays(kWaitingForFounder));
+  ASSERT_TRUE(PassUntilItSays(kWaitingForSeedMember));
   EXPECT_EQ(Password(), "s3cret");
 
   ASSERT_OK(client_.Delete(kube::kSecret, {"shop", "mine"}, uid));
@@ -250,24 +250,24 @@ TEST_F(Reconciling, SaysThatAUserWaitsForItsClusterAndMakesNoSecretYet) {
   Start();
   ASSERT_OK(
       client_.Create(kUser, {{"metadata", Metadata("app")}, {"spec", {{"cluster", "demo"}}}}));
-  ASSERT_TRUE(PassUntilItSays(kWaitingForFounder));
+  ASSERT_TRUE(PassUntilItSays(kWaitingForSeedMember));
   EXPECT_TRUE(PassUntil([&] {
     return TextAt(ConditionOf(Get(kUser, "app"), "Ready"), "/reason") == "ClusterUnavailable";
   }));
   EXPECT_TRUE(Get(kube::kSecret, "demo-user-app").is_null());
 }
 
-TEST_F(Reconciling, StartsNoMemberUntilTheOwnersAuthorityIsThere) {
+TEST_F(Reconciling, StartsNoMemberUntilTheOwnersCaIsThere) {
   Start({{"tls", {{"caSecretName", "mine"}}}});
   ASSERT_TRUE(PassUntilItSays("there is no Secret mine with the key tls.crt"));
   EXPECT_THAT(Names(kube::kPod), IsEmpty());
 
-  const pki::KeyPair mine = *pki::NewAuthority("mine", clock_.Wall(), std::chrono::hours(24));
+  const pki::KeyPair mine = *pki::NewCa("mine", clock_.Wall(), std::chrono::hours(24));
   Json secret = render::Secret({.ns = "shop"}, {}, "mine",
                                {{"tls.crt", mine.certificate}, {"tls.key", mine.key}});
   secret["metadata"].erase("labels");
   ASSERT_OK(client_.Create(kube::kSecret, secret));
-  ASSERT_TRUE(PassUntilItSays(kWaitingForFounder));
+  ASSERT_TRUE(PassUntilItSays(kWaitingForSeedMember));
   EXPECT_EQ(render::ReadSecret(Get(kube::kSecret, "demo-root")).at("ca.crt"), mine.certificate);
 }
 
@@ -287,7 +287,7 @@ TEST_F(Operator, AClusterThatIsStuckInACallDelaysNoOther) {
   Apply("stuck");
   ASSERT_TRUE(Eventually([&] { return stuck.load(); }));
   Apply("demo");
-  EXPECT_TRUE(Eventually([&] { return Says("demo", kWaitingForFounder); }));
+  EXPECT_TRUE(Eventually([&] { return Says("demo", kWaitingForSeedMember); }));
 }
 
 }  // namespace

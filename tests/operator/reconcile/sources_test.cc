@@ -4,7 +4,7 @@
 
 #include "operator/model/json.h"
 #include "operator/render/objects.h"
-#include "tests/apiserver/api_server.h"
+#include "tests/fakes/api_server/api_server.h"
 #include "tests/support/from_text.h"
 #include "tests/support/matchers.h"
 
@@ -17,7 +17,7 @@ class Sources : public testing::Test {
     ASSERT_OK(client_.Create(kube::kSecret, render::Secret({.ns = "shop"}, {}, name, data)));
   }
 
-  apiserver::ApiServer server_;
+  api_server::ApiServer server_;
   const kube::Client client_ = server_.NewClient();
   const Caches caches_{client_, {[](const kube::Key&) {}, [] {}, [] {}}};
   const Store store_{client_, caches_, {"shop", "demo"}};
@@ -58,10 +58,10 @@ TEST_F(Sources, APasswordAloneIsRoots) {
 }
 
 TEST_F(Sources, ASurvivorIsCopiedEvenIfTheArchivesSecretIsGone) {
-  model::Refound step;
+  model::RestoreSeed step;
   step.source.archive = {.s3 = {.bucket = "b", .credentials_secret = "gone"}};
   EXPECT_FALSE(ResolveSources(step, store_).ok());
-  step.survivor = model::Seat();
+  step.survivor = model::ConfigMember();
   const auto request = ResolveSources(step, store_);
   ASSERT_OK(request);
   EXPECT_EQ(request->archive().location().bucket(), "b");
@@ -76,7 +76,7 @@ TEST_F(Sources, TheAncestryGoesBackAsItWasReported) {
       "ancestors { timeline: 'b' end { index: 9 term: 2 revision: 7 time_ms: 1800000000001 } } "
       "ancestors { timeline: 'a' end { index: 5 } left_at { index: 4 revision: 3 } } }");
   const model::State state{.ancestry = model::ReadBackupReport(reported).ancestry};
-  model::Refound step{.require_archive = true};
+  model::RestoreSeed step{.require_archive = true};
   step.source.archive = {.point = {.timeline = "chosen"},
                          .ancestry = model::ReadState(model::WriteState(state))->ancestry};
   const auto request = ResolveSources(step, store_);

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "operator/model/names.h"
-#include "tests/apiserver/api_server.h"
+#include "tests/fakes/api_server/api_server.h"
 #include "tests/support/matchers.h"
 
 namespace quorate::reconcile {
@@ -49,7 +49,7 @@ class Volumes : public testing::Test {
     return LocalNode(volume, around);
   }
 
-  apiserver::ApiServer server_;
+  api_server::ApiServer server_;
   const kube::Client client_ = server_.NewClient();
   std::optional<Caches> caches_;
 };
@@ -94,12 +94,12 @@ TEST_F(Volumes, NameANodeThatHasGoneOnlyIfTheLabelSurelyMeansANode) {
 
 TEST_F(Volumes, FindANodeThatTheCacheLacksInALiveReadWhichMayFail) {
   std::atomic<bool> failing = false;
-  server_.Intercept([&](const apiserver::Request& request) -> std::optional<apiserver::Response> {
+  server_.Intercept([&](const api_server::Request& request) -> std::optional<api_server::Response> {
     if (!request.Query("watch").empty()) {
-      return apiserver::Response{.code = 200, .end = apiserver::Response::End::kSilence};
+      return api_server::Response{.code = 200, .end = api_server::Response::End::kSilence};
     }
     if (!failing) return std::nullopt;
-    return apiserver::Failure(403, "Forbidden", "nodes are forbidden");
+    return api_server::Failure(403, "Forbidden", "nodes are forbidden");
   });
   server_.CutWatches();
   AddNode("d");

@@ -31,7 +31,7 @@ TEST_F(RenderBackup, TextStaysTextAndTheBacklogFollowsFromTheVolume) {
 
 TEST_F(RenderBackup, NoSecretCanKeepThePodFromStarting) {
   cluster_.spec.backup = model::Backup{
-      {.bucket = "b", .credentials_secret = "theirs", .authority_secret = "theirs"}, "theirs"};
+      {.bucket = "b", .credentials_secret = "theirs", .ca_secret = "theirs"}, "theirs"};
   const Json volumes = MemberPod()["spec"]["volumes"];
   int optional = 0;
   for (const Json& volume : volumes) {
@@ -41,8 +41,8 @@ TEST_F(RenderBackup, NoSecretCanKeepThePodFromStarting) {
   EXPECT_EQ(optional, 3);
 }
 
-TEST_F(RenderBackup, TheSnapshotClaimIsMountedOnlyUntilItIsCopied) {
-  cluster_.spec.bootstrap.snapshot = {.claim = "old", .path = "etcd.db"};
+TEST_F(RenderBackup, TheSnapshotPvcIsMountedOnlyUntilItIsCopied) {
+  cluster_.spec.bootstrap.snapshot = {.pvc = "old", .path = "etcd.db"};
   EXPECT_EQ(MemberPod()["spec"]["volumes"].back()["persistentVolumeClaim"],
             Json({{"claimName", "old"}, {"readOnly", true}}));
   state_.origin = model::Origin();

@@ -54,7 +54,7 @@ TEST_F(Render, TheAutoscalerMayEvictAMemberUnlessTheOwnerOrARecoveryObjects) {
   EXPECT_EQ(MemberPod()["metadata"]["annotations"][kKey], "false");
 }
 
-TEST_F(Render, ANewcomerKeepsOffCrowdedNodesAndZonesUnderAnySpread) {
+TEST_F(Render, AJoinerKeepsOffCrowdedNodesAndZonesUnderAnySpread) {
   start_.placement = {.reserved_nodes = {"node1"}, .avoided_zones = {"a", "b"}};
   const Json pod = MemberPod();
   EXPECT_EQ(
@@ -196,13 +196,13 @@ TEST_F(Render, NoRuleOfOursKeepsAPodFromItsLocalVolume) {
 }
 
 TEST_F(Render, WhatHoldsDataHasNoOwnerAndTheRestHasOne) {
-  for (const Json& kept : {StateMap(cluster_, state_), Claim(cluster_, state_, start_.member),
+  for (const Json& kept : {StateMap(cluster_, state_), Pvc(cluster_, state_, start_.member),
                            Secret(cluster_, state_, "demo-root", {})}) {
     EXPECT_FALSE(kept["metadata"].contains("ownerReferences"));
     EXPECT_FALSE(kept["metadata"]["labels"].contains("app.kubernetes.io/instance"));
   }
   for (const Json& owned : {MemberPod(), ClientService(cluster_, state_),
-                            PeerService(cluster_, state_), Budget(cluster_, state_, 2)}) {
+                            PeerService(cluster_, state_), DisruptionBudget(cluster_, state_, 2)}) {
     EXPECT_EQ(owned["metadata"]["ownerReferences"][0]["uid"], "uid");
   }
 }
@@ -212,7 +212,7 @@ TEST_F(Render, ClientsAndTheBudgetSeeOnlyVotersOfThisClusterId) {
                        {"quorate.io/cluster-id", "abc"},
                        {"quorate.io/role", "voter"}};
   EXPECT_EQ(ClientService(cluster_, state_)["spec"]["selector"], voters);
-  EXPECT_EQ(Budget(cluster_, state_, 2)["spec"],
+  EXPECT_EQ(DisruptionBudget(cluster_, state_, 2)["spec"],
             (Json{{"minAvailable", 2}, {"selector", {{"matchLabels", voters}}}}));
   EXPECT_EQ(PeerService(cluster_, state_)["spec"]["publishNotReadyAddresses"], true);
 }

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "member/backup/bucket/bucket.h"
+#include "member/common/api/backup.pb.h"
+
+namespace quorate::archive {
+
+using admin::v1::Point;
+
+// The newest version of the layout and of the objects' content.
+//
+//   2  Heads name ancestors and are written once. Changes name their writer, and are merged. There
+//      are receipts and heartbeats, and times can go back.
+inline constexpr uint32_t kFormat = 2;
+
+// Snapshots and changes under one prefix.
+struct Archive {
+  std::shared_ptr<bucket::Bucket> bucket;
+  // From bucket::CleanKey, or empty for no encryption.
+  std::string secret;
+};
+
+// Told how many bytes of how many are done. The total is zero while it is unknown. An error ends
+// the work, and is returned as it is.
+using Progress = std::function<absl::Status(uint64_t done, uint64_t total)>;
+
+}  // namespace quorate::archive

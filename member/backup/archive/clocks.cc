@@ -1,0 +1,113 @@
+#include "member/backup/archive/clocks.h"
+
+#include <algorithm>
+
+namespace quorate::archive {
+
+void ClockRecord::BeginTimeline(std::vector<Item> snapshots) {
+  AddSnapshotsThrough(UINT64_MAX);
+  snapshots_ = std::move(snapshots);
+  next_snapshot_ = reached_ = 0;
+}
+
+void ClockRecord::AddSnapshotsThrough(uint64_t index) {
+  for (; next_snapshot_ < snapshots_.size(); ++next_snapshot_) {
+    const Point& point = snapshots_[next_snapshot_].point;
+    if (point.index() > index) return;
+    if (point.index() > reached_) Add(point.time_ms(), point);
+  }
+}
+
+void ClockRecord::AddChanges(const Item& changes) {
+  AddSnapshotsThrough(changes.after);
+  if (changes.index() <= reached_) return;
+  uint64_t since_ms = changes.since_ms;
+  if (reached_ != 0) {
+    const Point& last = stretches_.back().last;
+    const bool stands_still = changes.writer == 0 && changes.point.time_ms() == last.time_ms();
+    if (stands_still && (standstills_.empty() || standstills_.back().to_ms != last.time_ms())) {
+      standstills_.push_back({before_last_ms_, last.time_ms(), last, before_last_ms_});
+    }
+    // An object that overlaps the last one runs through its end.
+    if (changes.after < reached_) since_ms = last.time_ms();
+  }
+  Add(since_ms, changes.point);
+  if (!changes.confirmed) return;
+  Stretch& stretch = stretches_.back();
+  stretch.last_confirmed_ms = changes.point.time_ms();
+  if (!stretch.first_confirmed_ms) {
+    stretch.first_confirmed_ms = changes.merged ? since_ms : changes.point.time_ms();
+  }
+}
+
+void ClockRecord::Add(uint64_t since_ms, const Point& last) {
+  reached_ = last.index();
+  const uint64_t previous_ms = stretches_.empty() ? 0 : stretches_.back().last.time_ms();
+  if (last.time_ms() != previous_ms) before_last_ms_ = previous_ms;
+  if (stretches_.empty() || !IsSteadyStep(previous_ms, since_ms)) stretches_.push_back({since_ms});
+  stretches_.back().last = last;
+}
+
+// A clock that was far off shows where it took over, or gave way, as a leap of about its error.
+bool ClockRecord::LeapsTo(size_t stretch, uint64_t step_ms) const {
+  return step_ms > kLongestStepMs &&
+         stretches_[stretch].since_ms >= stretches_[stretch - 1].last.time_ms() + step_ms / 2;
+}
+
+// The last time before a step back from which on the clock may have been ahead.
+std::optional<uint64_t> ClockRecord::SoundBefore(size_t later, uint64_t step_ms) const {
+  for (size_t i = later; i-- > 0;) {
+    if (stretches_[i].last_confirmed_ms) return stretches_[i].last_confirmed_ms;
+    if (i > 0 && LeapsTo(i, step_ms)) return stretches_[i - 1].last.time_ms();
+  }
+  return std::nullopt;
+}
+
+// The first time after it until which the clock may have been behind.
+std::optional<uint64_t> ClockRecord::SoundAfter(size_t later, uint64_t step_ms) const {
+  for (size_t i = later; i < stretches_.size(); ++i) {
+    if (i > later && LeapsTo(i, step_ms)) return stretches_[i].since_ms;
+    if (stretches_[i].first_confirmed_ms) return stretches_[i].first_confirmed_ms;
+  }
+  return std::nullopt;
+}
+
+// Either the earlier clock was ahead, or the later one was behind, for as long as nothing shows
+// otherwise. Where the bucket confirms no time, as in a copied archive, one leap explains the step.
+Ambiguity ClockRecord::AroundStepBack(size_t later) const {
+  const Point& last = stretches_[later - 1].last;
+  const uint64_t back_to_ms = stretches_[later].since_ms;
+  const uint64_t step = last.time_ms() - back_to_ms;
+  const uint64_t margin = std::min(step, kClockToleranceMs);
+  Ambiguity found{back_to_ms - std::min(margin, back_to_ms), last.time_ms() + margin, last,
+                  back_to_ms};
+  if (step <= kClockToleranceMs) return found;
+
+  const std::optional<uint64_t> before = SoundBefore(later, step);
+  const std::optional<uint64_t> after = SoundAfter(later, step);
+  const bool witnessed = std::ranges::any_of(
+      stretches_, [](const Stretch& stretch) { return stretch.last_confirmed_ms.has_value(); });
+  const bool explained = !witnessed && (before || after);
+  if (before || !explained) found.from_ms = std::min(found.from_ms, before.value_or(0));
+  if (after || !explained) found.to_ms = std::max(found.to_ms, after.value_or(UINT64_MAX));
+  return found;
+}
+
+std::optional<Ambiguity> ClockRecord::Find(uint64_t time_ms, uint64_t now_ms) {
+  AddSnapshotsThrough(UINT64_MAX);
+  if (!stretches_.empty() && stretches_.back().last.time_ms() > now_ms + kLongestStepMs) {
+    Point now;
+    now.set_time_ms(now_ms);
+    stretches_.push_back({now_ms, now});
+  }
+  std::vector<Ambiguity> all = standstills_;
+  for (size_t i = 1; i < stretches_.size(); ++i) {
+    if (stretches_[i].since_ms < stretches_[i - 1].last.time_ms()) all.push_back(AroundStepBack(i));
+  }
+  for (const Ambiguity& found : all) {
+    if (found.from_ms <= time_ms && time_ms < found.to_ms) return found;
+  }
+  return std::nullopt;
+}
+
+}  // namespace quorate::archive

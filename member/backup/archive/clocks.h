@@ -1,0 +1,57 @@
+// Tells from names which times cannot be trusted, because leaders' clocks disagreed. No I/O.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "member/backup/archive/layout.h"
+
+namespace quorate::archive {
+
+// The times from `from_ms` to just before `to_ms` may each mean several points.
+struct Ambiguity {
+  uint64_t from_ms = 0;
+  uint64_t to_ms = 0;
+  // A clock went back after this point, to `back_to_ms`.
+  Point last;
+  uint64_t back_to_ms = 0;
+};
+
+class ClockRecord {
+ public:
+  // Give it one history, oldest first: each timeline's snapshots, and then its changes in order.
+  void BeginTimeline(std::vector<Item> snapshots);
+  void AddChanges(const Item& changes);
+
+  // `now_ms` is one more clock's word: no point can be later.
+  std::optional<Ambiguity> Find(uint64_t time_ms, uint64_t now_ms);
+
+ private:
+  // Points whose times follow one another in steady steps.
+  struct Stretch {
+    uint64_t since_ms = 0;
+    Point last;
+    // The first and last of its times that the bucket's clock agrees with.
+    std::optional<uint64_t> first_confirmed_ms;
+    std::optional<uint64_t> last_confirmed_ms;
+  };
+
+  void AddSnapshotsThrough(uint64_t index);
+  void Add(uint64_t since_ms, const Point& last);
+  std::optional<uint64_t> SoundBefore(size_t later, uint64_t step_ms) const;
+  std::optional<uint64_t> SoundAfter(size_t later, uint64_t step_ms) const;
+  bool LeapsTo(size_t stretch, uint64_t step_ms) const;
+  Ambiguity AroundStepBack(size_t later) const;
+
+  std::vector<Stretch> stretches_;
+  // Format 1 hid each step back: its times stood still until the clock had caught up.
+  std::vector<Ambiguity> standstills_;
+  uint64_t before_last_ms_ = 0;
+
+  // These three are of the timeline that is being added.
+  std::vector<Item> snapshots_;
+  size_t next_snapshot_ = 0;
+  uint64_t reached_ = 0;
+};
+
+}  // namespace quorate::archive

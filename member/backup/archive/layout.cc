@@ -1,0 +1,157 @@
+#include "member/backup/archive/layout.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
+#include <fmt/format.h>
+
+#include <vector>
+
+namespace quorate::archive {
+namespace {
+
+constexpr char kStartedFormat[] = "%Y%m%dT%H%M%E3SZ";
+
+std::string PointText(const Point& point) {
+  return fmt::format("{:020}-{}-{}-{}", point.index(), point.term(), point.revision(),
+                     point.time_ms());
+}
+
+Item ReceiptItem(std::string_view timeline, const Point& point, uint64_t number, uint64_t writer) {
+  return {.key = fmt::format("{}{}-{}-{:016x}", ReceiptsFolder(timeline), PointText(point), number,
+                             writer),
+          .kind = Item::Kind::kReceipt,
+          .point = point,
+          .writer = writer};
+}
+
+// The parts of a name, in turn. One that is missing or malformed reads as zero, and the name that
+// is then made from the parts differs from the one that was read.
+class NameReader {
+ public:
+  explicit NameReader(const std::string& name) : words_(absl::StrSplit(name, '-')) {}
+
+  int64_t Number() {
+    int64_t number = 0;
+    return absl::SimpleAtoi(Next(), &number) ? number : 0;
+  }
+  uint64_t Hex() {
+    uint64_t number = 0;
+    return absl::SimpleHexAtoi(Next(), &number) ? number : 0;
+  }
+  bool Skip(std::string_view word) {
+    const bool found = next_ < words_.size() && words_[next_] == word;
+    next_ += found;
+    return found;
+  }
+
+ private:
+  std::string Next() { return next_ < words_.size() ? words_[next_++] : ""; }
+
+  const std::vector<std::string> words_;
+  size_t next_ = 0;
+};
+
+}  // namespace
+
+std::string NewTimelineName(WallTime now, ClusterId cluster, uint64_t random) {
+  return fmt::format("{}-{:016x}-{:08x}",
+                     absl::FormatTime(kStartedFormat, absl::FromChrono(now), absl::UTCTimeZone()),
+                     Raw(cluster), static_cast<uint32_t>(random));
+}
+
+std::optional<TimelineName> ParseTimelineName(std::string_view name) {
+  const std::vector<std::string> parts = absl::StrSplit(AbslView(name), '-');
+  absl::Time started;
+  uint64_t cluster = 0;
+  // The parser's %Y would take all the digits of the date.
+  if (parts.size() != 3 || !absl::ParseTime("%E4Y%m%dT%H%M%E*SZ", parts[0], &started, nullptr) ||
+      !absl::SimpleHexAtoi(parts[1], &cluster)) {
+    return std::nullopt;
+  }
+  return TimelineName{static_cast<uint64_t>(absl::ToUnixMillis(started)), ClusterId{cluster}};
+}
+
+std::string HeadKey(std::string_view timeline) { return fmt::format("{}/head", timeline); }
+
+std::string SnapshotsFolder(std::string_view timeline) {
+  return fmt::format("{}/snapshots/", timeline);
+}
+
+std::string ChangesFolder(std::string_view timeline) {
+  return fmt::format("{}/changes/", timeline);
+}
+
+std::string ReceiptsFolder(std::string_view timeline) {
+  return fmt::format("{}/receipts/", timeline);
+}
+
+std::string KeysAt(std::string_view folder, uint64_t index) {
+  return fmt::format("{}{:020}-", folder, index);
+}
+
+Item SnapshotItem(std::string_view timeline, const Point& point, uint64_t taken_ms, bool first) {
+  return {.key = fmt::format("{}{}-{}{}", SnapshotsFolder(timeline), PointText(point), taken_ms,
+                             first ? "-first" : ""),
+          .kind = Item::Kind::kSnapshot,
+          .point = point,
+          .taken_ms = taken_ms,
+          .first = first};
+}
+
+// A merged object sorts after all that it replaces. So a listing that misses those, because they
+// are deleted while it is under way, is sure to find it.
+Item ChangesItem(std::string_view timeline, Item changes) {
+  const char* merged = changes.confirmed ? "merged-confirmed-" : "merged-";
+  changes.key = fmt::format("{}{}-{}{}", ChangesFolder(timeline), PointText(changes.point),
+                            changes.merged ? merged : "", changes.after);
+  if (changes.writer == 0) {
+    changes.since_ms = changes.point.time_ms();
+  } else {
+    changes.key += fmt::format("-{}-{:016x}", changes.since_ms, changes.writer);
+  }
+  return changes;
+}
+
+// The number keeps two objects with one point from having the same receipt.
+Item ReceiptFor(std::string_view timeline, const Item& stored, uint64_t writer) {
+  return ReceiptItem(timeline, stored.point,
+                     stored.kind == Item::Kind::kSnapshot ? stored.taken_ms : stored.after, writer);
+}
+
+std::optional<Item> ParseItem(std::string_view key) {
+  const std::vector<std::string> path = absl::StrSplit(AbslView(key), '/');
+  if (path.size() != 3) return std::nullopt;
+  NameReader name(path[2]);
+  Item item;
+  item.point.set_index(name.Number());
+  item.point.set_term(name.Number());
+  item.point.set_revision(name.Number());
+  item.point.set_time_ms(name.Number());
+  item.merged = name.Skip("merged");
+  item.confirmed = name.Skip("confirmed");
+  const uint64_t number = name.Number();
+  if (path[1] == "changes") {
+    item.after = number;
+    item.since_ms = name.Number();
+    item.writer = name.Hex();
+    item = ChangesItem(path[0], item);
+  } else if (path[1] == "receipts") {
+    item = ReceiptItem(path[0], item.point, number, name.Hex());
+  } else {
+    item = SnapshotItem(path[0], item.point, number, name.Skip("first"));
+  }
+  return item.key == key ? std::optional(std::move(item)) : std::nullopt;
+}
+
+bool Same(const Point& a, const Point& b) {
+  return a.index() == b.index() && a.term() == b.term() && a.revision() == b.revision() &&
+         a.time_ms() == b.time_ms();
+}
+
+std::string TimeText(uint64_t time_ms) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ",
+                          absl::FromUnixMillis(static_cast<int64_t>(time_ms)), absl::UTCTimeZone());
+}
+
+}  // namespace quorate::archive

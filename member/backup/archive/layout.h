@@ -1,0 +1,98 @@
+// The names of an archive's objects. A listing alone tells what can be restored.
+//
+//   TIMELINE/head                                       an api::ArchiveHead
+//   TIMELINE/snapshots/POINT-TAKEN                      the whole state at a point
+//   TIMELINE/snapshots/POINT-TAKEN-first                the same, where no changes lead to it
+//   TIMELINE/changes/POINT-AFTER-SINCE-WRITER           the effects after index AFTER, up to a
+//   point TIMELINE/changes/POINT-merged-AFTER-SINCE-WRITER    the same, in place of several such
+//   objects TIMELINE/changes/POINT-AFTER                        the same in format 1
+//   TIMELINE/receipts/POINT-NUMBER-WRITER               says that an object up to a point was
+//   stored
+//
+// POINT is INDEX-TERM-REVISION-TIME. TIMELINE is STARTED-CLUSTER-RANDOM, such as
+// 20270104T100000.000Z-5f1c0e7a9b3d2c41-7d01c3aa. Clusters that are started with the same flags
+// have the same id, hence the random part.
+//
+// Heads and snapshots are named as in format 1, so that a reader of only that format notices a
+// newer timeline, and refuses it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "member/backup/archive/archive.h"
+#include "member/common/base/clock.h"
+#include "member/common/base/ids.h"
+
+namespace quorate::archive {
+
+std::string NewTimelineName(WallTime now, ClusterId cluster, uint64_t random);
+
+struct TimelineName {
+  uint64_t started_ms = 0;
+  ClusterId cluster{};
+};
+std::optional<TimelineName> ParseTimelineName(std::string_view name);
+
+std::string HeadKey(std::string_view timeline);
+// What the keys of each kind begin with.
+std::string SnapshotsFolder(std::string_view timeline);
+std::string ChangesFolder(std::string_view timeline);
+std::string ReceiptsFolder(std::string_view timeline);
+// What the keys in one of those folders begin with if their point has this index.
+std::string KeysAt(std::string_view folder, uint64_t index);
+
+// An object with a point, as its name describes it.
+struct Item {
+  enum class Kind { kSnapshot, kChanges, kReceipt };
+
+  std::string key;
+  uint64_t size = 0;
+  Kind kind = Kind::kChanges;
+  // Where it ends.
+  Point point;
+  // Zero in format 1, and for snapshots, whose receipts have it.
+  uint64_t writer = 0;
+
+  // Of changes: the index of the point that they follow, and the time of their first effect.
+  uint64_t after = 0;
+  uint64_t since_ms = 0;
+  bool merged = false;
+  // The bucket's clock agreed with their times when they were first stored. A listing tells that,
+  // and a merged object keeps it in its name, as `merged-confirmed`.
+  bool confirmed = false;
+
+  // Of a snapshot: when it was taken, and whether it begins the timeline or ends a gap.
+  uint64_t taken_ms = 0;
+  bool first = false;
+
+  uint64_t index() const { return point.index(); }
+};
+
+Item SnapshotItem(std::string_view timeline, const Point& point, uint64_t taken_ms, bool first);
+// Gives `changes` its key. Format 1 does not keep `since_ms`, which becomes the time of the end.
+Item ChangesItem(std::string_view timeline, Item changes);
+Item ReceiptFor(std::string_view timeline, const Item& stored, uint64_t writer);
+// Unset if `key` is none that these three make.
+std::optional<Item> ParseItem(std::string_view key);
+
+bool Same(const Point& a, const Point& b);
+
+// A cluster that ships writes a heartbeat at least this often.
+inline constexpr uint64_t kLongestHeartbeatMs = 30'000;
+inline constexpr uint64_t kLongestStepMs = 2 * kLongestHeartbeatMs;
+
+// Whether one time can follow another on a running cluster with a steady clock. Within an object of
+// changes they all do, so names show each time that a clock went back or leapt forward.
+inline bool IsSteadyStep(uint64_t from_ms, uint64_t to_ms) {
+  return from_ms <= to_ms && to_ms - from_ms <= kLongestStepMs;
+}
+
+// Clocks that differ by less count as agreeing. An object takes a few seconds to reach the bucket.
+inline constexpr uint64_t kClockToleranceMs = 5000;
+
+// Such as 2027-01-04T10:00:00.250Z.
+std::string TimeText(uint64_t time_ms);
+
+}  // namespace quorate::archive

@@ -1,0 +1,111 @@
+#include "member/backup/archive/merge.h"
+
+#include "member/backup/archive/catalog.h"
+#include "member/backup/archive/changes.h"
+#include "member/backup/archive/deletion.h"
+#include "member/backup/archive/uploads.h"
+
+namespace quorate::archive {
+namespace {
+
+// Reading and writing a larger object again would cost more than one request less saves.
+constexpr uint64_t kSmallBytes = 1 << 20;
+
+// A bucket whose clock confirms every other object must not keep them all apart.
+constexpr size_t kFewestAlike = 20;
+
+bool IsMergeable(const Item& item) { return !item.merged && item.size < kSmallBytes; }
+
+// The merged object's name must still show its writer, each step of a clock that is not steady, and
+// when the clock was right.
+bool Extends(const std::vector<Item>& run, const Item& next) {
+  const Item& last = run.back();
+  const bool overlaps = run.front().after <= next.after && next.after < last.index();
+  const bool follows =
+      next.after == last.index() && IsSteadyStep(last.point.time_ms(), next.since_ms);
+  const bool alike = next.confirmed == last.confirmed || run.size() < kFewestAlike;
+  return IsMergeable(next) && alike && next.writer == last.writer && (overlaps || follows);
+}
+
+// Returns the run, which is empty if none is complete.
+absl::StatusOr<std::vector<Item>> FindRun(bucket::Bucket& bucket, const std::string& timeline,
+                                          uint64_t until, Merge& merge) {
+  std::vector<Item> run;
+  bool complete = false;
+  QUORATE_RETURN_IF_ERROR(ScanChanges(bucket, timeline, merge.through + 1, [&](Item item) {
+    if (item.index() > until) return false;
+    if (!run.empty() && !Extends(run, item)) {
+      if ((complete = run.size() > 1)) return false;
+      merge.through = run.back().index();
+      run.clear();
+    }
+    if (!IsMergeable(item)) {
+      merge.through = item.index();
+      return true;
+    }
+    run.push_back(std::move(item));
+    complete = run.size() == kMostMerged;
+    return !complete;
+  }));
+  if (complete) return run;
+  merge.waiting = run.size();
+  return std::vector<Item>();
+}
+
+// Shortens `run` to the objects that it has read, and returns the point that they follow. It stops
+// at one that has gone, or is under an earlier key, and passes over that one if it is the first.
+absl::StatusOr<Point> ReadRun(const Archive& archive, std::vector<Item>& run,
+                              ChangesBuilder& builder, Merge& merge) {
+  Point start;
+  size_t read = 0;
+  for (; read < run.size() && builder.bytes() < kChangesBytes; ++read) {
+    const Item& item = run[read];
+    const absl::StatusOr<Changes> changes = Download(archive, item);
+    if (absl::IsDataLoss(changes.status())) merge.damage = Message(changes.status());
+    if (!merge.damage.empty() || absl::IsNotFound(changes.status()) ||
+        absl::IsFailedPrecondition(changes.status())) {
+      break;
+    }
+    QUORATE_RETURN_IF_ERROR(changes.status());
+    if (read == 0) start = changes->header.point();
+    QUORATE_ASSIGN_OR_RETURN(const bool continues,
+                             Continue(archive, item, *changes,
+                                      read == 0 ? start : run[read - 1].point, [&](auto& frame) {
+                                        builder.Add(frame);
+                                        return absl::OkStatus();
+                                      }));
+    if (continues) continue;
+    merge.intrusion = Message(TwoWriters(*archive.bucket, item, start.revision()));
+    break;
+  }
+  const bool faulty = !merge.damage.empty() || !merge.intrusion.empty();
+  merge.through = run[faulty || read == 0 ? read : read - 1].index();
+  run.resize(faulty ? 0 : read);
+  return start;
+}
+
+}  // namespace
+
+absl::StatusOr<Merge> MergeNext(const Archive& archive, const std::string& timeline, uint64_t after,
+                                uint64_t until) {
+  bucket::Bucket& bucket = *archive.bucket;
+  Merge merge{after};
+  QUORATE_ASSIGN_OR_RETURN(std::vector<Item> run, FindRun(bucket, timeline, until, merge));
+  if (run.empty()) return merge;
+  ChangesBuilder builder;
+  QUORATE_ASSIGN_OR_RETURN(const Point start, ReadRun(archive, run, builder, merge));
+  if (run.size() < 2) return merge;
+
+  Item merged = run.front();
+  merged.point = run.back().point;
+  merged.merged = true;
+  merged.confirmed = run.front().confirmed && run.back().confirmed;
+  QUORATE_RETURN_IF_ERROR(builder.Store(archive, ChangesItem(timeline, merged), start));
+  Deletion deletion(bucket);
+  for (Item& item : run) deletion.Add(std::move(item.key));
+  if (deletion.Finish().ok()) QUORATE_RETURN_IF_ERROR(DropOldReceipts(bucket, timeline, deletion));
+  merge.deletion = deletion.Finish();
+  return merge;
+}
+
+}  // namespace quorate::archive

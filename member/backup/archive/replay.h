@@ -1,0 +1,12 @@
+#pragma once
+
+#include "member/backup/archive/copy.h"
+#include "member/backup/archive/route.h"
+
+namespace quorate::archive {
+
+// Fills `engine` with the state at the route's goal, in bounded memory. It blocks.
+absl::StatusOr<Copy> Replay(const Archive& archive, const Route& route, engine::Engine& engine,
+                            const Progress& progress);
+
+}  // namespace quorate::archive

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "member/backup/archive/lag.h"
+#include "member/backup/archive/settings.h"
+#include "member/backup/archive/shipment.h"
+#include "member/host/host.h"
+
+namespace quorate::archive {
+
+// Keeps the archive up to date while this member leads, and says through the log which timeline is
+// written, by which writer, and how far. Nothing that clients do waits for it. Use it from the
+// event loop, and destroy it after the loop has ended.
+class Shipper {
+ public:
+  // With no settings, all that it does as leader is tell the members to keep no backlog.
+  Shipper(host::Host& host, std::optional<Settings> settings,
+          std::shared_ptr<bucket::Bucket> bucket);
+
+  admin::v1::BackupStatus Status() const;
+
+  // As Admin.TakeSnapshot.
+  absl::StatusOr<std::optional<admin::v1::Snapshot>> TakeSnapshot(const std::string& request_id);
+
+  // Call the first just before the host is stopped, and the second once it has. Unless another
+  // member led, the second ships what the archive lacks. It calls `done` after that, or when it has
+  // run out of time, and its requests may then still be under way.
+  void BeginStop();
+  void FinishStop(Task done);
+
+ private:
+  void Tick();
+  void Observe(const replica::Replica& replica);
+  replica::Replica* Leading() const;
+  bool IsCurrent(const Shipment* shipment) const;
+  Instant now() const;
+
+  std::optional<api::MarkArchive> Claim(const replica::Replica& replica);
+  api::MarkArchive NewTimeline(const replica::Replica& replica);
+  uint64_t Writer(const api::ArchiveMark& mark);
+  std::optional<api::MarkArchive> Ship(replica::Replica& replica);
+  bool IsHeartbeatDue(const replica::Replica& replica) const;
+  void Mark(replica::Replica& replica, api::MarkArchive mark);
+
+  void ShipLast(WorkerQueue lane, std::optional<uint64_t> snapshot_ms);
+  void EndStop(const absl::Status& outcome);
+
+  host::Host& host_;
+  const std::optional<Settings> settings_;
+  const std::shared_ptr<bucket::Bucket> bucket_;
+  bool marking_ = false;
+  // Its jobs keep an earlier one alive until they end.
+  std::shared_ptr<Shipment> shipment_;
+
+  // The mark as the last tick saw it, and when its head and its revision last moved.
+  std::optional<api::ArchiveMark> seen_;
+  Instant head_moved_at_{};
+  Instant revision_moved_at_{};
+  Lag lag_;
+  std::optional<Instant> first_led_at_;
+  // This process has seen the mark's writer at work. One that has only read its id from disk may be
+  // running on a copy of the volumes, and must not write in that name.
+  bool knows_writer_ = false;
+
+  bool stopping_ = false;
+  // For how long the stop may wait for the bucket. Zero if another member ships.
+  Duration stop_patience_{};
+  Task stopped_;
+};
+
+}  // namespace quorate::archive

@@ -1,0 +1,170 @@
+#include "member/backup/bucket/answers.h"
+
+#include <algorithm>
+#include <pugixml.hpp>
+#include <sstream>
+
+#include "member/common/base/quote.h"
+#include "member/common/base/utf8.h"
+
+namespace quorate::bucket {
+namespace {
+
+using Code = absl::StatusCode;
+
+constexpr const char* kNamespace = "http://s3.amazonaws.com/doc/2006-03-01/";
+constexpr size_t kLongestRemark = 300;
+
+struct Meaning {
+  std::string_view error;
+  Code code;
+  std::string_view remedy;
+};
+
+constexpr std::string_view kCheckStore = "check the store";
+constexpr std::string_view kCheckKeys = "check the credentials";
+constexpr std::string_view kRenewKeys = "renew the credentials";
+constexpr std::string_view kCheckRegion = "check the region and the endpoint";
+constexpr std::string_view kCheckPolicy = "check the credentials, and what their policy allows";
+
+constexpr Meaning kMeanings[] = {
+    {"NoSuchKey", Code::kNotFound, "check the location"},
+    {"NoSuchBucket", Code::kFailedPrecondition, "create the bucket, or correct its name"},
+    {"AccessDenied", Code::kPermissionDenied, kCheckPolicy},
+    {"InvalidAccessKeyId", Code::kUnauthenticated, kCheckKeys},
+    {"SignatureDoesNotMatch", Code::kUnauthenticated, kCheckKeys},
+    {"InvalidToken", Code::kUnauthenticated, kCheckKeys},
+    {"ExpiredToken", Code::kUnauthenticated, kRenewKeys},
+    {"TokenRefreshRequired", Code::kUnauthenticated, kRenewKeys},
+    {"RequestTimeTooSkewed", Code::kFailedPrecondition, "set this machine's clock"},
+    {"AuthorizationHeaderMalformed", Code::kFailedPrecondition, kCheckRegion},
+    {"PermanentRedirect", Code::kFailedPrecondition, kCheckRegion},
+    {"InvalidObjectState", Code::kFailedPrecondition, "bring the object back from cold storage"},
+    {"NotImplemented", Code::kUnimplemented, "use a store that has this part of S3"},
+    {"InternalError", Code::kUnavailable, kCheckStore},
+    {"ServiceUnavailable", Code::kUnavailable, kCheckStore},
+    {"SlowDown", Code::kUnavailable, kCheckStore},
+    {"RequestTimeout", Code::kUnavailable, kCheckStore},
+    {"OperationAborted", Code::kUnavailable, kCheckStore},
+    // A completion whose answer was lost meets this when it is sent again.
+    {"NoSuchUpload", Code::kUnavailable, "send the object again"},
+    // These two are STS's.
+    {"Throttling", Code::kUnavailable, "try again later"},
+    {"IDPCommunicationError", Code::kUnavailable, "check the identity provider"},
+};
+
+Meaning MeaningOf(long http, std::string_view error) {
+  const auto* known = std::ranges::find(kMeanings, error, &Meaning::error);
+  if (known != std::end(kMeanings)) return *known;
+  if (http == 412 || http == 416)
+    return {error, Code::kAborted, "it changed meanwhile, so try again"};
+  if (http == 501) return MeaningOf(http, "NotImplemented");
+  if (http >= 500 || http == 408 || http == 429) return {error, Code::kUnavailable, kCheckStore};
+  if (http == 401 || http == 403) return {error, Code::kPermissionDenied, kCheckPolicy};
+  return {error, Code::kFailedPrecondition, kCheckRegion};
+}
+
+absl::Status ToStatus(long http, const pugi::xml_node& error) {
+  const Meaning meaning = MeaningOf(http, error.child_value("Code"));
+  const std::string remark = fmt::format("{}: {}", meaning.error, error.child_value("Message"));
+  return {meaning.code,
+          fmt::format("the answer is HTTP {}{}; {}", http,
+                      error ? " " + Quoted(CutUtf8(remark, kLongestRemark)) : "", meaning.remedy)};
+}
+
+// A document that is cut short or malformed counts as empty.
+pugi::xml_document ParseXml(std::string_view xml) {
+  pugi::xml_document document;
+  if (!document.load_buffer(xml.data(), xml.size())) document.reset();
+  return document;
+}
+
+pugi::xml_node AddRoot(pugi::xml_document& document, const char* name) {
+  pugi::xml_node root = document.append_child(name);
+  root.append_attribute("xmlns") = kNamespace;
+  return root;
+}
+
+std::string XmlText(const pugi::xml_document& document) {
+  std::ostringstream text;
+  document.save(text, "", pugi::format_raw);
+  return text.str();
+}
+
+}  // namespace
+
+absl::Status RefusalIn(const HttpResponse& response) {
+  const pugi::xml_document document = ParseXml(response.body);
+  pugi::xml_node error = document.child("Error");
+  if (!error) error = document.child("ErrorResponse").child("Error");
+  if (!error && response.succeeded()) return absl::OkStatus();
+  return ToStatus(response.code, error);
+}
+
+absl::Status NotTheProtocol(std::string_view lacking) {
+  return absl::FailedPreconditionError(fmt::format(
+      "the answer has no {}; check that the endpoint is the API's, not a web page's", lacking));
+}
+
+absl::StatusOr<std::string> TextAt(std::string_view xml, const char* path) {
+  std::string text = ParseXml(xml).first_element_by_path(path).child_value();
+  if (text.empty()) return NotTheProtocol(path);
+  return text;
+}
+
+absl::StatusOr<Page> ReadPage(std::string_view xml) {
+  const pugi::xml_document document = ParseXml(xml);
+  const pugi::xml_node result = document.child("ListBucketResult");
+  if (!result) return NotTheProtocol("ListBucketResult");
+  Page page;
+  for (const pugi::xml_node object : result.children("Contents")) {
+    absl::Time stored = absl::UnixEpoch();
+    absl::ParseTime(absl::RFC3339_full, object.child_value("LastModified"), &stored, nullptr);
+    page.objects.push_back({object.child_value("Key"), object.child("Size").text().as_ullong(),
+                            static_cast<uint64_t>(absl::ToUnixMillis(stored))});
+  }
+  for (const pugi::xml_node folder : result.children("CommonPrefixes")) {
+    page.folders.emplace_back(folder.child_value("Prefix"));
+  }
+  if (result.child("IsTruncated").text().as_bool()) {
+    page.next = result.child_value("NextContinuationToken");
+    if (page.next.empty()) return NotTheProtocol("NextContinuationToken");
+  }
+  return page;
+}
+
+std::string DeletionOf(const std::string& prefix, std::span<const std::string> keys) {
+  pugi::xml_document document;
+  pugi::xml_node root = AddRoot(document, "Delete");
+  for (const std::string& key : keys) {
+    root.append_child("Object").append_child("Key").text() = (prefix + key).c_str();
+  }
+  root.append_child("Quiet").text() = true;
+  return XmlText(document);
+}
+
+absl::Status DeletionOutcome(std::string_view xml) {
+  const pugi::xml_document document = ParseXml(xml);
+  const pugi::xml_node result = document.child("DeleteResult");
+  if (!result) return NotTheProtocol("DeleteResult");
+  for (const pugi::xml_node error : result.children("Error")) {
+    const absl::Status status = ToStatus(200, error);
+    if (absl::IsNotFound(status)) continue;
+    return {status.code(),
+            fmt::format("for {}, {}", Quoted(error.child_value("Key")), Message(status))};
+  }
+  return absl::OkStatus();
+}
+
+std::string CompletionOf(const std::vector<std::string>& tags) {
+  pugi::xml_document document;
+  pugi::xml_node root = AddRoot(document, "CompleteMultipartUpload");
+  for (size_t i = 0; i < tags.size(); ++i) {
+    pugi::xml_node part = root.append_child("Part");
+    part.append_child("ETag").text() = tags[i].c_str();
+    part.append_child("PartNumber").text() = i + 1;
+  }
+  return XmlText(document);
+}
+
+}  // namespace quorate::bucket

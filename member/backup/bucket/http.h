@@ -1,0 +1,75 @@
+// Single HTTP requests through libcurl, on connections that are kept. Any thread may send one.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "member/common/base/clock.h"
+#include "member/common/base/status.h"
+
+namespace quorate::bucket {
+
+// Percent-encodes all but letters, digits and "-._~", as S3's signatures demand.
+std::string UrlEncoded(std::string_view text);
+// NAME=VALUE&..., encoded, in the order of the names.
+std::string QueryString(const std::map<std::string, std::string>& parameters);
+
+struct HttpResponse {
+  bool succeeded() const { return code >= 200 && code < 300; }
+  // By its name in lower case. Empty if there is none.
+  std::string Header(const std::string& name) const;
+
+  long code = 0;
+  std::map<std::string, std::string> headers;
+  std::string body;
+};
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string url;
+  // Each as "Name: value".
+  std::vector<std::string> headers;
+  // For PUT and POST.
+  std::string_view body;
+  // In PEM. Empty: the system's authorities.
+  std::string authority;
+  // Ignores the variables that name a proxy.
+  bool direct = false;
+
+  // With a key, the request is signed for S3 in that region.
+  std::string region;
+  std::string access_key_id;
+  std::string secret_access_key;
+
+  // If set, it takes the body of a success, piece by piece. Its error ends the request.
+  std::function<absl::Status(const HttpResponse& head, std::string_view piece)> receive;
+
+  // The request fails if no byte has moved by `deadline`, or later on for as long as `patience`.
+  Instant deadline;
+  Duration patience{};
+  std::stop_token stop;
+};
+
+class HttpClient {
+ public:
+  HttpClient();
+  ~HttpClient();
+
+  // Any answer is a success. An error that another attempt may not meet is Unavailable or
+  // DeadlineExceeded.
+  absl::StatusOr<HttpResponse> Send(const HttpRequest& request);
+
+ private:
+  class Connection;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Connection>> idle_;
+};
+
+}  // namespace quorate::bucket

@@ -1,0 +1,144 @@
+#include "member/backup/bucket/s3_client.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
+#include <openssl/evp.h>
+#include <openssl/md5.h>
+
+#include <algorithm>
+#include <condition_variable>
+
+#include "member/backup/bucket/answers.h"
+#include "member/common/base/check.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/hash.h"
+#include "member/common/base/random.h"
+#include "member/common/base/saved_text.h"
+
+namespace quorate::bucket {
+namespace {
+
+constexpr std::chrono::milliseconds kFirstPause{50};
+constexpr std::chrono::seconds kLongestPause{2};
+constexpr std::chrono::milliseconds kPartingPatience{500};
+
+std::string Md5InBase64(std::string_view bytes) {
+  std::string digest(MD5_DIGEST_LENGTH, '\0');
+  const int status =
+      EVP_Digest(bytes.data(), bytes.size(), reinterpret_cast<unsigned char*>(digest.data()),
+                 nullptr, EVP_md5(), nullptr);
+  QUORATE_CHECK(status == 1, "OpenSSL has no MD5");
+  return absl::Base64Escape(digest);
+}
+
+absl::StatusOr<std::string> AuthorityOf(const S3Options& options) {
+  if (options.authority_file.empty()) return std::string(AsTyped(options.location.authority()));
+  const absl::StatusOr<std::string> pem = SystemDisk().Read(options.authority_file);
+  if (pem.ok() && !AsTyped(*pem).empty()) {
+    const absl::Status sound = CheckPem(options.authority_file, *pem);
+    if (!sound.ok()) return absl::FailedPreconditionError(sound.message());
+    return std::string(AsTyped(*pem));
+  }
+  return absl::FailedPreconditionError(fmt::format(
+      "{}; provide the CA's certificate in PEM",
+      pem.ok() ? options.authority_file + " is empty" : std::string(Message(pem.status()))));
+}
+
+// For between half of `longest` and all of it, so that many clients do not come back together.
+void Pause(Duration longest, const std::stop_token& stop) {
+  const Duration pause = longest / 2 + Duration(SystemRandom().Next() % (longest / 2).count());
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, pause, [] { return false; });
+}
+
+}  // namespace
+
+bool IsOutage(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+}
+
+std::string S3Client::Describe(std::string_view key) const {
+  return fmt::format("s3://{}/{}{}", place_.bucket, place_.prefix, key);
+}
+
+absl::Status S3Client::Explain(std::string_view action, std::string_view key,
+                               const absl::Status& status) const {
+  if (status.ok()) return status;
+  const bool has_remedy = absl::StrContains(status.message(), "; ") || !IsOutage(status);
+  return {status.code(),
+          fmt::format("cannot {} {} at {}: {}{}", action, Describe(key), place_.endpoint,
+                      Message(status), has_remedy ? "" : "; check the endpoint and the store")};
+}
+
+absl::StatusOr<HttpResponse> S3Client::Send(const S3Request& request,
+                                            const std::function<bool()>& moved_on) {
+  const Instant deadline =
+      Instant::clock::now() + (request.parting ? kPartingPatience : options_.patience);
+  absl::StatusOr<HttpResponse> response = Attempt(request, deadline);
+  for (Duration pause = kFirstPause; IsOutage(response.status()) && !request.parting;
+       pause = std::min<Duration>(2 * pause, kLongestPause)) {
+    if ((moved_on && moved_on()) || Instant::clock::now() + pause >= deadline) break;
+    Pause(pause, options_.stop);
+    absl::StatusOr<HttpResponse> next = Attempt(request, deadline);
+    // The attempt that ran out of time says less than the one before it.
+    if (!absl::IsDeadlineExceeded(next.status())) response = std::move(next);
+  }
+  return response;
+}
+
+absl::StatusOr<HttpRequest> S3Client::Prepare(const S3Request& request, Instant deadline) {
+  HttpRequest http{.deadline = deadline,
+                   .patience = request.parting ? kPartingPatience : options_.patience,
+                   .stop = request.parting ? std::stop_token() : options_.stop};
+  QUORATE_ASSIGN_OR_RETURN(http.authority, AuthorityOf(options_));
+  QUORATE_ASSIGN_OR_RETURN(const AccessKeys keys, keyring_.Keys(http));
+  http.region = place_.region;
+  http.access_key_id = keys.id;
+  http.secret_access_key = keys.secret;
+
+  http.method = request.method;
+  // libcurl signs the URL as it is, so it must be in S3's canonical form.
+  http.url = request.key ? place_.UrlOf(*request.key) : place_.bucket_url;
+  if (!request.query.empty()) http.url += "?" + QueryString(request.query);
+  http.body = request.body;
+  http.receive = request.receive;
+  http.headers = request.headers;
+  http.headers.push_back("x-amz-content-sha256: " + absl::BytesToHexString(Sha256(request.body)));
+  if (!keys.session_token.empty()) {
+    http.headers.push_back("x-amz-security-token: " + keys.session_token);
+  }
+  if (request.method == "PUT" || request.method == "POST") {
+    http.headers.emplace_back("Content-Type: application/octet-stream");
+  }
+  if (request.needs_md5 || (request.method == "PUT" && always_md5_)) {
+    http.headers.push_back("Content-MD5: " + Md5InBase64(request.body));
+  }
+  return http;
+}
+
+absl::StatusOr<HttpResponse> S3Client::Attempt(const S3Request& request, Instant deadline) {
+  bool renewed = false;
+  bool added_md5 = false;
+  while (true) {
+    QUORATE_ASSIGN_OR_RETURN(const HttpRequest http, Prepare(request, deadline));
+    QUORATE_ASSIGN_OR_RETURN(HttpResponse response, http_.Send(http));
+    absl::Status refusal = RefusalIn(response);
+    if (refusal.ok()) {
+      if (request.check) QUORATE_RETURN_IF_ERROR(request.check(response));
+      return response;
+    }
+    if (absl::IsUnauthenticated(refusal) && !renewed && keyring_.Forget()) {
+      renewed = true;
+    } else if (absl::StrContains(absl::AsciiStrToLower(refusal.message()), "content-md5") &&
+               !added_md5) {
+      added_md5 = true;
+      always_md5_ = true;
+    } else {
+      return refusal;
+    }
+  }
+}
+
+}  // namespace quorate::bucket

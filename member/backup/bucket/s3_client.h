@@ -1,0 +1,66 @@
+// Signed requests to one bucket, tried again while the store has an outage. Any thread may send
+// one.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "member/backup/bucket/http.h"
+#include "member/backup/bucket/keyring.h"
+#include "member/backup/bucket/place.h"
+#include "member/backup/bucket/s3.h"
+
+namespace quorate::bucket {
+
+struct S3Request {
+  std::string method;
+  // Relative to the prefix. Unset for a request about the bucket.
+  std::optional<std::string> key;
+  std::map<std::string, std::string> query;
+  std::vector<std::string> headers;
+  std::string_view body;
+  bool needs_md5 = false;
+  decltype(HttpRequest::receive) receive;
+  // If set, it judges an answer that is no refusal. An outage that it reports is tried again too.
+  std::function<absl::Status(const HttpResponse&)> check;
+  // Is tried only once and briefly, but even after a stop.
+  bool parting = false;
+};
+
+bool IsOutage(const absl::Status& status);
+
+class S3Client {
+ public:
+  S3Client(S3Options options, Place place)
+      : options_(std::move(options)), place_(std::move(place)) {}
+
+  const Place& place() const { return place_; }
+  std::string Describe(std::string_view key) const;
+
+  // Returns only a success. `moved_on`, if set, is asked after each outage, and ends the attempts
+  // by returning true.
+  absl::StatusOr<HttpResponse> Send(const S3Request& request,
+                                    const std::function<bool()>& moved_on = nullptr);
+
+  // `status`, with what was being done to which object, and where.
+  absl::Status Explain(std::string_view action, std::string_view key,
+                       const absl::Status& status) const;
+
+ private:
+  absl::StatusOr<HttpRequest> Prepare(const S3Request& request, Instant deadline);
+  absl::StatusOr<HttpResponse> Attempt(const S3Request& request, Instant deadline);
+
+  const S3Options options_;
+  const Place place_;
+  HttpClient http_;
+  Keyring keyring_{options_, place_.region, http_};
+  // Buckets with Object Lock demand it. Others are spared its cost, which is twice SHA-256's.
+  std::atomic<bool> always_md5_ = false;
+};
+
+}  // namespace quorate::bucket

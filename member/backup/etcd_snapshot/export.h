@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "member/backup/etcd_snapshot/bolt_writer.h"
+#include "member/common/base/running_digest.h"
+#include "member/engine/engine.h"
+#include "member/store/key_index.h"
+
+namespace quorate::etcd_snapshot {
+
+// Turns one view of a store into a snapshot in etcd's format, a short step at a time. The file is
+// all that Step appends, and then the digest. Tokens and members are left out.
+//
+// The history streams, and is read twice because the file begins with its size. Leases, alarms,
+// users and roles are sorted in memory. Any thread may use it, one at a time.
+class Export {
+ public:
+  static constexpr size_t kStepBytes = 256 << 10;
+
+  explicit Export(std::shared_ptr<const engine::Reader> view) : view_(std::move(view)) {}
+  Export(const Export&) = delete;
+  Export& operator=(const Export&) = delete;
+
+  // Reads about kStepBytes of history, and appends the next bytes of the database to `output`:
+  // none during the first reading. Call it until done, or until it fails.
+  absl::Status Step(std::string& output);
+
+  bool done() const { return !digest_.empty(); }
+  // The size of the database. It is known once Step has appended anything.
+  uint64_t size() const { return size_; }
+  // The SHA-256 of the database, once done.
+  const std::string& digest() const { return digest_; }
+
+ private:
+  using Bucket = std::map<std::string, std::string>;
+
+  absl::Status ReadAllButHistory();
+  absl::Status AddRecord(std::string_view key, std::string_view bytes);
+  void StartPass(std::string* pages);
+  absl::StatusOr<bool> WriteSomeHistory();
+  void FinishPass();
+  void WriteBuckets(bool before_history);
+
+  const std::shared_ptr<const engine::Reader> view_;
+  std::map<std::string, Bucket> buckets_;
+  store::Revision revision_ = 1;
+
+  std::optional<BoltWriter> writer_;
+  // Where this pass goes on, and the last revision that it wrote.
+  store::Change next_;
+  store::Revision written_ = 1;
+
+  uint64_t size_ = 0;
+  std::string pages_;
+  RunningDigest running_;
+  std::string digest_;
+};
+
+}  // namespace quorate::etcd_snapshot

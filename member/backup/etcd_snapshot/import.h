@@ -1,0 +1,20 @@
+#pragma once
+
+#include "member/backup/etcd_snapshot/snapshot_file.h"
+#include "member/engine/engine.h"
+
+namespace quorate::etcd_snapshot {
+
+struct Revisions {
+  store::Revision current = 1;
+  store::Revision compacted = -1;
+};
+
+// Gives `sink` the snapshot's history, leases, alarms, roles, auth settings and users, as the
+// records of store/tables.h in ascending order. The history streams; the rest is sorted in memory,
+// where a running member holds it too.
+absl::StatusOr<Revisions> Import(const SnapshotFile& file, RecordSink sink);
+// Makes those records the engine's whole content.
+absl::StatusOr<Revisions> Import(const SnapshotFile& file, engine::Engine& engine);
+
+}  // namespace quorate::etcd_snapshot

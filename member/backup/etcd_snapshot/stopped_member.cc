@@ -1,0 +1,111 @@
+#include "member/backup/etcd_snapshot/stopped_member.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "member/engine/overlay_engine.h"
+#include "member/engine/rocks_reader.h"
+#include "member/replica/data_dir.h"
+#include "member/replica/log_recovery.h"
+
+namespace quorate::etcd_snapshot {
+
+absl::StatusOr<std::unique_ptr<StoppedMember>> StoppedMember::Open(
+    const std::string& directory, const std::function<absl::Status()>& interruption) {
+  std::unique_ptr<StoppedMember> member(new StoppedMember(directory));
+  QUORATE_RETURN_IF_ERROR(member->Lock());
+  QUORATE_RETURN_IF_ERROR(member->ReadIdentity());
+  wal::Contents contents;
+  QUORATE_RETURN_IF_ERROR(member->ReadLog(contents));
+  QUORATE_ASSIGN_OR_RETURN(auto state,
+                           engine::ReadRocksDatabase(JoinPath(directory, replica::kStateFolder)));
+  member->engine_ = engine::MakeOverlayEngine(std::move(state));
+  QUORATE_ASSIGN_OR_RETURN(member->store_, store::Store::Open(*member->engine_));
+  QUORATE_RETURN_IF_ERROR(member->ApplyLog(std::move(contents), interruption));
+  if (member->store_->applied().index() != 0) return member;
+  if (!member->log_damage_.empty()) {
+    return absl::DataLossError("all its data was in its log, and " + member->log_damage_);
+  }
+  return absl::FailedPreconditionError("the member was told to join, but has received no data");
+}
+
+StoppedMember::~StoppedMember() {
+  if (lock_ >= 0) close(lock_);
+}
+
+// A shared lock needs no right to write. A copy that lacks the file has no member running on it.
+absl::Status StoppedMember::Lock() {
+  const std::string path = JoinPath(directory_, "lock");
+  lock_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (lock_ < 0) {
+    return errno == ENOENT ? absl::OkStatus() : absl::ErrnoToStatus(errno, "cannot open " + path);
+  }
+  if (flock(lock_, LOCK_SH | LOCK_NB) == 0) return absl::OkStatus();
+  if (errno != EWOULDBLOCK) return absl::ErrnoToStatus(errno, "cannot lock " + path);
+  return absl::FailedPreconditionError(
+      "a member is running on it; stop the member or, if it serves, use `etcdctl snapshot save`");
+}
+
+absl::Status StoppedMember::ReadIdentity() {
+  QUORATE_ASSIGN_OR_RETURN(const auto names, SystemDisk().List(directory_));
+  const bool has_state = std::ranges::count(names, replica::kStateFolder) > 0;
+  const absl::StatusOr<api::Identity> identity =
+      replica::DataDir::PeekIdentity(SystemDisk(), directory_);
+  const bool missing = absl::IsNotFound(identity.status());
+  if (missing && !has_state) {
+    return absl::FailedPreconditionError(
+        "it is blank, or no data directory of Quorate; give the member's own --data-dir");
+  }
+  if (missing || absl::IsDataLoss(identity.status())) {
+    NoteLogDamage(fmt::format("the log cannot be checked without the identity ({})",
+                              Message(identity.status())));
+    return absl::OkStatus();
+  }
+  QUORATE_ASSIGN_OR_RETURN(identity_, identity);
+  if (identity_.cluster_id() != 0) return absl::OkStatus();
+  return absl::FailedPreconditionError("it is blank: its member never entered a cluster");
+}
+
+absl::Status StoppedMember::ReadLog(wal::Contents& contents) {
+  if (!log_damage_.empty()) return absl::OkStatus();
+  const auto log = replica::DataDir::WalOptionsAt(directory_, Incarnation{identity_.incarnation()});
+  absl::Status read = wal::Wal::Read(SystemDisk(), log, contents);
+  // Unavailable is what a sector that cannot be read gives.
+  if (!absl::IsDataLoss(read) && !absl::IsUnavailable(read)) return read;
+  NoteLogDamage(Message(read));
+  return absl::OkStatus();
+}
+
+absl::Status StoppedMember::ApplyLog(wal::Contents contents,
+                                     const std::function<absl::Status()>& interruption) {
+  const uint64_t committed = std::max(contents.state.commit(), store_->applied().index());
+  const absl::StatusOr<raft::Log> log = replica::RecoverLog(std::move(contents), *store_);
+  if (!log.ok()) {
+    NoteLogDamage(Message(log.status()));
+    return absl::OkStatus();
+  }
+  if (const auto& doubt = log->doubt()) {
+    NoteLogDamage(fmt::format("the log ends at index {}, and has lost its tail up to {}",
+                              Raw(log->last().index), Raw(doubt->reach.index)));
+  }
+  while (LogIndex{store_->applied().index()} < log->last().index) {
+    QUORATE_RETURN_IF_ERROR(interruption());
+    const api::Entry& entry = log->At(LogIndex{store_->applied().index() + 1});
+    QUORATE_RETURN_IF_ERROR(
+        store_->Apply(entry, [](const api::Command&) { return false; }).status());
+    QUORATE_RETURN_IF_ERROR(store_->Commit());
+    if (entry.index() > committed) ++unconfirmed_entries_;
+  }
+  return absl::OkStatus();
+}
+
+// The first damage is the cause of any that follows.
+void StoppedMember::NoteLogDamage(std::string_view damage) {
+  if (log_damage_.empty()) log_damage_ = damage;
+}
+
+}  // namespace quorate::etcd_snapshot

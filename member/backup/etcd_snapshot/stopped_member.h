@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "member/common/api/storage.pb.h"
+#include "member/store/store.h"
+#include "member/wal/wal.h"
+
+namespace quorate::etcd_snapshot {
+
+// The data in a stopped member's directory, whatever the cluster has made of that member. Nothing
+// in the directory is written, and no member can start on it while this object lives.
+//
+// The log is applied to its end, in memory: its tail may hold writes that were acknowledged, though
+// the member never heard that they committed. So this takes the memory that the member's start
+// would: the index of the keys, and the log.
+class StoppedMember {
+ public:
+  // Refuses a directory that is in use, blank or no member's. A damaged state is DataLoss. A
+  // damaged log is no failure: see log_damage. An error from `interruption` ends the work.
+  static absl::StatusOr<std::unique_ptr<StoppedMember>> Open(
+      const std::string& directory, const std::function<absl::Status()>& interruption);
+  StoppedMember(const StoppedMember&) = delete;
+  StoppedMember& operator=(const StoppedMember&) = delete;
+  ~StoppedMember();
+
+  // Empty if it is damaged.
+  const api::Identity& identity() const { return identity_; }
+  const store::Store& store() const { return *store_; }
+  // Why the store may lack entries that the log once held. Empty if the log is whole.
+  const std::string& log_damage() const { return log_damage_; }
+  // The applied entries that the member did not know to be committed.
+  uint64_t unconfirmed_entries() const { return unconfirmed_entries_; }
+
+ private:
+  explicit StoppedMember(std::string directory) : directory_(std::move(directory)) {}
+
+  absl::Status Lock();
+  absl::Status ReadIdentity();
+  absl::Status ReadLog(wal::Contents& contents);
+  absl::Status ApplyLog(wal::Contents contents, const std::function<absl::Status()>& interruption);
+  void NoteLogDamage(std::string_view damage);
+
+  const std::string directory_;
+  int lock_ = -1;
+  api::Identity identity_;
+  std::unique_ptr<engine::Engine> engine_;
+  std::unique_ptr<store::Store> store_;
+  std::string log_damage_;
+  uint64_t unconfirmed_entries_ = 0;
+};
+
+}  // namespace quorate::etcd_snapshot

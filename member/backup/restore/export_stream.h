@@ -1,0 +1,54 @@
+// The two ends of Admin.Export.
+#pragma once
+
+#include <optional>
+
+#include "member/backup/archive/copy.h"
+#include "member/common/api/admin.pb.h"
+#include "member/common/api/peer.pb.h"
+#include "member/store/store.h"
+
+namespace quorate::replica {
+class Replica;
+}
+
+namespace quorate::restore {
+
+// All that a fenced member holds but its backlog, as the responses of Admin.Export.
+class ExportReader {
+ public:
+  // On the loop. The replica must have halted, and must outlive this object.
+  explicit ExportReader(const replica::Replica& replica);
+
+  bool done() const;
+  // It blocks, and any thread may call it.
+  absl::StatusOr<admin::v1::ExportResponse> Next();
+
+ private:
+  const replica::Replica& replica_;
+  const std::shared_ptr<const engine::Reader> view_;
+  std::optional<std::string> next_key_ = "";
+  uint64_t next_index_;
+};
+
+// Fills an engine with those responses. It applies the whole of the log: the tail may hold writes
+// that were acknowledged, though the member never heard that they committed. Every call blocks.
+class ExportImporter {
+ public:
+  explicit ExportImporter(engine::Engine& engine) : engine_(engine) {}
+
+  absl::Status Add(const admin::v1::ExportResponse& response);
+  absl::StatusOr<archive::Copy> Finish();
+
+ private:
+  absl::Status Open();
+  absl::Status Apply(const std::string& bytes);
+
+  engine::Engine& engine_;
+  std::unique_ptr<engine::Replacement> replacement_;
+  api::Records records_;
+  std::unique_ptr<store::Store> store_;
+  uint64_t time_ms_ = 0;
+};
+
+}  // namespace quorate::restore

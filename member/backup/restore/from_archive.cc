@@ -1,0 +1,37 @@
+#include "member/backup/restore/from_archive.h"
+
+#include "member/backup/archive/replay.h"
+#include "member/backup/restore/new_data_dir.h"
+#include "member/backup/restore/staging.h"
+
+namespace quorate::restore {
+
+absl::StatusOr<admin::v1::Origin> FromArchive(Disk& disk, const Clock& clock,
+                                              const archive::Archive& archive,
+                                              const ArchiveOptions& options,
+                                              const archive::Progress& progress) {
+  QUORATE_ASSIGN_OR_RETURN(const auto staging, restore::Staging::Open(disk, options.data_dir));
+  QUORATE_ASSIGN_OR_RETURN(
+      const archive::Route route,
+      archive::AwaitRoute(*archive.bucket, options.whose, options.goal, clock, progress));
+  const etcd_snapshot::Revisions revisions = archive::Jump(route.family_revision, clock.Wall());
+  admin::v1::Origin origin;
+  origin.set_kind(admin::v1::Origin::ARCHIVE);
+  origin.set_source(archive.bucket->Describe(route.timeline.name));
+  origin.set_first_revision(revisions.current);
+  const restore::NewCluster new_cluster{
+      options.cluster, MemberId{options.member.id()}, {options.member}};
+  QUORATE_RETURN_IF_ERROR(restore::CreateDataDir(
+      disk, staging->path(), new_cluster,
+      [&](engine::Engine& engine) -> absl::StatusOr<etcd_snapshot::Revisions> {
+        QUORATE_ASSIGN_OR_RETURN(const archive::Copy copy,
+                                 archive::Replay(archive, route, engine, progress));
+        QUORATE_RETURN_IF_ERROR(archive::Detach(copy, engine));
+        *origin.mutable_point() = copy.point;
+        return revisions;
+      }));
+  QUORATE_RETURN_IF_ERROR(staging->Publish());
+  return origin;
+}
+
+}  // namespace quorate::restore

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "member/backup/archive/archive.h"
+#include "member/backup/restore/remote.h"
+
+namespace quorate::restore {
+
+// A running etcd, which is only read. Every call blocks, and errors name the endpoint.
+class LiveEtcd {
+ public:
+  // Logs in at the first endpoint that answers a linearizable read.
+  static absl::StatusOr<LiveEtcd> Connect(const admin::v1::EtcdSource& source,
+                                          const std::stop_token& stop);
+
+  const std::string& endpoint() const { return endpoint_; }
+  // As of connecting. A snapshot holds at least this much.
+  int64_t revision() const { return revision_; }
+
+  // Gives `sink` what `etcdctl snapshot save` would write.
+  absl::Status Snapshot(bucket::Sink sink) const;
+
+ private:
+  LiveEtcd(std::string endpoint, Remote remote)
+      : endpoint_(std::move(endpoint)), remote_(std::move(remote)) {}
+
+  absl::Status Greet(const admin::v1::EtcdSource& source);
+  absl::Status Named(const absl::Status& status) const;
+
+  std::string endpoint_;
+  Remote remote_;
+  int64_t revision_ = 0;
+};
+
+}  // namespace quorate::restore

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <string>
+#include <vector>
+
+#include "member/backup/etcd_snapshot/import.h"
+#include "member/common/api/membership.pb.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/ids.h"
+#include "member/engine/engine.h"
+
+namespace quorate::restore {
+
+// A new cluster that begins with old data.
+struct NewCluster {
+  ClusterId cluster{};
+  MemberId self{};
+  std::vector<api::Member> voters;
+};
+
+// Gives an empty engine the store's records, all but members and progress.
+using Filler = absl::FunctionRef<absl::StatusOr<etcd_snapshot::Revisions>(engine::Engine&)>;
+
+// Makes `path`, which must not exist, the data directory of one of the voters; see Staging for how
+// to make that atomic. Every voter must be given the same records.
+absl::Status CreateDataDir(Disk& disk, const std::string& path, const NewCluster& new_cluster,
+                           Filler fill);
+
+}  // namespace quorate::restore

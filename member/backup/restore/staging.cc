@@ -1,0 +1,91 @@
+#include "member/backup/restore/staging.h"
+
+#include <algorithm>
+
+#include "member/replica/data_dir.h"
+
+namespace quorate::restore {
+namespace {
+
+using replica::kIdentityFile;
+
+constexpr char kStaging[] = "unfinished-restore";
+// They move before the identity.
+constexpr std::string_view kParts[] = {replica::kStateFolder, replica::kWalFolder};
+
+}  // namespace
+
+Staging::Staging(Disk& disk, std::string target, bool inside)
+    : disk_(disk),
+      target_(std::move(target)),
+      inside_(inside),
+      root_(fmt::format("{}{}{}", target_, inside ? '/' : '.', kStaging)) {}
+
+absl::StatusOr<std::unique_ptr<Staging>> Staging::Open(Disk& disk, const std::string& target) {
+  const std::string trimmed =
+      target.substr(0, std::max<size_t>(target.find_last_not_of('/') + 1, 1));
+  const bool exists = !absl::IsNotFound(disk.List(trimmed).status());
+  std::unique_ptr<Staging> staging(new Staging(disk, trimmed, exists));
+  // Once before anything is made, and once under the lock.
+  QUORATE_RETURN_IF_ERROR(staging->CheckFree());
+  QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(staging->root_));
+  QUORATE_ASSIGN_OR_RETURN(auto lock, disk.Open(JoinPath(staging->root_, "lock")));
+  if (absl::Status locked = lock->Lock(); !locked.ok()) {
+    if (!absl::IsUnavailable(locked)) return locked;
+    return absl::FailedPreconditionError(
+        fmt::format("another process is restoring into {}; wait for it, or stop it", trimmed));
+  }
+  staging->lock_ = std::move(lock);
+  QUORATE_RETURN_IF_ERROR(staging->CheckFree());
+  QUORATE_RETURN_IF_ERROR(staging->Clear());
+  return staging;
+}
+
+Staging::~Staging() {
+  if (lock_ && Clear().ok()) disk_.Remove(root_).IgnoreError();
+}
+
+absl::Status Staging::CheckFree() const {
+  const auto names = disk_.List(target_);
+  if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
+  for (const std::string& name : *names) {
+    if (name == kStaging || name == "lost+found") continue;
+    if (std::ranges::count(kParts, name) > 0 && MoveWasCutShort()) continue;
+    return absl::FailedPreconditionError(fmt::format(
+        "{} is not empty: it holds {}; move it away, or give --data-dir a new directory", target_,
+        name));
+  }
+  return absl::OkStatus();
+}
+
+// If so, the parts in the target are ours and belong to no member.
+bool Staging::MoveWasCutShort() const {
+  return inside_ && disk_.Read(JoinPath(path(), kIdentityFile)).ok() &&
+         absl::IsNotFound(disk_.Read(JoinPath(target_, kIdentityFile)).status());
+}
+
+absl::Status Staging::Clear() {
+  if (MoveWasCutShort()) {
+    for (const std::string_view part : kParts) {
+      QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(target_, part)));
+    }
+    QUORATE_RETURN_IF_ERROR(disk_.SyncDirectory(target_));
+  }
+  return disk_.Remove(path());
+}
+
+absl::Status Staging::Publish() {
+  if (!inside_) {
+    QUORATE_RETURN_IF_ERROR(disk_.Rename(path(), target_));
+    return disk_.SyncDirectory(JoinPath(target_, ".."));
+  }
+  for (const std::string_view part : kParts) {
+    QUORATE_RETURN_IF_ERROR(disk_.Rename(JoinPath(path(), part), JoinPath(target_, part)));
+  }
+  QUORATE_RETURN_IF_ERROR(disk_.SyncDirectory(target_));
+  QUORATE_RETURN_IF_ERROR(
+      disk_.Rename(JoinPath(path(), kIdentityFile), JoinPath(target_, kIdentityFile)));
+  return disk_.SyncDirectory(target_);
+}
+
+}  // namespace quorate::restore

@@ -1,7 +1,0 @@
-#include "member/base/version.h"
-
-namespace quorate {
-
-std::string_view Version() { return QUORATE_VERSION; }
-
-}  // namespace quorate

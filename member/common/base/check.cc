@@ -1,0 +1,14 @@
+#include "member/common/base/check.h"
+
+#include <cstdlib>
+
+#include "member/common/base/log_output.h"
+
+namespace quorate {
+
+void FailCheck(const char* file, int line, const char* condition, const std::string& facts) {
+  WriteLastWords(fmt::format("{}:{}: check failed: {}: {}\n", file, line, condition, facts));
+  std::abort();
+}
+
+}  // namespace quorate

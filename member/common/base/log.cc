@@ -1,0 +1,177 @@
+#include "member/common/base/log.h"
+
+#include <fcntl.h>
+#include <spdlog/details/log_msg.h>
+#include <spdlog/pattern_formatter.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <nlohmann/json.hpp>
+
+#include "member/common/base/log_output.h"
+#include "member/common/base/log_writer.h"
+
+namespace quorate {
+namespace {
+
+constexpr char kConsolePattern[] = "%Y-%m-%dT%H:%M:%S.%eZ %l %v";
+// The message is the rest of the object.
+constexpr char kJsonPattern[] = R"({"ts":"%Y-%m-%dT%H:%M:%S.%eZ",%v)";
+
+constexpr Duration kOutputPatience = std::chrono::seconds(1);
+constexpr size_t kLastLinesBytes = 4 << 10;
+
+std::atomic<LogFormat> log_format = LogFormat::kConsole;
+std::atomic<LogLevel> log_level = LogLevel::kInfo;
+
+struct LogState {
+  std::vector<std::shared_ptr<LogWriter>> outputs;
+  // Null until SetLogOutput. It need not be among the outputs.
+  std::shared_ptr<LogWriter> standard_error;
+  std::atomic<bool> ending = false;
+
+  std::mutex formatting;
+  spdlog::pattern_formatter console{kConsolePattern, spdlog::pattern_time_type::utc};
+  spdlog::pattern_formatter json{kJsonPattern, spdlog::pattern_time_type::utc};
+};
+
+// Never destroyed, because threads may log while the process exits.
+LogState& TheLog() {
+  static auto* const state = new LogState;
+  return *state;
+}
+
+spdlog::level::level_enum ToSpdlog(LogLevel level) {
+  using namespace spdlog::level;
+  constexpr level_enum kLevels[] = {debug, info, warn, err, off};
+  return kLevels[static_cast<int>(level)];
+}
+
+absl::StatusOr<int> OpenOutput(const std::string& output) {
+  if (output == "stderr") return STDERR_FILENO;
+  if (output == "stdout") return STDOUT_FILENO;
+  std::error_code ignored;
+  std::filesystem::create_directories(std::filesystem::path(output).parent_path(), ignored);
+  const int descriptor = open(output.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  if (descriptor >= 0) return descriptor;
+  const std::string cause = std::generic_category().message(errno);
+  return absl::InvalidArgumentError(fmt::format("cannot write the log: {}: {}", output, cause));
+}
+
+// The keys are looked for in `format` and not in the line, so that no value can pass for one.
+std::string JsonLine(LogLevel level, std::string_view format, fmt::format_args args) {
+  constexpr const char* kLevels[] = {"debug", "info", "warn", "error"};
+  nlohmann::ordered_json object = {{"level", kLevels[static_cast<int>(level)]}};
+  const auto render = [&](size_t end) { return fmt::vformat(format.substr(0, end), args); };
+  std::string key = "msg";
+  size_t value_start = 0;
+  for (size_t equals = 0; (equals = format.find('=', equals)) != format.npos; ++equals) {
+    const size_t space = format.find_last_not_of("abcdefghijklmnopqrstuvwxyz_", equals - 1);
+    if (space == format.npos || format[space] != ' ') continue;
+    object[key] = render(space).substr(value_start);
+    key = format.substr(space + 1, equals - space - 1);
+    value_start = render(equals + 1).size();
+  }
+  object[key] = render(format.size()).substr(value_start);
+  return object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace).substr(1);
+}
+
+std::string FormatLine(LogLevel level, fmt::string_view format, fmt::format_args args) {
+  const bool json = log_format == LogFormat::kJson;
+  const std::string text =
+      json ? JsonLine(level, {format.data(), format.size()}, args) : fmt::vformat(format, args);
+  LogState& log = TheLog();
+  spdlog::memory_buf_t line;
+  const std::lock_guard lock(log.formatting);
+  (json ? log.json : log.console).format({"", ToSpdlog(level), text}, line);
+  return {line.data(), line.size()};
+}
+
+absl::StatusOr<std::shared_ptr<LogWriter>> StartWriter(const std::string& output) {
+  const auto describe_loss = [](uint64_t count) {
+    return FormatLine(LogLevel::kWarning,
+                      "log lines were dropped because this output did not take them count={}",
+                      fmt::make_format_args(count));
+  };
+  return LogWriter::Start([output] { return OpenOutput(output); }, describe_loss, kOutputPatience);
+}
+
+void FlushLog() {
+  std::vector<std::shared_ptr<LogWriter>> writers = TheLog().outputs;
+  writers.push_back(TheLog().standard_error);
+  const Instant start = Instant::clock::now();
+  for (const auto& writer : writers) {
+    // A reader that is merely slow should get the last lines rather than the next.
+    if (!writer->AwaitWritten(start + kOutputPatience)) writer->Trim(kLastLinesBytes);
+  }
+  for (const auto& writer : writers) writer->AwaitWritten(start + 2 * kOutputPatience);
+}
+
+void FlushLogAtExit() {
+  if (!TheLog().ending) FlushLog();
+}
+
+// The library's own handler would wait for standard error.
+[[noreturn]] void Terminate() {
+  std::string cause = "unknown";
+  try {
+    if (const std::exception_ptr thrown = std::current_exception()) std::rethrow_exception(thrown);
+  } catch (const std::exception& error) {
+    cause = error.what();
+  } catch (...) {
+    cause = "an exception of an unknown type";
+  }
+  WriteLastWords(fmt::format("terminated by an unhandled error: {}\n", cause));
+  std::abort();
+}
+
+}  // namespace
+
+absl::Status SetLogOutput(LogFormat format, const std::vector<std::string>& outputs) {
+  LogState& log = TheLog();
+  if (!log.standard_error) {
+    QUORATE_ASSIGN_OR_RETURN(log.standard_error, StartWriter("stderr"));
+    log.outputs = {log.standard_error};
+    std::atexit(FlushLogAtExit);
+    std::set_terminate(Terminate);
+  }
+  std::vector<std::shared_ptr<LogWriter>> writers;
+  for (const std::string& output : outputs) {
+    writers.push_back(log.standard_error);
+    if (output == "stderr") continue;
+    QUORATE_ASSIGN_OR_RETURN(writers.back(), StartWriter(output));
+  }
+  log.outputs = std::move(writers);
+  log_format = format;
+  return absl::OkStatus();
+}
+
+void WriteLastWords(std::string text) {
+  LogState& log = TheLog();
+  if (!log.standard_error) {
+    std::fwrite(text.data(), 1, text.size(), stderr);
+    return;
+  }
+  log.ending = true;
+  log.standard_error->Add(std::move(text));
+  FlushLog();
+}
+
+void SetLogLevel(LogLevel level) { log_level = level; }
+
+void WriteLog(LogLevel level, fmt::string_view format, fmt::format_args args) {
+  if (level < log_level) return;
+  const std::string line = FormatLine(level, format, args);
+  const LogState& log = TheLog();
+  if (!log.standard_error) std::fwrite(line.data(), 1, line.size(), stderr);
+  for (const auto& output : log.outputs) output->Add(line);
+}
+
+}  // namespace quorate

@@ -1,0 +1,96 @@
+#include "member/common/base/log_writer.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <thread>
+#include <utility>
+
+namespace quorate {
+namespace {
+
+bool WriteLine(int descriptor, std::string_view line) {
+  while (!line.empty()) {
+    const ssize_t written = write(descriptor, line.data(), line.size());
+    if (written > 0) {
+      line.remove_prefix(written);
+    } else if (written < 0 && errno == EAGAIN) {
+      // Whoever shares the descriptor may have made it non-blocking.
+      pollfd room{.fd = descriptor, .events = POLLOUT};
+      poll(&room, 1, -1);
+    } else if (written == 0 || errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<LogWriter>> LogWriter::Start(Open open, DescribeLoss describe_loss,
+                                                            Duration patience) {
+  auto writer = std::make_shared<LogWriter>();
+  // The thread inherits the mask, and so never takes a signal that the program waits for.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::thread(&LogWriter::Run, writer, std::move(open), std::move(describe_loss)).detach();
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+
+  std::unique_lock lock(writer->mutex_);
+  writer->changed_.wait_for(lock, patience, [&] { return writer->opened_.has_value(); });
+  QUORATE_RETURN_IF_ERROR(writer->opened_.value_or(absl::OkStatus()));
+  return writer;
+}
+
+void LogWriter::Add(std::string line) {
+  const std::lock_guard lock(mutex_);
+  bytes_ += line.size();
+  lines_.push_back(std::move(line));
+  TrimLocked(kMaxQueuedBytes);
+  changed_.notify_all();
+}
+
+bool LogWriter::AwaitWritten(Instant deadline) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_until(lock, deadline, [this] { return lines_.empty() && !writing_; });
+}
+
+void LogWriter::Trim(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  TrimLocked(bytes);
+}
+
+void LogWriter::TrimLocked(size_t bytes) {
+  for (; bytes_ > bytes && lines_.size() > 1; lines_.pop_front()) {
+    bytes_ -= lines_.front().size();
+    ++dropped_;
+  }
+}
+
+void LogWriter::Run(const Open& open, const DescribeLoss& describe_loss) {
+  const absl::StatusOr<int> descriptor = open();
+  std::unique_lock lock(mutex_);
+  opened_ = descriptor.status();
+  changed_.notify_all();
+  while (descriptor.ok()) {
+    changed_.wait(lock, [this] { return !lines_.empty(); });
+    const std::string line = std::move(lines_.front());
+    lines_.pop_front();
+    bytes_ -= line.size();
+    uint64_t lost = std::exchange(dropped_, 0);
+    writing_ = true;
+    lock.unlock();
+    if (lost > 0 && WriteLine(*descriptor, describe_loss(lost))) lost = 0;
+    if (!WriteLine(*descriptor, line)) ++lost;
+    lock.lock();
+    dropped_ += lost;
+    writing_ = false;
+    changed_.notify_all();
+  }
+}
+
+}  // namespace quorate

@@ -1,0 +1,98 @@
+#include "member/common/client/connection.h"
+
+#include <optional>
+#include <thread>
+
+#include "member/common/client/trust.h"
+#include "member/common/net/event_loop.h"
+#include "member/common/net/grpc_channel.h"
+
+namespace quorate::client {
+namespace {
+
+constexpr size_t kLargestReply = 16 << 20;
+
+// `reply` is called once, and then lets go of what it holds.
+std::shared_ptr<net::ClientCall> NewUnaryCall(const char* path, Reply<std::string> reply) {
+  auto response = std::make_shared<absl::StatusOr<std::string>>(
+      absl::InternalError("the member sent no reply"));
+  return std::make_shared<net::ClientCall>(
+      path, net::ClientCall::Metadata(),
+      [response](std::string_view message) { *response = std::string(message); },
+      [response, reply = std::move(reply)](const absl::Status& status) mutable {
+        if (!status.ok()) *response = status;
+        std::exchange(reply, nullptr)(std::move(*response));
+      });
+}
+
+}  // namespace
+
+struct Dispatcher::State {
+  Trusts trusts;
+  net::EventLoop loop;
+  std::thread thread{[this] { loop.Run(); }};
+};
+
+// Only the dispatcher's thread touches it.
+struct Connection::Link {
+  absl::Status Dial();
+  void Start(const std::shared_ptr<net::ClientCall>& call, Duration deadline);
+
+  Dispatcher::State& dispatcher;
+  const Endpoint endpoint;
+  std::optional<Credentials> credentials;  // Until they are loaded.
+  std::shared_ptr<const Trust> trust;
+  std::shared_ptr<net::GrpcChannel> channel;
+};
+
+absl::Status Connection::Link::Dial() {
+  if (trust == nullptr) {
+    QUORATE_ASSIGN_OR_RETURN(trust, dispatcher.trusts.For(*credentials));
+    credentials.reset();
+  }
+  QUORATE_ASSIGN_OR_RETURN(const net::Address address,
+                           net::Address::Parse(endpoint.address, endpoint.port));
+  QUORATE_ASSIGN_OR_RETURN(net::Socket socket, net::Socket::Dial(address));
+  channel = std::make_shared<net::GrpcChannel>(dispatcher.loop, std::move(socket),
+                                               trust->Connect(endpoint.name), address.ToString(),
+                                               kLargestReply);
+  return absl::OkStatus();
+}
+
+void Connection::Link::Start(const std::shared_ptr<net::ClientCall>& call, Duration deadline) {
+  if (channel == nullptr || !channel->fault().ok()) {
+    const absl::Status dialled = Dial();
+    if (!dialled.ok()) return call->Fail(absl::UnavailableError(dialled.message()));
+  }
+  channel->Start(call);
+  // It holds the channel, so that the call outlives the connection.
+  dispatcher.loop.After(deadline, [call, deadline, channel = channel] {
+    if (call->over()) return;
+    call->Fail(
+        absl::DeadlineExceededError(fmt::format("no answer within {} ms", Milliseconds(deadline))));
+  });
+}
+
+Dispatcher::Dispatcher() : state_(std::make_unique<State>()) {}
+
+Dispatcher::~Dispatcher() {
+  state_->loop.Post([this] { state_->loop.Stop(); });
+  state_->thread.join();
+}
+
+Connection::Connection(Dispatcher& dispatcher, const Endpoint& endpoint,
+                       const Credentials& credentials)
+    : link_(new Link{*dispatcher.state_, endpoint, credentials}, [](Link* link) {
+        link->dispatcher.loop.Post([owned = std::unique_ptr<Link>(link)] {});
+      }) {}
+
+void Connection::Send(const char* path, const std::string& request, Duration deadline,
+                      Reply<std::string> reply) const {
+  std::shared_ptr<net::ClientCall> call = NewUnaryCall(path, std::move(reply));
+  call->Send(request);
+  call->HalfClose();
+  link_->dispatcher.loop.Post(
+      [link = link_, call = std::move(call), deadline] { link->Start(call, deadline); });
+}
+
+}  // namespace quorate::client

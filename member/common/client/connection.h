@@ -1,0 +1,94 @@
+// Unary gRPC calls to one member, over mutual TLS. The operator keeps hundreds of connections open,
+// so they are not grpc++'s channels, which take three times the memory.
+#pragma once
+
+#include <future>
+#include <memory>
+#include <string>
+
+#include "member/common/base/clock.h"
+#include "member/common/base/status.h"
+
+namespace quorate::client {
+
+// A method's path and its two protobuf messages. methods.h has the ones in use.
+template <typename Request, typename Response>
+struct Method {
+  const char* path;
+};
+
+struct Endpoint {
+  std::string address;  // IPv4 or IPv6. DNS is never asked.
+  int port = 0;
+  std::string name;  // What the member's certificate must be for.
+
+  bool operator==(const Endpoint&) const = default;
+};
+
+// All in PEM.
+struct Credentials {
+  std::string ca;
+  std::string certificate;
+  std::string key;
+
+  auto operator<=>(const Credentials&) const = default;
+};
+
+// The thread on which calls finish. One serves a whole process, and must outlive its connections.
+// The destructor drops the calls that are under way, and they get no reply.
+class Dispatcher {
+ public:
+  Dispatcher();
+  ~Dispatcher();
+
+ private:
+  friend class Connection;
+
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+// It dials with its first call, and again with the next after it has broken. Any thread may use it,
+// and calls outlive it. An error is the member's, or Unavailable or DeadlineExceeded; after those
+// two the member may have acted all the same.
+class Connection {
+ public:
+  Connection(Dispatcher& dispatcher, const Endpoint& endpoint, const Credentials& credentials);
+
+  // Returns at once. `reply` runs on the dispatcher's thread, and must not block.
+  template <typename Request, typename Response>
+  void Start(Method<Request, Response> method, const Request& request, Duration deadline,
+             std::type_identity_t<Reply<Response>> reply) const {
+    Send(method.path, request.SerializeAsString(), deadline,
+         [reply = std::move(reply)](absl::StatusOr<std::string> bytes) mutable {
+           if (!bytes.ok()) return reply(bytes.status());
+           Response response;
+           if (!response.ParseFromString(*bytes)) {
+             return reply(absl::InternalError("the reply is not a " + response.GetTypeName()));
+           }
+           reply(std::move(response));
+         });
+  }
+
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(Method<Request, Response> method, const Request& request,
+                                Duration deadline) const {
+    std::promise<absl::StatusOr<Response>> promise;
+    auto result = promise.get_future();
+    Start(method, request, deadline,
+          [promise = std::move(promise)](absl::StatusOr<Response> response) mutable {
+            promise.set_value(std::move(response));
+          });
+    return result.get();
+  }
+
+ private:
+  void Send(const char* path, const std::string& request, Duration deadline,
+            Reply<std::string> reply) const;
+
+  struct Link;
+  std::shared_ptr<Link> link_;
+};
+
+}  // namespace quorate::client

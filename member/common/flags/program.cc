@@ -1,0 +1,36 @@
+#include "member/common/flags/program.h"
+
+#include <google/protobuf/stubs/logging.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "member/common/base/log.h"
+#include "member/common/base/log_output.h"
+
+namespace quorate::flags {
+
+int Fail(const absl::Status& status, int exit_code) {
+  WriteLastWords(fmt::format("quorate: {}\n", Message(status)));
+  return exit_code;
+}
+
+void PrepareProcess() {
+  // Protobuf would log each malformed string that a client sends.
+  google::protobuf::SetLogHandler(nullptr);
+  // A log reader that goes away must not take the member with it.
+  std::signal(SIGPIPE, SIG_IGN);
+  // The soft limit is often 1024, for the sake of programs that use select.
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+void LogNotices(const std::vector<Notice>& notices) {
+  for (const Notice& notice : notices) {
+    LogWarning("{} name={} reason={}", notice.phrase, notice.names, notice.reason);
+  }
+}
+
+}  // namespace quorate::flags

@@ -1,0 +1,28 @@
+// How a command starts and ends.
+#pragma once
+
+#include <vector>
+
+#include "member/common/base/status.h"
+#include "member/common/flags/settings.h"
+
+namespace quorate::flags {
+
+// Sets signals and limits as a server needs them.
+void PrepareProcess();
+
+// Prints the cause, and returns `exit_code`.
+int Fail(const absl::Status& status, int exit_code);
+
+// Runs `command` if its flags were right. The exit code is 2 if they were not, and 1 if it failed.
+template <typename Command, typename Run>
+int RunCommand(const absl::StatusOr<Command>& command, Run run) {
+  if (!command.ok()) return Fail(command.status(), 2);
+  PrepareProcess();
+  const absl::Status outcome = run(*command);
+  return outcome.ok() ? 0 : Fail(outcome, 1);
+}
+
+void LogNotices(const std::vector<Notice>& notices);
+
+}  // namespace quorate::flags

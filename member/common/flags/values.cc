@@ -1,0 +1,110 @@
+#include "member/common/flags/values.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "member/common/base/quote.h"
+
+namespace quorate::flags {
+namespace {
+
+// Far enough from the end of a Duration that sums with it do not overflow.
+constexpr absl::Duration kLongestPeriod = absl::Hours(24 * 365 * 100);
+
+}  // namespace
+
+absl::Status About(std::string_view source, const absl::Status& status) {
+  return absl::InvalidArgumentError(fmt::format("{}: {}", source, Message(status)));
+}
+
+absl::StatusOr<std::string> Text(std::string_view text) { return std::string(text); }
+
+absl::StatusOr<bool> Switch(std::string_view text) {
+  // YAML has these two beside the spellings that Abseil knows.
+  const std::string lower = absl::AsciiStrToLower(AbslView(text));
+  if (lower == "on" || lower == "off") return lower == "on";
+  bool value = false;
+  if (absl::SimpleAtob(lower, &value)) return value;
+  return absl::InvalidArgumentError(fmt::format("{} must be true or false", Quoted(text)));
+}
+
+std::vector<std::string> List(std::string_view text) {
+  std::vector<std::string> items = absl::StrSplit(AbslView(text), ',', absl::SkipWhitespace());
+  for (std::string& item : items) absl::StripAsciiWhitespace(&item);
+  return items;
+}
+
+absl::StatusOr<int64_t> WholeNumber(std::string_view text, int64_t least, int64_t most) {
+  int64_t value = 0;
+  if (absl::SimpleAtoi(AbslView(text), &value) && value >= least && value <= most) return value;
+  return absl::InvalidArgumentError(
+      fmt::format("{} must be a whole number from {} to {}", Quoted(text), least, most));
+}
+
+absl::StatusOr<Duration> Period(std::string_view text) {
+  absl::Duration period;
+  const bool valid = absl::ParseDuration(AbslView(text), &period) && period <= kLongestPeriod &&
+                     (period == absl::ZeroDuration() || period >= absl::Milliseconds(1));
+  if (valid) return absl::ToChronoNanoseconds(period);
+  return absl::InvalidArgumentError(fmt::format(
+      "{} must be 0, or a time from 1ms to 100 years with its unit, such as 30s or 1h30m",
+      Quoted(text)));
+}
+
+absl::StatusOr<Duration> PeriodIn(Duration unit, std::string_view text, int64_t least,
+                                  int64_t most) {
+  const absl::StatusOr<Duration> period = Period(text);
+  if (period.ok() && *period >= least * unit && *period <= most * unit) return *period;
+  QUORATE_ASSIGN_OR_RETURN(const int64_t count, WholeNumber(text, least, most));
+  return count * unit;
+}
+
+absl::StatusOr<size_t> Choice(std::string_view text, const std::vector<std::string_view>& choices) {
+  const auto found = std::ranges::find(choices, text);
+  if (found != choices.end()) return found - choices.begin();
+  return absl::InvalidArgumentError(fmt::format("{} must be {} or {}", Quoted(text),
+                                                fmt::join(choices.begin(), choices.end() - 1, ", "),
+                                                choices.back()));
+}
+
+absl::StatusOr<std::vector<net::Url>> Urls(std::string_view text) {
+  std::vector<net::Url> urls;
+  for (const std::string& item : List(text)) {
+    QUORATE_ASSIGN_OR_RETURN(net::Url url, net::Url::Parse(item));
+    if (std::ranges::count(urls, url) == 0) urls.push_back(std::move(url));
+  }
+  return urls;
+}
+
+absl::StatusOr<std::vector<net::Url>> SomeUrls(std::string_view text) {
+  if (List(text).empty()) return absl::InvalidArgumentError("give at least one URL");
+  return Urls(text);
+}
+
+absl::StatusOr<uint32_t> Streams(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const int64_t count,
+                           WholeNumber(text, 0, std::numeric_limits<uint32_t>::max()));
+  constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
+  return static_cast<uint32_t>(count == 0 ? kLargest : std::min(count, kLargest));
+}
+
+absl::StatusOr<std::string> Ciphers(std::string_view text) {
+  return List(text).empty() ? net::TlsOptions().ciphers : net::CipherList(List(text));
+}
+
+absl::StatusOr<net::TlsVersion> TlsVersion(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const size_t position, Choice(text, {"TLS1.2", "TLS1.3"}));
+  return static_cast<net::TlsVersion>(position);
+}
+
+absl::StatusOr<net::TlsVersion> MaxTlsVersion(std::string_view text) {
+  return text.empty() ? net::TlsVersion::k13 : TlsVersion(text);
+}
+
+}  // namespace quorate::flags

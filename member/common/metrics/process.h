@@ -1,0 +1,10 @@
+#pragma once
+
+#include "member/common/metrics/page.h"
+
+namespace quorate::metrics {
+
+// Adds Prometheus's usual process_* series.
+void ReportProcess(Page& page);
+
+}  // namespace quorate::metrics

@@ -1,0 +1,179 @@
+#include "member/common/net/connection.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <vector>
+
+namespace quorate::net {
+namespace {
+
+// One read per turn, so that a fast sender cannot keep the loop to itself.
+constexpr size_t kReadBytes = 128 << 10;
+
+// Closing with unread input resets the connection, which can destroy our last words on their way.
+constexpr Duration kLinger = std::chrono::seconds(2);
+
+}  // namespace
+
+Connection::Connection(EventLoop& loop, Socket socket, std::unique_ptr<TlsSession> tls,
+                       Handler& handler, const std::shared_ptr<MemoryBudget>& budget)
+    : loop_(loop),
+      handler_(handler),
+      socket_(std::move(socket)),
+      poller_(std::make_unique<Poller>(loop, socket_.descriptor())),
+      tls_(std::move(tls)),
+      budget_(budget.get()),
+      charge_(budget) {
+  socket_.TuneForRequests();
+  if (tls_) Decrypt("");
+  AwaitInput();
+}
+
+std::string& Connection::Output() {
+  RequestFlush();
+  return tls_ ? plain_.back() : wire_.back();
+}
+
+void Connection::RequestFlush() {
+  if (std::exchange(flush_due_, true)) return;
+  loop_.AtEndOfTurn(lifetime_.Guard([this] { Flush(); }));
+}
+
+// The flush that is due meets any failure again.
+void Connection::SendNow() {
+  if (open() && Encrypt().ok()) Send().IgnoreError();
+}
+
+void Connection::ResumeInput() {
+  if (!std::exchange(paused_, false)) return;
+  loop_.Defer(lifetime_.Guard([this] { ContinueInput(); }));
+}
+
+void Connection::ResumeInputNow() {
+  paused_ = false;
+  ContinueInput();
+}
+
+void Connection::ContinueInput() {
+  OfferInput();
+  Account();
+  AwaitInput();
+}
+
+void Connection::Account() {
+  if (budget_ == nullptr) return;
+  // Room that is only kept for next time must not take the place of anyone's request.
+  if (budget_->used() > budget_->limit() / 16) return ReleaseSpareMemory();
+  charge_.Set(memory());
+}
+
+void Connection::ReleaseSpareMemory() {
+  for (ByteQueue* queue : {&input_, &plain_, &wire_}) queue->ReleaseIfEmpty();
+  charge_.Set(memory());
+}
+
+void Connection::Finish() {
+  if (!open()) return;
+  state_ = State::kFinishing;
+  RequestFlush();
+  ResumeInput();
+}
+
+void Connection::Close(absl::Status reason) {
+  if (std::exchange(state_, State::kClosed) == State::kClosed) return;
+  poller_.reset();
+  socket_ = Socket();
+  loop_.Defer(lifetime_.Guard([this, reason = std::move(reason)] { handler_.OnClosed(reason); }));
+}
+
+void Connection::AwaitInput() {
+  if (state_ == State::kClosed || paused_ || std::exchange(awaiting_input_, true)) return;
+  poller_->WhenReadable([this] {
+    awaiting_input_ = false;
+    Read();
+    Account();
+    AwaitInput();
+  });
+}
+
+void Connection::Read() {
+  thread_local std::vector<char> buffer(kReadBytes);
+  const ssize_t size = recv(socket_.descriptor(), buffer.data(), buffer.size(), 0);
+  if (size == 0) return Close(absl::UnavailableError("closed by the other side"));
+  if (size < 0) {
+    if (errno != EAGAIN) Close(SocketError("connection failed"));
+    return;
+  }
+  traffic_ += size;
+  const std::string_view received(buffer.data(), size);
+  if (tls_) {
+    Decrypt(received);
+    OfferInput();
+  } else if (input_.empty() && !paused_) {
+    const size_t taken = handler_.OnInput(received);
+    input_.back().append(received.substr(taken));
+  } else {
+    input_.back().append(received);
+    OfferInput();
+  }
+}
+
+void Connection::Decrypt(std::string_view received) {
+  const bool was_established = tls_->established();
+  absl::Status status = tls_->Decrypt(received, input_.back(), wire_.back());
+  if (!status.ok()) {
+    // The alert tells the other side why, if it can be sent at once.
+    Send().IgnoreError();
+    return Close(std::move(status));
+  }
+  if (!wire_.empty() || tls_->established() != was_established) RequestFlush();
+}
+
+void Connection::OfferInput() {
+  if (state_ == State::kClosed || paused_ || input_.empty()) return;
+  input_.Pop(handler_.OnInput(input_.view()));
+}
+
+void Connection::Flush() {
+  if (open()) handler_.OnFlush();
+  if (state_ == State::kClosed || state_ == State::kLingering) return;
+  const bool was_congested = congested();
+  absl::Status status = Encrypt();
+  if (status.ok()) status = Send();
+  if (!status.ok()) return Close(std::move(status));
+  Account();
+
+  if (!wire_.empty()) return poller_->WhenWritable([this] { Flush(); });
+  flush_due_ = false;
+  if (state_ == State::kFinishing) return Linger();
+  if (was_congested && plain_.empty()) RequestFlush();
+}
+
+absl::Status Connection::Encrypt() {
+  if (plain_.empty() || !tls_->established()) return absl::OkStatus();
+  QUORATE_RETURN_IF_ERROR(tls_->Encrypt(plain_.view(), wire_.back()));
+  plain_.Pop(plain_.size());
+  return absl::OkStatus();
+}
+
+absl::Status Connection::Send() {
+  if (wire_.empty()) return absl::OkStatus();
+  const ssize_t sent = send(socket_.descriptor(), wire_.view().data(), wire_.size(), MSG_NOSIGNAL);
+  if (sent < 0) return errno == EAGAIN ? absl::OkStatus() : SocketError("connection failed");
+  traffic_ += sent;
+  wire_.Pop(sent);
+  return absl::OkStatus();
+}
+
+void Connection::Linger() {
+  state_ = State::kLingering;
+  if (tls_ && tls_->established()) {
+    tls_->SayGoodbye(wire_.back());
+    Send().IgnoreError();
+  }
+  shutdown(socket_.descriptor(), SHUT_WR);
+  loop_.After(kLinger, lifetime_.Guard([this] { Close(absl::UnavailableError("finished")); }));
+}
+
+}  // namespace quorate::net

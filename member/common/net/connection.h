@@ -1,0 +1,110 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "member/common/base/memory_budget.h"
+#include "member/common/base/status.h"
+#include "member/common/net/byte_queue.h"
+#include "member/common/net/event_loop.h"
+#include "member/common/net/lifetime.h"
+#include "member/common/net/socket.h"
+#include "member/common/net/tls.h"
+
+namespace quorate::net {
+
+// A stream of bytes over a socket, plain or TLS. All that is written during a turn of the loop
+// leaves in one system call at its end. The writer bounds the output, by watching backlog().
+class Connection {
+ public:
+  // Called from the loop, never from a method of the connection. Only OnClosed may destroy it.
+  class Handler {
+   public:
+    virtual ~Handler() = default;
+    // Returns how many bytes it took. The rest is offered again, when more has arrived or input is
+    // resumed.
+    virtual size_t OnInput(std::string_view bytes) = 0;
+    // The connection is about to write. It follows RequestFlush, and each relief of congestion.
+    virtual void OnFlush() {}
+    // The last call. It follows Close too.
+    virtual void OnClosed(const absl::Status& reason) = 0;
+  };
+
+  // `tls` is null for a plain connection. Output may be written before the socket has connected.
+  // Its buffers are charged to `budget`, if there is one.
+  Connection(EventLoop& loop, Socket socket, std::unique_ptr<TlsSession> tls, Handler& handler,
+             const std::shared_ptr<MemoryBudget>& budget = nullptr);
+
+  void Write(std::string_view bytes) { Output().append(bytes); }
+  // For writing in place: append to it at once.
+  std::string& Output();
+  void RequestFlush();
+  // Sends what has been written without waiting for the end of the turn, as far as it can. If
+  // that relieves congestion, the handler is not told.
+  void SendNow();
+
+  // How much has been written and not yet taken by the kernel.
+  size_t backlog() const { return plain_.size() + wire_.size(); }
+  bool congested() const { return backlog() >= kCongestion; }
+
+  void PauseInput() { paused_ = true; }
+  bool paused() const { return paused_; }
+  void ResumeInput();
+  // The same, but it calls the handler itself. Call it only from a task of the loop.
+  void ResumeInputNow();
+
+  // Brings the charge for its buffers up to date, as it does after each read and each flush.
+  void Account();
+  size_t charged() const { return charge_.bytes(); }
+  void ReleaseSpareMemory();
+  // The bytes that it has sent and received since the last call.
+  uint64_t TakeTraffic() { return std::exchange(traffic_, 0); }
+
+  // Sends what has been written, and closes once the other side has, or soon after. Write no more.
+  void Finish();
+  // Closes now, and drops what is unsent.
+  void Close(absl::Status reason);
+  // Neither finished nor closed.
+  bool open() const { return state_ == State::kOpen; }
+  bool closed() const { return state_ == State::kClosed; }
+
+  // The common name of the other side's verified certificate, once input has arrived.
+  std::string PeerName() const { return tls_ ? tls_->PeerName() : ""; }
+
+ private:
+  enum class State { kOpen, kFinishing, kLingering, kClosed };
+  static constexpr size_t kCongestion = 256 << 10;
+
+  size_t memory() const { return input_.memory() + plain_.memory() + wire_.memory(); }
+  void ContinueInput();
+  void AwaitInput();
+  void Read();
+  void Decrypt(std::string_view received);
+  void OfferInput();
+  void Flush();
+  absl::Status Encrypt();
+  absl::Status Send();
+  void Linger();
+
+  EventLoop& loop_;
+  Handler& handler_;
+  Socket socket_;
+  std::unique_ptr<Poller> poller_;
+  std::unique_ptr<TlsSession> tls_;
+  State state_ = State::kOpen;
+  ByteQueue input_;
+  // Output that awaits encryption, and output that awaits the kernel.
+  ByteQueue plain_;
+  ByteQueue wire_;
+  MemoryBudget* const budget_;
+  MemoryReservation charge_;
+  uint64_t traffic_ = 0;
+  bool paused_ = false;
+  bool awaiting_input_ = false;
+  // A flush is due, at the end of the turn or when the socket has room.
+  bool flush_due_ = false;
+  Lifetime lifetime_;
+};
+
+}  // namespace quorate::net

@@ -1,0 +1,130 @@
+#include "member/common/net/exchange.h"
+
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "member/common/base/status.h"
+
+namespace quorate::net {
+namespace {
+
+// Enough for the headers of a gRPC call with a token.
+constexpr size_t kUsualHeadBytes = 384;
+// What a call takes beside its headers and bodies, roughly.
+constexpr size_t kCallBytes = 1 << 10;
+// Ordinary streams that are kept open are bounded by number, and leave the budget to the rest.
+constexpr size_t kFreeStreamBytes = 4 << 10;
+
+// When memory is short, a connection may still have this many ordinary calls.
+constexpr int64_t kFewCalls = 64;
+// A call that its client has reset no longer counts as a stream, but may still be worked on.
+constexpr int64_t kMostAbandonedCalls = 1024;
+
+}  // namespace
+
+std::string PercentDecoded(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    uint8_t byte = 0;
+    const bool escaped = text.size() >= 3 && text[0] == '%' &&
+                         std::from_chars(&text[1], &text[2] + 1, byte, 16).ptr == &text[2] + 1;
+    if (escaped) {
+      decoded += static_cast<char>(byte);
+    } else {
+      decoded += text[0];
+    }
+    text.remove_prefix(escaped ? 3 : 1);
+  }
+  return decoded;
+}
+
+Exchange::Exchange(std::shared_ptr<const Remote> remote, Instant deadline)
+    : remote_(std::move(remote)), charge_(remote_->budget), deadline_(deadline) {
+  head_.reserve(kUsualHeadBytes);
+}
+
+std::string_view Exchange::path() const {
+  const std::string_view target = header(":path");
+  return target.substr(0, target.find('?'));
+}
+
+std::vector<std::string> Exchange::Parameters(std::string_view name) const {
+  std::vector<std::string> values;
+  const std::string_view target = header(":path");
+  const size_t mark = target.find('?');
+  if (mark == std::string_view::npos) return values;
+  for (const absl::string_view pair : absl::StrSplit(AbslView(target.substr(mark + 1)), '&')) {
+    std::pair<std::string, std::string> parts = absl::StrSplit(pair, absl::MaxSplits('=', 1));
+    std::ranges::replace(parts.second, '+', ' ');
+    if (parts.first == name) values.push_back(PercentDecoded(parts.second));
+  }
+  return values;
+}
+
+std::string_view Exchange::header(std::string_view name) const {
+  for (const Entry& entry : entries_) {
+    const char* start = head_.data() + entry.offset;
+    if (std::string_view(start, entry.name_size) == name) {
+      return {start + entry.name_size, entry.value_size};
+    }
+  }
+  return {};
+}
+
+void Exchange::KeepOpen() {
+  deadline_ = Instant::max();
+  Account();
+}
+
+bool Exchange::Overloads() const {
+  // Each exchange of the connection has a reference, and so has its session.
+  const int64_t calls = remote_.use_count() - 1;
+  if (calls > remote_->streams + kMostAbandonedCalls) return true;
+  const bool ordinary =
+      calls <= kFewCalls && head_.size() + input_.size() <= MemoryBudget::kOrdinaryBytes;
+  return !remote_->budget->HasRoom(ordinary ? MemoryBudget::Use::kOrdinary
+                                            : MemoryBudget::Use::kLargeRequests);
+}
+
+void Exchange::PopInput(size_t count) {
+  if (!kept_open() && !closed_) consumed_ += count;
+  input_.Pop(count);
+  input_.ReleaseIfEmpty();
+  Account();
+}
+
+void Exchange::PopOutput(size_t count) {
+  output_.Pop(count);
+  output_.ReleaseIfEmpty();
+  Account();
+}
+
+void Exchange::Account() {
+  size_t own = kCallBytes + head_.capacity() + consumed_;
+  if (kept_open()) own -= std::min(own, kFreeStreamBytes);
+  charge_.Set(own + input_.memory() + output_.memory());
+}
+
+void Exchange::Await(Task task) {
+  if (!closed_) waiting_ = std::move(task);
+}
+
+void Exchange::AddHeader(std::string_view name, std::string_view value) {
+  entries_.push_back({static_cast<uint32_t>(head_.size()), static_cast<uint32_t>(name.size()),
+                      static_cast<uint32_t>(value.size())});
+  head_.append(name).append(value);
+}
+
+void Exchange::Wake() {
+  if (waiting_) std::exchange(waiting_, nullptr)();
+}
+
+Task Exchange::MarkClosed() {
+  closed_ = true;
+  return std::exchange(waiting_, nullptr);
+}
+
+}  // namespace quorate::net

@@ -1,0 +1,41 @@
+// gRPC's framing of messages and statuses on an HTTP/2 exchange.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "member/common/base/status.h"
+#include "member/common/net/exchange.h"
+
+namespace quorate::net {
+
+// What precedes each message: a flag for compression, and the length.
+inline constexpr size_t kGrpcPrefixBytes = 5;
+
+bool IsGrpc(const Exchange& exchange);
+
+// The first message in `input`, without its prefix; nothing if it is still incomplete. Fails if it
+// is compressed or longer than `limit`, which the prefix alone shows.
+absl::StatusOr<std::optional<std::string_view>> PeekGrpcMessage(std::string_view input,
+                                                                size_t limit);
+
+absl::Status MessageTooLarge(size_t size, size_t limit);
+
+// What precedes a message of `size` bytes.
+std::string GrpcPrefix(size_t size);
+// The size that the prefix at the start of `input` gives. The prefix must be whole.
+size_t GrpcMessageSize(std::string_view input);
+
+// A prefix, and then `size` bytes for the caller to fill with the message.
+std::string NewGrpcFrame(size_t size);
+
+// Answer a call in one piece: with one frame, or with an error.
+void ReplyGrpc(Exchange& exchange, std::string frame);
+void FailGrpc(Exchange& exchange, const absl::Status& status);
+
+// Answer it as a stream, with an Exchange::Write of each frame in between.
+void BeginGrpcStream(Exchange& exchange);
+void EndGrpcStream(Exchange& exchange, const absl::Status& status);
+
+}  // namespace quorate::net

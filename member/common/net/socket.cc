@@ -1,0 +1,108 @@
+#include "member/common/net/socket.h"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace quorate::net {
+namespace {
+
+constexpr int kKeepAliveSeconds = 30;
+constexpr int kKeepAliveProbes = 4;
+
+absl::StatusOr<Socket> Open(int family) {
+  const int descriptor = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (descriptor < 0) return SocketError("cannot open a socket");
+  return Socket(descriptor);
+}
+
+void SetOption(const Socket& socket, int level, int option, int value) {
+  setsockopt(socket.descriptor(), level, option, &value, sizeof value);
+}
+
+absl::StatusOr<Address> AddressToBind(const Url& url) {
+  if (url.host == "localhost") return Address::Parse("127.0.0.1", url.port);
+  if (url.host == "0.0.0.0" || url.host == "::") {
+    return Address::Parse(Open(AF_INET6).ok() ? "::" : "0.0.0.0", url.port);
+  }
+  absl::StatusOr<Address> address = Address::Parse(url.host, url.port);
+  if (address.ok()) return address;
+  return absl::InvalidArgumentError(fmt::format(
+      "cannot listen on {}: the host must be an IP address or localhost; 0.0.0.0 takes all",
+      url.text));
+}
+
+}  // namespace
+
+absl::Status SocketError(std::string_view action) {
+  return absl::UnavailableError(
+      fmt::format("{}: {}", action, std::generic_category().message(errno)));
+}
+
+Socket& Socket::operator=(Socket&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+Socket::~Socket() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+absl::StatusOr<Socket> Socket::Bind(const Url& url) {
+  QUORATE_ASSIGN_OR_RETURN(const Address address, AddressToBind(url));
+  QUORATE_ASSIGN_OR_RETURN(Socket socket, Open(address.family()));
+  if (address.family() == AF_INET6) SetOption(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  // The option gets past the lingering connections of an earlier process. It comes second because
+  // it also lets others bind the port until we listen.
+  if (bind(socket.descriptor(), address.get(), address.size()) == 0) return socket;
+  SetOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (bind(socket.descriptor(), address.get(), address.size()) != 0) {
+    const std::string cause = std::generic_category().message(errno);
+    return absl::UnavailableError(
+        fmt::format("cannot listen on {}: {}; choose a free port on an address of this machine",
+                    url.text, cause));
+  }
+  return socket;
+}
+
+absl::Status Socket::Listen() const {
+  // Connections inherit the option, and must have it to let our successor bind while they linger.
+  SetOption(*this, SOL_SOCKET, SO_REUSEADDR, 1);
+  const std::string action = fmt::format("cannot listen on {}", local_address().ToString());
+  return listen(descriptor_, SOMAXCONN) == 0 ? absl::OkStatus() : SocketError(action);
+}
+
+absl::StatusOr<Socket> Socket::Dial(const Address& address) {
+  QUORATE_ASSIGN_OR_RETURN(Socket socket, Open(address.family()));
+  if (connect(socket.descriptor(), address.get(), address.size()) != 0 && errno != EINPROGRESS) {
+    return SocketError("cannot connect");
+  }
+  return socket;
+}
+
+absl::StatusOr<Socket> Socket::Duplicate() const {
+  const int descriptor = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
+  if (descriptor < 0) return SocketError("cannot duplicate a socket");
+  return Socket(descriptor);
+}
+
+void Socket::TuneForRequests() const {
+  SetOption(*this, IPPROTO_TCP, TCP_NODELAY, 1);
+  SetOption(*this, SOL_SOCKET, SO_KEEPALIVE, 1);
+  SetOption(*this, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveSeconds);
+  SetOption(*this, IPPROTO_TCP, TCP_KEEPINTVL, kKeepAliveSeconds);
+  SetOption(*this, IPPROTO_TCP, TCP_KEEPCNT, kKeepAliveProbes);
+}
+
+Address Socket::local_address() const {
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  getsockname(descriptor_, address, &size);
+  return {address, size};
+}
+
+}  // namespace quorate::net

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <utility>
+
+#include "member/common/base/clock.h"
+#include "member/common/base/status.h"
+#include "member/common/net/address.h"
+#include "member/common/net/url.h"
+
+namespace quorate::net {
+
+// For a member to answer. Enough for one lost SYN, and short because the address may be one that
+// nothing has any more.
+inline constexpr Duration kDialTimeout = std::chrono::seconds(3);
+
+// Owns a TCP socket that never blocks.
+class Socket {
+ public:
+  Socket() = default;
+  explicit Socket(int descriptor) : descriptor_(descriptor) {}
+  Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Socket& operator=(Socket&& other) noexcept;
+  ~Socket();
+
+  // Reserves the port of `url`, whose host is an IP address or localhost. Connections are refused
+  // until Listen. 0.0.0.0 and :: both take IPv4 and, where the machine has it, IPv6.
+  static absl::StatusOr<Socket> Bind(const Url& url);
+  absl::Status Listen() const;
+
+  // Begins to connect. A failure may show only at the first read or write.
+  static absl::StatusOr<Socket> Dial(const Address& address);
+
+  // Another descriptor for the same socket.
+  absl::StatusOr<Socket> Duplicate() const;
+
+  // Sends small writes at once, and notices a peer that vanished while the connection was idle.
+  void TuneForRequests() const;
+
+  int descriptor() const { return descriptor_; }
+  Address local_address() const;
+
+ private:
+  int descriptor_ = -1;
+};
+
+// The error in errno, as "`action`: cause".
+absl::Status SocketError(std::string_view action);
+
+}  // namespace quorate::net

@@ -1,0 +1,369 @@
+#include "member/host/host.h"
+
+#include "member/common/base/errors.h"
+#include "member/common/base/log.h"
+#include "member/common/base/version.h"
+#include "member/host/describe.h"
+#include "member/raft/membership.h"
+#include "member/replica/bootstrap_log.h"
+#include "member/replica/credentials.h"
+#include "member/replica/replica.h"
+
+namespace quorate::host {
+namespace {
+
+using admin::v1::InspectResponse;
+
+InspectResponse::State ToWire(Host::State state) {
+  constexpr InspectResponse::State kStates[] = {
+      InspectResponse::BLANK,   InspectResponse::STARTING, InspectResponse::SERVING,
+      InspectResponse::REMOVED, InspectResponse::DAMAGED,  InspectResponse::STARTING,
+      InspectResponse::FENCED,  InspectResponse::DIVERGED};
+  return kStates[static_cast<int>(state)];
+}
+
+absl::StatusOr<admin::v1::Origin> FillWithCopy(const replica::DataDir& directory,
+                                               const api::LogWrite& first,
+                                               const Host::Copier& copy) {
+  RestoreResult copied;
+  QUORATE_RETURN_IF_ERROR(
+      directory.Prepare(first, [&](engine::Engine& engine, api::LogWrite& log) -> absl::Status {
+        QUORATE_ASSIGN_OR_RETURN(copied, copy(engine, directory.scratch_path()));
+        return replica::StandForFirstEntry(engine, copied.origin.first_revision(),
+                                           copied.compact_revision, log);
+      }));
+  return copied.origin;
+}
+
+// The engine remembers damage that any read has met, so a reader that only passes its error on, as
+// a backup does, still stops the member.
+absl::Status CheckUndamaged(const engine::Engine& engine) {
+  std::string none;
+  absl::Status read = engine.Get("", none);
+  return absl::IsDataLoss(read) ? read : absl::OkStatus();
+}
+
+}  // namespace
+
+Host::Host(replica::Options options, replica::Environment environment)
+    : options_(std::move(options)), environment_(std::move(environment)) {}
+
+Host::~Host() = default;
+
+absl::StatusOr<std::unique_ptr<Host>> Host::Open(replica::Options options,
+                                                 replica::Environment environment,
+                                                 std::function<void()> on_change) {
+  std::unique_ptr<Host> host(new Host(std::move(options), std::move(environment)));
+  absl::Status opened = host->OpenDirectory();
+  if (absl::IsDataLoss(opened)) {
+    host->OnFailure(opened);
+  } else if (!opened.ok()) {
+    return opened;
+  }
+  host->on_change_ = std::move(on_change);
+  return host;
+}
+
+absl::Status Host::OpenDirectory() {
+  QUORATE_ASSIGN_OR_RETURN(data_dir_, replica::DataDir::Open(options_, environment_));
+  const api::Identity& identity = data_dir_->identity();
+  // Its owner has chosen this side of the fork.
+  if (identity.diverged() && options_.force_new_cluster) {
+    QUORATE_RETURN_IF_ERROR(data_dir_->SetDiverged(""));
+  }
+  if (identity.diverged()) {
+    SetState(State::kDiverged, identity.dismissal());
+  } else if (identity.fenced()) {
+    QUORATE_RETURN_IF_ERROR(OpenReplica());
+    replica_->Halt();
+    SetState(State::kFenced, identity.dismissal());
+  } else if (!identity.dismissal().empty()) {
+    SetState(State::kRemoved, identity.dismissal());
+  } else if (!data_dir_->blank()) {
+    QUORATE_RETURN_IF_ERROR(StartReplica());
+  }
+  // The replica has taken no step yet.
+  return options_.retired ? Fence(cluster_id(), "it was started with --retired") : absl::OkStatus();
+}
+
+absl::Status Host::OpenReplica() {
+  replica::Replica::Events events{
+      .serving = [this] { SetState(State::kServing); },
+      .fitness_changed = [this] { Notify(); },
+      .excluded = [this](const replica::Exclusion& exclusion) { OnExcluded(exclusion); },
+      .failed = [this](const absl::Status& cause) { OnFailure(cause); }};
+  QUORATE_ASSIGN_OR_RETURN(
+      replica_, replica::Replica::Open(options_, environment_, *data_dir_, std::move(events)));
+  return absl::OkStatus();
+}
+
+absl::Status Host::StartReplica() {
+  QUORATE_RETURN_IF_ERROR(OpenReplica());
+  LogInfo("starting cluster={:x} member={:x} applied={}", Raw(cluster_id()), Raw(member_id()),
+          replica_->store().applied().index());
+  SetState(State::kStarting);
+  WatchDirectory();
+  return absl::OkStatus();
+}
+
+void Host::WatchDirectory() {
+  environment_.executor.After(options_.election_timeout, [this] {
+    if (!running()) return;
+    replica_->Offload(
+        WorkerQueue::kState,
+        [this, own = incarnation()] {
+          QUORATE_RETURN_IF_ERROR(CheckUndamaged(replica_->engine()));
+          return replica::DataDir::CheckPresent(environment_.disk, options_.data_dir, own);
+        },
+        [this](const absl::Status& present) {
+          if (!present.ok()) return replica_->Fail(present);
+          WatchDirectory();
+        });
+  });
+}
+
+std::string Host::ExportHint() const {
+  return fmt::format("`quorate snapshot save --data-dir {} FILE` exports it", options_.data_dir);
+}
+
+// If it cannot be recorded, the member finds it out again after a restart.
+void Host::OnExcluded(const replica::Exclusion& exclusion) {
+  if (exclusion.kind == replica::Exclusion::Kind::kRemoved) {
+    const std::string reason =
+        fmt::format("{}; this one is left as it is, and {}", exclusion.reason, ExportHint());
+    data_dir_->Dismiss(reason).IgnoreError();
+    return SetState(State::kRemoved, reason);
+  }
+  const std::string reason = fmt::format(
+      "this member has diverged: {}; keep its data directory, which may hold the only copy of "
+      "acknowledged writes; {}",
+      exclusion.reason, ExportHint());
+  if (exclusion.kind == replica::Exclusion::Kind::kForked)
+    data_dir_->SetDiverged(reason).IgnoreError();
+  SetState(State::kDiverged, reason);
+}
+
+void Host::OnFailure(const absl::Status& cause) {
+  if (absl::IsDataLoss(cause)) {
+    SetState(State::kDamaged, fmt::format("{}; replace this member with a new one, and keep its "
+                                          "data directory until the cluster is whole",
+                                          Message(cause)));
+  } else {
+    const char* remedy = Message(cause).ends_with(kMakeRoom) ? "" : "; mend that";
+    SetState(State::kFailed,
+             fmt::format("{}{}, and start the member again", Message(cause), remedy));
+  }
+}
+
+void Host::SetState(State state, std::string reason) {
+  state_ = state;
+  reason_ = std::move(reason);
+  Notify();
+}
+
+void Host::Notify() {
+  if (on_change_) environment_.executor.Defer([this] { on_change_(); });
+}
+
+ClusterId Host::cluster_id() const {
+  return ClusterId{data_dir_ ? data_dir_->identity().cluster_id() : 0};
+}
+
+MemberId Host::member_id() const {
+  return MemberId{data_dir_ ? data_dir_->identity().member_id() : 0};
+}
+
+Incarnation Host::incarnation() const {
+  return Incarnation{data_dir_ ? data_dir_->identity().incarnation() : 0};
+}
+
+bool Host::running() const { return state_ == State::kStarting || state_ == State::kServing; }
+
+MemberId Host::leader() const { return running() ? replica_->core().leader() : MemberId{}; }
+
+bool Host::is_learner() const {
+  return running() && raft::IsLearner(replica_->store().configuration(), member_id());
+}
+
+bool Host::stalled() const { return running() && replica_->fitness().stalled(); }
+
+bool Host::corrupt() const { return running() && replica_->fitness().corrupt(); }
+
+api::Caller Host::CallerWithToken(std::string_view token) const {
+  if (!options_.token_signer) return replica::CallerWithToken(token);
+  const auto claims = options_.token_signer->Verify(token, environment_.clock.Wall());
+  // An empty token is one that is never valid.
+  if (!claims) return replica::CallerWithToken("");
+  api::Caller caller;
+  caller.mutable_claims()->set_user(claims->user);
+  caller.mutable_claims()->set_auth_revision(claims->auth_revision);
+  return caller;
+}
+
+InspectResponse Host::Inspect() const {
+  InspectResponse view;
+  view.set_state(ToWire(state_));
+  view.set_reason(reason_);
+  view.set_name(options_.name);
+  view.set_version(std::string(Version()));
+  view.set_cluster_id(Raw(cluster_id()));
+  view.set_member_id(Raw(member_id()));
+  view.set_incarnation(Raw(incarnation()));
+  view.set_leader(Raw(leader()));
+  view.set_format(options_.format);
+  view.set_quota_bytes(options_.quota_bytes);
+  if (data_dir_ && data_dir_->identity().has_origin()) {
+    *view.mutable_origin() = data_dir_->identity().origin();
+  }
+  if (data() != nullptr) DescribeData(*data(), view);
+  if (running()) DescribePeers(*replica_, view);
+  for (const auto& describe : describers_) describe(view);
+  return view;
+}
+
+// Returns whether there is anything to do: a repeated call finds its work done.
+absl::StatusOr<bool> Host::CheckEntry(ClusterId cluster, MemberId self, Incarnation meant) const {
+  if (cluster == ClusterId{} || self == MemberId{}) {
+    return absl::InvalidArgumentError("neither the cluster id nor the member id may be zero");
+  }
+  if (!reason_.empty()) return absl::FailedPreconditionError(reason_);
+  if (meant != incarnation()) {
+    return absl::FailedPreconditionError(fmt::format(
+        "the call is for incarnation {:x}, but this disk is {:x}", Raw(meant), Raw(incarnation())));
+  }
+  if (filling_ == std::pair(cluster, self)) return false;
+  if (filling_)
+    return absl::FailedPreconditionError("this disk is being filled for another member");
+  if (state_ == State::kBlank) return true;
+  if (cluster == cluster_id() && self == member_id()) return false;
+  return absl::FailedPreconditionError(
+      fmt::format("this disk already belongs to member {:x} of cluster {:x}", Raw(member_id()),
+                  Raw(cluster_id())));
+}
+
+absl::Status Host::Enter(ClusterId cluster, MemberId self, const api::LogWrite& first) {
+  absl::Status status = data_dir_->Prepare(first);
+  if (status.ok()) return Adopt(cluster, self, nullptr);
+  OnFailure(status);
+  return status;
+}
+
+absl::Status Host::Adopt(ClusterId cluster, MemberId self, const admin::v1::Origin* origin) {
+  absl::Status status = data_dir_->Adopt(cluster, self, origin);
+  if (status.ok()) status = StartReplica();
+  if (!status.ok()) OnFailure(status);
+  return status;
+}
+
+absl::Status Host::Bootstrap(ClusterId cluster, MemberId self, std::vector<api::Member> voters) {
+  QUORATE_ASSIGN_OR_RETURN(const bool needed, CheckEntry(cluster, self, incarnation()));
+  return needed ? Enter(cluster, self, replica::FirstEntries(std::move(voters))) : absl::OkStatus();
+}
+
+absl::Status Host::BootstrapSeed(const admin::v1::FoundRequest& request) {
+  const ClusterId cluster{request.cluster_id()};
+  const MemberId self{request.member().id()};
+  QUORATE_ASSIGN_OR_RETURN(const bool needed,
+                           CheckEntry(cluster, self, Incarnation{request.member().incarnation()}));
+  if (!needed) return absl::OkStatus();
+  // A blank member has no other work that hashing on the loop could delay.
+  const Salt salt{environment_.random.Next(), environment_.random.Next()};
+  QUORATE_ASSIGN_OR_RETURN(const api::LogWrite first,
+                           replica::FirstEntries(request, options_.bcrypt_cost, salt));
+  return Enter(cluster, self, first);
+}
+
+absl::Status Host::Join(const admin::v1::JoinRequest& request) {
+  const ClusterId cluster{request.cluster_id()};
+  const MemberId self{request.member_id()};
+  QUORATE_ASSIGN_OR_RETURN(const bool needed,
+                           CheckEntry(cluster, self, Incarnation{request.incarnation()}));
+  api::LogWrite empty;
+  empty.mutable_state();
+  return needed ? Enter(cluster, self, empty) : absl::OkStatus();
+}
+
+absl::StatusOr<bool> Host::RestoreSeed(const admin::v1::FoundRequest& request, Copier copy,
+                                       Done done) {
+  const ClusterId cluster{request.cluster_id()};
+  const MemberId self{request.member().id()};
+  QUORATE_ASSIGN_OR_RETURN(const bool needed,
+                           CheckEntry(cluster, self, Incarnation{request.member().incarnation()}));
+  if (!needed && !filling_ && !data_dir_->identity().has_origin()) {
+    return absl::FailedPreconditionError("this member has begun without the old data");
+  }
+  if (!needed) return false;
+  const Salt salt{environment_.random.Next(), environment_.random.Next()};
+  QUORATE_ASSIGN_OR_RETURN(api::LogWrite first,
+                           replica::FirstEntries(request, options_.bcrypt_cost, salt,
+                                                 /*over_old_data=*/true));
+  filling_ = {cluster, self};
+  Offload(
+      environment_.executor, WorkerQueue::kArchiving,
+      [&directory = *data_dir_, first = std::move(first), copy = std::move(copy)] {
+        return FillWithCopy(directory, first, copy);
+      },
+      [this, cluster, self, done = std::move(done)](const auto& origin) mutable {
+        filling_.reset();
+        if (!origin.ok()) return done(origin.status());
+        // It may have been fenced meanwhile.
+        done(reason_.empty() ? Adopt(cluster, self, &*origin) : absl::CancelledError(reason_));
+      });
+  return true;
+}
+
+absl::Status Host::Fence(ClusterId cluster, std::string reason) {
+  if (cluster_id() != ClusterId{} && cluster_id() != cluster) {
+    return absl::FailedPreconditionError(
+        fmt::format("the call is for cluster {:x}, but this member is in {:x}", Raw(cluster),
+                    Raw(cluster_id())));
+  }
+  if (state_ == State::kFailed) return absl::UnavailableError(reason_);
+  if (running() || state_ == State::kBlank) {
+    if (running()) replica_->Halt();
+    SetState(running() ? State::kFenced : State::kRemoved,
+             reason.empty() ? "it was fenced" : "it was fenced: " + reason);
+  }
+  if (!data_dir_ || !data_dir_->identity().dismissal().empty()) return absl::OkStatus();
+  if (state_ == State::kDiverged) return data_dir_->SetDiverged(reason_);
+  if (state_ == State::kDamaged) {
+    // The damage may pass, as when a volume comes back. Until then there may be nowhere to write.
+    data_dir_->Dismiss("it was fenced", /*fenced=*/true).IgnoreError();
+    return absl::OkStatus();
+  }
+  return data_dir_->Dismiss(reason_, state_ == State::kFenced);
+}
+
+const replica::Replica* Host::data() const {
+  return running() || state_ == State::kFenced ? replica_.get() : nullptr;
+}
+
+absl::StatusOr<replica::Replica*> Host::replica() const {
+  if (running()) return replica_.get();
+  if (state_ == State::kBlank) return absl::UnavailableError("this member is in no cluster yet");
+  return errors::Stopped();
+}
+
+void Host::CheckQuorum(Done done) {
+  if (!running()) return done(replica().status());
+  replica_->ReadIndex(std::move(done));
+}
+
+void Host::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) {
+  if (running()) replica_->Receive(from, incarnation, std::move(message));
+}
+
+void Host::OnConnected(MemberId peer) {
+  if (running()) replica_->OnConnected(peer);
+}
+
+void Host::OnDisconnected(MemberId peer) {
+  if (running()) replica_->OnDisconnected(peer);
+}
+
+void Host::Stop(Task done) {
+  if (!running()) return done();
+  replica_->Stop(std::move(done));
+}
+
+}  // namespace quorate::host

@@ -1,0 +1,87 @@
+#include "member/replica/admission_queue.h"
+
+#include "member/common/base/errors.h"
+
+namespace quorate::replica {
+namespace {
+
+constexpr Duration kTurnSlice = std::chrono::milliseconds(10);
+constexpr Duration kTurnPatience = std::chrono::seconds(5);
+// Time for the answers under way to leave. It is short of the patience, so that one request which
+// can never fit gets no other refused.
+constexpr Duration kGiveWayTime = std::chrono::seconds(2);
+
+// The index takes about 160 bytes for each key, and an answer may have a quarter of what is left.
+constexpr uint64_t kAnswerBytesPerKey = 40;
+
+}  // namespace
+
+bool AdmissionQueue::HasTime() const { return spent_ < kTurnSlice; }
+
+absl::Status AdmissionQueue::CheckAnswer(uint64_t bytes) const {
+  uint64_t most = context_.options.max_answer_bytes;
+  const uint64_t least = most / 8;
+  if (bytes <= least) return absl::OkStatus();
+  const store::History& history = context_.store->history();
+  const uint64_t keys = history.index().Count(store::KeyRange::From(""), history.revision());
+  most -= std::min(keys * kAnswerBytesPerKey, most - least);
+  if (bytes <= most) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      fmt::format("the answer would take {} MiB, and this member's memory limit allows {} MiB for "
+                  "one; ask for fewer keys at a time, or raise the memory limit",
+                  (bytes >> 20) + 1, most >> 20));
+}
+
+bool AdmissionQueue::HasRoom(uint64_t bytes) const {
+  if (giving_way_ && bytes > MemoryBudget::kOrdinaryBytes) return false;
+  return context_.environment.buffers->HasRoomForAnswer(bytes);
+}
+
+// Each waiter is a call, and those are bounded where they arrive.
+void AdmissionQueue::Add(uint64_t bytes, Done work) {
+  if (HasTime() && HasRoom(bytes)) return Run(work);
+  if (context_.halted) return work(errors::Stopped());
+  waiters_.push_back({bytes, context_.now, std::move(work)});
+  if (!HasTime()) context_.wake();
+}
+
+void AdmissionQueue::Run(Done& work) {
+  const Clock& clock = context_.environment.clock;
+  const Instant start = clock.Now();
+  work(absl::OkStatus());
+  spent_ += clock.Now() - start;
+}
+
+// Those that lack only memory are looked at again in the next step, which each tick brings.
+void AdmissionQueue::Advance() {
+  spent_ = {};
+  // Work may add waiters, or halt the replica.
+  std::list<Waiter> waiting = std::exchange(waiters_, {});
+  bool passed_one = false;
+  for (auto waiter = waiting.begin(); waiter != waiting.end() && !context_.halted;) {
+    const Duration waited = context_.now - waiter->arrival;
+    giving_way_ = passed_one && waited < kGiveWayTime;
+    if (waited >= kTurnPatience) {
+      waiter->work(errors::TooManyRequests());
+    } else if (!HasTime()) {
+      context_.wake();
+      break;
+    } else if (HasRoom(waiter->bytes)) {
+      Run(waiter->work);
+    } else {
+      passed_one = true;
+      ++waiter;
+      continue;
+    }
+    waiter = waiting.erase(waiter);
+  }
+  giving_way_ = passed_one;
+  waiters_.splice(waiters_.begin(), waiting);
+  if (context_.halted) FailAll(errors::Stopped());
+}
+
+void AdmissionQueue::FailAll(const absl::Status& status) {
+  for (Waiter& waiter : std::exchange(waiters_, {})) waiter.work(status);
+}
+
+}  // namespace quorate::replica

@@ -1,0 +1,111 @@
+#include "member/replica/leader/corruption_checker.h"
+
+#include <algorithm>
+
+#include "member/common/base/log.h"
+#include "member/raft/membership.h"
+
+namespace quorate::replica {
+
+std::vector<MemberId> Outliers(const std::map<MemberId, uint64_t>& digests,
+                               const api::Configuration& configuration) {
+  bool differ = false;
+  for (const auto& candidate : digests) {
+    const auto agrees = [&](MemberId id) {
+      return digests.contains(id) && digests.at(id) == candidate.second;
+    };
+    std::vector<MemberId> others;
+    for (const auto& [id, digest] : digests) {
+      if (digest != candidate.second) others.push_back(id);
+    }
+    if (raft::HasMajority(configuration, agrees)) return others;
+    differ |= !others.empty();
+  }
+  return differ ? std::vector{MemberId{}} : std::vector<MemberId>();
+}
+
+void CorruptionChecker::OnApplied() {
+  if (fitness_.accused()) {
+    vouched_for_ = false;
+    retry_at_ = {};
+  }
+  const store::AppliedBatch& applied_batch = context_.store->applied_batch();
+  if (applied_batch.digest_index == LogIndex{} || !context_.has_leader()) return;
+  api::PeerMessage message;
+  message.mutable_digest()->set_index(Raw(applied_batch.digest_index));
+  message.mutable_digest()->set_digest(applied_batch.digest);
+  Receive(context_.self, message.digest());
+  if (context_.core.leader() != context_.self) {
+    return context_.Send(context_.core.leader(), message);
+  }
+  // A follower of format 1 would judge by it.
+  if (context_.store->format() < 2) return;
+  for (const api::Member& member : context_.store->configuration().members()) {
+    if (MemberId{member.id()} != context_.self) context_.Send(MemberId{member.id()}, message);
+  }
+}
+
+void CorruptionChecker::Receive(MemberId from, const api::PeerMessage::Digest& digest) {
+  if (LogIndex{digest.index()} > mark_) {
+    Judge(/*waited=*/false);
+    digests_.clear();
+    collecting_in_ = context_.core.leadership() != nullptr ? context_.core.term() : Term{};
+    mark_ = LogIndex{digest.index()};
+    judge_at_ = context_.now + context_.options.election_timeout;
+  }
+  if (LogIndex{digest.index()} != mark_) return;
+  digests_[from] = digest.digest();
+  const auto own = digests_.find(context_.self);
+  if (own == digests_.end()) return;
+  vouched_for_ |= std::ranges::any_of(digests_, [&](const auto& other) {
+    return other.first != context_.self && other.second == own->second;
+  });
+}
+
+bool CorruptionChecker::IsComparable() const {
+  const store::Store& store = *context_.store;
+  return context_.options.hash_check_interval > Duration::zero() &&
+         store.history().revision() > 1 && store.configuration().members_size() > 1;
+}
+
+void CorruptionChecker::Advance() {
+  if (!digests_.empty() && context_.now >= judge_at_) Judge(/*waited=*/true);
+  const auto is_self = [this](MemberId id) { return id == context_.self; };
+  vouched_for_ = vouched_for_ || !IsComparable() || context_.store->format() < 2 ||
+                 raft::HasMajority(context_.store->configuration(), is_self);
+  const bool asking = !vouched_for_ && !fitness_.accused();
+  if (marking_ || context_.now < (asking ? retry_at_ : next_mark_)) return;
+
+  // The first mark is any member's: it has just read its state from disk, where it may have
+  // changed.
+  const bool first = next_mark_ == Instant();
+  next_mark_ = context_.now + context_.options.hash_check_interval;
+  if (IsComparable() && (first || asking || context_.core.leadership() != nullptr)) Mark();
+}
+
+void CorruptionChecker::Mark() {
+  api::Command command = OwnCommand();
+  command.mutable_compare_digests();
+  marking_ = true;
+  proposals_.Add(std::move(command), [this](const auto& result) {
+    marking_ = false;
+    retry_at_ = context_.now + (result.ok() ? 2 * context_.options.election_timeout
+                                            : context_.options.tick_interval());
+  });
+}
+
+void CorruptionChecker::Judge(bool waited) {
+  // A follower has only its own and the leader's, and may be slow to get to the mark.
+  if (collecting_in_ != context_.core.term() || context_.core.leadership() == nullptr) return;
+  const auto digests = std::exchange(digests_, {});
+  const api::Configuration& configuration = context_.store->configuration();
+  const bool complete = waited || std::ssize(digests) >= configuration.members_size();
+  for (const MemberId outlier : Outliers(digests, configuration)) {
+    if (outlier == MemberId{} && !complete) continue;
+    LogError("members hold different data, raising CORRUPT member={:x} index={}", Raw(outlier),
+             Raw(mark_));
+    proposals_.Add(RaiseAlarm(etcdserverpb::CORRUPT, outlier), [](const auto&) {});
+  }
+}
+
+}  // namespace quorate::replica

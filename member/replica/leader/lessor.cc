@@ -1,0 +1,253 @@
+#include "member/replica/leader/lessor.h"
+
+#include <algorithm>
+
+namespace quorate::replica {
+namespace {
+
+using std::chrono::seconds;
+
+// It keeps a command among the small writes, which are never slowed and never change places. So a
+// checkpoint is not overtaken by the renewal that clears it.
+constexpr size_t kMaxDecisionsPerCommand = 512;
+// In leases and keys, so that a crowd that ends together does not hold up other writes.
+constexpr size_t kMaxEnding = 4096;
+// Sparing a crowd of leases must not be a stall itself.
+constexpr int kMaxLooksAtOnce = 4096;
+// An answer and the next renewal each cross two loops, and may meet a stall at every step.
+constexpr int kMaxTimesSpared = 6;
+// A longer TTL, from a snapshot file, would overflow a clock that counts nanoseconds.
+constexpr seconds kLongest{store::Leases::kMaxTtl};
+
+// The store would refuse an expiry.
+bool LeasesAreFrozen(const store::Store& store) {
+  return store.alarms().Has(etcdserverpb::CORRUPT) || !store.read_only().empty();
+}
+
+bool IsDue(const auto& agenda, Instant now) {
+  return !agenda.empty() && agenda.begin()->first <= now;
+}
+
+}  // namespace
+
+// Whether this member leads and has applied all that earlier leaders committed.
+bool Lessor::InCharge() {
+  const Term term = context_.core.term();
+  if (context_.core.leadership() == nullptr || Term{context_.store->applied().term()} != term) {
+    tenure_.reset();
+    return false;
+  }
+  if (!tenure_ || tenure_->term != term) {
+    const Options& options = context_.options;
+    tenure_.emplace(
+        Tenure{.term = term,
+               .grace = {options.heartbeat_interval, options.election_timeout, context_.now}});
+    for (const auto& [id, lease] : context_.store->leases().all()) {
+      Start(lease, options.election_timeout);
+    }
+  }
+  return true;
+}
+
+void Lessor::OnApplied() {
+  const bool was_in_charge = tenure_ && tenure_->term == context_.core.term();
+  if (!InCharge() || !was_in_charge) return;
+  for (const int64_t id : context_.store->applied_batch().leases) {
+    Forget(id);
+    if (const api::LeaseRecord* lease = context_.store->leases().Find(id)) Start(*lease, {});
+  }
+}
+
+Lessor::Timer* Lessor::Find(int64_t id) {
+  const auto found = tenure_->timers.find(id);
+  return found == tenure_->timers.end() ? nullptr : &found->second;
+}
+
+void Lessor::Start(const api::LeaseRecord& lease, Duration extra) {
+  Timer& timer = tenure_->timers[lease.id()];
+  timer.ttl = std::clamp(seconds(lease.ttl()), seconds(0), kLongest);
+  timer.checkpointed = lease.remaining() > 0;
+  const Duration left =
+      timer.checkpointed ? std::min(seconds(lease.remaining()), kLongest) : timer.ttl;
+  SetDeadline(lease.id(), timer, context_.now + left + extra);
+  ScheduleCheckpoint(lease.id(), timer);
+}
+
+void Lessor::Renew(int64_t id, Timer& timer) {
+  timer.times_spared = 0;
+  SetDeadline(id, timer, context_.now + timer.ttl);
+  ScheduleCheckpoint(id, timer);
+}
+
+Lessor::Agenda& Lessor::DeadlinesOf(const Timer& timer) {
+  return tenure_->deadlines[std::bit_width(static_cast<uint64_t>(timer.ttl / seconds(1)))];
+}
+
+void Lessor::SetDeadline(int64_t id, Timer& timer, Instant deadline) {
+  DeadlinesOf(timer).erase({timer.deadline, id});
+  DeadlinesOf(timer).emplace(timer.deadline = deadline, id);
+}
+
+void Lessor::ScheduleCheckpoint(int64_t id, Timer& timer) {
+  tenure_->checkpoints.erase({timer.checkpoint_at, id});
+  timer.checkpoint_at = context_.now + context_.options.lease_checkpoint_interval;
+  if (timer.checkpoint_at < timer.deadline) tenure_->checkpoints.emplace(timer.checkpoint_at, id);
+}
+
+void Lessor::Forget(int64_t id) {
+  const Timer* timer = Find(id);
+  if (timer == nullptr) return;
+  DeadlinesOf(*timer).erase({timer->deadline, id});
+  tenure_->checkpoints.erase({timer->checkpoint_at, id});
+  tenure_->timers.erase(id);
+}
+
+api::Command Lessor::NewDecisions() const {
+  api::Command command = OwnCommand();
+  command.mutable_lease_decisions()->set_term(Raw(tenure_->term));
+  command.mutable_lease_decisions()->set_as_of(Raw(context_.applied()));
+  return command;
+}
+
+void Lessor::Tick() {
+  if (!InCharge()) return;
+  Expire();
+  ProposeCheckpoints();
+}
+
+// Gives a lease whose time is up a later deadline, if a stall may have kept its renewal from us.
+bool Lessor::Spare(int64_t id, Timer& timer) {
+  if (timer.expiring || timer.times_spared == kMaxTimesSpared) return false;
+  if (const Instant until = tenure_->grace.Until(timer.relay, timer.ttl); until > context_.now) {
+    ++timer.times_spared;
+    SetDeadline(id, timer, until);
+    return true;
+  }
+  if (!tenure_->grace.AwaitsFollower(timer.relay)) return false;
+  // This wait counts once it is over, as a stall.
+  SetDeadline(id, timer, context_.now + context_.options.heartbeat_interval);
+  return true;
+}
+
+std::optional<int64_t> Lessor::TakeExpired(int& looks_left) {
+  for (Agenda& deadlines : tenure_->deadlines) {
+    while (looks_left > 0 && IsDue(deadlines, context_.now)) {
+      --looks_left;
+      const int64_t id = deadlines.begin()->second;
+      Timer& timer = *Find(id);
+      if (Spare(id, timer)) continue;
+      timer.expiring = true;
+      deadlines.erase(deadlines.begin());
+      return id;
+    }
+  }
+  return std::nullopt;
+}
+
+void Lessor::Expire() {
+  tenure_->grace.Observe(context_.now, context_.core.leadership()->Peers());
+  if (LeasesAreFrozen(*context_.store)) return;
+  for (int looks_left = kMaxLooksAtOnce; tenure_->ending < kMaxEnding;) {
+    std::vector<int64_t> ids;
+    size_t weight = 0;
+    while (weight < kMaxDecisionsPerCommand) {
+      const std::optional<int64_t> id = TakeExpired(looks_left);
+      if (!id) break;
+      ids.push_back(*id);
+      weight += 1 + context_.store->history().KeysOf(*id).size();
+    }
+    if (ids.empty()) return;
+    ProposeExpiries(std::move(ids), weight);
+  }
+}
+
+void Lessor::ProposeExpiries(std::vector<int64_t> ids, size_t weight) {
+  api::Command command = NewDecisions();
+  command.mutable_lease_decisions()->mutable_expired()->Add(ids.begin(), ids.end());
+  tenure_->ending += weight;
+  proposals_.AddUnbounded(std::move(command), [this, term = tenure_->term, weight,
+                                               ids = std::move(ids)](const auto& result) {
+    if (!InChargeSince(term)) return;
+    const bool was_full = tenure_->ending >= kMaxEnding;
+    tenure_->ending -= weight;
+    if (result.ok()) {
+      // A crowd goes at the pace of the log, and not of the ticks.
+      if (was_full) Expire();
+      return;
+    }
+    for (const int64_t id : ids) {
+      Timer* timer = Find(id);
+      if (timer != nullptr && timer->expiring) SetDeadline(id, *timer, timer->deadline);
+    }
+  });
+}
+
+// One command at a time: a checkpoint that is late only leaves the next leader a longer lease.
+void Lessor::ProposeCheckpoints() {
+  Agenda& agenda = tenure_->checkpoints;
+  if (tenure_->checkpointing || !IsDue(agenda, context_.now)) return;
+  if (LeasesAreFrozen(*context_.store)) return;
+  api::Command command = NewDecisions();
+  api::LeaseDecisions& decisions = *command.mutable_lease_decisions();
+  for (size_t count = 0; count < kMaxDecisionsPerCommand && IsDue(agenda, context_.now); ++count) {
+    const int64_t id = agenda.begin()->second;
+    Timer& timer = *Find(id);
+    ScheduleCheckpoint(id, timer);
+    if (timer.deadline <= context_.now) continue;
+    timer.checkpointed = true;
+    ++timer.checkpoints;
+    api::LeaseDecisions::Checkpoint& checkpoint = *decisions.add_checkpoints();
+    checkpoint.set_id(id);
+    checkpoint.set_remaining(std::chrono::ceil<seconds>(timer.deadline - context_.now).count());
+  }
+  if (decisions.checkpoints().empty()) return;
+  tenure_->checkpointing = true;
+  proposals_.AddUnbounded(std::move(command), [this, term = tenure_->term](const auto&) {
+    if (InChargeSince(term)) tenure_->checkpointing = false;
+  });
+}
+
+void Lessor::Ask(MemberId from, const api::PeerMessage::LeaseQuestion& question, Answer answer) {
+  if (context_.core.leadership() == nullptr) return;
+  // The answer must wait for a quorum and for the log. A later deadline promises nothing.
+  Timer* timer = question.renew() && InCharge() ? Find(question.lease()) : nullptr;
+  if (timer != nullptr && !timer->expiring) {
+    timer->relay = from;
+    Renew(question.lease(), *timer);
+  }
+  // Nobody awaits an answer to this one.
+  if (question.id() == 0) return;
+  read_index_queue_.Add([this, question, answer = std::move(answer),
+                         term = context_.core.term()](const absl::Status& status) {
+    if (status.ok() && InChargeSince(term)) Reply(question, answer);
+  });
+}
+
+void Lessor::Reply(const api::PeerMessage::LeaseQuestion& question, const Answer& answer) {
+  const int64_t id = question.lease();
+  api::PeerMessage::LeaseAnswer reply;
+  reply.set_id(question.id());
+  const api::LeaseRecord* lease = context_.store->leases().Find(id);
+  if (lease == nullptr) return answer(reply);
+  Timer& timer = tenure_->timers.at(id);
+  if (timer.expiring) return;
+  if (question.renew()) Renew(id, timer);
+  reply.set_granted_ttl(lease->ttl());
+  const Duration left = std::max(timer.deadline - context_.now, Duration{});
+  reply.set_remaining_ttl(std::chrono::duration_cast<seconds>(left).count());
+  if (!question.renew() || !timer.checkpointed) return answer(reply);
+
+  // The next leader would go by the checkpoint, so the renewal counts only once that is cleared.
+  api::Command command = NewDecisions();
+  command.mutable_lease_decisions()->add_checkpoints()->set_id(id);
+  proposals_.Add(std::move(command), [this, id, term = tenure_->term, cleared = timer.checkpoints,
+                                      reply, answer](const auto& result) {
+    if (!result.ok()) return;
+    // Unless a newer checkpoint is on its way.
+    Timer* current = InChargeSince(term) ? Find(id) : nullptr;
+    if (current != nullptr && current->checkpoints == cleared) current->checkpointed = false;
+    answer(reply);
+  });
+}
+
+}  // namespace quorate::replica

@@ -1,0 +1,68 @@
+#include "member/replica/lease_forwarder.h"
+
+#include "member/common/base/errors.h"
+
+namespace quorate::replica {
+namespace {
+
+constexpr size_t kMaxQuestions = 16384;
+
+}  // namespace
+
+// The ids start at random, so that an answer from before a restart serves no new question.
+LeaseForwarder::LeaseForwarder(Context& context, Lessor& lessor)
+    : context_(context), lessor_(lessor), last_id_(context.environment.random.Next() / 2) {}
+
+void LeaseForwarder::Add(int64_t lease, bool renew, Reply<Answer> reply) {
+  if (pending_.size() >= kMaxQuestions) {
+    // The leader hears of it all the same, so that others' flood does not end the lease.
+    Pending unanswered;
+    unanswered.question.set_lease(lease);
+    unanswered.question.set_renew(true);
+    if (renew) Ask(unanswered);
+    return reply(errors::TooManyRequests());
+  }
+  Pending& pending = pending_[++last_id_];
+  pending.question.set_id(last_id_);
+  pending.question.set_lease(lease);
+  pending.question.set_renew(renew);
+  pending.deadline = context_.now + context_.options.request_timeout();
+  pending.reply = std::move(reply);
+  Ask(pending);
+}
+
+void LeaseForwarder::Ask(Pending& pending) {
+  if (!context_.has_leader()) return;
+  pending.asked_in = context_.core.term();
+  pending.ask_again_at = context_.now + 2 * context_.options.heartbeat_interval;
+  if (context_.core.leader() == context_.self) {
+    return lessor_.Ask(context_.self, pending.question,
+                       [this](const Answer& answer) { Receive(answer); });
+  }
+  api::PeerMessage message;
+  *message.mutable_lease_question() = pending.question;
+  context_.Send(context_.core.leader(), message);
+}
+
+void LeaseForwarder::Receive(const Answer& answer) { Finish(answer.id(), answer); }
+
+void LeaseForwarder::Tick() {
+  while (!pending_.empty() && pending_.begin()->second.deadline <= context_.now) {
+    Finish(pending_.begin()->first,
+           context_.has_leader() ? errors::TimedOut() : errors::NoLeader());
+  }
+  for (auto& [id, pending] : pending_) {
+    if (pending.asked_in != context_.core.term() || context_.now >= pending.ask_again_at)
+      Ask(pending);
+  }
+}
+
+void LeaseForwarder::FailAll(const absl::Status& status) {
+  while (!pending_.empty()) Finish(pending_.begin()->first, status);
+}
+
+void LeaseForwarder::Finish(uint64_t id, absl::StatusOr<Answer> answer) {
+  if (auto pending = pending_.extract(id)) pending.mapped().reply(std::move(answer));
+}
+
+}  // namespace quorate::replica

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include "member/replica/context.h"
+#include "member/replica/leader/lessor.h"
+
+namespace quorate::replica {
+
+// Takes this member's keep-alives and questions about a lease to the leader, whoever that is, and
+// asks again until it answers. Asking twice does no harm.
+class LeaseForwarder {
+ public:
+  using Answer = api::PeerMessage::LeaseAnswer;
+
+  LeaseForwarder(Context& context, Lessor& lessor);
+
+  void Add(int64_t lease, bool renew, Reply<Answer> reply);
+  void Receive(const Answer& answer);
+  void Tick();
+  void FailAll(const absl::Status& status);
+
+ private:
+  struct Pending {
+    api::PeerMessage::LeaseQuestion question;
+    Instant deadline;
+    Term asked_in{};
+    Instant ask_again_at;
+    Reply<Answer> reply;
+  };
+
+  void Ask(Pending& pending);
+  void Finish(uint64_t id, absl::StatusOr<Answer> answer);
+
+  Context& context_;
+  Lessor& lessor_;
+  // In order of arrival, and so of deadline.
+  absl::btree_map<uint64_t, Pending> pending_;
+  uint64_t last_id_;
+};
+
+}  // namespace quorate::replica

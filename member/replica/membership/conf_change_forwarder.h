@@ -1,0 +1,50 @@
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "member/replica/context.h"
+#include "member/replica/membership/conf_change_handler.h"
+#include "member/replica/read_index_queue.h"
+
+namespace quorate::replica {
+
+// Follows the membership changes that this member's callers ask for, to the leader and back.
+//
+// Every change has a request id. If the term ends before the answer comes, the next leader is
+// asked: it finds the receipt, or decides afresh. With no next leader in sight the caller is told
+// that the outcome is unknown.
+class ConfChangeForwarder {
+ public:
+  ConfChangeForwarder(Context& context, ReadIndexQueue& read_index_queue);
+
+  ConfChangeHandler& handler() { return handler_; }
+
+  // Success is reported once this member has applied the change, unless it removes this member.
+  void Add(api::Caller caller, api::MembershipChange change, Reply<api::ChangeOutcome> reply);
+  void Receive(api::PeerMessage::ChangeReply reply);
+
+  // Call it after applying entries.
+  void Advance();
+  void FailAll(const absl::Status& status);
+
+ private:
+  struct Pending {
+    // Its term is zero until it is sent.
+    api::PeerMessage::ChangeRequest request;
+    Instant deadline;
+    // When this member last knew a leader, or the request came.
+    Instant led_at;
+    std::optional<absl::StatusOr<api::ChangeOutcome>> answer;
+    Reply<api::ChangeOutcome> reply;
+  };
+
+  void Send(Pending& pending);
+  std::optional<absl::StatusOr<api::ChangeOutcome>> Verdict(const Pending& pending) const;
+
+  Context& context_;
+  ConfChangeHandler handler_;
+  std::list<Pending> pending_;
+};
+
+}  // namespace quorate::replica

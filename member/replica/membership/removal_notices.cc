@@ -1,0 +1,93 @@
+#include "member/replica/membership/removal_notices.h"
+
+#include <algorithm>
+
+#include "member/common/base/log.h"
+#include "member/raft/membership.h"
+
+namespace quorate::replica {
+namespace {
+
+// In election timeouts: how long a peer's word counts, and how long a member's own majority gets to
+// elect a leader. Without a leader it asks its peers once in each.
+constexpr int kNoticePatience = 3;
+constexpr Duration kForeignerWarningInterval = std::chrono::minutes(1);
+
+}  // namespace
+
+// A member that has yet to be recorded has never voted. One without a write has lost its disk, or
+// belongs to a cluster that is just starting; stopping it keeps wiped disks from becoming a
+// majority.
+bool RemovalNotices::HasNothingToLose() const {
+  const api::Configuration& applied = context_.store->configuration();
+  if (raft::FindMember(applied, context_.self) == nullptr) return !context_.has_leader();
+  if (context_.store->history().revision() > 1) return false;
+  const raft::Log& log = context_.core.log();
+  // The founder of a cluster that has grown would otherwise lead an empty one after a wipe.
+  const bool lone_founder = applied.members_size() == 1 && applied.removed().empty();
+  return lone_founder || (log.last().term <= Term{1} && !context_.has_leader());
+}
+
+void RemovalNotices::OnNotice(MemberId from, const api::PeerMessage::Dismissal& notice,
+                              bool same_epoch) {
+  const bool from_leader =
+      from == context_.core.leader() && Term{notice.term()} == context_.core.term();
+  if (!from_leader && !HasNothingToLose()) {
+    if (context_.core.log().Contradicts(notice.terms())) return OnForeigner(from);
+    if (context_.has_leader()) return;
+    reason_ = notice.reason();
+    notifiers_[from] = context_.now;
+    fellows_.erase(from);
+    if (same_epoch) {
+      for (const uint64_t id : notice.removed()) departed_[MemberId{id}] = context_.now;
+    }
+    if (!LeaveNoMajority({&notifiers_})) return;
+  }
+  verdict_ = {Exclusion::Kind::kRemoved, notice.reason()};
+}
+
+void RemovalNotices::OnForeigner(MemberId from) {
+  if (!context_.has_leader()) foreigners_[from] = context_.now;
+  if (context_.now < next_warning_) return;
+  next_warning_ = context_.now + kForeignerWarningInterval;
+  LogWarning(
+      "ignoring a peer whose cluster has this one's ids, but was forced or made at another "
+      "time peer={:x}",
+      Raw(from));
+}
+
+bool RemovalNotices::LeaveNoMajority(std::initializer_list<const Heard*> against) const {
+  return !raft::HasMajority(context_.core.log().configuration(), [&](MemberId id) {
+    return id == context_.self ||
+           std::ranges::none_of(against, [id](const Heard* heard) { return heard->contains(id); });
+  });
+}
+
+// One is never enough: this member's configuration may be stale, and the true majority need it.
+bool RemovalNotices::IsSupplanted() const {
+  return foreigners_.size() > 1 &&
+         raft::HasMajority(context_.core.log().configuration(),
+                           [this](MemberId id) { return foreigners_.contains(id); });
+}
+
+void RemovalNotices::Tick() {
+  const Instant horizon = context_.now - kNoticePatience * context_.options.election_timeout;
+  for (Heard* heard : {&notifiers_, &departed_, &foreigners_, &fellows_}) {
+    std::erase_if(*heard,
+                  [&](const auto& peer) { return context_.has_leader() || peer.second < horizon; });
+  }
+  if (context_.has_leader() || !leaderless_since_) leaderless_since_ = context_.now;
+  if (*leaderless_since_ > horizon) return;
+
+  // An old disk can dial in under the id of a peer that is there too.
+  for (const auto& fellow : fellows_) foreigners_.erase(fellow.first);
+  if (!notifiers_.empty() && LeaveNoMajority({&notifiers_, &departed_})) {
+    verdict_ = {Exclusion::Kind::kRemoved, reason_};
+  } else if (IsSupplanted()) {
+    verdict_ = {Exclusion::Kind::kSupplanted,
+                "its peers belong to a cluster that has the same ids, but was forced or made at "
+                "another time"};
+  }
+}
+
+}  // namespace quorate::replica

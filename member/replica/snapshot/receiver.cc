@@ -1,0 +1,162 @@
+#include "member/replica/snapshot/receiver.h"
+
+#include "member/common/base/hash.h"
+#include "member/common/base/log.h"
+#include "member/store/records.h"
+
+namespace quorate::replica {
+namespace {
+
+using Chunk = api::PeerMessage::SnapshotChunk;
+
+// Returns false if the chunk was damaged on its way.
+absl::StatusOr<bool> StoreChunk(const Chunk& chunk, engine::Replacement& replacement) {
+  api::Records records;
+  if (Checksum(chunk.records()) != chunk.checksum() || !records.ParseFromString(chunk.records())) {
+    return false;
+  }
+  QUORATE_RETURN_IF_ERROR(store::AddRecords(records, replacement));
+  return true;
+}
+
+}  // namespace
+
+bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
+  if (context_.store->frozen() || Term{chunk.term()} < context_.core.term()) return false;
+  const raft::Position position = raft::Position::Of(chunk.position());
+  if (chunk.sequence() == 0 && !context_.core.AdmitSnapshot(chunk.position(), chunk.terms()))
+    return false;
+  if (chunk.sequence() == 0 && position.index > context_.applied()) {
+    if (transfer_) Abandon();
+    transfer_ =
+        std::make_shared<Transfer>(Transfer{from, chunk.transfer(), position, chunk.terms()});
+  }
+  return transfer_ && transfer_->id == chunk.transfer() && transfer_->received == chunk.sequence();
+}
+
+void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
+  if (context_.now < resting_until_) return Reject(from, chunk.transfer(), /*no_room=*/true);
+  if (!Accept(from, chunk)) return Reject(from, chunk.transfer());
+  ++transfer_->received;
+  transfer_->heard_at = context_.now;
+  const bool last = chunk.last();
+  context_.Offload(
+      WorkerQueue::kSnapshots,
+      [this, transfer = transfer_, chunk = std::move(chunk)]() -> absl::StatusOr<bool> {
+        // The chunks that were already on their way must not reach a replacement that has failed.
+        QUORATE_RETURN_IF_ERROR(transfer->failure);
+        absl::StatusOr<bool> stored = Store(*transfer, chunk);
+        transfer->failure = stored.status();
+        return stored;
+      },
+      [this, transfer = transfer_, last](const absl::StatusOr<bool>& intact) {
+        const bool no_room = absl::IsResourceExhausted(intact.status());
+        if (!intact.ok() && !no_room) return context_.fail(intact.status());
+        if (transfer != transfer_) return;
+        if (no_room) return OnNoRoom(intact.status());
+        if (*intact) return OnStored(last);
+        LogWarning("a snapshot arrived damaged peer={:x}", Raw(transfer->from));
+        Reject(transfer->from, transfer->id);
+        Abandon();
+      });
+}
+
+// In the snapshots' lane, as is the next.
+absl::Status SnapshotReceiver::CheckRoom(uint64_t bytes) const {
+  Reserve* reserve = context_.environment.reserve;
+  if (reserve == nullptr) return absl::OkStatus();
+  context_.engine->FreeReplaced();
+  const uint64_t room = reserve->RoomFor(Reserve::Need::kDeferrable).value_or(bytes);
+  if (bytes <= room) return absl::OkStatus();
+  return absl::ResourceExhaustedError(fmt::format("it takes {} bytes, and {} has room for {}{}",
+                                                  bytes, context_.options.data_dir, room,
+                                                  kMakeRoom));
+}
+
+absl::StatusOr<bool> SnapshotReceiver::Store(Transfer& transfer, const Chunk& chunk) const {
+  if (!transfer.replacement) {
+    QUORATE_RETURN_IF_ERROR(CheckRoom(chunk.total_bytes()));
+    QUORATE_ASSIGN_OR_RETURN(transfer.replacement,
+                             store::StagedStore::Begin(*context_.engine, context_.options.format));
+  }
+  QUORATE_ASSIGN_OR_RETURN(const bool intact, StoreChunk(chunk, *transfer.replacement));
+  if (intact && chunk.last()) QUORATE_RETURN_IF_ERROR(transfer.replacement->Finish());
+  return intact;
+}
+
+void SnapshotReceiver::OnNoRoom(const absl::Status& cause) {
+  LogWarning("there is no room for the leader's snapshot cause={}", Message(cause));
+  // So that the old state gives back what it can before the next attempt.
+  context_.space.tight = true;
+  resting_until_ = context_.now + context_.options.snapshot_timeout() / 2;
+  Reject(transfer_->from, transfer_->id, /*no_room=*/true);
+  Abandon();
+}
+
+void SnapshotReceiver::OnStored(bool last) {
+  transfer_->heard_at = context_.now;
+  if (!last) {
+    ++transfer_->stored;
+    return Acknowledge();
+  }
+  // Appends may have overtaken the snapshot, and the state must never go back.
+  if (transfer_->position.index > context_.applied()) return Install();
+  Reject(transfer_->from, transfer_->id);
+  Abandon();
+}
+
+// Deleting a large file and freeing its index would hold up the loop.
+void SnapshotReceiver::Abandon() {
+  context_.environment.executor.Offload(
+      WorkerQueue::kSnapshots, [transfer = std::move(transfer_)] { transfer->replacement.reset(); },
+      [] {});
+}
+
+void SnapshotReceiver::Install() {
+  using NewStore = absl::StatusOr<std::unique_ptr<store::Store>>;
+  context_.store->Freeze();
+  context_.Offload(
+      WorkerQueue::kSnapshots,
+      [transfer = transfer_]() -> NewStore {
+        QUORATE_RETURN_IF_ERROR(transfer->replacement->Install());
+        return transfer->replacement->TakeStore();
+      },
+      [this](NewStore store) {
+        if (!store.ok()) return context_.fail(store.status());
+        if (raft::Position::Of((*store)->applied()) != transfer_->position) {
+          return context_.fail(
+              absl::DataLossError("a snapshot does not end where its sender said"));
+        }
+        context_.store = *std::move(store);
+        context_.core.Restore(transfer_->position, context_.store->configuration(),
+                              transfer_->terms);
+        LogInfo("installed a snapshot index={}", Raw(context_.applied()));
+        ++transfer_->stored;
+        Acknowledge();
+        transfer_.reset();
+        on_installed_();
+      });
+}
+
+void SnapshotReceiver::Tick() {
+  if (!transfer_) return;
+  if (transfer_->stored < transfer_->received) return Acknowledge();
+  if (context_.now - transfer_->heard_at > context_.options.snapshot_timeout()) Abandon();
+}
+
+void SnapshotReceiver::Acknowledge() const {
+  api::PeerMessage message;
+  message.mutable_snapshot_ack()->set_transfer(transfer_->id);
+  message.mutable_snapshot_ack()->set_stored(transfer_->stored);
+  context_.Send(transfer_->from, message);
+}
+
+void SnapshotReceiver::Reject(MemberId from, uint64_t id, bool no_room) const {
+  api::PeerMessage message;
+  message.mutable_snapshot_ack()->set_transfer(id);
+  message.mutable_snapshot_ack()->set_failed(true);
+  message.mutable_snapshot_ack()->set_no_room(no_room);
+  context_.Send(from, message);
+}
+
+}  // namespace quorate::replica

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "member/replica/context.h"
+#include "member/store/staged_store.h"
+
+namespace quorate::replica {
+
+// Builds the leader's snapshot beside this member's state, and then swaps it in. A crash at any
+// point leaves the old state or the new one. The old store answers reads until the new is ready.
+//
+// A snapshot for which the disk has no room is refused, and the leader offers another later.
+class SnapshotReceiver {
+ public:
+  // `on_installed` is called once the context has the new store.
+  SnapshotReceiver(Context& context, std::function<void()> on_installed)
+      : context_(context), on_installed_(std::move(on_installed)) {}
+
+  void Receive(MemberId from, api::PeerMessage::SnapshotChunk chunk);
+  // Drops a transfer that has stalled, and tells the sender of one that is busy to keep waiting.
+  void Tick();
+
+ private:
+  struct Transfer {
+    MemberId from;
+    uint64_t id;
+    raft::Position position;
+    api::TermHistory terms;
+    Instant heard_at;
+    uint64_t received = 0;
+    uint64_t stored = 0;
+    // Only the snapshots' lane touches it.
+    std::unique_ptr<store::StagedStore> replacement;
+    absl::Status failure;
+  };
+
+  bool Accept(MemberId from, const api::PeerMessage::SnapshotChunk& chunk);
+  absl::Status CheckRoom(uint64_t bytes) const;
+  absl::StatusOr<bool> Store(Transfer& transfer,
+                             const api::PeerMessage::SnapshotChunk& chunk) const;
+  void OnStored(bool last);
+  void OnNoRoom(const absl::Status& cause);
+  void Install();
+  void Abandon();
+  void Acknowledge() const;
+  void Reject(MemberId from, uint64_t id, bool no_room = false) const;
+
+  Context& context_;
+  std::function<void()> on_installed_;
+  std::shared_ptr<Transfer> transfer_;
+  // A leader of an earlier version offers the next snapshot at once.
+  Instant resting_until_;
+};
+
+}  // namespace quorate::replica

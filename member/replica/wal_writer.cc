@@ -1,0 +1,103 @@
+#include "member/replica/wal_writer.h"
+
+#include <algorithm>
+
+namespace quorate::replica {
+namespace {
+
+constexpr int kProbesPerStallTimeout = 3;
+
+}  // namespace
+
+WalWriter::WalWriter(Context& context, Fitness& fitness, std::unique_ptr<wal::Wal> wal)
+    : context_(context),
+      fitness_(fitness),
+      wal_(std::move(wal)),
+      bytes_since_flush_(context.core.log().bytes()) {}
+
+void WalWriter::Write(absl::AnyInvocable<absl::Status()> work,
+                      absl::AnyInvocable<void(Duration)> then) {
+  under_way_.push_back(context_.now);
+  context_.Offload(
+      WorkerQueue::kLog,
+      [&clock = context_.environment.clock,
+       work = std::move(work)]() mutable -> absl::StatusOr<Duration> {
+        const Instant start = clock.Now();
+        QUORATE_RETURN_IF_ERROR(work());
+        return clock.Now() - start;
+      },
+      [this, then = std::move(then)](const absl::StatusOr<Duration>& took) mutable {
+        if (!took.ok()) return context_.fail(took.status());
+        under_way_.pop_front();
+        written_at_ = context_.now;
+        fitness_.OnLogWritten(*took);
+        then(*took);
+      });
+}
+
+void WalWriter::Save() {
+  // Only a flush lets the log be trimmed. The next one starts within a tick of the last one's end.
+  if (context_.space.cramped && bytes_since_flush_ >= 2 * context_.options.log_segment_bytes)
+    return;
+  std::optional<api::LogWrite> write = context_.core.TakeWrite();
+  if (!write) return;
+  for (const api::Entry& entry : write->entries()) bytes_since_flush_ += raft::EntryBytes(entry);
+  Write([this, write = *std::move(write)] { return wal_->Append(write); },
+        [this](Duration took) {
+          context_.stats.log_syncs.Add(took);
+          context_.core.OnWritten();
+        });
+}
+
+// What a member knows to be committed is what it defends in a fork, so that must survive a restart.
+void WalWriter::Tick() {
+  const Duration idle = context_.now - written_at_;
+  if (!under_way_.empty() || idle < context_.options.tick_interval()) return;
+  context_.core.SaveCommit();
+  if (idle < context_.options.stall_timeout() / kProbesPerStallTimeout && !fitness_.stalled())
+    return;
+  Write([this] { return wal_->Probe(); }, [](Duration) {});
+}
+
+LogIndex WalWriter::TrimPoint() const {
+  const raft::Log& log = context_.core.log();
+  LogIndex point = context_.applied();
+  uint64_t bytes = 0;
+  for (uint64_t kept = 0; kept < context_.options.snapshot_count / 2; ++kept, point = point - 1) {
+    if (point == log.base().index || bytes >= context_.options.log_tail_bytes) break;
+    bytes += raft::EntryBytes(log.At(point));
+  }
+  return point;
+}
+
+void WalWriter::TrimMemory(std::optional<LogIndex> sending) {
+  const raft::Log& log = context_.core.log();
+  const uint64_t applied = context_.applied() - log.base().index;
+  const bool small = log.bytes() < 2 * context_.options.log_tail_bytes;
+  if (applied < context_.options.snapshot_count && small) return;
+  LogIndex point = TrimPoint();
+  const raft::Leadership* leadership = context_.core.leadership();
+  if (leadership != nullptr && log.bytes() < context_.options.max_held_log_bytes) {
+    point = std::min(point, sending.value_or(point));
+    for (const raft::PeerView& peer : leadership->Peers()) {
+      if (peer.active && !peer.needs_snapshot) point = std::min(point, peer.stored);
+    }
+  }
+  context_.core.TrimThrough(point);
+}
+
+void WalWriter::TrimDisk() {
+  const uint64_t segment = context_.options.log_segment_bytes;
+  if (flushing_ || bytes_since_flush_ < (context_.space.full ? segment / 4 : 2 * segment)) return;
+  flushing_ = true;
+  bytes_since_flush_ = 0;
+  context_.Offload(
+      WorkerQueue::kState, [this] { return context_.engine->Flush(); },
+      [this, flushed = context_.applied()](const absl::Status& status) {
+        if (!status.ok()) return context_.fail(status);
+        Write([this, flushed] { return wal_->TrimThrough(flushed); },
+              [this](Duration) { flushing_ = false; });
+      });
+}
+
+}  // namespace quorate::replica

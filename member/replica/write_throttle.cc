@@ -1,0 +1,72 @@
+#include "member/replica/write_throttle.h"
+
+#include <algorithm>
+
+#include "member/common/base/log.h"
+
+namespace quorate::replica {
+namespace {
+
+// For each attempt, the seconds in which writes may fill the whole log.
+constexpr int64_t kSecondsToFill[] = {32, 128, 512};
+// Small writes may run ahead of the pace by this many parts of the log, so that lease expiries and
+// locks do not queue behind bulk.
+constexpr uint64_t kSmallCommandBytes = 16 << 10;
+constexpr int64_t kHeadStartShare = 32;
+
+}  // namespace
+
+int64_t WriteThrottle::Rate() const {
+  return static_cast<int64_t>(context_.options.max_held_log_bytes) / kSecondsToFill[failures_];
+}
+
+void WriteThrottle::Tick(std::optional<LogIndex> sending) {
+  const raft::Leadership* leadership = context_.core.leadership();
+  const raft::Log& log = context_.core.log();
+  const bool grown = log.bytes() >= context_.options.max_held_log_bytes / 4;
+  const bool needed =
+      leadership != nullptr &&
+      (sending || std::ranges::any_of(leadership->Peers(), &raft::PeerView::needs_snapshot));
+  // After its snapshot, a member has still to take the entries that were kept for it.
+  recovering_ = needed || (recovering_ && leadership != nullptr && grown);
+  if (!recovering_) failures_ = 0;
+
+  const bool hopeful = recovering_ && sending.value_or(log.base().index) >= log.base().index;
+  const bool overflows = hopeful && log.bytes() >= context_.options.max_held_log_bytes;
+  if (overflows) {
+    LogWarning("writes outran a member's snapshot, so it needs another attempts={}", ++failures_);
+  }
+
+  const bool was_slowing = slowing_;
+  slowing_ = hopeful && grown && !overflows && failures_ < std::ssize(kSecondsToFill);
+  const int64_t elapsed = Milliseconds(context_.now - std::exchange(refilled_at_, context_.now));
+  if (!slowing_) return;
+  if (!was_slowing) {
+    LogInfo("slowing writes while a member catches up bytes_per_second={}", Rate());
+  }
+  allowance_ = std::min(allowance_ + Rate() * elapsed / 1000, Rate() / 10);
+}
+
+bool WriteThrottle::exhausted() const {
+  const auto head_start =
+      static_cast<int64_t>(context_.options.max_held_log_bytes) / kHeadStartShare;
+  return slowing_ && allowance_ <= -head_start;
+}
+
+void WriteThrottle::OnSave() {
+  if (context_.core.log().HasUnsaved()) return;
+  // What had to wait can be appended while this write is under way.
+  if (std::exchange(unsaved_bytes_, 0) >= context_.space.largest_write) context_.wake();
+}
+
+bool WriteThrottle::FitsOnDisk(uint64_t bytes) const {
+  return bytes <= context_.space.largest_command && unsaved_bytes_ < context_.space.largest_write;
+}
+
+bool WriteThrottle::Spend(uint64_t bytes) {
+  if (bytes <= kSmallCommandBytes ? exhausted() : allowance_ <= 0) return false;
+  allowance_ -= static_cast<int64_t>(bytes + raft::EntryBytes({}));
+  return true;
+}
+
+}  // namespace quorate::replica

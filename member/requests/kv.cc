@@ -1,0 +1,194 @@
+#include "member/requests/kv.h"
+
+#include <memory>
+
+#include "member/common/base/errors.h"
+#include "member/engine/without_waiting.h"
+#include "member/replica/replica.h"
+#include "member/requests/requests.h"
+#include "member/store/kv.h"
+#include "member/store/request_cost.h"
+#include "member/store/validate.h"
+
+namespace quorate::requests {
+namespace {
+
+// A larger read fetches its records beside the loop.
+constexpr size_t kMaxInlineRecords = 32;
+constexpr uint64_t kMaxInlineBytes = 2 << 20;
+
+// A read of keys on its way: it has the same address throughout, so lookups can point into it.
+template <typename Request, typename Response>
+struct KeyRead {
+  using Self = std::unique_ptr<KeyRead>;
+
+  replica::Replica& replica;
+  api::Caller caller;
+  Request request;
+  Reply<Response> reply;
+  Response response;
+  store::Lookups lookups;
+  MemoryReservation charge;
+  bool needs_disk = false;
+
+  static void Begin(Self self) {
+    if (self->IsPlain()) return Attempt(std::move(self), /*in_turn=*/false);
+    AwaitTurn(std::move(self), 0);
+  }
+
+  // It starts afresh in its turn, because what it has looked up may be compacted by then.
+  static void AwaitTurn(Self self, uint64_t bytes) {
+    self->lookups = {};
+    self->response.Clear();
+    replica::AdmissionQueue& admission_queue = self->replica.admission_queue();
+    admission_queue.Add(bytes, [self = std::move(self)](const absl::Status& turn) mutable {
+      if (!turn.ok()) return self->Finish(turn);
+      Attempt(std::move(self), /*in_turn=*/true);
+    });
+  }
+
+  static void Attempt(Self self, bool in_turn) {
+    if (const absl::Status status = self->Start(); !status.ok()) return self->Finish(status);
+    const uint64_t bytes = store::BytesOf(self->lookups);
+    if ((bytes > MemoryBudget::kOrdinaryBytes && !in_turn) ||
+        !self->replica.admission_queue().HasRoom(bytes)) {
+      return AwaitTurn(std::move(self), bytes);
+    }
+    const store::Store& store = self->replica.store();
+    if (self->IsSmall() && !self->needs_disk) {
+      const absl::Status read = self->ReadFromMemory();
+      if (!self->needs_disk) return self->Finish(read);
+      return AwaitTurn(std::move(self), bytes);
+    }
+    self->charge = MemoryReservation(self->replica.environment().buffers, bytes);
+    const std::shared_ptr<KeyRead> shared = std::move(self);
+    shared->replica.Offload(
+        WorkerQueue::kReads,
+        [shared, view = store.View()] { return store::Finish(shared->lookups, *view); },
+        [shared](const absl::Status& status) { shared->Finish(status); });
+  }
+
+  bool IsPlain() const {
+    if constexpr (std::is_same_v<Request, etcdserverpb::TxnRequest>) {
+      return store::IsPlain(request);
+    } else {
+      return request.range_end().empty();
+    }
+  }
+
+  absl::Status Start() {
+    QUORATE_ASSIGN_OR_RETURN(const store::Principal principal, Identify(replica, caller));
+    QUORATE_RETURN_IF_ERROR(principal.Permits(request));
+    const store::History& history = replica.store().history();
+    if constexpr (std::is_same_v<Request, etcdserverpb::TxnRequest>) {
+      if (!IsPlain()) QUORATE_RETURN_IF_ERROR(store::MeasureReadOnly(history, request).status());
+    }
+    QUORATE_ASSIGN_OR_RETURN(lookups, store::StartRead(history, request, response));
+    return replica.admission_queue().CheckAnswer(store::BytesOf(lookups));
+  }
+
+  // The loop must not wait for a disk, which may hang.
+  absl::Status ReadFromMemory() {
+    engine::WithoutWaiting scope;
+    absl::Status read = store::Finish(lookups, replica.store().history());
+    needs_disk = scope.missed();
+    return read;
+  }
+
+  bool IsSmall() const {
+    size_t records = 0;
+    for (const store::Lookup& lookup : lookups) records += lookup.size();
+    return records <= kMaxInlineRecords && store::BytesOf(lookups) <= kMaxInlineBytes;
+  }
+
+  void Finish(const absl::Status& status) {
+    // Whoever takes the answer counts it from here on.
+    charge.Set(0);
+    if (status.ok()) return reply(std::move(response));
+    if (!absl::IsDataLoss(status)) return reply(status);
+    replica.Fail(status);
+    // On this error the client tries another member.
+    reply(errors::Stopped());
+  }
+};
+
+template <typename Request, typename Response>
+void ReadKeys(replica::Replica& replica, api::Caller caller, bool serializable, Request request,
+              Reply<Response> reply) {
+  using Job = KeyRead<Request, Response>;
+  std::unique_ptr<Job> job(
+      new Job{replica, std::move(caller), std::move(request), std::move(reply)});
+  const auto consistency = serializable ? Consistency::kSerializable : Consistency::kLinearizable;
+  if (!MustCatchUp(replica, job->caller, consistency)) return Job::Begin(std::move(job));
+  replica.ReadIndex([job = std::move(job)](const absl::Status& status) mutable {
+    if (!status.ok()) return job->Finish(status);
+    Job::Begin(std::move(job));
+  });
+}
+
+// Proposes `request` as the command's field `kAction`, and answers with the result's `kAnswer`.
+template <auto kAction, auto kAnswer, typename Request, typename Response>
+void WriteKeys(replica::Replica& replica, api::Caller caller, Request request,
+               Reply<Response> reply) {
+  api::Command command;
+  *(command.*kAction)() = std::move(request);
+  Write(replica, std::move(caller), std::move(command),
+        [reply = std::move(reply)](absl::StatusOr<api::Result> result) mutable {
+          if (!result.ok()) return reply(result.status());
+          reply(std::move(*((*result).*kAnswer)()));
+        });
+}
+
+}  // namespace
+
+void Range(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
+           Reply<etcdserverpb::RangeResponse> reply) {
+  if (absl::Status valid = store::Validate(request); !valid.ok()) return reply(std::move(valid));
+  ++replica.stats().ranges;
+  const bool serializable = request.serializable();
+  ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
+}
+
+void Put(replica::Replica& replica, api::Caller caller, etcdserverpb::PutRequest request,
+         Reply<etcdserverpb::PutResponse> reply) {
+  if (absl::Status valid = store::Validate(request); !valid.ok()) return reply(std::move(valid));
+  WriteKeys<&api::Command::mutable_put, &api::Result::mutable_put>(
+      replica, std::move(caller), std::move(request), std::move(reply));
+}
+
+void DeleteRange(replica::Replica& replica, api::Caller caller,
+                 etcdserverpb::DeleteRangeRequest request,
+                 Reply<etcdserverpb::DeleteRangeResponse> reply) {
+  if (absl::Status valid = store::Validate(request); !valid.ok()) return reply(std::move(valid));
+  WriteKeys<&api::Command::mutable_delete_range, &api::Result::mutable_delete_range>(
+      replica, std::move(caller), std::move(request), std::move(reply));
+}
+
+void Txn(replica::Replica& replica, api::Caller caller, etcdserverpb::TxnRequest request,
+         Reply<etcdserverpb::TxnResponse> reply) {
+  if (absl::Status valid = store::Validate(request, replica.options().max_txn_ops); !valid.ok()) {
+    return reply(std::move(valid));
+  }
+  ++replica.stats().txns;
+  if (store::IsReadOnly(request)) {
+    const bool serializable = store::IsSerializable(request);
+    return ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
+  }
+  WriteKeys<&api::Command::mutable_txn, &api::Result::mutable_txn>(
+      replica, std::move(caller), std::move(request), std::move(reply));
+}
+
+void Compact(replica::Replica& replica, api::Caller caller, etcdserverpb::CompactionRequest request,
+             Reply<etcdserverpb::CompactionResponse> reply) {
+  const bool physical = request.physical();
+  api::Command command;
+  *command.mutable_compact() = std::move(request);
+  Write(replica, std::move(caller), std::move(command),
+        [&replica, physical,
+         done = ThenAnswer(std::move(reply))](const absl::StatusOr<api::Result>& result) mutable {
+          if (!result.ok() || !physical) return done(result.status());
+          replica.AwaitSweep(std::move(done));
+        });
+}
+
+}  // namespace quorate::requests

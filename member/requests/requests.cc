@@ -1,0 +1,207 @@
+#include "member/requests/requests.h"
+
+#include <google/protobuf/unknown_field_set.h>
+
+#include <memory>
+
+#include "member/common/base/errors.h"
+#include "member/replica/credentials.h"
+#include "member/replica/replica.h"
+#include "member/store/request_cost.h"
+#include "member/store/validate.h"
+
+namespace quorate::requests {
+namespace {
+
+constexpr uint64_t kChargePerKey = 256;
+constexpr uint64_t kChargePerValue = 2 << 10;
+
+// The charge stands for the time that every member will spend on the command, as well as for the
+// memory. So there are never many costly commands in the log that have yet to be applied.
+uint64_t ChargeFor(const store::RequestCost& cost) {
+  return cost.keys * kChargePerKey + cost.values * kChargePerValue + cost.value_bytes;
+}
+
+absl::Status CheckRoomForDeletes(const replica::Replica& replica, const api::Command& command) {
+  const store::History& history = replica.store().history();
+  const uint64_t most = replica.space().largest_delete;
+  if (history.bytes() <= most || store::DeletionBytes(history, command, most) <= most) {
+    return absl::OkStatus();
+  }
+  return absl::ResourceExhaustedError(fmt::format(
+      "{}: a delete stores its keys once more, and the disk has room for {} KiB of them; delete "
+      "narrower ranges, and compact and defragment after each",
+      errors::NoSpace.text, most >> 10));
+}
+
+void ProposeInTurn(replica::Replica& replica, uint64_t bytes, api::Command command,
+                   Reply<api::Result> reply) {
+  replica.admission_queue().Add(bytes, [&replica, command = std::move(command),
+                                        reply =
+                                            std::move(reply)](const absl::Status& turn) mutable {
+    if (!turn.ok()) return reply(turn);
+    const auto cost = store::Measure(replica.store().history(), command);
+    if (!cost.ok()) return reply(cost.status());
+    if (absl::Status fits = replica.admission_queue().CheckAnswer(cost->value_bytes); !fits.ok()) {
+      return reply(std::move(fits));
+    }
+    if (absl::Status room = CheckRoomForDeletes(replica, command); !room.ok()) {
+      return reply(std::move(room));
+    }
+    const std::shared_ptr<MemoryBudget>& budget = replica.environment().buffers;
+    const uint64_t needed = ChargeFor(*cost);
+    if (!replica.admission_queue().HasRoom(needed)) {
+      return ProposeInTurn(replica, needed, std::move(command), std::move(reply));
+    }
+    replica.Propose(std::move(command),
+                    [charge = MemoryReservation(budget, needed),
+                     reply = std::move(reply)](absl::StatusOr<api::Result> result) mutable {
+                      charge.Set(0);
+                      reply(std::move(result));
+                    });
+  });
+}
+
+// A later version might give them a meaning, and so apply the entry differently.
+void DiscardUnknownFields(api::Command& command) {
+  // Only the client's request can have any. For a put, the search would be 4% of all its cost.
+  if (command.has_put() &&
+      etcdserverpb::PutRequest::GetReflection()->GetUnknownFields(command.put()).empty())
+    return;
+  command.DiscardUnknownFields();
+}
+
+void WriteAdmitted(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
+  if (!store::IsPlain(command)) {
+    return ProposeInTurn(replica, 0, std::move(command), std::move(reply));
+  }
+  if (!replica::HasPassword(command)) return replica.Propose(std::move(command), std::move(reply));
+  Random& random = replica.environment().random;
+  const auto shared = std::make_shared<api::Command>(std::move(command));
+  replica.Offload(
+      WorkerQueue::kPasswords,
+      [shared, cost = replica.options().bcrypt_cost, salt = Salt{random.Next(), random.Next()}] {
+        return replica::HidePassword(*shared, cost, salt);
+      },
+      [&replica, shared, reply = std::move(reply)](const absl::Status& status) mutable {
+        if (!status.ok()) return reply(status);
+        replica.Propose(std::move(*shared), std::move(reply));
+      });
+}
+
+void WriteWithinQuota(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
+  if (!replica.quota_keeper().judges()) {
+    return WriteAdmitted(replica, std::move(command), std::move(reply));
+  }
+  replica.quota_keeper().Admit(std::move(command), std::move(reply),
+                               [&replica](api::Command admitted, Reply<api::Result> answer) {
+                                 WriteAdmitted(replica, std::move(admitted), std::move(answer));
+                               });
+}
+
+// Under NOSPACE a write that adds data would be refused at apply, but would first take room in the
+// log of a disk that may be full.
+void WriteAuthorized(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
+  replica.OnTokenUse(command.caller());
+  if (!replica.store().alarms().Has(etcdserverpb::NOSPACE) || store::Cost(command) == 0) {
+    return WriteWithinQuota(replica, std::move(command), std::move(reply));
+  }
+  replica.ReadIndex([&replica, command = std::move(command),
+                     reply = std::move(reply)](absl::Status status) mutable {
+    if (status.ok()) status = replica.store().alarms().Admit(command);
+    if (!status.ok()) return reply(status);
+    WriteWithinQuota(replica, std::move(command), std::move(reply));
+  });
+}
+
+void WriteIfAuthorized(replica::Replica& replica, bool caught_up, api::Command command,
+                       Reply<api::Result> reply);
+
+// This member may lag, so it catches up before it refuses.
+void Authorize(replica::Replica& replica, bool caught_up, api::Command command,
+               Reply<api::Result> reply) {
+  const absl::Status verdict = replica.store().Authorize(command);
+  if (verdict.ok()) return WriteAuthorized(replica, std::move(command), std::move(reply));
+  if (caught_up) return reply(verdict);
+  replica.ReadIndex([&replica, command = std::move(command),
+                     reply = std::move(reply)](const absl::Status& status) mutable {
+    if (!status.ok()) return reply(status);
+    WriteIfAuthorized(replica, /*caught_up=*/true, std::move(command), std::move(reply));
+  });
+}
+
+void WriteIfAuthorized(replica::Replica& replica, bool caught_up, api::Command command,
+                       Reply<api::Result> reply) {
+  if (!IsCostlyToJudge(replica, command.caller())) {
+    return Authorize(replica, caught_up, std::move(command), std::move(reply));
+  }
+  replica.admission_queue().Add(0, [&replica, caught_up, command = std::move(command),
+                                    reply = std::move(reply)](const absl::Status& turn) mutable {
+    if (!turn.ok()) return reply(turn);
+    Authorize(replica, caught_up, std::move(command), std::move(reply));
+  });
+}
+
+}  // namespace
+
+bool IsCostlyToJudge(const replica::Replica& replica, const api::Caller& caller) {
+  const absl::StatusOr<store::Principal> principal = replica.store().auth().Identify(caller);
+  return principal.ok() && principal->HasManyRanges();
+}
+
+absl::StatusOr<store::Principal> Identify(replica::Replica& replica, const api::Caller& caller) {
+  absl::StatusOr<store::Principal> principal = replica.store().auth().Identify(caller);
+  if (principal.ok()) replica.OnTokenUse(caller);
+  return principal;
+}
+
+bool MustCatchUp(const replica::Replica& replica, const api::Caller& caller,
+                 Consistency consistency) {
+  return consistency == Consistency::kLinearizable ||
+         caller.token().index() > replica.store().applied().index() ||
+         caller.claims().auth_revision() > replica.store().auth().revision();
+}
+
+void Read(replica::Replica& replica, api::Caller caller, Consistency consistency,
+          Reply<store::Principal> reply) {
+  if (!MustCatchUp(replica, caller, consistency)) return reply(Identify(replica, caller));
+  replica.ReadIndex([&replica, caller = std::move(caller),
+                     reply = std::move(reply)](const absl::Status& status) mutable {
+    if (!status.ok()) return reply(status);
+    reply(Identify(replica, caller));
+  });
+}
+
+void ReadInTurn(replica::Replica& replica, api::Caller caller, Consistency consistency,
+                Reply<store::Principal> reply) {
+  Done identify = [&replica, caller, reply = std::move(reply)](const absl::Status& turn) mutable {
+    if (!turn.ok()) return reply(turn);
+    reply(Identify(replica, caller));
+  };
+  Read(replica, std::move(caller), consistency,
+       [&replica, identify = std::move(identify)](const auto& principal) mutable {
+         if (!principal.ok()) return identify(principal.status());
+         replica.admission_queue().Add(0, std::move(identify));
+       });
+}
+
+void RequireRoot(replica::Replica& replica, api::Caller caller, Done done) {
+  Read(replica, std::move(caller), Consistency::kSerializable,
+       [done = std::move(done)](const absl::StatusOr<store::Principal>& principal) mutable {
+         done(principal.ok() ? principal->RequireRoot() : principal.status());
+       });
+}
+
+void Write(replica::Replica& replica, api::Caller caller, api::Command command,
+           Reply<api::Result> reply) {
+  if (caller.identity_case() != api::Caller::IDENTITY_NOT_SET) {
+    *command.mutable_caller() = std::move(caller);
+  }
+  DiscardUnknownFields(command);
+  if (command.ByteSizeLong() > replica.options().max_request_bytes) {
+    return reply(errors::RequestTooLarge());
+  }
+  WriteIfAuthorized(replica, /*caught_up=*/false, std::move(command), std::move(reply));
+}
+
+}  // namespace quorate::requests

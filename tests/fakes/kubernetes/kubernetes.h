@@ -1,0 +1,103 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "member/common/base/status.h"
+#include "operator/model/step.h"
+
+namespace quorate::kubernetes {
+
+using namespace model;
+
+// A model of Kubernetes with one cluster's objects in it: the API server, the scheduler, the volume
+// driver and the garbage collector. Its user runs the pods, says which are ready, and sets the
+// time.
+class Kubernetes {
+ public:
+  // An observation, with the versions that make a write based on it conditional.
+  struct Sight {
+    Observed observed;
+    int state_version = 0;
+    int budget_version = 0;
+  };
+
+  // What the controllers did, by member.
+  struct Turn {
+    std::vector<std::string> deleted_volumes;
+    std::vector<std::string> new_volumes;
+    // The pods that have a node that is up, their volume and their image.
+    std::set<std::string> running;
+  };
+
+  // The cluster "demo" has just been applied. Each node is in a zone of its own.
+  explicit Kubernetes(int nodes);
+
+  Turn RunControllers();
+
+  // Kubernetes as it is now, without the members' reports.
+  Sight ReadKubernetes() const;
+  // Says which of the pods and claims are outdated by the spec in the same observation.
+  void CompareWithSpec(Observed& observed) const;
+  // Takes a step that was planned on `sight`. One that is a call to a member is Unimplemented, and
+  // so are certificates and users, which have a model of their own in tests/operator/access.
+  absl::Status Write(const Step& step, const Sight& sight);
+  // Aborted if the state has changed since `sight`.
+  absl::Status MaySave(const Sight& sight) const;
+
+  Spec& spec() { return kube.cluster.spec; }
+  State& state() { return *kube.state; }
+  bool IsUp(const std::string& node) const;
+  std::string NodeOf(const std::string& member) const { return kube.pvcs.at(member).local_node; }
+  ByName<std::string> PodUids() const;
+
+  void SetPower(const std::string& node, bool on) { kube.nodes.at(node).ready = on; }
+  void FillAllNodes();
+  // Asks as `kubectl drain` does. False if the budget refuses.
+  bool Evict(const std::string& member);
+  void ReplaceState(std::optional<State> state);
+  std::string NewUid() { return std::to_string(++last_uid_); }
+
+  Observed kube;                     // What the API server holds.
+  std::set<std::string> full_nodes;  // They take no pod, and only the scheduler knows.
+  std::set<std::string> lingering;   // Pods that cannot go yet, because their process runs.
+  bool local_volumes = true;         // Of claims that are bound from now on.
+  bool volumes_grow = true;          // The driver grants larger requests.
+  std::set<std::string> expandable_classes;
+  std::set<std::string> broken_images;
+  std::vector<Notice> events;
+
+ private:
+  std::string Schedule(const std::string& member) const;
+  void RunPod(const std::string& name, Pod& pod, Turn& turn);
+  void CollectGarbage(Turn& turn);
+
+  absl::Status Do(const SaveState& step, const Sight& sight);
+  absl::Status Do(const SetFinalizer& step, const Sight& sight);
+  absl::Status Do(const Ensure& step, const Sight& sight);
+  absl::Status Do(const SetDisruptionBudget& step, const Sight& sight);
+  absl::Status Do(const SetProxyPart& step, const Sight& sight);
+  absl::Status Do(const SetPodMonitor& step, const Sight& sight);
+  absl::Status Do(const StartPod& step, const Sight& sight);
+  absl::Status Do(const GrowPvc& step, const Sight& sight);
+  absl::Status Do(const MarkPod& step, const Sight& sight);
+  absl::Status Do(const MarkPvc& step, const Sight& sight);
+  absl::Status Do(const RetirePvc& step, const Sight& sight);
+  absl::Status Do(const KeepPvc& step, const Sight& sight);
+  absl::Status Do(const Delete& step, const Sight& sight);
+  absl::Status Do(const auto& step, const Sight&) {
+    return absl::UnimplementedError("the model cannot " + Describe(step));
+  }
+
+  int state_version_ = 0;
+  int budget_version_ = 0;
+  int last_uid_ = 0;
+  ByName<Placement> placements_;
+  // These two are by UID.
+  std::map<std::string, std::string> pod_settings_;
+  std::map<std::string, std::string> pvc_settings_;
+};
+
+}  // namespace quorate::kubernetes

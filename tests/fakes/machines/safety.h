@@ -1,0 +1,87 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "member/common/api/membership.pb.h"
+#include "member/common/base/ids.h"
+#include "member/common/base/status.h"
+#include "member/raft/types.h"
+#include "tests/fakes/machines/machine.h"
+
+namespace quorate::machines {
+
+// Watches every member for a breach of Raft's safety properties (Raft paper, figure 3).
+class Safety {
+ public:
+  // Call it after each event on `machine`.
+  void Observe(const Machine& machine);
+
+  // The member founded a cluster of its own, or may yet, which is given up before any other member
+  // or client has reached it. What it commits counts for nothing.
+  void Disown(MemberId founder);
+  // The member has left for a cluster of its own. What it does from now on counts for nothing.
+  void Abandon(MemberId id) { disowned_.insert(id); }
+  bool Disowns(MemberId id) const { return disowned_.contains(id); }
+
+  // The first breach, if there was one.
+  const absl::Status& status() const { return status_; }
+  // Records a breach unless `holds`.
+  template <typename... Args>
+  void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
+    if (holds || !status_.ok()) return;
+    status_ = absl::InternalError(fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  // Every configuration that was committed, by index.
+  const std::map<LogIndex, api::Configuration>& configurations() const { return configurations_; }
+  size_t terms_led() const { return leaders_.size(); }
+  // Whether the member has ever applied its log this far.
+  bool HasApplied(MemberId id, LogIndex index) const;
+  // Of all that was committed.
+  uint64_t Fingerprint() const;
+
+ private:
+  struct Committed {
+    uint64_t checksum;
+    Term term;
+    // It was committed in this term or an earlier one.
+    Term seen_in;
+  };
+  // What one disk has been through.
+  struct Seen {
+    LogIndex committed{};
+    LogIndex applied{};
+    int64_t served_revision = 0;
+    Term led{};
+    // The highest of each so far.
+    Term term{};
+    std::pair<Term, LogIndex> durable;
+    LogIndex ever_applied{};
+  };
+
+  void CheckCommitted(const Machine& machine, Seen& seen);
+  void CheckApplied(const Machine& machine, Seen& seen);
+  void CheckElection(const Machine& machine);
+  void CheckNewCommit(const Machine& leader);
+  void CheckNewConfiguration(const Machine& leader);
+  // For an incarnation of zero, any of the member's disks will do.
+  bool AnyDisk(MemberId id, Incarnation incarnation,
+               absl::FunctionRef<bool(const Seen&)> holds) const;
+  bool MostDisks(const api::Configuration& configuration,
+                 absl::FunctionRef<bool(const Seen&)> holds) const;
+
+  absl::Status status_;
+  std::map<Term, MemberId> leaders_;
+  std::map<LogIndex, Committed> committed_;
+  std::map<LogIndex, int64_t> revisions_;
+  std::map<LogIndex, api::Configuration> configurations_;
+  std::map<std::pair<MemberId, Incarnation>, Seen> seen_;
+  std::set<MemberId> disowned_;
+};
+
+}  // namespace quorate::machines

@@ -1,0 +1,35 @@
+#include "member/common/base/memory_budget.h"
+
+#include <gtest/gtest.h>
+
+namespace quorate {
+namespace {
+
+TEST(MemoryBudget, EachUseStopsAtItsShare) {
+  using enum MemoryBudget::Use;
+  for (const auto& [use, share] : {std::pair(kLargeAnswers, 400), std::pair(kStreams, 500),
+                                   std::pair(kLargeRequests, 600), std::pair(kOrdinary, 800)}) {
+    const auto budget = std::make_shared<MemoryBudget>(800);
+    const MemoryReservation first(budget, share / 4), second(budget, share / 4),
+        third(budget, share / 4);
+    EXPECT_TRUE(budget->HasRoom(use, share / 4));
+    EXPECT_FALSE(budget->TakeShortage());
+    EXPECT_FALSE(budget->HasRoom(use, share / 4 + 1));
+    EXPECT_TRUE(budget->TakeShortage());
+  }
+}
+
+TEST(MemoryBudget, OneAnswerAtATimeMayBeLargerThanAllOfIt) {
+  constexpr size_t kEighth = 1 << 20;
+  const auto budget = std::make_shared<MemoryBudget>(8 * kEighth);
+  MemoryReservation charge(budget, kEighth + 1);
+  EXPECT_FALSE(budget->HasRoomForAnswer(100 * kEighth));
+  charge.Set(kEighth);
+  EXPECT_TRUE(budget->HasRoomForAnswer(100 * kEighth));
+  charge.Set(100 * kEighth);
+  EXPECT_FALSE(budget->HasRoomForAnswer(100 * kEighth));
+  EXPECT_TRUE(budget->HasRoomForAnswer(kEighth));
+}
+
+}  // namespace
+}  // namespace quorate

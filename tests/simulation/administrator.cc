@@ -1,0 +1,106 @@
+#include "tests/simulation/administrator.h"
+
+#include <algorithm>
+
+#include "member/raft/membership.h"
+#include "member/replica/replica.h"
+#include "tests/simulation/status_check.h"
+
+namespace quorate::simulation {
+
+Administrator::Administrator(Scene& scene, Tokens& tokens)
+    : scene_(scene), dice_(scene.dice), tokens_(tokens) {
+  scene.Repeat(milliseconds(150), [this] { RunGuests(); });
+}
+
+void Administrator::RunGuests() {
+  for (const MemberId id : guests_) {
+    if (raft::FindMember(scene_.Configuration(), id) == nullptr) continue;
+    Machine& guest = scene_.world.machine(id);
+    if (!guest.on()) guest.Start();
+    if (guest.on() && guest.host().state() == host::Host::State::kBlank) guest.Join(cluster_);
+  }
+}
+
+void Administrator::ChangeAnything() {
+  Machine* via = scene_.AnyServing();
+  if (via == nullptr || !tokens_.Prepare(*via)) return;
+  cluster_ = via->host().cluster_id();
+  Ask(*via, Choose(via->replica()->store().configuration()));
+}
+
+api::MembershipChange Administrator::Choose(const api::Configuration& configuration) {
+  const auto& members = configuration.members();
+  api::MembershipChange change;
+  if (dice_.Chance(0.3)) change.set_expected_index(configuration.index());
+  const auto learner = std::ranges::find(members, api::Member::LEARNER, &api::Member::role);
+  if (learner != members.end() && dice_.Chance(0.7)) {
+    change.set_promote(learner->id());
+    return change;
+  }
+  // The operator needs one voter of its own to start from.
+  const uint64_t leaver = dice_.Pick(members).id();
+  const auto stays = [&](const api::Member& member) {
+    return member.role() == api::Member::VOTER && member.id() != leaver && !IsGuest(member.id());
+  };
+  if (dice_.Below(7) < members.size() && std::ranges::any_of(members, stays)) {
+    change.set_remove(leaver);
+    if (!IsGuest(leaver)) change.set_expected_index(configuration.index());
+    return change;
+  }
+  Machine& guest = scene_.world.AddMachine();
+  guests_.insert(guest.id());
+  *change.mutable_add() =
+      guest.Describe(dice_.Chance(0.5) ? api::Member::LEARNER : api::Member::JOINING_VOTER);
+  return change;
+}
+
+void Administrator::Ask(Machine& via, api::MembershipChange change) {
+  change.set_request_id(fmt::format("by-hand-{}", ++asked_));
+  scene_.Tell("by hand:", fmt::format("{} add={:x} promote={:x} remove={:x}", via.name(),
+                                      change.add().id(), change.promote(), change.remove()));
+  const Tokens::Use use = tokens_.Pick();
+  const bool relayed = via.host().leader() != via.id();
+  via.replica()->ChangeMembership(
+      use.caller(), change, [this, use, change, relayed](const auto& outcome) {
+        // Only a leader judges the token, so a refusal for the lack of one says nothing of it.
+        if (!tokens_.Judge(use, outcome.status(), outcome.ok() && outcome->has_applied())) return;
+        CheckOutcome(scene_, change, *outcome);
+        if (outcome->has_refused()) return refused_.push_back(change.request_id());
+        if (relayed && change.has_promote()) scene_.Count("checked: promotions through a follower");
+      });
+}
+
+bool Administrator::DismissGuests() {
+  // One that was forced goes first, since the quorum may need the others until then.
+  auto members = scene_.Configuration().members();
+  std::stable_partition(members.begin(), members.end(), [&](const api::Member& member) {
+    return scene_.safety.Disowns(MemberId{member.id()});
+  });
+  for (const api::Member& member : members) {
+    if (!IsGuest(member.id())) continue;
+    api::MembershipChange change;
+    change.set_remove(member.id());
+    Machine* via = scene_.AnyServing();
+    if (via != nullptr && tokens_.Prepare(*via)) Ask(*via, change);
+    return false;
+  }
+  return true;
+}
+
+void Administrator::CheckReceipts() {
+  std::map<std::string, uint64_t> applied;
+  for (const auto& [index, configuration] : scene_.safety.configurations()) {
+    for (const api::Configuration::Receipt& receipt : configuration.receipts()) {
+      const uint64_t first =
+          applied.try_emplace(receipt.request_id(), receipt.index()).first->second;
+      scene_.Require(first == receipt.index(), "the change {} was applied twice",
+                     receipt.request_id());
+    }
+  }
+  for (const std::string& id : refused_) {
+    scene_.Require(!applied.contains(id), "the change {} was refused, and yet applied", id);
+  }
+}
+
+}  // namespace quorate::simulation

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "tests/simulation/leases.h"
+#include "tests/simulation/ledger.h"
+#include "tests/simulation/tokens.h"
+
+namespace quorate::simulation {
+
+// Clients that read and write through any member, and hold each answer against the ledger.
+class Clients {
+ public:
+  Clients(Scene& scene, Ledger& ledger, Tokens& tokens);
+
+  // Starts a random request on a member that serves.
+  void Act(Machine& machine);
+  // Starts a write that has no reason to be refused, and a read of all keys.
+  void Probe(Machine& machine);
+  // The member has answered both.
+  bool Passed(const Machine& machine) const;
+
+  void ForgetProbes() {
+    written_through_.clear();
+    read_through_.clear();
+  }
+
+  std::string AnyKey();
+  // No compaction has been asked for past this revision.
+  Revision compacted() const { return compacted_; }
+
+ private:
+  Ledger::Write ChooseWrite();
+  void Write(Machine& machine, Ledger::Write wanted);
+  void OnWritten(Ledger::Write& write, Revision floor, const etcdserverpb::TxnResponse& response);
+  etcdserverpb::RangeRequest ChooseRead();
+  void Read(Machine& machine, const etcdserverpb::RangeRequest& request);
+  void OnRead(const etcdserverpb::RangeRequest& request, Revision floor,
+              const etcdserverpb::RangeResponse& response);
+  void Compare(Machine& machine);
+  void Compact(Machine& machine);
+
+  Scene& scene_;
+  machines::Dice& dice_;
+  Ledger& ledger_;
+  Tokens& tokens_;
+  Leases leases_;
+  const int keys_;
+  const double password_changes_;
+  Revision compacted_ = 0;
+  // Since the first probe.
+  bool probing_ = false;
+  std::set<MemberId> written_through_;
+  std::set<MemberId> read_through_;
+};
+
+}  // namespace quorate::simulation

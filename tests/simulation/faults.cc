@@ -1,0 +1,129 @@
+// Which faults there are, and when they come.
+#include "tests/simulation/faults.h"
+
+namespace quorate::simulation {
+
+Faults::Faults(const Parts& parts)
+    : scene_(parts.scene),
+      world_(scene_.world),
+      dice_(scene_.dice),
+      site_(parts.site),
+      losses_(parts.losses),
+      tokens_(parts.tokens),
+      leading_(parts.leading),
+      standby_(parts.standby) {}
+
+std::span<const Faults::Kind> Faults::Kinds() {
+  using enum Target;
+  static constexpr Kind kKinds[] = {
+      {kMembers, "fault: process killed", &Faults::KillProcess, 2},
+      {kMembers, "fault: power cut", &Faults::CutPowerOfOne, 2},
+      {kMembers, "fault: power cut of all members", &Faults::CutPowerOfAll},
+      {kMembers, "fault: power cut during a write", &Faults::CutPowerDuringWrite, 3},
+      {kMembers, "fault: failing fsync", &Faults::FailSyncs, 2},
+      {kMembers, "fault: full disk", &Faults::FillDisk},
+      {kMembers, "fault: process paused", &Faults::PauseProcess, 2},
+      {kMembers, "fault: disk stalled", &Faults::StallDisk, 2},
+      {kMembers, "fault: disk hung", &Faults::HangDisk},
+      {kMembers, "fault: lane hung", &Faults::HangWorkerQueue},
+      {kMembers, "fault: log's tail cut off", &Faults::CutLogTail, 2},
+      {kMembers, "fault: log's tail zeroed", &Faults::ZeroLogTail},
+      {kMembers, "fault: old copy of a disk taken", &Faults::RestoreOldCopy, 2},
+      {kMembers, "fault: member forced to go on alone", &Faults::ForceStaleMember, 2},
+      {kMembers, "fault: state flushed ahead of the log", &Faults::FlushEngine, 2},
+      {kMembers, "fault: clock jump", &Faults::JumpClock},
+      {kMembers, "fault: leader moved", &Faults::MoveLeader, 2},
+      {kMembers, "fault: member isolated", &Faults::Isolate, 2},
+      {kMembers, "fault: partition", &Faults::PartitionBothWays, 2},
+      {kMembers, "fault: partition, one way", &Faults::PartitionOneWay, 2},
+      {kMembers, "fault: loss and delay", &Faults::SpoilNetwork, 2},
+
+      {kDisks, "fault: disk wiped", &Faults::WipeDisk},
+      {kDisks, "fault: disk wiped, and joined under its old id", &Faults::WipeDiskAndRejoin, 2},
+      {kDisks, "fault: disk damaged", &Faults::DamageDisk},
+      {kDisks, "fault: claim deleted", &Faults::DeletePvc},
+
+      {kKubernetes, "fault: node without power", &Faults::PowerOffNode, 3},
+      {kKubernetes, "fault: kubelet silent", &Faults::SilenceKubelet},
+      {kKubernetes, "fault: pod deleted", &Faults::DeletePod, 2},
+      {kKubernetes, "fault: node drained", &Faults::DrainNode},
+      {kKubernetes, "fault: nodes full", &Faults::FillNodes},
+      {kKubernetes, "fault: state deleted", &Faults::DeleteState},
+
+      {kOperator, "fault: stale caches", &Faults::StallCaches, 2},
+      {kOperator, "fault: operator's calls spoilt", &Faults::SpoilCalls, 3},
+      {kOperator, "fault: two operators", &Faults::RunTwoOperators, 2},
+      {kOperator, "fault: member hidden from the operator", &Faults::HideMember},
+      {kOperator, "fault: operator's clock jump", &Faults::JumpOperatorsClock},
+
+      {kSpec, "fault: spec scaled", &Faults::Scale, 6},
+      {kSpec, "fault: spec with a new image", &Faults::ChangeImage},
+      {kSpec, "fault: spec with a new storage class", &Faults::ChangeStorageClass},
+      {kSpec, "fault: spec hibernated", &Faults::Hibernate},
+      {kSpec, "fault: QuorateOperation", &Faults::AskForOperation, 2},
+  };
+  return kKinds;
+}
+
+std::vector<std::string> Faults::Names() {
+  std::vector<std::string> names;
+  for (const Kind& kind : Kinds()) names.emplace_back(kind.name);
+  return names;
+}
+
+void Faults::Begin(Target target, Duration mean) {
+  std::vector<const Kind*> lots;
+  for (const Kind& kind : Kinds()) {
+    if (kind.target == target && dice_.Chance(0.6)) lots.insert(lots.end(), kind.weight, &kind);
+  }
+  if (lots.empty()) return;
+  scene_.Repeat(mean, [this, lots] {
+    const Kind& kind = *dice_.Pick(lots);
+    if (ended_ || !(this->*kind.inject)()) return;
+    scene_.Tell(kind.name);
+    scene_.Count(kind.name);
+  });
+}
+
+void Faults::End() {
+  ended_ = true;
+  scene_.Tell("the faults end");
+  for (Task& mend : mends_) {
+    if (mend) std::exchange(mend, nullptr)();
+  }
+}
+
+void Faults::MendWithin(Duration longest, Task mend) {
+  world_.After(dice_.Between({}, longest), [this, number = mends_.size()] {
+    if (mends_[number]) std::exchange(mends_[number], nullptr)();
+  });
+  mends_.push_back(std::move(mend));
+}
+
+bool Faults::OnVictim(absl::FunctionRef<void(Machine&)> harm) {
+  Machine* victim = dice_.Chance(0.4) ? scene_.AnyLeader() : scene_.AnyRunning();
+  if (victim == nullptr) return false;
+  scene_.Tell("victim:", victim->name());
+  harm(*victim);
+  return true;
+}
+
+bool Faults::OnPod(absl::FunctionRef<void(const std::string&, model::Pod&)> harm) {
+  model::ByName<model::Pod>& pods = site_.kubernetes().kube.pods;
+  if (pods.empty()) return false;
+  auto& [member, pod] = dice_.Pick(pods);
+  if (pod.node.empty() || site_.MachineOf(member) == nullptr) return false;
+  scene_.Tell("victim:", member);
+  harm(member, pod);
+  return true;
+}
+
+bool Faults::OnSpareDisk(absl::FunctionRef<void(Machine&)> destroy) {
+  Machine* victim = scene_.AnyRunning();
+  if (!site_.bootstrapped() || victim == nullptr || !losses_.TryToLose(*victim)) return false;
+  scene_.Tell("victim:", victim->name());
+  destroy(*victim);
+  return true;
+}
+
+}  // namespace quorate::simulation

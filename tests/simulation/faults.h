@@ -1,0 +1,118 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tests/simulation/losses.h"
+#include "tests/simulation/operator.h"
+#include "tests/simulation/tokens.h"
+
+namespace quorate::simulation {
+
+// All that goes wrong, and all that owners do at a bad moment. Each seed draws from only some
+// kinds, because one that is frequent hides those that need a while to do harm.
+class Faults {
+ public:
+  enum class Target { kMembers, kDisks, kKubernetes, kOperator, kSpec };
+
+  struct Parts {
+    Scene& scene;
+    Site& site;
+    Losses& losses;
+    Tokens& tokens;
+    Operator& leading;
+    Operator& standby;
+  };
+
+  explicit Faults(const Parts& parts);
+
+  // The names under which the kinds are counted.
+  static std::vector<std::string> Names();
+
+  // From now on, faults of some of the target's kinds come at intervals of about `mean`.
+  void Begin(Target target, Duration mean);
+  // Mends all that can be mended. Lost disks and changes of the spec stay.
+  void End();
+
+ private:
+  // Each returns false if it had nothing to act on.
+  struct Kind {
+    Target target;
+    const char* name;
+    bool (Faults::*inject)();
+    int weight = 1;
+  };
+  static std::span<const Kind> Kinds();
+
+  bool KillProcess();
+  bool CutPowerOfOne();
+  bool CutPowerOfAll();
+  bool CutPowerDuringWrite();
+  bool FailSyncs();
+  bool FillDisk();
+  bool PauseProcess();
+  bool StallDisk();
+  bool FlushEngine();
+  bool JumpClock();
+  bool MoveLeader();
+  bool Isolate();
+  bool PartitionBothWays() { return Partition(/*one_way=*/false); }
+  bool PartitionOneWay() { return Partition(/*one_way=*/true); }
+  bool Partition(bool one_way);
+  bool SpoilNetwork();
+
+  bool CutLogTail() { return LoseLogTail(/*zeroed=*/false); }
+  bool ZeroLogTail() { return LoseLogTail(/*zeroed=*/true); }
+  bool LoseLogTail(bool zeroed);
+  bool RestoreOldCopy();
+  bool ForceStaleMember();
+  bool HangWorkerQueue();
+  bool HangDisk();
+
+  bool WipeDisk();
+  bool WipeDiskAndRejoin();
+  bool DamageDisk();
+  bool DeletePvc();
+
+  bool PowerOffNode();
+  bool SilenceKubelet();
+  bool DeletePod();
+  bool DrainNode();
+  bool FillNodes();
+  bool DeleteState();
+
+  bool StallCaches();
+  bool SpoilCalls();
+  bool RunTwoOperators();
+  bool HideMember();
+  bool JumpOperatorsClock();
+
+  bool Scale();
+  bool ChangeImage();
+  bool ChangeStorageClass();
+  bool Hibernate();
+  bool AskForOperation();
+
+  // A machine that is on, and often the leader.
+  bool OnVictim(absl::FunctionRef<void(Machine&)> harm);
+  // A pod that has a node and a volume.
+  bool OnPod(absl::FunctionRef<void(const std::string& member, model::Pod&)> harm);
+  // A machine that is on, and whose disk the cluster can spare.
+  bool OnSpareDisk(absl::FunctionRef<void(Machine&)> destroy);
+  // Runs `mend` after a random time up to `longest`, or when the faults end.
+  void MendWithin(Duration longest, Task mend);
+
+  Scene& scene_;
+  machines::World& world_;
+  machines::Dice& dice_;
+  Site& site_;
+  Losses& losses_;
+  Tokens& tokens_;
+  Operator& leading_;
+  Operator& standby_;
+  std::vector<Task> mends_;
+  bool ended_ = false;
+};
+
+}  // namespace quorate::simulation

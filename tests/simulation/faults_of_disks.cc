@@ -1,0 +1,95 @@
+// Disks that lie or hang, and members that are forced, each within what a cluster must survive.
+#include <algorithm>
+
+#include "member/raft/membership.h"
+#include "member/replica/replica.h"
+#include "tests/fakes/machines/log_damage.h"
+#include "tests/simulation/faults.h"
+
+namespace quorate::simulation {
+namespace {
+
+// Whether the others hold all that `member` has promised, so that it may forget everything since
+// its configuration. Otherwise the history could fork, which is the subject of forks.cc.
+bool OthersRememberFor(Scene& scene, const Machine& member) {
+  const raft::Core& own = member.replica()->core();
+  const api::Configuration& configuration = scene.Configuration();
+  if (own.log().last().term != own.term()) return false;
+  int others = 0;
+  for (const api::Member& peer : configuration.members()) {
+    if (MemberId{peer.id()} == member.id()) continue;
+    const Machine* machine = scene.world.Find(MemberId{peer.id()});
+    if (machine == nullptr || machine->replica() == nullptr) return false;
+    const raft::Core& core = machine->replica()->core();
+    const raft::Log& log = core.log();
+    if (core.term() != own.term() || log.last() != own.log().last() ||
+        log.durable() != log.last().index || log.configuration().index() != configuration.index()) {
+      return false;
+    }
+    others += peer.role() == api::Member::VOTER ? 1 : 0;
+  }
+  return others >= 2;
+}
+
+}  // namespace
+
+bool Faults::LoseLogTail(bool zeroed) {
+  Machine* victim = dice_.Chance(0.4) ? scene_.AnyLeader() : scene_.AnyRunning();
+  if (!site_.bootstrapped() || victim == nullptr || victim->replica() == nullptr) return false;
+  if (!losses_.TryToLoseTail(*victim)) return false;
+  scene_.Tell("victim:", victim->name());
+  victim->Crash();
+  machines::LoseLogTail(*victim, dice_.Below(machines::LogTailBytes(*victim) + 1), zeroed);
+  // The worst moment: whoever else has the entries goes too.
+  if (Machine* leader = scene_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) leader->Crash();
+  return true;
+}
+
+bool Faults::RestoreOldCopy() {
+  Machine* victim = scene_.AnyServing();
+  if (victim == nullptr || losses_.Includes(*victim)) return false;
+  const uint64_t configuration = victim->replica()->store().configuration().index();
+  const Incarnation incarnation = victim->host().incarnation();
+  victim->FlushEngine();
+  world_.After(dice_.Between({}, seconds(3)), [=, this, copy = victim->CopyDisk()] {
+    if (ended_ || victim->replica() == nullptr || losses_.Includes(*victim)) return;
+    if (victim->host().incarnation() != incarnation) return;
+    if (scene_.Configuration().index() != configuration || !OthersRememberFor(scene_, *victim)) {
+      return;
+    }
+    scene_.Tell("back to an old copy:", victim->name());
+    scene_.Count("harm: disks put back from an old copy");
+    victim->Crash();
+    victim->RestoreDisk(copy);
+  });
+  return true;
+}
+
+// Only a guest, since the operator never starts a member so.
+bool Faults::ForceStaleMember() {
+  Machine* victim = scene_.AnyServing();
+  if (victim == nullptr || site_.MachineOf(victim->name()) != nullptr) return false;
+  if (victim->disk().has_failed() || !losses_.TryToLose(*victim)) return false;
+  scene_.Tell("victim:", victim->name());
+  victim->Crash();
+  scene_.safety.Abandon(victim->id());
+  victim->options().force_new_cluster = true;
+  // It refuses if its log holds its own removal.
+  victim->options().force_new_cluster = victim->TryToStart().ok();
+  return true;
+}
+
+bool Faults::HangWorkerQueue() {
+  return OnVictim([this](Machine& victim) {
+    victim.Stall(static_cast<WorkerQueue>(dice_.Below(kWorkerQueueCount)),
+                 dice_.Between({}, seconds(10)));
+  });
+}
+
+bool Faults::HangDisk() {
+  return OnVictim([this](Machine& victim) {
+    victim.HangDisk(dice_.Between({}, dice_.Chance(0.8) ? seconds(3) : seconds(12)));
+  });
+}
+
+}  // namespace quorate::simulation

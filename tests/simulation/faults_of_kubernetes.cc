@@ -1,0 +1,126 @@
+// Faults of Kubernetes and of the operator, and changes of the spec.
+#include <array>
+
+#include "tests/simulation/faults.h"
+
+namespace quorate::simulation {
+
+bool Faults::PowerOffNode() {
+  return OnPod([this](const std::string&, const model::Pod& pod) {
+    site_.CutPower(pod.node);
+    if (dice_.Chance(0.3)) site_.kubernetes().kube.nodes.at(pod.node).out_of_service = true;
+    MendWithin(seconds(12), [this, node = pod.node] { site_.RestorePower(node); });
+  });
+}
+
+// The node is NotReady, and its members run on.
+bool Faults::SilenceKubelet() {
+  return OnPod([this](const std::string&, const model::Pod& pod) {
+    site_.kubernetes().SetPower(pod.node, false);
+    MendWithin(seconds(5), [this, node = pod.node] { site_.RestorePower(node); });
+  });
+}
+
+bool Faults::DeletePod() {
+  return OnPod([](const std::string&, model::Pod& pod) { pod.terminating = true; });
+}
+
+bool Faults::DrainNode() {
+  return OnPod([this](const std::string& member, const model::Pod& pod) {
+    model::Node& node = site_.kubernetes().kube.nodes.at(pod.node);
+    node.drain = "is cordoned";
+    site_.kubernetes().Evict(member);
+    MendWithin(seconds(5), [&node] { node.drain.clear(); });
+  });
+}
+
+bool Faults::FillNodes() {
+  site_.kubernetes().FillAllNodes();
+  MendWithin(seconds(4), [this] { site_.kubernetes().full_nodes.clear(); });
+  return true;
+}
+
+bool Faults::DeleteState() {
+  if (!site_.bootstrapped()) return false;
+  site_.kubernetes().ReplaceState(std::nullopt);
+  return true;
+}
+
+bool Faults::StallCaches() {
+  Operator& victim = standby_.running() && dice_.Chance(0.5) ? standby_ : leading_;
+  do {
+    victim.stale_caches.insert(Operator::Cache{dice_.Below(Operator::kCaches)});
+  } while (dice_.Chance(0.5));
+  MendWithin(seconds(2), [&victim] { victim.stale_caches.clear(); });
+  return true;
+}
+
+bool Faults::SpoilCalls() {
+  leading_.troubles = standby_.troubles = {.lost_request = dice_.Below(2) * 0.08,
+                                           .lost_reply = dice_.Below(2) * 0.1,
+                                           .late_request = dice_.Below(2) * 0.15,
+                                           .death = dice_.Below(3) * 0.15};
+  MendWithin(seconds(8), [this] { leading_.troubles = standby_.troubles = {}; });
+  return true;
+}
+
+bool Faults::RunTwoOperators() {
+  if (standby_.running()) return false;
+  standby_.Start();
+  MendWithin(seconds(6), [this] { standby_.Stop(); });
+  return true;
+}
+
+bool Faults::HideMember() {
+  return OnPod([this](const std::string& member, const model::Pod&) {
+    leading_.unreachable.insert(member);
+    MendWithin(seconds(5), [this, member] { leading_.unreachable.erase(member); });
+  });
+}
+
+bool Faults::JumpOperatorsClock() {
+  leading_.clock_error = dice_.Between(-std::chrono::minutes(50), std::chrono::minutes(50));
+  MendWithin(seconds(3), [this] { leading_.clock_error = {}; });
+  return true;
+}
+
+bool Faults::Scale() {
+  constexpr std::array kSizes = {1, 1, 3, 3, 3, 3, 3, 5, 5, 5, 7};
+  const int size = dice_.Pick(kSizes);
+  return std::exchange(site_.spec().replicas, size) != size;
+}
+
+bool Faults::ChangeImage() {
+  std::string& image = site_.spec().image;
+  if (image == "broken") return false;
+  if (dice_.Chance(0.3)) {
+    MendWithin(seconds(5), [&image, good = std::exchange(image, "broken")] { image = good; });
+  } else {
+    image = "quorate:" + site_.kubernetes().NewUid();
+  }
+  return true;
+}
+
+bool Faults::ChangeStorageClass() {
+  site_.spec().storage_class = "class-" + site_.kubernetes().NewUid();
+  return true;
+}
+
+bool Faults::Hibernate() {
+  site_.spec().hibernated = true;
+  MendWithin(seconds(2), [this] { site_.spec().hibernated = false; });
+  return true;
+}
+
+bool Faults::AskForOperation() {
+  using enum model::RequestType;
+  constexpr std::array kTypes = {kReplaceMember, kReplaceMember, kMoveLeader, kMoveLeader,
+                                 kRestart};
+  return OnPod([&](const std::string& member, const model::Pod&) {
+    const std::string name = "op-" + site_.kubernetes().NewUid();
+    site_.kubernetes().kube.requests.push_back(
+        {.name = name, .uid = name, .type = dice_.Pick(kTypes), .member = member});
+  });
+}
+
+}  // namespace quorate::simulation

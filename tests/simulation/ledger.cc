@@ -1,0 +1,115 @@
+#include "tests/simulation/ledger.h"
+
+#include <algorithm>
+
+#include "member/replica/replica.h"
+
+namespace quorate::simulation {
+
+Ledger::Write& Ledger::Announce(Write write, size_t bytes) {
+  write.value = fmt::format("{:<{}}", writes_.size(), bytes);
+  return writes_.emplace_back(std::move(write));
+}
+
+void Ledger::Follow(const Machine& machine) {
+  const replica::Replica* replica = machine.last_replica();
+  if (replica == nullptr || scene_.safety.Disowns(machine.id())) return;
+  const store::Store& store = replica->store();
+  std::span<const store::Event> applied_batch = store.applied_batch().events;
+  if (applied_batch.empty()) return;
+  const uint64_t applied = store.applied().index();
+  if (std::exchange(followed_[machine.id()], applied) == applied) return;
+  while (!applied_batch.empty() && scene_.safety.status().ok()) {
+    const Revision next = applied_batch.front().change.revision;
+    const size_t count = std::ranges::count(
+        applied_batch, next, [](const store::Event& event) { return event.change.revision; });
+    if (next == revision() + 1) Enter(applied_batch.front());
+    scene_.Require(next <= revision(), "{} skipped to revision {}", machine.name(), next);
+    if (next <= revision()) Compare(machine, applied_batch.first(count));
+    applied_batch = applied_batch.subspan(count);
+  }
+}
+
+void Ledger::Enter(const store::Event& first) {
+  events_.emplace_back();
+  if (first.change.deleted) return EnterEndOfLease(first.key);
+  mvccpb::KeyValue record;
+  record.ParseFromString(first.record);
+  EnterWrite(record.value());
+}
+
+void Ledger::EnterWrite(const std::string& value) {
+  const size_t number = std::stoul(value);
+  Write& write = writes_.at(number);
+  scene_.Require(write.applied_at == 0, "write {} was applied twice", number);
+  scene_.Require(!write.refused, "write {} was refused, and yet applied", number);
+  write.applied_at = revision();
+  const Revision before = revision() - 1;
+  scene_.Require(!write.if_modified_at || write.if_modified_at == ModifiedAt(write.key, before),
+                 "write {} was applied although its condition did not hold", number);
+
+  const mvccpb::KeyValue* old = Find(write.key, before);
+  mvccpb::KeyValue& put = AddEvent(mvccpb::Event::PUT, write.key);
+  put.set_value(write.value);
+  put.set_lease(write.lease);
+  put.set_create_revision(old != nullptr ? old->create_revision() : revision());
+  put.set_version(old != nullptr ? old->version() + 1 : 1);
+  if (Find(write.deletes, before) != nullptr) AddEvent(mvccpb::Event::DELETE, write.deletes);
+}
+
+// Nothing else deletes without a put.
+void Ledger::EnterEndOfLease(const std::string& key) {
+  const mvccpb::KeyValue* deleted = Find(key, revision() - 1);
+  if (deleted == nullptr || deleted->lease() == 0) {
+    return scene_.Require(false, "revision {} deletes {} for no reason", revision(), key);
+  }
+  for (const mvccpb::KeyValue* record : All(revision() - 1)) {
+    if (record->lease() == deleted->lease()) AddEvent(mvccpb::Event::DELETE, record->key());
+  }
+  scene_.Count("checked: ends of leases with keys");
+}
+
+mvccpb::KeyValue& Ledger::AddEvent(mvccpb::Event::EventType type, const std::string& key) {
+  places_[key][revision()] = events_.back().size();
+  mvccpb::Event& event = events_.back().emplace_back();
+  event.set_type(type);
+  if (const mvccpb::KeyValue* old = Find(key, revision() - 1)) *event.mutable_prev_kv() = *old;
+  event.mutable_kv()->set_key(key);
+  event.mutable_kv()->set_mod_revision(revision());
+  return *event.mutable_kv();
+}
+
+void Ledger::Compare(const Machine& machine, std::span<const store::Event> applied) {
+  const auto same = [](const store::Event& theirs, const mvccpb::Event& ours) {
+    if (ours.type() == mvccpb::Event::PUT) return theirs.record == ours.kv().SerializeAsString();
+    return theirs.change.deleted && theirs.key == ours.kv().key();
+  };
+  const Revision at = applied.front().change.revision;
+  scene_.Require(std::ranges::equal(applied, EventsAt(at), same),
+                 "{} made other changes than it should at revision {}", machine.name(), at);
+}
+
+const mvccpb::KeyValue* Ledger::Find(const std::string& key, Revision at) const {
+  const auto places = places_.find(key);
+  if (places == places_.end()) return nullptr;
+  const auto later = places->second.upper_bound(at);
+  if (later == places->second.begin()) return nullptr;
+  const auto& [revision, place] = *std::prev(later);
+  const mvccpb::Event& event = events_[revision][place];
+  return event.type() == mvccpb::Event::PUT ? &event.kv() : nullptr;
+}
+
+Revision Ledger::ModifiedAt(const std::string& key, Revision at) const {
+  const mvccpb::KeyValue* record = Find(key, at);
+  return record != nullptr ? record->mod_revision() : 0;
+}
+
+std::vector<const mvccpb::KeyValue*> Ledger::All(Revision at) const {
+  std::vector<const mvccpb::KeyValue*> records;
+  for (const auto& [key, places] : places_) {
+    if (const mvccpb::KeyValue* record = Find(key, at)) records.push_back(record);
+  }
+  return records;
+}
+
+}  // namespace quorate::simulation

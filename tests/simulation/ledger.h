@@ -1,0 +1,79 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "member/common/api/event.pb.h"
+#include "member/common/api/kv.pb.h"
+#include "member/store/history.h"
+#include "tests/simulation/scene.h"
+
+namespace quorate::simulation {
+
+using store::Revision;
+
+inline bool Same(const mvccpb::KeyValue& one, const mvccpb::KeyValue& other) {
+  return one.SerializeAsString() == other.SerializeAsString();
+}
+
+// The one history that every member and every answer must agree with.
+//
+// The members decide only which write comes next. What it does is worked out here, from the
+// request. So if each answer agrees with the ledger at its revision, and no answer has a revision
+// from before its request, the revisions are the order that shows the history to be linearizable.
+class Ledger {
+ public:
+  // One transaction. It puts a value that no other puts, by which its revision is recognised.
+  struct Write {
+    std::string key;
+    std::string value;
+    int64_t lease = 0;
+    std::optional<Revision> if_modified_at;  // Of `key`. Zero if it must not exist.
+    std::string deletes;                     // Another key, or none.
+
+    Revision applied_at = 0;
+    bool refused = false;  // Its client was told that it had no effect.
+  };
+
+  explicit Ledger(Scene& scene) : scene_(scene) {}
+
+  // Gives it a value of at least `bytes`. The reference stays valid.
+  Write& Announce(Write write, size_t bytes);
+
+  // Checks what the member has applied last, and enters what is new. Call it after each event on
+  // the machine, and before judging one of its answers.
+  void Follow(const Machine& machine);
+
+  // The newest that any member has applied.
+  Revision revision() const { return std::ssize(events_) - 1; }
+  // With their previous values.
+  const std::vector<mvccpb::Event>& EventsAt(Revision revision) const {
+    return events_.at(revision);
+  }
+  // Null if the key did not exist then.
+  const mvccpb::KeyValue* Find(const std::string& key, Revision at) const;
+  Revision ModifiedAt(const std::string& key, Revision at) const;
+  // In order of key.
+  std::vector<const mvccpb::KeyValue*> All(Revision at) const;
+
+ private:
+  void Enter(const store::Event& first);
+  void EnterWrite(const std::string& value);
+  void EnterEndOfLease(const std::string& key);
+  mvccpb::KeyValue& AddEvent(mvccpb::Event::EventType type, const std::string& key);
+  void Compare(const Machine& machine, std::span<const store::Event> applied);
+
+  Scene& scene_;
+  std::deque<Write> writes_;
+  // By revision. The first with an event is 2.
+  std::deque<std::vector<mvccpb::Event>> events_{2};
+  // For each key, where its events are: the revision, and the place in it.
+  std::map<std::string, std::map<Revision, size_t>> places_;
+  std::map<MemberId, uint64_t> followed_;
+};
+
+}  // namespace quorate::simulation

@@ -1,0 +1,103 @@
+#include "tests/simulation/losses.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+
+#include "member/raft/membership.h"
+#include "member/replica/replica.h"
+
+namespace quorate::simulation {
+namespace {
+
+using State = host::Host::State;
+
+// A member runs on until it notices, and its last message may be held up by the network and by a
+// pause of the leader, which then counts it as active for an election timeout.
+constexpr Duration kTimeToLearnOfLoss = seconds(4);
+
+}  // namespace
+
+bool Losses::IsLost(const api::Configuration& configuration, MemberId id) const {
+  const Incarnation recorded{raft::FindMember(configuration, id)->incarnation()};
+  return lost_.contains(id) && lost_.at(id) == recorded;
+}
+
+bool Losses::HasQuorum(const api::Configuration& configuration, MemberId without) const {
+  return raft::HasMajority(
+      configuration, [&](MemberId id) { return id != without && !IsLost(configuration, id); });
+}
+
+bool Losses::TryToLose(const Machine& machine) {
+  const MemberId id = machine.id();
+  const api::Configuration& committed = scene_.Configuration();
+  if (lost_.contains(id) || !HasQuorum(committed, id)) return false;
+  for (const auto& [position, configuration] : proposed_) {
+    if (configuration.index() > committed.index() && !HasQuorum(configuration, id)) return false;
+  }
+  lost_.emplace(id, machine.host().incarnation());
+  last_loss_ = scene_.world.now();
+  return true;
+}
+
+bool Losses::TryToLoseTail(const Machine& machine) {
+  if (!TryToLose(machine)) return false;
+  mended_by_refilling_.insert(machine.id());
+  return true;
+}
+
+bool Losses::HasLastingDoubt() const {
+  return std::ranges::any_of(scene_.world.machines(), [this](const auto& machine) {
+    if (machine->replica() == nullptr) return false;
+    const raft::Log& log = machine->replica()->core().log();
+    const auto gone = [&](MemberId id) {
+      return lost_.contains(id) && !mended_by_refilling_.contains(id);
+    };
+    return log.doubt() && std::ranges::any_of(log.doubt()->witnesses, gone);
+  });
+}
+
+void Losses::OnIdentityDamaged(const Machine& machine) {
+  if (machine.host().state() == State::kBlank) mended_by_joining_.insert(machine.id());
+  if (machine.replica() != nullptr) damaged_while_running_.insert(machine.id());
+}
+
+bool Losses::Explain(const Machine& machine) const {
+  // A change has made its quorum depend on members that were forced.
+  if (quorum_at_risk_ && absl::StrContains(machine.host().reason(), "was forced")) return true;
+  const auto lost = lost_.find(machine.id());
+  if (lost == lost_.end() || mended_by_refilling_.contains(machine.id())) return false;
+  // It runs on that disk, or on the remains, or was turned away for having another.
+  const Incarnation disk = machine.host().incarnation();
+  return disk == lost->second || disk == Incarnation{} || machine.host().state() == State::kRemoved;
+}
+
+void Losses::Observe(const Machine& machine) {
+  if (machine.replica() == nullptr) return;
+  if (mended_by_joining_.erase(machine.id()) > 0) lost_.erase(machine.id());
+  // Nobody can know of the loss while the member runs on, as it does if its check of the disk
+  // hangs.
+  if (damaged_while_running_.contains(machine.id()) && Explain(machine))
+    last_loss_ = scene_.world.now();
+  const raft::Log& log = machine.replica()->core().log();
+  if (!log.doubt() && log.durable() == log.last().index &&
+      mended_by_refilling_.erase(machine.id()) > 0) {
+    lost_.erase(machine.id());
+  }
+  if (machine.replica()->core().leadership() == nullptr || scene_.safety.Disowns(machine.id()))
+    return;
+  const api::Configuration& latest = log.configuration();
+  const LogIndex index{latest.index()};
+  if (index <= log.committed()) return;
+  const auto may_return = [&](MemberId id) {
+    return !IsLost(latest, id) || mended_by_refilling_.contains(id);
+  };
+  const bool is_new = proposed_.try_emplace({latest.index(), log.TermAt(index)}, latest).second;
+  if (!is_new || raft::HasMajority(latest, may_return)) return;
+  scene_.Require(quorum_at_risk_ || scene_.world.now() - last_loss_ < kTimeToLearnOfLoss,
+                 "the configuration at index {} needs a disk that was lost long ago",
+                 latest.index());
+  quorum_at_risk_ = true;
+}
+
+}  // namespace quorate::simulation

@@ -1,0 +1,82 @@
+#include "tests/simulation/losses.h"
+
+#include <gmock/gmock.h>
+
+#include "member/raft/membership.h"
+#include "member/replica/replica.h"
+
+namespace quorate::simulation {
+namespace {
+
+// A cluster of one, and a blank machine that is to be its second voter.
+class LossOfADisk : public testing::Test {
+ protected:
+  void SetUp() override {
+    SetLogLevel(LogLevel::kOff);
+    scene_.world.observer = [this](Machine& machine) {
+      scene_.safety.Observe(machine);
+      losses_.Observe(machine);
+    };
+    seed_member_.Start();
+    ASSERT_EQ(seed_member_.host().Bootstrap(machines::World::kCluster, seed_member_.id(),
+                                            {seed_member_.Describe(api::Member::VOTER)}),
+              absl::OkStatus());
+    joiner_.Start();
+    scene_.world.RunFor(seconds(1));
+    ASSERT_FALSE(losses_.TryToLose(seed_member_));
+    ASSERT_TRUE(losses_.TryToLose(joiner_));
+  }
+
+  void GiveItAVoteMuchLater() {
+    scene_.world.RunFor(seconds(10));
+    api::Caller trusted;
+    trusted.set_trusted(true);
+    api::MembershipChange change;
+    *change.mutable_add() = joiner_.Describe(api::Member::JOINING_VOTER);
+    seed_member_.replica()->ChangeMembership(trusted, change, [](const auto&) {});
+    joiner_.Join();
+    scene_.world.RunFor(seconds(3));
+    ASSERT_TRUE(raft::IsVoter(scene_.Configuration(), joiner_.id()));
+  }
+
+  Scene scene_{/*seed=*/1, {}};
+  Losses losses_{scene_};
+  Machine& seed_member_ = scene_.world.AddMachine();
+  Machine& joiner_ = scene_.world.AddMachine();
+};
+
+TEST_F(LossOfADisk, IsABreachIfAQuorumComesToNeedThatDisk) {
+  GiveItAVoteMuchLater();
+  EXPECT_THAT(std::string(Message(scene_.safety.status())), testing::HasSubstr("lost long ago"));
+}
+
+TEST_F(LossOfADisk, SaysNothingOfTheMembersNextDisk) {
+  joiner_.Kill();
+  joiner_.Wipe();
+  joiner_.Start();
+  GiveItAVoteMuchLater();
+  EXPECT_EQ(scene_.safety.status(), absl::OkStatus());
+  EXPECT_FALSE(losses_.Explain(joiner_));
+}
+
+TEST_F(LossOfADisk, IsUndoneIfJoiningWritesTheDamagedIdentityAnew) {
+  joiner_.disk().Overwrite("/data/identity", "decayed");
+  losses_.OnIdentityDamaged(joiner_);
+  GiveItAVoteMuchLater();
+  EXPECT_EQ(scene_.safety.status(), absl::OkStatus());
+  joiner_.LosePower();
+  joiner_.Start();
+  EXPECT_NE(joiner_.replica(), nullptr);
+}
+
+TEST_F(LossOfADisk, MayLeaveFilesThatKeepTheMemberFromStarting) {
+  joiner_.Wipe();
+  ASSERT_EQ(joiner_.disk().CreateDirectory("/data"), absl::OkStatus());
+  ASSERT_EQ(joiner_.disk().CreateDirectory("/data/state"), absl::OkStatus());
+  joiner_.Kill();
+  joiner_.Start();
+  EXPECT_FALSE(joiner_.on());
+}
+
+}  // namespace
+}  // namespace quorate::simulation

@@ -1,0 +1,333 @@
+#include "tests/simulation/simulation.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "member/common/base/check.h"
+#include "member/common/base/hash.h"
+#include "member/raft/membership.h"
+#include "member/replica/replica.h"
+#include "tests/simulation/administrator.h"
+#include "tests/simulation/clients.h"
+#include "tests/simulation/endurance.h"
+#include "tests/simulation/faults.h"
+#include "tests/simulation/status_check.h"
+#include "tests/simulation/watchers.h"
+
+namespace quorate::simulation {
+namespace {
+
+constexpr Duration kTimeWithFaults = seconds(8);
+// A usual seed has some ten thousand.
+constexpr int kMostEvents = 2'000'000;
+constexpr Duration kTimeToSettle = seconds(60);
+
+// Small limits, so that a short run trims logs and sends snapshots in many chunks.
+replica::Options ChooseOptions(uint64_t seed) {
+  machines::Dice dice(~seed);
+  return {.heartbeat_interval = milliseconds(150),
+          .election_timeout = milliseconds(450),
+          .token_ttl = dice.Chance(0.15) ? seconds(2) : std::chrono::minutes(30),
+          .bcrypt_cost = 4,
+          .max_learners = 1 + dice.Below(2),
+          .hash_check_interval = milliseconds(2500),
+          .watch_progress_interval = seconds(1),
+          .lease_checkpoint_interval = milliseconds(dice.Chance(0.3) ? 500 : 60'000),
+          .snapshot_count = dice.Chance(0.7) ? 4U + dice.Below(20) : 10000U,
+          .log_segment_bytes = 2000U + dice.Below(12000),
+          .snapshot_chunk_bytes = 300U + dice.Below(6000),
+          .min_stall_timeout = milliseconds(1200)};
+}
+
+uint64_t ContentOf(const Machine& machine) {
+  uint64_t sum = 0;
+  const auto add = [&](std::string_view key, std::string_view value) {
+    sum = Checksum(value, Checksum(key, sum));
+    return true;
+  };
+  machine.replica()->engine().Scan("", add).IgnoreError();
+  return sum;
+}
+
+class Simulation {
+ public:
+  explicit Simulation(uint64_t seed) : scene_(seed, ChooseOptions(seed)) {
+    scene_.world.observer = [this](Machine& machine) { Observe(machine); };
+    scene_.world.before_turn_off = [this](Machine& machine) {
+      // No observer follows an event in which the disk stops.
+      scene_.safety.Observe(machine);
+      ledger_.Follow(machine);
+      watchers_.OnTurnOff(machine);
+      site_.OnTurnOff(machine);
+    };
+  }
+
+  Run Play() {
+    constexpr std::array kSizes = {1, 3, 3, 3, 3, 5};
+    site_.spec().replicas = dice_.Pick(kSizes);
+    leading_.Start();
+    if (dice_.Chance(0.8)) {
+      const bool created = RunUntil([&] { return leading_.settled(); });
+      scene_.Require(created, "the cluster is not created: {}", leading_.status().waiting_for);
+    }
+    BeginTrouble();
+    scene_.world.RunUntil([&] { return !ok(); }, kTimeWithFaults);
+    EndTrouble();
+    if (Settle()) Endure();
+    administrator_.CheckReceipts();
+    CountTheRest();
+    return {scene_.safety.status(), std::move(scene_.tally),
+            scene_.safety.Fingerprint() ^ dice_.Next()};
+  }
+
+ private:
+  bool ok() const { return scene_.safety.status().ok(); }
+
+  void Observe(Machine& machine) {
+    using State = host::Host::State;
+    QUORATE_CHECK(++events_ < kMostEvents, "{} is busy without end", machine.name());
+    if (!machine.on()) return;
+    scene_.safety.Observe(machine);
+    ledger_.Follow(machine);
+    losses_.Observe(machine);
+    if (const replica::Replica* replica = machine.replica()) {
+      if (replica->core().log().doubt() && doubted_.insert(machine.id()).second) {
+        scene_.Count("harm: logs in doubt");
+      }
+      if (replica->fitness().stalled() && stalled_.insert(machine.id()).second) {
+        scene_.Count("harm: members stalled");
+      }
+      if (!replica->store().frozen()) {
+        installing_.erase(machine.id());
+      } else if (installing_.insert(machine.id()).second) {
+        scene_.Count("raft: snapshots installed");
+      }
+      return;
+    }
+    const State state = machine.host().state();
+    const bool explained =
+        state == State::kBlank || losses_.Explain(machine) ||
+        (state == State::kFailed && machine.disk().has_failed()) ||
+        (state == State::kRemoved && raft::WasRemoved(scene_.Configuration(), machine.id()));
+    scene_.Require(explained, "{} has stopped without cause: {}", machine.name(),
+                   machine.host().reason());
+    if (state == State::kFailed) machine.Kill();
+  }
+
+  // Some seeds press on Raft, some on the operator, and some on both.
+  void BeginTrouble() {
+    using enum Faults::Target;
+    const int focus = dice_.Below(3);
+    const bool on_raft = focus != 0;
+    const bool on_operator = focus != 1;
+    troubled_ = true;
+    BeginClients(on_raft ? milliseconds(25 + dice_.Below(50)) : milliseconds(150));
+    faults_.Begin(kMembers, milliseconds(on_raft ? 120 + dice_.Below(500) : 2000));
+    if (on_operator) {
+      faults_.Begin(kKubernetes, milliseconds(1000 + dice_.Below(3000)));
+      faults_.Begin(kOperator, milliseconds(400 + dice_.Below(1000)));
+      faults_.Begin(kSpec, milliseconds(1500 + dice_.Below(3000)));
+    }
+    // The operator cannot replace a lost disk while it needs the word of a guest.
+    if (dice_.Chance(on_operator ? 0.85 : 0.4))
+      return faults_.Begin(kDisks, seconds(2 + dice_.Below(6)));
+    site_.spec().paused = site_.bootstrapped() && dice_.Chance(0.6);
+    scene_.Repeat(milliseconds(100 + dice_.Below(500)), [this] {
+      if (troubled_ && site_.bootstrapped()) administrator_.ChangeAnything();
+    });
+  }
+
+  void BeginClients(Duration mean) {
+    scene_.Repeat(mean, [this] {
+      Machine* machine = troubled_ && site_.bootstrapped() ? scene_.AnyServing() : nullptr;
+      if (machine == nullptr) return;
+      for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst) clients_.Act(*machine);
+      if (dice_.Chance(0.3)) watchers_.Act();
+    });
+  }
+
+  void EndTrouble() {
+    troubled_ = false;
+    site_.spec().paused = false;
+    faults_.End();
+    // A pass that began before this moment proves nothing.
+    leading_.Start();
+  }
+
+  // Asks `holds` from time to time.
+  bool RunUntil(const std::function<bool()>& holds) {
+    for (const Instant end = scene_.world.now() + kTimeToSettle;
+         ok() && scene_.world.now() < end;) {
+      if (holds()) return true;
+      scene_.world.RunFor(milliseconds(50));
+    }
+    return false;
+  }
+
+  // The operator stands by, or it would replace the members that suffer.
+  void Endure() {
+    // A member may not have noticed yet that its disk is lost.
+    const auto unsound = [this](const Machine* member) { return losses_.Includes(*member); };
+    if (!dice_.Chance(0.3) || std::ranges::any_of(Members(), unsound)) return;
+    site_.spec().paused = true;
+    EndureLastingFaults(scene_, clients_, Members());
+  }
+
+  // Returns whether the cluster has reached its spec.
+  bool Settle() {
+    std::string_view unmet;
+    if (RunUntil([&] { return (unmet = Unmet()).empty(); })) {
+      CheckMembersAlike();
+      scene_.Count("end: at its spec");
+      return ok();
+    }
+    const model::Status& status = leading_.status();
+    const bool doubt = losses_.HasLastingDoubt();
+    scene_.Require((losses_.quorum_at_risk() || doubt) && !Holds(status, "Available"),
+                   "{}; the status is {}: {}", unmet, status.phase, status.waiting_for);
+    scene_.Count(doubt ? "end: quorum lost, by a lost disk and a log in doubt"
+                       : "end: quorum lost, by a disk that failed during a change");
+    return false;
+  }
+
+  // Nudges the cluster's users along, and says what they still wait for. All must hold at one
+  // moment.
+  std::string_view Unmet() {
+    if (!administrator_.DismissGuests()) return "a member that was added by hand cannot be removed";
+    if (!AtSpec()) return "the cluster does not reach its spec";
+    if (AnyNoSpace()) return "NOSPACE stays, although the disks have room";
+    if (!AllAnswer()) return "not every member takes a write and a read";
+    if (!RemovedHaveStopped()) return "a removed member runs on, although it knows whom to ask";
+    if (!watchers_.CatchUp()) return "a watcher does not get its events";
+    if (!Converged()) return "the members do not come to rest at one index, with no lease";
+    return "";
+  }
+
+  std::vector<Machine*> Members() const {
+    std::vector<Machine*> members;
+    for (const api::Member& member : scene_.Configuration().members()) {
+      members.push_back(scene_.world.Find(MemberId{member.id()}));
+    }
+    return members;
+  }
+
+  // The operator says so, and it is so.
+  bool AtSpec() {
+    const Instant quiet = std::max(leading_.quiet_at(), standby_.quiet_at());
+    if (!leading_.settled() || leading_.status().phase != "Healthy" || scene_.world.now() <= quiet)
+      return false;
+    model::Observed seen = site_.kubernetes().ReadKubernetes().observed;
+    // What a wipe has left may keep a removed member from starting. Its claim then stays,
+    // unexamined. So does one that waits for a Spread, which is tried only once an hour.
+    for (const model::KeptPvc& pvc : leading_.status().kept_pvcs) {
+      if (pvc.reason == model::kKeptForRedundancy) seen.pvcs.erase(pvc.name);
+      const Machine* machine = site_.MachineOf(pvc.name);
+      if (machine == nullptr || machine->on() || !losses_.Includes(*machine)) continue;
+      seen.pods.erase(pvc.name);
+      seen.pvcs.erase(pvc.name);
+    }
+    const model::Spec& spec = seen.cluster.spec;
+    const auto as_specified = [&](const Machine* member) {
+      if (member == nullptr || !member->serving() || member->paused()) return false;
+      const model::Pod* pod = model::Find(seen.pods, member->name());
+      return raft::IsVoter(scene_.Configuration(), member->id()) && pod != nullptr &&
+             !pod->outdated && !pod->terminating &&
+             seen.pvcs.at(member->name()).storage_class == spec.storage_class.value_or("standard");
+    };
+    const std::vector<Machine*> members = Members();
+    return std::ssize(members) == spec.replicas && seen.pods.size() == members.size() &&
+           seen.pvcs.size() == members.size() && std::ranges::all_of(members, as_specified);
+  }
+
+  bool AnyNoSpace() const {
+    return std::ranges::any_of(Members(), [](const Machine* member) {
+      return member->replica()->store().alarms().Has(etcdserverpb::NOSPACE);
+    });
+  }
+
+  bool AllAnswer() {
+    std::vector<Machine*> silent = Members();
+    std::erase_if(silent, [&](const Machine* member) { return clients_.Passed(*member); });
+    for (Machine* member : silent) clients_.Probe(*member);
+    return silent.empty();
+  }
+
+  // One that was cut off until all its peers had left too has nobody to learn it from.
+  bool RemovedHaveStopped() const {
+    const std::vector<Machine*> members = Members();
+    return std::ranges::none_of(scene_.world.machines(), [&](const auto& machine) {
+      const auto known = [&](const Machine* member) { return machine->Dials(member->id()); };
+      return raft::WasRemoved(scene_.Configuration(), machine->id()) &&
+             std::ranges::any_of(members, known);
+    });
+  }
+
+  // Leases that nobody renews have ended too.
+  bool Converged() {
+    const Machine* leader = scene_.AnyLeader();
+    return leader != nullptr && std::ranges::all_of(Members(), [&](const Machine* member) {
+             const store::Store& store = member->replica()->store();
+             return LogIndex{store.applied().index()} ==
+                        leader->replica()->core().log().last().index &&
+                    !store.history().sweeping() && store.leases().all().empty();
+           });
+  }
+
+  void CheckMembersAlike() {
+    const Machine& first = *Members().front();
+    for (const Machine* member : Members()) {
+      const store::Store& store = member->replica()->store();
+      scene_.Require(store.history().revision() == ledger_.revision(),
+                     "{} has lost the writes after revision {}", member->name(),
+                     store.history().revision());
+      scene_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
+      scene_.Require(ContentOf(*member) == ContentOf(first), "{} differs from {}", member->name(),
+                     first.name());
+      tokens_.CheckAlike(*member, first);
+    }
+  }
+
+  void CountTheRest() {
+    scene_.Count("raft: elections", static_cast<int64_t>(scene_.safety.terms_led()));
+    scene_.Count("raft: configurations committed", std::ssize(scene_.safety.configurations()));
+    scene_.Count("time: simulated seconds", scene_.Elapsed() / 1000);
+    const machines::World::Traffic& traffic = scene_.world.traffic();
+    scene_.Count("raft: messages", traffic.sent);
+    scene_.Count("harm: messages cut off", traffic.cut_off);
+    scene_.Count("harm: messages lost", traffic.lost);
+    scene_.Count("harm: messages reordered", traffic.reordered);
+    for (const auto& machine : scene_.world.machines()) {
+      const machines::SimDisk::Harm& harm = machine->disk().harm();
+      scene_.Count("harm: syncs failed", harm.failed_syncs);
+      scene_.Count("harm: writes to a full disk", harm.refused_writes);
+      scene_.Count("harm: files with unsynced writes at a power cut", harm.torn_files);
+    }
+    for (const model::Notice& event : site_.kubernetes().events)
+      scene_.Count("operator: " + event.reason);
+  }
+
+  Scene scene_;
+  machines::Dice& dice_ = scene_.dice;
+  Site site_{scene_};
+  Operator leading_{scene_, site_, "operator"};
+  Operator standby_{scene_, site_, "second operator"};
+  Ledger ledger_{scene_};
+  Tokens tokens_{scene_};
+  Clients clients_{scene_, ledger_, tokens_};
+  Watchers watchers_{scene_, ledger_, clients_};
+  Administrator administrator_{scene_, tokens_};
+  Losses losses_{scene_};
+  Faults faults_{{scene_, site_, losses_, tokens_, leading_, standby_}};
+  bool troubled_ = false;
+  int events_ = 0;
+  std::set<MemberId> installing_;
+  std::set<MemberId> doubted_;
+  std::set<MemberId> stalled_;
+};
+
+}  // namespace
+
+Run Simulate(uint64_t seed) { return Simulation(seed).Play(); }
+
+}  // namespace quorate::simulation

@@ -1,0 +1,121 @@
+#include "tests/simulation/status_check.h"
+
+#include <algorithm>
+
+#include "member/raft/membership.h"
+#include "operator/model/names.h"
+#include "operator/model/observed.h"
+
+namespace quorate::simulation {
+namespace {
+
+// Null if there is none. A member that was added by hand has no name until it starts.
+const api::Member* Named(const api::Configuration& configuration, const std::string& name) {
+  for (const api::Member& member : configuration.members()) {
+    if (member.name() == name || (member.name().empty() && model::Hex(member.id()) == name))
+      return &member;
+  }
+  return nullptr;
+}
+
+bool MostHaveApplied(const Scene& scene, const api::Configuration& configuration) {
+  return raft::HasMajority(configuration, [&](MemberId id) {
+    return scene.safety.HasApplied(id, LogIndex{configuration.index()});
+  });
+}
+
+bool Shows(const api::Configuration& configuration, const model::VerifiedChange& step) {
+  const api::Member* subject = Named(configuration, step.member);
+  if (step.action == model::Action::kRemove) return subject == nullptr;
+  const bool learner = step.action == model::Action::kAddLearner;
+  return subject != nullptr &&
+         subject->role() == (learner ? api::Member::LEARNER : api::Member::VOTER);
+}
+
+void CheckStep(Scene& scene, const model::VerifiedChange& step) {
+  const api::Configuration* configuration = model::Find(scene.safety.configurations(), step.index);
+  const auto require = [&](bool holds, std::string_view fault) {
+    scene.Require(holds, "the status shows \"{} {}\" as verified at index {}, but {}",
+                  Name(step.action), step.member, Raw(step.index), fault);
+  };
+  if (configuration == nullptr) return require(false, "no configuration was committed there");
+  require(Shows(*configuration, step), "it had no effect");
+  require(MostHaveApplied(scene, *configuration), "most voters have not applied it");
+  const auto has_applied = [&](const std::string& name) {
+    const api::Member* member = Named(*configuration, name);
+    return member != nullptr && scene.safety.HasApplied(MemberId{member->id()}, step.index);
+  };
+  require(step.action == model::Action::kRemove || has_applied(step.member),
+          "that member has not applied it");
+  require(std::ranges::all_of(step.confirmed_by, has_applied),
+          "one that it names has not applied it");
+}
+
+void CheckMembers(Scene& scene, const model::Status& status, const api::Configuration& committed) {
+  scene.Require(std::ssize(status.members) == committed.members_size(),
+                "the status lists {} members at index {}", status.members.size(),
+                committed.index());
+  for (const model::MemberStatus& member : status.members) {
+    scene.Require(raft::FindMember(committed, member.id) != nullptr &&
+                      member.voter == raft::IsVoter(committed, member.id),
+                  "the status gives {} a place that it does not have at index {}", member.name,
+                  committed.index());
+    const LogIndex applied = member.applied_config_index;
+    scene.Require(applied == LogIndex{} || scene.safety.HasApplied(member.id, applied),
+                  "the status says that {} has applied index {}, which it has not", member.name,
+                  Raw(applied));
+  }
+}
+
+}  // namespace
+
+bool Holds(const model::Status& status, std::string_view type) {
+  return std::ranges::find(status.conditions, type, &model::Condition::type)->status == "True";
+}
+
+void CheckStatus(Scene& scene, const model::Spec& spec, const model::Status& status) {
+  scene.Count("checked: statuses");
+  if (status.operation) {
+    for (const model::VerifiedChange& step : status.operation->steps) CheckStep(scene, step);
+  }
+  if (!status.history.empty() && !status.history.back().steps.empty())
+    CheckStep(scene, status.history.back().steps.back());
+
+  const bool ready = Holds(status, "Ready");
+  const bool verified = Holds(status, "MembershipVerified");
+  if (status.config_index == LogIndex{} && !ready && !verified) return;
+  const api::Configuration* committed =
+      model::Find(scene.safety.configurations(), status.config_index);
+  if (committed == nullptr) {
+    return scene.Require(false,
+                         "the status shows a configuration at index {}, where none was committed",
+                         Raw(status.config_index));
+  }
+  CheckMembers(scene, status, *committed);
+  scene.Require(!(ready || verified) || MostHaveApplied(scene, *committed),
+                "the status vouches for index {}, which most voters have not applied",
+                committed->index());
+  scene.Require(
+      !ready || (status.replicas == spec.replicas && committed->members_size() == spec.replicas),
+      "the status says Ready with {} members, and the spec asks for {}", committed->members_size(),
+      spec.replicas);
+}
+
+void CheckOutcome(Scene& scene, const api::MembershipChange& change,
+                  const api::ChangeOutcome& outcome) {
+  if (!outcome.has_applied()) return scene.Count("checked: changes of membership refused");
+  scene.Count("checked: changes of membership applied");
+  const uint64_t index = outcome.applied().index();
+  const api::Configuration* committed = model::Find(scene.safety.configurations(), LogIndex{index});
+  const auto has_effect = [&] {
+    if (change.has_add())
+      return raft::FindMember(*committed, MemberId{change.add().id()}) != nullptr;
+    if (change.has_promote()) return raft::IsVoter(*committed, MemberId{change.promote()});
+    return raft::WasRemoved(*committed, MemberId{change.remove()});
+  };
+  scene.Require(committed != nullptr && has_effect(),
+                "the change {} was said to be applied at index {}, and was not",
+                change.request_id(), index);
+}
+
+}  // namespace quorate::simulation

@@ -1,0 +1,84 @@
+#include "tests/simulation/tokens.h"
+
+#include "member/common/base/errors.h"
+#include "member/replica/credentials.h"
+#include "member/replica/replica.h"
+#include "member/requests/login.h"
+#include "member/requests/requests.h"
+
+namespace quorate::simulation {
+
+bool Tokens::Prepare(Machine& machine) {
+  const bool needed = tokens_.empty() || tokens_.back().ended;
+  if (needed && scene_.world.now() >= next_login_) LogIn(machine);
+  return !tokens_.empty();
+}
+
+void Tokens::LogIn(Machine& machine) {
+  next_login_ = scene_.world.now() + milliseconds(400);
+  requests::LogIn(
+      *machine.replica(), store::kRoot, Scene::kRootPassword,
+      [this, asked = scene_.world.now()](const absl::StatusOr<std::string>& token) {
+        if (token.ok()) {
+          tokens_.push_back({replica::CallerWithToken(*token), asked + scene_.options.token_ttl});
+        } else if (token.status() != errors::AuthFailed() || !may_end_early_) {
+          CheckPassing(token.status());
+        }
+      });
+}
+
+void Tokens::ChangePassword(Machine& machine) {
+  may_end_early_ = true;
+  api::Command command;
+  command.mutable_user_change_password()->set_name(store::kRoot);
+  command.mutable_user_change_password()->set_password(Scene::kRootPassword);
+  const Use use = Pick();
+  requests::Write(*machine.replica(), use.caller(), std::move(command),
+                  [this, use, issued = tokens_.size()](const absl::StatusOr<api::Result>& result) {
+                    if (!Judge(use, result.status())) return;
+                    for (size_t i = 0; i < issued; ++i) tokens_[i].ended = true;
+                    scene_.Count("checked: changes of password");
+                  });
+}
+
+Tokens::Use Tokens::Pick() {
+  Token& token = scene_.dice.Chance(0.9) ? tokens_.back() : scene_.dice.Pick(tokens_);
+  return {&token, token.ended};
+}
+
+bool Tokens::Judge(const Use& use, const absl::Status& result, bool linearizable) {
+  const uint64_t issued = use.caller().token().index();
+  if (result.ok()) {
+    scene_.Require(!use.had_ended || !linearizable, "the token of index {} worked after its end",
+                   issued);
+  } else if (result == errors::InvalidToken()) {
+    scene_.Require(may_end_early_ || scene_.world.now() >= use.token->safe_until,
+                   "the token of index {} was refused for no reason", issued);
+    use.token->ended = true;
+    scene_.Count("checked: refusals of a token");
+  } else {
+    CheckPassing(result);
+  }
+  return result.ok();
+}
+
+void Tokens::CheckPassing(const absl::Status& error) {
+  if (error == errors::NoSpace() && !scene_.filled_disks.empty()) {
+    return scene_.Count("checked: writes refused for a full disk");
+  }
+  scene_.Require(absl::IsUnavailable(error) || error == errors::NeverProposed() ||
+                     error == errors::TooManyRequests(),
+                 "a request failed with: {}", Message(error));
+}
+
+void Tokens::CheckAlike(const Machine& one, const Machine& other) {
+  for (const Token& token : tokens_) {
+    const auto takes = [&](const Machine& machine) {
+      return machine.replica()->store().auth().Identify(token.caller).ok();
+    };
+    scene_.Require(takes(one) == takes(other), "{} and {} differ on the token of index {}",
+                   one.name(), other.name(), token.caller.token().index());
+  }
+}
+
+}  // namespace quorate::simulation

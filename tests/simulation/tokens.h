@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+
+#include "member/common/api/command.pb.h"
+#include "tests/simulation/scene.h"
+
+namespace quorate::simulation {
+
+// Root's tokens, which clients use on any member. A token works everywhere until there is a reason
+// for it to end, and once any member has refused it, it works nowhere.
+class Tokens {
+ public:
+  struct Token {
+    api::Caller caller;
+    Instant safe_until;
+    bool ended = false;
+  };
+
+  // One request's token, as the request began.
+  struct Use {
+    Token* token;
+    bool had_ended;
+
+    const api::Caller& caller() const { return token->caller; }
+  };
+
+  explicit Tokens(Scene& scene) : scene_(scene) {}
+
+  // Logs in if there is no token that is thought to work. Returns whether there is any at all.
+  bool Prepare(Machine& machine);
+  void LogIn(Machine& machine);
+  // It ends all tokens.
+  void ChangePassword(Machine& machine);
+  // Tokens expire by the leader's wall clock.
+  void OnClockJump() { may_end_early_ = true; }
+
+  // Mostly the newest.
+  Use Pick();
+  // Returns whether the request succeeded. Any error must be one that a fault or the token
+  // explains.
+  bool Judge(const Use& use, const absl::Status& result, bool linearizable = true);
+  // The two have applied the same entries.
+  void CheckAlike(const Machine& one, const Machine& other);
+
+ private:
+  void CheckPassing(const absl::Status& error);
+
+  Scene& scene_;
+  std::deque<Token> tokens_;
+  Instant next_login_;
+  bool may_end_early_ = false;
+};
+
+}  // namespace quorate::simulation

@@ -1,0 +1,183 @@
+#include "tests/simulation/watchers.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "member/raft/membership.h"
+#include "member/watch/session.h"
+
+namespace quorate::simulation {
+
+class Watchers::Watcher final : private watch::Outlet {
+ public:
+  // An empty key stands for all.
+  Watcher(Watchers& all, std::string key, bool previous)
+      : scene_(all.scene_),
+        ledger_(all.ledger_),
+        clients_(all.clients_),
+        key_(std::move(key)),
+        previous_(previous) {}
+
+  // Null unless it has a stream.
+  const Machine* machine() const { return machine_; }
+  // It needs a new stream.
+  bool adrift() const {
+    return machine_ == nullptr || cancelled_ || !machine_->serving() || stranded();
+  }
+  bool complete() const { return Owed(ledger_.revision()).empty(); }
+
+  void Connect(const Machine& machine, watch::Hub& hub) {
+    machine_ = &machine;
+    cancelled_ = congested_ = false;
+    api::Caller trusted;
+    trusted.set_trusted(true);
+    session_.emplace(hub, trusted, static_cast<watch::Outlet&>(*this));
+    etcdserverpb::WatchRequest request;
+    etcdserverpb::WatchCreateRequest& create = *request.mutable_create_request();
+    create.set_key(key_.empty() ? "k" : key_);
+    create.set_range_end(key_.empty() ? "l" : "");
+    create.set_start_revision(next_);
+    create.set_prev_kv(previous_);
+    create.set_progress_notify(true);
+    session_->Handle(request);
+  }
+
+  void Disconnect() {
+    session_.reset();
+    machine_ = nullptr;
+  }
+
+  void SetCongested(bool congested) {
+    if (std::exchange(congested_, congested) && !congested) session_->OnWritable();
+  }
+
+  void AskProgress() {
+    etcdserverpb::WatchRequest request;
+    request.mutable_progress_request();
+    session_->Handle(request);
+  }
+
+ private:
+  // A member may never learn of its removal, and is then without a leader for good. That ends the
+  // streams of clients that ask for one, with `hasleader`.
+  bool stranded() const {
+    return machine_->host().leader() == MemberId{} &&
+           raft::WasRemoved(scene_.Configuration(), machine_->id());
+  }
+
+  bool congested() const override { return congested_; }
+
+  void Send(std::initializer_list<std::string_view> parts) override {
+    std::string bytes;
+    for (const std::string_view part : parts) bytes += part;
+    etcdserverpb::WatchResponse response;
+    scene_.Require(response.ParseFromString(bytes), "a watch response is malformed");
+    ledger_.Follow(*machine_);
+    if (response.canceled()) return OnCancelled(response);
+    if (!response.events().empty()) {
+      OnEvents(response);
+    } else if (!response.created()) {
+      scene_.Count("checked: watch progress");
+    }
+    ResumeAfter(response.header().revision());
+  }
+
+  void OnEvents(const etcdserverpb::WatchResponse& response) {
+    const Revision last = response.events().rbegin()->kv().mod_revision();
+    const auto same = [&](const mvccpb::Event& got, const mvccpb::Event* owed) {
+      return Matches(got, *owed);
+    };
+    scene_.Require(std::ranges::equal(response.events(), Owed(last), same),
+                   "a watcher on {} did not get exactly the events of revisions {} to {}",
+                   machine_->name(), next_, last);
+    next_ = last + 1;
+    scene_.Count("checked: watch events", response.events_size());
+  }
+
+  bool Matches(const mvccpb::Event& got, const mvccpb::Event& owed) const {
+    if (got.type() != owed.type() || !Same(got.kv(), owed.kv())) return false;
+    if (got.has_prev_kv()) return previous_ && Same(got.prev_kv(), owed.prev_kv());
+    return !previous_ || !owed.has_prev_kv() || got.kv().mod_revision() <= clients_.compacted();
+  }
+
+  // Some clients go by the header of every response.
+  void ResumeAfter(Revision revision) {
+    scene_.Require(Owed(revision).empty(), "{} told a watcher of revision {} before its events",
+                   machine_->name(), revision);
+    next_ = std::max(next_, revision + 1);
+  }
+
+  void OnCancelled(const etcdserverpb::WatchResponse& response) {
+    const Revision compacted = response.compact_revision();
+    scene_.Require(compacted > next_ && compacted <= clients_.compacted(),
+                   "a watcher at revision {} was cancelled without cause: {}", next_,
+                   response.ShortDebugString());
+    next_ = compacted;
+    cancelled_ = true;
+    scene_.Count("checked: watchers told of a compaction");
+  }
+
+  std::vector<const mvccpb::Event*> Owed(Revision through) const {
+    std::vector<const mvccpb::Event*> events;
+    for (Revision revision = next_; revision <= std::min(through, ledger_.revision()); ++revision) {
+      for (const mvccpb::Event& event : ledger_.EventsAt(revision)) {
+        if (key_.empty() || event.kv().key() == key_) events.push_back(&event);
+      }
+    }
+    return events;
+  }
+
+  Scene& scene_;
+  Ledger& ledger_;
+  const Clients& clients_;
+  const std::string key_;
+  const bool previous_;
+  // The first write has this revision.
+  Revision next_ = 2;
+  const Machine* machine_ = nullptr;
+  bool congested_ = false;
+  bool cancelled_ = false;
+  std::optional<watch::Session> session_;
+};
+
+Watchers::Watchers(Scene& scene, Ledger& ledger, Clients& clients)
+    : scene_(scene), ledger_(ledger), clients_(clients) {
+  for (const std::string& key : {std::string(), clients.AnyKey()}) {
+    watchers_.push_back(std::make_unique<Watcher>(*this, key, scene.dice.Chance(0.5)));
+  }
+}
+
+Watchers::~Watchers() = default;
+
+void Watchers::Connect(Watcher& watcher) {
+  watcher.Disconnect();
+  const Machine* machine = scene_.AnyServing();
+  if (machine == nullptr) return;
+  const auto hub =
+      hubs_.try_emplace(machine->id(), *machine->replica(), machine->host().cluster_id(), 0).first;
+  watcher.Connect(*machine, hub->second);
+}
+
+void Watchers::Act() {
+  Watcher& watcher = *scene_.dice.Pick(watchers_);
+  if (watcher.adrift() || scene_.dice.Chance(0.05)) return Connect(watcher);
+  if (watcher.machine()->paused()) return;
+  watcher.SetCongested(scene_.dice.Chance(0.2));
+  if (scene_.dice.Chance(0.2)) watcher.AskProgress();
+}
+
+bool Watchers::CatchUp() {
+  for (const auto& watcher : watchers_) {
+    watcher->adrift() ? Connect(*watcher) : watcher->SetCongested(false);
+  }
+  return std::ranges::all_of(watchers_, &Watcher::complete);
+}
+
+void Watchers::OnTurnOff(const Machine& machine) {
+  for (const auto& watcher : watchers_) {
+    if (watcher->machine() == &machine) watcher->Disconnect();
+  }
+  hubs_.erase(machine.id());
+}
+
+}  // namespace quorate::simulation

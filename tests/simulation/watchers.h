@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "member/watch/hub.h"
+#include "tests/simulation/clients.h"
+
+namespace quorate::simulation {
+
+// Clients that watch through one member after another, and resume where they were. Each must get
+// every event of its keys, once and in order, unless it is told that they were compacted.
+class Watchers {
+ public:
+  Watchers(Scene& scene, Ledger& ledger, Clients& clients);
+  ~Watchers();
+
+  // One of them connects, moves, stops reading, reads again, or asks for progress.
+  void Act();
+  // All of them connect and read. Returns whether they have had every event.
+  bool CatchUp();
+  void OnTurnOff(const Machine& machine);
+
+ private:
+  class Watcher;
+
+  void Connect(Watcher& watcher);
+
+  Scene& scene_;
+  Ledger& ledger_;
+  Clients& clients_;
+  std::map<MemberId, watch::Hub> hubs_;
+  std::vector<std::unique_ptr<Watcher>> watchers_;
+};
+
+}  // namespace quorate::simulation

@@ -6,6 +6,7 @@ project(quorate VERSION ${version} LANGUAGES CXX)
 include(cmake/toolchain.cmake)
 include(cmake/sanitizers.cmake)
 include(cmake/packages.cmake)
+include(cmake/units.cmake)
 include(cmake/folders.cmake)
 
 # The layers, lowest first. A folder may use only folders that are declared before it.

@@ -48,7 +48,7 @@ test-from-source: root dist ## Run the Dockerfiles and tools/install on a bare D
 	@tools/install test test-dist
 	$(PYTHON) -m pytest e2e/dist -m slow --verbose $(PYTEST_ARGS)
 
-test: test-unit test-process test-faults test-compat test-chart test-manual test-plugin test-resources test-kubernetes ## Run every test (needs root)
+test: test-unit test-sanitized test-process test-faults test-compat test-chart test-manual test-plugin test-resources test-kubernetes ## Run every test (needs root)
 
 test-unit: build ## Run the unit tests, scenarios and simulations
 	@tools/install test
@@ -151,7 +151,7 @@ soak: build soak-faults ## Run the simulation and the comparison with etcd on ma
 	$(PYTHON) -m pytest e2e/compat -m soak
 	$(PYTHON) -m pytest e2e/process/test_limits.py e2e/process/test_overload.py -m soak
 
-.PHONY: fuzz sanitize sanitize-address sanitize-thread
+.PHONY: fuzz test-sanitized sanitize sanitize-address sanitize-thread
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?=
 CTEST_ARGS ?=
@@ -168,12 +168,23 @@ fuzz: build/address/build.ninja ## Fuzz each parser for FUZZ_SECONDS
 
 sanitize: sanitize-address sanitize-thread ## Run the unit tests under ASan with UBSan, and under TSan
 
+# $(call ctest_sanitized,KIND,CTEST_ARGUMENTS)
+ctest_sanitized = QUORATE_SEEDS=$(SANITIZE_SEEDS) QUORATE_JOBS=$(JOBS) \
+  UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=suppressions=$(CURDIR)/tests/tsan-suppressions \
+  ctest --test-dir build/$(1) --output-on-failure --no-tests=error -j $(JOBS) $(2)
+
 sanitize-address sanitize-thread: sanitize-%: build/%/build.ninja
 	@tools/install test
 	ninja -C build/$* -j $(JOBS)
-	QUORATE_SEEDS=$(SANITIZE_SEEDS) QUORATE_JOBS=$(JOBS) \
-	  UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=suppressions=$(CURDIR)/tests/tsan-suppressions \
-	  ctest --test-dir build/$* --output-on-failure --no-tests=error -j $(JOBS) $(CTEST_ARGS)
+	$(call ctest_sanitized,$*,$(CTEST_ARGS))
+
+# The code that data passes through. All tests would take too long for `make test`.
+CORE_TESTS := raft wal engine store replica watch scenarios
+
+test-sanitized: build/address/build.ninja ## Run the tests of consensus and storage under ASan with UBSan
+	@tools/install build sanitize
+	ninja -C build/address -j $(JOBS) $(CORE_TESTS:=_test)
+	$(call ctest_sanitized,address,-R "^($$(tr ' ' '|' <<<'$(CORE_TESTS)'))$$")
 
 faults: build ## Put each deliberate fault into a copy of the tree, and show which test catches it
 	@tools/install test

@@ -1,20 +1,4 @@
-# folder_as_one_source(FOLDER RESULT)
-#
-# Appends to the list RESULT a source file that includes every .cc file in FOLDER but main.cc, if
-# there are any. Most of a compiler's and a linter's time goes on library headers, and this way they
-# read those once for each folder. The price: a name in an unnamed namespace must be unique in its
-# folder. CMake's own unity files hold absolute paths, which keep checkouts from sharing a cache.
-function(folder_as_one_source folder result)
-  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folder}/*.cc)
-  list(FILTER files EXCLUDE REGEX "/main\\.cc$")
-  if(files)
-    list(TRANSFORM files REPLACE "(.+)" "#include \"\\1\"\n")
-    list(JOIN files "" text)
-    set(file ${CMAKE_CURRENT_BINARY_DIR}/${folder}.cc)
-    file(CONFIGURE OUTPUT ${file} CONTENT "${text}")
-    set(${result} ${${result}} ${file} PARENT_SCOPE)
-  endif()
-endfunction()
+# Each folder is a library or a test program.
 
 # check_includes(NAME FOLDERS ALLOWED): the library NAME builds only while the files in FOLDERS
 # include no header of ours but those in the folders ALLOWED.
@@ -43,24 +27,15 @@ function(quorate_library folder)
   cmake_path(GET folder FILENAME name)
   list(TRANSFORM arg_PARTS PREPEND ${folder}/)
   set(folders ${folder} ${arg_PARTS})
-  set(sources)
-  foreach(each IN LISTS folders)
-    folder_as_one_source(${each} sources)
-  endforeach()
-  if(sources)
-    add_library(quorate_${name} STATIC ${sources})
-    set(scope PUBLIC)
-  else()
-    add_library(quorate_${name} INTERFACE)
-    set(scope INTERFACE)
-  endif()
+  add_library(quorate_${name} STATIC)
+  add_folder_sources(quorate_${name} ${folders})
   file(RELATIVE_PATH here ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   list(TRANSFORM folders PREPEND ${here}/ OUTPUT_VARIABLE allowed)
   foreach(used IN LISTS arg_USES)
     if(NOT TARGET quorate_${used})
       message(FATAL_ERROR "${folder} may not use ${used}, which is not a layer below it")
     endif()
-    target_link_libraries(quorate_${name} ${scope} quorate_${used})
+    target_link_libraries(quorate_${name} PUBLIC quorate_${used})
     get_property(further TARGET quorate_${used} PROPERTY QUORATE_ALLOWED)
     list(APPEND allowed ${further})
   endforeach()
@@ -70,7 +45,7 @@ function(quorate_library folder)
   if(NOT here STREQUAL "tests")
     check_includes(${name} "${folders}" "${allowed}")
   endif()
-  target_link_libraries(quorate_${name} ${scope} ${arg_LINKS})
+  target_link_libraries(quorate_${name} PUBLIC ${arg_LINKS})
 endfunction()
 
 # quorate_program(NAME FOLDER): the program NAME from FOLDER/main.cc and that folder's library.
@@ -88,12 +63,9 @@ function(quorate_test folder)
   cmake_parse_arguments(arg "" "" "PARTS;USES;LINKS" ${ARGN})
   cmake_path(GET folder FILENAME name)
   list(TRANSFORM arg_PARTS PREPEND ${folder}/)
-  set(sources)
-  foreach(each IN ITEMS ${folder} ${arg_PARTS})
-    folder_as_one_source(${each} sources)
-  endforeach()
   list(TRANSFORM arg_USES PREPEND quorate_)
-  add_executable(${name}_test ${sources})
+  add_executable(${name}_test)
+  add_folder_sources(${name}_test ${folder} ${arg_PARTS})
   # Tests spend their time in the libraries, and compile three times faster unoptimised.
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE ${arg_USES} ${arg_LINKS} quorate_support

@@ -13,7 +13,7 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffunction-sections)
-# The warning takes an included .cc file for a header. See folders.cmake.
+# The warning takes an included .cc file for a header. See units.cmake.
 add_compile_options(-Wno-subobject-linkage)
 # Debug symbols name sources from the project's root, wherever that is.
 add_compile_options(-fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)

@@ -1,4 +1,5 @@
-quorate_library(support USES base LINKS GTest::gmock)
+add_library(quorate_support INTERFACE)
+target_link_libraries(quorate_support INTERFACE quorate_base GTest::gmock)
 quorate_library(fakes/api_server USES kube pki)
 target_compile_options(quorate_api_server PRIVATE -O0)
 quorate_library(fakes/machines USES host requests)
@@ -46,8 +47,8 @@ quorate_test(operator/plugin USES plugin)
 
 quorate_library(bench USES api net LINKS absl::flags absl::flags_parse)
 quorate_program(quorate-load bench)
-quorate_library(bench/age_archive USES restore machines)
-quorate_program(age-archive bench/age_archive)
+add_executable(age-archive bench/age_archive/main.cc)
+target_link_libraries(age-archive PRIVATE quorate_archive quorate_machines)
 
 quorate_library(fuzz USES restore peer service flags model machines)
 target_compile_options(quorate_fuzz PRIVATE -O0)

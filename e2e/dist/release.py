@@ -30,6 +30,7 @@ class Release:
         self.manifest = folder / "install.yaml"
         self.deb = folder / f"quorate_{VERSION}_{self._architecture}.deb"
         self.plugin = folder / f"kubectl-quorate_{VERSION}_linux_{self._architecture}.tar.gz"
+        self.debug_symbols = folder / f"quorate-debug-symbols_{VERSION}_{self._architecture}.tar.gz"
         self.libraries = folder / "LIBRARIES.md"
 
     def image(self, name: str) -> Path:

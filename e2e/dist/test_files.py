@@ -24,7 +24,7 @@ def unpacked(release, tmp_path_factory):
 
 def test_the_checksums_cover_every_file(release):
     files = [release.chart, release.manifest, release.deb, release.plugin, release.libraries]
-    files += map(release.image, IMAGES)
+    files += [release.debug_symbols, *map(release.image, IMAGES)]
     checked = run("env", "-C", release.folder, "sha256sum", "--check", "--strict", "SHA256SUMS")
     assert set(checked.splitlines()) == {f"{file.name}: OK" for file in files}
     assert set(release.folder.iterdir()) == {*files, release.folder / "SHA256SUMS"}
@@ -35,6 +35,28 @@ def test_an_image_has_the_version_and_runs_under_any_uid(release, unpacked, name
     assert manifest_of(release.image(name))["RepoTags"] == [f"localhost/{name}:{VERSION}"]
     said = run("chroot", "--userspec=1234:1234", unpacked[place], f"/usr/bin/{name}", "--version")
     assert VERSION in said.split()
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "member/usr/bin/quorate",
+        "member/usr/bin/quorate-proxy",
+        "deb/usr/bin/quorate",
+        "operator/usr/bin/quorate-operator",
+        "plugin/opt/kubectl-quorate/lib/kubectl-quorate",
+    ],
+)
+def test_a_program_is_stripped_and_has_separate_debug_symbols(release, unpacked, tmp_path, program):
+    place, _, path = program.partition("/")
+    described = run("readelf", "--notes", "--sections", "--wide", unpacked[place] / path)
+    assert ".debug_line" not in described
+    first, rest = re.search(r"Build ID: (\w\w)(\w+)", described).groups()
+
+    run("tar", "--extract", "--file", release.debug_symbols, "--directory", tmp_path)
+    symbols = tmp_path / ".build-id" / first / f"{rest}.debug"
+    main = re.search(r"^(\w+) [Tt] main$", run("nm", symbols), re.M)[1]
+    assert re.search(r"/main\.cc:[1-9]", run("addr2line", "--exe", symbols, main))
 
 
 def test_the_chart_and_the_debian_package_have_the_version(release):

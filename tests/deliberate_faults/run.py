@@ -62,9 +62,9 @@ def reset_copy() -> None:
 
 def plant(fault: Fault) -> None:
     run("git", "-C", ROOT, "apply", f"--directory={COPY.relative_to(ROOT)}", fault.patch)
-    # Only this library is compiled, and that takes half as long unoptimised.
-    with (COPY / "CMakeLists.txt").open("a") as cmake:
-        cmake.write(f"target_compile_options(quorate_{fault.source.parent.name} PRIVATE -O0 -w)\n")
+    # A fault often leaves something unused, and warnings are errors but in system headers.
+    source = COPY / fault.source
+    source.write_text(f"#pragma GCC system_header\n{source.read_text()}")
 
 
 def build(programs: list[str], jobs: int) -> None:

@@ -31,7 +31,7 @@ struct Config {
   LogLevel log_level = LogLevel::kInfo;
   LogFormat log_format = LogFormat::kConsole;
   std::vector<std::string> log_outputs;
-  std::vector<flags::Notice> notices;
+  std::vector<flags::Warning> warnings;
 
   // Its token signer is left for the caller to make from `jwt`, which means reading files.
   replica::Options replica;

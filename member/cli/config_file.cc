@@ -76,7 +76,7 @@ class Reader {
     }
     for (const YAML::Node& document : documents) QUORATE_RETURN_IF_ERROR(ReadSection("", document));
     if (settings_.given.empty()) {
-      settings_.notices.push_back(
+      settings_.warnings.push_back(
           {"configuration file sets nothing", path_, "every default applies"});
     }
     return std::move(settings_);
@@ -114,7 +114,7 @@ class Reader {
           fmt::format("{}: {} has no such key; correct or drop it", source, section));
     }
     if (flag == nullptr) {
-      settings_.notices.push_back({"unknown key ignored", source, "it names no flag"});
+      settings_.warnings.push_back({"unknown key ignored", source, "it names no flag"});
       return absl::OkStatus();
     }
     const absl::StatusOr<std::string> text = FlagText(*flag, value);

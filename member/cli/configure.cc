@@ -161,7 +161,7 @@ absl::Status Apply(const Flag& flag, const Setting& setting, Config& config) {
 absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& memory) {
   Config config;
   config.memory = memory;
-  config.notices = settings.notices;
+  config.warnings = settings.warnings;
   for (const Flag& flag : AllFlags()) {
     const auto given = settings.given.find(flag.name);
     const Setting unset{std::string(flag.default_text), std::string(flag.name)};

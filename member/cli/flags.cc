@@ -169,9 +169,9 @@ absl::Status SetGates(std::string_view text, Config& config) {
     }
   }
   if (!text.empty()) {
-    config.notices.push_back({"flag has no effect", "--feature-gates",
-                              "corruption checks and lease checkpoints need no gate, and "
-                              "Defragment does not block clients"});
+    config.warnings.push_back({"flag has no effect", "--feature-gates",
+                               "corruption checks and lease checkpoints need no gate, and "
+                               "Defragment does not block clients"});
   }
   return absl::OkStatus();
 }

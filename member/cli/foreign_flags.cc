@@ -26,7 +26,7 @@ std::vector<Flag> MakeFlags() {
   const auto ignore = [&flags](std::string_view placeholder, std::string_view why, Names names) {
     for (const std::string_view name : names) {
       flags.push_back({name, placeholder, "", why, [=](std::string_view text, Config& config) {
-                         config.notices.push_back(
+                         config.warnings.push_back(
                              {"flag has no effect", fmt::format("--{}", name), std::string(why)});
                          return placeholder == kSwitch ? flags::Switch(text).status()
                                                        : absl::OkStatus();

@@ -34,7 +34,7 @@ absl::Status Run(Config config) {
   }
   SetLogLevel(config.log_level);
   QUORATE_RETURN_IF_ERROR(SetLogOutput(config.log_format, config.log_outputs));
-  flags::LogNotices(config.notices);
+  flags::LogWarnings(config.warnings);
   if (const auto& jwt = config.jwt) {
     auto key = service::JwtKey::Load(jwt->method, jwt->private_key_file, jwt->public_key_file);
     if (!key.ok()) return flags::About("--auth-token", key.status());

@@ -21,7 +21,7 @@ using service::Audience;
 
 // Connections must leave the log and the engine their files, or a crowd of clients would make the
 // disk seem to fail.
-net::FileShares Files() { return net::ShareFiles(net::OpenFileLimit(), 4096); }
+net::FileLimitSplit Files() { return net::SplitFileLimit(net::OpenFileLimit(), 4096); }
 
 // For the admin and the metrics server each, out of the reserve.
 size_t OtherConnections() { return Files().reserve / 8; }

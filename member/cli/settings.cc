@@ -7,7 +7,7 @@
 
 #include "member/cli/config_file.h"
 #include "member/cli/flags.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 
 namespace quorate::cli {
 namespace {
@@ -29,7 +29,8 @@ Settings ReadVariables(std::span<const std::string_view> environment) {
     if (!entry.starts_with(kVariablePrefix) || equals == std::string_view::npos) continue;
     const std::string variable(entry.substr(0, equals));
     // A value that came from a file often has the end of its line.
-    const std::string text(absl::StripAsciiWhitespace(AbslView(AsTyped(entry.substr(equals + 1)))));
+    const std::string text(
+        absl::StripAsciiWhitespace(AbslView(StripBomAndNewlines(entry.substr(equals + 1)))));
     if (text.empty()) continue;
     if (const Flag* flag = FlagOfVariable(variable)) {
       settings.given[std::string(flag->name)] = {text, variable};
@@ -39,7 +40,7 @@ Settings ReadVariables(std::span<const std::string_view> environment) {
   }
   // One notice for all, since Kubernetes sets many for a Service named etcd. Values may be secret.
   if (!unknown.empty()) {
-    settings.notices.push_back(
+    settings.warnings.push_back(
         {"unknown variables ignored", absl::StrJoin(unknown, ","), "they name no flag"});
   }
   return settings;
@@ -60,8 +61,8 @@ absl::StatusOr<Settings> PreferFile(const std::string& path, const Settings& fla
     }
   }
   if (!ignored.empty()) {
-    settings.notices.push_back({"flags and variables ignored", absl::StrJoin(ignored, ","),
-                                "with a configuration file, nothing else counts"});
+    settings.warnings.push_back({"flags and variables ignored", absl::StrJoin(ignored, ","),
+                                 "with a configuration file, nothing else counts"});
   }
   return settings;
 }

@@ -7,7 +7,7 @@
 #include <cstdio>
 
 #include "member/cli/flags.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 
 namespace quorate::cli {
 namespace {
@@ -21,7 +21,7 @@ std::atomic<bool> interrupted = false;
 std::vector<std::string> ForParser(std::span<const std::string_view> arguments) {
   std::vector<std::string> words;
   for (const std::string_view argument : arguments) {
-    const std::string_view word = AsTyped(argument);
+    const std::string_view word = StripBomAndNewlines(argument);
     const bool empty_value = word.starts_with("--") && word.find('=') == word.size() - 1;
     words.emplace_back(word.substr(0, word.size() - empty_value));
     if (empty_value) words.emplace_back();

@@ -44,7 +44,7 @@ class Dial final : private Link::Owner {
   api::Hello hello_;
   Reply<api::Welcome> reply_;
   std::unique_ptr<Link> link_;
-  std::optional<net::Lifetime> attempt_;
+  std::optional<net::LifetimeToken> attempt_;
 };
 
 }  // namespace quorate::peer

@@ -40,7 +40,7 @@ class Discovery {
   // The answer with the newest configuration, and why the latest attempt to get one failed.
   std::optional<api::Welcome> newest_;
   std::string failure_ = "no answer in time";
-  std::optional<net::Lifetime> timer_;
+  std::optional<net::LifetimeToken> timer_;
 };
 
 }  // namespace quorate::peer

@@ -44,7 +44,7 @@ class Route {
   Dial dial_;
   Duration backoff_{};
   absl::Status last_failure_;
-  std::optional<net::Lifetime> timer_;
+  std::optional<net::LifetimeToken> timer_;
 };
 
 }  // namespace quorate::peer

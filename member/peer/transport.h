@@ -93,7 +93,7 @@ class Transport final : public replica::Transport, private Link::Owner, private 
   std::vector<std::unique_ptr<Link>> links_;
   // The link on which each connected peer is sent its messages.
   std::map<MemberId, Link*> senders_;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::peer

@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "member/common/base/disk.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 #include "member/common/base/utf8.h"
 #include "member/common/flags/values.h"
 #include "member/proxy/hub.h"
@@ -36,7 +36,7 @@ std::span<const Flag> ProxyFlags() {
   // clang-format off
   static const std::vector<Flag> kFlags = {
       {.name = "endpoints", .placeholder = "ENDPOINTS", .default_text = "127.0.0.1:2379",
-       .help = "The members, each as HOST:PORT or a URL.", .adds_up = true},
+       .help = "The members, each as HOST:PORT or a URL.", .repeatable = true},
       {"endpoints-auto-sync-interval", "DURATION", "5s",
        "How often to read the member list. With 0, only --endpoints are used."},
       {"dial-keepalive-time", "DURATION", "1s", "Ask a member for a sign of life after this silence."},
@@ -72,7 +72,7 @@ std::span<const Flag> ProxyFlags() {
       {"auto-tls", "", "false", "Without --cert-file, serve a self-signed certificate."},
       {"self-signed-cert-validity", "YEARS", "1", "How long a self-signed certificate is valid."},
       {.name = "listen-cipher-suites", .placeholder = "NAMES",
-       .help = "The suites of TLS 1.2 for clients.", .adds_up = true},
+       .help = "The suites of TLS 1.2 for clients.", .repeatable = true},
       {"tls-min-version", "VERSION", "TLS1.2", "TLS1.2 or TLS1.3, for clients."},
       {"tls-max-version", "VERSION", "TLS1.3", "TLS1.2 or TLS1.3, for clients."},
 
@@ -163,7 +163,7 @@ absl::StatusOr<std::vector<net::Url>> Endpoints(const std::string& text, bool tl
 
 absl::StatusOr<std::string> ReadPasswordFile(const std::string& path) {
   QUORATE_ASSIGN_OR_RETURN(const std::string saved, SystemDisk().Read(path));
-  std::string password(AsTyped(saved));
+  std::string password(StripBomAndNewlines(saved));
   if (password.empty() || !IsUtf8(password)) {
     return absl::InvalidArgumentError(
         fmt::format("{} holds no password; save it there as UTF-8 text", path));
@@ -303,7 +303,7 @@ absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments,
   }
   for (const Flag& flag : IgnoredProxyFlags()) {
     if (!values.Has(flag.name)) continue;
-    command.notices.push_back(
+    command.warnings.push_back(
         {"flag has no effect", fmt::format("--{}", flag.name), std::string(flag.help)});
   }
   if (values.Of("debug", Switch)) command.log_level = LogLevel::kDebug;

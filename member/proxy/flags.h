@@ -17,7 +17,7 @@ struct Command {
   bool show_help = false;
   LogLevel log_level = LogLevel::kInfo;
   LogFormat log_format = LogFormat::kConsole;
-  std::vector<flags::Notice> notices;
+  std::vector<flags::Warning> warnings;
   Options options;
 };
 

@@ -48,7 +48,7 @@ class Renewer {
   std::set<int64_t> leases_sent_;
   int failures_in_a_row_ = 0;
   bool send_due_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 // It must outlive the renewers.

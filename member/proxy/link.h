@@ -76,7 +76,7 @@ class Link {
   Duration silence_{};
   uint64_t bytes_seen_ = 0;
   bool pinged_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::proxy

@@ -12,7 +12,7 @@ absl::Status RunCommand(const Command& command) {
   }
   SetLogLevel(command.log_level);
   QUORATE_RETURN_IF_ERROR(SetLogOutput(command.log_format, {"stderr"}));
-  flags::LogNotices(command.notices);
+  flags::LogWarnings(command.warnings);
   return Run(command.options);
 }
 

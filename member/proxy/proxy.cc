@@ -29,7 +29,7 @@ constexpr size_t kMetricsConnections = 64;
 
 // Clients must leave the proxy files for its members, its certificates and its password.
 size_t ClientConnections() {
-  return net::ShareFiles(net::OpenFileLimit(), 4 * kMetricsConnections).clients;
+  return net::SplitFileLimit(net::OpenFileLimit(), 4 * kMetricsConnections).clients;
 }
 
 absl::Status Listen(const net::Url& url, net::TlsContext* tls, net::HttpServer& server) {

@@ -104,7 +104,7 @@ class Session {
   // event after this revision is sent.
   std::optional<Revision> barrier_;
   Instant barrier_raised_at_;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::proxy

@@ -53,7 +53,7 @@ void UnaryCall::Send() {
 absl::Status UnaryCall::Admit(size_t size) {
   const bool has_waited = charge_.bytes() > 0;
   if (is_read_ && size > MemoryBudget::kOrdinaryBytes && !has_waited &&
-      !buffers_->HasRoomForAnswer(size)) {
+      !buffers_->HasRoomForResponse(size)) {
     wanted_ = size;
     return errors::TooManyRequests();
   }
@@ -73,7 +73,7 @@ void UnaryCall::OnEnd(const absl::Status& status) {
 void UnaryCall::AwaitRoom(int polls_left) {
   if (polls_left == 0) return reply_(errors::TooManyRequests());
   executor_.After(kRoomPoll, [this, self = shared_from_this(), polls_left] {
-    if (!buffers_->HasRoomForAnswer(wanted_)) return AwaitRoom(polls_left - 1);
+    if (!buffers_->HasRoomForResponse(wanted_)) return AwaitRoom(polls_left - 1);
     charge_.Set(std::exchange(wanted_, 0));
     Send();
   });

@@ -54,7 +54,7 @@ struct Watcher {
   Instant admitted_at;
   Instant trusted_until;
   // Set while the cluster is asked about it.
-  std::optional<net::Lifetime> recheck;
+  std::optional<net::LifetimeToken> recheck;
 
   // Null only while it is behind, and its feed has dropped what it needs.
   Feed* feed = nullptr;

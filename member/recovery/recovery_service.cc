@@ -86,7 +86,7 @@ class ExportCall final : public service::StreamHandler {
   // Shared with the read that is under way, which may outlast the call.
   const std::shared_ptr<restore::ExportReader> remains_;
   bool reading_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 service::Router::Opened OpenExport(host::Host& host, const wire::ExportRequest& request,
@@ -141,21 +141,20 @@ RecoveryService::RecoveryService(
   });
   Add<wire::RefoundRequest, wire::RefoundResponse>(
       router, "Refound", [this](const auto& request, auto reply) {
-        ThenAnswer(std::move(reply))(service::HasValidPeerUrls(request.found().member())
-                                         ? restorer_.Start(request)
-                                         : errors::InvalidMemberUrls());
+        ThenReply(std::move(reply))(service::HasValidPeerUrls(request.found().member())
+                                        ? restorer_.Start(request)
+                                        : errors::InvalidMemberUrls());
       });
   Add<wire::FenceRequest, wire::FenceResponse>(
       router, "Fence", [this](const auto& request, auto reply) {
-        ThenAnswer(std::move(reply))(
-            host_.Fence(ClusterId{request.cluster_id()}, request.reason()));
+        ThenReply(std::move(reply))(host_.Fence(ClusterId{request.cluster_id()}, request.reason()));
       });
   Add<wire::TakeSnapshotRequest, wire::TakeSnapshotResponse>(
       router, "TakeSnapshot", [this](const auto& request, auto reply) {
         const auto snapshot = shipper_.TakeSnapshot(request.request_id());
         wire::TakeSnapshotResponse response;
         if (snapshot.ok() && *snapshot) *response.mutable_snapshot() = **snapshot;
-        ThenAnswer(std::move(reply), std::move(response))(snapshot.status());
+        ThenReply(std::move(reply), std::move(response))(snapshot.status());
       });
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
   AddProbe<wire::ArchiveSource, wire::FindPointResponse>(

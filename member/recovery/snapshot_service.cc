@@ -114,7 +114,7 @@ class SnapshotCall final : public service::StreamHandler {
   MemoryReservation step_charge_;
   bool stepping_ = false;
   uint64_t sent_ = 0;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace

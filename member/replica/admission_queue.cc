@@ -34,7 +34,7 @@ absl::Status AdmissionQueue::CheckAnswer(uint64_t bytes) const {
 
 bool AdmissionQueue::HasRoom(uint64_t bytes) const {
   if (giving_way_ && bytes > MemoryBudget::kOrdinaryBytes) return false;
-  return context_.environment.buffers->HasRoomForAnswer(bytes);
+  return context_.environment.buffers->HasRoomForResponse(bytes);
 }
 
 // Each waiter is a call, and those are bounded where they arrive.

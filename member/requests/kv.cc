@@ -185,7 +185,7 @@ void Compact(replica::Replica& replica, api::Caller caller, etcdserverpb::Compac
   *command.mutable_compact() = std::move(request);
   Write(replica, std::move(caller), std::move(command),
         [&replica, physical,
-         done = ThenAnswer(std::move(reply))](const absl::StatusOr<api::Result>& result) mutable {
+         done = ThenReply(std::move(reply))](const absl::StatusOr<api::Result>& result) mutable {
           if (!result.ok() || !physical) return done(result.status());
           replica.AwaitSweep(std::move(done));
         });

@@ -129,7 +129,7 @@ class ObserveCall final : public StreamHandler {
   const std::string name_;
   Stream& stream_;
   std::optional<InnerWatch> watch_;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 Router::Opened Campaign(Watches& watches, const Origin& origin,

@@ -9,7 +9,7 @@
 
 #include "member/common/base/errors.h"
 #include "member/common/base/heap.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 #include "member/common/base/utf8.h"
 #include "member/common/net/grpc.h"
 #include "member/service/json_splitter.h"
@@ -63,7 +63,7 @@ int HttpStatus(absl::StatusCode code) {
 }
 
 absl::Status ParseJson(std::string_view body, size_t max_message_bytes, Proto& message) {
-  const absl::string_view text = absl::StripAsciiWhitespace(AbslView(AsTyped(body)));
+  const absl::string_view text = absl::StripAsciiWhitespace(AbslView(StripBomAndNewlines(body)));
   if (text.empty()) return absl::OkStatus();
   if (text.front() == '{') QUORATE_RETURN_IF_ERROR(JsonSplitter().Next(StdView(text)).status());
   json::JsonParseOptions options;
@@ -298,7 +298,7 @@ class Gateway::JsonStream final : public StreamCall {
   bool printing_ = false;
   bool begun_ = false;
   bool inside_line_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 std::unique_ptr<Call> Gateway::NewCall(std::shared_ptr<net::Exchange> exchange, Request request) {

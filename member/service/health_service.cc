@@ -47,7 +47,7 @@ class HealthWatch final : public StreamHandler {
   const HealthCheckRequest request_;
   Stream& stream_;
   HealthCheckResponse::ServingStatus sent_ = HealthCheckResponse::UNKNOWN;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace

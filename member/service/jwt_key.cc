@@ -11,7 +11,7 @@
 #include "member/common/base/log.h"
 #include "member/common/base/pem.h"
 #include "member/common/base/quote.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 #include "member/common/net/certificates.h"
 
 namespace quorate::service {
@@ -61,7 +61,7 @@ absl::StatusOr<Key> ReadSecret(const std::string& path) {
   if (secret.empty())
     return absl::InvalidArgumentError(fmt::format("{} is empty; write a secret into it", path));
   // To drop them would make etcd's tokens invalid here, and ours there.
-  if (AsTyped(secret) != secret || secret.starts_with("\xFF\xFE")) {
+  if (StripBomAndNewlines(secret) != secret || secret.starts_with("\xFF\xFE")) {
     LogWarning(
         "line end or byte order mark is part of the JWT secret, as in etcd, so every member needs "
         "the same bytes file={}",

@@ -49,7 +49,7 @@ class KeepAliveCall final : public StreamHandler {
   Renew renew_;
   std::deque<Answer> answers_;
   bool half_closed_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace

@@ -55,7 +55,7 @@ class Logins::Running final : public Call {
 };
 
 void Logins::Add(std::shared_ptr<net::Exchange> exchange, std::unique_ptr<Call> call, Start start) {
-  const net::Remote& remote = exchange->remote();
+  const net::ConnectionInfo& remote = exchange->remote();
   const uint64_t expires_at_tick = ticks_ + TicksToWait(exchange->header("grpc-timeout"));
   Source& source = sources_[remote.ip];
   source.connections[&remote].push_back(
@@ -82,7 +82,7 @@ void Logins::StartSome() {
   }
 }
 
-void Logins::NoteRemoval(Sources::iterator source, const net::Remote* connection) {
+void Logins::NoteRemoval(Sources::iterator source, const net::ConnectionInfo* connection) {
   auto& connections = source->second.connections;
   --source->second.waiting;
   --waiting_;

@@ -41,8 +41,8 @@ class Logins {
   };
 
   struct Source {
-    std::map<const net::Remote*, std::deque<Waiting>> connections;
-    const net::Remote* served_last = nullptr;
+    std::map<const net::ConnectionInfo*, std::deque<Waiting>> connections;
+    const net::ConnectionInfo* served_last = nullptr;
     size_t waiting = 0;
   };
 
@@ -50,7 +50,7 @@ class Logins {
 
   void StartSome();
   // A login has been taken out of that connection's line.
-  void NoteRemoval(Sources::iterator source, const net::Remote* connection);
+  void NoteRemoval(Sources::iterator source, const net::ConnectionInfo* connection);
   Waiting TakeNext();
   void RefuseOne();
   void OnFinished(uint64_t started_at_tick);
@@ -67,7 +67,7 @@ class Logins {
   uint64_t ticks_to_serve_ = 0;
   uint64_t ticks_ = 0;
   bool tick_due_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::service

@@ -80,13 +80,13 @@ void ForRoot(Replica& replica, api::Caller caller, Request request, Reply<Respon
 
 void MoveLeader(Replica& replica, const pb::MoveLeaderRequest& request,
                 Reply<pb::MoveLeaderResponse> reply) {
-  replica.MoveLeader(MemberId{request.targetid()}, ThenAnswer(std::move(reply)));
+  replica.MoveLeader(MemberId{request.targetid()}, ThenReply(std::move(reply)));
 }
 
 void Defragment(Replica& replica, const pb::DefragmentRequest& /*request*/,
                 Reply<pb::DefragmentResponse> reply) {
   replica.AwaitSweep(
-      [&replica, done = ThenAnswer(std::move(reply))](const absl::Status& swept) mutable {
+      [&replica, done = ThenReply(std::move(reply))](const absl::Status& swept) mutable {
         if (!swept.ok()) return done(swept);
         replica.Reclaim(std::move(done));
       });

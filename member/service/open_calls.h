@@ -45,7 +45,7 @@ class OpenCalls {
   std::list<Entry> calls_;
   int leaderless_checks_ = 0;
   bool closed_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::service

@@ -38,7 +38,8 @@ class Stream {
 
 // Serves one call, which owns it. It is destroyed when the call is over: after Finish, when the
 // client has cancelled or gone, or when the member stops. That happens in a later turn of the loop,
-// never inside a method of the Stream, so guard the callbacks that may outlive it (net::Lifetime).
+// never inside a method of the Stream, so guard the callbacks that may outlive it
+// (net::LifetimeToken).
 class StreamHandler {
  public:
   virtual ~StreamHandler() = default;

@@ -28,7 +28,7 @@ class HeldBack {
   Executor& executor_;
   std::deque<std::pair<std::shared_ptr<MemoryBudget>, Task>> waiting_;
   bool poll_due_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 // Runs a handler on an exchange. A subclass supplies the encoding.
@@ -89,7 +89,7 @@ class StreamCall : public Stream {
   bool resuming_ = false;
   std::function<void()> on_short_of_memory_;
   mutable bool awaits_memory_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::service

@@ -57,7 +57,7 @@ class WatchCall final : public StreamHandler, private watch::Outlet {
   const LastingCaller caller_;
   Stream& stream_;
   watch::Session session_;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "operator/access/given.h"
 
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 #include "member/common/base/utf8.h"
 #include "operator/access/remembered.h"
 #include "operator/model/names.h"
@@ -106,7 +106,7 @@ std::set<std::string> NamedSecrets(const model::Observed& observed) {
 }
 
 absl::StatusOr<std::string> CleanPassword(std::string_view text) {
-  std::string password(AsTyped(text));
+  std::string password(StripBomAndNewlines(text));
   if (password.find('\0') != std::string::npos || !IsUtf8(password)) {
     return absl::InvalidArgumentError("the password is not text; save it as UTF-8");
   }

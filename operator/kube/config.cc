@@ -9,7 +9,7 @@
 #include <sstream>
 #include <system_error>
 
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 
 namespace quorate::kube {
 namespace {
@@ -24,7 +24,7 @@ absl::StatusOr<std::string> ReadWord(const std::string& path) {
   }
   std::ostringstream content;
   content << file.rdbuf();
-  std::string word(absl::StripAsciiWhitespace(AbslView(AsTyped(content.str()))));
+  std::string word(absl::StripAsciiWhitespace(AbslView(StripBomAndNewlines(content.str()))));
   if (word.empty() || !std::ranges::all_of(word, absl::ascii_isgraph)) {
     return absl::FailedPreconditionError(
         fmt::format("{} must hold one line of ASCII without spaces, and nothing else", path));

@@ -161,6 +161,6 @@ int main(int argc, char** argv) {
   const absl::Status status = !definitions.empty() ? quorate::reconcile::ApplyFile(definitions)
                                                    : quorate::reconcile::Run(settings, outside);
   if (status.ok()) return 0;
-  quorate::WriteLastWords(fmt::format("quorate-operator: {}\n", quorate::Message(status)));
+  quorate::WriteFatalMessage(fmt::format("quorate-operator: {}\n", quorate::Message(status)));
   return 1;
 }

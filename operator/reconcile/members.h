@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "member/common/client/survey.h"
+#include "member/common/client/member_poller.h"
 #include "operator/model/step.h"
 #include "operator/reconcile/admin_calls.h"
 #include "operator/reconcile/view.h"
@@ -51,7 +51,7 @@ class Members {
   void RenewCredentials(const access::Secrets& secrets);
 
   const Clock& clock_;
-  client::Survey survey_;
+  client::MemberPoller survey_;
   client::Credentials credentials_;
   std::string signer_;            // Of credentials_.
   model::ByName<bool> answered_;  // In the last round.

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 #include "member/common/base/utf8.h"
 #include "operator/render/backup.h"
 #include "operator/render/objects.h"
@@ -56,7 +56,7 @@ absl::Status ResolveSnapshot(const model::FromSnapshot& snapshot, const Store& s
 absl::StatusOr<std::string> TypedValue(std::string_view secret, std::string_view key,
                                        std::string_view saved) {
   const std::string name = fmt::format("the key {} of Secret {}", key, secret);
-  std::string value(AsTyped(saved));
+  std::string value(StripBomAndNewlines(saved));
   if (!IsUtf8(value)) {
     return absl::InvalidArgumentError(name + " is not text in UTF-8; save it as that");
   }

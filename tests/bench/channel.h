@@ -22,7 +22,7 @@ struct Call {
   absl::InlinedVector<std::string, 1> requests;
   std::function<absl::Status(std::string_view)> on_reply;
   std::function<absl::Status(int replies)> on_success;
-  // It never says that its requests have ended, on which etcd's proxy would end a watch.
+  // The call never half-closes, because etcd's proxy would then end a watch.
   bool stays_open = false;
 };
 

@@ -14,7 +14,7 @@ namespace quorate::bench {
 // Keys sort as their numbers do.
 std::string KeyOf(uint64_t number);
 
-// It does not compress.
+// The value is incompressible.
 std::string ValueOf(uint64_t number, size_t size);
 
 absl::Status Parse(std::string_view bytes, google::protobuf::MessageLite& reply);

@@ -38,16 +38,16 @@ class Runner {
     channels_[channel % channels_.size()]->Start(std::move(call));
   }
 
-  // Sends what is queued, and handles what arrives first, if that is within `patience`.
-  absl::Status Exchange(std::optional<std::chrono::nanoseconds> patience = std::nullopt) {
+  // Sends what is queued, and handles what arrives first, if that is within `max_wait`.
+  absl::Status Exchange(std::optional<std::chrono::nanoseconds> max_wait = std::nullopt) {
     std::vector<pollfd> sockets;
     for (const auto& channel : channels_) {
       QUORATE_RETURN_IF_ERROR(channel->Flush());
       sockets.push_back(channel->Interest());
     }
     const timespec timeout = absl::ToTimespec(
-        std::max(absl::FromChrono(patience.value_or(kSilence)), absl::ZeroDuration()));
-    if (ppoll(sockets.data(), sockets.size(), &timeout, nullptr) == 0 && !patience) {
+        std::max(absl::FromChrono(max_wait.value_or(kSilence)), absl::ZeroDuration()));
+    if (ppoll(sockets.data(), sockets.size(), &timeout, nullptr) == 0 && !max_wait) {
       return absl::DeadlineExceededError(
           fmt::format("no server answered for {} s", kSilence.count()));
     }

@@ -8,7 +8,7 @@
 
 namespace quorate::bench {
 
-// Many watchers, 100 to a stream, and the count of the events that they are still owed.
+// Many watchers, 100 to a stream, and the count of the events that they have yet to receive.
 class Watchers {
  public:
   using Describe = std::function<void(uint64_t watcher, etcdserverpb::WatchCreateRequest&)>;

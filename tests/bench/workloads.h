@@ -14,7 +14,7 @@ struct Shape {
   uint64_t watchers = 0;
 };
 
-// What the callers ask, and how the answers are judged.
+// The requests that the callers send, and the checks of the responses.
 class Workload {
  public:
   virtual ~Workload() = default;
@@ -24,7 +24,7 @@ class Workload {
   virtual void Prepare(const Channels& /*channels*/) {}
   virtual bool Waiting() const { return false; }
 
-  // A request whose `on_reply` checks the answer. The runner sets `on_success`.
+  // A request whose `on_reply` checks the response. The runner sets `on_success`.
   virtual Call Next() = 0;
 
   // Checks what only the whole run shows, once every call has succeeded.

@@ -51,8 +51,8 @@ Parts KeysOf(const std::optional<archive::Path>& path) {
   return keys;
 }
 
-// Each part is a key in the timeline's folder. No path has a hole, and expiry spares what is
-// recent.
+// Each part is a key in the timeline's folder. No restore path has a gap, and retention keeps what
+// is recent.
 bool RunArchiveNames(std::string_view input) {
   MemoryBucket bucket;
   for (const std::string& name : Split(input)) {
@@ -125,7 +125,8 @@ absl::Status Restore(const archive::Archive& source, const archive::Goal& goal) 
                            archive::Replay(source, route, *engine, unwatched));
   QUORATE_RETURN_IF_ERROR(archive::Detach(copy, *engine));
   const etcd_snapshot::Revisions revisions = archive::Jump(route.family_revision, WallTime());
-  // A restore trusts records whose checksums hold, so those that no store writes promise nothing.
+  // A restore trusts records with valid checksums, so nothing is required for records that no store
+  // would write.
   bool sensible = true;
   QUORATE_RETURN_IF_ERROR(store::ScanChanges(
       *engine, {}, [&](store::Change change, const mvccpb::KeyValue& record, std::string_view) {

@@ -62,13 +62,13 @@ service::Router EchoRouter(Parts& requests) {
 
 Served Serve(std::string_view path, const Parts& body) {
   const std::string_view type = path.starts_with("/v3/") ? "application/json" : "application/grpc";
-  Parts pieces = {ClientGreeting() + HeadersFrame(1,
-                                                  {{":method", "POST"},
-                                                   {":scheme", "http"},
-                                                   {":authority", "a"},
-                                                   {":path", path},
-                                                   {"content-type", type}},
-                                                  false)};
+  Parts pieces = {ClientPreface() + HeadersFrame(1,
+                                                 {{":method", "POST"},
+                                                  {":scheme", "http"},
+                                                  {":authority", "a"},
+                                                  {":path", path},
+                                                  {"content-type", type}},
+                                                 false)};
   for (const std::string& piece : body) pieces.push_back(DataFrame(1, piece, false));
   pieces.back() += DataFrame(1, "", true);
 
@@ -84,13 +84,13 @@ Served Serve(std::string_view path, const Parts& body) {
   });
   server.Serve(wire.Listening(), nullptr);
   wire.Send(pieces);
-  QUORATE_CHECK(!wire.dismissed(), "one call's body has ended the whole connection");
+  QUORATE_CHECK(!wire.closed_by_peer(), "one call's body has ended the whole connection");
   served.response = PayloadsOf(wire.received());
   QUORATE_CHECK(!served.response.headers.empty(), "the call was not answered");
   return served;
 }
 
-// What a gRPC stream must deliver: the messages before the first that is wrong.
+// What a gRPC stream must deliver: the messages before the first malformed one.
 Parts GrpcMessages(std::string_view body) {
   Parts messages;
   while (body.size() >= 5 && body.starts_with(std::string(3, '\0'))) {
@@ -104,7 +104,7 @@ Parts GrpcMessages(std::string_view body) {
   return messages;
 }
 
-// Every call is answered, with the same bytes however its body is cut.
+// Every call gets a response, with the same bytes however its body is split.
 bool RunCalls(std::string_view input) {
   if (input.empty()) return false;
   const std::string_view path = kCallPaths[static_cast<uint8_t>(input[0]) % std::size(kCallPaths)];

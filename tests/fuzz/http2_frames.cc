@@ -27,9 +27,9 @@ uint8_t EndFlag(bool last) { return last ? NGHTTP2_FLAG_END_STREAM : NGHTTP2_FLA
 
 }  // namespace
 
-std::string ClientGreeting() { return NGHTTP2_CLIENT_MAGIC + ServerGreeting(); }
+std::string ClientPreface() { return NGHTTP2_CLIENT_MAGIC + ServerPreface(); }
 
-std::string ServerGreeting() {
+std::string ServerPreface() {
   const char setting[] = {0, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, 0, 1, 0, 0};
   return Http2Frame(NGHTTP2_SETTINGS, 0, 0, {setting, sizeof setting});
 }

@@ -9,9 +9,9 @@
 
 namespace quorate::fuzz {
 
-// What a client, and a server, sends first.
-std::string ClientGreeting();
-std::string ServerGreeting();
+// The connection preface of a client, and of a server.
+std::string ClientPreface();
+std::string ServerPreface();
 // Names and values must be under 127 bytes. `last` ends the stream.
 std::string HeadersFrame(uint32_t stream, net::Headers headers, bool last);
 std::string DataFrame(uint32_t stream, std::string_view bytes, bool last);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMaxBodyBytes = 1 << 20;
 
-// The requests that reached the handler whole.
+// The requests that reached the handler complete.
 Parts Requests(const Parts& pieces) {
   Parts requests;
   const auto answer = [&](const std::shared_ptr<net::Exchange>& exchange) {
@@ -70,8 +70,8 @@ Inputs HttpSeeds() {
           head_of_post + "{}GET / HTTP/1.1\r\n\r\n",
           head_of_put + "2;x=y\r\nab\r\n1\r\nc\r\n0\r\nt: v\r\n\r\n" +
               "GET / HTTP/1.1\r\nconnection: close\r\n\r\n",
-          ClientGreeting() + head(1, "HEAD", true) + PingFrame(),
-          ClientGreeting() + head(1, "POST", false) + head(3, "PUT", false) +
+          ClientPreface() + head(1, "HEAD", true) + PingFrame(),
+          ClientPreface() + head(1, "POST", false) + head(3, "PUT", false) +
               head(5, "POST", false) + DataFrame(3, "a", false) + DataFrame(1, "b", true) +
               CancelFrame(5) + HeadersFrame(3, {{"trailer", "v"}}, true)};
 }
@@ -167,7 +167,7 @@ Inputs ChannelSeeds() {
   const auto head = [](uint32_t stream) {
     return HeadersFrame(stream, {{":status", "200"}}, false);
   };
-  const std::string first = ServerGreeting() + head(1) + DataFrame(1, GrpcFrame("one"), false) +
+  const std::string first = ServerPreface() + head(1) + DataFrame(1, GrpcFrame("one"), false) +
                             HeadersFrame(1, {{"grpc-status", "0"}}, true);
   return {first + CancelFrame(3),
           first + head(3) + DataFrame(3, GrpcFrame("two") + GrpcFrame(""), false) + PingFrame() +

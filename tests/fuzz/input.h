@@ -13,12 +13,12 @@ namespace quorate::fuzz {
 
 using Parts = std::vector<std::string>;
 
-// An input of several parts has a mark between them. Unlike lengths, marks outlast insertions.
-// Parts that have parts are joined by kOuterMark.
+// The parts of an input are separated by a marker, because markers survive the fuzzer's insertions
+// and length prefixes do not. Nested parts are separated by kOuterMark.
 inline constexpr std::string_view kMark = "\xf1|\xf1";
 inline constexpr std::string_view kOuterMark = "\xf2|\xf2";
 std::string Join(const Parts& parts, std::string_view mark = kMark);
-// There is at least one.
+// Returns at least one part.
 Parts Split(std::string_view input, std::string_view mark = kMark);
 
 // A number below `bound` that looks random, and is the same whenever `input` and `use` are.

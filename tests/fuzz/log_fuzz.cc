@@ -43,7 +43,8 @@ std::string Describe(const wal::Contents& contents) {
   return all.SerializeAsString();
 }
 
-// What the log holds. One that opens can be written and opened again; one that does not is intact.
+// What the log holds. A log that opens can be written and opened again. A log that does not open is
+// left unchanged.
 std::optional<std::string> Recover(const Segments& segments) {
   machines::SimDisk disk;
   Must(disk.CreateDirectory(kLogOptions.directory));
@@ -67,7 +68,7 @@ std::optional<std::string> Recover(const Segments& segments) {
 }
 
 // After a changed byte, the log is refused or holds the same. At worst, the damage looks like a
-// tear, and the last write is dropped. A real tear costs no more than that write.
+// torn write, and the last write is dropped. A real torn write loses no more than that write.
 bool RunLog(std::string_view input) {
   wal::DecodeFrame(input, 0, 0);
   Parts payloads = Split(input);

@@ -1,4 +1,4 @@
-// libFuzzer's way in.
+// libFuzzer's entry point.
 //
 //   quorate-fuzz                                  lists the targets
 //   quorate-fuzz --target=NAME FOLDER [-FLAG...]  adds the seeds to a corpus, and fuzzes from it

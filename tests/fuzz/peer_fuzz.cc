@@ -63,7 +63,7 @@ Parts Deliveries(const Parts& pieces) {
   return receiver.deliveries;
 }
 
-// The messages between an admissible greeting and the first frame that is malformed.
+// The messages between a valid Hello and the first frame that is malformed.
 Parts DueDeliveries(std::string_view input) {
   Parts due;
   std::optional<api::Hello> hello;
@@ -114,8 +114,8 @@ Inputs PeerFrameSeeds() {
   return {input};
 }
 
-// The input is the answer to a greeting. It passes only if it is from the member that was meant,
-// and discovery never gives a blank member the place of one that has started.
+// The input is the response to a Hello. It is accepted only if it is from the intended member, and
+// discovery never lets a blank member take the place of a member that has started.
 bool RunHandshake(std::string_view input) {
   api::Welcome welcome;
   if (!welcome.ParseFromString(std::string(input))) return false;

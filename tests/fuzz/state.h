@@ -13,7 +13,7 @@ engine::MemoryContent SampleState();
 // reads, counts, ends its leases, deletes, and compacts down to nothing.
 absl::Status UseRestored(engine::Engine& engine, etcd_snapshot::Revisions revisions);
 
-// Gives `engine` the record that says how far its store has come.
+// Writes the store's Progress record to `engine`.
 void SetProgress(engine::Engine& engine, etcd_snapshot::Revisions revisions);
 
 }  // namespace quorate::fuzz

@@ -1,4 +1,4 @@
-// What libFuzzer feeds: one target for each parser of ours.
+// The fuzz targets: one for each of our parsers.
 #pragma once
 
 #include <span>
@@ -12,7 +12,7 @@ using Inputs = std::vector<std::string>;
 
 struct Target {
   std::string_view name;
-  // Aborts if the product breaks a promise. Returns whether the parser accepted the input.
+  // Aborts if the product violates an invariant. Returns whether the parser accepted the input.
   bool (*run)(std::string_view input);
   // Inputs to start from. The parser accepts each.
   Inputs (*seeds)();

@@ -102,7 +102,7 @@ Inputs S3PlaceSeeds() {
           Join({"http://[::1]:9000/s3/", "", "my.bucket", "/é/", "k?"})};
 }
 
-// A refusal is never taken for success, nor a listing that is cut short for a whole one.
+// An error is never mistaken for success, nor a truncated listing for a complete one.
 bool RunS3Answers(std::string_view input) {
   const absl::Status refusal = bucket::RefusalIn({.code = 403, .body = std::string(input)});
   QUORATE_CHECK(!refusal.ok() && Message(refusal).size() < 2000, "{}", refusal.ToString());

@@ -15,8 +15,8 @@
 namespace quorate::fuzz {
 namespace {
 
-// Any text makes a caller with a token, so that it is never taken for having none. A secret comes
-// back with its index, whatever it holds.
+// Any text gives a caller with a token, so that a bad token is never mistaken for no token. A
+// secret is decoded with its index, whatever bytes it holds.
 bool RunToken(std::string_view input) {
   const api::Caller caller = replica::CallerWithToken(input);
   QUORATE_CHECK(

@@ -8,7 +8,7 @@
 namespace quorate::fuzz {
 namespace {
 
-// More turns of the loop than it takes any input to bring about its output.
+// More turns of the loop than any input needs to produce its output.
 constexpr int kTurnsToSettle = 8;
 
 net::Socket UnixSocket() { return net::Socket(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0)); }
@@ -55,7 +55,7 @@ bool Wire::Receive() {
   static char buffer[64 << 10];
   const ssize_t size = recv(far_.descriptor(), buffer, sizeof buffer, 0);
   if (size > 0) received_.append(buffer, size);
-  if (size == 0 || (size < 0 && errno != EAGAIN)) dismissed_ = true;
+  if (size == 0 || (size < 0 && errno != EAGAIN)) closed_by_peer_ = true;
   return size > 0;
 }
 

@@ -20,12 +20,12 @@ class Wire {
   net::Socket Listening() { return std::move(listening_); }
   net::Socket Accepted();
 
-  // Runs the loop. It sends each piece once the other end has done with the last, then hangs up.
+  // Runs the loop. Sends each piece once the other end has processed the last, and then closes.
   void Send(const Parts& pieces);
 
   const std::string& received() const { return received_; }
-  // Whether the other end hung up first.
-  bool dismissed() const { return dismissed_; }
+  // Whether the other end closed the connection first.
+  bool closed_by_peer() const { return closed_by_peer_; }
 
  private:
   void Turn(const Parts& pieces, size_t next, int idle_turns);
@@ -35,7 +35,7 @@ class Wire {
   net::Socket listening_;
   net::Socket far_;
   std::string received_;
-  bool dismissed_ = false;
+  bool closed_by_peer_ = false;
 };
 
 }  // namespace quorate::fuzz

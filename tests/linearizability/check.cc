@@ -41,7 +41,7 @@ bool MayWrite(const Request& request, const std::string& key) {
          std::ranges::any_of(request.otherwise, writes);
 }
 
-// The first that anyone heard of a revision, or of a later one.
+// The first time that any client saw a revision, or a later revision.
 struct Sighting {
   Time time = kNever;
   const Operation* operation = nullptr;
@@ -123,7 +123,7 @@ class Checker {
   struct Option {
     std::vector<Change> changes;
     Assignment::Candidates operations;
-    // A lease or a lock can have made it, so it uses up no operation.
+    // A lease or a lock may have created this revision, so it uses up no operation.
     bool free = false;
   };
 
@@ -220,7 +220,7 @@ class Checker {
       }
       std::vector<Option> options = Options(model);
       if (options.empty()) return Passes(next, Unexplained(next));
-      // The last option needs no way back, which keeps the stack shallow.
+      // The last option needs no backtracking, which keeps the stack shallow.
       for (; options.size() > 1; options.pop_back()) {
         Model branch = model;
         if (Choose(options.back(), branch) && Extend(std::move(branch))) return true;
@@ -245,7 +245,8 @@ class Checker {
     return absl::OkStatus();
   }
 
-  // What operations of unknown outcome, leases and locks can have made of the next revision.
+  // The ways in which operations of unknown outcome, leases and locks may have created the next
+  // revision.
   std::vector<Option> Options(const Model& model) const {
     const Revision next = model.revision() + 1;
     const Time deadline = facts_.lower_bound(next)->second.first.time;

@@ -11,7 +11,7 @@ namespace quorate::linearizability {
 // from its first revision to the last that it heard of, with no revision split or repeated.
 //
 // The other calls must keep the rules of lifetimes.h, locks.h and compactions.h. A lease's end
-// takes all its keys in one revision, and no key is left once an answer has shown that end.
+// deletes all its keys in one revision, and no key is left once an answer has shown that end.
 //
 // Replies name their revision, which fixes their place. So the only search is for the revisions
 // that no reply accounts for, among the operations whose outcome is unknown, the ends of leases and

@@ -16,8 +16,8 @@ bool Explains(const Call& compaction, const Call& call) {
   return compaction.number > call.number;
 }
 
-// Whether the member that answered `call` must have applied `compaction`, and so have refused. A
-// watch sees its member's own state, which can lag, so only its revision tells.
+// Whether the member that served `call` must have applied `compaction`, and so must have refused
+// the call. A watch sees its member's own state, which can lag, so only its revision shows that.
 bool Forbids(const Call& compaction, const Call& call) {
   if (!compaction.succeeded() || compaction.number <= call.number) return false;
   if (compaction.answer->revision < call.answer->revision && call.kind != Call::Kind::kCompact) {

@@ -1,4 +1,4 @@
-// What the clients of one cluster asked and were told. Nothing here comes from inside a member.
+// The requests and responses of one cluster's clients. Nothing here comes from inside a member.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +33,8 @@ struct Entry {
   bool operator==(const Entry&) const = default;
 };
 
-// The key has this value or, without one, was last modified then. Zero stands for a missing key.
+// The key has this value or, if there is no value, this mod revision. Revision zero means a missing
+// key.
 struct Condition {
   std::string key;
   std::optional<std::string> value;
@@ -45,7 +46,7 @@ struct Step {
   Kind kind;
   Range range;
   std::string value;
-  // Of a put. Empty: none.
+  // For a put. Empty means no lease.
   std::string lease;
 };
 
@@ -59,7 +60,7 @@ struct Request {
 };
 
 struct Reply {
-  // The header's, or the one that a read asked for.
+  // The revision in the header, or the revision that a read asked for.
   Revision revision = 0;
   bool succeeded = true;
   // For each step that ran: what a get found, or a delete removed. A put has an empty list.
@@ -73,7 +74,7 @@ struct Operation {
   Time called = 0;
   Time returned = 0;
   Request request;
-  // Without one the outcome is unknown: it takes effect once at any later time, or never.
+  // If unset, the outcome is unknown: the operation takes effect once at any later time, or never.
   std::optional<Reply> reply;
 };
 
@@ -103,7 +104,7 @@ struct Call {
   };
   struct Answer {
     bool yes = false;
-    // The header's, or zero. Of a watch that was refused, the compaction that it was told of.
+    // The revision in the header, or zero. For a watch that was refused, the compact revision.
     Revision revision = 0;
     std::vector<std::string> leases;
   };
@@ -114,7 +115,7 @@ struct Call {
   Kind kind{};
   std::string subject;
   int64_t number = 0;
-  // Without one the outcome is unknown.
+  // If unset, the outcome is unknown.
   std::optional<Answer> answer;
 
   bool succeeded() const { return answer && answer->yes; }
@@ -147,7 +148,7 @@ struct Watch {
   std::vector<Delivery> deliveries;
 };
 
-// It begins with no keys at revision 1, and holds every write, in any order.
+// The store begins with no keys at revision 1. The history holds every write, in any order.
 struct History {
   std::vector<Operation> operations;
   std::vector<Watch> watches;

@@ -38,7 +38,7 @@ void Lifetimes::Life::Found(const Call& call) {
   if (last_found == nullptr || call.called > last_found->called) last_found = &call;
 }
 
-// Until somebody has found it, it may not have begun yet.
+// Until a call has found the lease or access, it may not have begun yet.
 void Lifetimes::Life::Missed(const Call& call) {
   if (first_found != nullptr && first_found->returned < call.called) Ended(call);
 }

@@ -7,17 +7,18 @@
 
 namespace quorate::linearizability {
 
-// Leases, or users' access. Each begins once and ends once, and neither moment need have a
-// revision, so they are judged by the clients' clock. The calls must outlive this.
+// The lifetimes of leases, or of users' access. Each begins once and ends once. Neither moment need
+// have a revision, so they are checked by the clients' clock. The calls must outlive this object.
 class Lifetimes {
  public:
   static Lifetimes OfLeases(const std::vector<Call>& calls);
   static Lifetimes OfAccess(const std::vector<Call>& calls);
 
-  // Fails if one was found before its beginning or after its end, or was missed before it may end.
+  // Fails if a lease or access was found before its beginning or after its end, or was missing
+  // before it may end.
   absl::Status Check() const;
 
-  // When it was first asked to end, or else when the last time that it was promised runs out.
+  // When a client first asked to end it, or else when its last promised TTL runs out.
   Time EarliestEnd(const std::string& name) const;
   // The answer with the lowest revision by which it had ended. Null if there is none.
   const Call* EndedBy(const std::string& name) const;

@@ -67,7 +67,7 @@ std::vector<Change> Locks::PossibleChanges(const Model& model, Time deadline) co
   for (const auto& [key, bid] : bids_) {
     if (bid.called > deadline) continue;
     changes.push_back({key, "", LeaseOf(key)});
-    // A call that was given up withdraws the key, but not once another has won with it.
+    // An abandoned call removes the key, unless another call has acquired the lock with that key.
     const bool held = bid.won != nullptr && bid.won->answer->revision <= model.revision();
     const bool may_go = bid.unlocked <= deadline || (bid.failed <= deadline && !held);
     if (may_go && model.Has(key)) changes.push_back({key, std::nullopt});

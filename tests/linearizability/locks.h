@@ -10,8 +10,8 @@
 namespace quorate::linearizability {
 
 // A client holds a lock from the moment that a Lock call succeeds, until it calls Unlock or its
-// lease may end. It may give up any number of calls before that, and takes a new lease after it.
-// The arguments must outlive this.
+// lease may end. The client may abandon any number of calls before that, and takes a new lease
+// afterwards. The arguments must outlive this object.
 class Locks {
  public:
   Locks(const std::vector<Call>& calls, const Lifetimes& leases);
@@ -22,8 +22,8 @@ class Locks {
   // Whether the answer to a Lock or an Unlock is true of `model`, which is at its revision.
   static absl::Status CheckAnswer(const Call& call, const Model& model);
 
-  // What calls made by `deadline` can do to a key of theirs in the revision after `model`'s. No
-  // answer names these revisions, and how often a member writes a waiter's key is its own affair.
+  // What calls made by `deadline` can do to their keys in the revision after `model`'s. No response
+  // names these revisions, and a member may write a waiter's key any number of times.
   std::vector<Change> PossibleChanges(const Model& model, Time deadline) const;
 
  private:

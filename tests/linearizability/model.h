@@ -6,7 +6,7 @@
 
 namespace quorate::linearizability {
 
-// The store as it would be on one machine that does one thing at a time.
+// The sequential specification: the store on one machine that does one thing at a time.
 class Model {
  public:
   struct Outcome {
@@ -23,7 +23,7 @@ class Model {
   bool Has(const std::string& key) const { return entries_.contains(key); }
   // Of the keys with that prefix, the one that was created first. Empty if there is none.
   std::string Oldest(const std::string& prefix) const;
-  // For each lease that has keys, what its end would do now.
+  // For each lease that has keys, the changes that its end would make now.
   std::map<std::string, std::vector<Change>> EndsOfLeases() const;
 
  private:

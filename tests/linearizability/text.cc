@@ -29,7 +29,7 @@ constexpr Verb kVerbs[] = {
     {Call::Kind::kRewatch, "rewatch", false, true},
 };
 
-// Reads the words of one line. After a mistake it gives empty values, and is no longer ok.
+// Reads the words of one line. After a syntax error it returns empty values, and is no longer ok.
 class LineReader {
  public:
   explicit LineReader(const std::string& line)

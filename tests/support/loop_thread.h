@@ -26,7 +26,7 @@ class LoopThread {
     return result.get();
   }
 
-  // Waits until `condition`, which is asked on the loop, holds.
+  // Waits until `condition`, which is evaluated on the loop, holds.
   [[nodiscard]] bool Await(const std::function<bool()>& condition) {
     return Eventually([&] { return Run([&] { return condition(); }); });
   }

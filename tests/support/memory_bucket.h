@@ -21,7 +21,7 @@ class MemoryBucket final : public bucket::Bucket {
     kList,
     kDelete,  // Once for each key.
   };
-  // Is asked at each call, with no lock held. Its error is the call's.
+  // Called at the start of each call, with no lock held. If it returns an error, the call fails.
   using Fault = std::function<absl::Status(Call call, const std::string& key)>;
 
   void SetFault(Fault fault) {
@@ -29,12 +29,12 @@ class MemoryBucket final : public bucket::Bucket {
     fault_ = std::move(fault);
   }
 
-  // Every call fails with `status`. OK ends that.
+  // Makes every call fail with `status`. Pass OK to end that.
   void FailAll(const absl::Status& status) {
     SetFault([status](Call, const std::string&) { return status; });
   }
 
-  // These three meet no fault.
+  // Injected faults do not affect these three.
   std::map<std::string, std::string> Contents() const {
     const std::lock_guard lock(mutex_);
     return objects_;

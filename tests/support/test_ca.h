@@ -23,7 +23,7 @@ class TestCa {
     return pki::Issue(pair_, request, from).value();
   }
 
-  // Options that present `pair` and trust this authority.
+  // Options that present `pair` and trust this CA.
   net::TlsOptions Options(const pki::KeyPair& pair,
                           net::ClientCertificates clients = net::ClientCertificates::kRequired) {
     return {Save(pair.certificate), Save(pair.key), Save(certificate()), clients};

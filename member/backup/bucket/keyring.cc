@@ -11,7 +11,7 @@
 #include "member/backup/bucket/answers.h"
 #include "member/backup/bucket/place.h"
 #include "member/common/base/disk.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 
 namespace quorate::bucket {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::chrono::minutes kRenewalLead{5};
 constexpr std::chrono::seconds kRenewalPatience{2};
 
 std::string Word(std::string_view text) {
-  return std::string(absl::StripAsciiWhitespace(AbslView(AsTyped(text))));
+  return std::string(absl::StripAsciiWhitespace(AbslView(StripBomAndNewlines(text))));
 }
 
 absl::StatusOr<std::string> ReadWord(const std::string& path) {

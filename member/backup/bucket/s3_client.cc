@@ -14,7 +14,7 @@
 #include "member/common/base/disk.h"
 #include "member/common/base/hash.h"
 #include "member/common/base/random.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 
 namespace quorate::bucket {
 namespace {
@@ -33,12 +33,13 @@ std::string Md5InBase64(std::string_view bytes) {
 }
 
 absl::StatusOr<std::string> AuthorityOf(const S3Options& options) {
-  if (options.authority_file.empty()) return std::string(AsTyped(options.location.authority()));
+  if (options.authority_file.empty())
+    return std::string(StripBomAndNewlines(options.location.authority()));
   const absl::StatusOr<std::string> pem = SystemDisk().Read(options.authority_file);
-  if (pem.ok() && !AsTyped(*pem).empty()) {
+  if (pem.ok() && !StripBomAndNewlines(*pem).empty()) {
     const absl::Status sound = CheckPem(options.authority_file, *pem);
     if (!sound.ok()) return absl::FailedPreconditionError(sound.message());
-    return std::string(AsTyped(*pem));
+    return std::string(StripBomAndNewlines(*pem));
   }
   return absl::FailedPreconditionError(fmt::format(
       "{}; provide the CA's certificate in PEM",

@@ -23,7 +23,7 @@
 #include "member/common/base/check.h"
 #include "member/common/base/hash.h"
 #include "member/common/base/running_digest.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 #include "member/common/base/utf8.h"
 
 namespace quorate::bucket {
@@ -182,7 +182,7 @@ class Opener {
 }  // namespace
 
 absl::StatusOr<std::string> CleanKey(std::string_view text) {
-  std::string key = absl::StrReplaceAll(AbslView(AsTyped(text)), {{"\r\n", "\n"}});
+  std::string key = absl::StrReplaceAll(AbslView(StripBomAndNewlines(text)), {{"\r\n", "\n"}});
   constexpr std::string_view kRemedy = "make one with `openssl rand -base64 32`";
   if (key.find('\0') != std::string::npos || !IsUtf8(key)) {
     return absl::InvalidArgumentError(

@@ -6,8 +6,8 @@
 
 namespace quorate {
 
-void FailCheck(const char* file, int line, const char* condition, const std::string& facts) {
-  WriteLastWords(fmt::format("{}:{}: check failed: {}: {}\n", file, line, condition, facts));
+void FailCheck(const char* file, int line, const char* condition, const std::string& details) {
+  WriteFatalMessage(fmt::format("{}:{}: check failed: {}: {}\n", file, line, condition, details));
   std::abort();
 }
 

@@ -9,7 +9,7 @@
 namespace quorate {
 
 [[noreturn]] void FailCheck(const char* file, int line, const char* condition,
-                            const std::string& facts);
+                            const std::string& details);
 
 }  // namespace quorate
 

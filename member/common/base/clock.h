@@ -6,9 +6,9 @@
 namespace quorate {
 
 using Duration = std::chrono::nanoseconds;
-// For measuring: it never jumps, and means nothing outside this process.
+// Monotonic time, for measuring durations. It has no meaning outside this process.
 using Instant = std::chrono::steady_clock::time_point;
-// For stamping: it can jump either way.
+// Wall-clock time, for timestamps. It can jump forwards or backwards.
 using WallTime = std::chrono::system_clock::time_point;
 
 class Clock {
@@ -16,7 +16,7 @@ class Clock {
   virtual ~Clock() = default;
   virtual Instant Now() const = 0;
   virtual WallTime Wall() const = 0;
-  // The processor time that the calling thread has had.
+  // The CPU time that the calling thread has used.
   virtual Duration BusyTime() const { return {}; }
 };
 
@@ -37,7 +37,7 @@ inline int64_t Milliseconds(Duration duration) {
 
 inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
-// As in the log's entries and the archive.
+// The form of timestamps in log entries and in the archive.
 inline uint64_t UnixMilliseconds(WallTime time) { return Milliseconds(time.time_since_epoch()); }
 
 }  // namespace quorate

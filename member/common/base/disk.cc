@@ -59,7 +59,7 @@ class PosixFile final : public File {
     return Check(ftruncate(descriptor_, static_cast<off_t>(size)), "truncate");
   }
   absl::Status Sync() override { return Check(fdatasync(descriptor_), "sync"); }
-  // An error shows again in the wait, or in the sync.
+  // The result is ignored, because AwaitWriteback or Sync reports the same error.
   void StartWriteback() override { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
   absl::Status AwaitWriteback() override {
     return Check(sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT), "write");

@@ -10,10 +10,10 @@
 
 namespace quorate {
 
-// The end of an error that a full disk has caused.
+// The suffix of every error message that is caused by a full disk.
 inline constexpr std::string_view kMakeRoom = "; make room on that disk or enlarge it";
 
-// An open file. Nothing written to it is sure to survive power loss before Sync returns.
+// An open file. Writes are not guaranteed to survive power loss until Sync returns.
 class File {
  public:
   virtual ~File() = default;
@@ -21,17 +21,18 @@ class File {
   virtual absl::Status Truncate(uint64_t size) = 0;
   virtual absl::Status Sync() = 0;
 
-  // Sends the disk what was written, and waits until it has arrived. Bytes that were overwritten in
-  // place are then made durable by the next Sync of any file on that disk. File systems that copy
-  // on write take longer, but they have checksums of their own.
+  // StartWriteback starts sending the written bytes to the disk, and AwaitWriteback waits until
+  // they have arrived. Bytes that were overwritten in place are then made durable by the next Sync
+  // of any file on that disk. Copy-on-write file systems take longer, but they have their own
+  // checksums.
   virtual void StartWriteback() {}
   virtual absl::Status AwaitWriteback() { return Sync(); }
   // Keeps other processes from locking the file until it is closed. Does not wait.
   virtual absl::Status Lock() = 0;
 };
 
-// A file system. Any thread may use it. Errors name the path; a missing one is NotFound.
-// Creating, renaming or removing a file is durable only after SyncDirectory.
+// A file system. Any thread may use it. Errors name the path; a missing path is NotFound. Creating,
+// renaming or removing a file is durable only after SyncDirectory.
 class Disk {
  public:
   virtual ~Disk() = default;
@@ -47,8 +48,8 @@ class Disk {
   // Removes a file, or a directory with all that is in it. A missing path is no error.
   virtual absl::Status Remove(const std::string& path) = 0;
 
-  // Durably gives `directory`/`name` the content `bytes`. A crash leaves the old or the new one,
-  // and perhaps a file whose name ends in kTemporarySuffix.
+  // Atomically and durably sets the content of `directory`/`name` to `bytes`. A crash leaves the
+  // old or the new content, and perhaps a file whose name ends in kTemporarySuffix.
   absl::Status Replace(const std::string& directory, const std::string& name,
                        std::string_view bytes);
   static constexpr std::string_view kTemporarySuffix = ".tmp";
@@ -58,7 +59,7 @@ inline std::string JoinPath(std::string_view directory, std::string_view name) {
   return fmt::format("{}/{}", directory, name);
 }
 
-// The machine's own file system.
+// The real file system.
 Disk& SystemDisk();
 
 }  // namespace quorate

@@ -72,17 +72,17 @@ inline constexpr Error
     AuthRevisionOld{kInvalidArgument, "etcdserver: revision of auth store is old"},
     InvalidAuthManagement{kInvalidArgument, "etcdserver: invalid auth management"};
 
-// Clients never repeat a write after one of these, so they suit a write whose outcome is unknown.
+// Clients never retry a write after these errors, so they suit a write whose outcome is unknown.
 inline constexpr Error
     NoLeader{kUnavailable, "etcdserver: no leader"},
     Stopped{kUnavailable, "etcdserver: server stopped"},
     TimedOut{kUnavailable, "etcdserver: request timed out"},
     LeaderFailed{kUnavailable, "etcdserver: request timed out, possibly due to previous leader failure"};
 
-// Clients repeat any call after this one, so it is only for a write that was never proposed.
+// Clients retry any call after this error, so use it only for a write that was never proposed.
 inline constexpr Error NeverProposed{kDeadlineExceeded, "context deadline exceeded"};
 
-// The same, and clients of other kinds than etcd's own go to another member too.
+// Like NeverProposed, but it also makes clients other than etcd's own try another member.
 inline constexpr Error TryElsewhere{kUnavailable, "there is no connection available"};
 // clang-format on
 

@@ -11,7 +11,7 @@ namespace quorate {
 
 using Task = absl::AnyInvocable<void()>;
 
-// Work that can block runs beside the event loop, in a lane. A lane runs one piece of work at a
+// Work that can block runs outside the event loop, in a worker queue. Each queue runs one task at a
 // time, in order, so slow work of one kind never delays another kind.
 enum class WorkerQueue {
   kLog,
@@ -21,10 +21,10 @@ enum class WorkerQueue {
   kPasswords,
   kJson,
   kMaintenance,
-  kSpace,      // Measuring the disk, which must go on while other lanes wait for room.
-  kShipping,   // Changes on their way to the archive.
-  kArchiving,  // Whole copies of the state, to and from other places.
-  kProbing,    // Questions to other places, on an operator's behalf.
+  kSpace,      // Measuring free space, which must go on while other queues wait for space.
+  kShipping,   // Uploading changes to the archive.
+  kArchiving,  // Uploading and downloading full copies of the state.
+  kProbing,    // Querying a bucket or an etcd on the operator's behalf.
 };
 inline constexpr int kWorkerQueueCount = 11;
 
@@ -40,16 +40,16 @@ class Executor {
 
   virtual void After(Duration delay, Task task) = 0;
 
-  // Runs `work` in `lane`, and then `done` on the loop.
-  virtual void Offload(WorkerQueue lane, Task work, Task done) = 0;
+  // Runs `work` in `queue`, and then `done` on the loop.
+  virtual void Offload(WorkerQueue queue, Task work, Task done) = 0;
 };
 
-// Runs `work` in `lane`, and then gives what it returned to `take` on the loop.
+// Runs `work` in `queue`, and then passes its result to `take` on the loop.
 template <typename Work, typename Take>
-void Offload(Executor& executor, WorkerQueue lane, Work work, Take take) {
+void Offload(Executor& executor, WorkerQueue queue, Work work, Take take) {
   auto result = std::make_shared<std::optional<decltype(work())>>();
   executor.Offload(
-      lane, [result, work = std::move(work)]() mutable { result->emplace(work()); },
+      queue, [result, work = std::move(work)]() mutable { result->emplace(work()); },
       [result, take = std::move(take)]() mutable { take(std::move(**result)); });
 }
 

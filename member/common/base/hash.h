@@ -6,10 +6,10 @@
 
 namespace quorate {
 
-// XXH3, to find damage in bytes that were stored or sent.
+// XXH3, to detect corruption of bytes that were stored or sent.
 uint64_t Checksum(std::string_view bytes, uint64_t seed = 0);
 
-// The 32 raw bytes.
+// Returns the 32 raw bytes, not hex.
 std::string Sha256(std::string_view bytes);
 
 }  // namespace quorate

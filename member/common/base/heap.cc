@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-// jemalloc's. It is null in a program that has another allocator.
+// jemalloc's control function. It is null in a program that uses another allocator.
 extern "C" [[gnu::weak]] int mallctl(const char* name, void* old_value, size_t* old_size,
                                      void* new_value, size_t new_size);
 
@@ -15,7 +15,7 @@ void ReleaseFreedMemory() {
     malloc_trim(0);
     return;
   }
-  // The number stands for all arenas.
+  // 4096 is MALLCTL_ARENAS_ALL.
   mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0);
 }
 

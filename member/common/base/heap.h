@@ -2,8 +2,8 @@
 
 namespace quorate {
 
-// Gives the system back the memory that has been freed and that the allocator still holds. That
-// takes some milliseconds for each 100 MiB. Any thread may call it.
+// Returns freed memory that the allocator still holds to the operating system. That takes some
+// milliseconds for each 100 MiB. Any thread may call it.
 void ReleaseFreedMemory();
 
 }  // namespace quorate

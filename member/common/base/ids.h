@@ -8,7 +8,7 @@ namespace quorate {
 
 enum class ClusterId : uint64_t {};
 enum class MemberId : uint64_t {};
-// Drawn at random when a data directory is created, so that a wiped disk is a different one.
+// A random id that is chosen when a data directory is created, so that a wiped disk gets a new id.
 enum class Incarnation : uint64_t {};
 enum class Term : uint64_t {};
 enum class LogIndex : uint64_t {};

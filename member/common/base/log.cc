@@ -25,7 +25,7 @@ constexpr char kConsolePattern[] = "%Y-%m-%dT%H:%M:%S.%eZ %l %v";
 // The message is the rest of the object.
 constexpr char kJsonPattern[] = R"({"ts":"%Y-%m-%dT%H:%M:%S.%eZ",%v)";
 
-constexpr Duration kOutputPatience = std::chrono::seconds(1);
+constexpr Duration kOutputTimeout = std::chrono::seconds(1);
 constexpr size_t kLastLinesBytes = 4 << 10;
 
 std::atomic<LogFormat> log_format = LogFormat::kConsole;
@@ -33,7 +33,7 @@ std::atomic<LogLevel> log_level = LogLevel::kInfo;
 
 struct LogState {
   std::vector<std::shared_ptr<LogWriter>> outputs;
-  // Null until SetLogOutput. It need not be among the outputs.
+  // Null until SetLogOutput is called. It is set even if "stderr" is not one of the outputs.
   std::shared_ptr<LogWriter> standard_error;
   std::atomic<bool> ending = false;
 
@@ -65,7 +65,8 @@ absl::StatusOr<int> OpenOutput(const std::string& output) {
   return absl::InvalidArgumentError(fmt::format("cannot write the log: {}: {}", output, cause));
 }
 
-// The keys are looked for in `format` and not in the line, so that no value can pass for one.
+// The keys are looked for in `format` and not in the line, so that no value can be mistaken for a
+// key.
 std::string JsonLine(LogLevel level, std::string_view format, fmt::format_args args) {
   constexpr const char* kLevels[] = {"debug", "info", "warn", "error"};
   nlohmann::ordered_json object = {{"level", kLevels[static_cast<int>(level)]}};
@@ -97,10 +98,10 @@ std::string FormatLine(LogLevel level, fmt::string_view format, fmt::format_args
 absl::StatusOr<std::shared_ptr<LogWriter>> StartWriter(const std::string& output) {
   const auto describe_loss = [](uint64_t count) {
     return FormatLine(LogLevel::kWarning,
-                      "log lines were dropped because this output did not take them count={}",
+                      "log lines were dropped because this output did not accept them count={}",
                       fmt::make_format_args(count));
   };
-  return LogWriter::Start([output] { return OpenOutput(output); }, describe_loss, kOutputPatience);
+  return LogWriter::Start([output] { return OpenOutput(output); }, describe_loss, kOutputTimeout);
 }
 
 void FlushLog() {
@@ -108,17 +109,17 @@ void FlushLog() {
   writers.push_back(TheLog().standard_error);
   const Instant start = Instant::clock::now();
   for (const auto& writer : writers) {
-    // A reader that is merely slow should get the last lines rather than the next.
-    if (!writer->AwaitWritten(start + kOutputPatience)) writer->Trim(kLastLinesBytes);
+    // If an output is slow, skip ahead to the last lines, which say why the process ends.
+    if (!writer->AwaitWritten(start + kOutputTimeout)) writer->Trim(kLastLinesBytes);
   }
-  for (const auto& writer : writers) writer->AwaitWritten(start + 2 * kOutputPatience);
+  for (const auto& writer : writers) writer->AwaitWritten(start + 2 * kOutputTimeout);
 }
 
 void FlushLogAtExit() {
   if (!TheLog().ending) FlushLog();
 }
 
-// The library's own handler would wait for standard error.
+// Replaces the default terminate handler, which could block on standard error.
 [[noreturn]] void Terminate() {
   std::string cause = "unknown";
   try {
@@ -128,7 +129,7 @@ void FlushLogAtExit() {
   } catch (...) {
     cause = "an exception of an unknown type";
   }
-  WriteLastWords(fmt::format("terminated by an unhandled error: {}\n", cause));
+  WriteFatalMessage(fmt::format("terminated by an unhandled error: {}\n", cause));
   std::abort();
 }
 
@@ -153,7 +154,7 @@ absl::Status SetLogOutput(LogFormat format, const std::vector<std::string>& outp
   return absl::OkStatus();
 }
 
-void WriteLastWords(std::string text) {
+void WriteFatalMessage(std::string text) {
   LogState& log = TheLog();
   if (!log.standard_error) {
     std::fwrite(text.data(), 1, text.size(), stderr);

@@ -10,18 +10,20 @@ namespace quorate {
 
 enum class LogFormat {
   kConsole,
-  // An object a line, with "ts", "level", "msg" and each of the line's keys, all as strings.
+  // One JSON object per line, with "ts", "level", "msg" and each of the line's keys, all as
+  // strings.
   kJson,
 };
 
 // An output is "stderr", "stdout" or a file to append to. Call it while no other thread logs.
 //
-// Until then, lines go straight to standard error, as suits a command. From then on, logging never
-// waits for an output: see log_writer.h. An exit waits up to two seconds for what is queued.
+// Before this call, lines go straight to standard error, which suits a short-lived command. After
+// it, logging never blocks on an output: see log_writer.h. At exit, the process waits up to two
+// seconds for queued lines.
 absl::Status SetLogOutput(LogFormat format, const std::vector<std::string>& outputs);
 
 // For a process that is about to end: writes `text` to standard error, after what was logged. Once
 // SetLogOutput has been called, it waits no longer than an exit does.
-void WriteLastWords(std::string text);
+void WriteFatalMessage(std::string text);
 
 }  // namespace quorate

@@ -17,7 +17,7 @@ bool WriteLine(int descriptor, std::string_view line) {
     if (written > 0) {
       line.remove_prefix(written);
     } else if (written < 0 && errno == EAGAIN) {
-      // Whoever shares the descriptor may have made it non-blocking.
+      // Another process that shares the descriptor may have made it non-blocking.
       pollfd room{.fd = descriptor, .events = POLLOUT};
       poll(&room, 1, -1);
     } else if (written == 0 || errno != EINTR) {
@@ -30,9 +30,9 @@ bool WriteLine(int descriptor, std::string_view line) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<LogWriter>> LogWriter::Start(Open open, DescribeLoss describe_loss,
-                                                            Duration patience) {
+                                                            Duration timeout) {
   auto writer = std::make_shared<LogWriter>();
-  // The thread inherits the mask, and so never takes a signal that the program waits for.
+  // The thread inherits the mask, and so never receives a signal that the program waits for.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -41,7 +41,7 @@ absl::StatusOr<std::shared_ptr<LogWriter>> LogWriter::Start(Open open, DescribeL
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 
   std::unique_lock lock(writer->mutex_);
-  writer->changed_.wait_for(lock, patience, [&] { return writer->opened_.has_value(); });
+  writer->changed_.wait_for(lock, timeout, [&] { return writer->opened_.has_value(); });
   QUORATE_RETURN_IF_ERROR(writer->opened_.value_or(absl::OkStatus()));
   return writer;
 }

@@ -13,23 +13,23 @@
 
 namespace quorate {
 
-// Writes lines to one output on a thread of its own, so that a reader that has stopped, or a disk
-// that hangs, holds up nobody. Any thread may use it. It lasts as long as the process.
+// Writes lines to one output on its own thread, so that a stopped reader or a hung disk blocks no
+// caller. Any thread may use it. It lives as long as the process.
 class LogWriter {
  public:
-  // Past this, the oldest lines are dropped. The newest say why a process ended.
+  // Above this size, the oldest lines are dropped, because the newest say why a process ended.
   static constexpr size_t kMaxQueuedBytes = 1 << 20;
 
-  // Both run on the writer's thread. `open` returns a descriptor, and may block.
+  // Open and DescribeLoss run on the writer's thread. Open returns a descriptor, and may block.
   using Open = std::function<absl::StatusOr<int>()>;
-  // Returns the line that stands in for `count` dropped ones.
+  // Returns the line that is written in place of `count` dropped lines.
   using DescribeLoss = std::function<std::string(uint64_t count)>;
 
-  // Fails if `open` fails within `patience`.
+  // Fails if `open` fails within `timeout`.
   static absl::StatusOr<std::shared_ptr<LogWriter>> Start(Open open, DescribeLoss describe_loss,
-                                                          Duration patience);
+                                                          Duration timeout);
 
-  // Never waits for the output. `line` has its newline.
+  // Never waits for the output. `line` must end in a newline.
   void Add(std::string line);
   // Returns whether all lines have been written by `deadline`.
   bool AwaitWritten(Instant deadline);

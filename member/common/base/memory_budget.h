@@ -9,17 +9,18 @@
 
 namespace quorate {
 
-// Counts requests and answers from their first byte to their last. It allocates and refuses
-// nothing: whoever is about to take much memory asks first. Use it from the event loop.
+// Counts the memory of requests and responses, from their first byte to their last. The budget
+// itself allocates nothing and refuses nothing: callers check HasRoom before a large allocation.
+// Use it from the event loop.
 class MemoryBudget {
  public:
   static constexpr size_t kDefaultBytes = 512 << 20;
-  // A request or answer up to this size is ordinary, and gets memory as long as any is left.
+  // A request or response up to this size is ordinary, and gets memory as long as any is left.
   static constexpr size_t kOrdinaryBytes = 16 << 10;
 
-  // Up to how many eighths of the budget each use may fill. What can wait stops first, and so
-  // leaves room for what would have to be refused.
-  enum class Use { kLargeAnswers = 4, kStreams = 5, kLargeRequests = 6, kOrdinary = 8 };
+  // Each value is the number of eighths of the budget that this use may fill. Uses that can wait
+  // stop first, which leaves room for the uses that would otherwise have to be refused.
+  enum class Use { kLargeResponses = 4, kStreams = 5, kLargeRequests = 6, kOrdinary = 8 };
 
   explicit MemoryBudget(size_t limit = kDefaultBytes) : limit_(limit) {}
 
@@ -28,36 +29,37 @@ class MemoryBudget {
 
   bool HasRoom(Use use, size_t bytes = 0) {
     const bool fits = used_ + Counted(bytes) <= limit_ / 8 * static_cast<size_t>(use);
-    if (!fits) wanted_ = true;
+    if (!fits) shortage_ = true;
     return fits;
   }
-  bool HasRoomForAnswer(size_t bytes) {
-    return bytes <= kOrdinaryBytes ? HasRoom(Use::kOrdinary) : HasRoom(Use::kLargeAnswers, bytes);
+  bool HasRoomForResponse(size_t bytes) {
+    return bytes <= kOrdinaryBytes ? HasRoom(Use::kOrdinary) : HasRoom(Use::kLargeResponses, bytes);
   }
 
-  // Whether anyone has found no room since the last call.
-  bool TakeShortage() { return std::exchange(wanted_, false); }
+  // Whether HasRoom has returned false since the last call.
+  bool TakeShortage() { return std::exchange(shortage_, false); }
 
-  // `alarm` is called whenever a charge grows while the whole budget is spent. It may be null.
-  void OnOverdraft(std::function<void()> alarm) { alarm_ = std::move(alarm); }
+  // `handler` is called whenever a reservation grows and the budget is over its limit. It may be
+  // null.
+  void OnOverLimit(std::function<void()> handler) { on_over_limit_ = std::move(handler); }
 
  private:
   friend class MemoryReservation;
 
-  // An answer may be larger than the whole budget. It counts for so much that no second one fits
-  // beside it, and for so little that smaller ones do.
+  // A response may be larger than the whole budget. It is counted as at most 3/8 of the limit, so
+  // that a second such response does not fit, but smaller responses still do.
   size_t Counted(size_t bytes) const { return std::min(bytes, limit_ / 8 * 3); }
 
   const size_t limit_;
   size_t used_ = 0;
-  bool wanted_ = false;
-  std::function<void()> alarm_;
+  bool shortage_ = false;
+  std::function<void()> on_over_limit_;
 };
 
-// A part of a budget, which is given back when this object goes.
+// A part of a memory budget. The destructor releases it.
 class MemoryReservation {
  public:
-  // Counts nothing, whatever it is set to.
+  // A reservation without a budget. Set has no effect.
   MemoryReservation() = default;
   explicit MemoryReservation(std::shared_ptr<MemoryBudget> budget, size_t bytes = 0)
       : budget_(std::move(budget)) {
@@ -77,7 +79,8 @@ class MemoryReservation {
     if (!budget_) return;
     const size_t before = std::exchange(bytes_, budget_->Counted(bytes));
     budget_->used_ += bytes_ - before;
-    if (budget_->used_ > budget_->limit_ && bytes_ > before && budget_->alarm_) budget_->alarm_();
+    if (budget_->used_ > budget_->limit_ && bytes_ > before && budget_->on_over_limit_)
+      budget_->on_over_limit_();
   }
 
  private:

@@ -12,7 +12,7 @@ namespace quorate {
 
 using Salt = std::array<uint64_t, 2>;
 
-// Refuses a password that bcrypt would cut short: one over 72 bytes, or with a zero byte.
+// Refuses a password that bcrypt would truncate: one over 72 bytes, or with a zero byte.
 absl::StatusOr<std::string> HashPassword(const std::string& password, int cost, const Salt& salt);
 
 bool PasswordMatches(const std::string& password, const std::string& hash);

@@ -7,7 +7,7 @@
 
 namespace quorate {
 
-// `text` in quotes and on one line, for a message. Unlike fmt's {:?}, it takes any bytes.
+// `text` in quotes and on one line, for a message. Unlike fmt's {:?}, it accepts any bytes.
 inline std::string Quoted(std::string_view text) {
   return '"' + absl::Utf8SafeCEscape({text.data(), text.size()}) + '"';
 }

@@ -10,7 +10,7 @@ uint64_t SystemRandom::Next() {
   uint64_t value = 0;
   while (value == 0) {
     const int status = RAND_bytes(reinterpret_cast<unsigned char*>(&value), sizeof value);
-    QUORATE_CHECK(status == 1, "the system has no randomness to give");
+    QUORATE_CHECK(status == 1, "OpenSSL cannot generate random bytes");
   }
   return value;
 }

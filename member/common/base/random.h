@@ -11,7 +11,7 @@ class Random {
   virtual uint64_t Next() = 0;
 };
 
-// Unpredictable, and so fit for secrets. Any thread may use it.
+// Cryptographically secure, so it can be used for secrets. Any thread may use it.
 class SystemRandom final : public Random {
  public:
   uint64_t Next() override;

@@ -13,16 +13,17 @@
 
 namespace quorate {
 
-// Disk space that a member holds for the moment when something else has taken all the rest. A write
-// that finds the disk full gets what it needs from here and no more, so that whatever filled the
-// disk cannot take the remainder. Any thread may use it.
+// Disk space that a member keeps in reserve in case something else fills the disk. When a write
+// finds the disk full, only as much as the write needs is released, so that whatever filled the
+// disk cannot take the rest. Any thread may use it.
 class Reserve {
  public:
   enum class Need {
-    // The log and the engine's flushes. They may take all, and then wait for room. The thread that
-    // made the reserve runs the event loop, so there they fail instead.
+    // Writes to the WAL, and the engine's flushes. They may use the whole reserve, and then wait
+    // for space. On the thread that created the reserve they fail instead of waiting, because that
+    // thread runs the event loop.
     kVital,
-    // A rewrite that can be tried again later. It leaves the floor, and fails.
+    // A rewrite that can be retried later. It fails rather than take the reserve below its floor.
     kDeferrable,
   };
 
@@ -31,26 +32,27 @@ class Reserve {
     uint64_t held = 0;
   };
 
-  // `volume` must outlive it.
+  // `volume` must outlive the reserve.
   Reserve(Volume& volume, uint64_t floor) : volume_(volume), floor_(floor) {}
 
   uint64_t floor() const { return floor_; }
-  // As of the last Refill or write that drew on it. Neither of these waits.
+  // The size of the reserve after the last Refill, or the last write that used it. Neither held nor
+  // drawn_on blocks.
   uint64_t held() const { return held_; }
   // Whether a write has found the disk full since the last Refill.
   bool drawn_on() const { return drawn_on_; }
 
-  // Calls `write`, which takes about `bytes`, for as long as it fails with ResourceExhausted and
-  // more room can be had. It must be safe to repeat, which a sync is not.
+  // Calls `write`, which needs about `bytes`, and retries it while the disk is full and more space
+  // can be released. `write` must be safe to repeat, which a sync is not.
   absl::Status Write(Need need, uint64_t bytes, absl::FunctionRef<absl::Status()> write);
 
-  // What such writes could take now.
+  // How many bytes writes of this kind could use now.
   absl::StatusOr<uint64_t> RoomFor(Need need);
 
   // Brings the reserve to `target`, or as near as it can while `spare` bytes stay free.
   absl::StatusOr<Room> Refill(uint64_t target, uint64_t spare);
 
-  // Fails the writes that wait for room, now or later, so that the process can end.
+  // Makes writes fail instead of waiting for space, now and later, so that the process can exit.
   void StopWaiting() { waits_ = false; }
 
  private:
@@ -59,14 +61,15 @@ class Reserve {
   Volume& volume_;
   const uint64_t floor_;
   const std::thread::id loop_thread_ = std::this_thread::get_id();
-  // For the volume.
+  // Guards `volume_`.
   std::mutex mutex_;
   std::atomic<uint64_t> held_ = 0;
   std::atomic<bool> drawn_on_ = false;
   std::atomic<bool> waits_ = true;
 };
 
-// `disk`, but all that takes space is a vital write of `reserve`. Both must outlive it.
+// Wraps `disk`, so that each operation that needs space is a kVital write of `reserve`. Both must
+// outlive the result.
 std::unique_ptr<Disk> WithReserve(Disk& disk, Reserve& reserve);
 
 }  // namespace quorate

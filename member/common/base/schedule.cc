@@ -18,7 +18,7 @@ struct CronField {
   std::string_view name;
   int least;
   int most;
-  // For the values from `least` on.
+  // Names for the values, starting at `least`.
   std::span<const std::string_view> words;
 };
 
@@ -42,7 +42,8 @@ constexpr std::chrono::days kLongestWait{8 * 366};
 
 struct CronValues {
   std::bitset<64> set;
-  // It was written as "*", which for the two kinds of day is not the same as listing them all.
+  // The field was "*". For the day of the month and the day of the week, that differs from listing
+  // all values.
   bool any = false;
 };
 
@@ -96,9 +97,9 @@ absl::StatusOr<std::vector<CronValues>> CronValuesOf(const std::vector<std::stri
 
 absl::StatusOr<Schedule> Schedule::Parse(std::string_view text) {
   const auto invalid = [text](std::string_view fault) {
-    return absl::InvalidArgumentError(
-        fmt::format(R"({} is no schedule: {}; write one such as "0 */6 * * *" or "@every 6h")",
-                    Quoted(text), fault));
+    return absl::InvalidArgumentError(fmt::format(
+        R"({} is not a valid schedule: {}; write one such as "0 */6 * * *" or "@every 6h")",
+        Quoted(text), fault));
   };
   const std::vector<std::string> words = absl::StrSplit(
       absl::AsciiStrToLower(AbslView(text)), absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());

@@ -8,10 +8,10 @@
 
 namespace quorate {
 
-// When full snapshots are due: a cron expression, in UTC, as a Kubernetes CronJob takes it.
+// When full snapshots are due: a cron expression, in UTC, in the syntax of a Kubernetes CronJob.
 class Schedule {
  public:
-  // Also takes @hourly, @daily and the like, and "@every DURATION".
+  // Also accepts @hourly, @daily and the like, and "@every DURATION".
   static absl::StatusOr<Schedule> Parse(std::string_view text);
 
   // The first time that is due strictly after `time`.

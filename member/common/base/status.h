@@ -16,7 +16,7 @@ template <typename T>
 using Reply = absl::AnyInvocable<void(absl::StatusOr<T>)>;
 using Done = absl::AnyInvocable<void(absl::Status)>;
 
-// A reply that passes an error on to `reply`, and anything else through `convert`.
+// Returns a Reply that forwards an error to `reply` unchanged, and a value through `convert`.
 template <typename From, typename To, typename Convert>
 Reply<From> Then(Reply<To> reply, Convert convert) {
   return
@@ -26,9 +26,9 @@ Reply<From> Then(Reply<To> reply, Convert convert) {
       };
 }
 
-// A Done that answers `reply` with its error, or with `response`.
+// Returns a Done that calls `reply` with its error, or with `response` on success.
 template <typename Response>
-Done ThenAnswer(Reply<Response> reply, Response response = {}) {
+Done ThenReply(Reply<Response> reply, Response response = {}) {
   return [reply = std::move(reply), response = std::move(response)](absl::Status status) mutable {
     if (!status.ok()) return reply(std::move(status));
     reply(std::move(response));

@@ -28,9 +28,9 @@ absl::StatusOr<std::unique_ptr<UncachedFile>> UncachedFile::Open(const std::stri
   if (!direct) descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot open " + path);
   std::unique_ptr<UncachedFile> file(new UncachedFile(path, descriptor, direct, throttle));
-  struct stat facts{};
-  if (fstat(descriptor, &facts) != 0) return absl::ErrnoToStatus(errno, "cannot examine " + path);
-  file->size_ = facts.st_size;
+  struct stat info{};
+  if (fstat(descriptor, &info) != 0) return absl::ErrnoToStatus(errno, "cannot examine " + path);
+  file->size_ = info.st_size;
   return file;
 }
 
@@ -58,7 +58,7 @@ absl::StatusOr<std::string> UncachedFile::Read(uint64_t offset, uint64_t count) 
 
 absl::StatusOr<size_t> UncachedFile::ReadStep(uint64_t offset, size_t count, char* buffer) const {
   QUORATE_RETURN_IF_ERROR(throttle_(count));
-  if (struct stat facts{}; fstat(descriptor_, &facts) == 0 && facts.st_nlink == 0) {
+  if (struct stat info{}; fstat(descriptor_, &info) == 0 && info.st_nlink == 0) {
     return absl::AbortedError(path_ + " was deleted");
   }
   const auto position = static_cast<off_t>(offset);

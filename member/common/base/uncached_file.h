@@ -10,12 +10,12 @@
 
 namespace quorate {
 
-// Is called before each read, with its size. It may block, to limit the rate. Its error ends the
-// work, and is returned.
+// Called before each read, with the read's size. It may block, to limit the rate. If it returns an
+// error, the read fails with that error.
 using ReadThrottle = absl::FunctionRef<absl::Status(uint64_t bytes)>;
 
-// A file that is read from the disk itself, because the page cache would hide damage there. Reading
-// it changes nothing. Use it from one thread.
+// A file that is read directly from the disk, because the page cache would hide corruption on the
+// disk. Reading changes nothing. Use it from one thread.
 class UncachedFile {
  public:
   static constexpr uint64_t kStepBytes = 256 << 10;
@@ -27,12 +27,12 @@ class UncachedFile {
   UncachedFile& operator=(const UncachedFile&) = delete;
   ~UncachedFile();
 
-  // As of Open.
+  // The size at the time of Open.
   uint64_t size() const { return size_; }
 
-  // Reads kStepBytes at a time, and gives less than `count` only at the end of the file. What the
-  // disk cannot read is DataLoss. Once the file has been deleted it fails with Aborted, so that a
-  // slow reader does not hold on to its space.
+  // Reads kStepBytes at a time, and returns fewer than `count` bytes only at the end of the file.
+  // An I/O error is DataLoss. Once the file has been deleted, Read fails with Aborted, so that a
+  // slow reader does not keep the file's space in use.
   absl::StatusOr<std::string> Read(uint64_t offset, uint64_t count) const;
 
  private:

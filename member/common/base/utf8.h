@@ -6,7 +6,7 @@ namespace quorate {
 
 bool IsUtf8(std::string_view text);
 
-// The longest start of `text` that has at most `limit` bytes and splits no character.
+// The longest prefix of `text` that has at most `limit` bytes and splits no character.
 inline std::string_view CutUtf8(std::string_view text, size_t limit) {
   if (text.size() <= limit) return text;
   const auto continues = [](char byte) { return (static_cast<unsigned char>(byte) >> 6) == 0b10; };

@@ -19,18 +19,18 @@ class PosixVolume final : public Volume {
       : directory_(std::move(directory)), path_(JoinPath(directory_, kReserveFile)) {}
 
   absl::StatusOr<uint64_t> FreeBytes() override {
-    struct statvfs facts{};
-    if (statvfs(directory_.c_str(), &facts) != 0) {
+    struct statvfs info{};
+    if (statvfs(directory_.c_str(), &info) != 0) {
       return absl::ErrnoToStatus(errno, "cannot measure the disk of " + directory_);
     }
     // Some file systems have no size.
-    if (facts.f_blocks == 0) return std::numeric_limits<uint64_t>::max() / 2;
-    return uint64_t{facts.f_bavail} * facts.f_frsize;
+    if (info.f_blocks == 0) return std::numeric_limits<uint64_t>::max() / 2;
+    return uint64_t{info.f_bavail} * info.f_frsize;
   }
 
   uint64_t HeldBytes() override {
-    struct stat facts{};
-    return stat(path_.c_str(), &facts) == 0 ? facts.st_size : 0;
+    struct stat info{};
+    return stat(path_.c_str(), &info) == 0 ? info.st_size : 0;
   }
 
   absl::Status Hold(uint64_t bytes) override {
@@ -43,7 +43,7 @@ class PosixVolume final : public Volume {
 
  private:
   int Resize(int file, off_t size) {
-    // From the start, because a copy of the directory may have made the file sparse.
+    // Allocate from offset 0, because a copy of the directory may have made the file sparse.
     if (static_cast<uint64_t>(size) > HeldBytes()) return posix_fallocate(file, 0, size);
     // A journalling file system reuses the blocks only once it has recorded that they are free.
     return ftruncate(file, size) == 0 && fsync(file) == 0 ? 0 : errno;

@@ -15,15 +15,16 @@ inline constexpr char kReserveFile[] = "reserve";
 class Volume {
  public:
   virtual ~Volume() = default;
-  // What a write could still take, the reserve left out.
+  // The free space, not counting the reserve.
   virtual absl::StatusOr<uint64_t> FreeBytes() = 0;
-  // It outlasts the process.
+  // The size of the reserve, which survives a restart.
   virtual uint64_t HeldBytes() = 0;
-  // Takes or gives back the difference. After a failure, HeldBytes says how far it came.
+  // Grows or shrinks the reserve to `bytes`. After a failure, HeldBytes returns the size that was
+  // reached.
   virtual absl::Status Hold(uint64_t bytes) = 0;
 };
 
-// The machine's own. The reserve is a file in `directory` that holds no data.
+// The real volume. The reserve is a file in `directory` that holds no data.
 std::unique_ptr<Volume> OpenSystemVolume(std::string directory);
 
 }  // namespace quorate

@@ -3,7 +3,7 @@
 #include <optional>
 #include <thread>
 
-#include "member/common/client/trust.h"
+#include "member/common/client/tls_context.h"
 #include "member/common/net/event_loop.h"
 #include "member/common/net/grpc_channel.h"
 
@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kLargestReply = 16 << 20;
 
-// `reply` is called once, and then lets go of what it holds.
+// `reply` is called once and then destroyed, which releases what it captured.
 std::shared_ptr<net::ClientCall> NewUnaryCall(const char* path, Reply<std::string> reply) {
   auto response = std::make_shared<absl::StatusOr<std::string>>(
       absl::InternalError("the member sent no reply"));
@@ -28,12 +28,12 @@ std::shared_ptr<net::ClientCall> NewUnaryCall(const char* path, Reply<std::strin
 }  // namespace
 
 struct Dispatcher::State {
-  Trusts trusts;
+  TlsContextCache tls_contexts;
   net::EventLoop loop;
   std::thread thread{[this] { loop.Run(); }};
 };
 
-// Only the dispatcher's thread touches it.
+// Used only on the dispatcher's thread.
 struct Connection::Link {
   absl::Status Dial();
   void Start(const std::shared_ptr<net::ClientCall>& call, Duration deadline);
@@ -41,20 +41,20 @@ struct Connection::Link {
   Dispatcher::State& dispatcher;
   const Endpoint endpoint;
   std::optional<Credentials> credentials;  // Until they are loaded.
-  std::shared_ptr<const Trust> trust;
+  std::shared_ptr<const ClientTlsContext> tls;
   std::shared_ptr<net::GrpcChannel> channel;
 };
 
 absl::Status Connection::Link::Dial() {
-  if (trust == nullptr) {
-    QUORATE_ASSIGN_OR_RETURN(trust, dispatcher.trusts.For(*credentials));
+  if (tls == nullptr) {
+    QUORATE_ASSIGN_OR_RETURN(tls, dispatcher.tls_contexts.For(*credentials));
     credentials.reset();
   }
   QUORATE_ASSIGN_OR_RETURN(const net::Address address,
                            net::Address::Parse(endpoint.address, endpoint.port));
   QUORATE_ASSIGN_OR_RETURN(net::Socket socket, net::Socket::Dial(address));
   channel = std::make_shared<net::GrpcChannel>(dispatcher.loop, std::move(socket),
-                                               trust->Connect(endpoint.name), address.ToString(),
+                                               tls->Connect(endpoint.name), address.ToString(),
                                                kLargestReply);
   return absl::OkStatus();
 }
@@ -65,7 +65,7 @@ void Connection::Link::Start(const std::shared_ptr<net::ClientCall>& call, Durat
     if (!dialled.ok()) return call->Fail(absl::UnavailableError(dialled.message()));
   }
   channel->Start(call);
-  // It holds the channel, so that the call outlives the connection.
+  // The timer holds the channel, so that the call outlives the Connection.
   dispatcher.loop.After(deadline, [call, deadline, channel = channel] {
     if (call->over()) return;
     call->Fail(

@@ -1,5 +1,5 @@
 // Unary gRPC calls to one member, over mutual TLS. The operator keeps hundreds of connections open,
-// so they are not grpc++'s channels, which take three times the memory.
+// so we do not use grpc++'s channels, which take three times the memory.
 #pragma once
 
 #include <future>
@@ -18,9 +18,9 @@ struct Method {
 };
 
 struct Endpoint {
-  std::string address;  // IPv4 or IPv6. DNS is never asked.
+  std::string address;  // IPv4 or IPv6. It is never resolved through DNS.
   int port = 0;
-  std::string name;  // What the member's certificate must be for.
+  std::string name;  // The name that the member's certificate must cover.
 
   bool operator==(const Endpoint&) const = default;
 };
@@ -34,8 +34,8 @@ struct Credentials {
   auto operator<=>(const Credentials&) const = default;
 };
 
-// The thread on which calls finish. One serves a whole process, and must outlive its connections.
-// The destructor drops the calls that are under way, and they get no reply.
+// The thread on which calls finish. One dispatcher serves a whole process, and must outlive its
+// connections. The destructor drops the calls in progress without calling their replies.
 class Dispatcher {
  public:
   Dispatcher();
@@ -49,9 +49,10 @@ class Dispatcher {
   std::unique_ptr<State> state_;
 };
 
-// It dials with its first call, and again with the next after it has broken. Any thread may use it,
-// and calls outlive it. An error is the member's, or Unavailable or DeadlineExceeded; after those
-// two the member may have acted all the same.
+// A connection to one member. It connects at the first call, and reconnects at the next call after
+// a failure. Any thread may use it, and calls may outlive it. An error either comes from the
+// member, or is Unavailable or DeadlineExceeded. After those two, the member may still have
+// executed the call.
 class Connection {
  public:
   Connection(Dispatcher& dispatcher, const Endpoint& endpoint, const Credentials& credentials);

@@ -63,7 +63,7 @@ void ReadLimitsIn(const ReadText& read, const std::vector<std::filesystem::path>
     LowerLimit(read(file), file, memory);
   }
   if (v2 || folders.empty()) return;
-  // v1 also tells of the ancestors that the mount hides.
+  // v1 also reports the limit of the ancestors that the mount hides.
   constexpr std::string_view kInherited = "hierarchical_memory_limit ";
   const std::string file = folders.back() / "memory.stat";
   for (const std::string& line : LinesOf(read(file))) {

@@ -11,14 +11,14 @@
 namespace quorate::flags {
 
 int Fail(const absl::Status& status, int exit_code) {
-  WriteLastWords(fmt::format("quorate: {}\n", Message(status)));
+  WriteFatalMessage(fmt::format("quorate: {}\n", Message(status)));
   return exit_code;
 }
 
 void PrepareProcess() {
   // Protobuf would log each malformed string that a client sends.
   google::protobuf::SetLogHandler(nullptr);
-  // A log reader that goes away must not take the member with it.
+  // A log reader that goes away must not kill the process.
   std::signal(SIGPIPE, SIG_IGN);
   // The soft limit is often 1024, for the sake of programs that use select.
   rlimit files{};
@@ -27,9 +27,9 @@ void PrepareProcess() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-void LogNotices(const std::vector<Notice>& notices) {
-  for (const Notice& notice : notices) {
-    LogWarning("{} name={} reason={}", notice.phrase, notice.names, notice.reason);
+void LogWarnings(const std::vector<Warning>& warnings) {
+  for (const Warning& warning : warnings) {
+    LogWarning("{} name={} reason={}", warning.phrase, warning.names, warning.reason);
   }
 }
 

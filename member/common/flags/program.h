@@ -14,7 +14,7 @@ void PrepareProcess();
 // Prints the cause, and returns `exit_code`.
 int Fail(const absl::Status& status, int exit_code);
 
-// Runs `command` if its flags were right. The exit code is 2 if they were not, and 1 if it failed.
+// Runs `command` if its flags were valid. The exit code is 2 if they were not, and 1 if it failed.
 template <typename Command, typename Run>
 int RunCommand(const absl::StatusOr<Command>& command, Run run) {
   if (!command.ok()) return Fail(command.status(), 2);
@@ -23,6 +23,6 @@ int RunCommand(const absl::StatusOr<Command>& command, Run run) {
   return outcome.ok() ? 0 : Fail(outcome, 1);
 }
 
-void LogNotices(const std::vector<Notice>& notices);
+void LogWarnings(const std::vector<Warning>& warnings);
 
 }  // namespace quorate::flags

@@ -1,4 +1,4 @@
-// The texts that flags were given, and how they are found on a command line.
+// The unparsed values of flags, and how they are read from a command line.
 #pragma once
 
 #include <map>
@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "member/common/base/quote.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 #include "member/common/flags/table.h"
 
 namespace quorate::flags {
 
-// Something that was set and is not acted on. It is logged once, at the start.
-struct Notice {
+// A warning about a setting that is ignored. It is logged once, at start-up.
+struct Warning {
   std::string phrase;
   std::string names;
   std::string reason;
@@ -27,20 +27,20 @@ struct Setting {
 };
 
 struct Settings {
-  // By the name that the table of flags has.
+  // Keyed by the flag's name in the table of flags.
   std::map<std::string, Setting, std::less<>> given;
-  std::vector<Notice> notices;
+  std::vector<Warning> warnings;
 };
 
 // `arguments` have Go's syntax: one or two dashes, then `name value` or `name=value`; a switch
-// takes only `name` or `name=false`. The last mention of a flag counts. A line end after a
-// word, as from a script that was saved on Windows, does not.
+// takes only `name` or `name=false`. If a flag is repeated, the last value counts. A line ending
+// after an argument, as from a script that was saved on Windows, is ignored.
 template <typename Target>
 absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> arguments,
                                          const Flag<Target>* (*find_flag)(std::string_view)) {
   Settings settings;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    std::string_view argument = arguments[i] == "-h" ? "--help" : AsTyped(arguments[i]);
+    std::string_view argument = arguments[i] == "-h" ? "--help" : StripBomAndNewlines(arguments[i]);
     if (!argument.starts_with('-')) {
       return absl::InvalidArgumentError(
           fmt::format("unexpected argument {}; write flags as --name=value", Quoted(arguments[i])));
@@ -53,14 +53,14 @@ absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> argum
           fmt::format("unknown flag {}; --help lists the flags", Quoted("--" + name)));
     }
     Setting& setting = settings.given[std::string(flag->name)];
-    const std::string earlier = flag->adds_up && !setting.text.empty() ? setting.text + ',' : "";
+    const std::string earlier = flag->repeatable && !setting.text.empty() ? setting.text + ',' : "";
     setting.source = "--" + name;
     if (argument.size() > name.size()) {
-      setting.text = AsTyped(argument.substr(name.size() + 1));
+      setting.text = StripBomAndNewlines(argument.substr(name.size() + 1));
     } else if (flag->placeholder.empty()) {
       setting.text = "true";
     } else if (++i < arguments.size()) {
-      setting.text = AsTyped(arguments[i]);
+      setting.text = StripBomAndNewlines(arguments[i]);
     } else {
       return absl::InvalidArgumentError(
           fmt::format("--{0} needs a value, as in --{0}={1}", name, flag->placeholder));

@@ -19,8 +19,8 @@ struct Flag {
   std::string_view default_text;
   std::string_view help;
   std::function<absl::Status(std::string_view text, Target& target)> set;
-  // Its value is a list, to which each mention on the command line adds.
-  bool adds_up = false;
+  // The value is a list, and each occurrence of the flag on the command line appends to it.
+  bool repeatable = false;
 };
 
 // Null if there is none.

@@ -26,7 +26,7 @@ absl::Status About(std::string_view source, const absl::Status& status) {
 absl::StatusOr<std::string> Text(std::string_view text) { return std::string(text); }
 
 absl::StatusOr<bool> Switch(std::string_view text) {
-  // YAML has these two beside the spellings that Abseil knows.
+  // YAML also has "on" and "off", which Abseil does not accept.
   const std::string lower = absl::AsciiStrToLower(AbslView(text));
   if (lower == "on" || lower == "off") return lower == "on";
   bool value = false;

@@ -12,7 +12,7 @@
 
 namespace quorate::flags {
 
-// The error `status`, as one about the flag, variable or line `source`.
+// Prefixes the error `status` with `source`, which names a flag, a variable or a line.
 absl::Status About(std::string_view source, const absl::Status& status);
 
 absl::StatusOr<std::string> Text(std::string_view text);
@@ -32,7 +32,7 @@ absl::StatusOr<size_t> Choice(std::string_view text, const std::vector<std::stri
 absl::StatusOr<std::vector<net::Url>> Urls(std::string_view text);
 absl::StatusOr<std::vector<net::Url>> SomeUrls(std::string_view text);
 
-// The most calls at once on a connection. Zero means no limit.
+// The maximum number of concurrent calls on a connection. Zero means no limit.
 absl::StatusOr<uint32_t> Streams(std::string_view text);
 absl::StatusOr<std::string> Ciphers(std::string_view text);
 absl::StatusOr<net::TlsVersion> TlsVersion(std::string_view text);

@@ -8,8 +8,8 @@
 
 namespace quorate::metrics {
 
-// The values of one scrape of /metrics. Whoever counts keeps plain numbers, and adds them here only
-// when asked. Series of one name may be added in any order.
+// The values of one scrape of /metrics. Each component keeps plain counters, and adds them to the
+// page only during a scrape. Series of one name may be added in any order.
 class Page {
  public:
   using Labels = std::vector<prometheus::ClientMetric::Label>;

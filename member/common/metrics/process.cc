@@ -26,7 +26,7 @@ void ReportProcess(Page& page) {
   getrlimit(RLIMIT_NOFILE, &files);
   page.Gauge("process_max_fds", "The limit on open files.", files.rlim_cur);
 
-  // These need a file descriptor, and are left out when there is none to be had.
+  // These need a file descriptor, and are left out when none is available.
   double virtual_pages = 0;
   double resident_pages = 0;
   if (std::ifstream("/proc/self/statm") >> virtual_pages >> resident_pages) {

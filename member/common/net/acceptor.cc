@@ -7,7 +7,7 @@
 namespace quorate::net {
 namespace {
 
-// A storm of new connections must leave the open ones their turn.
+// A burst of new connections must not starve the open connections.
 constexpr int kAcceptsPerTurn = 32;
 constexpr Duration kPause = std::chrono::milliseconds(50);
 
@@ -43,7 +43,7 @@ void Acceptor::AcceptSome() {
 
 void Acceptor::Pause(const absl::Status& cause) {
   if (!std::exchange(failing_, true)) {
-    LogWarning("cannot take connections, will retry address={} cause={}",
+    LogWarning("cannot accept connections, will retry address={} cause={}",
                socket_.local_address().ToString(), Message(cause));
   }
   loop_.After(kPause, lifetime_.Guard([this] { Await(); }));

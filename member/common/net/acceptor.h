@@ -8,8 +8,8 @@
 
 namespace quorate::net {
 
-// Takes the connections of a listening socket until it is destroyed. When the process is out of
-// file descriptors it pauses, and connections wait in the kernel's queue.
+// Accepts connections on a listening socket until it is destroyed. When the process is out of file
+// descriptors, the acceptor pauses, and connections wait in the kernel's queue.
 class Acceptor {
  public:
   using Handler = std::function<void(Socket socket, const Address& remote)>;
@@ -26,7 +26,7 @@ class Acceptor {
   Poller poller_;
   Handler handler_;
   bool failing_ = false;
-  Lifetime lifetime_;
+  LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::net

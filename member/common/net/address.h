@@ -19,7 +19,7 @@ class Address {
   Address() = default;
   Address(const sockaddr* address, socklen_t size);
 
-  // Takes only a numeric address, and so never blocks.
+  // Accepts only a numeric address, and so never blocks.
   static absl::StatusOr<Address> Parse(const std::string& ip, uint16_t port);
 
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
@@ -42,9 +42,9 @@ class Address {
 // HOST:PORT, with an IPv6 address in brackets.
 std::string HostAndPort(const std::string& host, int64_t port);
 
-// Looks up the addresses of `host`, of which there is at least one. A slow lookup holds up neither
-// the loop, nor other lookups, nor the end of the process. `reply` is called later, on the loop,
-// and must be safe to destroy on another thread.
+// Looks up the addresses of `host`, of which there is at least one. A slow lookup does not block
+// the loop, other lookups, or the exit of the process. `reply` is called later, on the loop, and
+// must be safe to destroy on another thread.
 void Resolve(EventLoop& loop, const std::string& host, uint16_t port,
              Reply<std::vector<Address>> reply);
 

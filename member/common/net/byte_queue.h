@@ -12,12 +12,12 @@ class ByteQueue {
   std::string_view view() const { return std::string_view(bytes_).substr(start_); }
   size_t size() const { return bytes_.size() - start_; }
   bool empty() const { return size() == 0; }
-  // The memory that it has taken from the heap.
+  // The heap memory in use.
   size_t memory() const { return bytes_.capacity() > kInlineBytes ? bytes_.capacity() : 0; }
 
   // The string to append to. What is in it already must be left alone.
   std::string& back() {
-    // Moving no more than was taken keeps the cost per byte constant.
+    // Never moving more bytes than were popped keeps the amortized cost per byte constant.
     if (start_ > 0 && start_ >= size()) bytes_.erase(0, std::exchange(start_, 0));
     return bytes_;
   }
@@ -45,7 +45,7 @@ class ByteQueue {
 
  private:
   static constexpr size_t kInlineBytes = sizeof(std::string);
-  // What an empty queue keeps for its next bytes. A busy connection then never allocates.
+  // The capacity that an empty queue keeps, so that a busy connection never allocates.
   static constexpr size_t kKeptCapacity = 1 << 20;
 
   std::string bytes_;

@@ -10,7 +10,7 @@
 #include "member/common/base/disk.h"
 #include "member/common/base/pem.h"
 #include "member/common/base/random.h"
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 
 namespace quorate::net {
 namespace {

@@ -15,23 +15,24 @@ namespace quorate::net {
 // The oldest of OpenSSL's queued errors, which is the root cause. Empties the queue.
 std::string TakeOpenSslError();
 
-// That error, for a file that should hold `wanted`.
+// Describes the oldest OpenSSL error, for a file that should hold `wanted`.
 absl::Status BadPemFile(std::string_view path, std::string_view wanted);
 
-// CheckPem for a file. One that cannot be read passes: loading it gives the better message.
+// CheckPem for a file. An unreadable file passes, because loading it gives the better message.
 absl::Status CheckPemFile(const std::string& path);
 
-// Has `context` present a certificate. Fails if the key is another's or the certificate expired.
+// Makes `context` present a certificate. Fails if the key does not match, or the certificate has
+// expired.
 absl::Status UseKeyPair(SSL_CTX* context, const std::string& cert_file,
                         const std::string& key_file);
 
-// Has `context` present a new certificate for `hosts` that is signed by its own key.
+// Makes `context` present a new self-signed certificate for `hosts`.
 absl::Status UseSelfSigned(SSL_CTX* context, const std::vector<std::string>& hosts, int years);
 
 // Empty if there is none.
 std::string CommonName(const X509* certificate);
 
-// Whether an alternative name covers `host`, a name or an IP address.
+// Whether a subject alternative name (SAN) covers `host`, a name or an IP address.
 bool Covers(X509* certificate, const std::string& host);
 
 // The certificates that their issuers have revoked. As in etcd, the file is trusted as it is: a

@@ -8,10 +8,11 @@
 namespace quorate::net {
 namespace {
 
-// One read per turn, so that a fast sender cannot keep the loop to itself.
+// One read per turn, so that a fast sender cannot monopolize the loop.
 constexpr size_t kReadBytes = 128 << 10;
 
-// Closing with unread input resets the connection, which can destroy our last words on their way.
+// Closing with unread input resets the connection, which can discard our last output before it is
+// read.
 constexpr Duration kLinger = std::chrono::seconds(2);
 
 }  // namespace
@@ -24,7 +25,7 @@ Connection::Connection(EventLoop& loop, Socket socket, std::unique_ptr<TlsSessio
       poller_(std::make_unique<Poller>(loop, socket_.descriptor())),
       tls_(std::move(tls)),
       budget_(budget.get()),
-      charge_(budget) {
+      reservation_(budget) {
   socket_.TuneForRequests();
   if (tls_) Decrypt("");
   AwaitInput();
@@ -40,7 +41,7 @@ void Connection::RequestFlush() {
   loop_.AtEndOfTurn(lifetime_.Guard([this] { Flush(); }));
 }
 
-// The flush that is due meets any failure again.
+// Errors are ignored here, because the scheduled flush gets the same error.
 void Connection::SendNow() {
   if (open() && Encrypt().ok()) Send().IgnoreError();
 }
@@ -57,20 +58,20 @@ void Connection::ResumeInputNow() {
 
 void Connection::ContinueInput() {
   OfferInput();
-  Account();
+  UpdateReservation();
   AwaitInput();
 }
 
-void Connection::Account() {
+void Connection::UpdateReservation() {
   if (budget_ == nullptr) return;
-  // Room that is only kept for next time must not take the place of anyone's request.
+  // Spare capacity must not use budget that a request needs.
   if (budget_->used() > budget_->limit() / 16) return ReleaseSpareMemory();
-  charge_.Set(memory());
+  reservation_.Set(memory());
 }
 
 void Connection::ReleaseSpareMemory() {
   for (ByteQueue* queue : {&input_, &plain_, &wire_}) queue->ReleaseIfEmpty();
-  charge_.Set(memory());
+  reservation_.Set(memory());
 }
 
 void Connection::Finish() {
@@ -92,7 +93,7 @@ void Connection::AwaitInput() {
   poller_->WhenReadable([this] {
     awaiting_input_ = false;
     Read();
-    Account();
+    UpdateReservation();
     AwaitInput();
   });
 }
@@ -123,7 +124,7 @@ void Connection::Decrypt(std::string_view received) {
   const bool was_established = tls_->established();
   absl::Status status = tls_->Decrypt(received, input_.back(), wire_.back());
   if (!status.ok()) {
-    // The alert tells the other side why, if it can be sent at once.
+    // The TLS alert tells the other side why, if it can be sent at once.
     Send().IgnoreError();
     return Close(std::move(status));
   }
@@ -142,7 +143,7 @@ void Connection::Flush() {
   absl::Status status = Encrypt();
   if (status.ok()) status = Send();
   if (!status.ok()) return Close(std::move(status));
-  Account();
+  UpdateReservation();
 
   if (!wire_.empty()) return poller_->WhenWritable([this] { Flush(); });
   flush_due_ = false;
@@ -169,7 +170,7 @@ absl::Status Connection::Send() {
 void Connection::Linger() {
   state_ = State::kLingering;
   if (tls_ && tls_->established()) {
-    tls_->SayGoodbye(wire_.back());
+    tls_->SendCloseNotify(wire_.back());
     Send().IgnoreError();
   }
   shutdown(socket_.descriptor(), SHUT_WR);

@@ -22,26 +22,27 @@ class Connection {
   class Handler {
    public:
     virtual ~Handler() = default;
-    // Returns how many bytes it took. The rest is offered again, when more has arrived or input is
-    // resumed.
+    // Returns how many bytes were consumed. The rest is offered again when more has arrived, or
+    // when input is resumed.
     virtual size_t OnInput(std::string_view bytes) = 0;
-    // The connection is about to write. It follows RequestFlush, and each relief of congestion.
+    // Called just before the connection writes: after RequestFlush, and whenever congestion ends.
     virtual void OnFlush() {}
-    // The last call. It follows Close too.
+    // The last call to the handler. It is also made after Close.
     virtual void OnClosed(const absl::Status& reason) = 0;
   };
 
   // `tls` is null for a plain connection. Output may be written before the socket has connected.
-  // Its buffers are charged to `budget`, if there is one.
+  // The connection's buffers count against `budget`, if there is one.
   Connection(EventLoop& loop, Socket socket, std::unique_ptr<TlsSession> tls, Handler& handler,
              const std::shared_ptr<MemoryBudget>& budget = nullptr);
 
   void Write(std::string_view bytes) { Output().append(bytes); }
-  // For writing in place: append to it at once.
+  // The output buffer, for writing in place. Append to it immediately, and do not keep the
+  // reference.
   std::string& Output();
   void RequestFlush();
-  // Sends what has been written without waiting for the end of the turn, as far as it can. If
-  // that relieves congestion, the handler is not told.
+  // Sends what has been written without waiting for the end of the turn, as far as it can. If that
+  // ends congestion, the handler is not told.
   void SendNow();
 
   // How much has been written and not yet taken by the kernel.
@@ -51,17 +52,18 @@ class Connection {
   void PauseInput() { paused_ = true; }
   bool paused() const { return paused_; }
   void ResumeInput();
-  // The same, but it calls the handler itself. Call it only from a task of the loop.
+  // Like ResumeInput, but calls the handler directly. Call it only from a task of the loop.
   void ResumeInputNow();
 
-  // Brings the charge for its buffers up to date, as it does after each read and each flush.
-  void Account();
-  size_t charged() const { return charge_.bytes(); }
+  // Updates the memory reservation for the buffers. Each read and each flush does so too.
+  void UpdateReservation();
+  size_t reserved_bytes() const { return reservation_.bytes(); }
   void ReleaseSpareMemory();
-  // The bytes that it has sent and received since the last call.
+  // The number of bytes sent and received since the last call.
   uint64_t TakeTraffic() { return std::exchange(traffic_, 0); }
 
-  // Sends what has been written, and closes once the other side has, or soon after. Write no more.
+  // Sends what has been written, and closes when the other side closes, or after a short wait. Do
+  // not write afterwards.
   void Finish();
   // Closes now, and drops what is unsent.
   void Close(absl::Status reason);
@@ -98,13 +100,13 @@ class Connection {
   ByteQueue plain_;
   ByteQueue wire_;
   MemoryBudget* const budget_;
-  MemoryReservation charge_;
+  MemoryReservation reservation_;
   uint64_t traffic_ = 0;
   bool paused_ = false;
   bool awaiting_input_ = false;
   // A flush is due, at the end of the turn or when the socket has room.
   bool flush_due_ = false;
-  Lifetime lifetime_;
+  LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::net

@@ -1,4 +1,4 @@
-// How many connections a process may take from its clients.
+// How many connections a process may accept from its clients.
 #pragma once
 
 #include <sys/resource.h>
@@ -8,8 +8,8 @@
 
 namespace quorate::net {
 
-// Each takes some tens of KiB, which the limit on open files knows nothing of.
-inline constexpr size_t kMostConnections = 32768;
+// Each connection uses some tens of KiB, which the limit on open files does not account for.
+inline constexpr size_t kMaxConnections = 32768;
 
 inline size_t OpenFileLimit() {
   rlimit limit{};
@@ -17,15 +17,15 @@ inline size_t OpenFileLimit() {
   return limit.rlim_cur;
 }
 
-struct FileShares {
+struct FileLimitSplit {
   size_t clients;
   size_t reserve;
 };
 
 // Sets up to `wanted_reserve` of `open_files` aside for the process's own use.
-inline FileShares ShareFiles(size_t open_files, size_t wanted_reserve) {
+inline FileLimitSplit SplitFileLimit(size_t open_files, size_t wanted_reserve) {
   const size_t reserve = std::min(open_files / 2, wanted_reserve);
-  return {.clients = std::min(open_files - reserve, kMostConnections), .reserve = reserve};
+  return {.clients = std::min(open_files - reserve, kMaxConnections), .reserve = reserve};
 }
 
 }  // namespace quorate::net

@@ -37,7 +37,7 @@ class Context : public asio::io_context {
   void DestroyHandlers() { shutdown(); }
 };
 
-// The way into the loop for threads that may outlive it.
+// Lets threads that may outlive the loop post tasks to it.
 class Mailbox {
  public:
   explicit Mailbox(Context& context) : context_(&context) {}
@@ -70,8 +70,8 @@ class EventLoop::State {
   void Defer(Task task) { Enqueue(deferred_, std::move(task)); }
   void AtEndOfTurn(Task task) { Enqueue(last_, std::move(task)); }
 
-  Worker& worker(WorkerQueue lane) {
-    std::optional<Worker>& worker = workers_.at(static_cast<size_t>(lane));
+  Worker& worker(WorkerQueue queue) {
+    std::optional<Worker>& worker = workers_.at(static_cast<size_t>(queue));
     return worker ? *worker : worker.emplace();
   }
 
@@ -140,7 +140,7 @@ class EventLoop::State {
 
 EventLoop::EventLoop() : state_(std::make_unique<State>()) {}
 
-// Ended here, while the tasks' destructors can still reach the state.
+// End the loop here, while the tasks' destructors can still use `state_`.
 EventLoop::~EventLoop() { state_->End(); }
 
 void EventLoop::Run() {
@@ -163,11 +163,11 @@ void EventLoop::After(Duration delay, Task task) {
                     task = std::move(task)](const error_code& /*error*/) mutable { task(); });
 }
 
-void EventLoop::Offload(WorkerQueue lane, Task work, Task done) {
+void EventLoop::Offload(WorkerQueue queue, Task work, Task done) {
   if (state_->ended()) return;
-  state_->worker(lane).Add([this, work = std::move(work), done = std::move(done)]() mutable {
+  state_->worker(queue).Add([this, work = std::move(work), done = std::move(done)]() mutable {
     work();
-    // The work goes back too, so that what it captured is destroyed on the loop.
+    // `work` is posted back too, so that what it captured is destroyed on the loop.
     Post([work = std::move(work), done = std::move(done)]() mutable { done(); });
   });
 }

@@ -17,14 +17,14 @@ class EventLoop final : public Executor {
   EventLoop();
   ~EventLoop() override;
 
-  // Runs until Stop. It then waits for the work that lanes have begun, and destroys every other
-  // task. A loop runs once.
+  // Runs until Stop. It then waits for the work that the worker queues have begun, and destroys
+  // every other task. A loop runs once.
   void Run();
   void Stop();
 
   void Defer(Task task) override;
   void After(Duration delay, Task task) override;
-  void Offload(WorkerQueue lane, Task work, Task done) override;
+  void Offload(WorkerQueue queue, Task work, Task done) override;
 
   // Runs `task` after this turn's deferred tasks, and so after whatever they write.
   void AtEndOfTurn(Task task);
@@ -33,7 +33,7 @@ class EventLoop final : public Executor {
   // when it ends, so both must own what they touch and be safe to destroy on that thread.
   void OffloadDetached(Task work, Task done);
 
-  // Runs `task` on the loop. Unlike the rest, any thread may call it.
+  // Runs `task` on the loop. Unlike the other methods, any thread may call it.
   void Post(Task task);
 
   // Calls `handler` on the loop each time the process gets one of `signals`. Call it once.

@@ -13,15 +13,16 @@ namespace {
 
 // Enough for the headers of a gRPC call with a token.
 constexpr size_t kUsualHeadBytes = 384;
-// What a call takes beside its headers and bodies, roughly.
+// Roughly the memory that a call uses apart from its headers and bodies.
 constexpr size_t kCallBytes = 1 << 10;
-// Ordinary streams that are kept open are bounded by number, and leave the budget to the rest.
+// This much of a long-lived stream does not count against the budget, because the number of such
+// streams is limited separately.
 constexpr size_t kFreeStreamBytes = 4 << 10;
 
 // When memory is short, a connection may still have this many ordinary calls.
 constexpr int64_t kFewCalls = 64;
 // A call that its client has reset no longer counts as a stream, but may still be worked on.
-constexpr int64_t kMostAbandonedCalls = 1024;
+constexpr int64_t kMaxAbandonedCalls = 1024;
 
 }  // namespace
 
@@ -41,8 +42,8 @@ std::string PercentDecoded(std::string_view text) {
   return decoded;
 }
 
-Exchange::Exchange(std::shared_ptr<const Remote> remote, Instant deadline)
-    : remote_(std::move(remote)), charge_(remote_->budget), deadline_(deadline) {
+Exchange::Exchange(std::shared_ptr<const ConnectionInfo> remote, Instant deadline)
+    : remote_(std::move(remote)), reservation_(remote_->budget), deadline_(deadline) {
   head_.reserve(kUsualHeadBytes);
 }
 
@@ -76,13 +77,13 @@ std::string_view Exchange::header(std::string_view name) const {
 
 void Exchange::KeepOpen() {
   deadline_ = Instant::max();
-  Account();
+  UpdateReservation();
 }
 
 bool Exchange::Overloads() const {
   // Each exchange of the connection has a reference, and so has its session.
   const int64_t calls = remote_.use_count() - 1;
-  if (calls > remote_->streams + kMostAbandonedCalls) return true;
+  if (calls > remote_->streams + kMaxAbandonedCalls) return true;
   const bool ordinary =
       calls <= kFewCalls && head_.size() + input_.size() <= MemoryBudget::kOrdinaryBytes;
   return !remote_->budget->HasRoom(ordinary ? MemoryBudget::Use::kOrdinary
@@ -93,19 +94,19 @@ void Exchange::PopInput(size_t count) {
   if (!kept_open() && !closed_) consumed_ += count;
   input_.Pop(count);
   input_.ReleaseIfEmpty();
-  Account();
+  UpdateReservation();
 }
 
 void Exchange::PopOutput(size_t count) {
   output_.Pop(count);
   output_.ReleaseIfEmpty();
-  Account();
+  UpdateReservation();
 }
 
-void Exchange::Account() {
+void Exchange::UpdateReservation() {
   size_t own = kCallBytes + head_.capacity() + consumed_;
   if (kept_open()) own -= std::min(own, kFreeStreamBytes);
-  charge_.Set(own + input_.memory() + output_.memory());
+  reservation_.Set(own + input_.memory() + output_.memory());
 }
 
 void Exchange::Await(Task task) {

@@ -26,19 +26,19 @@ using Headers = std::initializer_list<Header>;
 std::string PercentDecoded(std::string_view text);
 
 // What the exchanges of one connection share.
-struct Remote {
+struct ConnectionInfo {
   std::string ip;
   // The common name of the client's verified certificate. Empty if there is none.
   std::string certificate_name;
-  // How many exchanges the client may have at once.
+  // The maximum number of concurrent exchanges.
   uint32_t streams = 0;
   std::shared_ptr<MemoryBudget> budget;
 };
 
 // One HTTP request and its response, over HTTP/1.1 or HTTP/2. Both bodies are streams with
 // back-pressure. It may be kept for as long as is convenient; once it is closed, writing to it does
-// nothing. Its request counts against the server's budget for as long as it is kept, because
-// whoever serves it has a copy. Use it on the loop.
+// nothing. The request counts against the server's memory budget for as long as the exchange is
+// kept, because the handler has a copy. Use it on the loop.
 class Exchange {
  public:
   virtual ~Exchange() = default;
@@ -49,34 +49,35 @@ class Exchange {
   std::vector<std::string> Parameters(std::string_view name) const;
   // The first value of a header whose `name` is given in lower case. Empty if there is none.
   std::string_view header(std::string_view name) const;
-  const Remote& remote() const { return *remote_; }
+  const ConnectionInfo& remote() const { return *remote_; }
   const std::string& certificate_name() const { return remote_->certificate_name; }
   virtual bool is_http2() const = 0;
 
-  // Whose web pages may read the response, for whoever writes its CORS headers. The text must
-  // outlive the exchange's use.
+  // The value for the CORS header Access-Control-Allow-Origin. The string must stay valid while the
+  // exchange is in use.
   std::string_view allowed_origin() const { return allowed_origin_; }
   void set_allowed_origin(std::string_view origin) { allowed_origin_ = origin; }
 
-  // The request's body, as far as it has arrived and not been consumed. The client is held back
-  // while it is longer than HttpLimits::input_bytes.
+  // The request's body, as far as it has arrived and not been consumed. Flow control stops the
+  // client while this is longer than HttpLimits::input_bytes.
   std::string_view input() const { return input_.view(); }
   bool input_ended() const { return input_ended_; }
   virtual void Consume(size_t count) = 0;
-  // Lifts the time limit on the request's body, for a stream that the client may keep open.
-  // Whoever calls it bounds the number of such streams, and what it keeps of their requests.
+  // Lifts the time limit on the request's body, for a stream that the client may keep open. The
+  // caller must limit the number of such streams, and how much it keeps of their requests.
   void KeepOpen();
   bool kept_open() const { return deadline_ == Instant::max(); }
 
-  // Whether the request, as far as it has arrived, should be refused to spare the server.
+  // Whether the request, as far as it has arrived, should be refused because the server is
+  // overloaded.
   bool Overloads() const;
-  size_t charged() const { return charge_.bytes(); }
+  size_t reserved_bytes() const { return reservation_.bytes(); }
 
-  // Answers in one piece. Only HTTP/2 carries trailers.
+  // Sends the complete response. Only HTTP/2 carries trailers.
   virtual void Respond(int status, Headers headers, std::string body, Headers trailers) = 0;
 
-  // Or answers as a stream. Over HTTP/1.1, each Write is one chunk. A writer must hold back while
-  // the exchange is congested.
+  // Or stream the response with Begin, Write and End. Over HTTP/1.1, each Write is one chunk. The
+  // caller must stop writing while the exchange is congested.
   virtual void Begin(int status, Headers headers) = 0;
   virtual void Write(std::string bytes) = 0;
   virtual void End(Headers trailers) = 0;
@@ -85,13 +86,13 @@ class Exchange {
   // The response is complete, or the client has gone.
   bool closed() const { return closed_; }
 
-  // Runs `task` once, when input has grown or ended, congestion has eased or the client has gone;
-  // now and then also for no reason. It replaces an earlier task, and is dropped if the response
-  // ends first, so it may own the exchange.
+  // Runs `task` once, when input has grown or ended, congestion has ended, or the client has gone.
+  // Spurious wake-ups are possible. The task replaces any earlier task. It is dropped if the
+  // response ends first, so it may own the exchange.
   void Await(Task task);
 
  protected:
-  Exchange(std::shared_ptr<const Remote> remote, Instant deadline);
+  Exchange(std::shared_ptr<const ConnectionInfo> remote, Instant deadline);
 
   void AddHeader(std::string_view name, std::string_view value);
   size_t header_bytes() const { return head_.size(); }
@@ -99,8 +100,8 @@ class Exchange {
   void Wake();
   void PopInput(size_t count);
   void PopOutput(size_t count);
-  // Call it when the headers are whole, and when a body has grown.
-  void Account();
+  // Call it when the headers are complete, and when a body has grown.
+  void UpdateReservation();
   // Closes the exchange, and returns the task that was waiting, if any.
   Task MarkClosed();
 
@@ -118,8 +119,8 @@ class Exchange {
   // All names and values, end to end.
   std::string head_;
   absl::InlinedVector<Entry, 12> entries_;
-  const std::shared_ptr<const Remote> remote_;
-  MemoryReservation charge_;
+  const std::shared_ptr<const ConnectionInfo> remote_;
+  MemoryReservation reservation_;
   size_t consumed_ = 0;
   std::string_view allowed_origin_ = "*";
   Instant deadline_;
@@ -127,12 +128,13 @@ class Exchange {
   Task waiting_;
 };
 
-// Is given each request once its headers have arrived.
+// Called for each request once its headers have arrived.
 using HttpHandler = std::function<void(const std::shared_ptr<Exchange>&)>;
 
 // Calls `then(exchange)` when the request's body has ended or is longer than `limit`, which is at
-// most HttpLimits::input_bytes. That may be at once, or never if the client goes. As soon as the
-// request overloads the server it calls `refuse` instead, if there is one, which must answer it.
+// most HttpLimits::input_bytes. That may be at once, or never if the client goes. If `refuse` is
+// set, it is called instead as soon as the request overloads the server, and must send the
+// response.
 template <typename Then>
 void AwaitBody(const std::shared_ptr<Exchange>& exchange, size_t limit, Then then,
                void (*refuse)(Exchange&) = nullptr) {

@@ -9,17 +9,17 @@
 
 namespace quorate::net {
 
-// Keeps something up to date with the files that it is made from. It notices a file that is written
-// in place, renamed over, or reached through a link that now leads elsewhere, as Kubernetes does
-// it.
+// Reloads something when its source files change. It notices a file that is written in place or
+// renamed over, and a symlink that points to a new file, which is how Kubernetes updates a mounted
+// Secret.
 class FileWatch {
  public:
   // Empty paths are left out.
   explicit FileWatch(std::vector<std::string> paths);
 
   // Calls `load`, unless it has succeeded with the files as they are now. A failure is returned
-  // only once for each state of the files, though `load` is tried again: the cause may lie
-  // elsewhere.
+  // only once for each state of the files, but `load` is retried, because the cause may be outside
+  // the files.
   absl::Status Refresh(absl::FunctionRef<absl::Status()> load);
 
  private:

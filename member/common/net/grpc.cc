@@ -9,7 +9,7 @@ namespace {
 
 constexpr Header kContentType = {"content-type", "application/grpc"};
 
-// Clients drop a call whose headers pass 8 KiB, and an error can quote the client's own text.
+// Clients drop a call whose headers exceed 8 KiB, and an error can quote the client's own text.
 constexpr size_t kMaxStatusBytes = 2000;
 
 std::string Code(const absl::Status& status) { return std::to_string(status.raw_code()); }
@@ -36,7 +36,8 @@ absl::StatusOr<std::optional<std::string_view>> PeekGrpcMessage(std::string_view
                                                                 size_t limit) {
   if (input.size() < kGrpcPrefixBytes) return std::nullopt;
   if (input[0] != 0) {
-    return absl::UnimplementedError("grpc: compressed messages are not supported; turn it off");
+    return absl::UnimplementedError(
+        "grpc: compressed messages are not supported; turn compression off");
   }
   const size_t size = GrpcMessageSize(input);
   if (size > limit) return MessageTooLarge(size, limit);

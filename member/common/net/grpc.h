@@ -24,17 +24,17 @@ absl::Status MessageTooLarge(size_t size, size_t limit);
 
 // What precedes a message of `size` bytes.
 std::string GrpcPrefix(size_t size);
-// The size that the prefix at the start of `input` gives. The prefix must be whole.
+// The size that the prefix at the start of `input` gives. The prefix must be complete.
 size_t GrpcMessageSize(std::string_view input);
 
 // A prefix, and then `size` bytes for the caller to fill with the message.
 std::string NewGrpcFrame(size_t size);
 
-// Answer a call in one piece: with one frame, or with an error.
+// A unary response: one frame, or an error.
 void ReplyGrpc(Exchange& exchange, std::string frame);
 void FailGrpc(Exchange& exchange, const absl::Status& status);
 
-// Answer it as a stream, with an Exchange::Write of each frame in between.
+// A streaming response. Call Exchange::Write for each frame between these two.
 void BeginGrpcStream(Exchange& exchange);
 void EndGrpcStream(Exchange& exchange, const absl::Status& status);
 

@@ -5,12 +5,12 @@
 #include "member/common/base/check.h"
 #include "member/common/net/grpc.h"
 #include "member/common/net/http2.h"
-#include "member/common/net/sparing_allocator.h"
+#include "member/common/net/lazy_page_allocator.h"
 
 namespace quorate::net {
 namespace {
 
-// What a call that is held can cost in memory, beside one message.
+// The most input that a paused call buffers, apart from one message.
 constexpr int32_t kCallWindow = 256 << 10;
 constexpr int32_t kChannelWindow = 16 << 20;
 
@@ -92,7 +92,8 @@ void ClientCall::Deliver(size_t max_message_bytes) {
         code_ ? message_ : "the server ended the call without a status"});
 }
 
-// They only take note. Calls are served after nghttp2 has returned, so they never re-enter it.
+// The callbacks only record what happened. Calls are served after nghttp2 has returned, so they
+// never re-enter nghttp2.
 struct GrpcChannel::Callbacks {
   using Frame = const nghttp2_frame*;
   using Bytes = const uint8_t*;
@@ -125,7 +126,7 @@ struct GrpcChannel::Callbacks {
 
   static int OnData(nghttp2_session* session, uint8_t /*flags*/, int32_t id, Bytes bytes,
                     size_t size, void* self) {
-    // Only calls are held back, so that one that is held does not stop the others.
+    // Flow control is per call only, so that a paused call does not stop the others.
     nghttp2_session_consume_connection(session, size);
     ClientCall* call = Self(self).Find(id);
     if (call == nullptr) return 0;
@@ -177,7 +178,7 @@ struct GrpcChannel::Callbacks {
     nghttp2_option_set_no_http_messaging(options, 1);
     nghttp2_session* session = nullptr;
     const int error =
-        nghttp2_session_client_new3(&session, all, &channel, options, SparingAllocator());
+        nghttp2_session_client_new3(&session, all, &channel, options, LazyPageAllocator());
     QUORATE_CHECK(error == 0, "cannot start HTTP/2: {}", nghttp2_strerror(error));
     nghttp2_option_del(options);
     nghttp2_session_callbacks_del(all);

@@ -1,4 +1,4 @@
-// A client of gRPC that runs on the event loop, and so hands no message between threads.
+// A gRPC client that runs on the event loop, so no message passes between threads.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -19,8 +19,8 @@ namespace quorate::net {
 
 class GrpcChannel;
 
-// The error of a call that no server has seen. On this text, etcd's clients send even a write
-// again.
+// The error of a call that no server has seen. etcd's clients retry even a write after an error
+// with this text.
 inline constexpr char kNeverSent[] = "there is no connection available";
 
 // One call of any kind. It may be used before a channel has started it.
@@ -28,21 +28,22 @@ class ClientCall : public std::enable_shared_from_this<ClientCall> {
  public:
   using Metadata = std::vector<std::pair<std::string_view, std::string>>;
 
-  // Both are called from the loop, and may use the call. `on_end` comes last, unless the call is
-  // cancelled first.
+  // Both callbacks are called from the loop, and may use the call. `on_end` comes last, unless the
+  // call is cancelled first.
   ClientCall(std::string path, Metadata metadata,
              absl::AnyInvocable<void(std::string_view)> on_message, Done on_end);
 
-  // The sender bounds what is queued.
+  // The caller must limit how much it queues.
   void Send(std::string_view message);
   void HalfClose();
-  // `admit` is told the size of each message as soon as that is known. Its error ends the call.
+  // `admit` is told the size of each message as soon as that is known. If it returns an error, the
+  // call fails.
   void AdmitBy(absl::AnyInvocable<absl::Status(size_t)> admit) { admit_ = std::move(admit); }
 
-  // While it is held nothing is delivered, and flow control soon holds the server back.
+  // Pauses or resumes delivery. While the call is paused, flow control soon stops the server.
   void Hold(bool hold);
   void Cancel();
-  // Ends it at once with `status`, and drops what has not been delivered.
+  // Ends the call immediately with `status`, and drops what has not been delivered.
   void Fail(const absl::Status& status);
 
   bool over() const { return over_; }
@@ -66,7 +67,7 @@ class ClientCall : public std::enable_shared_from_this<ClientCall> {
   int32_t id_ = 0;
   ByteQueue input_;
   ByteQueue output_;
-  // Input for which the server has not been given new room.
+  // Input bytes that have not yet been returned to the server's flow control window.
   size_t withheld_ = 0;
   std::optional<absl::StatusCode> code_;
   std::string message_;
@@ -77,8 +78,8 @@ class ClientCall : public std::enable_shared_from_this<ClientCall> {
   bool over_ = false;
 };
 
-// One connection to a server. When it fails, so do its calls, with Unavailable. Destroying it
-// drops them in silence.
+// One connection to a server. When it fails, so do its calls, with Unavailable. Destroying it drops
+// its calls without calling their callbacks.
 class GrpcChannel final : private Connection::Handler {
  public:
   // `tls` is null for a plain connection. `authority` is the server's HOST:PORT.
@@ -86,13 +87,13 @@ class GrpcChannel final : private Connection::Handler {
               std::string authority, size_t max_message_bytes);
   ~GrpcChannel() override;
 
-  // Unless it is usable, the call fails later.
+  // If the channel has a fault, the call fails asynchronously.
   void Start(const std::shared_ptr<ClientCall>& call);
   void Close(absl::Status reason) { connection_.Close(std::move(reason)); }
 
-  // Why it takes no more calls, if so. Those under way may still succeed.
+  // Why the channel accepts no more calls, or OK. Calls in progress may still succeed.
   const absl::Status& fault() const { return fault_; }
-  // Whether the server would take another call without making it wait for one to end.
+  // Whether another call would be within the server's limit on concurrent streams.
   bool has_room() const;
   size_t call_count() const { return calls_.size(); }
   uint64_t bytes_received() const { return bytes_received_; }
@@ -120,7 +121,7 @@ class GrpcChannel final : private Connection::Handler {
   std::vector<std::shared_ptr<ClientCall>> touched_;
   absl::Status fault_;
   uint64_t bytes_received_ = 0;
-  Lifetime lifetime_;
+  LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::net

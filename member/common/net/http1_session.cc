@@ -20,7 +20,7 @@ namespace http = boost::beast::http;
 using boost::beast::error_code;
 using BeastView = boost::beast::string_view;
 
-// Copying or encrypting a huge body at once would hold up the loop.
+// Copying or encrypting a huge body at once would block the loop.
 constexpr size_t kBodyPieceBytes = 256 << 10;
 
 std::string_view View(BeastView text) { return {text.data(), text.size()}; }
@@ -28,11 +28,12 @@ std::string_view View(BeastView text) { return {text.data(), text.size()}; }
 // One request, which is also its own parser. While it is not closed, it may use `context_`.
 class Request final : public Exchange, private http::basic_parser<true> {
  public:
-  // `on_answered` is called when the response is complete, with whether another request may follow.
-  Request(const SessionContext& context, std::function<void(bool)> on_answered)
+  // `on_complete` is called when the response is complete. Its argument says whether another
+  // request may follow.
+  Request(const SessionContext& context, std::function<void(bool)> on_complete)
       : Exchange(context.remote, Instant::clock::now() + context.limits.request_time),
         context_(context),
-        on_answered_(std::move(on_answered)) {
+        on_complete_(std::move(on_complete)) {
     eager(true);
     header_limit(context.limits.header_bytes);
     body_limit(std::numeric_limits<uint64_t>::max());
@@ -70,7 +71,7 @@ class Request final : public Exchange, private http::basic_parser<true> {
     } else {
       fmt::format_to(std::back_inserter(out), "{:x}\r\n{}\r\n", bytes.size(), bytes);
     }
-    context_.connection.Account();
+    context_.connection.UpdateReservation();
   }
 
   void End(Headers /*trailers*/) override {
@@ -93,11 +94,11 @@ class Request final : public Exchange, private http::basic_parser<true> {
     if (!output_.empty() && !context_.connection.congested()) WriteBodyPiece();
   }
 
-  // Returns how many bytes it took.
+  // Returns how many bytes were consumed.
   size_t Parse(std::string_view bytes) {
     error_code error;
     const size_t taken = put(boost::asio::const_buffer(bytes.data(), bytes.size()), error);
-    Account();
+    UpdateReservation();
     if (error == http::error::need_more) {
       if (bytes.size() - taken <= context_.limits.header_bytes) return taken;
       error = http::error::header_limit;
@@ -124,7 +125,7 @@ class Request final : public Exchange, private http::basic_parser<true> {
       context_.connection.Write(body);
     }
     Abandon();
-    on_answered_(false);
+    on_complete_(false);
   }
 
   void Abandon() {
@@ -150,7 +151,7 @@ class Request final : public Exchange, private http::basic_parser<true> {
     if (output_.empty()) Complete();
   }
 
-  void Complete() { on_answered_(!last_ && input_ended_); }
+  void Complete() { on_complete_(!last_ && input_ended_); }
 
   void on_request_impl(http::verb /*verb*/, BeastView method, BeastView target, int version,
                        error_code& /*error*/) override {
@@ -188,7 +189,7 @@ class Request final : public Exchange, private http::basic_parser<true> {
                             error_code& /*error*/) override {}
 
   const SessionContext& context_;
-  std::function<void(bool)> on_answered_;
+  std::function<void(bool)> on_complete_;
   bool is_http10_ = false;
   // No request may follow on this connection.
   bool last_ = false;
@@ -196,7 +197,7 @@ class Request final : public Exchange, private http::basic_parser<true> {
   bool responding_ = false;
 };
 
-// Serves one request at a time. One that was sent ahead waits in the connection's input.
+// Serves one request at a time. A pipelined request waits in the connection's input.
 class Http1Session final : public HttpSession {
  public:
   explicit Http1Session(const SessionContext& context) : context_(context) {}
@@ -236,7 +237,7 @@ class Http1Session final : public HttpSession {
  private:
   size_t Feed(std::string_view bytes) {
     if (!request_) {
-      request_ = std::make_shared<Request>(context_, [this](bool more) { OnAnswered(more); });
+      request_ = std::make_shared<Request>(context_, [this](bool more) { OnComplete(more); });
     }
     const std::shared_ptr<Request> request = request_;
     const size_t taken = request->Parse(bytes);
@@ -244,7 +245,7 @@ class Http1Session final : public HttpSession {
     return taken;
   }
 
-  void OnAnswered(bool more) {
+  void OnComplete(bool more) {
     request_.reset();
     if (!more) context_.connection.Finish();
   }

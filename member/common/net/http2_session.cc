@@ -22,10 +22,10 @@ constexpr size_t kFrameHeaderBytes = 9;
 // What HTTP/2 counts for a header beside its name and value.
 constexpr size_t kHeaderOverhead = 32;
 constexpr size_t kUsualHeaderCost = 2 << 10;
-// No more input is taken at once: it can hold some hundreds of requests.
+// The most input that is processed at once. Even this much can hold some hundreds of requests.
 constexpr size_t kInputStep = 8 << 10;
-// A client that resets more streams than this is told to go away. There is room to cancel all its
-// calls at once, which nghttp2's own limit of 1,000 does not leave.
+// A client that resets more streams than this gets a GOAWAY. The burst lets a client cancel all its
+// calls at once, which nghttp2's default of 1,000 does not.
 constexpr uint64_t kResetBurst = 20000;
 constexpr uint64_t kResetsPerSecond = 1000;
 
@@ -55,7 +55,7 @@ class Stream final : public Exchange {
     const bool has_body = (!body.empty() || trailers.size() > 0) && method() != "HEAD";
     SubmitHead(status, headers, has_body);
     if (has_body) output_.Push(std::move(body));
-    Account();
+    UpdateReservation();
     Seal(trailers);
   }
 
@@ -66,7 +66,7 @@ class Stream final : public Exchange {
   void Write(std::string bytes) override {
     if (closed()) return;
     output_.Push(std::move(bytes));
-    Account();
+    UpdateReservation();
     ResumeOutput();
   }
 
@@ -93,7 +93,7 @@ class Stream final : public Exchange {
     }
     if (is_header) AddHeader(name, value);
     // The headers may never end.
-    if (header_cost_ > kUsualHeaderCost) Account();
+    if (header_cost_ > kUsualHeaderCost) UpdateReservation();
     return true;
   }
 
@@ -101,7 +101,7 @@ class Stream final : public Exchange {
     if (closed()) return;
     if (!check_.TakeBody(bytes.size())) return Reset(NGHTTP2_PROTOCOL_ERROR);
     input_.back().append(bytes);
-    Account();
+    UpdateReservation();
     withheld_ += bytes.size();
     OpenWindow();
   }
@@ -112,7 +112,7 @@ class Stream final : public Exchange {
     if (closed()) return;
     bool well_formed = !input_ended_ || check_.EndRequest();
     if (frame.hd.type == NGHTTP2_HEADERS) {
-      Account();
+      UpdateReservation();
       well_formed &= frame.headers.cat == NGHTTP2_HCAT_REQUEST ? check_.EndHeaders() : input_ended_;
     }
     if (!well_formed) Reset(NGHTTP2_PROTOCOL_ERROR);
@@ -213,7 +213,7 @@ class Stream final : public Exchange {
   RequestCheck check_;
   absl::InlinedVector<std::pair<std::string, std::string>, 1> trailers_;
   size_t header_cost_ = 0;
-  // Input for which the client has not been given new room.
+  // Input bytes that have not yet been returned to the client's flow control window.
   size_t withheld_ = 0;
   bool announced_ = false;
   bool changed_ = false;
@@ -221,8 +221,8 @@ class Stream final : public Exchange {
   bool output_ended_ = false;
 };
 
-// Handlers run only after nghttp2 has returned, so they never re-enter it, and a small request is
-// whole by the time that they see it.
+// Handlers run only after nghttp2 has returned. So they never re-enter nghttp2, and a small request
+// is complete by the time that they see it.
 class Http2Session final : public HttpSession {
  public:
   explicit Http2Session(const SessionContext& context) : shared_{context} {
@@ -231,7 +231,7 @@ class Http2Session final : public HttpSession {
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
     nghttp2_option_set_stream_reset_rate_limit(options, kResetBurst, kResetsPerSecond);
-    // RequestCheck stands in.
+    // RequestCheck replaces nghttp2's own checks.
     nghttp2_option_set_no_http_messaging(options, 1);
     const int error = nghttp2_session_server_new2(&shared_.session, Callbacks(), this, options);
     nghttp2_option_del(options);
@@ -345,7 +345,7 @@ class Http2Session final : public HttpSession {
   }
 
   int OnData(uint8_t /*flags*/, int32_t id, const uint8_t* bytes, size_t size) {
-    // Only streams are held back, so that one that nobody reads does not stop the others.
+    // Flow control is per stream only, so that a stream that nobody reads does not stop the others.
     nghttp2_session_consume_connection(shared_.session, size);
     if (Stream* stream = Find(id)) stream->TakeInput(AsText(bytes, size));
     return 0;
@@ -362,7 +362,7 @@ class Http2Session final : public HttpSession {
 
   int OnSent(const nghttp2_frame* frame) {
     if (!EndsStream(*frame)) return 0;
-    // The response is whole, so the rest of the request is of no use (RFC 9113, 8.1).
+    // The response is complete, so the rest of the request is of no use (RFC 9113, 8.1).
     Stream* stream = Find(frame->hd.stream_id);
     if (stream != nullptr && !stream->input_ended()) stream->Reset(NGHTTP2_NO_ERROR);
     return 0;
@@ -416,11 +416,11 @@ class Http2Session final : public HttpSession {
   }
 
   Shared shared_;
-  // For the requests that begin in the input at hand.
+  // The deadline of the requests that begin in the current input.
   Instant deadline_;
   absl::flat_hash_map<int32_t, std::shared_ptr<Stream>> streams_;
   std::vector<std::shared_ptr<Stream>> changed_;
-  Lifetime lifetime_;
+  LifetimeToken lifetime_;
 };
 
 }  // namespace

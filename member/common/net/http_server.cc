@@ -11,13 +11,14 @@
 namespace quorate::net {
 namespace {
 
-// How many connections a new one looks at, for one whose place it can take.
+// How many connections are examined to find an idle connection to evict.
 constexpr int kEvictionTries = 64;
 
-// After serving clients for this long, the loop gets to see to its peers and timers.
+// After serving clients for this long, the server yields, so that the loop can serve peers and
+// timers.
 constexpr Duration kClientSlice = std::chrono::milliseconds(20);
 
-// When memory is short, stalled connections may keep one part in this many of the budget.
+// When memory is short, stalled connections may keep 1/kStalledShare of the budget.
 constexpr size_t kStalledShare = 16;
 
 }  // namespace
@@ -30,7 +31,7 @@ class HttpServer::Client final : public Connection::Handler {
       : server_(server),
         handler_(handler),
         remote_(remote),
-        greeting_deadline_(Instant::clock::now() + server.limits_.greeting_time),
+        handshake_deadline_(Instant::clock::now() + server.limits_.handshake_time),
         connection_(server.loop_, std::move(socket), tls != nullptr ? tls->Accept() : nullptr,
                     *this, server.limits_.buffers) {}
 
@@ -65,7 +66,7 @@ class HttpServer::Client final : public Connection::Handler {
     connection_.ReleaseSpareMemory();
     MeasureStall();
     if (session_) return session_->Expire(now);
-    if (now >= greeting_deadline_) {
+    if (now >= handshake_deadline_) {
       connection_.Close(absl::DeadlineExceededError("no handshake or request in time"));
     }
   }
@@ -79,7 +80,7 @@ class HttpServer::Client final : public Connection::Handler {
     connection_.Close(absl::ResourceExhaustedError(AbslView(cause)));
   }
 
-  // Whether closing it would end no call that has arrived in full, and lose no answer.
+  // Whether closing the connection would interrupt no fully received call, and lose no response.
   bool IsIdle() const {
     bool idle = !connection_.closed() && connection_.backlog() == 0;
     Visit([&](const Exchange& each) {
@@ -88,14 +89,14 @@ class HttpServer::Client final : public Connection::Handler {
     return idle;
   }
 
-  // Its part of the budget.
+  // The memory that the connection and its exchanges have reserved.
   size_t Held() const {
-    size_t bytes = connection_.charged();
-    Visit([&](const Exchange& each) { bytes += each.charged(); });
+    size_t bytes = connection_.reserved_bytes();
+    Visit([&](const Exchange& each) { bytes += each.reserved_bytes(); });
     return bytes;
   }
 
-  // What it has held from one sweep to the next because its client hardly reads or sends.
+  // The memory held from one sweep to the next because the client hardly reads or sends.
   size_t Stalled() const { return stall_.stalled(); }
   bool closed() const { return connection_.closed(); }
 
@@ -108,8 +109,8 @@ class HttpServer::Client final : public Connection::Handler {
     const HttpLimits& limits = server_.limits_;
     const SessionContext context{
         server_.loop_, connection_, limits, handler_,
-        std::make_shared<Remote>(
-            Remote{remote_.ip(), connection_.PeerName(), limits.streams, limits.buffers})};
+        std::make_shared<ConnectionInfo>(
+            ConnectionInfo{remote_.ip(), connection_.PeerName(), limits.streams, limits.buffers})};
     session_ =
         bytes.starts_with(kHttp2Preface) ? NewHttp2Session(context) : NewHttp1Session(context);
     return true;
@@ -125,12 +126,12 @@ class HttpServer::Client final : public Connection::Handler {
   }
 
   void MeasureStall() {
-    size_t waiting = connection_.charged();
+    size_t waiting = connection_.reserved_bytes();
     Visit([&](const Exchange& each) {
       const bool waits_for_us = each.input_ended() && !each.closed() && !each.kept_open();
-      if (!waits_for_us) waiting += each.charged();
+      if (!waits_for_us) waiting += each.reserved_bytes();
     });
-    stall_.Measure(waiting, connection_.TakeTraffic(), /*excused=*/postponed_);
+    stall_.Measure(waiting, connection_.TakeTraffic(), /*paused_by_server=*/postponed_);
   }
 
   void Visit(HttpSession::Visitor visit) const {
@@ -140,26 +141,26 @@ class HttpServer::Client final : public Connection::Handler {
   HttpServer& server_;
   const HttpHandler& handler_;
   const Address remote_;
-  const Instant greeting_deadline_;
+  const Instant handshake_deadline_;
   Connection connection_;
   std::unique_ptr<HttpSession> session_;
   bool postponed_ = false;
   StallMeter stall_;
-  Lifetime lifetime_;
+  LifetimeToken lifetime_;
 };
 
 HttpServer::HttpServer(EventLoop& loop, HttpLimits limits, HttpHandler handler)
     : loop_(loop), limits_(std::move(limits)), handler_(std::move(handler)) {
-  limits_.buffers->OnOverdraft(lifetime_.Guard([this] { OnOverdraft(); }));
+  limits_.buffers->OnOverLimit(lifetime_.Guard([this] { OnOverLimit(); }));
   Sweep();
 }
 
 HttpServer::~HttpServer() = default;
 
-void HttpServer::Serve(Socket listening, TlsContext* tls, Screen screen) {
+void HttpServer::Serve(Socket listening, TlsContext* tls, Filter filter) {
   const HttpHandler& handler = port_handlers_.emplace_back(
-      [this, screen = std::move(screen)](const std::shared_ptr<Exchange>& exchange) {
-        if (!screen || screen(*exchange)) handler_(exchange);
+      [this, filter = std::move(filter)](const std::shared_ptr<Exchange>& exchange) {
+        if (!filter || filter(*exchange)) handler_(exchange);
       });
   acceptors_.emplace_back(loop_, std::move(listening),
                           [this, tls, &handler](Socket socket, const Address& remote) {
@@ -180,7 +181,7 @@ void HttpServer::Admit(Socket socket, const Address& remote, TlsContext* tls,
     return LogRejection(
         remote, fmt::format("{} connections are in use already; add a proxy, or if that is below "
                             "{}, raise the limit on open files or on memory",
-                            clients_.size(), kMostConnections));
+                            clients_.size(), kMaxConnections));
   }
   Client& client = clients_.emplace_back(*this, std::move(socket), remote, tls, handler);
   client.place = std::prev(clients_.end());
@@ -191,7 +192,7 @@ bool HttpServer::EvictIdle() {
     Client& quietest = clients_.front();
     MoveToBack(quietest);
     if (!quietest.IsIdle()) continue;
-    quietest.Drop("it was idle, and a new connection needed its place");
+    quietest.Drop("closed an idle connection to admit a new one, at the connection limit");
     return true;
   }
   return false;
@@ -221,12 +222,12 @@ void HttpServer::Sweep() {
     Shed(&Client::Stalled, limits_.buffers->limit() / kStalledShare,
          "it neither reads nor finishes sending, and others need the memory that it holds");
   }
-  loop_.After(std::min(limits_.greeting_time, limits_.request_time) / 10,
+  loop_.After(std::min(limits_.handshake_time, limits_.request_time) / 10,
               lifetime_.Guard([this] { Sweep(); }));
 }
 
-// The last resort, for what could not be refused, such as the answers to writes.
-void HttpServer::OnOverdraft() {
+// The last resort, for memory use that could not be refused, such as the responses to writes.
+void HttpServer::OnOverLimit() {
   if (std::exchange(shedding_, true)) return;
   loop_.Defer(lifetime_.Guard([this] {
     shedding_ = false;
@@ -249,7 +250,7 @@ void HttpServer::Shed(size_t (Client::*measure)() const, size_t allowed, std::st
   }
 }
 
-// Strangers must not be able to flood the log.
+// At most one line per sweep, so that unauthenticated clients cannot flood the log.
 void HttpServer::LogRejection(const Address& remote, std::string_view cause) {
   if (std::exchange(logged_since_sweep_, true)) return;
   LogWarning("connection rejected remote={} cause={}", remote.ToString(), cause);

@@ -16,22 +16,23 @@ namespace quorate::net {
 
 // Serves HTTP/1.1 and HTTP/2 on the same ports, plain or over TLS.
 //
-// No client can take what the others need. Connections take turns at the loop; an idle one gives
-// its place to a new one when there is no other; and when memory is short, those that sit on it are
-// closed.
+// No client can starve the others. Connections take turns on the event loop. At the connection
+// limit, an idle connection is closed to admit a new one. When memory is short, stalled connections
+// that hold memory are closed.
 class HttpServer {
  public:
   HttpServer(EventLoop& loop, HttpLimits limits, HttpHandler handler);
   ~HttpServer();
 
-  // Takes connections from a socket that listens. `tls` outlives the server, or is null for plain.
+  // Accepts connections on a listening socket. `tls` must outlive the server, or be null for plain
+  // text.
   void Serve(Socket listening, TlsContext* tls) { Serve(std::move(listening), tls, nullptr); }
-  // The same, but a request on this port reaches the handler only if `screen` returns true.
-  // Otherwise `screen` must answer it.
-  using Screen = std::function<bool(Exchange&)>;
-  void Serve(Socket listening, TlsContext* tls, Screen screen);
+  // The same, but a request on this port reaches the handler only if `filter` returns true.
+  // Otherwise `filter` must send the response.
+  using Filter = std::function<bool(Exchange&)>;
+  void Serve(Socket listening, TlsContext* tls, Filter filter);
 
-  // Closes the ports, and each connection once the requests that it has begun are answered.
+  // Closes the ports. Each connection is closed once its requests in progress have completed.
   void Drain();
 
   size_t connection_count() const;
@@ -45,8 +46,8 @@ class HttpServer {
   void Postpone(Task resume);
   void ServePostponed();
   void Sweep();
-  void OnOverdraft();
-  // Closes those that hold most by `measure`, until the rest hold no more than `allowed`.
+  void OnOverLimit();
+  // Closes the connections that hold the most by `measure`, until the rest hold at most `allowed`.
   void Shed(size_t (Client::*measure)() const, size_t allowed, std::string_view cause);
   void LogRejection(const Address& remote, std::string_view cause);
 
@@ -56,14 +57,14 @@ class HttpServer {
   // One for each port. Connections use them after the port has closed.
   std::list<HttpHandler> port_handlers_;
   std::list<Acceptor> acceptors_;
-  // The one that has been quiet for longest comes first.
+  // The least recently active connection comes first.
   std::list<Client> clients_;
-  // The time that clients' input has taken since the loop last had a turn for other things.
+  // The time spent on clients' input since the server last yielded the loop.
   Duration busy_{};
   std::deque<Task> postponed_;
   bool shedding_ = false;
   bool logged_since_sweep_ = false;
-  Lifetime lifetime_;
+  LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::net

@@ -15,16 +15,17 @@ namespace quorate::net {
 
 struct HttpLimits {
   size_t connections = 1024;
-  // For a new connection to finish its TLS handshake and begin to speak.
-  Duration greeting_time = std::chrono::seconds(10);
+  // For a new connection to finish its TLS handshake and send its first bytes.
+  Duration handshake_time = std::chrono::seconds(10);
   // For a request to arrive in full.
   Duration request_time = std::chrono::seconds(30);
   size_t header_bytes = 64 << 10;
-  // How much of a request's body may wait to be consumed before the client is held back.
+  // How much of a request's body may wait to be consumed before the client is stopped by flow
+  // control.
   size_t input_bytes = 4 << 20;
   // Exchanges at once on an HTTP/2 connection.
   uint32_t streams = 8192;
-  // For all that the connections hold in memory. No other server may have the same.
+  // The budget for all the memory that the connections hold. Two servers must not share a budget.
   std::shared_ptr<MemoryBudget> buffers = std::make_shared<MemoryBudget>();
 };
 
@@ -34,15 +35,15 @@ struct SessionContext {
   Connection& connection;
   const HttpLimits& limits;
   const HttpHandler& handler;
-  std::shared_ptr<const Remote> remote;
+  std::shared_ptr<const ConnectionInfo> remote;
 };
 
 // Destroying a session closes its exchanges.
 class HttpSession {
  public:
   virtual ~HttpSession() = default;
-  // As in Connection::Handler. It takes no more than it can serve in a short time, so offer the
-  // rest again unless it took nothing or has paused the input.
+  // As in Connection::Handler. The session consumes only what it can serve in a short time, so
+  // offer the rest again, unless it consumed nothing or has paused the input.
   virtual size_t OnInput(std::string_view bytes, Instant now) = 0;
   virtual void OnFlush() = 0;
   // Visits the exchanges that are open, or whose response is still on its way.
@@ -50,7 +51,7 @@ class HttpSession {
   virtual void Visit(Visitor visit) const = 0;
   // Ends the requests that have taken too long to arrive.
   virtual void Expire(Instant now) = 0;
-  // Takes no more requests, and finishes the connection after those that have begun.
+  // Accepts no more requests, and finishes the connection after those that have begun.
   virtual void Drain() = 0;
 };
 

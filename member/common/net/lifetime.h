@@ -5,14 +5,14 @@
 
 namespace quorate::net {
 
-// A member that lets its owner hand out callbacks which may outlive it.
-class Lifetime {
+// Make this a data member of a class, so that the class can hand out callbacks that may outlive it.
+class LifetimeToken {
  public:
-  Lifetime() = default;
-  Lifetime(const Lifetime&) = delete;
-  Lifetime& operator=(const Lifetime&) = delete;
+  LifetimeToken() = default;
+  LifetimeToken(const LifetimeToken&) = delete;
+  LifetimeToken& operator=(const LifetimeToken&) = delete;
 
-  // A callback that calls `function`, or does nothing once this object is gone.
+  // Returns a callback that calls `function`, or does nothing once this token is destroyed.
   template <typename Function>
   auto Guard(Function function) const {
     return [alive = std::weak_ptr(token_), function = std::move(function)](auto&&... args) mutable {

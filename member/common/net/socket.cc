@@ -30,9 +30,10 @@ absl::StatusOr<Address> AddressToBind(const Url& url) {
   }
   absl::StatusOr<Address> address = Address::Parse(url.host, url.port);
   if (address.ok()) return address;
-  return absl::InvalidArgumentError(fmt::format(
-      "cannot listen on {}: the host must be an IP address or localhost; 0.0.0.0 takes all",
-      url.text));
+  return absl::InvalidArgumentError(
+      fmt::format("cannot listen on {}: the host must be an IP address or localhost; 0.0.0.0 means "
+                  "all addresses",
+                  url.text));
 }
 
 }  // namespace
@@ -55,8 +56,8 @@ absl::StatusOr<Socket> Socket::Bind(const Url& url) {
   QUORATE_ASSIGN_OR_RETURN(const Address address, AddressToBind(url));
   QUORATE_ASSIGN_OR_RETURN(Socket socket, Open(address.family()));
   if (address.family() == AF_INET6) SetOption(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  // The option gets past the lingering connections of an earlier process. It comes second because
-  // it also lets others bind the port until we listen.
+  // SO_REUSEADDR gets past the lingering connections of an earlier process. It is only the second
+  // attempt, because it also lets other processes bind the port until we listen.
   if (bind(socket.descriptor(), address.get(), address.size()) == 0) return socket;
   SetOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   if (bind(socket.descriptor(), address.get(), address.size()) != 0) {
@@ -69,7 +70,8 @@ absl::StatusOr<Socket> Socket::Bind(const Url& url) {
 }
 
 absl::Status Socket::Listen() const {
-  // Connections inherit the option, and must have it to let our successor bind while they linger.
+  // Connections inherit the option, and must have it to let the next process bind while they
+  // linger.
   SetOption(*this, SOL_SOCKET, SO_REUSEADDR, 1);
   const std::string action = fmt::format("cannot listen on {}", local_address().ToString());
   return listen(descriptor_, SOMAXCONN) == 0 ? absl::OkStatus() : SocketError(action);

@@ -9,8 +9,8 @@
 
 namespace quorate::net {
 
-// For a member to answer. Enough for one lost SYN, and short because the address may be one that
-// nothing has any more.
+// The timeout for connecting to a member. It allows for one lost SYN, and is short because the
+// address may no longer be in use.
 inline constexpr Duration kDialTimeout = std::chrono::seconds(3);
 
 // Owns a TCP socket that never blocks.
@@ -23,7 +23,7 @@ class Socket {
   ~Socket();
 
   // Reserves the port of `url`, whose host is an IP address or localhost. Connections are refused
-  // until Listen. 0.0.0.0 and :: both take IPv4 and, where the machine has it, IPv6.
+  // until Listen. 0.0.0.0 and :: both accept IPv4 and, where the machine has it, IPv6.
   static absl::StatusOr<Socket> Bind(const Url& url);
   absl::Status Listen() const;
 

@@ -47,7 +47,7 @@ absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext(const TlsOptions& options,
     return absl::InvalidArgumentError(
         fmt::format("cannot use the cipher suites {}: {}", options.ciphers, TakeOpenSslError()));
   }
-  // No session is resumed, so every connection's certificate is checked against today's files.
+  // No session is resumed, so every connection's certificate is checked against the current files.
   SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
@@ -66,9 +66,9 @@ absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext(const TlsOptions& options,
     if (options.ca_file.empty()) SSL_CTX_set_default_verify_paths(context);
   }
   if (!options.ca_file.empty() && SSL_CTX_load_verify_file(context, options.ca_file.c_str()) != 1) {
-    return BadPemFile(options.ca_file, "the certificates of the authorities to trust");
+    return BadPemFile(options.ca_file, "the certificates of the CAs to trust");
   }
-  // An intermediate authority in the file is trusted without its root, as it is by etcd.
+  // An intermediate CA in the file is trusted without its root, as it is by etcd.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
   return owned;
 }
@@ -98,9 +98,10 @@ absl::StatusOr<std::string> CipherList(const std::vector<std::string>& names) {
     if (name.ends_with("_POLY1305")) name += "_SHA256";
     std::string cipher = OPENSSL_cipher_name(name.c_str());
     if (cipher == "(NONE)" || absl::StrContains(name, "NULL") || absl::StrContains(name, "anon")) {
-      return absl::InvalidArgumentError(fmt::format(
-          "{} is no cipher suite; write names like TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
-          Quoted(name)));
+      return absl::InvalidArgumentError(
+          fmt::format("{} is not a supported cipher suite; write names like "
+                      "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
+                      Quoted(name)));
     }
     if (absl::StrContains(name, "_WITH_")) ciphers.push_back(std::move(cipher));
   }
@@ -110,7 +111,7 @@ absl::StatusOr<std::string> CipherList(const std::vector<std::string>& names) {
 absl::StatusOr<std::unique_ptr<TlsContext>> TlsContext::Load(TlsOptions options) {
   for (const std::string& path : {options.cert_file, options.key_file, options.dial_cert_file,
                                   options.dial_key_file, options.ca_file, options.crl_file}) {
-    if (std::error_code unseen; std::filesystem::is_fifo(path, unseen)) {
+    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) {
       return absl::InvalidArgumentError(
           fmt::format("{} is a pipe, and TLS files are read more than once; give a file", path));
     }
@@ -127,7 +128,8 @@ TlsContext::TlsContext(TlsOptions options)
       revocation_file_({options_.crl_file}) {}
 
 absl::Status TlsContext::LoadContexts() {
-  // First, so that a file that changes meanwhile is never said to be loaded when it is not.
+  // Hash the files before loading them, so that a file that changes meanwhile is never reported as
+  // loaded when it is not.
   std::map<std::string, std::string> digests = DigestFiles(options_);
   QUORATE_ASSIGN_OR_RETURN(auto accepting,
                            NewContext(options_, options_.cert_file, options_.key_file));
@@ -167,7 +169,7 @@ const std::map<std::string, std::string>& TlsContext::LoadedFiles() {
   return digests_;
 }
 
-// `context` is one of the members, and so follows the refresh.
+// `context` refers to a data member, so it sees the result of the refresh.
 SSL* TlsContext::NewSsl(const std::shared_ptr<SSL_CTX>& context) {
   RefreshOrWarn();
   SSL* ssl = SSL_new(context.get());
@@ -211,9 +213,10 @@ std::unique_ptr<TlsSession> TlsContext::Accept() {
 std::unique_ptr<TlsSession> TlsContext::Connect(const std::string& host) {
   SSL* ssl = NewSsl(dialling_);
   SSL_set_connect_state(ssl);
-  const bool blind = options_.http2_client ? options_.skip_verify
-                                           : options_.cert_file.empty() && options_.ca_file.empty();
-  SSL_set_verify(ssl, blind ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, Verify);
+  const bool unverified = options_.http2_client
+                              ? options_.skip_verify
+                              : options_.cert_file.empty() && options_.ca_file.empty();
+  SSL_set_verify(ssl, unverified ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, Verify);
   return SessionTo(ssl, host);
 }
 

@@ -29,19 +29,20 @@ struct TlsOptions {
   // PEM files. The certificate may be followed by its chain.
   std::string cert_file;
   std::string key_file;
-  // The only authorities that are trusted; the system's are not.
+  // The only CAs that are trusted. The system's CAs are not.
   std::string ca_file;
   ClientCertificates client_certificates = ClientCertificates::kIgnored;
 
   // Another pair to present when dialling.
   std::string dial_cert_file;
   std::string dial_key_file;
-  // With no `cert_file`, a certificate for these hosts is made at the start. Nobody can verify such
-  // a one, so dialling then accepts any certificate, unless there is a `ca_file`.
+  // With no `cert_file`, a self-signed certificate for these hosts is created at start-up. Nobody
+  // can verify such a certificate, so dialling then accepts any certificate, unless there is a
+  // `ca_file`.
   std::vector<std::string> self_signed_hosts;
   int self_signed_years = 1;
   // For a context that only dials, as an ordinary client of HTTP/2. It needs no certificate, and
-  // without a `ca_file` it trusts the system's authorities or, with `skip_verify`, anyone.
+  // without a `ca_file` it trusts the system's CAs or, with `skip_verify`, any server.
   bool http2_client = false;
   bool skip_verify = false;
 
@@ -62,11 +63,13 @@ struct TlsOptions {
 // and 3DES, which are broken, and the suites of TLS 1.3, which are always on. It may be empty.
 absl::StatusOr<std::string> CipherList(const std::vector<std::string>& names);
 
-// A certificate, its key and whom to trust. When the files change, new sessions use the new
-// content, or the old while the new is unusable. It must outlive its sessions' handshakes.
+// A certificate, its key and the trusted CAs. When the files change, new sessions use the new
+// content, or the old content while the new is unusable. The context must outlive its sessions'
+// handshakes.
 class TlsContext {
  public:
-  // Fails, naming the file, if one is unreadable, the key is another's or the certificate expired.
+  // Fails, naming the file, if a file is unreadable, the key does not match, or the certificate has
+  // expired.
   static absl::StatusOr<std::unique_ptr<TlsContext>> Load(TlsOptions options);
 
   // Offers HTTP/2 and HTTP/1.1 to a client that asks.
@@ -74,7 +77,7 @@ class TlsContext {
   // The server's certificate must cover `host`, a name or an IP address.
   std::unique_ptr<TlsSession> Connect(const std::string& host);
 
-  // What a session would use now: by path, the SHA-256 in hex of each file with certificates.
+  // The certificate files that a new session would use: the SHA-256 of each in hex, by path.
   const std::map<std::string, std::string>& LoadedFiles();
 
  private:
@@ -89,7 +92,7 @@ class TlsContext {
 
   const TlsOptions options_;
   FileWatch context_files_;
-  // Apart, so that a broken certificate does not hold back a revocation.
+  // Watched separately, so that a broken certificate does not delay a revocation.
   FileWatch revocation_file_;
   std::shared_ptr<SSL_CTX> accepting_;
   std::shared_ptr<SSL_CTX> dialling_;

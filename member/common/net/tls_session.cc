@@ -56,7 +56,7 @@ absl::Status TlsSession::Decrypt(std::string_view received, std::string& plain, 
   }
   established_ = established_ || SSL_is_init_finished(ssl_) == 1;
   const int error = SSL_get_error(ssl_, 0);
-  // After a goodbye the socket closes too, which is noticed there.
+  // After a close_notify the socket closes too, and the connection notices that.
   if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_ZERO_RETURN) return absl::OkStatus();
   return Failure();
 }
@@ -68,7 +68,7 @@ absl::Status TlsSession::Encrypt(std::string_view plain, std::string& wire) {
   return absl::OkStatus();
 }
 
-void TlsSession::SayGoodbye(std::string& wire) {
+void TlsSession::SendCloseNotify(std::string& wire) {
   wire_ = &wire;
   SSL_shutdown(ssl_);
 }
@@ -81,11 +81,11 @@ std::string TlsSession::PeerName() const {
 
 absl::Status TlsSession::Failure() const {
   std::string cause = TakeOpenSslError();
-  if (const auto verdict = SSL_get_verify_result(ssl_);
-      verdict == X509_V_ERR_APPLICATION_VERIFICATION) {
+  if (const auto verify_result = SSL_get_verify_result(ssl_);
+      verify_result == X509_V_ERR_APPLICATION_VERIFICATION) {
     cause += ": the certificate has none of the allowed names";
-  } else if (verdict != X509_V_OK) {
-    cause += fmt::format(": {}", X509_verify_cert_error_string(verdict));
+  } else if (verify_result != X509_V_OK) {
+    cause += fmt::format(": {}", X509_verify_cert_error_string(verify_result));
   }
   return absl::UnauthenticatedError(fmt::format("TLS: {}", cause));
 }

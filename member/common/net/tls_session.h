@@ -19,13 +19,13 @@ class TlsSession {
   TlsSession& operator=(const TlsSession&) = delete;
   ~TlsSession();
 
-  // Takes all of `received`. Appends the data in it to `plain`, and what must be sent in return,
+  // Consumes all of `received`. Appends the data in it to `plain`, and what must be sent in return,
   // an alert included, to `wire`. A client calls it with no bytes to begin the handshake.
   absl::Status Decrypt(std::string_view received, std::string& plain, std::string& wire);
 
-  // Both only once the session is established.
+  // Call these two only once the session is established.
   absl::Status Encrypt(std::string_view plain, std::string& wire);
-  void SayGoodbye(std::string& wire);
+  void SendCloseNotify(std::string& wire);
 
   bool established() const { return established_; }
   // The common name in the other side's verified certificate. Empty if there is none.
@@ -42,7 +42,8 @@ class TlsSession {
   std::string* wire_ = nullptr;
 };
 
-// Takes over a client's `ssl`. If that verifies the server, its certificate must cover `host`.
+// Takes ownership of a client's `ssl`. If `ssl` verifies the server, the server's certificate must
+// cover `host`.
 std::unique_ptr<TlsSession> SessionTo(SSL* ssl, const std::string& host);
 
 }  // namespace quorate::net

@@ -8,7 +8,7 @@
 namespace quorate::api_server {
 namespace {
 
-// Writes the new authority to `dir`/ca.crt.
+// Writes the new CA to `dir`/ca.crt.
 pki::KeyPair NewIdentity(const std::string& dir, const std::string& address) {
   const WallTime now = SystemClock().Wall();
   const std::chrono::hours lifetime(24);

@@ -19,7 +19,7 @@ namespace quorate::api_server {
 // controllers: nothing schedules a pod or collects garbage. Any thread may use it.
 class ApiServer {
  public:
-  // Answers in the server's place, or returns nothing to let the request through. It runs on the
+  // Responds in the server's place, or returns nothing to let the request through. It runs on the
   // connection's thread and may call the server.
   using Interceptor = std::function<std::optional<Response>(const Request&)>;
 
@@ -36,7 +36,7 @@ class ApiServer {
   // Carries out anything but a watch, as if it had not been intercepted.
   Response Serve(const Request& request);
 
-  // All that arrived, oldest first.
+  // All requests that have arrived, oldest first.
   std::vector<Request> Requests() const;
 
   // Replaces the token file as the kubelet does, and refuses the old token from now on.

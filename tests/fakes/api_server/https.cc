@@ -61,7 +61,8 @@ std::string HeadOf(const Response& response, const std::string& framing) {
   return head + framing + "\r\n\r\n";
 }
 
-// For this thread and those that it starts. The client under test must cope without such help.
+// Blocks SIGPIPE for this thread and those that it starts. The client under test must cope without
+// such help.
 void BlockBrokenPipe() {
   sigset_t signals;
   sigemptyset(&signals);

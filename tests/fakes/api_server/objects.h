@@ -12,7 +12,7 @@ namespace quorate::api_server {
 
 using kube::Json;
 
-// A failure as Kubernetes words it.
+// A failure in the form of a Kubernetes Status.
 Response Failure(int code, const std::string& reason, const std::string& message);
 
 // Objects of any kind and their history, under the API's rules for versions, paging, UID

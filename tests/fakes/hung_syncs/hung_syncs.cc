@@ -1,6 +1,6 @@
-// A library for LD_PRELOAD that stands for a disk which hangs. While the file that
-// QUORATE_HANG_WHILE names exists, every sync of the process waits, and adds a byte to that file as
-// proof. Unlike a frozen file system, it leaves nothing to undo, and the process can be killed.
+// A library for LD_PRELOAD that simulates a hung disk. While the file that QUORATE_HANG_WHILE names
+// exists, every sync of the process waits, and adds a byte to that file as proof. Unlike a frozen
+// file system, it leaves nothing to undo, and the process can be killed.
 //
 // With QUORATE_HANG_READS, no file is in the page cache meanwhile, and reads by position wait too.
 #include <fcntl.h>

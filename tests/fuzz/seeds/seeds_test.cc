@@ -7,8 +7,9 @@
 namespace quorate::fuzz {
 namespace {
 
-// A target that has fallen behind its format would be turned away at the door, and find nothing.
-TEST(FuzzTargets, GetTheirSeedsThroughAndNoiseRefused) {
+// A target whose seeds no longer match its format would have all input rejected early, and find
+// nothing.
+TEST(FuzzTargets, AcceptTheirSeedsAndRejectNoise) {
   SetLogLevel(LogLevel::kOff);
   for (const Target& target : Targets()) {
     SCOPED_TRACE(target.name);

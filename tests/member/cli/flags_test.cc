@@ -98,8 +98,8 @@ TEST(Flags, SayWhatIsWrong) {
       {{"--auth-token=oauth"}, "write simple, or jwt"},
       {{"--auth-token=jwt,key=a"}, "must be sign-method"},
       {{"--auth-token=jwt,ttl=300"}, "with its unit"},
-      {{"--cipher-suites=AES128-SHA"}, "no cipher suite"},
-      {{"--cipher-suites=TLS_RSA_WITH_NULL_SHA"}, "no cipher suite"},
+      {{"--cipher-suites=AES128-SHA"}, "not a supported cipher suite"},
+      {{"--cipher-suites=TLS_RSA_WITH_NULL_SHA"}, "not a supported cipher suite"},
       {{"--tls-min-version=TLS1.1"}, "TLS1.2 or TLS1.3"},
       {{"--tls-min-version=TLS1.3", "--tls-max-version=TLS1.2"}, "is below"},
       {{"--cipher-suites=TLS_AES_128_GCM_SHA256", "--tls-max-version=TLS1.2"}, "is below"},
@@ -157,7 +157,7 @@ TEST(Flags, WithoutMeaningGiveOneNoticeEach) {
   EXPECT_THAT(NoticedNames(config),
               testing::UnorderedElementsAre("--max-wals", "--enable-pprof",
                                             "--compaction-batch-limit", "--feature-gates"));
-  EXPECT_THAT(Parse({})->notices, testing::IsEmpty());
+  EXPECT_THAT(Parse({})->warnings, testing::IsEmpty());
 }
 
 TEST(Flags, WhosePromiseWouldBeBrokenAreRefusedUnlessOff) {

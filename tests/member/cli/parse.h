@@ -17,7 +17,7 @@ inline absl::StatusOr<Config> Parse(const Arguments& arguments, const Arguments&
 
 inline std::vector<std::string> NoticedNames(const Config& config) {
   std::vector<std::string> names;
-  for (const flags::Notice& notice : config.notices) names.push_back(notice.names);
+  for (const flags::Warning& warning : config.warnings) names.push_back(warning.names);
   return names;
 }
 

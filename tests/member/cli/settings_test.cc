@@ -22,7 +22,7 @@ TEST(Variables, SetFlags) {
   EXPECT_EQ(config.replica.name, "a");
   EXPECT_EQ(config.replica.data_dir, "/a=b");
   EXPECT_EQ(config.replica.hash_check_interval, minutes(2));
-  EXPECT_THAT(config.notices, testing::IsEmpty());
+  EXPECT_THAT(config.warnings, testing::IsEmpty());
 }
 
 TEST(Variables, AndFlagsAreTakenAsTheyWereTyped) {
@@ -114,7 +114,7 @@ TEST_F(ConfigFileTest, ReadsTheSameHoweverItWasSaved) {
     EXPECT_EQ(config->peer_tls.cert_file, "pc");
     EXPECT_EQ(config->peer_tls.dial_key_file, "dk");
     EXPECT_THAT(config->peer_tls.allowed_common_names, ElementsAre("one", "two"));
-    EXPECT_THAT(config->notices, testing::IsEmpty());
+    EXPECT_THAT(config->warnings, testing::IsEmpty());
   }
 }
 

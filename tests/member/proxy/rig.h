@@ -72,7 +72,7 @@ class CheckingClient final : private Client {
   std::vector<Revision> progress_;
   absl::Status outcome_;
   Session session_;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 struct Rig {

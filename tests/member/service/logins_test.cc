@@ -12,7 +12,7 @@ namespace {
 
 class SilentExchange final : public net::Exchange {
  public:
-  SilentExchange(std::shared_ptr<const net::Remote> remote, std::string_view timeout)
+  SilentExchange(std::shared_ptr<const net::ConnectionInfo> remote, std::string_view timeout)
       : Exchange(std::move(remote), Instant::max()) {
     if (!timeout.empty()) AddHeader("grpc-timeout", timeout);
   }
@@ -40,12 +40,12 @@ class NotedCall final : public Call {
 
 class LoginsTest : public testing::Test, private Executor {
  protected:
-  static std::shared_ptr<net::Remote> Connect(const std::string& ip) {
-    return std::make_shared<net::Remote>(net::Remote{.ip = ip});
+  static std::shared_ptr<net::ConnectionInfo> Connect(const std::string& ip) {
+    return std::make_shared<net::ConnectionInfo>(net::ConnectionInfo{.ip = ip});
   }
 
-  std::shared_ptr<net::Exchange> LogIn(const std::shared_ptr<net::Remote>& remote, char name,
-                                       std::string_view timeout = "") {
+  std::shared_ptr<net::Exchange> LogIn(const std::shared_ptr<net::ConnectionInfo>& remote,
+                                       char name, std::string_view timeout = "") {
     auto exchange = std::make_shared<SilentExchange>(remote, timeout);
     logins_.Add(exchange, std::make_unique<NotedCall>(failures_),
                 [this, name](std::unique_ptr<Call> call) {

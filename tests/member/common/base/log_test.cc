@@ -55,7 +55,7 @@ void StartLogThatNobodyReads() {
   for (int i = 0; i < 3000; ++i) LogWarning("filler text={}", std::string(1000, '.'));
 }
 
-TEST(LogDeathTest, LastWordsComeOut) {
+TEST(LogDeathTest, AFatalMessageIsWritten) {
   EXPECT_EXIT((StartLog(), LogError("goodbye"), std::exit(3)), testing::ExitedWithCode(3),
               "Z error goodbye");
   EXPECT_DEATH((StartLog(), LogError("first"), FailCheck("f", 1, "x", "facts")),

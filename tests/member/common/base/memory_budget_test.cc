@@ -7,7 +7,7 @@ namespace {
 
 TEST(MemoryBudget, EachUseStopsAtItsShare) {
   using enum MemoryBudget::Use;
-  for (const auto& [use, share] : {std::pair(kLargeAnswers, 400), std::pair(kStreams, 500),
+  for (const auto& [use, share] : {std::pair(kLargeResponses, 400), std::pair(kStreams, 500),
                                    std::pair(kLargeRequests, 600), std::pair(kOrdinary, 800)}) {
     const auto budget = std::make_shared<MemoryBudget>(800);
     const MemoryReservation first(budget, share / 4), second(budget, share / 4),
@@ -19,16 +19,16 @@ TEST(MemoryBudget, EachUseStopsAtItsShare) {
   }
 }
 
-TEST(MemoryBudget, OneAnswerAtATimeMayBeLargerThanAllOfIt) {
+TEST(MemoryBudget, OneResponseAtATimeMayExceedTheBudget) {
   constexpr size_t kEighth = 1 << 20;
   const auto budget = std::make_shared<MemoryBudget>(8 * kEighth);
-  MemoryReservation charge(budget, kEighth + 1);
-  EXPECT_FALSE(budget->HasRoomForAnswer(100 * kEighth));
-  charge.Set(kEighth);
-  EXPECT_TRUE(budget->HasRoomForAnswer(100 * kEighth));
-  charge.Set(100 * kEighth);
-  EXPECT_FALSE(budget->HasRoomForAnswer(100 * kEighth));
-  EXPECT_TRUE(budget->HasRoomForAnswer(kEighth));
+  MemoryReservation reservation(budget, kEighth + 1);
+  EXPECT_FALSE(budget->HasRoomForResponse(100 * kEighth));
+  reservation.Set(kEighth);
+  EXPECT_TRUE(budget->HasRoomForResponse(100 * kEighth));
+  reservation.Set(100 * kEighth);
+  EXPECT_FALSE(budget->HasRoomForResponse(100 * kEighth));
+  EXPECT_TRUE(budget->HasRoomForResponse(kEighth));
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ TEST(Password, NothingMatchesAMalformedOrMissingHash) {
   }
 }
 
-TEST(Password, OneThatBcryptWouldCutShortIsRefused) {
+TEST(Password, IsRefusedIfBcryptWouldTruncateIt) {
   EXPECT_OK(HashPassword(std::string(72, 'x'), 4, {1, 2}));
   EXPECT_THAT(HashPassword(std::string(73, 'x'), 4, {1, 2}),
               Fails(absl::StatusCode::kUnknown, "exceeds 72 bytes"));

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "member/common/client/member_poller.h"
 #include "member/common/client/methods.h"
-#include "member/common/client/survey.h"
 #include "operator/pki/pki.h"
 #include "tests/support/eventually.h"
 #include "tests/support/matchers.h"
@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// No test waits for this one to pass.
+// A deadline that no test waits for.
 constexpr Duration kNever = 10min;
 
 pki::KeyPair NewCa() { return *pki::NewCa("test", SystemClock().Wall(), 1h); }
@@ -26,7 +26,7 @@ pki::KeyPair Issue(const pki::KeyPair& ca, const std::string& name) {
                      SystemClock().Wall());
 }
 
-// Answers Inspect with its name, and refuses any other call.
+// Responds to Inspect with its name, and refuses any other call.
 class FakeMember final : public grpc::CallbackGenericService {
  public:
   FakeMember(const pki::KeyPair& ca, const std::string& name, int port = 0) : name_(name) {
@@ -49,7 +49,7 @@ class FakeMember final : public grpc::CallbackGenericService {
 
   Endpoint endpoint() const { return {"127.0.0.1", port_, name_}; }
 
-  // Calls get no answer until Release.
+  // Calls get no response until Release.
   void Hold() {
     const std::lock_guard lock(mutex_);
     holding_ = true;
@@ -106,7 +106,7 @@ class Client : public testing::Test {
   FakeMember one_{authority_, "one.test"};
 };
 
-TEST_F(Client, DialsAnAddressAndGetsATypedAnswer) {
+TEST_F(Client, DialsAnAddressAndGetsATypedResponse) {
   const auto answer =
       Connection(dispatcher_, one_.endpoint(), credentials_).Call(kInspect, {}, kNever);
   ASSERT_OK(answer);
@@ -125,14 +125,14 @@ TEST_F(Client, RefusesAnotherMemberAtTheAddress) {
               Fails(absl::StatusCode::kUnavailable, ""));
 }
 
-TEST_F(Client, RefusesAMemberOfAnotherAuthority) {
+TEST_F(Client, RefusesAMemberOfAnotherCa) {
   Credentials credentials = credentials_;
   credentials.ca = NewCa().certificate;
   EXPECT_THAT(Connection(dispatcher_, one_.endpoint(), credentials).Call(kInspect, {}, kNever),
               Fails(absl::StatusCode::kUnavailable, ""));
 }
 
-TEST_F(Client, TrustsEachAuthorityOfABundle) {
+TEST_F(Client, TrustsEachCaOfABundle) {
   Credentials credentials = credentials_;
   credentials.ca = NewCa().certificate + authority_.certificate;
   EXPECT_OK(Connection(dispatcher_, one_.endpoint(), credentials).Call(kInspect, {}, kNever));
@@ -176,7 +176,7 @@ TEST_F(Client, GivesUpAtTheDeadline) {
               Fails(absl::StatusCode::kDeadlineExceeded, ""));
 }
 
-TEST_F(Client, ASurveyAsksAllMembersAtOnce) {
+TEST_F(Client, APollerCallsAllMembersInParallel) {
   FakeMember two(authority_, "two.test");
   one_.Hold();
   two.Hold();
@@ -185,26 +185,26 @@ TEST_F(Client, ASurveyAsksAllMembersAtOnce) {
     one_.Release();
     two.Release();
   });
-  Survey survey(dispatcher_, kNever, [] {});
+  MemberPoller poller(dispatcher_, kNever, [] {});
   const auto answers =
-      survey.Inspect({{"one", one_.endpoint()}, {"two", two.endpoint()}}, credentials_);
+      poller.Inspect({{"one", one_.endpoint()}, {"two", two.endpoint()}}, credentials_);
   EXPECT_EQ(answers.at("one")->name(), "one.test");
   EXPECT_EQ(answers.at("two")->name(), "two.test");
 }
 
-TEST_F(Client, ASurveyDoesNotWaitForASilentMemberAndTellsOfItsReturn) {
+TEST_F(Client, APollerDoesNotWaitForASilentMemberAndReportsItsReturn) {
   std::optional<FakeMember> two(std::in_place, authority_, "two.test");
   const std::map<std::string, Endpoint> members = {{"one", one_.endpoint()},
                                                    {"two", two->endpoint()}};
   std::atomic<bool> returned = false;
-  Survey survey(dispatcher_, kNever, [&] { returned = true; });
+  MemberPoller poller(dispatcher_, kNever, [&] { returned = true; });
   two.reset();
-  EXPECT_FALSE(survey.Inspect(members, credentials_).at("two").ok());
+  EXPECT_FALSE(poller.Inspect(members, credentials_).at("two").ok());
 
   two.emplace(authority_, "two.test", members.at("two").port);
   two->Hold();
   for (int round = 0; round < 3; ++round) {
-    const auto answers = survey.Inspect(members, credentials_);
+    const auto answers = poller.Inspect(members, credentials_);
     EXPECT_OK(answers.at("one"));
     EXPECT_FALSE(answers.at("two").ok());
   }
@@ -212,16 +212,16 @@ TEST_F(Client, ASurveyDoesNotWaitForASilentMemberAndTellsOfItsReturn) {
   EXPECT_FALSE(returned);
   two->Release();
   ASSERT_TRUE(Eventually([&] { return returned.load(); }));
-  EXPECT_OK(survey.Inspect(members, credentials_).at("two"));
+  EXPECT_OK(poller.Inspect(members, credentials_).at("two"));
 }
 
-TEST_F(Client, ASurveyFollowsAMemberToItsNewAddress) {
-  Survey survey(dispatcher_, kNever, [] {});
-  EXPECT_EQ(survey.Inspect({{"it", one_.endpoint()}}, credentials_).at("it")->name(), "one.test");
+TEST_F(Client, APollerFollowsAMemberToItsNewAddress) {
+  MemberPoller poller(dispatcher_, kNever, [] {});
+  EXPECT_EQ(poller.Inspect({{"it", one_.endpoint()}}, credentials_).at("it")->name(), "one.test");
   const FakeMember two(authority_, "two.test");
-  EXPECT_EQ(survey.Inspect({{"it", two.endpoint()}}, credentials_).at("it")->name(), "two.test");
-  survey.Inspect({}, credentials_);
-  EXPECT_EQ(survey.ConnectionTo("it"), nullptr);
+  EXPECT_EQ(poller.Inspect({{"it", two.endpoint()}}, credentials_).at("it")->name(), "two.test");
+  poller.Inspect({}, credentials_);
+  EXPECT_EQ(poller.ConnectionTo("it"), nullptr);
 }
 
 }  // namespace

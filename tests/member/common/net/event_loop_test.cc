@@ -46,7 +46,7 @@ TEST(EventLoop, ATaskThatKeepsDeferringItselfStarvesNothing) {
   EXPECT_TRUE(fired);
 }
 
-TEST(EventLoop, ALaneKeepsItsOrderAndHoldsUpNoOther) {
+TEST(EventLoop, AWorkerQueueKeepsItsOrderAndBlocksNoOther) {
   EventLoop loop;
   std::promise<void> release;
   std::vector<std::string> order;
@@ -84,7 +84,7 @@ TEST(EventLoop, FinishesBegunWorkAndDestroysTheOtherTasksWhenItEnds) {
   EXPECT_EQ(held.use_count(), 1);
 }
 
-TEST(EventLoop, StuckDetachedWorkHoldsUpNeitherALookupNorTheEnd) {
+TEST(EventLoop, StuckDetachedWorkBlocksNeitherALookupNorShutdown) {
   std::promise<void> release;
   absl::StatusOr<std::vector<Address>> found;
   {

@@ -121,7 +121,7 @@ class GrpcTest : public ServerFixture {
     exchange->Write(Frame("kept"));
   }
 
-  // Makes calls and cancels them, until one is refused or `most` have been taken.
+  // Makes calls and cancels them, until one is refused or `most` have been accepted.
   int AbandonCalls(int most) {
     int taken = 0;
     for (; taken < most; ++taken) {
@@ -137,7 +137,7 @@ class GrpcTest : public ServerFixture {
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    // A fixed window, so that an unread stream is soon held back.
+    // A fixed window, so that an unread stream is soon stopped by flow control.
     arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     arguments.SetSslTargetNameOverride("localhost");
     channel_ =
@@ -261,7 +261,7 @@ TEST_F(GrpcTest, HoldsTheClientBackUntilItsInputIsConsumed) {
   EXPECT_LT(most, 2 << 20);
 }
 
-TEST_F(GrpcTest, GivesBackAllThatItHasCounted) {
+TEST_F(GrpcTest, ReleasesAllItsMemoryReservations) {
   const auto buffers = std::make_shared<MemoryBudget>();
   StartPlain({.buffers = buffers});
   const std::string large(2 << 20, 'x');
@@ -284,7 +284,7 @@ TEST_F(GrpcTest, BoundsTheCancelledCallsThatAreStillBeingServed) {
   EXPECT_EQ(AbandonCalls(1), 1);
 }
 
-TEST_F(GrpcTest, TakesFewCallsWhenMemoryIsShortAndNoneWhenItIsSpent) {
+TEST_F(GrpcTest, AcceptsFewCallsWhenMemoryIsShortAndNoneWhenItIsUsedUp) {
   const auto buffers = std::make_shared<MemoryBudget>();
   const MemoryReservation quarters[] = {MemoryReservation(buffers, 128 << 20),
                                         MemoryReservation(buffers, 128 << 20),
@@ -299,7 +299,7 @@ TEST_F(GrpcTest, TakesFewCallsWhenMemoryIsShortAndNoneWhenItIsSpent) {
   thread_.Stop();
 }
 
-TEST_F(GrpcTest, AnAnswerThatAwaitsItsWindowKeepsItsConnection) {
+TEST_F(GrpcTest, AResponseThatAwaitsItsWindowKeepsItsConnection) {
   StartPlain({.connections = 1});
   const std::string large(3 << 20, 'x');
   ClientCall call(channel_, "/hold");
@@ -324,7 +324,7 @@ TEST_F(GrpcTest, TellsAHandlerThatItsCallWasCancelled) {
   EXPECT_EQ(Unary("/echo", "hello"), "hello");
 }
 
-TEST_F(GrpcTest, DrainingAnswersWhatHasBegun) {
+TEST_F(GrpcTest, DrainingCompletesRequestsInProgress) {
   StartPlain();
   ClientCall call(channel_, "/hold");
   ASSERT_TRUE(thread_.Await([&] { return held_ != nullptr; }));
@@ -335,7 +335,7 @@ TEST_F(GrpcTest, DrainingAnswersWhatHasBegun) {
   EXPECT_TRUE(thread_.Await([&] { return server_->connection_count() == 0; }));
 }
 
-TEST_F(GrpcTest, OutlivesRandomFrames) {
+TEST_F(GrpcTest, SurvivesRandomFrames) {
   StartPlain();
   std::mt19937 random(3);
   for (int round = 0; round < 300; ++round) {

@@ -46,7 +46,7 @@ constexpr std::string_view kThreeRequests =
     "POST /c HTTP/1.1\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
     "2\r\nch\r\n3\r\nunk\r\n0\r\n\r\n";
 
-TEST_F(Http1Test, AnswersRequestsInOrderHoweverTheyAreCut) {
+TEST_F(Http1Test, RespondsInOrderHoweverRequestsAreSplit) {
   Start();
   std::mt19937 random(1);
   for (const size_t longest : {1, 3, 10, 40, 1000}) {
@@ -65,7 +65,7 @@ TEST_F(Http1Test, AnswersRequestsInOrderHoweverTheyAreCut) {
   }
 }
 
-TEST_F(Http1Test, ARequestSentAheadWaitsForTheOneBefore) {
+TEST_F(Http1Test, APipelinedRequestWaitsForThePreviousOne) {
   Start();
   RawClient client(port_);
   client.Send("GET /hold HTTP/1.1\r\n\r\nGET /next HTTP/1.1\r\n\r\n");
@@ -75,7 +75,7 @@ TEST_F(Http1Test, ARequestSentAheadWaitsForTheOneBefore) {
   EXPECT_THAT(client.ReadThrough(">"), EndsWith("<GET /next   >"));
 }
 
-TEST_F(Http1Test, InvitesTheBodyOfAClientThatAsks) {
+TEST_F(Http1Test, Sends100ContinueIfTheClientExpectsIt) {
   Start();
   RawClient client(port_);
   client.Send("POST / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n");
@@ -113,7 +113,7 @@ TEST_F(Http1Test, RefusesWhatIsMalformedOrTooLarge) {
   ExpectServing();
 }
 
-TEST_F(Http1Test, OutlivesMutatedRequests) {
+TEST_F(Http1Test, SurvivesMutatedRequests) {
   Start();
   std::mt19937 random(2);
   for (int round = 0; round < 300; ++round) {
@@ -126,7 +126,7 @@ TEST_F(Http1Test, OutlivesMutatedRequests) {
 }
 
 TEST_F(Http1Test, EndsSilentConnectionsAndHalfSentRequests) {
-  Start({.greeting_time = milliseconds(1000), .request_time = milliseconds(100)});
+  Start({.handshake_time = milliseconds(1000), .request_time = milliseconds(100)});
   RawClient silent(port_);
   for (const char* half : {"GET / HT", "POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\nx"}) {
     RawClient client(port_);
@@ -182,7 +182,7 @@ TEST_F(Http1Test, TellsAHandlerThatItsClientHasGone) {
   ExpectServing();
 }
 
-TEST_F(Http1Test, DrainingAnswersWhatHasBegun) {
+TEST_F(Http1Test, DrainingCompletesRequestsInProgress) {
   Start();
   RawClient client(port_);
   client.Send("GET /hold HTTP/1.1\r\n\r\n");

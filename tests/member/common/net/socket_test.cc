@@ -22,7 +22,7 @@ bool CanConnect(const std::string& ip, uint16_t port) {
   return wanted.revents == POLLOUT;
 }
 
-TEST(Url, TakesNamesAndAddresses) {
+TEST(Url, AcceptsNamesAndAddresses) {
   EXPECT_EQ(*Url::Parse("https://a-1.b.svc:2380"),
             (Url{"https://a-1.b.svc:2380", true, "a-1.b.svc", 2380}));
   EXPECT_EQ(*Url::Parse("http://[::1]:1"), (Url{"http://[::1]:1", false, "::1", 1}));

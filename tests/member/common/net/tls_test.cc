@@ -15,9 +15,9 @@ namespace {
 using enum absl::StatusCode;
 using std::chrono::hours;
 
-// Shakes hands in memory, and gives the name that the server saw.
-absl::StatusOr<std::string> ShakeHands(TlsContext& client_context, TlsContext& server_context,
-                                       const std::string& host) {
+// Runs a TLS handshake in memory, and returns the name that the server saw.
+absl::StatusOr<std::string> Handshake(TlsContext& client_context, TlsContext& server_context,
+                                      const std::string& host) {
   const auto client = client_context.Connect(host);
   const auto server = server_context.Accept();
   std::string plain;
@@ -50,21 +50,21 @@ class TlsTest : public testing::Test {
 };
 
 TEST_F(TlsTest, NamesTheClient) {
-  EXPECT_EQ(ShakeHands(*client_, *server_, "server.test").value(), "zoë");
-  EXPECT_OK(ShakeHands(*client_, *server_, "server.test."));
+  EXPECT_EQ(Handshake(*client_, *server_, "server.test").value(), "zoë");
+  EXPECT_OK(Handshake(*client_, *server_, "server.test."));
 }
 
 TEST_F(TlsTest, TheServerMustHaveTheNameThatWasDialled) {
   for (const char* host : {"other.test", "label.test", "127.0.0.1", ".", ".test"}) {
-    EXPECT_THAT(ShakeHands(*client_, *server_, host), Fails(kUnauthenticated, "mismatch")) << host;
+    EXPECT_THAT(Handshake(*client_, *server_, host), Fails(kUnauthenticated, "mismatch")) << host;
   }
 }
 
-TEST_F(TlsTest, RefusesAClientOfAnotherAuthorityOrWhoseTimeIsNotYet) {
+TEST_F(TlsTest, RefusesACertificateOfAnotherCaOrNotYetValid) {
   const TestCa other;
   const auto early = ca_.Issue("root", "localhost", WallTime::clock::now() + hours(5));
   for (const pki::KeyPair& pair : {other.Issue("root"), early}) {
-    EXPECT_THAT(ShakeHands(*Load(ca_.Options(pair)), *server_, "server.test"),
+    EXPECT_THAT(Handshake(*Load(ca_.Options(pair)), *server_, "server.test"),
                 Fails(kUnauthenticated, "verify failed"));
   }
 }
@@ -89,9 +89,9 @@ TEST_F(TlsTest, CarriesDataHoweverTheBytesAreCut) {
 TEST_F(TlsTest, ServesARenewedCertificateOnceItsKeyHasFollowed) {
   const pki::KeyPair renewed = ca_.Issue("server", "renewed.test");
   Rewrite(server_options_.cert_file, renewed.certificate);
-  EXPECT_OK(ShakeHands(*client_, *server_, "server.test"));
+  EXPECT_OK(Handshake(*client_, *server_, "server.test"));
   Rewrite(server_options_.key_file, renewed.key);
-  EXPECT_OK(ShakeHands(*client_, *server_, "renewed.test"));
+  EXPECT_OK(Handshake(*client_, *server_, "renewed.test"));
 }
 
 TEST_F(TlsTest, FollowsALinkToAFileOfTheSameAge) {
@@ -102,10 +102,10 @@ TEST_F(TlsTest, FollowsALinkToAFileOfTheSameAge) {
   std::filesystem::last_write_time(foreign, std::filesystem::last_write_time(ours));
   std::filesystem::create_symlink(foreign, link);
   const auto server = Load(options);
-  EXPECT_THAT(ShakeHands(*client_, *server, "server.test"), Fails(kUnauthenticated, "verify"));
+  EXPECT_THAT(Handshake(*client_, *server, "server.test"), Fails(kUnauthenticated, "verify"));
   std::filesystem::remove(link);
   std::filesystem::create_symlink(ours, link);
-  EXPECT_OK(ShakeHands(*client_, *server, "server.test"));
+  EXPECT_OK(Handshake(*client_, *server, "server.test"));
 }
 
 TEST_F(TlsTest, AllowsOnlyTheListedNamesWhicheverSideDials) {
@@ -117,10 +117,10 @@ TEST_F(TlsTest, AllowsOnlyTheListedNamesWhicheverSideDials) {
   const auto stranger = Load(ca_.Options(ca_.Issue("friend.test", "friend")));
   for (const TlsOptions& options : {by_name, by_host}) {
     const auto strict = Load(options);
-    EXPECT_OK(ShakeHands(*known, *strict, "server.test"));
-    EXPECT_OK(ShakeHands(*strict, *known, "friend.test"));
-    EXPECT_THAT(ShakeHands(*stranger, *strict, "server.test"), Fails(kUnauthenticated, "allowed"));
-    EXPECT_THAT(ShakeHands(*strict, *stranger, "friend"), Fails(kUnauthenticated, "allowed"));
+    EXPECT_OK(Handshake(*known, *strict, "server.test"));
+    EXPECT_OK(Handshake(*strict, *known, "friend.test"));
+    EXPECT_THAT(Handshake(*stranger, *strict, "server.test"), Fails(kUnauthenticated, "allowed"));
+    EXPECT_THAT(Handshake(*strict, *stranger, "friend"), Fails(kUnauthenticated, "allowed"));
   }
 }
 
@@ -130,19 +130,19 @@ TEST_F(TlsTest, DialsWithACertificateOfItsOwn) {
   options.dial_cert_file = ca_.Save(pair.certificate);
   options.dial_key_file = ca_.Save(pair.key);
   const auto both = Load(options);
-  EXPECT_EQ(ShakeHands(*both, *both, "server.test").value(), "dialler");
+  EXPECT_EQ(Handshake(*both, *both, "server.test").value(), "dialler");
 }
 
 TEST_F(TlsTest, OnlyTheSelfSignedAcceptTheSelfSigned) {
   const TlsOptions options{.self_signed_hosts = {"server.test", "::1"}};
-  EXPECT_EQ(ShakeHands(*Load(options), *Load(options), "server.test").value(), "");
-  EXPECT_THAT(ShakeHands(*client_, *Load(options), "server.test"),
+  EXPECT_EQ(Handshake(*Load(options), *Load(options), "server.test").value(), "");
+  EXPECT_THAT(Handshake(*client_, *Load(options), "server.test"),
               Fails(kUnauthenticated, "self-signed"));
-  EXPECT_THAT(ShakeHands(*Load(options), *server_, "server.test"),
+  EXPECT_THAT(Handshake(*Load(options), *server_, "server.test"),
               Fails(kUnauthenticated, "self-signed"));
 }
 
-TEST(CipherList, TakesGosNames) {
+TEST(CipherList, AcceptsGoNames) {
   EXPECT_EQ(CipherList({"TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305", "TLS_AES_128_GCM_SHA256",
                         "TLS_RSA_WITH_3DES_EDE_CBC_SHA", "TLS_RSA_WITH_AES_256_GCM_SHA384"})
                 .value(),
@@ -157,7 +157,7 @@ TEST_F(TlsTest, ReadsFilesThatWereSavedOnWindows) {
   const auto client =
       TlsContext::Load({windows(pair.certificate), windows(pair.key), windows(ca_.certificate())});
   ASSERT_OK(client);
-  EXPECT_EQ(ShakeHands(**client, *server_, "server.test").value(), "bill");
+  EXPECT_EQ(Handshake(**client, *server_, "server.test").value(), "bill");
 }
 
 TEST_F(TlsTest, NamesTheFileThatIsWrong) {

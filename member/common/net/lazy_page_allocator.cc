@@ -1,4 +1,4 @@
-#include "member/common/net/sparing_allocator.h"
+#include "member/common/net/lazy_page_allocator.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@ namespace quorate::net {
 namespace {
 
 // nghttp2 makes its buffers with realloc.
-void* ReallocateSparingly(void* old, size_t size, void* /*context*/) {
+void* ReallocateLazily(void* old, size_t size, void* /*context*/) {
   static const size_t kPage = sysconf(_SC_PAGESIZE);
   if (old != nullptr) return std::realloc(old, size);
   void* const block = std::malloc(size);
@@ -23,12 +23,12 @@ void* ReallocateSparingly(void* old, size_t size, void* /*context*/) {
 
 }  // namespace
 
-nghttp2_mem* SparingAllocator() {
+nghttp2_mem* LazyPageAllocator() {
   static nghttp2_mem allocator{
       .malloc = [](size_t size, void*) { return std::malloc(size); },
       .free = [](void* block, void*) { std::free(block); },
       .calloc = [](size_t count, size_t size, void*) { return std::calloc(count, size); },
-      .realloc = ReallocateSparingly};
+      .realloc = ReallocateLazily};
   return &allocator;
 }
 

@@ -1,11 +1,11 @@
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 
 #include "tests/support/matchers.h"
 
 namespace quorate {
 namespace {
 
-TEST(CheckPem, FailsOnlyForABlockThatWouldBePassedOver) {
+TEST(CheckPem, FailsOnlyForABlockThatOpenSslWouldSkip) {
   const std::string mark = "\xEF\xBB\xBF";
   const std::string block = "-----BEGIN X-----\r\nAA==\r\n-----END X-----";
   const std::string file = block + "\r\n";

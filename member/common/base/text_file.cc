@@ -1,20 +1,20 @@
-#include "member/common/base/saved_text.h"
+#include "member/common/base/text_file.h"
 
 #include <absl/strings/str_split.h>
 
 namespace quorate {
 
-absl::Status CheckPem(std::string_view name, std::string_view saved) {
+absl::Status CheckPem(std::string_view name, std::string_view text) {
   using namespace std::string_view_literals;
-  if (saved.find("-\0-\0-\0-\0-"sv) != saved.npos) {
+  if (text.find("-\0-\0-\0-\0-"sv) != text.npos) {
     return absl::InvalidArgumentError(fmt::format("{} has text in UTF-16; save it as UTF-8", name));
   }
   int number = 0;
-  // OpenSSL takes a byte order mark only on the line where it begins to look for a block.
-  bool takes_mark = true;
-  for (const absl::string_view raw : absl::StrSplit(AbslView(saved), '\n')) {
+  // OpenSSL accepts a byte order mark only on the line where it begins to look for a block.
+  bool accepts_bom = true;
+  for (const absl::string_view raw : absl::StrSplit(AbslView(text), '\n')) {
     ++number;
-    const std::string_view line = takes_mark ? AsTyped(StdView(raw)) : StdView(raw);
+    const std::string_view line = accepts_bom ? StripBomAndNewlines(StdView(raw)) : StdView(raw);
     const size_t begin = line.find("-----BEGIN ");
     const bool commented_out = line.find('#') < begin;
     if (begin != 0 && begin != line.npos && !commented_out) {
@@ -23,7 +23,7 @@ absl::Status CheckPem(std::string_view name, std::string_view saved) {
                       "order mark; start the line with -----BEGIN",
                       number, name));
     }
-    takes_mark = line.starts_with("-----END ");
+    accepts_bom = line.starts_with("-----END ");
   }
   return absl::OkStatus();
 }

@@ -14,15 +14,15 @@ using testing::FieldsAre;
 
 constexpr size_t kMib = 1 << 20;
 
-TEST(ShareFiles, LeavesAReserveAndStopsAt32768Clients) {
-  EXPECT_THAT(ShareFiles(1024, 4096), FieldsAre(512, 512));
-  EXPECT_THAT(ShareFiles(20000, 4096), FieldsAre(15904, 4096));
-  EXPECT_THAT(ShareFiles(36863, 4096), FieldsAre(32767, 4096));
-  EXPECT_THAT(ShareFiles(36865, 4096), FieldsAre(32768, 4096));
-  EXPECT_THAT(ShareFiles(RLIM_INFINITY, 256), FieldsAre(32768, 256));
+TEST(SplitFileLimit, LeavesAReserveAndStopsAt32768Clients) {
+  EXPECT_THAT(SplitFileLimit(1024, 4096), FieldsAre(512, 512));
+  EXPECT_THAT(SplitFileLimit(20000, 4096), FieldsAre(15904, 4096));
+  EXPECT_THAT(SplitFileLimit(36863, 4096), FieldsAre(32767, 4096));
+  EXPECT_THAT(SplitFileLimit(36865, 4096), FieldsAre(32768, 4096));
+  EXPECT_THAT(SplitFileLimit(RLIM_INFINITY, 256), FieldsAre(32768, 256));
 }
 
-// The verdict after each sweep, on a connection for which `waiting` bytes have just begun to wait.
+// The stalled bytes after each sweep, for a connection that has just begun to hold `waiting` bytes.
 std::vector<size_t> Stalls(size_t waiting, std::initializer_list<uint64_t> moved,
                            bool excused = false) {
   StallMeter meter;
@@ -34,29 +34,29 @@ std::vector<size_t> Stalls(size_t waiting, std::initializer_list<uint64_t> moved
   return verdicts;
 }
 
-TEST(StallMeter, TakesTwoWholeSlowSweepsInARow) {
+TEST(StallMeter, NeedsTwoFullSlowSweepsInARow) {
   EXPECT_THAT(Stalls(kMib, {0, 0, 0, 0}), ElementsAre(0, 0, kMib, kMib));
   EXPECT_THAT(Stalls(kMib, {0, 0, kMib, 0, 0, kMib}), ElementsAre(0, 0, 0, 0, kMib, 0));
 }
 
-TEST(StallMeter, SparesOneThatWillBeDoneInHalfAMinute) {
+TEST(StallMeter, IgnoresAConnectionThatWillFinishInHalfAMinute) {
   EXPECT_EQ(Stalls(3200, {0, 100, 100}).back(), 0);
   EXPECT_EQ(Stalls(3200, {0, 99, 99}).back(), 3200);
 }
 
-TEST(StallMeter, SparesOneThatMovesAMebibyteHoweverMuchWaits) {
+TEST(StallMeter, IgnoresAConnectionThatTransfersAMebibytePerSweep) {
   EXPECT_EQ(Stalls(200 * kMib, {0, kMib, kMib}).back(), 0);
   EXPECT_EQ(Stalls(200 * kMib, {0, kMib - 1, kMib - 1}).back(), 200 * kMib);
 }
 
-TEST(StallMeter, SparesOneThatTheServerHoldsBack) {
+TEST(StallMeter, IgnoresAConnectionThatTheServerHasPaused) {
   EXPECT_EQ(Stalls(kMib, {0, 0, 0}, /*excused=*/true).back(), 0);
 }
 
-class CrowdingTest : public ServerFixture {
+class OverloadTest : public ServerFixture {
  protected:
   // Longer than the kernel's buffers.
-  static constexpr size_t kLongAnswerBytes = 32 * kMib;
+  static constexpr size_t kLongResponseBytes = 32 * kMib;
 
   void Handle(const std::shared_ptr<Exchange>& exchange) override {
     if (exchange->path() == "/slow") {
@@ -85,13 +85,13 @@ class CrowdingTest : public ServerFixture {
     return thread_.Run([&] { return std::exchange(held_, nullptr); });
   }
 
-  // A silent connection is closed after ten of them.
+  // A silent connection is closed after ten sweeps.
   void AwaitSweeps() const { RawClient(port_).ReadToEnd(); }
 
   std::string order_;
 };
 
-TEST_F(CrowdingTest, TheQuietestIdleConnectionMakesWay) {
+TEST_F(OverloadTest, TheLongestIdleConnectionIsEvicted) {
   Start({.connections = 2});
   RawClient first(port_);
   RawClient second(port_);
@@ -101,24 +101,24 @@ TEST_F(CrowdingTest, TheQuietestIdleConnectionMakesWay) {
   EXPECT_FALSE(IsServed(second));
 }
 
-TEST_F(CrowdingTest, AConnectionIsNotIdleUntilItsAnswerHasLeft) {
+TEST_F(OverloadTest, AConnectionIsNotIdleUntilItsResponseIsSent) {
   Start({.connections = 1});
   RawClient reader(port_);
   const std::shared_ptr<Exchange> request = Hold(reader, 0, 0);
   thread_.Run([&] {
     request->Begin(200, {});
-    request->Write(std::string(kLongAnswerBytes, 'x'));
+    request->Write(std::string(kLongResponseBytes, 'x'));
     request->End({});
   });
   EXPECT_FALSE(IsNewcomerServed());
   thread_.Run([&] { server_->Drain(); });
-  EXPECT_GT(reader.ReadToEnd().size(), kLongAnswerBytes);
+  EXPECT_GT(reader.ReadToEnd().size(), kLongResponseBytes);
   thread_.Stop();
 }
 
-TEST_F(CrowdingTest, AShortageClosesTheLargestStalledConnectionsAndNoOthers) {
+TEST_F(OverloadTest, AShortageClosesTheLargestStalledConnectionsAndNoOthers) {
   const auto buffers = std::make_shared<MemoryBudget>(16 * kMib);
-  Start({.greeting_time = std::chrono::seconds(1), .buffers = buffers});
+  Start({.handshake_time = std::chrono::seconds(1), .buffers = buffers});
   RawClient clients[3] = {RawClient(port_), RawClient(port_), RawClient(port_)};
   for (RawClient& client : clients) ASSERT_TRUE(IsServed(client));
   const auto large = Hold(clients[0], 4 * kMib, 2 * kMib);
@@ -131,14 +131,14 @@ TEST_F(CrowdingTest, AShortageClosesTheLargestStalledConnectionsAndNoOthers) {
   AwaitSweeps();
   EXPECT_THAT(thread_.Run(closed), ElementsAre(false, false, false));
   EXPECT_TRUE(thread_.Await([&] {
-    EXPECT_FALSE(buffers->HasRoomForAnswer(buffers->limit()));
+    EXPECT_FALSE(buffers->HasRoomForResponse(buffers->limit()));
     return large->closed();
   }));
   EXPECT_THAT(thread_.Run(closed), ElementsAre(true, false, false));
   thread_.Stop();
 }
 
-TEST_F(CrowdingTest, TheLoopSeesToOtherWorkAfter20MillisecondsOfInput) {
+TEST_F(OverloadTest, TheServerYieldsAfter20MillisecondsOfInput) {
   Start();
   RawClient client(port_);
   client.Send("GET /slow HTTP/1.1\r\n\r\nGET /slow HTTP/1.1\r\nConnection: close\r\n\r\n");

@@ -4,8 +4,8 @@
 
 namespace quorate::net {
 
-// malloc, but the pages of a new buffer take no memory until they are written to. nghttp2 gives
+// Like malloc, but the pages of a new buffer use no memory until they are written to. nghttp2 gives
 // each session 16 KiB for outgoing frames, and small calls use only the first few bytes.
-nghttp2_mem* SparingAllocator();
+nghttp2_mem* LazyPageAllocator();
 
 }  // namespace quorate::net

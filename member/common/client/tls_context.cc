@@ -1,4 +1,4 @@
-#include "member/common/client/trust.h"
+#include "member/common/client/tls_context.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -24,7 +24,7 @@ std::vector<std::shared_ptr<X509>> CertificatesIn(const std::string& pem) {
   return certificates;
 }
 
-absl::Status Present(SSL_CTX* context, const Credentials& credentials) {
+absl::Status UseClientCertificate(SSL_CTX* context, const Credentials& credentials) {
   const std::vector<std::shared_ptr<X509>> chain = CertificatesIn(credentials.certificate);
   if (chain.empty()) return absl::InvalidArgumentError("the client's certificate is not in PEM");
   const std::shared_ptr<EVP_PKEY> key(
@@ -39,12 +39,13 @@ absl::Status Present(SSL_CTX* context, const Credentials& credentials) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Trust>> Trust::Load(const Credentials& credentials) {
+absl::StatusOr<std::shared_ptr<const ClientTlsContext>> ClientTlsContext::Load(
+    const Credentials& credentials) {
   constexpr unsigned char kHttp2[] = {2, 'h', '2'};
-  auto trust = std::make_shared<Trust>();
+  auto tls = std::make_shared<ClientTlsContext>();
   SSL_CTX* context = SSL_CTX_new(TLS_client_method());
   if (context == nullptr) return absl::InternalError("TLS: " + net::TakeOpenSslError());
-  trust->context_.reset(context, SSL_CTX_free);
+  tls->context_.reset(context, SSL_CTX_free);
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
@@ -53,25 +54,27 @@ absl::StatusOr<std::shared_ptr<const Trust>> Trust::Load(const Credentials& cred
   for (const std::shared_ptr<X509>& ca : CertificatesIn(credentials.ca)) {
     X509_STORE_add_cert(SSL_CTX_get_cert_store(context), ca.get());
   }
-  QUORATE_RETURN_IF_ERROR(Present(context, credentials));
-  return trust;
+  QUORATE_RETURN_IF_ERROR(UseClientCertificate(context, credentials));
+  return tls;
 }
 
-std::unique_ptr<net::TlsSession> Trust::Connect(const std::string& name) const {
+std::unique_ptr<net::TlsSession> ClientTlsContext::Connect(const std::string& name) const {
   SSL* ssl = SSL_new(context_.get());
   QUORATE_CHECK(ssl != nullptr, "cannot start TLS: {}", net::TakeOpenSslError());
   SSL_set_connect_state(ssl);
   return net::SessionTo(ssl, name);
 }
 
-absl::StatusOr<std::shared_ptr<const Trust>> Trusts::For(const Credentials& credentials) {
+absl::StatusOr<std::shared_ptr<const ClientTlsContext>> TlsContextCache::For(
+    const Credentials& credentials) {
   std::erase_if(in_use_, [](const auto& entry) { return entry.second.expired(); });
   if (const auto found = in_use_.find(credentials); found != in_use_.end()) {
     return found->second.lock();
   }
-  QUORATE_ASSIGN_OR_RETURN(std::shared_ptr<const Trust> trust, Trust::Load(credentials));
-  in_use_[credentials] = trust;
-  return trust;
+  QUORATE_ASSIGN_OR_RETURN(std::shared_ptr<const ClientTlsContext> tls,
+                           ClientTlsContext::Load(credentials));
+  in_use_[credentials] = tls;
+  return tls;
 }
 
 }  // namespace quorate::client

@@ -40,8 +40,8 @@ def show(command: str, output: str = "") -> None:
     say(output)
 
 
-class Commentary:
-    """Tells each new thing that the status reports, once, with the time since its own start."""
+class ProgressPrinter:
+    """Prints each new fact in the status once, with the time since the commentary started."""
 
     def __init__(self, cluster: Cluster):
         self._cluster = cluster
@@ -52,7 +52,7 @@ class Commentary:
         def ready() -> bool:
             done = self._cluster.is_ready(without)
             status = self._cluster.status()
-            for line in self._trouble(status, without) + self._operations(status):
+            for line in self._problems(status, without) + self._operations(status):
                 self.tell(line)
             return done
 
@@ -65,7 +65,7 @@ class Commentary:
             say(f"{styled(f'{time.monotonic() - self._start:5.1f} s', DIM)}  {line}")
 
     @staticmethod
-    def _trouble(status: Object, lost: str) -> list[str]:
+    def _problems(status: Object, lost: str) -> list[str]:
         if not lost:
             return []
         lines = [
@@ -124,7 +124,7 @@ def create_cluster(lab: Lab) -> Cluster:
     manifest = cluster.manifest(recovery=replace_after(UNREACHABLE_FOR))
     show("kubectl apply -f -", yaml.safe_dump(manifest, sort_keys=False) + "\n")
     lab.apply(manifest)
-    Commentary(cluster).follow_until_ready()
+    ProgressPrinter(cluster).follow_until_ready()
     show_members(cluster)
     return cluster
 
@@ -147,10 +147,10 @@ def cut_power(cluster: Cluster, operator: Installation) -> str:
         say("The active operator is there too, so its standby must take over first.")
     say(f"A member is replaced after {UNREACHABLE_FOR} s of silence here; the default is 5 min.")
     say("A step counts only once the members themselves confirm it.\n\n")
-    commentary = Commentary(cluster)
+    printer = ProgressPrinter(cluster)
     cluster.lab.power_off(node)
-    commentary.tell(f"{node} is off")
-    commentary.follow_until_ready(without=leader)
+    printer.tell(f"{node} is off")
+    printer.follow_until_ready(without=leader)
     show_members(cluster)
     return node
 

@@ -19,7 +19,7 @@ def _forms(secret: str) -> set[str]:
 
 
 def leaks(secrets: Mapping[str, str], texts: Mapping[str, str]) -> list[str]:
-    """Such as "root's password is in the log". Both mappings are by title."""
+    """Findings such as "root's password is in the log". Both mappings are keyed by title."""
     wanted = {title: _forms(secret) for title, secret in secrets.items()}
     wanted["a private key"] = {PEM_KEY}
     return [

@@ -23,14 +23,14 @@ import botocore.exceptions
 import botocore.session
 
 from e2e.harness.lab import Lab
-from e2e.process.members import HOST, Authority, paused
+from e2e.process.members import HOST, CertificateAuthority, paused
 from e2e.waiting import wait_for
 
 # The control plane's address in every lab (e2e/lab/common.sh).
 LAB_HOST = "10.77.0.1"
 REGION = "us-east-1"
 
-# By the names of their variables, which a Secret and a credentials folder use too.
+# Keyed by the names of the variables, which a Secret and a credentials folder use too.
 Credentials = dict[str, str]
 
 
@@ -43,9 +43,9 @@ def _spare_port() -> int:
 
 
 class S3Server:
-    """It has one bucket. Leaving the `with` block kills it.
+    """An S3 server with one bucket. Leaving the `with` block kills it.
 
-    With `tls`, its certificate is signed by the authority in the file `ca`.
+    With `tls`, its certificate is signed by the CA in the file `ca`.
     """
 
     bucket = "backups"
@@ -70,11 +70,11 @@ class S3Server:
         (folder / "data" / self.bucket).mkdir(parents=True)
         (folder / "certs").mkdir()
         if tls:
-            authority = Authority(folder, "s3-ca")
-            pair = authority.issue("s3", [f"IP:{host}"])
+            ca = CertificateAuthority(folder, "s3-ca")
+            pair = ca.issue("s3", [f"IP:{host}"])
             shutil.copy(pair.cert, folder / "certs/public.crt")
             shutil.copy(pair.key, folder / "certs/private.key")
-            self.ca = authority.cert
+            self.ca = ca.cert
         self._session = botocore.session.Session()
 
     @classmethod
@@ -132,7 +132,7 @@ class S3Server:
             self.start()
 
     def paused(self) -> AbstractContextManager[None]:
-        """Within the block, connections are taken and nothing is answered."""
+        """Within the block, connections are accepted, but get no response."""
         return paused(self.pid)
 
     def keys(self, prefix: str = "") -> list[str]:
@@ -178,7 +178,7 @@ class S3Server:
         self.write(key, bytes(content))
 
     def credentials_for(self, *actions: str) -> Credentials:
-        """Temporary ones that allow only `actions`, such as "s3:GetObject"."""
+        """Temporary credentials that allow only `actions`, such as "s3:GetObject"."""
         resources = [f"arn:aws:s3:::{self.bucket}", f"arn:aws:s3:::{self.bucket}/*"]
         statement = {"Effect": "Allow", "Action": actions, "Resource": resources}
         policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})

@@ -1,4 +1,4 @@
-"""How long the operator takes to create a cluster, and to make it whole after a loss."""
+"""How long the operator takes to create a cluster, and to replace a lost member."""
 
 import argparse
 import statistics

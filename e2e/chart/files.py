@@ -1,4 +1,4 @@
-"""The chart's files, and what Helm makes of them."""
+"""The chart's files, and the manifests that Helm renders from them."""
 
 import json
 import subprocess

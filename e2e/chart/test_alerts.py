@@ -1,4 +1,4 @@
-"""The alert rules under promtool: each trouble fires its own alerts and no others."""
+"""The alert rules under promtool: each problem fires its own alerts and no others."""
 
 import re
 import subprocess
@@ -44,8 +44,8 @@ SYNCS = "etcd_disk_wal_fsync_duration_seconds_bucket"
 REQUESTS = "quorate_operator_api_requests_total"
 OPERATION = of_cluster("quorate_cluster_operation_start_timestamp_seconds", 'kind="Grow"')
 
-# Under a name of the test's own: a series, and its value or its values in promtool's notation.
-# promtool's clock starts at 0.
+# Keyed by a name that only this test uses: a series, and its value or its values in promtool's
+# notation. promtool's clock starts at 0.
 HEALTHY = {
     **phase("Healthy"),
     **condition("Ready", "Healthy", 1),

@@ -1,4 +1,4 @@
-"""The health check, in Lua 5.1 as Argo CD has it."""
+"""The health check, run in Lua 5.1 as Argo CD runs it."""
 
 import subprocess
 

@@ -1,4 +1,4 @@
-"""What Helm makes of the values."""
+"""The manifests that Helm renders from the values."""
 
 import json
 import shutil

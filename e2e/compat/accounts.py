@@ -1,4 +1,4 @@
-"""The operator's part of a recipe, for members that run without it."""
+"""Does what the operator would do in a recipe, for members that run without an operator."""
 
 from pathlib import Path
 
@@ -24,9 +24,9 @@ def create_user(member: Member, recipe: Recipe, user: str) -> dict[str, str]:
                 etcdctl(member, "role", "grant-permission", role, grant["access"].lower(), *keys)
         etcdctl(member, "user", "grant-role", user, role)
     enable_auth(member)
-    authority = member.cluster.client_ca
-    pair = authority.issue(user)
-    files = {"ca.crt": authority.cert, "tls.crt": pair.cert, "tls.key": pair.key}
+    ca = member.cluster.client_ca
+    pair = ca.issue(user)
+    files = {"ca.crt": ca.cert, "tls.crt": pair.cert, "tls.key": pair.key}
     return {name: file.read_text() for name, file in files.items()} | {"password": PASSWORD}
 
 

@@ -21,7 +21,7 @@ from e2e.waiting import wait_for
 
 Settings = dict[str, Any]
 
-PATIENCE = 120
+WAIT_TIMEOUT = 120
 RECIPE = Recipe("patroni.md")
 USER = "patroni-shop"
 
@@ -118,7 +118,7 @@ class Database:
         wait_for(
             f"{rows} from {self.name} for: {statement}",
             holds,
-            PATIENCE,
+            WAIT_TIMEOUT,
             interval=0.25,
             ignoring=(psycopg2.Error,),
         )

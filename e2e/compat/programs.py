@@ -1,4 +1,4 @@
-"""Other people's programs, run beside a test."""
+"""Third-party programs that run alongside a test."""
 
 import os
 import subprocess

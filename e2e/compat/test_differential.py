@@ -1,7 +1,7 @@
-"""Quorate answers random requests as etcd does.
+"""Quorate responds to random requests as etcd does.
 
-QUORATE_SEEDS says how many seeds to run, and QUORATE_SEED names a single one. Odd seeds talk to
-a cluster of one, and even seeds to a follower in a cluster of three.
+QUORATE_SEEDS says how many seeds to run, and QUORATE_SEED names a single one. Odd seeds talk to a
+cluster of one, and even seeds to a follower in a cluster of three.
 """
 
 import pytest
@@ -15,9 +15,9 @@ from e2e.process.members import Cluster
 from e2e.process.rpc import Connection, methods
 from e2e.seeds import seeds
 
-# A run goes on past the first number until it has covered everything below.
-LEAST_REQUESTS = 3_000
-MOST_REQUESTS = 60_000
+# A run continues past the minimum until it has covered everything below.
+MIN_REQUESTS = 3_000
+MAX_REQUESTS = 60_000
 
 SERVICES = {"KV", "Watch", "Lease", "Auth", "Lock", "Election"}
 OTHER_METHODS = {"Maintenance/Alarm", "Maintenance/HashKV", "Maintenance/Status"}
@@ -108,10 +108,10 @@ def test_every_reply_error_and_event_is_that_of_etcd(cluster, tmp_path, seed):
         workload = Workload(comparison, seed)
         workload.begin()
         missing = to_be_covered()
-        while comparison.count < (MOST_REQUESTS if missing else LEAST_REQUESTS):
+        while comparison.count < (MAX_REQUESTS if missing else MIN_REQUESTS):
             workload.step()
             missing -= comparison.seen.keys()
-            if comparison.count >= LEAST_REQUESTS:
+            if comparison.count >= MIN_REQUESTS:
                 comparison.require_no_difference()
         workload.end()
     print(f"compared {comparison.count} answers")

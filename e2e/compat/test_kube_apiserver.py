@@ -19,7 +19,7 @@ from e2e.process.proxies import metric
 from e2e.process.runbooks import ROOT_USER
 from e2e.waiting import wait_for
 
-PATIENCE = 120
+WAIT_TIMEOUT = 120
 MAPS = "/api/v1/namespaces/default/configmaps"
 RECIPE = Recipe("kube-apiserver.md")
 OFTEN = {"etcd-compaction-interval": "1s"}
@@ -28,15 +28,15 @@ OFTEN = {"etcd-compaction-interval": "1s"}
 class ApiServer:
     def __init__(self, cluster):
         self._port = new_port()
-        self._authority = cluster.client_ca
+        self._ca = cluster.client_ca
         self._folder = cluster.folder
         self._endpoints = ",".join(each.client_url for each in cluster.members)
-        admin = self._authority.issue("admin")
-        self._tls = ssl.create_default_context(cafile=self._authority.cert)
+        admin = self._ca.issue("admin")
+        self._tls = ssl.create_default_context(cafile=self._ca.cert)
         self._tls.load_cert_chain(admin.cert, admin.key)
 
     def command(self, more):
-        own = self._authority.issue("serving", [f"IP:{HOST}"])
+        own = self._ca.issue("serving", [f"IP:{HOST}"])
         flags = {
             name: value.replace(MOUNT, str(self._folder))
             for name, value in RECIPE.flags("sh kube-apiserver").items()
@@ -46,12 +46,12 @@ class ApiServer:
             "etcd-servers": self._endpoints,
             "service-cluster-ip-range": "10.79.0.0/24",
         } | more
-        return api_server_command(self._port, self._authority, own, flags)
+        return api_server_command(self._port, self._ca, own, flags)
 
     @contextmanager
     def request(self, path, body=None):
         connection = http.client.HTTPSConnection(
-            HOST, self._port, timeout=PATIENCE, context=self._tls
+            HOST, self._port, timeout=WAIT_TIMEOUT, context=self._tls
         )
         with closing(connection):
             headers = {"Content-Type": "application/json"}
@@ -91,7 +91,7 @@ def api_server(cluster, size, user, flags):
             program.require_running()
             return api.succeeds("/readyz") and api.succeeds("/api/v1/namespaces/default")
 
-        wait_for("kube-apiserver", ready, PATIENCE, interval=0.5, ignoring=(OSError,))
+        wait_for("kube-apiserver", ready, WAIT_TIMEOUT, interval=0.5, ignoring=(OSError,))
         yield api, program
 
 
@@ -120,7 +120,7 @@ def creating(api):
         for number in itertools.count():
             if stop.wait(0.01):
                 return
-            # One that is on its way to the member that dies may fail.
+            # A request that is in flight to the killed member may fail.
             if api.succeeds(MAPS, {"metadata": {"name": f"map-{number:06}"}}):
                 acknowledged.append(f"map-{number:06}")
 
@@ -139,7 +139,8 @@ def test_lists_and_watches_go_on_when_the_leader_is_killed(tls_cluster, api):
     start = api.get(MAPS)["metadata"]["resourceVersion"]
     with api.request(f"{MAPS}?watch=true&resourceVersion={start}") as watch:
         with creating(api) as acknowledged:
-            # Each leads and dies in turn, so one of them is the member that feeds the watch.
+            # Each member leads and is killed in turn, so one of them is the one that serves the
+            # watch.
             for member in members:
                 target = Gateway(member, token).id()
                 leader = Gateway(leader_of(members, token), token)
@@ -153,7 +154,7 @@ def test_lists_and_watches_go_on_when_the_leader_is_killed(tls_cluster, api):
                     assert set(api.names(page_size=15)) >= expected
                     return len(expected) >= goal
 
-                wait_for("writes to go on", lists_until_written, PATIENCE)
+                wait_for("writes to go on", lists_until_written, WAIT_TIMEOUT)
                 member.start()
                 member.wait_healthy()
 

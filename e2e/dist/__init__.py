@@ -1,1 +1,1 @@
-"""The files of a release, copied out of dist/ and used as someone would who has nothing else."""
+"""The release files, copied out of dist/ and used as by someone who has nothing else."""

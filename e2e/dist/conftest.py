@@ -19,7 +19,7 @@ def release(tmp_path_factory: pytest.TempPathFactory) -> Release:
 
 @pytest.fixture(scope="session")
 def base(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """A tarball of the least Debian 12 that has apt."""
+    """A tarball of a minimal Debian 12 with apt."""
     tarball = tmp_path_factory.mktemp("base") / "debian.tar"
     # It is thrown away, so nothing needs to reach the disk.
     run("mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io", "bookworm", tarball)

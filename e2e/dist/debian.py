@@ -17,7 +17,7 @@ class Debian:
         return self.folder / name.lstrip("/")
 
     def enter(self, directory: str = "/") -> list[str]:
-        """What to put before a command to run it there, with none of our environment."""
+        """The command prefix that runs a command in this Debian, with none of our environment."""
         unshare = ["unshare", f"--root={self.folder}", f"--wd={directory}", "--mount-proc"]
         return [*unshare, "env", "-i", f"PATH={PATH}"]
 

@@ -18,7 +18,7 @@ UNIT = "/lib/systemd/system/quorate.service"
 
 @pytest.fixture
 def network():
-    """What to put before a command to give it a localhost with etcd's ports free."""
+    """The command prefix that gives a command its own localhost, where etcd's ports are free."""
     name = f"quorate-deb-{os.getpid()}"
     run("ip", "netns", "add", name)
     run("ip", "-n", name, "link", "set", "lo", "up")
@@ -50,12 +50,12 @@ def running(*command):
 
 
 def etcdctl(network, *arguments):
-    """Waits for a server to answer."""
+    """Waits for the server to respond."""
     command = [*network, "etcdctl", *arguments]
     return wait_for("an answer", lambda: run(*command), ignoring=(CommandError,)).split()
 
 
-def test_it_serves_etcdctl_and_its_data_outlasts_a_purge(release, debian, network):
+def test_it_serves_etcdctl_and_its_data_survives_a_purge(release, debian, network):
     shutil.copy(release.deb, debian.path("/tmp/quorate.deb"))
     debian.apt("install", "/tmp/quorate.deb")
     assert "quorate" not in debian.enabled()
@@ -72,7 +72,7 @@ def test_it_serves_etcdctl_and_its_data_outlasts_a_purge(release, debian, networ
         with running(*network, *proxy):
             assert "hello" in etcdctl(network, "--endpoints=127.0.0.1:23790", "get", "greeting")
 
-    # Only now, so that its libraries cannot stand in for ones that the package fails to ask for.
+    # Installed only now, so that its libraries cannot hide a dependency that our package lacks.
     debian.apt("install", "systemd")
     assert debian.run("systemd-analyze", "verify", UNIT) == ""
     debian.run("systemctl", "enable", "quorate")

@@ -13,7 +13,7 @@ from e2e.harness.lab import CommandError
 
 @pytest.fixture(scope="module")
 def unpacked(release, tmp_path_factory):
-    """By the names that the list of libraries uses."""
+    """Keyed by the names that the list of libraries uses."""
     folder = tmp_path_factory.mktemp("unpacked")
     release.unpack_plugin(folder / "plugin")
     run("dpkg-deb", "--extract", release.deb, folder / "deb")

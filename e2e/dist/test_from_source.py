@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def buildah(base, tmp_path_factory):
-    """With a store of its own, in which localhost/debian is the base."""
+    """buildah with its own image storage, in which localhost/debian is the base."""
     folder = tmp_path_factory.mktemp("buildah")
     command = ["env", f"TMPDIR={folder}", "buildah", "--storage-driver=overlay"]
     command += ["--storage-opt=overlay.skip_mount_home=true"]
@@ -26,7 +26,7 @@ def buildah(base, tmp_path_factory):
 
 
 def described(image, folder):
-    """Its settings, and the names of its files."""
+    """The image's settings, and the names of its files."""
     settings = json.loads(run("tar", "-xOf", image, manifest_of(image)["Config"]))["config"]
     files = {file.relative_to(folder) for file in unpack_image(image, folder).rglob("*")}
     return [settings.get(key) for key in ("Entrypoint", "User", "Env", "ExposedPorts")], files

@@ -28,7 +28,7 @@ REGISTRY = f"{ADDRESS}/team"
 
 @pytest.fixture(scope="module")
 def registry(lab, release, tmp_path_factory):
-    """One store of images, served on each node's localhost. Both images are pushed to it."""
+    """One image registry, served on each node's localhost. Both images are pushed to it."""
     folder = tmp_path_factory.mktemp("registry")
     storage = {"filesystem": {"rootdirectory": str(folder)}}
     settings = {"version": "0.1", "storage": storage, "http": {"addr": ADDRESS}}
@@ -52,7 +52,8 @@ def registry(lab, release, tmp_path_factory):
 
 @pytest.fixture
 def operator(lab, release, request):
-    """In a Kubernetes that has neither its namespace nor the CRDs, and afterwards has none again."""
+    """Installs into a Kubernetes without the operator's namespace or CRDs, and removes both
+    later."""
     assert "quorate.io" not in lab.run("kubectl", "get", "crds")
     manifest = str(release.manifest)
     if request.param == "chart":
@@ -64,7 +65,7 @@ def operator(lab, release, request):
         lab.load(*map(release.image, IMAGES))
         lab.run("kubectl", "apply", "-f", manifest)
     installation = Installation(lab)
-    installation.wait_until_whole()
+    installation.wait_until_available()
     yield installation
     lab.run("kubectl", "delete", "-f", manifest, "--ignore-not-found")
 
@@ -100,5 +101,5 @@ def test_install_yaml_can_be_applied_again_and_the_operator_removed_alone(
     assert cluster.is_ready()
 
     lab.run("kubectl", "apply", *manifest)
-    operator.wait_until_whole()
+    operator.wait_until_available()
     assert cluster.processes() == before

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from e2e.faults.clients import KEYS, Client, History, attach, put, range_of
-from e2e.faults.roster import PATIENCE, Roster
+from e2e.faults.membership import CALL_TIMEOUT, Membership
 from e2e.process.clients import Refused
 from e2e.process.rpc import Connection, Message, Stream
 
@@ -20,7 +20,7 @@ LOCK = "m"
 
 
 def _ask(connection: Connection, method: str, request: Message, seconds: float) -> Message:
-    """Cancels the call after so many seconds."""
+    """Cancels the call after the given number of seconds."""
     with connection.open(method) as stream:
         stream.send(request)
         stream.half_close()
@@ -30,26 +30,28 @@ def _ask(connection: Connection, method: str, request: Message, seconds: float) 
             raise Refused("cancelled") from None
 
 
-class Wanderer:
-    """Makes each call on any member, so that it meets those that lag behind its last answer."""
+class RoamingClient:
+    """Makes each call on a random member, so that it reaches members that lag behind."""
 
-    def __init__(self, name: str, roster: Roster, history: History, dice: random.Random) -> None:
+    def __init__(
+        self, name: str, membership: Membership, history: History, rng: random.Random
+    ) -> None:
         self._name = name
-        self._roster = roster
+        self._membership = membership
         self._history = history
-        self._dice = dice
+        self._rng = rng
 
     def act(self, number: int) -> None:
-        """Goes through one story. No other has this `number`. Raises Refused if it breaks off."""
+        """Runs one scenario. `number` is unique. Raises Refused if the scenario is interrupted."""
         raise NotImplementedError
 
     def _anywhere(self) -> Connection:
-        return self._roster.connection(self._dice.choice(self._roster.hosts))
+        return self._membership.connection(self._rng.choice(self._membership.hosts))
 
     def _client(self) -> Client:
         return Client(self._name, self._history, self._anywhere())
 
-    def _insist(self, step: Callable[[], object], tries: int = 6) -> None:
+    def _retry(self, step: Callable[[], object], tries: int = 6) -> None:
         for _ in range(tries - 1):
             with suppress(Refused):
                 step()
@@ -63,7 +65,7 @@ class Wanderer:
 
     def _renew(self, lease: int) -> bool:
         with self._history.call(self._name, f"renew {lease:x}", "renewal") as call:
-            reply = _ask(self._anywhere(), "Lease/LeaseKeepAlive", {"ID": lease}, PATIENCE)
+            reply = _ask(self._anywhere(), "Lease/LeaseKeepAlive", {"ID": lease}, CALL_TIMEOUT)
             call.answer(reply.get("TTL", 0) > 0)
         return call.succeeded
 
@@ -72,11 +74,13 @@ class Wanderer:
             call.yes(self._anywhere().call("Lease/LeaseRevoke", {"ID": lease}))
 
 
-class Tenant(Wanderer):
+class LeaseClient(RoamingClient):
     """Attaches keys to short leases, and revokes those or lets them expire."""
 
-    def __init__(self, name: str, roster: Roster, history: History, dice: random.Random) -> None:
-        super().__init__(name, roster, history, dice)
+    def __init__(
+        self, name: str, membership: Membership, history: History, rng: random.Random
+    ) -> None:
+        super().__init__(name, membership, history, rng)
         self._abandoned: list[int] = []
 
     def act(self, number: int) -> None:
@@ -85,17 +89,17 @@ class Tenant(Wanderer):
             self._history.add("expiry")
         self._grant(number, seconds=1)
         self._list()
-        for key in [f"l{number:x}", self._dice.choice(KEYS)]:
+        for key in [f"l{number:x}", self._rng.choice(KEYS)]:
             self._client().run("leased put", attach(key, f"v{number:x}", number))
-        for _ in range(self._dice.randrange(4)):
-            time.sleep(self._dice.uniform(0, 0.2))
+        for _ in range(self._rng.randrange(4)):
+            time.sleep(self._rng.uniform(0, 0.2))
             self._renew(number)
-        if self._dice.random() < 0.4:
+        if self._rng.random() < 0.4:
             self._abandoned.append(number)
             return
         self._revoke(number)
         self._list()
-        self._dice.choice([self._probe, self._renew])(number)
+        self._rng.choice([self._probe, self._renew])(number)
 
     def _probe(self, lease: int) -> bool:
         with self._history.call(self._name, f"probe {lease:x}", "time to live") as call:
@@ -110,24 +114,24 @@ class Tenant(Wanderer):
             call.yes(reply, *[f"{each['ID']:x}" for each in reply.get("leases", [])])
 
 
-class Contender(Wanderer):
+class LockClient(RoamingClient):
     """Waits for the lock, but soon cancels each call and makes it again with the same lease."""
 
     def act(self, number: int) -> None:
         self._grant(number, seconds=3)
         try:
             if self._lock(number):
-                time.sleep(self._dice.uniform(0, 0.12))
-                if self._dice.random() < 0.8:
+                time.sleep(self._rng.uniform(0, 0.12))
+                if self._rng.random() < 0.8:
                     self._unlock(number)
         finally:
-            self._insist(lambda: self._revoke(number))
+            self._retry(lambda: self._revoke(number))
 
     def _lock(self, lease: int) -> bool:
         request = {"name": LOCK.encode(), "lease": lease}
         for attempt in range(8):
             kind = "retried lock" if attempt else "lock"
-            seconds = self._dice.choice([0.003, 0.03, 0.1, PATIENCE])
+            seconds = self._rng.choice([0.003, 0.03, 0.1, CALL_TIMEOUT])
             with suppress(Refused):
                 with self._history.call(self._name, f"lock {LOCK}/{lease:x}", kind) as call:
                     call.yes(_ask(self._anywhere(), "Lock/Lock", request, seconds))
@@ -140,10 +144,10 @@ class Contender(Wanderer):
             call.yes(self._anywhere().call("Lock/Unlock", {"key": key.encode()}))
 
 
-class Warden(Wanderer):
+class AuthClient(RoamingClient):
     """Gives a new user access, takes it away, and tries it before and after."""
 
-    # Nobody writes the first, so a delete of it has no revision.
+    # Nobody writes the first key, so deleting it creates no revision.
     EMPTY, WATCHED = b"p", "q"
 
     def act(self, number: int) -> None:
@@ -167,20 +171,20 @@ class Warden(Wanderer):
             ("revoked role", "UserRevokeRole", {"name": user, "role": user}),
             ("revoked permission", "RoleRevokePermission", keys | {"role": user}),
         ]
-        kind, method, request = self._dice.choice(denials)
+        kind, method, request = self._rng.choice(denials)
         with suppress(TimeoutError), self._anywhere().open("Watch/Watch", token) as stream:
             stream.send({"create_request": range_of(self.WATCHED)})
-            stream.receive(PATIENCE)
+            stream.receive(CALL_TIMEOUT)
             with self._history.call(self._name, f"deny {user}", kind) as call:
                 self._anywhere().call(f"Auth/{method}", request)
                 call.answer(True)
             for _ in range(3):
                 self._use(user, token, by_login=kind in ("new password", "deleted user"))
-            self._eavesdrop(user, stream)
+            self._use_watch(user, stream)
 
     def _use(self, user: str, token: str, by_login: bool) -> None:
         connection = self._anywhere()
-        method = self._dice.choice(["KV/Range", "KV/DeleteRange", *(["login"] if by_login else [])])
+        method = self._rng.choice(["KV/Range", "KV/DeleteRange", *(["login"] if by_login else [])])
         with (
             suppress(Refused),
             self._history.call(self._name, f"use {user}", "access", *NO_ACCESS) as call,
@@ -191,12 +195,12 @@ class Warden(Wanderer):
                 connection.call(method, {"key": self.EMPTY}, token)
             call.answer(True)
 
-    def _eavesdrop(self, user: str, stream: Stream) -> None:
-        """An open watch uses the access if it is sent what is written from now on."""
+    def _use_watch(self, user: str, stream: Stream) -> None:
+        """An open watch has access if it receives what is written from now on."""
         with self._history.call(self._name, f"use {user}", "open watch") as call:
             self._client().run("put", put(self.WATCHED, user))
-            while call.text_of_answer is None:
-                response = stream.receive(PATIENCE)
+            while call.text_of_response is None:
+                response = stream.receive(CALL_TIMEOUT)
                 values = [each["kv"].get("value") for each in response.get("events", [])]
                 if user.encode() in values or "canceled" in response:
                     call.answer(user.encode() in values)

@@ -13,7 +13,7 @@ MOUNT = Path("/sys/fs/cgroup")
 
 
 def _parent() -> tuple[Path, bool]:
-    """Where a cgroup can have a memory limit, as near to ours as can be, and whether that is v2."""
+    """The nearest cgroup to ours under which a memory limit can be set, and whether it is v2."""
     lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
     paths = {controllers: path.lstrip("/") for _, controllers, path in lines}
     if "memory" in paths:

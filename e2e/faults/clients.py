@@ -1,4 +1,5 @@
-"""Clients that record all that they ask and are told, in the form of tests/linearizability/text.h."""
+"""Clients that record their requests and responses, in the format of
+tests/linearizability/text.h."""
 
 import itertools
 import random
@@ -15,7 +16,7 @@ from e2e.process.rpc import Connection, Message, Stream
 KEYS = "abcde"
 ALL = "a..z"
 
-# With these a member promises that the write will never happen, so the history leaves it out.
+# These errors promise that the write will never happen, so the history leaves the write out.
 NEVER_APPLIED = {"context deadline exceeded", "etcdserver: rpc not supported for learner"}
 COMPACTED = "etcdserver: mvcc: required revision has been compacted"
 UNAUTHENTICATED = 16
@@ -28,7 +29,7 @@ def range_of(span: str) -> Message:
 
 @dataclass(frozen=True)
 class Part:
-    """A step or a condition, as the history and as etcd's API have it."""
+    """A step or a condition, both in the history's format and in etcd's API."""
 
     text: str
     message: Message
@@ -77,20 +78,20 @@ def _change(event: Message) -> str:
 
 
 class Call:
-    """What a call that is no transaction was answered. Until that is set, it is unknown."""
+    """The result of a call that is not a transaction. Until it is set, the outcome is unknown."""
 
     def __init__(self) -> None:
         self.succeeded = False
         self.revision = 0
-        self.text_of_answer: str | None = None
+        self.text_of_response: str | None = None
 
     def answer(self, yes: bool) -> None:
-        self.succeeded, self.text_of_answer = yes, "yes" if yes else "no"
+        self.succeeded, self.text_of_response = yes, "yes" if yes else "no"
 
     def yes(self, reply: Message, *words: str) -> None:
         """With the reply's revision, which must then be as recent as that of a read."""
         self.succeeded, self.revision = True, reply["header"]["revision"]
-        self.text_of_answer = " ".join(["yes", str(self.revision), *words])
+        self.text_of_response = " ".join(["yes", str(self.revision), *words])
 
 
 class History:
@@ -114,7 +115,8 @@ class History:
 
     @contextmanager
     def call(self, client: str, text: str, kind: str, *noes: str) -> Iterator[Call]:
-        """Records the call that the block makes. The errors `noes` are answers, and end there."""
+        """Records the call that the block makes. The errors in `noes` count as a "no", and are
+        caught."""
         call, start = Call(), time.monotonic_ns()
         try:
             yield call
@@ -124,11 +126,11 @@ class History:
             call.answer(False)
         finally:
             line = f"{client} {start} {time.monotonic_ns()} {text}"
-            if call.text_of_answer is None:
+            if call.text_of_response is None:
                 self.add(f"unanswered {kind}", line)
             else:
                 kind = kind if call.succeeded else f"refused {kind}"
-                self.add(kind, f"{line} -> {call.text_of_answer}", revision=call.revision)
+                self.add(kind, f"{line} -> {call.text_of_response}", revision=call.revision)
 
     def witness(self, first: int, last: int) -> None:
         with self._lock:
@@ -147,7 +149,7 @@ class Client:
         self._connection = connection
 
     def run(self, kind: str, step: Part) -> Message:
-        """One step by its own RPC. Raises Refused."""
+        """Runs one step through its own RPC. Raises Refused."""
         ((field, request),) = step.message.items()
         method = field.removeprefix("request_").title().replace("_", "")
         stale = "stale " if request.get("serializable") or request.get("revision") else ""
@@ -191,12 +193,12 @@ class Client:
             call.yes(self._connection.call("KV/Compact", {"revision": revision}))
             self._history.compacted = max(self._history.compacted, revision)
 
-    def act(self, dice: random.Random, value: str) -> None:
-        """Does one thing of many. No other call has this `value`."""
-        key, other = dice.sample(KEYS, 2)
-        # The keys of leases and locks are further on, where no delete reaches.
-        span = dice.choice([key, key, f"{key}..f"])
-        roll, history = dice.random(), self._history
+    def act(self, rng: random.Random, value: str) -> None:
+        """Makes one random call. `value` is unique."""
+        key, other = rng.sample(KEYS, 2)
+        # The keys of leases and locks sort later, where no delete reaches.
+        span = rng.choice([key, key, f"{key}..f"])
+        roll, history = rng.random(), self._history
         if roll < 0.17:
             self.run("read", get(span))
         elif roll < 0.245:
@@ -205,13 +207,13 @@ class Client:
                 "bare comparison", [modified_at(key, seen.get("mod_revision", 0))], [], []
             )
         elif roll < 0.25:
-            self.compact(max(1, history.witnessed - dice.randrange(200)))
+            self.compact(max(1, history.witnessed - rng.randrange(200)))
         elif roll < 0.3:
             self.run("stale read", get(span, serializable=True))
         elif roll < 0.35:
             kept = history.compacted
             self.reread(
-                span, dice.choice([max(1, kept - 1), kept, dice.randint(kept, history.revision)])
+                span, rng.choice([max(1, kept - 1), kept, rng.randint(kept, history.revision)])
             )
         elif roll < 0.55:
             self.run("put", put(key, value))
@@ -227,7 +229,7 @@ class Client:
             found = self.run("read", get(ALL)).get("kvs", [])
             modified = {each["key"].decode(): each["mod_revision"] for each in found}
             same_two = [modified_at(each, modified.get(each, 0)) for each in (key, other)]
-            steps = [put(key, value), dice.choice([put(other, value), delete(other)]), get(ALL)]
+            steps = [put(key, value), rng.choice([put(other, value), delete(other)]), get(ALL)]
             self.transact("transaction", same_two, steps, [get(ALL)])
 
 
@@ -261,7 +263,7 @@ class Watch:
             raise Compacted
         assert "canceled" not in response, response
         header = response["header"]["revision"]
-        # A watcher of fewer keys may have passed its start in silence, before any compaction.
+        # A watcher of fewer keys may have passed its start with no event, before any compaction.
         if self._span == ALL and events and not self._events:
             self._history.add("watch", f"{rewatch} yes {header}")
         for revision, group in itertools.groupby(events, lambda each: each["kv"]["mod_revision"]):

@@ -1,4 +1,5 @@
-"""Faults that last for a `with` block. Each counts itself only on proof that it struck."""
+"""Faults that last for a `with` block. Each is counted only if there is proof that it took
+effect."""
 
 import random
 import signal
@@ -27,7 +28,7 @@ def kill(victims: Hosts, _: Hosts, tally: Counter[str]) -> Iterator[None]:
 
 @contextmanager
 def stop(victims: Hosts, _: Hosts, tally: Counter[str]) -> Iterator[None]:
-    """A leader hands over first."""
+    """A leader transfers leadership first."""
     tally["stop"] += sum(host.stop() == 0 for host in victims)
     yield
 

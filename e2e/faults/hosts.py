@@ -1,4 +1,4 @@
-"""Members that each have a network namespace and a file system, and what can happen to those."""
+"""Members that each have their own network namespace and file system, and the faults of both."""
 
 import errno
 import fcntl
@@ -81,7 +81,7 @@ class Volume:
 
 
 class Host(Member):
-    """A member on a machine of its own. Clients reach it whatever it blocks."""
+    """A member on its own machine. Clients reach it even when it blocks its peers."""
 
     def __init__(self, site: "Site", number: int) -> None:
         super().__init__(site, f"m{number}", str(NETWORK[number + 1]))
@@ -108,7 +108,7 @@ class Host(Member):
             self._process.send_signal(how)
 
     def hang_disk(self) -> None:
-        """From now on its syncs wait."""
+        """From now on, the member's syncs block."""
         self._hang.touch()
 
     def release_disk(self) -> bool:
@@ -118,7 +118,7 @@ class Host(Member):
         return waited
 
     def block(self, senders: Sequence["Host"]) -> None:
-        """Drops the packets that arrive from them."""
+        """Drops the packets that arrive from those hosts."""
         addresses = ", ".join(each.host for each in senders)
         rules = f"""
             add table ip partition

@@ -1,4 +1,4 @@
-"""What a disk that lied about its syncs does to the newest segment of a member's log."""
+"""Simulates a disk that lied about its syncs, by cutting the newest segment of a member's WAL."""
 
 import os
 import random
@@ -11,7 +11,7 @@ FRAME_HEADER = 16
 
 
 def _newest_segment(host: Host) -> tuple[Path | None, bytes]:
-    """With its frames, and without the zeros into which it grows."""
+    """The newest segment with its frames, but without the preallocated zeros."""
     segment = max(host.data_dir.glob("wal/*.wal"), default=None)
     return segment, segment.read_bytes().rstrip(b"\0") if segment else b""
 
@@ -20,14 +20,16 @@ def end_of(host: Host) -> int:
     return len(_newest_segment(host)[1])
 
 
-def choose_loss(host: Host, near: int, dice: random.Random) -> tuple[Path, int] | None:
-    """The segment, and the start of a sector not far before `near` from which on it has frames.
+def choose_loss(host: Host, near: int, rng: random.Random) -> tuple[Path, int] | None:
+    """The segment, and the offset of a sector shortly before `near` after which it still has
+    frames.
 
-    The first frame is spared: a log with none is plainly damaged, and its member does not start.
+    The first frame is always kept: a log with no frame is plainly damaged, and its member does not
+    start.
     """
     segment, frames = _newest_segment(host)
     first_frame = FRAME_HEADER + int.from_bytes(frames[:4], "little")
-    wanted = min(near, len(frames)) - dice.randrange(1, 8 * SECTOR)
+    wanted = min(near, len(frames)) - rng.randrange(1, 8 * SECTOR)
     offset = max(wanted, first_frame + SECTOR) // SECTOR * SECTOR
     return (segment, offset) if segment and offset < len(frames) else None
 

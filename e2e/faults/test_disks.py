@@ -35,7 +35,7 @@ class Writer:
         self._bytes = 0
 
     def _write(self, host, stop):
-        with Connection(host, patience=0.5) as connection:
+        with Connection(host, call_timeout=0.5) as connection:
             while not stop.is_set():
                 number = next(self._numbers)
                 key, value = b"key%d" % (number % KEYS), value_of(number)
@@ -48,7 +48,7 @@ class Writer:
 
     @contextmanager
     def writing(self, host, first):
-        """Enters the block after `first` bytes, and writes on until it ends."""
+        """Enters the block after `first` bytes, and keeps writing until the block ends."""
         stop, goal = threading.Event(), self._bytes + first
         with ThreadPoolExecutor() as pool:
             task = pool.submit(self._write, host, stop)
@@ -64,9 +64,9 @@ class Writer:
             pass
 
     def check(self, host):
-        """Each key is as it was acknowledged, or has a later write that is whole."""
+        """Each key has its acknowledged value, or the complete value of a later write."""
         host.wait_healthy()
-        with Connection(host, patience=30) as connection:
+        with Connection(host, call_timeout=30) as connection:
             for key, (revision, number) in self._acknowledged.items():
                 (found,) = connection.call("KV/Range", {"key": key})["kvs"]
                 stored = int(found["value"].split()[0])
@@ -95,16 +95,16 @@ def test_a_power_cut_drops_what_was_not_synced(site):
 @pytest.mark.parametrize("size", [1, 3])
 @pytest.mark.parametrize("cuts", [4, pytest.param(60, marks=pytest.mark.soak)])
 def test_power_cuts_of_all_members_lose_nothing(site, cuts, size, seed):
-    dice, hosts, writer = random.Random(seed), site.start(size), Writer()
+    rng, hosts, writer = random.Random(seed), site.start(size), Writer()
     for cut in range(cuts):
         # A member flushes after 32 MiB of log, and then trims.
-        amount = dice.uniform(31, 42) if cut % 2 == 0 else dice.uniform(0.1, 20)
-        with writer.writing(dice.choice(hosts), amount * MIB):
+        amount = rng.uniform(31, 42) if cut % 2 == 0 else rng.uniform(0.1, 20)
+        with writer.writing(rng.choice(hosts), amount * MIB):
             cut_power(hosts)
         # Once more, somewhere in the recovery.
         for host in hosts:
             host.start()
-        time.sleep(dice.uniform(0, 0.15))
+        time.sleep(rng.uniform(0, 0.15))
         cut_power(hosts)
         for host in hosts:
             host.start()

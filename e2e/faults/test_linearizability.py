@@ -10,25 +10,25 @@ import pytest
 
 from e2e.faults import faults
 from e2e.faults.clients import ALL, Client, History, Watch, get, put
-from e2e.faults.roster import RootConnection, Roster
+from e2e.faults.membership import Membership, RootConnection
 from e2e.faults.workload import Workload
 from e2e.process.clients import Refused
 from e2e.process.members import ROOT
 from e2e.seeds import seeds
 from e2e.waiting import wait_for
 
-OF_PROCESSES = [faults.kill, faults.stop, faults.power_cut, faults.pause]
-OF_THE_NETWORK = [faults.partition, faults.partial_partition, faults.unheard, faults.deaf]
-OF_THE_LOG = [faults.cut_tail, faults.zeroed_tail]
+PROCESS_FAULTS = [faults.kill, faults.stop, faults.power_cut, faults.pause]
+NETWORK_FAULTS = [faults.partition, faults.partial_partition, faults.unheard, faults.deaf]
+LOG_FAULTS = [faults.cut_tail, faults.zeroed_tail]
 ROUND = [
-    *[(fault, whom) for fault in OF_PROCESSES + OF_THE_NETWORK for whom in ["leader", "some"]],
+    *[(fault, whom) for fault in PROCESS_FAULTS + NETWORK_FAULTS for whom in ["leader", "some"]],
     (faults.kill, "all"),
     (faults.power_cut, "all"),
     *[(faults.short_hang, whom) for whom in ["leader", "follower", "all"]],
     *[(faults.long_hang, whom) for whom in ["leader", "follower", "all"]],
-    *[(fault, "one") for fault in OF_THE_LOG],
+    *[(fault, "one") for fault in LOG_FAULTS],
 ]
-# Hangs take the most time, and each length and each kind of victim still has one.
+# Hangs take the most time. Without these, each duration and each kind of victim is still covered.
 ONLY_IN_SOAK = [(faults.long_hang, "follower"), (faults.short_hang, "all")]
 
 FAULTS = ["kill", "stop", "power cut", "pause", "partition", "partial partition"]
@@ -43,85 +43,85 @@ RARE_OPERATIONS += ["access", "refused access", "refused open watch", "new passw
 RARE_OPERATIONS += ["deleted user", "revoked role", "revoked permission"]
 
 
-def strike(roster, history, dice, fault, whom):
+def inject(membership, history, rng, fault, whom):
     """Returns what the fault is proven to have done."""
     tally = Counter()
-    leader = wait_for("a leader", roster.leader)
-    hosts = dice.sample(roster.hosts, len(roster.hosts))
+    leader = wait_for("a leader", membership.leader)
+    hosts = rng.sample(membership.hosts, len(membership.hosts))
     if whom == "one":
-        whom = dice.choice(["leader", "follower"])
+        whom = rng.choice(["leader", "follower"])
     if whom in ("leader", "follower"):
         hosts.sort(key=lambda host: host is not leader)
     if whom == "follower":
         hosts[:2] = hosts[1], hosts[0]
-    count = {"some": dice.randint(1, len(hosts) - 1), "all": len(hosts)}.get(whom, 1)
+    count = {"some": rng.randint(1, len(hosts) - 1), "all": len(hosts)}.get(whom, 1)
     # From less than an election takes, to several times that.
-    seconds, changing = dice.uniform(0.2, 1.0), dice.random() < 0.6
+    seconds, changing = rng.uniform(0.2, 1.0), rng.random() < 0.6
     print(time.monotonic_ns(), fault.__name__, *[host.name for host in hosts[:count]])
     if changing:
-        roster.change()
+        membership.change()
     with fault(hosts[:count], hosts[count:], tally):
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             if changing:
-                roster.change()
+                membership.change()
             time.sleep(0.05)
-    if fault in OF_THE_LOG:
-        wait_until_refilled(roster, history, hosts[0])
+    if fault in LOG_FAULTS:
+        wait_until_refilled(membership, history, hosts[0])
     return +tally
 
 
-def wait_until_refilled(roster, history, host):
+def wait_until_refilled(membership, history, host):
     """Until then, damage to another disk could hit a majority."""
     goal = history.revision + 1
 
     def is_refilled_or_removed():
-        roster.revive()
-        roster.refresh(roster.connection(wait_for("a leader", roster.leader)))
-        if host not in roster.hosts:
+        membership.revive()
+        membership.refresh(membership.connection(wait_for("a leader", membership.leader)))
+        if host not in membership.hosts:
             return True
-        view = roster.connection(host).call("Admin/Inspect")
+        view = membership.connection(host).call("Admin/Inspect")
         return view.get("revision", 0) >= goal and "doubt_index" not in view
 
     wait_for(f"{host.name} to catch up", is_refilled_or_removed, interval=0.02, ignoring=(Refused,))
 
 
-def recover(roster, history):
+def recover(membership, history):
     goal = history.revision + 40
 
     def has_recovered():
-        roster.revive()
+        membership.revive()
         return history.revision >= goal
 
     wait_for("writes to go on", has_recovered, interval=0.02)
 
 
-def strike_until_hit(roster, history, dice, fault, whom):
+def inject_until_effective(membership, history, rng, fault, whom):
     """A fault can miss, as when its victim has just been removed."""
 
     def attempt():
-        recover(roster, history)
-        return strike(roster, history, dice, fault, whom)
+        recover(membership, history)
+        return inject(membership, history, rng, fault, whom)
 
     return wait_for(f"{fault.__name__} to strike", attempt)
 
 
-def complete_changes(roster, tally, count):
-    """Faults may have spoilt every attempt."""
+def complete_changes(membership, tally, count):
+    """Faults may have made every attempt fail."""
 
     def done():
-        roster.revive()
-        roster.change()
+        membership.revive()
+        membership.change()
         return min(tally["promotion"], tally["removal"]) >= count
 
     wait_for("a promotion and a removal", done)
 
 
-def complete_operations(roster, history, rounds):
-    """Faults may have spoilt most attempts at those that take many calls."""
+def complete_operations(membership, history, rounds):
+    """Faults may have made most attempts fail, for operations that take many calls."""
 
     def done():
-        roster.revive()
+        membership.revive()
         if missing := [name for name in RARE_OPERATIONS if history.tally[name] < 2 * rounds]:
             raise LookupError(f"too few of {missing}")
         return True
@@ -129,28 +129,30 @@ def complete_operations(roster, history, rounds):
     wait_for("every kind of operation", done, ignoring=(LookupError,))
 
 
-def read_back(roster, history):
+def read_back(membership, history):
     """Asks every member for its keys and its hash, and one for the changes that nobody has seen."""
 
     def hashes():
-        roster.revive()
-        roster.refresh(roster.connection(wait_for("a leader", roster.leader)))
-        Client("last", history, roster.connection(roster.hosts[0])).run("put", put("y", "end"))
+        membership.revive()
+        membership.refresh(membership.connection(wait_for("a leader", membership.leader)))
+        Client("last", history, membership.connection(membership.hosts[0])).run(
+            "put", put("y", "end")
+        )
         # Leases still end meanwhile, and each of those is a revision.
         found, revision = [], history.revision
-        for host in roster.hosts:
-            connection = roster.connection(host)
+        for host in membership.hosts:
+            connection = membership.connection(host)
             if not connection.call("Maintenance/Status").get("isLearner"):
                 Client(host.name, history, connection).run("read", get(ALL))
-                with RootConnection(host, roster.token) as patient:
+                with RootConnection(host, membership.token) as patient:
                     found += [patient.call("Maintenance/HashKV", {"revision": revision})]
-        # A compaction of unknown outcome may come between two answers.
+        # A compaction of unknown outcome may come between two responses.
         comparable = len({each.get("compact_revision") for each in found}) == 1
         return comparable and [each["hash"] for each in found]
 
     assert len(set(wait_for("every voter to answer", hashes, ignoring=(Refused,)))) == 1
     with (
-        roster.connection(roster.hosts[0]).open("Watch/Watch") as stream,
+        membership.connection(membership.hosts[0]).open("Watch/Watch") as stream,
         Watch(history, stream, ALL, start=history.witnessed + 1) as watch,
     ):
         while watch.next <= history.revision:
@@ -162,22 +164,22 @@ def run(site, seed, rounds, left_out=()):
     # So that a member which was away needs a snapshot.
     site.flags += ["--snapshot-count=40", "--corrupt-check-time=1s"]
     site.flags += ["--bcrypt-cost=4", "--auth-token-ttl=3600"]
-    dice, tally, history = random.Random(seed), Counter(), History()
+    rng, tally, history = random.Random(seed), Counter(), History()
     strikes = [each for each in ROUND if each not in left_out]
     file = site.folder / "history.txt"
     try:
-        with Roster(site, seed, tally) as roster:
-            with Workload(roster, history, seed):
+        with Membership(site, seed, tally) as membership:
+            with Workload(membership, history, seed):
                 for number in range(1, rounds + 1):
-                    for fault, whom in dice.sample(strikes, len(strikes)):
-                        tally.update(strike_until_hit(roster, history, dice, fault, whom))
-                    recover(roster, history)
-                    complete_changes(roster, tally, number)
-                complete_operations(roster, history, rounds)
-            read_back(roster, history)
+                    for fault, whom in rng.sample(strikes, len(strikes)):
+                        tally.update(inject_until_effective(membership, history, rng, fault, whom))
+                    recover(membership, history)
+                    complete_changes(membership, tally, number)
+                complete_operations(membership, history, rounds)
+            read_back(membership, history)
     finally:
         file.write_text(history.text())
-        # A violation may be why the run broke off, so it is the first thing to report.
+        # A violation may be why the run failed, so it is the first thing to report.
         checked = subprocess.run([ROOT / "build/bin/check-history", file], capture_output=True)
         assert checked.returncode == 0, f"{file}: {checked.stderr.decode()}"
 

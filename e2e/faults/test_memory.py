@@ -1,4 +1,4 @@
-"""Under a real memory limit and with no flag for it, no load gets a member or a proxy killed."""
+"""Under a real memory limit and with default flags, no load gets a member or a proxy OOM-killed."""
 
 import base64
 import http.client
@@ -24,8 +24,8 @@ from e2e.waiting import wait_for
 LIMIT = 512 * MIB
 LEAST = 128 * MIB
 VALUE = bytes(10_000)
-# Of such values, this many are near the largest answer that 512 MiB allow.
-MOST_VALUES = 11_000
+# This many such values make nearly the largest response that 512 MiB allow.
+MAX_VALUES = 11_000
 ALL = under(b"k")
 ALL_IN_JSON = {"key": b64("k"), "range_end": b64("l")}
 
@@ -84,7 +84,7 @@ def list_in_json(server):
 
 
 def list_at_once(server, ask, values):
-    """Fifty lists. Each gets all the values, or is told to come back later."""
+    """Fifty lists. Each gets all the values, or is told to retry later."""
     with ThreadPoolExecutor(50) as pool:
         results = list(pool.map(ask, [server] * 50))
     outcomes = Counter(outcome for outcome, _ in results)
@@ -95,7 +95,7 @@ def list_at_once(server, ask, values):
 
 
 @pytest.mark.parametrize("ask", [list_over_grpc, list_in_json])
-@pytest.mark.parametrize("values", [2000, MOST_VALUES])
+@pytest.mark.parametrize("values", [2000, MAX_VALUES])
 def test_fifty_large_lists_at_once(member, ask, values):
     load(member, values)
     with memory_given_back(member):
@@ -124,7 +124,7 @@ def test_fifty_lists_of_many_small_keys(member, ask):
 
 
 def test_a_list_that_could_never_fit_is_refused_and_pages_are_served(member):
-    load(member, 3 * MOST_VALUES)
+    load(member, 3 * MAX_VALUES)
     with Connection(member) as connection:
         with pytest.raises(Refused, match="memory limit allows 110 MiB"):
             connection.call("KV/Range", ALL)
@@ -132,7 +132,7 @@ def test_a_list_that_could_never_fit_is_refused_and_pages_are_served(member):
 
 
 def test_readers_of_lists_history_and_snapshots_that_never_read(member, tmp_path):
-    load(member, MOST_VALUES)
+    load(member, MAX_VALUES)
     history = {"create_request": ALL | {"start_revision": 1, "prev_kv": True}}
     with memory_given_back(member), ExitStack() as stack:
         for _ in range(10):
@@ -180,7 +180,7 @@ def test_a_delete_of_more_than_the_limit_reaches_watchers_with_its_values(tmp_pa
 
 
 def write_at_once(member):
-    """Forty clients put 200 MiB in all, each again for as long as it is told to."""
+    """Forty clients put 200 MiB in all. Each retries for as long as it is told to."""
 
     def write(client):
         def is_taken(key):
@@ -199,9 +199,9 @@ def write_at_once(member):
 
 @pytest.mark.parametrize("ask", [list_over_grpc, list_in_json])
 def test_the_largest_lists_and_a_flood_of_writes_together(member, ask):
-    load(member, MOST_VALUES)
+    load(member, MAX_VALUES)
     with ThreadPoolExecutor() as pool:
-        lists = pool.submit(list_at_once, member, ask, MOST_VALUES)
+        lists = pool.submit(list_at_once, member, ask, MAX_VALUES)
         wait_for("one", lambda: lists.done() or metric(member, "quorate_buffer_bytes") > 40 * MIB)
         while not lists.done():
             write_at_once(member)

@@ -10,12 +10,12 @@ from e2e.waiting import wait_for
 
 
 def limit_rate(host):
-    """All that it sends shares 32 Mbit/s, behind a queue of two seconds."""
+    """Limits the host's outgoing traffic to 32 Mbit/s, with a queue of two seconds."""
     command = f"tc -netns {host.name} qdisc add dev eth0 root tbf rate 32mbit burst 64k latency 2s"
     subprocess.run(command.split(), check=True)
 
 
-def test_forwarded_writes_entries_and_a_snapshot_bring_no_election(site):
+def test_forwarded_writes_entries_and_a_snapshot_cause_no_election(site):
     site.flags += ["--heartbeat-interval=100", "--election-timeout=1000", "--snapshot-count=10"]
     hosts = site.start(3)
     leader = leader_of(hosts)
@@ -26,16 +26,16 @@ def test_forwarded_writes_entries_and_a_snapshot_bring_no_election(site):
     # The leader then has a quorum only for as long as it hears the relay.
     absent.kill()
 
-    with Connection(relay, patience=60) as connection, ThreadPoolExecutor(16) as pool:
+    with Connection(relay, call_timeout=60) as connection, ThreadPoolExecutor(16) as pool:
 
         def put(number):
-            # Some wait for longer than a request may.
+            # Some writes time out.
             with suppress(Refused):
                 connection.call("KV/Put", {"key": b"%d" % number, "value": bytes(1_400_000)})
 
         def count(host):
             everything = {"key": b"0", "range_end": b"a", "count_only": True, "serializable": True}
-            with Connection(host, patience=60) as reader:
+            with Connection(host, call_timeout=60) as reader:
                 return reader.call("KV/Range", everything).get("count")
 
         list(pool.map(put, range(16)))

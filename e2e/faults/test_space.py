@@ -23,7 +23,7 @@ ALIVE = "/health?exclude=NOSPACE"
 
 
 def call(host, name, **request):
-    with Connection(host, patience=60) as connection:
+    with Connection(host, call_timeout=60) as connection:
         return connection.call(name, request)
 
 
@@ -118,11 +118,11 @@ def test_a_full_disk_raises_nospace_and_is_freed_by_delete_and_compact(site):
 @pytest.mark.parametrize("seed", seeds(1))
 @pytest.mark.parametrize("times", [2, pytest.param(40, marks=pytest.mark.soak)])
 def test_a_disk_that_fills_under_writes_loses_nothing(site, times, seed):
-    dice, (host,), writer = random.Random(seed), site.start(1), Writer()
+    rng, (host,), writer = random.Random(seed), site.start(1), Writer()
     for turn in range(times):
         with writer.writing(host, MIB):
-            # With little room the log meets the end, and with more a flush does.
-            host.volume.fill(leaving=int(MIB * dice.uniform(*[(0, 1), (20, 45)][turn % 2])))
+            # With little free space the WAL hits the full disk, and with more a flush does.
+            host.volume.fill(leaving=int(MIB * rng.uniform(*[(0, 1), (20, 45)][turn % 2])))
             await_nospace(host)
         make_room(host)
         disarm(host)
@@ -139,12 +139,12 @@ def test_with_no_reserve_left_a_write_waits_for_room(site):
     wait_for("it to notice", lambda: "the disk is full" in host.log())
 
     def log_must_grow():
-        # Only small commands are let into the log now, and it has grown ahead of its writes.
+        # Only small commands are admitted to the log now, and its file is preallocated.
         with suppress(Refused):
             connection.call("KV/DeleteRange", {"key": b"k" * 400})
         return "a write waits for room" in host.log()
 
-    with Connection(host, patience=1) as connection:
+    with Connection(host, call_timeout=1) as connection:
         wait_for("a write to wait", log_must_grow, interval=0)
     make_room(host)
     host.wait_for_probe(ALIVE)

@@ -6,58 +6,66 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from e2e.faults.calls import Contender, Tenant, Wanderer, Warden
+from e2e.faults.calls import AuthClient, LeaseClient, LockClient, RoamingClient
 from e2e.faults.clients import ALL, Client, Compacted, History, Watch
-from e2e.faults.roster import PATIENCE, Roster
+from e2e.faults.membership import CALL_TIMEOUT, Membership
 from e2e.process.clients import Refused
 from e2e.process.rpc import Connection
 
 CLIENTS = 10
 WATCHERS = 3
-WANDERERS = [Tenant, Tenant, Contender, Contender, Contender, Warden, Warden]
+ROAMING_CLIENTS = [
+    LeaseClient,
+    LeaseClient,
+    LockClient,
+    LockClient,
+    LockClient,
+    AuthClient,
+    AuthClient,
+]
 
 
 class Workload:
-    """Runs in a `with` block. Each client keeps to one member, so a fault holds up only some."""
+    """Runs in a `with` block. Each client keeps to one member, so a fault blocks only some."""
 
-    def __init__(self, roster: Roster, history: History, seed: int) -> None:
-        self._roster = roster
+    def __init__(self, membership: Membership, history: History, seed: int) -> None:
+        self._membership = membership
         self._history = history
         self._seed = seed
         self._stop = threading.Event()
-        self._pool = ThreadPoolExecutor(CLIENTS + WATCHERS + len(WANDERERS))
+        self._pool = ThreadPoolExecutor(CLIENTS + WATCHERS + len(ROAMING_CLIENTS))
 
     def _connection(self, number: int) -> Connection:
-        hosts = self._roster.hosts
-        return self._roster.connection(hosts[number % len(hosts)])
+        hosts = self._membership.hosts
+        return self._membership.connection(hosts[number % len(hosts)])
 
     def _call(self, number: int) -> None:
-        dice = random.Random(f"client {number} {self._seed}")
+        rng = random.Random(f"client {number} {self._seed}")
         for count in itertools.count():
             client = Client(f"c{number}", self._history, self._connection(number))
             try:
-                client.act(dice, f"v{number}-{count}")
-                rest = dice.uniform(0, 0.02)
+                client.act(rng, f"v{number}-{count}")
+                rest = rng.uniform(0, 0.02)
             except Refused:
                 rest = 0.05
             if self._stop.wait(rest):
                 return
 
-    def _wander(self, number: int, kind: type[Wanderer]) -> None:
-        dice = random.Random(f"wanderer {number} {self._seed}")
-        wanderer = kind(f"{kind.__name__.lower()}{number}", self._roster, self._history, dice)
-        for story in itertools.count(number + 1, len(WANDERERS)):
+    def _roam(self, number: int, kind: type[RoamingClient]) -> None:
+        rng = random.Random(f"wanderer {number} {self._seed}")
+        wanderer = kind(f"{kind.__name__.lower()}{number}", self._membership, self._history, rng)
+        for story in itertools.count(number + 1, len(ROAMING_CLIENTS)):
             with suppress(Refused):
                 wanderer.act(story)
             if self._stop.wait(0.05):
                 return
 
     def _watch(self, number: int) -> None:
-        """Goes from member to member, mostly on from the last header that it got.
+        """Moves from member to member, and usually resumes from the last header that it got.
 
-        The first leaves out no revision. The second often starts near the last compaction.
+        The first watcher skips no revision. The second often starts near the last compaction.
         """
-        dice, history = random.Random(f"watcher {number} {self._seed}"), self._history
+        rng, history = random.Random(f"watcher {number} {self._seed}"), self._history
         span, position = "b..d" if number == 2 else ALL, 2
         while not self._stop.wait(0.02):
             starts = [position, position, max(2, position - 50), 0]
@@ -67,15 +75,15 @@ class Workload:
                 starts += [max(2, history.compacted - back) for back in (0, 1, 1, 40)]
             try:
                 with (
-                    self._connection(dice.randrange(60)).open("Watch/Watch") as stream,
-                    Watch(history, stream, span, dice.choice(starts)) as watch,
+                    self._connection(rng.randrange(60)).open("Watch/Watch") as stream,
+                    Watch(history, stream, span, rng.choice(starts)) as watch,
                 ):
-                    while dice.random() > (0.02 if number == 1 else 0.002):
+                    while rng.random() > (0.02 if number == 1 else 0.002):
                         if self._stop.is_set():
                             return
-                        if dice.random() < 0.05:
+                        if rng.random() < 0.05:
                             stream.send({"progress_request": {}})
-                        watch.receive(4 * PATIENCE)
+                        watch.receive(4 * CALL_TIMEOUT)
                         position = watch.next
             except Compacted:
                 position = max(position, history.compacted)
@@ -85,7 +93,7 @@ class Workload:
     def __enter__(self) -> "Workload":
         self._tasks = [self._pool.submit(self._call, number) for number in range(CLIENTS)]
         self._tasks += [self._pool.submit(self._watch, number) for number in range(WATCHERS)]
-        self._tasks += [self._pool.submit(self._wander, *each) for each in enumerate(WANDERERS)]
+        self._tasks += [self._pool.submit(self._roam, *each) for each in enumerate(ROAMING_CLIENTS)]
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from e2e.harness.cluster import PATIENCE, Cluster
+from e2e.harness.cluster import WAIT_TIMEOUT, Cluster
 from e2e.harness.lab import CLIENT_NODE, CommandError, Lab, is_ready
 from e2e.lab.api import Object
 from e2e.waiting import wait_for
@@ -39,7 +39,7 @@ class Client:
         return {"USER": self._secret["username"], "PASSWORD": self._secret["password"]}
 
     def _defaults(self) -> Settings:
-        # A certificate spares the members a bcrypt for every command.
+        # A certificate saves the members a bcrypt hash for every command.
         if self._secret["endpoints"].startswith("https:"):
             return self.address | TRUST | CERTIFICATE
         return self.address | (self.password if self._secret.get("password") else {})
@@ -68,7 +68,7 @@ class Client:
         return self._lab.run("kubectl", "exec", "-n", NAMESPACE, self.name, "--", *command)
 
     def ask(self, *arguments: str) -> str:
-        """For reads, which may be repeated when they meet a member that is just leaving."""
+        """For reads. Retries, because a read may reach a member that is just leaving."""
         return wait_for(
             f"an answer to etcdctl {' '.join(arguments)}",
             lambda: [self.etcdctl(*arguments)],
@@ -83,7 +83,7 @@ class Client:
         return json.loads(self.ask("member", "list", "--write-out=json"))["members"]
 
     def voters(self) -> dict[str, int]:
-        """Their names and ids, as the cluster itself gives them."""
+        """The voters' names and ids, as the cluster itself reports them."""
         return {m["name"]: m["ID"] for m in self.member_list() if not m.get("isLearner")}
 
     def learners(self) -> list[int]:
@@ -152,7 +152,7 @@ class Writer(Client):
             return any(n > under_way and ok == succeeds for n, ok in recent.items())
 
         what = f"a write to {'succeed' if succeeds else 'fail'}"
-        wait_for(what, happened, timeout=PATIENCE, interval=0.25)
+        wait_for(what, happened, timeout=WAIT_TIMEOUT, interval=0.25)
 
     def lost(self) -> list[int]:
         """The acknowledged writes that the cluster does not hold."""
@@ -161,14 +161,14 @@ class Writer(Client):
         return [n for n in acknowledged if stored.get(f"{self.PREFIX}{n}") != str(n)]
 
     def check(self) -> None:
-        """Writes go on, and none that was acknowledged is lost."""
+        """Checks that writes continue, and that no acknowledged write is lost."""
         self.wait_for_write()
         if lost := self.lost():
             raise AssertionError(f"acknowledged writes are lost: {lost}")
 
 
 class RetryingWriter(Writer):
-    """It tries each write three times, and its check also requires that none has failed."""
+    """Tries each write three times. Its check also requires that no write has failed."""
 
     COMMAND = _write_loop(tries=3)
 

@@ -12,7 +12,7 @@ from e2e.waiting import wait_for
 KIND = "quorateclusters"
 
 # Far more than anything should take, even on a busy machine.
-PATIENCE = 150
+WAIT_TIMEOUT = 150
 
 
 def replace_after(seconds: int) -> Object:
@@ -49,7 +49,7 @@ class Cluster:
         self.lab.apply(self.manifest(**spec))
 
     def create(self, **spec: object) -> None:
-        """Applies the spec and waits until it is realised."""
+        """Applies the spec, and waits until the cluster matches it."""
         self.apply(**spec)
         self.wait_until_ready()
 
@@ -69,7 +69,7 @@ class Cluster:
             status = self.get(f"{kind.lower()}s", name).get("status", {})
             return status if status.get("phase") in ("Succeeded", "Failed") else None
 
-        return wait_for(f"{kind} {name} to end", ended, timeout=PATIENCE, interval=0.2)
+        return wait_for(f"{kind} {name} to end", ended, timeout=WAIT_TIMEOUT, interval=0.2)
 
     def put_secret(self, name: str, values: dict[str, str]) -> None:
         metadata = {"name": name, "namespace": self.namespace}
@@ -144,7 +144,7 @@ class Cluster:
         return {key: base64.b64decode(value).decode() for key, value in data.items()}
 
     def is_ready(self, without: str = "") -> bool:
-        """Ready is true of the current spec, and the member `without` is not among the members."""
+        """Ready is true for the current spec, and the member `without` is not among the members."""
         resource = self.resource()
         status = resource.get("status", {})
         wanted = ("Ready", "True", resource["metadata"]["generation"])
@@ -155,18 +155,18 @@ class Cluster:
         return ready and all(member["name"] != without for member in status["members"])
 
     def wait(self, what: str, probe: Callable[[], object]) -> None:
-        wait_for(what, probe, timeout=PATIENCE, interval=0.2)
+        wait_for(what, probe, timeout=WAIT_TIMEOUT, interval=0.2)
 
     def wait_until_ready(self, without: str = "") -> None:
         what = f"{self.name} to be Ready" + (without and f" without {without}")
         self.wait(what, lambda: self.is_ready(without))
 
-    def wait_until_tidy(self) -> None:
-        """No pod or claim is left but those of the members."""
+    def wait_for_cleanup(self) -> None:
+        """Waits until only the members' pods and PVCs are left."""
 
         def tidy() -> bool:
-            pods, claims = self.objects("pods"), self.objects("persistentvolumeclaims")
-            return pods.keys() == claims.keys() == self.members().keys()
+            pods, pvcs = self.objects("pods"), self.objects("persistentvolumeclaims")
+            return pods.keys() == pvcs.keys() == self.members().keys()
 
         self.wait("the pods and claims of former members to go", tidy)
 

@@ -17,7 +17,7 @@ from e2e.compat.api_server import api_server_command
 from e2e.compat.programs import Program
 from e2e.harness.installation import NAMESPACE
 from e2e.lab.api import Api, ApiError
-from e2e.process.members import HOST, ROOT, Authority, Cluster, new_port
+from e2e.process.members import HOST, ROOT, CertificateAuthority, Cluster, new_port
 from e2e.waiting import wait_for
 
 DOCKERFILE = ROOT / "docker/quorate-operator.Dockerfile"
@@ -48,7 +48,7 @@ class ControlPlane:
         self.api = Api(folder)
         self.metrics_url = f"http://{HOST}:{new_port()}"
         self._port = new_port()
-        self.authority = Authority(folder, "kubernetes")
+        self.ca = CertificateAuthority(folder, "kubernetes")
         self._kubeconfig = f"--kubeconfig={folder / 'kubeconfig'}"
 
     def start(self, stack: ExitStack) -> None:
@@ -91,14 +91,14 @@ class ControlPlane:
         token = self.kubectl("create", "token", "quorate-operator", "-n", NAMESPACE)
         (account / "token").write_text(token)
         (account / "namespace").write_text(NAMESPACE)
-        (account / "ca.crt").write_text(self.authority.cert.read_text())
+        (account / "ca.crt").write_text(self.ca.cert.read_text())
         command = [
             *("unshare", "--mount", "sh", "-c", AS_IN_A_POD, str(account), "env"),
             f"KUBERNETES_SERVICE_HOST={HOST}",
             f"KUBERNETES_SERVICE_PORT={self._port}",
             "HOSTNAME=operator",
             *re.findall(r"^ENV (.*)", DOCKERFILE.read_text(), re.MULTILINE),
-            # The image has no authorities of its own.
+            # The image has no CA certificates of its own.
             "SSL_CERT_FILE=/dev/null",
             str(ROOT / "build/bin/quorate-operator"),
             "--member-image=localhost/quorate",
@@ -108,7 +108,7 @@ class ControlPlane:
         return Program(command, self.folder / "operator.log")
 
     def operator_writes(self) -> list[str]:
-        """Each write that it has sent, even one that changed nothing, but those to its Lease."""
+        """Each write that the operator has sent, even a no-op, except those to its Lease."""
         # What follows the last newline is still being written.
         lines = (self.folder / "audit.log").read_text().split("\n")[:-1]
         writes = (f"{each['verb']} {each['requestURI']}" for each in map(json.loads, lines))
@@ -126,7 +126,7 @@ class ControlPlane:
         (self.folder / "audit.yaml").write_text(yaml.dump(AUDIT_POLICY))
         server = {
             "server": f"https://{HOST}:{self._port}",
-            "certificate-authority": str(self.authority.cert),
+            "certificate-authority": str(self.ca.cert),
         }
         config = {
             "clusters": [{"name": "local", "cluster": server}],
@@ -138,7 +138,7 @@ class ControlPlane:
         (self.folder / "kubeconfig").write_text(yaml.dump(config))
 
     def _server_command(self, store_url: str) -> list[str]:
-        own = self.authority.issue("kube-apiserver", [f"IP:{HOST}"])
+        own = self.ca.issue("kube-apiserver", [f"IP:{HOST}"])
         flags: dict[str, object] = {
             "etcd-servers": store_url,
             "token-auth-file": self.folder / "tokens.csv",
@@ -147,12 +147,12 @@ class ControlPlane:
             "audit-policy-file": self.folder / "audit.yaml",
             "audit-log-path": self.folder / "audit.log",
         }
-        return api_server_command(self._port, self.authority, own, flags)
+        return api_server_command(self._port, self.ca, own, flags)
 
 
 @contextmanager
 def control_plane(folder: Path) -> Iterator[ControlPlane]:
-    """One with the chart installed, and its files in `folder`."""
+    """A control plane with the chart installed, and its files in `folder`."""
     with ExitStack() as stack:
         plane = ControlPlane(folder)
         plane.start(stack)

@@ -1,4 +1,4 @@
-"""Whether what a namespace's Secrets hold can be read elsewhere."""
+"""Checks whether the contents of a namespace's Secrets can be read elsewhere."""
 
 import base64
 import json
@@ -20,7 +20,8 @@ READABLE: dict[str, dict[str, str]] = {
 
 
 def disclosed(api: Api, namespace: str, logs: Mapping[str, str]) -> list[str]:
-    """What is also in `logs`, or in a resource, an Event or another object of the operator's."""
+    """The secrets that appear in `logs`, or in a resource, Event or other object of the
+    operator."""
     secrets = {
         f"{key} of {name_of(secret)}": base64.b64decode(value).decode(errors="replace")
         for secret in api.list("secrets", namespace)
@@ -34,7 +35,7 @@ def disclosed(api: Api, namespace: str, logs: Mapping[str, str]) -> list[str]:
 
 
 def logs_on_nodes(lab: Lab, namespace: str) -> dict[str, str]:
-    """Of the operator and the namespace's members and proxies, even on a node that is down."""
+    """The logs of the operator and the namespace's members and proxies, even on a dead node."""
     logs = {}
     for place, container in [(NAMESPACE, "operator"), (namespace, "quorate"), (namespace, "proxy")]:
         for file in lab.dir.glob(f"node*/var/log/pods/{place}_*/{container}/*.log"):

@@ -21,7 +21,7 @@ class Installation:
         self._api = lab.api
 
     def install(self, *values: str, chart: str | Path = CHART, images: Path = IMAGES) -> None:
-        """Replaces an earlier installation, so that a lab that stays up runs today's build.
+        """Replaces an earlier installation, so that a lab that stays up runs the current build.
 
         Each of `values` is KEY=VALUE.
         """
@@ -31,7 +31,7 @@ class Installation:
         self._lab.create_namespace(NAMESPACE)
         command = [str(chart) if word == CHART else word for word in INSTALL.split()]
         self._lab.run(*command, *(f"--set={value}" for value in values))
-        self.wait_until_whole()
+        self.wait_until_available()
 
     def upgrade(self, *values: str) -> None:
         """All other values return to their defaults."""
@@ -41,7 +41,7 @@ class Installation:
     def uninstall(self) -> None:
         self._lab.run("helm", "uninstall", "quorate", "-n", NAMESPACE, "--ignore-not-found")
         wait_for("the old operator to stop", lambda: not self.pods())
-        # It lost its rights before it could release the lease.
+        # The operator lost its rights before it could release the lease.
         self._lab.run("kubectl", "delete", "leases", "--all", "-n", NAMESPACE)
 
     def pods(self) -> list[Object]:
@@ -53,7 +53,7 @@ class Installation:
         return {node_of(pod) for pod in self.pods()}
 
     def active(self) -> Object:
-        """The pod that holds the lease. Waits until a ready one does."""
+        """The pod that holds the lease. Waits until a ready pod holds it."""
 
         def holder() -> Object | None:
             leases = self._api.list("leases", NAMESPACE)
@@ -62,13 +62,13 @@ class Installation:
 
         return wait_for("a replica of the operator to hold the lease", holder, timeout=90)
 
-    def wait_until_whole(self) -> None:
-        """Both replicas are ready, and one of them is at work."""
+    def wait_until_available(self) -> None:
+        """Waits until both replicas are ready, and one of them is active."""
 
-        def whole() -> bool:
+        def available() -> bool:
             return [is_ready(pod) for pod in self.pods()] == [True] * REPLICAS
 
-        wait_for("both replicas of the operator", whole, timeout=120, interval=0.25)
+        wait_for("both replicas of the operator", available, timeout=120, interval=0.25)
         self._wait_for_renewal()
 
     def _wait_for_renewal(self) -> None:
@@ -81,7 +81,7 @@ class Installation:
         self.active()
 
     def kill(self) -> None:
-        """Kills the active replica with no warning, and waits until one is at work again."""
+        """Kills the active replica with no warning, and waits until a replica is active again."""
         self._lab.signal(self.active(), "SIGKILL")
         self._wait_for_renewal()
 
@@ -92,7 +92,7 @@ class Installation:
             self._api.delete("pods", name_of(pod), NAMESPACE)
         uids = set(map(uid_of, old))
         wait_for("the old operator to stop", lambda: uids.isdisjoint(map(uid_of, self.pods())))
-        self.wait_until_whole()
+        self.wait_until_available()
 
     def writes_in(self, namespace: str) -> list[str]:
         """Every write that the operator has sent there, even one that changed nothing."""

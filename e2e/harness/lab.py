@@ -1,4 +1,4 @@
-"""One lab (e2e/lab), and the faults that it can stage."""
+"""One lab (e2e/lab), and the faults that it can inject."""
 
 import ctypes
 import json
@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 NODES = ("node1", "node2", "node3", "node4")
 CLIENT_NODE = "node5"
 
-# Stands for a node with no room. A cordon would also make the operator move members off it.
+# Simulates a full node. A cordon would also make the operator move members off the node.
 FULL = {"key": "lab.quorate.io/full", "effect": "NoSchedule"}
 
 
@@ -147,7 +147,7 @@ class Lab:
 
     def wipe_disk(self, pod: Object) -> None:
         """Erases the pod's volume. Its container crashes, and the kubelet starts it again."""
-        # Frozen, it cannot write anything back.
+        # A stopped process cannot write anything back.
         self.signal(pod, "SIGSTOP")
         self._lab("wipe", self.disk_of(pod).name)
         self.signal(pod, "SIGKILL")
@@ -156,8 +156,8 @@ class Lab:
         """The folder that is the pod's volume."""
         (volume,) = (v for v in pod["spec"]["volumes"] if "persistentVolumeClaim" in v)
         name = volume["persistentVolumeClaim"]["claimName"]
-        claim = self.api.get("persistentvolumeclaims", name, pod["metadata"]["namespace"])
-        return self.dir / "volumes" / claim["spec"]["volumeName"]
+        pvc = self.api.get("persistentvolumeclaims", name, pod["metadata"]["namespace"])
+        return self.dir / "volumes" / pvc["spec"]["volumeName"]
 
     def partition(self, these: Iterable[str], those: Iterable[str]) -> None:
         """Drops all traffic between two sets of pod addresses or ranges."""

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from e2e.harness.cluster import PATIENCE, Cluster
+from e2e.harness.cluster import WAIT_TIMEOUT, Cluster
 from e2e.harness.lab import address_of, is_ready
 from e2e.lab.api import Object
 from e2e.process.clients import Refused, b64
@@ -28,7 +28,7 @@ def ready_addresses(cluster: Cluster) -> list[str]:
 
 
 class Login:
-    """The holder of a Secret like NAME-root. It shows a certificate if the Secret has one."""
+    """The holder of a Secret like NAME-root. It presents a certificate if the Secret has one."""
 
     def __init__(self, cluster: Cluster, secret: dict[str, str], token: str = ""):
         self._cluster = cluster
@@ -70,7 +70,7 @@ class Login:
         return {base64.b64decode(each["key"]).decode() for each in found.get("kvs", [])}
 
     def served(self) -> set[bytes | None]:
-        """The certificates, in DER, that the members show."""
+        """The certificates, in DER, that the members present."""
         certificates = set()
         for address in ready_addresses(self._cluster):
             with self._connect(address) as connection:
@@ -99,7 +99,7 @@ def _write_with_retries(cluster: Cluster, name: str, key: str) -> None:
     def write() -> Object:
         return Login(cluster, cluster.secret(name)).put(key)
 
-    wait_for(f"the write of {key}", write, timeout=PATIENCE / 5, ignoring=FAILURES)
+    wait_for(f"the write of {key}", write, timeout=WAIT_TIMEOUT / 5, ignoring=FAILURES)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from e2e.harness.lab import Lab
 from e2e.lab.api import Object
-from e2e.process.members import Authority
+from e2e.process.members import CertificateAuthority
 
 KIND = "mutatingwebhookconfigurations"
 
@@ -30,7 +30,7 @@ def _review(request: Object, images: dict[str, str]) -> Object:
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
 
 
-def _registration(namespace: str, port: int, authority: Path) -> Object:
+def _registration(namespace: str, port: int, ca: Path) -> Object:
     webhook = {
         "name": "mirror.example.com",
         "admissionReviewVersions": ["v1"],
@@ -46,7 +46,7 @@ def _registration(namespace: str, port: int, authority: Path) -> Object:
         ],
         "clientConfig": {
             "url": f"https://127.0.0.1:{port}",
-            "caBundle": base64.b64encode(authority.read_bytes()).decode(),
+            "caBundle": base64.b64encode(ca.read_bytes()).decode(),
         },
     }
     return {"metadata": {"name": namespace}, "webhooks": [webhook]}
@@ -54,7 +54,8 @@ def _registration(namespace: str, port: int, authority: Path) -> Object:
 
 @contextmanager
 def mirror(lab: Lab, namespace: str, folder: Path, images: dict[str, str]) -> Iterator[None]:
-    """Within the block, a new pod that names a key of `images` gets its value instead."""
+    """Within the block, a new pod whose image is a key of `images` gets that key's value
+    instead."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
@@ -66,8 +67,8 @@ def mirror(lab: Lab, namespace: str, folder: Path, images: dict[str, str]) -> It
             self.end_headers()
             self.wfile.write(body)
 
-    authority = Authority(folder, "mirror")
-    pair = authority.issue("webhook", ["IP:127.0.0.1"])
+    ca = CertificateAuthority(folder, "mirror")
+    pair = ca.issue("webhook", ["IP:127.0.0.1"])
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pair.cert, pair.key)
     with lab.network():
@@ -75,7 +76,7 @@ def mirror(lab: Lab, namespace: str, folder: Path, images: dict[str, str]) -> It
     server.socket = tls.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever).start()
     try:
-        lab.api.create(KIND, _registration(namespace, server.server_port, authority.cert))
+        lab.api.create(KIND, _registration(namespace, server.server_port, ca.cert))
         yield
     finally:
         server.shutdown()

@@ -1,4 +1,5 @@
-"""A real Prometheus on the lab. This file plays the Prometheus operator, which the lab lacks."""
+"""A real Prometheus on the lab. This file stands in for the Prometheus operator, which the lab
+lacks."""
 
 import http.client
 import json
@@ -51,7 +52,7 @@ def _scrape_job(monitor: Object) -> Object:
 
 
 def _targets(lab: Lab, monitor: Object) -> Iterator[Object]:
-    """What discovery through Kubernetes gives, which Debian's build of Prometheus lacks."""
+    """The targets that Kubernetes service discovery would give. Debian's Prometheus lacks it."""
     namespace = monitor["metadata"]["namespace"]
     (endpoint,) = monitor["spec"]["podMetricsEndpoints"]
     selector = ",".join(map("=".join, monitor["spec"]["selector"]["matchLabels"].items()))
@@ -70,7 +71,7 @@ class Prometheus:
         self._folder = folder
 
     def discover(self) -> None:
-        """From now on, it scrapes the pods that the PodMonitors select at this moment."""
+        """From now on, Prometheus scrapes the pods that the PodMonitors select at this moment."""
         for monitor in self._lab.api.list("podmonitors"):
             (self._folder / "next").write_text(json.dumps(list(_targets(self._lab, monitor))))
             (self._folder / "next").rename(self._folder / f"{uid_of(monitor)}.json")
@@ -89,13 +90,13 @@ class Prometheus:
         return self.get("query", query=expression)["result"]
 
     def has_had(self, expression: str) -> bool:
-        """Whether it has given a series at any time since Prometheus started."""
+        """Whether the query has returned a series at any time since Prometheus started."""
         return bool(self.query(f"({expression})[10m:1s]"))
 
 
 @contextmanager
 def prometheus_on(lab: Lab, folder: Path) -> Iterator[Prometheus]:
-    """It follows the PodMonitors and PrometheusRules that there are now."""
+    """A Prometheus that follows the PodMonitors and PrometheusRules that exist now."""
     for number, rules in enumerate(lab.api.list("prometheusrules")):
         (folder / f"rules-{number}.yaml").write_text(yaml.dump(rules["spec"]))
     config = {

@@ -51,7 +51,7 @@ def restart_pod(cluster: Cluster, member: str) -> None:
 
 
 def unchanged(cluster: Cluster) -> Callable[[], bool]:
-    """A probe that is true while the members, their claims and the history are as they are now."""
+    """A probe that is true while the members, their PVCs and the history are as they are now."""
 
     def state() -> object:
         return cluster.member_ids(), cluster.uids("persistentvolumeclaims"), cluster.history()
@@ -60,8 +60,8 @@ def unchanged(cluster: Cluster) -> Callable[[], bool]:
     return lambda: state() == before
 
 
-def assert_whole(cluster: Cluster, writer: Writer, size: int) -> None:
-    """The status tells of `size` healthy voters, the cluster agrees, and no write is lost."""
+def assert_healthy(cluster: Cluster, writer: Writer, size: int) -> None:
+    """The status reports `size` healthy voters, the cluster agrees, and no write is lost."""
 
     # Ready does not wait for a member that merely lags.
     def caught_up() -> bool:
@@ -77,7 +77,7 @@ def assert_whole(cluster: Cluster, writer: Writer, size: int) -> None:
     writer.check()
     assert writer.voters() == {m["name"]: int(m["id"], 16) for m in status["members"]}
     assert not writer.learners()
-    cluster.wait_until_tidy()
+    cluster.wait_for_cleanup()
 
 
 def assert_verified(operations: list[Object], voters: set[str]) -> None:
@@ -99,7 +99,7 @@ def assert_verified(operations: list[Object], voters: set[str]) -> None:
 
 
 def assert_joined_in_turn(steps: list[tuple[str, str]], members: set[str]) -> None:
-    """Each came as a learner, and had its vote before the next one came."""
+    """Each member joined as a learner, and was promoted before the next one joined."""
     order = [member for _, member in steps[::2]]
     assert sorted(order) == sorted(members)
     assert steps == [(action, member) for member in order for action in ("AddLearner", "Promote")]

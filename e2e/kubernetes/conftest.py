@@ -34,7 +34,7 @@ def operator(lab: Lab) -> Installation:
 def cluster(lab: Lab, operator: Installation) -> Iterator[Cluster]:
     """A cluster named demo that is not yet applied."""
     # An earlier test may have cut the power of its node.
-    operator.wait_until_whole()
+    operator.wait_until_available()
     with scratch_cluster(lab) as cluster:
         yield cluster
         assert not disclosed(lab.api, cluster.namespace, logs_on_nodes(lab, cluster.namespace))
@@ -43,7 +43,7 @@ def cluster(lab: Lab, operator: Installation) -> Iterator[Cluster]:
 
 @pytest.fixture
 def s3(lab: Lab, tmp_path: Path, request: pytest.FixtureRequest) -> Iterator[S3Server]:
-    """A store that pods reach. With the parameter "tls", it has an authority of its own."""
+    """An S3 server that pods can reach. With the parameter "tls", it has its own CA."""
     tls = getattr(request, "param", "") == "tls"
     with S3Server.in_lab(lab, tmp_path / "s3", tls) as server:
         yield server

@@ -67,7 +67,7 @@ def assert_refused(status: Object, cause: str) -> None:
 
 
 def destroy(cluster: Cluster, members: list[str]) -> None:
-    """Cuts the power of their nodes, and tells Kubernetes that these will not return."""
+    """Cuts the power of the members' nodes, and tells Kubernetes that the nodes will not return."""
     nodes = [cluster.node_of(member) for member in members]
     cluster.lab.power_off(*nodes)
     for node in nodes:

@@ -1,17 +1,17 @@
-"""Renewal, rotation, and certificates of the owner's own."""
+"""Certificate renewal and rotation, and user-supplied certificates."""
 
 import ssl
 import subprocess
 
 import pytest
 
-from e2e.harness.cluster import PATIENCE
+from e2e.harness.cluster import WAIT_TIMEOUT
 from e2e.harness.login import FAILURES, Login, always_writing
 from e2e.process.clients import Refused, b64
-from e2e.process.members import Authority
+from e2e.process.members import CertificateAuthority
 from e2e.waiting import wait_for
 
-# For `spec.tls`. These tests' clients read their Secret anew for each request.
+# For `spec.tls`. These tests' clients read their Secret again for each request.
 PROMPTLY = {"rotationGrace": "0s"}
 OPERATION = "QuorateOperation"
 
@@ -25,9 +25,9 @@ def set_secret(cluster, name, values):
     cluster.lab.api.patch("secrets", name, {"stringData": values}, cluster.namespace)
 
 
-def signed_again(folder, secret, stem, authority, days):
-    """The certificate `stem`.crt of a Secret with another end, which is in the past for -1."""
-    for name, text in (authority | {"own.key": secret[f"{stem}.key"]}).items():
+def signed_again(folder, secret, stem, ca, days):
+    """The certificate `stem`.crt of a Secret, signed with a new expiry. -1 days is in the past."""
+    for name, text in (ca | {"own.key": secret[f"{stem}.key"]}).items():
         (folder / name).write_text(text)
 
     def x509(text, *options):
@@ -35,19 +35,19 @@ def signed_again(folder, secret, stem, authority, days):
         return subprocess.check_output(command, input=text, text=True, cwd=folder)
 
     request = x509(secret[f"{stem}.crt"], "-x509toreq", "-key", "own.key")
-    signer = ["-key", "tls.key"] if secret == authority else ["-CA", "tls.crt", "-CAkey", "tls.key"]
+    signer = ["-key", "tls.key"] if secret == ca else ["-CA", "tls.crt", "-CAkey", "tls.key"]
     return x509(request, "-req", "-days", str(days), *signer)
 
 
 def age(cluster, folder, days):
-    """Makes the certificates of root and the members end after so many days."""
+    """Makes the certificates of root and the members expire after that many days."""
     files = [("demo-root", "tls", "demo-ca")]
     for member in cluster.objects("persistentvolumeclaims"):
         files.append((f"{member}-tls", "server", "demo-ca"))
         files.append((f"{member}-tls", "peer", "demo-peer-ca"))
     aged = {}
-    for secret, stem, authority in files:
-        text = signed_again(folder, cluster.secret(secret), stem, cluster.secret(authority), days)
+    for secret, stem, ca in files:
+        text = signed_again(folder, cluster.secret(secret), stem, cluster.secret(ca), days)
         set_secret(cluster, secret, {f"{stem}.crt": text})
         aged[secret, f"{stem}.crt"] = text
     return aged
@@ -58,7 +58,7 @@ def server_certificates(cluster):
     return set(map(ssl.PEM_cert_to_DER_cert, files))
 
 
-def assert_only_new_authorities(cluster, old_root, old_peer_ca):
+def assert_only_new_cas(cluster, old_root, old_peer_ca):
     new_root = cluster.root_secret()
     client_ca, peer_ca = (cluster.secret(f"demo-{n}")["tls.crt"] for n in ("ca", "peer-ca"))
     assert new_root["ca.crt"] == client_ca != old_root["ca.crt"]
@@ -98,7 +98,7 @@ def test_renewal_and_rotation_fail_no_request_and_restart_no_member(cluster, tmp
             session.put("key")
 
         rotate(cluster, "RotateCA")
-    assert_only_new_authorities(cluster, old, old_peer_ca)
+    assert_only_new_cas(cluster, old, old_peer_ca)
     assert cluster.processes() == processes
 
 
@@ -121,7 +121,7 @@ def test_a_rotation_waits_for_clients_and_outlives_the_operator(lab, operator, c
         status = cluster.outcome(OPERATION, "new-cas")
     assert status["phase"] == "Succeeded"
     assert [step["action"] for step in status["steps"]][1:] == ["NewCAIntroduced", "NewCASigns"]
-    assert_only_new_authorities(cluster, old, old_peer_ca)
+    assert_only_new_cas(cluster, old, old_peer_ca)
 
     # Only new connections show that the members trust each other.
     cluster.edit(replicas=5)
@@ -129,22 +129,22 @@ def test_a_rotation_waits_for_clients_and_outlives_the_operator(lab, operator, c
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("authorities_too", [False, True])
-def test_a_cluster_that_slept_past_its_certificates_wakes(cluster, tmp_path, authorities_too):
+@pytest.mark.parametrize("cas_too", [False, True])
+def test_a_cluster_that_hibernated_past_its_certificates_wakes(cluster, tmp_path, cas_too):
     cluster.create(tls=PROMPTLY)
     Login(cluster, cluster.root_secret()).put("kept")
     cluster.delete()
     age(cluster, tmp_path, days=-1)
-    for name in ["demo-ca", "demo-peer-ca"] if authorities_too else []:
-        authority = cluster.secret(name)
-        expired = signed_again(tmp_path, authority, "tls", authority, days=-1)
+    for name in ["demo-ca", "demo-peer-ca"] if cas_too else []:
+        ca = cluster.secret(name)
+        expired = signed_again(tmp_path, ca, "tls", ca, days=-1)
         set_secret(cluster, name, {"tls.crt": expired})
     cluster.create(tls=PROMPTLY)
     assert Login(cluster, cluster.root_secret()).stored() == {"kept"}
     assert {restarts for _, restarts in cluster.processes().values()} == {0}
 
 
-def give(cluster, name, pair, roots):
+def put_tls_secret(cluster, name, pair, roots):
     """Writes a Secret with cert-manager's keys."""
     texts = {"tls.crt": pair.cert, "tls.key": pair.key, "ca.crt": roots}
     cluster.put_secret(name, {key: path.read_text() for key, path in texts.items()})
@@ -156,15 +156,15 @@ def login_with(cluster, pair):
 
 
 @pytest.mark.slow
-def test_the_owners_authority_and_server_certificate(cluster, tmp_path):
-    company = Authority(tmp_path, "company")
-    team = Authority(tmp_path, "team", parent=company)
+def test_a_user_supplied_ca_and_server_certificate(cluster, tmp_path):
+    company = CertificateAuthority(tmp_path, "company")
+    team = CertificateAuthority(tmp_path, "team", parent=company)
     cluster.apply(replicas=1, tls=PROMPTLY | {"caSecretName": "team"})
     cluster.wait(
         "the status to name the missing Secret",
         lambda: "no Secret team" in cluster.condition("Ready").get("message", ""),
     )
-    give(cluster, "team", team.pair, company.cert)
+    put_tls_secret(cluster, "team", team.pair, company.cert)
     cluster.wait_until_ready()
     assert cluster.root_secret()["ca.crt"] == company.cert.read_text()
 
@@ -187,14 +187,17 @@ def test_the_owners_authority_and_server_certificate(cluster, tmp_path):
             ssl.PEM_cert_to_DER_cert(pair.cert.read_text())
         }
 
-    public, successor = Authority(tmp_path, "public"), Authority(tmp_path, "successor")
+    public, successor = (
+        CertificateAuthority(tmp_path, "public"),
+        CertificateAuthority(tmp_path, "successor"),
+    )
     with always_writing(cluster, "demo-root"):
         for _ in ["taken up", "renewed"]:
             server = public.issue("etcd", [f"DNS:demo.{cluster.namespace}.svc"])
-            give(cluster, "served", server, public.cert)
+            put_tls_secret(cluster, "served", server, public.cert)
             cluster.edit(tls={"serverSecretName": "served"})
-            wait_for("it to be served", lambda s=server: serves(s), PATIENCE, ignoring=FAILURES)
-        give(cluster, "team", successor.pair, successor.cert)
+            wait_for("it to be served", lambda s=server: serves(s), WAIT_TIMEOUT, ignoring=FAILURES)
+        put_tls_secret(cluster, "team", successor.pair, successor.cert)
         cluster.wait(
             "the old CA to be given up",
             lambda: cluster.secret("demo-1-tls")["ca.crt"] == successor.cert.read_text(),

@@ -52,7 +52,7 @@ def reinstalled_afterwards(operator):
 
 
 @pytest.mark.slow
-def test_clusters_outlast_the_chart_and_one_namespace_gets_an_operator(
+def test_clusters_survive_the_chart_and_one_namespace_gets_an_operator(
     lab, operator, reinstalled_afterwards
 ):
     with scratch_cluster(lab) as cluster, scratch_cluster(lab) as outsider:

@@ -7,7 +7,7 @@ import pytest
 from e2e.harness.client import CERTIFICATE, TRUST, writing_to
 from e2e.harness.cluster import KIND, scratch_cluster, steps_of
 from e2e.harness.lab import CommandError, node_of
-from e2e.kubernetes.checks import assert_joined_in_turn, assert_whole, unchanged
+from e2e.kubernetes.checks import assert_healthy, assert_joined_in_turn, unchanged
 from e2e.waiting import holds_for
 
 MEMBERS = {"demo-1", "demo-2", "demo-3"}
@@ -15,7 +15,7 @@ MEMBERS = {"demo-1", "demo-2", "demo-3"}
 
 @pytest.fixture(scope="module")
 def cluster(lab, operator):
-    operator.wait_until_whole()
+    operator.wait_until_available()
     with scratch_cluster(lab) as cluster:
         cluster.create()
         yield cluster
@@ -29,7 +29,7 @@ def writer(cluster):
 
 
 def test_three_members_are_ready_on_three_nodes(cluster, writer):
-    assert_whole(cluster, writer, 3)
+    assert_healthy(cluster, writer, 3)
     status = cluster.status()
     assert cluster.members().keys() == MEMBERS
     assert len({member["node"] for member in status["members"]}) == 3
@@ -82,14 +82,14 @@ def test_a_client_without_the_secret_is_refused(writer):
 def test_pods_and_services_are_owned_and_what_holds_data_is_not(cluster):
     owner = cluster.resource()["metadata"]["uid"]
     services, secrets = cluster.objects("services"), cluster.objects("secrets")
-    claims, pods = cluster.objects("persistentvolumeclaims"), cluster.objects("pods")
+    pvcs, pods = cluster.objects("persistentvolumeclaims"), cluster.objects("pods")
     assert services.keys() == {"demo", "demo-peers"}
     assert secrets.keys() >= {"demo-root", "demo-ca", "demo-peer-ca"}
-    assert claims.keys() == pods.keys() == MEMBERS
+    assert pvcs.keys() == pods.keys() == MEMBERS
 
     for item in [*pods.values(), *services.values()]:
         assert [reference["uid"] for reference in item["metadata"]["ownerReferences"]] == [owner]
-    for item in [*claims.values(), *secrets.values(), cluster.get("configmaps", "demo-state")]:
+    for item in [*pvcs.values(), *secrets.values(), cluster.get("configmaps", "demo-state")]:
         assert "ownerReferences" not in item["metadata"]
         assert "app.kubernetes.io/instance" not in item["metadata"]["labels"]
 
@@ -98,17 +98,17 @@ def test_pods_and_services_are_owned_and_what_holds_data_is_not(cluster):
         assert (labels["quorate.io/member"], labels["quorate.io/role"]) == (name, "voter")
         assert labels["quorate.io/cluster-id"] == cluster.status()["clusterID"]
         assert node_of(pod) == cluster.node_of(name)
-        assert claims[name]["spec"]["resources"]["requests"] == {"storage": "10Gi"}
+        assert pvcs[name]["spec"]["resources"]["requests"] == {"storage": "10Gi"}
 
-    # A member needs its peers' names before it can be ready.
+    # A member must resolve its peers' names before it can be ready.
     peers = services["demo-peers"]["spec"]
     assert (peers["clusterIP"], peers["publishNotReadyAddresses"]) == ("None", True)
     assert not services["demo"]["spec"].get("publishNotReadyAddresses")
 
 
-def test_members_never_get_the_keys_of_the_authorities(cluster):
-    authorities = ("demo-ca", "demo-peer-ca")
-    keys = {cluster.get("secrets", name)["data"]["tls.key"] for name in authorities}
+def test_members_never_get_the_keys_of_the_cas(cluster):
+    cas = ("demo-ca", "demo-peer-ca")
+    keys = {cluster.get("secrets", name)["data"]["tls.key"] for name in cas}
     assert len(keys) == 2
 
     volumes = cluster.pod("demo-1")["spec"]["volumes"]
@@ -126,7 +126,7 @@ def test_the_operator_runs_twice_on_different_nodes(operator):
 
 
 def test_a_steady_cluster_costs_no_writes(cluster, operator, writer):
-    assert_whole(cluster, writer, 3)
+    assert_healthy(cluster, writer, 3)
     before = operator.writes_in(cluster.namespace)
     assert any(f"/{KIND}/demo/status" in write for write in before)
     holds_for(
@@ -160,7 +160,7 @@ def test_a_restart_of_the_operator_changes_nothing(cluster, operator, writer):
 
     before, still_the_same = (secrets(), cluster.processes()), unchanged(cluster)
     operator.restart()
-    # The answer to a harmless edit shows that the new operator has been over the cluster.
+    # The reaction to a harmless edit shows that the new operator has reconciled the cluster.
     cluster.edit(recovery={"memberReplacement": {"unreachableFor": "6m"}})
     cluster.wait_until_ready()
     assert (secrets(), cluster.processes()) == before

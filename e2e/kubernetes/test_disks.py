@@ -9,12 +9,12 @@ import pytest
 
 from e2e.harness.client import writing_to
 from e2e.harness.cluster import replace_after
-from e2e.kubernetes.checks import SOON, assert_whole, explanation, wait_for_replacement
+from e2e.kubernetes.checks import SOON, assert_healthy, explanation, wait_for_replacement
 from e2e.process.members import QUORATE
 
 
 def process_on(disk):
-    """The id of the member that has this folder as its volume."""
+    """The process id of the member that has this folder as its volume."""
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             is_member = (process / "comm").read_text() == "quorate\n"
@@ -25,7 +25,7 @@ def process_on(disk):
 
 @contextmanager
 def syncs_hanging(disk):
-    """Holds that one process's syncs. The lab's volumes share a file system, which must go on."""
+    """Blocks only that process's syncs, because the lab's volumes share one file system."""
     command = ["strace", "-f", "-qq", "-o", "/dev/null", "-e", "trace=fsync,fdatasync"]
     command += ["-e", "inject=fsync,fdatasync:delay_enter=600s", "-p", process_on(disk)]
     with subprocess.Popen(command) as tracer:
@@ -68,7 +68,7 @@ def test_a_stalled_leader_is_unhealthy_and_then_replaced(lab, cluster):
             cluster.edit(recovery=replace_after(SOON))
             wait_for_replacement(cluster, writer, stalled, old)
             assert cause in cluster.history()[-1]["reason"]
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
 @pytest.mark.slow
@@ -85,7 +85,7 @@ def test_the_volume_of_a_diverged_member_is_kept(lab, cluster, operator, tmp_pat
         writer.etcdctl("put", "only-copy", "precious")
         writer.check()
 
-    # A majority goes back to before that write, and carries on without the third.
+    # A majority is rolled back to before that write, and continues without the third member.
     with hibernated(cluster):
         lab.power_off(node)
         for name in others:

@@ -1,19 +1,19 @@
-"""A cluster that goes away and comes back on its volumes: asleep, or through a backup tool."""
+"""A cluster that stops and comes back on its volumes: by hibernation, or through a backup tool."""
 
 import pytest
 
 from e2e.harness.client import writing_to
 from e2e.harness.cluster import KIND
 from e2e.harness.lab import NODES
-from e2e.kubernetes.checks import assert_whole, explanation, unchanged
+from e2e.kubernetes.checks import assert_healthy, explanation, unchanged
 from e2e.lab.api import name_of
 
-CLAIMS = "persistentvolumeclaims"
+PVCS = "persistentvolumeclaims"
 # In the order in which Velero restores them. The resource comes last.
-BACKED_UP = (CLAIMS, "secrets", "configmaps", "pods", "poddisruptionbudgets", "services")
+BACKED_UP = (PVCS, "secrets", "configmaps", "pods", "poddisruptionbudgets", "services")
 
 
-def test_a_cluster_sleeps_with_no_pods_and_wakes_with_its_data_and_a_new_service(lab, cluster):
+def test_a_cluster_hibernates_with_no_pods_and_wakes_with_its_data_and_a_new_service(lab, cluster):
     def service():
         return cluster.get("services", "demo")
 
@@ -30,7 +30,7 @@ def test_a_cluster_sleeps_with_no_pods_and_wakes_with_its_data_and_a_new_service
         plain = {"type": "ClusterIP", "annotations": {"example.com/dropped": None}}
         cluster.edit(hibernated=False, service=plain)
         cluster.wait_until_ready()
-        assert_whole(cluster, writer, 1)
+        assert_healthy(cluster, writer, 1)
         assert still_the_same()
     assert service()["spec"]["type"] == "ClusterIP"
     assert service()["metadata"]["annotations"].keys() & annotations == {"example.com/kept"}
@@ -38,13 +38,13 @@ def test_a_cluster_sleeps_with_no_pods_and_wakes_with_its_data_and_a_new_service
 
 
 @pytest.mark.slow
-def test_hibernation_waits_until_members_with_deleted_claims_have_new_ones(lab, cluster):
+def test_hibernation_waits_until_members_with_deleted_pvcs_have_new_ones(lab, cluster):
     cluster.create()
     with writing_to(cluster) as writer:
         old, pods = set(cluster.members()), cluster.uids("pods")
         lab.schedule_only_on([])
         for name in old:
-            lab.api.delete(CLAIMS, name, cluster.namespace)
+            lab.api.delete(PVCS, name, cluster.namespace)
         cluster.edit(hibernated=True)
         cluster.wait("the status to say why", lambda: "hibernation waits" in explanation(cluster))
         writer.check()
@@ -55,7 +55,7 @@ def test_hibernation_waits_until_members_with_deleted_claims_have_new_ones(lab, 
         cluster.edit(hibernated=False)
         cluster.wait_until_ready()
         assert old.isdisjoint(cluster.members())
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
 def as_restored(item):
@@ -75,10 +75,10 @@ def as_restored(item):
 
 
 @pytest.mark.slow
-def test_a_restored_cluster_takes_its_claims_over(lab, cluster):
+def test_a_restored_cluster_takes_its_pvcs_over(lab, cluster):
     def patch_volumes(**spec):
-        for claim in backup[CLAIMS]:
-            lab.api.patch("persistentvolumes", claim["spec"]["volumeName"], {"spec": spec})
+        for pvc in backup[PVCS]:
+            lab.api.patch("persistentvolumes", pvc["spec"]["volumeName"], {"spec": spec})
 
     def identity():
         return cluster.status()["clusterID"], cluster.member_ids(), cluster.root_secret()
@@ -101,14 +101,14 @@ def test_a_restored_cluster_takes_its_claims_over(lab, cluster):
             "a resource that came alone to wait",
             lambda: cluster.condition("Ready").get("reason") == "AwaitingRestore",
         )
-        assert not cluster.objects(CLAIMS)
+        assert not cluster.objects(PVCS)
         cluster.delete()
 
         patch_volumes(claimRef={"uid": None, "resourceVersion": None})
         for kind, items in backup.items():
             for item in items:
                 lab.api.create(kind, item, cluster.namespace)
-        # One that the scheduler has turned down, as it may until the claim is bound, is made anew.
+        # A pod that the scheduler has rejected, as it may until the PVC is bound, is created again.
         cluster.wait(
             "each pod to have a node",
             lambda: all("nodeName" in pod["spec"] for pod in cluster.objects("pods").values()),
@@ -117,5 +117,5 @@ def test_a_restored_cluster_takes_its_claims_over(lab, cluster):
         lab.api.create(KIND, resource, cluster.namespace)
         cluster.wait_until_ready()
         patch_volumes(persistentVolumeReclaimPolicy="Delete")
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert (identity(), cluster.uids("pods")) == (before, pods)

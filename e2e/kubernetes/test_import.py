@@ -10,7 +10,7 @@ from e2e.harness.client import TRUST, writing_to
 from e2e.harness.cluster import Cluster
 from e2e.harness.lab import CommandError
 from e2e.kubernetes.disasters import archive_in, dump, wait_until_it_says
-from e2e.process.members import Authority
+from e2e.process.members import CertificateAuthority
 from e2e.s3 import LAB_HOST
 from e2e.waiting import wait_for
 
@@ -20,15 +20,15 @@ PASSWORD = "old root"
 
 @contextmanager
 def running_etcd(lab, folder):
-    """It has TLS, auth, a user, a lease and some history. Yields its etcdctl, and its authority."""
-    authority = Authority(folder, "etcd-ca")
-    pair = authority.issue("etcd", [f"IP:{LAB_HOST}"])
+    """An etcd with TLS, auth, a user, a lease and some history. Yields its etcdctl and its CA."""
+    ca = CertificateAuthority(folder, "etcd-ca")
+    pair = ca.issue("etcd", [f"IP:{LAB_HOST}"])
     command = ["etcd", f"--data-dir={folder}/etcd", "--listen-peer-urls=http://127.0.0.1:32380"]
     command += [f"--listen-client-urls={URL}", f"--advertise-client-urls={URL}"]
     command += [f"--cert-file={pair.cert}", f"--key-file={pair.key}", "--bcrypt-cost=4"]
 
     def etcdctl(*arguments):
-        flags = [f"--endpoints={URL}", f"--cacert={authority.cert}", f"--user=root:{PASSWORD}"]
+        flags = [f"--endpoints={URL}", f"--cacert={ca.cert}", f"--user=root:{PASSWORD}"]
         return lab.run("etcdctl", *flags, *arguments)
 
     with lab.network():
@@ -43,7 +43,7 @@ def running_etcd(lab, folder):
             etcdctl("user", "add", f"{user}:{password}")
             etcdctl("user", "grant-role", user, user)
         etcdctl("auth", "enable")
-        yield etcdctl, authority
+        yield etcdctl, ca
 
 
 def contents(etcdctl):
@@ -68,10 +68,10 @@ def assert_imported(cluster, revision, keys):
 
 
 def test_a_live_etcd_is_imported_and_its_users_log_in(lab, cluster, tmp_path):
-    with running_etcd(lab, tmp_path) as (etcdctl, authority):
+    with running_etcd(lab, tmp_path) as (etcdctl, ca):
         revision, keys = contents(etcdctl)
         login = {"username": "root", "password": f"{PASSWORD}\n"}
-        cluster.put_secret("old-root", login | {"ca.crt": authority.cert.read_text()})
+        cluster.put_secret("old-root", login | {"ca.crt": ca.cert.read_text()})
         source = {"endpoints": [URL], "secretName": "old-root"}
         cluster.create(replicas=1, bootstrap={"fromEtcd": source})
         assert_imported(cluster, revision, keys)
@@ -82,8 +82,8 @@ def test_a_live_etcd_is_imported_and_its_users_log_in(lab, cluster, tmp_path):
         assert wait_until_it_says(cluster, "lacks", "SourceUnchanged")["status"] == "False"
 
 
-def claim_with(cluster, name, file):
-    """Creates a claim whose volume holds the file."""
+def pvc_with(cluster, name, file):
+    """Creates a PVC whose volume holds the file."""
     lab = cluster.lab
     metadata = {"name": name, "annotations": {"volume.kubernetes.io/selected-node": "node1"}}
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -97,7 +97,7 @@ def claim_with(cluster, name, file):
 
 
 @pytest.mark.slow
-def test_a_snapshot_is_imported_from_a_store_and_from_a_claim(lab, cluster, s3, tmp_path):
+def test_a_snapshot_is_imported_from_a_bucket_and_from_a_pvc(lab, cluster, s3, tmp_path):
     file = tmp_path / "etcd.db"
     with running_etcd(lab, tmp_path) as (etcdctl, _):
         revision, keys = contents(etcdctl)
@@ -105,7 +105,7 @@ def test_a_snapshot_is_imported_from_a_store_and_from_a_claim(lab, cluster, s3, 
     place = archive_in(s3, cluster)["s3"]
     s3.write(f"{place['prefix']}/etcd.db", file.read_bytes())
     s3.write(f"{place['prefix']}/cut.db", file.read_bytes()[:-100])
-    claim_with(cluster, "old", file)
+    pvc_with(cluster, "old", file)
 
     cluster.apply(replicas=1, bootstrap={"fromSnapshot": {"s3": place, "key": "cut.db"}})
     other = Cluster(lab, cluster.namespace, "other")

@@ -11,7 +11,7 @@ exec unshare --mount sh -c '
 """
 
 
-def test_members_outlast_names_that_come_late(tmp_path):
+def test_members_survive_names_that_come_late(tmp_path):
     hosts, script = tmp_path / "hosts", tmp_path / "member"
     hosts.touch()
     (tmp_path / "nsswitch.conf").write_text("hosts: files\n")

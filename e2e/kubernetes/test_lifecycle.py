@@ -3,7 +3,7 @@
 from e2e.harness.client import writing_to
 from e2e.harness.cluster import KIND
 from e2e.harness.lab import address_of
-from e2e.kubernetes.checks import assert_whole
+from e2e.kubernetes.checks import assert_healthy
 from e2e.waiting import holds_for
 
 LASTING = ("persistentvolumeclaims", "secrets", "configmaps")
@@ -27,7 +27,7 @@ def test_a_paused_cluster_is_observed_and_not_changed(lab, cluster):
 
         cluster.edit(paused=False)
         cluster.wait_until_ready()
-        assert_whole(cluster, writer, 5)
+        assert_healthy(cluster, writer, 5)
         assert missing in cluster.members()
 
 
@@ -43,7 +43,7 @@ def test_a_new_resource_takes_over_retained_data(lab, cluster):
         assert {kind: cluster.uids(kind) for kind in LASTING} == lasting
 
         cluster.create()
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert (
             cluster.status()["clusterID"],
             cluster.member_ids(),

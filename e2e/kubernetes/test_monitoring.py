@@ -15,7 +15,7 @@ from e2e.waiting import wait_for
 
 
 def selectors_of(expression):
-    """Each metric's name with its label matchers. It is any word that PromQL has no use for."""
+    """Each metric's name with its label matchers. A name is any word that is not part of PromQL."""
     bare = re.sub(r"\b(by|on) \([^)]*\)|\[\w+\]", "", expression)
     found = re.findall(r"\b[a-z]\w*\b(?!\s*\()(?:\{[^}]*\})?", bare)
     selectors = set(found) - {"and", "or", "unless"}

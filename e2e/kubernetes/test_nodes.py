@@ -1,21 +1,21 @@
-"""Nodes that are drained, and room that comes free."""
+"""Nodes that are drained, and nodes that become free."""
 
 import pytest
 
 from e2e.harness.client import RetryingWriter, writing_to
-from e2e.harness.cluster import PATIENCE, steps_of
+from e2e.harness.cluster import WAIT_TIMEOUT, steps_of
 from e2e.harness.lab import NODES, node_of
-from e2e.kubernetes.checks import any_node_but, assert_whole, explanation, restart_pod, unchanged
+from e2e.kubernetes.checks import any_node_but, assert_healthy, explanation, restart_pod, unchanged
 from e2e.lab.provisioner import NETWORK_CLASS
 from e2e.waiting import holds_for
 
-CLAIMS = "persistentvolumeclaims"
+PVCS = "persistentvolumeclaims"
 
 
 def drain(cluster, node):
     """Evicts only members, so that the operator stays where the next test expects it."""
     only_members = f"--pod-selector=quorate.io/cluster={cluster.name}"
-    cluster.kubectl("drain", node, only_members, f"--timeout={PATIENCE}s")
+    cluster.kubectl("drain", node, only_members, f"--timeout={WAIT_TIMEOUT}s")
 
 
 def nodes_of(cluster):
@@ -23,8 +23,8 @@ def nodes_of(cluster):
 
 
 def is_held(cluster, member):
-    budget = cluster.get("poddisruptionbudgets", cluster.name)
-    settled = budget["status"].get("observedGeneration") == budget["metadata"]["generation"]
+    pdb = cluster.get("poddisruptionbudgets", cluster.name)
+    settled = pdb["status"].get("observedGeneration") == pdb["metadata"]["generation"]
     return settled and not cluster.lab.api.evict(member, cluster.namespace, dry_run=True)
 
 
@@ -53,9 +53,9 @@ def test_a_drain_waits_until_a_member_has_moved_off_its_local_volume(lab, cluste
         old = cluster.followers()[0]
         drain(cluster, cluster.node_of(old))
         cluster.wait_until_ready(without=old)
-        # If it was evicted first, it must run once more before its claim goes.
+        # If the member was evicted first, it must run once more before its PVC is deleted.
         lab.schedule_only_on(NODES)
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
 @pytest.mark.slow
@@ -76,14 +76,14 @@ def test_cordoning_every_node_holds_evictions_and_loses_nothing(lab, cluster):
             lab.cordon(node, False)
         cluster.wait_until_ready()
         assert cluster.member_ids() == ids
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
-def test_cordoning_two_of_three_nodes_crowds_nobody_and_deletes_no_volume(lab, cluster):
+def test_cordoning_two_of_three_nodes_colocates_no_members_and_deletes_no_volume(lab, cluster):
     lab.schedule_only_on(NODES[:3])
     cluster.create()
     with writing_to(cluster, RetryingWriter) as writer:
-        voters, claims = writer.voters(), cluster.uids(CLAIMS)
+        voters, pvcs = writer.voters(), cluster.uids(PVCS)
         assert nodes_of(cluster) == set(NODES[:3])
         for node in NODES[:2]:
             lab.cordon(node)
@@ -91,7 +91,7 @@ def test_cordoning_two_of_three_nodes_crowds_nobody_and_deletes_no_volume(lab, c
         cluster.wait("evictions to be held", lambda: all(is_held(cluster, name) for name in voters))
 
         def nothing_moves():
-            kept = cluster.uids(CLAIMS).items() >= claims.items()
+            kept = cluster.uids(PVCS).items() >= pvcs.items()
             return kept and "nodeName" not in cluster.pod("demo-4")["spec"]
 
         holds_for("the new member takes no voter's node", nothing_moves, 3)
@@ -106,7 +106,7 @@ def test_cordoning_two_of_three_nodes_crowds_nobody_and_deletes_no_volume(lab, c
         assert len(nodes_of(cluster)) == 3
         assert NODES[3] in nodes_of(cluster)
         assert cluster.condition("Redundant")["status"] == "True"
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
 @pytest.mark.slow
@@ -124,7 +124,7 @@ def test_members_that_had_to_share_a_node_spread_out_and_leave_a_tainted_one(lab
         lab.taint(cluster.node_of(old), {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"})
         cluster.wait_until_ready(without=old)
         assert cluster.condition("Redundant")["status"] == "True"
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
 @pytest.mark.slow
@@ -159,4 +159,4 @@ def test_a_drain_restarts_a_member_on_its_network_volume_but_moves_the_only_one(
         (only,) = cluster.members()
         drain(cluster, node_of(cluster.pod(only)))
         cluster.wait_until_ready(without=only)
-        assert_whole(cluster, writer, 1)
+        assert_healthy(cluster, writer, 1)

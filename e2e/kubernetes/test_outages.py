@@ -1,4 +1,4 @@
-"""Trouble that passes, and that must therefore cost no member."""
+"""Temporary failures, which must not cause a member to be replaced."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from e2e.harness.lab import NODES, address_of, is_ready, node_of
 from e2e.kubernetes.checks import (
     SOON,
     any_node_but,
-    assert_whole,
+    assert_healthy,
     create_leaving_free,
     explanation,
     member_on,
@@ -27,7 +27,7 @@ def wait_for_new_pods(cluster, old_uids):
     cluster.wait_until_ready()
 
 
-def test_deleted_pods_return_on_their_claims(lab, cluster):
+def test_deleted_pods_return_on_their_pvcs(lab, cluster):
     cluster.create()
     with writing_to(cluster) as writer:
         still_the_same, index = unchanged(cluster), cluster.status()["configIndex"]
@@ -37,7 +37,7 @@ def test_deleted_pods_return_on_their_claims(lab, cluster):
             for name in names:
                 lab.api.delete("pods", name, cluster.namespace)
             wait_for_new_pods(cluster, old_uids)
-            assert_whole(cluster, writer, 3)
+            assert_healthy(cluster, writer, 3)
             assert still_the_same()
             assert cluster.status()["configIndex"] == index
 
@@ -61,7 +61,7 @@ def test_eviction_never_takes_quorum(lab, cluster):
 
         lab.schedule_only_on(NODES)
         wait_for_new_pods(cluster, [old_uid])
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert still_the_same()
 
 
@@ -95,7 +95,7 @@ def test_lost_quorum_is_reported_and_ends_when_the_members_return(lab, cluster, 
 
         lab.power_on(*dead)
         cluster.wait_until_ready()
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert still_the_same()
 
 
@@ -116,6 +116,6 @@ def test_what_the_operator_cannot_see_is_not_lost(lab, cluster, operator):
 
         lab.heal()
         cluster.wait_until_ready()
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert still_the_same()
         assert cluster.processes() == processes

@@ -2,7 +2,7 @@
 
 from e2e.compat.patroni import RECIPE, USER, Database, new_home, primary_with_standby, settings_from
 from e2e.compat.programs import Program
-from e2e.harness.cluster import PATIENCE
+from e2e.harness.cluster import WAIT_TIMEOUT
 from e2e.process.members import new_port
 
 
@@ -12,7 +12,7 @@ def test_patroni_fails_over_from_outside_as_the_manual_sets_it_up(lab, cluster, 
         assert spec.pop("cluster") == cluster.name
         cluster.submit(kind, USER, **spec)
     cluster.create()
-    ready = ["--for=condition=Ready", f"--timeout={PATIENCE}s"]
+    ready = ["--for=condition=Ready", f"--timeout={WAIT_TIMEOUT}s"]
     cluster.kubectl("wait", *ready, f"quoraterole/{USER}", f"quorateuser/{USER}")
     secret = cluster.secret(f"demo-user-{USER}")
     port = new_port()

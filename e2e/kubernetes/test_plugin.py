@@ -21,7 +21,7 @@ def quorate(cluster, command, *arguments):
 
 
 def status_text(cluster, code, *arguments):
-    """`code` is a pattern of the shell for its verdict."""
+    """`code` is a shell pattern for the expected exit code."""
     plugin = ("kubectl", "quorate", "status", "-n", cluster.namespace, *arguments)
     script = f'"$@"; case $? in {code}) ;; *) exit 1 ;; esac'
     return with_plugin(cluster.lab, "sh", "-c", script, "sh", *plugin)

@@ -33,7 +33,7 @@ class Watcher(Client):
     ]
 
     def _defaults(self):
-        # A proxy that is no part of the Deployment is reached by its address.
+        # A proxy that is not part of the Deployment is reached by its address.
         by_address = PROXIES not in self.address["ENDPOINTS"]
         unverified = {"INSECURE_SKIP_TLS_VERIFY": "true"} if by_address else {}
         return self.address | TRUST | unverified | self.password
@@ -88,7 +88,7 @@ def upstream_watches(writer, pod):
 
 
 def start_proxy_without_credential(cluster, member):
-    """It is given that member alone, and must learn of the others."""
+    """The proxy is given only that member, and must discover the others."""
     spec = cluster.get("deployments", PROXIES)["spec"]["template"]["spec"]
     container = spec["containers"][0]
     dropped = ("--user", "--password-file", "--endpoints")

@@ -1,4 +1,4 @@
-"""Quorum that is lost for good, and quorum that only seems so."""
+"""Quorum that is permanently lost, and quorum that only seems lost."""
 
 import json
 import os
@@ -45,7 +45,7 @@ def assert_three_new_voters(cluster, writer, old_members):
 
 
 class Watcher(Client):
-    """A member that has no leader ends its watch. Like a controller, it then resumes."""
+    """A member with no leader cancels the watch. Like a controller, this watcher then resumes."""
 
     COMMAND = [
         "sh",
@@ -154,7 +154,7 @@ def test_silence_is_only_reported_and_members_that_return_too_late_are_fenced(
         assert sorted(each["name"] for each in report["silent"]) == hidden
         assert (report["lost"], report["proven"]) == ([], False)
         holds_for("nothing is recovered", still_the_same, 10)
-        # Otherwise the leader's word would have the one that was cut off replaced.
+        # Otherwise the leader's report would get the partitioned member replaced.
         cluster.edit(recovery={"memberReplacement": {"unreachableFor": "5m"}})
         lab.heal()
         cluster.wait_until_ready()
@@ -238,7 +238,7 @@ def test_an_operator_that_is_killed_after_every_step_recovers_once(lab, cluster,
         def finished():
             steps.append(take_one_step(lab))
             if len(steps) == 1:
-                # So the survivor has to be started again, only to hand its data over.
+                # So the survivor has to be started again, only to export its data.
                 lab.api.delete("pods", survivor, cluster.namespace)
             status = cluster.get("quorateoperations", "recover").get("status", {})
             return status.get("phase") in ("Succeeded", "Failed") and status

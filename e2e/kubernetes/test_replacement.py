@@ -8,8 +8,8 @@ from e2e.harness.lab import NODES, address_of, addresses_on, is_ready, node_of
 from e2e.kubernetes.checks import (
     SOON,
     any_node_but,
+    assert_healthy,
     assert_verified,
-    assert_whole,
     create_leaving_free,
     explanation,
     member_on,
@@ -32,7 +32,7 @@ def lose_node_and_bring_it_back(lab, cluster, writer, lost):
 
     settled = cluster.member_ids(), cluster.leader(), cluster.history()
     lab.power_on(node)
-    assert_whole(cluster, writer, 3)
+    assert_healthy(cluster, writer, 3)
     cluster.wait("the old volume to go", lambda: not lab.api.find("persistentvolumes", volume))
     assert (cluster.member_ids(), cluster.leader(), cluster.history()) == settled
 
@@ -46,19 +46,19 @@ def test_power_cuts_of_a_follower_a_leader_and_the_active_operator(lab, cluster,
         first_led = first == cluster.leader()
         lose_node_and_bring_it_back(lab, cluster, writer, first)
 
-        operator.wait_until_whole()
+        operator.wait_until_available()
         second = cluster.followers()[0] if first_led else cluster.leader()
         lose_node_and_bring_it_back(lab, cluster, writer, second)
 
 
-def test_a_wiped_founder_is_replaced_at_once_with_no_node_to_spare(lab, cluster):
+def test_a_wiped_seed_member_is_replaced_at_once_with_no_node_to_spare(lab, cluster):
     lab.schedule_only_on(NODES[:3])
     cluster.create(placement={"spread": "Required"}, recovery=NEVER)
     with writing_to(cluster) as writer:
         old, cluster_id = cluster.member_ids(), cluster.status()["clusterID"]
         lab.wipe_disk(cluster.pod("demo-1"))
         wait_for_replacement(cluster, writer, "demo-1", old)
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert cluster.status()["clusterID"] == cluster_id
         assert {member["node"] for member in cluster.members().values()} == set(NODES[:3])
 
@@ -67,7 +67,7 @@ def test_a_wiped_founder_is_replaced_at_once_with_no_node_to_spare(lab, cluster)
 def test_members_with_a_changed_byte_are_replaced_at_once(lab, cluster):
     cluster.create(recovery=NEVER)
     with writing_to(cluster) as writer:
-        # With its identity damaged, a member cannot even say who it is.
+        # With its identity file damaged, a member cannot even report its id.
         for file in ["wal/0000000000000001.wal", "identity"]:
             old, lost = cluster.member_ids(), cluster.leader()
             pod = cluster.pod(lost)
@@ -76,10 +76,10 @@ def test_members_with_a_changed_byte_are_replaced_at_once(lab, cluster):
             lab.signal(pod, "SIGKILL")
             wait_for_replacement(cluster, writer, lost, old)
             assert file in cluster.history()[-1]["reason"]
-            assert_whole(cluster, writer, 3)
+            assert_healthy(cluster, writer, 3)
 
 
-def test_a_claim_deleted_under_a_pending_pod_is_proof_of_loss(lab, cluster):
+def test_a_pvc_deleted_under_a_pending_pod_is_proof_of_loss(lab, cluster):
     cluster.create(recovery=NEVER)
     with writing_to(cluster) as writer:
         old, lost = cluster.member_ids(), cluster.followers()[0]
@@ -95,13 +95,13 @@ def test_a_claim_deleted_under_a_pending_pod_is_proof_of_loss(lab, cluster):
         lab.api.delete("persistentvolumeclaims", lost, cluster.namespace)
         new = wait_for_replacement(cluster, writer, lost, old)
         assert cluster.node_of(new) not in occupied
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
 @pytest.mark.parametrize(
     "fate", [pytest.param("deleted", marks=pytest.mark.slow), "out-of-service"]
 )
-def test_a_node_that_is_written_off_is_proof_of_loss(lab, cluster, operator, fate):
+def test_a_node_that_is_deleted_or_out_of_service_is_proof_of_loss(lab, cluster, operator, fate):
     free = any_node_but(operator.nodes())
     doomed = any_node_but(operator.nodes() | {free})
     create_leaving_free(cluster, free, recovery=NEVER)
@@ -145,7 +145,7 @@ def test_the_operator_is_killed_twice_in_a_replacement_and_finishes_it(lab, clus
         lab.heal()
         assert wait_for_replacement(cluster, writer, lost, old) == "demo-4"
         assert writer.voters()["demo-4"] == learner
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
 @pytest.mark.slow
@@ -155,7 +155,7 @@ def test_nothing_is_removed_while_the_replacement_cannot_be_scheduled(lab, clust
     create_leaving_free(cluster, free, recovery=replace_after(SOON))
     with writing_to(cluster) as writer:
         voters, lost = writer.voters(), member_on(cluster, dead)
-        claims = cluster.uids("persistentvolumeclaims")
+        pvcs = cluster.uids("persistentvolumeclaims")
         known = len(cluster.history())
         lab.schedule_only_on([])
         lab.power_off(dead)
@@ -164,7 +164,8 @@ def test_nothing_is_removed_while_the_replacement_cannot_be_scheduled(lab, clust
             pod = cluster.pod(lost)
             return is_ready(pod) and "quorate.io/role" not in pod["metadata"]["labels"]
 
-        # Until Kubernetes notices, the pod would otherwise get clients and count for the budget.
+        # Until Kubernetes notices, the pod would otherwise get clients and count for the
+        # PodDisruptionBudget.
         cluster.wait("the pod to lose its role while it still says Ready", has_no_role)
         cluster.wait(
             "the status to give the scheduler's reason",
@@ -174,7 +175,7 @@ def test_nothing_is_removed_while_the_replacement_cannot_be_scheduled(lab, clust
         assert cluster.condition("Available")["status"] == "True"
 
         def nothing_is_removed():
-            kept = cluster.uids("persistentvolumeclaims").items() >= claims.items()
+            kept = cluster.uids("persistentvolumeclaims").items() >= pvcs.items()
             return kept and writer.voters() == voters and not writer.learners()
 
         holds_for("nothing is removed", nothing_is_removed, 5, interval=1)
@@ -183,12 +184,12 @@ def test_nothing_is_removed_while_the_replacement_cannot_be_scheduled(lab, clust
         # The old member was kept, so it may still return.
         lab.power_on(dead)
         cluster.wait_until_ready()
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert writer.voters() == voters
         assert ("Remove", lost) not in steps_of(cluster.history()[known:])
 
 
-def test_a_leader_whose_claim_is_deleted_is_moved_while_it_runs(lab, cluster):
+def test_a_leader_whose_pvc_is_deleted_is_moved_while_it_runs(lab, cluster):
     cluster.create(recovery=NEVER)
     with writing_to(cluster) as writer:
         voters, old = set(cluster.members()), cluster.leader()
@@ -199,11 +200,11 @@ def test_a_leader_whose_claim_is_deleted_is_moved_while_it_runs(lab, cluster):
         steps = [("AddLearner", "demo-4"), ("Promote", "demo-4"), ("Remove", old)]
         assert steps_of([operation]) == steps
         assert_verified([operation], voters)
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
 @pytest.mark.slow
-def test_new_members_that_keep_failing_are_made_ever_later(lab, cluster, operator):
+def test_new_members_that_keep_failing_are_retried_with_backoff(lab, cluster, operator):
     cut_off = any_node_but(operator.nodes())
     create_leaving_free(cluster, cut_off, recovery=replace_after(SOON))
     lab.schedule_only_on([cut_off])

@@ -7,7 +7,7 @@ from e2e.harness.cluster import replace_after, steps_of
 from e2e.harness.installation import NAMESPACE
 from e2e.harness.lab import CommandError
 from e2e.harness.mirror import mirror
-from e2e.kubernetes.checks import SOON, assert_whole, explanation
+from e2e.kubernetes.checks import SOON, assert_healthy, explanation
 from e2e.waiting import holds_for
 
 
@@ -21,7 +21,7 @@ def restarted_since(cluster, uids):
 
 
 def assert_restarted_in_turn(cluster, leader):
-    """The last operation restarted each member, and the one that led only after all others."""
+    """The last operation restarted each member, and the leader last."""
     operation = cluster.history()[-1]
     order = [step["member"] for step in operation["steps"]]
     assert operation["kind"] == "Restart"
@@ -47,7 +47,7 @@ def test_a_bad_image_stops_at_one_member_and_a_good_one_reaches_all(lab, cluster
         assert_restarted_in_turn(cluster, leader)
         assert {container_of(pod)["image"] for pod in cluster.objects("pods").values()} == {real}
         pods = cluster.uids("pods")
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         with pytest.raises(CommandError, match="too many operations"):
             writer.run("sh", "-c", r"printf '\nput a 1\nput b 2\n\n\n' | etcdctl txn")
         assert (cluster.uids("pods"), cluster.member_ids()) == (pods, ids)
@@ -71,7 +71,7 @@ def test_an_unschedulable_pod_halts_a_change_that_outlives_the_operator(cluster,
         operator.kill()
         cluster.wait_until_ready()
         assert_restarted_in_turn(cluster, leader)
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
     assert cluster.member_ids() == ids
     for pod in cluster.objects("pods").values():
         assert container_of(pod)["resources"]["requests"]["cpu"] == "20m"
@@ -83,7 +83,7 @@ def test_an_operator_with_another_default_image_restarts_no_member(lab, cluster,
     def upgrade(*settings):
         command = ["helm", "upgrade", "quorate", "charts/quorate", "-n", NAMESPACE, "--wait"]
         lab.run(*command, "--reset-values", *settings)
-        operator.wait_until_whole()
+        operator.wait_until_available()
 
     cluster.create(replicas=1)
     processes = cluster.processes()
@@ -94,7 +94,7 @@ def test_an_operator_with_another_default_image_restarts_no_member(lab, cluster,
         cluster.wait_until_ready()
         assert cluster.processes() == processes
 
-        # Nor does it take that image when it has only the claims to go by.
+        # The operator also does not use that image when it has only the PVCs to go by.
         image = container_of(cluster.pod("demo-1"))["image"]
         cluster.edit(hibernated=True)
         cluster.wait("phase Hibernated", lambda: cluster.status()["phase"] == "Hibernated")
@@ -131,4 +131,4 @@ def test_operations_move_the_leader_restart_all_and_replace_one(cluster):
         run_operation(cluster, "ReplaceMember", member=old)
         steps = [("AddLearner", "demo-4"), ("Promote", "demo-4"), ("Remove", old)]
         assert steps_of(cluster.history()[-1:]) == steps
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)

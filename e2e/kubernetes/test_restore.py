@@ -153,7 +153,7 @@ def test_a_damaged_archive_is_refused_by_name_and_nothing_live_is_touched(cluste
         assert_refused(restore(cluster), "key")
 
         cluster.wait_until_ready()
-        cluster.wait_until_tidy()
+        cluster.wait_for_cleanup()
         assert (cluster.status()["clusterID"], cluster.processes()) == (old_id, processes)
         writer.check()
 
@@ -199,7 +199,7 @@ def test_one_manifest_creates_a_cluster_and_rebuilds_it_from_the_bucket_alone(la
 
 
 @pytest.mark.slow
-def test_backup_is_turned_on_for_a_live_cluster_and_its_troubles_stop_no_member(cluster, s3):
+def test_backup_is_turned_on_for_a_live_cluster_and_its_failures_stop_no_member(cluster, s3):
     cluster.create()
     with writing_to(cluster) as writer:
         cluster.submit("QuorateBackup", "too-early")

@@ -6,9 +6,9 @@ from e2e.harness.lab import NODES, address_of, addresses_on
 from e2e.kubernetes.checks import (
     SOON,
     any_node_but,
+    assert_healthy,
     assert_joined_in_turn,
     assert_verified,
-    assert_whole,
     create_leaving_free,
     explanation,
     quorum,
@@ -17,7 +17,7 @@ from e2e.kubernetes.checks import (
 from e2e.waiting import holds_for
 
 
-def budget(cluster):
+def pdb(cluster):
     return cluster.get("poddisruptionbudgets", "demo")["spec"]["minAvailable"]
 
 
@@ -36,17 +36,17 @@ def scale(cluster, writer, size):
 
     def safe_and_done():
         done = cluster.is_ready()
-        # The budget is raised before a promotion and lowered after a removal, so one of these
-        # two readings was in force for the members that are listed in between.
-        earlier, members, later = budget(cluster), writer.member_list(), budget(cluster)
+        # The PodDisruptionBudget is raised before a promotion and lowered after a removal, so one
+        # of these two readings was in force for the members that are listed in between.
+        earlier, members, later = pdb(cluster), writer.member_list(), pdb(cluster)
         learners = sum(member.get("isLearner", False) for member in members)
         assert learners <= 1
         assert max(earlier, later) >= quorum(len(members) - learners)
         return done
 
     cluster.wait(f"{size} members", safe_and_done)
-    assert_whole(cluster, writer, size)
-    cluster.wait("the budget to be the new quorum", lambda: budget(cluster) == quorum(size))
+    assert_healthy(cluster, writer, size)
+    cluster.wait("the budget to be the new quorum", lambda: pdb(cluster) == quorum(size))
     operations = cluster.history()[known:]
     assert_verified(operations, voters)
     assert operations[-1]["steps"][-1]["configIndex"] == cluster.status()["configIndex"]
@@ -101,7 +101,7 @@ def test_a_stuck_learner_gets_no_vote_and_can_be_withdrawn(lab, cluster, operato
 
         cluster.edit(replicas=3)
         cluster.wait_until_ready(without=learner)
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert writer.voters() == voters
 
 
@@ -114,11 +114,11 @@ def test_a_stuck_learner_does_not_block_a_repair(lab, cluster, operator):
         lab.schedule_only_on(set(NODES) - {cut_off})
         lab.wipe_disk(cluster.pod(lost))
         cluster.wait_until_ready(without=lost)
-        assert_whole(cluster, writer, 5)
+        assert_healthy(cluster, writer, 5)
         assert learner not in cluster.members()
 
 
-def test_a_newcomer_with_no_room_does_not_take_the_node_of_a_pod_that_restarts(lab, cluster):
+def test_a_new_member_with_no_room_does_not_take_the_node_of_a_pod_that_restarts(lab, cluster):
     lab.schedule_only_on(NODES[:3])
     cluster.create(placement={"spread": "Required"})
     cluster.edit(replicas=5)

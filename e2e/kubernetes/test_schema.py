@@ -89,7 +89,7 @@ def test_a_name_that_cannot_name_its_services_is_refused(lab, cluster, name):
     assert "characters" in refusal(Cluster(lab, cluster.namespace, name))
 
 
-def test_kubectl_scale_is_held_to_the_same_sizes(cluster):
+def test_kubectl_scale_is_limited_to_the_same_sizes(cluster):
     with pytest.raises(CommandError, match="1, 3, 5 or 7"):
         cluster.kubectl("scale", "qc/demo", "--replicas=4")
 
@@ -125,7 +125,7 @@ def test_an_edit_that_clients_could_not_follow_is_refused(lab, cluster, field, v
         ("recovery.memberReplacement.unreachableFor", "1h30m"),
     ],
 )
-def test_other_edits_are_taken(lab, cluster, field, value):
+def test_other_edits_are_accepted(lab, cluster, field, value):
     manifest = cluster.manifest(**{"paused": True} | spec_with(field, value))
     shown = lab.apply(manifest, DRY_RUN, f"--output=jsonpath-as-json={{.spec.{field}}}")
     assert json.loads(shown) == [value]
@@ -157,7 +157,7 @@ def test_a_bad_backup_or_bootstrap_is_refused_with_the_remedy(cluster, spec, rem
 
 
 @pytest.mark.parametrize("schedule", ["*/15 9-17 1,15 JAN-jun mon-5", "@daily", "@every 1h30m"])
-def test_a_schedule_is_taken_as_a_cron_job_would(lab, cluster, schedule):
+def test_a_schedule_is_read_as_a_cron_job_would(lab, cluster, schedule):
     manifest = cluster.manifest(paused=True, backup={"s3": BUCKET, "schedule": schedule})
     assert "configured" in lab.apply(manifest, DRY_RUN)
 

@@ -4,7 +4,7 @@ import pytest
 
 from e2e.harness.client import TRUST, writing_to
 from e2e.harness.lab import CommandError, node_of
-from e2e.kubernetes.checks import assert_whole
+from e2e.kubernetes.checks import assert_healthy
 from e2e.waiting import wait_for
 
 OFF = {"enabled": False}
@@ -17,7 +17,7 @@ BRIEFLY = ("--dial-timeout=2s", "--command-timeout=2s")
 def test_without_auth_a_certificate_is_required(cluster):
     cluster.create(auth=OFF)
     with writing_to(cluster) as writer:
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert "Status: false" in writer.etcdctl("auth", "status")
         with pytest.raises(CommandError, match=NO_CONNECTION):
             writer.etcdctl(*BRIEFLY, "get", "key", using=writer.address | TRUST)
@@ -35,7 +35,7 @@ def test_without_tls_a_password_is_required_and_peers_still_use_tls(cluster):
     cluster.create(tls=OFF)
     assert cluster.root_secret()["endpoints"].startswith("http://")
     with writing_to(cluster) as writer:
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         schemes = {url.split(":")[0] for m in writer.member_list() for url in m["peerURLs"]}
         assert schemes == {"https"}
         with pytest.raises(CommandError, match="user name is empty"):
@@ -49,7 +49,7 @@ def test_without_tls_and_auth_the_address_is_enough(cluster):
         assert writer.read("key") == {"key": "value"}
 
 
-def test_the_cluster_waits_for_the_owners_password_and_uses_it(lab, cluster):
+def test_the_cluster_waits_for_a_user_supplied_password_and_uses_it(lab, cluster):
     cluster.apply(replicas=1, auth={"rootPasswordSecretRef": {"name": "my-own", "key": "word"}})
     cluster.wait(
         "the status to name the missing Secret",
@@ -85,7 +85,7 @@ def test_root_gets_the_password_in_its_secret_whatever_happens_to_either(lab, cl
         wait_for_login()
         cluster.edit(replicas=3)
         cluster.wait_until_ready()
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
 
 
 def test_pods_follow_the_template_and_run_under_any_uid(cluster):
@@ -101,15 +101,15 @@ def test_pods_follow_the_template_and_run_under_any_uid(cluster):
         },
     )
     with writing_to(cluster) as writer:
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
     for name, pod in cluster.objects("pods").items():
         assert node_of(pod) == "node2"
         assert pod["metadata"]["labels"]["team"] == "storage"
         assert pod["metadata"]["annotations"]["example.com/note"] == "mine"
         assert pod["spec"]["securityContext"]["runAsUser"] == uid
         assert pod["spec"]["containers"][0]["resources"]["requests"]["memory"] == "48Mi"
-        claim = cluster.get("persistentvolumeclaims", name)
-        assert claim["spec"]["resources"]["requests"] == {"storage": "1Gi"}
+        pvc = cluster.get("persistentvolumeclaims", name)
+        assert pvc["spec"]["resources"]["requests"] == {"storage": "1Gi"}
     redundant = cluster.condition("Redundant")
     assert redundant["status"] == "False"
     assert "node2" in redundant["message"]

@@ -8,12 +8,12 @@ import pytest
 from e2e.harness.client import RetryingWriter, writing_to
 from e2e.harness.cluster import steps_of
 from e2e.harness.lab import CommandError, address_of
-from e2e.kubernetes.checks import assert_whole, explanation
+from e2e.kubernetes.checks import assert_healthy, explanation
 from e2e.lab.provisioner import ELASTIC_CLASS
 from e2e.process.clients import b64
 
-CLAIMS = "persistentvolumeclaims"
-# So that the test can use the JSON gateway with no more ado.
+PVCS = "persistentvolumeclaims"
+# So that the test can use the JSON gateway without credentials.
 OPEN = {"tls": {"enabled": False}, "auth": {"enabled": False}}
 
 
@@ -29,7 +29,7 @@ def post(cluster, path, **fields):
 
 
 def put(cluster, value):
-    """The member's complaint, if it has one."""
+    """The member's error message, if there is one."""
     return post(cluster, "kv/put", key=b64("key"), value=b64(value)).get("message", "")
 
 
@@ -39,13 +39,13 @@ def fill_with_history(cluster):
 
 
 def requested(cluster, member):
-    return cluster.get(CLAIMS, member)["spec"]["resources"]["requests"]["storage"]
+    return cluster.get(PVCS, member)["spec"]["resources"]["requests"]["storage"]
 
 
 @pytest.mark.slow
-def test_nospace_clears_when_the_claim_has_grown_and_when_history_is_compacted(lab, cluster):
+def test_nospace_clears_when_the_pvc_has_grown_and_when_history_is_compacted(lab, cluster):
     cluster.create(replicas=1, storage={"size": "64Mi", "storageClassName": ELASTIC_CLASS}, **OPEN)
-    claims = cluster.uids(CLAIMS)
+    pvcs = cluster.uids(PVCS)
     fill_with_history(cluster)
 
     cluster.edit(storage={"size": "100Mi"})
@@ -53,10 +53,10 @@ def test_nospace_clears_when_the_claim_has_grown_and_when_history_is_compacted(l
     assert requested(cluster, "demo-1") == "100Mi"
     assert "space exceeded" in put(cluster, "small")
     grown = {"status": {"capacity": {"storage": "100Mi"}}}
-    lab.api.patch(CLAIMS, "demo-1/status", grown, cluster.namespace)
+    lab.api.patch(PVCS, "demo-1/status", grown, cluster.namespace)
     cluster.wait_until_ready()
     assert not put(cluster, "small")
-    assert cluster.uids(CLAIMS) == claims
+    assert cluster.uids(PVCS) == pvcs
     with pytest.raises(CommandError, match="cannot shrink"):
         cluster.kubectl(
             "patch", "qc/demo", "--type=merge", '-p={"spec":{"storage":{"size":"64Mi"}}}'
@@ -77,8 +77,8 @@ def test_a_member_moves_for_a_size_that_its_class_cannot_give_and_for_a_new_clas
         assert requested(cluster, "demo-2") == "20Gi"
         cluster.edit(storage={"storageClassName": ELASTIC_CLASS})
         cluster.wait_until_ready(without="demo-2")
-        assert cluster.get(CLAIMS, "demo-3")["spec"]["storageClassName"] == ELASTIC_CLASS
-        assert_whole(cluster, writer, 1)
+        assert cluster.get(PVCS, "demo-3")["spec"]["storageClassName"] == ELASTIC_CLASS
+        assert_healthy(cluster, writer, 1)
 
 
 @pytest.mark.slow
@@ -95,7 +95,7 @@ def test_a_leader_that_a_corrupt_alarm_names_is_replaced_and_the_alarm_cleared(c
         (kept,) = cluster.status()["keptClaims"]
         assert (kept["name"], kept["reason"]) == (corrupt, "corrupt")
         cluster.kubectl("delete", "persistentvolumeclaim", corrupt, "--wait=false")
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)
         assert not writer.ask("alarm", "list").strip()
 
 
@@ -111,10 +111,10 @@ def test_under_an_alarm_that_names_nobody_only_the_member_that_is_left_is_copied
             cluster.submit("QuorateOperation", name, type="ReplaceMember", member=name)
             assert cluster.outcome("QuorateOperation", name)["phase"] == "Succeeded"
         cluster.wait("one member", lambda: cluster.members().keys() == {right})
-        assert cluster.objects(CLAIMS).keys() == {right, *wrong}
+        assert cluster.objects(PVCS).keys() == {right, *wrong}
 
         assert post(cluster, "maintenance/alarm", action="DEACTIVATE", alarm="CORRUPT")["alarms"]
         cluster.wait_until_ready()
         assert {kept["name"] for kept in cluster.status()["keptClaims"]} == set(wrong)
         cluster.kubectl("delete", "persistentvolumeclaim", *wrong, "--wait=false")
-        assert_whole(cluster, writer, 3)
+        assert_healthy(cluster, writer, 3)

@@ -1,4 +1,4 @@
-"""Whose history a rebuild or a recovery gives, and what a stop leaves in the bucket."""
+"""Which timeline a rebuild or a recovery restores, and what a shutdown leaves in the bucket."""
 
 import pytest
 import yaml
@@ -20,7 +20,7 @@ BY_POLICY = {"quorumLoss": {"policy": "FromSurvivorThenBackup"}}
 
 
 def example_spec(archive):
-    """That of docs/examples/backup.yaml, with the test's bucket and one member."""
+    """The spec of docs/examples/backup.yaml, with the test's bucket and one member."""
     spec = next(yaml.safe_load_all((ROOT / "docs/examples/backup.yaml").read_text()))["spec"]
     spec["backup"] |= archive
     spec["bootstrap"]["fromArchive"] |= archive

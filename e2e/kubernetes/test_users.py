@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.harness.cluster import PATIENCE, Cluster
+from e2e.harness.cluster import WAIT_TIMEOUT, Cluster
 from e2e.harness.login import FAILURES, Login, always_writing, ready_addresses
 from e2e.kubernetes.disasters import archive_in, restore, wait_for_successor, wait_until_archived
 from e2e.lab.api import ApiError
@@ -28,7 +28,7 @@ def wait_for_reason(cluster, kind, name, reason="AsDeclared"):
 
 
 def eventually(what, probe):
-    wait_for(what, probe, PATIENCE, interval=0.3, ignoring=FAILURES)
+    wait_for(what, probe, WAIT_TIMEOUT, interval=0.3, ignoring=FAILURES)
 
 
 def test_users_and_roles_are_kept_as_declared_and_others_are_left_alone(lab, operator, cluster):

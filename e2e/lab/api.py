@@ -35,7 +35,7 @@ _GROUPS = {
 
 
 class ApiError(Exception):
-    """The API server's refusal."""
+    """An error from the API server."""
 
     def __init__(self, code: int, message: str):
         super().__init__(f"{code}: {message}")
@@ -101,7 +101,7 @@ class Api:
         return self._call("GET", path).decode(errors="replace")
 
     def evict(self, pod: str, namespace: str, dry_run: bool = False) -> bool:
-        """Asks as `kubectl drain` does. False means that a disruption budget refused."""
+        """Asks as `kubectl drain` does. False means that a PodDisruptionBudget refused."""
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
         query = {"dryRun": "All"} if dry_run else {}
         try:
@@ -113,7 +113,7 @@ class Api:
         return True
 
     def watch(self, kind: str, namespace: str = "") -> Iterator[Object]:
-        """Yields each object there is, then each change, until the server ends the watch."""
+        """Yields each existing object, then each change, until the server ends the watch."""
         with closing(self._connect(timeout=None)) as connection:
             for line in self._send(connection, "GET", _path(kind, namespace, watch="true"), None):
                 event = json.loads(line)

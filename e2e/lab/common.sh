@@ -19,13 +19,13 @@ SERVICE_RANGE=10.79.0.0/16
 API_SERVICE_IP=10.79.0.1
 
 # Kubernetes keeps its own state in this program.
-STORE=${QUORATE_BINARY:-$ROOT/build/bin/quorate}
+QUORATE=${QUORATE_BINARY:-$ROOT/build/bin/quorate}
 
 CLIENT_IMAGE=localhost/quorate-client:lab
 CLIENT_ARCHIVE=$ROOT/build/lab/client.tar
 
 export KUBECONFIG=$LAB/kubeconfig KUBECACHEDIR=$LAB/kube-cache
-# A proxy of the user's cannot be reached from inside the lab.
+# The user's HTTP proxy cannot be reached from inside the lab.
 unset {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
 
 fail() {

@@ -1,7 +1,7 @@
 """The lab's storage classes. The default one ties a volume to a node, so that it dies with it.
 
-Each claim gets a new folder, which looks like a freshly formatted disk: it belongs to root and
-holds only lost+found. The folder is deleted when its volume is released.
+Each PVC gets a new folder, which looks like a freshly formatted disk: it belongs to root and holds
+only lost+found. The folder is deleted when its volume is released.
 """
 
 import functools
@@ -18,7 +18,7 @@ from e2e.lab.api import Api, ApiError, Object, name_of, uid_of
 from e2e.waiting import wait_for
 
 DEFAULT_CLASS = "local"
-# Its claims may ask for more, but only a test that plays the driver grants it.
+# Its PVCs may request an expansion, but only a test that acts as the CSI driver grants it.
 ELASTIC_CLASS = "elastic"
 # Every node reaches its volumes.
 NETWORK_CLASS = "network"
@@ -60,13 +60,13 @@ class Provisioner:
         }
         return self._api.create("storageclasses", body)
 
-    def _provision(self, claim: Object) -> None:
-        node = claim["metadata"].get("annotations", {}).get("volume.kubernetes.io/selected-node")
-        name = f"pvc-{uid_of(claim)}"
-        storage_class = claim["spec"].get("storageClassName")
+    def _provision(self, pvc: Object) -> None:
+        node = pvc["metadata"].get("annotations", {}).get("volume.kubernetes.io/selected-node")
+        name = f"pvc-{uid_of(pvc)}"
+        storage_class = pvc["spec"].get("storageClassName")
         if not node or storage_class not in CLASSES:
             return
-        if claim["spec"].get("volumeName") or self._api.find("persistentvolumes", name):
+        if pvc["spec"].get("volumeName") or self._api.find("persistentvolumes", name):
             return
         folder = self._volumes / name
         (folder / "lost+found").mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -75,9 +75,9 @@ class Provisioner:
             on_node = {"key": "kubernetes.io/os", "operator": "Exists"}
         spec = {
             "storageClassName": storage_class,
-            "accessModes": claim["spec"]["accessModes"],
-            "capacity": claim["spec"]["resources"]["requests"],
-            "claimRef": {key: claim["metadata"][key] for key in ("namespace", "name", "uid")},
+            "accessModes": pvc["spec"]["accessModes"],
+            "capacity": pvc["spec"]["resources"]["requests"],
+            "claimRef": {key: pvc["metadata"][key] for key in ("namespace", "name", "uid")},
             "persistentVolumeReclaimPolicy": "Delete",
             "local": {"path": str(folder)},
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},

@@ -30,13 +30,13 @@ class Example:
         return not {"apiVersion", "kind", "spec"} & set(next(yaml.safe_load_all(self.text)))
 
     def manifest(self) -> str:
-        """Its own text, unless it is only a part of a cluster's."""
+        """The example's own text, unless that is only a part of a cluster's manifest."""
         first = next(yaml.safe_load_all(self.text))
         return self.text if "apiVersion" in first else json.dumps(MINIMAL | first)
 
 
 def _texts(block: Token) -> list[str]:
-    # A block of YAML for another reader names that after the language, as in "yaml patroni".
+    # A YAML block for another program names it after the language, as in "yaml patroni".
     if block.info == "yaml":
         return [block.content]
     found = (*HERE_DOCUMENT.finditer(block.content), *QUOTED_JSON.finditer(block.content))

@@ -51,7 +51,7 @@ GUIDES = {
 
 
 def fields_of(schema: Object) -> dict[str, Object]:
-    """Those of an object, or of a list's items."""
+    """The fields of an object, or of a list's items."""
     return schema.get("items", schema).get("properties", {})
 
 

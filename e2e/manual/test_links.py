@@ -1,4 +1,4 @@
-"""Every link within the project leads somewhere, and the index leads everywhere."""
+"""Every link within the project resolves, and the index links to every page."""
 
 import pytest
 

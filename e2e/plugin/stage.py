@@ -1,4 +1,5 @@
-"""A user with kubectl, and a namespace in which the test plays the operator and the kubelet."""
+"""A user with kubectl, and a namespace in which the test stands in for the operator and the
+kubelet."""
 
 import os
 import secrets
@@ -22,7 +23,7 @@ LABELS = {"app.kubernetes.io/managed-by": "quorate-operator", "quorate.io/cluste
 DEGRADED, NOT_SERVING = 3, 4
 
 # Only keeps a broken test from hanging.
-PATIENCE = 120
+WAIT_TIMEOUT = 120
 
 # port-forward needs a kubelet. In its place, this names the address in the file POD:PORT, or stays
 # silent as for a node that is down. Everything else goes to the real kubectl.
@@ -60,18 +61,20 @@ class Run:
 
     @property
     def code(self) -> int:
-        """Waits for its end."""
-        return self.process.wait(PATIENCE)
+        """Waits for the command to exit."""
+        return self.process.wait(WAIT_TIMEOUT)
 
     def wait_until_it_says(self, text: str) -> None:
-        wait_for(repr(text), lambda: text in self.err or self.process.poll() is not None, PATIENCE)
+        wait_for(
+            repr(text), lambda: text in self.err or self.process.poll() is not None, WAIT_TIMEOUT
+        )
         assert text in self.err
 
     def press_ctrl_c(self) -> None:
         os.killpg(self.process.pid, signal.SIGINT)
 
     def descendants(self) -> list[int]:
-        """Those that still run, wherever they now hang in the tree."""
+        """The descendants that still run, even if they have been reparented."""
         found = []
         for stat in Path("/proc").glob("[0-9]*/stat"):
             with suppress(OSError):
@@ -122,7 +125,7 @@ class Stage:
         return run.out
 
     def status(self, *arguments: str, code: int) -> str:
-        """What `status` prints. `code` is its verdict."""
+        """What `status` prints. `code` is the expected exit code."""
         run = self.plugin("status", *arguments)
         assert run.code == code, run.out + run.err
         return run.out
@@ -165,7 +168,7 @@ class Stage:
         return [each for kind in kinds for each in self.api.list(kind, self.namespace)]
 
     def await_request(self) -> str:
-        (request,) = wait_for("a request", self.requests, PATIENCE)
+        (request,) = wait_for("a request", self.requests, WAIT_TIMEOUT)
         return name_of(request)
 
     def close(self) -> None:
@@ -180,7 +183,7 @@ class Stage:
 
 @contextmanager
 def terminal() -> Iterator[tuple[int, int]]:
-    """The user's end and the program's."""
+    """The two ends of a pseudo-terminal: the user's and the program's."""
     ends = os.openpty()
     try:
         yield ends

@@ -19,7 +19,7 @@ from e2e.waiting import wait_for
 
 @pytest.fixture
 def config(plane, stage):
-    """An administrator's, whose context names the namespace of the cluster demo."""
+    """An administrator's kubeconfig, whose context names the namespace of the cluster demo."""
     stage.create_cluster()
     config = yaml.safe_load((plane.folder / "kubeconfig").read_text())
     config["contexts"][0]["context"]["namespace"] = stage.namespace
@@ -71,20 +71,20 @@ def test_reads_a_file_however_it_was_saved(stage, config, form):
     assert found(status(stage, str(path))) == f"{stage.namespace}/demo"
 
 
-def test_reads_a_token_and_an_authority_with_windows_line_ends(plane, stage, config):
+def test_reads_a_token_and_a_ca_with_windows_line_ends(plane, stage, config):
     user = config["users"][0]["user"]
     (stage.folder / "token").write_text(user.pop("token") + "\n", newline="\r\n")
-    (stage.folder / "ca").write_text(plane.authority.cert.read_text(), newline="\r\n")
+    (stage.folder / "ca").write_text(plane.ca.cert.read_text(), newline="\r\n")
     user["tokenFile"] = "token"
     config["clusters"][0]["cluster"]["certificate-authority"] = "ca"
     assert found(status(stage, save(stage.folder / "config", config))) == f"{stage.namespace}/demo"
 
 
 def test_logs_in_with_a_certificate_in_files_beside_the_kubeconfig_or_inline(plane, stage, config):
-    pair = plane.authority.issue("admin/O=system:masters")
+    pair = plane.ca.issue("admin/O=system:masters")
     folder = stage.folder / "kube"
     folder.mkdir()
-    for source, name in [(pair.cert, "crt"), (pair.key, "key"), (plane.authority.cert, "ca")]:
+    for source, name in [(pair.cert, "crt"), (pair.key, "key"), (plane.ca.cert, "ca")]:
         shutil.copy(source, folder / name)
     config["clusters"][0]["cluster"]["certificate-authority"] = "ca"
     in_files = {"client-certificate": "crt", "client-key": "./key"}
@@ -153,7 +153,7 @@ def test_the_operator_works_on_a_kubeconfig_and_releases_its_lease_at_ctrl_c(pla
             stage, kubeconfig, only_here, env={"KUBECONFIG": "", "TMPDIR": scratch}
         )
         wait_for("the lease", lambda: stage.api.list("leases", NAMESPACE))
-        # It has listed by now, so it can hear of this one only through a watch.
+        # The plugin has listed by now, so it can learn of this cluster only through a watch.
         stage.create_cluster()
         pod = wait_for("a pod", lambda: stage.api.find("pods", "demo-1", stage.namespace))
         assert any("svc.lab.test" in flag for flag in pod["spec"]["containers"][0]["args"])

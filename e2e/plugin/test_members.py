@@ -9,7 +9,7 @@ import tarfile
 
 import pytest
 
-from e2e.plugin.stage import DEGRADED, LABELS, NOT_SERVING, PATIENCE, terminal
+from e2e.plugin.stage import DEGRADED, LABELS, NOT_SERVING, WAIT_TIMEOUT, terminal
 from e2e.process.clients import Gateway, etcdctl, leader_of
 from e2e.process.conftest import CHEAP_PASSWORDS
 from e2e.process.members import HOST, Cluster, Member
@@ -52,7 +52,7 @@ class Demo(Cluster):
         self.stage.api.create("pods", pod, self.stage.namespace)
         self.stage.set_status("pods", name, phase="Running")
 
-    def found(self, size):
+    def bootstrap(self, size):
         first = self.start(size)[0]
         self.id = f"{int(Gateway(first).status()['header']['cluster_id']):x}"
         self.leader = leader_of(self.members)
@@ -76,7 +76,7 @@ def by_name(status):
 
 
 def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):
-    demo.found(3)
+    demo.bootstrap(3)
     assert stage.output("etcdctl", "--", "put", "a key", "$HOME; --help") == "OK\n"
     watch = stage.plugin("status", "--watch", "-o", "json", "--member-timeout=60s")
 
@@ -85,7 +85,7 @@ def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):
             lines = watch.out.split("\n")[:-1]
             return lines and holds(status := json.loads(lines[-1])) and status
 
-        return wait_for(what, newest, PATIENCE)
+        return wait_for(what, newest, WAIT_TIMEOUT)
 
     def whole(status):
         views = [(m.get("revision"), m.get("lag"), m.get("leader")) for m in status["members"]]
@@ -133,7 +133,7 @@ def test_status_and_etcdctl_work_until_the_last_member_is_gone(stage, demo):
 
 
 def test_status_says_why_a_member_cannot_be_asked(stage, demo):
-    demo.found(1)
+    demo.bootstrap(1)
     for _ in range(4):
         demo.new_member()
     # With no kubelet, it stays Terminating.
@@ -167,7 +167,7 @@ def test_a_watch_redraws_a_terminal_and_ends_with_its_reader(stage):
 
 def test_etcdctl_logs_in_without_tls_and_passes_on_input_and_exit_codes(stage):
     with Demo(stage, tls=False) as demo:
-        demo.found(1)
+        demo.bootstrap(1)
         stale = {"ETCDCTL_USER": "other:cluster", "ETCDCTL_CACERT": "/nowhere"}
         (stage.folder / "value").write_text("from stdin")
         with (stage.folder / "value").open() as value:
@@ -185,9 +185,9 @@ def test_etcdctl_logs_in_without_tls_and_passes_on_input_and_exit_codes(stage):
 
 
 def test_ctrl_c_lets_etcdctl_release_its_lock(stage, demo):
-    demo.found(1)
+    demo.bootstrap(1)
     run = stage.plugin("etcdctl", "--", "lock", "door")
-    wait_for("the lock", lambda: run.out, PATIENCE)
+    wait_for("the lock", lambda: run.out, WAIT_TIMEOUT)
     for pid in run.descendants():
         with open(f"/proc/{pid}/cmdline") as file:
             assert PASSWORD not in file.read()
@@ -197,7 +197,7 @@ def test_ctrl_c_lets_etcdctl_release_its_lock(stage, demo):
 
 
 def test_a_report_has_the_facts_and_no_secret(stage, demo):
-    demo.found(1)
+    demo.bootstrap(1)
     hidden = secrets.token_hex()
     stage.output("etcdctl", "--", "put", hidden, hidden)
     own = {"name": "quorate", "image": "q", "env": [{"name": "TOKEN", "value": hidden}]}

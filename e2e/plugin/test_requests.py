@@ -1,4 +1,5 @@
-"""The commands that change a cluster. The API server judges each request by the real schema."""
+"""The commands that change a cluster. The API server validates each request against the real
+schema."""
 
 import json
 import os

@@ -32,8 +32,8 @@ class Row:
     name: str
     request: dict[str, Any]
     callers: frozenset[str]
-    # What those callers are answered, as a pattern. A call that would disturb the later ones is
-    # written so that it fails, after its caller has been judged.
+    # The response that those callers get, as a pattern. A call that would disturb the later calls
+    # is written so that it fails, but only after its caller has been authorized.
     answer: str = ALLOWED
 
     def expected(self, caller: str) -> str:
@@ -44,7 +44,7 @@ class Row:
         return NO_NAME if caller == "nobody" else DENIED
 
 
-# They can also stand in a transaction.
+# These can also be part of a transaction.
 OPERATIONS = [
     Row("KV/Range", {"key": b"r"}, ALICE),
     Row("KV/Range", {"key": b"w"}, BOB),
@@ -70,8 +70,8 @@ OPERATIONS = [
 
 _FORMER_LEADER = {"name": b"x", "key": b"x", "rev": 1, "lease": BOBS}
 _TAKEN_URL = {"peerURLs": [f"https://{HOST}:{TAKEN_PEER_PORT}"]}
-_STRANGER = {"id": NO_MEMBER, "incarnation": 1, "peer_urls": [f"https://{HOST}:1"]}
-_FOUNDING = {"cluster_id": 1, "member": _STRANGER}
+_UNKNOWN_MEMBER = {"id": NO_MEMBER, "incarnation": 1, "peer_urls": [f"https://{HOST}:1"]}
+_BOOTSTRAP_REQUEST = {"cluster_id": 1, "member": _UNKNOWN_MEMBER}
 
 TABLE = [
     *OPERATIONS,
@@ -138,7 +138,7 @@ TABLE = [
     Row("Access/PasswordVersion", {"name": "alice"}, ROOT | {"alice"}),
     Row("Access/PasswordVersion", {"name": "root"}, ROOT),
     Row("Admin/ChangeMembership", {"remove": NO_MEMBER}, ROOT),
-    Row("Admin/Found", _FOUNDING, ROOT, "incarnation"),
+    Row("Admin/Found", _BOOTSTRAP_REQUEST, ROOT, "incarnation"),
     Row("Admin/HintAddresses", {}, ROOT),
     Row("Admin/Inspect", {}, ROOT),
     Row("Admin/Join", {"cluster_id": 1, "member_id": 1, "incarnation": 1}, ROOT, "incarnation"),
@@ -148,7 +148,7 @@ TABLE = [
     Row("Admin/ListArchive", {}, OPERATOR, "no bucket's name"),
     Row("Admin/FindPoint", {}, OPERATOR, "no bucket's name"),
     Row("Admin/ProbeEtcd", {}, OPERATOR, "no endpoint"),
-    Row("Admin/Refound", {"found": _FOUNDING}, OPERATOR, "give one source"),
+    Row("Admin/Refound", {"found": _BOOTSTRAP_REQUEST}, OPERATOR, "give one source"),
     Row("Admin/TakeSnapshot", {"request_id": "1"}, OPERATOR, "no place to back up to"),
     Row("Health/Check", {}, ANYONE),
     Row("Health/Watch", {}, ANYONE),

@@ -40,7 +40,7 @@ def revision_of(root: Grpc) -> int:
 
 
 def keys_at(root: Grpc, revision: int = 0) -> list[Json]:
-    """With their values, revisions, versions and leases."""
+    """The keys with their values, revisions, versions and leases."""
     return list(call(root, "KV/Range", **EVERYTHING, revision=revision).get("kvs", []))
 
 
@@ -67,7 +67,7 @@ def backup_status(root: Grpc) -> Json:
 
 
 def wait_until_shipped(*roots: Grpc) -> Json:
-    """Waits until whichever of them leads has archived all, and returns its status."""
+    """Waits until the leader has archived everything, and returns its backup status."""
     revision = revision_of(roots[0])
 
     def current() -> Json | None:
@@ -86,7 +86,7 @@ def wait_until_shipped(*roots: Grpc) -> Json:
 
 
 class Archive:
-    """A prefix of its own. Members and `prune` get full credentials; all else may only read."""
+    """An archive with its own prefix. Members and `prune` may write; all else may only read."""
 
     def __init__(self, s3: S3Server, folder: Path) -> None:
         self.s3 = s3
@@ -157,11 +157,11 @@ class Archive:
         )
 
     def run(self, verb: str, *flags: str) -> str:
-        """What it prints. A failure raises Refused, with that too and the exit code."""
+        """What the command prints. A failure raises Refused, with the output and the exit code."""
         process = self.begin(verb, *flags)
-        printed, complaint = process.communicate()
+        printed, errors = process.communicate()
         if process.returncode != 0:
-            raise Refused(printed + complaint, process.returncode)
+            raise Refused(printed + errors, process.returncode)
         return printed
 
     def lines(self) -> list[Json]:
@@ -173,13 +173,13 @@ class Archive:
     def restore(self, cluster: Cluster, *flags: str) -> Member:
         """Restores a new member of `cluster`, and starts it."""
         member = cluster.new_member()
-        self.run("restore", *founding_flags(member), *flags)
+        self.run("restore", *bootstrap_flags(member), *flags)
         member.start()
         member.wait_healthy()
         return member
 
 
-def founding_flags(member: Member) -> list[str]:
+def bootstrap_flags(member: Member) -> list[str]:
     return [
         f"--name={member.name}",
         f"--data-dir={member.data_dir}",
@@ -206,7 +206,7 @@ def refusal(archive: Archive, spare: Cluster, *flags: str) -> str:
     """Why a restore fails. It must leave nothing behind."""
     member = spare.new_member()
     with pytest.raises(Refused) as refused:
-        archive.run("restore", *founding_flags(member), *flags)
+        archive.run("restore", *bootstrap_flags(member), *flags)
     assert refused.value.code == 1
     assert not list(spare.folder.glob(f"*{member.name}*"))
     return refused.value.message

@@ -1,4 +1,4 @@
-"""One caller at one port, who sums up each answer in a few words."""
+"""One caller at one port. It summarizes each response in a few words."""
 
 import http.client
 import json
@@ -18,7 +18,7 @@ HUNG_UP = "hung up"
 
 
 def outcome(connection: Connection, name: str, request: Message, token: str) -> str:
-    """Of a call over gRPC."""
+    """The outcome of a gRPC call."""
     try:
         return _of_reply(connection.call(name, request, token))
     except Refused as error:
@@ -34,18 +34,18 @@ def _of_reply(reply: Message) -> str:
 
 
 class Caller:
-    """With an `authority` to verify the server by, it speaks TLS."""
+    """With a `ca` to verify the server by, it uses TLS."""
 
     def __init__(
-        self, server: Member, port: int, authority: Path | None, cert: KeyPair | None = None
+        self, server: Member, port: int, ca: Path | None, cert: KeyPair | None = None
     ) -> None:
         self.token = ""
         credentials = None
         self._http = http.client.HTTPConnection(HOST, port, timeout=TIMEOUT)
-        if authority:
+        if ca:
             pair = [cert.key.read_bytes(), cert.cert.read_bytes()] if cert else []
-            credentials = grpc.ssl_channel_credentials(authority.read_bytes(), *pair)
-            context = ssl.create_default_context(cafile=authority)
+            credentials = grpc.ssl_channel_credentials(ca.read_bytes(), *pair)
+            context = ssl.create_default_context(cafile=ca)
             if cert:
                 context.load_cert_chain(cert.cert, cert.key)
             self._http = http.client.HTTPSConnection(HOST, port, timeout=TIMEOUT, context=context)
@@ -72,7 +72,7 @@ class Caller:
     def _request(
         self, method: str, path: str, body: str = "", streams: bool = False
     ) -> tuple[int, str]:
-        """The status is 0 if no answer came. Of a stream, the body is the first line."""
+        """The status is 0 if there was no response. For a stream, the body is the first line."""
         headers = {"Authorization": self.token} if self.token else {}
         status, text = 0, b""
         with suppress(ConnectionError, ssl.SSLError):

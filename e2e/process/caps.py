@@ -1,4 +1,4 @@
-"""Caps on a server's memory and time, so that a limit that fails takes only that process along."""
+"""Caps on a server's memory and CPU time, so that a broken limit kills only that process."""
 
 import resource
 from typing import TypeVar

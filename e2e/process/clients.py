@@ -181,9 +181,9 @@ class Grpc:
         self._metadata = [("token", token)] if token else []
         self._credentials = None
         if member.cluster.tls:
-            authority = member.cluster.peer_ca if admin else member.cluster.client_ca
+            ca = member.cluster.peer_ca if admin else member.cluster.client_ca
             pair = [cert.key.read_bytes(), cert.cert.read_bytes()] if cert else []
-            self._credentials = grpc.ssl_channel_credentials(authority.cert.read_bytes(), *pair)
+            self._credentials = grpc.ssl_channel_credentials(ca.cert.read_bytes(), *pair)
 
     def call(self, name: str, /, **fields: Any) -> Json:
         """Calls a method, such as "etcdserverpb.KV/Put"."""

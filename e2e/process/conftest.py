@@ -42,7 +42,7 @@ def spare(tmp_path: Path) -> Iterator[Cluster]:
 
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory: pytest.TempPathFactory) -> Iterator[S3Server]:
-    """With TLS, from an authority of its own."""
+    """An S3 server with TLS, from its own CA."""
     with S3Server(tmp_path_factory.mktemp("s3"), tls=True) as server:
         yield server
 
@@ -55,7 +55,7 @@ def archive(s3: S3Server, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Ar
 
 @pytest.fixture(params=[QUORATE, "etcd"], ids=["quorate", "etcd"])
 def upstream(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Cluster]:
-    """For a proxy to stand before: a cluster of either kind, with no members yet."""
+    """The cluster behind a proxy: Quorate or etcd, with no members yet."""
     flags = [CHEAP_PASSWORDS, "--heartbeat-interval=50", "--election-timeout=500"]
     yield from _use(Cluster(tmp_path, request.param, flags=flags))
 

@@ -1,4 +1,4 @@
-"""What a bad disk does to a file."""
+"""Simulates a bad disk that corrupts a file."""
 
 from pathlib import Path
 

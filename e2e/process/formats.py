@@ -20,7 +20,7 @@ from e2e.process.archives import Archive, as_root, call, contents, revision_of, 
 from e2e.process.clients import Json, b64
 from e2e.process.members import ROOT, Cluster
 from e2e.process.runbooks import enable_auth
-from e2e.process.samples import LASTING_TOKENS, add_samples, survey
+from e2e.process.samples import LASTING_TOKENS, add_samples, dump_data
 from e2e.s3 import S3Server
 
 FIXTURES = ROOT / "e2e/process/fixtures"
@@ -47,7 +47,7 @@ def current_fixture(encrypted: bool) -> Path:
 
 
 def unpack(fixture: Path, folder: Path) -> Json:
-    """Returns what is expected of it."""
+    """Returns the data that is expected in the fixture."""
     shutil.unpack_archive(fixture, folder)
     return dict(json.loads((folder / "expected.json").read_text()))
 
@@ -77,7 +77,7 @@ def _write(cluster: Cluster, archive: Archive, folder: Path) -> None:
         points[revision_of(root)] = contents(root)
     (listed,) = call(root, "Cluster/MemberList")["members"]
     call(root, "Maintenance/Alarm", action="ACTIVATE", alarm="NOSPACE", memberID=listed["ID"])
-    expected = {"survey": survey(member, tokens), "tokens": tokens, "points": points}
+    expected = {"survey": dump_data(member, tokens), "tokens": tokens, "points": points}
     member.kill()
 
     shutil.rmtree(member.data_dir / "state")

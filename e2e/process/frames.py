@@ -102,7 +102,7 @@ class Wire:
         raise ConnectionResetError("the server has closed the connection")
 
     def _events(self) -> Iterator[str]:
-        """How each call ends, and "data" for each frame of a body."""
+        """Yields how each call ends, and "data" for each frame of a body."""
         for kind, flags, payload in self._frames():
             if kind == DATA:
                 self.received += len(payload)

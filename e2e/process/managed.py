@@ -1,4 +1,4 @@
-"""Members as the operator runs them: ordered about through the admin listener."""
+"""Members as the operator runs them: controlled through the admin listener."""
 
 import socket
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ CLUSTER_ID = 77
 
 
 class Managed:
-    """A member that waits for its orders."""
+    """A member that waits for calls on its admin listener."""
 
     def __init__(
         self, cluster: Cluster, host: str = HOST, peer_port: int = 0, flags: Sequence[str] = ()
@@ -55,7 +55,7 @@ class Managed:
     def wait_for_state(self, state: str) -> None:
         wait_for(state, lambda: self.call("Inspect")["state"] == state, interval=0.02)
 
-    def found(self, **fields: Any) -> None:
+    def bootstrap(self, **fields: Any) -> None:
         self.call("Found", cluster_id=CLUSTER_ID, member=self.record(), **fields)
         self.wait_for_state("SERVING")
 

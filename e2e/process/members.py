@@ -47,10 +47,12 @@ class KeyPair:
     key: Path
 
 
-class Authority:
+class CertificateAuthority:
     """A certificate authority whose files are in `folder`."""
 
-    def __init__(self, folder: Path, name: str, parent: "Authority | None" = None) -> None:
+    def __init__(
+        self, folder: Path, name: str, parent: "CertificateAuthority | None" = None
+    ) -> None:
         self._folder = folder
         self._name = name
         self._serials = itertools.count()
@@ -68,7 +70,7 @@ class Authority:
         return self._request(common_name, options)
 
     def revocation_list(self, *revoked: KeyPair) -> bytes:
-        """A list in PEM."""
+        """A certificate revocation list in PEM."""
         rows = []
         for pair in revoked:
             command = ["openssl", "x509", "-noout", "-serial", "-in", str(pair.cert)]
@@ -108,7 +110,7 @@ class Member:
         self.admin_port = new_port()
         self.client_url = f"{scheme}://{host}:{self.client_port}"
         self.peer_url = f"{scheme}://{host}:{self.peer_port}"
-        # Its own flags, which come last and so win.
+        # The member's own flags, which come last and so override the cluster's.
         self.flags: list[str] = []
         self._log = cluster.folder / f"{name}.log"
         self._process: subprocess.Popen[bytes] | None = None
@@ -128,7 +130,7 @@ class Member:
         ]
 
     def start(self, arguments: Sequence[str] | None = None, **variables: str) -> None:
-        """`arguments` take the place of all its flags."""
+        """`arguments` replace all of the member's flags."""
         assert not self.running, f"{self.name} runs already"
         environment = {k: v for k, v in os.environ.items() if not k.startswith("ETCD")}
         environment |= variables
@@ -213,8 +215,8 @@ class Cluster:
         self.flags = list(flags)
         self.members: list[Member] = []
         if tls:
-            self.client_ca = Authority(folder, "client-ca")
-            self.peer_ca = Authority(folder, "peer-ca")
+            self.client_ca = CertificateAuthority(folder, "client-ca")
+            self.peer_ca = CertificateAuthority(folder, "peer-ca")
             self.flags = self._tls_flags() + self.flags
 
     def _tls_flags(self) -> list[str]:

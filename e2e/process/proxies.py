@@ -1,4 +1,4 @@
-"""Proxy processes, and clients that answer an expired token as real ones do."""
+"""Proxy processes, and clients that handle an expired token as real clients do."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ PROXY_USER = "quorate:proxy"
 
 
 class Proxy(Member):
-    """A proxy before `members`, which stops with their cluster. Clients take it for a member."""
+    """A proxy in front of `members`, which stops with their cluster. To clients it is a member."""
 
     def __init__(
         self, members: Sequence[Member], *flags: str, binary: str | Path = QUORATE
@@ -47,7 +47,8 @@ def metric(server: Member, series: str) -> float:
 
 
 def watches_on(members: Sequence[Member]) -> int:
-    """By the members' own count. Quorate shows it once there has been a Watch stream."""
+    """The watchers as the members count them. Quorate has the metric after the first Watch
+    stream."""
     name = "etcd_debugging_mvcc_watcher_total"
     counting = [each for each in members if each.running and name in each.probe("/metrics")[1]]
     return int(sum(metric(each, name) for each in counting))
@@ -134,7 +135,7 @@ class User:
 
 
 class Watcher:
-    """Watches on a stream of its own. When it is told to, it logs in and resumes."""
+    """Watches on its own stream. When its token is rejected, it logs in and resumes."""
 
     def __init__(self, user: User, **request: object) -> None:
         self.user = user
@@ -154,7 +155,7 @@ class Watcher:
                 return reply
 
     def read_through(self, revision: int) -> list[int]:
-        """The revisions of all its events so far, once it has that one."""
+        """Reads up to that revision, and returns the revisions of all events so far."""
         while not self.revisions or self.revisions[-1] < revision:
             reply = self.stream.receive()
             self.revisions += [event["kv"]["mod_revision"] for event in reply.get("events", [])]

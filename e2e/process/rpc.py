@@ -1,7 +1,7 @@
-"""gRPC on one lasting connection, streams included. Messages are dicts, and bytes stay bytes.
+"""gRPC on one long-lived connection, streams included. Messages are dicts, and bytes stay bytes.
 
-with Connection(member) as connection:
-    connection.call("KV/Put", {"key": b"a", "value": b"1"}, token)
+with Connection(member) as connection: connection.call("KV/Put", {"key": b"a", "value": b"1"},
+token)
 """
 
 import functools
@@ -52,7 +52,7 @@ def encode_request(name: str, request: Message) -> bytes:
 
 
 def as_json(name: str, request: Message) -> str:
-    """As the gateway takes it."""
+    """The message as JSON for the gateway."""
     return str(json_format.MessageToJson(class_of(methods()[name].input_type)(**request)))
 
 
@@ -125,15 +125,22 @@ class Stream:
 
 
 class Connection:
-    """By default to a member's client port, without TLS. It comes back when the member does."""
+    """By default to a member's client port, without TLS. It reconnects after a restart."""
 
     def __init__(
-        self, member: Member, port: int = 0, credentials: Any = None, patience: float | None = None
+        self,
+        member: Member,
+        port: int = 0,
+        credentials: Any = None,
+        call_timeout: float | None = None,
     ) -> None:
-        """With `patience`, a call lasts at most so many seconds, and waits for a connection."""
-        self._limits = {"timeout": patience or TIMEOUT, "wait_for_ready": patience is not None}
+        """With `timeout`, a call lasts at most that many seconds, and waits for a connection."""
+        self._limits = {
+            "timeout": call_timeout or TIMEOUT,
+            "wait_for_ready": call_timeout is not None,
+        }
         settings = [("grpc.max_reconnect_backoff_ms", 200), ("grpc.max_receive_message_length", -1)]
-        if patience:
+        if call_timeout:
             # With gRPC's retries, a stream that is cancelled while members fail may never end.
             settings.append(("grpc.enable_retries", 0))
         self._channel = open_channel(member.host, port or member.client_port, credentials, settings)

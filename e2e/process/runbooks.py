@@ -24,7 +24,7 @@ def add_member(through: Member, learner: bool = True, user: str = "") -> tuple[M
 
 
 def promote(through: Member, member_id: str, user: str = "", cert: KeyPair | None = None) -> None:
-    """Runs `member promote`, again for as long as the learner is said to be behind."""
+    """Runs `member promote`, and retries for as long as the learner is behind."""
 
     def attempt() -> bool:
         try:

@@ -1,4 +1,4 @@
-"""Data of every kind for a member, and all that a member can tell of its data."""
+"""Sample data of every kind for a member, and a dump of all the data that a member serves."""
 
 from e2e.process.archives import EVERYTHING, as_root, call, contents, keys_at, revision_of
 from e2e.process.clients import Gateway, Grpc, Json, b64
@@ -6,7 +6,7 @@ from e2e.process.members import Member
 from e2e.process.runbooks import ROOT_USER
 from e2e.process.streams import GrpcStream
 
-# So that what is stored today has not run out when a test opens it.
+# So that what is stored today has not expired when a test opens it.
 FIFTY_YEARS = 50 * 365 * 24 * 3600
 LASTING_TOKENS = f"--auth-token-ttl={FIFTY_YEARS}"
 
@@ -77,7 +77,7 @@ def _changes(member: Member, first: int, last: int) -> list[Json]:
     return events
 
 
-def survey(member: Member, tokens: dict[str, str]) -> Json:
+def dump_data(member: Member, tokens: dict[str, str]) -> Json:
     """`tokens` are by user. Raises Refused if one is not valid, or if the member stops."""
     root = as_root(member)
     first, last = int(call(root, "Maintenance/HashKV")["compact_revision"]), revision_of(root)

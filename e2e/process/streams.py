@@ -1,4 +1,4 @@
-"""Calls that last, over gRPC and the gateway. Plain connections only.
+"""Long-lived calls, over gRPC and the gateway. Plain connections only.
 
 Both kinds give responses in the gateway's JSON shape, so that one test serves for both. Unlike
 rpc.Stream they read only when asked, so they can play a slow reader.
@@ -37,7 +37,7 @@ class GrpcStream:
         return self
 
     def read(self) -> Json | None:
-        """The next response, or None once the call has ended well."""
+        """The next response, or None once the call has ended successfully."""
         try:
             reply = next(self._call, None)
         except grpc.RpcError as error:

@@ -18,7 +18,7 @@ from e2e.process.access_table import (
 from e2e.process.callers import HUNG_UP, NOT_SERVED, Caller
 from e2e.process.clients import Refused
 from e2e.process.managed import Managed
-from e2e.process.members import HOST, ROOT, Authority, Cluster, Member, new_port
+from e2e.process.members import HOST, ROOT, CertificateAuthority, Cluster, Member, new_port
 from e2e.process.proxies import PROXY_USER, Proxy
 from e2e.process.rpc import methods
 from e2e.waiting import wait_for
@@ -40,32 +40,34 @@ ENDS_TOKENS = ("Auth/AuthDisable", "Auth/UserChangePassword")
 
 @dataclass
 class Listener:
-    """What it serves to a caller that it has let in."""
+    """What a listener serves to a caller that it has admitted."""
 
     server: Member
     port: int
-    authority: Authority | None
+    ca: CertificateAuthority | None
     rpcs: frozenset[str] = frozenset()
     gateway: bool = False
     pages: frozenset[str] | set[str] = frozenset()
 
 
 class Site:
-    """Two members as the operator runs them, and a proxy. The second serves HTTP apart."""
+    """Two members as the operator runs them, and a proxy. The second has a separate HTTP port."""
 
     def __init__(self, cluster, stack):
         self.clients, self.peers = cluster.client_ca, cluster.peer_ca
         self._stack = stack
         trust = [f"--trusted-ca-file={self.clients.cert}", "--client-cert-optional"]
         cluster.flags += trust
-        founder = Managed(cluster, peer_port=TAKEN_PEER_PORT)
-        founder.found(root_password=PASSWORD, enable_auth=True)
+        seed_member = Managed(cluster, peer_port=TAKEN_PEER_PORT)
+        seed_member.bootstrap(root_password=PASSWORD, enable_auth=True)
         http_port = new_port()
         joiner = Managed(cluster, flags=[f"--listen-client-http-urls=https://{HOST}:{http_port}"])
-        joiner.join(founder)
-        wait_for("a vote", lambda: "applied" in founder.call("ChangeMembership", promote=joiner.id))
+        joiner.join(seed_member)
+        wait_for(
+            "a vote", lambda: "applied" in seed_member.call("ChangeMembership", promote=joiner.id)
+        )
         joiner.member.wait_for_probe("/readyz")
-        first, second = founder.member, joiner.member
+        first, second = seed_member.member, joiner.member
 
         self.operator_cert = self.peers.issue("operator")
         admin = Listener(first, first.admin_port, self.peers, ALL_RPCS, True, MEMBER_PAGES)
@@ -103,7 +105,7 @@ class Site:
                 self._admin.call("Auth/UserGrantRole", {"user": user, "role": role})
 
     def _start_proxy(self, member, trust):
-        """It dials with root's certificate, so that any right that it lent would show."""
+        """The proxy dials with root's certificate, so that any privilege escalation would show."""
         root, server = self.certs["root"], self.clients.issue("proxy", [f"IP:{HOST}"])
         password = member.cluster.folder / "password"
         password.write_text(PASSWORD)
@@ -116,12 +118,12 @@ class Site:
         )
 
     def caller(self, listener, cert=None):
-        authority = listener.authority and listener.authority.cert
-        caller = Caller(listener.server, listener.port, authority, cert)
+        ca = listener.ca and listener.ca.cert
+        caller = Caller(listener.server, listener.port, ca, cert)
         return self._stack.enter_context(closing(caller))
 
     def undo(self, name):
-        """Takes back what a call that was allowed has changed."""
+        """Undoes what an allowed call has changed."""
         if name == "Lease/LeaseRevoke":
             for lease in LEASES.values():
                 with suppress(Refused):
@@ -133,8 +135,8 @@ class Site:
         if name in ENDS_TOKENS:
             self._admin.call("Auth/AuthEnable")
             # The proxy shares a watch only for a login that it has seen.
-            door = self.caller(self.listeners["proxy"]).connection
-            self.tokens = {user: door.login(user, PASSWORD) for user in USERS}
+            connection_to_proxy = self.caller(self.listeners["proxy"]).connection
+            self.tokens = {user: connection_to_proxy.login(user, PASSWORD) for user in USERS}
         # A serializable read on the second member must not see what came before.
         if name.startswith(WRITES) or name in ENDS_TOKENS:
             assert self.listeners["only gRPC"].server.probe("/health")[0] == 200
@@ -149,8 +151,8 @@ def site(tmp_path_factory):
         yield Site(stack.enter_context(cluster), stack)
 
 
-def wrong_answers(site, listener, caller, user, expect, prefix="/v3/"):
-    """Makes every call with the token of `user`. `expect` gives the answer to a served one."""
+def wrong_responses(site, listener, caller, user, expect, prefix="/v3/"):
+    """Makes every call with the token of `user`. `expect` gives the response to a served call."""
     wrong = []
 
     def judge(what, actual, expected):
@@ -176,7 +178,7 @@ def wrong_answers(site, listener, caller, user, expect, prefix="/v3/"):
 
 
 def answers(site, caller, user):
-    """The different answers that all calls get."""
+    """The distinct responses that all calls get."""
     caller.token = site.tokens.get(user, "")
     found = {caller.get(page) for page in MEMBER_PAGES | PROXY_PAGES}
     for row in {row.name: row for row in TABLE}.values():
@@ -193,20 +195,22 @@ def answers(site, caller, user):
 def test_a_token_gives_its_users_rights(site, name, user):
     listener = site.listeners[name]
     caller = site.caller(listener)
-    assert not wrong_answers(site, listener, caller, user, lambda row: row.expected(user))
+    assert not wrong_responses(site, listener, caller, user, lambda row: row.expected(user))
 
 
 @pytest.mark.parametrize("user", USERS)
 def test_a_certificate_gives_its_users_rights_on_a_member(site, user):
     listener = site.listeners["client"]
     caller = site.caller(listener, site.certs[user])
-    assert not wrong_answers(site, listener, caller, "", lambda row: row.expected(user), "/v3beta/")
+    assert not wrong_responses(
+        site, listener, caller, "", lambda row: row.expected(user), "/v3beta/"
+    )
 
 
 def test_a_token_counts_before_a_certificate(site):
     listener = site.listeners["client"]
     caller = site.caller(listener, site.certs["root"])
-    assert not wrong_answers(site, listener, caller, "alice", lambda row: row.expected("alice"))
+    assert not wrong_responses(site, listener, caller, "alice", lambda row: row.expected("alice"))
 
 
 def test_a_certificate_gives_no_rights_on_the_proxy(site):
@@ -214,13 +218,15 @@ def test_a_certificate_gives_no_rights_on_the_proxy(site):
         return row.expected("nobody").replace("etcdserver: user name is empty", "cannot be carried")
 
     listener = site.listeners["proxy"]
-    assert not wrong_answers(site, listener, site.caller(listener, site.certs["root"]), "", expect)
+    assert not wrong_responses(
+        site, listener, site.caller(listener, site.certs["root"]), "", expect
+    )
 
 
 def test_the_operator_may_do_everything_on_the_admin_listener(site):
     listener = site.listeners["admin"]
     caller = site.caller(listener, site.operator_cert)
-    assert not wrong_answers(site, listener, caller, "", lambda row: row.expected("operator"))
+    assert not wrong_responses(site, listener, caller, "", lambda row: row.expected("operator"))
 
 
 @pytest.mark.parametrize("user", ["nobody", *USERS])
@@ -236,14 +242,14 @@ def test_the_peer_listener_serves_no_call_even_to_a_peer(site):
 
 
 def test_another_clusters_certificates_and_tokens_open_nothing(site, tls_cluster):
-    """Its authorities and users have the same names, and its root the same password."""
+    """The other cluster's CAs and users have the same names, and its root the same password."""
     other = Managed(tls_cluster)
-    other.found(root_password=PASSWORD, enable_auth=True)
+    other.bootstrap(root_password=PASSWORD, enable_auth=True)
     at_home = Listener(other.member, other.member.client_port, tls_cluster.client_ca)
     token = site.caller(at_home).connection.login("root", PASSWORD)
     certs = [tls_cluster.client_ca.issue("root"), tls_cluster.peer_ca.issue("operator")]
     for name, listener in site.listeners.items():
-        if not listener.authority:
+        if not listener.ca:
             continue
         for cert in certs:
             caller = site.caller(listener, cert)
@@ -267,7 +273,7 @@ def test_the_table_has_every_rpc(site):
 
 
 def paths_in_the_sources():
-    """All that could be made of one or two of a file's string literals."""
+    """Every path that could be built from one or two of a file's string literals."""
     paths = set()
     for file in [*ROOT.glob("member/**/*.cc"), *ROOT.glob("member/**/*.h")]:
         words = set(re.findall(r'(?<!include )"([a-z/][-a-z0-9_/]*)"', file.read_text()))

@@ -11,29 +11,31 @@ from e2e.process.members import HOST
 from e2e.waiting import wait_for
 
 
-def test_a_blank_member_waits_and_is_founded_with_auth_on(tls_cluster):
-    founder = Managed(tls_cluster)
-    assert founder.member.stop() == 0
-    founder.start()
-    view = founder.call("Inspect")
-    assert (view["state"], view["incarnation"]) == ("BLANK", founder.incarnation)
+def test_a_blank_member_waits_and_is_bootstrapped_with_auth_on(tls_cluster):
+    seed_member = Managed(tls_cluster)
+    assert seed_member.member.stop() == 0
+    seed_member.start()
+    view = seed_member.call("Inspect")
+    assert (view["state"], view["incarnation"]) == ("BLANK", seed_member.incarnation)
     with pytest.raises(ConnectionRefusedError):
-        Gateway(founder.member).status()
+        Gateway(seed_member.member).status()
     with pytest.raises(Refused, match="incarnation"):
-        founder.call("Found", cluster_id=CLUSTER_ID, member={**founder.record(), "incarnation": 1})
+        seed_member.call(
+            "Found", cluster_id=CLUSTER_ID, member={**seed_member.record(), "incarnation": 1}
+        )
 
     for _ in range(2):
-        founder.found(root_password="secret", enable_auth=True)
+        seed_member.bootstrap(root_password="secret", enable_auth=True)
     with pytest.raises(Refused, match="already belongs"):
-        founder.call("Found", cluster_id=CLUSTER_ID + 1, member=founder.record())
+        seed_member.call("Found", cluster_id=CLUSTER_ID + 1, member=seed_member.record())
 
     with pytest.raises(Refused, match="user name is empty"):
-        etcdctl(founder.member, "get", "key")
-    founder.grpc.call("etcdserverpb.KV/Put", key=b64("key"), value=b64("value"))
-    assert etcdctl(founder.member, "get", "key", user="root:secret") == "key\nvalue\n"
+        etcdctl(seed_member.member, "get", "key")
+    seed_member.grpc.call("etcdserverpb.KV/Put", key=b64("key"), value=b64("value"))
+    assert etcdctl(seed_member.member, "get", "key", user="root:secret") == "key\nvalue\n"
 
 
-def test_the_admin_listener_takes_only_the_peer_authority(tls_cluster):
+def test_the_admin_listener_accepts_only_the_peer_ca(tls_cluster):
     blank = Managed(tls_cluster)
     for cert in [None, tls_cluster.client_ca.issue("root")]:
         with pytest.raises(Refused) as refusal:
@@ -42,28 +44,28 @@ def test_the_admin_listener_takes_only_the_peer_authority(tls_cluster):
 
 
 def test_a_member_joins_is_promoted_and_stays_up_when_removed(tls_cluster):
-    founder, second = Managed(tls_cluster), Managed(tls_cluster)
-    founder.found(root_password="secret", enable_auth=True)
-    second.join(founder)
+    seed_member, second = Managed(tls_cluster), Managed(tls_cluster)
+    seed_member.bootstrap(root_password="secret", enable_auth=True)
+    second.join(seed_member)
     second.wait_for_state("SERVING")
-    wait_for("it to catch up", lambda: founder.call("Inspect")["peers"][0].get("caught_up"))
+    wait_for("it to catch up", lambda: seed_member.call("Inspect")["peers"][0].get("caught_up"))
 
-    index = int(founder.call("Inspect")["configuration"]["index"])
+    index = int(seed_member.call("Inspect")["configuration"]["index"])
     stale = second.call("ChangeMembership", promote=second.id, expected_index=index - 1)
     assert stale["refused"]["reason"] == "STALE_EXPECTATION"
     change = {"promote": second.id, "expected_index": index, "request_id": "promotion"}
     applied = second.call("ChangeMembership", **change)["applied"]
-    assert founder.call("ChangeMembership", **change)["applied"]["index"] == applied["index"]
-    for each in [founder, second]:
+    assert seed_member.call("ChangeMembership", **change)["applied"]["index"] == applied["index"]
+    for each in [seed_member, second]:
         configuration = each.call("Inspect")["configuration"]
         assert configuration["index"] == applied["index"]
         assert [member["role"] for member in configuration["members"]] == ["VOTER"] * 2
 
-    assert "applied" in second.call("ChangeMembership", remove=founder.id)
-    founder.assert_out_of_service("REMOVED")
-    assert founder.member.stop() == 0
-    founder.start()
-    founder.assert_out_of_service("REMOVED")
+    assert "applied" in second.call("ChangeMembership", remove=seed_member.id)
+    seed_member.assert_out_of_service("REMOVED")
+    assert seed_member.member.stop() == 0
+    seed_member.start()
+    seed_member.assert_out_of_service("REMOVED")
     second.member.wait_for_probe("/readyz")
 
 
@@ -71,48 +73,48 @@ def test_a_hint_finds_a_member_whose_name_resolves_elsewhere(tls_cluster):
     # The name leads to this socket, which refuses connections.
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
-        founder = Managed(tls_cluster)
+        seed_member = Managed(tls_cluster)
         second = Managed(tls_cluster, "localhost", reserved.getsockname()[1])
-        founder.found()
-        second.join(founder)
+        seed_member.bootstrap()
+        second.join(seed_member)
         assert second.call("Inspect")["state"] == "STARTING"
         with pytest.raises(Refused, match="not an IP address"):
-            founder.call("HintAddresses", hints=[{"member_id": second.id, "address": "name"}])
-        founder.call("HintAddresses", hints=[{"member_id": second.id, "address": HOST}])
+            seed_member.call("HintAddresses", hints=[{"member_id": second.id, "address": "name"}])
+        seed_member.call("HintAddresses", hints=[{"member_id": second.id, "address": HOST}])
         second.wait_for_state("SERVING")
 
 
 def test_a_damaged_member_stays_up_to_say_so(tls_cluster):
-    founder = Managed(tls_cluster)
-    founder.found()
-    founder.member.stop()
-    shutil.rmtree(founder.member.data_dir / "wal")
-    founder.start()
-    founder.assert_out_of_service("DAMAGED")
-    assert founder.member.stop() == 0
+    seed_member = Managed(tls_cluster)
+    seed_member.bootstrap()
+    seed_member.member.stop()
+    shutil.rmtree(seed_member.member.data_dir / "wal")
+    seed_member.start()
+    seed_member.assert_out_of_service("DAMAGED")
+    assert seed_member.member.stop() == 0
 
 
 def test_a_read_only_cluster_refuses_writes_serves_reads_and_stays_so_after_a_restart(tls_cluster):
-    founder = Managed(tls_cluster)
-    founder.found(root_password="secret", enable_auth=True)
-    wait_for("format 2", lambda: founder.call("Inspect")["cluster_format"] == 2)
+    seed_member = Managed(tls_cluster)
+    seed_member.bootstrap(root_password="secret", enable_auth=True)
+    wait_for("format 2", lambda: seed_member.call("Inspect")["cluster_format"] == 2)
 
     def as_root(*arguments):
-        return etcdctl(founder.member, *arguments, user="root:secret")
+        return etcdctl(seed_member.member, *arguments, user="root:secret")
 
     lease = as_root("lease", "grant", "600").split()[1]
     as_root("put", "key", "before", f"--lease={lease}")
-    founder.call("SetReadOnly", cluster_id=CLUSTER_ID, reason="a restore is under way")
-    founder.member.stop()
-    founder.start()
-    founder.wait_for_state("SERVING")
+    seed_member.call("SetReadOnly", cluster_id=CLUSTER_ID, reason="a restore is under way")
+    seed_member.member.stop()
+    seed_member.start()
+    seed_member.wait_for_state("SERVING")
 
-    assert founder.call("Inspect")["read_only"] == "a restore is under way"
+    assert seed_member.call("Inspect")["read_only"] == "a restore is under way"
     for write in (["put", "key", "lost"], ["lease", "revoke", lease], ["user", "add", "a:b"]):
         with pytest.raises(Refused, match="read-only, and nothing was written: a restore"):
             as_root(*write)
     assert as_root("get", "key") == "key\nbefore\n"
     assert "TTL(600)" in as_root("lease", "keep-alive", "--once", lease)
 
-    founder.call("SetReadOnly", cluster_id=CLUSTER_ID)
+    seed_member.call("SetReadOnly", cluster_id=CLUSTER_ID)
     as_root("put", "key", "after")

@@ -30,7 +30,7 @@ def restart(*members):
         member.wait_healthy()
 
 
-def outrun(others, token=""):
+def write_until_snapshot_needed(others, token=""):
     """Writes until a member that is away now can catch up only by snapshot."""
     reached = max(int(inspect(each, token)["last_index"]) for each in others)
     while any(int(inspect(each, token)["first_index"]) <= reached + 1 for each in others):
@@ -100,14 +100,14 @@ def test_a_kill_during_defragmentation_neither_skips_nor_repeats_a_write(members
     assert_each_write_applied_once(members, writers)
 
 
-def test_a_snapshot_that_arrives_during_defragmentation_is_installed_whole(members):
+def test_a_snapshot_that_arrives_during_defragmentation_is_installed_in_full(members):
     lagging, *others = members
     with Writers(others) as writers, defragmenting(lagging) as await_defragmentation:
         await_defragmentation()
-        # Unlike a restarted member, a paused one takes Defragment while it catches up.
+        # Unlike a restarted member, a paused one accepts Defragment while it catches up.
         with lagging.paused():
             wait_for("it to be cut off", lambda: all("gone silent" in m.log() for m in others))
-            outrun(others)
+            write_until_snapshot_needed(others)
         lagging.wait_healthy()
         await_defragmentation()
     assert "installed a snapshot" in lagging.log()
@@ -115,7 +115,7 @@ def test_a_snapshot_that_arrives_during_defragmentation_is_installed_whole(membe
 
 
 @pytest.mark.parametrize("by_snapshot", [False, True])
-def test_a_member_that_comes_back_judges_callers_and_expires_leases_as_the_others_do(
+def test_a_member_that_comes_back_authorizes_callers_and_expires_leases_as_the_others_do(
     members, by_snapshot
 ):
     returning, *others = members
@@ -125,7 +125,7 @@ def test_a_member_that_comes_back_judges_callers_and_expires_leases_as_the_other
     root = Gateway(others[0]).login("root", "secret")
     alice = Gateway(others[0]).login("alice", "wonder")
     if by_snapshot:
-        outrun(others, root)
+        write_until_snapshot_needed(others, root)
     lease = Gateway(others[0], alice).post("lease/grant", TTL=5)["ID"]
     Gateway(others[0], alice).post("kv/put", key=b64("a/leased"), lease=lease)
     restart(returning)
@@ -142,14 +142,14 @@ def test_a_member_that_comes_back_judges_callers_and_expires_leases_as_the_other
     assert_same_history(members, root)
 
 
-def test_a_promotion_outlasts_restarts_and_reaches_a_member_by_snapshot(members):
+def test_a_promotion_survives_restarts_and_reaches_a_member_by_snapshot(members):
     absent, *others = members
     learner, learner_id = add_member(absent)
     learner.start()
     learner.wait_healthy()
     absent.kill()
     promote(others[0], learner_id)
-    outrun([*others, learner])
+    write_until_snapshot_needed([*others, learner])
     everyone = [*members, learner]
     for returning in [[absent], everyone]:
         restart(*returning)

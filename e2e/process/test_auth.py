@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.process.clients import Gateway, Grpc, Refused, b64, etcdctl
-from e2e.process.members import Authority
+from e2e.process.members import CertificateAuthority
 from e2e.process.runbooks import ROOT_USER, add_member, enable_auth, promote
 
 INSPECT = "quorate.admin.v1.Admin/Inspect"
@@ -42,14 +42,14 @@ def test_permissions_hold_for_passwords_tokens_and_certificates(tls_cluster):
     assert Gateway(member).get("a0") == "value"
 
 
-def test_a_demanded_certificate_must_be_from_the_trusted_authority(tls_cluster, tmp_path):
+def test_a_required_certificate_must_be_from_the_trusted_ca(tls_cluster, tmp_path):
     tls_cluster.flags += ["--client-cert-optional=false", "--client-cert-auth"]
     (member,) = tls_cluster.start(1)
     Gateway(member, cert=tls_cluster.client_ca.issue("anyone")).put("key", "value")
     for cert in [
         None,
         tls_cluster.peer_ca.issue("root"),
-        Authority(tmp_path, "other").issue("root"),
+        CertificateAuthority(tmp_path, "other").issue("root"),
     ]:
         with pytest.raises(OSError):
             Gateway(member, cert=cert).get("key")
@@ -76,14 +76,14 @@ def test_tokens_are_the_same_on_every_member(cluster):
     while any(int(Grpc(each, root).call(INSPECT)["first_index"]) <= issued for each in members):
         for _ in range(20):
             Gateway(members[0], root).put("filler", "value")
-    newcomer, newcomer_id = add_member(members[0], user=ROOT_USER)
-    newcomer.start()
-    newcomer.wait_healthy()
-    assert int(Grpc(newcomer, root).call(INSPECT)["first_index"]) > issued
-    assert Gateway(newcomer, valid).get("a", serializable=True) == "value"
-    promote(members[0], newcomer_id, user=ROOT_USER)
-    newcomer.wait_for_probe("/readyz")
-    members.append(newcomer)
+    joining, joining_id = add_member(members[0], user=ROOT_USER)
+    joining.start()
+    joining.wait_healthy()
+    assert int(Grpc(joining, root).call(INSPECT)["first_index"]) > issued
+    assert Gateway(joining, valid).get("a", serializable=True) == "value"
+    promote(members[0], joining_id, user=ROOT_USER)
+    joining.wait_for_probe("/readyz")
+    members.append(joining)
 
     def check_tokens():
         for member in members:

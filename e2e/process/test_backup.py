@@ -14,9 +14,9 @@ from e2e.process.archives import (
     Archive,
     as_root,
     backup_status,
+    bootstrap_flags,
     call,
     contents,
-    founding_flags,
     keys_at,
     refusal,
     revision_of,
@@ -87,15 +87,15 @@ def test_leader_changes_and_a_replacement_leave_no_gap(cluster, spare, archive):
         members.remove(lost)
         writers.await_progress()
         etcdctl(members[0], "member", "remove", f"{lost_id:x}")
-        newcomer, newcomer_id = add_member(members[0])
-        newcomer.start()
-        promote(members[0], newcomer_id)
-        newcomer.wait_healthy()
+        joining, joining_id = add_member(members[0])
+        joining.start()
+        promote(members[0], joining_id)
+        joining.wait_healthy()
         writers.await_progress()
-        members.append(newcomer)
-        etcdctl(leader_of(members), "move-leader", newcomer_id)
+        members.append(joining)
+        etcdctl(leader_of(members), "move-leader", joining_id)
         writers.await_progress()
-    root = as_root(newcomer)
+    root = as_root(joining)
     wait_until_shipped(*map(as_root, members))
 
     (line,) = archive.lines()
@@ -122,10 +122,10 @@ def test_a_restored_member_keeps_later_writes_and_takes_others_in(cluster, spare
     assert Gateway(second).keys() == {"old", "new"}
 
 
-def test_a_store_that_is_down_or_silent_is_reported_and_caught_up_with(
+def test_a_bucket_that_is_down_or_silent_is_reported_and_caught_up_with(
     cluster, spare, archive, tmp_path
 ):
-    # Both at once, since it takes a while for either to count as a failure.
+    # Both cases at once, since it takes a while for either to count as a failure.
     with S3Server(tmp_path / "second") as second:
         archives = [archive, Archive(second, tmp_path / "second-archive")]
         members = [start(cluster, each) for each in archives]
@@ -144,7 +144,7 @@ def test_a_store_that_is_down_or_silent_is_reported_and_caught_up_with(
             assert keys_at(as_root(each.restore(spare))) == keys_at(as_root(member))
 
 
-def test_wrong_files_are_reported_until_they_are_mended(cluster, spare, archive):
+def test_wrong_files_are_reported_until_they_are_fixed(cluster, spare, archive):
     archive.encrypt()
     archive.key_file.write_text("short")
     archive.mount_wrong_credentials()
@@ -289,7 +289,7 @@ def test_damage_is_refused_by_name(cluster, spare, archive):
     assert Gateway(archive.restore(spare, "--revision=2")).keys() == {"a"}
 
 
-def test_a_wrong_key_point_or_place_is_refused(cluster, spare, archive):
+def test_a_wrong_key_point_or_location_is_refused(cluster, spare, archive):
     assert "no archive" in refusal(archive, spare)
     assert archive.lines() == []
     with pytest.raises(Refused, match="no archive"):
@@ -302,7 +302,7 @@ def test_a_wrong_key_point_or_place_is_refused(cluster, spare, archive):
     assert "give its key" in refusal(archive, spare, "--encryption-key-file=")
     assert "give the CA" in refusal(archive, spare, "--s3-ca-file=")
     with pytest.raises(Refused, match="not empty"):
-        archive.run("restore", *founding_flags(member))
+        archive.run("restore", *bootstrap_flags(member))
     assert Gateway(member).keys() == {"key"}
     archive.encrypt()
     assert "another key" in refusal(archive, spare)
@@ -313,7 +313,7 @@ def test_a_slow_restore_shows_progress_and_can_be_interrupted(cluster, spare, ar
     members = [spare.new_member() for _ in range(2)]
     with archive.s3.paused():
         slow, interrupted = [
-            archive.begin("restore", *founding_flags(each), "--write-out=json") for each in members
+            archive.begin("restore", *bootstrap_flags(each), "--write-out=json") for each in members
         ]
         wait_for("both to begin", lambda: len(list(spare.folder.iterdir())) == 2)
         interrupted.send_signal(signal.SIGINT)

@@ -1,4 +1,4 @@
-"""A wrong start gets one line and touches nothing. A wrong request harms no other."""
+"""A bad start prints one line and changes nothing. A bad request harms no other request."""
 
 import os
 import resource
@@ -17,7 +17,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def complaint(member, *flags):
+def startup_error(member, *flags):
     """Starts the member with more flags, and gives the one line with which it fails."""
     result = subprocess.run([*member.command(), *flags], capture_output=True, text=True, timeout=30)
     assert result.returncode in (1, 2)
@@ -62,7 +62,7 @@ def test_a_wrong_flag_certificate_or_port_creates_nothing(tls_cluster, tmp_path)
             (f"--listen-admin-urls={taken}", f"{taken}: Address already in use"),
             (f"--listen-admin-urls={member.client_url}", "Address already in use"),
         ]:
-            assert expected in complaint(member, flag)
+            assert expected in startup_error(member, flag)
             assert contents(tmp_path) == before
 
 
@@ -76,13 +76,15 @@ def test_what_is_no_data_directory_is_left_alone(cluster, tmp_path, inside, expe
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text("precious")
     before = contents(tmp_path)
-    assert expected in complaint(member)
+    assert expected in startup_error(member)
     assert contents(tmp_path) == before
 
 
 def test_a_data_directory_in_use_is_refused(cluster):
     (first,) = cluster.start(1)
-    assert "in use by another" in complaint(cluster.new_member(), f"--data-dir={first.data_dir}")
+    assert "in use by another" in startup_error(
+        cluster.new_member(), f"--data-dir={first.data_dir}"
+    )
     Gateway(first).put("key", "value")
 
 
@@ -92,7 +94,7 @@ def test_a_damaged_data_directory_is_named_and_left_as_it_is(cluster):
     identity = member.data_dir / "identity"
     identity.write_bytes(identity.read_bytes()[:-1])
     before = contents(member.data_dir)
-    assert f"{identity} is damaged" in complaint(member)
+    assert f"{identity} is damaged" in startup_error(member)
     assert contents(member.data_dir) == before
 
 

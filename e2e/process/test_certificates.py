@@ -9,14 +9,14 @@ import subprocess
 import pytest
 
 from e2e.process.clients import TIMEOUT, Gateway, Grpc, Refused, b64
-from e2e.process.members import HOST, Authority, initial_cluster, new_port
+from e2e.process.members import HOST, CertificateAuthority, initial_cluster, new_port
 from e2e.waiting import wait_for
 
 NAMES = [f"IP:{HOST}"]
 
 
 def context(pair=None):
-    """It takes any server, so that a test sees what the member presents and whom it admits."""
+    """Accepts any server, so that a test sees what the member presents and whom it admits."""
     made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     made.check_hostname = False
     made.verify_mode = ssl.CERT_NONE
@@ -27,8 +27,8 @@ def context(pair=None):
     return made
 
 
-def shake_hands(port, client):
-    """The server's certificate, or None if it turned the client away."""
+def handshake(port, client):
+    """The server's certificate, or None if the server rejected the client."""
     with socket.create_connection((HOST, port), timeout=TIMEOUT) as plain:
         try:
             with client.wrap_socket(plain) as secure:
@@ -44,21 +44,21 @@ def der(pair):
 class Secret:
     """Files that are replaced as the kubelet does it: by swapping one link to their folder."""
 
-    def __init__(self, folder, pair, authority):
+    def __init__(self, folder, pair, ca):
         self.folder = folder
         self._versions = 0
-        self.update(pair, authority)
+        self.update(pair, ca)
         for name in ["tls.crt", "tls.key", "ca.crt"]:
             (folder / name).symlink_to(f"..data/{name}")
 
-    def update(self, pair, authority):
+    def update(self, pair, ca):
         self._versions += 1
         version = self.folder / f"..{self._versions}"
         version.mkdir(parents=True)
         for name, path in [
             ("tls.crt", pair.cert),
             ("tls.key", pair.key),
-            ("ca.crt", authority.cert),
+            ("ca.crt", ca.cert),
         ]:
             shutil.copy(path, version / name)
         (self.folder / "..new").symlink_to(version.name)
@@ -83,43 +83,45 @@ def start_with_every_listener(cluster):
     return member, [member.client_port, http, metrics], [member.peer_port, member.admin_port]
 
 
-def test_every_listener_follows_a_secret_to_a_new_authority(tls_cluster, tmp_path):
-    old, new = tls_cluster.client_ca, Authority(tmp_path, "new-ca")
+def test_every_listener_follows_a_secret_to_a_new_ca(tls_cluster, tmp_path):
+    old, new = tls_cluster.client_ca, CertificateAuthority(tmp_path, "new-ca")
     first, second = old.issue("first", NAMES), new.issue("second", NAMES)
     secret = Secret(tmp_path / "secret", first, old)
     tls_cluster.flags += secret.flags("") + secret.flags("peer-")
     _, client_ports, peer_ports = start_with_every_listener(tls_cluster)
     for port in client_ports + peer_ports:
-        assert shake_hands(port, context(first)) == der(first)
-        assert shake_hands(port, context(second)) is None
+        assert handshake(port, context(first)) == der(first)
+        assert handshake(port, context(second)) is None
     secret.update(second, new)
     for port in client_ports + peer_ports:
-        assert shake_hands(port, context(second)) == der(second)
-        assert shake_hands(port, context(first)) is None
+        assert handshake(port, context(second)) == der(second)
+        assert handshake(port, context(first)) is None
 
 
-def test_every_listener_takes_its_own_authority_and_no_sibling_root_or_system_one(
+def test_every_listener_accepts_its_own_ca_and_no_sibling_root_or_system_one(
     tls_cluster, tmp_path, monkeypatch
 ):
-    root = Authority(tmp_path, "root-ca")
-    clients, peers, sibling = (Authority(tmp_path, name, root) for name in ("a", "b", "c"))
+    root = CertificateAuthority(tmp_path, "root-ca")
+    clients, peers, sibling = (
+        CertificateAuthority(tmp_path, name, root) for name in ("a", "b", "c")
+    )
     monkeypatch.setenv("SSL_CERT_FILE", str(root.cert))
     tls_cluster.flags += [
         f"--trusted-ca-file={clients.cert}",
         f"--peer-trusted-ca-file={peers.cert}",
     ]
     _, client_ports, peer_ports = start_with_every_listener(tls_cluster)
-    for authority, admitting in [
+    for ca, admitting in [
         (clients, client_ports),
         (peers, peer_ports),
         (sibling, []),
         (root, []),
     ]:
-        pair = authority.issue("root", NAMES)
-        chain = pair.cert.read_text() + authority.cert.read_text() + root.cert.read_text()
+        pair = ca.issue("root", NAMES)
+        chain = pair.cert.read_text() + ca.cert.read_text() + root.cert.read_text()
         pair.cert.write_text(chain)
         ports = client_ports + peer_ports
-        assert [port for port in ports if shake_hands(port, context(pair))] == admitting
+        assert [port for port in ports if handshake(port, context(pair))] == admitting
 
 
 def test_inspect_shows_the_files_that_are_loaded_and_not_those_on_disk(tls_cluster):
@@ -142,13 +144,13 @@ def test_inspect_shows_the_files_that_are_loaded_and_not_those_on_disk(tls_clust
 
 
 def test_a_member_dials_with_its_new_files(tls_cluster, tmp_path):
-    old, new = tls_cluster.peer_ca, Authority(tmp_path, "new-ca")
+    old, new = tls_cluster.peer_ca, CertificateAuthority(tmp_path, "new-ca")
     secret = Secret(tmp_path / "secret", old.issue("peer", NAMES), old)
     tls_cluster.flags += secret.flags("peer-")
     dialler, other = tls_cluster.start(2)
     other.stop()
     dialler.stop()
-    # It no longer listens where the other looks for it, so only its own dialling can join them.
+    # It no longer listens where its peer dials it, so only its own dialling can connect them.
     dialler.flags.append(f"--listen-peer-urls=https://{HOST}:{new_port()}")
     dialler.start()
     dialler.wait_for_probe("/livez")
@@ -166,33 +168,33 @@ def test_unusable_files_leave_the_old_in_use_and_are_logged_once(tls_cluster):
     for count, content in enumerate([whole[: len(whole) // 2], whole], 1):
         first.cert.write_bytes(content)
         for _ in range(3):
-            assert shake_hands(member.client_port, context()) == original
+            assert handshake(member.client_port, context()) == original
         assert member.log().count("keeping the old ones") == count
     assert "is not the key of" in member.log()
     first.key.write_bytes(second.key.read_bytes())
-    assert shake_hands(member.client_port, context()) == der(second)
+    assert handshake(member.client_port, context()) == der(second)
 
 
 @pytest.mark.parametrize("form", ["PEM", "DER"])
 def test_a_revocation_holds_on_every_listener(tls_cluster, tmp_path, form):
-    authorities = {"client": tls_cluster.client_ca, "peer": tls_cluster.peer_ca}
+    cas = {"client": tls_cluster.client_ca, "peer": tls_cluster.peer_ca}
 
     def revoke(side, *pairs):
         command = ["openssl", "crl", "-outform", form, "-out", tmp_path / f"{side}.crl"]
-        subprocess.run(command, input=authorities[side].revocation_list(*pairs), check=True)
+        subprocess.run(command, input=cas[side].revocation_list(*pairs), check=True)
 
-    for side in authorities:
+    for side in cas:
         revoke(side)
         tls_cluster.flags.append(f"--{side}-crl-file={tmp_path}/{side}.crl")
     member, client_ports, peer_ports = start_with_every_listener(tls_cluster)
     for side, ports in [("client", client_ports), ("peer", peer_ports)]:
-        good, bad = authorities[side].issue("good"), authorities[side].issue("bad")
-        assert all(shake_hands(port, context(bad)) for port in ports)
+        good, bad = cas[side].issue("good"), cas[side].issue("bad")
+        assert all(handshake(port, context(bad)) for port in ports)
         revoke(side, bad)
-        assert not any(shake_hands(port, context(bad)) for port in ports)
+        assert not any(handshake(port, context(bad)) for port in ports)
         (tmp_path / f"{side}.crl").write_text("")
-        assert not any(shake_hands(port, context(bad)) for port in ports)
-        assert all(shake_hands(port, context(good)) for port in ports)
+        assert not any(handshake(port, context(bad)) for port in ports)
+        assert all(handshake(port, context(good)) for port in ports)
         status = "etcdserverpb.Maintenance/Status"
         Grpc(member, cert=good, admin=side == "peer").call(status)
         with pytest.raises(Refused):
@@ -206,14 +208,14 @@ def test_allowed_names_hold_on_every_listener(tls_cluster):
         "--peer-cert-allowed-cn=a,peer",
     ]
     _, client_ports, peer_ports = start_with_every_listener(tls_cluster)
-    for authority, ports in [
+    for ca, ports in [
         (tls_cluster.client_ca, client_ports),
         (tls_cluster.peer_ca, peer_ports),
     ]:
-        good = authority.issue("peer", ["DNS:app.test"])
-        bad = authority.issue("app.test", ["DNS:peer"])
-        assert all(shake_hands(port, context(good)) for port in ports)
-        assert not any(shake_hands(port, context(bad)) for port in ports)
+        good = ca.issue("peer", ["DNS:app.test"])
+        bad = ca.issue("app.test", ["DNS:peer"])
+        assert all(handshake(port, context(good)) for port in ports)
+        assert not any(handshake(port, context(bad)) for port in ports)
 
 
 def test_a_handshake_that_stalls_is_ended_on_every_listener(tls_cluster):
@@ -236,20 +238,20 @@ def test_versions_and_suites_hold_on_every_listener(tls_cluster):
     ports = dict.fromkeys(client_ports) | dict.fromkeys(peer_ports, peer)
     for port, pair in ports.items():
         client = context(pair)
-        assert shake_hands(port, client)
+        assert handshake(port, client)
         client.set_ciphers("ECDHE-ECDSA-AES128-GCM-SHA256")
-        assert not shake_hands(port, client)
+        assert not handshake(port, client)
         client.maximum_version = ssl.TLSVersion.TLSv1_3
-        assert not shake_hands(port, client)
+        assert not handshake(port, client)
     member.stop()
     member.flags += ["--tls-min-version=TLS1.3", "--tls-max-version="]
     member.start()
     member.wait_healthy()
     for port, pair in ports.items():
         client = context(pair)
-        assert not shake_hands(port, client)
+        assert not handshake(port, client)
         client.maximum_version = ssl.TLSVersion.TLSv1_3
-        assert shake_hands(port, client)
+        assert handshake(port, client)
 
 
 def test_a_peer_with_a_name_that_is_not_allowed_stays_out(tls_cluster):
@@ -272,8 +274,8 @@ def test_a_cluster_runs_on_self_signed_certificates(tls_cluster):
     tls_cluster.flags = ["--auto-tls", "--peer-auto-tls"]
     first, second = tls_cluster.start(2)
     for member in [first, second]:
-        certificate = ssl.DER_cert_to_PEM_cert(shake_hands(member.client_port, context()))
+        certificate = ssl.DER_cert_to_PEM_cert(handshake(member.client_port, context()))
         tls_cluster.client_ca.cert.write_text(certificate)
         reply = Gateway(member).post("kv/put", key=b64("k"), prev_kv=True)
     assert reply["prev_kv"]["key"] == b64("k")
-    assert shake_hands(first.peer_port, context())
+    assert handshake(first.peer_port, context())

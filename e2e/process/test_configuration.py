@@ -52,8 +52,8 @@ def ask(port, method, path, **headers):
 )
 def test_the_flags_of_kubeadm(tls_cluster, extras):
     member = tls_cluster.new_member()
-    authority = tls_cluster.client_ca
-    server, peer = (authority.issue("node", [f"IP:{HOST}"]) for _ in range(2))
+    ca = tls_cluster.client_ca
+    server, peer = (ca.issue("node", [f"IP:{HOST}"]) for _ in range(2))
     settings = urls(member) | {
         "name": "node",
         "data-dir": member.data_dir,
@@ -63,13 +63,13 @@ def test_the_flags_of_kubeadm(tls_cluster, extras):
     for prefix, pair in [("", server), ("peer-", peer)]:
         settings |= {f"{prefix}cert-file": pair.cert, f"{prefix}key-file": pair.key}
         settings |= {
-            f"{prefix}trusted-ca-file": authority.cert,
+            f"{prefix}trusted-ca-file": ca.cert,
             f"{prefix}client-cert-auth": "true",
         }
     member.start([f"--{name}={text}" for name, text in settings.items()] + extras)
     for probe in ["/livez", "/readyz", "/health?exclude=NOSPACE&serializable=true"]:
         member.wait_for_probe(probe)
-    assert etcdctl(member, "put", "a", "b", cert=authority.issue("kube-apiserver")) == "OK\n"
+    assert etcdctl(member, "put", "a", "b", cert=ca.issue("kube-apiserver")) == "OK\n"
     (notice,) = warnings(member)
     assert extras[0].partition("=")[0] in notice
 

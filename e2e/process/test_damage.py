@@ -11,7 +11,7 @@ from e2e.process.clients import Gateway, Refused
 from e2e.process.damage import flip
 from e2e.process.formats import current_fixture, unpack
 from e2e.process.managed import Managed
-from e2e.process.samples import survey
+from e2e.process.samples import dump_data
 from e2e.process.streams import GrpcStream
 from e2e.seeds import seeds
 from e2e.waiting import wait_for
@@ -28,7 +28,7 @@ class Trials:
 
     def __init__(self, cluster, tls_cluster, folder):
         self._expected = unpack(current_fixture(encrypted=False), folder)
-        self._sound = folder / "data"
+        self._intact = folder / "data"
         self._member = cluster.new_member()
         self._managed = Managed(tls_cluster)
         self._managed.member.kill()
@@ -36,7 +36,7 @@ class Trials:
 
     def fresh(self, pattern):
         shutil.rmtree(self._member.data_dir, ignore_errors=True)
-        shutil.copytree(self._sound, self._member.data_dir)
+        shutil.copytree(self._intact, self._member.data_dir)
         return sorted(self._member.data_dir.glob(pattern))
 
     def outcome(self):
@@ -48,7 +48,7 @@ class Trials:
 
         wait_for("it to serve or stop", decided, interval=0.01, ignoring=(OSError,))
         if member.running:
-            assert survey(member, self._expected["tokens"]) == self._expected["survey"]
+            assert dump_data(member, self._expected["tokens"]) == self._expected["survey"]
             member.kill()
             return "whole"
         assert member.wait_for_exit() == 1
@@ -61,15 +61,15 @@ class Trials:
     def flip_bytes(self, pattern, count):
         outcomes = Counter()
         for seed in seeds(count):
-            dice = random.Random(seed)
-            file = dice.choice(self.fresh(pattern))
-            # The log ends in zeros that await the next writes. Its last write is a case apart.
+            rng = random.Random(seed)
+            file = rng.choice(self.fresh(pattern))
+            # The log ends in preallocated zeros. Its last write is a special case.
             end = len(file.read_bytes().rstrip(b"\0"))
-            offset = dice.randrange(max(0, end - 40) if seed % 3 == 0 else 0, end)
+            offset = rng.randrange(max(0, end - 40) if seed % 3 == 0 else 0, end)
             # So that one change is sure to matter, whatever the fixture holds.
             offset = 0 if seed == 1 else offset
             print(f"QUORATE_SEED={seed} changes byte {offset} of {file.name}")
-            flip(file, offset, dice.choice([1 << dice.randrange(8), dice.randrange(1, 256)]))
+            flip(file, offset, rng.choice([1 << rng.randrange(8), rng.randrange(1, 256)]))
             outcomes[self.outcome()] += 1
         print(pattern, dict(outcomes))
         return outcomes

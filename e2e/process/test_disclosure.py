@@ -16,8 +16,8 @@ from e2e.process.proxies import Proxy
 from e2e.waiting import wait_for
 
 
-class Inquest:
-    """Makes up secrets, and collects what is shown to those who may not know them."""
+class LeakCheck:
+    """Generates secrets, and collects the output that must not contain them."""
 
     def __init__(self, cluster):
         self.cluster = cluster
@@ -48,19 +48,19 @@ class Inquest:
 
 
 @pytest.fixture
-def inquest(tls_cluster):
+def leak_check(tls_cluster):
     tls_cluster.flags.append("--log-level=debug")
-    return Inquest(tls_cluster)
+    return LeakCheck(tls_cluster)
 
 
-def use_passwords_and_tokens(inquest, server):
-    """Rightly and wrongly, over gRPC and the gateway."""
-    secret = inquest.secret
+def use_passwords_and_tokens(leak_check, server):
+    """Uses them correctly and incorrectly, over gRPC and the gateway."""
+    secret = leak_check.secret
     with closing(Caller(server, server.client_port, server.cluster.client_ca.cert)) as caller:
-        token = inquest.secrets[f"a token of {server.name}"] = caller.connection.login(
+        token = leak_check.secrets[f"a token of {server.name}"] = caller.connection.login(
             "root", secret("root's password")
         )
-        inquest.secrets[f"the random part of that of {server.name}"] = max(
+        leak_check.secrets[f"the random part of that of {server.name}"] = max(
             token.split("."), key=len
         )
         user = {"name": server.name, "password": secret("a user's password")}
@@ -75,22 +75,22 @@ def use_passwords_and_tokens(inquest, server):
         ]
         for caller.token in [token, f"Bearer {token}", token + "0", secret("a made-up token")]:
             for path, name, request in calls:
-                inquest.note(caller.call(name, request))
-                inquest.note(caller.post(f"/v3/{path}", name, request))
+                leak_check.note(caller.call(name, request))
+                leak_check.note(caller.post(f"/v3/{path}", name, request))
             caller.get(f"/{caller.token.replace(' ', '')}?token={token}")
 
 
-def test_a_cluster_at_work_with_a_proxy_and_backups(inquest, archive):
-    cluster, secret = inquest.cluster, inquest.secret
+def test_a_cluster_at_work_with_a_proxy_and_backups(leak_check, archive):
+    cluster, secret = leak_check.cluster, leak_check.secret
     archive.encrypt()
-    inquest.secrets["the archive's key"] = archive.key
-    inquest.secrets["the store's key"] = archive.s3.credentials["AWS_SECRET_ACCESS_KEY"]
+    leak_check.secrets["the archive's key"] = archive.key
+    leak_check.secrets["the store's key"] = archive.s3.credentials["AWS_SECRET_ACCESS_KEY"]
     leader, learner = (Managed(cluster, flags=archive.member_flags()) for _ in range(2))
-    leader.found(root_password=secret("root's password"), enable_auth=True)
+    leader.bootstrap(root_password=secret("root's password"), enable_auth=True)
     learner.join(leader)
     learner.wait_for_state("SERVING")
 
-    # The proxy's own login fails, so that it has something to complain of.
+    # The proxy's own login fails, so that it logs an error.
     password = cluster.folder / "password"
     password.write_text(secret("the proxy's password"))
     own = cluster.client_ca.issue("proxy", [f"IP:{HOST}"])
@@ -100,7 +100,7 @@ def test_a_cluster_at_work_with_a_proxy_and_backups(inquest, archive):
         *(f"--cacert={cluster.client_ca.cert}", f"--cert-file={own.cert}", f"--key-file={own.key}"),
     )
     for server in (leader.member, proxy):
-        use_passwords_and_tokens(inquest, server)
+        use_passwords_and_tokens(leak_check, server)
     wait_until_shipped(leader.grpc)
 
     wrong = {
@@ -110,14 +110,14 @@ def test_a_cluster_at_work_with_a_proxy_and_backups(inquest, archive):
     leader.grpc.call("etcdserverpb.KV/Put", key="aw==")
     wait_for("the backup to fail", lambda: "error" in leader.call("Inspect")["backup"])
     for each in (leader, learner):
-        inquest.note(json.dumps(each.call("Inspect")))
-    assert not inquest.verdict()
+        leak_check.note(json.dumps(each.call("Inspect")))
+    assert not leak_check.verdict()
 
 
-def test_sources_that_cannot_be_read(inquest, archive):
-    cluster, secret = inquest.cluster, inquest.secret
+def test_sources_that_cannot_be_read(leak_check, archive):
+    cluster, secret = leak_check.cluster, leak_check.secret
     source, blank = Managed(cluster), Managed(cluster)
-    source.found(root_password=secret("root's password"), enable_auth=True)
+    source.bootstrap(root_password=secret("root's password"), enable_auth=True)
     pair = cluster.client_ca.issue("nobody")
     etcd = {
         "endpoints": [source.member.client_url],
@@ -125,42 +125,46 @@ def test_sources_that_cannot_be_read(inquest, archive):
         "password": secret("a wrong password"),
     }
     location = archive.location() | {"secret_access_key": secret("a wrong key")}
-    inquest.secrets["a session token"] = location["session_token"]
+    leak_check.secrets["a session token"] = location["session_token"]
     for broken in [
         etcd,
         etcd | {"certificate": pair.key.read_text(), "key": pair.cert.read_text()},
         etcd | {"endpoints": [f"https://root:{secret('a password in a URL')}@{HOST}:1"]},
     ]:
-        inquest.refusal(blank, "ProbeEtcd", **broken)
+        leak_check.refusal(blank, "ProbeEtcd", **broken)
     for broken in [
         location,
         location | {"session_token": secret("a broken token") + "\nHost: a"},
         location | {"authority": pair.key.read_text()},
         location | {"endpoint": f"https://a:{secret('a password in a URL')}@{HOST}:1"},
     ]:
-        inquest.refusal(blank, "ListArchive", **broken)
+        leak_check.refusal(blank, "ListArchive", **broken)
 
-    founding = {"cluster_id": 1, "member": blank.record(), "root_password": secret("a new one")}
+    bootstrap_request = {
+        "cluster_id": 1,
+        "member": blank.record(),
+        "root_password": secret("a new one"),
+    }
     for sources in [
         {"etcd": etcd},
         {"archive": {"location": location, "encryption_key": secret("the archive's key")}},
         {"archive": {"location": location, "encryption_key": secret("a short key")[:-1]}},
         {"snapshot": {"path": str(pair.key)}},
     ]:
-        blank.call("Refound", found=founding, **sources)
+        blank.call("Refound", found=bootstrap_request, **sources)
         wait_for("a failure", lambda: "failure" in blank.call("Inspect")["refounding"])
-        inquest.note(json.dumps(blank.call("Inspect")))
-    inquest.secrets["a short key"] = secret("a short key")[:-1]
-    assert not inquest.verdict()
+        leak_check.note(json.dumps(blank.call("Inspect")))
+    leak_check.secrets["a short key"] = secret("a short key")[:-1]
+    assert not leak_check.verdict()
 
 
 @pytest.mark.parametrize("flag", ["cert-file", "trusted-ca-file", "client-crl-file", "config-file"])
-def test_a_key_that_is_given_as_another_file(inquest, flag):
-    member = inquest.cluster.new_member()
-    member.flags.append(f"--{flag}={inquest.cluster.client_ca.pair.key}")
+def test_a_key_that_is_given_as_another_file(leak_check, flag):
+    member = leak_check.cluster.new_member()
+    member.flags.append(f"--{flag}={leak_check.cluster.client_ca.pair.key}")
     member.start()
     assert member.wait_for_exit() != 0
-    assert not inquest.verdict()
+    assert not leak_check.verdict()
 
 
 def test_a_secret_is_found_in_each_of_its_forms(tls_cluster):

@@ -53,7 +53,8 @@ def content(client):
 
 @pytest.fixture
 def member(cluster):
-    """It runs. The keys "old" and "gone" are in its state, and later writes only in its log."""
+    """A running member. The keys "old" and "gone" are in its state, later writes only in its
+    log."""
     (member,) = cluster.start(1)
     Gateway(member).put("old", "1")
     Gateway(member).put("gone", "1")
@@ -79,7 +80,7 @@ def test_a_killed_member_is_saved_with_all_of_its_log(member, spare, tmp_path):
 
 def test_a_fenced_member_is_saved(tls_cluster, spare, tmp_path):
     managed = Managed(tls_cluster)
-    managed.found()
+    managed.bootstrap()
     Gateway(managed.member).put("key", "precious")
     managed.call("Fence", cluster_id=CLUSTER_ID)
     managed.member.kill()

@@ -1,4 +1,4 @@
-"""What each format version has written still opens whole. See formats.py."""
+"""The data of each format version can still be read in full. See formats.py."""
 
 import re
 
@@ -7,7 +7,7 @@ import pytest
 from e2e.process.archives import as_root, contents
 from e2e.process.clients import Gateway
 from e2e.process.formats import FIXTURES, current_fixture, current_versions, unpack
-from e2e.process.samples import password_of, survey
+from e2e.process.samples import dump_data, password_of
 
 
 @pytest.fixture(params=sorted(FIXTURES.iterdir()), ids=lambda path: path.name.partition(".")[0])
@@ -26,7 +26,7 @@ def test_every_version_has_a_fixture():
         assert set(map(int, re.findall(rf"{name}(\d+)", names))) == set(range(1, newest + 1))
 
 
-def test_a_data_directory_opens_whole(cluster, stored):
+def test_a_data_directory_opens_in_full(cluster, stored):
     folder, expected = stored
     assert list(folder.glob("data/state/*.sst"))
     member = cluster.new_member()
@@ -35,11 +35,11 @@ def test_a_data_directory_opens_whole(cluster, stored):
     for _ in range(2):
         member.start()
         member.wait_for_probe("/readyz")
-        assert survey(member, expected["tokens"]) == expected["survey"]
+        assert dump_data(member, expected["tokens"]) == expected["survey"]
         assert member.stop() == 0
 
 
-def test_an_archive_is_restored_whole(cluster, archive, stored):
+def test_an_archive_is_restored_in_full(cluster, archive, stored):
     folder, expected = stored
     archive.key = expected["key"]
     archive.key_file.write_text(archive.key)

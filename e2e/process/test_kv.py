@@ -41,8 +41,8 @@ def test_a_key_that_is_deleted_and_put_in_the_compacted_revision_is_kept(cluster
     assert gateway.get("key") == "new"
 
 
-def conversation(gateway):
-    """The answers to a fixed series of requests, without the terms."""
+def responses_of(gateway):
+    """The responses to a fixed series of requests, without the Raft terms."""
     a, b, value = b64("a"), b64("b"), b64("value")
     put = {"request_put": {"key": b, "value": value}}
     nested = {"request_txn": {"success": [{"request_range": {"key": a, "range_end": b64("z")}}]}}
@@ -80,16 +80,16 @@ def conversation(gateway):
         yield path, answer
 
 
-def test_the_gateway_answers_as_etcd_does_with_the_same_flags(cluster: Cluster):
+def test_the_gateway_responds_as_etcd_does_with_the_same_flags(cluster: Cluster):
     (member,) = cluster.start(1)
-    ours = list(conversation(Gateway(member)))
+    ours = list(responses_of(Gateway(member)))
     member.stop()
 
     cluster.binary = "etcd"
     member.data_dir = cluster.folder / "etcd"
     member.start()
     member.wait_healthy()
-    assert ours == list(conversation(Gateway(member)))
+    assert ours == list(responses_of(Gateway(member)))
 
 
 def test_large_values_reach_every_member(tls_cluster):

@@ -24,7 +24,7 @@ MALFORMED, TOO_LONG = "reset 1", "reset 11"
 
 @pytest.fixture(scope="module", params=["member", "proxy"])
 def server(request, tmp_path_factory):
-    """With default limits. Tests share it."""
+    """A server with default limits. Tests share it."""
     with Cluster(tmp_path_factory.mktemp("limits")) as cluster:
         (member,) = map(capped, cluster.start(1))
         yield member if request.param == "member" else capped(Proxy([member]))
@@ -240,7 +240,7 @@ def test_a_lock_can_wait_when_there_is_no_room_for_watchers(cluster):
         assert rival.outcome() == "ok"
 
 
-def test_idle_connections_make_way_and_those_in_use_do_not(cluster):
+def test_idle_connections_are_evicted_and_those_in_use_do_not(cluster):
     member = cluster.new_member()
     command = member.command()
     member.command = lambda: ["prlimit", "--nofile=200", *command]
@@ -266,7 +266,7 @@ def test_idle_connections_make_way_and_those_in_use_do_not(cluster):
 @pytest.mark.soak
 @pytest.mark.parametrize(("kind", "reserve"), [("member", 4096), ("proxy", 256)])
 def test_the_connections_of_a_server(cluster, kind, reserve):
-    """It reaches 32,768 only where the hard limit on open files allows."""
+    """The limit reaches 32,768 only where the hard limit on open files allows."""
     _, files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
     (member,) = map(capped, cluster.start(1))
@@ -341,7 +341,7 @@ def test_what_one_request_may_go_through(cluster):
         assert connection.call("KV/DeleteRange", under(b"s"))["deleted"] == 50_001
 
 
-def test_an_answer_may_be_larger_than_the_buffers(cluster):
+def test_a_response_may_be_larger_than_the_buffers(cluster):
     cluster.flags.append(f"--max-buffer-bytes={16 * MIB}")
     (member,) = map(capped, cluster.start(1))
     with Connection(member) as connection:

@@ -84,7 +84,7 @@ def test_a_removed_member_says_so_and_exits(cluster, whom, through):
     assert "removed" in removed.log().splitlines()[-1]
 
 
-def test_a_member_that_was_removed_while_down_is_turned_away(cluster):
+def test_a_member_that_was_removed_while_down_is_rejected(cluster):
     first, _, third = cluster.start(3)
     third_id = hex_id(third)
     third.stop()
@@ -105,7 +105,7 @@ def test_a_member_moves_to_another_peer_url(cluster):
     assert third.peer_url in etcdctl(third, "member", "list")
 
 
-def test_a_wiped_voter_is_turned_away_until_it_is_added_anew(cluster):
+def test_a_wiped_voter_is_rejected_until_it_is_added_again(cluster):
     first, _, wiped = cluster.start(3)
     old_id = hex_id(wiped)
     etcdctl(first, "put", "key", "value")
@@ -139,7 +139,7 @@ def test_a_member_that_cannot_join_says_why(cluster):
 
 
 @pytest.mark.parametrize("by", ["token", "certificate"])
-def test_promote_gets_the_leaders_answer_from_a_follower(tls_cluster, by):
+def test_promote_gets_the_leaders_response_from_a_follower(tls_cluster, by):
     members = tls_cluster.start(3)
     enable_auth(members[0])
     token = Gateway(members[0]).login("root", "secret")

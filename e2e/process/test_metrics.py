@@ -158,7 +158,7 @@ def test_the_loss_of_members_shows(cluster):
     assert Scrape(leader)(changes) > before(changes)
 
 
-def test_a_leader_that_was_held_up_says_so(cluster):
+def test_a_leader_that_was_stalled_says_so(cluster):
     (member,) = cluster.start(1)
     late = "etcd_server_heartbeat_send_failures_total"
     before = Scrape(member)(late)

@@ -1,4 +1,4 @@
-"""Under a flood, memory stays bounded, the leader stays, and a client that behaves gets on."""
+"""Under a flood, memory stays bounded, the leader stays, and a well-behaved client is served."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +16,7 @@ from e2e.waiting import wait_for
 BUFFERS = f"--max-buffer-bytes={64 * MIB}"
 # The buffers, the copies that are made on the way, and the member itself. Without a bound,
 # most floods here would take over a gigabyte.
-MOST_MEMORY = 320 * MIB
+MAX_MEMORY = 320 * MIB
 LARGE = bytes(1_000_000)
 
 
@@ -25,17 +25,17 @@ def member(cluster):
     cluster.flags += [BUFFERS, "--max-txn-ops=10000", "--bcrypt-cost=8"]
     (member,) = map(capped, cluster.start(1))
     yield member
-    assert peak_memory(member) < MOST_MEMORY
+    assert peak_memory(member) < MAX_MEMORY
 
 
 @pytest.fixture(params=["member", pytest.param("proxy", marks=pytest.mark.soak)])
 def server(request, member):
     server = member if request.param == "member" else capped(Proxy([member], BUFFERS))
     yield server
-    assert peak_memory(server) < MOST_MEMORY
+    assert peak_memory(server) < MAX_MEMORY
 
 
-def patiently(what, attempt):
+def with_retries(what, attempt):
     """Tries again after `too many requests`, and after nothing else."""
 
     def succeeds():
@@ -50,7 +50,7 @@ def patiently(what, attempt):
 
 @contextmanager
 def flood(wave, threads=1):
-    """Repeats `wave` throughout the block. The server may hang up on it."""
+    """Repeats `wave` throughout the block. The server may close its connections."""
     stop, begun = threading.Event(), threading.Event()
 
     def repeat():
@@ -70,7 +70,7 @@ def flood(wave, threads=1):
             each.result()
 
 
-def test_answers_that_nobody_reads(server):
+def test_responses_that_nobody_reads(server):
     with Connection(server) as connection, ExitStack() as stack:
         fill(connection, b"k", 3, LARGE)
         for _ in range(20):
@@ -79,11 +79,13 @@ def test_answers_that_nobody_reads(server):
         wait_for("the buffers to fill", lambda: metric(server, "quorate_buffer_bytes") > 24 * MIB)
         connection.call("KV/Put", {"key": b"other", "value": LARGE})
         assert connection.call("KV/Range", {"key": b"none"})
-        assert patiently("a list", lambda: connection.call("KV/Range", under(b"k")))["count"] == 3
+        assert (
+            with_retries("a list", lambda: connection.call("KV/Range", under(b"k")))["count"] == 3
+        )
         wait_for("one to be closed", lambda: "neither reads nor finishes" in server.log())
 
 
-def test_many_large_answers_wait_their_turn(member):
+def test_many_large_responses_wait_their_turn(member):
     with Connection(member) as connection, Wire(member) as wire:
         fill(connection, b"k", 6, LARGE)
         wire.send(wire.call("KV/Range", under(b"k")) for _ in range(200))
@@ -93,13 +95,13 @@ def test_many_large_answers_wait_their_turn(member):
     assert outcomes["ok"] > 5
 
 
-def test_answers_to_writes_that_nobody_reads(member):
+def test_responses_to_writes_that_nobody_reads(member):
     txn = {"success": [{"request_range": {"key": b"k"}}, {"request_put": {"key": b"other"}}]}
     with Connection(member) as connection, Wire(member, window=0) as wire:
         connection.call("KV/Put", {"key": b"k", "value": LARGE})
         wire.send(wire.call("KV/Txn", txn) for _ in range(1200))
         wait_for("it to be closed", lambda: "all of --max-buffer-bytes" in member.log())
-        patiently("a write", lambda: connection.call("KV/Txn", txn))
+        with_retries("a write", lambda: connection.call("KV/Txn", txn))
 
 
 def test_requests_that_never_end(server):
@@ -111,7 +113,9 @@ def test_requests_that_never_end(server):
                 for _ in range(100):
                     wire.send(wire.begin(grpc_fields("KV/Put")) + wire.body(most, end=False))
             connection.call("KV/Put", {"key": b"small"})
-        patiently("a large put", lambda: connection.call("KV/Put", {"key": b"k", "value": LARGE}))
+        with_retries(
+            "a large put", lambda: connection.call("KV/Put", {"key": b"k", "value": LARGE})
+        )
 
 
 def test_large_requests_past_the_buffers_are_told_so(server):
@@ -150,7 +154,7 @@ def test_streams_that_are_reset_at_once(server):
 
     with Connection(server) as connection, flood(send, threads=2):
         for _ in range(20):
-            patiently("a put", lambda: connection.call("KV/Put", {"key": b"k"}))
+            with_retries("a put", lambda: connection.call("KV/Put", {"key": b"k"}))
 
 
 def test_a_flood_of_logins(server):
@@ -186,7 +190,7 @@ def terms(members):
     return [Gateway(each).status()["raftTerm"] for each in members]
 
 
-def test_costly_requests_bring_no_election(cluster):
+def test_expensive_requests_cause_no_election(cluster):
     cluster.flags += [BUFFERS, "--max-txn-ops=10000", "--election-timeout=2000"]
     members = [capped(each) for each in cluster.start(3)]
     leader, before = leader_of(members), terms(members)
@@ -207,7 +211,7 @@ def test_costly_requests_bring_no_election(cluster):
         outcomes = wire.outcomes(4000)
     assert set(outcomes) == {"ok", TOO_MANY}
     assert terms(members) == before
-    assert peak_memory(leader) < MOST_MEMORY
+    assert peak_memory(leader) < MAX_MEMORY
 
 
 def test_a_user_with_many_ranges_takes_turns_at_using_a_lease(cluster):
@@ -237,7 +241,7 @@ def test_a_user_with_many_ranges_takes_turns_at_using_a_lease(cluster):
 
 
 @pytest.mark.soak
-def test_deleting_a_million_keys_brings_no_election(cluster):
+def test_deleting_a_million_keys_causes_no_election(cluster):
     cluster.flags.append("--max-txn-ops=10000")
     members = cluster.start(3)
     leader = leader_of(members)

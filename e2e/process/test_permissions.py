@@ -1,4 +1,4 @@
-"""A caller is judged alike on every member, in a full store and inside a transaction."""
+"""Permissions are checked alike on every member, in a full store and inside a transaction."""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The proxy passes on the whole API as its caller. Its watches are in test_proxy_watches.py."""
+"""The proxy forwards the whole API with its caller's identity. See also test_proxy_watches.py."""
 
 import json
 import ssl
@@ -9,7 +9,7 @@ from http.client import HTTPSConnection
 import pytest
 
 from e2e.process.clients import Gateway, Grpc, Refused, etcdctl
-from e2e.process.members import HOST, QUORATE, Authority, Cluster, new_port
+from e2e.process.members import HOST, QUORATE, CertificateAuthority, Cluster, new_port
 from e2e.process.proxies import (
     PASSWORD,
     PROXY_USER,
@@ -105,16 +105,16 @@ def refusal_of_watch(proxy, cert):
 @pytest.mark.parametrize("binary", [QUORATE, "etcd"], ids=["quorate", "etcd"])
 def test_no_certificates_name_is_lost_or_lent(tmp_path, binary):
     with Cluster(tmp_path, binary, tls=True, flags=["--bcrypt-cost=4"]) as cluster:
-        authority = cluster.client_ca
-        cluster.flags += [f"--trusted-ca-file={authority.cert}", "--client-cert-auth"]
+        ca = cluster.client_ca
+        cluster.flags += [f"--trusted-ca-file={ca.cert}", "--client-cert-auth"]
         (member,) = cluster.start(1)
-        root, alice = authority.issue("root"), authority.issue("alice")
-        server = authority.issue("proxy", [f"IP:{HOST}"])
+        root, alice = ca.issue("root"), ca.issue("alice")
+        server = ca.issue("proxy", [f"IP:{HOST}"])
         proxy = Proxy(
             [member],
-            *(f"--cacert={authority.cert}", f"--cert={root.cert}", f"--key={root.key}"),
+            *(f"--cacert={ca.cert}", f"--cert={root.cert}", f"--key={root.key}"),
             *(f"--cert-file={server.cert}", f"--key-file={server.key}"),
-            *(f"--trusted-ca-file={authority.cert}", "--client-cert-optional"),
+            *(f"--trusted-ca-file={ca.cert}", "--client-cert-optional"),
         )
         # While auth is off, a name means nothing.
         etcdctl(proxy, "put", "a", "1", cert=alice)
@@ -136,7 +136,7 @@ def test_no_certificates_name_is_lost_or_lent(tmp_path, binary):
 
 def test_a_members_certificate_is_verified(tls_cluster, tmp_path):
     (member,) = tls_cluster.start(1)
-    wrong = Authority(tmp_path, "wrong")
+    wrong = CertificateAuthority(tmp_path, "wrong")
     proxy = Proxy([member], f"--cacert={wrong.cert}", "--insecure-skip-tls-verify")
     proxy.stop()
     proxy.flags.pop()

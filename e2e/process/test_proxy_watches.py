@@ -1,4 +1,4 @@
-"""A watcher behind the proxy gets every event once, or an error. Before Quorate and before etcd."""
+"""A watcher behind the proxy gets every event once, or an error, with Quorate and with etcd."""
 
 import pytest
 
@@ -28,8 +28,8 @@ def serving(members):
     return member
 
 
-def put_surely(user, key):
-    """While a leader is elected, a write can fail and still take effect. So it counts versions."""
+def put_exactly_once(user, key):
+    """During an election, a write can fail and still take effect. So this compares versions."""
     version = wait_for("a read", lambda: user.call("KV/Range", {"key": key}), ignoring=(Refused,))
     unchanged = {"key": key, "version": version["kvs"][0]["version"]}
     request = {"compare": [unchanged], "success": [{"request_put": {"key": key}}]}
@@ -62,7 +62,7 @@ def test_watchers_outlive_a_token_a_client_and_a_member(upstream, connect, crede
 
     after.user.wait_for_expiry()
     serving(members).kill()
-    written += [put_surely(writer, b"a") for _ in range(3)]
+    written += [put_exactly_once(writer, b"a") for _ in range(3)]
     for watcher, missed in watchers.items():
         assert watcher.read_through(written[-1]) == written[missed:]
     if credential:
@@ -83,7 +83,7 @@ def test_a_user_with_no_permission_gets_nothing_from_anothers_watch(upstream, co
     assert nobody.created["cancel_reason"].endswith("etcdserver: user name is empty")
     alice.read_through(eve.user.put(b"a"))
     for refused in [eve, nobody, beyond]:
-        # The answer to a later request shows that no event was on its way.
+        # The response to a later request shows that no event was in flight.
         refused.stream.send({"create_request": {"key": b"z"}})
         assert refused.stream.receive()["canceled"]
 
@@ -166,7 +166,7 @@ def test_only_streams_that_need_a_leader_end_without_one(upstream, connect):
     assert patient.user.call("KV/Range", {"key": b"a", "serializable": True})["count"] == 1
 
     others[0].start()
-    assert len(patient.read_through(put_surely(patient.user, b"a"))) == 2
+    assert len(patient.read_through(put_exactly_once(patient.user, b"a"))) == 2
 
 
 def test_a_watch_leaves_a_member_that_falls_silent(upstream, connect):
@@ -177,7 +177,7 @@ def test_a_watch_leaves_a_member_that_falls_silent(upstream, connect):
     watcher.read_through(written[0])
     silent = serving(members)
     with silent.paused():
-        written.append(put_surely(connect(members[members.index(silent) - 1]), b"a"))
+        written.append(put_exactly_once(connect(members[members.index(silent) - 1]), b"a"))
         assert watcher.read_through(written[-1]) == written
 
 
@@ -200,7 +200,7 @@ def test_a_watch_follows_the_cluster_to_a_member_that_the_proxy_was_not_given(up
 
     wait_for("the removal", removed, ignoring=(Refused,))
     old.kill()
-    written.append(put_surely(watcher.user, b"a"))
+    written.append(put_exactly_once(watcher.user, b"a"))
     assert watcher.read_through(written[-1]) == written
 
 

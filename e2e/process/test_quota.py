@@ -1,4 +1,4 @@
-"""The quota holds for writes that arrive together, whichever member takes them."""
+"""The quota holds for writes that arrive together, whichever member receives them."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor

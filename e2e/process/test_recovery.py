@@ -26,19 +26,19 @@ PASSWORD = "new secret"
 
 
 def grow(leader, flags=(), cluster_id=CLUSTER_ID):
-    newcomer = Managed(leader.member.cluster, flags=flags)
-    newcomer.join(leader, cluster_id)
-    newcomer.wait_for_state("SERVING")
+    joining = Managed(leader.member.cluster, flags=flags)
+    joining.join(leader, cluster_id)
+    joining.wait_for_state("SERVING")
     wait_for(
-        "a promotion", lambda: "applied" in leader.call("ChangeMembership", promote=newcomer.id)
+        "a promotion", lambda: "applied" in leader.call("ChangeMembership", promote=joining.id)
     )
-    return newcomer
+    return joining
 
 
-def found(cluster, size=1, flags=()):
-    founder = Managed(cluster, flags=flags)
-    founder.found(root_password="secret", enable_auth=True)
-    return [founder, *(grow(founder, flags) for _ in range(size - 1))]
+def bootstrap(cluster, size=1, flags=()):
+    seed_member = Managed(cluster, flags=flags)
+    seed_member.bootstrap(root_password="secret", enable_auth=True)
+    return [seed_member, *(grow(seed_member, flags) for _ in range(size - 1))]
 
 
 def put(managed, key):
@@ -46,7 +46,7 @@ def put(managed, key):
 
 
 def fence(managed):
-    """Returns it as a source."""
+    """Fences the member, and returns it as a source for a recovery."""
     managed.call("Fence", cluster_id=CLUSTER_ID, reason="quorum is lost")
     managed.wait_for_state("FENCED")
     return as_source(managed)
@@ -57,9 +57,9 @@ def as_source(managed):
     return {"address": HOST, "port": port, "name": "localhost", "incarnation": managed.incarnation}
 
 
-def ask_to_refound(blank, cluster_id=NEW_ID, **sources):
-    founding = {"cluster_id": cluster_id, "member": blank.record(), "enable_auth": True}
-    blank.call("Refound", found=founding | {"root_password": PASSWORD}, **sources)
+def request_restore(blank, cluster_id=NEW_ID, **sources):
+    bootstrap_request = {"cluster_id": cluster_id, "member": blank.record(), "enable_auth": True}
+    blank.call("Refound", found=bootstrap_request | {"root_password": PASSWORD}, **sources)
 
     def outcome():
         view = blank.call("Inspect")
@@ -70,29 +70,29 @@ def ask_to_refound(blank, cluster_id=NEW_ID, **sources):
     return wait_for("the copy", outcome, interval=0.02)
 
 
-def refound(blank, **sources):
+def restore(blank, **sources):
     """Returns where the data came from."""
-    view = ask_to_refound(blank, **sources)
+    view = request_restore(blank, **sources)
     assert "refounding" not in view
     return view["origin"]
 
 
 def refusal(blank, **sources):
-    view = ask_to_refound(blank, **sources)
+    view = request_restore(blank, **sources)
     assert (view["state"], view["refounding"].get("refused")) == ("BLANK", True), view
     return view["refounding"]["failure"]
 
 
-def test_a_survivor_hands_on_all_that_it_holds(tls_cluster):
-    survivor, *lost = found(tls_cluster, 3)
+def test_a_survivor_exports_all_that_it_holds(tls_cluster):
+    survivor, *lost = bootstrap(tls_cluster, 3)
     call(survivor.grpc, "Lease/LeaseGrant", ID=5, TTL=900)
     call(survivor.grpc, "KV/Put", key=b64("leased"), value=b64("x" * 1_400_000), lease=5)
     etcdctl(survivor.member, "user", "add", "alice:wonder", user=ROOT_USER)
     old_token = Gateway(survivor.member).login("alice", "wonder")
     put(survivor, "last")
     served, expected = revision_of(survivor.grpc), contents(survivor.grpc)
-    heir = Managed(tls_cluster)
-    assert "not fenced" in refusal(heir, survivor=as_source(survivor))
+    restored = Managed(tls_cluster)
+    assert "not fenced" in refusal(restored, survivor=as_source(survivor))
     for each in lost:
         each.member.kill()
 
@@ -104,31 +104,31 @@ def test_a_survivor_hands_on_all_that_it_holds(tls_cluster):
     survivor.member.kill()
     survivor.start()
     survivor.assert_out_of_service("FENCED")
-    assert "another disk" in refusal(heir, survivor=source | {"incarnation": 1})
+    assert "another disk" in refusal(restored, survivor=source | {"incarnation": 1})
 
-    origin = refound(heir, survivor=source, served_revision=served)
+    origin = restore(restored, survivor=source, served_revision=served)
     assert (origin["kind"], int(origin["point"]["revision"])) == ("SURVIVOR", served)
-    assert contents(heir.grpc) == expected
-    assert revision_of(heir.grpc) == int(origin["first_revision"]) > served
+    assert contents(restored.grpc) == expected
+    assert revision_of(restored.grpc) == int(origin["first_revision"]) > served
     with pytest.raises(Refused, match="compacted"):
-        keys_at(heir.grpc, served)
+        keys_at(restored.grpc, served)
     with pytest.raises(Refused, match="invalid auth token"):
-        Gateway(heir.member, old_token).get("last")
-    assert Gateway(heir.member).login("alice", "wonder")
-    assert Gateway(heir.member).login("root", PASSWORD)
+        Gateway(restored.member, old_token).get("last")
+    assert Gateway(restored.member).login("alice", "wonder")
+    assert Gateway(restored.member).login("root", PASSWORD)
 
-    put(heir, "later")
-    assert refound(heir, survivor=source) == origin
-    heir.member.kill()
-    heir.start()
-    heir.wait_for_state("SERVING")
-    assert heir.call("Inspect")["origin"] == origin
-    assert len(keys_at(grow(heir, cluster_id=NEW_ID).grpc)) == len(expected["keys"]) + 1
+    put(restored, "later")
+    assert restore(restored, survivor=source) == origin
+    restored.member.kill()
+    restored.start()
+    restored.wait_for_state("SERVING")
+    assert restored.call("Inspect")["origin"] == origin
+    assert len(keys_at(grow(restored, cluster_id=NEW_ID).grpc)) == len(expected["keys"]) + 1
 
 
-def test_a_survivor_hands_on_the_end_of_its_log(tls_cluster):
+def test_a_survivor_exports_the_end_of_its_log(tls_cluster):
     # So slow to step down that the write is sure to reach its log.
-    leader, follower = found(tls_cluster, 2, ["--election-timeout=10000"])
+    leader, follower = bootstrap(tls_cluster, 2, ["--election-timeout=10000"])
     put(leader, "committed")
     committed = int(leader.call("Inspect")["last_index"])
     follower.member.kill()
@@ -138,13 +138,16 @@ def test_a_survivor_hands_on_the_end_of_its_log(tls_cluster):
         source = fence(leader)
         assert write.exception()
 
-    heir = Managed(tls_cluster)
-    refound(heir, survivor=source)
-    assert [each["key"] for each in keys_at(heir.grpc)] == [b64("committed"), b64("uncommitted")]
+    restored = Managed(tls_cluster)
+    restore(restored, survivor=source)
+    assert [each["key"] for each in keys_at(restored.grpc)] == [
+        b64("committed"),
+        b64("uncommitted"),
+    ]
 
 
 def test_the_newer_of_a_survivor_and_the_archive_is_taken(tls_cluster, archive):
-    leader, other, stale = found(tls_cluster, 3, archive.member_flags())
+    leader, other, stale = bootstrap(tls_cluster, 3, archive.member_flags())
     put(leader, "early")
     stale.member.kill()
     stale.member.flags.append("--retired")
@@ -166,9 +169,9 @@ def test_the_newer_of_a_survivor_and_the_archive_is_taken(tls_cluster, archive):
         (fresh_source, readable, "SURVIVOR", everything),
         (fresh_source, unreadable, "SURVIVOR", everything),
     ]:
-        heir = Managed(tls_cluster)
-        origin = refound(heir, survivor=survivor, archive=source)
-        assert (origin["kind"], keys_at(heir.grpc)) == (kind, keys)
+        restored = Managed(tls_cluster)
+        origin = restore(restored, survivor=survivor, archive=source)
+        assert (origin["kind"], keys_at(restored.grpc)) == (kind, keys)
         assert ("not be compared" in origin.get("remark", "")) == (source is unreadable)
     wary = {"survivor": as_source(stale), "archive": unreadable, "require_archive": True}
     assert "may be newer than the survivor" in refusal(Managed(tls_cluster), **wary)
@@ -176,7 +179,7 @@ def test_the_newer_of_a_survivor_and_the_archive_is_taken(tls_cluster, archive):
 
 @pytest.mark.parametrize("production", ["runs", "is down"])
 def test_a_copy_of_the_volumes_never_beats_a_survivor(tls_cluster, spare, archive, production):
-    (own,) = found(tls_cluster, flags=archive.member_flags())
+    (own,) = bootstrap(tls_cluster, flags=archive.member_flags())
     put(own, "before")
     wait_until_shipped(own.grpc)
     copy = spare.new_member()
@@ -200,17 +203,17 @@ def test_a_copy_of_the_volumes_never_beats_a_survivor(tls_cluster, spare, archiv
         own.start()
     request = {"survivor": fence(own), "archive": {"location": archive.location()}}
 
-    heir = Managed(tls_cluster)
+    restored = Managed(tls_cluster)
     if production == "is down":
-        assert "a copy of its volumes" in refusal(heir, **request, require_archive=True)
-    refound(heir, **request, require_archive=production == "runs")
+        assert "a copy of its volumes" in refusal(restored, **request, require_archive=True)
+    restore(restored, **request, require_archive=production == "runs")
     expected = ["before", "order"] if production == "runs" else ["before"]
-    assert [each["key"] for each in keys_at(heir.grpc)] == [*map(b64, expected)]
+    assert [each["key"] for each in keys_at(restored.grpc)] == [*map(b64, expected)]
 
 
 def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive):
     archive.encrypt()
-    (old,) = found(tls_cluster, flags=archive.member_flags())
+    (old,) = bootstrap(tls_cluster, flags=archive.member_flags())
     wait_until_shipped(old.grpc)
     put(old, "kept")
     revision, expected = revision_of(old.grpc), contents(old.grpc)
@@ -220,38 +223,38 @@ def test_a_recovery_starts_a_new_timeline_beside_the_old(tls_cluster, archive):
     objects = {key: archive.s3.read(key) for key in archive.objects()}
     source = {"location": archive.location(), "encryption_key": archive.key}
 
-    heir = Managed(tls_cluster, flags=archive.member_flags())
+    restored = Managed(tls_cluster, flags=archive.member_flags())
     for wrong, cause in [
         ({"encryption_key": "x" * 32}, "another key"),
         ({"revision": 99}, "outside the archive"),
         ({"location": archive.location() | {"prefix": "empty"}}, "no archive"),
     ]:
-        assert cause in refusal(heir, archive=source | wrong)
+        assert cause in refusal(restored, archive=source | wrong)
         with pytest.raises(Refused, match=cause):
-            heir.call("FindPoint", **source | wrong)
-    assert f"{CLUSTER_ID:016x}" in heir.call("FindPoint", **source)["timeline"]
-    origin = refound(heir, archive=source | {"revision": revision})
-    assert (origin["kind"], contents(heir.grpc)) == ("ARCHIVE", expected)
-    put(heir, "later")
-    wait_until_shipped(heir.grpc)
+            restored.call("FindPoint", **source | wrong)
+    assert f"{CLUSTER_ID:016x}" in restored.call("FindPoint", **source)["timeline"]
+    origin = restore(restored, archive=source | {"revision": revision})
+    assert (origin["kind"], contents(restored.grpc)) == ("ARCHIVE", expected)
+    put(restored, "later")
+    wait_until_shipped(restored.grpc)
 
-    first, second = heir.call("ListArchive", **archive.location())["lines"]
+    first, second = restored.call("ListArchive", **archive.location())["lines"]
     assert [int(line["cluster_id"]) for line in [first, second]] == [CLUSTER_ID, NEW_ID]
     assert first["family"] == second["family"]
     assert {key: archive.s3.read(key) for key in archive.objects(first["name"])} == objects
     newest, earlier = Managed(tls_cluster), Managed(tls_cluster)
     assert newest.call("ListArchive", **archive.location() | {"prefix": "empty"}) == {}
-    refound(newest, cluster_id=79, archive=source)
-    assert contents(newest.grpc) == contents(heir.grpc)
-    assert revision_of(newest.grpc) > revision_of(heir.grpc)
-    refound(
+    restore(newest, cluster_id=79, archive=source)
+    assert contents(newest.grpc) == contents(restored.grpc)
+    assert revision_of(newest.grpc) > revision_of(restored.grpc)
+    restore(
         earlier, cluster_id=80, archive=source | {"cluster_id": NEW_ID, "revision": revision + 1}
     )
     assert [each["key"] for each in keys_at(earlier.grpc)] == [b64("kept"), b64("mistake")]
 
 
 def test_a_snapshot_is_taken_once_for_each_request(tls_cluster, archive):
-    leader, follower = found(tls_cluster, 2, archive.member_flags())
+    leader, follower = bootstrap(tls_cluster, 2, archive.member_flags())
     wait_until_shipped(leader.grpc)
     put(leader, "key")
 
@@ -277,7 +280,7 @@ def test_a_snapshot_is_taken_once_for_each_request(tls_cluster, archive):
 
 @pytest.fixture
 def etcd(tmp_path):
-    """A real one, with TLS, auth, a lease and history."""
+    """A real etcd, with TLS, auth, a lease and history."""
     with Cluster(tmp_path / "etcd", binary="etcd", tls=True, flags=["--bcrypt-cost=4"]) as cluster:
         (member,) = cluster.start(1)
         lease = etcdctl(member, "lease", "grant", "900").split()[1]
@@ -287,13 +290,13 @@ def etcd(tmp_path):
         yield member
 
 
-def check_import(heir, origin, etcd):
+def check_import(restored, origin, etcd):
     source = as_root(etcd)
-    assert int(origin["point"]["revision"]) == revision_of(heir.grpc) == revision_of(source)
-    assert contents(heir.grpc) == contents(source)
-    assert keys_at(heir.grpc, 2) == keys_at(source, 2)
-    assert etcdctl(heir.member, "get", "a", user="alice:wonder") == "a\n2\n"
-    assert Gateway(heir.member).login("root", PASSWORD)
+    assert int(origin["point"]["revision"]) == revision_of(restored.grpc) == revision_of(source)
+    assert contents(restored.grpc) == contents(source)
+    assert keys_at(restored.grpc, 2) == keys_at(source, 2)
+    assert etcdctl(restored.member, "get", "a", user="alice:wonder") == "a\n2\n"
+    assert Gateway(restored.member).login("root", PASSWORD)
 
 
 def test_a_running_etcd_is_imported_and_left_as_it_was(tls_cluster, etcd):
@@ -304,18 +307,20 @@ def test_a_running_etcd_is_imported_and_left_as_it_was(tls_cluster, etcd):
         "authority": etcd.cluster.client_ca.cert.read_text(),
     }
     before = contents(as_root(etcd))
-    heir = Managed(tls_cluster)
-    assert "authentication failed" in refusal(heir, etcd=source | {"password": "wrong"})
-    assert "role root" in refusal(heir, etcd=source | {"username": "alice", "password": "wonder"})
-    origin = refound(heir, etcd=source)
+    restored = Managed(tls_cluster)
+    assert "authentication failed" in refusal(restored, etcd=source | {"password": "wrong"})
+    assert "role root" in refusal(
+        restored, etcd=source | {"username": "alice", "password": "wonder"}
+    )
+    origin = restore(restored, etcd=source)
     assert (origin["kind"], origin["source"]) == ("ETCD", etcd.client_url)
-    check_import(heir, origin, etcd)
+    check_import(restored, origin, etcd)
     assert contents(as_root(etcd)) == before
 
     copied = int(origin["point"]["revision"])
-    assert int(heir.call("ProbeEtcd", **source)["revision"]) == copied
+    assert int(restored.call("ProbeEtcd", **source)["revision"]) == copied
     etcdctl(etcd, "put", "late", "1", user=ROOT_USER)
-    assert int(heir.call("ProbeEtcd", **source)["revision"]) == copied + 1
+    assert int(restored.call("ProbeEtcd", **source)["revision"]) == copied + 1
 
 
 def test_a_snapshot_of_etcd_is_imported_from_a_file_or_a_bucket(tls_cluster, archive, etcd):
@@ -329,7 +334,7 @@ def test_a_snapshot_of_etcd_is_imported_from_a_file_or_a_bucket(tls_cluster, arc
         ({"path": str(file)}, [f"{file}.absent"]),
         (in_bucket, ["absent.db", "altered.db"]),
     ]:
-        heir = Managed(tls_cluster)
+        restored = Managed(tls_cluster)
         for path in wrong_paths:
-            assert path in refusal(heir, snapshot=source | {"path": path})
-        check_import(heir, refound(heir, snapshot=source), etcd)
+            assert path in refusal(restored, snapshot=source | {"path": path})
+        check_import(restored, restore(restored, snapshot=source), etcd)

@@ -33,12 +33,12 @@ def test_no_acknowledged_write_is_lost_to_kills(cluster, size):
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
-def test_a_leader_that_is_told_to_stop_hands_over_first(cluster, how):
+def test_a_leader_that_is_told_to_stop_transfers_leadership_first(cluster, how):
     members = cluster.start(3)
     leader = leader_of(members)
     with socket.create_connection((HOST, leader.client_port)):
         assert leader.stop(how) == 0
-    # It saw its successor, which it could not have if the election had followed its exit.
+    # It saw the new leader, so the election came before its exit.
     assert "new leader" in leader.log().partition("member stopping")[2]
 
 

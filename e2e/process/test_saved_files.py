@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from e2e.process.clients import TIMEOUT, etcdctl
-from e2e.process.members import HOST, QUORATE, Authority, new_port
+from e2e.process.members import HOST, QUORATE, CertificateAuthority, new_port
 from e2e.saved import by_notepad, by_powershell, with_trailing_space
 
 JWT = "--auth-token=jwt,sign-method=ES256,priv-key={key},pub-key={cert}"
@@ -20,14 +20,14 @@ class Files:
 
     def __init__(self, folder):
         self._folder = folder
-        self.authority, other = Authority(folder, "ours"), Authority(folder, "other")
-        self.revoked = self.authority.issue("revoked")
-        own = self.authority.issue("server", [f"IP:{HOST}"])
-        lists = [other.revocation_list(), self.authority.revocation_list(self.revoked)]
+        self.ca, other = CertificateAuthority(folder, "ours"), CertificateAuthority(folder, "other")
+        self.revoked = self.ca.issue("revoked")
+        own = self.ca.issue("server", [f"IP:{HOST}"])
+        lists = [other.revocation_list(), self.ca.revocation_list(self.revoked)]
         self.parts = {
             "cert": [own.cert.read_text()],
             "key": [own.key.read_text()],
-            "ca": [other.cert.read_text(), self.authority.cert.read_text()],
+            "ca": [other.cert.read_text(), self.ca.cert.read_text()],
             "crl": [each.decode() for each in lists],
         }
         for name in ("password", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
@@ -48,11 +48,11 @@ def files(tmp_path_factory):
 
 @pytest.mark.parametrize("save", [by_notepad, with_trailing_space])
 def test_pem_files_mean_the_same(tls_cluster, files, save):
-    tls_cluster.client_ca = files.authority
+    tls_cluster.client_ca = files.ca
     tls_cluster.flags += files.flags(f"{TLS} {PEER_TLS} {JWT}", save)
     (member,) = tls_cluster.start(1)
-    assert etcdctl(member, "put", "a", "b", cert=files.authority.issue("client")) == "OK\n"
-    context = ssl.create_default_context(cafile=files.authority.cert)
+    assert etcdctl(member, "put", "a", "b", cert=files.ca.issue("client")) == "OK\n"
+    context = ssl.create_default_context(cafile=files.ca.cert)
     context.load_cert_chain(files.revoked.cert, files.revoked.key)
     connection = socket.create_connection((HOST, member.client_port), TIMEOUT)
     with context.wrap_socket(connection, server_hostname=HOST) as secured:
@@ -109,7 +109,7 @@ def test_utf16_is_refused_as_that(files, tmp_path, command, name):
     ],
     ids=["blank-line-and-mark", "indented", "appended-by-powershell"],
 )
-def test_no_part_of_a_joined_file_is_passed_over(files, tmp_path, name, save, cause):
+def test_no_part_of_a_joined_file_is_skipped(files, tmp_path, name, save, cause):
     first, second = files.parts[name]
     line = refusal(files, tmp_path, COMMANDS["member"], **{name: first.encode() + save(second)})
     assert f"/{name} has" in line and cause in line

@@ -1,4 +1,4 @@
-"""A running member finds damage to data that nobody reads."""
+"""A running member finds corruption in data that nobody reads."""
 
 import re
 
@@ -14,7 +14,7 @@ def scrub_metric(member, name):
     return float(re.search(rf"^quorate_scrub_{name}_total (\S+)$", page, re.MULTILINE)[1])
 
 
-def wait_for_a_whole_pass(member):
+def wait_for_a_full_pass(member):
     passes = scrub_metric(member, "passes")
     wait_for("a pass of the scrub", lambda: scrub_metric(member, "passes") >= passes + 2)
 
@@ -30,7 +30,7 @@ def start_with_a_table(cluster, flags):
 
 
 def assert_finds_damage(member, file, offset):
-    wait_for_a_whole_pass(member)
+    wait_for_a_full_pass(member)
     flip(file, offset)
     assert member.wait_for_exit() == 1
     cause = member.log().splitlines()[-1]
@@ -59,12 +59,12 @@ def test_writes_trimming_and_compaction_raise_no_alarm(cluster):
             client.post("kv/compaction", revision=client.status()["header"]["revision"])
             client.post("maintenance/defragment")
     wait_for("the log to be trimmed", lambda: not first_segment.exists())
-    wait_for_a_whole_pass(member)
+    wait_for_a_full_pass(member)
     assert scrub_metric(member, "errors") == 0
     assert member.stop() == 0
 
 
-def test_a_slow_pass_does_not_hold_up_a_stop(cluster):
+def test_a_slow_pass_does_not_block_a_stop(cluster):
     """At this rate the first read alone is followed by a pause of minutes."""
     member = start_with_a_table(cluster, ["--scrub-interval=10ms", "--scrub-bytes-per-second=1024"])
     wait_for("the scrub to begin", lambda: scrub_metric(member, "read_bytes") > 0)

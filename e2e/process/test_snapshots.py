@@ -121,7 +121,7 @@ def populate(member):
 
 
 def describe(member):
-    """All that a move must keep, as clients see it."""
+    """All the data that a migration must keep, as clients see it."""
     root = as_root(member)
     revision = int(call(root, "KV/Range", key=b64("a"))["header"])
     with pytest.raises(Refused, match="compacted"):
@@ -212,7 +212,7 @@ def test_three_members_restore_one_file_and_a_fourth_joins(saved, cluster, tmp_p
     fourth, fourth_id = add_member(members[0], user=ROOT_USER)
     fourth.start()
     fourth.wait_healthy()
-    # A learner logs nobody in, but takes another member's token.
+    # A learner does not serve logins, but accepts a token from another member.
     messages = read_gateway_stream(fourth, Gateway(members[0]).login("root", "secret"))
     (tmp_path / "back.db").write_bytes(b"".join(base64.b64decode(m["blob"]) for m in messages))
     promote(members[0], fourth_id, user=ROOT_USER)
@@ -307,18 +307,18 @@ def test_status_agrees_with_etcdutl(saved, source):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("corrupt", "message"),
     [
-        (lambda sound: sound[: len(sound) // 2], "is truncated"),
-        (lambda sound: sound[:-1], "is truncated"),
-        (lambda sound: sound + b"\n", "has bytes added"),
-        (lambda sound: sound.replace(b"xxxx", b"xxxy", 1), "does not match its SHA-256"),
-        (lambda sound: b"", "not an etcd snapshot"),
+        (lambda intact: intact[: len(intact) // 2], "is truncated"),
+        (lambda intact: intact[:-1], "is truncated"),
+        (lambda intact: intact + b"\n", "has bytes added"),
+        (lambda intact: intact.replace(b"xxxx", b"xxxy", 1), "does not match its SHA-256"),
+        (lambda intact: b"", "not an etcd snapshot"),
         (base64.b64encode, "not an etcd snapshot"),
     ],
 )
-def test_a_bad_file_is_refused_by_name(saved, tmp_path, spoil, message):
-    (tmp_path / "bad.db").write_bytes(spoil(saved("etcd")[0].read_bytes()))
+def test_a_bad_file_is_refused_by_name(saved, tmp_path, corrupt, message):
+    (tmp_path / "bad.db").write_bytes(corrupt(saved("etcd")[0].read_bytes()))
     for command in ["restore", "status"]:
         result = tool("quorate", command, "bad.db", cwd=tmp_path)
         assert result.returncode == 1

@@ -98,7 +98,7 @@ def test_the_true_copy_is_kept_when_an_older_one_forks_the_history(cluster, tmp_
     assert Gateway(behind).get("key") == "other"
 
 
-def test_the_true_copy_is_kept_when_a_wiped_founder_starts_over_with_a_new_one(cluster):
+def test_the_true_copy_is_kept_when_a_wiped_seed_member_starts_over_with_a_new_one(cluster):
     members = wiped, holder, late = [cluster.new_member() for _ in range(3)]
     cluster.flags.append(initial_cluster(members))
     start(wiped, holder)
@@ -117,7 +117,7 @@ def force(stale, majority):
 
 
 def make_again_without(stale, majority):
-    """Its disk is from a cluster with the same flags, which had removed one of the others."""
+    """The stale disk is from a cluster with the same flags, which had removed one of the others."""
     Gateway(stale).put("key", "old")
     Gateway(stale).post("cluster/member/remove", ID=Gateway(majority[0]).id())
     for member in [stale, *majority]:
@@ -127,16 +127,16 @@ def make_again_without(stale, majority):
     start(*majority)
 
 
-@pytest.mark.parametrize("estrange", [force, make_again_without])
-def test_a_stale_member_does_not_stop_the_majority(cluster, estrange):
+@pytest.mark.parametrize("make_stale", [force, make_again_without])
+def test_a_stale_member_does_not_stop_the_majority(cluster, make_stale):
     stale, *majority = cluster.start(3)
-    estrange(stale, majority)
+    make_stale(stale, majority)
     majority[0].wait_healthy()
     Gateway(majority[0]).put("key", "precious")
     for member in majority:
         member.kill()
 
-    # Each is alone with it for a while, and so has no leader to believe instead.
+    # Each member is alone with the stale one for a while, and so has no leader to believe instead.
     stale.start()
     for member in majority:
         member.start()

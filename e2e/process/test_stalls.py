@@ -1,4 +1,4 @@
-"""A log that nobody reads holds up nothing, and a stall of the cluster ends no lease."""
+"""A log that nobody reads blocks nothing, and a stall of the cluster expires no lease."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ from e2e.waiting import holds_for, wait_for
 
 @contextmanager
 def full_pipe(path):
-    """Makes `path` a named pipe that takes no more, and yields its reading end."""
+    """Makes `path` a named pipe that is full, and yields its reading end."""
     os.mkfifo(path)
     descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
     try:
@@ -27,7 +27,7 @@ def full_pipe(path):
 
 
 def put_through(server):
-    with Connection(server, patience=30) as connection:
+    with Connection(server, call_timeout=30) as connection:
         connection.call("KV/Put", {"key": b"k"})
 
 
@@ -53,7 +53,7 @@ def test_so_does_a_proxy(cluster):
         assert proxy.stop() == 0
 
 
-def test_one_output_holds_up_no_other_and_catches_up_later(cluster):
+def test_one_output_blocks_no_other_and_catches_up_later(cluster):
     member = cluster.new_member()
     pipe = cluster.folder / "pipe"
     member.flags.append(f"--log-outputs={pipe},stderr")

@@ -1,4 +1,4 @@
-"""A call that lasts does not outlast its caller's access, on a member or through the proxy."""
+"""A long-lived call ends when its caller loses access, on a member or through the proxy."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from e2e.process.clients import Refused
 from e2e.process.proxies import EXPIRED, Proxy, Watcher, enable_auth_for_proxy, metric
 from e2e.waiting import wait_for
 
-TURNED_AWAY = "invalid auth token|revision of auth store is old|permission denied"
+ACCESS_ERRORS = "invalid auth token|revision of auth store is old|permission denied"
 ENDS_OF_ACCESS = {
     "password": ("Auth/UserChangePassword", {"name": "alice", "password": "another"}),
     "user": ("Auth/UserDelete", {"name": "alice"}),
@@ -71,7 +71,7 @@ def test_open_calls_end_with_their_users_access(cluster, connect, proxied, jwt_t
     assert ended.get("canceled") and ended["header"]["revision"] < written[-1]
     renewals.send({"ID": 2})
     for stream in [observer, renewals, *waiters]:
-        with pytest.raises(Refused, match=TURNED_AWAY):
+        with pytest.raises(Refused, match=ACCESS_ERRORS):
             stream.receive()
     wait_for("their keys to go", lambda: queue_length(root) == 1)
     assert bystander.read_through(written[-1]) == written

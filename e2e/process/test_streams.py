@@ -1,4 +1,4 @@
-"""Calls that last: watches, keep-alives, locks, elections, health and reflection."""
+"""Long-lived calls: watches, keep-alives, locks, elections, health and reflection."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""Whose history a restore gives, up to which time, and from which kinds of bucket."""
+"""Which timeline a restore follows, up to which time, and from which kinds of bucket."""
 
 import json
 import os

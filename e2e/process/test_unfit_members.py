@@ -1,4 +1,5 @@
-"""A member whose disk hangs, that is starved of CPU or that CORRUPT names gets out of the way."""
+"""A member stops serving or leading if its disk hangs, it lacks CPU, or a CORRUPT alarm names
+it."""
 
 import subprocess
 import time
@@ -44,7 +45,9 @@ def open_watch(member):
     return stream
 
 
-def test_a_leader_whose_disk_hangs_hands_over_sends_its_clients_away_and_comes_back(members):
+def test_a_leader_whose_disk_hangs_transfers_leadership_sends_its_clients_away_and_comes_back(
+    members,
+):
     stalled, *others = members
     with open_watch(stalled) as watch, Writers(others) as writers, hung(stalled):
         with pytest.raises(Refused) as ended:
@@ -65,7 +68,7 @@ def test_a_leader_whose_disk_hangs_hands_over_sends_its_clients_away_and_comes_b
             Gateway(stalled).get("key", serializable=True)
         assert refused.value.code == UNAVAILABLE
 
-        # etcd's client takes its endpoints in turn, and repeats even a write after this refusal.
+        # etcd's client uses its endpoints in turn, and retries even a write after this error.
         endpoints = ",".join(member.client_url for member in members)
         for _ in range(9):
             subprocess.run(["etcdctl", f"--endpoints={endpoints}", "put", "key", "v"], check=True)
@@ -75,7 +78,7 @@ def test_a_leader_whose_disk_hangs_hands_over_sends_its_clients_away_and_comes_b
     assert "slow sync of the log" in stalled.log()
 
 
-def test_a_read_that_waits_for_the_disk_holds_up_nothing_else(cluster):
+def test_a_read_that_waits_for_the_disk_blocks_nothing_else(cluster):
     (member,) = cluster.start(1)
     value = "v" * 20_000
     for key in ["first", "cold", "last"]:
@@ -101,7 +104,7 @@ def test_an_idle_cluster_that_could_not_write_fails_every_probe(members):
     Gateway(members[0]).put("key", "value")
 
 
-def test_a_leader_that_is_starved_of_cpu_hands_over(members):
+def test_a_leader_that_is_starved_of_cpu_transfers_leadership(members):
     starved = members[0]
 
     def starve():

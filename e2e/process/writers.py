@@ -1,4 +1,4 @@
-"""A steady load of writes, for tests that stage faults."""
+"""A steady load of writes, for tests that inject faults."""
 
 import http.client
 import itertools

@@ -25,7 +25,7 @@ def _rule(right: str) -> Object:
 
 
 class Author:
-    """Each of `rights` is such as "create pods" or "get secrets/NAME". Nothing is ever stored."""
+    """A user with `rights` such as "create pods" or "get secrets/NAME". All writes are dry runs."""
 
     def __init__(self, plane: ControlPlane, namespace: str, rights: Iterable[str] = ()) -> None:
         self.name = f"author-{secrets.token_hex(4)}"
@@ -51,7 +51,7 @@ class Author:
         wait_for("the role to count", granted, interval=0.005, ignoring=(ApiError,))
 
     def create(self, kind: str, spec: Object, name: str = "demo") -> str:
-        """Why it is forbidden, or nothing."""
+        """Why the creation is forbidden, or nothing if it is allowed."""
         body = manifest(kind, spec, name)
         try:
             self._api.create(f"{kind.lower()}s", body, self._namespace, dryRun="All")
@@ -68,7 +68,7 @@ class Author:
         return ""
 
     def is_checked(self) -> bool:
-        """Kubernetes takes up a policy a moment after it is written."""
+        """Kubernetes starts to enforce a policy a moment after it is written."""
         return bool(self.create("QuorateCluster", {"image": "any"}, "probe"))
 
     @staticmethod

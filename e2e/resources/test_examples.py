@@ -1,4 +1,4 @@
-"""A real API server takes every manifest in the manual, and the chart takes every set of values."""
+"""A real API server accepts every manifest in the manual, and the chart every set of values."""
 
 import subprocess
 
@@ -25,12 +25,12 @@ def apply(plane, guarded, tmp_path):
 
 
 @pytest.mark.parametrize("example", MANIFESTS, ids=lambda example: example.place)
-def test_a_manifest_is_taken(apply, example):
+def test_a_manifest_is_accepted(apply, example):
     assert len(apply(example)) == len(list(yaml.safe_load_all(example.text)))
 
 
 @pytest.mark.parametrize("example", VALUES, ids=lambda example: example.place)
-def test_values_are_taken(example):
+def test_values_are_accepted(example):
     assert render(**yaml.safe_load(example.text))
 
 

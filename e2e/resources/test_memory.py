@@ -46,7 +46,7 @@ def test_it_is_refused(plane, namespace, spec, advice):
     assert advice in refusal(plane, namespace, spec)
 
 
-def test_the_least_is_taken(plane, namespace):
+def test_the_minimum_is_accepted(plane, namespace):
     for spec in [
         member(limits="128Mi", requests="128Mi") | proxy(limits="64Mi"),
         member(limits=128 << 20, requests=0),

@@ -1,4 +1,4 @@
-"""What the operator makes of odd specs. No pod runs, so a cluster waits for its first member."""
+"""How the operator handles odd specs. No pod runs, so a cluster waits for its first member."""
 
 import http.client
 import secrets

@@ -1,4 +1,4 @@
-"""The operator lends its rights to nobody: the chart's policy demands them of the author."""
+"""No privilege escalation through the operator: the chart's policy checks the author's rights."""
 
 import functools
 import re
@@ -15,9 +15,9 @@ CLUSTER, USER, ROLE = "QuorateCluster", "QuorateUser", "QuorateRole"
 OPERATION, BACKUP = "QuorateOperation", "QuorateBackup"
 
 PODS, SERVICES, SECRETS = "create pods", "create services", "create secrets"
-CLAIMS = "delete persistentvolumeclaims"
+PVCS = "delete persistentvolumeclaims"
 ROOT, THEIRS = "get secrets/demo-root", "get secrets/theirs"
-ALL = {PODS, SERVICES, SECRETS, CLAIMS, ROOT, THEIRS}
+ALL = {PODS, SERVICES, SECRETS, PVCS, ROOT, THEIRS}
 
 S3 = {"bucket": "b", "endpoint": "https://s3.example.com"}
 S3_SECRETS = [{"s3": S3 | {key: "theirs"}} for key in ("credentialsSecretName", "caSecretName")]
@@ -25,7 +25,7 @@ ARCHIVE_SECRETS = [*S3_SECRETS, {"s3": S3, "encryptionSecretName": "theirs"}]
 ETCD = {"endpoints": ["https://other:2379"]}
 OF_DEMO = {"cluster": "demo"}
 
-# What a spec demands of its author: all of these, and no more.
+# The rights that a spec requires of its author: all of these, and no more.
 TABLE = [
     (CLUSTER, {}, set()),
     (CLUSTER, {"replicas": 5, "paused": True, "hibernated": True}, set()),
@@ -42,7 +42,7 @@ TABLE = [
     (CLUSTER, {"podTemplate": {"imagePullSecrets": [{"name": "pull"}]}}, {PODS}),
     (CLUSTER, {"service": {"type": "LoadBalancer"}}, {SERVICES}),
     (CLUSTER, {"service": {"annotations": {"example.com/hostname": "bank"}}}, {SERVICES}),
-    (CLUSTER, {"storage": {"whenDeleted": "Delete"}}, {CLAIMS}),
+    (CLUSTER, {"storage": {"whenDeleted": "Delete"}}, {PVCS}),
     (CLUSTER, {"auth": {"enabled": False}}, {ROOT}),
     (CLUSTER, {"auth": {"rootPasswordSecretRef": {"name": "theirs"}}}, {ROOT, THEIRS}),
     (CLUSTER, {"tls": {"enabled": False}}, {ROOT}),
@@ -114,7 +114,7 @@ def test_the_table_has_each_section_and_each_field_that_could_lend_a_right():
                 assert (definition["spec"]["names"]["kind"], *path) in tried
 
 
-def test_a_new_resource_demands_exactly_the_rights_that_it_would_lend(author_with):
+def test_a_new_resource_requires_exactly_the_rights_that_it_would_lend(author_with):
     for kind, spec, rights in TABLE:
         assert author_with(*rights).create(kind, spec) == "", spec
         for right in rights:
@@ -122,7 +122,7 @@ def test_a_new_resource_demands_exactly_the_rights_that_it_would_lend(author_wit
             assert f"you need the right to {right} in this namespace" in refusal, spec
 
 
-def test_an_edit_demands_the_same(plane, guarded, author_with):
+def test_an_edit_requires_the_same(plane, guarded, author_with):
     for kind, spec in [(CLUSTER, {}), (USER, OF_DEMO), (ROLE, OF_DEMO)]:
         store(plane, guarded, kind, spec)
     for kind, spec, rights in TABLE:
@@ -150,7 +150,7 @@ EVERYTHING = {
 
 def test_who_holds_the_rights_may_set_everything_at_once_and_apply_each_example(author_with):
     assert author_with(*ALL).create(CLUSTER, EVERYTHING) == ""
-    editor = author_with(PODS, SERVICES, SECRETS, CLAIMS, "get secrets")
+    editor = author_with(PODS, SERVICES, SECRETS, PVCS, "get secrets")
     examples = [
         each
         for path in PROJECT.glob("docs/examples/*.yaml")

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from e2e.lab.api import uid_of
-from e2e.process.members import Authority
+from e2e.process.members import CertificateAuthority
 from e2e.saved import FORMS, by_notepad, by_powershell
 from e2e.waiting import wait_for
 
@@ -98,42 +98,42 @@ def root_secret(demo):
 
 
 PASSWORD = {"auth": {"rootPasswordSecretRef": {"name": "theirs"}}}
-AUTHORITY = {"tls": {"caSecretName": "theirs"}}
+OWN_CA = {"tls": {"caSecretName": "theirs"}}
 
 
-def test_a_password_is_taken_as_it_was_typed(demo):
+def test_a_password_is_read_as_it_was_typed(demo):
     give(demo, {"password": by_notepad("open sesame, zoë\n")})
     demo.create(**PASSWORD)
     assert root_secret(demo)["password"] == "open sesame, zoë"
 
 
-def give_joined(demo, folder, between):
-    """An authority from Notepad, whose ca.crt is joined from two files."""
-    ours, other = Authority(folder, "ours"), Authority(folder, "other")
+def put_joined_ca(demo, folder, between):
+    """A CA saved by Notepad, whose ca.crt is joined from two files."""
+    ours, other = CertificateAuthority(folder, "ours"), CertificateAuthority(folder, "other")
     saved = [by_notepad(path.read_text()) for path in (ours.cert, other.cert, ours.pair.key)]
     give(demo, {"tls.crt": saved[0], "tls.key": saved[2], "ca.crt": between.join(saved[:2])})
-    demo.create(**AUTHORITY)
+    demo.create(**OWN_CA)
 
 
-def test_an_authority_may_come_from_windows(demo, tmp_path):
-    give_joined(demo, tmp_path, b"")
+def test_a_ca_may_come_from_windows(demo, tmp_path):
+    put_joined_ca(demo, tmp_path, b"")
     trusted = ssl.create_default_context(cadata=root_secret(demo)["ca.crt"])
     assert len(trusted.get_ca_certs()) == 2
 
 
-def test_no_part_of_a_joined_file_is_passed_over(demo, tmp_path):
-    give_joined(demo, tmp_path, b"\r\n")
+def test_no_part_of_a_joined_file_is_skipped(demo, tmp_path):
+    put_joined_ca(demo, tmp_path, b"\r\n")
     message = demo.wait_for_reason("StepFailed", "SecretUnusable")
     assert "ca.crt has something before -----BEGIN" in message
 
 
 @pytest.mark.parametrize("key", ["password", "tls.crt", "tls.key", "ca.crt"])
 def test_a_value_in_utf16_is_refused_as_that(demo, tmp_path, key):
-    pair = Authority(tmp_path, "ours").pair
+    pair = CertificateAuthority(tmp_path, "ours").pair
     texts = dict.fromkeys(["tls.crt", "ca.crt"], pair.cert.read_text())
     # In UTF-16 this password is also too long, which is not what its owner needs to hear.
     texts |= {"tls.key": pair.key.read_text(), "password": "open sesame " * 4}
     give(demo, {k: text.encode() for k, text in texts.items()} | {key: by_powershell(texts[key])})
-    demo.create(**(PASSWORD if key == "password" else AUTHORITY))
+    demo.create(**(PASSWORD if key == "password" else OWN_CA))
     message = demo.wait_for_reason("StepFailed", "SecretUnusable")
     assert "Secret theirs" in message and "as UTF-8" in message

@@ -25,8 +25,8 @@ from e2e.scale.fleet import add_cluster, add_nodes
 from e2e.usage import memory_bytes, process_cpu_seconds
 from e2e.waiting import wait_for
 
-# The namespaces of the clusters that go on answering, and of those that fall silent.
-SOUND, SILENCED = "sound", "silenced"
+# The namespaces of the clusters that keep responding, and of those that stop.
+HEALTHY, SILENCED = "sound", "silenced"
 STARTING_AT_ONCE = 3
 REST_SECONDS = 10
 PROBES = 10
@@ -89,16 +89,16 @@ def seconds_from(cause: Callable[[], object], effect: Callable[[], object]) -> f
 def time_edit(plane: ControlPlane, name: str) -> float:
     edit = {"spec": {"recovery": {"memberReplacement": {"unreachableFor": "6m"}}}}
     return seconds_from(
-        lambda: plane.api.patch(KIND, name, edit, SOUND),
-        lambda: plane.api.get(KIND, name, SOUND)["status"]["observedGeneration"] == 2,
+        lambda: plane.api.patch(KIND, name, edit, HEALTHY),
+        lambda: plane.api.get(KIND, name, HEALTHY)["status"]["observedGeneration"] == 2,
     )
 
 
 def time_lost_pod(plane: ControlPlane, name: str) -> float:
-    old = plane.api.get("pods", name, SOUND)
+    old = plane.api.get("pods", name, HEALTHY)
     return seconds_from(
-        lambda: plane.api.delete("pods", name, SOUND, gracePeriodSeconds="0"),
-        lambda: uid_of(plane.api.find("pods", name, SOUND) or old) != uid_of(old),
+        lambda: plane.api.delete("pods", name, HEALTHY, gracePeriodSeconds="0"),
+        lambda: uid_of(plane.api.find("pods", name, HEALTHY) or old) != uid_of(old),
     )
 
 
@@ -158,8 +158,8 @@ def measure_restart(plane: ControlPlane, operator: Program, clusters: int) -> li
     wait_for("a pass over each cluster", caught_up, 600, interval=1, ignoring=(OSError,))
     seconds = time.monotonic() - start
     time.sleep(REST_SECONDS)
-    # An operator that is too busy to hear the members would report them as down.
-    writes = sum(f"/{SOUND}/" in write for write in plane.operator_writes()[earlier:])
+    # An operator that is too busy to read the members' responses would report them as down.
+    writes = sum(f"/{HEALTHY}/" in write for write in plane.operator_writes()[earlier:])
     return [
         line("after a restart: seeing them all", f"{seconds:.0f} s"),
         line("  writes about those that answer", str(writes), "0", not writes),
@@ -170,12 +170,12 @@ def measure_restart(plane: ControlPlane, operator: Program, clusters: int) -> li
 def measure(folder: Path, clusters: int, unreachable: int) -> list[str]:
     with control_plane(folder) as plane, ExitStack() as stack:
         add_nodes(plane.api)
-        stack.enter_context(start_stand_ins(plane, SOUND, half=0))
+        stack.enter_context(start_stand_ins(plane, HEALTHY, half=0))
         silenced = stack.enter_context(start_stand_ins(plane, SILENCED, half=1))
         operator = stack.enter_context(plane.operator())
 
         start = time.monotonic()
-        add_clusters(plane, [SOUND] * (clusters - unreachable) + [SILENCED] * unreachable)
+        add_clusters(plane, [HEALTHY] * (clusters - unreachable) + [SILENCED] * unreachable)
         wait_until_healthy(plane, clusters)
         lines = [line("taking them all over", f"{time.monotonic() - start:.0f} s")]
         lines += measure_rest(plane, operator)

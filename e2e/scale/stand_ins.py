@@ -27,7 +27,9 @@ CHEAP_BCRYPT = "$2a$04$" + "." * 22
 def view_of(member: Member) -> Message:
     """All are healthy voters, and the first leads."""
     leader, *others = members = members_of(member.cluster)
-    seats = [{"id": m.id, "name": m.name, "role": "VOTER", "incarnation": 1} for m in members]
+    configuration_members = [
+        {"id": m.id, "name": m.name, "role": "VOTER", "incarnation": 1} for m in members
+    ]
     peers = [{"id": other.id, "caught_up": True, "active": True} for other in others]
     return {
         "state": "SERVING",
@@ -39,7 +41,7 @@ def view_of(member: Member) -> Message:
         "term": 1,
         "leader": leader.id,
         "auth_enabled": True,
-        "configuration": {"index": CONFIG_INDEX, "members": seats},
+        "configuration": {"index": CONFIG_INDEX, "members": configuration_members},
         "latest_config_index": CONFIG_INDEX,
         "peers": peers if member == leader else [],
     }

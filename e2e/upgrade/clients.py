@@ -1,4 +1,4 @@
-"""Clients that last through an upgrade, on one token. An error turns them to the next member."""
+"""Clients that run through an upgrade, on one token. After an error they use the next member."""
 
 import itertools
 import threading
@@ -31,7 +31,7 @@ class Traffic:
         self._token = token
         self._stack = ExitStack()
         self._connections = [
-            self._stack.enter_context(Connection(each, patience=1)) for each in members
+            self._stack.enter_context(Connection(each, call_timeout=1)) for each in members
         ]
         self._next = self._connections[0].call("KV/Range", WRITTEN, token)["header"]["revision"] + 1
         self._stop = threading.Event()
@@ -67,7 +67,7 @@ class Traffic:
                             self._next = event["kv"]["mod_revision"] + 1
 
     def await_progress(self, writes: int = 30) -> None:
-        """Waits for so many more writes, and for the watcher to get them."""
+        """Waits for that many more writes, and for the watcher to get them."""
         goal = len(self.acknowledged) + writes
 
         def went_on() -> bool:

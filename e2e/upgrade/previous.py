@@ -7,7 +7,7 @@ QUORATE = FOLDER / "bin/quorate"
 CHART = FOLDER / "source/charts/quorate"
 IMAGES = FOLDER / "images"
 
-# Of the store, which is the one that the members agree on.
+# The store's format version, which is the one that the members agree on.
 FORMAT = 1
 
 

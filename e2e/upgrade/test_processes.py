@@ -12,7 +12,7 @@ from e2e.process.formats import current_versions
 from e2e.process.members import QUORATE, Cluster, Member
 from e2e.process.rpc import Connection
 from e2e.process.runbooks import ROOT_USER, add_member, enable_auth, promote
-from e2e.process.samples import LASTING_TOKENS, add_samples, password_of, survey
+from e2e.process.samples import LASTING_TOKENS, add_samples, dump_data, password_of
 from e2e.s3 import S3Server
 from e2e.upgrade import previous
 from e2e.upgrade.clients import WRITTEN, Traffic, write_of
@@ -55,7 +55,7 @@ class Upgrade:
         self.token = Gateway(first).login(*ROOT_USER.split(":"))
         self.call(first, "Lease/LeaseGrant", ID=HOLDER, TTL=3600)
         self.lock = self.call(first, "Lock/Lock", name=b"lock", lease=HOLDER)["key"]
-        self.before = survey(first, self.tokens)
+        self.before = dump_data(first, self.tokens)
         self.traffic = Traffic(self.members, self.token)
         self._leases = itertools.count(HOLDER + 1)
 
@@ -100,22 +100,22 @@ class Upgrade:
         wait_for("a snapshot", lambda: member.log().count("installed a snapshot") > installed)
 
     def add_and_remove(self, binary, through):
-        newcomer, its_id = add_member(through, user=ROOT_USER)
-        newcomer.binary = binary
-        newcomer.start()
-        newcomer.wait_healthy()
+        joining, its_id = add_member(through, user=ROOT_USER)
+        joining.binary = binary
+        joining.start()
+        joining.wait_healthy()
         promote(through, its_id, user=ROOT_USER)
-        self.check([*self.members, newcomer], previous.FORMAT)
-        assert "installed a snapshot" in newcomer.log()
+        self.check([*self.members, joining], previous.FORMAT)
+        assert "installed a snapshot" in joining.log()
         self.call(through, "Cluster/MemberRemove", ID=int(its_id, 16))
-        newcomer.wait_for_exit()
+        joining.wait_for_exit()
 
     def wins_lock(self, member, seconds):
         """With a new lease, which is then revoked."""
         lease = next(self._leases)
         self.call(member, "Lease/LeaseGrant", ID=lease, TTL=3600)
         try:
-            with Connection(member, patience=seconds) as connection:
+            with Connection(member, call_timeout=seconds) as connection:
                 return bool(
                     connection.call("Lock/Lock", {"name": b"lock", "lease": lease}, self.token)
                 )
@@ -126,7 +126,7 @@ class Upgrade:
             self.call(member, "Lease/LeaseRevoke", ID=lease)
 
     def check(self, members, cluster_format):
-        """Each of them serves all that was written, and the same as the others."""
+        """Each member serves all that was written, and the same as the others."""
         self.traffic.await_progress()
         acknowledged = set(self.traffic.acknowledged)
         revision = max(each[2] for each in acknowledged)
@@ -144,15 +144,15 @@ class Upgrade:
         assert "alarms" not in self.call(members[0], "Maintenance/Alarm")
 
     def check_expiry(self):
-        """The leader decides it, and members of the other version must apply it alike."""
+        """The leader expires a lease, and members of the other version must apply that alike."""
         lease, first = next(self._leases), self.members[0]
         self.call(first, "Lease/LeaseGrant", ID=lease, TTL=3)
         self.call(first, "KV/Put", key=b"brief", lease=lease)
         wait_for("an expiry", lambda: "kvs" not in self.call(first, "KV/Range", key=b"brief"))
 
     def check_old_data(self, member):
-        """Its history and accounts are those that the previous release had, and then some keys."""
-        before, after = self.before, survey(member, self.tokens)
+        """The history and accounts are those that the previous release had, plus some keys."""
+        before, after = self.before, dump_data(member, self.tokens)
         assert after["changes"][: len(before["changes"])] == before["changes"]
         assert [
             each for each in before["contents"]["keys"] if each not in after["contents"]["keys"]
@@ -166,7 +166,7 @@ class Upgrade:
 
 
 def roll(upgrade):
-    """Up to the last member, which is left as it was."""
+    """Upgrades all members but the last, which is left as it was."""
     members = a, b, c = upgrade.members
     upgrade.check(members, previous.FORMAT)
 
@@ -185,7 +185,7 @@ def roll(upgrade):
     upgrade.restart(b, NEW)
     upgrade.check(members, previous.FORMAT)
 
-    # One that has led and taken a snapshot under the new version is taken back, and leads again.
+    # A member that has led and taken a snapshot in the new version is rolled back, and leads again.
     upgrade.restart(a, OLD)
     upgrade.lead_from(a)
     upgrade.check(members, previous.FORMAT)
@@ -194,7 +194,7 @@ def roll(upgrade):
     upgrade.check(members, previous.FORMAT)
 
 
-def test_a_rolling_upgrade_keeps_everything_and_can_be_taken_back_until_its_end(cluster):
+def test_a_rolling_upgrade_keeps_everything_and_can_be_rolled_back_until_its_end(cluster):
     upgrade, newest = Upgrade(cluster), current_versions()["store"]
     members, traffic = upgrade.members, upgrade.traffic
     first, _, last = members
@@ -220,7 +220,7 @@ def test_a_rolling_upgrade_keeps_everything_and_can_be_taken_back_until_its_end(
     upgrade.call(first, "Lock/Unlock", key=upgrade.lock)
     assert upgrade.wins_lock(last, 30)
 
-    expected = survey(first, upgrade.tokens)
+    expected = dump_data(first, upgrade.tokens)
     assert first.stop() == 0
     first.binary = OLD
     refusal = subprocess.run(first.command(), capture_output=True, text=True, timeout=30)
@@ -229,7 +229,7 @@ def test_a_rolling_upgrade_keeps_everything_and_can_be_taken_back_until_its_end(
     first.binary = NEW
     first.start()
     first.wait_healthy()
-    assert survey(first, upgrade.tokens) == expected
+    assert dump_data(first, upgrade.tokens) == expected
 
 
 def test_the_archive_stays_one_history_whichever_version_ships(cluster, tmp_path, monkeypatch):

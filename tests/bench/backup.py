@@ -20,8 +20,8 @@ from e2e.process.archives import (
     EVERYTHING,
     Archive,
     backup_status,
+    bootstrap_flags,
     call,
-    founding_flags,
     wait_until_shipped,
 )
 from e2e.process.clients import Grpc, etcdctl, leader_of
@@ -76,7 +76,7 @@ def measure_writing(s3: S3Server, backup: bool, requests: int, data: Path) -> Wr
                 wait_until_shipped(leader)
             store_cpu = process_cpu_seconds(s3.pid)
             load = pool.submit(run_load, members, "write", KEYS, requests)
-            # Without backup too, so that both runs bear the cost of asking.
+            # Polled without backup too, so that both runs bear the cost of polling.
             behind_ms = [0]
             while not load.done() or behind_ms[-1] > 0:
                 time.sleep(0.25)
@@ -134,7 +134,7 @@ def restore(source: Archive | Path, keys: int, data: Path) -> Restoring:
         os.sync()
         if isinstance(source, Path):
             return time_restore(begin_etcdutl(source, member), member, keys)
-        return time_restore(source.begin("restore", *founding_flags(member)), member, keys)
+        return time_restore(source.begin("restore", *bootstrap_flags(member)), member, keys)
 
 
 def measure_restores(
@@ -159,7 +159,7 @@ def measure_restores(
 
 
 def begin_etcdutl(file: Path, member: Member) -> subprocess.Popen[str]:
-    command = ["etcdutl", "snapshot", "restore", str(file), *founding_flags(member)]
+    command = ["etcdutl", "snapshot", "restore", str(file), *bootstrap_flags(member)]
     return subprocess.Popen(
         [*command, initial_cluster([member])], stderr=subprocess.PIPE, text=True
     )

@@ -33,7 +33,7 @@ def run_rounds(
 ) -> list[Row]:
     rows: dict[Figure, Row] = {}
     for number in range(rounds):
-        # Neither always inherits the disk and caches as the other left them.
+        # Alternate the order, so that neither server always inherits the other's disk and caches.
         for server in [quorate, etcd][:: -1 if number % 2 else 1]:
             for figure, value in scenario(server):
                 row = rows.setdefault(figure, Row(figure))

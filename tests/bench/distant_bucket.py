@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from select import select
 
-from e2e.process.archives import Archive, founding_flags
+from e2e.process.archives import Archive, bootstrap_flags
 from e2e.process.members import HOST, ROOT, Cluster
 from e2e.s3 import S3Server
 from tests.bench.backup import scratch, time_restore
@@ -30,7 +30,7 @@ KEYS = 200
 
 @contextmanager
 def delayed(s3: S3Server, requests: list[float]) -> Iterator[str]:
-    """An endpoint that holds up each request, and adds its time to `requests`."""
+    """An endpoint that delays each request, and adds its time to `requests`."""
     host, port = s3.endpoint.removeprefix("http://").split(":")
 
     class Relay(socketserver.BaseRequestHandler):
@@ -92,7 +92,7 @@ def main() -> None:
             for _ in range(arguments.rounds):
                 with scratch(arguments.data) as target, Cluster(target) as cluster:
                     member = cluster.new_member()
-                    flags = [*founding_flags(member), f"--s3-endpoint={endpoint}"]
+                    flags = [*bootstrap_flags(member), f"--s3-endpoint={endpoint}"]
                     runs.append(time_restore(archive.begin("restore", *flags), member, keys))
     print(
         f"A restore takes {summary([run.seconds for run in runs], 1)} s, "

@@ -56,7 +56,7 @@ def cpu_seconds(members: Sequence[Member]) -> float:
 
 
 def cpu_seconds_once_quiet(members: Sequence[Member]) -> float:
-    """Waits for work that the members put off, so that the run that caused it pays for it."""
+    """Waits for the members' background work, so that the run that caused it pays for it."""
     deadline = time.monotonic() + LONGEST_SETTLING
     used = cpu_seconds(members)
     while time.monotonic() < deadline:

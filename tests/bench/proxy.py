@@ -27,7 +27,7 @@ def measure(binary: Path, writes: int) -> tuple[Sample, int]:
     """Also returns the most watches that the member had at once."""
     with Server(QUORATE, ROOT / "build").cluster(1) as members, ThreadPoolExecutor() as pool:
         proxy = Proxy(members, f"--data-dir={members[0].cluster.folder}/proxy", binary=binary)
-        # etcd's proxy keeps one, by which it learns of a lost leader.
+        # etcd's proxy keeps one watch of its own, by which it learns of a lost leader.
         idle = watches_on(members)
         # etcd's proxy drops a stream whose buffer stays full, so no write may run ahead.
         run = pool.submit(

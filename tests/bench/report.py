@@ -37,7 +37,7 @@ def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def table(rows: Sequence[Row]) -> str:
-    """Those with a target come first."""
+    """The rows with a target come first."""
     return markdown(
         ("Measure", "Unit", "Quorate", "etcd", "Ratio", "Target"),
         [

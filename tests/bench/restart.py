@@ -63,7 +63,7 @@ class Client:
 
 
 def time_restart(members: list[Member], hand_over: bool) -> float:
-    """The client starts on the leader, so it meets both the handover and the stop."""
+    """The client starts on the leader, so it sees both the leadership transfer and the stop."""
     leader = leader_of(members)
     followers = [member for member in members if member is not leader]
     with Client([leader, *followers]) as client:
@@ -87,7 +87,7 @@ def main() -> int:
 
     print(f"Longest pause in writes while the leader restarts, median and range of {rounds} rounds")
     worst = 0.0
-    # Or the members' syncs would queue behind what an earlier job has left to write.
+    # Otherwise the members' syncs would queue behind what an earlier job has left to write.
     os.sync()
     with (
         tempfile.TemporaryDirectory(dir=ROOT / "build") as folder,

@@ -38,7 +38,7 @@ SIZES = {1: "1 member", 3: "3 members"}
 class Figure:
     title: str
     unit: str
-    # The most that Quorate's median may be of etcd's.
+    # The highest allowed ratio of Quorate's median to etcd's.
     target: float | None = None
 
 

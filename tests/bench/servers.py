@@ -16,7 +16,7 @@ from tests.bench.measure import LoadFailed
 QUOTA = f"--quota-backend-bytes={32 << 30}"
 POLL_SECONDS = 0.01
 # A write that etcd has forwarded to a dead leader hangs, so a client must give up and try again.
-PATIENCE_SECONDS = 0.05
+TIMEOUT_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def save_snapshot(member: Member) -> None:
 
 
 def seconds_until_serving(member: Member, keys: int, serializable: bool) -> float:
-    """Starts the member, and waits until it answers with the last of the workloads' keys."""
+    """Starts the member, and waits until it responds with the last of the workloads' keys."""
     start = time.monotonic()
     member.start()
     gateway = Gateway(member)
@@ -82,7 +82,7 @@ def seconds_until_serving(member: Member, keys: int, serializable: bool) -> floa
 
 
 def restart(member: Member, keys: int) -> float:
-    """The seconds from its new start until it answers a linearizable read."""
+    """The seconds from the member's restart until it serves a linearizable read."""
     member.stop()
     return seconds_until_serving(member, keys, serializable=False)
 
@@ -104,7 +104,7 @@ def fail_over(members: Sequence[Member]) -> float:
     """Kills the leader, and returns the seconds until a write through another member succeeds."""
     leader = leader_of(members)
     survivor = next(member for member in members if member is not leader)
-    with Connection(survivor, patience=PATIENCE_SECONDS) as connection:
+    with Connection(survivor, call_timeout=TIMEOUT_SECONDS) as connection:
 
         def write() -> None:
             wait_for(

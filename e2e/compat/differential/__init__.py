@@ -1,1 +1,1 @@
-"""The same random requests go to etcd and to Quorate, and the answers are compared."""
+"""The same random requests go to etcd and to Quorate, and the responses are compared."""

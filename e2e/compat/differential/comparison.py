@@ -1,12 +1,12 @@
-"""Asks both sides, and keeps the differences and a record of what was covered."""
+"""Sends each request to both sides, and records the differences and what was covered."""
 
 import reprlib
 from collections import Counter
 
-from e2e.compat.differential.sides import Answer, Error, Etcd, Side, names_an_earlier_fault, parts
+from e2e.compat.differential.sides import Error, Etcd, Response, Side, names_an_earlier_fault, parts
 from e2e.process.rpc import Message
 
-_MOST_DIFFERENCES = 10
+_MAX_DIFFERENCES = 10
 
 _brief = reprlib.Repr()
 _brief.maxlevel = _brief.maxdict = _brief.maxlist = 16
@@ -22,14 +22,14 @@ class Comparison:
         self.revision = 1
         self._differences: list[str] = []
 
-    def ask(self, name: str, request: Message, caller: str) -> Answer:
-        """Returns the expected answer."""
+    def ask(self, name: str, request: Message, caller: str) -> Response:
+        """Returns the expected response."""
         expected, actual = (side.ask(name, request, caller) for side in self.sides)
         self.compare(name, request, caller, expected, actual)
         return expected
 
     def compare(
-        self, name: str, request: Message, caller: str, expected: Answer, actual: Answer
+        self, name: str, request: Message, caller: str, expected: Response, actual: Response
     ) -> None:
         self.count += 1
         if not isinstance(expected, Error):
@@ -42,15 +42,15 @@ class Comparison:
             f"request {self.count}, by {caller or 'nobody'}: {name} {_brief.repr(request)}\n"
             f"   expected: {_brief.repr(expected)}\n    Quorate: {_brief.repr(actual)}"
         )
-        # If only one side refused, their states may have parted, and the rest would be noise.
-        if type(expected) is not type(actual) or len(self._differences) == _MOST_DIFFERENCES:
+        # If only one side failed, their states may have diverged, and the rest would be noise.
+        if type(expected) is not type(actual) or len(self._differences) == _MAX_DIFFERENCES:
             self.require_no_difference()
 
     def require_no_difference(self) -> None:
         if self._differences:
             raise AssertionError("\n".join(self._differences))
 
-    def _note(self, name: str, answer: Answer) -> None:
+    def _note(self, name: str, answer: Response) -> None:
         if isinstance(answer, Error):
             self.seen[answer.text] += 1
             return

@@ -1,4 +1,4 @@
-"""Random requests, drawn from so few keys, leases and names that they often meet."""
+"""Random requests, drawn from so few keys, leases and names that they often collide."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -21,17 +21,17 @@ Call = tuple[str, Message]
 
 
 class Requests:
-    def __init__(self, chance: random.Random, revisions: Callable[[], tuple[int, int]]) -> None:
+    def __init__(self, rng: random.Random, revisions: Callable[[], tuple[int, int]]) -> None:
         """`revisions` gives the store's compact revision and its current one."""
-        self._chance = chance
-        self._pick: Callable[[Sequence[Any]], Any] = chance.choice
+        self._rng = rng
+        self._pick: Callable[[Sequence[Any]], Any] = rng.choice
         self._revisions = revisions
 
     def _one_in(self, times: int) -> bool:
-        return self._chance.randrange(times) == 0
+        return self._rng.randrange(times) == 0
 
     def _some(self, times: int, **fields: Any) -> Message:
-        """Keeps each field once in so many times."""
+        """Keeps each field with a probability of one in the given number."""
         return {name: value for name, value in fields.items() if self._one_in(times)}
 
     def _key(self) -> bytes:
@@ -42,18 +42,18 @@ class Requests:
         return {"key": key} | self._some(2, range_end=self._pick([b"\0", b"d", self._key()]))
 
     def revision(self) -> int:
-        """Mostly one that is near an edge of the history."""
+        """Usually a revision near the start or the end of the history."""
         compacted, current = self._revisions()
-        near = self._pick([compacted, current, current]) + self._chance.randint(-2, 2)
-        return self._pick([near, near, near, self._chance.randint(compacted, current), 0, -1])
+        near = self._pick([compacted, current, current]) + self._rng.randint(-2, 2)
+        return self._pick([near, near, near, self._rng.randint(compacted, current), 0, -1])
 
     def range(self) -> Message:
         filters = ["min_mod", "max_mod", "min_create", "max_create"]
         return (
             self._span()
-            | self._some(3, limit=self._chance.randint(-1, 4))
-            | self._some(3, sort_order=self._chance.randrange(3))
-            | self._some(3, sort_target=self._chance.randrange(5))
+            | self._some(3, limit=self._rng.randint(-1, 4))
+            | self._some(3, sort_order=self._rng.randrange(3))
+            | self._some(3, sort_target=self._rng.randrange(5))
             | self._some(6, revision=self.revision(), serializable=True)
             | self._some(8, keys_only=True, count_only=True)
             | self._some(12, **{f"{each}_revision": self.revision() for each in filters})
@@ -73,15 +73,15 @@ class Requests:
 
     def _compare(self) -> Message:
         operands = [
-            {"version": self._chance.randrange(3)},
+            {"version": self._rng.randrange(3)},
             {"create_revision": self.revision()},
             {"mod_revision": self.revision()},
             {"value": self._pick(VALUES)},
             {"lease": self._pick([0, *LEASES])},
         ]
-        target = self._chance.randrange(5)
+        target = self._rng.randrange(5)
         operand = self._pick([{}, *operands]) if self._one_in(10) else operands[target]
-        result = 9 if self._one_in(30) else self._chance.randrange(4)
+        result = 9 if self._one_in(30) else self._rng.randrange(4)
         return self._span() | {"target": target, "result": result} | operand
 
     def _operation(self, depth: int) -> Message:
@@ -113,7 +113,8 @@ class Requests:
         return f"KV/{name}", make()
 
     def lease_call(self) -> Call:
-        """These leases outlast the test, since the two sides would not expire them in step."""
+        """These leases outlive the test, since the two sides would not expire them at the same
+        time."""
         lease = {"ID": self._pick(LEASES)}
         lifetime = self._pick([5_000, 100_000, 9_000_000_000, 9_000_000_001])
         name, request = self._pick(
@@ -132,12 +133,12 @@ class Requests:
         return (
             self._span()
             | self._some(2, start_revision=self.revision(), prev_kv=True)
-            | self._some(4, filters=self._chance.sample([0, 1, 7], self._pick([1, 1, 2])))
+            | self._some(4, filters=self._rng.sample([0, 1, 7], self._pick([1, 1, 2])))
             | self._some(3, watch_id=self._pick([1, 2, 2**40]))
         )
 
     def auth_call(self) -> Call:
-        """None of these touches the standing of root."""
+        """None of these calls changes root's rights."""
         user, role = self._pick(USERS), self._pick(ROLES)
         password = self._pick(PASSWORDS)
         span = self._span()
@@ -172,12 +173,12 @@ class Requests:
     def maintenance_call(self) -> Call:
         name, request = self._pick(
             [("HashKV", {"revision": max(self.revision(), 0)})] * 4
-            + [("Status", {}), ("Alarm", {"alarm": self._chance.randrange(3)})]
+            + [("Status", {}), ("Alarm", {"alarm": self._rng.randrange(3)})]
         )
         return f"Maintenance/{name}", request
 
     def odd_call(self) -> Call:
-        """One that the other methods here never draw. Most are invalid."""
+        """A call that the other methods here never generate. Most are invalid."""
         unsorted = {"key": b"a"} | self._pick([{"sort_order": 3}, {"sort_target": 5}])
         return self._pick(
             [

@@ -1,8 +1,8 @@
-"""The two servers under comparison, each reduced to answers that must be equal.
+"""The two servers under comparison, each reduced to responses that must be equal.
 
-`Side` takes out what no two servers share: ids, terms, tokens, clocks and unspecified orders.
-`Etcd` adds all that separates etcd 3.5 from the expected answer: what changed in 3.6, and the
-intended differences of docs/compatibility.md.
+`Side` removes what differs between any two servers: ids, terms, tokens, clocks and unspecified
+orders. `Etcd` adjusts etcd 3.5's response to the expected response: it adds what changed in 3.6,
+and the intended differences of docs/compatibility.md.
 """
 
 import copy
@@ -22,7 +22,7 @@ class Error:
     text: str
 
 
-Answer = Message | Error
+Response = Message | Error
 
 NOBODY = ""
 ROOT = "root"
@@ -76,11 +76,11 @@ class Side:
     def watch_request(self, request: Message) -> Message:
         return {"create_request": request}
 
-    def watch_answer(self, reply: Message, next_revision: int) -> Message:
+    def watch_response(self, reply: Message, next_revision: int) -> Message:
         """For the reply to a request about a watcher that has no events from that revision on."""
         return reply
 
-    def ask(self, name: str, request: Message, caller: str) -> Answer:
+    def ask(self, name: str, request: Message, caller: str) -> Response:
         try:
             reply = self._connection.call(name, request, self.token(caller))
         except Refused as error:
@@ -137,7 +137,7 @@ _FUTURE = Error(11, "etcdserver: mvcc: required revision is a future revision")
 _PUT_FAULTS = {_LEASE_NOT_FOUND, Error(3, "etcdserver: key not found")}
 
 
-def names_an_earlier_fault(name: str, caller: str, expected: Answer, actual: Answer) -> bool:
+def names_an_earlier_fault(name: str, caller: str, expected: Response, actual: Response) -> bool:
     """Whether a request had two faults, and Quorate named the one that it checks first."""
     if not (isinstance(expected, Error) and isinstance(actual, Error)):
         return False
@@ -150,7 +150,7 @@ def names_an_earlier_fault(name: str, caller: str, expected: Answer, actual: Ans
 
 
 class Etcd(Side):
-    """etcd 3.5, made to give the answers that are expected of Quorate."""
+    """etcd 3.5, adjusted to give the responses that are expected of Quorate."""
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
@@ -161,19 +161,19 @@ class Etcd(Side):
         return super().token(caller).removeprefix("Bearer ")
 
     def watch_request(self, request: Message) -> Message:
-        # Of a watch that has no end, etcd checks the permission for the first key alone.
+        # For a watch with an open-ended range, etcd checks the permission for the first key only.
         if request.get("range_end") == b"\0":
             request = request | {"range_end": _PAST_ALL_KEYS}
         return super().watch_request(request)
 
-    def watch_answer(self, reply: Message, next_revision: int) -> Message:
+    def watch_response(self, reply: Message, next_revision: int) -> Message:
         # etcd names its current revision, even to a watcher that has yet to get earlier events.
         if next_revision > 0:
             header = reply["header"]
             header["revision"] = min(header["revision"], max(next_revision - 1, 1))
         return reply
 
-    def ask(self, name: str, request: Message, caller: str) -> Answer:
+    def ask(self, name: str, request: Message, caller: str) -> Response:
         request = copy.deepcopy(request)
         for part in parts(request):
             if part.get("sort_order", 0) > 2 or part.get("sort_target", 0) > 4:
@@ -214,7 +214,7 @@ class Etcd(Side):
         listed = self._connection.call("Maintenance/Alarm", {"alarm": "NOSPACE"}, self.token(ROOT))
         return "alarms" in listed
 
-    def _hash_at(self, revision: int, reply: Message) -> Answer:
+    def _hash_at(self, revision: int, reply: Message) -> Response:
         reply["hash_revision"] = revision
         if reply.get("compact_revision", 0) == self._compacted:
             return reply

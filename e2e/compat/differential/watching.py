@@ -18,17 +18,17 @@ WATCH = "Watch/Watch"
 
 
 class _Reader:
-    """Files a stream's events by watcher, and hands on its other responses."""
+    """Sorts a stream's events by watcher, and passes its other responses on."""
 
     def __init__(self, side: Side, stream: Stream) -> None:
         self._side = side
         self._stream = stream
         self._events: dict[int, list[Message]] = defaultdict(list)
-        self._whole_through: dict[int, int] = defaultdict(int)
+        self._complete_through: dict[int, int] = defaultdict(int)
 
     def exchange(self, request: Message, next_revision: int) -> Message:
         self._stream.send(request)
-        return self._side.watch_answer(self.notice(), next_revision)
+        return self._side.watch_response(self.notice(), next_revision)
 
     def create(self, request: Message) -> Message:
         return self.exchange(self._side.watch_request(request), request.get("start_revision", 0))
@@ -61,12 +61,14 @@ class _Reader:
         response = self._side.without_ids(self._stream.receive(timeout))
         watcher = response.get("watch_id", 0)
         if "created" in response:
-            self._whole_through[watcher] = 0
+            self._complete_through[watcher] = 0
         if events := response.get("events"):
             first, last = (events[index]["kv"]["mod_revision"] for index in (0, -1))
-            assert first > self._whole_through[watcher], f"a revision was split: {response}"
-            whole = self._whole_through[watcher] = last - 1 if "fragment" in response else last
-            assert whole <= response["header"]["revision"], f"the header is behind: {response}"
+            assert first > self._complete_through[watcher], f"a revision was split: {response}"
+            complete = self._complete_through[watcher] = (
+                last - 1 if "fragment" in response else last
+            )
+            assert complete <= response["header"]["revision"], f"the header is behind: {response}"
             self._events[watcher] += events
             if "fragment" in response:
                 self._events[watcher].append({"fragment": True})
@@ -78,7 +80,7 @@ class Watches:
         self._comparison = comparison
         self._caller = caller
         self._readers = readers
-        # The requests of the watchers that run, by id.
+        # The create requests of the running watchers, by id.
         self.running: dict[int, Message] = {}
 
     def create(self, request: Message, compacted: int) -> None:

@@ -1,4 +1,4 @@
-"""What is done to both sides, step by step. Only the seed and etcd's answers decide it."""
+"""The steps that run on both sides. They depend only on the seed and on etcd's responses."""
 
 import random
 from collections.abc import Callable
@@ -19,8 +19,8 @@ from e2e.compat.differential.sides import (
     FORGER,
     NOBODY,
     ROOT,
-    Answer,
     Error,
+    Response,
     parts,
     puts_only_when_nested,
 )
@@ -35,16 +35,16 @@ _EVERYTHING = {"key": b"\0", "range_end": b"\0"}
 class Workload:
     def __init__(self, comparison: Comparison, seed: int) -> None:
         self._comparison = comparison
-        self._chance = random.Random(seed)
+        self._rng = random.Random(seed)
         self._compacted = -1
         self._auth = False
         self._alarmed = False
         # Revisions in which a Txn both deleted and put.
         self._mixed: set[int] = set()
-        self._requests = Requests(self._chance, lambda: (self._compacted, comparison.revision))
+        self._requests = Requests(self._rng, lambda: (self._compacted, comparison.revision))
 
     def begin(self) -> None:
-        """What can happen only once, or is too slow to repeat."""
+        """Runs the steps that can happen only once, or are too slow to repeat."""
         self._as_root("Maintenance/HashKV", {})
         self._as_root("Auth/AuthEnable", {})
         self._as_root("Auth/UserAdd", _ROOT_LOGIN)
@@ -64,15 +64,15 @@ class Workload:
             (4, lambda: self._send(requests.odd_call())),
             (1.5, self._compact),
             (2, self._watch),
-            (1, self._lend_a_permission),
+            (1, self._grant_and_revoke),
             (1, self._lock),
             (1, self._elect),
             (0.4, self._raise_an_alarm),
-            (0.4, self._try_to_depose_root),
+            (0.4, self._try_to_remove_root),
             (0.6, self._switch_auth),
         ]
         weights, actions = zip(*steps, strict=True)
-        self._chance.choices(actions, weights)[0]()
+        self._rng.choices(actions, weights)[0]()
 
     def end(self) -> None:
         self._as_root("KV/Range", _EVERYTHING)
@@ -82,9 +82,9 @@ class Workload:
         # While an alarm is raised, etcd 3.5 does not check the permissions of writes.
         if self._alarmed:
             return ROOT
-        return self._chance.choice([ROOT] * 7 + USERS * 3 + [BEARER, FORGER, NOBODY])
+        return self._rng.choice([ROOT] * 7 + USERS * 3 + [BEARER, FORGER, NOBODY])
 
-    def _send(self, call: Call) -> Answer:
+    def _send(self, call: Call) -> Response:
         name, request = call
         caller = self._caller()
         answer = self._comparison.ask(name, self._fit(request, caller), caller)
@@ -93,18 +93,18 @@ class Workload:
         return answer
 
     def _fit(self, request: Message, caller: str) -> Message:
-        """Alters the requests for which etcd 3.5 cannot give the expected answer."""
-        # It would run such a Txn in a full store, so it cannot be asked whether it is valid.
+        """Alters the requests for which etcd 3.5 cannot give the expected response."""
+        # etcd would run such a Txn in a full store, so it cannot show whether the Txn is valid.
         if self._alarmed and puts_only_when_nested(request):
             request["failure"].append({"request_put": {"key": b"a"}})
-        # It asks other permissions for a range that ends before it begins.
+        # etcd requires other permissions for a range that ends before it begins.
         if self._auth and caller in USERS:
             for part in parts(request):
                 if b"\0" < part.get("range_end", b"") <= part.get("key", b""):
                     del part["range_end"]
         return request
 
-    def _as_root(self, name: str, request: Message) -> Answer:
+    def _as_root(self, name: str, request: Message) -> Response:
         return self._comparison.ask(name, request, ROOT)
 
     def _compact(self) -> None:
@@ -117,21 +117,21 @@ class Workload:
             self._compacted = revision
 
     def _switch_auth(self) -> None:
-        name = self._chance.choice(["Auth/AuthEnable", "Auth/AuthEnable", "Auth/AuthDisable"])
+        name = self._rng.choice(["Auth/AuthEnable", "Auth/AuthEnable", "Auth/AuthDisable"])
         if isinstance(self._send((name, {})), Error):
             return
         self._auth = name == "Auth/AuthEnable"
         self._as_root("Auth/Authenticate", _ROOT_LOGIN)
         # The others go on with the tokens that they had.
-        for user in self._chance.sample(USERS, 2):
+        for user in self._rng.sample(USERS, 2):
             for password in PASSWORDS:
                 self._as_root("Auth/Authenticate", {"name": user, "password": password})
 
-    def _lend_a_permission(self) -> None:
-        """Chance alone would seldom revoke just what was granted."""
-        user, role = self._chance.choice(USERS), self._chance.choice(ROLES)
-        login = {"name": user, "password": self._chance.choice(PASSWORDS)}
-        span = {"key": self._chance.choice(KEYS), "range_end": b"\0"}
+    def _grant_and_revoke(self) -> None:
+        """Random requests would seldom revoke exactly what was granted."""
+        user, role = self._rng.choice(USERS), self._rng.choice(ROLES)
+        login = {"name": user, "password": self._rng.choice(PASSWORDS)}
+        span = {"key": self._rng.choice(KEYS), "range_end": b"\0"}
         self._as_root("Auth/UserAdd", login)
         self._as_root("Auth/Authenticate", login)
         self._as_root("Auth/RoleAdd", {"name": role})
@@ -139,13 +139,13 @@ class Workload:
         self._as_root("Auth/RoleGrantPermission", {"name": role, "perm": span | {"permType": 2}})
         self._as_root("Auth/RoleGet", {"role": role})
         self._comparison.ask("KV/Range", span, user)
-        if self._chance.random() < 0.5:
+        if self._rng.random() < 0.5:
             self._as_root("Auth/RoleRevokePermission", span | {"role": role})
         else:
             self._as_root("Auth/UserRevokeRole", {"name": user, "role": role})
         self._comparison.ask("KV/Range", span, user)
 
-    def _try_to_depose_root(self) -> None:
+    def _try_to_remove_root(self) -> None:
         if self._auth:
             self._send(("Auth/UserDelete", {"name": ROOT}))
             self._send(("Auth/RoleDelete", {"role": ROOT}))
@@ -154,10 +154,10 @@ class Workload:
     def _use_keys(self, times: int) -> None:
         requests = self._requests
         for _ in range(times):
-            self._send(self._chance.choice([requests.key_call] * 5 + [requests.lease_call])())
+            self._send(self._rng.choice([requests.key_call] * 5 + [requests.lease_call])())
 
     def _raise_an_alarm(self) -> None:
-        alarm = {"memberID": 5, "alarm": self._chance.choice([0, 1, 1, 2, 2])}
+        alarm = {"memberID": 5, "alarm": self._rng.choice([0, 1, 1, 2, 2])}
         self._send(("Maintenance/Alarm", alarm | {"action": "ACTIVATE"}))
         self._alarmed = True
         self._use_keys(10)
@@ -170,22 +170,22 @@ class Workload:
         self._as_root("Maintenance/Alarm", alarm | {"action": "DEACTIVATE"})
 
     def _watch(self) -> None:
-        """Permissions stay as they are meanwhile, since only Quorate ends a watch over them."""
+        """Permissions do not change meanwhile, since only Quorate cancels a watch for that."""
         caller = self._caller()
         with watches(self._comparison, caller) as stream:
-            for _ in range(self._chance.randint(1, 2)):
-                for _ in range(self._chance.randint(1, 4)):
+            for _ in range(self._rng.randint(1, 2)):
+                for _ in range(self._rng.randint(1, 4)):
                     stream.create(self._fit(self._requests.watch(), caller), self._compacted)
-                    self._use_keys(self._chance.randrange(5))
+                    self._use_keys(self._rng.randrange(5))
                 self._compare_events(stream)
-                if stream.running and self._chance.random() < 0.5:
-                    stream.cancel(self._chance.choice(list(stream.running)))
-                if self._chance.random() < 0.2:
+                if stream.running and self._rng.random() < 0.5:
+                    stream.cancel(self._rng.choice(list(stream.running)))
+                if self._rng.random() < 0.2:
                     self._compact()
 
     def _compare_events(self, stream: Watches) -> None:
         while self._comparison.revision < stream.last_start():
-            self._as_root("KV/Put", {"key": self._chance.choice(KEYS)})
+            self._as_root("KV/Put", {"key": self._rng.choice(KEYS)})
         stream.compare_events()
 
     def _let_a_lease_expire(self) -> None:
@@ -196,7 +196,7 @@ class Workload:
 
         with watches(self._comparison, ROOT) as stream:
             stream.create(_EVERYTHING | {"prev_kv": True}, self._compacted)
-            self._as_root("Lease/LeaseGrant", {"ID": 7, "TTL": self._chance.randint(-1, 1)})
+            self._as_root("Lease/LeaseGrant", {"ID": 7, "TTL": self._rng.randint(-1, 1)})
             self._as_root("Lease/LeaseGrant", {"ID": 8, "TTL": 4})
             puts = [{"request_put": {"key": key, "lease": 8}} for key in [b"c", b"a", b"b"]]
             self._as_root("KV/Txn", {"success": puts})
@@ -208,7 +208,7 @@ class Workload:
     def _watch_in_fragments(self) -> None:
         span = {"key": b"large/", "range_end": b"large0"}
         for index in range(15):
-            value = bytes(self._chance.randrange(MAX_REQUEST_BYTES // 2, MAX_REQUEST_BYTES - 1000))
+            value = bytes(self._rng.randrange(MAX_REQUEST_BYTES // 2, MAX_REQUEST_BYTES - 1000))
             self._as_root("KV/Put", {"key": b"large/%d" % index, "value": value})
         with watches(self._comparison, ROOT) as stream:
             for fragment in [True, False]:
@@ -216,9 +216,9 @@ class Workload:
             self._as_root("KV/DeleteRange", span)
             stream.compare_events()
 
-    def _contend(self, name: str, request: Message) -> Answer:
+    def _contend(self, name: str, request: Message) -> Response:
         """Nobody else wants the name, so the call never waits."""
-        return self._send((name, request | {"name": b"b/x", "lease": self._chance.choice(LEASES)}))
+        return self._send((name, request | {"name": b"b/x", "lease": self._rng.choice(LEASES)}))
 
     def _withdraw(self) -> None:
         self._as_root("KV/DeleteRange", {"key": b"b/x/", "range_end": b"b/x0", "prev_kv": True})

@@ -1,4 +1,4 @@
-"""Answers that clients take as current, and headers that they resume from."""
+"""Responses that clients treat as current, and headers that they resume from."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,4 +1,4 @@
-"""Who is in the cluster, and a never-ending series of changes to that."""
+"""The cluster's membership, and an endless series of changes to it."""
 
 import random
 import signal
@@ -10,15 +10,15 @@ from e2e.process.clients import Refused
 from e2e.process.members import initial_cluster
 from e2e.process.rpc import Connection, Message, Stream
 
-# Short, so that many calls are given up while they can still take effect.
-PATIENCE = 0.5
+# Short, so that many calls time out while they can still take effect.
+CALL_TIMEOUT = 0.5
 
 
 class RootConnection(Connection):
     """Calls as root, unless it is given another token."""
 
-    def __init__(self, host: Host, token: str, patience: float | None = None) -> None:
-        super().__init__(host, patience=patience)
+    def __init__(self, host: Host, token: str, call_timeout: float | None = None) -> None:
+        super().__init__(host, call_timeout=call_timeout)
         self._token = token
 
     def call(self, name: str, request: Message | None = None, token: str = "") -> Message:
@@ -29,7 +29,7 @@ class RootConnection(Connection):
 
 
 def _enable_auth(host: Host) -> str:
-    """Returns a token of root's."""
+    """Returns a token for root."""
     with Connection(host) as connection:
         connection.call("Auth/UserAdd", {"name": "root", "password": "secret"})
         connection.call("Auth/UserGrantRole", {"user": "root", "role": "root"})
@@ -37,7 +37,7 @@ def _enable_auth(host: Host) -> str:
         return connection.login("root", "secret")
 
 
-class Roster:
+class Membership:
     """Keeps three to five voters, with auth on. Calls may fail, so it trusts only MemberList."""
 
     def __init__(self, site: Site, seed: int, tally: Counter[str]) -> None:
@@ -48,7 +48,7 @@ class Roster:
         self._connections: dict[Host, Connection] = {}
         self._learners: set[Host] = set()
         self._removed: list[Host] = []
-        self._newcomer: Host | None = None
+        self._joining: Host | None = None
         site.start(3)
         self.token = _enable_auth(site.hosts[0])
         for host in site.hosts:
@@ -68,9 +68,9 @@ class Roster:
         return None
 
     def revive(self) -> None:
-        """Starts the members that are down, and scraps the hosts of those that were removed."""
+        """Starts the members that are down, and deletes the hosts of removed members."""
         for host in self.hosts + self._removed:
-            # It exits by itself when it is removed, or finds nobody to join.
+            # A member exits by itself when it is removed, or finds no cluster to join.
             expected = (None, 0, 1, -signal.SIGKILL, -signal.SIGTERM)
             assert host.exit_code in expected, f"{host.name} has crashed"
         while self._removed:
@@ -89,12 +89,12 @@ class Roster:
             elif len(ids) > self._random.choice([3, 3, 4]):
                 through.call("Cluster/MemberRemove", {"ID": self._random.choice([*ids.values()])})
             else:
-                self._newcomer = self._newcomer or self._connect(self._site.new_member())
-                request = {"peerURLs": [self._newcomer.peer_url], "isLearner": True}
+                self._joining = self._joining or self._connect(self._site.new_member())
+                request = {"peerURLs": [self._joining.peer_url], "isLearner": True}
                 through.call("Cluster/MemberAdd", request)
 
     def refresh(self, through: Connection) -> dict[Host, int]:
-        """Follows the cluster's own list, and returns the ids."""
+        """Updates the hosts from the cluster's member list, and returns the ids."""
         members = through.call("Cluster/MemberList", {"linearizable": True})["members"]
         by_url = {each["peerURLs"][0]: each for each in members}
         listed: dict[Host, Message] = {
@@ -107,15 +107,15 @@ class Roster:
         self._removed += removed
         for learner in learners:
             learner.flags = [initial_cluster(listed), "--initial-cluster-state=existing"]
-        if self._newcomer in listed:
-            self._newcomer.start()
-            self._newcomer = None
+        if self._joining in listed:
+            self._joining.start()
+            self._joining = None
         self.hosts, self._learners = list(listed), learners
         return {host: member["ID"] for host, member in listed.items()}
 
     def _connect(self, host: Host) -> Host:
         self._connections[host] = self._stack.enter_context(
-            RootConnection(host, self.token, PATIENCE)
+            RootConnection(host, self.token, CALL_TIMEOUT)
         )
         return host
 

@@ -119,7 +119,7 @@ class Membership:
         )
         return host
 
-    def __enter__(self) -> "Roster":
+    def __enter__(self) -> "Membership":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -53,10 +53,10 @@ class Workload:
 
     def _roam(self, number: int, kind: type[RoamingClient]) -> None:
         rng = random.Random(f"wanderer {number} {self._seed}")
-        wanderer = kind(f"{kind.__name__.lower()}{number}", self._membership, self._history, rng)
+        client = kind(f"{kind.__name__.lower()}{number}", self._membership, self._history, rng)
         for story in itertools.count(number + 1, len(ROAMING_CLIENTS)):
             with suppress(Refused):
-                wanderer.act(story)
+                client.act(story)
             if self._stop.wait(0.05):
                 return
 

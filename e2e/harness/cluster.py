@@ -168,7 +168,7 @@ class Cluster:
             pods, pvcs = self.objects("pods"), self.objects("persistentvolumeclaims")
             return pods.keys() == pvcs.keys() == self.members().keys()
 
-        self.wait("the pods and claims of former members to go", tidy)
+        self.wait("the pods and PVCs of former members to go", tidy)
 
 
 @contextmanager

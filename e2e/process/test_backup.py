@@ -318,7 +318,7 @@ def test_a_slow_restore_shows_progress_and_can_be_interrupted(cluster, spare, ar
         wait_for("both to begin", lambda: len(list(spare.folder.iterdir())) == 2)
         interrupted.send_signal(signal.SIGINT)
         assert interrupted.communicate() == ("", "quorate: interrupted\n")
-        holds_for("it waits for the store", lambda: slow.poll() is None, 2)
+        holds_for("it waits for the bucket", lambda: slow.poll() is None, 2)
     printed, progress = slow.communicate()
     assert re.match(r"Restoring: \d+%\n", progress)
     assert json.loads(printed)["point"]["revision"] == 2

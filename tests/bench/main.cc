@@ -10,7 +10,7 @@
 #include "tests/bench/runner.h"
 
 ABSL_FLAG(std::vector<std::string>, endpoints, {}, "The members, each as 127.x.x.x:PORT");
-ABSL_FLAG(std::string, cacert, "", "Use TLS, and trust this authority");
+ABSL_FLAG(std::string, cacert, "", "Use TLS, and trust the CA in this file");
 ABSL_FLAG(std::string, token, "", "Sent with each call");
 ABSL_FLAG(std::string, workload, "", "fill, bulk-fill, write, read, watch or kubernetes");
 ABSL_FLAG(uint64_t, requests, 100'000, "Calls in all");
@@ -71,9 +71,9 @@ absl::Status Main() {
     return absl::InvalidArgumentError("the workload kubernetes needs more --keys than --callers");
   }
   std::unique_ptr<net::TlsContext> tls;
-  if (const std::string authority = GetFlag(FLAGS_cacert); !authority.empty()) {
+  if (const std::string ca_file = GetFlag(FLAGS_cacert); !ca_file.empty()) {
     QUORATE_ASSIGN_OR_RETURN(tls,
-                             net::TlsContext::Load({.ca_file = authority, .http2_client = true}));
+                             net::TlsContext::Load({.ca_file = ca_file, .http2_client = true}));
   }
   QUORATE_ASSIGN_OR_RETURN(const auto workload, NewWorkload(GetFlag(FLAGS_workload), shape));
   QUORATE_ASSIGN_OR_RETURN(const Channels channels,

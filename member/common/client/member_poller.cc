@@ -16,8 +16,8 @@ using admin::v1::InspectResponse;
 struct MemberPoller::Shared {
   std::mutex mutex;
   std::condition_variable responded;
-  int awaited =
-      0;  // The calls that the round still waits for: those to members that are not silent.
+  // How many calls the round still waits for: those to members that are not silent.
+  int awaited = 0;
   std::function<void()> on_return;
 };
 

@@ -61,11 +61,11 @@ TEST(EventLoop, AWorkerQueueKeepsItsOrderAndBlocksNoOther) {
   loop.Offload(
       WorkerQueue::kReads, [] {},
       [&] {
-        order.emplace_back("other lane");
+        order.emplace_back("other queue");
         release.set_value();
       });
   loop.Run();
-  EXPECT_THAT(order, ElementsAre("other lane", "slow", "behind it"));
+  EXPECT_THAT(order, ElementsAre("other queue", "slow", "behind it"));
 }
 
 TEST(EventLoop, FinishesBegunWorkAndDestroysTheOtherTasksWhenItEnds) {

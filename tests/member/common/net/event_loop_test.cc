@@ -46,7 +46,7 @@ TEST(EventLoop, ATaskThatKeepsDeferringItselfStarvesNothing) {
   EXPECT_TRUE(fired);
 }
 
-TEST(EventLoop, ALaneKeepsItsOrderAndHoldsUpNoOther) {
+TEST(EventLoop, AWorkerQueueKeepsItsOrderAndBlocksNoOther) {
   EventLoop loop;
   std::promise<void> release;
   std::vector<std::string> order;
@@ -61,11 +61,11 @@ TEST(EventLoop, ALaneKeepsItsOrderAndHoldsUpNoOther) {
   loop.Offload(
       WorkerQueue::kReads, [] {},
       [&] {
-        order.emplace_back("other lane");
+        order.emplace_back("other queue");
         release.set_value();
       });
   loop.Run();
-  EXPECT_THAT(order, ElementsAre("other lane", "slow", "behind it"));
+  EXPECT_THAT(order, ElementsAre("other queue", "slow", "behind it"));
 }
 
 TEST(EventLoop, FinishesBegunWorkAndDestroysTheOtherTasksWhenItEnds) {
@@ -84,7 +84,7 @@ TEST(EventLoop, FinishesBegunWorkAndDestroysTheOtherTasksWhenItEnds) {
   EXPECT_EQ(held.use_count(), 1);
 }
 
-TEST(EventLoop, StuckDetachedWorkHoldsUpNeitherALookupNorTheEnd) {
+TEST(EventLoop, StuckDetachedWorkBlocksNeitherALookupNorShutdown) {
   std::promise<void> release;
   absl::StatusOr<std::vector<Address>> found;
   {

@@ -1,10 +1,10 @@
-# The rights that the author of a resource must hold in its namespace, since the operator would
-# otherwise lend them its own. templates/admission-policy.yaml enforces them.
+# The RBAC permissions that the author of a resource must have in its namespace. Without this check,
+# the author could use the operator's permissions. templates/admission-policy.yaml enforces them.
 #
-#   fields   A right is demanded when one of these changes. Each has the value that it is compared
-#            with in a new resource, and that stands for it when it is left out.
+#   fields   The permission is required when one of these fields changes. Each has a default,
+#            which is its old value in a new resource, and its value when it is left out.
 #   if       A further condition, in CEL.
-#   name     The object that the right must cover, in CEL.
+#   name     The object that the permission must cover, in CEL.
 #   namedBy  Or the fields that name such objects, each of which may be empty.
 
 QuorateCluster:
@@ -13,7 +13,8 @@ QuorateCluster:
     resource: pods
     because: it decides what the cluster's pods run, mount or connect to
 
-  # Even a new resource may have data, since it takes over what an earlier one has retained.
+  # Even a new resource may have data, because it adopts the volumes that an earlier resource
+  # retained.
   - fields:
       auth.enabled: true
       auth.rootPasswordSecretRef: {}
@@ -25,11 +26,12 @@ QuorateCluster:
     verb: get
     resource: secrets
     name: object.metadata.name + '-root'
-    because: it decides who gets at the cluster's data
+    because: it decides who can access the cluster's data
 
-  # The whole section counts, so that a Secret that another has named cannot be put to a new use.
+  # Any change in the section needs the permission, so that a Secret which someone else has named
+  # cannot be put to a new use.
   - fields: {auth.rootPasswordSecretRef: {}}
-    <<: &readSecret {verb: get, resource: secrets, because: the operator uses that Secret for you}
+    <<: &readSecret {verb: get, resource: secrets, because: the operator uses that Secret on your behalf}
     namedBy: [auth.rootPasswordSecretRef.name]
   - fields: {tls: {}}
     <<: *readSecret
@@ -50,15 +52,15 @@ QuorateCluster:
   - fields: {service.type: ClusterIP, service.annotations: {}}
     verb: create
     resource: services
-    because: it can open the cluster to the outside
+    because: it can expose the cluster outside Kubernetes
 
   - fields: {storage.whenDeleted: Retain}
     if: variables.new.storage.whenDeleted == 'Delete'
     verb: delete
     resource: persistentvolumeclaims
-    because: it has the operator delete the cluster's data
+    because: it makes the operator delete the cluster's data
 
-  # The operator then does what a RecoverQuorum would, which needs the same right.
+  # Such a policy does the same as a RecoverQuorum, so it needs the same permission.
   - fields: {recovery.quorumLoss.policy: Manual}
     if: variables.new.recovery.quorumLoss.policy != 'Manual'
     verb: get
@@ -79,7 +81,7 @@ QuorateUser:
   - fields: {secretTemplate: {}}
     verb: create
     resource: secrets
-    because: it chooses the name, labels and annotations of one
+    because: it chooses the name, labels and annotations of a Secret
 
 QuorateRole:
   - fields: {cluster: "", permissions: []}

@@ -4,7 +4,7 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
 
-# For clusters that name no image. A cluster keeps the one that it was created with.
+# For clusters without spec.image. A cluster keeps the image that it was created with.
 memberImage:
   repository: localhost/quorate
   tag: ""
@@ -16,7 +16,7 @@ imageRegistry: ""
 # namespace that has a cluster.
 imagePullSecrets: []
 
-# The only namespace to serve. If it is empty, all are.
+# The only namespace to watch. If it is empty, the operator watches all namespaces.
 watchNamespace: ""
 
 crds:
@@ -24,21 +24,22 @@ crds:
   update: true
 
 admissionPolicy:
-  # Demands of a resource's author the rights that the operator would use for them. Without it,
-  # whoever may write these resources can read the namespace's Secrets and run pods there.
+  # Requires a resource's author to have the permissions that the operator would use on their
+  # behalf. Without it, anyone who may write these resources can read the namespace's Secrets and
+  # run pods there.
   enabled: true
 
-# One replica acts and the other stands by, on another node.
+# One replica is active, and the other is a standby on another node.
 replicas: 2
 
 # Kubernetes' DNS domain. If it is empty, the operator reads it from its pod's /etc/resolv.conf.
 clusterDomain: ""
 
-# They must satisfy retry < renewDeadline < lease.
+# These must satisfy retry < renewDeadline < lease.
 leaderElection:
-  # How long the standby waits for a leader that has fallen silent.
+  # How long the standby waits after the leader has stopped renewing its Lease.
   leaseSeconds: 15
-  # How long a leader goes on acting after its last renewal.
+  # How long a leader keeps working after its last renewal.
   renewDeadlineSeconds: 10
   retrySeconds: 2
 
@@ -52,7 +53,7 @@ monitoring:
   # These two need the Prometheus operator.
   podMonitor: false
   alerts: false
-  # Of both, for your Prometheus to select them by.
+  # Labels of the PodMonitor and the PrometheusRule, by which your Prometheus selects them.
   labels: {}
   # A ConfigMap for Grafana's sidecar.
   dashboard: false

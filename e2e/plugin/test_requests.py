@@ -159,7 +159,7 @@ def test_a_request_outlives_ctrl_c_and_a_timeout(stage):
     run.wait_until_it_says("demo-2 starts")
     run.press_ctrl_c()
     assert run.code == 130
-    assert f"{name} goes on" in run.err
+    assert f"{name} is still running" in run.err
     assert not run.descendants()
 
     assert "--timeout has passed" in stage.refusal("restart", "demo", "--timeout=1ms")

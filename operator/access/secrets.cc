@@ -9,7 +9,7 @@
 #include "member/common/base/password.h"
 #include "member/common/base/quote.h"
 #include "member/common/base/random.h"
-#include "operator/access/remembered.h"
+#include "operator/access/memoized.h"
 #include "operator/render/pod.h"
 
 namespace quorate::access {
@@ -19,7 +19,7 @@ using model::DeclaredUser;
 using model::TrustRoot;
 
 constexpr char kPasswordKey[] = "password";
-// In the proxy's Secret, where ca.crt is a client's.
+// The CA bundle that verifies the proxy's clients. Its ca.crt is taken: that verifies the members.
 constexpr char kProxyClientCaKey[] = "client-ca.crt";
 
 std::string NewPassword() {
@@ -27,13 +27,14 @@ std::string NewPassword() {
   return fmt::format("{:016x}{:016x}", random.Next(), random.Next());
 }
 
-// Root can store a hash of any cost, and the highest takes days to check. Such a one is replaced.
+// Root can store a hash of any bcrypt cost, and the highest cost takes days to check. So a costly
+// hash counts as a mismatch, and is replaced.
 bool IsHashOf(const std::string& password, const std::string& hash) {
-  constexpr char kHighestCost[] = "12";
-  if (password.empty() || !hash.starts_with("$2a$") || hash.substr(4, 2) > kHighestCost) {
+  constexpr char kMaxCost[] = "12";
+  if (password.empty() || !hash.starts_with("$2a$") || hash.substr(4, 2) > kMaxCost) {
     return false;
   }
-  return Remembered({hash, password}, [&] { return PasswordMatches(password, hash); });
+  return Memoized({hash, password}, [&] { return PasswordMatches(password, hash); });
 }
 
 std::string MemberOf(const std::string& secret) { return secret.substr(0, secret.rfind('-')); }
@@ -54,7 +55,7 @@ model::MemberFiles FilesIn(const SecretData& data, bool for_clients) {
 }  // namespace
 
 Secrets::Secrets(const model::Observed& observed, model::ByName<SecretData> existing,
-                 GivenSecrets given)
+                 SuppliedSecrets supplied)
     : cluster_(observed.cluster),
       addresses_(cluster_, *observed.state),
       domain_(observed.state->domain),
@@ -62,8 +63,8 @@ Secrets::Secrets(const model::Observed& observed, model::ByName<SecretData> exis
       users_(observed.security.users),
       user_secrets_(observed.security.user_secrets),
       existing_(std::move(existing)),
-      given_(std::move(given)),
-      cas_(cluster_, now_, existing_, given_) {
+      supplied_(std::move(supplied)),
+      ca_secrets_(cluster_, now_, existing_, supplied_) {
   users_[model::kRoot] = {.name = model::kRoot,
                           .password = cluster_.spec.root_password,
                           .secret = RootSecretName(cluster_)};
@@ -71,12 +72,12 @@ Secrets::Secrets(const model::Observed& observed, model::ByName<SecretData> exis
 }
 
 const SecretData& Secrets::Existing(const std::string& name) const {
-  static const SecretData kNothing;
+  static const SecretData kEmpty;
   const SecretData* data = model::Find(existing_, name);
-  return data != nullptr ? *data : kNothing;
+  return data != nullptr ? *data : kEmpty;
 }
 
-// A Secret that is renamed takes the password along.
+// When a user's Secret is renamed, the password is copied from the old Secret.
 std::string Secrets::PasswordOf(const std::string& user) const {
   const DeclaredUser* declared = model::Find(users_, user);
   if (declared == nullptr) return "";
@@ -88,17 +89,19 @@ std::string Secrets::PasswordOf(const std::string& user) const {
   return password;
 }
 
-std::optional<absl::StatusOr<std::string>> Secrets::ChosenPassword(const DeclaredUser& user) const {
+std::optional<absl::StatusOr<std::string>> Secrets::PasswordFromSpec(
+    const DeclaredUser& user) const {
   if (!user.password) return std::nullopt;
-  return GivenPassword(
-      given_, *user.password,
+  return SuppliedPassword(
+      supplied_, *user.password,
       user.name == model::kRoot ? "spec.auth.rootPasswordSecretRef" : "spec.passwordSecretRef");
 }
 
-// While the owner's Secret is unusable the last password stays, so that renewals go on.
+// While the user-supplied Secret is unusable, the last password is kept, so that certificates are
+// still renewed.
 absl::StatusOr<std::string> Secrets::WantedPassword(const DeclaredUser& user) const {
   const std::string last = PasswordOf(user.name);
-  const std::optional<absl::StatusOr<std::string>> chosen = ChosenPassword(user);
+  const std::optional<absl::StatusOr<std::string>> chosen = PasswordFromSpec(user);
   if (chosen && (chosen->ok() || last.empty())) return *chosen;
   if (last.empty()) return NewPassword();
   return CleanPassword(last);
@@ -110,9 +113,9 @@ std::vector<std::string> Secrets::HostsOf(const std::string& service) const {
           fmt::format("{}.svc.{}", in_namespace, domain_)};
 }
 
-// The longest of a Service's names that the owner's server certificate has.
-std::optional<std::string> Secrets::HostInGivenCertificate(const std::string& service) const {
-  const auto info = InfoOf(cas_.Of(TrustRoot::kServerCertificate).current.pair.certificate);
+// The longest of a Service's DNS names that the user-supplied server certificate covers.
+std::optional<std::string> Secrets::HostInSuppliedCertificate(const std::string& service) const {
+  const auto info = InfoOf(ca_secrets_.Of(TrustRoot::kServerCertificate).current.pair.certificate);
   if (!info.ok()) return std::nullopt;
   std::optional<std::string> longest;
   for (const std::string& host : HostsOf(service)) {
@@ -123,20 +126,20 @@ std::optional<std::string> Secrets::HostInGivenCertificate(const std::string& se
   return longest;
 }
 
-Blueprint::Leaf Secrets::LeafOf(TrustRoot signer, pki::LeafRequest request) const {
+DesiredSecret::Leaf Secrets::LeafOf(TrustRoot signer, pki::LeafRequest request) const {
   request.lifetime = cluster_.spec.certificate_lifetime;
-  return {kCertificateKey, kPrivateKeyKey, cas_.Of(signer).current, std::move(request)};
+  return {kCertificateKey, kPrivateKeyKey, ca_secrets_.Of(signer).current, std::move(request)};
 }
 
 void Secrets::AddServer(const std::string& service, pki::LeafRequest request,
-                        Blueprint& blueprint) const {
-  const pki::KeyPair& given = cas_.Of(TrustRoot::kServerCertificate).current.pair;
-  if (!given.key.empty() && (service == cluster_.name || HostInGivenCertificate(service))) {
-    blueprint.values[render::kServerCertificateFile] = given.certificate;
-    blueprint.values[render::kServerKeyFile] = given.key;
+                        DesiredSecret& desired) const {
+  const pki::KeyPair& supplied = ca_secrets_.Of(TrustRoot::kServerCertificate).current.pair;
+  if (!supplied.key.empty() && (service == cluster_.name || HostInSuppliedCertificate(service))) {
+    desired.values[render::kServerCertificateFile] = supplied.certificate;
+    desired.values[render::kServerKeyFile] = supplied.key;
     return;
   }
-  // For serving only: as a client's certificate it would name a user.
+  // Server usage only: as a client certificate, its common name would authenticate a user.
   request.usage = pki::Usage::kServer;
   for (const std::string& host : HostsOf(service)) request.dns_names.push_back(host);
   request.dns_names.emplace_back("localhost");
@@ -148,49 +151,52 @@ void Secrets::AddServer(const std::string& service, pki::LeafRequest request,
       request.dns_names.push_back(name);
     }
   }
-  Blueprint::Leaf& leaf = blueprint.leaves.emplace_back(LeafOf(TrustRoot::kClientCa, request));
+  DesiredSecret::Leaf& leaf = desired.leaves.emplace_back(LeafOf(TrustRoot::kClientCa, request));
   leaf.certificate_key = render::kServerCertificateFile;
-  leaf.key_key = render::kServerKeyFile;
+  leaf.private_key_key = render::kServerKeyFile;
 }
 
-Blueprint Secrets::ForMember(const std::string& member) const {
+DesiredSecret Secrets::ForMember(const std::string& member) const {
   const std::string host = addresses_.MemberHost(member);
-  Blueprint::Leaf peer = LeafOf(TrustRoot::kPeerCa, {member, {host}});
+  DesiredSecret::Leaf peer = LeafOf(TrustRoot::kPeerCa, {member, {host}});
   peer.certificate_key = render::kPeerCertificateFile;
-  peer.key_key = render::kPeerKeyFile;
-  Blueprint blueprint{.values = {{render::kPeerCaFile, cas_.Of(TrustRoot::kPeerCa).Signers()}},
-                      .leaves = {peer}};
-  if (!cluster_.spec.tls) return blueprint;
-  blueprint.values[render::kClientCaFile] = cas_.Of(TrustRoot::kClientCa).Signers();
-  AddServer(cluster_.name, {member, {host, member}}, blueprint);
-  return blueprint;
+  peer.private_key_key = render::kPeerKeyFile;
+  DesiredSecret desired{
+      .values = {{render::kPeerCaFile, ca_secrets_.Of(TrustRoot::kPeerCa).Signers()}},
+      .leaves = {peer}};
+  if (!cluster_.spec.tls) return desired;
+  desired.values[render::kClientCaFile] = ca_secrets_.Of(TrustRoot::kClientCa).Signers();
+  AddServer(cluster_.name, {member, {host, member}}, desired);
+  return desired;
 }
 
-absl::StatusOr<Blueprint> Secrets::ForUser(const DeclaredUser& user) const {
+absl::StatusOr<DesiredSecret> Secrets::ForUser(const DeclaredUser& user) const {
   QUORATE_ASSIGN_OR_RETURN(const std::string password, WantedPassword(user));
-  const std::string host = HostInGivenCertificate(cluster_.name).value_or(addresses_.ServiceHost());
-  Blueprint blueprint{.values = {{"username", user.name},
-                                 {kPasswordKey, password},
-                                 {"endpoints", fmt::format("{}://{}:{}", addresses_.client_scheme(),
-                                                           host, model::kClientPort)},
-                                 {"host", host},
-                                 {"port", std::to_string(model::kClientPort)}}};
-  if (!cluster_.spec.tls) return blueprint;
-  blueprint.values[kCaKey] = cas_.RootsForClients();
-  blueprint.leaves.push_back(
+  const std::string host =
+      HostInSuppliedCertificate(cluster_.name).value_or(addresses_.ServiceHost());
+  DesiredSecret desired{
+      .values = {{"username", user.name},
+                 {kPasswordKey, password},
+                 {"endpoints",
+                  fmt::format("{}://{}:{}", addresses_.client_scheme(), host, model::kClientPort)},
+                 {"host", host},
+                 {"port", std::to_string(model::kClientPort)}}};
+  if (!cluster_.spec.tls) return desired;
+  desired.values[kCaKey] = ca_secrets_.RootsForClients();
+  desired.leaves.push_back(
       LeafOf(TrustRoot::kClientCa, {.common_name = user.name, .usage = pki::Usage::kClient}));
   if (user.name == model::kProxyUser) {
-    blueprint.values[kProxyClientCaKey] = cas_.Of(TrustRoot::kClientCa).Signers();
-    AddServer(user.secret, {user.secret}, blueprint);
+    desired.values[kProxyClientCaKey] = ca_secrets_.Of(TrustRoot::kClientCa).Signers();
+    AddServer(user.secret, {user.secret}, desired);
   }
-  return blueprint;
+  return desired;
 }
 
 bool Secrets::IsCa(const std::string& name) const {
   return name == PeerCaName(cluster_) || name == ClientCaName(cluster_);
 }
 
-absl::StatusOr<Blueprint> Secrets::BlueprintOf(const std::string& name,
+absl::StatusOr<DesiredSecret> Secrets::Desired(const std::string& name,
                                                const std::string& user) const {
   if (IsMemberSecretName(cluster_, name)) return ForMember(MemberOf(name));
   const DeclaredUser* holder =
@@ -200,15 +206,15 @@ absl::StatusOr<Blueprint> Secrets::BlueprintOf(const std::string& name,
 }
 
 bool Secrets::IsCurrent(const std::string& name, const std::string& user) const {
-  if (IsCa(name)) return cas_.IsUsable(name);
-  const absl::StatusOr<Blueprint> blueprint = BlueprintOf(name, user);
-  return blueprint.ok() && blueprint->IsMetBy(Existing(name), now_);
+  if (IsCa(name)) return ca_secrets_.IsUsable(name);
+  const absl::StatusOr<DesiredSecret> desired = Desired(name, user);
+  return desired.ok() && desired->IsSatisfiedBy(Existing(name), now_);
 }
 
 absl::StatusOr<SecretData> Secrets::Wanted(const model::Ensure& step) const {
-  if (IsCa(step.name)) return cas_.Create(step.name);
-  QUORATE_ASSIGN_OR_RETURN(const Blueprint blueprint, BlueprintOf(step.name, step.user));
-  return blueprint.Fill(Existing(step.name), now_);
+  if (IsCa(step.name)) return ca_secrets_.Create(step.name);
+  QUORATE_ASSIGN_OR_RETURN(const DesiredSecret desired, Desired(step.name, step.user));
+  return desired.Fill(Existing(step.name), now_);
 }
 
 absl::StatusOr<SecretData> Secrets::RootWithNewPassword() const {
@@ -218,17 +224,17 @@ absl::StatusOr<SecretData> Secrets::RootWithNewPassword() const {
   return data;
 }
 
-// It never leaves the operator's memory, so it lasts as long as its authority.
+// This key never leaves the operator's memory, so its certificate lasts as long as the CA.
 absl::StatusOr<pki::KeyPair> Secrets::ForOperator() const {
   return pki::Issue(
-      cas_.Of(TrustRoot::kPeerCa).current.pair,
+      ca_secrets_.Of(TrustRoot::kPeerCa).current.pair,
       {.common_name = model::kManager, .usage = pki::Usage::kClient, .lifetime = kCaLifetime},
       now_);
 }
 
-void Secrets::AssessGiven(model::Security& security) const {
+void Secrets::AssessSupplied(model::Security& security) const {
   for (const auto& [name, user] : users_) {
-    const std::optional<absl::StatusOr<std::string>> chosen = ChosenPassword(user);
+    const std::optional<absl::StatusOr<std::string>> chosen = PasswordFromSpec(user);
     if (!chosen || chosen->ok()) continue;
     const model::Problem problem{model::kSecretUnusable, std::string(Message(chosen->status()))};
     if (name == model::kRoot) {
@@ -248,8 +254,8 @@ void Secrets::AssessGiven(model::Security& security) const {
 
 void Secrets::Assess(model::Observed& observed) const {
   model::Security& security = observed.security;
-  cas_.Assess(security);
-  AssessGiven(security);
+  ca_secrets_.Assess(security);
+  AssessSupplied(security);
   for (auto& [name, secret] : observed.secrets) {
     secret.current = IsCurrent(name);
     if (!IsMemberSecretName(cluster_, name)) continue;
@@ -258,15 +264,15 @@ void Secrets::Assess(model::Observed& observed) const {
   for (auto& [name, secret] : security.user_secrets) secret.current = IsCurrent(name, secret.user);
 }
 
-model::Accounts Secrets::Compare(const admin::v1::ListAccessResponse& held) const {
-  model::Accounts accounts{.auth = held.auth_enabled()};
-  for (const authpb::User& user : held.users()) {
+model::Accounts Secrets::Compare(const admin::v1::ListAccessResponse& response) const {
+  model::Accounts accounts{.auth = response.auth_enabled()};
+  for (const authpb::User& user : response.users()) {
     accounts.users[user.name()] = {
         .roles = {user.roles().begin(), user.roles().end()},
         .passwordless = user.options().no_password(),
         .has_password_of_secret = IsHashOf(PasswordOf(user.name()), user.password())};
   }
-  for (const authpb::Role& role : held.roles()) {
+  for (const authpb::Role& role : response.roles()) {
     model::Permissions& permissions = accounts.roles[role.name()];
     for (const authpb::Permission& permission : role.keypermission()) {
       permissions[{permission.key(), permission.range_end()}] =

@@ -11,9 +11,9 @@ namespace quorate::kube {
 Duration Backoff(int failures) {
   constexpr Duration kFirst = std::chrono::milliseconds(200);
   constexpr Duration kLongest = std::chrono::seconds(10);
-  constexpr int kEnoughDoublings = 10;
+  constexpr int kMaxDoublings = 10;
   const Duration wait =
-      std::min(kLongest, kFirst * (1 << std::clamp(failures - 1, 0, kEnoughDoublings)));
+      std::min(kLongest, kFirst * (1 << std::clamp(failures - 1, 0, kMaxDoublings)));
   const auto jitter = SystemRandom().Next() % static_cast<uint64_t>(wait.count() / 4);
   return wait + Duration(jitter);
 }

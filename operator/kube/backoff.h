@@ -6,8 +6,8 @@
 
 namespace quorate::kube {
 
-// The wait after so many failures in a row, counted from 1. It starts near 200 ms and doubles up to
-// near 10 s, with jitter so that callers who failed together do not return together.
+// The delay after `failures` consecutive failures, counted from 1. It starts near 200 ms and
+// doubles up to about 10 s. Jitter keeps callers that failed together from retrying together.
 Duration Backoff(int failures);
 
 // Returns early if `stop` is requested.

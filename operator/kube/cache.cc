@@ -10,8 +10,8 @@
 namespace quorate::kube {
 namespace {
 
-// A watch that ends sooner counts as a failure, or a server that ends each at once would be
-// flooded.
+// A shorter watch counts as a failure. Otherwise we would flood a server that ends every watch
+// immediately.
 constexpr Duration kShortestHealthyWatch = std::chrono::seconds(1);
 
 template <typename Pointer>
@@ -20,7 +20,7 @@ Pointer Lookup(const std::map<Key, Pointer>& objects, const Key& key) {
   return found == objects.end() ? nullptr : found->second;
 }
 
-bool SameButForVersion(Json before, const Json& after) {
+bool EqualExceptVersion(Json before, const Json& after) {
   before["metadata"]["resourceVersion"] = VersionOf(after);
   return before == after;
 }
@@ -38,28 +38,28 @@ bool Cache::WaitUntilSynced(const std::stop_token& stop) const {
   return became_synced_.wait(lock, stop, [this] { return synced_; });
 }
 
-Held Cache::FindHeld(const Key& key) const {
+CacheEntryPtr Cache::FindEntry(const Key& key) const {
   const std::lock_guard lock(mutex_);
   return Lookup(objects_, key);
 }
 
 std::vector<Object> Cache::All() const {
   std::vector<Object> all;
-  for (const Held& entry : AllHeld()) all.push_back(entry->Read());
+  for (const CacheEntryPtr& entry : AllEntries()) all.push_back(entry->Read());
   return all;
 }
 
-std::vector<Held> Cache::AllHeld() const {
+std::vector<CacheEntryPtr> Cache::AllEntries() const {
   const std::lock_guard lock(mutex_);
-  std::vector<Held> entries;
+  std::vector<CacheEntryPtr> entries;
   entries.reserve(objects_.size());
   for (const auto& [key, entry] : objects_) entries.push_back(entry);
   return entries;
 }
 
-std::vector<Held> Cache::InGroup(const std::string& ns, const std::string& group) const {
+std::vector<CacheEntryPtr> Cache::InGroup(const std::string& ns, const std::string& group) const {
   const std::lock_guard lock(mutex_);
-  std::vector<Held> entries;
+  std::vector<CacheEntryPtr> entries;
   if (const auto names = groups_.find({ns, group}); names != groups_.end()) {
     for (const std::string& name : names->second) entries.push_back(objects_.at({ns, name}));
   }
@@ -79,7 +79,7 @@ void Cache::Run(const std::stop_token& stop) {
   while (true) {
     absl::Status status = version_.empty() ? Relist(client) : absl::OkStatus();
     const Instant start = std::chrono::steady_clock::now();
-    if (status.ok() && !version_.empty()) status = Follow(client);
+    if (status.ok() && !version_.empty()) status = WatchChanges(client);
     if (stop.stop_requested()) return;
 
     const bool uninstalled = kind_.add_on && absl::IsNotFound(status);
@@ -96,14 +96,16 @@ void Cache::Run(const std::stop_token& stop) {
 }
 
 absl::Status Cache::Relist(const Client& client) {
-  // Each item is taken as it arrives, so that the whole list is never in memory unpacked.
-  std::vector<Held> arrived;
-  const auto take = [&](Json& item) { arrived.push_back(Hold(std::exchange(item, nullptr))); };
+  // Store each item as it arrives, so that the full list is never in memory uncompressed.
+  std::vector<CacheEntryPtr> arrived;
+  const auto take = [&](Json& item) { arrived.push_back(MakeEntry(std::exchange(item, nullptr))); };
   QUORATE_ASSIGN_OR_RETURN(const Listing listing, client.List(kind_, options_.selection, take));
-  std::map<Key, Held> after;
-  // If the list had to start over, only its last try counts.
-  for (const Held& entry : std::span(arrived).last(listing.items.size())) after[entry->key] = entry;
-  std::map<Key, Held> before;
+  std::map<Key, CacheEntryPtr> after;
+  // If the list was restarted, only the items of its last attempt count.
+  for (const CacheEntryPtr& entry : std::span(arrived).last(listing.items.size())) {
+    after[entry->key] = entry;
+  }
+  std::map<Key, CacheEntryPtr> before;
   {
     const std::lock_guard lock(mutex_);
     before = std::exchange(objects_, after);
@@ -115,31 +117,33 @@ absl::Status Cache::Relist(const Client& client) {
   version_ = listing.version;
 
   for (const auto& [key, object] : before) {
-    if (!after.contains(key)) Announce(object, nullptr);
+    if (!after.contains(key)) Notify(object, nullptr);
   }
-  for (const auto& [key, object] : after) Announce(Lookup(before, key), object);
+  for (const auto& [key, object] : after) Notify(Lookup(before, key), object);
   return absl::OkStatus();
 }
 
-absl::Status Cache::Follow(const Client& client) {
+absl::Status Cache::WatchChanges(const Client& client) {
   const std::string from = version_;
-  return client.Watch(kind_, options_.selection, from, [this](Change change, Json object) {
-    version_ = VersionOf(object);
-    if (change == Change::kBookmark) return;
-    const Key key = KeyOf(object);
-    Store(key, change == Change::kDeleted ? nullptr : Hold(std::move(object)));
-  });
+  return client.Watch(
+      kind_, options_.selection, from, [this](WatchEventType event_type, Json object) {
+        version_ = VersionOf(object);
+        if (event_type == WatchEventType::kBookmark) return;
+        const Key key = KeyOf(object);
+        Put(key, event_type == WatchEventType::kDeleted ? nullptr : MakeEntry(std::move(object)));
+      });
 }
 
-Held Cache::Hold(Json object) const {
+CacheEntryPtr Cache::MakeEntry(Json object) const {
   if (Json& metadata = object["metadata"]; metadata.is_object()) metadata.erase("managedFields");
   if (options_.trim) options_.trim(object);
   std::string group = options_.group_of ? options_.group_of(object) : "";
-  return std::make_shared<const Stored>(std::move(object), options_.packed, std::move(group));
+  return std::make_shared<const CacheEntry>(std::move(object), options_.compressed,
+                                            std::move(group));
 }
 
-void Cache::Store(const Key& key, const Held& after) {
-  Held before;
+void Cache::Put(const Key& key, const CacheEntryPtr& after) {
+  CacheEntryPtr before;
   {
     const std::lock_guard lock(mutex_);
     before = std::exchange(objects_[key], after);
@@ -151,15 +155,15 @@ void Cache::Store(const Key& key, const Held& after) {
     }
     if (after) groups_[{key.ns, after->group}].insert(key.name);
   }
-  Announce(before, after);
+  Notify(before, after);
 }
 
-void Cache::Announce(const Held& before, const Held& after) const {
+void Cache::Notify(const CacheEntryPtr& before, const CacheEntryPtr& after) const {
   if (!options_.on_change || (!before && !after)) return;
-  const Object was = Read(before);
-  const Object is = Read(after);
-  if (was && is && SameButForVersion(*was, *is)) return;
-  options_.on_change(was, is);
+  const Object old_object = Read(before);
+  const Object new_object = Read(after);
+  if (old_object && new_object && EqualExceptVersion(*old_object, *new_object)) return;
+  options_.on_change(old_object, new_object);
 }
 
 }  // namespace quorate::kube

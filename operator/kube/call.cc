@@ -12,11 +12,12 @@ using enum absl::StatusCode;
 
 // A proxy's error page can be of any size.
 constexpr size_t kMaxQuotedBody = 200;
-// So that one wild Retry-After cannot take a thread away for hours.
-constexpr Duration kLongestWait = std::chrono::minutes(1);
+// Caps Retry-After, so that one bad value cannot block a thread for hours.
+constexpr Duration kMaxRetryAfter = std::chrono::minutes(1);
 
 absl::StatusCode CodeOf(int http_code, const Json& status) {
-  // A version from the future, as after a restore of Kubernetes, needs a new list like an old one.
+  // A resourceVersion can be too new, as after a restore of Kubernetes. Like an expired version, it
+  // needs a new list.
   if (TextAt(status, "/details/causes/0/reason") == "ResourceVersionTooLarge") return kOutOfRange;
   switch (http_code) {
     case 401:
@@ -57,8 +58,8 @@ absl::Status CheckMayStart(const ClientOptions& options, const HttpRequest& requ
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> TryRepeatedly(Http& http, const ClientOptions& options,
-                                          const HttpRequest& request) {
+absl::StatusOr<std::string> SendWithRetries(Http& http, const ClientOptions& options,
+                                            const HttpRequest& request) {
   for (int tries = 1;; ++tries) {
     QUORATE_RETURN_IF_ERROR(CheckMayStart(options, request));
     absl::StatusOr<HttpResponse> response = http.Send(request);
@@ -70,10 +71,10 @@ absl::StatusOr<std::string> TryRepeatedly(Http& http, const ClientOptions& optio
     }
     const bool again = tries < options.tries &&
                        (absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure));
-    // Retry-After is served after the last try too, since the caller may come straight back.
-    const Duration asked =
-        response.ok() ? std::min(response->retry_after, kLongestWait) : Duration();
-    const Duration wait = std::max(asked, again ? Backoff(tries) : Duration());
+    // Wait for Retry-After even after the last attempt, because the caller may retry immediately.
+    const Duration retry_after =
+        response.ok() ? std::min(response->retry_after, kMaxRetryAfter) : Duration();
+    const Duration wait = std::max(retry_after, again ? Backoff(tries) : Duration());
     if (wait > Duration()) options.sleep(wait, options.stop);
     if (!again) return failure;
   }
@@ -84,7 +85,7 @@ absl::StatusOr<std::string> TryRepeatedly(Http& http, const ClientOptions& optio
 absl::StatusOr<std::string> Call(Http& http, const ClientOptions& options, HttpRequest request) {
   request.timeout = options.timeout;
   request.stop = options.stop;
-  absl::StatusOr<std::string> body = TryRepeatedly(http, options, request);
+  absl::StatusOr<std::string> body = SendWithRetries(http, options, request);
   if (body.ok()) return body;
   const std::string path = request.target.substr(0, request.target.find('?'));
   return absl::Status(body.status().code(),

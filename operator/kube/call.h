@@ -1,4 +1,4 @@
-// One call to the API: its tries, its waits and the meaning of its failure. For this folder only.
+// One call to the API server: its retries, its backoff and its error code. For this folder only.
 #pragma once
 
 #include <string>
@@ -7,11 +7,11 @@
 
 namespace quorate::kube {
 
-// Sends `request` as `options` allow, and returns the body of a successful response. Errors are as
-// client.h lists them.
+// Sends `request` with the timeout and retries of `options`, and returns the body of a successful
+// response. client.h lists the errors.
 absl::StatusOr<std::string> Call(Http& http, const ClientOptions& options, HttpRequest request);
 
-// The error for a Status object, as a watch delivers it.
+// Converts a Kubernetes Status object, such as that of a watch's ERROR event.
 absl::Status ErrorOf(const Json& status);
 
 }  // namespace quorate::kube

@@ -44,7 +44,7 @@ std::string Parameter(std::string_view name, const std::string& value) {
   return value.empty() ? "" : fmt::format("&{}={}", name, PercentEncode(value));
 }
 
-Json Typed(const Kind& kind, Json object) {
+Json WithType(const Kind& kind, Json object) {
   object["apiVersion"] = kind.api_version;
   object["kind"] = kind.name;
   return object;
@@ -74,31 +74,31 @@ absl::StatusOr<Json> CallForObject(Http& http, const ClientOptions& options,
                   request.method, request.target));
 }
 
-// Without its items, an answer would pass for a list of nothing.
+// A response without "items" must not be mistaken for an empty list.
 bool IsPage(const Json& page) {
   return !VersionOf(page).empty() && page.contains("items") &&
          (page["items"].is_array() || page["items"].is_null()) &&
          std::ranges::all_of(page["items"], &Json::is_object);
 }
 
-std::optional<Change> ChangeOf(const std::string& type) {
-  if (type == "ADDED") return Change::kAdded;
-  if (type == "MODIFIED") return Change::kModified;
-  if (type == "DELETED") return Change::kDeleted;
-  if (type == "BOOKMARK") return Change::kBookmark;
+std::optional<WatchEventType> ParseEventType(const std::string& type) {
+  if (type == "ADDED") return WatchEventType::kAdded;
+  if (type == "MODIFIED") return WatchEventType::kModified;
+  if (type == "DELETED") return WatchEventType::kDeleted;
+  if (type == "BOOKMARK") return WatchEventType::kBookmark;
   return std::nullopt;
 }
 
 absl::Status DeliverEvent(std::string_view line,
-                          const std::function<void(Change, Json)>& on_change) {
+                          const std::function<void(WatchEventType, Json)>& on_event) {
   Json event = ParseOrDiscard(line);
   const std::string type = TextAt(event, "/type");
   if (type == "ERROR") return ErrorOf(event["object"]);
-  const std::optional<Change> change = ChangeOf(type);
-  if (!change || VersionOf(event["object"]).empty()) {
+  const std::optional<WatchEventType> event_type = ParseEventType(type);
+  if (!event_type || VersionOf(event["object"]).empty()) {
     return absl::OutOfRangeError("the watch holds a line that is not an event; list again");
   }
-  on_change(*change, std::move(event["object"]));
+  on_event(*event_type, std::move(event["object"]));
   return absl::OkStatus();
 }
 
@@ -145,8 +145,9 @@ absl::StatusOr<Listing> Client::ListPages(const Kind& kind, const Selection& sel
       return absl::UnavailableError(fmt::format("GET {}: the answer is not a list", path));
     }
     for (Json& item : page["items"]) {
-      // The server leaves the type out of most lists' items, but not out of their watch events.
-      Json object = Typed(kind, std::move(item));
+      // The server omits apiVersion and kind from the items of most lists, but not from watch
+      // events.
+      Json object = WithType(kind, std::move(item));
       if (trim) trim(object);
       listing.items.push_back(std::make_shared<const Json>(std::move(object)));
     }
@@ -157,23 +158,23 @@ absl::StatusOr<Listing> Client::ListPages(const Kind& kind, const Selection& sel
 }
 
 absl::Status Client::Watch(const Kind& kind, const Selection& selection, const std::string& version,
-                           const std::function<void(Change, Json)>& on_change) const {
+                           const std::function<void(WatchEventType, Json)>& on_event) const {
   QUORATE_ASSIGN_OR_RETURN(const std::string path, CollectionPath(kind, selection.ns));
   ClientOptions once = options_;
-  once.tries = 1;  // A second would report changes twice.
+  once.tries = 1;  // A retry would report events twice.
   once.timeout += options_.watch_length;
   HttpRequest request{
       .method = "GET",
       .target = fmt::format("{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={}{}{}", path,
                             options_.watch_length.count(), Parameter("resourceVersion", version),
                             Parameter("labelSelector", selection.labels)),
-      .on_line = [&](std::string_view line) { return DeliverEvent(line, on_change); }};
+      .on_line = [&](std::string_view line) { return DeliverEvent(line, on_event); }};
   return Call(*http_, once, std::move(request)).status();
 }
 
 absl::StatusOr<Json> Client::Create(const Kind& kind, const Json& object) const {
   QUORATE_ASSIGN_OR_RETURN(const std::string path, CollectionPath(kind, KeyOf(object).ns));
-  return Write("POST", path, kJson, Typed(kind, object));
+  return Write("POST", path, kJson, WithType(kind, object));
 }
 
 absl::StatusOr<Json> Client::Update(const Kind& kind, const Json& object) const {
@@ -187,17 +188,17 @@ absl::StatusOr<Json> Client::UpdateStatus(const Kind& kind, const Json& object) 
 absl::StatusOr<Json> Client::Replace(const Kind& kind, const Json& object,
                                      const std::string& subresource) const {
   QUORATE_ASSIGN_OR_RETURN(const std::string path, ObjectPath(kind, KeyOf(object)));
-  // For most kinds the server would overwrite whatever is there.
+  // Without a resourceVersion, the server overwrites most kinds unconditionally.
   if (VersionOf(object).empty()) {
     return absl::InvalidArgumentError(
         fmt::format("PUT {}: the object has no resourceVersion; read it first", path));
   }
-  return Write("PUT", path + subresource, kJson, Typed(kind, object));
+  return Write("PUT", path + subresource, kJson, WithType(kind, object));
 }
 
 absl::StatusOr<Json> Client::Apply(const Kind& kind, const Json& object) const {
   QUORATE_ASSIGN_OR_RETURN(const std::string path, ObjectPath(kind, KeyOf(object)));
-  return Write("PATCH", path, kApplyPatch, Typed(kind, object), "&force=true");
+  return Write("PATCH", path, kApplyPatch, WithType(kind, object), "&force=true");
 }
 
 absl::StatusOr<Json> Client::Patch(const Kind& kind, const Key& key, const Json& patch) const {

@@ -8,14 +8,14 @@
 //   PermissionDenied   Forbidden, by RBAC, a quota or admission.
 //   Unauthenticated    The token was refused.
 //   InvalidArgument    The object or request is invalid.
-//   OutOfRange         The watch or list cannot go on from its version. List again.
+//   OutOfRange         The watch or list cannot continue from its version. List again.
 //   ResourceExhausted  The server still asks us to slow down, after several waits.
-//   Unavailable        A read got no answer, or a server error, after several tries.
-//   Unknown            A write got no answer, or a server error. It may have happened, or may yet.
+//   Unavailable        A read got no response, or a server error, after several attempts.
+//   Unknown            A write got no response, or a server error. It may still take effect.
 //   Cancelled          `stop` or `may_write` ended the call, and nothing was written.
 //
-// If a connection breaks under a write, the first three can also be the trace of that very write.
-// So they mean "read again", never "somebody else did it".
+// If a connection breaks during a write, that same write can be the cause of the first three
+// errors. So they mean "read again", and never "somebody else did it".
 #pragma once
 
 #include <functional>
@@ -34,15 +34,17 @@ namespace quorate::kube {
 
 struct ClientOptions {
   std::string field_manager = "quorate-operator";
-  Duration timeout = std::chrono::seconds(10);  // Of each try.
-  // Reads are tried again after any passing failure. Writes only after 429, which is a refusal.
+  Duration timeout = std::chrono::seconds(10);  // For each attempt.
+  // Reads are retried after any transient failure. Writes are retried only after HTTP 429, which
+  // guarantees that nothing was written.
   int tries = 4;
-  int page_size = 50;  // Parsed, a page takes several times its size as text.
-  // The server is asked to end a watch after this long. One that lasts `timeout` longer is dead.
+  int page_size = 50;  // A parsed page is several times larger than its text.
+  // The server is asked to end a watch after this long. If the watch is still open `timeout` later,
+  // its connection counts as dead.
   std::chrono::seconds watch_length{30};
-  // Asked before each try of each write. Give it Elector::StillLeader.
+  // Checked before each attempt of each write. Set it to Elector::StillLeader.
   std::function<bool()> may_write;
-  // Ends calls that are under way, and refuses later ones.
+  // Cancels the calls in progress, and all later calls.
   std::stop_token stop;
   std::function<void(Duration, const std::stop_token&)> sleep = Sleep;
 };
@@ -54,7 +56,7 @@ struct Listing {
   std::string version;  // Empty if the kind is an add-on that is not installed.
 };
 
-enum class Change { kAdded, kModified, kDeleted, kBookmark };
+enum class WatchEventType { kAdded, kModified, kDeleted, kBookmark };
 
 // Cheap to copy; copies share their connections. Writes take the namespace and name from the
 // object's metadata, fill in apiVersion and kind, and return the object as the server stored it.
@@ -69,19 +71,21 @@ class Client {
   // The same, with only `stop` replaced.
   Client Until(std::stop_token stop) const;
 
-  // Reads are live: never older than a write that finished before they began.
+  // Reads use no cache: they see every write that finished before they started.
   absl::StatusOr<Json> Get(const Kind& kind, const Key& key) const;
-  // What is not an object, such as a pod's log. `target` is a path and a query, percent-encoded.
+  // Gets a response that is not an object, such as a pod's log. `target` is a path and a query,
+  // percent-encoded.
   absl::StatusOr<std::string> GetText(const std::string& target) const;
 
-  // All pages of one version, or an error; never a part. `trim` may shrink each item on arrival.
+  // Returns all pages at one resourceVersion, or an error, and never a partial list. `trim` may
+  // shrink each item as it arrives.
   absl::StatusOr<Listing> List(const Kind& kind, const Selection& selection,
                                const std::function<void(Json&)>& trim = nullptr) const;
 
-  // Reports the changes after `version` until the server ends the watch, which is OK. A bookmark's
-  // object holds only a version. Most callers want a Cache instead.
+  // Reports the events after `version`, and returns OK when the server ends the watch. A bookmark's
+  // object holds only a resourceVersion. Most callers should use a Cache instead.
   absl::Status Watch(const Kind& kind, const Selection& selection, const std::string& version,
-                     const std::function<void(Change, Json)>& on_change) const;
+                     const std::function<void(WatchEventType, Json)>& on_event) const;
 
   absl::StatusOr<Json> Create(const Kind& kind, const Json& object) const;
 
@@ -89,16 +93,17 @@ class Client {
   absl::StatusOr<Json> Update(const Kind& kind, const Json& object) const;
   absl::StatusOr<Json> UpdateStatus(const Kind& kind, const Json& object) const;
 
-  // Server-side apply, which creates the object if need be and takes fields from other managers.
-  // Give every field that is ours: one that was applied before and is left out now is removed.
+  // Server-side apply. It creates the object if necessary, and takes over fields from other
+  // managers. Include every field that we own: a field that was applied before and is left out now
+  // is removed.
   absl::StatusOr<Json> Apply(const Kind& kind, const Json& object) const;
 
-  // JSON merge patch: null removes a field, and a list is replaced whole. A patch that holds
-  // metadata.resourceVersion is a compare and swap.
+  // JSON merge patch: null removes a field, and a list replaces the entire list. A patch that
+  // includes metadata.resourceVersion is a compare and swap.
   absl::StatusOr<Json> Patch(const Kind& kind, const Key& key, const Json& patch) const;
 
-  // Deletes the object only if it has this `uid`; a successor of the same name gives Aborted.
-  // After OK the object may linger, for its finalizers or its grace period.
+  // Deletes the object only if it has this `uid`. A newer object with the same name gives Aborted.
+  // After OK the object may still exist, because of its finalizers or its grace period.
   absl::Status Delete(const Kind& kind, const Key& key, const std::string& uid) const;
 
  private:

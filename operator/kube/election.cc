@@ -15,31 +15,31 @@ Election::Election(std::string identity, ElectionTimings timings)
                 Milliseconds(timings.lease));
 }
 
-bool Election::ShouldPvc(const std::optional<LeaseView>& lease, Instant now) {
+bool Election::ShouldAcquire(const std::optional<LeaseView>& lease, Instant now) {
   const std::string version = lease ? lease->version : "";
   if (version != seen_version_) {
     seen_version_ = version;
     changed_at_ = now;
   }
-  // Deleting the Lease does not tell its holder, who is given the usual time to stop.
+  // The holder may not know that its Lease was deleted, so it still gets the usual time to stop.
   if (lease) {
     const bool taken = !lease->holder.empty() && lease->holder != identity_;
-    const bool says_how_long = lease->duration.count() > 0;
-    rival_lasts_ = !taken ? Duration() : says_how_long ? lease->duration : timings_.lease;
+    const bool has_duration = lease->duration.count() > 0;
+    other_lease_lasts_ = !taken ? Duration() : has_duration ? lease->duration : timings_.lease;
     if (taken) Resign();
   }
-  return now - changed_at_ >= rival_lasts_;
+  return now - changed_at_ >= other_lease_lasts_;
 }
 
-void Election::Claimed(Instant sent_at) {
-  claimed_at_ = sent_at;
-  rival_lasts_ = Duration();
+void Election::Acquired(Instant sent_at) {
+  acquired_at_ = sent_at;
+  other_lease_lasts_ = Duration();
 }
 
-void Election::Resign() { claimed_at_.reset(); }
+void Election::Resign() { acquired_at_.reset(); }
 
 bool Election::Leads(Instant now) const {
-  return claimed_at_ && now - *claimed_at_ < timings_.renew_deadline;
+  return acquired_at_ && now - *acquired_at_ < timings_.renew_deadline;
 }
 
 }  // namespace quorate::kube

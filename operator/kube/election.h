@@ -8,12 +8,12 @@
 
 namespace quorate::kube {
 
-// They must satisfy retry < renew_deadline < lease. The gap between the last two is the time that
-// a former leader's last act has to land before a successor starts.
+// These must satisfy retry < renew_deadline < lease. The gap between the last two is the time for a
+// former leader's last write to arrive before the next leader starts.
 struct ElectionTimings {
   std::chrono::seconds lease{15};                      // Others wait this long for a silent leader.
   Duration renew_deadline = std::chrono::seconds(10);  // A leader acts this long after a renewal.
-  Duration retry = std::chrono::seconds(2);            // Between renewals, and between looks.
+  Duration retry = std::chrono::seconds(2);            // Between reads or renewals of the Lease.
 };
 
 // What a candidate reads from the Lease.
@@ -23,17 +23,18 @@ struct LeaseView {
   std::string version;
 };
 
-// One candidate's knowledge. It compares only readings of its own clock, never the Lease's time
-// stamps, so the candidates' clocks need not agree.
+// One candidate's view of the election. It compares only readings of its own clock, and never the
+// Lease's timestamps, so the candidates' clocks need not agree.
 class Election {
  public:
   Election(std::string identity, ElectionTimings timings);
 
-  // Takes what a read that ended at `now` found, and says whether to write the Lease in our name.
-  bool ShouldPvc(const std::optional<LeaseView>& lease, Instant now);
+  // Takes the result of a read that ended at `now`. Returns whether to acquire or renew the Lease.
+  bool ShouldAcquire(const std::optional<LeaseView>& lease, Instant now);
 
-  // A write in our name succeeded. Others may count from any moment after it was sent.
-  void Claimed(Instant sent_at);
+  // Records that we acquired or renewed the Lease. Other candidates may start their timers at any
+  // moment after the write was sent.
+  void Acquired(Instant sent_at);
 
   void Resign();
 
@@ -44,8 +45,8 @@ class Election {
   ElectionTimings timings_;
   std::string seen_version_;  // Empty if there was no Lease.
   Instant changed_at_;
-  Duration rival_lasts_{};  // How long after `changed_at_` another holder may still act.
-  std::optional<Instant> claimed_at_;
+  Duration other_lease_lasts_{};  // How long after `changed_at_` another holder may still act.
+  std::optional<Instant> acquired_at_;
 };
 
 }  // namespace quorate::kube

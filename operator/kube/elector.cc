@@ -11,7 +11,7 @@ namespace quorate::kube {
 namespace {
 
 ClientOptions ForElection(ClientOptions options, const ElectionTimings& timings) {
-  // One dead connection must leave time for another round before the deadline.
+  // A call on a dead connection must time out early enough for another attempt before the deadline.
   options.timeout = std::min(options.timeout, timings.renew_deadline / 3);
   options.tries = 1;
   options.may_write = nullptr;
@@ -33,7 +33,7 @@ std::optional<LeaseView> ViewOf(const absl::StatusOr<Json>& lease) {
                    .version = VersionOf(*lease)};
 }
 
-Json Pvc(Json lease, const ElectorOptions& options, WallTime now) {
+Json Acquire(Json lease, const ElectorOptions& options, WallTime now) {
   const bool exists = !lease.is_null();
   lease["metadata"]["namespace"] = options.lease.ns;
   lease["metadata"]["name"] = options.lease.name;
@@ -44,12 +44,12 @@ Json Pvc(Json lease, const ElectorOptions& options, WallTime now) {
     lease["spec"]["acquireTime"] = MicroTime(now);
   }
   lease["spec"]["leaseDurationSeconds"] = options.timings.lease.count();
-  // Rivals do not read this time, but the new resourceVersion that it causes.
+  // Other candidates ignore this time. They notice the new resourceVersion that it causes.
   lease["spec"]["renewTime"] = MicroTime(now);
   return lease;
 }
 
-bool LostARace(const absl::Status& status) {
+bool IsConflict(const absl::Status& status) {
   return absl::IsAborted(status) || absl::IsAlreadyExists(status);
 }
 
@@ -70,8 +70,8 @@ Elector::~Elector() {
     election_.Resign();
   }
   absl::Status status = Release();
-  // A renewal that the stop interrupted can still land under the release.
-  if (LostARace(status)) status = Release();
+  // A cancelled renewal can still reach the server, and conflict with the release.
+  if (IsConflict(status)) status = Release();
   if (!status.ok() && !absl::IsNotFound(status)) {
     LogWarning("cannot release the lease, it will expire cause={}", Message(status));
   }
@@ -85,30 +85,30 @@ bool Elector::StillLeader() const {
 void Elector::Run(const std::stop_token& stop) {
   const Client client = client_.Until(stop);
   while (!stop.stop_requested()) {
-    Announce();
-    const absl::Status status = Compete(client);
+    Notify();
+    const absl::Status status = TryAcquire(client);
     if (stop.stop_requested()) return;
-    if (!status.ok() && !LostARace(status)) {
+    if (!status.ok() && !IsConflict(status)) {
       LogWarning("cannot reach the lease, will retry cause={}", Message(status));
     }
-    Announce();
+    Notify();
     Sleep(options_.timings.retry, stop);
   }
 }
 
-absl::Status Elector::Compete(const Client& client) {
+absl::Status Elector::TryAcquire(const Client& client) {
   const absl::StatusOr<Json> lease = client.Get(kLease, options_.lease);
   if (!lease.ok() && !absl::IsNotFound(lease.status())) return lease.status();
   const Instant now = clock_.Now();
   {
     const std::lock_guard lock(mutex_);
-    if (!election_.ShouldPvc(ViewOf(lease), now)) return absl::OkStatus();
+    if (!election_.ShouldAcquire(ViewOf(lease), now)) return absl::OkStatus();
   }
-  const Json pvc = Pvc(lease.value_or(Json()), options_, clock_.Wall());
+  const Json acquired = Acquire(lease.value_or(Json()), options_, clock_.Wall());
   QUORATE_RETURN_IF_ERROR(
-      (lease.ok() ? client.Update(kLease, pvc) : client.Create(kLease, pvc)).status());
+      (lease.ok() ? client.Update(kLease, acquired) : client.Create(kLease, acquired)).status());
   const std::lock_guard lock(mutex_);
-  election_.Claimed(now);
+  election_.Acquired(now);
   return absl::OkStatus();
 }
 
@@ -119,9 +119,9 @@ absl::Status Elector::Release() const {
   return client_.Update(kLease, lease).status();
 }
 
-void Elector::Announce() {
+void Elector::Notify() {
   const bool leading = StillLeader();
-  if (std::exchange(announced_, leading) == leading) return;
+  if (std::exchange(notified_, leading) == leading) return;
   LogInfo("leadership changed leading={} identity={}", leading, options_.identity);
   if (options_.on_change) options_.on_change(leading);
 }

@@ -16,40 +16,42 @@ struct ElectorOptions {
   // Unique to this process, such as the pod's name and a random suffix.
   std::string identity;
   ElectionTimings timings;
-  // Called on the elector's thread when leadership is gained or lost, but not for the release. It
-  // must not block. News of a loss can be late, so only StillLeader() permits an act.
+  // Called on the elector's thread when leadership is gained or lost, but not when the Lease is
+  // released. It must not block. A loss can be reported late, so check StillLeader() before each
+  // action.
   std::function<void(bool leading)> on_change;
 };
 
-// Competes for a Lease, on a thread of its own, until it is destroyed. One that loses the Lease
-// goes on competing. It needs get, create and update on the Lease.
+// Runs leader election on its own thread until it is destroyed. After losing the Lease, it tries to
+// acquire it again. It needs permission to get, create and update the Lease.
 //
-// A Lease does not fence: a process can be paused between its check and its act. So each act must
-// also be conditional, on a resourceVersion, a UID or a configuration index.
+// A Lease does not fence: a process can be paused between its check and its action. So each action
+// must also be conditional on a resourceVersion, a UID or a configuration index.
 class Elector {
  public:
-  // Starts at once. It ignores the client's `may_write` and `stop`. `clock` must outlive it.
+  // Starts the thread. The client's `may_write` and `stop` are ignored. `clock` must outlive the
+  // elector.
   Elector(const Client& client, const Clock& clock, ElectorOptions options);
   Elector(const Elector&) = delete;
   Elector& operator=(const Elector&) = delete;
 
-  // Releases the Lease, so that a successor need not wait. Finish all acts first.
+  // Releases the Lease, so that the next leader need not wait. Finish all actions first.
   ~Elector();
 
-  // Ask before each act, from any thread. It is judged on the local clock and does no I/O, so it
-  // turns false in time even if the process was paused or the server is out of reach.
+  // Check this before each action, from any thread. It uses only the local clock and does no I/O,
+  // so it becomes false in time even if the process was paused or the server is unreachable.
   bool StillLeader() const;
 
  private:
   void Run(const std::stop_token& stop);
-  absl::Status Compete(const Client& client);
+  absl::Status TryAcquire(const Client& client);
   absl::Status Release() const;
-  void Announce();
+  void Notify();
 
   const Client client_;
   const Clock& clock_;
   const ElectorOptions options_;
-  bool announced_ = false;  // What on_change last heard.
+  bool notified_ = false;  // The last value passed to on_change.
 
   mutable std::mutex mutex_;
   Election election_;

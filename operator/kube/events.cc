@@ -13,7 +13,7 @@ namespace {
 // Kubernetes refuses an Event with a longer field.
 constexpr size_t kMaxNote = 1024;
 constexpr size_t kMaxWord = 128;
-// The server cuts the start of a generated name to this, but judges it before it does.
+// The server truncates a generateName to this length, but validates it before truncating.
 constexpr size_t kMaxNamePrefix = 57;
 
 // A note may quote any bytes, and JSON holds only UTF-8.
@@ -66,7 +66,7 @@ void EventRecorder::Record(const Event& event) {
 void EventRecorder::Run(const std::stop_token& stop) {
   ClientOptions options = client_.options();
   options.stop = stop;
-  // What a former leader did is still worth telling.
+  // A former leader may still report what it did.
   options.may_write = nullptr;
   const Client client = client_.With(options);
   while (const Object event = Next(stop)) {

@@ -12,7 +12,7 @@
 namespace quorate::kube {
 
 struct Event {
-  // The object that it is about. `kubectl describe` finds events by the UID.
+  // The object that the Event is about. `kubectl describe` finds Events by its UID.
   Kind kind;
   Key key;
   std::string uid;
@@ -23,8 +23,8 @@ struct Event {
   std::string note;    // For people. Cut to the 1 KiB that Kubernetes allows.
 };
 
-// Writes events.k8s.io/v1 Events from a thread of its own, as best it can: one that fails, or finds
-// the queue full, is logged and dropped. It needs only `create` on events.
+// Writes events.k8s.io/v1 Events from its own thread, on a best-effort basis. If a write fails or
+// the queue is full, the Event is logged and dropped. The recorder needs only `create` on events.
 class EventRecorder {
  public:
   static constexpr size_t kQueueLimit = 1000;
@@ -34,7 +34,7 @@ class EventRecorder {
   EventRecorder(const Client& client, const Clock& clock, std::string controller,
                 std::string instance);
 
-  // Returns at once. Any thread may call it.
+  // Does not block. Any thread may call it.
   void Record(const Event& event);
 
  private:

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include "operator/kube/inbox.h"
+#include "operator/kube/response_buffer.h"
 
 #define _TURN_OFF_PLATFORM_STRING
 #include <cpprest/http_client.h>
@@ -21,30 +21,31 @@ namespace {
 using web::http::http_response;
 using web::http::client::http_client;
 
-// The library would start 40, and close a socket on one while TLS uses it on another. A single one
-// is enough: it only moves bytes, and never runs our callers' code.
+// By default the library starts 40 threads, and can close a socket on one thread while TLS uses it
+// on another. One thread is enough: it only moves bytes, and never runs our callers' code.
 constexpr size_t kLibraryThreads = 1;
 
-// The library's default of 30 s without a byte would end quiet watches. Inbox keeps the time.
+// The library's default of 30 s without a byte would end quiet watches. ResponseBuffer enforces the
+// real timeout.
 constexpr std::chrono::hours kLibraryTimeout{1};
 
 // The stream that the library writes a response's body to.
 class BodySink final
     : public concurrency::streams::details::basic_producer_consumer_buffer<uint8_t> {
  public:
-  explicit BodySink(std::shared_ptr<Inbox> inbox)
-      : basic_producer_consumer_buffer(/*alloc_size=*/0), inbox_(std::move(inbox)) {}
+  explicit BodySink(std::shared_ptr<ResponseBuffer> buffer)
+      : basic_producer_consumer_buffer(/*alloc_size=*/0), buffer_(std::move(buffer)) {}
 
  private:
   pplx::task<size_t> _putn(const uint8_t* bytes, size_t count) override {
-    inbox_->PutBody({reinterpret_cast<const char*>(bytes), count});
+    buffer_->PutBody({reinterpret_cast<const char*>(bytes), count});
     return pplx::task_from_result(count);
   }
 
-  std::shared_ptr<Inbox> inbox_;
+  std::shared_ptr<ResponseBuffer> buffer_;
 };
 
-// Replaces the store, because the library has put the system's authorities into it.
+// Replaces OpenSSL's trust store, because the library has added the system's CAs to it.
 bool TrustOnly(const std::string& ca_file, SSL_CTX* context) {
   SSL_CTX_set_cert_store(context, X509_STORE_new());
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
@@ -56,7 +57,7 @@ bool TrustOnly(const std::string& ca_file, SSL_CTX* context) {
 std::shared_ptr<http_client> NewPool(const Config& config) {
   web::http::client::http_client_config settings;
   settings.set_timeout(kLibraryTimeout);
-  // A redirect would take the token along to any host.
+  // Following a redirect could send the token to any host.
   settings.set_max_redirects(0);
   // If the file has become unreadable, nothing is trusted and the handshake fails.
   settings.set_ssl_context_callback([ca_file = config.ca_file](boost::asio::ssl::context& context) {
@@ -66,32 +67,32 @@ std::shared_ptr<http_client> NewPool(const Config& config) {
 }
 
 web::http::http_request Translate(const HttpRequest& request, const std::string& token,
-                                  const std::shared_ptr<Inbox>& inbox) {
+                                  const std::shared_ptr<ResponseBuffer>& buffer) {
   web::http::http_request message(request.method);
   message.set_request_uri(request.target);
   message.headers().add("Authorization", "Bearer " + token);
   message.headers().add("Accept", "application/json");
   message.headers().add("User-Agent", "quorate-operator");
   if (!request.content_type.empty()) message.set_body(request.body, request.content_type);
-  const concurrency::streams::streambuf<uint8_t> sink(std::make_shared<BodySink>(inbox));
+  const concurrency::streams::streambuf<uint8_t> sink(std::make_shared<BodySink>(buffer));
   message.set_response_stream(sink.create_ostream());
   return message;
 }
 
-void Forward(const pplx::task<http_response>& head, const std::shared_ptr<Inbox>& inbox,
+void Forward(const pplx::task<http_response>& head, const std::shared_ptr<ResponseBuffer>& buffer,
              const std::string& server) {
-  head.then([inbox](const http_response& response) {
+  head.then([buffer](const http_response& response) {
         int seconds = 0;
         response.headers().match("Retry-After", seconds);
-        inbox->PutHead(response.status_code(), std::chrono::seconds(seconds));
+        buffer->PutHead(response.status_code(), std::chrono::seconds(seconds));
         return response.content_ready();
       })
-      .then([inbox, server](const pplx::task<http_response>& whole) {
+      .then([buffer, server](const pplx::task<http_response>& complete) {
         try {
-          whole.get();
-          inbox->PutEnd(absl::OkStatus());
+          complete.get();
+          buffer->PutEnd(absl::OkStatus());
         } catch (const std::exception& error) {
-          inbox->PutEnd(absl::UnavailableError(
+          buffer->PutEnd(absl::UnavailableError(
               fmt::format("the connection to {} failed: {}", server, error.what())));
         }
       });
@@ -110,17 +111,17 @@ class CpprestHttp final : public Http {
     const absl::StatusOr<std::string> token = ReadToken(config_);
     if (!token.ok()) return absl::UnauthenticatedError(token.status().message());
 
-    const auto inbox = std::make_shared<Inbox>();
+    const auto buffer = std::make_shared<ResponseBuffer>();
     const pplx::cancellation_token_source cancellation;
     try {
-      Forward(Pool()->request(Translate(request, *token, inbox), cancellation.get_token()), inbox,
+      Forward(Pool()->request(Translate(request, *token, buffer), cancellation.get_token()), buffer,
               config_.server);
     } catch (const std::exception& error) {
       return absl::UnavailableError(fmt::format("cannot send the request: {}", error.what()));
     }
-    absl::StatusOr<HttpResponse> response = inbox->Collect(request);
+    absl::StatusOr<HttpResponse> response = buffer->Collect(request);
     if (!response.ok()) Cancel(cancellation);
-    // What killed one connection has likely killed the idle ones, and each would cost a timeout.
+    // The idle connections have probably failed too, and each of them would cost a timeout.
     if (absl::IsUnavailable(response.status())) DropIdleConnections();
     return response;
   }
@@ -156,9 +157,9 @@ absl::StatusOr<std::shared_ptr<Http>> Connect(const Config& config) {
   }
   boost::asio::ssl::context trial(boost::asio::ssl::context::tls_client);
   if (!TrustOnly(config.ca_file, trial.native_handle())) {
-    return absl::FailedPreconditionError(fmt::format(
-        "cannot read a certificate from {}; it must hold the API server's authority in PEM",
-        config.ca_file));
+    return absl::FailedPreconditionError(
+        fmt::format("cannot read a certificate from {}; it must hold the API server's CA in PEM",
+                    config.ca_file));
   }
   QUORATE_RETURN_IF_ERROR(ReadToken(config).status());
   static std::once_flag once;

@@ -18,11 +18,11 @@ struct HttpRequest {
   std::string target;  // Path and query, percent-encoded.
   std::string content_type;
   std::string body;
-  // For the whole exchange. It is what ends a connection that died in silence.
+  // For the request and its entire response. This is how a silently dead connection is detected.
   Duration timeout{};
   std::stop_token stop;
-  // If set, the body of a 200 response goes here, line by line as it arrives, on the caller's
-  // thread. A line that the connection's end cut short is dropped. An error ends the exchange.
+  // If set, receives the body of a 200 response line by line as it arrives, on the caller's thread.
+  // An incomplete last line is dropped. Returning an error cancels the request.
   std::function<absl::Status(std::string_view)> on_line;
 };
 
@@ -37,9 +37,9 @@ class Http {
  public:
   virtual ~Http() = default;
 
-  // Blocks until the response has ended. Any HTTP code is a success. Otherwise the result is
-  // Unavailable, Cancelled by `stop`, or what `on_line` returned, and the server may or may not
-  // have acted. A request may arrive twice, if a kept connection closes without an answer.
+  // Blocks until the response is complete. Any HTTP code counts as success. Otherwise the result is
+  // Unavailable, Cancelled by `stop`, or the error of `on_line`, and the server may or may not have
+  // acted. A request may arrive twice if a keep-alive connection closes without a response.
   // Unauthenticated means that the token could not be read, and nothing was sent.
   virtual absl::StatusOr<HttpResponse> Send(const HttpRequest& request) = 0;
 };

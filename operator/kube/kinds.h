@@ -9,13 +9,13 @@ namespace quorate::kube {
 
 using Json = nlohmann::json;
 
-// The views must outlive every use: define a kind as a constant.
+// The strings are not copied, so define each kind as a constant.
 struct Kind {
   std::string_view api_version;  // "v1", or "GROUP/VERSION"
   std::string_view name;
   std::string_view plural;
   bool namespaced = true;
-  // Its CRD belongs to another product, and may be missing. There are then no such objects.
+  // The kind's CRD belongs to another product. If that CRD is not installed, lists are empty.
   bool add_on = false;
 };
 

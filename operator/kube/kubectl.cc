@@ -6,8 +6,8 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "operator/kube/inbox.h"
 #include "operator/kube/kinds.h"
+#include "operator/kube/response_buffer.h"
 
 namespace quorate::kube {
 namespace {
@@ -35,7 +35,7 @@ class SocketExchange {
 
   absl::StatusOr<HttpResponse> Run() {
     const CURLcode result = Transfer();
-    QUORATE_RETURN_IF_ERROR(refusal_);
+    QUORATE_RETURN_IF_ERROR(on_line_error_);
     if (request_.stop.stop_requested()) return absl::CancelledError("stopping");
     if (result != CURLE_OK) {
       return absl::UnavailableError(
@@ -67,14 +67,14 @@ class SocketExchange {
     auto& exchange = *static_cast<SocketExchange*>(self);
     exchange.body_.append(bytes, count);
     if (exchange.request_.on_line && exchange.Code() == 200) {
-      exchange.refusal_ = DeliverLines(exchange.body_, exchange.request_);
+      exchange.on_line_error_ = DeliverLines(exchange.body_, exchange.request_);
     }
-    return exchange.refusal_.ok() ? count : 0;
+    return exchange.on_line_error_.ok() ? count : 0;
   }
 
   // curl_easy_perform would take up to a second to notice a stop.
   CURLcode Transfer() {
-    constexpr int kLongestWaitMs = 60'000;
+    constexpr int kMaxWaitMs = 60'000;
     const std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi(curl_multi_init(),
                                                                       curl_multi_cleanup);
     const std::stop_callback wake(request_.stop, [&] { curl_multi_wakeup(multi.get()); });
@@ -82,7 +82,7 @@ class SocketExchange {
     int running = 0;
     while (!request_.stop.stop_requested() &&
            curl_multi_perform(multi.get(), &running) == CURLM_OK && running > 0) {
-      curl_multi_poll(multi.get(), nullptr, 0, kLongestWaitMs, nullptr);
+      curl_multi_poll(multi.get(), nullptr, 0, kMaxWaitMs, nullptr);
     }
     const CURLMsg* done = curl_multi_info_read(multi.get(), &running);
     const CURLcode result = done != nullptr ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
@@ -95,7 +95,7 @@ class SocketExchange {
                                                                        curl_slist_free_all};
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{curl_easy_init(), curl_easy_cleanup};
   std::string body_;
-  absl::Status refusal_;  // By on_line.
+  absl::Status on_line_error_;  // The error that on_line returned.
 };
 
 }  // namespace
@@ -126,8 +126,8 @@ absl::StatusOr<std::shared_ptr<KubectlProxy>> KubectlProxy::Start(const Kubectl&
   std::vector<std::string> command =
       kubectl.Command({"proxy", "--unix-socket=" + proxy->SocketPath(), "--append-server-path"});
   QUORATE_ASSIGN_OR_RETURN(proxy->process_,
-                           Process::Start(std::move(command), Process::Mode::kAttended));
-  // It prints a line once it listens.
+                           Process::Start(std::move(command), Process::Mode::kInteractive));
+  // kubectl prints a line once it is listening.
   QUORATE_RETURN_IF_ERROR(proxy->process_->FirstLine(Instant::max(), stop).status());
   return proxy;
 }

@@ -1,5 +1,6 @@
-// The API server, from outside a pod. kubectl itself reads the kubeconfig and proves who we are, so
-// whatever works with it works here: merged files, contexts, proxies and every kind of credential.
+// Access to the API server from outside a pod. kubectl itself reads the kubeconfig and
+// authenticates, so all that works with kubectl works here: merged files, contexts, proxies and
+// every kind of credential.
 #pragma once
 
 #include <memory>
@@ -18,24 +19,24 @@ struct Context {
 };
 
 struct Kubectl {
-  // kubectl's own, each as one word, such as "--context=prod".
+  // kubectl's flags, each as one argument, such as "--context=prod".
   std::vector<std::string> flags;
 
   std::vector<std::string> Command(const std::vector<std::string>& arguments) const;
   absl::StatusOr<Context> CurrentContext(const std::stop_token& stop) const;
 };
 
-// Sends requests through one `kubectl proxy`, so that a credential plugin runs once and not for
-// each. Its socket is in a folder that no other user can enter.
+// Sends requests through one `kubectl proxy`, so that a credential plugin runs only once. The
+// proxy's socket is in a folder that no other user can access.
 class KubectlProxy final : public Http {
  public:
-  // It does not contact the server yet. The calling thread must outlive the proxy.
+  // Does not contact the server yet. The calling thread must outlive the proxy.
   static absl::StatusOr<std::shared_ptr<KubectlProxy>> Start(const Kubectl& kubectl,
                                                              const std::stop_token& stop);
 
   absl::StatusOr<HttpResponse> Send(const HttpRequest& request) override;
 
-  // For the thread that started it.
+  // Call it only from the thread that started the proxy.
   bool IsRunning() { return !process_->ExitCode(); }
 
  private:

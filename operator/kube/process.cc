@@ -14,7 +14,7 @@
 namespace quorate::kube {
 namespace {
 
-constexpr Duration kLookAgain = std::chrono::milliseconds(10);
+constexpr Duration kPollInterval = std::chrono::milliseconds(10);
 constexpr int kKilledBySignal = 128;
 
 std::vector<std::string> EnvironmentWith(const Process::Variables& changes) {
@@ -47,7 +47,7 @@ absl::Status CannotRun(const std::string& name, int error) {
 absl::StatusOr<std::unique_ptr<Process>> Process::Start(std::vector<std::string> command, Mode mode,
                                                         const Variables& variables) {
   std::unique_ptr<Process> process(new Process(command.front(), mode));
-  // The child of a process with threads may not allocate.
+  // Prepare everything before the fork: the child of a multithreaded process must not allocate.
   std::vector<std::string> environment = EnvironmentWith(variables);
   const std::vector<char*> argv = PointersTo(command);
   const std::vector<char*> envp = PointersTo(environment);
@@ -75,7 +75,7 @@ void Process::PrepareChild(pid_t parent) const {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() != parent) _exit(1);
   if (mode_ != Mode::kForeground) dup2(output_.descriptor(), STDOUT_FILENO);
-  if (mode_ == Mode::kAttended) std::signal(SIGINT, SIG_IGN);
+  if (mode_ == Mode::kInteractive) std::signal(SIGINT, SIG_IGN);
   if (mode_ == Mode::kBackground) {
     setpgid(0, 0);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -91,13 +91,13 @@ absl::StatusOr<std::string> Process::Run(std::vector<std::string> command,
                                          const std::stop_token& stop) {
   QUORATE_ASSIGN_OR_RETURN(const auto process, Start(std::move(command), Mode::kBackground));
   QUORATE_ASSIGN_OR_RETURN(const int code, process->Wait(stop));
-  if (code != 0) return process->LastWords();
+  if (code != 0) return process->ExitError();
   return process->output_.Read();
 }
 
 Process::~Process() {
   if (pid_ < 0 || ExitCode()) return;
-  // Only the user's own program has anything to tidy up.
+  // Only a foreground program, which the user asked for, needs time to clean up.
   kill(mode_ == Mode::kBackground ? -pid_ : pid_, mode_ == Mode::kForeground ? SIGTERM : SIGKILL);
   waitpid(pid_, nullptr, 0);
 }
@@ -113,7 +113,7 @@ std::optional<int> Process::ExitCode() {
 absl::StatusOr<int> Process::Wait(const std::stop_token& stop) {
   while (!ExitCode()) {
     if (stop.stop_requested()) return absl::CancelledError("stopping");
-    Sleep(kLookAgain, stop);
+    Sleep(kPollInterval, stop);
   }
   return *exit_code_;
 }
@@ -123,16 +123,17 @@ absl::StatusOr<std::string> Process::FirstLine(Instant deadline, const std::stop
     const std::string text = output_.Read();
     if (const size_t end = text.find('\n'); end != text.npos) return text.substr(0, end);
     if (stop.stop_requested()) return absl::CancelledError("stopping");
-    if (SystemClock().Now() >= deadline) return absl::DeadlineExceededError(name_ + " is silent");
-    Sleep(kLookAgain, stop);
+    if (SystemClock().Now() >= deadline)
+      return absl::DeadlineExceededError(name_ + " printed nothing in time");
+    Sleep(kPollInterval, stop);
   }
-  return LastWords();
+  return ExitError();
 }
 
-absl::Status Process::LastWords() const {
+absl::Status Process::ExitError() const {
   const std::string errors(absl::StripAsciiWhitespace(errors_.Read()));
   if (errors.empty()) {
-    return absl::UnavailableError(fmt::format("{} ended with status {}", name_, *exit_code_));
+    return absl::UnavailableError(fmt::format("{} exited with code {}", name_, *exit_code_));
   }
   return absl::UnavailableError(
       fmt::format("{}: {}", name_, errors.substr(errors.rfind('\n') + 1)));

@@ -11,20 +11,21 @@
 
 #include "member/common/base/clock.h"
 #include "member/common/base/status.h"
-#include "operator/kube/scratch.h"
+#include "operator/kube/temp_files.h"
 
 namespace quorate::kube {
 
-// Another program, found on PATH and run with no shell. It ends with this object, or with the
-// thread that started it. Use it from one thread.
+// A child process, found on PATH and run without a shell. It is killed when this object is
+// destroyed, or when the thread that started it ends. Use it from one thread.
 class Process {
  public:
   enum class Mode {
-    // It has our terminal and our streams.
+    // The child shares our terminal and our standard streams.
     kForeground,
-    // Its output is kept, but it can ask the user, as a credential plugin may. It ignores Ctrl-C.
-    kAttended,
-    // Its output and its errors are kept, and it has no part in the terminal.
+    // The child's output is captured, but it can prompt the user, as a credential plugin may. It
+    // ignores Ctrl-C.
+    kInteractive,
+    // The child's output and errors are captured, and it does not use the terminal.
     kBackground,
   };
 
@@ -34,26 +35,27 @@ class Process {
   static absl::StatusOr<std::unique_ptr<Process>> Start(std::vector<std::string> command, Mode mode,
                                                         const Variables& variables = {});
 
-  // Runs it in the background to its end, and returns its output.
+  // Runs the command in the background, waits for it to exit, and returns its output.
   static absl::StatusOr<std::string> Run(std::vector<std::string> command,
                                          const std::stop_token& stop);
 
   ~Process();
 
-  // Nothing while it runs. As in a shell, death by a signal is 128 and the signal's number.
+  // Empty while the child runs. As in a shell, death by a signal gives 128 plus the signal's
+  // number.
   std::optional<int> ExitCode();
 
   absl::StatusOr<int> Wait(const std::stop_token& stop);
 
-  // Waits for the first line of its output. Fails with its last words if it has ended, or with
-  // DeadlineExceeded.
+  // Waits for the first line of output, or fails with DeadlineExceeded. If the child has exited,
+  // fails with its last line of stderr.
   absl::StatusOr<std::string> FirstLine(Instant deadline, const std::stop_token& stop);
 
  private:
   Process(std::string name, Mode mode) : name_(std::move(name)), mode_(mode) {}
 
   void PrepareChild(pid_t parent) const;
-  absl::Status LastWords() const;
+  absl::Status ExitError() const;
 
   const std::string name_;
   const Mode mode_;

@@ -1,4 +1,4 @@
-// The half of pki.h that reads and judges certificates.
+// The functions of pki.h that parse and verify certificates.
 #include <openssl/err.h>
 
 #include "operator/pki/pki.h"
@@ -18,7 +18,7 @@ absl::Status VerifyFor(int purpose, const std::vector<Certificate>& chain, X509_
   X509_STORE_CTX_init(context.get(), trusted, certificate, untrusted.get());
   X509_STORE_CTX_set_purpose(context.get(), purpose);
   X509_STORE_CTX_set_time(context.get(), 0, std::chrono::system_clock::to_time_t(now));
-  // An authority need not be a root.
+  // A trusted CA may be an intermediate CA.
   X509_STORE_CTX_set_flags(context.get(), X509_V_FLAG_PARTIAL_CHAIN);
   if (X509_verify_cert(context.get()) == 1) return absl::OkStatus();
   ERR_clear_error();
@@ -41,7 +41,7 @@ std::optional<std::string> AsAddress(const std::string& text) {
   return AddressOf(bytes.get());
 }
 
-absl::StatusOr<std::string> Tidy(std::string_view pem) {
+absl::StatusOr<std::string> NormalizePem(std::string_view pem) {
   QUORATE_ASSIGN_OR_RETURN(const auto certificates, ReadCertificates(pem));
   std::string text;
   for (const Certificate& each : certificates) text += WriteCertificate(each.get());

@@ -1,4 +1,4 @@
-// The half of pki.h that makes certificates.
+// The functions of pki.h that create certificates.
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <openssl/ec.h>
@@ -60,7 +60,8 @@ void SetTime(ASN1_TIME* field, sys_seconds time) {
 }
 
 // A new key, and a certificate for it that still lacks its extensions and signature.
-absl::StatusOr<Identity> Draft(std::string_view common_name, WallTime now, Duration lifetime) {
+absl::StatusOr<Identity> NewUnsigned(std::string_view common_name, WallTime now,
+                                     Duration lifetime) {
   if (lifetime < seconds(1)) {
     return absl::InvalidArgumentError("a certificate's lifetime must be a second or more");
   }
@@ -128,7 +129,7 @@ absl::Status CheckCanSign(const CertificateInfo& ca, WallTime now) {
   }
   if (ca.not_after <= floor<seconds>(now)) {
     return absl::InvalidArgumentError(
-        fmt::format("the authority \"{}\" has expired; replace it", ca.common_name));
+        fmt::format("the CA \"{}\" has expired; replace it", ca.common_name));
   }
   return absl::OkStatus();
 }
@@ -137,8 +138,8 @@ absl::StatusOr<KeyPair> Sign(const Identity& draft, const Identity& signer) {
   X509* certificate = draft.certificate.get();
   Must(X509_set_issuer_name(certificate, X509_get_subject_name(signer.certificate.get())) == 1);
   if (X509_sign(certificate, signer.key.get(), EVP_sha256()) <= 0) {
-    return absl::InvalidArgumentError(fmt::format(
-        "cannot sign with the authority's key ({}); give an ECDSA or RSA key", TakeError()));
+    return absl::InvalidArgumentError(
+        fmt::format("cannot sign with the CA's key ({}); give an ECDSA or RSA key", TakeError()));
   }
   return WriteIdentity(draft);
 }
@@ -159,7 +160,7 @@ std::string FitCommonName(std::string_view name) {
 }
 
 absl::StatusOr<KeyPair> NewCa(std::string_view common_name, WallTime now, Duration lifetime) {
-  QUORATE_ASSIGN_OR_RETURN(const Identity draft, Draft(common_name, now, lifetime));
+  QUORATE_ASSIGN_OR_RETURN(const Identity draft, NewUnsigned(common_name, now, lifetime));
   X509* self = draft.certificate.get();
   AddExtension(self, self, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
   AddExtension(self, self, NID_key_usage, "critical,keyCertSign,cRLSign");
@@ -173,7 +174,8 @@ absl::StatusOr<KeyPair> Issue(const KeyPair& ca, const LeafRequest& request, Wal
   const CertificateInfo issuer_info = InfoOf(issuer);
   QUORATE_RETURN_IF_ERROR(CheckCanSign(issuer_info, now));
 
-  QUORATE_ASSIGN_OR_RETURN(const Identity draft, Draft(request.common_name, now, request.lifetime));
+  QUORATE_ASSIGN_OR_RETURN(const Identity draft,
+                           NewUnsigned(request.common_name, now, request.lifetime));
   X509* leaf = draft.certificate.get();
   if (ASN1_TIME_compare(X509_get0_notAfter(leaf), X509_get0_notAfter(issuer)) > 0) {
     SetTime(X509_getm_notAfter(leaf), issuer_info.not_after);

@@ -1,4 +1,4 @@
-// OpenSSL's objects with owners, and their PEM form. For this folder only.
+// Smart pointers for OpenSSL's objects, and conversion to and from PEM. For this folder only.
 #pragma once
 
 #include <openssl/x509v3.h>
@@ -14,12 +14,12 @@
 namespace quorate::pki {
 
 template <auto Free>
-struct Freer {
+struct Deleter {
   void operator()(auto* object) const { Free(object); }
 };
 
 template <typename T, auto Free>
-using Owned = std::unique_ptr<T, Freer<Free>>;
+using Owned = std::unique_ptr<T, Deleter<Free>>;
 
 using Certificate = Owned<X509, X509_free>;
 using PrivateKey = Owned<EVP_PKEY, EVP_PKEY_free>;
@@ -30,11 +30,11 @@ struct Identity {
   PrivateKey key;
 };
 
-// The reason for this thread's latest failure. It empties the thread's error queue, whose
-// leftovers would make a later TLS call on the thread look failed.
+// Returns the reason for this thread's latest OpenSSL error, and clears the thread's error queue.
+// Errors left in the queue would make a later TLS call on the thread appear to fail.
 std::string TakeError();
 
-// At least one.
+// Fails if `pem` has no certificate.
 absl::StatusOr<std::vector<Certificate>> ReadCertificates(std::string_view pem);
 
 // The first certificate, and the key, which must be that certificate's.

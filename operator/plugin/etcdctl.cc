@@ -5,16 +5,17 @@
 #include <algorithm>
 
 #include "operator/model/names.h"
-#include "operator/plugin/proposals.h"
+#include "operator/plugin/requests.h"
 #include "operator/plugin/tunnel.h"
 #include "operator/reconcile/sources.h"
 
 namespace quorate::plugin {
 namespace {
 
-// One, because `snapshot save` takes no more: the leader, or else the best that there is.
+// The leader, or else the best other member. Only one member, because `snapshot save` accepts only
+// one endpoint.
 absl::StatusOr<std::string> DefaultMember(const Session& session, const Json& resource) {
-  QUORATE_ASSIGN_OR_RETURN(const Json pods, session.Parts(kube::kPod));
+  QUORATE_ASSIGN_OR_RETURN(const Json pods, session.ClusterObjects(kube::kPod));
   std::string best;
   std::tuple<bool, bool, bool> best_rank;
   for (const Json& pod : pods) {
@@ -51,20 +52,22 @@ absl::StatusOr<std::string> Endpoints(std::vector<Tunnel>& tunnels, bool tls, Du
   const Instant deadline = SystemClock().Now() + timeout;
   std::vector<std::string> urls;
   for (Tunnel& tunnel : tunnels) {
-    const absl::StatusOr<client::Endpoint> entrance = tunnel.Entrance(deadline, stop);
-    if (!entrance.ok()) {
-      return absl::Status(entrance.status().code(),
+    const absl::StatusOr<client::Endpoint> endpoint = tunnel.LocalEndpoint(deadline, stop);
+    if (!endpoint.ok()) {
+      return absl::Status(endpoint.status().code(),
                           fmt::format("cannot reach a member: {}; choose another with --member",
-                                      Message(entrance.status())));
+                                      Message(endpoint.status())));
     }
     urls.push_back(
-        fmt::format("{}://{}:{}", tls ? "https" : "http", entrance->address, entrance->port));
+        fmt::format("{}://{}:{}", tls ? "https" : "http", endpoint->address, endpoint->port));
   }
   return fmt::to_string(fmt::join(urls, ","));
 }
 
-// etcdctl refuses a variable and a flag for the same setting, and the user's flag is to win.
-void YieldToFlags(const std::vector<std::string>& arguments, kube::Process::Variables& variables) {
+// etcdctl refuses a variable and a flag for the same setting, so drop ours if the user passes the
+// flag.
+void UnsetOverridden(const std::vector<std::string>& arguments,
+                     kube::Process::Variables& variables) {
   const auto has = [&](const std::string& flag) {
     return std::ranges::any_of(arguments, [&](const std::string& argument) {
       return argument == flag || argument.starts_with(flag + "=");
@@ -87,7 +90,7 @@ absl::StatusOr<int> RunEtcdctl(const Session& session, const Options& options) {
                            OpenTunnels(session, resource, options.endpoint_members));
   const bool tls = At(resource, "/spec/tls/enabled") != false;
 
-  // What the user's shell holds for some other cluster must not reach this one.
+  // Unset the user's own variables, which may be meant for another cluster.
   kube::Process::Variables variables;
   for (const char* name : {"API", "CACERT", "CERT", "KEY", "USER", "PASSWORD", "DISCOVERY_SRV",
                            "INSECURE_SKIP_TLS_VERIFY"}) {
@@ -99,13 +102,13 @@ absl::StatusOr<int> RunEtcdctl(const Session& session, const Options& options) {
   const kube::MemoryFile certificate(secret["tls.crt"]);
   const kube::MemoryFile key(secret["tls.key"]);
   if (tls && !TextAt(resource, "/spec/tls/serverSecretName").empty()) {
-    // The owner's certificate need not cover loopback, and etcdctl can check no other name. The
-    // API server has already vouched for the tunnel's far end.
+    // A user-supplied certificate may not cover loopback, and etcdctl cannot check another name.
+    // The API server already guarantees which pod the tunnel leads to.
     variables["ETCDCTL_INSECURE_SKIP_TLS_VERIFY"] = "true";
   } else if (tls) {
     variables["ETCDCTL_CACERT"] = ca.path();
   }
-  // A certificate names its user without a login, which would need a quorum.
+  // A client certificate authenticates without a login, which would need a quorum.
   if (tls && !secret["tls.crt"].empty()) {
     variables["ETCDCTL_CERT"] = certificate.path();
     variables["ETCDCTL_KEY"] = key.path();
@@ -113,7 +116,7 @@ absl::StatusOr<int> RunEtcdctl(const Session& session, const Options& options) {
     variables["ETCDCTL_USER"] = secret["username"];
     variables["ETCDCTL_PASSWORD"] = secret["password"];
   }
-  YieldToFlags(options.etcdctl_arguments, variables);
+  UnsetOverridden(options.etcdctl_arguments, variables);
 
   std::vector<std::string> command = options.etcdctl_arguments;
   command.insert(command.begin(), "etcdctl");

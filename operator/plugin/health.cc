@@ -18,20 +18,21 @@ bool IsInService(const InspectResponse& view) {
 }
 
 // The operator may have died in a restore, before it wrote the new id.
-std::string CurrentClusterId(const Sight& sight) {
-  std::string reported = TextAt(sight.resource, "/status/clusterID");
+std::string CurrentClusterId(const Inspection& inspection) {
+  std::string reported = TextAt(inspection.resource, "/status/clusterID");
   std::string other;
-  for (const auto& [name, member] : sight.members) {
-    if (!member.answer.ok() || !IsInService(*member.answer)) continue;
-    const std::string id = model::Hex(member.answer->cluster_id());
+  for (const auto& [name, member] : inspection.members) {
+    if (!member.response.ok() || !IsInService(*member.response)) continue;
+    const std::string id = model::Hex(member.response->cluster_id());
     if (id == reported) return reported;
-    if (other.empty() || Leads(*member.answer)) other = id;
+    if (other.empty() || Leads(*member.response)) other = id;
   }
   return other.empty() ? reported : other;
 }
 
-// The member that knows best. A deposed leader may not know it yet, so the highest term counts.
-const InspectResponse* BestInformed(const Views& views) {
+// The most up-to-date view. A deposed leader may still think that it leads, so the highest term
+// wins.
+const InspectResponse* NewestView(const Views& views) {
   const auto best = std::ranges::max_element(views, {}, [](const InspectResponse* view) {
     return std::tuple(IsInService(*view), view->term(), Leads(*view), view->leader() != 0,
                       view->configuration().index());
@@ -40,10 +41,11 @@ const InspectResponse* BestInformed(const Views& views) {
 }
 
 // Empty if the voter is healthy.
-std::string TroubleOf(const api::Member& voter, const Sight& sight, const InspectResponse& best) {
-  const auto found = sight.members.find(voter.name());
-  if (found == sight.members.end() || !found->second.answer.ok()) return "does not answer";
-  const InspectResponse& view = *found->second.answer;
+std::string UnhealthyReason(const api::Member& voter, const Inspection& inspection,
+                            const InspectResponse& best) {
+  const auto found = inspection.members.find(voter.name());
+  if (found == inspection.members.end() || !found->second.response.ok()) return "does not answer";
+  const InspectResponse& view = *found->second.response;
   if (view.state() != InspectResponse::SERVING) {
     return "is " + absl::AsciiStrToLower(InspectResponse::State_Name(view.state()));
   }
@@ -52,21 +54,21 @@ std::string TroubleOf(const api::Member& voter, const Sight& sight, const Inspec
   }
   if (view.stalled_ms() != 0) return "is stalled";
   if (std::ranges::count(best.corrupt(), voter.id()) > 0) return "is corrupt";
-  const bool unheard = std::ranges::any_of(best.peers(), [&](const InspectResponse::Peer& peer) {
+  const bool inactive = std::ranges::any_of(best.peers(), [&](const InspectResponse::Peer& peer) {
     return peer.id() == voter.id() && !peer.active();
   });
-  return view.leader() == 0 || view.leader() != best.leader() || unheard ? "has no leader" : "";
+  return view.leader() == 0 || view.leader() != best.leader() || inactive ? "has no leader" : "";
 }
 
-void JudgeMembers(const Sight& sight, const InspectResponse& best, Health& health) {
+void CheckMembers(const Inspection& inspection, const InspectResponse& best, Health& health) {
   for (const api::Member& member : best.configuration().members()) {
     if (member.role() != api::Member::VOTER) continue;
     ++health.voters;
-    const std::string trouble = TroubleOf(member, sight, best);
-    if (trouble.empty()) {
+    const std::string unhealthy_reason = UnhealthyReason(member, inspection, best);
+    if (unhealthy_reason.empty()) {
       ++health.healthy_voters;
     } else {
-      health.reasons.push_back(fmt::format("{} {}", NameIn(best, member.id()), trouble));
+      health.reasons.push_back(fmt::format("{} {}", NameIn(best, member.id()), unhealthy_reason));
     }
   }
   if (!best.no_space().empty()) health.reasons.emplace_back("NOSPACE is raised");
@@ -74,30 +76,31 @@ void JudgeMembers(const Sight& sight, const InspectResponse& best, Health& healt
   if (!best.read_only().empty()) {
     health.reasons.push_back("the cluster is read-only: " + best.read_only());
   }
-  const Json& wanted = At(sight.resource, "/spec/replicas");
+  const Json& wanted = At(inspection.resource, "/spec/replicas");
   if (wanted.is_number() && wanted > health.voters) {
     health.reasons.push_back(fmt::format("spec.replicas is {}", wanted.dump()));
   }
   if (!IsInService(best) || best.leader() == 0) {
-    health.verdict = Verdict::kNoQuorum;
+    health.level = HealthLevel::kNoQuorum;
   } else {
-    health.verdict = health.reasons.empty() ? Verdict::kHealthy : Verdict::kDegraded;
+    health.level = health.reasons.empty() ? HealthLevel::kHealthy : HealthLevel::kDegraded;
   }
 }
 
-// For when no member that answers has a log of this cluster.
-Verdict VerdictWithoutViews(const Sight& sight, std::vector<std::string>& reasons) {
-  const bool answered =
-      std::ranges::any_of(sight.members, [](const auto& each) { return each.second.answer.ok(); });
-  if (!answered && At(sight.resource, "/spec/hibernated") == true) return Verdict::kHibernated;
+// The level when no responding member has a log of this cluster.
+HealthLevel LevelWithoutViews(const Inspection& inspection, std::vector<std::string>& reasons) {
+  const bool answered = std::ranges::any_of(
+      inspection.members, [](const auto& each) { return each.second.response.ok(); });
+  if (!answered && At(inspection.resource, "/spec/hibernated") == true)
+    return HealthLevel::kHibernated;
   reasons.emplace_back(answered ? "no member that answers is in service" : "no member answers");
-  return answered ? Verdict::kNoQuorum : Verdict::kUnknown;
+  return answered ? HealthLevel::kNoQuorum : HealthLevel::kUnknown;
 }
 
 bool Contradicts(const Health& health, const Json& status) {
-  if (!status.contains("phase") || health.verdict == Verdict::kUnknown) return false;
+  if (!status.contains("phase") || health.level == HealthLevel::kUnknown) return false;
   const std::string phase = TextAt(status, "/phase");
-  if (phase == "Healthy" && health.verdict != Verdict::kHealthy) return true;
+  if (phase == "Healthy" && health.level != HealthLevel::kHealthy) return true;
   if (!health.has_quorum()) return status.value("readyReplicas", 0) > 0;
   const std::string leader = TextAt(status, "/leader");
   return phase == "QuorumLost" || TextAt(status, "/clusterID") != health.cluster_id ||
@@ -111,11 +114,11 @@ bool Leads(const InspectResponse& view) {
   return view.state() == InspectResponse::SERVING && view.leader() == view.member_id();
 }
 
-Views ViewsOf(const Sight& sight, const std::string& cluster_id) {
+Views ViewsOf(const Inspection& inspection, const std::string& cluster_id) {
   Views views;
-  for (const auto& [name, member] : sight.members) {
-    if (member.answer.ok() && model::Hex(member.answer->cluster_id()) == cluster_id) {
-      views.push_back(&*member.answer);
+  for (const auto& [name, member] : inspection.members) {
+    if (member.response.ok() && model::Hex(member.response->cluster_id()) == cluster_id) {
+      views.push_back(&*member.response);
     }
   }
   return views;
@@ -128,22 +131,22 @@ std::string NameIn(const InspectResponse& view, uint64_t id) {
   return model::Hex(id);
 }
 
-Health HealthOf(const Sight& sight) {
-  Health health{.cluster_id = CurrentClusterId(sight)};
-  const InspectResponse* best = BestInformed(ViewsOf(sight, health.cluster_id));
+Health HealthOf(const Inspection& inspection) {
+  Health health{.cluster_id = CurrentClusterId(inspection)};
+  const InspectResponse* best = NewestView(ViewsOf(inspection, health.cluster_id));
   if (best == nullptr || best->configuration().members().empty()) {
-    health.verdict = VerdictWithoutViews(sight, health.reasons);
+    health.level = LevelWithoutViews(inspection, health.reasons);
   } else {
     if (Leads(*best)) health.leader = best;
-    JudgeMembers(sight, *best, health);
+    CheckMembers(inspection, *best, health);
   }
-  health.status_is_stale = Contradicts(health, At(sight.resource, "/status"));
+  health.status_is_stale = Contradicts(health, At(inspection.resource, "/status"));
   return health;
 }
 
-const char* Name(Verdict verdict) {
+const char* Name(HealthLevel level) {
   constexpr const char* kNames[] = {"Healthy", "Degraded", "NoQuorum", "Hibernated", "Unknown"};
-  return kNames[static_cast<int>(verdict)];
+  return kNames[static_cast<int>(level)];
 }
 
 }  // namespace quorate::plugin

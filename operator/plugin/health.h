@@ -1,5 +1,5 @@
-// How a cluster is, by what its members have just said. The resource's status is no evidence: an
-// operator that is down leaves it as it was. No I/O.
+// A cluster's health, computed from what its members have just reported. The resource's status is
+// not trusted, because it stays unchanged while the operator is down. No I/O.
 #pragma once
 
 #include <string>
@@ -9,27 +9,29 @@
 
 namespace quorate::plugin {
 
-enum class Verdict {
+enum class HealthLevel {
   kHealthy,
-  // It has a leader, and something is wrong.
+  // The cluster has a leader, but something is wrong.
   kDegraded,
-  // Members answer, and none of them has a leader.
+  // Members respond, but none of them has a leader.
   kNoQuorum,
-  // No member answers, and none is meant to.
+  // No member responds, and spec.hibernated is true.
   kHibernated,
-  // No member answers.
+  // No member responds.
   kUnknown,
 };
 
 struct Health {
-  bool has_quorum() const { return verdict == Verdict::kHealthy || verdict == Verdict::kDegraded; }
+  bool has_quorum() const {
+    return level == HealthLevel::kHealthy || level == HealthLevel::kDegraded;
+  }
 
-  Verdict verdict = Verdict::kUnknown;
-  // Why it is not healthy.
+  HealthLevel level = HealthLevel::kUnknown;
+  // Why the cluster is not healthy.
   std::vector<std::string> reasons;
-  // That of the members which are in service, or else the one in the status.
+  // The cluster id of the members that are in service, or else the id in the status.
   std::string cluster_id;
-  // The answer of the member that leads, within the Sight. Null if it gave none.
+  // The leader's response, which points into the Inspection. Null if no leader responded.
   const admin::v1::InspectResponse* leader = nullptr;
   int voters = 0;
   int healthy_voters = 0;
@@ -37,14 +39,15 @@ struct Health {
   bool status_is_stale = false;
 };
 
-Health HealthOf(const Sight& sight);
+Health HealthOf(const Inspection& inspection);
 
-const char* Name(Verdict verdict);
+const char* Name(HealthLevel level);
 
 bool Leads(const admin::v1::InspectResponse& view);
 
-// A fenced member of an earlier cluster id has a log of its own, so each id is judged apart.
-std::vector<const admin::v1::InspectResponse*> ViewsOf(const Sight& sight,
+// The responses of the members with this cluster id. A fenced member of an earlier cluster id has a
+// different log, so views are compared only within one id.
+std::vector<const admin::v1::InspectResponse*> ViewsOf(const Inspection& inspection,
                                                        const std::string& cluster_id);
 
 // A member's name by the configuration in `view`, or else its id.

@@ -34,7 +34,7 @@ Json RequestedEntry(const std::string& kind, const Json& resource) {
   return entry;
 }
 
-// The operator's own record of a request repeats the request's steps, and names it in its reason.
+// The operator's own record of a QuorateOperation repeats its steps, and names it in the reason.
 bool IsShownByRequest(const Json& operation, const Json& requests) {
   const std::string reason = TextAt(operation, "/reason") + " ";
   return std::ranges::any_of(requests, [&](const Json& request) {
@@ -84,14 +84,14 @@ std::string StepText(const Json& step) {
   if (step.contains("message")) return TextAt(step, "/message");
   std::string text = TextAt(step, "/action") + " " + TextAt(step, "/member");
   if (step.value("configIndex", uint64_t{0}) != 0)
-    text += " at index " + Shown(step, "/configIndex");
-  const std::string witnesses = Shown(step, "/confirmedBy");
-  return witnesses.empty() ? text : text + ", confirmed by " + witnesses;
+    text += " at index " + FormatField(step, "/configIndex");
+  const std::string confirmed_by = FormatField(step, "/confirmedBy");
+  return confirmed_by.empty() ? text : text + ", confirmed by " + confirmed_by;
 }
 
 std::string SnapshotText(const Json& status) {
-  return fmt::format("revision {}, {}, at {}", Shown(status, "/revision"),
-                     Bytes(status.value("size", uint64_t{0})), TextAt(status, "/location"));
+  return fmt::format("revision {}, {}, at {}", FormatField(status, "/revision"),
+                     FormatBytes(status.value("size", uint64_t{0})), TextAt(status, "/location"));
 }
 
 }  // namespace quorate::plugin

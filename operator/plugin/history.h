@@ -13,13 +13,13 @@ Json HistoryJson(const Json& resource, const Json& operations, const Json& backu
 
 std::string HistoryText(const Json& history);
 
-// Of a QuorateOperation or a QuorateBackup: it failed without changing anything.
+// Whether a QuorateOperation or a QuorateBackup failed without changing anything.
 bool WasRefused(const Json& resource);
 
 // One step of either kind of operation, on one line.
 std::string StepText(const Json& step);
 
-// What the status of a QuorateBackup that succeeded says of its snapshot.
+// Describes the snapshot of a QuorateBackup that succeeded.
 std::string SnapshotText(const Json& status);
 
 }  // namespace quorate::plugin

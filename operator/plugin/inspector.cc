@@ -13,7 +13,7 @@
 namespace quorate::plugin {
 namespace {
 
-// Each new try starts a kubectl.
+// Each retry starts a kubectl process.
 constexpr Duration kPauseAfterFailure = std::chrono::seconds(3);
 
 // OK unless the pod's status shows that no member runs in it.
@@ -33,11 +33,11 @@ absl::Status CheckRunning(const Json& pod) {
 
 }  // namespace
 
-// The way to one pod. Each of a look's four steps is taken on all lines before the next, so that
-// the members wait together and answer for the same moment.
-class Inspector::Line {
+// The tunnel and connection to one member. An inspection runs each of the four steps on all members
+// before the next step. So the waits overlap, and the responses describe the same moment.
+class Inspector::MemberLink {
  public:
-  Line(Inspector& owner, std::string member) : owner_(owner), member_(std::move(member)) {}
+  MemberLink(Inspector& owner, std::string member) : owner_(owner), member_(std::move(member)) {}
 
   void Open() {
     if (tunnel_ || SystemClock().Now() < retry_at_) return;
@@ -46,38 +46,38 @@ class Inspector::Line {
 
   void Connect() {
     if (!tunnel_ || connection_) return;
-    absl::StatusOr<client::Endpoint> entrance =
-        tunnel_->Entrance(trouble_.ok() ? open_by_ : Instant(), owner_.session_.stop);
-    if (absl::IsDeadlineExceeded(entrance.status()) && SystemClock().Now() < open_by_) return;
-    if (!entrance.ok()) return Fail(entrance.status());
-    entrance->name = certified_name_;
-    connection_.emplace(owner_.dispatcher_, *entrance, credentials_);
+    absl::StatusOr<client::Endpoint> endpoint =
+        tunnel_->LocalEndpoint(last_error_.ok() ? open_by_ : Instant(), owner_.session_.stop);
+    if (absl::IsDeadlineExceeded(endpoint.status()) && SystemClock().Now() < open_by_) return;
+    if (!endpoint.ok()) return Fail(endpoint.status());
+    endpoint->name = server_name_;
+    connection_.emplace(owner_.dispatcher_, *endpoint, credentials_);
   }
 
-  void Ask() {
+  void SendRequest() {
     if (!connection_ || reply_.valid()) return;
-    std::promise<Answer> promise;
+    std::promise<InspectResult> promise;
     reply_ = promise.get_future();
     connection_->Start(client::kInspect, {}, owner_.timeout_,
-                       [promise = std::move(promise)](Answer reply) mutable {
+                       [promise = std::move(promise)](InspectResult reply) mutable {
                          promise.set_value(std::move(reply));
                        });
   }
 
-  Answer Hear() {
-    if (!reply_.valid()) return trouble_;
+  InspectResult AwaitResponse() {
+    if (!reply_.valid()) return last_error_;
     while (reply_.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
       if (owner_.session_.stop.stop_requested()) return absl::CancelledError("stopping");
-      if (!trouble_.ok()) return trouble_;
+      if (!last_error_.ok()) return last_error_;
     }
-    Answer reply = reply_.get();
+    InspectResult reply = reply_.get();
     if (reply.ok()) {
-      trouble_ = absl::OkStatus();
+      last_error_ = absl::OkStatus();
       return reply;
     }
     Fail(absl::UnavailableError(
         fmt::format("no answer through the port-forward to its pod: {}", Message(reply.status()))));
-    return trouble_;
+    return last_error_;
   }
 
  private:
@@ -91,15 +91,16 @@ class Inspector::Line {
     if (!info.ok() || info->dns_names.empty()) {
       return absl::FailedPreconditionError(fmt::format("Secret {} has no peer certificate", name));
     }
-    certified_name_ = info->dns_names.front();
+    server_name_ = info->dns_names.front();
     QUORATE_ASSIGN_OR_RETURN(tunnel_, Tunnel::Open(owner_.session_, member_, model::kAdminPort));
     open_by_ = SystemClock().Now() + owner_.timeout_;
     return absl::OkStatus();
   }
 
-  // A tunnel can die in silence, and certificates change, so the next try starts afresh.
+  // A tunnel can die silently, and certificates change, so the next attempt starts from the
+  // beginning.
   void Fail(absl::Status cause) {
-    trouble_ = std::move(cause);
+    last_error_ = std::move(cause);
     connection_.reset();
     tunnel_.reset();
     retry_at_ = SystemClock().Now() + kPauseAfterFailure;
@@ -108,12 +109,12 @@ class Inspector::Line {
   Inspector& owner_;
   const std::string member_;
   client::Credentials credentials_;
-  std::string certified_name_;
+  std::string server_name_;
   std::optional<Tunnel> tunnel_;
   Instant open_by_;
   std::optional<client::Connection> connection_;
-  std::future<Answer> reply_;
-  absl::Status trouble_;  // The last failure, until the member answers again.
+  std::future<InspectResult> reply_;
+  absl::Status last_error_;  // Kept until the member responds again.
   Instant retry_at_;
 };
 
@@ -122,48 +123,48 @@ Inspector::Inspector(const Session& session, Duration timeout)
 
 Inspector::~Inspector() = default;
 
-absl::StatusOr<Sight> Inspector::Look() {
-  Sight sight;
-  QUORATE_ASSIGN_OR_RETURN(sight.resource, session_.Resource());
+absl::StatusOr<Inspection> Inspector::Inspect() {
+  Inspection inspection;
+  QUORATE_ASSIGN_OR_RETURN(inspection.resource, session_.Resource());
   const auto or_warn = [&](const absl::StatusOr<Json>& objects) {
-    if (!objects.ok()) sight.warnings.emplace_back(Message(objects.status()));
+    if (!objects.ok()) inspection.warnings.emplace_back(Message(objects.status()));
     return objects.value_or(Json());
   };
-  sight.operations = or_warn(session_.Attached(reconcile::kOperation));
-  const absl::StatusOr<Json> pods = session_.Parts(kube::kPod);
-  for (const Json& member : At(sight.resource, "/status/members")) {
-    sight.members[TextAt(member, "/name")] = {
+  inspection.operations = or_warn(session_.Attached(reconcile::kOperation));
+  const absl::StatusOr<Json> pods = session_.ClusterObjects(kube::kPod);
+  for (const Json& member : At(inspection.resource, "/status/members")) {
+    inspection.members[TextAt(member, "/name")] = {
         TextAt(member, "/node"),
         absl::UnavailableError(pods.ok() ? "it has no pod" : "its pod cannot be read")};
   }
-  AskMembers(or_warn(pods), sight);
+  AskMembers(or_warn(pods), inspection);
   if (session_.stop.stop_requested()) return absl::CancelledError("");
-  sight.time = Now();
-  return sight;
+  inspection.time = Now();
+  return inspection;
 }
 
-void Inspector::AskMembers(const Json& pods, Sight& sight) {
-  std::map<std::string, std::unique_ptr<Line>> earlier = std::exchange(lines_, {});
-  std::map<std::string, Line*> asked;
+void Inspector::AskMembers(const Json& pods, Inspection& inspection) {
+  std::map<std::string, std::unique_ptr<MemberLink>> earlier = std::exchange(links_, {});
+  std::map<std::string, MemberLink*> asked;
   for (const Json& pod : pods) {
     const std::string name = kube::KeyOf(pod).name;
     if (model::MemberNumber(session_.cluster, name) == 0) continue;
     // A former member's pod lingers for as long as its node is down.
-    if (reconcile::IsTerminating(pod) && !sight.members.contains(name)) continue;
-    sight.members[name].node = TextAt(pod, "/spec/nodeName");
+    if (reconcile::IsTerminating(pod) && !inspection.members.contains(name)) continue;
+    inspection.members[name].node = TextAt(pod, "/spec/nodeName");
     if (const absl::Status running = CheckRunning(pod); !running.ok()) {
-      sight.members[name].answer = running;
+      inspection.members[name].response = running;
       continue;
     }
-    std::unique_ptr<Line>& line = lines_[kube::UidOf(pod)];
-    line = std::move(earlier[kube::UidOf(pod)]);
-    if (line == nullptr) line = std::make_unique<Line>(*this, name);
-    asked[name] = line.get();
+    std::unique_ptr<MemberLink>& link = links_[kube::UidOf(pod)];
+    link = std::move(earlier[kube::UidOf(pod)]);
+    if (link == nullptr) link = std::make_unique<MemberLink>(*this, name);
+    asked[name] = link.get();
   }
-  for (const auto& [name, line] : asked) line->Open();
-  for (const auto& [name, line] : asked) line->Connect();
-  for (const auto& [name, line] : asked) line->Ask();
-  for (const auto& [name, line] : asked) sight.members[name].answer = line->Hear();
+  for (const auto& [name, link] : asked) link->Open();
+  for (const auto& [name, link] : asked) link->Connect();
+  for (const auto& [name, link] : asked) link->SendRequest();
+  for (const auto& [name, link] : asked) inspection.members[name].response = link->AwaitResponse();
 }
 
 }  // namespace quorate::plugin

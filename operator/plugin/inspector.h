@@ -10,30 +10,30 @@
 
 namespace quorate::plugin {
 
-// Asks the members themselves, all at once, each through a tunnel to its admin port. So it needs no
-// quorum, no operator and no route to the pods. It shows each member that member's own peer
-// certificate, and never reads an authority's key.
+// Asks all members in parallel, each through a tunnel to its admin port. So it needs no quorum, no
+// operator and no route to the pods. It authenticates to each member with that member's own peer
+// certificate, and never reads a CA's key.
 //
-// Tunnels stay open between looks. A member that has failed is tried again without being waited
-// for.
+// Tunnels stay open between inspections. A member that has failed is retried, but later inspections
+// do not wait for it.
 class Inspector {
  public:
-  // `timeout` is for opening a tunnel, and again for the answer.
+  // `timeout` applies to opening a tunnel, and again to the response.
   Inspector(const Session& session, Duration timeout);
   ~Inspector();
 
   // Fails only if the QuorateCluster cannot be read.
-  absl::StatusOr<Sight> Look();
+  absl::StatusOr<Inspection> Inspect();
 
  private:
-  class Line;
+  class MemberLink;
 
-  void AskMembers(const Json& pods, Sight& sight);
+  void AskMembers(const Json& pods, Inspection& inspection);
 
   const Session& session_;
   const Duration timeout_;
   client::Dispatcher dispatcher_;
-  std::map<std::string, std::unique_ptr<Line>> lines_;  // By the pod's UID.
+  std::map<std::string, std::unique_ptr<MemberLink>> links_;  // By the pod's UID.
 };
 
 }  // namespace quorate::plugin

@@ -16,7 +16,7 @@ namespace quorate::plugin {
 namespace {
 
 constexpr int kFailed = 1;
-constexpr int kMisused = 2;
+constexpr int kUsageError = 2;
 constexpr int kInterrupted = 130;
 
 // Returns the exit code.
@@ -56,8 +56,8 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       if (app_.exit(error) == 0) return 0;
       if (app_.got_subcommand("etcdctl"))
-        Tell("Example: kubectl quorate etcdctl demo -- get key\n");
-      return kMisused;
+        PrintToStderr("Example: kubectl quorate etcdctl demo -- get key\n");
+      return kUsageError;
     }
     return std::nullopt;
   }
@@ -68,7 +68,7 @@ class CommandLine {
   }
 
  private:
-  // CLI11 would read an empty value as none.
+  // CLI11 would treat an empty value as an absent option.
   static CLI::Option* AddText(CLI::App* app, const char* name, std::optional<std::string>& text,
                               const char* help) {
     return app->add_option_function<std::string>(
@@ -89,7 +89,8 @@ class CommandLine {
   }
 
   void AddKubectlFlags() {
-    app_.add_option("-n,--namespace", options_.ns, "By default, that of the context")->take_last();
+    app_.add_option("-n,--namespace", options_.ns, "By default the context's namespace")
+        ->take_last();
     for (const std::string flag :
          {"--kubeconfig", "--context", "--cluster", "--user", "--as", "--as-group", "--as-uid",
           "--server", "--token", "--certificate-authority", "--client-certificate", "--client-key",
@@ -98,13 +99,13 @@ class CommandLine {
         for (const std::string& value : values)
           options_.kubectl.flags.push_back(flag + "=" + value);
       };
-      app_.add_option_function<std::vector<std::string>>(flag, pass_on, "As for kubectl")
+      app_.add_option_function<std::vector<std::string>>(flag, pass_on, "Same as in kubectl")
           ->allow_extra_args(false);
     }
     app_.add_flag_callback(
         "--insecure-skip-tls-verify",
         [this] { options_.kubectl.flags.emplace_back("--insecure-skip-tls-verify"); },
-        "As for kubectl");
+        "Same as in kubectl");
   }
 
   CLI::App* Add(const char* name, const char* help, const Command& command) {
@@ -117,7 +118,8 @@ class CommandLine {
 
   void AddOutput(CLI::App* app) {
     app->add_option_function<std::string>(
-           "-o,--output", [this](const std::string&) { options_.json = true; }, "For programs")
+           "-o,--output", [this](const std::string&) { options_.json = true; },
+           "Print JSON instead of text")
         ->check(CLI::IsMember({"json"}));
   }
 
@@ -128,12 +130,12 @@ class CommandLine {
 
   void AddReadingCommands() {
     CLI::App* status =
-        Add("status", "Show each member's own view, and what is under way", ShowStatus);
-    status->add_flag("-w,--watch", options_.watch, "Keep it up to date");
+        Add("status", "Show each member's own view, and the operation in progress", ShowStatus);
+    status->add_flag("-w,--watch", options_.watch, "Keep updating the status");
     AddOutput(status);
     AddMemberTimeout(status);
 
-    AddOutput(Add("history", "Show what has been done, step by step", ZeroIfOk(ShowHistory)));
+    AddOutput(Add("history", "List past operations, with their steps", ZeroIfOk(ShowHistory)));
 
     CLI::App* etcdctl = Add("etcdctl", "Run etcdctl with the arguments after --", RunEtcdctl);
     etcdctl
@@ -149,55 +151,57 @@ class CommandLine {
     AddMemberTimeout(report);
   }
 
-  CLI::App* AddChange(const char* name, const char* help, Propose propose) {
+  CLI::App* AddChange(const char* name, const char* help, BuildRequest build_request) {
     CLI::App* app =
-        Add(name, help, ZeroIfOk([propose](const Session& session, const Options& options) {
-              return Submit(session, options, propose);
+        Add(name, help, ZeroIfOk([build_request](const Session& session, const Options& options) {
+              return Submit(session, options, build_request);
             }));
     app->get_option("CLUSTER")->required();
-    app->add_flag("-y,--yes", options_.yes, "Do not ask");
-    app->add_flag("--wait", options_.wait, "With --wait=false, return once it is requested");
-    AddDuration(app, "--timeout", options_.timeout, "How long to wait; by default, to the end");
+    app->add_flag("-y,--yes", options_.yes, "Do not ask for confirmation");
+    app->add_flag("--wait", options_.wait, "With --wait=false, return once the request is created");
+    AddDuration(app, "--timeout", options_.timeout, "How long to wait; by default, no limit");
     return app;
   }
 
   void AddChangingCommands() {
-    AddChange("backup", "Put a full snapshot into the archive now", ProposeBackup)
+    AddChange("backup", "Upload a full snapshot to the backup archive now", BackupRequest)
         ->get_option("CLUSTER")
         ->required(false);
 
-    CLI::App* restore = AddChange("restore", "Go back to a point in the archive", ProposeRestore);
+    CLI::App* restore =
+        AddChange("restore", "Point-in-time restore from the backup archive", RestoreRequest);
     AddText(restore, "--revision", options_.revision, "The last revision to keep")
         ->excludes(AddText(restore, "--time", options_.time,
                            "Such as 2027-01-04T10:00:00Z or -10m; with neither, the newest point"));
     AddText(restore, "--timeline", options_.timeline,
-            "Whose history to take; by default the cluster's own");
-    CLI::App* recover =
-        AddChange("recover", "Found a cluster anew whose quorum is lost for good", ProposeRecover);
+            "The timeline to restore; by default the cluster's own");
+    CLI::App* recover = AddChange(
+        "recover", "Bootstrap a cluster again after permanent quorum loss", RecoverRequest);
     for (CLI::App* app : {restore, recover}) {
       AddText(app, "--cluster-id", options_.cluster_id, "Refuse if the cluster has another id");
     }
 
     for (CLI::App* app :
-         {AddChange("replace", "Replace a member with a new one", ProposeReplace),
-          AddChange("move-leader", "Make a member the leader", ProposeMoveLeader)}) {
+         {AddChange("replace", "Replace a member with a new one", ReplaceRequest),
+          AddChange("move-leader", "Make a member the leader", MoveLeaderRequest)}) {
       app->add_option("MEMBER", options_.member, "Such as demo-2")->required();
     }
-    AddChange("restart", "Restart the members one at a time, the leader last", ProposeRestart);
+    AddChange("restart", "Rolling restart: one member at a time, the leader last", RestartRequest);
   }
 
-  CLI::App app_{"Looks at Quorate clusters, and asks their operator to act.", "kubectl quorate"};
+  CLI::App app_{"Inspects, backs up, restores and repairs Quorate clusters.", "kubectl quorate"};
   Options options_;
   Command command_;
 };
 
-// Signals become a stop, so that tunnels are closed and the user hears what goes on without us.
+// Turns signals into a stop request, so that we can close the tunnels and tell the user what
+// continues to run.
 std::stop_token StopOnSignal() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
-  // Under nohup it is ignored, and must stay so.
+  // Under nohup, SIGHUP is ignored and must stay ignored.
   struct sigaction hangup = {};
   sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
@@ -208,7 +212,7 @@ std::stop_token StopOnSignal() {
     int signal = 0;
     sigwait(&signals, &signal);
     source.request_stop();
-    // A second one does not wait for the tidying.
+    // A second signal exits without cleaning up.
     sigwait(&signals, &signal);
     _exit(kInterrupted);
   }).detach();
@@ -223,7 +227,7 @@ int Main(int argc, char** argv) {
   const absl::StatusOr<int> code = command_line.Run(StopOnSignal());
   if (code.ok()) return *code;
   if (absl::IsCancelled(code.status())) return kInterrupted;
-  Tell(fmt::format("error: {}\n", Message(code.status())));
+  PrintToStderr(fmt::format("error: {}\n", Message(code.status())));
   return kFailed;
 }
 

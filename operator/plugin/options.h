@@ -9,8 +9,8 @@
 
 namespace quorate::plugin {
 
-// The command line. An empty value is not an absent one: a script whose variable is unset must not
-// restore to the newest point, or on whichever cluster there is.
+// The command line. An empty value differs from an absent option: a script with an unset variable
+// must not restore to the newest point, or act on a cluster that it did not name.
 struct Options {
   kube::Kubectl kubectl;
   std::string ns;

@@ -90,7 +90,7 @@ Json Redacted(Json objects) {
   return objects;
 }
 
-std::string WithoutLogins(std::string text) {
+std::string RedactUrlCredentials(std::string text) {
   constexpr std::string_view kAfterScheme = "://";
   for (size_t at = text.find(kAfterScheme); at != text.npos; at = text.find(kAfterScheme, at)) {
     at += kAfterScheme.size();

@@ -28,9 +28,10 @@ class Bundle {
  public:
   void AddText(const std::string& file, const absl::StatusOr<std::string>& text) {
     if (text.ok()) {
-      files_[file] = WithoutLogins(*text);
+      files_[file] = RedactUrlCredentials(*text);
     } else {
-      files_["missing.txt"] += WithoutLogins(fmt::format("{}: {}\n", file, Message(text.status())));
+      files_["missing.txt"] +=
+          RedactUrlCredentials(fmt::format("{}: {}\n", file, Message(text.status())));
       ++missing_;
     }
   }
@@ -90,7 +91,7 @@ std::map<std::string, std::string> LogsOf(const Json& pods) {
   return logs;
 }
 
-// All at once, because each one on a dead node takes the whole timeout.
+// Fetches the logs in parallel, because each log on a dead node takes the full timeout.
 void AddLogs(const Session& session, Json pods, const Json& operators, Duration timeout,
              Bundle& bundle) {
   for (const Json& pod : operators) pods.push_back(pod);
@@ -129,49 +130,49 @@ absl::StatusOr<Json> NodesOf(const Session& session, const Json& pods) {
     absl::StatusOr<Json> node = session.client.Get(kube::kNode, {"", name});
     if (absl::IsNotFound(node.status())) continue;
     QUORATE_RETURN_IF_ERROR(node.status());
-    // It tells what else runs there.
+    // The list of images reveals what else runs on the node.
     if (node->contains("status")) (*node)["status"].erase("images");
     nodes.push_back(*std::move(node));
   }
   return nodes;
 }
 
-// Someone who may not look everywhere may still have an operator in their own namespace.
+// A user who cannot list all namespaces may still have an operator in their own namespace.
 absl::StatusOr<Json> OperatorPods(const Session& session) {
   absl::StatusOr<Json> pods = session.List(kube::kPod, {"", kOperatorSelector});
   if (pods.ok()) return pods;
-  absl::StatusOr<Json> near = session.List(kube::kPod, {session.cluster.ns, kOperatorSelector});
-  return near.ok() && !near->empty() ? near : pods;
+  absl::StatusOr<Json> local = session.List(kube::kPod, {session.cluster.ns, kOperatorSelector});
+  return local.ok() && !local->empty() ? local : pods;
 }
 
 absl::StatusOr<Bundle> Gather(const Session& session, Duration timeout) {
   Bundle bundle;
-  Tell("Asking the members\n");
-  QUORATE_ASSIGN_OR_RETURN(const Sight sight, Inspector(session, timeout).Look());
-  const Json status = StatusJson(sight);
+  PrintToStderr("Asking the members\n");
+  QUORATE_ASSIGN_OR_RETURN(const Inspection inspection, Inspector(session, timeout).Inspect());
+  const Json status = StatusJson(inspection);
   bundle.AddText("status.json", JsonText(status));
   bundle.AddText("status.txt", StatusText(status));
   bundle.AddText("plugin-version.txt", fmt::format("{}\n", Version()));
 
-  Tell("Reading objects and Events\n");
+  PrintToStderr("Reading objects and Events\n");
   bundle.AddText("kubernetes-version.json", Fetch(session, "/version", timeout));
-  bundle.AddObjects("quoratecluster", sight.resource);
+  bundle.AddObjects("quoratecluster", inspection.resource);
   std::map<std::string_view, Json> found;
   for (const kube::Kind& kind : reconcile::kAttached) {
     found[kind.name] = bundle.AddObjects(kind.plural, session.Attached(kind));
   }
   for (const kube::Kind& kind : {kube::kPod, kube::kPvc, kube::kService, kube::kConfigMap,
                                  kube::kSecret, kube::kDisruptionBudget}) {
-    found[kind.name] = bundle.AddObjects(kind.plural, session.Parts(kind));
+    found[kind.name] = bundle.AddObjects(kind.plural, session.ClusterObjects(kind));
   }
   bundle.AddText("history.txt",
-                 HistoryText(HistoryJson(sight.resource, found[reconcile::kOperation.name],
+                 HistoryText(HistoryJson(inspection.resource, found[reconcile::kOperation.name],
                                          found[reconcile::kBackup.name])));
   bundle.AddObjects("events", EventsOf(session));
   bundle.AddObjects("nodes", NodesOf(session, found[kube::kPod.name]));
   const Json operators = bundle.AddObjects("operator-pods", OperatorPods(session));
 
-  Tell("Reading logs\n");
+  PrintToStderr("Reading logs\n");
   AddLogs(session, found[kube::kPod.name], operators, timeout, bundle);
   if (session.stop.stop_requested()) return absl::CancelledError("");
   return bundle;
@@ -205,8 +206,9 @@ absl::Status WriteReport(const Session& session, const Options& options) {
   QUORATE_ASSIGN_OR_RETURN(const std::string archive, bundle.Pack(name, session.stop));
   QUORATE_RETURN_IF_ERROR(WriteNewFile(path, archive));
   if (bundle.missing() > 0) {
-    Tell(fmt::format("{} of its parts could not be read; its missing.txt says why\n",
-                     bundle.missing()));
+    PrintToStderr(
+        fmt::format("{} of the parts could not be read; missing.txt in the bundle says why\n",
+                    bundle.missing()));
   }
   return Print(path + "\n");
 }

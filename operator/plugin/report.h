@@ -4,8 +4,9 @@
 
 namespace quorate::plugin {
 
-// Writes a .tar.gz with what is needed to understand a cluster's trouble, and none of its data or
-// secrets. What cannot be read is listed in it, and does not stop it. It overwrites no file.
+// Writes a .tar.gz with what is needed to troubleshoot a cluster, and none of its data or secrets.
+// Anything that cannot be read is listed in missing.txt, and is not an error. Never overwrites a
+// file.
 absl::Status WriteReport(const Session& session, const Options& options);
 
 }  // namespace quorate::plugin

@@ -7,7 +7,7 @@
 namespace quorate::plugin {
 namespace {
 
-// A credential plugin may send the user to a browser before the first answer comes.
+// A credential plugin may send the user to a browser before the first response arrives.
 constexpr Duration kRequestTimeout = std::chrono::minutes(2);
 
 absl::StatusOr<std::string> FindCluster(const Session& session,
@@ -31,7 +31,7 @@ absl::StatusOr<std::string> FindCluster(const Session& session,
 
   if (!wanted && names.size() == 1) return names[0].get<std::string>();
   const std::string choice =
-      names.empty() ? "choose another namespace with -n" : "name one of " + Shown(names, "");
+      names.empty() ? "choose another namespace with -n" : "name one of " + FormatField(names, "");
   if (wanted) {
     return absl::NotFoundError(
         fmt::format("namespace {} has no QuorateCluster {}; {}", ns, Quoted(*wanted), choice));
@@ -44,7 +44,7 @@ absl::StatusOr<std::string> FindCluster(const Session& session,
 }  // namespace
 
 absl::StatusOr<Session> Session::Open(const Options& options, const std::stop_token& stop) {
-  // In a pod kubectl needs no context, and then only the namespace is missing.
+  // In a pod, kubectl works without a context, so we need one only to find the namespace.
   const absl::StatusOr<kube::Context> current = options.kubectl.CurrentContext(stop);
   if (!current.ok() && options.ns.empty()) {
     return absl::Status(current.status().code(), fmt::format("cannot find the context to use: {}",
@@ -66,7 +66,7 @@ absl::StatusOr<Json> Session::Resource() const {
   return client.Get(reconcile::kCluster, {cluster.ns, cluster.name});
 }
 
-absl::StatusOr<Json> Session::Parts(const kube::Kind& kind) const {
+absl::StatusOr<Json> Session::ClusterObjects(const kube::Kind& kind) const {
   return List(kind, {cluster.ns, model::Selector(cluster)});
 }
 

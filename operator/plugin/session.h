@@ -12,16 +12,16 @@
 
 namespace quorate::plugin {
 
-// The way to one cluster, through the API server alone. Reads are live.
+// Access to one cluster, only through the API server. Reads use no cache.
 struct Session {
   // Finds the namespace and the cluster as the options say, and checks that the cluster exists.
   static absl::StatusOr<Session> Open(const Options& options, const std::stop_token& stop);
 
   // The QuorateCluster.
   absl::StatusOr<Json> Resource() const;
-  // What the operator has made for it, of one kind.
-  absl::StatusOr<Json> Parts(const kube::Kind& kind) const;
-  // What names it in spec.cluster, of one kind.
+  // The objects of one kind that the operator has created for the cluster.
+  absl::StatusOr<Json> ClusterObjects(const kube::Kind& kind) const;
+  // The resources of one kind that name the cluster in spec.cluster.
   absl::StatusOr<Json> Attached(const kube::Kind& kind) const;
   absl::StatusOr<Json> List(const kube::Kind& kind, const kube::Selection& selection) const;
   absl::StatusOr<render::SecretData> Secret(const std::string& name) const;
@@ -36,7 +36,7 @@ struct Session {
   std::stop_token stop;
 };
 
-// The present, in RFC 3339.
+// The current time, in RFC 3339.
 std::string Now();
 
 }  // namespace quorate::plugin

@@ -14,7 +14,7 @@ constexpr Duration kWatchInterval = std::chrono::seconds(1);
 constexpr int kExitDegraded = 3;
 constexpr int kExitNotServing = 4;
 
-// A terminal is redrawn. Anything else gets a new status when there is news.
+// Redraws a terminal. Any other output gets a new status only when something has changed.
 absl::Status ShowRound(const Json& status, bool json, Json& last) {
   const std::string time = status["time"];
   if (!json && OutputIsTerminal()) return Redraw(time + "\n\n" + StatusText(status));
@@ -27,12 +27,12 @@ absl::Status ShowRound(const Json& status, bool json, Json& last) {
 absl::Status WatchStatus(const Session& session, Inspector& inspector, bool json) {
   Json last;
   while (!session.stop.stop_requested()) {
-    const absl::StatusOr<Sight> sight = inspector.Look();
-    if (absl::IsUnavailable(sight.status())) {
-      Tell(fmt::format("{} will try again: {}\n", Now(), Message(sight.status())));
+    const absl::StatusOr<Inspection> inspection = inspector.Inspect();
+    if (absl::IsUnavailable(inspection.status())) {
+      PrintToStderr(fmt::format("{} will try again: {}\n", Now(), Message(inspection.status())));
     } else {
-      QUORATE_RETURN_IF_ERROR(sight.status());
-      QUORATE_RETURN_IF_ERROR(ShowRound(StatusJson(*sight), json, last));
+      QUORATE_RETURN_IF_ERROR(inspection.status());
+      QUORATE_RETURN_IF_ERROR(ShowRound(StatusJson(*inspection), json, last));
     }
     kube::Sleep(kWatchInterval, session.stop);
   }
@@ -44,11 +44,11 @@ absl::Status WatchStatus(const Session& session, Inspector& inspector, bool json
 absl::StatusOr<int> ShowStatus(const Session& session, const Options& options) {
   Inspector inspector(session, options.member_timeout);
   if (options.watch) return WatchStatus(session, inspector, options.json);
-  QUORATE_ASSIGN_OR_RETURN(const Sight sight, inspector.Look());
-  const Json status = StatusJson(sight);
+  QUORATE_ASSIGN_OR_RETURN(const Inspection inspection, inspector.Inspect());
+  const Json status = StatusJson(inspection);
   QUORATE_RETURN_IF_ERROR(Print(options.json ? JsonText(status) : StatusText(status)));
-  const Health health = HealthOf(sight);
-  if (health.verdict == Verdict::kHealthy) return 0;
+  const Health health = HealthOf(inspection);
+  if (health.level == HealthLevel::kHealthy) return 0;
   return health.has_quorum() ? kExitDegraded : kExitNotServing;
 }
 
@@ -56,7 +56,7 @@ absl::Status ShowHistory(const Session& session, const Options& options) {
   QUORATE_ASSIGN_OR_RETURN(const Json resource, session.Resource());
   const auto attached = [&](const kube::Kind& kind) {
     const absl::StatusOr<Json> objects = session.Attached(kind);
-    if (!objects.ok()) Tell(fmt::format("Left out: {}\n", Message(objects.status())));
+    if (!objects.ok()) PrintToStderr(fmt::format("Left out: {}\n", Message(objects.status())));
     return objects.value_or(Json());
   };
   const Json history =

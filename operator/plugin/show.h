@@ -5,7 +5,7 @@
 
 namespace quorate::plugin {
 
-// Returns the exit code, which gives the members' verdict.
+// Returns the exit code, which reflects the cluster's health.
 absl::StatusOr<int> ShowStatus(const Session& session, const Options& options);
 absl::Status ShowHistory(const Session& session, const Options& options);
 

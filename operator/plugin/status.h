@@ -11,29 +11,29 @@
 
 namespace quorate::plugin {
 
-using Answer = absl::StatusOr<admin::v1::InspectResponse>;
+using InspectResult = absl::StatusOr<admin::v1::InspectResponse>;
 
-struct MemberSight {
+struct InspectedMember {
   std::string node;
-  Answer answer;
+  InspectResult response;
 };
 
-// All that one look at a cluster has found.
-struct Sight {
+// Everything that the Inspector has read about a cluster at one time.
+struct Inspection {
   std::string time;
   Json resource;
   Json operations;  // Its QuorateOperations.
-  std::map<std::string, MemberSight> members;
+  std::map<std::string, InspectedMember> members;
   std::vector<std::string> warnings;  // What could not be read.
 };
 
 // The output of `status -o json`, whose fields docs/plugin.md lists.
-Json StatusJson(const Sight& sight);
+Json StatusJson(const Inspection& inspection);
 
-// The same for a person.
+// The same status as text.
 std::string StatusText(const Json& status);
 
-// What a cluster's status says of its lost quorum, and of what can be restored.
+// Rows from a cluster's status: on its lost quorum, and on the periods that can be restored.
 std::vector<Row> RecoveryRows(const Json& cluster_status);
 std::vector<Row> WindowRows(const Json& cluster_status);
 

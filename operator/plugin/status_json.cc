@@ -37,9 +37,9 @@ std::string RoleOf(const InspectResponse& view) {
              : "learner";
 }
 
-uint64_t LagOf(const InspectResponse& view, const Sight& sight) {
+uint64_t LagOf(const InspectResponse& view, const Inspection& inspection) {
   uint64_t committed = view.applied_index();
-  for (const InspectResponse* other : ViewsOf(sight, model::Hex(view.cluster_id()))) {
+  for (const InspectResponse* other : ViewsOf(inspection, model::Hex(view.cluster_id()))) {
     committed = std::max(committed, other->commit_index());
   }
   return committed - view.applied_index();
@@ -52,13 +52,13 @@ Json AlarmsOf(const InspectResponse& view) {
   return alarms;
 }
 
-Json OwnView(const InspectResponse& view, const Sight& sight) {
+Json OwnView(const InspectResponse& view, const Inspection& inspection) {
   Json json = {{"state", absl::AsciiStrToLower(InspectResponse::State_Name(view.state()))},
                {"version", view.version()}};
   if (!view.reason().empty()) json["reason"] = view.reason();
   if (view.has_refounding()) {
     const admin::v1::Refounding& refounding = view.refounding();
-    json["reason"] = "refounding: " +
+    json["reason"] = "restoring: " +
                      (refounding.failure().empty() ? refounding.progress() : refounding.failure());
   }
   if (view.stalled_ms() != 0) json["stalledSeconds"] = view.stalled_ms() / 1000;
@@ -72,7 +72,7 @@ Json OwnView(const InspectResponse& view, const Sight& sight) {
                {"lastIndex", view.last_index()},
                {"commitIndex", view.commit_index()},
                {"appliedIndex", view.applied_index()},
-               {"lag", LagOf(view, sight)},
+               {"lag", LagOf(view, inspection)},
                {"revision", view.revision()},
                {"configIndex", view.configuration().index()},
                {"voters", ConfigMembers(view, true)},
@@ -84,7 +84,7 @@ Json OwnView(const InspectResponse& view, const Sight& sight) {
   return json;
 }
 
-// The leader's word tells a member that is down from one that only we cannot reach.
+// The leader's view distinguishes a member that is down from a member that only we cannot reach.
 Json NoView(const std::string& name, const absl::Status& cause, const InspectResponse* leader) {
   Json json = {{"error", Message(cause)}};
   if (leader == nullptr) return json;
@@ -120,7 +120,7 @@ void WarnOfDisagreement(Json& status) {
     if (first["voters"] == member["voters"] && first["learners"] == member["learners"]) continue;
     status["warnings"].push_back(fmt::format("{} and {} hold different configurations at index {}",
                                              TextAt(first, "/name"), TextAt(member, "/name"),
-                                             Shown(member, "/configIndex")));
+                                             FormatField(member, "/configIndex")));
   }
 }
 
@@ -148,17 +148,17 @@ Json Unfinished(const Json& operations) {
 
 }  // namespace
 
-Json StatusJson(const Sight& sight) {
-  const kube::Key key = kube::KeyOf(sight.resource);
+Json StatusJson(const Inspection& inspection) {
+  const kube::Key key = kube::KeyOf(inspection.resource);
   Json status = {{"name", key.name},
                  {"namespace", key.ns},
-                 {"time", sight.time},
-                 {"status", sight.resource.value("status", Json::object())},
-                 {"operations", Unfinished(sight.operations)},
+                 {"time", inspection.time},
+                 {"status", inspection.resource.value("status", Json::object())},
+                 {"operations", Unfinished(inspection.operations)},
                  {"members", Json::array()},
-                 {"warnings", sight.warnings}};
-  const Health health = HealthOf(sight);
-  status["health"] = {{"verdict", Name(health.verdict)},
+                 {"warnings", inspection.warnings}};
+  const Health health = HealthOf(inspection);
+  status["health"] = {{"verdict", Name(health.level)},
                       {"reasons", health.reasons},
                       {"voters", health.voters},
                       {"healthyVoters", health.healthy_voters}};
@@ -171,18 +171,19 @@ Json StatusJson(const Sight& sight) {
   }
 
   std::vector<std::string> names;
-  for (const auto& [name, member] : sight.members) names.push_back(name);
+  for (const auto& [name, member] : inspection.members) names.push_back(name);
   std::ranges::sort(names, IsEarlierName);
   for (const std::string& name : names) {
-    const auto& [node, answer] = sight.members.at(name);
-    Json member = answer.ok() ? OwnView(*answer, sight) : NoView(name, answer.status(), leader);
+    const auto& [node, response] = inspection.members.at(name);
+    Json member =
+        response.ok() ? OwnView(*response, inspection) : NoView(name, response.status(), leader);
     member["name"] = name;
     if (const uint64_t lost = LostIndex(name, leader); lost != 0) member["lostIndex"] = lost;
     if (!node.empty()) member["node"] = node;
     status["members"].push_back(std::move(member));
   }
   WarnOfDisagreement(status);
-  WarnOfIdleOperator(sight.resource, status["warnings"]);
+  WarnOfIdleOperator(inspection.resource, status["warnings"]);
   return status;
 }
 

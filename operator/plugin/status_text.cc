@@ -28,17 +28,18 @@ std::string HealthLine(const Json& health) {
     line += fmt::format(", with {} of {} healthy", health.value("healthyVoters", 0),
                         model::CountedVoters(voters));
   }
-  return health["reasons"].empty() ? line : line + ": " + Shown(health, "/reasons");
+  return health["reasons"].empty() ? line : line + ": " + FormatField(health, "/reasons");
 }
 
-// The phase is left out unless the members bear it out, so that nobody takes it for the verdict.
+// Shows the phase only if the members confirm it, so that nobody mistakes it for the current
+// health.
 std::string OperatorLine(const Json& status) {
   const std::string phase = TextAt(status, "/status/phase");
   if (phase.empty()) return "has not yet reported";
   if (status["statusIsStale"] == true) {
     return "its last report is stale, since the members contradict it; if this lasts, it is down";
   }
-  if (TextAt(status, "/health/verdict") == Name(Verdict::kUnknown)) {
+  if (TextAt(status, "/health/verdict") == Name(HealthLevel::kUnknown)) {
     return "its last report may be stale, since no member confirms it";
   }
   return "reports the phase " + phase;
@@ -50,8 +51,8 @@ std::vector<Row> BackupRows(const Json& status) {
   std::vector<Row> rows;
   if (const Json& shipping = At(status, "/shipping"); !shipping.is_null()) {
     rows.push_back({"Backup", fmt::format("{}s behind; shipped up to revision {}",
-                                          Shown(shipping, "/behindSeconds"),
-                                          Shown(shipping, "/shippedRevision"))});
+                                          FormatField(shipping, "/behindSeconds"),
+                                          FormatField(shipping, "/shippedRevision"))});
     if (shipping.contains("error")) rows.push_back({"", TextAt(shipping, "/error")});
   }
   if (const std::string time = TextAt(cluster, "/backup/lastSnapshotTime"); !time.empty()) {
@@ -79,19 +80,19 @@ std::string Cell(const Json& member, const char* field, const std::string& clust
   if (name == "/state" && member.contains("error")) return "no answer";
   if (name == "/state" && member.contains("stalledSeconds")) return "stalled";
   if (name == "/leader" && member.contains("term") && !member.contains("leader")) return "none";
-  if (name == "/usedBytes" && member.contains("usedBytes")) return Bytes(member["usedBytes"]);
+  if (name == "/usedBytes" && member.contains("usedBytes")) return FormatBytes(member["usedBytes"]);
   if (name == "/quotaBytes" && member.value("quotaBytes", int64_t{0}) > 0) {
-    return Bytes(member["quotaBytes"]);
+    return FormatBytes(member["quotaBytes"]);
   }
-  // Whole names would not fit side by side.
+  // Full names would not fit side by side.
   if (name == "/voters" || name == "/learners") {
-    return absl::StrReplaceAll(Shown(member, field), {{cluster + "-", ""}, {", ", ","}});
+    return absl::StrReplaceAll(FormatField(member, field), {{cluster + "-", ""}, {", ", ","}});
   }
-  return name == "/quotaBytes" ? "" : Shown(member, field);
+  return name == "/quotaBytes" ? "" : FormatField(member, field);
 }
 
 // A column for each member. A row that is empty for all is left out.
-std::string SideBySide(const Json& status) {
+std::string MemberTable(const Json& status) {
   constexpr std::pair<const char*, const char*> kFields[] = {
       {"", "/name"},
       {"Node", "/node"},
@@ -126,9 +127,9 @@ std::string SideBySide(const Json& status) {
   return Table(rows);
 }
 
-std::string Remarks(const Json& status) {
-  constexpr std::pair<const char*, const char*> kDiskRemarks[] = {
-      {"/stalledSeconds", "a write to its disk has hung for {}s, so it takes part in nothing"},
+std::string Notes(const Json& status) {
+  constexpr std::pair<const char*, const char*> kDiskNotes[] = {
+      {"/stalledSeconds", "a write to its disk has hung for {}s, so it serves no clients or peers"},
       {"/doubtIndex", "in doubt: its log may have lost entries up to index {}"},
       {"/lostIndex",
        "it acknowledged entries up to index {} and later lacked them; check its disk"},
@@ -139,18 +140,18 @@ std::string Remarks(const Json& status) {
     for (const char* field : {"error", "reason"}) {
       if (member.contains(field)) rows.push_back({name, member[field]});
     }
-    for (const auto& [field, remark] : kDiskRemarks) {
-      const std::string figure = Shown(member, field);
-      if (!figure.empty()) rows.push_back({name, fmt::format(fmt::runtime(remark), figure)});
+    for (const auto& [field, note] : kDiskNotes) {
+      const std::string figure = FormatField(member, field);
+      if (!figure.empty()) rows.push_back({name, fmt::format(fmt::runtime(note), figure)});
     }
     if (const Json& seen = At(member, "/seenByLeader"); !seen.is_null()) {
       rows.push_back({name, seen["active"] == true
-                                ? "the leader does hear from it"
+                                ? "the leader can still reach it"
                                 : fmt::format("the leader has not heard from it for {}s",
-                                              Shown(seen, "/silentSeconds"))});
+                                              FormatField(seen, "/silentSeconds"))});
     }
     if (member.contains("clusterID") && member["clusterID"] != At(status, "/clusterID")) {
-      rows.push_back({name, "its data is of cluster id " + TextAt(member, "/clusterID")});
+      rows.push_back({name, "its data belongs to cluster id " + TextAt(member, "/clusterID")});
     }
   }
   for (const Json& warning : status["warnings"]) rows.push_back({"Warning", warning});
@@ -171,13 +172,13 @@ std::string Conditions(const Json& status) {
   return (stale ? "From the operator's stale report:\n" : "") + Table(rows);
 }
 
-std::string UnderWay(const Json& status) {
+std::string InProgress(const Json& status) {
   std::vector<Row> rows;
   if (const Json& operation = At(status, "/status/operation"); !operation.is_null()) {
     rows.push_back(
-        {"Under way", fmt::format("{}, for {}: {}", TextAt(operation, "/kind"),
-                                  Elapsed(TextAt(operation, "/startedAt"), status["time"]),
-                                  TextAt(operation, "/reason"))});
+        {"In progress", fmt::format("{}, for {}: {}", TextAt(operation, "/kind"),
+                                    Elapsed(TextAt(operation, "/startedAt"), status["time"]),
+                                    TextAt(operation, "/reason"))});
     for (const Json& step : At(operation, "/steps")) rows.push_back({"Done", StepText(step)});
     const std::string awaited = TextAt(operation, "/waitingFor");
     if (!awaited.empty()) rows.push_back({"Now", awaited});
@@ -194,7 +195,7 @@ std::string UnderWay(const Json& status) {
 std::string KeptPvcs(const Json& cluster) {
   std::vector<Row> rows;
   for (const Json& pvc : At(cluster, "/keptClaims")) {
-    rows.push_back({"Kept claim", TextAt(pvc, "/name") + ": " + TextAt(pvc, "/message")});
+    rows.push_back({"Kept PVC", TextAt(pvc, "/name") + ": " + TextAt(pvc, "/message")});
     rows.push_back({"To export it", TextAt(pvc, "/command")});
   }
   return Table(rows);
@@ -213,20 +214,21 @@ std::vector<Row> WindowRows(const Json& cluster_status) {
   std::vector<Row> rows;
   const auto add = [&](const Json& timeline, const std::string& suffix) {
     for (const Json& window : At(timeline, "/windows")) {
-      rows.push_back({"Restorable",
-                      fmt::format("revisions {} to {}, from {} to {}{}",
-                                  Shown(window, "/from/revision"), Shown(window, "/to/revision"),
-                                  Shown(window, "/from/time"), Shown(window, "/to/time"), suffix)});
+      rows.push_back(
+          {"Restorable",
+           fmt::format("revisions {} to {}, from {} to {}{}", FormatField(window, "/from/revision"),
+                       FormatField(window, "/to/revision"), FormatField(window, "/from/time"),
+                       FormatField(window, "/to/time"), suffix)});
     }
   };
   const Json& backup = At(cluster_status, "/backup");
   const Json& earlier = At(backup, "/earlier");
   for (auto each = earlier.rbegin(); each != earlier.rend(); ++each) {
-    add(*each, ", on the earlier timeline " + Shown(*each, "/timeline"));
+    add(*each, ", on the earlier timeline " + FormatField(*each, "/timeline"));
   }
   add(backup, "");
   for (const Json& warning : At(backup, "/warnings"))
-    rows.push_back({"Warning", Shown(warning, "")});
+    rows.push_back({"Warning", FormatField(warning, "")});
   return rows;
 }
 
@@ -234,9 +236,10 @@ std::vector<Row> RecoveryRows(const Json& cluster_status) {
   const Json& recovery = At(cluster_status, "/recovery");
   std::vector<Row> rows;
   for (const Json& member : At(recovery, "/survivors")) {
-    rows.push_back({"Survives", fmt::format("{}: revision {}; its log ends at index {} of term {}",
-                                            Shown(member, "/name"), Shown(member, "/revision"),
-                                            Shown(member, "/index"), Shown(member, "/term"))});
+    rows.push_back(
+        {"Survives", fmt::format("{}: revision {}; its log ends at index {} of term {}",
+                                 FormatField(member, "/name"), FormatField(member, "/revision"),
+                                 FormatField(member, "/index"), FormatField(member, "/term"))});
   }
   for (const auto& [title, field] : {std::pair("Lost", "/lost"), std::pair("Silent", "/silent")}) {
     for (const Json& member : At(recovery, field)) {
@@ -252,8 +255,8 @@ std::vector<Row> RecoveryRows(const Json& cluster_status) {
 std::string StatusText(const Json& status) {
   const Json& cluster = status["status"];
   std::string text = Summary(status);
-  for (const std::string& section : {SideBySide(status), Remarks(status), Conditions(status),
-                                     UnderWay(status), KeptPvcs(cluster), Recovery(cluster)}) {
+  for (const std::string& section : {MemberTable(status), Notes(status), Conditions(status),
+                                     InProgress(status), KeptPvcs(cluster), Recovery(cluster)}) {
     if (!section.empty()) text += "\n" + section;
   }
   return text;

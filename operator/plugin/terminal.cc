@@ -14,7 +14,7 @@ namespace quorate::plugin {
 namespace {
 
 constexpr char kHomeAndClear[] = "\x1b[H\x1b[J";
-constexpr int kLookForStopMs = 50;
+constexpr int kStopPollMs = 50;
 
 absl::Status WriteOut(const std::string& bytes) {
   if (std::fputs(bytes.c_str(), stdout) != EOF && std::fflush(stdout) == 0) return absl::OkStatus();
@@ -27,7 +27,7 @@ absl::Status WriteOut(const std::string& bytes) {
 
 absl::Status Print(const std::string& text) { return WriteOut(Printable(text)); }
 
-void Tell(const std::string& text) { std::fputs(Printable(text).c_str(), stderr); }
+void PrintToStderr(const std::string& text) { std::fputs(Printable(text).c_str(), stderr); }
 
 bool OutputIsTerminal() { return isatty(STDOUT_FILENO) == 1; }
 
@@ -36,13 +36,13 @@ absl::Status Redraw(const std::string& text) { return WriteOut(kHomeAndClear + P
 absl::Status Confirm(const std::string& cluster, const std::stop_token& stop) {
   if (isatty(STDIN_FILENO) != 1) {
     return absl::FailedPreconditionError(
-        "there is no terminal to ask on, so nothing was changed; add --yes to go on");
+        "there is no terminal to ask on, so nothing was changed; add --yes to confirm");
   }
-  Tell(fmt::format("To go on, type the cluster's name, {}: ", cluster));
+  PrintToStderr(fmt::format("To confirm, type the cluster's name, {}: ", cluster));
   pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
-  while (poll(&input, 1, kLookForStopMs) <= 0) {
+  while (poll(&input, 1, kStopPollMs) <= 0) {
     if (!stop.stop_requested()) continue;
-    Tell("\nNothing was changed.\n");
+    PrintToStderr("\nNothing was changed.\n");
     return absl::CancelledError("");
   }
   std::string answer;

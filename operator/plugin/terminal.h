@@ -7,11 +7,11 @@
 
 namespace quorate::plugin {
 
-// To standard output, at once. Cancelled if its reader has gone.
+// Writes to standard output, and flushes. Returns Cancelled if the pipe is closed.
 absl::Status Print(const std::string& text);
 
 // To standard error: progress, warnings and questions.
-void Tell(const std::string& text);
+void PrintToStderr(const std::string& text);
 
 bool OutputIsTerminal();
 

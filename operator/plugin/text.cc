@@ -24,16 +24,16 @@ std::string Table(const std::vector<Row>& rows) {
   return text;
 }
 
-std::string Shown(const Json& object, const char* pointer) {
+std::string FormatField(const Json& object, const char* pointer) {
   const Json& value = At(object, pointer);
   if (value.is_string()) return value;
   if (!value.is_array()) return value.is_null() ? "" : value.dump();
   Row items;
-  for (const Json& item : value) items.push_back(Shown(item, ""));
+  for (const Json& item : value) items.push_back(FormatField(item, ""));
   return fmt::to_string(fmt::join(items, ", "));
 }
 
-std::string Bytes(uint64_t count) {
+std::string FormatBytes(uint64_t count) {
   constexpr const char* kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   auto amount = static_cast<double>(count);
   size_t unit = 0;

@@ -1,4 +1,4 @@
-// Reading Kubernetes objects, and wording what is in them for a person.
+// Reads Kubernetes objects, and formats their values as text.
 #pragma once
 
 #include <string>
@@ -19,19 +19,19 @@ using Row = std::vector<std::string>;
 std::string Table(const std::vector<Row>& rows);
 
 // The text or number at `pointer`, or the items of a list with commas between them.
-std::string Shown(const Json& object, const char* pointer);
+std::string FormatField(const Json& object, const char* pointer);
 
 // Such as "1.5 MiB".
-std::string Bytes(uint64_t count);
+std::string FormatBytes(uint64_t count);
 
 // From one time in RFC 3339 to another, in its two largest units, such as "3h12m".
 std::string Elapsed(const std::string& from, const std::string& to);
 
-// With a space for each control character but the line end, so that a message cannot drive the
-// terminal.
+// Replaces each control character except newline with a space, so that a message cannot send escape
+// sequences to the terminal.
 std::string Printable(std::string text);
 
-// With a line end. Bytes that are not UTF-8 are replaced.
+// Ends with a newline. Bytes that are not UTF-8 are replaced.
 std::string JsonText(const Json& json, bool one_line = false);
 
 }  // namespace quorate::plugin

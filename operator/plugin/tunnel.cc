@@ -15,7 +15,8 @@ absl::StatusOr<Tunnel> Tunnel::Open(const Session& session, const std::string& p
   return Tunnel(std::move(process));
 }
 
-absl::StatusOr<client::Endpoint> Tunnel::Entrance(Instant deadline, const std::stop_token& stop) {
+absl::StatusOr<client::Endpoint> Tunnel::LocalEndpoint(Instant deadline,
+                                                       const std::stop_token& stop) {
   const absl::StatusOr<std::string> line = process_->FirstLine(deadline, stop);
   if (absl::IsDeadlineExceeded(line.status())) {
     return absl::DeadlineExceededError("port-forward did not open in time; its node may be down");

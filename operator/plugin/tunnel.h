@@ -8,15 +8,16 @@
 
 namespace quorate::plugin {
 
-// A port on loopback that leads to a pod's, through `kubectl port-forward`. It needs neither a
-// Service nor a ready pod.
+// A loopback port that `kubectl port-forward` connects to a pod's port. It needs neither a Service
+// nor a ready pod.
 class Tunnel {
  public:
-  // Returns at once, so that several can open together.
+  // Does not block, so that several tunnels can open in parallel.
   static absl::StatusOr<Tunnel> Open(const Session& session, const std::string& pod, int port);
 
-  // Waits until it is open. The endpoint has no name. After DeadlineExceeded it may open yet.
-  absl::StatusOr<client::Endpoint> Entrance(Instant deadline, const std::stop_token& stop);
+  // Waits until the tunnel is open, and returns its local end, with no TLS server name. After
+  // DeadlineExceeded, the tunnel may still open.
+  absl::StatusOr<client::Endpoint> LocalEndpoint(Instant deadline, const std::stop_token& stop);
 
  private:
   explicit Tunnel(std::unique_ptr<kube::Process> process) : process_(std::move(process)) {}

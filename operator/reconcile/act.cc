@@ -28,7 +28,7 @@ class Actor {
   absl::Status operator()(const Wait&) { return absl::OkStatus(); }
 
   absl::Status operator()(const SaveState& step) {
-    return WriteKept(kube::kConfigMap, render::StateMap(cluster_, step.state));
+    return WriteKept(kube::kConfigMap, render::StateConfigMap(cluster_, step.state));
   }
 
   absl::Status operator()(const SetFinalizer& step) {

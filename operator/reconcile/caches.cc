@@ -47,7 +47,7 @@ Caches::Caches(const kube::Client& client, Listeners listeners, const std::strin
   const auto watch = [&](const kube::Kind& kind, kube::CacheOptions options) {
     if (kind.namespaced) options.selection.ns = ns;
     // A pass may go through all nodes.
-    options.packed = kind.plural != kube::kNode.plural;
+    options.compressed = kind.plural != kube::kNode.plural;
     options.group_of = [kind](const Json& object) {
       return kind.api_version == model::kApiVersion ? TextAt(object, "/spec/cluster")
                                                     : Label(object, model::kClusterLabel);

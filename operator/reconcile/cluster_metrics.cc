@@ -1,6 +1,6 @@
 #include "operator/reconcile/cluster_metrics.h"
 
-#include "operator/access/lineage.h"
+#include "operator/access/rotation_state.h"
 #include "operator/pki/pki.h"
 #include "operator/reconcile/fields.h"
 #include "operator/render/objects.h"
@@ -91,7 +91,7 @@ void ClusterMetrics::ReportResources(metrics::Page& page) const {
   for (const auto& [plural, cache] : caches_.all()) {
     if (cache.kind().api_version != model::kApiVersion) continue;
     const kube::Kind& kind = cache.kind();
-    for (const kube::Held& resource : cache.AllHeld()) {
+    for (const kube::CacheEntryPtr& resource : cache.AllEntries()) {
       kind.plural == kCluster.plural ? ReportCluster(*resource->Read(), page)
                                      : ReportDependant(kind, *resource->Read(), page);
     }
@@ -101,7 +101,7 @@ void ClusterMetrics::ReportResources(metrics::Page& page) const {
 void ClusterMetrics::ReportCertificates(metrics::Page& page) {
   const auto known = std::exchange(expiries_, {});
   const std::map<kube::Key, std::string> clusters = caches_.Of(kCluster).Uids();
-  for (const kube::Held& secret : caches_.Of(kube::kSecret).AllHeld()) {
+  for (const kube::CacheEntryPtr& secret : caches_.Of(kube::kSecret).AllEntries()) {
     const kube::Key cluster{secret->key.ns, secret->group};
     // Secrets outlive their resource, and nothing renews those.
     if (!clusters.contains(cluster)) continue;

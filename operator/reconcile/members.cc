@@ -28,7 +28,7 @@ Members::Members(client::Dispatcher& dispatcher, const Clock& clock,
     : clock_(clock), survey_(dispatcher, kInspectDeadline, std::move(on_return)) {}
 
 void Members::RenewCredentials(const access::Secrets& secrets) {
-  const access::Lineage& peers = secrets.cas().Of(model::TrustRoot::kPeerCa);
+  const access::RotationState& peers = secrets.ca_secrets().Of(model::TrustRoot::kPeerCa);
   if (peers.Roots() == credentials_.ca && peers.current.pair.certificate == signer_) return;
   const absl::StatusOr<pki::KeyPair> own = secrets.ForOperator();
   // If the authority's Secret is lost, the certificate from before still lets us report.

@@ -6,7 +6,7 @@ namespace quorate::reconcile {
 
 // No request here has a body.
 MetricsServer::MetricsServer(net::Socket listening, const Vitals& vitals, const Caches& caches,
-                             const kube::Traffic& traffic)
+                             const kube::CountingHttp& traffic)
     : vitals_(vitals),
       caches_(caches),
       traffic_(traffic),

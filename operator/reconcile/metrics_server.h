@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "member/common/net/http_server.h"
-#include "operator/kube/traffic.h"
+#include "operator/kube/counting_http.h"
 #include "operator/reconcile/cluster_metrics.h"
 #include "operator/reconcile/vitals.h"
 
@@ -16,7 +16,7 @@ class MetricsServer {
  public:
   // `listening` is a socket that listens. The others must outlive the server.
   MetricsServer(net::Socket listening, const Vitals& vitals, const Caches& caches,
-                const kube::Traffic& traffic);
+                const kube::CountingHttp& traffic);
   ~MetricsServer();
 
  private:
@@ -25,7 +25,7 @@ class MetricsServer {
 
   const Vitals& vitals_;
   const Caches& caches_;
-  const kube::Traffic& traffic_;
+  const kube::CountingHttp& traffic_;
   ClusterMetrics clusters_;
   net::EventLoop loop_;
   net::HttpServer server_;

@@ -29,7 +29,7 @@ Workers::Start StartReconciler(const Environment& environment, Vitals& vitals) {
 void RunOperator(const kube::Client& direct, const Settings& settings, const std::stop_token& stop,
                  std::optional<net::Socket> metrics) {
   const SystemClock clock;
-  const auto traffic = std::make_shared<kube::Traffic>(direct.http());
+  const auto traffic = std::make_shared<kube::CountingHttp>(direct.http());
   const kube::Client client(traffic, direct.options());
   Vitals vitals(clock);
   Workers workers;

@@ -14,12 +14,12 @@ bool SecretReader::Entry::IsDue(Instant now) const {
   return !read_at || now - *read_at >= kSecretReadInterval;
 }
 
-access::GivenSecrets SecretReader::Read(const std::set<std::string>& names, const Store& store,
-                                        Instant now) {
+access::SuppliedSecrets SecretReader::Read(const std::set<std::string>& names, const Store& store,
+                                           Instant now) {
   std::erase_if(entries_, [&](const auto& entry) { return !names.contains(entry.first); });
   for (const std::string& name : names) entries_.try_emplace(name);
   Refresh(store, now);
-  access::GivenSecrets given;
+  access::SuppliedSecrets given;
   for (const auto& [name, entry] : entries_) {
     if (!absl::IsNotFound(entry.data.status())) given[name] = entry.data;
   }

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "operator/access/given.h"
+#include "operator/access/supplied_secrets.h"
 #include "operator/reconcile/store.h"
 
 namespace quorate::reconcile {
@@ -13,7 +13,7 @@ namespace quorate::reconcile {
 // not in every pass. Use it from one thread.
 class SecretReader {
  public:
-  access::GivenSecrets Read(const std::set<std::string>& names, const Store& store, Instant now);
+  access::SuppliedSecrets Read(const std::set<std::string>& names, const Store& store, Instant now);
 
   // Whether Read, with the last names, would ask Kubernetes.
   bool IsDue(Instant now) const;

@@ -47,7 +47,7 @@ std::set<std::string> UnheldNames(const model::Security& security) {
   return names;
 }
 
-void ObserveTakenNames(const access::GivenSecrets& given, model::Observed& observed) {
+void ObserveTakenNames(const access::SuppliedSecrets& given, model::Observed& observed) {
   model::Security& security = observed.security;
   for (const auto& [name, user] : security.users) {
     const model::UserSecret* secret = model::Find(security.user_secrets, user.secret);
@@ -69,7 +69,7 @@ void ObserveTakenNames(const access::GivenSecrets& given, model::Observed& obser
 
 std::unique_ptr<access::Secrets> Assessed(model::Observed& observed,
                                           const model::ByName<SecretData>& existing,
-                                          const access::GivenSecrets& given) {
+                                          const access::SuppliedSecrets& given) {
   auto secrets = std::make_unique<access::Secrets>(observed, existing, given);
   secrets->Assess(observed);
   return secrets;
@@ -116,9 +116,9 @@ absl::Status WriteData(const std::string& name, const absl::StatusOr<SecretData>
 void ObserveSecurity(View& view, const Store& store, SecretReader& reader, Instant now) {
   model::Observed& observed = view.observed;
   ObserveDeclared(view.snapshot, observed);
-  std::set<std::string> names = access::NamedSecrets(observed);
+  std::set<std::string> names = access::ReferencedSecrets(observed);
   names.merge(UnheldNames(observed.security));
-  const access::GivenSecrets given = reader.Read(names, store, now);
+  const access::SuppliedSecrets given = reader.Read(names, store, now);
   ObserveTakenNames(given, observed);
 
   model::ByName<SecretData> existing;
@@ -146,7 +146,7 @@ absl::Status WriteSecret(const model::Ensure& step, const View& view, Store& sto
 }
 
 absl::Status CarryOut(const model::Rotate& step, const View& view, Store& store) {
-  const access::Cas& cas = view.secrets->cas();
+  const access::CaSecrets& cas = view.secrets->ca_secrets();
   return WriteData(cas.SecretOf(step.trust_root), cas.After(step), Json::object(), view, store);
 }
 

@@ -71,14 +71,14 @@ absl::StatusOr<admin::v1::Location> ResolveLocation(const model::S3& s3, const S
                                             {render::kAccessKeyIdKey, render::kSecretAccessKeyKey},
                                             {render::kSessionTokenKey}));
   QUORATE_ASSIGN_OR_RETURN(render::SecretData ca,
-                           ReadSourceSecret(store, s3.ca_secret, {render::kStoreCaKey}));
+                           ReadSourceSecret(store, s3.ca_secret, {render::kBucketCaKey}));
   admin::v1::Location location;
   location.set_endpoint(s3.endpoint);
   location.set_region(s3.region);
   location.set_bucket(s3.bucket);
   location.set_prefix(s3.prefix);
   location.set_path_style(s3.path_style);
-  location.set_authority(ca[render::kStoreCaKey]);
+  location.set_authority(ca[render::kBucketCaKey]);
   location.set_access_key_id(credentials[render::kAccessKeyIdKey]);
   location.set_secret_access_key(credentials[render::kSecretAccessKeyKey]);
   location.set_session_token(credentials[render::kSessionTokenKey]);

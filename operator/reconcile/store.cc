@@ -17,8 +17,8 @@ std::vector<kube::Kind> PartsAndAttached() {
 
 std::string NameOf(const Json& object) { return kube::KeyOf(object).name; }
 
-kube::Held Packed(Json object) {
-  return std::make_shared<const kube::Stored>(std::move(object), /*packed=*/true);
+kube::CacheEntryPtr Packed(Json object) {
+  return std::make_shared<const kube::CacheEntry>(std::move(object), /*compressed=*/true);
 }
 
 absl::Status StaleIfGone(const absl::Status& status) {
@@ -45,7 +45,7 @@ std::string Snapshot::VersionOf(const kube::Kind& kind, const std::string& name)
   return held != nullptr && held->contains(name) ? held->at(name)->version : "";
 }
 
-void Snapshot::Put(const kube::Kind& kind, const kube::Held& object) {
+void Snapshot::Put(const kube::Kind& kind, const kube::CacheEntryPtr& object) {
   held_[kind.plural][object->key.name] = object;
 }
 
@@ -59,11 +59,11 @@ bool Store::IsOurs(const kube::Kind& kind, const Json& object) const {
 
 Snapshot Store::FromCaches() const {
   Snapshot snapshot;
-  if (const kube::Held resource = caches_.Of(kCluster).FindHeld(cluster_)) {
+  if (const kube::CacheEntryPtr resource = caches_.Of(kCluster).FindEntry(cluster_)) {
     snapshot.Put(kCluster, resource);
   }
   for (const kube::Kind& kind : PartsAndAttached()) {
-    for (const kube::Held& object : caches_.Of(kind).InGroup(cluster_.ns, cluster_.name)) {
+    for (const kube::CacheEntryPtr& object : caches_.Of(kind).InGroup(cluster_.ns, cluster_.name)) {
       snapshot.Put(kind, object);
     }
   }

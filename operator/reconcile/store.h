@@ -26,10 +26,10 @@ class Snapshot {
 
   // Empty if there is no such object.
   std::string VersionOf(const kube::Kind& kind, const std::string& name) const;
-  void Put(const kube::Kind& kind, const kube::Held& object);
+  void Put(const kube::Kind& kind, const kube::CacheEntryPtr& object);
 
   // By the kind's plural.
-  std::map<std::string_view, model::ByName<kube::Held>> held_;
+  std::map<std::string_view, model::ByName<kube::CacheEntryPtr>> held_;
   mutable std::map<std::string_view, model::ByName<kube::Object>> unpacked_;
 };
 

@@ -8,7 +8,7 @@ namespace quorate::reconcile {
 
 kube::Object Surroundings::Find(const kube::Kind& kind, const std::string& name) {
   const kube::Cache& cache = caches_->Of(kind);
-  const auto held = found_.try_emplace({&cache, name}, cache.FindHeld({"", name})).first;
+  const auto held = found_.try_emplace({&cache, name}, cache.FindEntry({"", name})).first;
   if (live_ == nullptr || kind.plural != kube::kNode.plural || name.empty()) {
     return kube::Read(held->second);
   }
@@ -46,7 +46,7 @@ bool Surroundings::HaveChanged() const {
   if (zones_ && *zones_ != caches_->CountZones()) return true;
   return std::ranges::any_of(found_, [](const auto& entry) {
     const auto& [cache, name] = entry.first;
-    return cache->FindHeld({"", name}) != entry.second;
+    return cache->FindEntry({"", name}) != entry.second;
   });
 }
 

@@ -33,7 +33,7 @@ class Surroundings {
   const Caches* caches_;
   const Store* live_;
   absl::Status status_;
-  std::map<std::pair<const kube::Cache*, std::string>, kube::Held> found_;
+  std::map<std::pair<const kube::Cache*, std::string>, kube::CacheEntryPtr> found_;
   std::optional<int64_t> node_changes_;
   std::optional<int> zones_;
 };

@@ -32,7 +32,7 @@ void AddBackupSecret(const char* flag, const std::string& volume, const std::str
   if (secret.empty()) return;
   const std::string path = "/etc/quorate/" + volume;
   Json source = {{"secretName", secret}, {"optional", true}, {"defaultMode", 0440}};
-  // An authority's Secret may also hold its private key.
+  // Mount only this key, because a CA's Secret may also hold its private key.
   if (!key.empty()) source["items"].push_back({{"key", key}, {"path", key}});
   MountReadOnly(volume, path, {{"secret", source}}, pod);
   AddBackupFlag(flag, key.empty() ? path : fmt::format("{}/{}", path, key), pod);
@@ -52,10 +52,10 @@ void AddBackup(const Spec& spec, int64_t volume_bytes, Json& pod) {
   AddBackupFlag("schedule", backup.schedule, pod);
   pod["metadata"]["annotations"][kScheduleAnnotation] = backup.schedule;
   AddBackupFlag("retention", FormatDuration(backup.retention), pod);
-  // What it keeps of compacted history counts against the store's quota.
+  // Compacted history that is kept for the backup counts against the database's quota.
   AddBackupFlag("backlog-bytes", std::to_string(volume_bytes / 8), pod);
   AddBackupSecret("s3-credentials-dir", "backup-credentials", s3.credentials_secret, "", pod);
-  AddBackupSecret("s3-ca-file", "backup-ca", s3.ca_secret, kStoreCaKey, pod);
+  AddBackupSecret("s3-ca-file", "backup-ca", s3.ca_secret, kBucketCaKey, pod);
   AddBackupSecret("encryption-key-file", "backup-key", backup.encryption_secret, kEncryptionKey,
                   pod);
 }
@@ -68,12 +68,13 @@ void AddSnapshotPvc(const Cluster& cluster, const State& state, Json& pod) {
   pod["metadata"]["annotations"][kSnapshotPvcAnnotation] = pvc;
 }
 
-void Retire(Json& pod) {
+void MakeRetired(Json& pod) {
   Json& container = MemberContainer(pod);
   AddArguments({"--retired"}, container);
   container.erase("readinessProbe");
   container["resources"]["requests"].update({{"cpu", "0"}, {"memory", "0"}});
-  // The owner's labels and rules would keep new members off its node.
+  // The podTemplate's labels and the anti-affinity rules would keep new members off this pod's
+  // node.
   Json& labels = pod["metadata"]["labels"];
   Json ours = {{kManagerLabel, kManager}, {kRetiredLabel, "true"}};
   for (const char* key : {kClusterLabel, kClusterIdLabel, kMemberLabel, kMemberIdLabel}) {

@@ -10,22 +10,22 @@ namespace quorate::render {
 inline constexpr char kAccessKeyIdKey[] = "AWS_ACCESS_KEY_ID";
 inline constexpr char kSecretAccessKeyKey[] = "AWS_SECRET_ACCESS_KEY";
 inline constexpr char kSessionTokenKey[] = "AWS_SESSION_TOKEN";
-inline constexpr char kStoreCaKey[] = "ca.crt";
+inline constexpr char kBucketCaKey[] = "ca.crt";
 inline constexpr char kEncryptionKey[] = "key";
 
-// Of a pod that backs up: its schedule.
+// The backup schedule that a pod was started with.
 inline constexpr char kScheduleAnnotation[] = "quorate.io/backup-schedule";
 
-// Where the founder finds the claim of spec.bootstrap.fromSnapshot.
+// Where the seed member mounts the PVC of spec.bootstrap.fromSnapshot.
 inline constexpr char kSnapshotPath[] = "/var/lib/quorate-snapshot";
 
 // Adds the flags and mounts of spec.backup. A Secret that is missing does not stop the pod.
 void AddBackup(const model::Spec& spec, int64_t volume_bytes, Json& pod);
 
-// Mounts the claim that SnapshotPvc names, if any.
+// Mounts the PVC that SnapshotPvc names, if any.
 void AddSnapshotPvc(const model::Cluster& cluster, const model::State& state, Json& pod);
 
-// Makes a member's pod one that only hands its data over, and leaves room for new members.
-void Retire(Json& pod);
+// Changes a member's pod so that it only exports its data, and leaves room for new members.
+void MakeRetired(Json& pod);
 
 }  // namespace quorate::render

@@ -8,7 +8,7 @@ namespace quorate::render {
 
 using namespace model;
 
-Json KeptMetadata(const Cluster& cluster, const State& state, const std::string& name) {
+Json UnownedMetadata(const Cluster& cluster, const State& state, const std::string& name) {
   Json labels = ClusterLabels(cluster, state);
   labels[kManagerLabel] = kManager;
   labels["app.kubernetes.io/name"] = "quorate";
@@ -16,7 +16,7 @@ Json KeptMetadata(const Cluster& cluster, const State& state, const std::string&
 }
 
 Json OwnedMetadata(const Cluster& cluster, const State& state, const std::string& name) {
-  Json metadata = KeptMetadata(cluster, state, name);
+  Json metadata = UnownedMetadata(cluster, state, name);
   metadata["ownerReferences"] = OwnerReferences(cluster);
   return metadata;
 }

@@ -10,10 +10,11 @@ namespace quorate::render {
 
 using Json = nlohmann::json;
 
-// The name, namespace and labels of an object that outlives the resource. Nothing is copied from
-// the resource's own metadata, by which a tool such as Argo CD would prune the object.
-Json KeptMetadata(const model::Cluster& cluster, const model::State& state,
-                  const std::string& name);
+// The name, namespace and labels of an object that outlives the QuorateCluster. Nothing is copied
+// from the QuorateCluster's own metadata, because that could make a tool such as Argo CD prune the
+// object.
+Json UnownedMetadata(const model::Cluster& cluster, const model::State& state,
+                     const std::string& name);
 
 // The same for an object that Kubernetes deletes with the resource.
 Json OwnedMetadata(const model::Cluster& cluster, const model::State& state,
@@ -24,7 +25,7 @@ Json OwnerReferences(const model::Cluster& cluster);
 // The labels that select all of a cluster's pods.
 Json ClusterLabels(const model::Cluster& cluster, const model::State& state);
 
-// The further labels of a member's pod and claim. The state can be rebuilt from them.
+// The additional labels of a member's pod and PVC. The state can be rebuilt from them.
 Json MemberLabels(const model::Member& member);
 
 // Null for no role.

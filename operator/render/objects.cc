@@ -27,8 +27,8 @@ Json ServicePort(const char* name, int port) {
   return {{"name", name}, {"port", port}, {"targetPort", port}, {"protocol", "TCP"}};
 }
 
-Json StateMap(const Cluster& cluster, const State& state) {
-  return {{"metadata", KeptMetadata(cluster, state, StateName(cluster))},
+Json StateConfigMap(const Cluster& cluster, const State& state) {
+  return {{"metadata", UnownedMetadata(cluster, state, StateName(cluster))},
           {"data", {{kStateKey, WriteState(state)}}}};
 }
 
@@ -56,7 +56,8 @@ Json PeerService(const Cluster& cluster, const State& state) {
              Json::array({ServicePort("client", kClientPort), ServicePort("peer", kPeerPort)})}}}};
 }
 
-// A whole number, because a share or a maxUnavailable would refill as pods are evicted.
+// minAvailable is an absolute number, because a percentage or maxUnavailable would allow more
+// evictions as evicted pods disappear.
 Json DisruptionBudget(const Cluster& cluster, const State& state, int min_available) {
   const Json pods =
       IsFencedOff(state) ? ClusterLabels(cluster, state) : VoterLabels(cluster, state);
@@ -65,7 +66,7 @@ Json DisruptionBudget(const Cluster& cluster, const State& state, int min_availa
 }
 
 Json Pvc(const Cluster& cluster, const State& state, const Member& member) {
-  Json pvc = {{"metadata", KeptMetadata(cluster, state, member.name)},
+  Json pvc = {{"metadata", UnownedMetadata(cluster, state, member.name)},
               {"spec",
                {{"accessModes", Json::array({"ReadWriteOnce"})},
                 {"resources", {{"requests", {{"storage", cluster.spec.storage_size}}}}}}}};
@@ -81,7 +82,7 @@ Json Pvc(const Cluster& cluster, const State& state, const Member& member) {
 
 Json Secret(const Cluster& cluster, const State& state, const std::string& name,
             const SecretData& data) {
-  Json secret = {{"metadata", KeptMetadata(cluster, state, name)}};
+  Json secret = {{"metadata", UnownedMetadata(cluster, state, name)}};
   for (const auto& [key, value] : data) secret["data"][key] = absl::Base64Escape(value);
   return secret;
 }

@@ -1,5 +1,5 @@
-// The objects that make up a cluster, as the operator wants them. Each holds every field that is
-// ours, and no apiVersion or kind. No I/O.
+// The desired Kubernetes objects of a cluster. Each has every field that the operator owns, and no
+// apiVersion or kind. No I/O.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ namespace quorate::render {
 // The ConfigMap's only key.
 inline constexpr char kStateKey[] = "state.json";
 
-Json StateMap(const model::Cluster& cluster, const model::State& state);
+Json StateConfigMap(const model::Cluster& cluster, const model::State& state);
 Json ServicePort(const char* name, int port);
 Json ClientService(const model::Cluster& cluster, const model::State& state);
 Json PeerService(const model::Cluster& cluster, const model::State& state);
@@ -27,8 +27,8 @@ Json Secret(const model::Cluster& cluster, const model::State& state, const std:
             const SecretData& data);
 SecretData ReadSecret(const Json& secret);
 
-// Whether `actual` holds all that `wanted` does. What the server or others have added is no
-// difference, except in a selector.
+// Whether `actual` contains everything in `wanted`. Fields that the server or others have added are
+// ignored, except in a selector.
 bool Satisfies(const Json& actual, const Json& wanted);
 
 }  // namespace quorate::render

@@ -21,11 +21,11 @@ std::string ListenFlag(const char* flag, const std::string& scheme, int port) {
   return fmt::format("--{}={}://0.0.0.0:{}", flag, scheme, port);
 }
 
-// A member that takes a snapshot holds two states at once. The rest is for the log and for the file
-// system itself, which take a larger share of a small volume.
+// A member that receives a snapshot holds two copies of the database at once. The rest of the
+// volume is for the log and the file system, which take a larger share of a small volume.
 int64_t Quota(int64_t volume_bytes) {
-  constexpr int64_t kLeastRest = 28 << 20;
-  return std::clamp((volume_bytes - kLeastRest) / 2, volume_bytes / 4, volume_bytes / 5 * 2);
+  constexpr int64_t kMinOverhead = 28 << 20;
+  return std::clamp((volume_bytes - kMinOverhead) / 2, volume_bytes / 4, volume_bytes / 5 * 2);
 }
 
 int64_t VolumeBytes(const Cluster& cluster, const StartPod& start) {
@@ -73,7 +73,7 @@ std::vector<std::string> Flags(const Cluster& cluster, const State& state, const
 Json Container(const Cluster& cluster, const State& state, const StartPod& start) {
   const std::string& image = cluster.spec.image.empty() ? state.image : cluster.spec.image;
   Json container =
-      BaseContainer(kMemberContainer, image, cluster.spec.resources, /*usual_memory=*/"512Mi");
+      BaseContainer(kMemberContainer, image, cluster.spec.resources, /*default_memory=*/"512Mi");
   AddArguments(Flags(cluster, state, start), container);
   container["ports"] = {ContainerPort("client", kClientPort), ContainerPort("peer", kPeerPort),
                         ContainerPort("metrics", kProbePort), ContainerPort("admin", kAdminPort)};
@@ -87,8 +87,9 @@ Json Volumes(const Member& member) {
           TlsVolume(MemberSecretName(member.name))};
 }
 
-// The scheduler also applies a running pod's required anti-affinity to newcomers, so both a member
-// and its replacement must leave the other out. Sharing a slot does that.
+// The scheduler also applies a running pod's required anti-affinity to new pods. So the rules of a
+// member and of its replacement must each exclude the other. They do, because both have the same
+// slot.
 Json OtherSlots(const Cluster& cluster, const State& state, const Member& member) {
   const Json other_slot = {{"key", kSlotLabel},
                            {"operator", "NotIn"},
@@ -97,14 +98,15 @@ Json OtherSlots(const Cluster& cluster, const State& state, const Member& member
           {"matchExpressions", Json::array({other_slot})}};
 }
 
-// The alternatives of which a node must meet one: the owner's, or else one that is still empty.
+// The node selector terms, of which a node must match one: those of the podTemplate, or else one
+// empty term.
 Json& NodeTerms(Json& spec) {
   Json& terms = spec["affinity"]["nodeAffinity"][kRequired]["nodeSelectorTerms"];
   if (terms.empty()) terms.push_back(Json::object());
   return terms;
 }
 
-// Kubernetes takes only one name in each.
+// Kubernetes allows only one node name in each requirement.
 Json NodeName(const char* test, const std::string& node) {
   return {{"key", "metadata.name"}, {"operator", test}, {"values", Json::array({node})}};
 }
@@ -142,7 +144,8 @@ void RequireApart(const Json& others, const Placement& placement, Json& spec) {
   spec["affinity"]["podAntiAffinity"][kRequired].push_back(
       {{"labelSelector", movable}, {"topologyKey", kHostLabel}});
   if (!placement.over_zones) return;
-  // There may be more members than zones. A zone whose nodes are all down is not waited for.
+  // A spread constraint, because there may be more members than zones. A zone whose nodes are all
+  // down is ignored.
   spec["topologySpreadConstraints"].push_back({{"labelSelector", others},
                                                {"topologyKey", kZoneLabel},
                                                {"maxSkew", 1},
@@ -150,7 +153,7 @@ void RequireApart(const Json& others, const Placement& placement, Json& spec) {
                                                {"nodeTaintsPolicy", "Honor"}});
 }
 
-// Adds to the owner's own affinity.
+// Adds to the podTemplate's affinity.
 void KeepApart(const Cluster& cluster, const State& state, const StartPod& start, Json& spec) {
   if (start.placement.pinned) return;
   const Json others = OtherSlots(cluster, state, start.member);
@@ -178,8 +181,9 @@ Json Metadata(const Cluster& cluster, const State& state, const StartPod& start)
   if (const auto& zones = start.placement.avoided_zones; !zones.empty()) {
     metadata["annotations"][kAvoidedZonesAnnotation] = fmt::to_string(fmt::join(zones, ","));
   }
-  // The Cluster Autoscaler empties no node that has a pod of a custom controller, unless the pod
-  // says so. It still evicts through the budget. A pod that serves a recovery is left in its way.
+  // The Cluster Autoscaler does not drain a node with a pod of a custom controller, unless the pod
+  // has this annotation. It still respects the PodDisruptionBudget. A pod that a recovery needs
+  // does not get the annotation, and so blocks the drain.
   if (!start.retired && !IsTentative(state, start.member)) {
     metadata["annotations"].emplace(kSafeToEvict, "true");
   }
@@ -203,7 +207,7 @@ Json Pod(const Cluster& cluster, const State& state, const StartPod& start) {
   Json pod = {{"metadata", Metadata(cluster, state, start)}, {"spec", spec}};
   AddSnapshotPvc(cluster, state, pod);
   if (start.retired) {
-    Retire(pod);
+    MakeRetired(pod);
   } else if (IsTentative(state, start.member)) {
     pod["metadata"]["annotations"][kTentativeAnnotation] = "true";
   } else {

@@ -14,8 +14,9 @@ inline constexpr char kClientCaFile[] = "ca.crt";
 inline constexpr char kServerCertificateFile[] = "server.crt";
 inline constexpr char kServerKeyFile[] = "server.key";
 
-// A member's pod. It is the same on the first start and on every later one: it holds no member list
-// and no word on founding or joining, so a blank disk can do nothing but wait for the operator.
+// A member's pod. It is the same on the first start and on every later start. It has no member
+// list, and no instruction to bootstrap or join, so a member with an empty disk can only wait for
+// the operator.
 Json Pod(const model::Cluster& cluster, const model::State& state, const model::StartPod& start);
 
 }  // namespace quorate::render

@@ -11,11 +11,11 @@
 namespace quorate::render {
 namespace {
 
-// The keys of the labels that came from the spec, with commas between them.
+// The comma-separated keys of the labels that came from the spec.
 constexpr char kLabelKeysAnnotation[] = "quorate.io/labels";
 
-// Copies a pod's label to its series. The action is spelled out because Kubernetes would fill it
-// in.
+// Copies a pod's label to its series. The default action is written out, because Kubernetes would
+// add it and the object would then differ.
 Json Relabeling(const char* pod_label, const char* series_label) {
   const std::string source =
       "__meta_kubernetes_pod_label_" + absl::StrReplaceAll(pod_label, {{".", "_"}, {"/", "_"}});

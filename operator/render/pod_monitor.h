@@ -4,7 +4,7 @@
 
 namespace quorate::render {
 
-// Has the Prometheus operator scrape the cluster's pods.
+// Tells the Prometheus operator to scrape the cluster's pods.
 Json PodMonitor(const model::Cluster& cluster, const model::State& state);
 
 // The merge patch that turns `seen` into PodMonitor(). It removes the labels that the spec no

@@ -19,26 +19,28 @@ constexpr char kPreferred[] = "preferredDuringSchedulingIgnoredDuringExecution";
 constexpr int kImageGroup = 65532;
 constexpr int kReadableByGroup = 0440;
 
-// Kubernetes takes a limit as the request too, and refuses a request above it.
-Json Resources(const std::string& given, const char* usual_memory) {
-  Json resources = Json::parse(given);
+// Adds a default request only where there is no limit. Kubernetes uses a limit as the default
+// request, and refuses a request above the limit.
+Json Resources(const std::string& text, const char* default_memory) {
+  Json resources = Json::parse(text);
   const Json limits = resources.value("limits", Json::object());
-  for (const auto& [name, modest] : {std::pair("cpu", "100m"), std::pair("memory", usual_memory)}) {
-    if (!limits.contains(name)) resources["requests"].emplace(name, modest);
+  for (const auto& [name, default_request] :
+       {std::pair("cpu", "100m"), std::pair("memory", default_memory)}) {
+    if (!limits.contains(name)) resources["requests"].emplace(name, default_request);
   }
   return resources;
 }
 
-// With a limit, the program sizes its buffers and caches for that. Otherwise it is told the
-// request, since a pod that takes more is among the first to be evicted. A lower request than the
-// usual one may be meant only for the scheduler, and does not shrink them.
-void AddMemoryTarget(const char* usual_memory, Json& container) {
+// With a memory limit, the program sizes its buffers and caches for the limit. Otherwise it is told
+// the request, because a pod that uses more than its request is among the first to be evicted. A
+// request below the default may be meant only for the scheduler, so it does not shrink the buffers.
+void AddMemoryTarget(const char* default_memory, Json& container) {
   const Json& resources = container["resources"];
   if (resources.contains("/limits/memory"_json_pointer)) return;
   const Json& request = resources["requests"]["memory"];
   const int64_t bytes =
       std::max(Bytes(request.is_string() ? request.get<std::string>() : request.dump()),
-               Bytes(usual_memory));
+               Bytes(default_memory));
   container["env"].push_back(
       {{"name", "QUORATE_MEMORY_TARGET_BYTES"}, {"value", std::to_string(bytes)}});
 }
@@ -50,7 +52,7 @@ Json Probe(const char* path, int period, int failures) {
           {"failureThreshold", failures}};
 }
 
-// The operator's come after those that the owner has named.
+// Appends the operator's pull Secrets to those of the podTemplate.
 void AddPullSecrets(const Cluster& cluster, Json& pod_spec) {
   for (const std::string& name : cluster.pull_secrets) {
     Json& secrets = pod_spec["imagePullSecrets"];
@@ -99,17 +101,17 @@ void AddTemplateMetadata(const Cluster& cluster, Json& metadata) {
 }
 
 Json BaseContainer(const char* name, const std::string& image, const std::string& resources,
-                   const char* usual_memory) {
+                   const char* default_memory) {
   const Json tls = {{"name", "tls"}, {"mountPath", kTlsPath}, {"readOnly", true}};
   Json container = {
       {"name", name},
       {"image", image},
       {"imagePullPolicy", "IfNotPresent"},
-      {"resources", Resources(resources, usual_memory)},
+      {"resources", Resources(resources, default_memory)},
       {"readinessProbe", Probe("/readyz", /*period=*/1, /*failures=*/3)},
-      // A restart cures only a process that hangs, so overload gets a minute to pass.
+      // A restart helps only if the process hangs, so allow a minute for overload to pass.
       {"livenessProbe", Probe("/livez", /*period=*/10, /*failures=*/6)},
-      // It carries a member's last line, such as a wrong flag, into the cluster's status.
+      // Brings a member's last log line, such as an error about a flag, into the cluster's status.
       {"terminationMessagePolicy", "FallbackToLogsOnError"},
       {"securityContext",
        {{"allowPrivilegeEscalation", false},
@@ -117,7 +119,7 @@ Json BaseContainer(const char* name, const std::string& image, const std::string
         {"capabilities", {{"drop", Json::array({"ALL"})}}}}},
       {"volumeMounts", Json::array({tls})},
   };
-  AddMemoryTarget(usual_memory, container);
+  AddMemoryTarget(default_memory, container);
   return container;
 }
 

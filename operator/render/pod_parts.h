@@ -8,20 +8,20 @@
 
 namespace quorate::render {
 
-// With the owner's podTemplate, and with no containers or volumes yet.
+// A pod spec with spec.podTemplate applied, and no containers or volumes yet.
 Json BasePodSpec(const model::Cluster& cluster);
-// Asks for a zone and a node without the pods that the label selector `others` matches.
+// Prefers a zone and a node without the pods that the label selector `others` matches.
 void PreferApart(const Json& others, Json& pod_spec);
 
 // Adds the podTemplate's annotations, and those of its labels that `metadata` lacks.
 void AddTemplateMetadata(const model::Cluster& cluster, Json& metadata);
 
-// It has probes, mounts TlsVolume, and passes the restricted level. `resources` is JSON. Where it
-// says nothing of memory, the container requests `usual_memory`.
+// A container that has probes, mounts TlsVolume, and passes the restricted Pod Security level.
+// `resources` is JSON. If it sets no memory, the container requests `default_memory`.
 Json BaseContainer(const char* name, const std::string& image, const std::string& resources,
-                   const char* usual_memory);
+                   const char* default_memory);
 Json ContainerPort(const char* name, int port);
-// The program gets each exactly as it is given.
+// Escapes the arguments, so that the program receives them unchanged.
 void AddArguments(const std::vector<std::string>& arguments, Json& container);
 
 Json TlsVolume(const std::string& secret);

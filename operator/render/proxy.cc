@@ -43,10 +43,10 @@ std::vector<std::string> ProxyArguments(const Cluster& cluster, const State& sta
   return flags;
 }
 
-// The image is the last that all voters ran, so one that does not start never reaches the proxies.
+// Uses the last image that all voters ran, so an image that cannot start never reaches the proxies.
 Json ProxyTemplate(const Cluster& cluster, const State& state, const std::string& endpoints) {
   Json container =
-      BaseContainer("proxy", state.image, cluster.spec.proxy_resources, /*usual_memory=*/"256Mi");
+      BaseContainer("proxy", state.image, cluster.spec.proxy_resources, /*default_memory=*/"256Mi");
   AddArguments(ProxyArguments(cluster, state, endpoints), container);
   container["ports"] = {ContainerPort("client", kClientPort), ContainerPort("metrics", kProbePort)};
   Json spec = BasePodSpec(cluster);

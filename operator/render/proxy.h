@@ -15,7 +15,7 @@ Json ProxyService(const model::Cluster& cluster, const model::State& state);
 Json ProxyDeployment(const model::Cluster& cluster, const model::State& state,
                      const std::string& endpoints);
 
-// The merge patch that turns `seen` into `wanted`, which is one of the two.
+// The merge patch that turns `seen` into `wanted`, which is the Service or the Deployment above.
 Json ProxyPatch(const Json& seen, const Json& wanted);
 
 }  // namespace quorate::render

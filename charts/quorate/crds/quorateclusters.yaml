@@ -45,7 +45,7 @@ spec:
               message: >-
                 metadata.name also names Services and pods; use at most 52 characters of a-z, 0-9
                 and '-', starting with a letter
-            # Growth that has not happened can be taken back.
+            # An increase can be reverted as long as the volumes have not grown.
             - rule: >-
                 !isQuantity(self.spec.storage.size) ||
                 !quantity(self.spec.storage.size).isLessThan(quantity(oldSelf.spec.storage.size)) ||
@@ -85,7 +85,7 @@ spec:
                   default: 3
                   x-kubernetes-validations:
                     - rule: self in [1, 3, 5, 7]
-                      message: write 1, 3, 5 or 7; an even number outlasts no more failures than the odd one below it
+                      message: write 1, 3, 5 or 7; an even number survives no more failures than the odd number below it
                 image:
                   description: >-
                     The members' image. Defaults to the chart's image when the cluster is created. If
@@ -152,7 +152,7 @@ spec:
                         !isQuantity(self.requests['memory']) || !isQuantity(self.limits['memory']) ||
                         !quantity(self.limits['memory']).isLessThan(quantity(self.requests['memory']))
                       optionalOldSelf: true
-                      message: the memory limit is below the request; raise the one or lower the other
+                      message: the memory limit is below the request; raise the limit or lower the request
                   properties:
                     requests: &quantities
                       description: >-
@@ -166,7 +166,8 @@ spec:
                         x-kubernetes-validations:
                           - rule: "type(self) == int ? self >= 0 : isQuantity(self) && !self.startsWith('-')"
                             message: write a quantity such as 500m for cpu or 1Gi for memory
-                      # A stored resource that breaks such a rule can still be written, if this part stays as it is.
+                      # A stored resource that breaks such a rule can still be updated, if this part
+                      # is unchanged.
                       x-kubernetes-validations:
                         - rule: >-
                             (oldSelf.hasValue() && oldSelf.value() == self) || !has(self.memory) ||
@@ -569,7 +570,7 @@ spec:
                       message: extraNames, caSecretName and serverSecretName need TLS; set tls.enabled to true, or leave them out
                     - rule: "!has(self.extraNames) || size(self.extraNames) == 0 || self.serverSecretName == ''"
                       fieldPath: .extraNames
-                      message: the operator cannot add names to your own server certificate; put them into that one
+                      message: the operator cannot add names to your own server certificate; add them to that certificate yourself
                   properties:
                     enabled:
                       description: >-
@@ -775,8 +776,9 @@ spec:
                       default: 0 */6 * * *
                       maxLength: 128
                       x-kubernetes-validations:
-                        # The last three lines are for the form of the five fields, and for their values.
-                        # The operator refuses the rest, such as a day that never comes, in the status.
+                        # The last three lines check the form and the values of the five fields. The
+                        # operator reports other errors, such as a date that does not exist, in the
+                        # status.
                         - rule: >-
                             self.matches('^@(yearly|annually|monthly|weekly|daily|midnight|hourly)$') ||
                             (self.matches('^@every ([0-9]{1,4}[hms]){1,3}$') && self.matches('[1-9]')) ||
@@ -898,7 +900,7 @@ spec:
                           maxLength: 253
                           x-kubernetes-validations:
                             - rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
-                              message: write the name of a claim in this namespace
+                              message: write the name of a PVC in this namespace
                         path:
                           <<: *file
                           description: >-

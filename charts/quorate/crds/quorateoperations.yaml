@@ -112,7 +112,7 @@ spec:
             status:
               description: The progress of the operation.
               type: object
-              # No operator looks at a resource whose cluster does not exist.
+              # This default stays if the cluster does not exist, because no operator reads it.
               default:
                 phase: Pending
                 message: &unanswered >-

@@ -81,7 +81,7 @@ spec:
             status:
               description: Whether the cluster has the role.
               type: object
-              # No operator looks at a resource whose cluster does not exist.
+              # This default stays if the cluster does not exist, because no operator reads it.
               default:
                 conditions:
                   - type: Ready

@@ -37,7 +37,7 @@ spec:
           required: [spec]
           x-kubernetes-validations:
             - rule: self.metadata.name != 'root'
-              message: root has the Secret CLUSTER-root; choose another name, with the role root if need be
+              message: root has the Secret CLUSTER-root; choose another name, with the role root if necessary
             - rule: self.metadata.name.size() <= 64
               message: metadata.name is also the common name of a certificate; use at most 64 characters
           properties:
@@ -127,7 +127,7 @@ spec:
             status:
               description: Whether the cluster has the user.
               type: object
-              # No operator looks at a resource whose cluster does not exist.
+              # This default stays if the cluster does not exist, because no operator reads it.
               default:
                 conditions:
                   - type: Ready

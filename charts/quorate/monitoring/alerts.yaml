@@ -9,7 +9,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.quorate_cluster }} serves no clients."
-      # From the members, so that it fires without the operator too.
+      # Uses the members' metrics, so that it also fires when the operator is down.
       - alert: QuorateNoLeader
         expr: |
           max by (namespace, quorate_cluster) (etcd_server_has_leader{quorate_member!=""}) == 0
@@ -38,13 +38,13 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "One node or zone can take the quorum of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} with it."
+          summary: "{{ $labels.namespace }}/{{ $labels.quorate_cluster }} would lose its quorum if one node or zone failed."
       - alert: QuorateMembersDisagree
         expr: max by (namespace, quorate_cluster) (quorate_cluster_condition{type="MembershipVerified", reason!~"Creating|Hibernated|Verifying"}) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "The members of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} do not hold the membership that they should."
+          summary: "The members of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} do not confirm the expected membership."
 
   - name: quorate-storage
     rules:
@@ -78,7 +78,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Only {{ $value | humanizePercentage }} of the volume of {{ $labels.namespace }}/{{ $labels.quorate_member }} is free."
-      # The histogram counts only syncs that have ended, so it stands still while one hangs.
+      # The histogram counts only finished syncs, so it does not change while a sync hangs.
       - alert: QuorateSlowDisk
         expr: |
           histogram_quantile(0.99, sum by (namespace, quorate_cluster, quorate_member, le) (
@@ -94,13 +94,13 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "A write to the disk of {{ $labels.namespace }}/{{ $labels.quorate_member }} hangs, so that member serves nobody."
+          summary: "A write to the disk of {{ $labels.namespace }}/{{ $labels.quorate_member }} hangs, so that member serves no clients or peers."
       - alert: QuorateClaimKept
         expr: max by (namespace, quorate_cluster) (quorate_cluster_kept_claims) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "A volume of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} may hold acknowledged writes that the cluster lacks."
+          summary: "A kept PVC of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} may hold acknowledged writes that the cluster lacks."
 
   - name: quorate-backups
     rules:
@@ -109,13 +109,13 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "The archive of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} lacks the last {{ $value | humanizeDuration }} of changes."
+          summary: "The backup of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} lacks the last {{ $value | humanizeDuration }} of changes."
       - alert: QuorateBackupFailing
         expr: max by (namespace, quorate_cluster) (quorate_backup_failing) == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.namespace }}/{{ $labels.quorate_cluster }} cannot write to its archive."
+          summary: "{{ $labels.namespace }}/{{ $labels.quorate_cluster }} cannot write to its backup bucket."
       - alert: QuorateSnapshotOld
         expr: time() - max by (namespace, quorate_cluster) (quorate_backup_last_snapshot_timestamp_seconds > 0) > 2 * 86400
         for: 5m
@@ -133,7 +133,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A certificate in the Secret {{ $labels.namespace }}/{{ $labels.secret }} should have been renewed."
-      # A certificate that lasts only hours is always near its end, so it must be overdue as well.
+      # A certificate that lasts only hours is always about to expire, so its renewal must also be
+      # overdue.
       - alert: QuorateCertificateExpiring
         expr: |
           min by (namespace, quorate_cluster, secret) (quorate_certificate_expiry_timestamp_seconds) - time() < 3 * 86400
@@ -146,8 +147,8 @@ groups:
 
   - name: quorate-operator
     rules:
-      # An operation outlasts hibernation, and gets its 30 minutes anew on waking. The phase would not
-      # tell, because during a recovery it is Recovering even then.
+      # An operation survives hibernation, and gets another 30 minutes after it. The phase cannot be
+      # used here, because during a recovery it is Recovering even while the cluster is hibernated.
       - alert: QuorateOperationStuck
         expr: |
           time() - max by (namespace, quorate_cluster, kind) (quorate_cluster_operation_start_timestamp_seconds) > 1800
@@ -163,7 +164,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.namespace }}/{{ $labels.quorate_cluster }} is not as its spec says, and nothing is under way."
+          summary: "{{ $labels.namespace }}/{{ $labels.quorate_cluster }} does not match its spec, and no operation is in progress."
       - alert: QuorateAccessNotReady
         expr: |
           max by (namespace, quorate_cluster, kind, name) (quorate_resource_ready{kind=~"QuorateUser|QuorateRole"}) == 0
@@ -171,7 +172,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not as its spec says."
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} does not match its spec."
       - alert: QuorateClusterUnobserved
         expr: max by (namespace, quorate_cluster) (quorate_cluster_unobserved_seconds) > 300
         for: 1m
@@ -185,14 +186,14 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No replica of the operator is at work. Clusters go on serving, but nothing heals them.
+          summary: No replica of the operator is active. Clusters keep serving, but are not repaired.
       - alert: QuorateOperatorCannotWatch
         expr: sum by (namespace, kind) (increase(quorate_operator_watch_errors_total[5m])) > 5
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "The operator cannot watch the kind {{ $labels.kind }}."
-      # 404 and 409 are ordinary answers.
+      # 404 and 409 are normal responses.
       - alert: QuorateOperatorRequestsFailing
         expr: |
           sum by (namespace) (rate(quorate_operator_api_requests_total{code=~"2..|404|409"}[5m]))

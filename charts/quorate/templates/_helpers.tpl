@@ -7,7 +7,7 @@ templates write (.Values.section).key, which allows for a section that is missin
 {{ .Release.Name | trunc 53 | trimSuffix "-" }}-operator
 {{- end }}
 
-{{/* For what has no namespace. Releases of one name may serve several namespaces. */}}
+{{/* For cluster-scoped objects. Releases with the same name may watch different namespaces. */}}
 {{- define "quorate.globalName" -}}
 {{ include "quorate.name" . }}{{ with .Values.watchNamespace }}.{{ . }}{{ end }}
 {{- end }}

@@ -5,36 +5,36 @@ variables.{{ first . }}.?{{ index . 1 | replace "." ".?" }}.orValue({{ last . | 
 
 {{- /*
 One validation. Takes a list: a kind, one of its entries in rights.yaml, and CEL for the name of the
-object, if the right is to one object. Kubernetes allows two checks of rights in an expression, and
-28 for a request.
+object, if the permission is for one object. Kubernetes allows two authorization checks in an
+expression, and 28 for a request.
 */}}
-{{- define "quorate.demand" }}
-{{- $demand := index . 1 }}
+{{- define "quorate.requirePermission" }}
+{{- $requirement := index . 1 }}
 {{- $name := last . }}
 {{- $tests := list }}
-{{- range $path, $usual := $demand.fields }}
-{{- $new := include "quorate.field" (list "new" $path $usual) }}
-{{- $old := include "quorate.field" (list "old" $path $usual) }}
+{{- range $path, $default := $requirement.fields }}
+{{- $new := include "quorate.field" (list "new" $path $default) }}
+{{- $old := include "quorate.field" (list "old" $path $default) }}
 {{- $tests = append $tests (printf "%s == %s ? '' : 'spec.%s'" $new $old $path) }}
 {{- end }}
 {{- $changed := printf "[%s].filter(field, field != '')" (join ", " $tests) }}
 - expression: >-
     request.kind.kind != '{{ first . }}' ||
     size({{ $changed }}) == 0 ||
-    {{- with $demand.if }}
+    {{- with $requirement.if }}
     !({{ . }}) ||
     {{- end }}
     {{- with $name }}
     {{ . }} == '' ||
     {{- end }}
-    authorizer.group('').resource('{{ $demand.resource }}').namespace(request.namespace)
-    {{- with $name }}.name({{ . }}){{ end }}.check('{{ $demand.verb }}').allowed()
+    authorizer.group('').resource('{{ $requirement.resource }}').namespace(request.namespace)
+    {{- with $name }}.name({{ . }}){{ end }}.check('{{ $requirement.verb }}').allowed()
   reason: Forbidden
   messageExpression: >-
     "to set or change " + {{ $changed }}[0] +
-    " you need the right to {{ $demand.verb }} {{ $demand.resource }}"
+    " you need the right to {{ $requirement.verb }} {{ $requirement.resource }}"
     {{- with $name }} + "/" + {{ . }}{{ end }} +
-    " in this namespace, because {{ $demand.because }}; ask for it, or have someone apply this who holds it"
+    " in this namespace, because {{ $requirement.because }}; ask for that permission, or have someone who has it apply this change"
 {{- end }}
 
 {{- if dig "enabled" true (.Values.admissionPolicy | default dict) }}
@@ -61,12 +61,12 @@ spec:
     - {name: new, expression: dyn(object.spec)}
     - {name: old, expression: "oldObject == null ? dyn({}) : dyn(oldObject.spec)"}
   validations:
-    {{- range $kind, $demands := $rights }}
-    {{- range $demand := $demands }}
-    {{- range $demand.namedBy }}
-    {{- include "quorate.demand" (list $kind $demand (include "quorate.field" (list "new" . ""))) | trim | nindent 4 }}
+    {{- range $kind, $requirements := $rights }}
+    {{- range $requirement := $requirements }}
+    {{- range $requirement.namedBy }}
+    {{- include "quorate.requirePermission" (list $kind $requirement (include "quorate.field" (list "new" . ""))) | trim | nindent 4 }}
     {{- else }}
-    {{- include "quorate.demand" (list $kind $demand $demand.name) | trim | nindent 4 }}
+    {{- include "quorate.requirePermission" (list $kind $requirement $requirement.name) | trim | nindent 4 }}
     {{- end }}
     {{- end }}
     {{- end }}

@@ -18,11 +18,11 @@ metadata:
   labels:
     {{- include "quorate.labels" . | nindent 4 }}
 rules:
-  # The only patch is of the finalizer.
+  # The operator patches only the finalizer.
   - apiGroups: [quorate.io]
     resources: [quorateclusters]
     verbs: [get, list, watch, patch]
-  # An owner reference that blocks deletion needs the right to "finalizers".
+  # An owner reference that blocks deletion needs permission to update "finalizers".
   - apiGroups: [quorate.io]
     resources: [quorateclusters/status, quorateclusters/finalizers]
     verbs: [update]
@@ -38,7 +38,7 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list, watch, create, patch, delete]
-  # Changing an object's owner, to take it over for a new resource, needs the right to delete it.
+  # Changing an object's owner, to adopt it for a new resource, needs permission to delete it.
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch, delete]
@@ -59,7 +59,7 @@ rules:
 ---
 {{ include "quorate.binding" (list . "Role" (print (include "quorate.name" .) "-clusters") .Values.watchNamespace) }}
 ---
-# What has no namespace is only read.
+# Cluster-scoped objects are only read.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -68,14 +68,14 @@ metadata:
     {{- include "quorate.labels" . | nindent 4 }}
 rules:
 {{- end }}
-  # For proof that a member's local volume is gone with its node.
+  # To prove that a member's local volume was lost with its node.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [list, watch]
-  # For whether a claim can grow in place.
+  # To check whether a PVC can be expanded in place.
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list, watch]

@@ -1,14 +1,14 @@
 {{- /*
 Helm installs the files in crds/, and never updates or deletes them. As templates they would be
 updated, but Helm refuses to adopt a CRD that it installed from crds/ or for another release. So a
-hook applies them, with rights that last only while it runs.
+hook applies them, with permissions that last only while it runs.
 
 `lookup` finds nothing under `helm template`. That leaves the hook out, and whoever applies the
 output applies crds/ too.
 */}}
 {{- $definitions := list }}
 {{- $names := list }}
-{{- $due := false }}
+{{- $outdated := false }}
 {{- if dig "update" true (.Values.crds | default dict) }}
 {{- range $path, $_ := .Files.Glob "crds/*.yaml" }}
 {{- $wanted := $.Files.Get $path | fromYaml }}
@@ -17,10 +17,10 @@ output applies crds/ too.
 {{- $found := lookup $wanted.apiVersion $wanted.kind "" $wanted.metadata.name }}
 {{- if $found }}
 {{- range list "names" "versions" }}
-{{- $due = or $due (ne (get $found.spec . | toJson) (get $wanted.spec . | toJson)) }}
+{{- $outdated = or $outdated (ne (get $found.spec . | toJson) (get $wanted.spec . | toJson)) }}
 {{- end }}
 {{- else }}
-{{- $due = or $due $.Release.IsUpgrade }}
+{{- $outdated = or $outdated $.Release.IsUpgrade }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -34,7 +34,7 @@ annotations:
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 
-{{- if $due }}
+{{- if $outdated }}
 {{- $name := print .Release.Name "-crds" }}
 {{- $role := print $name "." .Release.Namespace }}
 apiVersion: v1
@@ -50,7 +50,7 @@ metadata:
   name: {{ $role }}
   {{- include "quorate.hook" . | nindent 2 }}
 rules:
-  # An apply names its object even when it creates it.
+  # Server-side apply names its object even when it creates it, so resourceNames also limits create.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: {{ toJson $names }}

@@ -1,13 +1,13 @@
-#include "tests/operator/access/site.h"
+#include "tests/operator/access/fake_cluster.h"
 
 namespace quorate::access {
 namespace {
 
-// Which of the holder's certificates the verifier's members take from a caller, on which port.
-std::set<std::string> Admitted(const Site& holder, const Site& verifier) {
+// Which of the holder's client certificates the verifier's members accept, and on which port.
+std::set<std::string> Admitted(const FakeCluster& holder, const FakeCluster& verifier) {
   const SecretData& trusted = verifier.loaded.at("demo-1-tls");
   ByName<std::string> certificates = {
-      {"operator", holder.Look(holder.kube).secrets.ForOperator()->certificate}};
+      {"operator", holder.Observe(holder.kube).secrets.ForOperator()->certificate}};
   for (const char* secret : {"demo-root", "demo-user-app", "demo-2-tls"}) {
     for (const auto& [key, value] : holder.kube.secrets.at(secret)) {
       if (key.ends_with(".crt") && !key.ends_with("ca.crt")) {
@@ -28,11 +28,11 @@ std::set<std::string> Admitted(const Site& holder, const Site& verifier) {
 
 TEST(Isolation, EachCertificateOpensOnlyItsOwnPortOfItsOwnCluster) {
   // They have the same name and namespace, as a cluster and its successor do.
-  Site first;
-  Site second;
-  for (Site* site : {&first, &second}) {
-    site->Declare("app");
-    ASSERT_TRUE(site->Settle());
+  FakeCluster first;
+  FakeCluster second;
+  for (FakeCluster* fake : {&first, &second}) {
+    fake->Declare("app");
+    ASSERT_TRUE(fake->Settle());
   }
   EXPECT_THAT(Admitted(first, first),
               testing::UnorderedElementsAre("demo-root/tls.crt as client",
@@ -42,14 +42,14 @@ TEST(Isolation, EachCertificateOpensOnlyItsOwnPortOfItsOwnCluster) {
 }
 
 TEST(Isolation, ClustersThatAreGivenOneCaShareTheirClientsAndNothingElse) {
-  Site first;
-  Site second;
+  FakeCluster first;
+  FakeCluster second;
   const pki::KeyPair shared = NewCa(first.now());
-  for (Site* site : {&first, &second}) {
-    site->given["mine"] = AsSecret(shared, shared.certificate);
-    site->spec().ca_secret = "mine";
-    site->Declare("app");
-    ASSERT_TRUE(site->Settle());
+  for (FakeCluster* fake : {&first, &second}) {
+    fake->supplied["mine"] = AsSecret(shared, shared.certificate);
+    fake->spec().ca_secret = "mine";
+    fake->Declare("app");
+    ASSERT_TRUE(fake->Settle());
   }
   EXPECT_THAT(Admitted(first, second),
               testing::UnorderedElementsAre("demo-root/tls.crt as client",

@@ -40,7 +40,7 @@ class Caching : public KubeTest {
   }
 
   void Disconnect() {
-    Answer(1'000'000, Failure(503, "ServiceUnavailable", "shutting down"), IsWatch);
+    RespondWith(1'000'000, Failure(503, "ServiceUnavailable", "shutting down"), IsWatch);
     server_.CutWatches();
   }
 
@@ -63,7 +63,7 @@ TEST_F(Caching, ListsThenWatchesFromTheListsVersion) {
   EXPECT_THAT(Changes(5), ElementsAre("+a", "+b", "~a", "+c", "-a"));
   EXPECT_EQ(cache_->Find({"ns", "a"}), nullptr);
   EXPECT_THAT(cache_->All(), SizeIs(2));
-  EXPECT_THAT(cache_->InGroup("ns", ""), ElementsAre(cache_->FindHeld({"ns", "c"})));
+  EXPECT_THAT(cache_->InGroup("ns", ""), ElementsAre(cache_->FindEntry({"ns", "c"})));
   EXPECT_THAT(Watches(), ElementsAre(VersionOf(latest)));
 }
 
@@ -84,15 +84,15 @@ TEST_F(Caching, TreatsAVersionAsTextAndDropsHalfAnEvent) {
       R"({"type": "ADDED", "object": {"metadata": {"name": "a", "resourceVersion": "007 x+&"}}})"
       "\n"
       R"({"type": "ADDED", "object": {"metadata": {"resourceVersion": "8", "name": "b)";
-  Answer(1'000'000, {.code = 200, .body = events, .end = Response::End::kCut}, IsWatch);
+  RespondWith(1'000'000, {.code = 200, .body = events, .end = Response::End::kCut}, IsWatch);
   Start();
   ASSERT_TRUE(Eventually([this] { return Watches().size() >= 2; }));
   EXPECT_EQ(Watches()[1], "007 x+&");
   EXPECT_THAT(Changes(1), ElementsAre("+a"));
 }
 
-TEST_F(Caching, ReplacesAWatchThatDiedInSilence) {
-  Answer(1, {.code = 200, .end = Response::End::kSilence}, IsWatch);
+TEST_F(Caching, ReplacesASilentlyDeadWatch) {
+  RespondWith(1, {.code = 200, .end = Response::End::kSilence}, IsWatch);
   Start(client_.With({.timeout = 1s, .watch_length = 1s}), {});
   Create(Named("a"));
   EXPECT_THAT(Changes(1), ElementsAre("+a"));
@@ -113,7 +113,7 @@ TEST_F(Caching, ABookmarkMovesOnlyTheResumePoint) {
   EXPECT_EQ(Lists(), 1);
 }
 
-// The parameter is the answer to the watch that resumes; with none, the server gives its own.
+// The parameter is the response to the resumed watch. If it is empty, the server responds normally.
 class LostHistory : public Caching, public testing::WithParamInterface<std::optional<Response>> {};
 
 TEST_P(LostHistory, MakesTheCacheListAgainAndDropWhatVanished) {
@@ -126,7 +126,7 @@ TEST_P(LostHistory, MakesTheCacheListAgainAndDropWhatVanished) {
   ASSERT_OK(client_.Patch(kPod, {"ns", "edited"}, {{"spec", 1}}));
   Create(Named("new"));
   if (!GetParam()) server_.Compact();
-  Answer(GetParam() ? 1 : 0, GetParam().value_or(Response()), IsWatch);
+  RespondWith(GetParam() ? 1 : 0, GetParam().value_or(Response()), IsWatch);
   ASSERT_TRUE(changes_.Reaches(6));
   Create(Named("z"));
   EXPECT_THAT(Changes(7),
@@ -172,7 +172,7 @@ TEST_F(Caching, KeepsNothingOfAListThatHadToStartOver) {
   });
   ClientOptions options = Options();
   options.page_size = 1;
-  Start(client_.With(options), {.packed = true});
+  Start(client_.With(options), {.compressed = true});
   EXPECT_THAT(cache_->Uids(), ElementsAre(testing::Key(Key{"ns", "b"})));
   server_.Intercept(nullptr);
 }
@@ -191,7 +191,7 @@ TEST_F(Caching, FollowsObjectsFromGroupToGroup) {
   const Json b = join("b", "one");
   Delete(join("a", "two"));
   ASSERT_TRUE(changes_.Reaches(6));
-  EXPECT_THAT(cache_->InGroup("ns", "one"), ElementsAre(cache_->FindHeld(KeyOf(b))));
+  EXPECT_THAT(cache_->InGroup("ns", "one"), ElementsAre(cache_->FindEntry(KeyOf(b))));
   EXPECT_EQ(*cache_->Find(KeyOf(b)), b);
   EXPECT_THAT(cache_->InGroup("ns", "two"), IsEmpty());
   EXPECT_THAT(cache_->InGroup("ns", ""), IsEmpty());
@@ -199,7 +199,7 @@ TEST_F(Caching, FollowsObjectsFromGroupToGroup) {
 
 TEST_F(Caching, OfAnAddOnIsEmptyWhileItsKindIsMissing) {
   const auto uninstall = [&] {
-    Answer(1'000'000, Failure(404, "NotFound", "no such kind"));
+    RespondWith(1'000'000, Failure(404, "NotFound", "no such kind"));
     server_.CutWatches();
   };
   ASSERT_OK(client_.Create(kPodMonitor, Named("a")));
@@ -229,7 +229,7 @@ TEST_F(Caching, NeitherKeepsNorReportsWhatIsTrimmed) {
 }
 
 TEST_F(Caching, BacksOffAndIsNotSyncedUntilAListSucceeds) {
-  Answer(1'000'000, Failure(403, "Forbidden", "cannot list pods"));
+  RespondWith(1'000'000, Failure(403, "Forbidden", "cannot list pods"));
   const Cache cache(client_, kPod, {});
   ASSERT_TRUE(Eventually([this] {
     return std::ranges::any_of(waits_.All(), [](Duration wait) { return wait > 1s; });
@@ -242,14 +242,14 @@ TEST_F(Caching, BacksOffAndIsNotSyncedUntilAListSucceeds) {
 }
 
 TEST_F(Caching, BacksOffFromWatchesThatEndAtOnce) {
-  Answer(1'000'000, {200}, IsWatch);
+  RespondWith(1'000'000, {200}, IsWatch);
   Start();
   EXPECT_TRUE(waits_.Reaches(3));
 }
 
 TEST_F(Caching, EndsUpEqualToTheServerAfterRandomChangesAndFaults) {
   std::mt19937 random(1);
-  Start({.packed = true});
+  Start({.compressed = true});
   for (int step = 0; step < 200; ++step) {
     Json object = Named(std::to_string(random() % 8));
     object["spec"] = step;

@@ -56,11 +56,11 @@ TEST_F(Calls, TellRefusalsApartAndQuoteTheServer) {
               Fails(kNotFound, R"(GET /api/v1/namespaces/ns/pods/a: pods "a" not found)"));
   Create(Named("a"));
   EXPECT_THAT(client_.Create(kPod, Named("a")), Fails(kAlreadyExists, "already exists"));
-  Answer(1, Failure(403, "Forbidden", "exceeded quota"));
+  RespondWith(1, Failure(403, "Forbidden", "exceeded quota"));
   EXPECT_THAT(client_.Create(kPod, Named("b")), Fails(kPermissionDenied, "exceeded quota"));
-  Answer(1, Failure(422, "Invalid", "spec.containers: Required value"));
+  RespondWith(1, Failure(422, "Invalid", "spec.containers: Required value"));
   EXPECT_THAT(client_.Create(kPod, Named("b")), Fails(kInvalidArgument, "Required value"));
-  Answer(1, {413, "<html>too large</html>"});
+  RespondWith(1, {413, "<html>too large</html>"});
   EXPECT_THAT(client_.Create(kPod, Named("b")), Fails(kInvalidArgument, "HTTP 413: <html>too"));
   EXPECT_THAT(waits_.All(), IsEmpty());
 }
@@ -79,7 +79,7 @@ TEST_F(Calls, NeverResendAStaleUpdate) {
   EXPECT_EQ(stored["ours"], 2);
 }
 
-TEST_F(Calls, ApplyByForceUnderOurNameAndSpareOtherManagers) {
+TEST_F(Calls, ForceApplyAsOurFieldManagerAndKeepOtherManagersFields) {
   const auto with = [](const Json& data) {
     Json object = Named("a");
     object["data"] = data;
@@ -113,33 +113,33 @@ TEST_F(Calls, DeleteOnlyTheObjectThatWasMeant) {
   EXPECT_NE(TextAt(client_.Get(kPod, kA).value(), "/metadata/deletionTimestamp"), "");
 }
 
-TEST_F(Calls, WaitAsLongAsAskedEvenAfterTheLastTry) {
-  Answer(2, SlowDown(7));
+TEST_F(Calls, HonorRetryAfterEvenAfterTheLastAttempt) {
+  RespondWith(2, SlowDown(7));
   EXPECT_OK(client_.Create(kPod, Named("a")));
   EXPECT_THAT(waits_.All(), ElementsAre(Ge(7s), Ge(7s)));
-  Answer(4, SlowDown(7));
+  RespondWith(4, SlowDown(7));
   EXPECT_THAT(client_.Create(kPod, Named("b")), Fails(kResourceExhausted, "try again later"));
   EXPECT_THAT(waits_.All(), testing::AllOf(SizeIs(6), testing::Each(Ge(7s))));
 }
 
-TEST_F(Calls, RepeatAFailedReadWithGrowingWaits) {
+TEST_F(Calls, RetryAFailedReadWithBackoff) {
   Create(Named("a"));
-  Answer(3, Failure(500, "InternalError", "storage is down"));
+  RespondWith(3, Failure(500, "InternalError", "storage is down"));
   EXPECT_OK(client_.Get(kPod, kA));
   EXPECT_THAT(waits_.All(), ElementsAre(Ge(200ms), Ge(400ms), Ge(800ms)));
-  Answer(4, Failure(503, "ServiceUnavailable", "shutting down"));
+  RespondWith(4, Failure(503, "ServiceUnavailable", "shutting down"));
   EXPECT_THAT(client_.Get(kPod, kA), Fails(kUnavailable, "shutting down"));
   EXPECT_LE(Backoff(1'000'000), 13s);
 }
 
-TEST_F(Calls, ReportAWriteWithoutAClearAnswerAsUnknownAndDoNotRepeatIt) {
+TEST_F(Calls, ReportAWriteWithoutAClearResponseAsUnknownAndDoNotRetryIt) {
   const Response half{.code = 201, .body = "{", .end = Response::End::kCut};
   size_t writes = 0;
-  for (const Response& answer : {Failure(500, "InternalError", "timed out"), Response{504}, kCut,
-                                 half, Response{200, "<html>"}}) {
-    server_.Intercept([this, answer](const Request& request) {
+  for (const Response& response : {Failure(500, "InternalError", "timed out"), Response{504}, kCut,
+                                   half, Response{200, "<html>"}}) {
+    server_.Intercept([this, response](const Request& request) {
       server_.Serve(request);
-      return answer;
+      return response;
     });
     const Json object = Named(std::to_string(++writes));
     EXPECT_THAT(server_.NewClient(Options()).Create(kPod, object), Fails(kUnknown, "POST"));
@@ -147,10 +147,10 @@ TEST_F(Calls, ReportAWriteWithoutAClearAnswerAsUnknownAndDoNotRepeatIt) {
   }
 }
 
-TEST_F(Calls, AskForLeaveBeforeEachTryOfAWrite) {
+TEST_F(Calls, CheckMayWriteBeforeEachAttemptOfAWrite) {
   ClientOptions options = Options();
   options.may_write = [this] { return waits_.All().empty(); };
-  Answer(1, SlowDown(1));
+  RespondWith(1, SlowDown(1));
   EXPECT_THAT(client_.With(options).Create(kPod, Named("a")), Fails(kCancelled, "not the leader"));
   EXPECT_THAT(client_.With(options).Get(kPod, kA), Fails(kNotFound, "not found"));
 }
@@ -178,8 +178,9 @@ TEST_F(Pages, AreFollowedToTheEndAndNeverFromAStaleCopy) {
   }
 }
 
-TEST_F(Pages, GoOnPastAnEmptyOne) {
-  Answer(1, {200, R"({"metadata": {"resourceVersion": "6", "continue": "6+0="}, "items": []})"});
+TEST_F(Pages, ContinuePastAnEmptyPage) {
+  RespondWith(1,
+              {200, R"({"metadata": {"resourceVersion": "6", "continue": "6+0="}, "items": []})"});
   EXPECT_THAT(List().value().items, SizeIs(5));
 }
 
@@ -193,11 +194,11 @@ TEST_F(Pages, StartOverWhenTheirVersionExpires) {
 }
 
 TEST_F(Pages, AreNeverReturnedInPart) {
-  Answer(100, Failure(500, "InternalError", "storage is down"), IsLater);
+  RespondWith(100, Failure(500, "InternalError", "storage is down"), IsLater);
   EXPECT_THAT(List(), Fails(kUnavailable, "storage is down"));
-  Answer(100, Failure(410, "Expired", "too old"), IsLater);
+  RespondWith(100, Failure(410, "Expired", "too old"), IsLater);
   EXPECT_THAT(List(), Fails(kOutOfRange, "too old"));
-  Answer(100, {200, "{}"}, IsLater);
+  RespondWith(100, {200, "{}"}, IsLater);
   EXPECT_THAT(List(), Fails(kUnavailable, "not a list"));
 }
 

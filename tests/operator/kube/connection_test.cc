@@ -88,24 +88,24 @@ TEST_F(Connection, RefusesACertificateForAnotherAddress) {
 }
 
 TEST_F(Connection, FollowsNoRedirect) {
-  Answer(100, {307, "", {{"Location", config_.server + "/api/v1/secrets"}}});
+  RespondWith(100, {307, "", {{"Location", config_.server + "/api/v1/secrets"}}});
   EXPECT_THAT(client_.List(kPod, {}), Fails(kUnavailable, "HTTP 307"));
   EXPECT_THAT(server_.Requests(), testing::Each(testing::Field(&Request::path, "/api/v1/pods")));
 }
 
-TEST_F(Connection, NoticesSilenceBeforeAndWithinAnAnswer) {
-  const Client hasty = client_.With({.timeout = 200ms, .tries = 1, .watch_length = 0s});
-  Answer(100, kSilence);
-  EXPECT_THAT(hasty.Get(kPod, {"ns", "a"}), Fails(kUnavailable, "in 200 ms"));
-  EXPECT_THAT(hasty.Create(kPod, Named("a")), Fails(kUnknown, "in 200 ms"));
-  Answer(100, {.code = 200, .body = "{", .end = Response::End::kSilence});
-  EXPECT_THAT(hasty.Get(kPod, {"ns", "a"}), Fails(kUnavailable, "in 200 ms"));
-  EXPECT_THAT(hasty.Watch(kPod, {}, "1", nullptr), Fails(kUnavailable, "in 200 ms"));
+TEST_F(Connection, TimesOutBeforeAndDuringAResponse) {
+  const Client short_timeout = client_.With({.timeout = 200ms, .tries = 1, .watch_length = 0s});
+  RespondWith(100, kSilence);
+  EXPECT_THAT(short_timeout.Get(kPod, {"ns", "a"}), Fails(kUnavailable, "in 200 ms"));
+  EXPECT_THAT(short_timeout.Create(kPod, Named("a")), Fails(kUnknown, "in 200 ms"));
+  RespondWith(100, {.code = 200, .body = "{", .end = Response::End::kSilence});
+  EXPECT_THAT(short_timeout.Get(kPod, {"ns", "a"}), Fails(kUnavailable, "in 200 ms"));
+  EXPECT_THAT(short_timeout.Watch(kPod, {}, "1", nullptr), Fails(kUnavailable, "in 200 ms"));
   server_.Intercept(nullptr);
   EXPECT_OK(client_.List(kPod, {}));
 }
 
-TEST_F(Connection, AQuietWatchOutlastsTheTimeoutOfOtherCalls) {
+TEST_F(Connection, AQuietWatchSurvivesTheTimeoutOfOtherCalls) {
   ClientOptions options = Options();
   options.timeout = 1ms;
   std::stop_source stop;

@@ -11,7 +11,9 @@ class Electing : public KubeTest {
  protected:
   // Each has a client whose writes need leadership, as the operator's do.
   std::unique_ptr<Elector> Candidate(const std::string& name) {
-    const auto on_change = [this, name](bool leading) { news_.Add((leading ? "+" : "-") + name); };
+    const auto on_change = [this, name](bool leading) {
+      transitions_.Add((leading ? "+" : "-") + name);
+    };
     return std::make_unique<Elector>(
         client_.With({.field_manager = name, .may_write = [] { return false; }}), clock_,
         ElectorOptions{kLeaseKey, name, {.retry = 5ms}, on_change});
@@ -19,7 +21,7 @@ class Electing : public KubeTest {
 
   std::unique_ptr<Elector> Leader(const std::string& name) {
     auto elector = Candidate(name);
-    EXPECT_TRUE(news_.Reaches(1));
+    EXPECT_TRUE(transitions_.Reaches(1));
     return elector;
   }
 
@@ -31,11 +33,11 @@ class Electing : public KubeTest {
   }
 
   void RefuseWritesOf(const std::string& name) {
-    Answer(1'000'000, Failure(500, "InternalError", "timed out"),
-           [name](const Request& request) { return request.Query("fieldManager") == name; });
+    RespondWith(1'000'000, Failure(500, "InternalError", "timed out"),
+                [name](const Request& request) { return request.Query("fieldManager") == name; });
   }
 
-  Log<std::string> news_;
+  Log<std::string> transitions_;
 };
 
 TEST_F(Electing, TheFirstCandidateLeadsAndRenews) {
@@ -50,7 +52,7 @@ TEST_F(Electing, TheFirstCandidateLeadsAndRenews) {
   AwaitRequests(4);
   clock_.Advance(9s);
   EXPECT_TRUE(a->StillLeader());
-  EXPECT_THAT(news_.All(), ElementsAre("+a"));
+  EXPECT_THAT(transitions_.All(), ElementsAre("+a"));
 }
 
 TEST_F(Electing, OnlyALeaderReleasesAndItsSuccessorNeedNotWait) {
@@ -74,19 +76,19 @@ TEST_F(Electing, ALeaderThatCannotRenewStopsWritingBeforeAnotherStarts) {
   const auto b = Candidate("b");
   clock_.Advance(10s);
   EXPECT_THAT(guarded.Create(kPod, Named("late")), Fails(kCancelled, "not the leader"));
-  ASSERT_TRUE(news_.Reaches(2));
+  ASSERT_TRUE(transitions_.Reaches(2));
   EXPECT_FALSE(b->StillLeader());
   ASSERT_TRUE(Eventually([&] {
     clock_.Advance(1s);
-    return news_.All().size() > 2;
+    return transitions_.All().size() > 2;
   }));
-  EXPECT_THAT(news_.All(), testing::IsSupersetOf({"+a", "-a", "+b"}));
+  EXPECT_THAT(transitions_.All(), testing::IsSupersetOf({"+a", "-a", "+b"}));
   EXPECT_EQ(Spec()["holderIdentity"], "b");
 }
 
 TEST_F(Electing, ALeaderStuckInACallStopsLeadingAndLaterReturns) {
   const auto a = Leader("a");
-  Answer(1'000'000, kSilence);
+  RespondWith(1'000'000, kSilence);
   AwaitRequests(1);
   clock_.Advance(10s);
   EXPECT_FALSE(a->StillLeader());
@@ -102,7 +104,7 @@ TEST_F(Electing, ASlowRenewalCountsFromWhenItWasSent) {
   const auto a = Candidate("a");
   AwaitRequests(6);
   EXPECT_EQ(Spec()["holderIdentity"], "a");
-  EXPECT_THAT(news_.All(), IsEmpty());
+  EXPECT_THAT(transitions_.All(), IsEmpty());
 }
 
 TEST_F(Electing, TheLeasesOwnTimeStampsAreIgnored) {

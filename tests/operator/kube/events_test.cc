@@ -36,7 +36,7 @@ TEST_F(Events, HoldAllThatTheApiRequires) {
   EXPECT_EQ(server_.Requests()[0].path, "/apis/events.k8s.io/v1/namespaces/ns/events");
 }
 
-TEST_F(Events, AreMadeToFit) {
+TEST_F(Events, AreTruncatedToTheApisLimits) {
   event_.key = {"", std::string(56, 'n') + ".example.com"};
   event_.note = "\xff" + std::string(1020, 'x') + "é";
   recorder_.Record(event_);
@@ -46,8 +46,8 @@ TEST_F(Events, AreMadeToFit) {
   EXPECT_EQ(sent["metadata"]["namespace"], "default");
 }
 
-TEST_F(Events, OneThatIsRefusedDoesNotHoldUpTheNext) {
-  Answer(1, Failure(403, "Forbidden", "cannot create events"));
+TEST_F(Events, ARejectedEventDoesNotBlockTheNext) {
+  RespondWith(1, Failure(403, "Forbidden", "cannot create events"));
   recorder_.Record(event_);
   event_.reason = "MemberReplaced";
   recorder_.Record(event_);
@@ -55,7 +55,7 @@ TEST_F(Events, OneThatIsRefusedDoesNotHoldUpTheNext) {
 }
 
 TEST_F(Events, AServerThatNeverAnswersBlocksNeitherRecordingNorShutdown) {
-  Answer(1, kSilence);
+  RespondWith(1, kSilence);
   recorder_.Record(event_);
   Sent(0);
   for (size_t i = 0; i < EventRecorder::kQueueLimit + 2; ++i) recorder_.Record(event_);

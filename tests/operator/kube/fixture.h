@@ -68,7 +68,7 @@ class ManualClock final : public Clock {
 
 class KubeTest : public testing::Test {
  protected:
-  // Waits are noted instead of served, and no timeout passes by accident.
+  // Waits are recorded and skipped, and no timeout expires by accident.
   ClientOptions Options() {
     return {.timeout = 10min,
             .watch_length = 10min,
@@ -79,8 +79,8 @@ class KubeTest : public testing::Test {
   }
 
   // The next `times` requests that `matches` accepts get `response`.
-  void Answer(int times, const Response& response,
-              const std::function<bool(const Request&)>& matches = nullptr) {
+  void RespondWith(int times, const Response& response,
+                   const std::function<bool(const Request&)>& matches = nullptr) {
     const auto left = std::make_shared<std::atomic<int>>(times);
     server_.Intercept([=](const Request& request) -> std::optional<Response> {
       if ((matches && !matches(request)) || --*left < 0) return std::nullopt;

@@ -100,7 +100,7 @@ TEST_F(Pki, OnlyAClientMayHaveNoNames) {
   EXPECT_THAT(Issue(ca_, request, kNow), Fails(kInvalidArgument, "needs a DNS name"));
 }
 
-TEST_F(Pki, AnCaOfTheSameNameIsNotTheSameCa) {
+TEST_F(Pki, ACaOfTheSameNameIsNotTheSameCa) {
   const KeyPair twin = NewCa("demo-ca", kNow, 1000h).value();
   const KeyPair stranger = Issue(twin, Request(), kNow).value();
   EXPECT_THAT(Handshake(stranger, Leaf(Usage::kServer), "demo.ns.svc"), HasSubstr("issuer"));

@@ -26,14 +26,15 @@ TEST(Redact, KeepsWhatIsOursAndDropsWhatOthersAdded) {
   })"));
 }
 
-TEST(Redact, TakesAnyLoginOutOfAUrl) {
+TEST(Redact, RemovesAnyCredentialsFromAUrl) {
   constexpr std::string_view kLetters = "ab9:/@%+=?#";
   for (unsigned seed = 0; seed < 500; ++seed) {
     std::mt19937 random(seed);
     std::string login(random() % 12 + 1, ' ');
     for (char& letter : login) letter = kLetters[random() % kLetters.size()];
-    ASSERT_EQ(WithoutLogins(fmt::format("s3://b/k \"https://{0}@a\" http://{0}@b x@y", login)),
-              "s3://b/k \"https://REDACTED@a\" http://REDACTED@b x@y")
+    ASSERT_EQ(
+        RedactUrlCredentials(fmt::format("s3://b/k \"https://{0}@a\" http://{0}@b x@y", login)),
+        "s3://b/k \"https://REDACTED@a\" http://REDACTED@b x@y")
         << "seed " << seed;
   }
 }

@@ -31,14 +31,14 @@ class StatusTest : public testing::Test {
  protected:
   StatusTest() {
     for (const int number : {1, 2, 3, 10}) {
-      sight_.members[ViewOf(number).name()] = {fmt::format("node{}", number), ViewOf(number)};
+      inspection_.members[ViewOf(number).name()] = {fmt::format("node{}", number), ViewOf(number)};
     }
   }
 
-  InspectResponse& View(const std::string& name) { return *sight_.members.at(name).answer; }
-  std::string Text() const { return StatusText(StatusJson(sight_)); }
+  InspectResponse& View(const std::string& name) { return *inspection_.members.at(name).response; }
+  std::string Text() const { return StatusText(StatusJson(inspection_)); }
 
-  Sight sight_{.time = "2027-01-04T10:00:00Z", .resource = Json::parse(R"({
+  Inspection inspection_{.time = "2027-01-04T10:00:00Z", .resource = Json::parse(R"({
     "metadata": {"name": "demo", "namespace": "shop", "generation": 1},
     "status": {"observedGeneration": 1, "clusterID": "c1", "phase": "Changing",
                "replicas": 3, "readyReplicas": 2}})")};
@@ -50,19 +50,19 @@ TEST_F(StatusTest, ShowsStalledDisksDoubtLostEntriesAndKeptPvcs) {
   InspectResponse::Peer& peer = *View("demo-1").add_peers();
   peer.set_id(10);
   peer.set_lost_index(88);
-  sight_.resource["status"]["keptClaims"] = Json::parse(R"([{"name": "demo-4",
+  inspection_.resource["status"]["keptClaims"] = Json::parse(R"([{"name": "demo-4",
     "reason": "diverged", "message": "it has diverged", "command": "quorate snapshot save"}])");
   for (const char* line :
        {"State +serving +stalled +serving +serving", "demo-2 +a write to its disk has hung for 7s",
         "demo-3 +in doubt: its log may have lost entries up to index 95",
-        "demo-10 +it acknowledged entries up to index 88", "Kept claim +demo-4: it has diverged",
+        "demo-10 +it acknowledged entries up to index 88", "Kept PVC +demo-4: it has diverged",
         "To export it +quorate snapshot save"}) {
     EXPECT_THAT(Text(), testing::ContainsRegex(line));
   }
 }
 
-TEST_F(StatusTest, ShowsAReplacementUnderWay) {
-  sight_.resource["status"].update(Json::parse(R"({
+TEST_F(StatusTest, ShowsAReplacementInProgress) {
+  inspection_.resource["status"].update(Json::parse(R"({
     "backup": {"lastSnapshotTime": "2027-01-04T06:48:00Z", "windows": [{
       "from": {"revision": 1, "time": "2027-01-01T00:00:00Z"},
       "to": {"revision": 70, "time": "2027-01-04T09:59:55Z"}}]},
@@ -72,7 +72,7 @@ TEST_F(StatusTest, ShowsAReplacementUnderWay) {
       "startedAt": "2027-01-04T09:58:55Z", "waitingFor": "demo-10 is catching up",
       "steps": [{"action": "AddLearner", "member": "demo-10", "configIndex": 12,
                  "confirmedBy": ["demo-1", "demo-2"]}]}})"));
-  sight_.operations = Json::parse(R"([
+  inspection_.operations = Json::parse(R"([
     {"metadata": {"name": "old"}, "spec": {"type": "Restart"}, "status": {"phase": "Failed"}},
     {"metadata": {"name": "new"}, "spec": {"type": "Restart"}}])");
   View("demo-1").MergeFrom(FromText<InspectResponse>(R"(
@@ -80,7 +80,7 @@ TEST_F(StatusTest, ShowsAReplacementUnderWay) {
     backup { configured: true shipped { revision: 70 } behind_ms: 2100 })"));
   View("demo-10").set_commit_index(50);
   View("demo-10").set_applied_index(40);
-  sight_.members["demo-3"].answer = absl::UnavailableError("it has no pod");
+  inspection_.members["demo-3"].response = absl::UnavailableError("it has no pod");
 
   EXPECT_EQ(Text(), R"(Cluster     demo in namespace shop, id c1
 Health      Degraded, with 2 of 3 voters healthy: demo-3 does not answer
@@ -114,92 +114,92 @@ demo-3  the leader has not heard from it for 365s
 Ready      False  demo-3 is being replaced
 Available  True
 
-Under way  ReplaceMember, for 1m5s: demo-3 unreachable for 5m
-Done       AddLearner demo-10 at index 12, confirmed by demo-1, demo-2
-Now        demo-10 is catching up
+In progress  ReplaceMember, for 1m5s: demo-3 unreachable for 5m
+Done         AddLearner demo-10 at index 12, confirmed by demo-1, demo-2
+Now          demo-10 is catching up
 Pending    Restart new
 )");
 }
 
-class VerdictTest : public StatusTest {
+class HealthTest : public StatusTest {
  protected:
-  VerdictTest() {
-    sight_.resource["spec"]["replicas"] = 3;
-    sight_.resource["status"].update(Json::parse(R"({
+  HealthTest() {
+    inspection_.resource["spec"]["replicas"] = 3;
+    inspection_.resource["status"].update(Json::parse(R"({
       "phase": "Healthy", "readyReplicas": 3, "leader": "demo-1",
       "conditions": [{"type": "Ready", "status": "True"}]})"));
   }
 
   void Silence(const std::string& name) {
-    sight_.members[name].answer = absl::UnavailableError("");
+    inspection_.members[name].response = absl::UnavailableError("");
   }
 
   // Such as "Degraded 2/3 stale: demo-3 is stalled".
-  std::string Verdict() const {
-    const Json status = StatusJson(sight_);
-    return fmt::format("{} {}/{}{}: {}", TextAt(status, "/health/verdict"),
-                       Shown(status, "/health/healthyVoters"), Shown(status, "/health/voters"),
-                       status["statusIsStale"] == true ? " stale" : "",
-                       Shown(status, "/health/reasons"));
+  std::string HealthSummary() const {
+    const Json status = StatusJson(inspection_);
+    return fmt::format(
+        "{} {}/{}{}: {}", TextAt(status, "/health/verdict"),
+        FormatField(status, "/health/healthyVoters"), FormatField(status, "/health/voters"),
+        status["statusIsStale"] == true ? " stale" : "", FormatField(status, "/health/reasons"));
   }
 };
 
-TEST_F(VerdictTest, FollowsTheMembersDownWhileTheStatusStaysHealthy) {
-  EXPECT_EQ(Verdict(), "Healthy 3/3: ");
+TEST_F(HealthTest, FollowsTheMembersDownWhileTheStatusStaysHealthy) {
+  EXPECT_EQ(HealthSummary(), "Healthy 3/3: ");
   Silence("demo-1");
-  EXPECT_EQ(Verdict(), "Degraded 2/3 stale: demo-1 does not answer");
+  EXPECT_EQ(HealthSummary(), "Degraded 2/3 stale: demo-1 does not answer");
   Silence("demo-2");
   for (const char* name : {"demo-3", "demo-10"}) View(name).set_leader(0);
-  EXPECT_EQ(Verdict(),
+  EXPECT_EQ(HealthSummary(),
             "NoQuorum 0/3 stale: demo-1 does not answer, demo-2 does not answer, "
             "demo-3 has no leader");
   EXPECT_THAT(Text(), testing::Not(HasSubstr("Healthy")));
   EXPECT_THAT(Text(), HasSubstr("From the operator's stale report:\nReady  True"));
   for (const char* name : {"demo-3", "demo-10"}) Silence(name);
-  EXPECT_EQ(Verdict(), "Unknown 0/0: no member answers");
+  EXPECT_EQ(HealthSummary(), "Unknown 0/0: no member answers");
   EXPECT_THAT(Text(), testing::Not(HasSubstr("Healthy")));
-  sight_.resource["spec"]["hibernated"] = true;
-  EXPECT_EQ(Verdict(), "Hibernated 0/0 stale: ");
+  inspection_.resource["spec"]["hibernated"] = true;
+  EXPECT_EQ(HealthSummary(), "Hibernated 0/0 stale: ");
 }
 
-TEST_F(VerdictTest, AnAnswerIsNotEnoughForHealth) {
-  for (const auto& [change, trouble] : {std::pair("stalled_ms: 4000", "is stalled"),
-                                        {"state: STARTING", "is starting"},
-                                        {"state: DIVERGED term: 9", "is diverged"},
-                                        {"cluster_id: 0xb0", "has another member's data"},
-                                        {"term: 2 leader: 3", "has no leader"}}) {
+TEST_F(HealthTest, AResponseIsNotEnoughForHealth) {
+  for (const auto& [change, unhealthy_reason] : {std::pair("stalled_ms: 4000", "is stalled"),
+                                                 {"state: STARTING", "is starting"},
+                                                 {"state: DIVERGED term: 9", "is diverged"},
+                                                 {"cluster_id: 0xb0", "has another member's data"},
+                                                 {"term: 2 leader: 3", "has no leader"}}) {
     View("demo-3") = ViewOf(3);
     View("demo-3").MergeFrom(FromText<InspectResponse>(change));
-    EXPECT_EQ(Verdict(), fmt::format("Degraded 2/3 stale: demo-3 {}", trouble));
+    EXPECT_EQ(HealthSummary(), fmt::format("Degraded 2/3 stale: demo-3 {}", unhealthy_reason));
   }
   View("demo-3") = ViewOf(3);
   View("demo-1").add_peers()->set_id(3);
-  EXPECT_EQ(Verdict(), "Degraded 2/3 stale: demo-3 has no leader");
+  EXPECT_EQ(HealthSummary(), "Degraded 2/3 stale: demo-3 has no leader");
 }
 
-TEST_F(VerdictTest, AlarmsAndMissingVotersDegrade) {
+TEST_F(HealthTest, AlarmsAndMissingVotersDegrade) {
   View("demo-1").add_no_space(2);
   View("demo-1").add_corrupt(3);
-  sight_.resource["spec"]["replicas"] = 5;
-  EXPECT_EQ(Verdict(),
+  inspection_.resource["spec"]["replicas"] = 5;
+  EXPECT_EQ(HealthSummary(),
             "Degraded 2/3 stale: demo-3 is corrupt, NOSPACE is raised, CORRUPT is "
             "raised, spec.replicas is 5");
 }
 
-TEST_F(VerdictTest, AClusterThatRefusesWritesIsDegraded) {
-  sight_.resource["status"]["phase"] = "Recovering";
+TEST_F(HealthTest, AClusterThatRefusesWritesIsDegraded) {
+  inspection_.resource["status"]["phase"] = "Recovering";
   View("demo-1").set_read_only("QuorateOperation r9 is restoring it");
-  EXPECT_EQ(Verdict(),
+  EXPECT_EQ(HealthSummary(),
             "Degraded 3/3: the cluster is read-only: QuorateOperation r9 is restoring it");
 }
 
-TEST_F(VerdictTest, AStatusThatIsWorseOrOfAnEarlierIdIsStaleToo) {
-  const Json healthy = sight_.resource["status"];
+TEST_F(HealthTest, AStatusThatIsWorseOrOfAnEarlierIdIsStaleToo) {
+  const Json healthy = inspection_.resource["status"];
   for (const char* change : {R"({"phase": "QuorumLost"})", R"({"readyReplicas": 2})",
                              R"({"leader": "demo-2"})", R"({"clusterID": "b0"})"}) {
-    sight_.resource["status"] = healthy;
-    sight_.resource["status"].update(Json::parse(change));
-    EXPECT_EQ(Verdict(), "Healthy 3/3 stale: ") << change;
+    inspection_.resource["status"] = healthy;
+    inspection_.resource["status"].update(Json::parse(change));
+    EXPECT_EQ(HealthSummary(), "Healthy 3/3 stale: ") << change;
     EXPECT_THAT(Text(), HasSubstr("id c1"));
   }
 }
@@ -207,18 +207,18 @@ TEST_F(VerdictTest, AStatusThatIsWorseOrOfAnEarlierIdIsStaleToo) {
 TEST_F(StatusTest, ADeposedLeaderDoesNotCount) {
   View("demo-2").set_term(4);
   View("demo-2").set_leader(2);
-  EXPECT_EQ(StatusJson(sight_)["leader"], "demo-2");
+  EXPECT_EQ(StatusJson(inspection_)["leader"], "demo-2");
 }
 
 TEST_F(StatusTest, AMemberOfAnEarlierClusterNeitherLeadsNorMakesOthersLag) {
   View("demo-3").MergeFrom(
       FromText<InspectResponse>("cluster_id: 0xb0 term: 9 leader: 3 commit_index: 500"));
   View("demo-3").mutable_configuration()->mutable_members()->RemoveLast();
-  const Json status = StatusJson(sight_);
+  const Json status = StatusJson(inspection_);
   EXPECT_EQ(status["leader"], "demo-1");
   EXPECT_EQ(status["members"][0]["lag"], 0);
   EXPECT_EQ(status["warnings"], Json::array());
-  EXPECT_THAT(Text(), HasSubstr("demo-3  its data is of cluster id b0"));
+  EXPECT_THAT(Text(), HasSubstr("demo-3  its data belongs to cluster id b0"));
 }
 
 TEST_F(StatusTest, WarnsOfDifferentConfigurationsOnlyAtOneIndex) {
@@ -226,20 +226,20 @@ TEST_F(StatusTest, WarnsOfDifferentConfigurationsOnlyAtOneIndex) {
   configuration.mutable_members(3)->set_role(api::Member::VOTER);
   EXPECT_THAT(Text(), HasSubstr("demo-1 and demo-2 hold different configurations at index 12"));
   configuration.set_index(13);
-  EXPECT_EQ(StatusJson(sight_)["warnings"], Json::array());
+  EXPECT_EQ(StatusJson(inspection_)["warnings"], Json::array());
 }
 
 TEST_F(StatusTest, ShowsDamageAlarmsAndAnOperatorThatIsBehind) {
   View("demo-3") = FromText<InspectResponse>(R"(state: DAMAGED reason: "a bad checksum")");
   View("demo-2").add_no_space(2);
-  sight_.resource["metadata"]["generation"] = 2;
+  inspection_.resource["metadata"]["generation"] = 2;
   EXPECT_THAT(Text(), testing::ContainsRegex("Alarms +- +NOSPACE +- +-"));
   EXPECT_THAT(Text(), HasSubstr("demo-3   a bad checksum"));
   EXPECT_THAT(Text(), HasSubstr("has not yet seen the current spec"));
 }
 
 TEST_F(StatusTest, SaysNothingTwice) {
-  sight_.resource["status"].update(Json::parse(R"({
+  inspection_.resource["status"].update(Json::parse(R"({
     "conditions": [{"type": "Ready", "status": "False", "message": "no quorum"},
                    {"type": "Available", "status": "False", "message": "no quorum"}],
     "recovery": {"silent": [{"name": "demo-2", "reason": "demo-2 does not answer"}]}})"));
@@ -252,8 +252,8 @@ Silent  demo-2 does not answer
 }
 
 TEST_F(StatusTest, AClusterWithNoStatusYetIsShown) {
-  sight_.resource.erase("status");
-  sight_.members.clear();
+  inspection_.resource.erase("status");
+  inspection_.members.clear();
   EXPECT_THAT(Text(), HasSubstr("has not yet reported"));
 }
 
@@ -287,7 +287,9 @@ TEST(History, MergesAllKindsByTime) {
 )");
 }
 
-TEST(Text, AMessageCannotDriveTheTerminal) { EXPECT_EQ(Printable("a\x1b[2Jb\r\nç"), "a [2Jb \nç"); }
+TEST(Text, AMessageCannotSendEscapeSequences) {
+  EXPECT_EQ(Printable("a\x1b[2Jb\r\nç"), "a [2Jb \nç");
+}
 
 }  // namespace
 }  // namespace quorate::plugin

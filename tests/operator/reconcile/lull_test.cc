@@ -139,7 +139,7 @@ class AtRest : public testing::Test {
   }
   void AwaitCache(const kube::Kind& kind, const Json& object) {
     ASSERT_TRUE(Eventually([&] {
-      const kube::Held held = caches_.Of(kind).FindHeld(kube::KeyOf(object));
+      const kube::CacheEntryPtr held = caches_.Of(kind).FindEntry(kube::KeyOf(object));
       return held && held->version == kube::VersionOf(object);
     }));
   }

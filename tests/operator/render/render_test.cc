@@ -44,7 +44,7 @@ TEST_F(Render, TheQuotaFollowsAVolumeThatHasNotGrownYet) {
   EXPECT_THAT(Flags(), Contains("--quota-backend-bytes=400000000"));
 }
 
-TEST_F(Render, TheAutoscalerMayEvictAMemberUnlessTheOwnerOrARecoveryObjects) {
+TEST_F(Render, TheAutoscalerMayEvictAMemberUnlessTheTemplateOrARecoveryForbidsIt) {
   constexpr char kKey[] = "cluster-autoscaler.kubernetes.io/safe-to-evict";
   EXPECT_EQ(MemberPod()["metadata"]["annotations"][kKey], "true");
   start_.retired = true;
@@ -54,7 +54,7 @@ TEST_F(Render, TheAutoscalerMayEvictAMemberUnlessTheOwnerOrARecoveryObjects) {
   EXPECT_EQ(MemberPod()["metadata"]["annotations"][kKey], "false");
 }
 
-TEST_F(Render, AJoinerKeepsOffCrowdedNodesAndZonesUnderAnySpread) {
+TEST_F(Render, AJoiningMemberAvoidsCrowdedNodesAndZonesUnderAnySpread) {
   start_.placement = {.reserved_nodes = {"node1"}, .avoided_zones = {"a", "b"}};
   const Json pod = MemberPod();
   EXPECT_EQ(
@@ -75,7 +75,7 @@ TEST_F(Render, MemberSettingsBecomeFlags) {
                                      "--heartbeat-interval=50", "--log-level=warn"}));
 }
 
-TEST_F(Render, EachDestinationIsJoinedWithEachOfTheOwnersAlternatives) {
+TEST_F(Render, EachDestinationIsCombinedWithEachNodeSelectorTerm) {
   cluster_.spec.pod_template = R"({"affinity": {"nodeAffinity":
       {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [
           {"matchExpressions": ["first"]}, {"matchExpressions": ["second"]}]}}}})";
@@ -151,7 +151,7 @@ TEST_F(Render, TheTemplateStaysTextAndCannotOverrideOurLabels) {
   EXPECT_FALSE(pod["spec"].contains("hostNetwork"));
 }
 
-TEST_F(Render, TheOwnersSecurityContextAndAffinityAreAddedToOurs) {
+TEST_F(Render, TheTemplatesSecurityContextAndAffinityAreAddedToOurs) {
   cluster_.spec.spread = model::Spread::kRequired;
   cluster_.spec.pod_template =
       R"({"securityContext": {"fsGroup": 7}, "affinity": {"podAntiAffinity":
@@ -176,7 +176,7 @@ TEST_F(Render, OnlyRequiredSpreadCanKeepAPodFromBeingScheduled) {
   EXPECT_FALSE(MemberPod()["spec"].contains("topologySpreadConstraints"));
 }
 
-TEST_F(Render, ReservedNodesAreLeftOutOfEachOfTheOwnersAlternatives) {
+TEST_F(Render, ReservedNodesAreExcludedFromEachNodeSelectorTerm) {
   cluster_.spec.spread = model::Spread::kRequired;
   cluster_.spec.pod_template = R"({"affinity": {"nodeAffinity":
       {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{}, {}]}}}})";
@@ -196,7 +196,7 @@ TEST_F(Render, NoRuleOfOursKeepsAPodFromItsLocalVolume) {
 }
 
 TEST_F(Render, WhatHoldsDataHasNoOwnerAndTheRestHasOne) {
-  for (const Json& kept : {StateMap(cluster_, state_), Pvc(cluster_, state_, start_.member),
+  for (const Json& kept : {StateConfigMap(cluster_, state_), Pvc(cluster_, state_, start_.member),
                            Secret(cluster_, state_, "demo-root", {})}) {
     EXPECT_FALSE(kept["metadata"].contains("ownerReferences"));
     EXPECT_FALSE(kept["metadata"]["labels"].contains("app.kubernetes.io/instance"));
@@ -207,7 +207,7 @@ TEST_F(Render, WhatHoldsDataHasNoOwnerAndTheRestHasOne) {
   }
 }
 
-TEST_F(Render, ClientsAndTheBudgetSeeOnlyVotersOfThisClusterId) {
+TEST_F(Render, TheServiceAndThePdbSelectOnlyVotersOfThisClusterId) {
   const Json voters = {{"quorate.io/cluster", "demo"},
                        {"quorate.io/cluster-id", "abc"},
                        {"quorate.io/role", "voter"}};

@@ -1,4 +1,4 @@
-#include "operator/kube/scratch.h"
+#include "operator/kube/temp_files.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

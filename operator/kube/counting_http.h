@@ -10,13 +10,13 @@
 
 namespace quorate::kube {
 
-// Passes requests on, and counts them.
-class Traffic final : public Http {
+// Forwards requests, and counts them for the metrics.
+class CountingHttp final : public Http {
  public:
-  // By method and HTTP code. The code is 0 where no answer came.
+  // By method and HTTP code. The code is 0 if there was no response.
   using Counts = std::map<std::pair<std::string, int>, int64_t>;
 
-  explicit Traffic(std::shared_ptr<Http> http) : http_(std::move(http)) {}
+  explicit CountingHttp(std::shared_ptr<Http> http) : http_(std::move(http)) {}
 
   absl::StatusOr<HttpResponse> Send(const HttpRequest& request) override;
 

@@ -10,19 +10,20 @@
 
 namespace quorate::kube {
 
-// Gives the whole lines in `text` to the request's on_line, and leaves the unfinished last one.
+// Passes each complete line in `text` to the request's on_line. An incomplete last line stays in
+// `text`.
 absl::Status DeliverLines(std::string& text, const HttpRequest& request);
 
-// Carries one response from the HTTP library's threads to the caller's. The caller waits only here,
-// so its timeout and stop token hold whatever the library or the network does.
-class Inbox {
+// Passes one response from the HTTP library's thread to the caller's thread. The caller blocks only
+// here, so its timeout and stop token work whatever the library or the network does.
+class ResponseBuffer {
  public:
   void PutHead(int code, Duration retry_after);
-  // May come before the head.
+  // May be called before PutHead.
   void PutBody(std::string_view bytes);
   void PutEnd(absl::Status outcome);
 
-  // The waiting half of Http::Send.
+  // The blocking part of Http::Send: waits for the response.
   absl::StatusOr<HttpResponse> Collect(const HttpRequest& request);
 
  private:

@@ -1,4 +1,4 @@
-#include "operator/access/lineage.h"
+#include "operator/access/rotation_state.h"
 
 #include <absl/time/time.h>
 
@@ -13,7 +13,7 @@ constexpr char kSpreadKey[] = "spread-at";
 constexpr char kUnhurriedKey[] = "unhurried-until";
 constexpr char kRequestKey[] = "request";
 
-// An authority that the operator made is its own root.
+// A CA that the operator generated is its own root.
 Credential CredentialAt(const SecretData& data, const std::string& prefix) {
   Credential credential{
       {ValueOf(data, prefix + kCertificateKey), ValueOf(data, prefix + kPrivateKeyKey)},
@@ -43,19 +43,19 @@ std::string WithoutChain(const Credential& credential) {
 
 }  // namespace
 
-Lineage Lineage::Read(const SecretData& data, const std::string& prefix) {
-  Lineage lineage{.current = CredentialAt(data, prefix),
-                  .previous_signers = ValueOf(data, prefix + kPrevious + kCertificateKey),
-                  .previous_roots = ValueOf(data, prefix + kPrevious + kCaKey),
-                  .spread_at = TimeAt(data, prefix + kSpreadKey),
-                  .unhurried_until = TimeAt(data, prefix + kUnhurriedKey),
-                  .request = ValueOf(data, prefix + kRequestKey)};
+RotationState RotationState::Read(const SecretData& data, const std::string& prefix) {
+  RotationState rotation{.current = CredentialAt(data, prefix),
+                         .previous_signers = ValueOf(data, prefix + kPrevious + kCertificateKey),
+                         .previous_roots = ValueOf(data, prefix + kPrevious + kCaKey),
+                         .spread_at = TimeAt(data, prefix + kSpreadKey),
+                         .unhurried_until = TimeAt(data, prefix + kUnhurriedKey),
+                         .request = ValueOf(data, prefix + kRequestKey)};
   const Credential next = CredentialAt(data, prefix + kNext);
-  if (!next.roots.empty()) lineage.next = next;
-  return lineage;
+  if (!next.roots.empty()) rotation.next = next;
+  return rotation;
 }
 
-void Lineage::Write(const std::string& prefix, SecretData& data) const {
+void RotationState::Write(const std::string& prefix, SecretData& data) const {
   WriteCredential(current, prefix, data);
   WriteCredential(next.value_or(Credential()), prefix + kNext, data);
   data[prefix + kPrevious + kCertificateKey] = previous_signers;
@@ -65,15 +65,15 @@ void Lineage::Write(const std::string& prefix, SecretData& data) const {
   data[prefix + kRequestKey] = request;
 }
 
-std::string Lineage::Signers() const {
+std::string RotationState::Signers() const {
   return WithoutChain(current) + (next ? WithoutChain(*next) : "") + previous_signers;
 }
 
-std::string Lineage::Roots() const {
+std::string RotationState::Roots() const {
   return current.roots + (next ? next->roots : "") + previous_roots;
 }
 
-void Lineage::Introduce(const Credential& wanted, bool is_ca) {
+void RotationState::Introduce(const Credential& wanted, bool is_ca) {
   const auto is_trusted_like = [&](const Credential& known) {
     return wanted.roots == known.roots && (!is_ca || WithoutChain(wanted) == WithoutChain(known));
   };
@@ -84,19 +84,19 @@ void Lineage::Introduce(const Credential& wanted, bool is_ca) {
   }
   if (!next || !is_trusted_like(*next)) spread_at.reset();
   next = wanted;
-  // With no server certificate of the owner's, members serve under the client CA, which clients
-  // always trust.
+  // Without a user-supplied server certificate, members serve certificates from the client CA,
+  // which clients always trust.
   if (wanted.roots.empty()) Switch();
 }
 
-void Lineage::Switch() {
+void RotationState::Switch() {
   previous_signers += WithoutChain(current);
   previous_roots += current.roots;
   current = *std::exchange(next, std::nullopt);
   spread_at.reset();
 }
 
-void Lineage::Retire() {
+void RotationState::Retire() {
   previous_signers.clear();
   previous_roots.clear();
   spread_at.reset();

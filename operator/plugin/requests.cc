@@ -1,4 +1,4 @@
-#include "operator/plugin/proposals.h"
+#include "operator/plugin/requests.h"
 
 #include <absl/strings/numbers.h>
 #include <absl/time/time.h>
@@ -11,9 +11,10 @@
 namespace quorate::plugin {
 namespace {
 
-// It names the cluster id that the user was shown, so it cannot run on a later one.
-absl::StatusOr<Proposal> NewOperation(const char* type, const char* verb, const Json& resource,
-                                      const Options& options) {
+// The operation names the cluster id that the user was shown, so it cannot run after the id has
+// changed.
+absl::StatusOr<Request> NewOperation(const char* type, const char* verb, const Json& resource,
+                                     const Options& options) {
   const std::string name = kube::KeyOf(resource).name;
   const std::string id = TextAt(resource, "/status/clusterID");
   if (id.empty()) {
@@ -23,19 +24,19 @@ absl::StatusOr<Proposal> NewOperation(const char* type, const char* verb, const 
   if (options.cluster_id && *options.cluster_id != id) {
     return absl::FailedPreconditionError(fmt::format(
         "{} has the cluster id {}, not {}. Each recovery and restore changes the id, so "
-        "this one may have run already; nothing was changed",
+        "this command may have run already; nothing was changed",
         name, id, Quoted(*options.cluster_id)));
   }
-  return Proposal{
+  return Request{
       reconcile::kOperation, verb, {{"cluster", name}, {"type", type}, {"clusterID", id}}};
 }
 
-absl::StatusOr<Proposal> NewMemberOperation(const char* type, const char* verb,
-                                            const Json& resource, const Options& options) {
-  QUORATE_ASSIGN_OR_RETURN(Proposal proposal, NewOperation(type, verb, resource, options));
+absl::StatusOr<Request> NewMemberOperation(const char* type, const char* verb, const Json& resource,
+                                           const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(Request request, NewOperation(type, verb, resource, options));
   QUORATE_RETURN_IF_ERROR(FindMember(resource, options.member).status());
-  proposal.spec["member"] = options.member;
-  return proposal;
+  request.spec["member"] = options.member;
+  return request;
 }
 
 absl::Status CheckHasArchive(const Json& resource) {
@@ -52,8 +53,9 @@ absl::StatusOr<int64_t> ParseRevision(const std::string& text) {
                   Quoted(text)));
 }
 
-// A time with no zone is refused: the user's and the cluster's are often hours apart.
-absl::StatusOr<std::string> ParseMoment(const std::string& text, WallTime now) {
+// A time without a zone is refused, because the user's zone and the cluster's often differ by
+// hours.
+absl::StatusOr<std::string> ParseTime(const std::string& text, WallTime now) {
   if (text.starts_with('-')) {
     const auto present = std::chrono::floor<std::chrono::milliseconds>(now);
     const std::optional<std::chrono::milliseconds> ago = model::ParseDuration(text.substr(1));
@@ -73,8 +75,8 @@ absl::StatusOr<std::string> ParseMoment(const std::string& text, WallTime now) {
                   Quoted(text)));
 }
 
-std::string WithFacts(const std::string& danger, const std::vector<Row>& facts) {
-  return facts.empty() ? danger : danger + "\n" + Table(facts);
+std::string WithDetails(const std::string& warning, const std::vector<Row>& details) {
+  return details.empty() ? warning : warning + "\n" + Table(details);
 }
 
 }  // namespace
@@ -87,24 +89,24 @@ absl::StatusOr<Json> FindMember(const Json& resource, const std::string& name) {
   }
   return absl::NotFoundError(
       fmt::format("{} has no member {}; {}", kube::KeyOf(resource).name, Quoted(name),
-                  names.empty() ? "it has none yet" : "name one of " + Shown(names, "")));
+                  names.empty() ? "it has none yet" : "name one of " + FormatField(names, "")));
 }
 
-absl::StatusOr<Proposal> ProposeBackup(const Json& resource, const Options& /*options*/) {
+absl::StatusOr<Request> BackupRequest(const Json& resource, const Options& /*options*/) {
   QUORATE_RETURN_IF_ERROR(CheckHasArchive(resource));
-  return Proposal{reconcile::kBackup, "backup", {{"cluster", kube::KeyOf(resource).name}}};
+  return Request{reconcile::kBackup, "backup", {{"cluster", kube::KeyOf(resource).name}}};
 }
 
-absl::StatusOr<Proposal> ProposeRestore(const Json& resource, const Options& options) {
-  QUORATE_ASSIGN_OR_RETURN(Proposal restore, NewOperation("Restore", "restore", resource, options));
+absl::StatusOr<Request> RestoreRequest(const Json& resource, const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(Request restore, NewOperation("Restore", "restore", resource, options));
   std::string point = "the newest point in the archive";
   if (options.revision) {
     QUORATE_ASSIGN_OR_RETURN(restore.spec["revision"], ParseRevision(*options.revision));
-    point = "revision " + Shown(restore.spec, "/revision");
+    point = "revision " + FormatField(restore.spec, "/revision");
   }
   if (options.time) {
-    QUORATE_ASSIGN_OR_RETURN(restore.spec["time"], ParseMoment(*options.time, options.now));
-    point = Shown(restore.spec, "/time");
+    QUORATE_ASSIGN_OR_RETURN(restore.spec["time"], ParseTime(*options.time, options.now));
+    point = FormatField(restore.spec, "/time");
   }
   if (options.timeline) {
     if (options.timeline->empty()) {
@@ -115,41 +117,42 @@ absl::StatusOr<Proposal> ProposeRestore(const Json& resource, const Options& opt
     point += ", on timeline " + Quoted(*options.timeline);
   }
   QUORATE_RETURN_IF_ERROR(CheckHasArchive(resource));
-  restore.danger = WithFacts(
+  restore.warning = WithDetails(
       fmt::format("All its data goes back to {}, and every later write is undone.\n"
                   "Once the point is found, clients can read but not write until the restore\n"
-                  "ends. The present disks are kept.\n",
+                  "ends. The current PVCs are kept.\n",
                   point),
       WindowRows(At(resource, "/status")));
   return restore;
 }
 
-absl::StatusOr<Proposal> ProposeRecover(const Json& resource, const Options& options) {
-  QUORATE_ASSIGN_OR_RETURN(Proposal recover,
+absl::StatusOr<Request> RecoverRequest(const Json& resource, const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(Request recover,
                            NewOperation("RecoverQuorum", "recover", resource, options));
   recover.needs_lost_quorum = true;
-  recover.danger = WithFacts(
-      "It is founded anew on the newest data among the survivors and the archive.\n"
-      "Writes that only the other members hold are lost, even if those come back.\n",
+  recover.warning = WithDetails(
+      "The cluster is bootstrapped again from the newest data that survives,\n"
+      "on a member or in the archive.\n"
+      "Writes that only the other members hold are lost, even if those members return.\n",
       RecoveryRows(At(resource, "/status")));
   return recover;
 }
 
-absl::StatusOr<Proposal> ProposeReplace(const Json& resource, const Options& options) {
-  QUORATE_ASSIGN_OR_RETURN(Proposal replace,
+absl::StatusOr<Request> ReplaceRequest(const Json& resource, const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(Request replace,
                            NewMemberOperation("ReplaceMember", "replace", resource, options));
-  replace.danger = fmt::format(
-      "A new member takes the place of {0}. Once the cluster is whole again,\n"
-      "the volume claim of {0} is deleted, unless it has the label quorate.io/kept.\n",
+  replace.warning = fmt::format(
+      "A new member takes the place of {0}. Once the cluster has all its voters again,\n"
+      "the PVC of {0} is deleted, unless it has the label quorate.io/kept.\n",
       options.member);
   return replace;
 }
 
-absl::StatusOr<Proposal> ProposeMoveLeader(const Json& resource, const Options& options) {
+absl::StatusOr<Request> MoveLeaderRequest(const Json& resource, const Options& options) {
   return NewMemberOperation("MoveLeader", "move-leader", resource, options);
 }
 
-absl::StatusOr<Proposal> ProposeRestart(const Json& resource, const Options& options) {
+absl::StatusOr<Request> RestartRequest(const Json& resource, const Options& options) {
   return NewOperation("Restart", "restart", resource, options);
 }
 

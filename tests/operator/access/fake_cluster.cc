@@ -1,11 +1,11 @@
-#include "tests/operator/access/site.h"
+#include "tests/operator/access/fake_cluster.h"
 
 #include <absl/strings/escaping.h>
 
 #include <cstdlib>
 #include <numeric>
 
-#include "operator/access/remembered.h"
+#include "operator/access/memoized.h"
 #include "operator/plan/plan.h"
 #include "operator/plan/requests.h"
 #include "operator/plan/status.h"
@@ -31,15 +31,15 @@ Report HealthyReport(const State& state, MemberId id) {
 void ExpectTrust(const std::string& holder, const std::string& certificate,
                  const std::string& verifier, const std::string& bundle, pki::Usage usage,
                  Time now) {
-  const absl::Status verdict = Remembered(
-      {certificate, bundle}, [&] { return pki::Verify(certificate, bundle, usage, now); });
-  EXPECT_TRUE(verdict.ok()) << verifier << " refuses " << holder << ": " << verdict;
+  const absl::Status verified =
+      Memoized({certificate, bundle}, [&] { return pki::Verify(certificate, bundle, usage, now); });
+  EXPECT_TRUE(verified.ok()) << verifier << " refuses " << holder << ": " << verified;
   EXPECT_GT(InfoOf(certificate)->not_after, now) << holder << " has expired";
 }
 
 }  // namespace
 
-Site::Site(uint64_t seed) : random(seed) {
+FakeCluster::FakeCluster(uint64_t seed) : random(seed) {
   Observed& observed = kube.observed;
   observed.now = std::chrono::sys_days(std::chrono::year(2030) / 1 / 1);
   observed.cluster = {.ns = "shop", .name = "demo"};
@@ -56,11 +56,11 @@ Site::Site(uint64_t seed) : random(seed) {
   accounts = {.auth = true, .users = {{kRoot, {.roles = {kRoot}}}}};
 }
 
-Site::Sight Site::Look(const Kube& copy) const {
+FakeCluster::Observation FakeCluster::Observe(const Kube& copy) const {
   Observed observed = copy.observed;
   observed.now = now();
   observed.setbacks = setbacks_;
-  const Secrets secrets(observed, copy.secrets, given);
+  const Secrets secrets(observed, copy.secrets, supplied);
   secrets.Assess(observed);
   for (auto& [member, files] : observed.security.files) {
     if (copy.stamps.contains(member)) files.pod_stamp = copy.stamps.at(member);
@@ -81,30 +81,30 @@ Site::Sight Site::Look(const Kube& copy) const {
   return {copy, observed, secrets};
 }
 
-bool Site::Pvc(const std::string& object, const Sight& sight) {
-  const int* seen = Find(sight.kube.versions, object);
+bool FakeCluster::CompareAndSwap(const std::string& object, const Observation& observation) {
+  const int* seen = Find(observation.kube.versions, object);
   if (kube.versions[object] != (seen != nullptr ? *seen : 0)) return false;
   ++kube.versions[object];
   return true;
 }
 
-bool Site::Write(const std::string& name, const absl::StatusOr<SecretData>& data,
-                 const Sight& sight) {
+bool FakeCluster::Write(const std::string& name, const absl::StatusOr<SecretData>& data,
+                        const Observation& observation) {
   if (!data.ok()) setbacks_[taken.back()] = {std::string(Message(data.status()))};
-  if (!data.ok() || !Pvc(name, sight)) return false;
+  if (!data.ok() || !CompareAndSwap(name, observation)) return false;
   for (const auto& [key, value] : *data) kube.secrets[name][key] = value;
   std::erase_if(kube.secrets[name], [](const auto& entry) { return entry.second.empty(); });
   if (IsSecretName(kube.observed.cluster, name)) kube.observed.secrets[name];
   return true;
 }
 
-void Site::Change(const ChangeAccounts& step, const Sight& sight) {
+void FakeCluster::Change(const ChangeAccounts& step, const Observation& observation) {
   using enum ChangeAccounts::Verb;
   const bool has_user = accounts.users.contains(step.user);
   const bool has_role = accounts.roles.contains(step.role);
   if (step.verb == kAddUser && !has_user) accounts.users[step.user];
   if ((step.verb == kAddUser && !has_user) || (step.verb == kSetPassword && has_user)) {
-    passwords[step.user] = sight.secrets.PasswordOf(step.user);
+    passwords[step.user] = observation.secrets.PasswordOf(step.user);
   }
   if (step.verb == kDeleteUser) accounts.users.erase(step.user);
   if (step.verb == kGrantRole && has_user && (has_role || step.role == kRoot)) {
@@ -122,61 +122,62 @@ void Site::Change(const ChangeAccounts& step, const Sight& sight) {
     accounts.auth = step.verb == kEnableAuth;
 }
 
-void Site::Act(const Step& step, const Sight& sight) {
+void FakeCluster::Act(const Step& step, const Observation& observation) {
   taken.push_back(Describe(step));
   Observed& stored = kube.observed;
   if (const auto* ensure = std::get_if<Ensure>(&step)) {
-    if (Write(ensure->name, sight.secrets.Wanted(*ensure), sight) && !ensure->user.empty()) {
+    if (Write(ensure->name, observation.secrets.Wanted(*ensure), observation) &&
+        !ensure->user.empty()) {
       stored.security.user_secrets[ensure->name] = {.user = ensure->user};
     }
   } else if (const auto* rotate = std::get_if<Rotate>(&step)) {
-    const Cas& cas = sight.secrets.cas();
-    Write(cas.SecretOf(rotate->trust_root), cas.After(*rotate), sight);
+    const CaSecrets& ca_secrets = observation.secrets.ca_secrets();
+    Write(ca_secrets.SecretOf(rotate->trust_root), ca_secrets.After(*rotate), observation);
   } else if (const auto* password = std::get_if<NewRootPassword>(&step)) {
-    if (Write(kRootSecret, sight.secrets.RootWithNewPassword(), sight)) {
+    if (Write(kRootSecret, observation.secrets.RootWithNewPassword(), observation)) {
       stored.security.password_request = password->request;
     }
   } else if (const auto* refresh = std::get_if<RefreshPod>(&step)) {
-    if (!Pvc(refresh->name, sight)) return;
-    kube.stamps[refresh->name] = sight.observed.security.files.at(refresh->name).stamp;
+    if (!CompareAndSwap(refresh->name, observation)) return;
+    kube.stamps[refresh->name] = observation.observed.security.files.at(refresh->name).stamp;
     nudged_.insert(MemberSecretName(refresh->name));
   } else if (const auto* start = std::get_if<StartPod>(&step)) {
     const std::string& name = start->member.name;
     stored.pods[name] = {.role = Role::kVoter, .node = "under-" + name, .ready = true};
     loaded[MemberSecretName(name)] = kube.secrets.at(MemberSecretName(name));
   } else if (const auto* save = std::get_if<SaveState>(&step)) {
-    if (Pvc(kState, sight)) stored.state = save->state;
+    if (CompareAndSwap(kState, observation)) stored.state = save->state;
   } else if (const auto* deletion = std::get_if<Delete>(&step)) {
     ASSERT_EQ(deletion->kind, ObjectKind::kSecret);
-    if (!Pvc(deletion->name, sight)) return;
+    if (!CompareAndSwap(deletion->name, observation)) return;
     kube.secrets.erase(deletion->name);
     loaded.erase(deletion->name);
     stored.security.user_secrets.erase(deletion->name);
   } else if (const auto* change = std::get_if<ChangeAccounts>(&step)) {
-    Change(*change, sight);
+    Change(*change, observation);
   } else {
     ADD_FAILURE() << "a healthy cluster has no need to " << Describe(step);
   }
 }
 
-Step Site::Next() const { return plan::Plan(Look(kube).observed); }
+Step FakeCluster::Next() const { return plan::Plan(Observe(kube).observed); }
 
-Condition Site::Ready() const {
-  return plan::Summarize(Look(kube).observed, Next()).conditions.front();
+Condition FakeCluster::Ready() const {
+  return plan::Summarize(Observe(kube).observed, Next()).conditions.front();
 }
 
-void Site::Reconcile() {
+void FakeCluster::Reconcile() {
   constexpr int kMostStepsInARow = 200;
   for (int i = 0; i < kMostStepsInARow; ++i) {
-    const Sight sight = Look(kube);
-    const Step step = plan::Plan(sight.observed);
+    const Observation observation = Observe(kube);
+    const Step step = plan::Plan(observation.observed);
     if (!IsAct(step)) return;
-    Act(step, sight);
+    Act(step, observation);
   }
   ADD_FAILURE() << "Plan never rests; next it would " << Describe(Next());
 }
 
-void Site::Pass(std::chrono::seconds time) {
+void FakeCluster::AdvanceTime(std::chrono::seconds time) {
   kube.observed.now += time;
   setbacks_.clear();
   for (const auto& [name, data] : kube.secrets) {
@@ -189,16 +190,16 @@ void Site::Pass(std::chrono::seconds time) {
   }
 }
 
-void Site::Run(std::chrono::seconds time, std::chrono::seconds in_steps_of) {
+void FakeCluster::Run(std::chrono::seconds time, std::chrono::seconds in_steps_of) {
   for (const Time end = now() + time; now() < end && !testing::Test::HasFailure();) {
     Reconcile();
     CheckTrust();
-    Pass(in_steps_of);
+    AdvanceTime(in_steps_of);
     CheckTrust();
   }
 }
 
-bool Site::Settle() {
+bool FakeCluster::Settle() {
   for (int i = 0; i < 100 && !testing::Test::HasFailure(); ++i) {
     Run(10s);
     if (std::holds_alternative<Settled>(Next())) return true;
@@ -207,7 +208,7 @@ bool Site::Settle() {
   return false;
 }
 
-void Site::CheckTrust() const {
+void FakeCluster::CheckTrust() const {
   using enum pki::Usage;
   for (const auto& [member, files] : loaded) {
     if (!files.contains("peer.crt")) continue;
@@ -215,7 +216,7 @@ void Site::CheckTrust() const {
     EXPECT_THAT(files.at("peer-ca.crt"), testing::HasSubstr(signer))
         << member << " refuses the operator";
     ExpectTrust(member, files.at("peer.crt"), "the operator",
-                Lineage::Read(kube.secrets.at("demo-peer-ca"), "").Roots(), kServerAndClient,
+                RotationState::Read(kube.secrets.at("demo-peer-ca"), "").Roots(), kServerAndClient,
                 now());
     for (const auto& [other, theirs] : loaded) {
       if (theirs.contains("peer.crt")) {
@@ -229,18 +230,18 @@ void Site::CheckTrust() const {
   }
 }
 
-DeclaredUser& Site::Declare(const std::string& user, std::set<std::string> roles) {
+DeclaredUser& FakeCluster::Declare(const std::string& user, std::set<std::string> roles) {
   return kube.observed.security.users[user] = {
              .name = user, .uid = user, .roles = std::move(roles), .secret = "demo-user-" + user};
 }
 
-std::string Site::Ask(RequestType type) {
+std::string FakeCluster::CreateOperation(RequestType type) {
   std::string uid = fmt::format("request-{}", kube.observed.requests.size());
   kube.observed.requests.push_back({.name = uid, .uid = uid, .type = type});
   return uid;
 }
 
-const TakenRequest& Site::Record(const std::string& uid) const {
+const TakenRequest& FakeCluster::Record(const std::string& uid) const {
   return *plan::FindTaken(*kube.observed.state, uid);
 }
 

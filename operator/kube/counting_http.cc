@@ -1,10 +1,10 @@
-#include "operator/kube/traffic.h"
+#include "operator/kube/counting_http.h"
 
 namespace quorate::kube {
 
-absl::StatusOr<HttpResponse> Traffic::Send(const HttpRequest& request) {
+absl::StatusOr<HttpResponse> CountingHttp::Send(const HttpRequest& request) {
   absl::StatusOr<HttpResponse> response = http_->Send(request);
-  // Any other failure is of the caller's own making.
+  // Other failures are caused by the caller, and not by the server or the network.
   if (response.ok() || absl::IsUnavailable(response.status())) {
     const std::lock_guard lock(mutex_);
     ++counts_[{request.method, response.ok() ? response->code : 0}];
@@ -12,7 +12,7 @@ absl::StatusOr<HttpResponse> Traffic::Send(const HttpRequest& request) {
   return response;
 }
 
-Traffic::Counts Traffic::counts() const {
+CountingHttp::Counts CountingHttp::counts() const {
   const std::lock_guard lock(mutex_);
   return counts_;
 }

@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 // A model of a healthy cluster of three with real certificates: its Secrets, the copies of them
 // that members and clients have loaded, and the users and roles that the members hold. Plan drives
 // it.
-class Site {
+class FakeCluster {
  public:
   // What the API server holds. An operator's copy may be old.
   struct Kube {
@@ -28,18 +28,18 @@ class Site {
     ByName<int> versions;        // Of Secrets, pods and the state.
   };
 
-  struct Sight {
+  struct Observation {
     Kube kube;
     Observed observed;
     Secrets secrets;
   };
 
-  explicit Site(uint64_t seed = 1);
+  explicit FakeCluster(uint64_t seed = 1);
 
-  // Adds the time and what the members say.
-  Sight Look(const Kube& copy) const;
-  // Like a real write, it does nothing if its object has changed since the sight.
-  void Act(const Step& step, const Sight& sight);
+  // Adds the current time and the members' reports.
+  Observation Observe(const Kube& copy) const;
+  // Like a real write, it does nothing if its object has changed since the observation.
+  void Act(const Step& step, const Observation& observation);
 
   Step Next() const;
   Condition Ready() const;
@@ -48,7 +48,7 @@ class Site {
 
   // The kubelet refreshes a pod's files some time after its annotation has changed, and all other
   // files within a minute.
-  void Pass(std::chrono::seconds time);
+  void AdvanceTime(std::chrono::seconds time);
   // Reconciles and lets time pass in turn, with CheckTrust after each.
   void Run(std::chrono::seconds time, std::chrono::seconds in_steps_of = 10s);
   [[nodiscard]] bool Settle();
@@ -59,13 +59,13 @@ class Site {
   Spec& spec() { return kube.observed.cluster.spec; }
   Time now() const { return kube.observed.now; }
   DeclaredUser& Declare(const std::string& user, std::set<std::string> roles = {});
-  // Makes a QuorateOperation, and gives its UID.
-  std::string Ask(RequestType type);
+  // Creates a QuorateOperation, and returns its UID.
+  std::string CreateOperation(RequestType type);
   const TakenRequest& Record(const std::string& uid) const;
   bool Chance(int percent) { return static_cast<int>(random() % 100) < percent; }
 
   Kube kube;
-  GivenSecrets given;
+  SuppliedSecrets supplied;
   ByName<SecretData> loaded;     // By the Secret's name.
   std::set<std::string> frozen;  // Secrets whose copies are not refreshed.
   Accounts accounts;
@@ -74,9 +74,10 @@ class Site {
   std::mt19937_64 random;
 
  private:
-  bool Pvc(const std::string& object, const Sight& sight);
-  bool Write(const std::string& name, const absl::StatusOr<SecretData>& data, const Sight& sight);
-  void Change(const ChangeAccounts& step, const Sight& sight);
+  bool CompareAndSwap(const std::string& object, const Observation& observation);
+  bool Write(const std::string& name, const absl::StatusOr<SecretData>& data,
+             const Observation& observation);
+  void Change(const ChangeAccounts& step, const Observation& observation);
 
   ByName<Time> loaded_at_;
   std::set<std::string> nudged_;

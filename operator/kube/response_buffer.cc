@@ -1,4 +1,4 @@
-#include "operator/kube/inbox.h"
+#include "operator/kube/response_buffer.h"
 
 #include <utility>
 
@@ -19,40 +19,41 @@ absl::Status DeliverLines(std::string& text, const HttpRequest& request) {
   return absl::OkStatus();
 }
 
-void Inbox::PutHead(int code, Duration retry_after) {
+void ResponseBuffer::PutHead(int code, Duration retry_after) {
   const std::lock_guard lock(mutex_);
   arrived_.part.code = code;
   arrived_.part.retry_after = retry_after;
   changed_.notify_one();
 }
 
-void Inbox::PutBody(std::string_view bytes) {
+void ResponseBuffer::PutBody(std::string_view bytes) {
   const std::lock_guard lock(mutex_);
   arrived_.part.body += bytes;
   changed_.notify_one();
 }
 
-void Inbox::PutEnd(absl::Status outcome) {
+void ResponseBuffer::PutEnd(absl::Status outcome) {
   const std::lock_guard lock(mutex_);
   arrived_.end = std::move(outcome);
   changed_.notify_one();
 }
 
-absl::StatusOr<Inbox::Arrived> Inbox::Take(const HttpRequest& request, Instant deadline) {
+absl::StatusOr<ResponseBuffer::Arrived> ResponseBuffer::Take(const HttpRequest& request,
+                                                             Instant deadline) {
   std::unique_lock lock(mutex_);
   HttpResponse& part = arrived_.part;
-  const bool has_news = changed_.wait_until(lock, request.stop, deadline, [&] {
+  const bool has_data = changed_.wait_until(lock, request.stop, deadline, [&] {
     return arrived_.end || (part.code != 0 && !part.body.empty());
   });
   if (request.stop.stop_requested()) return absl::CancelledError("stopping");
-  if (!has_news) {
+  if (!has_data) {
     return absl::UnavailableError(fmt::format("the API server did not finish its answer in {} ms",
                                               Milliseconds(request.timeout)));
   }
   return Arrived{{part.code, part.retry_after, std::exchange(part.body, {})}, arrived_.end};
 }
 
-absl::StatusOr<HttpResponse> Inbox::Collect(const HttpRequest& request) {
+absl::StatusOr<HttpResponse> ResponseBuffer::Collect(const HttpRequest& request) {
   const Instant deadline = std::chrono::steady_clock::now() + request.timeout;
   std::string body;
   while (true) {

@@ -8,7 +8,7 @@
 
 namespace quorate::kube {
 
-// It lives only in memory and only while it is open, so a key in it never reaches a disk.
+// A file that exists only in memory and only while it is open, so a key in it never reaches a disk.
 class MemoryFile {
  public:
   explicit MemoryFile(const std::string& content = "");
@@ -25,7 +25,7 @@ class MemoryFile {
   int descriptor_;
 };
 
-// A new folder under TMPDIR, which is removed with all that it holds.
+// A new folder under TMPDIR. The destructor removes it with its contents.
 class PrivateFolder {
  public:
   static absl::StatusOr<std::unique_ptr<PrivateFolder>> Create();

@@ -1,21 +1,21 @@
-#include "operator/plugin/proposals.h"
+#include "operator/plugin/requests.h"
 
 #include "tests/support/matchers.h"
 
 namespace quorate::plugin {
 namespace {
 
-absl::StatusOr<Proposal> RestoreWith(const Options& options) {
+absl::StatusOr<Request> RestoreWith(const Options& options) {
   const Json resource = Json::parse(
       R"({"metadata": {"name": "demo"}, "spec": {"backup": {}}, "status": {"clusterID": "c1"}})");
-  return ProposeRestore(resource, options);
+  return RestoreRequest(resource, options);
 }
 
 TEST(Restore, TakesATimeAsPeopleAndProgramsWriteIt) {
   for (const char* time : {"2027-01-04T10:00:00Z", "2027-01-04t10:00:00z", "2027-01-04 10:00:00Z",
                            "2027-01-04T11:00:00+01:00", "2027-01-04 05:00:00 -0500",
                            "2027-01-04T10:00:00.000Z", " 2027-01-04T10:00:00Z\r\n"}) {
-    const absl::StatusOr<Proposal> restore = RestoreWith({.time = time});
+    const absl::StatusOr<Request> restore = RestoreWith({.time = time});
     ASSERT_OK(restore);
     EXPECT_EQ(restore->spec["time"], "2027-01-04T10:00:00Z") << time;
   }

@@ -114,7 +114,7 @@ TEST_F(Connection, AQuietWatchSurvivesTheTimeoutOfOtherCalls) {
     EXPECT_TRUE(Eventually([&] { return !server_.Requests().empty(); }));
     Create(Named("a"));
   });
-  const auto stop_at_first = [&](Change, const Json&) { stop.request_stop(); };
+  const auto stop_at_first = [&](WatchEventType, const Json&) { stop.request_stop(); };
   EXPECT_THAT(client_.With(options).Watch(kPod, {}, "1", stop_at_first),
               Fails(kCancelled, "stopping"));
 }

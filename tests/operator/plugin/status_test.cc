@@ -117,7 +117,7 @@ Available  True
 In progress  ReplaceMember, for 1m5s: demo-3 unreachable for 5m
 Done         AddLearner demo-10 at index 12, confirmed by demo-1, demo-2
 Now          demo-10 is catching up
-Pending    Restart new
+Pending      Restart new
 )");
 }
 

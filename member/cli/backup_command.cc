@@ -21,7 +21,7 @@ bool IsOneOfSeveralBranches(const archive::Timeline& timeline,
   return branches.size() > 1 && std::ranges::count(branches, &timeline) > 0;
 }
 
-// Those that were named, or all.
+// The timelines that `selector` names, or all timelines if it names none.
 absl::StatusOr<std::vector<TimelineFindings>> FindTimelines(bucket::Bucket& bucket,
                                                             const archive::Whose& whose) {
   QUORATE_ASSIGN_OR_RETURN(const auto all, archive::ListTimelines(bucket));
@@ -89,7 +89,7 @@ absl::Status PruneBackup(const BackupCommand& command, bucket::Bucket& bucket) {
   const std::string& name = command.whose.timeline;
   QUORATE_ASSIGN_OR_RETURN(const uint64_t objects,
                            archive::Prune(bucket, name, SystemClock(),
-                                          Meter("Making sure that no cluster writes there")));
+                                          Meter("Checking that no cluster writes to the timeline")));
   fmt::print("{}", command.json
                        ? PrunedAsJson(name, objects)
                        : fmt::format("Deleted {}. Objects: {}\n", bucket.Describe(name), objects));
@@ -132,7 +132,7 @@ absl::Status RunBackupCommand(const BackupCommand& command) {
     return absl::OkStatus();
   }
   CatchInterrupts();
-  // A signal's handler may not request a stop itself.
+  // A signal handler cannot safely request a stop, so a thread polls for the signal.
   std::stop_source stop;
   const std::jthread watcher([&stop](const std::stop_token& done) {
     while (!done.stop_requested() && Interruption().ok()) {

@@ -19,7 +19,8 @@
 namespace quorate::cli {
 namespace {
 
-// An empty value is not the same as none: a script's unset variable must not mean "the newest".
+// The flags' values as text. An empty value differs from a missing flag: an unset variable in a
+// script must not mean "the newest point".
 struct BackupWords {
   std::string location;
   std::string format = "table";
@@ -45,9 +46,9 @@ CLI::App& AddVerb(CLI::App& app, const char* name, const char* help, BackupWords
     AddMemberFlag(command, flag, words.member, "backup-");
   }
   AddOptional(command, "--cluster-id", "HEX", words.cluster,
-              "Whose history, where several clusters share the prefix.");
+              "Selects a cluster, if several clusters share the prefix.");
   AddOptional(command, "--timeline", "NAME", words.timeline,
-              "Which timeline, as `quorate backup list` names it.");
+              "Selects a timeline, by the name that `quorate backup list` shows.");
   command.add_option("-w,--write-out", words.format, "table (the default) or json.")
       ->type_name("FORMAT");
   return command;
@@ -75,11 +76,11 @@ absl::StatusOr<ClusterId> ReadClusterId(const std::string& text) {
 }
 
 absl::StatusOr<std::string> ReadTimeline(const std::string& text) {
-  // As a bucket's own tools print a folder.
+  // S3 tools print a folder with a slash at its end.
   std::string name(absl::StripSuffix(absl::StripAsciiWhitespace(text), "/"));
   if (archive::ParseTimelineName(name)) return name;
   return absl::InvalidArgumentError(fmt::format(
-      "--timeline: {} must be a whole name, as `quorate backup list` shows it", Quoted(text)));
+      "--timeline: {} must be a full timeline name, as `quorate backup list` shows it", Quoted(text)));
 }
 
 absl::StatusOr<archive::Whose> ReadWhose(const BackupWords& words) {
@@ -90,7 +91,7 @@ absl::StatusOr<archive::Whose> ReadWhose(const BackupWords& words) {
   if (!words.timeline) return whose;
   QUORATE_ASSIGN_OR_RETURN(whose.timeline, ReadTimeline(*words.timeline));
   if (words.cluster && archive::ParseTimelineName(whose.timeline)->cluster != whose.cluster) {
-    return absl::InvalidArgumentError("--timeline is not one of --cluster-id's; drop one");
+    return absl::InvalidArgumentError("--timeline does not belong to the cluster in --cluster-id; drop one of the two");
   }
   return whose;
 }
@@ -163,17 +164,17 @@ absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupWo
 absl::StatusOr<BackupCommand> ReadBackupCommand(std::span<const std::string_view> arguments,
                                                 WallTime now) {
   BackupWords words;
-  CLI::App app("Works on the archive that members keep with --backup-s3-bucket.", "quorate backup");
+  CLI::App app("Lists, verifies, restores and prunes the continuous backup (the archive) in an S3 bucket.", "quorate backup");
   app.option_defaults()->take_last();
   app.require_subcommand(1);
   const CLI::App& list = AddVerb(app, "list", "Show which points can be restored.", words);
   const CLI::App& verify = AddVerb(app, "verify", "Read and check every object.", words);
   const CLI::App& prune = AddVerb(app, "prune", "Delete one timeline.", words);
-  CLI::App& restore = AddVerb(app, "restore", "Make a new cluster's first data directory.", words);
+  CLI::App& restore = AddVerb(app, "restore", "Restore a point into the data directory of a new cluster's first member.", words);
   AddOptional(restore, "--revision", "NUMBER", words.revision,
               "Restore this revision. The default is the newest point.");
   AddOptional(restore, "--time", "TIME", words.time,
-              "Or this time, as in 2027-01-04T10:00:00Z or -10m.");
+              "Restore to this point in time, such as 2027-01-04T10:00:00Z or -10m.");
   AddNewClusterFlags(restore, words.member);
   QUORATE_ASSIGN_OR_RETURN(
       const std::string help,

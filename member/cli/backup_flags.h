@@ -18,7 +18,7 @@ struct BackupCommand {
   bucket::S3Options s3;
   std::string encryption_key_file;
   bool json = false;
-  // Each part is empty unless it was named.
+  // Each field is empty unless its flag was given.
   archive::Whose whose;
 
   // These three are for a restore.

@@ -22,7 +22,7 @@ uint64_t StoredBytes(const archive::Contents& contents) {
   return bytes;
 }
 
-// One for each window. The first also describes the timeline.
+// One row for each window. The first row also describes the timeline.
 std::vector<Row> RowsOf(const TimelineFindings& found) {
   std::vector<Row> rows;
   for (const admin::v1::Window& window : found.outline.Windows()) {

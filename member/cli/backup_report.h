@@ -8,11 +8,11 @@
 
 namespace quorate::cli {
 
-// What was found of one timeline of an archive.
+// What `list` or `verify` found out about one timeline.
 struct TimelineFindings {
   archive::Timeline timeline;
   archive::Contents outline;
-  // No other timeline has succeeded it, and another one of its family is in the same case.
+  // The timeline is one of the branches of a fork.
   bool is_branch = false;
   // Sentences, each of which names an object.
   std::vector<std::string> faults;

@@ -24,7 +24,7 @@ struct InitialPeer {
   net::Url url;
 };
 
-// All that the flags decide.
+// The configuration of a member, from its flags.
 struct Config {
   bool show_help = false;
   bool show_version = false;
@@ -33,7 +33,7 @@ struct Config {
   std::vector<std::string> log_outputs;
   std::vector<flags::Notice> notices;
 
-  // Its token signer is left for the caller to make from `jwt`, which means reading files.
+  // The caller must create the token signer from `jwt`, because that reads files.
   replica::Options replica;
   std::optional<service::JwtOptions> jwt;
   bool compact_by_revision = false;
@@ -62,7 +62,7 @@ struct Config {
   std::vector<net::Url> advertise_client_urls;
   std::vector<net::Url> advertise_peer_urls;
 
-  // How a blank data directory enters a cluster.
+  // How a member with a blank data directory bootstraps or joins a cluster.
   bool await_bootstrap = false;
   bool join_existing = false;
   std::vector<InitialPeer> initial_cluster;

@@ -40,7 +40,7 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
 }
 
 std::string FlagName(std::string_view section, const std::string& key) {
-  // Its content does not matter, since it is refused.
+  // The section's content does not matter, because discovery is refused.
   if (key == "discovery-config") return "discovery";
   if (section.empty()) return key;
   const bool peer = section == kPeerSection;
@@ -109,7 +109,7 @@ class Reader {
     const Flag* flag =
         IsOnlyForCommandLine(name) || name == "config-file" ? nullptr : FindFlag(name);
     if (flag == nullptr && !section.empty()) {
-      // To pass over it could leave a port less guarded than its owner thinks.
+      // Ignoring a misspelled TLS key could leave a port less protected than the user thinks.
       return absl::InvalidArgumentError(
           fmt::format("{}: {} has no such key; correct or drop it", source, section));
     }
@@ -123,7 +123,7 @@ class Reader {
     // A path in a Windows code page would name another folder.
     if (!IsUtf8(*text)) {
       return absl::InvalidArgumentError(
-          fmt::format("{}: not UTF-8; save the file as that", source));
+          fmt::format("{}: not UTF-8; save the file as UTF-8", source));
     }
     const auto [earlier, added] = settings_.given.emplace(flag->name, Setting{*text, source});
     if (added) return absl::OkStatus();

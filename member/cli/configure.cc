@@ -89,7 +89,7 @@ const char* ClientTlsFault(const Config& config) {
   return nullptr;
 }
 
-// The same for peers.
+// The first thing that is wrong with the TLS flags for peers, or null.
 const char* PeerTlsFault(const Config& config) {
   if (!std::ranges::all_of(config.listen_admin_urls, &net::Url::tls)) {
     return "--listen-admin-urls must be https, because whoever connects there is root";
@@ -117,7 +117,7 @@ const char* PeerTlsFault(const Config& config) {
   return nullptr;
 }
 
-// The same for the other flags.
+// The first thing that is wrong with any combination of flags, or null.
 const char* Fault(const Config& config, const Settings& settings) {
   const replica::Options& replica = config.replica;
   if (replica.name.empty() || !IsUtf8(replica.name)) {
@@ -142,7 +142,7 @@ const char* Fault(const Config& config, const Settings& settings) {
 
 absl::Status CheckBackup(const Config& config, const Settings& settings) {
   if (config.backup) return bucket::OpenS3(config.backup->s3).status();
-  // Its owner would believe that there are backups.
+  // Without this error, the user would believe that backups are running.
   for (const auto& [name, setting] : settings.given) {
     if (!name.starts_with("backup-") || setting.text.empty()) continue;
     return absl::InvalidArgumentError(

@@ -6,8 +6,8 @@
 
 namespace quorate::cli {
 
-// Fills in the defaults, and checks each value and that they fit together. It reads no file. The
-// initial cluster is checked apart, because it matters only to a blank data directory.
+// Fills in the defaults, and validates each value and their combination. Reads no file. The initial
+// cluster is checked separately, because it matters only for a blank data directory.
 absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& memory = {});
 
 }  // namespace quorate::cli

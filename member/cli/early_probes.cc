@@ -3,7 +3,7 @@
 namespace quorate::cli {
 namespace {
 
-// Handing the ports back drops the probes under way. Most starts are over sooner than this, and
+// Handing the ports back drops the probes in progress. Most starts take less than this delay, and
 // their probes just wait in the kernel's queue.
 constexpr Duration kDelay = std::chrono::milliseconds(250);
 

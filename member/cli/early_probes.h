@@ -10,11 +10,11 @@
 
 namespace quorate::cli {
 
-// Answers the probes from a thread of its own, while the main one is busy opening the data
-// directory. Otherwise a liveness probe would kill a member that is merely slow to start.
+// Serves the probes on its own thread, while the main thread opens the data directory. Otherwise a
+// liveness probe would kill a member that is only slow to start.
 class EarlyProbes {
  public:
-  // Until it is destroyed, nothing else may use the ports or their TLS context.
+  // Nothing else may use the ports or their TLS context until this object is destroyed.
   explicit EarlyProbes(const std::vector<Port>& ports);
   ~EarlyProbes();
 

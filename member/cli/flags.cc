@@ -112,20 +112,20 @@ absl::StatusOr<int64_t> Quota(std::string_view text) {
   return bytes == 0 ? Options().quota_bytes : bytes;
 }
 
-// As in etcd, zero means the default, and nothing is more often than every 100 ms.
+// As in etcd, zero means the default, and the minimum is 100 ms.
 absl::StatusOr<Duration> ProgressInterval(std::string_view text) {
   QUORATE_ASSIGN_OR_RETURN(const Duration period, Period(text));
   if (period == Duration{}) return Options().watch_progress_interval;
   return std::max<Duration>(period, milliseconds(100));
 }
 
-// Zero is etcd's default, and so is often written out by people who do not mean "never".
+// Zero is etcd's default, so people often write it without meaning "never".
 absl::StatusOr<Duration> CheckInterval(std::string_view text) {
   QUORATE_ASSIGN_OR_RETURN(const Duration period, Period(text));
   return period == Duration{} ? Options().hash_check_interval : period;
 }
 
-// The mode is set before it, by the order of the table.
+// The mode is already set, because it comes earlier in the table.
 absl::Status SetRetention(std::string_view text, Config& config) {
   replica::AutoCompaction& compaction = config.replica.auto_compaction;
   if (text.empty()) return absl::OkStatus();
@@ -176,7 +176,7 @@ absl::Status SetGates(std::string_view text, Config& config) {
   return absl::OkStatus();
 }
 
-// It comes first of the backup's flags in the table, and the others add to what it makes.
+// This is the first backup flag in the table. It creates the settings that the others fill in.
 absl::Status SetBucket(std::string_view text, Config& config) {
   if (!text.empty()) config.backup.emplace().s3.location.set_bucket(std::string(text));
   return absl::OkStatus();
@@ -199,7 +199,7 @@ Setter IntoLocation(std::string* (Location::*field)()) {
   };
 }
 
-// The endpoint is set before it, by the order of the table.
+// The endpoint is already set, because it comes earlier in the table.
 absl::Status SetPathStyle(std::string_view text, Config& config) {
   if (!config.backup) return absl::OkStatus();
   Location& location = config.backup->s3.location;
@@ -211,7 +211,7 @@ absl::Status SetPathStyle(std::string_view text, Config& config) {
   return absl::OkStatus();
 }
 
-// Zero is refused, since some would mean "keep all" by it, and lose all.
+// Zero is refused: a user may mean "keep everything", and would lose everything.
 absl::StatusOr<Duration> BackupRetention(std::string_view text) {
   const absl::StatusOr<Duration> period = Period(text);
   if (period.ok() && *period >= seconds(1)) return *period;
@@ -246,43 +246,43 @@ std::span<const Flag> AllFlags() {
       {"initial-advertise-peer-urls", "URLS", "http://localhost:2380",
        "Where other members reach this one.",
        Into(SomeUrls, &Config::advertise_peer_urls)},
-      {"listen-metrics-urls", "URLS", "", "Where to serve only probes and metrics, from the start.",
+      {"listen-metrics-urls", "URLS", "", "Where to serve only probes and metrics. Opens early during startup.",
        Into(Urls, &Config::listen_metrics_urls)},
       {"listen-admin-urls", "URLS", "",
-       "Where to serve, from the start and as root, anyone with a certificate from the peer CA.",
+       "Where to serve the admin API. Any certificate from the peer CA gets root access there.",
        Into(Urls, &Config::listen_admin_urls)},
 
       {"initial-cluster", "NAME=URL,...", "",
-       "The members that a blank one starts with or joins. The default is this one alone.",
+       "The members to bootstrap with or to join. The default is only this member.",
        Into(Peers, &Config::initial_cluster)},
       {"initial-cluster-state", "STATE", "new",
        "new to start a cluster, or existing to join one after `etcdctl member add`.",
        Into(OneOf<bool>({"new", "existing"}), &Config::join_existing)},
       {"initial-cluster-token", "TEXT", "etcd-cluster",
-       "Tells apart new clusters that have the same URLs.",
+       "Distinguishes new clusters that have the same URLs.",
        Into(Text, &Config::initial_cluster_token)},
-      {"force-new-cluster", "", "false", "Keep the data, and drop every other member. For one start.",
+      {"force-new-cluster", "", "false", "Keep the data, and remove every other member. Use it for one start only.",
        Into(Switch, &Config::replica, &Options::force_new_cluster)},
       {"await-bootstrap", "", "false",
        "Wait for the Admin service's Found or Join when blank; stay up when removed or damaged.",
        Into(Switch, &Config::await_bootstrap)},
-      {"retired", "", "false", "Take part in nothing, and offer the data to the Admin service's Export.",
+      {"retired", "", "false", "Serve no clients or peers, and offer the data to the Admin service's Export.",
        Into(Switch, &Config::replica, &Options::retired)},
 
       {"cert-file", "PATH", "", "The certificate for https client and metrics URLs.",
        Into(Text, &Config::client_tls, &TlsOptions::cert_file)},
       {"key-file", "PATH", "", "Its key.",
        Into(Text, &Config::client_tls, &TlsOptions::key_file)},
-      {"trusted-ca-file", "PATH", "", "Demand of clients a certificate from these authorities.",
+      {"trusted-ca-file", "PATH", "", "Require client certificates that these CAs signed (mTLS).",
        Into(Text, &Config::client_tls, &TlsOptions::ca_file)},
-      {"client-cert-auth", "", "false", "Demand client certificates. --trusted-ca-file implies it.",
+      {"client-cert-auth", "", "false", "Require client certificates. --trusted-ca-file implies it.",
        Into(Switch, &Config::client_cert_auth)},
       {"client-cert-optional", "", "false",
-       "With --trusted-ca-file: verify a client's certificate, but do not demand one.",
+       "With --trusted-ca-file: verify a client's certificate, but do not require one.",
        Into(Switch, &Config::client_cert_optional)},
-      {"client-crl-file", "PATH", "", "Turn away the client certificates that it revokes.",
+      {"client-crl-file", "PATH", "", "Reject the client certificates that this CRL revokes.",
        Into(Text, &Config::client_tls, &TlsOptions::crl_file)},
-      {"client-cert-allowed-hostname", "HOSTS", "", "A client's certificate must cover one of them.",
+      {"client-cert-allowed-hostname", "HOSTS", "", "A client's certificate must be valid for one of these hosts.",
        Into(Names, &Config::client_tls, &TlsOptions::allowed_hosts)},
       {"auto-tls", "", "false", "Without --cert-file, serve a self-signed certificate.",
        Into(Switch, &Config::auto_tls)},
@@ -290,21 +290,21 @@ std::span<const Flag> AllFlags() {
        Into(Text, &Config::peer_tls, &TlsOptions::cert_file)},
       {"peer-key-file", "PATH", "", "Its key.",
        Into(Text, &Config::peer_tls, &TlsOptions::key_file)},
-      {"peer-trusted-ca-file", "PATH", "", "The authorities that sign peers' certificates.",
+      {"peer-trusted-ca-file", "PATH", "", "The CAs that sign peers' certificates.",
        Into(Text, &Config::peer_tls, &TlsOptions::ca_file)},
-      {"peer-client-cert-auth", "", "false", "Demand certificates of peers, as https always does.",
+      {"peer-client-cert-auth", "", "false", "Require peer certificates. An https peer URL always requires them.",
        Into(Switch, &Config::peer_client_cert_auth)},
-      {"peer-client-cert-file", "PATH", "", "Another certificate, for dialling peers.",
+      {"peer-client-cert-file", "PATH", "", "A separate certificate for outgoing connections to peers.",
        Into(Text, &Config::peer_tls, &TlsOptions::dial_cert_file)},
       {"peer-client-key-file", "PATH", "", "Its key.",
        Into(Text, &Config::peer_tls, &TlsOptions::dial_key_file)},
-      {"peer-crl-file", "PATH", "", "Turn away the peer certificates that it revokes.",
+      {"peer-crl-file", "PATH", "", "Reject the peer certificates that this CRL revokes.",
        Into(Text, &Config::peer_tls, &TlsOptions::crl_file)},
       {"peer-cert-allowed-cn", "NAMES", "", "A peer's certificate must have one of these common names.",
        Into(Names, &Config::peer_tls, &TlsOptions::allowed_common_names)},
-      {"peer-cert-allowed-hostname", "HOSTS", "", "A peer's certificate must cover one of them.",
+      {"peer-cert-allowed-hostname", "HOSTS", "", "A peer's certificate must be valid for one of these hosts.",
        Into(Names, &Config::peer_tls, &TlsOptions::allowed_hosts)},
-      {"peer-auto-tls", "", "false", "Without --peer-cert-file, encrypt for peers but verify none.",
+      {"peer-auto-tls", "", "false", "Without --peer-cert-file, encrypt peer traffic but do not verify peers.",
        Into(Switch, &Config::peer_auto_tls)},
       {"self-signed-cert-validity", "YEARS", "1", "How long a self-signed certificate is valid.",
        IntoBothTls(Number<int>(1, 1000), &TlsOptions::self_signed_years)},
@@ -317,39 +317,39 @@ std::span<const Flag> AllFlags() {
 
       {"enable-grpc-gateway", "", "true", "Serve the JSON gateway, unless it is set to false.",
        Into(Switch, &Config::http_policy, &HttpPolicy::gateway)},
-      {"cors", "ORIGINS", "*", "The origins of the web pages that may call.",
+      {"cors", "ORIGINS", "*", "The origins that may send cross-origin (CORS) requests.",
        Into(Names, &Config::http_policy, &HttpPolicy::origins)},
-      {"host-whitelist", "HOSTS", "*", "The hosts that HTTP requests may name, where there is no TLS.",
+      {"host-whitelist", "HOSTS", "*", "The allowed Host headers of HTTP requests without TLS.",
        Into(Names, &Config::http_policy, &HttpPolicy::hosts)},
-      {"max-concurrent-streams", "COUNT", "8192", "The most calls at once on a client's connection.",
+      {"max-concurrent-streams", "COUNT", "8192", "The maximum number of concurrent calls on one client connection.",
        Into(Streams, &Config::max_streams)},
       {"max-buffer-bytes", "BYTES", "536870912",
-       "The most memory for clients' requests and answers. A memory limit lowers the default.",
+       "The maximum memory for client requests and responses. A memory limit lowers the default.",
        Into(Number<size_t>(16 << 20, int64_t{1} << 40), &Config::max_buffer_bytes)},
-      {"scrub-interval", "TIME", "1h", "The pause between checks of the data on disk. 0 is never.",
+      {"scrub-interval", "TIME", "1h", "The pause between checks of the data on disk (scrubs). 0 turns them off.",
        Into(Period, &Config::scrub_interval)},
-      {"scrub-bytes-per-second", "BYTES", "4194304", "The most that such a check reads.",
+      {"scrub-bytes-per-second", "BYTES", "4194304", "The maximum read rate of a scrub.",
        Into(Number<int64_t>(1 << 10, int64_t{1} << 40), &Config::scrub_bytes_per_second)},
 
       {"heartbeat-interval", "MS", "100", "The time between a leader's heartbeats.",
        Into(Time(milliseconds(1), 1, 10000), &Config::replica, &Options::heartbeat_interval)},
-      {"election-timeout", "MS", "1000", "How long a follower waits for a silent leader.",
+      {"election-timeout", "MS", "1000", "How long a follower waits for the leader before it starts an election.",
        Into(Time(milliseconds(1), 5, 50000), &Config::replica, &Options::election_timeout)},
       {"snapshot-count", "COUNT", "10000", "Trim the log each time this many entries are applied.",
        Into(Number<uint64_t>(1, kLargest), &Config::replica, &Options::snapshot_count)},
-      {"max-learners", "COUNT", "1", "The most learners that the cluster may have.",
+      {"max-learners", "COUNT", "1", "The maximum number of learners in the cluster.",
        Into(Number<int>(1, 32), &Config::replica, &Options::max_learners)},
-      {"max-txn-ops", "COUNT", "128", "The most operations in a transaction.",
+      {"max-txn-ops", "COUNT", "128", "The maximum number of operations in a transaction.",
        Into(Number<int>(1, kLargest), &Config::replica, &Options::max_txn_ops)},
-      {"max-request-bytes", "BYTES", "1572864", "The largest write.",
+      {"max-request-bytes", "BYTES", "1572864", "The maximum size of a write request.",
        Into(Number<uint64_t>(1, 64 << 20), &Config::replica, &Options::max_request_bytes)},
-      {"quota-backend-bytes", "BYTES", "0", "The most data to keep. 0 is 2 GiB, and -1 is no limit.",
+      {"quota-backend-bytes", "BYTES", "0", "The maximum size of the database. 0 is 2 GiB, and -1 is no limit.",
        Into(Quota, &Config::replica, &Options::quota_bytes)},
       {"auto-compaction-mode", "MODE", "periodic", "periodic or revision.",
        Into(OneOf<bool>({"periodic", "revision"}), &Config::compact_by_revision)},
       {"auto-compaction-retention", "AMOUNT", "0",
        "The history to keep: hours, a time such as 30m, or revisions. 0 keeps all.", SetRetention},
-      {"watch-progress-notify-interval", "DURATION", "10m", "The time between progress notices.",
+      {"watch-progress-notify-interval", "DURATION", "10m", "The time between watch progress notifications.",
        Into(ProgressInterval, &Config::replica, &Options::watch_progress_interval)},
       {"corrupt-check-time", "DURATION", "1m", "How often members compare their data.",
        Into(CheckInterval, &Config::replica, &Options::hash_check_interval)},
@@ -365,26 +365,26 @@ std::span<const Flag> AllFlags() {
       {"backup-s3-bucket", "NAME", "", "Back up continuously to this bucket.", SetBucket},
       {"backup-s3-prefix", "PATH", "", "The archive's folder in the bucket.",
        IntoLocation(&Location::mutable_prefix)},
-      {"backup-s3-endpoint", "URL", "", "The S3 store. The default is AWS.",
+      {"backup-s3-endpoint", "URL", "", "The URL of the S3-compatible service. The default is AWS.",
        IntoLocation(&Location::mutable_endpoint)},
       {"backup-s3-region", "NAME", "", "The bucket's region. The default is AWS_REGION, or us-east-1.",
        IntoLocation(&Location::mutable_region)},
       {"backup-s3-path-style", "", "",
        "Name the bucket in the path, not the host. The default is true if there is an endpoint.",
        SetPathStyle},
-      {"backup-s3-ca-file", "PATH", "", "The authorities to trust for the store, not the system's.",
+      {"backup-s3-ca-file", "PATH", "", "The CAs to trust for the S3 endpoint, instead of the system's CAs.",
        IntoBackup(Text, &archive::Settings::s3, &S3Options::authority_file)},
       {"backup-s3-credentials-dir", "PATH", "",
-       "Has the files AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. The default is AWS's variables.",
+       "A folder with files AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. The default is AWS_* variables.",
        IntoBackup(Text, &archive::Settings::s3, &S3Options::credentials_folder)},
-      {"backup-encryption-key-file", "PATH", "", "The archive's key: text of 32 characters or more.",
+      {"backup-encryption-key-file", "PATH", "", "The archive's encryption key: random text of 32 characters or more.",
        IntoBackup(Text, &archive::Settings::encryption_key_file)},
       {"backup-schedule", "CRON", "0 */6 * * *", "When to take full snapshots, in UTC.",
        IntoBackup(Schedule::Parse, &archive::Settings::schedule)},
       {"backup-retention", "DURATION", "168h", "How far back every point can be restored.",
        IntoBackup(BackupRetention, &archive::Settings::retention)},
       {"backup-backlog-bytes", "BYTES", "268435456",
-       "The most to keep for a store that is down. Past it, the archive gets a gap.",
+       "The maximum backlog while the bucket is down. Beyond it, the archive gets a gap.",
        IntoBackup(Number<uint64_t>(1, int64_t{1} << 40), &archive::Settings::backlog_bytes)},
 
       {"metrics", "LEVEL", "basic", "basic, or extensive to time each call.",
@@ -411,7 +411,7 @@ const Flag* FindFlag(std::string_view name) {
   return flags::FindIn({AllFlags(), ForeignFlags()}, name);
 }
 
-// Images set ETCD_VERSION to a number, and etcd 3.6 starts with ETCD_ENABLE_V2 left over.
+// Container images set ETCD_VERSION to a number, and etcd 3.6 tolerates a leftover ETCD_ENABLE_V2.
 bool IsOnlyForCommandLine(std::string_view name) {
   return name == "help" || name == "version" || name == "enable-v2";
 }

@@ -1,4 +1,4 @@
-// The table of flags. The sources of settings.h only find their texts; the table turns those into a
+// The table of flags. settings.h finds each flag's text, and this table parses the text into a
 // Config.
 #pragma once
 
@@ -17,15 +17,15 @@ using Flag = flags::Flag<Config>;
 // The flags that have an effect.
 std::span<const Flag> AllFlags();
 
-// The rest of etcd's. Setting one adds a notice to the Config or, if Quorate would break its
-// promise, fails. Its `help` says why.
+// The rest of etcd's flags. Setting one adds a notice to the Config, or fails if ignoring the flag
+// would mislead the user. The flag's `help` gives the reason.
 std::span<const Flag> ForeignFlags();
 
-// Looks in both tables, and knows the names that older versions of etcd have. Null if there is
-// none.
+// Looks in both tables, and also accepts the names from older etcd versions. Null if not found.
 const Flag* FindFlag(std::string_view name);
 
-// Whether a variable or a key of the configuration file with this name is none of ours.
+// Whether this name is a flag only on the command line, and not as a variable or a key of the
+// configuration file.
 bool IsOnlyForCommandLine(std::string_view name);
 
 std::string Usage();

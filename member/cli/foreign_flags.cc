@@ -33,7 +33,7 @@ std::vector<Flag> MakeFlags() {
                        }});
     }
   };
-  // Asking for the feature to be off is no fault.
+  // Turning the feature off is accepted.
   const auto refuse = [&flags](std::string_view placeholder, std::string_view why, Names names) {
     for (const std::string_view name : names) {
       flags.push_back({name, placeholder, "", why, [=](std::string_view text, Config& /*config*/) {

@@ -15,7 +15,7 @@ struct InitialCluster {
   ClusterId cluster{};
   MemberId self{};
   std::vector<api::Member> voters;
-  // For an existing one: whom to ask.
+  // For an existing cluster: the other members, which this member asks about the cluster.
   std::vector<net::Url> others;
 };
 

@@ -41,7 +41,7 @@ absl::Status Run(Config config) {
     config.replica.token_signer = std::make_shared<service::JwtSigner>(*std::move(key), jwt->ttl);
   }
   absl::Status outcome = RunMember(config);
-  // Standard error gets the cause in any case.
+  // The cause is always printed to standard error, so log it only if the log goes elsewhere.
   if (!outcome.ok() && config.log_outputs != std::vector<std::string>{"stderr"}) {
     LogError("member failed cause={}", Message(outcome));
   }
@@ -54,8 +54,8 @@ absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments) {
   return Configure(settings, memory);
 }
 
-// The proxy is a program of its own, because merely loading the libraries for storage and backup
-// would add more than half to its memory. `arguments` begin with the word grpc-proxy.
+// The proxy is a separate program, because just loading the storage and backup libraries would add
+// more than half to its memory. `arguments` begin with the word grpc-proxy.
 int BecomeProxy(char** arguments) {
   std::error_code error;
   std::string path =
@@ -90,8 +90,8 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace quorate::cli
 
-// jemalloc reads this. Left to itself it keeps freed memory for ten seconds, and for as long after
-// that as the thread that freed it stays idle, and all of that counts against the limit.
+// jemalloc reads this. By default it keeps freed memory for ten seconds, and after that for as long
+// as the thread that freed it stays idle. All of that memory counts against the limit.
 extern "C" {
 const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:1000";
 }

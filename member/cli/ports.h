@@ -25,10 +25,11 @@ struct Ports {
   std::unique_ptr<net::TlsContext> client_tls;
   std::unique_ptr<net::TlsContext> peer_tls;
 
-  // Only reserved: a client is refused, and tries another member, until this one can serve it.
+  // Bound, but not listening: until this member can serve, a client is refused and tries another
+  // member.
   std::vector<Port> client;
   std::vector<Port> client_http;
-  // These listen.
+  // These are already listening.
   std::vector<Port> peer;
   std::vector<Port> metrics;
   std::vector<Port> admin;

@@ -34,11 +34,11 @@ absl::StatusOr<std::unique_ptr<engine::Engine>> OpenEngine(const engine::RocksSp
 using State = host::Host::State;
 using std::chrono::milliseconds;
 
-// How long the last replies and peer messages get to leave.
+// How long to wait for the last responses and peer messages to be sent.
 constexpr Duration kDrainTime = milliseconds(1000);
 constexpr Duration kDrainPoll = milliseconds(5);
 
-// Whoever lengthens the election timeout expects longer silences.
+// A longer election timeout means that longer silences are expected.
 Duration PeerTick(const replica::Options& options) {
   return std::max<Duration>(milliseconds(500), options.election_timeout / 2);
 }
@@ -68,7 +68,7 @@ void DescribeTlsFiles(const Ports& ports, admin::v1::InspectResponse& view) {
   }
 }
 
-// Joins the host to the network, and follows its changes of state.
+// Connects the host to the network, and reacts when the host's state changes.
 class Process final : private peer::Local {
  public:
   Process(const Config& config, Ports ports)
@@ -175,7 +175,7 @@ class Process final : private peer::Local {
   }
 
   void OnSignal() {
-    // Whoever asks twice does not want to wait.
+    // A second signal stops the member immediately.
     if (stopping_) {
       reserve_.StopWaiting();
       servers_->recovery().Abort();
@@ -198,7 +198,7 @@ class Process final : private peer::Local {
     servers_->recovery().BeginStop();
     host_->Stop([this] {
       reserve_.StopWaiting();
-      // Later, so that what the host sends in this turn still goes out.
+      // Deferred, so that the messages that the host sends in this loop iteration still go out.
       loop_.Defer([this] {
         transport_.Drain();
         servers_->recovery().FinishStop([this] { EndWhenDrained(clock_.Now() + kDrainTime); });

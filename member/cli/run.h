@@ -5,8 +5,9 @@
 
 namespace quorate::cli {
 
-// Runs a member until SIGTERM or SIGINT or, without --await-bootstrap, until it is removed or
-// damaged. Fails if it could not start, is damaged, or was turned away before it served.
+// Runs a member until SIGTERM or SIGINT. Without --await-bootstrap, it also stops when the member
+// is removed or damaged. Fails if the member could not start, is damaged, or was rejected by its
+// cluster before it served.
 absl::Status RunMember(const Config& config);
 
 }  // namespace quorate::cli

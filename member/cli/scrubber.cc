@@ -13,7 +13,7 @@ Scrubber::Scrubber(const Config& config, net::EventLoop& loop, host::Host& host)
       [this, &engine = host.data()->engine()](const std::stop_token& stop) { Run(stop, engine); });
 }
 
-// The start has just read everything, so the first pass can wait as long as any other.
+// Startup has just read everything, so the first pass also waits for a full interval.
 void Scrubber::Run(const std::stop_token& stop, const engine::Engine& engine) {
   while (Sleep(stop, config_.scrub_interval).ok()) {
     const absl::Status outcome = Pass(stop, engine);
@@ -23,7 +23,7 @@ void Scrubber::Run(const std::stop_token& stop, const engine::Engine& engine) {
         replica.Fail(absl::DataLossError(fmt::format("the scrub failed: {}", Message(outcome))));
       });
     }
-    // Running out of file descriptors, say, tells nothing about the data.
+    // Other errors, such as running out of file descriptors, say nothing about the data.
     if (!outcome.ok()) LogWarning("scrub not finished, will retry cause={}", Message(outcome));
     WithReplica([finished = outcome.ok()](replica::Replica& replica) {
       ++(finished ? replica.stats().scrub_passes : replica.stats().scrub_errors);
@@ -48,7 +48,7 @@ absl::Status Scrubber::Sleep(const std::stop_token& stop, Duration time) {
   return stop.stop_requested() ? absl::CancelledError("stopping") : absl::OkStatus();
 }
 
-// The log's lane runs its work in order, so an empty task there ends after the Append under way.
+// The log's worker queue runs tasks in order, so an empty task there ends after the current Append.
 absl::Status Scrubber::AwaitAppend(const std::stop_token& stop) {
   const auto signal = [this] {
     const std::lock_guard lock(mutex_);

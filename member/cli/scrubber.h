@@ -11,12 +11,12 @@
 
 namespace quorate::cli {
 
-// Reads the member's log and state from the disk again and again, so that damage to data that
-// nobody uses is found while the other members' copies are whole. Damage stops the replica.
+// Reads the member's log and state from the disk periodically, so that damage to unused data is
+// found while the other members' copies are still intact. Damage stops the replica.
 //
-// It has a thread of its own, which sleeps between reads of 256 KiB and ends after the read that is
-// under way. Create it on the loop once the replica runs, and destroy it after the loop has ended
-// and before the host.
+// It has its own thread, which sleeps between reads of 256 KiB, and stops after the current read.
+// Create it on the loop once the replica runs. Destroy it after the loop has ended, and before the
+// host.
 class Scrubber {
  public:
   Scrubber(const Config& config, net::EventLoop& loop, host::Host& host);

@@ -19,11 +19,12 @@ namespace {
 
 using service::Audience;
 
-// Connections must leave the log and the engine their files, or a crowd of clients would make the
-// disk seem to fail.
+// Connections must leave enough file descriptors for the log and the engine. Otherwise too many
+// clients would look like a disk failure.
 net::FileShares Files() { return net::ShareFiles(net::OpenFileLimit(), 4096); }
 
-// For the admin and the metrics server each, out of the reserve.
+// The connection limit of the admin server, and of the metrics server. Both come out of the
+// reserve.
 size_t OtherConnections() { return Files().reserve / 8; }
 
 absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) {
@@ -118,7 +119,7 @@ absl::Status Servers::Listen(std::vector<Port> ports, const service::HttpPolicy&
   for (Port& port : ports) {
     QUORATE_RETURN_IF_ERROR(port.socket.Listen());
     service::HttpPolicy own = policy;
-    // The list guards against DNS rebinding, which a certificate defeats by itself.
+    // The host list protects against DNS rebinding, which TLS already prevents.
     if (port.tls != nullptr) own.hosts.clear();
     client_.Serve(std::move(port.socket), port.tls,
                   [own](net::Exchange& exchange) { return own.Admit(exchange); });

@@ -28,7 +28,7 @@ Settings ReadVariables(std::span<const std::string_view> environment) {
     const size_t equals = entry.find('=');
     if (!entry.starts_with(kVariablePrefix) || equals == std::string_view::npos) continue;
     const std::string variable(entry.substr(0, equals));
-    // A value that came from a file often has the end of its line.
+    // A value that came from a file often ends in a line break.
     const std::string text(absl::StripAsciiWhitespace(AbslView(AsTyped(entry.substr(equals + 1)))));
     if (text.empty()) continue;
     if (const Flag* flag = FlagOfVariable(variable)) {
@@ -37,7 +37,8 @@ Settings ReadVariables(std::span<const std::string_view> environment) {
       unknown.push_back(variable);
     }
   }
-  // One notice for all, since Kubernetes sets many for a Service named etcd. Values may be secret.
+  // One notice for all, because Kubernetes sets many such variables for a Service named etcd. The
+  // notice omits the values, which may be secret.
   if (!unknown.empty()) {
     settings.notices.push_back(
         {"unknown variables ignored", absl::StrJoin(unknown, ","), "they name no flag"});

@@ -12,8 +12,8 @@ namespace quorate::cli {
 using flags::Setting;
 using flags::Settings;
 
-// `environment` has NAME=VALUE entries. If it or `arguments` name a configuration file, that file
-// alone counts.
+// `environment` has NAME=VALUE entries. If it or `arguments` name a configuration file, only that
+// file is used.
 absl::StatusOr<Settings> ReadSettings(std::span<const std::string_view> arguments,
                                       std::span<const std::string_view> environment);
 

@@ -26,7 +26,7 @@ void AddRestoreFlags(CLI::App& restore, Given& given) {
   AddMemberFlag(restore, "wal-dir", given.member);
   restore.get_option("--wal-dir")->group("");
   restore.add_flag("--skip-hash-check", given.skip_hash_check,
-                   "Take a file with no SHA-256, such as member/snap/db of etcd's data directory.");
+                   "Accept a file with no SHA-256, such as member/snap/db of etcd's data directory.");
   restore.add_option("--bump-revision", given.bump, "Add this much to the revision.")
       ->type_name("COUNT");
   restore.add_flag("--mark-compacted", given.mark_compacted,
@@ -37,7 +37,7 @@ void AddRestoreFlags(CLI::App& restore, Given& given) {
 
 void AddSaveFlags(CLI::App& save, Given& given) {
   save.add_option("FILE", given.file, "The snapshot to write. It must not exist.")->required();
-  save.add_option("--data-dir", given.data_dir, "The member's directory. It is only read.")
+  save.add_option("--data-dir", given.data_dir, "The stopped member's data directory. It is not modified.")
       ->type_name("DIR");
   save.add_flag("--allow-partial", given.allow_partial,
                 "If the log is damaged, save what comes before the damage.");
@@ -83,11 +83,11 @@ absl::StatusOr<SnapshotCommand> ToStatus(const Given& given) {
 
 absl::StatusOr<SnapshotCommand> ReadSnapshotCommand(std::span<const std::string_view> arguments) {
   Given given;
-  CLI::App app("Reads and writes the files of `etcdctl snapshot save`.", "quorate snapshot");
+  CLI::App app("Saves, restores and checks snapshot files, in the format of `etcdctl snapshot save`.", "quorate snapshot");
   app.option_defaults()->take_last();
   app.require_subcommand(1);
-  CLI::App* restore = app.add_subcommand("restore", "Make a member's data directory from FILE.");
-  CLI::App* status = app.add_subcommand("status", "Check FILE, and print its figures.");
+  CLI::App* restore = app.add_subcommand("restore", "Create a member's data directory from FILE.");
+  CLI::App* status = app.add_subcommand("status", "Check FILE, and print its hash, revision, key count and size.");
   for (CLI::App* command : {restore, status}) {
     command->add_option("FILE", given.file, "A snapshot of etcd or of Quorate.")->required();
   }

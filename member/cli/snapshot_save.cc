@@ -17,7 +17,7 @@ std::string WhatIsMissing(const etcd_snapshot::StoppedMember& member) {
 std::string RemarksOn(const etcd_snapshot::StoppedMember& member) {
   std::string text;
   if (const api::Identity& identity = member.identity(); !identity.dismissal().empty()) {
-    const char* fate = identity.fenced() ? "was fenced" : "was turned away by its cluster";
+    const char* fate = identity.fenced() ? "was fenced" : "was rejected by its cluster";
     text += fmt::format("The member {}.\n", identity.diverged() ? "has diverged" : fate);
   }
   if (member.unconfirmed_entries() > 0) {

@@ -17,7 +17,8 @@ constexpr std::chrono::seconds kQuietFor{2};
 
 std::atomic<bool> interrupted = false;
 
-// CLI11 wants them last first, and would take the word after "--flag=" for the flag's value.
+// CLI11 wants the arguments in reverse order, and would take the word after "--flag=" as the flag's
+// value.
 std::vector<std::string> ForParser(std::span<const std::string_view> arguments) {
   std::vector<std::string> words;
   for (const std::string_view argument : arguments) {

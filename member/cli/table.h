@@ -1,4 +1,4 @@
-// Figures for people to read, in the manner of etcd's tools.
+// Formats tables and sizes as etcd's tools do.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The kinds of value that only a member's flags take.
+// Parsers for the values that only a member's flags take.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace quorate::cli {
 
 absl::StatusOr<std::vector<InitialPeer>> Peers(std::string_view text);
 
-// "simple", which gives nothing, or "jwt" and its options.
+// Parses "simple", which gives nullopt, or "jwt" and its options.
 absl::StatusOr<std::optional<service::JwtOptions>> TokenKind(std::string_view text);
 
 }  // namespace quorate::cli

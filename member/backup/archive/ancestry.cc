@@ -8,8 +8,8 @@
 namespace quorate::archive {
 namespace {
 
-// A recovered cluster has higher revisions than those it came from, whatever the clocks that named
-// their timelines said.
+// Sorts by revision, because the clocks that named the timelines may have been wrong. A recovered
+// cluster always has higher revisions than its ancestors.
 void SortByDescent(std::vector<Timeline*>& family) {
   std::ranges::stable_sort(family, {},
                            [](const Timeline* timeline) { return timeline->end->revision(); });
@@ -43,7 +43,7 @@ Ancestor AsAncestor(const Timeline& timeline) {
   return ancestor;
 }
 
-// A list of ancestors may stop short of those that its last one names.
+// A list of ancestors may be truncated. It then continues with the ancestors of its last entry.
 void AddAncestors(std::span<const Ancestor> ancestors, std::span<const Timeline> all,
                   History& history) {
   for (const Ancestor& ancestor : ancestors) {
@@ -95,8 +95,8 @@ void InferAncestors(std::span<Timeline> timelines) {
   }
 }
 
-// A timeline whose first snapshot never arrived stands for the point that it came from, but has
-// nothing of its own for which to make a fork.
+// A timeline whose first snapshot was never uploaded represents the point that it branched from. It
+// has no data of its own, so it never causes a fork.
 std::vector<const Timeline*> Branches(std::span<const Timeline* const> timelines) {
   std::vector<const Timeline*> candidates;
   for (const Timeline* timeline : timelines) {

@@ -18,34 +18,34 @@ struct Timeline {
   ClusterId cluster{};
   uint64_t started_ms = 0;
 
-  // Why the next three are unknown, if the head is missing, altered or too new.
+  // Not OK if the head is missing, altered or too new. The next three fields are then unknown.
   absl::Status head;
   uint32_t format = 0;
   std::string family;
   std::vector<Ancestor> ancestors;
 
   Promise promise;
-  // The furthest point that it has had. Unset if nothing was ever shipped.
+  // The furthest point that the timeline has reached. Unset if nothing was ever uploaded.
   std::optional<Point> end;
-  // The last sign of its writer, by that writer's clock.
+  // When the timeline was last written, by the writer's clock.
   uint64_t written_ms = 0;
 
-  // The ancestor that its data came from, or null.
+  // The ancestor that this timeline's data came from, or null.
   const Ancestor* parent() const;
 };
 
-// Without its windows.
+// The result has no windows.
 admin::v1::Timeline Summary(const Timeline& timeline);
 
-// Null if there is none of that name.
+// Null if no timeline has that name.
 const Timeline* FindTimeline(std::span<const Timeline> timelines, std::string_view name);
 
-// Format 1 recorded no ancestors. Its timelines get them where names and times leave no doubt: each
-// was silent for good before the next began.
+// Format 1 recorded no ancestors. Infers them where names and times leave no doubt, which is where
+// each timeline was last written before the next one started.
 void InferAncestors(std::span<Timeline> timelines);
 
-// The timelines that no other one has succeeded. Several in one family are a fork. A timeline that
-// went on after its child began is one of them, and so is the child.
+// The timelines that have no successor. Several branches in one family are a fork. If a timeline
+// continued after its child started, both are branches.
 std::vector<const Timeline*> Branches(std::span<const Timeline* const> timelines);
 std::vector<const Timeline*> BranchesOfFamily(std::span<const Timeline> all,
                                               std::string_view family);
@@ -53,23 +53,23 @@ std::vector<const Timeline*> BranchesOfFamily(std::span<const Timeline> all,
 // One cluster's history, newest first: its own timeline, and then the ancestors.
 using History = std::vector<Ancestor>;
 
-// With the timeline itself as far as it reaches.
+// The first entry is `timeline` itself, up to its end.
 History HistoryOf(const Timeline& timeline, std::span<const Timeline> all);
-// The same, for a cluster whose own timeline holds nothing.
+// The history of a cluster whose own timeline is still empty.
 History HistoryBefore(std::span<const Ancestor> ancestors, std::span<const Timeline> all);
 
-// The ancestors of a cluster that begins at `point` of the timeline `parent` in `history`.
+// The ancestors of a new cluster that branches from `point` of the timeline `parent` in `history`.
 History LeaveAt(History history, std::string_view parent, const Point& point);
 
 using Writers = google::protobuf::RepeatedPtrField<admin::v1::Writer>;
 
-// Whether one of a cluster's writers stored the item while it was that cluster's.
+// Whether one of a cluster's `writers` uploaded the object while it still belonged to that cluster.
 bool IsWrittenBy(const Writers& writers, const Item& item);
 
-// All that two reports of one cluster say. Either may be the older one.
+// Merges two reports of one cluster's ancestry. Either report may be the older one.
 admin::v1::Ancestry Combine(admin::v1::Ancestry first, admin::v1::Ancestry second);
 
-// For a person who must choose, such as "NAME (to revision 7, last written at TIME)".
+// For a user who must choose a branch, such as "NAME (to revision 7, last written at TIME)".
 std::string DescribeBranch(const Timeline& timeline);
 
 }  // namespace quorate::archive

@@ -25,8 +25,8 @@ struct Archive {
   std::string secret;
 };
 
-// Told how many bytes of how many are done. The total is zero while it is unknown. An error ends
-// the work, and is returned as it is.
+// Reports how many bytes are done. `total` is zero while it is unknown. Returning an error cancels
+// the work, which then fails with the same error.
 using Progress = std::function<absl::Status(uint64_t done, uint64_t total)>;
 
 }  // namespace quorate::archive

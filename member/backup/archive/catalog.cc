@@ -11,7 +11,7 @@ namespace quorate::archive {
 namespace {
 
 constexpr size_t kMaxHeadBytes = 64 << 10;
-// How far past a goal to look for another writer's objects that overlap it.
+// How many objects to list past the target, to find another writer's objects that overlap it.
 constexpr int kLookAhead = 1000;
 
 bool Confirms(const bucket::Listed& object, uint64_t time_ms) {
@@ -25,7 +25,7 @@ void NoteEnd(const Point& point, Timeline& timeline) {
   timeline.written_ms = std::max(timeline.written_ms, point.time_ms());
 }
 
-// A head that cannot be used must not stand in the way of other timelines.
+// Records an unusable head in `timeline` instead of failing, so that other timelines stay usable.
 absl::Status AddHead(bucket::Bucket& bucket, Timeline& timeline) {
   const absl::StatusOr<api::ArchiveHead> head = ReadHead(bucket, timeline.name);
   if (absl::IsNotFound(head.status())) {
@@ -72,7 +72,7 @@ absl::StatusOr<std::vector<Timeline>> ListTimelines(bucket::Bucket& bucket) {
     const std::optional<TimelineName> name = ParseTimelineName(folder);
     if (!name) continue;
     Timeline timeline{folder, name->cluster, name->started_ms};
-    // In this order, since a head is written before all else and deleted after it.
+    // The order matters: a head is written before its timeline's objects, and deleted after them.
     QUORATE_RETURN_IF_ERROR(AddHead(bucket, timeline));
     QUORATE_RETURN_IF_ERROR(AddEnd(bucket, timeline));
     if (timeline.head.ok() || timeline.end) timelines.push_back(std::move(timeline));
@@ -94,7 +94,7 @@ absl::Status ScanItems(bucket::Bucket& bucket, const std::string& folder, uint64
 
 absl::Status ScanChanges(bucket::Bucket& bucket, const std::string& timeline, uint64_t from,
                          ItemVisitor visit, ItemVisitor replaced) {
-  // Those that a merged object may yet turn out to replace.
+  // Objects that are held back, because a merged object later in the listing may replace them.
   std::deque<Item> held;
   bool wanted = true;
   const auto pass_on = [&](size_t keep) {
@@ -130,8 +130,8 @@ absl::StatusOr<std::vector<Item>> ListSnapshots(bucket::Bucket& bucket,
   return snapshots;
 }
 
-// Changes first, here and in the next: those after a gap are written after their snapshot, and must
-// not be seen without it.
+// This function and ListOutline list the changes before the snapshots. The changes after a gap are
+// uploaded after their snapshot, and must not be seen without that snapshot.
 absl::StatusOr<Contents> ListContents(bucket::Bucket& bucket, const std::string& timeline,
                                       uint64_t from, const Goal& goal) {
   Contents contents{timeline};
@@ -163,7 +163,7 @@ absl::StatusOr<std::optional<Point>> FurthestBy(bucket::Bucket& bucket, const Ti
     if (further && IsWrittenBy(writers, item)) furthest = item.point;
     return true;
   };
-  // The end is nearly always theirs, which spares listing the rest.
+  // The last object is nearly always by one of `writers`, so try that before a full listing.
   for (const uint64_t from : {timeline.end.value_or(Point()).index(), uint64_t{0}}) {
     QUORATE_RETURN_IF_ERROR(ScanItems(bucket, ReceiptsFolder(timeline.name), from, note));
     QUORATE_RETURN_IF_ERROR(ScanItems(bucket, ChangesFolder(timeline.name), from, note));
@@ -175,7 +175,7 @@ absl::StatusOr<std::optional<Point>> FurthestBy(bucket::Bucket& bucket, const Ti
 absl::StatusOr<api::ArchiveHead> ReadHead(bucket::Bucket& bucket, const std::string& timeline) {
   namespace json = google::protobuf::util;
   const std::string key = HeadKey(timeline);
-  absl::Status malformed = Altered(bucket, key, "it is no timeline's head");
+  absl::Status malformed = Altered(bucket, key, "it is not a valid timeline head");
   std::string text;
   QUORATE_RETURN_IF_ERROR(bucket.Get(key, [&](std::string_view bytes) {
     text.append(bytes);

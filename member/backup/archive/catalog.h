@@ -1,4 +1,4 @@
-// Finds out what an archive holds. Every call blocks, and none needs the encryption key.
+// Lists what an archive holds. Every call blocks, and none needs the encryption key.
 #pragma once
 
 #include <string>
@@ -8,22 +8,22 @@
 
 namespace quorate::archive {
 
-// The most objects that a merged one replaces.
+// The most objects that one merged object replaces.
 inline constexpr size_t kMostMerged = 120;
 
 // Returns false to end the listing.
 using ItemVisitor = absl::FunctionRef<bool(Item)>;
 
-// In the order of their names. Folders that are no timelines are left out.
+// Sorted by name. Skips folders that are not timelines.
 absl::StatusOr<std::vector<Timeline>> ListTimelines(bucket::Bucket& bucket);
 
-// Visits a folder's items from the index `from` on, in order. Objects with foreign names are left
-// out. The memory of this and the next does not grow with the folder.
+// Visits a folder's objects in order, starting at the index `from`. Skips objects whose names do
+// not follow the layout. This function and ScanChanges use bounded memory.
 absl::Status ScanItems(bucket::Bucket& bucket, const std::string& folder, uint64_t from,
                        ItemVisitor visit);
 
-// The same for a timeline's changes. Those that a merged object replaces, and that are not yet
-// deleted, go to `replaced` instead.
+// Like ScanObjects, for a timeline's changes. Objects that a merged object replaces, but that are
+// not yet deleted, go to `replaced` instead of `visit`.
 absl::Status ScanChanges(bucket::Bucket& bucket, const std::string& timeline, uint64_t from,
                          ItemVisitor visit, ItemVisitor replaced);
 absl::Status ScanChanges(bucket::Bucket& bucket, const std::string& timeline, uint64_t from,
@@ -32,18 +32,18 @@ absl::Status ScanChanges(bucket::Bucket& bucket, const std::string& timeline, ui
 absl::StatusOr<std::vector<Item>> ListSnapshots(bucket::Bucket& bucket,
                                                 const std::string& timeline);
 
-// With the changes from the index `from` on, as far as the goal needs them.
+// Lists all snapshots, and the changes from the index `from` as far as `target` needs them.
 absl::StatusOr<Contents> ListContents(bucket::Bucket& bucket, const std::string& timeline,
                                       uint64_t from = 0, const Goal& goal = {});
 
-// With all changes, joined as by Contents::AddToOutline.
+// Lists all snapshots and changes, with consecutive changes joined by Listing::AddToOutline.
 absl::StatusOr<Contents> ListOutline(bucket::Bucket& bucket, const std::string& timeline);
 
-// The furthest point that one of a cluster's writers has stored there. Unset if there is none.
+// The furthest point that any of `writers` has uploaded to `timeline`, if there is one.
 absl::StatusOr<std::optional<Point>> FurthestBy(bucket::Bucket& bucket, const Timeline& timeline,
                                                 const Writers& writers);
 
-// Fails with NotFound if there is none.
+// Fails with NotFound if the timeline has no head.
 absl::StatusOr<api::ArchiveHead> ReadHead(bucket::Bucket& bucket, const std::string& timeline);
 
 }  // namespace quorate::archive

@@ -8,9 +8,9 @@
 namespace quorate::archive {
 namespace {
 
-// The changes that are not yet merged are many small objects, whose round trips would add up.
+// Unmerged changes are many small objects, whose round trips would add up.
 constexpr size_t kObjectsInFlight = 6;
-// Large ones keep the connection busy by themselves, and take memory.
+// A large object keeps the connection busy by itself, and takes memory.
 constexpr uint64_t kBytesInFlight = 16 << 20;
 
 }  // namespace

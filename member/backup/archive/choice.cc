@@ -43,9 +43,7 @@ absl::StatusOr<Choice> ChooseOnlyBranch(bucket::Bucket& bucket, std::span<const 
   const auto related = [&](const Timeline* other) { return other->family == branches[0]->family; };
   if (std::ranges::all_of(branches, related)) {
     return absl::FailedPreconditionError(
-        fmt::format("the archive at {} has a fork, as after a drill or from a copy of the volumes. "
-                    "Its branches "
-                    "are {}; name the one that you mean {}",
+        fmt::format("the archive at {} has a fork, caused for example by a restore drill or a copy of the volumes. Its branches are {}; choose one {}",
                     bucket.Describe(""), DescribeBranches(branches), kHowToName));
   }
   const auto same_id = [&](const Timeline* other) {
@@ -53,13 +51,14 @@ absl::StatusOr<Choice> ChooseOnlyBranch(bucket::Bucket& bucket, std::span<const 
   };
   return absl::InvalidArgumentError(fmt::format(
       "{} holds unrelated clusters: {}; {} {}", bucket.Describe(""), DescribeBranches(branches),
-      std::ranges::all_of(branches, same_id) ? "they have the same id, so name one"
-                                             : "name one by its cluster id, or",
+      std::ranges::all_of(branches, same_id) ? "they have the same id, so choose one"
+                                             : "choose one by its cluster id, or",
       kHowToName));
 }
 
-// A cluster that moves to a new timeline keeps its writer, and a copy of its volumes has another.
-// So a descendant by a known writer is the cluster's own, though it was never reported.
+// A cluster keeps its writer id when it starts a new timeline, while a copy of its volumes gets a
+// new id. So a descendant with a known writer belongs to this cluster, even if the cluster never
+// reported that timeline.
 absl::StatusOr<const Timeline*> NewestOwn(bucket::Bucket& bucket,
                                           std::span<const Timeline> timelines,
                                           const admin::v1::Ancestry& ancestry) {
@@ -85,8 +84,7 @@ absl::StatusOr<Choice> ChooseOwn(bucket::Bucket& bucket, std::span<const Timelin
   if (own == nullptr || !own->end) {
     if (ancestry.archived()) {
       return absl::DataLossError(fmt::format(
-          "this cluster has shipped to {}, which is missing; put it back, or name another timeline "
-          "{}",
+          "this cluster has backed up to {}, which is missing; put it back, or choose another timeline {}",
           bucket.Describe(ancestry.timeline()), kHowToName));
     }
     const History ancestors(ancestry.ancestors().begin(), ancestry.ancestors().end());
@@ -99,9 +97,7 @@ absl::StatusOr<Choice> ChooseOwn(bucket::Bucket& bucket, std::span<const Timelin
   Ancestor& trusted = choice.history.front();
   *trusted.mutable_end() = *trusted.mutable_left_at() = known.value_or(Point());
   choice.doubt = absl::FailedPreconditionError(fmt::format(
-      "{} goes on after revision {}, until {}, from a start that this cluster is not known to have "
-      "made, so a copy of its volumes may have written that; restore that revision, or take all by "
-      "naming the timeline {}",
+      "{} continues after revision {}, until {}, with changes from an unknown writer, which may be a copy of its volumes; restore that revision, or include those changes by choosing the timeline {}",
       bucket.Describe(own->name), trusted.end().revision(), TimeText(own->written_ms), kHowToName));
   return choice;
 }
@@ -111,7 +107,7 @@ absl::StatusOr<Choice> ChooseUnnamed(bucket::Bucket& bucket, std::span<const Tim
   const admin::v1::Ancestry& ancestry = whose.ancestry;
   if (!ancestry.timeline().empty()) return ChooseOwn(bucket, timelines, ancestry);
   if (ancestry.ancestors().empty()) return ChooseOnlyBranch(bucket, timelines, whose.cluster);
-  // A restored cluster may have begun its timeline since this was reported.
+  // A restored cluster may have started its own timeline since it reported this ancestry.
   const bool has_begun =
       whose.cluster != ClusterId{} && !Branches(OfCluster(timelines, whose.cluster)).empty();
   return has_begun ? ChooseOnlyBranch(bucket, timelines, whose.cluster)

@@ -1,4 +1,4 @@
-// Decides whose history a restore means, and refuses to guess.
+// Decides which timelines a restore follows. Fails if that would be a guess.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace quorate::archive {
 
-// As in admin.v1.ArchiveSource: the first that is set counts.
+// As in admin.v1.ArchiveSource. The first field that is set applies.
 struct Whose {
   std::string timeline;
   admin::v1::Ancestry ancestry;
@@ -19,21 +19,22 @@ struct Whose {
 struct Choice {
   // The first entry with `left_at` is the newest point.
   History history;
-  // The asking cluster's own timelines that are not in that history, because a person chose
-  // another.
+  // The requesting cluster's own timelines that are not in `history`, because a user chose another
+  // timeline.
   History abandoned;
-  // Set if a writer that the cluster does not know has added to its timeline. The history then ends
-  // before that, and whatever may lie beyond it is refused with this error.
+  // Not OK if an unknown writer has added to the cluster's timeline. `history` then ends before
+  // that writer's objects, and a restore to any later point fails with this error.
   absl::Status doubt;
-  // The first entry's end is known to be this cluster's, as the others' are. Otherwise it is only
-  // the furthest object, by whichever writer.
+  // True if the end of the first entry is known to be this cluster's, as the ends of the other
+  // entries always are. If false, that end is just the furthest object by any writer.
   bool end_is_vouched = false;
 };
 
-// It blocks, and reads only names.
-//
-// NotFound: there is no archive, or not the one that was named. FailedPrecondition: it has a fork.
-// InvalidArgument: it holds unrelated clusters. DataLoss: a head or a whole timeline is missing.
+// Blocks, and reads only object names. Errors:
+// NotFound: there is no archive, or the selected one does not exist.
+// FailedPrecondition: the archive has a fork.
+// InvalidArgument: the archive holds unrelated clusters.
+// DataLoss: a head or an entire timeline is missing.
 absl::StatusOr<Choice> ChooseHistory(bucket::Bucket& bucket, std::span<const Timeline> timelines,
                                      const Whose& whose);
 

@@ -28,7 +28,7 @@ void ClockRecord::AddChanges(const Item& changes) {
     if (stands_still && (standstills_.empty() || standstills_.back().to_ms != last.time_ms())) {
       standstills_.push_back({before_last_ms_, last.time_ms(), last, before_last_ms_});
     }
-    // An object that overlaps the last one runs through its end.
+    // An object that overlaps the previous object includes the previous object's last point.
     if (changes.after < reached_) since_ms = last.time_ms();
   }
   Add(since_ms, changes.point);
@@ -48,13 +48,14 @@ void ClockRecord::Add(uint64_t since_ms, const Point& last) {
   stretches_.back().last = last;
 }
 
-// A clock that was far off shows where it took over, or gave way, as a leap of about its error.
+// A very wrong clock shows as a forward jump of about its error, where it took over or was
+// replaced.
 bool ClockRecord::LeapsTo(size_t stretch, uint64_t step_ms) const {
   return step_ms > kLongestStepMs &&
          stretches_[stretch].since_ms >= stretches_[stretch - 1].last.time_ms() + step_ms / 2;
 }
 
-// The last time before a step back from which on the clock may have been ahead.
+// The last trusted time before a step back. After that time, the clock may have been ahead.
 std::optional<uint64_t> ClockRecord::SoundBefore(size_t later, uint64_t step_ms) const {
   for (size_t i = later; i-- > 0;) {
     if (stretches_[i].last_confirmed_ms) return stretches_[i].last_confirmed_ms;
@@ -63,7 +64,7 @@ std::optional<uint64_t> ClockRecord::SoundBefore(size_t later, uint64_t step_ms)
   return std::nullopt;
 }
 
-// The first time after it until which the clock may have been behind.
+// The first trusted time after a step back. Before that time, the clock may have been behind.
 std::optional<uint64_t> ClockRecord::SoundAfter(size_t later, uint64_t step_ms) const {
   for (size_t i = later; i < stretches_.size(); ++i) {
     if (i > later && LeapsTo(i, step_ms)) return stretches_[i].since_ms;
@@ -72,8 +73,9 @@ std::optional<uint64_t> ClockRecord::SoundAfter(size_t later, uint64_t step_ms) 
   return std::nullopt;
 }
 
-// Either the earlier clock was ahead, or the later one was behind, for as long as nothing shows
-// otherwise. Where the bucket confirms no time, as in a copied archive, one leap explains the step.
+// Either the earlier clock was ahead or the later clock was behind, so the ambiguity extends both
+// ways to the nearest trusted time. If the bucket confirms no time at all, as in a copied archive,
+// one forward jump is enough to explain the step.
 Ambiguity ClockRecord::AroundStepBack(size_t later) const {
   const Point& last = stretches_[later - 1].last;
   const uint64_t back_to_ms = stretches_[later].since_ms;

@@ -1,4 +1,4 @@
-// Tells from names which times cannot be trusted, because leaders' clocks disagreed. No I/O.
+// Uses object names to find the times that are ambiguous because leaders' clocks disagreed. No I/O.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace quorate::archive {
 
-// The times from `from_ms` to just before `to_ms` may each mean several points.
+// Each time in [from_ms, to_ms) may refer to several points.
 struct Ambiguity {
   uint64_t from_ms = 0;
   uint64_t to_ms = 0;
@@ -19,19 +19,21 @@ struct Ambiguity {
 
 class ClockRecord {
  public:
-  // Give it one history, oldest first: each timeline's snapshots, and then its changes in order.
+  // Feed it one history, oldest timeline first: each timeline's snapshots, and then its changes in
+  // order.
   void BeginTimeline(std::vector<Item> snapshots);
   void AddChanges(const Item& changes);
 
-  // `now_ms` is one more clock's word: no point can be later.
+  // The ambiguity that includes `time_ms`, if any. `now_ms` is the caller's clock, and counts as
+  // evidence too: no point can be in the future.
   std::optional<Ambiguity> Find(uint64_t time_ms, uint64_t now_ms);
 
  private:
-  // Points whose times follow one another in steady steps.
+  // A run of points with no clock jump between them. See IsSteadyStep.
   struct Stretch {
     uint64_t since_ms = 0;
     Point last;
-    // The first and last of its times that the bucket's clock agrees with.
+    // The first and last times in the run that the bucket's clock confirms.
     std::optional<uint64_t> first_confirmed_ms;
     std::optional<uint64_t> last_confirmed_ms;
   };
@@ -44,11 +46,11 @@ class ClockRecord {
   Ambiguity AroundStepBack(size_t later) const;
 
   std::vector<Stretch> stretches_;
-  // Format 1 hid each step back: its times stood still until the clock had caught up.
+  // Format 1 hid a step back: its times stood still until the clock had caught up.
   std::vector<Ambiguity> standstills_;
   uint64_t before_last_ms_ = 0;
 
-  // These three are of the timeline that is being added.
+  // These three describe the timeline that is being added.
   std::vector<Item> snapshots_;
   size_t next_snapshot_ = 0;
   uint64_t reached_ = 0;

@@ -8,7 +8,7 @@ namespace {
 
 using admin::v1::Window;
 
-// The last of the changes that lead on from `start`, or else `start`.
+// The last object in the unbroken run of changes after `start`, or `start` if there is none.
 const Item& EndFrom(const std::vector<Item>& changes, const Item& start) {
   const Item* end = &start;
   const auto later = std::ranges::upper_bound(changes, start.index(), {}, &Item::index);
@@ -26,8 +26,8 @@ std::string ChangesEndingAt(const Contents& contents, uint64_t index) {
   return KeysAt(ChangesFolder(contents.timeline), index) + "*";
 }
 
-// The first changes by the writer of a vouched end. Other writers' changes from there on are
-// either redundant or another history.
+// If the target's end is trusted, the first changes by the writer of that end. From there on, other
+// writers' changes are either redundant or belong to another history.
 const Item* FirstByVouchedWriter(const std::vector<Item>& changes, const Goal& goal) {
   if (!goal.vouched) return nullptr;
   const auto end = std::ranges::find_if(
@@ -47,7 +47,7 @@ bool Goal::IsSettledBy(const Point& point) const {
   return IsPassedBy(point) || (until && point.index() >= until->index());
 }
 
-// At a window's end, the next point is unknown. It is still the goal if it is named exactly.
+// At the end of a window the next point is unknown, so the last point matches only an exact target.
 bool Goal::IsReachedBy(const Point& point) const {
   const Point& last = until && until->index() <= point.index() ? *until : point;
   if (IsNewest()) return !until || last.index() == until->index();
@@ -83,7 +83,7 @@ const Item* Contents::SnapshotBefore(const Goal& goal) const {
 std::vector<Item> Contents::ChangesAfter(uint64_t index, const Goal& goal) const {
   std::vector<Item> followed;
   if (goal.until && index >= goal.until->index()) return followed;
-  // What begins before this index is followed.
+  // Only objects that start before this index are followed.
   uint64_t bound = index + 1;
   bool settled = false;
   const Item* vouched = FirstByVouchedWriter(changes, goal);
@@ -128,7 +128,7 @@ std::vector<std::string> Contents::Missing(const Promise& promise) const {
     const uint64_t next = windows[i + 1].first().index();
     const auto stranded =
         std::ranges::upper_bound(changes, windows[i].last().index(), {}, &Item::index);
-    // Nothing has followed a snapshot that was taken ahead of the changes just before a gap.
+    // A snapshot that was taken ahead of the changes, just before a gap, has no changes after it.
     if (stranded == changes.end()) break;
     const auto ends_gap = [&](const Item& item) { return item.first && item.index() == next; };
     if (stranded->after < next ||
@@ -140,7 +140,8 @@ std::vector<std::string> Contents::Missing(const Promise& promise) const {
   return missing;
 }
 
-// A snapshot that was taken under a slow clock must not make newer ones before it expire.
+// A snapshot that was taken under a slow clock looks old, but must not make the recent snapshots
+// before it expire.
 const Item* Contents::OldestNeeded(uint64_t horizon_ms) const {
   const auto recent = std::ranges::find_if(
       snapshots, [&](const Item& snapshot) { return snapshot.taken_ms > horizon_ms; });
@@ -158,7 +159,7 @@ std::optional<Item> Contents::ResumeAfter(uint64_t released) const {
   const bool has_snapshot = snapshot != snapshots.end();
   const bool has_shipped = shipped != changes.end() && shipped->after < released;
   if (!has_snapshot && !has_shipped) return std::nullopt;
-  // Going on from a snapshot that is ahead of the changes would leave a hole before it.
+  // Resuming from a snapshot that is ahead of the changes would leave a gap before that snapshot.
   const bool from_snapshot = has_snapshot && (!has_shipped || snapshot->index() == released);
   const Item& start = from_snapshot ? *last_at(snapshot->index()) : *shipped;
   const Item& end = EndFrom(changes, start);

@@ -1,4 +1,4 @@
-// What follows from the names of one timeline's objects. No I/O.
+// What can be restored from one timeline, judged by the names of its objects. No I/O.
 #pragma once
 
 #include <optional>
@@ -10,25 +10,25 @@
 
 namespace quorate::archive {
 
-// Which point to restore. Neither a revision nor a time: the newest.
+// Which point to restore. With neither a revision nor a time, it is the newest point.
 struct Goal {
   std::optional<int64_t> revision;
   std::optional<uint64_t> time_ms;
-  // What follows this point in the timeline is not the history that is meant.
+  // Anything after this point in the timeline belongs to another history.
   std::optional<Point> until;
-  // Whoever wrote `until` is the one that is meant, should two have written at once.
+  // If two writers wrote at the same time, follow the writer of `until`.
   bool vouched = false;
 
   bool IsNewest() const { return !revision && !time_ms; }
-  // The goal is the last point for which this is false.
+  // The target is the last point for which this is false.
   bool IsPassedBy(const Point& point) const;
-  // No point after this one is needed.
+  // Whether no point after `point` is needed.
   bool IsSettledBy(const Point& point) const;
-  // A history that ends at this point holds the goal.
+  // Whether a history that ends at `point` contains the target.
   bool IsReachedBy(const Point& point) const;
 };
 
-// The objects to read for a goal, in order. The last may go past it.
+// The objects to read for a target, in order. The last object may go past the target.
 struct Path {
   Item snapshot;
   std::vector<Item> changes;
@@ -36,47 +36,49 @@ struct Path {
   const Item& last() const { return changes.empty() ? snapshot : changes.back(); }
 };
 
-// The newest object that a timeline is known to have had, by a receipt or by a head of format 1.
-// Without it, the loss of the last objects would go unnoticed.
+// The newest object that a timeline is known to have had, from a receipt or a head of format 1.
+// Without this record, the loss of the last objects would go unnoticed.
 struct Promise {
   Point point;
-  // Its key, which may end in a `*`. Empty if nothing is known.
+  // May end in a `*`. Empty if no object is known.
   std::string key;
 };
 
-// Changes may overlap, since a leader can ship on for a moment after it was replaced.
+// One timeline's objects. Changes may overlap, because a leader can keep uploading for a moment
+// after it was replaced.
 struct Contents {
   std::string timeline;
-  // Each in the order of their keys.
+  // Both are sorted by key.
   std::vector<Item> snapshots;
   std::vector<Item> changes;
 
-  // Adds the next changes, joined with those that they continue. An outline that is made in this
-  // way has one item for each unbroken run, which serves for all but reading.
+  // Appends `next`, joined with the changes that it continues. The result is an outline: it has one
+  // entry for each unbroken run of changes, and can be used for everything except downloading.
   void AddToOutline(Item next);
 
   std::vector<admin::v1::Window> Windows() const;
 
-  // The one that the way to the goal begins with, or null.
+  // The snapshot that a restore to `target` starts from, or null.
   const Item* SnapshotBefore(const Goal& goal) const;
-  // The changes that lead on from `index`, as far as they go or until they settle the goal. Those
-  // that overlap them are included, so that reading them shows whether they are one history.
+  // The changes that continue from `index`, up to the target or the first gap. Overlapping objects
+  // are included, so that reading them shows whether they belong to the same history.
   std::vector<Item> ChangesAfter(uint64_t index, const Goal& goal) const;
-  // Unset if no window holds the goal.
+  // Unset if no window contains the target.
   std::optional<Path> PathTo(const Goal& goal) const;
 
-  // Objects that must once have been there, as keys that may end in a `*`. The promise was read
-  // before the listing. A recorded gap is no loss.
+  // The keys of objects that must have existed, but are not listed. A key may end in a `*`.
+  // `newest_known` must have been read before the listing. A recorded gap does not count.
   std::vector<std::string> Missing(const Promise& promise) const;
-  // Only those that were needed for the newest point.
+  // Like Missing, but only for an object that the newest point needs.
   std::optional<std::string> MissingAtEnd(const Promise& promise) const;
 
-  // The oldest snapshot that a point from `horizon_ms` on needs, so that all before it has expired.
-  // Null if nothing has.
+  // The oldest snapshot that any point from `horizon_ms` on needs. Everything before that snapshot
+  // has expired. Null if nothing has expired.
   const Item* OldestNeeded(uint64_t horizon_ms) const;
 
-  // The object after which a leader goes on shipping. Unset if the archive does not reach the index
-  // after which the members keep effects. Changes that end before it need not be listed.
+  // The object after which a leader resumes uploading. Unset if the archive does not reach
+  // `released`, the index where the members' backlog starts. Changes that end before that index
+  // need not be listed.
   std::optional<Item> ResumeAfter(uint64_t released) const;
 
   // The object with the highest index, or null.

@@ -31,14 +31,15 @@ absl::Status Detach(const Copy& copy, engine::Engine& engine) {
     if (table == Table::kLeases) {
       api::LeaseRecord lease;
       QUORATE_RETURN_IF_ERROR(store::Parse(value, lease));
-      // With an index of the old log, it would seem too young to expire.
+      // With an index from the old log, the lease would look too new to expire.
       lease.clear_index();
       store::Save(batch, Table::kLeases, key.substr(1), lease);
     }
     return absl::OkStatus();
   };
   QUORATE_RETURN_IF_ERROR(store::ScanRecords(engine, store::RecordKey(Table::kLeases), detach));
-  // A signed token is void once this has passed its own, which may be from after the copy's point.
+  // A signed token becomes invalid once the auth revision passes the token's revision. Tokens may
+  // have been issued after the restored point, so go far past it.
   auth.set_revision(auth.revision() + 1'000'000);
   store::Save(batch, Table::kAuthSettings, "", auth);
   api::ArchiveMark mark;

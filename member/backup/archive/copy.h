@@ -1,4 +1,4 @@
-// Old data on its way to becoming a new cluster's state.
+// Turns restored data into the state of a new cluster.
 #pragma once
 
 #include <string>
@@ -12,11 +12,11 @@
 
 namespace quorate::archive {
 
-// What an engine has been filled with.
+// Describes the data that was loaded into an engine.
 struct Copy {
   Point point;
   int64_t compact_revision = -1;
-  // Of its archive, if it had one: the family, and the timelines that the new cluster succeeds.
+  // If the data had an archive: its family, and the new cluster's ancestors.
   std::string family;
   std::vector<admin::v1::Ancestor> ancestors;
 };
@@ -26,12 +26,13 @@ admin::v1::Ancestry AncestryOf(const api::ArchiveMark& mark);
 // Drops what belonged to the old cluster: its members, alarms, tokens and backlog.
 absl::Status Detach(const Copy& copy, engine::Engine& engine);
 
-// Revisions beyond any that a related cluster can have served, all earlier ones being compacted.
+// The revisions that a restored cluster starts with: higher than any that a related cluster can
+// have served, with all earlier revisions compacted.
 //
-// `served` is the highest one known, but the old cluster may have gone on in hiding, and another
-// may have been restored from the same archive and left no trace. So the jump is a billion, and at
-// least to the number of microseconds since 2026 began, which no cluster that started lower can
-// have overtaken.
+// `served` is the highest known revision. But the old cluster may have kept running unnoticed, and
+// another cluster may have been restored from the same archive without leaving a trace. So the
+// revision is bumped by a billion, and at least to the number of microseconds since the start of
+// 2026, which no cluster that started lower can have overtaken.
 etcd_snapshot::Revisions Jump(int64_t served, WallTime now);
 
 }  // namespace quorate::archive

@@ -8,12 +8,12 @@
 
 namespace quorate::archive {
 
-// Deletes keys a batch at a time. After a failure it tries no more.
+// Deletes keys in batches. It stops after the first failure.
 class Deletion {
  public:
   explicit Deletion(bucket::Bucket& bucket) : bucket_(bucket) {}
 
-  // False once it has failed.
+  // Returns false once a deletion has failed.
   bool Add(std::string key);
   absl::Status Finish();
   uint64_t count() const { return count_; }
@@ -25,7 +25,7 @@ class Deletion {
   absl::Status status_;
 };
 
-// Only the newest receipt is needed. Returns an error of the listing; `deletion` has its own.
+// Deletes all but the newest receipt. Returns only listing errors: `deleter` keeps deletion errors.
 absl::Status DropOldReceipts(bucket::Bucket& bucket, const std::string& timeline,
                              Deletion& deletion);
 

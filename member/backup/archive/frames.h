@@ -12,24 +12,24 @@
 
 namespace quorate::archive {
 
-// The DataLoss for an object that is wrong in the way that `fault` says.
+// The DataLoss error for an object whose content is wrong. `fault` says what is wrong.
 absl::Status Altered(const bucket::Bucket& bucket, std::string_view key, std::string_view fault);
 absl::Status MissingObject(const bucket::Bucket& bucket, std::string_view key);
-// Refuses what a newer version wrote.
+// Fails if a newer version of Quorate wrote the object.
 absl::Status CheckFormat(const bucket::Bucket& bucket, std::string_view key, uint32_t format);
 
-// Checks that the object is the one that `item` names, and gives `sink` the frames that follow its
-// header. The header is set before the first of them.
+// Checks that the stored object matches its key, and passes the frames after its header to `sink`.
+// `header` is set before the first call of `sink`.
 absl::Status ReadFrames(const Archive& archive, const Item& item, api::ArchiveHeader& header,
                         bucket::Sink sink);
 
 absl::Status ParseFrame(const Archive& archive, const Item& item, std::string_view frame,
                         google::protobuf::MessageLite& message);
 
-// Reads only the object's start, which shows a wrong secret.
+// Reads only the start of the object, which is enough to detect a wrong encryption key.
 absl::Status CheckStart(const Archive& archive, const Item& item);
 
-// Whether that works. It fails only if it cannot tell.
+// Whether CheckStart succeeds. Fails only if that cannot be determined, as in an outage.
 absl::StatusOr<bool> Opens(const Archive& archive, const Item& item);
 
 }  // namespace quorate::archive

@@ -7,15 +7,15 @@
 
 namespace quorate::archive {
 
-// For how long changes have waited to be shipped, by the monotonic clock, so that no wrong time of
-// day can make the archive seem current. No I/O.
+// Tracks how long changes have waited to be uploaded. It uses the monotonic clock, so that a wrong
+// wall clock cannot make the archive look current. No I/O.
 class Lag {
  public:
-  // The changes up to `index` were there at the time `since`.
+  // Records that the changes up to `index` existed at the time `since`.
   void Note(uint64_t index, Instant since) {
     if (index <= noted_) return;
     noted_ = index;
-    // In a long outage, later changes count as old as the last that there was room for.
+    // In a long outage the samples run out, and later changes get the time of the last sample.
     if (waiting_.size() < kMostSamples) waiting_.push_back({index, since});
     waiting_.back().index = index;
   }
@@ -24,7 +24,7 @@ class Lag {
     while (!waiting_.empty() && waiting_.front().index <= shipped) waiting_.pop_front();
   }
 
-  // Of the oldest change after `shipped`. Zero only if there is none.
+  // The age of the oldest change after `shipped`. Zero only if there is no such change.
   Duration After(uint64_t shipped, Instant now) const {
     const auto oldest = std::ranges::upper_bound(waiting_, shipped, {}, &Sample::index);
     if (oldest == waiting_.end()) return {};

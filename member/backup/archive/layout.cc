@@ -25,8 +25,8 @@ Item ReceiptItem(std::string_view timeline, const Point& point, uint64_t number,
           .writer = writer};
 }
 
-// The parts of a name, in turn. One that is missing or malformed reads as zero, and the name that
-// is then made from the parts differs from the one that was read.
+// Reads the parts of a name in order. A missing or malformed part reads as zero. The caller detects
+// that by building the name again from the parts, and comparing the two names.
 class NameReader {
  public:
   explicit NameReader(const std::string& name) : words_(absl::StrSplit(name, '-')) {}
@@ -99,8 +99,8 @@ Item SnapshotItem(std::string_view timeline, const Point& point, uint64_t taken_
           .first = first};
 }
 
-// A merged object sorts after all that it replaces. So a listing that misses those, because they
-// are deleted while it is under way, is sure to find it.
+// A merged object sorts after all the objects that it replaces. So if a listing misses those
+// objects because they are deleted meanwhile, it is sure to find the merged object.
 Item ChangesItem(std::string_view timeline, Item changes) {
   const char* merged = changes.confirmed ? "merged-confirmed-" : "merged-";
   changes.key = fmt::format("{}{}-{}{}", ChangesFolder(timeline), PointText(changes.point),
@@ -113,7 +113,7 @@ Item ChangesItem(std::string_view timeline, Item changes) {
   return changes;
 }
 
-// The number keeps two objects with one point from having the same receipt.
+// The number gives two objects with the same point different receipts.
 Item ReceiptFor(std::string_view timeline, const Item& stored, uint64_t writer) {
   return ReceiptItem(timeline, stored.point,
                      stored.kind == Item::Kind::kSnapshot ? stored.taken_ms : stored.after, writer);

@@ -36,34 +36,34 @@ struct TimelineName {
 std::optional<TimelineName> ParseTimelineName(std::string_view name);
 
 std::string HeadKey(std::string_view timeline);
-// What the keys of each kind begin with.
+// The key prefix for each kind of object.
 std::string SnapshotsFolder(std::string_view timeline);
 std::string ChangesFolder(std::string_view timeline);
 std::string ReceiptsFolder(std::string_view timeline);
-// What the keys in one of those folders begin with if their point has this index.
+// The prefix of the keys in one of those folders whose point has this index.
 std::string KeysAt(std::string_view folder, uint64_t index);
 
-// An object with a point, as its name describes it.
+// A snapshot, an object of changes or a receipt, as its name describes it.
 struct Item {
   enum class Kind { kSnapshot, kChanges, kReceipt };
 
   std::string key;
   uint64_t size = 0;
   Kind kind = Kind::kChanges;
-  // Where it ends.
+  // The last point in the object.
   Point point;
-  // Zero in format 1, and for snapshots, whose receipts have it.
+  // Zero in format 1. Also zero for a snapshot, whose receipt names the writer.
   uint64_t writer = 0;
 
-  // Of changes: the index of the point that they follow, and the time of their first effect.
+  // Only for changes: the index of the point that they follow, and the time of their first effect.
   uint64_t after = 0;
   uint64_t since_ms = 0;
   bool merged = false;
-  // The bucket's clock agreed with their times when they were first stored. A listing tells that,
-  // and a merged object keeps it in its name, as `merged-confirmed`.
+  // Whether the bucket's clock agreed with the changes' times when they were first stored. This
+  // comes from the listing. A merged object records it in its name, as `merged-confirmed`.
   bool confirmed = false;
 
-  // Of a snapshot: when it was taken, and whether it begins the timeline or ends a gap.
+  // Only for a snapshot: when it was taken, and whether it starts the timeline or ends a gap.
   uint64_t taken_ms = 0;
   bool first = false;
 
@@ -71,20 +71,21 @@ struct Item {
 };
 
 Item SnapshotItem(std::string_view timeline, const Point& point, uint64_t taken_ms, bool first);
-// Gives `changes` its key. Format 1 does not keep `since_ms`, which becomes the time of the end.
+// Returns `changes` with its key set. Format 1 does not store `since_ms`, so there it is set to the
+// time of the last point.
 Item ChangesItem(std::string_view timeline, Item changes);
 Item ReceiptFor(std::string_view timeline, const Item& stored, uint64_t writer);
-// Unset if `key` is none that these three make.
+// Unset if none of the three functions above can produce `key`.
 std::optional<Item> ParseItem(std::string_view key);
 
 bool Same(const Point& a, const Point& b);
 
-// A cluster that ships writes a heartbeat at least this often.
+// A cluster with backup turned on writes a heartbeat at least this often.
 inline constexpr uint64_t kLongestHeartbeatMs = 30'000;
 inline constexpr uint64_t kLongestStepMs = 2 * kLongestHeartbeatMs;
 
-// Whether one time can follow another on a running cluster with a steady clock. Within an object of
-// changes they all do, so names show each time that a clock went back or leapt forward.
+// Whether `to_ms` can follow `from_ms` on a running cluster with a steady clock. This holds for all
+// steps inside an object of changes, so object names show every clock jump, back or forward.
 inline bool IsSteadyStep(uint64_t from_ms, uint64_t to_ms) {
   return from_ms <= to_ms && to_ms - from_ms <= kLongestStepMs;
 }

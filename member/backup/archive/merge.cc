@@ -8,16 +8,17 @@
 namespace quorate::archive {
 namespace {
 
-// Reading and writing a larger object again would cost more than one request less saves.
+// Merging a larger object would cost more in reading and writing than it saves in requests.
 constexpr uint64_t kSmallBytes = 1 << 20;
 
-// A bucket whose clock confirms every other object must not keep them all apart.
+// A shorter run continues even if `confirmed` changes. Otherwise a bucket whose clock confirms
+// every second object would prevent all merging.
 constexpr size_t kFewestAlike = 20;
 
 bool IsMergeable(const Item& item) { return !item.merged && item.size < kSmallBytes; }
 
-// The merged object's name must still show its writer, each step of a clock that is not steady, and
-// when the clock was right.
+// The merged object's name must still show the writer, every clock jump, and whether the bucket's
+// clock confirmed the times.
 bool Extends(const std::vector<Item>& run, const Item& next) {
   const Item& last = run.back();
   const bool overlaps = run.front().after <= next.after && next.after < last.index();
@@ -27,7 +28,7 @@ bool Extends(const std::vector<Item>& run, const Item& next) {
   return IsMergeable(next) && alike && next.writer == last.writer && (overlaps || follows);
 }
 
-// Returns the run, which is empty if none is complete.
+// Returns the first complete run, or an empty one if there is none.
 absl::StatusOr<std::vector<Item>> FindRun(bucket::Bucket& bucket, const std::string& timeline,
                                           uint64_t until, Merge& merge) {
   std::vector<Item> run;
@@ -52,8 +53,9 @@ absl::StatusOr<std::vector<Item>> FindRun(bucket::Bucket& bucket, const std::str
   return std::vector<Item>();
 }
 
-// Shortens `run` to the objects that it has read, and returns the point that they follow. It stops
-// at one that has gone, or is under an earlier key, and passes over that one if it is the first.
+// Shortens `run` to the objects that were read, and returns the point that they follow. Stops at an
+// object that is missing or has an earlier encryption key. If that object is the first of the run,
+// later merges skip it.
 absl::StatusOr<Point> ReadRun(const Archive& archive, std::vector<Item>& run,
                               ChangesBuilder& builder, Merge& merge) {
   Point start;

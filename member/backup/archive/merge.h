@@ -1,4 +1,4 @@
-// Replaces runs of small objects with one each, so that a week of changes is thousands of objects.
+// Merges runs of small objects, so that a week of changes is only thousands of objects.
 #pragma once
 
 #include <string>
@@ -10,12 +10,13 @@ namespace quorate::archive {
 struct Merge {
   // Nothing is left to merge up to this index.
   uint64_t through = 0;
-  // How many objects after it wait for more to follow. Unset if there may be more to do at once.
+  // How many objects after `through` are waiting for their run to be complete. Unset if another run
+  // may be ready now.
   std::optional<size_t> waiting;
-  // What is wrong with the objects, if they are not one history or are damaged.
+  // Set if the objects belong to different histories, or are damaged. Each is an error message.
   std::string intrusion;
   std::string damage;
-  // Why the small objects are still there.
+  // Not OK if the small objects could not be deleted.
   absl::Status deletion;
 };
 

@@ -7,7 +7,7 @@
 
 namespace quorate::archive {
 
-// Counts the bytes that are read from a bucket, as they are stored.
+// Wraps a bucket, and reports the downloaded bytes as progress.
 class Metered final : public bucket::Bucket {
  public:
   Metered(Bucket& bucket, const Progress& progress, uint64_t total)

@@ -12,7 +12,7 @@
 namespace quorate::archive {
 namespace {
 
-// With no head, its family is unknown, and any other timeline will do.
+// Without a head, the timeline's family is unknown, so any other timeline counts.
 absl::Status CheckNotLast(const bucket::Bucket& bucket, const Timeline& doomed,
                           const std::vector<Timeline>& timelines) {
   const auto remains = [&](const Timeline& other) {
@@ -20,12 +20,12 @@ absl::Status CheckNotLast(const bucket::Bucket& bucket, const Timeline& doomed,
   };
   if (!doomed.end || std::ranges::any_of(timelines, remains)) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      fmt::format("{} is the only backup of its data, so it is kept; to give up that "
-                  "data for good, delete the folder with the bucket's own tools",
+      fmt::format("{} is the only backup of its data, so it is kept; to delete that data permanently, delete the folder with the bucket's own tools",
                   bucket.Describe(doomed.name)));
 }
 
-// The times in its names are no proof, since either clock may be wrong.
+// Watches for new objects. The times in object names prove nothing, because either clock may be
+// wrong.
 absl::Status CheckSilent(bucket::Bucket& bucket, const Timeline& doomed, const Clock& clock,
                          const Progress& progress) {
   const uint64_t next = doomed.end.value_or(Point()).index() + 1;
@@ -58,8 +58,8 @@ absl::StatusOr<uint64_t> Prune(bucket::Bucket& bucket, const std::string& name, 
   QUORATE_RETURN_IF_ERROR(CheckNotLast(bucket, *doomed, timelines));
   QUORATE_RETURN_IF_ERROR(CheckSilent(bucket, *doomed, clock, progress));
 
-  // In this order, what is left at any moment is refused as incomplete, and never passes for the
-  // whole.
+  // With this order, a partly deleted timeline is always refused as incomplete, and is never
+  // mistaken for a complete one.
   Deletion deletion(bucket);
   for (const std::string& folder :
        {SnapshotsFolder(name), ChangesFolder(name), ReceiptsFolder(name)}) {

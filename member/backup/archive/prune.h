@@ -7,11 +7,11 @@
 
 namespace quorate::archive {
 
-// Deletes one timeline, and returns how many objects that was. It blocks, and may be repeated if it
-// was cut short.
+// Deletes one timeline, and returns the number of deleted objects. Blocks, and is safe to repeat
+// after an interruption.
 //
-// It refuses a timeline that is still written, for which it waits for a heartbeat, and
-// one that holds the last data of its family. `progress` is told of the wait.
+// Refuses to delete the last data of a family, or a timeline that a cluster still writes to. To
+// detect a writer it waits for one heartbeat interval, and reports that wait to `progress`.
 absl::StatusOr<uint64_t> Prune(bucket::Bucket& bucket, const std::string& name, const Clock& clock,
                                const Progress& progress);
 

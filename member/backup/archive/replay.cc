@@ -15,7 +15,7 @@ absl::StatusOr<Copy> LoadSnapshot(const Archive& archive, const Item& item,
                                   engine::Engine& engine) {
   QUORATE_ASSIGN_OR_RETURN(const auto replacement, engine.Replace());
   api::ArchiveHeader header;
-  // One frame is written while the next is downloaded and opened, which takes about as long.
+  // One frame is written while the next is downloaded and decoded, which takes about as long.
   api::Records read;
   api::Records written;
   std::future<absl::Status> writing;
@@ -45,7 +45,7 @@ class Replayer {
         copy_(copy),
         reached_(copy.point) {}
 
-  // A cluster that still runs may merge the objects that were listed.
+  // Lists again if an object is gone, because a running cluster may have merged it.
   absl::Status Run() {
     std::vector<Item> changes = route_.path.changes;
     while (true) {
@@ -64,7 +64,7 @@ class Replayer {
     }
   }
 
-  // After which point two writers went on differently, if that is why it failed.
+  // If Run failed because two writers diverged, the last point that they share.
   const std::optional<Point>& parting() const { return parting_; }
 
  private:
@@ -102,7 +102,7 @@ class Replayer {
   engine::Engine& engine_;
   Metered& meter_;
   Copy& copy_;
-  // How far the objects have been read, which may be past the goal.
+  // How far the objects have been read, which may be past the target.
   Point reached_;
   bool passed_ = false;
   std::string gone_;
@@ -120,7 +120,8 @@ absl::StatusOr<Copy> Replay(const Archive& archive, const Route& route, engine::
                            LoadSnapshot({metered, archive.secret}, path.snapshot, engine));
   Replayer replayer(archive, route, engine, *metered, copy);
   const absl::Status replayed = replayer.Run();
-  // The two histories share the goal's revision, but one of them has been applied a little further.
+  // Both histories contain the target revision, but the engine now holds a little more from one of
+  // them. Replay again, and stop where they diverge.
   if (const std::optional<Point>& parting = replayer.parting();
       parting && route.goal.revision && *route.goal.revision <= parting->revision() &&
       parting->index() >= path.snapshot.index()) {

@@ -5,7 +5,7 @@
 
 namespace quorate::archive {
 
-// Fills `engine` with the state at the route's goal, in bounded memory. It blocks.
+// Fills `engine` with the state at the plan's target, in bounded memory. Blocks.
 absl::StatusOr<Copy> Replay(const Archive& archive, const Route& route, engine::Engine& engine,
                             const Progress& progress);
 

@@ -11,8 +11,8 @@
 namespace quorate::archive {
 namespace {
 
-// A leader whose clock is ahead must not delete what is still recent. So this makes each snapshot
-// no older than the time that has passed since in steady steps, which leaves out every leap.
+// A leader whose clock is ahead must not delete recent snapshots. So this limits each snapshot's
+// age to the sum of the steady time steps since the snapshot, which excludes every clock jump.
 absl::Status LimitAges(bucket::Bucket& bucket, const std::string& timeline, uint64_t now_ms,
                        std::vector<Item>& snapshots) {
   std::vector<uint64_t> passed_before;
@@ -40,14 +40,14 @@ absl::Status LimitAges(bucket::Bucket& bucket, const std::string& timeline, uint
   return absl::OkStatus();
 }
 
-// Snapshots go first, so that none is left without the changes that follow it.
+// Snapshots are deleted first, so that no snapshot is left without the changes that follow it.
 absl::Status Expire(bucket::Bucket& bucket, const api::ArchiveMark& mark, uint64_t now_ms,
                     uint64_t retention_ms, Review& review) {
   const std::string& timeline = mark.timeline();
   const uint64_t horizon_ms = now_ms - std::min(retention_ms, now_ms);
   Contents contents;
   QUORATE_ASSIGN_OR_RETURN(contents.snapshots, ListSnapshots(bucket, timeline));
-  // Format 1 has no heartbeats, so a leap there is only a quiet time.
+  // Format 1 has no heartbeats, so there a jump in time only means that the cluster was idle.
   if (contents.OldestNeeded(horizon_ms) != nullptr && !mark.writers().empty()) {
     QUORATE_RETURN_IF_ERROR(LimitAges(bucket, timeline, now_ms, contents.snapshots));
   }
@@ -82,10 +82,7 @@ std::string DescribeFork(const bucket::Bucket& bucket, const std::vector<Timelin
   }
   if (others.empty()) return "";
   return fmt::format(
-      "the archive at {} has a fork, as after a drill, from a copy of the volumes, or if a cluster "
-      "ran on after it was restored: this cluster "
-      "writes {}, and there is also {}. A rebuild must name its timeline, until `quorate backup "
-      "prune` has deleted the other branches",
+      "the archive at {} has a fork, caused by a restore drill, a copy of the volumes, or a cluster that kept running after it was restored: this cluster writes {}, and there is also {}. A restore into a new cluster must name its timeline, until `quorate backup prune` has deleted the other branches",
       bucket.Describe(""), mark.timeline(), fmt::join(others, " and "));
 }
 

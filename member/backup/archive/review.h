@@ -1,4 +1,5 @@
-// A writer's look at the whole archive, in memory that does not grow with it.
+// The leader's periodic pass over the archive: it deletes expired objects, lists the windows, and
+// looks for forks. Its memory does not grow with the archive.
 #pragma once
 
 #include <string>
@@ -10,20 +11,20 @@
 namespace quorate::archive {
 
 struct Review {
-  // Of the writer's own timeline.
+  // The windows of the leader's own timeline.
   std::vector<admin::v1::Window> windows;
-  // Its changes up to this index are merged, or too old to be worth it.
+  // The changes up to this index are merged, or too old to be worth merging.
   uint64_t merged_through = 0;
-  // Why what it no longer needs could not be deleted.
+  // Not OK if expired or replaced objects could not be deleted.
   absl::Status deletion;
   // As in admin.v1.BackupStatus.
   std::vector<admin::v1::Timeline> earlier;
-  // A warning, if the writer has relatives that it has not succeeded.
+  // A warning, if the family has a branch other than the leader's timeline.
   std::string fork;
 };
 
-// First deletes, in the writer's own timeline only, what no point of the last `retention_ms`
-// needs. It blocks.
+// Deletes the objects that no point in the last `retention_ms` needs, only in the leader's own
+// timeline, and then describes what is left. Blocks.
 absl::StatusOr<Review> TakeReview(bucket::Bucket& bucket, const api::ArchiveMark& mark,
                                   uint64_t now_ms, uint64_t retention_ms);
 

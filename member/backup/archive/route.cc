@@ -13,14 +13,14 @@
 namespace quorate::archive {
 namespace {
 
-// Marks the Unavailable that means "not yet shipped".
+// Marks an Unavailable error that means "not yet uploaded".
 constexpr char kNotYet[] = "quorate.io/not-yet";
 // Whoever asks for "now" may have a clock that is a little ahead.
 constexpr uint64_t kNowToleranceMs = 5000;
 
 std::string GoalText(const Goal& goal) {
   if (goal.revision) return fmt::format("revision {}", *goal.revision);
-  return goal.time_ms ? TimeText(*goal.time_ms) : "the point that this cluster came from";
+  return goal.time_ms ? TimeText(*goal.time_ms) : "the point that this cluster was restored from";
 }
 
 std::string WindowText(const admin::v1::Window& window) {
@@ -29,7 +29,7 @@ std::string WindowText(const admin::v1::Window& window) {
                      TimeText(window.last().time_ms()));
 }
 
-// Looks for one goal in one history.
+// Looks for one target in one history.
 class RouteFinder {
  public:
   RouteFinder(bucket::Bucket& bucket, std::vector<Timeline> timelines, Choice choice, Goal goal)
@@ -54,7 +54,7 @@ class RouteFinder {
   }
 
  private:
-  // Null if it never held anything, or was pruned.
+  // Null if the timeline never held anything, or was pruned.
   const Timeline* Stored(const Ancestor& ancestor) const {
     const Timeline* timeline = FindTimeline(timelines_, ancestor.timeline());
     return timeline != nullptr && timeline->end && ancestor.has_end() ? timeline : nullptr;
@@ -64,7 +64,7 @@ class RouteFinder {
     return choice_.end_is_vouched || &ancestor != &choice_.history.front();
   }
 
-  // A week of changes is too many to list for nothing, so those before the snapshot are left out.
+  // Skips the changes before the snapshot, because listing a week of changes is slow.
   absl::StatusOr<Contents> ListFor(const Timeline& timeline, const Goal& goal) const {
     Contents contents;
     QUORATE_ASSIGN_OR_RETURN(contents.snapshots, ListSnapshots(bucket_, timeline.name));
@@ -72,7 +72,7 @@ class RouteFinder {
     return ListContents(bucket_, timeline.name, start != nullptr ? start->index() : 0, goal);
   }
 
-  // An older point must never pass for the newest, so only one timeline can answer.
+  // An older point must never be mistaken for the newest, so this looks in only one timeline.
   absl::StatusOr<Route> FindNewest() const {
     QUORATE_RETURN_IF_ERROR(choice_.doubt);
     const auto newest = std::ranges::find_if(choice_.history, &Ancestor::has_left_at);
@@ -83,7 +83,7 @@ class RouteFinder {
     const Timeline* timeline = Stored(*newest);
     if (timeline == nullptr) return MissingObject(bucket_, newest->timeline());
     QUORATE_RETURN_IF_ERROR(timeline->head);
-    // A survivor may have had more than was shipped.
+    // A cluster that was recovered from a survivor may have branched past the end of the uploads.
     const bool to_the_end = newest->left_at().index() > timeline->end->index() ||
                             Same(newest->left_at(), *timeline->end);
     const Goal goal{.until = to_the_end ? *timeline->end : newest->left_at(),
@@ -124,8 +124,7 @@ class RouteFinder {
     const std::optional<Ambiguity> found = clocks.Find(*goal_.time_ms, now_ms);
     if (!found) return absl::OkStatus();
     return absl::FailedPreconditionError(fmt::format(
-        "{} is ambiguous in the archive at {}, because a clock was wrong: revision {} is stamped "
-        "{}, and after it a clock said {}. That affects times from {} to {}; restore by revision",
+        "{} is ambiguous in the archive at {}, because a clock was wrong: revision {} has the time {}, and then the clock went back to {}. That affects times from {} to {}; restore by revision",
         GoalText(goal_), bucket_.Describe(""), found->last.revision(),
         TimeText(found->last.time_ms()), TimeText(found->back_to_ms),
         found->from_ms == 0 ? "the beginning" : TimeText(found->from_ms),
@@ -141,7 +140,7 @@ class RouteFinder {
       return absl::OkStatus();
     }
     absl::Status status = absl::UnavailableError(
-        fmt::format("the archive at {} reaches {}, and {} is not yet shipped", bucket_.Describe(""),
+        fmt::format("the archive at {} reaches {}, and {} is not yet uploaded", bucket_.Describe(""),
                     TimeText(end_ms), GoalText(goal_)));
     status.SetPayload(kNotYet, {});
     return status;
@@ -166,7 +165,7 @@ class RouteFinder {
              (own == choice_.history.end() || own->end().index() < timeline.end->index());
     };
     if (std::ranges::any_of(timelines_, is_other)) {
-      remarks += "; `quorate backup list` shows other timelines, which must be named";
+      remarks += "; `quorate backup list` shows other timelines, which must be chosen by name";
     }
     return absl::OutOfRangeError(fmt::format(
         "{} is outside the archive at {}, which holds {}{}", GoalText(goal_), bucket_.Describe(""),

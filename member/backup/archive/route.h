@@ -4,26 +4,29 @@
 
 namespace quorate::archive {
 
-// The way through an archive to one point.
+// What to read from an archive to restore one point.
 struct Route {
   Timeline timeline;
   Goal goal;
   Path path;
-  // What a cluster that is restored this way succeeds.
+  // The ancestors of the cluster that this plan restores.
   History history;
   // The highest revision in any timeline of the family.
   int64_t family_revision = 0;
 };
 
-// Looks in the history that is meant, and in no other. It blocks, and reads only names and heads.
+// Looks only in the selected history. Blocks, and reads only object names and heads.
 //
-// It fails as ChooseHistory does, and with these. OutOfRange: the goal is in no window. DataLoss:
-// an object is missing. FailedPrecondition: the time is ambiguous. Unavailable: an outage, or a
-// time so recent that a running cluster has yet to ship it.
+// Fails as SelectHistory does, and also with:
+// OutOfRange: the target is outside every window.
+// DataLoss: an object is missing.
+// FailedPrecondition: the time is ambiguous.
+// Unavailable: the bucket is down, or the time is so recent that it is not yet uploaded.
 absl::StatusOr<Route> FindRoute(bucket::Bucket& bucket, const Whose& whose, const Goal& goal,
                                 WallTime now);
 
-// The same, but it waits for such a recent time. An error of `progress` ends that.
+// Like PlanRestore, but waits until a recent time is uploaded. An error from `progress` ends the
+// wait.
 absl::StatusOr<Route> AwaitRoute(bucket::Bucket& bucket, const Whose& whose, const Goal& goal,
                                  const Clock& clock, const Progress& progress);
 

@@ -7,16 +7,16 @@
 
 namespace quorate::archive {
 
-// How a member backs up while it leads.
+// The backup settings of a member. They apply while the member is the leader.
 struct Settings {
   // The shipper sets the stop token.
   bucket::S3Options s3;
-  // It is read again every minute. Empty for no encryption.
+  // The file is read again every minute. Empty for no encryption.
   std::string encryption_key_file;
   Schedule schedule;
-  // Every point in this much of the past can be restored.
+  // How far back every point can be restored.
   Duration retention = std::chrono::hours(168);
-  // When this much waits to be shipped, it is given up for a new snapshot, which leaves a gap.
+  // A larger backlog is dropped and replaced by a new snapshot, which leaves a gap.
   uint64_t backlog_bytes = 256 << 20;
 };
 

@@ -12,13 +12,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Each run of changes is three requests that the bucket charges for.
+// Each upload of changes takes three requests, and the bucket charges for each.
 constexpr Duration kChangesInterval = 2s;
 constexpr Duration kRetryPause = 2s;
 constexpr Duration kSurveyInterval = 1min;
 constexpr Duration kShortestReviewInterval = 15s;
 constexpr Duration kLongestReviewInterval = 1h;
-// One large entry can take the backlog past its cap, and a bucket that works should get to take it.
+// One large entry can take the backlog past its limit. A healthy bucket gets this long to accept
+// it.
 constexpr Duration kGracePastCap = 10s;
 constexpr size_t kRememberedRequests = 64;
 
@@ -27,8 +28,8 @@ absl::Status Corrupt() {
       "no snapshot is taken or deleted while the CORRUPT alarm is raised");
 }
 
-// Whether what is stored only for the archive's sake is a good part of a store that has no room
-// left. An outage of the bucket must not stop writes.
+// Whether the database is nearly full, and a large part of it is kept only for the backlog. A
+// bucket outage must not stop writes.
 bool BacklogCrowdsOutWrites(const replica::Replica& replica) {
   const store::Store& store = replica.store();
   const uint64_t own = store.backlog().own_bytes();
@@ -40,7 +41,7 @@ bool BacklogCrowdsOutWrites(const replica::Replica& replica) {
 
 }  // namespace
 
-// A survey, with what else is read as often.
+// A timeline check, and the other things that are read with each check.
 struct Shipment::Look {
   std::string secret;
   Survey survey;
@@ -95,16 +96,16 @@ std::optional<api::MarkArchive::Release> Shipment::Releasable() {
     *release.mutable_through() = *awaited_;
     return release;
   }
-  // Giving up what follows the snapshot would only call for another.
+  // Dropping the changes that follow the snapshot would only make another snapshot necessary.
   if (awaited_ && !crowding && bytes <= 2 * settings_.backlog_bytes) return std::nullopt;
   if (shipping_.outcome.ok() && now() < *over_cap_since_ + kGracePastCap) return std::nullopt;
-  LogWarning("too much waits to be shipped, so the archive will have a gap revision={}",
+  LogWarning("the backup backlog is too large and is dropped, so the archive will have a gap revision={}",
              mark().head().revision());
   *release.mutable_through() = mark().head();
   return release;
 }
 
-// Gives `take` what `work` returns, an error too.
+// Runs `work` on a worker thread, and passes its result or error to `take`.
 template <typename Work, typename Take>
 void Shipment::Run(Job& job, WorkerQueue lane, Work work, Take take) {
   job.running = true;
@@ -126,16 +127,16 @@ void Shipment::Run(Job& job, WorkerQueue lane, Work work, Take take) {
 void Shipment::Advance() {
   if (surveyed_ && shipped() == nullptr && !broken_since_) broken_since_ = now();
   if (!shipping_.running && now() >= shipping_.next) {
-    // While a first snapshot is on its way, a survey would only say that one is needed.
+    // While a `first` snapshot is uploading, a check would only say that a snapshot is needed.
     if (!awaited_ && (!surveyed_ || now() >= surveyed_at_ + kSurveyInterval)) {
       StartSurvey();
     } else if (surveyed_ && shipped() != nullptr && shipped()->index() < mark().head().index()) {
       StartChanges();
     }
   }
-  // A snapshot that overtook a survey would look like another cluster's.
+  // A snapshot that finished during a check would look like another cluster's.
   if (!surveyed_ || surveying_ || archiving_.running || now() < archiving_.next) return;
-  // The snapshots from before may be the only sound ones.
+  // The existing snapshots may be the only ones without corruption.
   if (IsCorrupt()) return Answer(Corrupt(), /*only_begun=*/false);
   // Until the changes have caught up with a snapshot, there seems to be a gap before it.
   const bool whole = shipped() != nullptr && last_snapshot_ && !broken_since_ &&
@@ -148,7 +149,8 @@ void Shipment::Advance() {
 void Shipment::StartSurvey() {
   surveying_ = true;
   Moment moment = Freeze();
-  // Its release may still be on its way, and what came before a first snapshot does not lead to it.
+  // The release of what was uploaded may not be applied yet, and the objects before a `first`
+  // snapshot do not lead to that snapshot.
   if (shipped() != nullptr) *moment.mark.mutable_released() = *shipped();
   Run(
       shipping_, WorkerQueue::kShipping,
@@ -170,19 +172,19 @@ void Shipment::StartSurvey() {
       });
 }
 
-// A leader that was replaced without knowing it sees the same, in its successor's work.
+// A deposed leader also sees unknown objects: those of its successor. So confirm leadership first.
 void Shipment::Fork(const std::string& cause) {
   shipping_.next = now() + kRetryPause;
   replica_.ReadIndex([this, alive = shared_from_this(), cause](const absl::Status& status) {
     forked_ = status.ok() && IsCurrent();
-    if (forked_) LogWarning("leaving the timeline for a new one cause={}", cause);
+    if (forked_) LogWarning("starting a new timeline cause={}", cause);
   });
 }
 
 void Shipment::OnSurvey(Look look) {
   Survey& survey = look.survey;
   if (!survey.intrusion.empty()) {
-    // The new timeline leaves this one after all that is the cluster's own.
+    // The new timeline branches off after the last object that belongs to this cluster.
     if (survey.cursor) cursor_ = std::move(survey.cursor);
     return Fork(survey.intrusion);
   }
@@ -196,7 +198,7 @@ void Shipment::OnSurvey(Look look) {
     folders_ = std::move(look.folders);
     next_review_ = folders_changed_at_ = now();
   }
-  // One may have arrived since the listing.
+  // A newer snapshot may have finished since the listing.
   if (!last_snapshot_ || !survey.last_snapshot ||
       survey.last_snapshot->index() > last_snapshot_->index()) {
     last_snapshot_ = std::move(survey.last_snapshot);
@@ -218,7 +220,7 @@ void Shipment::StartChanges() {
         return UploadChanges(archive, moment, cursor.point);
       },
       [this, after = cursor_->key, head = mark().head().index()](auto uploaded) {
-        // After a failure, the object may have arrived all the same.
+        // After a failure, the object may still have been stored.
         if (!uploaded.ok() || !*uploaded) surveyed_ = false;
         if (uploaded.ok() && !*uploaded) shipping_.next = now();
         if (!surveyed_ || !cursor_ || cursor_->key != after) return;
@@ -231,7 +233,8 @@ void Shipment::StartChanges() {
 
 bool Shipment::IsSnapshotDue() const {
   if (broken_since_ || shipped() == nullptr || !last_snapshot_) return true;
-  // The schedule must not wait for a time that a fast clock gave the last one.
+  // If a fast clock dated the last snapshot in the future, the schedule must not wait for that
+  // time.
   if (last_snapshot_->taken_ms > wall_ms() + kLongestStepMs) return true;
   const WallTime last{std::chrono::milliseconds(last_snapshot_->taken_ms)};
   return settings_.schedule.Next(last) <= replica_.environment().clock.Wall() ||
@@ -273,7 +276,7 @@ void Shipment::StartReview() {
       },
       [this, before = shipped()->index()](absl::StatusOr<Review> review) {
         if (review.ok()) return OnReview(*std::move(review), before);
-        // A snapshot that is due gets its turn first.
+        // Let a snapshot that is due run before the retry.
         next_review_ = archiving_.next + kRetryPause;
       });
 }
@@ -289,7 +292,7 @@ void Shipment::OnReview(Review review, uint64_t shipped_before) {
   windows_ = std::move(review.windows);
   review_ = std::move(review);
   if (windows_.empty() || windows_.back().last().index() < shipped_before) {
-    Break("objects have gone");
+    Break("objects are missing");
   } else if (shipped() != nullptr) {
     *windows_.back().mutable_last() = *shipped();
   }
@@ -310,10 +313,10 @@ void Shipment::StartMerge() {
       });
 }
 
-// A write-once bucket refuses every deletion, and the archive is whole all the same.
+// Only a warning: a write-once bucket refuses every deletion, and the archive is still complete.
 void Shipment::NoteDeletion(const absl::Status& deletion) {
   if (!deletion.ok() && deletion_.ok()) {
-    LogWarning("cannot delete what is no longer needed cause={}", Message(deletion));
+    LogWarning("cannot delete merged or expired backup objects cause={}", Message(deletion));
   }
   deletion_ = deletion;
 }

@@ -18,27 +18,29 @@ class Replica;
 
 namespace quorate::archive {
 
-// One leader's work on one timeline, for one term. It trusts nothing that an earlier leader knew:
-// it looks at the archive, and goes on from where that ends. Use it from the event loop.
+// Uploads to one timeline, for one leader's term. It does not rely on what an earlier leader knew:
+// it checks the archive, and resumes where the archive ends. Use it from the event loop.
 //
-// Two jobs can be under way beside the loop, so that changes never wait for a large snapshot:
-// a survey or a run of changes, and a snapshot, a review or a merge.
+// Two jobs can run on worker threads at once, so that changes never wait for a large snapshot. One
+// job checks the timeline or uploads changes. The other takes a snapshot, runs a retention pass or
+// merges objects.
 class Shipment : public std::enable_shared_from_this<Shipment> {
  public:
   Shipment(replica::Replica& replica, const Settings& settings,
            std::shared_ptr<bucket::Bucket> bucket);
 
-  // False once the term, the timeline or its writer is another.
+  // False once the term, the timeline or the writer id has changed.
   bool IsCurrent() const;
   // Starts the jobs that are due.
   void Advance();
 
-  // What the members need keep no longer: what is shipped, or else what has outgrown the cap.
+  // The part of the backlog that members may drop: what is uploaded, or else what exceeds the
+  // limit.
   std::optional<api::MarkArchive::Release> Releasable();
-  // The archive has been looked at, and nothing has failed since.
+  // Whether the timeline has been checked, and no upload has failed since.
   bool surveyed() const { return surveyed_; }
   bool failing() const { return !shipping_.outcome.ok(); }
-  // The timeline holds history that is not this cluster's, as when a copy of its volumes runs too.
+  // Whether another cluster has written to the timeline, for example a copy of the volumes.
   bool forked() const { return forked_; }
 
   void Describe(const Lag& lag, admin::v1::BackupStatus& status) const;
@@ -48,7 +50,7 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
   struct Job {
     bool running = false;
     Instant next{};
-    // Of the last attempt.
+    // The result of the last attempt.
     absl::Status outcome;
   };
   struct Request {
@@ -61,7 +63,8 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
   template <typename Work, typename Take>
   void Run(Job& job, WorkerQueue lane, Work work, Take take);
   const api::ArchiveMark& mark() const;
-  // How far the archive reaches with no hole. Null while that is unknown, or short of the backlog.
+  // How far the archive reaches without a gap. Null if that is unknown, or is before the start of
+  // the backlog.
   const Point* shipped() const;
   bool IsCorrupt() const;
   Moment Freeze() const;
@@ -94,19 +97,20 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
   bool surveying_ = false;
   Instant surveyed_at_{};
   Instant next_review_{};
-  // Reviews come often while a relative may be starting, and grow rare after that.
+  // Retention passes are frequent after a new folder appears, because a related cluster may be
+  // starting. They then become rare.
   Instant folders_changed_at_{};
   std::vector<std::string> folders_;
   bool forked_ = false;
-  // How far the last survey saw, and the one before. Listings begin at the second, since another
-  // writer's upload may land some time after the one that it overlaps.
+  // The highest index seen by the last check, and by the check before it. Listings start at the
+  // second, because another writer's upload may arrive well after the object that it overlaps.
   uint64_t surveyed_through_;
   uint64_t list_from_;
   // The last object of the unbroken run that the members' backlog continues.
   std::optional<Item> cursor_;
-  // When the archive was first seen to need a snapshot. Unset if it does not.
+  // Since when the archive has needed a new snapshot. Unset if it needs none.
   std::optional<Instant> broken_since_;
-  // Where the first snapshot that is on its way will put the cursor.
+  // While a `first` snapshot is uploading, the point where it will put the cursor.
   std::optional<Point> awaited_;
   std::optional<Instant> over_cap_since_;
   std::optional<Item> last_snapshot_;
@@ -115,7 +119,7 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
   absl::Status deletion_;
 
   uint64_t merged_through_ = 0;
-  // How many objects are known to wait after that. Unset if a merge should look.
+  // How many objects after `merged_through_` wait to be merged. Unset if that is unknown.
   std::optional<size_t> unmerged_;
 
   std::deque<Request> requests_;

@@ -15,8 +15,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kTick = 250ms;
-// Members that start together agree on their format within moments, and a timeline that began
-// before that would be left at once.
+// Members that start together agree on their format within moments. A timeline that started before
+// that would have to be replaced immediately.
 constexpr Duration kFormatPatience = 5s;
 constexpr Duration kShortestHeartbeat = 3s;
 // Kubernetes kills a pod 30 seconds after it asked it to stop.
@@ -29,7 +29,7 @@ const api::ArchiveMark& MarkOf(const replica::Replica& replica) {
 
 bool HasTimelineFormat(const replica::Replica& replica) { return replica.store().format() >= 2; }
 
-// An idle old cluster must fall silent while it is being replaced, or it would count as a fork.
+// An idle old cluster must stop writing while it is being replaced, or it would count as a fork.
 bool TakesHeartbeats(const replica::Replica& replica) {
   const store::Store& store = replica.store();
   return MarkOf(replica).keeping() && WriterOf(MarkOf(replica)) != 0 && store.read_only().empty() &&
@@ -52,7 +52,8 @@ Shipper::Shipper(host::Host& host, std::optional<Settings> settings,
 
 Instant Shipper::now() const { return host_.environment().clock.Now(); }
 
-// Once it has applied an entry of its own term, a leader has all that any earlier one shipped.
+// Null until the leader has applied an entry of its own term. Only then does it hold everything
+// that earlier leaders uploaded.
 replica::Replica* Shipper::Leading() const {
   if (host_.state() != host::Host::State::kServing || host_.leader() != host_.member_id()) {
     return nullptr;
@@ -88,7 +89,7 @@ void Shipper::Observe(const replica::Replica& replica) {
   if (!seen_ || seen_->head().index() != mark.head().index()) head_moved_at_ = now();
   if (!seen_ || seen_->head().revision() != mark.head().revision()) revision_moved_at_ = now();
 
-  // Of what waited before this process started, only the time of day is known.
+  // For changes from before this process started, only the wall-clock time is known.
   Duration waited{};
   if (const auto first_ms = replica.store().backlog().FirstTimeAfter(mark.shipped().index());
       first_ms && !seen_) {
@@ -100,7 +101,7 @@ void Shipper::Observe(const replica::Replica& replica) {
   seen_ = mark;
 }
 
-// What must be in the log before this leader ships, or so that it need not.
+// The command that must be applied before this leader uploads, or that turns backup off, if any.
 std::optional<api::MarkArchive> Shipper::Claim(const replica::Replica& replica) {
   const api::ArchiveMark& mark = MarkOf(replica);
   api::MarkArchive command;
@@ -145,7 +146,7 @@ uint64_t Shipper::Writer(const api::ArchiveMark& mark) {
 
 std::optional<api::MarkArchive> Shipper::Ship(replica::Replica& replica) {
   if (!shipment_) shipment_ = std::make_shared<Shipment>(replica, *settings_, bucket_);
-  // Format 1 is left only after a survey, which tells whether its end is this cluster's.
+  // Leave format 1 only after a check, which shows whether the timeline's end is this cluster's.
   const bool outgrown =
       shipment_->surveyed() && WriterOf(MarkOf(replica)) == 0 && HasTimelineFormat(replica);
   const bool leaves = shipment_->forked() || outgrown;
@@ -163,8 +164,8 @@ std::optional<api::MarkArchive> Shipper::Ship(replica::Replica& replica) {
   return IsHeartbeatDue(replica) ? std::optional(Heartbeat()) : std::nullopt;
 }
 
-// Heartbeats grow rarer while nothing is written, since a bucket charges for each. In an outage one
-// is enough to show the lag.
+// Heartbeats become rarer while the cluster is idle, because the bucket charges for each. In an
+// outage, one heartbeat is enough to show the lag.
 bool Shipper::IsHeartbeatDue(const replica::Replica& replica) const {
   const api::ArchiveMark& mark = MarkOf(replica);
   const Duration interval =
@@ -193,7 +194,7 @@ void Shipper::BeginStop() {
   stop_patience_ = failing ? kStopPatienceInOutage : kStopPatience;
   replica::Replica* replica = Leading();
   if (replica == nullptr) return;
-  // If it still commits, a last heartbeat makes the archive cover the time up to the stop.
+  // A last heartbeat, if it still commits, makes the archive cover the time up to the stop.
   if (std::optional<api::MarkArchive> claim = marking_ ? std::nullopt : Claim(*replica)) {
     Mark(*replica, *std::move(claim));
   } else if (knows_writer_ && TakesHeartbeats(*replica)) {
@@ -201,8 +202,8 @@ void Shipper::BeginStop() {
   }
 }
 
-// The members that are left may be stopping too, so a leader does not rely on its successor. If
-// both ship, their objects overlap, which does no harm.
+// The other members may be stopping too, so a leader does not rely on its successor. If both
+// upload, their objects overlap, which does no harm.
 void Shipper::FinishStop(Task done) {
   const replica::Replica* replica = host_.data();
   if (stop_patience_ == Duration{} || replica == nullptr) return done();
@@ -211,12 +212,12 @@ void Shipper::FinishStop(Task done) {
   if (!mark.keeping() || !may_write || Same(mark.shipped(), mark.head())) return done();
   stopped_ = std::move(done);
   host_.environment().executor.After(stop_patience_, [this] {
-    EndStop(absl::DeadlineExceededError("the bucket has not taken them in time"));
+    EndStop(absl::DeadlineExceededError("the upload timed out"));
   });
   ShipLast(WorkerQueue::kShipping, std::nullopt);
 }
 
-// Each lane first finishes the job that it has under way, which may be the snapshot that is needed.
+// Each worker queue first finishes its current job, which may be the snapshot that is needed.
 void Shipper::ShipLast(WorkerQueue lane, std::optional<uint64_t> snapshot_ms) {
   replica::Environment& environment = host_.environment();
   const store::Store& store = host_.data()->store();
@@ -243,8 +244,7 @@ void Shipper::EndStop(const absl::Status& outcome) {
     LogInfo("the archive has all changes revision={}", mark.head().revision());
   } else {
     LogWarning(
-        "the last changes are only on the members' disks, so keep those until a member has shipped "
-        "them shipped={} revision={} cause={}",
+        "the last changes are only on the members' disks, so keep the disks until a member has uploaded the changes shipped={} revision={} cause={}",
         mark.shipped().revision(), mark.head().revision(), Message(outcome));
   }
   std::exchange(stopped_, nullptr)();
@@ -260,7 +260,7 @@ admin::v1::BackupStatus Shipper::Status() const {
   if (WriterOf(mark) != 0 || !mark.ancestors().empty())
     *status.mutable_ancestry() = AncestryOf(mark);
   if (IsCurrent(shipment_.get())) {
-    // A change since the last tick has waited too, if only for a moment.
+    // A change since the last tick also counts as lag.
     Lag lag = lag_;
     lag.Note(mark.head().index(), now());
     shipment_->Describe(lag, status);
@@ -272,7 +272,7 @@ admin::v1::BackupStatus Shipper::Status() const {
 absl::StatusOr<std::optional<admin::v1::Snapshot>> Shipper::TakeSnapshot(
     const std::string& request_id) {
   if (!settings_) {
-    return absl::FailedPreconditionError("this member was started with no place to back up to");
+    return absl::FailedPreconditionError("this member was started without --backup-s3-bucket");
   }
   if (host_.leader() != host_.member_id()) return errors::NotLeader();
   if (!IsCurrent(shipment_.get())) return std::nullopt;

@@ -11,12 +11,12 @@
 
 namespace quorate::archive {
 
-// Keeps the archive up to date while this member leads, and says through the log which timeline is
-// written, by which writer, and how far. Nothing that clients do waits for it. Use it from the
-// event loop, and destroy it after the loop has ended.
+// Keeps the archive up to date while this member is the leader. It records in the Raft log which
+// timeline is written, by which writer, and how far. No client request waits for it. Use it from
+// the event loop, and destroy it after the loop has ended.
 class Shipper {
  public:
-  // With no settings, all that it does as leader is tell the members to keep no backlog.
+  // Without `settings`, a leader only tells the members to keep no backlog.
   Shipper(host::Host& host, std::optional<Settings> settings,
           std::shared_ptr<bucket::Bucket> bucket);
 
@@ -25,9 +25,9 @@ class Shipper {
   // As Admin.TakeSnapshot.
   absl::StatusOr<std::optional<admin::v1::Snapshot>> TakeSnapshot(const std::string& request_id);
 
-  // Call the first just before the host is stopped, and the second once it has. Unless another
-  // member led, the second ships what the archive lacks. It calls `done` after that, or when it has
-  // run out of time, and its requests may then still be under way.
+  // Call BeginStop just before the host is stopped, and FinishStop after it has stopped. Unless
+  // another member was the leader, FinishStop uploads what the archive lacks. It calls `done` after
+  // the upload, or after a timeout, in which case its requests may still be running.
   void BeginStop();
   void FinishStop(Task done);
 
@@ -52,21 +52,21 @@ class Shipper {
   const std::optional<Settings> settings_;
   const std::shared_ptr<bucket::Bucket> bucket_;
   bool marking_ = false;
-  // Its jobs keep an earlier one alive until they end.
+  // Shared, because running jobs keep a replaced uploader alive until they end.
   std::shared_ptr<Shipment> shipment_;
 
-  // The mark as the last tick saw it, and when its head and its revision last moved.
+  // The mark at the last tick, and when its head and its revision last changed.
   std::optional<api::ArchiveMark> seen_;
   Instant head_moved_at_{};
   Instant revision_moved_at_{};
   Lag lag_;
   std::optional<Instant> first_led_at_;
   // This process has seen the mark's writer at work. One that has only read its id from disk may be
-  // running on a copy of the volumes, and must not write in that name.
+  // running on a copy of the volumes, and must not write under that id.
   bool knows_writer_ = false;
 
   bool stopping_ = false;
-  // For how long the stop may wait for the bucket. Zero if another member ships.
+  // How long a stop may wait for the bucket. Zero if another member uploads.
   Duration stop_patience_{};
   Task stopped_;
 };

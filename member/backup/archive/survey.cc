@@ -9,14 +9,14 @@
 namespace quorate::archive {
 namespace {
 
-// The mark has forgotten the writers before its oldest one.
+// The mark lists only the recent writers, so objects from before its oldest writer are accepted.
 bool IsByAnother(const Item& changes, const api::ArchiveMark& mark) {
   if (mark.writers().empty()) return changes.writer != 0;
   return !IsWrittenBy(mark.writers(), changes) &&
          changes.index() > mark.writers().rbegin()->until();
 }
 
-// Whether `point`, which is not before the released one, is one of this store's own.
+// Whether `point` is in this member's own history. `point` must not be before the released point.
 absl::StatusOr<bool> HasPassedThrough(const Moment& moment, const Point& point) {
   if (point.index() == moment.mark.released().index()) return Same(point, moment.mark.released());
   bool passed = false;
@@ -33,8 +33,8 @@ struct Tail {
   // An outline, since a copy of the volumes may be months behind.
   Contents contents;
   std::optional<Item> intruder;
-  // The last changes that do not have the present writer's id, and the present writer's changes
-  // that span their end.
+  // The last changes that do not have the current writer's id, and the current writer's changes
+  // that overlap their end.
   std::optional<Item> inherited;
   std::optional<Item> spanning;
 };
@@ -64,14 +64,14 @@ absl::StatusOr<Tail> ListTail(bucket::Bucket& bucket, const api::ArchiveMark& ma
   return tail;
 }
 
-// An earlier writer may be this cluster's last leader, which shipped as it stopped, or the original
-// of which this cluster is a copy. Only the points tell.
+// An earlier writer may be this cluster's last leader, which uploaded as it stopped, or the
+// original of which this cluster is a copy. Only comparing the points tells them apart.
 absl::StatusOr<bool> IsOwn(const Archive& archive, const Moment& moment, const Item& item,
                            const std::optional<Item>& spanning) {
   if (item.index() >= moment.mark.released().index()) return HasPassedThrough(moment, item.point);
   if (!spanning) return true;
   const absl::StatusOr<Changes> own = Download(archive, *spanning);
-  // Under an earlier key, it cannot be compared.
+  // An object with an earlier encryption key cannot be compared.
   if (absl::IsFailedPrecondition(own.status()) || absl::IsDataLoss(own.status())) return true;
   QUORATE_RETURN_IF_ERROR(own.status());
   return Continue(archive, *spanning, *own, item.point, [](auto&) { return absl::OkStatus(); });
@@ -107,7 +107,7 @@ absl::StatusOr<Survey> TakeSurvey(const Archive& archive, const Moment& moment, 
     return survey;
   }
 
-  // It comes before all else, so that no timeline has data and no ancestry.
+  // The head is written first, so that no timeline has data without an ancestry.
   const absl::Status head = ReadHead(bucket, moment.mark.timeline()).status();
   if (absl::IsDataLoss(head)) return Survey{std::string(Message(head))};
   QUORATE_RETURN_IF_ERROR(absl::IsNotFound(head) ? WriteHead(bucket, moment.mark) : head);
@@ -115,7 +115,7 @@ absl::StatusOr<Survey> TakeSurvey(const Archive& archive, const Moment& moment, 
   if (!tail.contents.snapshots.empty()) survey.last_snapshot = tail.contents.snapshots.back();
   if (const Item* furthest = tail.contents.Furthest()) survey.through = furthest->index();
   if (opened || !survey.cursor) return survey;
-  // A restore has one key, so a new key needs a new snapshot.
+  // A restore uses one encryption key, so a new key needs a new snapshot.
   QUORATE_ASSIGN_OR_RETURN(const bool opens, Opens(archive, *survey.cursor));
   if (!opens) survey.cursor.reset();
   return survey;

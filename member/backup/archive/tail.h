@@ -4,9 +4,9 @@
 
 namespace quorate::archive {
 
-// For a member that stops: ships all effects that the archive lacks. Returns false, having shipped
-// nothing, if a snapshot must come first. With `snapshot_ms`, which is the time, it takes that too.
-// It blocks.
+// For a member that is stopping: uploads all effects that the archive lacks. Blocks. If a snapshot
+// must come first, takes it with the time `snapshot_ms`. If `snapshot_ms` is unset, it then uploads
+// nothing and returns false.
 absl::StatusOr<bool> ShipTail(const Archive& archive, const Moment& moment,
                               std::optional<uint64_t> snapshot_ms);
 

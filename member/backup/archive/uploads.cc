@@ -56,7 +56,7 @@ void SplitIntoFrames(api::Effects& whole, std::vector<std::string>& frames) {
   }
 }
 
-// Drops the effects from the first whose time does not follow steadily. False if there was one.
+// Drops the effects from the first clock jump on. Returns false if there was a jump.
 bool KeepSteadyPart(uint64_t time_ms, api::Effects& run) {
   auto& effects = *run.mutable_effects();
   const auto unsteady = std::ranges::find_if(effects, [&](const api::Effects::Effect& effect) {
@@ -100,7 +100,7 @@ absl::Status WriteHead(bucket::Bucket& bucket, const api::ArchiveMark& mark) {
   *head.mutable_ancestors() = mark.ancestors();
   std::string text;
   QUORATE_CHECK(google::protobuf::util::MessageToJsonString(head, &text).ok(),
-                "a head is no JSON: {}", mark.timeline());
+                "cannot encode a head as JSON: {}", mark.timeline());
   return PutText(bucket, HeadKey(mark.timeline()), text);
 }
 
@@ -149,7 +149,7 @@ absl::StatusOr<Item> UploadChanges(const Archive& archive, const Moment& moment,
 
   item = ChangesItem(moment.mark.timeline(), item);
   QUORATE_RETURN_IF_ERROR(builder.Store(archive, item, after));
-  // Losing heartbeats loses nothing.
+  // An object with only heartbeats needs no receipt, because its loss loses no data.
   if (has_data) QUORATE_RETURN_IF_ERROR(WriteReceipt(*archive.bucket, moment.mark, item));
   return item;
 }

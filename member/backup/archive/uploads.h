@@ -1,5 +1,5 @@
-// Puts a member's state into the archive. Nothing is ever overwritten. Every call blocks, and any
-// thread may make it.
+// Writes snapshots, changes and heads to the archive. Nothing is ever overwritten. Every call
+// blocks, and is thread-safe.
 #pragma once
 
 #include <span>
@@ -10,31 +10,31 @@
 
 namespace quorate::archive {
 
-// A store at one moment.
+// A consistent view of a store, which a worker thread can read.
 struct Moment {
   std::shared_ptr<const engine::Reader> view;
   api::ArchiveMark mark;
   int64_t compact_revision = 0;
 };
 
-// Zero for a timeline of format 1, which members that read no newer one may still have to go on
-// with.
+// Zero for a timeline of format 1. A cluster keeps writing format 1 while any member cannot read a
+// newer format.
 inline uint64_t WriterOf(const api::ArchiveMark& mark) {
   return mark.writers().empty() ? 0 : mark.writers(0).id();
 }
 
 absl::Status WriteHead(bucket::Bucket& bucket, const api::ArchiveMark& mark);
 
-// `item` must be at the mark's head.
+// `object` must be at the mark's head.
 absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive, const Moment& moment,
                                                    const Item& item);
 
-// Ships effects that follow `after`, of which there must be one: all, or as many as one object
-// should hold.
+// Uploads the effects that follow `after`, or as many as fit in one object. There must be at least
+// one.
 absl::StatusOr<Item> UploadChanges(const Archive& archive, const Moment& moment,
                                    const Point& after);
 
-// Of the frames in an object of changes. A restore holds several such objects in memory.
+// The size of the frames in one object of changes. A restore holds several such objects in memory.
 inline constexpr size_t kChangesBytes = 8 << 20;
 
 // Collects the frames of an object of changes.
@@ -42,7 +42,7 @@ class ChangesBuilder {
  public:
   void Add(api::Effects& run);
   size_t bytes() const { return bytes_; }
-  // `item` names the object, whose effects follow the point `after`.
+  // Uploads the frames as `object`. Their effects follow the point `after`.
   absl::Status Store(const Archive& archive, const Item& item, const Point& after) const;
 
  private:

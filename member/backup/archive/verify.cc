@@ -16,9 +16,9 @@ class Verifier {
     for (const Item& snapshot : contents.snapshots) unmet_.emplace(snapshot.index(), &snapshot);
   }
 
-  // Returns only the errors that say nothing about the object.
+  // Records a fault of the object. Returns any other error, such as an outage.
   absl::Status Note(const absl::Status& read) {
-    // An object that has gone since the listing has expired, or was merged.
+    // An object that was deleted since the listing has expired, or was merged.
     if (read.ok() || absl::IsNotFound(read)) return absl::OkStatus();
     if (!absl::IsDataLoss(read) && !absl::IsFailedPrecondition(read)) return read;
     verdict_.faults.emplace_back(Message(read));
@@ -29,7 +29,7 @@ class Verifier {
     if (!changes.ok()) return Note(changes.status());
     const Point& start = changes->header.point();
     if (!reached_ || item.after > reached_->index()) reached_ = start;
-    // Only the snapshots that these changes run through can be compared with them.
+    // Only the snapshots whose points lie within these changes can be compared with them.
     unmet_.erase(unmet_.begin(), unmet_.lower_bound(reached_->index()));
     Meet(*reached_);
     const absl::StatusOr<bool> continues =
@@ -58,7 +58,7 @@ class Verifier {
   const Archive& archive_;
   Verdict& verdict_;
   std::optional<Point> reached_;
-  // The snapshots, by index, whose points no changes have passed through yet.
+  // The snapshots, by index, whose points have not been found in any changes yet.
   std::multimap<uint64_t, const Item*> unmet_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace quorate::archive {
 
-// What the names alone show to be wrong, each as a sentence that names the object.
+// The faults that a listing alone shows. Each is a sentence that names the object.
 std::vector<std::string> FaultsInNames(const bucket::Bucket& bucket, const Timeline& timeline,
                                        const Contents& contents);
 
@@ -16,8 +16,8 @@ struct Verdict {
   std::vector<std::string> faults;
 };
 
-// Reads every object that a restore from the timeline can need, and checks that they are one
-// history. It blocks, and fails only if it cannot tell, as when the bucket is down.
+// Reads every object that a restore from the timeline can need, and checks that they form one
+// history. Blocks. Fails only if the check cannot be done, as when the bucket is down.
 absl::StatusOr<Verdict> Verify(const Archive& archive, const Timeline& timeline,
                                const Progress& progress);
 

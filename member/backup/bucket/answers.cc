@@ -21,7 +21,7 @@ struct Meaning {
   std::string_view remedy;
 };
 
-constexpr std::string_view kCheckStore = "check the store";
+constexpr std::string_view kCheckStore = "check the object storage service";
 constexpr std::string_view kCheckKeys = "check the credentials";
 constexpr std::string_view kRenewKeys = "renew the credentials";
 constexpr std::string_view kCheckRegion = "check the region and the endpoint";
@@ -39,16 +39,16 @@ constexpr Meaning kMeanings[] = {
     {"RequestTimeTooSkewed", Code::kFailedPrecondition, "set this machine's clock"},
     {"AuthorizationHeaderMalformed", Code::kFailedPrecondition, kCheckRegion},
     {"PermanentRedirect", Code::kFailedPrecondition, kCheckRegion},
-    {"InvalidObjectState", Code::kFailedPrecondition, "bring the object back from cold storage"},
-    {"NotImplemented", Code::kUnimplemented, "use a store that has this part of S3"},
+    {"InvalidObjectState", Code::kFailedPrecondition, "restore the object from cold storage"},
+    {"NotImplemented", Code::kUnimplemented, "use object storage that supports this S3 request"},
     {"InternalError", Code::kUnavailable, kCheckStore},
     {"ServiceUnavailable", Code::kUnavailable, kCheckStore},
     {"SlowDown", Code::kUnavailable, kCheckStore},
     {"RequestTimeout", Code::kUnavailable, kCheckStore},
     {"OperationAborted", Code::kUnavailable, kCheckStore},
-    // A completion whose answer was lost meets this when it is sent again.
+    // Returned when a completion is retried because its response was lost.
     {"NoSuchUpload", Code::kUnavailable, "send the object again"},
-    // These two are STS's.
+    // These two come from STS.
     {"Throttling", Code::kUnavailable, "try again later"},
     {"IDPCommunicationError", Code::kUnavailable, "check the identity provider"},
 };
@@ -57,7 +57,7 @@ Meaning MeaningOf(long http, std::string_view error) {
   const auto* known = std::ranges::find(kMeanings, error, &Meaning::error);
   if (known != std::end(kMeanings)) return *known;
   if (http == 412 || http == 416)
-    return {error, Code::kAborted, "it changed meanwhile, so try again"};
+    return {error, Code::kAborted, "the object changed meanwhile, so try again"};
   if (http == 501) return MeaningOf(http, "NotImplemented");
   if (http >= 500 || http == 408 || http == 429) return {error, Code::kUnavailable, kCheckStore};
   if (http == 401 || http == 403) return {error, Code::kPermissionDenied, kCheckPolicy};
@@ -68,11 +68,11 @@ absl::Status ToStatus(long http, const pugi::xml_node& error) {
   const Meaning meaning = MeaningOf(http, error.child_value("Code"));
   const std::string remark = fmt::format("{}: {}", meaning.error, error.child_value("Message"));
   return {meaning.code,
-          fmt::format("the answer is HTTP {}{}; {}", http,
+          fmt::format("the response is HTTP {}{}; {}", http,
                       error ? " " + Quoted(CutUtf8(remark, kLongestRemark)) : "", meaning.remedy)};
 }
 
-// A document that is cut short or malformed counts as empty.
+// A truncated or malformed document counts as empty.
 pugi::xml_document ParseXml(std::string_view xml) {
   pugi::xml_document document;
   if (!document.load_buffer(xml.data(), xml.size())) document.reset();
@@ -103,7 +103,7 @@ absl::Status RefusalIn(const HttpResponse& response) {
 
 absl::Status NotTheProtocol(std::string_view lacking) {
   return absl::FailedPreconditionError(fmt::format(
-      "the answer has no {}; check that the endpoint is the API's, not a web page's", lacking));
+      "the response has no {}; check that the endpoint is the S3 API, not a web page", lacking));
 }
 
 absl::StatusOr<std::string> TextAt(std::string_view xml, const char* path) {

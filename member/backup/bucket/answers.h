@@ -1,4 +1,4 @@
-// What S3 and STS say in XML, and the two documents that S3 is sent. No I/O.
+// Parses the XML responses of S3 and STS, and builds the XML of two S3 requests. No I/O.
 #pragma once
 
 #include <span>
@@ -11,30 +11,31 @@
 
 namespace quorate::bucket {
 
-// The error in an answer, with the codes that bucket.h promises; or OK. A 200 can hold one too.
+// The error in a response, with the codes that bucket.h describes, or OK. An HTTP 200 response can
+// also hold an error.
 absl::Status RefusalIn(const HttpResponse& response);
 
-// The text at a path such as "Root/Child". It fails if there is none.
+// The text at a path such as "Root/Child". Fails if there is none.
 absl::StatusOr<std::string> TextAt(std::string_view xml, const char* path);
 
-// For an answer that reports success, and lacks what S3 would have sent.
+// The error for a successful response that lacks a part that S3 always sends.
 absl::Status NotTheProtocol(std::string_view lacking);
 
 struct Page {
   // With their full keys.
   std::vector<Listed> objects;
   std::vector<std::string> folders;
-  // What asks for the next page. Empty on the last.
+  // The continuation token. Empty on the last page.
   std::string next;
 };
 
 absl::StatusOr<Page> ReadPage(std::string_view xml);
 
 std::string DeletionOf(const std::string& prefix, std::span<const std::string> keys);
-// The first key's failure, in the answer to that.
+// The first failure in the response to a DeleteObjects request, or OK.
 absl::Status DeletionOutcome(std::string_view xml);
 
-// `tags` are the ETags of the parts, from the first.
+// `tags` are the ETags of the parts, in order.
 std::string CompletionOf(const std::vector<std::string>& tags);
 
 }  // namespace quorate::bucket

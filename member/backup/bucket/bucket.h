@@ -1,8 +1,9 @@
-// Named objects somewhere else. Every call blocks, and any thread may make it.
+// The interface to object storage. Every call blocks, and is thread-safe.
 //
-// Errors name the object, the cause and the remedy. NotFound means that the bucket answered and has
-// no such object. Unavailable and DeadlineExceeded are outages that outlasted a few retries.
-// Cancelled follows a stop. Any other code needs a person: wrong credentials, no such bucket.
+// Errors name the object, the cause and the remedy. NotFound means that the bucket responded and
+// has no such object. Unavailable and DeadlineExceeded are outages that continued after a few
+// retries. Cancelled follows a stop request. Any other code needs a human, for example to fix the
+// credentials or create the bucket.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -17,11 +18,11 @@
 
 namespace quorate::bucket {
 
-// Takes bytes in pieces of any size. Its error ends the transfer, and is returned as it is.
+// Takes bytes in pieces of any size. Returning an error ends the transfer with the same error.
 using Sink = absl::FunctionRef<absl::Status(std::string_view)>;
 
-// An object of any size on its way, in bounded memory. Nobody sees it before Finish, and destroying
-// it earlier abandons it.
+// A streaming upload of any size, in bounded memory. The object is not visible before Finish.
+// Destroying the Upload before Finish aborts it.
 class Upload {
  public:
   virtual ~Upload() = default;
@@ -56,7 +57,7 @@ class Bucket {
 
   // The names, without a slash, of the folders directly under the prefix.
   virtual absl::StatusOr<std::vector<std::string>> Folders() = 0;
-  // Keys that are gone already are no error.
+  // Keys that do not exist are not an error.
   virtual absl::Status Delete(const std::vector<std::string>& keys) = 0;
 };
 

@@ -17,7 +17,7 @@ constexpr size_t kLargestAnswer = 16 << 20;
 constexpr long kTransferBufferBytes = 256 << 10;
 constexpr int kStopCheckMs = 100;
 
-// One request on its way.
+// One request in progress.
 class Transfer {
  public:
   Transfer(CURL* curl, const HttpRequest& request) : curl_(curl), request_(request) {
@@ -31,7 +31,7 @@ class Transfer {
     curl_slist_free_all(headers_);
   }
 
-  // Whether it may go on.
+  // Fails if the request was stopped or has timed out.
   absl::Status CheckProgress() {
     if (request_.stop.stop_requested()) return absl::CancelledError("stopped");
     curl_off_t sent = 0;
@@ -41,7 +41,7 @@ class Transfer {
       moved_ = moved;
       deadline_ = now + request_.patience;
     }
-    return now < deadline_ ? absl::OkStatus() : absl::DeadlineExceededError("no answer in time");
+    return now < deadline_ ? absl::OkStatus() : absl::DeadlineExceededError("the request timed out");
   }
 
   absl::StatusOr<HttpResponse> Outcome(CURLcode result) {
@@ -73,7 +73,7 @@ class Transfer {
     Set(CURLOPT_PROTOCOLS_STR, "http,https");
     Set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     Set(CURLOPT_NOSIGNAL, 1L);
-    // Otherwise giving up waits for a name lookup that hangs.
+    // Otherwise a cancellation would wait for a DNS lookup that hangs.
     Set(CURLOPT_QUICK_EXIT, 1L);
     Set(CURLOPT_BUFFERSIZE, kTransferBufferBytes);
     Set(CURLOPT_UPLOAD_BUFFERSIZE, kTransferBufferBytes);
@@ -132,7 +132,7 @@ class Transfer {
     if (request_.receive && response_.succeeded()) return request_.receive(response_, piece);
     response_.body += piece;
     if (response_.body.size() <= kLargestAnswer) return absl::OkStatus();
-    return absl::FailedPreconditionError("the answer has no end; check the endpoint");
+    return absl::FailedPreconditionError("the response is too large; check the endpoint");
   }
 
   CURL* const curl_;

@@ -1,4 +1,4 @@
-// Single HTTP requests through libcurl, on connections that are kept. Any thread may send one.
+// Sends HTTP requests with libcurl, and reuses connections. Thread-safe.
 #pragma once
 
 #include <functional>
@@ -15,14 +15,14 @@
 
 namespace quorate::bucket {
 
-// Percent-encodes all but letters, digits and "-._~", as S3's signatures demand.
+// Percent-encodes all but letters, digits and "-._~", as S3's signatures require.
 std::string UrlEncoded(std::string_view text);
 // NAME=VALUE&..., encoded, in the order of the names.
 std::string QueryString(const std::map<std::string, std::string>& parameters);
 
 struct HttpResponse {
   bool succeeded() const { return code >= 200 && code < 300; }
-  // By its name in lower case. Empty if there is none.
+  // `name` must be in lower case. Empty if there is no such header.
   std::string Header(const std::string& name) const;
 
   long code = 0;
@@ -37,9 +37,9 @@ struct HttpRequest {
   std::vector<std::string> headers;
   // For PUT and POST.
   std::string_view body;
-  // In PEM. Empty: the system's authorities.
+  // The CAs to trust, in PEM. Empty for the system's CAs.
   std::string authority;
-  // Ignores the variables that name a proxy.
+  // Ignores the proxy environment variables.
   bool direct = false;
 
   // With a key, the request is signed for S3 in that region.
@@ -47,10 +47,11 @@ struct HttpRequest {
   std::string access_key_id;
   std::string secret_access_key;
 
-  // If set, it takes the body of a success, piece by piece. Its error ends the request.
+  // If set, receives the body of a successful response in pieces. An error ends the request.
   std::function<absl::Status(const HttpResponse& head, std::string_view piece)> receive;
 
-  // The request fails if no byte has moved by `deadline`, or later on for as long as `patience`.
+  // The request fails if no byte has been transferred by `deadline`, or if the transfer later
+  // stalls for `timeout`.
   Instant deadline;
   Duration patience{};
   std::stop_token stop;
@@ -61,7 +62,7 @@ class HttpClient {
   HttpClient();
   ~HttpClient();
 
-  // Any answer is a success. An error that another attempt may not meet is Unavailable or
+  // Succeeds for any HTTP status. An error that is worth a retry is Unavailable or
   // DeadlineExceeded.
   absl::StatusOr<HttpResponse> Send(const HttpRequest& request);
 

@@ -19,7 +19,7 @@ namespace {
 // Where ECS serves a task's credentials.
 constexpr std::string_view kContainerAgent = "http://169.254.170.2";
 constexpr std::chrono::minutes kRenewalLead{5};
-// While the old keys hold, a renewal may delay a request only so much.
+// While the old keys are still valid, a renewal may delay a request at most this long.
 constexpr std::chrono::seconds kRenewalPatience{2};
 
 std::string Word(std::string_view text) {
@@ -34,7 +34,7 @@ absl::StatusOr<std::string> ReadWord(const std::string& path) {
       fmt::format("{}; provide this part of the credentials", Message(text.status())));
 }
 
-// A line end would let the text add headers of its own.
+// A line break would allow header injection.
 bool FitsInHeader(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isprint); }
 
 absl::StatusOr<AccessKeys> Checked(const AccessKeys& given, std::string_view source) {
@@ -171,7 +171,7 @@ absl::StatusOr<IssuedKeys> Keyring::Fetch(const HttpRequest& model) {
   if (!Variable("AWS_WEB_IDENTITY_TOKEN_FILE").empty()) {
     request.url = Variable("AWS_ENDPOINT_URL_STS");
     if (request.url.empty()) {
-      // The store's region may be a name that AWS does not know.
+      // The bucket's region may be a name that AWS does not know.
       const std::string region = Variable("AWS_REGION");
       request.url = "https://" + AwsHost("sts", region.empty() ? region_ : region);
       request.authority.clear();

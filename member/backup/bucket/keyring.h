@@ -16,7 +16,7 @@
 
 namespace quorate::bucket {
 
-// Without white space around it. Empty if it is not set.
+// An environment variable, without surrounding white space. Empty if it is not set.
 std::string Variable(const char* name);
 
 struct AccessKeys {
@@ -31,16 +31,16 @@ struct IssuedKeys {
   WallTime expiry;
 };
 
-// Any thread may use it.
+// Thread-safe.
 class Keyring {
  public:
   Keyring(const S3Options& options, std::string region, HttpClient& http)
       : options_(options), region_(std::move(region)), http_(http) {}
 
-  // `model` has the limits and the authority for a request that fetches keys, if one is needed.
+  // `model` gives the timeouts and the CAs for the request that fetches keys, if one is needed.
   absl::StatusOr<AccessKeys> Keys(const HttpRequest& model);
 
-  // Drops keys that were fetched. Returns whether there were any.
+  // Drops the cached keys from STS or the container agent. Returns whether there were any.
   bool Forget();
 
  private:

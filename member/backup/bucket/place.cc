@@ -37,7 +37,7 @@ absl::StatusOr<std::string> CleanPrefix(std::string_view prefix) {
   if (std::ranges::any_of(prefix, absl::ascii_iscntrl) || !IsUtf8(prefix)) {
     return invalid("has a control character, or is not UTF-8");
   }
-  // Stores and proxies disagree about what these mean in a URL.
+  // S3 servers and proxies disagree about what these mean in a URL.
   for (const absl::string_view part : absl::StrSplit(AbslView(prefix), '/')) {
     if (part.empty() || part == "." || part == "..") {
       return invalid(R"(has a part that is empty, "." or "..")");
@@ -54,10 +54,10 @@ struct Endpoint {
 };
 
 absl::StatusOr<Endpoint> ParseEndpoint(const std::string& text) {
-  // The text is not shown, since it holds a password.
+  // The error does not show the text, because it may hold a password.
   if (text.find('@') != std::string::npos) {
     return absl::InvalidArgumentError(
-        "the endpoint has a user name; give credentials apart from it");
+        "the endpoint has a user name; remove it, and give the credentials separately");
   }
   const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl_url(), curl_url_cleanup);
   const auto part = [&url](CURLUPart which) {
@@ -71,7 +71,7 @@ absl::StatusOr<Endpoint> ParseEndpoint(const std::string& text) {
   Endpoint endpoint{part(CURLUPART_SCHEME), part(CURLUPART_HOST)};
   if (!parsed || (endpoint.scheme != "http" && endpoint.scheme != "https")) {
     return absl::InvalidArgumentError(fmt::format(
-        "the endpoint {} is no URL; write it as https://HOST or https://HOST:PORT", Quoted(text)));
+        "the endpoint {} is not a valid URL; write it as https://HOST or https://HOST:PORT", Quoted(text)));
   }
   if (const std::string port = part(CURLUPART_PORT); !port.empty()) endpoint.rest = ":" + port;
   endpoint.rest += part(CURLUPART_PATH);
@@ -97,12 +97,12 @@ absl::StatusOr<Place> Place::Of(const admin::v1::Location& location,
   if (place.region.empty()) place.region = "us-east-1";
   if (place.region.size() > 63 || !ConsistsOf(place.region, "-_")) {
     return absl::InvalidArgumentError(
-        fmt::format("{} is no region; write one such as us-east-1", Quoted(place.region)));
+        fmt::format("{} is not a valid region; write one such as us-east-1", Quoted(place.region)));
   }
   if (place.bucket.empty() || place.bucket.size() > 255 || !absl::ascii_isalnum(place.bucket[0]) ||
       !ConsistsOf(place.bucket, "-._")) {
     return absl::InvalidArgumentError(
-        fmt::format("{} is no bucket's name; give the name alone, and any folder as the prefix",
+        fmt::format("{} is not a valid bucket name; give only the name, and give any folder as the prefix",
                     Quoted(place.bucket)));
   }
   QUORATE_ASSIGN_OR_RETURN(place.prefix, CleanPrefix(location.prefix()));
@@ -112,7 +112,7 @@ absl::StatusOr<Place> Place::Of(const admin::v1::Location& location,
       const Endpoint endpoint,
       ParseEndpoint(aws ? "https://" + AwsHost("s3", place.region) : location.endpoint()));
   place.endpoint = fmt::format("{}://{}{}", endpoint.scheme, endpoint.host, endpoint.rest);
-  // AWS's certificates cover only one level of names.
+  // AWS's wildcard certificates do not cover a bucket name with dots.
   if (location.path_style() || (aws && place.bucket.find('.') != std::string::npos)) {
     place.bucket_url = fmt::format("{}/{}", place.endpoint, place.bucket);
   } else if (IsAddress(endpoint.host)) {

@@ -1,4 +1,4 @@
-// From a location to URLs. No I/O.
+// Validates a bucket's location, and builds its URLs. No I/O.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ namespace quorate::bucket {
 std::string AwsHost(std::string_view service, std::string_view region);
 
 struct Place {
-  // `default_region` counts if the location has none, and us-east-1 if that is empty too.
+  // Uses `default_region` if the location has no region, and us-east-1 if both are empty.
   static absl::StatusOr<Place> Of(const admin::v1::Location& location,
                                   const std::string& default_region);
 

@@ -9,7 +9,8 @@
 namespace quorate::bucket {
 namespace {
 
-// S3 takes up to 10,000 parts of at least 5 MiB. Some stores want all but the last of one size.
+// S3 accepts up to 10,000 parts of at least 5 MiB. Some S3 servers require all parts but the last
+// to have the same size.
 constexpr size_t kPartBytes = 8 << 20;
 constexpr size_t kMostParts = 10'000;
 constexpr size_t kMostDeletions = 1000;
@@ -19,7 +20,7 @@ class S3Upload final : public Upload {
   S3Upload(std::shared_ptr<S3Client> client, std::string key)
       : client_(std::move(client)), key_(std::move(key)) {}
 
-  // The store would keep the parts, and charge for them.
+  // Aborts an unfinished upload. Otherwise the bucket would keep the parts, and charge for them.
   ~S3Upload() override {
     if (id_.empty()) return;
     client_->Send({.method = "DELETE", .key = key_, .query = {{"uploadId", id_}}, .parting = true})
@@ -42,7 +43,7 @@ class S3Upload final : public Upload {
   }
 
  private:
-  // Returns its ETag.
+  // Returns the ETag.
   absl::StatusOr<std::string> SendBuffer(std::map<std::string, std::string> query) {
     QUORATE_ASSIGN_OR_RETURN(
         const HttpResponse response,
@@ -54,7 +55,7 @@ class S3Upload final : public Upload {
 
   absl::Status SendPart() {
     if (tags_.size() == kMostParts) {
-      return absl::OutOfRangeError(fmt::format("an object can have {} GiB; compact the history",
+      return absl::OutOfRangeError(fmt::format("an object can have at most {} GiB; compact the history",
                                                kMostParts * kPartBytes >> 30));
     }
     if (id_.empty()) {
@@ -89,12 +90,12 @@ class S3Upload final : public Upload {
   const std::string key_;
   absl::Status status_;
   std::string part_;
-  // Of the multipart upload, while there is one.
+  // The id of the multipart upload, while there is one.
   std::string id_;
   std::vector<std::string> tags_;
 };
 
-// Reads an object, and goes on from where it was when a connection breaks.
+// Reads an object, and resumes at the same offset if the connection breaks.
 class Download {
  public:
   Download(S3Client& client, const std::string& key, Sink sink)
@@ -107,7 +108,7 @@ class Download {
       const absl::Status status = client_.Send(RequestForRest(), moved_on).status();
       QUORATE_RETURN_IF_ERROR(sink_status_);
       if (IsOutage(status) && moved_on()) continue;
-      // The next attempt may well succeed, so this needs no person.
+      // A new download may succeed, so report this as an outage.
       if (absl::IsAborted(status)) {
         return client_.Explain("read", key_, absl::UnavailableError(status.message()));
       }
@@ -165,7 +166,7 @@ class S3Bucket final : public Bucket {
 
   absl::Status List(const std::string& start, const std::string& after, Visitor visit) override {
     std::map<std::string, std::string> query;
-    // Keys with this start all sort after anything that is less, and not every store takes that.
+    // If `after` is less than `start`, it excludes no key, and some S3 servers reject it.
     if (!after.empty() && after >= start) query["start-after"] = prefix() + after;
     std::string last;
     bool ordered = true;
@@ -201,7 +202,7 @@ class S3Bucket final : public Bucket {
       const auto batch =
           std::span(keys).subspan(done, std::min(kMostDeletions, keys.size() - done));
       absl::Status status = DeleteTogether(batch);
-      // Google's store has no batches.
+      // Google Cloud Storage has no batch deletion.
       if (absl::IsUnimplemented(status)) status = DeleteSingly(batch);
       QUORATE_RETURN_IF_ERROR(client_->Explain("delete from", "", status));
     }

@@ -45,7 +45,7 @@ absl::StatusOr<std::string> AuthorityOf(const S3Options& options) {
       pem.ok() ? options.authority_file + " is empty" : std::string(Message(pem.status()))));
 }
 
-// For between half of `longest` and all of it, so that many clients do not come back together.
+// Sleeps between half of `longest` and all of it. The jitter keeps clients from retrying together.
 void Pause(Duration longest, const std::stop_token& stop) {
   const Duration pause = longest / 2 + Duration(SystemRandom().Next() % (longest / 2).count());
   std::mutex mutex;
@@ -69,7 +69,7 @@ absl::Status S3Client::Explain(std::string_view action, std::string_view key,
   const bool has_remedy = absl::StrContains(status.message(), "; ") || !IsOutage(status);
   return {status.code(),
           fmt::format("cannot {} {} at {}: {}{}", action, Describe(key), place_.endpoint,
-                      Message(status), has_remedy ? "" : "; check the endpoint and the store")};
+                      Message(status), has_remedy ? "" : "; check the endpoint and the object storage service")};
 }
 
 absl::StatusOr<HttpResponse> S3Client::Send(const S3Request& request,
@@ -82,7 +82,7 @@ absl::StatusOr<HttpResponse> S3Client::Send(const S3Request& request,
     if ((moved_on && moved_on()) || Instant::clock::now() + pause >= deadline) break;
     Pause(pause, options_.stop);
     absl::StatusOr<HttpResponse> next = Attempt(request, deadline);
-    // The attempt that ran out of time says less than the one before it.
+    // A timeout of the last attempt is less informative than the error before it.
     if (!absl::IsDeadlineExceeded(next.status())) response = std::move(next);
   }
   return response;

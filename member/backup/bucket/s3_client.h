@@ -1,5 +1,4 @@
-// Signed requests to one bucket, tried again while the store has an outage. Any thread may send
-// one.
+// Sends signed requests to one bucket, and retries them during an outage. Thread-safe.
 #pragma once
 
 #include <atomic>
@@ -26,9 +25,9 @@ struct S3Request {
   std::string_view body;
   bool needs_md5 = false;
   decltype(HttpRequest::receive) receive;
-  // If set, it judges an answer that is no refusal. An outage that it reports is tried again too.
+  // If set, checks a response that holds no error. If it reports an outage, the request is retried.
   std::function<absl::Status(const HttpResponse&)> check;
-  // Is tried only once and briefly, but even after a stop.
+  // A cleanup request is tried only once and briefly, but is sent even after a stop.
   bool parting = false;
 };
 
@@ -42,12 +41,12 @@ class S3Client {
   const Place& place() const { return place_; }
   std::string Describe(std::string_view key) const;
 
-  // Returns only a success. `moved_on`, if set, is asked after each outage, and ends the attempts
-  // by returning true.
+  // Returns only a successful response. `made_progress`, if set, is called after each outage error,
+  // and ends the retries by returning true.
   absl::StatusOr<HttpResponse> Send(const S3Request& request,
                                     const std::function<bool()>& moved_on = nullptr);
 
-  // `status`, with what was being done to which object, and where.
+  // Adds the action, the object and the endpoint to an error.
   absl::Status Explain(std::string_view action, std::string_view key,
                        const absl::Status& status) const;
 
@@ -59,7 +58,8 @@ class S3Client {
   const Place place_;
   HttpClient http_;
   Keyring keyring_{options_, place_.region, http_};
-  // Buckets with Object Lock demand it. Others are spared its cost, which is twice SHA-256's.
+  // Buckets with Object Lock require Content-MD5. It costs twice as much as SHA-256, so it is sent
+  // only after a bucket has asked for it.
   std::atomic<bool> always_md5_ = false;
 };
 

@@ -62,8 +62,8 @@ const uint8_t* Unsigned(const char* bytes) { return reinterpret_cast<const uint8
 
 void StartSodium() { QUORATE_CHECK(sodium_init() >= 0, "libsodium cannot start"); }
 
-// BLAKE2b of the secret, keyed with the salt. There is an object every second or so, which rules
-// out a slow password hash; the secret's least length stands in for it.
+// BLAKE2b of the secret, keyed with the salt. A new object is written about every second, which
+// rules out a slow password hash. The minimum length of the secret makes up for that.
 Derived Derive(std::string_view secret, const Head& head) {
   Derived derived;
   crypto_generichash(reinterpret_cast<uint8_t*>(&derived), sizeof derived,
@@ -79,7 +79,7 @@ class Opener {
 
   absl::Status Take(std::string_view bytes) {
     while (!bytes.empty()) {
-      if (ended_) return Damaged("has more after its end");
+      if (ended_) return Damaged("has extra data after its end");
       const std::string_view piece = bytes.substr(0, needed_ - pending_.size());
       pending_ += piece;
       bytes.remove_prefix(piece.size());
@@ -93,7 +93,7 @@ class Opener {
  private:
   absl::Status Damaged(std::string_view fault) const {
     return absl::DataLossError(fmt::format(
-        "{} {}; put a good copy there, or choose a point that does not need it", name_, fault));
+        "{} {}; replace it with an intact copy, or restore a point that does not need it", name_, fault));
   }
 
   absl::Status Advance() {
@@ -128,7 +128,7 @@ class Opener {
     }
     if (head.encrypted == 0) {
       if (secret_.empty()) return absl::OkStatus();
-      return refuse("is not encrypted, but a key was given; if it should not be, give no key");
+      return refuse("is not encrypted, but a key was given; if the archive is meant to be unencrypted, give no key");
     }
     if (secret_.empty()) return refuse("is encrypted; give its key");
     StartSodium();
@@ -169,7 +169,7 @@ class Opener {
   const Sink sink_;
   const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> zstd_{ZSTD_createDCtx(), ZSTD_freeDCtx};
   std::optional<CipherState> cipher_;
-  // The head or record that is arriving, and its size as far as that is known.
+  // The head or record that is being received, and its size as far as that is known.
   std::string pending_;
   size_t needed_ = sizeof(Head) + kChecksumBytes;
   uint64_t checksum_ = 0;
@@ -267,7 +267,7 @@ Sealer::~Sealer() = default;
 absl::Status Sealer::Add(std::string_view frame) {
   if (frame.size() > kMaxFrameBytes) {
     parts_->status.Update(absl::OutOfRangeError(
-        fmt::format("{} bytes are too many to archive in one piece; the most is {}", frame.size(),
+        fmt::format("a frame of {} bytes is too large to archive; the limit is {}", frame.size(),
                     kMaxFrameBytes)));
   }
   QUORATE_RETURN_IF_ERROR(parts_->status);

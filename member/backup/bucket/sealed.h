@@ -12,14 +12,14 @@ namespace quorate::bucket {
 
 inline constexpr size_t kMaxFrameBytes = 64 << 20;
 
-// A key as it was meant: without a byte order mark, or the line end that an editor or `echo`
-// leaves. Fails with InvalidArgument if it has fewer than 32 characters.
+// Normalizes an encryption key: removes a byte order mark, and the line ending that an editor or
+// `echo` adds. Fails with InvalidArgument if the key has fewer than 32 characters.
 absl::StatusOr<std::string> CleanKey(std::string_view text);
 
-// The clean key in a file. Empty if `path` is.
+// Reads a key from a file, and applies CleanKey. Empty if `path` is empty.
 absl::StatusOr<std::string> ReadKey(Disk& disk, const std::string& path);
 
-// Of an object as it is stored.
+// Describes an object's bytes as they are stored, after compression and encryption.
 struct Stored {
   uint64_t size = 0;
   std::string sha256;  // In hex.
@@ -39,10 +39,10 @@ class Sealer {
   std::unique_ptr<Parts> parts_;
 };
 
-// Gives `sink` the object's frames in order, each after it has been checked. Errors name the
-// object. One that is truncated, altered or has more after its end is DataLoss. A wrong or missing
-// secret is FailedPrecondition, and so is a secret for an object that has no encryption, since
-// anyone who can write to the bucket could have made that.
+// Passes the object's frames to `sink` in order, each after it has been checked. Errors name the
+// object. A truncated or altered object, or one with trailing data, is DataLoss. A wrong or missing
+// secret is FailedPrecondition. So is a secret for an unencrypted object, because anyone who can
+// write to the bucket could have created that object.
 absl::Status Unseal(Bucket& bucket, const std::string& key, std::string_view secret, Sink sink);
 
 }  // namespace quorate::bucket

@@ -71,7 +71,7 @@ struct Meta {
   BucketHeader root;
   U64 freelist = kNoFreelist;
   U64 pages = 0;
-  // Of two valid metas, the one with the later transaction counts.
+  // If both metas are valid, the one with the later transaction applies.
   U64 transaction = 0;
   U64 checksum = 0;
 

@@ -43,7 +43,7 @@ absl::StatusOr<std::optional<Meta>> ReadMeta(const Input& input, uint64_t offset
   return meta;
 }
 
-// A crash may have torn either meta page, and without the first the place of the second is unknown.
+// A crash may have torn either meta page. Without the first, the offset of the second is unknown.
 absl::StatusOr<Meta> ChooseMeta(const Input& input) {
   QUORATE_ASSIGN_OR_RETURN(std::optional<Meta> chosen, ReadMeta(input, 0));
   for (uint64_t offset = kMinPageBytes; offset <= kMaxPageBytes; offset *= 2) {
@@ -57,7 +57,7 @@ absl::StatusOr<Meta> ChooseMeta(const Input& input) {
       "it was compressed");
 }
 
-// Cuts the keys and values out of a node. They may not overlap, or a small file could stand for
+// Extracts the keys and values from a node. They must not overlap, or a small file could expand to
 // any amount of data.
 class NodeData {
  public:

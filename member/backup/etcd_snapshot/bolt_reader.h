@@ -15,11 +15,11 @@ namespace quorate::etcd_snapshot {
 // Takes one record, whose bytes are valid during the call only. An error ends the stream.
 using RecordSink = absl::FunctionRef<absl::Status(std::string_view key, std::string_view value)>;
 
-// The DataLoss for a snapshot whose content is wrong in the way that `fault` says.
+// The DataLoss error for a snapshot whose content is wrong. `fault` says what is wrong.
 absl::Status Damaged(std::string_view fault);
 
-// Reads a bbolt database whose buckets are not nested. It holds one node for each level of the
-// tree and one bit for each page. Any bytes are safe: what is malformed is DataLoss.
+// Reads a bbolt database whose buckets are not nested. It holds one node for each level of the tree
+// and one bit for each page. Any input is safe to read: malformed input is DataLoss.
 class BoltReader {
  public:
   // What the root bucket holds for each bucket, by name.

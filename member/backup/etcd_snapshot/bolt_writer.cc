@@ -8,7 +8,7 @@ namespace {
 using bolt::BytesOf;
 using bolt::kElementBytes;
 
-// bbolt panics when it deletes from a branch that has fewer.
+// bbolt panics when it deletes from a branch that has fewer children.
 constexpr size_t kMinChildren = 2;
 
 uint64_t PagesFor(size_t bytes) {

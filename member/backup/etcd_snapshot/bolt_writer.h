@@ -8,17 +8,17 @@
 
 namespace quorate::etcd_snapshot {
 
-// Lays sorted records out as a bbolt database, page by page. It holds one node for each level of
-// the tree, whatever the size of the database.
+// Writes sorted records as a bbolt database, page by page. It holds one node for each level of the
+// tree, whatever the size of the database.
 //
-// A database begins with its meta pages, which depend on all that follows. So to stream one, give
-// the same records to two writers: the first only measures.
+// A database begins with its meta pages, which depend on all that follows. So to stream a database,
+// give the same records to two writers: the first writer only measures.
 class BoltWriter {
  public:
   static constexpr uint64_t kPageBytes = 4096;
 
-  // Pages after the metas are appended to `output`, which may be drained between calls. Null
-  // measures only.
+  // Pages after the metas are appended to `output`, which may be drained between calls. With a null
+  // `output`, the writer only measures.
   explicit BoltWriter(std::string* output) : output_(output) {}
 
   // Keys must ascend within a bucket, and have from 1 to bolt::kMaxKeyBytes bytes.

@@ -1,4 +1,4 @@
-// Where etcd keeps what in its database. Its own numbers are big-endian.
+// The buckets and keys of etcd's database. etcd's own numbers are big-endian.
 #pragma once
 
 #include <boost/endian/conversion.hpp>

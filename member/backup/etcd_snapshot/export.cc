@@ -139,7 +139,7 @@ absl::StatusOr<bool> Export::WriteSomeHistory() {
 }
 
 void Export::FinishPass() {
-  // etcd's tools take the revision from the last record, and after a bump there is none for it.
+  // etcd's tools take the revision from the last record, and a bumped revision has no record.
   if (written_ < revision_) writer_->Add(store::EtcdRevisionKey({revision_}), "");
   writer_->EndBucket(etcd::kHistory);
   WriteBuckets(/*before_history=*/false);

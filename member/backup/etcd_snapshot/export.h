@@ -12,11 +12,11 @@
 
 namespace quorate::etcd_snapshot {
 
-// Turns one view of a store into a snapshot in etcd's format, a short step at a time. The file is
-// all that Step appends, and then the digest. Tokens and members are left out.
+// Turns one view of a store into a snapshot in etcd's format, in short steps. The file is
+// everything that Step appends, followed by the digest. Tokens and members are left out.
 //
-// The history streams, and is read twice because the file begins with its size. Leases, alarms,
-// users and roles are sorted in memory. Any thread may use it, one at a time.
+// The history is streamed, and is read twice because the file begins with its size. Leases, alarms,
+// users and roles are sorted in memory. Any thread may use an Export, but only one at a time.
 class Export {
  public:
   static constexpr size_t kStepBytes = 256 << 10;
@@ -25,8 +25,8 @@ class Export {
   Export(const Export&) = delete;
   Export& operator=(const Export&) = delete;
 
-  // Reads about kStepBytes of history, and appends the next bytes of the database to `output`:
-  // none during the first reading. Call it until done, or until it fails.
+  // Reads about kStepBytes of history, and appends the next bytes of the database to `output`.
+  // Appends nothing during the first pass. Call it until done() is true, or until it fails.
   absl::Status Step(std::string& output);
 
   bool done() const { return !digest_.empty(); }
@@ -50,7 +50,7 @@ class Export {
   store::Revision revision_ = 1;
 
   std::optional<BoltWriter> writer_;
-  // Where this pass goes on, and the last revision that it wrote.
+  // Where this pass continues, and the last revision that it wrote.
   store::Change next_;
   store::Revision written_ = 1;
 

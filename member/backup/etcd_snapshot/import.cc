@@ -29,7 +29,7 @@ absl::Status AddLease(std::string_view id, std::string_view bytes, Records& reco
       lease.ttl() < 0) {
     return Damaged("a lease is malformed");
   }
-  // It was granted before the new log began.
+  // The lease was granted before the new log began.
   lease.clear_index();
   records[RecordKey(Table::kLeases, std::to_string(lease.id()))] = lease.SerializeAsString();
   return absl::OkStatus();
@@ -38,7 +38,7 @@ absl::Status AddLease(std::string_view id, std::string_view bytes, Records& reco
 absl::Status AddAlarm(std::string_view bytes, std::string_view /*empty*/, Records& records) {
   etcdserverpb::AlarmMember alarm;
   if (!Parses(bytes, alarm)) return Damaged("an alarm is malformed");
-  // The store finds an alarm by its encoding, and could not clear one that has more in it.
+  // The store looks up an alarm by its encoding, so it could not disarm one with unknown fields.
   alarm.DiscardUnknownFields();
   if (alarm.alarm() != etcdserverpb::NONE) {
     records[RecordKey(Table::kAlarms, alarm.SerializeAsString())] = "";
@@ -70,7 +70,7 @@ absl::Status AddAuthSettings(const BoltReader& database, Records& records) {
   QUORATE_RETURN_IF_ERROR(
       database.Scan(etcd::kAuth, [&](std::string_view key, std::string_view value) {
         if (key == etcd::kAuthEnabled) {
-          // A guess could leave the data open to all.
+          // Guessing could turn authentication off.
           if (value.size() != 1 || (value[0] != 0 && value[0] != 1)) {
             return Damaged("the auth switch is malformed");
           }

@@ -14,7 +14,7 @@ struct Revisions {
 // records of store/tables.h in ascending order. The history streams; the rest is sorted in memory,
 // where a running member holds it too.
 absl::StatusOr<Revisions> Import(const SnapshotFile& file, RecordSink sink);
-// Makes those records the engine's whole content.
+// Replaces the engine's content with those records.
 absl::StatusOr<Revisions> Import(const SnapshotFile& file, engine::Engine& engine);
 
 }  // namespace quorate::etcd_snapshot

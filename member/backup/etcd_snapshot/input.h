@@ -18,8 +18,8 @@ class Input {
   virtual absl::Status Read(uint64_t offset, size_t count, std::string& bytes) const = 0;
 };
 
-// Tells `on_read` of each read before it is made. An error from it fails the read. A snapshot is
-// read twice, for its digest and for its records, so this tells the progress of all work on one.
+// Calls `on_read` before each read. An error from `on_read` fails the read. The progress assumes
+// that the input is read twice, as a snapshot is: once for its digest, and once for its records.
 std::unique_ptr<Input> Watched(std::unique_ptr<Input> input,
                                std::function<absl::Status(uint64_t done, uint64_t total)> on_read);
 

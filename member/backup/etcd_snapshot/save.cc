@@ -65,7 +65,7 @@ absl::Status CheckSaveTarget(const std::string& file, const std::string& data_di
     if (!folder.has_relative_path()) return absl::OkStatus();
   }
   return absl::InvalidArgumentError(fmt::format(
-      "{} lies in the data directory, which must not change; give a file elsewhere", file));
+      "{} is in the data directory, which must not change; give a file elsewhere", file));
 }
 
 absl::StatusOr<uint64_t> Save(

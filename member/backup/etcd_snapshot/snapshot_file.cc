@@ -16,7 +16,7 @@ namespace {
 
 using store::Change;
 
-// A database is whole sectors, which is how etcd tells whether a digest follows.
+// A database's size is a multiple of this, which is how etcd tells whether a digest follows.
 constexpr uint64_t kSectorBytes = 512;
 constexpr uint64_t kReadBytes = 1 << 20;
 constexpr std::pair kNewestFormat(3, 6);

@@ -15,7 +15,7 @@ namespace quorate::etcd_snapshot {
 // directory has none.
 enum class DigestCheck { kRequired, kIfPresent, kSkipped };
 
-// A snapshot in etcd's format: a bbolt database, and then its SHA-256. Any bytes are safe to read.
+// A snapshot in etcd's format: a bbolt database, and then its SHA-256. Any input is safe to read.
 // Errors say what is wrong and what to do, and leave it to the caller to name the file.
 class SnapshotFile {
  public:
@@ -27,7 +27,7 @@ class SnapshotFile {
   static absl::StatusOr<SnapshotFile> Open(const Input& input, DigestCheck check);
 
   const BoltReader& database() const { return database_; }
-  // Of the database as it was read, whatever the file claims.
+  // The SHA-256 computed from the database, which may differ from the one that ends the file.
   const std::string& digest() const { return digest_; }
   // Such as "3.6.0". Empty if etcd 3.5 or an older one wrote the file.
   const std::string& storage_version() const { return storage_version_; }
@@ -49,7 +49,7 @@ class SnapshotFile {
   store::Revision compacted_ = -1;
 };
 
-// Far above any real revision, and far enough below the largest number to go on counting.
+// Far above any real revision, and far enough below INT64_MAX that revisions can keep growing.
 inline constexpr store::Revision kMaxRevision = store::Revision{1} << 62;
 
 }  // namespace quorate::etcd_snapshot

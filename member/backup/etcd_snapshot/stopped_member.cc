@@ -37,7 +37,8 @@ StoppedMember::~StoppedMember() {
   if (lock_ >= 0) close(lock_);
 }
 
-// A shared lock needs no right to write. A copy that lacks the file has no member running on it.
+// A shared lock needs no write permission. If the file is missing, as in a copy, no member is
+// running.
 absl::Status StoppedMember::Lock() {
   const std::string path = JoinPath(directory_, "lock");
   lock_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -58,7 +59,7 @@ absl::Status StoppedMember::ReadIdentity() {
   const bool missing = absl::IsNotFound(identity.status());
   if (missing && !has_state) {
     return absl::FailedPreconditionError(
-        "it is blank, or no data directory of Quorate; give the member's own --data-dir");
+        "it is blank, or is not a Quorate data directory; give the member's own --data-dir");
   }
   if (missing || absl::IsDataLoss(identity.status())) {
     NoteLogDamage(fmt::format("the log cannot be checked without the identity ({})",
@@ -67,14 +68,14 @@ absl::Status StoppedMember::ReadIdentity() {
   }
   QUORATE_ASSIGN_OR_RETURN(identity_, identity);
   if (identity_.cluster_id() != 0) return absl::OkStatus();
-  return absl::FailedPreconditionError("it is blank: its member never entered a cluster");
+  return absl::FailedPreconditionError("it is blank: its member never joined a cluster");
 }
 
 absl::Status StoppedMember::ReadLog(wal::Contents& contents) {
   if (!log_damage_.empty()) return absl::OkStatus();
   const auto log = replica::DataDir::WalOptionsAt(directory_, Incarnation{identity_.incarnation()});
   absl::Status read = wal::Wal::Read(SystemDisk(), log, contents);
-  // Unavailable is what a sector that cannot be read gives.
+  // An unreadable sector gives Unavailable.
   if (!absl::IsDataLoss(read) && !absl::IsUnavailable(read)) return read;
   NoteLogDamage(Message(read));
   return absl::OkStatus();

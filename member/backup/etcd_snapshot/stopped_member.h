@@ -10,26 +10,26 @@
 
 namespace quorate::etcd_snapshot {
 
-// The data in a stopped member's directory, whatever the cluster has made of that member. Nothing
-// in the directory is written, and no member can start on it while this object lives.
+// The data in a stopped member's directory, even if the member was removed or fenced. Nothing in
+// the directory is written, and no member can start on it while this object exists.
 //
-// The log is applied to its end, in memory: its tail may hold writes that were acknowledged, though
-// the member never heard that they committed. So this takes the memory that the member's start
-// would: the index of the keys, and the log.
+// The entire log is applied, in memory: its tail may hold acknowledged writes, even though this
+// member never learned that they committed. So this needs as much memory as starting the member
+// does: the index of the keys, and the log.
 class StoppedMember {
  public:
-  // Refuses a directory that is in use, blank or no member's. A damaged state is DataLoss. A
-  // damaged log is no failure: see log_damage. An error from `interruption` ends the work.
+  // Refuses a directory that is in use, blank or not a data directory. A damaged state is DataLoss.
+  // A damaged log is not a failure: see log_damage. An error from `interruption` cancels the work.
   static absl::StatusOr<std::unique_ptr<StoppedMember>> Open(
       const std::string& directory, const std::function<absl::Status()>& interruption);
   StoppedMember(const StoppedMember&) = delete;
   StoppedMember& operator=(const StoppedMember&) = delete;
   ~StoppedMember();
 
-  // Empty if it is damaged.
+  // Empty if the identity file is damaged.
   const api::Identity& identity() const { return identity_; }
   const store::Store& store() const { return *store_; }
-  // Why the store may lack entries that the log once held. Empty if the log is whole.
+  // Why the store may lack entries that the log once held. Empty if the log is intact.
   const std::string& log_damage() const { return log_damage_; }
   // The applied entries that the member did not know to be committed.
   uint64_t unconfirmed_entries() const { return unconfirmed_entries_; }

@@ -11,7 +11,7 @@ namespace quorate::etcd_snapshot {
 struct Summary {
   // The CRC-32C of each bucket's name, keys and values.
   uint32_t hash = 0;
-  // That of the last record of the history, or zero.
+  // The revision of the last record in the history, or zero.
   store::Revision revision = 0;
   uint64_t live_keys = 0;
   uint64_t database_bytes = 0;

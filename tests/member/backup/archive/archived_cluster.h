@@ -108,7 +108,7 @@ class ArchivedCluster {
     Restart();
   }
 
-  // As one member of a new cluster. `source` has the history that the route leads through.
+  // Boots one member of a new cluster. `source` has the history that the plan restores.
   void BootFrom(const Route& route, const ArchivedCluster& source) {
     Machine& founder = AddMachine();
     founder.Start();
@@ -131,7 +131,7 @@ class ArchivedCluster {
     Attach(founder);
   }
 
-  // As on SIGTERM, for these members at once, or else for all.
+  // Stops these members at once, as SIGTERM does. The default is all members.
   void Stop(std::vector<Machine*> machines = {}) {
     if (machines.empty()) {
       for (const auto& machine : world.machines()) machines.push_back(machine.get());
@@ -196,7 +196,7 @@ class ArchivedCluster {
                                  [](const auto&) {});
   }
 
-  // Returns the revision after it.
+  // Returns the revision after the command.
   int64_t Do(const std::string& text) {
     Send(text);
     world.RunFor(100ms);
@@ -207,7 +207,7 @@ class ArchivedCluster {
     return Do(fmt::format("put {{ key: '{}' value: '{}' }}", key, value));
   }
 
-  // Whether the archive comes to hold all that was committed.
+  // Waits until the archive holds all that was committed. False on a timeout.
   bool CatchesUp(Duration limit = 30s) {
     const auto caught_up = [&] {
       if (leader() == nullptr) return false;
@@ -227,10 +227,10 @@ class ArchivedCluster {
     return Restored{std::move(copy), KeysIn(*engine), OtherRecordsIn(*engine)};
   }
 
-  // As its operator would ask.
+  // The selector that this cluster's operator would use.
   Whose Own() { return {.ancestry = shipper().Status().ancestry()}; }
 
-  // The newest point of its own history is the leader's state.
+  // Expects that the newest point of this cluster's history equals the leader's state.
   void ExpectRestorable() {
     const absl::StatusOr<Restored> restored = Restore({}, Own());
     ASSERT_OK(restored);
@@ -240,7 +240,7 @@ class ArchivedCluster {
     EXPECT_EQ(restored->others, OtherRecordsIn(*store().View()));
   }
 
-  // By what the members applied, whatever they have compacted since.
+  // From what the members applied, even if they have compacted it since.
   Keys KeysAt(int64_t revision) const { return KeysAfter(changes_, revision); }
 
   std::string timeline() const { return store().backlog().mark().timeline(); }
@@ -252,9 +252,9 @@ class ArchivedCluster {
 
   static absl::Status Silence(uint64_t, uint64_t) { return absl::OkStatus(); }
 
-  // The newest that members which are added later can read.
+  // The newest format that members which are added later can read.
   uint32_t format = store::kFormat;
-  // These two count from a member's next start.
+  // These two apply from a member's next start.
   std::optional<Settings> settings;
   std::string secret;
   const std::shared_ptr<MemoryBucket> bucket;
@@ -291,7 +291,7 @@ class ArchivedCluster {
     recorder.replica = machine.replica();
     recorder.changes = &changes_;
     recorder.replica->AddObserver(&recorder);
-    // What it applied while it started.
+    // Record what the member applied during its start.
     recorder.OnApplied();
   }
 
@@ -300,7 +300,7 @@ class ArchivedCluster {
   std::map<MemberId, std::unique_ptr<Shipper>> shippers_;
 
  public:
-  // Last, so that its tasks go before what they refer to.
+  // Declared last, so that its tasks are destroyed before what they refer to.
   machines::World world;
 };
 

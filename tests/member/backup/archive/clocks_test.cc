@@ -38,7 +38,7 @@ TEST_F(ClocksTest, AFastClockMakesOnlyTheTimesThatItTouchedAmbiguous) {
   const uint64_t before = WriteAndWait(5min);
   SetClockError(10min);
   const uint64_t during = WriteAndWait(1h);
-  // Nothing but the asker's own clock contradicts it yet.
+  // So far, only the clock of the restore itself contradicts the fast clock.
   ExpectAmbiguous(during);
   SetClockError({});
   const uint64_t overlapped = WriteAndWait(10min);

@@ -13,7 +13,7 @@ class Relatives {
 
   ArchivedCluster& production() { return clusters.front(); }
 
-  // It has no machines yet.
+  // The new cluster has no machines yet.
   ArchivedCluster& Add() {
     ArchivedCluster& added = clusters.emplace_back(seed_ * 100 + clusters.size(), bucket);
     RunFor({});
@@ -32,7 +32,7 @@ class Relatives {
     return added;
   }
 
-  // Each has a world of its own, and they keep in step.
+  // Each cluster has its own simulated world. This keeps their clocks in step.
   void RunFor(Duration duration) {
     Instant time{};
     for (const ArchivedCluster& cluster : clusters) time = std::max(time, cluster.world.now());
@@ -42,7 +42,7 @@ class Relatives {
     }
   }
 
-  // Writes a key, and gives every cluster time to ship.
+  // Writes a key, and gives every cluster time to upload.
   int64_t Ship(ArchivedCluster& cluster, const std::string& key) {
     const int64_t revision = cluster.Put(key);
     RunFor(8s);

@@ -12,7 +12,7 @@ class SeededRelativesTest : public testing::TestWithParam<int>, protected Relati
 
   // What is known of a cluster from outside.
   struct Record {
-    // As its operator last saw it, which may be long ago.
+    // The ancestry as its operator last saw it, which may be long ago.
     Whose whose;
     // True times at which nothing was being written, with the revision then.
     std::map<uint64_t, int64_t> quiet;
@@ -117,7 +117,7 @@ TEST_P(SeededRelativesTest, ARestoreGivesAPrefixOfTheHistoryThatWasAskedForOrRef
     RunFor(dice_.Between(0s, 2s));
   }
 
-  // Once all is calm, each has a timeline of its own, with all that it holds.
+  // After the faults end, each cluster has its own timeline, with all of its data.
   bucket->FailAll(absl::OkStatus());
   for (ArchivedCluster& cluster : clusters) {
     if (!IsOn(cluster)) cluster.Restart();

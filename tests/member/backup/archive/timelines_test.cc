@@ -192,7 +192,7 @@ TEST_F(TimelinesTest, TwoWritersThatContinueOneObjectAtOnceAreReportedAndBothLea
   const auto before = bucket->Contents();
   first_.Put("order");
   ASSERT_TRUE(first_.CatchesUp());
-  // They are still on their way while the copy looks, and writes its own.
+  // The uploads are still in progress while the copy checks the timeline and writes to it.
   auto late = bucket->Contents();
   std::erase_if(late, [&](const auto& object) { return before.contains(object.first); });
   for (const auto& [key, bytes] : late) bucket->Erase(key);
@@ -241,7 +241,7 @@ TEST_F(TimelinesTest, FormatOneShowsItsForksByTime) {
   drill.BootFrom(FindRoute(*bucket, {}, {}, drill.now()).value(), first_);
   RunFor(10s);
   Ship(drill, "junk");
-  // As that format's own writers left it.
+  // The object as a writer of format 1 left it.
   bucket->Set(HeadKey(drill.timeline()), fmt::format(R"({{"format": 1, "family": "{}"}})", own));
   EXPECT_THAT(*Restore(), ElementsAre("before", "junk"));
   EXPECT_THAT(*Restore({}, {.revision = 2}), ElementsAre("before"));

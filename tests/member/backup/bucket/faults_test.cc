@@ -1,4 +1,4 @@
-// Against a server that gives the answers that it is told to, over TLS.
+// Tests against a TLS server that sends scripted responses.
 #include <absl/time/clock.h>
 
 #include <fstream>
@@ -72,7 +72,7 @@ class Scripted : public testing::Test {
     seen_.clear();
   }
 
-  // The last is repeated.
+  // The last response is repeated.
   void Script(std::vector<Response> answers) {
     Serve([this, answers](const Request&) {
       return answers[std::min(seen_.size(), answers.size()) - 1];

@@ -48,7 +48,7 @@ inline std::vector<std::string> KeysOf(const absl::StatusOr<std::vector<Listed>>
   return keys;
 }
 
-// The developer's own credentials and proxies must play no part, and nor must an earlier test's.
+// Neither the developer's credentials and proxies nor those of an earlier test may have an effect.
 inline void ClearVariables() {
   std::vector<std::string> names;
   for (char** entry = environ; *entry != nullptr; ++entry) {

@@ -274,7 +274,7 @@ TEST(Snapshot, WhatPassesWithoutItsDigestOpensAsAStore) {
   EXPECT_GT(refused, 50);
 }
 
-// The real disk, as a process sees it that is killed after some changes.
+// The real disk, as seen by a process that is killed after some changes.
 class DyingDisk final : public Disk {
  public:
   explicit DyingDisk(int changes) : left_(changes) {}

@@ -30,11 +30,11 @@ quorate_program(quorate-proxy proxy)
 quorate_library(backup/bucket USES api base LINKS PkgConfig::curl PkgConfig::sodium PkgConfig::zstd
                 PkgConfig::pugixml absl::time)
 quorate_library(backup/etcd_snapshot USES replica)
-quorate_library(backup/archive USES etcd_snapshot bucket host)
+quorate_library(backup/archive PARTS writing reading USES etcd_snapshot bucket host)
 quorate_library(backup/restore USES archive client LINKS PkgConfig::grpc)
 quorate_library(recovery USES restore service)
 
-quorate_library(cli USES peer recovery flags LINKS PkgConfig::yaml)
+quorate_library(cli PARTS config server commands USES peer recovery flags LINKS PkgConfig::yaml)
 quorate_program(quorate cli)
 # With glibc's allocator, a write takes about a third more CPU. Sanitizers bring their own.
 if(NOT QUORATE_SANITIZE)

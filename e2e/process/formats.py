@@ -29,7 +29,7 @@ DECLARATIONS = {
     "directory": ("member/replica/data_dir.h", "kFormat"),
     "store": ("member/store/format.h", "kFormat"),
     "archive": ("member/backup/archive/archive.h", "kFormat"),
-    "seal": ("member/backup/bucket/sealed.cc", "kSealVersion"),
+    "seal": ("member/backup/bucket/framed_object.cc", "kFrameFormat"),
 }
 
 

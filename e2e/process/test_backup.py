@@ -218,7 +218,7 @@ def test_two_clusters_on_one_prefix_keep_apart(cluster, spare, archive):
     for member in members:
         Gateway(member).put(member.name, "value")
     ids = [int(wait_until_shipped(as_root(each))["line"]["cluster_id"]) for each in members]
-    assert "name one by its cluster id" in refusal(archive, spare)
+    assert "choose one by its cluster id" in refusal(archive, spare)
     for member, cluster_id in zip(members, ids, strict=True):
         assert f" {cluster_id:x} |" in archive.run("list")
         restored = archive.restore(spare, f"--cluster-id={cluster_id:x}")

@@ -107,7 +107,7 @@ def test_a_removed_member_is_saved(cluster, spare, tmp_path):
     Gateway(removed).put("key", "precious")
     etcdctl(leader, "member", "remove", f"{Gateway(removed).id():x}")
     removed.wait_for_exit()
-    assert "turned away" in save(removed, tmp_path / "saved.db").stdout
+    assert "rejected by its cluster" in save(removed, tmp_path / "saved.db").stdout
     assert restore(tmp_path / "saved.db", spare).get("key") == "precious"
 
 
@@ -163,7 +163,7 @@ def test_what_cannot_be_saved_is_refused(member, tmp_path):
     taken.write_text("mine")
     assert_refused(member.data_dir, taken, "exists")
     assert taken.read_text() == "mine"
-    assert_refused(member.data_dir, member.data_dir / "wal/saved.db", "lies in the data directory")
+    assert_refused(member.data_dir, member.data_dir / "wal/saved.db", "is in the data directory")
     assert_refused(member.data_dir, tmp_path / "nowhere/saved.db", "cannot create")
     assert_refused(tmp_path / "nothing", file, "No such file")
     (tmp_path / "empty").mkdir()

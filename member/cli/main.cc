@@ -4,11 +4,11 @@
 #include <string_view>
 #include <vector>
 
-#include "member/cli/backup_command.h"
-#include "member/cli/configure.h"
-#include "member/cli/flags.h"
-#include "member/cli/run.h"
-#include "member/cli/snapshot_command.h"
+#include "member/cli/commands/backup_command.h"
+#include "member/cli/commands/snapshot_command.h"
+#include "member/cli/config/configure.h"
+#include "member/cli/config/flags.h"
+#include "member/cli/server/run.h"
 #include "member/common/base/version.h"
 #include "member/common/flags/program.h"
 #include "member/common/flags/values.h"

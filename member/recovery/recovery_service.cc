@@ -38,11 +38,11 @@ absl::StatusOr<wire::ListArchiveResponse> ListArchive(const wire::Location& loca
                                                       const std::stop_token& stop) {
   QUORATE_ASSIGN_OR_RETURN(
       const auto bucket,
-      bucket::OpenS3({.location = location, .patience = kProbePatience, .stop = stop}));
+      bucket::OpenS3({.location = location, .timeout = kProbePatience, .stop = stop}));
   QUORATE_ASSIGN_OR_RETURN(const auto timelines, archive::ListTimelines(*bucket));
   wire::ListArchiveResponse response;
   for (const archive::Timeline& timeline : timelines) {
-    if (timeline.end) *response.add_lines() = archive::Summary(timeline);
+    if (timeline.end) *response.add_lines() = archive::TimelineSummary(timeline);
   }
   return response;
 }
@@ -160,7 +160,7 @@ RecoveryService::RecoveryService(
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
   AddProbe<wire::ArchiveSource, wire::FindPointResponse>(
       router, "FindPoint", [&host](const wire::ArchiveSource& source, const std::stop_token& stop) {
-        return restore::FindPoint(source, {.patience = kProbePatience, .stop = stop},
+        return restore::FindPoint(source, {.timeout = kProbePatience, .stop = stop},
                                   host.environment().clock.Wall());
       });
   AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <stop_token>
 
-#include "member/backup/archive/shipper.h"
+#include "member/backup/archive/writing/shipper.h"
 #include "member/backup/restore/restorer.h"
 #include "member/common/metrics/page.h"
 #include "member/service/router.h"

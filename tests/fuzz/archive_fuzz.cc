@@ -2,11 +2,11 @@
 #include <absl/strings/ascii.h>
 
 #include "member/backup/archive/catalog.h"
-#include "member/backup/archive/clocks.h"
 #include "member/backup/archive/frames.h"
-#include "member/backup/archive/replay.h"
-#include "member/backup/archive/uploads.h"
-#include "member/backup/archive/verify.h"
+#include "member/backup/archive/reading/ambiguous_times.h"
+#include "member/backup/archive/reading/replay.h"
+#include "member/backup/archive/reading/verify.h"
+#include "member/backup/archive/writing/uploads.h"
 #include "member/common/api/peer.pb.h"
 #include "member/store/history.h"
 #include "member/store/tables.h"
@@ -18,7 +18,7 @@
 namespace quorate::fuzz {
 namespace {
 
-using archive::Item;
+using archive::ObjectInfo;
 
 const std::string kTimeline = archive::NewTimelineName(WallTime(), ClusterId{7}, 1);
 
@@ -31,19 +31,20 @@ archive::Point PointAt(uint64_t index) {
   return point;
 }
 
-Item ChangesAt(std::string_view timeline, uint64_t after, uint64_t index, bool merged = false) {
-  return archive::ChangesItem(timeline, {.point = PointAt(index),
-                                         .writer = 9,
-                                         .after = after,
-                                         .since_ms = 1000 * after,
-                                         .merged = merged});
+ObjectInfo ChangesAt(std::string_view timeline, uint64_t after, uint64_t index,
+                     bool merged = false) {
+  return archive::ChangesObject(timeline, {.point = PointAt(index),
+                                           .writer = 9,
+                                           .after = after,
+                                           .since_ms = 1000 * after,
+                                           .merged = merged});
 }
 
-Parts KeysOf(const std::optional<archive::Path>& path) {
+Parts KeysOf(const std::optional<archive::ReplayPath>& path) {
   if (!path) return {};
   Parts keys = {path->snapshot.key};
   uint64_t reached = path->snapshot.index();
-  for (const Item& item : path->changes) {
+  for (const ObjectInfo& item : path->changes) {
     QUORATE_CHECK(item.after <= reached && reached <= item.index(), "a hole before {}", item.key);
     reached = item.index();
     keys.push_back(item.key);
@@ -59,22 +60,22 @@ bool RunArchiveNames(std::string_view input) {
     archive::ParseTimelineName(name);
     bucket.Set(kTimeline + "/" + name, "");
   }
-  const archive::Contents contents = Must(archive::ListContents(bucket, kTimeline));
+  const archive::Listing contents = Must(archive::ListObjects(bucket, kTimeline));
   if (contents.Furthest() == nullptr) return false;
   contents.Missing({contents.Furthest()->point, contents.Furthest()->key});
   Must(archive::ListOutline(bucket, kTimeline)).Windows();
   archive::ClockRecord clocks;
   clocks.BeginTimeline(contents.snapshots);
-  for (const Item& item : contents.changes) {
+  for (const ObjectInfo& item : contents.changes) {
     clocks.AddChanges(item);
     KeysOf(contents.PathTo({.revision = item.point.revision()}));
     KeysOf(contents.PathTo({.time_ms = item.point.time_ms()}));
-    const std::optional<Item> resumed = contents.ResumeAfter(item.index());
+    const std::optional<ObjectInfo> resumed = contents.ResumeAfter(item.index());
     QUORATE_CHECK(!resumed || resumed->index() >= item.index(), "resuming before {}", item.key);
   }
   clocks.Find(5000, 9000);
-  for (const Item& snapshot : contents.snapshots) {
-    const Item* needed = contents.OldestNeeded(snapshot.taken_ms);
+  for (const ObjectInfo& snapshot : contents.snapshots) {
+    const ObjectInfo* needed = contents.OldestNeeded(snapshot.taken_ms);
     QUORATE_CHECK(needed == nullptr || needed->taken_ms <= snapshot.taken_ms,
                   "what precedes {} expires while it is needed", needed->key);
   }
@@ -83,11 +84,12 @@ bool RunArchiveNames(std::string_view input) {
 
 Inputs ArchiveNameSeeds() {
   Parts names = {kTimeline};
-  for (const Item& item :
-       {archive::SnapshotItem("", PointAt(2), 2000, true), ChangesAt("", 2, 4), ChangesAt("", 3, 6),
-        ChangesAt("", 2, 6, true), archive::SnapshotItem("", PointAt(5), 5000, false),
-        archive::SnapshotItem("", PointAt(8), 8000, true),
-        archive::ChangesItem("", {.point = PointAt(9), .after = 8})}) {
+  for (const ObjectInfo& item :
+       {archive::SnapshotObject("", PointAt(2), 2000, true), ChangesAt("", 2, 4),
+        ChangesAt("", 3, 6), ChangesAt("", 2, 6, true),
+        archive::SnapshotObject("", PointAt(5), 5000, false),
+        archive::SnapshotObject("", PointAt(8), 8000, true),
+        archive::ChangesObject("", {.point = PointAt(9), .after = 8})}) {
     names.push_back(item.key.substr(1));
   }
   return {Join(names)};
@@ -106,7 +108,7 @@ void Fill(MemoryBucket& bucket, std::string_view input) {
     }
     api::ArchiveHeader header;
     if (!frames.empty() && header.ParseFromString(frames[0]) && header.key().empty() &&
-        archive::ParseItem(key) && std::ranges::all_of(key, absl::ascii_isascii)) {
+        archive::ParseObjectKey(key) && std::ranges::all_of(key, absl::ascii_isascii)) {
       header.set_key(key);
       frames[0] = header.SerializeAsString();
     }
@@ -114,17 +116,18 @@ void Fill(MemoryBucket& bucket, std::string_view input) {
   }
 }
 
-absl::Status Restore(const archive::Archive& source, const archive::Goal& goal) {
+absl::Status Restore(const archive::Archive& source, const archive::RestoreTarget& goal) {
   const archive::Progress unwatched = [](uint64_t, uint64_t) { return absl::OkStatus(); };
   QUORATE_ASSIGN_OR_RETURN(const auto route,
-                           archive::FindRoute(*source.bucket, {}, goal, WallTime()));
+                           archive::PlanRestore(*source.bucket, {}, goal, WallTime()));
   Must(archive::Verify(source, route.timeline, unwatched));
   engine::MemoryContent content;
   const auto engine = engine::MakeMemoryEngine(content);
-  QUORATE_ASSIGN_OR_RETURN(const archive::Copy copy,
+  QUORATE_ASSIGN_OR_RETURN(const archive::RestoredData copy,
                            archive::Replay(source, route, *engine, unwatched));
-  QUORATE_RETURN_IF_ERROR(archive::Detach(copy, *engine));
-  const etcd_snapshot::Revisions revisions = archive::Jump(route.family_revision, WallTime());
+  QUORATE_RETURN_IF_ERROR(archive::DetachFromOldCluster(copy, *engine));
+  const etcd_snapshot::Revisions revisions =
+      archive::BumpRevisions(route.family_revision, WallTime());
   // A restore trusts records whose checksums hold, so those that no store writes promise nothing.
   bool sensible = true;
   QUORATE_RETURN_IF_ERROR(store::ScanChanges(
@@ -140,11 +143,11 @@ absl::Status Restore(const archive::Archive& source, const archive::Goal& goal) 
 bool RunArchive(std::string_view input) {
   const auto bucket = std::make_shared<MemoryBucket>();
   Fill(*bucket, input);
-  const archive::Goal goals[] = {{}, {.revision = 5}, {.time_ms = 6000}};
+  const archive::RestoreTarget goals[] = {{}, {.revision = 5}, {.time_ms = 6000}};
   return Restore({bucket}, goals[Choose(input, 0, std::size(goals))]).ok();
 }
 
-std::string ObjectAt(const Item& item, const archive::Point& start,
+std::string ObjectAt(const ObjectInfo& item, const archive::Point& start,
                      const google::protobuf::MessageLite& frame) {
   api::ArchiveHeader header;
   header.set_format(archive::kFormat);
@@ -164,7 +167,7 @@ Inputs ArchiveSeeds() {
   *effect.mutable_point() = PointAt(6);
   effect.set_compact_revision(4);
   effect.add_records()->set_key(store::RecordKey(store::Table::kUsers, "u"));
-  const Item changes = ChangesAt(kTimeline, 5, 6);
+  const ObjectInfo changes = ChangesAt(kTimeline, 5, 6);
 
   MemoryBucket bucket;
   api::ArchiveMark mark;
@@ -173,11 +176,11 @@ Inputs ArchiveSeeds() {
   mark.set_family("family");
   Must(archive::WriteHead(bucket, mark));
   const std::string head = archive::HeadKey(kTimeline);
-  return {
-      Join({Join({head, bucket.Contents().at(head)}),
-            ObjectAt(archive::SnapshotItem(kTimeline, PointAt(5), 5000, true), PointAt(5), records),
-            ObjectAt(changes, PointAt(5), effects)},
-           kOuterMark)};
+  return {Join(
+      {Join({head, bucket.Contents().at(head)}),
+       ObjectAt(archive::SnapshotObject(kTimeline, PointAt(5), 5000, true), PointAt(5), records),
+       ObjectAt(changes, PointAt(5), effects)},
+      kOuterMark)};
 }
 
 }  // namespace

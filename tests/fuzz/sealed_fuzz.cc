@@ -58,10 +58,11 @@ Opened Open(const std::string& object, std::string_view secret) {
   MemoryBucket bucket;
   bucket.Set("object", object);
   Parts frames;
-  const absl::Status status = bucket::Unseal(bucket, "object", secret, [&](std::string_view frame) {
-    frames.emplace_back(frame);
-    return absl::OkStatus();
-  });
+  const absl::Status status =
+      bucket::ReadFramedObject(bucket, "object", secret, [&](std::string_view frame) {
+        frames.emplace_back(frame);
+        return absl::OkStatus();
+      });
   QUORATE_CHECK(status.ok() || absl::IsDataLoss(status) || absl::IsFailedPrecondition(status), "{}",
                 status.ToString());
   return {std::move(frames), status.ok()};

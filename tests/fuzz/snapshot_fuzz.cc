@@ -28,7 +28,7 @@ std::string FileOf(const Parts& pages) {
     char* place = &file[page * kPageBytes + sizeof(bolt::PageHeader)];
     bolt::Meta meta;
     std::memcpy(static_cast<void*>(&meta), place, sizeof meta);
-    meta.checksum = meta.RightChecksum();
+    meta.checksum = meta.ComputeChecksum();
     std::memcpy(place, &meta, sizeof meta);
   }
   return file;

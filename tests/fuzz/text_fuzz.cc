@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "member/backup/bucket/answers.h"
-#include "member/backup/bucket/place.h"
+#include "member/backup/bucket/endpoint.h"
+#include "member/backup/bucket/s3_xml.h"
 #include "member/common/base/quote.h"
 #include "member/common/base/schedule.h"
 #include "member/common/flags/values.h"
@@ -88,7 +88,7 @@ bool RunS3Place(std::string_view input) {
   location.set_bucket(parts[2]);
   location.set_prefix(parts[3]);
   location.set_path_style(parts[4].size() % 2 == 0);
-  const auto place = bucket::Place::Of(location, "");
+  const auto place = bucket::Endpoint::Of(location, "");
   if (!place.ok()) return false;
   const std::string url = place->UrlOf(parts[4]);
   QUORATE_CHECK(IsVisible(url) && url.find_first_of("?#@\\") == std::string::npos &&
@@ -104,13 +104,13 @@ Inputs S3PlaceSeeds() {
 
 // A refusal is never taken for success, nor a listing that is cut short for a whole one.
 bool RunS3Answers(std::string_view input) {
-  const absl::Status refusal = bucket::RefusalIn({.code = 403, .body = std::string(input)});
+  const absl::Status refusal = bucket::ErrorInResponse({.code = 403, .body = std::string(input)});
   QUORATE_CHECK(!refusal.ok() && Message(refusal).size() < 2000, "{}", refusal.ToString());
-  const bool deleted = bucket::DeletionOutcome(input).ok();
-  const bool has_id = bucket::TextAt(input, "Result/UploadId").ok();
-  const auto page = bucket::ReadPage(input);
+  const bool deleted = bucket::ErrorInDeleteResult(input).ok();
+  const bool has_id = bucket::XmlTextAt(input, "Result/UploadId").ok();
+  const auto page = bucket::ParseListPage(input);
   if (!page.ok()) return deleted || has_id;
-  const auto cut = bucket::ReadPage(input.substr(0, Choose(input, 0, input.size())));
+  const auto cut = bucket::ParseListPage(input.substr(0, Choose(input, 0, input.size())));
   QUORATE_CHECK(
       !cut.ok() || (cut->objects.size() == page->objects.size() && cut->next == page->next),
       "a part has passed for the whole");

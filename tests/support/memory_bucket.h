@@ -84,7 +84,7 @@ class MemoryBucket final : public bucket::Bucket {
     std::unique_lock lock(mutex_);
     for (auto next = objects_.lower_bound(std::max(start, after + '\0'));
          next != objects_.end() && next->first.starts_with(start);) {
-      const bucket::Listed object{next->first, next->second.size(), stored_ms_[next->first]};
+      const bucket::ListedObject object{next->first, next->second.size(), stored_ms_[next->first]};
       lock.unlock();
       if (!visit(object)) break;
       lock.lock();
@@ -95,7 +95,7 @@ class MemoryBucket final : public bucket::Bucket {
 
   absl::StatusOr<std::vector<std::string>> Folders() override {
     std::set<std::string> names;
-    QUORATE_RETURN_IF_ERROR(List("", "", [&](const bucket::Listed& object) {
+    QUORATE_RETURN_IF_ERROR(List("", "", [&](const bucket::ListedObject& object) {
       const size_t slash = object.key.find('/');
       if (slash != std::string::npos) names.insert(object.key.substr(0, slash));
       return true;

@@ -45,7 +45,7 @@ Ancestor AsAncestor(const Timeline& timeline) {
 
 // A list of ancestors may be truncated. It then continues with the ancestors of its last entry.
 void AddAncestors(std::span<const Ancestor> ancestors, std::span<const Timeline> all,
-                  History& history) {
+                  TimelineHistory& history) {
   for (const Ancestor& ancestor : ancestors) {
     if (std::ranges::count(history, ancestor.timeline(), &Ancestor::timeline) > 0) continue;
     history.push_back(ancestor);
@@ -63,7 +63,7 @@ const Ancestor* Timeline::parent() const {
   return found == ancestors.end() ? nullptr : &*found;
 }
 
-admin::v1::Timeline Summary(const Timeline& timeline) {
+admin::v1::Timeline TimelineSummary(const Timeline& timeline) {
   admin::v1::Timeline summary;
   summary.set_name(timeline.name);
   summary.set_cluster_id(Raw(timeline.cluster));
@@ -110,27 +110,27 @@ std::vector<const Timeline*> Branches(std::span<const Timeline* const> timelines
 
 std::vector<const Timeline*> BranchesOfFamily(std::span<const Timeline> all,
                                               std::string_view family) {
-  std::vector<const Timeline*> relatives;
+  std::vector<const Timeline*> in_family;
   for (const Timeline& timeline : all) {
-    if (timeline.head.ok() && timeline.family == family) relatives.push_back(&timeline);
+    if (timeline.head.ok() && timeline.family == family) in_family.push_back(&timeline);
   }
-  return Branches(relatives);
+  return Branches(in_family);
 }
 
-History HistoryOf(const Timeline& timeline, std::span<const Timeline> all) {
-  History history = {AsAncestor(timeline)};
+TimelineHistory HistoryOf(const Timeline& timeline, std::span<const Timeline> all) {
+  TimelineHistory history = {AsAncestor(timeline)};
   if (timeline.end) *history[0].mutable_left_at() = *timeline.end;
   AddAncestors(timeline.ancestors, all, history);
   return history;
 }
 
-History HistoryBefore(std::span<const Ancestor> ancestors, std::span<const Timeline> all) {
-  History history;
+TimelineHistory HistoryBefore(std::span<const Ancestor> ancestors, std::span<const Timeline> all) {
+  TimelineHistory history;
   AddAncestors(ancestors, all, history);
   return history;
 }
 
-History LeaveAt(History history, std::string_view parent, const Point& point) {
+TimelineHistory BranchAt(TimelineHistory history, std::string_view parent, const Point& point) {
   for (Ancestor& ancestor : history) {
     if (ancestor.timeline() == parent) {
       *ancestor.mutable_left_at() = point;
@@ -141,18 +141,19 @@ History LeaveAt(History history, std::string_view parent, const Point& point) {
   return history;
 }
 
-bool IsWrittenBy(const Writers& writers, const Item& item) {
+bool IsWrittenBy(const Writers& writers, const ObjectInfo& object) {
   return std::ranges::any_of(writers, [&](const admin::v1::Writer& writer) {
-    return writer.id() == item.writer && (writer.until() == 0 || item.index() <= writer.until());
+    return writer.id() == object.writer &&
+           (writer.until() == 0 || object.index() <= writer.until());
   });
 }
 
-admin::v1::Ancestry Combine(admin::v1::Ancestry first, admin::v1::Ancestry second) {
-  const bool first_was_left =
+admin::v1::Ancestry CombineAncestry(admin::v1::Ancestry first, admin::v1::Ancestry second) {
+  const bool first_is_older =
       first.timeline().empty()
           ? !second.timeline().empty() || first.ancestors().empty()
           : std::ranges::count(second.ancestors(), first.timeline(), &Ancestor::timeline) > 0;
-  if (first_was_left) std::swap(first, second);
+  if (first_is_older) std::swap(first, second);
   if (first.timeline() == second.timeline() && second.archived()) first.set_archived(true);
   Writers& writers = *first.mutable_writers();
   for (const admin::v1::Writer& writer : second.writers()) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "member/backup/archive/contents.h"
+#include "member/backup/archive/listing.h"
 
 namespace quorate::archive {
 
@@ -24,7 +24,7 @@ struct Timeline {
   std::string family;
   std::vector<Ancestor> ancestors;
 
-  Promise promise;
+  NewestKnownObject newest_known;
   // The furthest point that the timeline has reached. Unset if nothing was ever uploaded.
   std::optional<Point> end;
   // When the timeline was last written, by the writer's clock.
@@ -35,7 +35,7 @@ struct Timeline {
 };
 
 // The result has no windows.
-admin::v1::Timeline Summary(const Timeline& timeline);
+admin::v1::Timeline TimelineSummary(const Timeline& timeline);
 
 // Null if no timeline has that name.
 const Timeline* FindTimeline(std::span<const Timeline> timelines, std::string_view name);
@@ -51,23 +51,23 @@ std::vector<const Timeline*> BranchesOfFamily(std::span<const Timeline> all,
                                               std::string_view family);
 
 // One cluster's history, newest first: its own timeline, and then the ancestors.
-using History = std::vector<Ancestor>;
+using TimelineHistory = std::vector<Ancestor>;
 
 // The first entry is `timeline` itself, up to its end.
-History HistoryOf(const Timeline& timeline, std::span<const Timeline> all);
+TimelineHistory HistoryOf(const Timeline& timeline, std::span<const Timeline> all);
 // The history of a cluster whose own timeline is still empty.
-History HistoryBefore(std::span<const Ancestor> ancestors, std::span<const Timeline> all);
+TimelineHistory HistoryBefore(std::span<const Ancestor> ancestors, std::span<const Timeline> all);
 
 // The ancestors of a new cluster that branches from `point` of the timeline `parent` in `history`.
-History LeaveAt(History history, std::string_view parent, const Point& point);
+TimelineHistory BranchAt(TimelineHistory history, std::string_view parent, const Point& point);
 
 using Writers = google::protobuf::RepeatedPtrField<admin::v1::Writer>;
 
 // Whether one of a cluster's `writers` uploaded the object while it still belonged to that cluster.
-bool IsWrittenBy(const Writers& writers, const Item& item);
+bool IsWrittenBy(const Writers& writers, const ObjectInfo& object);
 
 // Merges two reports of one cluster's ancestry. Either report may be the older one.
-admin::v1::Ancestry Combine(admin::v1::Ancestry first, admin::v1::Ancestry second);
+admin::v1::Ancestry CombineAncestry(admin::v1::Ancestry first, admin::v1::Ancestry second);
 
 // For a user who must choose a branch, such as "NAME (to revision 7, last written at TIME)".
 std::string DescribeBranch(const Timeline& timeline);

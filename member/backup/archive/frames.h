@@ -13,23 +13,24 @@
 namespace quorate::archive {
 
 // The DataLoss error for an object whose content is wrong. `fault` says what is wrong.
-absl::Status Altered(const bucket::Bucket& bucket, std::string_view key, std::string_view fault);
+absl::Status AlteredError(const bucket::Bucket& bucket, std::string_view key,
+                          std::string_view fault);
 absl::Status MissingObject(const bucket::Bucket& bucket, std::string_view key);
 // Fails if a newer version of Quorate wrote the object.
 absl::Status CheckFormat(const bucket::Bucket& bucket, std::string_view key, uint32_t format);
 
 // Checks that the stored object matches its key, and passes the frames after its header to `sink`.
 // `header` is set before the first call of `sink`.
-absl::Status ReadFrames(const Archive& archive, const Item& item, api::ArchiveHeader& header,
-                        bucket::Sink sink);
+absl::Status ReadFrames(const Archive& archive, const ObjectInfo& object,
+                        api::ArchiveHeader& header, bucket::Sink sink);
 
-absl::Status ParseFrame(const Archive& archive, const Item& item, std::string_view frame,
+absl::Status ParseFrame(const Archive& archive, const ObjectInfo& object, std::string_view frame,
                         google::protobuf::MessageLite& message);
 
 // Reads only the start of the object, which is enough to detect a wrong encryption key.
-absl::Status CheckStart(const Archive& archive, const Item& item);
+absl::Status CheckStart(const Archive& archive, const ObjectInfo& object);
 
 // Whether CheckStart succeeds. Fails only if that cannot be determined, as in an outage.
-absl::StatusOr<bool> Opens(const Archive& archive, const Item& item);
+absl::StatusOr<bool> CanDecrypt(const Archive& archive, const ObjectInfo& object);
 
 }  // namespace quorate::archive

@@ -17,10 +17,11 @@ std::string PointText(const Point& point) {
                      point.time_ms());
 }
 
-Item ReceiptItem(std::string_view timeline, const Point& point, uint64_t number, uint64_t writer) {
+ObjectInfo ReceiptObject(std::string_view timeline, const Point& point, uint64_t number,
+                         uint64_t writer) {
   return {.key = fmt::format("{}{}-{}-{:016x}", ReceiptsFolder(timeline), PointText(point), number,
                              writer),
-          .kind = Item::Kind::kReceipt,
+          .kind = ObjectInfo::Kind::kReceipt,
           .point = point,
           .writer = writer};
 }
@@ -90,10 +91,11 @@ std::string KeysAt(std::string_view folder, uint64_t index) {
   return fmt::format("{}{:020}-", folder, index);
 }
 
-Item SnapshotItem(std::string_view timeline, const Point& point, uint64_t taken_ms, bool first) {
+ObjectInfo SnapshotObject(std::string_view timeline, const Point& point, uint64_t taken_ms,
+                          bool first) {
   return {.key = fmt::format("{}{}-{}{}", SnapshotsFolder(timeline), PointText(point), taken_ms,
                              first ? "-first" : ""),
-          .kind = Item::Kind::kSnapshot,
+          .kind = ObjectInfo::Kind::kSnapshot,
           .point = point,
           .taken_ms = taken_ms,
           .first = first};
@@ -101,7 +103,7 @@ Item SnapshotItem(std::string_view timeline, const Point& point, uint64_t taken_
 
 // A merged object sorts after all the objects that it replaces. So if a listing misses those
 // objects because they are deleted meanwhile, it is sure to find the merged object.
-Item ChangesItem(std::string_view timeline, Item changes) {
+ObjectInfo ChangesObject(std::string_view timeline, ObjectInfo changes) {
   const char* merged = changes.confirmed ? "merged-confirmed-" : "merged-";
   changes.key = fmt::format("{}{}-{}{}", ChangesFolder(timeline), PointText(changes.point),
                             changes.merged ? merged : "", changes.after);
@@ -114,37 +116,38 @@ Item ChangesItem(std::string_view timeline, Item changes) {
 }
 
 // The number gives two objects with the same point different receipts.
-Item ReceiptFor(std::string_view timeline, const Item& stored, uint64_t writer) {
-  return ReceiptItem(timeline, stored.point,
-                     stored.kind == Item::Kind::kSnapshot ? stored.taken_ms : stored.after, writer);
+ObjectInfo ReceiptFor(std::string_view timeline, const ObjectInfo& stored, uint64_t writer) {
+  return ReceiptObject(timeline, stored.point,
+                       stored.kind == ObjectInfo::Kind::kSnapshot ? stored.taken_ms : stored.after,
+                       writer);
 }
 
-std::optional<Item> ParseItem(std::string_view key) {
+std::optional<ObjectInfo> ParseObjectKey(std::string_view key) {
   const std::vector<std::string> path = absl::StrSplit(AbslView(key), '/');
   if (path.size() != 3) return std::nullopt;
   NameReader name(path[2]);
-  Item item;
-  item.point.set_index(name.Number());
-  item.point.set_term(name.Number());
-  item.point.set_revision(name.Number());
-  item.point.set_time_ms(name.Number());
-  item.merged = name.Skip("merged");
-  item.confirmed = name.Skip("confirmed");
+  ObjectInfo object;
+  object.point.set_index(name.Number());
+  object.point.set_term(name.Number());
+  object.point.set_revision(name.Number());
+  object.point.set_time_ms(name.Number());
+  object.merged = name.Skip("merged");
+  object.confirmed = name.Skip("confirmed");
   const uint64_t number = name.Number();
   if (path[1] == "changes") {
-    item.after = number;
-    item.since_ms = name.Number();
-    item.writer = name.Hex();
-    item = ChangesItem(path[0], item);
+    object.after = number;
+    object.since_ms = name.Number();
+    object.writer = name.Hex();
+    object = ChangesObject(path[0], object);
   } else if (path[1] == "receipts") {
-    item = ReceiptItem(path[0], item.point, number, name.Hex());
+    object = ReceiptObject(path[0], object.point, number, name.Hex());
   } else {
-    item = SnapshotItem(path[0], item.point, number, name.Skip("first"));
+    object = SnapshotObject(path[0], object.point, number, name.Skip("first"));
   }
-  return item.key == key ? std::optional(std::move(item)) : std::nullopt;
+  return object.key == key ? std::optional(std::move(object)) : std::nullopt;
 }
 
-bool Same(const Point& a, const Point& b) {
+bool SamePoint(const Point& a, const Point& b) {
   return a.index() == b.index() && a.term() == b.term() && a.revision() == b.revision() &&
          a.time_ms() == b.time_ms();
 }

@@ -44,7 +44,7 @@ std::string ReceiptsFolder(std::string_view timeline);
 std::string KeysAt(std::string_view folder, uint64_t index);
 
 // A snapshot, an object of changes or a receipt, as its name describes it.
-struct Item {
+struct ObjectInfo {
   enum class Kind { kSnapshot, kChanges, kReceipt };
 
   std::string key;
@@ -70,19 +70,23 @@ struct Item {
   uint64_t index() const { return point.index(); }
 };
 
-Item SnapshotItem(std::string_view timeline, const Point& point, uint64_t taken_ms, bool first);
+ObjectInfo SnapshotObject(std::string_view timeline, const Point& point, uint64_t taken_ms,
+                          bool first);
 // Returns `changes` with its key set. Format 1 does not store `since_ms`, so there it is set to the
 // time of the last point.
-Item ChangesItem(std::string_view timeline, Item changes);
-Item ReceiptFor(std::string_view timeline, const Item& stored, uint64_t writer);
+ObjectInfo ChangesObject(std::string_view timeline, ObjectInfo changes);
+ObjectInfo ReceiptFor(std::string_view timeline, const ObjectInfo& stored, uint64_t writer);
 // Unset if none of the three functions above can produce `key`.
-std::optional<Item> ParseItem(std::string_view key);
+std::optional<ObjectInfo> ParseObjectKey(std::string_view key);
 
-bool Same(const Point& a, const Point& b);
+bool SamePoint(const Point& a, const Point& b);
 
 // A cluster with backup turned on writes a heartbeat at least this often.
 inline constexpr uint64_t kLongestHeartbeatMs = 30'000;
 inline constexpr uint64_t kLongestStepMs = 2 * kLongestHeartbeatMs;
+
+// How long after its last object a timeline may still have a writer.
+inline constexpr uint64_t kLongestSilenceMs = kLongestHeartbeatMs + 5000;
 
 // Whether `to_ms` can follow `from_ms` on a running cluster with a steady clock. This holds for all
 // steps inside an object of changes, so object names show every clock jump, back or forward.

@@ -30,7 +30,7 @@ class Upload {
   virtual absl::Status Finish() = 0;
 };
 
-struct Listed {
+struct ListedObject {
   std::string key;
   uint64_t size = 0;
   // By the bucket's clock, in milliseconds since 1970, and perhaps rounded down to a second.
@@ -38,7 +38,7 @@ struct Listed {
 };
 
 // Returns false to end the listing.
-using Visitor = absl::FunctionRef<bool(const Listed&)>;
+using Visitor = absl::FunctionRef<bool(const ListedObject&)>;
 
 // Keys are relative to the location's prefix.
 class Bucket {

@@ -13,7 +13,7 @@ namespace quorate::bucket {
 namespace {
 
 // A page of a listing has at most 1000 keys of 1024 bytes.
-constexpr size_t kLargestAnswer = 16 << 20;
+constexpr size_t kMaxResponseBytes = 16 << 20;
 constexpr long kTransferBufferBytes = 256 << 10;
 constexpr int kStopCheckMs = 100;
 
@@ -39,13 +39,14 @@ class Transfer {
     const Instant now = Instant::clock::now();
     if (const uint64_t moved = sent + received_; moved != moved_) {
       moved_ = moved;
-      deadline_ = now + request_.patience;
+      deadline_ = now + request_.timeout;
     }
-    return now < deadline_ ? absl::OkStatus() : absl::DeadlineExceededError("the request timed out");
+    return now < deadline_ ? absl::OkStatus()
+                           : absl::DeadlineExceededError("the request timed out");
   }
 
   absl::StatusOr<HttpResponse> Outcome(CURLcode result) {
-    QUORATE_RETURN_IF_ERROR(refusal_);
+    QUORATE_RETURN_IF_ERROR(error_);
     if (result == CURLE_OK) return std::move(response_);
     const std::string cause = detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(result);
     if (result == CURLE_PEER_FAILED_VERIFICATION) {
@@ -65,7 +66,7 @@ class Transfer {
   template <typename Value>
   void Set(CURLoption option, Value value) {
     const CURLcode result = curl_easy_setopt(curl_, option, value);
-    if (result != CURLE_OK) refusal_.Update(absl::InvalidArgumentError(curl_easy_strerror(result)));
+    if (result != CURLE_OK) error_.Update(absl::InvalidArgumentError(curl_easy_strerror(result)));
   }
 
   void SetConnection() {
@@ -79,8 +80,8 @@ class Transfer {
     Set(CURLOPT_UPLOAD_BUFFERSIZE, kTransferBufferBytes);
     Set(CURLOPT_ERRORBUFFER, detail_.data());
     if (request_.direct) Set(CURLOPT_PROXY, "");
-    if (request_.authority.empty()) return;
-    curl_blob pem{const_cast<char*>(request_.authority.data()), request_.authority.size(),
+    if (request_.ca_pem.empty()) return;
+    curl_blob pem{const_cast<char*>(request_.ca_pem.data()), request_.ca_pem.size(),
                   CURL_BLOB_COPY};
     Set(CURLOPT_CAINFO_BLOB, &pem);
     Set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
@@ -114,8 +115,8 @@ class Transfer {
   static size_t Pass(char* bytes, size_t /*one*/, size_t size, void* self) {
     auto& transfer = *static_cast<Transfer*>(self);
     transfer.received_ += size;
-    transfer.refusal_.Update((transfer.*take)({bytes, size}));
-    return transfer.refusal_.ok() ? size : CURL_WRITEFUNC_ERROR;
+    transfer.error_.Update((transfer.*take)({bytes, size}));
+    return transfer.error_.ok() ? size : CURL_WRITEFUNC_ERROR;
   }
 
   absl::Status TakeHeader(std::string_view line) {
@@ -131,7 +132,7 @@ class Transfer {
     if (request_.stop.stop_requested()) return absl::CancelledError("stopped");
     if (request_.receive && response_.succeeded()) return request_.receive(response_, piece);
     response_.body += piece;
-    if (response_.body.size() <= kLargestAnswer) return absl::OkStatus();
+    if (response_.body.size() <= kMaxResponseBytes) return absl::OkStatus();
     return absl::FailedPreconditionError("the response is too large; check the endpoint");
   }
 
@@ -140,7 +141,7 @@ class Transfer {
   curl_slist* headers_ = nullptr;
   std::array<char, CURL_ERROR_SIZE> detail_{};
   HttpResponse response_;
-  absl::Status refusal_;
+  absl::Status error_;
   uint64_t received_ = 0;
   uint64_t moved_ = 0;
   Instant deadline_ = request_.deadline;

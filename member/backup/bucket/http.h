@@ -38,7 +38,7 @@ struct HttpRequest {
   // For PUT and POST.
   std::string_view body;
   // The CAs to trust, in PEM. Empty for the system's CAs.
-  std::string authority;
+  std::string ca_pem;
   // Ignores the proxy environment variables.
   bool direct = false;
 
@@ -53,7 +53,7 @@ struct HttpRequest {
   // The request fails if no byte has been transferred by `deadline`, or if the transfer later
   // stalls for `timeout`.
   Instant deadline;
-  Duration patience{};
+  Duration timeout{};
   std::stop_token stop;
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "member/backup/bucket/answers.h"
 #include "member/backup/bucket/s3_client.h"
+#include "member/backup/bucket/s3_xml.h"
 
 namespace quorate::bucket {
 namespace {
@@ -12,8 +12,8 @@ namespace {
 // S3 accepts up to 10,000 parts of at least 5 MiB. Some S3 servers require all parts but the last
 // to have the same size.
 constexpr size_t kPartBytes = 8 << 20;
-constexpr size_t kMostParts = 10'000;
-constexpr size_t kMostDeletions = 1000;
+constexpr size_t kMaxParts = 10'000;
+constexpr size_t kMaxKeysPerDelete = 1000;
 
 class S3Upload final : public Upload {
  public:
@@ -23,7 +23,8 @@ class S3Upload final : public Upload {
   // Aborts an unfinished upload. Otherwise the bucket would keep the parts, and charge for them.
   ~S3Upload() override {
     if (id_.empty()) return;
-    client_->Send({.method = "DELETE", .key = key_, .query = {{"uploadId", id_}}, .parting = true})
+    client_
+        ->Send({.method = "DELETE", .key = key_, .query = {{"uploadId", id_}}, .is_cleanup = true})
         .IgnoreError();
   }
 
@@ -49,21 +50,21 @@ class S3Upload final : public Upload {
         const HttpResponse response,
         client_->Send({.method = "PUT", .key = key_, .query = std::move(query), .body = part_}));
     part_.clear();
-    if (response.Header("etag").empty()) return NotTheProtocol("ETag");
+    if (response.Header("etag").empty()) return UnexpectedResponse("ETag");
     return response.Header("etag");
   }
 
   absl::Status SendPart() {
-    if (tags_.size() == kMostParts) {
-      return absl::OutOfRangeError(fmt::format("an object can have at most {} GiB; compact the history",
-                                               kMostParts * kPartBytes >> 30));
+    if (tags_.size() == kMaxParts) {
+      return absl::OutOfRangeError(fmt::format(
+          "an object can have at most {} GiB; compact the history", kMaxParts * kPartBytes >> 30));
     }
     if (id_.empty()) {
       QUORATE_ASSIGN_OR_RETURN(
           const HttpResponse response,
           client_->Send({.method = "POST", .key = key_, .query = {{"uploads", ""}}}));
       QUORATE_ASSIGN_OR_RETURN(id_,
-                               TextAt(response.body, "InitiateMultipartUploadResult/UploadId"));
+                               XmlTextAt(response.body, "InitiateMultipartUploadResult/UploadId"));
     }
     QUORATE_ASSIGN_OR_RETURN(
         std::string tag,
@@ -74,11 +75,12 @@ class S3Upload final : public Upload {
 
   absl::Status Complete() {
     QUORATE_RETURN_IF_ERROR(SendPart());
-    const std::string parts = CompletionOf(tags_);
+    const std::string parts = CompleteUploadXml(tags_);
     S3Request request{.method = "POST", .key = key_, .query = {{"uploadId", id_}}, .body = parts};
     // S3 sends 200 before it starts the work, so only the body tells that it succeeded.
     request.check = [](const HttpResponse& response) {
-      if (TextAt(response.body, "CompleteMultipartUploadResult/ETag").ok()) return absl::OkStatus();
+      if (XmlTextAt(response.body, "CompleteMultipartUploadResult/ETag").ok())
+        return absl::OkStatus();
       return absl::UnavailableError("the upload's completion was not confirmed");
     };
     QUORATE_RETURN_IF_ERROR(client_->Send(request).status());
@@ -104,10 +106,10 @@ class Download {
   absl::Status Run() {
     while (true) {
       const uint64_t start = delivered_;
-      const auto moved_on = [&] { return delivered_ > start; };
-      const absl::Status status = client_.Send(RequestForRest(), moved_on).status();
+      const auto made_progress = [&] { return delivered_ > start; };
+      const absl::Status status = client_.Send(RequestForRest(), made_progress).status();
       QUORATE_RETURN_IF_ERROR(sink_status_);
-      if (IsOutage(status) && moved_on()) continue;
+      if (IsOutage(status) && made_progress()) continue;
       // A new download may succeed, so report this as an outage.
       if (absl::IsAborted(status)) {
         return client_.Explain("read", key_, absl::UnavailableError(status.message()));
@@ -133,7 +135,7 @@ class Download {
 
   absl::Status CheckHead(const HttpResponse& head) {
     if (delivered_ == 0) tag_ = head.Header("etag");
-    if (tag_.empty()) return NotTheProtocol("ETag");
+    if (tag_.empty()) return UnexpectedResponse("ETag");
     const bool continues =
         head.Header("etag") == tag_ &&
         head.Header("content-range").starts_with(fmt::format("bytes {}-", delivered_));
@@ -151,8 +153,8 @@ class Download {
 
 class S3Bucket final : public Bucket {
  public:
-  S3Bucket(S3Options options, Place place)
-      : client_(std::make_shared<S3Client>(std::move(options), std::move(place))) {}
+  S3Bucket(S3Options options, Endpoint endpoint)
+      : client_(std::make_shared<S3Client>(std::move(options), std::move(endpoint))) {}
 
   std::string Describe(std::string_view key) const override { return client_->Describe(key); }
 
@@ -170,10 +172,10 @@ class S3Bucket final : public Bucket {
     if (!after.empty() && after >= start) query["start-after"] = prefix() + after;
     std::string last;
     bool ordered = true;
-    QUORATE_RETURN_IF_ERROR(ReadPages(start, std::move(query), [&](const Page& page) {
-      return std::ranges::all_of(page.objects, [&](const Listed& object) {
+    QUORATE_RETURN_IF_ERROR(ReadPages(start, std::move(query), [&](const ListPage& page) {
+      return std::ranges::all_of(page.objects, [&](const ListedObject& object) {
         ordered = std::exchange(last, object.key) < object.key;
-        const Listed relative{Relative(object.key), object.size, object.stored_ms};
+        const ListedObject relative{Relative(object.key), object.size, object.stored_ms};
         return ordered && (relative.key <= after || visit(relative));
       });
     }));
@@ -186,7 +188,7 @@ class S3Bucket final : public Bucket {
 
   absl::StatusOr<std::vector<std::string>> Folders() override {
     std::vector<std::string> names;
-    QUORATE_RETURN_IF_ERROR(ReadPages("", {{"delimiter", "/"}}, [&](const Page& page) {
+    QUORATE_RETURN_IF_ERROR(ReadPages("", {{"delimiter", "/"}}, [&](const ListPage& page) {
       for (const std::string& folder : page.folders) {
         const std::string name = Relative(folder);
         if (name.size() > 1) names.push_back(name.substr(0, name.size() - 1));
@@ -198,9 +200,9 @@ class S3Bucket final : public Bucket {
   }
 
   absl::Status Delete(const std::vector<std::string>& keys) override {
-    for (size_t done = 0; done < keys.size(); done += kMostDeletions) {
+    for (size_t done = 0; done < keys.size(); done += kMaxKeysPerDelete) {
       const auto batch =
-          std::span(keys).subspan(done, std::min(kMostDeletions, keys.size() - done));
+          std::span(keys).subspan(done, std::min(kMaxKeysPerDelete, keys.size() - done));
       absl::Status status = DeleteTogether(batch);
       // Google Cloud Storage has no batch deletion.
       if (absl::IsUnimplemented(status)) status = DeleteSingly(batch);
@@ -210,21 +212,21 @@ class S3Bucket final : public Bucket {
   }
 
  private:
-  const std::string& prefix() const { return client_->place().prefix; }
+  const std::string& prefix() const { return client_->endpoint().prefix; }
 
   std::string Relative(const std::string& key) const {
     return key.starts_with(prefix()) ? key.substr(prefix().size()) : "";
   }
 
   absl::Status ReadPages(const std::string& start, std::map<std::string, std::string> query,
-                         absl::FunctionRef<bool(const Page&)> take) {
+                         absl::FunctionRef<bool(const ListPage&)> take) {
     S3Request request{.method = "GET", .query = std::move(query)};
     request.query["list-type"] = "2";
     request.query["prefix"] = prefix() + start;
     while (true) {
       const absl::StatusOr<HttpResponse> response = client_->Send(request);
-      const absl::StatusOr<Page> page =
-          response.ok() ? ReadPage(response->body) : response.status();
+      const absl::StatusOr<ListPage> page =
+          response.ok() ? ParseListPage(response->body) : response.status();
       QUORATE_RETURN_IF_ERROR(client_->Explain("list", start, page.status()));
       if (!take(*page) || page->next.empty()) return absl::OkStatus();
       request.query["continuation-token"] = page->next;
@@ -232,9 +234,9 @@ class S3Bucket final : public Bucket {
   }
 
   absl::Status DeleteTogether(std::span<const std::string> keys) {
-    const std::string body = DeletionOf(prefix(), keys);
+    const std::string body = DeleteRequestXml(prefix(), keys);
     S3Request request{.method = "POST", .query = {{"delete", ""}}, .body = body, .needs_md5 = true};
-    request.check = [](const HttpResponse& response) { return DeletionOutcome(response.body); };
+    request.check = [](const HttpResponse& response) { return ErrorInDeleteResult(response.body); };
     return client_->Send(request).status();
   }
 
@@ -253,10 +255,10 @@ class S3Bucket final : public Bucket {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Bucket>> OpenS3(S3Options options) {
-  std::string region = Variable("AWS_REGION");
-  if (region.empty()) region = Variable("AWS_DEFAULT_REGION");
-  QUORATE_ASSIGN_OR_RETURN(Place place, Place::Of(options.location, region));
-  return std::make_unique<S3Bucket>(std::move(options), std::move(place));
+  std::string region = GetEnv("AWS_REGION");
+  if (region.empty()) region = GetEnv("AWS_DEFAULT_REGION");
+  QUORATE_ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Of(options.location, region));
+  return std::make_unique<S3Bucket>(std::move(options), std::move(endpoint));
 }
 
 }  // namespace quorate::bucket

@@ -15,10 +15,10 @@ struct S3Options {
   // If set, these replace the location's CAs and credentials. They are read again for each request,
   // so that they can be rotated. The folder has one file for each of AWS_ACCESS_KEY_ID,
   // AWS_SECRET_ACCESS_KEY and, optionally, AWS_SESSION_TOKEN.
-  std::string authority_file;
+  std::string ca_file;
   std::string credentials_folder;
   // How long a request is retried. A request that makes no progress for this long also fails.
-  Duration patience = std::chrono::seconds(15);
+  Duration timeout = std::chrono::seconds(15);
   // Cancels running calls within a second, and fails all later calls.
   std::stop_token stop;
 };

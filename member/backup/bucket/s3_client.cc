@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <condition_variable>
 
-#include "member/backup/bucket/answers.h"
+#include "member/backup/bucket/s3_xml.h"
 #include "member/common/base/check.h"
 #include "member/common/base/disk.h"
 #include "member/common/base/hash.h"
@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kFirstPause{50};
 constexpr std::chrono::seconds kLongestPause{2};
-constexpr std::chrono::milliseconds kPartingPatience{500};
+constexpr std::chrono::milliseconds kCleanupTimeout{500};
 
 std::string Md5InBase64(std::string_view bytes) {
   std::string digest(MD5_DIGEST_LENGTH, '\0');
@@ -32,17 +32,17 @@ std::string Md5InBase64(std::string_view bytes) {
   return absl::Base64Escape(digest);
 }
 
-absl::StatusOr<std::string> AuthorityOf(const S3Options& options) {
-  if (options.authority_file.empty()) return std::string(AsTyped(options.location.authority()));
-  const absl::StatusOr<std::string> pem = SystemDisk().Read(options.authority_file);
+absl::StatusOr<std::string> ReadCaPem(const S3Options& options) {
+  if (options.ca_file.empty()) return std::string(AsTyped(options.location.authority()));
+  const absl::StatusOr<std::string> pem = SystemDisk().Read(options.ca_file);
   if (pem.ok() && !AsTyped(*pem).empty()) {
-    const absl::Status sound = CheckPem(options.authority_file, *pem);
-    if (!sound.ok()) return absl::FailedPreconditionError(sound.message());
+    const absl::Status valid = CheckPem(options.ca_file, *pem);
+    if (!valid.ok()) return absl::FailedPreconditionError(valid.message());
     return std::string(AsTyped(*pem));
   }
-  return absl::FailedPreconditionError(fmt::format(
-      "{}; provide the CA's certificate in PEM",
-      pem.ok() ? options.authority_file + " is empty" : std::string(Message(pem.status()))));
+  return absl::FailedPreconditionError(
+      fmt::format("{}; provide the CA's certificate in PEM",
+                  pem.ok() ? options.ca_file + " is empty" : std::string(Message(pem.status()))));
 }
 
 // Sleeps between half of `longest` and all of it. The jitter keeps clients from retrying together.
@@ -60,7 +60,7 @@ bool IsOutage(const absl::Status& status) {
 }
 
 std::string S3Client::Describe(std::string_view key) const {
-  return fmt::format("s3://{}/{}{}", place_.bucket, place_.prefix, key);
+  return fmt::format("s3://{}/{}{}", endpoint_.bucket, endpoint_.prefix, key);
 }
 
 absl::Status S3Client::Explain(std::string_view action, std::string_view key,
@@ -68,18 +68,19 @@ absl::Status S3Client::Explain(std::string_view action, std::string_view key,
   if (status.ok()) return status;
   const bool has_remedy = absl::StrContains(status.message(), "; ") || !IsOutage(status);
   return {status.code(),
-          fmt::format("cannot {} {} at {}: {}{}", action, Describe(key), place_.endpoint,
-                      Message(status), has_remedy ? "" : "; check the endpoint and the object storage service")};
+          fmt::format("cannot {} {} at {}: {}{}", action, Describe(key), endpoint_.base_url,
+                      Message(status),
+                      has_remedy ? "" : "; check the endpoint and the object storage service")};
 }
 
 absl::StatusOr<HttpResponse> S3Client::Send(const S3Request& request,
-                                            const std::function<bool()>& moved_on) {
+                                            const std::function<bool()>& made_progress) {
   const Instant deadline =
-      Instant::clock::now() + (request.parting ? kPartingPatience : options_.patience);
+      Instant::clock::now() + (request.is_cleanup ? kCleanupTimeout : options_.timeout);
   absl::StatusOr<HttpResponse> response = Attempt(request, deadline);
-  for (Duration pause = kFirstPause; IsOutage(response.status()) && !request.parting;
+  for (Duration pause = kFirstPause; IsOutage(response.status()) && !request.is_cleanup;
        pause = std::min<Duration>(2 * pause, kLongestPause)) {
-    if ((moved_on && moved_on()) || Instant::clock::now() + pause >= deadline) break;
+    if ((made_progress && made_progress()) || Instant::clock::now() + pause >= deadline) break;
     Pause(pause, options_.stop);
     absl::StatusOr<HttpResponse> next = Attempt(request, deadline);
     // A timeout of the last attempt is less informative than the error before it.
@@ -90,17 +91,17 @@ absl::StatusOr<HttpResponse> S3Client::Send(const S3Request& request,
 
 absl::StatusOr<HttpRequest> S3Client::Prepare(const S3Request& request, Instant deadline) {
   HttpRequest http{.deadline = deadline,
-                   .patience = request.parting ? kPartingPatience : options_.patience,
-                   .stop = request.parting ? std::stop_token() : options_.stop};
-  QUORATE_ASSIGN_OR_RETURN(http.authority, AuthorityOf(options_));
-  QUORATE_ASSIGN_OR_RETURN(const AccessKeys keys, keyring_.Keys(http));
-  http.region = place_.region;
+                   .timeout = request.is_cleanup ? kCleanupTimeout : options_.timeout,
+                   .stop = request.is_cleanup ? std::stop_token() : options_.stop};
+  QUORATE_ASSIGN_OR_RETURN(http.ca_pem, ReadCaPem(options_));
+  QUORATE_ASSIGN_OR_RETURN(const AccessKeys keys, credentials_.Keys(http));
+  http.region = endpoint_.region;
   http.access_key_id = keys.id;
   http.secret_access_key = keys.secret;
 
   http.method = request.method;
   // libcurl signs the URL as it is, so it must be in S3's canonical form.
-  http.url = request.key ? place_.UrlOf(*request.key) : place_.bucket_url;
+  http.url = request.key ? endpoint_.UrlOf(*request.key) : endpoint_.bucket_url;
   if (!request.query.empty()) http.url += "?" + QueryString(request.query);
   http.body = request.body;
   http.receive = request.receive;
@@ -124,19 +125,19 @@ absl::StatusOr<HttpResponse> S3Client::Attempt(const S3Request& request, Instant
   while (true) {
     QUORATE_ASSIGN_OR_RETURN(const HttpRequest http, Prepare(request, deadline));
     QUORATE_ASSIGN_OR_RETURN(HttpResponse response, http_.Send(http));
-    absl::Status refusal = RefusalIn(response);
-    if (refusal.ok()) {
+    absl::Status error = ErrorInResponse(response);
+    if (error.ok()) {
       if (request.check) QUORATE_RETURN_IF_ERROR(request.check(response));
       return response;
     }
-    if (absl::IsUnauthenticated(refusal) && !renewed && keyring_.Forget()) {
+    if (absl::IsUnauthenticated(error) && !renewed && credentials_.DropCachedKeys()) {
       renewed = true;
-    } else if (absl::StrContains(absl::AsciiStrToLower(refusal.message()), "content-md5") &&
+    } else if (absl::StrContains(absl::AsciiStrToLower(error.message()), "content-md5") &&
                !added_md5) {
       added_md5 = true;
       always_md5_ = true;
     } else {
-      return refusal;
+      return error;
     }
   }
 }

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "member/backup/bucket/credentials.h"
+#include "member/backup/bucket/endpoint.h"
 #include "member/backup/bucket/http.h"
-#include "member/backup/bucket/keyring.h"
-#include "member/backup/bucket/place.h"
 #include "member/backup/bucket/s3.h"
 
 namespace quorate::bucket {
@@ -28,23 +28,23 @@ struct S3Request {
   // If set, checks a response that holds no error. If it reports an outage, the request is retried.
   std::function<absl::Status(const HttpResponse&)> check;
   // A cleanup request is tried only once and briefly, but is sent even after a stop.
-  bool parting = false;
+  bool is_cleanup = false;
 };
 
 bool IsOutage(const absl::Status& status);
 
 class S3Client {
  public:
-  S3Client(S3Options options, Place place)
-      : options_(std::move(options)), place_(std::move(place)) {}
+  S3Client(S3Options options, Endpoint endpoint)
+      : options_(std::move(options)), endpoint_(std::move(endpoint)) {}
 
-  const Place& place() const { return place_; }
+  const Endpoint& endpoint() const { return endpoint_; }
   std::string Describe(std::string_view key) const;
 
   // Returns only a successful response. `made_progress`, if set, is called after each outage error,
   // and ends the retries by returning true.
   absl::StatusOr<HttpResponse> Send(const S3Request& request,
-                                    const std::function<bool()>& moved_on = nullptr);
+                                    const std::function<bool()>& made_progress = nullptr);
 
   // Adds the action, the object and the endpoint to an error.
   absl::Status Explain(std::string_view action, std::string_view key,
@@ -55,9 +55,9 @@ class S3Client {
   absl::StatusOr<HttpResponse> Attempt(const S3Request& request, Instant deadline);
 
   const S3Options options_;
-  const Place place_;
+  const Endpoint endpoint_;
   HttpClient http_;
-  Keyring keyring_{options_, place_.region, http_};
+  CredentialProvider credentials_{options_, endpoint_.region, http_};
   // Buckets with Object Lock require Content-MD5. It costs twice as much as SHA-256, so it is sent
   // only after a bucket has asked for it.
   std::atomic<bool> always_md5_ = false;

@@ -76,7 +76,7 @@ struct Meta {
   U64 checksum = 0;
 
   // FNV-1a of the other fields.
-  uint64_t RightChecksum() const {
+  uint64_t ComputeChecksum() const {
     uint64_t hash = 0xcbf29ce484222325;
     for (const unsigned char byte : BytesOf(*this).substr(0, sizeof(Meta) - sizeof checksum)) {
       hash = (hash ^ byte) * 0x100000001b3;

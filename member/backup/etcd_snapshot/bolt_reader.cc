@@ -37,7 +37,7 @@ absl::StatusOr<std::optional<Meta>> ReadMeta(const Input& input, uint64_t offset
   const auto meta = Load<Meta>(bytes);
   const uint64_t page_bytes = meta.page_bytes;
   const bool valid = meta.magic == Meta::kMagic && meta.version == Meta::kVersion &&
-                     meta.checksum == meta.RightChecksum() && std::has_single_bit(page_bytes) &&
+                     meta.checksum == meta.ComputeChecksum() && std::has_single_bit(page_bytes) &&
                      page_bytes >= kMinPageBytes && page_bytes <= kMaxPageBytes;
   if (!valid || (offset != 0 && offset != page_bytes)) return std::nullopt;
   return meta;
@@ -100,7 +100,7 @@ class BoltReader::Walk {
  private:
   absl::Status VisitPage(uint64_t id, int depth) {
     if (depth > kMaxDepth) return Damaged("a tree is too deep");
-    QUORATE_RETURN_IF_ERROR(Claim(id));
+    QUORATE_RETURN_IF_ERROR(MarkVisited(id));
     const uint64_t page_bytes = reader_.page_bytes_;
     std::string node;
     QUORATE_RETURN_IF_ERROR(reader_.input_->Read(id * page_bytes, page_bytes, node));
@@ -109,14 +109,14 @@ class BoltReader::Walk {
     if (header.id != id || pages * page_bytes > kMaxNodeBytes) {
       return Damaged(fmt::format("page {} has a wrong header", id));
     }
-    for (uint64_t i = 1; i < pages; ++i) QUORATE_RETURN_IF_ERROR(Claim(id + i));
+    for (uint64_t i = 1; i < pages; ++i) QUORATE_RETURN_IF_ERROR(MarkVisited(id + i));
     if (pages > 1) {
       QUORATE_RETURN_IF_ERROR(reader_.input_->Read(id * page_bytes, pages * page_bytes, node));
     }
     return VisitNode(node, depth);
   }
 
-  absl::Status Claim(uint64_t id) {
+  absl::Status MarkVisited(uint64_t id) {
     if (id < bolt::kMetaPages || id >= reader_.pages_) {
       return Damaged(fmt::format("page {} is out of range", id));
     }

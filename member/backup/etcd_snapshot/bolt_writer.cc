@@ -55,7 +55,7 @@ std::string BoltWriter::Finish() {
   std::string pages;
   for (uint64_t id = 0; id < bolt::kMetaPages; ++id) {
     meta.transaction = bolt::kMetaPages - id;
-    meta.checksum = meta.RightChecksum();
+    meta.checksum = meta.ComputeChecksum();
     pages.append(BytesOf(bolt::PageHeader{.id = id, .type = bolt::kMetaPage}));
     pages.append(BytesOf(meta));
     pages.resize((id + 1) * kPageBytes);

@@ -17,13 +17,13 @@ class InputFile final : public Input {
   ~InputFile() override { close(descriptor_); }
 
   absl::Status Measure() {
-    struct stat facts{};
-    if (fstat(descriptor_, &facts) != 0) return absl::ErrnoToStatus(errno, "cannot read the file");
-    if (!S_ISREG(facts.st_mode)) {
+    struct stat info{};
+    if (fstat(descriptor_, &info) != 0) return absl::ErrnoToStatus(errno, "cannot read the file");
+    if (!S_ISREG(info.st_mode)) {
       return absl::InvalidArgumentError(
           "this is a directory, pipe or device; give the file that `etcdctl snapshot save` wrote");
     }
-    size_ = facts.st_size;
+    size_ = info.st_size;
     return absl::OkStatus();
   }
 

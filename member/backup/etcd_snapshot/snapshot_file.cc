@@ -34,7 +34,7 @@ absl::StatusOr<Change> DecodeRevisionKey(std::string_view key) {
   return Damaged("a revision is malformed");
 }
 
-bool Fits(const mvccpb::KeyValue& record, Change change) {
+bool IsValidRecord(const mvccpb::KeyValue& record, Change change) {
   if (record.key().empty() || change.revision == 0) return false;
   if (change.deleted) return record.version() == 0 && record.lease() == 0;
   return record.mod_revision() == change.revision && record.version() > 0 &&
@@ -75,9 +75,8 @@ absl::StatusOr<SnapshotFile> SnapshotFile::Open(const Input& input, DigestCheck 
 
 absl::Status SnapshotFile::ReadDigest(const Input& input, DigestCheck check) {
   const uint64_t tail = input.size() % kSectorBytes;
-  const bool excused =
-      check == DigestCheck::kSkipped || (check == DigestCheck::kIfPresent && !tail);
-  if (tail != RunningDigest::kBytes && !excused) {
+  const bool skip = check == DigestCheck::kSkipped || (check == DigestCheck::kIfPresent && !tail);
+  if (tail != RunningDigest::kBytes && !skip) {
     return absl::DataLossError(
         tail == 0 ? "the snapshot has no SHA-256 at its end, so it may be truncated; copy it again "
                     "or, if it is member/snap/db of an etcd data directory, add --skip-hash-check"
@@ -92,7 +91,7 @@ absl::Status SnapshotFile::ReadDigest(const Input& input, DigestCheck check) {
     digest.Add(bytes);
   }
   digest_ = digest.Finish();
-  if (excused) return absl::OkStatus();
+  if (skip) return absl::OkStatus();
   QUORATE_RETURN_IF_ERROR(input.Read(end, tail, bytes));
   return bytes == digest_ ? absl::OkStatus() : Damaged("it does not match its SHA-256");
 }
@@ -116,11 +115,11 @@ absl::Status SnapshotFile::ScanHistory(ChangeSink sink) const {
   return database_.Scan(
       etcd::kHistory, [&](std::string_view key, std::string_view bytes) -> absl::Status {
         QUORATE_ASSIGN_OR_RETURN(const Change change, DecodeRevisionKey(key));
-        const std::pair place(change.revision, change.sub);
+        const std::pair position(change.revision, change.sub);
         const bool is_mark = bytes.empty() && !change.deleted;
-        if (std::exchange(last, place) == place ||
+        if (std::exchange(last, position) == position ||
             !record.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
-            !(is_mark || Fits(record, change))) {
+            !(is_mark || IsValidRecord(record, change))) {
           return Damaged(fmt::format("a record of revision {} is malformed", change.revision));
         }
         return sink(change, record, bytes);

@@ -58,10 +58,11 @@ absl::Status ExportImporter::Add(const ExportResponse& response) {
   return store_->Commit();
 }
 
-absl::StatusOr<archive::Copy> ExportImporter::Finish() {
+absl::StatusOr<archive::RestoredData> ExportImporter::Finish() {
   QUORATE_RETURN_IF_ERROR(Open());
   const api::ArchiveMark& mark = store_->backlog().mark();
-  archive::Copy copy{.compact_revision = store_->history().compacted(), .family = mark.family()};
+  archive::RestoredData copy{.compact_revision = store_->history().compacted(),
+                             .family = mark.family()};
   copy.ancestors.assign(mark.ancestors().begin(), mark.ancestors().end());
   if (!mark.timeline().empty()) {
     admin::v1::Ancestor& parent = *copy.ancestors.emplace(copy.ancestors.begin());

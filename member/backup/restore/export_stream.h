@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "member/backup/archive/copy.h"
+#include "member/backup/archive/restored_data.h"
 #include "member/common/api/admin.pb.h"
 #include "member/common/api/peer.pb.h"
 #include "member/store/store.h"
@@ -38,7 +38,7 @@ class ExportImporter {
   explicit ExportImporter(engine::Engine& engine) : engine_(engine) {}
 
   absl::Status Add(const admin::v1::ExportResponse& response);
-  absl::StatusOr<archive::Copy> Finish();
+  absl::StatusOr<archive::RestoredData> Finish();
 
  private:
   absl::Status Open();

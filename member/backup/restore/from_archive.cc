@@ -1,6 +1,6 @@
 #include "member/backup/restore/from_archive.h"
 
-#include "member/backup/archive/replay.h"
+#include "member/backup/archive/reading/replay.h"
 #include "member/backup/restore/new_data_dir.h"
 #include "member/backup/restore/staging.h"
 
@@ -12,9 +12,10 @@ absl::StatusOr<admin::v1::Origin> FromArchive(Disk& disk, const Clock& clock,
                                               const archive::Progress& progress) {
   QUORATE_ASSIGN_OR_RETURN(const auto staging, restore::Staging::Open(disk, options.data_dir));
   QUORATE_ASSIGN_OR_RETURN(
-      const archive::Route route,
-      archive::AwaitRoute(*archive.bucket, options.whose, options.goal, clock, progress));
-  const etcd_snapshot::Revisions revisions = archive::Jump(route.family_revision, clock.Wall());
+      const archive::RestorePlan route,
+      archive::AwaitRestorePlan(*archive.bucket, options.whose, options.goal, clock, progress));
+  const etcd_snapshot::Revisions revisions =
+      archive::BumpRevisions(route.family_revision, clock.Wall());
   admin::v1::Origin origin;
   origin.set_kind(admin::v1::Origin::ARCHIVE);
   origin.set_source(archive.bucket->Describe(route.timeline.name));
@@ -24,9 +25,9 @@ absl::StatusOr<admin::v1::Origin> FromArchive(Disk& disk, const Clock& clock,
   QUORATE_RETURN_IF_ERROR(restore::CreateDataDir(
       disk, staging->path(), new_cluster,
       [&](engine::Engine& engine) -> absl::StatusOr<etcd_snapshot::Revisions> {
-        QUORATE_ASSIGN_OR_RETURN(const archive::Copy copy,
+        QUORATE_ASSIGN_OR_RETURN(const archive::RestoredData copy,
                                  archive::Replay(archive, route, engine, progress));
-        QUORATE_RETURN_IF_ERROR(archive::Detach(copy, engine));
+        QUORATE_RETURN_IF_ERROR(archive::DetachFromOldCluster(copy, engine));
         *origin.mutable_point() = copy.point;
         return revisions;
       }));

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "member/backup/archive/route.h"
+#include "member/backup/archive/reading/restore_plan.h"
 #include "member/common/api/membership.pb.h"
 #include "member/common/base/disk.h"
 
@@ -10,8 +10,8 @@ namespace quorate::restore {
 
 struct ArchiveOptions {
   std::string data_dir;
-  archive::Whose whose;
-  archive::Goal goal;
+  archive::TimelineSelector whose;
+  archive::RestoreTarget goal;
   // The new cluster's id, which should be random, and its only member. Others join it: two restores
   // would not arrive at the same revision.
   ClusterId cluster{};

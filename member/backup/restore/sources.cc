@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "member/backup/archive/frames.h"
-#include "member/backup/archive/replay.h"
-#include "member/backup/bucket/sealed.h"
+#include "member/backup/archive/reading/replay.h"
+#include "member/backup/bucket/framed_object.h"
 #include "member/backup/restore/live_etcd.h"
 #include "member/backup/restore/survivor.h"
 
@@ -16,7 +16,7 @@ using host::RestoreResult;
 
 struct Found {
   archive::Archive archive;
-  archive::Route route;
+  archive::RestorePlan route;
 };
 
 absl::StatusOr<archive::Archive> OpenArchive(const admin::v1::ArchiveSource& source,
@@ -30,23 +30,24 @@ absl::StatusOr<archive::Archive> OpenArchive(const admin::v1::ArchiveSource& sou
   return archive;
 }
 
-archive::Whose WhoseOf(const admin::v1::ArchiveSource& source) {
+archive::TimelineSelector WhoseOf(const admin::v1::ArchiveSource& source) {
   return {source.timeline(), source.ancestry(), ClusterId{source.cluster_id()}};
 }
 
-archive::Goal GoalOf(const admin::v1::ArchiveSource& source) {
-  archive::Goal goal;
+archive::RestoreTarget GoalOf(const admin::v1::ArchiveSource& source) {
+  archive::RestoreTarget goal;
   if (source.has_revision()) goal.revision = source.revision();
   if (source.has_time_ms()) goal.time_ms = source.time_ms();
   return goal;
 }
 
 absl::StatusOr<Found> FindInArchive(const admin::v1::ArchiveSource& source,
-                                    const archive::Whose& whose, const RestoreContext& means) {
+                                    const archive::TimelineSelector& whose,
+                                    const RestoreContext& means) {
   QUORATE_ASSIGN_OR_RETURN(archive::Archive archive, OpenArchive(source, {.stop = means.stop}));
-  QUORATE_ASSIGN_OR_RETURN(
-      archive::Route route,
-      archive::AwaitRoute(*archive.bucket, whose, GoalOf(source), means.clock, means.progress));
+  QUORATE_ASSIGN_OR_RETURN(archive::RestorePlan route,
+                           archive::AwaitRestorePlan(*archive.bucket, whose, GoalOf(source),
+                                                     means.clock, means.progress));
   return Found{std::move(archive), std::move(route)};
 }
 
@@ -55,13 +56,13 @@ bool IsFlagged(const admin::v1::InspectResponse& survivor) {
 }
 
 // The archive holds only what was committed, so a log that lacks its end is the older one.
-bool IsNewer(const archive::Route& route, const admin::v1::InspectResponse& survivor) {
-  const archive::Point& end = *route.goal.until;
+bool IsNewer(const archive::RestorePlan& route, const admin::v1::InspectResponse& survivor) {
+  const archive::Point& end = *route.target.until;
   return route.timeline.cluster == ClusterId{survivor.cluster_id()} &&
          (end.index() > survivor.last_index() || end.term() > survivor.last_term());
 }
 
-void EndParentAt(const archive::Point& shipped, archive::Copy& copy) {
+void EndParentAt(const archive::Point& shipped, archive::RestoredData& copy) {
   if (copy.ancestors.empty() || !copy.ancestors.front().has_left_at()) return;
   archive::Ancestor& parent = copy.ancestors.front();
   *parent.mutable_end() = *parent.mutable_left_at() = shipped;
@@ -76,13 +77,13 @@ absl::StatusOr<RestoreResult> Recover(const admin::v1::RefoundRequest& request,
     QUORATE_ASSIGN_OR_RETURN(survivor,
                              Survivor::Connect(request.survivor(), credentials, means.stop));
   }
-  archive::Whose whose = WhoseOf(request.archive());
+  archive::TimelineSelector whose = WhoseOf(request.archive());
   if (survivor)
-    whose.ancestry = archive::Combine(whose.ancestry, survivor->view().backup().ancestry());
+    whose.ancestry = archive::CombineAncestry(whose.ancestry, survivor->view().backup().ancestry());
   absl::StatusOr<Found> found;
   if (request.has_archive()) found = FindInArchive(request.archive(), whose, means);
   Origin origin;
-  archive::Copy copy;
+  archive::RestoredData copy;
   // A learner may have been fenced before it was sent anything.
   if (survivor && survivor->view().latest_config_index() == 0) {
     if (!request.has_archive()) {
@@ -120,10 +121,10 @@ absl::StatusOr<RestoreResult> Recover(const admin::v1::RefoundRequest& request,
     QUORATE_ASSIGN_OR_RETURN(copy,
                              archive::Replay(found->archive, found->route, engine, means.progress));
   }
-  QUORATE_RETURN_IF_ERROR(archive::Detach(copy, engine));
+  QUORATE_RETURN_IF_ERROR(archive::DetachFromOldCluster(copy, engine));
   const int64_t served = std::max({request.served_revision(), copy.point.revision(),
                                    found.ok() ? found->route.family_revision : 0});
-  const etcd_snapshot::Revisions revisions = archive::Jump(served, means.clock.Wall());
+  const etcd_snapshot::Revisions revisions = archive::BumpRevisions(served, means.clock.Wall());
   *origin.mutable_point() = copy.point;
   origin.set_first_revision(revisions.current);
   return RestoreResult{std::move(origin), revisions.compacted};
@@ -148,7 +149,7 @@ absl::StatusOr<etcd_snapshot::Revisions> ImportFile(const std::string& path,
   QUORATE_ASSIGN_OR_RETURN(const auto file, etcd_snapshot::SnapshotFile::Open(
                                                 *input, etcd_snapshot::DigestCheck::kRequired));
   QUORATE_ASSIGN_OR_RETURN(etcd_snapshot::Revisions revisions, etcd_snapshot::Import(file, engine));
-  QUORATE_RETURN_IF_ERROR(archive::Detach({}, engine));
+  QUORATE_RETURN_IF_ERROR(archive::DetachFromOldCluster({}, engine));
   return revisions;
 }
 
@@ -207,8 +208,8 @@ absl::StatusOr<admin::v1::FindPointResponse> FindPoint(const admin::v1::ArchiveS
                                                        bucket::S3Options options, WallTime now) {
   QUORATE_ASSIGN_OR_RETURN(const archive::Archive archive, OpenArchive(source, std::move(options)));
   QUORATE_ASSIGN_OR_RETURN(
-      const archive::Route route,
-      archive::FindRoute(*archive.bucket, WhoseOf(source), GoalOf(source), now));
+      const archive::RestorePlan route,
+      archive::PlanRestore(*archive.bucket, WhoseOf(source), GoalOf(source), now));
   QUORATE_RETURN_IF_ERROR(archive::CheckStart(archive, route.path.snapshot));
   admin::v1::FindPointResponse response;
   response.set_timeline(route.timeline.name);

@@ -25,8 +25,8 @@ absl::StatusOr<Survivor> Survivor::Connect(const admin::v1::SurvivorSource& sour
   return survivor;
 }
 
-absl::StatusOr<archive::Copy> Survivor::CopyTo(engine::Engine& engine,
-                                               const archive::Progress& progress) const {
+absl::StatusOr<archive::RestoredData> Survivor::CopyTo(engine::Engine& engine,
+                                                       const archive::Progress& progress) const {
   admin::v1::ExportRequest request;
   request.set_incarnation(view_.incarnation());
   admin::v1::ExportResponse response;
@@ -38,7 +38,7 @@ absl::StatusOr<archive::Copy> Survivor::CopyTo(engine::Engine& engine,
         return progress(bytes += response.records().size(), view_.used_bytes());
       });
   if (!streamed.ok()) return Named(streamed);
-  QUORATE_ASSIGN_OR_RETURN(archive::Copy copy, rebuilder.Finish());
+  QUORATE_ASSIGN_OR_RETURN(archive::RestoredData copy, rebuilder.Finish());
   if (copy.point.index() != view_.last_index()) {
     return Named(absl::UnavailableError("its log changed while it was copied"));
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "member/backup/archive/copy.h"
+#include "member/backup/archive/restored_data.h"
 #include "member/backup/restore/remote.h"
 #include "member/common/api/admin.pb.h"
 
@@ -16,8 +16,8 @@ class Survivor {
 
   const admin::v1::InspectResponse& view() const { return view_; }
 
-  absl::StatusOr<archive::Copy> CopyTo(engine::Engine& engine,
-                                       const archive::Progress& progress) const;
+  absl::StatusOr<archive::RestoredData> CopyTo(engine::Engine& engine,
+                                               const archive::Progress& progress) const;
 
  private:
   Survivor(std::string name, Remote remote) : name_(std::move(name)), remote_(std::move(remote)) {}

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "member/backup/archive/shipper.h"
+#include "member/backup/archive/writing/shipper.h"
 #include "member/common/base/check.h"
 #include "member/common/base/log.h"
 #include "member/replica/replica.h"

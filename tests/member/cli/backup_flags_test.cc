@@ -1,4 +1,4 @@
-#include "member/cli/backup_flags.h"
+#include "member/cli/commands/backup_flags.h"
 
 #include <fstream>
 
@@ -64,19 +64,19 @@ TEST(BackupFlags, SayWhatIsWrong) {
   }
 }
 
-TEST(BackupCommand, ReadsThePlaceAndThePoint) {
+TEST(BackupCommand, ReadsTheLocationAndTheTarget) {
   const BackupCommand command =
       RestoreWith({"--s3-endpoint=https://s3.test", "--s3-path-style=false", "--name=m",
                    "--cluster-id=00ff", "--time=1970-01-01 01:00:01.5+01:00", "-w", "json"})
           .value();
   EXPECT_EQ(command.s3.location.ShortDebugString(),
             R"(endpoint: "https://s3.test" bucket: "b" prefix: "p q/r")");
-  EXPECT_EQ(command.whose.cluster, ClusterId{255});
-  EXPECT_EQ(command.goal.time_ms, 1500);
+  EXPECT_EQ(command.selector.cluster, ClusterId{255});
+  EXPECT_EQ(command.target.time_ms, 1500);
   EXPECT_EQ(command.data_dir, "m.etcd");
   EXPECT_TRUE(command.json);
   EXPECT_TRUE(RestoreWith({"--s3-path-style"})->s3.location.path_style());
-  EXPECT_EQ(RestoreWith({"--revision", "7"})->goal.revision, 7);
+  EXPECT_EQ(RestoreWith({"--revision", "7"})->target.revision, 7);
 }
 
 TEST(BackupCommand, GuessesNothing) {
@@ -86,8 +86,8 @@ TEST(BackupCommand, GuessesNothing) {
       {{"--revision="}, "--revision"},
       {{"--time="}, "--time"},
       {{"--cluster-id="}, "--cluster-id"},
-      {{"--timeline="}, "a whole name"},
-      {{"--timeline=../other"}, "a whole name"},
+      {{"--timeline="}, "a full timeline name"},
+      {{"--timeline=../other"}, "a full timeline name"},
       {{"--time=-10"}, "--time"},
       {{"--timeline=20270104T100000.000Z-ff-01", "--cluster-id=fe"}, "drop one"},
       {{"--time=2027-01-04T10:00:00"}, "a zone"},
@@ -99,8 +99,8 @@ TEST(BackupCommand, GuessesNothing) {
 TEST(BackupFlags, TakeARelativeTimeAndATimeline) {
   const BackupCommand command =
       RestoreWith({"--time", "-10m", "--timeline", " 20270104T100000.000Z-ff-01/"}).value();
-  EXPECT_EQ(command.goal.time_ms, 50 * 60'000);
-  EXPECT_EQ(command.whose.timeline, "20270104T100000.000Z-ff-01");
+  EXPECT_EQ(command.target.time_ms, 50 * 60'000);
+  EXPECT_EQ(command.selector.timeline, "20270104T100000.000Z-ff-01");
   EXPECT_THAT(ReadBackupCommand(Arguments{"prune", "s3://b"}, {}), Fails(kWrong, "--timeline"));
 }
 

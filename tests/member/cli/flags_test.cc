@@ -1,11 +1,11 @@
-#include "member/cli/flags.h"
+#include "member/cli/config/flags.h"
 
 #include <gmock/gmock.h>
 
 #include <fstream>
 #include <sstream>
 
-#include "member/cli/initial_cluster.h"
+#include "member/cli/config/initial_cluster.h"
 #include "tests/member/cli/parse.h"
 #include "tests/support/matchers.h"
 
@@ -149,7 +149,7 @@ TEST(Flags, ChooseTheKindOfToken) {
   EXPECT_EQ(jwt.ttl, std::chrono::minutes(10));
 }
 
-TEST(Flags, WithoutMeaningGiveOneNoticeEach) {
+TEST(Flags, IgnoredOnesGiveOneNoticeEach) {
   const Config config = Parse({"--max-wals=1", "--max-wals", "2", "--enable-pprof",
                                "--experimental-compaction-batch-limit=9",
                                "--feature-gates=InitialCorruptCheck=true,LeaseCheckpoint=false"})
@@ -160,7 +160,7 @@ TEST(Flags, WithoutMeaningGiveOneNoticeEach) {
   EXPECT_THAT(Parse({})->notices, testing::IsEmpty());
 }
 
-TEST(Flags, WhosePromiseWouldBeBrokenAreRefusedUnlessOff) {
+TEST(Flags, UnsupportedOnesAreRefusedUnlessOff) {
   for (const std::string_view flag :
        {"--wal-dir=/wal", "--discovery=https://a.test/b", "--discovery-srv=a.test",
         "--discovery-endpoints=a.test:1", "--proxy=on", "--enable-v2=true",
@@ -175,7 +175,7 @@ TEST(Flags, WhosePromiseWouldBeBrokenAreRefusedUnlessOff) {
 TEST(Flags, AreAllInTheManual) {
   std::stringstream manual;
   manual << std::ifstream("docs/member.md").rdbuf();
-  for (const std::span<const Flag> table : {AllFlags(), ForeignFlags()}) {
+  for (const std::span<const Flag> table : {AllFlags(), UnsupportedFlags()}) {
     for (const Flag& flag : table) {
       EXPECT_NE(manual.str().find(fmt::format("`--{}`", flag.name)), std::string::npos)
           << flag.name;

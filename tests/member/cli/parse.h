@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "member/cli/configure.h"
+#include "member/cli/config/configure.h"
 
 namespace quorate::cli {
 

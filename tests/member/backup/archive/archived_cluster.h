@@ -8,9 +8,9 @@
 #include <string>
 
 #include "member/backup/archive/catalog.h"
-#include "member/backup/archive/replay.h"
-#include "member/backup/archive/shipper.h"
-#include "member/backup/archive/verify.h"
+#include "member/backup/archive/reading/replay.h"
+#include "member/backup/archive/reading/verify.h"
+#include "member/backup/archive/writing/shipper.h"
 #include "member/common/base/log.h"
 #include "member/replica/replica.h"
 #include "member/store/tables.h"
@@ -60,7 +60,7 @@ inline Keys OtherRecordsIn(const engine::Reader& engine) {
 }
 
 struct Restored {
-  Copy copy;
+  RestoredData data;
   Keys keys;
   Keys others;
 };
@@ -109,26 +109,28 @@ class ArchivedCluster {
   }
 
   // Boots one member of a new cluster. `source` has the history that the plan restores.
-  void BootFrom(const Route& route, const ArchivedCluster& source) {
-    Machine& founder = AddMachine();
-    founder.Start();
+  void BootFrom(const RestorePlan& plan, const ArchivedCluster& source) {
+    Machine& seed_member = AddMachine();
+    seed_member.Start();
     admin::v1::FoundRequest found;
     found.set_cluster_id(world.dice().Next());
-    *found.mutable_member() = founder.Describe(api::Member::VOTER);
-    found.mutable_member()->set_incarnation(Raw(founder.host().incarnation()));
+    *found.mutable_member() = seed_member.Describe(api::Member::VOTER);
+    found.mutable_member()->set_incarnation(Raw(seed_member.host().incarnation()));
     const auto copier = [&](engine::Engine& engine, auto&) -> absl::StatusOr<host::RestoreResult> {
-      QUORATE_ASSIGN_OR_RETURN(const Copy copy, Replay({bucket, secret}, route, engine, Silence));
-      QUORATE_RETURN_IF_ERROR(Detach(copy, engine));
+      QUORATE_ASSIGN_OR_RETURN(const RestoredData data,
+                               Replay({bucket, secret}, plan, engine, IgnoreProgress));
+      QUORATE_RETURN_IF_ERROR(DetachFromOldCluster(data, engine));
       changes_ = {source.changes_.begin(),
-                  source.changes_.lower_bound({copy.point.revision() + 1})};
-      host::RestoreResult restored{.compact_revision = Jump(route.family_revision, now()).current};
+                  source.changes_.lower_bound({data.point.revision() + 1})};
+      host::RestoreResult restored{.compact_revision =
+                                       BumpRevisions(plan.family_revision, now()).current};
       restored.origin.set_first_revision(restored.compact_revision);
       return restored;
     };
-    EXPECT_OK(
-        founder.host().RestoreSeed(found, copier, [](const auto& status) { EXPECT_OK(status); }));
-    ASSERT_TRUE(world.RunUntil([&] { return founder.serving(); }, 5s));
-    Attach(founder);
+    EXPECT_OK(seed_member.host().RestoreSeed(found, copier,
+                                             [](const auto& status) { EXPECT_OK(status); }));
+    ASSERT_TRUE(world.RunUntil([&] { return seed_member.serving(); }, 5s));
+    Attach(seed_member);
   }
 
   // Stops these members at once, as SIGTERM does. The default is all members.
@@ -214,28 +216,30 @@ class ArchivedCluster {
       const admin::v1::BackupStatus status = shipper().Status();
       const api::ArchiveMark& mark = store().backlog().mark();
       return status.behind_ms() == 0 && status.error().empty() &&
-             !status.line().windows().empty() && Same(mark.shipped(), mark.head());
+             !status.line().windows().empty() && SamePoint(mark.shipped(), mark.head());
     };
     return world.RunUntil(caught_up, limit);
   }
 
-  absl::StatusOr<Restored> Restore(const Goal& goal = {}, const Whose& whose = {}) const {
-    QUORATE_ASSIGN_OR_RETURN(const Route route, FindRoute(*bucket, whose, goal, now()));
+  absl::StatusOr<Restored> Restore(const RestoreTarget& target = {},
+                                   const TimelineSelector& selector = {}) const {
+    QUORATE_ASSIGN_OR_RETURN(const RestorePlan plan, PlanRestore(*bucket, selector, target, now()));
     engine::MemoryContent content;
     const std::unique_ptr<engine::Engine> engine = engine::MakeMemoryEngine(content);
-    QUORATE_ASSIGN_OR_RETURN(Copy copy, Replay({bucket, secret}, route, *engine, Silence));
-    return Restored{std::move(copy), KeysIn(*engine), OtherRecordsIn(*engine)};
+    QUORATE_ASSIGN_OR_RETURN(RestoredData data,
+                             Replay({bucket, secret}, plan, *engine, IgnoreProgress));
+    return Restored{std::move(data), KeysIn(*engine), OtherRecordsIn(*engine)};
   }
 
   // The selector that this cluster's operator would use.
-  Whose Own() { return {.ancestry = shipper().Status().ancestry()}; }
+  TimelineSelector Own() { return {.ancestry = shipper().Status().ancestry()}; }
 
   // Expects that the newest point of this cluster's history equals the leader's state.
   void ExpectRestorable() {
     const absl::StatusOr<Restored> restored = Restore({}, Own());
     ASSERT_OK(restored);
-    EXPECT_EQ(restored->copy.point.revision(), store().history().revision());
-    EXPECT_EQ(restored->copy.compact_revision, store().history().compacted());
+    EXPECT_EQ(restored->data.point.revision(), store().history().revision());
+    EXPECT_EQ(restored->data.compact_revision, store().history().compacted());
     EXPECT_EQ(restored->keys, KeysAt(store().history().revision()));
     EXPECT_EQ(restored->others, OtherRecordsIn(*store().View()));
   }
@@ -244,13 +248,14 @@ class ArchivedCluster {
   Keys KeysAt(int64_t revision) const { return KeysAfter(changes_, revision); }
 
   std::string timeline() const { return store().backlog().mark().timeline(); }
-  Contents contents() const { return *ListContents(*bucket, timeline()); }
+  Listing listing() const { return *ListObjects(*bucket, timeline()); }
   std::vector<std::string> Faults() const { return FaultsOf(timeline()); }
   std::vector<std::string> FaultsOf(const std::string& name) const {
-    return Verify({bucket, secret}, *FindTimeline(*ListTimelines(*bucket), name), Silence)->faults;
+    return Verify({bucket, secret}, *FindTimeline(*ListTimelines(*bucket), name), IgnoreProgress)
+        ->faults;
   }
 
-  static absl::Status Silence(uint64_t, uint64_t) { return absl::OkStatus(); }
+  static absl::Status IgnoreProgress(uint64_t, uint64_t) { return absl::OkStatus(); }
 
   // The newest format that members which are added later can read.
   uint32_t format = store::kFormat;

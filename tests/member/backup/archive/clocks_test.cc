@@ -24,7 +24,7 @@ class ClocksTest : public testing::Test, protected ArchivedCluster {
   }
 
   void ExpectRight(uint64_t time_ms) {
-    EXPECT_EQ(Restore({.time_ms = time_ms}).value().copy.point.revision(), revisions_.at(time_ms));
+    EXPECT_EQ(Restore({.time_ms = time_ms}).value().data.point.revision(), revisions_.at(time_ms));
   }
   void ExpectAmbiguous(uint64_t time_ms) {
     EXPECT_THAT(Restore({.time_ms = time_ms}), Fails(Code::kFailedPrecondition, "is ambiguous"));
@@ -51,7 +51,7 @@ TEST_F(ClocksTest, AFastClockMakesOnlyTheTimesThatItTouchedAmbiguous) {
   ExpectRestorable();
 }
 
-TEST_F(ClocksTest, ASlowClockToo) {
+TEST_F(ClocksTest, ASlowClockMakesOnlyTheTimesThatItTouchedAmbiguous) {
   Begin();
   const uint64_t before = WriteAndWait(1h);
   SetClockError(-10min);
@@ -82,7 +82,7 @@ TEST_F(ClocksTest, AnErrorOfSecondsMakesAllOfItsTimeAmbiguousAndNoMore) {
   }
 }
 
-TEST_F(ClocksTest, ACopiedArchiveHasOnlyItsLeapsToGoBy) {
+TEST_F(ClocksTest, ACopiedArchiveIsJudgedByItsClockJumpsAlone) {
   bucket->clock = [] { return 0; };
   Begin();
   const uint64_t before = WriteAndWait(5min);
@@ -160,9 +160,9 @@ TEST_F(ClocksTest, ASnapshotUnderAWrongClockNeitherStopsTheScheduleNorExpiresOth
   SetClockError(1h);
   world.RunFor(1min);
   SetClockError({});
-  const size_t before = contents().snapshots.size();
+  const size_t before = listing().snapshots.size();
   world.RunFor(35min);
-  EXPECT_GE(contents().snapshots.size(), before + 3);
+  EXPECT_GE(listing().snapshots.size(), before + 3);
   EXPECT_OK(Restore({.revision = 1}));
 }
 

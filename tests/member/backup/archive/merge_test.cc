@@ -41,9 +41,9 @@ TEST_F(MergeTest, SteadyWritesLeaveAFewObjectsAnHourAndOverwriteNothing) {
   const size_t before = CountObjects();
   WriteFor(270s * 4);
   // With the small objects and receipts that wait, which vary.
-  EXPECT_LT(CountObjects(), 10 + 2 * kMostMerged + 5);
-  EXPECT_LT(before, 5 + 2 * kMostMerged + 5);
-  EXPECT_THAT(std::ranges::count_if(contents().changes, &Item::merged), testing::AnyOf(8, 9));
+  EXPECT_LT(CountObjects(), 10 + 2 * kMaxMergedObjects + 5);
+  EXPECT_LT(before, 5 + 2 * kMaxMergedObjects + 5);
+  EXPECT_THAT(std::ranges::count_if(listing().changes, &ObjectInfo::merged), testing::AnyOf(8, 9));
   EXPECT_EQ(bucket->overwrites(), 0);
   ExpectRevisionsRestorable();
 }
@@ -58,39 +58,40 @@ TEST_F(MergeTest, ABucketThatRefusesDeletionsGetsEveryChangeAndOneSnapshot) {
   WriteFor(5min);
   ExpectRevisionsRestorable();
   EXPECT_THAT(shipper().Status().warnings(), ElementsAre(HasSubstr("it is locked")));
-  EXPECT_THAT(contents().snapshots, SizeIs(1));
+  EXPECT_THAT(listing().snapshots, SizeIs(1));
   EXPECT_EQ(bucket->overwrites(), 0);
   EXPECT_GT(CountObjects(), 800);
-  EXPECT_LT(FindRoute(*bucket, {}, {}, now())->path.changes.size(), kMostMerged);
+  EXPECT_LT(PlanRestore(*bucket, {}, {}, now())->path.changes.size(), kMaxMergedObjects);
 
   bucket->SetFault(nullptr);
   world.RunFor(10min);
-  EXPECT_LT(CountObjects(), 2 * kMostMerged);
+  EXPECT_LT(CountObjects(), 2 * kMaxMergedObjects);
   EXPECT_THAT(shipper().Status().warnings(), IsEmpty());
 }
 
-TEST_F(MergeTest, ARestoreGoesOnWhenWhatItListedIsMerged) {
+TEST_F(MergeTest, ARestoreContinuesWhenListedObjectsAreMerged) {
   WriteFor(2min);
-  const Route route = FindRoute(*bucket, {}, {}, now()).value();
+  const RestorePlan plan = PlanRestore(*bucket, {}, {}, now()).value();
   WriteFor(3min);
-  ASSERT_FALSE(bucket->Contents().contains(route.path.changes[0].key));
+  ASSERT_FALSE(bucket->Contents().contains(plan.path.changes[0].key));
   engine::MemoryContent content;
   const auto engine = engine::MakeMemoryEngine(content);
-  const absl::StatusOr<Copy> copy = Replay({bucket, secret}, route, *engine, Silence);
+  const absl::StatusOr<RestoredData> copy = Replay({bucket, secret}, plan, *engine, IgnoreProgress);
   ASSERT_OK(copy);
-  EXPECT_TRUE(Same(copy->point, route.path.last().point));
+  EXPECT_TRUE(SamePoint(copy->point, plan.path.last().point));
   EXPECT_EQ(KeysIn(*engine), KeysAt(copy->point.revision()));
 
-  bucket->Erase(contents().changes[0].key);
-  EXPECT_THAT(Replay({bucket, secret}, route, *engine, Silence), Fails(Code::kDataLoss, "missing"));
+  bucket->Erase(listing().changes[0].key);
+  EXPECT_THAT(Replay({bucket, secret}, plan, *engine, IgnoreProgress),
+              Fails(Code::kDataLoss, "missing"));
 }
 
 TEST_F(MergeTest, ADamagedObjectIsNotMergedAndBringsANewSnapshot) {
   WriteFor(1min);
-  const std::string damaged = contents().changes[5].key;
+  const std::string damaged = listing().changes[5].key;
   bucket->Set(damaged, bucket->Contents().at(damaged) + "x");
   WriteFor(4min);
-  EXPECT_THAT(contents().snapshots, SizeIs(2));
+  EXPECT_THAT(listing().snapshots, SizeIs(2));
   EXPECT_THAT(Faults(), ElementsAre(HasSubstr(damaged)));
   ASSERT_TRUE(CatchesUp());
   ExpectRestorable();

@@ -13,15 +13,15 @@ class RestoreSeedTest : public testing::Test, protected ArchivedCluster {
  protected:
   void SetUp() override { Boot(); }
 
-  Machine& AddFounder() {
-    Machine& founder = world.AddMachine();
-    founder.Start();
+  Machine& AddSeedMember() {
+    Machine& seed_member = world.AddMachine();
+    seed_member.Start();
     found_.set_cluster_id(0xc2);
-    *found_.mutable_member() = founder.Describe(api::Member::VOTER);
-    found_.mutable_member()->set_incarnation(Raw(founder.host().incarnation()));
+    *found_.mutable_member() = seed_member.Describe(api::Member::VOTER);
+    found_.mutable_member()->set_incarnation(Raw(seed_member.host().incarnation()));
     found_.set_root_password("new");
     found_.set_enable_auth(true);
-    return founder;
+    return seed_member;
   }
 
   static host::Host::Copier CopierOf(Machine& survivor) {
@@ -31,17 +31,17 @@ class RestoreSeedTest : public testing::Test, protected ArchivedCluster {
         QUORATE_ASSIGN_OR_RETURN(const auto response, reader.Next());
         QUORATE_RETURN_IF_ERROR(importer.Add(response));
       }
-      QUORATE_ASSIGN_OR_RETURN(const Copy copy, importer.Finish());
-      QUORATE_RETURN_IF_ERROR(Detach(copy, engine));
+      QUORATE_ASSIGN_OR_RETURN(const RestoredData copy, importer.Finish());
+      QUORATE_RETURN_IF_ERROR(DetachFromOldCluster(copy, engine));
       host::RestoreResult restored{.compact_revision = 1000};
       restored.origin.set_first_revision(1000);
       return restored;
     };
   }
 
-  absl::StatusOr<bool> Refound(Machine& founder, const host::Host::Copier& copy) {
-    return founder.host().RestoreSeed(found_, copy,
-                                      [this](absl::Status status) { outcome_ = status; });
+  absl::StatusOr<bool> Refound(Machine& seed_member, const host::Host::Copier& copy) {
+    return seed_member.host().RestoreSeed(found_, copy,
+                                          [this](absl::Status status) { outcome_ = status; });
   }
 
   Machine& Follower() { return world.machine(MemberId{Raw(leader()->id()) % 3 + 1}); }
@@ -68,12 +68,12 @@ TEST_F(RestoreSeedTest, AWriteThatTheSurvivorHeldButNeverSawCommittedIsKept) {
   survivor.Start();
   ASSERT_EQ(survivor.host().state(), State::kFenced);
 
-  Machine& founder = AddFounder();
-  ASSERT_OK(Refound(founder, CopierOf(survivor)));
-  ASSERT_TRUE(world.RunUntil([&] { return founder.serving(); }, 5s));
-  EXPECT_EQ(KeysIn(founder.replica()->engine()), KeysAt(3));
-  EXPECT_EQ(founder.host().Inspect().revision(), 1000);
-  EXPECT_EQ(founder.host().Inspect().configuration().members_size(), 1);
+  Machine& seed_member = AddSeedMember();
+  ASSERT_OK(Refound(seed_member, CopierOf(survivor)));
+  ASSERT_TRUE(world.RunUntil([&] { return seed_member.serving(); }, 5s));
+  EXPECT_EQ(KeysIn(seed_member.replica()->engine()), KeysAt(3));
+  EXPECT_EQ(seed_member.host().Inspect().revision(), 1000);
+  EXPECT_EQ(seed_member.host().Inspect().configuration().members_size(), 1);
 }
 
 TEST_F(RestoreSeedTest, ASurvivorSendsItsKeysButNotItsBacklog) {
@@ -108,10 +108,10 @@ TEST_F(RestoreSeedTest, RootGetsTheNewPasswordTokensAndAlarmsGoAndLeasesStillExp
   Machine& survivor = *leader();
   ASSERT_OK(Fence(survivor));
 
-  Machine& founder = AddFounder();
-  ASSERT_OK(Refound(founder, CopierOf(survivor)));
-  ASSERT_TRUE(world.RunUntil([&] { return founder.serving(); }, 5s));
-  const store::Store& store = founder.replica()->store();
+  Machine& seed_member = AddSeedMember();
+  ASSERT_OK(Refound(seed_member, CopierOf(survivor)));
+  ASSERT_TRUE(world.RunUntil([&] { return seed_member.serving(); }, 5s));
+  const store::Store& store = seed_member.replica()->store();
   EXPECT_TRUE(PasswordMatches("new", *store.auth().PasswordHash("root")));
   EXPECT_OK(store.auth().PasswordHash("alice"));
   EXPECT_FALSE(store.auth().Identify(token).ok());
@@ -141,44 +141,44 @@ TEST_F(RestoreSeedTest, AFencedMemberNeverVotesOrChangesAgain) {
 }
 
 TEST_F(RestoreSeedTest, AFailedCopyLeavesTheDiskBlankAndAnEmptyClusterIsNoRestoredOne) {
-  Machine& founder = AddFounder();
+  Machine& seed_member = AddSeedMember();
   const auto failing = [](auto&, auto&) { return absl::DataLossError("an object is missing"); };
-  EXPECT_TRUE(*Refound(founder, failing));
-  EXPECT_FALSE(*Refound(founder, failing));
+  EXPECT_TRUE(*Refound(seed_member, failing));
+  EXPECT_FALSE(*Refound(seed_member, failing));
   world.RunFor(1s);
   EXPECT_THAT(outcome_, Fails(absl::StatusCode::kDataLoss, "missing"));
-  EXPECT_EQ(founder.host().state(), State::kBlank);
-  ASSERT_OK(founder.host().BootstrapSeed(found_));
-  EXPECT_THAT(Refound(founder, failing), Fails(kRefused, "without the old data"));
+  EXPECT_EQ(seed_member.host().state(), State::kBlank);
+  ASSERT_OK(seed_member.host().BootstrapSeed(found_));
+  EXPECT_THAT(Refound(seed_member, failing), Fails(kRefused, "without the old data"));
 }
 
-TEST_F(RestoreSeedTest, APowerCutDuringRefoundLeavesABlankDiskOrAllTheData) {
+TEST_F(RestoreSeedTest, APowerCutDuringARestoreLeavesABlankDiskOrAllTheData) {
   Put("a");
   Machine& survivor = *leader();
   ASSERT_OK(Fence(survivor));
-  Machine& founder = AddFounder();
+  Machine& seed_member = AddSeedMember();
   int cuts = 0;
-  for (; founder.host().state() == State::kBlank; ++cuts) {
-    founder.disk().StopAfter(cuts);
-    ASSERT_OK(Refound(founder, CopierOf(survivor)));
+  for (; seed_member.host().state() == State::kBlank; ++cuts) {
+    seed_member.disk().StopAfter(cuts);
+    ASSERT_OK(Refound(seed_member, CopierOf(survivor)));
     world.RunFor(10ms);
-    if (founder.on()) founder.LosePower();
-    founder.Start();
+    if (seed_member.on()) seed_member.LosePower();
+    seed_member.Start();
   }
   EXPECT_GT(cuts, 5);
-  ASSERT_TRUE(world.RunUntil([&] { return founder.serving(); }, 5s));
-  EXPECT_EQ(KeysIn(founder.replica()->engine()), KeysAt(2));
-  EXPECT_TRUE(founder.host().Inspect().auth_enabled());
-  EXPECT_TRUE(founder.host().Inspect().has_origin());
-  EXPECT_FALSE(*Refound(founder, CopierOf(survivor)));
+  ASSERT_TRUE(world.RunUntil([&] { return seed_member.serving(); }, 5s));
+  EXPECT_EQ(KeysIn(seed_member.replica()->engine()), KeysAt(2));
+  EXPECT_TRUE(seed_member.host().Inspect().auth_enabled());
+  EXPECT_TRUE(seed_member.host().Inspect().has_origin());
+  EXPECT_FALSE(*Refound(seed_member, CopierOf(survivor)));
 }
 
-TEST(JumpTest, PassesWhatAnUnknownSiblingCanHaveServed) {
+TEST(BumpRevisionsTest, PassesWhatAnUnknownSiblingCanHaveServed) {
   const WallTime now = std::chrono::sys_days(std::chrono::year(2027) / 1 / 4);
-  const int64_t sibling = Jump(500, now).current;
-  EXPECT_GT(Jump(500, now + 10s).current, sibling + 10 * 500'000);
-  EXPECT_EQ(Jump(sibling, now).current, sibling + 1'000'000'000);
-  EXPECT_EQ(Jump(500, WallTime()).compacted, 1'000'000'500);
+  const int64_t sibling = BumpRevisions(500, now).current;
+  EXPECT_GT(BumpRevisions(500, now + 10s).current, sibling + 10 * 500'000);
+  EXPECT_EQ(BumpRevisions(sibling, now).current, sibling + 1'000'000'000);
+  EXPECT_EQ(BumpRevisions(500, WallTime()).compacted, 1'000'000'500);
 }
 
 }  // namespace

@@ -106,9 +106,9 @@ TEST_F(ShippingTest, EachRevisionOfLeasesThatExpireTogetherCanBeRestored) {
   ASSERT_TRUE(CatchesUp());
   const auto between = Restore({.revision = 4});
   ASSERT_OK(between);
-  ASSERT_EQ(Restore({.time_ms = between->copy.point.time_ms()})->copy.point.index(),
-            between->copy.point.index());
-  ASSERT_THAT(Restore({.time_ms = between->copy.point.time_ms()})->keys, IsEmpty());
+  ASSERT_EQ(Restore({.time_ms = between->data.point.time_ms()})->data.point.index(),
+            between->data.point.index());
+  ASSERT_THAT(Restore({.time_ms = between->data.point.time_ms()})->keys, IsEmpty());
   EXPECT_THAT(between->keys, SizeIs(1));
 }
 
@@ -117,11 +117,11 @@ TEST_F(ShippingTest, AMemberThatWasRebuiltFromASnapshotShipsWhatOnlyOthersHadApp
   ASSERT_TRUE(CatchesUp());
   Machine& heir = world.machine(MemberId{Raw(leader()->id()) % 3 + 1});
   heir.Kill();
-  bucket->FailAll(absl::UnavailableError("the store is down"));
+  bucket->FailAll(absl::UnavailableError("the bucket is down"));
   world.RunFor(5s);
   for (int i = 0; i < 60; ++i) Put(std::to_string(i));
   Do(fmt::format("compact {{ revision: {} }}", Do("delete_range { key: '1' range_end: '3' }")));
-  EXPECT_THAT(shipper().Status().error(), HasSubstr("the store is down"));
+  EXPECT_THAT(shipper().Status().error(), HasSubstr("the bucket is down"));
   EXPECT_GT(shipper().Status().behind_ms(), 6000);
   Start(heir);
   world.RunFor(5s);
@@ -130,7 +130,7 @@ TEST_F(ShippingTest, AMemberThatWasRebuiltFromASnapshotShipsWhatOnlyOthersHadApp
   ASSERT_EQ(leader(), &heir);
   bucket->FailAll(absl::OkStatus());
   ASSERT_TRUE(CatchesUp());
-  EXPECT_THAT(contents().snapshots, SizeIs(1));
+  EXPECT_THAT(listing().snapshots, SizeIs(1));
   EXPECT_EQ(Restore({.revision = 30})->keys, KeysAt(30));
   ExpectRestorable();
 }
@@ -143,7 +143,7 @@ TEST_F(ShippingTest, CompactedHistoryIsStoredAndCountedUntilItIsShipped) {
   };
   Boot(1);
   ASSERT_TRUE(CatchesUp());
-  bucket->FailAll(absl::UnavailableError("the store is down"));
+  bucket->FailAll(absl::UnavailableError("the bucket is down"));
   for (int i = 0; i < 10; ++i) Put("gone", std::string(1000, 'v'));
   Do("delete_range { key: 'gone' }");
   Do(fmt::format("compact {{ revision: {} }}", Put("kept")));
@@ -159,7 +159,7 @@ TEST_F(ShippingTest, CompactedHistoryIsStoredAndCountedUntilItIsShipped) {
   ASSERT_TRUE(CatchesUp());
   EXPECT_EQ(stored_changes(), 1);
   EXPECT_LT(store().bytes(), 1000);
-  EXPECT_THAT(contents().snapshots, SizeIs(1));
+  EXPECT_THAT(listing().snapshots, SizeIs(1));
   EXPECT_EQ(Restore({.revision = 5})->keys, KeysAt(5));
   ExpectRestorable();
 }
@@ -169,7 +169,7 @@ TEST_F(ShippingTest, AnOutageLeavesAGapSoonerThanItFillsTheQuota) {
   leader()->options().quota_bytes = 20'000;
   Restart();
   ShipEach({"a"});
-  bucket->FailAll(absl::UnavailableError("the store is down"));
+  bucket->FailAll(absl::UnavailableError("the bucket is down"));
   for (int i = 0; i < 60; ++i) {
     Do(fmt::format("compact {{ revision: {} }}", Put("b", std::string(1000, 'v'))));
     world.RunFor(1s);
@@ -206,7 +206,7 @@ TEST_F(ShippingTest, OneEntryThatIsLargerThanTheCapLeavesNoGap) {
   Put("b");
   Put("large", std::string(50'000, 'v'));
   ASSERT_TRUE(CatchesUp());
-  EXPECT_THAT(contents().snapshots, SizeIs(1));
+  EXPECT_THAT(listing().snapshots, SizeIs(1));
 }
 
 TEST_F(ShippingTest, ASlowFirstSnapshotUnderSteadyWritesIsTakenOnce) {
@@ -221,7 +221,7 @@ TEST_F(ShippingTest, ASlowFirstSnapshotUnderSteadyWritesIsTakenOnce) {
     world.RunFor(900ms);
   }
   ASSERT_TRUE(CatchesUp());
-  EXPECT_THAT(contents().snapshots, SizeIs(2));
+  EXPECT_THAT(listing().snapshots, SizeIs(2));
   ExpectRestorable();
 }
 
@@ -237,12 +237,12 @@ TEST_F(ShippingTest, NoSnapshotIsTakenOrDeletedWhileMembersDisagree) {
   EXPECT_THAT(shipper().Status().error(), HasSubstr("CORRUPT"));
 }
 
-TEST_F(ShippingTest, AnotherClustersDamagedHeadIsInTheWayOnlyIfItMayBeMeant) {
+TEST_F(ShippingTest, AnotherClustersDamagedHeadFailsARestoreOnlyIfItCouldBeSelected) {
   Boot(1);
   ShipEach({"a"});
   const std::string other = NewTimelineName(WallTime(), ClusterId{9}, 1);
   bucket->Set(HeadKey(other), "not JSON");
-  bucket->Set(SnapshotItem(other, {}, 0, true).key, "");
+  bucket->Set(SnapshotObject(other, {}, 0, true).key, "");
   EXPECT_OK(Restore({}, {.cluster = machines::World::kCluster}));
   EXPECT_THAT(Restore(), Fails(Code::kDataLoss, HeadKey(other)));
 }
@@ -263,9 +263,9 @@ TEST_F(ShippingTest, RetentionKeepsEveryPointOfItsPeriodAndLittleMore) {
     EXPECT_EQ(restored->keys, KeysAt(revision));
   }
   EXPECT_THAT(Restore({.revision = revisions[30]}), Fails(Code::kOutOfRange, "outside"));
-  EXPECT_LE(contents().snapshots.size(), 4);
-  EXPECT_GT(contents().changes[0].index(), contents().snapshots[0].index());
-  EXPECT_EQ(shipper().Status().line().windows(0).first().index(), contents().snapshots[0].index());
+  EXPECT_LE(listing().snapshots.size(), 4);
+  EXPECT_GT(listing().changes[0].index(), listing().snapshots[0].index());
+  EXPECT_EQ(shipper().Status().line().windows(0).first().index(), listing().snapshots[0].index());
   EXPECT_THAT(Faults(), IsEmpty());
 }
 
@@ -287,7 +287,7 @@ TEST_F(ShippingTest, EachMissingObjectIsNamedAndNoOlderPointPassesForTheNewest) 
     EXPECT_THAT(Faults(), Contains(HasSubstr(name))) << key;
     bucket->Set(key, bytes);
   }
-  for (const Item& changes : contents().changes) bucket->Erase(changes.key);
+  for (const ObjectInfo& changes : listing().changes) bucket->Erase(changes.key);
   EXPECT_THAT(Restore(), Fails(Code::kDataLoss, "is missing"));
 }
 
@@ -311,7 +311,7 @@ TEST_F(ShippingTest, EachAlteredTruncatedOrSwappedObjectIsNamed) {
 TEST_F(ShippingTest, AnArchiveThatLosesObjectsGetsANewSnapshot) {
   Boot();
   ShipEach({"a", "b", "c"});
-  bucket->Erase(contents().changes[1].key);
+  bucket->Erase(listing().changes[1].key);
   Restart();
   world.RunFor(10s);
   ExpectRestorable();
@@ -332,7 +332,7 @@ TEST_F(ShippingTest, ANewKeyBringsANewSnapshotAndOnlyOne) {
     world.RunFor(3min);
   }
   ShipEach({"b"});
-  EXPECT_THAT(contents().snapshots, SizeIs(2));
+  EXPECT_THAT(listing().snapshots, SizeIs(2));
   ExpectRestorable();
 }
 
@@ -380,7 +380,8 @@ TEST_F(ShippingTest, MembersKeepNothingOnceBackupIsOffAndResumeTheTimelineWhenIt
   world.RunFor(1s);
   Put("b");
   EXPECT_EQ(store().backlog().bytes(), 0);
-  EXPECT_THAT(shipper().TakeSnapshot("id"), Fails(Code::kFailedPrecondition, "no place"));
+  EXPECT_THAT(shipper().TakeSnapshot("id"),
+              Fails(Code::kFailedPrecondition, "without --backup-s3-bucket"));
   settings = earlier;
   Restart();
   world.RunFor(1s);
@@ -390,7 +391,7 @@ TEST_F(ShippingTest, MembersKeepNothingOnceBackupIsOffAndResumeTheTimelineWhenIt
   ExpectRestorable();
 }
 
-TEST_F(ShippingTest, AReviewThatKeepsFailingHoldsUpNoSnapshot) {
+TEST_F(ShippingTest, AFailingRetentionPassDoesNotBlockSnapshots) {
   Boot(1);
   ASSERT_TRUE(CatchesUp());
   bucket->SetFault([](MemoryBucket::Call call, const std::string&) {
@@ -411,12 +412,12 @@ TEST_F(ShippingTest, ARequestedSnapshotIsTakenOnceOrFailsWithTheCause) {
   };
   ASSERT_TRUE(world.RunUntil(answered, 5s));
   world.RunFor(5s);
-  ASSERT_THAT(contents().snapshots, SizeIs(2));
+  ASSERT_THAT(listing().snapshots, SizeIs(2));
   const admin::v1::Snapshot snapshot = **shipper().TakeSnapshot("one");
   EXPECT_EQ(snapshot.point().revision(), 2);
-  EXPECT_EQ(snapshot.size(), contents().snapshots[1].size);
+  EXPECT_EQ(snapshot.size(), listing().snapshots[1].size);
 
-  bucket->FailAll(absl::UnavailableError("the store is down"));
+  bucket->FailAll(absl::UnavailableError("the bucket is down"));
   ASSERT_OK(shipper().TakeSnapshot("two"));
   world.RunFor(5s);
   EXPECT_THAT(shipper().TakeSnapshot("two"), Fails(Code::kUnavailable, "is down"));
@@ -442,10 +443,10 @@ TEST_F(ShippingTest, MembersThatAllStopAtOnceShipEveryAcknowledgedWrite) {
   EXPECT_EQ(Restore()->keys, KeysAt(last));
   Restart();
   ShipEach({"d"});
-  EXPECT_THAT(contents().snapshots, SizeIs(1));
+  EXPECT_THAT(listing().snapshots, SizeIs(1));
 }
 
-TEST_F(ShippingTest, RestartsInTurnUnderWritesKeepTheTimeline) {
+TEST_F(ShippingTest, ARollingRestartUnderWritesKeepsTheTimeline) {
   Boot();
   ShipEach({"a"});
   for (int round = 0; round < 30; ++round) {
@@ -460,7 +461,7 @@ TEST_F(ShippingTest, RestartsInTurnUnderWritesKeepTheTimeline) {
   }
   ASSERT_TRUE(CatchesUp());
   EXPECT_THAT(*ListTimelines(*bucket), SizeIs(1));
-  EXPECT_THAT(contents().snapshots, SizeIs(1));
+  EXPECT_THAT(listing().snapshots, SizeIs(1));
   EXPECT_THAT(Faults(), IsEmpty());
   ExpectRestorable();
 }
@@ -510,8 +511,8 @@ TEST_F(ShippingTest, AQuietClusterCanBeRestoredToAnyTimeUpToNow) {
   for (const Duration ago : {Duration(100min), Duration(10min), Duration(35s)}) {
     EXPECT_EQ(Restore({.time_ms = now_ms() - Milliseconds(ago)})->keys, KeysAt(2));
   }
-  const Goal present{.time_ms = now_ms()};
-  EXPECT_THAT(Restore(present), Fails(Code::kUnavailable, "not yet shipped"));
+  const RestoreTarget present{.time_ms = now_ms()};
+  EXPECT_THAT(Restore(present), Fails(Code::kUnavailable, "not yet uploaded"));
   world.RunFor(31s);
   EXPECT_OK(Restore(present));
   EXPECT_THAT(Restore({.time_ms = now_ms() + 60'000}), Fails(Code::kOutOfRange, "outside"));
@@ -581,7 +582,7 @@ TEST_P(SeededShippingTest, EveryRevisionInAWindowIsRestoredExactly) {
   ExpectRestorable();
   EXPECT_THAT(*ListTimelines(*bucket), SizeIs(1));
   EXPECT_THAT(Faults(), IsEmpty());
-  const std::vector<admin::v1::Window> windows = contents().Windows();
+  const std::vector<admin::v1::Window> windows = listing().Windows();
   EXPECT_TRUE(gaps || windows.size() == 1);
   for (const admin::v1::Window& window : windows) {
     const int64_t first = window.first().revision();
@@ -589,7 +590,7 @@ TEST_P(SeededShippingTest, EveryRevisionInAWindowIsRestoredExactly) {
       const int64_t revision = first + dice_.Below(window.last().revision() - first + 1);
       const auto restored = Restore({.revision = revision});
       ASSERT_OK(restored);
-      EXPECT_EQ(restored->copy.point.revision(), revision);
+      EXPECT_EQ(restored->data.point.revision(), revision);
       EXPECT_EQ(restored->keys, KeysAt(revision));
     }
   }

@@ -1,5 +1,5 @@
-#include "member/backup/archive/prune.h"
-#include "tests/member/backup/archive/relatives.h"
+#include "member/backup/archive/writing/prune.h"
+#include "tests/member/backup/archive/related_clusters.h"
 
 namespace quorate::archive {
 namespace {
@@ -12,7 +12,7 @@ using testing::IsEmpty;
 using testing::SizeIs;
 using Code = absl::StatusCode;
 
-class TimelinesTest : public testing::Test, protected Relatives, private Clock {
+class TimelinesTest : public testing::Test, protected RelatedClusters, private Clock {
  protected:
   void Begin(int size = 1) {
     first_.Boot(size);
@@ -42,7 +42,7 @@ class TimelinesTest : public testing::Test, protected Relatives, private Clock {
   WallTime Wall() const override { return first_.now() + 48h; }
 };
 
-TEST_F(TimelinesTest, ADrillIsAForkUntilItIsPrunedAndNeverAnswersForProduction) {
+TEST_F(TimelinesTest, ADrillIsAForkUntilItIsPrunedAndIsNeverRestoredAsProduction) {
   Begin();
   ArchivedCluster& drill = AddRestored(first_, {});
   Ship(drill, "junk");
@@ -78,11 +78,11 @@ TEST_F(TimelinesTest, RestoresOfAClusterThatHadEndedMakeNoForkAndKeepEarlierWind
   ArchivedCluster& second = AddRestored(first_, {}, {.revision = good});
   Ship(second, "second");
   EXPECT_THAT(*Restore(), ElementsAre("before", "good", "second"));
-  const Whose whose = second.Own();
+  const TimelineSelector selector = second.Own();
   second.Kill();
 
   // That was the wrong moment.
-  ArchivedCluster& third = AddRestored(first_, whose, {.revision = later});
+  ArchivedCluster& third = AddRestored(first_, selector, {.revision = later});
   Ship(third, "third");
   EXPECT_THAT(*Restore(), ElementsAre("before", "good", "later", "third"));
   EXPECT_THAT(*Restore({}, {.time_ms = later_ms}), ElementsAre("before", "good", "later"));
@@ -126,11 +126,11 @@ TEST_F(TimelinesTest, ARestoredClusterThatNeverShippedFallsBackToThePointThatItC
 
   bucket->SetFault(nullptr);
   RunFor(10s);
-  const Whose whose = second.Own();
+  const TimelineSelector selector = second.Own();
   for (const auto& [key, bytes] : bucket->Contents()) {
     if (key.starts_with(second.timeline())) bucket->Erase(key);
   }
-  EXPECT_THAT(Restore(whose), Fails(Code::kDataLoss, "which is missing"));
+  EXPECT_THAT(Restore(selector), Fails(Code::kDataLoss, "which is missing"));
 }
 
 TEST_F(TimelinesTest, AnOlderCopyOfTheVolumesTakesATimelineOfItsOwn) {
@@ -150,7 +150,7 @@ TEST_F(TimelinesTest, AnOlderCopyOfTheVolumesTakesATimelineOfItsOwn) {
 
 TEST_F(TimelinesTest, WhatACopyAddsWhileProductionIsDownIsNotTakenForProductions) {
   Begin();
-  const Whose whose = first_.Own();
+  const TimelineSelector selector = first_.Own();
   const std::string own = first_.timeline();
   const int64_t last = first_.Put("before");
   first_.Stop();
@@ -158,9 +158,10 @@ TEST_F(TimelinesTest, WhatACopyAddsWhileProductionIsDownIsNotTakenForProductions
   Ship(copy, "junk");
   ASSERT_EQ(copy.timeline(), own);
   copy.Kill();
-  EXPECT_THAT(Restore(whose), Fails(Code::kFailedPrecondition, "a copy of its volumes"));
-  EXPECT_THAT(Restore(whose, {.revision = last + 1}), Fails(Code::kFailedPrecondition, "a copy"));
-  EXPECT_THAT(*Restore(whose, {.revision = 2}), ElementsAre("before"));
+  EXPECT_THAT(Restore(selector), Fails(Code::kFailedPrecondition, "a copy of its volumes"));
+  EXPECT_THAT(Restore(selector, {.revision = last + 1}),
+              Fails(Code::kFailedPrecondition, "a copy"));
+  EXPECT_THAT(*Restore(selector, {.revision = 2}), ElementsAre("before"));
 
   first_.Restart();
   Ship(first_, "order");
@@ -174,7 +175,7 @@ TEST_F(TimelinesTest, ProductionLeavesATimelineThatACopyWritesToAndIsFoundThere)
   Begin();
   RunFor(20min);
   ASSERT_TRUE(first_.CatchesUp());
-  const Whose stale = first_.Own();
+  const TimelineSelector stale = first_.Own();
   ArchivedCluster& copy = AddCopy(first_.CopyVolumes());
   Ship(copy, "junk");
   ASSERT_EQ(copy.timeline(), stale.ancestry.timeline());
@@ -194,7 +195,7 @@ TEST_F(TimelinesTest, TwoWritersThatContinueOneObjectAtOnceAreReportedAndBothLea
   ASSERT_TRUE(first_.CatchesUp());
   // The uploads are still in progress while the copy checks the timeline and writes to it.
   auto late = bucket->Contents();
-  std::erase_if(late, [&](const auto& object) { return before.contains(object.first); });
+  std::erase_if(late, [&](const auto& stored) { return before.contains(stored.first); });
   for (const auto& [key, bytes] : late) bucket->Erase(key);
   ArchivedCluster& copy = AddCopy(volumes);
   copy.Put("junk");
@@ -238,7 +239,7 @@ TEST_F(TimelinesTest, FormatOneShowsItsForksByTime) {
   const std::string own = first_.timeline();
   ArchivedCluster& drill = Add();
   drill.format = 1;
-  drill.BootFrom(FindRoute(*bucket, {}, {}, drill.now()).value(), first_);
+  drill.BootFrom(PlanRestore(*bucket, {}, {}, drill.now()).value(), first_);
   RunFor(10s);
   Ship(drill, "junk");
   // The object as a writer of format 1 left it.

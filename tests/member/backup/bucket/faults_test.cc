@@ -58,10 +58,10 @@ class Scripted : public testing::Test {
     options_.location.set_bucket("b");
     options_.location.set_prefix("p");
     options_.location.set_path_style(true);
-    options_.location.set_authority(authority_.certificate());
+    options_.location.set_authority(ca_.certificate());
     options_.location.set_access_key_id("id");
     options_.location.set_secret_access_key("secret");
-    options_.patience = std::chrono::minutes(1);
+    options_.timeout = std::chrono::minutes(1);
   }
 
   std::unique_ptr<Bucket> Open() const { return OpenS3(options_).value(); }
@@ -73,9 +73,9 @@ class Scripted : public testing::Test {
   }
 
   // The last response is repeated.
-  void Script(std::vector<Response> answers) {
-    Serve([this, answers](const Request&) {
-      return answers[std::min(seen_.size(), answers.size()) - 1];
+  void Script(std::vector<Response> responses) {
+    Serve([this, responses](const Request&) {
+      return responses[std::min(seen_.size(), responses.size()) - 1];
     });
   }
 
@@ -114,16 +114,16 @@ class Scripted : public testing::Test {
   }
 
   TempDir folder_;
-  TestCa authority_;
+  TestCa ca_;
   std::mutex mutex_;
   Answer answer_;
   std::vector<Request> seen_;
-  api_server::Listener listener_{authority_.Issue("s3"), std::bind_front(&Scripted::Respond, this)};
+  api_server::Listener listener_{ca_.Issue("s3"), std::bind_front(&Scripted::Respond, this)};
   const std::string url_ = fmt::format("https://localhost:{}", listener_.port());
   S3Options options_;
 };
 
-TEST_F(Scripted, TriesAgainThroughAnOutage) {
+TEST_F(Scripted, RetriesDuringAnOutage) {
   Script({Bad(503, "SlowDown"), {502, "<html>"}, Cut(), Bad(400, "RequestTimeout"), {429}, Good()});
   EXPECT_OK(Store(*Open(), "k", "bytes"));
   ASSERT_EQ(Seen().size(), 6);
@@ -131,16 +131,16 @@ TEST_F(Scripted, TriesAgainThroughAnOutage) {
   EXPECT_EQ(Seen().back().body, "bytes");
 }
 
-TEST_F(Scripted, GivesUpWhenItsPatienceEnds) {
-  options_.patience = std::chrono::seconds(2);
+TEST_F(Scripted, GivesUpAfterItsTimeout) {
+  options_.timeout = std::chrono::seconds(2);
   Script({Bad(503, "SlowDown")});
   EXPECT_THAT(Store(*Open(), "k", "x"), Fails(kUnavailable, "s3://b/p/k"));
-  options_.patience = std::chrono::milliseconds(200);
+  options_.timeout = std::chrono::milliseconds(200);
   Script({Ending(Response::End::kSilence)});
   EXPECT_THAT(Open()->Folders(), Fails(kDeadlineExceeded, "check the endpoint"));
 }
 
-TEST_F(Scripted, DoesNotRepeatWhatNeedsAPerson) {
+TEST_F(Scripted, DoesNotRetryPermanentErrors) {
   Script({Bad(403, "AccessDenied")});
   EXPECT_THAT(Load(*Open(), "k"), Fails(kPermissionDenied, "policy"));
   EXPECT_EQ(Seen().size(), 1);
@@ -177,7 +177,7 @@ TEST_F(Scripted, KeepsItsConnection) {
 TEST_F(Scripted, StopsAWaitingCall) {
   std::stop_source stop;
   options_.stop = stop.get_token();
-  options_.patience = std::chrono::hours(1);
+  options_.timeout = std::chrono::hours(1);
   Script({Ending(Response::End::kSilence)});
   const auto bucket = Open();
   auto call = std::async([&] { return Load(*bucket, "k"); });
@@ -225,7 +225,7 @@ TEST_F(Scripted, ReturnsTheSinksErrorAsItIs) {
   EXPECT_EQ(Seen().size(), 1);
 }
 
-TEST_F(Scripted, BelievesOnlyTheBodyOfACompletion) {
+TEST_F(Scripted, ChecksTheBodyOfACompletion) {
   const std::string bytes((8 << 20) + 1, 'x');
   Script({Begun(), Good(), Good(), Bad(200, "InternalError"), Good(" \n"),
           Good(" \n<?xml version='1.0'?><CompleteMultipartUploadResult><ETag>e</ETag>"
@@ -269,18 +269,18 @@ TEST_F(Scripted, SendsMd5OnceABucketDemandsIt) {
   EXPECT_EQ(Seen().back().Header("content-md5"), "kAFQmDzST7DWlj99KOF/cg==");
 }
 
-TEST_F(Scripted, TrustsOnlyTheAuthorityThatIsGivenNow) {
+TEST_F(Scripted, TrustsOnlyTheCurrentCa) {
   Script({Good()});
   options_.location.clear_authority();
   EXPECT_THAT(Load(*Open(), "k"), Fails(kFailedPrecondition, "give the CA"));
-  options_.authority_file = folder_.path() + "/ca";
+  options_.ca_file = folder_.path() + "/ca";
   const auto bucket = Open();
-  EXPECT_THAT(Load(*bucket, "k"), Fails(kFailedPrecondition, options_.authority_file));
+  EXPECT_THAT(Load(*bucket, "k"), Fails(kFailedPrecondition, options_.ca_file));
   Save("ca", "nonsense");
   EXPECT_THAT(Load(*bucket, "k"), Fails(kFailedPrecondition, "in PEM"));
-  Save("ca", TestCa().certificate() + " " + authority_.certificate());
+  Save("ca", TestCa().certificate() + " " + ca_.certificate());
   EXPECT_THAT(Load(*bucket, "k"), Fails(kFailedPrecondition, "before -----BEGIN"));
-  Save("ca", "\xEF\xBB\xBF" + authority_.certificate());
+  Save("ca", "\xEF\xBB\xBF" + ca_.certificate());
   EXPECT_OK(Load(*bucket, "k"));
   Save("ca", TestCa().certificate());
   EXPECT_THAT(Load(*bucket, "k"), Fails(kFailedPrecondition, "give the CA"));
@@ -342,7 +342,7 @@ TEST_F(Scripted, KeepsAWebIdentitysKeysUntilTheyAreRefused) {
   EXPECT_THAT(seen[6].Header("authorization"), HasSubstr("Credential=two/"));
 }
 
-TEST_F(Scripted, RenewsKeysAheadAndOutlastsAFailedRenewal) {
+TEST_F(Scripted, RenewsKeysEarlyAndSurvivesAFailedRenewal) {
   UseWebIdentity();
   int asked = 0;
   Serve([&](const Request& request) {
@@ -364,7 +364,7 @@ TEST_F(Scripted, SaysWhyAWebIdentityIsRefused) {
   EXPECT_THAT(Load(*Open(), "k"), Fails(kPermissionDenied, "cannot get credentials from " + url_));
 }
 
-TEST_F(Scripted, AsksTheContainersAgent) {
+TEST_F(Scripted, FetchesContainerCredentials) {
   UseNoKeys();
   setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", (url_ + "/agent").c_str(), 1);
   setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", Save("pod", "proof\n").c_str(), 1);

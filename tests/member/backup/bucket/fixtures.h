@@ -41,10 +41,11 @@ inline absl::StatusOr<std::string> Load(Bucket& bucket, const std::string& key) 
   return bytes;
 }
 
-inline std::vector<std::string> KeysOf(const absl::StatusOr<std::vector<Listed>>& listing) {
+inline std::vector<std::string> KeysOf(const absl::StatusOr<std::vector<ListedObject>>& listing) {
   EXPECT_OK(listing);
   std::vector<std::string> keys;
-  for (const Listed& object : listing.value_or(std::vector<Listed>())) keys.push_back(object.key);
+  for (const ListedObject& object : listing.value_or(std::vector<ListedObject>()))
+    keys.push_back(object.key);
   return keys;
 }
 
@@ -59,10 +60,10 @@ inline void ClearVariables() {
   setenv("no_proxy", "*", 1);
 }
 
-inline absl::StatusOr<std::vector<Listed>> ListAll(Bucket& bucket, const std::string& start,
-                                                   const std::string& after) {
-  std::vector<Listed> all;
-  QUORATE_RETURN_IF_ERROR(bucket.List(start, after, [&](const Listed& object) {
+inline absl::StatusOr<std::vector<ListedObject>> ListAll(Bucket& bucket, const std::string& start,
+                                                         const std::string& after) {
+  std::vector<ListedObject> all;
+  QUORATE_RETURN_IF_ERROR(bucket.List(start, after, [&](const ListedObject& object) {
     all.push_back(object);
     return true;
   }));

@@ -68,8 +68,8 @@ class Minio : public testing::Test {
     ASSERT_FALSE(server_->ended()) << "run `tools/install test`, then `source tools/env`";
   }
 
-  std::unique_ptr<Bucket> Open(Duration patience = std::chrono::minutes(1)) const {
-    return OpenS3({.location = location_, .patience = patience}).value();
+  std::unique_ptr<Bucket> Open(Duration timeout = std::chrono::minutes(1)) const {
+    return OpenS3({.location = location_, .timeout = timeout}).value();
   }
 
   static constexpr std::chrono::seconds kBrief{1};
@@ -143,7 +143,7 @@ TEST_F(Minio, KeepsAPrefixApartFromALongerOne) {
   EXPECT_THAT(Open()->Folders().value(), ElementsAre());
 }
 
-TEST_F(Minio, NamesWhatNeedsAPerson) {
+TEST_F(Minio, ExplainsPermanentErrors) {
   location_.set_bucket("absent");
   EXPECT_THAT(Load(*Open(), "k"), Fails(kFailedPrecondition, "create the bucket"));
   EXPECT_THAT(Open()->Folders(), Fails(kFailedPrecondition, "NoSuchBucket"));

@@ -92,7 +92,7 @@ std::string MetaPage(uint64_t root, uint64_t pages, uint64_t transaction, size_t
                   .root = {root},
                   .pages = pages,
                   .transaction = transaction};
-  meta.checksum = meta.RightChecksum();
+  meta.checksum = meta.ComputeChecksum();
   std::string page =
       std::string(BytesOf(PageHeader{.type = bolt::kMetaPage})).append(BytesOf(meta));
   page.resize(page_bytes);

@@ -138,7 +138,7 @@ std::string SmallSnapshot() {
   return Save(source.store().View());
 }
 
-TEST(Snapshot, CarriesTheWholeStoreButItsTokens) {
+TEST(Snapshot, HoldsEverythingExceptTokens) {
   for (int seed = 0; seed < 12; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
@@ -165,7 +165,7 @@ TEST(Snapshot, CarriesTheWholeStoreButItsTokens) {
   }
 }
 
-TEST(Snapshot, IsOfOneInstantAndComesInShortSteps) {
+TEST(Snapshot, IsConsistentAndIsExportedInShortSteps) {
   Source source;
   // One revision that takes many steps.
   for (int i = 0; i < 2000; ++i) source.Put(fmt::format("k{:01000}", i), "v");
@@ -206,7 +206,7 @@ TEST(Snapshot, TakesItsRevisionFromMarksAndCompactionsToo) {
             std::pair(7, 7));
 }
 
-TEST(Snapshot, RefusesRecordsThatMakeNoSense) {
+TEST(Snapshot, RefusesInvalidRecords) {
   const auto refuses = [](const std::string& name, const Bucket& bucket, const char* fault) {
     Database database = {{"key", {}}};
     database[name] = bucket;
@@ -329,7 +329,7 @@ class RestoreTest : public testing::Test {
       .new_cluster = {ClusterId{1}, MemberId{5}, {FromText<api::Member>("id: 5 name: 'm'")}}};
 };
 
-TEST_F(RestoreTest, FoundsAMemberAfterTheFirstEntry) {
+TEST_F(RestoreTest, BootstrapsAMemberAfterTheFirstEntry) {
   engine::MemoryContent records;
   const Revisions saved = Load(snapshot_, records).value();
   ASSERT_OK(Attempt());

@@ -1,0 +1,59 @@
+// Finds the credentials for S3. The first of these that is set counts:
+//
+//   1. S3Options::credentials_folder
+//   2. the location's keys
+//   3. AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN
+//   4. AWS_WEB_IDENTITY_TOKEN_FILE and AWS_ROLE_ARN, for STS
+//   5. AWS_CONTAINER_CREDENTIALS_RELATIVE_URI or AWS_CONTAINER_CREDENTIALS_FULL_URI
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "member/backup/bucket/http.h"
+#include "member/backup/bucket/s3.h"
+
+namespace quorate::bucket {
+
+// An environment variable, without surrounding white space. Empty if it is not set.
+std::string GetEnv(const char* name);
+
+struct AccessKeys {
+  std::string id;
+  std::string secret;
+  std::string session_token;
+};
+
+// Keys that expire.
+struct IssuedKeys {
+  AccessKeys keys;
+  WallTime expiry;
+};
+
+// Thread-safe.
+class CredentialProvider {
+ public:
+  CredentialProvider(const S3Options& options, std::string region, HttpClient& http)
+      : options_(options), region_(std::move(region)), http_(http) {}
+
+  // `model` gives the timeouts and the CAs for the request that fetches keys, if one is needed.
+  absl::StatusOr<AccessKeys> Keys(const HttpRequest& model);
+
+  // Drops the cached keys from STS or the container agent. Returns whether there were any.
+  bool DropCachedKeys();
+
+ private:
+  absl::StatusOr<AccessKeys> FetchedKeys(const HttpRequest& model);
+  absl::StatusOr<IssuedKeys> Fetch(const HttpRequest& model);
+
+  const S3Options& options_;
+  const std::string region_;
+  HttpClient& http_;
+
+  std::mutex mutex_;
+  std::optional<IssuedKeys> issued_;
+  WallTime renewal_;
+};
+
+}  // namespace quorate::bucket

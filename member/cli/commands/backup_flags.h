@@ -1,0 +1,34 @@
+// The command line of `quorate backup`. No I/O.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "member/backup/bucket/s3.h"
+#include "member/backup/restore/from_archive.h"
+
+namespace quorate::cli {
+
+struct BackupCommand {
+  enum class Verb { kHelp, kList, kVerify, kRestore, kPrune };
+
+  Verb verb = Verb::kHelp;
+  std::string help;
+  bucket::S3Options s3;
+  std::string encryption_key_file;
+  bool json = false;
+  // Each field is empty unless its flag was given.
+  archive::TimelineSelector selector;
+
+  // These three are for a restore.
+  archive::RestoreTarget target;
+  std::string data_dir;
+  api::Member member;
+};
+
+// `arguments` are those after "backup". A relative time counts from `now`.
+absl::StatusOr<BackupCommand> ReadBackupCommand(std::span<const std::string_view> arguments,
+                                                WallTime now);
+
+}  // namespace quorate::cli

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "member/backup/archive/writing/settings.h"
+#include "member/common/base/log.h"
+#include "member/common/base/log_output.h"
+#include "member/common/flags/memory.h"
+#include "member/common/flags/settings.h"
+#include "member/common/net/tls.h"
+#include "member/common/net/url.h"
+#include "member/engine/rocks_engine.h"
+#include "member/replica/environment.h"
+#include "member/service/http_policy.h"
+#include "member/service/jwt.h"
+
+namespace quorate::cli {
+
+// An entry of --initial-cluster. A name has one for each of its URLs.
+struct InitialPeer {
+  std::string name;
+  net::Url url;
+};
+
+// The configuration of a member, from its flags.
+struct Config {
+  bool show_help = false;
+  bool show_version = false;
+  LogLevel log_level = LogLevel::kInfo;
+  LogFormat log_format = LogFormat::kConsole;
+  std::vector<std::string> log_outputs;
+  std::vector<flags::Notice> notices;
+
+  // The caller must create the token signer from `jwt`, because that reads files.
+  replica::Options replica;
+  std::optional<service::JwtOptions> jwt;
+  bool compact_by_revision = false;
+  std::optional<archive::Settings> backup;
+
+  service::HttpPolicy http_policy;
+  uint32_t max_streams = 0;
+  size_t max_buffer_bytes = 0;
+
+  flags::Memory memory;
+  // FitToMemory lowers these.
+  size_t max_connections = SIZE_MAX;
+  size_t record_cache_bytes = 48 << 20;
+  engine::RocksMemory rocks_memory;
+
+  // The pause between passes of the scrub. Zero turns it off.
+  Duration scrub_interval{};
+  int64_t scrub_bytes_per_second = 0;
+  bool extensive_metrics = false;
+
+  std::vector<net::Url> listen_client_urls;
+  std::vector<net::Url> listen_client_http_urls;
+  std::vector<net::Url> listen_peer_urls;
+  std::vector<net::Url> listen_metrics_urls;
+  std::vector<net::Url> listen_admin_urls;
+  std::vector<net::Url> advertise_client_urls;
+  std::vector<net::Url> advertise_peer_urls;
+
+  // How a member with a blank data directory bootstraps or joins a cluster.
+  bool await_bootstrap = false;
+  bool join_existing = false;
+  std::vector<InitialPeer> initial_cluster;
+  std::string initial_cluster_token;
+
+  net::TlsOptions client_tls;
+  net::TlsOptions peer_tls;
+  bool client_cert_auth = false;
+  bool client_cert_optional = false;
+  bool peer_client_cert_auth = false;
+  bool auto_tls = false;
+  bool peer_auto_tls = false;
+};
+
+inline std::vector<std::string> Texts(const std::vector<net::Url>& urls) {
+  std::vector<std::string> texts;
+  texts.reserve(urls.size());
+  for (const net::Url& url : urls) texts.push_back(url.text);
+  return texts;
+}
+
+}  // namespace quorate::cli

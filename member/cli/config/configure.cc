@@ -1,0 +1,185 @@
+#include "member/cli/config/configure.h"
+
+#include <algorithm>
+
+#include "member/cli/config/flags.h"
+#include "member/cli/config/memory_sizes.h"
+#include "member/common/base/utf8.h"
+#include "member/common/flags/values.h"
+#include "member/engine/rocks_engine.h"
+
+namespace quorate::cli {
+namespace {
+
+constexpr int kHeartbeatsPerElection = 5;
+
+bool AnyTls(const std::vector<net::Url>& urls) { return std::ranges::any_of(urls, &net::Url::tls); }
+
+void DeriveDefaults(Config& config) {
+  replica::Options& replica = config.replica;
+  if (replica.data_dir.empty()) replica.data_dir = replica.name + ".etcd";
+  // The log and the reserve share a disk whose size follows from the quota.
+  const uint64_t write_buffer = engine::WriteBufferBytes(replica.quota_bytes);
+  replica.log_segment_bytes = std::min(replica.log_segment_bytes, write_buffer);
+  replica.rewrite_bytes = engine::kBuffersPerRewrite * write_buffer;
+  replica.client_urls = Texts(config.advertise_client_urls);
+  if (config.initial_cluster.empty()) {
+    for (const net::Url& url : config.advertise_peer_urls) {
+      config.initial_cluster.push_back({replica.name, url});
+    }
+  }
+}
+
+std::vector<std::string> Hosts(const std::vector<net::Url>& urls) {
+  std::vector<std::string> hosts = {"localhost", "127.0.0.1"};
+  for (const net::Url& url : urls) hosts.push_back(url.host);
+  return hosts;
+}
+
+void DeriveTls(Config& config) {
+  using enum net::ClientCertificates;
+  net::TlsOptions& client = config.client_tls;
+  net::TlsOptions& peer = config.peer_tls;
+  if (!client.ca_file.empty())
+    client.client_certificates = config.client_cert_optional ? kOptional : kRequired;
+  if (!peer.ca_file.empty()) peer.client_certificates = kRequired;
+  if (config.auto_tls && client.cert_file.empty())
+    client.self_signed_hosts = Hosts(config.advertise_client_urls);
+  if (config.peer_auto_tls && peer.cert_file.empty())
+    peer.self_signed_hosts = Hosts(config.advertise_peer_urls);
+  for (net::TlsOptions* tls : {&client, &peer}) {
+    // Only suites of TLS 1.3 were listed.
+    if (tls->ciphers.empty()) {
+      tls->min_version = net::TlsVersion::k13;
+      tls->ciphers = net::TlsOptions().ciphers;
+    }
+  }
+}
+
+bool ChecksCertificates(const net::TlsOptions& tls) {
+  return !tls.crl_file.empty() || !tls.allowed_common_names.empty() || !tls.allowed_hosts.empty();
+}
+
+// The first thing that is wrong with the TLS flags for clients, or null.
+const char* ClientTlsError(const Config& config) {
+  const net::TlsOptions& client = config.client_tls;
+  const bool https = AnyTls(config.listen_client_urls) || AnyTls(config.listen_client_http_urls) ||
+                     AnyTls(config.listen_metrics_urls);
+  if (client.cert_file.empty() != client.key_file.empty()) {
+    return "--cert-file and --key-file must be given together";
+  }
+  if (https && !client.enabled()) {
+    return "an https client or metrics URL needs --cert-file and --key-file, or --auto-tls";
+  }
+  if ((config.client_cert_auth || config.client_cert_optional) && client.ca_file.empty()) {
+    return "--client-cert-auth and --client-cert-optional need --trusted-ca-file";
+  }
+  if (ChecksCertificates(client) && client.ca_file.empty()) {
+    return "--client-crl-file and --client-cert-allowed-hostname need --trusted-ca-file";
+  }
+  if (config.client_cert_auth && config.client_cert_optional) {
+    return "--client-cert-auth and --client-cert-optional contradict each other; drop one";
+  }
+  if (!client.ca_file.empty() && !client.enabled()) {
+    return "--trusted-ca-file needs --cert-file, --key-file and an https client URL";
+  }
+  if (client.min_version > client.max_version) {
+    return "--tls-max-version is below what --tls-min-version or --cipher-suites allow";
+  }
+  return nullptr;
+}
+
+// The first thing that is wrong with the TLS flags for peers, or null.
+const char* PeerTlsError(const Config& config) {
+  if (!std::ranges::all_of(config.listen_admin_urls, &net::Url::tls)) {
+    return "--listen-admin-urls must be https, because whoever connects there is root";
+  }
+  const net::TlsOptions& peer = config.peer_tls;
+  if (peer.dial_cert_file.empty() != peer.dial_key_file.empty()) {
+    return "--peer-client-cert-file and --peer-client-key-file must be given together";
+  }
+  if (!peer.allowed_common_names.empty() && !peer.allowed_hosts.empty()) {
+    return "--peer-cert-allowed-cn and --peer-cert-allowed-hostname exclude each other; drop one";
+  }
+  const auto files = {peer.cert_file, peer.key_file, peer.ca_file};
+  const bool verifies = AnyTls(config.listen_admin_urls) || config.peer_client_cert_auth ||
+                        ChecksCertificates(peer) || !peer.dial_cert_file.empty() ||
+                        !std::ranges::all_of(files, &std::string::empty);
+  if (verifies && !peer.self_signed_hosts.empty()) {
+    return "--peer-auto-tls verifies nobody, so it goes with no other peer TLS flag and no admin "
+           "URL; give --peer-cert-file, --peer-key-file and --peer-trusted-ca-file instead";
+  }
+  if ((verifies || (AnyTls(config.listen_peer_urls) && !peer.enabled())) &&
+      std::ranges::any_of(files, &std::string::empty)) {
+    return "TLS for peers or the admin URLs needs all of --peer-cert-file, --peer-key-file and "
+           "--peer-trusted-ca-file";
+  }
+  return nullptr;
+}
+
+// The first thing that is wrong with any combination of flags, or null.
+const char* FlagsError(const Config& config, const Settings& settings) {
+  const replica::Options& replica = config.replica;
+  if (replica.name.empty() || !IsUtf8(replica.name)) {
+    return "--name must be UTF-8 text, and not empty";
+  }
+  if (settings.given.contains("listen-client-urls") &&
+      !settings.given.contains("advertise-client-urls")) {
+    return "--listen-client-urls needs --advertise-client-urls, the URLs that clients should use";
+  }
+  if (replica.election_timeout < kHeartbeatsPerElection * replica.heartbeat_interval) {
+    return "--election-timeout must be at least 5 times --heartbeat-interval";
+  }
+  if (config.await_bootstrap && config.listen_admin_urls.empty()) {
+    return "--await-bootstrap needs --listen-admin-urls, where Found or Join can arrive";
+  }
+  if (replica.retired && config.listen_admin_urls.empty()) {
+    return "--retired needs --listen-admin-urls, where Export can arrive";
+  }
+  const char* error = ClientTlsError(config);
+  return error != nullptr ? error : PeerTlsError(config);
+}
+
+absl::Status CheckBackup(const Config& config, const Settings& settings) {
+  if (config.backup) return bucket::OpenS3(config.backup->s3).status();
+  // Without this error, the user would believe that backups are running.
+  for (const auto& [name, setting] : settings.given) {
+    if (!name.starts_with("backup-") || setting.text.empty()) continue;
+    return absl::InvalidArgumentError(
+        fmt::format("{} needs --backup-s3-bucket, which turns backup on", setting.source));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Apply(const Flag& flag, const Setting& setting, Config& config) {
+  const absl::Status status = flag.set(setting.text, config);
+  return status.ok() ? status : flags::About(setting.source, status);
+}
+
+}  // namespace
+
+absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& memory) {
+  Config config;
+  config.memory = memory;
+  config.notices = settings.notices;
+  for (const Flag& flag : AllFlags()) {
+    const auto given = settings.given.find(flag.name);
+    const Setting unset{std::string(flag.default_text), std::string(flag.name)};
+    QUORATE_RETURN_IF_ERROR(
+        Apply(flag, given == settings.given.end() ? unset : given->second, config));
+  }
+  if (config.show_help || config.show_version) return config;
+  for (const Flag& flag : UnsupportedFlags()) {
+    const auto given = settings.given.find(flag.name);
+    if (given != settings.given.end()) QUORATE_RETURN_IF_ERROR(Apply(flag, given->second, config));
+  }
+  DeriveDefaults(config);
+  FitToMemory(settings.given.contains("max-buffer-bytes"), config);
+  DeriveTls(config);
+  if (const char* error = FlagsError(config, settings)) return absl::InvalidArgumentError(error);
+  QUORATE_RETURN_IF_ERROR(CheckBackup(config, settings));
+  QUORATE_RETURN_IF_ERROR(flags::CheckLimit(memory, kMinMemberMemory, "a member"));
+  return config;
+}
+
+}  // namespace quorate::cli

@@ -1,0 +1,448 @@
+#include "member/cli/config/flags.h"
+
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "member/cli/config/flag_values.h"
+#include "member/common/base/quote.h"
+
+namespace quorate::cli {
+namespace {
+
+using Setter = decltype(Flag::set);
+using Options = replica::Options;
+using admin::v1::Location;
+using bucket::S3Options;
+using flags::Choice;
+using flags::Ciphers;
+using flags::List;
+using flags::MaxTlsVersion;
+using flags::Period;
+using flags::PeriodIn;
+using flags::SomeUrls;
+using flags::Streams;
+using flags::Switch;
+using flags::Text;
+using flags::TlsVersion;
+using flags::Urls;
+using flags::WholeNumber;
+using net::TlsOptions;
+using service::HttpPolicy;
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
+
+// etcd also takes these with "experimental-" in front.
+constexpr std::string_view kOnceExperimental[] = {"bootstrap-defrag-threshold-megabytes",
+                                                  "compact-hash-check-time",
+                                                  "compaction-batch-limit",
+                                                  "compaction-sleep-interval",
+                                                  "corrupt-check-time",
+                                                  "distributed-tracing-address",
+                                                  "distributed-tracing-instance-id",
+                                                  "distributed-tracing-sampling-rate",
+                                                  "distributed-tracing-service-name",
+                                                  "downgrade-check-time",
+                                                  "enable-distributed-tracing",
+                                                  "max-learners",
+                                                  "memory-mlock",
+                                                  "peer-skip-client-san-verification",
+                                                  "snapshot-catchup-entries",
+                                                  "warning-apply-duration",
+                                                  "warning-unary-request-duration",
+                                                  "watch-progress-notify-interval"};
+
+// The setter that stores what `parse` gives at config.*path[0].*path[1].
+template <typename Parse, typename... Path>
+Setter Into(Parse parse, Path... path) {
+  return [=](std::string_view text, Config& config) -> absl::Status {
+    QUORATE_ASSIGN_OR_RETURN(auto value, parse(text));
+    (config.*....*path) = std::move(value);
+    return absl::OkStatus();
+  };
+}
+
+template <typename Result>
+auto Number(int64_t least, int64_t most) {
+  return [=](std::string_view text) -> absl::StatusOr<Result> {
+    QUORATE_ASSIGN_OR_RETURN(const int64_t value, WholeNumber(text, least, most));
+    return static_cast<Result>(value);
+  };
+}
+
+auto Time(Duration unit, int64_t least, int64_t most) {
+  return [=](std::string_view text) { return PeriodIn(unit, text, least, most); };
+}
+
+// `Result` is a bool or an enum whose values are in the order of `choices`.
+template <typename Result>
+auto OneOf(const std::vector<std::string_view>& choices) {
+  return [=](std::string_view text) -> absl::StatusOr<Result> {
+    QUORATE_ASSIGN_OR_RETURN(const size_t position, Choice(text, choices));
+    return static_cast<Result>(position);
+  };
+}
+
+absl::StatusOr<std::vector<std::string>> Names(std::string_view text) { return List(text); }
+
+absl::StatusOr<LogLevel> Level(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const size_t position, Choice(text, {"debug", "info", "warn", "error",
+                                                                "dpanic", "panic", "fatal"}));
+  return std::min(static_cast<LogLevel>(position), LogLevel::kOff);
+}
+
+absl::StatusOr<std::vector<std::string>> Outputs(std::string_view text) {
+  std::vector<std::string> outputs;
+  for (std::string& output : List(text)) {
+    // systemd takes a service's standard error to the journal.
+    if (output == "default" || output == "systemd/journal") output = "stderr";
+    if (std::ranges::count(outputs, output) == 0) outputs.push_back(output);
+  }
+  if (outputs.empty()) outputs.emplace_back("stderr");
+  return outputs;
+}
+
+absl::StatusOr<int64_t> Quota(std::string_view text) {
+  using Limits = std::numeric_limits<int64_t>;
+  QUORATE_ASSIGN_OR_RETURN(const int64_t bytes, WholeNumber(text, Limits::min(), Limits::max()));
+  return bytes == 0 ? Options().quota_bytes : bytes;
+}
+
+// As in etcd, zero means the default, and the minimum is 100 ms.
+absl::StatusOr<Duration> ProgressInterval(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const Duration period, Period(text));
+  if (period == Duration{}) return Options().watch_progress_interval;
+  return std::max<Duration>(period, milliseconds(100));
+}
+
+// Zero is etcd's default, so people often write it without meaning "never".
+absl::StatusOr<Duration> CheckInterval(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const Duration period, Period(text));
+  return period == Duration{} ? Options().hash_check_interval : period;
+}
+
+// The mode is already set, because it comes earlier in the table.
+absl::Status SetRetention(std::string_view text, Config& config) {
+  replica::AutoCompaction& compaction = config.replica.auto_compaction;
+  if (text.empty()) return absl::OkStatus();
+  if (config.compact_by_revision) {
+    QUORATE_ASSIGN_OR_RETURN(compaction.keep_revisions,
+                             WholeNumber(text, 0, std::numeric_limits<int64_t>::max()));
+  } else if (const absl::StatusOr<int64_t> hours = WholeNumber(text, 0, 24 * 365 * 100);
+             hours.ok()) {
+    compaction.keep_time = std::chrono::hours(*hours);
+  } else {
+    QUORATE_ASSIGN_OR_RETURN(compaction.keep_time, Period(text));
+  }
+  return absl::OkStatus();
+}
+
+// For clients and peers alike.
+template <typename Parse, typename Field>
+Setter IntoBothTls(Parse parse, Field field) {
+  return [=](std::string_view text, Config& config) {
+    QUORATE_RETURN_IF_ERROR(Into(parse, &Config::client_tls, field)(text, config));
+    return Into(parse, &Config::peer_tls, field)(text, config);
+  };
+}
+
+absl::Status SetGates(std::string_view text, Config& config) {
+  for (const std::string& item : List(text)) {
+    const std::pair<std::string, std::string> gate = absl::StrSplit(item, absl::MaxSplits('=', 1));
+    QUORATE_RETURN_IF_ERROR(
+        Choice(gate.first,
+               {"InitialCorruptCheck", "CompactHashCheck", "LeaseCheckpoint",
+                "LeaseCheckpointPersist", "StopGRPCServiceOnDefrag", "TxnModeWriteWithSharedBuffer",
+                "SetMemberLocalAddr", "AllAlpha", "AllBeta"})
+            .status());
+    const absl::StatusOr<bool> on = Switch(gate.second);
+    if (!on.ok())
+      return absl::InvalidArgumentError(fmt::format("write {0}=true or {0}=false", gate.first));
+    if (*on && gate.first == "SetMemberLocalAddr") {
+      return absl::InvalidArgumentError(
+          "SetMemberLocalAddr is not supported: the routing table chooses the address to dial "
+          "from");
+    }
+  }
+  if (!text.empty()) {
+    config.notices.push_back({"flag has no effect", "--feature-gates",
+                              "corruption checks and lease checkpoints need no gate, and "
+                              "Defragment does not block clients"});
+  }
+  return absl::OkStatus();
+}
+
+// This is the first backup flag in the table. It creates the settings that the others fill in.
+absl::Status SetBucket(std::string_view text, Config& config) {
+  if (!text.empty()) config.backup.emplace().s3.location.set_bucket(std::string(text));
+  return absl::OkStatus();
+}
+
+// The setter that stores what `parse` gives at config.backup->*path[0].*path[1].
+template <typename Parse, typename... Path>
+Setter IntoBackup(Parse parse, Path... path) {
+  return [=](std::string_view text, Config& config) -> absl::Status {
+    QUORATE_ASSIGN_OR_RETURN(auto value, parse(text));
+    if (config.backup) ((*config.backup).*....*path) = std::move(value);
+    return absl::OkStatus();
+  };
+}
+
+Setter IntoLocation(std::string* (Location::*field)()) {
+  return [=](std::string_view text, Config& config) {
+    if (config.backup) *(config.backup->s3.location.*field)() = text;
+    return absl::OkStatus();
+  };
+}
+
+// The endpoint is already set, because it comes earlier in the table.
+absl::Status SetPathStyle(std::string_view text, Config& config) {
+  if (!config.backup) return absl::OkStatus();
+  Location& location = config.backup->s3.location;
+  bool on = !location.endpoint().empty();
+  if (!text.empty()) {
+    QUORATE_ASSIGN_OR_RETURN(on, Switch(text));
+  }
+  location.set_path_style(on);
+  return absl::OkStatus();
+}
+
+// Zero is refused: a user may mean "keep everything", and would lose everything.
+absl::StatusOr<Duration> BackupRetention(std::string_view text) {
+  const absl::StatusOr<Duration> period = Period(text);
+  if (period.ok() && *period >= seconds(1)) return *period;
+  return absl::InvalidArgumentError(
+      fmt::format("{} must be a time from 1s to 100 years, such as 168h for a week", Quoted(text)));
+}
+
+// ReadSettings has acted on it already.
+absl::Status SetNothing(std::string_view /*text*/, Config& /*config*/) { return absl::OkStatus(); }
+
+}  // namespace
+
+std::span<const Flag> AllFlags() {
+  // clang-format off
+  static const std::vector<Flag> kFlags = {
+      {"name", "NAME", "default", "This member's name.",
+       Into(Text, &Config::replica, &Options::name)},
+      {"data-dir", "PATH", "", "Where the data is kept. The default is NAME.etcd.",
+       Into(Text, &Config::replica, &Options::data_dir)},
+      {"config-file", "PATH", "", "A YAML file of settings, which replaces all flags and variables.",
+       SetNothing},
+
+      {"listen-client-urls", "URLS", "http://localhost:2379", "Where to serve clients.",
+       Into(SomeUrls, &Config::listen_client_urls)},
+      {"listen-client-http-urls", "URLS", "",
+       "Where to serve the gateway, probes and metrics. The client URLs then serve only gRPC.",
+       Into(Urls, &Config::listen_client_http_urls)},
+      {"advertise-client-urls", "URLS", "http://localhost:2379", "Where clients reach this member.",
+       Into(SomeUrls, &Config::advertise_client_urls)},
+      {"listen-peer-urls", "URLS", "http://localhost:2380", "Where to serve other members.",
+       Into(SomeUrls, &Config::listen_peer_urls)},
+      {"initial-advertise-peer-urls", "URLS", "http://localhost:2380",
+       "Where other members reach this one.",
+       Into(SomeUrls, &Config::advertise_peer_urls)},
+      {"listen-metrics-urls", "URLS", "",
+       "Where to serve only probes and metrics. Opens early during startup.",
+       Into(Urls, &Config::listen_metrics_urls)},
+      {"listen-admin-urls", "URLS", "",
+       "Where to serve the admin API. Any certificate from the peer CA gets root access there.",
+       Into(Urls, &Config::listen_admin_urls)},
+
+      {"initial-cluster", "NAME=URL,...", "",
+       "The members to bootstrap with or to join. The default is only this member.",
+       Into(Peers, &Config::initial_cluster)},
+      {"initial-cluster-state", "STATE", "new",
+       "new to start a cluster, or existing to join one after `etcdctl member add`.",
+       Into(OneOf<bool>({"new", "existing"}), &Config::join_existing)},
+      {"initial-cluster-token", "TEXT", "etcd-cluster",
+       "Distinguishes new clusters that have the same URLs.",
+       Into(Text, &Config::initial_cluster_token)},
+      {"force-new-cluster", "", "false",
+       "Keep the data, and remove every other member. Use it for one start only.",
+       Into(Switch, &Config::replica, &Options::force_new_cluster)},
+      {"await-bootstrap", "", "false",
+       "Wait for the Admin service's Found or Join when blank; stay up when removed or damaged.",
+       Into(Switch, &Config::await_bootstrap)},
+      {"retired", "", "false",
+       "Serve no clients or peers, and offer the data to the Admin service's Export.",
+       Into(Switch, &Config::replica, &Options::retired)},
+
+      {"cert-file", "PATH", "", "The certificate for https client and metrics URLs.",
+       Into(Text, &Config::client_tls, &TlsOptions::cert_file)},
+      {"key-file", "PATH", "", "Its key.",
+       Into(Text, &Config::client_tls, &TlsOptions::key_file)},
+      {"trusted-ca-file", "PATH", "", "Require client certificates that these CAs signed (mTLS).",
+       Into(Text, &Config::client_tls, &TlsOptions::ca_file)},
+      {"client-cert-auth", "", "false", "Require client certificates. --trusted-ca-file implies it.",
+       Into(Switch, &Config::client_cert_auth)},
+      {"client-cert-optional", "", "false",
+       "With --trusted-ca-file: verify a client's certificate, but do not require one.",
+       Into(Switch, &Config::client_cert_optional)},
+      {"client-crl-file", "PATH", "", "Reject the client certificates that this CRL revokes.",
+       Into(Text, &Config::client_tls, &TlsOptions::crl_file)},
+      {"client-cert-allowed-hostname", "HOSTS", "",
+       "A client's certificate must be valid for one of these hosts.",
+       Into(Names, &Config::client_tls, &TlsOptions::allowed_hosts)},
+      {"auto-tls", "", "false", "Without --cert-file, serve a self-signed certificate.",
+       Into(Switch, &Config::auto_tls)},
+      {"peer-cert-file", "PATH", "", "The certificate for peers and the admin URLs.",
+       Into(Text, &Config::peer_tls, &TlsOptions::cert_file)},
+      {"peer-key-file", "PATH", "", "Its key.",
+       Into(Text, &Config::peer_tls, &TlsOptions::key_file)},
+      {"peer-trusted-ca-file", "PATH", "", "The CAs that sign peers' certificates.",
+       Into(Text, &Config::peer_tls, &TlsOptions::ca_file)},
+      {"peer-client-cert-auth", "", "false",
+       "Require peer certificates. An https peer URL always requires them.",
+       Into(Switch, &Config::peer_client_cert_auth)},
+      {"peer-client-cert-file", "PATH", "",
+       "A separate certificate for outgoing connections to peers.",
+       Into(Text, &Config::peer_tls, &TlsOptions::dial_cert_file)},
+      {"peer-client-key-file", "PATH", "", "Its key.",
+       Into(Text, &Config::peer_tls, &TlsOptions::dial_key_file)},
+      {"peer-crl-file", "PATH", "", "Reject the peer certificates that this CRL revokes.",
+       Into(Text, &Config::peer_tls, &TlsOptions::crl_file)},
+      {"peer-cert-allowed-cn", "NAMES", "",
+       "A peer's certificate must have one of these common names.",
+       Into(Names, &Config::peer_tls, &TlsOptions::allowed_common_names)},
+      {"peer-cert-allowed-hostname", "HOSTS", "",
+       "A peer's certificate must be valid for one of these hosts.",
+       Into(Names, &Config::peer_tls, &TlsOptions::allowed_hosts)},
+      {"peer-auto-tls", "", "false",
+       "Without --peer-cert-file, encrypt peer traffic but do not verify peers.",
+       Into(Switch, &Config::peer_auto_tls)},
+      {"self-signed-cert-validity", "YEARS", "1", "How long a self-signed certificate is valid.",
+       IntoBothTls(Number<int>(1, 1000), &TlsOptions::self_signed_years)},
+      {"cipher-suites", "NAMES", "",
+       "The suites of TLS 1.2. The default is ECDHE with GCM or ChaCha20.",
+       IntoBothTls(Ciphers, &TlsOptions::ciphers)},
+      {"tls-min-version", "VERSION", "TLS1.2", "TLS1.2 or TLS1.3.",
+       IntoBothTls(TlsVersion, &TlsOptions::min_version)},
+      {"tls-max-version", "VERSION", "TLS1.3", "TLS1.2 or TLS1.3.",
+       IntoBothTls(MaxTlsVersion, &TlsOptions::max_version)},
+
+      {"enable-grpc-gateway", "", "true", "Serve the JSON gateway, unless it is set to false.",
+       Into(Switch, &Config::http_policy, &HttpPolicy::gateway)},
+      {"cors", "ORIGINS", "*", "The origins that may send cross-origin (CORS) requests.",
+       Into(Names, &Config::http_policy, &HttpPolicy::origins)},
+      {"host-whitelist", "HOSTS", "*", "The allowed Host headers of HTTP requests without TLS.",
+       Into(Names, &Config::http_policy, &HttpPolicy::hosts)},
+      {"max-concurrent-streams", "COUNT", "8192",
+       "The maximum number of concurrent calls on one client connection.",
+       Into(Streams, &Config::max_streams)},
+      {"max-buffer-bytes", "BYTES", "536870912",
+       "The maximum memory for client requests and responses. A memory limit lowers the default.",
+       Into(Number<size_t>(16 << 20, int64_t{1} << 40), &Config::max_buffer_bytes)},
+      {"scrub-interval", "TIME", "1h",
+       "The pause between checks of the data on disk (scrubs). 0 turns them off.",
+       Into(Period, &Config::scrub_interval)},
+      {"scrub-bytes-per-second", "BYTES", "4194304", "The maximum read rate of a scrub.",
+       Into(Number<int64_t>(1 << 10, int64_t{1} << 40), &Config::scrub_bytes_per_second)},
+
+      {"heartbeat-interval", "MS", "100", "The time between a leader's heartbeats.",
+       Into(Time(milliseconds(1), 1, 10000), &Config::replica, &Options::heartbeat_interval)},
+      {"election-timeout", "MS", "1000",
+       "How long a follower waits for the leader before it starts an election.",
+       Into(Time(milliseconds(1), 5, 50000), &Config::replica, &Options::election_timeout)},
+      {"snapshot-count", "COUNT", "10000", "Trim the log each time this many entries are applied.",
+       Into(Number<uint64_t>(1, kLargest), &Config::replica, &Options::snapshot_count)},
+      {"max-learners", "COUNT", "1", "The maximum number of learners in the cluster.",
+       Into(Number<int>(1, 32), &Config::replica, &Options::max_learners)},
+      {"max-txn-ops", "COUNT", "128", "The maximum number of operations in a transaction.",
+       Into(Number<int>(1, kLargest), &Config::replica, &Options::max_txn_ops)},
+      {"max-request-bytes", "BYTES", "1572864", "The maximum size of a write request.",
+       Into(Number<uint64_t>(1, 64 << 20), &Config::replica, &Options::max_request_bytes)},
+      {"quota-backend-bytes", "BYTES", "0",
+       "The maximum size of the database. 0 is 2 GiB, and -1 is no limit.",
+       Into(Quota, &Config::replica, &Options::quota_bytes)},
+      {"auto-compaction-mode", "MODE", "periodic", "periodic or revision.",
+       Into(OneOf<bool>({"periodic", "revision"}), &Config::compact_by_revision)},
+      {"auto-compaction-retention", "AMOUNT", "0",
+       "The history to keep: hours, a time such as 30m, or revisions. 0 keeps all.", SetRetention},
+      {"watch-progress-notify-interval", "DURATION", "10m",
+       "The time between watch progress notifications.",
+       Into(ProgressInterval, &Config::replica, &Options::watch_progress_interval)},
+      {"corrupt-check-time", "DURATION", "1m", "How often members compare their data.",
+       Into(CheckInterval, &Config::replica, &Options::hash_check_interval)},
+      {"feature-gates", "NAME=BOOL,...", "", "etcd's gates are accepted; none is needed.", SetGates},
+
+      {"auth-token", "KIND", "simple", "Or jwt,sign-method=RS256,priv-key=PATH,pub-key=PATH,ttl=5m.",
+       Into(TokenKind, &Config::jwt)},
+      {"auth-token-ttl", "SECONDS", "300", "How long an unused simple token stays valid.",
+       Into(Time(seconds(1), 1, kLargest), &Config::replica, &Options::token_ttl)},
+      {"bcrypt-cost", "COST", "10", "The cost of hashing a password.",
+       Into(Number<int>(4, 31), &Config::replica, &Options::bcrypt_cost)},
+
+      {"backup-s3-bucket", "NAME", "", "Back up continuously to this bucket.", SetBucket},
+      {"backup-s3-prefix", "PATH", "", "The archive's folder in the bucket.",
+       IntoLocation(&Location::mutable_prefix)},
+      {"backup-s3-endpoint", "URL", "", "The URL of the S3-compatible service. The default is AWS.",
+       IntoLocation(&Location::mutable_endpoint)},
+      {"backup-s3-region", "NAME", "",
+       "The bucket's region. The default is AWS_REGION, or us-east-1.",
+       IntoLocation(&Location::mutable_region)},
+      {"backup-s3-path-style", "", "",
+       "Name the bucket in the path, not the host. The default is true if there is an endpoint.",
+       SetPathStyle},
+      {"backup-s3-ca-file", "PATH", "",
+       "The CAs to trust for the S3 endpoint, instead of the system's CAs.",
+       IntoBackup(Text, &archive::Settings::s3, &S3Options::ca_file)},
+      {"backup-s3-credentials-dir", "PATH", "",
+       "A folder with the files AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. The default is AWS_*.",
+       IntoBackup(Text, &archive::Settings::s3, &S3Options::credentials_folder)},
+      {"backup-encryption-key-file", "PATH", "",
+       "The archive's encryption key: random text of 32 characters or more.",
+       IntoBackup(Text, &archive::Settings::encryption_key_file)},
+      {"backup-schedule", "CRON", "0 */6 * * *", "When to take full snapshots, in UTC.",
+       IntoBackup(Schedule::Parse, &archive::Settings::schedule)},
+      {"backup-retention", "DURATION", "168h", "How far back every point can be restored.",
+       IntoBackup(BackupRetention, &archive::Settings::retention)},
+      {"backup-backlog-bytes", "BYTES", "268435456",
+       "The maximum backlog while the bucket is down. Beyond it, the archive gets a gap.",
+       IntoBackup(Number<uint64_t>(1, int64_t{1} << 40), &archive::Settings::backlog_bytes)},
+
+      {"metrics", "LEVEL", "basic", "basic, or extensive to time each call.",
+       Into(OneOf<bool>({"basic", "extensive"}), &Config::extensive_metrics)},
+      {"log-format", "FORMAT", "console", "console or json.",
+       Into(OneOf<LogFormat>({"console", "json"}), &Config::log_format)},
+      {"log-outputs", "OUTPUTS", "stderr", "stderr, stdout, or files to append to.",
+       Into(Outputs, &Config::log_outputs)},
+      {"log-level", "LEVEL", "info", "debug, info, warn, error, panic or fatal.",
+       Into(Level, &Config::log_level)},
+      {"version", "", "false", "Print the version and exit.", Into(Switch, &Config::show_version)},
+      {"help", "", "false", "Print this help and exit.", Into(Switch, &Config::show_help)},
+  };
+  // clang-format on
+  return kFlags;
+}
+
+const Flag* FindFlag(std::string_view name) {
+  constexpr std::string_view kPrefix = "experimental-";
+  if (name.starts_with(kPrefix) &&
+      std::ranges::count(kOnceExperimental, name.substr(kPrefix.size())) > 0) {
+    name.remove_prefix(kPrefix.size());
+  }
+  return flags::FindIn({AllFlags(), UnsupportedFlags()}, name);
+}
+
+// Container images set ETCD_VERSION to a number, and etcd 3.6 tolerates a leftover ETCD_ENABLE_V2.
+bool IsOnlyForCommandLine(std::string_view name) {
+  return name == "help" || name == "version" || name == "enable-v2";
+}
+
+std::string Usage() {
+  const std::string usage =
+      "Usage: quorate [flags]\n       quorate snapshot save|restore|status FILE [flags]\n"
+      "       quorate backup list|verify|restore s3://BUCKET/PREFIX [flags]\n"
+      "       quorate grpc-proxy start [flags]\n\n"
+      "Runs one member of a cluster that speaks etcd's v3 API.\n\n";
+  return usage + flags::Help(AllFlags()) +
+         "\nEach flag can be a variable instead, such as ETCD_DATA_DIR. etcd's other flags are "
+         "accepted\nwith a notice, or refused with the reason.\n";
+}
+
+}  // namespace quorate::cli

@@ -1,0 +1,130 @@
+#include "member/cli/server/servers.h"
+
+#include "member/common/net/connection_limit.h"
+#include "member/recovery/snapshot_service.h"
+#include "member/service/admin_service.h"
+#include "member/service/auth_service.h"
+#include "member/service/cluster_service.h"
+#include "member/service/election_service.h"
+#include "member/service/health_service.h"
+#include "member/service/kv_service.h"
+#include "member/service/lease_service.h"
+#include "member/service/lock_service.h"
+#include "member/service/maintenance_service.h"
+#include "member/service/reflection_service.h"
+#include "member/watch/hub.h"
+
+namespace quorate::cli {
+namespace {
+
+using service::Audience;
+
+// Connections must leave enough file descriptors for the log and the engine. Otherwise too many
+// clients would look like a disk failure.
+net::FileShares Files() { return net::ShareFiles(net::OpenFileLimit(), 4096); }
+
+// The connection limit of the admin server, and of the metrics server. Both come out of the
+// reserve.
+size_t OtherConnections() { return Files().reserve / 8; }
+
+absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) {
+  const bool own_pair = !tls.dial_cert_file.empty();
+  Disk& disk = SystemDisk();
+  client::Credentials credentials;
+  QUORATE_ASSIGN_OR_RETURN(credentials.ca, disk.Read(tls.ca_file));
+  QUORATE_ASSIGN_OR_RETURN(credentials.certificate,
+                           disk.Read(own_pair ? tls.dial_cert_file : tls.cert_file));
+  QUORATE_ASSIGN_OR_RETURN(credentials.key, disk.Read(own_pair ? tls.dial_key_file : tls.key_file));
+  return credentials;
+}
+
+void ReportPeers(const peer::Transport& transport, metrics::Page& page) {
+  for (const auto& [peer, traffic] : transport.traffic()) {
+    const std::string id = fmt::format("{:x}", Raw(peer));
+    page.Counter("etcd_network_peer_sent_bytes_total", "Bytes sent to a peer.", traffic.bytes_sent,
+                 {{"To", id}});
+    page.Counter("etcd_network_peer_received_bytes_total", "Bytes received from a peer.",
+                 traffic.bytes_received, {{"From", id}});
+    page.Counter("etcd_network_peer_sent_failures_total", "Messages to a peer that were dropped.",
+                 traffic.send_failures, {{"To", id}});
+    page.Histogram("etcd_network_peer_round_trip_time_seconds", "The time for a peer to answer.",
+                   traffic.round_trip_seconds.Collect().histogram, {{"To", id}});
+  }
+}
+
+void ReportWatches(const watch::Hub& hub, metrics::Page& page) {
+  page.Gauge("etcd_debugging_mvcc_watch_stream_total", "Streams of watchers.", hub.session_count());
+  page.Gauge("etcd_debugging_mvcc_watcher_total", "Watchers.", hub.watcher_count());
+  page.Gauge("etcd_debugging_mvcc_slow_watcher_total", "Watchers that read from history.",
+             hub.behind_count());
+}
+
+}  // namespace
+
+Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transport,
+                 const Config& config)
+    : config_(config),
+      probes_(loop, &host, 2 * config.replica.election_timeout),
+      watches_(host),
+      recovery_(router_, host, config.backup,
+                [&config] { return DialCredentials(config.peer_tls); }),
+      front_end_(loop, router_, host, probes_, config.replica),
+      client_(loop,
+              {.connections = std::min(Files().clients, config.max_connections),
+               .input_bytes = front_end_.max_body_bytes(),
+               .streams = config.max_streams,
+               .buffers = host.environment().buffers},
+              [this](const auto& exchange) { front_end_.Serve(Audience::kClients, exchange); }),
+      admin_(
+          loop,
+          {.connections = OtherConnections(),
+           .input_bytes = front_end_.max_body_bytes(),
+           .buffers = std::make_shared<MemoryBudget>(config.max_buffer_bytes)},
+          [this](const auto& exchange) { front_end_.Serve(Audience::kAdministrators, exchange); }),
+      metrics_(loop, {.connections = OtherConnections(), .buffers = service::ProbeBuffers()},
+               [this](const auto& exchange) { probes_.Serve(exchange); }) {
+  service::AddKvService(router_, host);
+  service::AddWatchService(router_, watches_);
+  service::AddLeaseService(router_, host);
+  service::AddLockService(router_, watches_);
+  service::AddElectionService(router_, watches_);
+  service::AddHealthService(router_, loop, host);
+  service::AddReflectionService(router_);
+  service::AddAuthService(router_, host);
+  service::AddClusterService(router_, host);
+  service::AddMaintenanceService(router_, host);
+  recovery::AddSnapshotService(router_, host);
+  service::AddAdminService(router_, host,
+                           [&transport](const auto& hints) { return transport.Hint(hints); });
+  front_end_.metrics().Prepare(router_, config.extensive_metrics);
+  probes_.ExtendMetrics([this, &host, &transport](metrics::Page& page) {
+    front_end_.metrics().Report(page);
+    service::ReportBuffers(*host.environment().buffers, page);
+    ReportPeers(transport, page);
+    recovery_.Report(page);
+    if (const watch::Hub* hub = watches_.hub()) ReportWatches(*hub, page);
+  });
+}
+
+absl::Status Servers::ServeClients(std::vector<Port> ports, std::vector<Port> http_ports) {
+  service::HttpPolicy policy = config_.http_policy;
+  policy.http = http_ports.empty();
+  QUORATE_RETURN_IF_ERROR(Listen(std::move(ports), policy));
+  policy.http = true;
+  policy.grpc = false;
+  return Listen(std::move(http_ports), policy);
+}
+
+absl::Status Servers::Listen(std::vector<Port> ports, const service::HttpPolicy& policy) {
+  for (Port& port : ports) {
+    QUORATE_RETURN_IF_ERROR(port.socket.Listen());
+    service::HttpPolicy own = policy;
+    // The host list protects against DNS rebinding, which TLS already prevents.
+    if (port.tls != nullptr) own.hosts.clear();
+    client_.Serve(std::move(port.socket), port.tls,
+                  [own](net::Exchange& exchange) { return own.Admit(exchange); });
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace quorate::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "member/cli/server/ports.h"
+#include "member/common/net/http_server.h"
+#include "member/host/host.h"
+#include "member/peer/transport.h"
+#include "member/recovery/recovery_service.h"
+#include "member/service/front_end.h"
+#include "member/service/probes.h"
+#include "member/service/router.h"
+#include "member/service/watch_service.h"
+
+namespace quorate::cli {
+
+// A member's three HTTP servers, with the services behind them.
+class Servers {
+ public:
+  Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transport, const Config& config);
+
+  // Begins to listen. If there are `http_ports`, `ports` serve only gRPC.
+  absl::Status ServeClients(std::vector<Port> ports, std::vector<Port> http_ports);
+
+  void EndStreams() { front_end_.EndStreams(); }
+  void EndUnfitStreams() { front_end_.EndUnfitStreams(); }
+
+  recovery::RecoveryService& recovery() { return recovery_; }
+  net::HttpServer& client() { return client_; }
+  net::HttpServer& admin() { return admin_; }
+  net::HttpServer& metrics() { return metrics_; }
+
+ private:
+  absl::Status Listen(std::vector<Port> ports, const service::HttpPolicy& policy);
+
+  const Config& config_;
+  service::Router router_;
+  service::Probes probes_;
+  service::Watches watches_;
+  recovery::RecoveryService recovery_;
+  service::FrontEnd front_end_;
+  net::HttpServer client_;
+  net::HttpServer admin_;
+  net::HttpServer metrics_;
+};
+
+}  // namespace quorate::cli

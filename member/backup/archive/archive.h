@@ -1,3 +1,8 @@
+// The continuous backup of a cluster in a bucket. docs/backup.md explains its terms.
+//
+// This folder has the format and the catalog. writing/ uploads, merges and deletes objects, and
+// starts at shipper.h. reading/ plans a restore, replays it, and verifies an archive.
+
 #pragma once
 
 #include <cstdint>

@@ -38,8 +38,9 @@ absl::Status AddHead(bucket::Bucket& bucket, Timeline& timeline) {
     timeline.format = head->format();
     timeline.family = head->family();
     timeline.ancestors.assign(head->ancestors().begin(), head->ancestors().end());
-    if (const auto newest = ParseObjectKey(head->newest()))
+    if (const auto newest = ParseObjectKey(head->newest())) {
       timeline.newest_known = {newest->point, newest->key};
+    }
   }
   return absl::OkStatus();
 }

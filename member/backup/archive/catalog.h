@@ -46,7 +46,7 @@ absl::StatusOr<std::optional<Point>> FurthestBy(bucket::Bucket& bucket, const Ti
 // Fails with NotFound if the timeline has no head.
 absl::StatusOr<api::ArchiveHead> ReadHead(bucket::Bucket& bucket, const std::string& timeline);
 
-// The NotFound errors for an empty prefix and for an unknown timeline. `cluster` may be zero.
+// The NotFound errors for a missing archive and an unknown timeline. A zero `cluster` means any.
 absl::Status NoArchive(const bucket::Bucket& bucket, ClusterId cluster);
 absl::Status NoSuchTimeline(const bucket::Bucket& bucket, std::span<const Timeline> timelines,
                             std::string_view name);

@@ -1,13 +1,12 @@
 // The names of an archive's objects. A listing alone tells what can be restored.
 //
-//   TIMELINE/head                                       an api::ArchiveHead
-//   TIMELINE/snapshots/POINT-TAKEN                      the whole state at a point
-//   TIMELINE/snapshots/POINT-TAKEN-first                the same, where no changes lead to it
-//   TIMELINE/changes/POINT-AFTER-SINCE-WRITER           the effects after index AFTER, up to a
-//   point TIMELINE/changes/POINT-merged-AFTER-SINCE-WRITER    the same, in place of several such
-//   objects TIMELINE/changes/POINT-AFTER                        the same in format 1
-//   TIMELINE/receipts/POINT-NUMBER-WRITER               says that an object up to a point was
-//   stored
+//   TIMELINE/head                                     an api::ArchiveHead
+//   TIMELINE/snapshots/POINT-TAKEN                    the full state at a point
+//   TIMELINE/snapshots/POINT-TAKEN-first              the same, where no changes lead to it
+//   TIMELINE/changes/POINT-AFTER-SINCE-WRITER         the effects after index AFTER, up to a point
+//   TIMELINE/changes/POINT-merged-AFTER-SINCE-WRITER  the same, in place of several such objects
+//   TIMELINE/changes/POINT-AFTER                      the same in format 1
+//   TIMELINE/receipts/POINT-NUMBER-WRITER             says that an object up to a point was stored
 //
 // POINT is INDEX-TERM-REVISION-TIME. TIMELINE is STARTED-CLUSTER-RANDOM, such as
 // 20270104T100000.000Z-5f1c0e7a9b3d2c41-7d01c3aa. Clusters that are started with the same flags

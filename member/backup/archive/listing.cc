@@ -92,8 +92,9 @@ std::vector<ObjectInfo> Listing::ChangesAfter(uint64_t index, const RestoreTarge
   const auto later = std::ranges::upper_bound(changes, index, {}, &ObjectInfo::index);
   for (const ObjectInfo& object : std::ranges::subrange(later, changes.end())) {
     if (object.after >= bound) continue;
-    if (trusted != nullptr && object.writer != trusted->writer && object.after >= trusted->after)
+    if (trusted != nullptr && object.writer != trusted->writer && object.after >= trusted->after) {
       continue;
+    }
     followed.push_back(object);
     if (settled) continue;
     settled = target.IsSettledBy(object.point);
@@ -140,8 +141,9 @@ std::vector<std::string> Listing::Missing(const NewestKnownObject& newest_known)
       missing.push_back(ChangesEndingAt(*this, stranded->after));
     }
   }
-  if (std::optional<std::string> last = MissingAtEnd(newest_known))
+  if (std::optional<std::string> last = MissingAtEnd(newest_known)) {
     missing.push_back(*std::move(last));
+  }
   return missing;
 }
 

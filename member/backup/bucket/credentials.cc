@@ -64,7 +64,7 @@ absl::StatusOr<IssuedKeys> Issued(const AccessKeys& keys, const std::string& exp
   if (!absl::ParseTime(absl::RFC3339_full, expiration, &expiry, nullptr)) {
     return UnexpectedResponse("Expiration");
   }
-  QUORATE_ASSIGN_OR_RETURN(AccessKeys checked, Checked(keys, "the answer"));
+  QUORATE_ASSIGN_OR_RETURN(AccessKeys checked, Checked(keys, "the response"));
   return IssuedKeys{std::move(checked), absl::ToChronoTime(expiry)};
 }
 

@@ -130,8 +130,9 @@ absl::StatusOr<RestoredData> Replay(const Archive& archive, const RestorePlan& p
     const auto is_later = [&](const ObjectInfo& object) {
       return object.after >= diverged_at->index();
     };
-    if (std::erase_if(shared.path.changes, is_later) > 0)
+    if (std::erase_if(shared.path.changes, is_later) > 0) {
       return Replay(archive, shared, engine, progress);
+    }
   }
   QUORATE_RETURN_IF_ERROR(replayed);
   data.family = plan.timeline.family;

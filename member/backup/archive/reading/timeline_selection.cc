@@ -102,9 +102,9 @@ absl::StatusOr<SelectedHistory> SelectOwn(bucket::Bucket& bucket,
   Ancestor& own_entry = selected.history.front();
   *own_entry.mutable_end() = *own_entry.mutable_left_at() = known.value_or(Point());
   selected.unknown_writer = absl::FailedPreconditionError(
-      fmt::format("{} continues after revision {}, until {}, with changes from an unknown writer, "
-                  "which may be a copy of its volumes; restore that revision, or include those "
-                  "changes by choosing the timeline {}",
+      fmt::format("{} continues after revision {}, until {}, with changes that this cluster is not "
+                  "known to have written, so a copy of its volumes may have written them; restore "
+                  "that revision, or include those changes by choosing the timeline {}",
                   bucket.Describe(own->name), own_entry.end().revision(), TimeText(own->written_ms),
                   kHowToChoose));
   return selected;

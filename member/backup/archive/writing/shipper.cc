@@ -257,8 +257,9 @@ admin::v1::BackupStatus Shipper::Status() const {
   if (replica == nullptr) return status;
   const api::ArchiveMark& mark = MarkOf(*replica);
   if (mark.has_shipped()) *status.mutable_shipped() = mark.shipped();
-  if (WriterOf(mark) != 0 || !mark.ancestors().empty())
+  if (WriterOf(mark) != 0 || !mark.ancestors().empty()) {
     *status.mutable_ancestry() = AncestryOf(mark);
+  }
   if (IsCurrent(uploader_.get())) {
     // A change since the last tick also counts as lag.
     LagTracker lag = lag_;

@@ -18,8 +18,9 @@ bool IsByAnother(const ObjectInfo& changes, const api::ArchiveMark& mark) {
 
 // Whether `point` is in this member's own history. `point` must not be before the released point.
 absl::StatusOr<bool> HasPassedThrough(const FrozenStore& frozen, const Point& point) {
-  if (point.index() == frozen.mark.released().index())
+  if (point.index() == frozen.mark.released().index()) {
     return SamePoint(point, frozen.mark.released());
+  }
   bool passed = false;
   QUORATE_RETURN_IF_ERROR(
       store::ScanBacklog(*frozen.view, point.index() - 1, [&](const api::Effects& run) {
@@ -69,8 +70,9 @@ absl::StatusOr<Tail> ListTail(bucket::Bucket& bucket, const api::ArchiveMark& ma
 // original of which this cluster is a copy. Only comparing the points tells them apart.
 absl::StatusOr<bool> IsOwn(const Archive& archive, const FrozenStore& frozen,
                            const ObjectInfo& object, const std::optional<ObjectInfo>& spanning) {
-  if (object.index() >= frozen.mark.released().index())
+  if (object.index() >= frozen.mark.released().index()) {
     return HasPassedThrough(frozen, object.point);
+  }
   if (!spanning) return true;
   const absl::StatusOr<DownloadedChanges> own = Download(archive, *spanning);
   // An object with an earlier encryption key cannot be compared.

@@ -18,8 +18,7 @@ constexpr Duration kRetryPause = 2s;
 constexpr Duration kCheckInterval = 1min;
 constexpr Duration kShortestPassInterval = 15s;
 constexpr Duration kLongestPassInterval = 1h;
-// One large entry can take the backlog past its limit. A healthy bucket gets this long to accept
-// it.
+// One large entry can take the backlog past its limit. A healthy bucket has this long to store it.
 constexpr Duration kGracePastLimit = 10s;
 constexpr size_t kRememberedRequests = 64;
 
@@ -101,8 +100,9 @@ std::optional<api::MarkArchive::Release> TimelineUploader::Releasable() {
     return release;
   }
   // Dropping the changes that follow the snapshot would only make another snapshot necessary.
-  if (pending_first_ && !threatens_quota && bytes <= 2 * settings_.backlog_bytes)
+  if (pending_first_ && !threatens_quota && bytes <= 2 * settings_.backlog_bytes) {
     return std::nullopt;
+  }
   if (shipping_.outcome.ok() && now() < *over_limit_since_ + kGracePastLimit) return std::nullopt;
   LogWarning(
       "the backup backlog is too large and is dropped, so the archive will have a gap revision={}",
@@ -149,8 +149,9 @@ void TimelineUploader::Advance() {
                         shipped()->index() >= last_snapshot_->index();
   if (complete && now() >= next_pass_) return StartRetentionPass();
   if (IsSnapshotDue()) return StartSnapshot();
-  if (last_pass_ && writer_ != 0 && unmerged_.value_or(kMaxMergedObjects) >= kMaxMergedObjects)
+  if (last_pass_ && writer_ != 0 && unmerged_.value_or(kMaxMergedObjects) >= kMaxMergedObjects) {
     StartMerge();
+  }
 }
 
 void TimelineUploader::StartCheck() {
@@ -241,8 +242,7 @@ void TimelineUploader::StartChanges() {
 
 bool TimelineUploader::IsSnapshotDue() const {
   if (broken_since_ || shipped() == nullptr || !last_snapshot_) return true;
-  // If a fast clock dated the last snapshot in the future, the schedule must not wait for that
-  // time.
+  // A fast clock may have dated the last snapshot in the future. Do not wait for that time.
   if (last_snapshot_->taken_ms > wall_ms() + kLongestStepMs) return true;
   const WallTime last{std::chrono::milliseconds(last_snapshot_->taken_ms)};
   return settings_.schedule.Next(last) <= replica_.environment().clock.Wall() ||

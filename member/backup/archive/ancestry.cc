@@ -8,8 +8,8 @@
 namespace quorate::archive {
 namespace {
 
-// A recovered cluster has higher revisions than those it came from, whatever the clocks that named
-// their timelines said.
+// Sorts by revision, because the clocks that named the timelines may have been wrong. A recovered
+// cluster always has higher revisions than its ancestors.
 void SortByDescent(std::vector<Timeline*>& family) {
   std::ranges::stable_sort(family, {},
                            [](const Timeline* timeline) { return timeline->end->revision(); });
@@ -43,9 +43,9 @@ Ancestor AsAncestor(const Timeline& timeline) {
   return ancestor;
 }
 
-// A list of ancestors may stop short of those that its last one names.
+// A list of ancestors may be truncated. It then continues with the ancestors of its last entry.
 void AddAncestors(std::span<const Ancestor> ancestors, std::span<const Timeline> all,
-                  History& history) {
+                  TimelineHistory& history) {
   for (const Ancestor& ancestor : ancestors) {
     if (std::ranges::count(history, ancestor.timeline(), &Ancestor::timeline) > 0) continue;
     history.push_back(ancestor);
@@ -63,7 +63,7 @@ const Ancestor* Timeline::parent() const {
   return found == ancestors.end() ? nullptr : &*found;
 }
 
-admin::v1::Timeline Summary(const Timeline& timeline) {
+admin::v1::Timeline TimelineSummary(const Timeline& timeline) {
   admin::v1::Timeline summary;
   summary.set_name(timeline.name);
   summary.set_cluster_id(Raw(timeline.cluster));
@@ -95,8 +95,8 @@ void InferAncestors(std::span<Timeline> timelines) {
   }
 }
 
-// A timeline whose first snapshot never arrived stands for the point that it came from, but has
-// nothing of its own for which to make a fork.
+// A timeline whose first snapshot was never uploaded represents the point that it branched from. It
+// has no data of its own, so it never causes a fork.
 std::vector<const Timeline*> Branches(std::span<const Timeline* const> timelines) {
   std::vector<const Timeline*> candidates;
   for (const Timeline* timeline : timelines) {
@@ -110,27 +110,27 @@ std::vector<const Timeline*> Branches(std::span<const Timeline* const> timelines
 
 std::vector<const Timeline*> BranchesOfFamily(std::span<const Timeline> all,
                                               std::string_view family) {
-  std::vector<const Timeline*> relatives;
+  std::vector<const Timeline*> in_family;
   for (const Timeline& timeline : all) {
-    if (timeline.head.ok() && timeline.family == family) relatives.push_back(&timeline);
+    if (timeline.head.ok() && timeline.family == family) in_family.push_back(&timeline);
   }
-  return Branches(relatives);
+  return Branches(in_family);
 }
 
-History HistoryOf(const Timeline& timeline, std::span<const Timeline> all) {
-  History history = {AsAncestor(timeline)};
+TimelineHistory HistoryOf(const Timeline& timeline, std::span<const Timeline> all) {
+  TimelineHistory history = {AsAncestor(timeline)};
   if (timeline.end) *history[0].mutable_left_at() = *timeline.end;
   AddAncestors(timeline.ancestors, all, history);
   return history;
 }
 
-History HistoryBefore(std::span<const Ancestor> ancestors, std::span<const Timeline> all) {
-  History history;
+TimelineHistory HistoryBefore(std::span<const Ancestor> ancestors, std::span<const Timeline> all) {
+  TimelineHistory history;
   AddAncestors(ancestors, all, history);
   return history;
 }
 
-History LeaveAt(History history, std::string_view parent, const Point& point) {
+TimelineHistory BranchAt(TimelineHistory history, std::string_view parent, const Point& point) {
   for (Ancestor& ancestor : history) {
     if (ancestor.timeline() == parent) {
       *ancestor.mutable_left_at() = point;
@@ -141,18 +141,19 @@ History LeaveAt(History history, std::string_view parent, const Point& point) {
   return history;
 }
 
-bool IsWrittenBy(const Writers& writers, const Item& item) {
+bool IsWrittenBy(const Writers& writers, const ObjectInfo& object) {
   return std::ranges::any_of(writers, [&](const admin::v1::Writer& writer) {
-    return writer.id() == item.writer && (writer.until() == 0 || item.index() <= writer.until());
+    return writer.id() == object.writer &&
+           (writer.until() == 0 || object.index() <= writer.until());
   });
 }
 
-admin::v1::Ancestry Combine(admin::v1::Ancestry first, admin::v1::Ancestry second) {
-  const bool first_was_left =
+admin::v1::Ancestry CombineAncestry(admin::v1::Ancestry first, admin::v1::Ancestry second) {
+  const bool first_is_older =
       first.timeline().empty()
           ? !second.timeline().empty() || first.ancestors().empty()
           : std::ranges::count(second.ancestors(), first.timeline(), &Ancestor::timeline) > 0;
-  if (first_was_left) std::swap(first, second);
+  if (first_is_older) std::swap(first, second);
   if (first.timeline() == second.timeline() && second.archived()) first.set_archived(true);
   Writers& writers = *first.mutable_writers();
   for (const admin::v1::Writer& writer : second.writers()) {

@@ -17,16 +17,17 @@ std::string PointText(const Point& point) {
                      point.time_ms());
 }
 
-Item ReceiptItem(std::string_view timeline, const Point& point, uint64_t number, uint64_t writer) {
+ObjectInfo ReceiptObject(std::string_view timeline, const Point& point, uint64_t number,
+                         uint64_t writer) {
   return {.key = fmt::format("{}{}-{}-{:016x}", ReceiptsFolder(timeline), PointText(point), number,
                              writer),
-          .kind = Item::Kind::kReceipt,
+          .kind = ObjectInfo::Kind::kReceipt,
           .point = point,
           .writer = writer};
 }
 
-// The parts of a name, in turn. One that is missing or malformed reads as zero, and the name that
-// is then made from the parts differs from the one that was read.
+// Reads the parts of a name in order. A missing or malformed part reads as zero. The caller detects
+// that by building the name again from the parts, and comparing the two names.
 class NameReader {
  public:
   explicit NameReader(const std::string& name) : words_(absl::StrSplit(name, '-')) {}
@@ -90,18 +91,19 @@ std::string KeysAt(std::string_view folder, uint64_t index) {
   return fmt::format("{}{:020}-", folder, index);
 }
 
-Item SnapshotItem(std::string_view timeline, const Point& point, uint64_t taken_ms, bool first) {
+ObjectInfo SnapshotObject(std::string_view timeline, const Point& point, uint64_t taken_ms,
+                          bool first) {
   return {.key = fmt::format("{}{}-{}{}", SnapshotsFolder(timeline), PointText(point), taken_ms,
                              first ? "-first" : ""),
-          .kind = Item::Kind::kSnapshot,
+          .kind = ObjectInfo::Kind::kSnapshot,
           .point = point,
           .taken_ms = taken_ms,
           .first = first};
 }
 
-// A merged object sorts after all that it replaces. So a listing that misses those, because they
-// are deleted while it is under way, is sure to find it.
-Item ChangesItem(std::string_view timeline, Item changes) {
+// A merged object sorts after all the objects that it replaces. So if a listing misses those
+// objects because they are deleted meanwhile, it is sure to find the merged object.
+ObjectInfo ChangesObject(std::string_view timeline, ObjectInfo changes) {
   const char* merged = changes.confirmed ? "merged-confirmed-" : "merged-";
   changes.key = fmt::format("{}{}-{}{}", ChangesFolder(timeline), PointText(changes.point),
                             changes.merged ? merged : "", changes.after);
@@ -113,38 +115,39 @@ Item ChangesItem(std::string_view timeline, Item changes) {
   return changes;
 }
 
-// The number keeps two objects with one point from having the same receipt.
-Item ReceiptFor(std::string_view timeline, const Item& stored, uint64_t writer) {
-  return ReceiptItem(timeline, stored.point,
-                     stored.kind == Item::Kind::kSnapshot ? stored.taken_ms : stored.after, writer);
+// The number gives two objects with the same point different receipts.
+ObjectInfo ReceiptFor(std::string_view timeline, const ObjectInfo& stored, uint64_t writer) {
+  return ReceiptObject(timeline, stored.point,
+                       stored.kind == ObjectInfo::Kind::kSnapshot ? stored.taken_ms : stored.after,
+                       writer);
 }
 
-std::optional<Item> ParseItem(std::string_view key) {
+std::optional<ObjectInfo> ParseObjectKey(std::string_view key) {
   const std::vector<std::string> path = absl::StrSplit(AbslView(key), '/');
   if (path.size() != 3) return std::nullopt;
   NameReader name(path[2]);
-  Item item;
-  item.point.set_index(name.Number());
-  item.point.set_term(name.Number());
-  item.point.set_revision(name.Number());
-  item.point.set_time_ms(name.Number());
-  item.merged = name.Skip("merged");
-  item.confirmed = name.Skip("confirmed");
+  ObjectInfo object;
+  object.point.set_index(name.Number());
+  object.point.set_term(name.Number());
+  object.point.set_revision(name.Number());
+  object.point.set_time_ms(name.Number());
+  object.merged = name.Skip("merged");
+  object.confirmed = name.Skip("confirmed");
   const uint64_t number = name.Number();
   if (path[1] == "changes") {
-    item.after = number;
-    item.since_ms = name.Number();
-    item.writer = name.Hex();
-    item = ChangesItem(path[0], item);
+    object.after = number;
+    object.since_ms = name.Number();
+    object.writer = name.Hex();
+    object = ChangesObject(path[0], object);
   } else if (path[1] == "receipts") {
-    item = ReceiptItem(path[0], item.point, number, name.Hex());
+    object = ReceiptObject(path[0], object.point, number, name.Hex());
   } else {
-    item = SnapshotItem(path[0], item.point, number, name.Skip("first"));
+    object = SnapshotObject(path[0], object.point, number, name.Skip("first"));
   }
-  return item.key == key ? std::optional(std::move(item)) : std::nullopt;
+  return object.key == key ? std::optional(std::move(object)) : std::nullopt;
 }
 
-bool Same(const Point& a, const Point& b) {
+bool SamePoint(const Point& a, const Point& b) {
   return a.index() == b.index() && a.term() == b.term() && a.revision() == b.revision() &&
          a.time_ms() == b.time_ms();
 }

@@ -71,12 +71,12 @@ struct Meta {
   BucketHeader root;
   U64 freelist = kNoFreelist;
   U64 pages = 0;
-  // Of two valid metas, the one with the later transaction counts.
+  // If both metas are valid, the one with the later transaction applies.
   U64 transaction = 0;
   U64 checksum = 0;
 
   // FNV-1a of the other fields.
-  uint64_t RightChecksum() const {
+  uint64_t ComputeChecksum() const {
     uint64_t hash = 0xcbf29ce484222325;
     for (const unsigned char byte : BytesOf(*this).substr(0, sizeof(Meta) - sizeof checksum)) {
       hash = (hash ^ byte) * 0x100000001b3;

@@ -37,13 +37,13 @@ absl::StatusOr<std::optional<Meta>> ReadMeta(const Input& input, uint64_t offset
   const auto meta = Load<Meta>(bytes);
   const uint64_t page_bytes = meta.page_bytes;
   const bool valid = meta.magic == Meta::kMagic && meta.version == Meta::kVersion &&
-                     meta.checksum == meta.RightChecksum() && std::has_single_bit(page_bytes) &&
+                     meta.checksum == meta.ComputeChecksum() && std::has_single_bit(page_bytes) &&
                      page_bytes >= kMinPageBytes && page_bytes <= kMaxPageBytes;
   if (!valid || (offset != 0 && offset != page_bytes)) return std::nullopt;
   return meta;
 }
 
-// A crash may have torn either meta page, and without the first the place of the second is unknown.
+// A crash may have torn either meta page. Without the first, the offset of the second is unknown.
 absl::StatusOr<Meta> ChooseMeta(const Input& input) {
   QUORATE_ASSIGN_OR_RETURN(std::optional<Meta> chosen, ReadMeta(input, 0));
   for (uint64_t offset = kMinPageBytes; offset <= kMaxPageBytes; offset *= 2) {
@@ -57,7 +57,7 @@ absl::StatusOr<Meta> ChooseMeta(const Input& input) {
       "it was compressed");
 }
 
-// Cuts the keys and values out of a node. They may not overlap, or a small file could stand for
+// Extracts the keys and values from a node. They must not overlap, or a small file could expand to
 // any amount of data.
 class NodeData {
  public:
@@ -100,7 +100,7 @@ class BoltReader::Walk {
  private:
   absl::Status VisitPage(uint64_t id, int depth) {
     if (depth > kMaxDepth) return Damaged("a tree is too deep");
-    QUORATE_RETURN_IF_ERROR(Claim(id));
+    QUORATE_RETURN_IF_ERROR(MarkVisited(id));
     const uint64_t page_bytes = reader_.page_bytes_;
     std::string node;
     QUORATE_RETURN_IF_ERROR(reader_.input_->Read(id * page_bytes, page_bytes, node));
@@ -109,14 +109,14 @@ class BoltReader::Walk {
     if (header.id != id || pages * page_bytes > kMaxNodeBytes) {
       return Damaged(fmt::format("page {} has a wrong header", id));
     }
-    for (uint64_t i = 1; i < pages; ++i) QUORATE_RETURN_IF_ERROR(Claim(id + i));
+    for (uint64_t i = 1; i < pages; ++i) QUORATE_RETURN_IF_ERROR(MarkVisited(id + i));
     if (pages > 1) {
       QUORATE_RETURN_IF_ERROR(reader_.input_->Read(id * page_bytes, pages * page_bytes, node));
     }
     return VisitNode(node, depth);
   }
 
-  absl::Status Claim(uint64_t id) {
+  absl::Status MarkVisited(uint64_t id) {
     if (id < bolt::kMetaPages || id >= reader_.pages_) {
       return Damaged(fmt::format("page {} is out of range", id));
     }

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "member/backup/bucket/s3.h"
+#include "member/common/base/schedule.h"
+
+namespace quorate::archive {
+
+// The backup settings of a member. They apply while the member is the leader.
+struct Settings {
+  // The shipper sets the stop token.
+  bucket::S3Options s3;
+  // The file is read again every minute. Empty for no encryption.
+  std::string encryption_key_file;
+  Schedule schedule;
+  // How far back every point can be restored.
+  Duration retention = std::chrono::hours(168);
+  // A larger backlog is dropped and replaced by a new snapshot, which leaves a gap.
+  uint64_t backlog_bytes = 256 << 20;
+};
+
+}  // namespace quorate::archive

@@ -9,12 +9,18 @@ quorate_library(common/net USES base LINKS PkgConfig::nghttp2 OpenSSL::SSL)
 quorate_library(common/metrics USES base LINKS PkgConfig::prometheus)
 quorate_library(common/client USES api net)
 quorate_library(common/flags USES api net LINKS absl::time)
+quorate_library(common/etcd USES api base)
+quorate_library(common/rpc USES api net metrics)
+
+# The proxy uses only the libraries above, which keeps Raft and RocksDB out of it.
+quorate_library(proxy USES etcd rpc flags)
+quorate_program(quorate-proxy proxy)
 
 # Consensus and storage.
 quorate_library(raft USES api base)
 quorate_library(wal USES api base)
 quorate_library(engine USES base LINKS PkgConfig::rocksdb)
-quorate_library(store USES api engine)
+quorate_library(store USES api engine etcd)
 quorate_library(replica PARTS leader membership snapshot USES raft wal store)
 
 # Serving clients and peers.
@@ -22,9 +28,6 @@ quorate_library(requests USES replica)
 quorate_library(watch USES replica)
 quorate_library(peer USES replica net LINKS PkgConfig::prometheus)
 quorate_library(host USES replica)
-quorate_library(service USES host requests watch net metrics)
-quorate_library(proxy USES service flags)
-quorate_program(quorate-proxy proxy)
 
 # Backup and restore.
 quorate_library(backup/bucket USES api base LINKS PkgConfig::curl PkgConfig::sodium PkgConfig::zstd
@@ -32,9 +35,10 @@ quorate_library(backup/bucket USES api base LINKS PkgConfig::curl PkgConfig::sod
 quorate_library(backup/etcd_snapshot USES replica)
 quorate_library(backup/archive USES etcd_snapshot bucket host)
 quorate_library(backup/restore USES archive client LINKS PkgConfig::grpc)
-quorate_library(recovery USES restore service)
 
-quorate_library(cli USES peer recovery flags LINKS PkgConfig::yaml)
+# The handlers of the API, and the program.
+quorate_library(service PARTS concurrency jwt USES rpc requests watch restore)
+quorate_library(cli USES peer service flags LINKS PkgConfig::yaml)
 quorate_program(quorate cli)
 # With glibc's allocator, a write takes about a third more CPU. Sanitizers bring their own.
 if(NOT QUORATE_SANITIZE)

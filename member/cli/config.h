@@ -11,10 +11,10 @@
 #include "member/common/flags/settings.h"
 #include "member/common/net/tls.h"
 #include "member/common/net/url.h"
+#include "member/common/rpc/http_policy.h"
 #include "member/engine/rocks_engine.h"
 #include "member/replica/environment.h"
-#include "member/service/http_policy.h"
-#include "member/service/jwt.h"
+#include "member/service/jwt/signer.h"
 
 namespace quorate::cli {
 
@@ -39,7 +39,7 @@ struct Config {
   bool compact_by_revision = false;
   std::optional<archive::Settings> backup;
 
-  service::HttpPolicy http_policy;
+  rpc::HttpPolicy http_policy;
   uint32_t max_streams = 0;
   size_t max_buffer_bytes = 0;
 

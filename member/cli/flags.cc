@@ -30,7 +30,7 @@ using flags::TlsVersion;
 using flags::Urls;
 using flags::WholeNumber;
 using net::TlsOptions;
-using service::HttpPolicy;
+using rpc::HttpPolicy;
 using std::chrono::milliseconds;
 using std::chrono::seconds;
 

@@ -1,23 +1,24 @@
 #include "member/cli/servers.h"
 
 #include "member/common/net/connection_limit.h"
-#include "member/recovery/snapshot_service.h"
+#include "member/common/rpc/reflection_service.h"
 #include "member/service/admin_service.h"
 #include "member/service/auth_service.h"
+#include "member/service/backend.h"
 #include "member/service/cluster_service.h"
-#include "member/service/election_service.h"
+#include "member/service/concurrency/election_service.h"
+#include "member/service/concurrency/lock_service.h"
 #include "member/service/health_service.h"
 #include "member/service/kv_service.h"
 #include "member/service/lease_service.h"
-#include "member/service/lock_service.h"
 #include "member/service/maintenance_service.h"
-#include "member/service/reflection_service.h"
+#include "member/service/snapshot_service.h"
 #include "member/watch/hub.h"
 
 namespace quorate::cli {
 namespace {
 
-using service::Audience;
+using rpc::Audience;
 
 // Connections must leave the log and the engine their files, or a crowd of clients would make the
 // disk seem to fail.
@@ -67,7 +68,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
       watches_(host),
       recovery_(router_, host, config.backup,
                 [&config] { return DialCredentials(config.peer_tls); }),
-      front_end_(loop, router_, host, probes_, config.replica),
+      front_end_(loop, router_, service::MemberBackend(host, probes_, config.replica)),
       client_(loop,
               {.connections = std::min(Files().clients, config.max_connections),
                .input_bytes = front_end_.max_body_bytes(),
@@ -80,7 +81,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
            .input_bytes = front_end_.max_body_bytes(),
            .buffers = std::make_shared<MemoryBudget>(config.max_buffer_bytes)},
           [this](const auto& exchange) { front_end_.Serve(Audience::kAdministrators, exchange); }),
-      metrics_(loop, {.connections = OtherConnections(), .buffers = service::ProbeBuffers()},
+      metrics_(loop, {.connections = OtherConnections(), .buffers = rpc::ProbeBuffers()},
                [this](const auto& exchange) { probes_.Serve(exchange); }) {
   service::AddKvService(router_, host);
   service::AddWatchService(router_, watches_);
@@ -88,17 +89,17 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
   service::AddLockService(router_, watches_);
   service::AddElectionService(router_, watches_);
   service::AddHealthService(router_, loop, host);
-  service::AddReflectionService(router_);
+  rpc::AddReflectionService(router_);
   service::AddAuthService(router_, host);
   service::AddClusterService(router_, host);
   service::AddMaintenanceService(router_, host);
-  recovery::AddSnapshotService(router_, host);
+  service::AddSnapshotService(router_, host);
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
   front_end_.metrics().Prepare(router_, config.extensive_metrics);
   probes_.ExtendMetrics([this, &host, &transport](metrics::Page& page) {
     front_end_.metrics().Report(page);
-    service::ReportBuffers(*host.environment().buffers, page);
+    rpc::ReportBuffers(*host.environment().buffers, page);
     ReportPeers(transport, page);
     recovery_.Report(page);
     if (const watch::Hub* hub = watches_.hub()) ReportWatches(*hub, page);
@@ -106,7 +107,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
 }
 
 absl::Status Servers::ServeClients(std::vector<Port> ports, std::vector<Port> http_ports) {
-  service::HttpPolicy policy = config_.http_policy;
+  rpc::HttpPolicy policy = config_.http_policy;
   policy.http = http_ports.empty();
   QUORATE_RETURN_IF_ERROR(Listen(std::move(ports), policy));
   policy.http = true;
@@ -114,10 +115,10 @@ absl::Status Servers::ServeClients(std::vector<Port> ports, std::vector<Port> ht
   return Listen(std::move(http_ports), policy);
 }
 
-absl::Status Servers::Listen(std::vector<Port> ports, const service::HttpPolicy& policy) {
+absl::Status Servers::Listen(std::vector<Port> ports, const rpc::HttpPolicy& policy) {
   for (Port& port : ports) {
     QUORATE_RETURN_IF_ERROR(port.socket.Listen());
-    service::HttpPolicy own = policy;
+    rpc::HttpPolicy own = policy;
     // The list guards against DNS rebinding, which a certificate defeats by itself.
     if (port.tls != nullptr) own.hosts.clear();
     client_.Serve(std::move(port.socket), port.tls,

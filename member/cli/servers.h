@@ -4,12 +4,12 @@
 
 #include "member/cli/ports.h"
 #include "member/common/net/http_server.h"
+#include "member/common/rpc/front_end.h"
+#include "member/common/rpc/router.h"
 #include "member/host/host.h"
 #include "member/peer/transport.h"
-#include "member/recovery/recovery_service.h"
-#include "member/service/front_end.h"
+#include "member/service/backup_service.h"
 #include "member/service/probes.h"
-#include "member/service/router.h"
 #include "member/service/watch_service.h"
 
 namespace quorate::cli {
@@ -25,20 +25,20 @@ class Servers {
   void EndStreams() { front_end_.EndStreams(); }
   void EndUnfitStreams() { front_end_.EndUnfitStreams(); }
 
-  recovery::RecoveryService& recovery() { return recovery_; }
+  service::RecoveryService& recovery() { return recovery_; }
   net::HttpServer& client() { return client_; }
   net::HttpServer& admin() { return admin_; }
   net::HttpServer& metrics() { return metrics_; }
 
  private:
-  absl::Status Listen(std::vector<Port> ports, const service::HttpPolicy& policy);
+  absl::Status Listen(std::vector<Port> ports, const rpc::HttpPolicy& policy);
 
   const Config& config_;
-  service::Router router_;
+  rpc::Router router_;
   service::Probes probes_;
   service::Watches watches_;
-  recovery::RecoveryService recovery_;
-  service::FrontEnd front_end_;
+  service::RecoveryService recovery_;
+  rpc::FrontEnd front_end_;
   net::HttpServer client_;
   net::HttpServer admin_;
   net::HttpServer metrics_;

@@ -10,19 +10,19 @@ constexpr size_t kResponseBytes = 64 << 10;
 
 }  // namespace
 
-void EventLog::Add(watch::Event event) {
+void EventLog::Add(etcd::Event event) {
   through_ = event.revision;
   bytes_ += event.bytes();
   events_.push_back(std::move(event));
 }
 
-std::deque<watch::Event>::const_iterator EventLog::Find(Revision from) const {
+std::deque<etcd::Event>::const_iterator EventLog::Find(Revision from) const {
   // Nearly every watcher wants nothing, or only the newest event.
   auto place = events_.end();
   for (int steps = 0; steps < 2; ++steps, --place) {
     if (place == events_.begin() || std::prev(place)->revision < from) return place;
   }
-  return std::ranges::lower_bound(events_, from, {}, &watch::Event::revision);
+  return std::ranges::lower_bound(events_, from, {}, &etcd::Event::revision);
 }
 
 std::optional<Revision> EventLog::NextFrom(Revision from) const {
@@ -31,7 +31,7 @@ std::optional<Revision> EventLog::NextFrom(Revision from) const {
   return event->revision;
 }
 
-EventLog::Batch EventLog::Encode(Revision from, Revision last, watch::Style style,
+EventLog::Batch EventLog::Encode(Revision from, Revision last, etcd::Style style,
                                  std::string& out) const {
   Revision revision = 0;
   Revision appended = 0;
@@ -41,7 +41,7 @@ EventLog::Batch EventLog::Encode(Revision from, Revision last, watch::Style styl
       return {appended, revision};
     }
     if (!style.Wants(*event)) continue;
-    watch::AppendEvent(*event, style.previous, out);
+    etcd::AppendEvent(*event, style.previous, out);
     appended = revision;
   }
   return {appended, through_ + 1};
@@ -56,7 +56,7 @@ void EventLog::DropBefore(Revision revision) {
 
 void EventLog::ShrinkTo(size_t bytes) {
   size_t left = bytes_;
-  for (const watch::Event& event : events_) {
+  for (const etcd::Event& event : events_) {
     left -= event.bytes();
     if (left < bytes) return DropBefore(event.revision);
   }

@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "member/watch/encoding.h"
+#include "member/common/etcd/watch_encoding.h"
 
 namespace quorate::proxy {
 
-using watch::Revision;
+using etcd::Revision;
 
 // All the events of one range from the revision `first` through `through`, each encoded once.
 class EventLog {
@@ -20,7 +20,7 @@ class EventLog {
   size_t bytes() const { return bytes_; }
 
   // Add all the events of a revision before the log is read again.
-  void Add(watch::Event event);
+  void Add(etcd::Event event);
   // There are no further events up to `revision`.
   void Extend(Revision revision) { through_ = std::max(through_, revision); }
 
@@ -33,16 +33,16 @@ class EventLog {
     Revision next = 0;
   };
   // Appends a response's worth of whole revisions, from `from` and none after `last`, to `out`.
-  Batch Encode(Revision from, Revision last, watch::Style style, std::string& out) const;
+  Batch Encode(Revision from, Revision last, etcd::Style style, std::string& out) const;
 
   void DropBefore(Revision revision);
   // Drops the oldest revisions, as long as `bytes` or more remain.
   void ShrinkTo(size_t bytes);
 
  private:
-  std::deque<watch::Event>::const_iterator Find(Revision from) const;
+  std::deque<etcd::Event>::const_iterator Find(Revision from) const;
 
-  std::deque<watch::Event> events_;
+  std::deque<etcd::Event> events_;
   Revision first_;
   Revision through_;
   size_t bytes_ = 0;

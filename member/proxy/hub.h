@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "member/common/base/executor.h"
-#include "member/proxy/feed.h"
 #include "member/proxy/identity.h"
-#include "member/proxy/warden.h"
+#include "member/proxy/permission_cache.h"
+#include "member/proxy/upstream_watch.h"
 
 namespace quorate::proxy {
 

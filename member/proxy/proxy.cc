@@ -9,10 +9,10 @@
 #include "member/common/base/version.h"
 #include "member/common/net/connection_limit.h"
 #include "member/common/net/http_server.h"
-#include "member/proxy/pages.h"
+#include "member/common/rpc/front_end.h"
+#include "member/common/rpc/grpc_call.h"
+#include "member/proxy/probes.h"
 #include "member/proxy/services.h"
-#include "member/service/front_end.h"
-#include "member/service/grpc_call.h"
 
 namespace quorate::proxy {
 namespace {
@@ -65,15 +65,14 @@ class Process {
                     .max_message_bytes = MaxMessageBytes(),
                     .election_timeout = kLeaderCheckInterval,
                     .max_open_calls = options.max_counts.streams}),
-        clients_(loop_,
-                 {.connections = std::min(ClientConnections(), options.max_counts.connections),
-                  .input_bytes = front_end_.max_body_bytes(),
-                  .streams = options.max_streams,
-                  .buffers = buffers_},
-                 [this](const auto& exchange) {
-                   front_end_.Serve(service::Audience::kClients, exchange);
-                 }),
-        metrics_(loop_, {.connections = kMetricsConnections, .buffers = service::ProbeBuffers()},
+        clients_(
+            loop_,
+            {.connections = std::min(ClientConnections(), options.max_counts.connections),
+             .input_bytes = front_end_.max_body_bytes(),
+             .streams = options.max_streams,
+             .buffers = buffers_},
+            [this](const auto& exchange) { front_end_.Serve(rpc::Audience::kClients, exchange); }),
+        metrics_(loop_, {.connections = kMetricsConnections, .buffers = rpc::ProbeBuffers()},
                  [this](const auto& exchange) { pages_.Serve(exchange); }) {
     AddServices(router_, parts_);
     front_end_.metrics().Prepare(router_, /*timed=*/false);
@@ -91,7 +90,7 @@ class Process {
   }
 
  private:
-  size_t MaxMessageBytes() const { return service::MaxMessageBytes(options_.max_request_bytes); }
+  size_t MaxMessageBytes() const { return rpc::MaxMessageBytes(options_.max_request_bytes); }
 
   // glibc keeps freed memory for good, unless it lies at the end of the heap.
   void TrimHeapLater() {
@@ -134,7 +133,7 @@ class Process {
                members_.endpoint_count());
     page.Gauge("quorate_proxy_connected", "Whether a member answers.", members_.connected());
     front_end_.metrics().Report(page);
-    service::ReportBuffers(*buffers_, page);
+    rpc::ReportBuffers(*buffers_, page);
   }
 
   const Options& options_;
@@ -150,8 +149,8 @@ class Process {
   Directory directory_;
   const Parts parts_;
   Pages pages_;
-  service::Router router_;
-  service::FrontEnd front_end_;
+  rpc::Router router_;
+  rpc::FrontEnd front_end_;
   net::HttpServer clients_;
   net::HttpServer metrics_;
   bool stopping_ = false;

@@ -9,7 +9,7 @@
 #include "member/common/net/tls.h"
 #include "member/common/net/url.h"
 #include "member/proxy/credential.h"
-#include "member/proxy/directory.h"
+#include "member/proxy/discovery.h"
 
 namespace quorate::proxy {
 

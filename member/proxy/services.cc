@@ -2,10 +2,14 @@
 
 #include <google/protobuf/descriptor.h>
 
+#include "member/common/api/election.pb.h"
+#include "member/common/api/health.pb.h"
+#include "member/common/api/lock.pb.h"
+#include "member/common/api/maintenance.pb.h"
 #include "member/common/base/check.h"
+#include "member/common/rpc/keep_alive_call.h"
+#include "member/common/rpc/reflection_service.h"
 #include "member/proxy/session.h"
-#include "member/service/keep_alive_call.h"
-#include "member/service/reflection_service.h"
 
 namespace quorate::proxy {
 namespace {
@@ -13,25 +17,34 @@ namespace {
 namespace pb = etcdserverpb;
 using google::protobuf::DynamicCastToGenerated;
 using google::protobuf::MethodDescriptor;
-using service::Origin;
-using service::Router;
+using rpc::Origin;
+using rpc::Router;
 using AnyMessage = google::protobuf::Message;
 using Kind = Router::Kind;
 
-// Their methods are simply passed on, except for those whose client streams.
-constexpr const char* kPassedServices[] = {"etcdserverpb.KV",          "etcdserverpb.Lease",
-                                           "etcdserverpb.Auth",        "etcdserverpb.Cluster",
-                                           "etcdserverpb.Maintenance", "v3lockpb.Lock",
-                                           "v3electionpb.Election",    "grpc.health.v1.Health"};
+// The service that is declared in the same .proto file as `Request`.
+template <typename Request>
+const google::protobuf::ServiceDescriptor& ServiceOf() {
+  const google::protobuf::FileDescriptor& file = *Request::descriptor()->file();
+  QUORATE_CHECK(file.service_count() == 1, "{} must declare one service", file.name());
+  return *file.service(0);
+}
+
+// The services whose methods are forwarded to the cluster, except where the client streams. Each is
+// found through one of its messages, because the linker drops a .proto file that no code refers to.
+std::vector<const google::protobuf::ServiceDescriptor*> ForwardedServices() {
+  return {&ServiceOf<pb::RangeRequest>(),
+          &ServiceOf<pb::LeaseGrantRequest>(),
+          &ServiceOf<pb::AuthenticateRequest>(),
+          &ServiceOf<pb::MemberListRequest>(),
+          &ServiceOf<pb::StatusRequest>(),
+          &ServiceOf<v3lockpb::LockRequest>(),
+          &ServiceOf<v3electionpb::CampaignRequest>(),
+          &ServiceOf<grpc::health::v1::HealthCheckRequest>()};
+}
 
 Caller CallerOf(const Origin& origin) {
   return {std::string(origin.token), std::string(origin.certificate_name), origin.needs_leader};
-}
-
-const google::protobuf::ServiceDescriptor& FindService(const char* name) {
-  const auto* found = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(name);
-  QUORATE_CHECK(found != nullptr, "the program lacks the messages of {}", name);
-  return *found;
 }
 
 Kind KindOf(const MethodDescriptor& method) {
@@ -48,8 +61,9 @@ Router::Method DescribeMethod(const MethodDescriptor& method) {
           .response = factory.GetPrototype(method.output_type())};
 }
 
-Router::Method DescribeMethod(const char* service, const char* name) {
-  return DescribeMethod(*FindService(service).FindMethodByName(name));
+template <typename Request>
+Router::Method DescribeMethod(const char* name) {
+  return DescribeMethod(*ServiceOf<Request>().FindMethodByName(name));
 }
 
 void MakeLinearizable(AnyMessage& request) {
@@ -95,7 +109,7 @@ void ListLeasesAfterQuorum(Upstream& upstream, const Caller& caller,
 
 // `user` is whom the request tried to log in, if it did.
 void Answer(const Parts& parts, const Caller& caller, const std::string& user, AnyMessage& response,
-            std::unique_ptr<service::Call> call) {
+            std::unique_ptr<rpc::Call> call) {
   if (const auto* login = DynamicCastToGenerated<pb::AuthenticateResponse>(&response)) {
     parts.directory.NoteLogin(login->token());
     return parts.hub.NoteLogin(
@@ -111,7 +125,7 @@ void Answer(const Parts& parts, const Caller& caller, const std::string& user, A
 }
 
 void PassCall(const Parts& parts, const Router::Method& method, const Caller& caller,
-              std::unique_ptr<service::Call> call) {
+              std::unique_ptr<rpc::Call> call) {
   const std::unique_ptr<AnyMessage> request(method.request->New());
   if (const absl::Status decoded = call->Decode(*request); !decoded.ok())
     return call->Fail(decoded);
@@ -135,10 +149,10 @@ void PassCall(const Parts& parts, const Router::Method& method, const Caller& ca
 }
 
 // One request, and its responses at the client's pace. When the client goes, the member learns it.
-class PassedStream final : public service::StreamHandler {
+class PassedStream final : public rpc::StreamHandler {
  public:
   PassedStream(const Parts& parts, const Router::Method& method, const Caller& caller,
-               AnyMessage& request, service::Stream& client)
+               AnyMessage& request, rpc::Stream& client)
       : keys_(parts.keys),
         client_(client),
         response_(method.response->New()),
@@ -163,14 +177,14 @@ class PassedStream final : public service::StreamHandler {
   }
 
   const KeySpace& keys_;
-  service::Stream& client_;
+  rpc::Stream& client_;
   const std::unique_ptr<AnyMessage> response_;
   const std::unique_ptr<Upstream::Stream> member_;
 };
 
-class WatchStream final : public service::StreamHandler, private Client {
+class WatchStream final : public rpc::StreamHandler, private Client {
  public:
-  WatchStream(Hub& hub, Caller caller, service::Stream& stream)
+  WatchStream(Hub& hub, Caller caller, rpc::Stream& stream)
       : stream_(stream), session_(hub, std::move(caller), *this) {}
 
   void OnWritable() override { session_.OnWritable(); }
@@ -184,14 +198,14 @@ class WatchStream final : public service::StreamHandler, private Client {
   void HoldInput(bool hold) override { stream_.HoldInput(hold); }
   void Finish(const absl::Status& status) override { stream_.Finish(status); }
 
-  service::Stream& stream_;
+  rpc::Stream& stream_;
   Session session_;
 };
 
 void AddPassed(Router& router, const Parts& parts, const Router::Method& described) {
   Router::Method method = described;
   if (method.kind == Kind::kUnary) {
-    method.invoke = [&parts, described](const Origin& origin, std::unique_ptr<service::Call> call) {
+    method.invoke = [&parts, described](const Origin& origin, std::unique_ptr<rpc::Call> call) {
       // Nothing else would end it on the member once the client has given up.
       Caller caller = CallerOf(origin);
       caller.timeout = origin.timeout;
@@ -199,7 +213,7 @@ void AddPassed(Router& router, const Parts& parts, const Router::Method& describ
     };
   } else {
     method.open = [&parts, described](const Origin& origin, AnyMessage& request,
-                                      service::Stream& stream) -> Router::Opened {
+                                      rpc::Stream& stream) -> Router::Opened {
       return std::make_unique<PassedStream>(parts, described, CallerOf(origin), request, stream);
     };
   }
@@ -209,32 +223,31 @@ void AddPassed(Router& router, const Parts& parts, const Router::Method& describ
 }  // namespace
 
 void AddServices(Router& router, const Parts& parts) {
-  for (const char* name : kPassedServices) {
-    const google::protobuf::ServiceDescriptor& passed = FindService(name);
-    for (int i = 0; i < passed.method_count(); ++i) {
-      const Router::Method method = DescribeMethod(*passed.method(i));
+  for (const google::protobuf::ServiceDescriptor* service : ForwardedServices()) {
+    for (int i = 0; i < service->method_count(); ++i) {
+      const Router::Method method = DescribeMethod(*service->method(i));
       if (method.kind != Kind::kBidiStream) AddPassed(router, parts, method);
     }
   }
 
-  Router::Method watch = DescribeMethod("etcdserverpb.Watch", "Watch");
+  Router::Method watch = DescribeMethod<pb::WatchRequest>("Watch");
   watch.open = [&parts](const Origin& origin, AnyMessage& /*empty*/,
-                        service::Stream& stream) -> Router::Opened {
+                        rpc::Stream& stream) -> Router::Opened {
     return std::make_unique<WatchStream>(parts.hub, CallerOf(origin), stream);
   };
   router.Add(watch);
 
-  Router::Method keep_alive = DescribeMethod("etcdserverpb.Lease", "LeaseKeepAlive");
+  Router::Method keep_alive = DescribeMethod<pb::LeaseKeepAliveRequest>("LeaseKeepAlive");
   keep_alive.open = [&parts](const Origin& origin, AnyMessage& /*empty*/,
-                             service::Stream& stream) -> Router::Opened {
-    return service::NewKeepAliveCall(stream, [renewer = parts.keep_alives.For(CallerOf(origin))](
-                                                 const auto& request, auto reply) {
+                             rpc::Stream& stream) -> Router::Opened {
+    return rpc::NewKeepAliveCall(stream, [renewer = parts.keep_alives.For(CallerOf(origin))](
+                                             const auto& request, auto reply) {
       renewer->Renew(request.id(), std::move(reply));
     });
   };
   router.Add(keep_alive);
 
-  service::AddReflectionService(router);
+  rpc::AddReflectionService(router);
 }
 
 }  // namespace quorate::proxy

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "member/proxy/directory.h"
+#include "member/common/rpc/router.h"
+#include "member/proxy/discovery.h"
 #include "member/proxy/hub.h"
 #include "member/proxy/keep_alives.h"
-#include "member/service/router.h"
 
 namespace quorate::proxy {
 
@@ -20,6 +20,6 @@ struct Parts {
 };
 
 // Serves all of etcd's API, over gRPC and the gateway. Quorate's own services are left out.
-void AddServices(service::Router& router, const Parts& parts);
+void AddServices(rpc::Router& router, const Parts& parts);
 
 }  // namespace quorate::proxy

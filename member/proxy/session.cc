@@ -36,7 +36,7 @@ void Session::Handle(const etcdserverpb::WatchRequest& request) {
   if (const auto found = watchers_.find(id); found != watchers_.end()) {
     Cancel(*found->second, absl::OkStatus());
   } else if (const auto compacted = compacted_.extract(id)) {
-    Say(hub_.header_, compacted.mapped(), id, watch::Cancelled());
+    Say(hub_.header_, compacted.mapped(), id, etcd::Cancelled());
   }
 }
 
@@ -49,7 +49,7 @@ bool Session::LoggedInWith(std::string_view version) {
 void Session::Say(Header header, Revision revision, int64_t id,
                   etcdserverpb::WatchResponse response) {
   header.set_revision(revision);
-  watch::Tell(client_, header, id, std::move(response));
+  etcd::Tell(client_, header, id, std::move(response));
 }
 
 void Session::Wake() {
@@ -95,8 +95,8 @@ bool Session::Step(Watcher& watcher, Instant now) {
     watcher.next = batch.next;
     if (!events.empty()) {
       const auto header_at = [&feed](Revision revision) { return feed.EncodedHeader(revision); };
-      watch::SendFragments(client_, header_at, watcher.id, batch.last, events,
-                           watcher.fragment ? hub_.options_.fragment_bytes : 0);
+      etcd::SendFragments(client_, header_at, watcher.id, batch.last, events,
+                          watcher.fragment ? hub_.options_.fragment_bytes : 0);
     }
     if (watcher.next <= feed.log().through()) {
       SetBehind(watcher, true);
@@ -118,14 +118,14 @@ void Session::SetBehind(Watcher& watcher, bool behind) {
 }
 
 void Session::OnCompacted(Watcher& watcher, Revision revision) {
-  Say(watcher.feed->header(), 0, watcher.id, watch::Compacted(revision));
+  Say(watcher.feed->header(), 0, watcher.id, etcd::Compacted(revision));
   compacted_.emplace(watcher.id, std::max<Revision>(Reached(watcher), 1));
   Drop(watcher);
 }
 
 void Session::Cancel(Watcher& watcher, const absl::Status& reason) {
   Say(hub_.header_, std::max<Revision>(Reached(watcher), 1), watcher.id,
-      watch::Cancelled(reason.ok() ? "" : watch::Reason(reason)));
+      etcd::Cancelled(reason.ok() ? "" : etcd::Reason(reason)));
   Drop(watcher);
 }
 
@@ -136,7 +136,7 @@ void Session::GiveUp() {
 void Session::Drop(Watcher& watcher) {
   if (watcher.feed != nullptr) watcher.feed->Remove(watcher);
   SetBehind(watcher, false);
-  const size_t weight = watch::Weight(watcher.subject.key, watcher.subject.range_end);
+  const size_t weight = etcd::Weight(watcher.subject.key, watcher.subject.range_end);
   weight_ -= weight;
   hub_.weight_ -= weight;
   watchers_.erase(watchers_.find(watcher.id));

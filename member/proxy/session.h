@@ -7,17 +7,17 @@
 #include <string>
 
 #include "member/common/api/watch.pb.h"
+#include "member/common/etcd/watch_protocol.h"
 #include "member/proxy/identity.h"
 #include "member/proxy/upstream.h"
 #include "member/proxy/watcher.h"
-#include "member/watch/protocol.h"
 
 namespace quorate::proxy {
 
 class Hub;
 
 // A session's way to its client. It must not call the session back, or destroy it.
-class Client : public watch::Outlet {
+class Client : public etcd::Outlet {
  public:
   // While it is held, the session must be given no request.
   virtual void HoldInput(bool hold) = 0;

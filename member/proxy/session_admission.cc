@@ -26,11 +26,11 @@ std::unique_ptr<Watcher> Describe(const etcdserverpb::WatchCreateRequest& reques
                                   const KeySpace& keys) {
   auto watcher = std::make_unique<Watcher>();
   watcher->id = request.watch_id();
-  watcher->style = watch::StyleOf(request);
+  watcher->style = etcd::StyleOf(request);
   watcher->fragment = request.fragment();
   watcher->progress_notify = request.progress_notify();
   watcher->start = request.start_revision();
-  watcher->subject = {.key = watch::FirstKey(request),
+  watcher->subject = {.key = etcd::FirstKey(request),
                       .range_end = request.range_end(),
                       .puts = watcher->style.puts || !request.progress_notify(),
                       .deletes = watcher->style.deletes || !request.progress_notify()};
@@ -50,10 +50,10 @@ void Session::Create(const etcdserverpb::WatchCreateRequest& request) {
   auto on_answer =
       [this, watcher = std::move(watcher)](const absl::StatusOr<TxnResponse>& answer) mutable {
         if (IsRefusal(answer.status()))
-          return Refuse(watcher->start, watch::Reason(answer.status()));
+          return Refuse(watcher->start, etcd::Reason(answer.status()));
         if (!answer.ok()) return client_.Finish(answer.status());
         hub_.header_ = answer->header();
-        if (watcher->subject.range().empty()) return Refuse(watcher->start, watch::kEmptyRange);
+        if (watcher->subject.range().empty()) return Refuse(watcher->start, etcd::kEmptyRange);
         CheckHistory(std::move(watcher), answer->header());
       };
   AskPermission(hub_.context_.upstream, caller_, subject, lifetime_.Guard(std::move(on_answer)));
@@ -83,9 +83,9 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
     return watchers_.contains(id) || compacted_.contains(id);
   };
   Watcher& watcher = *admitted;
-  if (watcher.id != 0 && taken(watcher.id)) return Refuse(watcher.start, watch::kDuplicateId);
-  const size_t weight = watch::Weight(watcher.subject.key, watcher.subject.range_end);
-  const std::string excess = watch::ExcessOfWatchers(
+  if (watcher.id != 0 && taken(watcher.id)) return Refuse(watcher.start, etcd::kDuplicateId);
+  const size_t weight = etcd::Weight(watcher.subject.key, watcher.subject.range_end);
+  const std::string excess = etcd::ExcessOfWatchers(
       weight_ + compacted_.size() + weight, hub_.weight_ + weight, hub_.options_.max_watchers);
   if (!excess.empty()) return Refuse(watcher.start, excess);
   weight_ += weight;
@@ -102,7 +102,7 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
   watcher.admitted_at = hub_.context_.clock.Now();
   watcher.shared = watcher.may_share && hub_.MayShare(*this);
 
-  Say(header, watch::ResumePoint(watcher.start, header.revision()), watcher.id, watch::Created());
+  Say(header, etcd::ResumePoint(watcher.start, header.revision()), watcher.id, etcd::Created());
   LiftBarrier();
   hub_.Place(watcher);
   Serve(watcher, watcher.admitted_at);
@@ -110,8 +110,8 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
 }
 
 void Session::Refuse(Revision start, const std::string& reason) {
-  Say(hub_.header_, watch::ResumePoint(start, hub_.header_.revision()), watch::kNoWatcher,
-      watch::Refused(reason));
+  Say(hub_.header_, etcd::ResumePoint(start, hub_.header_.revision()), etcd::kNoWatcher,
+      etcd::Refused(reason));
   client_.HoldInput(false);
 }
 

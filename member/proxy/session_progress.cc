@@ -26,7 +26,7 @@ void Session::OnProgress(const Watcher& watcher, bool periodic) {
   if (barrier_) return;
   const Header& header = watcher.feed->header();
   if (header.revision() == Reached(watcher) && watcher.start <= header.revision()) {
-    watch::Tell(client_, header, watcher.id);
+    etcd::Tell(client_, header, watcher.id);
   }
 }
 
@@ -86,7 +86,7 @@ void Session::SettleProgress() {
   }
   if (!reached) return;
   header.set_revision(*barrier_);
-  if (answered) watch::Tell(client_, header, watch::kNoWatcher);
+  if (answered) etcd::Tell(client_, header, etcd::kNoWatcher);
   LiftBarrier();
   progress_asked_at_.reset();
   if (progress_asked_again_) AskProgress();

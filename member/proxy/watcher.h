@@ -5,22 +5,22 @@
 #include <string>
 
 #include "member/common/base/clock.h"
+#include "member/common/etcd/key_range.h"
+#include "member/common/etcd/watch_encoding.h"
 #include "member/common/net/lifetime.h"
-#include "member/store/key_range.h"
-#include "member/watch/encoding.h"
 
 namespace quorate::proxy {
 
 class Feed;
 class Session;
-using watch::Revision;
+using etcd::Revision;
 
 // How long a watcher is sent events after it was last known to have the permission.
 inline constexpr Duration kTrustTime = std::chrono::seconds(3);
 
 // What watchers must have in common to share a watch. The keys are the cluster's.
 struct Subject {
-  store::KeyRange range() const { return store::KeyRange(key, range_end); }
+  etcd::KeyRange range() const { return etcd::KeyRange(key, range_end); }
   auto operator<=>(const Subject&) const = default;
 
   // Revisions mean nothing in another cluster.
@@ -40,7 +40,7 @@ struct Watcher {
   Session* session = nullptr;
   int64_t id = 0;
   Subject subject;
-  watch::Style style;
+  etcd::Style style;
   bool fragment = false;
   bool progress_notify = false;
   // As the client gave it, and so perhaps in the future.

@@ -23,7 +23,7 @@ absl::Status AdmissionQueue::CheckAnswer(uint64_t bytes) const {
   const uint64_t least = most / 8;
   if (bytes <= least) return absl::OkStatus();
   const store::History& history = context_.store->history();
-  const uint64_t keys = history.index().Count(store::KeyRange::From(""), history.revision());
+  const uint64_t keys = history.index().Count(etcd::KeyRange::From(""), history.revision());
   most -= std::min(keys * kAnswerBytesPerKey, most - least);
   if (bytes <= most) return absl::OkStatus();
   return absl::ResourceExhaustedError(

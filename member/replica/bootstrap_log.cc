@@ -4,6 +4,7 @@
 
 #include "member/common/api/storage.pb.h"
 #include "member/common/base/hash.h"
+#include "member/common/etcd/roles.h"
 #include "member/replica/credentials.h"
 #include "member/store/principal.h"
 #include "member/store/tables.h"
@@ -55,18 +56,18 @@ absl::StatusOr<api::LogWrite> FirstEntries(const admin::v1::FoundRequest& reques
     if (!request.enable_auth()) return log;
     return absl::InvalidArgumentError("auth cannot be enabled without a password for root");
   }
-  command.mutable_user_delete()->set_name(store::kRoot);
+  command.mutable_user_delete()->set_name(etcd::kRoot);
   if (over_old_data) AddCommand(log, command);
-  command.mutable_user_add()->set_name(store::kRoot);
+  command.mutable_user_add()->set_name(etcd::kRoot);
   command.mutable_user_add()->set_password(request.root_password());
   if (const absl::Status hidden = HidePassword(command, bcrypt_cost, salt); !hidden.ok()) {
     return absl::InvalidArgumentError(hidden.message());
   }
   AddCommand(log, command);
-  command.mutable_role_add()->set_name(store::kRoot);
+  command.mutable_role_add()->set_name(etcd::kRoot);
   AddCommand(log, command);
-  command.mutable_user_grant_role()->set_user(store::kRoot);
-  command.mutable_user_grant_role()->set_role(store::kRoot);
+  command.mutable_user_grant_role()->set_user(etcd::kRoot);
+  command.mutable_user_grant_role()->set_role(etcd::kRoot);
   AddCommand(log, command);
   if (request.enable_auth()) {
     command.mutable_auth_enable();

@@ -14,7 +14,7 @@ namespace wire = admin::v1;
 // Adds a method that this member answers by itself, in any state. Without a replica there are no
 // users, so only the admin listener's callers get through.
 template <typename Request, typename Response, typename Answer>
-void AddLocal(Router& router, host::Host& host, std::string_view method, Answer answer) {
+void AddLocal(rpc::Router& router, host::Host& host, std::string_view method, Answer answer) {
   router.Unary<Request, Response>(
       AdminPath(method),
       [&host, answer](api::Caller caller, Request request, Reply<Response> reply) {
@@ -72,7 +72,7 @@ void SetReadOnly(host::Host& host, api::Caller caller, const wire::SetReadOnlyRe
 
 }  // namespace
 
-void AddAdminService(Router& router, host::Host& host,
+void AddAdminService(rpc::Router& router, host::Host& host,
                      std::function<absl::Status(const wire::HintAddressesRequest&)> hint) {
   AddLocal<wire::InspectRequest, wire::InspectResponse>(
       router, host, "Inspect", [&host](const auto&) { return host.Inspect(); });

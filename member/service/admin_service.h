@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "member/common/api/admin.pb.h"
+#include "member/common/rpc/router.h"
 #include "member/host/host.h"
-#include "member/service/router.h"
 
 namespace quorate::service {
 
@@ -13,7 +13,7 @@ inline std::string AdminPath(std::string_view method) {
 }
 
 // Serves quorate.admin.v1.Admin. `hint` passes addresses on to the peer transport.
-void AddAdminService(Router& router, host::Host& host,
+void AddAdminService(rpc::Router& router, host::Host& host,
                      std::function<absl::Status(const admin::v1::HintAddressesRequest&)> hint);
 
 }  // namespace quorate::service

@@ -2,11 +2,11 @@
 
 #include "member/common/api/access.pb.h"
 #include "member/common/base/hash.h"
+#include "member/common/etcd/roles.h"
 #include "member/replica/replica.h"
 #include "member/requests/login.h"
 #include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
-#include "member/watch/protocol.h"
 
 namespace quorate::service {
 namespace {
@@ -45,7 +45,7 @@ void Query(Replica& replica, api::Caller caller, Request request, Reply<Response
 
 // A proxy must know what its watchers may read, and should not have to be root for that.
 bool IsProxy(const Principal& principal) {
-  return principal.user() != nullptr && principal.user()->HasRole(watch::kProxyRole);
+  return principal.user() != nullptr && principal.user()->HasRole(etcd::kProxyRole);
 }
 
 absl::StatusOr<pb::AuthStatusResponse> Status(const store::Auth& auth, const Principal& principal,
@@ -82,7 +82,7 @@ absl::StatusOr<pb::AuthRoleGetResponse> GetRole(const store::Auth& auth, const P
   const auto role = auth.roles().find(request.role());
   if (role == auth.roles().end()) return errors::RoleNotFound();
   pb::AuthRoleGetResponse response;
-  if (request.role() == store::kRoot) {
+  if (request.role() == etcd::kRoot) {
     authpb::Permission& everything = *response.add_perm();
     everything.set_permtype(authpb::Permission::READWRITE);
     everything.set_range_end(std::string(1, '\0'));
@@ -125,7 +125,7 @@ absl::StatusOr<PasswordVersionResponse> PasswordVersion(const store::Auth& auth,
 
 template <typename Request, typename Response,
           absl::StatusOr<Response> (*kAnswer)(const store::Auth&, const Principal&, const Request&)>
-void AddAccessQuery(Router& router, host::Host& host, std::string_view path) {
+void AddAccessQuery(rpc::Router& router, host::Host& host, std::string_view path) {
   router.Unary<Request, Response>(
       path, [&host](api::Caller caller, Request request, Reply<Response> reply) {
         const absl::StatusOr<Replica*> replica = RunningVoter(host);
@@ -135,7 +135,7 @@ void AddAccessQuery(Router& router, host::Host& host, std::string_view path) {
       });
 }
 
-void AddAccessService(Router& router, host::Host& host) {
+void AddAccessService(rpc::Router& router, host::Host& host) {
   AddAccessQuery<ListAccessRequest, ListAccessResponse, ListAccess>(
       router, host, "/quorate.admin.v1.Access/List");
   AddAccessQuery<PasswordVersionRequest, PasswordVersionResponse, PasswordVersion>(
@@ -155,7 +155,7 @@ void Authenticate(Replica& replica, api::Caller /*caller*/, pb::AuthenticateRequ
 
 }  // namespace
 
-void AddAuthService(Router& router, host::Host& host) {
+void AddAuthService(rpc::Router& router, host::Host& host) {
   AddAccessService(router, host);
   EtcdMethods methods(router, host, "Auth");
   methods.Add("Authenticate", Authenticate);

@@ -126,7 +126,7 @@ void List(Replica& replica, api::Caller caller, pb::MemberListRequest request,
 
 }  // namespace
 
-void AddClusterService(Router& router, host::Host& host) {
+void AddClusterService(rpc::Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "Cluster");
   methods.Add("MemberAdd", Add);
   methods.Add("MemberRemove", Remove);

@@ -6,8 +6,8 @@
 
 #include "member/common/api/header.pb.h"
 #include "member/common/base/errors.h"
+#include "member/common/rpc/router.h"
 #include "member/host/host.h"
-#include "member/service/router.h"
 
 namespace quorate::service {
 
@@ -25,7 +25,7 @@ class EtcdMethods {
   using LearnerRule = bool (*)(const Request&);
 
   // `service` is a name such as "KV".
-  EtcdMethods(Router& router, host::Host& host, std::string_view service,
+  EtcdMethods(rpc::Router& router, host::Host& host, std::string_view service,
               std::string_view package = "etcdserverpb")
       : router_(router), host_(host), service_(fmt::format("{}.{}", package, service)) {}
 
@@ -59,7 +59,7 @@ class EtcdMethods {
                        etcdserverpb::ResponseHeader& header);
 
  private:
-  Router& router_;
+  rpc::Router& router_;
   host::Host& host_;
   std::string service_;
 };

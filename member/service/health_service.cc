@@ -26,10 +26,10 @@ absl::StatusOr<HealthCheckResponse> Judge(const host::Host& host,
 }
 
 // A member's state changes seldom, so it is simply looked at now and then.
-class HealthWatch final : public StreamHandler {
+class HealthWatch final : public rpc::StreamHandler {
  public:
   HealthWatch(Executor& executor, const host::Host& host, HealthCheckRequest request,
-              Stream& stream)
+              rpc::Stream& stream)
       : executor_(executor), host_(host), request_(std::move(request)), stream_(stream) {
     Report();
   }
@@ -45,14 +45,14 @@ class HealthWatch final : public StreamHandler {
   Executor& executor_;
   const host::Host& host_;
   const HealthCheckRequest request_;
-  Stream& stream_;
+  rpc::Stream& stream_;
   HealthCheckResponse::ServingStatus sent_ = HealthCheckResponse::UNKNOWN;
   net::Lifetime lifetime_;
 };
 
 }  // namespace
 
-void AddHealthService(Router& router, Executor& executor, const host::Host& host) {
+void AddHealthService(rpc::Router& router, Executor& executor, const host::Host& host) {
   router.Unary<HealthCheckRequest, HealthCheckResponse>(
       "/grpc.health.v1.Health/Check",
       [&host](const api::Caller& /*caller*/, const HealthCheckRequest& request,
@@ -62,7 +62,7 @@ void AddHealthService(Router& router, Executor& executor, const host::Host& host
       });
   router.ServerStream<HealthCheckRequest, HealthCheckResponse>(
       "/grpc.health.v1.Health/Watch",
-      [&](const api::Caller& /*caller*/, HealthCheckRequest request, Stream& stream) {
+      [&](const api::Caller& /*caller*/, HealthCheckRequest request, rpc::Stream& stream) {
         return std::make_unique<HealthWatch>(executor, host, std::move(request), stream);
       });
 }

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "member/common/rpc/router.h"
 #include "member/host/host.h"
-#include "member/service/router.h"
 
 namespace quorate::service {
 
 // Serves grpc.health.v1.Health.
-void AddHealthService(Router& router, Executor& executor, const host::Host& host);
+void AddHealthService(rpc::Router& router, Executor& executor, const host::Host& host);
 
 }  // namespace quorate::service

@@ -5,7 +5,7 @@
 
 namespace quorate::service {
 
-void AddKvService(Router& router, host::Host& host) {
+void AddKvService(rpc::Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "KV");
   methods.Add("Range", requests::Range,
               [](const etcdserverpb::RangeRequest& request) { return request.serializable(); });

@@ -1,9 +1,9 @@
 #include "member/service/lease_service.h"
 
+#include "member/common/rpc/keep_alive_call.h"
 #include "member/requests/leases.h"
 #include "member/service/etcd_methods.h"
-#include "member/service/keep_alive_call.h"
-#include "member/service/lasting_caller.h"
+#include "member/service/stream_caller.h"
 
 namespace quorate::service {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using etcdserverpb::LeaseKeepAliveRequest;
 using etcdserverpb::LeaseKeepAliveResponse;
 
-Renew RenewOn(const host::Host& host, replica::Replica& replica, LastingCaller caller) {
+rpc::Renew RenewOn(const host::Host& host, replica::Replica& replica, LastingCaller caller) {
   const auto complete = [&host, &replica](LeaseKeepAliveResponse response) {
     EtcdMethods::Complete(host, replica, /*has_revision=*/true, *response.mutable_header());
     return response;
@@ -24,7 +24,7 @@ Renew RenewOn(const host::Host& host, replica::Replica& replica, LastingCaller c
 
 }  // namespace
 
-void AddLeaseService(Router& router, host::Host& host) {
+void AddLeaseService(rpc::Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "Lease");
   methods.Add("LeaseGrant", requests::GrantLease);
   methods.Add("LeaseRevoke", requests::RevokeLease);
@@ -32,9 +32,9 @@ void AddLeaseService(Router& router, host::Host& host) {
   methods.Add("LeaseLeases", requests::ListLeases);
   router.BidiStream<LeaseKeepAliveRequest, LeaseKeepAliveResponse>(
       "/etcdserverpb.Lease/LeaseKeepAlive",
-      [&host](const Origin& origin, Stream& stream) -> Router::Opened {
+      [&host](const rpc::Origin& origin, rpc::Stream& stream) -> rpc::Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(replica::Replica* const replica, RunningVoter(host));
-        return NewKeepAliveCall(stream, RenewOn(host, *replica, LastingCaller(host, origin)));
+        return rpc::NewKeepAliveCall(stream, RenewOn(host, *replica, LastingCaller(host, origin)));
       });
 }
 

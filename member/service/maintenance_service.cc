@@ -94,7 +94,7 @@ void Defragment(Replica& replica, const pb::DefragmentRequest& /*request*/,
 
 // Sets the hash in `response`, beside the loop.
 template <typename Response>
-void ComputeHash(Replica& replica, store::Revision revision, Response response,
+void ComputeHash(Replica& replica, etcd::Revision revision, Response response,
                  Reply<Response> reply) {
   response.mutable_header()->set_revision(replica.store().history().revision());
   const auto shared = std::make_shared<Response>(std::move(response));
@@ -119,7 +119,7 @@ void Hash(Replica& replica, const pb::HashRequest& /*request*/, Reply<pb::HashRe
 
 void HashKv(Replica& replica, const pb::HashKVRequest& request, Reply<pb::HashKVResponse> reply) {
   const store::History& history = replica.store().history();
-  const store::Revision revision = request.revision() > 0 ? request.revision() : history.revision();
+  const etcd::Revision revision = request.revision() > 0 ? request.revision() : history.revision();
   if (absl::Status readable = store::CheckRevision(history, revision); !readable.ok()) {
     return reply(std::move(readable));
   }
@@ -138,7 +138,7 @@ void Downgrade(Replica& /*replica*/, const pb::DowngradeRequest& /*request*/,
 
 }  // namespace
 
-void AddMaintenanceService(Router& router, host::Host& host) {
+void AddMaintenanceService(rpc::Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "Maintenance");
   methods.Add("Status", Status, [](const pb::StatusRequest&) { return true; });
   methods.Add("Alarm", Alarm);

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "member/common/rpc/router.h"
 #include "member/host/host.h"
-#include "member/service/router.h"
 
 namespace quorate::service {
 
 // Serves etcdserverpb.Maintenance.
-void AddMaintenanceService(Router& router, host::Host& host);
+void AddMaintenanceService(rpc::Router& router, host::Host& host);
 
 }  // namespace quorate::service

@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "member/common/base/errors.h"
-#include "member/common/base/version.h"
 #include "member/common/metrics/process.h"
+#include "member/common/rpc/http_response.h"
+#include "member/common/rpc/probes.h"
 #include "member/replica/replica.h"
 #include "member/service/metrics.h"
-#include "member/service/respond.h"
 
 namespace quorate::service {
 namespace {
@@ -17,70 +17,20 @@ using State = host::Host::State;
 
 constexpr std::string_view kLinearizableRead = "linearizable_read";
 
-struct Check {
-  std::string_view name;
-  absl::Status verdict;
-};
-
-bool Contains(const std::vector<std::string>& values, std::string_view value) {
-  return std::ranges::find(values, value) != values.end();
-}
-
-// "/readyz" of "/readyz/non_learner".
-std::string_view Probe(std::string_view path) { return path.substr(0, path.find('/', 1)); }
-
-bool IsAskedFor(const net::Exchange& exchange, std::string_view check) {
-  const std::string_view rest = exchange.path().substr(Probe(exchange.path()).size());
-  if (!rest.empty()) return rest.substr(1) == check;
-  return !Contains(exchange.Parameters("exclude"), check);
-}
-
-void ReportChecks(net::Exchange& exchange, const std::vector<Check>& checks) {
-  std::string lines;
-  bool passed = true;
-  for (const auto& [name, verdict] : checks) {
-    if (!IsAskedFor(exchange, name)) continue;
-    passed = passed && verdict.ok();
-    lines += verdict.ok() ? fmt::format("[+]{} ok\n", name)
-                          : fmt::format("[-]{} failed: {}\n", name, Message(verdict));
-  }
-  if (lines.empty() && exchange.path() != Probe(exchange.path())) return RespondNotFound(exchange);
-  if (!passed) return Respond(exchange, 503, kPlainText, std::move(lines));
-  Respond(exchange, 200, kPlainText,
-          (exchange.Parameters("verbose").empty() ? "" : lines) + "ok\n");
-}
-
 std::string HealthFault(const absl::Status& verdict) {
   if (verdict.ok()) return "";
   return verdict == errors::NoLeader() ? "RAFT NO LEADER"
                                        : fmt::format("RANGE ERROR:{}", Message(verdict));
 }
 
-void ReportVersion(net::Exchange& exchange) {
-  Respond(exchange, 200, kJson,
-          fmt::format(R"({{"etcdserver":"{0}","etcdcluster":"{1}","storage":"{1}"}})",
-                      kEtcdServerVersion, kEtcdClusterVersion));
-}
-
 }  // namespace
 
 void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) const {
-  const std::string_view path = exchange->path();
-  const std::string_view probe = Probe(path);
-  if (path != "/health" && path != "/version" && path != "/metrics" && probe != "/livez" &&
-      probe != "/readyz") {
-    return RespondNotFound(*exchange);
-  }
-  if (exchange->method() != "GET") {
-    return exchange->Respond(405, {{"allow", "GET"}, {"content-type", kPlainText}},
-                             "Method Not Allowed\n", {});
-  }
-  if (path == "/version") return ReportVersion(*exchange);
+  const std::string_view path = exchange->method() == "GET" ? exchange->path() : "";
   if (path == "/metrics") return ServeMetrics(*exchange);
   if (path == "/health") return ServeHealth(exchange);
-  // The check has etcd's name, for probes that ask for it or exclude it.
-  if (probe == "/livez") return ReportChecks(*exchange, {{"serializable_read", absl::OkStatus()}});
-  ServeReadiness(exchange);
+  if (rpc::ProbeOf(path) == "/readyz") return ServeReadiness(exchange);
+  rpc::ServeCommonProbes(*exchange);
 }
 
 void Probes::ServeMetrics(net::Exchange& exchange) const {
@@ -90,24 +40,25 @@ void Probes::ServeMetrics(net::Exchange& exchange) const {
   page.Counter("etcd_server_health_failures", "Checks of /health that failed.", unhealthy_answers_);
   if (report_more_) report_more_(page);
   metrics::ReportProcess(page);
-  Respond(exchange, 200, metrics::Page::kContentType, page.Text());
+  rpc::Respond(exchange, 200, metrics::Page::kContentType, page.Text());
 }
 
 void Probes::ReportHealth(net::Exchange& exchange, const std::string& fault) const {
   if (exchange.closed()) return;
   ++(fault.empty() ? healthy_answers_ : unhealthy_answers_);
-  if (fault.empty()) return Respond(exchange, 200, kPlainText, R"({"health":"true","reason":""})");
-  Respond(exchange, 503, kPlainText,
-          fmt::format(R"({{"health":"false","reason":{}}})", JsonString(fault)) + "\n");
+  if (fault.empty())
+    return rpc::Respond(exchange, 200, rpc::kPlainText, R"({"health":"true","reason":""})");
+  rpc::Respond(exchange, 503, rpc::kPlainText,
+               fmt::format(R"({{"health":"false","reason":{}}})", rpc::JsonString(fault)) + "\n");
 }
 
 void Probes::ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const {
   for (const etcdserverpb::AlarmType type : {etcdserverpb::NOSPACE, etcdserverpb::CORRUPT}) {
     const std::string& name = etcdserverpb::AlarmType_Name(type);
-    if (HasAlarm(type) && !Contains(exchange->Parameters("exclude"), name))
+    if (HasAlarm(type) && !rpc::HasParameter(*exchange, "exclude", name))
       return ReportHealth(*exchange, "ALARM " + name);
   }
-  if (Contains(exchange->Parameters("serializable"), "true")) {
+  if (rpc::HasParameter(*exchange, "serializable", "true")) {
     return ReportHealth(*exchange, HealthFault(CheckServing()));
   }
   CheckQuorum([this, exchange](const absl::Status& verdict) {
@@ -117,12 +68,12 @@ void Probes::ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const {
 
 void Probes::ServeReadiness(const std::shared_ptr<net::Exchange>& exchange) const {
   const auto report = [this, exchange](const absl::Status& quorum) {
-    ReportChecks(*exchange, {{"data_corruption", CheckIntact()},
-                             {"serializable_read", CheckServing()},
-                             {kLinearizableRead, quorum},
-                             {"non_learner", CheckVoter()}});
+    rpc::RespondWithChecks(*exchange, {{"data_corruption", CheckIntact()},
+                                       {"serializable_read", CheckServing()},
+                                       {kLinearizableRead, quorum},
+                                       {"non_learner", CheckVoter()}});
   };
-  if (!IsAskedFor(*exchange, kLinearizableRead)) return report(absl::OkStatus());
+  if (!rpc::IsCheckRequested(*exchange, kLinearizableRead)) return report(absl::OkStatus());
   CheckQuorum(report);
 }
 

@@ -1,10 +1,10 @@
 #include "member/service/watch_service.h"
 
 #include "member/common/net/lifetime.h"
+#include "member/common/rpc/grpc_call.h"
 #include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
-#include "member/service/grpc_call.h"
-#include "member/service/lasting_caller.h"
+#include "member/service/stream_caller.h"
 #include "member/watch/hub.h"
 #include "member/watch/session.h"
 
@@ -17,9 +17,9 @@ using etcdserverpb::WatchResponse;
 // A response is copied a few times on its way, and only its last copy counts against the buffers.
 size_t MaxWholeBytes(const MemoryBudget& buffers) { return buffers.limit() / 16; }
 
-class WatchCall final : public StreamHandler, private watch::Outlet {
+class WatchCall final : public rpc::StreamHandler, private etcd::Outlet {
  public:
-  WatchCall(watch::Hub& hub, const LastingCaller& caller, Stream& stream)
+  WatchCall(watch::Hub& hub, const LastingCaller& caller, rpc::Stream& stream)
       : replica_(hub.replica()),
         caller_(caller),
         stream_(stream),
@@ -55,7 +55,7 @@ class WatchCall final : public StreamHandler, private watch::Outlet {
 
   replica::Replica& replica_;
   const LastingCaller caller_;
-  Stream& stream_;
+  rpc::Stream& stream_;
   watch::Session session_;
   net::Lifetime lifetime_;
 };
@@ -69,16 +69,16 @@ absl::StatusOr<watch::Hub*> Watches::Open() {
   QUORATE_ASSIGN_OR_RETURN(replica::Replica* const replica, RunningVoter(host_));
   if (!hub_) {
     hub_ = std::make_unique<watch::Hub>(*replica, host_.cluster_id(),
-                                        MaxMessageBytes(replica->options().max_request_bytes),
+                                        rpc::MaxMessageBytes(replica->options().max_request_bytes),
                                         MaxWholeBytes(*replica->environment().buffers));
   }
   return hub_.get();
 }
 
-void AddWatchService(Router& router, Watches& watches) {
+void AddWatchService(rpc::Router& router, Watches& watches) {
   router.BidiStream<WatchRequest, WatchResponse>(
       "/etcdserverpb.Watch/Watch",
-      [&watches](const Origin& origin, Stream& stream) -> Router::Opened {
+      [&watches](const rpc::Origin& origin, rpc::Stream& stream) -> rpc::Router::Opened {
         QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
         return std::make_unique<WatchCall>(*hub, LastingCaller(watches.host(), origin), stream);
       });

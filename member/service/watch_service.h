@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "member/common/rpc/router.h"
 #include "member/host/host.h"
-#include "member/service/router.h"
 
 namespace quorate::watch {
 class Hub;
@@ -29,6 +29,6 @@ class Watches {
 };
 
 // Serves etcdserverpb.Watch.
-void AddWatchService(Router& router, Watches& watches);
+void AddWatchService(rpc::Router& router, Watches& watches);
 
 }  // namespace quorate::service

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "member/common/base/errors.h"
+#include "member/common/etcd/roles.h"
 
 namespace quorate::store {
 namespace {
@@ -109,9 +110,9 @@ absl::Status Auth::Apply(const Command& command, uint64_t time_ms) {
 
 absl::Status Auth::Enable() {
   if (enabled()) return absl::OkStatus();
-  const User* root = FindUser(kRoot);
+  const User* root = FindUser(etcd::kRoot);
   if (root == nullptr) return errors::RootUserMissing();
-  if (!root->HasRole(kRoot)) return errors::RootRoleMissing();
+  if (!root->HasRole(etcd::kRoot)) return errors::RootRoleMissing();
   settings_.set_enabled(true);
   Save(batch_, Table::kAuthSettings, "", settings_);
   return absl::OkStatus();
@@ -145,7 +146,7 @@ absl::Status Auth::AddUser(const etcdserverpb::AuthUserAddRequest& request) {
 }
 
 absl::Status Auth::DeleteUser(const std::string& name) {
-  if (enabled() && name == kRoot) return errors::InvalidAuthManagement();
+  if (enabled() && name == etcd::kRoot) return errors::InvalidAuthManagement();
   if (users_.erase(name) == 0) return errors::UserNotFound();
   Erase(batch_, Table::kUsers, name);
   tokens_.EndAllOf(name);
@@ -165,7 +166,7 @@ absl::Status Auth::ChangePassword(const etcdserverpb::AuthUserChangePasswordRequ
 
 absl::Status Auth::GrantRole(const std::string& name, const std::string& role) {
   if (!users_.contains(name)) return errors::UserNotFound();
-  if (role != kRoot && !roles_.contains(role)) return errors::RoleNotFound();
+  if (role != etcd::kRoot && !roles_.contains(role)) return errors::RoleNotFound();
   User& user = users_[name];
   if (user.HasRole(role)) return absl::OkStatus();
   user.record.add_roles(role);
@@ -175,7 +176,8 @@ absl::Status Auth::GrantRole(const std::string& name, const std::string& role) {
 }
 
 absl::Status Auth::RevokeRole(const std::string& name, const std::string& role) {
-  if (enabled() && name == kRoot && role == kRoot) return errors::InvalidAuthManagement();
+  if (enabled() && name == etcd::kRoot && role == etcd::kRoot)
+    return errors::InvalidAuthManagement();
   if (!users_.contains(name)) return errors::UserNotFound();
   User& user = users_[name];
   if (!user.HasRole(role)) return errors::RoleNotGranted();
@@ -194,7 +196,7 @@ absl::Status Auth::AddRole(const std::string& name) {
 }
 
 absl::Status Auth::DeleteRole(const std::string& name) {
-  if (enabled() && name == kRoot) return errors::InvalidAuthManagement();
+  if (enabled() && name == etcd::kRoot) return errors::InvalidAuthManagement();
   if (roles_.erase(name) == 0) return errors::RoleNotFound();
   Erase(batch_, Table::kRoles, name);
   for (auto& [user_name, user] : users_) {
@@ -243,7 +245,7 @@ Principal Auth::PrincipalOf(const std::string& name) const {
 }
 
 Permissions Auth::GatherPermissions(const User& user) const {
-  Permissions all{.root = user.HasRole(kRoot)};
+  Permissions all{.root = user.HasRole(etcd::kRoot)};
   for (const std::string& name : user.record.roles()) {
     const auto role = roles_.find(name);
     if (role == roles_.end()) continue;

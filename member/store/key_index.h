@@ -8,12 +8,14 @@
 #include <string>
 #include <string_view>
 
-#include "member/store/key_range.h"
+#include "member/common/etcd/key_range.h"
+#include "member/common/etcd/revision.h"
 
 namespace quorate::store {
 
-// A plain integer, as it is in every request and reply.
-using Revision = int64_t;
+using etcd::KeyRange;
+using etcd::KeySet;
+using etcd::Revision;
 
 // One put or delete of one key, and so one record of the history.
 struct Change {

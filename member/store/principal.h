@@ -7,13 +7,10 @@
 
 #include "member/common/api/command.pb.h"
 #include "member/common/base/status.h"
+#include "member/common/etcd/key_range.h"
 #include "member/store/history.h"
-#include "member/store/key_range.h"
 
 namespace quorate::store {
-
-// The name of the all-powerful role, and of the user that must hold it while auth is on.
-inline constexpr char kRoot[] = "root";
 
 // The union of some roles' permissions.
 struct Permissions {

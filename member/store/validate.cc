@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "member/common/base/errors.h"
-#include "member/store/key_range.h"
+#include "member/common/etcd/key_range.h"
 #include "member/store/leases.h"
 
 namespace quorate::store {

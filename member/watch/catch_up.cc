@@ -51,7 +51,7 @@ BatchSize MeasureBatch(const Page& page, const std::vector<size_t>& positions,
   size_t bytes = 0;
   BatchSize before_revision{0, 0};
   for (const size_t position : positions) {
-    const Event& event = page[position];
+    const etcd::Event& event = page[position];
     if (event.revision != before_revision.end) before_revision = {event.revision, bytes};
     bytes += event.bytes();
     if (before_revision.bytes >= kBatchBytes || bytes > most ||
@@ -68,7 +68,7 @@ bool BeginsLarge(const store::History& history, const Page& page,
   const size_t most = watcher.session->max_whole_bytes();
   size_t bytes = 0;
   for (const size_t position : positions) {
-    const Event& event = page[position];
+    const etcd::Event& event = page[position];
     if (event.revision != page[positions.front()].revision || bytes > most) break;
     bytes += event.bytes();
     if (!watcher.style.previous || event.previous) continue;
@@ -201,7 +201,7 @@ bool CatchUp::Feed(Watcher& watcher, bool may_read) {
   for (const size_t position : positions) {
     if ((*page)[position].revision >= end) break;
     last = (*page)[position].revision;
-    AppendEvent((*page)[position], watcher.style.previous, events);
+    etcd::AppendEvent((*page)[position], watcher.style.previous, events);
   }
   watcher.next = end;
   if (!events.empty()) {
@@ -229,7 +229,7 @@ void CatchUp::ReadPrevious(const std::shared_ptr<Page>& page,
   const store::History& history = replica_.store().history();
   const auto wanted = std::make_shared<std::vector<Replaced>>();
   for (const size_t position : positions) {
-    const Event& event = (*page)[position];
+    const etcd::Event& event = (*page)[position];
     if (event.previous) continue;
     if (const store::Change* put = history.Replaced(event.key, event.revision, event.deleted)) {
       wanted->push_back({position, event.revision, *put, std::nullopt});

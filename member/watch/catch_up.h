@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "member/watch/pages.h"
+#include "member/watch/history_pages.h"
 #include "member/watch/watcher_index.h"
 
 namespace quorate::replica {

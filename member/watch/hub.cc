@@ -48,7 +48,7 @@ std::string_view Hub::EncodedHeader(Revision revision) {
   const std::pair wanted(revision, replica_.core().term());
   if (std::exchange(header_for_, wanted) != wanted) {
     header_.clear();
-    AppendHeader(Header(revision).SerializeAsString(), header_);
+    etcd::AppendHeader(Header(revision).SerializeAsString(), header_);
   }
   return header_;
 }
@@ -142,7 +142,7 @@ void Hub::Publish(Events events) {
       matches_left_ -= group.events.empty() ? std::ssize(group.watchers) : 1;
       group.events.push_back(page.size());
     });
-    page.Add(Event(event.change, event.key, event.record));
+    page.Add(etcd::Event(event.change.revision, event.change.deleted, event.key, event.record));
     if (matches_left_ >= 0) continue;
     for (WatcherIndex::Group* group : std::exchange(groups, {})) LeaveToCatchUp(*group, revision);
   }
@@ -152,18 +152,19 @@ void Hub::Publish(Events events) {
 
 void Hub::Deliver(WatcherIndex::Group& group, Page& page, Events events) {
   const std::vector<size_t> positions = std::exchange(group.events, {});
-  std::array<std::optional<std::string>, Style::kCount> encodings;
+  std::array<std::optional<std::string>, etcd::Style::kCount> encodings;
   size_t bytes = 0;
   for (const size_t position : positions) bytes += page[position].bytes();
   for (Watcher* watcher : group.watchers) {
     if (watcher->next > page.last()) continue;
-    const Style style = watcher->style;
+    const etcd::Style style = watcher->style;
     std::optional<std::string>& encoded = encodings[style.number()];
     const bool must_wait = watcher->session->congested() || bytes > max_whole_bytes_;
     if (!encoded && !must_wait && (!style.previous || ReadPrevious(positions, page, events))) {
       encoded.emplace();
       for (const size_t position : positions) {
-        if (style.Wants(page[position])) AppendEvent(page[position], style.previous, *encoded);
+        if (style.Wants(page[position]))
+          etcd::AppendEvent(page[position], style.previous, *encoded);
       }
     }
     if (encoded && encoded->empty()) continue;

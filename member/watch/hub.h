@@ -9,7 +9,7 @@
 #include "member/common/api/header.pb.h"
 #include "member/replica/replica.h"
 #include "member/watch/catch_up.h"
-#include "member/watch/pages.h"
+#include "member/watch/history_pages.h"
 #include "member/watch/watcher_index.h"
 
 namespace quorate::watch {

@@ -13,7 +13,7 @@ constexpr size_t kPieceBytes = 256 << 10;
 
 struct LargeResponse::Piece {
   struct Item {
-    Event event;
+    etcd::Event event;
     std::optional<store::Change> replaced;
   };
 
@@ -30,7 +30,7 @@ struct LargeResponse::Piece {
                           read.ok() ? "its record has changed in size" : Message(read)));
         }
       }
-      AppendEvent(event, /*with_previous=*/true, encoded);
+      etcd::AppendEvent(event, /*with_previous=*/true, encoded);
       event.previous.reset();
     }
     return absl::OkStatus();
@@ -41,9 +41,10 @@ struct LargeResponse::Piece {
   std::string encoded;
 };
 
-LargeResponse::LargeResponse(replica::Replica& replica, Outlet& outlet, const Watcher& watcher,
-                             std::shared_ptr<const Page> page, size_t first, Envelope envelope,
-                             size_t fragment_bytes, absl::AnyInvocable<void()> on_sent)
+LargeResponse::LargeResponse(replica::Replica& replica, etcd::Outlet& outlet,
+                             const Watcher& watcher, std::shared_ptr<const Page> page, size_t first,
+                             Envelope envelope, size_t fragment_bytes,
+                             absl::AnyInvocable<void()> on_sent)
     : replica_(replica),
       outlet_(outlet),
       key_(watcher.key),
@@ -53,7 +54,7 @@ LargeResponse::LargeResponse(replica::Replica& replica, Outlet& outlet, const Wa
       page_(std::move(page)),
       revision_((*page_)[first].revision),
       envelope_(std::move(envelope)),
-      piece_bytes_(std::min(kPieceBytes, fragment_bytes - kEnvelopeBytes)),
+      piece_bytes_(std::min(kPieceBytes, fragment_bytes - etcd::kEnvelopeBytes)),
       with_values_(style_.previous && revision_ > replica.store().history().compacted()),
       on_sent_(std::move(on_sent)),
       position_(first),
@@ -66,30 +67,30 @@ bool LargeResponse::InRevision(size_t position) const {
 }
 
 size_t LargeResponse::NextWanted(size_t position) const {
-  const store::KeyRange range(key_, range_end_);
+  const etcd::KeyRange range(key_, range_end_);
   for (; InRevision(position); ++position) {
-    const Event& event = (*page_)[position];
+    const etcd::Event& event = (*page_)[position];
     if (range.Contains(event.key) && style_.Wants(event)) break;
   }
   return position;
 }
 
-const store::Change* LargeResponse::ReplacedBy(const Event& event) const {
+const store::Change* LargeResponse::ReplacedBy(const etcd::Event& event) const {
   if (!with_values_) return nullptr;
   return replica_.store().history().Replaced(event.key, event.revision, event.deleted);
 }
 
-size_t LargeResponse::SizeOf(const Event& event) const {
+size_t LargeResponse::SizeOf(const etcd::Event& event) const {
   const store::Change* replaced = ReplacedBy(event);
-  return EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
+  return etcd::EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
 }
 
 std::shared_ptr<LargeResponse::Piece> LargeResponse::TakePiece() {
   auto piece = std::make_shared<Piece>();
   for (; InRevision(position_); position_ = NextWanted(position_ + 1)) {
-    const Event& event = (*page_)[position_];
+    const etcd::Event& event = (*page_)[position_];
     const store::Change* replaced = ReplacedBy(event);
-    const size_t size = EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
+    const size_t size = etcd::EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
     if (piece->bytes > 0 && piece->bytes + size >= piece_bytes_) break;
     piece->items.push_back({event, replaced != nullptr ? std::optional(*replaced) : std::nullopt});
     piece->bytes += size;
@@ -126,7 +127,7 @@ void LargeResponse::Send(std::string events) {
   const bool last = !InRevision(position_);
   if (fragments_) {
     std::string flag;
-    if (!last) AppendFragmentFlag(flag);
+    if (!last) etcd::AppendFragmentFlag(flag);
     outlet_.Send({last ? envelope_.header : envelope_.earlier_header, envelope_.id, flag, events});
   } else {
     if (sent_ == 0) events.insert(0, envelope_.header + envelope_.id);

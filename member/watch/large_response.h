@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "member/watch/pages.h"
-#include "member/watch/protocol.h"
+#include "member/common/etcd/watch_protocol.h"
+#include "member/store/key_index.h"
+#include "member/watch/history_pages.h"
 
 namespace quorate::replica {
 class Replica;
@@ -34,7 +35,7 @@ class LargeResponse : public std::enable_shared_from_this<LargeResponse> {
   // `first` is the position in `page` of the revision's first event for the watcher. Fragments stay
   // below `fragment_bytes` where they can. `on_sent` is called after each piece, and may drop
   // the owner's reference. Nothing is sent or called once the owner has dropped it.
-  LargeResponse(replica::Replica& replica, Outlet& outlet, const Watcher& watcher,
+  LargeResponse(replica::Replica& replica, etcd::Outlet& outlet, const Watcher& watcher,
                 std::shared_ptr<const Page> page, size_t first, Envelope envelope,
                 size_t fragment_bytes, absl::AnyInvocable<void()> on_sent);
 
@@ -50,16 +51,16 @@ class LargeResponse : public std::enable_shared_from_this<LargeResponse> {
   bool InRevision(size_t position) const;
   // The first position from `position` on whose event the watcher wants, or the revision's end.
   size_t NextWanted(size_t position) const;
-  const store::Change* ReplacedBy(const Event& event) const;
-  size_t SizeOf(const Event& event) const;
+  const store::Change* ReplacedBy(const etcd::Event& event) const;
+  size_t SizeOf(const etcd::Event& event) const;
   std::shared_ptr<Piece> TakePiece();
   void Send(std::string events);
 
   replica::Replica& replica_;
-  Outlet& outlet_;
+  etcd::Outlet& outlet_;
   const std::string key_;
   const std::string range_end_;
-  const Style style_;
+  const etcd::Style style_;
   const bool fragments_;
   const std::shared_ptr<const Page> page_;
   const Revision revision_;

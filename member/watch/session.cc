@@ -1,6 +1,7 @@
 #include "member/watch/session.h"
 
 #include "member/common/base/errors.h"
+#include "member/common/etcd/roles.h"
 #include "member/watch/hub.h"
 
 namespace quorate::watch {
@@ -9,7 +10,7 @@ namespace {
 using etcdserverpb::WatchCreateRequest;
 using etcdserverpb::WatchResponse;
 
-absl::Status Permit(const absl::StatusOr<store::Principal>& principal, store::KeyRange range) {
+absl::Status Permit(const absl::StatusOr<store::Principal>& principal, etcd::KeyRange range) {
   QUORATE_RETURN_IF_ERROR(principal.status());
   return principal->MayRead(range) ? absl::OkStatus() : errors::PermissionDenied();
 }
@@ -17,18 +18,18 @@ absl::Status Permit(const absl::StatusOr<store::Principal>& principal, store::Ke
 Watcher Describe(const WatchCreateRequest& request) {
   Watcher watcher;
   watcher.id = request.watch_id();
-  watcher.key = FirstKey(request);
+  watcher.key = etcd::FirstKey(request);
   watcher.range_end = request.range_end();
   watcher.start = request.start_revision();
   watcher.fragment = request.fragment();
   watcher.progress_notify = request.progress_notify();
-  watcher.style = StyleOf(request);
+  watcher.style = etcd::StyleOf(request);
   return watcher;
 }
 
 }  // namespace
 
-Session::Session(Hub& hub, api::Caller caller, Outlet& outlet)
+Session::Session(Hub& hub, api::Caller caller, etcd::Outlet& outlet)
     : hub_(hub),
       outlet_(outlet),
       caller_(std::move(caller)),
@@ -61,19 +62,19 @@ size_t Session::max_whole_bytes() const {
 
 void Session::Create(const WatchCreateRequest& request) {
   Watcher watcher = Describe(request);
-  const Revision before_start = ResumePoint(watcher.start, revision());
+  const Revision before_start = etcd::ResumePoint(watcher.start, revision());
   if (const std::string refusal = Admit(watcher); !refusal.empty()) {
-    return Say(kNoWatcher, before_start, Refused(refusal));
+    return Say(etcd::kNoWatcher, before_start, etcd::Refused(refusal));
   }
   const int64_t id = watcher.id;
-  Say(id, before_start, Created());
+  Say(id, before_start, etcd::Created());
   watcher.session = this;
   weight_ += watcher.weight();
   watcher.next = watcher.start == 0 ? revision() + 1 : watcher.start;
   hub_.Add(watchers_.emplace(id, std::move(watcher)).first->second);
 }
 
-absl::Status Session::Authorize(store::KeyRange range) {
+absl::Status Session::Authorize(etcd::KeyRange range) {
   const absl::StatusOr<store::Principal> principal = hub_.store().auth().Identify(caller_);
   if (principal.ok() && principal->user() != nullptr) {
     user_.set_certificate_name(principal->user()->record.name());
@@ -90,19 +91,21 @@ absl::StatusOr<store::Principal> Session::IdentifyAgain() const {
   if (password_ && *password_ != user->record.password()) return errors::InvalidToken();
   // A proxy must judge its own watchers again before it passes on a later event. It learns that in
   // order with the events this way, and then resumes.
-  if (user->HasRole(kProxyRole)) return errors::AuthRevisionOld();
+  if (user->HasRole(etcd::kProxyRole)) return errors::AuthRevisionOld();
   return principal;
 }
 
 // Gives the watcher its id, or returns why it is refused.
 std::string Session::Admit(Watcher& watcher) {
   if (watcher.start < 0) return errors::Compacted.text;
-  if (const absl::Status status = Authorize(watcher.range()); !status.ok()) return Reason(status);
-  if (watcher.range().empty()) return kEmptyRange;
-  std::string excess = ExcessOfWatchers(weight_ + watcher.weight(), hub_.weight_ + watcher.weight(),
-                                        hub_.replica().options().max_watchers);
+  if (const absl::Status status = Authorize(watcher.range()); !status.ok())
+    return etcd::Reason(status);
+  if (watcher.range().empty()) return etcd::kEmptyRange;
+  std::string excess =
+      etcd::ExcessOfWatchers(weight_ + watcher.weight(), hub_.weight_ + watcher.weight(),
+                             hub_.replica().options().max_watchers);
   if (!excess.empty() && outlet_.limited()) return excess;
-  if (watcher.id != 0) return watchers_.contains(watcher.id) ? kDuplicateId : "";
+  if (watcher.id != 0) return watchers_.contains(watcher.id) ? etcd::kDuplicateId : "";
   while (watchers_.contains(next_id_)) ++next_id_;
   watcher.id = next_id_++;
   return "";
@@ -113,7 +116,7 @@ void Session::Cancel(int64_t id, const std::string& reason) {
   if (found == watchers_.end()) return;
   Watcher& watcher = found->second;
   const bool live = watcher.state == Watcher::State::kLive;
-  Say(id, live ? revision() : ResumePoint(watcher.next, revision()), Cancelled(reason));
+  Say(id, live ? revision() : etcd::ResumePoint(watcher.next, revision()), etcd::Cancelled(reason));
   hub_.Remove(watcher);
   weight_ -= watcher.weight();
   watchers_.erase(found);
@@ -125,21 +128,21 @@ void Session::CheckPermissions() {
     const Watcher& watcher = next++->second;
     if (watcher.state == Watcher::State::kCompacted) continue;
     const absl::Status permitted = Permit(principal, watcher.range());
-    if (!permitted.ok()) Cancel(watcher.id, Reason(permitted));
+    if (!permitted.ok()) Cancel(watcher.id, etcd::Reason(permitted));
   }
   if (backlog_.watchers.empty()) OnCaughtUp();
 }
 
 void Session::OnCompacted(Watcher& watcher) {
   watcher.state = Watcher::State::kCompacted;
-  Say(watcher.id, 0, Compacted(hub_.store().history().compacted()));
+  Say(watcher.id, 0, etcd::Compacted(hub_.store().history().compacted()));
 }
 
 void Session::SendEvents(Watcher& watcher, Revision last, std::string_view events) {
   watcher.quiet = false;
   const auto header_at = [this](Revision revision) { return hub_.EncodedHeader(revision); };
-  SendFragments(outlet_, header_at, watcher.id, last, events,
-                watcher.fragment ? hub_.fragment_bytes_ : 0);
+  etcd::SendFragments(outlet_, header_at, watcher.id, last, events,
+                      watcher.fragment ? hub_.fragment_bytes_ : 0);
 }
 
 void Session::SendLarge(Watcher& watcher, std::shared_ptr<const Page> page, size_t first) {
@@ -148,7 +151,7 @@ void Session::SendLarge(Watcher& watcher, std::shared_ptr<const Page> page, size
   LargeResponse::Envelope envelope;
   envelope.header = hub_.EncodedHeader(revision);
   envelope.earlier_header = hub_.EncodedHeader(revision - 1);
-  AppendWatchId(watcher.id, envelope.id);
+  etcd::AppendWatchId(watcher.id, envelope.id);
   large_ = std::make_shared<LargeResponse>(hub_.replica(), outlet_, watcher, std::move(page), first,
                                            std::move(envelope), hub_.fragment_bytes_,
                                            [this] { OnPieceSent(); });
@@ -166,7 +169,8 @@ void Session::OnPieceSent() {
 
 // A request for progress waits for the watchers that are behind, where etcd would drop it.
 void Session::OnCaughtUp() {
-  if (std::exchange(progress_wanted_, false) && MayPromiseProgress()) Say(kNoWatcher, revision());
+  if (std::exchange(progress_wanted_, false) && MayPromiseProgress())
+    Say(etcd::kNoWatcher, revision());
 }
 
 // Clients resume every watcher from the revision of progress, which must not take one back to
@@ -191,8 +195,8 @@ void Session::NotifyProgress() {
 }
 
 void Session::Say(int64_t id, Revision revision, WatchResponse response) {
-  if (!large_) return Tell(outlet_, hub_.Header(revision), id, std::move(response));
-  held_.push_back(Encode(hub_.Header(revision), id, std::move(response)));
+  if (!large_) return etcd::Tell(outlet_, hub_.Header(revision), id, std::move(response));
+  held_.push_back(etcd::Encode(hub_.Header(revision), id, std::move(response)));
 }
 
 }  // namespace quorate::watch

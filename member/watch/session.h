@@ -7,10 +7,10 @@
 
 #include "member/common/api/command.pb.h"
 #include "member/common/api/watch.pb.h"
+#include "member/common/etcd/watch_protocol.h"
 #include "member/store/principal.h"
 #include "member/watch/catch_up.h"
 #include "member/watch/large_response.h"
-#include "member/watch/protocol.h"
 #include "member/watch/watcher.h"
 
 namespace quorate::watch {
@@ -24,7 +24,7 @@ class Hub;
 class Session {
  public:
   // The hub and the outlet outlive it.
-  Session(Hub& hub, api::Caller caller, Outlet& outlet);
+  Session(Hub& hub, api::Caller caller, etcd::Outlet& outlet);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -55,7 +55,7 @@ class Session {
 
  private:
   void Create(const etcdserverpb::WatchCreateRequest& request);
-  absl::Status Authorize(store::KeyRange range);
+  absl::Status Authorize(etcd::KeyRange range);
   absl::StatusOr<store::Principal> IdentifyAgain() const;
   std::string Admit(Watcher& watcher);
   void Cancel(int64_t id, const std::string& reason);
@@ -67,7 +67,7 @@ class Session {
   Revision revision() const;
 
   Hub& hub_;
-  Outlet& outlet_;
+  etcd::Outlet& outlet_;
   api::Caller caller_;
   // The caller by name, once that is known, because a watch outlives its token.
   api::Caller user_;

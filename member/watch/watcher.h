@@ -3,13 +3,14 @@
 #include <list>
 #include <string>
 
-#include "member/store/key_range.h"
-#include "member/watch/encoding.h"
-#include "member/watch/protocol.h"
+#include "member/common/etcd/key_range.h"
+#include "member/common/etcd/watch_encoding.h"
+#include "member/common/etcd/watch_protocol.h"
 
 namespace quorate::watch {
 
 class Session;
+using etcd::Revision;
 
 struct Watcher {
   enum class State {
@@ -21,8 +22,8 @@ struct Watcher {
     kCompacted,
   };
 
-  store::KeyRange range() const { return store::KeyRange(key, range_end); }
-  size_t weight() const { return Weight(key, range_end); }
+  etcd::KeyRange range() const { return etcd::KeyRange(key, range_end); }
+  size_t weight() const { return etcd::Weight(key, range_end); }
 
   Session* session = nullptr;
   int64_t id = 0;
@@ -33,7 +34,7 @@ struct Watcher {
   // Nothing earlier may be sent. It stands still while the watcher is live.
   Revision next = 0;
   State state = State::kLive;
-  Style style;
+  etcd::Style style;
   bool fragment = false;
   bool progress_notify = false;
   // It has had no events since the last round of progress notices.

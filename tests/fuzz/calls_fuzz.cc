@@ -4,7 +4,7 @@
 #include "member/common/api/kv.pb.h"
 #include "member/common/base/quote.h"
 #include "member/common/net/http_server.h"
-#include "member/service/front_end.h"
+#include "member/common/rpc/front_end.h"
 #include "tests/fuzz/http2_frames.h"
 #include "tests/fuzz/targets.h"
 #include "tests/fuzz/wire.h"
@@ -28,9 +28,9 @@ struct Served {
   bool operator==(const Served&) const = default;
 };
 
-class Echo final : public service::StreamHandler {
+class Echo final : public rpc::StreamHandler {
  public:
-  Echo(service::Stream& stream, Parts& requests) : stream_(stream), requests_(requests) {}
+  Echo(rpc::Stream& stream, Parts& requests) : stream_(stream), requests_(requests) {}
 
   void OnRequest(google::protobuf::Message& request) override {
     requests_.push_back(request.SerializeAsString());
@@ -39,19 +39,19 @@ class Echo final : public service::StreamHandler {
   void OnHalfClose() override { stream_.Finish(absl::OkStatus()); }
 
  private:
-  service::Stream& stream_;
+  rpc::Stream& stream_;
   Parts& requests_;
 };
 
-service::Router EchoRouter(Parts& requests) {
-  service::Router router;
+rpc::Router EchoRouter(Parts& requests) {
+  rpc::Router router;
   router.Unary<TxnRequest, TxnRequest>(
       "/unary", [&](const api::Caller&, const TxnRequest& request, auto reply) {
         requests.push_back(request.SerializeAsString());
         reply(request);
       });
   router.BidiStream<TxnRequest, TxnRequest>(
-      "/stream", [&](const api::Caller&, service::Stream& stream) -> service::Router::Opened {
+      "/stream", [&](const api::Caller&, rpc::Stream& stream) -> rpc::Router::Opened {
         return std::make_unique<Echo>(stream, requests);
       });
   for (const std::string path : {"/unary", "/stream"}) {
@@ -73,14 +73,14 @@ Served Serve(std::string_view path, const Parts& body) {
   pieces.back() += DataFrame(1, "", true);
 
   Served served;
-  const service::Router router = EchoRouter(served.requests);
+  const rpc::Router router = EchoRouter(served.requests);
   Wire wire;
-  service::FrontEnd front_end(wire.loop(), router,
-                              {.has_leader = [] { return true; },
-                               .max_message_bytes = kMaxMessageBytes,
-                               .election_timeout = std::chrono::hours(1)});
+  rpc::FrontEnd front_end(wire.loop(), router,
+                          {.has_leader = [] { return true; },
+                           .max_message_bytes = kMaxMessageBytes,
+                           .election_timeout = std::chrono::hours(1)});
   net::HttpServer server(wire.loop(), {}, [&](const auto& exchange) {
-    front_end.Serve(service::Audience::kClients, exchange);
+    front_end.Serve(rpc::Audience::kClients, exchange);
   });
   server.Serve(wire.Listening(), nullptr);
   wire.Send(pieces);

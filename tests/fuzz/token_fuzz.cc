@@ -6,7 +6,7 @@
 #include "member/common/base/hash.h"
 #include "member/common/base/quote.h"
 #include "member/replica/credentials.h"
-#include "member/service/jwt.h"
+#include "member/service/jwt/signer.h"
 #include "tests/fakes/machines/dice.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/targets.h"

@@ -1,6 +1,7 @@
 #include "tests/simulation/tokens.h"
 
 #include "member/common/base/errors.h"
+#include "member/common/etcd/roles.h"
 #include "member/replica/credentials.h"
 #include "member/replica/replica.h"
 #include "member/requests/login.h"
@@ -17,7 +18,7 @@ bool Tokens::Prepare(Machine& machine) {
 void Tokens::LogIn(Machine& machine) {
   next_login_ = scene_.world.now() + milliseconds(400);
   requests::LogIn(
-      *machine.replica(), store::kRoot, Scene::kRootPassword,
+      *machine.replica(), etcd::kRoot, Scene::kRootPassword,
       [this, asked = scene_.world.now()](const absl::StatusOr<std::string>& token) {
         if (token.ok()) {
           tokens_.push_back({replica::CallerWithToken(*token), asked + scene_.options.token_ttl});
@@ -30,7 +31,7 @@ void Tokens::LogIn(Machine& machine) {
 void Tokens::ChangePassword(Machine& machine) {
   may_end_early_ = true;
   api::Command command;
-  command.mutable_user_change_password()->set_name(store::kRoot);
+  command.mutable_user_change_password()->set_name(etcd::kRoot);
   command.mutable_user_change_password()->set_password(Scene::kRootPassword);
   const Use use = Pick();
   requests::Write(*machine.replica(), use.caller(), std::move(command),

@@ -1,7 +1,7 @@
 // Stories that chance would seldom tell. The clients check every event on their own.
 #include <gmock/gmock.h>
 
-#include "tests/member/proxy/rig.h"
+#include "tests/member/proxy/harness.h"
 
 namespace quorate::proxy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "member/store/key_range.h"
+#include "member/common/etcd/key_range.h"
 #include "tests/fakes/machines/dice.h"
 
 namespace quorate::proxy {
@@ -25,8 +25,8 @@ TEST(KeySpace, ARangeHoldsTheSameKeysUnderThePrefixAndNoOthers) {
     KeySpace(prefix).EnterRange(outer_first, outer_end);
     const std::string key = (dice.Chance(0.5) ? prefix : "") + bytes(1);
     const bool inside =
-        key.starts_with(prefix) && store::KeyRange(first, end).Contains(key.substr(prefix.size()));
-    ASSERT_EQ(store::KeyRange(outer_first, outer_end).Contains(key), inside) << "round " << round;
+        key.starts_with(prefix) && etcd::KeyRange(first, end).Contains(key.substr(prefix.size()));
+    ASSERT_EQ(etcd::KeyRange(outer_first, outer_end).Contains(key), inside) << "round " << round;
   }
 }
 

@@ -8,7 +8,7 @@
 #include "member/common/api/lease.pb.h"
 #include "member/common/base/check.h"
 #include "member/common/base/errors.h"
-#include "member/watch/protocol.h"
+#include "member/common/etcd/watch_protocol.h"
 
 namespace quorate::proxy {
 namespace {
@@ -42,7 +42,7 @@ void Timeline::RunFor(Duration duration) {
 }
 
 bool Wants(const pb::WatchCreateRequest& request, const mvccpb::Event& event) {
-  return store::KeyRange::Of(request).Contains(event.kv().key()) &&
+  return etcd::KeyRange::Of(request).Contains(event.kv().key()) &&
          std::ranges::count(request.filters(), event.type() == mvccpb::Event::PUT
                                                    ? pb::WatchCreateRequest::NOPUT
                                                    : pb::WatchCreateRequest::NODELETE) == 0;
@@ -125,7 +125,7 @@ void ModelCluster::CountAuthChange() {
   for (const std::shared_ptr<Pipe>& pipe : pipes_) {
     if (!quorate || !auth || !pipe->watch || tokens_.at(pipe->token).first != "proxy") continue;
     pipe->watch.reset();
-    Say(*pipe, 0, watch::Cancelled(watch::Reason(errors::AuthRevisionOld())));
+    Say(*pipe, 0, etcd::Cancelled(etcd::Reason(errors::AuthRevisionOld())));
   }
 }
 
@@ -283,7 +283,7 @@ void ModelCluster::OnWatchRequest(Pipe& pipe, const std::string& bytes) {
   const auto request = Decoded<pb::WatchRequest>(bytes);
   if (request.has_progress_request()) {
     if (pipe.watch && pipe.next > applied_ && pipe.watch->start_revision() <= applied_) {
-      Say(pipe, watch::kNoWatcher);
+      Say(pipe, etcd::kNoWatcher);
     }
     return;
   }
@@ -292,8 +292,8 @@ void ModelCluster::OnWatchRequest(Pipe& pipe, const std::string& bytes) {
   if (const absl::Status status = Authorize(pipe.token, request.create_request().key());
       !status.ok()) {
     response.set_canceled(true);
-    response.set_cancel_reason(watch::Reason(status));
-    return Say(pipe, watch::kNoWatcher, response);
+    response.set_cancel_reason(etcd::Reason(status));
+    return Say(pipe, etcd::kNoWatcher, response);
   }
   pipe.watch = request.create_request();
   pipe.next = pipe.watch->start_revision();
@@ -328,7 +328,7 @@ void ModelCluster::SendPeriodicProgress() {
 
 void ModelCluster::SendEarlyProgress() {
   for (const std::shared_ptr<Pipe>& pipe : pipes_) {
-    if (pipe->watch && !pipe->end) Say(*pipe, watch::kNoWatcher);
+    if (pipe->watch && !pipe->end) Say(*pipe, etcd::kNoWatcher);
   }
 }
 

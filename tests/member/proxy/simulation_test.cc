@@ -2,7 +2,7 @@
 // how many to run.
 #include <gmock/gmock.h>
 
-#include "tests/member/proxy/rig.h"
+#include "tests/member/proxy/harness.h"
 #include "tests/support/seeds.h"
 
 namespace quorate::proxy {

@@ -1,5 +1,5 @@
 // The front end over HTTP/1.1, with a real blank host and handlers that show what reached them.
-#include "member/service/front_end.h"
+#include "member/common/rpc/front_end.h"
 
 #include <absl/strings/escaping.h>
 #include <gmock/gmock.h>
@@ -13,6 +13,7 @@
 #include "member/engine/rocks_engine.h"
 #include "member/peer/transport.h"
 #include "member/replica/credentials.h"
+#include "member/service/backend.h"
 #include "tests/support/loop_thread.h"
 #include "tests/support/loopback.h"
 #include "tests/support/temp_dir.h"
@@ -55,12 +56,12 @@ class FrontEndTest : public testing::Test {
         "/drop", [](const api::Caller&, const RangeRequest&, const auto&) {});
     router_.Unary<RangeRequest, RangeRequest>(
         "/large", [](const auto&, const auto&, auto reply) { reply(LargeReply()); });
-    router_.ServerStream<RangeRequest, RangeRequest>("/large-stream",
-                                                     [](const auto&, const auto&, Stream& stream) {
-                                                       stream.Send(LargeReply());
-                                                       stream.Finish(absl::OkStatus());
-                                                       return std::make_unique<StreamHandler>();
-                                                     });
+    router_.ServerStream<RangeRequest, RangeRequest>(
+        "/large-stream", [](const auto&, const auto&, rpc::Stream& stream) {
+          stream.Send(LargeReply());
+          stream.Finish(absl::OkStatus());
+          return std::make_unique<rpc::StreamHandler>();
+        });
     for (const std::string path : {"/echo", "/fail", "/drop", "/large", "/large-stream"}) {
       router_.AddGatewayPath("/v3" + path, path);
     }
@@ -76,8 +77,8 @@ class FrontEndTest : public testing::Test {
                 {clock_, SystemDisk(), loop, random_, transport_, engine::OpenRocksEngine}, [] {})
                 .value();
     probes_.emplace(loop, host_.get(), std::chrono::minutes(1));
-    front_end_.emplace(loop, router_, *host_, *probes_,
-                       replica::Options{.max_request_bytes = kMaxRequestBytes});
+    front_end_.emplace(loop, router_,
+                       MemberBackend(*host_, *probes_, {.max_request_bytes = kMaxRequestBytes}));
     server_.emplace(
         loop, net::HttpLimits{.input_bytes = front_end_->max_body_bytes(), .buffers = buffers_},
         [this](const auto& exchange) {
@@ -132,11 +133,11 @@ class FrontEndTest : public testing::Test {
   std::unique_ptr<host::Host> host_;
   const std::shared_ptr<MemoryBudget> buffers_ = std::make_shared<MemoryBudget>();
   std::vector<std::weak_ptr<net::Exchange>> exchanges_;
-  Router router_;
+  rpc::Router router_;
   std::optional<Probes> probes_;
-  std::optional<FrontEnd> front_end_;
+  std::optional<rpc::FrontEnd> front_end_;
   std::optional<net::HttpServer> server_;
-  Audience audience_ = Audience::kClients;
+  rpc::Audience audience_ = rpc::Audience::kClients;
   uint16_t port_ = 0;
   api::Caller caller_;
   int echoes_ = 0;
@@ -246,7 +247,7 @@ TEST_F(FrontEndTest, EstablishesTheCaller) {
   EXPECT_EQ(CallerFor("Authorization: abc.7\r\n"), holder);
   EXPECT_EQ(CallerFor("Authorization: Bearer abc.7\r\n"), holder);
   EXPECT_EQ(CallerFor("Authorization: other.8\r\nGrpc-Metadata-Token: abc.7\r\n"), holder);
-  thread_.Run([&] { audience_ = Audience::kAdministrators; });
+  thread_.Run([&] { audience_ = rpc::Audience::kAdministrators; });
   EXPECT_EQ(CallerFor("Authorization: abc.7\r\n"), "trusted: true");
 }
 

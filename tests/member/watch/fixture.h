@@ -89,7 +89,7 @@ class Cluster {
 };
 
 // A client with one stream, which it reads only when it is told to.
-class Client final : private Outlet {
+class Client final : private etcd::Outlet {
  public:
   explicit Client(Cluster& cluster, api::Caller caller = {})
       : cluster_(cluster), session_(cluster.hub(), std::move(caller), *this) {}

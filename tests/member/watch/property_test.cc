@@ -52,7 +52,8 @@ TEST(WatcherIndex, FindsExactlyTheWatchersWhoseRangeHasTheKey) {
 TEST(PageCache, KeepsToItsBudgetButSparesWhatIsInUse) {
   PageCache cache;
   const auto add = [&](Revision revision) {
-    cache.Tail(revision).Add(Event({revision}, "key", std::string(1 << 20, 'x')));
+    cache.Tail(revision).Add(
+        etcd::Event(revision, /*deleted=*/false, "key", std::string(1 << 20, 'x')));
     cache.Trim();
   };
   add(1);
@@ -194,7 +195,7 @@ class Trial {
       const mvccpb::Event& event = history_[view.position];
       const bool filtered = std::ranges::count(view.request.filters(), int{event.type()}) > 0;
       if (event.kv().mod_revision() >= view.start && !filtered &&
-          store::KeyRange::Of(view.request).Contains(event.kv().key())) {
+          etcd::KeyRange::Of(view.request).Contains(event.kv().key())) {
         return &event;
       }
     }

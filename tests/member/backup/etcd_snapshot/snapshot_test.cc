@@ -161,7 +161,7 @@ TEST(Snapshot, CarriesTheWholeStoreButItsTokens) {
     const auto summary = Summarize(SnapshotFile::Open(input, DigestCheck::kRequired).value());
     ASSERT_OK(summary);
     EXPECT_EQ(summary->live_keys,
-              source.history().index().Count(store::KeyRange::From(""), revisions->current));
+              source.history().index().Count(etcd::KeyRange::From(""), revisions->current));
   }
 }
 

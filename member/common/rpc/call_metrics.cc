@@ -1,0 +1,161 @@
+#include "member/common/rpc/call_metrics.h"
+
+namespace quorate::rpc {
+namespace {
+
+using Kind = Router::Kind;
+
+// Clients choose the text, so they must not be able to add series without end.
+constexpr size_t kMaxVersions = 32;
+constexpr size_t kMaxVersionBytes = 16;
+
+// As Go spells them.
+constexpr const char* kCodeNames[] = {
+    "OK",       "Canceled",       "Unknown",          "InvalidArgument",   "DeadlineExceeded",
+    "NotFound", "AlreadyExists",  "PermissionDenied", "ResourceExhausted", "FailedPrecondition",
+    "Aborted",  "OutOfRange",     "Unimplemented",    "Internal",          "Unavailable",
+    "DataLoss", "Unauthenticated"};
+
+bool IsStream(Kind kind) { return kind == Kind::kServerStream || kind == Kind::kBidiStream; }
+
+class MeteredCall final : public Call {
+ public:
+  MeteredCall(std::unique_ptr<Call> call, CallMeter meter)
+      : call_(std::move(call)), meter_(std::move(meter)) {}
+
+  absl::Status Decode(google::protobuf::Message& request) override {
+    QUORATE_RETURN_IF_ERROR(call_->Decode(request));
+    meter_.Received(request.ByteSizeLong());
+    return absl::OkStatus();
+  }
+
+  void Succeed(google::protobuf::Message& response) override {
+    call_->Succeed(response);
+    // Encoding it has measured it.
+    meter_.Sent(response.GetCachedSize());
+    meter_.End(absl::StatusCode::kOk);
+  }
+
+  void Fail(const absl::Status& status) override {
+    call_->Fail(status);
+    meter_.End(status.code());
+  }
+
+ private:
+  const std::unique_ptr<Call> call_;
+  CallMeter meter_;
+};
+
+void ReportMethod(const std::string& path, const MethodCounts& counts, metrics::Page& page) {
+  const size_t slash = path.rfind('/');
+  const char* stream_type = counts.kind == Kind::kBidiStream ? "bidi_stream" : "server_stream";
+  const metrics::Page::Labels labels = {
+      {"grpc_method", path.substr(slash + 1)},
+      {"grpc_service", path.substr(1, slash - 1)},
+      {"grpc_type", IsStream(counts.kind) ? stream_type : "unary"}};
+  page.Counter("grpc_server_started_total", "Calls that have begun.", counts.started, labels);
+  page.Counter("grpc_server_msg_received_total", "Requests that calls have taken.",
+               counts.messages_received, labels);
+  page.Counter("grpc_server_msg_sent_total", "Responses that calls have sent.",
+               counts.messages_sent, labels);
+  for (size_t code = 0; code < counts.handled.size(); ++code) {
+    // Every code of every method would make the page several times as slow to write.
+    if (code > 0 && counts.handled[code] == 0) continue;
+    metrics::Page::Labels with_code = labels;
+    with_code.insert(with_code.begin(), {"grpc_code", kCodeNames[code]});
+    page.Counter("grpc_server_handled_total", "Calls that have ended.", counts.handled[code],
+                 std::move(with_code));
+  }
+  if (counts.seconds) {
+    page.Histogram("grpc_server_handling_seconds", "How long calls took.",
+                   counts.seconds->Collect().histogram, labels);
+  }
+}
+
+}  // namespace
+
+CallMeter::CallMeter(std::shared_ptr<MethodCounts> counts) : counts_(std::move(counts)) {
+  ++counts_->started;
+  if (counts_->seconds) start_ = Instant::clock::now();
+}
+
+void CallMeter::Received(size_t bytes) {
+  if (!counts_) return;
+  ++counts_->messages_received;
+  counts_->bytes_received += bytes;
+}
+
+void CallMeter::Sent(size_t bytes) {
+  if (!counts_) return;
+  ++counts_->messages_sent;
+  counts_->bytes_sent += bytes;
+}
+
+void CallMeter::End(absl::StatusCode code) {
+  if (!counts_) return;
+  ++counts_->handled.at(static_cast<size_t>(code));
+  if (counts_->seconds) {
+    counts_->seconds->Observe(Seconds(Instant::clock::now() - start_));
+  }
+  counts_.reset();
+}
+
+std::unique_ptr<Call> Metered(std::unique_ptr<Call> call, CallMeter meter) {
+  return std::make_unique<MeteredCall>(std::move(call), std::move(meter));
+}
+
+void CallMetrics::Prepare(const Router& router, bool timed) {
+  // Those of Prometheus's client for Go.
+  const std::vector<double> bounds = {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10};
+  for (const auto& [path, method] : router.methods()) {
+    MethodCounts& counts = *CountsOf(method);
+    if (timed) counts.seconds.emplace(bounds);
+  }
+}
+
+CallMeter CallMetrics::Begin(const Router::Method& method, std::string_view api_version) {
+  Requests& requests = RequestsOf(api_version);
+  ++(IsStream(method.kind) ? requests.stream : requests.unary);
+  return CallMeter(CountsOf(method));
+}
+
+const std::shared_ptr<MethodCounts>& CallMetrics::CountsOf(const Router::Method& method) {
+  std::shared_ptr<MethodCounts>& known = by_method_[&method];
+  if (known) return known;
+  std::shared_ptr<MethodCounts>& counts = by_path_[method.grpc_path];
+  if (!counts) counts = std::make_shared<MethodCounts>();
+  counts->kind = method.kind;
+  return known = counts;
+}
+
+CallMetrics::Requests& CallMetrics::RequestsOf(std::string_view api_version) {
+  constexpr std::string_view kUnknown = "unknown";
+  const bool plausible = !api_version.empty() && api_version.size() <= kMaxVersionBytes &&
+                         api_version.find_first_not_of("0123456789.") == std::string_view::npos;
+  if (!plausible) api_version = kUnknown;
+  if (const auto found = by_version_.find(api_version); found != by_version_.end())
+    return found->second;
+  return by_version_[std::string(by_version_.size() < kMaxVersions ? api_version : kUnknown)];
+}
+
+void CallMetrics::Report(metrics::Page& page) const {
+  uint64_t received = 0;
+  uint64_t sent = 0;
+  for (const auto& [path, counts] : by_path_) {
+    ReportMethod(path, *counts, page);
+    received += counts->bytes_received;
+    sent += counts->bytes_sent;
+  }
+  page.Counter("etcd_network_client_grpc_received_bytes_total", "The size of all requests.",
+               received);
+  page.Counter("etcd_network_client_grpc_sent_bytes_total", "The size of all responses.", sent);
+  for (const auto& [version, requests] : by_version_) {
+    for (const auto& [type, count] :
+         {std::pair("unary", requests.unary), {"stream", requests.stream}}) {
+      page.Counter("etcd_server_client_requests_total", "Calls, by the client's version.", count,
+                   {{"client_api_version", version}, {"type", type}});
+    }
+  }
+}
+
+}  // namespace quorate::rpc

@@ -1,0 +1,374 @@
+#include "member/common/rpc/gateway.h"
+
+#include <absl/strings/ascii.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/util/json_util.h>
+#include <google/protobuf/util/type_resolver_util.h>
+
+#include <deque>
+
+#include "member/common/base/errors.h"
+#include "member/common/base/heap.h"
+#include "member/common/base/saved_text.h"
+#include "member/common/base/utf8.h"
+#include "member/common/net/grpc.h"
+#include "member/common/rpc/http_response.h"
+#include "member/common/rpc/json_splitter.h"
+
+namespace quorate::rpc {
+namespace {
+
+namespace json = google::protobuf::util;
+using Proto = google::protobuf::Message;
+
+// The parser's errors quote the input.
+constexpr size_t kMaxErrorBytes = 512;
+
+// Converting this much takes a few milliseconds at worst.
+constexpr size_t kMaxInlineBytes = 32 << 10;
+constexpr int kMaxOffloaded = 128;
+
+// The memory of a message this large is given back before its text takes more.
+constexpr size_t kReleaseFromBytes = 8 << 20;
+
+int HttpStatus(absl::StatusCode code) {
+  using enum absl::StatusCode;
+  switch (code) {
+    case kInvalidArgument:
+    case kFailedPrecondition:
+    case kOutOfRange:
+      return 400;
+    case kUnauthenticated:
+      return 401;
+    case kPermissionDenied:
+      return 403;
+    case kNotFound:
+      return 404;
+    case kAlreadyExists:
+    case kAborted:
+      return 409;
+    case kResourceExhausted:
+      return 429;
+    case kCancelled:
+      return 499;
+    case kUnimplemented:
+      return 501;
+    case kUnavailable:
+      return 503;
+    case kDeadlineExceeded:
+      return 504;
+    default:
+      return 500;
+  }
+}
+
+absl::Status ParseJson(std::string_view body, size_t max_message_bytes, Proto& message) {
+  const absl::string_view text = absl::StripAsciiWhitespace(AbslView(AsTyped(body)));
+  if (text.empty()) return absl::OkStatus();
+  if (text.front() == '{') QUORATE_RETURN_IF_ERROR(JsonSplitter().Next(StdView(text)).status());
+  json::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  const auto status = json::JsonStringToMessage({text.data(), text.size()}, &message, options);
+  if (!status.ok()) {
+    const std::string cause = status.message().ToString();
+    return absl::InvalidArgumentError(
+        fmt::format("the body is not a {} in JSON, with keys and values in base64: {}",
+                    message.GetTypeName(), CutUtf8(cause, kMaxErrorBytes)));
+  }
+  const size_t size = message.ByteSizeLong();
+  return size <= max_message_bytes ? absl::OkStatus()
+                                   : net::MessageTooLarge(size, max_message_bytes);
+}
+
+json::JsonPrintOptions PrintOptions() {
+  json::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  return options;
+}
+
+absl::Status PrintJson(const Proto& message, std::string& body) {
+  const auto status = json::MessageToJsonString(message, &body, PrintOptions());
+  return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
+}
+
+// Protobuf's own stream fills all of a string's capacity with zeros, which makes it take memory.
+class AppendingStream final : public google::protobuf::io::CopyingOutputStream {
+ public:
+  explicit AppendingStream(std::string& text) : text_(text) {}
+
+  bool Write(const void* bytes, int size) override {
+    text_.append(static_cast<const char*>(bytes), size);
+    return true;
+  }
+
+ private:
+  std::string& text_;
+};
+
+// The same text, with fewer copies in memory at once: the message is freed first, and the text
+// seldom has to move.
+absl::Status PrintLargeJson(std::unique_ptr<Proto> message, std::string& body) {
+  constexpr char kUrlPrefix[] = "type.googleapis.com";
+  static json::TypeResolver* const kResolver = json::NewTypeResolverForDescriptorPool(
+      kUrlPrefix, google::protobuf::DescriptorPool::generated_pool());
+  const std::string type = fmt::format("{}/{}", kUrlPrefix, message->GetTypeName());
+  const std::string encoded = std::exchange(message, nullptr)->SerializeAsString();
+  if (encoded.size() >= kReleaseFromBytes) ReleaseFreedMemory();
+  body.reserve(encoded.size() / 2 * 3);
+  google::protobuf::io::ArrayInputStream input(encoded.data(), static_cast<int>(encoded.size()));
+  AppendingStream appender(body);
+  google::protobuf::io::CopyingOutputStreamAdaptor output(&appender);
+  const auto status = json::BinaryToJsonStream(kResolver, type, &input, &output, PrintOptions());
+  output.Flush();
+  return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
+}
+
+absl::Status PrintJson(const Proto& type, const std::string& encoded, std::string& body) {
+  const std::unique_ptr<Proto> message(type.New());
+  if (!message->ParseFromString(encoded)) return absl::InternalError("the response is malformed");
+  return PrintJson(*message, body);
+}
+
+// Where some encoded fields lie in their message.
+struct PlaceInMessage {
+  bool first = true;
+  bool last = true;
+};
+
+// What a piece adds to the line of a streamed response. Printed alone, a first piece has the form
+// {...,"field":[...]}, and a later one {"field":[...]}.
+std::string ResultText(std::string_view printed, PlaceInMessage place) {
+  if (!place.first) printed.remove_prefix(printed.find('[') + 1);
+  if (!place.last) printed.remove_suffix(std::string_view("]}").size());
+  return fmt::format("{}{}{}", place.first ? R"({"result":)" : ",", printed,
+                     place.last ? "}\n" : "");
+}
+
+// Older etcd sent the fields after `message` too, and some clients, such as Patroni, read only
+// those.
+std::string ErrorJson(const absl::Status& status) {
+  return fmt::format(R"({{"code":{0},"message":{1},"error":{1}}})", status.raw_code(),
+                     JsonString(Message(status)));
+}
+
+std::string StreamErrorJson(const absl::Status& status) {
+  return fmt::format(R"({{"error":{{"code":{0},"message":{1},"grpc_code":{0},"http_code":{2}}}}})",
+                     status.raw_code(), JsonString(Message(status)), HttpStatus(status.code()));
+}
+
+}  // namespace
+
+class Gateway::UnaryCall final : public Call {
+ public:
+  UnaryCall(Gateway& gateway, std::shared_ptr<net::Exchange> exchange,
+            std::unique_ptr<Proto> request)
+      : gateway_(gateway), exchange_(std::move(exchange)), request_(std::move(request)) {}
+
+  ~UnaryCall() override {
+    if (exchange_) FailGateway(*exchange_, errors::Stopped());
+  }
+
+  absl::Status Decode(Proto& request) override {
+    request.GetReflection()->Swap(&request, request_.get());
+    return absl::OkStatus();
+  }
+
+  void Succeed(Proto& response) override {
+    gateway_.Answer(std::exchange(exchange_, nullptr), response);
+  }
+
+  void Fail(const absl::Status& status) override {
+    FailGateway(*std::exchange(exchange_, nullptr), status);
+  }
+
+ private:
+  Gateway& gateway_;
+  // Null once the call is answered.
+  std::shared_ptr<net::Exchange> exchange_;
+  std::unique_ptr<Proto> request_;
+};
+
+class Gateway::JsonStream final : public StreamCall {
+ public:
+  JsonStream(Gateway& gateway, std::shared_ptr<net::Exchange> exchange,
+             const Router::Method& method)
+      : StreamCall(gateway.executor_, std::move(exchange), method), gateway_(gateway) {}
+
+ private:
+  // Requests are parsed on the loop, which their limit allows.
+  absl::StatusOr<bool> Read(Proto& request) override {
+    const std::string_view input = exchange().input();
+    QUORATE_ASSIGN_OR_RETURN(const size_t size, splitter_.Next(input.substr(0, kMaxInlineBytes)));
+    if (size > 0) {
+      QUORATE_RETURN_IF_ERROR(ParseJson(input.substr(0, size), kMaxInlineBytes, request));
+      exchange().Consume(size);
+      return true;
+    }
+    if (input.size() > kMaxInlineBytes) {
+      return absl::ResourceExhaustedError(fmt::format(
+          "a request in a stream is larger than max ({} bytes); use gRPC for it", kMaxInlineBytes));
+    }
+    if (!exchange().input_ended() || !splitter_.inside_object()) return false;
+    return absl::InvalidArgumentError("the body ends inside a JSON object");
+  }
+
+  void Write(std::initializer_list<std::string_view> parts, size_t size) override {
+    Queue(parts, size, {});
+  }
+
+  void WritePiece(std::string_view piece, size_t offset, size_t size) override {
+    Queue({piece}, piece.size(), {.first = offset == 0, .last = offset + piece.size() == size});
+  }
+
+  void Queue(std::initializer_list<std::string_view> parts, size_t size, PlaceInMessage place) {
+    std::string& encoded = unprinted_.emplace_back("", place).first;
+    encoded.reserve(size);
+    if (size > kMaxInlineBytes) charges_.emplace_back(exchange().remote().budget, size);
+    for (const std::string_view part : parts) encoded += part;
+    Print();
+  }
+
+  void End(const absl::Status& status) override {
+    end_ = status;
+    Print();
+  }
+
+  bool busy() const override { return printing_; }
+
+  void Print() {
+    while (!printing_ && !unprinted_.empty()) {
+      const auto body = std::make_shared<std::string>();
+      const PlaceInMessage place = unprinted_.front().second;
+      const bool small = unprinted_.front().first.size() <= kMaxInlineBytes;
+      auto print = [&type = *method().response, encoded = std::move(unprinted_.front().first),
+                    body] { return PrintJson(type, encoded, *body); };
+      unprinted_.pop_front();
+      if (small) {
+        Emit(print(), *body, place);
+        continue;
+      }
+      printing_ = true;
+      gateway_.Offload(std::move(print),
+                       lifetime_.Guard([this, body, place](const absl::Status& printed) {
+                         printing_ = false;
+                         charges_.pop_front();
+                         Emit(printed, *body, place);
+                         Print();
+                         Resume();
+                       }));
+    }
+    if (!printing_ && end_) Close(*end_);
+  }
+
+  void Emit(const absl::Status& printed, const std::string& body, PlaceInMessage place) {
+    if (!printed.ok()) {
+      Close(printed);
+      return Resume();
+    }
+    if (!is_stream()) {
+      answer_ = body;
+      return;
+    }
+    if (!std::exchange(begun_, true)) BeginResponse(exchange(), 200);
+    exchange().Write(ResultText(body, place));
+    inside_line_ = !place.last;
+  }
+
+  void Close(const absl::Status& status) {
+    if (exchange().closed()) return;
+    if (!is_stream() && status.ok()) return Respond(exchange(), 200, kJson, std::move(answer_));
+    if (!is_stream()) return FailGateway(exchange(), status);
+    if (!begun_) BeginResponse(exchange(), status.ok() ? 200 : HttpStatus(status.code()));
+    if (inside_line_) exchange().Write("\n");
+    if (!status.ok()) exchange().Write(StreamErrorJson(status) + '\n');
+    exchange().End({});
+  }
+
+  bool is_stream() const { return method().kind != Router::Kind::kBlocking; }
+
+  Gateway& gateway_;
+  JsonSplitter splitter_;
+  // Responses that wait behind a large one, which is printed beside the loop.
+  std::deque<std::pair<std::string, PlaceInMessage>> unprinted_;
+  // One for each large response that has not been printed.
+  std::deque<MemoryReservation> charges_;
+  std::optional<absl::Status> end_;
+  // The one response of a blocking call.
+  std::string answer_;
+  bool printing_ = false;
+  bool begun_ = false;
+  bool inside_line_ = false;
+  net::Lifetime lifetime_;
+};
+
+std::unique_ptr<Call> Gateway::NewCall(std::shared_ptr<net::Exchange> exchange, Request request) {
+  return std::make_unique<UnaryCall>(*this, std::move(exchange), std::move(request));
+}
+
+std::unique_ptr<StreamCall> Gateway::NewStream(std::shared_ptr<net::Exchange> exchange,
+                                               const Router::Method& method) {
+  return std::make_unique<JsonStream>(*this, std::move(exchange), method);
+}
+
+void Gateway::Read(const std::shared_ptr<net::Exchange>& exchange, const Proto& type,
+                   absl::AnyInvocable<void(Request)> then) {
+  const size_t size = exchange->input().size();
+  if (size > max_body_bytes()) {
+    return FailGateway(*exchange, absl::ResourceExhaustedError(fmt::format(
+                                      "the body is larger than max ({} bytes)", max_body_bytes())));
+  }
+  std::unique_ptr<Proto> request(type.New());
+  auto parse = [body = std::string(exchange->input()), limit = max_message_bytes_,
+                &request = *request] { return ParseJson(body, limit, request); };
+  exchange->Consume(size);
+  auto open = [exchange, request = std::move(request),
+               then = std::move(then)](const absl::Status& parsed) mutable {
+    if (!parsed.ok()) return FailGateway(*exchange, parsed);
+    then(std::move(request));
+  };
+  if (size <= kMaxInlineBytes) return open(parse());
+  if (offloaded_ >= kMaxOffloaded) return open(errors::TooManyRequests());
+  Offload(std::move(parse), std::move(open));
+}
+
+void Gateway::Answer(const std::shared_ptr<net::Exchange>& exchange, Proto& response) {
+  if (exchange->closed()) return;
+  const auto body = std::make_shared<std::string>();
+  const auto send = [exchange, body](const absl::Status& printed) {
+    if (!printed.ok()) return FailGateway(*exchange, printed);
+    Respond(*exchange, 200, kJson, std::move(*body));
+  };
+  const size_t size = response.ByteSizeLong();
+  if (size <= kMaxInlineBytes) return send(PrintJson(response, *body));
+  // Only one text grows at a time, so it counts once it is whole, and the message until then.
+  MemoryReservation charge(exchange->remote().budget, size);
+  // However full the lane is, it is too late to refuse: the request has taken effect.
+  Offload([taken = TakeContents(response),
+           body]() mutable { return PrintLargeJson(std::move(taken), *body); },
+          [send, charge = std::move(charge)](const absl::Status& printed) mutable {
+            charge.Set(0);
+            send(printed);
+          });
+}
+
+void Gateway::Offload(absl::AnyInvocable<absl::Status()> work, Done done) {
+  ++offloaded_;
+  quorate::Offload(executor_, WorkerQueue::kJson, std::move(work),
+                   [this, done = std::move(done)](absl::Status status) mutable {
+                     --offloaded_;
+                     done(std::move(status));
+                   });
+}
+
+std::optional<std::string> GatewayPath(std::string_view path) {
+  for (const std::string_view prefix : {"/v3/", "/v3beta/"}) {
+    if (path.starts_with(prefix)) return fmt::format("/v3/{}", path.substr(prefix.size()));
+  }
+  return std::nullopt;
+}
+
+void FailGateway(net::Exchange& exchange, const absl::Status& status) {
+  Respond(exchange, HttpStatus(status.code()), kJson, ErrorJson(status));
+}
+
+}  // namespace quorate::rpc

@@ -1,0 +1,141 @@
+#include "member/common/rpc/grpc_call.h"
+
+#include <limits>
+
+#include "member/common/base/errors.h"
+#include "member/common/net/grpc.h"
+
+namespace quorate::rpc {
+namespace {
+
+// A larger answer is encoded beside the loop.
+constexpr size_t kMaxInlineAnswerBytes = 4 << 20;
+
+// The response must have been measured.
+std::string EncodeFrame(const google::protobuf::Message& response, size_t size) {
+  std::string frame = net::NewGrpcFrame(size);
+  response.SerializeWithCachedSizesToArray(
+      reinterpret_cast<uint8_t*>(frame.data() + net::kGrpcPrefixBytes));
+  return frame;
+}
+
+// Takes the next message out of the input. False if no whole one is there.
+absl::StatusOr<bool> TakeMessage(net::Exchange& exchange, size_t limit,
+                                 google::protobuf::Message& request) {
+  QUORATE_ASSIGN_OR_RETURN(const auto message, net::PeekGrpcMessage(exchange.input(), limit));
+  if (!message) return false;
+  if (!request.ParseFromArray(message->data(), static_cast<int>(message->size()))) {
+    return absl::InternalError(
+        fmt::format("grpc: the request is not a valid {}, or nests messages over 100 deep",
+                    request.GetTypeName()));
+  }
+  exchange.Consume(net::kGrpcPrefixBytes + message->size());
+  return true;
+}
+
+class GrpcCall final : public Call {
+ public:
+  GrpcCall(Executor& executor, std::shared_ptr<net::Exchange> exchange, size_t max_message_bytes)
+      : executor_(executor),
+        exchange_(std::move(exchange)),
+        max_message_bytes_(max_message_bytes) {}
+
+  ~GrpcCall() override {
+    if (exchange_ && !exchange_->closed()) net::FailGrpc(*exchange_, errors::Stopped());
+  }
+
+  absl::Status Decode(google::protobuf::Message& request) override {
+    return ReadGrpcRequest(*exchange_, max_message_bytes_, request);
+  }
+
+  void Succeed(google::protobuf::Message& response) override {
+    if (exchange_->closed()) return;
+    const size_t size = response.ByteSizeLong();
+    if (size > std::numeric_limits<int32_t>::max()) {
+      return Fail(absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
+    }
+    if (size > kMaxInlineAnswerBytes) return AnswerLater(TakeContents(response), size);
+    net::ReplyGrpc(*exchange_, EncodeFrame(response, size));
+  }
+
+  void Fail(const absl::Status& status) override { net::FailGrpc(*exchange_, status); }
+
+ private:
+  void AnswerLater(std::unique_ptr<google::protobuf::Message> response, size_t size) {
+    MemoryReservation charge(exchange_->remote().budget, size);
+    Offload(
+        executor_, WorkerQueue::kReads,
+        [response = std::move(response)]() mutable {
+          // Freeing it takes long too.
+          const std::unique_ptr<google::protobuf::Message> own = std::move(response);
+          return EncodeFrame(*own, own->ByteSizeLong());
+        },
+        [exchange = std::move(exchange_), charge = std::move(charge)](std::string frame) mutable {
+          charge.Set(0);
+          net::ReplyGrpc(*exchange, std::move(frame));
+        });
+  }
+
+  Executor& executor_;
+  // Null once a large answer is on its way.
+  std::shared_ptr<net::Exchange> exchange_;
+  const size_t max_message_bytes_;
+};
+
+class GrpcStream final : public StreamCall {
+ public:
+  GrpcStream(Executor& executor, std::shared_ptr<net::Exchange> exchange,
+             const Router::Method& method, size_t max_message_bytes)
+      : StreamCall(executor, std::move(exchange), method), max_message_bytes_(max_message_bytes) {}
+
+ private:
+  absl::StatusOr<bool> Read(google::protobuf::Message& request) override {
+    QUORATE_ASSIGN_OR_RETURN(const bool whole,
+                             TakeMessage(exchange(), max_message_bytes_, request));
+    if (whole || !exchange().input_ended() || exchange().input().empty()) return whole;
+    return absl::InternalError("grpc: the stream ends inside a message");
+  }
+
+  void Write(std::initializer_list<std::string_view> parts, size_t size) override {
+    if (!std::exchange(begun_, true)) net::BeginGrpcStream(exchange());
+    std::string frame = net::NewGrpcFrame(size);
+    char* end = frame.data() + net::kGrpcPrefixBytes;
+    for (const std::string_view part : parts) end += part.copy(end, part.size());
+    exchange().Write(std::move(frame));
+  }
+
+  void WritePiece(std::string_view piece, size_t offset, size_t size) override {
+    if (!std::exchange(begun_, true)) net::BeginGrpcStream(exchange());
+    exchange().Write((offset == 0 ? net::GrpcPrefix(size) : "").append(piece));
+  }
+
+  void End(const absl::Status& status) override {
+    if (!begun_) return net::FailGrpc(exchange(), status);
+    net::EndGrpcStream(exchange(), status);
+  }
+
+  const size_t max_message_bytes_;
+  bool begun_ = false;
+};
+
+}  // namespace
+
+absl::Status ReadGrpcRequest(net::Exchange& exchange, size_t max_message_bytes,
+                             google::protobuf::Message& request) {
+  QUORATE_ASSIGN_OR_RETURN(const bool whole, TakeMessage(exchange, max_message_bytes, request));
+  if (whole && exchange.input().empty()) return absl::OkStatus();
+  return absl::InternalError("grpc: the request must be exactly one whole message");
+}
+
+std::unique_ptr<StreamCall> NewGrpcStream(Executor& executor,
+                                          std::shared_ptr<net::Exchange> exchange,
+                                          const Router::Method& method, size_t max_message_bytes) {
+  return std::make_unique<GrpcStream>(executor, std::move(exchange), method, max_message_bytes);
+}
+
+std::unique_ptr<Call> NewGrpcCall(Executor& executor, std::shared_ptr<net::Exchange> exchange,
+                                  size_t max_message_bytes) {
+  return std::make_unique<GrpcCall>(executor, std::move(exchange), max_message_bytes);
+}
+
+}  // namespace quorate::rpc

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "member/common/net/exchange.h"
+#include "member/common/rpc/router.h"
+#include "member/common/rpc/stream_call.h"
+
+namespace quorate::rpc {
+
+// The longest message that is taken in. As in etcd, a request somewhat over --max-request-bytes
+// gets as far as "request is too large".
+inline size_t MaxMessageBytes(uint64_t max_request_bytes) {
+  return max_request_bytes + (512 << 10);
+}
+
+// Reads the one request of a call from a body that has ended, or is already too long.
+absl::Status ReadGrpcRequest(net::Exchange& exchange, size_t max_message_bytes,
+                             google::protobuf::Message& request);
+
+// The unary gRPC call on an exchange whose body has ended, or is already too long.
+std::unique_ptr<Call> NewGrpcCall(Executor& executor, std::shared_ptr<net::Exchange> exchange,
+                                  size_t max_message_bytes);
+
+// A gRPC call of any other kind.
+std::unique_ptr<StreamCall> NewGrpcStream(Executor& executor,
+                                          std::shared_ptr<net::Exchange> exchange,
+                                          const Router::Method& method, size_t max_message_bytes);
+
+}  // namespace quorate::rpc

@@ -1,0 +1,24 @@
+// What all answers over plain HTTP have in common.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "member/common/net/exchange.h"
+
+namespace quorate::rpc {
+
+inline constexpr std::string_view kJson = "application/json";
+inline constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
+
+// Answers with etcd's CORS headers.
+void Respond(net::Exchange& exchange, int status, std::string_view content_type, std::string body);
+
+void RespondNotFound(net::Exchange& exchange);
+// The same headers, for a JSON body that follows in chunks.
+void BeginResponse(net::Exchange& exchange, int status);
+
+// `text` as a JSON string, with its quotes.
+std::string JsonString(std::string_view text);
+
+}  // namespace quorate::rpc

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "member/common/api/lease.pb.h"
+#include "member/common/rpc/stream.h"
+
+namespace quorate::rpc {
+
+using Renew = absl::AnyInvocable<void(const etcdserverpb::LeaseKeepAliveRequest&,
+                                      Reply<etcdserverpb::LeaseKeepAliveResponse>)>;
+
+// Serves a LeaseKeepAlive stream. It renews many leases at once, so that they share the leader's
+// rounds, but answers in order. The first error ends the stream.
+std::unique_ptr<StreamHandler> NewKeepAliveCall(Stream& stream, Renew renew);
+
+}  // namespace quorate::rpc

@@ -1,0 +1,154 @@
+#include "member/common/rpc/login_queue.h"
+
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+
+#include "member/common/base/errors.h"
+
+namespace quorate::rpc {
+namespace {
+
+// Enough to keep the hashing busy while others wait for the log.
+constexpr int kLoginsAtOnce = 8;
+constexpr Duration kLoginTick = std::chrono::milliseconds(100);
+// A login that took longer met a passing trouble, and says nothing about the next.
+constexpr uint64_t kMaxTicksToServe = 10;
+
+// By the header grpc-timeout. A proxy's call stays open when its own client has given up.
+uint64_t TicksToWait(std::string_view timeout) {
+  constexpr std::string_view kUnits = "HMSmun";
+  constexpr double kUnitSeconds[] = {3600, 60, 1, 1e-3, 1e-6, 1e-9};
+  double seconds = Seconds(Logins::kMaxWait);
+  const size_t unit = timeout.empty() ? kUnits.npos : kUnits.find(timeout.back());
+  if (uint64_t count = 0; unit != kUnits.npos &&
+                          absl::SimpleAtoi(std::string(timeout, 0, timeout.size() - 1), &count)) {
+    seconds = std::min(seconds, static_cast<double>(count) * kUnitSeconds[unit]);
+  }
+  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds)) / kLoginTick;
+}
+
+// The entry after `key`, going round. `entries` is not empty.
+auto NextInRing(auto& entries, const auto& key) {
+  const auto next = entries.upper_bound(key);
+  return next == entries.end() ? entries.begin() : next;
+}
+
+}  // namespace
+
+// A call that says when it is over.
+class Logins::Running final : public Call {
+ public:
+  Running(std::unique_ptr<Call> call, Task on_over)
+      : call_(std::move(call)), on_over_(std::move(on_over)) {}
+  ~Running() override { on_over_(); }
+
+  absl::Status Decode(google::protobuf::Message& request) override {
+    return call_->Decode(request);
+  }
+  void Succeed(google::protobuf::Message& response) override { call_->Succeed(response); }
+  void Fail(const absl::Status& status) override { call_->Fail(status); }
+
+ private:
+  const std::unique_ptr<Call> call_;
+  Task on_over_;
+};
+
+void Logins::Add(std::shared_ptr<net::Exchange> exchange, std::unique_ptr<Call> call, Start start) {
+  const net::Remote& remote = exchange->remote();
+  const uint64_t expires_at_tick = ticks_ + TicksToWait(exchange->header("grpc-timeout"));
+  Source& source = sources_[remote.ip];
+  source.connections[&remote].push_back(
+      {std::move(exchange), std::move(call), std::move(start), expires_at_tick});
+  ++source.waiting;
+  ++waiting_;
+  StartSome();
+  if (waiting_ > kMaxWaiting) RefuseOne();
+  TickLater();
+}
+
+void Logins::StartSome() {
+  while (running_ < kLoginsAtOnce && !sources_.empty()) {
+    Waiting next = TakeNext();
+    if (next.exchange->closed()) continue;
+    // In a storm, hashing for callers that are about to give up would let none in.
+    if (waiting_ > 0 && next.expires_at_tick <= ticks_ + ticks_to_serve_) {
+      next.call->Fail(errors::TooManyRequests());
+      continue;
+    }
+    ++running_;
+    next.start(std::make_unique<Running>(
+        std::move(next.call), lifetime_.Guard([this, started = ticks_] { OnFinished(started); })));
+  }
+}
+
+void Logins::NoteRemoval(Sources::iterator source, const net::Remote* connection) {
+  auto& connections = source->second.connections;
+  --source->second.waiting;
+  --waiting_;
+  if (connections.at(connection).empty()) connections.erase(connection);
+  if (connections.empty()) sources_.erase(source);
+}
+
+Logins::Waiting Logins::TakeNext() {
+  const auto source = NextInRing(sources_, served_last_);
+  auto& connections = source->second.connections;
+  const auto connection = NextInRing(connections, source->second.served_last);
+  served_last_ = source->first;
+  source->second.served_last = connection->first;
+
+  Waiting next = std::move(connection->second.front());
+  connection->second.pop_front();
+  NoteRemoval(source, connection->first);
+  return next;
+}
+
+void Logins::RefuseOne() {
+  const auto source = std::ranges::max_element(
+      sources_, {}, [](const auto& entry) { return entry.second.waiting; });
+  auto& connections = source->second.connections;
+  const auto connection = std::ranges::max_element(
+      connections, {}, [](const auto& entry) { return entry.second.size(); });
+  const Waiting last = std::move(connection->second.back());
+  connection->second.pop_back();
+  NoteRemoval(source, connection->first);
+  last.call->Fail(errors::TooManyRequests());
+}
+
+// Later, because a call ends deep inside whatever served it.
+void Logins::OnFinished(uint64_t started_at_tick) {
+  ticks_to_serve_ = std::min(ticks_ - started_at_tick, kMaxTicksToServe);
+  executor_.Defer(lifetime_.Guard([this] {
+    --running_;
+    StartSome();
+  }));
+}
+
+void Logins::TickLater() {
+  if (sources_.empty() || std::exchange(tick_due_, true)) return;
+  executor_.After(kLoginTick, lifetime_.Guard([this] {
+    tick_due_ = false;
+    ++ticks_;
+    Expire();
+    TickLater();
+  }));
+}
+
+void Logins::Expire() {
+  for (auto& [ip, source] : sources_) {
+    for (auto& [remote, line] : source.connections) {
+      const size_t gone = std::erase_if(line, [this](const Waiting& login) {
+        if (login.exchange->closed()) return true;
+        if (login.expires_at_tick > ticks_) return false;
+        login.call->Fail(errors::TooManyRequests());
+        return true;
+      });
+      source.waiting -= gone;
+      waiting_ -= gone;
+    }
+    std::erase_if(source.connections, [](const auto& entry) { return entry.second.empty(); });
+  }
+  std::erase_if(sources_, [](const auto& entry) { return entry.second.connections.empty(); });
+}
+
+}  // namespace quorate::rpc

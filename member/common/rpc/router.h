@@ -1,0 +1,170 @@
+// The table of RPCs that gRPC and the JSON gateway both dispatch through.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "member/common/api/command.pb.h"
+#include "member/common/base/status.h"
+#include "member/common/rpc/stream.h"
+
+namespace quorate::rpc {
+
+// One unary call, in whichever encoding it arrived. Answer it once. The answer is dropped if the
+// client has gone.
+class Call {
+ public:
+  virtual ~Call() = default;
+  // Only before the method returns: the request's bytes are not kept.
+  virtual absl::Status Decode(google::protobuf::Message& request) = 0;
+  // It may take the response's contents.
+  virtual void Succeed(google::protobuf::Message& response) = 0;
+  virtual void Fail(const absl::Status& status) = 0;
+};
+
+// Moves the contents of `message` into a new one.
+std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Message& message);
+
+// Where a call comes from. The views last until the method returns.
+struct Origin {
+  api::Caller caller;
+  // What `caller` was made from, for a proxy to pass on. Each is empty if there is none.
+  std::string_view token;
+  std::string_view certificate_name;
+  // The client would rather have an error than wait for a leader.
+  bool needs_leader = false;
+  // The header grpc-timeout.
+  std::string_view timeout;
+};
+
+class Router {
+ public:
+  enum class Kind { kUnary, kBlocking, kServerStream, kBidiStream };
+  using Opened = absl::StatusOr<std::unique_ptr<StreamHandler>>;
+
+  struct Method {
+    Kind kind = Kind::kUnary;
+    // Such as "/etcdserverpb.KV/Range", also when the call came through the gateway.
+    std::string grpc_path;
+    // Empty messages of the two types.
+    const google::protobuf::Message* request = nullptr;
+    const google::protobuf::Message* response = nullptr;
+    // For kUnary.
+    std::function<void(Origin, std::unique_ptr<Call>)> invoke;
+    // For the other kinds. The request is empty for kBidiStream.
+    std::function<Opened(Origin, google::protobuf::Message&, Stream&)> open;
+  };
+
+  // It knows the paths of gateway_paths.h.
+  Router();
+
+  // Serves `handler`, a `void(api::Caller, Request, Reply<Response>)`, at `grpc_path`.
+  //
+  // The handler runs on the event loop. The caller is only who the client claims to be: state,
+  // learner and permission checks are the handler's. It may call the Reply at once or later on
+  // the loop, even after the client has gone, or destroy it uncalled at shutdown.
+  template <typename Request, typename Response, typename Handler>
+  void Unary(std::string_view grpc_path, Handler handler) {
+    auto invoke = [handler = std::move(handler)](Origin origin, std::unique_ptr<Call> call) {
+      Request request;
+      if (const absl::Status status = call->Decode(request); !status.ok())
+        return call->Fail(status);
+      handler(std::move(origin.caller), std::move(request), ReplyTo<Response>(std::move(call)));
+    };
+    Method method = Describe<Request, Response>(Kind::kUnary, grpc_path);
+    method.invoke = std::move(invoke);
+    Add(method);
+  }
+
+  // Serves one request with a stream of responses. `open` is an `Opened(api::Caller, Request,
+  // Stream&)`: it returns the call's handler, or the error that ends it. The stream may be used at
+  // once, and outlives the handler. See stream.h.
+  //
+  // An `open` that acts as the caller later on takes the Origin in place of the api::Caller, and
+  // keeps a LastingCaller.
+  template <typename Request, typename Response, typename Open>
+  void ServerStream(std::string_view grpc_path, Open open) {
+    AddOpener<Request, Response>(Kind::kServerStream, grpc_path, std::move(open));
+  }
+
+  // Serves a unary call that may wait for long, and so must learn that its client has gone. It is
+  // written like a ServerStream that sends one response before it finishes with OK.
+  template <typename Request, typename Response, typename Open>
+  void Blocking(std::string_view grpc_path, Open open) {
+    AddOpener<Request, Response>(Kind::kBlocking, grpc_path, std::move(open));
+  }
+
+  // Serves a stream each way. `open` is an `Opened(api::Caller, Stream&)`.
+  template <typename Request, typename Response, typename Open>
+  void BidiStream(std::string_view grpc_path, Open open) {
+    AddOpener<Request, Response>(
+        Kind::kBidiStream, grpc_path,
+        [open = std::move(open)](Origin origin, const Request& /*empty*/, Stream& stream) {
+          return OpenFor(std::move(origin), open, stream);
+        });
+  }
+
+  // What the four above come down to, for a method whose types are known only at run time.
+  void Add(const Method& method);
+  // Lets the gateway reach a method at `path`, once that method is added.
+  void AddGatewayPath(std::string_view path, std::string_view grpc_path);
+
+  // Null if there is no such method.
+  const Method* FindGrpc(std::string_view path) const;
+  const Method* FindGateway(std::string_view path) const;
+  // The full names of the services that have a method here, sorted.
+  std::vector<std::string> Services() const;
+  // By gRPC path.
+  const absl::flat_hash_map<std::string, Method>& methods() const { return grpc_; }
+
+ private:
+  template <typename Response>
+  static Reply<Response> ReplyTo(std::unique_ptr<Call> call) {
+    return [call = std::move(call)](absl::StatusOr<Response> response) {
+      if (!response.ok()) return call->Fail(response.status());
+      call->Succeed(*response);
+    };
+  }
+
+  template <typename Request, typename Response>
+  static Method Describe(Kind kind, std::string_view grpc_path) {
+    Method method;
+    method.kind = kind;
+    method.grpc_path = grpc_path;
+    method.request = &Request::default_instance();
+    method.response = &Response::default_instance();
+    return method;
+  }
+
+  template <typename Open, typename... Arguments>
+  static Opened OpenFor(Origin origin, const Open& open, Arguments&&... arguments) {
+    if constexpr (std::is_invocable_v<const Open&, api::Caller, Arguments...>) {
+      return open(std::move(origin.caller), std::forward<Arguments>(arguments)...);
+    } else {
+      return open(std::move(origin), std::forward<Arguments>(arguments)...);
+    }
+  }
+
+  template <typename Request, typename Response, typename Open>
+  void AddOpener(Kind kind, std::string_view grpc_path, Open open) {
+    Method method = Describe<Request, Response>(kind, grpc_path);
+    method.open = [open = std::move(open)](Origin origin, google::protobuf::Message& request,
+                                           Stream& stream) -> Opened {
+      return OpenFor(std::move(origin), open, std::move(static_cast<Request&>(request)), stream);
+    };
+    Add(method);
+  }
+
+  absl::flat_hash_map<std::string, Method> grpc_;
+  // The gRPC path for each of the gateway's.
+  absl::flat_hash_map<std::string, std::string> gateway_;
+};
+
+}  // namespace quorate::rpc

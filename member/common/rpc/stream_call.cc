@@ -1,0 +1,137 @@
+#include "member/common/rpc/stream_call.h"
+
+#include <limits>
+
+namespace quorate::rpc {
+namespace {
+
+// So that one client cannot keep the loop to itself.
+constexpr int kRequestsPerTurn = 256;
+
+constexpr Duration kMemoryPoll = std::chrono::milliseconds(5);
+constexpr size_t kResumesPerPoll = 512;
+
+}  // namespace
+
+void HeldBack::Add(std::shared_ptr<MemoryBudget> budget, Task resume) {
+  waiting_.emplace_back(std::move(budget), std::move(resume));
+  PollLater();
+}
+
+void HeldBack::PollLater() {
+  if (waiting_.empty() || std::exchange(poll_due_, true)) return;
+  executor_.After(kMemoryPoll, lifetime_.Guard([this] { Poll(); }));
+}
+
+void HeldBack::Poll() {
+  poll_due_ = false;
+  for (size_t left = std::min(waiting_.size(), kResumesPerPoll); left > 0; --left) {
+    if (!waiting_.front().first->HasRoom(MemoryBudget::Use::kStreams)) break;
+    waiting_.front().second();
+    waiting_.pop_front();
+  }
+  PollLater();
+}
+
+bool StreamCall::LacksMemory() const {
+  const std::shared_ptr<MemoryBudget>& budget = exchange_->remote().budget;
+  if (budget->HasRoom(MemoryBudget::Use::kStreams)) return false;
+  if (!std::exchange(awaits_memory_, true)) on_short_of_memory_();
+  return true;
+}
+
+void StreamCall::Start(Origin origin, google::protobuf::Message& request, CallMeter meter,
+                       HeldBack& held_back, Task on_over) {
+  on_short_of_memory_ = [this, &held_back] {
+    held_back.Add(exchange_->remote().budget, lifetime_.Guard([this] {
+      awaits_memory_ = false;
+      Resume();
+    }));
+  };
+  meter_.emplace(std::move(meter));
+  on_over_ = std::move(on_over);
+  reading_ = method_.kind == Router::Kind::kBidiStream;
+  exchange_->KeepOpen();
+  Resume();
+  if (finished_ || exchange_->closed()) return;
+  if (!reading_) meter_->Received(request.ByteSizeLong());
+  Router::Opened opened = method_.open(std::move(origin), request, *this);
+  if (!opened.ok()) return Finish(opened.status());
+  handler_ = *std::move(opened);
+}
+
+void StreamCall::Send(const google::protobuf::Message& response) {
+  SendEncoded({response.SerializeAsString()});
+}
+
+bool StreamCall::BeginMessage(size_t size) {
+  if (finished_ || exchange_->closed()) return false;
+  if (size > std::numeric_limits<int32_t>::max()) {
+    Finish(absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
+    return false;
+  }
+  meter_->Sent(size);
+  return true;
+}
+
+void StreamCall::SendEncoded(std::initializer_list<std::string_view> parts) {
+  size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  if (BeginMessage(size)) Write(parts, size);
+}
+
+void StreamCall::SendPiece(std::string_view piece, size_t offset, size_t size) {
+  const bool wanted = offset == 0 ? BeginMessage(size) : !finished_ && !exchange_->closed();
+  if (wanted) WritePiece(piece, offset, size);
+}
+
+void StreamCall::HoldInput(bool hold) {
+  if (std::exchange(held_, hold) && !hold) Resume();
+}
+
+void StreamCall::Finish(const absl::Status& status) {
+  if (std::exchange(finished_, true)) return;
+  if (!exchange_->closed()) {
+    outcome_ = status;
+    End(status);
+  }
+  Resume();
+}
+
+void StreamCall::Resume() {
+  if (std::exchange(resuming_, true)) return;
+  executor_.Defer(lifetime_.Guard([this] {
+    resuming_ = false;
+    Advance();
+  }));
+}
+
+void StreamCall::Advance() {
+  if (exchange_->closed()) {
+    meter_->End(outcome_.code());
+    return std::exchange(on_over_, nullptr)();
+  }
+  exchange_->Await(lifetime_.Guard([this] { Advance(); }));
+  // Requests go first, or a sender that always has more would never learn that it should stop.
+  DeliverRequests();
+  if (handler_ && !congested()) handler_->OnWritable();
+}
+
+void StreamCall::DeliverRequests() {
+  for (int count = 0; reading_ && !held_ && !IsBackedUp(); ++count) {
+    if (count == kRequestsPerTurn) return Resume();
+    const std::unique_ptr<google::protobuf::Message> request(method_.request->New());
+    const absl::StatusOr<bool> whole = Read(*request);
+    if (!whole.ok()) return Finish(whole.status());
+    if (*whole) {
+      meter_->Received(request->ByteSizeLong());
+      handler_->OnRequest(*request);
+      continue;
+    }
+    reading_ = !exchange_->input_ended();
+    if (!reading_) handler_->OnHalfClose();
+    return;
+  }
+}
+
+}  // namespace quorate::rpc

@@ -1,0 +1,122 @@
+#include "member/proxy/member_connection.h"
+
+#include "member/common/api/watch.pb.h"
+#include "member/proxy/identity.h"
+
+namespace quorate::proxy {
+namespace {
+
+constexpr Duration kTimeToFinishCalls = std::chrono::seconds(1);
+
+}  // namespace
+
+Link::Link(net::EventLoop& loop, const LinkOptions& options, Endpoint endpoint, size_t attempt,
+           std::function<void()> on_change)
+    : loop_(loop),
+      options_(options),
+      endpoint_(std::move(endpoint)),
+      on_change_(std::move(on_change)) {
+  net::Resolve(loop, endpoint_.url.host, endpoint_.url.port,
+               lifetime_.Guard([this, attempt](const auto& found) { Connect(found, attempt); }));
+}
+
+Link::~Link() {
+  if (sentinel_) sentinel_->Cancel();
+}
+
+bool Link::has_room() const {
+  const bool up = state_ == State::kLed || state_ == State::kLeaderless;
+  return up && channel_->fault().ok() && channel_->has_room();
+}
+
+bool Link::idle() const { return !channel_ || channel_->call_count() <= (sentinel_ ? 1 : 0); }
+
+void Link::Connect(const absl::StatusOr<std::vector<net::Address>>& addresses, size_t attempt) {
+  if (state_ != State::kDialling) return;
+  if (!addresses.ok()) return Lose(addresses.status());
+  absl::StatusOr<net::Socket> socket = net::Socket::Dial((*addresses)[attempt % addresses->size()]);
+  if (!socket.ok()) return Lose(socket.status());
+  const net::Url& url = endpoint_.url;
+  channel_ = std::make_unique<net::GrpcChannel>(
+      loop_, *std::move(socket), url.tls ? options_.tls->Connect(url.host) : nullptr,
+      url.text.substr(url.text.find("//") + 2), options_.max_message_bytes);
+  time_in_state_ = {};
+  OpenSentinel();
+}
+
+void Link::OpenSentinel() {
+  sentinel_ = std::make_shared<net::ClientCall>(
+      std::string(kWatchPath), net::ClientCall::Metadata{{"hasleader", "true"}},
+      [this](std::string_view bytes) { OnAnswer(bytes); },
+      [this](const absl::Status& status) { OnSentinelEnd(status); });
+  channel_->Start(sentinel_);
+  Ping();
+}
+
+// A watch that every member refuses at once. etcd hangs up on HTTP/2 pings that come this often.
+void Link::Ping() {
+  etcdserverpb::WatchRequest request;
+  request.mutable_create_request()->set_start_revision(-1);
+  request.mutable_create_request()->set_key("b");
+  request.mutable_create_request()->set_range_end("a");
+  sentinel_->Send(request.SerializeAsString());
+}
+
+void Link::OnAnswer(std::string_view bytes) {
+  etcdserverpb::WatchResponse response;
+  if (const absl::Status parsed = Parse(bytes, response); !parsed.ok()) return Lose(parsed);
+  if (endpoint_.cluster != 0 && endpoint_.cluster != response.header().cluster_id()) {
+    return Lose(absl::FailedPreconditionError("it belongs to another cluster"));
+  }
+  Enter(State::kLed);
+}
+
+void Link::OnSentinelEnd(const absl::Status& status) {
+  sentinel_.reset();
+  // Without an answer, nothing shows which cluster it belongs to.
+  const bool known = state_ != State::kDialling || endpoint_.cluster == 0;
+  if (Is(status, errors::NoLeader) && known) return Enter(State::kLeaderless);
+  Lose(channel_->fault().ok() ? status : channel_->fault());
+}
+
+void Link::Lose(const absl::Status& cause) {
+  if (state_ == State::kLost) return;
+  fault_ = cause;
+  if (sentinel_) std::exchange(sentinel_, nullptr)->Cancel();
+  Enter(State::kLost);
+}
+
+void Link::Enter(State state) {
+  if (std::exchange(state_, state) == state) return;
+  time_in_state_ = {};
+  on_change_();
+}
+
+void Link::Tick() {
+  time_in_state_ += kLinkTick;
+  if (state_ == State::kLost) {
+    if (channel_ && time_in_state_ >= kTimeToFinishCalls) channel_->Close(fault_);
+    return;
+  }
+  if (state_ == State::kDialling) {
+    if (time_in_state_ >= net::kDialTimeout) Lose(absl::DeadlineExceededError("no answer in time"));
+    return;
+  }
+  silence_ += kLinkTick;
+  if (std::exchange(bytes_seen_, channel_->bytes_received()) != channel_->bytes_received()) {
+    silence_ = {};
+    pinged_ = false;
+  }
+  if (silence_ >= options_.ping_after + options_.ping_timeout) {
+    Lose(absl::DeadlineExceededError("the member has fallen silent"));
+    channel_->Close(fault_);
+  } else if (!channel_->fault().ok() && idle()) {
+    Lose(channel_->fault());
+  } else if (!sentinel_) {
+    OpenSentinel();
+  } else if (silence_ >= options_.ping_after && !std::exchange(pinged_, true)) {
+    Ping();
+  }
+}
+
+}  // namespace quorate::proxy

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+#include <vector>
+
+#include "member/proxy/member_connection.h"
+#include "member/proxy/upstream.h"
+
+namespace quorate::proxy {
+
+// The real cluster. All calls go to one member, so that a client reads what it wrote as it would on
+// a member. The proxy moves on when that member is lost, or has no leader while another has. It
+// opens more connections when one has all the streams that the member allows.
+class Members final : public Upstream {
+ public:
+  // `seeds` are tried in their order, and are never forgotten. See kNobodysToken for
+  // `shows_certificate`. Answers count against `buffers` while they arrive.
+  Members(net::EventLoop& loop, LinkOptions options, std::vector<net::Url> seeds,
+          bool shows_certificate, std::shared_ptr<MemoryBudget> buffers);
+
+  std::unique_ptr<Stream> Open(std::string_view path, const Caller& caller, OnMessage on_message,
+                               Done on_end) override;
+  void Call(std::string_view path, const Caller& caller, const google::protobuf::Message& request,
+            Reply<std::string_view> reply) override;
+
+  // Replaces the endpoints that were learnt before.
+  void Learn(uint64_t cluster, const std::vector<net::Url>& urls);
+
+  bool connected() const;
+  // It is also true while the proxy looks for a member and has not yet tried them all.
+  bool has_leader() const;
+  size_t endpoint_count() const { return endpoints_.size(); }
+
+ private:
+  struct Waiting {
+    std::shared_ptr<net::ClientCall> call;
+    uint64_t since_tick;
+  };
+
+  std::shared_ptr<net::ClientCall> Begin(std::string_view path, const Caller& caller,
+                                         OnMessage on_message, Done on_end);
+  Link* Choose();
+  void Tick();
+  void OnChange(Link& link);
+  void Maintain();
+  void DropSurplusLinks();
+  void DialIfNeeded();
+  size_t Count(Link::State state) const;
+
+  net::EventLoop& loop_;
+  const LinkOptions options_;
+  const bool shows_certificate_;
+  const std::shared_ptr<MemoryBudget> buffers_;
+  const size_t seed_count_;
+  std::vector<Endpoint> endpoints_;
+  std::list<std::unique_ptr<Link>> links_;
+  std::deque<Waiting> waiting_;
+  uint64_t ticks_ = 0;
+  // The endpoint to dial is this many places on, round and round.
+  size_t turn_ = 0;
+  size_t fruitless_dials_ = 0;
+  uint64_t next_dial_tick_ = 0;
+  // By URL: the last failure that was logged.
+  std::map<std::string, std::string> logged_;
+};
+
+}  // namespace quorate::proxy

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "member/common/api/auth.pb.h"
+#include "member/common/base/executor.h"
+#include "member/common/etcd/key_range.h"
+#include "member/proxy/credential.h"
+
+namespace quorate::proxy {
+
+// Knows what users may read, because a shared watch must go on judging its watchers after their
+// tokens have expired. Unless users or roles have changed, a check is one call.
+class Warden {
+ public:
+  enum class Mode {
+    kUnknown,
+    // Auth is off.
+    kOpen,
+    // Auth is on, and the proxy can read roles.
+    kGuarded,
+    // Auth is on, and it cannot.
+    kBlind,
+  };
+
+  enum class Verdict {
+    kAllowed,
+    kDenied,
+    // Only the cluster can tell, from the watcher's own token.
+    kUnknowable,
+    // The last check was not about this user.
+    kUnchecked,
+  };
+
+  Warden(Credential& credential, const Clock& clock) : credential_(credential), clock_(clock) {}
+
+  Mode mode() const { return mode_; }
+  bool checking() const { return on_checked_ != nullptr; }
+
+  // Reads the rights of `users`. Calls `on_checked` unless the cluster fails to answer. Until the
+  // next check, Judge then tells how things stood at `checked_at` or later.
+  void Check(std::set<std::string> users, Task on_checked);
+  Instant checked_at() const { return checked_at_; }
+  // `user` is empty for a caller whom the proxy does not know.
+  Verdict Judge(const std::string& user, etcd::KeyRange range) const;
+
+  // The version of the user's password, as of the same check. Empty if the cluster does not tell.
+  std::string_view PasswordVersion(const std::string& user) const;
+
+  // Someone has logged in, so auth is on whatever the last check found.
+  void NoteLogin();
+
+ private:
+  void AskStatus();
+  void OnStatus(const etcdserverpb::AuthStatusResponse& status);
+  void ReadMissing();
+  void ReadUser(const std::string& user);
+  void ReadPasswordVersion(const std::string& user);
+  void ReadRole(const std::string& role);
+  void OnRead(const absl::Status& status);
+  void GatherRights();
+  void Conclude(Mode mode);
+  void Abandon(const absl::Status& cause);
+
+  Credential& credential_;
+  const Clock& clock_;
+  Mode mode_ = Mode::kUnknown;
+  Instant checked_at_;
+
+  // All as of one cluster id and auth revision.
+  std::pair<uint64_t, uint64_t> version_;
+  std::map<std::string, std::vector<std::string>> roles_of_;
+  std::map<std::string, std::vector<authpb::Permission>> permissions_of_;
+  std::map<std::string, std::string> password_versions_;
+  std::map<std::string, etcd::KeySet> readable_;
+
+  // The check under way.
+  std::set<std::string> users_;
+  Task on_checked_;
+  int unanswered_ = 0;
+  absl::Status failure_;
+};
+
+}  // namespace quorate::proxy

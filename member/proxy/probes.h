@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "member/common/metrics/page.h"
+#include "member/common/net/exchange.h"
+#include "member/proxy/member_pool.h"
+
+namespace quorate::proxy {
+
+// The proxy's plain HTTP: probes, its version and its metrics.
+class Pages {
+ public:
+  // `report` adds the proxy's own metrics to those of the process.
+  Pages(Executor& executor, Members& members, std::function<void(metrics::Page&)> report);
+
+  void Serve(const std::shared_ptr<net::Exchange>& exchange);
+
+ private:
+  void ServeClusterHealth(const std::shared_ptr<net::Exchange>& exchange);
+  void ServeMetrics(net::Exchange& exchange) const;
+
+  Executor& executor_;
+  Members& members_;
+  const std::function<void(metrics::Page&)> report_;
+};
+
+}  // namespace quorate::proxy

@@ -1,0 +1,201 @@
+#include "member/service/backup_service.h"
+
+#include "member/backup/archive/catalog.h"
+#include "member/backup/restore/export_stream.h"
+#include "member/backup/restore/live_etcd.h"
+#include "member/common/base/check.h"
+#include "member/common/base/errors.h"
+#include "member/common/net/lifetime.h"
+#include "member/service/admin_service.h"
+#include "member/service/peer_urls.h"
+
+namespace quorate::service {
+namespace {
+
+namespace wire = admin::v1;
+
+// More would only wait behind each other until their callers had given up.
+constexpr int kMaxProbes = 4;
+
+absl::Status RequireAdminListener(const api::Caller& caller) {
+  if (caller.trusted()) return absl::OkStatus();
+  return absl::PermissionDeniedError("this call is taken only on --listen-admin-urls");
+}
+
+std::shared_ptr<bucket::Bucket> OpenBucket(const std::optional<archive::Settings>& backup,
+                                           std::stop_token stop) {
+  if (!backup) return nullptr;
+  bucket::S3Options options = backup->s3;
+  options.stop = std::move(stop);
+  auto bucket = bucket::OpenS3(std::move(options));
+  QUORATE_CHECK(bucket.ok(), "the flags let a bad location pass: {}", Message(bucket.status()));
+  return *std::move(bucket);
+}
+
+constexpr Duration kProbePatience = std::chrono::seconds(5);
+
+absl::StatusOr<wire::ListArchiveResponse> ListArchive(const wire::Location& location,
+                                                      const std::stop_token& stop) {
+  QUORATE_ASSIGN_OR_RETURN(
+      const auto bucket,
+      bucket::OpenS3({.location = location, .patience = kProbePatience, .stop = stop}));
+  QUORATE_ASSIGN_OR_RETURN(const auto timelines, archive::ListTimelines(*bucket));
+  wire::ListArchiveResponse response;
+  for (const archive::Timeline& timeline : timelines) {
+    if (timeline.end) *response.add_lines() = archive::Summary(timeline);
+  }
+  return response;
+}
+
+absl::StatusOr<wire::ProbeEtcdResponse> ProbeEtcd(const wire::EtcdSource& source,
+                                                  const std::stop_token& stop) {
+  QUORATE_ASSIGN_OR_RETURN(const auto etcd, restore::LiveEtcd::Connect(source, stop));
+  wire::ProbeEtcdResponse response;
+  response.set_revision(etcd.revision());
+  return response;
+}
+
+// Reads the next response beside the loop whenever the caller has room for more.
+class ExportCall final : public rpc::StreamHandler {
+ public:
+  ExportCall(Executor& executor, const replica::Replica& replica, rpc::Stream& stream)
+      : executor_(executor),
+        stream_(stream),
+        remains_(std::make_shared<restore::ExportReader>(replica)) {
+    Read();
+  }
+
+  void OnWritable() override { Read(); }
+
+ private:
+  void Read() {
+    if (reading_ || stream_.congested()) return;
+    reading_ = true;
+    Offload(
+        executor_, WorkerQueue::kSnapshots, [remains = remains_] { return remains->Next(); },
+        lifetime_.Guard([this](const absl::StatusOr<wire::ExportResponse>& response) {
+          if (response.ok()) stream_.Send(*response);
+          if (!response.ok() || remains_->done()) return stream_.Finish(response.status());
+          reading_ = false;
+          Read();
+        }));
+  }
+
+  Executor& executor_;
+  rpc::Stream& stream_;
+  // Shared with the read that is under way, which may outlast the call.
+  const std::shared_ptr<restore::ExportReader> remains_;
+  bool reading_ = false;
+  net::Lifetime lifetime_;
+};
+
+rpc::Router::Opened OpenExport(host::Host& host, const wire::ExportRequest& request,
+                               rpc::Stream& stream) {
+  if (host.state() != host::Host::State::kFenced ||
+      host.incarnation() != Incarnation{request.incarnation()}) {
+    return absl::FailedPreconditionError("this member is not fenced, or has another disk");
+  }
+  return std::make_unique<ExportCall>(host.environment().executor, *host.data(), stream);
+}
+
+}  // namespace
+
+template <typename Request, typename Response, typename Handler>
+void RecoveryService::Add(rpc::Router& router, std::string_view method, Handler handler) {
+  router.Unary<Request, Response>(
+      AdminPath(method),
+      [handler](const api::Caller& caller, Request request, Reply<Response> reply) {
+        if (const absl::Status allowed = RequireAdminListener(caller); !allowed.ok()) {
+          return reply(allowed);
+        }
+        handler(std::move(request), std::move(reply));
+      });
+}
+
+template <typename Request, typename Response, typename Work>
+void RecoveryService::AddProbe(rpc::Router& router, std::string_view method, Work work) {
+  Add<Request, Response>(router, method, [this, work](Request request, Reply<Response> reply) {
+    if (probes_ == kMaxProbes) return reply(errors::TooManyRequests());
+    ++probes_;
+    Offload(
+        host_.environment().executor, WorkerQueue::kProbing,
+        [work, request = std::move(request), stop = stop_.get_token()] {
+          return work(request, stop);
+        },
+        [this, reply = std::move(reply)](absl::StatusOr<Response> response) mutable {
+          --probes_;
+          reply(std::move(response));
+        });
+  });
+}
+
+RecoveryService::RecoveryService(
+    rpc::Router& router, host::Host& host, std::optional<archive::Settings> backup,
+    std::function<absl::StatusOr<client::Credentials>()> peer_credentials)
+    : host_(host),
+      shipper_(host, backup, OpenBucket(backup, stop_shipping_.get_token())),
+      restorer_(host, std::move(peer_credentials), stop_.get_token()) {
+  host.ExtendInspect([this](wire::InspectResponse& view) {
+    *view.mutable_backup() = shipper_.Status();
+    restorer_.Describe(view);
+  });
+  Add<wire::RefoundRequest, wire::RefoundResponse>(
+      router, "Refound", [this](const auto& request, auto reply) {
+        ThenAnswer(std::move(reply))(HasValidPeerUrls(request.found().member())
+                                         ? restorer_.Start(request)
+                                         : errors::InvalidMemberUrls());
+      });
+  Add<wire::FenceRequest, wire::FenceResponse>(
+      router, "Fence", [this](const auto& request, auto reply) {
+        ThenAnswer(std::move(reply))(
+            host_.Fence(ClusterId{request.cluster_id()}, request.reason()));
+      });
+  Add<wire::TakeSnapshotRequest, wire::TakeSnapshotResponse>(
+      router, "TakeSnapshot", [this](const auto& request, auto reply) {
+        const auto snapshot = shipper_.TakeSnapshot(request.request_id());
+        wire::TakeSnapshotResponse response;
+        if (snapshot.ok() && *snapshot) *response.mutable_snapshot() = **snapshot;
+        ThenAnswer(std::move(reply), std::move(response))(snapshot.status());
+      });
+  AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
+  AddProbe<wire::ArchiveSource, wire::FindPointResponse>(
+      router, "FindPoint", [&host](const wire::ArchiveSource& source, const std::stop_token& stop) {
+        return restore::FindPoint(source, {.patience = kProbePatience, .stop = stop},
+                                  host.environment().clock.Wall());
+      });
+  AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);
+  router.ServerStream<wire::ExportRequest, wire::ExportResponse>(
+      AdminPath("Export"),
+      [&host](const api::Caller& caller, const auto& request,
+              rpc::Stream& stream) -> rpc::Router::Opened {
+        QUORATE_RETURN_IF_ERROR(RequireAdminListener(caller));
+        return OpenExport(host, request, stream);
+      });
+}
+
+void RecoveryService::BeginStop() {
+  stop_.request_stop();
+  shipper_.BeginStop();
+}
+
+void RecoveryService::FinishStop(Task done) {
+  shipper_.FinishStop([this, done = std::move(done)]() mutable {
+    Abort();
+    done();
+  });
+}
+
+void RecoveryService::Report(metrics::Page& page) const {
+  const wire::BackupStatus status = shipper_.Status();
+  if (!status.has_line()) return;
+  page.Gauge("quorate_backup_behind_seconds",
+             "For how long the oldest change that is not in the archive has waited.",
+             static_cast<double>(status.behind_ms()) / 1000);
+  page.Gauge("quorate_backup_failing", "Whether the last attempt to reach the archive failed.",
+             !status.error().empty());
+  page.Gauge("quorate_backup_last_snapshot_timestamp_seconds",
+             "When the archive's newest snapshot was taken, since 1970. Zero if it has none.",
+             static_cast<double>(status.snapshot_time_ms()) / 1000);
+}
+
+}  // namespace quorate::service

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "member/common/rpc/router.h"
+#include "member/service/watch_service.h"
+
+namespace quorate::service {
+
+// Serves v3electionpb.Election.
+void AddElectionService(rpc::Router& router, Watches& watches);
+
+}  // namespace quorate::service

@@ -1,0 +1,110 @@
+#include "member/service/concurrency/key_cleanup.h"
+
+#include <memory>
+
+#include "member/replica/own_commands.h"
+#include "member/replica/replica.h"
+#include "member/requests/kv.h"
+#include "member/service/concurrency/queue.h"
+
+namespace quorate::service {
+namespace {
+
+namespace pb = etcdserverpb;
+
+// A call that waits has time to answer even if a leader must be elected first.
+constexpr int kElectionTimeoutsToAnswer = 3;
+
+// Until the cluster writes this format, a member may let a call share a key without writing it.
+constexpr uint32_t kSharersWriteFormat = 2;
+
+class Withdrawal : public std::enable_shared_from_this<Withdrawal> {
+ public:
+  Withdrawal(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key)
+      : replica_(replica),
+        head_(HeadOfQueue(name)),
+        key_(key.key()),
+        created_at_(key.create_revision()) {}
+
+  void Start() {
+    pb::TxnRequest txn = DeleteIfModifiedAt(created_at_);
+    txn.add_failure()->mutable_request_range()->set_key(key_);
+    *txn.add_failure()->mutable_request_range() = head_;
+    Run(std::move(txn), &Withdrawal::OnTried);
+  }
+
+ private:
+  using Step = void (Withdrawal::*)(const pb::TxnResponse&);
+
+  void OnTried(const pb::TxnResponse& response) {
+    if (response.succeeded()) return;
+    const auto& own = response.responses(0).response_range().kvs();
+    if (own.empty() || own[0].create_revision() != created_at_) return;
+    if (response.responses(1).response_range().kvs(0).create_revision() == created_at_) return;
+    if (IsUpForRemoval(own[0])) return DeleteLater(own[0].mod_revision());
+    pb::TxnRequest txn = IfModifiedAt(key_, own[0].mod_revision());
+    *UnlessAtHead(*txn.add_success()).mutable_request_put() = Touch(key_);
+    Run(std::move(txn), &Withdrawal::OnAsked);
+  }
+
+  // If another call wrote the key first, that one is left to withdraw it.
+  void OnAsked(const pb::TxnResponse& response) {
+    if (!response.succeeded() || response.responses(0).response_txn().succeeded()) return;
+    DeleteLater(response.header().revision());
+  }
+
+  void DeleteLater(int64_t asked_at) {
+    replica_.environment().executor.After(
+        kElectionTimeoutsToAnswer * replica_.options().election_timeout,
+        [self = shared_from_this(), asked_at] {
+          self->Run(self->DeleteIfModifiedAt(asked_at), nullptr);
+        });
+  }
+
+  pb::TxnRequest DeleteIfModifiedAt(int64_t revision) const {
+    pb::TxnRequest txn = IfModifiedAt(key_, revision);
+    pb::RequestOp* op = txn.add_success();
+    if (replica_.store().format() < kSharersWriteFormat) op = &UnlessAtHead(*op);
+    op->mutable_request_delete_range()->set_key(key_);
+    return txn;
+  }
+
+  // Makes `op` a Txn that succeeds if no key of the queue is older. Returns what it runs otherwise.
+  pb::RequestOp& UnlessAtHead(pb::RequestOp& op) const {
+    pb::TxnRequest& txn = *op.mutable_request_txn();
+    txn = IfCreatedAt(head_.key(), created_at_ - 1);
+    txn.mutable_compare(0)->set_range_end(head_.range_end());
+    txn.mutable_compare(0)->set_result(pb::Compare::GREATER);
+    return *txn.add_failure();
+  }
+
+  // The call's own caller could write the key, but its token may have expired while it waited.
+  void Run(pb::TxnRequest txn, Step then) {
+    requests::Txn(
+        replica_, replica::OwnCaller(), std::move(txn),
+        [self = shared_from_this(), then](const absl::StatusOr<pb::TxnResponse>& response) {
+          if (response.ok() && then != nullptr) (self.get()->*then)(*response);
+        });
+  }
+
+  replica::Replica& replica_;
+  const pb::RangeRequest head_;
+  const std::string key_;
+  const int64_t created_at_;
+};
+
+}  // namespace
+
+void Withdraw(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key) {
+  std::make_shared<Withdrawal>(replica, name, key)->Start();
+}
+
+pb::PutRequest Touch(const std::string& key) {
+  pb::PutRequest put;
+  put.set_key(key);
+  put.set_ignore_value(true);
+  put.set_ignore_lease(true);
+  return put;
+}
+
+}  // namespace quorate::service

@@ -1,0 +1,56 @@
+#include "member/service/concurrency/queue.h"
+
+namespace quorate::service {
+
+namespace pb = etcdserverpb;
+
+pb::RangeRequest HeadOfQueue(const std::string& name) {
+  pb::RangeRequest request;
+  request.set_key(name + '/');
+  request.set_range_end(name + static_cast<char>('/' + 1));
+  request.set_sort_target(pb::RangeRequest::CREATE);
+  request.set_sort_order(pb::RangeRequest::ASCEND);
+  request.set_limit(1);
+  return request;
+}
+
+pb::TxnRequest IfCreatedAt(const std::string& key, int64_t revision) {
+  pb::TxnRequest txn;
+  pb::Compare& compare = *txn.add_compare();
+  compare.set_key(key);
+  compare.set_target(pb::Compare::CREATE);
+  compare.set_create_revision(revision);
+  return txn;
+}
+
+pb::TxnRequest IfModifiedAt(const std::string& key, int64_t revision) {
+  pb::TxnRequest txn;
+  pb::Compare& compare = *txn.add_compare();
+  compare.set_key(key);
+  compare.set_target(pb::Compare::MOD);
+  compare.set_mod_revision(revision);
+  return txn;
+}
+
+absl::Status RecipeError(const absl::Status& status) {
+  return absl::IsUnavailable(status) ? status : absl::UnknownError(status.message());
+}
+
+void InnerWatch::Add(pb::WatchCreateRequest create) {
+  pb::WatchRequest request;
+  *request.mutable_create_request() = std::move(create);
+  session_.Handle(request);
+}
+
+void InnerWatch::Send(std::initializer_list<std::string_view> parts) {
+  std::string bytes;
+  for (const std::string_view part : parts) bytes += part;
+  pb::WatchResponse response;
+  const bool lost = !response.ParseFromString(bytes) || response.canceled();
+  if (lost && listening_) listening_ = listener_(nullptr);
+  for (const mvccpb::Event& event : response.events()) {
+    if (listening_) listening_ = listener_(&event);
+  }
+}
+
+}  // namespace quorate::service

@@ -1,0 +1,73 @@
+// What Lock and Election are made of. Both are a queue of ordinary keys, `NAME/LEASE`, in order of
+// creation. Clients that follow the recipe themselves share those keys, so the layout is etcd's.
+// Every read, write and watch is made as the caller.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "member/common/api/kv.pb.h"
+#include "member/common/rpc/stream.h"
+#include "member/watch/hub.h"
+#include "member/watch/session.h"
+
+namespace quorate::service {
+
+// Asks for the key at the head of the queue.
+etcdserverpb::RangeRequest HeadOfQueue(const std::string& name);
+
+// A Txn whose test is that `key` was created at `revision`, or does not exist if that is zero.
+etcdserverpb::TxnRequest IfCreatedAt(const std::string& key, int64_t revision);
+// The same for when it was last written.
+etcdserverpb::TxnRequest IfModifiedAt(const std::string& key, int64_t revision);
+
+// etcd gives the errors of these services the code Unknown. Unavailable is kept, so that clients
+// try another member.
+absl::Status RecipeError(const absl::Status& status);
+
+// An otherwise empty response with the header of `result`.
+template <typename Response, typename Result>
+Response WithHeader(const Result& result) {
+  Response response;
+  *response.mutable_header() = result.header();
+  return response;
+}
+
+// Like Then, for the result of a recipe's Txn.
+template <typename Response, typename Convert>
+Reply<etcdserverpb::TxnResponse> ThenRecipe(Reply<Response> reply, Convert convert) {
+  return [reply = std::move(reply),
+          convert](const absl::StatusOr<etcdserverpb::TxnResponse>& txn) mutable {
+    if (!txn.ok()) return reply(RecipeError(txn.status()));
+    reply(convert(*txn));
+  };
+}
+
+// A watch that a call makes for itself.
+class InnerWatch final : private etcd::Outlet {
+ public:
+  // Is given each event, or null if the watch was cancelled. It returns whether to go on, and must
+  // not destroy the watch.
+  using Listener = std::function<bool(const mvccpb::Event*)>;
+
+  // Events are held back while `stream` is congested.
+  InnerWatch(watch::Hub& hub, const api::Caller& caller, const rpc::Stream& stream,
+             Listener listener)
+      : stream_(stream), listener_(std::move(listener)), session_(hub, caller, *this) {}
+
+  void Add(etcdserverpb::WatchCreateRequest create);
+  void OnWritable() { session_.OnWritable(); }
+
+ private:
+  void Send(std::initializer_list<std::string_view> parts) override;
+  bool congested() const override { return stream_.congested(); }
+  // Its call counts, and would answer a refusal by watching again.
+  bool limited() const override { return false; }
+
+  const rpc::Stream& stream_;
+  Listener listener_;
+  bool listening_ = true;
+  watch::Session session_;
+};
+
+}  // namespace quorate::service

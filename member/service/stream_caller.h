@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "member/common/rpc/router.h"
+#include "member/host/host.h"
+
+namespace quorate::service {
+
+// Who made a call that lasts. The store judges a replicated token with each request, but knows
+// nothing of a signed token's expiry. So each request of such a call must ask here for its caller.
+class LastingCaller {
+ public:
+  // The host outlives it.
+  LastingCaller(const host::Host& host, const rpc::Origin& origin)
+      : host_(host), caller_(origin.caller), token_(caller_.has_claims() ? origin.token : "") {}
+
+  api::Caller Now() const { return token_.empty() ? caller_ : host_.CallerWithToken(token_); }
+
+ private:
+  const host::Host& host_;
+  api::Caller caller_;
+  // Empty unless it is a signed one.
+  std::string token_;
+};
+
+}  // namespace quorate::service

@@ -1,0 +1,75 @@
+// Stretches of history in memory, which all the watchers that are behind share.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "member/common/base/status.h"
+#include "member/engine/engine.h"
+#include "member/watch/watcher.h"
+
+namespace quorate::watch {
+
+// Every event of the revisions from `first` to `last`, in order.
+class Page {
+ public:
+  explicit Page(Revision first) : first_(first), last_(first - 1) {}
+
+  // Reads on from the engine, until the page is full or has reached `last`. On any thread.
+  absl::Status Read(const engine::Reader& reader, Revision last);
+  // A revision must not be split between pages, even if it is more than fits.
+  void Add(etcd::Event event);
+  void SetPrevious(size_t position, std::string record);
+
+  Revision first() const { return first_; }
+  Revision last() const { return last_; }
+  bool full() const;
+  size_t bytes() const { return bytes_; }
+  size_t size() const { return events_.size(); }
+  const etcd::Event& operator[](size_t position) const { return events_[position]; }
+
+  // The positions, in order, of the events that `watcher` has yet to get.
+  std::vector<size_t> Select(const Watcher& watcher);
+
+ private:
+  void SortByKey();
+
+  Revision first_;
+  Revision last_;
+  std::vector<etcd::Event> events_;
+  // Positions in key order, so that thousands of narrow watchers need not each scan the page.
+  std::vector<size_t> by_key_;
+  size_t bytes_ = 0;
+};
+
+// Pages that do not overlap, within a fixed budget of memory.
+class PageCache {
+ public:
+  // Null if no page has `revision`.
+  std::shared_ptr<Page> Find(Revision revision);
+  // The last revision, from `revision` on and up to `last`, before the next page.
+  Revision EndOfGap(Revision revision, Revision last) const;
+
+  void Add(std::shared_ptr<Page> page);
+  // The page to add the events of `revision` to, which is newer than all here.
+  Page& Tail(Revision revision);
+
+  // Drops the pages that were found longest ago until the rest fit. It spares those that are held
+  // elsewhere and the one found last, so one revision that is larger than the budget stays.
+  void Trim();
+  // Drops all that are not held elsewhere. Reading one of those again would double its memory.
+  void Clear();
+
+ private:
+  struct Entry {
+    std::shared_ptr<Page> page;
+    uint64_t used;
+  };
+
+  std::map<Revision, Entry> pages_;
+  uint64_t uses_ = 0;
+  Revision found_last_ = 0;
+};
+
+}  // namespace quorate::watch

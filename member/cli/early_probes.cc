@@ -10,7 +10,7 @@ constexpr Duration kDelay = std::chrono::milliseconds(250);
 }  // namespace
 
 EarlyProbes::EarlyProbes(const std::vector<Port>& ports)
-    : probes_(loop_, /*host=*/nullptr, /*patience=*/{}),
+    : probes_(loop_, /*host=*/nullptr, /*timeout=*/{}),
       server_(loop_, {}, [this](const auto& exchange) { probes_.Serve(exchange); }) {
   loop_.After(kDelay, [this, &ports] { Serve(ports); });
   thread_ = std::thread([this] { loop_.Run(); });

@@ -141,7 +141,7 @@ class Process final : private peer::Local {
     if (state == State::kFailed) StopIfFailed(absl::InternalError(host_->reason()));
     if (state == State::kServing && !has_served_) StopIfFailed(OpenToClients());
     if (IsOutOfService(state)) Retire();
-    servers_->EndUnfitStreams();
+    servers_->EndUnavailableStreams();
   }
 
   absl::Status OpenToClients() {
@@ -178,7 +178,7 @@ class Process final : private peer::Local {
     // Whoever asks twice does not want to wait.
     if (stopping_) {
       reserve_.StopWaiting();
-      servers_->recovery().Abort();
+      servers_->backup_service().Abort();
       return loop_.Stop();
     }
     LogInfo("member stopping reason=signal");
@@ -195,13 +195,14 @@ class Process final : private peer::Local {
     if (std::exchange(stopping_, true)) return;
     CloseToClients();
     servers_->admin().Drain();
-    servers_->recovery().BeginStop();
+    servers_->backup_service().BeginStop();
     host_->Stop([this] {
       reserve_.StopWaiting();
       // Later, so that what the host sends in this turn still goes out.
       loop_.Defer([this] {
         transport_.Drain();
-        servers_->recovery().FinishStop([this] { EndWhenDrained(clock_.Now() + kDrainTime); });
+        servers_->backup_service().FinishStop(
+            [this] { EndWhenDrained(clock_.Now() + kDrainTime); });
       });
     });
   }

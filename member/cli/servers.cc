@@ -18,7 +18,7 @@
 namespace quorate::cli {
 namespace {
 
-using rpc::Audience;
+using rpc::Listener;
 
 // Connections must leave the log and the engine their files, or a crowd of clients would make the
 // disk seem to fail.
@@ -66,21 +66,20 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
     : config_(config),
       probes_(loop, &host, 2 * config.replica.election_timeout),
       watches_(host),
-      recovery_(router_, host, config.backup,
-                [&config] { return DialCredentials(config.peer_tls); }),
+      backup_service_(router_, host, config.backup,
+                      [&config] { return DialCredentials(config.peer_tls); }),
       front_end_(loop, router_, service::MemberBackend(host, probes_, config.replica)),
       client_(loop,
               {.connections = std::min(Files().clients, config.max_connections),
                .input_bytes = front_end_.max_body_bytes(),
                .streams = config.max_streams,
                .buffers = host.environment().buffers},
-              [this](const auto& exchange) { front_end_.Serve(Audience::kClients, exchange); }),
-      admin_(
-          loop,
-          {.connections = OtherConnections(),
-           .input_bytes = front_end_.max_body_bytes(),
-           .buffers = std::make_shared<MemoryBudget>(config.max_buffer_bytes)},
-          [this](const auto& exchange) { front_end_.Serve(Audience::kAdministrators, exchange); }),
+              [this](const auto& exchange) { front_end_.Serve(Listener::kClient, exchange); }),
+      admin_(loop,
+             {.connections = OtherConnections(),
+              .input_bytes = front_end_.max_body_bytes(),
+              .buffers = std::make_shared<MemoryBudget>(config.max_buffer_bytes)},
+             [this](const auto& exchange) { front_end_.Serve(Listener::kAdmin, exchange); }),
       metrics_(loop, {.connections = OtherConnections(), .buffers = rpc::ProbeBuffers()},
                [this](const auto& exchange) { probes_.Serve(exchange); }) {
   service::AddKvService(router_, host);
@@ -101,7 +100,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
     front_end_.metrics().Report(page);
     rpc::ReportBuffers(*host.environment().buffers, page);
     ReportPeers(transport, page);
-    recovery_.Report(page);
+    backup_service_.Report(page);
     if (const watch::Hub* hub = watches_.hub()) ReportWatches(*hub, page);
   });
 }

@@ -23,9 +23,9 @@ class Servers {
   absl::Status ServeClients(std::vector<Port> ports, std::vector<Port> http_ports);
 
   void EndStreams() { front_end_.EndStreams(); }
-  void EndUnfitStreams() { front_end_.EndUnfitStreams(); }
+  void EndUnavailableStreams() { front_end_.EndUnavailableStreams(); }
 
-  service::RecoveryService& recovery() { return recovery_; }
+  service::BackupService& backup_service() { return backup_service_; }
   net::HttpServer& client() { return client_; }
   net::HttpServer& admin() { return admin_; }
   net::HttpServer& metrics() { return metrics_; }
@@ -37,7 +37,7 @@ class Servers {
   rpc::Router router_;
   service::Probes probes_;
   service::Watches watches_;
-  service::RecoveryService recovery_;
+  service::BackupService backup_service_;
   rpc::FrontEnd front_end_;
   net::HttpServer client_;
   net::HttpServer admin_;

@@ -6,14 +6,14 @@
 namespace quorate::proxy {
 namespace {
 
-constexpr Duration kBetweenRefusedLogins = std::chrono::seconds(2);
+constexpr Duration kLoginRetryDelay = std::chrono::seconds(2);
 
 }  // namespace
 
-void Credential::Renew(const std::string& refused, Done done) {
+void Credential::Renew(const std::string& rejected, Done done) {
   if (!exists()) return done(absl::PermissionDeniedError("the proxy has no --user"));
-  if (token_ != refused) return done(absl::OkStatus());
-  if (clock_.Now() < refusal_holds_until_) return done(refusal_);
+  if (token_ != rejected) return done(absl::OkStatus());
+  if (clock_.Now() < next_login_at_) return done(rejection_);
   waiting_.push_back(std::move(done));
   if (waiting_.size() == 1) LogIn();
 }
@@ -21,41 +21,41 @@ void Credential::Renew(const std::string& refused, Done done) {
 void Credential::Call(std::string_view path,
                       const std::shared_ptr<google::protobuf::Message>& request, int logins_left,
                       Reply<std::string_view> reply) {
-  auto on_answer = [=, this, token = token_,
-                    reply = std::move(reply)](absl::StatusOr<std::string_view> answer) mutable {
-    if (absl::IsDeadlineExceeded(answer.status()) && token_ == token) token_.clear();
-    if (!NeedsLogin(answer.status()) || logins_left == 0) return reply(std::move(answer));
+  auto on_response = [=, this, token = token_,
+                      reply = std::move(reply)](absl::StatusOr<std::string_view> response) mutable {
+    if (absl::IsDeadlineExceeded(response.status()) && token_ == token) token_.clear();
+    if (!NeedsLogin(response.status()) || logins_left == 0) return reply(std::move(response));
     Renew(token, [=, this, reply = std::move(reply)](const absl::Status& renewed) mutable {
       if (!renewed.ok()) return reply(renewed);
       Call(path, request, logins_left - 1, std::move(reply));
     });
   };
-  upstream_.Call(path, {.token = token_, .timeout = kOwnTimeout}, *request, std::move(on_answer));
+  upstream_.Call(path, {.token = token_, .timeout = kOwnTimeout}, *request, std::move(on_response));
 }
 
 void Credential::LogIn() {
   absl::StatusOr<std::string> password = password_();
-  if (!password.ok()) return Conclude(absl::PermissionDeniedError(password.status().message()));
+  if (!password.ok()) return Finish(absl::PermissionDeniedError(password.status().message()));
   etcdserverpb::AuthenticateRequest request;
   request.set_name(user_);
   request.set_password(*std::move(password));
-  upstream_.Ask<etcdserverpb::AuthenticateResponse>(
+  upstream_.CallAs<etcdserverpb::AuthenticateResponse>(
       "/etcdserverpb.Auth/Authenticate", {.timeout = kOwnTimeout}, request,
       [this](const absl::StatusOr<etcdserverpb::AuthenticateResponse>& response) {
         const absl::Status& status = response.status();
-        if (Is(status, errors::AuthFailed) || Is(status, errors::NoPasswordUser)) {
-          return Conclude(absl::PermissionDeniedError(status.message()));
+        if (IsError(status, errors::AuthFailed) || IsError(status, errors::NoPasswordUser)) {
+          return Finish(absl::PermissionDeniedError(status.message()));
         }
-        if (!status.ok() && !Is(status, errors::AuthNotEnabled)) return Conclude(status);
+        if (!status.ok() && !IsError(status, errors::AuthNotEnabled)) return Finish(status);
         token_ = status.ok() ? response->token() : "";
-        Conclude(absl::OkStatus());
+        Finish(absl::OkStatus());
       });
 }
 
-void Credential::Conclude(const absl::Status& outcome) {
+void Credential::Finish(const absl::Status& outcome) {
   if (absl::IsPermissionDenied(outcome)) {
-    refusal_ = outcome;
-    refusal_holds_until_ = clock_.Now() + kBetweenRefusedLogins;
+    rejection_ = outcome;
+    next_login_at_ = clock_.Now() + kLoginRetryDelay;
   }
   for (Done& done : std::exchange(waiting_, {})) done(outcome);
 }

@@ -29,11 +29,11 @@ class Credential {
 
   // Replaces `refused`, unless that has happened already. `done` may be called at once. It gets
   // PermissionDenied if there is no credential, or the cluster does not accept it.
-  void Renew(const std::string& refused, Done done);
+  void Renew(const std::string& rejected, Done done);
 
   // Calls as the proxy, and logs in if that is needed.
   template <typename Response, typename Request>
-  void Ask(std::string_view path, const Request& request, Reply<Response> reply) {
+  void CallAs(std::string_view path, const Request& request, Reply<Response> reply) {
     Call(path, std::make_shared<Request>(request), kLoginsPerCall,
          Parsing<Response>(std::move(reply)));
   }
@@ -45,7 +45,7 @@ class Credential {
   void Call(std::string_view path, const std::shared_ptr<google::protobuf::Message>& request,
             int logins_left, Reply<std::string_view> reply);
   void LogIn();
-  void Conclude(const absl::Status& outcome);
+  void Finish(const absl::Status& outcome);
 
   Upstream& upstream_;
   const Clock& clock_;
@@ -54,8 +54,8 @@ class Credential {
   std::string token_;
   std::vector<Done> waiting_;
   // Checking a password costs the cluster much, so a wrong one is not tried again at once.
-  absl::Status refusal_;
-  Instant refusal_holds_until_;
+  absl::Status rejection_;
+  Instant next_login_at_;
 };
 
 }  // namespace quorate::proxy

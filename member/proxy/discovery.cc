@@ -30,7 +30,7 @@ void AddProxy(const std::string& name, const std::string& url, pb::MemberListRes
 
 }  // namespace
 
-Directory::Directory(Executor& executor, const Clock& clock, Members& members,
+Discovery::Discovery(Executor& executor, const Clock& clock, MemberPool& members,
                      Credential& credential, const KeySpace& keys, Options options)
     : executor_(executor),
       clock_(clock),
@@ -42,23 +42,23 @@ Directory::Directory(Executor& executor, const Clock& clock, Members& members,
   if (!options_.prefix.empty()) Register();
 }
 
-void Directory::Sync() {
-  credential_.Ask<pb::MemberListResponse>(
+void Discovery::Sync() {
+  credential_.CallAs<pb::MemberListResponse>(
       kMemberListPath, pb::MemberListRequest(), [this](const auto& list) {
-        refused_ = absl::IsPermissionDenied(list.status());
+        list_denied_ = absl::IsPermissionDenied(list.status());
         Learn(list);
         executor_.After(options_.sync_interval, [this] { Sync(); });
       });
 }
 
-void Directory::NoteLogin(const std::string& token) {
-  if (!refused_ || clock_.Now() < borrowed_at_ + options_.sync_interval) return;
+void Discovery::OnLogin(const std::string& token) {
+  if (!list_denied_ || clock_.Now() < borrowed_at_ + options_.sync_interval) return;
   borrowed_at_ = clock_.Now();
-  members_.Ask<pb::MemberListResponse>(kMemberListPath, {token}, pb::MemberListRequest(),
-                                       [this](const auto& list) { Learn(list); });
+  members_.CallAs<pb::MemberListResponse>(kMemberListPath, {token}, pb::MemberListRequest(),
+                                          [this](const auto& list) { Learn(list); });
 }
 
-void Directory::Learn(const absl::StatusOr<pb::MemberListResponse>& list) {
+void Discovery::Learn(const absl::StatusOr<pb::MemberListResponse>& list) {
   if (!list.ok() || options_.sync_interval == Duration{}) return;
   std::vector<net::Url> urls;
   // Learners too: one may be promoted, and be needed, before the next reading.
@@ -70,7 +70,7 @@ void Directory::Learn(const absl::StatusOr<pb::MemberListResponse>& list) {
   members_.Learn(list->header().cluster_id(), urls);
 }
 
-void Directory::List(const Caller& caller, pb::MemberListResponse members,
+void Discovery::List(const Caller& caller, pb::MemberListResponse members,
                      Reply<pb::MemberListResponse> reply) {
   Learn(members);
   if (options_.url.empty()) return reply(std::move(members));
@@ -90,33 +90,34 @@ void Directory::List(const Caller& caller, pb::MemberListResponse members,
   pb::RangeRequest request;
   request.set_key(options_.prefix + '/');
   request.set_range_end(options_.prefix + static_cast<char>('/' + 1));
-  keys_.Enter(request);
-  members_.Ask<pb::RangeResponse>("/etcdserverpb.KV/Range", caller, request, std::move(finish));
+  keys_.AddPrefix(request);
+  members_.CallAs<pb::RangeResponse>("/etcdserverpb.KV/Range", caller, request, std::move(finish));
 }
 
 // As nobody, like etcd's proxy: the credential is not for writing.
-void Directory::Register() {
+void Discovery::Register() {
   if (lease_ != 0) {
     pb::LeaseKeepAliveRequest request;
     request.set_id(lease_);
-    return members_.Ask<pb::LeaseKeepAliveResponse>(kKeepAlivePath, {}, request,
-                                                    [this](const auto& renewed) {
-                                                      if (renewed.ok() && renewed->ttl() <= 0)
-                                                        lease_ = 0;
-                                                      RegisterLater(renewed.status());
-                                                    });
+    return members_.CallAs<pb::LeaseKeepAliveResponse>(kKeepAlivePath, {}, request,
+                                                       [this](const auto& renewed) {
+                                                         if (renewed.ok() && renewed->ttl() <= 0)
+                                                           lease_ = 0;
+                                                         RegisterLater(renewed.status());
+                                                       });
   }
   pb::LeaseGrantRequest request;
   request.set_ttl(options_.ttl_seconds);
-  members_.Ask<pb::LeaseGrantResponse>("/etcdserverpb.Lease/LeaseGrant", {}, request,
-                                       [this](const auto& granted) {
-                                         if (!granted.ok()) return RegisterLater(granted.status());
-                                         lease_ = granted->id();
-                                         WriteOwnKey();
-                                       });
+  members_.CallAs<pb::LeaseGrantResponse>("/etcdserverpb.Lease/LeaseGrant", {}, request,
+                                          [this](const auto& granted) {
+                                            if (!granted.ok())
+                                              return RegisterLater(granted.status());
+                                            lease_ = granted->id();
+                                            WriteOwnKey();
+                                          });
 }
 
-void Directory::WriteOwnKey() {
+void Discovery::WriteOwnKey() {
   using rpc::JsonString;
   const std::string metadata = fmt::format(R"({{"name":{}}})", JsonString(options_.host_name));
   pb::PutRequest request;
@@ -124,14 +125,14 @@ void Directory::WriteOwnKey() {
   request.set_value(fmt::format(R"({{"Op":0,"Addr":{},"Metadata":{}}})", JsonString(options_.url),
                                 JsonString(metadata)));
   request.set_lease(lease_);
-  keys_.Enter(request);
+  keys_.AddPrefix(request);
   members_.Call("/etcdserverpb.KV/Put", {}, request, [this](const auto& written) {
     if (!written.ok()) lease_ = 0;
     RegisterLater(written.status());
   });
 }
 
-void Directory::RegisterLater(const absl::Status& outcome) {
+void Discovery::RegisterLater(const absl::Status& outcome) {
   if (std::exchange(registration_, outcome) != outcome && !outcome.ok()) {
     LogWarning("cannot register under --resolver-prefix, will retry cause={}", Message(outcome));
   }

@@ -11,7 +11,7 @@
 namespace quorate::proxy {
 
 // Who is where: it learns the members for the proxy, and lists the proxies for clients.
-class Directory {
+class Discovery {
  public:
   struct Options {
     // Between two readings of the member list. With zero, only the given endpoints are used.
@@ -24,12 +24,12 @@ class Directory {
     int64_t ttl_seconds = 0;
   };
 
-  Directory(Executor& executor, const Clock& clock, Members& members, Credential& credential,
+  Discovery(Executor& executor, const Clock& clock, MemberPool& members, Credential& credential,
             const KeySpace& keys, Options options);
 
   // With auth on, only a user may read the member list. A proxy that has none reads it with the
   // token of a login that passes through, at once, and does not keep that.
-  void NoteLogin(const std::string& token);
+  void OnLogin(const std::string& token);
 
   // Turns the cluster's answer to `caller` into the one that keeps that client on the proxies.
   void List(const Caller& caller, etcdserverpb::MemberListResponse members,
@@ -44,11 +44,11 @@ class Directory {
 
   Executor& executor_;
   const Clock& clock_;
-  Members& members_;
+  MemberPool& members_;
   Credential& credential_;
   const KeySpace& keys_;
   const Options options_;
-  bool refused_ = false;
+  bool list_denied_ = false;
   Instant borrowed_at_;
   int64_t lease_ = 0;
   absl::Status registration_;

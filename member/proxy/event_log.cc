@@ -10,19 +10,19 @@ constexpr size_t kResponseBytes = 64 << 10;
 
 }  // namespace
 
-void EventLog::Add(etcd::Event event) {
+void EventLog::Add(etcd::EncodedEvent event) {
   through_ = event.revision;
   bytes_ += event.bytes();
   events_.push_back(std::move(event));
 }
 
-std::deque<etcd::Event>::const_iterator EventLog::Find(Revision from) const {
+std::deque<etcd::EncodedEvent>::const_iterator EventLog::Find(Revision from) const {
   // Nearly every watcher wants nothing, or only the newest event.
-  auto place = events_.end();
-  for (int steps = 0; steps < 2; ++steps, --place) {
-    if (place == events_.begin() || std::prev(place)->revision < from) return place;
+  auto position = events_.end();
+  for (int steps = 0; steps < 2; ++steps, --position) {
+    if (position == events_.begin() || std::prev(position)->revision < from) return position;
   }
-  return std::ranges::lower_bound(events_, from, {}, &etcd::Event::revision);
+  return std::ranges::lower_bound(events_, from, {}, &etcd::EncodedEvent::revision);
 }
 
 std::optional<Revision> EventLog::NextFrom(Revision from) const {
@@ -31,7 +31,7 @@ std::optional<Revision> EventLog::NextFrom(Revision from) const {
   return event->revision;
 }
 
-EventLog::Batch EventLog::Encode(Revision from, Revision last, etcd::Style style,
+EventLog::Batch EventLog::Encode(Revision from, Revision last, etcd::EventOptions options,
                                  std::string& out) const {
   Revision revision = 0;
   Revision appended = 0;
@@ -40,8 +40,8 @@ EventLog::Batch EventLog::Encode(Revision from, Revision last, etcd::Style style
     if (begins_revision && (revision > last || out.size() >= kResponseBytes)) {
       return {appended, revision};
     }
-    if (!style.Wants(*event)) continue;
-    etcd::AppendEvent(*event, style.previous, out);
+    if (!options.Wants(*event)) continue;
+    etcd::AppendEvent(*event, options.previous, out);
     appended = revision;
   }
   return {appended, through_ + 1};
@@ -56,7 +56,7 @@ void EventLog::DropBefore(Revision revision) {
 
 void EventLog::ShrinkTo(size_t bytes) {
   size_t left = bytes_;
-  for (const etcd::Event& event : events_) {
+  for (const etcd::EncodedEvent& event : events_) {
     left -= event.bytes();
     if (left < bytes) return DropBefore(event.revision);
   }

@@ -20,7 +20,7 @@ class EventLog {
   size_t bytes() const { return bytes_; }
 
   // Add all the events of a revision before the log is read again.
-  void Add(etcd::Event event);
+  void Add(etcd::EncodedEvent event);
   // There are no further events up to `revision`.
   void Extend(Revision revision) { through_ = std::max(through_, revision); }
 
@@ -33,16 +33,16 @@ class EventLog {
     Revision next = 0;
   };
   // Appends a response's worth of whole revisions, from `from` and none after `last`, to `out`.
-  Batch Encode(Revision from, Revision last, etcd::Style style, std::string& out) const;
+  Batch Encode(Revision from, Revision last, etcd::EventOptions options, std::string& out) const;
 
   void DropBefore(Revision revision);
   // Drops the oldest revisions, as long as `bytes` or more remain.
   void ShrinkTo(size_t bytes);
 
  private:
-  std::deque<etcd::Event>::const_iterator Find(Revision from) const;
+  std::deque<etcd::EncodedEvent>::const_iterator Find(Revision from) const;
 
-  std::deque<etcd::Event> events_;
+  std::deque<etcd::EncodedEvent> events_;
   Revision first_;
   Revision through_;
   size_t bytes_ = 0;

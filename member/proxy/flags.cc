@@ -28,7 +28,7 @@ using flags::Switch;
 using flags::TlsVersion;
 using flags::WholeNumber;
 
-constexpr uint64_t kLeastProxyMemory = 64 << 20;
+constexpr uint64_t kMinProxyMemory = 64 << 20;
 constexpr uint64_t kFixedProxyMemory = 24 << 20;
 
 // None has a setter: ProxyValues reads them by name.
@@ -119,8 +119,8 @@ class ProxyValues {
   explicit ProxyValues(Settings settings) : settings_(std::move(settings)) {}
 
   const absl::Status& status() const { return status_; }
-  void Demand(bool condition, const std::string& fault) {
-    if (!condition) status_.Update(absl::InvalidArgumentError(fault));
+  void Require(bool condition, const std::string& error) {
+    if (!condition) status_.Update(absl::InvalidArgumentError(error));
   }
 
   bool Has(std::string_view name) const { return settings_.given.contains(name); }
@@ -133,7 +133,7 @@ class ProxyValues {
   template <typename Parse, typename... Limits>
   auto Of(std::string_view name, Parse parse, Limits... limits) {
     auto value = parse(Of(name), limits...);
-    Demand(value.ok(), fmt::format("--{}: {}", name, Message(value.status())));
+    Require(value.ok(), fmt::format("--{}: {}", name, Message(value.status())));
     return std::move(value).value_or(typename decltype(value)::value_type{});
   }
 
@@ -184,8 +184,8 @@ void ReadUpstream(ProxyValues& values, Options& options) {
   tls.cert_file = values.Of("cert");
   tls.key_file = values.Of("key");
   tls.skip_verify = values.Of("insecure-skip-tls-verify", Switch);
-  values.Demand(tls.cert_file.empty() == tls.key_file.empty(),
-                "--cert and --key must be given together");
+  values.Require(tls.cert_file.empty() == tls.key_file.empty(),
+                 "--cert and --key must be given together");
   options.endpoints =
       values.Of("endpoints", Endpoints, tls.enabled() || !tls.ca_file.empty() || tls.skip_verify);
   // To etcd zero means never, but a silent member would then make watchers hang.
@@ -193,16 +193,17 @@ void ReadUpstream(ProxyValues& values, Options& options) {
     const Duration given = values.Of(name, Period);
     return given > Duration{} ? given : *Period(FindProxyFlag(name)->default_text);
   };
-  options.link = {.max_message_bytes = static_cast<size_t>(values.Of(
-                      "max-recv-bytes", WholeNumber, 1024, std::numeric_limits<int32_t>::max())),
-                  .ping_after = period("dial-keepalive-time"),
-                  .ping_timeout = period("dial-keepalive-timeout")};
+  options.connection = {
+      .max_message_bytes = static_cast<size_t>(
+          values.Of("max-recv-bytes", WholeNumber, 1024, std::numeric_limits<int32_t>::max())),
+      .ping_after = period("dial-keepalive-time"),
+      .ping_timeout = period("dial-keepalive-timeout")};
 
   const std::string file = values.Of("password-file");
   options.user = values.Of("user");
   options.password = [file] { return ReadPasswordFile(file); };
-  values.Demand(options.user.empty() == file.empty(),
-                "--user and --password-file must be given together; the user is only a name");
+  values.Require(options.user.empty() == file.empty(),
+                 "--user and --password-file must be given together; the user is only a name");
 }
 
 void ReadListenTls(ProxyValues& values, net::TlsOptions& tls) {
@@ -227,13 +228,13 @@ void ReadListenTls(ProxyValues& values, net::TlsOptions& tls) {
   } else {
     tls.ciphers = ciphers;
   }
-  values.Demand(tls.cert_file.empty() == tls.key_file.empty(),
-                "--cert-file and --key-file must be given together");
-  values.Demand(tls.ca_file.empty() || tls.enabled(),
-                "--trusted-ca-file needs --cert-file and --key-file");
-  values.Demand(!tls.ca_file.empty() || (!optional && tls.crl_file.empty()),
-                "--client-cert-optional and --client-crl-file need --trusted-ca-file");
-  values.Demand(
+  values.Require(tls.cert_file.empty() == tls.key_file.empty(),
+                 "--cert-file and --key-file must be given together");
+  values.Require(tls.ca_file.empty() || tls.enabled(),
+                 "--trusted-ca-file needs --cert-file and --key-file");
+  values.Require(!tls.ca_file.empty() || (!optional && tls.crl_file.empty()),
+                 "--client-cert-optional and --client-crl-file need --trusted-ca-file");
+  values.Require(
       tls.min_version <= tls.max_version,
       "--tls-max-version is below what --tls-min-version or --listen-cipher-suites allow");
 }
@@ -241,13 +242,13 @@ void ReadListenTls(ProxyValues& values, net::TlsOptions& tls) {
 void ReadListeners(ProxyValues& values, Options& options) {
   const bool tls = options.listen_tls.enabled();
   options.listen = values.Of("listen-addr", UrlOrAddress, tls);
-  values.Demand(
+  values.Require(
       options.listen.tls == tls,
       "--listen-addr is HOST:PORT; --cert-file or --auto-tls decides whether it is https");
   if (!values.Of("metrics-addr").empty()) {
     options.metrics = values.Of("metrics-addr", UrlOrAddress, false);
-    values.Demand(tls || !options.metrics->tls,
-                  "an https --metrics-addr needs --cert-file and --key-file, or --auto-tls");
+    values.Require(tls || !options.metrics->tls,
+                   "an https --metrics-addr needs --cert-file and --key-file, or --auto-tls");
   }
   options.max_streams = values.Of("max-concurrent-streams", Streams);
   options.max_request_bytes = values.Of("max-send-bytes", WholeNumber, 1, 1 << 30);
@@ -257,7 +258,7 @@ void ReadListeners(ProxyValues& values, Options& options) {
 // docs/limits.md has these as a table. A flag that is given stays as it is.
 void FitToMemory(ProxyValues& values, const flags::Memory& memory, Options& options) {
   const auto spare_of = [](uint64_t bytes) {
-    return std::max(bytes, kLeastProxyMemory) - kFixedProxyMemory;
+    return std::max(bytes, kMinProxyMemory) - kFixedProxyMemory;
   };
   const uint64_t spare = spare_of(memory.target);
   if (!values.Has("max-buffer-bytes")) {
@@ -267,23 +268,24 @@ void FitToMemory(ProxyValues& values, const flags::Memory& memory, Options& opti
 
   const uint64_t below_limit = spare_of(memory.limit);
   if (!values.Has("max-recv-bytes")) {
-    options.link.max_message_bytes = std::min(options.link.max_message_bytes, below_limit / 6);
+    options.connection.max_message_bytes =
+        std::min(options.connection.max_message_bytes, below_limit / 6);
   }
   // With no caches, it has twice a member's room for these.
   options.max_counts = flags::CountsWithin(2 * below_limit);
 }
 
-void ReadDirectory(ProxyValues& values, Directory::Options& directory) {
-  directory.sync_interval = values.Of("endpoints-auto-sync-interval", Period);
-  directory.url =
+void ReadDiscovery(ProxyValues& values, Discovery::Options& discovery) {
+  discovery.sync_interval = values.Of("endpoints-auto-sync-interval", Period);
+  discovery.url =
       values.Of(values.Has("advertise-client-url") ? "advertise-client-url" : "listen-addr");
-  directory.host_name = HostName();
-  directory.prefix = values.Of("resolver-prefix");
-  directory.ttl_seconds = values.Of("resolver-ttl", WholeNumber, 0, 24 * 3600);
-  values.Demand(directory.prefix.empty() == (directory.ttl_seconds == 0),
-                "--resolver-prefix and --resolver-ttl must be given together");
-  values.Demand(directory.prefix.empty() || !directory.url.empty(),
-                "--resolver-prefix needs an --advertise-client-url to register");
+  discovery.host_name = HostName();
+  discovery.prefix = values.Of("resolver-prefix");
+  discovery.ttl_seconds = values.Of("resolver-ttl", WholeNumber, 0, 24 * 3600);
+  values.Require(discovery.prefix.empty() == (discovery.ttl_seconds == 0),
+                 "--resolver-prefix and --resolver-ttl must be given together");
+  values.Require(discovery.prefix.empty() || !discovery.url.empty(),
+                 "--resolver-prefix needs an --advertise-client-url to register");
 }
 
 }  // namespace
@@ -296,10 +298,10 @@ absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments,
   ProxyValues values(std::move(settings));
   Command command{.show_help = values.Of("help", Switch)};
   if (command.show_help) return command;
-  values.Demand(starts, "write `quorate grpc-proxy start`, and then the flags");
+  values.Require(starts, "write `quorate grpc-proxy start`, and then the flags");
   for (const Flag& flag : RefusedProxyFlags()) {
-    values.Demand(values.Of(flag.name).empty(),
-                  fmt::format("--{}: not supported: {}", flag.name, flag.help));
+    values.Require(values.Of(flag.name).empty(),
+                   fmt::format("--{}: not supported: {}", flag.name, flag.help));
   }
   for (const Flag& flag : IgnoredProxyFlags()) {
     if (!values.Has(flag.name)) continue;
@@ -316,10 +318,10 @@ absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments,
   ReadUpstream(values, options);
   ReadListenTls(values, options.listen_tls);
   ReadListeners(values, options);
-  ReadDirectory(values, options.directory);
+  ReadDiscovery(values, options.discovery);
   FitToMemory(values, memory, options);
   QUORATE_RETURN_IF_ERROR(values.status());
-  QUORATE_RETURN_IF_ERROR(flags::CheckLimit(memory, kLeastProxyMemory, "a proxy"));
+  QUORATE_RETURN_IF_ERROR(flags::CheckLimit(memory, kMinProxyMemory, "a proxy"));
   return command;
 }
 

@@ -13,13 +13,13 @@ constexpr Duration kHubTick = std::chrono::milliseconds(100);
 constexpr int kTicksPerSecond = 10;
 
 // After this, a client is better off with an error than with silence.
-constexpr Duration kLongestDowntime = std::chrono::seconds(30);
+constexpr Duration kMaxDowntime = std::chrono::seconds(30);
 
 // When so many fresh tokens in a row are refused, the next one will be too.
-constexpr int kMostRefusals = 5;
+constexpr int kMaxRejections = 5;
 
 // For a loop that may take watchers away from the feed.
-std::vector<Watcher*> CopyOfWatchers(const Feed& feed) { return feed.watchers(); }
+std::vector<Watcher*> CopyOfWatchers(const UpstreamWatch& watch) { return watch.watchers(); }
 
 }  // namespace
 
@@ -29,20 +29,20 @@ Hub::Hub(Executor& executor, const Clock& clock, Upstream& upstream, Credential&
       context_{upstream, clock, keys, *this},
       credential_(credential),
       options_(options),
-      warden_(credential, clock),
-      room_(options.feed_room) {
+      permissions_(credential, clock),
+      buffer_bytes_(options.watch_buffer_bytes) {
   executor_.Defer([this] { Tick(); });
 }
 
 // It asks with the token itself, which a change of password voids. So the version that it is told
 // is that of the password which gave the token.
-void Hub::NoteLogin(const std::string& token, const std::string& user, Task done) {
-  warden_.NoteLogin();
+void Hub::OnLogin(const std::string& token, const std::string& user, Task done) {
+  permissions_.OnLogin();
   if (!credential_.exists()) return done();
   using Response = admin::v1::PasswordVersionResponse;
   admin::v1::PasswordVersionRequest request;
   request.set_name(user);
-  context_.upstream.Ask<Response>(
+  context_.upstream.CallAs<Response>(
       kPasswordVersionPath, {.token = token, .timeout = kOwnTimeout}, request,
       [this, token, user, done = std::move(done)](absl::StatusOr<Response> found) mutable {
         if (absl::IsUnimplemented(found.status())) found.emplace();
@@ -57,88 +57,89 @@ Hub::Counts Hub::Count() const {
     counts.watchers += session->watchers().size();
     counts.behind += session->behind_count();
   }
-  for (const Feed& feed : feeds_) {
-    ++(feed.shared() ? counts.shared_feeds : counts.private_feeds);
-    counts.log_bytes += feed.log().bytes();
+  for (const UpstreamWatch& watch : watches_) {
+    ++(watch.shared() ? counts.shared_watches : counts.private_watches);
+    counts.log_bytes += watch.log().bytes();
   }
   return counts;
 }
 
 // Only a guess, from the last check. The next one corrects it.
 bool Hub::MayShare(const Session& session) const {
-  if (warden_.mode() == Warden::Mode::kOpen) return session.caller().token.empty();
-  return warden_.mode() != Warden::Mode::kBlind && credential_.exists() && !session.user().empty();
+  if (permissions_.mode() == PermissionCache::Mode::kAuthOff) return session.caller().token.empty();
+  return permissions_.mode() != PermissionCache::Mode::kRolesUnreadable && credential_.exists() &&
+         !session.user().empty();
 }
 
-void Hub::Place(Watcher& watcher) {
-  Feed* feed = FindFeed(watcher);
-  if (feed == nullptr) {
+void Hub::Assign(Watcher& watcher) {
+  UpstreamWatch* watch = FindSharedWatch(watcher);
+  if (watch == nullptr) {
     const bool current = !watcher.behind && watcher.next > header_.revision();
-    feed = &feeds_.emplace_back(context_, watcher.subject, watcher.next, current, watcher.shared);
-    if (watcher.shared) shared_feeds_[watcher.subject].push_back(feed);
-    feed->Open(watcher.shared ? Caller{credential_.token()} : watcher.session->caller());
+    watch = &watches_.emplace_back(context_, watcher.spec, watcher.next, current, watcher.shared);
+    if (watcher.shared) shared_watches_[watcher.spec].push_back(watch);
+    watch->Open(watcher.shared ? Caller{credential_.token()} : watcher.session->caller());
   }
-  feed->Add(watcher);
+  watch->Add(watcher);
 }
 
 // A feed that is still far from the watcher's revision would make it wait for others' history.
-Feed* Hub::FindFeed(const Watcher& watcher) {
-  const auto found = shared_feeds_.find(watcher.subject);
-  if (!watcher.shared || found == shared_feeds_.end()) return nullptr;
-  const auto feed = std::ranges::find_if(found->second, [&](const Feed* each) {
+UpstreamWatch* Hub::FindSharedWatch(const Watcher& watcher) {
+  const auto found = shared_watches_.find(watcher.spec);
+  if (!watcher.shared || found == shared_watches_.end()) return nullptr;
+  const auto watch = std::ranges::find_if(found->second, [&](const UpstreamWatch* each) {
     return each->log().first() <= watcher.next &&
            (each->current() || watcher.next <= each->log().through() + 1);
   });
-  return feed == found->second.end() ? nullptr : *feed;
+  return watch == found->second.end() ? nullptr : *watch;
 }
 
 void Hub::Move(Watcher& watcher, bool shared) {
   watcher.shared = shared;
-  if (watcher.feed == nullptr) return;
-  watcher.feed->Remove(watcher);
-  Place(watcher);
+  if (watcher.upstream_watch == nullptr) return;
+  watcher.upstream_watch->Remove(watcher);
+  Assign(watcher);
   watcher.session->Serve(watcher, context_.clock.Now());
 }
 
-void Hub::OnEvents(Feed& feed) {
+void Hub::OnEvents(UpstreamWatch& watch) {
   const Instant now = context_.clock.Now();
-  for (Watcher* watcher : feed.watchers()) {
+  for (Watcher* watcher : watch.watchers()) {
     if (!watcher->behind) watcher->session->Serve(*watcher, now);
   }
-  const Revision first = feed.log().first();
-  feed.Bound(room_);
-  if (feed.log().first() == first) return;
-  for (Watcher* watcher : CopyOfWatchers(feed)) {
-    if (watcher->behind && watcher->next < feed.log().first()) feed.Remove(*watcher);
+  const Revision first = watch.log().first();
+  watch.LimitBuffer(buffer_bytes_);
+  if (watch.log().first() == first) return;
+  for (Watcher* watcher : CopyOfWatchers(watch)) {
+    if (watcher->behind && watcher->next < watch.log().first()) watch.Remove(*watcher);
   }
 }
 
-void Hub::OnProgress(Feed& feed, bool periodic) {
-  for (Watcher* watcher : feed.watchers()) watcher->session->OnProgress(*watcher, periodic);
+void Hub::OnProgress(UpstreamWatch& watch, bool periodic) {
+  for (Watcher* watcher : watch.watchers()) watcher->session->OnProgress(*watcher, periodic);
 }
 
-void Hub::OnCompacted(Feed& feed, Revision revision) {
-  for (Watcher* watcher : CopyOfWatchers(feed)) {
+void Hub::OnCompacted(UpstreamWatch& watch, Revision revision) {
+  for (Watcher* watcher : CopyOfWatchers(watch)) {
     if (watcher->from() < revision) watcher->session->OnCompacted(*watcher, revision);
   }
 }
 
 // Clients answer a compaction by reading everything again, which is what they must do here.
-void Hub::OnHistoryBroken(Feed& feed, Revision revision) {
-  for (Watcher* watcher : CopyOfWatchers(feed)) watcher->session->OnCompacted(*watcher, revision);
+void Hub::OnHistoryBroken(UpstreamWatch& watch, Revision revision) {
+  for (Watcher* watcher : CopyOfWatchers(watch)) watcher->session->OnCompacted(*watcher, revision);
 }
 
-void Hub::OnRefused(Feed& feed, const absl::Status& reason) {
-  if (!feed.shared()) {
-    for (Watcher* watcher : CopyOfWatchers(feed)) watcher->session->Cancel(*watcher, reason);
-  } else if (NeedsLogin(reason) && feed.CountRefusal() < kMostRefusals) {
+void Hub::OnRejected(UpstreamWatch& watch, const absl::Status& reason) {
+  if (!watch.shared()) {
+    for (Watcher* watcher : CopyOfWatchers(watch)) watcher->session->Cancel(*watcher, reason);
+  } else if (NeedsLogin(reason) && watch.CountRejection() < kMaxRejections) {
     // If there is no new token to be had, the check finds that out.
-    credential_.Renew(feed.caller().token, [this](const absl::Status& renewed) {
+    credential_.Renew(watch.caller().token, [this](const absl::Status& renewed) {
       check_due_ = check_due_ || !renewed.ok();
     });
   } else {
     LogWarning("shared watch refused, its watchers get their own cause={}", Message(reason));
-    for (Watcher* watcher : CopyOfWatchers(feed)) {
+    for (Watcher* watcher : CopyOfWatchers(watch)) {
       watcher->may_share = false;
       Move(*watcher, /*shared=*/false);
     }
@@ -148,54 +149,54 @@ void Hub::OnRefused(Feed& feed, const absl::Status& reason) {
 void Hub::Tick() {
   executor_.After(kHubTick, [this] { Tick(); });
   ++ticks_;
-  for (const auto& [subject, feeds] : shared_feeds_) {
-    if (feeds.size() > 1) Merge(feeds);
+  for (const auto& [spec, watches] : shared_watches_) {
+    if (watches.size() > 1) Merge(watches);
   }
-  CloseIdleFeeds();
+  CloseIdleWatches();
   size_t bytes = 0;
-  for (Feed& feed : feeds_) {
-    Tend(feed);
-    bytes += feed.log().bytes();
+  for (UpstreamWatch& watch : watches_) {
+    Maintain(watch);
+    bytes += watch.log().bytes();
   }
-  room_ = bytes > options_.total_bytes ? 0 : options_.feed_room;
+  buffer_bytes_ = bytes > options_.total_bytes ? 0 : options_.watch_buffer_bytes;
   for (Session* session : sessions_) session->Tick();
   CheckPermissions();
 }
 
-void Hub::Tend(Feed& feed) {
-  if (ticks_ % kTicksPerSecond == 0) feed.Age();
-  feed.KeepAsking();
-  if (feed.Downtime() > kLongestDowntime) {
-    for (Watcher* watcher : feed.watchers()) watcher->session->GiveUp();
+void Hub::Maintain(UpstreamWatch& watch) {
+  if (ticks_ % kTicksPerSecond == 0) watch.DropOldEvents();
+  watch.PollProgress();
+  if (watch.Downtime() > kMaxDowntime) {
+    for (Watcher* watcher : watch.watchers()) watcher->session->GiveUp();
   }
-  if (!feed.NeedsOpening() || (feed.shared() && credential_.logging_in())) return;
-  feed.Open(feed.shared() ? Caller{credential_.token()} : feed.caller());
+  if (!watch.NeedsOpening() || (watch.shared() && credential_.logging_in())) return;
+  watch.Open(watch.shared() ? Caller{credential_.token()} : watch.caller());
 }
 
-void Hub::Merge(const std::vector<Feed*>& feeds) {
-  Feed* lead = std::ranges::max(feeds, {}, [](const Feed* feed) {
-    return std::tuple(feed->current(), feed->current() ? feed->watchers().size() : 0,
-                      feed->log().through());
+void Hub::Merge(const std::vector<UpstreamWatch*>& watches) {
+  UpstreamWatch* lead = std::ranges::max(watches, {}, [](const UpstreamWatch* watch) {
+    return std::tuple(watch->current(), watch->current() ? watch->watchers().size() : 0,
+                      watch->log().through());
   });
   const Instant now = context_.clock.Now();
-  for (Feed* feed : feeds) {
-    if (feed == lead || feed->log().through() + 1 < lead->log().first()) continue;
-    for (Watcher* watcher : CopyOfWatchers(*feed)) {
+  for (UpstreamWatch* watch : watches) {
+    if (watch == lead || watch->log().through() + 1 < lead->log().first()) continue;
+    for (Watcher* watcher : CopyOfWatchers(*watch)) {
       if (watcher->behind && watcher->next < lead->log().first()) continue;
-      feed->Remove(*watcher);
+      watch->Remove(*watcher);
       lead->Add(*watcher);
       watcher->session->Serve(*watcher, now);
     }
   }
 }
 
-void Hub::CloseIdleFeeds() {
-  feeds_.remove_if([this](Feed& feed) {
-    if (!feed.watchers().empty()) return false;
-    if (feed.shared()) {
-      const auto siblings = shared_feeds_.find(feed.subject());
-      std::erase(siblings->second, &feed);
-      if (siblings->second.empty()) shared_feeds_.erase(siblings);
+void Hub::CloseIdleWatches() {
+  watches_.remove_if([this](UpstreamWatch& watch) {
+    if (!watch.watchers().empty()) return false;
+    if (watch.shared()) {
+      const auto siblings = shared_watches_.find(watch.spec());
+      std::erase(siblings->second, &watch);
+      if (siblings->second.empty()) shared_watches_.erase(siblings);
     }
     return true;
   });
@@ -206,36 +207,38 @@ void Hub::CheckSoon() {
 }
 
 void Hub::CheckPermissions() {
-  const bool credential_fails = warden_.mode() == Warden::Mode::kBlind && credential_.exists();
-  if (warden_.mode() == Warden::Mode::kUnknown) check_due_ = true;
+  const bool credential_fails =
+      permissions_.mode() == PermissionCache::Mode::kRolesUnreadable && credential_.exists();
+  if (permissions_.mode() == PermissionCache::Mode::kUnknown) check_due_ = true;
   if (ticks_ % kTicksPerSecond == 0 && (credential_fails || !sessions_.empty())) check_due_ = true;
-  if (warden_.checking() || !std::exchange(check_due_, false)) return;
+  if (permissions_.checking() || !std::exchange(check_due_, false)) return;
   std::set<std::string> users;
   for (const Session* session : sessions_) users.insert(session->user());
   users.erase("");
-  warden_.Check(std::move(users), [this] {
+  permissions_.Check(std::move(users), [this] {
     for (Session* session : sessions_) {
       const auto& watchers = session->watchers();
-      for (auto next = watchers.begin(); next != watchers.end();) Judge(*next++->second);
+      for (auto next = watchers.begin(); next != watchers.end();) ApplyPermissions(*next++->second);
     }
   });
 }
 
-void Hub::Judge(Watcher& watcher) {
+void Hub::ApplyPermissions(Watcher& watcher) {
   // The cluster's own word on a watcher may be newer than the warden's.
-  if (watcher.admitted_at >= warden_.checked_at()) return;
+  if (watcher.admitted_at >= permissions_.checked_at()) return;
   Session& session = *watcher.session;
-  const Warden::Verdict verdict = warden_.Judge(session.user(), watcher.subject.range());
-  if (verdict == Warden::Verdict::kUnchecked) return;
-  if (verdict == Warden::Verdict::kDenied) {
+  const PermissionCache::Decision decision =
+      permissions_.Decide(session.user(), watcher.spec.range());
+  if (decision == PermissionCache::Decision::kUnchecked) return;
+  if (decision == PermissionCache::Decision::kDenied) {
     return session.Cancel(watcher, errors::PermissionDenied());
   }
-  const bool allowed = verdict == Warden::Verdict::kAllowed;
-  if (allowed && warden_.mode() == Warden::Mode::kGuarded &&
-      !session.LoggedInWith(warden_.PasswordVersion(session.user()))) {
+  const bool allowed = decision == PermissionCache::Decision::kAllowed;
+  if (allowed && permissions_.mode() == PermissionCache::Mode::kRolesReadable &&
+      !session.LoggedInWith(permissions_.PasswordVersion(session.user()))) {
     return session.Cancel(watcher, errors::InvalidToken());
   }
-  if (allowed) watcher.trusted_until = warden_.checked_at() + kTrustTime;
+  if (allowed) watcher.trusted_until = permissions_.checked_at() + kTrustTime;
   const bool shared = allowed && watcher.may_share;
   if (shared != watcher.shared) Move(watcher, shared);
   if (watcher.behind) session.Wake();

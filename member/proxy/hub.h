@@ -18,13 +18,13 @@ namespace quorate::proxy {
 // A watcher is only a revision in a feed's log, so it can move between feeds with no gap or repeat.
 // Shared feeds run on the proxy's credential. A range has more than one only while some watchers
 // catch up. A watcher that the warden cannot judge has a feed of its own, on its own token.
-class Hub final : private Feed::Owner {
+class Hub final : private UpstreamWatch::Owner {
  public:
   struct Options {
     // A watcher that asks for fragments gets responses below this, where it can.
     size_t fragment_bytes = 2 << 20;
     // See Feed::Bound. While all logs together pass `total_bytes`, feeds have no room.
-    size_t feed_room = 1 << 20;
+    size_t watch_buffer_bytes = 1 << 20;
     size_t total_bytes = 64 << 20;
     // What the memory limit allows.
     size_t max_watchers = SIZE_MAX;
@@ -34,8 +34,8 @@ class Hub final : private Feed::Owner {
     size_t sessions = 0;
     size_t watchers = 0;
     size_t behind = 0;
-    size_t shared_feeds = 0;
-    size_t private_feeds = 0;
+    size_t shared_watches = 0;
+    size_t private_watches = 0;
     size_t log_bytes = 0;
   };
 
@@ -44,48 +44,48 @@ class Hub final : private Feed::Owner {
 
   // A login has passed through the proxy. Give its caller the token in `done`, which may be called
   // at once: only from then on can watches with that token be shared.
-  void NoteLogin(const std::string& token, const std::string& user, Task done);
+  void OnLogin(const std::string& token, const std::string& user, Task done);
 
   Counts Count() const;
-  Warden::Mode mode() const { return warden_.mode(); }
+  PermissionCache::Mode mode() const { return permissions_.mode(); }
 
  private:
   friend class Session;
 
   bool MayShare(const Session& session) const;
   // Gives a watcher that has no feed one that has, or will have, its next revision.
-  void Place(Watcher& watcher);
-  Feed* FindFeed(const Watcher& watcher);
+  void Assign(Watcher& watcher);
+  UpstreamWatch* FindSharedWatch(const Watcher& watcher);
   void Move(Watcher& watcher, bool shared);
 
-  void OnEvents(Feed& feed) override;
-  void OnProgress(Feed& feed, bool periodic) override;
-  void OnCompacted(Feed& feed, Revision revision) override;
-  void OnHistoryBroken(Feed& feed, Revision revision) override;
-  void OnRefused(Feed& feed, const absl::Status& reason) override;
+  void OnEvents(UpstreamWatch& watch) override;
+  void OnProgress(UpstreamWatch& watch, bool periodic) override;
+  void OnCompacted(UpstreamWatch& watch, Revision revision) override;
+  void OnHistoryBroken(UpstreamWatch& watch, Revision revision) override;
+  void OnRejected(UpstreamWatch& watch, const absl::Status& reason) override;
 
   void Tick();
-  void Tend(Feed& feed);
-  void Merge(const std::vector<Feed*>& feeds);
-  void CloseIdleFeeds();
+  void Maintain(UpstreamWatch& watch);
+  void Merge(const std::vector<UpstreamWatch*>& watches);
+  void CloseIdleWatches();
   void CheckSoon();
   void CheckPermissions();
-  void Judge(Watcher& watcher);
+  void ApplyPermissions(Watcher& watcher);
 
   Executor& executor_;
-  const Feed::Context context_;
+  const UpstreamWatch::Context context_;
   Credential& credential_;
   const Options options_;
-  Warden warden_;
-  Logins logins_;
+  PermissionCache permissions_;
+  LoginCache logins_;
   std::list<Session*> sessions_;
   // Of all sessions' watchers.
   size_t weight_ = 0;
-  std::list<Feed> feeds_;
-  std::map<Subject, std::vector<Feed*>> shared_feeds_;
+  std::list<UpstreamWatch> watches_;
+  std::map<WatchSpec, std::vector<UpstreamWatch*>> shared_watches_;
   // The cluster's, when a watcher was last admitted.
   etcdserverpb::ResponseHeader header_;
-  size_t room_;
+  size_t buffer_bytes_;
   uint64_t ticks_ = 0;
   bool check_due_ = true;
   // Where a response's events are put together.

@@ -13,22 +13,22 @@ namespace quorate::proxy {
 
 // Goes in place of a missing token where the proxy shows a certificate. A member judges a call by
 // its token if it has one, so the name in that certificate is never lent to a caller.
-inline constexpr char kNobodysToken[] = "none";
+inline constexpr char kAnonymousToken[] = "none";
 
 // By its text, because some of etcd's services give the same error another code and prefix.
-bool Is(const absl::Status& status, const errors::Error& error);
+bool IsError(const absl::Status& status, const errors::Error& error);
 
 // Whether a client with a password answers it by logging in.
 bool NeedsLogin(const absl::Status& status);
 // Whether it turns the caller away, as opposed to saying that the cluster is in trouble.
-bool IsRefusal(const absl::Status& status);
+bool IsAuthError(const absl::Status& status);
 
 // The cluster's `status` as `caller` should hear it. One who has only a certificate is told why
 // that does not count.
-absl::Status Explain(const Caller& caller, absl::Status status);
+absl::Status ExplainAuthError(const Caller& caller, absl::Status status);
 
 // The error in a watch response's `cancel_reason`.
-absl::Status FromReason(const std::string& reason);
+absl::Status ParseCancelReason(const std::string& reason);
 
 struct Login {
   // Empty if the proxy does not know whose a token is.
@@ -38,7 +38,7 @@ struct Login {
 };
 
 // Whose tokens the latest logins gave. It keeps only their hashes.
-class Logins {
+class LoginCache {
  public:
   void Add(std::string_view token, Login login);
   Login Find(std::string_view token) const;

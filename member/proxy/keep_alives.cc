@@ -10,8 +10,8 @@ constexpr int kRenewalAttempts = 3;
 
 }  // namespace
 
-void Renewer::Renew(int64_t lease, Answer answer) {
-  unsent_[lease].push_back(std::move(answer));
+void Renewer::Renew(int64_t lease, Callback reply) {
+  unsent_[lease].push_back(std::move(reply));
   SendLater();
 }
 
@@ -47,7 +47,7 @@ void Renewer::OnMessage(std::string_view bytes) {
         absl::InternalError("proxy: the member answered a renewal that was not asked for"));
   }
   failures_in_a_row_ = 0;
-  AnswerOldest(response);
+  ReplyToOldest(response);
   SendLater();
 }
 
@@ -57,24 +57,24 @@ void Renewer::OnEnd(const absl::Status& status) {
   const bool lost = status.ok() || absl::IsUnavailable(status);
   if (absl::IsPermissionDenied(status)) {
     // That is about one lease, and must not cost others theirs.
-    AnswerOldest(status);
+    ReplyToOldest(status);
   } else if (!lost || ++failures_in_a_row_ >= kRenewalAttempts) {
     failures_in_a_row_ = 0;
     const absl::Status error = status.ok() ? absl::UnavailableError("proxy: no answer") : status;
-    while (!sent_.empty()) AnswerOldest(error);
+    while (!sent_.empty()) ReplyToOldest(error);
   }
   for (Request& request : std::exchange(sent_, {})) {
-    std::ranges::move(request.answers, std::back_inserter(unsent_[request.lease]));
+    std::ranges::move(request.replies, std::back_inserter(unsent_[request.lease]));
   }
   leases_sent_.clear();
   SendLater();
 }
 
-void Renewer::AnswerOldest(const absl::StatusOr<etcdserverpb::LeaseKeepAliveResponse>& outcome) {
+void Renewer::ReplyToOldest(const absl::StatusOr<etcdserverpb::LeaseKeepAliveResponse>& outcome) {
   Request request = std::move(sent_.front());
   sent_.pop_front();
   leases_sent_.erase(request.lease);
-  for (Answer& answer : request.answers) answer(outcome);
+  for (Callback& reply : request.replies) reply(outcome);
 }
 
 std::shared_ptr<Renewer> KeepAlives::For(const Caller& caller) {

@@ -18,31 +18,31 @@ namespace quorate::proxy {
 
 class Renewer {
  public:
-  using Answer = Reply<etcdserverpb::LeaseKeepAliveResponse>;
+  using Callback = Reply<etcdserverpb::LeaseKeepAliveResponse>;
 
   Renewer(Executor& executor, Upstream& upstream, Caller caller)
       : executor_(executor), upstream_(upstream), caller_(std::move(caller)) {}
 
   // `answer` is called later, or never if the renewer is destroyed first. It must not destroy it.
-  void Renew(int64_t lease, Answer answer);
+  void Renew(int64_t lease, Callback reply);
 
  private:
   struct Request {
     int64_t lease;
-    std::vector<Answer> answers;
+    std::vector<Callback> replies;
   };
 
   void SendLater();
   void Send();
   void OnMessage(std::string_view bytes);
   void OnEnd(const absl::Status& status);
-  void AnswerOldest(const absl::StatusOr<etcdserverpb::LeaseKeepAliveResponse>& outcome);
+  void ReplyToOldest(const absl::StatusOr<etcdserverpb::LeaseKeepAliveResponse>& outcome);
 
   Executor& executor_;
   Upstream& upstream_;
   const Caller caller_;
   std::unique_ptr<Upstream::Stream> stream_;
-  std::map<int64_t, std::vector<Answer>> unsent_;
+  std::map<int64_t, std::vector<Callback>> unsent_;
   // A member answers in order.
   std::deque<Request> sent_;
   std::set<int64_t> leases_sent_;

@@ -15,17 +15,17 @@ class KeySpace {
   explicit KeySpace(std::string prefix);
 
   // Each takes a message of any of etcd's methods but Watch.
-  void Enter(google::protobuf::Message& request) const;
-  void Leave(google::protobuf::Message& response) const;
+  void AddPrefix(google::protobuf::Message& request) const;
+  void StripPrefix(google::protobuf::Message& response) const;
 
   // An empty key stays empty, so that the cluster refuses it.
-  void EnterRange(std::string& key, std::string& range_end) const;
-  void LeaveKey(std::string& key) const;
+  void AddPrefixToRange(std::string& key, std::string& range_end) const;
+  void StripPrefixFromKey(std::string& key) const;
 
  private:
-  void EnterKey(std::string& key) const;
-  void EnterTxn(etcdserverpb::TxnRequest& txn) const;
-  void LeaveTxn(etcdserverpb::TxnResponse& txn) const;
+  void AddPrefixToKey(std::string& key) const;
+  void AddPrefixToTxn(etcdserverpb::TxnRequest& txn) const;
+  void StripPrefixFromTxn(etcdserverpb::TxnResponse& txn) const;
 
   const std::string prefix_;
   // The `range_end` of all keys under it.

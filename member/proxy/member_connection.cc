@@ -10,8 +10,9 @@ constexpr Duration kTimeToFinishCalls = std::chrono::seconds(1);
 
 }  // namespace
 
-Link::Link(net::EventLoop& loop, const LinkOptions& options, Endpoint endpoint, size_t attempt,
-           std::function<void()> on_change)
+MemberConnection::MemberConnection(net::EventLoop& loop, const ConnectionOptions& options,
+                                   Endpoint endpoint, size_t attempt,
+                                   std::function<void()> on_change)
     : loop_(loop),
       options_(options),
       endpoint_(std::move(endpoint)),
@@ -20,22 +21,25 @@ Link::Link(net::EventLoop& loop, const LinkOptions& options, Endpoint endpoint, 
                lifetime_.Guard([this, attempt](const auto& found) { Connect(found, attempt); }));
 }
 
-Link::~Link() {
+MemberConnection::~MemberConnection() {
   if (sentinel_) sentinel_->Cancel();
 }
 
-bool Link::has_room() const {
-  const bool up = state_ == State::kLed || state_ == State::kLeaderless;
+bool MemberConnection::has_room() const {
+  const bool up = state_ == State::kHasLeader || state_ == State::kNoLeader;
   return up && channel_->fault().ok() && channel_->has_room();
 }
 
-bool Link::idle() const { return !channel_ || channel_->call_count() <= (sentinel_ ? 1 : 0); }
+bool MemberConnection::idle() const {
+  return !channel_ || channel_->call_count() <= (sentinel_ ? 1 : 0);
+}
 
-void Link::Connect(const absl::StatusOr<std::vector<net::Address>>& addresses, size_t attempt) {
+void MemberConnection::Connect(const absl::StatusOr<std::vector<net::Address>>& addresses,
+                               size_t attempt) {
   if (state_ != State::kDialling) return;
-  if (!addresses.ok()) return Lose(addresses.status());
+  if (!addresses.ok()) return Fail(addresses.status());
   absl::StatusOr<net::Socket> socket = net::Socket::Dial((*addresses)[attempt % addresses->size()]);
-  if (!socket.ok()) return Lose(socket.status());
+  if (!socket.ok()) return Fail(socket.status());
   const net::Url& url = endpoint_.url;
   channel_ = std::make_unique<net::GrpcChannel>(
       loop_, *std::move(socket), url.tls ? options_.tls->Connect(url.host) : nullptr,
@@ -44,17 +48,17 @@ void Link::Connect(const absl::StatusOr<std::vector<net::Address>>& addresses, s
   OpenSentinel();
 }
 
-void Link::OpenSentinel() {
+void MemberConnection::OpenSentinel() {
   sentinel_ = std::make_shared<net::ClientCall>(
       std::string(kWatchPath), net::ClientCall::Metadata{{"hasleader", "true"}},
-      [this](std::string_view bytes) { OnAnswer(bytes); },
+      [this](std::string_view bytes) { OnSentinelMessage(bytes); },
       [this](const absl::Status& status) { OnSentinelEnd(status); });
   channel_->Start(sentinel_);
   Ping();
 }
 
 // A watch that every member refuses at once. etcd hangs up on HTTP/2 pings that come this often.
-void Link::Ping() {
+void MemberConnection::Ping() {
   etcdserverpb::WatchRequest request;
   request.mutable_create_request()->set_start_revision(-1);
   request.mutable_create_request()->set_key("b");
@@ -62,56 +66,56 @@ void Link::Ping() {
   sentinel_->Send(request.SerializeAsString());
 }
 
-void Link::OnAnswer(std::string_view bytes) {
+void MemberConnection::OnSentinelMessage(std::string_view bytes) {
   etcdserverpb::WatchResponse response;
-  if (const absl::Status parsed = Parse(bytes, response); !parsed.ok()) return Lose(parsed);
+  if (const absl::Status parsed = Parse(bytes, response); !parsed.ok()) return Fail(parsed);
   if (endpoint_.cluster != 0 && endpoint_.cluster != response.header().cluster_id()) {
-    return Lose(absl::FailedPreconditionError("it belongs to another cluster"));
+    return Fail(absl::FailedPreconditionError("it belongs to another cluster"));
   }
-  Enter(State::kLed);
+  SetState(State::kHasLeader);
 }
 
-void Link::OnSentinelEnd(const absl::Status& status) {
+void MemberConnection::OnSentinelEnd(const absl::Status& status) {
   sentinel_.reset();
   // Without an answer, nothing shows which cluster it belongs to.
   const bool known = state_ != State::kDialling || endpoint_.cluster == 0;
-  if (Is(status, errors::NoLeader) && known) return Enter(State::kLeaderless);
-  Lose(channel_->fault().ok() ? status : channel_->fault());
+  if (IsError(status, errors::NoLeader) && known) return SetState(State::kNoLeader);
+  Fail(channel_->fault().ok() ? status : channel_->fault());
 }
 
-void Link::Lose(const absl::Status& cause) {
-  if (state_ == State::kLost) return;
-  fault_ = cause;
+void MemberConnection::Fail(const absl::Status& cause) {
+  if (state_ == State::kFailed) return;
+  error_ = cause;
   if (sentinel_) std::exchange(sentinel_, nullptr)->Cancel();
-  Enter(State::kLost);
+  SetState(State::kFailed);
 }
 
-void Link::Enter(State state) {
+void MemberConnection::SetState(State state) {
   if (std::exchange(state_, state) == state) return;
   time_in_state_ = {};
   on_change_();
 }
 
-void Link::Tick() {
-  time_in_state_ += kLinkTick;
-  if (state_ == State::kLost) {
-    if (channel_ && time_in_state_ >= kTimeToFinishCalls) channel_->Close(fault_);
+void MemberConnection::Tick() {
+  time_in_state_ += kConnectionTick;
+  if (state_ == State::kFailed) {
+    if (channel_ && time_in_state_ >= kTimeToFinishCalls) channel_->Close(error_);
     return;
   }
   if (state_ == State::kDialling) {
-    if (time_in_state_ >= net::kDialTimeout) Lose(absl::DeadlineExceededError("no answer in time"));
+    if (time_in_state_ >= net::kDialTimeout) Fail(absl::DeadlineExceededError("no answer in time"));
     return;
   }
-  silence_ += kLinkTick;
+  silence_ += kConnectionTick;
   if (std::exchange(bytes_seen_, channel_->bytes_received()) != channel_->bytes_received()) {
     silence_ = {};
     pinged_ = false;
   }
   if (silence_ >= options_.ping_after + options_.ping_timeout) {
-    Lose(absl::DeadlineExceededError("the member has fallen silent"));
-    channel_->Close(fault_);
+    Fail(absl::DeadlineExceededError("the member has fallen silent"));
+    channel_->Close(error_);
   } else if (!channel_->fault().ok() && idle()) {
-    Lose(channel_->fault());
+    Fail(channel_->fault());
   } else if (!sentinel_) {
     OpenSentinel();
   } else if (silence_ >= options_.ping_after && !std::exchange(pinged_, true)) {

@@ -10,7 +10,7 @@
 
 namespace quorate::proxy {
 
-inline constexpr Duration kLinkTick = std::chrono::milliseconds(100);
+inline constexpr Duration kConnectionTick = std::chrono::milliseconds(100);
 
 struct Endpoint {
   net::Url url;
@@ -19,7 +19,7 @@ struct Endpoint {
   uint64_t cluster = 0;
 };
 
-struct LinkOptions {
+struct ConnectionOptions {
   // Null if no endpoint is https.
   net::TlsContext* tls = nullptr;
   size_t max_message_bytes = 0;
@@ -31,19 +31,19 @@ struct LinkOptions {
 
 // A connection to one member, and whether that member is of use. It tells from a Watch stream with
 // no watcher, which needs no credential, and which a member ends when it stops or has no leader.
-class Link {
+class MemberConnection {
  public:
-  enum class State { kDialling, kLed, kLeaderless, kLost };
+  enum class State { kDialling, kHasLeader, kNoLeader, kFailed };
 
   // `attempt` chooses among the addresses of a name. `on_change` must not destroy the link.
-  Link(net::EventLoop& loop, const LinkOptions& options, Endpoint endpoint, size_t attempt,
-       std::function<void()> on_change);
-  ~Link();
+  MemberConnection(net::EventLoop& loop, const ConnectionOptions& options, Endpoint endpoint,
+                   size_t attempt, std::function<void()> on_change);
+  ~MemberConnection();
 
   const Endpoint& endpoint() const { return endpoint_; }
   State state() const { return state_; }
   Duration time_in_state() const { return time_in_state_; }
-  const absl::Status& fault() const { return fault_; }
+  const absl::Status& error() const { return error_; }
   // Whether it would start a call at once.
   bool has_room() const;
   // Whether it carries no calls but its own.
@@ -51,27 +51,27 @@ class Link {
 
   void Start(const std::shared_ptr<net::ClientCall>& call) { channel_->Start(call); }
   // Takes no more calls. Those under way get a moment to finish, and then fail.
-  void Lose(const absl::Status& cause);
-  // Call it every kLinkTick. Time is counted so, and then a proxy that was itself held up does not
-  // blame the member.
+  void Fail(const absl::Status& cause);
+  // Call it every kConnectionTick. Time is counted so, and then a proxy that was itself held up
+  // does not blame the member.
   void Tick();
 
  private:
   void Connect(const absl::StatusOr<std::vector<net::Address>>& addresses, size_t attempt);
   void OpenSentinel();
   void Ping();
-  void OnAnswer(std::string_view bytes);
+  void OnSentinelMessage(std::string_view bytes);
   void OnSentinelEnd(const absl::Status& status);
-  void Enter(State state);
+  void SetState(State state);
 
   net::EventLoop& loop_;
-  const LinkOptions& options_;
+  const ConnectionOptions& options_;
   const Endpoint endpoint_;
   const std::function<void()> on_change_;
   std::unique_ptr<net::GrpcChannel> channel_;
   std::shared_ptr<net::ClientCall> sentinel_;
   State state_ = State::kDialling;
-  absl::Status fault_;
+  absl::Status error_;
   Duration time_in_state_{};
   Duration silence_{};
   uint64_t bytes_seen_ = 0;

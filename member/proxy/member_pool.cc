@@ -9,12 +9,12 @@
 namespace quorate::proxy {
 namespace {
 
-using State = Link::State;
+using State = MemberConnection::State;
 
-constexpr uint64_t kTicksToWaitForLink = 50;
+constexpr uint64_t kTicksToWaitForConnection = 50;
 constexpr uint64_t kTicksBetweenRounds = 2;
 // Members learn of a new leader at about the same time. Moving for less would only break calls.
-constexpr Duration kHeadStart = std::chrono::milliseconds(500);
+constexpr Duration kLeaderGracePeriod = std::chrono::milliseconds(500);
 
 class OpenStream final : public Upstream::Stream {
  public:
@@ -33,46 +33,46 @@ class OpenStream final : public Upstream::Stream {
 
 }  // namespace
 
-Members::Members(net::EventLoop& loop, LinkOptions options, std::vector<net::Url> seeds,
-                 bool shows_certificate, std::shared_ptr<MemoryBudget> buffers)
+MemberPool::MemberPool(net::EventLoop& loop, ConnectionOptions options, std::vector<net::Url> seeds,
+                       bool has_client_certificate, std::shared_ptr<MemoryBudget> buffers)
     : loop_(loop),
       options_(options),
-      shows_certificate_(shows_certificate),
+      has_client_certificate_(has_client_certificate),
       buffers_(std::move(buffers)),
       seed_count_(seeds.size()) {
   for (net::Url& url : seeds) endpoints_.push_back({std::move(url)});
   loop_.Defer([this] { Tick(); });
 }
 
-std::unique_ptr<Upstream::Stream> Members::Open(std::string_view path, const Caller& caller,
-                                                OnMessage on_message, Done on_end) {
+std::unique_ptr<Upstream::Stream> MemberPool::Open(std::string_view path, const Caller& caller,
+                                                   OnMessage on_message, Done on_end) {
   return std::make_unique<OpenStream>(
       Begin(path, caller, std::move(on_message), std::move(on_end)));
 }
 
-void Members::Call(std::string_view path, const Caller& caller,
-                   const google::protobuf::Message& request, Reply<std::string_view> reply) {
+void MemberPool::Call(std::string_view path, const Caller& caller,
+                      const google::protobuf::Message& request, Reply<std::string_view> reply) {
   auto begin = [this, path = std::string(path), caller](OnMessage on_message, Done on_end) {
     return Begin(path, caller, std::move(on_message), std::move(on_end));
   };
   std::make_shared<UnaryCall>(loop_, buffers_, std::move(begin), request, std::move(reply))->Send();
 }
 
-std::shared_ptr<net::ClientCall> Members::Begin(std::string_view path, const Caller& caller,
-                                                OnMessage on_message, Done on_end) {
+std::shared_ptr<net::ClientCall> MemberPool::Begin(std::string_view path, const Caller& caller,
+                                                   OnMessage on_message, Done on_end) {
   net::ClientCall::Metadata metadata;
-  if (!caller.token.empty() || shows_certificate_) {
-    metadata.emplace_back("token", caller.token.empty() ? kNobodysToken : caller.token);
+  if (!caller.token.empty() || has_client_certificate_) {
+    metadata.emplace_back("token", caller.token.empty() ? kAnonymousToken : caller.token);
   }
   if (caller.needs_leader) metadata.emplace_back("hasleader", "true");
   if (!caller.timeout.empty()) metadata.emplace_back("grpc-timeout", caller.timeout);
   auto call = std::make_shared<net::ClientCall>(
       std::string(path), std::move(metadata), std::move(on_message),
       [caller, on_end = std::move(on_end)](absl::Status status) mutable {
-        on_end(Explain(caller, std::move(status)));
+        on_end(ExplainAuthError(caller, std::move(status)));
       });
-  if (Link* link = Choose()) {
-    link->Start(call);
+  if (MemberConnection* connection = Choose()) {
+    connection->Start(call);
   } else {
     waiting_.push_back({call, ticks_});
   }
@@ -80,15 +80,15 @@ std::shared_ptr<net::ClientCall> Members::Begin(std::string_view path, const Cal
 }
 
 // A member with no leader still serves what needs none.
-Link* Members::Choose() {
-  const State wanted = Count(State::kLed) > 0 ? State::kLed : State::kLeaderless;
-  for (const std::unique_ptr<Link>& link : links_) {
-    if (link->state() == wanted && link->has_room()) return link.get();
+MemberConnection* MemberPool::Choose() {
+  const State wanted = Count(State::kHasLeader) > 0 ? State::kHasLeader : State::kNoLeader;
+  for (const std::unique_ptr<MemberConnection>& connection : connections_) {
+    if (connection->state() == wanted && connection->has_room()) return connection.get();
   }
   return nullptr;
 }
 
-void Members::Learn(uint64_t cluster, const std::vector<net::Url>& urls) {
+void MemberPool::Learn(uint64_t cluster, const std::vector<net::Url>& urls) {
   endpoints_.resize(seed_count_);
   for (const net::Url& url : urls) {
     // Tokens must not leave in the clear because a member also listens so.
@@ -102,31 +102,35 @@ void Members::Learn(uint64_t cluster, const std::vector<net::Url>& urls) {
   });
 }
 
-size_t Members::Count(State state) const {
-  return std::ranges::count(links_, state, [](const auto& link) { return link->state(); });
+size_t MemberPool::Count(State state) const {
+  return std::ranges::count(connections_, state,
+                            [](const auto& connection) { return connection->state(); });
 }
 
-bool Members::connected() const { return Count(State::kLed) + Count(State::kLeaderless) > 0; }
-
-bool Members::has_leader() const {
-  return Count(State::kLed) > 0 || (!connected() && fruitless_dials_ <= endpoints_.size());
+bool MemberPool::connected() const {
+  return Count(State::kHasLeader) + Count(State::kNoLeader) > 0;
 }
 
-void Members::Tick() {
-  loop_.After(kLinkTick, [this] { Tick(); });
+bool MemberPool::has_leader() const {
+  return Count(State::kHasLeader) > 0 || (!connected() && failed_dials_ <= endpoints_.size());
+}
+
+void MemberPool::Tick() {
+  loop_.After(kConnectionTick, [this] { Tick(); });
   ++ticks_;
-  for (const std::unique_ptr<Link>& link : links_) link->Tick();
+  for (const std::unique_ptr<MemberConnection>& connection : connections_) connection->Tick();
   Maintain();
 }
 
-void Members::OnChange(Link& link) {
-  const std::string& url = link.endpoint().url.text;
-  if (link.state() == State::kLed) {
-    fruitless_dials_ = 0;
+void MemberPool::OnChange(MemberConnection& connection) {
+  const std::string& url = connection.endpoint().url.text;
+  if (connection.state() == State::kHasLeader) {
+    failed_dials_ = 0;
     logged_.erase(url);
     LogInfo("connected to member endpoint={}", url);
-  } else if (!absl::IsCancelled(link.fault())) {
-    const std::string cause(link.state() == State::kLost ? Message(link.fault()) : "no leader");
+  } else if (!absl::IsCancelled(connection.error())) {
+    const std::string cause(connection.state() == State::kFailed ? Message(connection.error())
+                                                                 : "no leader");
     if (std::exchange(logged_[url], cause) != cause) {
       LogWarning("member is of no use, trying others endpoint={} cause={}", url, cause);
     }
@@ -134,52 +138,55 @@ void Members::OnChange(Link& link) {
   loop_.Defer([this] { Maintain(); });
 }
 
-void Members::Maintain() {
+void MemberPool::Maintain() {
   for (; !waiting_.empty(); waiting_.pop_front()) {
     const std::shared_ptr<net::ClientCall> call = waiting_.front().call;
     if (call->over()) continue;
-    if (Link* link = Choose()) {
-      link->Start(call);
-    } else if (ticks_ - waiting_.front().since_tick >= kTicksToWaitForLink) {
+    if (MemberConnection* connection = Choose()) {
+      connection->Start(call);
+    } else if (ticks_ - waiting_.front().since_tick >= kTicksToWaitForConnection) {
       call->Fail(absl::UnavailableError(net::kNeverSent));
     } else {
       break;
     }
   }
-  DropSurplusLinks();
+  CloseUnneededConnections();
   DialIfNeeded();
 }
 
-void Members::DropSurplusLinks() {
-  const bool led_elsewhere = std::ranges::any_of(links_, [](const auto& link) {
-    return link->state() == State::kLed && link->time_in_state() >= kHeadStart;
+void MemberPool::CloseUnneededConnections() {
+  const bool another_has_leader = std::ranges::any_of(connections_, [](const auto& connection) {
+    return connection->state() == State::kHasLeader &&
+           connection->time_in_state() >= kLeaderGracePeriod;
   });
-  const Link* chosen = Choose();
-  for (const std::unique_ptr<Link>& link : links_) {
-    const bool leaderless = link->state() == State::kLeaderless;
-    const bool unused = link.get() != chosen && chosen != nullptr && link->idle() &&
-                        (leaderless || link->state() == State::kLed);
-    if (leaderless && led_elsewhere) {
-      link->Lose(errors::NoLeader());
+  const MemberConnection* chosen = Choose();
+  for (const std::unique_ptr<MemberConnection>& connection : connections_) {
+    const bool leaderless = connection->state() == State::kNoLeader;
+    const bool unused = connection.get() != chosen && chosen != nullptr && connection->idle() &&
+                        (leaderless || connection->state() == State::kHasLeader);
+    if (leaderless && another_has_leader) {
+      connection->Fail(errors::NoLeader());
     } else if (unused) {
-      link->Lose(absl::CancelledError("not needed"));
+      connection->Fail(absl::CancelledError("not needed"));
     }
   }
-  links_.remove_if([](const auto& link) { return link->state() == State::kLost && link->idle(); });
+  connections_.remove_if([](const auto& connection) {
+    return connection->state() == State::kFailed && connection->idle();
+  });
 }
 
-void Members::DialIfNeeded() {
-  const Link* chosen = Choose();
-  if (chosen != nullptr && chosen->state() == State::kLed) return;
+void MemberPool::DialIfNeeded() {
+  const MemberConnection* chosen = Choose();
+  if (chosen != nullptr && chosen->state() == State::kHasLeader) return;
   if (Count(State::kDialling) > 0 || ticks_ < next_dial_tick_) return;
   // A member that only lacks room is dialled again.
-  if (Count(State::kLed) > 0 && fruitless_dials_ == 0) --turn_;
-  const Endpoint& endpoint = endpoints_[turn_ % endpoints_.size()];
-  const size_t attempt = turn_++ / endpoints_.size();
-  if (++fruitless_dials_ % endpoints_.size() == 0) next_dial_tick_ = ticks_ + kTicksBetweenRounds;
-  std::unique_ptr<Link>& link = links_.emplace_back();
-  link = std::make_unique<Link>(loop_, options_, endpoint, attempt,
-                                [this, &link] { OnChange(*link); });
+  if (Count(State::kHasLeader) > 0 && failed_dials_ == 0) --next_endpoint_;
+  const Endpoint& endpoint = endpoints_[next_endpoint_ % endpoints_.size()];
+  const size_t attempt = next_endpoint_++ / endpoints_.size();
+  if (++failed_dials_ % endpoints_.size() == 0) next_dial_tick_ = ticks_ + kTicksBetweenRounds;
+  std::unique_ptr<MemberConnection>& connection = connections_.emplace_back();
+  connection = std::make_unique<MemberConnection>(loop_, options_, endpoint, attempt,
+                                                  [this, &connection] { OnChange(*connection); });
 }
 
 }  // namespace quorate::proxy

@@ -13,12 +13,12 @@ namespace quorate::proxy {
 // The real cluster. All calls go to one member, so that a client reads what it wrote as it would on
 // a member. The proxy moves on when that member is lost, or has no leader while another has. It
 // opens more connections when one has all the streams that the member allows.
-class Members final : public Upstream {
+class MemberPool final : public Upstream {
  public:
-  // `seeds` are tried in their order, and are never forgotten. See kNobodysToken for
-  // `shows_certificate`. Answers count against `buffers` while they arrive.
-  Members(net::EventLoop& loop, LinkOptions options, std::vector<net::Url> seeds,
-          bool shows_certificate, std::shared_ptr<MemoryBudget> buffers);
+  // `seeds` are tried in their order, and are never forgotten. See kAnonymousToken for
+  // `has_client_certificate`. Answers count against `buffers` while they arrive.
+  MemberPool(net::EventLoop& loop, ConnectionOptions options, std::vector<net::Url> seeds,
+             bool has_client_certificate, std::shared_ptr<MemoryBudget> buffers);
 
   std::unique_ptr<Stream> Open(std::string_view path, const Caller& caller, OnMessage on_message,
                                Done on_end) override;
@@ -41,26 +41,26 @@ class Members final : public Upstream {
 
   std::shared_ptr<net::ClientCall> Begin(std::string_view path, const Caller& caller,
                                          OnMessage on_message, Done on_end);
-  Link* Choose();
+  MemberConnection* Choose();
   void Tick();
-  void OnChange(Link& link);
+  void OnChange(MemberConnection& connection);
   void Maintain();
-  void DropSurplusLinks();
+  void CloseUnneededConnections();
   void DialIfNeeded();
-  size_t Count(Link::State state) const;
+  size_t Count(MemberConnection::State state) const;
 
   net::EventLoop& loop_;
-  const LinkOptions options_;
-  const bool shows_certificate_;
+  const ConnectionOptions options_;
+  const bool has_client_certificate_;
   const std::shared_ptr<MemoryBudget> buffers_;
   const size_t seed_count_;
   std::vector<Endpoint> endpoints_;
-  std::list<std::unique_ptr<Link>> links_;
+  std::list<std::unique_ptr<MemberConnection>> connections_;
   std::deque<Waiting> waiting_;
   uint64_t ticks_ = 0;
   // The endpoint to dial is this many places on, round and round.
-  size_t turn_ = 0;
-  size_t fruitless_dials_ = 0;
+  size_t next_endpoint_ = 0;
+  size_t failed_dials_ = 0;
   uint64_t next_dial_tick_ = 0;
   // By URL: the last failure that was logged.
   std::map<std::string, std::string> logged_;

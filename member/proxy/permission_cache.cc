@@ -11,43 +11,44 @@ namespace quorate::proxy {
 
 namespace pb = etcdserverpb;
 
-void Warden::Check(std::set<std::string> users, Task on_checked) {
+void PermissionCache::Check(std::set<std::string> users, Task on_checked) {
   users_ = std::move(users);
   on_checked_ = std::move(on_checked);
-  AskStatus();
+  ReadAuthStatus();
 }
 
-Warden::Verdict Warden::Judge(const std::string& user, etcd::KeyRange range) const {
-  if (mode_ == Mode::kOpen) return Verdict::kAllowed;
-  if (mode_ != Mode::kGuarded || user.empty()) return Verdict::kUnknowable;
-  const auto rights = readable_.find(user);
-  if (rights == readable_.end()) return Verdict::kUnchecked;
-  return rights->second.Covers(range) ? Verdict::kAllowed : Verdict::kDenied;
+PermissionCache::Decision PermissionCache::Decide(const std::string& user,
+                                                  etcd::KeyRange range) const {
+  if (mode_ == Mode::kAuthOff) return Decision::kAllowed;
+  if (mode_ != Mode::kRolesReadable || user.empty()) return Decision::kAskCluster;
+  const auto keys = readable_.find(user);
+  if (keys == readable_.end()) return Decision::kUnchecked;
+  return keys->second.Covers(range) ? Decision::kAllowed : Decision::kDenied;
 }
 
-std::string_view Warden::PasswordVersion(const std::string& user) const {
+std::string_view PermissionCache::PasswordVersion(const std::string& user) const {
   const auto found = password_versions_.find(user);
   return found == password_versions_.end() ? std::string_view() : found->second;
 }
 
-void Warden::NoteLogin() {
-  if (mode_ == Mode::kOpen) mode_ = Mode::kUnknown;
+void PermissionCache::OnLogin() {
+  if (mode_ == Mode::kAuthOff) mode_ = Mode::kUnknown;
 }
 
-void Warden::AskStatus() {
-  credential_.Ask<pb::AuthStatusResponse>(
+void PermissionCache::ReadAuthStatus() {
+  credential_.CallAs<pb::AuthStatusResponse>(
       "/etcdserverpb.Auth/AuthStatus", pb::AuthStatusRequest(),
       [this, now = clock_.Now()](const absl::StatusOr<pb::AuthStatusResponse>& status) {
         checked_at_ = now;
-        status.ok() ? OnStatus(*status) : Abandon(status.status());
+        status.ok() ? OnStatus(*status) : OnFailure(status.status());
       });
 }
 
 // Users and roles are read one by one, so they count only once a later status shows that nothing
 // changed in between.
-void Warden::OnStatus(const pb::AuthStatusResponse& status) {
-  if (!status.enabled()) return Conclude(Mode::kOpen);
-  if (!credential_.exists()) return Conclude(Mode::kBlind);
+void PermissionCache::OnStatus(const pb::AuthStatusResponse& status) {
+  if (!status.enabled()) return Finish(Mode::kAuthOff);
+  if (!credential_.exists()) return Finish(Mode::kRolesUnreadable);
   const std::pair version(status.header().cluster_id(), status.authrevision());
   if (std::exchange(version_, version) != version) {
     roles_of_.clear();
@@ -56,12 +57,12 @@ void Warden::OnStatus(const pb::AuthStatusResponse& status) {
     readable_.clear();
   }
   ReadMissing();
-  if (unanswered_ > 0) return;
-  GatherRights();
-  Conclude(Mode::kGuarded);
+  if (pending_reads_ > 0) return;
+  ComputeReadableKeys();
+  Finish(Mode::kRolesReadable);
 }
 
-void Warden::ReadMissing() {
+void PermissionCache::ReadMissing() {
   std::set<std::string> roles;
   for (const std::string& user : users_) {
     if (const auto known = roles_of_.find(user); known != roles_of_.end()) {
@@ -76,54 +77,55 @@ void Warden::ReadMissing() {
   }
 }
 
-void Warden::ReadUser(const std::string& user) {
+void PermissionCache::ReadUser(const std::string& user) {
   pb::AuthUserGetRequest request;
   request.set_name(user);
-  ++unanswered_;
-  credential_.Ask<pb::AuthUserGetResponse>(
+  ++pending_reads_;
+  credential_.CallAs<pb::AuthUserGetResponse>(
       "/etcdserverpb.Auth/UserGet", request,
       [this, user](absl::StatusOr<pb::AuthUserGetResponse> found) {
-        if (Is(found.status(), errors::UserNotFound)) found.emplace();
+        if (IsError(found.status(), errors::UserNotFound)) found.emplace();
         if (found.ok()) roles_of_[user].assign(found->roles().begin(), found->roles().end());
         OnRead(found.status());
       });
 }
 
-void Warden::ReadPasswordVersion(const std::string& user) {
+void PermissionCache::ReadPasswordVersion(const std::string& user) {
   using Response = admin::v1::PasswordVersionResponse;
   admin::v1::PasswordVersionRequest request;
   request.set_name(user);
-  ++unanswered_;
-  credential_.Ask<Response>(
-      kPasswordVersionPath, request, [this, user](absl::StatusOr<Response> found) {
-        if (absl::IsUnimplemented(found.status()) || Is(found.status(), errors::UserNotFound)) {
-          found.emplace();
-        }
-        if (found.ok()) password_versions_[user] = found->version();
-        OnRead(found.status());
-      });
+  ++pending_reads_;
+  credential_.CallAs<Response>(kPasswordVersionPath, request,
+                               [this, user](absl::StatusOr<Response> found) {
+                                 if (absl::IsUnimplemented(found.status()) ||
+                                     IsError(found.status(), errors::UserNotFound)) {
+                                   found.emplace();
+                                 }
+                                 if (found.ok()) password_versions_[user] = found->version();
+                                 OnRead(found.status());
+                               });
 }
 
-void Warden::ReadRole(const std::string& role) {
+void PermissionCache::ReadRole(const std::string& role) {
   pb::AuthRoleGetRequest request;
   request.set_role(role);
-  ++unanswered_;
-  credential_.Ask<pb::AuthRoleGetResponse>(
+  ++pending_reads_;
+  credential_.CallAs<pb::AuthRoleGetResponse>(
       "/etcdserverpb.Auth/RoleGet", request,
       [this, role](absl::StatusOr<pb::AuthRoleGetResponse> found) {
-        if (Is(found.status(), errors::RoleNotFound)) found.emplace();
+        if (IsError(found.status(), errors::RoleNotFound)) found.emplace();
         if (found.ok()) permissions_of_[role].assign(found->perm().begin(), found->perm().end());
         OnRead(found.status());
       });
 }
 
-void Warden::OnRead(const absl::Status& status) {
+void PermissionCache::OnRead(const absl::Status& status) {
   failure_.Update(status);
-  if (--unanswered_ > 0) return;
-  failure_.ok() ? AskStatus() : Abandon(std::exchange(failure_, {}));
+  if (--pending_reads_ > 0) return;
+  failure_.ok() ? ReadAuthStatus() : OnFailure(std::exchange(failure_, {}));
 }
 
-void Warden::GatherRights() {
+void PermissionCache::ComputeReadableKeys() {
   for (const std::string& user : users_) {
     if (readable_.contains(user)) continue;
     etcd::KeySet& keys = readable_[user];
@@ -137,25 +139,25 @@ void Warden::GatherRights() {
   }
 }
 
-void Warden::Conclude(Mode mode) {
-  if (std::exchange(mode_, mode) == Mode::kBlind && mode != Mode::kBlind) {
+void PermissionCache::Finish(Mode mode) {
+  if (std::exchange(mode_, mode) == Mode::kRolesUnreadable && mode != Mode::kRolesUnreadable) {
     LogInfo("watches are shared again");
   }
   std::exchange(on_checked_, nullptr)();
 }
 
-void Warden::Abandon(const absl::Status& cause) {
+void PermissionCache::OnFailure(const absl::Status& cause) {
   if (!absl::IsPermissionDenied(cause) && !absl::IsUnimplemented(cause)) {
     on_checked_ = nullptr;
     return;
   }
-  if (mode_ != Mode::kBlind) {
+  if (mode_ != Mode::kRolesUnreadable) {
     LogWarning(
         "cannot read roles, so watches are not shared; --user needs the role root, or on "
         "Quorate quorate:proxy cause={}",
         Message(cause));
   }
-  Conclude(Mode::kBlind);
+  Finish(Mode::kRolesUnreadable);
 }
 
 }  // namespace quorate::proxy

@@ -15,28 +15,29 @@ namespace quorate::proxy {
 
 // Knows what users may read, because a shared watch must go on judging its watchers after their
 // tokens have expired. Unless users or roles have changed, a check is one call.
-class Warden {
+class PermissionCache {
  public:
   enum class Mode {
     kUnknown,
     // Auth is off.
-    kOpen,
+    kAuthOff,
     // Auth is on, and the proxy can read roles.
-    kGuarded,
+    kRolesReadable,
     // Auth is on, and it cannot.
-    kBlind,
+    kRolesUnreadable,
   };
 
-  enum class Verdict {
+  enum class Decision {
     kAllowed,
     kDenied,
     // Only the cluster can tell, from the watcher's own token.
-    kUnknowable,
+    kAskCluster,
     // The last check was not about this user.
     kUnchecked,
   };
 
-  Warden(Credential& credential, const Clock& clock) : credential_(credential), clock_(clock) {}
+  PermissionCache(Credential& credential, const Clock& clock)
+      : credential_(credential), clock_(clock) {}
 
   Mode mode() const { return mode_; }
   bool checking() const { return on_checked_ != nullptr; }
@@ -46,25 +47,25 @@ class Warden {
   void Check(std::set<std::string> users, Task on_checked);
   Instant checked_at() const { return checked_at_; }
   // `user` is empty for a caller whom the proxy does not know.
-  Verdict Judge(const std::string& user, etcd::KeyRange range) const;
+  Decision Decide(const std::string& user, etcd::KeyRange range) const;
 
   // The version of the user's password, as of the same check. Empty if the cluster does not tell.
   std::string_view PasswordVersion(const std::string& user) const;
 
   // Someone has logged in, so auth is on whatever the last check found.
-  void NoteLogin();
+  void OnLogin();
 
  private:
-  void AskStatus();
+  void ReadAuthStatus();
   void OnStatus(const etcdserverpb::AuthStatusResponse& status);
   void ReadMissing();
   void ReadUser(const std::string& user);
   void ReadPasswordVersion(const std::string& user);
   void ReadRole(const std::string& role);
   void OnRead(const absl::Status& status);
-  void GatherRights();
-  void Conclude(Mode mode);
-  void Abandon(const absl::Status& cause);
+  void ComputeReadableKeys();
+  void Finish(Mode mode);
+  void OnFailure(const absl::Status& cause);
 
   Credential& credential_;
   const Clock& clock_;
@@ -81,7 +82,7 @@ class Warden {
   // The check under way.
   std::set<std::string> users_;
   Task on_checked_;
-  int unanswered_ = 0;
+  int pending_reads_ = 0;
   absl::Status failure_;
 };
 

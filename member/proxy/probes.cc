@@ -9,20 +9,20 @@
 namespace quorate::proxy {
 namespace {
 
-constexpr Duration kHealthPatience = std::chrono::seconds(2);
+constexpr Duration kHealthTimeout = std::chrono::seconds(2);
 
-void ReportHealth(net::Exchange& exchange, std::string_view fault) {
+void ReportHealth(net::Exchange& exchange, std::string_view reason) {
   rpc::Respond(
-      exchange, fault.empty() ? 200 : 503, rpc::kPlainText,
-      fmt::format(R"({{"health":"{}","reason":{}}})", fault.empty(), rpc::JsonString(fault)));
+      exchange, reason.empty() ? 200 : 503, rpc::kPlainText,
+      fmt::format(R"({{"health":"{}","reason":{}}})", reason.empty(), rpc::JsonString(reason)));
 }
 
 }  // namespace
 
-Pages::Pages(Executor& executor, Members& members, std::function<void(metrics::Page&)> report)
+Probes::Probes(Executor& executor, MemberPool& members, std::function<void(metrics::Page&)> report)
     : executor_(executor), members_(members), report_(std::move(report)) {}
 
-void Pages::Serve(const std::shared_ptr<net::Exchange>& exchange) {
+void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) {
   const std::string_view path = exchange->method() == "GET" ? exchange->path() : "";
   if (path == "/health") return ServeClusterHealth(exchange);
   if (path == "/metrics" || path == "/proxy/metrics") return ServeMetrics(*exchange);
@@ -33,20 +33,20 @@ void Pages::Serve(const std::shared_ptr<net::Exchange>& exchange) {
 }
 
 // As in etcd, a read that is refused has shown that the cluster answers.
-void Pages::ServeClusterHealth(const std::shared_ptr<net::Exchange>& exchange) {
+void Probes::ServeClusterHealth(const std::shared_ptr<net::Exchange>& exchange) {
   etcdserverpb::RangeRequest request;
   request.set_key("a");
   request.set_count_only(true);
   members_.Call("/etcdserverpb.KV/Range", {.needs_leader = true, .timeout = kOwnTimeout}, request,
-                [exchange](const absl::StatusOr<std::string_view>& answer) {
+                [exchange](const absl::StatusOr<std::string_view>& response) {
                   ReportHealth(*exchange,
-                               IsRefusal(answer.status()) ? "" : Message(answer.status()));
+                               IsAuthError(response.status()) ? "" : Message(response.status()));
                 });
   // The first answer closes the exchange.
-  executor_.After(kHealthPatience, [exchange] { ReportHealth(*exchange, errors::TimedOut.text); });
+  executor_.After(kHealthTimeout, [exchange] { ReportHealth(*exchange, errors::TimedOut.text); });
 }
 
-void Pages::ServeMetrics(net::Exchange& exchange) const {
+void Probes::ServeMetrics(net::Exchange& exchange) const {
   metrics::Page page;
   report_(page);
   metrics::ReportProcess(page);

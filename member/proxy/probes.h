@@ -9,10 +9,10 @@
 namespace quorate::proxy {
 
 // The proxy's plain HTTP: probes, its version and its metrics.
-class Pages {
+class Probes {
  public:
   // `report` adds the proxy's own metrics to those of the process.
-  Pages(Executor& executor, Members& members, std::function<void(metrics::Page&)> report);
+  Probes(Executor& executor, MemberPool& members, std::function<void(metrics::Page&)> report);
 
   void Serve(const std::shared_ptr<net::Exchange>& exchange);
 
@@ -21,7 +21,7 @@ class Pages {
   void ServeMetrics(net::Exchange& exchange) const;
 
   Executor& executor_;
-  Members& members_;
+  MemberPool& members_;
   const std::function<void(metrics::Page&)> report_;
 };
 

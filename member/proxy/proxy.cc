@@ -46,7 +46,7 @@ class Process {
         listen_tls_(listen_tls),
         buffers_(std::make_shared<MemoryBudget>(options.max_buffer_bytes)),
         keys_(options.key_prefix),
-        members_(loop_, options.link, options.endpoints, !options.dial_tls.cert_file.empty(),
+        members_(loop_, options.connection, options.endpoints, !options.dial_tls.cert_file.empty(),
                  buffers_),
         credential_(members_, clock_, options.user, options.password),
         hub_(loop_, clock_, members_, credential_, keys_,
@@ -54,14 +54,14 @@ class Process {
               .total_bytes = options.max_event_bytes,
               .max_watchers = options.max_counts.watchers}),
         keep_alives_(loop_, members_),
-        directory_(loop_, clock_, members_, credential_, keys_, options.directory),
-        parts_{members_, keys_, hub_, keep_alives_, directory_, options.ordered_reads},
-        pages_(loop_, members_, [this](metrics::Page& page) { Report(page); }),
+        discovery_(loop_, clock_, members_, credential_, keys_, options.discovery),
+        components_{members_, keys_, hub_, keep_alives_, discovery_, options.ordered_reads},
+        probes_(loop_, members_, [this](metrics::Page& page) { Report(page); }),
         front_end_(loop_, router_,
                    {.has_leader = [this] { return members_.has_leader(); },
                     // Only the cluster can tell what a token is worth.
                     .caller_with_token = [](std::string_view) { return api::Caller(); },
-                    .serve_page = [this](const auto& exchange) { pages_.Serve(exchange); },
+                    .serve_http = [this](const auto& exchange) { probes_.Serve(exchange); },
                     .max_message_bytes = MaxMessageBytes(),
                     .election_timeout = kLeaderCheckInterval,
                     .max_open_calls = options.max_counts.streams}),
@@ -71,10 +71,10 @@ class Process {
              .input_bytes = front_end_.max_body_bytes(),
              .streams = options.max_streams,
              .buffers = buffers_},
-            [this](const auto& exchange) { front_end_.Serve(rpc::Audience::kClients, exchange); }),
+            [this](const auto& exchange) { front_end_.Serve(rpc::Listener::kClient, exchange); }),
         metrics_(loop_, {.connections = kMetricsConnections, .buffers = rpc::ProbeBuffers()},
-                 [this](const auto& exchange) { pages_.Serve(exchange); }) {
-    AddServices(router_, parts_);
+                 [this](const auto& exchange) { probes_.Serve(exchange); }) {
+    AddServices(router_, components_);
     front_end_.metrics().Prepare(router_, /*timed=*/false);
   }
 
@@ -120,13 +120,14 @@ class Process {
     page.Gauge("quorate_proxy_watchers", "Clients' watchers.", counts.watchers);
     page.Gauge("quorate_proxy_slow_watchers", "Watchers that have events waiting.", counts.behind);
     for (const auto& [kind, count] :
-         {std::pair("shared", counts.shared_feeds), {"own", counts.private_feeds}}) {
+         {std::pair("shared", counts.shared_watches), {"own", counts.private_watches}}) {
       page.Gauge("quorate_proxy_upstream_watches", "Watches on the cluster.", count,
                  {{"kind", kind}});
     }
     page.Gauge("quorate_proxy_event_bytes", "Events that are kept in memory.", counts.log_bytes);
     page.Gauge("quorate_proxy_can_share", "Whether auth is off, or the proxy can read roles.",
-               hub_.mode() == Warden::Mode::kOpen || hub_.mode() == Warden::Mode::kGuarded);
+               hub_.mode() == PermissionCache::Mode::kAuthOff ||
+                   hub_.mode() == PermissionCache::Mode::kRolesReadable);
     page.Gauge("quorate_proxy_upstream_keep_alive_streams", "Keep-alive streams to the cluster.",
                keep_alives_.size());
     page.Gauge("quorate_proxy_endpoints", "Endpoints, given and learnt.",
@@ -142,13 +143,13 @@ class Process {
   SystemClock clock_;
   const std::shared_ptr<MemoryBudget> buffers_;
   const KeySpace keys_;
-  Members members_;
+  MemberPool members_;
   Credential credential_;
   Hub hub_;
   KeepAlives keep_alives_;
-  Directory directory_;
-  const Parts parts_;
-  Pages pages_;
+  Discovery discovery_;
+  const Components components_;
+  Probes probes_;
   rpc::Router router_;
   rpc::FrontEnd front_end_;
   net::HttpServer clients_;
@@ -168,7 +169,7 @@ absl::Status Run(Options options) {
     QUORATE_ASSIGN_OR_RETURN(dial_tls, net::TlsContext::Load(options.dial_tls));
   }
   if (!options.user.empty()) QUORATE_RETURN_IF_ERROR(options.password().status());
-  options.link.tls = dial_tls.get();
+  options.connection.tls = dial_tls.get();
   // So that proxies spread over the members.
   std::ranges::shuffle(options.endpoints, std::random_device());
   return Process(options, listen_tls.get()).Run();

@@ -28,7 +28,7 @@ struct Options {
   std::vector<net::Url> endpoints;
   net::TlsOptions dial_tls;
   // Its `tls` is made from `dial_tls`.
-  LinkOptions link;
+  ConnectionOptions connection;
 
   // Empty if the proxy has no credential.
   std::string user;
@@ -36,7 +36,7 @@ struct Options {
 
   std::string key_prefix;
   bool ordered_reads = false;
-  Directory::Options directory;
+  Discovery::Options discovery;
 };
 
 // Serves until the process gets SIGTERM or SIGINT. It starts whether or not a member answers.

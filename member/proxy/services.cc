@@ -17,7 +17,7 @@ namespace {
 namespace pb = etcdserverpb;
 using google::protobuf::DynamicCastToGenerated;
 using google::protobuf::MethodDescriptor;
-using rpc::Origin;
+using rpc::CallContext;
 using rpc::Router;
 using AnyMessage = google::protobuf::Message;
 using Kind = Router::Kind;
@@ -43,8 +43,8 @@ std::vector<const google::protobuf::ServiceDescriptor*> ForwardedServices() {
           &ServiceOf<grpc::health::v1::HealthCheckRequest>()};
 }
 
-Caller CallerOf(const Origin& origin) {
-  return {std::string(origin.token), std::string(origin.certificate_name), origin.needs_leader};
+Caller CallerOf(const CallContext& context) {
+  return {std::string(context.token), std::string(context.certificate_name), context.needs_leader};
 }
 
 Kind KindOf(const MethodDescriptor& method) {
@@ -99,67 +99,67 @@ void ListLeasesAfterQuorum(Upstream& upstream, const Caller& caller,
   pb::MemberListRequest barrier;
   barrier.set_linearizable(true);
   upstream.Call("/etcdserverpb.Cluster/MemberList", caller, barrier,
-                [&upstream, caller,
-                 reply = std::move(reply)](const absl::StatusOr<std::string_view>& answer) mutable {
-                  if (!answer.ok()) return reply(answer.status());
+                [&upstream, caller, reply = std::move(reply)](
+                    const absl::StatusOr<std::string_view>& response) mutable {
+                  if (!response.ok()) return reply(response.status());
                   upstream.Call("/etcdserverpb.Lease/LeaseLeases", caller, pb::LeaseLeasesRequest(),
                                 std::move(reply));
                 });
 }
 
 // `user` is whom the request tried to log in, if it did.
-void Answer(const Parts& parts, const Caller& caller, const std::string& user, AnyMessage& response,
-            std::unique_ptr<rpc::Call> call) {
+void SendResponse(const Components& components, const Caller& caller, const std::string& user,
+                  AnyMessage& response, std::unique_ptr<rpc::Call> call) {
   if (const auto* login = DynamicCastToGenerated<pb::AuthenticateResponse>(&response)) {
-    parts.directory.NoteLogin(login->token());
-    return parts.hub.NoteLogin(
+    components.discovery.OnLogin(login->token());
+    return components.hub.OnLogin(
         login->token(), user,
-        [answer = *login, call = std::move(call)]() mutable { call->Succeed(answer); });
+        [response = *login, call = std::move(call)]() mutable { call->Succeed(response); });
   }
   if (auto* members = DynamicCastToGenerated<pb::MemberListResponse>(&response)) {
-    return parts.directory.List(caller, std::move(*members),
-                                [call = std::move(call)](auto list) { call->Succeed(*list); });
+    return components.discovery.List(caller, std::move(*members),
+                                     [call = std::move(call)](auto list) { call->Succeed(*list); });
   }
-  parts.keys.Leave(response);
+  components.keys.StripPrefix(response);
   call->Succeed(response);
 }
 
-void PassCall(const Parts& parts, const Router::Method& method, const Caller& caller,
-              std::unique_ptr<rpc::Call> call) {
+void ForwardCall(const Components& components, const Router::Method& method, const Caller& caller,
+                 std::unique_ptr<rpc::Call> call) {
   const std::unique_ptr<AnyMessage> request(method.request->New());
   if (const absl::Status decoded = call->Decode(*request); !decoded.ok())
     return call->Fail(decoded);
-  parts.keys.Enter(*request);
-  if (parts.ordered_reads) MakeLinearizable(*request);
+  components.keys.AddPrefix(*request);
+  if (components.ordered_reads) MakeLinearizable(*request);
   const bool padded = AddQuorumOperation(*request);
   const auto* login = DynamicCastToGenerated<pb::AuthenticateRequest>(request.get());
-  auto on_answer = [&parts, caller, padded, type = method.response,
-                    user = login ? login->name() : "",
-                    call = std::move(call)](const absl::StatusOr<std::string_view>& bytes) mutable {
-    const std::unique_ptr<AnyMessage> response(type->New());
-    const absl::Status status = bytes.ok() ? Parse(*bytes, *response) : bytes.status();
-    if (!status.ok()) return call->Fail(status);
-    if (padded) static_cast<pb::TxnResponse&>(*response).clear_responses();
-    Answer(parts, caller, user, *response, std::move(call));
-  };
+  auto on_response =
+      [&components, caller, padded, type = method.response, user = login ? login->name() : "",
+       call = std::move(call)](const absl::StatusOr<std::string_view>& bytes) mutable {
+        const std::unique_ptr<AnyMessage> response(type->New());
+        const absl::Status status = bytes.ok() ? Parse(*bytes, *response) : bytes.status();
+        if (!status.ok()) return call->Fail(status);
+        if (padded) static_cast<pb::TxnResponse&>(*response).clear_responses();
+        SendResponse(components, caller, user, *response, std::move(call));
+      };
   if (method.request == &pb::LeaseLeasesRequest::default_instance()) {
-    return ListLeasesAfterQuorum(parts.upstream, caller, std::move(on_answer));
+    return ListLeasesAfterQuorum(components.upstream, caller, std::move(on_response));
   }
-  parts.upstream.Call(method.grpc_path, caller, *request, std::move(on_answer));
+  components.upstream.Call(method.grpc_path, caller, *request, std::move(on_response));
 }
 
 // One request, and its responses at the client's pace. When the client goes, the member learns it.
-class PassedStream final : public rpc::StreamHandler {
+class ForwardedStream final : public rpc::StreamHandler {
  public:
-  PassedStream(const Parts& parts, const Router::Method& method, const Caller& caller,
-               AnyMessage& request, rpc::Stream& client)
-      : keys_(parts.keys),
+  ForwardedStream(const Components& components, const Router::Method& method, const Caller& caller,
+                  AnyMessage& request, rpc::Stream& client)
+      : keys_(components.keys),
         client_(client),
         response_(method.response->New()),
-        member_(parts.upstream.Open(
+        member_(components.upstream.Open(
             method.grpc_path, caller, [this](std::string_view bytes) { OnMessage(bytes); },
             [this](const absl::Status& status) { client_.Finish(status); })) {
-    keys_.Enter(request);
+    keys_.AddPrefix(request);
     member_->Send(request);
     member_->HalfClose();
   }
@@ -171,7 +171,7 @@ class PassedStream final : public rpc::StreamHandler {
     if (const absl::Status parsed = Parse(bytes, *response_); !parsed.ok()) {
       return client_.Finish(parsed);
     }
-    keys_.Leave(*response_);
+    keys_.StripPrefix(*response_);
     client_.Send(*response_);
     member_->Hold(client_.congested());
   }
@@ -202,19 +202,21 @@ class WatchStream final : public rpc::StreamHandler, private Client {
   Session session_;
 };
 
-void AddPassed(Router& router, const Parts& parts, const Router::Method& described) {
+void AddForwarded(Router& router, const Components& components, const Router::Method& described) {
   Router::Method method = described;
   if (method.kind == Kind::kUnary) {
-    method.invoke = [&parts, described](const Origin& origin, std::unique_ptr<rpc::Call> call) {
+    method.invoke = [&components, described](const CallContext& context,
+                                             std::unique_ptr<rpc::Call> call) {
       // Nothing else would end it on the member once the client has given up.
-      Caller caller = CallerOf(origin);
-      caller.timeout = origin.timeout;
-      PassCall(parts, described, caller, std::move(call));
+      Caller caller = CallerOf(context);
+      caller.timeout = context.timeout;
+      ForwardCall(components, described, caller, std::move(call));
     };
   } else {
-    method.open = [&parts, described](const Origin& origin, AnyMessage& request,
-                                      rpc::Stream& stream) -> Router::Opened {
-      return std::make_unique<PassedStream>(parts, described, CallerOf(origin), request, stream);
+    method.open = [&components, described](const CallContext& context, AnyMessage& request,
+                                           rpc::Stream& stream) -> Router::OpenResult {
+      return std::make_unique<ForwardedStream>(components, described, CallerOf(context), request,
+                                               stream);
     };
   }
   router.Add(method);
@@ -222,25 +224,25 @@ void AddPassed(Router& router, const Parts& parts, const Router::Method& describ
 
 }  // namespace
 
-void AddServices(Router& router, const Parts& parts) {
+void AddServices(Router& router, const Components& components) {
   for (const google::protobuf::ServiceDescriptor* service : ForwardedServices()) {
     for (int i = 0; i < service->method_count(); ++i) {
       const Router::Method method = DescribeMethod(*service->method(i));
-      if (method.kind != Kind::kBidiStream) AddPassed(router, parts, method);
+      if (method.kind != Kind::kBidiStream) AddForwarded(router, components, method);
     }
   }
 
   Router::Method watch = DescribeMethod<pb::WatchRequest>("Watch");
-  watch.open = [&parts](const Origin& origin, AnyMessage& /*empty*/,
-                        rpc::Stream& stream) -> Router::Opened {
-    return std::make_unique<WatchStream>(parts.hub, CallerOf(origin), stream);
+  watch.open = [&components](const CallContext& context, AnyMessage& /*empty*/,
+                             rpc::Stream& stream) -> Router::OpenResult {
+    return std::make_unique<WatchStream>(components.hub, CallerOf(context), stream);
   };
   router.Add(watch);
 
   Router::Method keep_alive = DescribeMethod<pb::LeaseKeepAliveRequest>("LeaseKeepAlive");
-  keep_alive.open = [&parts](const Origin& origin, AnyMessage& /*empty*/,
-                             rpc::Stream& stream) -> Router::Opened {
-    return rpc::NewKeepAliveCall(stream, [renewer = parts.keep_alives.For(CallerOf(origin))](
+  keep_alive.open = [&components](const CallContext& context, AnyMessage& /*empty*/,
+                                  rpc::Stream& stream) -> Router::OpenResult {
+    return rpc::NewKeepAliveCall(stream, [renewer = components.keep_alives.For(CallerOf(context))](
                                              const auto& request, auto reply) {
       renewer->Renew(request.id(), std::move(reply));
     });

@@ -8,18 +8,18 @@
 namespace quorate::proxy {
 
 // It outlives the router's use.
-struct Parts {
+struct Components {
   Upstream& upstream;
   const KeySpace& keys;
   Hub& hub;
   KeepAlives& keep_alives;
-  Directory& directory;
+  Discovery& discovery;
   // Turns serializable reads into linearizable ones, so that none goes back in time when the proxy
   // moves to another member.
   bool ordered_reads = false;
 };
 
 // Serves all of etcd's API, over gRPC and the gateway. Quorate's own services are left out.
-void AddServices(rpc::Router& router, const Parts& parts);
+void AddServices(rpc::Router& router, const Components& components);
 
 }  // namespace quorate::proxy

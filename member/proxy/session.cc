@@ -9,9 +9,9 @@ namespace {
 
 // Whether users or roles may have changed between the last verdict on a watcher and an event of its
 // feed. A feed with no token runs only while auth is off.
-bool PredatesFeed(const Watcher& watcher) {
-  return watcher.shared && !watcher.feed->caller().token.empty() &&
-         watcher.trusted_until - kTrustTime < watcher.feed->watching_since();
+bool CheckedBeforeWatchOpened(const Watcher& watcher) {
+  return watcher.shared && !watcher.upstream_watch->caller().token.empty() &&
+         watcher.trusted_until - kTrustTime < watcher.upstream_watch->watching_since();
 }
 
 }  // namespace
@@ -21,22 +21,22 @@ Session::Session(Hub& hub, Caller caller, Client& client)
       client_(client),
       caller_(std::move(caller)),
       login_(hub.logins_.Find(caller_.token)),
-      place_(hub.sessions_.insert(hub.sessions_.end(), this)) {}
+      list_position_(hub.sessions_.insert(hub.sessions_.end(), this)) {}
 
 Session::~Session() {
   while (!watchers_.empty()) Drop(*watchers_.begin()->second);
-  hub_.sessions_.erase(place_);
+  hub_.sessions_.erase(list_position_);
 }
 
 void Session::Handle(const etcdserverpb::WatchRequest& request) {
   if (request.has_create_request()) return Create(request.create_request());
-  if (request.has_progress_request()) return AskProgress();
+  if (request.has_progress_request()) return RequestProgress();
   if (!request.has_cancel_request()) return;
   const int64_t id = request.cancel_request().watch_id();
   if (const auto found = watchers_.find(id); found != watchers_.end()) {
     Cancel(*found->second, absl::OkStatus());
   } else if (const auto compacted = compacted_.extract(id)) {
-    Say(hub_.header_, compacted.mapped(), id, etcd::Cancelled());
+    Respond(hub_.header_, compacted.mapped(), id, etcd::CancelledResponse());
   }
 }
 
@@ -46,10 +46,10 @@ bool Session::LoggedInWith(std::string_view version) {
   return version.empty() || version == login_.password_version;
 }
 
-void Session::Say(Header header, Revision revision, int64_t id,
-                  etcdserverpb::WatchResponse response) {
+void Session::Respond(Header header, Revision revision, int64_t id,
+                      etcdserverpb::WatchResponse response) {
   header.set_revision(revision);
-  etcd::Tell(client_, header, id, std::move(response));
+  etcd::SendResponse(client_, header, id, std::move(response));
 }
 
 void Session::Wake() {
@@ -62,10 +62,10 @@ void Session::Wake() {
 
 void Session::OnWritable() {
   const Instant now = hub_.context_.clock.Now();
-  for (size_t stuck = 0; stuck < backlog_.size() && !client_.congested();) {
-    Watcher& watcher = *backlog_.front();
-    backlog_.splice(backlog_.end(), backlog_, backlog_.begin());
-    if (watcher.feed == nullptr) hub_.Place(watcher);
+  for (size_t stuck = 0; stuck < behind_.size() && !client_.congested();) {
+    Watcher& watcher = *behind_.front();
+    behind_.splice(behind_.end(), behind_, behind_.begin());
+    if (watcher.upstream_watch == nullptr) hub_.Assign(watcher);
     stuck = Step(watcher, now) ? 0 : stuck + 1;
   }
   SettleProgress();
@@ -78,54 +78,54 @@ void Session::Serve(Watcher& watcher, Instant now) {
 
 // Sends at most one response. Returns false if the watcher must wait.
 bool Session::Step(Watcher& watcher, Instant now) {
-  Feed& feed = *watcher.feed;
-  if (const std::optional<Revision> due = feed.log().NextFrom(watcher.from())) {
+  UpstreamWatch& watch = *watcher.upstream_watch;
+  if (const std::optional<Revision> due = watch.log().NextFrom(watcher.from())) {
     watcher.next = *due;
     const Revision last = barrier_.value_or(std::numeric_limits<Revision>::max());
     const bool has_room = *due <= last && !client_.congested();
     const bool overdue = now >= watcher.trusted_until;
-    if (!has_room || overdue || PredatesFeed(watcher)) {
+    if (!has_room || overdue || CheckedBeforeWatchOpened(watcher)) {
       SetBehind(watcher, true);
       if (has_room) overdue ? Recheck(watcher) : hub_.CheckSoon();
       return false;
     }
     std::string& events = hub_.scratch_;
     events.clear();
-    const EventLog::Batch batch = feed.log().Encode(*due, last, watcher.style, events);
+    const EventLog::Batch batch = watch.log().Encode(*due, last, watcher.event_options, events);
     watcher.next = batch.next;
     if (!events.empty()) {
-      const auto header_at = [&feed](Revision revision) { return feed.EncodedHeader(revision); };
+      const auto header_at = [&watch](Revision revision) { return watch.EncodedHeader(revision); };
       etcd::SendFragments(client_, header_at, watcher.id, batch.last, events,
                           watcher.fragment ? hub_.options_.fragment_bytes : 0);
     }
-    if (watcher.next <= feed.log().through()) {
+    if (watcher.next <= watch.log().through()) {
       SetBehind(watcher, true);
       return true;
     }
   }
   SetBehind(watcher, false);
-  feed.NoteTaken();
+  watch.OnConsumed();
   return true;
 }
 
 void Session::SetBehind(Watcher& watcher, bool behind) {
   if (behind == watcher.behind.has_value()) return;
   if (behind) {
-    watcher.behind = backlog_.insert(backlog_.end(), &watcher);
+    watcher.behind = behind_.insert(behind_.end(), &watcher);
   } else {
-    backlog_.erase(*std::exchange(watcher.behind, std::nullopt));
+    behind_.erase(*std::exchange(watcher.behind, std::nullopt));
   }
 }
 
 void Session::OnCompacted(Watcher& watcher, Revision revision) {
-  Say(watcher.feed->header(), 0, watcher.id, etcd::Compacted(revision));
+  Respond(watcher.upstream_watch->header(), 0, watcher.id, etcd::CompactedResponse(revision));
   compacted_.emplace(watcher.id, std::max<Revision>(Reached(watcher), 1));
   Drop(watcher);
 }
 
 void Session::Cancel(Watcher& watcher, const absl::Status& reason) {
-  Say(hub_.header_, std::max<Revision>(Reached(watcher), 1), watcher.id,
-      etcd::Cancelled(reason.ok() ? "" : etcd::Reason(reason)));
+  Respond(hub_.header_, std::max<Revision>(Reached(watcher), 1), watcher.id,
+          etcd::CancelledResponse(reason.ok() ? "" : etcd::CancelReason(reason)));
   Drop(watcher);
 }
 
@@ -134,9 +134,9 @@ void Session::GiveUp() {
 }
 
 void Session::Drop(Watcher& watcher) {
-  if (watcher.feed != nullptr) watcher.feed->Remove(watcher);
+  if (watcher.upstream_watch != nullptr) watcher.upstream_watch->Remove(watcher);
   SetBehind(watcher, false);
-  const size_t weight = etcd::Weight(watcher.subject.key, watcher.subject.range_end);
+  const size_t weight = etcd::WatcherWeight(watcher.spec.key, watcher.spec.range_end);
   weight_ -= weight;
   hub_.weight_ -= weight;
   watchers_.erase(watchers_.find(watcher.id));

@@ -17,7 +17,7 @@ namespace quorate::proxy {
 class Hub;
 
 // A session's way to its client. It must not call the session back, or destroy it.
-class Client : public etcd::Outlet {
+class Client : public etcd::WatchSink {
  public:
   // While it is held, the session must be given no request.
   virtual void HoldInput(bool hold) = 0;
@@ -43,7 +43,7 @@ class Session {
   // False if the user's password, which is now at `version`, has changed since the login.
   bool LoggedInWith(std::string_view version);
   const std::map<int64_t, std::unique_ptr<Watcher>>& watchers() const { return watchers_; }
-  size_t behind_count() const { return backlog_.size(); }
+  size_t behind_count() const { return behind_.size(); }
 
   // Sends the watcher what its feed has for it, or leaves it behind until it can have that.
   void Serve(Watcher& watcher, Instant now);
@@ -64,19 +64,19 @@ class Session {
   void Create(const etcdserverpb::WatchCreateRequest& request);
   void CheckHistory(std::unique_ptr<Watcher> watcher, const Header& header);
   void Admit(std::unique_ptr<Watcher> watcher, const Header& header);
-  void Refuse(Revision start, const std::string& reason);
+  void Reject(Revision start, const std::string& reason);
   void Recheck(Watcher& watcher);
-  void OnRechecked(Watcher& watcher, const absl::Status& verdict, Instant asked_at);
+  void OnRechecked(Watcher& watcher, const absl::Status& result, Instant asked_at);
 
   // session_progress.cc
-  void AskProgress();
+  void RequestProgress();
   void SettleProgress();
   void RaiseBarrier();
   void LiftBarrier();
 
   // The revision up to which the watcher has had everything.
   static Revision Reached(const Watcher& watcher);
-  void Say(Header header, Revision revision, int64_t id, etcdserverpb::WatchResponse response);
+  void Respond(Header header, Revision revision, int64_t id, etcdserverpb::WatchResponse response);
   bool Step(Watcher& watcher, Instant now);
   void SetBehind(Watcher& watcher, bool behind);
   void Drop(Watcher& watcher);
@@ -85,7 +85,7 @@ class Session {
   Client& client_;
   const Caller caller_;
   Login login_;
-  const std::list<Session*>::iterator place_;
+  const std::list<Session*>::iterator list_position_;
   std::map<int64_t, std::unique_ptr<Watcher>> watchers_;
   // Their watchers were told of a compaction. The ids stay taken until the client cancels them.
   // With each is the revision that it had reached.
@@ -93,13 +93,13 @@ class Session {
   size_t weight_ = 0;
   int64_t next_id_ = 0;
   // The watchers that are behind. They take turns.
-  std::list<Watcher*> backlog_;
+  std::list<Watcher*> behind_;
   bool token_expired_ = false;
   bool wake_due_ = false;
 
   // When the client asked for the progress that it has not had yet, and whether it did again since.
-  std::optional<Instant> progress_asked_at_;
-  bool progress_asked_again_ = false;
+  std::optional<Instant> progress_requested_at_;
+  bool progress_requested_again_ = false;
   // Progress speaks for all watchers, and must not take one back. So while it is being settled, no
   // event after this revision is sent.
   std::optional<Revision> barrier_;

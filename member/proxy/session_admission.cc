@@ -11,52 +11,53 @@ using etcdserverpb::TxnResponse;
 
 // A member checks the permissions of both branches of a Txn, but runs only one. So this costs it
 // the same whatever the range holds, and like a watch it needs no leader.
-void AskPermission(Upstream& upstream, Caller caller, const Subject& subject,
-                   Reply<TxnResponse> reply) {
+void RequestPermissionCheck(Upstream& upstream, Caller caller, const WatchSpec& spec,
+                            Reply<TxnResponse> reply) {
   etcdserverpb::TxnRequest request;
   RangeRequest& never_run = *request.add_failure()->mutable_request_range();
-  never_run.set_key(subject.key);
-  never_run.set_range_end(subject.range_end);
+  never_run.set_key(spec.key);
+  never_run.set_range_end(spec.range_end);
   never_run.set_serializable(true);
   caller.timeout = kOwnTimeout;
-  upstream.Ask("/etcdserverpb.KV/Txn", caller, request, std::move(reply));
+  upstream.CallAs("/etcdserverpb.KV/Txn", caller, request, std::move(reply));
 }
 
-std::unique_ptr<Watcher> Describe(const etcdserverpb::WatchCreateRequest& request,
-                                  const KeySpace& keys) {
+std::unique_ptr<Watcher> NewWatcher(const etcdserverpb::WatchCreateRequest& request,
+                                    const KeySpace& keys) {
   auto watcher = std::make_unique<Watcher>();
   watcher->id = request.watch_id();
-  watcher->style = etcd::StyleOf(request);
+  watcher->event_options = etcd::EventOptionsOf(request);
   watcher->fragment = request.fragment();
   watcher->progress_notify = request.progress_notify();
   watcher->start = request.start_revision();
-  watcher->subject = {.key = etcd::FirstKey(request),
-                      .range_end = request.range_end(),
-                      .puts = watcher->style.puts || !request.progress_notify(),
-                      .deletes = watcher->style.deletes || !request.progress_notify()};
-  keys.EnterRange(watcher->subject.key, watcher->subject.range_end);
+  watcher->spec = {.key = etcd::FirstKey(request),
+                   .range_end = request.range_end(),
+                   .puts = watcher->event_options.puts || !request.progress_notify(),
+                   .deletes = watcher->event_options.deletes || !request.progress_notify()};
+  keys.AddPrefixToRange(watcher->spec.key, watcher->spec.range_end);
   return watcher;
 }
 
 }  // namespace
 
 void Session::Create(const etcdserverpb::WatchCreateRequest& request) {
-  if (request.start_revision() < 0) return Refuse(0, errors::Compacted.text);
+  if (request.start_revision() < 0) return Reject(0, errors::Compacted.text);
   // Clients match answers to requests by their order, so later requests wait.
   client_.HoldInput(true);
-  std::unique_ptr<Watcher> watcher = Describe(request, hub_.context_.keys);
+  std::unique_ptr<Watcher> watcher = NewWatcher(request, hub_.context_.keys);
   watcher->trusted_until = hub_.context_.clock.Now() + kTrustTime;
-  const Subject& subject = watcher->subject;
-  auto on_answer =
-      [this, watcher = std::move(watcher)](const absl::StatusOr<TxnResponse>& answer) mutable {
-        if (IsRefusal(answer.status()))
-          return Refuse(watcher->start, etcd::Reason(answer.status()));
-        if (!answer.ok()) return client_.Finish(answer.status());
-        hub_.header_ = answer->header();
-        if (watcher->subject.range().empty()) return Refuse(watcher->start, etcd::kEmptyRange);
-        CheckHistory(std::move(watcher), answer->header());
+  const WatchSpec& spec = watcher->spec;
+  auto on_response =
+      [this, watcher = std::move(watcher)](const absl::StatusOr<TxnResponse>& response) mutable {
+        if (IsAuthError(response.status()))
+          return Reject(watcher->start, etcd::CancelReason(response.status()));
+        if (!response.ok()) return client_.Finish(response.status());
+        hub_.header_ = response->header();
+        if (watcher->spec.range().empty()) return Reject(watcher->start, etcd::kEmptyRangeReason);
+        CheckHistory(std::move(watcher), response->header());
       };
-  AskPermission(hub_.context_.upstream, caller_, subject, lifetime_.Guard(std::move(on_answer)));
+  RequestPermissionCheck(hub_.context_.upstream, caller_, spec,
+                         lifetime_.Guard(std::move(on_response)));
 }
 
 // A shared feed may remember what the cluster has compacted. A watcher that starts there gets a
@@ -66,16 +67,16 @@ void Session::CheckHistory(std::unique_ptr<Watcher> watcher, const Header& heade
     return Admit(std::move(watcher), header);
   }
   RangeRequest request;
-  request.set_key(watcher->subject.key);
+  request.set_key(watcher->spec.key);
   request.set_revision(watcher->start);
   request.set_count_only(true);
   request.set_serializable(true);
-  auto on_answer = [this, header, watcher = std::move(watcher)](const auto& answer) mutable {
-    watcher->may_share = !Is(answer.status(), errors::Compacted);
+  auto on_response = [this, header, watcher = std::move(watcher)](const auto& response) mutable {
+    watcher->may_share = !IsError(response.status(), errors::Compacted);
     Admit(std::move(watcher), header);
   };
   hub_.context_.upstream.Call("/etcdserverpb.KV/Range", caller_, request,
-                              lifetime_.Guard(std::move(on_answer)));
+                              lifetime_.Guard(std::move(on_response)));
 }
 
 void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
@@ -83,11 +84,11 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
     return watchers_.contains(id) || compacted_.contains(id);
   };
   Watcher& watcher = *admitted;
-  if (watcher.id != 0 && taken(watcher.id)) return Refuse(watcher.start, etcd::kDuplicateId);
-  const size_t weight = etcd::Weight(watcher.subject.key, watcher.subject.range_end);
-  const std::string excess = etcd::ExcessOfWatchers(
+  if (watcher.id != 0 && taken(watcher.id)) return Reject(watcher.start, etcd::kDuplicateIdReason);
+  const size_t weight = etcd::WatcherWeight(watcher.spec.key, watcher.spec.range_end);
+  const std::string limit_error = etcd::WatcherLimitError(
       weight_ + compacted_.size() + weight, hub_.weight_ + weight, hub_.options_.max_watchers);
-  if (!excess.empty()) return Refuse(watcher.start, excess);
+  if (!limit_error.empty()) return Reject(watcher.start, limit_error);
   weight_ += weight;
   hub_.weight_ += weight;
   if (watcher.id == 0) {
@@ -96,22 +97,23 @@ void Session::Admit(std::unique_ptr<Watcher> admitted, const Header& header) {
   }
   watchers_.emplace(watcher.id, std::move(admitted));
   watcher.session = this;
-  watcher.subject.cluster = header.cluster_id();
+  watcher.spec.cluster = header.cluster_id();
   watcher.next = header.revision() + 1;
   if (watcher.start != 0) watcher.next = std::min(watcher.next, watcher.start);
   watcher.admitted_at = hub_.context_.clock.Now();
   watcher.shared = watcher.may_share && hub_.MayShare(*this);
 
-  Say(header, etcd::ResumePoint(watcher.start, header.revision()), watcher.id, etcd::Created());
+  Respond(header, etcd::ResumePoint(watcher.start, header.revision()), watcher.id,
+          etcd::CreatedResponse());
   LiftBarrier();
-  hub_.Place(watcher);
+  hub_.Assign(watcher);
   Serve(watcher, watcher.admitted_at);
   client_.HoldInput(false);
 }
 
-void Session::Refuse(Revision start, const std::string& reason) {
-  Say(hub_.header_, etcd::ResumePoint(start, hub_.header_.revision()), etcd::kNoWatcher,
-      etcd::Refused(reason));
+void Session::Reject(Revision start, const std::string& reason) {
+  Respond(hub_.header_, etcd::ResumePoint(start, hub_.header_.revision()), etcd::kNoWatcher,
+          etcd::RejectedResponse(reason));
   client_.HoldInput(false);
 }
 
@@ -120,23 +122,24 @@ void Session::Refuse(Revision start, const std::string& reason) {
 void Session::Recheck(Watcher& watcher) {
   if (watcher.recheck) return;
   if (token_expired_) return OnRechecked(watcher, errors::InvalidToken(), {});
-  AskPermission(hub_.context_.upstream, {caller_.token, caller_.certificate_name}, watcher.subject,
-                watcher.recheck.emplace().Guard(
-                    [this, &watcher, now = hub_.context_.clock.Now()](const auto& answer) {
-                      OnRechecked(watcher, answer.status(), now);
-                    }));
+  RequestPermissionCheck(
+      hub_.context_.upstream, {caller_.token, caller_.certificate_name}, watcher.spec,
+      watcher.recheck.emplace().Guard(
+          [this, &watcher, now = hub_.context_.clock.Now()](const auto& response) {
+            OnRechecked(watcher, response.status(), now);
+          }));
 }
 
-void Session::OnRechecked(Watcher& watcher, const absl::Status& verdict, Instant asked_at) {
+void Session::OnRechecked(Watcher& watcher, const absl::Status& result, Instant asked_at) {
   watcher.recheck.reset();
-  if (NeedsLogin(verdict) && !caller_.token.empty()) {
+  if (NeedsLogin(result) && !caller_.token.empty()) {
     token_expired_ = true;
-  } else if (IsRefusal(verdict)) {
-    return Cancel(watcher, verdict);
+  } else if (IsAuthError(result)) {
+    return Cancel(watcher, result);
   }
   // With no verdict, a shared watcher waits for the warden. One whose watch runs on its own token
   // has what the member gives it.
-  if (!verdict.ok() && watcher.shared) return;
+  if (!result.ok() && watcher.shared) return;
   watcher.trusted_until = (watcher.shared ? asked_at : hub_.context_.clock.Now()) + kTrustTime;
   Wake();
 }

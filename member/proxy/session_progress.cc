@@ -10,37 +10,37 @@ namespace {
 
 // A barrier usually stands for one round trip. A feed that has lost its member must not make it
 // hold back the others.
-constexpr Duration kLongestBarrier = std::chrono::milliseconds(500);
+constexpr Duration kBarrierTimeout = std::chrono::milliseconds(500);
 
 }  // namespace
 
 Revision Session::Reached(const Watcher& watcher) {
   if (watcher.behind) return watcher.next - 1;
-  return std::max(watcher.next - 1, watcher.feed->log().through());
+  return std::max(watcher.next - 1, watcher.upstream_watch->log().through());
 }
 
 void Session::OnProgress(const Watcher& watcher, bool periodic) {
-  if (progress_asked_at_) Wake();
+  if (progress_requested_at_) Wake();
   if (!periodic || !watcher.progress_notify || watcher.behind || client_.congested()) return;
   // It could pass the barrier, and the progress that follows would then take the watcher back.
   if (barrier_) return;
-  const Header& header = watcher.feed->header();
+  const Header& header = watcher.upstream_watch->header();
   if (header.revision() == Reached(watcher) && watcher.start <= header.revision()) {
-    etcd::Tell(client_, header, watcher.id);
+    etcd::SendResponse(client_, header, watcher.id);
   }
 }
 
-void Session::AskProgress() {
-  progress_asked_again_ = progress_asked_at_.has_value();
-  if (!progress_asked_at_) progress_asked_at_ = hub_.context_.clock.Now();
+void Session::RequestProgress() {
+  progress_requested_again_ = progress_requested_at_.has_value();
+  if (!progress_requested_at_) progress_requested_at_ = hub_.context_.clock.Now();
   SettleProgress();
 }
 
 void Session::Tick() {
-  if (!progress_asked_at_) return;
+  if (!progress_requested_at_) return;
   const Instant now = hub_.context_.clock.Now();
-  if (barrier_ && now - barrier_raised_at_ > kLongestBarrier) {
-    progress_asked_at_ = now;
+  if (barrier_ && now - barrier_raised_at_ > kBarrierTimeout) {
+    progress_requested_at_ = now;
     LiftBarrier();
   }
   Wake();
@@ -55,9 +55,9 @@ void Session::RaiseBarrier() {
     newest = std::max(newest, Reached(*watcher));
     if (watcher->behind) {
       ready = false;
-    } else if (watcher->feed->confirmed_at() < *progress_asked_at_) {
+    } else if (watcher->upstream_watch->confirmed_at() < *progress_requested_at_) {
       ready = false;
-      watcher->feed->AskProgress();
+      watcher->upstream_watch->RequestProgress();
     }
   }
   if (!ready) return;
@@ -70,7 +70,7 @@ void Session::LiftBarrier() {
 }
 
 void Session::SettleProgress() {
-  if (!progress_asked_at_) return;
+  if (!progress_requested_at_) return;
   if (!barrier_) RaiseBarrier();
   if (!barrier_) return;
   bool reached = true;
@@ -79,17 +79,17 @@ void Session::SettleProgress() {
   Header header = hub_.header_;
   for (const auto& [id, watcher] : watchers_) {
     answered = answered && watcher->start <= *barrier_;
-    if (watcher->feed != nullptr) header = watcher->feed->header();
+    if (watcher->upstream_watch != nullptr) header = watcher->upstream_watch->header();
     if (Reached(*watcher) >= *barrier_) continue;
     reached = false;
-    if (!watcher->behind) watcher->feed->AskProgress();
+    if (!watcher->behind) watcher->upstream_watch->RequestProgress();
   }
   if (!reached) return;
   header.set_revision(*barrier_);
-  if (answered) etcd::Tell(client_, header, etcd::kNoWatcher);
+  if (answered) etcd::SendResponse(client_, header, etcd::kNoWatcher);
   LiftBarrier();
-  progress_asked_at_.reset();
-  if (progress_asked_again_) AskProgress();
+  progress_requested_at_.reset();
+  if (progress_requested_again_) RequestProgress();
 }
 
 }  // namespace quorate::proxy

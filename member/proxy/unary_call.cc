@@ -9,8 +9,8 @@ namespace quorate::proxy {
 namespace {
 
 // As long in all as a member lets a read wait for memory.
-constexpr Duration kRoomPoll = std::chrono::milliseconds(10);
-constexpr int kRoomPolls = 500;
+constexpr Duration kMemoryPollInterval = std::chrono::milliseconds(10);
+constexpr int kMemoryPolls = 500;
 
 bool OnlyReads(const etcdserverpb::TxnRequest& txn) {
   const auto reads = [](const etcdserverpb::RequestOp& op) {
@@ -36,12 +36,12 @@ UnaryCall::UnaryCall(Executor& executor, std::shared_ptr<MemoryBudget> buffers, 
       request_(request.SerializeAsString()),
       is_read_(IsReadOfKeys(request)),
       reply_(std::move(reply)),
-      charge_(buffers_) {}
+      reservation_(buffers_) {}
 
 // The call owns this object through its last callback, so the others may refer to it.
 void UnaryCall::Send() {
   const std::shared_ptr<net::ClientCall> call =
-      begin_([this](std::string_view bytes) { answer_.emplace(bytes); },
+      begin_([this](std::string_view bytes) { response_.emplace(bytes); },
              [self = shared_from_this()](const absl::Status& status) { self->OnEnd(status); });
   call->AdmitBy([this](size_t size) { return Admit(size); });
   call->Send(request_);
@@ -51,30 +51,30 @@ void UnaryCall::Send() {
 
 // A write has taken effect, so its answer cannot be refused.
 absl::Status UnaryCall::Admit(size_t size) {
-  const bool has_waited = charge_.bytes() > 0;
+  const bool has_waited = reservation_.bytes() > 0;
   if (is_read_ && size > MemoryBudget::kOrdinaryBytes && !has_waited &&
       !buffers_->HasRoomForAnswer(size)) {
     wanted_ = size;
     return errors::TooManyRequests();
   }
-  charge_.Set(size);
+  reservation_.Set(size);
   return absl::OkStatus();
 }
 
 void UnaryCall::OnEnd(const absl::Status& status) {
-  if (wanted_ > 0) return AwaitRoom(kRoomPolls);
+  if (wanted_ > 0) return AwaitMemory(kMemoryPolls);
   // Whoever takes the answer counts it from here on.
-  charge_.Set(0);
+  reservation_.Set(0);
   if (!status.ok()) return reply_(status);
-  if (!answer_) return reply_(absl::InternalError("proxy: the member sent no answer"));
-  reply_(std::string_view(*answer_));
+  if (!response_) return reply_(absl::InternalError("proxy: the member sent no answer"));
+  reply_(std::string_view(*response_));
 }
 
-void UnaryCall::AwaitRoom(int polls_left) {
+void UnaryCall::AwaitMemory(int polls_left) {
   if (polls_left == 0) return reply_(errors::TooManyRequests());
-  executor_.After(kRoomPoll, [this, self = shared_from_this(), polls_left] {
-    if (!buffers_->HasRoomForAnswer(wanted_)) return AwaitRoom(polls_left - 1);
-    charge_.Set(std::exchange(wanted_, 0));
+  executor_.After(kMemoryPollInterval, [this, self = shared_from_this(), polls_left] {
+    if (!buffers_->HasRoomForAnswer(wanted_)) return AwaitMemory(polls_left - 1);
+    reservation_.Set(std::exchange(wanted_, 0));
     Send();
   });
 }

@@ -27,7 +27,7 @@ class UnaryCall : public std::enable_shared_from_this<UnaryCall> {
  private:
   absl::Status Admit(size_t size);
   void OnEnd(const absl::Status& status);
-  void AwaitRoom(int polls_left);
+  void AwaitMemory(int polls_left);
 
   Executor& executor_;
   const std::shared_ptr<MemoryBudget> buffers_;
@@ -35,10 +35,10 @@ class UnaryCall : public std::enable_shared_from_this<UnaryCall> {
   std::string request_;
   const bool is_read_;
   Reply<std::string_view> reply_;
-  MemoryReservation charge_;
+  MemoryReservation reservation_;
   // The size of the answer that had no room, or zero.
   size_t wanted_ = 0;
-  std::optional<std::string> answer_;
+  std::optional<std::string> response_;
 };
 
 }  // namespace quorate::proxy

@@ -68,8 +68,8 @@ class Upstream {
                     const google::protobuf::Message& request, Reply<std::string_view> reply) = 0;
 
   template <typename Response>
-  void Ask(std::string_view path, const Caller& caller, const google::protobuf::Message& request,
-           Reply<Response> reply) {
+  void CallAs(std::string_view path, const Caller& caller, const google::protobuf::Message& request,
+              Reply<Response> reply) {
     Call(path, caller, request, Parsing<Response>(std::move(reply)));
   }
 };

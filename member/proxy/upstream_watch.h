@@ -14,21 +14,21 @@ namespace quorate::proxy {
 
 // One watch on the cluster, and its recent events. It has a stream to itself, because a stream is
 // what has a token, flow control and progress.
-class Feed {
+class UpstreamWatch {
  public:
   // None of these may destroy the feed.
   class Owner {
    public:
     virtual ~Owner() = default;
-    virtual void OnEvents(Feed& feed) = 0;
+    virtual void OnEvents(UpstreamWatch& watch) = 0;
     // `periodic` if it is a notice that nobody asked for.
-    virtual void OnProgress(Feed& feed, bool periodic) = 0;
+    virtual void OnProgress(UpstreamWatch& watch, bool periodic) = 0;
     // History before `revision` is gone. The feed goes on from there.
-    virtual void OnCompacted(Feed& feed, Revision revision) = 0;
+    virtual void OnCompacted(UpstreamWatch& watch, Revision revision) = 0;
     // No watcher can go on: another cluster has taken the place of the subject's, or events were
     // missed. The member is at `revision` or later.
-    virtual void OnHistoryBroken(Feed& feed, Revision revision) = 0;
-    virtual void OnRefused(Feed& feed, const absl::Status& reason) = 0;
+    virtual void OnHistoryBroken(UpstreamWatch& watch, Revision revision) = 0;
+    virtual void OnRejected(UpstreamWatch& watch, const absl::Status& reason) = 0;
   };
 
   struct Context {
@@ -39,9 +39,9 @@ class Feed {
   };
 
   // `first` is at most one past the cluster's revision. The feed is `current` if it is just that.
-  Feed(const Context& context, Subject subject, Revision first, bool current, bool shared);
+  UpstreamWatch(const Context& context, WatchSpec spec, Revision first, bool current, bool shared);
 
-  const Subject& subject() const { return subject_; }
+  const WatchSpec& spec() const { return spec_; }
   bool shared() const { return shared_; }
   const EventLog& log() const { return log_; }
   const etcdserverpb::ResponseHeader& header() const { return header_; }
@@ -64,23 +64,23 @@ class Feed {
   // For how long it has wanted a watch and had none.
   Duration Downtime() const;
   // Counts the tokens that were refused since it last had a watch.
-  int CountRefusal();
+  int CountRejection();
 
   // The answer extends the log to the member's revision, and brings `confirmed_at` up to the time
   // of the question.
-  void AskProgress();
+  void RequestProgress();
   Instant confirmed_at() const { return confirmed_at_; }
   // Call it often. It repeats a question that etcd has dropped, and keeps the log's end so recent
   // that no compaction has passed it when the watch must move to another member.
-  void KeepAsking();
+  void PollProgress();
 
   // The feed runs at the pace of its fastest watcher: it pauses when none has taken `room` bytes.
   // It keeps a few times as much for the others.
-  void Bound(size_t room);
+  void LimitBuffer(size_t buffer_bytes);
   // A watcher has had all that there is.
-  void NoteTaken();
+  void OnConsumed();
   // Drops the events that were there at the last call, unless a watcher still needs them.
-  void Age();
+  void DropOldEvents();
 
  private:
   enum class State { kClosed, kOpening, kWatching };
@@ -89,12 +89,12 @@ class Feed {
   void OnEnd(const absl::Status& status);
   void OnCancelled(const etcdserverpb::WatchResponse& response);
   void OnProgress(const etcdserverpb::WatchResponse& response);
-  void TakeEvents(etcdserverpb::WatchResponse& response);
-  void SendQuestion();
+  void AppendEvents(etcdserverpb::WatchResponse& response);
+  void SendProgressRequest();
   void Close();
 
   const Context& context_;
-  const Subject subject_;
+  const WatchSpec spec_;
   const bool shared_;
   EventLog log_;
   std::vector<Watcher*> watchers_;
@@ -112,14 +112,14 @@ class Feed {
   Instant opened_at_;
   Instant watching_since_;
   Instant down_since_;
-  std::optional<std::string> refused_token_;
-  int refusals_ = 0;
+  std::optional<std::string> rejected_token_;
+  int rejections_ = 0;
 
-  std::optional<Instant> asking_since_;
-  Instant question_sent_at_;
+  std::optional<Instant> progress_wanted_since_;
+  Instant progress_request_sent_at_;
   Instant confirmed_at_;
 
-  size_t untaken_bytes_ = 0;
+  size_t unconsumed_bytes_ = 0;
   bool paused_ = false;
   Revision aged_through_ = 0;
 };

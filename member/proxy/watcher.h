@@ -11,7 +11,7 @@
 
 namespace quorate::proxy {
 
-class Feed;
+class UpstreamWatch;
 class Session;
 using etcd::Revision;
 
@@ -19,9 +19,9 @@ using etcd::Revision;
 inline constexpr Duration kTrustTime = std::chrono::seconds(3);
 
 // What watchers must have in common to share a watch. The keys are the cluster's.
-struct Subject {
+struct WatchSpec {
   etcd::KeyRange range() const { return etcd::KeyRange(key, range_end); }
-  auto operator<=>(const Subject&) const = default;
+  auto operator<=>(const WatchSpec&) const = default;
 
   // Revisions mean nothing in another cluster.
   uint64_t cluster = 0;
@@ -39,8 +39,8 @@ struct Watcher {
 
   Session* session = nullptr;
   int64_t id = 0;
-  Subject subject;
-  etcd::Style style;
+  WatchSpec spec;
+  etcd::EventOptions event_options;
   bool fragment = false;
   bool progress_notify = false;
   // As the client gave it, and so perhaps in the future.
@@ -57,7 +57,7 @@ struct Watcher {
   std::optional<net::Lifetime> recheck;
 
   // Null only while it is behind, and its feed has dropped what it needs.
-  Feed* feed = nullptr;
+  UpstreamWatch* upstream_watch = nullptr;
   size_t slot = 0;
   // Where it is in its session's backlog, while it is behind.
   std::optional<std::list<Watcher*>::iterator> behind;

@@ -13,32 +13,32 @@ namespace wire = admin::v1;
 
 // Adds a method that this member answers by itself, in any state. Without a replica there are no
 // users, so only the admin listener's callers get through.
-template <typename Request, typename Response, typename Answer>
-void AddLocal(rpc::Router& router, host::Host& host, std::string_view method, Answer answer) {
+template <typename Request, typename Response, typename Handler>
+void AddLocal(rpc::Router& router, host::Host& host, std::string_view method, Handler handler) {
   router.Unary<Request, Response>(
       AdminPath(method),
-      [&host, answer](api::Caller caller, Request request, Reply<Response> reply) {
-        if (caller.trusted()) return reply(answer(request));
+      [&host, handler](api::Caller caller, Request request, Reply<Response> reply) {
+        if (caller.trusted()) return reply(handler(request));
         const absl::StatusOr<replica::Replica*> replica = host.replica();
         if (!replica.ok()) return reply(replica.status());
         requests::RequireRoot(**replica, std::move(caller),
-                              [answer, request = std::move(request),
+                              [handler, request = std::move(request),
                                reply = std::move(reply)](const absl::Status& allowed) mutable {
                                 if (!allowed.ok()) return reply(allowed);
-                                reply(answer(request));
+                                reply(handler(request));
                               });
       });
 }
 
 template <typename Response>
-absl::StatusOr<Response> EmptyUnless(const absl::Status& status) {
+absl::StatusOr<Response> EmptyOrError(const absl::Status& status) {
   if (!status.ok()) return status;
   return Response();
 }
 
 absl::Status CheckSetReadOnly(const host::Host& host, const replica::Replica& replica,
                               const api::Caller& caller, const wire::SetReadOnlyRequest& request) {
-  constexpr size_t kLongestReason = 1024;
+  constexpr size_t kMaxReasonBytes = 1024;
   if (!caller.trusted()) {
     return absl::PermissionDeniedError("this call is taken only on --listen-admin-urls");
   }
@@ -47,9 +47,9 @@ absl::Status CheckSetReadOnly(const host::Host& host, const replica::Replica& re
         fmt::format("the call is for cluster {:x}, but this member is in cluster {:x}",
                     request.cluster_id(), Raw(host.cluster_id())));
   }
-  if (request.reason().size() > kLongestReason) {
+  if (request.reason().size() > kMaxReasonBytes) {
     return absl::InvalidArgumentError(
-        fmt::format("the reason is too long; write at most {} bytes", kLongestReason));
+        fmt::format("the reason is too long; write at most {} bytes", kMaxReasonBytes));
   }
   if (replica.store().format() >= store::kReadOnlyFormat) return absl::OkStatus();
   return absl::FailedPreconditionError(
@@ -78,16 +78,17 @@ void AddAdminService(rpc::Router& router, host::Host& host,
       router, host, "Inspect", [&host](const auto&) { return host.Inspect(); });
   AddLocal<wire::FoundRequest, wire::FoundResponse>(
       router, host, "Found", [&host](const wire::FoundRequest& request) {
-        return EmptyUnless<wire::FoundResponse>(HasValidPeerUrls(request.member())
-                                                    ? host.BootstrapSeed(request)
-                                                    : errors::InvalidMemberUrls());
+        return EmptyOrError<wire::FoundResponse>(HasValidPeerUrls(request.member())
+                                                     ? host.BootstrapSeed(request)
+                                                     : errors::InvalidMemberUrls());
       });
   AddLocal<wire::JoinRequest, wire::JoinResponse>(
-      router, host, "Join",
-      [&host](const auto& request) { return EmptyUnless<wire::JoinResponse>(host.Join(request)); });
+      router, host, "Join", [&host](const auto& request) {
+        return EmptyOrError<wire::JoinResponse>(host.Join(request));
+      });
   AddLocal<wire::HintAddressesRequest, wire::HintAddressesResponse>(
       router, host, "HintAddresses", [hint = std::move(hint)](const auto& request) {
-        return EmptyUnless<wire::HintAddressesResponse>(hint(request));
+        return EmptyOrError<wire::HintAddressesResponse>(hint(request));
       });
   router.Unary<wire::SetReadOnlyRequest, wire::SetReadOnlyResponse>(
       AdminPath("SetReadOnly"), [&host](api::Caller caller, const wire::SetReadOnlyRequest& request,

@@ -32,14 +32,15 @@ void Change(Replica& replica, api::Caller caller,
       Then<api::Result>(std::move(reply), [](const api::Result&) { return Response(); }));
 }
 
-// Answers with `kAnswer` once the store is up to date.
+// Answers with `kRespond` once the store is up to date.
 template <typename Request, typename Response,
-          absl::StatusOr<Response> (*kAnswer)(const store::Auth&, const Principal&, const Request&)>
+          absl::StatusOr<Response> (*kRespond)(const store::Auth&, const Principal&,
+                                               const Request&)>
 void Query(Replica& replica, api::Caller caller, Request request, Reply<Response> reply) {
   requests::Read(replica, std::move(caller), requests::Consistency::kLinearizable,
                  Then<Principal>(std::move(reply), [&replica, request = std::move(request)](
                                                        const Principal& principal) {
-                   return kAnswer(replica.store().auth(), principal, request);
+                   return kRespond(replica.store().auth(), principal, request);
                  }));
 }
 
@@ -124,14 +125,15 @@ absl::StatusOr<PasswordVersionResponse> PasswordVersion(const store::Auth& auth,
 }
 
 template <typename Request, typename Response,
-          absl::StatusOr<Response> (*kAnswer)(const store::Auth&, const Principal&, const Request&)>
+          absl::StatusOr<Response> (*kRespond)(const store::Auth&, const Principal&,
+                                               const Request&)>
 void AddAccessQuery(rpc::Router& router, host::Host& host, std::string_view path) {
   router.Unary<Request, Response>(
       path, [&host](api::Caller caller, Request request, Reply<Response> reply) {
         const absl::StatusOr<Replica*> replica = RunningVoter(host);
         if (!replica.ok()) return reply(replica.status());
-        Query<Request, Response, kAnswer>(**replica, std::move(caller), std::move(request),
-                                          std::move(reply));
+        Query<Request, Response, kRespond>(**replica, std::move(caller), std::move(request),
+                                           std::move(reply));
       });
 }
 

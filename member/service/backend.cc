@@ -22,7 +22,7 @@ bool StartsWithAny(std::string_view path, std::span<const std::string_view> pref
 
 // A member whose disk is stalled serves only the methods that report its state. A corrupt member
 // also serves the methods that are needed to replace it and to clear the alarm.
-absl::Status CheckFitness(const host::Host& host, std::string_view grpc_path) {
+absl::Status CheckAvailable(const host::Host& host, std::string_view grpc_path) {
   if (!(host.stalled() || host.corrupt()) || StartsWithAny(grpc_path, kServedAlways)) {
     return absl::OkStatus();
   }
@@ -36,10 +36,10 @@ rpc::Backend MemberBackend(const host::Host& host, const Probes& probes,
                            const replica::Options& options) {
   return {.has_leader = [&host] { return host.leader() != MemberId{}; },
           .caller_with_token = [&host](auto token) { return host.CallerWithToken(token); },
-          .serve_page = [&probes](const auto& exchange) { probes.Serve(exchange); },
+          .serve_http = [&probes](const auto& exchange) { probes.Serve(exchange); },
           .max_message_bytes = rpc::MaxMessageBytes(options.max_request_bytes),
           .election_timeout = options.election_timeout,
-          .check_fitness = [&host](auto path) { return CheckFitness(host, path); },
+          .check_available = [&host](auto path) { return CheckAvailable(host, path); },
           .max_open_calls = options.max_open_calls};
 }
 

@@ -32,13 +32,13 @@ std::shared_ptr<bucket::Bucket> OpenBucket(const std::optional<archive::Settings
   return *std::move(bucket);
 }
 
-constexpr Duration kProbePatience = std::chrono::seconds(5);
+constexpr Duration kProbeTimeout = std::chrono::seconds(5);
 
 absl::StatusOr<wire::ListArchiveResponse> ListArchive(const wire::Location& location,
                                                       const std::stop_token& stop) {
   QUORATE_ASSIGN_OR_RETURN(
       const auto bucket,
-      bucket::OpenS3({.location = location, .patience = kProbePatience, .stop = stop}));
+      bucket::OpenS3({.location = location, .patience = kProbeTimeout, .stop = stop}));
   QUORATE_ASSIGN_OR_RETURN(const auto timelines, archive::ListTimelines(*bucket));
   wire::ListArchiveResponse response;
   for (const archive::Timeline& timeline : timelines) {
@@ -61,7 +61,7 @@ class ExportCall final : public rpc::StreamHandler {
   ExportCall(Executor& executor, const replica::Replica& replica, rpc::Stream& stream)
       : executor_(executor),
         stream_(stream),
-        remains_(std::make_shared<restore::ExportReader>(replica)) {
+        reader_(std::make_shared<restore::ExportReader>(replica)) {
     Read();
   }
 
@@ -72,10 +72,10 @@ class ExportCall final : public rpc::StreamHandler {
     if (reading_ || stream_.congested()) return;
     reading_ = true;
     Offload(
-        executor_, WorkerQueue::kSnapshots, [remains = remains_] { return remains->Next(); },
+        executor_, WorkerQueue::kSnapshots, [reader = reader_] { return reader->Next(); },
         lifetime_.Guard([this](const absl::StatusOr<wire::ExportResponse>& response) {
           if (response.ok()) stream_.Send(*response);
-          if (!response.ok() || remains_->done()) return stream_.Finish(response.status());
+          if (!response.ok() || reader_->done()) return stream_.Finish(response.status());
           reading_ = false;
           Read();
         }));
@@ -84,13 +84,13 @@ class ExportCall final : public rpc::StreamHandler {
   Executor& executor_;
   rpc::Stream& stream_;
   // Shared with the read that is under way, which may outlast the call.
-  const std::shared_ptr<restore::ExportReader> remains_;
+  const std::shared_ptr<restore::ExportReader> reader_;
   bool reading_ = false;
   net::Lifetime lifetime_;
 };
 
-rpc::Router::Opened OpenExport(host::Host& host, const wire::ExportRequest& request,
-                               rpc::Stream& stream) {
+rpc::Router::OpenResult OpenExport(host::Host& host, const wire::ExportRequest& request,
+                                   rpc::Stream& stream) {
   if (host.state() != host::Host::State::kFenced ||
       host.incarnation() != Incarnation{request.incarnation()}) {
     return absl::FailedPreconditionError("this member is not fenced, or has another disk");
@@ -101,7 +101,7 @@ rpc::Router::Opened OpenExport(host::Host& host, const wire::ExportRequest& requ
 }  // namespace
 
 template <typename Request, typename Response, typename Handler>
-void RecoveryService::Add(rpc::Router& router, std::string_view method, Handler handler) {
+void BackupService::Add(rpc::Router& router, std::string_view method, Handler handler) {
   router.Unary<Request, Response>(
       AdminPath(method),
       [handler](const api::Caller& caller, Request request, Reply<Response> reply) {
@@ -113,7 +113,7 @@ void RecoveryService::Add(rpc::Router& router, std::string_view method, Handler 
 }
 
 template <typename Request, typename Response, typename Work>
-void RecoveryService::AddProbe(rpc::Router& router, std::string_view method, Work work) {
+void BackupService::AddProbe(rpc::Router& router, std::string_view method, Work work) {
   Add<Request, Response>(router, method, [this, work](Request request, Reply<Response> reply) {
     if (probes_ == kMaxProbes) return reply(errors::TooManyRequests());
     ++probes_;
@@ -129,9 +129,9 @@ void RecoveryService::AddProbe(rpc::Router& router, std::string_view method, Wor
   });
 }
 
-RecoveryService::RecoveryService(
-    rpc::Router& router, host::Host& host, std::optional<archive::Settings> backup,
-    std::function<absl::StatusOr<client::Credentials>()> peer_credentials)
+BackupService::BackupService(rpc::Router& router, host::Host& host,
+                             std::optional<archive::Settings> backup,
+                             std::function<absl::StatusOr<client::Credentials>()> peer_credentials)
     : host_(host),
       shipper_(host, backup, OpenBucket(backup, stop_shipping_.get_token())),
       restorer_(host, std::move(peer_credentials), stop_.get_token()) {
@@ -160,32 +160,32 @@ RecoveryService::RecoveryService(
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
   AddProbe<wire::ArchiveSource, wire::FindPointResponse>(
       router, "FindPoint", [&host](const wire::ArchiveSource& source, const std::stop_token& stop) {
-        return restore::FindPoint(source, {.patience = kProbePatience, .stop = stop},
+        return restore::FindPoint(source, {.patience = kProbeTimeout, .stop = stop},
                                   host.environment().clock.Wall());
       });
   AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);
   router.ServerStream<wire::ExportRequest, wire::ExportResponse>(
       AdminPath("Export"),
       [&host](const api::Caller& caller, const auto& request,
-              rpc::Stream& stream) -> rpc::Router::Opened {
+              rpc::Stream& stream) -> rpc::Router::OpenResult {
         QUORATE_RETURN_IF_ERROR(RequireAdminListener(caller));
         return OpenExport(host, request, stream);
       });
 }
 
-void RecoveryService::BeginStop() {
+void BackupService::BeginStop() {
   stop_.request_stop();
   shipper_.BeginStop();
 }
 
-void RecoveryService::FinishStop(Task done) {
+void BackupService::FinishStop(Task done) {
   shipper_.FinishStop([this, done = std::move(done)]() mutable {
     Abort();
     done();
   });
 }
 
-void RecoveryService::Report(metrics::Page& page) const {
+void BackupService::Report(metrics::Page& page) const {
   const wire::BackupStatus status = shipper_.Status();
   if (!status.has_line()) return;
   page.Gauge("quorate_backup_behind_seconds",

@@ -16,11 +16,11 @@ namespace quorate::service {
 //
 // Those calls make the member read other places with its own credentials, or give up all its data,
 // so only the admin listener takes them.
-class RecoveryService {
+class BackupService {
  public:
   // `backup` must have a location that bucket::OpenS3 accepts.
-  RecoveryService(rpc::Router& router, host::Host& host, std::optional<archive::Settings> backup,
-                  std::function<absl::StatusOr<client::Credentials>()> peer_credentials);
+  BackupService(rpc::Router& router, host::Host& host, std::optional<archive::Settings> backup,
+                std::function<absl::StatusOr<client::Credentials>()> peer_credentials);
 
   void Report(metrics::Page& page) const;
   // As the shipper's. They also cut short what else is under way, so that the process can end.

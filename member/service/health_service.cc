@@ -11,8 +11,8 @@ using grpc::health::v1::HealthCheckRequest;
 using grpc::health::v1::HealthCheckResponse;
 
 // As in etcd, only the whole server has a status, and that does not depend on there being a leader.
-absl::StatusOr<HealthCheckResponse> Judge(const host::Host& host,
-                                          const HealthCheckRequest& request) {
+absl::StatusOr<HealthCheckResponse> HealthOf(const host::Host& host,
+                                             const HealthCheckRequest& request) {
   if (host.is_learner()) return errors::NotForLearner();
   HealthCheckResponse response;
   if (!request.service().empty()) {
@@ -36,7 +36,7 @@ class HealthWatch final : public rpc::StreamHandler {
 
  private:
   void Report() {
-    const absl::StatusOr<HealthCheckResponse> response = Judge(host_, request_);
+    const absl::StatusOr<HealthCheckResponse> response = HealthOf(host_, request_);
     if (!response.ok()) return stream_.Finish(response.status());
     if (std::exchange(sent_, response->status()) != response->status()) stream_.Send(*response);
     executor_.After(std::chrono::seconds(1), lifetime_.Guard([this] { Report(); }));
@@ -58,7 +58,7 @@ void AddHealthService(rpc::Router& router, Executor& executor, const host::Host&
       [&host](const api::Caller& /*caller*/, const HealthCheckRequest& request,
               Reply<HealthCheckResponse> reply) {
         if (!request.service().empty()) return reply(absl::NotFoundError("unknown service"));
-        reply(Judge(host, request));
+        reply(HealthOf(host, request));
       });
   router.ServerStream<HealthCheckRequest, HealthCheckResponse>(
       "/grpc.health.v1.Health/Watch",

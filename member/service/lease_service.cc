@@ -11,13 +11,13 @@ namespace {
 using etcdserverpb::LeaseKeepAliveRequest;
 using etcdserverpb::LeaseKeepAliveResponse;
 
-rpc::Renew RenewOn(const host::Host& host, replica::Replica& replica, LastingCaller caller) {
+rpc::Renew RenewOn(const host::Host& host, replica::Replica& replica, StreamCaller caller) {
   const auto complete = [&host, &replica](LeaseKeepAliveResponse response) {
     EtcdMethods::Complete(host, replica, /*has_revision=*/true, *response.mutable_header());
     return response;
   };
   return [&replica, complete, caller = std::move(caller)](const auto& request, auto reply) {
-    requests::KeepLeaseAlive(replica, caller.Now(), request,
+    requests::KeepLeaseAlive(replica, caller.Current(), request,
                              Then<LeaseKeepAliveResponse>(std::move(reply), complete));
   };
 }
@@ -32,9 +32,9 @@ void AddLeaseService(rpc::Router& router, host::Host& host) {
   methods.Add("LeaseLeases", requests::ListLeases);
   router.BidiStream<LeaseKeepAliveRequest, LeaseKeepAliveResponse>(
       "/etcdserverpb.Lease/LeaseKeepAlive",
-      [&host](const rpc::Origin& origin, rpc::Stream& stream) -> rpc::Router::Opened {
+      [&host](const rpc::CallContext& context, rpc::Stream& stream) -> rpc::Router::OpenResult {
         QUORATE_ASSIGN_OR_RETURN(replica::Replica* const replica, RunningVoter(host));
-        return rpc::NewKeepAliveCall(stream, RenewOn(host, *replica, LastingCaller(host, origin)));
+        return rpc::NewKeepAliveCall(stream, RenewOn(host, *replica, StreamCaller(host, context)));
       });
 }
 

@@ -81,7 +81,7 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
                  "The time to commit a batch to the state.", Cumulative(stats.state_commits));
 }
 
-void ReportRoom(const replica::Replica& replica, metrics::Page& page) {
+void ReportAlarmsAndVolume(const replica::Replica& replica, metrics::Page& page) {
   for (const auto type : {etcdserverpb::NOSPACE, etcdserverpb::CORRUPT}) {
     page.Gauge("quorate_alarm", "Whether the cluster has raised the alarm.",
                replica.store().alarms().Has(type), {{"type", etcdserverpb::AlarmType_Name(type)}});
@@ -117,7 +117,7 @@ void ReportMember(const host::Host& host, metrics::Page& page) {
   if (const absl::StatusOr<replica::Replica*> replica = host.replica(); replica.ok()) {
     ReportConsensus(**replica, page);
     ReportStorage(**replica, page);
-    ReportRoom(**replica, page);
+    ReportAlarmsAndVolume(**replica, page);
   }
 }
 

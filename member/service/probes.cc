@@ -17,10 +17,10 @@ using State = host::Host::State;
 
 constexpr std::string_view kLinearizableRead = "linearizable_read";
 
-std::string HealthFault(const absl::Status& verdict) {
-  if (verdict.ok()) return "";
-  return verdict == errors::NoLeader() ? "RAFT NO LEADER"
-                                       : fmt::format("RANGE ERROR:{}", Message(verdict));
+std::string UnhealthyReason(const absl::Status& result) {
+  if (result.ok()) return "";
+  return result == errors::NoLeader() ? "RAFT NO LEADER"
+                                      : fmt::format("RANGE ERROR:{}", Message(result));
 }
 
 }  // namespace
@@ -36,20 +36,21 @@ void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) const {
 void Probes::ServeMetrics(net::Exchange& exchange) const {
   metrics::Page page;
   if (host_ != nullptr) ReportMember(*host_, page);
-  page.Counter("etcd_server_health_success", "Checks of /health that passed.", healthy_answers_);
-  page.Counter("etcd_server_health_failures", "Checks of /health that failed.", unhealthy_answers_);
+  page.Counter("etcd_server_health_success", "Checks of /health that passed.", healthy_responses_);
+  page.Counter("etcd_server_health_failures", "Checks of /health that failed.",
+               unhealthy_responses_);
   if (report_more_) report_more_(page);
   metrics::ReportProcess(page);
   rpc::Respond(exchange, 200, metrics::Page::kContentType, page.Text());
 }
 
-void Probes::ReportHealth(net::Exchange& exchange, const std::string& fault) const {
+void Probes::ReportHealth(net::Exchange& exchange, const std::string& reason) const {
   if (exchange.closed()) return;
-  ++(fault.empty() ? healthy_answers_ : unhealthy_answers_);
-  if (fault.empty())
+  ++(reason.empty() ? healthy_responses_ : unhealthy_responses_);
+  if (reason.empty())
     return rpc::Respond(exchange, 200, rpc::kPlainText, R"({"health":"true","reason":""})");
   rpc::Respond(exchange, 503, rpc::kPlainText,
-               fmt::format(R"({{"health":"false","reason":{}}})", rpc::JsonString(fault)) + "\n");
+               fmt::format(R"({{"health":"false","reason":{}}})", rpc::JsonString(reason)) + "\n");
 }
 
 void Probes::ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const {
@@ -59,10 +60,10 @@ void Probes::ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const {
       return ReportHealth(*exchange, "ALARM " + name);
   }
   if (rpc::HasParameter(*exchange, "serializable", "true")) {
-    return ReportHealth(*exchange, HealthFault(CheckServing()));
+    return ReportHealth(*exchange, UnhealthyReason(CheckServing()));
   }
-  CheckQuorum([this, exchange](const absl::Status& verdict) {
-    ReportHealth(*exchange, HealthFault(verdict));
+  CheckQuorum([this, exchange](const absl::Status& result) {
+    ReportHealth(*exchange, UnhealthyReason(result));
   });
 }
 
@@ -110,7 +111,7 @@ void Probes::CheckQuorum(const std::function<void(absl::Status)>& done) const {
   if (host_ == nullptr || host_->leader() == MemberId{}) return done(errors::NoLeader());
   if (const absl::Status serving = CheckServing(); !serving.ok()) return done(serving);
   host_->CheckQuorum(done);
-  executor_.After(patience_, [done] { done(errors::TimedOut()); });
+  executor_.After(timeout_, [done] { done(errors::TimedOut()); });
 }
 
 }  // namespace quorate::service

@@ -20,8 +20,8 @@ class Probes {
  public:
   // `host` is null while the data directory is being opened. A check fails if no quorum has
   // confirmed it within `patience`.
-  Probes(Executor& executor, host::Host* host, Duration patience)
-      : executor_(executor), host_(host), patience_(patience) {}
+  Probes(Executor& executor, host::Host* host, Duration timeout)
+      : executor_(executor), host_(host), timeout_(timeout) {}
 
   void Serve(const std::shared_ptr<net::Exchange>& exchange) const;
 
@@ -33,7 +33,7 @@ class Probes {
  private:
   void ServeMetrics(net::Exchange& exchange) const;
   // An empty `fault` means healthy.
-  void ReportHealth(net::Exchange& exchange, const std::string& fault) const;
+  void ReportHealth(net::Exchange& exchange, const std::string& reason) const;
   void ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const;
   void ServeReadiness(const std::shared_ptr<net::Exchange>& exchange) const;
 
@@ -46,10 +46,10 @@ class Probes {
 
   Executor& executor_;
   host::Host* host_;
-  const Duration patience_;
+  const Duration timeout_;
   std::function<void(metrics::Page&)> report_more_;
-  mutable uint64_t healthy_answers_ = 0;
-  mutable uint64_t unhealthy_answers_ = 0;
+  mutable uint64_t healthy_responses_ = 0;
+  mutable uint64_t unhealthy_responses_ = 0;
 };
 
 }  // namespace quorate::service

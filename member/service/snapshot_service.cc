@@ -20,7 +20,7 @@ constexpr size_t kBlobBytes = 32 << 10;
 class SnapshotCall final : public rpc::StreamHandler {
  public:
   SnapshotCall(replica::Replica& replica, api::Caller caller, rpc::Stream& stream)
-      : replica_(replica), stream_(stream), step_charge_(replica.environment().buffers) {
+      : replica_(replica), stream_(stream), step_reservation_(replica.environment().buffers) {
     requests::RequireRoot(
         replica, std::move(caller),
         lifetime_.Guard([this](const absl::Status& allowed) { CatchUp(allowed); }));
@@ -34,7 +34,7 @@ class SnapshotCall final : public rpc::StreamHandler {
     if (!work_ || stepping_ || stream_.congested()) return;
     stepping_ = true;
     // Otherwise any number of calls could begin a step before the first one's output counts.
-    step_charge_.Set(4 * etcd_snapshot::Export::kStepBytes);
+    step_reservation_.Set(4 * etcd_snapshot::Export::kStepBytes);
     replica_.Offload(
         WorkerQueue::kSnapshots, [work = work_] { return work->exporter.Step(work->unsent); },
         lifetime_.Guard([this](const absl::Status& stepped) { OnStep(stepped); }));
@@ -70,7 +70,7 @@ class SnapshotCall final : public rpc::StreamHandler {
 
   void OnStep(const absl::Status& stepped) {
     stepping_ = false;
-    step_charge_.Set(0);
+    step_reservation_.Set(0);
     if (!stepped.ok()) {
       LogWarning("snapshot failed cause={}", Message(stepped));
       return End(stepped);
@@ -111,7 +111,7 @@ class SnapshotCall final : public rpc::StreamHandler {
   rpc::Stream& stream_;
   // Null until the caller is allowed, and after the end.
   std::shared_ptr<Work> work_;
-  MemoryReservation step_charge_;
+  MemoryReservation step_reservation_;
   bool stepping_ = false;
   uint64_t sent_ = 0;
   net::Lifetime lifetime_;
@@ -123,7 +123,7 @@ void AddSnapshotService(rpc::Router& router, host::Host& host) {
   router.ServerStream<pb::SnapshotRequest, pb::SnapshotResponse>(
       "/etcdserverpb.Maintenance/Snapshot",
       [&host](api::Caller caller, const pb::SnapshotRequest&,
-              rpc::Stream& stream) -> rpc::Router::Opened {
+              rpc::Stream& stream) -> rpc::Router::OpenResult {
         QUORATE_ASSIGN_OR_RETURN(replica::Replica * replica, host.replica());
         return std::make_unique<SnapshotCall>(*replica, std::move(caller), stream);
       });

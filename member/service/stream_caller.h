@@ -9,13 +9,13 @@ namespace quorate::service {
 
 // Who made a call that lasts. The store judges a replicated token with each request, but knows
 // nothing of a signed token's expiry. So each request of such a call must ask here for its caller.
-class LastingCaller {
+class StreamCaller {
  public:
   // The host outlives it.
-  LastingCaller(const host::Host& host, const rpc::Origin& origin)
-      : host_(host), caller_(origin.caller), token_(caller_.has_claims() ? origin.token : "") {}
+  StreamCaller(const host::Host& host, const rpc::CallContext& context)
+      : host_(host), caller_(context.caller), token_(caller_.has_claims() ? context.token : "") {}
 
-  api::Caller Now() const { return token_.empty() ? caller_ : host_.CallerWithToken(token_); }
+  api::Caller Current() const { return token_.empty() ? caller_ : host_.CallerWithToken(token_); }
 
  private:
   const host::Host& host_;

@@ -15,15 +15,15 @@ using etcdserverpb::WatchRequest;
 using etcdserverpb::WatchResponse;
 
 // A response is copied a few times on its way, and only its last copy counts against the buffers.
-size_t MaxWholeBytes(const MemoryBudget& buffers) { return buffers.limit() / 16; }
+size_t MaxUnsplitBytes(const MemoryBudget& buffers) { return buffers.limit() / 16; }
 
-class WatchCall final : public rpc::StreamHandler, private etcd::Outlet {
+class WatchCall final : public rpc::StreamHandler, private etcd::WatchSink {
  public:
-  WatchCall(watch::Hub& hub, const LastingCaller& caller, rpc::Stream& stream)
+  WatchCall(watch::Hub& hub, const StreamCaller& caller, rpc::Stream& stream)
       : replica_(hub.replica()),
         caller_(caller),
         stream_(stream),
-        session_(hub, caller.Now(), *this) {}
+        session_(hub, caller.Current(), *this) {}
 
   void OnWritable() override { session_.OnWritable(); }
 
@@ -33,12 +33,12 @@ class WatchCall final : public rpc::StreamHandler, private etcd::Outlet {
     // The token may be newer than this member's state. Clients match answers to requests by their
     // order, so later requests wait too.
     stream_.HoldInput(true);
-    requests::Read(replica_, caller_.Now(), requests::Consistency::kSerializable,
+    requests::Read(replica_, caller_.Current(), requests::Consistency::kSerializable,
                    lifetime_.Guard([this, request = std::move(request)](const auto& principal) {
                      if (absl::IsUnavailable(principal.status())) {
                        return stream_.Finish(principal.status());
                      }
-                     session_.SetCaller(caller_.Now());
+                     session_.SetCaller(caller_.Current());
                      session_.Handle(request);
                      stream_.HoldInput(false);
                    }));
@@ -54,7 +54,7 @@ class WatchCall final : public rpc::StreamHandler, private etcd::Outlet {
   void Abort(const absl::Status& status) override { stream_.Finish(status); }
 
   replica::Replica& replica_;
-  const LastingCaller caller_;
+  const StreamCaller caller_;
   rpc::Stream& stream_;
   watch::Session session_;
   net::Lifetime lifetime_;
@@ -70,7 +70,7 @@ absl::StatusOr<watch::Hub*> Watches::Open() {
   if (!hub_) {
     hub_ = std::make_unique<watch::Hub>(*replica, host_.cluster_id(),
                                         rpc::MaxMessageBytes(replica->options().max_request_bytes),
-                                        MaxWholeBytes(*replica->environment().buffers));
+                                        MaxUnsplitBytes(*replica->environment().buffers));
   }
   return hub_.get();
 }
@@ -78,9 +78,9 @@ absl::StatusOr<watch::Hub*> Watches::Open() {
 void AddWatchService(rpc::Router& router, Watches& watches) {
   router.BidiStream<WatchRequest, WatchResponse>(
       "/etcdserverpb.Watch/Watch",
-      [&watches](const rpc::Origin& origin, rpc::Stream& stream) -> rpc::Router::Opened {
+      [&watches](const rpc::CallContext& context, rpc::Stream& stream) -> rpc::Router::OpenResult {
         QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
-        return std::make_unique<WatchCall>(*hub, LastingCaller(watches.host(), origin), stream);
+        return std::make_unique<WatchCall>(*hub, StreamCaller(watches.host(), context), stream);
       });
 }
 

@@ -9,7 +9,7 @@ namespace quorate::watch {
 namespace {
 
 // A step is one page for one watcher.
-constexpr int kStepsPerBacklog = 256;
+constexpr int kStepsPerSession = 256;
 constexpr int kStepsPerRun = 1024;
 // A page holds whole revisions, and one of those can have any number of events.
 constexpr size_t kEventsPerRun = 1 << 19;
@@ -17,7 +17,7 @@ constexpr size_t kEventsPerRun = 1 << 19;
 // A response ends with the revision that takes it past this.
 constexpr size_t kBatchBytes = 1 << 20;
 
-struct Replaced {
+struct ReplacedValue {
   size_t position;
   Revision revision;
   store::Change put;
@@ -26,14 +26,14 @@ struct Replaced {
 
 // Only the revision `first` has been measured, so only it is read whole.
 absl::Status ReadReplaced(const engine::Reader& reader, Revision first,
-                          std::vector<Replaced>& wanted) {
+                          std::vector<ReplacedValue>& wanted) {
   mvccpb::KeyValue record;
   size_t bytes = 0;
-  for (Replaced& one : wanted) {
-    if (one.revision != first && bytes >= kBatchBytes) break;
-    QUORATE_RETURN_IF_ERROR(store::ReadChange(reader, one.put, record));
-    one.record = record.SerializeAsString();
-    bytes += one.record->size();
+  for (ReplacedValue& value : wanted) {
+    if (value.revision != first && bytes >= kBatchBytes) break;
+    QUORATE_RETURN_IF_ERROR(store::ReadChange(reader, value.put, record));
+    value.record = record.SerializeAsString();
+    bytes += value.record->size();
   }
   return absl::OkStatus();
 }
@@ -45,17 +45,17 @@ struct BatchSize {
   size_t bytes;
 };
 
-BatchSize MeasureBatch(const Page& page, const std::vector<size_t>& positions,
+BatchSize MeasureBatch(const HistoryPage& page, const std::vector<size_t>& positions,
                        const Watcher& watcher) {
-  const size_t most = watcher.session->max_whole_bytes();
+  const size_t limit = watcher.session->max_unsplit_bytes();
   size_t bytes = 0;
   BatchSize before_revision{0, 0};
   for (const size_t position : positions) {
-    const etcd::Event& event = page[position];
+    const etcd::EncodedEvent& event = page[position];
     if (event.revision != before_revision.end) before_revision = {event.revision, bytes};
     bytes += event.bytes();
-    if (before_revision.bytes >= kBatchBytes || bytes > most ||
-        (watcher.style.previous && !event.previous)) {
+    if (before_revision.bytes >= kBatchBytes || bytes > limit ||
+        (watcher.event_options.previous && !event.previous)) {
       return before_revision;
     }
   }
@@ -63,52 +63,52 @@ BatchSize MeasureBatch(const Page& page, const std::vector<size_t>& positions,
 }
 
 // Whether the first revision is too large to send whole, once its replaced values are read.
-bool BeginsLarge(const store::History& history, const Page& page,
+bool BeginsLarge(const store::History& history, const HistoryPage& page,
                  const std::vector<size_t>& positions, const Watcher& watcher) {
-  const size_t most = watcher.session->max_whole_bytes();
+  const size_t limit = watcher.session->max_unsplit_bytes();
   size_t bytes = 0;
   for (const size_t position : positions) {
-    const etcd::Event& event = page[position];
-    if (event.revision != page[positions.front()].revision || bytes > most) break;
+    const etcd::EncodedEvent& event = page[position];
+    if (event.revision != page[positions.front()].revision || bytes > limit) break;
     bytes += event.bytes();
-    if (!watcher.style.previous || event.previous) continue;
+    if (!watcher.event_options.previous || event.previous) continue;
     if (const store::Change* put = history.Replaced(event.key, event.revision, event.deleted)) {
       bytes += put->bytes;
     }
   }
-  return bytes > most;
+  return bytes > limit;
 }
 
 }  // namespace
 
 void CatchUp::Add(Watcher& watcher) {
-  Backlog& backlog = watcher.session->backlog();
+  WatchersBehind& behind = watcher.session->behind();
   watcher.state = Watcher::State::kBehind;
-  watcher.place = backlog.watchers.insert(backlog.watchers.end(), &watcher);
+  watcher.list_position = behind.watchers.insert(behind.watchers.end(), &watcher);
   ++size_;
-  if (!watcher.session->congested()) Wake(backlog);
+  if (!watcher.session->congested()) Wake(behind);
 }
 
 void CatchUp::Remove(Watcher& watcher) {
-  Backlog& backlog = watcher.session->backlog();
-  backlog.watchers.erase(watcher.place);
-  if (backlog.watchers.empty()) Dequeue(backlog);
+  WatchersBehind& behind = watcher.session->behind();
+  behind.watchers.erase(watcher.list_position);
+  if (behind.watchers.empty()) Dequeue(behind);
   if (--size_ == 0) pages_.Clear();
 }
 
-void CatchUp::Wake(Backlog& backlog) {
-  if (backlog.watchers.empty() || backlog.queue != nullptr) return;
-  Enqueue(backlog, ready_, /*first=*/false);
+void CatchUp::Wake(WatchersBehind& behind) {
+  if (behind.watchers.empty() || behind.queue != nullptr) return;
+  Enqueue(behind, ready_, /*first=*/false);
   RunLater();
 }
 
-void CatchUp::Enqueue(Backlog& backlog, std::list<Backlog*>& queue, bool first) {
-  backlog.queue = &queue;
-  backlog.place = queue.insert(first ? queue.begin() : queue.end(), &backlog);
+void CatchUp::Enqueue(WatchersBehind& behind, std::list<WatchersBehind*>& queue, bool first) {
+  behind.queue = &queue;
+  behind.list_position = queue.insert(first ? queue.begin() : queue.end(), &behind);
 }
 
-void CatchUp::Dequeue(Backlog& backlog) {
-  if (backlog.queue != nullptr) std::exchange(backlog.queue, nullptr)->erase(backlog.place);
+void CatchUp::Dequeue(WatchersBehind& behind) {
+  if (behind.queue != nullptr) std::exchange(behind.queue, nullptr)->erase(behind.list_position);
 }
 
 void CatchUp::RunLater() {
@@ -135,23 +135,23 @@ void CatchUp::Run() {
 
 // Returns how many steps it made. A backlog keeps its turn to read until it has made one, because
 // a page that was read for it might be dropped before its next turn.
-int CatchUp::Serve(Backlog& backlog, bool has_turn) {
-  Dequeue(backlog);
-  Session& session = *backlog.watchers.front()->session;
-  for (int steps = 0; steps < kStepsPerBacklog && events_searched_ < kEventsPerRun; ++steps) {
+int CatchUp::Serve(WatchersBehind& behind, bool has_turn) {
+  Dequeue(behind);
+  Session& session = *behind.watchers.front()->session;
+  for (int steps = 0; steps < kStepsPerSession && events_searched_ < kEventsPerRun; ++steps) {
     if (session.congested()) return steps;
     const bool may_read = !reading_ && (waiting_.empty() || (has_turn && steps == 0));
-    if (!Step(*backlog.watchers.front(), may_read)) {
-      Enqueue(backlog, waiting_, /*first=*/may_read);
+    if (!Step(*behind.watchers.front(), may_read)) {
+      Enqueue(behind, waiting_, /*first=*/may_read);
       return steps;
     }
-    if (backlog.watchers.empty()) {
+    if (behind.watchers.empty()) {
       session.OnCaughtUp();
       return steps;
     }
   }
-  Wake(backlog);
-  return kStepsPerBacklog;
+  Wake(behind);
+  return kStepsPerSession;
 }
 
 // Returns false if it needs a read first, and starts that if it may.
@@ -163,10 +163,10 @@ bool CatchUp::Step(Watcher& watcher, bool may_read) {
     return true;
   }
   SkipAhead(watcher);
-  if (watcher.next <= history.revision() && !Feed(watcher, may_read)) return false;
+  if (watcher.next <= history.revision() && !SendFromHistory(watcher, may_read)) return false;
   if (watcher.next <= history.revision()) {
-    std::list<Watcher*>& turns = watcher.session->backlog().watchers;
-    turns.splice(turns.end(), turns, watcher.place);
+    std::list<Watcher*>& queue = watcher.session->behind().watchers;
+    queue.splice(queue.end(), queue, watcher.list_position);
     return true;
   }
   Remove(watcher);
@@ -186,8 +186,8 @@ void CatchUp::SkipAhead(Watcher& watcher) const {
   if (change != entry->changes.end()) watcher.next = change->revision;
 }
 
-bool CatchUp::Feed(Watcher& watcher, bool may_read) {
-  const std::shared_ptr<Page> page = pages_.Find(watcher.next);
+bool CatchUp::SendFromHistory(Watcher& watcher, bool may_read) {
+  const std::shared_ptr<HistoryPage> page = pages_.Find(watcher.next);
   if (!page) {
     if (may_read) ReadPage(watcher.next);
     return false;
@@ -201,7 +201,7 @@ bool CatchUp::Feed(Watcher& watcher, bool may_read) {
   for (const size_t position : positions) {
     if ((*page)[position].revision >= end) break;
     last = (*page)[position].revision;
-    etcd::AppendEvent((*page)[position], watcher.style.previous, events);
+    etcd::AppendEvent((*page)[position], watcher.event_options.previous, events);
   }
   watcher.next = end;
   if (!events.empty()) {
@@ -218,18 +218,18 @@ bool CatchUp::Feed(Watcher& watcher, bool may_read) {
 }
 
 void CatchUp::ReadPage(Revision first) {
-  const auto page = std::make_shared<Page>(first);
+  const auto page = std::make_shared<HistoryPage>(first);
   const Revision last = pages_.EndOfGap(first, replica_.store().history().revision());
   Read([page, last](const engine::Reader& reader) { return page->Read(reader, last); },
        [this, page] { pages_.Add(page); });
 }
 
-void CatchUp::ReadPrevious(const std::shared_ptr<Page>& page,
+void CatchUp::ReadPrevious(const std::shared_ptr<HistoryPage>& page,
                            const std::vector<size_t>& positions) {
   const store::History& history = replica_.store().history();
-  const auto wanted = std::make_shared<std::vector<Replaced>>();
+  const auto wanted = std::make_shared<std::vector<ReplacedValue>>();
   for (const size_t position : positions) {
-    const etcd::Event& event = (*page)[position];
+    const etcd::EncodedEvent& event = (*page)[position];
     if (event.previous) continue;
     if (const store::Change* put = history.Replaced(event.key, event.revision, event.deleted)) {
       wanted->push_back({position, event.revision, *put, std::nullopt});
@@ -241,8 +241,8 @@ void CatchUp::ReadPrevious(const std::shared_ptr<Page>& page,
   Read([wanted,
         first](const engine::Reader& reader) { return ReadReplaced(reader, first, *wanted); },
        [page, wanted] {
-         for (Replaced& one : *wanted) {
-           if (one.record) page->SetPrevious(one.position, *std::move(one.record));
+         for (ReplacedValue& value : *wanted) {
+           if (value.record) page->SetPrevious(value.position, *std::move(value.record));
          }
        });
 }

@@ -14,11 +14,11 @@ class Replica;
 namespace quorate::watch {
 
 // The watchers of one session that are behind. They take turns.
-struct Backlog {
+struct WatchersBehind {
   std::list<Watcher*> watchers;
   // The queue of CatchUp that it is in, if any, and where.
-  std::list<Backlog*>* queue = nullptr;
-  std::list<Backlog*>::iterator place;
+  std::list<WatchersBehind*>* queue = nullptr;
+  std::list<WatchersBehind*>::iterator list_position;
 };
 
 // Feeds watchers from history, as fast as their streams take it, until they are live again.
@@ -36,21 +36,21 @@ class CatchUp {
   void Add(Watcher& watcher);
   void Remove(Watcher& watcher);
   // The backlog's stream may have room again.
-  void Wake(Backlog& backlog);
+  void Wake(WatchersBehind& behind);
   // The store may not be read any more.
   void Halt() { halted_ = true; }
 
  private:
-  void Enqueue(Backlog& backlog, std::list<Backlog*>& queue, bool first);
-  void Dequeue(Backlog& backlog);
+  void Enqueue(WatchersBehind& behind, std::list<WatchersBehind*>& queue, bool first);
+  void Dequeue(WatchersBehind& behind);
   void RunLater();
   void Run();
-  int Serve(Backlog& backlog, bool has_turn);
+  int Serve(WatchersBehind& behind, bool has_turn);
   bool Step(Watcher& watcher, bool may_read);
   void SkipAhead(Watcher& watcher) const;
-  bool Feed(Watcher& watcher, bool may_read);
+  bool SendFromHistory(Watcher& watcher, bool may_read);
   void ReadPage(Revision first);
-  void ReadPrevious(const std::shared_ptr<Page>& page, const std::vector<size_t>& positions);
+  void ReadPrevious(const std::shared_ptr<HistoryPage>& page, const std::vector<size_t>& positions);
   void Read(absl::AnyInvocable<absl::Status(const engine::Reader&)> work,
             absl::AnyInvocable<void()> then);
 
@@ -58,9 +58,9 @@ class CatchUp {
   WatcherIndex& index_;
   PageCache& pages_;
   // A backlog in neither queue is empty, or waits for its stream.
-  std::list<Backlog*> ready_;
+  std::list<WatchersBehind*> ready_;
   // These need a read. The first is the one that the running read is for.
-  std::list<Backlog*> waiting_;
+  std::list<WatchersBehind*> waiting_;
   size_t size_ = 0;
   // Of the pages that this run has searched.
   size_t events_searched_ = 0;

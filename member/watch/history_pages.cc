@@ -13,21 +13,21 @@ constexpr size_t kPageBytes = 256 << 10;
 constexpr size_t kPageEvents = 1000;
 constexpr size_t kCacheBytes = 8 << 20;
 // Trim looks at every page, so even the smallest counts for this much.
-constexpr size_t kLeastPageBytes = 16 << 10;
+constexpr size_t kMinPageBytes = 16 << 10;
 // Looking at this many events is cheaper than sorting.
 constexpr size_t kShortScan = 32;
 
-size_t Cost(const Page& page) { return std::max(page.bytes(), kLeastPageBytes); }
+size_t Cost(const HistoryPage& page) { return std::max(page.bytes(), kMinPageBytes); }
 
 }  // namespace
 
-absl::Status Page::Read(const engine::Reader& reader, Revision last) {
+absl::Status HistoryPage::Read(const engine::Reader& reader, Revision last) {
   absl::Status status = store::ScanChanges(
       reader, {first_},
       [&](store::Change change, const mvccpb::KeyValue& record, std::string_view bytes) {
         if (full() && change.revision > last_) last = std::min(last, change.revision - 1);
         if (change.revision > last) return false;
-        Add(etcd::Event(change.revision, change.deleted, record.key(), bytes));
+        Add(etcd::EncodedEvent(change.revision, change.deleted, record.key(), bytes));
         return true;
       });
   // A restore leaves revisions that have no events.
@@ -35,20 +35,20 @@ absl::Status Page::Read(const engine::Reader& reader, Revision last) {
   return status;
 }
 
-void Page::Add(etcd::Event event) {
+void HistoryPage::Add(etcd::EncodedEvent event) {
   last_ = event.revision;
   bytes_ += event.bytes();
   events_.push_back(std::move(event));
 }
 
-void Page::SetPrevious(size_t position, std::string record) {
+void HistoryPage::SetPrevious(size_t position, std::string record) {
   bytes_ += record.size();
   events_[position].previous = std::move(record);
 }
 
-bool Page::full() const { return bytes_ >= kPageBytes || events_.size() >= kPageEvents; }
+bool HistoryPage::full() const { return bytes_ >= kPageBytes || events_.size() >= kPageEvents; }
 
-void Page::SortByKey() {
+void HistoryPage::SortByKey() {
   const auto sorted = std::ssize(by_key_);
   by_key_.resize(events_.size());
   const auto added = by_key_.begin() + sorted;
@@ -58,14 +58,16 @@ void Page::SortByKey() {
   std::inplace_merge(by_key_.begin(), added, by_key_.end(), before);
 }
 
-std::vector<size_t> Page::Select(const Watcher& watcher) {
+std::vector<size_t> HistoryPage::Select(const Watcher& watcher) {
   const etcd::KeyRange range = watcher.range();
   const size_t from =
-      std::ranges::lower_bound(events_, watcher.next, {}, &etcd::Event::revision) - events_.begin();
+      std::ranges::lower_bound(events_, watcher.next, {}, &etcd::EncodedEvent::revision) -
+      events_.begin();
   std::vector<size_t> selected;
   if (events_.size() - from <= kShortScan) {
     for (size_t i = from; i < events_.size(); ++i) {
-      if (range.Contains(events_[i].key) && watcher.style.Wants(events_[i])) selected.push_back(i);
+      if (range.Contains(events_[i].key) && watcher.event_options.Wants(events_[i]))
+        selected.push_back(i);
     }
     return selected;
   }
@@ -75,13 +77,13 @@ std::vector<size_t> Page::Select(const Watcher& watcher) {
   const auto last = std::partition_point(
       first, by_key_.end(), [&](size_t i) { return !range.EndsBefore(events_[i].key); });
   std::copy_if(first, last, std::back_inserter(selected),
-               [&](size_t i) { return i >= from && watcher.style.Wants(events_[i]); });
+               [&](size_t i) { return i >= from && watcher.event_options.Wants(events_[i]); });
   // The events of one key are in order already.
   if (!range.single()) std::ranges::sort(selected);
   return selected;
 }
 
-std::shared_ptr<Page> PageCache::Find(Revision revision) {
+std::shared_ptr<HistoryPage> PageCache::Find(Revision revision) {
   const auto after = pages_.upper_bound(revision);
   if (after == pages_.begin()) return nullptr;
   Entry& entry = std::prev(after)->second;
@@ -96,17 +98,17 @@ Revision PageCache::EndOfGap(Revision revision, Revision last) const {
   return after == pages_.end() ? last : std::min(last, after->first - 1);
 }
 
-void PageCache::Add(std::shared_ptr<Page> page) {
+void PageCache::Add(std::shared_ptr<HistoryPage> page) {
   const Revision first = page->first();
   pages_[first] = {std::move(page), ++uses_};
 }
 
-Page& PageCache::Tail(Revision revision) {
+HistoryPage& PageCache::Tail(Revision revision) {
   if (!pages_.empty()) {
-    Page& newest = *pages_.rbegin()->second.page;
+    HistoryPage& newest = *pages_.rbegin()->second.page;
     if (newest.last() == revision - 1 && !newest.full()) return newest;
   }
-  Add(std::make_shared<Page>(revision));
+  Add(std::make_shared<HistoryPage>(revision));
   return *pages_.rbegin()->second.page;
 }
 

@@ -12,14 +12,14 @@
 namespace quorate::watch {
 
 // Every event of the revisions from `first` to `last`, in order.
-class Page {
+class HistoryPage {
  public:
-  explicit Page(Revision first) : first_(first), last_(first - 1) {}
+  explicit HistoryPage(Revision first) : first_(first), last_(first - 1) {}
 
   // Reads on from the engine, until the page is full or has reached `last`. On any thread.
   absl::Status Read(const engine::Reader& reader, Revision last);
   // A revision must not be split between pages, even if it is more than fits.
-  void Add(etcd::Event event);
+  void Add(etcd::EncodedEvent event);
   void SetPrevious(size_t position, std::string record);
 
   Revision first() const { return first_; }
@@ -27,7 +27,7 @@ class Page {
   bool full() const;
   size_t bytes() const { return bytes_; }
   size_t size() const { return events_.size(); }
-  const etcd::Event& operator[](size_t position) const { return events_[position]; }
+  const etcd::EncodedEvent& operator[](size_t position) const { return events_[position]; }
 
   // The positions, in order, of the events that `watcher` has yet to get.
   std::vector<size_t> Select(const Watcher& watcher);
@@ -37,7 +37,7 @@ class Page {
 
   Revision first_;
   Revision last_;
-  std::vector<etcd::Event> events_;
+  std::vector<etcd::EncodedEvent> events_;
   // Positions in key order, so that thousands of narrow watchers need not each scan the page.
   std::vector<size_t> by_key_;
   size_t bytes_ = 0;
@@ -47,13 +47,13 @@ class Page {
 class PageCache {
  public:
   // Null if no page has `revision`.
-  std::shared_ptr<Page> Find(Revision revision);
+  std::shared_ptr<HistoryPage> Find(Revision revision);
   // The last revision, from `revision` on and up to `last`, before the next page.
   Revision EndOfGap(Revision revision, Revision last) const;
 
-  void Add(std::shared_ptr<Page> page);
+  void Add(std::shared_ptr<HistoryPage> page);
   // The page to add the events of `revision` to, which is newer than all here.
-  Page& Tail(Revision revision);
+  HistoryPage& Tail(Revision revision);
 
   // Drops the pages that were found longest ago until the rest fit. It spares those that are held
   // elsewhere and the one found last, so one revision that is larger than the budget stays.
@@ -63,7 +63,7 @@ class PageCache {
 
  private:
   struct Entry {
-    std::shared_ptr<Page> page;
+    std::shared_ptr<HistoryPage> page;
     uint64_t used;
   };
 

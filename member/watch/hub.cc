@@ -21,14 +21,14 @@ std::pair<bool, uint64_t> AuthVersion(const store::Auth& auth) {
 }  // namespace
 
 Hub::Hub(replica::Replica& replica, ClusterId cluster, size_t fragment_bytes,
-         size_t max_whole_bytes)
+         size_t max_unsplit_bytes)
     : replica_(replica),
       cluster_(cluster),
       fragment_bytes_(fragment_bytes),
-      max_whole_bytes_(max_whole_bytes),
+      max_unsplit_bytes_(max_unsplit_bytes),
       catch_up_(replica, index_, pages_),
       revision_(store().history().revision()),
-      judged_by_(AuthVersion(store().auth())) {
+      auth_version_(AuthVersion(store().auth())) {
   replica_.AddObserver(this);
   NotifyProgressLater();
 }
@@ -86,7 +86,7 @@ void Hub::OnApplied() {
   revision_ = store().history().revision();
   if (index_.empty() && catch_up_.size() == 0) return;
   reads_left_ = kMaxInlineReads;
-  read_bytes_left_ = max_whole_bytes_;
+  read_bytes_left_ = max_unsplit_bytes_;
   matches_left_ =
       kMaxInlineMatches + kInlineMatchesPerEvent * std::ssize(store().applied_batch().events);
   for (Events rest = store().applied_batch().events; !rest.empty();) {
@@ -126,7 +126,7 @@ void Hub::OnHalt() {
 
 void Hub::CheckPermissions() {
   const auto version = AuthVersion(store().auth());
-  if (std::exchange(judged_by_, version) == version) return;
+  if (std::exchange(auth_version_, version) == version) return;
   for (Session* session : sessions_) session->CheckPermissions();
 }
 
@@ -134,7 +134,7 @@ void Hub::CheckPermissions() {
 // falls behind finds them again.
 void Hub::Publish(Events events) {
   const Revision revision = events.front().change.revision;
-  Page& page = pages_.Tail(revision);
+  HistoryPage& page = pages_.Tail(revision);
   std::vector<WatcherIndex::Group*> groups;
   for (const store::Event& event : events) {
     index_.Match(event.key, [&](WatcherIndex::Group& group) {
@@ -142,34 +142,35 @@ void Hub::Publish(Events events) {
       matches_left_ -= group.events.empty() ? std::ssize(group.watchers) : 1;
       group.events.push_back(page.size());
     });
-    page.Add(etcd::Event(event.change.revision, event.change.deleted, event.key, event.record));
+    page.Add(
+        etcd::EncodedEvent(event.change.revision, event.change.deleted, event.key, event.record));
     if (matches_left_ >= 0) continue;
     for (WatcherIndex::Group* group : std::exchange(groups, {})) LeaveToCatchUp(*group, revision);
   }
   for (WatcherIndex::Group* group : groups) Deliver(*group, page, events);
-  for (Watcher* watcher : std::exchange(fallen_, {})) FallBehind(*watcher, revision);
+  for (Watcher* watcher : std::exchange(falling_behind_, {})) FallBehind(*watcher, revision);
 }
 
-void Hub::Deliver(WatcherIndex::Group& group, Page& page, Events events) {
+void Hub::Deliver(WatcherIndex::Group& group, HistoryPage& page, Events events) {
   const std::vector<size_t> positions = std::exchange(group.events, {});
-  std::array<std::optional<std::string>, etcd::Style::kCount> encodings;
+  std::array<std::optional<std::string>, etcd::EventOptions::kCount> encodings;
   size_t bytes = 0;
   for (const size_t position : positions) bytes += page[position].bytes();
   for (Watcher* watcher : group.watchers) {
     if (watcher->next > page.last()) continue;
-    const etcd::Style style = watcher->style;
-    std::optional<std::string>& encoded = encodings[style.number()];
-    const bool must_wait = watcher->session->congested() || bytes > max_whole_bytes_;
-    if (!encoded && !must_wait && (!style.previous || ReadPrevious(positions, page, events))) {
+    const etcd::EventOptions options = watcher->event_options;
+    std::optional<std::string>& encoded = encodings[options.number()];
+    const bool must_wait = watcher->session->congested() || bytes > max_unsplit_bytes_;
+    if (!encoded && !must_wait && (!options.previous || ReadPrevious(positions, page, events))) {
       encoded.emplace();
       for (const size_t position : positions) {
-        if (style.Wants(page[position]))
-          etcd::AppendEvent(page[position], style.previous, *encoded);
+        if (options.Wants(page[position]))
+          etcd::AppendEvent(page[position], options.previous, *encoded);
       }
     }
     if (encoded && encoded->empty()) continue;
     if (!encoded || must_wait) {
-      fallen_.push_back(watcher);
+      falling_behind_.push_back(watcher);
     } else {
       watcher->session->SendEvents(*watcher, page.last(), *encoded);
     }
@@ -177,7 +178,7 @@ void Hub::Deliver(WatcherIndex::Group& group, Page& page, Events events) {
 }
 
 // Returns false if that is left to CatchUp, which also meets any damage again and reports it.
-bool Hub::ReadPrevious(const std::vector<size_t>& positions, Page& page, Events events) {
+bool Hub::ReadPrevious(const std::vector<size_t>& positions, HistoryPage& page, Events events) {
   const store::History& history = store().history();
   mvccpb::KeyValue record;
   for (const size_t position : positions) {

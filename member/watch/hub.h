@@ -23,9 +23,9 @@ namespace quorate::watch {
 class Hub final : private replica::Replica::Observer {
  public:
   // A watcher that asks for fragments gets responses below `fragment_bytes`, where it can.
-  // A revision whose events take over `max_whole_bytes` is sent as a LargeResponse.
+  // A revision whose events take over `max_unsplit_bytes` is sent as a LargeResponse.
   Hub(replica::Replica& replica, ClusterId cluster, size_t fragment_bytes,
-      size_t max_whole_bytes = SIZE_MAX);
+      size_t max_unsplit_bytes = SIZE_MAX);
   ~Hub() override;
 
   replica::Replica& replica() const { return replica_; }
@@ -50,8 +50,8 @@ class Hub final : private replica::Replica::Observer {
 
   void CheckPermissions();
   void Publish(Events events);
-  void Deliver(WatcherIndex::Group& group, Page& page, Events events);
-  bool ReadPrevious(const std::vector<size_t>& positions, Page& page, Events events);
+  void Deliver(WatcherIndex::Group& group, HistoryPage& page, Events events);
+  bool ReadPrevious(const std::vector<size_t>& positions, HistoryPage& page, Events events);
   void LeaveToCatchUp(WatcherIndex::Group& group, Revision revision);
   void FallBehind(Watcher& watcher, Revision next);
   void DropPages();
@@ -62,7 +62,7 @@ class Hub final : private replica::Replica::Observer {
   replica::Replica& replica_;
   const ClusterId cluster_;
   const size_t fragment_bytes_;
-  const size_t max_whole_bytes_;
+  const size_t max_unsplit_bytes_;
   std::list<Session*> sessions_;
   size_t watcher_count_ = 0;
   size_t weight_ = 0;
@@ -71,13 +71,13 @@ class Hub final : private replica::Replica::Observer {
   CatchUp catch_up_;
   // What live watchers have been sent, and the auth state that they were last judged by.
   Revision revision_;
-  std::pair<bool, uint64_t> judged_by_;
+  std::pair<bool, uint64_t> auth_version_;
   // How many more replaced values this batch may read on the loop, and how many bytes of them.
   size_t reads_left_ = 0;
   size_t read_bytes_left_ = 0;
   // How many more times it may match an event with a range, or a revision with a watcher.
   int64_t matches_left_ = 0;
-  std::vector<Watcher*> fallen_;
+  std::vector<Watcher*> falling_behind_;
   std::string header_;
   std::pair<Revision, Term> header_for_;
   bool halted_ = false;

@@ -13,7 +13,7 @@ constexpr size_t kPieceBytes = 256 << 10;
 
 struct LargeResponse::Piece {
   struct Item {
-    etcd::Event event;
+    etcd::EncodedEvent event;
     std::optional<store::Change> replaced;
   };
 
@@ -41,21 +41,21 @@ struct LargeResponse::Piece {
   std::string encoded;
 };
 
-LargeResponse::LargeResponse(replica::Replica& replica, etcd::Outlet& outlet,
-                             const Watcher& watcher, std::shared_ptr<const Page> page, size_t first,
-                             Envelope envelope, size_t fragment_bytes,
+LargeResponse::LargeResponse(replica::Replica& replica, etcd::WatchSink& sink,
+                             const Watcher& watcher, std::shared_ptr<const HistoryPage> page,
+                             size_t first, Envelope envelope, size_t fragment_bytes,
                              absl::AnyInvocable<void()> on_sent)
     : replica_(replica),
-      outlet_(outlet),
+      sink_(sink),
       key_(watcher.key),
       range_end_(watcher.range_end),
-      style_(watcher.style),
+      options_(watcher.event_options),
       fragments_(watcher.fragment),
       page_(std::move(page)),
       revision_((*page_)[first].revision),
       envelope_(std::move(envelope)),
       piece_bytes_(std::min(kPieceBytes, fragment_bytes - etcd::kEnvelopeBytes)),
-      with_values_(style_.previous && revision_ > replica.store().history().compacted()),
+      with_values_(options_.previous && revision_ > replica.store().history().compacted()),
       on_sent_(std::move(on_sent)),
       position_(first),
       size_(envelope_.header.size() + envelope_.id.size()) {
@@ -69,18 +69,18 @@ bool LargeResponse::InRevision(size_t position) const {
 size_t LargeResponse::NextWanted(size_t position) const {
   const etcd::KeyRange range(key_, range_end_);
   for (; InRevision(position); ++position) {
-    const etcd::Event& event = (*page_)[position];
-    if (range.Contains(event.key) && style_.Wants(event)) break;
+    const etcd::EncodedEvent& event = (*page_)[position];
+    if (range.Contains(event.key) && options_.Wants(event)) break;
   }
   return position;
 }
 
-const store::Change* LargeResponse::ReplacedBy(const etcd::Event& event) const {
+const store::Change* LargeResponse::ReplacedBy(const etcd::EncodedEvent& event) const {
   if (!with_values_) return nullptr;
   return replica_.store().history().Replaced(event.key, event.revision, event.deleted);
 }
 
-size_t LargeResponse::SizeOf(const etcd::Event& event) const {
+size_t LargeResponse::SizeOf(const etcd::EncodedEvent& event) const {
   const store::Change* replaced = ReplacedBy(event);
   return etcd::EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
 }
@@ -88,7 +88,7 @@ size_t LargeResponse::SizeOf(const etcd::Event& event) const {
 std::shared_ptr<LargeResponse::Piece> LargeResponse::TakePiece() {
   auto piece = std::make_shared<Piece>();
   for (; InRevision(position_); position_ = NextWanted(position_ + 1)) {
-    const etcd::Event& event = (*page_)[position_];
+    const etcd::EncodedEvent& event = (*page_)[position_];
     const store::Change* replaced = ReplacedBy(event);
     const size_t size = etcd::EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
     if (piece->bytes > 0 && piece->bytes + size >= piece_bytes_) break;
@@ -101,9 +101,9 @@ std::shared_ptr<LargeResponse::Piece> LargeResponse::TakePiece() {
 // Each piece has a view of its own, so that a slow reader keeps no space on the disk from being
 // freed. There is one read for each stream at most, and the budget bounds their sum.
 void LargeResponse::Continue() {
-  if (reading_ || outlet_.congested()) return;
+  if (reading_ || sink_.congested()) return;
   if (with_values_ && revision_ <= replica_.store().history().compacted()) {
-    return outlet_.Abort(absl::UnavailableError(fmt::format(
+    return sink_.Abort(absl::UnavailableError(fmt::format(
         "revision {} was compacted while its events were being sent; watch again", revision_)));
   }
   reading_ = true;
@@ -112,9 +112,9 @@ void LargeResponse::Continue() {
       replica_.environment().executor, WorkerQueue::kReads,
       [piece, view = replica_.store().View()] { return piece->Encode(*view); },
       [weak = weak_from_this(), piece, &replica = replica_,
-       charge = MemoryReservation(replica_.environment().buffers, piece->bytes)](
+       reservation = MemoryReservation(replica_.environment().buffers, piece->bytes)](
           const absl::Status& read) mutable {
-        charge.Set(0);
+        reservation.Set(0);
         if (!read.ok()) return replica.Fail(read);
         if (const std::shared_ptr<LargeResponse> self = weak.lock()) {
           self->Send(std::move(piece->encoded));
@@ -128,13 +128,13 @@ void LargeResponse::Send(std::string events) {
   if (fragments_) {
     std::string flag;
     if (!last) etcd::AppendFragmentFlag(flag);
-    outlet_.Send({last ? envelope_.header : envelope_.earlier_header, envelope_.id, flag, events});
+    sink_.Send({last ? envelope_.header : envelope_.earlier_header, envelope_.id, flag, events});
   } else {
     if (sent_ == 0) events.insert(0, envelope_.header + envelope_.id);
     const size_t offset = std::exchange(sent_, sent_ + events.size());
     QUORATE_CHECK(last ? sent_ == size_ : sent_ < size_,
                   "a response is not as long as it was said to be: sent={} size={}", sent_, size_);
-    outlet_.SendPiece(events, offset, size_);
+    sink_.SendPiece(events, offset, size_);
   }
   on_sent_();
 }

@@ -35,8 +35,8 @@ class LargeResponse : public std::enable_shared_from_this<LargeResponse> {
   // `first` is the position in `page` of the revision's first event for the watcher. Fragments stay
   // below `fragment_bytes` where they can. `on_sent` is called after each piece, and may drop
   // the owner's reference. Nothing is sent or called once the owner has dropped it.
-  LargeResponse(replica::Replica& replica, etcd::Outlet& outlet, const Watcher& watcher,
-                std::shared_ptr<const Page> page, size_t first, Envelope envelope,
+  LargeResponse(replica::Replica& replica, etcd::WatchSink& sink, const Watcher& watcher,
+                std::shared_ptr<const HistoryPage> page, size_t first, Envelope envelope,
                 size_t fragment_bytes, absl::AnyInvocable<void()> on_sent);
 
   // Starts on the next piece, unless one is under way or the outlet is congested. It never calls
@@ -51,18 +51,18 @@ class LargeResponse : public std::enable_shared_from_this<LargeResponse> {
   bool InRevision(size_t position) const;
   // The first position from `position` on whose event the watcher wants, or the revision's end.
   size_t NextWanted(size_t position) const;
-  const store::Change* ReplacedBy(const etcd::Event& event) const;
-  size_t SizeOf(const etcd::Event& event) const;
+  const store::Change* ReplacedBy(const etcd::EncodedEvent& event) const;
+  size_t SizeOf(const etcd::EncodedEvent& event) const;
   std::shared_ptr<Piece> TakePiece();
   void Send(std::string events);
 
   replica::Replica& replica_;
-  etcd::Outlet& outlet_;
+  etcd::WatchSink& sink_;
   const std::string key_;
   const std::string range_end_;
-  const etcd::Style style_;
+  const etcd::EventOptions options_;
   const bool fragments_;
-  const std::shared_ptr<const Page> page_;
+  const std::shared_ptr<const HistoryPage> page_;
   const Revision revision_;
   const Envelope envelope_;
   const size_t piece_bytes_;

@@ -10,12 +10,12 @@ namespace {
 using etcdserverpb::WatchCreateRequest;
 using etcdserverpb::WatchResponse;
 
-absl::Status Permit(const absl::StatusOr<store::Principal>& principal, etcd::KeyRange range) {
+absl::Status CheckMayRead(const absl::StatusOr<store::Principal>& principal, etcd::KeyRange range) {
   QUORATE_RETURN_IF_ERROR(principal.status());
   return principal->MayRead(range) ? absl::OkStatus() : errors::PermissionDenied();
 }
 
-Watcher Describe(const WatchCreateRequest& request) {
+Watcher NewWatcher(const WatchCreateRequest& request) {
   Watcher watcher;
   watcher.id = request.watch_id();
   watcher.key = etcd::FirstKey(request);
@@ -23,22 +23,22 @@ Watcher Describe(const WatchCreateRequest& request) {
   watcher.start = request.start_revision();
   watcher.fragment = request.fragment();
   watcher.progress_notify = request.progress_notify();
-  watcher.style = etcd::StyleOf(request);
+  watcher.event_options = etcd::EventOptionsOf(request);
   return watcher;
 }
 
 }  // namespace
 
-Session::Session(Hub& hub, api::Caller caller, etcd::Outlet& outlet)
+Session::Session(Hub& hub, api::Caller caller, etcd::WatchSink& sink)
     : hub_(hub),
-      outlet_(outlet),
+      sink_(sink),
       caller_(std::move(caller)),
       user_(caller_),
-      place_(hub.sessions_.insert(hub.sessions_.end(), this)) {}
+      list_position_(hub.sessions_.insert(hub.sessions_.end(), this)) {}
 
 Session::~Session() {
   for (auto& [id, watcher] : watchers_) hub_.Remove(watcher);
-  hub_.sessions_.erase(place_);
+  hub_.sessions_.erase(list_position_);
   if (large_) hub_.DropPagesLater();
 }
 
@@ -48,26 +48,26 @@ void Session::Handle(const etcdserverpb::WatchRequest& request) {
   if (request.has_create_request()) Create(request.create_request());
   if (request.has_cancel_request()) Cancel(request.cancel_request().watch_id(), "");
   if (request.has_progress_request()) progress_wanted_ = true;
-  if (backlog_.watchers.empty()) OnCaughtUp();
+  if (behind_.watchers.empty()) OnCaughtUp();
 }
 
 void Session::OnWritable() {
-  if (!large_) return hub_.catch_up_.Wake(backlog_);
+  if (!large_) return hub_.catch_up_.Wake(behind_);
   if (!hub_.halted_) large_->Continue();
 }
 
-size_t Session::max_whole_bytes() const {
-  return outlet_.takes_pieces() ? hub_.max_whole_bytes_ : SIZE_MAX;
+size_t Session::max_unsplit_bytes() const {
+  return sink_.takes_pieces() ? hub_.max_unsplit_bytes_ : SIZE_MAX;
 }
 
 void Session::Create(const WatchCreateRequest& request) {
-  Watcher watcher = Describe(request);
+  Watcher watcher = NewWatcher(request);
   const Revision before_start = etcd::ResumePoint(watcher.start, revision());
-  if (const std::string refusal = Admit(watcher); !refusal.empty()) {
-    return Say(etcd::kNoWatcher, before_start, etcd::Refused(refusal));
+  if (const std::string rejection = Admit(watcher); !rejection.empty()) {
+    return Respond(etcd::kNoWatcher, before_start, etcd::RejectedResponse(rejection));
   }
   const int64_t id = watcher.id;
-  Say(id, before_start, etcd::Created());
+  Respond(id, before_start, etcd::CreatedResponse());
   watcher.session = this;
   weight_ += watcher.weight();
   watcher.next = watcher.start == 0 ? revision() + 1 : watcher.start;
@@ -81,7 +81,7 @@ absl::Status Session::Authorize(etcd::KeyRange range) {
     // A change of password voids every token, so one that is valid came from this password.
     if (caller_.certificate_name().empty()) password_ = principal->user()->record.password();
   }
-  return Permit(principal, range);
+  return CheckMayRead(principal, range);
 }
 
 absl::StatusOr<store::Principal> Session::IdentifyAgain() const {
@@ -99,13 +99,13 @@ absl::StatusOr<store::Principal> Session::IdentifyAgain() const {
 std::string Session::Admit(Watcher& watcher) {
   if (watcher.start < 0) return errors::Compacted.text;
   if (const absl::Status status = Authorize(watcher.range()); !status.ok())
-    return etcd::Reason(status);
-  if (watcher.range().empty()) return etcd::kEmptyRange;
-  std::string excess =
-      etcd::ExcessOfWatchers(weight_ + watcher.weight(), hub_.weight_ + watcher.weight(),
-                             hub_.replica().options().max_watchers);
-  if (!excess.empty() && outlet_.limited()) return excess;
-  if (watcher.id != 0) return watchers_.contains(watcher.id) ? etcd::kDuplicateId : "";
+    return etcd::CancelReason(status);
+  if (watcher.range().empty()) return etcd::kEmptyRangeReason;
+  std::string limit_error =
+      etcd::WatcherLimitError(weight_ + watcher.weight(), hub_.weight_ + watcher.weight(),
+                              hub_.replica().options().max_watchers);
+  if (!limit_error.empty() && sink_.limited()) return limit_error;
+  if (watcher.id != 0) return watchers_.contains(watcher.id) ? etcd::kDuplicateIdReason : "";
   while (watchers_.contains(next_id_)) ++next_id_;
   watcher.id = next_id_++;
   return "";
@@ -116,7 +116,8 @@ void Session::Cancel(int64_t id, const std::string& reason) {
   if (found == watchers_.end()) return;
   Watcher& watcher = found->second;
   const bool live = watcher.state == Watcher::State::kLive;
-  Say(id, live ? revision() : etcd::ResumePoint(watcher.next, revision()), etcd::Cancelled(reason));
+  Respond(id, live ? revision() : etcd::ResumePoint(watcher.next, revision()),
+          etcd::CancelledResponse(reason));
   hub_.Remove(watcher);
   weight_ -= watcher.weight();
   watchers_.erase(found);
@@ -127,32 +128,32 @@ void Session::CheckPermissions() {
   for (auto next = watchers_.begin(); next != watchers_.end();) {
     const Watcher& watcher = next++->second;
     if (watcher.state == Watcher::State::kCompacted) continue;
-    const absl::Status permitted = Permit(principal, watcher.range());
-    if (!permitted.ok()) Cancel(watcher.id, etcd::Reason(permitted));
+    const absl::Status permitted = CheckMayRead(principal, watcher.range());
+    if (!permitted.ok()) Cancel(watcher.id, etcd::CancelReason(permitted));
   }
-  if (backlog_.watchers.empty()) OnCaughtUp();
+  if (behind_.watchers.empty()) OnCaughtUp();
 }
 
 void Session::OnCompacted(Watcher& watcher) {
   watcher.state = Watcher::State::kCompacted;
-  Say(watcher.id, 0, etcd::Compacted(hub_.store().history().compacted()));
+  Respond(watcher.id, 0, etcd::CompactedResponse(hub_.store().history().compacted()));
 }
 
 void Session::SendEvents(Watcher& watcher, Revision last, std::string_view events) {
   watcher.quiet = false;
   const auto header_at = [this](Revision revision) { return hub_.EncodedHeader(revision); };
-  etcd::SendFragments(outlet_, header_at, watcher.id, last, events,
+  etcd::SendFragments(sink_, header_at, watcher.id, last, events,
                       watcher.fragment ? hub_.fragment_bytes_ : 0);
 }
 
-void Session::SendLarge(Watcher& watcher, std::shared_ptr<const Page> page, size_t first) {
+void Session::SendLarge(Watcher& watcher, std::shared_ptr<const HistoryPage> page, size_t first) {
   watcher.quiet = false;
   const Revision revision = (*page)[first].revision;
   LargeResponse::Envelope envelope;
   envelope.header = hub_.EncodedHeader(revision);
   envelope.earlier_header = hub_.EncodedHeader(revision - 1);
   etcd::AppendWatchId(watcher.id, envelope.id);
-  large_ = std::make_shared<LargeResponse>(hub_.replica(), outlet_, watcher, std::move(page), first,
+  large_ = std::make_shared<LargeResponse>(hub_.replica(), sink_, watcher, std::move(page), first,
                                            std::move(envelope), hub_.fragment_bytes_,
                                            [this] { OnPieceSent(); });
   large_->Continue();
@@ -162,7 +163,7 @@ void Session::OnPieceSent() {
   if (large_->done()) {
     large_.reset();
     hub_.DropPagesLater();
-    for (const std::string& response : std::exchange(held_, {})) outlet_.Send({response});
+    for (const std::string& response : std::exchange(held_, {})) sink_.Send({response});
   }
   OnWritable();
 }
@@ -170,7 +171,7 @@ void Session::OnPieceSent() {
 // A request for progress waits for the watchers that are behind, where etcd would drop it.
 void Session::OnCaughtUp() {
   if (std::exchange(progress_wanted_, false) && MayPromiseProgress())
-    Say(etcd::kNoWatcher, revision());
+    Respond(etcd::kNoWatcher, revision());
 }
 
 // Clients resume every watcher from the revision of progress, which must not take one back to
@@ -190,13 +191,13 @@ void Session::NotifyProgress() {
   for (auto& [id, watcher] : watchers_) {
     const bool quiet = std::exchange(watcher.quiet, true);
     const bool current = watcher.state == Watcher::State::kLive && watcher.start <= revision();
-    if (watcher.progress_notify && quiet && current) Say(id, revision());
+    if (watcher.progress_notify && quiet && current) Respond(id, revision());
   }
 }
 
-void Session::Say(int64_t id, Revision revision, WatchResponse response) {
-  if (!large_) return etcd::Tell(outlet_, hub_.Header(revision), id, std::move(response));
-  held_.push_back(etcd::Encode(hub_.Header(revision), id, std::move(response)));
+void Session::Respond(int64_t id, Revision revision, WatchResponse response) {
+  if (!large_) return etcd::SendResponse(sink_, hub_.Header(revision), id, std::move(response));
+  held_.push_back(etcd::EncodeResponse(hub_.Header(revision), id, std::move(response)));
 }
 
 }  // namespace quorate::watch

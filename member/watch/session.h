@@ -24,7 +24,7 @@ class Hub;
 class Session {
  public:
   // The hub and the outlet outlive it.
-  Session(Hub& hub, api::Caller caller, etcd::Outlet& outlet);
+  Session(Hub& hub, api::Caller caller, etcd::WatchSink& sink);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -36,16 +36,16 @@ class Session {
   void OnWritable();
 
   // The rest is for the hub.
-  bool congested() const { return large_ != nullptr || outlet_.congested(); }
+  bool congested() const { return large_ != nullptr || sink_.congested(); }
   // Past this size, a revision's events must go through SendLarge.
-  size_t max_whole_bytes() const;
-  Backlog& backlog() { return backlog_; }
+  size_t max_unsplit_bytes() const;
+  WatchersBehind& behind() { return behind_; }
   std::map<int64_t, Watcher>& watchers() { return watchers_; }
   // `events` are whole revisions, and end with `last`.
   void SendEvents(Watcher& watcher, Revision last, std::string_view events);
   // Sends one revision, whose first event for the watcher is at `first` of `page`. The session is
   // congested until that is done.
-  void SendLarge(Watcher& watcher, std::shared_ptr<const Page> page, size_t first);
+  void SendLarge(Watcher& watcher, std::shared_ptr<const HistoryPage> page, size_t first);
   void OnCompacted(Watcher& watcher);
   void OnCaughtUp();
   void NotifyProgress();
@@ -61,13 +61,13 @@ class Session {
   void Cancel(int64_t id, const std::string& reason);
   bool MayPromiseProgress() const;
   void OnPieceSent();
-  void Say(int64_t id, Revision revision, etcdserverpb::WatchResponse response = {});
+  void Respond(int64_t id, Revision revision, etcdserverpb::WatchResponse response = {});
   // What live watchers have been sent. The store is ahead of it during an apply, and stays so if
   // that fails.
   Revision revision() const;
 
   Hub& hub_;
-  etcd::Outlet& outlet_;
+  etcd::WatchSink& sink_;
   api::Caller caller_;
   // The caller by name, once that is known, because a watch outlives its token.
   api::Caller user_;
@@ -75,13 +75,13 @@ class Session {
   std::optional<std::string> password_;
   std::map<int64_t, Watcher> watchers_;
   size_t weight_ = 0;
-  Backlog backlog_;
+  WatchersBehind behind_;
   int64_t next_id_ = 0;
   std::shared_ptr<LargeResponse> large_;
   // Encoded responses without events, which wait behind it.
   std::vector<std::string> held_;
   bool progress_wanted_ = false;
-  std::list<Session*>::iterator place_;
+  std::list<Session*>::iterator list_position_;
 };
 
 }  // namespace quorate::watch

@@ -23,7 +23,7 @@ struct Watcher {
   };
 
   etcd::KeyRange range() const { return etcd::KeyRange(key, range_end); }
-  size_t weight() const { return etcd::Weight(key, range_end); }
+  size_t weight() const { return etcd::WatcherWeight(key, range_end); }
 
   Session* session = nullptr;
   int64_t id = 0;
@@ -34,7 +34,7 @@ struct Watcher {
   // Nothing earlier may be sent. It stands still while the watcher is live.
   Revision next = 0;
   State state = State::kLive;
-  etcd::Style style;
+  etcd::EventOptions event_options;
   bool fragment = false;
   bool progress_notify = false;
   // It has had no events since the last round of progress notices.
@@ -42,7 +42,7 @@ struct Watcher {
 
   // Where it is in the index while it is live, and in its backlog while it is behind.
   size_t slot = 0;
-  std::list<Watcher*>::iterator place;
+  std::list<Watcher*>::iterator list_position;
 };
 
 }  // namespace quorate::watch

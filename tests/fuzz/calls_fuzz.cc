@@ -51,7 +51,7 @@ rpc::Router EchoRouter(Parts& requests) {
         reply(request);
       });
   router.BidiStream<TxnRequest, TxnRequest>(
-      "/stream", [&](const api::Caller&, rpc::Stream& stream) -> rpc::Router::Opened {
+      "/stream", [&](const api::Caller&, rpc::Stream& stream) -> rpc::Router::OpenResult {
         return std::make_unique<Echo>(stream, requests);
       });
   for (const std::string path : {"/unary", "/stream"}) {
@@ -80,7 +80,7 @@ Served Serve(std::string_view path, const Parts& body) {
                            .max_message_bytes = kMaxMessageBytes,
                            .election_timeout = std::chrono::hours(1)});
   net::HttpServer server(wire.loop(), {}, [&](const auto& exchange) {
-    front_end.Serve(rpc::Audience::kClients, exchange);
+    front_end.Serve(rpc::Listener::kClient, exchange);
   });
   server.Serve(wire.Listening(), nullptr);
   wire.Send(pieces);

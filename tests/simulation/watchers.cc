@@ -8,7 +8,7 @@
 
 namespace quorate::simulation {
 
-class Watchers::Watcher final : private etcd::Outlet {
+class Watchers::Watcher final : private etcd::WatchSink {
  public:
   // An empty key stands for all.
   Watcher(Watchers& all, std::string key, bool previous)
@@ -31,7 +31,7 @@ class Watchers::Watcher final : private etcd::Outlet {
     cancelled_ = congested_ = false;
     api::Caller trusted;
     trusted.set_trusted(true);
-    session_.emplace(hub, trusted, static_cast<etcd::Outlet&>(*this));
+    session_.emplace(hub, trusted, static_cast<etcd::WatchSink&>(*this));
     etcdserverpb::WatchRequest request;
     etcdserverpb::WatchCreateRequest& create = *request.mutable_create_request();
     create.set_key(key_.empty() ? "k" : key_);

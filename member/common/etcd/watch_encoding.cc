@@ -41,7 +41,8 @@ size_t FirstFieldSize(std::string_view fields) {
 
 }  // namespace
 
-Event::Event(Revision revision, bool deleted, std::string_view key, std::string_view record)
+EncodedEvent::EncodedEvent(Revision revision, bool deleted, std::string_view key,
+                           std::string_view record)
     : revision(revision), deleted(deleted), key(key) {
   if (!deleted) {
     fields.reserve(FieldSize(record.size()));
@@ -55,8 +56,8 @@ Event::Event(Revision revision, bool deleted, std::string_view key, std::string_
   fields = event.SerializeAsString();
 }
 
-size_t Event::bytes() const {
-  return sizeof(Event) + key.size() + fields.size() + (previous ? previous->size() : 0);
+size_t EncodedEvent::bytes() const {
+  return sizeof(EncodedEvent) + key.size() + fields.size() + (previous ? previous->size() : 0);
 }
 
 void AppendHeader(std::string_view header, std::string& out) {
@@ -71,7 +72,7 @@ void AppendFragmentFlag(std::string& out) {
   AppendTagged(NumberTag(WatchResponse::kFragmentFieldNumber), 1, out);
 }
 
-void AppendEvent(const Event& event, bool with_previous, std::string& out) {
+void AppendEvent(const EncodedEvent& event, bool with_previous, std::string& out) {
   if (!with_previous || event.previous->empty()) {
     return AppendBytes(WatchResponse::kEventsFieldNumber, event.fields, out);
   }
@@ -81,11 +82,11 @@ void AppendEvent(const Event& event, bool with_previous, std::string& out) {
   AppendBytes(mvccpb::Event::kPrevKvFieldNumber, *event.previous, out);
 }
 
-size_t EncodedSize(const Event& event, size_t previous_bytes) {
+size_t EncodedSize(const EncodedEvent& event, size_t previous_bytes) {
   return FieldSize(event.fields.size() + (previous_bytes > 0 ? FieldSize(previous_bytes) : 0));
 }
 
-std::vector<std::string_view> CutEvents(std::string_view events, size_t limit) {
+std::vector<std::string_view> SplitEvents(std::string_view events, size_t limit) {
   std::vector<std::string_view> pieces;
   while (!events.empty()) {
     size_t size = FirstFieldSize(events);

@@ -12,9 +12,9 @@
 
 namespace quorate::etcd {
 
-struct Event {
+struct EncodedEvent {
   // `record` is an encoded KeyValue, as the store keeps it.
-  Event(Revision revision, bool deleted, std::string_view key, std::string_view record);
+  EncodedEvent(Revision revision, bool deleted, std::string_view key, std::string_view record);
 
   size_t bytes() const;
 
@@ -28,14 +28,14 @@ struct Event {
 };
 
 // What a watcher wants of the events in its range.
-struct Style {
+struct EventOptions {
   static constexpr int kCount = 8;
 
   bool puts = true;
   bool deletes = true;
   bool previous = false;
 
-  bool Wants(const Event& event) const { return event.deleted ? deletes : puts; }
+  bool Wants(const EncodedEvent& event) const { return event.deleted ? deletes : puts; }
   // Below kCount, and the same only for equal styles.
   int number() const { return (puts ? 1 : 0) + (deletes ? 2 : 0) + (previous ? 4 : 0); }
 };
@@ -44,13 +44,13 @@ struct Style {
 void AppendHeader(std::string_view header, std::string& out);
 void AppendWatchId(int64_t id, std::string& out);
 void AppendFragmentFlag(std::string& out);
-void AppendEvent(const Event& event, bool with_previous, std::string& out);
+void AppendEvent(const EncodedEvent& event, bool with_previous, std::string& out);
 
 // What AppendEvent adds for `event` with a previous record of `previous_bytes`, which may be zero.
-size_t EncodedSize(const Event& event, size_t previous_bytes);
+size_t EncodedSize(const EncodedEvent& event, size_t previous_bytes);
 
 // Cuts encoded events into pieces shorter than `limit`. An event that is too long stands alone.
-std::vector<std::string_view> CutEvents(std::string_view events, size_t limit);
+std::vector<std::string_view> SplitEvents(std::string_view events, size_t limit);
 // The revision of the first of some encoded events.
 Revision FirstRevision(std::string_view events);
 

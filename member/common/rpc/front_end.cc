@@ -28,34 +28,34 @@ bool NeedsLeader(const net::Exchange& exchange, std::string_view prefix) {
   return Metadata(exchange, prefix, "hasleader") == "true";
 }
 
-Origin Identify(const Backend& backend, Audience audience, const net::Exchange& exchange,
-                std::string_view prefix) {
-  Origin origin{.needs_leader = NeedsLeader(exchange, prefix)};
-  if (audience == Audience::kAdministrators) {
-    origin.caller.set_trusted(true);
-    return origin;
+CallContext Identify(const Backend& backend, Listener listener, const net::Exchange& exchange,
+                     std::string_view prefix) {
+  CallContext context{.needs_leader = NeedsLeader(exchange, prefix)};
+  if (listener == Listener::kAdmin) {
+    context.caller.set_trusted(true);
+    return context;
   }
-  origin.timeout = exchange.header("grpc-timeout");
-  origin.certificate_name = exchange.certificate_name();
+  context.timeout = exchange.header("grpc-timeout");
+  context.certificate_name = exchange.certificate_name();
   std::string_view token = Metadata(exchange, prefix, "token");
   if (token.empty()) token = exchange.header("authorization");
   if (token.empty() && !prefix.empty()) token = Metadata(exchange, prefix, "authorization");
   if (!token.empty()) {
     constexpr std::string_view kBearer = "Bearer ";
-    origin.token = token.substr(token.starts_with(kBearer) ? kBearer.size() : 0);
-    origin.caller = backend.caller_with_token(origin.token);
-  } else if (!origin.certificate_name.empty()) {
-    origin.caller.set_certificate_name(exchange.certificate_name());
+    context.token = token.substr(token.starts_with(kBearer) ? kBearer.size() : 0);
+    context.caller = backend.caller_with_token(context.token);
+  } else if (!context.certificate_name.empty()) {
+    context.caller.set_certificate_name(exchange.certificate_name());
   }
-  return origin;
+  return context;
 }
 
 // Clients give a stream up for good after any other code, although another member could serve it.
-absl::Status ForStream(const absl::Status& refusal) {
-  return refusal == errors::Corrupt() ? absl::UnavailableError(refusal.message()) : refusal;
+absl::Status ToStreamError(const absl::Status& rejection) {
+  return rejection == errors::Corrupt() ? absl::UnavailableError(rejection.message()) : rejection;
 }
 
-void RefuseForLoad(net::Exchange& exchange) {
+void RejectForOverload(net::Exchange& exchange) {
   const auto fail = net::IsGrpc(exchange) ? net::FailGrpc : FailGateway;
   fail(exchange, errors::TooManyRequests());
   exchange.Consume(exchange.input().size());
@@ -75,20 +75,20 @@ FrontEnd::FrontEnd(Executor& executor, const Router& router, Backend backend)
       gateway_(executor, backend_.max_message_bytes),
       open_calls_(executor, backend_.has_leader, backend_.election_timeout,
                   backend_.max_open_calls),
-      logins_(executor) {}
+      login_queue_(executor) {}
 
-void FrontEnd::Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
-  if (net::IsGrpc(*exchange)) return ServeGrpc(audience, exchange);
+void FrontEnd::Serve(Listener listener, const std::shared_ptr<net::Exchange>& exchange) {
+  if (net::IsGrpc(*exchange)) return ServeGrpc(listener, exchange);
   if (const Router::Method* method = FindGatewayStream(*exchange)) {
-    if (exchange->Overloads()) return RefuseForLoad(*exchange);
+    if (exchange->Overloads()) return RejectForOverload(*exchange);
     const Gateway::Request empty(method->request->New());
-    return Open(audience, *exchange, kGatewayMetadata, *empty,
+    return Open(listener, *exchange, kGatewayMetadata, *empty,
                 gateway_.NewStream(exchange, *method));
   }
   // Even a refusal waits for the body, so that an HTTP/1.1 connection can be used again.
   net::AwaitBody(
       exchange, max_body_bytes(),
-      [this, audience](const auto& whole) { ServeHttp(audience, whole); }, RefuseForLoad);
+      [this, listener](const auto& complete) { ServeHttp(listener, complete); }, RejectForOverload);
 }
 
 // The method, if the client streams its requests, so that the body must not be waited for.
@@ -99,36 +99,36 @@ const Router::Method* FrontEnd::FindGatewayStream(const net::Exchange& exchange)
   return streams && exchange.method() == "POST" ? method : nullptr;
 }
 
-void FrontEnd::ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
+void FrontEnd::ServeGrpc(Listener listener, const std::shared_ptr<net::Exchange>& exchange) {
   const Router::Method* method = router_.FindGrpc(exchange->path());
   if (method == nullptr || exchange->method() != "POST") {
     return net::FailGrpc(
         *exchange, absl::UnimplementedError(fmt::format("unknown method {}", exchange->path())));
   }
-  const auto invoke = [this, audience, method](const std::shared_ptr<net::Exchange>& whole) {
+  const auto invoke = [this, listener, method](const std::shared_ptr<net::Exchange>& complete) {
     if (method->kind == Kind::kUnary) {
-      return Invoke(*method, audience, whole, "",
-                    NewGrpcCall(executor_, whole, backend_.max_message_bytes));
+      return Invoke(*method, listener, complete, "",
+                    NewGrpcCall(executor_, complete, backend_.max_message_bytes));
     }
     std::unique_ptr<StreamCall> call =
-        NewGrpcStream(executor_, whole, *method, backend_.max_message_bytes);
+        NewGrpcStream(executor_, complete, *method, backend_.max_message_bytes);
     const std::unique_ptr<google::protobuf::Message> request(method->request->New());
     if (method->kind != Kind::kBidiStream) {
-      const absl::Status read = ReadGrpcRequest(*whole, backend_.max_message_bytes, *request);
+      const absl::Status read = ReadGrpcRequest(*complete, backend_.max_message_bytes, *request);
       if (!read.ok()) call->Finish(read);
     }
-    Open(audience, *whole, "", *request, std::move(call));
+    Open(listener, *complete, "", *request, std::move(call));
   };
   if (method->kind == Kind::kBidiStream) {
-    return exchange->Overloads() ? RefuseForLoad(*exchange) : invoke(exchange);
+    return exchange->Overloads() ? RejectForOverload(*exchange) : invoke(exchange);
   }
   net::AwaitBody(exchange, net::kGrpcPrefixBytes + backend_.max_message_bytes, invoke,
-                 RefuseForLoad);
+                 RejectForOverload);
 }
 
-void FrontEnd::ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>& exchange) {
+void FrontEnd::ServeHttp(Listener listener, const std::shared_ptr<net::Exchange>& exchange) {
   const std::optional<std::string> path = GatewayPath(exchange->path());
-  if (!path) return backend_.serve_page(exchange);
+  if (!path) return backend_.serve_http(exchange);
   if (exchange->method() == "OPTIONS") return Respond(*exchange, 200, kPlainText, "");
   const Router::Method* method = router_.FindGateway(*path);
   if (method == nullptr) return FailGateway(*exchange, absl::NotFoundError("Not Found"));
@@ -137,17 +137,17 @@ void FrontEnd::ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>
   }
   gateway_.Read(exchange, *method->request, [=, this](Gateway::Request request) {
     if (method->kind != Kind::kUnary) {
-      return Open(audience, *exchange, kGatewayMetadata, *request,
+      return Open(listener, *exchange, kGatewayMetadata, *request,
                   gateway_.NewStream(exchange, *method));
     }
-    Invoke(*method, audience, exchange, kGatewayMetadata,
+    Invoke(*method, listener, exchange, kGatewayMetadata,
            gateway_.NewCall(exchange, std::move(request)));
   });
 }
 
-void FrontEnd::EndUnfitStreams() {
+void FrontEnd::EndUnavailableStreams() {
   open_calls_.EndIf([this](const Router::Method& method) {
-    return ForStream(backend_.check_fitness(method.grpc_path));
+    return ToStreamError(backend_.check_available(method.grpc_path));
   });
 }
 
@@ -157,32 +157,32 @@ absl::Status FrontEnd::Check(const Router::Method& method, const net::Exchange& 
   if (!IsUtf8(version)) {
     return errors::InvalidApiVersion();
   }
-  if (backend_.check_fitness) QUORATE_RETURN_IF_ERROR(backend_.check_fitness(method.grpc_path));
+  if (backend_.check_available) QUORATE_RETURN_IF_ERROR(backend_.check_available(method.grpc_path));
   if (!backend_.has_leader() && NeedsLeader(exchange, prefix)) return errors::NoLeader();
   return absl::OkStatus();
 }
 
-void FrontEnd::Invoke(const Router::Method& method, Audience audience,
+void FrontEnd::Invoke(const Router::Method& method, Listener listener,
                       const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,
                       std::unique_ptr<Call> call) {
   call = Metered(std::move(call), metrics_.Begin(method, ApiVersion(*exchange, prefix)));
   if (const absl::Status status = Check(method, *exchange, prefix); !status.ok())
     return call->Fail(status);
-  const auto start = [this, &method, audience, &request = *exchange,
+  const auto start = [this, &method, listener, &request = *exchange,
                       prefix](std::unique_ptr<Call> admitted) {
-    method.invoke(Identify(backend_, audience, request, prefix), std::move(admitted));
+    method.invoke(Identify(backend_, listener, request, prefix), std::move(admitted));
   };
-  if (method.grpc_path == kLoginPath) return logins_.Add(exchange, std::move(call), start);
+  if (method.grpc_path == kLoginPath) return login_queue_.Add(exchange, std::move(call), start);
   start(std::move(call));
 }
 
-void FrontEnd::Open(Audience audience, const net::Exchange& exchange, std::string_view prefix,
+void FrontEnd::Open(Listener listener, const net::Exchange& exchange, std::string_view prefix,
                     google::protobuf::Message& request, std::unique_ptr<StreamCall> call) {
   if (const absl::Status status = Check(call->method(), exchange, prefix); !status.ok()) {
-    call->Finish(ForStream(status));
+    call->Finish(ToStreamError(status));
   }
   CallMeter meter = metrics_.Begin(call->method(), ApiVersion(exchange, prefix));
-  open_calls_.Start(std::move(call), Identify(backend_, audience, exchange, prefix), request,
+  open_calls_.Start(std::move(call), Identify(backend_, listener, exchange, prefix), request,
                     std::move(meter));
 }
 

@@ -13,11 +13,11 @@
 namespace quorate::rpc {
 
 // Who may reach a listener.
-enum class Audience {
+enum class Listener {
   // Anyone. A caller is who its token or, without one, its certificate says.
-  kClients,
+  kClient,
   // Only holders of a certificate from the peer CA, who all have root's rights.
-  kAdministrators,
+  kAdmin,
 };
 
 // What a front end stands before: a member, or a proxy.
@@ -25,11 +25,11 @@ struct Backend {
   std::function<bool()> has_leader;
   std::function<api::Caller(std::string_view)> caller_with_token;
   // For HTTP requests that are not the gateway's.
-  net::HttpHandler serve_page;
+  net::HttpHandler serve_http;
   size_t max_message_bytes = 0;
   Duration election_timeout{};
   // Why the method at this gRPC path cannot be served now. Unset if all can be, always.
-  std::function<absl::Status(std::string_view)> check_fitness;
+  std::function<absl::Status(std::string_view)> check_available;
   size_t max_open_calls = SIZE_MAX;
 };
 
@@ -39,13 +39,13 @@ class FrontEnd {
   // The references outlive it, and it outlives the servers that call it.
   FrontEnd(Executor& executor, const Router& router, Backend backend);
 
-  void Serve(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
+  void Serve(Listener listener, const std::shared_ptr<net::Exchange>& exchange);
 
   // Ends the calls that last with Unavailable, and refuses new ones, so that clients go elsewhere.
   void EndStreams() { open_calls_.Close(); }
 
   // Ends those that the backend is no longer fit to serve.
-  void EndUnfitStreams();
+  void EndUnavailableStreams();
 
   CallMetrics& metrics() { return metrics_; }
 
@@ -53,17 +53,17 @@ class FrontEnd {
   size_t max_body_bytes() const { return gateway_.max_body_bytes(); }
 
  private:
-  void ServeGrpc(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
-  void ServeHttp(Audience audience, const std::shared_ptr<net::Exchange>& exchange);
+  void ServeGrpc(Listener listener, const std::shared_ptr<net::Exchange>& exchange);
+  void ServeHttp(Listener listener, const std::shared_ptr<net::Exchange>& exchange);
   const Router::Method* FindGatewayStream(const net::Exchange& exchange) const;
 
   // `prefix` is what precedes the names of gRPC's metadata in the request's headers.
   absl::Status Check(const Router::Method& method, const net::Exchange& exchange,
                      std::string_view prefix) const;
-  void Invoke(const Router::Method& method, Audience audience,
+  void Invoke(const Router::Method& method, Listener listener,
               const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,
               std::unique_ptr<Call> call);
-  void Open(Audience audience, const net::Exchange& exchange, std::string_view prefix,
+  void Open(Listener listener, const net::Exchange& exchange, std::string_view prefix,
             google::protobuf::Message& request, std::unique_ptr<StreamCall> call);
 
   Executor& executor_;
@@ -72,7 +72,7 @@ class FrontEnd {
   CallMetrics metrics_;
   Gateway gateway_;
   OpenCalls open_calls_;
-  Logins logins_;
+  LoginQueue login_queue_;
 };
 
 // A budget for a server of nothing but probes and metrics.

@@ -26,7 +26,7 @@ constexpr size_t kMaxErrorBytes = 512;
 
 // Converting this much takes a few milliseconds at worst.
 constexpr size_t kMaxInlineBytes = 32 << 10;
-constexpr int kMaxOffloaded = 128;
+constexpr int kMaxPendingConversions = 128;
 
 // The memory of a message this large is given back before its text takes more.
 constexpr size_t kReleaseFromBytes = 8 << 20;
@@ -130,18 +130,18 @@ absl::Status PrintJson(const Proto& type, const std::string& encoded, std::strin
 }
 
 // Where some encoded fields lie in their message.
-struct PlaceInMessage {
+struct PiecePosition {
   bool first = true;
   bool last = true;
 };
 
 // What a piece adds to the line of a streamed response. Printed alone, a first piece has the form
 // {...,"field":[...]}, and a later one {"field":[...]}.
-std::string ResultText(std::string_view printed, PlaceInMessage place) {
-  if (!place.first) printed.remove_prefix(printed.find('[') + 1);
-  if (!place.last) printed.remove_suffix(std::string_view("]}").size());
-  return fmt::format("{}{}{}", place.first ? R"({"result":)" : ",", printed,
-                     place.last ? "}\n" : "");
+std::string ResultText(std::string_view printed, PiecePosition position) {
+  if (!position.first) printed.remove_prefix(printed.find('[') + 1);
+  if (!position.last) printed.remove_suffix(std::string_view("]}").size());
+  return fmt::format("{}{}{}", position.first ? R"({"result":)" : ",", printed,
+                     position.last ? "}\n" : "");
 }
 
 // Older etcd sent the fields after `message` too, and some clients, such as Patroni, read only
@@ -174,7 +174,7 @@ class Gateway::UnaryCall final : public Call {
   }
 
   void Succeed(Proto& response) override {
-    gateway_.Answer(std::exchange(exchange_, nullptr), response);
+    gateway_.SendResponse(std::exchange(exchange_, nullptr), response);
   }
 
   void Fail(const absl::Status& status) override {
@@ -220,10 +220,10 @@ class Gateway::JsonStream final : public StreamCall {
     Queue({piece}, piece.size(), {.first = offset == 0, .last = offset + piece.size() == size});
   }
 
-  void Queue(std::initializer_list<std::string_view> parts, size_t size, PlaceInMessage place) {
-    std::string& encoded = unprinted_.emplace_back("", place).first;
+  void Queue(std::initializer_list<std::string_view> parts, size_t size, PiecePosition position) {
+    std::string& encoded = unprinted_.emplace_back("", position).first;
     encoded.reserve(size);
-    if (size > kMaxInlineBytes) charges_.emplace_back(exchange().remote().budget, size);
+    if (size > kMaxInlineBytes) reservations_.emplace_back(exchange().remote().budget, size);
     for (const std::string_view part : parts) encoded += part;
     Print();
   }
@@ -238,45 +238,46 @@ class Gateway::JsonStream final : public StreamCall {
   void Print() {
     while (!printing_ && !unprinted_.empty()) {
       const auto body = std::make_shared<std::string>();
-      const PlaceInMessage place = unprinted_.front().second;
+      const PiecePosition position = unprinted_.front().second;
       const bool small = unprinted_.front().first.size() <= kMaxInlineBytes;
       auto print = [&type = *method().response, encoded = std::move(unprinted_.front().first),
                     body] { return PrintJson(type, encoded, *body); };
       unprinted_.pop_front();
       if (small) {
-        Emit(print(), *body, place);
+        Emit(print(), *body, position);
         continue;
       }
       printing_ = true;
-      gateway_.Offload(std::move(print),
-                       lifetime_.Guard([this, body, place](const absl::Status& printed) {
-                         printing_ = false;
-                         charges_.pop_front();
-                         Emit(printed, *body, place);
-                         Print();
-                         Resume();
-                       }));
+      gateway_.ConvertInWorker(std::move(print),
+                               lifetime_.Guard([this, body, position](const absl::Status& printed) {
+                                 printing_ = false;
+                                 reservations_.pop_front();
+                                 Emit(printed, *body, position);
+                                 Print();
+                                 Resume();
+                               }));
     }
     if (!printing_ && end_) Close(*end_);
   }
 
-  void Emit(const absl::Status& printed, const std::string& body, PlaceInMessage place) {
+  void Emit(const absl::Status& printed, const std::string& body, PiecePosition position) {
     if (!printed.ok()) {
       Close(printed);
       return Resume();
     }
     if (!is_stream()) {
-      answer_ = body;
+      response_body_ = body;
       return;
     }
     if (!std::exchange(begun_, true)) BeginResponse(exchange(), 200);
-    exchange().Write(ResultText(body, place));
-    inside_line_ = !place.last;
+    exchange().Write(ResultText(body, position));
+    inside_line_ = !position.last;
   }
 
   void Close(const absl::Status& status) {
     if (exchange().closed()) return;
-    if (!is_stream() && status.ok()) return Respond(exchange(), 200, kJson, std::move(answer_));
+    if (!is_stream() && status.ok())
+      return Respond(exchange(), 200, kJson, std::move(response_body_));
     if (!is_stream()) return FailGateway(exchange(), status);
     if (!begun_) BeginResponse(exchange(), status.ok() ? 200 : HttpStatus(status.code()));
     if (inside_line_) exchange().Write("\n");
@@ -289,12 +290,12 @@ class Gateway::JsonStream final : public StreamCall {
   Gateway& gateway_;
   JsonSplitter splitter_;
   // Responses that wait behind a large one, which is printed beside the loop.
-  std::deque<std::pair<std::string, PlaceInMessage>> unprinted_;
+  std::deque<std::pair<std::string, PiecePosition>> unprinted_;
   // One for each large response that has not been printed.
-  std::deque<MemoryReservation> charges_;
+  std::deque<MemoryReservation> reservations_;
   std::optional<absl::Status> end_;
   // The one response of a blocking call.
-  std::string answer_;
+  std::string response_body_;
   bool printing_ = false;
   bool begun_ = false;
   bool inside_line_ = false;
@@ -327,11 +328,11 @@ void Gateway::Read(const std::shared_ptr<net::Exchange>& exchange, const Proto& 
     then(std::move(request));
   };
   if (size <= kMaxInlineBytes) return open(parse());
-  if (offloaded_ >= kMaxOffloaded) return open(errors::TooManyRequests());
-  Offload(std::move(parse), std::move(open));
+  if (pending_conversions_ >= kMaxPendingConversions) return open(errors::TooManyRequests());
+  ConvertInWorker(std::move(parse), std::move(open));
 }
 
-void Gateway::Answer(const std::shared_ptr<net::Exchange>& exchange, Proto& response) {
+void Gateway::SendResponse(const std::shared_ptr<net::Exchange>& exchange, Proto& response) {
   if (exchange->closed()) return;
   const auto body = std::make_shared<std::string>();
   const auto send = [exchange, body](const absl::Status& printed) {
@@ -341,21 +342,23 @@ void Gateway::Answer(const std::shared_ptr<net::Exchange>& exchange, Proto& resp
   const size_t size = response.ByteSizeLong();
   if (size <= kMaxInlineBytes) return send(PrintJson(response, *body));
   // Only one text grows at a time, so it counts once it is whole, and the message until then.
-  MemoryReservation charge(exchange->remote().budget, size);
+  MemoryReservation reservation(exchange->remote().budget, size);
   // However full the lane is, it is too late to refuse: the request has taken effect.
-  Offload([taken = TakeContents(response),
-           body]() mutable { return PrintLargeJson(std::move(taken), *body); },
-          [send, charge = std::move(charge)](const absl::Status& printed) mutable {
-            charge.Set(0);
-            send(printed);
-          });
+  ConvertInWorker(
+      [taken = TakeContents(response), body]() mutable {
+        return PrintLargeJson(std::move(taken), *body);
+      },
+      [send, reservation = std::move(reservation)](const absl::Status& printed) mutable {
+        reservation.Set(0);
+        send(printed);
+      });
 }
 
-void Gateway::Offload(absl::AnyInvocable<absl::Status()> work, Done done) {
-  ++offloaded_;
+void Gateway::ConvertInWorker(absl::AnyInvocable<absl::Status()> work, Done done) {
+  ++pending_conversions_;
   quorate::Offload(executor_, WorkerQueue::kJson, std::move(work),
                    [this, done = std::move(done)](absl::Status status) mutable {
-                     --offloaded_;
+                     --pending_conversions_;
                      done(std::move(status));
                    });
 }

@@ -42,12 +42,13 @@ class Gateway {
   class UnaryCall;
   class JsonStream;
 
-  void Answer(const std::shared_ptr<net::Exchange>& exchange, google::protobuf::Message& response);
-  void Offload(absl::AnyInvocable<absl::Status()> work, Done done);
+  void SendResponse(const std::shared_ptr<net::Exchange>& exchange,
+                    google::protobuf::Message& response);
+  void ConvertInWorker(absl::AnyInvocable<absl::Status()> work, Done done);
 
   Executor& executor_;
   const size_t max_message_bytes_;
-  int offloaded_ = 0;
+  int pending_conversions_ = 0;
 };
 
 void FailGateway(net::Exchange& exchange, const absl::Status& status);

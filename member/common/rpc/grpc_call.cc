@@ -9,7 +9,7 @@ namespace quorate::rpc {
 namespace {
 
 // A larger answer is encoded beside the loop.
-constexpr size_t kMaxInlineAnswerBytes = 4 << 20;
+constexpr size_t kMaxInlineResponseBytes = 4 << 20;
 
 // The response must have been measured.
 std::string EncodeFrame(const google::protobuf::Message& response, size_t size) {
@@ -54,15 +54,15 @@ class GrpcCall final : public Call {
     if (size > std::numeric_limits<int32_t>::max()) {
       return Fail(absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
     }
-    if (size > kMaxInlineAnswerBytes) return AnswerLater(TakeContents(response), size);
+    if (size > kMaxInlineResponseBytes) return EncodeInWorker(TakeContents(response), size);
     net::ReplyGrpc(*exchange_, EncodeFrame(response, size));
   }
 
   void Fail(const absl::Status& status) override { net::FailGrpc(*exchange_, status); }
 
  private:
-  void AnswerLater(std::unique_ptr<google::protobuf::Message> response, size_t size) {
-    MemoryReservation charge(exchange_->remote().budget, size);
+  void EncodeInWorker(std::unique_ptr<google::protobuf::Message> response, size_t size) {
+    MemoryReservation reservation(exchange_->remote().budget, size);
     Offload(
         executor_, WorkerQueue::kReads,
         [response = std::move(response)]() mutable {
@@ -70,8 +70,9 @@ class GrpcCall final : public Call {
           const std::unique_ptr<google::protobuf::Message> own = std::move(response);
           return EncodeFrame(*own, own->ByteSizeLong());
         },
-        [exchange = std::move(exchange_), charge = std::move(charge)](std::string frame) mutable {
-          charge.Set(0);
+        [exchange = std::move(exchange_),
+         reservation = std::move(reservation)](std::string frame) mutable {
+          reservation.Set(0);
           net::ReplyGrpc(*exchange, std::move(frame));
         });
   }
@@ -90,9 +91,9 @@ class GrpcStream final : public StreamCall {
 
  private:
   absl::StatusOr<bool> Read(google::protobuf::Message& request) override {
-    QUORATE_ASSIGN_OR_RETURN(const bool whole,
+    QUORATE_ASSIGN_OR_RETURN(const bool complete,
                              TakeMessage(exchange(), max_message_bytes_, request));
-    if (whole || !exchange().input_ended() || exchange().input().empty()) return whole;
+    if (complete || !exchange().input_ended() || exchange().input().empty()) return complete;
     return absl::InternalError("grpc: the stream ends inside a message");
   }
 
@@ -122,8 +123,8 @@ class GrpcStream final : public StreamCall {
 
 absl::Status ReadGrpcRequest(net::Exchange& exchange, size_t max_message_bytes,
                              google::protobuf::Message& request) {
-  QUORATE_ASSIGN_OR_RETURN(const bool whole, TakeMessage(exchange, max_message_bytes, request));
-  if (whole && exchange.input().empty()) return absl::OkStatus();
+  QUORATE_ASSIGN_OR_RETURN(const bool complete, TakeMessage(exchange, max_message_bytes, request));
+  if (complete && exchange.input().empty()) return absl::OkStatus();
   return absl::InternalError("grpc: the request must be exactly one whole message");
 }
 

@@ -30,7 +30,7 @@ std::string_view Host(const net::Exchange& exchange) {
   return host.substr(0, host.find(':'));
 }
 
-bool Refuse(net::Exchange& exchange, int status, std::string_view reason) {
+bool Reject(net::Exchange& exchange, int status, std::string_view reason) {
   exchange.Respond(status, {{"content-type", kPlainText}}, fmt::format("{}\n", reason), {});
   return false;
 }
@@ -46,21 +46,21 @@ bool HttpPolicy::Admit(net::Exchange& exchange) const {
     return grpc;
   }
   if (!http)
-    return Refuse(exchange, 404,
+    return Reject(exchange, 404,
                   "this port serves only gRPC; use one of --listen-client-http-urls");
   if (!AllowsAll(hosts) && !Host(exchange).empty() && Find(hosts, Host(exchange)) == nullptr) {
-    return Refuse(exchange, 421,
+    return Reject(exchange, 421,
                   "the request's host is not in --host-whitelist; add it, or use https");
   }
   if (!AllowsAll(origins)) {
     // To leave out the CORS headers would only hide the response: the page's write would be made.
     const std::string_view origin = exchange.header("origin");
     const std::string* allowed = origin.empty() ? &origins.front() : Find(origins, origin);
-    if (allowed == nullptr) return Refuse(exchange, 403, "the request's origin is not in --cors");
+    if (allowed == nullptr) return Reject(exchange, 403, "the request's origin is not in --cors");
     exchange.set_allowed_origin(*allowed);
   }
   if (!gateway && GatewayPath(exchange.path())) {
-    return Refuse(exchange, 404, "the gateway is off; see --enable-grpc-gateway");
+    return Reject(exchange, 404, "the gateway is off; see --enable-grpc-gateway");
   }
   return true;
 }

@@ -4,7 +4,7 @@ namespace quorate::rpc {
 namespace {
 
 // White space, and the bytes of the byte order mark with which some editors begin a file.
-constexpr std::string_view kFiller = " \t\r\n\xEF\xBB\xBF";
+constexpr std::string_view kIgnoredBetweenObjects = " \t\r\n\xEF\xBB\xBF";
 
 // A Txn that is nested more deeply would take effect, and protobuf could not print its answer.
 constexpr size_t kMaxJsonDepth = 96;
@@ -20,7 +20,7 @@ absl::StatusOr<size_t> JsonSplitter::Next(std::string_view text) {
     } else if (c == '{') {
       ++depth_;
     } else if (depth_ == 0) {
-      if (kFiller.find(c) != std::string_view::npos) continue;
+      if (kIgnoredBetweenObjects.find(c) != std::string_view::npos) continue;
       return absl::InvalidArgumentError(
           "the body must be JSON objects, one after another, with nothing between them");
     } else if (c == '"') {

@@ -11,43 +11,43 @@ namespace {
 using etcdserverpb::LeaseKeepAliveRequest;
 using etcdserverpb::LeaseKeepAliveResponse;
 
-constexpr size_t kMaxUnanswered = 1024;
+constexpr size_t kMaxPendingRenewals = 1024;
 
 class KeepAliveCall final : public StreamHandler {
  public:
   KeepAliveCall(Stream& stream, Renew renew) : stream_(stream), renew_(std::move(renew)) {}
 
   void OnRequest(google::protobuf::Message& request) override {
-    Answer& answer = answers_.emplace_back();
-    stream_.HoldInput(answers_.size() >= kMaxUnanswered);
+    PendingResponse& pending = responses_.emplace_back();
+    stream_.HoldInput(responses_.size() >= kMaxPendingRenewals);
     renew_(static_cast<LeaseKeepAliveRequest&>(request),
-           lifetime_.Guard([this, &answer](Answer::value_type response) {
-             answer.emplace(std::move(response));
-             SendAnswers();
+           lifetime_.Guard([this, &pending](PendingResponse::value_type response) {
+             pending.emplace(std::move(response));
+             SendResponses();
            }));
   }
 
   void OnHalfClose() override {
     half_closed_ = true;
-    SendAnswers();
+    SendResponses();
   }
 
  private:
-  using Answer = std::optional<absl::StatusOr<LeaseKeepAliveResponse>>;
+  using PendingResponse = std::optional<absl::StatusOr<LeaseKeepAliveResponse>>;
 
-  void SendAnswers() {
-    for (; !answers_.empty() && answers_.front(); answers_.pop_front()) {
-      const absl::StatusOr<LeaseKeepAliveResponse>& response = *answers_.front();
+  void SendResponses() {
+    for (; !responses_.empty() && responses_.front(); responses_.pop_front()) {
+      const absl::StatusOr<LeaseKeepAliveResponse>& response = *responses_.front();
       if (!response.ok()) return stream_.Finish(response.status());
       stream_.Send(*response);
     }
-    stream_.HoldInput(answers_.size() >= kMaxUnanswered);
-    if (half_closed_ && answers_.empty()) stream_.Finish(absl::OkStatus());
+    stream_.HoldInput(responses_.size() >= kMaxPendingRenewals);
+    if (half_closed_ && responses_.empty()) stream_.Finish(absl::OkStatus());
   }
 
   Stream& stream_;
   Renew renew_;
-  std::deque<Answer> answers_;
+  std::deque<PendingResponse> responses_;
   bool half_closed_ = false;
   net::Lifetime lifetime_;
 };

@@ -10,7 +10,7 @@ namespace quorate::rpc {
 namespace {
 
 // Enough to keep the hashing busy while others wait for the log.
-constexpr int kLoginsAtOnce = 8;
+constexpr int kMaxConcurrentLogins = 8;
 constexpr Duration kLoginTick = std::chrono::milliseconds(100);
 // A login that took longer met a passing trouble, and says nothing about the next.
 constexpr uint64_t kMaxTicksToServe = 10;
@@ -19,7 +19,7 @@ constexpr uint64_t kMaxTicksToServe = 10;
 uint64_t TicksToWait(std::string_view timeout) {
   constexpr std::string_view kUnits = "HMSmun";
   constexpr double kUnitSeconds[] = {3600, 60, 1, 1e-3, 1e-6, 1e-9};
-  double seconds = Seconds(Logins::kMaxWait);
+  double seconds = Seconds(LoginQueue::kMaxWait);
   const size_t unit = timeout.empty() ? kUnits.npos : kUnits.find(timeout.back());
   if (uint64_t count = 0; unit != kUnits.npos &&
                           absl::SimpleAtoi(std::string(timeout, 0, timeout.size() - 1), &count)) {
@@ -37,11 +37,11 @@ auto NextInRing(auto& entries, const auto& key) {
 }  // namespace
 
 // A call that says when it is over.
-class Logins::Running final : public Call {
+class LoginQueue::Running final : public Call {
  public:
-  Running(std::unique_ptr<Call> call, Task on_over)
-      : call_(std::move(call)), on_over_(std::move(on_over)) {}
-  ~Running() override { on_over_(); }
+  Running(std::unique_ptr<Call> call, Task on_end)
+      : call_(std::move(call)), on_end_(std::move(on_end)) {}
+  ~Running() override { on_end_(); }
 
   absl::Status Decode(google::protobuf::Message& request) override {
     return call_->Decode(request);
@@ -51,10 +51,11 @@ class Logins::Running final : public Call {
 
  private:
   const std::unique_ptr<Call> call_;
-  Task on_over_;
+  Task on_end_;
 };
 
-void Logins::Add(std::shared_ptr<net::Exchange> exchange, std::unique_ptr<Call> call, Start start) {
+void LoginQueue::Add(std::shared_ptr<net::Exchange> exchange, std::unique_ptr<Call> call,
+                     Start start) {
   const net::Remote& remote = exchange->remote();
   const uint64_t expires_at_tick = ticks_ + TicksToWait(exchange->header("grpc-timeout"));
   Source& source = sources_[remote.ip];
@@ -62,13 +63,13 @@ void Logins::Add(std::shared_ptr<net::Exchange> exchange, std::unique_ptr<Call> 
       {std::move(exchange), std::move(call), std::move(start), expires_at_tick});
   ++source.waiting;
   ++waiting_;
-  StartSome();
-  if (waiting_ > kMaxWaiting) RefuseOne();
+  StartWaiting();
+  if (waiting_ > kMaxWaiting) RejectNewestOfLongestQueue();
   TickLater();
 }
 
-void Logins::StartSome() {
-  while (running_ < kLoginsAtOnce && !sources_.empty()) {
+void LoginQueue::StartWaiting() {
+  while (running_ < kMaxConcurrentLogins && !sources_.empty()) {
     Waiting next = TakeNext();
     if (next.exchange->closed()) continue;
     // In a storm, hashing for callers that are about to give up would let none in.
@@ -82,7 +83,7 @@ void Logins::StartSome() {
   }
 }
 
-void Logins::NoteRemoval(Sources::iterator source, const net::Remote* connection) {
+void LoginQueue::OnRemoved(Sources::iterator source, const net::Remote* connection) {
   auto& connections = source->second.connections;
   --source->second.waiting;
   --waiting_;
@@ -90,7 +91,7 @@ void Logins::NoteRemoval(Sources::iterator source, const net::Remote* connection
   if (connections.empty()) sources_.erase(source);
 }
 
-Logins::Waiting Logins::TakeNext() {
+LoginQueue::Waiting LoginQueue::TakeNext() {
   const auto source = NextInRing(sources_, served_last_);
   auto& connections = source->second.connections;
   const auto connection = NextInRing(connections, source->second.served_last);
@@ -99,11 +100,11 @@ Logins::Waiting Logins::TakeNext() {
 
   Waiting next = std::move(connection->second.front());
   connection->second.pop_front();
-  NoteRemoval(source, connection->first);
+  OnRemoved(source, connection->first);
   return next;
 }
 
-void Logins::RefuseOne() {
+void LoginQueue::RejectNewestOfLongestQueue() {
   const auto source = std::ranges::max_element(
       sources_, {}, [](const auto& entry) { return entry.second.waiting; });
   auto& connections = source->second.connections;
@@ -111,20 +112,20 @@ void Logins::RefuseOne() {
       connections, {}, [](const auto& entry) { return entry.second.size(); });
   const Waiting last = std::move(connection->second.back());
   connection->second.pop_back();
-  NoteRemoval(source, connection->first);
+  OnRemoved(source, connection->first);
   last.call->Fail(errors::TooManyRequests());
 }
 
 // Later, because a call ends deep inside whatever served it.
-void Logins::OnFinished(uint64_t started_at_tick) {
+void LoginQueue::OnFinished(uint64_t started_at_tick) {
   ticks_to_serve_ = std::min(ticks_ - started_at_tick, kMaxTicksToServe);
   executor_.Defer(lifetime_.Guard([this] {
     --running_;
-    StartSome();
+    StartWaiting();
   }));
 }
 
-void Logins::TickLater() {
+void LoginQueue::TickLater() {
   if (sources_.empty() || std::exchange(tick_due_, true)) return;
   executor_.After(kLoginTick, lifetime_.Guard([this] {
     tick_due_ = false;
@@ -134,17 +135,17 @@ void Logins::TickLater() {
   }));
 }
 
-void Logins::Expire() {
+void LoginQueue::Expire() {
   for (auto& [ip, source] : sources_) {
-    for (auto& [remote, line] : source.connections) {
-      const size_t gone = std::erase_if(line, [this](const Waiting& login) {
+    for (auto& [remote, queue] : source.connections) {
+      const size_t removed = std::erase_if(queue, [this](const Waiting& login) {
         if (login.exchange->closed()) return true;
         if (login.expires_at_tick > ticks_) return false;
         login.call->Fail(errors::TooManyRequests());
         return true;
       });
-      source.waiting -= gone;
-      waiting_ -= gone;
+      source.waiting -= removed;
+      waiting_ -= removed;
     }
     std::erase_if(source.connections, [](const auto& entry) { return entry.second.empty(); });
   }

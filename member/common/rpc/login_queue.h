@@ -17,7 +17,7 @@ namespace quorate::rpc {
 // Addresses take turns, and so do the connections of one address, so a flood delays mostly itself.
 // A login waits for as long as its caller does, within the bounds below. Past them it gets `too
 // many requests`.
-class Logins {
+class LoginQueue {
  public:
   using Start = absl::AnyInvocable<void(std::unique_ptr<Call>)>;
 
@@ -25,7 +25,7 @@ class Logins {
   static constexpr size_t kMaxWaiting = 2048;
   static constexpr Duration kMaxWait = std::chrono::minutes(5);
 
-  explicit Logins(Executor& executor) : executor_(executor) {}
+  explicit LoginQueue(Executor& executor) : executor_(executor) {}
 
   // Passes `call` to `start` in its turn, unless its client has gone by then.
   void Add(std::shared_ptr<net::Exchange> exchange, std::unique_ptr<Call> call, Start start);
@@ -48,11 +48,11 @@ class Logins {
 
   using Sources = std::map<std::string, Source>;
 
-  void StartSome();
+  void StartWaiting();
   // A login has been taken out of that connection's line.
-  void NoteRemoval(Sources::iterator source, const net::Remote* connection);
+  void OnRemoved(Sources::iterator source, const net::Remote* connection);
   Waiting TakeNext();
-  void RefuseOne();
+  void RejectNewestOfLongestQueue();
   void OnFinished(uint64_t started_at_tick);
   void TickLater();
   void Expire();

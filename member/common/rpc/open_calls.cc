@@ -18,7 +18,7 @@ OpenCalls::OpenCalls(Executor& executor, std::function<bool()> has_leader,
       has_leader_(std::move(has_leader)),
       election_timeout_(election_timeout),
       max_calls_(std::min(max_calls, kMaxOpenCalls)),
-      held_back_(executor) {
+      memory_waiters_(executor) {
   CheckLeaderLater();
 }
 
@@ -26,14 +26,14 @@ OpenCalls::~OpenCalls() {
   for (const Entry& entry : calls_) entry.call->DropHandler();
 }
 
-void OpenCalls::Start(std::unique_ptr<StreamCall> call, Origin origin,
+void OpenCalls::Start(std::unique_ptr<StreamCall> call, CallContext context,
                       google::protobuf::Message& request, CallMeter meter) {
-  if (closed_ && !origin.caller.trusted()) call->Finish(errors::Stopped());
-  if (calls_.size() >= max_calls_ && !origin.caller.trusted()) {
+  if (closed_ && !context.caller.trusted()) call->Finish(errors::Stopped());
+  if (calls_.size() >= max_calls_ && !context.caller.trusted()) {
     call->Finish(errors::TooManyRequests());
   }
-  const auto entry = calls_.insert(calls_.end(), {std::move(call), origin.needs_leader});
-  entry->call->Start(std::move(origin), request, std::move(meter), held_back_, [this, entry] {
+  const auto entry = calls_.insert(calls_.end(), {std::move(call), context.needs_leader});
+  entry->call->Start(std::move(context), request, std::move(meter), memory_waiters_, [this, entry] {
     entry->call->DropHandler();
     calls_.erase(entry);
   });
@@ -44,9 +44,9 @@ void OpenCalls::Close() {
   for (const Entry& entry : calls_) entry.call->Finish(errors::Stopped());
 }
 
-void OpenCalls::EndIf(absl::FunctionRef<absl::Status(const Router::Method&)> objection) {
+void OpenCalls::EndIf(absl::FunctionRef<absl::Status(const Router::Method&)> check) {
   for (const Entry& entry : calls_) {
-    if (const absl::Status status = objection(entry.call->method()); !status.ok()) {
+    if (const absl::Status status = check(entry.call->method()); !status.ok()) {
       entry.call->Finish(status);
     }
   }

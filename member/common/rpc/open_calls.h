@@ -19,15 +19,15 @@ class OpenCalls {
   ~OpenCalls();
 
   // A call that needs a leader ends once this member has been without one for a while.
-  void Start(std::unique_ptr<StreamCall> call, Origin origin, google::protobuf::Message& request,
-             CallMeter meter);
+  void Start(std::unique_ptr<StreamCall> call, CallContext context,
+             google::protobuf::Message& request, CallMeter meter);
 
   // Ends every call with Unavailable, so that clients go elsewhere. So it does with later ones,
   // unless they come from the admin listener, where a fenced member must still serve Export.
   void Close();
 
   // Ends each call for whose method `objection` gives an error.
-  void EndIf(absl::FunctionRef<absl::Status(const Router::Method&)> objection);
+  void EndIf(absl::FunctionRef<absl::Status(const Router::Method&)> check);
 
  private:
   struct Entry {
@@ -41,7 +41,7 @@ class OpenCalls {
   const std::function<bool()> has_leader_;
   const Duration election_timeout_;
   const size_t max_calls_;
-  HeldBack held_back_;
+  MemoryWaitQueue memory_waiters_;
   std::list<Entry> calls_;
   int leaderless_checks_ = 0;
   bool closed_ = false;

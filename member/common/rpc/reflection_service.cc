@@ -54,14 +54,14 @@ class ReflectionCall final : public StreamHandler {
     Response response;
     response.set_valid_host(request.host());
     *response.mutable_original_request() = request;
-    Answer(request, response);
+    Fill(request, response);
     stream_.Send(response);
   }
 
   void OnHalfClose() override { stream_.Finish(absl::OkStatus()); }
 
  private:
-  void Answer(const Request& request, Response& response) const {
+  void Fill(const Request& request, Response& response) const {
     if (request.has_list_services()) {
       for (const std::string& service : router_.Services()) {
         response.mutable_list_services_response()->add_service()->set_name(service);

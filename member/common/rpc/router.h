@@ -33,7 +33,7 @@ class Call {
 std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Message& message);
 
 // Where a call comes from. The views last until the method returns.
-struct Origin {
+struct CallContext {
   api::Caller caller;
   // What `caller` was made from, for a proxy to pass on. Each is empty if there is none.
   std::string_view token;
@@ -47,7 +47,7 @@ struct Origin {
 class Router {
  public:
   enum class Kind { kUnary, kBlocking, kServerStream, kBidiStream };
-  using Opened = absl::StatusOr<std::unique_ptr<StreamHandler>>;
+  using OpenResult = absl::StatusOr<std::unique_ptr<StreamHandler>>;
 
   struct Method {
     Kind kind = Kind::kUnary;
@@ -57,9 +57,9 @@ class Router {
     const google::protobuf::Message* request = nullptr;
     const google::protobuf::Message* response = nullptr;
     // For kUnary.
-    std::function<void(Origin, std::unique_ptr<Call>)> invoke;
+    std::function<void(CallContext, std::unique_ptr<Call>)> invoke;
     // For the other kinds. The request is empty for kBidiStream.
-    std::function<Opened(Origin, google::protobuf::Message&, Stream&)> open;
+    std::function<OpenResult(CallContext, google::protobuf::Message&, Stream&)> open;
   };
 
   // It knows the paths of gateway_paths.h.
@@ -72,11 +72,11 @@ class Router {
   // the loop, even after the client has gone, or destroy it uncalled at shutdown.
   template <typename Request, typename Response, typename Handler>
   void Unary(std::string_view grpc_path, Handler handler) {
-    auto invoke = [handler = std::move(handler)](Origin origin, std::unique_ptr<Call> call) {
+    auto invoke = [handler = std::move(handler)](CallContext context, std::unique_ptr<Call> call) {
       Request request;
       if (const absl::Status status = call->Decode(request); !status.ok())
         return call->Fail(status);
-      handler(std::move(origin.caller), std::move(request), ReplyTo<Response>(std::move(call)));
+      handler(std::move(context.caller), std::move(request), ReplyTo<Response>(std::move(call)));
     };
     Method method = Describe<Request, Response>(Kind::kUnary, grpc_path);
     method.invoke = std::move(invoke);
@@ -88,7 +88,7 @@ class Router {
   // once, and outlives the handler. See stream.h.
   //
   // An `open` that acts as the caller later on takes the Origin in place of the api::Caller, and
-  // keeps a LastingCaller.
+  // keeps a StreamCaller.
   template <typename Request, typename Response, typename Open>
   void ServerStream(std::string_view grpc_path, Open open) {
     AddOpener<Request, Response>(Kind::kServerStream, grpc_path, std::move(open));
@@ -106,8 +106,8 @@ class Router {
   void BidiStream(std::string_view grpc_path, Open open) {
     AddOpener<Request, Response>(
         Kind::kBidiStream, grpc_path,
-        [open = std::move(open)](Origin origin, const Request& /*empty*/, Stream& stream) {
-          return OpenFor(std::move(origin), open, stream);
+        [open = std::move(open)](CallContext context, const Request& /*empty*/, Stream& stream) {
+          return OpenFor(std::move(context), open, stream);
         });
   }
 
@@ -144,20 +144,20 @@ class Router {
   }
 
   template <typename Open, typename... Arguments>
-  static Opened OpenFor(Origin origin, const Open& open, Arguments&&... arguments) {
+  static OpenResult OpenFor(CallContext context, const Open& open, Arguments&&... arguments) {
     if constexpr (std::is_invocable_v<const Open&, api::Caller, Arguments...>) {
-      return open(std::move(origin.caller), std::forward<Arguments>(arguments)...);
+      return open(std::move(context.caller), std::forward<Arguments>(arguments)...);
     } else {
-      return open(std::move(origin), std::forward<Arguments>(arguments)...);
+      return open(std::move(context), std::forward<Arguments>(arguments)...);
     }
   }
 
   template <typename Request, typename Response, typename Open>
   void AddOpener(Kind kind, std::string_view grpc_path, Open open) {
     Method method = Describe<Request, Response>(kind, grpc_path);
-    method.open = [open = std::move(open)](Origin origin, google::protobuf::Message& request,
-                                           Stream& stream) -> Opened {
-      return OpenFor(std::move(origin), open, std::move(static_cast<Request&>(request)), stream);
+    method.open = [open = std::move(open)](CallContext context, google::protobuf::Message& request,
+                                           Stream& stream) -> OpenResult {
+      return OpenFor(std::move(context), open, std::move(static_cast<Request&>(request)), stream);
     };
     Add(method);
   }

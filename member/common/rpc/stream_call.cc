@@ -13,17 +13,17 @@ constexpr size_t kResumesPerPoll = 512;
 
 }  // namespace
 
-void HeldBack::Add(std::shared_ptr<MemoryBudget> budget, Task resume) {
+void MemoryWaitQueue::Add(std::shared_ptr<MemoryBudget> budget, Task resume) {
   waiting_.emplace_back(std::move(budget), std::move(resume));
   PollLater();
 }
 
-void HeldBack::PollLater() {
+void MemoryWaitQueue::PollLater() {
   if (waiting_.empty() || std::exchange(poll_due_, true)) return;
   executor_.After(kMemoryPoll, lifetime_.Guard([this] { Poll(); }));
 }
 
-void HeldBack::Poll() {
+void MemoryWaitQueue::Poll() {
   poll_due_ = false;
   for (size_t left = std::min(waiting_.size(), kResumesPerPoll); left > 0; --left) {
     if (!waiting_.front().first->HasRoom(MemoryBudget::Use::kStreams)) break;
@@ -40,22 +40,22 @@ bool StreamCall::LacksMemory() const {
   return true;
 }
 
-void StreamCall::Start(Origin origin, google::protobuf::Message& request, CallMeter meter,
-                       HeldBack& held_back, Task on_over) {
-  on_short_of_memory_ = [this, &held_back] {
-    held_back.Add(exchange_->remote().budget, lifetime_.Guard([this] {
+void StreamCall::Start(CallContext context, google::protobuf::Message& request, CallMeter meter,
+                       MemoryWaitQueue& memory_waiters, Task on_end) {
+  on_short_of_memory_ = [this, &memory_waiters] {
+    memory_waiters.Add(exchange_->remote().budget, lifetime_.Guard([this] {
       awaits_memory_ = false;
       Resume();
     }));
   };
   meter_.emplace(std::move(meter));
-  on_over_ = std::move(on_over);
+  on_end_ = std::move(on_end);
   reading_ = method_.kind == Router::Kind::kBidiStream;
   exchange_->KeepOpen();
   Resume();
   if (finished_ || exchange_->closed()) return;
   if (!reading_) meter_->Received(request.ByteSizeLong());
-  Router::Opened opened = method_.open(std::move(origin), request, *this);
+  Router::OpenResult opened = method_.open(std::move(context), request, *this);
   if (!opened.ok()) return Finish(opened.status());
   handler_ = *std::move(opened);
 }
@@ -109,7 +109,7 @@ void StreamCall::Resume() {
 void StreamCall::Advance() {
   if (exchange_->closed()) {
     meter_->End(outcome_.code());
-    return std::exchange(on_over_, nullptr)();
+    return std::exchange(on_end_, nullptr)();
   }
   exchange_->Await(lifetime_.Guard([this] { Advance(); }));
   // Requests go first, or a sender that always has more would never learn that it should stop.
@@ -121,9 +121,9 @@ void StreamCall::DeliverRequests() {
   for (int count = 0; reading_ && !held_ && !IsBackedUp(); ++count) {
     if (count == kRequestsPerTurn) return Resume();
     const std::unique_ptr<google::protobuf::Message> request(method_.request->New());
-    const absl::StatusOr<bool> whole = Read(*request);
-    if (!whole.ok()) return Finish(whole.status());
-    if (*whole) {
+    const absl::StatusOr<bool> complete = Read(*request);
+    if (!complete.ok()) return Finish(complete.status());
+    if (*complete) {
       meter_->Received(request->ByteSizeLong());
       handler_->OnRequest(*request);
       continue;

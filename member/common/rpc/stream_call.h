@@ -16,9 +16,9 @@
 namespace quorate::rpc {
 
 // Calls whose senders wait for the server's budget. They go on in turn as it gets room.
-class HeldBack {
+class MemoryWaitQueue {
  public:
-  explicit HeldBack(Executor& executor) : executor_(executor) {}
+  explicit MemoryWaitQueue(Executor& executor) : executor_(executor) {}
   void Add(std::shared_ptr<MemoryBudget> budget, Task resume);
 
  private:
@@ -40,9 +40,9 @@ class StreamCall : public Stream {
 
   const Router::Method& method() const { return method_; }
 
-  // `on_over` is called once, from the loop, when the call has ended. It may destroy the call.
-  void Start(Origin origin, google::protobuf::Message& request, CallMeter meter,
-             HeldBack& held_back, Task on_over);
+  // `on_end` is called once, from the loop, when the call has ended. It may destroy the call.
+  void Start(CallContext context, google::protobuf::Message& request, CallMeter meter,
+             MemoryWaitQueue& memory_waiters, Task on_end);
 
   void Send(const google::protobuf::Message& response) final;
   void SendEncoded(std::initializer_list<std::string_view> parts) final;
@@ -81,7 +81,7 @@ class StreamCall : public Stream {
   const Router::Method& method_;
   std::unique_ptr<StreamHandler> handler_;
   std::optional<CallMeter> meter_;
-  Task on_over_;
+  Task on_end_;
   absl::Status outcome_ = absl::CancelledError("context canceled");
   bool reading_ = false;
   bool held_ = false;

@@ -29,11 +29,11 @@ void Proclaim(Replica& replica, api::Caller caller, v3electionpb::ProclaimReques
   put.set_lease(request.leader().lease());
   requests::Txn(
       replica, std::move(caller), std::move(txn),
-      ThenRecipe(std::move(reply),
-                 [](const TxnResponse& result) -> absl::StatusOr<v3electionpb::ProclaimResponse> {
-                   if (!result.succeeded()) return NotLeader();
-                   return WithHeader<v3electionpb::ProclaimResponse>(result);
-                 }));
+      AfterTxn(std::move(reply),
+               [](const TxnResponse& result) -> absl::StatusOr<v3electionpb::ProclaimResponse> {
+                 if (!result.succeeded()) return NotLeader();
+                 return WithHeader<v3electionpb::ProclaimResponse>(result);
+               }));
 }
 
 void Resign(Replica& replica, api::Caller caller, v3electionpb::ResignRequest request,
@@ -42,15 +42,15 @@ void Resign(Replica& replica, api::Caller caller, v3electionpb::ResignRequest re
   TxnRequest txn = IfCreatedAt(request.leader().key(), request.leader().rev());
   txn.add_success()->mutable_request_delete_range()->set_key(request.leader().key());
   requests::Txn(replica, std::move(caller), std::move(txn),
-                ThenRecipe(std::move(reply),
-                           WithHeader<v3electionpb::ResignResponse, etcdserverpb::TxnResponse>));
+                AfterTxn(std::move(reply),
+                         WithHeader<v3electionpb::ResignResponse, etcdserverpb::TxnResponse>));
 }
 
 void Leader(Replica& replica, api::Caller caller, v3electionpb::LeaderRequest request,
             Reply<v3electionpb::LeaderResponse> reply) {
   requests::Range(replica, std::move(caller), HeadOfQueue(request.name()),
                   [reply = std::move(reply)](const absl::StatusOr<RangeResponse>& head) mutable {
-                    if (!head.ok()) return reply(RecipeError(head.status()));
+                    if (!head.ok()) return reply(ConcurrencyError(head.status()));
                     if (head->kvs().empty())
                       return reply(absl::UnknownError("election: no leader"));
                     auto response = WithHeader<v3electionpb::LeaderResponse>(*head);
@@ -62,9 +62,9 @@ void Leader(Replica& replica, api::Caller caller, v3electionpb::LeaderRequest re
 // Sends the leader, each value that it proclaims, and then the same of each next leader.
 class ObserveCall final : public rpc::StreamHandler {
  public:
-  ObserveCall(watch::Hub& hub, LastingCaller caller, std::string name, rpc::Stream& stream)
+  ObserveCall(watch::Hub& hub, StreamCaller caller, std::string name, rpc::Stream& stream)
       : hub_(hub), caller_(std::move(caller)), name_(std::move(name)), stream_(stream) {
-    Look();
+    ReadQueue();
   }
 
   void OnWritable() override {
@@ -72,11 +72,11 @@ class ObserveCall final : public rpc::StreamHandler {
   }
 
  private:
-  void Look() {
+  void ReadQueue() {
     watch_.reset();
-    requests::Range(hub_.replica(), caller_.Now(), HeadOfQueue(name_),
+    requests::Range(hub_.replica(), caller_.Current(), HeadOfQueue(name_),
                     lifetime_.Guard([this](const absl::StatusOr<RangeResponse>& head) {
-                      if (!head.ok()) return stream_.Finish(RecipeError(head.status()));
+                      if (!head.ok()) return stream_.Finish(ConcurrencyError(head.status()));
                       if (head->kvs().empty()) return AwaitLeader(head->header().revision());
                       Follow(head->kvs(0), head->header().revision());
                     }));
@@ -86,8 +86,9 @@ class ObserveCall final : public rpc::StreamHandler {
   void AwaitLeader(int64_t revision) {
     const etcdserverpb::RangeRequest queue = HeadOfQueue(name_);
     Watch(queue.key(), queue.range_end(), revision, [this](const mvccpb::Event* event) {
-      if (event == nullptr) return Later([this] { Look(); });
-      return Later([this, leader = event->kv()] { Follow(leader, leader.mod_revision()); });
+      if (event == nullptr) return StopWatchingAndRun([this] { ReadQueue(); });
+      return StopWatchingAndRun(
+          [this, leader = event->kv()] { Follow(leader, leader.mod_revision()); });
     });
   }
 
@@ -95,7 +96,7 @@ class ObserveCall final : public rpc::StreamHandler {
     Send(leader, revision);
     Watch(leader.key(), "", revision, [this](const mvccpb::Event* event) {
       if (event == nullptr || event->type() == mvccpb::Event::DELETE) {
-        return Later([this] { Look(); });
+        return StopWatchingAndRun([this] { ReadQueue(); });
       }
       Send(event->kv(), event->kv().mod_revision());
       return true;
@@ -108,11 +109,11 @@ class ObserveCall final : public rpc::StreamHandler {
     create.set_key(key);
     create.set_range_end(range_end);
     create.set_start_revision(after + 1);
-    watch_.emplace(hub_, caller_.Now(), stream_, std::move(listener)).Add(std::move(create));
+    watch_.emplace(hub_, caller_.Current(), stream_, std::move(listener)).Add(std::move(create));
   }
 
   // For a listener to end its watch with, and go on to `step`.
-  bool Later(Task step) {
+  bool StopWatchingAndRun(Task step) {
     hub_.replica().environment().executor.Defer(lifetime_.Guard(std::move(step)));
     return false;
   }
@@ -125,34 +126,35 @@ class ObserveCall final : public rpc::StreamHandler {
   }
 
   watch::Hub& hub_;
-  const LastingCaller caller_;
+  const StreamCaller caller_;
   const std::string name_;
   rpc::Stream& stream_;
   std::optional<InnerWatch> watch_;
   net::Lifetime lifetime_;
 };
 
-rpc::Router::Opened Campaign(Watches& watches, const rpc::Origin& origin,
-                             const v3electionpb::CampaignRequest& request, rpc::Stream& stream) {
+rpc::Router::OpenResult Campaign(Watches& watches, const rpc::CallContext& context,
+                                 const v3electionpb::CampaignRequest& request,
+                                 rpc::Stream& stream) {
   QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
-  return Contend(*hub, LastingCaller(watches.host(), origin),
-                 {request.name(), request.lease(), request.value()}, stream,
-                 [&stream, name = request.name()](const Victory& victory) {
-                   v3electionpb::CampaignResponse response;
-                   *response.mutable_header() = victory.joined;
-                   v3electionpb::LeaderKey& leader = *response.mutable_leader();
-                   leader.set_name(name);
-                   leader.set_key(victory.key.key());
-                   leader.set_rev(victory.key.create_revision());
-                   leader.set_lease(victory.key.lease());
-                   stream.Send(response);
-                 });
+  return StartLockWaiter(*hub, StreamCaller(watches.host(), context),
+                         {request.name(), request.lease(), request.value()}, stream,
+                         [&stream, name = request.name()](const Acquisition& acquisition) {
+                           v3electionpb::CampaignResponse response;
+                           *response.mutable_header() = acquisition.joined;
+                           v3electionpb::LeaderKey& leader = *response.mutable_leader();
+                           leader.set_name(name);
+                           leader.set_key(acquisition.key.key());
+                           leader.set_rev(acquisition.key.create_revision());
+                           leader.set_lease(acquisition.key.lease());
+                           stream.Send(response);
+                         });
 }
 
-rpc::Router::Opened Observe(Watches& watches, const rpc::Origin& origin,
-                            const v3electionpb::LeaderRequest& request, rpc::Stream& stream) {
+rpc::Router::OpenResult Observe(Watches& watches, const rpc::CallContext& context,
+                                const v3electionpb::LeaderRequest& request, rpc::Stream& stream) {
   QUORATE_ASSIGN_OR_RETURN(watch::Hub* const hub, watches.Open());
-  return std::make_unique<ObserveCall>(*hub, LastingCaller(watches.host(), origin), request.name(),
+  return std::make_unique<ObserveCall>(*hub, StreamCaller(watches.host(), context), request.name(),
                                        stream);
 }
 

@@ -13,14 +13,14 @@ namespace {
 namespace pb = etcdserverpb;
 
 // A call that waits has time to answer even if a leader must be elected first.
-constexpr int kElectionTimeoutsToAnswer = 3;
+constexpr int kElectionTimeoutsBeforeDelete = 3;
 
 // Until the cluster writes this format, a member may let a call share a key without writing it.
-constexpr uint32_t kSharersWriteFormat = 2;
+constexpr uint32_t kFormatWhereWaitersWrite = 2;
 
-class Withdrawal : public std::enable_shared_from_this<Withdrawal> {
+class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
  public:
-  Withdrawal(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key)
+  KeyCleanup(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key)
       : replica_(replica),
         head_(HeadOfQueue(name)),
         key_(key.key()),
@@ -30,41 +30,41 @@ class Withdrawal : public std::enable_shared_from_this<Withdrawal> {
     pb::TxnRequest txn = DeleteIfModifiedAt(created_at_);
     txn.add_failure()->mutable_request_range()->set_key(key_);
     *txn.add_failure()->mutable_request_range() = head_;
-    Run(std::move(txn), &Withdrawal::OnTried);
+    Run(std::move(txn), &KeyCleanup::OnFirstDelete);
   }
 
  private:
-  using Step = void (Withdrawal::*)(const pb::TxnResponse&);
+  using Step = void (KeyCleanup::*)(const pb::TxnResponse&);
 
-  void OnTried(const pb::TxnResponse& response) {
+  void OnFirstDelete(const pb::TxnResponse& response) {
     if (response.succeeded()) return;
     const auto& own = response.responses(0).response_range().kvs();
     if (own.empty() || own[0].create_revision() != created_at_) return;
     if (response.responses(1).response_range().kvs(0).create_revision() == created_at_) return;
-    if (IsUpForRemoval(own[0])) return DeleteLater(own[0].mod_revision());
+    if (IsMarkedForRemoval(own[0])) return DeleteLater(own[0].mod_revision());
     pb::TxnRequest txn = IfModifiedAt(key_, own[0].mod_revision());
     *UnlessAtHead(*txn.add_success()).mutable_request_put() = Touch(key_);
-    Run(std::move(txn), &Withdrawal::OnAsked);
+    Run(std::move(txn), &KeyCleanup::OnMarked);
   }
 
   // If another call wrote the key first, that one is left to withdraw it.
-  void OnAsked(const pb::TxnResponse& response) {
+  void OnMarked(const pb::TxnResponse& response) {
     if (!response.succeeded() || response.responses(0).response_txn().succeeded()) return;
     DeleteLater(response.header().revision());
   }
 
-  void DeleteLater(int64_t asked_at) {
+  void DeleteLater(int64_t marked_at) {
     replica_.environment().executor.After(
-        kElectionTimeoutsToAnswer * replica_.options().election_timeout,
-        [self = shared_from_this(), asked_at] {
-          self->Run(self->DeleteIfModifiedAt(asked_at), nullptr);
+        kElectionTimeoutsBeforeDelete * replica_.options().election_timeout,
+        [self = shared_from_this(), marked_at] {
+          self->Run(self->DeleteIfModifiedAt(marked_at), nullptr);
         });
   }
 
   pb::TxnRequest DeleteIfModifiedAt(int64_t revision) const {
     pb::TxnRequest txn = IfModifiedAt(key_, revision);
     pb::RequestOp* op = txn.add_success();
-    if (replica_.store().format() < kSharersWriteFormat) op = &UnlessAtHead(*op);
+    if (replica_.store().format() < kFormatWhereWaitersWrite) op = &UnlessAtHead(*op);
     op->mutable_request_delete_range()->set_key(key_);
     return txn;
   }
@@ -95,8 +95,8 @@ class Withdrawal : public std::enable_shared_from_this<Withdrawal> {
 
 }  // namespace
 
-void Withdraw(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key) {
-  std::make_shared<Withdrawal>(replica, name, key)->Start();
+void CleanUpKey(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key) {
+  std::make_shared<KeyCleanup>(replica, name, key)->Start();
 }
 
 pb::PutRequest Touch(const std::string& key) {

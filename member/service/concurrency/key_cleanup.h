@@ -24,10 +24,10 @@ namespace quorate::service {
 
 // `key` is as the call saw it, at any time. Start it once the call has no write under way. If a
 // step fails, the key goes with its lease.
-void Withdraw(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key);
+void CleanUpKey(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key);
 
 // Whether a call that waits on `key` must write it, or lose it.
-inline bool IsUpForRemoval(const mvccpb::KeyValue& key) { return key.version() % 2 == 0; }
+inline bool IsMarkedForRemoval(const mvccpb::KeyValue& key) { return key.version() % 2 == 0; }
 
 // Raises the version of `key`, and keeps its value and lease.
 etcdserverpb::PutRequest Touch(const std::string& key);

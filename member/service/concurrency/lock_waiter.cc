@@ -13,29 +13,29 @@ namespace pb = etcdserverpb;
 constexpr int64_t kOwnLeaseSeconds = 60;
 
 // Requests in flight share it, so that a key is withdrawn even if its call ends while it is put.
-class Contender : public std::enable_shared_from_this<Contender> {
+class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
  public:
-  Contender(watch::Hub& hub, LastingCaller caller, Bid bid, rpc::Stream& stream,
-            std::function<void(const Victory&)> on_victory)
+  LockWaiter(watch::Hub& hub, StreamCaller caller, QueueRequest request, rpc::Stream& stream,
+             std::function<void(const Acquisition&)> on_acquired)
       : hub_(hub),
         replica_(hub.replica()),
         caller_(std::move(caller)),
-        bid_(std::move(bid)),
+        request_(std::move(request)),
         stream_(&stream),
-        on_victory_(std::move(on_victory)) {}
+        on_acquired_(std::move(on_acquired)) {}
 
   void Start() {
-    if (bid_.lease != 0) return Join();
-    pb::LeaseGrantRequest request;
-    request.set_ttl(kOwnLeaseSeconds);
-    requests::GrantLease(replica_, caller_.Now(), request, Next(&Contender::OnGranted));
+    if (request_.lease != 0) return Join();
+    pb::LeaseGrantRequest grant;
+    grant.set_ttl(kOwnLeaseSeconds);
+    requests::GrantLease(replica_, caller_.Current(), grant, Next(&LockWaiter::OnGranted));
   }
 
   void OnWritable() {
     if (watch_) watch_->OnWritable();
   }
 
-  void OnCallOver() {
+  void OnCallEnded() {
     stream_ = nullptr;
     watch_.reset();
     Leave();
@@ -43,7 +43,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
 
  private:
   template <typename Response>
-  Reply<Response> Next(void (Contender::*step)(const Response&)) {
+  Reply<Response> Next(void (LockWaiter::*step)(const Response&)) {
     return [self = shared_from_this(), step](const absl::StatusOr<Response>& response) {
       if (!response.ok()) return self->Fail(response.status());
       (self.get()->*step)(*response);
@@ -51,23 +51,23 @@ class Contender : public std::enable_shared_from_this<Contender> {
   }
 
   void OnGranted(const pb::LeaseGrantResponse& response) {
-    bid_.lease = response.id();
+    request_.lease = response.id();
     if (stream_ != nullptr) Join();
   }
 
   void Join() {
     pb::PutRequest put;
-    put.set_key(fmt::format("{}/{:x}", bid_.name, bid_.lease));
-    put.set_value(bid_.value.value_or(""));
-    put.set_lease(bid_.lease);
+    put.set_key(fmt::format("{}/{:x}", request_.name, request_.lease));
+    put.set_value(request_.value.value_or(""));
+    put.set_lease(request_.lease);
     pb::TxnRequest txn = IfCreatedAt(put.key(), 0);
     *txn.add_success()->mutable_request_put() = put;
-    *txn.add_failure()->mutable_request_put() = bid_.value ? put : Touch(put.key());
+    *txn.add_failure()->mutable_request_put() = request_.value ? put : Touch(put.key());
     for (auto* branch : {txn.mutable_success(), txn.mutable_failure()}) {
       branch->Add()->mutable_request_range()->set_key(put.key());
-      *branch->Add()->mutable_request_range() = HeadOfQueue(bid_.name);
+      *branch->Add()->mutable_request_range() = HeadOfQueue(request_.name);
     }
-    requests::Txn(replica_, caller_.Now(), std::move(txn), Next(&Contender::OnJoined));
+    requests::Txn(replica_, caller_.Current(), std::move(txn), Next(&LockWaiter::OnJoined));
   }
 
   void OnJoined(const pb::TxnResponse& response) {
@@ -75,34 +75,35 @@ class Contender : public std::enable_shared_from_this<Contender> {
     joined_at_ = response.header().revision();
     queued_ = true;
     if (stream_ == nullptr) return Leave();
-    if (response.responses(2).response_range().kvs(0).key() == key_.key()) return Win(joined_at_);
-    Look();
+    if (response.responses(2).response_range().kvs(0).key() == key_.key())
+      return Acquire(joined_at_);
+    ReadQueue();
   }
 
   // Reads the key just ahead, and its own.
-  void Look() {
+  void ReadQueue() {
     watch_.reset();
     if (stream_ == nullptr) return;
     pb::TxnRequest txn = IfCreatedAt(key_.key(), key_.create_revision());
     pb::RangeRequest& ahead = *txn.add_success()->mutable_request_range();
-    ahead = HeadOfQueue(bid_.name);
+    ahead = HeadOfQueue(request_.name);
     ahead.set_sort_order(pb::RangeRequest::DESCEND);
     ahead.set_max_create_revision(key_.create_revision() - 1);
     ahead.set_keys_only(true);
     txn.add_success()->mutable_request_range()->set_key(key_.key());
-    requests::Txn(replica_, caller_.Now(), std::move(txn), Next(&Contender::OnLooked));
+    requests::Txn(replica_, caller_.Current(), std::move(txn), Next(&LockWaiter::OnQueueRead));
   }
 
-  void OnLooked(const pb::TxnResponse& response) {
+  void OnQueueRead(const pb::TxnResponse& response) {
     if (stream_ == nullptr) return;
     if (!response.succeeded()) return Fail(absl::UnknownError("mutex: session is expired"));
     if (const absl::Status allowed = MayStillWrite(); !allowed.ok()) return Fail(allowed);
     key_ = response.responses(1).response_range().kvs(0);
-    if (IsUpForRemoval(key_)) return KeepKey();
+    if (IsMarkedForRemoval(key_)) return KeepKey();
     const pb::RangeResponse& ahead = response.responses(0).response_range();
-    if (ahead.kvs().empty()) return Win(response.header().revision());
-    watch_.emplace(hub_, caller_.Now(), *stream_, [this](const mvccpb::Event* /*event*/) {
-      replica_.environment().executor.Defer([self = shared_from_this()] { self->Look(); });
+    if (ahead.kvs().empty()) return Acquire(response.header().revision());
+    watch_.emplace(hub_, caller_.Current(), *stream_, [this](const mvccpb::Event* /*event*/) {
+      replica_.environment().executor.Defer([self = shared_from_this()] { self->ReadQueue(); });
       return false;
     });
     for (const std::string& key : {ahead.kvs(0).key(), key_.key()}) {
@@ -117,7 +118,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
   // Waiting and winning only read, but the lock is not for a caller who could no longer join.
   absl::Status MayStillWrite() const {
     api::Command command;
-    *command.mutable_caller() = caller_.Now();
+    *command.mutable_caller() = caller_.Current();
     *command.mutable_put() = Touch(key_.key());
     return replica_.store().Authorize(command);
   }
@@ -126,35 +127,35 @@ class Contender : public std::enable_shared_from_this<Contender> {
     pb::TxnRequest txn = IfModifiedAt(key_.key(), key_.mod_revision());
     *txn.add_success()->mutable_request_put() = Touch(key_.key());
     touching_ = true;
-    requests::Txn(replica_, caller_.Now(), std::move(txn),
+    requests::Txn(replica_, caller_.Current(), std::move(txn),
                   [self = shared_from_this()](const absl::StatusOr<pb::TxnResponse>& response) {
                     self->touching_ = false;
                     if (self->stream_ == nullptr) return self->Leave();
-                    response.ok() ? self->Look() : self->Fail(response.status());
+                    response.ok() ? self->ReadQueue() : self->Fail(response.status());
                   });
   }
 
-  void Win(int64_t revision) {
+  void Acquire(int64_t revision) {
     queued_ = false;
-    on_victory_({key_, hub_.Header(joined_at_), hub_.Header(revision)});
+    on_acquired_({key_, hub_.Header(joined_at_), hub_.Header(revision)});
     stream_->Finish(absl::OkStatus());
   }
 
   void Fail(const absl::Status& status) {
-    if (stream_ != nullptr) stream_->Finish(RecipeError(status));
+    if (stream_ != nullptr) stream_->Finish(ConcurrencyError(status));
   }
 
   void Leave() {
-    if (!touching_ && std::exchange(queued_, false)) Withdraw(replica_, bid_.name, key_);
+    if (!touching_ && std::exchange(queued_, false)) CleanUpKey(replica_, request_.name, key_);
   }
 
   watch::Hub& hub_;
   replica::Replica& replica_;
-  const LastingCaller caller_;
-  Bid bid_;
+  const StreamCaller caller_;
+  QueueRequest request_;
   // Null once the call is over.
   rpc::Stream* stream_;
-  const std::function<void(const Victory&)> on_victory_;
+  const std::function<void(const Acquisition&)> on_acquired_;
   mvccpb::KeyValue key_;
   int64_t joined_at_ = 0;
   bool queued_ = false;
@@ -162,26 +163,26 @@ class Contender : public std::enable_shared_from_this<Contender> {
   std::optional<InnerWatch> watch_;
 };
 
-class ContenderCall final : public rpc::StreamHandler {
+class LockWaiterCall final : public rpc::StreamHandler {
  public:
-  explicit ContenderCall(std::shared_ptr<Contender> contender) : contender_(std::move(contender)) {
-    contender_->Start();
+  explicit LockWaiterCall(std::shared_ptr<LockWaiter> waiter) : waiter_(std::move(waiter)) {
+    waiter_->Start();
   }
-  ~ContenderCall() override { contender_->OnCallOver(); }
+  ~LockWaiterCall() override { waiter_->OnCallEnded(); }
 
-  void OnWritable() override { contender_->OnWritable(); }
+  void OnWritable() override { waiter_->OnWritable(); }
 
  private:
-  const std::shared_ptr<Contender> contender_;
+  const std::shared_ptr<LockWaiter> waiter_;
 };
 
 }  // namespace
 
-std::unique_ptr<rpc::StreamHandler> Contend(watch::Hub& hub, LastingCaller caller, Bid bid,
-                                            rpc::Stream& stream,
-                                            std::function<void(const Victory&)> on_victory) {
-  return std::make_unique<ContenderCall>(std::make_shared<Contender>(
-      hub, std::move(caller), std::move(bid), stream, std::move(on_victory)));
+std::unique_ptr<rpc::StreamHandler> StartLockWaiter(
+    watch::Hub& hub, StreamCaller caller, QueueRequest request, rpc::Stream& stream,
+    std::function<void(const Acquisition&)> on_acquired) {
+  return std::make_unique<LockWaiterCall>(std::make_shared<LockWaiter>(
+      hub, std::move(caller), std::move(request), stream, std::move(on_acquired)));
 }
 
 }  // namespace quorate::service

@@ -16,7 +16,7 @@ class Hub;
 namespace quorate::service {
 
 // A place in the queue of a lock or an election. See recipes.h.
-struct Bid {
+struct QueueRequest {
   std::string name;
   // Zero asks for a new lease of a minute, which nobody renews.
   int64_t lease = 0;
@@ -24,17 +24,17 @@ struct Bid {
   std::optional<std::string> value;
 };
 
-struct Victory {
+struct Acquisition {
   const mvccpb::KeyValue& key;
   // As of the write that joined the queue, and of the read that found the key at its head.
   etcdserverpb::ResponseHeader joined;
-  etcdserverpb::ResponseHeader won;
+  etcdserverpb::ResponseHeader acquired;
 };
 
-// Joins the queue and waits to be at its head. Then `on_victory` sends the response, and the call
+// Joins the queue and waits to be at its head. Then `on_acquired` sends the response, and the call
 // is finished. If the call ends in any other way, it leaves the queue: see withdrawal.h.
-std::unique_ptr<rpc::StreamHandler> Contend(watch::Hub& hub, LastingCaller caller, Bid bid,
-                                            rpc::Stream& stream,
-                                            std::function<void(const Victory&)> on_victory);
+std::unique_ptr<rpc::StreamHandler> StartLockWaiter(
+    watch::Hub& hub, StreamCaller caller, QueueRequest request, rpc::Stream& stream,
+    std::function<void(const Acquisition&)> on_acquired);
 
 }  // namespace quorate::service

@@ -32,7 +32,7 @@ pb::TxnRequest IfModifiedAt(const std::string& key, int64_t revision) {
   return txn;
 }
 
-absl::Status RecipeError(const absl::Status& status) {
+absl::Status ConcurrencyError(const absl::Status& status) {
   return absl::IsUnavailable(status) ? status : absl::UnknownError(status.message());
 }
 

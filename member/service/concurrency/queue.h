@@ -23,7 +23,7 @@ etcdserverpb::TxnRequest IfModifiedAt(const std::string& key, int64_t revision);
 
 // etcd gives the errors of these services the code Unknown. Unavailable is kept, so that clients
 // try another member.
-absl::Status RecipeError(const absl::Status& status);
+absl::Status ConcurrencyError(const absl::Status& status);
 
 // An otherwise empty response with the header of `result`.
 template <typename Response, typename Result>
@@ -35,16 +35,16 @@ Response WithHeader(const Result& result) {
 
 // Like Then, for the result of a recipe's Txn.
 template <typename Response, typename Convert>
-Reply<etcdserverpb::TxnResponse> ThenRecipe(Reply<Response> reply, Convert convert) {
+Reply<etcdserverpb::TxnResponse> AfterTxn(Reply<Response> reply, Convert convert) {
   return [reply = std::move(reply),
           convert](const absl::StatusOr<etcdserverpb::TxnResponse>& txn) mutable {
-    if (!txn.ok()) return reply(RecipeError(txn.status()));
+    if (!txn.ok()) return reply(ConcurrencyError(txn.status()));
     reply(convert(*txn));
   };
 }
 
 // A watch that a call makes for itself.
-class InnerWatch final : private etcd::Outlet {
+class InnerWatch final : private etcd::WatchSink {
  public:
   // Is given each event, or null if the watch was cancelled. It returns whether to go on, and must
   // not destroy the watch.

@@ -98,22 +98,22 @@ absl::StatusOr<Key> ReadPublicKey(const std::string& path) {
 }
 
 // OpenSSL has ECDSA's two numbers in DER, and a token has them side by side at full width.
-std::string SideBySide(std::string_view der, int width) {
+std::string DerToRaw(std::string_view der, int width) {
   const unsigned char* cursor = Bytes(der);
   const std::shared_ptr<ECDSA_SIG> numbers(d2i_ECDSA_SIG(nullptr, &cursor, std::ssize(der)),
                                            ECDSA_SIG_free);
-  std::string both(2 * static_cast<size_t>(width), '\0');
-  BN_bn2binpad(ECDSA_SIG_get0_r(numbers.get()), Buffer(both), width);
-  BN_bn2binpad(ECDSA_SIG_get0_s(numbers.get()), Buffer(both) + width, width);
-  return both;
+  std::string raw(2 * static_cast<size_t>(width), '\0');
+  BN_bn2binpad(ECDSA_SIG_get0_r(numbers.get()), Buffer(raw), width);
+  BN_bn2binpad(ECDSA_SIG_get0_s(numbers.get()), Buffer(raw) + width, width);
+  return raw;
 }
 
 // Empty if `both` has the wrong length.
-std::string Der(std::string_view both, int width) {
-  if (both.size() != 2 * static_cast<size_t>(width)) return "";
+std::string RawToDer(std::string_view raw, int width) {
+  if (raw.size() != 2 * static_cast<size_t>(width)) return "";
   const std::shared_ptr<ECDSA_SIG> numbers(ECDSA_SIG_new(), ECDSA_SIG_free);
-  ECDSA_SIG_set0(numbers.get(), BN_bin2bn(Bytes(both), width, nullptr),
-                 BN_bin2bn(Bytes(both) + width, width, nullptr));
+  ECDSA_SIG_set0(numbers.get(), BN_bin2bn(Bytes(raw), width, nullptr),
+                 BN_bin2bn(Bytes(raw) + width, width, nullptr));
   std::string der(i2d_ECDSA_SIG(numbers.get(), nullptr), '\0');
   unsigned char* cursor = Buffer(der);
   i2d_ECDSA_SIG(numbers.get(), &cursor);
@@ -184,7 +184,7 @@ absl::StatusOr<std::string> JwtKey::Sign(std::string_view text) const {
     return absl::InternalError(fmt::format("cannot sign a token: {}", net::TakeOpenSslError()));
   }
   signature.resize(size);
-  return method_->curve_bits == 0 ? signature : SideBySide(signature, method_->curve_bytes());
+  return method_->curve_bits == 0 ? signature : DerToRaw(signature, method_->curve_bytes());
 }
 
 bool JwtKey::Verify(std::string_view text, std::string_view signature) const {
@@ -193,11 +193,12 @@ bool JwtKey::Verify(std::string_view text, std::string_view signature) const {
     return expected.ok() && expected->size() == signature.size() &&
            CRYPTO_memcmp(expected->data(), signature.data(), signature.size()) == 0;
   }
-  const std::string proof =
-      method_->curve_bits == 0 ? std::string(signature) : Der(signature, method_->curve_bytes());
+  const std::string encoded = method_->curve_bits == 0
+                                  ? std::string(signature)
+                                  : RawToDer(signature, method_->curve_bytes());
   // Versions of etcd differ in the length of PSS's salt.
   const auto context = Begin(EVP_DigestVerifyInit_ex, *method_, key_.get(), RSA_PSS_SALTLEN_AUTO);
-  const bool valid = context && EVP_DigestVerify(context.get(), Bytes(proof), proof.size(),
+  const bool valid = context && EVP_DigestVerify(context.get(), Bytes(encoded), encoded.size(),
                                                  Bytes(text), text.size()) == 1;
   ERR_clear_error();
   return valid;

@@ -55,19 +55,19 @@ absl::StatusOr<std::string> JwtSigner::Sign(const Claims& claims, WallTime now) 
 }
 
 std::optional<JwtSigner::Claims> JwtSigner::Verify(std::string_view token, WallTime now) {
-  const Content* content = Recall(token);
+  const Content* content = FindOrVerify(token);
   const double seconds = Seconds(now.time_since_epoch());
   if (content != nullptr && seconds >= content->not_before && seconds < content->expiry)
     return content->claims;
   return std::nullopt;
 }
 
-const JwtSigner::Content* JwtSigner::Recall(std::string_view token) {
+const JwtSigner::Content* JwtSigner::FindOrVerify(std::string_view token) {
   if (const auto known = recent_.find(token); known != recent_.end()) return &known->second;
   const auto old = older_.find(token);
   std::optional<Content> content = old != older_.end() ? old->second : Open(token);
   if (!content) return nullptr;
-  if (recent_.size() >= kRemembered) older_ = std::exchange(recent_, {});
+  if (recent_.size() >= kCachedTokens) older_ = std::exchange(recent_, {});
   return &recent_.emplace(token, *std::move(content)).first->second;
 }
 

@@ -23,7 +23,7 @@ struct JwtOptions {
 class JwtSigner final : public replica::TokenSigner {
  public:
   // At least this many tokens are remembered, and at most twice as many.
-  static constexpr size_t kRemembered = 10000;
+  static constexpr size_t kCachedTokens = 10000;
 
   JwtSigner(JwtKey key, Duration ttl) : key_(std::move(key)), ttl_(ttl) {}
 
@@ -42,16 +42,16 @@ class JwtSigner final : public replica::TokenSigner {
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;
   };
-  using Known = std::unordered_map<std::string, Content, Hash, std::equal_to<>>;
+  using Cache = std::unordered_map<std::string, Content, Hash, std::equal_to<>>;
 
   // Null unless the token is genuine and whole.
-  const Content* Recall(std::string_view token);
+  const Content* FindOrVerify(std::string_view token);
   std::optional<Content> Open(std::string_view token);
 
   const JwtKey key_;
   const Duration ttl_;
-  Known recent_;
-  Known older_;
+  Cache recent_;
+  Cache older_;
   uint64_t signature_checks_ = 0;
 };
 

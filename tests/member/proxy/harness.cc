@@ -6,7 +6,7 @@
 
 namespace quorate::proxy {
 
-Rig::Rig(const Options& options)
+Harness::Harness(const Options& options)
     : dice(options.seed),
       cluster(time, dice),
       credential(cluster, time, options.credential ? "proxy" : "",
@@ -19,16 +19,16 @@ Rig::Rig(const Options& options)
   time.RunFor(std::chrono::milliseconds(300));
 }
 
-CheckingClient& Rig::Connect(const std::string& user, bool stranger) {
+CheckingClient& Harness::Connect(const std::string& user, bool at_member) {
   const std::string token = cluster.auth ? cluster.LogIn(user) : "";
-  bool answered = !cluster.auth || stranger;
-  if (!answered) hub.NoteLogin(token, user, [&] { answered = true; });
+  bool answered = !cluster.auth || at_member;
+  if (!answered) hub.OnLogin(token, user, [&] { answered = true; });
   while (!answered) time.RunFor(std::chrono::milliseconds(5));
   return clients.emplace_back(*this, user, token);
 }
 
-CheckingClient::CheckingClient(Rig& rig, std::string user, std::string token)
-    : rig_(rig), user_(std::move(user)), session_(rig.hub, {std::move(token)}, *this) {}
+CheckingClient::CheckingClient(Harness& harness, std::string user, std::string token)
+    : harness_(harness), user_(std::move(user)), session_(harness.hub, {std::move(token)}, *this) {}
 
 CheckingClient::View& CheckingClient::Watch(const etcdserverpb::WatchCreateRequest& create) {
   uncreated_.push_back(&views_.emplace_back(View{create}));
@@ -51,7 +51,7 @@ void CheckingClient::Cancel(const View& view) {
   Request(request);
 }
 
-void CheckingClient::AskProgress() {
+void CheckingClient::RequestProgress() {
   etcdserverpb::WatchRequest request;
   request.mutable_progress_request();
   Request(request);
@@ -65,7 +65,7 @@ void CheckingClient::Allow(int64_t bytes) {
 
 void CheckingClient::HoldInput(bool hold) {
   held_ = hold;
-  if (!hold) rig_.time.Defer(lifetime_.Guard([this] { DeliverRequests(); }));
+  if (!hold) harness_.time.Defer(lifetime_.Guard([this] { DeliverRequests(); }));
 }
 
 void CheckingClient::Request(etcdserverpb::WatchRequest request) {
@@ -79,9 +79,9 @@ void CheckingClient::DeliverRequests() {
   }
 }
 
-const mvccpb::Event* CheckingClient::Owed(const View& view) const {
-  const std::vector<mvccpb::Event>& history = rig_.cluster.history();
-  for (size_t i = rig_.cluster.PositionOf(view.next); i < history.size(); ++i) {
+const mvccpb::Event* CheckingClient::NextMissingEvent(const View& view) const {
+  const std::vector<mvccpb::Event>& history = harness_.cluster.history();
+  for (size_t i = harness_.cluster.PositionOf(view.next); i < history.size(); ++i) {
     if (Wants(view.request, history[i])) return &history[i];
   }
   return nullptr;
@@ -120,8 +120,8 @@ void CheckingClient::Send(std::initializer_list<std::string_view> parts) {
 // Some clients resume after the revision of any header.
 void CheckingClient::ExpectResumable(const View& view,
                                      const etcdserverpb::WatchResponse& response) const {
-  if (const mvccpb::Event* owed = Owed(view)) {
-    EXPECT_GT(owed->kv().mod_revision(), response.header().revision())
+  if (const mvccpb::Event* missing = NextMissingEvent(view)) {
+    EXPECT_GT(missing->kv().mod_revision(), response.header().revision())
         << "a header overtook an event: " << response.ShortDebugString().substr(0, 200);
   }
 }
@@ -143,10 +143,11 @@ void CheckingClient::OnCreated(const etcdserverpb::WatchResponse& response) {
 
 // A response must hold whole revisions, and exactly the events that come next.
 void CheckingClient::OnEvents(View& view, const etcdserverpb::WatchResponse& response) {
-  const std::vector<mvccpb::Event>& history = rig_.cluster.history();
+  const std::vector<mvccpb::Event>& history = harness_.cluster.history();
   const Revision end = response.events().rbegin()->kv().mod_revision() + 1;
   int count = 0;
-  for (size_t i = rig_.cluster.PositionOf(view.next); i < rig_.cluster.PositionOf(end); ++i) {
+  for (size_t i = harness_.cluster.PositionOf(view.next); i < harness_.cluster.PositionOf(end);
+       ++i) {
     if (!Wants(view.request, history[i])) continue;
     mvccpb::Event expected = history[i];
     if (!view.request.prev_kv()) expected.clear_prev_kv();
@@ -156,14 +157,14 @@ void CheckingClient::OnEvents(View& view, const etcdserverpb::WatchResponse& res
   ASSERT_EQ(count, response.events_size()) << "an event came twice";
   view.next = end;
   view.events += count;
-  view.last_event_at = rig_.time.Now();
+  view.last_event_at = harness_.time.Now();
 }
 
 // A client resumes after `revision`.
 void CheckingClient::OnProgress(View& view, Revision revision) {
   EXPECT_GE(revision + 1, view.next) << "progress took a watcher back";
-  if (const mvccpb::Event* owed = Owed(view)) {
-    EXPECT_GT(owed->kv().mod_revision(), revision) << "progress overtook an event";
+  if (const mvccpb::Event* missing = NextMissingEvent(view)) {
+    EXPECT_GT(missing->kv().mod_revision(), revision) << "progress overtook an event";
   }
   view.next = revision + 1;
 }

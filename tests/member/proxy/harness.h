@@ -11,7 +11,7 @@
 
 namespace quorate::proxy {
 
-struct Rig;
+struct Harness;
 
 class CheckingClient final : private Client {
  public:
@@ -30,12 +30,12 @@ class CheckingClient final : private Client {
     Instant last_event_at;
   };
 
-  CheckingClient(Rig& rig, std::string user, std::string token);
+  CheckingClient(Harness& harness, std::string user, std::string token);
 
   View& Watch(const etcdserverpb::WatchCreateRequest& request);
   View& Watch(const std::string& key, Revision start = 0);
   void Cancel(const View& view);
-  void AskProgress();
+  void RequestProgress();
   // It takes this many more bytes, and is then congested.
   void Allow(int64_t bytes);
 
@@ -46,7 +46,7 @@ class CheckingClient final : private Client {
   const std::vector<Revision>& progress() const { return progress_; }
   const absl::Status& outcome() const { return outcome_; }
   // The first event that the watcher should have had by now and has not. Null if there is none.
-  const mvccpb::Event* Owed(const View& view) const;
+  const mvccpb::Event* NextMissingEvent(const View& view) const;
 
  private:
   void Send(std::initializer_list<std::string_view> parts) override;
@@ -61,7 +61,7 @@ class CheckingClient final : private Client {
   void OnProgress(View& view, Revision revision);
   void ExpectResumable(const View& view, const etcdserverpb::WatchResponse& response) const;
 
-  Rig& rig_;
+  Harness& harness_;
   const std::string user_;
   int64_t allowance_ = INT64_MAX;
   bool held_ = false;
@@ -75,7 +75,7 @@ class CheckingClient final : private Client {
   net::Lifetime lifetime_;
 };
 
-struct Rig {
+struct Harness {
   struct Options {
     uint64_t seed = 1;
     bool auth = true;
@@ -84,12 +84,12 @@ struct Rig {
     Hub::Options hub;
   };
 
-  explicit Rig(const Options& options);
+  explicit Harness(const Options& options);
 
   // With auth on, it logs in first: through the proxy or, if it is a `stranger`, at a member.
-  CheckingClient& Connect(const std::string& user, bool stranger = false);
+  CheckingClient& Connect(const std::string& user, bool at_member = false);
 
-  Timeline time;
+  FakeTime time;
   machines::Dice dice;
   ModelCluster cluster;
   const KeySpace keys{""};

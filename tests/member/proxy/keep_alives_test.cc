@@ -17,7 +17,7 @@ class KeepAlivesTest : public testing::Test {
   }
   void Wait() { time_.RunFor(std::chrono::seconds(2)); }
 
-  Timeline time_;
+  FakeTime time_;
   machines::Dice dice_{1};
   ModelCluster cluster_{time_, dice_};
   KeepAlives keep_alives_{time_, cluster_};
@@ -31,7 +31,7 @@ TEST_F(KeepAlivesTest, OnlyCallersWithOneIdentityShareAStream) {
   EXPECT_EQ(keep_alives_.size(), 1);
 }
 
-TEST_F(KeepAlivesTest, SharesARequestOnlyWithThoseWhoAskedBeforeItLeft) {
+TEST_F(KeepAlivesTest, SharesARequestOnlyAmongCallersWhoArrivedBeforeItWasSent) {
   for (int i = 0; i < 3; ++i) Renew(7);
   time_.RunFor(std::chrono::microseconds(1));
   for (int i = 0; i < 2; ++i) Renew(7);
@@ -46,7 +46,7 @@ TEST_F(KeepAlivesTest, AForbiddenLeaseFailsAlone) {
   EXPECT_THAT(answers_, testing::ElementsAre(1, -7, 3));
 }
 
-TEST_F(KeepAlivesTest, ARenewalOutlivesItsMember) {
+TEST_F(KeepAlivesTest, ARenewalIsRetriedWhenItsMemberDies) {
   Renew(1);
   time_.RunFor(std::chrono::microseconds(1));
   cluster_.KillMember(std::chrono::seconds(1));

@@ -22,7 +22,7 @@ TEST(KeySpace, ARangeHoldsTheSameKeysUnderThePrefixAndNoOthers) {
     const std::string end = bytes(0);
     std::string outer_first = first;
     std::string outer_end = end;
-    KeySpace(prefix).EnterRange(outer_first, outer_end);
+    KeySpace(prefix).AddPrefixToRange(outer_first, outer_end);
     const std::string key = (dice.Chance(0.5) ? prefix : "") + bytes(1);
     const bool inside =
         key.starts_with(prefix) && etcd::KeyRange(first, end).Contains(key.substr(prefix.size()));

@@ -25,12 +25,12 @@ Message Decoded(const std::string& bytes) {
 
 }  // namespace
 
-void Timeline::Offload(WorkerQueue /*lane*/, Task work, Task done) {
+void FakeTime::Offload(WorkerQueue /*queue*/, Task work, Task done) {
   work();
   Defer(std::move(done));
 }
 
-void Timeline::RunFor(Duration duration) {
+void FakeTime::RunFor(Duration duration) {
   const Instant end = now_ + duration;
   while (!tasks_.empty() && tasks_.begin()->first <= end) {
     auto task = tasks_.extract(tasks_.begin());
@@ -63,7 +63,7 @@ class ModelCluster::Handle final : public Upstream::Stream {
   const std::shared_ptr<Pipe> pipe_;
 };
 
-ModelCluster::ModelCluster(Timeline& time, machines::Dice& dice) : time_(time), dice_(dice) {
+ModelCluster::ModelCluster(FakeTime& time, machines::Dice& dice) : time_(time), dice_(dice) {
   Pump();
 }
 
@@ -125,7 +125,7 @@ void ModelCluster::CountAuthChange() {
   for (const std::shared_ptr<Pipe>& pipe : pipes_) {
     if (!quorate || !auth || !pipe->watch || tokens_.at(pipe->token).first != "proxy") continue;
     pipe->watch.reset();
-    Say(*pipe, 0, etcd::Cancelled(etcd::Reason(errors::AuthRevisionOld())));
+    Respond(*pipe, 0, etcd::CancelledResponse(etcd::CancelReason(errors::AuthRevisionOld())));
   }
 }
 
@@ -283,7 +283,7 @@ void ModelCluster::OnWatchRequest(Pipe& pipe, const std::string& bytes) {
   const auto request = Decoded<pb::WatchRequest>(bytes);
   if (request.has_progress_request()) {
     if (pipe.watch && pipe.next > applied_ && pipe.watch->start_revision() <= applied_) {
-      Say(pipe, etcd::kNoWatcher);
+      Respond(pipe, etcd::kNoWatcher);
     }
     return;
   }
@@ -292,12 +292,12 @@ void ModelCluster::OnWatchRequest(Pipe& pipe, const std::string& bytes) {
   if (const absl::Status status = Authorize(pipe.token, request.create_request().key());
       !status.ok()) {
     response.set_canceled(true);
-    response.set_cancel_reason(etcd::Reason(status));
-    return Say(pipe, etcd::kNoWatcher, response);
+    response.set_cancel_reason(etcd::CancelReason(status));
+    return Respond(pipe, etcd::kNoWatcher, response);
   }
   pipe.watch = request.create_request();
   pipe.next = pipe.watch->start_revision();
-  Say(pipe, 0, response);
+  Respond(pipe, 0, response);
 }
 
 void ModelCluster::SendEvents(Pipe& pipe) {
@@ -306,7 +306,7 @@ void ModelCluster::SendEvents(Pipe& pipe) {
     pipe.watch.reset();
     response.set_canceled(true);
     response.set_compact_revision(compacted_);
-    return Say(pipe, 0, response);
+    return Respond(pipe, 0, response);
   }
   if (pipe.next > applied_) return;
   const Revision end = std::min(applied_, pipe.next + dice_.Below(20)) + 1;
@@ -314,25 +314,25 @@ void ModelCluster::SendEvents(Pipe& pipe) {
     if (Wants(*pipe.watch, history_[i])) *response.add_events() = history_[i];
   }
   pipe.next = end;
-  if (!response.events().empty()) Say(pipe, 0, response);
+  if (!response.events().empty()) Respond(pipe, 0, response);
 }
 
 void ModelCluster::SendPeriodicProgress() {
   for (const std::shared_ptr<Pipe>& pipe : pipes_) {
     if (pipe->watch && !pipe->end && pipe->next == applied_ + 1 &&
         pipe->watch->start_revision() <= applied_) {
-      Say(*pipe, 0);
+      Respond(*pipe, 0);
     }
   }
 }
 
 void ModelCluster::SendEarlyProgress() {
   for (const std::shared_ptr<Pipe>& pipe : pipes_) {
-    if (pipe->watch && !pipe->end) Say(*pipe, etcd::kNoWatcher);
+    if (pipe->watch && !pipe->end) Respond(*pipe, etcd::kNoWatcher);
   }
 }
 
-void ModelCluster::Say(Pipe& pipe, int64_t id, pb::WatchResponse response) {
+void ModelCluster::Respond(Pipe& pipe, int64_t id, pb::WatchResponse response) {
   *response.mutable_header() = Header();
   response.set_watch_id(id);
   pipe.responses.push_back(response.SerializeAsString());

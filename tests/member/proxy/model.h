@@ -15,13 +15,13 @@
 
 namespace quorate::proxy {
 
-class Timeline final : public Clock, public Executor {
+class FakeTime final : public Clock, public Executor {
  public:
   Instant Now() const override { return now_; }
   WallTime Wall() const override { return WallTime(now_.time_since_epoch()); }
   void Defer(Task task) override { After({}, std::move(task)); }
   void After(Duration delay, Task task) override { tasks_.emplace(now_ + delay, std::move(task)); }
-  void Offload(WorkerQueue lane, Task work, Task done) override;
+  void Offload(WorkerQueue queue, Task work, Task done) override;
   void RunFor(Duration duration);
 
  private:
@@ -35,7 +35,7 @@ class ModelCluster final : public Upstream {
  public:
   static constexpr char kPassword[] = "secret";
 
-  ModelCluster(Timeline& time, machines::Dice& dice);
+  ModelCluster(FakeTime& time, machines::Dice& dice);
 
   std::unique_ptr<Stream> Open(std::string_view path, const Caller& caller, OnMessage on_message,
                                Done on_end) override;
@@ -104,9 +104,9 @@ class ModelCluster final : public Upstream {
   void OnWatchRequest(Pipe& pipe, const std::string& bytes);
   void OnRenewal(Pipe& pipe, const std::string& bytes);
   void SendEvents(Pipe& pipe);
-  void Say(Pipe& pipe, int64_t id, etcdserverpb::WatchResponse response = {});
+  void Respond(Pipe& pipe, int64_t id, etcdserverpb::WatchResponse response = {});
 
-  Timeline& time_;
+  FakeTime& time_;
   machines::Dice& dice_;
   uint64_t id_ = 1;
   std::vector<mvccpb::Event> history_;

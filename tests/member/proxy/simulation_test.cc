@@ -17,21 +17,23 @@ using Tally = std::map<std::string, int>;
 class Simulation {
  public:
   explicit Simulation(uint64_t seed)
-      : rig_({.seed = seed,
-              .auth = seed % 4 != 0,
-              .credential = seed % 4 != 1,
-              .quorate = seed % 4 == 2,
-              .hub = {.feed_room = 1000, .total_bytes = seed % 3 == 0 ? 8000U : 1 << 20}}) {}
+      : harness_(
+            {.seed = seed,
+             .auth = seed % 4 != 0,
+             .credential = seed % 4 != 1,
+             .quorate = seed % 4 == 2,
+             .hub = {.watch_buffer_bytes = 1000, .total_bytes = seed % 3 == 0 ? 8000U : 1 << 20}}) {
+  }
 
   Tally Run() {
     for (int step = 0; step < 500 && !testing::Test::HasFailure(); ++step) {
       Act();
-      rig_.time.RunFor(dice_.Between(0ms, 60ms));
+      harness_.time.RunFor(dice_.Between(0ms, 60ms));
       CheckPermissions();
     }
     Settle();
-    while (!rig_.clients.empty()) Leave(rig_.clients.front());
-    rig_.time.RunFor(200ms);
+    while (!harness_.clients.empty()) Leave(harness_.clients.front());
+    harness_.time.RunFor(200ms);
     EXPECT_EQ(cluster_.watch_count(), 0) << "a watch outlived its watchers";
     return tally_;
   }
@@ -50,10 +52,10 @@ class Simulation {
     if (dice_.Chance(0.02)) cluster_.SendPeriodicProgress();
     if (dice_.Chance(0.005)) cluster_.leaderless = !cluster_.leaderless;
     if (dice_.Chance(0.005)) cluster_.Permit("bob", dice_.Pick(kKeys));
-    if (rig_.clients.empty()) return;
-    CheckingClient& client = dice_.Pick(rig_.clients);
+    if (harness_.clients.empty()) return;
+    CheckingClient& client = dice_.Pick(harness_.clients);
     if (dice_.Chance(0.3)) client.Allow(dice_.Chance(0.5) ? dice_.Below(1000) : INT64_MAX);
-    if (dice_.Chance(0.1)) client.AskProgress();
+    if (dice_.Chance(0.1)) client.RequestProgress();
     if (dice_.Chance(0.03)) client.Watch(RandomRequest());
     const View& view = dice_.Pick(client.views());
     if (dice_.Chance(0.02) && view.id >= 0 && !view.ended() && !asked_to_end_.contains(&view)) {
@@ -73,8 +75,8 @@ class Simulation {
   }
 
   void Join() {
-    const bool stranger = dice_.Chance(0.2);
-    CheckingClient& client = rig_.Connect(dice_.Pick(kUsers), stranger);
+    const bool at_member = dice_.Chance(0.2);
+    CheckingClient& client = harness_.Connect(dice_.Pick(kUsers), at_member);
     if (!cluster_.auth || client.known()) sharing_.insert(&client);
     for (int count = 1 + dice_.Below(3); count > 0; --count) client.Watch(RandomRequest());
   }
@@ -93,11 +95,11 @@ class Simulation {
   }
 
   void CheckPermissions() {
-    for (const CheckingClient& client : rig_.clients) {
+    for (const CheckingClient& client : harness_.clients) {
       for (const View& view : client.views()) {
-        const auto [since, is_new] = last_permitted_.try_emplace(&view, rig_.time.Now());
+        const auto [since, is_new] = last_permitted_.try_emplace(&view, harness_.time.Now());
         if (cluster_.MayRead(client.user(), view.request.key())) {
-          since->second = rig_.time.Now();
+          since->second = harness_.time.Now();
           continue;
         }
         ever_denied_.insert(&view);
@@ -114,7 +116,7 @@ class Simulation {
   void Account(const CheckingClient& client, const View& view) {
     tally_["events"] += view.events;
     if (!view.ended()) return;
-    const absl::Status reason = FromReason(view.end->cancel_reason());
+    const absl::Status reason = ParseCancelReason(view.end->cancel_reason());
     if (const Revision compacted = view.end->compact_revision()) {
       ++tally_["compacted"];
       EXPECT_LT(view.next, compacted);
@@ -141,26 +143,26 @@ class Simulation {
       asked_to_end_.erase(&view);
     }
     sharing_.erase(&client);
-    rig_.clients.remove_if([&](const CheckingClient& each) { return &each == &client; });
+    harness_.clients.remove_if([&](const CheckingClient& each) { return &each == &client; });
   }
 
   void Settle() {
     cluster_.leaderless = false;
-    for (CheckingClient& client : rig_.clients) client.Allow(INT64_MAX);
+    for (CheckingClient& client : harness_.clients) client.Allow(INT64_MAX);
     for (int round = 0; round < 8; ++round) {
       cluster_.Write({kKeys.begin(), kKeys.end()}, /*deleted=*/round % 2 == 1);
-      rig_.time.RunFor(1s);
+      harness_.time.RunFor(1s);
       CheckPermissions();
     }
     // The others have had their error.
-    for (auto next = rig_.clients.begin(); next != rig_.clients.end();) {
+    for (auto next = harness_.clients.begin(); next != harness_.clients.end();) {
       CheckingClient& client = *next++;
-      client.outcome().ok() ? client.AskProgress() : Leave(client);
+      client.outcome().ok() ? client.RequestProgress() : Leave(client);
     }
-    rig_.time.RunFor(2s);
+    harness_.time.RunFor(2s);
     std::set<std::string> shared_ranges;
     size_t own_watches = 0;
-    for (const CheckingClient& client : rig_.clients) {
+    for (const CheckingClient& client : harness_.clients) {
       for (const View& view : client.views()) {
         if (view.ended()) continue;
         CheckServed(client, view);
@@ -180,15 +182,16 @@ class Simulation {
   void CheckServed(const CheckingClient& client, const View& view) {
     ++tally_[sharing_.contains(&client) ? "served, shared" : "served, own watch"];
     ASSERT_GE(view.id, 0) << "a watcher was never answered";
-    ASSERT_EQ(client.Owed(view), nullptr) << "a watcher has neither its events nor an error";
+    ASSERT_EQ(client.NextMissingEvent(view), nullptr)
+        << "a watcher has neither its events nor an error";
     ASSERT_FALSE(client.progress().empty());
     EXPECT_EQ(client.progress().back(), cluster_.revision());
     EXPECT_TRUE(!sharing_.contains(&client) || cluster_.MayRead(client.user(), view.request.key()));
   }
 
-  Rig rig_;
-  machines::Dice& dice_ = rig_.dice;
-  ModelCluster& cluster_ = rig_.cluster;
+  Harness harness_;
+  machines::Dice& dice_ = harness_.dice;
+  ModelCluster& cluster_ = harness_.cluster;
   // The clients whose watchers the proxy must share.
   std::set<const CheckingClient*> sharing_;
   std::map<const View*, Instant> last_permitted_;
@@ -203,13 +206,13 @@ TEST(ProxySimulation, NoWatcherIsLeftWithNeitherEventsNorAnError) {
   Tally total;
   for (uint64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("replay with: QUORATE_SEED={} QUORATE_SEEDS=1", seed));
-    for (const auto& [fate, number] : Simulation(seed).Run()) total[fate] += number;
+    for (const auto& [outcome, number] : Simulation(seed).Run()) total[outcome] += number;
   }
-  for (const auto& [fate, number] : total) fmt::print("{}: {}\n", fate, number);
+  for (const auto& [outcome, number] : total) fmt::print("{}: {}\n", outcome, number);
   if (count < 100 || HasFailure()) return;
-  for (const char* fate :
+  for (const char* outcome :
        {"served, shared", "served, own watch", "compacted", "told to log in", "denied"}) {
-    EXPECT_GT(total[fate], count) << fate;
+    EXPECT_GT(total[outcome], count) << outcome;
   }
 }
 

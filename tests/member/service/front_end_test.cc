@@ -83,7 +83,7 @@ class FrontEndTest : public testing::Test {
         loop, net::HttpLimits{.input_bytes = front_end_->max_body_bytes(), .buffers = buffers_},
         [this](const auto& exchange) {
           exchanges_.push_back(exchange);
-          front_end_->Serve(audience_, exchange);
+          front_end_->Serve(listener_, exchange);
         });
     net::Socket socket = ListenOnLoopback();
     port_ = socket.local_address().port();
@@ -137,7 +137,7 @@ class FrontEndTest : public testing::Test {
   std::optional<Probes> probes_;
   std::optional<rpc::FrontEnd> front_end_;
   std::optional<net::HttpServer> server_;
-  rpc::Audience audience_ = rpc::Audience::kClients;
+  rpc::Listener listener_ = rpc::Listener::kClient;
   uint16_t port_ = 0;
   api::Caller caller_;
   int echoes_ = 0;
@@ -177,7 +177,7 @@ TEST_F(FrontEndTest, RefusesWhatIsTooLarge) {
   EXPECT_THAT(Ask("POST /v3/echo", body(5 << 20)), StartsWith(R"(429 {"code":8,)"));
 }
 
-TEST_F(FrontEndTest, ALargeMessageHoldsUpNoSmallOne) {
+TEST_F(FrontEndTest, ALargeMessageDoesNotDelaySmallMessages) {
   std::promise<void> release = OccupyJsonQueue();
   const std::string large = fmt::format(R"({{"key":"{}"}})", std::string(400000, 'A'));
   RawClient client(port_);
@@ -247,7 +247,7 @@ TEST_F(FrontEndTest, EstablishesTheCaller) {
   EXPECT_EQ(CallerFor("Authorization: abc.7\r\n"), holder);
   EXPECT_EQ(CallerFor("Authorization: Bearer abc.7\r\n"), holder);
   EXPECT_EQ(CallerFor("Authorization: other.8\r\nGrpc-Metadata-Token: abc.7\r\n"), holder);
-  thread_.Run([&] { audience_ = rpc::Audience::kAdministrators; });
+  thread_.Run([&] { listener_ = rpc::Listener::kAdmin; });
   EXPECT_EQ(CallerFor("Authorization: abc.7\r\n"), "trusted: true");
 }
 

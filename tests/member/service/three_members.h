@@ -36,13 +36,13 @@ class ThreeMembers {
                                void (*handler)(replica::Replica&, api::Caller, Request,
                                                Reply<Response>),
                                const std::string& request) {
-    std::optional<absl::StatusOr<Response>> answer;
+    std::optional<absl::StatusOr<Response>> response;
     handler(replica(id), {}, FromText<Request>(request),
-            [&](absl::StatusOr<Response> reply) { answer.emplace(std::move(reply)); });
+            [&](absl::StatusOr<Response> reply) { response.emplace(std::move(reply)); });
     QUORATE_CHECK(
-        answer || world_.RunUntil([&] { return answer.has_value(); }, std::chrono::minutes(1)),
+        response || world_.RunUntil([&] { return response.has_value(); }, std::chrono::minutes(1)),
         "no answer to {}", request);
-    return *std::move(answer);
+    return *std::move(response);
   }
 
  private:

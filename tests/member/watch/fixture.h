@@ -27,10 +27,12 @@ class Cluster {
   // A member that misses this many entries needs a snapshot.
   static constexpr int kSnapshotCount = 20;
 
-  explicit Cluster(uint64_t seed = 1, size_t max_whole_bytes = SIZE_MAX) : world_(seed, Options()) {
+  explicit Cluster(uint64_t seed = 1, size_t max_unsplit_bytes = SIZE_MAX)
+      : world_(seed, Options()) {
     SetLogLevel(LogLevel::kOff);
     std::vector<api::Member> voters;
-    for (int i = 0; i < 3; ++i) voters.push_back(world_.AddMachine().Describe(api::Member::VOTER));
+    for (int i = 0; i < 3; ++i)
+      voters.push_back(world_.AddMachine().NewWatcher(api::Member::VOTER));
     for (const auto& machine : world_.machines()) {
       machine->Start();
       machine->host().Bootstrap(machines::World::kCluster, machine->id(), voters).IgnoreError();
@@ -38,7 +40,7 @@ class Cluster {
     world_.RunFor(seconds(4));
     world_.machine(replica(1).core().leader()).replica()->MoveLeader(MemberId{1}, [](auto) {});
     world_.RunFor(milliseconds(200));
-    hub_.emplace(replica(3), machines::World::kCluster, kFragmentBytes, max_whole_bytes);
+    hub_.emplace(replica(3), machines::World::kCluster, kFragmentBytes, max_unsplit_bytes);
   }
 
   machines::World& world() { return world_; }
@@ -89,7 +91,7 @@ class Cluster {
 };
 
 // A client with one stream, which it reads only when it is told to.
-class Client final : private etcd::Outlet {
+class Client final : private etcd::WatchSink {
  public:
   explicit Client(Cluster& cluster, api::Caller caller = {})
       : cluster_(cluster), session_(cluster.hub(), std::move(caller), *this) {}

@@ -33,9 +33,9 @@ TEST(WatcherIndex, FindsExactlyTheWatchersWhoseRangeHasTheKey) {
       std::tie(watcher.key, watcher.range_end) = AnyRange(dice);
       index.Add(watcher);
     } else {
-      const auto doomed = std::next(watchers.begin(), dice.Below(watchers.size()));
-      index.Remove(*doomed);
-      watchers.erase(doomed);
+      const auto removed = std::next(watchers.begin(), dice.Below(watchers.size()));
+      index.Remove(*removed);
+      watchers.erase(removed);
     }
     const std::string key = AnyKey(dice);
     std::multiset<const Watcher*> expected;
@@ -49,15 +49,15 @@ TEST(WatcherIndex, FindsExactlyTheWatchersWhoseRangeHasTheKey) {
   }
 }
 
-TEST(PageCache, KeepsToItsBudgetButSparesWhatIsInUse) {
+TEST(PageCache, StaysWithinItsLimitButKeepsPagesInUse) {
   PageCache cache;
   const auto add = [&](Revision revision) {
     cache.Tail(revision).Add(
-        etcd::Event(revision, /*deleted=*/false, "key", std::string(1 << 20, 'x')));
+        etcd::EncodedEvent(revision, /*deleted=*/false, "key", std::string(1 << 20, 'x')));
     cache.Trim();
   };
   add(1);
-  const std::shared_ptr<Page> held = cache.Find(1);
+  const std::shared_ptr<HistoryPage> held = cache.Find(1);
   for (Revision revision = 2; revision <= 30; ++revision) add(revision);
   std::vector<Revision> kept;
   for (Revision revision = 1; revision <= 30; ++revision) {

@@ -14,7 +14,7 @@ constexpr char kProgress[] = "progress_request {}";
 // The first write makes revision 2.
 class WatchTest : public testing::Test {
  protected:
-  explicit WatchTest(size_t max_whole_bytes = SIZE_MAX) : cluster_(1, max_whole_bytes) {}
+  explicit WatchTest(size_t max_unsplit_bytes = SIZE_MAX) : cluster_(1, max_unsplit_bytes) {}
 
   void Watch(const std::string& fields) {
     const auto applied = [&](uint64_t id) {
@@ -136,7 +136,7 @@ TEST_F(WatchTest, ADeleteUnderManyOverlappingRangesIsLeftToCatchUpAndArrivesWhol
 
 class LargeResponseTest : public WatchTest {
  protected:
-  LargeResponseTest() : WatchTest(/*max_whole_bytes=*/8000) {}
+  LargeResponseTest() : WatchTest(/*max_unsplit_bytes=*/8000) {}
 
   // The client stops reading inside the response to a delete of those, at revision 14.
   void StallInsideALargeDelete() {
@@ -151,7 +151,7 @@ class LargeResponseTest : public WatchTest {
   }
 };
 
-TEST_F(LargeResponseTest, AllElseWaitsBehindALargeResponseWhichOutlivesItsWatcher) {
+TEST_F(LargeResponseTest, OtherResponsesWaitBehindALargeResponseThatOutlivesItsWatcher) {
   StallInsideALargeDelete();
   cluster_.Put("other");
   cluster_.Settle();
@@ -233,7 +233,7 @@ TEST_F(WatchTest, FragmentsStayBelowTheLimitAndFollowEachOther) {
   EXPECT_THAT(shapes, ElementsAre("0 2 true", "0 1 true", "0 1 false", "1 4 false"));
 }
 
-TEST_F(WatchTest, AFragmentsHeaderNamesOnlyRevisionsThatAreWhole) {
+TEST_F(WatchTest, AFragmentsHeaderNamesOnlyCompleteRevisions) {
   const std::string value(600, 'x');
   cluster_.Put("a", value);
   cluster_.Write(
@@ -245,7 +245,7 @@ TEST_F(WatchTest, AFragmentsHeaderNamesOnlyRevisionsThatAreWhole) {
   EXPECT_THAT(Headers(client_), ElementsAre(2, 2, 3));
 }
 
-TEST_F(WatchTest, AnswersToRequestsDoNotTakeAWatcherPastItsEvents) {
+TEST_F(WatchTest, ResponsesToRequestsDoNotTakeAWatcherPastItsEvents) {
   for (int i = 0; i < 4; ++i) cluster_.Put("a");
   cluster_.Settle();
   client_.SetRoom(0);
@@ -305,7 +305,7 @@ TEST_F(WatchTest, AfterASnapshotAWatcherGoesOnFromItsNextRevision) {
   EXPECT_THAT(client_.Read(), ElementsAre("0: canceled compacted@6"));
 }
 
-TEST_F(WatchTest, AnUnreadStreamThatCompactionPassesIsToldSoAndDelaysNobody) {
+TEST_F(WatchTest, AnUnreadStreamLearnsOfACompactionAndDelaysNoOtherStream) {
   Client other(cluster_);
   other.Watch("key: 'a'");
   Watch("key: 'a'");
@@ -375,7 +375,7 @@ TEST_F(WatchTest, AWatcherFromThePastOfAQuietRangeGetsProgress) {
   EXPECT_THAT(client_.Read(), ElementsAre("0: progress@3"));
 }
 
-TEST_F(WatchTest, ARefusalLeavesWatcherZeroAlone) {
+TEST_F(WatchTest, ARejectionDoesNotAffectWatcherZero) {
   Watch("key: 'a'");
   client_.Watch("key: 'b' range_end: 'a'");
   client_.Watch("key: 'a' start_revision: -1");
@@ -443,7 +443,7 @@ TEST_F(WatchTest, AChangeOfPasswordEndsTheWatchesThatTheOldOneOpened) {
   EXPECT_THAT(with_certificate.Read(), ElementsAre("0: a=v@3"));
 }
 
-TEST_F(WatchTest, AUserWhoIsMadeAgainDoesNotInheritAWatch) {
+TEST_F(WatchTest, ARecreatedUserDoesNotInheritAWatch) {
   Client reader(cluster_, EnableAuth());
   reader.Watch("key: 'a'");
   cluster_.MissBySnapshot([&] {

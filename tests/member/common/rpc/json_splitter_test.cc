@@ -28,7 +28,7 @@ TEST(JsonSplitter, FindsTheSameObjectsHoweverTheTextArrives) {
   }
 }
 
-TEST(JsonSplitter, RefusesWhatIsNoObject) {
+TEST(JsonSplitter, RejectsTextThatIsNotAnObject) {
   for (const char* text : {"[{}]", ",{}", "}", "\"a\""}) {
     EXPECT_THAT(JsonSplitter().Next(text), Fails(absl::StatusCode::kInvalidArgument, "objects"));
   }

@@ -26,9 +26,9 @@ class SilentExchange final : public net::Exchange {
   bool congested() const override { return false; }
 };
 
-class NotedCall final : public Call {
+class RecordingCall final : public Call {
  public:
-  explicit NotedCall(std::vector<absl::Status>& failures) : failures_(failures) {}
+  explicit RecordingCall(std::vector<absl::Status>& failures) : failures_(failures) {}
 
   absl::Status Decode(google::protobuf::Message& /*request*/) override { return absl::OkStatus(); }
   void Succeed(google::protobuf::Message& /*response*/) override {}
@@ -38,7 +38,7 @@ class NotedCall final : public Call {
   std::vector<absl::Status>& failures_;
 };
 
-class LoginsTest : public testing::Test, private Executor {
+class LoginQueueTest : public testing::Test, private Executor {
  protected:
   static std::shared_ptr<net::Remote> Connect(const std::string& ip) {
     return std::make_shared<net::Remote>(net::Remote{.ip = ip});
@@ -47,11 +47,11 @@ class LoginsTest : public testing::Test, private Executor {
   std::shared_ptr<net::Exchange> LogIn(const std::shared_ptr<net::Remote>& remote, char name,
                                        std::string_view timeout = "") {
     auto exchange = std::make_shared<SilentExchange>(remote, timeout);
-    logins_.Add(exchange, std::make_unique<NotedCall>(failures_),
-                [this, name](std::unique_ptr<Call> call) {
-                  started_ += name;
-                  running_.push_back(std::move(call));
-                });
+    login_queue_.Add(exchange, std::make_unique<RecordingCall>(failures_),
+                     [this, name](std::unique_ptr<Call> call) {
+                       started_ += name;
+                       running_.push_back(std::move(call));
+                     });
     return exchange;
   }
 
@@ -80,17 +80,17 @@ class LoginsTest : public testing::Test, private Executor {
       task();
     };
   }
-  void Offload(WorkerQueue /*lane*/, Task /*work*/, Task /*done*/) override {}
+  void Offload(WorkerQueue /*queue*/, Task /*work*/, Task /*done*/) override {}
 
   std::vector<Task> deferred_;
   Task timer_;
   Duration passed_{};
   std::string started_;
   std::deque<std::unique_ptr<Call>> running_;
-  Logins logins_{*this};
+  LoginQueue login_queue_{*this};
 };
 
-TEST_F(LoginsTest, ConnectionsTakeTurns) {
+TEST_F(LoginQueueTest, ConnectionsTakeTurns) {
   const auto flood = Connect("10.0.0.1");
   const auto user = Connect("10.0.0.1");
   for (int i = 0; i < 12; ++i) LogIn(flood, '.');
@@ -98,13 +98,13 @@ TEST_F(LoginsTest, ConnectionsTakeTurns) {
   EXPECT_THAT(FinishAll(), testing::AnyOf("........u.u...", ".........u.u.."));
 }
 
-TEST_F(LoginsTest, AddressesTakeTurnsHoweverManyConnectionsTheyHave) {
+TEST_F(LoginQueueTest, AddressesTakeTurnsHoweverManyConnectionsTheyHave) {
   for (int i = 0; i < 12; ++i) LogIn(Connect("10.0.0.1"), '.');
   for (int i = 0; i < 2; ++i) LogIn(Connect("10.0.0.2"), 'u');
   EXPECT_EQ(FinishAll(), "........u.u...");
 }
 
-TEST_F(LoginsTest, OneWhoseClientHasGoneCostsNoHash) {
+TEST_F(LoginQueueTest, ALoginWhoseClientHasLeftCostsNoHash) {
   const auto user = Connect("10.0.0.1");
   for (int i = 0; i < 8; ++i) LogIn(user, '.');
   LogIn(user, 'x')->End({});
@@ -112,14 +112,14 @@ TEST_F(LoginsTest, OneWhoseClientHasGoneCostsNoHash) {
   EXPECT_EQ(FinishAll(), "........u");
 }
 
-TEST_F(LoginsTest, ThreeHundredWaitTheirTurn) {
+TEST_F(LoginQueueTest, ThreeHundredWaitTheirTurn) {
   for (int i = 0; i < 300; ++i) LogIn(Connect("10.0.0.1"), '.');
   RunTimers(std::chrono::minutes(1));
   EXPECT_EQ(FinishAll().size(), 300);
   EXPECT_THAT(failures_, testing::IsEmpty());
 }
 
-TEST_F(LoginsTest, OneWaitsAsLongAsItsCallerAndFiveMinutesAtMost) {
+TEST_F(LoginQueueTest, ALoginWaitsUntilItsDeadlineAndFiveMinutesAtMost) {
   using namespace std::chrono_literals;
   const auto user = Connect("10.0.0.1");
   for (int i = 0; i < 8; ++i) LogIn(user, '.');
@@ -134,7 +134,7 @@ TEST_F(LoginsTest, OneWaitsAsLongAsItsCallerAndFiveMinutesAtMost) {
   EXPECT_EQ(FinishAll(), "........");
 }
 
-TEST_F(LoginsTest, OneThatCannotFinishInTimeLeavesItsTurnToOneThatCan) {
+TEST_F(LoginQueueTest, ALoginThatCannotFinishInTimeIsSkipped) {
   const auto user = Connect("10.0.0.1");
   for (int i = 0; i < 8; ++i) LogIn(user, '.');
   LogIn(user, 'x', "700m");
@@ -143,9 +143,9 @@ TEST_F(LoginsTest, OneThatCannotFinishInTimeLeavesItsTurnToOneThatCan) {
   EXPECT_EQ(FinishAll(), "........u");
 }
 
-TEST_F(LoginsTest, AFullQueueRefusesTheLongestLine) {
+TEST_F(LoginQueueTest, AFullQueueRejectsFromTheBusiestConnection) {
   const auto flood = Connect("10.0.0.1");
-  for (size_t i = 0; i < 8 + Logins::kMaxWaiting; ++i) LogIn(flood, '.');
+  for (size_t i = 0; i < 8 + LoginQueue::kMaxWaiting; ++i) LogIn(flood, '.');
   EXPECT_THAT(failures_, testing::IsEmpty());
   LogIn(flood, 'x');
   LogIn(Connect("10.0.0.1"), 'u');
@@ -156,10 +156,10 @@ TEST_F(LoginsTest, AFullQueueRefusesTheLongestLine) {
   EXPECT_EQ(order.find('x'), order.npos);
 }
 
-TEST_F(LoginsTest, ThoseWhoseClientsHaveGoneGiveUpTheirPlaces) {
+TEST_F(LoginQueueTest, LoginsWhoseClientsHaveLeftAreRemoved) {
   const auto user = Connect("10.0.0.1");
   for (int i = 0; i < 8; ++i) LogIn(user, '.');
-  for (size_t i = 0; i < Logins::kMaxWaiting; ++i) LogIn(user, 'x')->End({});
+  for (size_t i = 0; i < LoginQueue::kMaxWaiting; ++i) LogIn(user, 'x')->End({});
   EXPECT_EQ(RunTimers(), std::chrono::milliseconds(100));
   LogIn(user, 'u');
   EXPECT_EQ(FinishAll(), "........u");

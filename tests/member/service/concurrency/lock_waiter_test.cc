@@ -15,12 +15,12 @@ namespace {
 class LockCall final : private rpc::Stream {
  public:
   LockCall(watch::Hub& hub, const host::Host& host, int64_t lease)
-      : handler_(Contend(hub, LastingCaller(host, {}), {"L", lease, std::nullopt}, *this,
-                         [](const Victory& /*victory*/) {})) {}
+      : handler_(StartLockWaiter(hub, StreamCaller(host, {}), {"L", lease, std::nullopt}, *this,
+                                 [](const Acquisition& /*acquisition*/) {})) {}
 
   void Cancel() { handler_.reset(); }
   bool waits() const { return handler_ && !outcome_; }
-  bool won() const { return outcome_ && outcome_->ok(); }
+  bool acquired() const { return outcome_ && outcome_->ok(); }
 
  private:
   void Send(const google::protobuf::Message& /*response*/) override {}
@@ -42,7 +42,7 @@ class LockQueue {
       EXPECT_TRUE(members_.Ask(1, requests::GrantLease, fmt::format("ID: {} TTL: 600", id)).ok());
     }
     EXPECT_EQ(members_.replica(3).store().format(), format);
-    EXPECT_TRUE(Lock(1, 1).won());
+    EXPECT_TRUE(Lock(1, 1).acquired());
   }
 
   machines::World& world() { return members_.world(); }
@@ -80,11 +80,11 @@ class LockQueue {
   std::list<LockCall> calls_;
 };
 
-TEST(Locks, ALateCleanUpSparesARetryThatHoldsOrWaits) {
+TEST(Locks, ALateCleanUpKeepsTheKeyOfARetryThatHoldsOrWaits) {
   for (const bool holds : {true, false}) {
     LockQueue queue;
     LockCall& first = queue.Lock(3, 2);
-    const LockCall& rival = queue.Lock(1, 3);
+    const LockCall& other = queue.Lock(1, 3);
     queue.world().Isolate(MemberId{3});
     // Without a leader, the member keeps its clean-up until it has one again.
     queue.world().RunFor(std::chrono::seconds(3));
@@ -94,8 +94,8 @@ TEST(Locks, ALateCleanUpSparesARetryThatHoldsOrWaits) {
     queue.world().Heal();
     EXPECT_EQ(queue.Keys(), holds ? "L/2 L/3" : "L/1 L/2 L/3");
     queue.Unlock(1);
-    EXPECT_TRUE(retry.won());
-    EXPECT_TRUE(rival.waits());
+    EXPECT_TRUE(retry.acquired());
+    EXPECT_TRUE(other.waits());
   }
 }
 
@@ -107,20 +107,20 @@ TEST(Locks, OfTwoCallsEitherMayBeCancelledAndTheOtherKeepsItsPlace) {
     calls[cancelled]->Cancel();
     EXPECT_EQ(queue.Keys(), "L/1 L/2 L/3");
     queue.Unlock(1);
-    EXPECT_TRUE(calls[1 - cancelled]->won());
+    EXPECT_TRUE(calls[1 - cancelled]->acquired());
     EXPECT_EQ(queue.Keys(), "L/2 L/3");
   }
 }
 
-TEST(Locks, AKeyGoesWithItsLastCallEvenIfItsTurnComesMeanwhile) {
+TEST(Locks, AKeyIsDeletedAfterItsLastCallEvenIfItReachesTheHeadMeanwhile) {
   LockQueue queue;
   LockCall* const calls[] = {&queue.Lock(2, 2), &queue.Lock(3, 2)};
-  const LockCall& rival = queue.Lock(1, 3);
+  const LockCall& other = queue.Lock(1, 3);
   for (LockCall* call : calls) call->Cancel();
   queue.world().RunFor(std::chrono::milliseconds(300));
   queue.Unlock(1);
   EXPECT_EQ(queue.Keys(), "L/3");
-  EXPECT_TRUE(rival.won());
+  EXPECT_TRUE(other.acquired());
 }
 
 TEST(Locks, ACallThatIsCancelledAsItJoinsGivesUpOnlyALockOfItsOwn) {
@@ -133,7 +133,7 @@ TEST(Locks, ACallThatIsCancelledAsItJoinsGivesUpOnlyALockOfItsOwn) {
 }
 
 // An older member gives the lock to a retry with no write, so no call here stands for that retry.
-TEST(Locks, AmongOlderMembersTheKeyAtTheHeadIsNeverWithdrawn) {
+TEST(Locks, AmongOlderMembersTheKeyAtTheHeadIsNeverCleanedUp) {
   LockQueue queue(/*format=*/1);
   LockCall& first = queue.Lock(3, 2);
   queue.Lock(2, 3).Cancel();
@@ -145,7 +145,7 @@ TEST(Locks, AmongOlderMembersTheKeyAtTheHeadIsNeverWithdrawn) {
   EXPECT_EQ(queue.Keys(), "L/2");
 }
 
-TEST(Locks, HoweverCallsComeAndGoAKeyStaysExactlyWhileOneWaits) {
+TEST(Locks, AKeyExistsExactlyWhileSomeCallWaits) {
   const int seeds = FromEnvironment("QUORATE_SEEDS", 20);
   for (int seed = 1; seed <= seeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
@@ -158,9 +158,9 @@ TEST(Locks, HoweverCallsComeAndGoAKeyStaysExactlyWhileOneWaits) {
       if (waiting.empty() || dice.Chance(0.4)) {
         waiting.push_back(&queue.Begin(1 + dice.Below(3), 2));
       } else {
-        const auto doomed = waiting.begin() + dice.Below(waiting.size());
-        (*doomed)->Cancel();
-        waiting.erase(doomed);
+        const auto cancelled_call = waiting.begin() + dice.Below(waiting.size());
+        (*cancelled_call)->Cancel();
+        waiting.erase(cancelled_call);
       }
       queue.world().RunFor(dice.Between({}, std::chrono::milliseconds(5)));
     }

@@ -26,10 +26,10 @@ class JwtTest : public testing::Test {
   // Writes the key to the path that it returns, and its public half to that path and ".pub".
   std::string Save(EVP_PKEY* key) {
     std::string path = fmt::format("{}/{}", folder_.path(), ++files_);
-    const std::shared_ptr<BIO> whole(BIO_new_file(path.c_str(), "w"), BIO_free);
-    const std::shared_ptr<BIO> half(BIO_new_file((path + ".pub").c_str(), "w"), BIO_free);
-    PEM_write_bio_PrivateKey(whole.get(), key, nullptr, nullptr, 0, nullptr, nullptr);
-    PEM_write_bio_PUBKEY(half.get(), key);
+    const std::shared_ptr<BIO> private_file(BIO_new_file(path.c_str(), "w"), BIO_free);
+    const std::shared_ptr<BIO> public_file(BIO_new_file((path + ".pub").c_str(), "w"), BIO_free);
+    PEM_write_bio_PrivateKey(private_file.get(), key, nullptr, nullptr, 0, nullptr, nullptr);
+    PEM_write_bio_PUBKEY(public_file.get(), key);
     EVP_PKEY_free(key);
     return path;
   }
@@ -48,7 +48,7 @@ class JwtTest : public testing::Test {
   int files_ = 0;
 };
 
-TEST_F(JwtTest, ATokenHoldsUntilItExpiresAndNotOnceAnyByteIsChanged) {
+TEST_F(JwtTest, ATokenIsValidUntilItExpiresOrAnyByteChanges) {
   const std::pair<const char*, std::string> cases[] = {
       {"ES256", Save(EVP_EC_gen("P-256"))},
       {"EdDSA", Save(EVP_PKEY_Q_keygen(nullptr, nullptr, "ED25519"))},
@@ -99,12 +99,12 @@ TEST_F(JwtTest, ATokenCannotChooseItsMethod) {
   EXPECT_THAT(verifier.Sign({"root", 1}, kNow), Fails(kUnknown, "verify-only"));
 }
 
-TEST_F(JwtTest, ATokenInUseIsCheckedOnceAndAnIdleOneIsForgotten) {
+TEST_F(JwtTest, ATokenInUseIsVerifiedOnceAndAnIdleTokenIsEvicted) {
   JwtSigner signer(Hmac(), kTtl);
   const std::string busy = signer.Sign({"busy", 1}, kNow).value();
   const std::string idle = signer.Sign({"idle", 1}, kNow).value();
   ASSERT_TRUE(signer.Verify(idle, kNow));
-  constexpr uint64_t kOthers = 2 * JwtSigner::kRemembered;
+  constexpr uint64_t kOthers = 2 * JwtSigner::kCachedTokens;
   for (uint64_t i = 0; i < kOthers; ++i) {
     ASSERT_TRUE(signer.Verify(busy, kNow));
     ASSERT_TRUE(signer.Verify(signer.Sign({"other", i}, kNow).value(), kNow));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "member/common/base/check.h"
+
 namespace quorate::proxy {
 namespace {
 
@@ -11,6 +13,8 @@ constexpr size_t kResponseBytes = 64 << 10;
 }  // namespace
 
 void EventLog::Add(etcd::EncodedEvent event) {
+  QUORATE_CHECK(event.revision >= through_, "an event is out of order: revision={} through={}",
+                event.revision, through_);
   through_ = event.revision;
   bytes_ += event.bytes();
   events_.push_back(std::move(event));

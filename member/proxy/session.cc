@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "member/common/base/check.h"
 #include "member/proxy/hub.h"
 
 namespace quorate::proxy {
@@ -79,6 +80,9 @@ void Session::Serve(Watcher& watcher, Instant now) {
 // Sends at most one response. Returns false if the watcher must wait.
 bool Session::Step(Watcher& watcher, Instant now) {
   UpstreamWatch& watch = *watcher.upstream_watch;
+  QUORATE_CHECK(watch.log().first() <= watcher.from(),
+                "a watcher would skip events: from={} first={}", watcher.from(),
+                watch.log().first());
   if (const std::optional<Revision> due = watch.log().NextFrom(watcher.from())) {
     watcher.next = *due;
     const Revision last = barrier_.value_or(std::numeric_limits<Revision>::max());
@@ -94,6 +98,11 @@ bool Session::Step(Watcher& watcher, Instant now) {
     const EventLog::Batch batch = watch.log().Encode(*due, last, watcher.event_options, events);
     watcher.next = batch.next;
     if (!events.empty()) {
+      QUORATE_CHECK(
+          *due > watcher.sent_through,
+          "a watch event is repeated, or a header ran ahead of it: revision={} sent_through={}",
+          *due, watcher.sent_through);
+      watcher.sent_through = batch.last;
       const auto header_at = [&watch](Revision revision) { return watch.EncodedHeader(revision); };
       etcd::SendFragments(client_, header_at, watcher.id, batch.last, events,
                           watcher.fragment ? hub_.options_.fragment_bytes : 0);

@@ -47,7 +47,7 @@ class Session {
 
   // Sends the watcher what its feed has for it, or leaves it behind until it can have that.
   void Serve(Watcher& watcher, Instant now);
-  void OnProgress(const Watcher& watcher, bool periodic);
+  void OnProgress(Watcher& watcher, bool periodic);
   // These two destroy the watcher.
   void OnCompacted(Watcher& watcher, Revision revision);
   void Cancel(Watcher& watcher, const absl::Status& reason);

@@ -52,6 +52,8 @@ void Session::Create(const etcdserverpb::WatchCreateRequest& request) {
         if (IsAuthError(response.status()))
           return Reject(watcher->start, etcd::CancelReason(response.status()));
         if (!response.ok()) return client_.Finish(response.status());
+        if (const absl::Status valid = CheckRevision(response->header().revision()); !valid.ok())
+          return client_.Finish(valid);
         hub_.header_ = response->header();
         if (watcher->spec.range().empty()) return Reject(watcher->start, etcd::kEmptyRangeReason);
         CheckHistory(std::move(watcher), response->header());

@@ -19,13 +19,14 @@ Revision Session::Reached(const Watcher& watcher) {
   return std::max(watcher.next - 1, watcher.upstream_watch->log().through());
 }
 
-void Session::OnProgress(const Watcher& watcher, bool periodic) {
+void Session::OnProgress(Watcher& watcher, bool periodic) {
   if (progress_requested_at_) Wake();
   if (!periodic || !watcher.progress_notify || watcher.behind || client_.congested()) return;
   // It could pass the barrier, and the progress that follows would then take the watcher back.
   if (barrier_) return;
   const Header& header = watcher.upstream_watch->header();
   if (header.revision() == Reached(watcher) && watcher.start <= header.revision()) {
+    watcher.sent_through = header.revision();
     etcd::SendResponse(client_, header, watcher.id);
   }
 }
@@ -86,7 +87,11 @@ void Session::SettleProgress() {
   }
   if (!reached) return;
   header.set_revision(*barrier_);
-  if (answered) etcd::SendResponse(client_, header, etcd::kNoWatcher);
+  if (answered) {
+    for (const auto& [id, watcher] : watchers_)
+      watcher->sent_through = std::max(watcher->sent_through, *barrier_);
+    etcd::SendResponse(client_, header, etcd::kNoWatcher);
+  }
   LiftBarrier();
   progress_requested_at_.reset();
   if (progress_requested_again_) RequestProgress();

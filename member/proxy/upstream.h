@@ -35,6 +35,13 @@ inline absl::Status Parse(std::string_view bytes, google::protobuf::Message& mes
   return absl::InternalError("proxy: the member's answer is not a " + message.GetTypeName());
 }
 
+// The proxy computes the revisions before and after a member's, which must not overflow.
+inline absl::Status CheckRevision(int64_t revision) {
+  if (revision >= 0 && revision < INT64_MAX) return absl::OkStatus();
+  return absl::InternalError("proxy: the member sent the invalid revision " +
+                             std::to_string(revision));
+}
+
 template <typename Response>
 Reply<std::string_view> Parsing(Reply<Response> reply) {
   return Then<std::string_view>(std::move(reply),

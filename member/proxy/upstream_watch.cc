@@ -27,6 +27,21 @@ etcd::EncodedEvent Encoded(mvccpb::Event& event, const KeySpace& keys) {
   return encoded;
 }
 
+absl::Status ParseWatchResponse(std::string_view bytes, WatchResponse& response) {
+  QUORATE_RETURN_IF_ERROR(Parse(bytes, response));
+  Revision previous = 0;
+  for (const mvccpb::Event& event : response.events()) {
+    const Revision revision = event.kv().mod_revision();
+    QUORATE_RETURN_IF_ERROR(CheckRevision(revision));
+    if (revision < previous) {
+      return absl::InternalError(fmt::format(
+          "proxy: the member sent events out of order: revision {} after {}", revision, previous));
+    }
+    previous = revision;
+  }
+  return CheckRevision(response.header().revision());
+}
+
 }  // namespace
 
 UpstreamWatch::UpstreamWatch(const Context& context, WatchSpec spec, Revision first, bool current,
@@ -113,7 +128,7 @@ void UpstreamWatch::OnEnd(const absl::Status& status) {
 
 void UpstreamWatch::OnMessage(std::string_view bytes) {
   WatchResponse response;
-  if (const absl::Status parsed = Parse(bytes, response); !parsed.ok()) {
+  if (const absl::Status parsed = ParseWatchResponse(bytes, response); !parsed.ok()) {
     Close();
     return context_.owner.OnRejected(*this, parsed);
   }

@@ -47,6 +47,8 @@ struct Watcher {
   Revision start = 0;
   // It has had all before this. Unless it is behind, it has also had all that its feed has.
   Revision next = 0;
+  // Events or progress have told the client that it has everything up to this revision.
+  Revision sent_through = 0;
 
   // Whether it is fed on the proxy's credential, and whether that may be tried.
   bool shared = false;

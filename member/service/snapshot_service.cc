@@ -2,6 +2,7 @@
 
 #include "member/backup/etcd_snapshot/export.h"
 #include "member/common/api/maintenance.pb.h"
+#include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 #include "member/common/base/log.h"
 #include "member/common/base/version.h"
@@ -77,6 +78,8 @@ class SnapshotCall final : public rpc::StreamHandler {
     }
     SendBlobs();
     if (!work_->exporter.done()) return OnWritable();
+    QUORATE_CHECK(sent_ == work_->exporter.size(), "a snapshot ends early: sent={} size={}", sent_,
+                  work_->exporter.size());
     Send(work_->exporter.digest());
     LogInfo("snapshot saved bytes={}", sent_);
     End(absl::OkStatus());
@@ -95,6 +98,9 @@ class SnapshotCall final : public rpc::StreamHandler {
   }
 
   void Send(std::string_view blob) {
+    QUORATE_CHECK(sent_ <= work_->exporter.size(),
+                  "a snapshot is longer than its size: sent={} size={}", sent_,
+                  work_->exporter.size());
     pb::SnapshotResponse response;
     response.set_remaining_bytes(work_->exporter.size() - sent_);
     response.set_blob(blob.data(), blob.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "member/common/base/check.h"
 #include "member/replica/replica.h"
 #include "member/watch/session.h"
 
@@ -192,6 +193,9 @@ bool CatchUp::SendFromHistory(Watcher& watcher, bool may_read) {
     if (may_read) ReadPage(watcher.next);
     return false;
   }
+  QUORATE_CHECK(page->first() <= watcher.next && watcher.next <= page->last(),
+                "a watcher is served from the wrong page: next={} first={} last={}", watcher.next,
+                page->first(), page->last());
   events_searched_ += page->size();
   const std::vector<size_t> positions = page->Select(watcher);
   const auto [end, bytes] = MeasureBatch(*page, positions, watcher);
@@ -205,7 +209,7 @@ bool CatchUp::SendFromHistory(Watcher& watcher, bool may_read) {
   }
   watcher.next = end;
   if (!events.empty()) {
-    watcher.session->SendEvents(watcher, last, events);
+    watcher.session->SendEvents(watcher, (*page)[positions.front()].revision, last, events);
   } else if (!positions.empty()) {
     if (!BeginsLarge(replica_.store().history(), *page, positions, watcher)) {
       if (may_read) ReadPrevious(page, positions);
@@ -218,6 +222,10 @@ bool CatchUp::SendFromHistory(Watcher& watcher, bool may_read) {
 }
 
 void CatchUp::ReadPage(Revision first) {
+  const Revision compacted = replica_.store().history().compacted();
+  QUORATE_CHECK(first >= compacted,
+                "reading compacted history would skip events: first={} compacted={}", first,
+                compacted);
   const auto page = std::make_shared<HistoryPage>(first);
   const Revision last = pages_.EndOfGap(first, replica_.store().history().revision());
   Read([page, last](const engine::Reader& reader) { return page->Read(reader, last); },

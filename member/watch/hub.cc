@@ -111,8 +111,12 @@ void Hub::DropPagesLater() {
 void Hub::OnSnapshot() {
   CheckPermissions();
   const Revision missed = std::exchange(revision_, store().history().revision()) + 1;
+  // The revision comes from a peer. If it is lower than ours, that must not fail a check later.
+  const bool went_back = revision_ + 1 < missed;
+  if (went_back) pages_.Clear();
   for (Session* session : sessions_) {
     for (auto& [id, watcher] : session->watchers()) {
+      if (went_back) watcher.sent_through = std::min(watcher.sent_through, revision_);
       const Revision next = std::max(watcher.next, missed);
       if (watcher.state == Watcher::State::kLive && next <= revision_) FallBehind(watcher, next);
     }
@@ -172,7 +176,7 @@ void Hub::Deliver(WatcherIndex::Group& group, HistoryPage& page, Events events) 
     if (!encoded || must_wait) {
       falling_behind_.push_back(watcher);
     } else {
-      watcher->session->SendEvents(*watcher, page.last(), *encoded);
+      watcher->session->SendEvents(*watcher, page.last(), page.last(), *encoded);
     }
   }
 }

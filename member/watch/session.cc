@@ -1,5 +1,6 @@
 #include "member/watch/session.h"
 
+#include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 #include "member/common/etcd/roles.h"
 #include "member/watch/hub.h"
@@ -25,6 +26,25 @@ Watcher NewWatcher(const WatchCreateRequest& request) {
   watcher.progress_notify = request.progress_notify();
   watcher.event_options = etcd::EventOptionsOf(request);
   return watcher;
+}
+
+// Call it before sending the events of the revisions from `first` to `last`.
+void RecordEvents(Watcher& watcher, Revision first, Revision last) {
+  QUORATE_CHECK(
+      first > watcher.sent_through,
+      "a watch event is repeated, or a header ran ahead of it: revision={} sent_through={}", first,
+      watcher.sent_through);
+  QUORATE_CHECK(last >= first, "watch events are out of order: first={} last={}", first, last);
+  watcher.sent_through = last;
+  watcher.quiet = false;
+}
+
+// Call it before sending progress at `revision`.
+void RecordProgress(Watcher& watcher, Revision revision) {
+  QUORATE_CHECK(watcher.state != Watcher::State::kBehind,
+                "progress is sent to a watcher that is behind: revision={} next={}", revision,
+                watcher.next);
+  watcher.sent_through = std::max(watcher.sent_through, revision);
 }
 
 }  // namespace
@@ -71,6 +91,7 @@ void Session::Create(const WatchCreateRequest& request) {
   watcher.session = this;
   weight_ += watcher.weight();
   watcher.next = watcher.start == 0 ? revision() + 1 : watcher.start;
+  watcher.sent_through = watcher.next - 1;
   hub_.Add(watchers_.emplace(id, std::move(watcher)).first->second);
 }
 
@@ -139,16 +160,16 @@ void Session::OnCompacted(Watcher& watcher) {
   Respond(watcher.id, 0, etcd::CompactedResponse(hub_.store().history().compacted()));
 }
 
-void Session::SendEvents(Watcher& watcher, Revision last, std::string_view events) {
-  watcher.quiet = false;
+void Session::SendEvents(Watcher& watcher, Revision first, Revision last, std::string_view events) {
+  RecordEvents(watcher, first, last);
   const auto header_at = [this](Revision revision) { return hub_.EncodedHeader(revision); };
   etcd::SendFragments(sink_, header_at, watcher.id, last, events,
                       watcher.fragment ? hub_.fragment_bytes_ : 0);
 }
 
 void Session::SendLarge(Watcher& watcher, std::shared_ptr<const HistoryPage> page, size_t first) {
-  watcher.quiet = false;
   const Revision revision = (*page)[first].revision;
+  RecordEvents(watcher, revision, revision);
   LargeResponse::Envelope envelope;
   envelope.header = hub_.EncodedHeader(revision);
   envelope.earlier_header = hub_.EncodedHeader(revision - 1);
@@ -170,8 +191,9 @@ void Session::OnPieceSent() {
 
 // A request for progress waits for the watchers that are behind, where etcd would drop it.
 void Session::OnCaughtUp() {
-  if (std::exchange(progress_wanted_, false) && MayPromiseProgress())
-    Respond(etcd::kNoWatcher, revision());
+  if (!std::exchange(progress_wanted_, false) || !MayPromiseProgress()) return;
+  for (auto& [id, watcher] : watchers_) RecordProgress(watcher, revision());
+  Respond(etcd::kNoWatcher, revision());
 }
 
 // Clients resume every watcher from the revision of progress, which must not take one back to
@@ -191,7 +213,9 @@ void Session::NotifyProgress() {
   for (auto& [id, watcher] : watchers_) {
     const bool quiet = std::exchange(watcher.quiet, true);
     const bool current = watcher.state == Watcher::State::kLive && watcher.start <= revision();
-    if (watcher.progress_notify && quiet && current) Respond(id, revision());
+    if (!watcher.progress_notify || !quiet || !current) continue;
+    RecordProgress(watcher, revision());
+    Respond(id, revision());
   }
 }
 

@@ -42,7 +42,7 @@ class Session {
   WatchersBehind& behind() { return behind_; }
   std::map<int64_t, Watcher>& watchers() { return watchers_; }
   // `events` are whole revisions, and end with `last`.
-  void SendEvents(Watcher& watcher, Revision last, std::string_view events);
+  void SendEvents(Watcher& watcher, Revision first, Revision last, std::string_view events);
   // Sends one revision, whose first event for the watcher is at `first` of `page`. The session is
   // congested until that is done.
   void SendLarge(Watcher& watcher, std::shared_ptr<const HistoryPage> page, size_t first);

@@ -33,6 +33,8 @@ struct Watcher {
   Revision start = 0;
   // Nothing earlier may be sent. It stands still while the watcher is live.
   Revision next = 0;
+  // Events or progress have told the client that it has everything up to this revision.
+  Revision sent_through = 0;
   State state = State::kLive;
   etcd::EventOptions event_options;
   bool fragment = false;

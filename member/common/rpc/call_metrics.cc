@@ -29,14 +29,14 @@ class MeteredCall final : public Call {
     return absl::OkStatus();
   }
 
-  void Succeed(google::protobuf::Message& response) override {
+  void SendResponse(google::protobuf::Message& response) override {
     call_->Succeed(response);
     // Encoding it has measured it.
     meter_.Sent(response.GetCachedSize());
     meter_.End(absl::StatusCode::kOk);
   }
 
-  void Fail(const absl::Status& status) override {
+  void SendError(const absl::Status& status) override {
     call_->Fail(status);
     meter_.End(status.code());
   }

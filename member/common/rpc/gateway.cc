@@ -173,11 +173,11 @@ class Gateway::UnaryCall final : public Call {
     return absl::OkStatus();
   }
 
-  void Succeed(Proto& response) override {
+  void SendResponse(Proto& response) override {
     gateway_.SendResponse(std::exchange(exchange_, nullptr), response);
   }
 
-  void Fail(const absl::Status& status) override {
+  void SendError(const absl::Status& status) override {
     FailGateway(*std::exchange(exchange_, nullptr), status);
   }
 

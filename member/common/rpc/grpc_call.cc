@@ -48,17 +48,18 @@ class GrpcCall final : public Call {
     return ReadGrpcRequest(*exchange_, max_message_bytes_, request);
   }
 
-  void Succeed(google::protobuf::Message& response) override {
+  void SendResponse(google::protobuf::Message& response) override {
     if (exchange_->closed()) return;
     const size_t size = response.ByteSizeLong();
     if (size > std::numeric_limits<int32_t>::max()) {
-      return Fail(absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
+      return SendError(
+          absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
     }
     if (size > kMaxInlineResponseBytes) return EncodeInWorker(TakeContents(response), size);
     net::ReplyGrpc(*exchange_, EncodeFrame(response, size));
   }
 
-  void Fail(const absl::Status& status) override { net::FailGrpc(*exchange_, status); }
+  void SendError(const absl::Status& status) override { net::FailGrpc(*exchange_, status); }
 
  private:
   void EncodeInWorker(std::unique_ptr<google::protobuf::Message> response, size_t size) {

@@ -46,8 +46,8 @@ class LoginQueue::Running final : public Call {
   absl::Status Decode(google::protobuf::Message& request) override {
     return call_->Decode(request);
   }
-  void Succeed(google::protobuf::Message& response) override { call_->Succeed(response); }
-  void Fail(const absl::Status& status) override { call_->Fail(status); }
+  void SendResponse(google::protobuf::Message& response) override { call_->Succeed(response); }
+  void SendError(const absl::Status& status) override { call_->Fail(status); }
 
  private:
   const std::unique_ptr<Call> call_;

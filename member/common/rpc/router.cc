@@ -6,12 +6,6 @@
 
 namespace quorate::rpc {
 
-std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Message& message) {
-  std::unique_ptr<google::protobuf::Message> taken(message.New());
-  message.GetReflection()->Swap(taken.get(), &message);
-  return taken;
-}
-
 Router::Router() {
   for (const GatewayRoute& route : kGatewayRoutes) AddGatewayPath(route.path, route.grpc_path);
 }

@@ -13,24 +13,10 @@
 
 #include "member/common/api/command.pb.h"
 #include "member/common/base/status.h"
+#include "member/common/rpc/call.h"
 #include "member/common/rpc/stream.h"
 
 namespace quorate::rpc {
-
-// One unary call, in whichever encoding it arrived. Answer it once. The answer is dropped if the
-// client has gone.
-class Call {
- public:
-  virtual ~Call() = default;
-  // Only before the method returns: the request's bytes are not kept.
-  virtual absl::Status Decode(google::protobuf::Message& request) = 0;
-  // It may take the response's contents.
-  virtual void Succeed(google::protobuf::Message& response) = 0;
-  virtual void Fail(const absl::Status& status) = 0;
-};
-
-// Moves the contents of `message` into a new one.
-std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Message& message);
 
 // Where a call comes from. The views last until the method returns.
 struct CallContext {

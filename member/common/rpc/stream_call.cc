@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "member/common/base/check.h"
+
 namespace quorate::rpc {
 namespace {
 
@@ -75,12 +77,19 @@ bool StreamCall::BeginMessage(size_t size) {
 }
 
 void StreamCall::SendEncoded(std::initializer_list<std::string_view> parts) {
+  QUORATE_CHECK(next_piece_offset_ == 0, "a message is sent inside another: offset={}",
+                next_piece_offset_);
   size_t size = 0;
   for (const std::string_view part : parts) size += part.size();
   if (BeginMessage(size)) Write(parts, size);
 }
 
 void StreamCall::SendPiece(std::string_view piece, size_t offset, size_t size) {
+  const size_t end = offset + piece.size();
+  QUORATE_CHECK(offset == next_piece_offset_ && end <= size,
+                "a piece does not continue its message: offset={} expected={} end={} size={}",
+                offset, next_piece_offset_, end, size);
+  next_piece_offset_ = end == size ? 0 : end;
   const bool wanted = offset == 0 ? BeginMessage(size) : !finished_ && !exchange_->closed();
   if (wanted) WritePiece(piece, offset, size);
 }

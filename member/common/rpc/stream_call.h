@@ -83,6 +83,8 @@ class StreamCall : public Stream {
   std::optional<CallMeter> meter_;
   Task on_end_;
   absl::Status outcome_ = absl::CancelledError("context canceled");
+  // Zero unless a message has been sent only in part.
+  size_t next_piece_offset_ = 0;
   bool reading_ = false;
   bool held_ = false;
   bool finished_ = false;

@@ -1,5 +1,7 @@
 #include "member/service/concurrency/lock_waiter.h"
 
+#include "member/common/base/check.h"
+#include "member/common/etcd/key_range.h"
 #include "member/requests/kv.h"
 #include "member/requests/leases.h"
 #include "member/service/concurrency/key_cleanup.h"
@@ -135,7 +137,23 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
                   });
   }
 
+  // Confirms the result of the Txn against this member's index. The index may be newer than the
+  // Txn, but a key that is older than this waiter's cannot appear later.
+  void CheckFirstInQueue() const {
+    const pb::RangeRequest queue = HeadOfQueue(request_.name);
+    replica_.store().history().index().Visit(
+        etcd::KeyRange::Of(queue), [&](const store::KeyEntry& entry) {
+          QUORATE_CHECK(!entry.live() || entry.create_revision >= key_.create_revision(),
+                        "a lock is granted while an older key exists: created={} older={}",
+                        key_.create_revision(), entry.create_revision);
+          return true;
+        });
+  }
+
   void Acquire(int64_t revision) {
+    QUORATE_CHECK(queued_, "a lock is granted to a call that is not in the queue: revision={}",
+                  revision);
+    CheckFirstInQueue();
     queued_ = false;
     on_acquired_({key_, hub_.Header(joined_at_), hub_.Header(revision)});
     stream_->Finish(absl::OkStatus());

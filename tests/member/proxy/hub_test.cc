@@ -168,6 +168,17 @@ TEST(ProxyHub, EventsThatAMembersProgressOvertookAreNotDroppedSilently) {
   EXPECT_EQ(view.end->compact_revision(), 2);
 }
 
+TEST(ProxyHub, EventsOutOfOrderCancelTheWatcherWithAReason) {
+  Harness harness({.auth = false});
+  const auto& view = harness.Connect("").Watch("a");
+  harness.time.RunFor(500ms);
+  harness.cluster.reverses_events = true;
+  for (int writes = 0; writes < 200; ++writes) harness.cluster.Write({"a"});
+  harness.time.RunFor(5s);
+  ASSERT_TRUE(view.ended());
+  EXPECT_THAT(view.end->cancel_reason(), HasSubstr("events out of order"));
+}
+
 TEST(ProxyHub, ALongOutageEndsTheStreamWithAnError) {
   Harness harness({});
   CheckingClient& client = harness.Connect("alice");

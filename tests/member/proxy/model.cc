@@ -313,6 +313,9 @@ void ModelCluster::SendEvents(Pipe& pipe) {
   for (size_t i = PositionOf(pipe.next), last = PositionOf(end); i < last; ++i) {
     if (Wants(*pipe.watch, history_[i])) *response.add_events() = history_[i];
   }
+  if (reverses_events)
+    std::reverse(response.mutable_events()->pointer_begin(),
+                 response.mutable_events()->pointer_end());
   pipe.next = end;
   if (!response.events().empty()) Respond(pipe, 0, response);
 }

@@ -72,6 +72,8 @@ class ModelCluster final : public Upstream {
   bool accepts_password = true;
   // Nothing that needs a quorum is answered.
   bool leaderless = false;
+  // Each response has its events in reverse order, which no real member does.
+  bool reverses_events = false;
   std::set<int64_t> forbidden_leases;
   int renewals = 0;
 

@@ -31,8 +31,8 @@ class RecordingCall final : public Call {
   explicit RecordingCall(std::vector<absl::Status>& failures) : failures_(failures) {}
 
   absl::Status Decode(google::protobuf::Message& /*request*/) override { return absl::OkStatus(); }
-  void Succeed(google::protobuf::Message& /*response*/) override {}
-  void Fail(const absl::Status& status) override { failures_.push_back(status); }
+  void SendResponse(google::protobuf::Message& /*response*/) override {}
+  void SendError(const absl::Status& status) override { failures_.push_back(status); }
 
  private:
   std::vector<absl::Status>& failures_;

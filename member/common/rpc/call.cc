@@ -1,5 +1,7 @@
 #include "member/common/rpc/call.h"
 
+#include <limits>
+
 #include "member/common/base/check.h"
 
 namespace quorate::rpc {
@@ -19,6 +21,13 @@ void Call::Fail(const absl::Status& status) {
 void Call::MarkAnswered() {
   QUORATE_CHECK(!answered_, "a call is answered twice");
   answered_ = true;
+}
+
+absl::Status CheckResponseSize(size_t bytes) {
+  if (bytes <= std::numeric_limits<int32_t>::max()) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      "grpc: the response is over 2 GiB, so it cannot be sent; any writes in the request took "
+      "effect; read fewer keys at a time");
 }
 
 std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Message& message) {

@@ -28,6 +28,10 @@ class Call {
   bool answered_ = false;
 };
 
+// Fails if protobuf cannot encode a response of `bytes`. The request has succeeded by then, so the
+// error says that its writes took effect.
+absl::Status CheckResponseSize(size_t bytes);
+
 // Moves the contents of `message` into a new message.
 std::unique_ptr<google::protobuf::Message> TakeContents(google::protobuf::Message& message);
 

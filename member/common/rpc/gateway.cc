@@ -340,6 +340,7 @@ void Gateway::SendResponse(const std::shared_ptr<net::Exchange>& exchange, Proto
     Respond(*exchange, 200, kJson, std::move(*body));
   };
   const size_t size = response.ByteSizeLong();
+  if (const absl::Status fits = CheckResponseSize(size); !fits.ok()) return send(fits);
   if (size <= kMaxInlineBytes) return send(PrintJson(response, *body));
   // Only one text grows at a time, so it counts once it is whole, and the message until then.
   MemoryReservation reservation(exchange->remote().budget, size);

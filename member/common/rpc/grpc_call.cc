@@ -51,10 +51,7 @@ class GrpcCall final : public Call {
   void SendResponse(google::protobuf::Message& response) override {
     if (exchange_->closed()) return;
     const size_t size = response.ByteSizeLong();
-    if (size > std::numeric_limits<int32_t>::max()) {
-      return SendError(
-          absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
-    }
+    if (const absl::Status fits = CheckResponseSize(size); !fits.ok()) return SendError(fits);
     if (size > kMaxInlineResponseBytes) return EncodeInWorker(TakeContents(response), size);
     net::ReplyGrpc(*exchange_, EncodeFrame(response, size));
   }

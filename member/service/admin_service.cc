@@ -39,9 +39,7 @@ absl::StatusOr<Response> EmptyOrError(const absl::Status& status) {
 absl::Status CheckSetReadOnly(const host::Host& host, const replica::Replica& replica,
                               const api::Caller& caller, const wire::SetReadOnlyRequest& request) {
   constexpr size_t kMaxReasonBytes = 1024;
-  if (!caller.trusted()) {
-    return absl::PermissionDeniedError("this call is taken only on --listen-admin-urls");
-  }
+  QUORATE_RETURN_IF_ERROR(RequireAdminListener(caller));
   if (ClusterId{request.cluster_id()} != host.cluster_id()) {
     return absl::FailedPreconditionError(
         fmt::format("the call is for cluster {:x}, but this member is in cluster {:x}",
@@ -71,6 +69,11 @@ void SetReadOnly(host::Host& host, api::Caller caller, const wire::SetReadOnlyRe
 }
 
 }  // namespace
+
+absl::Status RequireAdminListener(const api::Caller& caller) {
+  if (caller.trusted()) return absl::OkStatus();
+  return absl::PermissionDeniedError("this call is taken only on --listen-admin-urls");
+}
 
 void AddAdminService(rpc::Router& router, host::Host& host,
                      std::function<absl::Status(const wire::HintAddressesRequest&)> hint) {

@@ -17,11 +17,6 @@ namespace wire = admin::v1;
 // More would only wait behind each other until their callers had given up.
 constexpr int kMaxProbes = 4;
 
-absl::Status RequireAdminListener(const api::Caller& caller) {
-  if (caller.trusted()) return absl::OkStatus();
-  return absl::PermissionDeniedError("this call is taken only on --listen-admin-urls");
-}
-
 std::shared_ptr<bucket::Bucket> OpenBucket(const std::optional<archive::Settings>& backup,
                                            std::stop_token stop) {
   if (!backup) return nullptr;

@@ -3,6 +3,7 @@
 #include "member/common/api/election.pb.h"
 #include "member/common/net/lifetime.h"
 #include "member/requests/kv.h"
+#include "member/service/concurrency/inner_watch.h"
 #include "member/service/concurrency/lock_waiter.h"
 #include "member/service/concurrency/queue.h"
 #include "member/service/etcd_methods.h"

@@ -4,6 +4,7 @@
 #include "member/common/etcd/key_range.h"
 #include "member/requests/kv.h"
 #include "member/requests/leases.h"
+#include "member/service/concurrency/inner_watch.h"
 #include "member/service/concurrency/key_cleanup.h"
 #include "member/service/concurrency/queue.h"
 

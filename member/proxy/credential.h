@@ -9,11 +9,11 @@
 
 namespace quorate::proxy {
 
-// The proxy's own user, and the token that it has now. It logs in only when the cluster demands
-// it. It must outlive the upstream's callbacks.
+// The proxy's own user and its current token. It logs in only when the cluster requires that. It
+// must outlive the upstream's callbacks.
 class Credential {
  public:
-  // Asked at each login, so that the password can change.
+  // Called at each login, so that the password can change.
   using Password = std::function<absl::StatusOr<std::string>()>;
 
   // `user` is empty for a proxy that has no credential.
@@ -27,8 +27,9 @@ class Credential {
   const std::string& token() const { return token_; }
   bool logging_in() const { return !waiting_.empty(); }
 
-  // Replaces `refused`, unless that has happened already. `done` may be called at once. It gets
-  // PermissionDenied if there is no credential, or the cluster does not accept it.
+  // Replaces the token `rejected`, unless that was already done. `done` may be called
+  // synchronously. It gets PermissionDenied if there is no credential, or the cluster rejects the
+  // credential.
   void Renew(const std::string& rejected, Done done);
 
   // Calls as the proxy, and logs in if that is needed.
@@ -39,7 +40,7 @@ class Credential {
   }
 
  private:
-  // A token with a short life can expire on its way to its first use.
+  // A short-lived token can expire before its first use.
   static constexpr int kLoginsPerCall = 2;
 
   void Call(std::string_view path, const std::shared_ptr<google::protobuf::Message>& request,
@@ -53,7 +54,8 @@ class Credential {
   const Password password_;
   std::string token_;
   std::vector<Done> waiting_;
-  // Checking a password costs the cluster much, so a wrong one is not tried again at once.
+  // Checking a password is expensive for the cluster, so a wrong password is not retried
+  // immediately.
   absl::Status rejection_;
   Instant next_login_at_;
 };

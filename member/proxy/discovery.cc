@@ -61,7 +61,7 @@ void Discovery::OnLogin(const std::string& token) {
 void Discovery::Learn(const absl::StatusOr<pb::MemberListResponse>& list) {
   if (!list.ok() || options_.sync_interval == Duration{}) return;
   std::vector<net::Url> urls;
-  // Learners too: one may be promoted, and be needed, before the next reading.
+  // Include learners: one may be promoted, and be needed, before the next sync.
   for (const pb::Member& member : list->members()) {
     for (const std::string& text : member.clienturls()) {
       if (absl::StatusOr<net::Url> url = net::Url::Parse(text); url.ok()) urls.push_back(*url);
@@ -94,7 +94,7 @@ void Discovery::List(const Caller& caller, pb::MemberListResponse members,
   members_.CallAs<pb::RangeResponse>("/etcdserverpb.KV/Range", caller, request, std::move(finish));
 }
 
-// As nobody, like etcd's proxy: the credential is not for writing.
+// Registers without a token, like etcd's proxy: the credential is not meant for writing.
 void Discovery::Register() {
   if (lease_ != 0) {
     pb::LeaseKeepAliveRequest request;

@@ -10,16 +10,17 @@
 
 namespace quorate::proxy {
 
-// Who is where: it learns the members for the proxy, and lists the proxies for clients.
+// Discovers the members for the proxy, and lists the proxies for clients.
 class Discovery {
  public:
   struct Options {
-    // Between two readings of the member list. With zero, only the given endpoints are used.
+    // How often to read the member list. With zero, only the given endpoints are used.
     Duration sync_interval{};
-    // Where clients reach this proxy. With none, they are shown the members themselves.
+    // The URL at which clients reach this proxy. If empty, clients get the list of members.
     std::string url;
     std::string host_name;
-    // With a prefix, the proxy keeps a key under it as etcd's does, and lists all that do.
+    // With a prefix, the proxy registers a key under it, as etcd's proxy does, and lists all
+    // registered proxies.
     std::string prefix;
     int64_t ttl_seconds = 0;
   };
@@ -27,11 +28,12 @@ class Discovery {
   Discovery(Executor& executor, const Clock& clock, MemberPool& members, Credential& credential,
             const KeySpace& keys, Options options);
 
-  // With auth on, only a user may read the member list. A proxy that has none reads it with the
-  // token of a login that passes through, at once, and does not keep that.
+  // With auth on, only a user may read the member list. A proxy without a user reads the list with
+  // the token of a client that has just logged in, and does not keep that token.
   void OnLogin(const std::string& token);
 
-  // Turns the cluster's answer to `caller` into the one that keeps that client on the proxies.
+  // Replaces the members in the cluster's response with the proxies, so that the client keeps using
+  // proxies.
   void List(const Caller& caller, etcdserverpb::MemberListResponse members,
             Reply<etcdserverpb::MemberListResponse> reply);
 

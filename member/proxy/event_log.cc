@@ -7,7 +7,7 @@
 namespace quorate::proxy {
 namespace {
 
-// A response ends with the revision that takes it past this.
+// A response ends with the revision that takes it over this size.
 constexpr size_t kResponseBytes = 64 << 10;
 
 }  // namespace

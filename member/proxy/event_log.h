@@ -28,11 +28,12 @@ class EventLog {
   std::optional<Revision> NextFrom(Revision from) const;
 
   struct Batch {
-    // The revision of the last event that was appended, and the one to go on from.
+    // The revision of the last event that was appended, and the revision to continue from.
     Revision last = 0;
     Revision next = 0;
   };
-  // Appends a response's worth of whole revisions, from `from` and none after `last`, to `out`.
+  // Appends complete revisions, from `from` up to at most `last`, to `out`, until a response is
+  // full.
   Batch Encode(Revision from, Revision last, etcd::EventOptions options, std::string& out) const;
 
   void DropBefore(Revision revision);

@@ -39,36 +39,36 @@ std::span<const Flag> ProxyFlags() {
        .help = "The members, each as HOST:PORT or a URL.", .adds_up = true},
       {"endpoints-auto-sync-interval", "DURATION", "5s",
        "How often to read the member list. With 0, only --endpoints are used."},
-      {"dial-keepalive-time", "DURATION", "1s", "Ask a member for a sign of life after this silence."},
-      {"dial-keepalive-timeout", "DURATION", "5s", "Go to another if none comes in this time."},
-      {"cacert", "PATH", "", "The authorities that sign the members' certificates."},
-      {"cert", "PATH", "", "A certificate to show the members. Its name gives nobody any rights."},
-      {"key", "PATH", "", "Its key."},
+      {"dial-keepalive-time", "DURATION", "1s", "Ping a member that has been silent for this long."},
+      {"dial-keepalive-timeout", "DURATION", "5s", "Switch to another member if the ping gets no response in this time."},
+      {"cacert", "PATH", "", "The CAs that sign the members' certificates."},
+      {"cert", "PATH", "", "A client certificate for the members. Its name grants no permissions."},
+      {"key", "PATH", "", "The private key of --cert."},
       {"insecure-skip-tls-verify", "", "false", "Accept any certificate from a member."},
       {"user", "NAME", "", "The proxy's own user, for shared watches while auth is on."},
-      {"password-file", "PATH", "", "Its password. The file is read at each login."},
+      {"password-file", "PATH", "", "The password of --user. The file is read at each login."},
 
       {"listen-addr", "HOST:PORT", "127.0.0.1:23790", "Where to serve clients."},
       {"advertise-client-url", "URL", "",
-       "What the member list shows. The default is --listen-addr; if empty, the members."},
+       "The URL in the member list. Defaults to --listen-addr. If empty, the list shows the members."},
       {"metrics-addr", "URL", "", "Where to serve only probes and metrics."},
       {"namespace", "PREFIX", "", "Put this in front of every key."},
       {"resolver-prefix", "PREFIX", "", "Register under this key, and list all proxies that do."},
-      {"resolver-ttl", "SECONDS", "0", "How long a registration outlives its proxy."},
+      {"resolver-ttl", "SECONDS", "0", "The TTL of the registration's lease."},
       {"experimental-serializable-ordering", "", "false",
-       "Make serializable reads linearizable, so that none goes back in time."},
+       "Make serializable reads linearizable, so that no read returns older data than an earlier read."},
       {"max-send-bytes", "BYTES", "1572864", "The largest request."},
       {"max-recv-bytes", "BYTES", "2147483647", "The largest response from a member. A memory limit lowers the default."},
       {"max-buffer-bytes", "BYTES", "536870912",
-       "The most memory for clients' requests and answers. A memory limit lowers the default."},
+       "The most memory for clients' requests and responses. A memory limit lowers the default."},
       {"max-concurrent-streams", "COUNT", "8192", "The most calls at once on a client's connection."},
 
-      {"cert-file", "PATH", "", "The certificate to show clients."},
-      {"key-file", "PATH", "", "Its key."},
-      {"trusted-ca-file", "PATH", "", "Demand of clients a certificate from these authorities."},
+      {"cert-file", "PATH", "", "The server certificate for clients."},
+      {"key-file", "PATH", "", "The private key of --cert-file."},
+      {"trusted-ca-file", "PATH", "", "Require client certificates signed by these CAs (mTLS)."},
       {"client-cert-optional", "", "false",
-       "With --trusted-ca-file: verify a client's certificate, but do not demand one."},
-      {"client-crl-file", "PATH", "", "Turn away the client certificates that it revokes."},
+       "With --trusted-ca-file: verify a client's certificate, but do not require one."},
+      {"client-crl-file", "PATH", "", "Reject the client certificates in this revocation list (CRL)."},
       {"auto-tls", "", "false", "Without --cert-file, serve a self-signed certificate."},
       {"self-signed-cert-validity", "YEARS", "1", "How long a self-signed certificate is valid."},
       {.name = "listen-cipher-suites", .placeholder = "NAMES",
@@ -84,7 +84,7 @@ std::span<const Flag> ProxyFlags() {
   return kFlags;
 }
 
-// The rest of etcd's. Each `help` says why it is of no effect, or is refused.
+// etcd's other flags. Each `help` says why the flag is ignored or rejected.
 std::span<const Flag> IgnoredProxyFlags() {
   constexpr std::string_view kTcp = "TCP keep-alives find dead clients, and any ping is answered";
   constexpr std::string_view kNoSrv = "there is no discovery";
@@ -113,7 +113,7 @@ const Flag* FindProxyFlag(std::string_view name) {
   return flags::FindIn({ProxyFlags(), IgnoredProxyFlags(), RefusedProxyFlags()}, name);
 }
 
-// The flags' values. After a wrong one, it gives empty values, and `status` says what was wrong.
+// The flags' values. An invalid value is returned as empty, and `status` has the first error.
 class ProxyValues {
  public:
   explicit ProxyValues(Settings settings) : settings_(std::move(settings)) {}
@@ -188,7 +188,8 @@ void ReadUpstream(ProxyValues& values, Options& options) {
                  "--cert and --key must be given together");
   options.endpoints =
       values.Of("endpoints", Endpoints, tls.enabled() || !tls.ca_file.empty() || tls.skip_verify);
-  // To etcd zero means never, but a silent member would then make watchers hang.
+  // In etcd zero means never. Here it means the default, because a silent member would make
+  // watchers hang.
   const auto period = [&](std::string_view name) {
     const Duration given = values.Of(name, Period);
     return given > Duration{} ? given : *Period(FindProxyFlag(name)->default_text);
@@ -271,7 +272,7 @@ void FitToMemory(ProxyValues& values, const flags::Memory& memory, Options& opti
     options.connection.max_message_bytes =
         std::min(options.connection.max_message_bytes, below_limit / 6);
   }
-  // With no caches, it has twice a member's room for these.
+  // The proxy has no caches, so it allows twice as many of these as a member.
   options.max_counts = flags::CountsWithin(2 * below_limit);
 }
 

@@ -12,13 +12,13 @@ namespace {
 constexpr Duration kHubTick = std::chrono::milliseconds(100);
 constexpr int kTicksPerSecond = 10;
 
-// After this, a client is better off with an error than with silence.
+// After this time, an error is more useful to a client than more waiting.
 constexpr Duration kMaxDowntime = std::chrono::seconds(30);
 
-// When so many fresh tokens in a row are refused, the next one will be too.
+// If this many new tokens in a row are rejected, the next token will be rejected too.
 constexpr int kMaxRejections = 5;
 
-// For a loop that may take watchers away from the feed.
+// For a loop that may remove watchers from the watch.
 std::vector<Watcher*> CopyOfWatchers(const UpstreamWatch& watch) { return watch.watchers(); }
 
 }  // namespace
@@ -34,8 +34,8 @@ Hub::Hub(Executor& executor, const Clock& clock, Upstream& upstream, Credential&
   executor_.Defer([this] { Tick(); });
 }
 
-// It asks with the token itself, which a change of password voids. So the version that it is told
-// is that of the password which gave the token.
+// The request uses the new token itself, which a password change would invalidate. So the response
+// has the version of the password that the token was issued for.
 void Hub::OnLogin(const std::string& token, const std::string& user, Task done) {
   permissions_.OnLogin();
   if (!credential_.exists()) return done();
@@ -64,7 +64,7 @@ Hub::Counts Hub::Count() const {
   return counts;
 }
 
-// Only a guess, from the last check. The next one corrects it.
+// Only a guess, based on the last permission check. The next check corrects it.
 bool Hub::MayShare(const Session& session) const {
   if (permissions_.mode() == PermissionCache::Mode::kAuthOff) return session.caller().token.empty();
   return permissions_.mode() != PermissionCache::Mode::kRolesUnreadable && credential_.exists() &&
@@ -82,7 +82,8 @@ void Hub::Assign(Watcher& watcher) {
   watch->Add(watcher);
 }
 
-// A feed that is still far from the watcher's revision would make it wait for others' history.
+// A watch that is still far before the watcher's revision would make the watcher wait for history
+// that it does not need.
 UpstreamWatch* Hub::FindSharedWatch(const Watcher& watcher) {
   const auto found = shared_watches_.find(watcher.spec);
   if (!watcher.shared || found == shared_watches_.end()) return nullptr;
@@ -124,7 +125,7 @@ void Hub::OnCompacted(UpstreamWatch& watch, Revision revision) {
   }
 }
 
-// Clients answer a compaction by reading everything again, which is what they must do here.
+// After a compaction, clients read everything again, which is what they must do here.
 void Hub::OnHistoryBroken(UpstreamWatch& watch, Revision revision) {
   for (Watcher* watcher : CopyOfWatchers(watch)) watcher->session->OnCompacted(*watcher, revision);
 }
@@ -133,12 +134,12 @@ void Hub::OnRejected(UpstreamWatch& watch, const absl::Status& reason) {
   if (!watch.shared()) {
     for (Watcher* watcher : CopyOfWatchers(watch)) watcher->session->Cancel(*watcher, reason);
   } else if (NeedsLogin(reason) && watch.CountRejection() < kMaxRejections) {
-    // If there is no new token to be had, the check finds that out.
+    // If the login fails, the permission check handles that.
     credential_.Renew(watch.caller().token, [this](const absl::Status& renewed) {
       check_due_ = check_due_ || !renewed.ok();
     });
   } else {
-    LogWarning("shared watch refused, its watchers get their own cause={}", Message(reason));
+    LogWarning("shared watch rejected, using one watch for each watcher cause={}", Message(reason));
     for (Watcher* watcher : CopyOfWatchers(watch)) {
       watcher->may_share = false;
       Move(*watcher, /*shared=*/false);
@@ -224,7 +225,7 @@ void Hub::CheckPermissions() {
 }
 
 void Hub::ApplyPermissions(Watcher& watcher) {
-  // The cluster's own word on a watcher may be newer than the warden's.
+  // The cluster's check at admission may be newer than the permission cache.
   if (watcher.admitted_at >= permissions_.checked_at()) return;
   Session& session = *watcher.session;
   const PermissionCache::Decision decision =

@@ -12,18 +12,20 @@
 
 namespace quorate::proxy {
 
-// Gives the watchers of all sessions their feeds. It does no I/O. Use it from the loop, and destroy
-// it after its sessions and after the loop has ended.
+// Assigns the watchers of all sessions to upstream watches. It does no I/O. Use it from the loop,
+// and destroy it after its sessions and after the loop has ended.
 //
-// A watcher is only a revision in a feed's log, so it can move between feeds with no gap or repeat.
-// Shared feeds run on the proxy's credential. A range has more than one only while some watchers
-// catch up. A watcher that the warden cannot judge has a feed of its own, on its own token.
+// A watcher is only a revision in an event log, so it can move between upstream watches without a
+// gap or a repeat. Shared watches use the proxy's credential. A range has more than one shared
+// watch only while some watchers catch up. If the permission cache cannot decide about a watcher,
+// the watcher gets a private watch that uses its own token.
 class Hub final : private UpstreamWatch::Owner {
  public:
   struct Options {
     // A watcher that asks for fragments gets responses below this, where it can.
     size_t fragment_bytes = 2 << 20;
-    // See Feed::Bound. While all logs together pass `total_bytes`, feeds have no room.
+    // See UpstreamWatch::LimitBuffer. While all logs together exceed `total_bytes`, the limit is
+    // zero.
     size_t watch_buffer_bytes = 1 << 20;
     size_t total_bytes = 64 << 20;
     // What the memory limit allows.
@@ -42,8 +44,8 @@ class Hub final : private UpstreamWatch::Owner {
   Hub(Executor& executor, const Clock& clock, Upstream& upstream, Credential& credential,
       const KeySpace& keys, Options options);
 
-  // A login has passed through the proxy. Give its caller the token in `done`, which may be called
-  // at once: only from then on can watches with that token be shared.
+  // A client has logged in through the proxy. Send the client its token in `done`, which may be
+  // called synchronously: watches with that token can be shared only from then on.
   void OnLogin(const std::string& token, const std::string& user, Task done);
 
   Counts Count() const;
@@ -53,7 +55,7 @@ class Hub final : private UpstreamWatch::Owner {
   friend class Session;
 
   bool MayShare(const Session& session) const;
-  // Gives a watcher that has no feed one that has, or will have, its next revision.
+  // Gives an unassigned watcher an upstream watch that has, or will have, its next revision.
   void Assign(Watcher& watcher);
   UpstreamWatch* FindSharedWatch(const Watcher& watcher);
   void Move(Watcher& watcher, bool shared);
@@ -79,16 +81,16 @@ class Hub final : private UpstreamWatch::Owner {
   PermissionCache permissions_;
   LoginCache logins_;
   std::list<Session*> sessions_;
-  // Of all sessions' watchers.
+  // The total weight of all sessions' watchers.
   size_t weight_ = 0;
   std::list<UpstreamWatch> watches_;
   std::map<WatchSpec, std::vector<UpstreamWatch*>> shared_watches_;
-  // The cluster's, when a watcher was last admitted.
+  // The cluster's header when a watcher was last admitted.
   etcdserverpb::ResponseHeader header_;
   size_t buffer_bytes_;
   uint64_t ticks_ = 0;
   bool check_due_ = true;
-  // Where a response's events are put together.
+  // A reused buffer for the events of a response.
   std::string scratch_;
 };
 

@@ -1,4 +1,4 @@
-// Who callers are, and what the cluster's refusals of them mean.
+// Callers' identities, and the cluster's auth errors.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -11,20 +11,21 @@
 
 namespace quorate::proxy {
 
-// Goes in place of a missing token where the proxy shows a certificate. A member judges a call by
-// its token if it has one, so the name in that certificate is never lent to a caller.
+// Sent instead of a missing token when the proxy has a client certificate. A member identifies a
+// call by its token if there is one, so a caller never gets the permissions of the name in that
+// certificate.
 inline constexpr char kAnonymousToken[] = "none";
 
-// By its text, because some of etcd's services give the same error another code and prefix.
+// Compares the text, because some of etcd's services give the same error another code and prefix.
 bool IsError(const absl::Status& status, const errors::Error& error);
 
-// Whether a client with a password answers it by logging in.
+// Whether a client with a password reacts to this error by logging in.
 bool NeedsLogin(const absl::Status& status);
-// Whether it turns the caller away, as opposed to saying that the cluster is in trouble.
+// Whether the error rejects the caller, as opposed to reporting a problem in the cluster.
 bool IsAuthError(const absl::Status& status);
 
-// The cluster's `status` as `caller` should hear it. One who has only a certificate is told why
-// that does not count.
+// The cluster's `status` as `caller` should get it. A caller with only a certificate is told why
+// the certificate is not enough.
 absl::Status ExplainAuthError(const Caller& caller, absl::Status status);
 
 // The error in a watch response's `cancel_reason`.
@@ -33,11 +34,12 @@ absl::Status ParseCancelReason(const std::string& reason);
 struct Login {
   // Empty if the proxy does not know whose a token is.
   std::string user;
-  // Of the password that gave the token. Empty if the cluster does not tell.
+  // The version of the password that the token was issued for. Empty if the cluster does not report
+  // it.
   std::string password_version;
 };
 
-// Whose tokens the latest logins gave. It keeps only their hashes.
+// The users of the tokens from recent logins. It keeps only the tokens' hashes.
 class LoginCache {
  public:
   void Add(std::string_view token, Login login);

@@ -5,7 +5,7 @@
 namespace quorate::proxy {
 namespace {
 
-// A renewal is safe to repeat, so callers need not hear that a member has died.
+// A renewal is safe to retry, so callers need not notice that a member has died.
 constexpr int kRenewalAttempts = 3;
 
 }  // namespace
@@ -43,8 +43,7 @@ void Renewer::Send() {
 void Renewer::OnMessage(std::string_view bytes) {
   etcdserverpb::LeaseKeepAliveResponse response;
   if (!Parse(bytes, response).ok() || sent_.empty() || response.id() != sent_.front().lease) {
-    return OnEnd(
-        absl::InternalError("proxy: the member answered a renewal that was not asked for"));
+    return OnEnd(absl::InternalError("proxy: the member sent an unexpected keep-alive response"));
   }
   failures_in_a_row_ = 0;
   ReplyToOldest(response);
@@ -56,11 +55,14 @@ void Renewer::OnEnd(const absl::Status& status) {
   if (sent_.empty()) return;
   const bool lost = status.ok() || absl::IsUnavailable(status);
   if (absl::IsPermissionDenied(status)) {
-    // That is about one lease, and must not cost others theirs.
+    // The error is about one lease, so the other renewals are sent again.
     ReplyToOldest(status);
   } else if (!lost || ++failures_in_a_row_ >= kRenewalAttempts) {
     failures_in_a_row_ = 0;
-    const absl::Status error = status.ok() ? absl::UnavailableError("proxy: no answer") : status;
+    const absl::Status error =
+        status.ok() ? absl::UnavailableError(
+                          "proxy: the member ended the keep-alive stream without a response")
+                    : status;
     while (!sent_.empty()) ReplyToOldest(error);
   }
   for (Request& request : std::exchange(sent_, {})) {

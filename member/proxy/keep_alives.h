@@ -1,6 +1,6 @@
-// Renewals of leases. Callers with the same identity share one stream to the cluster, and those who
-// want the same lease renewed at the same time share one request. Nobody is answered by a request
-// that was sent before theirs arrived, so an answer promises all that a member's does.
+// Lease renewals. Callers with the same identity share one stream to the cluster, and concurrent
+// renewals of one lease share one request. A caller never gets the response to a request that was
+// sent before its own arrived. So a response guarantees as much as a member's response does.
 #pragma once
 
 #include <deque>
@@ -23,7 +23,8 @@ class Renewer {
   Renewer(Executor& executor, Upstream& upstream, Caller caller)
       : executor_(executor), upstream_(upstream), caller_(std::move(caller)) {}
 
-  // `answer` is called later, or never if the renewer is destroyed first. It must not destroy it.
+  // `reply` is called later, or never if the renewer is destroyed first. It must not destroy the
+  // renewer.
   void Renew(int64_t lease, Callback reply);
 
  private:
@@ -43,7 +44,7 @@ class Renewer {
   const Caller caller_;
   std::unique_ptr<Upstream::Stream> stream_;
   std::map<int64_t, std::vector<Callback>> unsent_;
-  // A member answers in order.
+  // A member responds in order.
   std::deque<Request> sent_;
   std::set<int64_t> leases_sent_;
   int failures_in_a_row_ = 0;
@@ -56,7 +57,7 @@ class KeepAlives {
  public:
   KeepAlives(Executor& executor, Upstream& upstream) : executor_(executor), upstream_(upstream) {}
 
-  // The renewer ends with its last holder.
+  // The renewer is destroyed with the last pointer to it.
   std::shared_ptr<Renewer> For(const Caller& caller);
   size_t size() const { return renewers_.size(); }
 

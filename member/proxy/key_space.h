@@ -8,7 +8,7 @@
 
 namespace quorate::proxy {
 
-// The keys that clients see: those under a prefix, without it.
+// Implements --namespace: clients see only the keys under a prefix, with the prefix removed.
 class KeySpace {
  public:
   // With an empty prefix, it changes nothing.
@@ -28,7 +28,7 @@ class KeySpace {
   void StripPrefixFromTxn(etcdserverpb::TxnResponse& txn) const;
 
   const std::string prefix_;
-  // The `range_end` of all keys under it.
+  // The `range_end` that covers all keys under the prefix.
   std::string end_;
 };
 

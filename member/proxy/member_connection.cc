@@ -57,7 +57,8 @@ void MemberConnection::OpenSentinel() {
   Ping();
 }
 
-// A watch that every member refuses at once. etcd hangs up on HTTP/2 pings that come this often.
+// Sends a watch request that every member rejects immediately. etcd would close the connection
+// after HTTP/2 pings this frequent.
 void MemberConnection::Ping() {
   etcdserverpb::WatchRequest request;
   request.mutable_create_request()->set_start_revision(-1);
@@ -70,14 +71,14 @@ void MemberConnection::OnSentinelMessage(std::string_view bytes) {
   etcdserverpb::WatchResponse response;
   if (const absl::Status parsed = Parse(bytes, response); !parsed.ok()) return Fail(parsed);
   if (endpoint_.cluster != 0 && endpoint_.cluster != response.header().cluster_id()) {
-    return Fail(absl::FailedPreconditionError("it belongs to another cluster"));
+    return Fail(absl::FailedPreconditionError("the member belongs to another cluster"));
   }
   SetState(State::kHasLeader);
 }
 
 void MemberConnection::OnSentinelEnd(const absl::Status& status) {
   sentinel_.reset();
-  // Without an answer, nothing shows which cluster it belongs to.
+  // Before the first response, the member's cluster is unknown.
   const bool known = state_ != State::kDialling || endpoint_.cluster == 0;
   if (IsError(status, errors::NoLeader) && known) return SetState(State::kNoLeader);
   Fail(channel_->fault().ok() ? status : channel_->fault());
@@ -103,7 +104,8 @@ void MemberConnection::Tick() {
     return;
   }
   if (state_ == State::kDialling) {
-    if (time_in_state_ >= net::kDialTimeout) Fail(absl::DeadlineExceededError("no answer in time"));
+    if (time_in_state_ >= net::kDialTimeout)
+      Fail(absl::DeadlineExceededError("connection timed out"));
     return;
   }
   silence_ += kConnectionTick;
@@ -112,7 +114,7 @@ void MemberConnection::Tick() {
     pinged_ = false;
   }
   if (silence_ >= options_.ping_after + options_.ping_timeout) {
-    Fail(absl::DeadlineExceededError("the member has fallen silent"));
+    Fail(absl::DeadlineExceededError("the member stopped responding"));
     channel_->Close(error_);
   } else if (!channel_->fault().ok() && idle()) {
     Fail(channel_->fault());

@@ -14,8 +14,8 @@ inline constexpr Duration kConnectionTick = std::chrono::milliseconds(100);
 
 struct Endpoint {
   net::Url url;
-  // For one that was learnt from a cluster: that cluster. A member may advertise a URL, such as
-  // localhost, at which the proxy finds another.
+  // The cluster whose member list had this URL, or zero for a URL from the flags. A member may
+  // advertise a URL, such as localhost, at which the proxy reaches a different cluster.
   uint64_t cluster = 0;
 };
 
@@ -23,19 +23,20 @@ struct ConnectionOptions {
   // Null if no endpoint is https.
   net::TlsContext* tls = nullptr;
   size_t max_message_bytes = 0;
-  // A member that has been silent for `ping_after` is asked for a sign of life, and is given up
-  // when that has not come within `ping_timeout`.
+  // A member that has been silent for `ping_after` is pinged. The connection fails if nothing
+  // arrives within `ping_timeout` after that.
   Duration ping_after{};
   Duration ping_timeout{};
 };
 
-// A connection to one member, and whether that member is of use. It tells from a Watch stream with
-// no watcher, which needs no credential, and which a member ends when it stops or has no leader.
+// A connection to one member, and the member's health. The health comes from the sentinel: a Watch
+// stream with no watcher. That stream needs no credential, and a member ends it when the member
+// stops or has no leader.
 class MemberConnection {
  public:
   enum class State { kDialling, kHasLeader, kNoLeader, kFailed };
 
-  // `attempt` chooses among the addresses of a name. `on_change` must not destroy the link.
+  // `attempt` selects one of the host's addresses. `on_change` must not destroy the connection.
   MemberConnection(net::EventLoop& loop, const ConnectionOptions& options, Endpoint endpoint,
                    size_t attempt, std::function<void()> on_change);
   ~MemberConnection();
@@ -44,15 +45,15 @@ class MemberConnection {
   State state() const { return state_; }
   Duration time_in_state() const { return time_in_state_; }
   const absl::Status& error() const { return error_; }
-  // Whether it would start a call at once.
+  // Whether a new call would start immediately.
   bool has_room() const;
-  // Whether it carries no calls but its own.
+  // Whether it has no calls except the sentinel.
   bool idle() const;
 
   void Start(const std::shared_ptr<net::ClientCall>& call) { channel_->Start(call); }
-  // Takes no more calls. Those under way get a moment to finish, and then fail.
+  // Accepts no more calls. Calls in progress get a short time to finish, and then fail.
   void Fail(const absl::Status& cause);
-  // Call it every kConnectionTick. Time is counted so, and then a proxy that was itself held up
+  // Call it every kConnectionTick. Time is counted in ticks, so that a proxy that was itself paused
   // does not blame the member.
   void Tick();
 

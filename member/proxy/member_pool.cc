@@ -13,7 +13,7 @@ using State = MemberConnection::State;
 
 constexpr uint64_t kTicksToWaitForConnection = 50;
 constexpr uint64_t kTicksBetweenRounds = 2;
-// Members learn of a new leader at about the same time. Moving for less would only break calls.
+// Members learn of a new leader at about the same time. Switching sooner would only break calls.
 constexpr Duration kLeaderGracePeriod = std::chrono::milliseconds(500);
 
 class OpenStream final : public Upstream::Stream {
@@ -79,7 +79,7 @@ std::shared_ptr<net::ClientCall> MemberPool::Begin(std::string_view path, const 
   return call;
 }
 
-// A member with no leader still serves what needs none.
+// A member without a leader still serves the requests that need no leader.
 MemberConnection* MemberPool::Choose() {
   const State wanted = Count(State::kHasLeader) > 0 ? State::kHasLeader : State::kNoLeader;
   for (const std::unique_ptr<MemberConnection>& connection : connections_) {
@@ -91,7 +91,7 @@ MemberConnection* MemberPool::Choose() {
 void MemberPool::Learn(uint64_t cluster, const std::vector<net::Url>& urls) {
   endpoints_.resize(seed_count_);
   for (const net::Url& url : urls) {
-    // Tokens must not leave in the clear because a member also listens so.
+    // Never send tokens unencrypted just because a member also has an http URL.
     if (url.tls != endpoints_.front().url.tls) continue;
     if (std::ranges::count(endpoints_, url, &Endpoint::url) == 0)
       endpoints_.push_back({url, cluster});
@@ -132,7 +132,7 @@ void MemberPool::OnChange(MemberConnection& connection) {
     const std::string cause(connection.state() == State::kFailed ? Message(connection.error())
                                                                  : "no leader");
     if (std::exchange(logged_[url], cause) != cause) {
-      LogWarning("member is of no use, trying others endpoint={} cause={}", url, cause);
+      LogWarning("member unavailable, trying others endpoint={} cause={}", url, cause);
     }
   }
   loop_.Defer([this] { Maintain(); });
@@ -179,7 +179,7 @@ void MemberPool::DialIfNeeded() {
   const MemberConnection* chosen = Choose();
   if (chosen != nullptr && chosen->state() == State::kHasLeader) return;
   if (Count(State::kDialling) > 0 || ticks_ < next_dial_tick_) return;
-  // A member that only lacks room is dialled again.
+  // If the member is healthy but its connections are full, dial the same member again.
   if (Count(State::kHasLeader) > 0 && failed_dials_ == 0) --next_endpoint_;
   const Endpoint& endpoint = endpoints_[next_endpoint_ % endpoints_.size()];
   const size_t attempt = next_endpoint_++ / endpoints_.size();

@@ -10,13 +10,14 @@
 
 namespace quorate::proxy {
 
-// The real cluster. All calls go to one member, so that a client reads what it wrote as it would on
-// a member. The proxy moves on when that member is lost, or has no leader while another has. It
-// opens more connections when one has all the streams that the member allows.
+// The connections to the real cluster. All calls go to one member, so that a client reads its own
+// writes as it would on a member. The proxy switches when that member fails, or has no leader while
+// another member has one. It opens more connections when a connection has as many streams as the
+// member allows.
 class MemberPool final : public Upstream {
  public:
-  // `seeds` are tried in their order, and are never forgotten. See kAnonymousToken for
-  // `has_client_certificate`. Answers count against `buffers` while they arrive.
+  // `seeds` are tried in order, and are never removed. See kAnonymousToken for
+  // `has_client_certificate`. Responses count against `buffers` while they arrive.
   MemberPool(net::EventLoop& loop, ConnectionOptions options, std::vector<net::Url> seeds,
              bool has_client_certificate, std::shared_ptr<MemoryBudget> buffers);
 
@@ -25,11 +26,11 @@ class MemberPool final : public Upstream {
   void Call(std::string_view path, const Caller& caller, const google::protobuf::Message& request,
             Reply<std::string_view> reply) override;
 
-  // Replaces the endpoints that were learnt before.
+  // Replaces the endpoints that were discovered before.
   void Learn(uint64_t cluster, const std::vector<net::Url>& urls);
 
   bool connected() const;
-  // It is also true while the proxy looks for a member and has not yet tried them all.
+  // Also true while the proxy looks for a member and has not yet tried all endpoints.
   bool has_leader() const;
   size_t endpoint_count() const { return endpoints_.size(); }
 
@@ -58,7 +59,7 @@ class MemberPool final : public Upstream {
   std::list<std::unique_ptr<MemberConnection>> connections_;
   std::deque<Waiting> waiting_;
   uint64_t ticks_ = 0;
-  // The endpoint to dial is this many places on, round and round.
+  // The next endpoint to dial, modulo the number of endpoints.
   size_t next_endpoint_ = 0;
   size_t failed_dials_ = 0;
   uint64_t next_dial_tick_ = 0;

@@ -44,8 +44,8 @@ void PermissionCache::ReadAuthStatus() {
       });
 }
 
-// Users and roles are read one by one, so they count only once a later status shows that nothing
-// changed in between.
+// Users and roles are read one by one, so they are valid only if a later AuthStatus shows that
+// nothing changed in between.
 void PermissionCache::OnStatus(const pb::AuthStatusResponse& status) {
   if (!status.enabled()) return Finish(Mode::kAuthOff);
   if (!credential_.exists()) return Finish(Mode::kRolesUnreadable);

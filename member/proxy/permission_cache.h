@@ -13,8 +13,8 @@
 
 namespace quorate::proxy {
 
-// Knows what users may read, because a shared watch must go on judging its watchers after their
-// tokens have expired. Unless users or roles have changed, a check is one call.
+// Caches which keys users may read. The watchers of a shared watch must still be checked after
+// their tokens have expired. A check takes one call, unless users or roles have changed.
 class PermissionCache {
  public:
   enum class Mode {
@@ -23,14 +23,14 @@ class PermissionCache {
     kAuthOff,
     // Auth is on, and the proxy can read roles.
     kRolesReadable,
-    // Auth is on, and it cannot.
+    // Auth is on, and the proxy cannot read roles.
     kRolesUnreadable,
   };
 
   enum class Decision {
     kAllowed,
     kDenied,
-    // Only the cluster can tell, from the watcher's own token.
+    // Only the cluster can decide, from the watcher's own token.
     kAskCluster,
     // The last check was not about this user.
     kUnchecked,
@@ -42,14 +42,14 @@ class PermissionCache {
   Mode mode() const { return mode_; }
   bool checking() const { return on_checked_ != nullptr; }
 
-  // Reads the rights of `users`. Calls `on_checked` unless the cluster fails to answer. Until the
-  // next check, Judge then tells how things stood at `checked_at` or later.
+  // Reads the permissions of `users`, and calls `on_checked` unless the cluster fails to respond.
+  // Until the next check, Decide then reflects the state at `checked_at` or later.
   void Check(std::set<std::string> users, Task on_checked);
   Instant checked_at() const { return checked_at_; }
   // `user` is empty for a caller whom the proxy does not know.
   Decision Decide(const std::string& user, etcd::KeyRange range) const;
 
-  // The version of the user's password, as of the same check. Empty if the cluster does not tell.
+  // The version of the user's password at the same check. Empty if the cluster does not report it.
   std::string_view PasswordVersion(const std::string& user) const;
 
   // Someone has logged in, so auth is on whatever the last check found.
@@ -79,7 +79,7 @@ class PermissionCache {
   std::map<std::string, std::string> password_versions_;
   std::map<std::string, etcd::KeySet> readable_;
 
-  // The check under way.
+  // The check in progress.
   std::set<std::string> users_;
   Task on_checked_;
   int pending_reads_ = 0;

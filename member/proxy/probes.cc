@@ -32,7 +32,7 @@ void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) {
   rpc::ServeCommonProbes(*exchange);
 }
 
-// As in etcd, a read that is refused has shown that the cluster answers.
+// As in etcd, a read that gets an auth error shows that the cluster responds.
 void Probes::ServeClusterHealth(const std::shared_ptr<net::Exchange>& exchange) {
   etcdserverpb::RangeRequest request;
   request.set_key("a");
@@ -42,7 +42,7 @@ void Probes::ServeClusterHealth(const std::shared_ptr<net::Exchange>& exchange) 
                   ReportHealth(*exchange,
                                IsAuthError(response.status()) ? "" : Message(response.status()));
                 });
-  // The first answer closes the exchange.
+  // The first response closes the exchange, so a second has no effect.
   executor_.After(kHealthTimeout, [exchange] { ReportHealth(*exchange, errors::TimedOut.text); });
 }
 

@@ -8,7 +8,7 @@
 
 namespace quorate::proxy {
 
-// The proxy's plain HTTP: probes, its version and its metrics.
+// Serves the proxy's probes, version and metrics.
 class Probes {
  public:
   // `report` adds the proxy's own metrics to those of the process.

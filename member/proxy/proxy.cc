@@ -17,8 +17,8 @@
 namespace quorate::proxy {
 namespace {
 
-// A member's stream has borne with having no leader for three of its own timeouts when the proxy
-// hears of it. This only covers the search for another member.
+// A member has already waited three election timeouts before it tells the proxy that it has no
+// leader. This interval only covers the search for another member.
 constexpr Duration kLeaderCheckInterval = std::chrono::seconds(1);
 
 constexpr Duration kDrainPoll = std::chrono::milliseconds(5);
@@ -27,7 +27,7 @@ constexpr Duration kTrimInterval = std::chrono::seconds(5);
 
 constexpr size_t kMetricsConnections = 64;
 
-// Clients must leave the proxy files for its members, its certificates and its password.
+// Clients must leave enough file descriptors for members, certificates and the password file.
 size_t ClientConnections() {
   return net::ShareFiles(net::OpenFileLimit(), 4 * kMetricsConnections).clients;
 }
@@ -59,7 +59,7 @@ class Process {
         probes_(loop_, members_, [this](metrics::Page& page) { Report(page); }),
         front_end_(loop_, router_,
                    {.has_leader = [this] { return members_.has_leader(); },
-                    // Only the cluster can tell what a token is worth.
+                    // Only the cluster can validate a token.
                     .caller_with_token = [](std::string_view) { return api::Caller(); },
                     .serve_http = [this](const auto& exchange) { probes_.Serve(exchange); },
                     .max_message_bytes = MaxMessageBytes(),
@@ -92,7 +92,7 @@ class Process {
  private:
   size_t MaxMessageBytes() const { return rpc::MaxMessageBytes(options_.max_request_bytes); }
 
-  // glibc keeps freed memory for good, unless it lies at the end of the heap.
+  // glibc does not return freed memory to the system by itself, except at the end of the heap.
   void TrimHeapLater() {
     loop_.After(kTrimInterval, [this] {
       ReleaseFreedMemory();
@@ -101,7 +101,7 @@ class Process {
   }
 
   void Stop() {
-    // Whoever asks twice does not want to wait.
+    // A second signal stops the proxy immediately.
     if (std::exchange(stopping_, true)) return loop_.Stop();
     LogInfo("proxy stopping reason=signal");
     front_end_.EndStreams();
@@ -130,9 +130,9 @@ class Process {
                    hub_.mode() == PermissionCache::Mode::kRolesReadable);
     page.Gauge("quorate_proxy_upstream_keep_alive_streams", "Keep-alive streams to the cluster.",
                keep_alives_.size());
-    page.Gauge("quorate_proxy_endpoints", "Endpoints, given and learnt.",
+    page.Gauge("quorate_proxy_endpoints", "Member endpoints, configured and discovered.",
                members_.endpoint_count());
-    page.Gauge("quorate_proxy_connected", "Whether a member answers.", members_.connected());
+    page.Gauge("quorate_proxy_connected", "Whether a member responds.", members_.connected());
     front_end_.metrics().Report(page);
     rpc::ReportBuffers(*buffers_, page);
   }

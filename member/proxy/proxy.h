@@ -27,7 +27,7 @@ struct Options {
   // All have the same scheme.
   std::vector<net::Url> endpoints;
   net::TlsOptions dial_tls;
-  // Its `tls` is made from `dial_tls`.
+  // `connection.tls` is made from `dial_tls`.
   ConnectionOptions connection;
 
   // Empty if the proxy has no credential.
@@ -39,7 +39,7 @@ struct Options {
   Discovery::Options discovery;
 };
 
-// Serves until the process gets SIGTERM or SIGINT. It starts whether or not a member answers.
+// Serves until the process gets SIGTERM or SIGINT. It starts even if no member responds.
 absl::Status Run(Options options);
 
 }  // namespace quorate::proxy

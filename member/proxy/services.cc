@@ -78,8 +78,9 @@ void MakeLinearizable(AnyMessage& request) {
   }
 }
 
-// etcd answers a Txn that has no operations from one member's own state. This gives it one that
-// needs a quorum and no further permission. Returns whether it did: its answer is not the caller's.
+// etcd serves a Txn without operations from one member's local state. This adds an operation that
+// needs a quorum and no further permission. Returns whether it added one; the caller must not see
+// that operation's response.
 bool AddQuorumOperation(AnyMessage& request) {
   auto* txn = DynamicCastToGenerated<pb::TxnRequest>(&request);
   if (txn == nullptr || !txn->success().empty() || !txn->failure().empty()) return false;
@@ -93,7 +94,8 @@ bool AddQuorumOperation(AnyMessage& request) {
   return true;
 }
 
-// It lists leases that way too, so a linearizable read first brings the member up to date.
+// etcd also lists leases from local state, so a linearizable read first brings the member up to
+// date.
 void ListLeasesAfterQuorum(Upstream& upstream, const Caller& caller,
                            Reply<std::string_view> reply) {
   pb::MemberListRequest barrier;
@@ -107,7 +109,7 @@ void ListLeasesAfterQuorum(Upstream& upstream, const Caller& caller,
                 });
 }
 
-// `user` is whom the request tried to log in, if it did.
+// `user` is the name in the request, if the request was a login.
 void SendResponse(const Components& components, const Caller& caller, const std::string& user,
                   AnyMessage& response, std::unique_ptr<rpc::Call> call) {
   if (const auto* login = DynamicCastToGenerated<pb::AuthenticateResponse>(&response)) {
@@ -148,7 +150,8 @@ void ForwardCall(const Components& components, const Router::Method& method, con
   components.upstream.Call(method.grpc_path, caller, *request, std::move(on_response));
 }
 
-// One request, and its responses at the client's pace. When the client goes, the member learns it.
+// Forwards one request, and its responses as fast as the client reads them. If the client
+// disconnects, the call to the member is cancelled.
 class ForwardedStream final : public rpc::StreamHandler {
  public:
   ForwardedStream(const Components& components, const Router::Method& method, const Caller& caller,
@@ -207,7 +210,7 @@ void AddForwarded(Router& router, const Components& components, const Router::Me
   if (method.kind == Kind::kUnary) {
     method.invoke = [&components, described](const CallContext& context,
                                              std::unique_ptr<rpc::Call> call) {
-      // Nothing else would end it on the member once the client has given up.
+      // Without the deadline, the call would continue on the member after the client has given up.
       Caller caller = CallerOf(context);
       caller.timeout = context.timeout;
       ForwardCall(components, described, caller, std::move(call));

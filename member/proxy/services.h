@@ -7,15 +7,15 @@
 
 namespace quorate::proxy {
 
-// It outlives the router's use.
+// These must outlive any use of the router.
 struct Components {
   Upstream& upstream;
   const KeySpace& keys;
   Hub& hub;
   KeepAlives& keep_alives;
   Discovery& discovery;
-  // Turns serializable reads into linearizable ones, so that none goes back in time when the proxy
-  // moves to another member.
+  // Turns serializable reads into linearizable reads, so that no read returns older data after the
+  // proxy switches to another member.
   bool ordered_reads = false;
 };
 

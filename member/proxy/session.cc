@@ -8,8 +8,8 @@
 namespace quorate::proxy {
 namespace {
 
-// Whether users or roles may have changed between the last verdict on a watcher and an event of its
-// feed. A feed with no token runs only while auth is off.
+// Whether users or roles may have changed between the watcher's last permission check and an event
+// in its log. An upstream watch without a token runs only while auth is off.
 bool CheckedBeforeWatchOpened(const Watcher& watcher) {
   return watcher.shared && !watcher.upstream_watch->caller().token.empty() &&
          watcher.trusted_until - kTrustTime < watcher.upstream_watch->watching_since();
@@ -41,7 +41,8 @@ void Session::Handle(const etcdserverpb::WatchRequest& request) {
   }
 }
 
-// A member of version 0.1 tells no version, so the first that is told stands for the login's.
+// A member of version 0.1 reports no password version. Then the first reported version counts as
+// that of the login.
 bool Session::LoggedInWith(std::string_view version) {
   if (login_.password_version.empty()) login_.password_version = version;
   return version.empty() || version == login_.password_version;
@@ -139,7 +140,7 @@ void Session::Cancel(Watcher& watcher, const absl::Status& reason) {
 }
 
 void Session::GiveUp() {
-  client_.Finish(absl::UnavailableError("proxy: no member has taken the watch for 30 s"));
+  client_.Finish(absl::UnavailableError("proxy: no member has accepted the watch for 30 s"));
 }
 
 void Session::Drop(Watcher& watcher) {

@@ -16,18 +16,18 @@ namespace quorate::proxy {
 
 class Hub;
 
-// A session's way to its client. It must not call the session back, or destroy it.
+// A session's stream to its client. It must not call the session back, or destroy it.
 class Client : public etcd::WatchSink {
  public:
-  // While it is held, the session must be given no request.
+  // While input is held, the session must get no request.
   virtual void HoldInput(bool hold) = 0;
   virtual void Finish(const absl::Status& status) = 0;
 };
 
-// One client's Watch stream, with the promises of a member's (watch::Session).
+// One client's Watch stream, with the same guarantees as on a member (watch::Session).
 class Session {
  public:
-  // The hub and the client outlive it.
+  // The hub and the client must outlive the session.
   Session(Hub& hub, Caller caller, Client& client);
   ~Session();
   Session(const Session&) = delete;
@@ -45,15 +45,15 @@ class Session {
   const std::map<int64_t, std::unique_ptr<Watcher>>& watchers() const { return watchers_; }
   size_t behind_count() const { return behind_.size(); }
 
-  // Sends the watcher what its feed has for it, or leaves it behind until it can have that.
+  // Sends the watcher the events that its upstream watch has, or marks the watcher as behind.
   void Serve(Watcher& watcher, Instant now);
   void OnProgress(Watcher& watcher, bool periodic);
   // These two destroy the watcher.
   void OnCompacted(Watcher& watcher, Revision revision);
   void Cancel(Watcher& watcher, const absl::Status& reason);
-  // The cluster has been out of reach for too long.
+  // Ends the stream, because the cluster has been unreachable for too long.
   void GiveUp();
-  // Has OnWritable called soon.
+  // Schedules a call of OnWritable.
   void Wake();
   void Tick();
 
@@ -74,7 +74,7 @@ class Session {
   void RaiseBarrier();
   void LiftBarrier();
 
-  // The revision up to which the watcher has had everything.
+  // The revision up to which the watcher has been sent all events.
   static Revision Reached(const Watcher& watcher);
   void Respond(Header header, Revision revision, int64_t id, etcdserverpb::WatchResponse response);
   bool Step(Watcher& watcher, Instant now);
@@ -87,21 +87,22 @@ class Session {
   Login login_;
   const std::list<Session*>::iterator list_position_;
   std::map<int64_t, std::unique_ptr<Watcher>> watchers_;
-  // Their watchers were told of a compaction. The ids stay taken until the client cancels them.
-  // With each is the revision that it had reached.
+  // The ids of watchers that were told of a compaction, each with the revision that it had reached.
+  // An id stays in use until the client cancels it.
   std::map<int64_t, Revision> compacted_;
   size_t weight_ = 0;
   int64_t next_id_ = 0;
-  // The watchers that are behind. They take turns.
+  // The watchers that are behind. They are served round-robin.
   std::list<Watcher*> behind_;
   bool token_expired_ = false;
   bool wake_due_ = false;
 
-  // When the client asked for the progress that it has not had yet, and whether it did again since.
+  // The time of the client's pending progress request, and whether another request has arrived
+  // since.
   std::optional<Instant> progress_requested_at_;
   bool progress_requested_again_ = false;
-  // Progress speaks for all watchers, and must not take one back. So while it is being settled, no
-  // event after this revision is sent.
+  // A progress response applies to all watchers, and must not move any of them back. So while a
+  // response is pending, no event after this revision is sent.
   std::optional<Revision> barrier_;
   Instant barrier_raised_at_;
   net::Lifetime lifetime_;

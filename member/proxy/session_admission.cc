@@ -1,4 +1,5 @@
-// Whether a watcher may see its range is the cluster's word, on the watcher's own token.
+// Creating watchers. The cluster decides whether a watcher may read its range, based on the
+// watcher's own token.
 #include "member/common/api/kv.pb.h"
 #include "member/proxy/hub.h"
 #include "member/proxy/session.h"
@@ -9,8 +10,8 @@ namespace {
 using etcdserverpb::RangeRequest;
 using etcdserverpb::TxnResponse;
 
-// A member checks the permissions of both branches of a Txn, but runs only one. So this costs it
-// the same whatever the range holds, and like a watch it needs no leader.
+// A member checks the permissions of both branches of a Txn, but runs only one. So this check has
+// the same cost for any range and, like a watch, needs no leader.
 void RequestPermissionCheck(Upstream& upstream, Caller caller, const WatchSpec& spec,
                             Reply<TxnResponse> reply) {
   etcdserverpb::TxnRequest request;
@@ -42,7 +43,7 @@ std::unique_ptr<Watcher> NewWatcher(const etcdserverpb::WatchCreateRequest& requ
 
 void Session::Create(const etcdserverpb::WatchCreateRequest& request) {
   if (request.start_revision() < 0) return Reject(0, errors::Compacted.text);
-  // Clients match answers to requests by their order, so later requests wait.
+  // Clients match responses to requests by their order, so later requests wait.
   client_.HoldInput(true);
   std::unique_ptr<Watcher> watcher = NewWatcher(request, hub_.context_.keys);
   watcher->trusted_until = hub_.context_.clock.Now() + kTrustTime;
@@ -62,8 +63,8 @@ void Session::Create(const etcdserverpb::WatchCreateRequest& request) {
                          lifetime_.Guard(std::move(on_response)));
 }
 
-// A shared feed may remember what the cluster has compacted. A watcher that starts there gets a
-// watch of its own, and so hears what it would hear from a member.
+// A shared watch may still have events that the cluster has compacted. A watcher that starts there
+// gets a private watch, so that it gets the same response as from a member.
 void Session::CheckHistory(std::unique_ptr<Watcher> watcher, const Header& header) {
   if (watcher->start == 0 || watcher->start >= header.revision()) {
     return Admit(std::move(watcher), header);
@@ -119,8 +120,8 @@ void Session::Reject(Revision start, const std::string& reason) {
   client_.HoldInput(false);
 }
 
-// Events are due to a watcher that the warden has not vouched for lately. etcd never ends a watch
-// whose permission is gone, so this is asked for a watch of the watcher's own too.
+// The watcher has events waiting, but its permission was not checked recently. etcd never cancels a
+// watch that loses its permission, so private watches are checked too.
 void Session::Recheck(Watcher& watcher) {
   if (watcher.recheck) return;
   if (token_expired_) return OnRechecked(watcher, errors::InvalidToken(), {});
@@ -139,8 +140,8 @@ void Session::OnRechecked(Watcher& watcher, const absl::Status& result, Instant 
   } else if (IsAuthError(result)) {
     return Cancel(watcher, result);
   }
-  // With no verdict, a shared watcher waits for the warden. One whose watch runs on its own token
-  // has what the member gives it.
+  // If the check failed, a shared watcher waits for the permission cache. A watcher with a private
+  // watch gets whatever the member sends for its token.
   if (!result.ok() && watcher.shared) return;
   watcher.trusted_until = (watcher.shared ? asked_at : hub_.context_.clock.Now()) + kTrustTime;
   Wake();

@@ -1,5 +1,5 @@
-// Progress at a revision promises that every event up to it has been sent, although a session's
-// watchers may have many feeds.
+// Progress at a revision promises that all events up to that revision have been sent, even though a
+// session's watchers may use many upstream watches.
 #include <algorithm>
 
 #include "member/proxy/hub.h"
@@ -8,8 +8,8 @@
 namespace quorate::proxy {
 namespace {
 
-// A barrier usually stands for one round trip. A feed that has lost its member must not make it
-// hold back the others.
+// A barrier usually lasts one round trip. An upstream watch that has lost its member must not delay
+// the other watches for long.
 constexpr Duration kBarrierTimeout = std::chrono::milliseconds(500);
 
 }  // namespace
@@ -22,7 +22,8 @@ Revision Session::Reached(const Watcher& watcher) {
 void Session::OnProgress(Watcher& watcher, bool periodic) {
   if (progress_requested_at_) Wake();
   if (!periodic || !watcher.progress_notify || watcher.behind || client_.congested()) return;
-  // It could pass the barrier, and the progress that follows would then take the watcher back.
+  // This notification could pass the barrier, and the requested progress would then move the
+  // watcher back.
   if (barrier_) return;
   const Header& header = watcher.upstream_watch->header();
   if (header.revision() == Reached(watcher) && watcher.start <= header.revision()) {
@@ -47,8 +48,8 @@ void Session::Tick() {
   Wake();
 }
 
-// It goes at the newest revision that any feed has, once all have heard from their member since the
-// client asked.
+// Sets the barrier at the newest revision that any watcher has reached, once every upstream watch
+// has had progress from its member since the client's request.
 void Session::RaiseBarrier() {
   Revision newest = 0;
   bool ready = true;
@@ -75,7 +76,8 @@ void Session::SettleProgress() {
   if (!barrier_) RaiseBarrier();
   if (!barrier_) return;
   bool reached = true;
-  // As on a member, there is no answer without a watcher, or with one that starts in the future.
+  // As on a member, there is no response if there is no watcher, or if a watcher starts in the
+  // future.
   bool answered = !watchers_.empty();
   Header header = hub_.header_;
   for (const auto& [id, watcher] : watchers_) {

@@ -8,7 +8,7 @@
 namespace quorate::proxy {
 namespace {
 
-// As long in all as a member lets a read wait for memory.
+// In total, as long as a member lets a read wait for memory.
 constexpr Duration kMemoryPollInterval = std::chrono::milliseconds(10);
 constexpr int kMemoryPolls = 500;
 
@@ -38,7 +38,7 @@ UnaryCall::UnaryCall(Executor& executor, std::shared_ptr<MemoryBudget> buffers, 
       reply_(std::move(reply)),
       reservation_(buffers_) {}
 
-// The call owns this object through its last callback, so the others may refer to it.
+// The call's last callback owns this object, so the other callbacks may capture `this`.
 void UnaryCall::Send() {
   const std::shared_ptr<net::ClientCall> call =
       begin_([this](std::string_view bytes) { response_.emplace(bytes); },
@@ -49,7 +49,7 @@ void UnaryCall::Send() {
   if (!is_read_) std::string().swap(request_);
 }
 
-// A write has taken effect, so its answer cannot be refused.
+// A write has already taken effect, so its response is always accepted.
 absl::Status UnaryCall::Admit(size_t size) {
   const bool has_waited = reservation_.bytes() > 0;
   if (is_read_ && size > MemoryBudget::kOrdinaryBytes && !has_waited &&
@@ -63,10 +63,10 @@ absl::Status UnaryCall::Admit(size_t size) {
 
 void UnaryCall::OnEnd(const absl::Status& status) {
   if (wanted_ > 0) return AwaitMemory(kMemoryPolls);
-  // Whoever takes the answer counts it from here on.
+  // From here on, the receiver of the response counts its memory.
   reservation_.Set(0);
   if (!status.ok()) return reply_(status);
-  if (!response_) return reply_(absl::InternalError("proxy: the member sent no answer"));
+  if (!response_) return reply_(absl::InternalError("proxy: the member sent no response"));
   reply_(std::string_view(*response_));
 }
 

@@ -11,9 +11,10 @@
 
 namespace quorate::proxy {
 
-// One request to a member, whose answer counts against the budget from its first bytes, which give
-// its size. A read whose answer has no room is cancelled, and sent again once it has. Leaving the
-// answer unread instead would make the member close the connection that all clients share.
+// One request to a member. The response counts against the memory budget as soon as its size is
+// known. If a read's response does not fit, the read is cancelled, and is sent again when there is
+// room. Leaving the response unread would make the member close the connection that all clients
+// share.
 class UnaryCall : public std::enable_shared_from_this<UnaryCall> {
  public:
   using Begin = absl::AnyInvocable<std::shared_ptr<net::ClientCall>(Upstream::OnMessage, Done)>;
@@ -36,7 +37,7 @@ class UnaryCall : public std::enable_shared_from_this<UnaryCall> {
   const bool is_read_;
   Reply<std::string_view> reply_;
   MemoryReservation reservation_;
-  // The size of the answer that had no room, or zero.
+  // The size of the response that did not fit, or zero.
   size_t wanted_ = 0;
   std::optional<std::string> response_;
 };

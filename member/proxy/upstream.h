@@ -1,4 +1,4 @@
-// The cluster, as the proxy's deciding code sees it.
+// The interface to the cluster, for the parts of the proxy that do no I/O.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -17,8 +17,8 @@ inline constexpr std::string_view kKeepAlivePath = "/etcdserverpb.Lease/LeaseKee
 // Only Quorate serves it.
 inline constexpr std::string_view kPasswordVersionPath = "/quorate.admin.v1.Access/PasswordVersion";
 
-// For the calls that the proxy makes on its own. etcd waits without end for a token that names a
-// log index which it has not reached, as one from before a restore does.
+// The timeout of the proxy's own calls. etcd waits forever if a token names a log index that etcd
+// has not reached, as a token from before a restore does.
 inline constexpr char kOwnTimeout[] = "5S";
 
 // On whose behalf a call is made. The cluster learns only the token.
@@ -26,13 +26,14 @@ struct Caller {
   std::string token;
   std::string certificate_name;
   bool needs_leader = false;
-  // After which the cluster should give the call up, in the form of gRPC's header. Empty is never.
+  // When the cluster should abandon the call, in the format of grpc-timeout. Empty means never.
   std::string timeout;
 };
 
 inline absl::Status Parse(std::string_view bytes, google::protobuf::Message& message) {
   if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return absl::OkStatus();
-  return absl::InternalError("proxy: the member's answer is not a " + message.GetTypeName());
+  return absl::InternalError("proxy: the member's response is not a valid " +
+                             message.GetTypeName());
 }
 
 // The proxy computes the revisions before and after a member's, which must not overflow.
@@ -52,8 +53,8 @@ Reply<std::string_view> Parsing(Reply<Response> reply) {
                                 });
 }
 
-// Callbacks come from the loop, never from within a method. A call whose member dies or falls
-// silent ends with Unavailable, and is never sent again.
+// Callbacks come from the loop, never from within a method. If its member dies or stops responding,
+// a call ends with Unavailable, and is not retried.
 class Upstream {
  public:
   // Destroying it cancels the call, also from within its callbacks.
@@ -62,7 +63,7 @@ class Upstream {
     virtual ~Stream() = default;
     virtual void Send(const google::protobuf::Message& request) = 0;
     virtual void HalfClose() = 0;
-    // While it is held no message is delivered, and the member is held back.
+    // While the stream is held, no message is delivered, and flow control pauses the member.
     virtual void Hold(bool hold) = 0;
   };
   using OnMessage = absl::AnyInvocable<void(std::string_view)>;

@@ -91,7 +91,8 @@ void UpstreamWatch::Open(const Caller& caller) {
   WatchCreateRequest& create = *request.mutable_create_request();
   create.set_key(spec_.key);
   create.set_range_end(spec_.range_end);
-  // One revision early, because a member gives no progress to a watch that starts in its future.
+  // Start one revision early, because a member sends no progress to a watch that starts in its
+  // future.
   create.set_start_revision(std::max(log_.through(), compacted_));
   create.set_prev_kv(true);
   create.set_progress_notify(true);
@@ -122,7 +123,7 @@ void UpstreamWatch::Close() {
 
 void UpstreamWatch::OnEnd(const absl::Status& status) {
   Close();
-  // An event that is too large would be so on the next stream too.
+  // An event that is too large would also be too large on the next stream.
   if (absl::IsResourceExhausted(status)) context_.owner.OnRejected(*this, status);
 }
 

@@ -12,21 +12,21 @@
 
 namespace quorate::proxy {
 
-// One watch on the cluster, and its recent events. It has a stream to itself, because a stream is
-// what has a token, flow control and progress.
+// One watch on the cluster, and its recent events. Each has its own stream, because tokens, flow
+// control and progress requests apply to a whole stream.
 class UpstreamWatch {
  public:
-  // None of these may destroy the feed.
+  // None of these methods may destroy the watch.
   class Owner {
    public:
     virtual ~Owner() = default;
     virtual void OnEvents(UpstreamWatch& watch) = 0;
-    // `periodic` if it is a notice that nobody asked for.
+    // `periodic` is true for a notification that was not requested.
     virtual void OnProgress(UpstreamWatch& watch, bool periodic) = 0;
-    // History before `revision` is gone. The feed goes on from there.
+    // History before `revision` is compacted. The watch continues from there.
     virtual void OnCompacted(UpstreamWatch& watch, Revision revision) = 0;
-    // No watcher can go on: another cluster has taken the place of the subject's, or events were
-    // missed. The member is at `revision` or later.
+    // No watcher can continue: the cluster was replaced by another cluster, or events were missed.
+    // The member is at `revision` or later.
     virtual void OnHistoryBroken(UpstreamWatch& watch, Revision revision) = 0;
     virtual void OnRejected(UpstreamWatch& watch, const absl::Status& reason) = 0;
   };
@@ -38,46 +38,47 @@ class UpstreamWatch {
     Owner& owner;
   };
 
-  // `first` is at most one past the cluster's revision. The feed is `current` if it is just that.
+  // `first` is at most the cluster's revision plus one. `current` says that it is exactly that.
   UpstreamWatch(const Context& context, WatchSpec spec, Revision first, bool current, bool shared);
 
   const WatchSpec& spec() const { return spec_; }
   bool shared() const { return shared_; }
   const EventLog& log() const { return log_; }
   const etcdserverpb::ResponseHeader& header() const { return header_; }
-  // The header with another revision, encoded. It lasts until the next call.
+  // The encoded header, with its revision set to `revision`. Valid until the next call.
   std::string_view EncodedHeader(Revision revision);
-  // When a member last took the watch. Quorate ends the watch of a proxy's user before the first
-  // event that follows a change to users or roles, so the log holds nothing from after a later one.
+  // When a member last accepted the watch. After a change to users or roles, Quorate cancels the
+  // watch of a proxy's user before the next event. So the log has no event that follows a change
+  // made after this time.
   Instant watching_since() const { return watching_since_; }
-  // It has no history to work through, so whoever joins it waits for nothing.
+  // The watch has caught up, so a watcher that joins it does not wait for old events.
   bool current() const { return current_; }
 
   const std::vector<Watcher*>& watchers() const { return watchers_; }
   void Add(Watcher& watcher);
   void Remove(Watcher& watcher);
 
-  // Watches from where the log ends.
+  // Opens the watch from the end of the log.
   void Open(const Caller& caller);
   bool NeedsOpening() const;
   const Caller& caller() const { return caller_; }
-  // For how long it has wanted a watch and had none.
+  // How long the watch has needed a stream to a member and had none.
   Duration Downtime() const;
-  // Counts the tokens that were refused since it last had a watch.
+  // Counts the different tokens that were rejected since a member last accepted the watch.
   int CountRejection();
 
-  // The answer extends the log to the member's revision, and brings `confirmed_at` up to the time
-  // of the question.
+  // The response extends the log to the member's revision, and sets `confirmed_at` to the time of
+  // this request.
   void RequestProgress();
   Instant confirmed_at() const { return confirmed_at_; }
-  // Call it often. It repeats a question that etcd has dropped, and keeps the log's end so recent
-  // that no compaction has passed it when the watch must move to another member.
+  // Call it often. It repeats a progress request that etcd has dropped. It also keeps the end of
+  // the log recent, so that the end is not compacted when the watch must move to another member.
   void PollProgress();
 
-  // The feed runs at the pace of its fastest watcher: it pauses when none has taken `room` bytes.
-  // It keeps a few times as much for the others.
+  // The watch runs at the speed of its fastest watcher: it pauses when more than `buffer_bytes` are
+  // unread by all watchers. It keeps a few times as much for the slower watchers.
   void LimitBuffer(size_t buffer_bytes);
-  // A watcher has had all that there is.
+  // A watcher has been sent all events in the log.
   void OnConsumed();
   // Drops the events that were there at the last call, unless a watcher still needs them.
   void DropOldEvents();

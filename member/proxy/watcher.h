@@ -15,10 +15,11 @@ class UpstreamWatch;
 class Session;
 using etcd::Revision;
 
-// How long a watcher is sent events after it was last known to have the permission.
+// How long a watcher still gets events after its last successful permission check.
 inline constexpr Duration kTrustTime = std::chrono::seconds(3);
 
-// What watchers must have in common to share a watch. The keys are the cluster's.
+// What watchers must have in common to share an upstream watch. The keys include the namespace
+// prefix.
 struct WatchSpec {
   etcd::KeyRange range() const { return etcd::KeyRange(key, range_end); }
   auto operator<=>(const WatchSpec&) const = default;
@@ -27,14 +28,14 @@ struct WatchSpec {
   uint64_t cluster = 0;
   std::string key;
   std::string range_end;
-  // The proxy filters for itself, except for a watcher that wants progress notices: a member sends
-  // those only to a watch that has been quiet.
+  // The proxy filters events itself, except for a watcher that wants progress notifications: a
+  // member sends those only to a watch that has had no events.
   bool puts = true;
   bool deletes = true;
 };
 
 struct Watcher {
-  // The first revision that it may be sent.
+  // The first revision that the watcher may be sent.
   Revision from() const { return std::max(start, next); }
 
   Session* session = nullptr;
@@ -43,25 +44,27 @@ struct Watcher {
   etcd::EventOptions event_options;
   bool fragment = false;
   bool progress_notify = false;
-  // As the client gave it, and so perhaps in the future.
+  // The start revision in the client's request, which may be in the future.
   Revision start = 0;
-  // It has had all before this. Unless it is behind, it has also had all that its feed has.
+  // All earlier events were sent. Unless the watcher is behind, so were all events in its upstream
+  // watch's log.
   Revision next = 0;
   // Events or progress have told the client that it has everything up to this revision.
   Revision sent_through = 0;
 
-  // Whether it is fed on the proxy's credential, and whether that may be tried.
+  // Whether the watcher uses a shared watch, and whether it may try to.
   bool shared = false;
   bool may_share = true;
   Instant admitted_at;
   Instant trusted_until;
-  // Set while the cluster is asked about it.
+  // Set while a permission check for this watcher is in progress.
   std::optional<net::Lifetime> recheck;
 
-  // Null only while it is behind, and its feed has dropped what it needs.
+  // Null only while the watcher is behind, and its upstream watch has dropped the events that it
+  // needs.
   UpstreamWatch* upstream_watch = nullptr;
   size_t slot = 0;
-  // Where it is in its session's backlog, while it is behind.
+  // The position in the session's list of watchers that are behind, if it is behind.
   std::optional<std::list<Watcher*>::iterator> behind;
 };
 

@@ -11,8 +11,8 @@ namespace {
 
 namespace wire = admin::v1;
 
-// Adds a method that this member answers by itself, in any state. Without a replica there are no
-// users, so only the admin listener's callers get through.
+// Adds a method that this member serves locally, in any state. Without a replica there are no
+// users, so only callers on the admin listener are allowed.
 template <typename Request, typename Response, typename Handler>
 void AddLocal(rpc::Router& router, host::Host& host, std::string_view method, Handler handler) {
   router.Unary<Request, Response>(

@@ -32,7 +32,7 @@ void Change(Replica& replica, api::Caller caller,
       Then<api::Result>(std::move(reply), [](const api::Result&) { return Response(); }));
 }
 
-// Answers with `kRespond` once the store is up to date.
+// Responds with the result of `kRespond`, after a linearizable read.
 template <typename Request, typename Response,
           absl::StatusOr<Response> (*kRespond)(const store::Auth&, const Principal&,
                                                const Request&)>
@@ -112,7 +112,8 @@ absl::StatusOr<ListAccessResponse> ListAccess(const store::Auth& auth, const Pri
   return response;
 }
 
-// The stored hash holds a random salt, without which no guess can be tried against its digest.
+// The stored hash includes a random salt. Without that salt, nobody can test a guessed password
+// against the digest.
 absl::StatusOr<PasswordVersionResponse> PasswordVersion(const store::Auth& auth,
                                                         const Principal& principal,
                                                         const PasswordVersionRequest& request) {

@@ -14,7 +14,7 @@ namespace {
 
 namespace wire = admin::v1;
 
-// More would only wait behind each other until their callers had given up.
+// More probes would only queue until their callers time out.
 constexpr int kMaxProbes = 4;
 
 std::shared_ptr<bucket::Bucket> OpenBucket(const std::optional<archive::Settings>& backup,
@@ -23,7 +23,8 @@ std::shared_ptr<bucket::Bucket> OpenBucket(const std::optional<archive::Settings
   bucket::S3Options options = backup->s3;
   options.stop = std::move(stop);
   auto bucket = bucket::OpenS3(std::move(options));
-  QUORATE_CHECK(bucket.ok(), "the flags let a bad location pass: {}", Message(bucket.status()));
+  QUORATE_CHECK(bucket.ok(), "the flags accepted an invalid backup location: {}",
+                Message(bucket.status()));
   return *std::move(bucket);
 }
 
@@ -50,7 +51,7 @@ absl::StatusOr<wire::ProbeEtcdResponse> ProbeEtcd(const wire::EtcdSource& source
   return response;
 }
 
-// Reads the next response beside the loop whenever the caller has room for more.
+// Reads the next response in a worker queue whenever the stream is not congested.
 class ExportCall final : public rpc::StreamHandler {
  public:
   ExportCall(Executor& executor, const replica::Replica& replica, rpc::Stream& stream)
@@ -78,7 +79,7 @@ class ExportCall final : public rpc::StreamHandler {
 
   Executor& executor_;
   rpc::Stream& stream_;
-  // Shared with the read that is under way, which may outlast the call.
+  // Shared with the read in progress, which may outlive the call.
   const std::shared_ptr<restore::ExportReader> reader_;
   bool reading_ = false;
   net::Lifetime lifetime_;
@@ -88,7 +89,9 @@ rpc::Router::OpenResult OpenExport(host::Host& host, const wire::ExportRequest& 
                                    rpc::Stream& stream) {
   if (host.state() != host::Host::State::kFenced ||
       host.incarnation() != Incarnation{request.incarnation()}) {
-    return absl::FailedPreconditionError("this member is not fenced, or has another disk");
+    return absl::FailedPreconditionError(
+        "cannot export: this member is not fenced, or its disk has a different incarnation than "
+        "requested");
   }
   return std::make_unique<ExportCall>(host.environment().executor, *host.data(), stream);
 }
@@ -184,7 +187,7 @@ void BackupService::Report(metrics::Page& page) const {
   const wire::BackupStatus status = shipper_.Status();
   if (!status.has_line()) return;
   page.Gauge("quorate_backup_behind_seconds",
-             "For how long the oldest change that is not in the archive has waited.",
+             "The age of the oldest change that is not yet in the archive.",
              static_cast<double>(status.behind_ms()) / 1000);
   page.Gauge("quorate_backup_failing", "Whether the last attempt to reach the archive failed.",
              !status.error().empty());

@@ -11,11 +11,11 @@
 
 namespace quorate::service {
 
-// A member's part in backup and disaster recovery: the shipper, and the calls of the Admin service
-// that go with them. Use it from the event loop, and destroy it after the loop has ended.
+// Serves the Admin calls for backup, restore and disaster recovery, and owns the shipper and the
+// restorer. Use it from the event loop, and destroy it after the loop has ended.
 //
-// Those calls make the member read other places with its own credentials, or give up all its data,
-// so only the admin listener takes them.
+// These calls make the member connect to other systems with its own credentials, or export all its
+// data. So only the admin listener serves them.
 class BackupService {
  public:
   // `backup` must have a location that bucket::OpenS3 accepts.
@@ -23,10 +23,10 @@ class BackupService {
                 std::function<absl::StatusOr<client::Credentials>()> peer_credentials);
 
   void Report(metrics::Page& page) const;
-  // As the shipper's. They also cut short what else is under way, so that the process can end.
+  // Like the shipper's methods. They also cancel restores and probes, so that the process can exit.
   void BeginStop();
   void FinishStop(Task done);
-  // Gives up on what is not yet shipped.
+  // Abandons the changes that are not yet in the archive.
   void Abort() { stop_shipping_.request_stop(); }
 
  private:

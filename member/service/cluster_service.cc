@@ -15,7 +15,7 @@ namespace pb = etcdserverpb;
 using api::Refusal;
 using replica::Replica;
 
-// etcd's own error, where it has one.
+// Uses etcd's error where etcd has one.
 absl::Status ToError(const Refusal& refusal) {
   switch (refusal.reason()) {
     case Refusal::NOT_LEADER:

@@ -14,8 +14,8 @@ namespace quorate::service {
 // The replica, unless the member is not running or is a learner.
 absl::StatusOr<replica::Replica*> RunningVoter(const host::Host& host);
 
-// Adds the methods of one of etcd's services. It turns callers away unless there is a replica
-// that may serve them, and completes the header of each reply.
+// Adds the methods of one of etcd's services. It rejects calls unless a replica is running and may
+// serve them, and it completes the header of each response.
 class EtcdMethods {
  public:
   template <typename Request, typename Response>
@@ -29,8 +29,8 @@ class EtcdMethods {
               std::string_view package = "etcdserverpb")
       : router_(router), host_(host), service_(fmt::format("{}.{}", package, service)) {}
 
-  // A learner serves only the requests for which `on_learner` is true. A reply that has no header
-  // is given one with the current revision.
+  // A learner serves only the requests for which `on_learner` is true. A response without a header
+  // gets a header with the current revision.
   template <typename Request, typename Response>
   void Add(std::string_view method, Handler<Request, Response> handler,
            std::type_identity_t<LearnerRule<Request>> on_learner = nullptr) {

@@ -25,7 +25,7 @@ absl::StatusOr<HealthCheckResponse> HealthOf(const host::Host& host,
   return response;
 }
 
-// A member's state changes seldom, so it is simply looked at now and then.
+// A member's state rarely changes, so this simply polls it.
 class HealthWatch final : public rpc::StreamHandler {
  public:
   HealthWatch(Executor& executor, const host::Host& host, HealthCheckRequest request,

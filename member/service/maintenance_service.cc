@@ -92,7 +92,7 @@ void Defragment(Replica& replica, const pb::DefragmentRequest& /*request*/,
       });
 }
 
-// Sets the hash in `response`, beside the loop.
+// Computes the hash in a worker queue, and sets it in `response`.
 template <typename Response>
 void ComputeHash(Replica& replica, etcd::Revision revision, Response response,
                  Reply<Response> reply) {

@@ -23,24 +23,24 @@ prometheus::ClientMetric::Histogram Cumulative(const replica::DurationHistogram&
 
 void ReportConsensus(const replica::Replica& replica, metrics::Page& page) {
   const replica::Stats& stats = replica.stats();
-  page.Counter("etcd_server_leader_changes_seen_total",
-               "Leaders that this member has seen take over.", stats.leader_changes);
+  page.Counter("etcd_server_leader_changes_seen_total", "Leader changes that this member has seen.",
+               stats.leader_changes);
   page.Gauge("etcd_server_proposals_committed_total", "The last log index that is committed.",
              Raw(replica.core().log().committed()));
   page.Gauge("etcd_server_proposals_applied_total", "The last log index that is applied.",
              replica.store().applied().index());
-  page.Gauge("etcd_server_proposals_pending", "Proposals that await their outcome.",
+  page.Gauge("etcd_server_proposals_pending", "Proposals that are waiting to be applied.",
              stats.proposals_pending);
-  page.Counter("etcd_server_proposals_failed_total", "Proposals that were given up.",
+  page.Counter("etcd_server_proposals_failed_total", "Proposals that failed or timed out.",
                stats.proposals_failed);
   page.Counter("etcd_server_slow_apply_total", "Batches that took over 100 ms to apply.",
                stats.slow_applies);
-  page.Counter("etcd_server_slow_read_indexes_total",
-               "Read confirmations that were asked for again.", stats.slow_reads);
+  page.Counter("etcd_server_slow_read_indexes_total", "ReadIndex requests that were sent again.",
+               stats.slow_reads);
   page.Counter("etcd_server_read_indexes_failed_total", "Reads that no quorum confirmed.",
                stats.reads_failed);
   page.Counter("etcd_server_heartbeat_send_failures_total",
-               "Times that the leader was held up for over two heartbeat intervals.",
+               "Times that the leader was delayed for over two heartbeat intervals.",
                stats.late_heartbeats);
   page.Counter("quorate_peer_log_losses_total",
                "Times that a peer lacked entries which it had acknowledged.", stats.peer_losses);
@@ -52,24 +52,25 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
   page.Gauge("etcd_server_quota_backend_bytes", "The quota. Negative if there is none.",
              replica.QuotaBytes());
   page.Gauge("etcd_mvcc_db_total_size_in_bytes",
-             "What the state takes on disk and in write buffers.", replica.SizeBytes());
+             "The size of the database on disk and in write buffers.", replica.SizeBytes());
   page.Gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "The data that counts against the quota.",
              replica.store().bytes());
-  page.Counter("quorate_scrub_read_bytes_total", "What the scrub has read.", stats.scrub_bytes);
-  page.Counter("quorate_scrub_passes_total", "Passes of the scrub that found all files whole.",
+  page.Counter("quorate_scrub_read_bytes_total", "Bytes that the scrub has read.",
+               stats.scrub_bytes);
+  page.Counter("quorate_scrub_passes_total", "Scrub passes that found no damage.",
                stats.scrub_passes);
-  page.Counter("quorate_scrub_errors_total", "Passes that were given up, for other than damage.",
-               stats.scrub_errors);
+  page.Counter("quorate_scrub_errors_total",
+               "Scrub passes that failed for a reason other than damage.", stats.scrub_errors);
   page.Counter("etcd_mvcc_put_total", "Keys that were put.", stats.puts);
   page.Counter("etcd_mvcc_delete_total", "Keys that were deleted.", stats.deletes);
-  page.Counter("etcd_mvcc_range_total", "Range requests that this member took.", stats.ranges);
-  page.Counter("etcd_mvcc_txn_total", "Transactions that this member took.", stats.txns);
+  page.Counter("etcd_mvcc_range_total", "Range requests that this member received.", stats.ranges);
+  page.Counter("etcd_mvcc_txn_total", "Transactions that this member received.", stats.txns);
   page.Gauge("etcd_debugging_mvcc_current_revision", "The store's revision.", history.revision());
   page.Gauge("etcd_debugging_mvcc_compact_revision", "The revision of the last compaction.",
              history.compacted());
   page.Gauge("etcd_disk_defrag_inflight", "Whether disk space is being reclaimed.",
              stats.reclaiming);
-  page.Gauge("quorate_disk_write_pending_seconds", "The age of the oldest write that is under way.",
+  page.Gauge("quorate_disk_write_pending_seconds", "The age of the oldest disk write in progress.",
              Seconds(replica.fitness().write_age()));
   page.Gauge("quorate_disk_stalled", "Whether a write to the disk hangs.",
              replica.fitness().stalled());
@@ -92,7 +93,8 @@ void ReportAlarmsAndVolume(const replica::Replica& replica, metrics::Page& page)
   if (error) return;
   page.Gauge("quorate_volume_size_bytes", "The size of the data directory's file system.",
              space.capacity);
-  page.Gauge("quorate_volume_available_bytes", "What is free of it.", space.available);
+  page.Gauge("quorate_volume_available_bytes",
+             "The free space in the data directory's file system.", space.available);
 }
 
 }  // namespace
@@ -111,7 +113,7 @@ void ReportMember(const host::Host& host, metrics::Page& page) {
   }
   const bool has_leader = host.leader() != MemberId{};
   page.Gauge("etcd_server_has_leader", "Whether this member knows of a leader.", has_leader);
-  page.Gauge("etcd_server_is_leader", "Whether this member leads.",
+  page.Gauge("etcd_server_is_leader", "Whether this member is the leader.",
              has_leader && host.leader() == host.member_id());
   page.Gauge("etcd_server_is_learner", "Whether this member is a learner.", host.is_learner());
   if (const absl::StatusOr<replica::Replica*> replica = host.replica(); replica.ok()) {

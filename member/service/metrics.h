@@ -1,4 +1,4 @@
-// What the replica and the process show on /metrics, under etcd's names.
+// The member's metrics on /metrics, under etcd's names.
 #pragma once
 
 #include "member/common/metrics/page.h"
@@ -6,7 +6,7 @@
 
 namespace quorate::service {
 
-// A member whose replica does not run shows only who it is, and that it has no leader.
+// A member without a running replica reports only its identity, and that it has no leader.
 void ReportMember(const host::Host& host, metrics::Page& page);
 
 }  // namespace quorate::service

@@ -14,7 +14,7 @@ inline bool HasValidPeerUrls(const api::Member& member) {
                              [](const auto& url) { return net::Url::Parse(url).ok(); });
 }
 
-// True too for a change that sets no peer URLs.
+// Also true for a change that sets no peer URLs.
 inline bool HasValidPeerUrls(const api::MembershipChange& change) {
   if (change.has_add()) return HasValidPeerUrls(change.add());
   return !change.has_move() || HasValidPeerUrls(change.move());

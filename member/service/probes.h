@@ -15,24 +15,25 @@ namespace quorate::service {
 // Serves /health, /livez, /readyz, /version and /metrics in etcd's formats, and 404 for any other
 // path.
 //
-// /livez succeeds whenever the loop runs: no state that a member can be in is cured by a restart.
+// /livez succeeds whenever the event loop runs, because a restart fixes none of a member's bad
+// states.
 class Probes {
  public:
-  // `host` is null while the data directory is being opened. A check fails if no quorum has
-  // confirmed it within `patience`.
+  // `host` is null while the data directory is being opened. A check fails if a quorum has not
+  // confirmed it within `timeout`.
   Probes(Executor& executor, host::Host* host, Duration timeout)
       : executor_(executor), host_(host), timeout_(timeout) {}
 
   void Serve(const std::shared_ptr<net::Exchange>& exchange) const;
 
-  // Has `report` add to each page of /metrics, beside what the host and the process show.
+  // `report` adds more metrics to /metrics, next to those of the host and the process.
   void ExtendMetrics(std::function<void(metrics::Page&)> report) {
     report_more_ = std::move(report);
   }
 
  private:
   void ServeMetrics(net::Exchange& exchange) const;
-  // An empty `fault` means healthy.
+  // An empty `reason` means healthy.
   void ReportHealth(net::Exchange& exchange, const std::string& reason) const;
   void ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const;
   void ServeReadiness(const std::shared_ptr<net::Exchange>& exchange) const;
@@ -41,7 +42,8 @@ class Probes {
   absl::Status CheckServing() const;
   absl::Status CheckIntact() const;
   absl::Status CheckVoter() const;
-  // Calls `done` with the verdict and perhaps once more, which a closed exchange makes harmless.
+  // Calls `done` with the result, and may call it again on timeout. That is harmless, because the
+  // first response closes the exchange.
   void CheckQuorum(const std::function<void(absl::Status)>& done) const;
 
   Executor& executor_;

@@ -17,7 +17,7 @@ namespace pb = etcdserverpb;
 
 constexpr size_t kBlobBytes = 32 << 10;
 
-// Takes a step of the export beside the loop whenever the client has room for more.
+// Runs one step of the export in a worker queue whenever the stream is not congested.
 class SnapshotCall final : public rpc::StreamHandler {
  public:
   SnapshotCall(replica::Replica& replica, api::Caller caller, rpc::Stream& stream)
@@ -34,7 +34,8 @@ class SnapshotCall final : public rpc::StreamHandler {
   void OnWritable() override {
     if (!work_ || stepping_ || stream_.congested()) return;
     stepping_ = true;
-    // Otherwise any number of calls could begin a step before the first one's output counts.
+    // Reserve memory now. Otherwise any number of calls could start a step before any output is
+    // counted.
     step_reservation_.Set(4 * etcd_snapshot::Export::kStepBytes);
     replica_.Offload(
         WorkerQueue::kSnapshots, [work = work_] { return work->exporter.Step(work->unsent); },
@@ -42,7 +43,7 @@ class SnapshotCall final : public rpc::StreamHandler {
   }
 
  private:
-  // Shared with the step that is under way, which may outlast the call.
+  // Shared with the step in progress, which may outlive the call.
   struct Work {
     explicit Work(std::shared_ptr<const engine::Reader> view) : exporter(std::move(view)) {}
 
@@ -50,8 +51,8 @@ class SnapshotCall final : public rpc::StreamHandler {
     std::string unsent;
   };
 
-  // A snapshot should hold every acknowledged write. But it is needed most when the quorum is gone,
-  // so the lack of one does not prevent it.
+  // A snapshot should contain every acknowledged write, so try a ReadIndex first. But a snapshot is
+  // needed most when the quorum is lost, so it is taken even if the ReadIndex fails.
   void CatchUp(const absl::Status& allowed) {
     if (!allowed.ok()) return stream_.Finish(allowed);
     if (replica_.core().leader() == MemberId{}) return Begin(errors::NoLeader());
@@ -61,7 +62,7 @@ class SnapshotCall final : public rpc::StreamHandler {
   void Begin(const absl::Status& current) {
     if (current == errors::Stopped()) return stream_.Finish(current);
     if (!current.ok()) {
-      LogWarning("no quorum answers, so this snapshot may lack the latest writes cause={}",
+      LogWarning("no quorum responds, so this snapshot may lack the latest writes cause={}",
                  Message(current));
     }
     LogInfo("saving a snapshot revision={}", replica_.store().history().revision());
@@ -115,7 +116,7 @@ class SnapshotCall final : public rpc::StreamHandler {
 
   replica::Replica& replica_;
   rpc::Stream& stream_;
-  // Null until the caller is allowed, and after the end.
+  // Null until the caller is authorised, and after the snapshot has ended.
   std::shared_ptr<Work> work_;
   MemoryReservation step_reservation_;
   bool stepping_ = false;

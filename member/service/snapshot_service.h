@@ -6,7 +6,7 @@
 namespace quorate::service {
 
 // Serves etcdserverpb.Maintenance/Snapshot: this member's state at one instant, in etcd's format.
-// It is for root, needs no quorum, and a learner serves it too.
+// It requires root but no quorum, and a learner serves it too.
 void AddSnapshotService(rpc::Router& router, host::Host& host);
 
 }  // namespace quorate::service

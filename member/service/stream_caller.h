@@ -7,11 +7,12 @@
 
 namespace quorate::service {
 
-// Who made a call that lasts. The store judges a replicated token with each request, but knows
-// nothing of a signed token's expiry. So each request of such a call must ask here for its caller.
+// The caller of a long-running call. The store checks a replicated token on each request, but does
+// not know when a signed token (JWT) expires. So each request that the call makes must get its
+// caller from Current().
 class StreamCaller {
  public:
-  // The host outlives it.
+  // The host must outlive this object.
   StreamCaller(const host::Host& host, const rpc::CallContext& context)
       : host_(host), caller_(context.caller), token_(caller_.has_claims() ? context.token : "") {}
 
@@ -20,7 +21,7 @@ class StreamCaller {
  private:
   const host::Host& host_;
   api::Caller caller_;
-  // Empty unless it is a signed one.
+  // Empty unless the token is a signed token.
   std::string token_;
 };
 

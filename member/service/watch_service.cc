@@ -14,7 +14,8 @@ namespace {
 using etcdserverpb::WatchRequest;
 using etcdserverpb::WatchResponse;
 
-// A response is copied a few times on its way, and only its last copy counts against the buffers.
+// A response is copied a few times before it is sent, and only the last copy counts against the
+// memory budget.
 size_t MaxUnsplitBytes(const MemoryBudget& buffers) { return buffers.limit() / 16; }
 
 class WatchCall final : public rpc::StreamHandler, private etcd::WatchSink {
@@ -30,8 +31,8 @@ class WatchCall final : public rpc::StreamHandler, private etcd::WatchSink {
   void OnRequest(google::protobuf::Message& message) override {
     auto& request = static_cast<WatchRequest&>(message);
     if (!request.has_create_request()) return session_.Handle(request);
-    // The token may be newer than this member's state. Clients match answers to requests by their
-    // order, so later requests wait too.
+    // The token may be newer than this member's state, so the member may have to catch up. Clients
+    // match responses to requests by their order, so later requests wait too.
     stream_.HoldInput(true);
     requests::Read(replica_, caller_.Current(), requests::Consistency::kSerializable,
                    lifetime_.Guard([this, request = std::move(request)](const auto& principal) {

@@ -11,7 +11,7 @@ class Hub;
 
 namespace quorate::service {
 
-// A member's one watch::Hub, which is made when it is first needed. It must outlive the front end.
+// Owns the member's watch::Hub, and creates it on first use. It must outlive the front end.
 class Watches {
  public:
   explicit Watches(host::Host& host);

@@ -12,10 +12,10 @@ namespace {
 // A step is one page for one watcher.
 constexpr int kStepsPerSession = 256;
 constexpr int kStepsPerRun = 1024;
-// A page holds whole revisions, and one of those can have any number of events.
+// A page holds complete revisions, and a revision can have any number of events.
 constexpr size_t kEventsPerRun = 1 << 19;
 
-// A response ends with the revision that takes it past this.
+// A response ends with the revision that takes it over this size.
 constexpr size_t kBatchBytes = 1 << 20;
 
 struct ReplacedValue {
@@ -25,7 +25,8 @@ struct ReplacedValue {
   std::optional<std::string> record;
 };
 
-// Only the revision `first` has been measured, so only it is read whole.
+// Only the size of the revision `first` is known to fit, so only that revision is always read
+// completely.
 absl::Status ReadReplaced(const engine::Reader& reader, Revision first,
                           std::vector<ReplacedValue>& wanted) {
   mvccpb::KeyValue record;
@@ -40,9 +41,9 @@ absl::Status ReadReplaced(const engine::Reader& reader, Revision first,
 }
 
 struct BatchSize {
-  // The first revision that the watcher cannot be sent now. After the page, if there is none.
+  // The first revision that cannot be sent now, or the revision after the page.
   Revision end;
-  // More than its events take when encoded.
+  // An upper bound on the encoded size of the events.
   size_t bytes;
 };
 
@@ -63,7 +64,7 @@ BatchSize MeasureBatch(const HistoryPage& page, const std::vector<size_t>& posit
   return {page.last() + 1, bytes};
 }
 
-// Whether the first revision is too large to send whole, once its replaced values are read.
+// Whether the first revision, with its replaced values, is too large to send in one piece.
 bool BeginsLarge(const store::History& history, const HistoryPage& page,
                  const std::vector<size_t>& positions, const Watcher& watcher) {
   const size_t limit = watcher.session->max_unsplit_bytes();
@@ -134,8 +135,8 @@ void CatchUp::Run() {
   pages_.Trim();
 }
 
-// Returns how many steps it made. A backlog keeps its turn to read until it has made one, because
-// a page that was read for it might be dropped before its next turn.
+// Returns the number of steps that it made. A session keeps its turn to read until it has made a
+// step. Otherwise the page that was read for the session might be evicted before its next turn.
 int CatchUp::Serve(WatchersBehind& behind, bool has_turn) {
   Dequeue(behind);
   Session& session = *behind.watchers.front()->session;
@@ -155,7 +156,7 @@ int CatchUp::Serve(WatchersBehind& behind, bool has_turn) {
   return kStepsPerSession;
 }
 
-// Returns false if it needs a read first, and starts that if it may.
+// Returns false if the watcher needs a read first. With `may_read`, it also starts that read.
 bool CatchUp::Step(Watcher& watcher, bool may_read) {
   const store::History& history = replica_.store().history();
   if (watcher.next < history.compacted()) {
@@ -255,7 +256,8 @@ void CatchUp::ReadPrevious(const std::shared_ptr<HistoryPage>& page,
        });
 }
 
-// It bypasses Replica::Offload, which may refuse: there is never more than this one read.
+// This uses the executor directly, because the replica's bounded queue may reject work. There is at
+// most one such read at a time.
 void CatchUp::Read(absl::AnyInvocable<absl::Status(const engine::Reader&)> work,
                    absl::AnyInvocable<void()> then) {
   reading_ = true;

@@ -13,21 +13,23 @@ class Replica;
 
 namespace quorate::watch {
 
-// The watchers of one session that are behind. They take turns.
+// The watchers of one session that are behind. They are served round-robin.
 struct WatchersBehind {
   std::list<Watcher*> watchers;
-  // The queue of CatchUp that it is in, if any, and where.
+  // The queue of CatchUp that this list is in, if any, and its position there.
   std::list<WatchersBehind*>* queue = nullptr;
   std::list<WatchersBehind*>::iterator list_position;
 };
 
-// Feeds watchers from history, as fast as their streams take it, until they are live again.
+// Sends history to watchers, as fast as their streams accept it, until they are live again.
 //
-// A watcher that is behind is only a revision: nothing is queued for it. What is not in the cache
-// is read beside the loop, one page at a time for the whole member, with sessions taking turns.
+// No events are queued for a watcher that is behind: it only has its next revision. History that is
+// not cached is read in a worker queue, one page at a time for the whole member. Sessions take
+// turns.
 class CatchUp {
  public:
-  // The references outlive it. No task of the replica's executor may run after it is destroyed.
+  // The references must outlive this object. No task of the replica's executor may run after it is
+  // destroyed.
   CatchUp(replica::Replica& replica, WatcherIndex& index, PageCache& pages)
       : replica_(replica), index_(index), pages_(pages) {}
 
@@ -35,7 +37,7 @@ class CatchUp {
   size_t size() const { return size_; }
   void Add(Watcher& watcher);
   void Remove(Watcher& watcher);
-  // The backlog's stream may have room again.
+  // The session's stream may have room again.
   void Wake(WatchersBehind& behind);
   // The store may not be read any more.
   void Halt() { halted_ = true; }
@@ -57,12 +59,12 @@ class CatchUp {
   replica::Replica& replica_;
   WatcherIndex& index_;
   PageCache& pages_;
-  // A backlog in neither queue is empty, or waits for its stream.
+  // A list in neither queue is empty, or its stream is congested.
   std::list<WatchersBehind*> ready_;
-  // These need a read. The first is the one that the running read is for.
+  // These need a read from the engine. The read in progress is for the first of them.
   std::list<WatchersBehind*> waiting_;
   size_t size_ = 0;
-  // Of the pages that this run has searched.
+  // The number of events in the pages that this run has searched.
   size_t events_searched_ = 0;
   bool reading_ = false;
   bool run_due_ = false;

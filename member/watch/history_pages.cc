@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kPageBytes = 256 << 10;
 constexpr size_t kPageEvents = 1000;
 constexpr size_t kCacheBytes = 8 << 20;
-// Trim looks at every page, so even the smallest counts for this much.
+// Trim visits every page, so bound their number: each counts as at least this size.
 constexpr size_t kMinPageBytes = 16 << 10;
 // Looking at this many events is cheaper than sorting.
 constexpr size_t kShortScan = 32;

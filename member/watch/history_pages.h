@@ -1,4 +1,4 @@
-// Stretches of history in memory, which all the watchers that are behind share.
+// Pages of history in memory, shared by all watchers that are behind.
 #pragma once
 
 #include <map>
@@ -16,9 +16,9 @@ class HistoryPage {
  public:
   explicit HistoryPage(Revision first) : first_(first), last_(first - 1) {}
 
-  // Reads on from the engine, until the page is full or has reached `last`. On any thread.
+  // Reads from the engine until the page is full or has reached `last`. Any thread may call it.
   absl::Status Read(const engine::Reader& reader, Revision last);
-  // A revision must not be split between pages, even if it is more than fits.
+  // A revision must not be split between pages, even if the page becomes too large.
   void Add(etcd::EncodedEvent event);
   void SetPrevious(size_t position, std::string record);
 
@@ -29,7 +29,7 @@ class HistoryPage {
   size_t size() const { return events_.size(); }
   const etcd::EncodedEvent& operator[](size_t position) const { return events_[position]; }
 
-  // The positions, in order, of the events that `watcher` has yet to get.
+  // The positions, in order, of the events that `watcher` still needs.
   std::vector<size_t> Select(const Watcher& watcher);
 
  private:
@@ -52,13 +52,15 @@ class PageCache {
   Revision EndOfGap(Revision revision, Revision last) const;
 
   void Add(std::shared_ptr<HistoryPage> page);
-  // The page to add the events of `revision` to, which is newer than all here.
+  // The page for the events of `revision`, which must be newer than all cached revisions.
   HistoryPage& Tail(Revision revision);
 
-  // Drops the pages that were found longest ago until the rest fit. It spares those that are held
-  // elsewhere and the one found last, so one revision that is larger than the budget stays.
+  // Evicts the least recently used pages until the rest fit. It keeps the pages that are referenced
+  // elsewhere, and the page that Find last returned. So a revision that is larger than the cache
+  // stays.
   void Trim();
-  // Drops all that are not held elsewhere. Reading one of those again would double its memory.
+  // Evicts all pages that are not referenced elsewhere. Reading a referenced page again would
+  // double its memory.
   void Clear();
 
  private:

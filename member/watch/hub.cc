@@ -8,9 +8,9 @@
 namespace quorate::watch {
 namespace {
 
-// Watchers that need more replaced values than this from one batch get them beside the loop.
+// Watchers that need more replaced values than this from one batch are left to CatchUp.
 constexpr size_t kMaxInlineReads = 256;
-// For one batch, beyond what a few watchers of all its events take.
+// The limit for one batch is kMaxInlineMatches, plus kInlineMatchesPerEvent for each event.
 constexpr int64_t kMaxInlineMatches = 1 << 20;
 constexpr int64_t kInlineMatchesPerEvent = 4;
 
@@ -73,7 +73,7 @@ void Hub::FallBehind(Watcher& watcher, Revision next) {
   catch_up_.Add(watcher);
 }
 
-// The group ends with its last watcher, and so no later event is matched with it.
+// The group is deleted with its last watcher, so no later event is matched with it.
 void Hub::LeaveToCatchUp(WatcherIndex::Group& group, Revision revision) {
   for (Watcher* watcher : std::vector(group.watchers)) {
     FallBehind(*watcher, std::max(watcher->next, revision));
@@ -81,7 +81,7 @@ void Hub::LeaveToCatchUp(WatcherIndex::Group& group, Revision revision) {
 }
 
 void Hub::OnApplied() {
-  // First, so that nothing written after a permission was revoked is sent under it.
+  // Check first, so that a revoked permission never lets through a later write.
   CheckPermissions();
   revision_ = store().history().revision();
   if (index_.empty() && catch_up_.size() == 0) return;
@@ -134,8 +134,8 @@ void Hub::CheckPermissions() {
   for (Session* session : sessions_) session->CheckPermissions();
 }
 
-// `events` are those of one revision. They end up as the last of a page, where a watcher that
-// falls behind finds them again.
+// `events` are one revision. They are appended to a page, where a watcher that falls behind finds
+// them.
 void Hub::Publish(Events events) {
   const Revision revision = events.front().change.revision;
   HistoryPage& page = pages_.Tail(revision);
@@ -181,7 +181,8 @@ void Hub::Deliver(WatcherIndex::Group& group, HistoryPage& page, Events events) 
   }
 }
 
-// Returns false if that is left to CatchUp, which also meets any damage again and reports it.
+// Returns false if the read is left to CatchUp. If the data is damaged, CatchUp reads it again and
+// reports that.
 bool Hub::ReadPrevious(const std::vector<size_t>& positions, HistoryPage& page, Events events) {
   const store::History& history = store().history();
   mvccpb::KeyValue record;

@@ -14,12 +14,12 @@
 
 namespace quorate::watch {
 
-// Follows a replica, and hands its changes to the watchers of all sessions. It has no sockets.
-// Use it from the event loop, and destroy it after its sessions and after the loop has ended.
+// Observes a replica, and sends its changes to the watchers of all sessions. It has no sockets. Use
+// it from the event loop, and destroy it after its sessions and after the loop has ended.
 //
-// A live watcher gets one response for each revision, as that is applied. One whose stream is
-// congested then is not waited for: it falls behind, and CatchUp takes over. So do those that
-// would make one batch of changes hold the loop for long.
+// A live watcher gets one response for each revision, when the revision is applied. If its stream
+// is congested, the hub does not wait: the watcher falls behind, and CatchUp takes over. Watchers
+// also fall behind if serving them would block the loop for long.
 class Hub final : private replica::Replica::Observer {
  public:
   // A watcher that asks for fragments gets responses below `fragment_bytes`, where it can.
@@ -55,7 +55,7 @@ class Hub final : private replica::Replica::Observer {
   void LeaveToCatchUp(WatcherIndex::Group& group, Revision revision);
   void FallBehind(Watcher& watcher, Revision next);
   void DropPages();
-  // For when a page has ceased to be held.
+  // Call it when a reference to a page has been released.
   void DropPagesLater();
   void NotifyProgressLater();
 
@@ -69,13 +69,14 @@ class Hub final : private replica::Replica::Observer {
   WatcherIndex index_;
   PageCache pages_;
   CatchUp catch_up_;
-  // What live watchers have been sent, and the auth state that they were last judged by.
+  // The revision that live watchers have been sent, and the auth state at their last permission
+  // check.
   Revision revision_;
   std::pair<bool, uint64_t> auth_version_;
-  // How many more replaced values this batch may read on the loop, and how many bytes of them.
+  // How many more replaced values, and bytes of them, this batch may read on the loop.
   size_t reads_left_ = 0;
   size_t read_bytes_left_ = 0;
-  // How many more times it may match an event with a range, or a revision with a watcher.
+  // How many more times this batch may match an event with a range, or a revision with a watcher.
   int64_t matches_left_ = 0;
   std::vector<Watcher*> falling_behind_;
   std::string header_;

@@ -98,8 +98,8 @@ std::shared_ptr<LargeResponse::Piece> LargeResponse::TakePiece() {
   return piece;
 }
 
-// Each piece has a view of its own, so that a slow reader keeps no space on the disk from being
-// freed. There is one read for each stream at most, and the budget bounds their sum.
+// Each piece has its own view, so that a slow reader does not keep disk space from being freed.
+// Each stream has at most one read, and the memory budget bounds their sum.
 void LargeResponse::Continue() {
   if (reading_ || sink_.congested()) return;
   if (with_values_ && revision_ <= replica_.store().history().compacted()) {
@@ -133,7 +133,7 @@ void LargeResponse::Send(std::string events) {
     if (sent_ == 0) events.insert(0, envelope_.header + envelope_.id);
     const size_t offset = std::exchange(sent_, sent_ + events.size());
     QUORATE_CHECK(last ? sent_ == size_ : sent_ < size_,
-                  "a response is not as long as it was said to be: sent={} size={}", sent_, size_);
+                  "a response differs from its announced size: sent={} size={}", sent_, size_);
     sink_.SendPiece(events, offset, size_);
   }
   on_sent_();

@@ -16,10 +16,10 @@ class Replica;
 
 namespace quorate::watch {
 
-// One revision's events for one watcher, where they are too large to hold at once: a small delete
-// can end any number of large values. They are read and sent a piece at a time, as fast as the
-// stream takes them. The pieces are fragments if the watcher asked for those, and else the parts of
-// one response, so the stream must carry nothing else meanwhile.
+// Sends one watcher a revision that is too large to hold in memory: a small delete can remove any
+// number of large values. The events are read and sent in pieces, as fast as the stream accepts
+// them. The pieces are fragments if the watcher asked for fragments. Otherwise they are parts of
+// one response, so the stream must carry nothing else in between.
 //
 // It does not refer to the watcher, which may be cancelled before the response ends.
 class LargeResponse : public std::enable_shared_from_this<LargeResponse> {
@@ -39,8 +39,8 @@ class LargeResponse : public std::enable_shared_from_this<LargeResponse> {
                 std::shared_ptr<const HistoryPage> page, size_t first, Envelope envelope,
                 size_t fragment_bytes, absl::AnyInvocable<void()> on_sent);
 
-  // Starts on the next piece, unless one is under way or the outlet is congested. It never calls
-  // back at once. If compaction has taken the values by then, the outlet is aborted.
+  // Starts the next piece, unless a piece is being read or the sink is congested. It never calls
+  // back synchronously. If compaction has removed the replaced values by then, it aborts the sink.
   void Continue();
 
   bool done() const { return !reading_ && !InRevision(position_); }
@@ -66,11 +66,12 @@ class LargeResponse : public std::enable_shared_from_this<LargeResponse> {
   const Revision revision_;
   const Envelope envelope_;
   const size_t piece_bytes_;
-  // Compaction had not hidden the replaced values when the size was worked out.
+  // Whether replaced values are sent: the watcher wants them, and they were not compacted at the
+  // start.
   const bool with_values_;
   absl::AnyInvocable<void()> on_sent_;
   size_t position_;
-  // Of the whole response, and of the pieces so far.
+  // The size of the whole response, and of the pieces sent so far.
   size_t size_;
   size_t sent_ = 0;
   bool reading_ = false;

@@ -99,7 +99,7 @@ absl::Status Session::Authorize(etcd::KeyRange range) {
   const absl::StatusOr<store::Principal> principal = hub_.store().auth().Identify(caller_);
   if (principal.ok() && principal->user() != nullptr) {
     user_.set_certificate_name(principal->user()->record.name());
-    // A change of password voids every token, so one that is valid came from this password.
+    // A password change invalidates all tokens, so a valid token was issued for this password.
     if (caller_.certificate_name().empty()) password_ = principal->user()->record.password();
   }
   return CheckMayRead(principal, range);
@@ -110,13 +110,13 @@ absl::StatusOr<store::Principal> Session::IdentifyAgain() const {
   const store::User* user = principal.user();
   if (user == nullptr) return principal;
   if (password_ && *password_ != user->record.password()) return errors::InvalidToken();
-  // A proxy must judge its own watchers again before it passes on a later event. It learns that in
-  // order with the events this way, and then resumes.
+  // A proxy must check its own watchers' permissions again before it forwards a later event. This
+  // cancellation tells the proxy so, in order with the events. The proxy then resumes the watch.
   if (user->HasRole(etcd::kProxyRole)) return errors::AuthRevisionOld();
   return principal;
 }
 
-// Gives the watcher its id, or returns why it is refused.
+// Gives the watcher its id, or returns why the watcher is rejected.
 std::string Session::Admit(Watcher& watcher) {
   if (watcher.start < 0) return errors::Compacted.text;
   if (const absl::Status status = Authorize(watcher.range()); !status.ok())
@@ -189,15 +189,15 @@ void Session::OnPieceSent() {
   OnWritable();
 }
 
-// A request for progress waits for the watchers that are behind, where etcd would drop it.
+// A progress request waits for the watchers that are behind. etcd would drop the request.
 void Session::OnCaughtUp() {
   if (!std::exchange(progress_wanted_, false) || !MayPromiseProgress()) return;
   for (auto& [id, watcher] : watchers_) RecordProgress(watcher, revision());
   Respond(etcd::kNoWatcher, revision());
 }
 
-// Clients resume every watcher from the revision of progress, which must not take one back to
-// before its start.
+// Clients resume every watcher from the progress revision. That must not move a watcher back to
+// before its start revision.
 bool Session::MayPromiseProgress() const {
   bool any = false;
   for (const auto& [id, watcher] : watchers_) {

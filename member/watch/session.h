@@ -17,31 +17,32 @@ namespace quorate::watch {
 
 class Hub;
 
-// One Watch stream: its watchers, and what is said to its client.
+// One Watch stream: its watchers, and the responses to its client.
 //
-// Each watcher gets every change of its range from its start revision on, once and in order, or
-// is cancelled with the reason. Any header's revision follows all events up to that revision.
+// Each watcher gets every change in its range from its start revision on, once and in order, or is
+// cancelled with a reason. A header's revision is sent only after all events up to that revision.
 class Session {
  public:
-  // The hub and the outlet outlive it.
+  // The hub and the sink must outlive the session.
   Session(Hub& hub, api::Caller caller, etcd::WatchSink& sink);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  // The caller is judged by this member's state as it is, so let that reach its token first.
+  // Permissions are checked against this member's current state, so first wait until that state
+  // includes the caller's token.
   void Handle(const etcdserverpb::WatchRequest& request);
-  // New watchers are judged as `caller` from now on. It is for a signed token that has expired.
+  // New watchers are authorised as `caller` from now on. This lets a signed token expire.
   void SetCaller(api::Caller caller) { caller_ = std::move(caller); }
   void OnWritable();
 
   // The rest is for the hub.
   bool congested() const { return large_ != nullptr || sink_.congested(); }
-  // Past this size, a revision's events must go through SendLarge.
+  // A revision whose events are larger must go through SendLarge.
   size_t max_unsplit_bytes() const;
   WatchersBehind& behind() { return behind_; }
   std::map<int64_t, Watcher>& watchers() { return watchers_; }
-  // `events` are whole revisions, and end with `last`.
+  // `events` are the complete revisions from `first` to `last`.
   void SendEvents(Watcher& watcher, Revision first, Revision last, std::string_view events);
   // Sends one revision, whose first event for the watcher is at `first` of `page`. The session is
   // congested until that is done.
@@ -62,23 +63,23 @@ class Session {
   bool MayPromiseProgress() const;
   void OnPieceSent();
   void Respond(int64_t id, Revision revision, etcdserverpb::WatchResponse response = {});
-  // What live watchers have been sent. The store is ahead of it during an apply, and stays so if
-  // that fails.
+  // The revision that live watchers have been sent. The store is ahead of it during an apply, and
+  // stays ahead if the apply fails.
   Revision revision() const;
 
   Hub& hub_;
   etcd::WatchSink& sink_;
   api::Caller caller_;
-  // The caller by name, once that is known, because a watch outlives its token.
+  // The caller by user name, once that is known, because a watch outlives its token.
   api::Caller user_;
-  // The hash of the password that gave the token. Unset for a caller who has no token.
+  // The hash of the password that the token was issued for. Unset for a caller without a token.
   std::optional<std::string> password_;
   std::map<int64_t, Watcher> watchers_;
   size_t weight_ = 0;
   WatchersBehind behind_;
   int64_t next_id_ = 0;
   std::shared_ptr<LargeResponse> large_;
-  // Encoded responses without events, which wait behind it.
+  // Encoded responses without events, which wait until `large_` is done.
   std::vector<std::string> held_;
   bool progress_wanted_ = false;
   std::list<Session*>::iterator list_position_;

@@ -14,11 +14,11 @@ using etcd::Revision;
 
 struct Watcher {
   enum class State {
-    // It has been sent all that there is. It is in the WatcherIndex, and gets changes as they come.
+    // Up to date. The watcher is in the WatcherIndex, and gets changes as they are applied.
     kLive,
-    // CatchUp feeds it from history.
+    // CatchUp sends it events from history.
     kBehind,
-    // It has been told that its history is gone, and only keeps its id taken.
+    // The client was told that the history is compacted. The watcher only keeps its id in use.
     kCompacted,
   };
 
@@ -29,9 +29,9 @@ struct Watcher {
   int64_t id = 0;
   std::string key;
   std::string range_end;
-  // As the client gave it.
+  // The start revision in the client's request.
   Revision start = 0;
-  // Nothing earlier may be sent. It stands still while the watcher is live.
+  // No earlier event may be sent. It does not advance while the watcher is live.
   Revision next = 0;
   // Events or progress have told the client that it has everything up to this revision.
   Revision sent_through = 0;
@@ -39,10 +39,10 @@ struct Watcher {
   etcd::EventOptions event_options;
   bool fragment = false;
   bool progress_notify = false;
-  // It has had no events since the last round of progress notices.
+  // No events were sent since the last round of progress notifications.
   bool quiet = true;
 
-  // Where it is in the index while it is live, and in its backlog while it is behind.
+  // The position in the index while the watcher is live, and in WatchersBehind while it is behind.
   size_t slot = 0;
   std::list<Watcher*>::iterator list_position;
 };

@@ -21,7 +21,7 @@ class WatcherIndex {
   // The watchers of one range.
   struct Group {
     std::vector<Watcher*> watchers;
-    // For the index's user to gather the positions of events in.
+    // Scratch space in which the hub collects the positions of matching events.
     std::vector<size_t> events;
   };
   struct Node;
@@ -31,7 +31,7 @@ class WatcherIndex {
 
   bool empty() const { return root_ == nullptr; }
   void Add(Watcher& watcher);
-  // A group ends with its last watcher.
+  // A group is deleted with its last watcher.
   void Remove(Watcher& watcher);
 
   // Visits the groups whose range has `key`. `visit` must not add or remove watchers.

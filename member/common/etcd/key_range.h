@@ -10,7 +10,7 @@
 
 namespace quorate::etcd {
 
-// Keys as etcd's requests name them. It refers to the request's bytes.
+// A range of keys, in the form that etcd's requests use. It does not own the bytes.
 class KeyRange {
  public:
   // An empty `range_end` means `key` alone, and one zero byte means every key from `key` on.
@@ -25,7 +25,7 @@ class KeyRange {
   bool open() const { return end_ == kOpenEnd; }
   bool empty() const { return EndsBefore(key_); }
 
-  // Whether `key`, and so every later one, is past the range.
+  // Whether `key`, and so every later key, is past the range.
   bool EndsBefore(std::string_view key) const {
     return single() ? key > key_ : !open() && key >= end_;
   }
@@ -41,14 +41,14 @@ class KeyRange {
   std::string_view end_;
 };
 
-// A union of ranges. Those that touch or overlap join up.
+// A union of ranges. Ranges that touch or overlap are merged.
 class KeySet {
  public:
   void Add(KeyRange range);
   bool Covers(KeyRange range) const;
   size_t span_count() const { return spans_.size(); }
 
-  // The time that these take follows the smaller of the two sets.
+  // These take time in proportion to the smaller of the two sets.
   void Add(KeySet other);
   bool CoversAll(const absl::btree_set<std::string>& keys) const;
   bool CoversAny(const std::set<std::string_view>& keys) const;
@@ -61,7 +61,7 @@ class KeySet {
   // The span that holds `key`, or else the next one.
   Spans::const_iterator SpanFrom(std::string_view key) const;
 
-  // There is a gap between each two.
+  // No two spans touch.
   Spans spans_;
 };
 

@@ -1,5 +1,5 @@
-// Watch responses in protobuf's wire format. A message is its fields end to end, so an event is
-// encoded once, and each watcher's response only puts a few bytes in front of it.
+// Watch responses in protobuf's wire format. A message is a concatenation of its fields. So an
+// event is encoded once, and each watcher's response only adds a few bytes in front of it.
 #pragma once
 
 #include <cstdint>
@@ -23,11 +23,12 @@ struct EncodedEvent {
   std::string key;
   // The fields `type` and `kv` of an mvccpb::Event.
   std::string fields;
-  // The KeyValue that it replaced, encoded. Empty if there is none; unset until someone needs it.
+  // The encoded KeyValue that the event replaced. Empty if there is none. Unset until a watcher
+  // needs it.
   std::optional<std::string> previous;
 };
 
-// What a watcher wants of the events in its range.
+// Which events in its range a watcher wants, and whether it wants `prev_kv`.
 struct EventOptions {
   static constexpr int kCount = 8;
 
@@ -36,22 +37,22 @@ struct EventOptions {
   bool previous = false;
 
   bool Wants(const EncodedEvent& event) const { return event.deleted ? deletes : puts; }
-  // Below kCount, and the same only for equal styles.
+  // A number below kCount that identifies this combination of options.
   int number() const { return (puts ? 1 : 0) + (deletes ? 2 : 0) + (previous ? 4 : 0); }
 };
 
-// Each appends one field of a WatchResponse. `previous` must be known if it is asked for.
+// Each appends one field of a WatchResponse. With `with_previous`, `event.previous` must be set.
 void AppendHeader(std::string_view header, std::string& out);
 void AppendWatchId(int64_t id, std::string& out);
 void AppendFragmentFlag(std::string& out);
 void AppendEvent(const EncodedEvent& event, bool with_previous, std::string& out);
 
-// What AppendEvent adds for `event` with a previous record of `previous_bytes`, which may be zero.
+// The size that AppendEvent appends if the previous record has `previous_bytes`, which may be zero.
 size_t EncodedSize(const EncodedEvent& event, size_t previous_bytes);
 
-// Cuts encoded events into pieces shorter than `limit`. An event that is too long stands alone.
+// Splits encoded events into pieces shorter than `limit`. A longer event gets its own piece.
 std::vector<std::string_view> SplitEvents(std::string_view events, size_t limit);
-// The revision of the first of some encoded events.
+// The revision of the first event in `events`.
 Revision FirstRevision(std::string_view events);
 
 }  // namespace quorate::etcd

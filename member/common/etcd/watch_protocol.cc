@@ -35,7 +35,7 @@ EventOptions EventOptionsOf(const etcdserverpb::WatchCreateRequest& request) {
   return options;
 }
 
-// Revision 1 has no events, and clients take 0 for no revision at all.
+// Revision 1 has no events, and clients treat 0 as "no revision".
 Revision ResumePoint(Revision next, Revision current) {
   return next <= 0 ? current : std::min(current, std::max<Revision>(next - 1, 1));
 }

@@ -1,7 +1,7 @@
-// The parts of etcd's Watch protocol that a member and a proxy speak alike.
+// The parts of etcd's Watch protocol that a member and a proxy share.
 //
-// Some clients resume a watcher from the revision after that of the last header they got for it,
-// whatever the response was. So no header names a revision whose events that watcher still lacks.
+// Some clients resume a watcher after the revision in its last header, whatever kind of response
+// that was. So a header must never have a revision whose events the watcher has not been sent.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -16,7 +16,7 @@
 
 namespace quorate::etcd {
 
-// In a refusal, and in progress that holds for every watcher of the stream.
+// The watch id of a rejection, and of progress that applies to all watchers of the stream.
 inline constexpr int64_t kNoWatcher = -1;
 
 inline constexpr char kEmptyRangeReason[] = "mvcc: watcher range is empty";
@@ -25,48 +25,50 @@ inline constexpr char kDuplicateIdReason[] = "mvcc: duplicate watch ID provided 
 inline constexpr size_t kMaxWatchers = 1'000'000;
 inline constexpr size_t kMaxWatchersPerStream = 250'000;
 
-// How many watchers this one counts as. Long keys take the memory of several.
+// How many watchers this one counts as in the limits. Long keys take the memory of several
+// watchers.
 inline size_t WatcherWeight(std::string_view key, std::string_view range_end) {
   return 1 + (key.size() + range_end.size()) / 256;
 }
 
-// Why a stream and its server cannot have watchers of these weights. Empty if they can. The
-// server's memory has room for `memory_limit`.
+// Returns why a stream and its server cannot have watchers of these total weights, or "" if they
+// can. `memory_limit` is the weight that fits in the server's memory.
 std::string WatcherLimitError(size_t stream_weight, size_t server_weight, size_t memory_limit);
 
-// The most that a header, an id and the flag add to the events of a response.
+// The most that a header, a watch id and the fragment flag add to the events of a response.
 inline constexpr size_t kEnvelopeBytes = 64;
 
-// Where a session's responses go. It must not call the session back, or destroy it.
+// Receives a session's responses. It must not call the session back, or destroy it.
 class WatchSink {
  public:
   virtual ~WatchSink() = default;
-  // One encoded WatchResponse, in parts that are to be joined.
+  // One encoded WatchResponse, in parts to concatenate.
   virtual void Send(std::initializer_list<std::string_view> parts) = 0;
-  // While this is true it is sent no events. Call the session's OnWritable when it ends.
+  // No events are sent while this is true. Call the session's OnWritable when it becomes false.
   virtual bool congested() const = 0;
-  // False if the number of its watchers is bounded elsewhere.
+  // False if the limits on watchers do not apply, because something else bounds their number.
   virtual bool limited() const { return true; }
 
-  // Whether it has the next two methods. Otherwise it gets each response whole, however large.
+  // Whether the next two methods are implemented. Otherwise each response is sent in one piece,
+  // however large it is.
   virtual bool takes_pieces() const { return false; }
-  // The piece at `offset` of a response of `size` bytes. Each ends with a whole event.
+  // The piece at `offset` of a response of `size` bytes. Each piece ends with a complete event.
   virtual void SendPiece(std::string_view /*piece*/, size_t /*offset*/, size_t /*size*/) {}
-  // Ends the stream, because a response cannot be completed. It stays congested from then on.
+  // Ends the stream, because a response cannot be completed. The sink then stays congested.
   virtual void Abort(const absl::Status& /*status*/) {}
 };
 
-// An error as Go prints it, which is the form that etcd's clients compare a `cancel_reason` with.
+// Formats an error as Go does. etcd's clients compare `cancel_reason` with this form.
 std::string CancelReason(const absl::Status& status);
 
 std::string FirstKey(const etcdserverpb::WatchCreateRequest& request);
 EventOptions EventOptionsOf(const etcdserverpb::WatchCreateRequest& request);
 
-// The revision for the header of a response to a watcher that has yet to get the events from `next`
-// on, when the server is at `current`. A `next` of zero or less stands for a watcher "from now".
+// The header revision for a watcher that still needs the events from `next` on, when the server is
+// at `current`. A `next` of zero or less means that the watcher starts now.
 Revision ResumePoint(Revision next, Revision current);
 
-// The responses that have no events. Progress is one that has nothing at all.
+// The responses without events. A progress response has only a header and a watch id.
 etcdserverpb::WatchResponse CreatedResponse();
 etcdserverpb::WatchResponse RejectedResponse(const std::string& reason);
 // `reason` is empty if the client asked for it.
@@ -77,11 +79,11 @@ std::string EncodeResponse(const etcdserverpb::ResponseHeader& header, int64_t i
 void SendResponse(WatchSink& sink, const etcdserverpb::ResponseHeader& header, int64_t id,
                   etcdserverpb::WatchResponse response = {});
 
-// Gives the encoded header for a revision. It need only last until the next call.
+// Returns the encoded header for a revision. The view must be valid until the next call.
 using HeaderAt = absl::FunctionRef<std::string_view(Revision)>;
 
-// Sends encoded `events`, which are whole revisions and end with `last`. They go in responses below
-// `fragment_bytes` where they can, unless that is zero.
+// Sends encoded `events`, which are complete revisions and end with the revision `last`. Each
+// response stays below `fragment_bytes` if possible. Zero means no fragments.
 void SendFragments(WatchSink& sink, HeaderAt header_at, int64_t id, Revision last,
                    std::string_view events, size_t fragment_bytes);
 

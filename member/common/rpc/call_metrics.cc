@@ -5,7 +5,7 @@ namespace {
 
 using Kind = Router::Kind;
 
-// Clients choose the text, so they must not be able to add series without end.
+// Clients choose the label's value, so they must not be able to add unlimited series.
 constexpr size_t kMaxVersions = 32;
 constexpr size_t kMaxVersionBytes = 16;
 
@@ -31,7 +31,7 @@ class MeteredCall final : public Call {
 
   void SendResponse(google::protobuf::Message& response) override {
     call_->Succeed(response);
-    // Encoding it has measured it.
+    // Encoding the response has cached its size.
     meter_.Sent(response.GetCachedSize());
     meter_.End(absl::StatusCode::kOk);
   }
@@ -53,13 +53,13 @@ void ReportMethod(const std::string& path, const MethodCounts& counts, metrics::
       {"grpc_method", path.substr(slash + 1)},
       {"grpc_service", path.substr(1, slash - 1)},
       {"grpc_type", IsStream(counts.kind) ? stream_type : "unary"}};
-  page.Counter("grpc_server_started_total", "Calls that have begun.", counts.started, labels);
-  page.Counter("grpc_server_msg_received_total", "Requests that calls have taken.",
+  page.Counter("grpc_server_started_total", "Calls that have started.", counts.started, labels);
+  page.Counter("grpc_server_msg_received_total", "Request messages received.",
                counts.messages_received, labels);
-  page.Counter("grpc_server_msg_sent_total", "Responses that calls have sent.",
-               counts.messages_sent, labels);
+  page.Counter("grpc_server_msg_sent_total", "Response messages sent.", counts.messages_sent,
+               labels);
   for (size_t code = 0; code < counts.handled.size(); ++code) {
-    // Every code of every method would make the page several times as slow to write.
+    // Exporting every code of every method would make /metrics several times slower.
     if (code > 0 && counts.handled[code] == 0) continue;
     metrics::Page::Labels with_code = labels;
     with_code.insert(with_code.begin(), {"grpc_code", kCodeNames[code]});
@@ -105,7 +105,7 @@ std::unique_ptr<Call> Metered(std::unique_ptr<Call> call, CallMeter meter) {
 }
 
 void CallMetrics::Prepare(const Router& router, bool timed) {
-  // Those of Prometheus's client for Go.
+  // The default buckets of Prometheus's Go client.
   const std::vector<double> bounds = {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10};
   for (const auto& [path, method] : router.methods()) {
     MethodCounts& counts = *CountsOf(method);

@@ -1,4 +1,4 @@
-// Counts calls, over gRPC and the gateway alike, under the names that etcd has for them.
+// Counts calls over gRPC and the gateway, under etcd's metric names.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -29,8 +29,8 @@ struct MethodCounts {
   std::optional<prometheus::Histogram> seconds;
 };
 
-// Counts one call. It ends exactly once: if nothing else says how, as cancelled when it is
-// destroyed.
+// Counts one call, and records its end exactly once. If End is not called, the call counts as
+// cancelled.
 class CallMeter {
  public:
   explicit CallMeter(std::shared_ptr<MethodCounts> counts);
@@ -43,22 +43,22 @@ class CallMeter {
   void End(absl::StatusCode code);
 
  private:
-  // Null once the call has ended. It is shared, because a call can outlast the server.
+  // Null once the call has ended. Shared, because a call can outlive the server.
   std::shared_ptr<MethodCounts> counts_;
   Instant start_;
 };
 
-// `call`, with all that passes through it counted by `meter`.
+// Wraps `call`, so that `meter` counts its request, response and status.
 std::unique_ptr<Call> Metered(std::unique_ptr<Call> call, CallMeter meter);
 
 // Use it on the loop.
 class CallMetrics {
  public:
-  // Shows each of the router's methods from now on, so that its first call is seen as a rise.
-  // With `timed`, it also measures how long each call takes.
+  // Exports zeros for all of the router's methods, so that a method's first call shows as an
+  // increase. With `timed`, it also measures how long each call takes.
   void Prepare(const Router& router, bool timed);
 
-  // `api_version` is what the client says of itself.
+  // `api_version` is the version that the client reports.
   CallMeter Begin(const Router::Method& method, std::string_view api_version);
 
   void Report(metrics::Page& page) const;
@@ -73,7 +73,7 @@ class CallMetrics {
   Requests& RequestsOf(std::string_view api_version);
 
   std::map<std::string, std::shared_ptr<MethodCounts>> by_path_;
-  // Spares a call the search by path.
+  // A cache that saves the lookup by path.
   absl::flat_hash_map<const Router::Method*, std::shared_ptr<MethodCounts>> by_method_;
   std::map<std::string, Requests, std::less<>> by_version_;
 };

@@ -50,7 +50,7 @@ CallContext Identify(const Backend& backend, Listener listener, const net::Excha
   return context;
 }
 
-// Clients give a stream up for good after any other code, although another member could serve it.
+// Clients never retry a stream after any other code, although another member could serve it.
 absl::Status ToStreamError(const absl::Status& rejection) {
   return rejection == errors::Corrupt() ? absl::UnavailableError(rejection.message()) : rejection;
 }
@@ -64,7 +64,7 @@ void RejectForOverload(net::Exchange& exchange) {
 }  // namespace
 
 void ReportBuffers(const MemoryBudget& buffers, metrics::Page& page) {
-  page.Gauge("quorate_buffer_bytes", "Memory for clients' requests and answers.", buffers.used());
+  page.Gauge("quorate_buffer_bytes", "Memory for clients' requests and responses.", buffers.used());
   page.Gauge("quorate_buffer_limit_bytes", "The value of --max-buffer-bytes.", buffers.limit());
 }
 
@@ -85,13 +85,13 @@ void FrontEnd::Serve(Listener listener, const std::shared_ptr<net::Exchange>& ex
     return Open(listener, *exchange, kGatewayMetadata, *empty,
                 gateway_.NewStream(exchange, *method));
   }
-  // Even a refusal waits for the body, so that an HTTP/1.1 connection can be used again.
+  // Even a rejection waits for the body, so that an HTTP/1.1 connection can be reused.
   net::AwaitBody(
       exchange, max_body_bytes(),
       [this, listener](const auto& complete) { ServeHttp(listener, complete); }, RejectForOverload);
 }
 
-// The method, if the client streams its requests, so that the body must not be waited for.
+// Returns the method if the client streams its requests. Then we must not wait for the whole body.
 const Router::Method* FrontEnd::FindGatewayStream(const net::Exchange& exchange) const {
   const std::optional<std::string> path = GatewayPath(exchange.path());
   const Router::Method* method = path ? router_.FindGateway(*path) : nullptr;

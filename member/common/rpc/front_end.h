@@ -12,44 +12,46 @@
 
 namespace quorate::rpc {
 
-// Who may reach a listener.
+// The kind of listener that a request arrived on.
 enum class Listener {
-  // Anyone. A caller is who its token or, without one, its certificate says.
+  // Open to anyone. The token identifies the caller or, without a token, the certificate does.
   kClient,
-  // Only holders of a certificate from the peer CA, who all have root's rights.
+  // Open only to holders of a certificate from the peer CA, who all have root's permissions.
   kAdmin,
 };
 
-// What a front end stands before: a member, or a proxy.
+// What is behind a front end: a member, or a proxy.
 struct Backend {
   std::function<bool()> has_leader;
   std::function<api::Caller(std::string_view)> caller_with_token;
-  // For HTTP requests that are not the gateway's.
+  // Serves the HTTP requests that are not for the JSON gateway.
   net::HttpHandler serve_http;
   size_t max_message_bytes = 0;
   Duration election_timeout{};
-  // Why the method at this gRPC path cannot be served now. Unset if all can be, always.
+  // Returns why the method at this gRPC path cannot be served now. Unset if every method is always
+  // served.
   std::function<absl::Status(std::string_view)> check_available;
   size_t max_open_calls = SIZE_MAX;
 };
 
-// Serves all that a client port does: gRPC, the JSON gateway and the probes.
+// Serves everything on a client port: gRPC, the JSON gateway and the probes.
 class FrontEnd {
  public:
-  // The references outlive it, and it outlives the servers that call it.
+  // The references must outlive the front end, which must outlive the servers that call it.
   FrontEnd(Executor& executor, const Router& router, Backend backend);
 
   void Serve(Listener listener, const std::shared_ptr<net::Exchange>& exchange);
 
-  // Ends the calls that last with Unavailable, and refuses new ones, so that clients go elsewhere.
+  // Ends all streams with Unavailable and rejects new streams, so that clients go to another
+  // endpoint.
   void EndStreams() { open_calls_.Close(); }
 
-  // Ends those that the backend is no longer fit to serve.
+  // Ends the streams whose method now fails `Backend::check_available`.
   void EndUnavailableStreams();
 
   CallMetrics& metrics() { return metrics_; }
 
-  // The longest body that it waits for: the servers must take in as much.
+  // The largest request body that the front end waits for. The servers must accept as much.
   size_t max_body_bytes() const { return gateway_.max_body_bytes(); }
 
  private:
@@ -57,7 +59,7 @@ class FrontEnd {
   void ServeHttp(Listener listener, const std::shared_ptr<net::Exchange>& exchange);
   const Router::Method* FindGatewayStream(const net::Exchange& exchange) const;
 
-  // `prefix` is what precedes the names of gRPC's metadata in the request's headers.
+  // `prefix` comes before the names of gRPC metadata in the request's headers.
   absl::Status Check(const Router::Method& method, const net::Exchange& exchange,
                      std::string_view prefix) const;
   void Invoke(const Router::Method& method, Listener listener,
@@ -75,7 +77,7 @@ class FrontEnd {
   LoginQueue login_queue_;
 };
 
-// A budget for a server of nothing but probes and metrics.
+// The memory budget for a server that serves only probes and metrics.
 inline std::shared_ptr<MemoryBudget> ProbeBuffers() {
   return std::make_shared<MemoryBudget>(32 << 20);
 }

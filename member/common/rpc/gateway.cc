@@ -28,7 +28,8 @@ constexpr size_t kMaxErrorBytes = 512;
 constexpr size_t kMaxInlineBytes = 32 << 10;
 constexpr int kMaxPendingConversions = 128;
 
-// The memory of a message this large is given back before its text takes more.
+// From this size on, a message's memory is returned to the system before its JSON text is
+// allocated.
 constexpr size_t kReleaseFromBytes = 8 << 20;
 
 int HttpStatus(absl::StatusCode code) {
@@ -91,7 +92,8 @@ absl::Status PrintJson(const Proto& message, std::string& body) {
   return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
 }
 
-// Protobuf's own stream fills all of a string's capacity with zeros, which makes it take memory.
+// Protobuf's own stream fills a string's whole capacity with zeros, which makes that memory
+// resident.
 class AppendingStream final : public google::protobuf::io::CopyingOutputStream {
  public:
   explicit AppendingStream(std::string& text) : text_(text) {}
@@ -105,8 +107,8 @@ class AppendingStream final : public google::protobuf::io::CopyingOutputStream {
   std::string& text_;
 };
 
-// The same text, with fewer copies in memory at once: the message is freed first, and the text
-// seldom has to move.
+// Like PrintJson, but with fewer copies in memory: the message is freed first, and the text is
+// rarely reallocated.
 absl::Status PrintLargeJson(std::unique_ptr<Proto> message, std::string& body) {
   constexpr char kUrlPrefix[] = "type.googleapis.com";
   static json::TypeResolver* const kResolver = json::NewTypeResolverForDescriptorPool(
@@ -129,14 +131,14 @@ absl::Status PrintJson(const Proto& type, const std::string& encoded, std::strin
   return PrintJson(*message, body);
 }
 
-// Where some encoded fields lie in their message.
+// Where a piece is in its message.
 struct PiecePosition {
   bool first = true;
   bool last = true;
 };
 
-// What a piece adds to the line of a streamed response. Printed alone, a first piece has the form
-// {...,"field":[...]}, and a later one {"field":[...]}.
+// The text that a piece adds to the line of a streamed response. Printed alone, a first piece has
+// the form {...,"field":[...]}, and a later piece {"field":[...]}.
 std::string ResultText(std::string_view printed, PiecePosition position) {
   if (!position.first) printed.remove_prefix(printed.find('[') + 1);
   if (!position.last) printed.remove_suffix(std::string_view("]}").size());
@@ -195,7 +197,7 @@ class Gateway::JsonStream final : public StreamCall {
       : StreamCall(gateway.executor_, std::move(exchange), method), gateway_(gateway) {}
 
  private:
-  // Requests are parsed on the loop, which their limit allows.
+  // These requests are limited to kMaxInlineBytes, so they can be parsed on the event loop.
   absl::StatusOr<bool> Read(Proto& request) override {
     const std::string_view input = exchange().input();
     QUORATE_ASSIGN_OR_RETURN(const size_t size, splitter_.Next(input.substr(0, kMaxInlineBytes)));
@@ -289,7 +291,7 @@ class Gateway::JsonStream final : public StreamCall {
 
   Gateway& gateway_;
   JsonSplitter splitter_;
-  // Responses that wait behind a large one, which is printed beside the loop.
+  // Responses that wait behind a large response, which is being printed in the worker queue.
   std::deque<std::pair<std::string, PiecePosition>> unprinted_;
   // One for each large response that has not been printed.
   std::deque<MemoryReservation> reservations_;
@@ -342,9 +344,10 @@ void Gateway::SendResponse(const std::shared_ptr<net::Exchange>& exchange, Proto
   const size_t size = response.ByteSizeLong();
   if (const absl::Status fits = CheckResponseSize(size); !fits.ok()) return send(fits);
   if (size <= kMaxInlineBytes) return send(PrintJson(response, *body));
-  // Only one text grows at a time, so it counts once it is whole, and the message until then.
+  // Only one JSON text is built at a time. So the budget counts the message until the text is
+  // complete, and the text after that.
   MemoryReservation reservation(exchange->remote().budget, size);
-  // However full the lane is, it is too late to refuse: the request has taken effect.
+  // Even if the worker queue is full, it is too late to reject: the request has taken effect.
   ConvertInWorker(
       [taken = TakeContents(response), body]() mutable {
         return PrintLargeJson(std::move(taken), *body);

@@ -13,10 +13,10 @@
 
 namespace quorate::rpc {
 
-// `path` as the router knows it. Nothing if it is not under the gateway.
+// Returns `path` in the router's form, or nothing if it is not a gateway path.
 std::optional<std::string> GatewayPath(std::string_view path);
 
-// Turns exchanges into calls. JSON is slow, so a large message is converted beside the loop.
+// Turns HTTP exchanges into calls. JSON is slow, so large messages are converted in a worker queue.
 class Gateway {
  public:
   using Request = std::unique_ptr<google::protobuf::Message>;
@@ -27,14 +27,15 @@ class Gateway {
   // JSON needs a third more for base64, and room for names and white space.
   size_t max_body_bytes() const { return 2 * max_message_bytes_; }
 
-  // Reads a request like `type` from a body that has ended or is already too long. Then it passes
-  // the request to `then`, at once or later, or else answers with the error.
+  // Parses a request of the same type as `type` from a body that has ended or is already too long.
+  // Passes the request to `then`, now or later, or responds with the error.
   void Read(const std::shared_ptr<net::Exchange>& exchange, const google::protobuf::Message& type,
             absl::AnyInvocable<void(Request)> then);
 
   std::unique_ptr<Call> NewCall(std::shared_ptr<net::Exchange> exchange, Request request);
-  // For a method of any kind but unary. Where the client streams, the body is JSON objects end to
-  // end. Where the server does, each response is one chunk: {"result":...}, or last {"error":...}.
+  // For any method that is not unary. If the client streams, the body is a sequence of JSON
+  // objects. If the server streams, each response is one chunk: {"result":...}, or finally
+  // {"error":...}.
   std::unique_ptr<StreamCall> NewStream(std::shared_ptr<net::Exchange> exchange,
                                         const Router::Method& method);
 

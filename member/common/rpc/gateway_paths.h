@@ -1,4 +1,4 @@
-// Where etcd's JSON gateway has each RPC, on a member and on a proxy alike.
+// The path of each RPC in etcd's JSON gateway, on both a member and a proxy.
 #pragma once
 
 #include <string_view>

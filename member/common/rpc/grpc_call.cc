@@ -8,10 +8,10 @@
 namespace quorate::rpc {
 namespace {
 
-// A larger answer is encoded beside the loop.
+// A larger response is encoded in a worker queue.
 constexpr size_t kMaxInlineResponseBytes = 4 << 20;
 
-// The response must have been measured.
+// Call ByteSizeLong on `response` first.
 std::string EncodeFrame(const google::protobuf::Message& response, size_t size) {
   std::string frame = net::NewGrpcFrame(size);
   response.SerializeWithCachedSizesToArray(
@@ -19,7 +19,7 @@ std::string EncodeFrame(const google::protobuf::Message& response, size_t size) 
   return frame;
 }
 
-// Takes the next message out of the input. False if no whole one is there.
+// Takes the next message out of the input. Returns false if no complete message has arrived.
 absl::StatusOr<bool> TakeMessage(net::Exchange& exchange, size_t limit,
                                  google::protobuf::Message& request) {
   QUORATE_ASSIGN_OR_RETURN(const auto message, net::PeekGrpcMessage(exchange.input(), limit));
@@ -64,7 +64,7 @@ class GrpcCall final : public Call {
     Offload(
         executor_, WorkerQueue::kReads,
         [response = std::move(response)]() mutable {
-          // Freeing it takes long too.
+          // Freeing the response is slow too, so do it here.
           const std::unique_ptr<google::protobuf::Message> own = std::move(response);
           return EncodeFrame(*own, own->ByteSizeLong());
         },
@@ -76,7 +76,7 @@ class GrpcCall final : public Call {
   }
 
   Executor& executor_;
-  // Null once a large answer is on its way.
+  // Null once a large response is being encoded.
   std::shared_ptr<net::Exchange> exchange_;
   const size_t max_message_bytes_;
 };

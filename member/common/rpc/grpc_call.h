@@ -8,13 +8,13 @@
 
 namespace quorate::rpc {
 
-// The longest message that is taken in. As in etcd, a request somewhat over --max-request-bytes
-// gets as far as "request is too large".
+// The largest message that is read. As in etcd, a request that is a little over --max-request-bytes
+// is read, and gets "request is too large".
 inline size_t MaxMessageBytes(uint64_t max_request_bytes) {
   return max_request_bytes + (512 << 10);
 }
 
-// Reads the one request of a call from a body that has ended, or is already too long.
+// Reads the only request of a call from a body that has ended, or is already too long.
 absl::Status ReadGrpcRequest(net::Exchange& exchange, size_t max_message_bytes,
                              google::protobuf::Message& request);
 

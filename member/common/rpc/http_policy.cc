@@ -53,7 +53,8 @@ bool HttpPolicy::Admit(net::Exchange& exchange) const {
                   "the request's host is not in --host-whitelist; add it, or use https");
   }
   if (!AllowsAll(origins)) {
-    // To leave out the CORS headers would only hide the response: the page's write would be made.
+    // Omitting the CORS headers would only hide the response: the web page's write would still
+    // happen.
     const std::string_view origin = exchange.header("origin");
     const std::string* allowed = origin.empty() ? &origins.front() : Find(origins, origin);
     if (allowed == nullptr) return Reject(exchange, 403, "the request's origin is not in --cors");

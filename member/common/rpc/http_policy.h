@@ -7,17 +7,17 @@
 
 namespace quorate::rpc {
 
-// Which requests a client port lets through.
+// Which requests a client port accepts.
 struct HttpPolicy {
   bool grpc = true;
   bool http = true;
   bool gateway = true;
-  // The origins of the web pages that may call, and the hosts that HTTP requests may name. An empty
-  // list allows all, and so does "*". Neither applies to gRPC, which browsers cannot speak.
+  // The allowed origins of web pages (CORS), and the allowed Host headers. An empty list or "*"
+  // allows all. Neither list applies to gRPC, which browsers cannot use.
   std::vector<std::string> origins;
   std::vector<std::string> hosts;
 
-  // Returns true, or answers with the refusal. The policy must outlive the exchange's use.
+  // Returns true, or responds with the rejection. The policy must outlive any use of the exchange.
   bool Admit(net::Exchange& exchange) const;
 };
 

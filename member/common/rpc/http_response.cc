@@ -6,7 +6,7 @@
 namespace quorate::rpc {
 namespace {
 
-// Calls `use` with the headers, which last no longer than that.
+// Calls `use` with the headers, which are valid only during that call.
 void WithHeaders(const net::Exchange& exchange, std::string_view content_type, const auto& use) {
   use(net::Headers{{"content-type", content_type},
                    {"x-content-type-options", "nosniff"},

@@ -1,4 +1,4 @@
-// What all answers over plain HTTP have in common.
+// Helpers for all responses over plain HTTP.
 #pragma once
 
 #include <string>
@@ -11,11 +11,11 @@ namespace quorate::rpc {
 inline constexpr std::string_view kJson = "application/json";
 inline constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 
-// Answers with etcd's CORS headers.
+// Responds with etcd's CORS headers.
 void Respond(net::Exchange& exchange, int status, std::string_view content_type, std::string body);
 
 void RespondNotFound(net::Exchange& exchange);
-// The same headers, for a JSON body that follows in chunks.
+// Sends the same headers, for a JSON body that follows in chunks.
 void BeginResponse(net::Exchange& exchange, int status);
 
 // `text` as a JSON string, with its quotes.

@@ -6,7 +6,7 @@ namespace {
 // White space, and the bytes of the byte order mark with which some editors begin a file.
 constexpr std::string_view kIgnoredBetweenObjects = " \t\r\n\xEF\xBB\xBF";
 
-// A Txn that is nested more deeply would take effect, and protobuf could not print its answer.
+// A Txn that is nested more deeply would take effect, but protobuf could not print its response.
 constexpr size_t kMaxJsonDepth = 96;
 
 }  // namespace

@@ -10,8 +10,8 @@ namespace quorate::rpc {
 using Renew = absl::AnyInvocable<void(const etcdserverpb::LeaseKeepAliveRequest&,
                                       Reply<etcdserverpb::LeaseKeepAliveResponse>)>;
 
-// Serves a LeaseKeepAlive stream. It renews many leases at once, so that they share the leader's
-// rounds, but answers in order. The first error ends the stream.
+// Serves a LeaseKeepAlive stream. Renewals run concurrently, so that they share the leader's
+// ReadIndex rounds, but the responses are in order. The first error ends the stream.
 std::unique_ptr<StreamHandler> NewKeepAliveCall(Stream& stream, Renew renew);
 
 }  // namespace quorate::rpc

@@ -9,13 +9,14 @@
 namespace quorate::rpc {
 namespace {
 
-// Enough to keep the hashing busy while others wait for the log.
+// Enough to keep the hashing thread busy while other logins wait for Raft.
 constexpr int kMaxConcurrentLogins = 8;
 constexpr Duration kLoginTick = std::chrono::milliseconds(100);
-// A login that took longer met a passing trouble, and says nothing about the next.
+// A login that took longer hit a temporary problem, and does not predict the next login.
 constexpr uint64_t kMaxTicksToServe = 10;
 
-// By the header grpc-timeout. A proxy's call stays open when its own client has given up.
+// Reads the header grpc-timeout. A proxy's call stays open after the proxy's own client has given
+// up.
 uint64_t TicksToWait(std::string_view timeout) {
   constexpr std::string_view kUnits = "HMSmun";
   constexpr double kUnitSeconds[] = {3600, 60, 1, 1e-3, 1e-6, 1e-9};
@@ -28,7 +29,7 @@ uint64_t TicksToWait(std::string_view timeout) {
   return std::chrono::round<Duration>(std::chrono::duration<double>(seconds)) / kLoginTick;
 }
 
-// The entry after `key`, going round. `entries` is not empty.
+// The entry after `key`, wrapping around. `entries` must not be empty.
 auto NextInRing(auto& entries, const auto& key) {
   const auto next = entries.upper_bound(key);
   return next == entries.end() ? entries.begin() : next;
@@ -36,7 +37,7 @@ auto NextInRing(auto& entries, const auto& key) {
 
 }  // namespace
 
-// A call that says when it is over.
+// A call that reports when it ends.
 class LoginQueue::Running final : public Call {
  public:
   Running(std::unique_ptr<Call> call, Task on_end)
@@ -72,7 +73,7 @@ void LoginQueue::StartWaiting() {
   while (running_ < kMaxConcurrentLogins && !sources_.empty()) {
     Waiting next = TakeNext();
     if (next.exchange->closed()) continue;
-    // In a storm, hashing for callers that are about to give up would let none in.
+    // Under overload, no login would succeed if we hashed for callers that are about to time out.
     if (waiting_ > 0 && next.expires_at_tick <= ticks_ + ticks_to_serve_) {
       next.call->Fail(errors::TooManyRequests());
       continue;
@@ -116,7 +117,7 @@ void LoginQueue::RejectNewestOfLongestQueue() {
   last.call->Fail(errors::TooManyRequests());
 }
 
-// Later, because a call ends deep inside whatever served it.
+// The next login starts later, because a call ends deep inside its handler's call stack.
 void LoginQueue::OnFinished(uint64_t started_at_tick) {
   ticks_to_serve_ = std::min(ticks_ - started_at_tick, kMaxTicksToServe);
   executor_.Defer(lifetime_.Guard([this] {

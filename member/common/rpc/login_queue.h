@@ -12,22 +12,22 @@
 
 namespace quorate::rpc {
 
-// Lets logins through a few at a time, because each costs a password hash and needs no credentials.
+// Runs only a few logins at a time, because each costs a password hash and needs no credentials.
 //
-// Addresses take turns, and so do the connections of one address, so a flood delays mostly itself.
-// A login waits for as long as its caller does, within the bounds below. Past them it gets `too
-// many requests`.
+// IP addresses are served round-robin, and so are the connections of one address. So a flood of
+// logins mostly delays itself. A login waits until its client's deadline, within the limits below.
+// Beyond them it gets `too many requests`.
 class LoginQueue {
  public:
   using Start = absl::AnyInvocable<void(std::unique_ptr<Call>)>;
 
-  // One more costs the newest login of the longest line its place.
+  // Beyond this, the newest login of the busiest connection of the busiest address is rejected.
   static constexpr size_t kMaxWaiting = 2048;
   static constexpr Duration kMaxWait = std::chrono::minutes(5);
 
   explicit LoginQueue(Executor& executor) : executor_(executor) {}
 
-  // Passes `call` to `start` in its turn, unless its client has gone by then.
+  // Passes `call` to `start` in its turn, unless its client has disconnected by then.
   void Add(std::shared_ptr<net::Exchange> exchange, std::unique_ptr<Call> call, Start start);
 
  private:
@@ -49,7 +49,7 @@ class LoginQueue {
   using Sources = std::map<std::string, Source>;
 
   void StartWaiting();
-  // A login has been taken out of that connection's line.
+  // Call it after removing a login from that connection's queue.
   void OnRemoved(Sources::iterator source, const net::Remote* connection);
   Waiting TakeNext();
   void RejectNewestOfLongestQueue();
@@ -58,12 +58,12 @@ class LoginQueue {
   void Expire();
 
   Executor& executor_;
-  // By IP address. Nothing in it is empty.
+  // By IP address. No source, and no connection's queue, is empty.
   Sources sources_;
   std::string served_last_;
   size_t waiting_ = 0;
   int running_ = 0;
-  // How long the last login took once it had its turn.
+  // How long the last login took after it had started.
   uint64_t ticks_to_serve_ = 0;
   uint64_t ticks_ = 0;
   bool tick_due_ = false;

@@ -5,7 +5,7 @@
 namespace quorate::rpc {
 namespace {
 
-// As in etcd. An ordinary election is over sooner.
+// As in etcd. A normal election takes less time.
 constexpr int kLeaderlessChecks = 3;
 
 constexpr size_t kMaxOpenCalls = 100'000;

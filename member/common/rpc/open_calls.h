@@ -10,23 +10,23 @@
 
 namespace quorate::rpc {
 
-// Owns the calls that last, and ends them when this member is of no more use to their clients.
+// Owns the streams and blocking calls, and ends them when this server can no longer serve them.
 class OpenCalls {
  public:
-  // `max_calls` can only lower the usual limit.
+  // `max_calls` can only lower the default limit.
   OpenCalls(Executor& executor, std::function<bool()> has_leader, Duration election_timeout,
             size_t max_calls);
   ~OpenCalls();
 
-  // A call that needs a leader ends once this member has been without one for a while.
+  // A call that requires a leader ends after three election timeouts without a leader.
   void Start(std::unique_ptr<StreamCall> call, CallContext context,
              google::protobuf::Message& request, CallMeter meter);
 
-  // Ends every call with Unavailable, so that clients go elsewhere. So it does with later ones,
-  // unless they come from the admin listener, where a fenced member must still serve Export.
+  // Ends every call with Unavailable, so that clients go to another endpoint. Later calls end the
+  // same way, except on the admin listener, where a fenced member must still serve Export.
   void Close();
 
-  // Ends each call for whose method `objection` gives an error.
+  // Ends each call for whose method `check` returns an error.
   void EndIf(absl::FunctionRef<absl::Status(const Router::Method&)> check);
 
  private:

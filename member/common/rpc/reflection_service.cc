@@ -22,7 +22,8 @@ void AddWithImports(const FileDescriptor* file, Files& files) {
   for (int i = 0; i < file->dependency_count(); ++i) AddWithImports(file->dependency(i), files);
 }
 
-// The program also holds the formats of the log and of peers, which are no client's business.
+// The program also contains the formats of the log and the peer protocol, which clients must not
+// see.
 bool IsServed(const Router& router, const FileDescriptor* file) {
   Files served;
   for (const std::string& service : router.Services()) {
@@ -49,7 +50,7 @@ class ReflectionCall final : public StreamHandler {
   void OnRequest(google::protobuf::Message& message) override {
     const auto& request = static_cast<const Request&>(message);
     if (request.message_request_case() == Request::MESSAGE_REQUEST_NOT_SET) {
-      return stream_.Finish(absl::InvalidArgumentError("the request asks for nothing"));
+      return stream_.Finish(absl::InvalidArgumentError("the reflection request is empty"));
     }
     Response response;
     response.set_valid_host(request.host());
@@ -71,7 +72,7 @@ class ReflectionCall final : public StreamHandler {
           static_cast<int>(absl::StatusCode::kNotFound));
       response.mutable_error_response()->set_error_message("no such file, symbol or extension");
     } else if (request.has_all_extension_numbers_of_type()) {
-      // All is proto3, and so without extensions.
+      // All files are proto3, so there are no extensions.
       response.mutable_all_extension_numbers_response()->set_base_type_name(
           request.all_extension_numbers_of_type());
     } else {

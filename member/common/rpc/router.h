@@ -18,13 +18,13 @@
 
 namespace quorate::rpc {
 
-// Where a call comes from. The views last until the method returns.
+// A call's caller and metadata. The views are valid until the method's handler returns.
 struct CallContext {
   api::Caller caller;
-  // What `caller` was made from, for a proxy to pass on. Each is empty if there is none.
+  // The credentials behind `caller`, for a proxy to forward. Each is empty if the client sent none.
   std::string_view token;
   std::string_view certificate_name;
-  // The client would rather have an error than wait for a leader.
+  // The client prefers an error to waiting for a leader.
   bool needs_leader = false;
   // The header grpc-timeout.
   std::string_view timeout;
@@ -48,14 +48,15 @@ class Router {
     std::function<OpenResult(CallContext, google::protobuf::Message&, Stream&)> open;
   };
 
-  // It knows the paths of gateway_paths.h.
+  // Starts with the gateway paths of gateway_paths.h.
   Router();
 
   // Serves `handler`, a `void(api::Caller, Request, Reply<Response>)`, at `grpc_path`.
   //
-  // The handler runs on the event loop. The caller is only who the client claims to be: state,
-  // learner and permission checks are the handler's. It may call the Reply at once or later on
-  // the loop, even after the client has gone, or destroy it uncalled at shutdown.
+  // The handler runs on the event loop. The caller is not verified yet: the handler must check the
+  // member's state and the caller's permissions. It may call the Reply now or later on the loop,
+  // even after the client has disconnected. At shutdown it may destroy the Reply without calling
+  // it.
   template <typename Request, typename Response, typename Handler>
   void Unary(std::string_view grpc_path, Handler handler) {
     auto invoke = [handler = std::move(handler)](CallContext context, std::unique_ptr<Call> call) {
@@ -69,25 +70,25 @@ class Router {
     Add(method);
   }
 
-  // Serves one request with a stream of responses. `open` is an `Opened(api::Caller, Request,
-  // Stream&)`: it returns the call's handler, or the error that ends it. The stream may be used at
-  // once, and outlives the handler. See stream.h.
+  // Serves one request with a stream of responses. `open` is an `OpenResult(api::Caller, Request,
+  // Stream&)`: it returns the call's handler, or the error that ends the call. The stream may be
+  // used immediately, and outlives the handler. See stream.h.
   //
-  // An `open` that acts as the caller later on takes the Origin in place of the api::Caller, and
-  // keeps a StreamCaller.
+  // If the handler makes requests as the caller later, `open` takes a CallContext instead of the
+  // api::Caller, and keeps a service::StreamCaller.
   template <typename Request, typename Response, typename Open>
   void ServerStream(std::string_view grpc_path, Open open) {
     AddOpener<Request, Response>(Kind::kServerStream, grpc_path, std::move(open));
   }
 
-  // Serves a unary call that may wait for long, and so must learn that its client has gone. It is
-  // written like a ServerStream that sends one response before it finishes with OK.
+  // Serves a unary call that may wait for a long time, and so must notice when its client
+  // disconnects. Write it like a ServerStream that sends one response and then finishes with OK.
   template <typename Request, typename Response, typename Open>
   void Blocking(std::string_view grpc_path, Open open) {
     AddOpener<Request, Response>(Kind::kBlocking, grpc_path, std::move(open));
   }
 
-  // Serves a stream each way. `open` is an `Opened(api::Caller, Stream&)`.
+  // Serves a bidirectional stream. `open` is an `OpenResult(api::Caller, Stream&)`.
   template <typename Request, typename Response, typename Open>
   void BidiStream(std::string_view grpc_path, Open open) {
     AddOpener<Request, Response>(
@@ -97,7 +98,8 @@ class Router {
         });
   }
 
-  // What the four above come down to, for a method whose types are known only at run time.
+  // The general form of the four functions above, for a method whose types are known only at run
+  // time.
   void Add(const Method& method);
   // Lets the gateway reach a method at `path`, once that method is added.
   void AddGatewayPath(std::string_view path, std::string_view grpc_path);
@@ -149,7 +151,7 @@ class Router {
   }
 
   absl::flat_hash_map<std::string, Method> grpc_;
-  // The gRPC path for each of the gateway's.
+  // From gateway path to gRPC path.
   absl::flat_hash_map<std::string, std::string> gateway_;
 };
 

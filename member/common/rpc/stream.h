@@ -1,4 +1,4 @@
-// Calls that last: streams, and unary calls that may wait for long.
+// Long-running calls: streams, and unary calls that may wait for a long time.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -10,43 +10,44 @@
 
 namespace quorate::rpc {
 
-// The server's end of a call, in whichever encoding it arrived. Use it on the loop. None of its
-// methods calls the handler back, and once the call is over they do nothing.
+// The server's end of a call, over gRPC or the JSON gateway. Use it on the event loop. Its methods
+// never call the handler back, and do nothing after the call has ended.
 class Stream {
  public:
   virtual ~Stream() = default;
 
-  // Queues a message. Those queued in one turn of the loop leave in one write.
+  // Queues a message. The messages of one turn of the loop are sent in one write.
   virtual void Send(const google::protobuf::Message& response) = 0;
-  // The same for a message that is in protobuf's wire format already, in parts that are joined.
+  // Like Send, for a message that is already in protobuf's wire format. The parts are concatenated.
   virtual void SendEncoded(std::initializer_list<std::string_view> parts) = 0;
 
-  // The same for the piece at `offset` of a message of `size` bytes. Nothing else may be sent until
-  // the last piece. The first ends with whole elements of a repeated field, and the others hold
-  // only more of them.
+  // Like SendEncoded, for the piece at `offset` of a message of `size` bytes. Send nothing else
+  // until the last piece. The first piece ends with complete elements of a repeated field, and the
+  // other pieces contain only more such elements.
   virtual void SendPiece(std::string_view piece, size_t offset, size_t size) = 0;
-  // Nothing is dropped, so a sender must hold back while this is true, until OnWritable. It is
-  // true when the client is slow to read, and when the server is short of memory.
+  // True when the client reads slowly, or the server is short of memory. Messages are never
+  // dropped, so the sender must then wait for OnWritable.
   virtual bool congested() const = 0;
 
-  // While it is held, no request is delivered. None is while the client is slow to read, either.
+  // No request is delivered while input is held, or while the client reads slowly.
   virtual void HoldInput(bool hold) = 0;
 
   // Ends the call after the messages that are queued.
   virtual void Finish(const absl::Status& status) = 0;
 };
 
-// Serves one call, which owns it. It is destroyed when the call is over: after Finish, when the
-// client has cancelled or gone, or when the member stops. That happens in a later turn of the loop,
-// never inside a method of the Stream, so guard the callbacks that may outlive it (net::Lifetime).
+// Serves one call, and is owned by that call. It is destroyed after Finish, when the client cancels
+// or disconnects, or when the server stops. That happens in a later turn of the loop, never inside
+// a method of the Stream. Guard callbacks that may outlive the handler with net::Lifetime.
 class StreamHandler {
  public:
   virtual ~StreamHandler() = default;
 
-  // The stream is not congested. It may be called when it never was.
+  // The stream is not congested. This may also be called when it was not congested before.
   virtual void OnWritable() {}
-  // Only where the client streams too: its next request, of the method's type, which may be
-  // changed; and the end of its requests, after which responses may still be sent.
+  // Only for bidirectional streams. OnRequest gets the next request, which has the method's type
+  // and may be modified. OnHalfClose marks the end of the requests; responses may still be sent
+  // after it.
   virtual void OnRequest(google::protobuf::Message& /*request*/) {}
   virtual void OnHalfClose() {}
 };

@@ -7,7 +7,7 @@
 namespace quorate::rpc {
 namespace {
 
-// So that one client cannot keep the loop to itself.
+// So that one client cannot monopolise the event loop.
 constexpr int kRequestsPerTurn = 256;
 
 constexpr Duration kMemoryPoll = std::chrono::milliseconds(5);
@@ -121,7 +121,8 @@ void StreamCall::Advance() {
     return std::exchange(on_end_, nullptr)();
   }
   exchange_->Await(lifetime_.Guard([this] { Advance(); }));
-  // Requests go first, or a sender that always has more would never learn that it should stop.
+  // Deliver requests first. Otherwise a handler that always has more to send would never see a
+  // request to stop.
   DeliverRequests();
   if (handler_ && !congested()) handler_->OnWritable();
 }

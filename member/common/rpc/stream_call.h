@@ -1,4 +1,4 @@
-// What calls that last have in common over gRPC and the gateway.
+// The part of a long-running call that is the same for gRPC and the gateway.
 #pragma once
 
 #include <deque>
@@ -15,7 +15,7 @@
 
 namespace quorate::rpc {
 
-// Calls whose senders wait for the server's budget. They go on in turn as it gets room.
+// Calls that wait for room in the server's memory budget. They resume in order.
 class MemoryWaitQueue {
  public:
   explicit MemoryWaitQueue(Executor& executor) : executor_(executor) {}
@@ -51,11 +51,13 @@ class StreamCall : public Stream {
   void HoldInput(bool hold) final;
   void Finish(const absl::Status& status) final;
 
-  // For the owner to call before it destroys the call, because the handler may use the stream.
+  // The owner must call this before it destroys the call, because the handler's destructor may use
+  // the stream.
   void DropHandler() { handler_.reset(); }
 
  protected:
-  // Takes the next request out of the exchange's input. False if no whole one is there.
+  // Takes the next request out of the exchange's input. Returns false if no complete request has
+  // arrived.
   virtual absl::StatusOr<bool> Read(google::protobuf::Message& request) = 0;
   virtual void Write(std::initializer_list<std::string_view> parts, size_t size) = 0;
   virtual void WritePiece(std::string_view piece, size_t offset, size_t size) = 0;
@@ -63,13 +65,13 @@ class StreamCall : public Stream {
   // Whether output is still on its way to the exchange. Call Resume when that ends.
   virtual bool busy() const { return false; }
 
-  // Looks at the exchange again, in a later turn.
+  // Checks the exchange again in a later turn of the loop.
   void Resume();
   net::Exchange& exchange() const { return *exchange_; }
 
  private:
   bool IsBackedUp() const { return finished_ || busy() || exchange_->congested(); }
-  // If so, it sees to it that the handler hears when that ends.
+  // If it returns true, the handler gets OnWritable when there is memory again.
   bool LacksMemory() const;
   // Whether a message of `size` bytes may be written. If so, it is counted.
   bool BeginMessage(size_t size);

@@ -60,7 +60,7 @@ void Leader(Replica& replica, api::Caller caller, v3electionpb::LeaderRequest re
                   });
 }
 
-// Sends the leader, each value that it proclaims, and then the same of each next leader.
+// Sends the leader and each value that it proclaims, and then does the same for each later leader.
 class ObserveCall final : public rpc::StreamHandler {
  public:
   ObserveCall(watch::Hub& hub, StreamCaller caller, std::string name, rpc::Stream& stream)
@@ -83,7 +83,7 @@ class ObserveCall final : public rpc::StreamHandler {
                     }));
   }
 
-  // The queue was empty at `revision`, so the first key to be put leads.
+  // The queue was empty at `revision`, so the first key that is put becomes the leader.
   void AwaitLeader(int64_t revision) {
     const etcdserverpb::RangeRequest queue = HeadOfQueue(name_);
     Watch(queue.key(), queue.range_end(), revision, [this](const mvccpb::Event* event) {
@@ -113,7 +113,7 @@ class ObserveCall final : public rpc::StreamHandler {
     watch_.emplace(hub_, caller_.Current(), stream_, std::move(listener)).Add(std::move(create));
   }
 
-  // For a listener to end its watch with, and go on to `step`.
+  // A listener returns this to stop its watch and continue with `step`.
   bool StopWatchingAndRun(Task step) {
     hub_.replica().environment().executor.Defer(lifetime_.Guard(std::move(step)));
     return false;

@@ -8,11 +8,11 @@
 
 namespace quorate::service {
 
-// A watch that a call makes for itself.
+// A watch that a Lock or Election call uses internally.
 class InnerWatch final : private etcd::WatchSink {
  public:
-  // Is given each event, or null if the watch was cancelled. It returns whether to go on, and must
-  // not destroy the watch.
+  // Gets each event, or null if the watch was cancelled. It returns whether it wants more events,
+  // and must not destroy the watch.
   using Listener = std::function<bool(const mvccpb::Event*)>;
 
   // Events are held back while `stream` is congested.
@@ -26,7 +26,8 @@ class InnerWatch final : private etcd::WatchSink {
  private:
   void Send(std::initializer_list<std::string_view> parts) override;
   bool congested() const override { return stream_.congested(); }
-  // Its call counts, and would answer a refusal by watching again.
+  // The limit on open calls bounds these watches. Also, a rejected watch would be retried in a
+  // loop.
   bool limited() const override { return false; }
 
   const rpc::Stream& stream_;

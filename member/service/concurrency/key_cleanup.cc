@@ -12,10 +12,10 @@ namespace {
 
 namespace pb = etcdserverpb;
 
-// A call that waits has time to answer even if a leader must be elected first.
+// Gives a waiting call time to write the key, even if a leader must be elected first.
 constexpr int kElectionTimeoutsBeforeDelete = 3;
 
-// Until the cluster writes this format, a member may let a call share a key without writing it.
+// Before this data format, an older member may let a call share a key without writing it.
 constexpr uint32_t kFormatWhereWaitersWrite = 2;
 
 class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
@@ -47,7 +47,7 @@ class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
     Run(std::move(txn), &KeyCleanup::OnMarked);
   }
 
-  // If another call wrote the key first, that one is left to withdraw it.
+  // If another call wrote the key first, that call is now responsible for the clean-up.
   void OnMarked(const pb::TxnResponse& response) {
     if (!response.succeeded() || response.responses(0).response_txn().succeeded()) return;
     DeleteLater(response.header().revision());
@@ -69,7 +69,7 @@ class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
     return txn;
   }
 
-  // Makes `op` a Txn that succeeds if no key of the queue is older. Returns what it runs otherwise.
+  // Makes `op` a Txn that succeeds if no key in the queue is older. Returns its failure operation.
   pb::RequestOp& UnlessAtHead(pb::RequestOp& op) const {
     pb::TxnRequest& txn = *op.mutable_request_txn();
     txn = IfCreatedAt(head_.key(), created_at_ - 1);
@@ -78,7 +78,8 @@ class KeyCleanup : public std::enable_shared_from_this<KeyCleanup> {
     return *txn.add_failure();
   }
 
-  // The call's own caller could write the key, but its token may have expired while it waited.
+  // Runs as the member itself. The call's caller could write the key, but its token may have
+  // expired since.
   void Run(pb::TxnRequest txn, Step then) {
     requests::Txn(
         replica_, replica::OwnCaller(), std::move(txn),

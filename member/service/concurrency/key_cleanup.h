@@ -1,15 +1,17 @@
-// Takes the key of a Lock or Campaign that has ended out of its queue.
+// Removes the key of a cancelled or failed Lock or Campaign call from its queue.
 //
-// All calls with one lease share one key, on whichever members they run, and a clean-up can arrive
-// any time after its call. It must not take the key from another call. The key's version says who
-// may need it, so that its name and value stay as etcd has them:
+// All calls with the same lease share one key, even on different members, and a clean-up can run at
+// any time after its call. It must not delete a key that another call needs. The key's name and
+// value must stay as in etcd, so the calls coordinate through the key's version:
 //
-// - A call that finds the key there writes it again. So at version 1 the key is its creator's
-//   alone, who deletes it at once.
-// - Otherwise the call that leaves makes the version even, which asks whether anyone still waits,
-//   and deletes the key if nobody has written it a while later.
-// - A call that waits answers an even version with a write, and does not win before that.
-// - A holder has no call left to answer with, so nobody asks about a key that heads the queue.
+// - A call that finds an existing key writes it again. So at version 1 only the creator uses the
+//   key, and its clean-up deletes the key immediately.
+// - Otherwise the clean-up marks the key for removal by making the version even. It deletes the key
+//   some time later, unless another call has written the key since.
+// - A waiting call that sees an even version writes the key, and does not acquire the lock before
+//   that.
+// - A lock holder has no open call that could write, so the key at the head of the queue is never
+//   marked.
 #pragma once
 
 #include <string>
@@ -22,11 +24,11 @@ class Replica;
 
 namespace quorate::service {
 
-// `key` is as the call saw it, at any time. Start it once the call has no write under way. If a
-// step fails, the key goes with its lease.
+// `key` is any version that the call has seen. Call this when the call has no write in progress. If
+// a step fails, the key is deleted when its lease ends.
 void CleanUpKey(replica::Replica& replica, const std::string& name, const mvccpb::KeyValue& key);
 
-// Whether a call that waits on `key` must write it, or lose it.
+// Whether a call that waits on `key` must write the key to keep it.
 inline bool IsMarkedForRemoval(const mvccpb::KeyValue& key) { return key.version() % 2 == 0; }
 
 // Raises the version of `key`, and keeps its value and lease.

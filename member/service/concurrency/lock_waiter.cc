@@ -15,7 +15,8 @@ namespace pb = etcdserverpb;
 
 constexpr int64_t kOwnLeaseSeconds = 60;
 
-// Requests in flight share it, so that a key is withdrawn even if its call ends while it is put.
+// Shared with the requests in flight, so that the key is cleaned up even if the call ends during
+// the put.
 class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
  public:
   LockWaiter(watch::Hub& hub, StreamCaller caller, QueueRequest request, rpc::Stream& stream,
@@ -83,7 +84,7 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
     ReadQueue();
   }
 
-  // Reads the key just ahead, and its own.
+  // Reads the previous key in the queue, and this waiter's own key.
   void ReadQueue() {
     watch_.reset();
     if (stream_ == nullptr) return;
@@ -118,7 +119,8 @@ class LockWaiter : public std::enable_shared_from_this<LockWaiter> {
     }
   }
 
-  // Waiting and winning only read, but the lock is not for a caller who could no longer join.
+  // Waiting and acquiring only read. But a caller who has lost write permission must not get the
+  // lock.
   absl::Status MayStillWrite() const {
     api::Command command;
     *command.mutable_caller() = caller_.Current();

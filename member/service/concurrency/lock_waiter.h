@@ -15,24 +15,25 @@ class Hub;
 
 namespace quorate::service {
 
-// A place in the queue of a lock or an election. See recipes.h.
+// A request to join the queue of a lock or an election. See queue.h.
 struct QueueRequest {
   std::string name;
-  // Zero asks for a new lease of a minute, which nobody renews.
+  // Zero grants a new lease of one minute, which nobody renews.
   int64_t lease = 0;
-  // Unset leaves the value of a key that exists already.
+  // If unset, an existing key keeps its value.
   std::optional<std::string> value;
 };
 
 struct Acquisition {
   const mvccpb::KeyValue& key;
-  // As of the write that joined the queue, and of the read that found the key at its head.
+  // The headers of the write that joined the queue, and of the read that found the key at the head.
   etcdserverpb::ResponseHeader joined;
   etcdserverpb::ResponseHeader acquired;
 };
 
-// Joins the queue and waits to be at its head. Then `on_acquired` sends the response, and the call
-// is finished. If the call ends in any other way, it leaves the queue: see withdrawal.h.
+// Joins the queue, and waits until the key is at the head. Then `on_acquired` must send the
+// response, and the call finishes. If the call ends in any other way, it leaves the queue: see
+// key_cleanup.h.
 std::unique_ptr<rpc::StreamHandler> StartLockWaiter(
     watch::Hub& hub, StreamCaller caller, QueueRequest request, rpc::Stream& stream,
     std::function<void(const Acquisition&)> on_acquired);

@@ -1,6 +1,6 @@
-// What Lock and Election are made of. Both are a queue of ordinary keys, `NAME/LEASE`, in order of
-// creation. Clients that follow the recipe themselves share those keys, so the layout is etcd's.
-// Every read, write and watch is made as the caller.
+// The requests that Lock and Election are built from. A lock or an election is a queue of ordinary
+// keys, `NAME/LEASE`, in order of creation. Clients that use etcd's concurrency package share these
+// keys, so the layout is etcd's. Reads, writes and watches run with the caller's permissions.
 #pragma once
 
 #include <string>
@@ -10,12 +10,13 @@
 
 namespace quorate::service {
 
-// Asks for the key at the head of the queue.
+// A request for the key at the head of the queue.
 etcdserverpb::RangeRequest HeadOfQueue(const std::string& name);
 
-// A Txn whose test is that `key` was created at `revision`, or does not exist if that is zero.
+// A Txn that compares whether `key` was created at `revision`. Zero means that the key does not
+// exist.
 etcdserverpb::TxnRequest IfCreatedAt(const std::string& key, int64_t revision);
-// The same for when it was last written.
+// The same, for the revision at which the key was last modified.
 etcdserverpb::TxnRequest IfModifiedAt(const std::string& key, int64_t revision);
 
 // etcd gives the errors of these services the code Unknown. Unavailable is kept, so that clients
@@ -30,7 +31,7 @@ Response WithHeader(const Result& result) {
   return response;
 }
 
-// Like Then, for the result of a recipe's Txn.
+// Like Then, for the response of a Txn. Errors go through ConcurrencyError.
 template <typename Response, typename Convert>
 Reply<etcdserverpb::TxnResponse> AfterTxn(Reply<Response> reply, Convert convert) {
   return [reply = std::move(reply),

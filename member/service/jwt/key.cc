@@ -20,7 +20,7 @@ struct JwtKey::Method {
   std::string_view name;
   int key_type;
   std::string_view key_description;
-  // Null if the method has its own.
+  // Null if the method has a built-in digest.
   const char* digest;
   // For ECDSA.
   int curve_bits = 0;
@@ -60,7 +60,7 @@ absl::StatusOr<Key> ReadSecret(const std::string& path) {
   QUORATE_ASSIGN_OR_RETURN(const std::string secret, SystemDisk().Read(path));
   if (secret.empty())
     return absl::InvalidArgumentError(fmt::format("{} is empty; write a secret into it", path));
-  // To drop them would make etcd's tokens invalid here, and ours there.
+  // Stripping these bytes would make etcd's tokens invalid here, and our tokens invalid in etcd.
   if (AsTyped(secret) != secret || secret.starts_with("\xFF\xFE")) {
     LogWarning(
         "line end or byte order mark is part of the JWT secret, as in etcd, so every member needs "
@@ -97,7 +97,8 @@ absl::StatusOr<Key> ReadPublicKey(const std::string& path) {
   return Key(key, EVP_PKEY_free);
 }
 
-// OpenSSL has ECDSA's two numbers in DER, and a token has them side by side at full width.
+// OpenSSL encodes ECDSA's two numbers in DER. A token has them concatenated, each padded to
+// `width`.
 std::string DerToRaw(std::string_view der, int width) {
   const unsigned char* cursor = Bytes(der);
   const std::shared_ptr<ECDSA_SIG> numbers(d2i_ECDSA_SIG(nullptr, &cursor, std::ssize(der)),
@@ -108,7 +109,7 @@ std::string DerToRaw(std::string_view der, int width) {
   return raw;
 }
 
-// Empty if `both` has the wrong length.
+// Empty if `raw` has the wrong length.
 std::string RawToDer(std::string_view raw, int width) {
   if (raw.size() != 2 * static_cast<size_t>(width)) return "";
   const std::shared_ptr<ECDSA_SIG> numbers(ECDSA_SIG_new(), ECDSA_SIG_free);

@@ -13,8 +13,8 @@ namespace quorate::service {
 // One of the signing methods of RFC 7518 and RFC 8037, with its key.
 class JwtKey {
  public:
-  // With only a public key, it can verify but not sign. For HMAC, the private key's file is the
-  // secret, byte for byte. Fails if a key does not suit the method or the other key.
+  // With only a public key, it can verify but not sign. For HMAC, the exact bytes of the private
+  // key file are the secret. Fails if a key does not match the method or the other key.
   static absl::StatusOr<JwtKey> Load(std::string_view method, const std::string& private_key_file,
                                      const std::string& public_key_file);
 

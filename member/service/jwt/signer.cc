@@ -16,7 +16,7 @@ namespace {
 using google::protobuf::Struct;
 using google::protobuf::Value;
 
-// Past this, a JSON number is no longer exact.
+// Above this, a JSON number is not exact.
 constexpr double kLargestRevision = 0x1p53;
 
 // Empty if the part is not a JSON object.
@@ -28,12 +28,12 @@ Struct DecodeObject(absl::string_view part) {
   return valid ? object : Struct();
 }
 
-// Empty if it is missing or no string.
+// Empty if the field is missing or is not a string.
 std::string String(const Struct& object, const std::string& name) {
   return object.fields().contains(name) ? object.fields().at(name).string_value() : "";
 }
 
-// NaN, which fails every comparison, if it is no number.
+// Returns NaN, which fails every comparison, if the field is not a number.
 double Number(const Struct& object, const std::string& name, double if_missing) {
   if (!object.fields().contains(name)) return if_missing;
   const Value& value = object.fields().at(name);
@@ -76,7 +76,7 @@ std::optional<JwtSigner::Content> JwtSigner::Open(std::string_view token) {
       absl::StrSplit(AbslView(token), absl::MaxSplits('.', 2));
   std::string signature;
   if (parts.size() != 3 || !absl::WebSafeBase64Unescape(parts[2], &signature)) return std::nullopt;
-  // Only one spelling counts, or one token could fill the memory with its variants.
+  // Accept only the canonical base64. Otherwise the variants of one token could fill the cache.
   if (absl::WebSafeBase64Escape(signature) != parts[2]) return std::nullopt;
   ++signature_checks_;
   if (!key_.Verify(token.substr(0, token.rfind('.')), signature)) return std::nullopt;

@@ -18,11 +18,12 @@ struct JwtOptions {
   Duration ttl = std::chrono::minutes(5);
 };
 
-// The key fixes the method, whatever a token says of itself. A token's signature is checked at its
-// first use; after that only its dates are, for as long as it is among the recently used.
+// The key determines the signing method; a token's `alg` cannot change it. A token's signature is
+// verified on first use. While the token is in the cache, only its expiry and start time are
+// checked.
 class JwtSigner final : public replica::TokenSigner {
  public:
-  // At least this many tokens are remembered, and at most twice as many.
+  // The cache holds at least this many recently used tokens, and at most twice as many.
   static constexpr size_t kCachedTokens = 10000;
 
   JwtSigner(JwtKey key, Duration ttl) : key_(std::move(key)), ttl_(ttl) {}
@@ -44,7 +45,7 @@ class JwtSigner final : public replica::TokenSigner {
   };
   using Cache = std::unordered_map<std::string, Content, Hash, std::equal_to<>>;
 
-  // Null unless the token is genuine and whole.
+  // Null unless the token's signature is valid and it has the required claims.
   const Content* FindOrVerify(std::string_view token);
   std::optional<Content> Open(std::string_view token);
 

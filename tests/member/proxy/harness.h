@@ -1,4 +1,5 @@
-// A hub before a model cluster, and clients that check all that they are sent against its history.
+// A hub in front of a model cluster, and clients that check all responses against the cluster's
+// history.
 #pragma once
 
 #include <deque>
@@ -86,7 +87,7 @@ struct Harness {
 
   explicit Harness(const Options& options);
 
-  // With auth on, it logs in first: through the proxy or, if it is a `stranger`, at a member.
+  // With auth on, it logs in first: through the proxy or, with `at_member`, directly at a member.
   CheckingClient& Connect(const std::string& user, bool at_member = false);
 
   FakeTime time;

@@ -1,4 +1,4 @@
-// Stories that chance would seldom tell. The clients check every event on their own.
+// Scenarios that the random simulation rarely produces. The clients check every event themselves.
 #include <gmock/gmock.h>
 
 #include "tests/member/proxy/harness.h"

@@ -1,4 +1,4 @@
-// Time, and a cluster with etcd's habits, for the proxy's deciding code to run against.
+// A fake clock, and a model of an etcd cluster, for the parts of the proxy that do no I/O.
 #pragma once
 
 #include <deque>
@@ -52,11 +52,11 @@ class ModelCluster final : public Upstream {
   std::string LogIn(const std::string& user);
   // The user may read the keys from `first` on; with nothing, none.
   void Permit(const std::string& user, std::optional<std::string> first);
-  // It ends the user's tokens.
+  // This invalidates the user's tokens.
   void ChangePassword(const std::string& user);
   bool MayRead(const std::string& user, const std::string& first_key) const;
   void SendPeriodicProgress();
-  // Whether or not the events are sent, as etcd did before 3.5.13.
+  // Sends progress even if earlier events are unsent, as etcd did before 3.5.13.
   void SendEarlyProgress();
 
   Revision revision() const { return revision_; }
@@ -67,7 +67,7 @@ class ModelCluster final : public Upstream {
   size_t watch_count() const;
 
   bool auth = false;
-  // Like Quorate, it tells passwords' versions, and a change to users ends the proxy's watches.
+  // Like Quorate, it reports password versions, and a change to users ends the proxy's watches.
   bool quorate = false;
   bool accepts_password = true;
   // Nothing that needs a quorum is answered.

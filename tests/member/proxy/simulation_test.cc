@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 using View = CheckingClient::View;
 
-// How watchers fared, so that a run in which little happened does not pass.
+// Counts the watchers' outcomes, so that a run in which little happened does not pass.
 using Tally = std::map<std::string, int>;
 
 class Simulation {

@@ -132,7 +132,8 @@ TEST(Locks, ACallThatIsCancelledAsItJoinsGivesUpOnlyALockOfItsOwn) {
   EXPECT_EQ(queue.Keys(), "");
 }
 
-// An older member gives the lock to a retry with no write, so no call here stands for that retry.
+// An older member grants the lock to a retry without a write, so this test needs no call for that
+// retry.
 TEST(Locks, AmongOlderMembersTheKeyAtTheHeadIsNeverCleanedUp) {
   LockQueue queue(/*format=*/1);
   LockCall& first = queue.Lock(3, 2);

@@ -78,10 +78,10 @@ void Session::SettleProgress() {
   bool reached = true;
   // As on a member, there is no response if there is no watcher, or if a watcher starts in the
   // future.
-  bool answered = !watchers_.empty();
+  bool responds = !watchers_.empty();
   Header header = hub_.header_;
   for (const auto& [id, watcher] : watchers_) {
-    answered = answered && watcher->start <= *barrier_;
+    responds = responds && watcher->start <= *barrier_;
     if (watcher->upstream_watch != nullptr) header = watcher->upstream_watch->header();
     if (Reached(*watcher) >= *barrier_) continue;
     reached = false;
@@ -89,7 +89,7 @@ void Session::SettleProgress() {
   }
   if (!reached) return;
   header.set_revision(*barrier_);
-  if (answered) {
+  if (responds) {
     for (const auto& [id, watcher] : watchers_)
       watcher->sent_through = std::max(watcher->sent_through, *barrier_);
     etcd::SendResponse(client_, header, etcd::kNoWatcher);

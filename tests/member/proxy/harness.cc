@@ -21,9 +21,9 @@ Harness::Harness(const Options& options)
 
 CheckingClient& Harness::Connect(const std::string& user, bool at_member) {
   const std::string token = cluster.auth ? cluster.LogIn(user) : "";
-  bool answered = !cluster.auth || at_member;
-  if (!answered) hub.OnLogin(token, user, [&] { answered = true; });
-  while (!answered) time.RunFor(std::chrono::milliseconds(5));
+  bool logged_in = !cluster.auth || at_member;
+  if (!logged_in) hub.OnLogin(token, user, [&] { logged_in = true; });
+  while (!logged_in) time.RunFor(std::chrono::milliseconds(5));
   return clients.emplace_back(*this, user, token);
 }
 

@@ -169,17 +169,17 @@ void ModelCluster::Call(std::string_view path, const Caller& caller,
   time_.After(wait + dice_.Between(1ms, 20ms),
               [this, path, token = caller.token, bytes = request.SerializeAsString(),
                deaths = deaths_, reply = std::move(reply)]() mutable {
-                time_.After(dice_.Between(1ms, 20ms), [this, answer = Answer(path, token, bytes),
+                time_.After(dice_.Between(1ms, 20ms), [this, response = Serve(path, token, bytes),
                                                        deaths, reply = std::move(reply)]() mutable {
                   if (deaths != deaths_) return reply(absl::UnavailableError("the member died"));
-                  if (!answer.ok()) return reply(answer.status());
-                  reply(std::string_view(*answer));
+                  if (!response.ok()) return reply(response.status());
+                  reply(std::string_view(*response));
                 });
               });
 }
 
-absl::StatusOr<std::string> ModelCluster::Answer(std::string_view path, const std::string& token,
-                                                 const std::string& bytes) {
+absl::StatusOr<std::string> ModelCluster::Serve(std::string_view path, const std::string& token,
+                                                const std::string& bytes) {
   if (path.ends_with("/Txn")) {
     QUORATE_RETURN_IF_ERROR(
         Authorize(token, Decoded<pb::TxnRequest>(bytes).failure(0).request_range().key()));
@@ -194,12 +194,11 @@ absl::StatusOr<std::string> ModelCluster::Answer(std::string_view path, const st
   }
   if (path == kPasswordVersionPath && !quorate) return absl::UnimplementedError("unknown service");
   if (leaderless) return errors::TimedOut();
-  return AnswerAuth(path, token, bytes);
+  return ServeAuth(path, token, bytes);
 }
 
-absl::StatusOr<std::string> ModelCluster::AnswerAuth(std::string_view path,
-                                                     const std::string& token,
-                                                     const std::string& bytes) {
+absl::StatusOr<std::string> ModelCluster::ServeAuth(std::string_view path, const std::string& token,
+                                                    const std::string& bytes) {
   if (path.ends_with("/Authenticate")) {
     const auto request = Decoded<pb::AuthenticateRequest>(bytes);
     if (!accepts_password || request.password() != kPassword) return errors::AuthFailed();

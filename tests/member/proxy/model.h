@@ -96,10 +96,10 @@ class ModelCluster final : public Upstream {
   etcdserverpb::ResponseHeader Header() const;
   absl::StatusOr<std::string> Identify(const std::string& token) const;
   absl::Status Authorize(const std::string& token, const std::string& first_key) const;
-  absl::StatusOr<std::string> Answer(std::string_view path, const std::string& token,
-                                     const std::string& bytes);
-  absl::StatusOr<std::string> AnswerAuth(std::string_view path, const std::string& token,
-                                         const std::string& bytes);
+  absl::StatusOr<std::string> Serve(std::string_view path, const std::string& token,
+                                    const std::string& bytes);
+  absl::StatusOr<std::string> ServeAuth(std::string_view path, const std::string& token,
+                                        const std::string& bytes);
   void CountAuthChange();
   void Pump();
   void Advance(Pipe& pipe);

@@ -22,9 +22,10 @@ class WatchTest : public testing::Test {
     };
     ASSERT_TRUE(cluster_.world().RunUntil([&] { return applied(3) == applied(1); }, seconds(1)));
     client_.Watch(fields);
-    const std::vector<WatchResponse> answer = client_.Take();
-    ASSERT_EQ(answer.size(), 1);
-    ASSERT_TRUE(answer[0].created() && !answer[0].canceled()) << answer[0].ShortDebugString();
+    const std::vector<WatchResponse> responses = client_.Take();
+    ASSERT_EQ(responses.size(), 1);
+    ASSERT_TRUE(responses[0].created() && !responses[0].canceled())
+        << responses[0].ShortDebugString();
   }
 
   // They begin with "k", and have the value "v".
@@ -79,15 +80,16 @@ TEST_F(WatchTest, ALiveWatcherGetsOneResponseForEachRevision) {
 }
 
 TEST_F(WatchTest, FiltersAndPreviousValuesAreTheSameLiveAndFromHistory) {
-  const std::vector<std::string> styles = {"prev_kv: true", "filters: NOPUT", "filters: NODELETE"};
-  for (const std::string& style : styles) Watch("key: 'a' " + style);
+  const std::vector<std::string> variants = {"prev_kv: true", "filters: NOPUT",
+                                             "filters: NODELETE"};
+  for (const std::string& options : variants) Watch("key: 'a' " + options);
   cluster_.Put("a", "1");
   cluster_.Put("a", "2");
   cluster_.Write("delete_range { key: 'a' }");
   cluster_.Put("a", "3");
   EXPECT_THAT(client_.Read(), ElementsAre("0: a=1@2", "2: a=1@2", "0: a=2@3<1", "2: a=2@3",
                                           "0: -a@4<2", "1: -a@4", "0: a=3@5", "2: a=3@5"));
-  for (const std::string& style : styles) Watch("key: 'a' start_revision: 1 " + style);
+  for (const std::string& options : variants) Watch("key: 'a' start_revision: 1 " + options);
   EXPECT_THAT(client_.Read(), UnorderedElementsAre("3: a=1@2 a=2@3<1 -a@4<2 a=3@5", "4: -a@4",
                                                    "5: a=1@2 a=2@3 a=3@5"));
 }

@@ -160,8 +160,8 @@ TEST(Snapshot, CarriesTheWholeStoreButItsTokens) {
     const StringInput input(bytes);
     const auto summary = Summarize(SnapshotFile::Open(input, DigestCheck::kRequired).value());
     ASSERT_OK(summary);
-    EXPECT_EQ(summary->live_keys,
-              source.history().index().Count(etcd::KeyRange::From(""), revisions->current));
+    EXPECT_EQ(summary->live_keys, source.history().index().Count(quorate::etcd::KeyRange::From(""),
+                                                                 revisions->current));
   }
 }
 

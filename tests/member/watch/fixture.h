@@ -31,8 +31,7 @@ class Cluster {
       : world_(seed, Options()) {
     SetLogLevel(LogLevel::kOff);
     std::vector<api::Member> voters;
-    for (int i = 0; i < 3; ++i)
-      voters.push_back(world_.AddMachine().NewWatcher(api::Member::VOTER));
+    for (int i = 0; i < 3; ++i) voters.push_back(world_.AddMachine().Describe(api::Member::VOTER));
     for (const auto& machine : world_.machines()) {
       machine->Start();
       machine->host().Bootstrap(machines::World::kCluster, machine->id(), voters).IgnoreError();

@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "member/watch/encoding.h"
+#include "member/common/etcd/watch_encoding.h"
 
 namespace quorate::proxy {
 
-using watch::Revision;
+using etcd::Revision;
 
 // All the events of one range from the revision `first` through `through`, each encoded once.
 class EventLog {
@@ -20,7 +20,7 @@ class EventLog {
   size_t bytes() const { return bytes_; }
 
   // Add all the events of a revision before the log is read again.
-  void Add(watch::Event event);
+  void Add(etcd::EncodedEvent event);
   // There are no further events up to `revision`.
   void Extend(Revision revision) { through_ = std::max(through_, revision); }
 
@@ -28,21 +28,22 @@ class EventLog {
   std::optional<Revision> NextFrom(Revision from) const;
 
   struct Batch {
-    // The revision of the last event that was appended, and the one to go on from.
+    // The revision of the last event that was appended, and the revision to continue from.
     Revision last = 0;
     Revision next = 0;
   };
-  // Appends a response's worth of whole revisions, from `from` and none after `last`, to `out`.
-  Batch Encode(Revision from, Revision last, watch::Style style, std::string& out) const;
+  // Appends complete revisions, from `from` up to at most `last`, to `out`, until a response is
+  // full.
+  Batch Encode(Revision from, Revision last, etcd::EventOptions options, std::string& out) const;
 
   void DropBefore(Revision revision);
   // Drops the oldest revisions, as long as `bytes` or more remain.
   void ShrinkTo(size_t bytes);
 
  private:
-  std::deque<watch::Event>::const_iterator Find(Revision from) const;
+  std::deque<etcd::EncodedEvent>::const_iterator Find(Revision from) const;
 
-  std::deque<watch::Event> events_;
+  std::deque<etcd::EncodedEvent> events_;
   Revision first_;
   Revision through_;
   size_t bytes_ = 0;

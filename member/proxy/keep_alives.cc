@@ -5,13 +5,13 @@
 namespace quorate::proxy {
 namespace {
 
-// A renewal is safe to repeat, so callers need not hear that a member has died.
+// A renewal is safe to retry, so callers need not notice that a member has died.
 constexpr int kRenewalAttempts = 3;
 
 }  // namespace
 
-void Renewer::Renew(int64_t lease, Answer answer) {
-  unsent_[lease].push_back(std::move(answer));
+void Renewer::Renew(int64_t lease, Callback reply) {
+  unsent_[lease].push_back(std::move(reply));
   SendLater();
 }
 
@@ -43,11 +43,10 @@ void Renewer::Send() {
 void Renewer::OnMessage(std::string_view bytes) {
   etcdserverpb::LeaseKeepAliveResponse response;
   if (!Parse(bytes, response).ok() || sent_.empty() || response.id() != sent_.front().lease) {
-    return OnEnd(
-        absl::InternalError("proxy: the member answered a renewal that was not asked for"));
+    return OnEnd(absl::InternalError("proxy: the member sent an unexpected keep-alive response"));
   }
   failures_in_a_row_ = 0;
-  AnswerOldest(response);
+  ReplyToOldest(response);
   SendLater();
 }
 
@@ -56,25 +55,28 @@ void Renewer::OnEnd(const absl::Status& status) {
   if (sent_.empty()) return;
   const bool lost = status.ok() || absl::IsUnavailable(status);
   if (absl::IsPermissionDenied(status)) {
-    // That is about one lease, and must not cost others theirs.
-    AnswerOldest(status);
+    // The error is about one lease, so the other renewals are sent again.
+    ReplyToOldest(status);
   } else if (!lost || ++failures_in_a_row_ >= kRenewalAttempts) {
     failures_in_a_row_ = 0;
-    const absl::Status error = status.ok() ? absl::UnavailableError("proxy: no answer") : status;
-    while (!sent_.empty()) AnswerOldest(error);
+    const absl::Status error =
+        status.ok() ? absl::UnavailableError(
+                          "proxy: the member ended the keep-alive stream without a response")
+                    : status;
+    while (!sent_.empty()) ReplyToOldest(error);
   }
   for (Request& request : std::exchange(sent_, {})) {
-    std::ranges::move(request.answers, std::back_inserter(unsent_[request.lease]));
+    std::ranges::move(request.replies, std::back_inserter(unsent_[request.lease]));
   }
   leases_sent_.clear();
   SendLater();
 }
 
-void Renewer::AnswerOldest(const absl::StatusOr<etcdserverpb::LeaseKeepAliveResponse>& outcome) {
+void Renewer::ReplyToOldest(const absl::StatusOr<etcdserverpb::LeaseKeepAliveResponse>& outcome) {
   Request request = std::move(sent_.front());
   sent_.pop_front();
   leases_sent_.erase(request.lease);
-  for (Answer& answer : request.answers) answer(outcome);
+  for (Callback& reply : request.replies) reply(outcome);
 }
 
 std::shared_ptr<Renewer> KeepAlives::For(const Caller& caller) {

@@ -9,7 +9,7 @@
 #include "member/common/net/tls.h"
 #include "member/common/net/url.h"
 #include "member/proxy/credential.h"
-#include "member/proxy/directory.h"
+#include "member/proxy/discovery.h"
 
 namespace quorate::proxy {
 
@@ -27,8 +27,8 @@ struct Options {
   // All have the same scheme.
   std::vector<net::Url> endpoints;
   net::TlsOptions dial_tls;
-  // Its `tls` is made from `dial_tls`.
-  LinkOptions link;
+  // `connection.tls` is made from `dial_tls`.
+  ConnectionOptions connection;
 
   // Empty if the proxy has no credential.
   std::string user;
@@ -36,10 +36,10 @@ struct Options {
 
   std::string key_prefix;
   bool ordered_reads = false;
-  Directory::Options directory;
+  Discovery::Options discovery;
 };
 
-// Serves until the process gets SIGTERM or SIGINT. It starts whether or not a member answers.
+// Serves until the process gets SIGTERM or SIGINT. It starts even if no member responds.
 absl::Status Run(Options options);
 
 }  // namespace quorate::proxy

@@ -2,10 +2,14 @@
 
 #include <google/protobuf/descriptor.h>
 
+#include "member/common/api/election.pb.h"
+#include "member/common/api/health.pb.h"
+#include "member/common/api/lock.pb.h"
+#include "member/common/api/maintenance.pb.h"
 #include "member/common/base/check.h"
+#include "member/common/rpc/keep_alive_call.h"
+#include "member/common/rpc/reflection_service.h"
 #include "member/proxy/session.h"
-#include "member/service/keep_alive_call.h"
-#include "member/service/reflection_service.h"
 
 namespace quorate::proxy {
 namespace {
@@ -13,25 +17,34 @@ namespace {
 namespace pb = etcdserverpb;
 using google::protobuf::DynamicCastToGenerated;
 using google::protobuf::MethodDescriptor;
-using service::Origin;
-using service::Router;
+using rpc::CallContext;
+using rpc::Router;
 using AnyMessage = google::protobuf::Message;
 using Kind = Router::Kind;
 
-// Their methods are simply passed on, except for those whose client streams.
-constexpr const char* kPassedServices[] = {"etcdserverpb.KV",          "etcdserverpb.Lease",
-                                           "etcdserverpb.Auth",        "etcdserverpb.Cluster",
-                                           "etcdserverpb.Maintenance", "v3lockpb.Lock",
-                                           "v3electionpb.Election",    "grpc.health.v1.Health"};
-
-Caller CallerOf(const Origin& origin) {
-  return {std::string(origin.token), std::string(origin.certificate_name), origin.needs_leader};
+// The service that is declared in the same .proto file as `Request`.
+template <typename Request>
+const google::protobuf::ServiceDescriptor& ServiceOf() {
+  const google::protobuf::FileDescriptor& file = *Request::descriptor()->file();
+  QUORATE_CHECK(file.service_count() == 1, "{} must declare one service", file.name());
+  return *file.service(0);
 }
 
-const google::protobuf::ServiceDescriptor& FindService(const char* name) {
-  const auto* found = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(name);
-  QUORATE_CHECK(found != nullptr, "the program lacks the messages of {}", name);
-  return *found;
+// The services whose methods are forwarded to the cluster, except where the client streams. Each is
+// found through one of its messages, because the linker drops a .proto file that no code refers to.
+std::vector<const google::protobuf::ServiceDescriptor*> ForwardedServices() {
+  return {&ServiceOf<pb::RangeRequest>(),
+          &ServiceOf<pb::LeaseGrantRequest>(),
+          &ServiceOf<pb::AuthenticateRequest>(),
+          &ServiceOf<pb::MemberListRequest>(),
+          &ServiceOf<pb::StatusRequest>(),
+          &ServiceOf<v3lockpb::LockRequest>(),
+          &ServiceOf<v3electionpb::CampaignRequest>(),
+          &ServiceOf<grpc::health::v1::HealthCheckRequest>()};
+}
+
+Caller CallerOf(const CallContext& context) {
+  return {std::string(context.token), std::string(context.certificate_name), context.needs_leader};
 }
 
 Kind KindOf(const MethodDescriptor& method) {
@@ -48,8 +61,9 @@ Router::Method DescribeMethod(const MethodDescriptor& method) {
           .response = factory.GetPrototype(method.output_type())};
 }
 
-Router::Method DescribeMethod(const char* service, const char* name) {
-  return DescribeMethod(*FindService(service).FindMethodByName(name));
+template <typename Request>
+Router::Method DescribeMethod(const char* name) {
+  return DescribeMethod(*ServiceOf<Request>().FindMethodByName(name));
 }
 
 void MakeLinearizable(AnyMessage& request) {
@@ -64,8 +78,9 @@ void MakeLinearizable(AnyMessage& request) {
   }
 }
 
-// etcd answers a Txn that has no operations from one member's own state. This gives it one that
-// needs a quorum and no further permission. Returns whether it did: its answer is not the caller's.
+// etcd serves a Txn without operations from one member's local state. This adds an operation that
+// needs a quorum and no further permission. Returns whether it added one; the caller must not see
+// that operation's response.
 bool AddQuorumOperation(AnyMessage& request) {
   auto* txn = DynamicCastToGenerated<pb::TxnRequest>(&request);
   if (txn == nullptr || !txn->success().empty() || !txn->failure().empty()) return false;
@@ -79,73 +94,75 @@ bool AddQuorumOperation(AnyMessage& request) {
   return true;
 }
 
-// It lists leases that way too, so a linearizable read first brings the member up to date.
+// etcd also lists leases from local state, so a linearizable read first brings the member up to
+// date.
 void ListLeasesAfterQuorum(Upstream& upstream, const Caller& caller,
                            Reply<std::string_view> reply) {
   pb::MemberListRequest barrier;
   barrier.set_linearizable(true);
   upstream.Call("/etcdserverpb.Cluster/MemberList", caller, barrier,
-                [&upstream, caller,
-                 reply = std::move(reply)](const absl::StatusOr<std::string_view>& answer) mutable {
-                  if (!answer.ok()) return reply(answer.status());
+                [&upstream, caller, reply = std::move(reply)](
+                    const absl::StatusOr<std::string_view>& response) mutable {
+                  if (!response.ok()) return reply(response.status());
                   upstream.Call("/etcdserverpb.Lease/LeaseLeases", caller, pb::LeaseLeasesRequest(),
                                 std::move(reply));
                 });
 }
 
-// `user` is whom the request tried to log in, if it did.
-void Answer(const Parts& parts, const Caller& caller, const std::string& user, AnyMessage& response,
-            std::unique_ptr<service::Call> call) {
+// `user` is the name in the request, if the request was a login.
+void SendResponse(const Components& components, const Caller& caller, const std::string& user,
+                  AnyMessage& response, std::unique_ptr<rpc::Call> call) {
   if (const auto* login = DynamicCastToGenerated<pb::AuthenticateResponse>(&response)) {
-    parts.directory.NoteLogin(login->token());
-    return parts.hub.NoteLogin(
+    components.discovery.OnLogin(login->token());
+    return components.hub.OnLogin(
         login->token(), user,
-        [answer = *login, call = std::move(call)]() mutable { call->Succeed(answer); });
+        [response = *login, call = std::move(call)]() mutable { call->Succeed(response); });
   }
   if (auto* members = DynamicCastToGenerated<pb::MemberListResponse>(&response)) {
-    return parts.directory.List(caller, std::move(*members),
-                                [call = std::move(call)](auto list) { call->Succeed(*list); });
+    return components.discovery.List(caller, std::move(*members),
+                                     [call = std::move(call)](auto list) { call->Succeed(*list); });
   }
-  parts.keys.Leave(response);
+  components.keys.StripPrefix(response);
   call->Succeed(response);
 }
 
-void PassCall(const Parts& parts, const Router::Method& method, const Caller& caller,
-              std::unique_ptr<service::Call> call) {
+void ForwardCall(const Components& components, const Router::Method& method, const Caller& caller,
+                 std::unique_ptr<rpc::Call> call) {
   const std::unique_ptr<AnyMessage> request(method.request->New());
   if (const absl::Status decoded = call->Decode(*request); !decoded.ok())
     return call->Fail(decoded);
-  parts.keys.Enter(*request);
-  if (parts.ordered_reads) MakeLinearizable(*request);
+  components.keys.AddPrefix(*request);
+  if (components.ordered_reads) MakeLinearizable(*request);
   const bool padded = AddQuorumOperation(*request);
   const auto* login = DynamicCastToGenerated<pb::AuthenticateRequest>(request.get());
-  auto on_answer = [&parts, caller, padded, type = method.response,
-                    user = login ? login->name() : "",
-                    call = std::move(call)](const absl::StatusOr<std::string_view>& bytes) mutable {
-    const std::unique_ptr<AnyMessage> response(type->New());
-    const absl::Status status = bytes.ok() ? Parse(*bytes, *response) : bytes.status();
-    if (!status.ok()) return call->Fail(status);
-    if (padded) static_cast<pb::TxnResponse&>(*response).clear_responses();
-    Answer(parts, caller, user, *response, std::move(call));
-  };
+  auto on_response =
+      [&components, caller, padded, type = method.response, user = login ? login->name() : "",
+       call = std::move(call)](const absl::StatusOr<std::string_view>& bytes) mutable {
+        const std::unique_ptr<AnyMessage> response(type->New());
+        const absl::Status status = bytes.ok() ? Parse(*bytes, *response) : bytes.status();
+        if (!status.ok()) return call->Fail(status);
+        if (padded) static_cast<pb::TxnResponse&>(*response).clear_responses();
+        SendResponse(components, caller, user, *response, std::move(call));
+      };
   if (method.request == &pb::LeaseLeasesRequest::default_instance()) {
-    return ListLeasesAfterQuorum(parts.upstream, caller, std::move(on_answer));
+    return ListLeasesAfterQuorum(components.upstream, caller, std::move(on_response));
   }
-  parts.upstream.Call(method.grpc_path, caller, *request, std::move(on_answer));
+  components.upstream.Call(method.grpc_path, caller, *request, std::move(on_response));
 }
 
-// One request, and its responses at the client's pace. When the client goes, the member learns it.
-class PassedStream final : public service::StreamHandler {
+// Forwards one request, and its responses as fast as the client reads them. If the client
+// disconnects, the call to the member is cancelled.
+class ForwardedStream final : public rpc::StreamHandler {
  public:
-  PassedStream(const Parts& parts, const Router::Method& method, const Caller& caller,
-               AnyMessage& request, service::Stream& client)
-      : keys_(parts.keys),
+  ForwardedStream(const Components& components, const Router::Method& method, const Caller& caller,
+                  AnyMessage& request, rpc::Stream& client)
+      : keys_(components.keys),
         client_(client),
         response_(method.response->New()),
-        member_(parts.upstream.Open(
+        member_(components.upstream.Open(
             method.grpc_path, caller, [this](std::string_view bytes) { OnMessage(bytes); },
             [this](const absl::Status& status) { client_.Finish(status); })) {
-    keys_.Enter(request);
+    keys_.AddPrefix(request);
     member_->Send(request);
     member_->HalfClose();
   }
@@ -157,20 +174,20 @@ class PassedStream final : public service::StreamHandler {
     if (const absl::Status parsed = Parse(bytes, *response_); !parsed.ok()) {
       return client_.Finish(parsed);
     }
-    keys_.Leave(*response_);
+    keys_.StripPrefix(*response_);
     client_.Send(*response_);
     member_->Hold(client_.congested());
   }
 
   const KeySpace& keys_;
-  service::Stream& client_;
+  rpc::Stream& client_;
   const std::unique_ptr<AnyMessage> response_;
   const std::unique_ptr<Upstream::Stream> member_;
 };
 
-class WatchStream final : public service::StreamHandler, private Client {
+class WatchStream final : public rpc::StreamHandler, private Client {
  public:
-  WatchStream(Hub& hub, Caller caller, service::Stream& stream)
+  WatchStream(Hub& hub, Caller caller, rpc::Stream& stream)
       : stream_(stream), session_(hub, std::move(caller), *this) {}
 
   void OnWritable() override { session_.OnWritable(); }
@@ -184,23 +201,25 @@ class WatchStream final : public service::StreamHandler, private Client {
   void HoldInput(bool hold) override { stream_.HoldInput(hold); }
   void Finish(const absl::Status& status) override { stream_.Finish(status); }
 
-  service::Stream& stream_;
+  rpc::Stream& stream_;
   Session session_;
 };
 
-void AddPassed(Router& router, const Parts& parts, const Router::Method& described) {
+void AddForwarded(Router& router, const Components& components, const Router::Method& described) {
   Router::Method method = described;
   if (method.kind == Kind::kUnary) {
-    method.invoke = [&parts, described](const Origin& origin, std::unique_ptr<service::Call> call) {
-      // Nothing else would end it on the member once the client has given up.
-      Caller caller = CallerOf(origin);
-      caller.timeout = origin.timeout;
-      PassCall(parts, described, caller, std::move(call));
+    method.invoke = [&components, described](const CallContext& context,
+                                             std::unique_ptr<rpc::Call> call) {
+      // Without the deadline, the call would continue on the member after the client has given up.
+      Caller caller = CallerOf(context);
+      caller.timeout = context.timeout;
+      ForwardCall(components, described, caller, std::move(call));
     };
   } else {
-    method.open = [&parts, described](const Origin& origin, AnyMessage& request,
-                                      service::Stream& stream) -> Router::Opened {
-      return std::make_unique<PassedStream>(parts, described, CallerOf(origin), request, stream);
+    method.open = [&components, described](const CallContext& context, AnyMessage& request,
+                                           rpc::Stream& stream) -> Router::OpenResult {
+      return std::make_unique<ForwardedStream>(components, described, CallerOf(context), request,
+                                               stream);
     };
   }
   router.Add(method);
@@ -208,33 +227,32 @@ void AddPassed(Router& router, const Parts& parts, const Router::Method& describ
 
 }  // namespace
 
-void AddServices(Router& router, const Parts& parts) {
-  for (const char* name : kPassedServices) {
-    const google::protobuf::ServiceDescriptor& passed = FindService(name);
-    for (int i = 0; i < passed.method_count(); ++i) {
-      const Router::Method method = DescribeMethod(*passed.method(i));
-      if (method.kind != Kind::kBidiStream) AddPassed(router, parts, method);
+void AddServices(Router& router, const Components& components) {
+  for (const google::protobuf::ServiceDescriptor* service : ForwardedServices()) {
+    for (int i = 0; i < service->method_count(); ++i) {
+      const Router::Method method = DescribeMethod(*service->method(i));
+      if (method.kind != Kind::kBidiStream) AddForwarded(router, components, method);
     }
   }
 
-  Router::Method watch = DescribeMethod("etcdserverpb.Watch", "Watch");
-  watch.open = [&parts](const Origin& origin, AnyMessage& /*empty*/,
-                        service::Stream& stream) -> Router::Opened {
-    return std::make_unique<WatchStream>(parts.hub, CallerOf(origin), stream);
+  Router::Method watch = DescribeMethod<pb::WatchRequest>("Watch");
+  watch.open = [&components](const CallContext& context, AnyMessage& /*empty*/,
+                             rpc::Stream& stream) -> Router::OpenResult {
+    return std::make_unique<WatchStream>(components.hub, CallerOf(context), stream);
   };
   router.Add(watch);
 
-  Router::Method keep_alive = DescribeMethod("etcdserverpb.Lease", "LeaseKeepAlive");
-  keep_alive.open = [&parts](const Origin& origin, AnyMessage& /*empty*/,
-                             service::Stream& stream) -> Router::Opened {
-    return service::NewKeepAliveCall(stream, [renewer = parts.keep_alives.For(CallerOf(origin))](
-                                                 const auto& request, auto reply) {
+  Router::Method keep_alive = DescribeMethod<pb::LeaseKeepAliveRequest>("LeaseKeepAlive");
+  keep_alive.open = [&components](const CallContext& context, AnyMessage& /*empty*/,
+                                  rpc::Stream& stream) -> Router::OpenResult {
+    return rpc::NewKeepAliveCall(stream, [renewer = components.keep_alives.For(CallerOf(context))](
+                                             const auto& request, auto reply) {
       renewer->Renew(request.id(), std::move(reply));
     });
   };
   router.Add(keep_alive);
 
-  service::AddReflectionService(router);
+  rpc::AddReflectionService(router);
 }
 
 }  // namespace quorate::proxy

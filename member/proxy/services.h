@@ -1,25 +1,25 @@
 #pragma once
 
-#include "member/proxy/directory.h"
+#include "member/common/rpc/router.h"
+#include "member/proxy/discovery.h"
 #include "member/proxy/hub.h"
 #include "member/proxy/keep_alives.h"
-#include "member/service/router.h"
 
 namespace quorate::proxy {
 
-// It outlives the router's use.
-struct Parts {
+// These must outlive any use of the router.
+struct Components {
   Upstream& upstream;
   const KeySpace& keys;
   Hub& hub;
   KeepAlives& keep_alives;
-  Directory& directory;
-  // Turns serializable reads into linearizable ones, so that none goes back in time when the proxy
-  // moves to another member.
+  Discovery& discovery;
+  // Turns serializable reads into linearizable reads, so that no read returns older data after the
+  // proxy switches to another member.
   bool ordered_reads = false;
 };
 
 // Serves all of etcd's API, over gRPC and the gateway. Quorate's own services are left out.
-void AddServices(service::Router& router, const Parts& parts);
+void AddServices(rpc::Router& router, const Components& components);
 
 }  // namespace quorate::proxy

@@ -7,27 +7,27 @@
 #include <string>
 
 #include "member/common/api/watch.pb.h"
+#include "member/common/etcd/watch_protocol.h"
 #include "member/proxy/identity.h"
 #include "member/proxy/upstream.h"
 #include "member/proxy/watcher.h"
-#include "member/watch/protocol.h"
 
 namespace quorate::proxy {
 
 class Hub;
 
-// A session's way to its client. It must not call the session back, or destroy it.
-class Client : public watch::Outlet {
+// A session's stream to its client. It must not call the session back, or destroy it.
+class Client : public etcd::WatchSink {
  public:
-  // While it is held, the session must be given no request.
+  // While input is held, the session must get no request.
   virtual void HoldInput(bool hold) = 0;
   virtual void Finish(const absl::Status& status) = 0;
 };
 
-// One client's Watch stream, with the promises of a member's (watch::Session).
+// One client's Watch stream, with the same guarantees as on a member (watch::Session).
 class Session {
  public:
-  // The hub and the client outlive it.
+  // The hub and the client must outlive the session.
   Session(Hub& hub, Caller caller, Client& client);
   ~Session();
   Session(const Session&) = delete;
@@ -43,17 +43,17 @@ class Session {
   // False if the user's password, which is now at `version`, has changed since the login.
   bool LoggedInWith(std::string_view version);
   const std::map<int64_t, std::unique_ptr<Watcher>>& watchers() const { return watchers_; }
-  size_t behind_count() const { return backlog_.size(); }
+  size_t behind_count() const { return behind_.size(); }
 
-  // Sends the watcher what its feed has for it, or leaves it behind until it can have that.
+  // Sends the watcher the events that its upstream watch has, or marks the watcher as behind.
   void Serve(Watcher& watcher, Instant now);
-  void OnProgress(const Watcher& watcher, bool periodic);
+  void OnProgress(Watcher& watcher, bool periodic);
   // These two destroy the watcher.
   void OnCompacted(Watcher& watcher, Revision revision);
   void Cancel(Watcher& watcher, const absl::Status& reason);
-  // The cluster has been out of reach for too long.
+  // Ends the stream, because the cluster has been unreachable for too long.
   void GiveUp();
-  // Has OnWritable called soon.
+  // Schedules a call of OnWritable.
   void Wake();
   void Tick();
 
@@ -64,19 +64,19 @@ class Session {
   void Create(const etcdserverpb::WatchCreateRequest& request);
   void CheckHistory(std::unique_ptr<Watcher> watcher, const Header& header);
   void Admit(std::unique_ptr<Watcher> watcher, const Header& header);
-  void Refuse(Revision start, const std::string& reason);
+  void Reject(Revision start, const std::string& reason);
   void Recheck(Watcher& watcher);
-  void OnRechecked(Watcher& watcher, const absl::Status& verdict, Instant asked_at);
+  void OnRechecked(Watcher& watcher, const absl::Status& result, Instant asked_at);
 
   // session_progress.cc
-  void AskProgress();
+  void RequestProgress();
   void SettleProgress();
   void RaiseBarrier();
   void LiftBarrier();
 
-  // The revision up to which the watcher has had everything.
+  // The revision up to which the watcher has been sent all events.
   static Revision Reached(const Watcher& watcher);
-  void Say(Header header, Revision revision, int64_t id, etcdserverpb::WatchResponse response);
+  void Respond(Header header, Revision revision, int64_t id, etcdserverpb::WatchResponse response);
   bool Step(Watcher& watcher, Instant now);
   void SetBehind(Watcher& watcher, bool behind);
   void Drop(Watcher& watcher);
@@ -85,23 +85,24 @@ class Session {
   Client& client_;
   const Caller caller_;
   Login login_;
-  const std::list<Session*>::iterator place_;
+  const std::list<Session*>::iterator list_position_;
   std::map<int64_t, std::unique_ptr<Watcher>> watchers_;
-  // Their watchers were told of a compaction. The ids stay taken until the client cancels them.
-  // With each is the revision that it had reached.
+  // The ids of watchers that were told of a compaction, each with the revision that it had reached.
+  // An id stays in use until the client cancels it.
   std::map<int64_t, Revision> compacted_;
   size_t weight_ = 0;
   int64_t next_id_ = 0;
-  // The watchers that are behind. They take turns.
-  std::list<Watcher*> backlog_;
+  // The watchers that are behind. They are served round-robin.
+  std::list<Watcher*> behind_;
   bool token_expired_ = false;
   bool wake_due_ = false;
 
-  // When the client asked for the progress that it has not had yet, and whether it did again since.
-  std::optional<Instant> progress_asked_at_;
-  bool progress_asked_again_ = false;
-  // Progress speaks for all watchers, and must not take one back. So while it is being settled, no
-  // event after this revision is sent.
+  // The time of the client's pending progress request, and whether another request has arrived
+  // since.
+  std::optional<Instant> progress_requested_at_;
+  bool progress_requested_again_ = false;
+  // A progress response applies to all watchers, and must not move any of them back. So while a
+  // response is pending, no event after this revision is sent.
   std::optional<Revision> barrier_;
   Instant barrier_raised_at_;
   net::LifetimeToken lifetime_;

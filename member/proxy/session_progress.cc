@@ -1,5 +1,5 @@
-// Progress at a revision promises that every event up to it has been sent, although a session's
-// watchers may have many feeds.
+// Progress at a revision promises that all events up to that revision have been sent, even though a
+// session's watchers may use many upstream watches.
 #include <algorithm>
 
 #include "member/proxy/hub.h"
@@ -8,46 +8,48 @@
 namespace quorate::proxy {
 namespace {
 
-// A barrier usually stands for one round trip. A feed that has lost its member must not make it
-// hold back the others.
-constexpr Duration kLongestBarrier = std::chrono::milliseconds(500);
+// A barrier usually lasts one round trip. An upstream watch that has lost its member must not delay
+// the other watches for long.
+constexpr Duration kBarrierTimeout = std::chrono::milliseconds(500);
 
 }  // namespace
 
 Revision Session::Reached(const Watcher& watcher) {
   if (watcher.behind) return watcher.next - 1;
-  return std::max(watcher.next - 1, watcher.feed->log().through());
+  return std::max(watcher.next - 1, watcher.upstream_watch->log().through());
 }
 
-void Session::OnProgress(const Watcher& watcher, bool periodic) {
-  if (progress_asked_at_) Wake();
+void Session::OnProgress(Watcher& watcher, bool periodic) {
+  if (progress_requested_at_) Wake();
   if (!periodic || !watcher.progress_notify || watcher.behind || client_.congested()) return;
-  // It could pass the barrier, and the progress that follows would then take the watcher back.
+  // This notification could pass the barrier, and the requested progress would then move the
+  // watcher back.
   if (barrier_) return;
-  const Header& header = watcher.feed->header();
+  const Header& header = watcher.upstream_watch->header();
   if (header.revision() == Reached(watcher) && watcher.start <= header.revision()) {
-    watch::Tell(client_, header, watcher.id);
+    watcher.sent_through = header.revision();
+    etcd::SendResponse(client_, header, watcher.id);
   }
 }
 
-void Session::AskProgress() {
-  progress_asked_again_ = progress_asked_at_.has_value();
-  if (!progress_asked_at_) progress_asked_at_ = hub_.context_.clock.Now();
+void Session::RequestProgress() {
+  progress_requested_again_ = progress_requested_at_.has_value();
+  if (!progress_requested_at_) progress_requested_at_ = hub_.context_.clock.Now();
   SettleProgress();
 }
 
 void Session::Tick() {
-  if (!progress_asked_at_) return;
+  if (!progress_requested_at_) return;
   const Instant now = hub_.context_.clock.Now();
-  if (barrier_ && now - barrier_raised_at_ > kLongestBarrier) {
-    progress_asked_at_ = now;
+  if (barrier_ && now - barrier_raised_at_ > kBarrierTimeout) {
+    progress_requested_at_ = now;
     LiftBarrier();
   }
   Wake();
 }
 
-// It goes at the newest revision that any feed has, once all have heard from their member since the
-// client asked.
+// Sets the barrier at the newest revision that any watcher has reached, once every upstream watch
+// has had progress from its member since the client's request.
 void Session::RaiseBarrier() {
   Revision newest = 0;
   bool ready = true;
@@ -55,9 +57,9 @@ void Session::RaiseBarrier() {
     newest = std::max(newest, Reached(*watcher));
     if (watcher->behind) {
       ready = false;
-    } else if (watcher->feed->confirmed_at() < *progress_asked_at_) {
+    } else if (watcher->upstream_watch->confirmed_at() < *progress_requested_at_) {
       ready = false;
-      watcher->feed->AskProgress();
+      watcher->upstream_watch->RequestProgress();
     }
   }
   if (!ready) return;
@@ -70,26 +72,31 @@ void Session::LiftBarrier() {
 }
 
 void Session::SettleProgress() {
-  if (!progress_asked_at_) return;
+  if (!progress_requested_at_) return;
   if (!barrier_) RaiseBarrier();
   if (!barrier_) return;
   bool reached = true;
-  // As on a member, there is no answer without a watcher, or with one that starts in the future.
-  bool answered = !watchers_.empty();
+  // As on a member, there is no response if there is no watcher, or if a watcher starts in the
+  // future.
+  bool responds = !watchers_.empty();
   Header header = hub_.header_;
   for (const auto& [id, watcher] : watchers_) {
-    answered = answered && watcher->start <= *barrier_;
-    if (watcher->feed != nullptr) header = watcher->feed->header();
+    responds = responds && watcher->start <= *barrier_;
+    if (watcher->upstream_watch != nullptr) header = watcher->upstream_watch->header();
     if (Reached(*watcher) >= *barrier_) continue;
     reached = false;
-    if (!watcher->behind) watcher->feed->AskProgress();
+    if (!watcher->behind) watcher->upstream_watch->RequestProgress();
   }
   if (!reached) return;
   header.set_revision(*barrier_);
-  if (answered) watch::Tell(client_, header, watch::kNoWatcher);
+  if (responds) {
+    for (const auto& [id, watcher] : watchers_)
+      watcher->sent_through = std::max(watcher->sent_through, *barrier_);
+    etcd::SendResponse(client_, header, etcd::kNoWatcher);
+  }
   LiftBarrier();
-  progress_asked_at_.reset();
-  if (progress_asked_again_) AskProgress();
+  progress_requested_at_.reset();
+  if (progress_requested_again_) RequestProgress();
 }
 
 }  // namespace quorate::proxy

@@ -15,7 +15,7 @@ namespace pb = etcdserverpb;
 using api::Refusal;
 using replica::Replica;
 
-// etcd's own error, where it has one.
+// Uses etcd's error where etcd has one.
 absl::Status ToError(const Refusal& refusal) {
   switch (refusal.reason()) {
     case Refusal::NOT_LEADER:
@@ -126,7 +126,7 @@ void List(Replica& replica, api::Caller caller, pb::MemberListRequest request,
 
 }  // namespace
 
-void AddClusterService(Router& router, host::Host& host) {
+void AddClusterService(rpc::Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "Cluster");
   methods.Add("MemberAdd", Add);
   methods.Add("MemberRemove", Remove);

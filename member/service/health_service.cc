@@ -11,8 +11,8 @@ using grpc::health::v1::HealthCheckRequest;
 using grpc::health::v1::HealthCheckResponse;
 
 // As in etcd, only the whole server has a status, and that does not depend on there being a leader.
-absl::StatusOr<HealthCheckResponse> Judge(const host::Host& host,
-                                          const HealthCheckRequest& request) {
+absl::StatusOr<HealthCheckResponse> HealthOf(const host::Host& host,
+                                             const HealthCheckRequest& request) {
   if (host.is_learner()) return errors::NotForLearner();
   HealthCheckResponse response;
   if (!request.service().empty()) {
@@ -25,18 +25,18 @@ absl::StatusOr<HealthCheckResponse> Judge(const host::Host& host,
   return response;
 }
 
-// A member's state changes seldom, so it is simply looked at now and then.
-class HealthWatch final : public StreamHandler {
+// A member's state rarely changes, so this simply polls it.
+class HealthWatch final : public rpc::StreamHandler {
  public:
   HealthWatch(Executor& executor, const host::Host& host, HealthCheckRequest request,
-              Stream& stream)
+              rpc::Stream& stream)
       : executor_(executor), host_(host), request_(std::move(request)), stream_(stream) {
     Report();
   }
 
  private:
   void Report() {
-    const absl::StatusOr<HealthCheckResponse> response = Judge(host_, request_);
+    const absl::StatusOr<HealthCheckResponse> response = HealthOf(host_, request_);
     if (!response.ok()) return stream_.Finish(response.status());
     if (std::exchange(sent_, response->status()) != response->status()) stream_.Send(*response);
     executor_.After(std::chrono::seconds(1), lifetime_.Guard([this] { Report(); }));
@@ -45,24 +45,24 @@ class HealthWatch final : public StreamHandler {
   Executor& executor_;
   const host::Host& host_;
   const HealthCheckRequest request_;
-  Stream& stream_;
+  rpc::Stream& stream_;
   HealthCheckResponse::ServingStatus sent_ = HealthCheckResponse::UNKNOWN;
   net::LifetimeToken lifetime_;
 };
 
 }  // namespace
 
-void AddHealthService(Router& router, Executor& executor, const host::Host& host) {
+void AddHealthService(rpc::Router& router, Executor& executor, const host::Host& host) {
   router.Unary<HealthCheckRequest, HealthCheckResponse>(
       "/grpc.health.v1.Health/Check",
       [&host](const api::Caller& /*caller*/, const HealthCheckRequest& request,
               Reply<HealthCheckResponse> reply) {
         if (!request.service().empty()) return reply(absl::NotFoundError("unknown service"));
-        reply(Judge(host, request));
+        reply(HealthOf(host, request));
       });
   router.ServerStream<HealthCheckRequest, HealthCheckResponse>(
       "/grpc.health.v1.Health/Watch",
-      [&](const api::Caller& /*caller*/, HealthCheckRequest request, Stream& stream) {
+      [&](const api::Caller& /*caller*/, HealthCheckRequest request, rpc::Stream& stream) {
         return std::make_unique<HealthWatch>(executor, host, std::move(request), stream);
       });
 }

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "member/common/rpc/router.h"
 #include "member/host/host.h"
-#include "member/service/router.h"
 
 namespace quorate::watch {
 class Hub;
@@ -11,7 +11,7 @@ class Hub;
 
 namespace quorate::service {
 
-// A member's one watch::Hub, which is made when it is first needed. It must outlive the front end.
+// Owns the member's watch::Hub, and creates it on first use. It must outlive the front end.
 class Watches {
  public:
   explicit Watches(host::Host& host);
@@ -29,6 +29,6 @@ class Watches {
 };
 
 // Serves etcdserverpb.Watch.
-void AddWatchService(Router& router, Watches& watches);
+void AddWatchService(rpc::Router& router, Watches& watches);
 
 }  // namespace quorate::service

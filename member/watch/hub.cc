@@ -8,9 +8,9 @@
 namespace quorate::watch {
 namespace {
 
-// Watchers that need more replaced values than this from one batch get them beside the loop.
+// Watchers that need more replaced values than this from one batch are left to CatchUp.
 constexpr size_t kMaxInlineReads = 256;
-// For one batch, beyond what a few watchers of all its events take.
+// The limit for one batch is kMaxInlineMatches, plus kInlineMatchesPerEvent for each event.
 constexpr int64_t kMaxInlineMatches = 1 << 20;
 constexpr int64_t kInlineMatchesPerEvent = 4;
 
@@ -21,14 +21,14 @@ std::pair<bool, uint64_t> AuthVersion(const store::Auth& auth) {
 }  // namespace
 
 Hub::Hub(replica::Replica& replica, ClusterId cluster, size_t fragment_bytes,
-         size_t max_whole_bytes)
+         size_t max_unsplit_bytes)
     : replica_(replica),
       cluster_(cluster),
       fragment_bytes_(fragment_bytes),
-      max_whole_bytes_(max_whole_bytes),
+      max_unsplit_bytes_(max_unsplit_bytes),
       catch_up_(replica, index_, pages_),
       revision_(store().history().revision()),
-      judged_by_(AuthVersion(store().auth())) {
+      auth_version_(AuthVersion(store().auth())) {
   replica_.AddObserver(this);
   NotifyProgressLater();
 }
@@ -48,7 +48,7 @@ std::string_view Hub::EncodedHeader(Revision revision) {
   const std::pair wanted(revision, replica_.core().term());
   if (std::exchange(header_for_, wanted) != wanted) {
     header_.clear();
-    AppendHeader(Header(revision).SerializeAsString(), header_);
+    etcd::AppendHeader(Header(revision).SerializeAsString(), header_);
   }
   return header_;
 }
@@ -73,7 +73,7 @@ void Hub::FallBehind(Watcher& watcher, Revision next) {
   catch_up_.Add(watcher);
 }
 
-// The group ends with its last watcher, and so no later event is matched with it.
+// The group is deleted with its last watcher, so no later event is matched with it.
 void Hub::LeaveToCatchUp(WatcherIndex::Group& group, Revision revision) {
   for (Watcher* watcher : std::vector(group.watchers)) {
     FallBehind(*watcher, std::max(watcher->next, revision));
@@ -81,12 +81,12 @@ void Hub::LeaveToCatchUp(WatcherIndex::Group& group, Revision revision) {
 }
 
 void Hub::OnApplied() {
-  // First, so that nothing written after a permission was revoked is sent under it.
+  // Check first, so that a revoked permission never lets through a later write.
   CheckPermissions();
   revision_ = store().history().revision();
   if (index_.empty() && catch_up_.size() == 0) return;
   reads_left_ = kMaxInlineReads;
-  read_bytes_left_ = max_whole_bytes_;
+  read_bytes_left_ = max_unsplit_bytes_;
   matches_left_ =
       kMaxInlineMatches + kInlineMatchesPerEvent * std::ssize(store().applied_batch().events);
   for (Events rest = store().applied_batch().events; !rest.empty();) {
@@ -111,8 +111,12 @@ void Hub::DropPagesLater() {
 void Hub::OnSnapshot() {
   CheckPermissions();
   const Revision missed = std::exchange(revision_, store().history().revision()) + 1;
+  // The revision comes from a peer. If it is lower than ours, that must not fail a check later.
+  const bool went_back = revision_ + 1 < missed;
+  if (went_back) pages_.Clear();
   for (Session* session : sessions_) {
     for (auto& [id, watcher] : session->watchers()) {
+      if (went_back) watcher.sent_through = std::min(watcher.sent_through, revision_);
       const Revision next = std::max(watcher.next, missed);
       if (watcher.state == Watcher::State::kLive && next <= revision_) FallBehind(watcher, next);
     }
@@ -126,15 +130,15 @@ void Hub::OnHalt() {
 
 void Hub::CheckPermissions() {
   const auto version = AuthVersion(store().auth());
-  if (std::exchange(judged_by_, version) == version) return;
+  if (std::exchange(auth_version_, version) == version) return;
   for (Session* session : sessions_) session->CheckPermissions();
 }
 
-// `events` are those of one revision. They end up as the last of a page, where a watcher that
-// falls behind finds them again.
+// `events` are one revision. They are appended to a page, where a watcher that falls behind finds
+// them.
 void Hub::Publish(Events events) {
   const Revision revision = events.front().change.revision;
-  Page& page = pages_.Tail(revision);
+  HistoryPage& page = pages_.Tail(revision);
   std::vector<WatcherIndex::Group*> groups;
   for (const store::Event& event : events) {
     index_.Match(event.key, [&](WatcherIndex::Group& group) {
@@ -142,41 +146,44 @@ void Hub::Publish(Events events) {
       matches_left_ -= group.events.empty() ? std::ssize(group.watchers) : 1;
       group.events.push_back(page.size());
     });
-    page.Add(Event(event.change, event.key, event.record));
+    page.Add(
+        etcd::EncodedEvent(event.change.revision, event.change.deleted, event.key, event.record));
     if (matches_left_ >= 0) continue;
     for (WatcherIndex::Group* group : std::exchange(groups, {})) LeaveToCatchUp(*group, revision);
   }
   for (WatcherIndex::Group* group : groups) Deliver(*group, page, events);
-  for (Watcher* watcher : std::exchange(fallen_, {})) FallBehind(*watcher, revision);
+  for (Watcher* watcher : std::exchange(falling_behind_, {})) FallBehind(*watcher, revision);
 }
 
-void Hub::Deliver(WatcherIndex::Group& group, Page& page, Events events) {
+void Hub::Deliver(WatcherIndex::Group& group, HistoryPage& page, Events events) {
   const std::vector<size_t> positions = std::exchange(group.events, {});
-  std::array<std::optional<std::string>, Style::kCount> encodings;
+  std::array<std::optional<std::string>, etcd::EventOptions::kCount> encodings;
   size_t bytes = 0;
   for (const size_t position : positions) bytes += page[position].bytes();
   for (Watcher* watcher : group.watchers) {
     if (watcher->next > page.last()) continue;
-    const Style style = watcher->style;
-    std::optional<std::string>& encoded = encodings[style.number()];
-    const bool must_wait = watcher->session->congested() || bytes > max_whole_bytes_;
-    if (!encoded && !must_wait && (!style.previous || ReadPrevious(positions, page, events))) {
+    const etcd::EventOptions options = watcher->event_options;
+    std::optional<std::string>& encoded = encodings[options.number()];
+    const bool must_wait = watcher->session->congested() || bytes > max_unsplit_bytes_;
+    if (!encoded && !must_wait && (!options.previous || ReadPrevious(positions, page, events))) {
       encoded.emplace();
       for (const size_t position : positions) {
-        if (style.Wants(page[position])) AppendEvent(page[position], style.previous, *encoded);
+        if (options.Wants(page[position]))
+          etcd::AppendEvent(page[position], options.previous, *encoded);
       }
     }
     if (encoded && encoded->empty()) continue;
     if (!encoded || must_wait) {
-      fallen_.push_back(watcher);
+      falling_behind_.push_back(watcher);
     } else {
-      watcher->session->SendEvents(*watcher, page.last(), *encoded);
+      watcher->session->SendEvents(*watcher, page.last(), page.last(), *encoded);
     }
   }
 }
 
-// Returns false if that is left to CatchUp, which also meets any damage again and reports it.
-bool Hub::ReadPrevious(const std::vector<size_t>& positions, Page& page, Events events) {
+// Returns false if the read is left to CatchUp. If the data is damaged, CatchUp reads it again and
+// reports that.
+bool Hub::ReadPrevious(const std::vector<size_t>& positions, HistoryPage& page, Events events) {
   const store::History& history = store().history();
   mvccpb::KeyValue record;
   for (const size_t position : positions) {

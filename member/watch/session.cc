@@ -1,6 +1,8 @@
 #include "member/watch/session.h"
 
+#include "member/common/base/check.h"
 #include "member/common/base/errors.h"
+#include "member/common/etcd/roles.h"
 #include "member/watch/hub.h"
 
 namespace quorate::watch {
@@ -9,35 +11,54 @@ namespace {
 using etcdserverpb::WatchCreateRequest;
 using etcdserverpb::WatchResponse;
 
-absl::Status Permit(const absl::StatusOr<store::Principal>& principal, store::KeyRange range) {
+absl::Status CheckMayRead(const absl::StatusOr<store::Principal>& principal, etcd::KeyRange range) {
   QUORATE_RETURN_IF_ERROR(principal.status());
   return principal->MayRead(range) ? absl::OkStatus() : errors::PermissionDenied();
 }
 
-Watcher Describe(const WatchCreateRequest& request) {
+Watcher NewWatcher(const WatchCreateRequest& request) {
   Watcher watcher;
   watcher.id = request.watch_id();
-  watcher.key = FirstKey(request);
+  watcher.key = etcd::FirstKey(request);
   watcher.range_end = request.range_end();
   watcher.start = request.start_revision();
   watcher.fragment = request.fragment();
   watcher.progress_notify = request.progress_notify();
-  watcher.style = StyleOf(request);
+  watcher.event_options = etcd::EventOptionsOf(request);
   return watcher;
+}
+
+// Call it before sending the events of the revisions from `first` to `last`.
+void RecordEvents(Watcher& watcher, Revision first, Revision last) {
+  QUORATE_CHECK(
+      first > watcher.sent_through,
+      "a watch event is repeated, or a header ran ahead of it: revision={} sent_through={}", first,
+      watcher.sent_through);
+  QUORATE_CHECK(last >= first, "watch events are out of order: first={} last={}", first, last);
+  watcher.sent_through = last;
+  watcher.quiet = false;
+}
+
+// Call it before sending progress at `revision`.
+void RecordProgress(Watcher& watcher, Revision revision) {
+  QUORATE_CHECK(watcher.state != Watcher::State::kBehind,
+                "progress is sent to a watcher that is behind: revision={} next={}", revision,
+                watcher.next);
+  watcher.sent_through = std::max(watcher.sent_through, revision);
 }
 
 }  // namespace
 
-Session::Session(Hub& hub, api::Caller caller, Outlet& outlet)
+Session::Session(Hub& hub, api::Caller caller, etcd::WatchSink& sink)
     : hub_(hub),
-      outlet_(outlet),
+      sink_(sink),
       caller_(std::move(caller)),
       user_(caller_),
-      place_(hub.sessions_.insert(hub.sessions_.end(), this)) {}
+      list_position_(hub.sessions_.insert(hub.sessions_.end(), this)) {}
 
 Session::~Session() {
   for (auto& [id, watcher] : watchers_) hub_.Remove(watcher);
-  hub_.sessions_.erase(place_);
+  hub_.sessions_.erase(list_position_);
   if (large_) hub_.DropPagesLater();
 }
 
@@ -47,40 +68,41 @@ void Session::Handle(const etcdserverpb::WatchRequest& request) {
   if (request.has_create_request()) Create(request.create_request());
   if (request.has_cancel_request()) Cancel(request.cancel_request().watch_id(), "");
   if (request.has_progress_request()) progress_wanted_ = true;
-  if (backlog_.watchers.empty()) OnCaughtUp();
+  if (behind_.watchers.empty()) OnCaughtUp();
 }
 
 void Session::OnWritable() {
-  if (!large_) return hub_.catch_up_.Wake(backlog_);
+  if (!large_) return hub_.catch_up_.Wake(behind_);
   if (!hub_.halted_) large_->Continue();
 }
 
-size_t Session::max_whole_bytes() const {
-  return outlet_.takes_pieces() ? hub_.max_whole_bytes_ : SIZE_MAX;
+size_t Session::max_unsplit_bytes() const {
+  return sink_.takes_pieces() ? hub_.max_unsplit_bytes_ : SIZE_MAX;
 }
 
 void Session::Create(const WatchCreateRequest& request) {
-  Watcher watcher = Describe(request);
-  const Revision before_start = ResumePoint(watcher.start, revision());
-  if (const std::string refusal = Admit(watcher); !refusal.empty()) {
-    return Say(kNoWatcher, before_start, Refused(refusal));
+  Watcher watcher = NewWatcher(request);
+  const Revision before_start = etcd::ResumePoint(watcher.start, revision());
+  if (const std::string rejection = Admit(watcher); !rejection.empty()) {
+    return Respond(etcd::kNoWatcher, before_start, etcd::RejectedResponse(rejection));
   }
   const int64_t id = watcher.id;
-  Say(id, before_start, Created());
+  Respond(id, before_start, etcd::CreatedResponse());
   watcher.session = this;
   weight_ += watcher.weight();
   watcher.next = watcher.start == 0 ? revision() + 1 : watcher.start;
+  watcher.sent_through = watcher.next - 1;
   hub_.Add(watchers_.emplace(id, std::move(watcher)).first->second);
 }
 
-absl::Status Session::Authorize(store::KeyRange range) {
+absl::Status Session::Authorize(etcd::KeyRange range) {
   const absl::StatusOr<store::Principal> principal = hub_.store().auth().Identify(caller_);
   if (principal.ok() && principal->user() != nullptr) {
     user_.set_certificate_name(principal->user()->record.name());
-    // A change of password voids every token, so one that is valid came from this password.
+    // A password change invalidates all tokens, so a valid token was issued for this password.
     if (caller_.certificate_name().empty()) password_ = principal->user()->record.password();
   }
-  return Permit(principal, range);
+  return CheckMayRead(principal, range);
 }
 
 absl::StatusOr<store::Principal> Session::IdentifyAgain() const {
@@ -88,21 +110,23 @@ absl::StatusOr<store::Principal> Session::IdentifyAgain() const {
   const store::User* user = principal.user();
   if (user == nullptr) return principal;
   if (password_ && *password_ != user->record.password()) return errors::InvalidToken();
-  // A proxy must judge its own watchers again before it passes on a later event. It learns that in
-  // order with the events this way, and then resumes.
-  if (user->HasRole(kProxyRole)) return errors::AuthRevisionOld();
+  // A proxy must check its own watchers' permissions again before it forwards a later event. This
+  // cancellation tells the proxy so, in order with the events. The proxy then resumes the watch.
+  if (user->HasRole(etcd::kProxyRole)) return errors::AuthRevisionOld();
   return principal;
 }
 
-// Gives the watcher its id, or returns why it is refused.
+// Gives the watcher its id, or returns why the watcher is rejected.
 std::string Session::Admit(Watcher& watcher) {
   if (watcher.start < 0) return errors::Compacted.text;
-  if (const absl::Status status = Authorize(watcher.range()); !status.ok()) return Reason(status);
-  if (watcher.range().empty()) return kEmptyRange;
-  std::string excess = ExcessOfWatchers(weight_ + watcher.weight(), hub_.weight_ + watcher.weight(),
-                                        hub_.replica().options().max_watchers);
-  if (!excess.empty() && outlet_.limited()) return excess;
-  if (watcher.id != 0) return watchers_.contains(watcher.id) ? kDuplicateId : "";
+  if (const absl::Status status = Authorize(watcher.range()); !status.ok())
+    return etcd::CancelReason(status);
+  if (watcher.range().empty()) return etcd::kEmptyRangeReason;
+  std::string limit_error =
+      etcd::WatcherLimitError(weight_ + watcher.weight(), hub_.weight_ + watcher.weight(),
+                              hub_.replica().options().max_watchers);
+  if (!limit_error.empty() && sink_.limited()) return limit_error;
+  if (watcher.id != 0) return watchers_.contains(watcher.id) ? etcd::kDuplicateIdReason : "";
   while (watchers_.contains(next_id_)) ++next_id_;
   watcher.id = next_id_++;
   return "";
@@ -113,7 +137,8 @@ void Session::Cancel(int64_t id, const std::string& reason) {
   if (found == watchers_.end()) return;
   Watcher& watcher = found->second;
   const bool live = watcher.state == Watcher::State::kLive;
-  Say(id, live ? revision() : ResumePoint(watcher.next, revision()), Cancelled(reason));
+  Respond(id, live ? revision() : etcd::ResumePoint(watcher.next, revision()),
+          etcd::CancelledResponse(reason));
   hub_.Remove(watcher);
   weight_ -= watcher.weight();
   watchers_.erase(found);
@@ -124,32 +149,32 @@ void Session::CheckPermissions() {
   for (auto next = watchers_.begin(); next != watchers_.end();) {
     const Watcher& watcher = next++->second;
     if (watcher.state == Watcher::State::kCompacted) continue;
-    const absl::Status permitted = Permit(principal, watcher.range());
-    if (!permitted.ok()) Cancel(watcher.id, Reason(permitted));
+    const absl::Status permitted = CheckMayRead(principal, watcher.range());
+    if (!permitted.ok()) Cancel(watcher.id, etcd::CancelReason(permitted));
   }
-  if (backlog_.watchers.empty()) OnCaughtUp();
+  if (behind_.watchers.empty()) OnCaughtUp();
 }
 
 void Session::OnCompacted(Watcher& watcher) {
   watcher.state = Watcher::State::kCompacted;
-  Say(watcher.id, 0, Compacted(hub_.store().history().compacted()));
+  Respond(watcher.id, 0, etcd::CompactedResponse(hub_.store().history().compacted()));
 }
 
-void Session::SendEvents(Watcher& watcher, Revision last, std::string_view events) {
-  watcher.quiet = false;
+void Session::SendEvents(Watcher& watcher, Revision first, Revision last, std::string_view events) {
+  RecordEvents(watcher, first, last);
   const auto header_at = [this](Revision revision) { return hub_.EncodedHeader(revision); };
-  SendFragments(outlet_, header_at, watcher.id, last, events,
-                watcher.fragment ? hub_.fragment_bytes_ : 0);
+  etcd::SendFragments(sink_, header_at, watcher.id, last, events,
+                      watcher.fragment ? hub_.fragment_bytes_ : 0);
 }
 
-void Session::SendLarge(Watcher& watcher, std::shared_ptr<const Page> page, size_t first) {
-  watcher.quiet = false;
+void Session::SendLarge(Watcher& watcher, std::shared_ptr<const HistoryPage> page, size_t first) {
   const Revision revision = (*page)[first].revision;
+  RecordEvents(watcher, revision, revision);
   LargeResponse::Envelope envelope;
   envelope.header = hub_.EncodedHeader(revision);
   envelope.earlier_header = hub_.EncodedHeader(revision - 1);
-  AppendWatchId(watcher.id, envelope.id);
-  large_ = std::make_shared<LargeResponse>(hub_.replica(), outlet_, watcher, std::move(page), first,
+  etcd::AppendWatchId(watcher.id, envelope.id);
+  large_ = std::make_shared<LargeResponse>(hub_.replica(), sink_, watcher, std::move(page), first,
                                            std::move(envelope), hub_.fragment_bytes_,
                                            [this] { OnPieceSent(); });
   large_->Continue();
@@ -159,18 +184,20 @@ void Session::OnPieceSent() {
   if (large_->done()) {
     large_.reset();
     hub_.DropPagesLater();
-    for (const std::string& response : std::exchange(held_, {})) outlet_.Send({response});
+    for (const std::string& response : std::exchange(held_, {})) sink_.Send({response});
   }
   OnWritable();
 }
 
-// A request for progress waits for the watchers that are behind, where etcd would drop it.
+// A progress request waits for the watchers that are behind. etcd would drop the request.
 void Session::OnCaughtUp() {
-  if (std::exchange(progress_wanted_, false) && MayPromiseProgress()) Say(kNoWatcher, revision());
+  if (!std::exchange(progress_wanted_, false) || !MayPromiseProgress()) return;
+  for (auto& [id, watcher] : watchers_) RecordProgress(watcher, revision());
+  Respond(etcd::kNoWatcher, revision());
 }
 
-// Clients resume every watcher from the revision of progress, which must not take one back to
-// before its start.
+// Clients resume every watcher from the progress revision. That must not move a watcher back to
+// before its start revision.
 bool Session::MayPromiseProgress() const {
   bool any = false;
   for (const auto& [id, watcher] : watchers_) {
@@ -186,13 +213,15 @@ void Session::NotifyProgress() {
   for (auto& [id, watcher] : watchers_) {
     const bool quiet = std::exchange(watcher.quiet, true);
     const bool current = watcher.state == Watcher::State::kLive && watcher.start <= revision();
-    if (watcher.progress_notify && quiet && current) Say(id, revision());
+    if (!watcher.progress_notify || !quiet || !current) continue;
+    RecordProgress(watcher, revision());
+    Respond(id, revision());
   }
 }
 
-void Session::Say(int64_t id, Revision revision, WatchResponse response) {
-  if (!large_) return Tell(outlet_, hub_.Header(revision), id, std::move(response));
-  held_.push_back(Encode(hub_.Header(revision), id, std::move(response)));
+void Session::Respond(int64_t id, Revision revision, WatchResponse response) {
+  if (!large_) return etcd::SendResponse(sink_, hub_.Header(revision), id, std::move(response));
+  held_.push_back(etcd::EncodeResponse(hub_.Header(revision), id, std::move(response)));
 }
 
 }  // namespace quorate::watch

@@ -3,45 +3,48 @@
 #include <list>
 #include <string>
 
-#include "member/store/key_range.h"
-#include "member/watch/encoding.h"
-#include "member/watch/protocol.h"
+#include "member/common/etcd/key_range.h"
+#include "member/common/etcd/watch_encoding.h"
+#include "member/common/etcd/watch_protocol.h"
 
 namespace quorate::watch {
 
 class Session;
+using etcd::Revision;
 
 struct Watcher {
   enum class State {
-    // It has been sent all that there is. It is in the WatcherIndex, and gets changes as they come.
+    // Up to date. The watcher is in the WatcherIndex, and gets changes as they are applied.
     kLive,
-    // CatchUp feeds it from history.
+    // CatchUp sends it events from history.
     kBehind,
-    // It has been told that its history is gone, and only keeps its id taken.
+    // The client was told that the history is compacted. The watcher only keeps its id in use.
     kCompacted,
   };
 
-  store::KeyRange range() const { return store::KeyRange(key, range_end); }
-  size_t weight() const { return Weight(key, range_end); }
+  etcd::KeyRange range() const { return etcd::KeyRange(key, range_end); }
+  size_t weight() const { return etcd::WatcherWeight(key, range_end); }
 
   Session* session = nullptr;
   int64_t id = 0;
   std::string key;
   std::string range_end;
-  // As the client gave it.
+  // The start revision in the client's request.
   Revision start = 0;
-  // Nothing earlier may be sent. It stands still while the watcher is live.
+  // No earlier event may be sent. It does not advance while the watcher is live.
   Revision next = 0;
+  // Events or progress have told the client that it has everything up to this revision.
+  Revision sent_through = 0;
   State state = State::kLive;
-  Style style;
+  etcd::EventOptions event_options;
   bool fragment = false;
   bool progress_notify = false;
-  // It has had no events since the last round of progress notices.
+  // No events were sent since the last round of progress notifications.
   bool quiet = true;
 
-  // Where it is in the index while it is live, and in its backlog while it is behind.
+  // The position in the index while the watcher is live, and in WatchersBehind while it is behind.
   size_t slot = 0;
-  std::list<Watcher*>::iterator place;
+  std::list<Watcher*>::iterator list_position;
 };
 
 }  // namespace quorate::watch

@@ -141,7 +141,7 @@ class Process final : private peer::Local {
     if (state == State::kFailed) StopIfFailed(absl::InternalError(host_->reason()));
     if (state == State::kServing && !has_served_) StopIfFailed(OpenToClients());
     if (IsOutOfService(state)) LeaveService();
-    servers_->EndUnfitStreams();
+    servers_->EndUnavailableStreams();
   }
 
   absl::Status OpenToClients() {
@@ -178,7 +178,7 @@ class Process final : private peer::Local {
     // A second signal stops the member immediately.
     if (stopping_) {
       reserve_.StopWaiting();
-      servers_->recovery().Abort();
+      servers_->backup_service().Abort();
       return loop_.Stop();
     }
     LogInfo("member stopping reason=signal");
@@ -195,13 +195,14 @@ class Process final : private peer::Local {
     if (std::exchange(stopping_, true)) return;
     CloseToClients();
     servers_->admin().Drain();
-    servers_->recovery().BeginStop();
+    servers_->backup_service().BeginStop();
     host_->Stop([this] {
       reserve_.StopWaiting();
       // Deferred, so that the messages that the host sends in this loop iteration still go out.
       loop_.Defer([this] {
         transport_.Drain();
-        servers_->recovery().FinishStop([this] { EndWhenDrained(clock_.Now() + kDrainTime); });
+        servers_->backup_service().FinishStop(
+            [this] { EndWhenDrained(clock_.Now() + kDrainTime); });
       });
     });
   }

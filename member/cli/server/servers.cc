@@ -1,23 +1,24 @@
 #include "member/cli/server/servers.h"
 
 #include "member/common/net/connection_limit.h"
-#include "member/recovery/snapshot_service.h"
+#include "member/common/rpc/reflection_service.h"
 #include "member/service/admin_service.h"
 #include "member/service/auth_service.h"
+#include "member/service/backend.h"
 #include "member/service/cluster_service.h"
-#include "member/service/election_service.h"
+#include "member/service/concurrency/election_service.h"
+#include "member/service/concurrency/lock_service.h"
 #include "member/service/health_service.h"
 #include "member/service/kv_service.h"
 #include "member/service/lease_service.h"
-#include "member/service/lock_service.h"
 #include "member/service/maintenance_service.h"
-#include "member/service/reflection_service.h"
+#include "member/service/snapshot_service.h"
 #include "member/watch/hub.h"
 
 namespace quorate::cli {
 namespace {
 
-using service::Audience;
+using rpc::Listener;
 
 // Connections must leave enough file descriptors for the log and the engine. Otherwise too many
 // clients would look like a disk failure.
@@ -66,22 +67,21 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
     : config_(config),
       probes_(loop, &host, 2 * config.replica.election_timeout),
       watches_(host),
-      recovery_(router_, host, config.backup,
-                [&config] { return DialCredentials(config.peer_tls); }),
-      front_end_(loop, router_, host, probes_, config.replica),
+      backup_service_(router_, host, config.backup,
+                      [&config] { return DialCredentials(config.peer_tls); }),
+      front_end_(loop, router_, service::MemberBackend(host, probes_, config.replica)),
       client_(loop,
               {.connections = std::min(Files().clients, config.max_connections),
                .input_bytes = front_end_.max_body_bytes(),
                .streams = config.max_streams,
                .buffers = host.environment().buffers},
-              [this](const auto& exchange) { front_end_.Serve(Audience::kClients, exchange); }),
-      admin_(
-          loop,
-          {.connections = OtherConnections(),
-           .input_bytes = front_end_.max_body_bytes(),
-           .buffers = std::make_shared<MemoryBudget>(config.max_buffer_bytes)},
-          [this](const auto& exchange) { front_end_.Serve(Audience::kAdministrators, exchange); }),
-      metrics_(loop, {.connections = OtherConnections(), .buffers = service::ProbeBuffers()},
+              [this](const auto& exchange) { front_end_.Serve(Listener::kClient, exchange); }),
+      admin_(loop,
+             {.connections = OtherConnections(),
+              .input_bytes = front_end_.max_body_bytes(),
+              .buffers = std::make_shared<MemoryBudget>(config.max_buffer_bytes)},
+             [this](const auto& exchange) { front_end_.Serve(Listener::kAdmin, exchange); }),
+      metrics_(loop, {.connections = OtherConnections(), .buffers = rpc::ProbeBuffers()},
                [this](const auto& exchange) { probes_.Serve(exchange); }) {
   service::AddKvService(router_, host);
   service::AddWatchService(router_, watches_);
@@ -89,25 +89,25 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
   service::AddLockService(router_, watches_);
   service::AddElectionService(router_, watches_);
   service::AddHealthService(router_, loop, host);
-  service::AddReflectionService(router_);
+  rpc::AddReflectionService(router_);
   service::AddAuthService(router_, host);
   service::AddClusterService(router_, host);
   service::AddMaintenanceService(router_, host);
-  recovery::AddSnapshotService(router_, host);
+  service::AddSnapshotService(router_, host);
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
   front_end_.metrics().Prepare(router_, config.extensive_metrics);
   probes_.ExtendMetrics([this, &host, &transport](metrics::Page& page) {
     front_end_.metrics().Report(page);
-    service::ReportBuffers(*host.environment().buffers, page);
+    rpc::ReportBuffers(*host.environment().buffers, page);
     ReportPeers(transport, page);
-    recovery_.Report(page);
+    backup_service_.Report(page);
     if (const watch::Hub* hub = watches_.hub()) ReportWatches(*hub, page);
   });
 }
 
 absl::Status Servers::ServeClients(std::vector<Port> ports, std::vector<Port> http_ports) {
-  service::HttpPolicy policy = config_.http_policy;
+  rpc::HttpPolicy policy = config_.http_policy;
   policy.http = http_ports.empty();
   QUORATE_RETURN_IF_ERROR(Listen(std::move(ports), policy));
   policy.http = true;
@@ -115,10 +115,10 @@ absl::Status Servers::ServeClients(std::vector<Port> ports, std::vector<Port> ht
   return Listen(std::move(http_ports), policy);
 }
 
-absl::Status Servers::Listen(std::vector<Port> ports, const service::HttpPolicy& policy) {
+absl::Status Servers::Listen(std::vector<Port> ports, const rpc::HttpPolicy& policy) {
   for (Port& port : ports) {
     QUORATE_RETURN_IF_ERROR(port.socket.Listen());
-    service::HttpPolicy own = policy;
+    rpc ::HttpPolicy own = policy;
     // The host list protects against DNS rebinding, which TLS already prevents.
     if (port.tls != nullptr) own.hosts.clear();
     client_.Serve(std::move(port.socket), port.tls,

@@ -8,7 +8,7 @@
 #include "member/common/api/lease.pb.h"
 #include "member/common/base/check.h"
 #include "member/common/base/errors.h"
-#include "member/watch/protocol.h"
+#include "member/common/etcd/watch_protocol.h"
 
 namespace quorate::proxy {
 namespace {
@@ -25,12 +25,12 @@ Message Decoded(const std::string& bytes) {
 
 }  // namespace
 
-void Timeline::Offload(WorkerQueue /*lane*/, Task work, Task done) {
+void FakeTime::Offload(WorkerQueue /*queue*/, Task work, Task done) {
   work();
   Defer(std::move(done));
 }
 
-void Timeline::RunFor(Duration duration) {
+void FakeTime::RunFor(Duration duration) {
   const Instant end = now_ + duration;
   while (!tasks_.empty() && tasks_.begin()->first <= end) {
     auto task = tasks_.extract(tasks_.begin());
@@ -42,7 +42,7 @@ void Timeline::RunFor(Duration duration) {
 }
 
 bool Wants(const pb::WatchCreateRequest& request, const mvccpb::Event& event) {
-  return store::KeyRange::Of(request).Contains(event.kv().key()) &&
+  return etcd::KeyRange::Of(request).Contains(event.kv().key()) &&
          std::ranges::count(request.filters(), event.type() == mvccpb::Event::PUT
                                                    ? pb::WatchCreateRequest::NOPUT
                                                    : pb::WatchCreateRequest::NODELETE) == 0;
@@ -63,7 +63,7 @@ class ModelCluster::Handle final : public Upstream::Stream {
   const std::shared_ptr<Pipe> pipe_;
 };
 
-ModelCluster::ModelCluster(Timeline& time, machines::Dice& dice) : time_(time), dice_(dice) {
+ModelCluster::ModelCluster(FakeTime& time, machines::Dice& dice) : time_(time), dice_(dice) {
   Pump();
 }
 
@@ -125,7 +125,7 @@ void ModelCluster::CountAuthChange() {
   for (const std::shared_ptr<Pipe>& pipe : pipes_) {
     if (!quorate || !auth || !pipe->watch || tokens_.at(pipe->token).first != "proxy") continue;
     pipe->watch.reset();
-    Say(*pipe, 0, watch::Cancelled(watch::Reason(errors::AuthRevisionOld())));
+    Respond(*pipe, 0, etcd::CancelledResponse(etcd::CancelReason(errors::AuthRevisionOld())));
   }
 }
 
@@ -169,17 +169,17 @@ void ModelCluster::Call(std::string_view path, const Caller& caller,
   time_.After(wait + dice_.Between(1ms, 20ms),
               [this, path, token = caller.token, bytes = request.SerializeAsString(),
                deaths = deaths_, reply = std::move(reply)]() mutable {
-                time_.After(dice_.Between(1ms, 20ms), [this, answer = Answer(path, token, bytes),
+                time_.After(dice_.Between(1ms, 20ms), [this, response = Serve(path, token, bytes),
                                                        deaths, reply = std::move(reply)]() mutable {
                   if (deaths != deaths_) return reply(absl::UnavailableError("the member died"));
-                  if (!answer.ok()) return reply(answer.status());
-                  reply(std::string_view(*answer));
+                  if (!response.ok()) return reply(response.status());
+                  reply(std::string_view(*response));
                 });
               });
 }
 
-absl::StatusOr<std::string> ModelCluster::Answer(std::string_view path, const std::string& token,
-                                                 const std::string& bytes) {
+absl::StatusOr<std::string> ModelCluster::Serve(std::string_view path, const std::string& token,
+                                                const std::string& bytes) {
   if (path.ends_with("/Txn")) {
     QUORATE_RETURN_IF_ERROR(
         Authorize(token, Decoded<pb::TxnRequest>(bytes).failure(0).request_range().key()));
@@ -194,12 +194,11 @@ absl::StatusOr<std::string> ModelCluster::Answer(std::string_view path, const st
   }
   if (path == kPasswordVersionPath && !quorate) return absl::UnimplementedError("unknown service");
   if (leaderless) return errors::TimedOut();
-  return AnswerAuth(path, token, bytes);
+  return ServeAuth(path, token, bytes);
 }
 
-absl::StatusOr<std::string> ModelCluster::AnswerAuth(std::string_view path,
-                                                     const std::string& token,
-                                                     const std::string& bytes) {
+absl::StatusOr<std::string> ModelCluster::ServeAuth(std::string_view path, const std::string& token,
+                                                    const std::string& bytes) {
   if (path.ends_with("/Authenticate")) {
     const auto request = Decoded<pb::AuthenticateRequest>(bytes);
     if (!accepts_password || request.password() != kPassword) return errors::AuthFailed();
@@ -283,7 +282,7 @@ void ModelCluster::OnWatchRequest(Pipe& pipe, const std::string& bytes) {
   const auto request = Decoded<pb::WatchRequest>(bytes);
   if (request.has_progress_request()) {
     if (pipe.watch && pipe.next > applied_ && pipe.watch->start_revision() <= applied_) {
-      Say(pipe, watch::kNoWatcher);
+      Respond(pipe, etcd::kNoWatcher);
     }
     return;
   }
@@ -292,12 +291,12 @@ void ModelCluster::OnWatchRequest(Pipe& pipe, const std::string& bytes) {
   if (const absl::Status status = Authorize(pipe.token, request.create_request().key());
       !status.ok()) {
     response.set_canceled(true);
-    response.set_cancel_reason(watch::Reason(status));
-    return Say(pipe, watch::kNoWatcher, response);
+    response.set_cancel_reason(etcd::CancelReason(status));
+    return Respond(pipe, etcd::kNoWatcher, response);
   }
   pipe.watch = request.create_request();
   pipe.next = pipe.watch->start_revision();
-  Say(pipe, 0, response);
+  Respond(pipe, 0, response);
 }
 
 void ModelCluster::SendEvents(Pipe& pipe) {
@@ -306,33 +305,36 @@ void ModelCluster::SendEvents(Pipe& pipe) {
     pipe.watch.reset();
     response.set_canceled(true);
     response.set_compact_revision(compacted_);
-    return Say(pipe, 0, response);
+    return Respond(pipe, 0, response);
   }
   if (pipe.next > applied_) return;
   const Revision end = std::min(applied_, pipe.next + dice_.Below(20)) + 1;
   for (size_t i = PositionOf(pipe.next), last = PositionOf(end); i < last; ++i) {
     if (Wants(*pipe.watch, history_[i])) *response.add_events() = history_[i];
   }
+  if (reverses_events)
+    std::reverse(response.mutable_events()->pointer_begin(),
+                 response.mutable_events()->pointer_end());
   pipe.next = end;
-  if (!response.events().empty()) Say(pipe, 0, response);
+  if (!response.events().empty()) Respond(pipe, 0, response);
 }
 
 void ModelCluster::SendPeriodicProgress() {
   for (const std::shared_ptr<Pipe>& pipe : pipes_) {
     if (pipe->watch && !pipe->end && pipe->next == applied_ + 1 &&
         pipe->watch->start_revision() <= applied_) {
-      Say(*pipe, 0);
+      Respond(*pipe, 0);
     }
   }
 }
 
 void ModelCluster::SendEarlyProgress() {
   for (const std::shared_ptr<Pipe>& pipe : pipes_) {
-    if (pipe->watch && !pipe->end) Say(*pipe, watch::kNoWatcher);
+    if (pipe->watch && !pipe->end) Respond(*pipe, etcd::kNoWatcher);
   }
 }
 
-void ModelCluster::Say(Pipe& pipe, int64_t id, pb::WatchResponse response) {
+void ModelCluster::Respond(Pipe& pipe, int64_t id, pb::WatchResponse response) {
   *response.mutable_header() = Header();
   response.set_watch_id(id);
   pipe.responses.push_back(response.SerializeAsString());

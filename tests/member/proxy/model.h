@@ -1,4 +1,4 @@
-// Time, and a cluster with etcd's habits, for the proxy's deciding code to run against.
+// A fake clock, and a model of an etcd cluster, for the parts of the proxy that do no I/O.
 #pragma once
 
 #include <deque>
@@ -15,13 +15,13 @@
 
 namespace quorate::proxy {
 
-class Timeline final : public Clock, public Executor {
+class FakeTime final : public Clock, public Executor {
  public:
   Instant Now() const override { return now_; }
   WallTime Wall() const override { return WallTime(now_.time_since_epoch()); }
   void Defer(Task task) override { After({}, std::move(task)); }
   void After(Duration delay, Task task) override { tasks_.emplace(now_ + delay, std::move(task)); }
-  void Offload(WorkerQueue lane, Task work, Task done) override;
+  void Offload(WorkerQueue queue, Task work, Task done) override;
   void RunFor(Duration duration);
 
  private:
@@ -35,7 +35,7 @@ class ModelCluster final : public Upstream {
  public:
   static constexpr char kPassword[] = "secret";
 
-  ModelCluster(Timeline& time, machines::Dice& dice);
+  ModelCluster(FakeTime& time, machines::Dice& dice);
 
   std::unique_ptr<Stream> Open(std::string_view path, const Caller& caller, OnMessage on_message,
                                Done on_end) override;
@@ -52,11 +52,11 @@ class ModelCluster final : public Upstream {
   std::string LogIn(const std::string& user);
   // The user may read the keys from `first` on; with nothing, none.
   void Permit(const std::string& user, std::optional<std::string> first);
-  // It ends the user's tokens.
+  // This invalidates the user's tokens.
   void ChangePassword(const std::string& user);
   bool MayRead(const std::string& user, const std::string& first_key) const;
   void SendPeriodicProgress();
-  // Whether or not the events are sent, as etcd did before 3.5.13.
+  // Sends progress even if earlier events are unsent, as etcd did before 3.5.13.
   void SendEarlyProgress();
 
   Revision revision() const { return revision_; }
@@ -67,11 +67,13 @@ class ModelCluster final : public Upstream {
   size_t watch_count() const;
 
   bool auth = false;
-  // Like Quorate, it tells passwords' versions, and a change to users ends the proxy's watches.
+  // Like Quorate, it reports password versions, and a change to users ends the proxy's watches.
   bool quorate = false;
   bool accepts_password = true;
   // Nothing that needs a quorum is answered.
   bool leaderless = false;
+  // Each response has its events in reverse order, which no real member does.
+  bool reverses_events = false;
   std::set<int64_t> forbidden_leases;
   int renewals = 0;
 
@@ -94,19 +96,19 @@ class ModelCluster final : public Upstream {
   etcdserverpb::ResponseHeader Header() const;
   absl::StatusOr<std::string> Identify(const std::string& token) const;
   absl::Status Authorize(const std::string& token, const std::string& first_key) const;
-  absl::StatusOr<std::string> Answer(std::string_view path, const std::string& token,
-                                     const std::string& bytes);
-  absl::StatusOr<std::string> AnswerAuth(std::string_view path, const std::string& token,
-                                         const std::string& bytes);
+  absl::StatusOr<std::string> Serve(std::string_view path, const std::string& token,
+                                    const std::string& bytes);
+  absl::StatusOr<std::string> ServeAuth(std::string_view path, const std::string& token,
+                                        const std::string& bytes);
   void CountAuthChange();
   void Pump();
   void Advance(Pipe& pipe);
   void OnWatchRequest(Pipe& pipe, const std::string& bytes);
   void OnRenewal(Pipe& pipe, const std::string& bytes);
   void SendEvents(Pipe& pipe);
-  void Say(Pipe& pipe, int64_t id, etcdserverpb::WatchResponse response = {});
+  void Respond(Pipe& pipe, int64_t id, etcdserverpb::WatchResponse response = {});
 
-  Timeline& time_;
+  FakeTime& time_;
   machines::Dice& dice_;
   uint64_t id_ = 1;
   std::vector<mvccpb::Event> history_;

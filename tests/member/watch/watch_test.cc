@@ -14,7 +14,7 @@ constexpr char kProgress[] = "progress_request {}";
 // The first write makes revision 2.
 class WatchTest : public testing::Test {
  protected:
-  explicit WatchTest(size_t max_whole_bytes = SIZE_MAX) : cluster_(1, max_whole_bytes) {}
+  explicit WatchTest(size_t max_unsplit_bytes = SIZE_MAX) : cluster_(1, max_unsplit_bytes) {}
 
   void Watch(const std::string& fields) {
     const auto applied = [&](uint64_t id) {
@@ -22,9 +22,10 @@ class WatchTest : public testing::Test {
     };
     ASSERT_TRUE(cluster_.world().RunUntil([&] { return applied(3) == applied(1); }, seconds(1)));
     client_.Watch(fields);
-    const std::vector<WatchResponse> answer = client_.Take();
-    ASSERT_EQ(answer.size(), 1);
-    ASSERT_TRUE(answer[0].created() && !answer[0].canceled()) << answer[0].ShortDebugString();
+    const std::vector<WatchResponse> responses = client_.Take();
+    ASSERT_EQ(responses.size(), 1);
+    ASSERT_TRUE(responses[0].created() && !responses[0].canceled())
+        << responses[0].ShortDebugString();
   }
 
   // They begin with "k", and have the value "v".
@@ -79,15 +80,16 @@ TEST_F(WatchTest, ALiveWatcherGetsOneResponseForEachRevision) {
 }
 
 TEST_F(WatchTest, FiltersAndPreviousValuesAreTheSameLiveAndFromHistory) {
-  const std::vector<std::string> styles = {"prev_kv: true", "filters: NOPUT", "filters: NODELETE"};
-  for (const std::string& style : styles) Watch("key: 'a' " + style);
+  const std::vector<std::string> variants = {"prev_kv: true", "filters: NOPUT",
+                                             "filters: NODELETE"};
+  for (const std::string& options : variants) Watch("key: 'a' " + options);
   cluster_.Put("a", "1");
   cluster_.Put("a", "2");
   cluster_.Write("delete_range { key: 'a' }");
   cluster_.Put("a", "3");
   EXPECT_THAT(client_.Read(), ElementsAre("0: a=1@2", "2: a=1@2", "0: a=2@3<1", "2: a=2@3",
                                           "0: -a@4<2", "1: -a@4", "0: a=3@5", "2: a=3@5"));
-  for (const std::string& style : styles) Watch("key: 'a' start_revision: 1 " + style);
+  for (const std::string& options : variants) Watch("key: 'a' start_revision: 1 " + options);
   EXPECT_THAT(client_.Read(), UnorderedElementsAre("3: a=1@2 a=2@3<1 -a@4<2 a=3@5", "4: -a@4",
                                                    "5: a=1@2 a=2@3 a=3@5"));
 }
@@ -136,7 +138,7 @@ TEST_F(WatchTest, ADeleteUnderManyOverlappingRangesIsLeftToCatchUpAndArrivesWhol
 
 class LargeResponseTest : public WatchTest {
  protected:
-  LargeResponseTest() : WatchTest(/*max_whole_bytes=*/8000) {}
+  LargeResponseTest() : WatchTest(/*max_unsplit_bytes=*/8000) {}
 
   // The client stops reading inside the response to a delete of those, at revision 14.
   void StallInsideALargeDelete() {
@@ -151,7 +153,7 @@ class LargeResponseTest : public WatchTest {
   }
 };
 
-TEST_F(LargeResponseTest, AllElseWaitsBehindALargeResponseWhichOutlivesItsWatcher) {
+TEST_F(LargeResponseTest, OtherResponsesWaitBehindALargeResponseThatOutlivesItsWatcher) {
   StallInsideALargeDelete();
   cluster_.Put("other");
   cluster_.Settle();
@@ -233,7 +235,7 @@ TEST_F(WatchTest, FragmentsStayBelowTheLimitAndFollowEachOther) {
   EXPECT_THAT(shapes, ElementsAre("0 2 true", "0 1 true", "0 1 false", "1 4 false"));
 }
 
-TEST_F(WatchTest, AFragmentsHeaderNamesOnlyRevisionsThatAreWhole) {
+TEST_F(WatchTest, AFragmentsHeaderNamesOnlyCompleteRevisions) {
   const std::string value(600, 'x');
   cluster_.Put("a", value);
   cluster_.Write(
@@ -245,7 +247,7 @@ TEST_F(WatchTest, AFragmentsHeaderNamesOnlyRevisionsThatAreWhole) {
   EXPECT_THAT(Headers(client_), ElementsAre(2, 2, 3));
 }
 
-TEST_F(WatchTest, AnswersToRequestsDoNotTakeAWatcherPastItsEvents) {
+TEST_F(WatchTest, ResponsesToRequestsDoNotTakeAWatcherPastItsEvents) {
   for (int i = 0; i < 4; ++i) cluster_.Put("a");
   cluster_.Settle();
   client_.SetRoom(0);
@@ -305,7 +307,7 @@ TEST_F(WatchTest, AfterASnapshotAWatcherGoesOnFromItsNextRevision) {
   EXPECT_THAT(client_.Read(), ElementsAre("0: canceled compacted@6"));
 }
 
-TEST_F(WatchTest, AnUnreadStreamThatCompactionPassesIsToldSoAndDelaysNobody) {
+TEST_F(WatchTest, AnUnreadStreamLearnsOfACompactionAndDelaysNoOtherStream) {
   Client other(cluster_);
   other.Watch("key: 'a'");
   Watch("key: 'a'");
@@ -375,7 +377,7 @@ TEST_F(WatchTest, AWatcherFromThePastOfAQuietRangeGetsProgress) {
   EXPECT_THAT(client_.Read(), ElementsAre("0: progress@3"));
 }
 
-TEST_F(WatchTest, ARefusalLeavesWatcherZeroAlone) {
+TEST_F(WatchTest, ARejectionDoesNotAffectWatcherZero) {
   Watch("key: 'a'");
   client_.Watch("key: 'b' range_end: 'a'");
   client_.Watch("key: 'a' start_revision: -1");
@@ -443,7 +445,7 @@ TEST_F(WatchTest, AChangeOfPasswordEndsTheWatchesThatTheOldOneOpened) {
   EXPECT_THAT(with_certificate.Read(), ElementsAre("0: a=v@3"));
 }
 
-TEST_F(WatchTest, AUserWhoIsMadeAgainDoesNotInheritAWatch) {
+TEST_F(WatchTest, ARecreatedUserDoesNotInheritAWatch) {
   Client reader(cluster_, EnableAuth());
   reader.Watch("key: 'a'");
   cluster_.MissBySnapshot([&] {

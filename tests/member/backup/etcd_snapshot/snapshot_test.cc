@@ -160,8 +160,8 @@ TEST(Snapshot, HoldsEverythingExceptTokens) {
     const StringInput input(bytes);
     const auto summary = Summarize(SnapshotFile::Open(input, DigestCheck::kRequired).value());
     ASSERT_OK(summary);
-    EXPECT_EQ(summary->live_keys,
-              source.history().index().Count(store::KeyRange::From(""), revisions->current));
+    EXPECT_EQ(summary->live_keys, source.history().index().Count(quorate::etcd::KeyRange::From(""),
+                                                                 revisions->current));
   }
 }
 

@@ -1,0 +1,81 @@
+// Counts calls over gRPC and the gateway, under etcd's metric names.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <prometheus/histogram.h>
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "member/common/base/clock.h"
+#include "member/common/metrics/page.h"
+#include "member/common/rpc/router.h"
+
+namespace quorate::rpc {
+
+struct MethodCounts {
+  Router::Kind kind{};
+  uint64_t started = 0;
+  // By gRPC's status code.
+  std::array<uint64_t, 17> handled{};
+  uint64_t messages_received = 0;
+  uint64_t messages_sent = 0;
+  uint64_t bytes_received = 0;
+  uint64_t bytes_sent = 0;
+  std::optional<prometheus::Histogram> seconds;
+};
+
+// Counts one call, and records its end exactly once. If End is not called, the call counts as
+// cancelled.
+class CallMeter {
+ public:
+  explicit CallMeter(std::shared_ptr<MethodCounts> counts);
+  CallMeter(CallMeter&&) = default;
+  ~CallMeter() { End(absl::StatusCode::kCancelled); }
+
+  // Each takes the size of one message in protobuf's encoding.
+  void Received(size_t bytes);
+  void Sent(size_t bytes);
+  void End(absl::StatusCode code);
+
+ private:
+  // Null once the call has ended. Shared, because a call can outlive the server.
+  std::shared_ptr<MethodCounts> counts_;
+  Instant start_;
+};
+
+// Wraps `call`, so that `meter` counts its request, response and status.
+std::unique_ptr<Call> Metered(std::unique_ptr<Call> call, CallMeter meter);
+
+// Use it on the loop.
+class CallMetrics {
+ public:
+  // Exports zeros for all of the router's methods, so that a method's first call shows as an
+  // increase. With `timed`, it also measures how long each call takes.
+  void Prepare(const Router& router, bool timed);
+
+  // `api_version` is the version that the client reports.
+  CallMeter Begin(const Router::Method& method, std::string_view api_version);
+
+  void Report(metrics::Page& page) const;
+
+ private:
+  struct Requests {
+    uint64_t unary = 0;
+    uint64_t stream = 0;
+  };
+
+  const std::shared_ptr<MethodCounts>& CountsOf(const Router::Method& method);
+  Requests& RequestsOf(std::string_view api_version);
+
+  std::map<std::string, std::shared_ptr<MethodCounts>> by_path_;
+  // A cache that saves the lookup by path.
+  absl::flat_hash_map<const Router::Method*, std::shared_ptr<MethodCounts>> by_method_;
+  std::map<std::string, Requests, std::less<>> by_version_;
+};
+
+}  // namespace quorate::rpc

@@ -1,0 +1,189 @@
+#include "member/common/rpc/front_end.h"
+
+#include "member/common/base/errors.h"
+#include "member/common/base/utf8.h"
+#include "member/common/net/grpc.h"
+#include "member/common/rpc/grpc_call.h"
+#include "member/common/rpc/http_response.h"
+
+namespace quorate::rpc {
+namespace {
+
+using Kind = Router::Kind;
+
+constexpr std::string_view kGatewayMetadata = "grpc-metadata-";
+constexpr std::string_view kLoginPath = "/etcdserverpb.Auth/Authenticate";
+
+std::string_view Metadata(const net::Exchange& exchange, std::string_view prefix,
+                          std::string_view key) {
+  if (prefix.empty()) return exchange.header(key);
+  return exchange.header(std::string(prefix).append(key));
+}
+
+std::string_view ApiVersion(const net::Exchange& exchange, std::string_view prefix) {
+  return Metadata(exchange, prefix, "client-api-version");
+}
+
+bool NeedsLeader(const net::Exchange& exchange, std::string_view prefix) {
+  return Metadata(exchange, prefix, "hasleader") == "true";
+}
+
+CallContext Identify(const Backend& backend, Listener listener, const net::Exchange& exchange,
+                     std::string_view prefix) {
+  CallContext context{.needs_leader = NeedsLeader(exchange, prefix)};
+  if (listener == Listener::kAdmin) {
+    context.caller.set_trusted(true);
+    return context;
+  }
+  context.timeout = exchange.header("grpc-timeout");
+  context.certificate_name = exchange.certificate_name();
+  std::string_view token = Metadata(exchange, prefix, "token");
+  if (token.empty()) token = exchange.header("authorization");
+  if (token.empty() && !prefix.empty()) token = Metadata(exchange, prefix, "authorization");
+  if (!token.empty()) {
+    constexpr std::string_view kBearer = "Bearer ";
+    context.token = token.substr(token.starts_with(kBearer) ? kBearer.size() : 0);
+    context.caller = backend.caller_with_token(context.token);
+  } else if (!context.certificate_name.empty()) {
+    context.caller.set_certificate_name(exchange.certificate_name());
+  }
+  return context;
+}
+
+// Clients never retry a stream after any other code, although another member could serve it.
+absl::Status ToStreamError(const absl::Status& rejection) {
+  return rejection == errors::Corrupt() ? absl::UnavailableError(rejection.message()) : rejection;
+}
+
+void RejectForOverload(net::Exchange& exchange) {
+  const auto fail = net::IsGrpc(exchange) ? net::FailGrpc : FailGateway;
+  fail(exchange, errors::TooManyRequests());
+  exchange.Consume(exchange.input().size());
+}
+
+}  // namespace
+
+void ReportBuffers(const MemoryBudget& buffers, metrics::Page& page) {
+  page.Gauge("quorate_buffer_bytes", "Memory for clients' requests and responses.", buffers.used());
+  page.Gauge("quorate_buffer_limit_bytes", "The value of --max-buffer-bytes.", buffers.limit());
+}
+
+FrontEnd::FrontEnd(Executor& executor, const Router& router, Backend backend)
+    : executor_(executor),
+      router_(router),
+      backend_(std::move(backend)),
+      gateway_(executor, backend_.max_message_bytes),
+      open_calls_(executor, backend_.has_leader, backend_.election_timeout,
+                  backend_.max_open_calls),
+      login_queue_(executor) {}
+
+void FrontEnd::Serve(Listener listener, const std::shared_ptr<net::Exchange>& exchange) {
+  if (net::IsGrpc(*exchange)) return ServeGrpc(listener, exchange);
+  if (const Router::Method* method = FindGatewayStream(*exchange)) {
+    if (exchange->Overloads()) return RejectForOverload(*exchange);
+    const Gateway::Request empty(method->request->New());
+    return Open(listener, *exchange, kGatewayMetadata, *empty,
+                gateway_.NewStream(exchange, *method));
+  }
+  // Even a rejection waits for the body, so that an HTTP/1.1 connection can be reused.
+  net::AwaitBody(
+      exchange, max_body_bytes(),
+      [this, listener](const auto& complete) { ServeHttp(listener, complete); }, RejectForOverload);
+}
+
+// Returns the method if the client streams its requests. Then we must not wait for the whole body.
+const Router::Method* FrontEnd::FindGatewayStream(const net::Exchange& exchange) const {
+  const std::optional<std::string> path = GatewayPath(exchange.path());
+  const Router::Method* method = path ? router_.FindGateway(*path) : nullptr;
+  const bool streams = method != nullptr && method->kind == Kind::kBidiStream;
+  return streams && exchange.method() == "POST" ? method : nullptr;
+}
+
+void FrontEnd::ServeGrpc(Listener listener, const std::shared_ptr<net::Exchange>& exchange) {
+  const Router::Method* method = router_.FindGrpc(exchange->path());
+  if (method == nullptr || exchange->method() != "POST") {
+    return net::FailGrpc(
+        *exchange, absl::UnimplementedError(fmt::format("unknown method {}", exchange->path())));
+  }
+  const auto invoke = [this, listener, method](const std::shared_ptr<net::Exchange>& complete) {
+    if (method->kind == Kind::kUnary) {
+      return Invoke(*method, listener, complete, "",
+                    NewGrpcCall(executor_, complete, backend_.max_message_bytes));
+    }
+    std::unique_ptr<StreamCall> call =
+        NewGrpcStream(executor_, complete, *method, backend_.max_message_bytes);
+    const std::unique_ptr<google::protobuf::Message> request(method->request->New());
+    if (method->kind != Kind::kBidiStream) {
+      const absl::Status read = ReadGrpcRequest(*complete, backend_.max_message_bytes, *request);
+      if (!read.ok()) call->Finish(read);
+    }
+    Open(listener, *complete, "", *request, std::move(call));
+  };
+  if (method->kind == Kind::kBidiStream) {
+    return exchange->Overloads() ? RejectForOverload(*exchange) : invoke(exchange);
+  }
+  net::AwaitBody(exchange, net::kGrpcPrefixBytes + backend_.max_message_bytes, invoke,
+                 RejectForOverload);
+}
+
+void FrontEnd::ServeHttp(Listener listener, const std::shared_ptr<net::Exchange>& exchange) {
+  const std::optional<std::string> path = GatewayPath(exchange->path());
+  if (!path) return backend_.serve_http(exchange);
+  if (exchange->method() == "OPTIONS") return Respond(*exchange, 200, kPlainText, "");
+  const Router::Method* method = router_.FindGateway(*path);
+  if (method == nullptr) return FailGateway(*exchange, absl::NotFoundError("Not Found"));
+  if (exchange->method() != "POST") {
+    return FailGateway(*exchange, absl::UnimplementedError("Method Not Allowed"));
+  }
+  gateway_.Read(exchange, *method->request, [=, this](Gateway::Request request) {
+    if (method->kind != Kind::kUnary) {
+      return Open(listener, *exchange, kGatewayMetadata, *request,
+                  gateway_.NewStream(exchange, *method));
+    }
+    Invoke(*method, listener, exchange, kGatewayMetadata,
+           gateway_.NewCall(exchange, std::move(request)));
+  });
+}
+
+void FrontEnd::EndUnavailableStreams() {
+  open_calls_.EndIf([this](const Router::Method& method) {
+    return ToStreamError(backend_.check_available(method.grpc_path));
+  });
+}
+
+absl::Status FrontEnd::Check(const Router::Method& method, const net::Exchange& exchange,
+                             std::string_view prefix) const {
+  const std::string_view version = ApiVersion(exchange, prefix);
+  if (!IsUtf8(version)) {
+    return errors::InvalidApiVersion();
+  }
+  if (backend_.check_available) QUORATE_RETURN_IF_ERROR(backend_.check_available(method.grpc_path));
+  if (!backend_.has_leader() && NeedsLeader(exchange, prefix)) return errors::NoLeader();
+  return absl::OkStatus();
+}
+
+void FrontEnd::Invoke(const Router::Method& method, Listener listener,
+                      const std::shared_ptr<net::Exchange>& exchange, std::string_view prefix,
+                      std::unique_ptr<Call> call) {
+  call = Metered(std::move(call), metrics_.Begin(method, ApiVersion(*exchange, prefix)));
+  if (const absl::Status status = Check(method, *exchange, prefix); !status.ok())
+    return call->Fail(status);
+  const auto start = [this, &method, listener, &request = *exchange,
+                      prefix](std::unique_ptr<Call> admitted) {
+    method.invoke(Identify(backend_, listener, request, prefix), std::move(admitted));
+  };
+  if (method.grpc_path == kLoginPath) return login_queue_.Add(exchange, std::move(call), start);
+  start(std::move(call));
+}
+
+void FrontEnd::Open(Listener listener, const net::Exchange& exchange, std::string_view prefix,
+                    google::protobuf::Message& request, std::unique_ptr<StreamCall> call) {
+  if (const absl::Status status = Check(call->method(), exchange, prefix); !status.ok()) {
+    call->Finish(ToStreamError(status));
+  }
+  CallMeter meter = metrics_.Begin(call->method(), ApiVersion(exchange, prefix));
+  open_calls_.Start(std::move(call), Identify(backend_, listener, exchange, prefix), request,
+                    std::move(meter));
+}
+
+}  // namespace quorate::rpc

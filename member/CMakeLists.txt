@@ -15,7 +15,7 @@ quorate_library(raft USES api base)
 quorate_library(wal USES api base)
 quorate_library(engine USES base LINKS PkgConfig::rocksdb)
 quorate_library(store USES api engine)
-quorate_library(replica PARTS leader membership snapshot USES raft wal store)
+quorate_library(replica PARTS leader membership snapshot space USES raft wal store)
 
 # Serving clients and peers.
 quorate_library(requests USES replica)

@@ -12,7 +12,7 @@
 #include "member/common/net/tls.h"
 #include "member/common/net/url.h"
 #include "member/engine/rocks_engine.h"
-#include "member/replica/environment.h"
+#include "member/replica/options.h"
 #include "member/service/http_policy.h"
 #include "member/service/jwt.h"
 

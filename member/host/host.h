@@ -10,6 +10,7 @@
 #include "member/common/base/ids.h"
 #include "member/common/base/status.h"
 #include "member/replica/environment.h"
+#include "member/replica/options.h"
 
 namespace quorate::api {
 class Caller;

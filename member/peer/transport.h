@@ -11,7 +11,7 @@
 #include "member/common/net/acceptor.h"
 #include "member/common/net/lifetime.h"
 #include "member/peer/link.h"
-#include "member/peer/route.h"
+#include "member/peer/redialer.h"
 #include "member/peer/traffic.h"
 #include "member/replica/environment.h"
 

@@ -15,7 +15,8 @@ Leadership::Leadership(const Settings& settings, Term term, uint64_t term_id, Lo
       log_(log),
       time_(time),
       first_index_(log.last().index + 1),
-      next_heartbeat_(time.now + settings.heartbeat_interval) {
+      next_heartbeat_(time.now + settings.heartbeat_interval),
+      read_index_(settings.self, term, first_index_) {
   Append({});
   TrackMembers();
 }
@@ -155,33 +156,10 @@ void Leadership::MaybeCommit() {
   if (candidate >= first_index_) log_.CommitThrough(candidate);
 }
 
-void Leadership::RequestRead(MemberId from, uint64_t id) {
-  // Only a round that starts after the request shows that we still led when it was made.
-  reads_.push_back({round_ + 1, from, id});
-}
-
-void Leadership::ConfirmReads(Output& out) {
-  // Before its own first commit, a leader's commit index may be behind its predecessor's.
-  if (reads_.empty() || log_.committed() < first_index_) return;
-  const uint64_t confirmed = MajorityValue(log_.configuration(), [&](MemberId id) {
-    return id == settings_.self ? round_ : peers_.at(id).round();
-  });
-  for (; !reads_.empty() && reads_.front().round <= confirmed; reads_.pop_front()) {
-    const PendingRead& read = reads_.front();
-    if (read.from == settings_.self) {
-      out.reads.push_back({read.id, log_.committed()});
-      continue;
-    }
-    api::RaftMessage::ReadReply& reply = *out.Send(read.from, term_).mutable_read_reply();
-    reply.set_id(read.id);
-    reply.set_index(Raw(log_.committed()));
-  }
-}
-
 void Leadership::Flush(Output& out) {
-  if (!reads_.empty()) round_ = reads_.back().round;
-  for (auto& [id, peer] : peers_) peer.Replicate(log_, settings_, term_, round_, out);
-  ConfirmReads(out);
+  const uint64_t round = read_index_.StartRoundIfNeeded();
+  for (auto& [id, peer] : peers_) peer.Replicate(log_, settings_, term_, round, out);
+  read_index_.Confirm(log_, peers_, out);
   const Progress* successor = Find(successor_);
   if (successor != nullptr && !successor_told_ && successor->stored() == log_.last().index) {
     successor_told_ = true;

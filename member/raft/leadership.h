@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <string>
 #include <variant>
@@ -8,6 +7,7 @@
 
 #include "member/raft/log.h"
 #include "member/raft/progress.h"
+#include "member/raft/read_index.h"
 #include "member/raft/types.h"
 
 namespace quorate::raft {
@@ -46,24 +46,17 @@ class Leadership {
  private:
   friend class Core;
 
-  struct PendingRead {
-    uint64_t round;
-    MemberId from;
-    uint64_t id;
-  };
-
   void Tick();
   bool HasQuorum() const;
   void OnAppendReply(MemberId from, const api::RaftMessage::AppendReply& reply);
   void OnConnected(MemberId peer);
   void OnDisconnected(MemberId peer);
-  void RequestRead(MemberId from, uint64_t id);
+  void RequestRead(MemberId from, uint64_t id) { read_index_.Request(from, id); }
   void MaybeCommit();
   void Flush(Output& out);
 
   void Append(api::Entry entry);
   void TrackMembers();
-  void ConfirmReads(Output& out);
   Progress* Find(MemberId peer);
 
   const Settings& settings_;
@@ -75,8 +68,7 @@ class Leadership {
   std::map<MemberId, Progress> peers_;
   Instant next_heartbeat_;
 
-  uint64_t round_ = 0;
-  std::deque<PendingRead> reads_;
+  ReadIndexTracker read_index_;
 
   MemberId successor_{};
   Instant handover_deadline_;

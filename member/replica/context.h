@@ -5,10 +5,11 @@
 
 #include "member/common/api/peer.pb.h"
 #include "member/raft/core.h"
-#include "member/replica/disk_space.h"
 #include "member/replica/environment.h"
-#include "member/replica/long_views.h"
+#include "member/replica/options.h"
 #include "member/replica/own_commands.h"
+#include "member/replica/space/disk_space.h"
+#include "member/replica/space/revocable_views.h"
 #include "member/replica/stats.h"
 #include "member/store/store.h"
 

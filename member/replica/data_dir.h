@@ -5,6 +5,7 @@
 
 #include "member/common/api/storage.pb.h"
 #include "member/replica/environment.h"
+#include "member/replica/options.h"
 #include "member/wal/wal.h"
 
 namespace quorate::replica {

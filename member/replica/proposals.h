@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "member/replica/context.h"
-#include "member/replica/write_throttle.h"
+#include "member/replica/leader/write_throttle.h"
 
 namespace quorate::replica {
 

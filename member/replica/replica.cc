@@ -10,20 +10,9 @@
 namespace quorate::replica {
 namespace {
 
-// After applying this much, the loop gets to see to its sockets.
-constexpr uint64_t kMaxApplyBytes = 1 << 20;
-constexpr Duration kMaxApplyTime = std::chrono::milliseconds(25);
 constexpr int kMaxOffloaded = 4096;
 // Each of these reads the whole state, and keeps its own view of it alive.
 constexpr int kMaxOffloadedMaintenance = 16;
-constexpr Duration kSlowApply = std::chrono::milliseconds(100);
-constexpr Duration kApplyPoll = std::chrono::milliseconds(2);
-
-raft::Time ReadTime(const Clock& clock) { return {clock.Now(), UnixMilliseconds(clock.Wall())}; }
-
-std::optional<Instant> Earliest(std::optional<Instant> one, std::optional<Instant> other) {
-  return !other || (one && one < other) ? one : other;
-}
 
 }  // namespace
 
@@ -90,31 +79,18 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
                              Wake();
                              events_.serving();
                            }),
-      tokens_(context_, proposals_),
+      token_uses_(context_, proposals_),
+      token_expirer_(context_, proposals_),
       lessor_(context_, proposals_, read_index_queue_),
       lease_forwarder_(context_, lessor_),
       format_keeper_(context_, proposals_),
-      compactor_(context_, proposals_),
+      auto_compactor_(context_, proposals_),
+      reclaimer_(context_),
       quota_keeper_(context_, proposals_),
-      space_keeper_(context_, proposals_, compactor_),
+      space_keeper_(context_, proposals_, reclaimer_),
       corruption_checker_(context_, proposals_, fitness_),
       snapshot_sender_(context_),
       snapshot_receiver_(context_, [this] { OnSnapshot(); }) {}
-
-// Every input starts here. Returns false if the replica has halted.
-bool Replica::Enter() {
-  if (context_.halted) return false;
-  // Input that arrives together shares one reading.
-  if (!step_due_) ReadClock();
-  Wake();
-  return true;
-}
-
-void Replica::ReadClock() {
-  const raft::Time time = ReadTime(context_.environment.clock);
-  context_.now = time.now;
-  context_.core.SetTime(time);
-}
 
 void Replica::Propose(api::Command command, Reply<api::Result> reply) {
   if (stopping_ || !Enter()) return reply(errors::Stopped());
@@ -153,7 +129,7 @@ void Replica::AwaitSweep(Done done) {
 
 void Replica::Reclaim(Done done) {
   if (!Enter()) return done(errors::Stopped());
-  compactor_.Reclaim(std::move(done));
+  reclaimer_.Reclaim(std::move(done));
 }
 
 void Replica::AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply) {
@@ -217,166 +193,6 @@ void Replica::OnDisconnected(MemberId peer) {
   if (!Enter()) return;
   context_.core.OnDisconnected(peer);
   snapshot_sender_.Abandon(peer);
-}
-
-void Replica::Wake() {
-  if (std::exchange(step_due_, true)) return;
-  environment().executor.Defer([this] { Step(); });
-}
-
-// The tick itself waits for the step. After a pause of the process, the heartbeats that have
-// queued up are then read before any timer fires.
-void Replica::ScheduleTick() {
-  const Instant late = environment().clock.Now() + 2 * options().heartbeat_interval;
-  environment().executor.After(options().tick_interval(), [this, late] {
-    if (!Enter()) return;
-    if (core().leader() == id() && environment().clock.Now() > late) ++stats().late_heartbeats;
-    tick_due_ = true;
-    ScheduleTick();
-  });
-}
-
-void Replica::Step() {
-  step_due_ = false;
-  if (context_.halted) return;
-  ReadClock();
-  if (std::exchange(tick_due_, false)) Tick();
-  space_keeper_.Advance();
-  proposals_.Flush();
-  read_index_queue_.Flush();
-  wal_writer_.Save();
-  throttle_.OnSave();
-  SendOutput();
-  if (CanApply()) {
-    // Followers that know of the commit apply a long entry with us, and do not wait for us.
-    environment().transport.SendNow();
-    if (const absl::Status applied = ApplyCommitted(); !applied.ok()) return Fail(applied);
-    if (CanApply()) Wake();
-    if (const Duration took = environment().clock.Now() - context_.now; took > kSlowApply) {
-      ReadClock();
-      context_.core.Excuse(took);
-    }
-  }
-  corruption_checker_.Advance();
-  if (corruption_checker_.vouched_for()) fitness_.OnVouchedFor();
-  admission_queue_.Advance();
-  read_index_queue_.Release();
-  if (context_.halted) return;
-  conf_changes_.Advance();
-  peer_tracker_.Update();
-  LogLeader();
-  FinishWaits();
-  if (const std::optional<Exclusion> exclusion = peer_tracker_.OwnExclusion())
-    return Exclude(*exclusion);
-  // One that CORRUPT names serves only its status and the alarms.
-  attribute_publisher_.Advance(corruption_checker_.vouched_for() || fitness_.corrupt());
-}
-
-void Replica::Tick() {
-  fitness_.Tick(Earliest(wal_writer_.waiting_since(), apply_blocked_since_));
-  context_.core.Tick();
-  proposals_.Expire();
-  read_index_queue_.Expire();
-  conf_changes_.handler().PromoteJoiners();
-  peer_tracker_.Tick();
-  tokens_.Tick();
-  lessor_.Tick();
-  lease_forwarder_.Tick();
-  format_keeper_.Tick();
-  compactor_.Tick();
-  quota_keeper_.Tick();
-  snapshot_sender_.Tick();
-  // A stalled member does not ask the leader to keep waiting.
-  if (!fitness_.stalled()) snapshot_receiver_.Tick();
-  throttle_.Tick(snapshot_sender_.Oldest());
-  wal_writer_.TrimMemory(snapshot_sender_.Oldest());
-  wal_writer_.TrimDisk();
-  wal_writer_.Tick();
-}
-
-void Replica::SendOutput() {
-  context_.core.SetApplied(context_.applied(), attribute_publisher_.serving());
-  raft::Output output = context_.core.TakeOutput();
-  api::PeerMessage message;
-  message.set_epoch(peer_tracker_.Epoch());
-  for (raft::Envelope& envelope : output.messages) {
-    *message.mutable_raft() = std::move(envelope.message);
-    context_.Send(envelope.to, message);
-  }
-  for (const raft::ConfirmedRead& read : output.reads) read_index_queue_.OnConfirmed(read);
-}
-
-bool Replica::CanApply() {
-  const bool due =
-      !store().frozen() && (context_.applied() < core().log().committed() || store().sweeping());
-  if (!due || engine().CanWrite()) {
-    apply_blocked_since_.reset();
-    return due && core().term_saved();
-  }
-  if (!apply_blocked_since_) apply_blocked_since_ = context_.now;
-  // A flush ends soon as a rule. After that, the ticks are often enough.
-  if (context_.now < *apply_blocked_since_ + kSlowApply && !std::exchange(apply_poll_due_, true)) {
-    environment().executor.After(kApplyPoll, [this] {
-      apply_poll_due_ = false;
-      Enter();
-    });
-  }
-  return false;
-}
-
-absl::Status Replica::ApplyCommitted() {
-  store::Store& store = *context_.store;
-  const raft::Log& log = core().log();
-  const Instant start = environment().clock.Now();
-  std::vector<store::Answer> answers;
-  const auto awaited = [this](const api::Command& command) { return proposals_.Awaits(command); };
-  Term term{};
-  for (uint64_t bytes = 0; context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
-    const api::Entry& entry = log.At(context_.applied() + 1);
-    if (store.AwaitsSweep(entry)) break;
-    QUORATE_ASSIGN_OR_RETURN(std::optional<store::Answer> answer, store.Apply(entry, awaited));
-    if (answer) answers.push_back(*std::move(answer));
-    bytes += raft::EntryBytes(entry);
-    term = Term{entry.term()};
-    if (environment().clock.Now() - start > kMaxApplyTime) break;
-  }
-  QUORATE_RETURN_IF_ERROR(store.Commit());
-  OnApplied(start);
-  for (store::Answer& answer : answers) proposals_.OnAnswer(std::move(answer));
-  proposals_.OnApplied(term);
-  return absl::OkStatus();
-}
-
-void Replica::OnApplied(Instant start) {
-  const Duration took = environment().clock.Now() - start;
-  stats().state_commits.Add(took);
-  if (took > kSlowApply) ++stats().slow_applies;
-  for (const store::Event& event : store().applied_batch().events) {
-    ++(event.change.deleted ? stats().deletes : stats().puts);
-  }
-  fitness_.ReadAlarms();
-  space_keeper_.OnApplied();
-  lessor_.OnApplied();
-  corruption_checker_.OnApplied();
-  for (Observer* observer : observers_) observer->OnApplied();
-}
-
-void Replica::OnSnapshot() {
-  fitness_.ReadAlarms();
-  corruption_checker_.OnSnapshot();
-  context_.long_views.Outdate();
-  for (Observer* observer : observers_) observer->OnSnapshot();
-  proposals_.OnSnapshot(Term{store().applied().term()});
-}
-
-void Replica::LogLeader() {
-  if (std::exchange(logged_leader_, core().leader()) == core().leader()) return;
-  if (context_.has_leader()) {
-    ++stats().leader_changes;
-    LogInfo("there is a new leader leader={:x} term={}", Raw(core().leader()), Raw(core().term()));
-  } else {
-    LogInfo("there is no leader term={}", Raw(core().term()));
-  }
 }
 
 void Replica::WaitUntil(std::function<bool()> until, Duration timeout, Done done) {
@@ -443,7 +259,7 @@ void Replica::Halt() {
   admission_queue_.FailAll(errors::Stopped());
   conf_changes_.FailAll(errors::Stopped());
   lease_forwarder_.FailAll(errors::Stopped());
-  compactor_.FailAll(errors::Stopped());
+  reclaimer_.FailAll(errors::Stopped());
   if (environment().reserve != nullptr) environment().reserve->StopWaiting();
   FinishWaits();
   for (Observer* observer : observers_) observer->OnHalt();

@@ -6,24 +6,26 @@
 #include <string>
 
 #include "member/replica/admission_queue.h"
-#include "member/replica/attribute_publisher.h"
 #include "member/replica/context.h"
+#include "member/replica/corruption_checker.h"
 #include "member/replica/data_dir.h"
-#include "member/replica/fitness.h"
-#include "member/replica/leader/compactor.h"
-#include "member/replica/leader/corruption_checker.h"
-#include "member/replica/leader/format_keeper.h"
+#include "member/replica/health_monitor.h"
+#include "member/replica/leader/auto_compactor.h"
+#include "member/replica/leader/format_upgrader.h"
 #include "member/replica/leader/lessor.h"
-#include "member/replica/leader/token_keeper.h"
+#include "member/replica/leader/token_expirer.h"
 #include "member/replica/lease_forwarder.h"
+#include "member/replica/membership/attribute_publisher.h"
 #include "member/replica/membership/conf_change_forwarder.h"
 #include "member/replica/membership/peer_tracker.h"
 #include "member/replica/proposals.h"
-#include "member/replica/quota_keeper.h"
 #include "member/replica/read_index_queue.h"
 #include "member/replica/snapshot/receiver.h"
 #include "member/replica/snapshot/sender.h"
-#include "member/replica/space_keeper.h"
+#include "member/replica/space/disk_space_monitor.h"
+#include "member/replica/space/quota_enforcer.h"
+#include "member/replica/space/reclaimer.h"
+#include "member/replica/token_use_reporter.h"
 #include "member/replica/wal_writer.h"
 
 namespace quorate::replica {
@@ -104,7 +106,7 @@ class Replica {
   // Asks the leader how long a lease has left, after renewing it if `renew` is set.
   void AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply);
 
-  void OnTokenUse(const api::Caller& caller) { tokens_.OnUse(caller); }
+  void OnTokenUse(const api::Caller& caller) { token_uses_.OnUse(caller); }
   AdmissionQueue& admission_queue() { return admission_queue_; }
   // Runs `work` in `lane` and then `done`, or refuses at once if too much waits there already.
   void Offload(WorkerQueue lane, absl::AnyInvocable<absl::Status()> work, Done done);
@@ -131,6 +133,7 @@ class Replica {
           std::unique_ptr<engine::Engine> engine, std::unique_ptr<store::Store> store,
           std::unique_ptr<wal::Wal> wal, const api::HardState& state, raft::Log log, Events events);
 
+  static raft::Time ReadTime(const Clock& clock);
   bool Enter();
   void ReadClock();
   void Wake();
@@ -160,11 +163,13 @@ class Replica {
   ConfChangeForwarder conf_changes_;
   PeerTracker peer_tracker_;
   AttributePublisher attribute_publisher_;
-  TokenKeeper tokens_;
+  TokenKeeper token_uses_;
+  TokenExpirer token_expirer_;
   Lessor lessor_;
   LeaseForwarder lease_forwarder_;
   FormatKeeper format_keeper_;
-  Compactor compactor_;
+  AutoCompactor auto_compactor_;
+  Reclaimer reclaimer_;
   QuotaKeeper quota_keeper_;
   SpaceKeeper space_keeper_;
   CorruptionChecker corruption_checker_;

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "member/replica/context.h"
-#include "member/replica/fitness.h"
+#include "member/replica/health_monitor.h"
 #include "member/wal/wal.h"
 
 namespace quorate::replica {

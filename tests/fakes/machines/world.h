@@ -11,6 +11,7 @@
 #include "member/common/base/executor.h"
 #include "member/common/base/ids.h"
 #include "member/replica/environment.h"
+#include "member/replica/options.h"
 #include "tests/fakes/machines/dice.h"
 
 namespace quorate::machines {

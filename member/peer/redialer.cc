@@ -1,4 +1,4 @@
-#include "member/peer/route.h"
+#include "member/peer/redialer.h"
 
 #include <algorithm>
 

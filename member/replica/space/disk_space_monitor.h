@@ -1,8 +1,8 @@
 #pragma once
 
 #include "member/replica/context.h"
-#include "member/replica/leader/compactor.h"
 #include "member/replica/proposals.h"
+#include "member/replica/space/reclaimer.h"
 
 namespace quorate::replica {
 
@@ -14,8 +14,8 @@ namespace quorate::replica {
 // person could free its disk, while the cluster had one copy less.
 class SpaceKeeper {
  public:
-  SpaceKeeper(Context& context, Proposals& proposals, const Compactor& compactor)
-      : context_(context), proposals_(proposals), compactor_(compactor) {}
+  SpaceKeeper(Context& context, Proposals& proposals, const Reclaimer& reclaimer)
+      : context_(context), proposals_(proposals), reclaimer_(reclaimer) {}
 
   // Call it once in each step, before anything is appended.
   void Advance();
@@ -35,7 +35,7 @@ class SpaceKeeper {
 
   Context& context_;
   Proposals& proposals_;
-  const Compactor& compactor_;
+  const Reclaimer& reclaimer_;
   bool measuring_ = false;
   Instant measured_at_;
   // As of the last measurement, and what deletes may have stored that it did not show.

@@ -1,4 +1,4 @@
-#include "member/replica/write_throttle.h"
+#include "member/replica/leader/write_throttle.h"
 
 #include <algorithm>
 

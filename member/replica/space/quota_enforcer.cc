@@ -1,4 +1,4 @@
-#include "member/replica/quota_keeper.h"
+#include "member/replica/space/quota_enforcer.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "member/replica/space_keeper.h"
+#include "member/replica/space/disk_space_monitor.h"
 
 #include <algorithm>
 
@@ -85,7 +85,7 @@ void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
   DiskSpace& space = context_.space;
   const uint64_t floor = context_.environment.reserve->floor();
   const uint64_t room = found.room.free + found.room.held;
-  const uint64_t coming = found.transient + compactor_.ReclaimableBytes();
+  const uint64_t coming = found.transient + reclaimer_.ReclaimableBytes();
   // It takes more room to end the state than to begin it, so that the alarm does not come and go.
   const uint64_t margin = space.full ? floor / 2 : floor / 4;
   const bool full = room + coming < target + margin || room < floor / 2;

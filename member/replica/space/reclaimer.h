@@ -1,21 +1,18 @@
 #pragma once
 
-#include <deque>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "member/replica/context.h"
-#include "member/replica/proposals.h"
 
 namespace quorate::replica {
 
-// Keeps the store small: the leader compacts old history, if it is asked to, and each member gives
-// back the disk space that a compaction has freed. If the disk is tight, that comes before the slow
-// readers who still use the space.
-class Compactor {
+// Frees the disk space of compacted history, as etcd's defragmentation does, but automatically and
+// online. If the disk is nearly full, it first ends the slow readers that still use that space.
+class Reclaimer {
  public:
-  Compactor(Context& context, Proposals& proposals) : context_(context), proposals_(proposals) {}
+  explicit Reclaimer(Context& context) : context_(context) {}
 
   void Tick();
   // Calls `done` once all space that was free at this call has been given back, or with
@@ -26,18 +23,11 @@ class Compactor {
   uint64_t ReclaimableBytes() const;
 
  private:
-  store::Revision PeriodicTarget(Duration retention);
-  void Compact(store::Revision revision, Duration pause);
   uint64_t GarbageBytes() const;
   uint64_t WorthwhileBytes() const;
-  void FollowCompactions();
   void StartReclaiming();
 
   Context& context_;
-  Proposals& proposals_;
-  // The revision at regular times, oldest first.
-  std::deque<std::pair<Instant, store::Revision>> samples_;
-  Instant next_compaction_;
   store::Revision reclaimed_through_ = 0;
   // Records were erased, and their space has not been given back.
   bool owed_ = false;

@@ -1,4 +1,4 @@
-#include "member/replica/fitness.h"
+#include "member/replica/health_monitor.h"
 
 #include <algorithm>
 #include <utility>

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "member/replica/context.h"
-#include "member/replica/fitness.h"
+#include "member/replica/health_monitor.h"
 #include "member/replica/proposals.h"
 
 namespace quorate::replica {

@@ -8,8 +8,10 @@
 
 namespace quorate::replica {
 
-// Keeps tokens that are in use alive on all members, and as the leader ends those that are not.
-// Both go through the log, so no member's clock alone decides whether a token is valid.
+Duration TokenReportInterval(const Options& options);
+
+// Reports through the log which tokens were used on this member. That keeps them alive on all
+// members.
 class TokenKeeper {
  public:
   TokenKeeper(Context& context, Proposals& proposals) : context_(context), proposals_(proposals) {}
@@ -19,16 +21,12 @@ class TokenKeeper {
   void Tick();
 
  private:
-  void ReportUses();
-  void ExpireIdle();
-
   Context& context_;
   Proposals& proposals_;
   std::set<std::string> used_;
   Instant next_report_;
-  // The term in which this member last began to lead, and when its expiries may start.
-  Term led_term_{};
-  Instant next_expiry_;
+};
+Instant next_expiry_;
 };
 
 }  // namespace quorate::replica

@@ -1,4 +1,4 @@
-#include "member/replica/long_views.h"
+#include "member/replica/space/revocable_views.h"
 
 #include <atomic>
 #include <mutex>

@@ -1,10 +1,10 @@
-#include "member/replica/attribute_publisher.h"
+#include "member/replica/membership/attribute_publisher.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "member/raft/membership.h"
-#include "member/replica/leader/format_keeper.h"
+#include "member/replica/leader/format_upgrader.h"
 #include "member/replica/own_commands.h"
 #include "member/replica/replica.h"
 

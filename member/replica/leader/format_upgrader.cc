@@ -1,4 +1,4 @@
-#include "member/replica/leader/format_keeper.h"
+#include "member/replica/leader/format_upgrader.h"
 
 #include "member/common/base/log.h"
 #include "member/replica/own_commands.h"

@@ -1,4 +1,4 @@
-#include "member/replica/leader/corruption_checker.h"
+#include "member/replica/corruption_checker.h"
 
 #include <algorithm>
 

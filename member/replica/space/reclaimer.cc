@@ -1,4 +1,4 @@
-#include "member/replica/leader/compactor.h"
+#include "member/replica/space/reclaimer.h"
 
 #include <algorithm>
 
@@ -7,27 +7,13 @@
 namespace quorate::replica {
 namespace {
 
-constexpr Duration kLongestPeriod = std::chrono::hours(1);
-constexpr Duration kRevisionPeriod = std::chrono::minutes(5);
-constexpr int kSamplesPerPeriod = 10;
 // In election timeouts.
 constexpr int kRetriesApart = 3;
 constexpr uint64_t kSlackBytes = 1 << 20;
 
 }  // namespace
 
-void Compactor::Tick() {
-  const store::History& history = context_.store->history();
-  const AutoCompaction& policy = context_.options.auto_compaction;
-  if (policy.keep_time > Duration::zero()) {
-    Compact(PeriodicTarget(policy.keep_time), std::min(policy.keep_time, kLongestPeriod));
-  } else if (policy.keep_revisions > 0) {
-    Compact(history.revision() - policy.keep_revisions, kRevisionPeriod);
-  }
-  FollowCompactions();
-}
-
-void Compactor::FollowCompactions() {
+void Reclaimer::Tick() {
   const store::History& history = context_.store->history();
   const store::Revision erased =
       std::min(history.compacted(), context_.store->backlog().NeedsAfter());
@@ -53,17 +39,17 @@ void Compactor::FollowCompactions() {
 }
 
 // Reclaiming rewrites all that is left, so it must win a good part of that unless room is scarce.
-uint64_t Compactor::WorthwhileBytes() const {
+uint64_t Reclaimer::WorthwhileBytes() const {
   if (context_.space.full) return 0;
   return context_.store->bytes() / (context_.space.tight ? 16 : 3) + kSlackBytes;
 }
 
-uint64_t Compactor::GarbageBytes() const {
+uint64_t Reclaimer::GarbageBytes() const {
   const uint64_t stored = context_.engine->SizeBytes();
   return stored - std::min(stored, context_.store->bytes());
 }
 
-uint64_t Compactor::ReclaimableBytes() const {
+uint64_t Reclaimer::ReclaimableBytes() const {
   const store::History& history = context_.store->history();
   const bool unseen =
       std::min(history.compacted(), context_.store->backlog().NeedsAfter()) > reclaimed_through_;
@@ -72,34 +58,12 @@ uint64_t Compactor::ReclaimableBytes() const {
   return garbage > WorthwhileBytes() ? garbage : 0;
 }
 
-// Every member takes samples, so that a new leader carries on where the old one stopped.
-store::Revision Compactor::PeriodicTarget(Duration retention) {
-  const Duration spacing = std::min(retention, kLongestPeriod) / kSamplesPerPeriod;
-  if (samples_.empty() || context_.now >= samples_.back().first + spacing) {
-    samples_.emplace_back(context_.now, context_.store->history().revision());
-  }
-  const Instant horizon = context_.now - retention;
-  while (samples_.size() > 1 && samples_[1].first <= horizon) samples_.pop_front();
-  return samples_.front().first <= horizon ? samples_.front().second : 0;
-}
-
-void Compactor::Compact(store::Revision revision, Duration pause) {
-  if (context_.core.leadership() == nullptr || context_.now < next_compaction_) return;
-  if (!context_.store->read_only().empty()) return;
-  if (revision <= std::max<store::Revision>(context_.store->history().compacted(), 1)) return;
-  next_compaction_ = context_.now + pause;
-  LogInfo("compacting history revision={}", revision);
-  api::Command command = OwnCommand();
-  command.mutable_compact()->set_revision(revision);
-  proposals_.Add(std::move(command), [](const auto&) {});
-}
-
-void Compactor::Reclaim(Done done) {
+void Reclaimer::Reclaim(Done done) {
   waiting_.push_back(std::move(done));
   StartReclaiming();
 }
 
-void Compactor::StartReclaiming() {
+void Reclaimer::StartReclaiming() {
   if (context_.stats.reclaiming || waiting_.empty()) return;
   context_.stats.reclaiming = true;
   being_served_ = std::exchange(waiting_, {});
@@ -123,7 +87,7 @@ void Compactor::StartReclaiming() {
       });
 }
 
-void Compactor::FailAll(const absl::Status& status) {
+void Reclaimer::FailAll(const absl::Status& status) {
   for (Done& done : std::exchange(being_served_, {})) done(status);
   for (Done& done : std::exchange(waiting_, {})) done(status);
   context_.engine->StopReclaiming();

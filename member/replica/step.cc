@@ -1,0 +1,236 @@
+// The main loop of a Replica: its step, its timers, and applying committed entries.
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "member/common/base/log.h"
+#include "member/replica/replica.h"
+
+namespace quorate::replica {
+
+namespace {
+
+// After applying this much, the loop gets to see to its sockets.
+constexpr uint64_t kMaxApplyBytes = 1 << 20;
+constexpr Duration kMaxApplyTime = std::chrono::milliseconds(25);
+constexpr Duration kSlowApply = std::chrono::milliseconds(100);
+constexpr Duration kApplyPoll = std::chrono::milliseconds(2);
+
+std::optional<Instant> Earliest(std::optional<Instant> one, std::optional<Instant> other) {
+  return !other || (one && one < other) ? one : other;
+}
+
+}  // namespace
+
+raft::Time Replica::ReadTime(const Clock& clock) {
+  return {clock.Now(), UnixMilliseconds(clock.Wall())};
+}
+
+// Every input starts here. Returns false if the replica has halted.
+bool Replica::Enter() {
+  if (context_.halted) return false;
+  // Input that arrives together shares one reading.
+  if (!step_due_) ReadClock();
+  Wake();
+  return true;
+}
+
+void Replica::ReadClock() {
+  const raft::Time time = ReadTime(context_.environment.clock);
+  context_.now = time.now;
+  context_.core.SetTime(time);
+}
+
+void Replica::Wake() {
+  if (std::exchange(step_due_, true)) return;
+  environment().executor.Defer([this] { Step(); });
+}
+
+// The tick itself waits for the step. After a pause of the process, the heartbeats that have
+// queued up are then read before any timer fires.
+void Replica::ScheduleTick() {
+  const Instant late = environment().clock.Now() + 2 * options().heartbeat_interval;
+  environment().executor.After(options().tick_interval(), [this, late] {
+    if (!Enter()) return;
+    if (core().leader() == id() && environment().clock.Now() > late) ++stats().late_heartbeats;
+    tick_due_ = true;
+    ScheduleTick();
+  });
+}
+
+// The order matters. Each comment says what would go wrong if its part were moved.
+void Replica::Step() {
+  step_due_ = false;
+  if (context_.halted) return;
+  ReadClock();
+
+  // 1. Timers. They come first, so that the heartbeats, votes and proposals that they produce are
+  // written and sent in this step. Otherwise those could wait for a whole tick.
+  if (std::exchange(tick_due_, false)) Tick();
+
+  // 2. Requests go to Raft. The disk's limits are updated before anything is appended, or writes
+  // could use up the reserve of a disk that has just filled. Both flushes come before part 3, so
+  // that all requests that arrived together share one WAL write and one message to each peer.
+  space_keeper_.Advance();
+  proposals_.Flush();
+  read_index_queue_.Flush();
+
+  // 3. Write and send. The write only starts here, so the disk and the network work in parallel.
+  // That is safe because the core holds back each message that depends on an unsynced write. The
+  // throttle looks at whether Save took the new entries, so it comes directly after Save.
+  wal_writer_.Save();
+  throttle_.OnSave();
+  SendOutput();
+
+  // 4. Apply. This can take long, so it comes after sending. Otherwise replication and heartbeats
+  // would wait for it.
+  if (CanApply()) {
+    // Followers that learn of the commit now apply a slow entry at the same time as this member.
+    environment().transport.SendNow();
+    if (const absl::Status applied = ApplyCommitted(); !applied.ok()) return Fail(applied);
+    if (CanApply()) Wake();
+    // Before the next tick, which would take the peers' silence during that time for a failure.
+    if (const Duration took = environment().clock.Now() - context_.now; took > kSlowApply) {
+      ReadClock();
+      context_.core.Excuse(took);
+    }
+  }
+
+  // 5. The corruption check needs the digests and alarms from part 4. Part 8 needs its result.
+  corruption_checker_.Advance();
+  if (corruption_checker_.vouched_for()) fitness_.OnVouchedFor();
+
+  // 6. Requests that wait. Reads need the ReadIndex from part 3 and the applied index from part 4,
+  // and would wait for another step if they came earlier. The admission queue goes first, or the
+  // expensive reads that are released here could overtake requests that have waited longer.
+  admission_queue_.Advance();
+  read_index_queue_.Release();
+  // A read that found corrupted data has halted the replica. Part 7 would connect the peers again.
+  if (context_.halted) return;
+
+  // 7. Membership. A change needs the ReadIndex from part 6 before it is appended, and part 4
+  // before it is reported. Its response must be sent before the peer tracker sends the removal
+  // notice, and before this member halts. Otherwise a member that removes itself would report a
+  // failure.
+  conf_changes_.Advance();
+  peer_tracker_.Update();
+  LogLeader();
+  FinishWaits();
+  if (const std::optional<Exclusion> exclusion = peer_tracker_.OwnExclusion())
+    return Exclude(*exclusion);
+
+  // 8. Start to serve. This is last, so that a member that the cluster has rejected never starts.
+  // A member that a CORRUPT alarm names does start, but serves only its status and the alarms.
+  attribute_publisher_.Advance(corruption_checker_.vouched_for() || fitness_.corrupt());
+}
+
+void Replica::Tick() {
+  fitness_.Tick(Earliest(wal_writer_.waiting_since(), apply_blocked_since_));
+  context_.core.Tick();
+  proposals_.Expire();
+  read_index_queue_.Expire();
+  conf_changes_.handler().PromoteJoiners();
+  peer_tracker_.Tick();
+  token_uses_.Tick();
+  token_expirer_.Tick();
+  lessor_.Tick();
+  lease_forwarder_.Tick();
+  format_keeper_.Tick();
+  auto_compactor_.Tick();
+  reclaimer_.Tick();
+  quota_keeper_.Tick();
+  snapshot_sender_.Tick();
+  // A stalled member does not ask the leader to keep waiting.
+  if (!fitness_.stalled()) snapshot_receiver_.Tick();
+  throttle_.Tick(snapshot_sender_.Oldest());
+  wal_writer_.TrimMemory(snapshot_sender_.Oldest());
+  wal_writer_.TrimDisk();
+  wal_writer_.Tick();
+}
+
+void Replica::SendOutput() {
+  context_.core.SetApplied(context_.applied(), attribute_publisher_.serving());
+  raft::Output output = context_.core.TakeOutput();
+  api::PeerMessage message;
+  message.set_epoch(peer_tracker_.Epoch());
+  for (raft::Envelope& envelope : output.messages) {
+    *message.mutable_raft() = std::move(envelope.message);
+    context_.Send(envelope.to, message);
+  }
+  for (const raft::ConfirmedRead& read : output.reads) read_index_queue_.OnConfirmed(read);
+}
+
+bool Replica::CanApply() {
+  const bool due =
+      !store().frozen() && (context_.applied() < core().log().committed() || store().sweeping());
+  if (!due || engine().CanWrite()) {
+    apply_blocked_since_.reset();
+    return due && core().term_saved();
+  }
+  if (!apply_blocked_since_) apply_blocked_since_ = context_.now;
+  // A flush ends soon as a rule. After that, the ticks are often enough.
+  if (context_.now < *apply_blocked_since_ + kSlowApply && !std::exchange(apply_poll_due_, true)) {
+    environment().executor.After(kApplyPoll, [this] {
+      apply_poll_due_ = false;
+      Enter();
+    });
+  }
+  return false;
+}
+
+absl::Status Replica::ApplyCommitted() {
+  store::Store& store = *context_.store;
+  const raft::Log& log = core().log();
+  const Instant start = environment().clock.Now();
+  std::vector<store::Answer> answers;
+  const auto awaited = [this](const api::Command& command) { return proposals_.Awaits(command); };
+  Term term{};
+  for (uint64_t bytes = 0; context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
+    const api::Entry& entry = log.At(context_.applied() + 1);
+    if (store.AwaitsSweep(entry)) break;
+    QUORATE_ASSIGN_OR_RETURN(std::optional<store::Answer> answer, store.Apply(entry, awaited));
+    if (answer) answers.push_back(*std::move(answer));
+    bytes += raft::EntryBytes(entry);
+    term = Term{entry.term()};
+    if (environment().clock.Now() - start > kMaxApplyTime) break;
+  }
+  QUORATE_RETURN_IF_ERROR(store.Commit());
+  OnApplied(start);
+  for (store::Answer& answer : answers) proposals_.OnAnswer(std::move(answer));
+  proposals_.OnApplied(term);
+  return absl::OkStatus();
+}
+
+void Replica::OnApplied(Instant start) {
+  const Duration took = environment().clock.Now() - start;
+  stats().state_commits.Add(took);
+  if (took > kSlowApply) ++stats().slow_applies;
+  for (const store::Event& event : store().applied_batch().events) {
+    ++(event.change.deleted ? stats().deletes : stats().puts);
+  }
+  fitness_.ReadAlarms();
+  space_keeper_.OnApplied();
+  lessor_.OnApplied();
+  corruption_checker_.OnApplied();
+  for (Observer* observer : observers_) observer->OnApplied();
+}
+
+void Replica::OnSnapshot() {
+  fitness_.ReadAlarms();
+  corruption_checker_.OnSnapshot();
+  context_.long_views.Outdate();
+  for (Observer* observer : observers_) observer->OnSnapshot();
+  proposals_.OnSnapshot(Term{store().applied().term()});
+}
+
+void Replica::LogLeader() {
+  if (std::exchange(logged_leader_, core().leader()) == core().leader()) return;
+  if (context_.has_leader()) {
+    ++stats().leader_changes;
+    LogInfo("there is a new leader leader={:x} term={}", Raw(core().leader()), Raw(core().term()));
+  } else {
+    LogInfo("there is no leader term={}", Raw(core().term()));
+  }
+}
+
+}  // namespace quorate::replica

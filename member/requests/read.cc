@@ -1,0 +1,55 @@
+// Identifying the caller, and bringing the store up to date for a read.
+#include "member/replica/replica.h"
+#include "member/requests/requests.h"
+
+namespace quorate::requests {
+
+bool IsCostlyToJudge(const replica::Replica& replica, const api::Caller& caller) {
+  const absl::StatusOr<store::Principal> principal = replica.store().auth().Identify(caller);
+  return principal.ok() && principal->HasManyRanges();
+}
+
+absl::StatusOr<store::Principal> Identify(replica::Replica& replica, const api::Caller& caller) {
+  absl::StatusOr<store::Principal> principal = replica.store().auth().Identify(caller);
+  if (principal.ok()) replica.OnTokenUse(caller);
+  return principal;
+}
+
+bool MustCatchUp(const replica::Replica& replica, const api::Caller& caller,
+                 Consistency consistency) {
+  return consistency == Consistency::kLinearizable ||
+         caller.token().index() > replica.store().applied().index() ||
+         caller.claims().auth_revision() > replica.store().auth().revision();
+}
+
+void Read(replica::Replica& replica, api::Caller caller, Consistency consistency,
+          Reply<store::Principal> reply) {
+  if (!MustCatchUp(replica, caller, consistency)) return reply(Identify(replica, caller));
+  replica.ReadIndex([&replica, caller = std::move(caller),
+                     reply = std::move(reply)](const absl::Status& status) mutable {
+    if (!status.ok()) return reply(status);
+    reply(Identify(replica, caller));
+  });
+}
+
+void ReadInTurn(replica::Replica& replica, api::Caller caller, Consistency consistency,
+                Reply<store::Principal> reply) {
+  Done identify = [&replica, caller, reply = std::move(reply)](const absl::Status& turn) mutable {
+    if (!turn.ok()) return reply(turn);
+    reply(Identify(replica, caller));
+  };
+  Read(replica, std::move(caller), consistency,
+       [&replica, identify = std::move(identify)](const auto& principal) mutable {
+         if (!principal.ok()) return identify(principal.status());
+         replica.admission_queue().Add(0, std::move(identify));
+       });
+}
+
+void RequireRoot(replica::Replica& replica, api::Caller caller, Done done) {
+  Read(replica, std::move(caller), Consistency::kSerializable,
+       [done = std::move(done)](const absl::StatusOr<store::Principal>& principal) mutable {
+         done(principal.ok() ? principal->RequireRoot() : principal.status());
+       });
+}
+
+}  // namespace quorate::requests

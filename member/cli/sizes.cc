@@ -33,7 +33,7 @@ void FitToMemory(bool buffers_given, Config& config) {
 
   // Only a limit is a reason to refuse what would work without one.
   const uint64_t below_limit = SpareOf(config.memory.limit);
-  config.replica.max_answer_bytes = std::max(below_limit / 4, config.max_buffer_bytes);
+  config.replica.max_response_bytes = std::max(below_limit / 4, config.max_buffer_bytes);
   const flags::ClientCounts counts = flags::CountsWithin(below_limit);
   config.max_connections = counts.connections;
   config.replica.max_open_calls = counts.streams;

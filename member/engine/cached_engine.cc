@@ -96,7 +96,7 @@ class CachedEngine final : public Engine {
   absl::Status Write(const Batch& batch) override {
     const std::lock_guard lock(cache_->mutex);
     ++cache_->changes;
-    for (const auto& [key, value] : batch) cache_->records.Expect(key);
+    for (const auto& [key, value] : batch) cache_->records.Prefetch(key);
     if (absl::Status written = engine_->Write(batch); !written.ok()) {
       cache_->records.Clear();
       return written;

@@ -55,7 +55,7 @@ std::optional<std::string_view> RecordCache::Find(std::string_view key, Position
   return std::nullopt;
 }
 
-void RecordCache::Expect(std::string_view key) const {
+void RecordCache::Prefetch(std::string_view key) const {
   __builtin_prefetch(&buckets_[Checksum(key) % bucket_count_]);
 }
 

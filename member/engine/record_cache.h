@@ -26,7 +26,7 @@ class RecordCache {
   std::optional<std::string_view> Find(std::string_view key, Position before) const;
 
   // Lets memory get ready for an Add or Drop of `key`, while the caller does something else.
-  void Expect(std::string_view key) const;
+  void Prefetch(std::string_view key) const;
   void Add(std::string_view key, std::string_view value);
   void Drop(std::string_view key) { Vacate(key); }
   void Clear() { start_ = end_; }

@@ -152,7 +152,8 @@ absl::Status Databases::Install(const std::string& built) {
   return absl::OkStatus();
 }
 
-absl::Status Databases::Outcome(const Database& database, const rocksdb::Status& status) {
+absl::Status Databases::StatusUnlessReplaced(const Database& database,
+                                             const rocksdb::Status& status) {
   if (!database.files->retired()) return FromRocks(status);
   const std::lock_guard installing(installing_);
   return installed_;

@@ -15,7 +15,7 @@ namespace quorate::engine {
 
 // A compaction out of level 0 rewrites all of that level at once, and all of the next.
 constexpr int kBuffersInBaseLevel = 4;
-constexpr int kMostLevel0Files = kBuffersPerRewrite - kBuffersInBaseLevel;
+constexpr int kMaxLevel0Files = kBuffersPerRewrite - kBuffersInBaseLevel;
 
 absl::Status FromRocks(const rocksdb::Status& status);
 uint64_t WriteBufferWithin(const RocksSpace& space);
@@ -50,7 +50,7 @@ class Databases {
   absl::Status Install(const std::string& built);
 
   // Work on a database fails once that is replaced, and is moot if the new one is in place.
-  absl::Status Outcome(const Database& database, const rocksdb::Status& status);
+  absl::Status StatusUnlessReplaced(const Database& database, const rocksdb::Status& status);
 
   void FreeReplaced();
 

@@ -152,7 +152,7 @@ class RocksEngine final : public Engine {
 
   absl::Status Flush() override {
     const std::shared_ptr<Database> database = databases_->Current();
-    return databases_->Outcome(*database, database->db->Flush({}));
+    return databases_->StatusUnlessReplaced(*database, database->db->Flush({}));
   }
 
   std::shared_ptr<const Reader> View() const override {
@@ -179,7 +179,8 @@ class RocksEngine final : public Engine {
       if (!status.ok()) break;
       first = last + '\0';
     }
-    return status.IsIncomplete() ? absl::OkStatus() : databases_->Outcome(*database, status);
+    return status.IsIncomplete() ? absl::OkStatus()
+                                 : databases_->StatusUnlessReplaced(*database, status);
   }
 
   void StopReclaiming() override { reclaiming_stopped_ = true; }
@@ -206,7 +207,7 @@ class RocksEngine final : public Engine {
     std::string files;
     return database.db->GetProperty(rocksdb::DB::Properties::kNumFilesAtLevelPrefix + "0",
                                     &files) &&
-           std::stoi(files) >= kMostLevel0Files;
+           std::stoi(files) >= kMaxLevel0Files;
   }
 
   const std::shared_ptr<Databases> databases_;

@@ -92,10 +92,10 @@ absl::Status CheckTable(const std::string& path, const UncachedFile& file) {
   reading.readahead_size = UncachedFile::kStepBytes;
 
   rocksdb::SstFileReader reader(options);
-  rocksdb::Status verdict = reader.Open(path);
-  if (verdict.ok() && failure.ok()) verdict = reader.VerifyChecksum(reading);
-  if (verdict.ok() || !failure.ok()) return failure;
-  return absl::DataLossError(fmt::format("{} is damaged: {}", path, verdict.ToString()));
+  rocksdb::Status verified = reader.Open(path);
+  if (verified.ok() && failure.ok()) verified = reader.VerifyChecksum(reading);
+  if (verified.ok() || !failure.ok()) return failure;
+  return absl::DataLossError(fmt::format("{} is damaged: {}", path, verified.ToString()));
 }
 
 // The MANIFEST has RocksDB's log format: blocks of 32 KiB, which hold records and then padding. A

@@ -30,7 +30,7 @@ void DescribeData(const replica::Replica& replica, admin::v1::InspectResponse& v
 }
 
 void DescribePeers(const replica::Replica& replica, admin::v1::InspectResponse& view) {
-  view.set_stalled_ms(Milliseconds(replica.fitness().stalled_for()));
+  view.set_stalled_ms(Milliseconds(replica.health().stalled_for()));
   const raft::Leadership* leadership = replica.core().leadership();
   if (leadership == nullptr) return;
   for (const raft::PeerView& peer : leadership->Peers()) {

@@ -29,8 +29,8 @@ absl::StatusOr<admin::v1::Origin> FillWithCopy(const replica::DataDir& directory
   QUORATE_RETURN_IF_ERROR(
       directory.Prepare(first, [&](engine::Engine& engine, api::LogWrite& log) -> absl::Status {
         QUORATE_ASSIGN_OR_RETURN(copied, copy(engine, directory.scratch_path()));
-        return replica::StandForFirstEntry(engine, copied.origin.first_revision(),
-                                           copied.compact_revision, log);
+        return replica::MakeStateCoverFirstEntry(engine, copied.origin.first_revision(),
+                                                 copied.compact_revision, log);
       }));
   return copied.origin;
 }
@@ -89,8 +89,8 @@ absl::Status Host::OpenDirectory() {
 absl::Status Host::OpenReplica() {
   replica::Replica::Events events{
       .serving = [this] { SetState(State::kServing); },
-      .fitness_changed = [this] { Notify(); },
-      .excluded = [this](const replica::Exclusion& exclusion) { OnExcluded(exclusion); },
+      .health_changed = [this] { Notify(); },
+      .rejected = [this](const replica::Rejection& rejection) { OnRejected(rejection); },
       .failed = [this](const absl::Status& cause) { OnFailure(cause); }};
   QUORATE_ASSIGN_OR_RETURN(
       replica_, replica::Replica::Open(options_, environment_, *data_dir_, std::move(events)));
@@ -127,18 +127,18 @@ std::string Host::ExportHint() const {
 }
 
 // If it cannot be recorded, the member finds it out again after a restart.
-void Host::OnExcluded(const replica::Exclusion& exclusion) {
-  if (exclusion.kind == replica::Exclusion::Kind::kRemoved) {
+void Host::OnRejected(const replica::Rejection& rejection) {
+  if (rejection.kind == replica::Rejection::Kind::kRemoved) {
     const std::string reason =
-        fmt::format("{}; this one is left as it is, and {}", exclusion.reason, ExportHint());
-    data_dir_->Dismiss(reason).IgnoreError();
+        fmt::format("{}; this one is left as it is, and {}", rejection.reason, ExportHint());
+    data_dir_->MarkRemoved(reason).IgnoreError();
     return SetState(State::kRemoved, reason);
   }
   const std::string reason = fmt::format(
       "this member has diverged: {}; keep its data directory, which may hold the only copy of "
       "acknowledged writes; {}",
-      exclusion.reason, ExportHint());
-  if (exclusion.kind == replica::Exclusion::Kind::kForked)
+      rejection.reason, ExportHint());
+  if (rejection.kind == replica::Rejection::Kind::kForked)
     data_dir_->SetDiverged(reason).IgnoreError();
   SetState(State::kDiverged, reason);
 }
@@ -185,9 +185,9 @@ bool Host::is_learner() const {
   return running() && raft::IsLearner(replica_->store().configuration(), member_id());
 }
 
-bool Host::stalled() const { return running() && replica_->fitness().stalled(); }
+bool Host::stalled() const { return running() && replica_->health().stalled(); }
 
-bool Host::corrupt() const { return running() && replica_->fitness().corrupt(); }
+bool Host::corrupt() const { return running() && replica_->health().corrupt(); }
 
 api::Caller Host::CallerWithToken(std::string_view token) const {
   if (!options_.token_signer) return replica::CallerWithToken(token);
@@ -222,17 +222,19 @@ InspectResponse Host::Inspect() const {
 }
 
 // Returns whether there is anything to do: a repeated call finds its work done.
-absl::StatusOr<bool> Host::CheckEntry(ClusterId cluster, MemberId self, Incarnation meant) const {
+absl::StatusOr<bool> Host::CheckCanInitialize(ClusterId cluster, MemberId self,
+                                              Incarnation expected) const {
   if (cluster == ClusterId{} || self == MemberId{}) {
     return absl::InvalidArgumentError("neither the cluster id nor the member id may be zero");
   }
   if (!reason_.empty()) return absl::FailedPreconditionError(reason_);
-  if (meant != incarnation()) {
-    return absl::FailedPreconditionError(fmt::format(
-        "the call is for incarnation {:x}, but this disk is {:x}", Raw(meant), Raw(incarnation())));
+  if (expected != incarnation()) {
+    return absl::FailedPreconditionError(
+        fmt::format("the call is for incarnation {:x}, but this disk is {:x}", Raw(expected),
+                    Raw(incarnation())));
   }
-  if (filling_ == std::pair(cluster, self)) return false;
-  if (filling_)
+  if (restoring_ == std::pair(cluster, self)) return false;
+  if (restoring_)
     return absl::FailedPreconditionError("this disk is being filled for another member");
   if (state_ == State::kBlank) return true;
   if (cluster == cluster_id() && self == member_id()) return false;
@@ -241,55 +243,59 @@ absl::StatusOr<bool> Host::CheckEntry(ClusterId cluster, MemberId self, Incarnat
                   Raw(cluster_id())));
 }
 
-absl::Status Host::Enter(ClusterId cluster, MemberId self, const api::LogWrite& first) {
+absl::Status Host::PrepareAndStart(ClusterId cluster, MemberId self, const api::LogWrite& first) {
   absl::Status status = data_dir_->Prepare(first);
-  if (status.ok()) return Adopt(cluster, self, nullptr);
+  if (status.ok()) return CommitAndStart(cluster, self, nullptr);
   OnFailure(status);
   return status;
 }
 
-absl::Status Host::Adopt(ClusterId cluster, MemberId self, const admin::v1::Origin* origin) {
-  absl::Status status = data_dir_->Adopt(cluster, self, origin);
+absl::Status Host::CommitAndStart(ClusterId cluster, MemberId self,
+                                  const admin::v1::Origin* origin) {
+  absl::Status status = data_dir_->CommitIdentity(cluster, self, origin);
   if (status.ok()) status = StartReplica();
   if (!status.ok()) OnFailure(status);
   return status;
 }
 
 absl::Status Host::Bootstrap(ClusterId cluster, MemberId self, std::vector<api::Member> voters) {
-  QUORATE_ASSIGN_OR_RETURN(const bool needed, CheckEntry(cluster, self, incarnation()));
-  return needed ? Enter(cluster, self, replica::FirstEntries(std::move(voters))) : absl::OkStatus();
+  QUORATE_ASSIGN_OR_RETURN(const bool needed, CheckCanInitialize(cluster, self, incarnation()));
+  return needed ? PrepareAndStart(cluster, self, replica::FirstEntries(std::move(voters)))
+                : absl::OkStatus();
 }
 
 absl::Status Host::BootstrapSeed(const admin::v1::FoundRequest& request) {
   const ClusterId cluster{request.cluster_id()};
   const MemberId self{request.member().id()};
-  QUORATE_ASSIGN_OR_RETURN(const bool needed,
-                           CheckEntry(cluster, self, Incarnation{request.member().incarnation()}));
+  QUORATE_ASSIGN_OR_RETURN(
+      const bool needed,
+      CheckCanInitialize(cluster, self, Incarnation{request.member().incarnation()}));
   if (!needed) return absl::OkStatus();
   // A blank member has no other work that hashing on the loop could delay.
   const Salt salt{environment_.random.Next(), environment_.random.Next()};
   QUORATE_ASSIGN_OR_RETURN(const api::LogWrite first,
                            replica::FirstEntries(request, options_.bcrypt_cost, salt));
-  return Enter(cluster, self, first);
+  return PrepareAndStart(cluster, self, first);
 }
 
 absl::Status Host::Join(const admin::v1::JoinRequest& request) {
   const ClusterId cluster{request.cluster_id()};
   const MemberId self{request.member_id()};
   QUORATE_ASSIGN_OR_RETURN(const bool needed,
-                           CheckEntry(cluster, self, Incarnation{request.incarnation()}));
+                           CheckCanInitialize(cluster, self, Incarnation{request.incarnation()}));
   api::LogWrite empty;
   empty.mutable_state();
-  return needed ? Enter(cluster, self, empty) : absl::OkStatus();
+  return needed ? PrepareAndStart(cluster, self, empty) : absl::OkStatus();
 }
 
 absl::StatusOr<bool> Host::RestoreSeed(const admin::v1::FoundRequest& request, Copier copy,
                                        Done done) {
   const ClusterId cluster{request.cluster_id()};
   const MemberId self{request.member().id()};
-  QUORATE_ASSIGN_OR_RETURN(const bool needed,
-                           CheckEntry(cluster, self, Incarnation{request.member().incarnation()}));
-  if (!needed && !filling_ && !data_dir_->identity().has_origin()) {
+  QUORATE_ASSIGN_OR_RETURN(
+      const bool needed,
+      CheckCanInitialize(cluster, self, Incarnation{request.member().incarnation()}));
+  if (!needed && !restoring_ && !data_dir_->identity().has_origin()) {
     return absl::FailedPreconditionError("this member has begun without the old data");
   }
   if (!needed) return false;
@@ -297,17 +303,18 @@ absl::StatusOr<bool> Host::RestoreSeed(const admin::v1::FoundRequest& request, C
   QUORATE_ASSIGN_OR_RETURN(api::LogWrite first,
                            replica::FirstEntries(request, options_.bcrypt_cost, salt,
                                                  /*over_old_data=*/true));
-  filling_ = {cluster, self};
+  restoring_ = {cluster, self};
   Offload(
       environment_.executor, WorkerQueue::kArchiving,
       [&directory = *data_dir_, first = std::move(first), copy = std::move(copy)] {
         return FillWithCopy(directory, first, copy);
       },
       [this, cluster, self, done = std::move(done)](const auto& origin) mutable {
-        filling_.reset();
+        restoring_.reset();
         if (!origin.ok()) return done(origin.status());
         // It may have been fenced meanwhile.
-        done(reason_.empty() ? Adopt(cluster, self, &*origin) : absl::CancelledError(reason_));
+        done(reason_.empty() ? CommitAndStart(cluster, self, &*origin)
+                             : absl::CancelledError(reason_));
       });
   return true;
 }
@@ -328,10 +335,10 @@ absl::Status Host::Fence(ClusterId cluster, std::string reason) {
   if (state_ == State::kDiverged) return data_dir_->SetDiverged(reason_);
   if (state_ == State::kDamaged) {
     // The damage may pass, as when a volume comes back. Until then there may be nowhere to write.
-    data_dir_->Dismiss("it was fenced", /*fenced=*/true).IgnoreError();
+    data_dir_->MarkRemoved("it was fenced", /*fenced=*/true).IgnoreError();
     return absl::OkStatus();
   }
-  return data_dir_->Dismiss(reason_, state_ == State::kFenced);
+  return data_dir_->MarkRemoved(reason_, state_ == State::kFenced);
 }
 
 const replica::Replica* Host::data() const {

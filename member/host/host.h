@@ -20,7 +20,7 @@ class LogWrite;
 namespace quorate::replica {
 class DataDir;
 class Replica;
-struct Exclusion;
+struct Rejection;
 }  // namespace quorate::replica
 
 namespace quorate::host {
@@ -115,11 +115,12 @@ class Host {
   absl::Status OpenDirectory();
   absl::Status OpenReplica();
   absl::Status StartReplica();
-  absl::Status Adopt(ClusterId cluster, MemberId self, const admin::v1::Origin* origin);
-  absl::StatusOr<bool> CheckEntry(ClusterId cluster, MemberId self, Incarnation meant) const;
-  absl::Status Enter(ClusterId cluster, MemberId self, const api::LogWrite& first);
+  absl::Status CommitAndStart(ClusterId cluster, MemberId self, const admin::v1::Origin* origin);
+  absl::StatusOr<bool> CheckCanInitialize(ClusterId cluster, MemberId self,
+                                          Incarnation expected) const;
+  absl::Status PrepareAndStart(ClusterId cluster, MemberId self, const api::LogWrite& first);
   void WatchDirectory();
-  void OnExcluded(const replica::Exclusion& exclusion);
+  void OnRejected(const replica::Rejection& rejection);
   void OnFailure(const absl::Status& cause);
   std::string ExportHint() const;
   void Notify();
@@ -134,7 +135,7 @@ class Host {
   std::unique_ptr<replica::DataDir> data_dir_;
   std::unique_ptr<replica::Replica> replica_;
   // The ids for which the blank directory is being filled.
-  std::optional<std::pair<ClusterId, MemberId>> filling_;
+  std::optional<std::pair<ClusterId, MemberId>> restoring_;
   std::vector<std::function<void(admin::v1::InspectResponse&)>> describers_;
 };
 

@@ -17,14 +17,14 @@ void Dial::Start(api::Hello hello, Reply<api::Welcome> reply) {
 }
 
 void Dial::Connect(const absl::StatusOr<std::vector<net::Address>>& addresses) {
-  if (!addresses.ok()) return Conclude(addresses.status());
+  if (!addresses.ok()) return Finish(addresses.status());
   if (url_.tls && tls_ == nullptr) {
-    return Conclude(absl::FailedPreconditionError(
+    return Finish(absl::FailedPreconditionError(
         "the URL is https; set --peer-cert-file, --peer-key-file and --peer-trusted-ca-file"));
   }
   const net::Address& address = (*addresses)[attempts_++ % addresses->size()];
   absl::StatusOr<net::Socket> socket = net::Socket::Dial(address);
-  if (!socket.ok()) return Conclude(socket.status());
+  if (!socket.ok()) return Finish(socket.status());
   link_ = std::make_unique<Link>(loop_, *std::move(socket),
                                  url_.tls ? tls_->Connect(url_.host) : nullptr, address,
                                  static_cast<Owner&>(*this));
@@ -43,16 +43,16 @@ void Dial::OnFrame(Link& link, std::string_view frame) {
     return link.Close(std::move(status));
   }
   link.set_version(welcome.version());
-  Conclude(std::move(welcome));
+  Finish(std::move(welcome));
   if (link_) link_->Close(absl::CancelledError("not wanted"));
 }
 
 void Dial::OnClosed(Link& /*link*/, const absl::Status& reason) {
   link_.reset();
-  if (busy()) Conclude(reason);
+  if (busy()) Finish(reason);
 }
 
-void Dial::Conclude(absl::StatusOr<api::Welcome> result) {
+void Dial::Finish(absl::StatusOr<api::Welcome> result) {
   attempt_.reset();
   std::exchange(reply_, nullptr)(std::move(result));
 }

@@ -34,7 +34,7 @@ class Dial final : private Link::Owner {
   void Connect(const absl::StatusOr<std::vector<net::Address>>& addresses);
   void OnFrame(Link& link, std::string_view frame) override;
   void OnClosed(Link& link, const absl::Status& reason) override;
-  void Conclude(absl::StatusOr<api::Welcome> result);
+  void Finish(absl::StatusOr<api::Welcome> result);
 
   net::EventLoop& loop_;
   net::TlsContext* tls_;

@@ -27,13 +27,13 @@ void Discovery::BeginRound() {
   for (Dial& dial : dials_) {
     if (dial.busy()) continue;
     dial.Start(MakeDiscoveryHello(), [this, &dial](const absl::StatusOr<api::Welcome>& welcome) {
-      OnAnswer(dial, welcome);
+      OnWelcome(dial, welcome);
     });
   }
   loop_.After(kRoundTime, timer_.emplace().Guard([this] { EndRound(); }));
 }
 
-void Discovery::OnAnswer(const Dial& dial, const absl::StatusOr<api::Welcome>& welcome) {
+void Discovery::OnWelcome(const Dial& dial, const absl::StatusOr<api::Welcome>& welcome) {
   if (!reply_) return;
   if (!welcome.ok()) {
     failure_ = fmt::format("{}: {}", dial.url().text, Message(welcome.status()));

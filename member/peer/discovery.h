@@ -29,7 +29,7 @@ class Discovery {
 
  private:
   void BeginRound();
-  void OnAnswer(const Dial& dial, const absl::StatusOr<api::Welcome>& welcome);
+  void OnWelcome(const Dial& dial, const absl::StatusOr<api::Welcome>& welcome);
   void EndRound();
 
   net::EventLoop& loop_;

@@ -8,7 +8,7 @@ namespace quorate::peer {
 namespace {
 
 // Empty if there is no reason to refuse.
-std::string Objection(const api::PeerIdentity& self, const api::Hello& hello) {
+std::string RefusalReason(const api::PeerIdentity& self, const api::Hello& hello) {
   if (hello.oldest_version() > kNewestVersion || hello.newest_version() < kOldestVersion) {
     return fmt::format(
         "the dialler speaks peer protocol {} to {}, and the member {} to {}; upgrade the older one",
@@ -56,9 +56,9 @@ api::Hello MakeDiscoveryHello() {
   return hello;
 }
 
-api::Welcome Answer(const api::PeerIdentity& self, const api::Hello& hello) {
+api::Welcome MakeWelcome(const api::PeerIdentity& self, const api::Hello& hello) {
   api::Welcome welcome;
-  welcome.set_refusal(Objection(self, hello));
+  welcome.set_refusal(RefusalReason(self, hello));
   if (!welcome.refusal().empty()) return welcome;
   welcome.set_version(std::min(hello.newest_version(), kNewestVersion));
   *welcome.mutable_sender() = self;

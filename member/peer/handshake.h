@@ -20,7 +20,7 @@ api::Hello MakeHello(const api::PeerIdentity& self, MemberId recipient);
 api::Hello MakeDiscoveryHello();
 
 // Accepts any member of the same cluster, even one that is unknown: our configuration may be stale.
-api::Welcome Answer(const api::PeerIdentity& self, const api::Hello& hello);
+api::Welcome MakeWelcome(const api::PeerIdentity& self, const api::Hello& hello);
 
 // Whether the side that sent `hello` may go on.
 absl::Status CheckWelcome(const api::Hello& hello, const api::Welcome& welcome);

@@ -14,37 +14,37 @@ constexpr Duration kMaxBackoff = std::chrono::milliseconds(400);
 
 }  // namespace
 
-Route::Route(net::EventLoop& loop, net::TlsContext* tls, Owner& owner, MemberId peer, net::Url url,
-             std::optional<net::Address> hint)
+Redialer::Redialer(net::EventLoop& loop, net::TlsContext* tls, Owner& owner, MemberId peer,
+                   net::Url url, std::optional<net::Address> hint)
     : loop_(loop), owner_(owner), peer_(peer), dial_(loop, tls, std::move(url), hint) {}
 
-void Route::Pursue(Duration delay) {
+void Redialer::DialAfter(Duration delay) {
   backoff_ = {};
   Schedule(delay);
 }
 
-void Route::DialNow() {
+void Redialer::DialNow() {
   backoff_ = {};
   Attempt();
 }
 
-void Route::Schedule(Duration delay) {
+void Redialer::Schedule(Duration delay) {
   loop_.After(delay, timer_.emplace().Guard([this] {
     if (!owner_.IsConnected(peer_)) Attempt();
   }));
 }
 
-void Route::Attempt() {
+void Redialer::Attempt() {
   if (dial_.busy()) return;
   dial_.Start(MakeHello(owner_.identity(), peer_),
               [this](const absl::StatusOr<api::Welcome>& welcome) {
                 if (!welcome.ok()) return OnFailure(welcome.status());
                 last_failure_ = absl::OkStatus();
-                owner_.Adopt(dial_.TakeLink(), welcome->sender());
+                owner_.AddLink(dial_.TakeLink(), welcome->sender());
               });
 }
 
-void Route::OnFailure(const absl::Status& cause) {
+void Redialer::OnFailure(const absl::Status& cause) {
   if (owner_.IsConnected(peer_)) return;
   if (std::exchange(last_failure_, cause) != cause) {
     LogWarning("peer unreachable, will retry peer={:x} url={} hint={} cause={}", Raw(peer_),

@@ -10,7 +10,7 @@ namespace quorate::peer {
 
 // One way to reach a peer: a URL, by DNS or at a hinted address. Each route retries by itself, so
 // that one which is stale or slow never holds up another.
-class Route {
+class Redialer {
  public:
   class Owner {
    public:
@@ -18,14 +18,14 @@ class Route {
     virtual api::PeerIdentity identity() const = 0;
     virtual bool IsConnected(MemberId peer) const = 0;
     // Must establish the link, and must not destroy the route.
-    virtual void Adopt(std::unique_ptr<Link> link, const api::PeerIdentity& peer) = 0;
+    virtual void AddLink(std::unique_ptr<Link> link, const api::PeerIdentity& peer) = 0;
   };
 
-  Route(net::EventLoop& loop, net::TlsContext* tls, Owner& owner, MemberId peer, net::Url url,
-        std::optional<net::Address> hint);
+  Redialer(net::EventLoop& loop, net::TlsContext* tls, Owner& owner, MemberId peer, net::Url url,
+           std::optional<net::Address> hint);
 
   // Dials after `delay`, and again with back-off, for as long as the peer is not connected.
-  void Pursue(Duration delay);
+  void DialAfter(Duration delay);
   // The same, but the first attempt is made now, and even if the peer seems connected.
   void DialNow();
 

@@ -15,7 +15,7 @@ class SendWindow {
  public:
   // The other side acknowledges each time that it has received this much more.
   static constexpr size_t kAckBytes = 64 << 10;
-  static constexpr size_t kLeastBytes = 4 * kAckBytes;
+  static constexpr size_t kMinBytes = 4 * kAckBytes;
 
   explicit SendWindow(Duration horizon) : horizon_(horizon) {}
 
@@ -30,7 +30,7 @@ class SendWindow {
 
   size_t Room(Instant now) {
     Forget(now);
-    const size_t window = std::max(kLeastBytes, acks_.size() * kAckBytes);
+    const size_t window = std::max(kMinBytes, acks_.size() * kAckBytes);
     return window - std::min(window, unacknowledged_);
   }
 

@@ -53,7 +53,7 @@ void Transport::SetPeers(const std::vector<api::Member>& peers) {
   std::erase_if(traffic_, [this](const auto& entry) { return !peers_.contains(entry.first); });
   // Later, because the caller may be running inside one of the routes.
   loop_.Defer(lifetime_.Guard([this] {
-    UpdateRoutes();
+    UpdateRedialers();
     for (const auto& link : links_) {
       if (link->member() != MemberId{}) ChooseSender(link->member());
     }
@@ -89,14 +89,14 @@ absl::Status Transport::Hint(const admin::v1::HintAddressesRequest& request) {
     hints[MemberId{hint.member_id()}] = address.ip();
   }
   hints_ = std::move(hints);
-  UpdateRoutes();
+  UpdateRedialers();
   return absl::OkStatus();
 }
 
 void Transport::Drain() {
   draining_ = true;
   acceptors_.clear();
-  routes_.clear();
+  redialers_.clear();
   senders_.clear();
   for (const auto& link : links_) link->Finish();
 }
@@ -104,10 +104,10 @@ void Transport::Drain() {
 void Transport::Admit(net::Socket socket, const net::Address& remote, bool tls) {
   if (links_.size() >= kMaxLinks) {
     // The oldest stranger makes room, so that idle connections cannot lock the members out.
-    const auto stranger =
+    const auto unidentified =
         std::ranges::find_if(links_, [](const auto& link) { return link->member() == MemberId{}; });
-    if (stranger == links_.end()) return;
-    links_.erase(stranger);
+    if (unidentified == links_.end()) return;
+    links_.erase(unidentified);
   }
   links_.push_back(std::make_unique<Link>(loop_, std::move(socket), tls ? tls_->Accept() : nullptr,
                                           remote, static_cast<Link::Owner&>(*this)));
@@ -115,7 +115,7 @@ void Transport::Admit(net::Socket socket, const net::Address& remote, bool tls) 
 
 void Transport::OnFrame(Link& link, std::string_view frame) {
   if (draining_) return;
-  if (link.member() == MemberId{}) return Greet(link, frame);
+  if (link.member() == MemberId{}) return HandleHello(link, frame);
   api::PeerMessage message;
   if (!message.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
     return link.Close(absl::InvalidArgumentError("a message is malformed"));
@@ -130,13 +130,13 @@ void Transport::OnRoundTrip(Link& link, Duration time) {
   }
 }
 
-void Transport::Greet(Link& link, std::string_view frame) {
+void Transport::HandleHello(Link& link, std::string_view frame) {
   if (!link.open()) return;
   api::Hello hello;
   if (!hello.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
     return link.Close(absl::InvalidArgumentError("the handshake is malformed"));
   }
-  api::Welcome welcome = Answer(identity(), hello);
+  api::Welcome welcome = MakeWelcome(identity(), hello);
   const bool accepted = welcome.refusal().empty();
   if (accepted && hello.discovering()) {
     const admin::v1::InspectResponse view = local_->Inspect();
@@ -146,10 +146,10 @@ void Transport::Greet(Link& link, std::string_view frame) {
   link.Send(welcome);
   if (!accepted || hello.discovering()) return link.Finish();
   link.set_version(welcome.version());
-  Adopt(Release(link), hello.sender());
+  AddLink(Release(link), hello.sender());
 }
 
-void Transport::Adopt(std::unique_ptr<Link> link, const api::PeerIdentity& peer) {
+void Transport::AddLink(std::unique_ptr<Link> link, const api::PeerIdentity& peer) {
   const MemberId member{peer.member_id()};
   const Incarnation incarnation{peer.incarnation()};
   // Of two links the newer is kept, because the older may be dead. The two sides can differ on
@@ -204,8 +204,8 @@ void Transport::ChooseSender(MemberId peer) {
   if (best == current) return;
   if (best == nullptr) {
     senders_.erase(peer);
-    for (Route& route : routes_) {
-      if (route.peer() == peer) route.Pursue(kRedialPause + HeadStart(route));
+    for (Redialer& redialer : redialers_) {
+      if (redialer.peer() == peer) redialer.DialAfter(kRedialPause + DialDelay(redialer));
     }
     return local_->OnDisconnected(peer);
   }
@@ -216,9 +216,9 @@ void Transport::ChooseSender(MemberId peer) {
   local_->OnConnected(peer);
 }
 
-void Transport::UpdateRoutes() {
+void Transport::UpdateRedialers() {
   if (draining_) return;
-  std::list<Route> old = std::exchange(routes_, {});
+  std::list<Redialer> old = std::exchange(redialers_, {});
   for (const auto& [id, peer] : peers_) {
     for (const std::string& text : peer.peer_urls()) {
       const absl::StatusOr<net::Url> url = net::Url::Parse(text);
@@ -227,33 +227,33 @@ void Transport::UpdateRoutes() {
         continue;
       }
       if (const auto hint = hints_.find(id); hint != hints_.end()) {
-        KeepRoute(id, *url, *net::Address::Parse(hint->second, url->port), old);
+        KeepRedialer(id, *url, *net::Address::Parse(hint->second, url->port), old);
       }
-      KeepRoute(id, *url, std::nullopt, old);
+      KeepRedialer(id, *url, std::nullopt, old);
     }
   }
 }
 
 // Moves the route over from `old`, with its attempt and back-off, or else starts a new one.
-void Transport::KeepRoute(MemberId peer, const net::Url& url,
-                          const std::optional<net::Address>& hint, std::list<Route>& old) {
-  const auto same = std::ranges::find_if(old, [&](const Route& route) {
-    return route.peer() == peer && route.url() == url && route.hint() == hint;
+void Transport::KeepRedialer(MemberId peer, const net::Url& url,
+                             const std::optional<net::Address>& hint, std::list<Redialer>& old) {
+  const auto same = std::ranges::find_if(old, [&](const Redialer& redialer) {
+    return redialer.peer() == peer && redialer.url() == url && redialer.hint() == hint;
   });
-  if (same != old.end()) return routes_.splice(routes_.end(), old, same);
+  if (same != old.end()) return redialers_.splice(redialers_.end(), old, same);
 
-  Route& route =
-      routes_.emplace_back(loop_, tls_, static_cast<Route::Owner&>(*this), peer, url, hint);
+  Redialer& redialer =
+      redialers_.emplace_back(loop_, tls_, static_cast<Redialer::Owner&>(*this), peer, url, hint);
   // If the peer is hinted to be elsewhere, the link that we have is probably dead.
   if (hint && (!IsConnected(peer) || senders_.at(peer)->address().ip() != hint->ip())) {
-    return route.DialNow();
+    return redialer.DialNow();
   }
-  route.Pursue(HeadStart(route));
+  redialer.DialAfter(DialDelay(redialer));
 }
 
 // How long `route` leaves the field to a better one.
-Duration Transport::HeadStart(const Route& route) const {
-  return !route.hint() && hints_.contains(route.peer()) ? kHintHeadStart : Duration{};
+Duration Transport::DialDelay(const Redialer& redialer) const {
+  return !redialer.hint() && hints_.contains(redialer.peer()) ? kHintHeadStart : Duration{};
 }
 
 void Transport::Tick() {

@@ -31,7 +31,7 @@ class Local {
 // The connections between members. Either side dials, and a connection serves both directions, so
 // one member that can find the other is enough. Heartbeats, votes and replies overtake entries,
 // forwarded writes and snapshots (priority.h).
-class Transport final : public replica::Transport, private Link::Owner, private Route::Owner {
+class Transport final : public replica::Transport, private Link::Owner, private Redialer::Owner {
  public:
   // `tls` is null if no peer uses https. A connection on which nothing arrives for six times `tick`
   // is replaced.
@@ -59,23 +59,23 @@ class Transport final : public replica::Transport, private Link::Owner, private 
  private:
   api::PeerIdentity identity() const override { return local_->identity(); }
   bool IsConnected(MemberId peer) const override { return senders_.contains(peer); }
-  void Adopt(std::unique_ptr<Link> link, const api::PeerIdentity& peer) override;
+  void AddLink(std::unique_ptr<Link> link, const api::PeerIdentity& peer) override;
   void OnFrame(Link& link, std::string_view frame) override;
   void OnRoundTrip(Link& link, Duration time) override;
   void OnClosed(Link& link, const absl::Status& reason) override;
 
   void Admit(net::Socket socket, const net::Address& remote, bool tls);
-  void Greet(Link& link, std::string_view frame);
+  void HandleHello(Link& link, std::string_view frame);
   std::unique_ptr<Link> Release(const Link& link);
   // The newest open link to `peer`, to that incarnation if there is one.
   Link* FindLink(MemberId peer, Incarnation preferred) const;
   // Null for a member that is not among the peers.
   Traffic* TrafficOf(MemberId peer);
   void ChooseSender(MemberId peer);
-  void UpdateRoutes();
-  void KeepRoute(MemberId peer, const net::Url& url, const std::optional<net::Address>& hint,
-                 std::list<Route>& old);
-  Duration HeadStart(const Route& route) const;
+  void UpdateRedialers();
+  void KeepRedialer(MemberId peer, const net::Url& url, const std::optional<net::Address>& hint,
+                    std::list<Redialer>& old);
+  Duration DialDelay(const Redialer& redialer) const;
   void Tick();
 
   net::EventLoop& loop_;
@@ -88,7 +88,7 @@ class Transport final : public replica::Transport, private Link::Owner, private 
   std::map<MemberId, Traffic> traffic_;
   std::map<MemberId, std::string> hints_;
   std::list<net::Acceptor> acceptors_;
-  std::list<Route> routes_;
+  std::list<Redialer> redialers_;
   // All links but those being dialled. The established ones are in the order of their handshakes.
   std::vector<std::unique_ptr<Link>> links_;
   // The link on which each connected peer is sent its messages.

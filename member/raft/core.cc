@@ -43,40 +43,41 @@ void Core::CampaignSoon() {
       HasMajority(log_.configuration(), [&](MemberId id) { return id == settings_.self; });
   election_deadline_ = time_.now;
   if (!alone)
-    election_deadline_ += Between(settings_.heartbeat_interval, settings_.election_timeout);
+    election_deadline_ += RandomBetween(settings_.heartbeat_interval, settings_.election_timeout);
 }
 
-void Core::Excuse(Duration duration) {
-  excused_until_ = std::max(excused_until_, time_.now + duration + settings_.election_timeout);
+void Core::ExtendElectionTimeout(Duration duration) {
+  timeout_extended_until_ =
+      std::max(timeout_extended_until_, time_.now + duration + settings_.election_timeout);
   // Followers that were busy with the same entry must not all campaign at once.
-  election_deadline_ = excused_until_ + Between({}, settings_.election_timeout);
+  election_deadline_ = timeout_extended_until_ + RandomBetween({}, settings_.election_timeout);
 }
 
 void Core::SetStalled(bool stalled) {
   if (!stalled) {
-    stalled_handover_ends_.reset();
+    stalled_transfer_deadline_.reset();
     return CampaignSoon();
   }
-  stalled_handover_ends_ = time_.now + settings_.election_timeout;
-  const MemberId successor = leadership_ ? leadership_->BestSuccessor().id : MemberId{};
-  if (successor != MemberId{}) return leadership_->HandOver(successor);
+  stalled_transfer_deadline_ = time_.now + settings_.election_timeout;
+  const MemberId transferee = leadership_ ? leadership_->BestTransferee().id : MemberId{};
+  if (transferee != MemberId{}) return leadership_->TransferLeadership(transferee);
   BecomeFollower({});
 }
 
 void Core::Tick() {
-  if (stalled_handover_ends_ && (!leadership_ || time_.now >= *stalled_handover_ends_)) {
+  if (stalled_transfer_deadline_ && (!leadership_ || time_.now >= *stalled_transfer_deadline_)) {
     BecomeFollower({});
   } else if (leadership_) {
     leadership_->Tick();
-    if (!leadership_->HasQuorum() && time_.now >= excused_until_) BecomeFollower({});
-  } else if (time_.now >= std::max(election_deadline_, excused_until_)) {
+    if (!leadership_->HasQuorum() && time_.now >= timeout_extended_until_) BecomeFollower({});
+  } else if (time_.now >= std::max(election_deadline_, timeout_extended_until_)) {
     BecomeFollower({});
-    if (MayCampaign()) Campaign(Role::kPreCandidate, /*handover=*/false);
+    if (MayCampaign()) Campaign(Role::kPreCandidate, /*transfer=*/false);
   }
 }
 
 void Core::Receive(MemberId from, Message&& message) {
-  if (from == settings_.self || forked_ || (stalled_handover_ends_ && !leadership_)) return;
+  if (from == settings_.self || forked_ || (stalled_transfer_deadline_ && !leadership_)) return;
   if (!AcceptTerm(from, message)) return;
   const Term term{message.term()};
   switch (message.body_case()) {
@@ -95,7 +96,7 @@ void Core::Receive(MemberId from, Message&& message) {
     case Message::kReadReply:
       return OnReadReply(message.read_reply());
     case Message::kTakeOver:
-      if (!leadership_ && MayCampaign()) Campaign(Role::kCandidate, /*handover=*/true);
+      if (!leadership_ && MayCampaign()) Campaign(Role::kCandidate, /*transfer=*/true);
       return;
     case Message::BODY_NOT_SET:
       return;
@@ -157,7 +158,7 @@ void Core::OnVoteReply(MemberId from, Term term, const Message::VoteReply& reply
     // within a heartbeat; if the votes are split, there is no use in waiting out the timeout.
     const Duration heartbeat = settings_.heartbeat_interval;
     election_deadline_ =
-        std::min(election_deadline_, time_.now + Between(heartbeat, 3 * heartbeat));
+        std::min(election_deadline_, time_.now + RandomBetween(heartbeat, 3 * heartbeat));
     return;
   }
   votes_[from] = reply.granted();
@@ -172,10 +173,10 @@ void Core::OnAppend(MemberId from, Message::Append& append) {
   if (forked_) return BecomeFollower({});
   BecomeFollower(from);
   leader_heard_at_ = time_.now;
-  following_.reply_due |= append.wants_reply() || append.round() > following_.round;
-  following_.round = std::max(following_.round, append.round());
+  follower_.reply_due |= append.wants_reply() || append.round() > follower_.round;
+  follower_.round = std::max(follower_.round, append.round());
   // What is committed may be trimmed, and has just been compared.
-  const LogIndex settled = std::max(following_.matched, log_.committed());
+  const LogIndex settled = std::max(follower_.matched, log_.committed());
 
   const Position previous = Position::Of(append.previous());
   if (previous.index > settled && !log_.Contains(previous)) {
@@ -191,8 +192,8 @@ void Core::OnAppend(MemberId from, Message::Append& append) {
       log_.Append(std::move(entry));
     }
   }
-  following_.matched = std::max(following_.matched, previous.index + append.entries_size());
-  log_.CommitThrough(std::min(LogIndex{append.commit()}, following_.matched));
+  follower_.matched = std::max(follower_.matched, previous.index + append.entries_size());
+  log_.CommitThrough(std::min(LogIndex{append.commit()}, follower_.matched));
 }
 
 bool Core::Contradicts(const Message::Append& append) const {
@@ -214,17 +215,17 @@ bool Core::Contradicts(const Message::Append& append) const {
 // A state that is said to be far enough must be known to be of the leader's history.
 void Core::OnReadReply(const Message::ReadReply& reply) {
   const LogIndex index{reply.index()};
-  if (index <= log_.committed() && following_.matched < log_.committed()) return;
+  if (index <= log_.committed() && follower_.matched < log_.committed()) return;
   out_.reads.push_back({reply.id(), index});
 }
 
 Core::Message::AppendReply& Core::StartAppendReply(MemberId to) {
   Message::AppendReply& reply = *out_.Send(to, term_).mutable_append_reply();
-  reply.set_round(following_.round);
+  reply.set_round(follower_.round);
   reply.set_applied(Raw(applied_));
   reply.set_serving(serving_);
   reply.set_avoid_as_leader(avoid_as_leader_);
-  following_.reply_due = false;
+  follower_.reply_due = false;
   return reply;
 }
 
@@ -239,7 +240,7 @@ void Core::OnDisconnected(MemberId peer) {
   // other followers still hear it and ignore our pre-vote.
   leader_ = {};
   election_deadline_ =
-      time_.now + Between(settings_.heartbeat_interval / 4, 2 * settings_.heartbeat_interval);
+      time_.now + RandomBetween(settings_.heartbeat_interval / 4, 2 * settings_.heartbeat_interval);
 }
 
 void Core::RequestRead(uint64_t id) {
@@ -251,7 +252,7 @@ void Core::RequestRead(uint64_t id) {
 }
 
 void Core::SetApplied(LogIndex applied, bool serving) {
-  following_.reply_due |= serving != serving_;
+  follower_.reply_due |= serving != serving_;
   applied_ = applied;
   serving_ = serving;
 }
@@ -268,7 +269,7 @@ void Core::Restore(Position position, const api::Configuration& configuration,
   // A leader or candidate whose log lacks a committed entry is out of date.
   if (!log_.Contains(position)) {
     BecomeFollower(leadership_ ? MemberId{} : leader_);
-    following_.matched = {};
+    follower_.matched = {};
   }
   log_.Restore(position, configuration, std::move(terms));
 }
@@ -278,7 +279,7 @@ void Core::EnterTerm(Term term) {
   vote_ = {};
   vote_unsaved_ = true;
   leader_ = {};
-  following_ = {};
+  follower_ = {};
 }
 
 void Core::BecomeFollower(MemberId leader) {
@@ -295,7 +296,7 @@ bool Core::MayCampaign() const {
          IsVoter(log_.committed_configuration(), settings_.self);
 }
 
-void Core::Campaign(Role role, bool handover) {
+void Core::Campaign(Role role, bool transfer) {
   const bool pre_vote = role == Role::kPreCandidate;
   if (!pre_vote) {
     EnterTerm(Next(term_));
@@ -317,7 +318,7 @@ void Core::Campaign(Role role, bool handover) {
     log_.last().CopyTo(*request.mutable_last());
     *request.mutable_terms() = log_.terms();
     request.set_pre_vote(pre_vote);
-    request.set_handover(handover);
+    request.set_handover(transfer);
   }
   CountVotes();
 }
@@ -326,10 +327,11 @@ void Core::Campaign(Role role, bool handover) {
 // are for us, nobody holds more than we do. What they doubt was then torn by a power cut before it
 // was acknowledged, unless most of the disks have lost it.
 void Core::CountVotes() {
-  const auto sure = [&](MemberId id) { return votes_.contains(id) && votes_.at(id); };
+  const auto not_in_doubt = [&](MemberId id) { return votes_.contains(id) && votes_.at(id); };
   const auto agrees = [&](MemberId id) { return votes_.contains(id); };
-  if (!HasMajority(log_.configuration(), sure) && !std::ranges::all_of(witnesses_, agrees)) return;
-  if (role_ == Role::kPreCandidate) return Campaign(Role::kCandidate, /*handover=*/false);
+  if (!HasMajority(log_.configuration(), not_in_doubt) && !std::ranges::all_of(witnesses_, agrees))
+    return;
+  if (role_ == Role::kPreCandidate) return Campaign(Role::kCandidate, /*transfer=*/false);
   role_ = Role::kLeader;
   leader_ = settings_.self;
   leadership_.emplace(settings_, term_, random_.Next(), log_, time_);
@@ -340,13 +342,13 @@ bool Core::HearsLeader() const {
          (leader_ != MemberId{} && time_.now - leader_heard_at_ < settings_.election_timeout);
 }
 
-Duration Core::Between(Duration least, Duration most) {
+Duration Core::RandomBetween(Duration least, Duration most) {
   return least + Duration(random_.Next() % static_cast<uint64_t>((most - least).count() + 1));
 }
 
 void Core::ResetElectionTimer() {
   election_deadline_ =
-      time_.now + Between(settings_.election_timeout, 2 * settings_.election_timeout);
+      time_.now + RandomBetween(settings_.election_timeout, 2 * settings_.election_timeout);
 }
 
 std::optional<api::LogWrite> Core::TakeWrite() {
@@ -379,12 +381,12 @@ Output Core::TakeOutput() {
   if (leadership_) {
     FlushLeadership();
   } else if (leader_ != MemberId{}) {
-    const LogIndex stored = std::min(following_.matched, log_.durable());
-    if (following_.reply_due || stored > following_.reported) {
+    const LogIndex stored = std::min(follower_.matched, log_.durable());
+    if (follower_.reply_due || stored > follower_.reported) {
       Message::AppendReply& reply = StartAppendReply(leader_);
       // The leader goes on from there, and its next append proves it.
-      reply.set_matched(Raw(std::max(following_.matched, log_.committed())));
-      reply.set_stored(Raw(following_.reported = stored));
+      reply.set_matched(Raw(std::max(follower_.matched, log_.committed())));
+      reply.set_stored(Raw(follower_.reported = stored));
     }
   }
   return std::exchange(out_, {});
@@ -394,8 +396,8 @@ void Core::FlushLeadership() {
   leadership_->Flush(out_);
   if (MayCampaign()) return;
   // Our removal is committed. Naming a successor spares the others an election timeout.
-  if (const MemberId successor = leadership_->BestSuccessor().id; successor != MemberId{}) {
-    out_.Send(successor, term_).mutable_take_over();
+  if (const MemberId transferee = leadership_->BestTransferee().id; transferee != MemberId{}) {
+    out_.Send(transferee, term_).mutable_take_over();
   }
   BecomeFollower({});
 }

@@ -50,7 +50,7 @@ class Core {
   void Tick();
   // This member has just been busy for `duration` with entries that the others must apply too.
   // They get as long again, and an election timeout, before their silence counts.
-  void Excuse(Duration duration);
+  void ExtendElectionTimeout(Duration duration);
 
   // The sender need not be in this member's configuration, which may be stale.
   void Receive(MemberId from, api::RaftMessage&& message);
@@ -92,7 +92,7 @@ class Core {
   using Message = api::RaftMessage;
 
   // What a follower owes the leader of the current term.
-  struct Following {
+  struct FollowerState {
     // The leader's own appends have shown the two logs to be the same this far.
     LogIndex matched{};
     LogIndex reported{};
@@ -110,11 +110,11 @@ class Core {
 
   void EnterTerm(Term term);
   void BecomeFollower(MemberId leader);
-  void Campaign(Role role, bool handover);
+  void Campaign(Role role, bool transfer);
   void CountVotes();
   bool MayCampaign() const;
   bool HearsLeader() const;
-  Duration Between(Duration least, Duration most);
+  Duration RandomBetween(Duration least, Duration most);
   void ResetElectionTimer();
   void CampaignSoon();
   void FlushLeadership();
@@ -130,12 +130,12 @@ class Core {
   MemberId leader_{};
   Instant leader_heard_at_;
   Instant election_deadline_;
-  Instant excused_until_;
+  Instant timeout_extended_until_;
   // For each voter that is for us, whether it is free of doubt.
   std::map<MemberId, bool> votes_;
   // Our voters, and those that a log in doubt names.
   std::set<MemberId> witnesses_;
-  Following following_;
+  FollowerState follower_;
   std::optional<Leadership> leadership_;
 
   LogIndex applied_{};
@@ -143,7 +143,7 @@ class Core {
   bool avoid_as_leader_ = false;
   bool forked_ = false;
   // Set while the disk is stalled: when a leader stops waiting for its successor.
-  std::optional<Instant> stalled_handover_ends_;
+  std::optional<Instant> stalled_transfer_deadline_;
 
   Output out_;
   bool writing_ = false;

@@ -22,7 +22,7 @@ Leadership::Leadership(const Settings& settings, Term term, uint64_t term_id, Lo
 }
 
 bool Leadership::accepts_proposals() const {
-  return successor_ == MemberId{} && IsVoter(log_.configuration(), settings_.self);
+  return transferee_ == MemberId{} && IsVoter(log_.configuration(), settings_.self);
 }
 
 void Leadership::Propose(std::string command) {
@@ -82,14 +82,14 @@ void Leadership::TrackMembers() {
   }
 }
 
-void Leadership::HandOver(MemberId target) {
+void Leadership::TransferLeadership(MemberId target) {
   QUORATE_CHECK(peers_.contains(target), "handing over to a stranger: id={:x}", Raw(target));
-  successor_ = target;
-  successor_told_ = false;
-  handover_deadline_ = time_.now + settings_.election_timeout;
+  transferee_ = target;
+  timeout_now_sent_ = false;
+  transfer_deadline_ = time_.now + settings_.election_timeout;
 }
 
-PeerView Leadership::BestSuccessor() const {
+PeerView Leadership::BestTransferee() const {
   const auto rank = [](const PeerView& peer) {
     return std::pair(peer.caught_up && !peer.avoid_as_leader, peer.stored);
   };
@@ -134,7 +134,7 @@ void Leadership::OnAppendReply(MemberId from, const api::RaftMessage::AppendRepl
 }
 
 void Leadership::Tick() {
-  if (time_.now >= handover_deadline_) successor_ = {};
+  if (time_.now >= transfer_deadline_) transferee_ = {};
   if (time_.now < next_heartbeat_) return;
   next_heartbeat_ = time_.now + settings_.heartbeat_interval;
   for (auto& [id, peer] : peers_) peer.RequestHeartbeat();
@@ -160,10 +160,10 @@ void Leadership::Flush(Output& out) {
   const uint64_t round = read_index_.StartRoundIfNeeded();
   for (auto& [id, peer] : peers_) peer.Replicate(log_, settings_, term_, round, out);
   read_index_.Confirm(log_, peers_, out);
-  const Progress* successor = Find(successor_);
-  if (successor != nullptr && !successor_told_ && successor->stored() == log_.last().index) {
-    successor_told_ = true;
-    out.Send(successor_, term_).mutable_take_over();
+  const Progress* transferee = Find(transferee_);
+  if (transferee != nullptr && !timeout_now_sent_ && transferee->stored() == log_.last().index) {
+    timeout_now_sent_ = true;
+    out.Send(transferee_, term_).mutable_take_over();
   }
 }
 

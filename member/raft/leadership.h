@@ -35,10 +35,10 @@ class Leadership {
 
   // Asks the voter `target` to campaign as soon as its log is complete. The attempt is given up
   // after one election timeout.
-  void HandOver(MemberId target);
+  void TransferLeadership(MemberId target);
   // The active voter with the longest log, among those that are fit to lead if there are any. Its
   // id is zero if no voter is active.
-  PeerView BestSuccessor() const;
+  PeerView BestTransferee() const;
 
   std::vector<PeerView> Peers() const;
   void OnSnapshotStored(MemberId peer, LogIndex index);
@@ -70,9 +70,9 @@ class Leadership {
 
   ReadIndexTracker read_index_;
 
-  MemberId successor_{};
-  Instant handover_deadline_;
-  bool successor_told_ = false;
+  MemberId transferee_{};
+  Instant transfer_deadline_;
+  bool timeout_now_sent_ = false;
 };
 
 }  // namespace quorate::raft

@@ -34,7 +34,7 @@ Log::Log(std::deque<api::Entry> entries, Position applied, api::Configuration co
   QUORATE_CHECK(entries_.empty() || LogIndex{entries_.front().index()} == base_.index + 1,
                 "a gap before the log: base={} first={}", Raw(base_.index),
                 entries_.front().index());
-  for (const api::Entry& entry : entries_) Account(entry);
+  for (const api::Entry& entry : entries_) TrackEntry(entry);
   EndAt(terms_, last());
   reset_unsaved_ = entries_.empty();
   durable_ = saving_ = last().index;
@@ -86,10 +86,10 @@ bool Log::Contradicts(const api::TermHistory& theirs) const {
 
 void Log::SetReach(Position reach, std::vector<MemberId> voters) {
   doubt_ = {reach, std::move(voters)};
-  EndDoubtIfRefilled();
+  EndDoubtIfCaughtUp();
 }
 
-void Log::EndDoubtIfRefilled() {
+void Log::EndDoubtIfCaughtUp() {
   if (doubt_ && last().Covers(doubt_->reach)) doubt_.reset();
 }
 
@@ -99,13 +99,13 @@ void Log::Append(api::Entry entry) {
   QUORATE_CHECK(index == last().index + 1 && Term{entry.term()} >= last().term,
                 "an entry out of order: index={} term={} last={} last_term={}", entry.index(),
                 entry.term(), Raw(last().index), Raw(last().term));
-  Account(entry);
+  TrackEntry(entry);
   terms_unsaved_ |= Extend(terms_, entry);
   entries_.push_back(std::move(entry));
-  EndDoubtIfRefilled();
+  EndDoubtIfCaughtUp();
 }
 
-void Log::Account(const api::Entry& entry) {
+void Log::TrackEntry(const api::Entry& entry) {
   bytes_ += EntryBytes(entry);
   if (entry.has_configuration() && entry.index() > configuration().index()) {
     configurations_.push_back(entry.configuration());
@@ -160,7 +160,7 @@ void Log::Restore(Position position, const api::Configuration& configuration,
   terms_ = std::move(terms);
   EndAt(terms_, position);
   reset_unsaved_ = terms_unsaved_ = voters_unsaved_ = true;
-  EndDoubtIfRefilled();
+  EndDoubtIfCaughtUp();
 }
 
 void Log::TakeUnsaved(api::LogWrite& write) {

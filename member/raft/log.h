@@ -73,8 +73,8 @@ class Log {
 
  private:
   void DropFrom(LogIndex first);
-  void EndDoubtIfRefilled();
-  void Account(const api::Entry& entry);
+  void EndDoubtIfCaughtUp();
+  void TrackEntry(const api::Entry& entry);
 
   Position base_;
   std::deque<api::Entry> entries_;

@@ -12,19 +12,19 @@ namespace {
 
 using api::Member;
 using api::Refusal;
-using Verdict = std::optional<Refusal>;
+using MaybeRefusal = std::optional<Refusal>;
 
 // Enough that a caller who settles an unknown outcome still finds its receipt.
 constexpr int kReceiptsKept = 32;
 
 // Edits a copy of a configuration, and refuses what would be unsafe.
-class Editor {
+class ConfigurationEditor {
  public:
-  Editor(api::Configuration& configuration, std::span<const PeerView> peers,
-         const Settings& settings)
+  ConfigurationEditor(api::Configuration& configuration, std::span<const PeerView> peers,
+                      const Settings& settings)
       : configuration_(configuration), peers_(peers), settings_(settings) {}
 
-  Verdict Apply(const api::MembershipChange& change) {
+  MaybeRefusal Apply(const api::MembershipChange& change) {
     switch (change.change_case()) {
       case api::MembershipChange::kAdd:
         return Add(change.add());
@@ -43,7 +43,7 @@ class Editor {
   }
 
  private:
-  Verdict Add(const Member& added) {
+  MaybeRefusal Add(const Member& added) {
     const bool learner = added.role() == Member::LEARNER;
     if (added.id() == 0 || (!learner && added.role() != Member::JOINING_VOTER)) {
       return Refuse(Refusal::MALFORMED, "a new member needs an id, and cannot start with a vote");
@@ -51,15 +51,16 @@ class Editor {
     if (Find(added.id()) != members().end() || WasRemoved(configuration_, MemberId{added.id()})) {
       return Refuse(Refusal::ID_IN_USE, fmt::format("id {:x} has been used", added.id()));
     }
-    if (Verdict refusal = CheckUrls(added)) return refusal;
-    if (Verdict refusal = learner ? CheckRoomForLearner() : CheckRoomForVoter()) return refusal;
+    if (MaybeRefusal refusal = CheckUrls(added)) return refusal;
+    if (MaybeRefusal refusal = learner ? CheckRoomForLearner() : CheckRoomForVoter())
+      return refusal;
     members().Add(Member(added));
     std::sort(members().begin(), members().end(),
               [](const Member& a, const Member& b) { return a.id() < b.id(); });
     return std::nullopt;
   }
 
-  Verdict Promote(uint64_t id) {
+  MaybeRefusal Promote(uint64_t id) {
     const auto member = Find(id);
     if (member == members().end()) return Unknown(id);
     if (member->role() == Member::VOTER) {
@@ -73,13 +74,13 @@ class Editor {
                                 peer.active, peer.serving, Raw(peer.applied)));
     }
     if (member->role() == Member::LEARNER) {
-      if (Verdict refusal = CheckVoterLimit()) return refusal;
+      if (MaybeRefusal refusal = CheckVoterLimit()) return refusal;
     }
     member->set_role(Member::VOTER);
     return CheckQuorum();
   }
 
-  Verdict Remove(uint64_t id) {
+  MaybeRefusal Remove(uint64_t id) {
     const auto member = Find(id);
     if (member == members().end()) return Unknown(id);
     const bool voter = member->role() == Member::VOTER;
@@ -88,15 +89,15 @@ class Editor {
     return voter ? CheckQuorum() : std::nullopt;
   }
 
-  Verdict Move(const Member& moved) {
+  MaybeRefusal Move(const Member& moved) {
     const auto member = Find(moved.id());
     if (member == members().end()) return Unknown(moved.id());
-    if (Verdict refusal = CheckUrls(moved)) return refusal;
+    if (MaybeRefusal refusal = CheckUrls(moved)) return refusal;
     *member->mutable_peer_urls() = moved.peer_urls();
     return std::nullopt;
   }
 
-  Verdict Announce(const Member& announced) {
+  MaybeRefusal Announce(const Member& announced) {
     const auto member = Find(announced.id());
     if (member == members().end()) return Unknown(announced.id());
     if (member->incarnation() != 0 && member->incarnation() != announced.incarnation()) {
@@ -110,7 +111,7 @@ class Editor {
     return std::nullopt;
   }
 
-  Verdict CheckUrls(const Member& member) const {
+  MaybeRefusal CheckUrls(const Member& member) const {
     if (member.peer_urls().empty()) return Refuse(Refusal::MALFORMED, "a member needs a peer URL");
     for (const Member& other : configuration_.members()) {
       if (other.id() == member.id()) continue;
@@ -121,7 +122,7 @@ class Editor {
     return std::nullopt;
   }
 
-  Verdict CheckRoomForLearner() const {
+  MaybeRefusal CheckRoomForLearner() const {
     if (Learners() < settings_.max_learners) return std::nullopt;
     return Refuse(
         Refusal::TOO_MANY_LEARNERS,
@@ -129,8 +130,8 @@ class Editor {
   }
 
   // As in etcd, the members that have started must be a majority of the larger cluster.
-  Verdict CheckRoomForVoter() const {
-    if (Verdict refusal = CheckVoterLimit()) return refusal;
+  MaybeRefusal CheckRoomForVoter() const {
+    if (MaybeRefusal refusal = CheckVoterLimit()) return refusal;
     const int voters = configuration_.members_size() - Learners();
     const auto started = std::ranges::count_if(configuration_.members(), [](const Member& member) {
       return member.role() != Member::LEARNER && member.incarnation() != 0;
@@ -140,12 +141,12 @@ class Editor {
                   fmt::format("only {} of {} voters have started", started, voters));
   }
 
-  Verdict CheckVoterLimit() const {
+  MaybeRefusal CheckVoterLimit() const {
     if (configuration_.members_size() - Learners() < kMaxVoters) return std::nullopt;
     return Refuse(Refusal::TOO_MANY_VOTERS, fmt::format("at most {} voters", kMaxVoters));
   }
 
-  Verdict CheckQuorum() const {
+  MaybeRefusal CheckQuorum() const {
     const auto active = [&](MemberId id) { return id == settings_.self || View(id).active; };
     if (HasMajority(configuration_, active)) return std::nullopt;
     return Refuse(Refusal::WOULD_LOSE_QUORUM,
@@ -233,7 +234,8 @@ std::variant<api::Configuration, Refusal> DecideChange(const api::Configuration&
                               change.expected_index(), current.index()));
   }
   api::Configuration next = current;
-  if (Verdict refusal = Editor(next, peers, settings).Apply(change)) return *std::move(refusal);
+  if (MaybeRefusal refusal = ConfigurationEditor(next, peers, settings).Apply(change))
+    return *std::move(refusal);
   if (!change.request_id().empty()) {
     if (next.receipts_size() == kReceiptsKept) next.mutable_receipts()->DeleteSubrange(0, 1);
     next.add_receipts()->set_request_id(change.request_id());

@@ -64,7 +64,7 @@ class SnapshotCall final : public service::StreamHandler {
                  Message(current));
     }
     LogInfo("saving a snapshot revision={}", replica_.store().history().revision());
-    work_ = std::make_shared<Work>(replica_.LongView());
+    work_ = std::make_shared<Work>(replica_.RevocableView());
     OnWritable();
   }
 

@@ -5,26 +5,26 @@
 namespace quorate::replica {
 namespace {
 
-constexpr Duration kTurnSlice = std::chrono::milliseconds(10);
-constexpr Duration kTurnPatience = std::chrono::seconds(5);
+constexpr Duration kTimePerStep = std::chrono::milliseconds(10);
+constexpr Duration kMaxWait = std::chrono::seconds(5);
 // Time for the answers under way to leave. It is short of the patience, so that one request which
 // can never fit gets no other refused.
-constexpr Duration kGiveWayTime = std::chrono::seconds(2);
+constexpr Duration kMaxYieldTime = std::chrono::seconds(2);
 
 // The index takes about 160 bytes for each key, and an answer may have a quarter of what is left.
-constexpr uint64_t kAnswerBytesPerKey = 40;
+constexpr uint64_t kResponseBytesPerKey = 40;
 
 }  // namespace
 
-bool AdmissionQueue::HasTime() const { return spent_ < kTurnSlice; }
+bool AdmissionQueue::HasTime() const { return spent_ < kTimePerStep; }
 
-absl::Status AdmissionQueue::CheckAnswer(uint64_t bytes) const {
-  uint64_t most = context_.options.max_answer_bytes;
+absl::Status AdmissionQueue::CheckResponseSize(uint64_t bytes) const {
+  uint64_t most = context_.options.max_response_bytes;
   const uint64_t least = most / 8;
   if (bytes <= least) return absl::OkStatus();
   const store::History& history = context_.store->history();
   const uint64_t keys = history.index().Count(store::KeyRange::From(""), history.revision());
-  most -= std::min(keys * kAnswerBytesPerKey, most - least);
+  most -= std::min(keys * kResponseBytesPerKey, most - least);
   if (bytes <= most) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       fmt::format("the answer would take {} MiB, and this member's memory limit allows {} MiB for "
@@ -33,7 +33,7 @@ absl::Status AdmissionQueue::CheckAnswer(uint64_t bytes) const {
 }
 
 bool AdmissionQueue::HasRoom(uint64_t bytes) const {
-  if (giving_way_ && bytes > MemoryBudget::kOrdinaryBytes) return false;
+  if (yielding_ && bytes > MemoryBudget::kOrdinaryBytes) return false;
   return context_.environment.buffers->HasRoomForAnswer(bytes);
 }
 
@@ -57,11 +57,11 @@ void AdmissionQueue::Advance() {
   spent_ = {};
   // Work may add waiters, or halt the replica.
   std::list<Waiter> waiting = std::exchange(waiters_, {});
-  bool passed_one = false;
+  bool skipped_one = false;
   for (auto waiter = waiting.begin(); waiter != waiting.end() && !context_.halted;) {
     const Duration waited = context_.now - waiter->arrival;
-    giving_way_ = passed_one && waited < kGiveWayTime;
-    if (waited >= kTurnPatience) {
+    yielding_ = skipped_one && waited < kMaxYieldTime;
+    if (waited >= kMaxWait) {
       waiter->work(errors::TooManyRequests());
     } else if (!HasTime()) {
       context_.wake();
@@ -69,13 +69,13 @@ void AdmissionQueue::Advance() {
     } else if (HasRoom(waiter->bytes)) {
       Run(waiter->work);
     } else {
-      passed_one = true;
+      skipped_one = true;
       ++waiter;
       continue;
     }
     waiter = waiting.erase(waiter);
   }
-  giving_way_ = passed_one;
+  yielding_ = skipped_one;
   waiters_.splice(waiters_.begin(), waiting);
   if (context_.halted) FailAll(errors::Stopped());
 }

@@ -20,7 +20,7 @@ class AdmissionQueue {
   void Add(uint64_t bytes, Done work);
 
   // Refuses an answer that the member's memory limit could never hold.
-  absl::Status CheckAnswer(uint64_t bytes) const;
+  absl::Status CheckResponseSize(uint64_t bytes) const;
 
   // Whether work that has its turn may make an answer of `bytes`. If not, add it again.
   bool HasRoom(uint64_t bytes) const;
@@ -44,7 +44,7 @@ class AdmissionQueue {
   std::list<Waiter> waiters_;
   Duration spent_{};
   // The request at hand must leave the memory to an earlier one.
-  bool giving_way_ = false;
+  bool yielding_ = false;
 };
 
 }  // namespace quorate::replica

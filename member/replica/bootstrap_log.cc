@@ -59,7 +59,8 @@ absl::StatusOr<api::LogWrite> FirstEntries(const admin::v1::FoundRequest& reques
   if (over_old_data) AddCommand(log, command);
   command.mutable_user_add()->set_name(store::kRoot);
   command.mutable_user_add()->set_password(request.root_password());
-  if (const absl::Status hidden = HidePassword(command, bcrypt_cost, salt); !hidden.ok()) {
+  if (const absl::Status hidden = ReplacePasswordWithHash(command, bcrypt_cost, salt);
+      !hidden.ok()) {
     return absl::InvalidArgumentError(hidden.message());
   }
   AddCommand(log, command);
@@ -75,8 +76,8 @@ absl::StatusOr<api::LogWrite> FirstEntries(const admin::v1::FoundRequest& reques
   return log;
 }
 
-absl::Status StandForFirstEntry(engine::Engine& engine, int64_t revision, int64_t compact_revision,
-                                api::LogWrite& log) {
+absl::Status MakeStateCoverFirstEntry(engine::Engine& engine, int64_t revision,
+                                      int64_t compact_revision, api::LogWrite& log) {
   const api::Entry first = log.entries(0);
   log.mutable_entries()->DeleteSubrange(0, 1);
   log.mutable_reset()->set_index(first.index());

@@ -21,7 +21,7 @@ absl::StatusOr<api::LogWrite> FirstEntries(const admin::v1::FoundRequest& reques
 
 // Makes the old data in `engine` stand for the first entry of `log`, which is taken out of it. A
 // member that joins later then gets the data in a snapshot.
-absl::Status StandForFirstEntry(engine::Engine& engine, int64_t revision, int64_t compact_revision,
-                                api::LogWrite& log);
+absl::Status MakeStateCoverFirstEntry(engine::Engine& engine, int64_t revision,
+                                      int64_t compact_revision, api::LogWrite& log);
 
 }  // namespace quorate::replica

@@ -35,7 +35,7 @@ struct Context {
   bool halted = false;
   Stats stats;
   DiskSpace space;
-  LongViews long_views;
+  RevocableViews revocable_views;
 
   LogIndex applied() const { return LogIndex{store->applied().index()}; }
   bool has_leader() const { return core.leader() != MemberId{}; }
@@ -46,8 +46,8 @@ struct Context {
   // Runs `work` in `lane`, and gives its result to `done` on the loop unless the replica has
   // halted.
   template <typename Work, typename Then>
-  void Offload(WorkerQueue lane, Work work, Then done) {
-    quorate::Offload(environment.executor, lane, std::move(work),
+  void Offload(WorkerQueue queue, Work work, Then done) {
+    quorate::Offload(environment.executor, queue, std::move(work),
                      [this, done = std::move(done)](auto result) mutable {
                        if (halted) return;
                        wake();

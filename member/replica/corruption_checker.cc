@@ -25,8 +25,8 @@ std::vector<MemberId> Outliers(const std::map<MemberId, uint64_t>& digests,
 }
 
 void CorruptionChecker::OnApplied() {
-  if (fitness_.accused()) {
-    vouched_for_ = false;
+  if (health_.corrupt_alarm_applies()) {
+    verified_ = false;
     retry_at_ = {};
   }
   const store::AppliedBatch& applied_batch = context_.store->applied_batch();
@@ -46,18 +46,18 @@ void CorruptionChecker::OnApplied() {
 }
 
 void CorruptionChecker::Receive(MemberId from, const api::PeerMessage::Digest& digest) {
-  if (LogIndex{digest.index()} > mark_) {
-    Judge(/*waited=*/false);
+  if (LogIndex{digest.index()} > check_index_) {
+    CompareDigests(/*waited=*/false);
     digests_.clear();
     collecting_in_ = context_.core.leadership() != nullptr ? context_.core.term() : Term{};
-    mark_ = LogIndex{digest.index()};
-    judge_at_ = context_.now + context_.options.election_timeout;
+    check_index_ = LogIndex{digest.index()};
+    compare_at_ = context_.now + context_.options.election_timeout;
   }
-  if (LogIndex{digest.index()} != mark_) return;
+  if (LogIndex{digest.index()} != check_index_) return;
   digests_[from] = digest.digest();
   const auto own = digests_.find(context_.self);
   if (own == digests_.end()) return;
-  vouched_for_ |= std::ranges::any_of(digests_, [&](const auto& other) {
+  verified_ |= std::ranges::any_of(digests_, [&](const auto& other) {
     return other.first != context_.self && other.second == own->second;
   });
 }
@@ -69,32 +69,32 @@ bool CorruptionChecker::IsComparable() const {
 }
 
 void CorruptionChecker::Advance() {
-  if (!digests_.empty() && context_.now >= judge_at_) Judge(/*waited=*/true);
+  if (!digests_.empty() && context_.now >= compare_at_) CompareDigests(/*waited=*/true);
   const auto is_self = [this](MemberId id) { return id == context_.self; };
-  vouched_for_ = vouched_for_ || !IsComparable() || context_.store->format() < 2 ||
-                 raft::HasMajority(context_.store->configuration(), is_self);
-  const bool asking = !vouched_for_ && !fitness_.accused();
-  if (marking_ || context_.now < (asking ? retry_at_ : next_mark_)) return;
+  verified_ = verified_ || !IsComparable() || context_.store->format() < 2 ||
+              raft::HasMajority(context_.store->configuration(), is_self);
+  const bool asking = !verified_ && !health_.corrupt_alarm_applies();
+  if (proposing_ || context_.now < (asking ? retry_at_ : next_check_)) return;
 
   // The first mark is any member's: it has just read its state from disk, where it may have
   // changed.
-  const bool first = next_mark_ == Instant();
-  next_mark_ = context_.now + context_.options.hash_check_interval;
-  if (IsComparable() && (first || asking || context_.core.leadership() != nullptr)) Mark();
+  const bool first = next_check_ == Instant();
+  next_check_ = context_.now + context_.options.hash_check_interval;
+  if (IsComparable() && (first || asking || context_.core.leadership() != nullptr)) ProposeCheck();
 }
 
-void CorruptionChecker::Mark() {
+void CorruptionChecker::ProposeCheck() {
   api::Command command = OwnCommand();
   command.mutable_compare_digests();
-  marking_ = true;
+  proposing_ = true;
   proposals_.Add(std::move(command), [this](const auto& result) {
-    marking_ = false;
+    proposing_ = false;
     retry_at_ = context_.now + (result.ok() ? 2 * context_.options.election_timeout
                                             : context_.options.tick_interval());
   });
 }
 
-void CorruptionChecker::Judge(bool waited) {
+void CorruptionChecker::CompareDigests(bool waited) {
   // A follower has only its own and the leader's, and may be slow to get to the mark.
   if (collecting_in_ != context_.core.term() || context_.core.leadership() == nullptr) return;
   const auto digests = std::exchange(digests_, {});
@@ -103,7 +103,7 @@ void CorruptionChecker::Judge(bool waited) {
   for (const MemberId outlier : Outliers(digests, configuration)) {
     if (outlier == MemberId{} && !complete) continue;
     LogError("members hold different data, raising CORRUPT member={:x} index={}", Raw(outlier),
-             Raw(mark_));
+             Raw(check_index_));
     proposals_.Add(RaiseAlarm(etcdserverpb::CORRUPT, outlier), [](const auto&) {});
   }
 }

@@ -21,36 +21,36 @@ std::vector<MemberId> Outliers(const std::map<MemberId, uint64_t>& digests,
 // check reads no data. The leader sends its own to all, for those who have just started.
 class CorruptionChecker {
  public:
-  CorruptionChecker(Context& context, Proposals& proposals, const Fitness& fitness)
-      : context_(context), proposals_(proposals), fitness_(fitness) {}
+  CorruptionChecker(Context& context, Proposals& proposals, const HealthMonitor& health)
+      : context_(context), proposals_(proposals), health_(health) {}
 
   // Whether this member's state may be served: since its start, and since any alarm that named it,
   // another member's has been the same, or there is nothing to compare.
-  bool vouched_for() const { return vouched_for_; }
+  bool verified() const { return verified_; }
 
   void OnApplied();
-  void OnSnapshot() { vouched_for_ = true; }
+  void OnSnapshot() { verified_ = true; }
   void Receive(MemberId from, const api::PeerMessage::Digest& digest);
   // Call it once in each step.
   void Advance();
 
  private:
   bool IsComparable() const;
-  void Mark();
+  void ProposeCheck();
   // Unless `waited`, more digests may be on their way.
-  void Judge(bool waited);
+  void CompareDigests(bool waited);
 
   Context& context_;
   Proposals& proposals_;
-  const Fitness& fitness_;
-  bool vouched_for_ = false;
-  bool marking_ = false;
-  Instant next_mark_;
+  const HealthMonitor& health_;
+  bool verified_ = false;
+  bool proposing_ = false;
+  Instant next_check_;
   // Until it is vouched for, it marks again as soon as the leader has had time to judge.
   Instant retry_at_;
   // The latest mark that a digest has come for, and when to stop waiting for the rest.
-  LogIndex mark_{};
-  Instant judge_at_;
+  LogIndex check_index_{};
+  Instant compare_at_;
   // The term in which this member led when the first came, or zero.
   Term collecting_in_{};
   std::map<MemberId, uint64_t> digests_;

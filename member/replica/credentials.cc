@@ -9,7 +9,7 @@
 namespace quorate::replica {
 namespace {
 
-absl::Status Hide(auto& request, int cost, const Salt& salt) {
+absl::Status ReplaceWithHash(auto& request, int cost, const Salt& salt) {
   QUORATE_ASSIGN_OR_RETURN(const std::string hash, HashPassword(request.password(), cost, salt));
   request.clear_password();
   request.set_hashedpassword(absl::Base64Escape(hash));
@@ -48,10 +48,11 @@ bool HasPassword(const api::Command& command) {
   return command.has_user_add() || !command.user_change_password().password().empty();
 }
 
-absl::Status HidePassword(api::Command& command, int cost, const Salt& salt) {
-  if (!command.has_user_add()) return Hide(*command.mutable_user_change_password(), cost, salt);
+absl::Status ReplacePasswordWithHash(api::Command& command, int cost, const Salt& salt) {
+  if (!command.has_user_add())
+    return ReplaceWithHash(*command.mutable_user_change_password(), cost, salt);
   etcdserverpb::AuthUserAddRequest& request = *command.mutable_user_add();
-  if (!request.options().no_password()) return Hide(request, cost, salt);
+  if (!request.options().no_password()) return ReplaceWithHash(request, cost, salt);
   request.clear_password();
   return absl::OkStatus();
 }

@@ -22,6 +22,6 @@ api::Caller CallerWithToken(std::string_view token);
 // Whether `command` has a password that must be hashed before it may enter the log.
 bool HasPassword(const api::Command& command);
 // Leaves only a hash of the password in `command`. It is slow, and any thread may call it.
-absl::Status HidePassword(api::Command& command, int cost, const Salt& salt);
+absl::Status ReplacePasswordWithHash(api::Command& command, int cost, const Salt& salt);
 
 }  // namespace quorate::replica

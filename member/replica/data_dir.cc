@@ -134,7 +134,8 @@ absl::Status DataDir::Build(api::LogWrite& first, const Fill& fill) const {
   return disk.SyncDirectory(options_.data_dir);
 }
 
-absl::Status DataDir::Adopt(ClusterId cluster, MemberId self, const admin::v1::Origin* origin) {
+absl::Status DataDir::CommitIdentity(ClusterId cluster, MemberId self,
+                                     const admin::v1::Origin* origin) {
   api::Identity identity = identity_;
   identity.set_cluster_id(Raw(cluster));
   identity.set_member_id(Raw(self));
@@ -142,7 +143,7 @@ absl::Status DataDir::Adopt(ClusterId cluster, MemberId self, const admin::v1::O
   return Save(identity);
 }
 
-absl::Status DataDir::Dismiss(const std::string& reason, bool fenced) {
+absl::Status DataDir::MarkRemoved(const std::string& reason, bool fenced) {
   api::Identity identity = identity_;
   identity.set_dismissal(reason);
   identity.set_fenced(fenced);

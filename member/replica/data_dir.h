@@ -49,10 +49,11 @@ class DataDir {
   using Fill = std::function<absl::Status(engine::Engine&, api::LogWrite&)>;
   absl::Status Prepare(api::LogWrite first, const Fill& fill = nullptr) const;
   // Makes what was prepared count.
-  absl::Status Adopt(ClusterId cluster, MemberId self, const admin::v1::Origin* origin = nullptr);
+  absl::Status CommitIdentity(ClusterId cluster, MemberId self,
+                              const admin::v1::Origin* origin = nullptr);
 
   // Records for good that the cluster has turned this member away, or that it was fenced.
-  absl::Status Dismiss(const std::string& reason, bool fenced = false);
+  absl::Status MarkRemoved(const std::string& reason, bool fenced = false);
 
   // Records that its log has forked from the cluster's. An empty reason takes that back.
   absl::Status SetDiverged(const std::string& reason);

@@ -16,21 +16,21 @@ constexpr int kStarvationWindow = 3;
 constexpr double kTooStarvedToLead = 0.5;
 constexpr double kTooStarvedToTakeOver = 0.2;
 // A handover that fails holds up writes for one election timeout.
-constexpr int kTimeoutsBetweenHandovers = 10;
+constexpr int kTimeoutsBetweenTransfers = 10;
 
 }  // namespace
 
-void Fitness::Tick(std::optional<Instant> waiting_since) {
+void HealthMonitor::Tick(std::optional<Instant> waiting_since) {
   if (!ticked_at_) busy_time_ = context_.environment.clock.BusyTime();
   const Duration elapsed =
       context_.now - std::exchange(ticked_at_, context_.now).value_or(context_.now);
   WatchDisk(waiting_since, elapsed);
-  WatchProcessor(elapsed);
+  WatchCpu(elapsed);
   context_.core.SetAvoidAsLeader(named_corrupt_ || starvation_ > kTooStarvedToTakeOver);
-  HandOverIfUnfit();
+  TransferLeadershipIfUnhealthy();
 }
 
-void Fitness::WatchDisk(std::optional<Instant> waiting_since, Duration elapsed) {
+void HealthMonitor::WatchDisk(std::optional<Instant> waiting_since, Duration elapsed) {
   // A loop that was held up has not yet seen the write end, and must not blame the disk.
   const bool same = std::exchange(waiting_since_, waiting_since) == waiting_since && waiting_since;
   write_age_ =
@@ -52,13 +52,13 @@ void Fitness::WatchDisk(std::optional<Instant> waiting_since, Duration elapsed) 
   on_change_();
 }
 
-void Fitness::OnLogWritten(Duration took) {
+void HealthMonitor::OnLogWritten(Duration took) {
   last_write_timely_ = took < context_.options.stall_timeout();
   if (took >= kSlowSync) LogWarning("slow sync of the log ms={}", Milliseconds(took));
 }
 
 // Time in which the loop worked is not lost: under overload another leader would fare no better.
-void Fitness::WatchProcessor(Duration elapsed) {
+void HealthMonitor::WatchCpu(Duration elapsed) {
   const Duration before = std::exchange(busy_time_, context_.environment.clock.BusyTime());
   const Duration lost = elapsed - (busy_time_ - before) - context_.options.tick_interval();
   const double window = Seconds(kStarvationWindow * context_.options.election_timeout);
@@ -66,27 +66,28 @@ void Fitness::WatchProcessor(Duration elapsed) {
   starvation_ = std::clamp(starvation_ + gain / std::max(window, Seconds(elapsed)), 0.0, 1.0);
 }
 
-void Fitness::HandOverIfUnfit() {
+void HealthMonitor::TransferLeadershipIfUnhealthy() {
   raft::Leadership* leadership = context_.core.leadership();
-  if (leadership == nullptr || context_.now < next_handover_) return;
+  if (leadership == nullptr || context_.now < next_transfer_) return;
   if (!named_corrupt_ && starvation_ < kTooStarvedToLead) return;
-  const raft::PeerView successor = leadership->BestSuccessor();
-  if (!successor.caught_up || successor.avoid_as_leader || !leadership->accepts_proposals()) return;
-  LogWarning("handing over leadership successor={:x} cause={}", Raw(successor.id),
+  const raft::PeerView transferee = leadership->BestTransferee();
+  if (!transferee.caught_up || transferee.avoid_as_leader || !leadership->accepts_proposals())
+    return;
+  LogWarning("handing over leadership successor={:x} cause={}", Raw(transferee.id),
              named_corrupt_ ? "the alarm CORRUPT names this member" : "too little CPU");
-  next_handover_ = context_.now + kTimeoutsBetweenHandovers * context_.options.election_timeout;
-  leadership->HandOver(successor.id);
+  next_transfer_ = context_.now + kTimeoutsBetweenTransfers * context_.options.election_timeout;
+  leadership->TransferLeadership(transferee.id);
 }
 
-void Fitness::ReadAlarms() {
+void HealthMonitor::ReadAlarms() {
   const store::Alarms& alarms = context_.store->alarms();
   named_corrupt_ = alarms.Names(etcdserverpb::CORRUPT, context_.self);
-  accused_ = named_corrupt_ || alarms.Names(etcdserverpb::CORRUPT, MemberId{});
-  if (accused_ && !std::exchange(corrupt_, true)) on_change_();
+  corrupt_alarm_applies_ = named_corrupt_ || alarms.Names(etcdserverpb::CORRUPT, MemberId{});
+  if (corrupt_alarm_applies_ && !std::exchange(corrupt_, true)) on_change_();
 }
 
-void Fitness::OnVouchedFor() {
-  if (!accused_ && std::exchange(corrupt_, false)) on_change_();
+void HealthMonitor::OnDigestVerified() {
+  if (!corrupt_alarm_applies_ && std::exchange(corrupt_, false)) on_change_();
 }
 
 }  // namespace quorate::replica

@@ -12,10 +12,10 @@ namespace quorate::replica {
 // | A write to its disk hangs    | Is stalled: it hands over, falls silent and refuses clients |
 // | Its loop is starved of CPU   | Hands over, if another voter is better off                  |
 // | A CORRUPT alarm names it     | The same, and serves no data                                |
-class Fitness {
+class HealthMonitor {
  public:
   // `on_change` is called when stalled() or corrupt() has changed.
-  Fitness(Context& context, std::function<void()> on_change)
+  HealthMonitor(Context& context, std::function<void()> on_change)
       : context_(context), on_change_(std::move(on_change)) {}
 
   // `waiting_since` is when the oldest write to the disk that is still under way began.
@@ -24,7 +24,7 @@ class Fitness {
   // Call it after the store has changed.
   void ReadAlarms();
   // Another member's state is known to be the same.
-  void OnVouchedFor();
+  void OnDigestVerified();
 
   // A write to the log has ended. A stall lasts until one ends in good time.
   void OnLogWritten(Duration took);
@@ -36,14 +36,14 @@ class Fitness {
   Duration write_age() const { return write_age_; }
 
   // An alarm names this member, or names none and so may mean any.
-  bool accused() const { return accused_; }
+  bool corrupt_alarm_applies() const { return corrupt_alarm_applies_; }
   // It has been accused, and not vouched for since. Disarming the alarm mends nothing.
   bool corrupt() const { return corrupt_; }
 
  private:
   void WatchDisk(std::optional<Instant> waiting_since, Duration elapsed);
-  void WatchProcessor(Duration elapsed);
-  void HandOverIfUnfit();
+  void WatchCpu(Duration elapsed);
+  void TransferLeadershipIfUnhealthy();
 
   Context& context_;
   const std::function<void()> on_change_;
@@ -57,9 +57,9 @@ class Fitness {
   Duration busy_time_{};
   // The share of recent time in which the loop should have run, and did not.
   double starvation_ = 0;
-  Instant next_handover_;
+  Instant next_transfer_;
 
-  bool accused_ = false;
+  bool corrupt_alarm_applies_ = false;
   bool corrupt_ = false;
   bool named_corrupt_ = false;
 };

@@ -5,7 +5,7 @@
 namespace quorate::replica {
 namespace {
 
-constexpr size_t kMaxQuestions = 16384;
+constexpr size_t kMaxPendingQueries = 16384;
 
 }  // namespace
 
@@ -13,13 +13,13 @@ constexpr size_t kMaxQuestions = 16384;
 LeaseForwarder::LeaseForwarder(Context& context, Lessor& lessor)
     : context_(context), lessor_(lessor), last_id_(context.environment.random.Next() / 2) {}
 
-void LeaseForwarder::Add(int64_t lease, bool renew, Reply<Answer> reply) {
-  if (pending_.size() >= kMaxQuestions) {
+void LeaseForwarder::Add(int64_t lease, bool renew, Reply<Response> reply) {
+  if (pending_.size() >= kMaxPendingQueries) {
     // The leader hears of it all the same, so that others' flood does not end the lease.
-    Pending unanswered;
-    unanswered.question.set_lease(lease);
-    unanswered.question.set_renew(true);
-    if (renew) Ask(unanswered);
+    Pending renewal_only;
+    renewal_only.question.set_lease(lease);
+    renewal_only.question.set_renew(true);
+    if (renew) Send(renewal_only);
     return reply(errors::TooManyRequests());
   }
   Pending& pending = pending_[++last_id_];
@@ -28,23 +28,23 @@ void LeaseForwarder::Add(int64_t lease, bool renew, Reply<Answer> reply) {
   pending.question.set_renew(renew);
   pending.deadline = context_.now + context_.options.request_timeout();
   pending.reply = std::move(reply);
-  Ask(pending);
+  Send(pending);
 }
 
-void LeaseForwarder::Ask(Pending& pending) {
+void LeaseForwarder::Send(Pending& pending) {
   if (!context_.has_leader()) return;
   pending.asked_in = context_.core.term();
   pending.ask_again_at = context_.now + 2 * context_.options.heartbeat_interval;
   if (context_.core.leader() == context_.self) {
-    return lessor_.Ask(context_.self, pending.question,
-                       [this](const Answer& answer) { Receive(answer); });
+    return lessor_.Query(context_.self, pending.question,
+                         [this](const Response& response) { Receive(response); });
   }
   api::PeerMessage message;
   *message.mutable_lease_question() = pending.question;
   context_.Send(context_.core.leader(), message);
 }
 
-void LeaseForwarder::Receive(const Answer& answer) { Finish(answer.id(), answer); }
+void LeaseForwarder::Receive(const Response& response) { Finish(response.id(), response); }
 
 void LeaseForwarder::Tick() {
   while (!pending_.empty() && pending_.begin()->second.deadline <= context_.now) {
@@ -53,7 +53,7 @@ void LeaseForwarder::Tick() {
   }
   for (auto& [id, pending] : pending_) {
     if (pending.asked_in != context_.core.term() || context_.now >= pending.ask_again_at)
-      Ask(pending);
+      Send(pending);
   }
 }
 
@@ -61,8 +61,8 @@ void LeaseForwarder::FailAll(const absl::Status& status) {
   while (!pending_.empty()) Finish(pending_.begin()->first, status);
 }
 
-void LeaseForwarder::Finish(uint64_t id, absl::StatusOr<Answer> answer) {
-  if (auto pending = pending_.extract(id)) pending.mapped().reply(std::move(answer));
+void LeaseForwarder::Finish(uint64_t id, absl::StatusOr<Response> response) {
+  if (auto pending = pending_.extract(id)) pending.mapped().reply(std::move(response));
 }
 
 }  // namespace quorate::replica

@@ -11,12 +11,12 @@ namespace quorate::replica {
 // asks again until it answers. Asking twice does no harm.
 class LeaseForwarder {
  public:
-  using Answer = api::PeerMessage::LeaseAnswer;
+  using Response = api::PeerMessage::LeaseAnswer;
 
   LeaseForwarder(Context& context, Lessor& lessor);
 
-  void Add(int64_t lease, bool renew, Reply<Answer> reply);
-  void Receive(const Answer& answer);
+  void Add(int64_t lease, bool renew, Reply<Response> reply);
+  void Receive(const Response& response);
   void Tick();
   void FailAll(const absl::Status& status);
 
@@ -26,11 +26,11 @@ class LeaseForwarder {
     Instant deadline;
     Term asked_in{};
     Instant ask_again_at;
-    Reply<Answer> reply;
+    Reply<Response> reply;
   };
 
-  void Ask(Pending& pending);
-  void Finish(uint64_t id, absl::StatusOr<Answer> answer);
+  void Send(Pending& pending);
+  void Finish(uint64_t id, absl::StatusOr<Response> response);
 
   Context& context_;
   Lessor& lessor_;

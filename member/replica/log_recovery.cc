@@ -7,7 +7,7 @@
 
 namespace quorate::replica {
 
-absl::StatusOr<raft::Log> RecoverLog(wal::Contents contents, const store::Store& store) {
+absl::StatusOr<raft::Log> RecoverLog(wal::WalContents contents, const store::Store& store) {
   const raft::Position applied = raft::Position::Of(store.applied());
   const LogIndex needed =
       contents.entries.empty() ? LogIndex{contents.state.commit()} : contents.base;

@@ -8,7 +8,7 @@ namespace quorate::replica {
 
 // Joins the log from the disk to the state, which reached the disk apart from it. Fails with
 // DataLoss unless together they cover all that was committed.
-absl::StatusOr<raft::Log> RecoverLog(wal::Contents contents, const store::Store& store);
+absl::StatusOr<raft::Log> RecoverLog(wal::WalContents contents, const store::Store& store);
 
 // Logs what `self` will do about a tail that `log` has lost, if it has.
 void WarnOfDoubt(MemberId self, const raft::Log& log);

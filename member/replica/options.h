@@ -32,7 +32,7 @@ struct Options {
   int max_txn_ops = 128;
   uint64_t max_request_bytes = 1536 << 10;
   // What the memory limit allows. Each has a fixed bound as well, where it is used.
-  uint64_t max_answer_bytes = UINT64_MAX;
+  uint64_t max_response_bytes = UINT64_MAX;
   size_t max_open_calls = SIZE_MAX;
   size_t max_watchers = SIZE_MAX;
 

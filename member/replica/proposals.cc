@@ -16,8 +16,10 @@ uint64_t MaxLogBytes(const Options& options) {
 }  // namespace
 
 // The numbers start at random, so that an entry from before a restart answers no new request.
-Proposals::Proposals(Context& context, WriteThrottle& pace)
-    : context_(context), throttle_(pace), last_request_(context.environment.random.Next() / 2) {}
+Proposals::Proposals(Context& context, WriteThrottle& throttle)
+    : context_(context),
+      throttle_(throttle),
+      last_request_(context.environment.random.Next() / 2) {}
 
 void Proposals::Add(api::Command command, Reply<api::Result> reply) {
   if (pending_.size() >= kMaxProposals || pending_bytes_ >= context_.options.max_pending_bytes) {
@@ -63,7 +65,7 @@ void Proposals::Flush() {
   if (!leadership->accepts_proposals() || throttle_.exhausted()) return;
   if (context_.core.log().bytes() >= MaxLogBytes(context_.options)) return;
   // While writes are slowed, whichever queue always went first could starve the other.
-  const bool own_first = throttle_.slowing() && context_.environment.random.Next() % 2 == 0;
+  const bool own_first = throttle_.throttling() && context_.environment.random.Next() % 2 == 0;
   if (own_first) AppendOwn(*leadership);
   AppendForwarded(*leadership);
   if (!own_first) AppendOwn(*leadership);
@@ -125,9 +127,9 @@ void Proposals::OnApplied(Term term) {
   }
 }
 
-void Proposals::OnAnswer(store::Answer answer) {
-  const auto request = pending_.find(answer.request);
-  if (request != pending_.end()) Finish(request, std::move(answer.result));
+void Proposals::OnResult(store::CommandResult outcome) {
+  const auto request = pending_.find(outcome.request);
+  if (request != pending_.end()) Finish(request, std::move(outcome.result));
 }
 
 void Proposals::OnSnapshot(Term term) {
@@ -135,7 +137,7 @@ void Proposals::OnSnapshot(Term term) {
   for (const auto& [number, pending] : pending_) {
     if (pending.term != Term{} && pending.term <= term) unknown.push_back(number);
   }
-  for (const uint64_t number : unknown) OnAnswer({number, errors::TimedOut()});
+  for (const uint64_t number : unknown) OnResult({number, errors::TimedOut()});
 }
 
 void Proposals::Expire() {
@@ -143,7 +145,7 @@ void Proposals::Expire() {
     ++context_.stats.proposals_failed;
     const bool sent = pending_.begin()->second.term != Term{};
     const errors::Error unsent =
-        throttle_.slowing() ? errors::TooManyRequests : errors::NeverProposed;
+        throttle_.throttling() ? errors::TooManyRequests : errors::NeverProposed;
     Finish(pending_.begin(), sent ? errors::TimedOut() : unsent());
   }
   std::erase_if(unsent_, [&](uint64_t number) { return !pending_.contains(number); });

@@ -17,7 +17,7 @@ namespace quorate::replica {
 // sent again, so a change of leader neither fails a write nor repeats one.
 class Proposals {
  public:
-  Proposals(Context& context, WriteThrottle& pace);
+  Proposals(Context& context, WriteThrottle& throttle);
 
   bool empty() const { return pending_.empty(); }
   void Add(api::Command command, Reply<api::Result> reply);
@@ -33,7 +33,7 @@ class Proposals {
   bool Awaits(const api::Command& command) const {
     return MemberId{command.origin()} == context_.self && pending_.contains(command.request());
   }
-  void OnAnswer(store::Answer answer);
+  void OnResult(store::CommandResult outcome);
   // An entry of `term` has been applied, and all the answers up to it have been given.
   void OnApplied(Term term);
   // A snapshot that ends in `term` may hold the effect of commands that were never seen applied.

@@ -19,7 +19,7 @@ constexpr int kMaxOffloadedMaintenance = 16;
 absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
                                                        Environment& environment,
                                                        const DataDir& directory, Events events) {
-  wal::Contents contents;
+  wal::WalContents contents;
   QUORATE_ASSIGN_OR_RETURN(auto wal,
                            wal::Wal::Open(environment.disk, directory.wal_options(), contents));
   QUORATE_ASSIGN_OR_RETURN(auto engine,
@@ -40,9 +40,9 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
   while (replica->context_.applied() < replica->core().log().committed()) {
     QUORATE_RETURN_IF_ERROR(replica->ApplyCommitted());
   }
-  replica->fitness_.ReadAlarms();
+  replica->health_.ReadAlarms();
   replica->tick_due_ = true;
-  replica->Enter();
+  replica->BeginInput();
   replica->ScheduleTick();
   return replica;
 }
@@ -66,8 +66,8 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
                .fail = [this](const absl::Status& cause) { Fail(cause); }},
       incarnation_(Incarnation{identity.incarnation()}),
       events_(std::move(events)),
-      fitness_(context_, [this] { OnFitnessChanged(); }),
-      wal_writer_(context_, fitness_, std::move(wal)),
+      health_(context_, [this] { OnHealthChanged(); }),
+      wal_writer_(context_, health_, std::move(wal)),
       throttle_(context_),
       proposals_(context_, throttle_),
       read_index_queue_(context_),
@@ -83,38 +83,38 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
       token_expirer_(context_, proposals_),
       lessor_(context_, proposals_, read_index_queue_),
       lease_forwarder_(context_, lessor_),
-      format_keeper_(context_, proposals_),
+      format_upgrader_(context_, proposals_),
       auto_compactor_(context_, proposals_),
       reclaimer_(context_),
-      quota_keeper_(context_, proposals_),
-      space_keeper_(context_, proposals_, reclaimer_),
-      corruption_checker_(context_, proposals_, fitness_),
+      quota_enforcer_(context_, proposals_),
+      disk_space_monitor_(context_, proposals_, reclaimer_),
+      corruption_checker_(context_, proposals_, health_),
       snapshot_sender_(context_),
       snapshot_receiver_(context_, [this] { OnSnapshot(); }) {}
 
 void Replica::Propose(api::Command command, Reply<api::Result> reply) {
-  if (stopping_ || !Enter()) return reply(errors::Stopped());
+  if (stopping_ || !BeginInput()) return reply(errors::Stopped());
   proposals_.Add(std::move(command), std::move(reply));
 }
 
 void Replica::ReadIndex(Done done) {
-  if (!Enter()) return done(errors::Stopped());
+  if (!BeginInput()) return done(errors::Stopped());
   read_index_queue_.Add(std::move(done));
 }
 
 void Replica::ChangeMembership(api::Caller caller, api::MembershipChange change,
                                Reply<api::ChangeOutcome> reply) {
-  if (!Enter()) return reply(errors::Stopped());
+  if (!BeginInput()) return reply(errors::Stopped());
   if (store().auth().Identify(caller).ok()) OnTokenUse(caller);
   conf_changes_.Add(std::move(caller), std::move(change), std::move(reply));
 }
 
 void Replica::MoveLeader(MemberId target, Done done) {
-  if (!Enter()) return done(errors::Stopped());
+  if (!BeginInput()) return done(errors::Stopped());
   raft::Leadership* leadership = context_.core.leadership();
   if (leadership == nullptr) return done(errors::NotLeader());
   if (!raft::IsVoter(core().log().configuration(), target)) return done(errors::BadTransferee());
-  if (target != id()) leadership->HandOver(target);
+  if (target != id()) leadership->TransferLeadership(target);
   WaitUntil([this, target] { return core().leader() == target; }, 2 * options().election_timeout,
             [done = std::move(done)](const absl::Status& status) mutable {
               done(status == errors::TimedOut() ? errors::TransferTimedOut() : status);
@@ -122,27 +122,27 @@ void Replica::MoveLeader(MemberId target, Done done) {
 }
 
 void Replica::AwaitSweep(Done done) {
-  if (!Enter()) return done(errors::Stopped());
+  if (!BeginInput()) return done(errors::Stopped());
   WaitUntil([this] { return !store().history().sweeping(); }, std::chrono::hours(1),
             std::move(done));
 }
 
 void Replica::Reclaim(Done done) {
-  if (!Enter()) return done(errors::Stopped());
+  if (!BeginInput()) return done(errors::Stopped());
   reclaimer_.Reclaim(std::move(done));
 }
 
-void Replica::AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply) {
-  if (!Enter()) return reply(errors::Stopped());
+void Replica::QueryLease(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply) {
+  if (!BeginInput()) return reply(errors::Stopped());
   lease_forwarder_.Add(lease, renew, std::move(reply));
 }
 
-void Replica::Offload(WorkerQueue lane, absl::AnyInvocable<absl::Status()> work, Done done) {
-  int& waiting = offloaded_[static_cast<int>(lane)];
-  const int limit = lane == WorkerQueue::kMaintenance ? kMaxOffloadedMaintenance : kMaxOffloaded;
+void Replica::Offload(WorkerQueue queue, absl::AnyInvocable<absl::Status()> work, Done done) {
+  int& waiting = offloaded_[static_cast<int>(queue)];
+  const int limit = queue == WorkerQueue::kMaintenance ? kMaxOffloadedMaintenance : kMaxOffloaded;
   if (waiting >= limit) return done(errors::TooManyRequests());
   ++waiting;
-  quorate::Offload(environment().executor, lane, std::move(work),
+  quorate::Offload(environment().executor, queue, std::move(work),
                    [&waiting, done = std::move(done)](absl::Status status) mutable {
                      --waiting;
                      done(std::move(status));
@@ -151,9 +151,9 @@ void Replica::Offload(WorkerQueue lane, absl::AnyInvocable<absl::Status()> work,
 
 void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) {
   using Message = api::PeerMessage;
-  if (!Enter()) return;
+  if (!BeginInput()) return;
   // It could store nothing. A leader still needs the replies that let it hand over.
-  if (fitness_.stalled() && core().leadership() == nullptr) return;
+  if (health_.stalled() && core().leadership() == nullptr) return;
   // A leader that removed itself answers for that last, perhaps after we have applied it.
   if (message.has_change_reply()) return conf_changes_.Receive(message.change_reply());
   if (!peer_tracker_.Admit(from, incarnation, message)) return;
@@ -167,11 +167,12 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
     case Message::kSnapshotChunk:
       return snapshot_receiver_.Receive(from, std::move(*message.mutable_snapshot_chunk()));
     case Message::kLeaseQuestion:
-      return lessor_.Ask(from, message.lease_question(), [this, from](Message::LeaseAnswer answer) {
-        Message reply;
-        *reply.mutable_lease_answer() = std::move(answer);
-        context_.Send(from, reply);
-      });
+      return lessor_.Query(from, message.lease_question(),
+                           [this, from](Message::LeaseAnswer response) {
+                             Message reply;
+                             *reply.mutable_lease_answer() = std::move(response);
+                             context_.Send(from, reply);
+                           });
     case Message::kLeaseAnswer:
       return lease_forwarder_.Receive(message.lease_answer());
     case Message::kDigest:
@@ -184,13 +185,13 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
 }
 
 void Replica::OnConnected(MemberId peer) {
-  if (!Enter()) return;
+  if (!BeginInput()) return;
   peer_tracker_.Probe(peer);
   context_.core.OnConnected(peer);
 }
 
 void Replica::OnDisconnected(MemberId peer) {
-  if (!Enter()) return;
+  if (!BeginInput()) return;
   context_.core.OnDisconnected(peer);
   snapshot_sender_.Abandon(peer);
 }
@@ -214,14 +215,14 @@ void Replica::FinishWaits() {
 }
 
 void Replica::Stop(Task done) {
-  if (stopping_ || !Enter()) return done();
+  if (stopping_ || !BeginInput()) return done();
   stopping_ = true;
   raft::Leadership* leadership = context_.core.leadership();
-  const MemberId successor = leadership != nullptr ? leadership->BestSuccessor().id : MemberId{};
-  const bool hand_over = successor != MemberId{};
-  if (hand_over) leadership->HandOver(successor);
-  const auto quiet = [this, hand_over] {
-    return proposals_.empty() && (!hand_over || (context_.has_leader() && core().leader() != id()));
+  const MemberId transferee = leadership != nullptr ? leadership->BestTransferee().id : MemberId{};
+  const bool transfer = transferee != MemberId{};
+  if (transfer) leadership->TransferLeadership(transferee);
+  const auto quiet = [this, transfer] {
+    return proposals_.empty() && (!transfer || (context_.has_leader() && core().leader() != id()));
   };
   WaitUntil(quiet, options().election_timeout, [this, done = std::move(done)](auto) mutable {
     Halt();
@@ -237,19 +238,19 @@ void Replica::Fail(const absl::Status& cause) {
   events_.failed(cause);
 }
 
-void Replica::OnFitnessChanged() {
-  if (fitness_.stalled()) {
+void Replica::OnHealthChanged() {
+  if (health_.stalled()) {
     proposals_.FailAll(errors::TimedOut());
     read_index_queue_.FailAll(errors::TryElsewhere());
     lease_forwarder_.FailAll(errors::TryElsewhere());
   }
-  events_.fitness_changed();
+  events_.health_changed();
 }
 
-void Replica::Exclude(const Exclusion& exclusion) {
+void Replica::HaltAsRejected(const Rejection& rejection) {
   if (context_.halted) return;
   Halt();
-  events_.excluded(exclusion);
+  events_.rejected(rejection);
 }
 
 void Replica::Halt() {

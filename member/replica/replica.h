@@ -43,8 +43,8 @@ class Replica {
     // It has caught up with a leader, and the cluster knows its disk and its URLs.
     std::function<void()> serving;
     // It has become stalled or corrupt, or has ceased to be.
-    std::function<void()> fitness_changed;
-    std::function<void(const Exclusion&)> excluded;
+    std::function<void()> health_changed;
+    std::function<void(const Rejection&)> rejected;
     std::function<void(const absl::Status& cause)> failed;
   };
 
@@ -73,16 +73,16 @@ class Replica {
 
   // What the state takes on disk and in write buffers. It is never less than store().bytes().
   uint64_t SizeBytes() const { return std::max(engine().SizeBytes(), store().bytes()); }
-  const Fitness& fitness() const { return fitness_; }
+  const HealthMonitor& health() const { return health_; }
   // The quota that binds this member's writes. Negative: none.
-  int64_t QuotaBytes() const { return quota_keeper_.BindingBytes(); }
+  int64_t QuotaBytes() const { return quota_enforcer_.EffectiveBytes(); }
   const DiskSpace& space() const { return context_.space; }
   // store().View(), for a reader that may be slow. Its reads fail with Unavailable once the disk
   // needs the room of what only this view still holds.
-  std::shared_ptr<const engine::Reader> LongView() {
-    return context_.long_views.Add(store().View());
+  std::shared_ptr<const engine::Reader> RevocableView() {
+    return context_.revocable_views.Add(store().View());
   }
-  QuotaKeeper& quota_keeper() { return quota_keeper_; }
+  QuotaEnforcer& quota_enforcer() { return quota_enforcer_; }
   const Stats& stats() const { return context_.stats; }
   Stats& stats() { return context_.stats; }
 
@@ -104,12 +104,12 @@ class Replica {
   // Succeeds once the disk space of what was swept has been given back. Requests go on meanwhile.
   void Reclaim(Done done);
   // Asks the leader how long a lease has left, after renewing it if `renew` is set.
-  void AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply);
+  void QueryLease(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply);
 
   void OnTokenUse(const api::Caller& caller) { token_uses_.OnUse(caller); }
   AdmissionQueue& admission_queue() { return admission_queue_; }
   // Runs `work` in `lane` and then `done`, or refuses at once if too much waits there already.
-  void Offload(WorkerQueue lane, absl::AnyInvocable<absl::Status()> work, Done done);
+  void Offload(WorkerQueue queue, absl::AnyInvocable<absl::Status()> work, Done done);
 
   void Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message);
   void OnConnected(MemberId peer);
@@ -134,7 +134,7 @@ class Replica {
           std::unique_ptr<wal::Wal> wal, const api::HardState& state, raft::Log log, Events events);
 
   static raft::Time ReadTime(const Clock& clock);
-  bool Enter();
+  bool BeginInput();
   void ReadClock();
   void Wake();
   void Step();
@@ -148,13 +148,13 @@ class Replica {
   void LogLeader();
   void WaitUntil(std::function<bool()> until, Duration timeout, Done done);
   void FinishWaits();
-  void OnFitnessChanged();
-  void Exclude(const Exclusion& exclusion);
+  void OnHealthChanged();
+  void HaltAsRejected(const Rejection& rejection);
 
   Context context_;
   const Incarnation incarnation_;
   const Events events_;
-  Fitness fitness_;
+  HealthMonitor health_;
   WalWriter wal_writer_;
   WriteThrottle throttle_;
   Proposals proposals_;
@@ -163,15 +163,15 @@ class Replica {
   ConfChangeForwarder conf_changes_;
   PeerTracker peer_tracker_;
   AttributePublisher attribute_publisher_;
-  TokenKeeper token_uses_;
+  TokenUseReporter token_uses_;
   TokenExpirer token_expirer_;
   Lessor lessor_;
   LeaseForwarder lease_forwarder_;
-  FormatKeeper format_keeper_;
+  FormatUpgrader format_upgrader_;
   AutoCompactor auto_compactor_;
   Reclaimer reclaimer_;
-  QuotaKeeper quota_keeper_;
-  SpaceKeeper space_keeper_;
+  QuotaEnforcer quota_enforcer_;
+  DiskSpaceMonitor disk_space_monitor_;
   CorruptionChecker corruption_checker_;
   SnapshotSender snapshot_sender_;
   SnapshotReceiver snapshot_receiver_;

@@ -27,7 +27,7 @@ raft::Time Replica::ReadTime(const Clock& clock) {
 }
 
 // Every input starts here. Returns false if the replica has halted.
-bool Replica::Enter() {
+bool Replica::BeginInput() {
   if (context_.halted) return false;
   // Input that arrives together shares one reading.
   if (!step_due_) ReadClock();
@@ -51,7 +51,7 @@ void Replica::Wake() {
 void Replica::ScheduleTick() {
   const Instant late = environment().clock.Now() + 2 * options().heartbeat_interval;
   environment().executor.After(options().tick_interval(), [this, late] {
-    if (!Enter()) return;
+    if (!BeginInput()) return;
     if (core().leader() == id() && environment().clock.Now() > late) ++stats().late_heartbeats;
     tick_due_ = true;
     ScheduleTick();
@@ -71,7 +71,7 @@ void Replica::Step() {
   // 2. Requests go to Raft. The disk's limits are updated before anything is appended, or writes
   // could use up the reserve of a disk that has just filled. Both flushes come before part 3, so
   // that all requests that arrived together share one WAL write and one message to each peer.
-  space_keeper_.Advance();
+  disk_space_monitor_.Advance();
   proposals_.Flush();
   read_index_queue_.Flush();
 
@@ -92,13 +92,13 @@ void Replica::Step() {
     // Before the next tick, which would take the peers' silence during that time for a failure.
     if (const Duration took = environment().clock.Now() - context_.now; took > kSlowApply) {
       ReadClock();
-      context_.core.Excuse(took);
+      context_.core.ExtendElectionTimeout(took);
     }
   }
 
   // 5. The corruption check needs the digests and alarms from part 4. Part 8 needs its result.
   corruption_checker_.Advance();
-  if (corruption_checker_.vouched_for()) fitness_.OnVouchedFor();
+  if (corruption_checker_.verified()) health_.OnDigestVerified();
 
   // 6. Requests that wait. Reads need the ReadIndex from part 3 and the applied index from part 4,
   // and would wait for another step if they came earlier. The admission queue goes first, or the
@@ -116,32 +116,32 @@ void Replica::Step() {
   peer_tracker_.Update();
   LogLeader();
   FinishWaits();
-  if (const std::optional<Exclusion> exclusion = peer_tracker_.OwnExclusion())
-    return Exclude(*exclusion);
+  if (const std::optional<Rejection> rejection = peer_tracker_.OwnRejection())
+    return HaltAsRejected(*rejection);
 
   // 8. Start to serve. This is last, so that a member that the cluster has rejected never starts.
   // A member that a CORRUPT alarm names does start, but serves only its status and the alarms.
-  attribute_publisher_.Advance(corruption_checker_.vouched_for() || fitness_.corrupt());
+  attribute_publisher_.Advance(corruption_checker_.verified() || health_.corrupt());
 }
 
 void Replica::Tick() {
-  fitness_.Tick(Earliest(wal_writer_.waiting_since(), apply_blocked_since_));
+  health_.Tick(Earliest(wal_writer_.waiting_since(), apply_blocked_since_));
   context_.core.Tick();
   proposals_.Expire();
   read_index_queue_.Expire();
-  conf_changes_.handler().PromoteJoiners();
+  conf_changes_.handler().PromoteJoiningVoters();
   peer_tracker_.Tick();
   token_uses_.Tick();
   token_expirer_.Tick();
   lessor_.Tick();
   lease_forwarder_.Tick();
-  format_keeper_.Tick();
+  format_upgrader_.Tick();
   auto_compactor_.Tick();
   reclaimer_.Tick();
-  quota_keeper_.Tick();
+  quota_enforcer_.Tick();
   snapshot_sender_.Tick();
   // A stalled member does not ask the leader to keep waiting.
-  if (!fitness_.stalled()) snapshot_receiver_.Tick();
+  if (!health_.stalled()) snapshot_receiver_.Tick();
   throttle_.Tick(snapshot_sender_.Oldest());
   wal_writer_.TrimMemory(snapshot_sender_.Oldest());
   wal_writer_.TrimDisk();
@@ -172,7 +172,7 @@ bool Replica::CanApply() {
   if (context_.now < *apply_blocked_since_ + kSlowApply && !std::exchange(apply_poll_due_, true)) {
     environment().executor.After(kApplyPoll, [this] {
       apply_poll_due_ = false;
-      Enter();
+      BeginInput();
     });
   }
   return false;
@@ -182,21 +182,22 @@ absl::Status Replica::ApplyCommitted() {
   store::Store& store = *context_.store;
   const raft::Log& log = core().log();
   const Instant start = environment().clock.Now();
-  std::vector<store::Answer> answers;
+  std::vector<store::CommandResult> results;
   const auto awaited = [this](const api::Command& command) { return proposals_.Awaits(command); };
   Term term{};
   for (uint64_t bytes = 0; context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
     const api::Entry& entry = log.At(context_.applied() + 1);
-    if (store.AwaitsSweep(entry)) break;
-    QUORATE_ASSIGN_OR_RETURN(std::optional<store::Answer> answer, store.Apply(entry, awaited));
-    if (answer) answers.push_back(*std::move(answer));
+    if (store.NeedsSweepFirst(entry)) break;
+    QUORATE_ASSIGN_OR_RETURN(std::optional<store::CommandResult> outcome,
+                             store.Apply(entry, awaited));
+    if (outcome) results.push_back(*std::move(outcome));
     bytes += raft::EntryBytes(entry);
     term = Term{entry.term()};
     if (environment().clock.Now() - start > kMaxApplyTime) break;
   }
   QUORATE_RETURN_IF_ERROR(store.Commit());
   OnApplied(start);
-  for (store::Answer& answer : answers) proposals_.OnAnswer(std::move(answer));
+  for (store::CommandResult& outcome : results) proposals_.OnResult(std::move(outcome));
   proposals_.OnApplied(term);
   return absl::OkStatus();
 }
@@ -208,17 +209,17 @@ void Replica::OnApplied(Instant start) {
   for (const store::Event& event : store().applied_batch().events) {
     ++(event.change.deleted ? stats().deletes : stats().puts);
   }
-  fitness_.ReadAlarms();
-  space_keeper_.OnApplied();
+  health_.ReadAlarms();
+  disk_space_monitor_.OnApplied();
   lessor_.OnApplied();
   corruption_checker_.OnApplied();
   for (Observer* observer : observers_) observer->OnApplied();
 }
 
 void Replica::OnSnapshot() {
-  fitness_.ReadAlarms();
+  health_.ReadAlarms();
   corruption_checker_.OnSnapshot();
-  context_.long_views.Outdate();
+  context_.revocable_views.MarkOutdated();
   for (Observer* observer : observers_) observer->OnSnapshot();
   proposals_.OnSnapshot(Term{store().applied().term()});
 }

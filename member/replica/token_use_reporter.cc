@@ -7,11 +7,11 @@ Duration TokenReportInterval(const Options& options) {
       store::Tokens::ReportIntervalMs(Milliseconds(options.token_ttl)));
 }
 
-void TokenKeeper::OnUse(const api::Caller& caller) {
+void TokenUseReporter::OnUse(const api::Caller& caller) {
   if (caller.has_token() && context_.store->auth().enabled()) used_.insert(caller.token().hash());
 }
 
-void TokenKeeper::Tick() {
+void TokenUseReporter::Tick() {
   if (used_.empty() || context_.now < next_report_ || !context_.has_leader()) return;
   next_report_ = context_.now + TokenReportInterval(context_.options);
   api::Command command = OwnCommand();

@@ -12,9 +12,10 @@ Duration TokenReportInterval(const Options& options);
 
 // Reports through the log which tokens were used on this member. That keeps them alive on all
 // members.
-class TokenKeeper {
+class TokenUseReporter {
  public:
-  TokenKeeper(Context& context, Proposals& proposals) : context_(context), proposals_(proposals) {}
+  TokenUseReporter(Context& context, Proposals& proposals)
+      : context_(context), proposals_(proposals) {}
 
   // Notes a use of the caller's token, which has been found valid.
   void OnUse(const api::Caller& caller);

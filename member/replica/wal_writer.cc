@@ -9,9 +9,9 @@ constexpr int kProbesPerStallTimeout = 3;
 
 }  // namespace
 
-WalWriter::WalWriter(Context& context, Fitness& fitness, std::unique_ptr<wal::Wal> wal)
+WalWriter::WalWriter(Context& context, HealthMonitor& health, std::unique_ptr<wal::Wal> wal)
     : context_(context),
-      fitness_(fitness),
+      health_(health),
       wal_(std::move(wal)),
       bytes_since_flush_(context.core.log().bytes()) {}
 
@@ -30,14 +30,14 @@ void WalWriter::Write(absl::AnyInvocable<absl::Status()> work,
         if (!took.ok()) return context_.fail(took.status());
         under_way_.pop_front();
         written_at_ = context_.now;
-        fitness_.OnLogWritten(*took);
+        health_.OnLogWritten(*took);
         then(*took);
       });
 }
 
 void WalWriter::Save() {
   // Only a flush lets the log be trimmed. The next one starts within a tick of the last one's end.
-  if (context_.space.cramped && bytes_since_flush_ >= 2 * context_.options.log_segment_bytes)
+  if (context_.space.limits_wal && bytes_since_flush_ >= 2 * context_.options.log_segment_bytes)
     return;
   std::optional<api::LogWrite> write = context_.core.TakeWrite();
   if (!write) return;
@@ -54,7 +54,7 @@ void WalWriter::Tick() {
   const Duration idle = context_.now - written_at_;
   if (!under_way_.empty() || idle < context_.options.tick_interval()) return;
   context_.core.SaveCommit();
-  if (idle < context_.options.stall_timeout() / kProbesPerStallTimeout && !fitness_.stalled())
+  if (idle < context_.options.stall_timeout() / kProbesPerStallTimeout && !health_.stalled())
     return;
   Write([this] { return wal_->Probe(); }, [](Duration) {});
 }

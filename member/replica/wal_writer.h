@@ -15,7 +15,7 @@ namespace quorate::replica {
 // One write is on its way at a time. All that is appended meanwhile shares the next one.
 class WalWriter {
  public:
-  WalWriter(Context& context, Fitness& fitness, std::unique_ptr<wal::Wal> wal);
+  WalWriter(Context& context, HealthMonitor& health, std::unique_ptr<wal::Wal> wal);
 
   // Starts the next write, if there is something to write and none is under way.
   void Save();
@@ -42,7 +42,7 @@ class WalWriter {
   void Write(absl::AnyInvocable<absl::Status()> work, absl::AnyInvocable<void(Duration)> then);
 
   Context& context_;
-  Fitness& fitness_;
+  HealthMonitor& health_;
   const std::unique_ptr<wal::Wal> wal_;
   uint64_t bytes_since_flush_;
   bool flushing_ = false;

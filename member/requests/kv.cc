@@ -28,39 +28,39 @@ struct KeyRead {
   Reply<Response> reply;
   Response response;
   store::Lookups lookups;
-  MemoryReservation charge;
+  MemoryReservation reservation;
   bool needs_disk = false;
 
   static void Begin(Self self) {
-    if (self->IsPlain()) return Attempt(std::move(self), /*in_turn=*/false);
-    AwaitTurn(std::move(self), 0);
+    if (self->IsPlain()) return Attempt(std::move(self), /*admitted=*/false);
+    AwaitAdmission(std::move(self), 0);
   }
 
   // It starts afresh in its turn, because what it has looked up may be compacted by then.
-  static void AwaitTurn(Self self, uint64_t bytes) {
+  static void AwaitAdmission(Self self, uint64_t bytes) {
     self->lookups = {};
     self->response.Clear();
     replica::AdmissionQueue& admission_queue = self->replica.admission_queue();
-    admission_queue.Add(bytes, [self = std::move(self)](const absl::Status& turn) mutable {
-      if (!turn.ok()) return self->Finish(turn);
-      Attempt(std::move(self), /*in_turn=*/true);
+    admission_queue.Add(bytes, [self = std::move(self)](const absl::Status& admission) mutable {
+      if (!admission.ok()) return self->Finish(admission);
+      Attempt(std::move(self), /*admitted=*/true);
     });
   }
 
-  static void Attempt(Self self, bool in_turn) {
+  static void Attempt(Self self, bool admitted) {
     if (const absl::Status status = self->Start(); !status.ok()) return self->Finish(status);
     const uint64_t bytes = store::BytesOf(self->lookups);
-    if ((bytes > MemoryBudget::kOrdinaryBytes && !in_turn) ||
+    if ((bytes > MemoryBudget::kOrdinaryBytes && !admitted) ||
         !self->replica.admission_queue().HasRoom(bytes)) {
-      return AwaitTurn(std::move(self), bytes);
+      return AwaitAdmission(std::move(self), bytes);
     }
     const store::Store& store = self->replica.store();
     if (self->IsSmall() && !self->needs_disk) {
       const absl::Status read = self->ReadFromMemory();
       if (!self->needs_disk) return self->Finish(read);
-      return AwaitTurn(std::move(self), bytes);
+      return AwaitAdmission(std::move(self), bytes);
     }
-    self->charge = MemoryReservation(self->replica.environment().buffers, bytes);
+    self->reservation = MemoryReservation(self->replica.environment().buffers, bytes);
     const std::shared_ptr<KeyRead> shared = std::move(self);
     shared->replica.Offload(
         WorkerQueue::kReads,
@@ -84,7 +84,7 @@ struct KeyRead {
       if (!IsPlain()) QUORATE_RETURN_IF_ERROR(store::MeasureReadOnly(history, request).status());
     }
     QUORATE_ASSIGN_OR_RETURN(lookups, store::StartRead(history, request, response));
-    return replica.admission_queue().CheckAnswer(store::BytesOf(lookups));
+    return replica.admission_queue().CheckResponseSize(store::BytesOf(lookups));
   }
 
   // The loop must not wait for a disk, which may hang.
@@ -103,7 +103,7 @@ struct KeyRead {
 
   void Finish(const absl::Status& status) {
     // Whoever takes the answer counts it from here on.
-    charge.Set(0);
+    reservation.Set(0);
     if (status.ok()) return reply(std::move(response));
     if (!absl::IsDataLoss(status)) return reply(status);
     replica.Fail(status);
@@ -127,7 +127,7 @@ void ReadKeys(replica::Replica& replica, api::Caller caller, bool serializable, 
 }
 
 // Proposes `request` as the command's field `kAction`, and answers with the result's `kAnswer`.
-template <auto kAction, auto kAnswer, typename Request, typename Response>
+template <auto kAction, auto kResponse, typename Request, typename Response>
 void WriteKeys(replica::Replica& replica, api::Caller caller, Request request,
                Reply<Response> reply) {
   api::Command command;
@@ -135,7 +135,7 @@ void WriteKeys(replica::Replica& replica, api::Caller caller, Request request,
   Write(replica, std::move(caller), std::move(command),
         [reply = std::move(reply)](absl::StatusOr<api::Result> result) mutable {
           if (!result.ok()) return reply(result.status());
-          reply(std::move(*((*result).*kAnswer)()));
+          reply(std::move(*((*result).*kResponse)()));
         });
 }
 

@@ -14,7 +14,7 @@ using LeaseAnswer = api::PeerMessage::LeaseAnswer;
 using store::Principal;
 
 // A shorter lease could end during an election, with no leader to renew it at.
-int64_t LeastTtl(const replica::Options& options) {
+int64_t MinTtl(const replica::Options& options) {
   return std::chrono::ceil<std::chrono::seconds>(options.election_timeout * 3 / 2).count();
 }
 
@@ -35,7 +35,7 @@ Response Current(const replica::Replica& replica) {
 void GrantLease(replica::Replica& replica, api::Caller caller, pb::LeaseGrantRequest request,
                 Reply<pb::LeaseGrantResponse> reply) {
   if (request.ttl() > store::Leases::kMaxTtl) return reply(errors::LeaseTtlTooLarge());
-  request.set_ttl(std::max(request.ttl(), LeastTtl(replica.options())));
+  request.set_ttl(std::max(request.ttl(), MinTtl(replica.options())));
   while (request.id() == 0) {
     request.set_id(static_cast<int64_t>(replica.environment().random.Next() / 2));
   }
@@ -63,18 +63,18 @@ void RevokeLease(replica::Replica& replica, api::Caller caller, pb::LeaseRevokeR
 void KeepLeaseAlive(replica::Replica& replica, api::Caller caller,
                     pb::LeaseKeepAliveRequest request, Reply<pb::LeaseKeepAliveResponse> reply) {
   const int64_t id = request.id();
-  const auto read = IsCostlyToJudge(replica, caller) ? ReadInTurn : Read;
+  const auto read = IsExpensiveToAuthorize(replica, caller) ? ReadWhenAdmitted : Read;
   read(
       replica, std::move(caller), Consistency::kSerializable,
       [&replica, id, reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
         if (!principal.ok()) return reply(principal.status());
         if (!principal->MayWriteLease(id)) return reply(errors::PermissionDenied());
-        replica.AskLessor(
+        replica.QueryLease(
             id, /*renew=*/true,
-            Then<LeaseAnswer>(std::move(reply), [&replica, id](const LeaseAnswer& answer) {
+            Then<LeaseAnswer>(std::move(reply), [&replica, id](const LeaseAnswer& lease) {
               auto response = Current<pb::LeaseKeepAliveResponse>(replica);
               response.set_id(id);
-              response.set_ttl(answer.granted_ttl());
+              response.set_ttl(lease.granted_ttl());
               return response;
             }));
       });
@@ -82,29 +82,29 @@ void KeepLeaseAlive(replica::Replica& replica, api::Caller caller,
 
 void LeaseTimeToLive(replica::Replica& replica, api::Caller caller,
                      pb::LeaseTimeToLiveRequest request, Reply<pb::LeaseTimeToLiveResponse> reply) {
-  ReadInTurn(replica, std::move(caller), Consistency::kLinearizable,
-             [&replica, request = std::move(request),
-              reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
-               if (!principal.ok()) return reply(principal.status());
-               auto response = Current<pb::LeaseTimeToLiveResponse>(replica);
-               response.set_id(request.id());
-               if (request.keys()) {
-                 if (!principal->MayReadLease(request.id()))
-                   return reply(errors::PermissionDenied());
-                 for (const auto& key : replica.store().history().KeysOf(request.id()))
-                   response.add_keys(key);
-               }
-               replica.AskLessor(
-                   request.id(), /*renew=*/false,
-                   Then<LeaseAnswer>(std::move(reply), [response = std::move(response)](
-                                                           const LeaseAnswer& answer) mutable {
-                     const bool exists = answer.granted_ttl() > 0;
-                     response.set_grantedttl(answer.granted_ttl());
-                     response.set_ttl(exists ? answer.remaining_ttl() : -1);
-                     if (!exists) response.clear_keys();
-                     return std::move(response);
-                   }));
-             });
+  ReadWhenAdmitted(replica, std::move(caller), Consistency::kLinearizable,
+                   [&replica, request = std::move(request),
+                    reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
+                     if (!principal.ok()) return reply(principal.status());
+                     auto response = Current<pb::LeaseTimeToLiveResponse>(replica);
+                     response.set_id(request.id());
+                     if (request.keys()) {
+                       if (!principal->MayReadLease(request.id()))
+                         return reply(errors::PermissionDenied());
+                       for (const auto& key : replica.store().history().KeysOf(request.id()))
+                         response.add_keys(key);
+                     }
+                     replica.QueryLease(
+                         request.id(), /*renew=*/false,
+                         Then<LeaseAnswer>(std::move(reply), [response = std::move(response)](
+                                                                 const LeaseAnswer& lease) mutable {
+                           const bool exists = lease.granted_ttl() > 0;
+                           response.set_grantedttl(lease.granted_ttl());
+                           response.set_ttl(exists ? lease.remaining_ttl() : -1);
+                           if (!exists) response.clear_keys();
+                           return std::move(response);
+                         }));
+                   });
 }
 
 void ListLeases(replica::Replica& replica, api::Caller caller, pb::LeaseLeasesRequest /*request*/,
@@ -118,8 +118,8 @@ void ListLeases(replica::Replica& replica, api::Caller caller, pb::LeaseLeasesRe
     }
     return response;
   };
-  ReadInTurn(replica, std::move(caller), Consistency::kLinearizable,
-             Then<Principal>(std::move(reply), list));
+  ReadWhenAdmitted(replica, std::move(caller), Consistency::kLinearizable,
+                   Then<Principal>(std::move(reply), list));
 }
 
 }  // namespace quorate::requests

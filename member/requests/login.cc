@@ -53,8 +53,8 @@ void LogIn(replica::Replica& replica, std::string user, std::string password,
         [&replica, user = std::move(user), hash = *hash,
          reply = std::move(reply)](const absl::Status& matched) mutable {
           if (!matched.ok()) return reply(matched);
-          const auto give = replica.options().token_signer ? SignToken : IssueToken;
-          give(replica, user, hash, std::move(reply));
+          const auto issue = replica.options().token_signer ? SignToken : IssueToken;
+          issue(replica, user, hash, std::move(reply));
         });
   });
 }

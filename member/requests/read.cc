@@ -4,7 +4,7 @@
 
 namespace quorate::requests {
 
-bool IsCostlyToJudge(const replica::Replica& replica, const api::Caller& caller) {
+bool IsExpensiveToAuthorize(const replica::Replica& replica, const api::Caller& caller) {
   const absl::StatusOr<store::Principal> principal = replica.store().auth().Identify(caller);
   return principal.ok() && principal->HasManyRanges();
 }
@@ -32,10 +32,11 @@ void Read(replica::Replica& replica, api::Caller caller, Consistency consistency
   });
 }
 
-void ReadInTurn(replica::Replica& replica, api::Caller caller, Consistency consistency,
-                Reply<store::Principal> reply) {
-  Done identify = [&replica, caller, reply = std::move(reply)](const absl::Status& turn) mutable {
-    if (!turn.ok()) return reply(turn);
+void ReadWhenAdmitted(replica::Replica& replica, api::Caller caller, Consistency consistency,
+                      Reply<store::Principal> reply) {
+  Done identify = [&replica, caller,
+                   reply = std::move(reply)](const absl::Status& admission) mutable {
+    if (!admission.ok()) return reply(admission);
     reply(Identify(replica, caller));
   };
   Read(replica, std::move(caller), consistency,

@@ -29,11 +29,11 @@ void Read(replica::Replica& replica, api::Caller caller, Consistency consistency
           Reply<store::Principal> reply);
 
 // The same, for a reply that may take long or make a large answer. It may have to wait its turn.
-void ReadInTurn(replica::Replica& replica, api::Caller caller, Consistency consistency,
-                Reply<store::Principal> reply);
+void ReadWhenAdmitted(replica::Replica& replica, api::Caller caller, Consistency consistency,
+                      Reply<store::Principal> reply);
 
 // Whether it may take long to find out if the caller may use a lease. Such callers take turns.
-bool IsCostlyToJudge(const replica::Replica& replica, const api::Caller& caller);
+bool IsExpensiveToAuthorize(const replica::Replica& replica, const api::Caller& caller);
 
 // Succeeds if the caller is root, by this member's own state and so without a quorum.
 void RequireRoot(replica::Replica& replica, api::Caller caller, Done done);

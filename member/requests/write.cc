@@ -13,13 +13,13 @@
 namespace quorate::requests {
 namespace {
 
-constexpr uint64_t kChargePerKey = 256;
-constexpr uint64_t kChargePerValue = 2 << 10;
+constexpr uint64_t kReservedPerKey = 256;
+constexpr uint64_t kReservedPerValue = 2 << 10;
 
 // The charge stands for the time that every member will spend on the command, as well as for the
 // memory. So there are never many costly commands in the log that have yet to be applied.
-uint64_t ChargeFor(const store::RequestCost& cost) {
-  return cost.keys * kChargePerKey + cost.values * kChargePerValue + cost.value_bytes;
+uint64_t BytesToReserve(const store::RequestCost& cost) {
+  return cost.keys * kReservedPerKey + cost.values * kReservedPerValue + cost.value_bytes;
 }
 
 absl::Status CheckRoomForDeletes(const replica::Replica& replica, const api::Command& command) {
@@ -34,32 +34,33 @@ absl::Status CheckRoomForDeletes(const replica::Replica& replica, const api::Com
       errors::NoSpace.text, most >> 10));
 }
 
-void ProposeInTurn(replica::Replica& replica, uint64_t bytes, api::Command command,
-                   Reply<api::Result> reply) {
-  replica.admission_queue().Add(bytes, [&replica, command = std::move(command),
-                                        reply =
-                                            std::move(reply)](const absl::Status& turn) mutable {
-    if (!turn.ok()) return reply(turn);
-    const auto cost = store::Measure(replica.store().history(), command);
-    if (!cost.ok()) return reply(cost.status());
-    if (absl::Status fits = replica.admission_queue().CheckAnswer(cost->value_bytes); !fits.ok()) {
-      return reply(std::move(fits));
-    }
-    if (absl::Status room = CheckRoomForDeletes(replica, command); !room.ok()) {
-      return reply(std::move(room));
-    }
-    const std::shared_ptr<MemoryBudget>& budget = replica.environment().buffers;
-    const uint64_t needed = ChargeFor(*cost);
-    if (!replica.admission_queue().HasRoom(needed)) {
-      return ProposeInTurn(replica, needed, std::move(command), std::move(reply));
-    }
-    replica.Propose(std::move(command),
-                    [charge = MemoryReservation(budget, needed),
-                     reply = std::move(reply)](absl::StatusOr<api::Result> result) mutable {
-                      charge.Set(0);
-                      reply(std::move(result));
-                    });
-  });
+void ProposeWhenAdmitted(replica::Replica& replica, uint64_t bytes, api::Command command,
+                         Reply<api::Result> reply) {
+  replica.admission_queue().Add(
+      bytes, [&replica, command = std::move(command),
+              reply = std::move(reply)](const absl::Status& admission) mutable {
+        if (!admission.ok()) return reply(admission);
+        const auto cost = store::Measure(replica.store().history(), command);
+        if (!cost.ok()) return reply(cost.status());
+        if (absl::Status fits = replica.admission_queue().CheckResponseSize(cost->value_bytes);
+            !fits.ok()) {
+          return reply(std::move(fits));
+        }
+        if (absl::Status room = CheckRoomForDeletes(replica, command); !room.ok()) {
+          return reply(std::move(room));
+        }
+        const std::shared_ptr<MemoryBudget>& budget = replica.environment().buffers;
+        const uint64_t needed = BytesToReserve(*cost);
+        if (!replica.admission_queue().HasRoom(needed)) {
+          return ProposeWhenAdmitted(replica, needed, std::move(command), std::move(reply));
+        }
+        replica.Propose(std::move(command),
+                        [reservation = MemoryReservation(budget, needed),
+                         reply = std::move(reply)](absl::StatusOr<api::Result> result) mutable {
+                          reservation.Set(0);
+                          reply(std::move(result));
+                        });
+      });
 }
 
 // A later version might give them a meaning, and so apply the entry differently.
@@ -71,9 +72,9 @@ void DiscardUnknownFields(api::Command& command) {
   command.DiscardUnknownFields();
 }
 
-void WriteAdmitted(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
+void HashAndPropose(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
   if (!store::IsPlain(command)) {
-    return ProposeInTurn(replica, 0, std::move(command), std::move(reply));
+    return ProposeWhenAdmitted(replica, 0, std::move(command), std::move(reply));
   }
   if (!replica::HasPassword(command)) return replica.Propose(std::move(command), std::move(reply));
   Random& random = replica.environment().random;
@@ -81,7 +82,7 @@ void WriteAdmitted(replica::Replica& replica, api::Command command, Reply<api::R
   replica.Offload(
       WorkerQueue::kPasswords,
       [shared, cost = replica.options().bcrypt_cost, salt = Salt{random.Next(), random.Next()}] {
-        return replica::HidePassword(*shared, cost, salt);
+        return replica::ReplacePasswordWithHash(*shared, cost, salt);
       },
       [&replica, shared, reply = std::move(reply)](const absl::Status& status) mutable {
         if (!status.ok()) return reply(status);
@@ -90,13 +91,14 @@ void WriteAdmitted(replica::Replica& replica, api::Command command, Reply<api::R
 }
 
 void WriteWithinQuota(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
-  if (!replica.quota_keeper().judges()) {
-    return WriteAdmitted(replica, std::move(command), std::move(reply));
+  if (!replica.quota_enforcer().checks_before_proposing()) {
+    return HashAndPropose(replica, std::move(command), std::move(reply));
   }
-  replica.quota_keeper().Admit(std::move(command), std::move(reply),
-                               [&replica](api::Command admitted, Reply<api::Result> answer) {
-                                 WriteAdmitted(replica, std::move(admitted), std::move(answer));
-                               });
+  replica.quota_enforcer().Admit(
+      std::move(command), std::move(reply),
+      [&replica](api::Command admitted, Reply<api::Result> admitted_reply) {
+        HashAndPropose(replica, std::move(admitted), std::move(admitted_reply));
+      });
 }
 
 // Under NOSPACE a write that adds data would be refused at apply, but would first take room in the
@@ -120,9 +122,9 @@ void WriteIfAuthorized(replica::Replica& replica, bool caught_up, api::Command c
 // This member may lag, so it catches up before it refuses.
 void Authorize(replica::Replica& replica, bool caught_up, api::Command command,
                Reply<api::Result> reply) {
-  const absl::Status verdict = replica.store().Authorize(command);
-  if (verdict.ok()) return WriteAuthorized(replica, std::move(command), std::move(reply));
-  if (caught_up) return reply(verdict);
+  const absl::Status authorized = replica.store().Authorize(command);
+  if (authorized.ok()) return WriteAuthorized(replica, std::move(command), std::move(reply));
+  if (caught_up) return reply(authorized);
   replica.ReadIndex([&replica, command = std::move(command),
                      reply = std::move(reply)](const absl::Status& status) mutable {
     if (!status.ok()) return reply(status);
@@ -132,14 +134,15 @@ void Authorize(replica::Replica& replica, bool caught_up, api::Command command,
 
 void WriteIfAuthorized(replica::Replica& replica, bool caught_up, api::Command command,
                        Reply<api::Result> reply) {
-  if (!IsCostlyToJudge(replica, command.caller())) {
+  if (!IsExpensiveToAuthorize(replica, command.caller())) {
     return Authorize(replica, caught_up, std::move(command), std::move(reply));
   }
-  replica.admission_queue().Add(0, [&replica, caught_up, command = std::move(command),
-                                    reply = std::move(reply)](const absl::Status& turn) mutable {
-    if (!turn.ok()) return reply(turn);
-    Authorize(replica, caught_up, std::move(command), std::move(reply));
-  });
+  replica.admission_queue().Add(
+      0, [&replica, caught_up, command = std::move(command),
+          reply = std::move(reply)](const absl::Status& admission) mutable {
+        if (!admission.ok()) return reply(admission);
+        Authorize(replica, caught_up, std::move(command), std::move(reply));
+      });
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ pb::StatusResponse Describe(const Replica& replica) {
   status.set_raftappliedindex(replica.store().applied().index());
   status.set_islearner(raft::IsLearner(replica.store().configuration(), replica.id()));
   status.mutable_downgradeinfo();
-  if (replica.fitness().stalled()) status.add_errors("a write to the member's disk hangs");
+  if (replica.health().stalled()) status.add_errors("a write to the member's disk hangs");
   if (status.leader() == 0) status.add_errors(errors::NoLeader.text);
   for (const pb::AlarmMember& alarm : replica.store().alarms().List()) {
     const std::string member =

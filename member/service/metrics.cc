@@ -70,9 +70,9 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
   page.Gauge("etcd_disk_defrag_inflight", "Whether disk space is being reclaimed.",
              stats.reclaiming);
   page.Gauge("quorate_disk_write_pending_seconds", "The age of the oldest write that is under way.",
-             Seconds(replica.fitness().write_age()));
+             Seconds(replica.health().write_age()));
   page.Gauge("quorate_disk_stalled", "Whether a write to the disk hangs.",
-             replica.fitness().stalled());
+             replica.health().stalled());
   page.Gauge("quorate_log_in_doubt", "Whether the log may lack entries that it acknowledged.",
              replica.core().log().doubt().has_value());
   page.Histogram("etcd_disk_wal_fsync_duration_seconds",

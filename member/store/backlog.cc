@@ -13,7 +13,7 @@ constexpr size_t kRunNameBytes = 24;
 // So that a cap on the bytes also bounds the number of runs and records, which take memory.
 constexpr uint64_t kRunOverhead = 256;
 constexpr uint64_t kEventOverhead = 16;
-constexpr int kMostWriters = 16;
+constexpr int kMaxWriters = 16;
 
 template <typename List>
 void MoveLastToFront(List& list, int most) {
@@ -31,7 +31,7 @@ std::string RunName(uint64_t last_index, uint64_t first_time_ms = 0, uint64_t si
 }
 
 // Writes that arrive together differ only in their numbers, so one effect can stand for them all.
-bool AddSuccessor(api::Effects::Effect& effect, const admin::v1::Point& next) {
+bool MergeIfConsecutive(api::Effects::Effect& effect, const admin::v1::Point& next) {
   const admin::v1::Point& first = effect.point();
   const uint32_t distance = effect.successors() + 1;
   const bool succeeds = next.index() == first.index() + distance &&
@@ -42,7 +42,7 @@ bool AddSuccessor(api::Effects::Effect& effect, const admin::v1::Point& next) {
 }
 
 // Sets `run` to the effects after `index`, each by itself.
-void SpellOut(const api::Effects& stored, uint64_t index, api::Effects& run) {
+void Expand(const api::Effects& stored, uint64_t index, api::Effects& run) {
   run.Clear();
   for (const api::Effects::Effect& effect : stored.effects()) {
     admin::v1::Point point = effect.point();
@@ -97,7 +97,7 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
   NoteRun(entry);
   for (const Event& event : effect.events) noted_run_.bytes += event.record.size() + kEventOverhead;
   if (only_keys && !noted_.effects().empty() &&
-      AddSuccessor(*noted_.mutable_effects()->rbegin(), mark_.head())) {
+      MergeIfConsecutive(*noted_.mutable_effects()->rbegin(), mark_.head())) {
     return;
   }
   // Leases that expire together take a revision each, and each of those can be restored.
@@ -169,7 +169,7 @@ void Backlog::TakeWriter(uint64_t writer) {
   if (writer == 0 || (!writers.empty() && writers[0].id() == writer)) return;
   if (!writers.empty()) writers[0].set_until(mark_.head().index());
   writers.Add()->set_id(writer);
-  MoveLastToFront(writers, kMostWriters);
+  MoveLastToFront(writers, kMaxWriters);
 }
 
 void Backlog::Keep(const Run& run) {
@@ -228,7 +228,7 @@ absl::Status ScanBacklog(const engine::Reader& reader, uint64_t index,
     if (Table{key.front()} != Table::kBacklog) return false;
     parsed = Parse(bytes, stored);
     if (!parsed.ok()) return false;
-    SpellOut(stored, index, run);
+    Expand(stored, index, run);
     return run.effects().empty() || visit(run);
   };
   QUORATE_RETURN_IF_ERROR(

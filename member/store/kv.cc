@@ -15,7 +15,7 @@ using etcdserverpb::TxnRequest;
 using etcdserverpb::TxnResponse;
 
 // No gRPC message can be larger.
-constexpr uint64_t kMaxAnswerBytes = uint64_t{2} << 30;
+constexpr uint64_t kMaxResponseBytes = uint64_t{2} << 30;
 
 const KeyEntry* FindLive(const History& history, std::string_view key) {
   const KeyEntry* entry = history.index().Find(key);
@@ -69,14 +69,14 @@ absl::Status Choose(const History& history, const Leases* leases, const TxnReque
   response.set_succeeded(succeeded);
   response.mutable_header();
   for (const RequestOp& op : succeeded ? request.success() : request.failure()) {
-    etcdserverpb::ResponseOp& answer = *response.add_responses();
+    etcdserverpb::ResponseOp& op_response = *response.add_responses();
     if (op.has_request_range()) {
       QUORATE_RETURN_IF_ERROR(CheckRevision(history, op.request_range().revision()));
     } else if (op.has_request_put()) {
       QUORATE_RETURN_IF_ERROR(CheckPut(history, *leases, op.request_put()));
     } else if (op.has_request_txn()) {
       QUORATE_RETURN_IF_ERROR(
-          Choose(history, leases, op.request_txn(), *answer.mutable_response_txn()));
+          Choose(history, leases, op.request_txn(), *op_response.mutable_response_txn()));
     }
   }
   return absl::OkStatus();
@@ -90,25 +90,26 @@ absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response
   auto& ops = response.succeeded() ? *request.mutable_success() : *request.mutable_failure();
   for (int i = 0; i < ops.size(); ++i) {
     RequestOp& op = ops[i];
-    etcdserverpb::ResponseOp& answer = *response.mutable_responses(i);
+    etcdserverpb::ResponseOp& op_response = *response.mutable_responses(i);
     if (op.has_request_range() && wanted) {
-      lookups->emplace_back(history, op.request_range(), *answer.mutable_response_range());
+      lookups->emplace_back(history, op.request_range(), *op_response.mutable_response_range());
     } else if (op.has_request_put()) {
       QUORATE_RETURN_IF_ERROR(RunPut(history, *op.mutable_request_put(),
-                                     wanted ? answer.mutable_response_put() : nullptr));
+                                     wanted ? op_response.mutable_response_put() : nullptr));
     } else if (op.has_request_delete_range()) {
-      QUORATE_RETURN_IF_ERROR(RunDelete(history, op.request_delete_range(),
-                                        wanted ? answer.mutable_response_delete_range() : nullptr));
+      QUORATE_RETURN_IF_ERROR(
+          RunDelete(history, op.request_delete_range(),
+                    wanted ? op_response.mutable_response_delete_range() : nullptr));
     } else if (op.has_request_txn()) {
       QUORATE_RETURN_IF_ERROR(
-          RunTxn(history, *op.mutable_request_txn(), *answer.mutable_response_txn(), lookups));
+          RunTxn(history, *op.mutable_request_txn(), *op_response.mutable_response_txn(), lookups));
     }
   }
   return absl::OkStatus();
 }
 
 absl::Status FinishWith(const Lookups& lookups, Lookup::Reader read) {
-  if (BytesOf(lookups) > kMaxAnswerBytes) {
+  if (BytesOf(lookups) > kMaxResponseBytes) {
     return absl::ResourceExhaustedError("the answer would be over 2 GiB; read it in pages, by key");
   }
   for (const Lookup& lookup : lookups) QUORATE_RETURN_IF_ERROR(lookup.Finish(read));
@@ -140,7 +141,7 @@ absl::Status Txn(History& history, const Leases& leases, TxnRequest& request,
   QUORATE_RETURN_IF_ERROR(
       RunTxn(history, request, choices, response != nullptr ? &lookups : nullptr));
   choices.mutable_header()->set_revision(history.revision());
-  if (BytesOf(lookups) > kMaxAnswerBytes) {
+  if (BytesOf(lookups) > kMaxResponseBytes) {
     return absl::ResourceExhaustedError("the txn took effect, but its answer would be over 2 GiB");
   }
   return Finish(lookups, history);
@@ -168,9 +169,9 @@ absl::StatusOr<Lookups> StartRead(const History& history, const TxnRequest& requ
   response.mutable_header()->set_revision(history.revision());
   Lookups lookups;
   for (const RequestOp& op : response.succeeded() ? request.success() : request.failure()) {
-    etcdserverpb::ResponseOp& answer =
+    etcdserverpb::ResponseOp& op_response =
         *response.mutable_responses(static_cast<int>(lookups.size()));
-    lookups.emplace_back(history, op.request_range(), *answer.mutable_response_range());
+    lookups.emplace_back(history, op.request_range(), *op_response.mutable_response_range());
   }
   return lookups;
 }

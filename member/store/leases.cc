@@ -32,15 +32,17 @@ absl::Status Leases::Revoke(int64_t id) {
   return absl::OkStatus();
 }
 
-absl::Status Leases::Carry(const api::LeaseDecisions& decisions, Term term) {
+absl::Status Leases::ApplyDecisions(const api::LeaseDecisions& decisions, Term term) {
   // Clients may have renewed at a later leader, which the one that decided knew nothing of.
   if (Term{decisions.term()} != term) return errors::NotLeader();
-  const auto meant = [&](int64_t id) { return Find(id) && Find(id)->index() <= decisions.as_of(); };
+  const auto applies_to = [&](int64_t id) {
+    return Find(id) && Find(id)->index() <= decisions.as_of();
+  };
   for (const int64_t id : decisions.expired()) {
-    if (meant(id)) QUORATE_RETURN_IF_ERROR(Revoke(id));
+    if (applies_to(id)) QUORATE_RETURN_IF_ERROR(Revoke(id));
   }
   for (const api::LeaseDecisions::Checkpoint& checkpoint : decisions.checkpoints()) {
-    if (!meant(checkpoint.id())) continue;
+    if (!applies_to(checkpoint.id())) continue;
     api::LeaseRecord& record = records_[checkpoint.id()];
     record.set_remaining(checkpoint.remaining());
     Save(batch_, Table::kLeases, std::to_string(record.id()), record);

@@ -30,7 +30,7 @@ class Leases {
   // The keys go in one revision.
   absl::Status Revoke(int64_t id);
   // `term` is that of the entry that holds the decisions.
-  absl::Status Carry(const api::LeaseDecisions& decisions, Term term);
+  absl::Status ApplyDecisions(const api::LeaseDecisions& decisions, Term term);
 
   // The leases that were granted or ended since the last call.
   std::vector<int64_t> TakeChanged() { return std::exchange(changed_, {}); }

@@ -7,7 +7,7 @@
 namespace quorate::store {
 namespace {
 
-absl::Status Verdict(bool allowed) {
+absl::Status OkOrDenied(bool allowed) {
   return allowed ? absl::OkStatus() : errors::PermissionDenied();
 }
 
@@ -18,7 +18,7 @@ bool User::HasRole(std::string_view role) const {
 }
 
 absl::Status Principal::RequireRoot() const {
-  return root_ || user_ != nullptr ? Verdict(root_) : errors::UserNotFound();
+  return root_ || user_ != nullptr ? OkOrDenied(root_) : errors::UserNotFound();
 }
 
 absl::Status Principal::RequireRootOrUser(std::string_view name) const {
@@ -30,20 +30,20 @@ absl::Status Principal::RequireRootOrRole(std::string_view role) const {
 }
 
 absl::Status Principal::Permits(const etcdserverpb::RangeRequest& request) const {
-  return Verdict(MayRead(KeyRange::Of(request)));
+  return OkOrDenied(MayRead(KeyRange::Of(request)));
 }
 
 absl::Status Principal::Permits(const etcdserverpb::TxnRequest& request) const {
   CheckedLeases checked;
-  return Verdict(root_ || May(request, checked));
+  return OkOrDenied(root_ || May(request, checked));
 }
 
 absl::Status Principal::Permits(const api::Command& command) const {
-  if (command.has_put()) return Verdict(May(command.put(), /*checked=*/nullptr));
-  if (command.has_delete_range()) return Verdict(May(command.delete_range()));
+  if (command.has_put()) return OkOrDenied(May(command.put(), /*checked=*/nullptr));
+  if (command.has_delete_range()) return OkOrDenied(May(command.delete_range()));
   if (command.has_txn()) return Permits(command.txn());
   if (command.has_lease_grant()) return absl::OkStatus();
-  if (command.has_lease_revoke()) return Verdict(MayWriteLease(command.lease_revoke().id()));
+  if (command.has_lease_revoke()) return OkOrDenied(MayWriteLease(command.lease_revoke().id()));
   return RequireRoot();
 }
 

@@ -11,8 +11,8 @@ namespace quorate::store {
 namespace {
 
 // More than a record takes beside its key and value.
-constexpr uint64_t kMostRecordOverhead = 256;
-constexpr uint64_t kAccountOverhead = 32;
+constexpr uint64_t kMaxRecordOverhead = 256;
+constexpr uint64_t kAuthRecordOverhead = 32;
 constexpr uint64_t kDeletionOverhead = 32;
 // Far more than a bcrypt hash.
 constexpr uint64_t kLargestUsualHash = 256;
@@ -30,17 +30,17 @@ uint64_t PutGrowth(const History& history, const etcdserverpb::PutRequest& put,
     if (entry != nullptr && entry->live()) bytes = entry->changes.back().bytes;
     bytes = std::max(bytes, least_kept);
   }
-  return kMostRecordOverhead + bytes;
+  return kMaxRecordOverhead + bytes;
 }
 
-uint64_t MostTxnGrowth(const History& history, const etcdserverpb::TxnRequest& txn,
-                       uint64_t least_kept) {
+uint64_t MaxTxnGrowth(const History& history, const etcdserverpb::TxnRequest& txn,
+                      uint64_t least_kept) {
   uint64_t most = 0;
   for (const auto* branch : {&txn.success(), &txn.failure()}) {
     uint64_t bytes = 0;
     for (const etcdserverpb::RequestOp& op : *branch) {
       if (op.has_request_put()) bytes += PutGrowth(history, op.request_put(), least_kept);
-      if (op.has_request_txn()) bytes += MostTxnGrowth(history, op.request_txn(), least_kept);
+      if (op.has_request_txn()) bytes += MaxTxnGrowth(history, op.request_txn(), least_kept);
     }
     most = std::max(most, bytes);
   }
@@ -94,7 +94,7 @@ void Quotas::Apply(const api::SetQuota& command, const api::Configuration& confi
   Save(batch_, Table::kQuotas, name, command);
 }
 
-void Quotas::Follow(const api::Configuration& configuration) {
+void Quotas::OnConfiguration(const api::Configuration& configuration) {
   for (const auto& [member, bytes] : std::map(bytes_)) {
     if (IsMember(configuration, member)) continue;
     Set(member, -1);
@@ -118,7 +118,7 @@ void Quotas::Set(uint64_t member, int64_t bytes) {
   }
 }
 
-void AccountBytes::Note(std::string_view key, std::optional<uint64_t> size) {
+void AuthAndAlarmBytes::Note(std::string_view key, std::optional<uint64_t> size) {
   const Table table{key.front()};
   if (table != Table::kUsers && table != Table::kRoles && table != Table::kTokens &&
       table != Table::kAlarms) {
@@ -126,16 +126,16 @@ void AccountBytes::Note(std::string_view key, std::optional<uint64_t> size) {
   }
   const uint64_t name = Checksum(key);
   if (const auto old = sizes_.extract(name)) total_ -= old.mapped();
-  if (size) total_ += sizes_[name] = key.size() + *size + kAccountOverhead;
+  if (size) total_ += sizes_[name] = key.size() + *size + kAuthRecordOverhead;
 }
 
-uint64_t MostGrowth(const History& history, const api::Command& command, uint64_t least_kept) {
+uint64_t MaxGrowth(const History& history, const api::Command& command, uint64_t least_kept) {
   using api::Command;
   switch (command.action_case()) {
     case Command::kPut:
       return PutGrowth(history, command.put(), least_kept);
     case Command::kTxn:
-      return MostTxnGrowth(history, command.txn(), least_kept);
+      return MaxTxnGrowth(history, command.txn(), least_kept);
     case Command::kLeaseGrant:
       return Leases::kBytesEach;
     case Command::kUserChangePassword:
@@ -147,7 +147,7 @@ uint64_t MostGrowth(const History& history, const api::Command& command, uint64_
     case Command::kRoleAdd:
     case Command::kRoleGrantPermission:
       // A name is in both the key and the record.
-      return kMostRecordOverhead + 2 * command.ByteSizeLong();
+      return kMaxRecordOverhead + 2 * command.ByteSizeLong();
     default:
       return 0;
   }
@@ -166,7 +166,7 @@ uint64_t DeletionBytes(const History& history, const api::Command& command, uint
 
 absl::StatusOr<uint64_t> Growth(const History& history, const api::Command& command) {
   if (command.has_txn()) return TxnGrowth(history, command.txn());
-  return MostGrowth(history, command);
+  return MaxGrowth(history, command);
 }
 
 }  // namespace quorate::store

@@ -30,7 +30,7 @@ class Quotas {
   // It ignores one who is not in `configuration`.
   void Apply(const api::SetQuota& command, const api::Configuration& configuration);
   // Forgets the members that have left.
-  void Follow(const api::Configuration& configuration);
+  void OnConfiguration(const api::Configuration& configuration);
   absl::Status Load(std::string_view bytes);
 
  private:
@@ -42,7 +42,7 @@ class Quotas {
 };
 
 // What the records of users, roles, tokens and alarms take.
-class AccountBytes {
+class AuthAndAlarmBytes {
  public:
   uint64_t total() const { return total_; }
   // It ignores the records of other tables. An unset size is a record that was erased.
@@ -57,7 +57,7 @@ class AccountBytes {
 // The most that `command` can add to the store now, whichever branches it takes. A value that a put
 // keeps counts as `least_kept` or more. It is zero for deletes and logins, which make room or lead
 // to it, and so are never refused.
-uint64_t MostGrowth(const History& history, const api::Command& command, uint64_t least_kept = 0);
+uint64_t MaxGrowth(const History& history, const api::Command& command, uint64_t least_kept = 0);
 
 // What the record of a key's deletion takes.
 uint64_t DeletionBytes(std::string_view key);

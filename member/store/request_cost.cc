@@ -31,10 +31,10 @@ bool ReadsValue(const RequestOp& op) {
   return op.has_request_range() || op.request_delete_range().prev_kv();
 }
 
-class Meter {
+class CostMeter {
  public:
   // The Ranges of a Txn that only reads get their values beside the loop.
-  Meter(const History& history, bool read_only) : history_(history), read_only_(read_only) {}
+  CostMeter(const History& history, bool read_only) : history_(history), read_only_(read_only) {}
 
   const RequestCost& cost() const { return cost_; }
 
@@ -52,7 +52,7 @@ class Meter {
     WalkOwnPuts(KeyRange::Of(request), request.prev_kv());
   }
 
-  absl::StatusOr<RequestCost> Verdict() const {
+  absl::StatusOr<RequestCost> CostOrError() const {
     if (Within()) return cost_;
     const std::string excess =
         cost_.keys > RequestCost::kMaxKeys
@@ -153,19 +153,19 @@ bool IsPlain(const api::Command& command) {
 }
 
 absl::StatusOr<RequestCost> Measure(const History& history, const api::Command& command) {
-  Meter meter(history, /*read_only=*/false);
+  CostMeter meter(history, /*read_only=*/false);
   if (command.has_txn()) meter.Add(command.txn());
   if (command.has_delete_range()) {
     meter.Add(command.delete_range());
     if (!command.delete_range().prev_kv()) return meter.cost();
   }
-  return meter.Verdict();
+  return meter.CostOrError();
 }
 
 absl::StatusOr<RequestCost> MeasureReadOnly(const History& history, const TxnRequest& request) {
-  Meter meter(history, /*read_only=*/true);
+  CostMeter meter(history, /*read_only=*/true);
   meter.Add(request);
-  return meter.Verdict();
+  return meter.CostOrError();
 }
 
 }  // namespace quorate::store

@@ -64,7 +64,7 @@ absl::Status Store::RaiseFormat(uint32_t format) {
 
 absl::Status Store::Load(std::string_view key, std::string_view bytes) {
   if (key.empty()) return absl::DataLossError("the state holds a record without a key");
-  accounts_.Note(key, bytes.size());
+  auth_and_alarm_bytes_.Note(key, bytes.size());
   switch (const Table table{key.front()}; table) {
     case Table::kHistory:
       return history_.Load(key.substr(1), bytes);
@@ -92,7 +92,7 @@ absl::Status Store::Authorize(const Command& command) const {
   return principal.Permits(command);
 }
 
-absl::StatusOr<std::optional<Answer>> Store::Apply(
+absl::StatusOr<std::optional<CommandResult>> Store::Apply(
     const api::Entry& entry, absl::FunctionRef<bool(const Command&)> awaited) {
   QUORATE_CHECK(entry.index() == applied_.index() + 1 && !frozen(),
                 "applying out of turn: index={} applied={}", entry.index(), applied_.index());
@@ -101,7 +101,7 @@ absl::StatusOr<std::optional<Answer>> Store::Apply(
   if (entry.has_configuration()) {
     configuration_ = entry.configuration();
     Save(batch_, Table::kMembers, "", configuration_);
-    quotas_.Follow(configuration_);
+    quotas_.OnConfiguration(configuration_);
   }
   if (!entry.has_command()) return std::nullopt;
 
@@ -118,7 +118,7 @@ absl::StatusOr<std::optional<Answer>> Store::Apply(
     status = Execute(command, entry, wanted ? &result : nullptr);
     if (absl::IsDataLoss(status) || format_ > readable_) return status;
     for (const auto& [key, value] : std::span(batch_).subspan(mutations)) {
-      accounts_.Note(key, value ? std::optional(value->size()) : std::nullopt);
+      auth_and_alarm_bytes_.Note(key, value ? std::optional(value->size()) : std::nullopt);
     }
     const bool compacted = status.ok() && command.has_compact();
     backlog_.Note(entry, {history_.revision(), std::span(history_.events()).subspan(events),
@@ -126,25 +126,25 @@ absl::StatusOr<std::optional<Answer>> Store::Apply(
                           compacted ? std::optional(history_.compacted()) : std::nullopt});
   }
   if (!wanted) return std::nullopt;
-  if (!status.ok()) return Answer{command.request(), std::move(status)};
+  if (!status.ok()) return CommandResult{command.request(), std::move(status)};
   result.set_index(entry.index());
   result.set_revision(history_.revision());
-  return Answer{command.request(), std::move(result)};
+  return CommandResult{command.request(), std::move(result)};
 }
 
-bool Store::AwaitsSweep(const api::Entry& entry) const {
+bool Store::NeedsSweepFirst(const api::Entry& entry) const {
   return history_.pruning() && quotas_.smallest() && !alarms_.Has(etcdserverpb::NOSPACE) &&
          bytes() + entry.command().size() + kUsualKeptBytes >= *quotas_.smallest();
 }
 
 // No quota is recorded before format 2. The first test only spares the work of the second: members
 // differ in whether it passes, but one that passes it would pass the second too.
-absl::Status Store::JudgeQuota(const Command& command) {
+absl::Status Store::CheckQuota(const Command& command) {
   if (!quotas_.smallest()) return absl::OkStatus();
   const auto fits = [&](uint64_t growth) {
     return growth == 0 || bytes() + growth < *quotas_.smallest();
   };
-  if (fits(MostGrowth(history_, command))) return absl::OkStatus();
+  if (fits(MaxGrowth(history_, command))) return absl::OkStatus();
   history_.FinishPruning();
   QUORATE_ASSIGN_OR_RETURN(const uint64_t growth, Growth(history_, command));
   if (fits(growth)) return absl::OkStatus();
@@ -155,7 +155,7 @@ absl::Status Store::JudgeQuota(const Command& command) {
 absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Result* result) {
   QUORATE_RETURN_IF_ERROR(Authorize(command));
   QUORATE_RETURN_IF_ERROR(AdmitWhileReadOnly(read_only_, command));
-  QUORATE_RETURN_IF_ERROR(JudgeQuota(command));
+  QUORATE_RETURN_IF_ERROR(CheckQuota(command));
   switch (command.action_case()) {
     case Command::kPut:
       return Put(history_, leases_, *command.mutable_put(),
@@ -173,7 +173,7 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
     case Command::kLeaseRevoke:
       return leases_.Revoke(command.lease_revoke().id());
     case Command::kLeaseDecisions:
-      return leases_.Carry(command.lease_decisions(), Term{entry.term()});
+      return leases_.ApplyDecisions(command.lease_decisions(), Term{entry.term()});
     case Command::kAlarm:
       alarms_.Apply(command.alarm(), result ? result->mutable_alarm() : nullptr);
       return absl::OkStatus();

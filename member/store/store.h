@@ -18,7 +18,7 @@
 namespace quorate::store {
 
 // What a command came to, for the member that proposed it.
-struct Answer {
+struct CommandResult {
   uint64_t request;
   absl::StatusOr<api::Result> result;
 };
@@ -60,11 +60,12 @@ class Store {
   // What counts against the quota. It falls as soon as compacted history has been swept and
   // shipped.
   uint64_t bytes() const {
-    return history_.bytes() + history_.kept_bytes() + leases_.bytes() + accounts_.total();
+    return history_.bytes() + history_.kept_bytes() + leases_.bytes() +
+           auth_and_alarm_bytes_.total();
   }
   // Whether judging the quota for `entry` may have to finish the sweep of the index first. Apply
   // does that in one go, so a caller that must stay responsive should Commit until this is false.
-  bool AwaitsSweep(const api::Entry& entry) const;
+  bool NeedsSweepFirst(const api::Entry& entry) const;
 
   const AppliedBatch& applied_batch() const { return applied_batch_; }
 
@@ -74,8 +75,8 @@ class Store {
   // Applies the next entry, in memory. A command that is refused is no failure of this call: it
   // changes nothing, and the refusal is its answer. A command is answered only if somebody
   // here awaits it: building an answer can take more than the command's own work.
-  absl::StatusOr<std::optional<Answer>> Apply(const api::Entry& entry,
-                                              absl::FunctionRef<bool(const api::Command&)> awaited);
+  absl::StatusOr<std::optional<CommandResult>> Apply(
+      const api::Entry& entry, absl::FunctionRef<bool(const api::Command&)> awaited);
 
   // Hands the engine all that was applied, in one batch with the applied position. It also goes
   // on freeing what was compacted or shipped, so call it again while sweeping().
@@ -106,7 +107,7 @@ class Store {
   absl::Status RaiseFormat(uint32_t format);
   absl::Status Load(std::string_view key, std::string_view bytes);
   void FinishLoading() { history_.FinishLoading(backlog_.NeedsAfter()); }
-  absl::Status JudgeQuota(const api::Command& command);
+  absl::Status CheckQuota(const api::Command& command);
   absl::Status Execute(api::Command& command, const api::Entry& entry, api::Result* result);
 
   engine::Engine& engine_;
@@ -123,7 +124,7 @@ class Store {
   Auth auth_;
   Backlog backlog_;
   Quotas quotas_;
-  AccountBytes accounts_;
+  AuthAndAlarmBytes auth_and_alarm_bytes_;
   AppliedBatch applied_batch_;
   AppliedBatch next_applied_batch_;
 };

@@ -48,7 +48,7 @@ absl::Status ValidateShape(const TxnRequest& request, int max_ops, int64_t& left
 
 // Moves the smaller set into the larger, so that no depth of nesting moves a key more than log n
 // times. Returns false if they had a key in common.
-bool Unite(std::set<std::string_view>& keys, std::set<std::string_view> others) {
+bool MergeDisjoint(std::set<std::string_view>& keys, std::set<std::string_view> others) {
   if (others.size() > keys.size()) keys.swap(others);
   keys.merge(others);
   return others.empty();
@@ -64,7 +64,7 @@ struct Writes {
     return !deletes.Covers(KeyRange(key)) && puts.insert(key).second;
   }
   bool AddPuts(std::set<std::string_view> keys) {
-    return !deletes.CoversAny(keys) && Unite(puts, std::move(keys));
+    return !deletes.CoversAny(keys) && MergeDisjoint(puts, std::move(keys));
   }
 };
 
@@ -83,7 +83,7 @@ bool CollectWrites(const Branch& branch, Writes& writes) {
     if (!CollectWrites(op.request_txn().success(), success)) return false;
     if (!CollectWrites(op.request_txn().failure(), failure)) return false;
     // Only one of the two runs, so they may put the same key.
-    Unite(success.puts, std::move(failure.puts));
+    MergeDisjoint(success.puts, std::move(failure.puts));
     if (!writes.AddPuts(std::move(success.puts))) return false;
     writes.deletes.Add(std::move(success.deletes));
     writes.deletes.Add(std::move(failure.deletes));
@@ -103,16 +103,16 @@ uint64_t Cost(const etcdserverpb::PutRequest& put) {
 }
 
 uint64_t Cost(const TxnRequest& txn) {
-  uint64_t dearest = 0;
+  uint64_t highest = 0;
   for (const Branch* branch : {&txn.success(), &txn.failure()}) {
     uint64_t cost = 0;
     for (const RequestOp& op : *branch) {
       if (op.has_request_put()) cost += Cost(op.request_put());
       if (op.has_request_txn()) cost += Cost(op.request_txn());
     }
-    dearest = std::max(dearest, cost);
+    highest = std::max(highest, cost);
   }
-  return dearest;
+  return highest;
 }
 
 }  // namespace

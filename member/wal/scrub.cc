@@ -61,7 +61,7 @@ class LogScrub {
     // The next segment is created before this one is closed, but is written to only afterwards.
     const bool must_be_full = SizeOf(number + 1).value_or(0) > 0;
     QUORATE_ASSIGN_OR_RETURN(const ValidPrefix prefix, ReadFrames(number));
-    if (prefix.full) return CheckSuccessor(number);
+    if (prefix.full) return CheckNextSegmentExists(number);
     if (!must_be_full) {
       if (prefix.only_zeros_follow) return absl::OkStatus();
       // The write at that offset had begun, so after the wait it is whole or it never will be.
@@ -73,7 +73,7 @@ class LogScrub {
   }
 
   // Segments are trimmed oldest first, so none may be gone while the one before it remains.
-  absl::Status CheckSuccessor(uint64_t number) const {
+  absl::Status CheckNextSegmentExists(uint64_t number) const {
     if (!absl::IsNotFound(SizeOf(number + 1).status())) return absl::OkStatus();
     QUORATE_RETURN_IF_ERROR(SizeOf(number).status());
     return Missing(PathOf(number + 1));

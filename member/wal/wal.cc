@@ -18,7 +18,7 @@ constexpr uint64_t kGrowthBytes = 256 << 10;
 constexpr uint64_t kLargeWriteBytes = kGrowthBytes / 4;
 
 // Returns false if `write` leaves a gap in the entries.
-bool Replay(api::LogWrite& write, Contents& contents) {
+bool Replay(api::LogWrite& write, WalContents& contents) {
   contents.state = write.state();
   if (write.has_reset()) {
     contents.entries.clear();
@@ -50,17 +50,17 @@ absl::Status Wal::Create(Disk& disk, const Options& options, const api::LogWrite
 }
 
 absl::StatusOr<std::unique_ptr<Wal>> Wal::Open(Disk& disk, const Options& options,
-                                               Contents& contents) {
+                                               WalContents& contents) {
   std::unique_ptr<Wal> wal(new Wal(disk, options));
-  Findings found;
-  QUORATE_RETURN_IF_ERROR(wal->Scan(contents, found));
-  QUORATE_RETURN_IF_ERROR(wal->Repair(found));
+  ScanResult scan;
+  QUORATE_RETURN_IF_ERROR(wal->Scan(contents, scan));
+  QUORATE_RETURN_IF_ERROR(wal->Repair(scan));
   return wal;
 }
 
-absl::Status Wal::Read(Disk& disk, const Options& options, Contents& contents) {
-  Findings found;
-  return Wal(disk, options).Scan(contents, found);
+absl::Status Wal::Read(Disk& disk, const Options& options, WalContents& contents) {
+  ScanResult scan;
+  return Wal(disk, options).Scan(contents, scan);
 }
 
 absl::StatusOr<std::vector<uint64_t>> Wal::ListSegments() const {
@@ -77,12 +77,12 @@ absl::StatusOr<std::vector<uint64_t>> Wal::ListSegments() const {
   return numbers;
 }
 
-absl::Status Wal::Scan(Contents& contents, Findings& found) {
+absl::Status Wal::Scan(WalContents& contents, ScanResult& scan) {
   QUORATE_ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers, ListSegments());
   bool full = true;
   for (const uint64_t number : numbers) {
     if (full) {
-      QUORATE_ASSIGN_OR_RETURN(full, ReadSegment(number, contents, found));
+      QUORATE_ASSIGN_OR_RETURN(full, ReadSegment(number, contents, scan));
       continue;
     }
     // A crash can leave the next segment created, but nothing is written to it that early.
@@ -92,48 +92,47 @@ absl::Status Wal::Scan(Contents& contents, Findings& found) {
   if (full) return Missing(Path(numbers.back() + 1));
   if (segments_.size() == 1 && offset_ == 0) return Damaged(Path(numbers.front()), 0);
 
-  return ReadMark(contents, found);
+  return ReadMark(contents, scan);
 }
 
-absl::Status Wal::ReadMark(Contents& contents, Findings& found) const {
+absl::Status Wal::ReadMark(WalContents& contents, ScanResult& scan) const {
   QUORATE_ASSIGN_OR_RETURN(const std::optional<api::LogMark> stored,
                            Mark::Read(disk_, options_.directory, options_.salt));
-  if (!stored && found.marked) return Missing(JoinPath(options_.directory, Mark::kFileName));
+  if (!stored && scan.marked) return Missing(JoinPath(options_.directory, Mark::kFileName));
 
   // The mark lags if a crash came between a frame and it, or if format 1 was written last.
-  found.mark = found.read;
+  scan.mark = scan.read;
   api::LogWrite further;
   if (stored) {
     *further.mutable_state() = stored->state();
     *further.mutable_reset() = stored->reach();
-    if (!Precedes(stored->reach(), found.read.reach()))
-      *further.mutable_voters() = stored->voters();
-  } else if (!found.torn.empty()) {
+    if (!Precedes(stored->reach(), scan.read.reach())) *further.mutable_voters() = stored->voters();
+  } else if (!scan.torn.empty()) {
     // Format 1 has no mark, so all that is known is that there was more.
-    further.mutable_reset()->set_index(found.read.reach().index() + 1);
+    further.mutable_reset()->set_index(scan.read.reach().index() + 1);
     further.mutable_reset()->set_term(contents.state.term());
   }
-  Mark::Advance(found.mark, further);
-  contents.reach = found.mark.reach();
-  for (const uint64_t id : found.mark.voters()) contents.voters.push_back(MemberId{id});
-  contents.state.set_term(found.mark.state().term());
-  contents.state.set_vote(found.mark.state().vote());
+  Mark::Advance(scan.mark, further);
+  contents.reach = scan.mark.reach();
+  for (const uint64_t id : scan.mark.voters()) contents.voters.push_back(MemberId{id});
+  contents.state.set_term(scan.mark.state().term());
+  contents.state.set_vote(scan.mark.state().vote());
   return absl::OkStatus();
 }
 
-absl::Status Wal::Repair(const Findings& found) {
-  if (found.number != 0) {
+absl::Status Wal::Repair(const ScanResult& scan) {
+  if (scan.number != 0) {
     // It may be in the page cache only: its process was killed, or its sync failed, after which
     // Linux takes the pages for clean. Writing it again makes the sync mean something.
-    QUORATE_ASSIGN_OR_RETURN(const auto file, disk_.Open(Path(found.number)));
-    QUORATE_RETURN_IF_ERROR(file->Write(found.offset, found.bytes));
+    QUORATE_ASSIGN_OR_RETURN(const auto file, disk_.Open(Path(scan.number)));
+    QUORATE_RETURN_IF_ERROR(file->Write(scan.offset, scan.bytes));
     QUORATE_RETURN_IF_ERROR(file->Sync());
   }
-  QUORATE_ASSIGN_OR_RETURN(mark_, Mark::Open(disk_, options_.directory, options_.salt, found.mark));
-  if (Precedes(found.read.reach(), found.mark.reach()) && !found.torn.empty()) {
+  QUORATE_ASSIGN_OR_RETURN(mark_, Mark::Open(disk_, options_.directory, options_.salt, scan.mark));
+  if (Precedes(scan.read.reach(), scan.mark.reach()) && !scan.torn.empty()) {
     const std::string name =
         fmt::format("{}.{}.torn", SegmentName(segments_.back().number), offset_);
-    QUORATE_RETURN_IF_ERROR(disk_.Replace(options_.directory, name, found.torn));
+    QUORATE_RETURN_IF_ERROR(disk_.Replace(options_.directory, name, scan.torn));
   }
   QUORATE_ASSIGN_OR_RETURN(file_, disk_.Open(Path(segments_.back().number)));
   QUORATE_RETURN_IF_ERROR(file_->Truncate(size_ = offset_));
@@ -141,7 +140,7 @@ absl::Status Wal::Repair(const Findings& found) {
 }
 
 // Returns whether the segment is full.
-absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents, Findings& found) {
+absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, WalContents& contents, ScanResult& scan) {
   QUORATE_ASSIGN_OR_RETURN(const std::string bytes, disk_.Read(Path(number)));
   segments_.push_back({number});
   for (offset_ = 0;;) {
@@ -149,18 +148,18 @@ absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, Contents& contents, Findi
     if (frame.kind == Frame::Kind::kDamaged) return Damaged(Path(number), offset_);
     if (frame.kind == Frame::Kind::kTorn) {
       LogWarning("the log's last write is incomplete file={} offset={}", Path(number), offset_);
-      found.torn = bytes.substr(offset_, bytes.find_last_not_of('\0') + 1 - offset_);
+      scan.torn = bytes.substr(offset_, bytes.find_last_not_of('\0') + 1 - offset_);
     }
     if (frame.kind != Frame::Kind::kValid) return false;
-    found.number = number;
-    found.offset = offset_;
-    found.bytes = bytes.substr(offset_, frame.end - offset_);
+    scan.number = number;
+    scan.offset = offset_;
+    scan.bytes = bytes.substr(offset_, frame.end - offset_);
     if (frame.payload.empty()) return true;
     api::LogWrite write;
     if (!write.ParseFromString(frame.payload)) return Damaged(Path(number), offset_);
-    Note(write);
-    found.marked |= write.marked();
-    Mark::Advance(found.read, write);
+    TrackWrite(write);
+    scan.marked |= write.marked();
+    Mark::Advance(scan.read, write);
     if (!Replay(write, contents)) return Damaged(Path(number), offset_);
     offset_ = frame.end;
   }
@@ -170,7 +169,7 @@ absl::Status Wal::Append(const api::LogWrite& write) {
   if (offset_ >= options_.segment_bytes) {
     QUORATE_RETURN_IF_ERROR(StartSegment(segments_.back().number + 1));
   }
-  Note(write);
+  TrackWrite(write);
   std::string payload = write.SerializeAsString();
   QUORATE_CHECK(!payload.empty(), "an empty write would pass for a segment's end: entries={}",
                 write.entries_size());
@@ -237,7 +236,7 @@ absl::Status Wal::RemoveSegment(uint64_t number) {
   return disk_.SyncDirectory(options_.directory);
 }
 
-void Wal::Note(const api::LogWrite& write) {
+void Wal::TrackWrite(const api::LogWrite& write) {
   if (write.has_reset() || write.has_terms()) terms_ = write.terms();
   const uint64_t last =
       write.entries().empty() ? write.reset().index() : write.entries().rbegin()->index();

@@ -13,7 +13,7 @@
 namespace quorate::wal {
 
 // What a log held when it was opened.
-struct Contents {
+struct WalContents {
   api::HardState state;
   // The entries follow this index. The state machine must have come at least this far.
   LogIndex base{};
@@ -49,10 +49,10 @@ class Wal {
   // covers that write, its bytes are kept in a file beside the segment. A missing log, or damage
   // anywhere else, returns DataLoss and changes no file.
   static absl::StatusOr<std::unique_ptr<Wal>> Open(Disk& disk, const Options& options,
-                                                   Contents& contents);
+                                                   WalContents& contents);
 
   // As Open, but it changes no file. After DataLoss, `contents` has what came before the damage.
-  static absl::Status Read(Disk& disk, const Options& options, Contents& contents);
+  static absl::Status Read(Disk& disk, const Options& options, WalContents& contents);
 
   // After OK, `write` survives power loss. After an error the disk's state is unknown: stop.
   absl::Status Append(const api::LogWrite& write);
@@ -72,7 +72,7 @@ class Wal {
   };
 
   // What reading the log finds, besides its contents.
-  struct Findings {
+  struct ScanResult {
     // The last whole frame.
     uint64_t number = 0;
     uint64_t offset = 0;
@@ -87,15 +87,15 @@ class Wal {
 
   Wal(Disk& disk, Options options) : disk_(disk), options_(std::move(options)) {}
 
-  absl::Status Scan(Contents& contents, Findings& found);
-  absl::Status ReadMark(Contents& contents, Findings& found) const;
-  absl::Status Repair(const Findings& found);
+  absl::Status Scan(WalContents& contents, ScanResult& scan);
+  absl::Status ReadMark(WalContents& contents, ScanResult& scan) const;
+  absl::Status Repair(const ScanResult& scan);
   absl::StatusOr<std::vector<uint64_t>> ListSegments() const;
-  absl::StatusOr<bool> ReadSegment(uint64_t number, Contents& contents, Findings& found);
+  absl::StatusOr<bool> ReadSegment(uint64_t number, WalContents& contents, ScanResult& scan);
   absl::Status StartSegment(uint64_t number);
   absl::Status WriteFrame(std::string_view payload);
   absl::Status RemoveSegment(uint64_t number);
-  void Note(const api::LogWrite& write);
+  void TrackWrite(const api::LogWrite& write);
   std::string Path(uint64_t number) const;
 
   Disk& disk_;

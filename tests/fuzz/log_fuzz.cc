@@ -31,7 +31,7 @@ Segments SegmentsOf(const Parts& payloads) {
   return segments;
 }
 
-std::string Describe(const wal::Contents& contents) {
+std::string Describe(const wal::WalContents& contents) {
   api::LogWrite all;
   *all.mutable_state() = contents.state;
   all.mutable_reset()->set_index(Raw(contents.base));
@@ -48,7 +48,7 @@ std::optional<std::string> Recover(const Segments& segments) {
   machines::SimDisk disk;
   Must(disk.CreateDirectory(kLogOptions.directory));
   for (const auto& [name, bytes] : segments) Must(Must(disk.Open("/wal/" + name))->Write(0, bytes));
-  wal::Contents contents;
+  wal::WalContents contents;
   const auto log = wal::Wal::Open(disk, kLogOptions, contents);
   if (!log.ok()) {
     QUORATE_CHECK(absl::IsDataLoss(log.status()), "{}", log.status().ToString());
@@ -60,7 +60,7 @@ std::optional<std::string> Recover(const Segments& segments) {
   api::LogWrite write;
   *write.mutable_state() = contents.state;
   Must((*log)->Append(write));
-  wal::Contents again;
+  wal::WalContents again;
   Must(wal::Wal::Open(disk, kLogOptions, again));
   QUORATE_CHECK(Describe(again) == Describe(contents), "the log has changed");
   return Describe(contents);

@@ -137,7 +137,7 @@ bool RunHandshake(std::string_view input) {
 }
 
 Inputs HandshakeSeeds() {
-  api::Welcome welcome = peer::Answer(Identity(1), peer::MakeDiscoveryHello());
+  api::Welcome welcome = peer::MakeWelcome(Identity(1), peer::MakeDiscoveryHello());
   *welcome.mutable_configuration() = FromText<api::Configuration>(
       "members { id: 1 incarnation: 101 peer_urls: 'http://a:1' } "
       "members { id: 2 peer_urls: 'http://b:1' }");

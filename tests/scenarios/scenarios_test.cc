@@ -7,7 +7,7 @@
 
 #include "member/common/base/disk.h"
 #include "member/common/base/log.h"
-#include "tests/scenarios/stage.h"
+#include "tests/scenarios/runner.h"
 #include "tests/support/matchers.h"
 
 namespace quorate::scenarios {
@@ -16,24 +16,24 @@ namespace {
 constexpr char kFolder[] = "tests/scenarios/stories";
 
 // Returns the story with what was printed in place of what it expects.
-std::string Play(const std::string& story) {
-  Stage stage;
-  std::string played;
+std::string RunStory(const std::string& story) {
+  ScenarioRunner runner;
+  std::string actual;
   bool in_expectation = false;
   for (const absl::string_view text : absl::StrSplit(story, '\n')) {
     in_expectation &= !text.empty();
     if (in_expectation) continue;
-    played.append(text.data(), text.size()).append("\n");
+    actual.append(text.data(), text.size()).append("\n");
     if (text == "----") {
-      played += stage.TakeOutput();
+      actual += runner.TakeOutput();
       in_expectation = true;
     } else if (!text.empty() && text[0] != '#') {
-      stage.Play(Line::Parse(std::string(text)));
+      runner.Run(Line::Parse(std::string(text)));
     }
   }
-  EXPECT_OK(stage.safety());
-  played.pop_back();
-  return played + stage.TakeOutput();
+  EXPECT_OK(runner.safety());
+  actual.pop_back();
+  return actual + runner.TakeOutput();
 }
 
 class Scenario : public testing::TestWithParam<std::string> {};
@@ -42,9 +42,9 @@ TEST_P(Scenario, PrintsWhatItSays) {
   SetLogLevel(LogLevel::kOff);
   const std::string path = fmt::format("{}/{}", kFolder, GetParam());
   const std::string story = SystemDisk().Read(path).value();
-  const std::string played = Play(story);
-  if (std::getenv("QUORATE_REWRITE") != nullptr) std::ofstream(path) << played;
-  EXPECT_EQ(played, story);
+  const std::string actual = RunStory(story);
+  if (std::getenv("QUORATE_REWRITE") != nullptr) std::ofstream(path) << actual;
+  EXPECT_EQ(actual, story);
 }
 
 INSTANTIATE_TEST_SUITE_P(Stories, Scenario, testing::ValuesIn(SystemDisk().List(kFolder).value()),

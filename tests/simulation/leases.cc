@@ -59,7 +59,7 @@ void Leases::RenewAtLastMoment(int64_t id) {
 void Leases::RenewAfterPause(Machine& leader, int64_t id, Term term) {
   replica::Replica* replica = leader.replica();
   if (replica == nullptr) return;
-  replica->AskLessor(id, /*renew=*/true, [this, replica, id, term](const auto& answer) {
+  replica->QueryLease(id, /*renew=*/true, [this, replica, id, term](const auto& answer) {
     if (!answer.ok() || replica->core().term() != term) return;
     scene_.Count("checked: renewals that waited for a paused leader");
     scene_.Require(answer->granted_ttl() > 0, "lease {} ended because its leader was paused", id);

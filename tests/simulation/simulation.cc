@@ -95,7 +95,7 @@ class Simulation {
       if (replica->core().log().doubt() && doubted_.insert(machine.id()).second) {
         scene_.Count("harm: logs in doubt");
       }
-      if (replica->fitness().stalled() && stalled_.insert(machine.id()).second) {
+      if (replica->health().stalled() && stalled_.insert(machine.id()).second) {
         scene_.Count("harm: members stalled");
       }
       if (!replica->store().frozen()) {

@@ -64,7 +64,7 @@ Instant Shipment::now() const { return replica_.environment().clock.Now(); }
 uint64_t Shipment::wall_ms() const { return UnixMilliseconds(replica_.environment().clock.Wall()); }
 
 Moment Shipment::Freeze() const {
-  return {replica_.LongView(), mark(), replica_.store().history().compacted()};
+  return {replica_.RevocableView(), mark(), replica_.store().history().compacted()};
 }
 
 bool Shipment::IsCurrent() const {

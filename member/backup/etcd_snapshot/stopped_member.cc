@@ -19,7 +19,7 @@ absl::StatusOr<std::unique_ptr<StoppedMember>> StoppedMember::Open(
   std::unique_ptr<StoppedMember> member(new StoppedMember(directory));
   QUORATE_RETURN_IF_ERROR(member->Lock());
   QUORATE_RETURN_IF_ERROR(member->ReadIdentity());
-  wal::Contents contents;
+  wal::WalContents contents;
   QUORATE_RETURN_IF_ERROR(member->ReadLog(contents));
   QUORATE_ASSIGN_OR_RETURN(auto state,
                            engine::ReadRocksDatabase(JoinPath(directory, replica::kStateFolder)));
@@ -70,7 +70,7 @@ absl::Status StoppedMember::ReadIdentity() {
   return absl::FailedPreconditionError("it is blank: its member never entered a cluster");
 }
 
-absl::Status StoppedMember::ReadLog(wal::Contents& contents) {
+absl::Status StoppedMember::ReadLog(wal::WalContents& contents) {
   if (!log_damage_.empty()) return absl::OkStatus();
   const auto log = replica::DataDir::WalOptionsAt(directory_, Incarnation{identity_.incarnation()});
   absl::Status read = wal::Wal::Read(SystemDisk(), log, contents);
@@ -80,7 +80,7 @@ absl::Status StoppedMember::ReadLog(wal::Contents& contents) {
   return absl::OkStatus();
 }
 
-absl::Status StoppedMember::ApplyLog(wal::Contents contents,
+absl::Status StoppedMember::ApplyLog(wal::WalContents contents,
                                      const std::function<absl::Status()>& interruption) {
   const uint64_t committed = std::max(contents.state.commit(), store_->applied().index());
   const absl::StatusOr<raft::Log> log = replica::RecoverLog(std::move(contents), *store_);

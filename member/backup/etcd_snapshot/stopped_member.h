@@ -39,8 +39,9 @@ class StoppedMember {
 
   absl::Status Lock();
   absl::Status ReadIdentity();
-  absl::Status ReadLog(wal::Contents& contents);
-  absl::Status ApplyLog(wal::Contents contents, const std::function<absl::Status()>& interruption);
+  absl::Status ReadLog(wal::WalContents& contents);
+  absl::Status ApplyLog(wal::WalContents contents,
+                        const std::function<absl::Status()>& interruption);
   void NoteLogDamage(std::string_view damage);
 
   const std::string directory_;

@@ -36,9 +36,10 @@ absl::Status CreateDataDir(Disk& disk, const std::string& path, const NewCluster
       replica::FirstEntries(new_cluster.voters), [&](engine::Engine& engine, api::LogWrite& log) {
         const absl::StatusOr<etcd_snapshot::Revisions> revisions = fill(engine);
         if (!revisions.ok()) return revisions.status();
-        return replica::StandForFirstEntry(engine, revisions->current, revisions->compacted, log);
+        return replica::MakeStateCoverFirstEntry(engine, revisions->current, revisions->compacted,
+                                                 log);
       }));
-  return directory->Adopt(new_cluster.cluster, new_cluster.self);
+  return directory->CommitIdentity(new_cluster.cluster, new_cluster.self);
 }
 
 }  // namespace quorate::restore

@@ -6,7 +6,7 @@
 namespace quorate::replica {
 
 // The log's configuration counts, so that a member which is just being added is heard first.
-void FormatKeeper::Tick() {
+void FormatUpgrader::Tick() {
   if (context_.core.leadership() == nullptr || raising_) return;
   uint32_t common = context_.options.format;
   for (const api::Member& member : context_.core.log().configuration().members()) {

@@ -11,9 +11,10 @@ namespace quorate::replica {
 inline uint32_t FormatOf(const api::Member& member) { return std::max(member.format(), 1U); }
 
 // As the leader, moves the cluster to a newer format once every member reads it.
-class FormatKeeper {
+class FormatUpgrader {
  public:
-  FormatKeeper(Context& context, Proposals& proposals) : context_(context), proposals_(proposals) {}
+  FormatUpgrader(Context& context, Proposals& proposals)
+      : context_(context), proposals_(proposals) {}
 
   void Tick();
 

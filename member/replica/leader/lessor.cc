@@ -11,37 +11,37 @@ using std::chrono::seconds;
 // checkpoint is not overtaken by the renewal that clears it.
 constexpr size_t kMaxDecisionsPerCommand = 512;
 // In leases and keys, so that a crowd that ends together does not hold up other writes.
-constexpr size_t kMaxEnding = 4096;
+constexpr size_t kMaxExpiring = 4096;
 // Sparing a crowd of leases must not be a stall itself.
-constexpr int kMaxLooksAtOnce = 4096;
+constexpr int kMaxChecksAtOnce = 4096;
 // An answer and the next renewal each cross two loops, and may meet a stall at every step.
-constexpr int kMaxTimesSpared = 6;
+constexpr int kMaxGraceCount = 6;
 // A longer TTL, from a snapshot file, would overflow a clock that counts nanoseconds.
-constexpr seconds kLongest{store::Leases::kMaxTtl};
+constexpr seconds kLongestTtl{store::Leases::kMaxTtl};
 
 // The store would refuse an expiry.
 bool LeasesAreFrozen(const store::Store& store) {
   return store.alarms().Has(etcdserverpb::CORRUPT) || !store.read_only().empty();
 }
 
-bool IsDue(const auto& agenda, Instant now) {
-  return !agenda.empty() && agenda.begin()->first <= now;
+bool IsDue(const auto& schedule, Instant now) {
+  return !schedule.empty() && schedule.begin()->first <= now;
 }
 
 }  // namespace
 
 // Whether this member leads and has applied all that earlier leaders committed.
-bool Lessor::InCharge() {
+bool Lessor::IsPrimary() {
   const Term term = context_.core.term();
   if (context_.core.leadership() == nullptr || Term{context_.store->applied().term()} != term) {
-    tenure_.reset();
+    state_.reset();
     return false;
   }
-  if (!tenure_ || tenure_->term != term) {
+  if (!state_ || state_->term != term) {
     const Options& options = context_.options;
-    tenure_.emplace(
-        Tenure{.term = term,
-               .grace = {options.heartbeat_interval, options.election_timeout, context_.now}});
+    state_.emplace(
+        TermState{.term = term,
+                  .grace = {options.heartbeat_interval, options.election_timeout, context_.now}});
     for (const auto& [id, lease] : context_.store->leases().all()) {
       Start(lease, options.election_timeout);
     }
@@ -50,8 +50,8 @@ bool Lessor::InCharge() {
 }
 
 void Lessor::OnApplied() {
-  const bool was_in_charge = tenure_ && tenure_->term == context_.core.term();
-  if (!InCharge() || !was_in_charge) return;
+  const bool was_primary = state_ && state_->term == context_.core.term();
+  if (!IsPrimary() || !was_primary) return;
   for (const int64_t id : context_.store->applied_batch().leases) {
     Forget(id);
     if (const api::LeaseRecord* lease = context_.store->leases().Find(id)) Start(*lease, {});
@@ -59,28 +59,28 @@ void Lessor::OnApplied() {
 }
 
 Lessor::Timer* Lessor::Find(int64_t id) {
-  const auto found = tenure_->timers.find(id);
-  return found == tenure_->timers.end() ? nullptr : &found->second;
+  const auto found = state_->timers.find(id);
+  return found == state_->timers.end() ? nullptr : &found->second;
 }
 
 void Lessor::Start(const api::LeaseRecord& lease, Duration extra) {
-  Timer& timer = tenure_->timers[lease.id()];
-  timer.ttl = std::clamp(seconds(lease.ttl()), seconds(0), kLongest);
+  Timer& timer = state_->timers[lease.id()];
+  timer.ttl = std::clamp(seconds(lease.ttl()), seconds(0), kLongestTtl);
   timer.checkpointed = lease.remaining() > 0;
   const Duration left =
-      timer.checkpointed ? std::min(seconds(lease.remaining()), kLongest) : timer.ttl;
+      timer.checkpointed ? std::min(seconds(lease.remaining()), kLongestTtl) : timer.ttl;
   SetDeadline(lease.id(), timer, context_.now + left + extra);
   ScheduleCheckpoint(lease.id(), timer);
 }
 
 void Lessor::Renew(int64_t id, Timer& timer) {
-  timer.times_spared = 0;
+  timer.grace_count = 0;
   SetDeadline(id, timer, context_.now + timer.ttl);
   ScheduleCheckpoint(id, timer);
 }
 
-Lessor::Agenda& Lessor::DeadlinesOf(const Timer& timer) {
-  return tenure_->deadlines[std::bit_width(static_cast<uint64_t>(timer.ttl / seconds(1)))];
+Lessor::Schedule& Lessor::DeadlinesOf(const Timer& timer) {
+  return state_->deadlines[std::bit_width(static_cast<uint64_t>(timer.ttl / seconds(1)))];
 }
 
 void Lessor::SetDeadline(int64_t id, Timer& timer, Instant deadline) {
@@ -89,53 +89,53 @@ void Lessor::SetDeadline(int64_t id, Timer& timer, Instant deadline) {
 }
 
 void Lessor::ScheduleCheckpoint(int64_t id, Timer& timer) {
-  tenure_->checkpoints.erase({timer.checkpoint_at, id});
+  state_->checkpoints.erase({timer.checkpoint_at, id});
   timer.checkpoint_at = context_.now + context_.options.lease_checkpoint_interval;
-  if (timer.checkpoint_at < timer.deadline) tenure_->checkpoints.emplace(timer.checkpoint_at, id);
+  if (timer.checkpoint_at < timer.deadline) state_->checkpoints.emplace(timer.checkpoint_at, id);
 }
 
 void Lessor::Forget(int64_t id) {
   const Timer* timer = Find(id);
   if (timer == nullptr) return;
   DeadlinesOf(*timer).erase({timer->deadline, id});
-  tenure_->checkpoints.erase({timer->checkpoint_at, id});
-  tenure_->timers.erase(id);
+  state_->checkpoints.erase({timer->checkpoint_at, id});
+  state_->timers.erase(id);
 }
 
 api::Command Lessor::NewDecisions() const {
   api::Command command = OwnCommand();
-  command.mutable_lease_decisions()->set_term(Raw(tenure_->term));
+  command.mutable_lease_decisions()->set_term(Raw(state_->term));
   command.mutable_lease_decisions()->set_as_of(Raw(context_.applied()));
   return command;
 }
 
 void Lessor::Tick() {
-  if (!InCharge()) return;
+  if (!IsPrimary()) return;
   Expire();
   ProposeCheckpoints();
 }
 
 // Gives a lease whose time is up a later deadline, if a stall may have kept its renewal from us.
-bool Lessor::Spare(int64_t id, Timer& timer) {
-  if (timer.expiring || timer.times_spared == kMaxTimesSpared) return false;
-  if (const Instant until = tenure_->grace.Until(timer.relay, timer.ttl); until > context_.now) {
-    ++timer.times_spared;
+bool Lessor::GrantGrace(int64_t id, Timer& timer) {
+  if (timer.expiring || timer.grace_count == kMaxGraceCount) return false;
+  if (const Instant until = state_->grace.Until(timer.relay, timer.ttl); until > context_.now) {
+    ++timer.grace_count;
     SetDeadline(id, timer, until);
     return true;
   }
-  if (!tenure_->grace.AwaitsFollower(timer.relay)) return false;
+  if (!state_->grace.AwaitsFollower(timer.relay)) return false;
   // This wait counts once it is over, as a stall.
   SetDeadline(id, timer, context_.now + context_.options.heartbeat_interval);
   return true;
 }
 
-std::optional<int64_t> Lessor::TakeExpired(int& looks_left) {
-  for (Agenda& deadlines : tenure_->deadlines) {
-    while (looks_left > 0 && IsDue(deadlines, context_.now)) {
-      --looks_left;
+std::optional<int64_t> Lessor::TakeExpired(int& checks_left) {
+  for (Schedule& deadlines : state_->deadlines) {
+    while (checks_left > 0 && IsDue(deadlines, context_.now)) {
+      --checks_left;
       const int64_t id = deadlines.begin()->second;
       Timer& timer = *Find(id);
-      if (Spare(id, timer)) continue;
+      if (GrantGrace(id, timer)) continue;
       timer.expiring = true;
       deadlines.erase(deadlines.begin());
       return id;
@@ -145,13 +145,13 @@ std::optional<int64_t> Lessor::TakeExpired(int& looks_left) {
 }
 
 void Lessor::Expire() {
-  tenure_->grace.Observe(context_.now, context_.core.leadership()->Peers());
+  state_->grace.Observe(context_.now, context_.core.leadership()->Peers());
   if (LeasesAreFrozen(*context_.store)) return;
-  for (int looks_left = kMaxLooksAtOnce; tenure_->ending < kMaxEnding;) {
+  for (int checks_left = kMaxChecksAtOnce; state_->expiring_weight < kMaxExpiring;) {
     std::vector<int64_t> ids;
     size_t weight = 0;
     while (weight < kMaxDecisionsPerCommand) {
-      const std::optional<int64_t> id = TakeExpired(looks_left);
+      const std::optional<int64_t> id = TakeExpired(checks_left);
       if (!id) break;
       ids.push_back(*id);
       weight += 1 + context_.store->history().KeysOf(*id).size();
@@ -164,12 +164,12 @@ void Lessor::Expire() {
 void Lessor::ProposeExpiries(std::vector<int64_t> ids, size_t weight) {
   api::Command command = NewDecisions();
   command.mutable_lease_decisions()->mutable_expired()->Add(ids.begin(), ids.end());
-  tenure_->ending += weight;
-  proposals_.AddUnbounded(std::move(command), [this, term = tenure_->term, weight,
+  state_->expiring_weight += weight;
+  proposals_.AddUnbounded(std::move(command), [this, term = state_->term, weight,
                                                ids = std::move(ids)](const auto& result) {
-    if (!InChargeSince(term)) return;
-    const bool was_full = tenure_->ending >= kMaxEnding;
-    tenure_->ending -= weight;
+    if (!IsPrimaryIn(term)) return;
+    const bool was_full = state_->expiring_weight >= kMaxExpiring;
+    state_->expiring_weight -= weight;
     if (result.ok()) {
       // A crowd goes at the pace of the log, and not of the ticks.
       if (was_full) Expire();
@@ -184,13 +184,14 @@ void Lessor::ProposeExpiries(std::vector<int64_t> ids, size_t weight) {
 
 // One command at a time: a checkpoint that is late only leaves the next leader a longer lease.
 void Lessor::ProposeCheckpoints() {
-  Agenda& agenda = tenure_->checkpoints;
-  if (tenure_->checkpointing || !IsDue(agenda, context_.now)) return;
+  Schedule& schedule = state_->checkpoints;
+  if (state_->checkpointing || !IsDue(schedule, context_.now)) return;
   if (LeasesAreFrozen(*context_.store)) return;
   api::Command command = NewDecisions();
   api::LeaseDecisions& decisions = *command.mutable_lease_decisions();
-  for (size_t count = 0; count < kMaxDecisionsPerCommand && IsDue(agenda, context_.now); ++count) {
-    const int64_t id = agenda.begin()->second;
+  for (size_t count = 0; count < kMaxDecisionsPerCommand && IsDue(schedule, context_.now);
+       ++count) {
+    const int64_t id = schedule.begin()->second;
     Timer& timer = *Find(id);
     ScheduleCheckpoint(id, timer);
     if (timer.deadline <= context_.now) continue;
@@ -201,52 +202,53 @@ void Lessor::ProposeCheckpoints() {
     checkpoint.set_remaining(std::chrono::ceil<seconds>(timer.deadline - context_.now).count());
   }
   if (decisions.checkpoints().empty()) return;
-  tenure_->checkpointing = true;
-  proposals_.AddUnbounded(std::move(command), [this, term = tenure_->term](const auto&) {
-    if (InChargeSince(term)) tenure_->checkpointing = false;
+  state_->checkpointing = true;
+  proposals_.AddUnbounded(std::move(command), [this, term = state_->term](const auto&) {
+    if (IsPrimaryIn(term)) state_->checkpointing = false;
   });
 }
 
-void Lessor::Ask(MemberId from, const api::PeerMessage::LeaseQuestion& question, Answer answer) {
+void Lessor::Query(MemberId from, const api::PeerMessage::LeaseQuestion& question,
+                   Respond respond) {
   if (context_.core.leadership() == nullptr) return;
   // The answer must wait for a quorum and for the log. A later deadline promises nothing.
-  Timer* timer = question.renew() && InCharge() ? Find(question.lease()) : nullptr;
+  Timer* timer = question.renew() && IsPrimary() ? Find(question.lease()) : nullptr;
   if (timer != nullptr && !timer->expiring) {
     timer->relay = from;
     Renew(question.lease(), *timer);
   }
   // Nobody awaits an answer to this one.
   if (question.id() == 0) return;
-  read_index_queue_.Add([this, question, answer = std::move(answer),
+  read_index_queue_.Add([this, question, respond = std::move(respond),
                          term = context_.core.term()](const absl::Status& status) {
-    if (status.ok() && InChargeSince(term)) Reply(question, answer);
+    if (status.ok() && IsPrimaryIn(term)) Reply(question, respond);
   });
 }
 
-void Lessor::Reply(const api::PeerMessage::LeaseQuestion& question, const Answer& answer) {
+void Lessor::Reply(const api::PeerMessage::LeaseQuestion& question, const Respond& respond) {
   const int64_t id = question.lease();
   api::PeerMessage::LeaseAnswer reply;
   reply.set_id(question.id());
   const api::LeaseRecord* lease = context_.store->leases().Find(id);
-  if (lease == nullptr) return answer(reply);
-  Timer& timer = tenure_->timers.at(id);
+  if (lease == nullptr) return respond(reply);
+  Timer& timer = state_->timers.at(id);
   if (timer.expiring) return;
   if (question.renew()) Renew(id, timer);
   reply.set_granted_ttl(lease->ttl());
   const Duration left = std::max(timer.deadline - context_.now, Duration{});
   reply.set_remaining_ttl(std::chrono::duration_cast<seconds>(left).count());
-  if (!question.renew() || !timer.checkpointed) return answer(reply);
+  if (!question.renew() || !timer.checkpointed) return respond(reply);
 
   // The next leader would go by the checkpoint, so the renewal counts only once that is cleared.
   api::Command command = NewDecisions();
   command.mutable_lease_decisions()->add_checkpoints()->set_id(id);
-  proposals_.Add(std::move(command), [this, id, term = tenure_->term, cleared = timer.checkpoints,
-                                      reply, answer](const auto& result) {
+  proposals_.Add(std::move(command), [this, id, term = state_->term, cleared = timer.checkpoints,
+                                      reply, respond](const auto& result) {
     if (!result.ok()) return;
     // Unless a newer checkpoint is on its way.
-    Timer* current = InChargeSince(term) ? Find(id) : nullptr;
+    Timer* current = IsPrimaryIn(term) ? Find(id) : nullptr;
     if (current != nullptr && current->checkpoints == cleared) current->checkpointed = false;
-    answer(reply);
+    respond(reply);
   });
 }
 

@@ -27,7 +27,7 @@ namespace quorate::replica {
 // row, so a dead holder's lease ends however busy the cluster is.
 class Lessor {
  public:
-  using Answer = std::function<void(api::PeerMessage::LeaseAnswer)>;
+  using Respond = std::function<void(api::PeerMessage::LeaseAnswer)>;
 
   Lessor(Context& context, Proposals& proposals, ReadIndexQueue& read_index_queue)
       : context_(context), proposals_(proposals), read_index_queue_(read_index_queue) {}
@@ -35,7 +35,7 @@ class Lessor {
   // Answers only as a leader that a quorum has confirmed since the question came, and not about a
   // lease whose end is on its way through the log. Whoever gets no answer asks again. `from` is
   // the member that took the question from its client.
-  void Ask(MemberId from, const api::PeerMessage::LeaseQuestion& question, Answer answer);
+  void Query(MemberId from, const api::PeerMessage::LeaseQuestion& question, Respond respond);
 
   void OnApplied();
   void Tick();
@@ -50,48 +50,48 @@ class Lessor {
     // How many checkpoints have been proposed.
     uint32_t checkpoints = 0;
     // Since the last renewal.
-    uint8_t times_spared = 0;
+    uint8_t grace_count = 0;
     // The log may say that less than its whole TTL is left.
     bool checkpointed = false;
     bool expiring = false;
   };
-  using Agenda = absl::btree_set<std::pair<Instant, int64_t>>;
+  using Schedule = absl::btree_set<std::pair<Instant, int64_t>>;
 
   // All that a leader knows in one term.
-  struct Tenure {
+  struct TermState {
     Term term;
     LeaseGrace grace;
     absl::btree_map<int64_t, Timer> timers;
     // By the power of two of the TTL, so that a lock does not wait for a crowd of leases to which a
     // second means nothing. One whose end is on its way through the log is in none.
-    std::array<Agenda, std::bit_width(uint64_t{store::Leases::kMaxTtl}) + 1> deadlines;
-    Agenda checkpoints;
+    std::array<Schedule, std::bit_width(uint64_t{store::Leases::kMaxTtl}) + 1> deadlines;
+    Schedule checkpoints;
     // The leases and keys whose end is on its way through the log.
-    size_t ending = 0;
+    size_t expiring_weight = 0;
     bool checkpointing = false;
   };
 
-  bool InCharge();
-  bool InChargeSince(Term term) { return InCharge() && tenure_->term == term; }
+  bool IsPrimary();
+  bool IsPrimaryIn(Term term) { return IsPrimary() && state_->term == term; }
   Timer* Find(int64_t id);
   void Start(const api::LeaseRecord& lease, Duration extra);
   void Renew(int64_t id, Timer& timer);
   void SetDeadline(int64_t id, Timer& timer, Instant deadline);
   void ScheduleCheckpoint(int64_t id, Timer& timer);
   void Forget(int64_t id);
-  bool Spare(int64_t id, Timer& timer);
-  Agenda& DeadlinesOf(const Timer& timer);
-  std::optional<int64_t> TakeExpired(int& looks_left);
+  bool GrantGrace(int64_t id, Timer& timer);
+  Schedule& DeadlinesOf(const Timer& timer);
+  std::optional<int64_t> TakeExpired(int& checks_left);
   void Expire();
   void ProposeExpiries(std::vector<int64_t> ids, size_t weight);
   void ProposeCheckpoints();
-  void Reply(const api::PeerMessage::LeaseQuestion& question, const Answer& answer);
+  void Reply(const api::PeerMessage::LeaseQuestion& question, const Respond& respond);
   api::Command NewDecisions() const;
 
   Context& context_;
   Proposals& proposals_;
   ReadIndexQueue& read_index_queue_;
-  std::optional<Tenure> tenure_;
+  std::optional<TermState> state_;
 };
 
 }  // namespace quorate::replica

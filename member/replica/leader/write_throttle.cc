@@ -31,17 +31,17 @@ void WriteThrottle::Tick(std::optional<LogIndex> sending) {
   recovering_ = needed || (recovering_ && leadership != nullptr && grown);
   if (!recovering_) failures_ = 0;
 
-  const bool hopeful = recovering_ && sending.value_or(log.base().index) >= log.base().index;
-  const bool overflows = hopeful && log.bytes() >= context_.options.max_held_log_bytes;
+  const bool can_catch_up = recovering_ && sending.value_or(log.base().index) >= log.base().index;
+  const bool overflows = can_catch_up && log.bytes() >= context_.options.max_held_log_bytes;
   if (overflows) {
     LogWarning("writes outran a member's snapshot, so it needs another attempts={}", ++failures_);
   }
 
-  const bool was_slowing = slowing_;
-  slowing_ = hopeful && grown && !overflows && failures_ < std::ssize(kSecondsToFill);
+  const bool was_throttling = throttling_;
+  throttling_ = can_catch_up && grown && !overflows && failures_ < std::ssize(kSecondsToFill);
   const int64_t elapsed = Milliseconds(context_.now - std::exchange(refilled_at_, context_.now));
-  if (!slowing_) return;
-  if (!was_slowing) {
+  if (!throttling_) return;
+  if (!was_throttling) {
     LogInfo("slowing writes while a member catches up bytes_per_second={}", Rate());
   }
   allowance_ = std::min(allowance_ + Rate() * elapsed / 1000, Rate() / 10);
@@ -50,7 +50,7 @@ void WriteThrottle::Tick(std::optional<LogIndex> sending) {
 bool WriteThrottle::exhausted() const {
   const auto head_start =
       static_cast<int64_t>(context_.options.max_held_log_bytes) / kHeadStartShare;
-  return slowing_ && allowance_ <= -head_start;
+  return throttling_ && allowance_ <= -head_start;
 }
 
 void WriteThrottle::OnSave() {

@@ -19,13 +19,13 @@ class WriteThrottle {
   // Call it before the log is trimmed. `sending` is where the oldest snapshot under way ends.
   void Tick(std::optional<LogIndex> sending);
 
-  bool slowing() const { return slowing_; }
+  bool throttling() const { return throttling_; }
   // Whether no command at all may be appended until a later tick.
   bool exhausted() const;
   // Whether a command of `bytes` may be appended now, which the disk's space has a say in too. If
   // so, it is counted.
   bool Admit(uint64_t bytes) {
-    if (!FitsOnDisk(bytes) || (slowing_ && !Spend(bytes))) return false;
+    if (!FitsOnDisk(bytes) || (throttling_ && !Spend(bytes))) return false;
     unsaved_bytes_ += bytes;
     return true;
   }
@@ -41,7 +41,7 @@ class WriteThrottle {
   Context& context_;
   bool recovering_ = false;
   int failures_ = 0;
-  bool slowing_ = false;
+  bool throttling_ = false;
   // It goes below zero by what is appended ahead of time.
   int64_t allowance_ = 0;
   Instant refilled_at_;

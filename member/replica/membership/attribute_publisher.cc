@@ -21,19 +21,19 @@ void AttributePublisher::CatchUp() {
   replica_.ReadIndex([this](const absl::Status& status) {
     const api::Member* recorded = raft::FindMember(replica_.store().configuration(), replica_.id());
     if (!status.ok() || recorded == nullptr) return RetryLater();
-    if (!IsTrue(*recorded)) return Announce();
+    if (!IsUpToDate(*recorded)) return Publish();
     ready_ = true;
   });
 }
 
-bool AttributePublisher::IsTrue(const api::Member& recorded) const {
+bool AttributePublisher::IsUpToDate(const api::Member& recorded) const {
   const Options& options = replica_.options();
   return Incarnation{recorded.incarnation()} == incarnation_ && recorded.name() == options.name &&
          FormatOf(recorded) == options.format &&
          std::ranges::equal(recorded.client_urls(), options.client_urls);
 }
 
-void AttributePublisher::Announce() {
+void AttributePublisher::Publish() {
   const Options& options = replica_.options();
   api::MembershipChange change;
   api::Member& member = *change.mutable_announce();

@@ -23,8 +23,8 @@ class AttributePublisher {
 
  private:
   void CatchUp();
-  bool IsTrue(const api::Member& recorded) const;
-  void Announce();
+  bool IsUpToDate(const api::Member& recorded) const;
+  void Publish();
   void RetryLater();
 
   Replica& replica_;

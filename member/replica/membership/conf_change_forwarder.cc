@@ -33,7 +33,7 @@ void ConfChangeForwarder::Add(api::Caller caller, api::MembershipChange change,
   }
   Pending& pending =
       pending_.emplace_back(Pending{.deadline = context_.now + context_.options.request_timeout(),
-                                    .led_at = context_.now,
+                                    .leader_seen_at = context_.now,
                                     .reply = std::move(reply)});
   *pending.request.mutable_caller() = std::move(caller);
   *pending.request.mutable_change() = std::move(change);
@@ -56,23 +56,23 @@ void ConfChangeForwarder::Receive(api::PeerMessage::ChangeReply reply) {
       pending_, [&](const Pending& candidate) { return candidate.request.id() == reply.id(); });
   if (pending == pending_.end()) return;
   if (reply.error_code() != 0) {
-    pending->answer = absl::Status(absl::StatusCode{reply.error_code()}, reply.error_message());
+    pending->outcome = absl::Status(absl::StatusCode{reply.error_code()}, reply.error_message());
   } else if (reply.outcome().refused().reason() != api::Refusal::NOT_LEADER) {
-    pending->answer = std::move(*reply.mutable_outcome());
+    pending->outcome = std::move(*reply.mutable_outcome());
   }
 }
 
-std::optional<absl::StatusOr<api::ChangeOutcome>> ConfChangeForwarder::Verdict(
+std::optional<absl::StatusOr<api::ChangeOutcome>> ConfChangeForwarder::FinalOutcome(
     const Pending& pending) const {
-  const Duration leaderless = context_.now - pending.led_at;
+  const Duration leaderless = context_.now - pending.leader_seen_at;
   const Duration election = context_.options.election_timeout;
   const bool late = context_.now >= pending.deadline;
-  if (pending.answer) {
-    if (!pending.answer->ok() || !(*pending.answer)->has_applied()) return pending.answer;
-    const api::ChangeOutcome::Applied& applied = (*pending.answer)->applied();
+  if (pending.outcome) {
+    if (!pending.outcome->ok() || !(*pending.outcome)->has_applied()) return pending.outcome;
+    const api::ChangeOutcome::Applied& applied = (*pending.outcome)->applied();
     const bool visible = context_.applied() >= LogIndex{applied.index()} ||
                          raft::WasRemoved(applied.configuration(), context_.self);
-    return visible || late || leaderless > election / 2 ? pending.answer : std::nullopt;
+    return visible || late || leaderless > election / 2 ? pending.outcome : std::nullopt;
   }
   if (pending.request.term() == 0) {
     if (leaderless <= 2 * election) return std::nullopt;
@@ -92,21 +92,21 @@ void ConfChangeForwarder::Advance() {
   for (auto next = pending_.begin(); next != pending_.end();) {
     const auto pending = next++;
     if (context_.has_leader()) {
-      pending->led_at = context_.now;
+      pending->leader_seen_at = context_.now;
       const bool current = Term{pending->request.term()} == context_.core.term();
-      if (!pending->answer && !current) Send(*pending);
+      if (!pending->outcome && !current) Send(*pending);
     }
-    if (auto verdict = Verdict(*pending)) {
-      pending->answer = std::move(verdict);
+    if (auto outcome = FinalOutcome(*pending)) {
+      pending->outcome = std::move(outcome);
       finished.splice(finished.end(), pending_, pending);
     }
   }
-  for (Pending& pending : finished) pending.reply(*std::move(pending.answer));
+  for (Pending& pending : finished) pending.reply(*std::move(pending.outcome));
 }
 
 void ConfChangeForwarder::FailAll(const absl::Status& status) {
   for (Pending& pending : std::exchange(pending_, {})) {
-    pending.reply(std::move(pending.answer).value_or(status));
+    pending.reply(std::move(pending.outcome).value_or(status));
   }
 }
 

@@ -34,13 +34,13 @@ class ConfChangeForwarder {
     api::PeerMessage::ChangeRequest request;
     Instant deadline;
     // When this member last knew a leader, or the request came.
-    Instant led_at;
-    std::optional<absl::StatusOr<api::ChangeOutcome>> answer;
+    Instant leader_seen_at;
+    std::optional<absl::StatusOr<api::ChangeOutcome>> outcome;
     Reply<api::ChangeOutcome> reply;
   };
 
   void Send(Pending& pending);
-  std::optional<absl::StatusOr<api::ChangeOutcome>> Verdict(const Pending& pending) const;
+  std::optional<absl::StatusOr<api::ChangeOutcome>> FinalOutcome(const Pending& pending) const;
 
   Context& context_;
   ConfChangeHandler handler_;

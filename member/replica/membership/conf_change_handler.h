@@ -14,10 +14,10 @@ namespace quorate::replica {
 // leader's own too, so all get the same answer.
 class ConfChangeHandler {
  public:
-  using Answer = std::function<void(MemberId to, api::PeerMessage::ChangeReply reply)>;
+  using Respond = std::function<void(MemberId to, api::PeerMessage::ChangeReply reply)>;
 
-  ConfChangeHandler(Context& context, ReadIndexQueue& read_index_queue, Answer answer)
-      : context_(context), read_index_queue_(read_index_queue), answer_(std::move(answer)) {}
+  ConfChangeHandler(Context& context, ReadIndexQueue& read_index_queue, Respond respond)
+      : context_(context), read_index_queue_(read_index_queue), respond_(std::move(respond)) {}
 
   void Receive(MemberId from, api::PeerMessage::ChangeRequest request);
 
@@ -25,14 +25,14 @@ class ConfChangeHandler {
   void Advance();
 
   // Gives a vote to a member that was added as a voter and has now caught up.
-  void PromoteJoiners();
+  void PromoteJoiningVoters();
 
  private:
-  struct Ticket {
+  struct PendingChange {
     MemberId from;
     api::PeerMessage::ChangeRequest request;
     // Until then it waits for an earlier change to commit, rather than being refused.
-    Instant patience;
+    Instant wait_until;
     // A quorum has confirmed that our state is current, so a refusal based on it is true.
     bool confirmed = false;
     // Zero until the change is appended.
@@ -40,16 +40,16 @@ class ConfChangeHandler {
   };
 
   // Each returns whether the ticket is done with.
-  bool Advance(Ticket& ticket);
-  bool Decide(Ticket& ticket, raft::Leadership& leadership);
-  bool Conclude(const Ticket& ticket);
-  bool Refuse(const Ticket& ticket, api::Refusal refusal);
-  bool Send(const Ticket& ticket, api::PeerMessage::ChangeReply reply);
+  bool Advance(PendingChange& pending);
+  bool AuthorizeAndPropose(PendingChange& pending, raft::Leadership& leadership);
+  bool RespondIfApplied(const PendingChange& pending);
+  bool Refuse(const PendingChange& pending, api::Refusal refusal);
+  bool Send(const PendingChange& pending, api::PeerMessage::ChangeReply reply);
 
   Context& context_;
   ReadIndexQueue& read_index_queue_;
-  Answer answer_;
-  std::list<std::shared_ptr<Ticket>> tickets_;
+  Respond respond_;
+  std::list<std::shared_ptr<PendingChange>> pending_;
 };
 
 }  // namespace quorate::replica

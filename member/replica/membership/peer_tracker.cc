@@ -6,7 +6,8 @@
 namespace quorate::replica {
 namespace {
 
-bool HasOtherDisk(const api::Configuration& configuration, MemberId id, Incarnation incarnation) {
+bool RecordsOtherIncarnation(const api::Configuration& configuration, MemberId id,
+                             Incarnation incarnation) {
   const api::Member* member = raft::FindMember(configuration, id);
   return member != nullptr && member->incarnation() != 0 &&
          Incarnation{member->incarnation()} != incarnation;
@@ -30,10 +31,11 @@ std::string Describe(const api::Configuration& configuration) {
 
 }  // namespace
 
-std::optional<std::string> PeerTracker::Dismissal(MemberId id, Incarnation incarnation) const {
+std::optional<std::string> PeerTracker::RejectionReason(MemberId id,
+                                                        Incarnation incarnation) const {
   const api::Configuration& committed = context_.store->configuration();
   if (raft::WasRemoved(committed, id)) return RemovedReason(id);
-  if (HasOtherDisk(committed, id, incarnation)) {
+  if (RecordsOtherIncarnation(committed, id, incarnation)) {
     return fmt::format(
         "the cluster knows member {:x} with another data directory, so this one may have "
         "forgotten its votes; remove the member, add a new one, and give that a new data "
@@ -43,18 +45,18 @@ std::optional<std::string> PeerTracker::Dismissal(MemberId id, Incarnation incar
   return std::nullopt;
 }
 
-std::optional<Exclusion> PeerTracker::OwnExclusion() const {
+std::optional<Rejection> PeerTracker::OwnRejection() const {
   if (context_.core.forked()) {
-    return Exclusion{Exclusion::Kind::kForked,
+    return Rejection{Rejection::Kind::kForked,
                      fmt::format("its log, which is committed up to index {}, has forked from the "
                                  "leader's, as happens when other members start on wiped disks or "
                                  "on older copies",
                                  Raw(context_.core.log().committed()))};
   }
-  if (std::optional<std::string> reason = Dismissal(context_.self, incarnation_)) {
-    return Exclusion{Exclusion::Kind::kRemoved, *std::move(reason)};
+  if (std::optional<std::string> reason = RejectionReason(context_.self, incarnation_)) {
+    return Rejection{Rejection::Kind::kRemoved, *std::move(reason)};
   }
-  return notices_.verdict();
+  return notices_.rejection();
 }
 
 uint64_t PeerTracker::Epoch() const {
@@ -64,40 +66,43 @@ uint64_t PeerTracker::Epoch() const {
 
 bool PeerTracker::Admit(MemberId from, Incarnation incarnation, const api::PeerMessage& message) {
   const uint64_t epoch = Epoch();
-  const bool foreign = epoch != 0 && message.epoch() != 0 && message.epoch() != epoch;
-  if (foreign) notices_.OnForeigner(from);
+  const bool other_epoch = epoch != 0 && message.epoch() != 0 && message.epoch() != epoch;
+  if (other_epoch) notices_.OnPeerOfOtherCluster(from);
   if (message.has_dismissal()) {
     // Zero is for a member that was removed before its disk was recorded.
-    const Incarnation meant{message.dismissal().incarnation()};
-    if (meant != incarnation_ && meant != Incarnation{}) return false;
-    if (foreign) {
-      notices_.OnForeignNotice(message.dismissal());
-    } else if (!IsImpostor(from, incarnation)) {
+    const Incarnation addressee{message.dismissal().incarnation()};
+    if (addressee != incarnation_ && addressee != Incarnation{}) return false;
+    if (other_epoch) {
+      notices_.OnNoticeFromOtherCluster(message.dismissal());
+    } else if (!HasWrongIncarnation(from, incarnation)) {
       notices_.OnNotice(from, message.dismissal(), epoch != 0 && message.epoch() == epoch);
     }
     return false;
   }
-  std::optional<std::string> reason = Dismissal(from, incarnation);
-  if (!reason && foreign) reason = "another cluster runs under the same ids";
+  std::optional<std::string> reason = RejectionReason(from, incarnation);
+  if (!reason && other_epoch) reason = "another cluster runs under the same ids";
   if (reason) {
-    Dismiss(from, incarnation, *std::move(reason));
+    SendRemovalNotice(from, incarnation, *std::move(reason));
     return false;
   }
-  if (IsImpostor(from, incarnation) && !MayOverrule(from, incarnation, message)) return false;
-  if (message.epoch() != 0) notices_.OnFellow(from);
+  if (HasWrongIncarnation(from, incarnation) &&
+      !MayReplaceRecordedIncarnation(from, incarnation, message))
+    return false;
+  if (message.epoch() != 0) notices_.OnPeerOfSameCluster(from);
   return true;
 }
 
-bool PeerTracker::IsImpostor(MemberId from, Incarnation incarnation) const {
-  return HasOtherDisk(context_.core.log().configuration(), from, incarnation);
+bool PeerTracker::HasWrongIncarnation(MemberId from, Incarnation incarnation) const {
+  return RecordsOtherIncarnation(context_.core.log().configuration(), from, incarnation);
 }
 
 // A newcomer's first disk may be recorded only by an entry that never committed, and the newcomer
 // may lead on its second. Its answers still count for nothing until that entry is replaced.
-bool PeerTracker::MayOverrule(MemberId from, Incarnation incarnation,
-                              const api::PeerMessage& message) const {
+bool PeerTracker::MayReplaceRecordedIncarnation(MemberId from, Incarnation incarnation,
+                                                const api::PeerMessage& message) const {
   const api::Configuration& committed = context_.core.log().committed_configuration();
-  if (raft::IsVoter(committed, from) || HasOtherDisk(committed, from, incarnation)) return false;
+  if (raft::IsVoter(committed, from) || RecordsOtherIncarnation(committed, from, incarnation))
+    return false;
   return message.raft().has_append() || message.raft().has_vote_request() ||
          message.has_snapshot_chunk();
 }
@@ -109,7 +114,8 @@ void PeerTracker::Probe(MemberId peer) const {
   context_.Send(peer, message);
 }
 
-void PeerTracker::Dismiss(MemberId id, Incarnation incarnation, std::string reason) const {
+void PeerTracker::SendRemovalNotice(MemberId id, Incarnation incarnation,
+                                    std::string reason) const {
   api::PeerMessage message;
   message.set_epoch(Epoch());
   api::PeerMessage::Dismissal& notice = *message.mutable_dismissal();
@@ -137,7 +143,7 @@ void PeerTracker::Update() {
   for (const api::Member& peer : peers_) {
     const MemberId id{peer.id()};
     if (context_.core.leadership() == nullptr || !raft::WasRemoved(applied, id)) continue;
-    Dismiss(id, Incarnation{peer.incarnation()}, RemovedReason(id));
+    SendRemovalNotice(id, Incarnation{peer.incarnation()}, RemovedReason(id));
   }
   // A member whose removal is not applied yet stays connected, so that it can be told.
   peers_.assign(latest.members().begin(), latest.members().end());

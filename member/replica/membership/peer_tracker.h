@@ -35,16 +35,17 @@ class PeerTracker {
   void Tick();
 
   // Why this member is out for good.
-  std::optional<Exclusion> OwnExclusion() const;
+  std::optional<Rejection> OwnRejection() const;
 
  private:
   // Whether the sender has another disk than is on record. Wiped members can form a cluster of
   // their own under the old ids, and what that decides is nothing to us.
-  bool IsImpostor(MemberId from, Incarnation incarnation) const;
-  bool MayOverrule(MemberId from, Incarnation incarnation, const api::PeerMessage& message) const;
+  bool HasWrongIncarnation(MemberId from, Incarnation incarnation) const;
+  bool MayReplaceRecordedIncarnation(MemberId from, Incarnation incarnation,
+                                     const api::PeerMessage& message) const;
   void ReportLosses();
-  std::optional<std::string> Dismissal(MemberId id, Incarnation incarnation) const;
-  void Dismiss(MemberId id, Incarnation incarnation, std::string reason) const;
+  std::optional<std::string> RejectionReason(MemberId id, Incarnation incarnation) const;
+  void SendRemovalNotice(MemberId id, Incarnation incarnation, std::string reason) const;
 
   Context& context_;
   const Incarnation incarnation_;

@@ -10,8 +10,8 @@ namespace {
 
 // In election timeouts: how long a peer's word counts, and how long a member's own majority gets to
 // elect a leader. Without a leader it asks its peers once in each.
-constexpr int kNoticePatience = 3;
-constexpr Duration kForeignerWarningInterval = std::chrono::minutes(1);
+constexpr int kNoticeTimeouts = 3;
+constexpr Duration kOtherClusterWarningInterval = std::chrono::minutes(1);
 
 }  // namespace
 
@@ -24,8 +24,8 @@ bool RemovalNotices::HasNothingToLose() const {
   if (context_.store->history().revision() > 1) return false;
   const raft::Log& log = context_.core.log();
   // The founder of a cluster that has grown would otherwise lead an empty one after a wipe.
-  const bool lone_founder = applied.members_size() == 1 && applied.removed().empty();
-  return lone_founder || (log.last().term <= Term{1} && !context_.has_leader());
+  const bool lone_seed = applied.members_size() == 1 && applied.removed().empty();
+  return lone_seed || (log.last().term <= Term{1} && !context_.has_leader());
 }
 
 void RemovalNotices::OnNotice(MemberId from, const api::PeerMessage::Dismissal& notice,
@@ -33,46 +33,47 @@ void RemovalNotices::OnNotice(MemberId from, const api::PeerMessage::Dismissal& 
   const bool from_leader =
       from == context_.core.leader() && Term{notice.term()} == context_.core.term();
   if (!from_leader && !HasNothingToLose()) {
-    if (context_.core.log().Contradicts(notice.terms())) return OnForeigner(from);
+    if (context_.core.log().Contradicts(notice.terms())) return OnPeerOfOtherCluster(from);
     if (context_.has_leader()) return;
     reason_ = notice.reason();
     notifiers_[from] = context_.now;
-    fellows_.erase(from);
+    same_cluster_.erase(from);
     if (same_epoch) {
-      for (const uint64_t id : notice.removed()) departed_[MemberId{id}] = context_.now;
+      for (const uint64_t id : notice.removed()) also_removed_[MemberId{id}] = context_.now;
     }
     if (!LeaveNoMajority({&notifiers_})) return;
   }
-  verdict_ = {Exclusion::Kind::kRemoved, notice.reason()};
+  rejection_ = {Rejection::Kind::kRemoved, notice.reason()};
 }
 
-void RemovalNotices::OnForeigner(MemberId from) {
-  if (!context_.has_leader()) foreigners_[from] = context_.now;
+void RemovalNotices::OnPeerOfOtherCluster(MemberId from) {
+  if (!context_.has_leader()) other_cluster_[from] = context_.now;
   if (context_.now < next_warning_) return;
-  next_warning_ = context_.now + kForeignerWarningInterval;
+  next_warning_ = context_.now + kOtherClusterWarningInterval;
   LogWarning(
       "ignoring a peer whose cluster has this one's ids, but was forced or made at another "
       "time peer={:x}",
       Raw(from));
 }
 
-bool RemovalNotices::LeaveNoMajority(std::initializer_list<const Heard*> against) const {
+bool RemovalNotices::LeaveNoMajority(std::initializer_list<const LastHeard*> against) const {
   return !raft::HasMajority(context_.core.log().configuration(), [&](MemberId id) {
-    return id == context_.self ||
-           std::ranges::none_of(against, [id](const Heard* heard) { return heard->contains(id); });
+    return id == context_.self || std::ranges::none_of(against, [id](const LastHeard* heard) {
+             return heard->contains(id);
+           });
   });
 }
 
 // One is never enough: this member's configuration may be stale, and the true majority need it.
-bool RemovalNotices::IsSupplanted() const {
-  return foreigners_.size() > 1 &&
+bool RemovalNotices::MajorityIsInOtherCluster() const {
+  return other_cluster_.size() > 1 &&
          raft::HasMajority(context_.core.log().configuration(),
-                           [this](MemberId id) { return foreigners_.contains(id); });
+                           [this](MemberId id) { return other_cluster_.contains(id); });
 }
 
 void RemovalNotices::Tick() {
-  const Instant horizon = context_.now - kNoticePatience * context_.options.election_timeout;
-  for (Heard* heard : {&notifiers_, &departed_, &foreigners_, &fellows_}) {
+  const Instant horizon = context_.now - kNoticeTimeouts * context_.options.election_timeout;
+  for (LastHeard* heard : {&notifiers_, &also_removed_, &other_cluster_, &same_cluster_}) {
     std::erase_if(*heard,
                   [&](const auto& peer) { return context_.has_leader() || peer.second < horizon; });
   }
@@ -80,13 +81,13 @@ void RemovalNotices::Tick() {
   if (*leaderless_since_ > horizon) return;
 
   // An old disk can dial in under the id of a peer that is there too.
-  for (const auto& fellow : fellows_) foreigners_.erase(fellow.first);
-  if (!notifiers_.empty() && LeaveNoMajority({&notifiers_, &departed_})) {
-    verdict_ = {Exclusion::Kind::kRemoved, reason_};
-  } else if (IsSupplanted()) {
-    verdict_ = {Exclusion::Kind::kSupplanted,
-                "its peers belong to a cluster that has the same ids, but was forced or made at "
-                "another time"};
+  for (const auto& peer : same_cluster_) other_cluster_.erase(peer.first);
+  if (!notifiers_.empty() && LeaveNoMajority({&notifiers_, &also_removed_})) {
+    rejection_ = {Rejection::Kind::kRemoved, reason_};
+  } else if (MajorityIsInOtherCluster()) {
+    rejection_ = {Rejection::Kind::kOtherCluster,
+                  "its peers belong to a cluster that has the same ids, but was forced or made at "
+                  "another time"};
   }
 }
 

@@ -10,14 +10,14 @@
 namespace quorate::replica {
 
 // Why a member must stop for good.
-struct Exclusion {
+struct Rejection {
   enum class Kind {
     // The cluster has removed it, or knows another disk under its id.
     kRemoved,
     // Its log and the leader's have forked.
     kForked,
     // Most of its voters belong to another cluster with the same ids. Its own may yet come back.
-    kSupplanted,
+    kOtherCluster,
   };
   Kind kind;
   std::string reason;
@@ -36,37 +36,37 @@ class RemovalNotices {
   // `same_epoch` says that the sender is known to share this member's history.
   void OnNotice(MemberId from, const api::PeerMessage::Dismissal& notice, bool same_epoch);
   // The sender has another history.
-  void OnForeigner(MemberId from);
-  void OnForeignNotice(const api::PeerMessage::Dismissal& notice) {
-    if (HasNothingToLose()) verdict_ = {Exclusion::Kind::kRemoved, notice.reason()};
+  void OnPeerOfOtherCluster(MemberId from);
+  void OnNoticeFromOtherCluster(const api::PeerMessage::Dismissal& notice) {
+    if (HasNothingToLose()) rejection_ = {Rejection::Kind::kRemoved, notice.reason()};
   }
   // The sender takes this member for one of its own.
-  void OnFellow(MemberId from) {
-    if (!context_.has_leader()) fellows_[from] = context_.now;
+  void OnPeerOfSameCluster(MemberId from) {
+    if (!context_.has_leader()) same_cluster_[from] = context_.now;
   }
 
   void Tick();
 
-  const std::optional<Exclusion>& verdict() const { return verdict_; }
+  const std::optional<Rejection>& rejection() const { return rejection_; }
 
  private:
   // When each peer last said so.
-  using Heard = std::map<MemberId, Instant>;
+  using LastHeard = std::map<MemberId, Instant>;
 
   bool HasNothingToLose() const;
-  bool IsSupplanted() const;
-  bool LeaveNoMajority(std::initializer_list<const Heard*> against) const;
+  bool MajorityIsInOtherCluster() const;
+  bool LeaveNoMajority(std::initializer_list<const LastHeard*> against) const;
 
   Context& context_;
   std::optional<Instant> leaderless_since_;
-  Heard notifiers_;
+  LastHeard notifiers_;
   // Voters that a notifier knows to be removed too, and that will never answer.
-  Heard departed_;
-  Heard foreigners_;
-  Heard fellows_;
+  LastHeard also_removed_;
+  LastHeard other_cluster_;
+  LastHeard same_cluster_;
   std::string reason_;
   Instant next_warning_;
-  std::optional<Exclusion> verdict_;
+  std::optional<Rejection> rejection_;
 };
 
 }  // namespace quorate::replica

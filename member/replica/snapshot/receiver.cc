@@ -35,7 +35,7 @@ bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
 }
 
 void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
-  if (context_.now < resting_until_) return Reject(from, chunk.transfer(), /*no_room=*/true);
+  if (context_.now < reject_until_) return Reject(from, chunk.transfer(), /*no_room=*/true);
   if (!Accept(from, chunk)) return Reject(from, chunk.transfer());
   ++transfer_->received;
   transfer_->heard_at = context_.now;
@@ -88,7 +88,7 @@ void SnapshotReceiver::OnNoRoom(const absl::Status& cause) {
   LogWarning("there is no room for the leader's snapshot cause={}", Message(cause));
   // So that the old state gives back what it can before the next attempt.
   context_.space.tight = true;
-  resting_until_ = context_.now + context_.options.snapshot_timeout() / 2;
+  reject_until_ = context_.now + context_.options.snapshot_timeout() / 2;
   Reject(transfer_->from, transfer_->id, /*no_room=*/true);
   Abandon();
 }

@@ -51,7 +51,7 @@ class SnapshotReceiver {
   std::function<void()> on_installed_;
   std::shared_ptr<Transfer> transfer_;
   // A leader of an earlier version offers the next snapshot at once.
-  Instant resting_until_;
+  Instant reject_until_;
 };
 
 }  // namespace quorate::replica

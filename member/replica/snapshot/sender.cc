@@ -11,20 +11,20 @@ namespace {
 
 constexpr uint64_t kChunksInFlight = 4;
 
-struct Piece {
+struct OutgoingChunk {
   api::PeerMessage message;
   std::optional<std::string> next;
 };
 
-absl::StatusOr<Piece> ReadPiece(const engine::Reader& view, const std::string& start,
-                                uint64_t max_bytes) {
+absl::StatusOr<OutgoingChunk> ReadChunk(const engine::Reader& view, const std::string& start,
+                                        uint64_t max_bytes) {
   QUORATE_ASSIGN_OR_RETURN(store::RecordRun run, store::ReadRecords(view, start, max_bytes));
-  Piece piece{.next = std::move(run.next)};
-  api::PeerMessage::SnapshotChunk& chunk = *piece.message.mutable_snapshot_chunk();
+  OutgoingChunk outgoing{.next = std::move(run.next)};
+  api::PeerMessage::SnapshotChunk& chunk = *outgoing.message.mutable_snapshot_chunk();
   chunk.set_records(std::move(run.encoded));
   chunk.set_checksum(Checksum(chunk.records()));
-  chunk.set_last(!piece.next);
-  return piece;
+  chunk.set_last(!outgoing.next);
+  return outgoing;
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ void SnapshotSender::Tick() {
       context_.store->alarms().Names(etcdserverpb::CORRUPT, context_.self)) {
     return transfers_.clear();
   }
-  std::erase_if(resting_, [this](const auto& peer) { return context_.now >= peer.second; });
+  std::erase_if(retry_at_, [this](const auto& peer) { return context_.now >= peer.second; });
   std::map<MemberId, Transfer> earlier = std::exchange(transfers_, {});
   for (const raft::PeerView& peer : leadership->Peers()) {
     if (auto kept = earlier.extract(peer.id)) {
@@ -46,11 +46,11 @@ void SnapshotSender::Tick() {
       if (wanted && !stalled && transfer.term == context_.core.term()) {
         transfers_.insert(std::move(kept));
       }
-    } else if (peer.needs_snapshot && !resting_.contains(peer.id)) {
+    } else if (peer.needs_snapshot && !retry_at_.contains(peer.id)) {
       LogInfo("sending a snapshot peer={:x} index={}", Raw(peer.id), Raw(context_.applied()));
       Transfer transfer{context_.environment.random.Next(), context_.core.term(),
-                        context_.store->applied(), context_.long_views.Add(context_.store->View()),
-                        context_.now};
+                        context_.store->applied(),
+                        context_.revocable_views.Add(context_.store->View()), context_.now};
       transfer.total_bytes = context_.store->bytes() + context_.store->backlog().own_bytes();
       ReadNext(peer.id, transfers_.emplace(peer.id, std::move(transfer)).first->second);
     }
@@ -65,22 +65,22 @@ void SnapshotSender::ReadNext(MemberId peer, Transfer& transfer) {
   context_.Offload(
       WorkerQueue::kSnapshots,
       [view = transfer.view, start = *transfer.cursor,
-       bytes = context_.options.snapshot_chunk_bytes] { return ReadPiece(*view, start, bytes); },
-      [this, peer, id = transfer.id](absl::StatusOr<Piece> piece) {
-        const bool revoked = absl::IsUnavailable(piece.status());
-        if (!piece.ok() && !revoked) return context_.fail(piece.status());
+       bytes = context_.options.snapshot_chunk_bytes] { return ReadChunk(*view, start, bytes); },
+      [this, peer, id = transfer.id](absl::StatusOr<OutgoingChunk> outgoing) {
+        const bool revoked = absl::IsUnavailable(outgoing.status());
+        if (!outgoing.ok() && !revoked) return context_.fail(outgoing.status());
         Transfer* current = Find(peer, id);
         if (current == nullptr) return;
         if (revoked) return Abandon(peer);
-        api::PeerMessage::SnapshotChunk& chunk = *piece->message.mutable_snapshot_chunk();
+        api::PeerMessage::SnapshotChunk& chunk = *outgoing->message.mutable_snapshot_chunk();
         chunk.set_total_bytes(std::exchange(current->total_bytes, 0));
         chunk.set_transfer(id);
         chunk.set_term(Raw(current->term));
         *chunk.mutable_position() = current->position;
         if (current->sent == 0) *chunk.mutable_terms() = context_.core.log().terms();
         chunk.set_sequence(current->sent++);
-        context_.Send(peer, piece->message);
-        current->cursor = std::move(piece->next);
+        context_.Send(peer, outgoing->message);
+        current->cursor = std::move(outgoing->next);
         current->reading = false;
         ReadNext(peer, *current);
       });
@@ -89,7 +89,7 @@ void SnapshotSender::ReadNext(MemberId peer, Transfer& transfer) {
 void SnapshotSender::Receive(MemberId from, const api::PeerMessage::SnapshotAck& ack) {
   Transfer* transfer = Find(from, ack.transfer());
   if (transfer == nullptr) return;
-  if (ack.no_room()) resting_[from] = context_.now + context_.options.snapshot_timeout();
+  if (ack.no_room()) retry_at_[from] = context_.now + context_.options.snapshot_timeout();
   raft::Leadership* leadership = context_.core.leadership();
   if (ack.failed() || leadership == nullptr || transfer->term != context_.core.term()) {
     return Abandon(from);

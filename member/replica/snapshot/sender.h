@@ -46,7 +46,7 @@ class SnapshotSender {
   Context& context_;
   std::map<MemberId, Transfer> transfers_;
   // The peers that had no room, and when to try them again.
-  std::map<MemberId, Instant> resting_;
+  std::map<MemberId, Instant> retry_at_;
 };
 
 }  // namespace quorate::replica

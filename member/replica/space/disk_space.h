@@ -12,7 +12,7 @@ struct DiskSpace {
   // There is so little that whatever can be freed should be.
   bool tight = false;
   // There is too little for the log to run far ahead of the engine's flushes.
-  bool cramped = false;
+  bool limits_wal = false;
   // As the leader, it appends no larger command, and only this much in one write of the log.
   uint64_t largest_command = std::numeric_limits<uint64_t>::max();
   uint64_t largest_write = std::numeric_limits<uint64_t>::max();

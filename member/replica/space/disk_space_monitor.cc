@@ -17,7 +17,7 @@ constexpr uint64_t kDeletingCommandBytes = 32 << 10;
 
 }  // namespace
 
-void SpaceKeeper::Advance() {
+void DiskSpaceMonitor::Advance() {
   const bool alarmed = context_.store->alarms().Has(etcdserverpb::NOSPACE);
   if (std::exchange(alarmed_, alarmed) != alarmed) {
     measured_at_ = {};
@@ -35,7 +35,7 @@ void SpaceKeeper::Advance() {
   SetLimits();
 }
 
-void SpaceKeeper::OnApplied() {
+void DiskSpaceMonitor::OnApplied() {
   if (context_.environment.reserve == nullptr) return;
   for (const store::Event& event : context_.store->applied_batch().events) {
     if (event.change.deleted) deleted_bytes_ += store::DeletionBytes(event.key);
@@ -45,14 +45,14 @@ void SpaceKeeper::OnApplied() {
 
 // The floor is for the log's writes until the alarm holds, and the segment for the deletes after
 // that. The rest is for a flush and for the largest piece that the engine rewrites at once.
-uint64_t SpaceKeeper::Target() const {
+uint64_t DiskSpaceMonitor::Target() const {
   const uint64_t floor = context_.environment.reserve->floor();
   const uint64_t step = std::max<uint64_t>(floor / 4, 1);
   const uint64_t rewrite = std::min(context_.store->bytes(), context_.options.rewrite_bytes);
   return floor + context_.options.log_segment_bytes + rewrite / step * step;
 }
 
-void SpaceKeeper::Measure() {
+void DiskSpaceMonitor::Measure() {
   measuring_ = true;
   const uint64_t target = Target();
   // The disk shows what deletes have taken only once they are flushed.
@@ -69,23 +69,23 @@ void SpaceKeeper::Measure() {
                                  reserve.Refill(target, /*spare=*/reserve.floor() / 4));
         return Measurement{room, std::max(before, engine.TransientBytes())};
       },
-      [this, target, deleted, alarmed = alarmed_](const absl::StatusOr<Measurement>& found) {
+      [this, target, deleted, alarmed = alarmed_](const absl::StatusOr<Measurement>& measured) {
         measuring_ = false;
         measured_at_ = context_.now;
         // Whether the directory is gone is for the host to say.
-        if (!found.ok()) return;
+        if (!measured.ok()) return;
         deleted_bytes_ -= deleted;
-        Judge(*found, target);
+        Evaluate(*measured, target);
         // Whoever has disarmed the alarm meanwhile may have made room first.
         if (context_.space.full && !alarmed) RaiseNoSpace();
       });
 }
 
-void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
+void DiskSpaceMonitor::Evaluate(const Measurement& measured, uint64_t target) {
   DiskSpace& space = context_.space;
   const uint64_t floor = context_.environment.reserve->floor();
-  const uint64_t room = found.room.free + found.room.held;
-  const uint64_t coming = found.transient + reclaimer_.ReclaimableBytes();
+  const uint64_t room = measured.room.free + measured.room.held;
+  const uint64_t coming = measured.transient + reclaimer_.ReclaimableBytes();
   // It takes more room to end the state than to begin it, so that the alarm does not come and go.
   const uint64_t margin = space.full ? floor / 2 : floor / 4;
   const bool full = room + coming < target + margin || room < floor / 2;
@@ -93,12 +93,12 @@ void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
     LogWarning(
         "the disk is full; delete keys and compact, or make room on it or enlarge it, and then "
         "disarm NOSPACE free={} reserve={} data_dir={}",
-        found.room.free, found.room.held, context_.options.data_dir);
+        measured.room.free, measured.room.held, context_.options.data_dir);
   }
-  if (!full && space.full) LogInfo("the disk has room again free={}", found.room.free);
+  if (!full && space.full) LogInfo("the disk has room again free={}", measured.room.free);
   space.full = full;
   space.tight = room < 2 * target;
-  space.cramped = found.room.free < kAmpleBytes;
+  space.limits_wal = measured.room.free < kAmpleBytes;
   // A delete's keys become one table, which must be rewritten whole before any space comes back.
   // Half of what the reserve holds for rewrites must stay for them.
   room_for_deletes_ = std::max((room - std::min(room, (target + floor) / 2)) / 2, floor / 16);
@@ -107,7 +107,7 @@ void SpaceKeeper::Judge(const Measurement& found, uint64_t target) {
 // The disk may fill at any moment, so the write under way and the next must fit into the reserve,
 // in the log and again in the engine, and leave half of it. Once the disk has filled, what still
 // waits to be appended must not use the reserve up.
-void SpaceKeeper::SetLimits() {
+void DiskSpaceMonitor::SetLimits() {
   const Reserve& reserve = *context_.environment.reserve;
   DiskSpace& space = context_.space;
   space.largest_delete = room_for_deletes_ - std::min(room_for_deletes_, deleted_bytes_);
@@ -121,7 +121,7 @@ void SpaceKeeper::SetLimits() {
 }
 
 // A learner is no part of any quorum, so its disk is no reason to stop writes.
-void SpaceKeeper::RaiseNoSpace() {
+void DiskSpaceMonitor::RaiseNoSpace() {
   if (raising_ || alarmed_ || !raft::IsVoter(context_.store->configuration(), context_.self))
     return;
   raising_ = true;

@@ -12,9 +12,9 @@ namespace quorate::replica {
 //
 // One voter is enough for that. If writes went on, it would soon have to stop, and nothing but a
 // person could free its disk, while the cluster had one copy less.
-class SpaceKeeper {
+class DiskSpaceMonitor {
  public:
-  SpaceKeeper(Context& context, Proposals& proposals, const Reclaimer& reclaimer)
+  DiskSpaceMonitor(Context& context, Proposals& proposals, const Reclaimer& reclaimer)
       : context_(context), proposals_(proposals), reclaimer_(reclaimer) {}
 
   // Call it once in each step, before anything is appended.
@@ -29,7 +29,7 @@ class SpaceKeeper {
 
   uint64_t Target() const;
   void Measure();
-  void Judge(const Measurement& found, uint64_t target);
+  void Evaluate(const Measurement& measured, uint64_t target);
   void SetLimits();
   void RaiseNoSpace();
 

@@ -13,7 +13,7 @@ constexpr uint64_t kMaxQuotaWaitingBytes = 64 << 20;
 
 }  // namespace
 
-void QuotaKeeper::Tick() {
+void QuotaEnforcer::Tick() {
   const store::Store& store = *context_.store;
   const int64_t quota = std::max<int64_t>(context_.options.quota_bytes, -1);
   recorded_ = store.format() >= 2 && store.quotas().Of(context_.self) == quota;
@@ -27,15 +27,15 @@ void QuotaKeeper::Tick() {
   proposals_.Add(std::move(command), [this](const auto&) { recording_ = false; });
 }
 
-int64_t QuotaKeeper::BindingBytes() const {
+int64_t QuotaEnforcer::EffectiveBytes() const {
   const int64_t own = context_.options.quota_bytes;
   const std::optional<uint64_t> smallest = context_.store->quotas().smallest();
   if (!smallest) return own;
   return own < 0 ? static_cast<int64_t>(*smallest) : std::min(own, static_cast<int64_t>(*smallest));
 }
 
-void QuotaKeeper::Admit(api::Command command, Reply<api::Result> reply, Proceed proceed) {
-  if (store::MostGrowth(context_.store->history(), command) == 0) {
+void QuotaEnforcer::Admit(api::Command command, Reply<api::Result> reply, Proceed proceed) {
+  if (store::MaxGrowth(context_.store->history(), command) == 0) {
     return proceed(std::move(command), std::move(reply));
   }
   if (waiters_.size() >= kMaxQuotaWaiters || waiting_bytes_ >= kMaxQuotaWaitingBytes) {
@@ -49,7 +49,7 @@ void QuotaKeeper::Admit(api::Command command, Reply<api::Result> reply, Proceed 
 }
 
 // A write waits only while another is under way, whose end calls this again.
-void QuotaKeeper::Advance() {
+void QuotaEnforcer::Advance() {
   if (std::exchange(advancing_, true)) return;
   while (!waiters_.empty()) {
     const store::Store& store = *context_.store;
@@ -59,14 +59,15 @@ void QuotaKeeper::Advance() {
     const uint64_t share = room / std::max(store.configuration().members_size(), 1);
     // A write that is under way may enlarge a value that this one keeps.
     const uint64_t most =
-        store::MostGrowth(store.history(), command, context_.options.max_request_bytes);
+        store::MaxGrowth(store.history(), command, context_.options.max_request_bytes);
     if (context_.halted) {
       TakeFirst().reply(errors::Stopped());
     } else if (context_.now >= waiters_.front().deadline) {
       TakeFirst().reply(errors::NeverProposed());
-    } else if (judges() && promised_ > 0 && promised_ + most >= share) {
+    } else if (checks_before_proposing() && reserved_bytes_ > 0 &&
+               reserved_bytes_ + most >= share) {
       break;
-    } else if (judges() && store::MostGrowth(store.history(), command) >= room) {
+    } else if (checks_before_proposing() && store::MaxGrowth(store.history(), command) >= room) {
       Refuse(TakeFirst().reply);
     } else {
       Start(TakeFirst(), most);
@@ -75,25 +76,25 @@ void QuotaKeeper::Advance() {
   advancing_ = false;
 }
 
-QuotaKeeper::Waiter QuotaKeeper::TakeFirst() {
+QuotaEnforcer::Waiter QuotaEnforcer::TakeFirst() {
   Waiter first = std::move(waiters_.front());
   waiters_.pop_front();
   waiting_bytes_ -= first.bytes;
   return first;
 }
 
-void QuotaKeeper::Start(Waiter waiter, uint64_t growth) {
-  promised_ += growth;
+void QuotaEnforcer::Start(Waiter waiter, uint64_t growth) {
+  reserved_bytes_ += growth;
   waiter.proceed(std::move(waiter.command), [this, growth, reply = std::move(waiter.reply)](
                                                 absl::StatusOr<api::Result> result) mutable {
-    promised_ -= growth;
+    reserved_bytes_ -= growth;
     reply(std::move(result));
     Advance();
   });
 }
 
 // The caller hears of it once the alarm is raised, so that listing alarms then shows why.
-void QuotaKeeper::Refuse(Reply<api::Result> reply) {
+void QuotaEnforcer::Refuse(Reply<api::Result> reply) {
   if (context_.store->alarms().Has(etcdserverpb::NOSPACE)) return reply(errors::NoSpace());
   proposals_.Add(RaiseAlarm(etcdserverpb::NOSPACE, context_.self),
                  [reply = std::move(reply)](const auto&) mutable { reply(errors::NoSpace()); });

@@ -20,20 +20,20 @@ void Reclaimer::Tick() {
   if (history.sweeping()) return;
   if (erased > reclaimed_through_) {
     reclaimed_through_ = erased;
-    context_.long_views.Outdate();
-    owed_ = true;
+    context_.revocable_views.MarkOutdated();
+    reclaim_due_ = true;
     retry_at_.reset();
   }
-  if (context_.space.tight && context_.long_views.AnyOutdated() &&
+  if (context_.space.tight && context_.revocable_views.AnyOutdated() &&
       GarbageBytes() + context_.engine->TransientBytes() > WorthwhileBytes()) {
     LogWarning("the disk needs the room that slow snapshots keep in use, ending them count={}",
-               context_.long_views.RevokeOutdated());
+               context_.revocable_views.RevokeOutdated());
   }
-  if (pinned_ && !context_.long_views.AnyOutdated()) {
+  if (pinned_ && !context_.revocable_views.AnyOutdated()) {
     pinned_ = false;
-    owed_ = true;
+    reclaim_due_ = true;
   }
-  if (!owed_ || context_.stats.reclaiming || context_.now < retry_at_.value_or(context_.now))
+  if (!reclaim_due_ || context_.stats.reclaiming || context_.now < retry_at_.value_or(context_.now))
     return;
   if (GarbageBytes() > WorthwhileBytes()) Reclaim([](const absl::Status&) {});
 }
@@ -53,7 +53,8 @@ uint64_t Reclaimer::ReclaimableBytes() const {
   const store::History& history = context_.store->history();
   const bool unseen =
       std::min(history.compacted(), context_.store->backlog().NeedsAfter()) > reclaimed_through_;
-  const bool expected = unseen || (!retry_at_ && (owed_ || pinned_ || context_.stats.reclaiming));
+  const bool expected =
+      unseen || (!retry_at_ && (reclaim_due_ || pinned_ || context_.stats.reclaiming));
   const uint64_t garbage = expected ? GarbageBytes() : 0;
   return garbage > WorthwhileBytes() ? garbage : 0;
 }
@@ -66,15 +67,15 @@ void Reclaimer::Reclaim(Done done) {
 void Reclaimer::StartReclaiming() {
   if (context_.stats.reclaiming || waiting_.empty()) return;
   context_.stats.reclaiming = true;
-  being_served_ = std::exchange(waiting_, {});
-  owed_ = false;
-  pinned_ = context_.long_views.AnyOutdated();
+  in_progress_ = std::exchange(waiting_, {});
+  reclaim_due_ = false;
+  pinned_ = context_.revocable_views.AnyOutdated();
   context_.Offload(
       WorkerQueue::kMaintenance, [this] { return context_.engine->Reclaim(); },
       [this](const absl::Status& status) {
         if (absl::IsResourceExhausted(status)) {
           if (!retry_at_) LogWarning("reclaiming must wait for room cause={}", Message(status));
-          owed_ = true;
+          reclaim_due_ = true;
           retry_at_ = context_.now + kRetriesApart * context_.options.election_timeout;
         } else if (status.ok()) {
           retry_at_.reset();
@@ -82,13 +83,13 @@ void Reclaimer::StartReclaiming() {
           return context_.fail(status);
         }
         context_.stats.reclaiming = false;
-        for (Done& done : std::exchange(being_served_, {})) done(status);
+        for (Done& done : std::exchange(in_progress_, {})) done(status);
         StartReclaiming();
       });
 }
 
 void Reclaimer::FailAll(const absl::Status& status) {
-  for (Done& done : std::exchange(being_served_, {})) done(status);
+  for (Done& done : std::exchange(in_progress_, {})) done(status);
   for (Done& done : std::exchange(waiting_, {})) done(status);
   context_.engine->StopReclaiming();
 }

@@ -30,13 +30,13 @@ class Reclaimer {
   Context& context_;
   store::Revision reclaimed_through_ = 0;
   // Records were erased, and their space has not been given back.
-  bool owed_ = false;
+  bool reclaim_due_ = false;
   // The last attempt found no room, and the next is not due before this.
   std::optional<Instant> retry_at_;
   // The last attempt left what a view held.
   bool pinned_ = false;
   std::vector<Done> waiting_;
-  std::vector<Done> being_served_;
+  std::vector<Done> in_progress_;
 };
 
 }  // namespace quorate::replica

@@ -6,7 +6,7 @@
 
 namespace quorate::replica {
 
-class LongViews::View final : public engine::Reader {
+class RevocableViews::View final : public engine::Reader {
  public:
   explicit View(std::shared_ptr<const Reader> view) : view_(std::move(view)) {}
 
@@ -48,23 +48,24 @@ class LongViews::View final : public engine::Reader {
   std::atomic<bool> revoked_ = false;
 };
 
-std::shared_ptr<const engine::Reader> LongViews::Add(std::shared_ptr<const engine::Reader> view) {
+std::shared_ptr<const engine::Reader> RevocableViews::Add(
+    std::shared_ptr<const engine::Reader> view) {
   std::erase_if(current_, [](const auto& each) { return each.expired(); });
   auto added = std::make_shared<View>(std::move(view));
   current_.push_back(added);
   return added;
 }
 
-void LongViews::Outdate() {
+void RevocableViews::MarkOutdated() {
   for (auto& view : std::exchange(current_, {})) outdated_.push_back(std::move(view));
 }
 
-bool LongViews::AnyOutdated() {
+bool RevocableViews::AnyOutdated() {
   std::erase_if(outdated_, [](const auto& each) { return each.expired(); });
   return !outdated_.empty();
 }
 
-int LongViews::RevokeOutdated() {
+int RevocableViews::RevokeOutdated() {
   int revoked = 0;
   for (const auto& each : std::exchange(outdated_, {})) {
     if (const std::shared_ptr<View> view = each.lock()) {

@@ -81,7 +81,7 @@ void Machine::Join(ClusterId cluster) {
 
 void Machine::TurnOff() {
   world_.Cancel(*this);
-  for (LaneQueues& lane : lanes_) lane = {};
+  for (WorkerState& queue : worker_queues_) queue = {};
   if (world_.before_turn_off) world_.before_turn_off(*this);
   host_.reset();
   last_replica_ = nullptr;
@@ -126,8 +126,8 @@ void Machine::After(Duration delay, Task task) {
   world_.Schedule(*this, Now() + delay, std::move(task));
 }
 
-void Machine::Offload(WorkerQueue lane, Task work, Task done) {
-  LaneQueues& queues = lanes_[static_cast<int>(lane)];
+void Machine::Offload(WorkerQueue queue, Task work, Task done) {
+  WorkerState& queues = worker_queues_[static_cast<int>(queue)];
   queues.work.push_back(std::move(work));
   queues.done.push_back(std::move(done));
   queues.free_at =
@@ -145,7 +145,7 @@ void Machine::SetPeers(const std::vector<api::Member>& peers) {
 }
 
 void Machine::Send(MemberId to, const api::PeerMessage& message) {
-  if (!disk_.stopped()) world_.Carry(*this, to, message);
+  if (!disk_.stopped()) world_.Deliver(*this, to, message);
 }
 
 }  // namespace quorate::machines

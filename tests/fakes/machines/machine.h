@@ -74,15 +74,15 @@ class Machine final : private Clock,
     paused_until_ = std::max(paused_until_, world_.now() + duration);
   }
   // The lane's work waits for this long.
-  void Stall(WorkerQueue lane, Duration duration) {
-    Instant& free_at = lanes_[static_cast<int>(lane)].free_at;
+  void Stall(WorkerQueue queue, Duration duration) {
+    Instant& free_at = worker_queues_[static_cast<int>(queue)].free_at;
     free_at = std::max(free_at, Now() + duration);
   }
   // The same for each lane that writes to the disk.
   void HangDisk(Duration duration) {
-    for (const WorkerQueue lane : {WorkerQueue::kLog, WorkerQueue::kState, WorkerQueue::kSnapshots,
-                                   WorkerQueue::kMaintenance})
-      Stall(lane, duration);
+    for (const WorkerQueue queue : {WorkerQueue::kLog, WorkerQueue::kState, WorkerQueue::kSnapshots,
+                                    WorkerQueue::kMaintenance})
+      Stall(queue, duration);
   }
   Instant paused_until() const { return paused_until_; }
   bool paused() const { return world_.now() < paused_until_; }
@@ -96,7 +96,7 @@ class Machine final : private Clock,
 
  private:
   // Pauses and stalls can swap two events. So each event takes the oldest task, and order holds.
-  struct LaneQueues {
+  struct WorkerState {
     Instant free_at;
     std::deque<Task> work;
     std::deque<Task> done;
@@ -106,7 +106,7 @@ class Machine final : private Clock,
   WallTime Wall() const override { return WallTime(Now().time_since_epoch() + clock_error_); }
   void Defer(Task task) override;
   void After(Duration delay, Task task) override;
-  void Offload(WorkerQueue lane, Task work, Task done) override;
+  void Offload(WorkerQueue queue, Task work, Task done) override;
   void SetPeers(const std::vector<api::Member>& peers) override;
   void Send(MemberId to, const api::PeerMessage& message) override;
   absl::Status Occupy(Reserve::Need need, uint64_t bytes) override;
@@ -127,7 +127,8 @@ class Machine final : private Clock,
   Duration clock_error_{};
   bool wiped_while_on_ = false;
   std::unique_ptr<host::Host> host_;
-  LaneQueues lanes_[kWorkerQueueCount];  // Its tasks end before the host that they refer to.
+  WorkerState
+      worker_queues_[kWorkerQueueCount];  // Its tasks end before the host that they refer to.
   mutable const replica::Replica* last_replica_ = nullptr;
 };
 

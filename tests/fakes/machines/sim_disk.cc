@@ -94,7 +94,7 @@ class SimDisk::SimFile final : public File {
 };
 
 absl::Status SimDisk::Change() {
-  if (fuse_ && (*fuse_)-- <= 0) stopped_ = true;
+  if (changes_until_stop_ && (*changes_until_stop_)-- <= 0) stopped_ = true;
   return stopped_ ? absl::InternalError("the disk has stopped") : absl::OkStatus();
 }
 
@@ -184,7 +184,7 @@ absl::Status SimDisk::Remove(const std::string& path) {
 }
 
 void SimDisk::Revive() {
-  fuse_.reset();
+  changes_until_stop_.reset();
   stopped_ = false;
 }
 

@@ -35,7 +35,7 @@ class SimDisk final : public Disk, public Volume {
   void EndFill() { capacity_.reset(); }
 
   // Lets `changes` more calls change the disk. Every later one fails, until the next Revive.
-  void StopAfter(int changes) { fuse_ = changes; }
+  void StopAfter(int changes) { changes_until_stop_ = changes; }
   bool stopped() const { return stopped_; }
   void Revive();
 
@@ -89,7 +89,7 @@ class SimDisk final : public Disk, public Volume {
   Names names_;
   Names synced_names_;
   std::vector<std::shared_ptr<Inode>> cached_;
-  std::optional<int> fuse_;
+  std::optional<int> changes_until_stop_;
   bool stopped_ = false;
   int failing_syncs_ = 0;
   bool full_ = false;

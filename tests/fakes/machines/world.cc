@@ -54,7 +54,7 @@ Duration World::Delay(Duration usual, double slow) {
   return usual + dice_.Between({}, dice_.Chance(slow) ? weather.worst_delay : weather.jitter);
 }
 
-void World::Carry(Machine& from, MemberId to, const api::PeerMessage& message) {
+void World::Deliver(Machine& from, MemberId to, const api::PeerMessage& message) {
   Machine* receiver = Find(to);
   if (receiver == nullptr || !receiver->on()) return;
   if (!from.Dials(to) && !receiver->Dials(from.id())) return;

@@ -89,7 +89,7 @@ class World {
   };
 
   void Cancel(const Machine& machine);
-  void Carry(Machine& from, MemberId to, const api::PeerMessage& message);
+  void Deliver(Machine& from, MemberId to, const api::PeerMessage& message);
 
   Dice dice_;
   const replica::Options options_;

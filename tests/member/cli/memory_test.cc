@@ -64,7 +64,7 @@ TEST(MemoryLimit, ATargetIsNoLimit) {
   const Memory memory = *MemoryBy({}, "536870912");
   const Config config = SizedFor(memory);
   EXPECT_EQ(config.max_buffer_bytes, 112 * kMebibyte);
-  EXPECT_GT(config.replica.max_answer_bytes, 2048 * kMebibyte);
+  EXPECT_GT(config.replica.max_response_bytes, 2048 * kMebibyte);
   EXPECT_THAT(std::string(Message(MemoryBy({}, "512Mi").status())),
               testing::HasSubstr("QUORATE_MEMORY_TARGET_BYTES"));
 }

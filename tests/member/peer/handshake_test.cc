@@ -11,7 +11,7 @@ namespace {
 using enum absl::StatusCode;
 
 absl::Status Shake(const api::PeerIdentity& answerer, const api::Hello& hello) {
-  return CheckWelcome(hello, Answer(answerer, hello));
+  return CheckWelcome(hello, MakeWelcome(answerer, hello));
 }
 
 TEST(Handshake, AcceptsOnlyTheMemberThatWasMeantOfTheSameCluster) {
@@ -26,7 +26,7 @@ TEST(Handshake, AcceptsOnlyTheMemberThatWasMeantOfTheSameCluster) {
 
 TEST(Handshake, TheDiallerChecksTheAnswerToo) {
   const api::Hello hello = MakeHello(IdentityOf(1), MemberId{2});
-  api::Welcome welcome = Answer(IdentityOf(2), hello);
+  api::Welcome welcome = MakeWelcome(IdentityOf(2), hello);
   welcome.mutable_sender()->set_member_id(3);
   EXPECT_THAT(CheckWelcome(hello, welcome), Fails(kFailedPrecondition, "answered instead"));
   welcome.set_version(kNewestVersion + 1);
@@ -36,13 +36,13 @@ TEST(Handshake, TheDiallerChecksTheAnswerToo) {
 TEST(Handshake, AgreesOnTheNewestCommonVersion) {
   api::Hello hello = MakeHello(IdentityOf(1), MemberId{2});
   hello.set_newest_version(kNewestVersion + 5);
-  EXPECT_EQ(Answer(IdentityOf(2), hello).version(), kNewestVersion);
+  EXPECT_EQ(MakeWelcome(IdentityOf(2), hello).version(), kNewestVersion);
   hello.set_oldest_version(kNewestVersion + 1);
   EXPECT_THAT(Shake(IdentityOf(2), hello), Fails(kFailedPrecondition, "upgrade the older one"));
 }
 
 TEST(FindSelf, MatchesAllPeerUrlsAndTheIncarnation) {
-  api::Welcome welcome = Answer(IdentityOf(1), MakeDiscoveryHello());
+  api::Welcome welcome = MakeWelcome(IdentityOf(1), MakeDiscoveryHello());
   api::Member& member = *welcome.mutable_configuration()->add_members();
   member.set_id(7);
   member.add_peer_urls("http://a:1");

@@ -346,9 +346,9 @@ TEST_F(TransportTest, StrangersHarmNoMember) {
   const std::string hello = Frame(MakeHello(IdentityOf(3), a.id()).SerializeAsString());
   for (const std::string& junk :
        {std::string("GET / HTTP/1.1\r\n\r\n"), Frame("\xff"), hello + Frame("\xff")}) {
-    RawClient stranger(a.port);
-    stranger.Send(junk);
-    stranger.ReadToEnd();
+    RawClient unidentified(a.port);
+    unidentified.Send(junk);
+    unidentified.ReadToEnd();
   }
   std::list<RawClient> idlers;
   for (int i = 0; i < 200; ++i) idlers.emplace_back(a.port);

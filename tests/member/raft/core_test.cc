@@ -194,7 +194,7 @@ TEST_F(CoreTest, ASplitVoteIsRepeatedWithinThreeHeartbeatsUnlessTheRivalWins) {
 TEST_F(CoreTest, ALeaderThatWasBusyGivesItsFollowersAsLong) {
   Lead();
   core_.SetTime({now_ += seconds(5)});
-  core_.Excuse(seconds(5));
+  core_.ExtendElectionTimeout(seconds(5));
   Pass(seconds(5));
   EXPECT_EQ(core_.role(), Core::Role::kLeader);
   Pass(seconds(1));
@@ -204,8 +204,8 @@ TEST_F(CoreTest, ALeaderThatWasBusyGivesItsFollowersAsLong) {
 TEST_F(CoreTest, AFollowerThatWasBusyGivesItsLeaderAsLong) {
   Receive(2, "term: 2 append { previous { index: 1 term: 1 } }");
   core_.SetTime({now_ += seconds(5)});
-  core_.Excuse(seconds(5));
-  core_.Excuse(seconds(1));
+  core_.ExtendElectionTimeout(seconds(5));
+  core_.ExtendElectionTimeout(seconds(1));
   Pass(seconds(5));
   EXPECT_EQ(core_.leader(), MemberId{2});
   Pass(seconds(2));

@@ -9,7 +9,7 @@ namespace quorate::raft {
 namespace {
 
 // Why a healthy cluster of `voters` and the learner 100 refuses `change`. Empty if it does not.
-std::string Objection(uint64_t voters, const std::string& change) {
+std::string RefusalReason(uint64_t voters, const std::string& change) {
   api::Configuration configuration;
   std::vector<PeerView> peers = {{.id = MemberId{100}, .active = true, .caught_up = true}};
   for (uint64_t id = 1; id <= voters; ++id) {
@@ -27,8 +27,8 @@ std::string Objection(uint64_t voters, const std::string& change) {
 TEST(Membership, HasRoomForNineVoters) {
   for (const char* change :
        {"promote: 100", "add { id: 50 role: JOINING_VOTER peer_urls: 'http://new' }"}) {
-    EXPECT_EQ(Objection(8, change), "");
-    EXPECT_EQ(Objection(9, change), "at most 9 voters");
+    EXPECT_EQ(RefusalReason(8, change), "");
+    EXPECT_EQ(RefusalReason(9, change), "at most 9 voters");
   }
 }
 

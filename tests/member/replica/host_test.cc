@@ -21,11 +21,11 @@ class HostTest : public testing::Test {
   void SetUp() override {
     SetLogLevel(LogLevel::kOff);
     machine_.Start();
-    found_.set_cluster_id(Raw(machines::World::kCluster));
-    *found_.mutable_member() = machine_.Describe(api::Member::VOTER);
-    found_.mutable_member()->set_incarnation(Raw(host().incarnation()));
-    found_.set_root_password("secret");
-    found_.set_enable_auth(true);
+    request_.set_cluster_id(Raw(machines::World::kCluster));
+    *request_.mutable_member() = machine_.Describe(api::Member::VOTER);
+    request_.mutable_member()->set_incarnation(Raw(host().incarnation()));
+    request_.set_root_password("secret");
+    request_.set_enable_auth(true);
   }
 
   host::Host& host() { return machine_.host(); }
@@ -37,31 +37,31 @@ class HostTest : public testing::Test {
 
   machines::World world_{1, {.bcrypt_cost = 4, .log_segment_bytes = 1000}};
   machines::Machine& machine_ = world_.AddMachine();
-  admin::v1::FoundRequest found_;
+  admin::v1::FoundRequest request_;
 };
 
 TEST_F(HostTest, ABlankDiskDoesNothingAndKeepsItsIncarnation) {
   world_.RunFor(seconds(10));
   Restart();
   EXPECT_EQ(host().state(), State::kBlank);
-  EXPECT_EQ(Raw(host().incarnation()), found_.member().incarnation());
+  EXPECT_EQ(Raw(host().incarnation()), request_.member().incarnation());
 }
 
 TEST_F(HostTest, FoundCanBeRepeatedButRefusesAnotherClusterOrDisk) {
-  admin::v1::FoundRequest other_disk = found_;
+  admin::v1::FoundRequest other_disk = request_;
   other_disk.mutable_member()->set_incarnation(1);
   EXPECT_THAT(host().BootstrapSeed(other_disk), Fails(kRefused, "incarnation"));
-  ASSERT_OK(host().BootstrapSeed(found_));
-  EXPECT_OK(host().BootstrapSeed(found_));
-  found_.set_cluster_id(2);
-  EXPECT_THAT(host().BootstrapSeed(found_), Fails(kRefused, "already belongs"));
+  ASSERT_OK(host().BootstrapSeed(request_));
+  EXPECT_OK(host().BootstrapSeed(request_));
+  request_.set_cluster_id(2);
+  EXPECT_THAT(host().BootstrapSeed(request_), Fails(kRefused, "already belongs"));
 }
 
 TEST_F(HostTest, APowerCutDuringFoundLeavesABlankDiskOrAClusterWithAuthOn) {
   int cuts = 0;
   for (; host().state() == State::kBlank; ++cuts) {
     machine_.disk().StopAfter(cuts);
-    host().BootstrapSeed(found_).IgnoreError();
+    host().BootstrapSeed(request_).IgnoreError();
     machine_.LosePower();
     machine_.Start();
   }
@@ -71,18 +71,18 @@ TEST_F(HostTest, APowerCutDuringFoundLeavesABlankDiskOrAClusterWithAuthOn) {
 }
 
 TEST_F(HostTest, ALostPartOfTheDirectoryIsDamageAndNeverABlankDisk) {
-  ASSERT_OK(host().BootstrapSeed(found_));
+  ASSERT_OK(host().BootstrapSeed(request_));
   for (const char* part : {"/data/wal", "/data/identity"}) {
     ASSERT_OK(machine_.disk().Remove(part));
     Restart();
     EXPECT_EQ(host().state(), State::kDamaged);
     EXPECT_THAT(host().reason(), HasSubstr(part));
-    EXPECT_THAT(host().BootstrapSeed(found_), Fails(kRefused, part));
+    EXPECT_THAT(host().BootstrapSeed(request_), Fails(kRefused, part));
   }
 }
 
 TEST_F(HostTest, AFailedWriteIsNotDamage) {
-  ASSERT_OK(host().BootstrapSeed(found_));
+  ASSERT_OK(host().BootstrapSeed(request_));
   machine_.Kill();
   machine_.Start();
   machine_.replica()->Fail(absl::ResourceExhaustedError("no space left"));
@@ -91,7 +91,7 @@ TEST_F(HostTest, AFailedWriteIsNotDamage) {
 }
 
 TEST_F(HostTest, UnknownFieldsOfAChangeStayOutOfTheLog) {
-  ASSERT_OK(host().BootstrapSeed(found_));
+  ASSERT_OK(host().BootstrapSeed(request_));
   api::MembershipChange change;
   *change.mutable_add() = world_.AddMachine().Describe(api::Member::LEARNER);
   auto* fields = api::Member::GetReflection()->MutableUnknownFields(change.mutable_add());
@@ -103,7 +103,7 @@ TEST_F(HostTest, UnknownFieldsOfAChangeStayOutOfTheLog) {
 }
 
 TEST_F(HostTest, TheLogOnDiskStaysSmallAndAStateFromBeforeItIsDamage) {
-  ASSERT_OK(host().BootstrapSeed(found_));
+  ASSERT_OK(host().BootstrapSeed(request_));
   api::Command command;
   command.mutable_caller()->set_trusted(true);
   command.mutable_put()->set_key(std::string(100, 'k'));

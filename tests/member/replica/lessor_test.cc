@@ -15,7 +15,7 @@ class LessorTest : public testing::Test {
   static constexpr int64_t kLock = int64_t{1} << 40;
 
   // Member 1 leads.
-  void Found(int size, Duration election_timeout = 1s) {
+  void Bootstrap(int size, Duration election_timeout = 1s) {
     SetLogLevel(LogLevel::kOff);
     std::vector<api::Member> voters;
     for (int i = 0; i < size; ++i) {
@@ -53,7 +53,7 @@ class LessorTest : public testing::Test {
     if (!holding_) return;
     world_.Schedule(machine(via), world_.now(), [this, via] {
       world_.Schedule(machine(via), world_.now() + 1ms, [this, via] {
-        replica(via).AskLessor(kLock, /*renew=*/true, [this, via](const auto& answer) {
+        replica(via).QueryLease(kLock, /*renew=*/true, [this, via](const auto& answer) {
           renewals_ += answer.ok() && answer->granted_ttl() > 0 ? 1 : 0;
           world_.After(1s, [this, via] { Hold(via); });
         });
@@ -90,7 +90,7 @@ class LessorTest : public testing::Test {
 };
 
 TEST_F(LessorTest, APausedLeaderEndsNoLeaseThatIsBeingRenewed) {
-  Found(1);
+  Bootstrap(1);
   Grant(kLock, 3s);
   Hold(1);
   for (const Duration pause : {2900ms, 12000ms, 3600000ms}) {
@@ -101,7 +101,7 @@ TEST_F(LessorTest, APausedLeaderEndsNoLeaseThatIsBeingRenewed) {
 }
 
 TEST_F(LessorTest, NorDoesAnEntryThatTheRelayTakesLongerToApply) {
-  Found(3, /*election_timeout=*/20s);
+  Bootstrap(3, /*election_timeout=*/20s);
   Grant(kLock, 3s);
   Hold(2);
   world_.RunFor(2500ms);
@@ -112,7 +112,7 @@ TEST_F(LessorTest, NorDoesAnEntryThatTheRelayTakesLongerToApply) {
 }
 
 TEST_F(LessorTest, NorDoesARelayThatStallsAlone) {
-  Found(3);
+  Bootstrap(3);
   Grant(kLock, 3s);
   Hold(2);
   world_.RunFor(2500ms);
@@ -121,7 +121,7 @@ TEST_F(LessorTest, NorDoesARelayThatStallsAlone) {
 }
 
 TEST_F(LessorTest, ARenewalCountsWhileItsAnswerWaitsForAQuorum) {
-  Found(3, /*election_timeout=*/20s);
+  Bootstrap(3, /*election_timeout=*/20s);
   Grant(kLock, 3s);
   Hold(1);
   world_.RunFor(2500ms);
@@ -131,18 +131,18 @@ TEST_F(LessorTest, ARenewalCountsWhileItsAnswerWaitsForAQuorum) {
 }
 
 TEST_F(LessorTest, SoDoesOneThatAFullQueueRefuses) {
-  Found(1);
+  Bootstrap(1);
   Grant(kLock, 3s);
   world_.RunFor(2s);
-  for (int i = 0; i < 16384; ++i) replica(1).AskLessor(1, /*renew=*/true, [](const auto&) {});
+  for (int i = 0; i < 16384; ++i) replica(1).QueryLease(1, /*renew=*/true, [](const auto&) {});
   bool refused = false;
-  replica(1).AskLessor(kLock, /*renew=*/true, [&](const auto& answer) { refused = !answer.ok(); });
+  replica(1).QueryLease(kLock, /*renew=*/true, [&](const auto& answer) { refused = !answer.ok(); });
   EXPECT_TRUE(refused);
   EXPECT_THAT(TimeUntilFreed(), JustAfter(3s));
 }
 
 TEST_F(LessorTest, OnABusyClusterALeaseLastsUntilItsHolderDies) {
-  Found(3, /*election_timeout=*/20s);
+  Bootstrap(3, /*election_timeout=*/20s);
   Grant(kLock, 3s);
   Hold(2);
   KeepBusy(1500ms);
@@ -153,23 +153,23 @@ TEST_F(LessorTest, OnABusyClusterALeaseLastsUntilItsHolderDies) {
 }
 
 TEST_F(LessorTest, AStallThatIsLongOverDelaysNothing) {
-  Found(1);
+  Bootstrap(1);
   Grant(kLock, 10s);
   machine(1).Pause(3s);
   EXPECT_THAT(TimeUntilFreed(), JustAfter(10s));
 }
 
 TEST_F(LessorTest, AHolderThatDiesWithItsRelayLosesItsLockOnTime) {
-  Found(3);
+  Bootstrap(3);
   Grant(kLock, 5s);
-  replica(2).AskLessor(kLock, /*renew=*/true, [](const auto&) {});
+  replica(2).QueryLease(kLock, /*renew=*/true, [](const auto&) {});
   world_.RunFor(10ms);
   machine(2).LosePower();
   EXPECT_THAT(TimeUntilFreed(), JustAfter(4990ms));
 }
 
 TEST_F(LessorTest, AFullQueueOfWritesDoesNotKeepALeaseAlive) {
-  Found(1);
+  Bootstrap(1);
   Grant(kLock, 2s);
   world_.RunFor(1900ms);
   machine(1).Stall(WorkerQueue::kLog, 1s);
@@ -186,7 +186,7 @@ TEST_F(LessorTest, AFullQueueOfWritesDoesNotKeepALeaseAlive) {
 }
 
 TEST_F(LessorTest, AnExpiryThatTimesOutIsProposedAgain) {
-  Found(1);
+  Bootstrap(1);
   // Or it would give up leading first.
   machine(1).options().min_stall_timeout = 1h;
   machine(1).Kill();
@@ -201,7 +201,7 @@ TEST_F(LessorTest, AnExpiryThatTimesOutIsProposedAgain) {
 }
 
 TEST_F(LessorTest, TwoHundredThousandOtherLeasesDoNotDelayALock) {
-  Found(1);
+  Bootstrap(1);
   Grant(1, 100s, 200'000);
   const auto checkpointed = [&](int64_t id) { return leases().Find(id)->remaining() > 0; };
 
@@ -224,7 +224,7 @@ TEST_F(LessorTest, TwoHundredThousandOtherLeasesDoNotDelayALock) {
 }
 
 TEST_F(LessorTest, AShortLeaseGoesAheadOfACrowdThatEndsTogether) {
-  Found(3);
+  Bootstrap(3);
   Grant(1, 20s, 30'000);
   world_.RunFor(15050ms);
   Grant(kLock, 5s);

@@ -100,7 +100,7 @@ TEST_F(QueuesTest, LinearizableReads) {
 }
 
 TEST_F(QueuesTest, KeepAlives) {
-  ExpectRoomFor(16384, [&] { replica().AskLessor(1, /*renew=*/true, Note()); });
+  ExpectRoomFor(16384, [&] { replica().QueryLease(1, /*renew=*/true, Note()); });
 }
 
 TEST_F(QueuesTest, Hashes) {

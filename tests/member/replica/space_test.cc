@@ -155,7 +155,7 @@ TEST_F(SpaceTest, ASnapshotWaitsUntilThereIsRoomForIt) {
 TEST_F(SpaceTest, ASlowReaderLosesItsViewOnlyWhenTheDiskNeedsTheRoom) {
   Boot();
   for (int i = 0; i < 8; ++i) ASSERT_OK(Do(1, LargePut("k")));
-  const auto view = replica(1).LongView();
+  const auto view = replica(1).RevocableView();
   const auto read = [&] { return view->Scan("", [](auto, auto) { return true; }); };
   DeleteAllAndCompact();
   Run(2);
@@ -170,7 +170,7 @@ TEST_F(SpaceTest, ALeaderWhoseEngineStaysBehindStaysStalledAfterItHasHandedOver)
   Boot();
   machine(1).HoldUpEngine(std::chrono::seconds(10));
   ASSERT_OK(Do(2, "put { key: 'k' }"));
-  const auto stalled = [&] { return replica(1).fitness().stalled(); };
+  const auto stalled = [&] { return replica(1).health().stalled(); };
   ASSERT_TRUE(world_.RunUntil(stalled, std::chrono::seconds(4)));
   EXPECT_FALSE(world_.RunUntil([&] { return !stalled(); }, std::chrono::seconds(5)));
   EXPECT_NE(replica(2).core().leader(), MemberId{1});
@@ -182,12 +182,12 @@ TEST_F(SpaceTest, AMemberWhoseEngineStaysBehindIsStalledAndGoesOnByItself) {
   ASSERT_OK(Do(1, "put { key: 'k' }"));
   Run(2);
   EXPECT_EQ(replica(2).store().history().revision(), 1);
-  EXPECT_FALSE(replica(2).fitness().stalled());
+  EXPECT_FALSE(replica(2).health().stalled());
   Run(2);
-  EXPECT_TRUE(replica(2).fitness().stalled());
+  EXPECT_TRUE(replica(2).health().stalled());
   Run(2);
   EXPECT_EQ(replica(2).store().history().revision(), 2);
-  EXPECT_FALSE(replica(2).fitness().stalled());
+  EXPECT_FALSE(replica(2).health().stalled());
 }
 
 }  // namespace

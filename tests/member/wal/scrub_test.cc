@@ -15,7 +15,7 @@ class LogScrubTest : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_OK(Wal::Create(SystemDisk(), options_, NextWrite()));
-    Contents contents;
+    WalContents contents;
     wal_ = Wal::Open(SystemDisk(), options_, contents).value();
     while (!SystemDisk().Read(Segment(3)).ok()) ASSERT_OK(wal_->Append(NextWrite()));
   }

@@ -30,7 +30,7 @@ api::LogWrite Write(uint64_t term, uint64_t first, int count, size_t bytes = 10)
 }
 
 // Each entry as "index/term".
-std::vector<std::string> Entries(const Contents& contents) {
+std::vector<std::string> Entries(const WalContents& contents) {
   std::vector<std::string> entries;
   for (const api::Entry& entry : contents.entries) {
     entries.push_back(fmt::format("{}/{}", entry.index(), entry.term()));
@@ -59,7 +59,7 @@ class WalTest : public testing::Test {
 
   SimDisk disk_;
   Wal::Options options_{.directory = "/wal", .salt = 7, .segment_bytes = 4096};
-  Contents contents_;
+  WalContents contents_;
   std::unique_ptr<Wal> wal_;
 };
 
@@ -207,7 +207,7 @@ TEST(WalOnTheSystemDisk, ReadsBackWhatWasWritten) {
   const TempDir folder;
   const Wal::Options options{.directory = folder.path() + "/a/wal", .segment_bytes = 1};
   ASSERT_OK(Wal::Create(SystemDisk(), options, Write(1, 1, 1)));
-  Contents contents;
+  WalContents contents;
   ASSERT_OK(Wal::Open(SystemDisk(), options, contents).value()->Append(Write(2, 2, 2, 100'000)));
   ASSERT_OK(Wal::Open(SystemDisk(), options, contents = {}));
   EXPECT_THAT(Entries(contents), ElementsAre("1/1", "2/2", "3/2"));

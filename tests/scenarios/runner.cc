@@ -1,4 +1,4 @@
-#include "tests/scenarios/stage.h"
+#include "tests/scenarios/runner.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
@@ -98,14 +98,14 @@ int Line::Number(const std::string& name, int otherwise) const {
   return options.contains(name) ? std::stoi(options.at(name)) : otherwise;
 }
 
-void Stage::Play(const Line& line) {
+void ScenarioRunner::Run(const Line& line) {
   if (line.verb == "cluster") return StartCluster(line);
   if (line.verb == "status") return PrintStatus();
   if (line.verb == "run") return world_->RunFor(milliseconds(line.Number("ms", 0)));
-  if (!PlayFault(line)) PlayRequest(line);
+  if (!RunFault(line)) RunRequest(line);
 }
 
-void Stage::StartCluster(const Line& line) {
+void ScenarioRunner::StartCluster(const Line& line) {
   world_.emplace(1, replica::Options{
                         .token_ttl = seconds(line.Number("token-ttl", 300)),
                         .bcrypt_cost = 4,
@@ -128,16 +128,16 @@ void Stage::StartCluster(const Line& line) {
   world_->RunFor(seconds(3));
 }
 
-void Stage::Bootstrap(Machine& machine) {
+void ScenarioRunner::Bootstrap(Machine& machine) {
   machine.host().Bootstrap(machines::World::kCluster, machine.id(), first_voters_).IgnoreError();
 }
 
-machines::Machine& Stage::Named(const std::string& name) {
+machines::Machine& ScenarioRunner::Named(const std::string& name) {
   while (world_->machines().size() < Raw(IdOf(name))) world_->AddMachine();
   return world_->machine(IdOf(name));
 }
 
-bool Stage::PlayFault(const Line& line) {
+bool ScenarioRunner::RunFault(const Line& line) {
   const auto start = [&](Machine& machine) {
     machine.options().force_new_cluster = line.options.contains("force-new-cluster");
     machine.Start();
@@ -186,7 +186,7 @@ bool Stage::PlayFault(const Line& line) {
   return true;
 }
 
-void Stage::PlayRequest(const Line& line) {
+void ScenarioRunner::RunRequest(const Line& line) {
   const std::string label = line.Option("label");
   const int count = line.Number("count", 1);
   auto left = std::make_shared<int>(count);
@@ -200,7 +200,7 @@ void Stage::PlayRequest(const Line& line) {
   if (label.empty()) world_->RunUntil([&] { return *left == 0; }, seconds(30));
 }
 
-api::Caller Stage::CallerOf(const Line& line) const {
+api::Caller ScenarioRunner::CallerOf(const Line& line) const {
   if (line.options.contains("token")) {
     return replica::CallerWithToken(tokens_.at(line.Option("token")));
   }
@@ -213,7 +213,7 @@ api::Caller Stage::CallerOf(const Line& line) const {
   return caller;
 }
 
-void Stage::Request(const Line& line, replica::Replica& via, const Finish& finish) {
+void ScenarioRunner::Request(const Line& line, replica::Replica& via, const Finish& finish) {
   const std::string& verb = line.verb;
   if (verb == "add" || verb == "promote" || verb == "remove") {
     ChangeMembership(line, via, finish);
@@ -254,7 +254,7 @@ void Stage::Request(const Line& line, replica::Replica& via, const Finish& finis
   }
 }
 
-api::Command Stage::CommandFor(const Line& line) const {
+api::Command ScenarioRunner::CommandFor(const Line& line) const {
   api::Command command;
   if (line.verb == "put") {
     command.mutable_put()->set_key(line.words.at(0));
@@ -287,7 +287,8 @@ api::Command Stage::CommandFor(const Line& line) const {
   return command;
 }
 
-void Stage::ChangeMembership(const Line& line, replica::Replica& via, const Finish& finish) {
+void ScenarioRunner::ChangeMembership(const Line& line, replica::Replica& via,
+                                      const Finish& finish) {
   const Machine& subject = Named(line.words.at(0));
   api::MembershipChange change;
   if (line.verb == "add") {
@@ -306,7 +307,7 @@ void Stage::ChangeMembership(const Line& line, replica::Replica& via, const Fini
   via.ChangeMembership(CallerOf(line), change, Describing<api::ChangeOutcome>(finish));
 }
 
-void Stage::PrintStatus() {
+void ScenarioRunner::PrintStatus() {
   for (const auto& machine : world_->machines()) {
     if (!machine->on()) continue;
     const admin::v1::InspectResponse view = machine->host().Inspect();
@@ -320,7 +321,7 @@ void Stage::PrintStatus() {
                     view.leader() == 0 ? "none" : fmt::format("m{}", view.leader()), view.term(),
                     view.first_index(), view.last_index(), view.applied_index(),
                     Describe(view.configuration()), view.stalled_ms() > 0 ? " stalled" : "",
-                    machine->replica()->fitness().corrupt() ? " refusing" : "",
+                    machine->replica()->health().corrupt() ? " refusing" : "",
                     view.doubt_index() > 0 ? fmt::format(" doubt={}", view.doubt_index()) : "");
   }
 }

@@ -24,9 +24,9 @@ struct Line {
 };
 
 // Plays a scenario's lines on simulated machines. README.md lists the verbs.
-class Stage {
+class ScenarioRunner {
  public:
-  void Play(const Line& line);
+  void Run(const Line& line);
   // What has been printed since the last call.
   std::string TakeOutput() { return std::exchange(output_, {}); }
   const absl::Status& safety() const { return safety_.status(); }
@@ -37,8 +37,8 @@ class Stage {
 
   void StartCluster(const Line& line);
   void Bootstrap(Machine& machine);
-  bool PlayFault(const Line& line);
-  void PlayRequest(const Line& line);
+  bool RunFault(const Line& line);
+  void RunRequest(const Line& line);
   void Request(const Line& line, replica::Replica& via, const Finish& finish);
   void ChangeMembership(const Line& line, replica::Replica& via, const Finish& finish);
   api::Command CommandFor(const Line& line) const;

@@ -109,8 +109,8 @@ absl::Status Host::StartReplica() {
 void Host::WatchDirectory() {
   environment_.executor.After(options_.election_timeout, [this] {
     if (!running()) return;
-    replica_->Offload(
-        WorkerQueue::kState,
+    Offload(
+        environment_.executor, WorkerQueue::kState,
         [this, own = incarnation()] {
           QUORATE_RETURN_IF_ERROR(CheckUndamaged(replica_->engine()));
           return replica::DataDir::CheckPresent(environment_.disk, options_.data_dir, own);

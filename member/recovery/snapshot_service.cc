@@ -35,7 +35,7 @@ class SnapshotCall final : public service::StreamHandler {
     stepping_ = true;
     // Otherwise any number of calls could begin a step before the first one's output counts.
     step_charge_.Set(4 * etcd_snapshot::Export::kStepBytes);
-    replica_.Offload(
+    replica_.OffloadOrRefuse(
         WorkerQueue::kSnapshots, [work = work_] { return work->exporter.Step(work->unsent); },
         lifetime_.Guard([this](const absl::Status& stepped) { OnStep(stepped); }));
   }

@@ -43,10 +43,10 @@ struct Context {
     environment.transport.Send(to, message);
   }
 
-  // Runs `work` in `lane`, and gives its result to `done` on the loop unless the replica has
-  // halted.
+  // Like quorate::Offload, but `done` is not called if the replica has halted in the meantime, and
+  // a step follows `done`. It never refuses, so the caller must limit how much work it starts.
   template <typename Work, typename Then>
-  void Offload(WorkerQueue queue, Work work, Then done) {
+  void OffloadDropIfHalted(WorkerQueue queue, Work work, Then done) {
     quorate::Offload(environment.executor, queue, std::move(work),
                      [this, done = std::move(done)](auto result) mutable {
                        if (halted) return;

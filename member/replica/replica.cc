@@ -137,7 +137,8 @@ void Replica::QueryLease(int64_t lease, bool renew, Reply<api::PeerMessage::Leas
   lease_forwarder_.Add(lease, renew, std::move(reply));
 }
 
-void Replica::Offload(WorkerQueue queue, absl::AnyInvocable<absl::Status()> work, Done done) {
+void Replica::OffloadOrRefuse(WorkerQueue queue, absl::AnyInvocable<absl::Status()> work,
+                              Done done) {
   int& waiting = offloaded_[static_cast<int>(queue)];
   const int limit = queue == WorkerQueue::kMaintenance ? kMaxOffloadedMaintenance : kMaxOffloaded;
   if (waiting >= limit) return done(errors::TooManyRequests());

@@ -108,8 +108,9 @@ class Replica {
 
   void OnTokenUse(const api::Caller& caller) { token_uses_.OnUse(caller); }
   AdmissionQueue& admission_queue() { return admission_queue_; }
-  // Runs `work` in `lane` and then `done`, or refuses at once if too much waits there already.
-  void Offload(WorkerQueue queue, absl::AnyInvocable<absl::Status()> work, Done done);
+  // Like quorate::Offload, for work that clients ask for. If too much such work already waits in
+  // `queue`, it calls `done` at once with `too many requests`. `done` is called even after a halt.
+  void OffloadOrRefuse(WorkerQueue queue, absl::AnyInvocable<absl::Status()> work, Done done);
 
   void Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message);
   void OnConnected(MemberId peer);

@@ -18,7 +18,7 @@ WalWriter::WalWriter(Context& context, HealthMonitor& health, std::unique_ptr<wa
 void WalWriter::Write(absl::AnyInvocable<absl::Status()> work,
                       absl::AnyInvocable<void(Duration)> then) {
   under_way_.push_back(context_.now);
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kLog,
       [&clock = context_.environment.clock,
        work = std::move(work)]() mutable -> absl::StatusOr<Duration> {
@@ -91,7 +91,7 @@ void WalWriter::TrimDisk() {
   if (flushing_ || bytes_since_flush_ < (context_.space.full ? segment / 4 : 2 * segment)) return;
   flushing_ = true;
   bytes_since_flush_ = 0;
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kState, [this] { return context_.engine->Flush(); },
       [this, flushed = context_.applied()](const absl::Status& status) {
         if (!status.ok()) return context_.fail(status);

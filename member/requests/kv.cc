@@ -62,7 +62,7 @@ struct KeyRead {
     }
     self->reservation = MemoryReservation(self->replica.environment().buffers, bytes);
     const std::shared_ptr<KeyRead> shared = std::move(self);
-    shared->replica.Offload(
+    shared->replica.OffloadOrRefuse(
         WorkerQueue::kReads,
         [shared, view = store.View()] { return store::Finish(shared->lookups, *view); },
         [shared](const absl::Status& status) { shared->Finish(status); });

@@ -45,7 +45,7 @@ void LogIn(replica::Replica& replica, std::string user, std::string password,
     if (!status.ok()) return reply(status);
     const absl::StatusOr<std::string> hash = replica.store().auth().PasswordHash(user);
     if (!hash.ok()) return reply(hash.status());
-    replica.Offload(
+    replica.OffloadOrRefuse(
         WorkerQueue::kPasswords,
         [password = std::move(password), hash = *hash] {
           return PasswordMatches(password, hash) ? absl::OkStatus() : errors::AuthFailed();

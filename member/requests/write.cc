@@ -79,7 +79,7 @@ void HashAndPropose(replica::Replica& replica, api::Command command, Reply<api::
   if (!replica::HasPassword(command)) return replica.Propose(std::move(command), std::move(reply));
   Random& random = replica.environment().random;
   const auto shared = std::make_shared<api::Command>(std::move(command));
-  replica.Offload(
+  replica.OffloadOrRefuse(
       WorkerQueue::kPasswords,
       [shared, cost = replica.options().bcrypt_cost, salt = Salt{random.Next(), random.Next()}] {
         return replica::ReplacePasswordWithHash(*shared, cost, salt);

@@ -98,7 +98,7 @@ void ComputeHash(Replica& replica, store::Revision revision, Response response,
                  Reply<Response> reply) {
   response.mutable_header()->set_revision(replica.store().history().revision());
   const auto shared = std::make_shared<Response>(std::move(response));
-  replica.Offload(
+  replica.OffloadOrRefuse(
       WorkerQueue::kMaintenance,
       [shared, hash = store::HistoryHash(replica.store(), revision)]() mutable -> absl::Status {
         QUORATE_ASSIGN_OR_RETURN(const uint32_t value,

@@ -247,7 +247,7 @@ void CatchUp::ReadPrevious(const std::shared_ptr<Page>& page,
        });
 }
 
-// It bypasses Replica::Offload, which may refuse: there is never more than this one read.
+// It bypasses Replica::OffloadOrRefuse, which may refuse: there is never more than this one read.
 void CatchUp::Read(absl::AnyInvocable<absl::Status(const engine::Reader&)> work,
                    absl::AnyInvocable<void()> then) {
   reading_ = true;

@@ -40,7 +40,7 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
   ++transfer_->received;
   transfer_->heard_at = context_.now;
   const bool last = chunk.last();
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kSnapshots,
       [this, transfer = transfer_, chunk = std::move(chunk)]() -> absl::StatusOr<bool> {
         // The chunks that were already on their way must not reach a replacement that has failed.
@@ -115,7 +115,7 @@ void SnapshotReceiver::Abandon() {
 void SnapshotReceiver::Install() {
   using NewStore = absl::StatusOr<std::unique_ptr<store::Store>>;
   context_.store->Freeze();
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kSnapshots,
       [transfer = transfer_]() -> NewStore {
         QUORATE_RETURN_IF_ERROR(transfer->replacement->Install());

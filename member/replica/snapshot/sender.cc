@@ -62,7 +62,7 @@ void SnapshotSender::ReadNext(MemberId peer, Transfer& transfer) {
     return;
   }
   transfer.reading = true;
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kSnapshots,
       [view = transfer.view, start = *transfer.cursor,
        bytes = context_.options.snapshot_chunk_bytes] { return ReadChunk(*view, start, bytes); },

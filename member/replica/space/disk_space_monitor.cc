@@ -58,7 +58,7 @@ void DiskSpaceMonitor::Measure() {
   // The disk shows what deletes have taken only once they are flushed.
   const bool flush = context_.space.tight && deleted_bytes_ > room_for_deletes_ / 4;
   const uint64_t deleted = flush || !context_.space.tight ? deleted_bytes_ : 0;
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kSpace,
       [&engine = *context_.engine, &reserve = *context_.environment.reserve, target,
        flush]() -> absl::StatusOr<Measurement> {

@@ -70,7 +70,7 @@ void Reclaimer::StartReclaiming() {
   in_progress_ = std::exchange(waiting_, {});
   reclaim_due_ = false;
   pinned_ = context_.revocable_views.AnyOutdated();
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kMaintenance, [this] { return context_.engine->Reclaim(); },
       [this](const absl::Status& status) {
         if (absl::IsResourceExhausted(status)) {

@@ -104,7 +104,8 @@ TEST_F(QueuesTest, KeepAlives) {
 }
 
 TEST_F(QueuesTest, Hashes) {
-  ExpectRoomFor(16, [&] { replica().Offload(WorkerQueue::kMaintenance, absl::OkStatus, Note()); });
+  ExpectRoomFor(
+      16, [&] { replica().OffloadOrRefuse(WorkerQueue::kMaintenance, absl::OkStatus, Note()); });
 }
 
 TEST_F(QueuesTest, LargeReads) {

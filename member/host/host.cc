@@ -1,5 +1,6 @@
 #include "member/host/host.h"
 
+#include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 #include "member/common/base/log.h"
 #include "member/common/base/version.h"
@@ -87,6 +88,8 @@ absl::Status Host::OpenDirectory() {
 }
 
 absl::Status Host::OpenReplica() {
+  QUORATE_CHECK(replica_ == nullptr, "two replicas would write to one data directory: dir={}",
+                options_.data_dir);
   replica::Replica::Events events{
       .serving = [this] { SetState(State::kServing); },
       .health_changed = [this] { Notify(); },
@@ -236,7 +239,12 @@ absl::StatusOr<bool> Host::CheckCanInitialize(ClusterId cluster, MemberId self,
   if (restoring_ == std::pair(cluster, self)) return false;
   if (restoring_)
     return absl::FailedPreconditionError("this disk is being filled for another member");
-  if (state_ == State::kBlank) return true;
+  if (state_ == State::kBlank) {
+    // The caller goes on to delete the directory's log and state.
+    QUORATE_CHECK(data_dir_->blank(), "overwriting the data of a member: cluster={:x} member={:x}",
+                  Raw(cluster_id()), Raw(member_id()));
+    return true;
+  }
   if (cluster == cluster_id() && self == member_id()) return false;
   return absl::FailedPreconditionError(
       fmt::format("this disk already belongs to member {:x} of cluster {:x}", Raw(member_id()),

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 
+#include "member/common/base/check.h"
 #include "member/common/base/log.h"
 
 namespace quorate::peer {
@@ -38,6 +39,8 @@ Link::Link(net::EventLoop& loop, net::Socket socket, std::unique_ptr<net::TlsSes
       connection_(loop, std::move(socket), std::move(tls), *this) {}
 
 void Link::Establish(MemberId member, Incarnation incarnation, Owner& owner) {
+  QUORATE_CHECK(!established(), "a link changes its peer: old={:x} new={:x}", Raw(member_),
+                Raw(member));
   member_ = member;
   incarnation_ = incarnation;
   owner_ = &owner;
@@ -98,6 +101,8 @@ void Link::WriteNextBulk() {
   bulk_bytes_ -= part.size();
   bulk_offset_ = last ? 0 : bulk_offset_ + part.size();
   if (last) bulk_.pop_front();
+  QUORATE_CHECK(!bulk_.empty() || bulk_bytes_ == 0, "part of a message was not sent: bytes={}",
+                bulk_bytes_);
 }
 
 void Link::Finish() {
@@ -127,6 +132,7 @@ uint8_t* Link::AppendCountedFrame(size_t size) {
 }
 
 uint8_t* Link::AppendFrame(size_t size) {
+  QUORATE_CHECK(size <= kMaxFrameBytes, "a frame is too large for the peer: bytes={}", size);
   sent_since_tick_ = true;
   std::string& output = connection_.Output();
   const size_t start = output.size();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "member/common/base/check.h"
 #include "member/common/base/log.h"
 #include "member/peer/handshake.h"
 #include "member/peer/priority.h"
@@ -181,6 +182,7 @@ void Transport::OnClosed(Link& link, const absl::Status& reason) {
 
 std::unique_ptr<Link> Transport::Release(const Link& link) {
   const auto found = std::ranges::find(links_, &link, &std::unique_ptr<Link>::get);
+  QUORATE_CHECK(found != links_.end(), "releasing an unknown link: peer={:x}", Raw(link.member()));
   std::unique_ptr<Link> released = std::move(*found);
   links_.erase(found);
   return released;

@@ -1,5 +1,6 @@
 #include "member/replica/proposals.h"
 
+#include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 
 namespace quorate::replica {
@@ -83,12 +84,19 @@ void Proposals::AppendForwarded(raft::Leadership& leadership) {
   }
 }
 
+void Proposals::MarkSent(Pending& pending) const {
+  // A command that an earlier leader may still commit would be applied twice.
+  QUORATE_CHECK(pending.term == Term{}, "sending a command twice: sent_in={} term={}",
+                Raw(pending.term), Raw(context_.core.term()));
+  pending.term = context_.core.term();
+}
+
 void Proposals::AppendOwn(raft::Leadership& leadership) {
   std::erase_if(unsent_, [&](uint64_t number) {
     const auto request = pending_.find(number);
     if (request == pending_.end()) return true;
     if (!throttle_.Admit(request->second.command.size())) return false;
-    request->second.term = context_.core.term();
+    MarkSent(request->second);
     leadership.Propose(request->second.command);
     return true;
   });
@@ -107,7 +115,7 @@ void Proposals::Forward() {
   for (const uint64_t number : unsent_) {
     const auto request = pending_.find(number);
     if (request == pending_.end()) continue;
-    request->second.term = context_.core.term();
+    MarkSent(request->second);
     batch.add_commands(request->second.command);
     bytes += request->second.command.size();
     if (bytes >= kMaxForwardBytes) send();

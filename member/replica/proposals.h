@@ -57,6 +57,7 @@ class Proposals {
   using Requests = absl::btree_map<uint64_t, Pending>;
 
   void Finish(Requests::iterator request, absl::StatusOr<api::Result> result);
+  void MarkSent(Pending& pending) const;
   void AppendOwn(raft::Leadership& leadership);
   void AppendForwarded(raft::Leadership& leadership);
   void Forward();

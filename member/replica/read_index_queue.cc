@@ -1,5 +1,6 @@
 #include "member/replica/read_index_queue.h"
 
+#include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 
 namespace quorate::replica {
@@ -61,6 +62,10 @@ void ReadIndexQueue::Release() {
   const Clock& clock = context_.environment.clock;
   const Instant end = clock.Now() + kMaxReleaseTime;
   do {
+    const Waiter& first = waiters_.front();
+    QUORATE_CHECK(first.index && *first.index <= context_.applied(),
+                  "releasing a read before its ReadIndex is applied: round={} index={} applied={}",
+                  first.round, Raw(first.index.value_or(LogIndex{})), Raw(context_.applied()));
     FinishFirst(absl::OkStatus());
   } while (ready() && clock.Now() < end);
   if (ready()) context_.wake();

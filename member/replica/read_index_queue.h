@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "member/replica/context.h"
 
@@ -29,7 +30,7 @@ class ReadIndexQueue {
     // The round that can serve it.
     uint64_t round;
     // Set once that round is confirmed.
-    LogIndex index{};
+    std::optional<LogIndex> index;
     Instant deadline;
     Done done;
   };

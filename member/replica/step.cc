@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "member/common/base/check.h"
 #include "member/common/base/log.h"
 #include "member/replica/replica.h"
 
@@ -154,6 +155,13 @@ void Replica::SendOutput() {
   api::PeerMessage message;
   message.set_epoch(peer_tracker_.Epoch());
   for (raft::Envelope& envelope : output.messages) {
+    // Other members rely on the term, the vote and the entries that this member reports.
+    const LogIndex acknowledged{envelope.message.append_reply().stored()};
+    QUORATE_CHECK(core().term_saved(), "sending before the term and vote are synced: term={}",
+                  Raw(core().term()));
+    QUORATE_CHECK(acknowledged <= core().log().durable(),
+                  "acknowledging entries that are not synced: acknowledged={} durable={}",
+                  Raw(acknowledged), Raw(core().log().durable()));
     *message.mutable_raft() = std::move(envelope.message);
     context_.Send(envelope.to, message);
   }
@@ -195,6 +203,10 @@ absl::Status Replica::ApplyCommitted() {
     term = Term{entry.term()};
     if (environment().clock.Now() - start > kMaxApplyTime) break;
   }
+  // Store::Apply has checked that the indexes are consecutive.
+  QUORATE_CHECK(context_.applied() <= log.committed(),
+                "applied past the commit index: applied={} committed={}", Raw(context_.applied()),
+                Raw(log.committed()));
   QUORATE_RETURN_IF_ERROR(store.Commit());
   OnApplied(start);
   for (store::CommandResult& outcome : results) proposals_.OnResult(std::move(outcome));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "member/common/base/check.h"
+
 namespace quorate::replica {
 namespace {
 
@@ -83,18 +85,28 @@ void WalWriter::TrimMemory(std::optional<LogIndex> sending) {
       if (peer.active && !peer.needs_snapshot) point = std::min(point, peer.stored);
     }
   }
+  QUORATE_CHECK(point <= context_.applied(),
+                "trimming entries that are not applied: index={} applied={}", Raw(point),
+                Raw(context_.applied()));
   context_.core.TrimThrough(point);
 }
 
 void WalWriter::TrimDisk() {
   const uint64_t segment = context_.options.log_segment_bytes;
   if (flushing_ || bytes_since_flush_ < (context_.space.full ? segment / 4 : 2 * segment)) return;
+  // The WAL is trimmed to the applied index, so the flush must cover everything up to that index.
+  QUORATE_CHECK(context_.store->written_index() == context_.applied(),
+                "trimming the WAL past what the engine has: written={} applied={}",
+                Raw(context_.store->written_index()), Raw(context_.applied()));
   flushing_ = true;
   bytes_since_flush_ = 0;
   context_.OffloadDropIfHalted(
       WorkerQueue::kState, [this] { return context_.engine->Flush(); },
       [this, flushed = context_.applied()](const absl::Status& status) {
         if (!status.ok()) return context_.fail(status);
+        QUORATE_CHECK(flushed <= context_.applied(),
+                      "the state went back during a flush: flushed={} applied={}", Raw(flushed),
+                      Raw(context_.applied()));
         Write([this, flushed] { return wal_->TrimThrough(flushed); },
               [this](Duration) { flushing_ = false; });
       });

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 #include "member/replica/credentials.h"
 #include "member/replica/replica.h"
@@ -34,6 +35,14 @@ absl::Status CheckRoomForDeletes(const replica::Replica& replica, const api::Com
       errors::NoSpace.text, most >> 10));
 }
 
+void Propose(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
+  QUORATE_CHECK(
+      command.user_add().password().empty() && command.user_change_password().password().empty(),
+      "a plaintext password would enter the log: action={}",
+      static_cast<int>(command.action_case()));
+  replica.Propose(std::move(command), std::move(reply));
+}
+
 void ProposeWhenAdmitted(replica::Replica& replica, uint64_t bytes, api::Command command,
                          Reply<api::Result> reply) {
   replica.admission_queue().Add(
@@ -54,12 +63,12 @@ void ProposeWhenAdmitted(replica::Replica& replica, uint64_t bytes, api::Command
         if (!replica.admission_queue().HasRoom(needed)) {
           return ProposeWhenAdmitted(replica, needed, std::move(command), std::move(reply));
         }
-        replica.Propose(std::move(command),
-                        [reservation = MemoryReservation(budget, needed),
-                         reply = std::move(reply)](absl::StatusOr<api::Result> result) mutable {
-                          reservation.Set(0);
-                          reply(std::move(result));
-                        });
+        Propose(replica, std::move(command),
+                [reservation = MemoryReservation(budget, needed),
+                 reply = std::move(reply)](absl::StatusOr<api::Result> result) mutable {
+                  reservation.Set(0);
+                  reply(std::move(result));
+                });
       });
 }
 
@@ -76,7 +85,7 @@ void HashAndPropose(replica::Replica& replica, api::Command command, Reply<api::
   if (!store::IsPlain(command)) {
     return ProposeWhenAdmitted(replica, 0, std::move(command), std::move(reply));
   }
-  if (!replica::HasPassword(command)) return replica.Propose(std::move(command), std::move(reply));
+  if (!replica::HasPassword(command)) return Propose(replica, std::move(command), std::move(reply));
   Random& random = replica.environment().random;
   const auto shared = std::make_shared<api::Command>(std::move(command));
   replica.OffloadOrRefuse(
@@ -86,7 +95,7 @@ void HashAndPropose(replica::Replica& replica, api::Command command, Reply<api::
       },
       [&replica, shared, reply = std::move(reply)](const absl::Status& status) mutable {
         if (!status.ok()) return reply(status);
-        replica.Propose(std::move(*shared), std::move(reply));
+        Propose(replica, std::move(*shared), std::move(reply));
       });
 }
 

@@ -49,6 +49,7 @@ absl::Status Store::LoadProgress() {
   api::Progress progress;
   QUORATE_RETURN_IF_ERROR(Parse(bytes, progress));
   applied_ = progress.applied();
+  written_index_ = LogIndex{applied_.index()};
   read_only_ = progress.read_only();
   history_.SetRevisions(progress.revision(), progress.compact_revision());
   return RaiseFormat(progress.format());
@@ -220,6 +221,7 @@ absl::Status Store::Commit() {
   Save(batch_, Table::kProgress, "", progress);
   absl::Status written = engine_.Write(batch_);
   batch_.clear();
+  if (written.ok()) written_index_ = LogIndex{applied_.index()};
   return written;
 }
 

@@ -46,6 +46,8 @@ class Store {
 
   // The last entry that was applied.
   const api::Position& applied() const { return applied_; }
+  // The last entry whose effects the engine has been given. It equals applied() after each Commit.
+  LogIndex written_index() const { return written_index_; }
   const api::Configuration& configuration() const { return configuration_; }
   const History& history() const { return history_; }
   const Auth& auth() const { return auth_; }
@@ -117,6 +119,7 @@ class Store {
   std::shared_ptr<const engine::Reader> frozen_;
   engine::Batch batch_;
   api::Position applied_;
+  LogIndex written_index_{};
   api::Configuration configuration_;
   History history_;
   Leases leases_;

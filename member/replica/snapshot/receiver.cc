@@ -1,5 +1,6 @@
 #include "member/replica/snapshot/receiver.h"
 
+#include "member/common/base/check.h"
 #include "member/common/base/hash.h"
 #include "member/common/base/log.h"
 #include "member/store/records.h"
@@ -127,9 +128,15 @@ void SnapshotReceiver::Install() {
           return context_.fail(
               absl::DataLossError("a snapshot does not end where its sender said"));
         }
+        QUORATE_CHECK(transfer_->position.index > context_.applied(),
+                      "a snapshot moves the state back: index={} applied={}",
+                      Raw(transfer_->position.index), Raw(context_.applied()));
         context_.store = *std::move(store);
         context_.core.Restore(transfer_->position, context_.store->configuration(),
                               transfer_->terms);
+        QUORATE_CHECK(context_.applied() <= context_.core.log().committed(),
+                      "a snapshot is not committed in the log: index={} committed={}",
+                      Raw(context_.applied()), Raw(context_.core.log().committed()));
         LogInfo("installed a snapshot index={}", Raw(context_.applied()));
         ++transfer_->stored;
         Acknowledge();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "member/common/base/check.h"
 #include "member/common/base/hash.h"
 #include "member/common/base/log.h"
 #include "member/store/records.h"
@@ -78,6 +79,9 @@ void SnapshotSender::ReadNext(MemberId peer, Transfer& transfer) {
         chunk.set_term(Raw(current->term));
         *chunk.mutable_position() = current->position;
         if (current->sent == 0) *chunk.mutable_terms() = context_.core.log().terms();
+        QUORATE_CHECK(current->sent - current->stored < kChunksInFlight,
+                      "a snapshot exceeds its send window: sent={} stored={}", current->sent,
+                      current->stored);
         chunk.set_sequence(current->sent++);
         context_.Send(peer, outgoing->message);
         current->cursor = std::move(outgoing->next);

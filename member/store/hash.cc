@@ -10,7 +10,7 @@
 
 namespace quorate::store {
 
-std::string EtcdRevisionKey(Change change) {
+std::string EtcdRevisionKey(KeyChange change) {
   std::string key(17, '_');
   auto* bytes = reinterpret_cast<unsigned char*>(key.data());
   boost::endian::store_big_s64(bytes, change.revision);
@@ -22,13 +22,13 @@ HistoryHash::HistoryHash(const Store& store, Revision revision)
     : view_(store.View()), revision_(revision), compacted_(store.history().compacted()) {}
 
 // It goes by the records, because the index may be walked only on the loop.
-absl::StatusOr<std::vector<Change>> HistoryHash::Kept() const {
-  std::vector<Change> kept;
+absl::StatusOr<std::vector<KeyChange>> HistoryHash::Kept() const {
+  std::vector<KeyChange> kept;
   if (compacted_ <= 0) return kept;
-  absl::flat_hash_map<std::string, Change> live;
+  absl::flat_hash_map<std::string, KeyChange> live;
   const auto replay = [&](Revision first, Revision last) {
     return ScanChanges(*view_, {first},
-                       [&](Change change, const mvccpb::KeyValue& record, std::string_view) {
+                       [&](KeyChange change, const mvccpb::KeyValue& record, std::string_view) {
                          if (change.revision > last) return false;
                          if (change.deleted) live.erase(record.key());
                          if (!change.deleted) live[record.key()] = change;
@@ -51,12 +51,12 @@ absl::StatusOr<std::vector<Change>> HistoryHash::Kept() const {
 }
 
 absl::StatusOr<uint32_t> HistoryHash::Compute(bool everything) const {
-  QUORATE_ASSIGN_OR_RETURN(const std::vector<Change> kept, Kept());
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<KeyChange> kept, Kept());
   Crc32c crc;
   const auto add = [&](std::string_view bytes) { crc.process_bytes(bytes.data(), bytes.size()); };
   add("key");
-  QUORATE_RETURN_IF_ERROR(
-      ScanChanges(*view_, {}, [&](Change change, const mvccpb::KeyValue&, std::string_view bytes) {
+  QUORATE_RETURN_IF_ERROR(ScanChanges(
+      *view_, {}, [&](KeyChange change, const mvccpb::KeyValue&, std::string_view bytes) {
         if (change.revision > revision_) return false;
         if (change.revision > compacted_ || std::binary_search(kept.begin(), kept.end(), change)) {
           add(EtcdRevisionKey(change));

@@ -10,7 +10,7 @@
 namespace quorate::store {
 
 // The key under which etcd would store `change`: in its hashes and in its snapshot files.
-std::string EtcdRevisionKey(Change change);
+std::string EtcdRevisionKey(KeyChange change);
 
 // The CRC-32C of the history up to a revision, as etcd's HashKV computes it. It is the same on
 // every member that has the same compacted revision, however far its sweep has come.
@@ -24,7 +24,7 @@ class HistoryHash {
 
  private:
   // The records at or before the compacted revision that count, in order.
-  absl::StatusOr<std::vector<Change>> Kept() const;
+  absl::StatusOr<std::vector<KeyChange>> Kept() const;
 
   std::shared_ptr<const engine::Reader> view_;
   Revision revision_;

@@ -18,35 +18,36 @@ constexpr size_t kNameBytes = 12;
 // What the engine adds to a record, roughly.
 constexpr uint64_t kRecordOverhead = 32;
 
-absl::StatusOr<Change> Decode(std::string_view name, std::string_view bytes,
-                              mvccpb::KeyValue& record) {
+absl::StatusOr<KeyChange> Decode(std::string_view name, std::string_view bytes,
+                                 mvccpb::KeyValue& record) {
   if (name.size() != kNameBytes) return absl::DataLossError("the state holds a malformed revision");
   QUORATE_RETURN_IF_ERROR(Parse(bytes, record));
   const auto* number = reinterpret_cast<const unsigned char*>(name.data());
-  return Change{boost::endian::load_big_s64(number), boost::endian::load_big_u32(number + 8),
-                record.version() == 0, static_cast<uint32_t>(bytes.size())};
+  return KeyChange{boost::endian::load_big_s64(number), boost::endian::load_big_u32(number + 8),
+                   record.version() == 0, static_cast<uint32_t>(bytes.size())};
 }
 
 // How many of the oldest changes neither a read nor a watch from `compacted` on can need.
 ptrdiff_t CountHidden(const KeyEntry& entry, Revision compacted) {
-  const Change* kept = std::ranges::lower_bound(entry.changes, compacted, {}, &Change::revision);
-  if (const Change* visible = entry.PutAt(compacted)) kept = std::min(kept, visible);
+  const KeyChange* kept =
+      std::ranges::lower_bound(entry.changes, compacted, {}, &KeyChange::revision);
+  if (const KeyChange* visible = entry.PutAt(compacted)) kept = std::min(kept, visible);
   return kept - entry.changes.begin();
 }
 
 }  // namespace
 
-std::string HistoryKey(Change change) {
+std::string HistoryKey(KeyChange change) {
   unsigned char name[kNameBytes];
   boost::endian::store_big_s64(name, change.revision);
   boost::endian::store_big_u32(name + 8, change.sub);
   return RecordKey(Table::kHistory, {reinterpret_cast<const char*>(name), kNameBytes});
 }
 
-absl::Status ScanChanges(const engine::Reader& reader, Change first, ChangeVisitor visit) {
+absl::Status ScanChanges(const engine::Reader& reader, KeyChange first, ChangeVisitor visit) {
   mvccpb::KeyValue record;
-  absl::StatusOr<Change> change = Change();
-  QUORATE_RETURN_IF_ERROR(reader.Scan(HistoryKey(std::max(first, Change())),
+  absl::StatusOr<KeyChange> change = KeyChange();
+  QUORATE_RETURN_IF_ERROR(reader.Scan(HistoryKey(std::max(first, KeyChange())),
                                       [&](std::string_view key, std::string_view bytes) {
                                         if (Table{key.front()} != Table::kHistory) return false;
                                         change = Decode(key.substr(1), bytes, record);
@@ -55,7 +56,7 @@ absl::Status ScanChanges(const engine::Reader& reader, Change first, ChangeVisit
   return change.status();
 }
 
-absl::Status ReadChange(const engine::Reader& reader, Change change, mvccpb::KeyValue& record) {
+absl::Status ReadChange(const engine::Reader& reader, KeyChange change, mvccpb::KeyValue& record) {
   thread_local std::string bytes;
   if (const absl::Status status = reader.Get(HistoryKey(change), bytes); !status.ok()) {
     return absl::DataLossError(
@@ -64,7 +65,7 @@ absl::Status ReadChange(const engine::Reader& reader, Change change, mvccpb::Key
   return Parse(bytes, record);
 }
 
-absl::Status History::Read(Change change, mvccpb::KeyValue& record) const {
+absl::Status History::Read(KeyChange change, mvccpb::KeyValue& record) const {
   if (!unwritten_.empty() && !(change < unwritten_.front().change)) {
     const auto before = [&](const Event& event) { return event.change < change; };
     return Parse(std::ranges::partition_point(unwritten_, before)->record, record);
@@ -72,11 +73,11 @@ absl::Status History::Read(Change change, mvccpb::KeyValue& record) const {
   return ReadChange(*reader_, change, record);
 }
 
-const Change* History::Replaced(const Event& event) const {
+const KeyChange* History::Replaced(const Event& event) const {
   return event.replaced && KeepsReplaced(event.change.revision) ? &*event.replaced : nullptr;
 }
 
-const Change* History::Replaced(std::string_view key, Revision revision, bool deleted) const {
+const KeyChange* History::Replaced(std::string_view key, Revision revision, bool deleted) const {
   const KeyEntry* entry = KeepsReplaced(revision) ? index_.Find(key) : nullptr;
   return entry != nullptr ? entry->ReplacedAt(revision, deleted) : nullptr;
 }
@@ -87,7 +88,7 @@ const absl::btree_set<std::string>& History::KeysOf(int64_t lease) const {
   return found == attached_.end() ? none : found->second;
 }
 
-void History::Note(KeyEntry& entry, Change change, const mvccpb::KeyValue& record,
+void History::Note(KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
                    std::string_view bytes) {
   if (entry.lease != record.lease()) {
     if (entry.lease != 0) {
@@ -106,12 +107,12 @@ void History::Note(KeyEntry& entry, Change change, const mvccpb::KeyValue& recor
 }
 
 // Returns the put that `change` replaces.
-std::optional<Change> History::Write(KeyEntry& entry, Change change,
-                                     const mvccpb::KeyValue& record) {
+std::optional<KeyChange> History::Write(KeyEntry& entry, KeyChange change,
+                                        const mvccpb::KeyValue& record) {
   Event& event = unwritten_.emplace_back(Event{.change = change, .key = entry.key});
-  const std::optional<Change> last =
+  const std::optional<KeyChange> last =
       entry.live() ? std::optional(entry.changes.back()) : std::nullopt;
-  const Change* before = last ? entry.ReplacedAt(change.revision, change.deleted) : nullptr;
+  const KeyChange* before = last ? entry.ReplacedAt(change.revision, change.deleted) : nullptr;
   if (before != nullptr) event.replaced = *before;
   event.record = record.SerializeAsString();
   event.change.bytes = static_cast<uint32_t>(event.record.size());
@@ -119,19 +120,19 @@ std::optional<Change> History::Write(KeyEntry& entry, Change change,
   return last;
 }
 
-Change History::NextChange(bool deleted) {
+KeyChange History::NextChange(bool deleted) {
   if (next_sub_ == 0) ++revision_;
   return {revision_, next_sub_++, deleted};
 }
 
-std::optional<Change> History::Put(std::string key, std::string value, int64_t lease) {
-  const Change change = NextChange(/*deleted=*/false);
+std::optional<KeyChange> History::Put(std::string key, std::string value, int64_t lease) {
+  const KeyChange change = NextChange(/*deleted=*/false);
   mvccpb::KeyValue record;
   record.set_key(std::move(key));
   record.set_value(std::move(value));
   record.set_lease(lease);
   record.set_mod_revision(change.revision);
-  std::optional<Change> replaced;
+  std::optional<KeyChange> replaced;
   index_.Update(record.key(), [&](KeyEntry& entry) {
     record.set_create_revision(entry.live() ? entry.create_revision : change.revision);
     record.set_version(entry.version + 1);
@@ -140,9 +141,9 @@ std::optional<Change> History::Put(std::string key, std::string value, int64_t l
   return replaced;
 }
 
-std::vector<Change> History::Delete(KeyRange range) {
+std::vector<KeyChange> History::Delete(KeyRange range) {
   std::vector<std::string> keys;
-  std::vector<Change> ended;
+  std::vector<KeyChange> ended;
   index_.Visit(range, [&](const KeyEntry& entry) {
     if (entry.live()) {
       keys.push_back(entry.key);
@@ -152,7 +153,7 @@ std::vector<Change> History::Delete(KeyRange range) {
   });
   mvccpb::KeyValue record;
   for (std::string& key : keys) {
-    const Change change = NextChange(/*deleted=*/true);
+    const KeyChange change = NextChange(/*deleted=*/true);
     record.set_key(std::move(key));
     index_.Update(record.key(), [&](KeyEntry& entry) { Write(entry, change, record); });
   }
@@ -180,7 +181,7 @@ void History::PruneIndex(int budget) {
   ptrdiff_t left = budget;
   index_.Prune(KeyRange::From(from), [&](KeyEntry& entry) {
     const ptrdiff_t count = std::min(CountHidden(entry, compacted_), left);
-    for (const Change change : std::span(entry.changes.data(), count)) {
+    for (const KeyChange change : std::span(entry.changes.data(), count)) {
       pruned_.insert(change);
       bytes_ -= change.bytes + kRecordOverhead;
       if (change.revision > keep_after_) kept_bytes_ += change.bytes + kRecordOverhead;
@@ -194,7 +195,7 @@ void History::PruneIndex(int budget) {
 }
 
 absl::Status History::Load(std::string_view name, std::string_view bytes) {
-  QUORATE_ASSIGN_OR_RETURN(const Change change, Decode(name, bytes, loaded_));
+  QUORATE_ASSIGN_OR_RETURN(const KeyChange change, Decode(name, bytes, loaded_));
   index_.Update(loaded_.key(), [&](KeyEntry& entry) { Note(entry, change, loaded_, bytes); });
   return absl::OkStatus();
 }

@@ -16,25 +16,25 @@ namespace quorate::store {
 
 // A change that was just made.
 struct Event {
-  Change change;
+  KeyChange change;
   // The put that it replaced or ended. History::Replaced says whether that can still be read.
-  std::optional<Change> replaced;
+  std::optional<KeyChange> replaced;
   std::string key;
   // An encoded mvccpb::KeyValue. That of a delete has only the key.
   std::string record;
 };
 
 // Where the engine keeps the record of `change`.
-std::string HistoryKey(Change change);
+std::string HistoryKey(KeyChange change);
 
 // Visits the stored changes from `first` on, in order, on any thread, for as long as `visit`
 // returns true. It is given each record both parsed and encoded. Before the compacted revision
 // there may or may not be records that compaction has hidden.
-using ChangeVisitor = absl::FunctionRef<bool(Change, const mvccpb::KeyValue&, std::string_view)>;
-absl::Status ScanChanges(const engine::Reader& reader, Change first, ChangeVisitor visit);
+using ChangeVisitor = absl::FunctionRef<bool(KeyChange, const mvccpb::KeyValue&, std::string_view)>;
+absl::Status ScanChanges(const engine::Reader& reader, KeyChange first, ChangeVisitor visit);
 
 // Reads the record of `change`, on any thread. Every failure is DataLoss.
-absl::Status ReadChange(const engine::Reader& reader, Change change, mvccpb::KeyValue& record);
+absl::Status ReadChange(const engine::Reader& reader, KeyChange change, mvccpb::KeyValue& record);
 
 // The keys and their past values. Records are stored in revision order, so writing is sequential;
 // the index in memory finds them by key.
@@ -46,11 +46,11 @@ class History {
   // Earlier revisions cannot be read. It is -1 before the first compaction.
   Revision compacted() const { return compacted_; }
   const KeyIndex& index() const { return index_; }
-  absl::Status Read(Change change, mvccpb::KeyValue& record) const;
+  absl::Status Read(KeyChange change, mvccpb::KeyValue& record) const;
   // The put whose record is an event's `prev_kv`. Null if there is none, or it is compacted.
-  const Change* Replaced(const Event& event) const;
+  const KeyChange* Replaced(const Event& event) const;
   // The same for an event from the past, which the index is searched for.
-  const Change* Replaced(std::string_view key, Revision revision, bool deleted) const;
+  const KeyChange* Replaced(std::string_view key, Revision revision, bool deleted) const;
   // The live keys that are attached to `lease`.
   const absl::btree_set<std::string>& KeysOf(int64_t lease) const;
   // What the records take, those that a sweep has freed left out.
@@ -63,9 +63,9 @@ class History {
   // Starts a new revision, with the first Put or Delete that follows.
   void BeginRevision() { next_sub_ = 0; }
   // Returns the put that it replaces, if any.
-  std::optional<Change> Put(std::string key, std::string value, int64_t lease);
+  std::optional<KeyChange> Put(std::string key, std::string value, int64_t lease);
   // Returns the puts that it ends, in key order.
-  std::vector<Change> Delete(KeyRange range);
+  std::vector<KeyChange> Delete(KeyRange range);
 
   // Hides the revisions before `revision` at once. Sweep then frees their space.
   void Compact(Revision revision);
@@ -92,11 +92,12 @@ class History {
 
  private:
   bool KeepsReplaced(Revision revision) const { return revision > compacted_; }
-  Change NextChange(bool deleted);
+  KeyChange NextChange(bool deleted);
   void PruneIndex(int budget);
   bool CanErase() const { return !pruned_.empty() && pruned_.begin()->revision <= keep_after_; }
-  std::optional<Change> Write(KeyEntry& entry, Change change, const mvccpb::KeyValue& record);
-  void Note(KeyEntry& entry, Change change, const mvccpb::KeyValue& record, std::string_view bytes);
+  std::optional<KeyChange> Write(KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record);
+  void Note(KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
+            std::string_view bytes);
 
   const engine::Reader* reader_;
   KeyIndex index_;
@@ -110,7 +111,7 @@ class History {
   uint64_t digest_ = 0;
   std::optional<std::string> sweep_from_;
   // Gone from the index, and not yet from the engine.
-  absl::btree_set<Change> pruned_;
+  absl::btree_set<KeyChange> pruned_;
   Revision keep_after_ = 0;
   // Reused by Load, to spare an allocation for each record.
   mvccpb::KeyValue loaded_;

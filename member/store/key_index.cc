@@ -127,13 +127,13 @@ int64_t Count(const Node& node, KeyRange range, Revision revision, bool cut_belo
 
 }  // namespace
 
-const Change* KeyEntry::PutAt(Revision revision) const {
-  const Change* after = std::ranges::upper_bound(changes, revision, {}, &Change::revision);
+const KeyChange* KeyEntry::PutAt(Revision revision) const {
+  const KeyChange* after = std::ranges::upper_bound(changes, revision, {}, &KeyChange::revision);
   return after == changes.begin() || after[-1].deleted ? nullptr : &after[-1];
 }
 
-const Change* KeyEntry::ReplacedAt(Revision revision, bool by_delete) const {
-  const Change* first = std::ranges::lower_bound(changes, revision, {}, &Change::revision);
+const KeyChange* KeyEntry::ReplacedAt(Revision revision, bool by_delete) const {
+  const KeyChange* first = std::ranges::lower_bound(changes, revision, {}, &KeyChange::revision);
   // A put that follows a delete in its own revision creates the key, and so replaces nothing.
   const bool recreates = !by_delete && first != changes.end() && first->deleted;
   return recreates || first == changes.begin() || first[-1].deleted ? nullptr : &first[-1];

@@ -16,7 +16,7 @@ namespace quorate::store {
 using Revision = int64_t;
 
 // One put or delete of one key, and so one record of the history.
-struct Change {
+struct KeyChange {
   Revision revision = 0;
   // Its place among the changes of that revision.
   uint32_t sub = 0;
@@ -25,7 +25,7 @@ struct Change {
   uint32_t bytes : 31 = 0;
 
   // In the order of the history.
-  bool operator<(const Change& other) const {
+  bool operator<(const KeyChange& other) const {
     return revision != other.revision ? revision < other.revision : sub < other.sub;
   }
 };
@@ -34,7 +34,7 @@ struct Change {
 struct KeyEntry {
   std::string key;
   // Oldest first.
-  absl::InlinedVector<Change, 1> changes;
+  absl::InlinedVector<KeyChange, 1> changes;
   // As of the last change. All zero if that is a delete.
   Revision create_revision = 0;
   int64_t version = 0;
@@ -43,10 +43,10 @@ struct KeyEntry {
 
   bool live() const { return !changes.empty() && !changes.back().deleted; }
   // The put that gives the key its value at `revision`, or null if it has none then.
-  const Change* PutAt(Revision revision) const;
+  const KeyChange* PutAt(Revision revision) const;
   // What a watcher is shown as the previous value, with a put or a delete at `revision`. A Txn can
   // change a key twice, so it is the put from before the whole revision. Null if there is none.
-  const Change* ReplacedAt(Revision revision, bool by_delete) const;
+  const KeyChange* ReplacedAt(Revision revision, bool by_delete) const;
 };
 
 // Every key that has history, in memory and in order.

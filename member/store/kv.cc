@@ -39,7 +39,7 @@ absl::Status RunPut(History& history, PutRequest& request, PutResponse* response
     if (request.ignore_value()) request.set_value(std::move(*old.mutable_value()));
     if (request.ignore_lease()) request.set_lease(old.lease());
   }
-  const std::optional<Change> replaced = history.Put(
+  const std::optional<KeyChange> replaced = history.Put(
       std::move(*request.mutable_key()), std::move(*request.mutable_value()), request.lease());
   if (response == nullptr) return absl::OkStatus();
   response->mutable_header()->set_revision(history.revision());
@@ -49,12 +49,12 @@ absl::Status RunPut(History& history, PutRequest& request, PutResponse* response
 
 absl::Status RunDelete(History& history, const DeleteRangeRequest& request,
                        DeleteRangeResponse* response) {
-  const std::vector<Change> ended = history.Delete(KeyRange::Of(request));
+  const std::vector<KeyChange> ended = history.Delete(KeyRange::Of(request));
   if (response == nullptr) return absl::OkStatus();
   response->mutable_header()->set_revision(history.revision());
   response->set_deleted(std::ssize(ended));
   if (!request.prev_kv()) return absl::OkStatus();
-  for (const Change put : ended) {
+  for (const KeyChange put : ended) {
     QUORATE_RETURN_IF_ERROR(history.Read(put, *response->add_prev_kvs()));
   }
   return absl::OkStatus();
@@ -184,11 +184,11 @@ uint64_t BytesOf(const Lookups& lookups) {
 
 absl::Status Finish(const Lookups& lookups, const History& history) {
   return FinishWith(
-      lookups, [&](Change put, mvccpb::KeyValue& record) { return history.Read(put, record); });
+      lookups, [&](KeyChange put, mvccpb::KeyValue& record) { return history.Read(put, record); });
 }
 
 absl::Status Finish(const Lookups& lookups, const engine::Reader& reader) {
-  return FinishWith(lookups, [&](Change put, mvccpb::KeyValue& record) {
+  return FinishWith(lookups, [&](KeyChange put, mvccpb::KeyValue& record) {
     return ReadChange(reader, put, record);
   });
 }

@@ -12,7 +12,7 @@ using mvccpb::KeyValue;
 
 // Beside its text: the message, its two strings, the pointer to it and its place in the lookup.
 constexpr uint64_t kBytesPerRecord =
-    sizeof(KeyValue) + 2 * sizeof(std::string) + sizeof(void*) + sizeof(Change);
+    sizeof(KeyValue) + 2 * sizeof(std::string) + sizeof(void*) + sizeof(KeyChange);
 
 // A bound of zero is no bound.
 bool Within(Revision revision, Revision least, Revision most) {
@@ -77,7 +77,7 @@ Lookup::Lookup(const History& history, const RangeRequest& request,
   const bool drops_values = request.keys_only() && request.sort_target() != RangeRequest::VALUE;
   const bool stop_at_limit = StopsAtLimit(request);
   history.index().Visit(range, [&](const KeyEntry& entry) {
-    const Change* put = entry.PutAt(revision);
+    const KeyChange* put = entry.PutAt(revision);
     if (put == nullptr) return true;
     response.set_more(stop_at_limit && std::ssize(puts_) == request.limit());
     if (response.more()) return false;
@@ -92,7 +92,7 @@ absl::Status Lookup::Finish(Reader read) const {
   const RangeRequest& request = *request_;
   auto& records = *response_->mutable_kvs();
   const bool sorts_values = request.sort_target() == RangeRequest::VALUE;
-  for (const Change put : puts_) {
+  for (const KeyChange put : puts_) {
     KeyValue& record = *records.Add();
     QUORATE_RETURN_IF_ERROR(read(put, record));
     if (request.keys_only() && !sorts_values) DropValue(record);

@@ -19,7 +19,7 @@ bool StopsAtLimit(const etcdserverpb::RangeRequest& request);
 // and may run later or on another thread, because a record never changes.
 class Lookup {
  public:
-  using Reader = absl::FunctionRef<absl::Status(Change, mvccpb::KeyValue&)>;
+  using Reader = absl::FunctionRef<absl::Status(KeyChange, mvccpb::KeyValue&)>;
 
   // The request's revision must be readable. `request` and `response` must outlive this object.
   Lookup(const History& history, const etcdserverpb::RangeRequest& request,
@@ -34,7 +34,7 @@ class Lookup {
  private:
   const etcdserverpb::RangeRequest* request_;
   etcdserverpb::RangeResponse* response_;
-  absl::InlinedVector<Change, 1> puts_;
+  absl::InlinedVector<KeyChange, 1> puts_;
   uint64_t bytes_ = 0;
 };
 

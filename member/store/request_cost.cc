@@ -100,7 +100,7 @@ class CostMeter {
   void Walk(KeyRange range, bool reads, int64_t limit = kAllKeys, Revision revision = 0) {
     if (!Within()) return;
     history_.index().Visit(range, [&](const KeyEntry& entry) {
-      const Change* put = entry.PutAt(revision > 0 ? revision : history_.revision());
+      const KeyChange* put = entry.PutAt(revision > 0 ? revision : history_.revision());
       if (put != nullptr || ++deleted_ % RequestCost::kDeletedPerKey == 0) ++cost_.keys;
       if (put != nullptr && limit-- == 0) return false;
       if (put != nullptr && reads) {

@@ -20,7 +20,7 @@ constexpr size_t kBatchBytes = 1 << 20;
 struct Replaced {
   size_t position;
   Revision revision;
-  store::Change put;
+  store::KeyChange put;
   std::optional<std::string> record;
 };
 
@@ -72,7 +72,7 @@ bool BeginsLarge(const store::History& history, const Page& page,
     if (event.revision != page[positions.front()].revision || bytes > most) break;
     bytes += event.bytes();
     if (!watcher.style.previous || event.previous) continue;
-    if (const store::Change* put = history.Replaced(event.key, event.revision, event.deleted)) {
+    if (const store::KeyChange* put = history.Replaced(event.key, event.revision, event.deleted)) {
       bytes += put->bytes;
     }
   }
@@ -182,7 +182,8 @@ void CatchUp::SkipAhead(Watcher& watcher) const {
   const Revision from = std::exchange(watcher.next, history.revision() + 1);
   const store::KeyEntry* entry = history.index().Find(watcher.key);
   if (entry == nullptr) return;
-  const auto change = std::ranges::lower_bound(entry->changes, from, {}, &store::Change::revision);
+  const auto change =
+      std::ranges::lower_bound(entry->changes, from, {}, &store::KeyChange::revision);
   if (change != entry->changes.end()) watcher.next = change->revision;
 }
 
@@ -231,7 +232,7 @@ void CatchUp::ReadPrevious(const std::shared_ptr<Page>& page,
   for (const size_t position : positions) {
     const Event& event = (*page)[position];
     if (event.previous) continue;
-    if (const store::Change* put = history.Replaced(event.key, event.revision, event.deleted)) {
+    if (const store::KeyChange* put = history.Replaced(event.key, event.revision, event.deleted)) {
       wanted->push_back({position, event.revision, *put, std::nullopt});
     } else {
       page->SetPrevious(position, "");

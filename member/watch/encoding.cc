@@ -41,7 +41,7 @@ size_t FirstFieldSize(std::string_view fields) {
 
 }  // namespace
 
-Event::Event(store::Change change, std::string_view key, std::string_view record)
+Event::Event(store::KeyChange change, std::string_view key, std::string_view record)
     : revision(change.revision), deleted(change.deleted), key(key) {
   if (!deleted) {
     fields.reserve(FieldSize(record.size()));

@@ -16,7 +16,7 @@ using store::Revision;
 
 struct Event {
   // `record` is an encoded KeyValue, as the store keeps it.
-  Event(store::Change change, std::string_view key, std::string_view record);
+  Event(store::KeyChange change, std::string_view key, std::string_view record);
 
   size_t bytes() const;
 

@@ -181,7 +181,8 @@ bool Hub::ReadPrevious(const std::vector<size_t>& positions, Page& page, Events 
   mvccpb::KeyValue record;
   for (const size_t position : positions) {
     if (page[position].previous) continue;
-    const store::Change* put = history.Replaced(events[position - (page.size() - events.size())]);
+    const store::KeyChange* put =
+        history.Replaced(events[position - (page.size() - events.size())]);
     if (put == nullptr) {
       page.SetPrevious(position, "");
       continue;

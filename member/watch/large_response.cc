@@ -14,7 +14,7 @@ constexpr size_t kPieceBytes = 256 << 10;
 struct LargeResponse::Piece {
   struct Item {
     Event event;
-    std::optional<store::Change> replaced;
+    std::optional<store::KeyChange> replaced;
   };
 
   // On any thread.
@@ -74,13 +74,13 @@ size_t LargeResponse::NextWanted(size_t position) const {
   return position;
 }
 
-const store::Change* LargeResponse::ReplacedBy(const Event& event) const {
+const store::KeyChange* LargeResponse::ReplacedBy(const Event& event) const {
   if (!with_values_) return nullptr;
   return replica_.store().history().Replaced(event.key, event.revision, event.deleted);
 }
 
 size_t LargeResponse::SizeOf(const Event& event) const {
-  const store::Change* replaced = ReplacedBy(event);
+  const store::KeyChange* replaced = ReplacedBy(event);
   return EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
 }
 
@@ -88,7 +88,7 @@ std::shared_ptr<LargeResponse::Piece> LargeResponse::TakePiece() {
   auto piece = std::make_shared<Piece>();
   for (; InRevision(position_); position_ = NextWanted(position_ + 1)) {
     const Event& event = (*page_)[position_];
-    const store::Change* replaced = ReplacedBy(event);
+    const store::KeyChange* replaced = ReplacedBy(event);
     const size_t size = EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
     if (piece->bytes > 0 && piece->bytes + size >= piece_bytes_) break;
     piece->items.push_back({event, replaced != nullptr ? std::optional(*replaced) : std::nullopt});

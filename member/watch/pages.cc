@@ -24,7 +24,7 @@ size_t Cost(const Page& page) { return std::max(page.bytes(), kLeastPageBytes); 
 absl::Status Page::Read(const engine::Reader& reader, Revision last) {
   absl::Status status = store::ScanChanges(
       reader, {first_},
-      [&](store::Change change, const mvccpb::KeyValue& record, std::string_view bytes) {
+      [&](store::KeyChange change, const mvccpb::KeyValue& record, std::string_view bytes) {
         if (full() && change.revision > last_) last = std::min(last, change.revision - 1);
         if (change.revision > last) return false;
         Add(Event(change, record.key(), bytes));

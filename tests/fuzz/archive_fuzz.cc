@@ -128,7 +128,7 @@ absl::Status Restore(const archive::Archive& source, const archive::Goal& goal) 
   // A restore trusts records whose checksums hold, so those that no store writes promise nothing.
   bool sensible = true;
   QUORATE_RETURN_IF_ERROR(store::ScanChanges(
-      *engine, {}, [&](store::Change change, const mvccpb::KeyValue& record, std::string_view) {
+      *engine, {}, [&](store::KeyChange change, const mvccpb::KeyValue& record, std::string_view) {
         sensible =
             !record.key().empty() && change.revision > 0 && change.revision <= revisions.current;
         return sensible;

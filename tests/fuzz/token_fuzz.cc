@@ -7,7 +7,7 @@
 #include "member/common/base/quote.h"
 #include "member/replica/credentials.h"
 #include "member/service/jwt.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/temp_dir.h"
@@ -30,7 +30,7 @@ bool RunToken(std::string_view input) {
 }
 
 Inputs TokenSeeds() {
-  machines::Dice dice(1);
+  machines::SeededRandom dice(1);
   return {replica::TokenText(replica::NewTokenSecret(dice), LogIndex{UINT64_MAX})};
 }
 

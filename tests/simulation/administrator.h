@@ -27,7 +27,7 @@ class Administrator {
   void Ask(Machine& via, api::MembershipChange change);
 
   Scene& scene_;
-  machines::Dice& dice_;
+  machines::SeededRandom& dice_;
   Tokens& tokens_;
   std::set<MemberId> guests_;
   ClusterId cluster_{};

@@ -42,7 +42,7 @@ class Clients {
   void Compact(Machine& machine);
 
   Scene& scene_;
-  machines::Dice& dice_;
+  machines::SeededRandom& dice_;
   Ledger& ledger_;
   Tokens& tokens_;
   Leases leases_;

@@ -105,7 +105,7 @@ class Faults {
 
   Scene& scene_;
   machines::World& world_;
-  machines::Dice& dice_;
+  machines::SeededRandom& dice_;
   Site& site_;
   Losses& losses_;
   Tokens& tokens_;

@@ -99,12 +99,12 @@ bool Faults::Partition(bool one_way) {
 }
 
 bool Faults::SpoilNetwork() {
-  world_.weather = {.loss = dice_.Below(4) * 0.04,
-                    .slow_network = dice_.Below(4) * 0.03,
-                    .slow_disk = dice_.Below(3) * 0.04,
-                    .worst_delay = milliseconds(20 + dice_.Below(1200)),
-                    .jitter = milliseconds(dice_.Below(30))};
-  MendWithin(seconds(8), [this] { world_.weather = {}; });
+  world_.conditions = {.loss = dice_.Below(4) * 0.04,
+                       .slow_network = dice_.Below(4) * 0.03,
+                       .slow_disk = dice_.Below(3) * 0.04,
+                       .worst_delay = milliseconds(20 + dice_.Below(1200)),
+                       .jitter = milliseconds(dice_.Below(30))};
+  MendWithin(seconds(8), [this] { world_.conditions = {}; });
   return true;
 }
 

@@ -261,7 +261,7 @@ class Forks {
 
   Scene scene_;
   machines::World& world_ = scene_.world;
-  machines::Dice& dice_ = scene_.dice;
+  machines::SeededRandom& dice_ = scene_.dice;
   std::vector<Machine*> machines_;
   std::vector<api::Member> seed_members_;
   int keys_ = 0;

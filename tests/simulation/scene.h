@@ -50,7 +50,7 @@ struct Scene {
 
   const replica::Options options;
   machines::World world;
-  machines::Dice& dice = world.dice();
+  machines::SeededRandom& dice = world.rng();
   const Instant start = world.now();
   machines::Safety safety;
   Tally tally;

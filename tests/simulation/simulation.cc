@@ -25,7 +25,7 @@ constexpr Duration kTimeToSettle = seconds(60);
 
 // Small limits, so that a short run trims logs and sends snapshots in many chunks.
 replica::Options ChooseOptions(uint64_t seed) {
-  machines::Dice dice(~seed);
+  machines::SeededRandom dice(~seed);
   return {.heartbeat_interval = milliseconds(150),
           .election_timeout = milliseconds(450),
           .token_ttl = dice.Chance(0.15) ? seconds(2) : std::chrono::minutes(30),
@@ -308,7 +308,7 @@ class Simulation {
   }
 
   Scene scene_;
-  machines::Dice& dice_ = scene_.dice;
+  machines::SeededRandom& dice_ = scene_.dice;
   Site site_{scene_};
   Operator leading_{scene_, site_, "operator"};
   Operator standby_{scene_, site_, "second operator"};

@@ -5,7 +5,7 @@
 namespace quorate::simulation {
 
 Site::Site(Scene& scene) : scene_(scene) {
-  machines::Dice& dice = scene.dice;
+  machines::SeededRandom& dice = scene.dice;
   spec().unreachable_for = seconds(2 + dice.Below(2));
   spec().spread = dice.Chance(0.5) ? model::Spread::kRequired : model::Spread::kPreferred;
   kubernetes_.local_volumes = dice.Chance(0.7);

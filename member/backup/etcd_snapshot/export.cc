@@ -16,7 +16,7 @@
 namespace quorate::etcd_snapshot {
 namespace {
 
-using store::Change;
+using store::KeyChange;
 using store::Table;
 
 absl::Status CheckName(std::string_view name) {
@@ -123,7 +123,7 @@ void Export::StartPass(std::string* pages) {
 absl::StatusOr<bool> Export::WriteSomeHistory() {
   size_t read = 0;
   bool last = true;
-  const auto write = [&](Change change, const mvccpb::KeyValue&, std::string_view bytes) {
+  const auto write = [&](KeyChange change, const mvccpb::KeyValue&, std::string_view bytes) {
     if (read >= kStepBytes) {
       next_ = change;
       last = false;

@@ -107,8 +107,8 @@ absl::StatusOr<Revisions> Import(const SnapshotFile& file, RecordSink sink) {
   QUORATE_ASSIGN_OR_RETURN(const Records rest, ReadAllButHistory(file.database()));
   // No field holds the revision, and a compaction may have dropped its last record.
   Revisions revisions{std::max<store::Revision>(file.compacted(), 1), file.compacted()};
-  QUORATE_RETURN_IF_ERROR(
-      file.ScanHistory([&](store::Change change, const mvccpb::KeyValue&, std::string_view bytes) {
+  QUORATE_RETURN_IF_ERROR(file.ScanHistory(
+      [&](store::KeyChange change, const mvccpb::KeyValue&, std::string_view bytes) {
         revisions.current = std::max(revisions.current, change.revision);
         return bytes.empty() ? absl::OkStatus() : sink(store::HistoryKey(change), bytes);
       }));

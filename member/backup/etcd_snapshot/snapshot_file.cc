@@ -14,17 +14,17 @@
 namespace quorate::etcd_snapshot {
 namespace {
 
-using store::Change;
+using store::KeyChange;
 
 // A database is whole sectors, which is how etcd tells whether a digest follows.
 constexpr uint64_t kSectorBytes = 512;
 constexpr uint64_t kReadBytes = 1 << 20;
 constexpr std::pair kNewestFormat(3, 6);
 
-absl::StatusOr<Change> DecodeRevisionKey(std::string_view key) {
+absl::StatusOr<KeyChange> DecodeRevisionKey(std::string_view key) {
   constexpr size_t kPutBytes = 2 * etcd::kNumberBytes + 1;
   if (key.size() >= kPutBytes) {
-    Change change;
+    KeyChange change;
     change.revision = static_cast<store::Revision>(etcd::DecodeNumber(key));
     change.sub = static_cast<uint32_t>(etcd::DecodeNumber(key.substr(etcd::kNumberBytes + 1)));
     change.deleted = key.size() > kPutBytes;
@@ -34,7 +34,7 @@ absl::StatusOr<Change> DecodeRevisionKey(std::string_view key) {
   return Damaged("a revision is malformed");
 }
 
-bool Fits(const mvccpb::KeyValue& record, Change change) {
+bool Fits(const mvccpb::KeyValue& record, KeyChange change) {
   if (record.key().empty() || change.revision == 0) return false;
   if (change.deleted) return record.version() == 0 && record.lease() == 0;
   return record.mod_revision() == change.revision && record.version() > 0 &&
@@ -104,7 +104,7 @@ absl::Status SnapshotFile::ReadMeta(std::string_view key, std::string_view value
   }
   // A compaction counts from when it is scheduled.
   if (key == etcd::kFinishedCompaction || key == etcd::kScheduledCompaction) {
-    QUORATE_ASSIGN_OR_RETURN(const Change point, DecodeRevisionKey(value));
+    QUORATE_ASSIGN_OR_RETURN(const KeyChange point, DecodeRevisionKey(value));
     compacted_ = std::max(compacted_, point.revision);
   }
   return absl::OkStatus();
@@ -115,7 +115,7 @@ absl::Status SnapshotFile::ScanHistory(ChangeSink sink) const {
   std::pair<store::Revision, uint32_t> last(-1, 0);
   return database_.Scan(
       etcd::kHistory, [&](std::string_view key, std::string_view bytes) -> absl::Status {
-        QUORATE_ASSIGN_OR_RETURN(const Change change, DecodeRevisionKey(key));
+        QUORATE_ASSIGN_OR_RETURN(const KeyChange change, DecodeRevisionKey(key));
         const std::pair place(change.revision, change.sub);
         const bool is_mark = bytes.empty() && !change.deleted;
         if (std::exchange(last, place) == place ||

@@ -21,7 +21,7 @@ class SnapshotFile {
  public:
   // The record is given both parsed and encoded. It is empty if it only marks a revision.
   using ChangeSink =
-      absl::FunctionRef<absl::Status(store::Change, const mvccpb::KeyValue&, std::string_view)>;
+      absl::FunctionRef<absl::Status(store::KeyChange, const mvccpb::KeyValue&, std::string_view)>;
 
   // Reads the whole input once, for the digest. `input` must outlive the result.
   static absl::StatusOr<SnapshotFile> Open(const Input& input, DigestCheck check);

@@ -19,7 +19,7 @@ absl::StatusOr<Summary> Summarize(const SnapshotFile& file) {
     crc.process_bytes(value.data(), value.size());
     return absl::OkStatus();
   };
-  const auto add_change = [&](store::Change change, const mvccpb::KeyValue& record,
+  const auto add_change = [&](store::KeyChange change, const mvccpb::KeyValue& record,
                               std::string_view bytes) {
     summary.revision = change.revision;
     if (change.deleted) {

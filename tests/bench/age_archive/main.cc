@@ -30,7 +30,7 @@ void Write(machines::World& world, replica::Replica& replica, int hours, int rat
       api::Command command = replica::OwnCommand();
       command.mutable_put()->set_key(fmt::format("key/{}", written++ % keys));
       for (int word = 0; word < kValueWords; ++word) {
-        *command.mutable_put()->mutable_value() += fmt::format("{:016x}", world.dice().Next());
+        *command.mutable_put()->mutable_value() += fmt::format("{:016x}", world.rng().Next());
       }
       replica.Propose(std::move(command), [](const auto&) {});
     }

@@ -50,8 +50,7 @@ absl::Status Machine::TryToStart() {
     engine_ = engine.get();
     return engine;
   };
-  replica::Environment environment{*this,         *reserved_disk_, *this,
-                                   world_.dice(), *this,           open_engine};
+  replica::Environment environment{*this, *reserved_disk_, *this, world_.rng(), *this, open_engine};
   environment.reserve = &reserve_;
   auto host = host::Host::Open(options_, std::move(environment), [] {});
   if (disk_.stopped()) {
@@ -101,10 +100,10 @@ void Machine::Kill() {
 
 void Machine::LosePower() {
   TurnOff();
-  disk_.LosePower(world_.dice());
+  disk_.LosePower(world_.rng());
 }
 
-void Machine::Crash() { world_.dice().Chance(0.3) ? Kill() : LosePower(); }
+void Machine::Crash() { world_.rng().Chance(0.3) ? Kill() : LosePower(); }
 
 void Machine::Wipe() {
   wiped_while_on_ = on();
@@ -130,8 +129,8 @@ void Machine::Offload(WorkerQueue queue, Task work, Task done) {
   WorkerState& queues = worker_queues_[static_cast<int>(queue)];
   queues.work.push_back(std::move(work));
   queues.done.push_back(std::move(done));
-  queues.free_at =
-      std::max(queues.free_at, Now()) + world_.Delay(microseconds(200), world_.weather.slow_disk);
+  queues.free_at = std::max(queues.free_at, Now()) +
+                   world_.Delay(microseconds(200), world_.conditions.slow_disk);
   world_.Schedule(*this, queues.free_at, [this, &queues] {
     RunOldest(queues.work);
     // Something else may happen before the result is back.

@@ -13,14 +13,14 @@ bool IsAtOrUnder(const std::string& path, const std::string& root) {
   return path == root || path.starts_with(root + "/");
 }
 
-std::string Tear(std::string old_bytes, std::string new_bytes, Dice& dice) {
-  const size_t size = dice.Chance(0.5) ? old_bytes.size() : new_bytes.size();
+std::string Tear(std::string old_bytes, std::string new_bytes, SeededRandom& rng) {
+  const size_t size = rng.Chance(0.5) ? old_bytes.size() : new_bytes.size();
   const size_t longest = std::max(old_bytes.size(), new_bytes.size());
   old_bytes.resize(longest);
   new_bytes.resize(longest);
-  const double survival = dice.Below(3) / 2.0;
+  const double survival = rng.Below(3) / 2.0;
   for (size_t at = 0; at < longest; at += kSector) {
-    if (dice.Chance(survival)) old_bytes.replace(at, kSector, new_bytes, at, kSector);
+    if (rng.Chance(survival)) old_bytes.replace(at, kSector, new_bytes, at, kSector);
   }
   old_bytes.resize(size);
   return old_bytes;
@@ -195,17 +195,17 @@ void SimDisk::Erase() {
   synced_names_.clear();
 }
 
-void SimDisk::LosePower(Dice& dice) {
+void SimDisk::LosePower(SeededRandom& rng) {
   Names survivors;
   for (const auto& [path, inode] : synced_names_) {
-    if (names_.contains(path) || dice.Chance(0.5)) survivors[path] = inode;
+    if (names_.contains(path) || rng.Chance(0.5)) survivors[path] = inode;
   }
   for (const auto& [path, inode] : names_) {
-    if (dice.Chance(0.5)) survivors[path] = inode;
+    if (rng.Chance(0.5)) survivors[path] = inode;
   }
   for (const auto& [path, inode] : survivors) {
     if (inode->bytes != inode->synced) {
-      inode->bytes = Tear(inode->synced, inode->bytes, dice);
+      inode->bytes = Tear(inode->synced, inode->bytes, rng);
       ++harm_.torn_files;
     }
     inode->synced = inode->bytes;

@@ -10,7 +10,7 @@
 
 #include "member/common/base/disk.h"
 #include "member/common/base/volume.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 
 namespace quorate::machines {
 
@@ -58,7 +58,7 @@ class SimDisk final : public Disk, public Volume {
   bool has_failed() const { return harm_.failed_syncs + harm_.writes_past_reserve > 0; }
 
   // Of all that was not synced, each sector and each directory entry survives or not, by chance.
-  void LosePower(Dice& dice);
+  void LosePower(SeededRandom& rng);
 
   // Changes the stored bytes, as decay would.
   void Overwrite(const std::string& path, const std::string& bytes);

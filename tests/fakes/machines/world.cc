@@ -10,7 +10,7 @@ namespace quorate::machines {
 
 using std::chrono::microseconds;
 
-World::World(uint64_t seed, replica::Options options) : dice_(seed), options_(std::move(options)) {}
+World::World(uint64_t seed, replica::Options options) : rng_(seed), options_(std::move(options)) {}
 
 World::~World() = default;
 
@@ -51,7 +51,7 @@ void World::Cancel(const Machine& machine) {
 }
 
 Duration World::Delay(Duration usual, double slow) {
-  return usual + dice_.Between({}, dice_.Chance(slow) ? weather.worst_delay : weather.jitter);
+  return usual + rng_.Between({}, rng_.Chance(slow) ? conditions.worst_delay : conditions.jitter);
 }
 
 void World::Deliver(Machine& from, MemberId to, const api::PeerMessage& message) {
@@ -63,11 +63,11 @@ void World::Deliver(Machine& from, MemberId to, const api::PeerMessage& message)
     ++traffic_.cut_off;
     return;
   }
-  if (dice_.Chance(weather.loss)) {
+  if (rng_.Chance(conditions.loss)) {
     ++traffic_.lost;
     return;
   }
-  const Instant arrival = now_ + Delay(microseconds(500), weather.slow_network);
+  const Instant arrival = now_ + Delay(microseconds(500), conditions.slow_network);
   if (std::exchange(last_arrivals_[{from.id(), to}], arrival) > arrival) ++traffic_.reordered;
   Schedule(
       *receiver, arrival,

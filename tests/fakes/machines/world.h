@@ -12,14 +12,14 @@
 #include "member/common/base/ids.h"
 #include "member/replica/environment.h"
 #include "member/replica/options.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 
 namespace quorate::machines {
 
 class Machine;
 
 // How the network and the disks behave. The defaults are fast, steady and reliable.
-struct Weather {
+struct Conditions {
   double loss = 0;
   // How often a message or a piece of disk work takes up to `worst_delay`, and so is overtaken.
   double slow_network = 0;
@@ -38,7 +38,7 @@ class World {
   World(uint64_t seed, replica::Options options);
   ~World();
 
-  Dice& dice() { return dice_; }
+  SeededRandom& rng() { return rng_; }
   Instant now() const { return now_; }
   const std::vector<std::unique_ptr<Machine>>& machines() const { return machines_; }
 
@@ -74,7 +74,7 @@ class World {
   };
   const Traffic& traffic() const { return traffic_; }
 
-  Weather weather;
+  Conditions conditions;
   // Called after each event on a machine.
   std::function<void(Machine&)> observer;
   // Called while the machine still has its host.
@@ -91,7 +91,7 @@ class World {
   void Cancel(const Machine& machine);
   void Deliver(Machine& from, MemberId to, const api::PeerMessage& message);
 
-  Dice dice_;
+  SeededRandom rng_;
   const replica::Options options_;
   Instant now_{std::chrono::hours(1)};
   std::set<std::pair<MemberId, MemberId>> cuts_;

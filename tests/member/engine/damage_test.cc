@@ -6,7 +6,7 @@
 
 #include "member/common/base/disk.h"
 #include "member/engine/rocks_engine.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 #include "tests/support/matchers.h"
 #include "tests/support/seeds.h"
 #include "tests/support/temp_dir.h"
@@ -76,15 +76,15 @@ class DamagedEngine : public testing::Test {
 };
 
 TEST_F(DamagedEngine, GivesItsContentOrReportsDataLoss) {
-  machines::Dice dice(1);
+  machines::SeededRandom rng(1);
   const std::vector<std::string> names = SystemDisk().List(sound_.path()).value();
   for (const std::string& name : names) {
     if (name == "incoming" || name == "LOCK" || name.ends_with(".log")) continue;
     for (uint64_t i = 0; i < FromEnvironment("QUORATE_SEEDS", 20); ++i) {
       // A step that is prime comes to every byte before it comes to any twice.
-      Flip(name, i * 7919, 1 + dice.Below(255));
+      Flip(name, i * 7919, 1 + rng.Below(255));
       // No checksum covers a table's last 53 bytes.
-      if (name.ends_with(".sst")) Flip(name, i % 53, 1 << dice.Below(8));
+      if (name.ends_with(".sst")) Flip(name, i % 53, 1 << rng.Below(8));
     }
   }
 }

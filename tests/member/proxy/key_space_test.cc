@@ -3,13 +3,13 @@
 #include <gtest/gtest.h>
 
 #include "member/store/key_range.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 
 namespace quorate::proxy {
 namespace {
 
 TEST(KeySpace, ARangeHoldsTheSameKeysUnderThePrefixAndNoOthers) {
-  machines::Dice dice(1);
+  machines::SeededRandom dice(1);
   const auto bytes = [&](int least) {
     constexpr std::string_view kAwkward{"\0a\xfe\xff", 4};
     std::string text(least + dice.Below(3), '\0');

@@ -63,7 +63,8 @@ class ModelCluster::Handle final : public Upstream::Stream {
   const std::shared_ptr<Pipe> pipe_;
 };
 
-ModelCluster::ModelCluster(Timeline& time, machines::Dice& dice) : time_(time), dice_(dice) {
+ModelCluster::ModelCluster(Timeline& time, machines::SeededRandom& dice)
+    : time_(time), dice_(dice) {
   Pump();
 }
 

@@ -11,7 +11,7 @@
 #include "member/common/base/executor.h"
 #include "member/proxy/upstream.h"
 #include "member/proxy/watcher.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 
 namespace quorate::proxy {
 
@@ -35,7 +35,7 @@ class ModelCluster final : public Upstream {
  public:
   static constexpr char kPassword[] = "secret";
 
-  ModelCluster(Timeline& time, machines::Dice& dice);
+  ModelCluster(Timeline& time, machines::SeededRandom& dice);
 
   std::unique_ptr<Stream> Open(std::string_view path, const Caller& caller, OnMessage on_message,
                                Done on_end) override;
@@ -107,7 +107,7 @@ class ModelCluster final : public Upstream {
   void Say(Pipe& pipe, int64_t id, etcdserverpb::WatchResponse response = {});
 
   Timeline& time_;
-  machines::Dice& dice_;
+  machines::SeededRandom& dice_;
   uint64_t id_ = 1;
   std::vector<mvccpb::Event> history_;
   std::map<std::string, mvccpb::KeyValue> live_;

@@ -90,7 +90,7 @@ struct Rig {
   CheckingClient& Connect(const std::string& user, bool stranger = false);
 
   Timeline time;
-  machines::Dice dice;
+  machines::SeededRandom dice;
   ModelCluster cluster;
   const KeySpace keys{""};
   Credential credential;

@@ -187,7 +187,7 @@ class Simulation {
   }
 
   Rig rig_;
-  machines::Dice& dice_ = rig_.dice;
+  machines::SeededRandom& dice_ = rig_.dice;
   ModelCluster& cluster_ = rig_.cluster;
   // The clients whose watchers the proxy must share.
   std::set<const CheckingClient*> sharing_;

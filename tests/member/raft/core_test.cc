@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "member/raft/membership.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 #include "tests/support/from_text.h"
 
 namespace quorate::raft {
@@ -67,14 +67,14 @@ class CoreTest : public testing::Test {
     return refusal == nullptr ? Refusal::UNSPECIFIED : refusal->reason();
   }
 
-  machines::Dice dice_{1};
+  machines::SeededRandom rng_{1};
   Instant now_;
   Core core_{{.self = MemberId{1},
               .heartbeat_interval = std::chrono::milliseconds(100),
               .election_timeout = seconds(1)},
              {},
              FirstLog(),
-             dice_,
+             rng_,
              {now_}};
 };
 

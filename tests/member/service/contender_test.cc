@@ -149,10 +149,10 @@ TEST(Locks, HoweverCallsComeAndGoAKeyStaysExactlyWhileOneWaits) {
   const int seeds = FromEnvironment("QUORATE_SEEDS", 20);
   for (int seed = 1; seed <= seeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
-    machines::Dice dice(seed);
+    machines::SeededRandom dice(seed);
     LockQueue queue;
-    queue.world().weather.slow_network = 0.1;
-    queue.world().weather.worst_delay = std::chrono::milliseconds(20);
+    queue.world().conditions.slow_network = 0.1;
+    queue.world().conditions.worst_delay = std::chrono::milliseconds(20);
     std::vector<LockCall*> waiting;
     for (int step = 0; step < 40; ++step) {
       if (waiting.empty() || dice.Chance(0.4)) {

@@ -6,17 +6,17 @@
 #include <map>
 #include <set>
 
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 
 namespace quorate::store {
 namespace {
 
-using machines::Dice;
+using machines::SeededRandom;
 
 // Enough keys for three levels, with runs of them pruned so that whole nodes go.
 TEST(KeyIndex, CountsAndVisitsAsAPlainSetDoesAtEveryRevision) {
-  Dice dice(1);
-  const auto any_key = [&] { return fmt::format("{:05}", dice.Below(20'000)); };
+  SeededRandom rng(1);
+  const auto any_key = [&] { return fmt::format("{:05}", rng.Below(20'000)); };
   KeyIndex index;
   Revision revision = 0;
   std::set<std::string> live;
@@ -28,7 +28,7 @@ TEST(KeyIndex, CountsAndVisitsAsAPlainSetDoesAtEveryRevision) {
   for (int round = 0; round < 30; ++round) {
     for (int i = 0; i < 1500; ++i) change(any_key(), /*deleted=*/false);
     const std::string from = round % 10 == 9 ? "" : any_key();
-    for (int i = dice.Below(4000); i > 0 && live.lower_bound(from) != live.end(); --i) {
+    for (int i = rng.Below(4000); i > 0 && live.lower_bound(from) != live.end(); --i) {
       change(std::string(*live.lower_bound(from)), /*deleted=*/true);
     }
     if (round % 5 == 4) {
@@ -40,10 +40,10 @@ TEST(KeyIndex, CountsAndVisitsAsAPlainSetDoesAtEveryRevision) {
     }
     past[revision] = live;
     for (int i = 0; i < 10; ++i) {
-      const auto& [then, keys] = dice.Pick(past);
+      const auto& [then, keys] = rng.Pick(past);
       const std::string first = any_key();
       const std::string ends[] = {any_key(), any_key(), "", std::string(1, '\0')};
-      const KeyRange range(first, dice.Pick(ends));
+      const KeyRange range(first, rng.Pick(ends));
       std::vector<std::string> expected;
       std::ranges::copy_if(keys, std::back_inserter(expected),
                            [&](const std::string& key) { return range.Contains(key); });
@@ -64,17 +64,17 @@ TEST(KeySet, CoversARangeOnlyIfItHoldsEveryKeyOfIt) {
   for (char letter = 'a'; letter <= 'h'; ++letter) {
     probes.insert(probes.end(), {{letter}, {letter, '\0'}, {letter, 'x'}});
   }
-  Dice dice(1);
+  SeededRandom rng(1);
   const std::string open_end(1, '\0');
   const auto any_range = [&] {
-    const std::string& first = probes[dice.Below(probes.size() - 1)];
-    if (dice.Chance(0.3)) return KeyRange(probes[dice.Below(8) * 3UL]);
-    return KeyRange(first, dice.Chance(0.1) ? open_end : dice.Pick(probes));
+    const std::string& first = probes[rng.Below(probes.size() - 1)];
+    if (rng.Chance(0.3)) return KeyRange(probes[rng.Below(8) * 3UL]);
+    return KeyRange(first, rng.Chance(0.1) ? open_end : rng.Pick(probes));
   };
   for (int round = 0; round < 5000; ++round) {
     KeySet set;
     std::vector<KeyRange> added;
-    for (int i = dice.Below(6); i > 0; --i) set.Add(added.emplace_back(any_range()));
+    for (int i = rng.Below(6); i > 0; --i) set.Add(added.emplace_back(any_range()));
     const KeyRange asked = any_range();
     if (asked.empty()) continue;
     const bool covered = std::ranges::all_of(probes, [&](const std::string& key) {

@@ -39,23 +39,23 @@ using OpenEngine = std::function<std::unique_ptr<engine::Engine>()>;
 
 class Trial {
  public:
-  Trial(uint64_t seed, OpenEngine open) : dice_(seed), open_(std::move(open)) {}
+  Trial(uint64_t seed, OpenEngine open) : rng_(seed), open_(std::move(open)) {}
 
   void Run(int steps) {
     for (int step = 0; step < steps && !testing::Test::HasFailure(); ++step) {
       SCOPED_TRACE(step);
       Write(workload_.Command(log_.size() + 1));
-      if (dice_.Chance(0.3)) Commit();
-      if (dice_.Chance(0.02)) {
+      if (rng_.Chance(0.3)) Commit();
+      if (rng_.Chance(0.02)) {
         ASSERT_OK(engine_->Flush());
       }
-      if (dice_.Chance(0.01)) Crash();
-      if (dice_.Chance(0.003)) InstallSnapshot();
-      if (dice_.Chance(0.02)) CompareEverything();
-      const bool later = dice_.Chance(0.05);
-      dice_.Chance(0.8) ? Read<etcdserverpb::RangeResponse>(workload_.Range(), later)
-                        : Read<etcdserverpb::TxnResponse>(workload_.ReadOnlyTxn(), later);
-      if (dice_.Chance(0.05)) FinishReads();
+      if (rng_.Chance(0.01)) Crash();
+      if (rng_.Chance(0.003)) InstallSnapshot();
+      if (rng_.Chance(0.02)) CompareEverything();
+      const bool later = rng_.Chance(0.05);
+      rng_.Chance(0.8) ? Read<etcdserverpb::RangeResponse>(workload_.Range(), later)
+                       : Read<etcdserverpb::TxnResponse>(workload_.ReadOnlyTxn(), later);
+      if (rng_.Chance(0.05)) FinishReads();
     }
     if (!testing::Test::HasFailure()) CrashWhileSweeping();
     if (!testing::Test::HasFailure()) CompareAtRest();
@@ -69,7 +69,7 @@ class Trial {
     entry.set_command(command.SerializeAsString());
     const absl::StatusOr<api::Result> expected = model_.Apply(command, entry.index());
     // As on a follower, which takes short cuts because it builds no answer.
-    const bool awaited = dice_.Chance(0.7);
+    const bool awaited = rng_.Chance(0.7);
     const auto answer = store_->Apply(entry, [&](const api::Command&) { return awaited; });
     ASSERT_OK(answer);
     ASSERT_EQ(answer->has_value(), awaited);
@@ -117,7 +117,8 @@ class Trial {
     }
   }
 
-  static void ExpectChange(Change change, std::string_view bytes, const mvccpb::Event& expected) {
+  static void ExpectChange(KeyChange change, std::string_view bytes,
+                           const mvccpb::Event& expected) {
     mvccpb::KeyValue record;
     ASSERT_OK(Parse(bytes, record));
     if (change.deleted) record.set_mod_revision(change.revision);
@@ -135,7 +136,7 @@ class Trial {
     store_ = Store::Open(*engine_).value();
     for (size_t i = store_->applied().index(); i < log_.size(); ++i) {
       ASSERT_OK(store_->Apply(log_[i], [](const api::Command&) { return false; }));
-      if (dice_.Chance(0.1)) {
+      if (rng_.Chance(0.1)) {
         ASSERT_OK(store_->Commit());
       }
     }
@@ -148,7 +149,7 @@ class Trial {
   void CrashWhileSweeping() {
     api::Command command;
     command.mutable_caller()->set_trusted(true);
-    command.mutable_compact()->set_revision(model_.revision() - dice_.Below(5));
+    command.mutable_compact()->set_revision(model_.revision() - rng_.Below(5));
     Write(command);
     Commit();
     ASSERT_OK(engine_->Flush());
@@ -165,7 +166,7 @@ class Trial {
     }));
     ASSERT_OK(replacement->Install());
     Read<etcdserverpb::RangeResponse>(AllKeys(0), /*later=*/false);
-    store_ = dice_.Chance(0.5) ? replacement->TakeStore().value() : Store::Open(*engine_).value();
+    store_ = rng_.Chance(0.5) ? replacement->TakeStore().value() : Store::Open(*engine_).value();
     CompareEverything();
   }
 
@@ -201,7 +202,7 @@ class Trial {
     const std::vector<mvccpb::Event>& events = model_.events();
     auto next = std::ranges::partition_point(
         events, [&](const mvccpb::Event& event) { return event.kv().mod_revision() < from; });
-    const auto compare = [&](Change change, const mvccpb::KeyValue&, std::string_view bytes) {
+    const auto compare = [&](KeyChange change, const mvccpb::KeyValue&, std::string_view bytes) {
       if (next == events.end()) ADD_FAILURE() << "a change too many, at " << change.revision;
       if (next != events.end()) ExpectChange(change, bytes, *next++);
       return !testing::Test::HasFailure();
@@ -225,9 +226,9 @@ class Trial {
     CompareChangesFrom(model_.compacted());
   }
 
-  machines::Dice dice_;
+  machines::SeededRandom rng_;
   Model model_;
-  Workload workload_{dice_, model_};
+  Workload workload_{rng_, model_};
   OpenEngine open_;
   std::unique_ptr<engine::Engine> engine_ = open_();
   std::unique_ptr<Store> store_ = Store::Open(*engine_).value();

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "member/common/api/command.pb.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 #include "tests/member/store/model.h"
 
 namespace quorate::store {
@@ -13,7 +13,7 @@ namespace quorate::store {
 // choose the keys: a handful that are fought over, or enough for an index of several levels.
 class Workload {
  public:
-  Workload(machines::Dice& dice, const Model& model);
+  Workload(machines::SeededRandom& rng, const Model& model);
 
   // `index` is that of the entry that will hold it.
   api::Command Command(uint64_t index);
@@ -32,7 +32,7 @@ class Workload {
   etcdserverpb::TxnRequest Txn(int depth);
   etcdserverpb::TxnRequest Load();
 
-  machines::Dice& dice_;
+  machines::SeededRandom& rng_;
   const Model& model_;
   // In order.
   std::vector<std::string> keys_;

@@ -10,7 +10,7 @@
 namespace quorate::wal {
 namespace {
 
-using machines::Dice;
+using machines::SeededRandom;
 using machines::SimDisk;
 using testing::ElementsAre;
 
@@ -182,20 +182,20 @@ TEST_F(WalTest, ReadingChangesNoFile) {
 }
 
 TEST_F(WalTest, ACrashAtAnyPointKeepsEveryFinishedWriteAndAllOrNoneOfTheNext) {
-  Dice dice(1);
+  SeededRandom rng(1);
   uint64_t last = 1;
   uint64_t trimmed = 0;
   for (uint64_t term = 2; term < 1500; ++term) {
-    disk_.StopAfter(dice.Below(20));
+    disk_.StopAfter(rng.Below(20));
     int count = 0;
     for (;; last += count) {
       count = 0;
-      if (dice.Chance(0.2) && !wal_->TrimThrough(LogIndex{trimmed = last}).ok()) break;
-      count = 1 + dice.Below(3);
-      if (!wal_->Append(Write(term, last + 1, count, dice.Below(1000))).ok()) break;
+      if (rng.Chance(0.2) && !wal_->TrimThrough(LogIndex{trimmed = last}).ok()) break;
+      count = 1 + rng.Below(3);
+      if (!wal_->Append(Write(term, last + 1, count, rng.Below(1000))).ok()) break;
     }
     disk_.Revive();
-    if (dice.Chance(0.7)) disk_.LosePower(dice);
+    if (rng.Chance(0.7)) disk_.LosePower(rng);
     ASSERT_OK(Reopen()) << "in round " << term;
     ASSERT_LE(Raw(contents_.base), trimmed);
     ASSERT_THAT(contents_.entries.back().index(), testing::AnyOf(last, last + count));

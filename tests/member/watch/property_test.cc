@@ -9,14 +9,14 @@
 namespace quorate::watch {
 namespace {
 
-using machines::Dice;
+using machines::SeededRandom;
 
-std::string AnyKey(Dice& dice) {
+std::string AnyKey(SeededRandom& dice) {
   return {static_cast<char>('a' + dice.Below(3)), static_cast<char>('a' + dice.Below(4))};
 }
 
 // A single key, a range, or all keys from one on.
-std::pair<std::string, std::string> AnyRange(Dice& dice) {
+std::pair<std::string, std::string> AnyRange(SeededRandom& dice) {
   const std::string a = AnyKey(dice);
   const std::string b = AnyKey(dice);
   if (a == b || dice.Chance(0.3)) return {a, dice.Chance(0.2) ? std::string(1, '\0') : ""};
@@ -24,7 +24,7 @@ std::pair<std::string, std::string> AnyRange(Dice& dice) {
 }
 
 TEST(WatcherIndex, FindsExactlyTheWatchersWhoseRangeHasTheKey) {
-  Dice dice(1);
+  SeededRandom dice(1);
   WatcherIndex index;
   std::list<Watcher> watchers;
   for (int step = 0; step < 5000; ++step) {
@@ -78,8 +78,8 @@ class Trial {
   // With every other seed, a revision of over one event is sent as a large response.
   Trial(uint64_t seed, Tally& tally)
       : dice_(seed), cluster_(seed, seed % 2 == 0 ? 200 : SIZE_MAX), tally_(tally) {
-    cluster_.world().weather.slow_disk = 0.05;
-    cluster_.world().weather.worst_delay = milliseconds(50);
+    cluster_.world().conditions.slow_disk = 0.05;
+    cluster_.world().conditions.worst_delay = milliseconds(50);
     for (int i = 0; i < 3; ++i) readers_.emplace_back(cluster_);
   }
 
@@ -260,7 +260,7 @@ class Trial {
     }
   }
 
-  Dice dice_;
+  SeededRandom dice_;
   Cluster cluster_;
   Tally& tally_;
   std::list<Reader> readers_;

@@ -27,7 +27,7 @@ using machines::Machine;
 // Each live key's encoded record.
 using Keys = std::map<std::string, std::string>;
 
-inline Keys KeysAfter(const std::map<store::Change, std::string>& changes, int64_t revision) {
+inline Keys KeysAfter(const std::map<store::KeyChange, std::string>& changes, int64_t revision) {
   Keys keys;
   for (const auto& [change, bytes] : changes) {
     if (change.revision > revision) break;
@@ -40,9 +40,9 @@ inline Keys KeysAfter(const std::map<store::Change, std::string>& changes, int64
 }
 
 inline Keys KeysIn(const engine::Reader& engine) {
-  std::map<store::Change, std::string> changes;
+  std::map<store::KeyChange, std::string> changes;
   EXPECT_OK(
-      store::ScanChanges(engine, {}, [&](store::Change change, auto&, std::string_view bytes) {
+      store::ScanChanges(engine, {}, [&](store::KeyChange change, auto&, std::string_view bytes) {
         changes[change] = bytes;
         return true;
       }));
@@ -94,7 +94,7 @@ class ArchivedCluster {
   // A copy of the volumes, and what had been written to them.
   struct Volumes {
     std::vector<Machine::DiskCopy> disks;
-    std::map<store::Change, std::string> changes;
+    std::map<store::KeyChange, std::string> changes;
   };
   Volumes CopyVolumes() const {
     Volumes volumes{.changes = changes_};
@@ -113,7 +113,7 @@ class ArchivedCluster {
     Machine& founder = AddMachine();
     founder.Start();
     admin::v1::FoundRequest found;
-    found.set_cluster_id(world.dice().Next());
+    found.set_cluster_id(world.rng().Next());
     *found.mutable_member() = founder.Describe(api::Member::VOTER);
     found.mutable_member()->set_incarnation(Raw(founder.host().incarnation()));
     const auto copier = [&](engine::Engine& engine, auto&) -> absl::StatusOr<host::RestoreResult> {
@@ -270,7 +270,7 @@ class ArchivedCluster {
     void OnHalt() override {}
 
     replica::Replica* replica = nullptr;
-    std::map<store::Change, std::string>* changes = nullptr;
+    std::map<store::KeyChange, std::string>* changes = nullptr;
   };
 
   Machine& AddMachine() {
@@ -295,7 +295,7 @@ class ArchivedCluster {
     recorder.OnApplied();
   }
 
-  std::map<store::Change, std::string> changes_;
+  std::map<store::KeyChange, std::string> changes_;
   std::map<MemberId, Recorder> recorders_;
   std::map<MemberId, std::unique_ptr<Shipper>> shippers_;
 

@@ -97,7 +97,7 @@ class SeededRelativesTest : public testing::TestWithParam<int>, protected Relati
     }
   }
 
-  machines::Dice dice_;
+  machines::SeededRandom dice_;
   std::map<ArchivedCluster*, Record> records_;
   std::vector<ArchivedCluster::Volumes> volumes_;
   bool outage_ = false;

@@ -547,7 +547,7 @@ class SeededShippingTest : public testing::TestWithParam<int>, protected Archive
   }
 
   void Run() {
-    world.weather = {.slow_disk = 0.02, .worst_delay = 3s};
+    world.conditions = {.slow_disk = 0.02, .worst_delay = 3s};
     double failures = 0;
     bucket->SetFault([&](MemoryBucket::Call, const std::string&) {
       return dice_.Chance(failures) ? absl::UnavailableError("down") : absl::OkStatus();
@@ -559,7 +559,7 @@ class SeededShippingTest : public testing::TestWithParam<int>, protected Archive
       world.RunFor(dice_.Between(0ms, 500ms));
     }
     bucket->FailAll(absl::OkStatus());
-    world.weather = {};
+    world.conditions = {};
     world.Heal();
     for (const auto& machine : world.machines()) {
       if (!machine->on()) Start(*machine);
@@ -567,7 +567,7 @@ class SeededShippingTest : public testing::TestWithParam<int>, protected Archive
     world.RunFor(40s);
   }
 
-  machines::Dice dice_;
+  machines::SeededRandom dice_;
 };
 
 TEST_P(SeededShippingTest, EveryRevisionInAWindowIsRestoredExactly) {

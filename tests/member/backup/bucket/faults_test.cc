@@ -190,7 +190,7 @@ TEST_F(Scripted, StopsAWaitingCall) {
 
 TEST_F(Scripted, ResumesReadsThatAreCutAnywhere) {
   for (uint64_t seed = 1; seed <= 10; ++seed) {
-    machines::Dice dice(seed);
+    machines::SeededRandom dice(seed);
     const std::string object = Noise(dice, 100'000);
     Serve([&](const Request& request) {
       if (dice.Chance(0.1)) return Bad(500, "InternalError");

@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "member/backup/bucket/s3.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 #include "tests/support/matchers.h"
 
 namespace quorate::bucket {
 
 using enum absl::StatusCode;
 
-inline std::string Noise(machines::Dice& dice, size_t size) {
+inline std::string Noise(machines::SeededRandom& dice, size_t size) {
   std::string bytes(size + sizeof(uint64_t), '\0');
   for (size_t i = 0; i < size; i += sizeof(uint64_t)) {
     const uint64_t word = dice.Next();

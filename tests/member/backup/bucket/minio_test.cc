@@ -79,7 +79,7 @@ class Minio : public testing::Test {
 
 TEST_F(Minio, KeepsObjectsOfEverySize) {
   const auto bucket = Open();
-  machines::Dice dice(1);
+  machines::SeededRandom dice(1);
   for (const size_t size : {0, 1, 8 << 20, (8 << 20) + 1, 17 << 20}) {
     const std::string key = std::to_string(size), bytes = Noise(dice, size);
     const auto upload = bucket->Put(key);

@@ -62,7 +62,7 @@ std::string WithChecksums(const std::vector<std::string>& pieces) {
 
 TEST(Sealed, GivesBackTheSameFrames) {
   for (uint64_t seed = 1; seed <= 60; ++seed) {
-    machines::Dice dice(seed);
+    machines::SeededRandom dice(seed);
     const std::string secret = dice.Chance(0.5) ? kSecret : "";
     Frames frames(dice.Below(6));
     for (std::string& frame : frames) {

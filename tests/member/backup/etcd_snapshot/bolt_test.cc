@@ -2,7 +2,7 @@
 #include <set>
 
 #include "member/backup/etcd_snapshot/bolt_format.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 #include "tests/member/backup/etcd_snapshot/fixtures.h"
 #include "tests/support/matchers.h"
 
@@ -11,7 +11,7 @@ namespace {
 
 using bolt::BytesOf;
 using bolt::PageHeader;
-using machines::Dice;
+using machines::SeededRandom;
 using enum absl::StatusCode;
 
 constexpr size_t kPage = BoltWriter::kPageBytes;
@@ -24,7 +24,7 @@ Struct At(const std::string& bytes, size_t offset) {
 }
 
 // Long keys make for deep trees.
-Bucket RandomBucket(Dice& dice, int records, int longest_key) {
+Bucket RandomBucket(SeededRandom& dice, int records, int longest_key) {
   Bucket bucket;
   for (int i = 0; i < records; ++i) {
     const std::string key = std::to_string(dice.Next()) + std::string(dice.Below(longest_key), -1);
@@ -65,7 +65,7 @@ TEST(Bolt, RoundTripsTreesOfEveryDepth) {
   std::set<int> depths;
   for (int seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
+    SeededRandom dice(seed);
     const int longest_key = std::array{4, 500, 3000, 32'000}[seed % 4];
     const Database database = {{"empty", {}},
                                {"large", RandomBucket(dice, seed * seed / 8, longest_key)},
@@ -175,7 +175,7 @@ TEST(Bolt, RefusesMalformedTrees) {
 }
 
 TEST(Bolt, SurvivesAnyChangeToTheHeadsOfPages) {
-  Dice dice(1);
+  SeededRandom dice(1);
   Bucket bucket;
   for (int i = 0; i < 40; ++i) bucket[std::to_string(i) + std::string(900, 'k')] = "v";
   const std::string sound[] = {Encode({{"a", {}}, {"b", bucket}}),

@@ -8,7 +8,7 @@
 #include "member/engine/memory_engine.h"
 #include "member/engine/rocks_engine.h"
 #include "member/store/hash.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 #include "tests/member/backup/etcd_snapshot/fixtures.h"
 #include "tests/support/from_text.h"
 #include "tests/support/matchers.h"
@@ -17,7 +17,7 @@
 namespace quorate::etcd_snapshot {
 namespace {
 
-using machines::Dice;
+using machines::SeededRandom;
 using store::EtcdRevisionKey;
 using store::Table;
 using testing::ElementsAre;
@@ -46,7 +46,7 @@ class Source {
     Run(command);
   }
 
-  void RunRandomly(Dice& dice, int steps, size_t largest_value) {
+  void RunRandomly(SeededRandom& dice, int steps, size_t largest_value) {
     for (int i = 0; i < steps; ++i) {
       const std::string key = fmt::format("k{}", dice.Below(100));
       const int lease = dice.Below(24) - 12;
@@ -131,7 +131,7 @@ engine::MemoryContent Portable(const engine::Reader& reader) {
 }
 
 std::string SmallSnapshot() {
-  Dice dice(3);
+  SeededRandom dice(3);
   Source source;
   source.RunRandomly(dice, 60, 300);
   source.AddAuthAndAnAlarm();
@@ -141,7 +141,7 @@ std::string SmallSnapshot() {
 TEST(Snapshot, CarriesTheWholeStoreButItsTokens) {
   for (int seed = 0; seed < 12; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
+    SeededRandom dice(seed);
     Source source;
     source.RunRandomly(dice, 60 * seed, 700'000);
     source.AddAuthAndAnAlarm();
@@ -239,7 +239,7 @@ TEST(Snapshot, RefusesEveryTruncationAndFlippedBit) {
   for (size_t size = 0; size < sound.size(); size += 32) {
     ASSERT_THAT(Load(sound.substr(0, size), records), Fails(kDataLoss, "")) << size;
   }
-  Dice dice(1);
+  SeededRandom dice(1);
   for (int i = 0; i < 500; ++i) {
     std::string bytes = sound;
     bytes[dice.Below(bytes.size())] ^= 1 << dice.Below(8);
@@ -250,7 +250,7 @@ TEST(Snapshot, RefusesEveryTruncationAndFlippedBit) {
 
 TEST(Snapshot, WhatPassesWithoutItsDigestOpensAsAStore) {
   const std::string sound = SmallSnapshot();
-  Dice dice(2);
+  SeededRandom dice(2);
   int opened = 0;
   int refused = 0;
   for (int i = 0; i < 2000; ++i) {

@@ -11,9 +11,9 @@
 namespace quorate::machines {
 
 // Randomness that a seed replays exactly, with any standard library.
-class Dice final : public Random {
+class SeededRandom final : public Random {
  public:
-  explicit Dice(uint64_t seed) : engine_(seed) {}
+  explicit SeededRandom(uint64_t seed) : engine_(seed) {}
 
   uint64_t Next() override { return std::max<uint64_t>(engine_(), 1); }
   int Below(size_t bound) { return static_cast<int>(engine_() % bound); }

@@ -7,7 +7,7 @@
 namespace quorate::engine {
 namespace {
 
-// Whenever `mutex` is free, each of `records` is as the engine has it.
+// Whenever `mutex` is unlocked, each of `records` has the same value as in the engine.
 struct SharedCache {
   explicit SharedCache(size_t bytes) : records(bytes) {}
 
@@ -27,7 +27,7 @@ struct SharedCache {
 
   std::mutex mutex;
   RecordCache records;
-  // A record that was read without the mutex is kept only if this has not moved meanwhile.
+  // A record that was read without the mutex is cached only if this counter has not changed since.
   uint64_t changes = 0;
   bool installing = false;
 };

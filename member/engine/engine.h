@@ -34,14 +34,15 @@ class Reader {
   virtual absl::Status Scan(std::string_view start, Visitor visit) const = 0;
 };
 
-// New content for an engine, built beside the old. Destroying it before Install abandons it.
+// New content for an engine, built next to the old content. Destroying it before Install abandons
+// it.
 class Replacement {
  public:
   virtual ~Replacement() = default;
   // Keys must ascend.
   virtual absl::Status Add(std::string_view key, std::string_view value) = 0;
-  // Ends the content. It is the last call that can fail for lack of room, with ResourceExhausted
-  // as Add does, which leaves the engine unharmed. Install calls it if nobody has.
+  // Completes the content. This call and Add can fail with ResourceExhausted if the disk is full,
+  // which does not harm the engine. Install calls it if nobody has.
   virtual absl::Status Finish() { return absl::OkStatus(); }
   // Durably makes this the engine's whole content; a crash leaves the old or the new. It blocks,
   // and the engine must not be written meanwhile.
@@ -54,23 +55,23 @@ class Engine : public Reader {
   // Applies all of `batch` or none. A crash loses the latest batches, back to the last Flush.
   // It never waits for the disk.
   virtual absl::Status Write(const Batch& batch) = 0;
-  // False while the disk has yet to catch up with earlier writes, so that more would only pile up
-  // in memory. It is cheap and never waits. Only the thread that writes may call it.
+  // False while the disk is behind with earlier writes, so that more writes would only pile up in
+  // memory. It is cheap and never waits. Only the thread that writes may call it.
   virtual bool CanWrite() const { return true; }
   // Makes every earlier batch durable. It blocks, and any thread may call it.
   virtual absl::Status Flush() = 0;
   // The content as it is now, whatever is written or installed later.
   virtual std::shared_ptr<const Reader> View() const = 0;
   virtual absl::StatusOr<std::unique_ptr<Replacement>> Replace() = 0;
-  // Gives back the space of what was deleted. It blocks its thread for long, but no other.
-  // It works in pieces, and stops with ResourceExhausted, unharmed, at one that finds no room.
+  // Frees the disk space of deleted records. It blocks the calling thread for a long time, but no
+  // other. It works in pieces, and stops safely with ResourceExhausted if a piece does not fit.
   virtual absl::Status Reclaim() = 0;
   // Cuts short any Reclaim, now or later, so that the process can end.
   virtual void StopReclaiming() = 0;
   // Roughly how much space the content takes.
   virtual uint64_t SizeBytes() const = 0;
-  // What it takes beside that for a while: the output of rewrites that are under way, and content
-  // that was replaced and is not yet freed.
+  // The temporary space on top of SizeBytes: the output of rewrites in progress, and content that
+  // was replaced and is not yet freed.
   virtual uint64_t TransientBytes() const { return 0; }
   // Frees replaced content that no view reads any more. It blocks, and any thread may call it.
   virtual void FreeReplaced() {}

@@ -21,9 +21,9 @@ class MemoryDisk {
   virtual bool KeepsUp() const = 0;
 };
 
-// An engine for simulations, to be used from one thread. It starts from `durable`, and stores
-// there what a crash would leave: destroy the engine and make another to have one.
-// Without a `disk`, it never lacks room.
+// An engine for simulations. Use it from one thread. It starts from `durable`, and stores there
+// what would survive a crash. To simulate a crash, destroy the engine and create another. Without a
+// `disk`, space is unlimited.
 std::unique_ptr<Engine> MakeMemoryEngine(MemoryContent& durable, MemoryDisk* disk = nullptr);
 
 }  // namespace quorate::engine

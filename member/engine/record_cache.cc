@@ -33,7 +33,8 @@ RecordCache::RecordCache(size_t bytes)
       start_(bytes),
       end_(bytes) {
   QUORATE_CHECK(bytes > 0 && buckets_ != nullptr, "cannot make a cache: bytes={}", bytes);
-  // Large pages spare most faults and lookups of addresses. An idle member never reaches the first.
+  // Huge pages avoid most page faults and TLB misses. An idle member never reaches the first huge
+  // page.
   void* pages = ring_.get() + std::min(bytes, kLargePageBytes);
   size_t rest = bytes - std::min(bytes, kLargePageBytes);
   if (std::align(kLargePageBytes, 1, pages, rest) != nullptr) madvise(pages, rest, MADV_HUGEPAGE);

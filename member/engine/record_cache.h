@@ -9,9 +9,9 @@
 
 namespace quorate::engine {
 
-// The records that were added last, in a ring of fixed size. A lookup touches two places in memory,
-// and nothing is allocated for a record. In return, any record may be dropped at any time: when the
-// ring comes round to it, or other keys need its slot. It is for one thread at a time.
+// The most recently added records, in a ring buffer of fixed size. A lookup touches two places in
+// memory, and a record needs no allocation. In return, any record may be dropped at any time: when
+// the ring wraps around to it, or when other keys need its slot. Use it from one thread at a time.
 class RecordCache {
  public:
   // Counts the bytes that were ever added, so it also serves as a time.
@@ -25,7 +25,7 @@ class RecordCache {
   // Finds only what was added while end() was below `before`. The view lasts until the next change.
   std::optional<std::string_view> Find(std::string_view key, Position before) const;
 
-  // Lets memory get ready for an Add or Drop of `key`, while the caller does something else.
+  // Prefetches the memory for a later Add or Drop of `key`.
   void Prefetch(std::string_view key) const;
   void Add(std::string_view key, std::string_view value);
   void Drop(std::string_view key) { Vacate(key); }
@@ -45,7 +45,7 @@ class RecordCache {
   const std::unique_ptr<char[]> ring_;
   const size_t bucket_count_;
   const std::unique_ptr<Bucket[], decltype(&std::free)> buckets_;
-  // No record before this is whole. It is never zero, which is the position of an unused slot.
+  // Records before this position may be overwritten. It is never zero, which marks an unused slot.
   Position start_;
   Position end_;
 };

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kNever = 1 << 20;
 
-// Left to itself RocksDB logs to a file in its directory, and aborts when that meets a full disk.
+// By default RocksDB logs to a file in its directory, and aborts if that disk is full.
 class LogRelay final : public rocksdb::Logger {
  public:
   explicit LogRelay(std::shared_ptr<const RocksFiles> files)
@@ -25,7 +25,7 @@ class LogRelay final : public rocksdb::Logger {
   using Logger::Logv;
   void Logv(rocksdb::InfoLogLevel level, const char* format, va_list arguments) override {
     if (level < rocksdb::WARN_LEVEL || level == rocksdb::HEADER_LEVEL) return;
-    // It would repeat the same complaint each second.
+    // RocksDB would repeat the same warning each second.
     if (files_->retired() || files_->starved()) return;
     char text[512];
     std::vsnprintf(text, sizeof text, format, arguments);
@@ -62,7 +62,7 @@ rocksdb::Options MakeOptions(const RocksSpace& space) {
   options.hard_pending_compaction_bytes_limit = 0;
   // Otherwise the reader that is the last to use a file deletes it.
   options.avoid_unnecessary_blocking_io = true;
-  // It would take room far ahead of what it writes.
+  // RocksDB would allocate space far ahead of what it writes.
   options.allow_fallocate = false;
   // A database that was replaced can open no file, so all must be open already.
   options.max_open_files = -1;
@@ -109,7 +109,7 @@ absl::StatusOr<std::shared_ptr<Database>> Database::Open(const RocksSpace& space
   options.env = opened->env.get();
   options.listeners = {opened->files->MakeListener()};
   options.info_log = std::make_shared<LogRelay>(opened->files);
-  // RocksDB would make it too, but logs an error first.
+  // RocksDB would create the directory too, but logs an error first.
   QUORATE_RETURN_IF_ERROR(FromRocks(options.env->CreateDirIfMissing(directory)));
   rocksdb::DB* db = nullptr;
   QUORATE_RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, directory, &db)));

@@ -33,8 +33,8 @@ struct Database {
   std::unique_ptr<rocksdb::DB> db;
 };
 
-// The databases of one directory: the current one, and those that it has replaced and that views
-// may still read. Any thread may use it.
+// The databases of one directory: the current database, and replaced databases that views may still
+// read. Any thread may use it.
 class Databases {
  public:
   Databases(const RocksSpace& space, std::string directory, std::shared_ptr<Database> first)
@@ -49,12 +49,13 @@ class Databases {
   // The old database keeps its files open, so it can be read although they are deleted.
   absl::Status Install(const std::string& built);
 
-  // Work on a database fails once that is replaced, and is moot if the new one is in place.
+  // Work on a database fails once the database is replaced. That failure is ignored if the new
+  // database was installed successfully.
   absl::Status StatusUnlessReplaced(const Database& database, const rocksdb::Status& status);
 
   void FreeReplaced();
 
-  // Of replacements, and of the databases that were replaced.
+  // The size of the replacements being built, and of the replaced databases.
   std::atomic<uint64_t> transient_bytes = 0;
 
  private:
@@ -72,10 +73,10 @@ class Databases {
   std::mutex installing_;
   absl::Status installed_;
 
-  // Never held while the disk works.
+  // Never held during disk I/O.
   mutable std::mutex mutex_;
   std::shared_ptr<Database> current_;
-  // Kept here so that the event loop, where most views end, never has to close one.
+  // Kept here so that the event loop, where most views end, never has to close a database.
   std::vector<Old> replaced_;
 };
 

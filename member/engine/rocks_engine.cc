@@ -92,8 +92,8 @@ class RocksView final : public Reader {
   rocksdb::ReadOptions options_;
 };
 
-// Keys that cut the last level into pieces of a few tables, and then an empty one for the rest.
-// Asked to rewrite all, RocksDB takes the whole level at once if the level above it is sparse.
+// Keys that split the last level into pieces of a few tables, followed by an empty key for the
+// rest. Without that, RocksDB rewrites the whole level at once if the level above it is sparse.
 std::vector<std::string> EndsOfPieces(rocksdb::DB& db) {
   constexpr size_t kTablesPerPiece = 3;
   rocksdb::ColumnFamilyMetaData family;
@@ -123,7 +123,7 @@ class RocksEngine final : public Engine {
 
   absl::Status Scrub(ReadThrottle throttle) const override {
     const std::shared_ptr<Database> database = databases_->Current();
-    // Once it is replaced, the scrub must let go of its room, and its files' names mean others.
+    // Stop if the database is replaced: its space must be freed, and its file names are reused.
     const auto while_current = [&](uint64_t bytes) {
       return database->files->retired() ? absl::CancelledError("replaced") : throttle(bytes);
     };

@@ -16,17 +16,18 @@ struct RocksMemory {
 };
 
 struct RocksSpace {
-  // What the content may grow to. The pieces in which it is rewritten follow from it. Negative:
-  // any.
+  // The size that the content may grow to, which sets the size of each rewrite. Negative:
+  // unlimited.
   int64_t quota_bytes = -1;
-  // What writes draw on when the disk is full. It may be null, and must outlive the engine's views.
+  // The space that writes use when the disk is full. It may be null, and must outlive the engine's
+  // views.
   Reserve* reserve = nullptr;
   RocksMemory memory = {};
 };
 
 // The write buffer for a quota, where memory allows it.
 uint64_t WriteBufferBytes(int64_t quota_bytes);
-// The room that the largest piece of a rewrite needs, in those.
+// The space that the largest piece of a rewrite needs, in write buffers.
 inline constexpr int kBuffersPerRewrite = 16;
 
 // Opens the RocksDB database in `directory`. A missing one is created if `create` is set, and is

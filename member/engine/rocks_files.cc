@@ -57,7 +57,7 @@ class RocksFiles::Output final : public rocksdb::FSWritableFileOwnerWrapper {
   Output(std::unique_ptr<rocksdb::FSWritableFile> file, RocksFiles& files, bool compacted)
       : FSWritableFileOwnerWrapper(std::move(file)), files_(files), compacted_(compacted) {}
 
-  // By position, because an append that failed halfway could not be repeated.
+  // Writes at an explicit offset, because an append that failed halfway could not be repeated.
   IOStatus Append(const rocksdb::Slice& bytes, const IOOptions& options, Debug* debug) override {
     const Reserve::Need need = compacted_ ? Reserve::Need::kDeferrable : files_.need_;
     IOStatus written = files_.WithRoom(need, bytes.size(), [&] {

@@ -1,4 +1,4 @@
-// How one RocksDB database meets its disk. Only the engine includes this.
+// The file system under one RocksDB database. Only the engine includes this.
 #pragma once
 
 #include <rocksdb/file_system.h>
@@ -17,15 +17,15 @@ namespace quorate::engine {
 //
 // Reads of tables honour WithoutWaiting.
 //
-// A full disk never leaves the database read-only. Flushes and the manifest draw on the reserve,
-// and then wait. A compaction that finds no room fails, which deletes its output, and RocksDB tries
+// A full disk never leaves the database read-only. Flushes and the manifest use the reserve, and
+// then wait. A compaction that runs out of space fails, which deletes its output, and RocksDB tries
 // it again a second later.
 //
-// It can be retired. The database then reads on from the files that it has open, and reaches no
-// path any more, so another database can take over its directory.
+// It can be retired. The database then keeps reading the files that it has open, but can access no
+// path, so another database can take over its directory.
 class RocksFiles final : public rocksdb::FileSystemWrapper {
  public:
-  // `reserve` may be null. `need` is that of all but compactions.
+  // `reserve` may be null. `need` applies to all writes except those of compactions.
   RocksFiles(Reserve* reserve, Reserve::Need need);
 
   // The database must have it among its listeners, and must end before this object.
@@ -33,7 +33,7 @@ class RocksFiles final : public rocksdb::FileSystemWrapper {
 
   void Retire();
   bool retired() const { return retired_; }
-  // What the compactions under way have written.
+  // What the running compactions have written.
   uint64_t compacting_bytes() const { return compacting_bytes_; }
   // Whether the last compaction found no room.
   bool starved() const { return starved_; }
@@ -66,7 +66,7 @@ class RocksFiles final : public rocksdb::FileSystemWrapper {
 
   Reserve* const reserve_;
   const Reserve::Need need_;
-  // Shared by each use of a path, so that none is under way once Retire has returned.
+  // Each use of a path holds it shared, so that no use is in progress once Retire has returned.
   std::shared_mutex paths_;
   rocksdb::FileLock* lock_ = nullptr;
   std::atomic<bool> retired_ = false;

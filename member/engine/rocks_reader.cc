@@ -13,7 +13,7 @@
 namespace quorate::engine {
 namespace {
 
-// Finds each file where it lies, if a crash has cut short a takeover that a start would finish.
+// Finds each file in its current folder, if a crash has interrupted a takeover (takeover.h).
 class UnmovedFiles final : public rocksdb::FileSystemWrapper {
  public:
   using IOStatus = rocksdb::IOStatus;

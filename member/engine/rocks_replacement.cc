@@ -7,7 +7,7 @@
 namespace quorate::engine {
 namespace {
 
-// The disk works while the file is made, so that little is left for the last sync.
+// Starts writeback while the file is written, so that little is left for the last sync.
 rocksdb::EnvOptions WrittenBehind() {
   rocksdb::EnvOptions options;
   options.bytes_per_sync = 8 << 20;
@@ -15,8 +15,8 @@ rocksdb::EnvOptions WrittenBehind() {
   return options;
 }
 
-// A database of its own, filled with tables of the usual size. They go straight to the last level,
-// so neither the new content nor the old is ever rewritten on its account.
+// A separate database, filled with tables of the usual size. The tables go directly to the last
+// level, so neither the new nor the old content has to be rewritten.
 class RocksReplacement final : public Replacement {
  public:
   explicit RocksReplacement(std::shared_ptr<Databases> databases)
@@ -42,7 +42,7 @@ class RocksReplacement final : public Replacement {
       if (bytes_ > 0 && key <= last_key_) {
         return absl::InternalError("a replacement's keys must ascend");
       }
-      // The member answers from the file as soon as it is installed.
+      // Keep the page cache: the member serves from this file as soon as it is installed.
       table_.emplace(WrittenBehind(), database_->db->GetOptions(), nullptr,
                      /*invalidate_page_cache=*/false);
       QUORATE_RETURN_IF_ERROR(FromRocks(table_->Open(TablePath())));
@@ -86,7 +86,7 @@ class RocksReplacement final : public Replacement {
   const std::string folder_;
   std::shared_ptr<Database> database_;
   std::optional<rocksdb::SstFileWriter> table_;
-  // Of the tables that are ended.
+  // The last key of the finished tables.
   std::string last_key_;
   uint64_t bytes_ = 0;
 };

@@ -6,7 +6,7 @@ namespace quorate::engine {
 namespace {
 
 absl::Status DeleteOldFiles(Disk& disk, const std::string& directory) {
-  // A process that was killed may have renamed the folder and no more.
+  // An earlier process may have been killed between renaming the folder and syncing the directory.
   QUORATE_RETURN_IF_ERROR(disk.SyncDirectory(directory));
   QUORATE_ASSIGN_OR_RETURN(const auto names, disk.List(directory));
   for (const std::string& name : names) {

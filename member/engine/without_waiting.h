@@ -2,8 +2,8 @@
 
 namespace quorate::engine {
 
-// While one exists, a read on its thread fails if it would have to wait for the disk. So the event
-// loop can try a read, and leave it to a lane unless the bytes are in memory.
+// While this object exists, a read on its thread fails if it would have to wait for the disk. So
+// the event loop can try a read, and pass it to a worker queue if the bytes are not in memory.
 class WithoutWaiting {
  public:
   WithoutWaiting() { innermost = this; }

@@ -36,8 +36,8 @@ absl::StatusOr<admin::v1::Origin> FillWithCopy(const replica::DataDir& directory
   return copied.origin;
 }
 
-// The engine remembers damage that any read has met, so a reader that only passes its error on, as
-// a backup does, still stops the member.
+// The engine remembers corruption that any read has found. So the member stops even if the reader,
+// such as a backup, only returned the error.
 absl::Status CheckUndamaged(const engine::Engine& engine) {
   std::string none;
   absl::Status read = engine.Get("", none);
@@ -68,7 +68,7 @@ absl::StatusOr<std::unique_ptr<Host>> Host::Open(replica::Options options,
 absl::Status Host::OpenDirectory() {
   QUORATE_ASSIGN_OR_RETURN(data_dir_, replica::DataDir::Open(options_, environment_));
   const api::Identity& identity = data_dir_->identity();
-  // Its owner has chosen this side of the fork.
+  // With this flag, the administrator has chosen this side of the fork.
   if (identity.diverged() && options_.force_new_cluster) {
     QUORATE_RETURN_IF_ERROR(data_dir_->SetDiverged(""));
   }
@@ -129,7 +129,7 @@ std::string Host::ExportHint() const {
   return fmt::format("`quorate snapshot save --data-dir {} FILE` exports it", options_.data_dir);
 }
 
-// If it cannot be recorded, the member finds it out again after a restart.
+// If the rejection cannot be recorded, the member discovers it again after a restart.
 void Host::OnRejected(const replica::Rejection& rejection) {
   if (rejection.kind == replica::Rejection::Kind::kRemoved) {
     const std::string reason =
@@ -224,7 +224,7 @@ InspectResponse Host::Inspect() const {
   return view;
 }
 
-// Returns whether there is anything to do: a repeated call finds its work done.
+// Returns whether the directory must be initialised. It is false for a repeated call.
 absl::StatusOr<bool> Host::CheckCanInitialize(ClusterId cluster, MemberId self,
                                               Incarnation expected) const {
   if (cluster == ClusterId{} || self == MemberId{}) {
@@ -342,7 +342,7 @@ absl::Status Host::Fence(ClusterId cluster, std::string reason) {
   if (!data_dir_ || !data_dir_->identity().dismissal().empty()) return absl::OkStatus();
   if (state_ == State::kDiverged) return data_dir_->SetDiverged(reason_);
   if (state_ == State::kDamaged) {
-    // The damage may pass, as when a volume comes back. Until then there may be nowhere to write.
+    // The damage may be temporary, as when a volume is missing. Until then this write may fail.
     data_dir_->MarkRemoved("it was fenced", /*fenced=*/true).IgnoreError();
     return absl::OkStatus();
   }

@@ -11,19 +11,19 @@
 
 namespace quorate::peer {
 
-// Connects to a peer URL and shakes hands, one attempt at a time.
+// Connects to a peer URL and performs the handshake, one attempt at a time.
 class Dial final : private Link::Owner {
  public:
   // Dials `hint` if there is one, and otherwise the addresses of the URL's host in turn. Either
   // way, the certificate must cover that host. `tls` is null if none is configured.
   Dial(net::EventLoop& loop, net::TlsContext* tls, net::Url url, std::optional<net::Address> hint);
 
-  // Calls `reply` later, with an acceptable welcome or the reason that there is none. The reply
-  // must not destroy this object. An attempt still under way is dropped.
+  // Calls `reply` later, with an accepted welcome or an error. The reply must not destroy this
+  // object. An attempt that is still in progress is dropped.
   void Start(api::Hello hello, Reply<api::Welcome> reply);
 
-  // During a successful reply: takes the link, which must be established at once and be kept.
-  // Otherwise it is closed.
+  // Call it during a successful reply, and establish the link immediately. A link that is not taken
+  // is closed.
   std::unique_ptr<Link> TakeLink() { return std::move(link_); }
 
   bool busy() const { return reply_ != nullptr; }

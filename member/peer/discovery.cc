@@ -7,7 +7,7 @@
 namespace quorate::peer {
 namespace {
 
-// How long a round waits for a member that may know better than those that have answered.
+// How long a round waits for more members, which may have a newer configuration.
 constexpr Duration kRoundTime = std::chrono::seconds(1);
 constexpr Duration kPause = std::chrono::milliseconds(200);
 

@@ -19,11 +19,11 @@ class Discovery {
     std::vector<net::Url> others;
     std::vector<std::string> own_peer_urls;
     Incarnation incarnation{};
-    // For how long it asks again, since those asked may lag or be starting.
+    // For how long to retry, because the other members may lag or still be starting.
     Duration patience{};
   };
 
-  // Calls `reply` later, unless it is destroyed first. The reply must not destroy it.
+  // Calls `reply` later, unless this object is destroyed first. The reply must not destroy it.
   Discovery(net::EventLoop& loop, net::TlsContext* tls, Options options,
             Reply<admin::v1::JoinRequest> reply);
 
@@ -37,7 +37,7 @@ class Discovery {
   const Instant deadline_;
   Reply<admin::v1::JoinRequest> reply_;
   std::list<Dial> dials_;
-  // The answer with the newest configuration, and why the latest attempt to get one failed.
+  // The response with the newest configuration, and the cause of the latest failed attempt.
   std::optional<api::Welcome> newest_;
   std::string failure_ = "no answer in time";
   std::optional<net::Lifetime> timer_;

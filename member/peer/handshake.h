@@ -1,4 +1,4 @@
-// What two members say first, and whether they go on. No I/O.
+// The handshake between two members: its messages, and when it is rejected. No I/O.
 #pragma once
 
 #include <cstdint>
@@ -19,13 +19,13 @@ inline constexpr uint32_t kNewestVersion = 2;
 api::Hello MakeHello(const api::PeerIdentity& self, MemberId recipient);
 api::Hello MakeDiscoveryHello();
 
-// Accepts any member of the same cluster, even one that is unknown: our configuration may be stale.
+// Accepts any member of the same cluster, even an unknown member: our configuration may be stale.
 api::Welcome MakeWelcome(const api::PeerIdentity& self, const api::Hello& hello);
 
-// Whether the side that sent `hello` may go on.
+// Whether the side that sent `hello` may use the connection.
 absl::Status CheckWelcome(const api::Hello& hello, const api::Welcome& welcome);
 
-// Who the blank member with `peer_urls` and `incarnation` is, according to an answer to discovery.
+// Finds the ids of the blank member with `peer_urls` and `incarnation` in a response to discovery.
 absl::StatusOr<admin::v1::JoinRequest> FindSelf(const api::Welcome& welcome,
                                                 const std::vector<std::string>& peer_urls,
                                                 Incarnation incarnation);

@@ -22,7 +22,7 @@ constexpr std::string_view kPart = "\xF8\x7F\x04";
 constexpr std::string_view kLastPart = "\xF8\x7F\x05";
 constexpr size_t kPartBytes = 64 << 10;
 
-// Left to itself, the kernel takes megabytes that nothing can overtake any more.
+// By default the kernel buffers megabytes, which urgent messages could then not overtake.
 constexpr int kMaxUnsentInKernel = 128 << 10;
 
 // Silence is counted in ticks and not in time, so that a process that was itself paused does not

@@ -17,8 +17,9 @@ namespace quorate::peer {
 
 // A connection between two members, as a sequence of frames (see handshake.proto).
 //
-// Bulk waits in a queue, and only a little of it is on its way at a time, so that other messages
-// can overtake it. With a peer of version 1 they can do so only between two whole messages.
+// Bulk messages wait in a queue, and only a few bytes of them are in flight at a time, so that
+// other messages can overtake them. With a peer of version 1, that is possible only between
+// messages.
 class Link final : private net::Connection::Handler {
  public:
   // Called from the loop. Only OnClosed may destroy the link.
@@ -40,11 +41,11 @@ class Link final : private net::Connection::Handler {
 
   // The protocol version that the handshake chose. Set it before Establish.
   void set_version(uint32_t version) { version_ = version; }
-  // About how long a message may wait behind bulk that is already on its way.
+  // Sets about how long a message may wait behind bulk data that is already in flight.
   void LimitDelay(Duration delay) { window_ = SendWindow(delay); }
-  // Records who the handshake showed to be at the other end, and hands the link to `owner`.
+  // Records the peer's identity from the handshake, and makes `owner` the link's owner.
   void Establish(MemberId member, Incarnation incarnation, Owner& owner);
-  // Zero until then.
+  // Zero before Establish.
   MemberId member() const { return member_; }
   Incarnation incarnation() const { return incarnation_; }
   const net::Address& address() const { return address_; }
@@ -58,13 +59,13 @@ class Link final : private net::Connection::Handler {
   // True once after messages were dropped, when there is room for them again.
   bool TakeLoss();
 
-  // Call it at a steady interval. It shows the other side that this one is alive, and closes the
-  // link after several ticks in which nothing arrived, or if the handshake takes as long. It also
-  // times a round trip.
+  // Call it at a steady interval. It sends a keep-alive, and measures the round-trip time. It
+  // closes the link after several ticks in which nothing arrived, or if the handshake takes that
+  // long.
   void Tick();
 
   bool open() const { return connection_.open(); }
-  // Closes once all has been written, the bulk too.
+  // Closes the link once all messages are written, including the bulk messages.
   void Finish();
   void Close(absl::Status reason) { connection_.Close(std::move(reason)); }
 
@@ -79,7 +80,7 @@ class Link final : private net::Connection::Handler {
   size_t RoomForBulk();
   void WriteBulk();
   void WriteNextBulk();
-  // For a message or a part of one, which the other side acknowledges.
+  // For a message or a part of a message. Its bytes count against the send window.
   uint8_t* AppendCountedFrame(size_t size);
   // Returns where the frame's `size` bytes go.
   uint8_t* AppendFrame(size_t size);
@@ -96,14 +97,14 @@ class Link final : private net::Connection::Handler {
   int silent_ticks_ = 0;
   bool sent_since_tick_ = false;
   bool dropped_ = false;
-  // When the ping was sent that still awaits its answer.
+  // When the outstanding ping was sent.
   std::optional<Instant> pinged_;
-  // Encoded messages, how much of the first has been written, and how much of all has not.
+  // The encoded messages, the bytes written of the first message, and all unwritten bytes.
   std::deque<std::string> bulk_;
   size_t bulk_offset_ = 0;
   size_t bulk_bytes_ = 0;
   SendWindow window_{Duration{}};
-  // What has arrived since our last acknowledgement, and of a message that comes in parts.
+  // The bytes received since our last acknowledgement, and the parts of an incomplete message.
   size_t received_ = 0;
   std::string parts_;
   net::Connection connection_;

@@ -5,7 +5,7 @@ namespace quorate::peer {
 bool IsUrgent(const api::PeerMessage& message) {
   switch (message.body_case()) {
     case api::PeerMessage::kRaft:
-      // A successor must first have all that its leader has sent.
+      // A transferee must first receive all the entries that its leader has sent.
       return !message.raft().has_append() && !message.raft().has_take_over();
     case api::PeerMessage::kChangeRequest:
     case api::PeerMessage::kSnapshotAck:
@@ -15,7 +15,8 @@ bool IsUrgent(const api::PeerMessage& message) {
     case api::PeerMessage::kDigest:
       return true;
     default:
-      // Besides the bulk: a removed member gets the entries, then its answer, then the notice.
+      // Bulk data, and what must stay in order with it: a removed member gets the entries, then its
+      // response, then its removal notice.
       return false;
   }
 }

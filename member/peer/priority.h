@@ -1,15 +1,15 @@
-// Which messages may overtake the bulk on a link.
+// Which messages may overtake the bulk messages on a link.
 #pragma once
 
 #include "member/common/api/peer.pb.h"
 
 namespace quorate::peer {
 
-// Whether it is small, and means the same if it arrives before what was sent earlier.
+// Whether the message is small, and means the same if it arrives before earlier messages.
 bool IsUrgent(const api::PeerMessage& message);
 
-// An append may not overtake another, since it names the entry before its own. This is all that it
-// says apart from its place in the log, and it is urgent.
+// An append must not overtake another append, because it names the preceding entry. This returns an
+// urgent copy of the append, without its entries and its position in the log.
 api::PeerMessage HeartbeatOf(const api::PeerMessage& append);
 
 }  // namespace quorate::peer

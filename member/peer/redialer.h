@@ -8,8 +8,8 @@
 
 namespace quorate::peer {
 
-// One way to reach a peer: a URL, by DNS or at a hinted address. Each route retries by itself, so
-// that one which is stale or slow never holds up another.
+// Keeps dialling a peer at one URL, by DNS or at a hinted address. Each redialer retries on its
+// own, so a stale or slow address never delays another address.
 class Redialer {
  public:
   class Owner {
@@ -17,7 +17,7 @@ class Redialer {
     virtual ~Owner() = default;
     virtual api::PeerIdentity identity() const = 0;
     virtual bool IsConnected(MemberId peer) const = 0;
-    // Must establish the link, and must not destroy the route.
+    // Must establish the link, and must not destroy the redialer.
     virtual void AddLink(std::unique_ptr<Link> link, const api::PeerIdentity& peer) = 0;
   };
 
@@ -26,7 +26,7 @@ class Redialer {
 
   // Dials after `delay`, and again with back-off, for as long as the peer is not connected.
   void DialAfter(Duration delay);
-  // The same, but the first attempt is made now, and even if the peer seems connected.
+  // Like DialAfter, but makes the first attempt now, even if the peer seems connected.
   void DialNow();
 
   MemberId peer() const { return peer_; }

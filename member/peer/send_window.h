@@ -8,9 +8,9 @@
 
 namespace quorate::peer {
 
-// How much a link may have on its way: as much as the other side has taken within the last
-// `horizon`. So whatever is sent next waits about that long at most, be it in a socket's buffer or
-// in the network, and on a fast link the window grows until it holds nothing back.
+// Limits the bytes in flight on a link to what the other side has acknowledged within the last
+// `horizon`. So the next message waits at most about that long, in socket buffers or in the
+// network. On a fast link the window grows until it limits nothing.
 class SendWindow {
  public:
   // The other side acknowledges each time that it has received this much more.

@@ -18,7 +18,7 @@ struct Traffic {
 
   uint64_t bytes_sent = 0;
   uint64_t bytes_received = 0;
-  // Messages that were dropped, for want of a connection or of room in its queue.
+  // Messages that were dropped because there was no connection, or its queue was full.
   uint64_t send_failures = 0;
   prometheus::Histogram round_trip_seconds{RoundTripBounds()};
 };

@@ -11,10 +11,10 @@
 namespace quorate::peer {
 namespace {
 
-// Far more than a cluster needs. The rest is for strangers, until their handshakes time out.
+// Far more than a cluster needs. The rest is for connections that have not finished a handshake.
 constexpr size_t kMaxLinks = 128;
 
-// A hint is newer than DNS, and a second connection would only be closed again.
+// A hint is newer than DNS, so it is dialled first. A second connection would only be closed again.
 constexpr Duration kHintHeadStart = std::chrono::milliseconds(100);
 
 // Keeps a peer that closes every connection at once from making us spin.
@@ -23,7 +23,7 @@ constexpr Duration kRedialPause = std::chrono::milliseconds(10);
 std::optional<size_t> SendOn(Link& link, const api::PeerMessage& message) {
   if (IsUrgent(message)) return link.Send(message);
   const std::optional<size_t> sent = link.SendBulk(message);
-  // Otherwise the follower would take a long queue for a dead leader.
+  // Otherwise the follower would mistake a long queue for a dead leader.
   if (message.raft().has_append() && link.has_bulk_waiting()) link.Send(HeartbeatOf(message));
   return sent;
 }
@@ -52,7 +52,7 @@ void Transport::SetPeers(const std::vector<api::Member>& peers) {
   for (const api::Member& peer : peers) peers_.emplace(MemberId{peer.id()}, peer);
   for (const auto& [id, peer] : peers_) traffic_.try_emplace(id);
   std::erase_if(traffic_, [this](const auto& entry) { return !peers_.contains(entry.first); });
-  // Later, because the caller may be running inside one of the routes.
+  // Deferred, because the caller may be running inside a redialer.
   loop_.Defer(lifetime_.Guard([this] {
     UpdateRedialers();
     for (const auto& link : links_) {
@@ -64,7 +64,7 @@ void Transport::SetPeers(const std::vector<api::Member>& peers) {
 void Transport::Send(MemberId to, const api::PeerMessage& message) {
   const auto sender = senders_.find(to);
   Link* link = sender == senders_.end() ? nullptr : sender->second;
-  // A dismissal is for one disk, which need not be the one that the configuration names.
+  // A removal notice is for one incarnation, which may differ from that in the configuration.
   if (link != nullptr && message.has_dismissal())
     link = FindLink(to, Incarnation{message.dismissal().incarnation()});
   const std::optional<size_t> sent = link != nullptr ? SendOn(*link, message) : std::nullopt;
@@ -104,7 +104,8 @@ void Transport::Drain() {
 
 void Transport::Admit(net::Socket socket, const net::Address& remote, bool tls) {
   if (links_.size() >= kMaxLinks) {
-    // The oldest stranger makes room, so that idle connections cannot lock the members out.
+    // Drop the oldest link without a handshake, so that idle connections cannot lock the members
+    // out.
     const auto unidentified =
         std::ranges::find_if(links_, [](const auto& link) { return link->member() == MemberId{}; });
     if (unidentified == links_.end()) return;
@@ -153,8 +154,8 @@ void Transport::HandleHello(Link& link, std::string_view frame) {
 void Transport::AddLink(std::unique_ptr<Link> link, const api::PeerIdentity& peer) {
   const MemberId member{peer.member_id()};
   const Incarnation incarnation{peer.incarnation()};
-  // Of two links the newer is kept, because the older may be dead. The two sides can differ on
-  // which that is, so only the one with the lower id closes the other.
+  // Of two links the newer is kept, because the older may be dead. The two sides can disagree about
+  // which is newer, so only the member with the lower id closes a link.
   if (identity().member_id() < peer.member_id()) {
     for (const auto& old : links_) {
       if (old->member() == member && old->incarnation() == incarnation) old->Finish();
@@ -236,7 +237,7 @@ void Transport::UpdateRedialers() {
   }
 }
 
-// Moves the route over from `old`, with its attempt and back-off, or else starts a new one.
+// Moves a matching redialer over from `old`, with its attempt and backoff, or starts a new one.
 void Transport::KeepRedialer(MemberId peer, const net::Url& url,
                              const std::optional<net::Address>& hint, std::list<Redialer>& old) {
   const auto same = std::ranges::find_if(old, [&](const Redialer& redialer) {
@@ -253,7 +254,7 @@ void Transport::KeepRedialer(MemberId peer, const net::Url& url,
   redialer.DialAfter(DialDelay(redialer));
 }
 
-// How long `route` leaves the field to a better one.
+// How long `redialer` waits, so that a hinted address is tried first.
 Duration Transport::DialDelay(const Redialer& redialer) const {
   return !redialer.hint() && hints_.contains(redialer.peer()) ? kHintHeadStart : Duration{};
 }

@@ -33,8 +33,8 @@ class Local {
 // forwarded writes and snapshots (priority.h).
 class Transport final : public replica::Transport, private Link::Owner, private Redialer::Owner {
  public:
-  // `tls` is null if no peer uses https. A connection on which nothing arrives for six times `tick`
-  // is replaced.
+  // `tls` is null if no peer uses https. A connection on which nothing arrives for six ticks is
+  // replaced.
   Transport(net::EventLoop& loop, net::TlsContext* tls, Duration tick);
   ~Transport() override;
 
@@ -47,13 +47,14 @@ class Transport final : public replica::Transport, private Link::Owner, private 
   void Send(MemberId to, const api::PeerMessage& message) override;
   void SendNow() override;
 
-  // Replaces all hints, or none if one is not an IP address. A hint may precede its member.
+  // Replaces all address hints. Changes nothing if any hint is not an IP address. A hint may arrive
+  // before its member is known.
   absl::Status Hint(const admin::v1::HintAddressesRequest& request);
 
   // Closes the ports, dials no more, and closes each connection once its output is written.
   void Drain();
   size_t connection_count() const { return links_.size(); }
-  // For each of the peers that were last set.
+  // One entry for each peer of the last SetPeers.
   const std::map<MemberId, Traffic>& traffic() const { return traffic_; }
 
  private:
@@ -67,7 +68,7 @@ class Transport final : public replica::Transport, private Link::Owner, private 
   void Admit(net::Socket socket, const net::Address& remote, bool tls);
   void HandleHello(Link& link, std::string_view frame);
   std::unique_ptr<Link> Release(const Link& link);
-  // The newest open link to `peer`, to that incarnation if there is one.
+  // The newest open link to `peer`. A link to the `preferred` incarnation comes first.
   Link* FindLink(MemberId peer, Incarnation preferred) const;
   // Null for a member that is not among the peers.
   Traffic* TrafficOf(MemberId peer);

@@ -37,7 +37,7 @@ Core::Core(const Settings& settings, const api::HardState& state, Log log, Rando
   CampaignSoon();
 }
 
-// PreVote makes an early campaign harmless, and a cluster that starts together is ready sooner.
+// PreVote makes an early campaign harmless, and members that start together are ready sooner.
 void Core::CampaignSoon() {
   const bool alone =
       HasMajority(log_.configuration(), [&](MemberId id) { return id == settings_.self; });
@@ -103,7 +103,7 @@ void Core::Receive(MemberId from, Message&& message) {
   }
 }
 
-// Moves to the message's term if it must, and says whether the message is still to be handled.
+// Moves to the message's term if necessary. Returns whether the message must still be handled.
 bool Core::AcceptTerm(MemberId from, const Message& message) {
   const Term term{message.term()};
   if (term < term_) {
@@ -114,11 +114,11 @@ bool Core::AcceptTerm(MemberId from, const Message& message) {
     return false;
   }
   if (term == term_) return true;
-  // A member that was cut off, or removed, must not unseat a leader that works (thesis, 4.2.3).
+  // A member that was partitioned or removed must not disrupt a working leader (thesis, 4.2.3).
   if (message.has_vote_request() && !message.vote_request().handover() && HearsLeader()) {
     return false;
   }
-  // These two name a term that nobody has entered yet.
+  // A pre-vote request and a granted pre-vote name a term that nobody has entered yet.
   if (message.vote_request().pre_vote()) return true;
   const Message::VoteReply& reply = message.vote_reply();
   if (reply.pre_vote() && (reply.granted() || reply.in_doubt())) return true;
@@ -127,7 +127,7 @@ bool Core::AcceptTerm(MemberId from, const Message& message) {
   return true;
 }
 
-// A learner answers too: the candidate may know of its promotion before it does.
+// A learner responds too: the candidate may learn of a promotion before the learner does.
 void Core::OnVoteRequest(MemberId from, Term term, const Message::VoteRequest& request) {
   const Position theirs = Position::Of(request.last());
   const bool complete = theirs.Covers(log_.last()) && !log_.Contradicts(request.terms());
@@ -154,8 +154,9 @@ void Core::OnVoteReply(MemberId from, Term term, const Message::VoteReply& reply
   if (!wanted) return;
   if (!reply.granted() && !reply.in_doubt()) {
     if (reply.pre_vote()) return;
-    // After a successful pre-vote, a refusal means a rival. If that one wins, it is heard from
-    // within a heartbeat; if the votes are split, there is no use in waiting out the timeout.
+    // After a successful pre-vote, a rejection means that there is another candidate. If that
+    // candidate wins, we hear from it within a heartbeat. If the votes are split, waiting for the
+    // full timeout is of no use.
     const Duration heartbeat = settings_.heartbeat_interval;
     election_deadline_ =
         std::min(election_deadline_, time_.now + RandomBetween(heartbeat, 3 * heartbeat));
@@ -167,7 +168,7 @@ void Core::OnVoteReply(MemberId from, Term term, const Message::VoteReply& reply
 }
 
 void Core::OnAppend(MemberId from, Message::Append& append) {
-  // Only a wiped founder meets another leader of its own term, and it is about to be turned away.
+  // Only a wiped seed member meets another leader of its own term, and its peers will reject it.
   if (leadership_ || !IsWellFormed(append, term_)) return;
   forked_ = Contradicts(append);
   if (forked_) return BecomeFollower({});
@@ -175,7 +176,7 @@ void Core::OnAppend(MemberId from, Message::Append& append) {
   leader_heard_at_ = time_.now;
   follower_.reply_due |= append.wants_reply() || append.round() > follower_.round;
   follower_.round = std::max(follower_.round, append.round());
-  // What is committed may be trimmed, and has just been compared.
+  // Committed entries may be trimmed already, and Contradicts has just compared them.
   const LogIndex settled = std::max(follower_.matched, log_.committed());
 
   const Position previous = Position::Of(append.previous());
@@ -200,7 +201,7 @@ bool Core::Contradicts(const Message::Append& append) const {
   api::Position position = append.previous();
   if (log_.Contradicts(position)) return true;
   for (const api::Entry& entry : append.entries()) {
-    // Past the commit index, one entry speaks for all of its term.
+    // Past the commit index, it is enough to check the first entry of each term.
     if (LogIndex{entry.index()} > log_.committed() && entry.term() == position.term() &&
         entry.term_id() == position.term_id()) {
       continue;
@@ -212,7 +213,7 @@ bool Core::Contradicts(const Message::Append& append) const {
   return false;
 }
 
-// A state that is said to be far enough must be known to be of the leader's history.
+// The local state may serve the read only if the state is known to be part of the leader's history.
 void Core::OnReadReply(const Message::ReadReply& reply) {
   const LogIndex index{reply.index()};
   if (index <= log_.committed() && follower_.matched < log_.committed()) return;
@@ -236,8 +237,8 @@ void Core::OnConnected(MemberId peer) {
 void Core::OnDisconnected(MemberId peer) {
   if (leadership_) return leadership_->OnDisconnected(peer);
   if (peer != leader_) return;
-  // The leader's process has probably ended, so do not wait out the timeout. If it has not, the
-  // other followers still hear it and ignore our pre-vote.
+  // The leader's process has probably ended, so do not wait for the timeout. If the leader still
+  // runs, the other followers hear from it and ignore our pre-vote.
   leader_ = {};
   election_deadline_ =
       time_.now + RandomBetween(settings_.heartbeat_interval / 4, 2 * settings_.heartbeat_interval);
@@ -311,7 +312,7 @@ void Core::Campaign(Role role, bool transfer) {
   for (const api::Member& member : log_.configuration().members()) {
     const MemberId id{member.id()};
     if (member.role() == api::Member::VOTER) witnesses_.insert(id);
-    // A learner is asked too, since a log in doubt may have lost its promotion.
+    // Learners are asked too, because a log in doubt may have lost a learner's promotion.
     if (id == settings_.self) continue;
     Message::VoteRequest& request =
         *out_.Send(id, pre_vote ? Next(term_) : term_).mutable_vote_request();
@@ -323,9 +324,9 @@ void Core::Campaign(Role role, bool transfer) {
   CountVotes();
 }
 
-// A majority that is free of doubt shows that nothing which we lack was committed. If all witnesses
-// are for us, nobody holds more than we do. What they doubt was then torn by a power cut before it
-// was acknowledged, unless most of the disks have lost it.
+// There are two ways to win. A majority of votes that are not in doubt proves that we have every
+// committed entry. Or all witnesses vote for us, so no member has a longer log. The entries in
+// doubt were then torn by a power cut before they were acknowledged, unless most disks lost them.
 void Core::CountVotes() {
   const auto not_in_doubt = [&](MemberId id) { return votes_.contains(id) && votes_.at(id); };
   const auto agrees = [&](MemberId id) { return votes_.contains(id); };
@@ -352,8 +353,8 @@ void Core::ResetElectionTimer() {
 }
 
 std::optional<api::LogWrite> Core::TakeWrite() {
-  // The commit index normally rides along with entries. One that commits a configuration is worth
-  // a write of its own, so that the member still reports that configuration after a restart.
+  // The commit index is normally saved together with entries. If it commits a configuration, it
+  // gets a write of its own, so that the member still reports that configuration after a restart.
   const bool commit_due =
       commit_wanted_ || LogIndex{log_.committed_configuration().index()} > saved_commit_;
   if (writing_ || !(vote_unsaved_ || commit_due || log_.HasUnsaved())) return std::nullopt;
@@ -384,7 +385,7 @@ Output Core::TakeOutput() {
     const LogIndex stored = std::min(follower_.matched, log_.durable());
     if (follower_.reply_due || stored > follower_.reported) {
       Message::AppendReply& reply = StartAppendReply(leader_);
-      // The leader goes on from there, and its next append proves it.
+      // The leader continues from this index, and its next append checks that the logs match.
       reply.set_matched(Raw(std::max(follower_.matched, log_.committed())));
       reply.set_stored(Raw(follower_.reported = stored));
     }
@@ -395,7 +396,7 @@ Output Core::TakeOutput() {
 void Core::FlushLeadership() {
   leadership_->Flush(out_);
   if (MayCampaign()) return;
-  // Our removal is committed. Naming a successor spares the others an election timeout.
+  // Our removal is committed. A transfer saves the other members an election timeout.
   if (const MemberId transferee = leadership_->BestTransferee().id; transferee != MemberId{}) {
     out_.Send(transferee, term_).mutable_take_over();
   }

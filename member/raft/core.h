@@ -11,16 +11,17 @@
 
 namespace quorate::raft {
 
-// One member's part in Raft, with PreVote, CheckQuorum, ReadIndex, learners, leadership handover
-// and membership changes of one server at a time. It has no I/O, clock or thread.
+// The Raft state machine of one member, with PreVote, CheckQuorum, ReadIndex, learners, leadership
+// transfer and membership changes of one server at a time. It has no I/O, clock or thread.
 //
-// The driver sets the time and feeds in what happened. Then it saves TakeWrite(), sends
-// TakeOutput() and applies the log up to its commit index. It need not wait for a write before
-// it sends: the core holds back whatever depends on one.
+// The driver sets the time and passes in the input. Then it saves TakeWrite(), sends TakeOutput()
+// and applies the log up to the commit index. The driver need not wait for a write before it sends:
+// the core holds back each message that depends on a write.
 //
-// It trusts no disk. A member whose log is in doubt helps elect only a candidate that has all that
-// it may have lost, unless every voter agrees that none has more. A member whose committed entries
-// the leader lacks takes nothing from that leader, and reports the fork.
+// The core does not trust disks. A member whose log is in doubt (see Log::Doubt) helps to elect
+// only a candidate that has every entry which the member may have lost, unless all voters vote for
+// that candidate. If the leader lacks entries that this member has committed, the member accepts
+// nothing from that leader, and reports a fork.
 class Core {
  public:
   enum class Role { kFollower, kPreCandidate, kCandidate, kLeader };
@@ -31,25 +32,26 @@ class Core {
 
   Role role() const { return role_; }
   Term term() const { return term_; }
-  // Zero if there is none, or it is unknown.
+  // Zero if no leader is known.
   MemberId leader() const { return leader_; }
   const Log& log() const { return log_; }
   // Null unless this member leads. Any call that is not const may end the leadership.
   Leadership* leadership() { return leadership_ ? &*leadership_ : nullptr; }
   const Leadership* leadership() const { return leadership_ ? &*leadership_ : nullptr; }
 
-  // Its log and a leader's have forked. Stop the member: it may hold the only true copy.
+  // True if this member's log and a leader's log have forked. Stop the member: it may hold the only
+  // correct copy.
   bool forked() const { return forked_; }
 
-  // Whether the current term is durable. Apply nothing before: after a crash, a leader of an
-  // earlier term could then seem to contradict the state.
+  // Whether the current term is durable. Apply nothing until it is. Otherwise, after a crash, a
+  // leader of an earlier term could seem to contradict the state.
   bool term_saved() const { return !vote_unsaved_ && !vote_saving_; }
 
   void SetTime(Time time) { time_ = time; }
   // Fires the timers that are due. Call it a few times per heartbeat interval.
   void Tick();
-  // This member has just been busy for `duration` with entries that the others must apply too.
-  // They get as long again, and an election timeout, before their silence counts.
+  // Call it after this member was busy for `duration` with entries that its peers must apply too.
+  // Their silence is then ignored for `duration` plus one election timeout.
   void ExtendElectionTimeout(Duration duration);
 
   // The sender need not be in this member's configuration, which may be stale.
@@ -57,20 +59,20 @@ class Core {
   void OnConnected(MemberId peer);
   void OnDisconnected(MemberId peer);
 
-  // Asks the leader to confirm a read. No answer comes if there is no leader or a message is
-  // lost; ask again. An id must not be used for a later read, across restarts too.
+  // Asks the leader for a ReadIndex. No reply comes if there is no leader or a message is lost, so
+  // the caller must retry. Never use an id for a later read, not even after a restart.
   void RequestRead(uint64_t id);
 
-  // Tells the leader, in time, how far this member's state machine has come.
+  // Sets the applied index that the next reply to the leader reports.
   void SetApplied(LogIndex applied, bool serving);
-  // While its disk is stalled, a member hands over leadership, and then neither answers nor
-  // campaigns. So it counts towards no quorum that could not commit.
+  // While its disk is stalled, a member transfers leadership, and then neither responds nor
+  // campaigns. So the member is not counted in a quorum that could not commit.
   void SetStalled(bool stalled);
 
-  // Asks the leader to prefer another successor.
+  // Asks the leader to prefer other members for a leadership transfer.
   void SetAvoidAsLeader(bool avoid) { avoid_as_leader_ = avoid; }
 
-  // Whether a leader's snapshot may replace this member's state. If not, it has forked.
+  // Whether a leader's snapshot may replace this member's state. If not, the logs have forked.
   bool AdmitSnapshot(const api::Position& position, const api::TermHistory& terms);
 
   // The state machine durably holds a snapshot that ends at `position`.
@@ -80,20 +82,20 @@ class Core {
   // Forgets entries that have been applied.
   void TrimThrough(LogIndex index) { log_.TrimThrough(index); }
 
-  // What to make durable next. There is nothing until OnWritten has followed the last write.
+  // What to make durable next. Returns nothing until OnWritten is called for the previous write.
   std::optional<api::LogWrite> TakeWrite();
   void OnWritten();
 
-  // Has the next write save the commit index, even if there are no entries for it to go with.
+  // Makes the next write save the commit index, even if there are no entries to write.
   void SaveCommit() { commit_wanted_ = log_.committed() > saved_commit_; }
   Output TakeOutput();
 
  private:
   using Message = api::RaftMessage;
 
-  // What a follower owes the leader of the current term.
+  // What a follower has learned from, and must report to, the leader of the current term.
   struct FollowerState {
-    // The leader's own appends have shown the two logs to be the same this far.
+    // The leader's own appends have shown that the two logs match up to this index.
     LogIndex matched{};
     LogIndex reported{};
     uint64_t round = 0;
@@ -131,9 +133,9 @@ class Core {
   Instant leader_heard_at_;
   Instant election_deadline_;
   Instant timeout_extended_until_;
-  // For each voter that is for us, whether it is free of doubt.
+  // The members that voted for us. The value is false if the member's log is in doubt.
   std::map<MemberId, bool> votes_;
-  // Our voters, and those that a log in doubt names.
+  // Our voters, and the voters that the mark of any log in doubt names.
   std::set<MemberId> witnesses_;
   FollowerState follower_;
   std::optional<Leadership> leadership_;
@@ -142,12 +144,12 @@ class Core {
   bool serving_ = false;
   bool avoid_as_leader_ = false;
   bool forked_ = false;
-  // Set while the disk is stalled: when a leader stops waiting for its successor.
+  // Set while the disk is stalled: the time at which a leader stops waiting for its transferee.
   std::optional<Instant> stalled_transfer_deadline_;
 
   Output out_;
   bool writing_ = false;
-  // The term or the vote has changed, and is not yet handed out, or not yet durable.
+  // The term or the vote has changed. It is unsaved until TakeWrite, and saving until OnWritten.
   bool vote_unsaved_ = false;
   bool vote_saving_ = false;
   LogIndex saved_commit_{};

@@ -12,19 +12,19 @@
 
 namespace quorate::raft {
 
-// The time, as the core was last told it.
+// The time that the driver last gave to the core.
 struct Time {
   Instant now;
   uint64_t wall_ms = 0;
 };
 
-// All that a member does and knows only while it leads, for one term.
+// The state and the work of a leader, for one term.
 class Leadership {
  public:
   // Opens the term with an empty entry. The references must outlive this object.
   Leadership(const Settings& settings, Term term, uint64_t term_id, Log& log, const Time& time);
 
-  // False while leadership is being handed over, so that the successor can catch up.
+  // False during a leadership transfer, so that the transferee can catch up.
   bool accepts_proposals() const;
   void Propose(std::string command);
 
@@ -33,11 +33,11 @@ class Leadership {
   [[nodiscard]] std::variant<LogIndex, api::Refusal> ProposeChange(
       const api::MembershipChange& change);
 
-  // Asks the voter `target` to campaign as soon as its log is complete. The attempt is given up
-  // after one election timeout.
+  // Asks the voter `target` to campaign as soon as it has the complete log. The transfer is
+  // abandoned after one election timeout.
   void TransferLeadership(MemberId target);
-  // The active voter with the longest log, among those that are fit to lead if there are any. Its
-  // id is zero if no voter is active.
+  // The active voter with the longest log. Voters that are caught up and willing to lead are
+  // preferred. The id is zero if no voter is active.
   PeerView BestTransferee() const;
 
   std::vector<PeerView> Peers() const;

@@ -70,7 +70,7 @@ void Log::Describe(LogIndex index, api::Position& position) const {
 
 bool Log::Contradicts(const api::Position& theirs) const {
   if (HasOtherLeader(terms_, theirs)) return true;
-  // Terms only rise along a log, which settles it even where the history does not reach.
+  // Terms never decrease along a log. That decides the cases that the term history does not cover.
   const auto [index, term] = Position::Of(theirs);
   if (index > committed_) return term < TermAt(committed_);
   const api::Position* start = TermStartAt(terms_, index);
@@ -150,7 +150,7 @@ void Log::TrimThrough(LogIndex index) {
 void Log::Restore(Position position, const api::Configuration& configuration,
                   api::TermHistory terms) {
   if (position.index <= committed_) return;
-  // Entries after a matching one may have been acknowledged, and so must stay.
+  // If the log has the snapshot's last entry, later entries may be acknowledged, and must stay.
   if (Contains(position)) return CommitThrough(position.index);
   entries_.clear();
   bytes_ = 0;

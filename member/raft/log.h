@@ -11,13 +11,13 @@ namespace quorate::raft {
 // Roughly the memory that an entry takes, and the bytes that it takes to send.
 uint64_t EntryBytes(const api::Entry& entry);
 
-// The recent part of the Raft log, in memory, and how much of it is committed and durable.
-// Entries after base() are here; those up to it are committed and in the state machine.
+// The recent part of the Raft log, in memory, and how much of it is committed and durable. It holds
+// the entries after base(). The entries up to base() are committed and applied.
 class Log {
  public:
-  // Joins the durable `entries` to a state machine that stands at `applied` with `configuration`.
-  // The state may be ahead of the entries, or from a snapshot that contradicts them; then they
-  // are dropped. They must not start after the entry that follows `applied`.
+  // Combines the durable `entries` with a state machine that is at `applied` and has
+  // `configuration`. The entries are dropped if the state is ahead of them, or comes from a
+  // snapshot that contradicts them. There must be no gap between `applied` and the first entry.
   Log(std::deque<api::Entry> entries, Position applied, api::Configuration configuration,
       api::TermHistory terms = {});
 
@@ -27,29 +27,29 @@ class Log {
   LogIndex durable() const { return durable_; }
   uint64_t bytes() const { return bytes_; }
 
-  // The newest configuration, which counts whether or not it is committed.
+  // The newest configuration. It is in effect even if it is not committed.
   const api::Configuration& configuration() const { return configurations_.back(); }
   const api::Configuration& committed_configuration() const { return configurations_.front(); }
 
   const api::Entry& At(LogIndex index) const;
-  // For base() too.
+  // `index` may also be that of base().
   Term TermAt(LogIndex index) const;
   bool Contains(Position position) const;
 
-  // The last index that can be the same in this log and in one that has `other`.
+  // The highest index at which this log can match a log that contains `other`.
   LogIndex LastPossibleMatch(Position other) const;
 
   const api::TermHistory& terms() const { return terms_; }
-  // Names the entry at `index`, or base(), to another member.
+  // Sets `position` to the index, term and term id of the entry at `index`, which may be base().
   void Describe(LogIndex index, api::Position& position) const;
 
-  // Whether a log that holds this entry, or has these terms, has forked from this one: it lacks
-  // something that is committed here, or one of its terms had another leader.
+  // Whether a log with this entry, or with these terms, has forked from our log. That is so if the
+  // other log lacks an entry that is committed here, or had a different leader in some term.
   bool Contradicts(const api::Position& theirs) const;
   bool Contradicts(const api::TermHistory& theirs) const;
 
-  // The log on disk once reached `reach`. If it now ends sooner, the member may have acknowledged
-  // entries that it has lost. It is in doubt until its log is as up to date again.
+  // The log on disk once reached `reach`. If the log now ends earlier, the member may have lost
+  // entries that it had acknowledged. The log is "in doubt" until it is as up to date again.
   struct Doubt {
     Position reach;
     // The voters at that point, who may hold those entries.
@@ -62,12 +62,12 @@ class Log {
   void Append(api::Entry entry);
   void CommitThrough(LogIndex index);
   void TrimThrough(LogIndex index);
-  // Takes note that the state machine durably stands at `position`, from a snapshot whose
-  // sender has `terms`.
+  // Records that the state machine is durably at `position`, after it installed a snapshot. `terms`
+  // is the term history of the snapshot's sender.
   void Restore(Position position, const api::Configuration& configuration, api::TermHistory terms);
 
   bool HasUnsaved() const { return reset_unsaved_ || saving_ < last().index; }
-  // Copies into `write` what has not been handed out yet. Call OnSaved once that is durable.
+  // Copies into `write` what no earlier write has taken. Call OnSaved once `write` is durable.
   void TakeUnsaved(api::LogWrite& write);
   void OnSaved() { durable_ = saving_; }
 
@@ -79,7 +79,7 @@ class Log {
   Position base_;
   std::deque<api::Entry> entries_;
   uint64_t bytes_ = 0;
-  // The last committed one, then those after it.
+  // The last committed configuration, followed by the uncommitted ones.
   std::deque<api::Configuration> configurations_;
   LogIndex committed_{};
   LogIndex durable_{};

@@ -14,7 +14,7 @@ using api::Member;
 using api::Refusal;
 using MaybeRefusal = std::optional<Refusal>;
 
-// Enough that a caller who settles an unknown outcome still finds its receipt.
+// Enough for a caller that retries after an unknown outcome to still find its receipt.
 constexpr int kReceiptsKept = 32;
 
 // Edits a copy of a configuration, and refuses what would be unsafe.

@@ -1,4 +1,4 @@
-// Questions about a configuration, and the rules for changing one.
+// Queries about a configuration, and the rules for changing it.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -27,8 +27,8 @@ bool HasMajority(const api::Configuration& configuration, absl::FunctionRef<bool
 
 api::Refusal Refuse(api::Refusal::Reason reason, std::string detail);
 
-// The configuration that `change` makes of `current`, still with its old index, or the reason
-// why it must not be made. `peers` is the leader's view of every member but itself.
+// Returns `current` with `change` applied and its index unchanged, or the reason for rejecting the
+// change. `peers` is the leader's view of all other members.
 std::variant<api::Configuration, api::Refusal> DecideChange(const api::Configuration& current,
                                                             const api::MembershipChange& change,
                                                             std::span<const PeerView> peers,

@@ -41,7 +41,7 @@ void Progress::OnMismatch(const api::RaftMessage::AppendReply::Mismatch& mismatc
   if (stale || refused == LogIndex{0}) return;
   const LogIndex candidate =
       std::min(log.LastPossibleMatch(Position::Of(mismatch.hint())), refused - 1);
-  // Its log has lost its tail, or its disk is an older copy or was wiped.
+  // The member's log has lost its tail, or its disk is an older copy or was wiped.
   if (candidate < stored_) lost_ = std::max(lost_, stored_);
   stored_ = std::min(stored_, candidate);
   RestartAt(candidate + 1, true);
@@ -81,8 +81,8 @@ void Progress::Replicate(const Log& log, const Settings& settings, Term term, ui
 api::RaftMessage::Append& Progress::StartAppend(const Log& log, Term term, uint64_t round,
                                                 Output& out) {
   api::RaftMessage::Append& append = *out.Send(id_, term).mutable_append();
-  // Naming the last entry sent makes even a heartbeat reveal a lost append. A member that needs a
-  // snapshot is sent position zero, which matches every log.
+  // Every append names the last entry sent, so even a heartbeat reveals a lost append. A member
+  // that needs a snapshot is sent position zero, which matches every log.
   if (next_ > log.base().index) log.Describe(next_ - 1, *append.mutable_previous());
   append.set_commit(Raw(sent_commit_ = log.committed()));
   append.set_round(sent_round_ = round);

@@ -7,10 +7,10 @@
 
 namespace quorate::raft {
 
-// A leader's side of replication to one member: what it has, and what to send it next.
+// The leader's record of replication to one member: what the member has, and what to send next.
 //
-// Entries are streamed without waiting for replies, up to a window of bytes. After a mismatch the
-// leader probes with empty appends until it has found where the two logs part.
+// Entries are pipelined, up to a window of bytes. After a mismatch the leader probes with empty
+// appends until it has found where the two logs diverge.
 class Progress {
  public:
   Progress(MemberId id, LogIndex next, Instant now) : id_(id), next_(next), heard_at_(now) {}
@@ -46,7 +46,7 @@ class Progress {
   bool serving_ = false;
   bool avoid_as_leader_ = false;
   LogIndex lost_{};
-  // It has answered since its connection last closed.
+  // The member has responded since its connection last closed.
   bool connected_ = false;
   Instant heard_at_;
 

@@ -5,7 +5,7 @@
 namespace quorate::raft {
 
 void ReadIndexTracker::Request(MemberId from, uint64_t id) {
-  // Only a round that starts after the request shows that we still led when it was made.
+  // Only a round that starts after the request proves that we were still the leader at that time.
   reads_.push_back({round_ + 1, from, id});
 }
 

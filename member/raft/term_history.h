@@ -1,5 +1,5 @@
-// A log's term history: where each of its latest terms starts. It outlives trimming, so that two
-// members can tell whether their logs agree at an index whose entry one of them no longer holds.
+// A log's term history: where each of its latest terms starts. The history survives trimming, so
+// two members can tell whether their logs match at an index even if the entry is gone.
 #pragma once
 
 #include "member/raft/types.h"
@@ -12,13 +12,14 @@ const api::Position* TermStartAt(const api::TermHistory& terms, LogIndex index);
 // Whether the history has the term of `position`, but from another leader.
 bool HasOtherLeader(const api::TermHistory& terms, const api::Position& position);
 
-// Adds the entry that follows all that the history covers. Returns whether that changed it.
+// Extends the history with the next entry of the log. Returns whether the history changed.
 bool Extend(api::TermHistory& terms, const api::Entry& entry);
 
 // Forgets the terms that start at or after `index`.
 void ForgetFrom(api::TermHistory& terms, LogIndex index);
 
-// Makes `last` the end of the history. One that does not lead up to it is forgotten.
+// Makes the history end at `last`. If the history has another term there, it starts again at
+// `last`.
 void EndAt(api::TermHistory& terms, Position last);
 
 }  // namespace quorate::raft

@@ -34,13 +34,13 @@ struct Position {
 struct Settings {
   MemberId self{};
   Duration heartbeat_interval;
-  // A follower campaigns after between one and two of these without a leader.
+  // A follower campaigns after one to two times this duration without a leader.
   Duration election_timeout;
   int max_learners = 1;
   // How many committed entries a learner may have left to apply when it is promoted.
   uint64_t promotion_lag = 1000;
   uint64_t max_append_bytes = 1 << 20;
-  // Sent to one follower, and not yet acknowledged.
+  // The most that may be sent to one follower and not yet be acknowledged.
   uint64_t max_inflight_bytes = 8 << 20;
 };
 
@@ -74,14 +74,14 @@ struct PeerView {
   LogIndex stored{};
   LogIndex applied{};
   Duration silence{};
-  // It answered within the last election timeout, and is still connected.
+  // The member responded within the last election timeout, and is still connected.
   bool active = false;
   bool serving = false;
   bool caught_up = false;
-  // It is active, and the log no longer holds the entries that it needs.
+  // The member is active, and needs entries that the leader's log no longer holds.
   bool needs_snapshot = false;
   bool avoid_as_leader = false;
-  // It acknowledged the entries up to here in this term, and later lacked them.
+  // The member acknowledged the entries up to this index in this term, and later lacked them.
   LogIndex lost{};
 };
 

@@ -7,11 +7,11 @@ namespace {
 
 constexpr Duration kTimePerStep = std::chrono::milliseconds(10);
 constexpr Duration kMaxWait = std::chrono::seconds(5);
-// Time for the answers under way to leave. It is short of the patience, so that one request which
-// can never fit gets no other refused.
+// Time for the responses in progress to be sent. It is less than kMaxWait, so that a request that
+// can never fit does not cause other requests to be rejected.
 constexpr Duration kMaxYieldTime = std::chrono::seconds(2);
 
-// The index takes about 160 bytes for each key, and an answer may have a quarter of what is left.
+// The key index takes about 160 bytes per key, and a response may use a quarter of the rest.
 constexpr uint64_t kResponseBytesPerKey = 40;
 
 }  // namespace
@@ -37,7 +37,7 @@ bool AdmissionQueue::HasRoom(uint64_t bytes) const {
   return context_.environment.buffers->HasRoomForAnswer(bytes);
 }
 
-// Each waiter is a call, and those are bounded where they arrive.
+// The queue needs no limit: each waiter is an RPC, and the server limits the open RPCs.
 void AdmissionQueue::Add(uint64_t bytes, Done work) {
   if (HasTime() && HasRoom(bytes)) return Run(work);
   if (context_.halted) return work(errors::Stopped());
@@ -52,7 +52,7 @@ void AdmissionQueue::Run(Done& work) {
   spent_ += clock.Now() - start;
 }
 
-// Those that lack only memory are looked at again in the next step, which each tick brings.
+// Waiters that lack only memory are checked again in the next step, at the latest on the next tick.
 void AdmissionQueue::Advance() {
   spent_ = {};
   // Work may add waiters, or halt the replica.

@@ -6,23 +6,24 @@
 
 namespace quorate::replica {
 
-// Makes costly requests take turns: at the loop, which they hold for only so long between two
-// steps, and at the memory for their answers. Ordinary requests do not come here.
+// Admission control for expensive requests. They wait here for time on the event loop, which is
+// limited between two steps, and for memory for their responses. Ordinary requests bypass it.
 //
-// While one waits for memory, later large ones hold back for a while even if they would fit.
-// Otherwise a stream of them could keep the room for a very large answer from ever coming free.
+// While a request waits for memory, later large requests wait for a while too, even if they would
+// fit. Otherwise a stream of them could starve a request with a very large response.
 class AdmissionQueue {
  public:
   explicit AdmissionQueue(Context& context) : context_(context) {}
 
-  // Calls `work` with OK, at once if it can, when the loop has time and the budget has room for an
-  // answer of `bytes`. If that takes too long, it calls it with `too many requests`.
+  // Calls `work` with OK, immediately if possible, once the event loop has time and the memory
+  // budget has room for a response of `bytes`. After too long a wait, the status is `too many
+  // requests`.
   void Add(uint64_t bytes, Done work);
 
-  // Refuses an answer that the member's memory limit could never hold.
+  // Rejects a response that could never fit within the member's memory limit.
   absl::Status CheckResponseSize(uint64_t bytes) const;
 
-  // Whether work that has its turn may make an answer of `bytes`. If not, add it again.
+  // Whether admitted work may build a response of `bytes`. If not, add the work again.
   bool HasRoom(uint64_t bytes) const;
 
   // Call it once in each step.
@@ -43,7 +44,7 @@ class AdmissionQueue {
   // In order of arrival.
   std::list<Waiter> waiters_;
   Duration spent_{};
-  // The request at hand must leave the memory to an earlier one.
+  // The current request must leave the memory to an earlier request.
   bool yielding_ = false;
 };
 

@@ -11,8 +11,8 @@
 namespace quorate::replica {
 namespace {
 
-// The first term has no leader to draw its id. Founders that begin with the same data derive the
-// same one, so that one with other data, or with none, is seen to have forked.
+// The first term has no leader to choose its term id. Seed members that start with the same data
+// derive the same id, so a seed member with other data, or with no data, is detected as a fork.
 constexpr uint64_t kEmptyStartTermId = 1;
 
 api::Entry& AddEntry(api::LogWrite& log) {

@@ -10,17 +10,17 @@
 
 namespace quorate::replica {
 
-// The same on every member that is given the same voters, in whichever order.
+// The result is the same on every member that is given the same voters, in any order.
 api::LogWrite FirstEntries(std::vector<api::Member> voters);
 
-// The founder's configuration, and then root and auth if they are asked for. They precede every
-// client's entry, so the cluster is never open by accident. Over old data, they first clear away
-// its root and its choice of auth.
+// The seed member's configuration, followed by the root user and auth if they are requested. These
+// entries precede all clients' entries, so the cluster is never open by accident. With
+// `over_old_data`, they first disable auth and delete the old root user.
 absl::StatusOr<api::LogWrite> FirstEntries(const admin::v1::FoundRequest& request, int bcrypt_cost,
                                            const Salt& salt, bool over_old_data = false);
 
-// Makes the old data in `engine` stand for the first entry of `log`, which is taken out of it. A
-// member that joins later then gets the data in a snapshot.
+// Marks the restored data in `engine` as the result of the first entry of `log`, and removes that
+// entry from `log`. A member that joins later then needs a snapshot, and so gets the data.
 absl::Status MakeStateCoverFirstEntry(engine::Engine& engine, int64_t revision,
                                       int64_t compact_revision, api::LogWrite& log);
 

@@ -22,12 +22,12 @@ struct Context {
   const MemberId self;
   const std::unique_ptr<engine::Engine> engine;
   raft::Core core;
-  // Replaced when a snapshot is installed, so keep no pointer into it.
+  // Replaced when a snapshot is installed, so do not keep pointers into it.
   std::unique_ptr<store::Store> store;
 
-  // Has the replica take its next step, after the input that is ready now.
+  // Schedules a step, which runs after the input that is ready now.
   std::function<void()> wake;
-  // Stops the replica for good, because its storage failed.
+  // Stops the replica permanently, because its storage failed.
   std::function<void(const absl::Status&)> fail;
 
   // As of the replica's latest input or step.

@@ -38,7 +38,7 @@ void CorruptionChecker::OnApplied() {
   if (context_.core.leader() != context_.self) {
     return context_.Send(context_.core.leader(), message);
   }
-  // A follower of format 1 would judge by it.
+  // A follower of format 1 would raise alarms from the leader's digest.
   if (context_.store->format() < 2) return;
   for (const api::Member& member : context_.store->configuration().members()) {
     if (MemberId{member.id()} != context_.self) context_.Send(MemberId{member.id()}, message);
@@ -76,8 +76,7 @@ void CorruptionChecker::Advance() {
   const bool asking = !verified_ && !health_.corrupt_alarm_applies();
   if (proposing_ || context_.now < (asking ? retry_at_ : next_check_)) return;
 
-  // The first mark is any member's: it has just read its state from disk, where it may have
-  // changed.
+  // Every member proposes a check when it starts, because its state may have changed on disk.
   const bool first = next_check_ == Instant();
   next_check_ = context_.now + context_.options.hash_check_interval;
   if (IsComparable() && (first || asking || context_.core.leadership() != nullptr)) ProposeCheck();
@@ -95,7 +94,7 @@ void CorruptionChecker::ProposeCheck() {
 }
 
 void CorruptionChecker::CompareDigests(bool waited) {
-  // A follower has only its own and the leader's, and may be slow to get to the mark.
+  // A follower has only its own digest and the leader's, and may reach the check entry late.
   if (collecting_in_ != context_.core.term() || context_.core.leadership() == nullptr) return;
   const auto digests = std::exchange(digests_, {});
   const api::Configuration& configuration = context_.store->configuration();

@@ -9,23 +9,24 @@
 
 namespace quorate::replica {
 
-// Whom to blame, given members' digests at one index: those who differ from a majority of the
-// voters. If digests differ and none has a majority, it is the id zero, which stands for anyone.
+// The members whose digest differs from that of a majority of the voters, all at the same index. If
+// the digests differ and none has a majority, returns the id zero, which means any member.
 std::vector<MemberId> Outliers(const std::map<MemberId, uint64_t>& digests,
                                const api::Configuration& configuration);
 
 // Finds members whose state differs from the others', and raises CORRUPT for them.
 //
-// The leader puts a mark in the log now and then, and each member sends it its digest as of that
-// mark. A digest is kept up as entries apply and is recomputed from the disk at each start, so a
-// check reads no data. The leader sends its own to all, for those who have just started.
+// The leader periodically appends a check entry, and each member sends the leader its digest at
+// that entry. The digest is updated as entries are applied, and is recomputed from disk at each
+// start, so a check reads no data. The leader sends its own digest to all members, so that a member
+// that has just started can verify its state.
 class CorruptionChecker {
  public:
   CorruptionChecker(Context& context, Proposals& proposals, const HealthMonitor& health)
       : context_(context), proposals_(proposals), health_(health) {}
 
-  // Whether this member's state may be served: since its start, and since any alarm that named it,
-  // another member's has been the same, or there is nothing to compare.
+  // Whether this member's state may be served. That needs a matching digest from another member,
+  // since the start and since any alarm that named this member, unless there is nothing to compare.
   bool verified() const { return verified_; }
 
   void OnApplied();
@@ -37,7 +38,7 @@ class CorruptionChecker {
  private:
   bool IsComparable() const;
   void ProposeCheck();
-  // Unless `waited`, more digests may be on their way.
+  // If `waited` is false, more digests may still arrive.
   void CompareDigests(bool waited);
 
   Context& context_;
@@ -46,12 +47,13 @@ class CorruptionChecker {
   bool verified_ = false;
   bool proposing_ = false;
   Instant next_check_;
-  // Until it is vouched for, it marks again as soon as the leader has had time to judge.
+  // An unverified member asks for another check as soon as the leader has had time to compare.
   Instant retry_at_;
-  // The latest mark that a digest has come for, and when to stop waiting for the rest.
+  // The latest check for which a digest has arrived, and when to stop waiting for the other
+  // digests.
   LogIndex check_index_{};
   Instant compare_at_;
-  // The term in which this member led when the first came, or zero.
+  // The term in which the first digest arrived, or zero if this member was not the leader then.
   Term collecting_in_{};
   std::map<MemberId, uint64_t> digests_;
 };

@@ -42,8 +42,7 @@ api::Caller CallerWithToken(std::string_view token) {
   return caller;
 }
 
-// As in etcd, a new user's `hashedPassword` is ignored, and a change uses it for lack of a
-// password.
+// As in etcd, UserAdd ignores `hashedPassword`, and ChangePassword uses it only without a password.
 bool HasPassword(const api::Command& command) {
   return command.has_user_add() || !command.user_change_password().password().empty();
 }

@@ -1,4 +1,4 @@
-// The secrets that clients hold, and what the log keeps in their place.
+// Tokens and passwords, and the hashes that the log stores instead of them.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ namespace quorate::replica {
 std::string NewTokenSecret(Random& random);
 std::string TokenText(std::string_view secret, LogIndex index);
 
-// The caller who presents `token`. Whether the token is valid is judged with each request.
+// The caller who presents `token`. The token's validity is checked with each request.
 api::Caller CallerWithToken(std::string_view token);
 
 // Whether `command` has a password that must be hashed before it may enter the log.

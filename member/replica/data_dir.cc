@@ -32,7 +32,7 @@ absl::StatusOr<api::Identity> ReadIdentity(Disk& disk, const std::string& direct
   return identity;
 }
 
-// A directory without an identity may become ours only if there is nothing in it to lose.
+// A directory without an identity file may be used only if it holds no data that could be lost.
 absl::Status CheckUnused(Disk& disk, const std::string& directory) {
   const auto names = disk.List(directory);
   if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
@@ -49,7 +49,7 @@ absl::Status CheckUnused(Disk& disk, const std::string& directory) {
   const std::string unfinished = fmt::format("{}{}", kIdentityFile, Disk::kTemporarySuffix);
   for (const std::string& name : *names) {
     if (name == kLock || name == unfinished || name == "lost+found") continue;
-    // A process whose directory is wiped under it may make this again.
+    // A running member may create this file again after its directory was wiped.
     if (name == kReserveFile) continue;
     return absl::FailedPreconditionError(fmt::format(
         "{} holds {}, and is no data directory of Quorate; give --data-dir an empty one", directory,
@@ -58,7 +58,7 @@ absl::Status CheckUnused(Disk& disk, const std::string& directory) {
   return absl::OkStatus();
 }
 
-// A blank identity, with no incarnation, for a directory that is free to take.
+// Returns an empty identity, with no incarnation, if the directory is unused.
 absl::StatusOr<api::Identity> Examine(Disk& disk, const std::string& directory) {
   absl::StatusOr<api::Identity> identity = ReadIdentity(disk, directory);
   if (!absl::IsNotFound(identity.status())) return identity;
@@ -72,7 +72,8 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
                                                        Environment& environment) {
   Disk& disk = environment.disk;
   const std::string& path = options.data_dir;
-  // Once before the lock file is made, to leave a wrong directory untouched, and once under it.
+  // Check before the lock file is created, to leave a wrong directory untouched, and again with the
+  // lock.
   QUORATE_RETURN_IF_ERROR(Examine(disk, path).status());
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(path));
   std::unique_ptr<DataDir> directory(new DataDir(options, environment));
@@ -84,7 +85,7 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
   }
   QUORATE_ASSIGN_OR_RETURN(api::Identity identity, Examine(disk, path));
   if (identity.incarnation() != 0) {
-    // A process that was killed may have renamed the file into place and no more.
+    // An earlier process may have been killed between renaming the file and syncing the directory.
     QUORATE_RETURN_IF_ERROR(disk.SyncDirectory(path));
     directory->identity_ = identity;
   } else {
@@ -171,7 +172,7 @@ absl::Status DataDir::CheckPresent(Disk& disk, const std::string& path, Incarnat
   if (replaced || absl::IsNotFound(identity.status())) {
     return absl::DataLossError(fmt::format("{} was wiped while the member ran", path));
   }
-  // Running out of file descriptors, say, tells nothing about the directory.
+  // Other errors, such as too many open files, say nothing about the directory.
   return absl::IsDataLoss(identity.status()) ? identity.status() : absl::OkStatus();
 }
 

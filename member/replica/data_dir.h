@@ -14,20 +14,21 @@ inline constexpr char kIdentityFile[] = "identity";
 inline constexpr char kStateFolder[] = "state";
 inline constexpr char kWalFolder[] = "wal";
 
-// A member's data directory, locked against other processes for as long as this object lives.
+// A member's data directory, locked against other processes for as long as this object lives. A
+// "blank" directory has an incarnation, but belongs to no cluster yet.
 //
-//   identity   whose directory it is, and its format version
+//   identity   the cluster, member and incarnation, and the format version
 //   wal/       the Raft log
 //   state/     the engine
-//   scratch    a download, while a blank directory is filled
+//   scratch    a download, while data is restored into a blank directory
 //   reserve    space for when the disk is full (base/reserve.h)
 //   lock
 class DataDir {
  public:
   static constexpr uint32_t kFormat = 1;
 
-  // Opens the directory, or makes it a blank one if it is empty or missing. Damage is DataLoss.
-  // Any other failure says that the directory is the wrong one, and leaves it untouched.
+  // Opens the directory. An empty or missing directory becomes a blank one. Damage is DataLoss. Any
+  // other error means that this is the wrong directory, which is left untouched.
   static absl::StatusOr<std::unique_ptr<DataDir>> Open(const Options& options,
                                                        Environment& environment);
 
@@ -43,23 +44,23 @@ class DataDir {
   std::string state_path() const;
   std::string scratch_path() const;
 
-  // Gives a blank directory the start of its log, and whatever state `fill` writes to the new
-  // engine. `fill` may still change the log. The directory stays blank, and a failure leaves
-  // nothing behind. Any one thread may call it.
+  // Writes the first log entries to a blank directory, and the state that `fill` writes to the new
+  // engine. `fill` may still change the log. The directory stays blank until CommitIdentity, and a
+  // failure leaves nothing behind. Any one thread may call it.
   using Fill = std::function<absl::Status(engine::Engine&, api::LogWrite&)>;
   absl::Status Prepare(api::LogWrite first, const Fill& fill = nullptr) const;
-  // Makes what was prepared count.
+  // Writes the ids to the identity file. This completes a bootstrap, a join or a restore.
   absl::Status CommitIdentity(ClusterId cluster, MemberId self,
                               const admin::v1::Origin* origin = nullptr);
 
-  // Records for good that the cluster has turned this member away, or that it was fenced.
+  // Records permanently that the cluster has rejected this member, or that the member was fenced.
   absl::Status MarkRemoved(const std::string& reason, bool fenced = false);
 
-  // Records that its log has forked from the cluster's. An empty reason takes that back.
+  // Records that the member's log has forked from the cluster's. An empty reason clears the record.
   absl::Status SetDiverged(const std::string& reason);
 
-  // Returns DataLoss if the directory at `path` is gone or is another one. A process can go on
-  // writing to deleted files, and would acknowledge what no disk holds. Any thread may call it.
+  // Returns DataLoss if the directory at `path` was deleted or replaced. A process can keep writing
+  // to deleted files, and would acknowledge entries that no disk holds. Any thread may call it.
   static absl::Status CheckPresent(Disk& disk, const std::string& path, Incarnation incarnation);
 
  private:
@@ -73,7 +74,7 @@ class DataDir {
   Environment& environment_;
   std::unique_ptr<File> lock_;
   api::Identity identity_;
-  // Apart, because Prepare reads it while the identity may change.
+  // A copy, because Prepare reads it on another thread while `identity_` may change.
   Incarnation incarnation_{};
 };
 

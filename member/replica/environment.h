@@ -1,4 +1,4 @@
-// All that a replica needs of the world, so that a simulation can stand in for it.
+// The clock, disk, network and threads that a replica uses. A simulation provides its own.
 #pragma once
 
 #include <cstdint>
@@ -28,14 +28,14 @@ class Transport {
  public:
   virtual ~Transport() = default;
 
-  // The members to keep a connection to, this one left out. Others may still dial in, and Send
-  // reaches them while they are connected. What was sent to a member that is no longer listed is
-  // still written out, because it may be the news of its removal.
+  // Sets the other members to keep a connection to. Unlisted members may still connect, and Send
+  // reaches them while they are connected. Messages that were sent to a member which is no longer
+  // listed are still written out, because one may be its removal notice.
   virtual void SetPeers(const std::vector<api::Member>& peers) = 0;
 
   // Never blocks. The message may be lost or overtaken, but is never delivered twice.
   virtual void Send(MemberId to, const api::PeerMessage& message) = 0;
-  // The loop is about to be busy, so what has been sent should not wait for it.
+  // Writes out the queued messages now, because the event loop is about to be busy.
   virtual void SendNow() {}
 };
 
@@ -49,9 +49,10 @@ struct Environment {
   std::function<absl::StatusOr<std::unique_ptr<engine::Engine>>(const std::string& directory,
                                                                 bool create)>
       open_engine;
-  // What the answers that are being made count against.
+  // The memory budget for the responses that are being built.
   std::shared_ptr<MemoryBudget> buffers = std::make_shared<MemoryBudget>();
-  // What `disk` and the engine draw on when the disk is full. Null: the disk is not watched.
+  // The space that `disk` and the engine use when the disk is full. If null, free space is not
+  // monitored.
   Reserve* reserve = nullptr;
 };
 

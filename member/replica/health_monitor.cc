@@ -12,10 +12,10 @@ namespace {
 constexpr Duration kSlowSync = std::chrono::seconds(1);
 // Starvation is averaged over this many election timeouts, so one long pause does not count.
 constexpr int kStarvationWindow = 3;
-// They are far apart, so that members which are all short of CPU do not pass leadership round.
+// These are far apart, so that members that all lack CPU do not keep transferring leadership.
 constexpr double kTooStarvedToLead = 0.5;
 constexpr double kTooStarvedToTakeOver = 0.2;
-// A handover that fails holds up writes for one election timeout.
+// A leadership transfer that fails blocks writes for one election timeout.
 constexpr int kTimeoutsBetweenTransfers = 10;
 
 }  // namespace
@@ -31,7 +31,7 @@ void HealthMonitor::Tick(std::optional<Instant> waiting_since) {
 }
 
 void HealthMonitor::WatchDisk(std::optional<Instant> waiting_since, Duration elapsed) {
-  // A loop that was held up has not yet seen the write end, and must not blame the disk.
+  // Time in which the event loop was blocked does not count: the write may have finished unnoticed.
   const bool same = std::exchange(waiting_since_, waiting_since) == waiting_since && waiting_since;
   write_age_ =
       same ? write_age_ + std::min(elapsed, context_.options.heartbeat_interval) : Duration{};
@@ -57,7 +57,8 @@ void HealthMonitor::OnLogWritten(Duration took) {
   if (took >= kSlowSync) LogWarning("slow sync of the log ms={}", Milliseconds(took));
 }
 
-// Time in which the loop worked is not lost: under overload another leader would fare no better.
+// Time in which the event loop was working does not count. Under overload, another leader would do
+// no better.
 void HealthMonitor::WatchCpu(Duration elapsed) {
   const Duration before = std::exchange(busy_time_, context_.environment.clock.BusyTime());
   const Duration lost = elapsed - (busy_time_ - before) - context_.options.tick_interval();

@@ -6,38 +6,39 @@
 
 namespace quorate::replica {
 
-// Judges whether this member is fit to serve and to lead, and acts when it is not.
+// Checks whether this member is healthy enough to serve and to lead, and acts if it is not.
 //
-// | Trouble                      | The member                                                  |
-// | A write to its disk hangs    | Is stalled: it hands over, falls silent and refuses clients |
-// | Its loop is starved of CPU   | Hands over, if another voter is better off                  |
-// | A CORRUPT alarm names it     | The same, and serves no data                                |
+// - A disk write hangs: the member is "stalled". It transfers leadership, stops responding to its
+//   peers, and rejects clients.
+// - The event loop is starved of CPU: it transfers leadership, if another voter is healthier.
+// - A CORRUPT alarm names it: it transfers leadership in the same way, and serves no data.
 class HealthMonitor {
  public:
   // `on_change` is called when stalled() or corrupt() has changed.
   HealthMonitor(Context& context, std::function<void()> on_change)
       : context_(context), on_change_(std::move(on_change)) {}
 
-  // `waiting_since` is when the oldest write to the disk that is still under way began.
+  // `waiting_since` is the start time of the oldest disk write that is still in progress.
   void Tick(std::optional<Instant> waiting_since);
 
   // Call it after the store has changed.
   void ReadAlarms();
-  // Another member's state is known to be the same.
+  // Another member is known to have the same digest.
   void OnDigestVerified();
 
-  // A write to the log has ended. A stall lasts until one ends in good time.
+  // A WAL write has finished. A stall lasts until a write finishes within the stall timeout.
   void OnLogWritten(Duration took);
 
   bool stalled() const { return stalled_since_.has_value(); }
-  // Zero unless it is stalled.
+  // Zero unless the member is stalled.
   Duration stalled_for() const { return context_.now - stalled_since_.value_or(context_.now); }
-  // The age of the oldest write under way, as of the last tick.
+  // The age of the oldest write in progress, as of the last tick.
   Duration write_age() const { return write_age_; }
 
-  // An alarm names this member, or names none and so may mean any.
+  // A CORRUPT alarm names this member, or names no member and so may mean any member.
   bool corrupt_alarm_applies() const { return corrupt_alarm_applies_; }
-  // It has been accused, and not vouched for since. Disarming the alarm mends nothing.
+  // A CORRUPT alarm has applied, and the digest has not been verified since. Disarming the alarm
+  // alone does not clear this.
   bool corrupt() const { return corrupt_; }
 
  private:
@@ -55,7 +56,7 @@ class HealthMonitor {
   bool last_write_timely_ = true;
 
   Duration busy_time_{};
-  // The share of recent time in which the loop should have run, and did not.
+  // The share of recent time in which the event loop was ready to run, but got no CPU.
   double starvation_ = 0;
   Instant next_transfer_;
 

@@ -9,13 +9,13 @@ constexpr size_t kMaxPendingQueries = 16384;
 
 }  // namespace
 
-// The ids start at random, so that an answer from before a restart serves no new question.
+// The ids start at a random number, so that a response from before a restart matches no new query.
 LeaseForwarder::LeaseForwarder(Context& context, Lessor& lessor)
     : context_(context), lessor_(lessor), last_id_(context.environment.random.Next() / 2) {}
 
 void LeaseForwarder::Add(int64_t lease, bool renew, Reply<Response> reply) {
   if (pending_.size() >= kMaxPendingQueries) {
-    // The leader hears of it all the same, so that others' flood does not end the lease.
+    // Still forward the renewal, so that a flood from other clients does not expire the lease.
     Pending renewal_only;
     renewal_only.question.set_lease(lease);
     renewal_only.question.set_renew(true);

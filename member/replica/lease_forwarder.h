@@ -7,8 +7,8 @@
 
 namespace quorate::replica {
 
-// Takes this member's keep-alives and questions about a lease to the leader, whoever that is, and
-// asks again until it answers. Asking twice does no harm.
+// Forwards this member's keep-alives and time-to-live requests to the current leader, and retries
+// until the leader responds. A repeated request does no harm.
 class LeaseForwarder {
  public:
   using Response = api::PeerMessage::LeaseAnswer;

@@ -6,17 +6,17 @@
 
 namespace quorate::replica {
 
-// Joins the log from the disk to the state, which reached the disk apart from it. Fails with
-// DataLoss unless together they cover all that was committed.
+// Combines the WAL's contents with the state, which was flushed separately. Fails with DataLoss
+// unless together they cover every committed entry.
 absl::StatusOr<raft::Log> RecoverLog(wal::WalContents contents, const store::Store& store);
 
-// Logs what `self` will do about a tail that `log` has lost, if it has.
+// If `log` has lost its tail, logs a warning that says what `self` will do about it.
 void WarnOfDoubt(MemberId self, const raft::Log& log);
 
-// Makes `self` the only member, by an entry that commits with all before it: the tail of the log
-// may hold writes that were acknowledged, though this member never heard that they committed. The
-// others are recorded as removed. `epoch` is a random id, by which they tell this cluster from
-// theirs.
+// Makes `self` the only member, by appending a configuration and committing the complete log. The
+// log's tail may hold acknowledged writes, even if this member never learned of their commit. The
+// other members are recorded as removed. `epoch` is a random id, by which they can tell this
+// cluster from theirs.
 absl::Status ForceNewCluster(MemberId self, Term term, uint64_t epoch, raft::Log& log);
 
 }  // namespace quorate::replica

@@ -31,14 +31,14 @@ struct Options {
   int max_learners = 1;
   int max_txn_ops = 128;
   uint64_t max_request_bytes = 1536 << 10;
-  // What the memory limit allows. Each has a fixed bound as well, where it is used.
+  // Limits that are derived from the memory limit. The code that uses each also has a fixed limit.
   uint64_t max_response_bytes = UINT64_MAX;
   size_t max_open_calls = SIZE_MAX;
   size_t max_watchers = SIZE_MAX;
 
   // Null for replicated tokens.
   std::shared_ptr<TokenSigner> token_signer;
-  // Writes that would take the store past it raise NOSPACE, on any member. Negative: no quota.
+  // A write that would take the store past this size raises NOSPACE. Negative: no quota.
   int64_t quota_bytes = int64_t{2} << 30;
   AutoCompaction auto_compaction;
   // How often members compare digests. Zero: never.
@@ -50,7 +50,7 @@ struct Options {
   bool force_new_cluster = false;
   // At the start, fence this member.
   bool retired = false;
-  // The newest format that it reads. Only a test that plays another version changes it.
+  // The newest format that the member reads. Only tests that simulate another version change it.
   uint32_t format = store::kFormat;
 
   // The log is trimmed each time this many entries have been applied. Half as many are kept for
@@ -60,11 +60,11 @@ struct Options {
   uint64_t snapshot_chunk_bytes = 1 << 20;
   // Up to this size the log waits for followers that are catching up. Past it they get a snapshot.
   uint64_t max_held_log_bytes = 256 << 20;
-  // Applied entries that stay in memory however few they are.
+  // The bytes of applied entries that stay in memory, however few entries that is.
   uint64_t log_tail_bytes = 8 << 20;
-  // The most of this member's writes that may await their answer.
+  // The most bytes of this member's writes that may wait for their result.
   uint64_t max_pending_bytes = 64 << 20;
-  // What the engine rewrites at once, and so the most that the reserve holds for it.
+  // The most that the engine rewrites at once. The reserve holds up to this much for rewrites.
   uint64_t rewrite_bytes = 512 << 20;
 
   Duration min_stall_timeout = std::chrono::seconds(3);
@@ -73,7 +73,7 @@ struct Options {
   // A write to the disk that takes this long stalls the member.
   Duration stall_timeout() const { return std::max(min_stall_timeout, 2 * election_timeout); }
   Duration request_timeout() const { return std::chrono::seconds(5) + 2 * election_timeout; }
-  // After this much silence, either end of a snapshot's transfer gives it up.
+  // After this much silence, the sender or the receiver abandons a snapshot transfer.
   Duration snapshot_timeout() const { return 3 * election_timeout; }
 };
 

@@ -16,7 +16,7 @@ uint64_t MaxLogBytes(const Options& options) {
 
 }  // namespace
 
-// The numbers start at random, so that an entry from before a restart answers no new request.
+// Request numbers start at random, so that an entry from before a restart matches no new request.
 Proposals::Proposals(Context& context, WriteThrottle& throttle)
     : context_(context),
       throttle_(throttle),
@@ -46,7 +46,7 @@ void Proposals::Receive(api::PeerMessage::Proposals& proposals) {
   const Term term = context_.core.term();
   if (context_.core.leadership() == nullptr || Term{proposals.term()} != term) return;
   if (std::exchange(inbox_term_, term) != term) TakeInbox();
-  // Their origin times them out.
+  // Drop the commands. The member that sent them times them out.
   if (inbox_bytes_ >= 2 * context_.options.max_pending_bytes) return;
   for (std::string& command : *proposals.mutable_commands()) {
     inbox_bytes_ += command.size();
@@ -65,7 +65,7 @@ void Proposals::Flush() {
   if (leadership == nullptr) return Forward();
   if (!leadership->accepts_proposals() || throttle_.exhausted()) return;
   if (context_.core.log().bytes() >= MaxLogBytes(context_.options)) return;
-  // While writes are slowed, whichever queue always went first could starve the other.
+  // While writes are throttled, a queue that always went first could starve the other queue.
   const bool own_first = throttle_.throttling() && context_.environment.random.Next() % 2 == 0;
   if (own_first) AppendOwn(*leadership);
   AppendForwarded(*leadership);

@@ -10,33 +10,33 @@
 
 namespace quorate::replica {
 
-// Follows this member's commands from their callers to the leader's log, and back to an answer.
+// Sends this member's commands to the leader's log, and returns each result to its caller.
 //
-// A command is sent for one term, and no other term's leader takes it. Once an entry of a later
-// term has been applied, a command that is still unanswered can never commit. Only then is it
-// sent again, so a change of leader neither fails a write nor repeats one.
+// A command is sent for one term, and only that term's leader accepts it. Once an entry of a later
+// term is applied, a command that has no result yet can never commit. Only then is the command sent
+// again, so a leader change neither fails a write nor repeats it.
 class Proposals {
  public:
   Proposals(Context& context, WriteThrottle& throttle);
 
   bool empty() const { return pending_.empty(); }
   void Add(api::Command command, Reply<api::Result> reply);
-  // The same, however many wait: for upkeep that clients must not crowd out, and that bounds
-  // itself.
+  // Like Add, but ignores the queue's limit. For internal commands that clients must not starve.
+  // The caller must limit their number.
   void AddUnbounded(api::Command command, Reply<api::Result> reply);
-  // Takes another member's commands, if this one leads in their term.
+  // Accepts another member's commands, if this member is the leader of their term.
   void Receive(api::PeerMessage::Proposals& proposals);
 
-  // Hands the leader all that it does not have yet.
+  // Appends the unsent commands, or forwards them to the leader.
   void Flush();
 
   bool Awaits(const api::Command& command) const {
     return MemberId{command.origin()} == context_.self && pending_.contains(command.request());
   }
   void OnResult(store::CommandResult outcome);
-  // An entry of `term` has been applied, and all the answers up to it have been given.
+  // An entry of `term` has been applied, and the results of all entries up to it were delivered.
   void OnApplied(Term term);
-  // A snapshot that ends in `term` may hold the effect of commands that were never seen applied.
+  // A snapshot that ends in `term` may contain commands whose results this member never saw.
   void OnSnapshot(Term term);
 
   void Expire();
@@ -45,7 +45,7 @@ class Proposals {
  private:
   struct Pending {
     std::string command;
-    // Zero while no leader can have it.
+    // The term in which the command was sent. Zero while no leader can commit it.
     Term term{};
     Instant deadline;
     Reply<api::Result> reply;
@@ -72,8 +72,8 @@ class Proposals {
   std::vector<uint64_t> unsent_;
   Term applied_term_{};
 
-  // What the leader of `inbox_term_` has yet to append. It waits here during a handover, which
-  // may yet be given up, and while writes are slowed.
+  // Forwarded commands that the leader of `inbox_term_` has not appended yet. They wait here while
+  // writes are throttled, and during a leadership transfer, which may still be abandoned.
   std::vector<Forwarded> inbox_;
   uint64_t inbox_bytes_ = 0;
   Term inbox_term_{};

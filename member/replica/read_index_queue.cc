@@ -12,7 +12,7 @@ constexpr Duration kMaxReleaseTime = std::chrono::milliseconds(25);
 
 }  // namespace
 
-// The rounds start at random, so that a reply from before a restart confirms no new one.
+// Round numbers start at random, so that a reply from before a restart confirms no new round.
 ReadIndexQueue::ReadIndexQueue(Context& context)
     : context_(context),
       started_round_(context.environment.random.Next() / 2),

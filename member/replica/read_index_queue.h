@@ -7,19 +7,21 @@
 
 namespace quorate::replica {
 
-// Lets callers wait until the store shows every write that was acknowledged before they asked.
+// Lets linearizable reads wait until the store shows every write that was acknowledged before they
+// arrived. The leader confirms the ReadIndex in raft/read_index.h.
 //
-// One round of ReadIndex is under way at a time. It serves only those who were waiting when it
-// started; those who come later share the next.
+// One ReadIndex round is in progress at a time. A round serves only the reads that were waiting
+// when it started. Later reads share the next round.
 class ReadIndexQueue {
  public:
   explicit ReadIndexQueue(Context& context);
 
   void Add(Done done);
-  // Starts a round, or asks again for one that may have been lost.
+  // Starts a round, or repeats a request that may have been lost.
   void Flush();
   void OnConfirmed(const raft::ConfirmedRead& read);
-  // Lets go of those whose index has been applied. If that takes long, the rest get the next step.
+  // Releases the reads whose ReadIndex is applied. If that takes long, it continues in the next
+  // step.
   void Release();
 
   void Expire();
@@ -27,9 +29,9 @@ class ReadIndexQueue {
 
  private:
   struct Waiter {
-    // The round that can serve it.
+    // The first round that starts after this read arrived.
     uint64_t round;
-    // Set once that round is confirmed.
+    // The ReadIndex. Set once that round is confirmed.
     std::optional<LogIndex> index;
     Instant deadline;
     Done done;

@@ -11,7 +11,7 @@ namespace quorate::replica {
 namespace {
 
 constexpr int kMaxOffloaded = 4096;
-// Each of these reads the whole state, and keeps its own view of it alive.
+// Each maintenance task reads the complete state, and keeps its own view of the state open.
 constexpr int kMaxOffloadedMaintenance = 16;
 
 }  // namespace
@@ -36,7 +36,7 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
   std::unique_ptr<Replica> replica(new Replica(options, environment, directory.identity(),
                                                std::move(engine), std::move(store), std::move(wal),
                                                state, std::move(log), std::move(events)));
-  // So that the first look at this member shows all that it knows to be committed.
+  // So that the first status of this member shows every entry that it knows to be committed.
   while (replica->context_.applied() < replica->core().log().committed()) {
     QUORATE_RETURN_IF_ERROR(replica->ApplyCommitted());
   }
@@ -153,9 +153,9 @@ void Replica::OffloadOrRefuse(WorkerQueue queue, absl::AnyInvocable<absl::Status
 void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) {
   using Message = api::PeerMessage;
   if (!BeginInput()) return;
-  // It could store nothing. A leader still needs the replies that let it hand over.
+  // A stalled member could store nothing. But a leader needs replies for its leadership transfer.
   if (health_.stalled() && core().leadership() == nullptr) return;
-  // A leader that removed itself answers for that last, perhaps after we have applied it.
+  // A leader that removes itself sends this reply last, perhaps after we have applied its removal.
   if (message.has_change_reply()) return conf_changes_.Receive(message.change_reply());
   if (!peer_tracker_.Admit(from, incarnation, message)) return;
   switch (message.body_case()) {
@@ -227,7 +227,7 @@ void Replica::Stop(Task done) {
   };
   WaitUntil(quiet, options().election_timeout, [this, done = std::move(done)](auto) mutable {
     Halt();
-    // The flush only spares the next start from replaying the log, so its failure loses nothing.
+    // The flush only saves the next start from replaying the log, so a failure loses nothing.
     environment().executor.Offload(
         WorkerQueue::kState, [this] { context_.engine->Flush().IgnoreError(); }, std::move(done));
   });

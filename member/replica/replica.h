@@ -30,31 +30,32 @@
 
 namespace quorate::replica {
 
-// One member's copy of the cluster's state: Raft, the log and the store, joined. It has no
-// sockets. Use it from the event loop, and destroy it after the loop has ended.
+// One member's copy of the cluster's state. It drives the Raft core, the WAL and the store, and has
+// no sockets. Use it from the event loop, and destroy it after the loop has ended.
 //
-// Input only changes memory and asks for a step. The step runs after all the input that was ready,
-// so requests that arrive together share one log write, one ReadIndex round and one message to
-// each peer. Clients' requests come through requests.h, which judges their callers.
+// Input only changes memory and schedules a step (step.cc). The step runs after all the input that
+// was ready, so requests that arrive together share one WAL write, one ReadIndex round and one
+// message to each peer. Clients' requests come through member/requests, which authorises them.
 class Replica {
  public:
-  // The last two come after the replica has halted.
+  // `rejected` and `failed` are called after the replica has halted.
   struct Events {
-    // It has caught up with a leader, and the cluster knows its disk and its URLs.
+    // The member has caught up with a leader, and has published its incarnation and URLs.
     std::function<void()> serving;
-    // It has become stalled or corrupt, or has ceased to be.
+    // The member has become stalled or corrupt, or has recovered.
     std::function<void()> health_changed;
     std::function<void(const Rejection&)> rejected;
     std::function<void(const absl::Status& cause)> failed;
   };
 
-  // Follows the store. It may make requests, but not add or remove observers, while it is called.
+  // Is told of changes to the store. Its callbacks may make requests, but must not add or remove
+  // observers.
   class Observer {
    public:
     virtual ~Observer() = default;
-    // A batch was applied, and store().news() has its changes. There may be none.
+    // A batch was applied, and store().applied_batch() has its changes. There may be none.
     virtual void OnApplied() = 0;
-    // store() is a new object, at a later revision. Its events were not announced.
+    // store() is a new object, at a later revision. OnApplied is not called for the skipped events.
     virtual void OnSnapshot() = 0;
     virtual void OnHalt() = 0;
   };
@@ -74,11 +75,11 @@ class Replica {
   // What the state takes on disk and in write buffers. It is never less than store().bytes().
   uint64_t SizeBytes() const { return std::max(engine().SizeBytes(), store().bytes()); }
   const HealthMonitor& health() const { return health_; }
-  // The quota that binds this member's writes. Negative: none.
+  // The quota that applies to this member's writes. Negative: no quota.
   int64_t QuotaBytes() const { return quota_enforcer_.EffectiveBytes(); }
   const DiskSpace& space() const { return context_.space; }
-  // store().View(), for a reader that may be slow. Its reads fail with Unavailable once the disk
-  // needs the room of what only this view still holds.
+  // Like store().View(), for a reader that may be slow. Reads fail with Unavailable once the disk
+  // needs the space of deleted data that only this view still uses.
   std::shared_ptr<const engine::Reader> RevocableView() {
     return context_.revocable_views.Add(store().View());
   }
@@ -89,19 +90,19 @@ class Replica {
   void AddObserver(Observer* observer) { observers_.push_back(observer); }
   void RemoveObserver(Observer* observer) { std::erase(observers_, observer); }
 
-  // Answers once the command is committed and applied here. After Unavailable the command may
-  // still take effect; after any other error it has not and never will.
+  // Replies once the command is committed and applied here. After Unavailable, the command may
+  // still take effect. After any other error, it has not taken effect and never will.
   void Propose(api::Command command, Reply<api::Result> reply);
   // Succeeds once the store shows every write that was acknowledged before this call.
   void ReadIndex(Done done);
   // The leader authorises the caller. Unavailable means that the outcome is unknown.
   void ChangeMembership(api::Caller caller, api::MembershipChange change,
                         Reply<api::ChangeOutcome> reply);
-  // On the leader. Succeeds once `target` leads.
+  // Fails unless this member is the leader. Succeeds once `target` is the leader.
   void MoveLeader(MemberId target, Done done);
-  // Succeeds once the history that is compacted has been deleted here.
+  // Succeeds once this member has deleted the compacted history.
   void AwaitSweep(Done done);
-  // Succeeds once the disk space of what was swept has been given back. Requests go on meanwhile.
+  // Succeeds once the disk space of the deleted history is free. Requests are served meanwhile.
   void Reclaim(Done done);
   // Asks the leader how long a lease has left, after renewing it if `renew` is set.
   void QueryLease(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply);
@@ -116,11 +117,11 @@ class Replica {
   void OnConnected(MemberId peer);
   void OnDisconnected(MemberId peer);
 
-  // Takes no new writes, hands over leadership, lets pending writes finish, and halts.
+  // Rejects new writes, transfers leadership, lets pending writes finish, and halts.
   void Stop(Task done);
   // Halts because the storage has failed.
   void Fail(const absl::Status& cause);
-  // Fails what is waiting, and takes part in nothing more. The store and the log stay readable.
+  // Fails all waiting requests, and ignores all later input. The store and the log stay readable.
   void Halt();
 
  private:

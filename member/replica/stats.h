@@ -27,22 +27,22 @@ struct DurationHistogram {
 // What a replica has done since its process started.
 struct Stats {
   uint64_t leader_changes = 0;
-  // Times that the loop was held up for over two heartbeat intervals while this member led.
+  // Times that the event loop was blocked for over two heartbeat intervals while this member led.
   uint64_t late_heartbeats = 0;
   // Times that a peer lacked entries which it had acknowledged to this member.
   uint64_t peer_losses = 0;
   uint64_t proposals_pending = 0;
   uint64_t proposals_failed = 0;
   uint64_t reads_failed = 0;
-  // Rounds of ReadIndex that had to be asked for again.
+  // ReadIndex requests that had to be repeated.
   uint64_t slow_reads = 0;
   // Batches that took over 100 ms to apply.
   uint64_t slow_applies = 0;
-  // What the scrub has read, and its passes that ended and that were given up.
+  // The bytes that the scrub has read, its completed passes, and its abandoned passes.
   uint64_t scrub_bytes = 0;
   uint64_t scrub_passes = 0;
   uint64_t scrub_errors = 0;
-  // Keys that were put and deleted, and requests that this member took.
+  // Keys that were put and deleted, and requests that this member received.
   uint64_t puts = 0;
   uint64_t deletes = 0;
   uint64_t ranges = 0;

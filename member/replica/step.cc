@@ -11,7 +11,7 @@ namespace quorate::replica {
 
 namespace {
 
-// After applying this much, the loop gets to see to its sockets.
+// After applying this much, let the event loop handle its sockets.
 constexpr uint64_t kMaxApplyBytes = 1 << 20;
 constexpr Duration kMaxApplyTime = std::chrono::milliseconds(25);
 constexpr Duration kSlowApply = std::chrono::milliseconds(100);
@@ -27,10 +27,10 @@ raft::Time Replica::ReadTime(const Clock& clock) {
   return {clock.Now(), UnixMilliseconds(clock.Wall())};
 }
 
-// Every input starts here. Returns false if the replica has halted.
+// Every input starts here. It schedules a step, and returns false if the replica has halted.
 bool Replica::BeginInput() {
   if (context_.halted) return false;
-  // Input that arrives together shares one reading.
+  // Input that arrives together shares one reading of the clock.
   if (!step_due_) ReadClock();
   Wake();
   return true;
@@ -47,8 +47,8 @@ void Replica::Wake() {
   environment().executor.Defer([this] { Step(); });
 }
 
-// The tick itself waits for the step. After a pause of the process, the heartbeats that have
-// queued up are then read before any timer fires.
+// The timer only marks the tick as due, and the step runs it. So after a pause of the process, the
+// queued heartbeats are read before any timeout fires.
 void Replica::ScheduleTick() {
   const Instant late = environment().clock.Now() + 2 * options().heartbeat_interval;
   environment().executor.After(options().tick_interval(), [this, late] {
@@ -176,7 +176,7 @@ bool Replica::CanApply() {
     return due && core().term_saved();
   }
   if (!apply_blocked_since_) apply_blocked_since_ = context_.now;
-  // A flush ends soon as a rule. After that, the ticks are often enough.
+  // A flush usually ends soon, so poll at first. Later, checking on each tick is enough.
   if (context_.now < *apply_blocked_since_ + kSlowApply && !std::exchange(apply_poll_due_, true)) {
     environment().executor.After(kApplyPoll, [this] {
       apply_poll_due_ = false;

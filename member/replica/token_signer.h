@@ -10,7 +10,7 @@
 
 namespace quorate::replica {
 
-// Makes and checks tokens that carry their own proof, in place of replicated ones. Use it on the
+// Signs and verifies tokens such as JWTs, which replace replicated tokens. Use it on the event
 // loop.
 class TokenSigner {
  public:

@@ -17,7 +17,7 @@ class TokenUseReporter {
   TokenUseReporter(Context& context, Proposals& proposals)
       : context_(context), proposals_(proposals) {}
 
-  // Notes a use of the caller's token, which has been found valid.
+  // Records a use of the caller's token, which must be valid.
   void OnUse(const api::Caller& caller);
   void Tick();
 

@@ -38,7 +38,7 @@ void WalWriter::Write(absl::AnyInvocable<absl::Status()> work,
 }
 
 void WalWriter::Save() {
-  // Only a flush lets the log be trimmed. The next one starts within a tick of the last one's end.
+  // The WAL can be trimmed only after a flush. The next flush starts within a tick after the last.
   if (context_.space.limits_wal && bytes_since_flush_ >= 2 * context_.options.log_segment_bytes)
     return;
   std::optional<api::LogWrite> write = context_.core.TakeWrite();
@@ -51,7 +51,7 @@ void WalWriter::Save() {
         });
 }
 
-// What a member knows to be committed is what it defends in a fork, so that must survive a restart.
+// Forks are detected by comparing committed entries, so the commit index must survive a restart.
 void WalWriter::Tick() {
   const Duration idle = context_.now - written_at_;
   if (!under_way_.empty() || idle < context_.options.tick_interval()) return;

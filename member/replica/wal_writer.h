@@ -10,26 +10,26 @@
 
 namespace quorate::replica {
 
-// Makes the core's log durable, and keeps it from growing without bound.
+// Writes the Raft core's log to the WAL, and trims the log in memory and on disk.
 //
-// One write is on its way at a time. All that is appended meanwhile shares the next one.
+// One write is in progress at a time. All entries that are appended meanwhile share the next write.
 class WalWriter {
  public:
   WalWriter(Context& context, HealthMonitor& health, std::unique_ptr<wal::Wal> wal);
 
-  // Starts the next write, if there is something to write and none is under way.
+  // Starts the next write, if there is something to write and no write is in progress.
   void Save();
 
-  // While nothing else is written, saves the commit index and tries whether the disk still works.
+  // While the WAL is idle, saves the commit index and probes whether the disk still works.
   void Tick();
 
-  // When the oldest write that is still under way was started.
+  // The start time of the oldest write that is still in progress.
   std::optional<Instant> waiting_since() const {
     return under_way_.empty() ? std::nullopt : std::optional(under_way_.front());
   }
 
-  // Forgets applied entries that no follower is likely to need. `sending` is the oldest snapshot
-  // that is on its way to one, which will need the entries after it.
+  // Forgets applied entries that no follower is likely to need. `sending` is the index of the
+  // oldest snapshot that is being sent. Its receiver will need the entries after that index.
   void TrimMemory(std::optional<LogIndex> sending);
 
   // Flushes the engine once the log on disk has grown enough, and then deletes old segments.
@@ -37,7 +37,7 @@ class WalWriter {
 
  private:
   LogIndex TrimPoint() const;
-  // Runs `work` in the log's lane, and gives `then` the time that it took. A failure stops the
+  // Runs `work` on the WAL's worker queue, and gives `then` its duration. A failure stops the
   // member.
   void Write(absl::AnyInvocable<absl::Status()> work, absl::AnyInvocable<void(Duration)> then);
 

@@ -13,11 +13,11 @@
 namespace quorate::requests {
 namespace {
 
-// A larger read fetches its records beside the loop.
+// A larger read fetches its records on a worker queue.
 constexpr size_t kMaxInlineRecords = 32;
 constexpr uint64_t kMaxInlineBytes = 2 << 20;
 
-// A read of keys on its way: it has the same address throughout, so lookups can point into it.
+// A read of keys in progress. Its address never changes, so its lookups can point into it.
 template <typename Request, typename Response>
 struct KeyRead {
   using Self = std::unique_ptr<KeyRead>;
@@ -36,7 +36,7 @@ struct KeyRead {
     AwaitAdmission(std::move(self), 0);
   }
 
-  // It starts afresh in its turn, because what it has looked up may be compacted by then.
+  // The read starts again when it is admitted, because its lookups may be compacted by then.
   static void AwaitAdmission(Self self, uint64_t bytes) {
     self->lookups = {};
     self->response.Clear();
@@ -102,7 +102,7 @@ struct KeyRead {
   }
 
   void Finish(const absl::Status& status) {
-    // Whoever takes the answer counts it from here on.
+    // From here on, the receiver of the response accounts for its memory.
     reservation.Set(0);
     if (status.ok()) return reply(std::move(response));
     if (!absl::IsDataLoss(status)) return reply(status);
@@ -126,7 +126,7 @@ void ReadKeys(replica::Replica& replica, api::Caller caller, bool serializable, 
   });
 }
 
-// Proposes `request` as the command's field `kAction`, and answers with the result's `kAnswer`.
+// Proposes `request` as the command's field `kAction`, and replies with the result's `kResponse`.
 template <auto kAction, auto kResponse, typename Request, typename Response>
 void WriteKeys(replica::Replica& replica, api::Caller caller, Request request,
                Reply<Response> reply) {

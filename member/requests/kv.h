@@ -1,4 +1,4 @@
-// Clients' requests about keys. Each is validated here, and then goes the way of requests.h.
+// Clients' KV requests. Each is validated here, and then continues as requests.h describes.
 #pragma once
 
 #include "member/common/api/command.pb.h"
@@ -20,7 +20,7 @@ void DeleteRange(replica::Replica& replica, api::Caller caller,
 // A Txn that only reads skips the log.
 void Txn(replica::Replica& replica, api::Caller caller, etcdserverpb::TxnRequest request,
          Reply<etcdserverpb::TxnResponse> reply);
-// A physical one is answered once this member has deleted the history.
+// A physical compaction succeeds only once this member has deleted the history.
 void Compact(replica::Replica& replica, api::Caller caller, etcdserverpb::CompactionRequest request,
              Reply<etcdserverpb::CompactionResponse> reply);
 

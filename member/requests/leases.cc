@@ -13,7 +13,7 @@ namespace pb = etcdserverpb;
 using LeaseAnswer = api::PeerMessage::LeaseAnswer;
 using store::Principal;
 
-// A shorter lease could end during an election, with no leader to renew it at.
+// A shorter lease could expire during an election, while no leader can renew it.
 int64_t MinTtl(const replica::Options& options) {
   return std::chrono::ceil<std::chrono::seconds>(options.election_timeout * 3 / 2).count();
 }

@@ -18,8 +18,8 @@ void RevokeLease(replica::Replica& replica, api::Caller caller,
                  etcdserverpb::LeaseRevokeRequest request,
                  Reply<etcdserverpb::LeaseRevokeResponse> reply);
 
-// Succeeds only once a leader that a quorum confirms has extended the lease. The TTL is zero if
-// there is no such lease. Two calls may be answered in either order.
+// Succeeds only once a leader, confirmed by a quorum, has extended the lease. The TTL is zero if
+// there is no such lease. Two calls may complete in either order.
 void KeepLeaseAlive(replica::Replica& replica, api::Caller caller,
                     etcdserverpb::LeaseKeepAliveRequest request,
                     Reply<etcdserverpb::LeaseKeepAliveResponse> reply);

@@ -10,8 +10,8 @@ class Replica;
 
 namespace quorate::requests {
 
-// Catches up, checks the password beside the loop, and returns a new token. Each costs a password
-// hash, so the caller lets only a few run at once.
+// Catches up with the leader, checks the password on a worker queue, and returns a new token. Each
+// call costs a password hash, so the caller must let only a few run at once.
 void LogIn(replica::Replica& replica, std::string user, std::string password,
            Reply<std::string> reply);
 

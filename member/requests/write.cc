@@ -17,8 +17,8 @@ namespace {
 constexpr uint64_t kReservedPerKey = 256;
 constexpr uint64_t kReservedPerValue = 2 << 10;
 
-// The charge stands for the time that every member will spend on the command, as well as for the
-// memory. So there are never many costly commands in the log that have yet to be applied.
+// The reservation covers the memory, and also stands for the time that every member will spend on
+// the command. So the log never holds many expensive commands that are not applied yet.
 uint64_t BytesToReserve(const store::RequestCost& cost) {
   return cost.keys * kReservedPerKey + cost.values * kReservedPerValue + cost.value_bytes;
 }
@@ -72,9 +72,9 @@ void ProposeWhenAdmitted(replica::Replica& replica, uint64_t bytes, api::Command
       });
 }
 
-// A later version might give them a meaning, and so apply the entry differently.
+// A later version might give unknown fields a meaning, and so apply the entry differently.
 void DiscardUnknownFields(api::Command& command) {
-  // Only the client's request can have any. For a put, the search would be 4% of all its cost.
+  // Only the client's request can have any. For a put, a full search would be 4% of its cost.
   if (command.has_put() &&
       etcdserverpb::PutRequest::GetReflection()->GetUnknownFields(command.put()).empty())
     return;
@@ -110,8 +110,8 @@ void WriteWithinQuota(replica::Replica& replica, api::Command command, Reply<api
       });
 }
 
-// Under NOSPACE a write that adds data would be refused at apply, but would first take room in the
-// log of a disk that may be full.
+// Under NOSPACE, a write that adds data would be rejected at apply. Reject it here, or it would
+// first take space in the WAL of a disk that may be full.
 void WriteAuthorized(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
   replica.OnTokenUse(command.caller());
   if (!replica.store().alarms().Has(etcdserverpb::NOSPACE) || store::Cost(command) == 0) {

@@ -10,13 +10,13 @@
 
 namespace quorate::store {
 
-// The alarms that are raised. One member's alarm holds back the whole cluster, until it is cleared.
+// The alarms that are raised. One member's alarm restricts the whole cluster until it is disarmed.
 class Alarms {
  public:
   // Changes are added to `batch`.
   explicit Alarms(engine::Batch& batch) : batch_(batch) {}
 
-  // Those of one type, or all for NONE.
+  // The alarms of one type, or all alarms for NONE.
   std::vector<etcdserverpb::AlarmMember> List(
       etcdserverpb::AlarmType type = etcdserverpb::NONE) const;
   bool Has(etcdserverpb::AlarmType type) const;
@@ -24,10 +24,10 @@ class Alarms {
     return raised_.contains({type, Raw(member)});
   }
 
-  // Refuses what an alarm forbids: NOSPACE all that adds data, CORRUPT all that touches keys.
+  // Rejects commands that add data under NOSPACE, and commands that touch keys under CORRUPT.
   absl::Status Admit(const api::Command& command) const;
 
-  // Raises or clears one. `response` may be null.
+  // Raises or disarms an alarm. `response` may be null.
   void Apply(const etcdserverpb::AlarmRequest& request, etcdserverpb::AlarmResponse* response);
   void Raise(etcdserverpb::AlarmType type, uint64_t member);
   absl::Status Load(std::string_view name);

@@ -53,7 +53,7 @@ absl::StatusOr<Principal> Auth::Identify(const api::Caller& caller) const {
     return PrincipalOf(*user);
   }
   if (caller.has_claims()) {
-    // A signed token cannot be withdrawn, so any change to users or roles voids it.
+    // A signed token cannot be revoked, so any change to users or roles invalidates it.
     if (caller.claims().auth_revision() < revision()) return errors::AuthRevisionOld();
     return PrincipalOf(caller.claims().user());
   }
@@ -102,7 +102,7 @@ absl::Status Auth::Apply(const Command& command, uint64_t time_ms) {
     case Command::kRoleRevokePermission:
       return RevokePermission(command.role_revoke_permission());
     default:
-      // Skipping it would leave this member different from one that knows the command.
+      // Skipping the command would make this member differ from members that know the command.
       return absl::DataLossError("the log holds a command that this version does not know");
   }
 }

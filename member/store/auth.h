@@ -29,7 +29,7 @@ class Auth {
   // The hash that a password must match for `user` to log in.
   absl::StatusOr<std::string> PasswordHash(const std::string& user) const;
 
-  // Carries out an authorised command about auth. One that fails changes nothing.
+  // Applies an authorised auth command. A command that fails changes nothing.
   absl::Status Apply(const api::Command& command, uint64_t time_ms);
 
   // For opening a store: each record of auth's tables, in order.

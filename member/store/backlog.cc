@@ -30,7 +30,7 @@ std::string RunName(uint64_t last_index, uint64_t first_time_ms = 0, uint64_t si
   return name;
 }
 
-// Writes that arrive together differ only in their numbers, so one effect can stand for them all.
+// Writes that arrive together differ only in index and revision, so one effect can represent them.
 bool MergeIfConsecutive(api::Effects::Effect& effect, const admin::v1::Point& next) {
   const admin::v1::Point& first = effect.point();
   const uint32_t distance = effect.successors() + 1;
@@ -41,7 +41,7 @@ bool MergeIfConsecutive(api::Effects::Effect& effect, const admin::v1::Point& ne
   return succeeds;
 }
 
-// Sets `run` to the effects after `index`, each by itself.
+// Sets `run` to the effects after `index`, and undoes MergeIfConsecutive.
 void Expand(const api::Effects& stored, uint64_t index, api::Effects& run) {
   run.Clear();
   for (const api::Effects::Effect& effect : stored.effects()) {
@@ -60,7 +60,7 @@ void Expand(const api::Effects& stored, uint64_t index, api::Effects& run) {
 
 }  // namespace
 
-// All of it is in the name, so that opening a store need not parse the record.
+// All of these fields are in the record's name, so opening a store need not parse the record.
 std::string Backlog::Run::Name() const { return RunName(last_index, first_time_ms, bytes); }
 
 Revision Backlog::NeedsAfter() const {
@@ -141,7 +141,8 @@ void Backlog::Apply(const api::MarkArchive& command, const api::Entry& entry, Re
   mark_.set_keeping(command.has_start());
   if (command.has_start()) {
     Start(command);
-    // What happened while nothing was kept is unknown, so no earlier point leads to this one.
+    // Changes before the backlog started are unknown, so no earlier point can be replayed to this
+    // one.
     Advance(entry, revision);
   }
   *mark_.mutable_released() = mark_.head();

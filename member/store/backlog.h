@@ -12,28 +12,31 @@
 
 namespace quorate::store {
 
-// A timeline's head lists the rest, so more are not lost while it is in the archive.
+// The head of each timeline lists that timeline's own ancestors. So older ancestors are not lost
+// while the head is in the archive.
 inline constexpr int kMostAncestors = 32;
 
-// The effects of committed entries that the archive does not have yet. They are part of the state,
-// so every member holds them, one that was rebuilt from a snapshot too, and any leader can go on
-// shipping where the last one stopped.
+// The effects of committed entries that are not in the archive yet. The backlog is replicated
+// state, so every member has it, even after installing a snapshot. So any leader can continue the
+// backup where the last leader stopped.
 //
-// What they did to keys is in the history already, and a second copy would double what the engine
-// writes. So the backlog has only their revisions, and the history keeps the records for it.
+// Changes to keys are already in the history, and a second copy would double the engine's writes.
+// So the backlog stores only their revisions, and the history keeps their records.
 class Backlog {
  public:
   // Changes are added to `batch`.
   explicit Backlog(engine::Batch& batch) : batch_(batch) {}
 
   const api::ArchiveMark& mark() const { return mark_; }
-  // What the effects that are not released take, on disk and in memory.
+  // The size of the effects that are not released, on disk and in memory.
   uint64_t bytes() const { return bytes_; }
-  // What its own records take, those in the history left out. It differs between members.
+  // The size of the backlog's own records, without those in the history. It differs between
+  // members.
   uint64_t own_bytes() const { return own_bytes_; }
   // The history's records after this revision must stay in the engine, compacted or not.
   Revision NeedsAfter() const;
-  // When the first effect after `index` happened, or one of the same Commit. Unset if none is kept.
+  // The time of the first effect after `index`, or of an effect in the same Commit. Unset if there
+  // is no such effect.
   std::optional<uint64_t> FirstTimeAfter(uint64_t index) const;
 
   // What one entry did.
@@ -59,7 +62,7 @@ class Backlog {
   struct Run {
     uint64_t last_index;
     uint64_t first_time_ms;
-    // With its records in the history.
+    // Includes the run's records in the history.
     uint64_t bytes;
     uint64_t own_bytes = 0;
 
@@ -86,12 +89,12 @@ class Backlog {
   uint64_t own_bytes_ = 0;
 };
 
-// Visits the effects after `index` in runs, in order and for as long as `visit` returns true. They
-// lack the history's records. Any thread may call this and the next.
+// Visits the effects after `index` in runs, in order, for as long as `visit` returns true. The runs
+// lack the history's records. Any thread may call this function and AddHistory.
 absl::Status ScanBacklog(const engine::Reader& reader, uint64_t index,
                          absl::FunctionRef<bool(api::Effects&)> visit);
 
-// Adds those records to a run that follows revision `after`.
+// Adds the history's records to a run that follows revision `after`.
 absl::Status AddHistory(const engine::Reader& reader, Revision after, api::Effects& run);
 
 }  // namespace quorate::store

@@ -21,7 +21,7 @@ std::string EtcdRevisionKey(KeyChange change) {
 HistoryHash::HistoryHash(const Store& store, Revision revision)
     : view_(store.View()), revision_(revision), compacted_(store.history().compacted()) {}
 
-// It goes by the records, because the index may be walked only on the loop.
+// Reads the records, because the key index may be used only on the event loop.
 absl::StatusOr<std::vector<KeyChange>> HistoryHash::Kept() const {
   std::vector<KeyChange> kept;
   if (compacted_ <= 0) return kept;
@@ -67,7 +67,8 @@ absl::StatusOr<uint32_t> HistoryHash::Compute(bool everything) const {
   if (!everything) return crc.checksum();
   QUORATE_RETURN_IF_ERROR(
       view_->Scan(RecordKey(Table::kLeases), [&](std::string_view key, std::string_view value) {
-        // The others change with no request from a client, so two members would seldom agree.
+        // The other tables change without client requests, so two members would seldom agree on
+        // them.
         const Table table{key.front()};
         if (IsArchived(key) || table == Table::kMembers || table == Table::kAlarms) {
           add(key);

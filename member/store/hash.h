@@ -19,7 +19,7 @@ class HistoryHash {
   // On the loop, where it does no work. `revision` must be readable.
   HistoryHash(const Store& store, Revision revision);
 
-  // On any thread. `everything` takes in leases, alarms, users and roles too.
+  // Any thread may call it. `everything` also includes leases, alarms, users and roles.
   absl::StatusOr<uint32_t> Compute(bool everything) const;
 
  private:

@@ -27,7 +27,7 @@ absl::StatusOr<KeyChange> Decode(std::string_view name, std::string_view bytes,
                    record.version() == 0, static_cast<uint32_t>(bytes.size())};
 }
 
-// How many of the oldest changes neither a read nor a watch from `compacted` on can need.
+// How many of the key's oldest changes no read or watch at `compacted` or later can need.
 ptrdiff_t CountHidden(const KeyEntry& entry, Revision compacted) {
   const KeyChange* kept =
       std::ranges::lower_bound(entry.changes, compacted, {}, &KeyChange::revision);
@@ -168,7 +168,7 @@ void History::Compact(Revision revision) {
 void History::Sweep(int budget, Revision keep_after, engine::Batch& batch) {
   KeepAfter(keep_after);
   if (sweep_from_) PruneIndex(budget);
-  // Oldest first, so that a crash halfway never uncovers a put that a delete had ended.
+  // Oldest first, so that a crash in the middle never brings back a deleted key.
   for (; budget > 0 && CanErase(); --budget) {
     batch.push_back({HistoryKey(*pruned_.begin()), std::nullopt});
     pruned_.erase(pruned_.begin());

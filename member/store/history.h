@@ -17,7 +17,8 @@ namespace quorate::store {
 // A change that was just made.
 struct Event {
   KeyChange change;
-  // The put that it replaced or ended. History::Replaced says whether that can still be read.
+  // The put that this change replaced or deleted. History::Replaced says whether it is still
+  // readable.
   std::optional<KeyChange> replaced;
   std::string key;
   // An encoded mvccpb::KeyValue. That of a delete has only the key.
@@ -49,13 +50,13 @@ class History {
   absl::Status Read(KeyChange change, mvccpb::KeyValue& record) const;
   // The put whose record is an event's `prev_kv`. Null if there is none, or it is compacted.
   const KeyChange* Replaced(const Event& event) const;
-  // The same for an event from the past, which the index is searched for.
+  // Like the above, for an earlier event. It searches the index.
   const KeyChange* Replaced(std::string_view key, Revision revision, bool deleted) const;
   // The live keys that are attached to `lease`.
   const absl::btree_set<std::string>& KeysOf(int64_t lease) const;
-  // What the records take, those that a sweep has freed left out.
+  // The size of the records, without those that a sweep has freed.
   uint64_t bytes() const { return bytes_; }
-  // What those take that a sweep has freed, and that must stay in the engine for the backlog.
+  // The size of the records that a sweep has freed, but that stay in the engine for the backlog.
   uint64_t kept_bytes() const { return kept_bytes_; }
   // The sum of the live records' checksums. It depends on neither compaction nor restarts.
   uint64_t digest() const { return digest_; }
@@ -64,19 +65,20 @@ class History {
   void BeginRevision() { next_sub_ = 0; }
   // Returns the put that it replaces, if any.
   std::optional<KeyChange> Put(std::string key, std::string value, int64_t lease);
-  // Returns the puts that it ends, in key order.
+  // Returns the puts that it deletes, in key order.
   std::vector<KeyChange> Delete(KeyRange range);
 
   // Hides the revisions before `revision` at once. Sweep then frees their space.
   void Compact(Revision revision);
   bool sweeping() const { return sweep_from_.has_value() || CanErase(); }
-  // Until this is false, bytes() depends on how far the sweep has come, and so on the member.
+  // While this is true, bytes() depends on the sweep's progress, and so differs between members.
   bool pruning() const { return sweep_from_.has_value(); }
   void FinishPruning();
   // Sets what Sweep calls `keep_after`.
   void KeepAfter(Revision revision);
-  // Goes on freeing space, for about `budget` keys and records. That must be at least 1. Records
-  // after revision `keep_after` leave the index and bytes(), but stay in the engine for now.
+  // Continues to free the space of compacted history, for about `budget` keys and records (at least
+  // 1). Records after revision `keep_after` leave the index and bytes(), but stay in the engine for
+  // now.
   void Sweep(int budget, Revision keep_after, engine::Batch& batch);
 
   // The changes since the last call. Their records must be written before the next Read.
@@ -86,7 +88,7 @@ class History {
   // For opening a store: each record in order, then the revisions.
   absl::Status Load(std::string_view name, std::string_view bytes);
   void SetRevisions(Revision revision, Revision compacted);
-  // Last, so that what compaction has hidden never counts in bytes() again.
+  // Call it last, so that compacted records never count in bytes() again.
   void FinishLoading(Revision keep_after);
   void ReadFrom(const engine::Reader& reader) { reader_ = &reader; }
 

@@ -8,7 +8,7 @@ namespace quorate::store {
 
 // A leaf has entries, and any other node has children.
 struct KeyIndex::Node {
-  // No key in this node is below it. It is ignored in a first child.
+  // A lower bound for the keys in this node. It is ignored in a first child.
   std::string floor;
   std::vector<KeyEntry> entries;
   std::vector<Node> children;
@@ -33,7 +33,7 @@ auto ChildFor(auto& node, std::string_view key) {
 }
 
 auto FirstEntryFrom(auto& node, std::string_view key) {
-  // A leaf is seldom in the processor's cache, and a search would wait for one line after another.
+  // A leaf is seldom in the CPU cache, and a binary search would wait for each cache line in turn.
   for (const KeyEntry& entry : node.entries) __builtin_prefetch(&entry.key);
   return std::ranges::partition_point(node.entries,
                                       [&](const KeyEntry& entry) { return entry.key < key; });

@@ -18,7 +18,7 @@ using Revision = int64_t;
 // One put or delete of one key, and so one record of the history.
 struct KeyChange {
   Revision revision = 0;
-  // Its place among the changes of that revision.
+  // The sub-revision: the change's position among the changes of that revision.
   uint32_t sub = 0;
   bool deleted : 1 = false;
   // The size of its record.
@@ -44,8 +44,8 @@ struct KeyEntry {
   bool live() const { return !changes.empty() && !changes.back().deleted; }
   // The put that gives the key its value at `revision`, or null if it has none then.
   const KeyChange* PutAt(Revision revision) const;
-  // What a watcher is shown as the previous value, with a put or a delete at `revision`. A Txn can
-  // change a key twice, so it is the put from before the whole revision. Null if there is none.
+  // The put that a watcher gets as `prev_kv` for a put or a delete at `revision`, or null. A Txn
+  // can change a key twice, so this is the last put before that revision.
   const KeyChange* ReplacedAt(Revision revision, bool by_delete) const;
 };
 
@@ -62,8 +62,8 @@ class KeyIndex {
 
   const KeyEntry* Find(std::string_view key) const;
 
-  // Calls `edit` on the entry of `key`, a new one if need be. It must append one change, which is
-  // no older than any other in the index.
+  // Calls `edit` on the entry of `key`, which is created if necessary. `edit` must append one
+  // change, which must not be older than any other change in the index.
   void Update(std::string_view key, absl::FunctionRef<void(KeyEntry&)> edit);
 
   // Visits entries in order, deleted keys too, for as long as `visit` returns true.

@@ -82,8 +82,8 @@ absl::Status Choose(const History& history, const Leases* leases, const TxnReque
   return absl::OkStatus();
 }
 
-// Runs the chosen ops in order. Its Ranges are added to `lookups`, which is null if nobody awaits
-// the answers.
+// Runs the chosen ops in order. Ranges are added to `lookups`, which is null if nobody waits for
+// the response.
 absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response,
                     Lookups* lookups) {
   const bool wanted = lookups != nullptr;

@@ -1,7 +1,7 @@
-// Carries out the KV service's requests, once they are validated and authorised. Each is checked
-// against the history before anything is written, so one that fails changes nothing. The
-// exceptions are a Txn whose answer is too large, which says so, and DataLoss, after which the
-// store must not be used.
+// Executes the KV service's requests, once they are validated and authorised. Each request is
+// checked against the history before anything is written, so a request that fails changes nothing.
+// There are two exceptions: a Txn whose response is too large, whose error says that it took
+// effect, and DataLoss, after which the store must not be used.
 //
 // A write consumes its request's bytes. Its `response` is null when nobody waits for it.
 #pragma once

@@ -33,7 +33,7 @@ absl::Status Leases::Revoke(int64_t id) {
 }
 
 absl::Status Leases::ApplyDecisions(const api::LeaseDecisions& decisions, Term term) {
-  // Clients may have renewed at a later leader, which the one that decided knew nothing of.
+  // Clients may have renewed the leases at a later leader, unknown to the leader that decided.
   if (Term{decisions.term()} != term) return errors::NotLeader();
   const auto applies_to = [&](int64_t id) {
     return Find(id) && Find(id)->index() <= decisions.as_of();

@@ -12,7 +12,7 @@
 
 namespace quorate::store {
 
-// The leases that exist. When each ends is not state: only the leader's clock knows that.
+// The leases that exist. Their deadlines are not replicated: only the leader's Lessor has them.
 class Leases {
  public:
   static constexpr uint64_t kBytesEach = 64;
@@ -27,7 +27,7 @@ class Leases {
   uint64_t bytes() const { return kBytesEach * records_.size(); }
 
   absl::Status Grant(const etcdserverpb::LeaseGrantRequest& request, LogIndex index);
-  // The keys go in one revision.
+  // Deletes the lease's keys in one revision.
   absl::Status Revoke(int64_t id);
   // `term` is that of the entry that holds the decisions.
   absl::Status ApplyDecisions(const api::LeaseDecisions& decisions, Term term);

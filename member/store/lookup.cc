@@ -10,7 +10,7 @@ namespace {
 using etcdserverpb::RangeRequest;
 using mvccpb::KeyValue;
 
-// Beside its text: the message, its two strings, the pointer to it and its place in the lookup.
+// The overhead of a record: the message, its two strings, its pointer and its entry in the lookup.
 constexpr uint64_t kBytesPerRecord =
     sizeof(KeyValue) + 2 * sizeof(std::string) + sizeof(void*) + sizeof(KeyChange);
 

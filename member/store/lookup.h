@@ -15,7 +15,7 @@ absl::Status CheckRevision(const History& history, Revision revision);
 // Whether the Range needs no more keys than its limit.
 bool StopsAtLimit(const etcdserverpb::RangeRequest& request);
 
-// A Range in two halves. The first walks the index, which is quick. The second reads the values,
+// A Range in two phases. The constructor walks the index, which is quick. Finish reads the values,
 // and may run later or on another thread, because a record never changes.
 class Lookup {
  public:

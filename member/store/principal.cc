@@ -76,7 +76,7 @@ bool Principal::MayWrite(KeyRange range, bool reads_too) const {
 bool Principal::May(const etcdserverpb::PutRequest& request, CheckedLeases* checked) const {
   if (!MayWrite(KeyRange(request.key()), request.prev_kv())) return false;
   if (request.lease() == 0) return true;
-  // The first refusal ends the whole check, so a lease that is met again was allowed.
+  // The first denial ends the whole check, so a lease that appears again was allowed.
   if (checked != nullptr && !checked->insert(request.lease()).second) return true;
   return MayWriteLease(request.lease());
 }

@@ -24,7 +24,7 @@ struct Permissions {
 
 struct User {
   authpb::User record;
-  // Gathered when the user is next identified, so that one change to a role does not cost its
+  // Computed when the user is next identified. Otherwise each change to a role would cost its
   // permissions times its users.
   mutable std::optional<Permissions> permissions;
 
@@ -35,20 +35,20 @@ struct User {
 class Principal {
  public:
   static Principal Unrestricted() { return {nullptr, nullptr, true}; }
-  // `user` has its permissions gathered, or is null for a name that is no user's. `history` says
+  // `user` must have its permissions computed, and is null for an unknown name. `history` says
   // which keys a lease has.
   static Principal Of(const User* user, const History& history) {
     return {user, &history, user != nullptr && user->permissions->root};
   }
 
-  // Null while auth is off, for a trusted caller, and for a name that is no user's.
+  // Null while auth is off, for a trusted caller, and for an unknown user name.
   const User* user() const { return user_; }
   bool MayRead(KeyRange range) const;
-  // Whether it may read, or write, every key that is attached to `lease`. It takes one look for
-  // each permitted range that holds any of them.
+  // Whether the caller may read, or write, every key that is attached to `lease`. This takes one
+  // lookup for each permitted range that holds any of those keys.
   bool MayReadLease(int64_t lease) const;
   bool MayWriteLease(int64_t lease) const;
-  // So many that those looks can be costly.
+  // Whether the caller has so many permitted ranges that those lookups can be expensive.
   bool HasManyRanges() const;
 
   absl::Status RequireRoot() const;
@@ -61,7 +61,7 @@ class Principal {
   absl::Status Permits(const api::Command& command) const;
 
  private:
-  // Those that a Txn's puts have been found to be allowed.
+  // The leases that earlier puts of a Txn were already allowed to use.
   using CheckedLeases = absl::flat_hash_set<int64_t>;
 
   Principal(const User* user, const History* history, bool root)

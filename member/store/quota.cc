@@ -10,7 +10,7 @@
 namespace quorate::store {
 namespace {
 
-// More than a record takes beside its key and value.
+// An upper bound for the size of a record, without its key and value.
 constexpr uint64_t kMaxRecordOverhead = 256;
 constexpr uint64_t kAuthRecordOverhead = 32;
 constexpr uint64_t kDeletionOverhead = 32;

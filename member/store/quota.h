@@ -16,18 +16,18 @@
 
 namespace quorate::store {
 
-// The quota of each member. Every member stores all the data, so the smallest binds the cluster.
+// The quota of each member. Every member stores all the data, so the smallest quota applies to all.
 class Quotas {
  public:
   // Changes are added to `batch`.
   explicit Quotas(engine::Batch& batch) : batch_(batch) {}
 
-  // Unset if no member has one.
+  // Unset if no member has a quota.
   std::optional<uint64_t> smallest() const { return smallest_; }
-  // Negative if it has none.
+  // Negative if the member has no quota.
   int64_t Of(MemberId member) const;
 
-  // It ignores one who is not in `configuration`.
+  // Ignores a member that is not in `configuration`.
   void Apply(const api::SetQuota& command, const api::Configuration& configuration);
   // Forgets the members that have left.
   void OnConfiguration(const api::Configuration& configuration);
@@ -41,7 +41,7 @@ class Quotas {
   std::optional<uint64_t> smallest_;
 };
 
-// What the records of users, roles, tokens and alarms take.
+// The size of the records of users, roles, tokens and alarms.
 class AuthAndAlarmBytes {
  public:
   uint64_t total() const { return total_; }
@@ -55,17 +55,18 @@ class AuthAndAlarmBytes {
 };
 
 // The most that `command` can add to the store now, whichever branches it takes. A value that a put
-// keeps counts as `least_kept` or more. It is zero for deletes and logins, which make room or lead
-// to it, and so are never refused.
+// keeps with `ignore_value` counts as at least `least_kept`. The result is zero for deletes and
+// logins, which are needed to free space, and so are never rejected.
 uint64_t MaxGrowth(const History& history, const api::Command& command, uint64_t least_kept = 0);
 
-// What the record of a key's deletion takes.
+// The size of the tombstone for `key`.
 uint64_t DeletionBytes(std::string_view key);
-// What the records of `command`'s ranged deletes would take, on any branch. It stops counting once
-// that is over `most`. The first key of a range is not counted, so that any one key can be deleted.
+// The size of the tombstones that the range deletes of `command` would write, on any branch. It
+// stops counting above `most`. The first key of a range is not counted, so a single key can always
+// be deleted.
 uint64_t DeletionBytes(const History& history, const api::Command& command, uint64_t most);
 
-// MostGrowth for the branches that it would take now. It fails only with DataLoss.
+// Like MaxGrowth, for the branches that the command would take now. It fails only with DataLoss.
 absl::StatusOr<uint64_t> Growth(const History& history, const api::Command& command);
 
 }  // namespace quorate::store

@@ -1,4 +1,4 @@
-// A cluster that is read-only changes nothing that an archive or a client would call data.
+// A read-only cluster changes none of the data that clients see or that the archive holds.
 #pragma once
 
 #include <string>
@@ -11,8 +11,8 @@ namespace quorate::store {
 // The first format that has Command::set_read_only.
 inline constexpr uint32_t kReadOnlyFormat = 2;
 
-// Refuses the command if `reason` is not empty and the command is a write. The error is a
-// FailedPrecondition, which etcd's clients neither retry nor take for an unknown outcome.
+// Rejects the command if `reason` is not empty and the command is a write. The error is
+// FailedPrecondition, which etcd's clients neither retry nor treat as an unknown outcome.
 absl::Status AdmitWhileReadOnly(const std::string& reason, const api::Command& command);
 
 }  // namespace quorate::store

@@ -1,5 +1,4 @@
-// The state as runs of records, which is how it travels: to a follower, an archive or a new
-// cluster.
+// The state as runs of records. It is sent in this form to a follower, an archive or a new cluster.
 #pragma once
 
 #include <optional>

@@ -33,7 +33,7 @@ bool ReadsValue(const RequestOp& op) {
 
 class CostMeter {
  public:
-  // The Ranges of a Txn that only reads get their values beside the loop.
+  // The Ranges of a read-only Txn read their values on a worker queue.
   CostMeter(const History& history, bool read_only) : history_(history), read_only_(read_only) {}
 
   const RequestCost& cost() const { return cost_; }
@@ -111,7 +111,7 @@ class CostMeter {
     });
   }
 
-  // An op also meets what the Txn has put before it, which the index does not hold yet.
+  // An op also sees the Txn's earlier puts, which the index does not hold yet.
   void WalkOwnPuts(KeyRange range, bool reads, int64_t limit = kAllKeys) {
     for (auto put = own_puts_.lower_bound(range.first());
          put != own_puts_.end() && !range.EndsBefore(put->first) && limit-- > 0 && Within();
@@ -127,7 +127,7 @@ class CostMeter {
   const bool read_only_;
   RequestCost cost_;
   uint64_t deleted_ = 0;
-  // With the size of each.
+  // The keys that the Txn puts, with the size of each put.
   std::map<std::string_view, uint64_t> own_puts_;
 };
 

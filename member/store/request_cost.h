@@ -1,5 +1,5 @@
-// What a request would cost the event loop, judged from the index before it runs. A range is a few
-// bytes to ask for, and may be the whole store to carry out.
+// What a request would cost the event loop, estimated from the index before the request runs. A
+// request of a few bytes can cover every key in the store.
 #pragma once
 
 #include <cstdint>
@@ -11,17 +11,18 @@
 namespace quorate::store {
 
 struct RequestCost {
-  // Each of these takes a few tenths of a second.
+  // Reaching any of these limits takes a few tenths of a second.
   static constexpr uint64_t kMaxKeys = 1'000'000;
   static constexpr uint64_t kMaxValues = 50'000;
   static constexpr uint64_t kMaxValueBytes = 64 << 20;
 
-  // A lock leaves a deleted key for each use until the next compaction. Passing one is quick.
+  // Each use of a lock leaves a deleted key until the next compaction. Skipping such a key is
+  // quick.
   static constexpr uint64_t kDeletedPerKey = 32;
 
-  // The keys that it goes through. Those that are deleted count for less.
+  // The keys that the request visits. Deleted keys count for less.
   uint64_t keys = 0;
-  // The values that it reads on the loop.
+  // The values that the request reads on the event loop.
   uint64_t values = 0;
   uint64_t value_bytes = 0;
 };

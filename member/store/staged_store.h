@@ -7,8 +7,8 @@
 
 namespace quorate::store {
 
-// New content for an engine, and the store for it. It loads each record as it goes by, which
-// spares reading them all again.
+// A replacement for an engine's content, and the Store for that content. Each record is loaded into
+// the Store as it is added, so the records need not be read again.
 class StagedStore final : public engine::Replacement {
  public:
   static absl::StatusOr<std::unique_ptr<StagedStore>> Begin(engine::Engine& engine,

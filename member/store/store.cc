@@ -17,7 +17,7 @@ namespace {
 
 using api::Command;
 
-// About a millisecond of work, so that compaction never holds up requests for longer.
+// About a millisecond of work, so that compaction never delays requests for longer.
 constexpr int kSweepBudget = 256;
 // What a put that keeps a value may add beyond its own size, under the default limits.
 constexpr uint64_t kUsualKeptBytes = 2 << 20;
@@ -35,7 +35,7 @@ bool ParseCommand(const std::string& bytes, Command& command) {
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(engine::Engine& engine, uint32_t readable) {
   std::unique_ptr<Store> store(new Store(engine, readable));
-  // First, so that records of a later format are not taken for damage.
+  // Load the format first, so that records of a newer format are not mistaken for corruption.
   QUORATE_RETURN_IF_ERROR(store->LoadProgress());
   QUORATE_RETURN_IF_ERROR(ScanRecords(engine, "", std::bind_front(&Store::Load, store.get())));
   store->FinishLoading();
@@ -138,8 +138,8 @@ bool Store::NeedsSweepFirst(const api::Entry& entry) const {
          bytes() + entry.command().size() + kUsualKeptBytes >= *quotas_.smallest();
 }
 
-// No quota is recorded before format 2. The first test only spares the work of the second: members
-// differ in whether it passes, but one that passes it would pass the second too.
+// No quota is recorded before format 2. The first check is only a fast path. Its result can differ
+// between members, but a command that passes it would also pass the second check.
 absl::Status Store::CheckQuota(const Command& command) {
   if (!quotas_.smallest()) return absl::OkStatus();
   const auto fits = [&](uint64_t growth) {

@@ -17,15 +17,15 @@
 
 namespace quorate::store {
 
-// What a command came to, for the member that proposed it.
+// The result of a command, for the member that proposed it.
 struct CommandResult {
   uint64_t request;
   absl::StatusOr<api::Result> result;
 };
 
-// What the last Commit brought, for those who follow the store.
+// The changes of the last Commit, for the store's observers.
 struct AppliedBatch {
-  // In order, and whole revisions only.
+  // In order. A revision is never split between batches.
   std::vector<Event> events;
   // The leases that were granted or ended.
   std::vector<int64_t> leases;
@@ -65,23 +65,24 @@ class Store {
     return history_.bytes() + history_.kept_bytes() + leases_.bytes() +
            auth_and_alarm_bytes_.total();
   }
-  // Whether judging the quota for `entry` may have to finish the sweep of the index first. Apply
-  // does that in one go, so a caller that must stay responsive should Commit until this is false.
+  // Whether the quota check for `entry` may have to finish the sweep of the index first. Apply
+  // would do that all at once, so a caller that must stay responsive should Commit until this is
+  // false.
   bool NeedsSweepFirst(const api::Entry& entry) const;
 
   const AppliedBatch& applied_batch() const { return applied_batch_; }
 
-  // Whether the command's caller may make it now. Apply decides this again.
+  // Whether the command's caller has permission for it now. Apply checks this again.
   absl::Status Authorize(const api::Command& command) const;
 
-  // Applies the next entry, in memory. A command that is refused is no failure of this call: it
-  // changes nothing, and the refusal is its answer. A command is answered only if somebody
-  // here awaits it: building an answer can take more than the command's own work.
+  // Applies the next entry, in memory. If the command is rejected, it changes nothing, and the call
+  // still succeeds: the rejection is the command's result. A result is built only if the command is
+  // `awaited` on this member, because that can cost more than the command itself.
   absl::StatusOr<std::optional<CommandResult>> Apply(
       const api::Entry& entry, absl::FunctionRef<bool(const api::Command&)> awaited);
 
-  // Hands the engine all that was applied, in one batch with the applied position. It also goes
-  // on freeing what was compacted or shipped, so call it again while sweeping().
+  // Writes all applied changes to the engine, in one batch with the applied position. It also
+  // continues to delete compacted or archived records, so call it again while sweeping().
   absl::Status Commit();
   bool sweeping() const { return history_.sweeping() || backlog_.sweeping(); }
 

@@ -27,7 +27,7 @@ enum class Table : char {
   kQuotas = 'v',        // member id in decimal -> api::SetQuota. Since format 2.
 };
 
-// Whether the record is the clients' data, and so outlives the cluster that holds it.
+// Whether the record is clients' data, which backups and restores must keep.
 inline bool IsArchived(std::string_view key) {
   const Table table{key.front()};
   return table == Table::kHistory || table == Table::kLeases || table == Table::kRoles ||

@@ -16,7 +16,7 @@ using etcdserverpb::RequestOp;
 using etcdserverpb::TxnRequest;
 using Branch = google::protobuf::RepeatedPtrField<RequestOp>;
 
-// etcd's limit holds for each level of nesting, and so lets the whole grow as a power of it.
+// etcd's limit applies to each level of nesting, so a request could otherwise grow exponentially.
 constexpr int64_t kMaxFullBranches = 64;
 
 // `left` is how many more operations the whole request may have.
@@ -68,8 +68,8 @@ struct Writes {
   }
 };
 
-// Returns false on a conflict. Requests that etcd lets through must pass here too: it overlooks a
-// delete with an open end, and one in a later nested Txn than the put.
+// Returns false on a conflict. Requests that etcd accepts must pass here too. etcd overlooks a
+// delete with an open end, and a delete in a later nested Txn than the put.
 bool CollectWrites(const Branch& branch, Writes& writes) {
   for (const RequestOp& op : branch) {
     if (!op.has_request_delete_range()) continue;

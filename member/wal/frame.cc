@@ -15,7 +15,7 @@ namespace endian = boost::endian;
 // Frames are aligned to their header's size, so that no header spans two sectors.
 constexpr uint64_t kHeaderBytes = 16;
 constexpr uint64_t kCheckedBytes = 12;
-// The least that a disk writes whole or not at all.
+// The unit that a disk writes atomically.
 constexpr uint64_t kSectorBytes = 512;
 constexpr char kMask = '\xa5';
 
@@ -65,7 +65,7 @@ bool HasUnwrittenSector(std::string_view file, uint64_t begin, uint64_t end) {
   return false;
 }
 
-// A write starts only after the one before it was synced, so a later frame proves damage.
+// A write starts only after the previous write was synced, so a later frame proves corruption.
 bool HasLaterFrame(std::string_view file, uint64_t salt, uint64_t offset) {
   for (offset += kHeaderBytes; offset < file.size(); offset += kHeaderBytes) {
     if (ReadHeader(file, salt, offset)) return true;

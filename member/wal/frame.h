@@ -1,14 +1,14 @@
-// The unit of the log on disk. All integers are little-endian.
+// The unit in which the WAL is written. All integers are little-endian.
 //
-//   u32 length of the payload
-//   u64 XXH3 of the payload
-//   u32 low half of the XXH3 of the 12 bytes above, seeded with the file's salt plus the offset
-//   the payload, with every byte XORed with a mask
-//   zeros up to a multiple of 16 bytes
+//   u32  length of the payload
+//   u64  XXH3 of the payload
+//   u32  low half of the XXH3 of the 12 bytes above, seeded with the file's salt plus the offset
+//        the payload, with every byte XORed with a mask
+//        zeros up to a multiple of 16 bytes
 //
-// The seed keeps a frame from being valid anywhere but in its place, so that neither a stored
-// value nor another member's file can pass for one. The mask keeps a stored value that is all
-// zeros from looking like a sector that was never written.
+// Because of the seed, a frame is valid only at its own offset in its own file. So neither a stored
+// value nor another member's file can be mistaken for a frame. Because of the mask, a stored value
+// of all zeros does not look like a sector that was never written.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +24,7 @@ struct Frame {
     kValid,
     // Nothing but zeros from here on.
     kEnd,
-    // What a crash during the file's last write leaves.
+    // A partial write, as left by a crash during the file's last write.
     kTorn,
     kDamaged,
   };
@@ -34,7 +34,7 @@ struct Frame {
   uint64_t end = 0;
 };
 
-// Reads the frame at `offset` in the whole content of a file.
+// Reads the frame at `offset`. `file` is the complete content of the file.
 Frame DecodeFrame(std::string_view file, uint64_t salt, uint64_t offset);
 
 }  // namespace quorate::wal

@@ -42,7 +42,7 @@ absl::StatusOr<std::optional<api::LogMark>> Mark::Read(Disk& disk, const std::st
 absl::StatusOr<Mark> Mark::Open(Disk& disk, const std::string& directory, uint64_t salt,
                                 api::LogMark value) {
   const std::string path = JoinPath(directory, kFileName);
-  // Overwriting takes no room, so a member can start on a full disk.
+  // Overwriting needs no free space, so a member can start on a full disk.
   if (absl::IsNotFound(disk.Read(path).status())) {
     QUORATE_RETURN_IF_ERROR(disk.Replace(directory, kFileName, EncodeMark(value, salt)));
   }

@@ -12,7 +12,8 @@
 
 namespace quorate::wal {
 
-// Whether a log that ends at `one` is less up to date. Each is an api::Position or an api::Entry.
+// Whether a log that ends at `one` is less up to date than a log that ends at `other`. Each is an
+// api::Position or an api::Entry.
 bool Precedes(const auto& one, const auto& other) {
   return std::pair(one.term(), one.index()) < std::pair(other.term(), other.index());
 }
@@ -21,7 +22,7 @@ class Mark {
  public:
   static constexpr char kFileName[] = "mark";
 
-  // Nothing if there is no file. A damaged one is DataLoss.
+  // Returns nothing if there is no file, and DataLoss if the file is corrupted.
   static absl::StatusOr<std::optional<api::LogMark>> Read(Disk& disk, const std::string& directory,
                                                           uint64_t salt);
 
@@ -29,11 +30,11 @@ class Mark {
   static absl::StatusOr<Mark> Open(Disk& disk, const std::string& directory, uint64_t salt,
                                    api::LogMark value);
 
-  // Moves `value` on to cover `write`. Neither its reach nor its term ever goes back.
+  // Advances `value` to cover `write`. Its reach and its term never decrease.
   static void Advance(api::LogMark& value, const api::LogWrite& write);
 
-  // Advances the mark and hands it to the disk. The caller's next sync on that disk, after Await,
-  // makes it durable too, which spares each write to the log a second sync.
+  // Advances the mark and starts its writeback. After Await, the caller's next sync on the same
+  // disk makes the mark durable too. So a write to the WAL needs only one sync.
   absl::Status Write(const api::LogWrite& write);
   absl::Status Await() { return file_->AwaitWriteback(); }
 

@@ -11,7 +11,7 @@ namespace {
 // Where a segment's valid frames end, and what follows them.
 struct ValidPrefix {
   uint64_t end = 0;
-  bool full = false;  // The last of them is the empty frame that closes a segment.
+  bool full = false;  // The last frame is the empty frame that closes a segment.
   bool only_zeros_follow = false;
 };
 
@@ -64,7 +64,7 @@ class LogScrub {
     if (prefix.full) return CheckNextSegmentExists(number);
     if (!must_be_full) {
       if (prefix.only_zeros_follow) return absl::OkStatus();
-      // The write at that offset had begun, so after the wait it is whole or it never will be.
+      // The write at that offset had started, so after the wait it is complete or never will be.
       QUORATE_RETURN_IF_ERROR(await_append_());
       QUORATE_ASSIGN_OR_RETURN(const ValidPrefix later, ReadFrames(number));
       if (later.end > prefix.end) return absl::OkStatus();
@@ -72,7 +72,7 @@ class LogScrub {
     return Damaged(PathOf(number), prefix.end);
   }
 
-  // Segments are trimmed oldest first, so none may be gone while the one before it remains.
+  // Segments are trimmed oldest first, so the next segment must exist while this one does.
   absl::Status CheckNextSegmentExists(uint64_t number) const {
     if (!absl::IsNotFound(SizeOf(number + 1).status())) return absl::OkStatus();
     QUORATE_RETURN_IF_ERROR(SizeOf(number).status());

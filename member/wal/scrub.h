@@ -7,11 +7,11 @@
 
 namespace quorate::wal {
 
-// Reads a log's segments from the disk, while another thread appends to it and trims it. Damage is
-// DataLoss. It blocks, and holds one segment in memory.
+// Reads the WAL's segments from the disk and checks them, while another thread appends and trims.
+// Corruption is DataLoss. It blocks, and holds one segment in memory.
 //
-// `await_append` must return once the Append that is under way, if any, has ended. That is how a
-// frame that is being written is told from one that is damaged.
+// `await_append` must return once the Append in progress, if any, has ended. That distinguishes a
+// frame that is being written from a corrupted frame.
 absl::Status Scrub(const Wal::Options& options, ReadThrottle throttle,
                    absl::FunctionRef<absl::Status()> await_append);
 

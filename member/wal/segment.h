@@ -1,4 +1,4 @@
-// The names and salts of the log's files, and how damage to one is reported.
+// The names and salts of the WAL's segment files, and the errors for a damaged or missing segment.
 #pragma once
 
 #include <fmt/format.h>

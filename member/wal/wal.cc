@@ -12,8 +12,8 @@
 namespace quorate::wal {
 namespace {
 
-// A sync that need not change the file's size takes half the time, so a file grows by this many
-// zeros at once. Large writes gain little from it, and would write everything twice.
+// A sync takes half the time if the file's size does not change, so a file is extended by this many
+// zeros at once. Large writes gain little from that, and would write everything twice.
 constexpr uint64_t kGrowthBytes = 256 << 10;
 constexpr uint64_t kLargeWriteBytes = kGrowthBytes / 4;
 
@@ -85,7 +85,7 @@ absl::Status Wal::Scan(WalContents& contents, ScanResult& scan) {
       QUORATE_ASSIGN_OR_RETURN(full, ReadSegment(number, contents, scan));
       continue;
     }
-    // A crash can leave the next segment created, but nothing is written to it that early.
+    // A crash can leave the next segment created, but that segment must still be empty.
     QUORATE_ASSIGN_OR_RETURN(const std::string bytes, disk_.Read(Path(number)));
     if (!bytes.empty()) return Damaged(Path(number - 1), offset_);
   }
@@ -108,7 +108,7 @@ absl::Status Wal::ReadMark(WalContents& contents, ScanResult& scan) const {
     *further.mutable_reset() = stored->reach();
     if (!Precedes(stored->reach(), scan.read.reach())) *further.mutable_voters() = stored->voters();
   } else if (!scan.torn.empty()) {
-    // Format 1 has no mark, so all that is known is that there was more.
+    // Format 1 has no mark, so we only know that the log had at least one more entry.
     further.mutable_reset()->set_index(scan.read.reach().index() + 1);
     further.mutable_reset()->set_term(contents.state.term());
   }
@@ -122,8 +122,8 @@ absl::Status Wal::ReadMark(WalContents& contents, ScanResult& scan) const {
 
 absl::Status Wal::Repair(const ScanResult& scan) {
   if (scan.number != 0) {
-    // It may be in the page cache only: its process was killed, or its sync failed, after which
-    // Linux takes the pages for clean. Writing it again makes the sync mean something.
+    // The last frame may be only in the page cache: the process was killed, or a sync failed, after
+    // which Linux marks the pages clean. So write the frame again before the sync.
     QUORATE_ASSIGN_OR_RETURN(const auto file, disk_.Open(Path(scan.number)));
     QUORATE_RETURN_IF_ERROR(file->Write(scan.offset, scan.bytes));
     QUORATE_RETURN_IF_ERROR(file->Sync());
@@ -174,7 +174,8 @@ absl::Status Wal::Append(const api::LogWrite& write) {
   QUORATE_CHECK(!payload.empty(), "an empty write would pass for a segment's end: entries={}",
                 write.entries_size());
   if (std::exchange(preamble_due_, false)) {
-    // Earlier segments will be deleted. Encoded messages that are joined read as one.
+    // Repeat what earlier segments hold, because they will be deleted. Concatenated protobuf
+    // messages parse as one message.
     api::LogWrite preamble;
     preamble.set_marked(true);
     if (!write.has_terms()) *preamble.mutable_terms() = terms_;
@@ -225,14 +226,14 @@ absl::Status Wal::TrimThrough(LogIndex index) {
   return absl::OkStatus();
 }
 
-// With the torn bytes that were kept from it, which the log has long gone past.
+// Also removes the segment's `.torn` files. The log is far past those entries by now.
 absl::Status Wal::RemoveSegment(uint64_t number) {
   QUORATE_ASSIGN_OR_RETURN(const std::vector<std::string> names, disk_.List(options_.directory));
   for (const std::string& name : names) {
     if (!name.starts_with(SegmentName(number))) continue;
     QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(options_.directory, name)));
   }
-  // One at a time, or a crash could leave a hole.
+  // Sync after each segment, or a crash could leave a gap between segments.
   return disk_.SyncDirectory(options_.directory);
 }
 

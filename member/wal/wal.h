@@ -15,13 +15,13 @@ namespace quorate::wal {
 // What a log held when it was opened.
 struct WalContents {
   api::HardState state;
-  // The entries follow this index. The state machine must have come at least this far.
+  // The entries follow this index. The state machine must have applied at least this index.
   LogIndex base{};
   std::deque<api::Entry> entries;
-  // As last saved. Later entries add to it.
+  // The term history as last saved. Later entries extend it.
   api::TermHistory terms;
-  // The furthest that the log has reached. If that is past its end, the tail was torn by a crash or
-  // has been lost since, and nothing on this disk can tell which.
+  // The furthest position that the log ever reached. If that is past the log's end, the tail was
+  // either torn by a crash or lost later. This disk alone cannot tell which.
   api::Position reach;
   // The voters at that point.
   std::vector<MemberId> voters;
@@ -29,10 +29,10 @@ struct WalContents {
 
 // The durable copy of one member's Raft log, term and vote. Use it from one thread at a time.
 //
-// It is a run of numbered segment files. Each write is one frame (frame.h) that holds an
-// api::LogWrite, so it survives a crash whole or not at all. A full segment ends in an empty
-// frame, which tells a lost last segment from one that never was. The mark (mark.h) does the same
-// for the frames at the end of the last segment.
+// The WAL is a sequence of numbered segment files. Each write is one frame (frame.h) that holds an
+// api::LogWrite, so a write is atomic in a crash. A full segment ends in an empty frame, so the
+// loss of the last segment can be detected. The mark (mark.h) detects the loss of frames at the end
+// of the last segment.
 class Wal {
  public:
   struct Options {
@@ -45,9 +45,9 @@ class Wal {
   // Makes a new log that holds `first`, in place of whatever is in the directory.
   static absl::Status Create(Disk& disk, const Options& options, const api::LogWrite& first);
 
-  // Opens the log, and fills `contents`. It ends before an incomplete last write. If the mark
-  // covers that write, its bytes are kept in a file beside the segment. A missing log, or damage
-  // anywhere else, returns DataLoss and changes no file.
+  // Opens the log, and fills `contents`. An incomplete last write is dropped. If the mark covers
+  // that write, its bytes are kept in a file next to the segment. A missing log, or damage anywhere
+  // else, returns DataLoss and changes no file.
   static absl::StatusOr<std::unique_ptr<Wal>> Open(Disk& disk, const Options& options,
                                                    WalContents& contents);
 
@@ -60,27 +60,27 @@ class Wal {
   // Writes and syncs without changing anything, to show that the disk still works.
   absl::Status Probe() { return mark_->Rewrite(); }
 
-  // Deletes old segments, given that the state machine has durably applied `index`. The entry at
-  // `index` stays, so that a restart can tell whether the later ones belong to that state.
+  // Deletes old segments. The state machine must have durably applied `index`. The entry at `index`
+  // is kept, so that a restart can tell whether the later entries belong to that state.
   absl::Status TrimThrough(LogIndex index);
 
  private:
   struct Segment {
     uint64_t number;
-    // The highest index that a write to it named.
+    // The highest log index in any write to this segment.
     LogIndex highest{};
   };
 
-  // What reading the log finds, besides its contents.
+  // What Repair needs to know from reading the log.
   struct ScanResult {
-    // The last whole frame.
+    // The last complete frame.
     uint64_t number = 0;
     uint64_t offset = 0;
     std::string bytes;
     // What follows that frame, without the zeros at its end.
     std::string torn;
     bool marked = false;
-    // The mark that the frames alone imply, and the one to go on with.
+    // The mark that follows from the frames alone, and the mark to use from now on.
     api::LogMark read;
     api::LogMark mark;
   };
@@ -106,7 +106,7 @@ class Wal {
   uint64_t offset_ = 0;
   uint64_t size_ = 0;
   std::optional<Mark> mark_;
-  // The latest that was written, and whether the last segment has yet to be given it.
+  // The latest term history, and whether the last segment still lacks a copy of it.
   api::TermHistory terms_;
   bool preamble_due_ = true;
 };

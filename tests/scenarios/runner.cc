@@ -120,7 +120,7 @@ void ScenarioRunner::StartCluster(const Line& line) {
     first_voters_.push_back(world_->AddMachine().Describe(api::Member::VOTER));
   }
   for (const auto& machine : world_->machines()) machine->Start();
-  // The others come just in time for m1's campaign, so that chance decides no index or term.
+  // The other members start just before m1's campaign, so that no index or term depends on chance.
   Bootstrap(Named("m1"));
   const raft::Core& first = Named("m1").replica()->core();
   world_->RunUntil([&] { return first.role() != raft::Core::Role::kFollower; }, seconds(2));

@@ -23,7 +23,7 @@ struct Line {
   std::map<std::string, std::string> options;
 };
 
-// Plays a scenario's lines on simulated machines. README.md lists the verbs.
+// Runs a scenario's lines on simulated machines. README.md lists the verbs.
 class ScenarioRunner {
  public:
   void Run(const Line& line);

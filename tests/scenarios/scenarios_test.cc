@@ -15,7 +15,7 @@ namespace {
 
 constexpr char kFolder[] = "tests/scenarios/stories";
 
-// Returns the story with what was printed in place of what it expects.
+// Returns the story with the actual output in place of the expected output.
 std::string RunStory(const std::string& story) {
   ScenarioRunner runner;
   std::string actual;

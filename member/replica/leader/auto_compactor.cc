@@ -24,7 +24,7 @@ void AutoCompactor::Tick() {
   }
 }
 
-// Every member takes samples, so that a new leader carries on where the old one stopped.
+// Every member takes samples, so that a new leader continues where the old leader stopped.
 store::Revision AutoCompactor::PeriodicTarget(Duration retention) {
   const Duration spacing = std::min(retention, kLongestPeriod) / kSamplesPerPeriod;
   if (samples_.empty() || context_.now >= samples_.back().first + spacing) {

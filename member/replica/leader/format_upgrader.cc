@@ -5,7 +5,8 @@
 
 namespace quorate::replica {
 
-// The log's configuration counts, so that a member which is just being added is heard first.
+// Uses the log's latest configuration, so that a member that is being added can publish its format
+// first.
 void FormatUpgrader::Tick() {
   if (context_.core.leadership() == nullptr || raising_) return;
   uint32_t common = context_.options.format;

@@ -7,10 +7,10 @@
 
 namespace quorate::replica {
 
-// The newest format that the member has said it reads.
+// The newest format that the member has published as readable.
 inline uint32_t FormatOf(const api::Member& member) { return std::max(member.format(), 1U); }
 
-// As the leader, moves the cluster to a newer format once every member reads it.
+// On the leader, moves the cluster to a newer format once every member can read that format.
 class FormatUpgrader {
  public:
   FormatUpgrader(Context& context, Proposals& proposals)

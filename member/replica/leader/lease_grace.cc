@@ -7,9 +7,9 @@ namespace quorate::replica {
 namespace {
 
 constexpr size_t kStallsKept = 8;
-// A follower may take this many times as long again as the leader for the same entry.
+// After the leader has applied an entry, a follower may need this many times as long for it.
 constexpr int kSlowerFollower = 3;
-// Its clients may have died with it, and then others are waiting for their locks.
+// A silent follower's clients may have died with it, and other clients may wait for their locks.
 constexpr int kElectionTimeoutsUntilDead = 5;
 
 }  // namespace
@@ -21,7 +21,7 @@ LeaseGrace::LeaseGrace(Duration heartbeat_interval, Duration election_timeout, I
       now_(now) {}
 
 void LeaseGrace::Note(Stalls& stalls, Instant start, Instant end) {
-  // What is left is in order of falling length, and short ones do not push out a long one.
+  // The list stays sorted by decreasing length, so short stalls never push out a long stall.
   std::erase_if(stalls, [&](const Stall& old) {
     return old.length <= end - start || old.end + old.length <= end;
   });
@@ -39,7 +39,7 @@ void LeaseGrace::Observe(Instant now, std::span<const raft::PeerView> followers)
     return std::ranges::find(followers, known.first, &raft::PeerView::id) == followers.end();
   });
   for (const raft::PeerView& view : followers) {
-    // Its connection has closed, or it has never answered. Its clients go elsewhere.
+    // The follower's connection has closed, or it never responded. Its clients use other members.
     if (!view.active && view.silence < election_timeout_) {
       followers_.erase(view.id);
     } else if (view.active || followers_.contains(view.id)) {
@@ -54,7 +54,7 @@ void LeaseGrace::Observe(const raft::PeerView& view, Instant before, Follower& f
   if (heard_at - silent_from > usual_silence_ && before < follower.dead_at) {
     Note(before < follower.busy_until ? stalls_ : follower.stalls, silent_from, heard_at);
   }
-  // Later stalls of a busy leader must not keep a dead follower awaited.
+  // Later stalls of a busy leader must not extend the wait for a dead follower.
   if (before - heard_at > usual_silence_) return;
   follower.busy_until = busy_until_;
   follower.dead_at =

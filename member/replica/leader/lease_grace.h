@@ -8,21 +8,22 @@
 
 namespace quorate::replica {
 
-// Follows the stalls of a leader and of its followers, during which renewals wait unread, and says
-// how long a lease whose time is up should be spared for them.
+// Tracks the stalls of a leader and of its followers, during which lease renewals wait unread. From
+// those it computes the grace period of a lease that has reached its deadline.
 //
-// A lease's `relay` is the member that took its last renewal, or zero.
+// A lease's `relay` is the member that received its last renewal from the client, or zero.
 class LeaseGrace {
  public:
-  // For a leader that takes charge at `now`.
+  // For a leader that starts to manage leases at `now`.
   LeaseGrace(Duration heartbeat_interval, Duration election_timeout, Instant now);
 
   // Call it several times in each heartbeat interval. A longer gap is a stall of the leader.
   void Observe(Instant now, std::span<const raft::PeerView> followers);
 
-  // Whether a follower that may hold a renewal is silent, and not yet taken for dead.
+  // Whether a follower that may hold an unread renewal is silent, and is not yet considered dead.
   bool AwaitsFollower(MemberId relay) const;
-  // A holder gets as long again as a stall has lasted, up to its `ttl`. It may be in the past.
+  // The end of the grace period, which may be in the past. After a stall, a lease gets as long as
+  // the stall lasted, but at most its `ttl`.
   Instant Until(MemberId relay, Duration ttl) const;
 
  private:
@@ -34,7 +35,8 @@ class LeaseGrace {
 
   struct Follower {
     Instant heard_at;
-    // Until then its silence may be the work that stalled the leader, and concerns every lease.
+    // Until this time, the follower may be silent because it applies the entry that stalled the
+    // leader. Such a silence affects every lease.
     Instant busy_until;
     Instant dead_at;
     Stalls stalls;
@@ -45,12 +47,12 @@ class LeaseGrace {
 
   const Duration heartbeat_interval_;
   const Duration election_timeout_;
-  // A follower that answers every heartbeat is never silent for this long.
+  // A follower that responds to every heartbeat is never silent for this long.
   const Duration usual_silence_;
   Instant now_;
-  // Until then a slower follower may still be applying what stalled the leader.
+  // Until this time, a slower follower may still be applying the entry that stalled the leader.
   Instant busy_until_;
-  // Those that concern every lease.
+  // The stalls that affect every lease.
   Stalls stalls_;
   std::map<MemberId, Follower> followers_;
 };

@@ -7,14 +7,14 @@ namespace {
 
 using std::chrono::seconds;
 
-// It keeps a command among the small writes, which are never slowed and never change places. So a
-// checkpoint is not overtaken by the renewal that clears it.
+// Keeps a command small enough that WriteThrottle never delays or reorders it. So a checkpoint is
+// not overtaken by the renewal that clears it.
 constexpr size_t kMaxDecisionsPerCommand = 512;
-// In leases and keys, so that a crowd that ends together does not hold up other writes.
+// Counted in leases and keys. Many leases that expire together must not delay other writes.
 constexpr size_t kMaxExpiring = 4096;
-// Sparing a crowd of leases must not be a stall itself.
+// Granting grace periods to many leases must not itself stall the event loop.
 constexpr int kMaxChecksAtOnce = 4096;
-// An answer and the next renewal each cross two loops, and may meet a stall at every step.
+// A response and the next renewal each pass two event loops, and may meet a stall at every hop.
 constexpr int kMaxGraceCount = 6;
 // A longer TTL, from a snapshot file, would overflow a clock that counts nanoseconds.
 constexpr seconds kLongestTtl{store::Leases::kMaxTtl};
@@ -30,7 +30,8 @@ bool IsDue(const auto& schedule, Instant now) {
 
 }  // namespace
 
-// Whether this member leads and has applied all that earlier leaders committed.
+// Whether this member is the leader, and has applied all entries of earlier terms. It creates or
+// drops the term's state to match.
 bool Lessor::IsPrimary() {
   const Term term = context_.core.term();
   if (context_.core.leadership() == nullptr || Term{context_.store->applied().term()} != term) {
@@ -115,7 +116,7 @@ void Lessor::Tick() {
   ProposeCheckpoints();
 }
 
-// Gives a lease whose time is up a later deadline, if a stall may have kept its renewal from us.
+// Moves the deadline of a lease that is due, if a stall may have delayed its renewal.
 bool Lessor::GrantGrace(int64_t id, Timer& timer) {
   if (timer.expiring || timer.grace_count == kMaxGraceCount) return false;
   if (const Instant until = state_->grace.Until(timer.relay, timer.ttl); until > context_.now) {
@@ -124,7 +125,7 @@ bool Lessor::GrantGrace(int64_t id, Timer& timer) {
     return true;
   }
   if (!state_->grace.AwaitsFollower(timer.relay)) return false;
-  // This wait counts once it is over, as a stall.
+  // This wait is counted as a stall once it is over.
   SetDeadline(id, timer, context_.now + context_.options.heartbeat_interval);
   return true;
 }
@@ -171,7 +172,7 @@ void Lessor::ProposeExpiries(std::vector<int64_t> ids, size_t weight) {
     const bool was_full = state_->expiring_weight >= kMaxExpiring;
     state_->expiring_weight -= weight;
     if (result.ok()) {
-      // A crowd goes at the pace of the log, and not of the ticks.
+      // Continue now, so that mass expiry runs at the speed of the log and does not wait for ticks.
       if (was_full) Expire();
       return;
     }
@@ -182,7 +183,7 @@ void Lessor::ProposeExpiries(std::vector<int64_t> ids, size_t weight) {
   });
 }
 
-// One command at a time: a checkpoint that is late only leaves the next leader a longer lease.
+// One command at a time. A late checkpoint only makes the lease last longer under the next leader.
 void Lessor::ProposeCheckpoints() {
   Schedule& schedule = state_->checkpoints;
   if (state_->checkpointing || !IsDue(schedule, context_.now)) return;
@@ -211,13 +212,13 @@ void Lessor::ProposeCheckpoints() {
 void Lessor::Query(MemberId from, const api::PeerMessage::LeaseQuestion& question,
                    Respond respond) {
   if (context_.core.leadership() == nullptr) return;
-  // The answer must wait for a quorum and for the log. A later deadline promises nothing.
+  // The response must wait for a quorum and for the log, but moving the deadline now is harmless.
   Timer* timer = question.renew() && IsPrimary() ? Find(question.lease()) : nullptr;
   if (timer != nullptr && !timer->expiring) {
     timer->relay = from;
     Renew(question.lease(), *timer);
   }
-  // Nobody awaits an answer to this one.
+  // Nobody waits for a response to this query.
   if (question.id() == 0) return;
   read_index_queue_.Add([this, question, respond = std::move(respond),
                          term = context_.core.term()](const absl::Status& status) {
@@ -239,13 +240,13 @@ void Lessor::Reply(const api::PeerMessage::LeaseQuestion& question, const Respon
   reply.set_remaining_ttl(std::chrono::duration_cast<seconds>(left).count());
   if (!question.renew() || !timer.checkpointed) return respond(reply);
 
-  // The next leader would go by the checkpoint, so the renewal counts only once that is cleared.
+  // The next leader would use the checkpoint, so clear the checkpoint before acknowledging.
   api::Command command = NewDecisions();
   command.mutable_lease_decisions()->add_checkpoints()->set_id(id);
   proposals_.Add(std::move(command), [this, id, term = state_->term, cleared = timer.checkpoints,
                                       reply, respond](const auto& result) {
     if (!result.ok()) return;
-    // Unless a newer checkpoint is on its way.
+    // The lease stays checkpointed if a newer checkpoint has been proposed.
     Timer* current = IsPrimaryIn(term) ? Find(id) : nullptr;
     if (current != nullptr && current->checkpoints == cleared) current->checkpointed = false;
     respond(reply);

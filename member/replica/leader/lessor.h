@@ -17,14 +17,14 @@
 
 namespace quorate::replica {
 
-// The leader's side of leases: their deadlines, which live in its memory alone.
+// The leader's side of leases. It keeps their deadlines, which exist only in the leader's memory.
 //
-// A new leader gives each lease its whole TTL again, or what was left at its last checkpoint, and
-// one election timeout more. So a change of leader never ends a lease early.
+// A new leader gives each lease its full TTL again, or the remaining TTL of its last checkpoint,
+// plus one election timeout. So a leader change never expires a lease early.
 //
-// Nor does a stall. A renewal moves the deadline as soon as it arrives, and a lease whose time is
-// up is spared while one may be waiting unread (lease_grace.h). That happens only a few times in a
-// row, so a dead holder's lease ends however busy the cluster is.
+// A stall does not expire a lease early either. A renewal moves the deadline as soon as it arrives,
+// and a lease gets a grace period while a renewal may be waiting unread (lease_grace.h). A lease
+// gets only a few grace periods in a row, so a dead client's lease expires even on a busy cluster.
 class Lessor {
  public:
   using Respond = std::function<void(api::PeerMessage::LeaseAnswer)>;
@@ -32,9 +32,9 @@ class Lessor {
   Lessor(Context& context, Proposals& proposals, ReadIndexQueue& read_index_queue)
       : context_(context), proposals_(proposals), read_index_queue_(read_index_queue) {}
 
-  // Answers only as a leader that a quorum has confirmed since the question came, and not about a
-  // lease whose end is on its way through the log. Whoever gets no answer asks again. `from` is
-  // the member that took the question from its client.
+  // Responds only after a quorum has confirmed this leader since the query arrived, and never for a
+  // lease whose expiry is already proposed. A caller that gets no response must retry. `from` is
+  // the member that received the request from the client.
   void Query(MemberId from, const api::PeerMessage::LeaseQuestion& question, Respond respond);
 
   void OnApplied();
@@ -43,30 +43,30 @@ class Lessor {
  private:
   struct Timer {
     Duration ttl;
-    // It is moved on when the lease is spared.
+    // A grace period moves it.
     Instant deadline;
     Instant checkpoint_at;
     MemberId relay{};
     // How many checkpoints have been proposed.
     uint32_t checkpoints = 0;
-    // Since the last renewal.
+    // The grace periods since the last renewal.
     uint8_t grace_count = 0;
-    // The log may say that less than its whole TTL is left.
+    // The log may hold a checkpoint with less than the full TTL.
     bool checkpointed = false;
     bool expiring = false;
   };
   using Schedule = absl::btree_set<std::pair<Instant, int64_t>>;
 
-  // All that a leader knows in one term.
+  // The leader's lease state for one term.
   struct TermState {
     Term term;
     LeaseGrace grace;
     absl::btree_map<int64_t, Timer> timers;
-    // By the power of two of the TTL, so that a lock does not wait for a crowd of leases to which a
-    // second means nothing. One whose end is on its way through the log is in none.
+    // One schedule for each power of two of the TTL, so that a short lease, such as a lock's, does
+    // not wait behind many long leases. A lease whose expiry is proposed is in no schedule.
     std::array<Schedule, std::bit_width(uint64_t{store::Leases::kMaxTtl}) + 1> deadlines;
     Schedule checkpoints;
-    // The leases and keys whose end is on its way through the log.
+    // The number of leases and keys whose expiry is proposed and not yet applied.
     size_t expiring_weight = 0;
     bool checkpointing = false;
   };

@@ -6,7 +6,7 @@ namespace quorate::replica {
 
 void TokenExpirer::Tick() {
   if (context_.core.leadership() == nullptr) return;
-  // A new leader first waits for the uses that could not be reported while there was none.
+  // A new leader first waits for the uses that members could not report without a leader.
   if (led_term_ != context_.core.term()) {
     led_term_ = context_.core.term();
     next_expiry_ = context_.now + TokenReportInterval(context_.options);

@@ -9,8 +9,8 @@ namespace {
 
 // For each attempt, the seconds in which writes may fill the whole log.
 constexpr int64_t kSecondsToFill[] = {32, 128, 512};
-// Small writes may run ahead of the pace by this many parts of the log, so that lease expiries and
-// locks do not queue behind bulk.
+// Small writes may exceed the rate by 1/kHeadStartShare of the log, so that lease expiries and
+// locks do not wait behind large writes.
 constexpr uint64_t kSmallCommandBytes = 16 << 10;
 constexpr int64_t kHeadStartShare = 32;
 
@@ -27,7 +27,7 @@ void WriteThrottle::Tick(std::optional<LogIndex> sending) {
   const bool needed =
       leadership != nullptr &&
       (sending || std::ranges::any_of(leadership->Peers(), &raft::PeerView::needs_snapshot));
-  // After its snapshot, a member has still to take the entries that were kept for it.
+  // After its snapshot, a member still has to receive the entries that were kept for it.
   recovering_ = needed || (recovering_ && leadership != nullptr && grown);
   if (!recovering_) failures_ = 0;
 
@@ -55,7 +55,7 @@ bool WriteThrottle::exhausted() const {
 
 void WriteThrottle::OnSave() {
   if (context_.core.log().HasUnsaved()) return;
-  // What had to wait can be appended while this write is under way.
+  // Commands that had to wait can be appended while this write is in progress.
   if (std::exchange(unsaved_bytes_, 0) >= context_.space.largest_write) context_.wake();
 }
 

@@ -6,24 +6,25 @@
 
 namespace quorate::replica {
 
-// Slows a leader's writes, so that a member which is getting a snapshot can catch up.
+// Throttles a leader's writes, so that a member that is receiving a snapshot can catch up.
 //
-// Such a member needs all the entries after its snapshot, and the leader keeps only so many. If
-// writers outrun that, the member needs another snapshot, and the same happens again. So once the
-// log has grown, writes are held to a pace, and to a slower one each time that was not enough.
-// After the slowest the leader gives up: one sick member must not hold back the cluster for ever.
+// That member needs all entries after its snapshot, and the leader keeps a limited amount of log.
+// If writes are too fast, the member needs another snapshot, and the same happens again. So once
+// the log has grown, writes are limited to a rate, and to a lower rate after each failed attempt.
+// After the lowest rate the leader gives up: one unhealthy member must not slow the cluster
+// forever.
 class WriteThrottle {
  public:
   explicit WriteThrottle(Context& context) : context_(context) {}
 
-  // Call it before the log is trimmed. `sending` is where the oldest snapshot under way ends.
+  // Call it before the log is trimmed. `sending` is the index of the oldest snapshot being sent.
   void Tick(std::optional<LogIndex> sending);
 
   bool throttling() const { return throttling_; }
   // Whether no command at all may be appended until a later tick.
   bool exhausted() const;
-  // Whether a command of `bytes` may be appended now, which the disk's space has a say in too. If
-  // so, it is counted.
+  // Whether the rate and the disk space allow a command of `bytes` now. If so, the command is
+  // counted.
   bool Admit(uint64_t bytes) {
     if (!FitsOnDisk(bytes) || (throttling_ && !Spend(bytes))) return false;
     unsaved_bytes_ += bytes;
@@ -42,7 +43,7 @@ class WriteThrottle {
   bool recovering_ = false;
   int failures_ = 0;
   bool throttling_ = false;
-  // It goes below zero by what is appended ahead of time.
+  // The bytes that may be appended now. Negative if writes are ahead of the rate.
   int64_t allowance_ = 0;
   Instant refilled_at_;
   // Appended since the log's last write began.

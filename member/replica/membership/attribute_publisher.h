@@ -9,16 +9,17 @@ namespace quorate::replica {
 
 class Replica;
 
-// Decides when a member starts to serve: once it has caught up, so that its revision never goes
-// back across a restart, and once the configuration describes it truly. It asks for the change
-// that makes it do so.
+// Publishes this member's attributes (name, client URLs, incarnation, format) through a membership
+// change, and decides when the member starts to serve. The member serves once the configuration has
+// those attributes, and once it has caught up, so that its revision never goes back after a
+// restart.
 class AttributePublisher {
  public:
   AttributePublisher(Replica& replica, Incarnation incarnation, std::function<void()> on_serving)
       : replica_(replica), incarnation_(incarnation), on_serving_(std::move(on_serving)) {}
 
   bool serving() const { return serving_; }
-  // Call it once in each step. It holds back until `allowed`.
+  // Call it once in each step. The member does not start to serve while `allowed` is false.
   void Advance(bool allowed);
 
  private:

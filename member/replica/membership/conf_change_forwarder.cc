@@ -25,7 +25,7 @@ ConfChangeForwarder::ConfChangeForwarder(Context& context, ReadIndexQueue& read_
 void ConfChangeForwarder::Add(api::Caller caller, api::MembershipChange change,
                               Reply<api::ChangeOutcome> reply) {
   if (pending_.size() >= kMaxPending) return reply(errors::TooManyRequests());
-  // Nested deeply enough, they would make the log unreadable.
+  // Deeply nested unknown fields would make the log unreadable.
   change.DiscardUnknownFields();
   if (change.ByteSizeLong() > kMaxChangeBytes) return reply(errors::RequestTooLarge());
   if (change.request_id().empty()) {
@@ -40,7 +40,7 @@ void ConfChangeForwarder::Add(api::Caller caller, api::MembershipChange change,
 }
 
 void ConfChangeForwarder::Send(Pending& pending) {
-  // A new id each time, so that a late refusal from an earlier leader is not taken for the answer.
+  // A new id each time, so that a late rejection from an earlier leader is ignored.
   pending.request.set_id(context_.environment.random.Next());
   pending.request.set_term(Raw(context_.core.term()));
   context_.wake();
@@ -80,7 +80,7 @@ std::optional<absl::StatusOr<api::ChangeOutcome>> ConfChangeForwarder::FinalOutc
     *outcome.mutable_refused() = raft::Refuse(api::Refusal::NOT_LEADER, "there is no leader");
     return outcome;
   }
-  // Long enough for a handover, or for the election that follows a closed connection.
+  // Long enough for a leadership transfer, or for the election that follows a closed connection.
   if (leaderless > election / 2) return errors::LeaderFailed();
   if (late) return errors::TimedOut();
   return std::nullopt;

@@ -9,11 +9,11 @@
 
 namespace quorate::replica {
 
-// Follows the membership changes that this member's callers ask for, to the leader and back.
+// Forwards the membership changes that this member receives to the leader, and returns the outcome.
 //
-// Every change has a request id. If the term ends before the answer comes, the next leader is
-// asked: it finds the receipt, or decides afresh. With no next leader in sight the caller is told
-// that the outcome is unknown.
+// Every change has a request id. If the term ends before the response arrives, the change is sent
+// to the next leader, which finds the receipt or decides again. If no leader is elected soon, the
+// caller is told that the outcome is unknown.
 class ConfChangeForwarder {
  public:
   ConfChangeForwarder(Context& context, ReadIndexQueue& read_index_queue);
@@ -33,7 +33,7 @@ class ConfChangeForwarder {
     // Its term is zero until it is sent.
     api::PeerMessage::ChangeRequest request;
     Instant deadline;
-    // When this member last knew a leader, or the request came.
+    // When this member last knew a leader, or when the request arrived.
     Instant leader_seen_at;
     std::optional<absl::StatusOr<api::ChangeOutcome>> outcome;
     Reply<api::ChangeOutcome> reply;

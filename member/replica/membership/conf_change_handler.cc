@@ -25,7 +25,7 @@ void ConfChangeHandler::Receive(MemberId from, api::PeerMessage::ChangeRequest r
   read_index_queue_.Add([this, pending](const absl::Status& status) {
     pending->confirmed = status.ok();
     pending->wait_until = context_.now + context_.options.election_timeout / 2;
-    // The member that asked gives up by itself.
+    // The member that sent the request times it out.
     if (!status.ok()) pending_.remove(pending);
   });
 }
@@ -70,7 +70,7 @@ bool ConfChangeHandler::AuthorizeAndPropose(PendingChange& pending, raft::Leader
 }
 
 bool ConfChangeHandler::RespondIfApplied(const PendingChange& pending) {
-  // The receipt, not the index, shows that it was this change that took effect.
+  // Only the receipt proves that this change took effect. Another entry may have taken its index.
   const api::Configuration& applied = context_.store->configuration();
   for (const api::Configuration::Receipt& receipt : applied.receipts()) {
     if (receipt.request_id() != pending.request.change().request_id()) continue;
@@ -79,7 +79,7 @@ bool ConfChangeHandler::RespondIfApplied(const PendingChange& pending) {
     *reply.mutable_outcome()->mutable_applied()->mutable_configuration() = applied;
     return Send(pending, std::move(reply));
   }
-  // The member that asked sees the term change too, and asks the next leader.
+  // The member that sent the request sees the new term too, and asks the next leader.
   return Term{pending.request.term()} != context_.core.term() ||
          context_.applied() >= pending.index;
 }

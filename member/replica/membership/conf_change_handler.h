@@ -9,9 +9,9 @@
 
 namespace quorate::replica {
 
-// The leader's side of a membership change: it authorises the caller, has the core validate and
-// append the change, and answers once that is applied. Every member's requests come here, the
-// leader's own too, so all get the same answer.
+// The leader's side of a membership change. It authorises the caller, has the Raft core validate
+// and append the change, and responds once the change is applied. The requests of all members come
+// here, including the leader's own, so every member gives the same response.
 class ConfChangeHandler {
  public:
   using Respond = std::function<void(MemberId to, api::PeerMessage::ChangeReply reply)>;
@@ -24,22 +24,23 @@ class ConfChangeHandler {
   // Call it after applying entries.
   void Advance();
 
-  // Gives a vote to a member that was added as a voter and has now caught up.
+  // Promotes a member that was added as a voter and has now caught up.
   void PromoteJoiningVoters();
 
  private:
   struct PendingChange {
     MemberId from;
     api::PeerMessage::ChangeRequest request;
-    // Until then it waits for an earlier change to commit, rather than being refused.
+    // Until this time, the change waits for an earlier change to commit, and is not rejected.
     Instant wait_until;
-    // A quorum has confirmed that our state is current, so a refusal based on it is true.
+    // A ReadIndex has confirmed that our state is current, so a rejection is not based on stale
+    // data.
     bool confirmed = false;
     // Zero until the change is appended.
     LogIndex index{};
   };
 
-  // Each returns whether the ticket is done with.
+  // Each returns whether the change is finished and can be forgotten.
   bool Advance(PendingChange& pending);
   bool AuthorizeAndPropose(PendingChange& pending, raft::Leadership& leadership);
   bool RespondIfApplied(const PendingChange& pending);

@@ -69,7 +69,7 @@ bool PeerTracker::Admit(MemberId from, Incarnation incarnation, const api::PeerM
   const bool other_epoch = epoch != 0 && message.epoch() != 0 && message.epoch() != epoch;
   if (other_epoch) notices_.OnPeerOfOtherCluster(from);
   if (message.has_dismissal()) {
-    // Zero is for a member that was removed before its disk was recorded.
+    // The incarnation is zero if the member was removed before its incarnation was recorded.
     const Incarnation addressee{message.dismissal().incarnation()};
     if (addressee != incarnation_ && addressee != Incarnation{}) return false;
     if (other_epoch) {
@@ -96,8 +96,9 @@ bool PeerTracker::HasWrongIncarnation(MemberId from, Incarnation incarnation) co
   return RecordsOtherIncarnation(context_.core.log().configuration(), from, incarnation);
 }
 
-// A newcomer's first disk may be recorded only by an entry that never committed, and the newcomer
-// may lead on its second. Its answers still count for nothing until that entry is replaced.
+// A new member's first incarnation may be recorded only in an entry that never committed, and that
+// member may now be the leader with a second disk. So accept its appends and vote requests. Its
+// replies still do not count until that entry is replaced.
 bool PeerTracker::MayReplaceRecordedIncarnation(MemberId from, Incarnation incarnation,
                                                 const api::PeerMessage& message) const {
   const api::Configuration& committed = context_.core.log().committed_configuration();
@@ -138,14 +139,14 @@ void PeerTracker::Update() {
   applied_index_ = applied.index();
   latest_ = position;
 
-  // Only the leader tells a removed member unasked. If that member asked for its own removal, the
-  // answer is then ahead of the news on the same connection.
+  // Only the leader notifies a removed member on its own initiative. If that member requested its
+  // own removal, the response then arrives before the notice, on the same connection.
   for (const api::Member& peer : peers_) {
     const MemberId id{peer.id()};
     if (context_.core.leadership() == nullptr || !raft::WasRemoved(applied, id)) continue;
     SendRemovalNotice(id, Incarnation{peer.incarnation()}, RemovedReason(id));
   }
-  // A member whose removal is not applied yet stays connected, so that it can be told.
+  // A member whose removal is not applied yet stays connected, so that it can be notified.
   peers_.assign(latest.members().begin(), latest.members().end());
   for (const api::Member& member : applied.members()) {
     if (!raft::FindMember(latest, MemberId{member.id()})) peers_.push_back(member);
@@ -155,7 +156,7 @@ void PeerTracker::Update() {
   context_.environment.transport.SetPeers(peers_);
 }
 
-// A disk that is an older copy of itself cannot know it. Only a leader that saw it before can.
+// A member cannot know that its disk is an older copy. Only a leader that saw it earlier can.
 void PeerTracker::ReportLosses() {
   const raft::Leadership* leadership = context_.core.leadership();
   if (leadership == nullptr) return reported_losses_.clear();

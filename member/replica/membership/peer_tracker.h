@@ -9,37 +9,37 @@
 
 namespace quorate::replica {
 
-// Keeps this member's dealings with its peers in step with the configuration: whom the transport
-// dials, whose messages count, and who is told that it no longer belongs.
+// Follows the configuration to decide which peers the transport dials, whose messages are accepted,
+// and who is sent a removal notice (api::PeerMessage::Dismissal).
 class PeerTracker {
  public:
   PeerTracker(Context& context, Incarnation incarnation)
       : context_(context), incarnation_(incarnation), notices_(context) {}
 
-  // Whether `message` may be handled. One from a member that we do not know may be: our
-  // configuration can be stale. A sender that is out for good, or has another history, is told so.
-  // It takes dismissals itself.
+  // Whether `message` may be handled. Unknown senders are accepted, because our configuration may
+  // be stale. A sender that was removed, or has another incarnation or epoch, is sent a removal
+  // notice. Incoming removal notices are handled here.
   bool Admit(MemberId from, Incarnation incarnation, const api::PeerMessage& message);
 
-  // What this member's messages carry. It is zero until the member has applied its own addition,
-  // since the log before that may go back to the cluster that this one was forced out of.
+  // The epoch for this member's messages. It is zero until the member has applied its own addition,
+  // because earlier entries may come from before a --force-new-cluster, and have the old epoch.
   uint64_t Epoch() const;
 
-  // Gives `peer` the occasion to say that this member does not belong.
+  // Sends an empty message. If `peer` rejects this member, it responds with a removal notice.
   void Probe(MemberId peer) const;
 
   // Call it after applying entries.
   void Update();
 
-  // Probes all peers while there is no leader, and reports those that have lost entries.
+  // Probes all peers while there is no leader, and reports peers that have lost entries.
   void Tick();
 
-  // Why this member is out for good.
+  // Set if this member must stop permanently.
   std::optional<Rejection> OwnRejection() const;
 
  private:
-  // Whether the sender has another disk than is on record. Wiped members can form a cluster of
-  // their own under the old ids, and what that decides is nothing to us.
+  // Whether the sender's incarnation differs from the recorded one. Wiped members can form their
+  // own cluster under the old ids, and we must ignore what that cluster decides.
   bool HasWrongIncarnation(MemberId from, Incarnation incarnation) const;
   bool MayReplaceRecordedIncarnation(MemberId from, Incarnation incarnation,
                                      const api::PeerMessage& message) const;

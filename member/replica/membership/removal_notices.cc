@@ -8,22 +8,22 @@
 namespace quorate::replica {
 namespace {
 
-// In election timeouts: how long a peer's word counts, and how long a member's own majority gets to
-// elect a leader. Without a leader it asks its peers once in each.
+// In election timeouts: how long a notice stays valid, and how long this member's own majority gets
+// to elect a leader. Without a leader, the member probes its peers once per election timeout.
 constexpr int kNoticeTimeouts = 3;
 constexpr Duration kOtherClusterWarningInterval = std::chrono::minutes(1);
 
 }  // namespace
 
-// A member that has yet to be recorded has never voted. One without a write has lost its disk, or
-// belongs to a cluster that is just starting; stopping it keeps wiped disks from becoming a
-// majority.
+// A member that is not in its applied configuration has never voted. A member with no writes has
+// lost its disk, or its cluster is just starting. Stopping such a member keeps wiped disks from
+// forming a majority.
 bool RemovalNotices::HasNothingToLose() const {
   const api::Configuration& applied = context_.store->configuration();
   if (raft::FindMember(applied, context_.self) == nullptr) return !context_.has_leader();
   if (context_.store->history().revision() > 1) return false;
   const raft::Log& log = context_.core.log();
-  // The founder of a cluster that has grown would otherwise lead an empty one after a wipe.
+  // Otherwise the wiped seed member of a cluster that has grown would lead an empty cluster.
   const bool lone_seed = applied.members_size() == 1 && applied.removed().empty();
   return lone_seed || (log.last().term <= Term{1} && !context_.has_leader());
 }
@@ -64,7 +64,7 @@ bool RemovalNotices::LeaveNoMajority(std::initializer_list<const LastHeard*> aga
   });
 }
 
-// One is never enough: this member's configuration may be stale, and the true majority need it.
+// One peer is never enough: our configuration may be stale, and the real majority may need us.
 bool RemovalNotices::MajorityIsInOtherCluster() const {
   return other_cluster_.size() > 1 &&
          raft::HasMajority(context_.core.log().configuration(),
@@ -80,7 +80,7 @@ void RemovalNotices::Tick() {
   if (context_.has_leader() || !leaderless_since_) leaderless_since_ = context_.now;
   if (*leaderless_since_ > horizon) return;
 
-  // An old disk can dial in under the id of a peer that is there too.
+  // A process on an old disk can connect under the id of a peer that is also running.
   for (const auto& peer : same_cluster_) other_cluster_.erase(peer.first);
   if (!notifiers_.empty() && LeaveNoMajority({&notifiers_, &also_removed_})) {
     rejection_ = {Rejection::Kind::kRemoved, reason_};

@@ -9,26 +9,27 @@
 
 namespace quorate::replica {
 
-// Why a member must stop for good.
+// Why a member must stop permanently.
 struct Rejection {
   enum class Kind {
-    // The cluster has removed it, or knows another disk under its id.
+    // The cluster has removed the member, or has recorded another incarnation for its id.
     kRemoved,
-    // Its log and the leader's have forked.
+    // The member's log and the leader's log have forked.
     kForked,
-    // Most of its voters belong to another cluster with the same ids. Its own may yet come back.
+    // Most voters now belong to another cluster with the same ids. The original may still return.
     kOtherCluster,
   };
   Kind kind;
   std::string reason;
 };
 
-// Weighs what peers say against this member: that it is removed, or that they have another history.
+// Decides whether to believe peers that say that this member was removed, or that have another
+// history.
 //
-// A removed member is not sent the entry that removes it, so it has to take somebody's word. But a
-// peer may be stale, forced or from an earlier cluster, and must never stop a majority. So the word
-// counts only if it is the leader's, if the member has nothing to lose, or if so many voters agree
-// that the rest could never elect a leader.
+// A removed member is not sent the entry that removes it, so it has to believe a peer. But that
+// peer may be stale, forced, or from an earlier cluster, and must never stop a majority. So a
+// notice is accepted only if it comes from the leader, if this member has no data to lose, or if so
+// many voters agree that the others could never elect a leader.
 class RemovalNotices {
  public:
   explicit RemovalNotices(Context& context) : context_(context) {}
@@ -40,7 +41,7 @@ class RemovalNotices {
   void OnNoticeFromOtherCluster(const api::PeerMessage::Dismissal& notice) {
     if (HasNothingToLose()) rejection_ = {Rejection::Kind::kRemoved, notice.reason()};
   }
-  // The sender takes this member for one of its own.
+  // The sender treats this member as part of its own cluster.
   void OnPeerOfSameCluster(MemberId from) {
     if (!context_.has_leader()) same_cluster_[from] = context_.now;
   }
@@ -50,7 +51,7 @@ class RemovalNotices {
   const std::optional<Rejection>& rejection() const { return rejection_; }
 
  private:
-  // When each peer last said so.
+  // When each peer last sent such a message.
   using LastHeard = std::map<MemberId, Instant>;
 
   bool HasNothingToLose() const;
@@ -60,7 +61,7 @@ class RemovalNotices {
   Context& context_;
   std::optional<Instant> leaderless_since_;
   LastHeard notifiers_;
-  // Voters that a notifier knows to be removed too, and that will never answer.
+  // Voters that, according to a notice, were removed too. They will never respond.
   LastHeard also_removed_;
   LastHeard other_cluster_;
   LastHeard same_cluster_;

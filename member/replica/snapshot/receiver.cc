@@ -44,7 +44,7 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
   context_.OffloadDropIfHalted(
       WorkerQueue::kSnapshots,
       [this, transfer = transfer_, chunk = std::move(chunk)]() -> absl::StatusOr<bool> {
-        // The chunks that were already on their way must not reach a replacement that has failed.
+        // Chunks that were already queued must not be added to a replacement that has failed.
         QUORATE_RETURN_IF_ERROR(transfer->failure);
         absl::StatusOr<bool> stored = Store(*transfer, chunk);
         transfer->failure = stored.status();
@@ -62,7 +62,7 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
       });
 }
 
-// In the snapshots' lane, as is the next.
+// CheckRoom and Store run on the worker queue for snapshots.
 absl::Status SnapshotReceiver::CheckRoom(uint64_t bytes) const {
   Reserve* reserve = context_.environment.reserve;
   if (reserve == nullptr) return absl::OkStatus();
@@ -87,7 +87,7 @@ absl::StatusOr<bool> SnapshotReceiver::Store(Transfer& transfer, const Chunk& ch
 
 void SnapshotReceiver::OnNoRoom(const absl::Status& cause) {
   LogWarning("there is no room for the leader's snapshot cause={}", Message(cause));
-  // So that the old state gives back what it can before the next attempt.
+  // Makes the reclaimer free what it can before the next attempt.
   context_.space.tight = true;
   reject_until_ = context_.now + context_.options.snapshot_timeout() / 2;
   Reject(transfer_->from, transfer_->id, /*no_room=*/true);
@@ -106,7 +106,7 @@ void SnapshotReceiver::OnStored(bool last) {
   Abandon();
 }
 
-// Deleting a large file and freeing its index would hold up the loop.
+// Deleting a large file and freeing its index would block the event loop.
 void SnapshotReceiver::Abandon() {
   context_.environment.executor.Offload(
       WorkerQueue::kSnapshots, [transfer = std::move(transfer_)] { transfer->replacement.reset(); },

@@ -8,10 +8,10 @@
 
 namespace quorate::replica {
 
-// Builds the leader's snapshot beside this member's state, and then swaps it in. A crash at any
-// point leaves the old state or the new one. The old store answers reads until the new is ready.
+// Builds the leader's snapshot next to this member's state, and then swaps it in. A crash at any
+// point leaves the old state or the new state. The old store serves reads until the swap.
 //
-// A snapshot for which the disk has no room is refused, and the leader offers another later.
+// If the disk has no room, the snapshot is rejected, and the leader tries again later.
 class SnapshotReceiver {
  public:
   // `on_installed` is called once the context has the new store.
@@ -19,7 +19,7 @@ class SnapshotReceiver {
       : context_(context), on_installed_(std::move(on_installed)) {}
 
   void Receive(MemberId from, api::PeerMessage::SnapshotChunk chunk);
-  // Drops a transfer that has stalled, and tells the sender of one that is busy to keep waiting.
+  // Abandons a stalled transfer. If this member is still storing chunks, tells the sender to wait.
   void Tick();
 
  private:
@@ -31,7 +31,7 @@ class SnapshotReceiver {
     Instant heard_at;
     uint64_t received = 0;
     uint64_t stored = 0;
-    // Only the snapshots' lane touches it.
+    // Used only on the worker queue for snapshots.
     std::unique_ptr<store::StagedStore> replacement;
     absl::Status failure;
   };
@@ -50,7 +50,7 @@ class SnapshotReceiver {
   Context& context_;
   std::function<void()> on_installed_;
   std::shared_ptr<Transfer> transfer_;
-  // A leader of an earlier version offers the next snapshot at once.
+  // Needed because a leader of an earlier version sends the next snapshot immediately.
   Instant reject_until_;
 };
 

@@ -32,7 +32,7 @@ absl::StatusOr<OutgoingChunk> ReadChunk(const engine::Reader& view, const std::s
 
 void SnapshotSender::Tick() {
   const raft::Leadership* leadership = context_.core.leadership();
-  // Copies of a state that is known to be wrong could outvote the right one.
+  // Never copy a state that is known to be corrupted: the copies could outvote the correct state.
   if (leadership == nullptr ||
       context_.store->alarms().Names(etcdserverpb::CORRUPT, context_.self)) {
     return transfers_.clear();

@@ -11,8 +11,8 @@ namespace quorate::replica {
 
 // Streams the leader's state to members that need entries which the log no longer holds.
 //
-// A snapshot is a view of the engine, read beside the loop and sent in checksummed chunks, a few
-// at a time. A transfer that fails or stalls starts again from a new view.
+// A snapshot is a view of the engine. It is read on a worker queue, and sent in checksummed chunks,
+// a few at a time. A transfer that fails or stalls starts again from a new view.
 class SnapshotSender {
  public:
   explicit SnapshotSender(Context& context) : context_(context) {}
@@ -22,7 +22,7 @@ class SnapshotSender {
   void Receive(MemberId from, const api::PeerMessage::SnapshotAck& ack);
   void Abandon(MemberId peer) { transfers_.erase(peer); }
 
-  // Where the oldest snapshot under way ends.
+  // The index of the oldest snapshot that is being sent.
   std::optional<LogIndex> Oldest() const;
 
  private:
@@ -45,7 +45,7 @@ class SnapshotSender {
 
   Context& context_;
   std::map<MemberId, Transfer> transfers_;
-  // The peers that had no room, and when to try them again.
+  // The peers whose disks had no room, and when to try them again.
   std::map<MemberId, Instant> retry_at_;
 };
 

@@ -5,18 +5,18 @@
 
 namespace quorate::replica {
 
-// How this member's disk stands, as SpaceKeeper last found it.
+// The free space on this member's disk, as DiskSpaceMonitor last measured it.
 struct DiskSpace {
-  // There is no room beyond the reserve, and nothing that this member could free by itself.
+  // Only the reserve is left, and the member cannot free any space automatically.
   bool full = false;
-  // There is so little that whatever can be freed should be.
+  // Space is so low that everything that can be freed should be freed.
   bool tight = false;
-  // There is too little for the log to run far ahead of the engine's flushes.
+  // Space is too low to let the WAL grow far ahead of the engine's flushes.
   bool limits_wal = false;
-  // As the leader, it appends no larger command, and only this much in one write of the log.
+  // A leader appends no larger command, and no more bytes in one WAL write.
   uint64_t largest_command = std::numeric_limits<uint64_t>::max();
   uint64_t largest_write = std::numeric_limits<uint64_t>::max();
-  // It takes no request that deletes keys of more bytes than this.
+  // The member rejects a request that deletes keys of more bytes than this.
   uint64_t largest_delete = std::numeric_limits<uint64_t>::max();
 };
 

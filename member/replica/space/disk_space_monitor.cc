@@ -8,11 +8,11 @@
 namespace quorate::replica {
 namespace {
 
-// More than all the writes that clients may have under way.
+// More than all the writes that clients may have in progress.
 constexpr uint64_t kAmpleBytes = 512 << 20;
 // An alarm, a compaction or a plain delete is smaller.
 constexpr uint64_t kTinyCommandBytes = 512;
-// So is a Txn of many deletes.
+// A Txn of many deletes is smaller.
 constexpr uint64_t kDeletingCommandBytes = 32 << 10;
 
 }  // namespace
@@ -43,8 +43,9 @@ void DiskSpaceMonitor::OnApplied() {
   SetLimits();
 }
 
-// The floor is for the log's writes until the alarm holds, and the segment for the deletes after
-// that. The rest is for a flush and for the largest piece that the engine rewrites at once.
+// The size that the reserve should have. The floor is for WAL writes until the alarm takes effect,
+// and one segment is for the deletes after that. The rest is for a flush, and for the largest piece
+// that the engine rewrites at once.
 uint64_t DiskSpaceMonitor::Target() const {
   const uint64_t floor = context_.environment.reserve->floor();
   const uint64_t step = std::max<uint64_t>(floor / 4, 1);
@@ -55,7 +56,7 @@ uint64_t DiskSpaceMonitor::Target() const {
 void DiskSpaceMonitor::Measure() {
   measuring_ = true;
   const uint64_t target = Target();
-  // The disk shows what deletes have taken only once they are flushed.
+  // The space that deletes take is visible on the disk only after a flush.
   const bool flush = context_.space.tight && deleted_bytes_ > room_for_deletes_ / 4;
   const uint64_t deleted = flush || !context_.space.tight ? deleted_bytes_ : 0;
   context_.OffloadDropIfHalted(
@@ -72,11 +73,11 @@ void DiskSpaceMonitor::Measure() {
       [this, target, deleted, alarmed = alarmed_](const absl::StatusOr<Measurement>& measured) {
         measuring_ = false;
         measured_at_ = context_.now;
-        // Whether the directory is gone is for the host to say.
+        // The host, not this class, detects a directory that is gone.
         if (!measured.ok()) return;
         deleted_bytes_ -= deleted;
         Evaluate(*measured, target);
-        // Whoever has disarmed the alarm meanwhile may have made room first.
+        // If the alarm was disarmed during the measurement, space may have been freed since.
         if (context_.space.full && !alarmed) RaiseNoSpace();
       });
 }
@@ -86,7 +87,8 @@ void DiskSpaceMonitor::Evaluate(const Measurement& measured, uint64_t target) {
   const uint64_t floor = context_.environment.reserve->floor();
   const uint64_t room = measured.room.free + measured.room.held;
   const uint64_t coming = measured.transient + reclaimer_.ReclaimableBytes();
-  // It takes more room to end the state than to begin it, so that the alarm does not come and go.
+  // Hysteresis: leaving the full state needs more space than entering it, so the alarm does not
+  // flap.
   const uint64_t margin = space.full ? floor / 2 : floor / 4;
   const bool full = room + coming < target + margin || room < floor / 2;
   if (full && !space.full) {
@@ -99,14 +101,14 @@ void DiskSpaceMonitor::Evaluate(const Measurement& measured, uint64_t target) {
   space.full = full;
   space.tight = room < 2 * target;
   space.limits_wal = measured.room.free < kAmpleBytes;
-  // A delete's keys become one table, which must be rewritten whole before any space comes back.
-  // Half of what the reserve holds for rewrites must stay for them.
+  // The keys of a delete become one table, which must be rewritten completely before any space is
+  // freed. Half of the reserve's space for rewrites must stay free for that.
   room_for_deletes_ = std::max((room - std::min(room, (target + floor) / 2)) / 2, floor / 16);
 }
 
-// The disk may fill at any moment, so the write under way and the next must fit into the reserve,
-// in the log and again in the engine, and leave half of it. Once the disk has filled, what still
-// waits to be appended must not use the reserve up.
+// The disk may fill at any moment. So the current write and the next must fit into half of the
+// reserve, once in the WAL and again in the engine. After the disk has filled, the commands that
+// still wait to be appended must not use up the reserve.
 void DiskSpaceMonitor::SetLimits() {
   const Reserve& reserve = *context_.environment.reserve;
   DiskSpace& space = context_.space;

@@ -6,12 +6,12 @@
 
 namespace quorate::replica {
 
-// Measures the disk, keeps the reserve at its size, and sets the context's `space`. When something
-// else has filled a voter's disk it raises NOSPACE, while the reserve can still take the deletes
-// and the compaction that make room.
+// Measures the free disk space, refills the reserve, and sets Context::space. If something else has
+// filled a voter's disk, it raises NOSPACE while the reserve still has room for the deletes and the
+// compaction that free space.
 //
-// One voter is enough for that. If writes went on, it would soon have to stop, and nothing but a
-// person could free its disk, while the cluster had one copy less.
+// One full voter is enough to raise the alarm. If writes continued, that voter would soon have to
+// stop. The cluster would then have one copy less until a person freed the disk.
 class DiskSpaceMonitor {
  public:
   DiskSpaceMonitor(Context& context, Proposals& proposals, const Reclaimer& reclaimer)
@@ -38,7 +38,7 @@ class DiskSpaceMonitor {
   const Reclaimer& reclaimer_;
   bool measuring_ = false;
   Instant measured_at_;
-  // As of the last measurement, and what deletes may have stored that it did not show.
+  // The room for deletes at the last measurement, and the bytes of deletes that it did not include.
   uint64_t room_for_deletes_ = std::numeric_limits<uint64_t>::max();
   uint64_t deleted_bytes_ = 0;
   bool raising_ = false;

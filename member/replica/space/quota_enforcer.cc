@@ -48,7 +48,7 @@ void QuotaEnforcer::Admit(api::Command command, Reply<api::Result> reply, Procee
   Advance();
 }
 
-// A write waits only while another is under way, whose end calls this again.
+// A write waits only while another write is in progress, and that write calls Advance when it ends.
 void QuotaEnforcer::Advance() {
   if (std::exchange(advancing_, true)) return;
   while (!waiters_.empty()) {
@@ -57,7 +57,7 @@ void QuotaEnforcer::Advance() {
     const auto quota = static_cast<uint64_t>(context_.options.quota_bytes);
     const uint64_t room = quota - std::min(quota, store.bytes());
     const uint64_t share = room / std::max(store.configuration().members_size(), 1);
-    // A write that is under way may enlarge a value that this one keeps.
+    // A write in progress may enlarge a value that this write keeps with `ignore_value`.
     const uint64_t most =
         store::MaxGrowth(store.history(), command, context_.options.max_request_bytes);
     if (context_.halted) {
@@ -93,7 +93,7 @@ void QuotaEnforcer::Start(Waiter waiter, uint64_t growth) {
   });
 }
 
-// The caller hears of it once the alarm is raised, so that listing alarms then shows why.
+// Responds only after the alarm is raised, so that listing the alarms then shows the cause.
 void QuotaEnforcer::Refuse(Reply<api::Result> reply) {
   if (context_.store->alarms().Has(etcdserverpb::NOSPACE)) return reply(errors::NoSpace());
   proposals_.Add(RaiseAlarm(etcdserverpb::NOSPACE, context_.self),

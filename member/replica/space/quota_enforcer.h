@@ -7,11 +7,11 @@
 
 namespace quorate::replica {
 
-// Has this member's quota recorded in the state, where every member judges it at apply.
+// Records this member's quota in the replicated state, so that every member enforces it at apply.
 //
-// Until then, and so for as long as the cluster writes format 1, it judges this member's writes
-// before they are proposed. It counts those that are under way, and since it cannot see other
-// members' writes, it lets them take only this member's share of the room at a time.
+// Until the quota is recorded, which needs format 2, this class checks the member's writes before
+// they are proposed. It counts the writes in progress. It cannot see other members' writes, so its
+// own writes may take only this member's share of the remaining space at a time.
 class QuotaEnforcer {
  public:
   using Proceed = absl::AnyInvocable<void(api::Command, Reply<api::Result>)>;
@@ -21,12 +21,12 @@ class QuotaEnforcer {
 
   void Tick();
 
-  // The smallest of this member's quota and those that are recorded. Negative: none.
+  // The smallest of this member's quota and the recorded quotas. Negative: no quota.
   int64_t EffectiveBytes() const;
 
   // Whether a write must go through Admit.
   bool checks_before_proposing() const { return !recorded_ && context_.options.quota_bytes >= 0; }
-  // Calls `proceed`, at once if it can, or refuses the write and raises NOSPACE.
+  // Calls `proceed`, immediately if possible, or rejects the write and raises NOSPACE.
   void Admit(api::Command command, Reply<api::Result> reply, Proceed proceed);
 
  private:
@@ -47,7 +47,7 @@ class QuotaEnforcer {
   Proposals& proposals_;
   bool recorded_ = false;
   bool recording_ = false;
-  // What the writes that are under way may add.
+  // How much the writes in progress may add.
   uint64_t reserved_bytes_ = 0;
   std::deque<Waiter> waiters_;
   uint64_t waiting_bytes_ = 0;

@@ -38,7 +38,7 @@ void Reclaimer::Tick() {
   if (GarbageBytes() > WorthwhileBytes()) Reclaim([](const absl::Status&) {});
 }
 
-// Reclaiming rewrites all that is left, so it must win a good part of that unless room is scarce.
+// Reclaiming rewrites all live data, so it must free a good share of that, unless space is low.
 uint64_t Reclaimer::WorthwhileBytes() const {
   if (context_.space.full) return 0;
   return context_.store->bytes() / (context_.space.tight ? 16 : 3) + kSlackBytes;

@@ -15,11 +15,11 @@ class Reclaimer {
   explicit Reclaimer(Context& context) : context_(context) {}
 
   void Tick();
-  // Calls `done` once all space that was free at this call has been given back, or with
+  // Calls `done` once the space of all data that was deleted before this call is free, or with
   // ResourceExhausted if the disk has no room for the rewrite.
   void Reclaim(Done done);
   void FailAll(const absl::Status& status);
-  // About what will be given back without anybody's doing.
+  // About how much space will be freed automatically.
   uint64_t ReclaimableBytes() const;
 
  private:
@@ -29,11 +29,11 @@ class Reclaimer {
 
   Context& context_;
   store::Revision reclaimed_through_ = 0;
-  // Records were erased, and their space has not been given back.
+  // Records were erased, and their space has not been freed yet.
   bool reclaim_due_ = false;
-  // The last attempt found no room, and the next is not due before this.
+  // Set if the last attempt ran out of disk space: the earliest time of the next attempt.
   std::optional<Instant> retry_at_;
-  // The last attempt left what a view held.
+  // The last attempt could not free data that an open view still used.
   bool pinned_ = false;
   std::vector<Done> waiting_;
   std::vector<Done> in_progress_;

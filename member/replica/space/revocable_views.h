@@ -7,17 +7,17 @@
 
 namespace quorate::replica {
 
-// Views that are read at the pace of a client, a peer or a bucket, and so for any length of time. A
-// view keeps on disk all that has been deleted since it was made, so these can be taken back.
+// Engine views that are read at the speed of a client, a peer or a bucket, and so may stay open for
+// a long time. A view keeps deleted data on disk, so these views can be revoked to free space.
 class RevocableViews {
  public:
   // Once it is revoked, reads of the result fail with Unavailable. Any thread may read it.
   std::shared_ptr<const engine::Reader> Add(std::shared_ptr<const engine::Reader> view);
 
-  // Something that the present views may hold has been deleted.
+  // Call it after deleting data that the open views may still use.
   void MarkOutdated();
   bool AnyOutdated();
-  // Returns how many there were.
+  // Returns how many views were revoked.
   int RevokeOutdated();
 
  private:

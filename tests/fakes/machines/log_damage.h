@@ -4,13 +4,13 @@
 
 namespace quorate::machines {
 
-// What a disk that lies does to the end of the log's last segment. The machine must be off.
+// Simulates a disk that loses synced writes at the end of the WAL. The machine must be off.
 
-// The bytes of that segment that hold frames.
+// The bytes of the last segment that hold frames.
 size_t LogTailBytes(Machine& machine);
 
-// Loses all but the first `kept` of them, by cutting the file short or by zeroing whole sectors.
-// A log of one segment keeps its first frame, without which it is plainly damaged.
+// Loses all but the first `kept` of those bytes, by truncating the file or by zeroing sectors. A
+// WAL of one segment keeps its first frame, without which the damage would be obvious.
 void LoseLogTail(Machine& machine, size_t kept, bool zeroed);
 
 }  // namespace quorate::machines

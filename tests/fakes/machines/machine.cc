@@ -61,7 +61,7 @@ absl::Status Machine::TryToStart() {
   } else if (disk_.has_failed()) {
     Kill();
   } else if (!wiped_while_on_ || !absl::IsFailedPrecondition(host.status())) {
-    // What a process wrote after a wipe cannot be told from a stranger's files.
+    // Files that a process wrote after a wipe look the same as another program's files.
     return host.status();
   }
   return absl::OkStatus();

@@ -13,7 +13,7 @@
 
 namespace quorate::machines {
 
-// A computer that runs one real Host, and is all the world that the host sees.
+// A simulated computer that runs one real Host, and provides its clock, disk, network and threads.
 class Machine final : private Clock,
                       private Executor,
                       private replica::Transport,
@@ -25,7 +25,7 @@ class Machine final : private Clock,
 
   MemberId id() const { return id_; }
   const std::string& name() const { return options_.name; }
-  // How a configuration names this machine's member before it has appeared.
+  // This machine's member as a configuration lists it before its first start.
   api::Member Describe(api::Member::Role role) const;
 
   SimDisk& disk() { return disk_; }
@@ -34,26 +34,27 @@ class Machine final : private Clock,
   host::Host& host() const { return *host_; }
   // Null unless the member is starting or serving.
   replica::Replica* replica() const;
-  // The same, but it stays when the member stops, until the machine is turned off. One step may
-  // both apply entries and take its member out of service, and the host then hides its replica.
+  // Like replica(), but still set after the member stops, until the machine is turned off. One step
+  // may both apply entries and take its member out of service, and the host then hides its replica.
   const replica::Replica* last_replica() const;
   bool serving() const { return on() && host_->state() == host::Host::State::kServing; }
 
-  // It stays off if its disk fails meanwhile, or the member refuses what is left after a wipe.
+  // The machine stays off if its disk fails during the start, or if the member rejects the files
+  // that are left after a wipe.
   void Start();
-  // The same, but it returns any other refusal.
+  // Like Start, but returns any other error.
   absl::Status TryToStart();
-  // Makes a blank disk that of this machine's member.
+  // Makes a blank disk join the cluster under this machine's id.
   void Join(ClusterId cluster = World::kCluster);
   // The process ends. Its peers see its connections close, and the page cache survives.
   void Kill();
-  // Peers meet silence, and what was not synced may be lost.
+  // Peers get no response, and what was not synced may be lost.
   void LosePower();
-  // One of the two, by chance. It also happens by itself when the disk stops.
+  // Kill or LosePower, at random. It also happens automatically when the disk stops.
   void Crash();
   void Wipe();
 
-  // All that is stored, as a snapshot of the volume has it. To put it back the machine must be off.
+  // A snapshot of the volume. The machine must be off to restore it.
   struct DiskCopy {
     SimDisk::Files files;
     engine::MemoryContent engine;
@@ -67,18 +68,18 @@ class Machine final : private Clock,
   void WipeEngine() { flushed_.clear(); }
   // What the engine has on disk, for a test to alter while the machine is off.
   engine::MemoryContent& flushed() { return flushed_; }
-  // They count from the next start.
+  // Changes take effect at the next start.
   replica::Options& options() { return options_; }
 
   void Pause(Duration duration) {
     paused_until_ = std::max(paused_until_, world_.now() + duration);
   }
-  // The lane's work waits for this long.
+  // Delays the work in `queue` for this long.
   void Stall(WorkerQueue queue, Duration duration) {
     Instant& free_at = worker_queues_[static_cast<int>(queue)].free_at;
     free_at = std::max(free_at, Now() + duration);
   }
-  // The same for each lane that writes to the disk.
+  // Stalls every worker queue that writes to the disk.
   void HangDisk(Duration duration) {
     for (const WorkerQueue queue : {WorkerQueue::kLog, WorkerQueue::kState, WorkerQueue::kSnapshots,
                                     WorkerQueue::kMaintenance})
@@ -95,7 +96,8 @@ class Machine final : private Clock,
   bool Dials(MemberId peer) const { return peers_.contains(peer); }
 
  private:
-  // Pauses and stalls can swap two events. So each event takes the oldest task, and order holds.
+  // Pauses and stalls can swap two events. So each event runs the oldest task, which keeps the
+  // order.
   struct WorkerState {
     Instant free_at;
     std::deque<Task> work;
@@ -128,7 +130,7 @@ class Machine final : private Clock,
   bool wiped_while_on_ = false;
   std::unique_ptr<host::Host> host_;
   WorkerState
-      worker_queues_[kWorkerQueueCount];  // Its tasks end before the host that they refer to.
+      worker_queues_[kWorkerQueueCount];  // Destroyed before the host that its tasks refer to.
   mutable const replica::Replica* last_replica_ = nullptr;
 };
 

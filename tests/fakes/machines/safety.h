@@ -15,22 +15,22 @@
 
 namespace quorate::machines {
 
-// Watches every member for a breach of Raft's safety properties (Raft paper, figure 3).
+// Checks every member for violations of Raft's safety properties (Raft paper, figure 3).
 class Safety {
  public:
   // Call it after each event on `machine`.
   void Observe(const Machine& machine);
 
-  // The member founded a cluster of its own, or may yet, which is given up before any other member
-  // or client has reached it. What it commits counts for nothing.
+  // The member bootstrapped its own cluster, or may still do so, and that cluster is abandoned
+  // before any other member or client reaches it. The member's commits are ignored.
   void Disown(MemberId founder);
-  // The member has left for a cluster of its own. What it does from now on counts for nothing.
+  // The member has left for its own cluster. What it does from now on is ignored.
   void Abandon(MemberId id) { disowned_.insert(id); }
   bool Disowns(MemberId id) const { return disowned_.contains(id); }
 
-  // The first breach, if there was one.
+  // The first violation, if there was one.
   const absl::Status& status() const { return status_; }
-  // Records a breach unless `holds`.
+  // Records a violation unless `holds`.
   template <typename... Args>
   void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
     if (holds || !status_.ok()) return;
@@ -42,7 +42,7 @@ class Safety {
   size_t terms_led() const { return leaders_.size(); }
   // Whether the member has ever applied its log this far.
   bool HasApplied(MemberId id, LogIndex index) const;
-  // Of all that was committed.
+  // A checksum of all committed entries.
   uint64_t Fingerprint() const;
 
  private:
@@ -52,7 +52,7 @@ class Safety {
     // It was committed in this term or an earlier one.
     Term seen_in;
   };
-  // What one disk has been through.
+  // What was observed of one incarnation.
   struct Seen {
     LogIndex committed{};
     LogIndex applied{};

@@ -50,7 +50,7 @@ class SimDisk final : public Disk, public Volume {
   struct Harm {
     int failed_syncs = 0;
     int refused_writes = 0;
-    // Those of them for which no reserve was left.
+    // The refused writes for which no reserve was left.
     int writes_past_reserve = 0;
     int torn_files = 0;
   };
@@ -60,7 +60,7 @@ class SimDisk final : public Disk, public Volume {
   // Of all that was not synced, each sector and each directory entry survives or not, by chance.
   void LosePower(SeededRandom& rng);
 
-  // Changes the stored bytes, as decay would.
+  // Changes the stored bytes, as bit rot would.
   void Overwrite(const std::string& path, const std::string& bytes);
 
   // Each file's bytes, by path.

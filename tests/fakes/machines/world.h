@@ -65,7 +65,7 @@ class World {
   bool RunUntil(const std::function<bool()>& done, Duration limit);
   void RunFor(Duration duration);
 
-  // What became of messages between machines.
+  // Counts of the messages between machines.
   struct Traffic {
     int sent = 0;
     int cut_off = 0;

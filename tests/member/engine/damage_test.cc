@@ -64,7 +64,8 @@ class DamagedEngine : public testing::Test {
     if (!content.ok()) {
       EXPECT_THAT(content, Fails(absl::StatusCode::kDataLoss, ""));
     } else if (name.starts_with("MANIFEST")) {
-      // Its end may pass for a torn write. The log then mends the state, or shows it to be too old.
+      // Damage at its end may look like a torn write. The log then repairs the state, or shows that
+      // the state is too old.
       EXPECT_THAT(states_, testing::Contains(*content));
     } else {
       EXPECT_EQ(*content, states_.back());
@@ -81,7 +82,7 @@ TEST_F(DamagedEngine, GivesItsContentOrReportsDataLoss) {
   for (const std::string& name : names) {
     if (name == "incoming" || name == "LOCK" || name.ends_with(".log")) continue;
     for (uint64_t i = 0; i < FromEnvironment("QUORATE_SEEDS", 20); ++i) {
-      // A step that is prime comes to every byte before it comes to any twice.
+      // A prime step visits every byte before it visits any byte twice.
       Flip(name, i * 7919, 1 + rng.Below(255));
       // No checksum covers a table's last 53 bytes.
       if (name.ends_with(".sst")) Flip(name, i % 53, 1 << rng.Below(8));

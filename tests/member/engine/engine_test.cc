@@ -123,7 +123,7 @@ TEST(RocksEngine, AChangedByteIsDamageAndIsNeverServed) {
   ASSERT_OK(engine->Write({{"b", "in memory"}}));
   std::string value;
   EXPECT_THAT(engine->View()->Get("a", value), Fails(absl::StatusCode::kDataLoss, "checksum"));
-  // It is not forgotten.
+  // The engine remembers the damage.
   EXPECT_THAT(engine->Get("b", value), Fails(absl::StatusCode::kDataLoss, "checksum"));
   EXPECT_THAT(engine->Write({{"c", ""}}), Fails(absl::StatusCode::kDataLoss, "checksum"));
 }

@@ -1,4 +1,5 @@
-// Rules whose breach needs a rare order of events, which is laid out here message by message.
+// Rules that only a rare order of events can violate. Each test gives that order message by
+// message.
 #include "member/raft/core.h"
 
 #include <gmock/gmock.h>

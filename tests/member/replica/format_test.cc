@@ -46,14 +46,14 @@ TEST_F(FormatTest, RisesOnlyOnceEveryMemberReadsIt) {
 TEST_F(FormatTest, AVersionThatIsTooOldIsRefusedByNameAndNotTakenForDamage) {
   for (int member = 0; member < 3; ++member) RunVersion(member, 2);
   machines::Machine& machine = *world_.machines().front();
-  // It meets the newer format in the log.
+  // The member finds the newer format in the log.
   machine.Kill();
   machine.options().format = 1;
   EXPECT_THAT(machine.TryToStart(),
               Fails(absl::StatusCode::kFailedPrecondition, "writes format 2"));
   ASSERT_EQ(RunVersion(0, 2), 2);
 
-  // It meets it in the state.
+  // The member finds the newer format in the state.
   machine.FlushEngine();
   const auto engine = engine::MakeMemoryEngine(machine.flushed());
   EXPECT_THAT(store::Store::Open(*engine, 1),

@@ -1,4 +1,5 @@
-// When leases end, on the simulated clock: never for a stall of the cluster, and never much late.
+// When leases expire, on the simulated clock: never because the cluster stalled, and never very
+// late.
 #include <gmock/gmock.h>
 
 #include "member/common/base/log.h"
@@ -47,8 +48,8 @@ class LessorTest : public testing::Test {
     }
   }
 
-  // Renews the lock through `via`, and again a second after each answer, as clients do. A member
-  // that has been stalled sees to its timers before it reads the request.
+  // Renews the lock through `via`, and again a second after each response, as clients do. A member
+  // that was stalled runs its timers before it reads the request.
   void Hold(uint64_t via) {
     if (!holding_) return;
     world_.Schedule(machine(via), world_.now(), [this, via] {
@@ -187,7 +188,7 @@ TEST_F(LessorTest, AFullQueueOfWritesDoesNotKeepALeaseAlive) {
 
 TEST_F(LessorTest, AnExpiryThatTimesOutIsProposedAgain) {
   Bootstrap(1);
-  // Or it would give up leading first.
+  // Otherwise the member would step down first.
   machine(1).options().min_stall_timeout = 1h;
   machine(1).Kill();
   machine(1).Start();
@@ -212,7 +213,7 @@ TEST_F(LessorTest, TwoHundredThousandOtherLeasesDoNotDelayALock) {
   EXPECT_TRUE(checkpointed(1));
   ASSERT_TRUE(world_.RunUntil([&] { return checkpointed(200'000); }, 15s));
 
-  // After a new leader has restarted them from their checkpoints, the lock ends in their midst.
+  // A new leader restarts the leases from their checkpoints, and the lock expires among them.
   machine(1).FlushEngine();
   machine(1).Kill();
   machine(1).Start();
@@ -228,7 +229,7 @@ TEST_F(LessorTest, AShortLeaseGoesAheadOfACrowdThatEndsTogether) {
   Grant(1, 20s, 30'000);
   world_.RunFor(15050ms);
   Grant(kLock, 5s);
-  // The crowd's first commands cannot commit until the lock has ended too.
+  // The first expiries of the other leases cannot commit until the lock has expired too.
   world_.RunFor(4900ms);
   for (const auto& each : world_.machines()) each->Stall(WorkerQueue::kLog, 200ms);
   EXPECT_THAT(TimeUntilFreed(), JustAfter(100ms));

@@ -1,4 +1,4 @@
-// How much a replica lets wait, and what it says to the next.
+// The limit of each queue in a replica, and the error for a request over that limit.
 #include <gtest/gtest.h>
 
 #include "member/common/base/errors.h"
@@ -164,7 +164,7 @@ TEST_F(QueuesTest, ALargeReadWaitsForMemoryAndAnOrdinaryOneDoesNot) {
 
 TEST_F(QueuesTest, SmallerReadsCannotKeepAVeryLargeOneWaiting) {
   const std::shared_ptr<MemoryBudget>& budget = ShrinkBudget();
-  // Ten times a second, a client asks for an answer that takes it half a second to read.
+  // Ten times a second, a client asks for a response that takes it half a second to read.
   const auto ask = [&] {
     requests::Range(replica(), {},
                     FromText<etcdserverpb::RangeRequest>("key: 'k0' range_end: 'k1'"),

@@ -95,7 +95,7 @@ TEST_F(SpaceTest, WithAnOlderMemberTheQuotaIsJudgedBeforeProposing) {
     options.quota_bytes = kQuota;
     if (id == 3) options.format = 1;
   });
-  // Each of the other members may have had one write under way.
+  // Each of the other members may have had one write in progress.
   EXPECT_THAT(Flood(), testing::AllOf(testing::Ge(14), testing::Le(16)));
   EXPECT_TRUE(Alarmed());
   EXPECT_EQ(replica(1).store().quotas().smallest(), std::nullopt);

@@ -107,7 +107,7 @@ TEST_F(PaceTest, TheLeaderGivesUpOnASnapshotThatStallsForGood) {
 }
 
 TEST_F(PaceTest, TheLeaderGivesUpAfterThreeSnapshots) {
-  // Each outlasts the log at its pace, and the next begins as soon as it is installed.
+  // The log overflows during each snapshot, and the next snapshot starts right after the install.
   const int seconds[] = {30, 105, 400, 3600};
   size_t attempt = 0;
   const store::Store* installed = nullptr;
@@ -142,7 +142,7 @@ TEST_F(PaceTest, TheLeadersOwnWritesAndForwardedOnesTakeTurns) {
     }
   }
   world_.RunFor(std::chrono::seconds(8));
-  // The pace lets 28 through before the rest expire.
+  // The rate lets 28 through before the rest expire.
   for (const uint64_t via : {1, 2}) {
     ASSERT_EQ(outcomes[via].size(), 50);
     EXPECT_THAT(outcomes[via], testing::Contains(absl::OkStatus()).Times(testing::Ge(5))) << via;

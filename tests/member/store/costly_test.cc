@@ -1,4 +1,4 @@
-// Requests that are small to send, and would be costly if their checks were naive.
+// Requests that are small to send, and would be expensive if their checks were naive.
 #include <random>
 
 #include "member/common/base/errors.h"

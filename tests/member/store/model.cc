@@ -197,7 +197,7 @@ void Model::Record(KeyValue record) {
   mvccpb::Event& event = events_.emplace_back();
   event.set_type(record.version() > 0 ? mvccpb::Event::PUT : mvccpb::Event::DELETE);
   *event.mutable_kv() = record;
-  // What a Txn has deleted and puts again is created anew, and so replaces nothing.
+  // A key that a Txn deletes and then puts is created again, and so replaces nothing.
   if (!At(revision_, record.key()).empty()) {
     for (const KeyValue* old : At(before_, record.key())) *event.mutable_prev_kv() = *old;
   }

@@ -68,7 +68,7 @@ class Trial {
     entry.set_term(1);
     entry.set_command(command.SerializeAsString());
     const absl::StatusOr<api::Result> expected = model_.Apply(command, entry.index());
-    // As on a follower, which takes short cuts because it builds no answer.
+    // As on a follower, which takes shortcuts because it builds no response.
     const bool awaited = rng_.Chance(0.7);
     const auto answer = store_->Apply(entry, [&](const api::Command&) { return awaited; });
     ASSERT_OK(answer);
@@ -80,7 +80,7 @@ class Trial {
     ASSERT_EQ(store_->history().compacted(), model_.compacted());
   }
 
-  // A read is answered at once, or from a view after more has been written and compacted.
+  // A read is finished immediately, or from a view after more has been written and compacted.
   template <typename Response, typename Request>
   void Read(const Request& asked, bool later) {
     if (later) Commit();
@@ -101,7 +101,7 @@ class Trial {
     for (const auto& finish : std::exchange(unfinished_, {})) finish();
   }
 
-  // The news must be the model's events since the last Commit.
+  // The applied batch must hold the model's events since the last Commit.
   void Commit() {
     ASSERT_OK(store_->Commit());
     ASSERT_EQ(told_ + store_->applied_batch().events.size(), model_.events().size());

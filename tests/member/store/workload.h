@@ -9,8 +9,8 @@
 
 namespace quorate::store {
 
-// Random requests that are valid, and that aim at the edges of what `model` holds. The dice also
-// choose the keys: a handful that are fought over, or enough for an index of several levels.
+// Random requests that are valid, and that aim at the edges of what `model` holds. The keys are
+// random too: a few with much contention, or enough for an index of several levels.
 class Workload {
  public:
   Workload(machines::SeededRandom& rng, const Model& model);

@@ -27,7 +27,5 @@ class TokenUseReporter {
   std::set<std::string> used_;
   Instant next_report_;
 };
-Instant next_expiry_;
-};
 
 }  // namespace quorate::replica

@@ -324,7 +324,7 @@ def test_what_one_request_may_go_through(cluster):
         with pytest.raises(Refused, match="64 MiB"):
             connection.call("KV/Txn", {"compare": compare("VALUE", b"l", 65)})
 
-        with pytest.raises(Refused, match="the answer would be over 2 GiB"):
+        with pytest.raises(Refused, match="the response would be over 2 GiB"):
             connection.call("KV/Txn", {"success": [{"request_range": under(b"l")}] * 2049})
 
         # Only in a Txn that writes are a Range's values read on the loop.

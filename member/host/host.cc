@@ -132,8 +132,8 @@ std::string Host::ExportHint() const {
 // If the rejection cannot be recorded, the member discovers it again after a restart.
 void Host::OnRejected(const replica::Rejection& rejection) {
   if (rejection.kind == replica::Rejection::Kind::kRemoved) {
-    const std::string reason =
-        fmt::format("{}; this one is left as it is, and {}", rejection.reason, ExportHint());
+    const std::string reason = fmt::format("{}; this data directory is left unchanged, and {}",
+                                           rejection.reason, ExportHint());
     data_dir_->MarkRemoved(reason).IgnoreError();
     return SetState(State::kRemoved, reason);
   }
@@ -148,11 +148,12 @@ void Host::OnRejected(const replica::Rejection& rejection) {
 
 void Host::OnFailure(const absl::Status& cause) {
   if (absl::IsDataLoss(cause)) {
-    SetState(State::kDamaged, fmt::format("{}; replace this member with a new one, and keep its "
-                                          "data directory until the cluster is whole",
-                                          Message(cause)));
+    SetState(State::kDamaged,
+             fmt::format("{}; replace this member with a new one, and keep its "
+                         "data directory until the cluster has all its members again",
+                         Message(cause)));
   } else {
-    const char* remedy = Message(cause).ends_with(kMakeRoom) ? "" : "; mend that";
+    const char* remedy = Message(cause).ends_with(kMakeRoom) ? "" : "; fix that";
     SetState(State::kFailed,
              fmt::format("{}{}, and start the member again", Message(cause), remedy));
   }
@@ -238,7 +239,7 @@ absl::StatusOr<bool> Host::CheckCanInitialize(ClusterId cluster, MemberId self,
   }
   if (restoring_ == std::pair(cluster, self)) return false;
   if (restoring_)
-    return absl::FailedPreconditionError("this disk is being filled for another member");
+    return absl::FailedPreconditionError("data is being restored to this disk for another member");
   if (state_ == State::kBlank) {
     // The caller goes on to delete the directory's log and state.
     QUORATE_CHECK(data_dir_->blank(), "overwriting the data of a member: cluster={:x} member={:x}",
@@ -304,7 +305,8 @@ absl::StatusOr<bool> Host::RestoreSeed(const admin::v1::FoundRequest& request, C
       const bool needed,
       CheckCanInitialize(cluster, self, Incarnation{request.member().incarnation()}));
   if (!needed && !restoring_ && !data_dir_->identity().has_origin()) {
-    return absl::FailedPreconditionError("this member has begun without the old data");
+    return absl::FailedPreconditionError(
+        "this member was already bootstrapped without the data to restore");
   }
   if (!needed) return false;
   const Salt salt{environment_.random.Next(), environment_.random.Next()};
@@ -355,7 +357,8 @@ const replica::Replica* Host::data() const {
 
 absl::StatusOr<replica::Replica*> Host::replica() const {
   if (running()) return replica_.get();
-  if (state_ == State::kBlank) return absl::UnavailableError("this member is in no cluster yet");
+  if (state_ == State::kBlank)
+    return absl::UnavailableError("this member has not joined a cluster yet");
   return errors::Stopped();
 }
 

@@ -37,7 +37,7 @@ void Dial::Connect(const absl::StatusOr<std::vector<net::Address>>& addresses) {
 void Dial::OnFrame(Link& link, std::string_view frame) {
   api::Welcome welcome;
   if (!welcome.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
-    return link.Close(absl::InvalidArgumentError("the answer is not Quorate's peer protocol"));
+    return link.Close(absl::InvalidArgumentError("the response is not Quorate's peer protocol"));
   }
   if (absl::Status status = CheckWelcome(hello_, welcome); !status.ok()) {
     return link.Close(std::move(status));

@@ -11,7 +11,8 @@ namespace {
 std::string RefusalReason(const api::PeerIdentity& self, const api::Hello& hello) {
   if (hello.oldest_version() > kNewestVersion || hello.newest_version() < kOldestVersion) {
     return fmt::format(
-        "the dialler speaks peer protocol {} to {}, and the member {} to {}; upgrade the older one",
+        "the connecting member speaks peer protocol {} to {}, and the receiving member {} to {}; "
+        "upgrade the older one",
         hello.oldest_version(), hello.newest_version(), kOldestVersion, kNewestVersion);
   }
   if (self.cluster_id() == 0) return "the member belongs to no cluster yet";
@@ -19,17 +20,18 @@ std::string RefusalReason(const api::PeerIdentity& self, const api::Hello& hello
   const api::PeerIdentity& sender = hello.sender();
   if (sender.cluster_id() != self.cluster_id()) {
     return fmt::format(
-        "the dialler belongs to cluster {:x}, and the member to cluster {:x}; check their "
+        "the connecting member belongs to cluster {:x}, and the receiving member to cluster {:x}; "
+        "check their "
         "--initial-cluster flags and data directories",
         sender.cluster_id(), self.cluster_id());
   }
   if (hello.recipient() != self.member_id()) {
-    return fmt::format("the dialler expects member {:x}, but reached member {:x}",
+    return fmt::format("the connecting member expects member {:x}, but reached member {:x}",
                        hello.recipient(), self.member_id());
   }
   if (sender.member_id() == 0 || sender.member_id() == self.member_id() ||
       sender.incarnation() == 0) {
-    return "the dialler has no identity of its own";
+    return "the connecting member has no member id or incarnation of its own";
   }
   return "";
 }

@@ -56,7 +56,7 @@ std::variant<LogIndex, api::Refusal> Leadership::ProposeChange(
                   fmt::format("the change at index {} is not committed yet", current.index()));
   }
   if (!accepts_proposals()) {
-    return Refuse(api::Refusal::CHANGE_IN_PROGRESS, "leadership is being handed over");
+    return Refuse(api::Refusal::CHANGE_IN_PROGRESS, "a leadership transfer is in progress");
   }
   auto decision = DecideChange(current, change, Peers(), settings_);
   if (auto* refusal = std::get_if<api::Refusal>(&decision)) return std::move(*refusal);
@@ -83,7 +83,8 @@ void Leadership::TrackMembers() {
 }
 
 void Leadership::TransferLeadership(MemberId target) {
-  QUORATE_CHECK(peers_.contains(target), "handing over to a stranger: id={:x}", Raw(target));
+  QUORATE_CHECK(peers_.contains(target), "transferring leadership to an unknown member: id={:x}",
+                Raw(target));
   transferee_ = target;
   timeout_now_sent_ = false;
   transfer_deadline_ = time_.now + settings_.election_timeout;

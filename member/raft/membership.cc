@@ -150,7 +150,7 @@ class ConfigurationEditor {
     const auto active = [&](MemberId id) { return id == settings_.self || View(id).active; };
     if (HasMajority(configuration_, active)) return std::nullopt;
     return Refuse(Refusal::WOULD_LOSE_QUORUM,
-                  "the voters that answer would be no majority after this change");
+                  "the reachable voters would not be a majority after this change");
   }
 
   static Refusal Unknown(uint64_t id) {
@@ -230,7 +230,7 @@ std::variant<api::Configuration, Refusal> DecideChange(const api::Configuration&
                                                        const Settings& settings) {
   if (change.expected_index() != 0 && change.expected_index() != current.index()) {
     return Refuse(Refusal::STALE_EXPECTATION,
-                  fmt::format("expected the configuration of index {}, but it is that of {}",
+                  fmt::format("expected configuration index {}, but the current index is {}",
                               change.expected_index(), current.index()));
   }
   api::Configuration next = current;

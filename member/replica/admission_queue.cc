@@ -27,8 +27,8 @@ absl::Status AdmissionQueue::CheckResponseSize(uint64_t bytes) const {
   most -= std::min(keys * kResponseBytesPerKey, most - least);
   if (bytes <= most) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      fmt::format("the answer would take {} MiB, and this member's memory limit allows {} MiB for "
-                  "one; ask for fewer keys at a time, or raise the memory limit",
+      fmt::format("the response would take {} MiB, and this member's memory limit allows {} MiB "
+                  "per response; ask for fewer keys at a time, or raise the memory limit",
                   (bytes >> 20) + 1, most >> 20));
 }
 

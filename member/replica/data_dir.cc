@@ -52,8 +52,8 @@ absl::Status CheckUnused(Disk& disk, const std::string& directory) {
     // A running member may create this file again after its directory was wiped.
     if (name == kReserveFile) continue;
     return absl::FailedPreconditionError(fmt::format(
-        "{} holds {}, and is no data directory of Quorate; give --data-dir an empty one", directory,
-        name));
+        "{} holds {}, and is not a Quorate data directory; set --data-dir to an empty directory",
+        directory, name));
   }
   return absl::OkStatus();
 }

@@ -74,7 +74,7 @@ void HealthMonitor::TransferLeadershipIfUnhealthy() {
   const raft::PeerView transferee = leadership->BestTransferee();
   if (!transferee.caught_up || transferee.avoid_as_leader || !leadership->accepts_proposals())
     return;
-  LogWarning("handing over leadership successor={:x} cause={}", Raw(transferee.id),
+  LogWarning("transferring leadership successor={:x} cause={}", Raw(transferee.id),
              named_corrupt_ ? "the alarm CORRUPT names this member" : "too little CPU");
   next_transfer_ = context_.now + kTimeoutsBetweenTransfers * context_.options.election_timeout;
   leadership->TransferLeadership(transferee.id);

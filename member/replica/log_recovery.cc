@@ -38,8 +38,8 @@ absl::Status ForceNewCluster(MemberId self, Term term, uint64_t epoch, raft::Log
   const api::Member* own = raft::FindMember(old, self);
   if (own == nullptr) {
     return absl::FailedPreconditionError(
-        "--force-new-cluster needs the data of a member, and this one had not joined or was "
-        "removed");
+        "--force-new-cluster needs the data of a current member, but this member never joined or "
+        "was removed");
   }
   if (old.members_size() == 1 && log.committed_configuration().index() == old.index()) {
     return absl::OkStatus();
@@ -57,7 +57,7 @@ absl::Status ForceNewCluster(MemberId self, Term term, uint64_t epoch, raft::Log
   for (const api::Member& member : old.members()) {
     if (&member != own) alone.add_removed(member.id());
   }
-  LogWarning("forcing a cluster of this member alone dropped={}", old.members_size() - 1);
+  LogWarning("forcing a new cluster with only this member dropped={}", old.members_size() - 1);
   log.Append(std::move(entry));
   log.CommitThrough(log.last().index);
   return absl::OkStatus();

@@ -110,7 +110,8 @@ absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response
 
 absl::Status FinishWith(const Lookups& lookups, Lookup::Reader read) {
   if (BytesOf(lookups) > kMaxResponseBytes) {
-    return absl::ResourceExhaustedError("the answer would be over 2 GiB; read it in pages, by key");
+    return absl::ResourceExhaustedError(
+        "the response would be over 2 GiB; read it in pages, by key");
   }
   for (const Lookup& lookup : lookups) QUORATE_RETURN_IF_ERROR(lookup.Finish(read));
   return absl::OkStatus();
@@ -142,7 +143,8 @@ absl::Status Txn(History& history, const Leases& leases, TxnRequest& request,
       RunTxn(history, request, choices, response != nullptr ? &lookups : nullptr));
   choices.mutable_header()->set_revision(history.revision());
   if (BytesOf(lookups) > kMaxResponseBytes) {
-    return absl::ResourceExhaustedError("the txn took effect, but its answer would be over 2 GiB");
+    return absl::ResourceExhaustedError(
+        "the txn took effect, but its response would be over 2 GiB");
   }
   return Finish(lookups, history);
 }

@@ -61,7 +61,7 @@ class CostMeter {
                           RequestCost::kMaxValueBytes >> 20);
     return absl::InvalidArgumentError(
         fmt::format("etcdserver: request is too large: {}; use narrower ranges, or read with a "
-                    "Range of its own",
+                    "separate Range request",
                     excess));
   }
 

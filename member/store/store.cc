@@ -96,7 +96,7 @@ absl::Status Store::Authorize(const Command& command) const {
 absl::StatusOr<std::optional<CommandResult>> Store::Apply(
     const api::Entry& entry, absl::FunctionRef<bool(const Command&)> awaited) {
   QUORATE_CHECK(entry.index() == applied_.index() + 1 && !frozen(),
-                "applying out of turn: index={} applied={}", entry.index(), applied_.index());
+                "applying out of order: index={} applied={}", entry.index(), applied_.index());
   applied_.set_index(entry.index());
   applied_.set_term(entry.term());
   if (entry.has_configuration()) {

@@ -34,7 +34,9 @@ void WriteThrottle::Tick(std::optional<LogIndex> sending) {
   const bool can_catch_up = recovering_ && sending.value_or(log.base().index) >= log.base().index;
   const bool overflows = can_catch_up && log.bytes() >= context_.options.max_held_log_bytes;
   if (overflows) {
-    LogWarning("writes outran a member's snapshot, so it needs another attempts={}", ++failures_);
+    LogWarning(
+        "writes were too fast for a member to catch up, so it needs another snapshot attempts={}",
+        ++failures_);
   }
 
   const bool was_throttling = throttling_;

@@ -55,8 +55,9 @@ bool ConfChangeHandler::AuthorizeAndPropose(PendingChange& pending, raft::Leader
   }
   const api::MembershipChange& change = pending.request.change();
   if (PromotesJoiningVoter(context_.store->configuration(), change)) {
-    return Refuse(pending, raft::Refuse(Refusal::NOT_A_LEARNER,
-                                        "it was added as a voter, and needs no promotion"));
+    return Refuse(pending,
+                  raft::Refuse(Refusal::NOT_A_LEARNER,
+                               "the member was added as a voter, and is promoted automatically"));
   }
   auto proposed = leadership.ProposeChange(change);
   if (Refusal* refusal = std::get_if<Refusal>(&proposed)) {

@@ -37,9 +37,8 @@ std::optional<std::string> PeerTracker::RejectionReason(MemberId id,
   if (raft::WasRemoved(committed, id)) return RemovedReason(id);
   if (RecordsOtherIncarnation(committed, id, incarnation)) {
     return fmt::format(
-        "the cluster knows member {:x} with another data directory, so this one may have "
-        "forgotten its votes; remove the member, add a new one, and give that a new data "
-        "directory",
+        "the cluster knows member {:x} with another data directory, so this directory may lack the "
+        "member's votes; remove the member, and add a new member with a new data directory",
         Raw(id));
   }
   return std::nullopt;

@@ -125,8 +125,8 @@ void SnapshotReceiver::Install() {
       [this](NewStore store) {
         if (!store.ok()) return context_.fail(store.status());
         if (raft::Position::Of((*store)->applied()) != transfer_->position) {
-          return context_.fail(
-              absl::DataLossError("a snapshot does not end where its sender said"));
+          return context_.fail(absl::DataLossError(
+              "a snapshot does not end at the index and term that its sender announced"));
         }
         QUORATE_CHECK(transfer_->position.index > context_.applied(),
                       "a snapshot moves the state back: index={} applied={}",

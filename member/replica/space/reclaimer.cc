@@ -26,7 +26,7 @@ void Reclaimer::Tick() {
   }
   if (context_.space.tight && context_.revocable_views.AnyOutdated() &&
       GarbageBytes() + context_.engine->TransientBytes() > WorthwhileBytes()) {
-    LogWarning("the disk needs the room that slow snapshots keep in use, ending them count={}",
+    LogWarning("cancelling slow snapshots that keep deleted data on a nearly full disk count={}",
                context_.revocable_views.RevokeOutdated());
   }
   if (pinned_ && !context_.revocable_views.AnyOutdated()) {
@@ -74,7 +74,9 @@ void Reclaimer::StartReclaiming() {
       WorkerQueue::kMaintenance, [this] { return context_.engine->Reclaim(); },
       [this](const absl::Status& status) {
         if (absl::IsResourceExhausted(status)) {
-          if (!retry_at_) LogWarning("reclaiming must wait for room cause={}", Message(status));
+          if (!retry_at_)
+            LogWarning("not enough free disk space to defragment, will retry cause={}",
+                       Message(status));
           reclaim_due_ = true;
           retry_at_ = context_.now + kRetriesApart * context_.options.election_timeout;
         } else if (status.ok()) {

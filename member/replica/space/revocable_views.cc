@@ -35,7 +35,8 @@ class RevocableViews::View final : public engine::Reader {
  private:
   static absl::Status Revoked() {
     return absl::UnavailableError(
-        "this snapshot kept deleted data on a disk that needs the room; take another");
+        "the snapshot was cancelled, because it kept deleted data on a nearly full disk; take a "
+        "new snapshot");
   }
 
   std::shared_ptr<const Reader> Take() const {

@@ -30,7 +30,7 @@ void ExpectRecord(const Reader& reader, const Content& content, const std::strin
 }
 
 // The cache is so small that its ring wraps, its buckets overflow and some values do not fit.
-TEST(CachedEngine, AnswersAsAMapDoesAndSoDoItsViews) {
+TEST(CachedEngine, BehavesLikeAMapAndSoDoItsViews) {
   for (uint64_t seed = 0; seed < 20 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937_64 random(seed);

@@ -57,7 +57,7 @@ TEST_P(EngineTest, ACrashGoesBackToTheLastFlush) {
   EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
 }
 
-TEST_P(EngineTest, AReplacementTakesOverWholeAndSparesOpenViews) {
+TEST_P(EngineTest, AReplacementIsInstalledAtomicallyAndLeavesOpenViewsReadable) {
   const auto view = engine_->View();
   const auto replacement = engine_->Replace().value();
   ASSERT_OK(replacement->Add("b", "new"));
@@ -88,7 +88,7 @@ TEST_P(EngineTest, ReclaimingGivesBackTheSpaceOfDeletedRecords) {
   EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
 }
 
-TEST_P(EngineTest, AViewOutlastsTwoReplacementsAndTheirFreeing) {
+TEST_P(EngineTest, AViewSurvivesTwoReplacementsAndTheirFreeing) {
   ASSERT_OK(engine_->Flush());
   ASSERT_OK(engine_->Write({{"c", "unflushed"}}));
   const auto view = engine_->View();

@@ -24,7 +24,7 @@ TEST(Handshake, AcceptsOnlyTheMemberThatWasMeantOfTheSameCluster) {
               Fails(kFailedPrecondition, "no identity"));
 }
 
-TEST(Handshake, TheDiallerChecksTheAnswerToo) {
+TEST(Handshake, TheConnectingSideChecksTheWelcome) {
   const api::Hello hello = MakeHello(IdentityOf(1), MemberId{2});
   api::Welcome welcome = MakeWelcome(IdentityOf(2), hello);
   welcome.mutable_sender()->set_member_id(3);

@@ -322,7 +322,7 @@ TEST_F(TransportTest, WritesOutToAMemberThatIsNoLongerListedAndWhileDraining) {
   EXPECT_TRUE(thread_.Await([&] { return b.heard.size() == 1 && !b.Sees(a); }));
 }
 
-TEST_F(TransportTest, AnotherDiskWithTheSameIdGetsOnlyItsDismissal) {
+TEST_F(TransportTest, AnotherDiskWithTheSameIdGetsOnlyItsRemovalNotice) {
   Node& a = Add(IdentityOf(1));
   Node& real = Add(IdentityOf(2, 1));
   Node& wiped = Add(IdentityOf(2, 2));
@@ -341,7 +341,7 @@ TEST_F(TransportTest, AnotherDiskWithTheSameIdGetsOnlyItsDismissal) {
   EXPECT_THAT(wiped.heard, ElementsAre("dismissed"));
 }
 
-TEST_F(TransportTest, StrangersHarmNoMember) {
+TEST_F(TransportTest, ConnectionsWithoutAHandshakeHarmNoMember) {
   Node& a = Add(IdentityOf(1));
   const std::string hello = Frame(MakeHello(IdentityOf(3), a.id()).SerializeAsString());
   for (const std::string& junk :

@@ -79,7 +79,7 @@ class CoreTest : public testing::Test {
              {now_}};
 };
 
-TEST_F(CoreTest, AVoteLeavesOnlyOnceItIsDurableAndIsGivenOnce) {
+TEST_F(CoreTest, AVoteIsSentOnlyOnceItIsDurableAndIsGivenOnce) {
   Receive(2, "term: 2 vote_request { last { index: 1 term: 1 } }");
   EXPECT_EQ(SentTo(2), "");
   EXPECT_EQ(core_.TakeWrite()->state().vote(), 2);
@@ -170,7 +170,7 @@ TEST_F(CoreTest, AReadNeedsTheFirstCommitAndARoundThatStartedAfterIt) {
   EXPECT_EQ(output.reads[0].index, LogIndex{3});
 }
 
-TEST_F(CoreTest, AFollowerThatHearsItsLeaderIgnoresCandidatesButNotAHandover) {
+TEST_F(CoreTest, AFollowerThatHearsItsLeaderIgnoresCandidatesButNotALeadershipTransfer) {
   Receive(2, "term: 2 append { previous { index: 1 term: 1 } }");
   Receive(3, "term: 3 vote_request { last { index: 1 term: 1 } }");
   EXPECT_EQ(core_.term(), Term{2});
@@ -192,7 +192,7 @@ TEST_F(CoreTest, ASplitVoteIsRepeatedWithinThreeHeartbeatsUnlessTheRivalWins) {
   }
 }
 
-TEST_F(CoreTest, ALeaderThatWasBusyGivesItsFollowersAsLong) {
+TEST_F(CoreTest, ALeaderThatWasBusyExtendsItsQuorumCheck) {
   Lead();
   core_.SetTime({now_ += seconds(5)});
   core_.ExtendElectionTimeout(seconds(5));
@@ -202,7 +202,7 @@ TEST_F(CoreTest, ALeaderThatWasBusyGivesItsFollowersAsLong) {
   EXPECT_EQ(core_.role(), Core::Role::kFollower);
 }
 
-TEST_F(CoreTest, AFollowerThatWasBusyGivesItsLeaderAsLong) {
+TEST_F(CoreTest, AFollowerThatWasBusyExtendsItsElectionTimeout) {
   Receive(2, "term: 2 append { previous { index: 1 term: 1 } }");
   core_.SetTime({now_ += seconds(5)});
   core_.ExtendElectionTimeout(seconds(5));

@@ -47,7 +47,7 @@ TEST_F(HostTest, ABlankDiskDoesNothingAndKeepsItsIncarnation) {
   EXPECT_EQ(Raw(host().incarnation()), request_.member().incarnation());
 }
 
-TEST_F(HostTest, FoundCanBeRepeatedButRefusesAnotherClusterOrDisk) {
+TEST_F(HostTest, BootstrapCanBeRepeatedButRefusesAnotherClusterOrDisk) {
   admin::v1::FoundRequest other_disk = request_;
   other_disk.mutable_member()->set_incarnation(1);
   EXPECT_THAT(host().BootstrapSeed(other_disk), Fails(kRefused, "incarnation"));
@@ -57,7 +57,7 @@ TEST_F(HostTest, FoundCanBeRepeatedButRefusesAnotherClusterOrDisk) {
   EXPECT_THAT(host().BootstrapSeed(request_), Fails(kRefused, "already belongs"));
 }
 
-TEST_F(HostTest, APowerCutDuringFoundLeavesABlankDiskOrAClusterWithAuthOn) {
+TEST_F(HostTest, APowerCutDuringBootstrapLeavesABlankDiskOrAClusterWithAuthOn) {
   int cuts = 0;
   for (; host().state() == State::kBlank; ++cuts) {
     machine_.disk().StopAfter(cuts);

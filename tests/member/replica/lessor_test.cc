@@ -90,7 +90,7 @@ class LessorTest : public testing::Test {
   machines::World world_{1, {}};
 };
 
-TEST_F(LessorTest, APausedLeaderEndsNoLeaseThatIsBeingRenewed) {
+TEST_F(LessorTest, APausedLeaderExpiresNoLeaseThatIsBeingRenewed) {
   Bootstrap(1);
   Grant(kLock, 3s);
   Hold(1);
@@ -101,7 +101,7 @@ TEST_F(LessorTest, APausedLeaderEndsNoLeaseThatIsBeingRenewed) {
   }
 }
 
-TEST_F(LessorTest, NorDoesAnEntryThatTheRelayTakesLongerToApply) {
+TEST_F(LessorTest, AnEntryThatTheRelayAppliesSlowlyExpiresNoLease) {
   Bootstrap(3, /*election_timeout=*/20s);
   Grant(kLock, 3s);
   Hold(2);
@@ -112,7 +112,7 @@ TEST_F(LessorTest, NorDoesAnEntryThatTheRelayTakesLongerToApply) {
   ExpectStillHeld();
 }
 
-TEST_F(LessorTest, NorDoesARelayThatStallsAlone) {
+TEST_F(LessorTest, ARelayThatStallsAloneExpiresNoLease) {
   Bootstrap(3);
   Grant(kLock, 3s);
   Hold(2);
@@ -121,7 +121,7 @@ TEST_F(LessorTest, NorDoesARelayThatStallsAlone) {
   ExpectStillHeld();
 }
 
-TEST_F(LessorTest, ARenewalCountsWhileItsAnswerWaitsForAQuorum) {
+TEST_F(LessorTest, ARenewalCountsWhileItsResponseWaitsForAQuorum) {
   Bootstrap(3, /*election_timeout=*/20s);
   Grant(kLock, 3s);
   Hold(1);
@@ -131,7 +131,7 @@ TEST_F(LessorTest, ARenewalCountsWhileItsAnswerWaitsForAQuorum) {
   ExpectStillHeld();
 }
 
-TEST_F(LessorTest, SoDoesOneThatAFullQueueRefuses) {
+TEST_F(LessorTest, ARenewalCountsEvenIfAFullQueueRejectsIt) {
   Bootstrap(1);
   Grant(kLock, 3s);
   world_.RunFor(2s);
@@ -224,7 +224,7 @@ TEST_F(LessorTest, TwoHundredThousandOtherLeasesDoNotDelayALock) {
   EXPECT_TRUE(world_.RunUntil([&] { return leases().all().empty(); }, 10s));
 }
 
-TEST_F(LessorTest, AShortLeaseGoesAheadOfACrowdThatEndsTogether) {
+TEST_F(LessorTest, AShortLeaseExpiresAheadOfManyThatExpireTogether) {
   Bootstrap(3);
   Grant(1, 20s, 30'000);
   world_.RunFor(15050ms);

@@ -113,7 +113,7 @@ TEST_F(QueuesTest, LargeReads) {
   ExpectRoomFor(4096, [&] { Get("key: 'k' range_end: 'l' serializable: true"); });
 }
 
-TEST_F(QueuesTest, ALoginThatHasItsTurnWaitsForItsHash) {
+TEST_F(QueuesTest, AnAdmittedLoginWaitsForItsHash) {
   for (const char* command : {"user_add { name: 'root' password: 'secret' }",
                               "user_grant_role { user: 'root' role: 'root' }", "auth_enable {}"}) {
     requests::Write(replica(), {}, FromText<api::Command>(command), Note());
@@ -124,7 +124,7 @@ TEST_F(QueuesTest, ALoginThatHasItsTurnWaitsForItsHash) {
   EXPECT_THAT(OutcomesWithin(21s), ElementsAre(absl::OkStatus()));
 }
 
-TEST_F(QueuesTest, ASimulatedLaneKeepsItsOrderAcrossStallsAndPauses) {
+TEST_F(QueuesTest, ASimulatedWorkerQueueKeepsItsOrderAcrossStallsAndPauses) {
   std::string order;
   const auto offload = [&](char work, char done) {
     replica().environment().executor.Offload(

@@ -90,7 +90,7 @@ TEST_F(SpaceTest, TheSmallestQuotaHoldsOnAllMembersWhicheverTakesTheWrite) {
   for (const uint64_t id : {1, 2, 3}) EXPECT_EQ(replica(id).store().history().revision(), 16);
 }
 
-TEST_F(SpaceTest, WithAnOlderMemberTheQuotaIsJudgedBeforeProposing) {
+TEST_F(SpaceTest, WithAnOlderMemberTheQuotaIsCheckedBeforeProposing) {
   Boot([](uint64_t id, Options& options) {
     options.quota_bytes = kQuota;
     if (id == 3) options.format = 1;
@@ -166,7 +166,7 @@ TEST_F(SpaceTest, ASlowReaderLosesItsViewOnlyWhenTheDiskNeedsTheRoom) {
   EXPECT_THAT(read(), Fails(absl::StatusCode::kUnavailable, "needs the room"));
 }
 
-TEST_F(SpaceTest, ALeaderWhoseEngineStaysBehindStaysStalledAfterItHasHandedOver) {
+TEST_F(SpaceTest, ALeaderWhoseEngineStaysBehindStaysStalledAfterItsLeadershipTransfer) {
   Boot();
   machine(1).HoldUpEngine(std::chrono::seconds(10));
   ASSERT_OK(Do(2, "put { key: 'k' }"));

@@ -92,12 +92,12 @@ TEST_F(PaceTest, WritersAreSlowedUntilTheMemberHasCaughtUp) {
   EXPECT_EQ(WriteFor(1), 20);
 }
 
-TEST_F(PaceTest, ASlowerPaceFollowsIfThatWasNotEnough) {
+TEST_F(PaceTest, ALowerRateFollowsIfTheFirstWasTooHigh) {
   WriteUntil([&] { return CaughtUp(); }, std::chrono::seconds(60), 200);
   EXPECT_TRUE(CaughtUp());
 }
 
-TEST_F(PaceTest, TheLeaderGivesUpOnASnapshotThatStallsForGood) {
+TEST_F(PaceTest, TheLeaderGivesUpOnASnapshotThatStallsForever) {
   machine(3).Stall(WorkerQueue::kSnapshots, std::chrono::hours(1));
   WriteFor(5);
   EXPECT_NEAR(WriteFor(16), 64, 1);

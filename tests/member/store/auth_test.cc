@@ -43,7 +43,7 @@ TEST_F(AuthTest, ACommandNeedsAnIdentityThatHasThePermission) {
   EXPECT_EQ(AsUser("issue_token { user: 'root' }"), errors::PermissionDenied());
 }
 
-TEST_F(AuthTest, EveryOpIsJudgedAsIfItStoodAloneInEitherBranchAtAnyDepth) {
+TEST_F(AuthTest, EveryOpIsAuthorizedSeparatelyInEitherBranchAtAnyDepth) {
   const std::pair<std::string, bool> ops[] = {
       {"put { key: 'c' }", true},
       {"put { key: 'a' }", false},

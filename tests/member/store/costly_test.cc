@@ -42,7 +42,7 @@ TEST(KeySetOfMany, AgreesWithAskingForEachKey) {
   EXPECT_GT(none_covered, 50);
 }
 
-TEST_F(CostlyTest, EachLeaseOfATxnIsJudgedByAllItsKeys) {
+TEST_F(CostlyTest, EachLeaseOfATxnIsAuthorizedByAllItsKeys) {
   for (const char* command : {
            "user_add { name: 'root' }",
            "user_grant_role { user: 'root' role: 'root' }",

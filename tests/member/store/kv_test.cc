@@ -113,7 +113,7 @@ TEST_F(KvTest, ATxnThatFailsChangesNothing) {
   EXPECT_EQ(store_->history().revision(), 1);
 }
 
-TEST_F(KvTest, AnAnswerThatIsTooLargeIsNotBuiltAndTheWritesStand) {
+TEST_F(KvTest, AResponseThatIsTooLargeIsNotBuiltAndTheWritesTakeEffect) {
   api::Command command;
   command.mutable_put()->set_key("a");
   command.mutable_put()->set_value(std::string(20 << 20, 'x'));
@@ -166,7 +166,7 @@ TEST_F(KvTest, CompactionFreesAllButTheLiveKeys) {
   EXPECT_EQ(store_->history().index().Find("100"), nullptr);
 }
 
-TEST_F(KvTest, TheDeletedKeysOfALockAddLittleToItsEffort) {
+TEST_F(KvTest, TheDeletedKeysOfALockAddLittleToItsCost) {
   for (int step = 0; step < 320; ++step) Put(fmt::format("lock/{}", step), "");
   const auto lock = FromText<etcdserverpb::TxnRequest>(
       "success { request_range { key: 'lock/' range_end: 'lock0' } }");

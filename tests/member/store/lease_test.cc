@@ -43,7 +43,7 @@ TEST_F(LeaseTest, ARevokeDeletesItsKeysInOrderInOneRevision) {
   EXPECT_THAT(KeysOf(-2), ElementsAre("c"));
 }
 
-TEST_F(LeaseTest, AnExpirySparesALeaseOfAnotherTermOrALaterGrant) {
+TEST_F(LeaseTest, AnExpiryIgnoresALeaseOfAnotherTermOrALaterGrant) {
   Apply("lease_decisions { term: 7 as_of: 9 expired: 1 }").IgnoreError();
   ASSERT_OK(Apply("lease_decisions { term: 1 as_of: 1 expired: -2 }"));
   EXPECT_EQ(store_->leases().all().size(), 2);

@@ -49,7 +49,7 @@ TEST_F(QuotaTest, APutThatKeepsItsValueCountsThatValue) {
   EXPECT_EQ(ApplyUntilRefused("put {{ key: 'big' ignore_value: true }}"), 8);
 }
 
-TEST_F(QuotaTest, SoDoesOneInANestedTxn) {
+TEST_F(QuotaTest, APutInANestedTxnThatKeepsItsValueCountsThatValue) {
   ASSERT_OK(Apply("put { key: 'big' value: '" + large_ + "' }"));
   EXPECT_EQ(ApplyUntilRefused("txn {{ success {{ request_txn {{ success {{ request_put {{"
                               " key: 'big' ignore_value: true }} }} }} }} }}"),
@@ -92,7 +92,7 @@ TEST_F(QuotaTest, DeletesAndChangesOfPasswordPassAFullStore) {
   EXPECT_OK(Apply("user_change_password { name: 'u' hashedPassword: 'aGFzaA==' }"));
 }
 
-TEST_F(QuotaTest, TheVerdictDoesNotDependOnHowFarTheSweepHasCome) {
+TEST_F(QuotaTest, TheQuotaCheckDoesNotDependOnTheSweepsProgress) {
   const int puts = ApplyUntilRefused("put {{ key: 'a' value: '{1}' }}");
   ASSERT_OK(Apply(fmt::format("compact {{ revision: {} }}", puts + 1)));
   Disarm();
@@ -118,7 +118,7 @@ TEST_F(QuotaTest, CompactedHistoryCountsUntilTheBacklogIsReleased) {
   EXPECT_EQ(ApplyUntilRefused("put {{ key: 'a' value: '{1}' }}"), puts - 1);
 }
 
-TEST_F(QuotaTest, TheSmallestQuotaBindsUntilItsMemberLeaves) {
+TEST_F(QuotaTest, TheSmallestQuotaAppliesUntilItsMemberLeaves) {
   Reopen();
   EXPECT_EQ(store_->quotas().smallest(), kQuota);
   Configure("members { id: 2 }");

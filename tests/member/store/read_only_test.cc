@@ -31,7 +31,7 @@ TEST_F(ReadOnlyTest, RefusesEveryWriteUntilItIsLiftedAlsoAfterARestart) {
   for (const std::string& write : writes) EXPECT_OK(Apply(write)) << write;
 }
 
-TEST_F(ReadOnlyTest, LetsTheClustersOwnUpkeepGoOn) {
+TEST_F(ReadOnlyTest, AllowsTheClustersInternalCommands) {
   ASSERT_OK(Apply("lease_grant { ID: 1 TTL: 60 }"));
   ASSERT_OK(Apply("set_read_only: 'a restore'"));
   for (const char* command :

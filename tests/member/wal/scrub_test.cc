@@ -67,7 +67,7 @@ TEST_F(LogScrubTest, FindsASegmentThatIsCutShortOrMissing) {
   EXPECT_THAT(Check(), FindsDamage("missing: " + Segment(2)));
 }
 
-TEST_F(LogScrubTest, AWriteThatIsUnderWayIsNoDamage) {
+TEST_F(LogScrubTest, AWriteInProgressIsNotDamage) {
   const std::string whole = SystemDisk().Read(Segment(3)).value();
   Overwrite(3, 700, std::string(900, '\0'));
   int waits = 0;

@@ -80,7 +80,7 @@ TEST_F(WalTest, AResetDropsAllEarlierEntries) {
   EXPECT_EQ(contents_.base, LogIndex{50});
 }
 
-TEST_F(WalTest, TrimmingKeepsTheEntryThatTheStateStandsAt) {
+TEST_F(WalTest, TrimmingKeepsTheLastAppliedEntry) {
   FillSegments();
   ASSERT_OK(wal_->TrimThrough(LogIndex{5}));
   ASSERT_OK(Reopen());
@@ -130,7 +130,7 @@ TEST_F(WalTest, AZeroedSectorBeforeALaterWriteIsDamage) {
   EXPECT_THAT(Reopen(), Fails(kDataLoss, "damaged"));
 }
 
-TEST_F(WalTest, ATailThatIsLostAtAnyByteIsKnownToBeWithItsVoteAndItsOddBytes) {
+TEST_F(WalTest, ATailLostAtAnyByteIsDetectedAndTheVoteAndTornBytesAreKept) {
   const size_t first = disk_.Read(kFirstSegment)->size();
   ASSERT_OK(wal_->Append(Write(1, 2, 1, 600)));
   api::LogWrite last = Write(2, 3, 2, 100);

@@ -306,7 +306,7 @@ absl::StatusOr<bool> Host::RestoreSeed(const admin::v1::FoundRequest& request, C
       CheckCanInitialize(cluster, self, Incarnation{request.member().incarnation()}));
   if (!needed && !restoring_ && !data_dir_->identity().has_origin()) {
     return absl::FailedPreconditionError(
-        "this member was already bootstrapped without the data to restore");
+        "this member was already bootstrapped without the old data");
   }
   if (!needed) return false;
   const Salt salt{environment_.random.Next(), environment_.random.Next()};

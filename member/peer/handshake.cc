@@ -31,7 +31,7 @@ std::string RefusalReason(const api::PeerIdentity& self, const api::Hello& hello
   }
   if (sender.member_id() == 0 || sender.member_id() == self.member_id() ||
       sender.incarnation() == 0) {
-    return "the connecting member has no member id or incarnation of its own";
+    return "the connecting member has no identity of its own";
   }
   return "";
 }

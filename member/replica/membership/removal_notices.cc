@@ -51,8 +51,8 @@ void RemovalNotices::OnPeerOfOtherCluster(MemberId from) {
   if (context_.now < next_warning_) return;
   next_warning_ = context_.now + kOtherClusterWarningInterval;
   LogWarning(
-      "ignoring a peer whose cluster has the same ids, but comes from --force-new-cluster or "
-      "another bootstrap peer={:x}",
+      "ignoring a peer whose cluster has the same ids, but was forced with --force-new-cluster, or "
+      "bootstrapped at another time peer={:x}",
       Raw(from));
 }
 
@@ -86,8 +86,8 @@ void RemovalNotices::Tick() {
     rejection_ = {Rejection::Kind::kRemoved, reason_};
   } else if (MajorityIsInOtherCluster()) {
     rejection_ = {Rejection::Kind::kOtherCluster,
-                  "its peers belong to a cluster that has the same ids, but comes from "
-                  "--force-new-cluster or another bootstrap"};
+                  "its peers belong to a cluster that has the same ids, but was forced with "
+                  "--force-new-cluster, or bootstrapped at another time"};
   }
 }
 

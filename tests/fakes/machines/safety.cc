@@ -30,11 +30,10 @@ void Safety::Observe(const Machine& machine) {
   CheckApplied(machine, seen);
 }
 
-void Safety::Disown(MemberId founder) {
-  disowned_.insert(founder);
-  if (std::erase_if(seen_, [&](const auto& disk) { return disk.first.first == founder; }) == 0)
-    return;
-  Require(seen_.empty(), "the founder {:x} was given up, and is not alone", Raw(founder));
+void Safety::Disown(MemberId seed) {
+  disowned_.insert(seed);
+  if (std::erase_if(seen_, [&](const auto& disk) { return disk.first.first == seed; }) == 0) return;
+  Require(seen_.empty(), "the founder {:x} was given up, and is not alone", Raw(seed));
   leaders_.clear();
   committed_.clear();
   revisions_.clear();

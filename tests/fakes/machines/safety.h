@@ -23,7 +23,7 @@ class Safety {
 
   // The member bootstrapped its own cluster, or may still do so, and that cluster is abandoned
   // before any other member or client reaches it. The member's commits are ignored.
-  void Disown(MemberId founder);
+  void Disown(MemberId seed);
   // The member has left for its own cluster. What it does from now on is ignored.
   void Abandon(MemberId id) { disowned_.insert(id); }
   bool Disowns(MemberId id) const { return disowned_.contains(id); }

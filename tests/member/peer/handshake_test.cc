@@ -10,8 +10,8 @@ namespace {
 
 using enum absl::StatusCode;
 
-absl::Status Shake(const api::PeerIdentity& answerer, const api::Hello& hello) {
-  return CheckWelcome(hello, MakeWelcome(answerer, hello));
+absl::Status Shake(const api::PeerIdentity& receiver, const api::Hello& hello) {
+  return CheckWelcome(hello, MakeWelcome(receiver, hello));
 }
 
 TEST(Handshake, AcceptsOnlyTheMemberThatWasMeantOfTheSameCluster) {

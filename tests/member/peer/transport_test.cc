@@ -246,7 +246,7 @@ TEST_F(TransportTest, ChecksCertificatesBothWays) {
 TEST_F(TransportTest, AStaleHintDoesNotBlockDns) {
   Node& a = Add(IdentityOf(1));
   const Node& b = Add(IdentityOf(2));
-  const net::Socket never_answers = ListenOnLoopback("127.0.0.2", b.port);
+  const net::Socket never_responds = ListenOnLoopback("127.0.0.2", b.port);
   ASSERT_OK(thread_.Run([&] { return a.transport.Hint(HintOf(b, "127.0.0.2")); }));
   List(a, {b.At("http://localhost")});
   EXPECT_TRUE(Connect(a, b));

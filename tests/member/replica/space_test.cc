@@ -163,7 +163,8 @@ TEST_F(SpaceTest, ASlowReaderLosesItsViewOnlyWhenTheDiskNeedsTheRoom) {
 
   machine(1).disk().Fill();
   Run(2);
-  EXPECT_THAT(read(), Fails(absl::StatusCode::kUnavailable, "needs the room"));
+  EXPECT_THAT(read(),
+              Fails(absl::StatusCode::kUnavailable, "kept deleted data on a nearly full disk"));
 }
 
 TEST_F(SpaceTest, ALeaderWhoseEngineStaysBehindStaysStalledAfterItsLeadershipTransfer) {

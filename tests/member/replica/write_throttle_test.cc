@@ -10,7 +10,7 @@
 namespace quorate::replica {
 namespace {
 
-class PaceTest : public testing::Test {
+class WriteThrottleTest : public testing::Test {
  protected:
   static constexpr uint64_t kHeldBytes = 4 << 20;
 
@@ -85,19 +85,19 @@ class PaceTest : public testing::Test {
   machines::World world_{1, {.snapshot_count = 10, .max_held_log_bytes = kHeldBytes}};
 };
 
-TEST_F(PaceTest, WritersAreSlowedUntilTheMemberHasCaughtUp) {
+TEST_F(WriteThrottleTest, WritersAreSlowedUntilTheMemberHasCaughtUp) {
   WriteUntil([&] { return CaughtUp(); }, std::chrono::seconds(16), 30);
   ASSERT_TRUE(CaughtUp());
   WriteFor(1);
   EXPECT_EQ(WriteFor(1), 20);
 }
 
-TEST_F(PaceTest, ALowerRateFollowsIfTheFirstWasTooHigh) {
+TEST_F(WriteThrottleTest, ALowerRateFollowsIfTheFirstWasTooHigh) {
   WriteUntil([&] { return CaughtUp(); }, std::chrono::seconds(60), 200);
   EXPECT_TRUE(CaughtUp());
 }
 
-TEST_F(PaceTest, TheLeaderGivesUpOnASnapshotThatStallsForever) {
+TEST_F(WriteThrottleTest, TheLeaderGivesUpOnASnapshotThatStallsForever) {
   machine(3).Stall(WorkerQueue::kSnapshots, std::chrono::hours(1));
   WriteFor(5);
   EXPECT_NEAR(WriteFor(16), 64, 1);
@@ -106,7 +106,7 @@ TEST_F(PaceTest, TheLeaderGivesUpOnASnapshotThatStallsForever) {
   EXPECT_FALSE(CaughtUp());
 }
 
-TEST_F(PaceTest, TheLeaderGivesUpAfterThreeSnapshots) {
+TEST_F(WriteThrottleTest, TheLeaderGivesUpAfterThreeSnapshots) {
   // The log overflows during each snapshot, and the next snapshot starts right after the install.
   const int seconds[] = {30, 105, 400, 3600};
   size_t attempt = 0;
@@ -126,14 +126,14 @@ TEST_F(PaceTest, TheLeaderGivesUpAfterThreeSnapshots) {
   world_.observer = nullptr;
 }
 
-TEST_F(PaceTest, AMemberWhoseLogStallsSlowsNobody) {
+TEST_F(WriteThrottleTest, AMemberWhoseLogStallsSlowsNobody) {
   WriteUntil([&] { return CaughtUp(); }, {}, 5);
   ASSERT_TRUE(CaughtUp());
   machine(3).Stall(WorkerQueue::kLog, std::chrono::hours(1));
   EXPECT_EQ(WriteFor(20), 400);
 }
 
-TEST_F(PaceTest, TheLeadersOwnWritesAndForwardedOnesTakeTurns) {
+TEST_F(WriteThrottleTest, TheLeadersOwnWritesAndForwardedOnesTakeTurns) {
   WriteUntil([] { return false; }, std::chrono::seconds(600), 5);
   std::vector<absl::Status> outcomes[3];
   for (int i = 0; i < 50; ++i) {
@@ -151,7 +151,7 @@ TEST_F(PaceTest, TheLeadersOwnWritesAndForwardedOnesTakeTurns) {
   EXPECT_EQ(outcomes[2].back(), errors::TimedOut());
 }
 
-TEST_F(PaceTest, ASmallWriteDoesNotQueueBehindLargeOnes) {
+TEST_F(WriteThrottleTest, ASmallWriteDoesNotQueueBehindLargeOnes) {
   WriteUntil([] { return false; }, std::chrono::seconds(600), 5);
   std::vector<absl::Status> large;
   for (int i = 0; i < 100; ++i) {

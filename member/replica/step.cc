@@ -196,9 +196,9 @@ absl::Status Replica::ApplyCommitted() {
   for (uint64_t bytes = 0; context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
     const api::Entry& entry = log.At(context_.applied() + 1);
     if (store.NeedsSweepFirst(entry)) break;
-    QUORATE_ASSIGN_OR_RETURN(std::optional<store::CommandResult> outcome,
+    QUORATE_ASSIGN_OR_RETURN(std::optional<store::CommandResult> result,
                              store.Apply(entry, awaited));
-    if (outcome) results.push_back(*std::move(outcome));
+    if (result) results.push_back(*std::move(result));
     bytes += raft::EntryBytes(entry);
     term = Term{entry.term()};
     if (environment().clock.Now() - start > kMaxApplyTime) break;
@@ -209,7 +209,7 @@ absl::Status Replica::ApplyCommitted() {
                 Raw(log.committed()));
   QUORATE_RETURN_IF_ERROR(store.Commit());
   OnApplied(start);
-  for (store::CommandResult& outcome : results) proposals_.OnResult(std::move(outcome));
+  for (store::CommandResult& result : results) proposals_.OnResult(std::move(result));
   proposals_.OnApplied(term);
   return absl::OkStatus();
 }

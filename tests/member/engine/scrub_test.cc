@@ -50,12 +50,12 @@ class StateScrubTest : public testing::Test {
 TEST_F(StateScrubTest, FindsAChangedByteInATableTheManifestAndCurrent) {
   for (const char* part : {".sst", "MANIFEST", "CURRENT"}) {
     const std::string path = FileWith(part);
-    const std::string whole = SystemDisk().Read(path).value();
+    const std::string intact = SystemDisk().Read(path).value();
     const auto file = SystemDisk().Open(path).value();
-    for (const size_t offset : {size_t{0}, whole.size() / 2, whole.size() - 1}) {
-      ASSERT_OK(file->Write(offset, std::string(1, static_cast<char>(whole[offset] ^ 1))));
+    for (const size_t offset : {size_t{0}, intact.size() / 2, intact.size() - 1}) {
+      ASSERT_OK(file->Write(offset, std::string(1, static_cast<char>(intact[offset] ^ 1))));
       EXPECT_THAT(Check(), Fails(absl::StatusCode::kDataLoss, path)) << offset;
-      ASSERT_OK(file->Write(0, whole));
+      ASSERT_OK(file->Write(0, intact));
       EXPECT_OK(Check());
     }
   }

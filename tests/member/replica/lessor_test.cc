@@ -54,8 +54,8 @@ class LessorTest : public testing::Test {
     if (!holding_) return;
     world_.Schedule(machine(via), world_.now(), [this, via] {
       world_.Schedule(machine(via), world_.now() + 1ms, [this, via] {
-        replica(via).QueryLease(kLock, /*renew=*/true, [this, via](const auto& answer) {
-          renewals_ += answer.ok() && answer->granted_ttl() > 0 ? 1 : 0;
+        replica(via).QueryLease(kLock, /*renew=*/true, [this, via](const auto& response) {
+          renewals_ += response.ok() && response->granted_ttl() > 0 ? 1 : 0;
           world_.After(1s, [this, via] { Hold(via); });
         });
       });
@@ -137,7 +137,8 @@ TEST_F(LessorTest, ARenewalCountsEvenIfAFullQueueRejectsIt) {
   world_.RunFor(2s);
   for (int i = 0; i < 16384; ++i) replica(1).QueryLease(1, /*renew=*/true, [](const auto&) {});
   bool refused = false;
-  replica(1).QueryLease(kLock, /*renew=*/true, [&](const auto& answer) { refused = !answer.ok(); });
+  replica(1).QueryLease(kLock, /*renew=*/true,
+                        [&](const auto& response) { refused = !response.ok(); });
   EXPECT_TRUE(refused);
   EXPECT_THAT(TimeUntilFreed(), JustAfter(3s));
 }

@@ -168,8 +168,8 @@ TEST_F(QueuesTest, SmallerReadsCannotKeepAVeryLargeOneWaiting) {
   const auto ask = [&] {
     requests::Range(replica(), {},
                     FromText<etcdserverpb::RangeRequest>("key: 'k0' range_end: 'k1'"),
-                    [&](const auto& answer) {
-                      EXPECT_OK(answer);
+                    [&](const auto& response) {
+                      EXPECT_OK(response);
                       world_.After(500ms, [unread = MemoryReservation(budget, 128 << 10)] {});
                     });
   };

@@ -180,12 +180,12 @@ etcdserverpb::TxnResponse Model::Run(const etcdserverpb::TxnRequest& request) {
   response.mutable_header();
   response.set_succeeded(Succeeds(request));
   for (const RequestOp& op : response.succeeded() ? request.success() : request.failure()) {
-    etcdserverpb::ResponseOp& answer = *response.add_responses();
-    if (op.has_request_range()) *answer.mutable_response_range() = Run(op.request_range());
-    if (op.has_request_put()) *answer.mutable_response_put() = Run(op.request_put());
-    if (op.has_request_txn()) *answer.mutable_response_txn() = Run(op.request_txn());
+    etcdserverpb::ResponseOp& op_response = *response.add_responses();
+    if (op.has_request_range()) *op_response.mutable_response_range() = Run(op.request_range());
+    if (op.has_request_put()) *op_response.mutable_response_put() = Run(op.request_put());
+    if (op.has_request_txn()) *op_response.mutable_response_txn() = Run(op.request_txn());
     if (op.has_request_delete_range()) {
-      *answer.mutable_response_delete_range() = Run(op.request_delete_range());
+      *op_response.mutable_response_delete_range() = Run(op.request_delete_range());
     }
   }
   return response;

@@ -70,11 +70,11 @@ class Trial {
     const absl::StatusOr<api::Result> expected = model_.Apply(command, entry.index());
     // As on a follower, which takes shortcuts because it builds no response.
     const bool awaited = rng_.Chance(0.7);
-    const auto answer = store_->Apply(entry, [&](const api::Command&) { return awaited; });
-    ASSERT_OK(answer);
-    ASSERT_EQ(answer->has_value(), awaited);
+    const auto response = store_->Apply(entry, [&](const api::Command&) { return awaited; });
+    ASSERT_OK(response);
+    ASSERT_EQ(response->has_value(), awaited);
     if (awaited) {
-      ASSERT_TRUE(Agree((*answer)->result, expected)) << command.ShortDebugString();
+      ASSERT_TRUE(Agree((*response)->result, expected)) << command.ShortDebugString();
     }
     ASSERT_EQ(store_->history().revision(), model_.revision()) << command.ShortDebugString();
     ASSERT_EQ(store_->history().compacted(), model_.compacted());

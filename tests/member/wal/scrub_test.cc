@@ -68,12 +68,12 @@ TEST_F(LogScrubTest, FindsASegmentThatIsCutShortOrMissing) {
 }
 
 TEST_F(LogScrubTest, AWriteInProgressIsNotDamage) {
-  const std::string whole = SystemDisk().Read(Segment(3)).value();
+  const std::string intact = SystemDisk().Read(Segment(3)).value();
   Overwrite(3, 700, std::string(900, '\0'));
   int waits = 0;
   on_wait_ = [&] {
     ++waits;
-    Overwrite(3, 0, whole);
+    Overwrite(3, 0, intact);
     return absl::OkStatus();
   };
   EXPECT_OK(Check());

@@ -137,10 +137,10 @@ TEST_F(WalTest, ATailLostAtAnyByteIsDetectedAndTheVoteAndTornBytesAreKept) {
   last.mutable_state()->set_vote(9);
   last.add_voters(9);
   ASSERT_OK(wal_->Append(last));
-  const SimDisk::Files whole = disk_.Copy();
-  const std::string& bytes = whole.at(kFirstSegment);
+  const SimDisk::Files intact = disk_.Copy();
+  const std::string& bytes = intact.at(kFirstSegment);
   for (size_t kept = first; kept <= bytes.find_last_not_of('\0'); ++kept) {
-    disk_.Restore(whole);
+    disk_.Restore(intact);
     disk_.Overwrite(kFirstSegment, bytes.substr(0, kept));
     for (int start = 0; start < 2; ++start) {
       ASSERT_OK(Reopen());

@@ -32,7 +32,9 @@ bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
     transfer_ =
         std::make_shared<Transfer>(Transfer{from, chunk.transfer(), position, chunk.terms()});
   }
-  return transfer_ && transfer_->id == chunk.transfer() && transfer_->received == chunk.sequence();
+  // The replacement is finished by the last chunk, and can take nothing after that.
+  return transfer_ && !transfer_->received_last && transfer_->id == chunk.transfer() &&
+         transfer_->received == chunk.sequence();
 }
 
 void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
@@ -40,7 +42,7 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
   if (!Accept(from, chunk)) return Reject(from, chunk.transfer());
   ++transfer_->received;
   transfer_->heard_at = context_.now;
-  const bool last = chunk.last();
+  const bool last = transfer_->received_last = chunk.last();
   context_.OffloadDropIfHalted(
       WorkerQueue::kSnapshots,
       [this, transfer = transfer_, chunk = std::move(chunk)]() -> absl::StatusOr<bool> {

@@ -31,6 +31,7 @@ class SnapshotReceiver {
     Instant heard_at;
     uint64_t received = 0;
     uint64_t stored = 0;
+    bool received_last = false;
     // Used only on the worker queue for snapshots.
     std::unique_ptr<store::StagedStore> replacement;
     absl::Status failure;

@@ -2,8 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include "member/common/base/hash.h"
 #include "member/common/base/log.h"
 #include "member/replica/replica.h"
+#include "member/store/tables.h"
 #include "tests/fakes/machines/machine.h"
 #include "tests/support/matchers.h"
 
@@ -100,6 +102,33 @@ TEST_F(HostTest, UnknownFieldsOfAChangeStayOutOfTheLog) {
   world_.RunFor(seconds(1));
   Restart();
   EXPECT_EQ(host().Inspect().configuration().members_size(), 2);
+}
+
+TEST_F(HostTest, AChunkAfterTheEndOfASnapshotIsIgnored) {
+  machine_.Join();
+  api::Progress progress;
+  progress.mutable_applied()->set_index(5);
+  progress.mutable_applied()->set_term(1);
+  progress.set_revision(7);
+  api::Records records;
+  records.add_keys(store::RecordKey(store::Table::kProgress));
+  records.add_values(progress.SerializeAsString());
+
+  for (const int sequence : {0, 1}) {
+    api::PeerMessage message;
+    api::PeerMessage::SnapshotChunk& chunk = *message.mutable_snapshot_chunk();
+    chunk.set_term(1);
+    *chunk.mutable_position() = progress.applied();
+    chunk.set_sequence(sequence);
+    chunk.set_last(true);
+    if (sequence == 0) chunk.set_records(records.SerializeAsString());
+    chunk.set_checksum(Checksum(chunk.records()));
+    host().Receive(MemberId{2}, Incarnation{2}, std::move(message));
+  }
+  world_.RunFor(seconds(1));
+  EXPECT_EQ(host().state(), State::kStarting);
+  EXPECT_EQ(host().Inspect().applied_index(), 5);
+  EXPECT_EQ(host().Inspect().revision(), 7);
 }
 
 TEST_F(HostTest, TheLogOnDiskStaysSmallAndAStateFromBeforeItIsDamage) {

@@ -33,7 +33,8 @@ RecordCache::RecordCache(size_t bytes)
       start_(bytes),
       end_(bytes) {
   QUORATE_CHECK(bytes > 0 && buckets_ != nullptr, "cannot make a cache: bytes={}", bytes);
-  // Large pages spare most faults and lookups of addresses. An idle member never reaches the first.
+  // Huge pages avoid most page faults and TLB misses. An idle member never reaches the first huge
+  // page.
   void* pages = ring_.get() + std::min(bytes, kLargePageBytes);
   size_t rest = bytes - std::min(bytes, kLargePageBytes);
   if (std::align(kLargePageBytes, 1, pages, rest) != nullptr) madvise(pages, rest, MADV_HUGEPAGE);
@@ -55,7 +56,7 @@ std::optional<std::string_view> RecordCache::Find(std::string_view key, Position
   return std::nullopt;
 }
 
-void RecordCache::Expect(std::string_view key) const {
+void RecordCache::Prefetch(std::string_view key) const {
   __builtin_prefetch(&buckets_[Checksum(key) % bucket_count_]);
 }
 

@@ -7,7 +7,7 @@
 namespace quorate::peer {
 namespace {
 
-// How long a round waits for a member that may know better than those that have answered.
+// How long a round waits for more members, which may have a newer configuration.
 constexpr Duration kRoundTime = std::chrono::seconds(1);
 constexpr Duration kPause = std::chrono::milliseconds(200);
 
@@ -27,13 +27,13 @@ void Discovery::BeginRound() {
   for (Dial& dial : dials_) {
     if (dial.busy()) continue;
     dial.Start(MakeDiscoveryHello(), [this, &dial](const absl::StatusOr<api::Welcome>& welcome) {
-      OnAnswer(dial, welcome);
+      OnWelcome(dial, welcome);
     });
   }
   loop_.After(kRoundTime, timer_.emplace().Guard([this] { EndRound(); }));
 }
 
-void Discovery::OnAnswer(const Dial& dial, const absl::StatusOr<api::Welcome>& welcome) {
+void Discovery::OnWelcome(const Dial& dial, const absl::StatusOr<api::Welcome>& welcome) {
   if (!reply_) return;
   if (!welcome.ok()) {
     failure_ = fmt::format("{}: {}", dial.url().text, Message(welcome.status()));

@@ -8,14 +8,14 @@
 
 namespace quorate::peer {
 
-// How much a link may have on its way: as much as the other side has taken within the last
-// `horizon`. So whatever is sent next waits about that long at most, be it in a socket's buffer or
-// in the network, and on a fast link the window grows until it holds nothing back.
+// Limits the bytes in flight on a link to what the other side has acknowledged within the last
+// `horizon`. So the next message waits at most about that long, in socket buffers or in the
+// network. On a fast link the window grows until it limits nothing.
 class SendWindow {
  public:
   // The other side acknowledges each time that it has received this much more.
   static constexpr size_t kAckBytes = 64 << 10;
-  static constexpr size_t kLeastBytes = 4 * kAckBytes;
+  static constexpr size_t kMinBytes = 4 * kAckBytes;
 
   explicit SendWindow(Duration horizon) : horizon_(horizon) {}
 
@@ -30,7 +30,7 @@ class SendWindow {
 
   size_t Room(Instant now) {
     Forget(now);
-    const size_t window = std::max(kLeastBytes, acks_.size() * kAckBytes);
+    const size_t window = std::max(kMinBytes, acks_.size() * kAckBytes);
     return window - std::min(window, unacknowledged_);
   }
 

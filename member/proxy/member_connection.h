@@ -77,7 +77,7 @@ class MemberConnection {
   Duration silence_{};
   uint64_t bytes_seen_ = 0;
   bool pinged_ = false;
-  net::Lifetime lifetime_;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::proxy

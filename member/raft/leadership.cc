@@ -15,13 +15,14 @@ Leadership::Leadership(const Settings& settings, Term term, uint64_t term_id, Lo
       log_(log),
       time_(time),
       first_index_(log.last().index + 1),
-      next_heartbeat_(time.now + settings.heartbeat_interval) {
+      next_heartbeat_(time.now + settings.heartbeat_interval),
+      read_index_(settings.self, term, first_index_) {
   Append({});
   TrackMembers();
 }
 
 bool Leadership::accepts_proposals() const {
-  return successor_ == MemberId{} && IsVoter(log_.configuration(), settings_.self);
+  return transferee_ == MemberId{} && IsVoter(log_.configuration(), settings_.self);
 }
 
 void Leadership::Propose(std::string command) {
@@ -55,7 +56,7 @@ std::variant<LogIndex, api::Refusal> Leadership::ProposeChange(
                   fmt::format("the change at index {} is not committed yet", current.index()));
   }
   if (!accepts_proposals()) {
-    return Refuse(api::Refusal::CHANGE_IN_PROGRESS, "leadership is being handed over");
+    return Refuse(api::Refusal::CHANGE_IN_PROGRESS, "a leadership transfer is in progress");
   }
   auto decision = DecideChange(current, change, Peers(), settings_);
   if (auto* refusal = std::get_if<api::Refusal>(&decision)) return std::move(*refusal);
@@ -81,14 +82,15 @@ void Leadership::TrackMembers() {
   }
 }
 
-void Leadership::HandOver(MemberId target) {
-  QUORATE_CHECK(peers_.contains(target), "handing over to a stranger: id={:x}", Raw(target));
-  successor_ = target;
-  successor_told_ = false;
-  handover_deadline_ = time_.now + settings_.election_timeout;
+void Leadership::TransferLeadership(MemberId target) {
+  QUORATE_CHECK(peers_.contains(target), "transferring leadership to an unknown member: id={:x}",
+                Raw(target));
+  transferee_ = target;
+  timeout_now_sent_ = false;
+  transfer_deadline_ = time_.now + settings_.election_timeout;
 }
 
-PeerView Leadership::BestSuccessor() const {
+PeerView Leadership::BestTransferee() const {
   const auto rank = [](const PeerView& peer) {
     return std::pair(peer.caught_up && !peer.avoid_as_leader, peer.stored);
   };
@@ -133,7 +135,7 @@ void Leadership::OnAppendReply(MemberId from, const api::RaftMessage::AppendRepl
 }
 
 void Leadership::Tick() {
-  if (time_.now >= handover_deadline_) successor_ = {};
+  if (time_.now >= transfer_deadline_) transferee_ = {};
   if (time_.now < next_heartbeat_) return;
   next_heartbeat_ = time_.now + settings_.heartbeat_interval;
   for (auto& [id, peer] : peers_) peer.RequestHeartbeat();
@@ -155,37 +157,14 @@ void Leadership::MaybeCommit() {
   if (candidate >= first_index_) log_.CommitThrough(candidate);
 }
 
-void Leadership::RequestRead(MemberId from, uint64_t id) {
-  // Only a round that starts after the request shows that we still led when it was made.
-  reads_.push_back({round_ + 1, from, id});
-}
-
-void Leadership::ConfirmReads(Output& out) {
-  // Before its own first commit, a leader's commit index may be behind its predecessor's.
-  if (reads_.empty() || log_.committed() < first_index_) return;
-  const uint64_t confirmed = MajorityValue(log_.configuration(), [&](MemberId id) {
-    return id == settings_.self ? round_ : peers_.at(id).round();
-  });
-  for (; !reads_.empty() && reads_.front().round <= confirmed; reads_.pop_front()) {
-    const PendingRead& read = reads_.front();
-    if (read.from == settings_.self) {
-      out.reads.push_back({read.id, log_.committed()});
-      continue;
-    }
-    api::RaftMessage::ReadReply& reply = *out.Send(read.from, term_).mutable_read_reply();
-    reply.set_id(read.id);
-    reply.set_index(Raw(log_.committed()));
-  }
-}
-
 void Leadership::Flush(Output& out) {
-  if (!reads_.empty()) round_ = reads_.back().round;
-  for (auto& [id, peer] : peers_) peer.Replicate(log_, settings_, term_, round_, out);
-  ConfirmReads(out);
-  const Progress* successor = Find(successor_);
-  if (successor != nullptr && !successor_told_ && successor->stored() == log_.last().index) {
-    successor_told_ = true;
-    out.Send(successor_, term_).mutable_take_over();
+  const uint64_t round = read_index_.StartRoundIfNeeded();
+  for (auto& [id, peer] : peers_) peer.Replicate(log_, settings_, term_, round, out);
+  read_index_.Confirm(log_, peers_, out);
+  const Progress* transferee = Find(transferee_);
+  if (transferee != nullptr && !timeout_now_sent_ && transferee->stored() == log_.last().index) {
+    timeout_now_sent_ = true;
+    out.Send(transferee_, term_).mutable_take_over();
   }
 }
 

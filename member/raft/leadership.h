@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <string>
 #include <variant>
@@ -8,23 +7,24 @@
 
 #include "member/raft/log.h"
 #include "member/raft/progress.h"
+#include "member/raft/read_index.h"
 #include "member/raft/types.h"
 
 namespace quorate::raft {
 
-// The time, as the core was last told it.
+// The time that the driver last gave to the core.
 struct Time {
   Instant now;
   uint64_t wall_ms = 0;
 };
 
-// All that a member does and knows only while it leads, for one term.
+// The state and the work of a leader, for one term.
 class Leadership {
  public:
   // Opens the term with an empty entry. The references must outlive this object.
   Leadership(const Settings& settings, Term term, uint64_t term_id, Log& log, const Time& time);
 
-  // False while leadership is being handed over, so that the successor can catch up.
+  // False during a leadership transfer, so that the transferee can catch up.
   bool accepts_proposals() const;
   void Propose(std::string command);
 
@@ -33,12 +33,12 @@ class Leadership {
   [[nodiscard]] std::variant<LogIndex, api::Refusal> ProposeChange(
       const api::MembershipChange& change);
 
-  // Asks the voter `target` to campaign as soon as its log is complete. The attempt is given up
-  // after one election timeout.
-  void HandOver(MemberId target);
-  // The active voter with the longest log, among those that are fit to lead if there are any. Its
-  // id is zero if no voter is active.
-  PeerView BestSuccessor() const;
+  // Asks the voter `target` to campaign as soon as it has the complete log. The transfer is
+  // abandoned after one election timeout.
+  void TransferLeadership(MemberId target);
+  // The active voter with the longest log. Voters that are caught up and willing to lead are
+  // preferred. The id is zero if no voter is active.
+  PeerView BestTransferee() const;
 
   std::vector<PeerView> Peers() const;
   void OnSnapshotStored(MemberId peer, LogIndex index);
@@ -46,24 +46,17 @@ class Leadership {
  private:
   friend class Core;
 
-  struct PendingRead {
-    uint64_t round;
-    MemberId from;
-    uint64_t id;
-  };
-
   void Tick();
   bool HasQuorum() const;
   void OnAppendReply(MemberId from, const api::RaftMessage::AppendReply& reply);
   void OnConnected(MemberId peer);
   void OnDisconnected(MemberId peer);
-  void RequestRead(MemberId from, uint64_t id);
+  void RequestRead(MemberId from, uint64_t id) { read_index_.Request(from, id); }
   void MaybeCommit();
   void Flush(Output& out);
 
   void Append(api::Entry entry);
   void TrackMembers();
-  void ConfirmReads(Output& out);
   Progress* Find(MemberId peer);
 
   const Settings& settings_;
@@ -75,12 +68,11 @@ class Leadership {
   std::map<MemberId, Progress> peers_;
   Instant next_heartbeat_;
 
-  uint64_t round_ = 0;
-  std::deque<PendingRead> reads_;
+  ReadIndexTracker read_index_;
 
-  MemberId successor_{};
-  Instant handover_deadline_;
-  bool successor_told_ = false;
+  MemberId transferee_{};
+  Instant transfer_deadline_;
+  bool timeout_now_sent_ = false;
 };
 
 }  // namespace quorate::raft

@@ -5,39 +5,39 @@
 namespace quorate::replica {
 namespace {
 
-constexpr Duration kTurnSlice = std::chrono::milliseconds(10);
-constexpr Duration kTurnPatience = std::chrono::seconds(5);
-// Time for the answers under way to leave. It is short of the patience, so that one request which
-// can never fit gets no other refused.
-constexpr Duration kGiveWayTime = std::chrono::seconds(2);
+constexpr Duration kTimePerStep = std::chrono::milliseconds(10);
+constexpr Duration kMaxWait = std::chrono::seconds(5);
+// Time for the responses in progress to be sent. It is less than kMaxWait, so that a request that
+// can never fit does not cause other requests to be rejected.
+constexpr Duration kMaxYieldTime = std::chrono::seconds(2);
 
-// The index takes about 160 bytes for each key, and an answer may have a quarter of what is left.
-constexpr uint64_t kAnswerBytesPerKey = 40;
+// The key index takes about 160 bytes per key, and a response may use a quarter of the rest.
+constexpr uint64_t kResponseBytesPerKey = 40;
 
 }  // namespace
 
-bool AdmissionQueue::HasTime() const { return spent_ < kTurnSlice; }
+bool AdmissionQueue::HasTime() const { return spent_ < kTimePerStep; }
 
-absl::Status AdmissionQueue::CheckAnswer(uint64_t bytes) const {
-  uint64_t most = context_.options.max_answer_bytes;
+absl::Status AdmissionQueue::CheckResponseSize(uint64_t bytes) const {
+  uint64_t most = context_.options.max_response_bytes;
   const uint64_t least = most / 8;
   if (bytes <= least) return absl::OkStatus();
   const store::History& history = context_.store->history();
-  const uint64_t keys = history.index().Count(etcd::KeyRange::From(""), history.revision());
-  most -= std::min(keys * kAnswerBytesPerKey, most - least);
+  const uint64_t keys = history.index().Count(etcd ::KeyRange ::From(""), history.revision());
+  most -= std ::min(keys * kResponseBytesPerKey, most - least);
   if (bytes <= most) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      fmt::format("the answer would take {} MiB, and this member's memory limit allows {} MiB for "
-                  "one; ask for fewer keys at a time, or raise the memory limit",
+      fmt::format("the response would take {} MiB, and this member's memory limit allows {} MiB "
+                  "per response; ask for fewer keys at a time, or raise the memory limit",
                   (bytes >> 20) + 1, most >> 20));
 }
 
 bool AdmissionQueue::HasRoom(uint64_t bytes) const {
-  if (giving_way_ && bytes > MemoryBudget::kOrdinaryBytes) return false;
+  if (yielding_ && bytes > MemoryBudget ::kOrdinaryBytes) return false;
   return context_.environment.buffers->HasRoomForResponse(bytes);
 }
 
-// Each waiter is a call, and those are bounded where they arrive.
+// The queue needs no limit: each waiter is an RPC, and the server limits the open RPCs.
 void AdmissionQueue::Add(uint64_t bytes, Done work) {
   if (HasTime() && HasRoom(bytes)) return Run(work);
   if (context_.halted) return work(errors::Stopped());
@@ -52,16 +52,16 @@ void AdmissionQueue::Run(Done& work) {
   spent_ += clock.Now() - start;
 }
 
-// Those that lack only memory are looked at again in the next step, which each tick brings.
+// Waiters that lack only memory are checked again in the next step, at the latest on the next tick.
 void AdmissionQueue::Advance() {
   spent_ = {};
   // Work may add waiters, or halt the replica.
   std::list<Waiter> waiting = std::exchange(waiters_, {});
-  bool passed_one = false;
+  bool skipped_one = false;
   for (auto waiter = waiting.begin(); waiter != waiting.end() && !context_.halted;) {
     const Duration waited = context_.now - waiter->arrival;
-    giving_way_ = passed_one && waited < kGiveWayTime;
-    if (waited >= kTurnPatience) {
+    yielding_ = skipped_one && waited < kMaxYieldTime;
+    if (waited >= kMaxWait) {
       waiter->work(errors::TooManyRequests());
     } else if (!HasTime()) {
       context_.wake();
@@ -69,13 +69,13 @@ void AdmissionQueue::Advance() {
     } else if (HasRoom(waiter->bytes)) {
       Run(waiter->work);
     } else {
-      passed_one = true;
+      skipped_one = true;
       ++waiter;
       continue;
     }
     waiter = waiting.erase(waiter);
   }
-  giving_way_ = passed_one;
+  yielding_ = skipped_one;
   waiters_.splice(waiters_.begin(), waiting);
   if (context_.halted) FailAll(errors::Stopped());
 }

@@ -12,8 +12,8 @@
 namespace quorate::replica {
 namespace {
 
-// The first term has no leader to draw its id. Founders that begin with the same data derive the
-// same one, so that one with other data, or with none, is seen to have forked.
+// The first term has no leader to choose its term id. Seed members that start with the same data
+// derive the same id, so a seed member with other data, or with no data, is detected as a fork.
 constexpr uint64_t kEmptyStartTermId = 1;
 
 api::Entry& AddEntry(api::LogWrite& log) {
@@ -60,7 +60,8 @@ absl::StatusOr<api::LogWrite> FirstEntries(const admin::v1::FoundRequest& reques
   if (over_old_data) AddCommand(log, command);
   command.mutable_user_add()->set_name(etcd::kRoot);
   command.mutable_user_add()->set_password(request.root_password());
-  if (const absl::Status hidden = HidePassword(command, bcrypt_cost, salt); !hidden.ok()) {
+  if (const absl::Status hidden = ReplacePasswordWithHash(command, bcrypt_cost, salt);
+      !hidden.ok()) {
     return absl::InvalidArgumentError(hidden.message());
   }
   AddCommand(log, command);
@@ -76,8 +77,8 @@ absl::StatusOr<api::LogWrite> FirstEntries(const admin::v1::FoundRequest& reques
   return log;
 }
 
-absl::Status StandForFirstEntry(engine::Engine& engine, int64_t revision, int64_t compact_revision,
-                                api::LogWrite& log) {
+absl::Status MakeStateCoverFirstEntry(engine::Engine& engine, int64_t revision,
+                                      int64_t compact_revision, api::LogWrite& log) {
   const api::Entry first = log.entries(0);
   log.mutable_entries()->DeleteSubrange(0, 1);
   log.mutable_reset()->set_index(first.index());

@@ -5,10 +5,11 @@
 
 #include "member/common/api/peer.pb.h"
 #include "member/raft/core.h"
-#include "member/replica/disk_space.h"
 #include "member/replica/environment.h"
-#include "member/replica/long_views.h"
+#include "member/replica/options.h"
 #include "member/replica/own_commands.h"
+#include "member/replica/space/disk_space.h"
+#include "member/replica/space/revocable_views.h"
 #include "member/replica/stats.h"
 #include "member/store/store.h"
 
@@ -21,12 +22,12 @@ struct Context {
   const MemberId self;
   const std::unique_ptr<engine::Engine> engine;
   raft::Core core;
-  // Replaced when a snapshot is installed, so keep no pointer into it.
+  // Replaced when a snapshot is installed, so do not keep pointers into it.
   std::unique_ptr<store::Store> store;
 
-  // Has the replica take its next step, after the input that is ready now.
+  // Schedules a step, which runs after the input that is ready now.
   std::function<void()> wake;
-  // Stops the replica for good, because its storage failed.
+  // Stops the replica permanently, because its storage failed.
   std::function<void(const absl::Status&)> fail;
 
   // As of the replica's latest input or step.
@@ -34,7 +35,7 @@ struct Context {
   bool halted = false;
   Stats stats;
   DiskSpace space;
-  LongViews long_views;
+  RevocableViews revocable_views;
 
   LogIndex applied() const { return LogIndex{store->applied().index()}; }
   bool has_leader() const { return core.leader() != MemberId{}; }
@@ -42,11 +43,11 @@ struct Context {
     environment.transport.Send(to, message);
   }
 
-  // Runs `work` in `lane`, and gives its result to `done` on the loop unless the replica has
-  // halted.
+  // Like quorate::Offload, but `done` is not called if the replica has halted in the meantime, and
+  // a step follows `done`. It never refuses, so the caller must limit how much work it starts.
   template <typename Work, typename Then>
-  void Offload(WorkerQueue lane, Work work, Then done) {
-    quorate::Offload(environment.executor, lane, std::move(work),
+  void OffloadDropIfHalted(WorkerQueue queue, Work work, Then done) {
+    quorate::Offload(environment.executor, queue, std::move(work),
                      [this, done = std::move(done)](auto result) mutable {
                        if (halted) return;
                        wake();

@@ -9,7 +9,7 @@
 namespace quorate::replica {
 namespace {
 
-absl::Status Hide(auto& request, int cost, const Salt& salt) {
+absl::Status ReplaceWithHash(auto& request, int cost, const Salt& salt) {
   QUORATE_ASSIGN_OR_RETURN(const std::string hash, HashPassword(request.password(), cost, salt));
   request.clear_password();
   request.set_hashedpassword(absl::Base64Escape(hash));
@@ -42,16 +42,16 @@ api::Caller CallerWithToken(std::string_view token) {
   return caller;
 }
 
-// As in etcd, a new user's `hashedPassword` is ignored, and a change uses it for lack of a
-// password.
+// As in etcd, UserAdd ignores `hashedPassword`, and ChangePassword uses it only without a password.
 bool HasPassword(const api::Command& command) {
   return command.has_user_add() || !command.user_change_password().password().empty();
 }
 
-absl::Status HidePassword(api::Command& command, int cost, const Salt& salt) {
-  if (!command.has_user_add()) return Hide(*command.mutable_user_change_password(), cost, salt);
+absl::Status ReplacePasswordWithHash(api::Command& command, int cost, const Salt& salt) {
+  if (!command.has_user_add())
+    return ReplaceWithHash(*command.mutable_user_change_password(), cost, salt);
   etcdserverpb::AuthUserAddRequest& request = *command.mutable_user_add();
-  if (!request.options().no_password()) return Hide(request, cost, salt);
+  if (!request.options().no_password()) return ReplaceWithHash(request, cost, salt);
   request.clear_password();
   return absl::OkStatus();
 }

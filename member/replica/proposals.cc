@@ -1,5 +1,6 @@
 #include "member/replica/proposals.h"
 
+#include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 
 namespace quorate::replica {
@@ -15,9 +16,11 @@ uint64_t MaxLogBytes(const Options& options) {
 
 }  // namespace
 
-// The numbers start at random, so that an entry from before a restart answers no new request.
-Proposals::Proposals(Context& context, WriteThrottle& pace)
-    : context_(context), throttle_(pace), last_request_(context.environment.random.Next() / 2) {}
+// Request numbers start at random, so that an entry from before a restart matches no new request.
+Proposals::Proposals(Context& context, WriteThrottle& throttle)
+    : context_(context),
+      throttle_(throttle),
+      last_request_(context.environment.random.Next() / 2) {}
 
 void Proposals::Add(api::Command command, Reply<api::Result> reply) {
   if (pending_.size() >= kMaxProposals || pending_bytes_ >= context_.options.max_pending_bytes) {
@@ -43,7 +46,7 @@ void Proposals::Receive(api::PeerMessage::Proposals& proposals) {
   const Term term = context_.core.term();
   if (context_.core.leadership() == nullptr || Term{proposals.term()} != term) return;
   if (std::exchange(inbox_term_, term) != term) TakeInbox();
-  // Their origin times them out.
+  // Drop the commands. The member that sent them times them out.
   if (inbox_bytes_ >= 2 * context_.options.max_pending_bytes) return;
   for (std::string& command : *proposals.mutable_commands()) {
     inbox_bytes_ += command.size();
@@ -62,8 +65,8 @@ void Proposals::Flush() {
   if (leadership == nullptr) return Forward();
   if (!leadership->accepts_proposals() || throttle_.exhausted()) return;
   if (context_.core.log().bytes() >= MaxLogBytes(context_.options)) return;
-  // While writes are slowed, whichever queue always went first could starve the other.
-  const bool own_first = throttle_.slowing() && context_.environment.random.Next() % 2 == 0;
+  // While writes are throttled, a queue that always went first could starve the other queue.
+  const bool own_first = throttle_.throttling() && context_.environment.random.Next() % 2 == 0;
   if (own_first) AppendOwn(*leadership);
   AppendForwarded(*leadership);
   if (!own_first) AppendOwn(*leadership);
@@ -81,12 +84,19 @@ void Proposals::AppendForwarded(raft::Leadership& leadership) {
   }
 }
 
+void Proposals::MarkSent(Pending& pending) const {
+  // A command that an earlier leader may still commit would be applied twice.
+  QUORATE_CHECK(pending.term == Term{}, "sending a command twice: sent_in={} term={}",
+                Raw(pending.term), Raw(context_.core.term()));
+  pending.term = context_.core.term();
+}
+
 void Proposals::AppendOwn(raft::Leadership& leadership) {
   std::erase_if(unsent_, [&](uint64_t number) {
     const auto request = pending_.find(number);
     if (request == pending_.end()) return true;
     if (!throttle_.Admit(request->second.command.size())) return false;
-    request->second.term = context_.core.term();
+    MarkSent(request->second);
     leadership.Propose(request->second.command);
     return true;
   });
@@ -105,7 +115,7 @@ void Proposals::Forward() {
   for (const uint64_t number : unsent_) {
     const auto request = pending_.find(number);
     if (request == pending_.end()) continue;
-    request->second.term = context_.core.term();
+    MarkSent(request->second);
     batch.add_commands(request->second.command);
     bytes += request->second.command.size();
     if (bytes >= kMaxForwardBytes) send();
@@ -125,9 +135,9 @@ void Proposals::OnApplied(Term term) {
   }
 }
 
-void Proposals::OnAnswer(store::Answer answer) {
-  const auto request = pending_.find(answer.request);
-  if (request != pending_.end()) Finish(request, std::move(answer.result));
+void Proposals::OnResult(store::CommandResult outcome) {
+  const auto request = pending_.find(outcome.request);
+  if (request != pending_.end()) Finish(request, std::move(outcome.result));
 }
 
 void Proposals::OnSnapshot(Term term) {
@@ -135,7 +145,7 @@ void Proposals::OnSnapshot(Term term) {
   for (const auto& [number, pending] : pending_) {
     if (pending.term != Term{} && pending.term <= term) unknown.push_back(number);
   }
-  for (const uint64_t number : unknown) OnAnswer({number, errors::TimedOut()});
+  for (const uint64_t number : unknown) OnResult({number, errors::TimedOut()});
 }
 
 void Proposals::Expire() {
@@ -143,7 +153,7 @@ void Proposals::Expire() {
     ++context_.stats.proposals_failed;
     const bool sent = pending_.begin()->second.term != Term{};
     const errors::Error unsent =
-        throttle_.slowing() ? errors::TooManyRequests : errors::NeverProposed;
+        throttle_.throttling() ? errors::TooManyRequests : errors::NeverProposed;
     Finish(pending_.begin(), sent ? errors::TimedOut() : unsent());
   }
   std::erase_if(unsent_, [&](uint64_t number) { return !pending_.contains(number); });

@@ -10,27 +10,16 @@
 namespace quorate::replica {
 namespace {
 
-// After applying this much, the loop gets to see to its sockets.
-constexpr uint64_t kMaxApplyBytes = 1 << 20;
-constexpr Duration kMaxApplyTime = std::chrono::milliseconds(25);
 constexpr int kMaxOffloaded = 4096;
-// Each of these reads the whole state, and keeps its own view of it alive.
+// Each maintenance task reads the complete state, and keeps its own view of the state open.
 constexpr int kMaxOffloadedMaintenance = 16;
-constexpr Duration kSlowApply = std::chrono::milliseconds(100);
-constexpr Duration kApplyPoll = std::chrono::milliseconds(2);
-
-raft::Time ReadTime(const Clock& clock) { return {clock.Now(), UnixMilliseconds(clock.Wall())}; }
-
-std::optional<Instant> Earliest(std::optional<Instant> one, std::optional<Instant> other) {
-  return !other || (one && one < other) ? one : other;
-}
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
                                                        Environment& environment,
                                                        const DataDir& directory, Events events) {
-  wal::Contents contents;
+  wal::WalContents contents;
   QUORATE_ASSIGN_OR_RETURN(auto wal,
                            wal::Wal::Open(environment.disk, directory.wal_options(), contents));
   QUORATE_ASSIGN_OR_RETURN(auto engine,
@@ -47,13 +36,13 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
   std::unique_ptr<Replica> replica(new Replica(options, environment, directory.identity(),
                                                std::move(engine), std::move(store), std::move(wal),
                                                state, std::move(log), std::move(events)));
-  // So that the first look at this member shows all that it knows to be committed.
+  // So that the first status of this member shows every entry that it knows to be committed.
   while (replica->context_.applied() < replica->core().log().committed()) {
     QUORATE_RETURN_IF_ERROR(replica->ApplyCommitted());
   }
-  replica->fitness_.ReadAlarms();
+  replica->health_.ReadAlarms();
   replica->tick_due_ = true;
-  replica->Enter();
+  replica->BeginInput();
   replica->ScheduleTick();
   return replica;
 }
@@ -77,8 +66,8 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
                .fail = [this](const absl::Status& cause) { Fail(cause); }},
       incarnation_(Incarnation{identity.incarnation()}),
       events_(std::move(events)),
-      fitness_(context_, [this] { OnFitnessChanged(); }),
-      wal_writer_(context_, fitness_, std::move(wal)),
+      health_(context_, [this] { OnHealthChanged(); }),
+      wal_writer_(context_, health_, std::move(wal)),
       throttle_(context_),
       proposals_(context_, throttle_),
       read_index_queue_(context_),
@@ -90,55 +79,42 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
                              Wake();
                              events_.serving();
                            }),
-      tokens_(context_, proposals_),
+      token_uses_(context_, proposals_),
+      token_expirer_(context_, proposals_),
       lessor_(context_, proposals_, read_index_queue_),
       lease_forwarder_(context_, lessor_),
-      format_keeper_(context_, proposals_),
-      compactor_(context_, proposals_),
-      quota_keeper_(context_, proposals_),
-      space_keeper_(context_, proposals_, compactor_),
-      corruption_checker_(context_, proposals_, fitness_),
+      format_upgrader_(context_, proposals_),
+      auto_compactor_(context_, proposals_),
+      reclaimer_(context_),
+      quota_enforcer_(context_, proposals_),
+      disk_space_monitor_(context_, proposals_, reclaimer_),
+      corruption_checker_(context_, proposals_, health_),
       snapshot_sender_(context_),
       snapshot_receiver_(context_, [this] { OnSnapshot(); }) {}
 
-// Every input starts here. Returns false if the replica has halted.
-bool Replica::Enter() {
-  if (context_.halted) return false;
-  // Input that arrives together shares one reading.
-  if (!step_due_) ReadClock();
-  Wake();
-  return true;
-}
-
-void Replica::ReadClock() {
-  const raft::Time time = ReadTime(context_.environment.clock);
-  context_.now = time.now;
-  context_.core.SetTime(time);
-}
-
 void Replica::Propose(api::Command command, Reply<api::Result> reply) {
-  if (stopping_ || !Enter()) return reply(errors::Stopped());
+  if (stopping_ || !BeginInput()) return reply(errors::Stopped());
   proposals_.Add(std::move(command), std::move(reply));
 }
 
 void Replica::ReadIndex(Done done) {
-  if (!Enter()) return done(errors::Stopped());
+  if (!BeginInput()) return done(errors::Stopped());
   read_index_queue_.Add(std::move(done));
 }
 
 void Replica::ChangeMembership(api::Caller caller, api::MembershipChange change,
                                Reply<api::ChangeOutcome> reply) {
-  if (!Enter()) return reply(errors::Stopped());
+  if (!BeginInput()) return reply(errors::Stopped());
   if (store().auth().Identify(caller).ok()) OnTokenUse(caller);
   conf_changes_.Add(std::move(caller), std::move(change), std::move(reply));
 }
 
 void Replica::MoveLeader(MemberId target, Done done) {
-  if (!Enter()) return done(errors::Stopped());
+  if (!BeginInput()) return done(errors::Stopped());
   raft::Leadership* leadership = context_.core.leadership();
   if (leadership == nullptr) return done(errors::NotLeader());
   if (!raft::IsVoter(core().log().configuration(), target)) return done(errors::BadTransferee());
-  if (target != id()) leadership->HandOver(target);
+  if (target != id()) leadership->TransferLeadership(target);
   WaitUntil([this, target] { return core().leader() == target; }, 2 * options().election_timeout,
             [done = std::move(done)](const absl::Status& status) mutable {
               done(status == errors::TimedOut() ? errors::TransferTimedOut() : status);
@@ -146,27 +122,28 @@ void Replica::MoveLeader(MemberId target, Done done) {
 }
 
 void Replica::AwaitSweep(Done done) {
-  if (!Enter()) return done(errors::Stopped());
+  if (!BeginInput()) return done(errors::Stopped());
   WaitUntil([this] { return !store().history().sweeping(); }, std::chrono::hours(1),
             std::move(done));
 }
 
 void Replica::Reclaim(Done done) {
-  if (!Enter()) return done(errors::Stopped());
-  compactor_.Reclaim(std::move(done));
+  if (!BeginInput()) return done(errors::Stopped());
+  reclaimer_.Reclaim(std::move(done));
 }
 
-void Replica::AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply) {
-  if (!Enter()) return reply(errors::Stopped());
+void Replica::QueryLease(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply) {
+  if (!BeginInput()) return reply(errors::Stopped());
   lease_forwarder_.Add(lease, renew, std::move(reply));
 }
 
-void Replica::Offload(WorkerQueue lane, absl::AnyInvocable<absl::Status()> work, Done done) {
-  int& waiting = offloaded_[static_cast<int>(lane)];
-  const int limit = lane == WorkerQueue::kMaintenance ? kMaxOffloadedMaintenance : kMaxOffloaded;
+void Replica::OffloadOrRefuse(WorkerQueue queue, absl::AnyInvocable<absl::Status()> work,
+                              Done done) {
+  int& waiting = offloaded_[static_cast<int>(queue)];
+  const int limit = queue == WorkerQueue::kMaintenance ? kMaxOffloadedMaintenance : kMaxOffloaded;
   if (waiting >= limit) return done(errors::TooManyRequests());
   ++waiting;
-  quorate::Offload(environment().executor, lane, std::move(work),
+  quorate::Offload(environment().executor, queue, std::move(work),
                    [&waiting, done = std::move(done)](absl::Status status) mutable {
                      --waiting;
                      done(std::move(status));
@@ -175,10 +152,10 @@ void Replica::Offload(WorkerQueue lane, absl::AnyInvocable<absl::Status()> work,
 
 void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message) {
   using Message = api::PeerMessage;
-  if (!Enter()) return;
-  // It could store nothing. A leader still needs the replies that let it hand over.
-  if (fitness_.stalled() && core().leadership() == nullptr) return;
-  // A leader that removed itself answers for that last, perhaps after we have applied it.
+  if (!BeginInput()) return;
+  // A stalled member could store nothing. But a leader needs replies for its leadership transfer.
+  if (health_.stalled() && core().leadership() == nullptr) return;
+  // A leader that removes itself sends this reply last, perhaps after we have applied its removal.
   if (message.has_change_reply()) return conf_changes_.Receive(message.change_reply());
   if (!peer_tracker_.Admit(from, incarnation, message)) return;
   switch (message.body_case()) {
@@ -191,11 +168,12 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
     case Message::kSnapshotChunk:
       return snapshot_receiver_.Receive(from, std::move(*message.mutable_snapshot_chunk()));
     case Message::kLeaseQuestion:
-      return lessor_.Ask(from, message.lease_question(), [this, from](Message::LeaseAnswer answer) {
-        Message reply;
-        *reply.mutable_lease_answer() = std::move(answer);
-        context_.Send(from, reply);
-      });
+      return lessor_.Query(from, message.lease_question(),
+                           [this, from](Message::LeaseAnswer response) {
+                             Message reply;
+                             *reply.mutable_lease_answer() = std::move(response);
+                             context_.Send(from, reply);
+                           });
     case Message::kLeaseAnswer:
       return lease_forwarder_.Receive(message.lease_answer());
     case Message::kDigest:
@@ -208,175 +186,15 @@ void Replica::Receive(MemberId from, Incarnation incarnation, api::PeerMessage&&
 }
 
 void Replica::OnConnected(MemberId peer) {
-  if (!Enter()) return;
+  if (!BeginInput()) return;
   peer_tracker_.Probe(peer);
   context_.core.OnConnected(peer);
 }
 
 void Replica::OnDisconnected(MemberId peer) {
-  if (!Enter()) return;
+  if (!BeginInput()) return;
   context_.core.OnDisconnected(peer);
   snapshot_sender_.Abandon(peer);
-}
-
-void Replica::Wake() {
-  if (std::exchange(step_due_, true)) return;
-  environment().executor.Defer([this] { Step(); });
-}
-
-// The tick itself waits for the step. After a pause of the process, the heartbeats that have
-// queued up are then read before any timer fires.
-void Replica::ScheduleTick() {
-  const Instant late = environment().clock.Now() + 2 * options().heartbeat_interval;
-  environment().executor.After(options().tick_interval(), [this, late] {
-    if (!Enter()) return;
-    if (core().leader() == id() && environment().clock.Now() > late) ++stats().late_heartbeats;
-    tick_due_ = true;
-    ScheduleTick();
-  });
-}
-
-void Replica::Step() {
-  step_due_ = false;
-  if (context_.halted) return;
-  ReadClock();
-  if (std::exchange(tick_due_, false)) Tick();
-  space_keeper_.Advance();
-  proposals_.Flush();
-  read_index_queue_.Flush();
-  wal_writer_.Save();
-  throttle_.OnSave();
-  SendOutput();
-  if (CanApply()) {
-    // Followers that know of the commit apply a long entry with us, and do not wait for us.
-    environment().transport.SendNow();
-    if (const absl::Status applied = ApplyCommitted(); !applied.ok()) return Fail(applied);
-    if (CanApply()) Wake();
-    if (const Duration took = environment().clock.Now() - context_.now; took > kSlowApply) {
-      ReadClock();
-      context_.core.Excuse(took);
-    }
-  }
-  corruption_checker_.Advance();
-  if (corruption_checker_.vouched_for()) fitness_.OnVouchedFor();
-  admission_queue_.Advance();
-  read_index_queue_.Release();
-  if (context_.halted) return;
-  conf_changes_.Advance();
-  peer_tracker_.Update();
-  LogLeader();
-  FinishWaits();
-  if (const std::optional<Exclusion> exclusion = peer_tracker_.OwnExclusion())
-    return Exclude(*exclusion);
-  // One that CORRUPT names serves only its status and the alarms.
-  attribute_publisher_.Advance(corruption_checker_.vouched_for() || fitness_.corrupt());
-}
-
-void Replica::Tick() {
-  fitness_.Tick(Earliest(wal_writer_.waiting_since(), apply_blocked_since_));
-  context_.core.Tick();
-  proposals_.Expire();
-  read_index_queue_.Expire();
-  conf_changes_.handler().PromoteJoiners();
-  peer_tracker_.Tick();
-  tokens_.Tick();
-  lessor_.Tick();
-  lease_forwarder_.Tick();
-  format_keeper_.Tick();
-  compactor_.Tick();
-  quota_keeper_.Tick();
-  snapshot_sender_.Tick();
-  // A stalled member does not ask the leader to keep waiting.
-  if (!fitness_.stalled()) snapshot_receiver_.Tick();
-  throttle_.Tick(snapshot_sender_.Oldest());
-  wal_writer_.TrimMemory(snapshot_sender_.Oldest());
-  wal_writer_.TrimDisk();
-  wal_writer_.Tick();
-}
-
-void Replica::SendOutput() {
-  context_.core.SetApplied(context_.applied(), attribute_publisher_.serving());
-  raft::Output output = context_.core.TakeOutput();
-  api::PeerMessage message;
-  message.set_epoch(peer_tracker_.Epoch());
-  for (raft::Envelope& envelope : output.messages) {
-    *message.mutable_raft() = std::move(envelope.message);
-    context_.Send(envelope.to, message);
-  }
-  for (const raft::ConfirmedRead& read : output.reads) read_index_queue_.OnConfirmed(read);
-}
-
-bool Replica::CanApply() {
-  const bool due =
-      !store().frozen() && (context_.applied() < core().log().committed() || store().sweeping());
-  if (!due || engine().CanWrite()) {
-    apply_blocked_since_.reset();
-    return due && core().term_saved();
-  }
-  if (!apply_blocked_since_) apply_blocked_since_ = context_.now;
-  // A flush ends soon as a rule. After that, the ticks are often enough.
-  if (context_.now < *apply_blocked_since_ + kSlowApply && !std::exchange(apply_poll_due_, true)) {
-    environment().executor.After(kApplyPoll, [this] {
-      apply_poll_due_ = false;
-      Enter();
-    });
-  }
-  return false;
-}
-
-absl::Status Replica::ApplyCommitted() {
-  store::Store& store = *context_.store;
-  const raft::Log& log = core().log();
-  const Instant start = environment().clock.Now();
-  std::vector<store::Answer> answers;
-  const auto awaited = [this](const api::Command& command) { return proposals_.Awaits(command); };
-  Term term{};
-  for (uint64_t bytes = 0; context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
-    const api::Entry& entry = log.At(context_.applied() + 1);
-    if (store.AwaitsSweep(entry)) break;
-    QUORATE_ASSIGN_OR_RETURN(std::optional<store::Answer> answer, store.Apply(entry, awaited));
-    if (answer) answers.push_back(*std::move(answer));
-    bytes += raft::EntryBytes(entry);
-    term = Term{entry.term()};
-    if (environment().clock.Now() - start > kMaxApplyTime) break;
-  }
-  QUORATE_RETURN_IF_ERROR(store.Commit());
-  OnApplied(start);
-  for (store::Answer& answer : answers) proposals_.OnAnswer(std::move(answer));
-  proposals_.OnApplied(term);
-  return absl::OkStatus();
-}
-
-void Replica::OnApplied(Instant start) {
-  const Duration took = environment().clock.Now() - start;
-  stats().state_commits.Add(took);
-  if (took > kSlowApply) ++stats().slow_applies;
-  for (const store::Event& event : store().applied_batch().events) {
-    ++(event.change.deleted ? stats().deletes : stats().puts);
-  }
-  fitness_.ReadAlarms();
-  space_keeper_.OnApplied();
-  lessor_.OnApplied();
-  corruption_checker_.OnApplied();
-  for (Observer* observer : observers_) observer->OnApplied();
-}
-
-void Replica::OnSnapshot() {
-  fitness_.ReadAlarms();
-  corruption_checker_.OnSnapshot();
-  context_.long_views.Outdate();
-  for (Observer* observer : observers_) observer->OnSnapshot();
-  proposals_.OnSnapshot(Term{store().applied().term()});
-}
-
-void Replica::LogLeader() {
-  if (std::exchange(logged_leader_, core().leader()) == core().leader()) return;
-  if (context_.has_leader()) {
-    ++stats().leader_changes;
-    LogInfo("there is a new leader leader={:x} term={}", Raw(core().leader()), Raw(core().term()));
-  } else {
-    LogInfo("there is no leader term={}", Raw(core().term()));
-  }
 }
 
 void Replica::WaitUntil(std::function<bool()> until, Duration timeout, Done done) {
@@ -398,18 +216,18 @@ void Replica::FinishWaits() {
 }
 
 void Replica::Stop(Task done) {
-  if (stopping_ || !Enter()) return done();
+  if (stopping_ || !BeginInput()) return done();
   stopping_ = true;
   raft::Leadership* leadership = context_.core.leadership();
-  const MemberId successor = leadership != nullptr ? leadership->BestSuccessor().id : MemberId{};
-  const bool hand_over = successor != MemberId{};
-  if (hand_over) leadership->HandOver(successor);
-  const auto quiet = [this, hand_over] {
-    return proposals_.empty() && (!hand_over || (context_.has_leader() && core().leader() != id()));
+  const MemberId transferee = leadership != nullptr ? leadership->BestTransferee().id : MemberId{};
+  const bool transfer = transferee != MemberId{};
+  if (transfer) leadership->TransferLeadership(transferee);
+  const auto quiet = [this, transfer] {
+    return proposals_.empty() && (!transfer || (context_.has_leader() && core().leader() != id()));
   };
   WaitUntil(quiet, options().election_timeout, [this, done = std::move(done)](auto) mutable {
     Halt();
-    // The flush only spares the next start from replaying the log, so its failure loses nothing.
+    // The flush only saves the next start from replaying the log, so a failure loses nothing.
     environment().executor.Offload(
         WorkerQueue::kState, [this] { context_.engine->Flush().IgnoreError(); }, std::move(done));
   });
@@ -421,19 +239,19 @@ void Replica::Fail(const absl::Status& cause) {
   events_.failed(cause);
 }
 
-void Replica::OnFitnessChanged() {
-  if (fitness_.stalled()) {
+void Replica::OnHealthChanged() {
+  if (health_.stalled()) {
     proposals_.FailAll(errors::TimedOut());
     read_index_queue_.FailAll(errors::TryElsewhere());
     lease_forwarder_.FailAll(errors::TryElsewhere());
   }
-  events_.fitness_changed();
+  events_.health_changed();
 }
 
-void Replica::Exclude(const Exclusion& exclusion) {
+void Replica::HaltAsRejected(const Rejection& rejection) {
   if (context_.halted) return;
   Halt();
-  events_.excluded(exclusion);
+  events_.rejected(rejection);
 }
 
 void Replica::Halt() {
@@ -443,7 +261,7 @@ void Replica::Halt() {
   admission_queue_.FailAll(errors::Stopped());
   conf_changes_.FailAll(errors::Stopped());
   lease_forwarder_.FailAll(errors::Stopped());
-  compactor_.FailAll(errors::Stopped());
+  reclaimer_.FailAll(errors::Stopped());
   if (environment().reserve != nullptr) environment().reserve->StopWaiting();
   FinishWaits();
   for (Observer* observer : observers_) observer->OnHalt();

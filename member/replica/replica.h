@@ -6,53 +6,56 @@
 #include <string>
 
 #include "member/replica/admission_queue.h"
-#include "member/replica/attribute_publisher.h"
 #include "member/replica/context.h"
+#include "member/replica/corruption_checker.h"
 #include "member/replica/data_dir.h"
-#include "member/replica/fitness.h"
-#include "member/replica/leader/compactor.h"
-#include "member/replica/leader/corruption_checker.h"
-#include "member/replica/leader/format_keeper.h"
+#include "member/replica/health_monitor.h"
+#include "member/replica/leader/auto_compactor.h"
+#include "member/replica/leader/format_upgrader.h"
 #include "member/replica/leader/lessor.h"
-#include "member/replica/leader/token_keeper.h"
+#include "member/replica/leader/token_expirer.h"
 #include "member/replica/lease_forwarder.h"
+#include "member/replica/membership/attribute_publisher.h"
 #include "member/replica/membership/conf_change_forwarder.h"
 #include "member/replica/membership/peer_tracker.h"
 #include "member/replica/proposals.h"
-#include "member/replica/quota_keeper.h"
 #include "member/replica/read_index_queue.h"
 #include "member/replica/snapshot/receiver.h"
 #include "member/replica/snapshot/sender.h"
-#include "member/replica/space_keeper.h"
+#include "member/replica/space/disk_space_monitor.h"
+#include "member/replica/space/quota_enforcer.h"
+#include "member/replica/space/reclaimer.h"
+#include "member/replica/token_use_reporter.h"
 #include "member/replica/wal_writer.h"
 
 namespace quorate::replica {
 
-// One member's copy of the cluster's state: Raft, the log and the store, joined. It has no
-// sockets. Use it from the event loop, and destroy it after the loop has ended.
+// One member's copy of the cluster's state. It drives the Raft core, the WAL and the store, and has
+// no sockets. Use it from the event loop, and destroy it after the loop has ended.
 //
-// Input only changes memory and asks for a step. The step runs after all the input that was ready,
-// so requests that arrive together share one log write, one ReadIndex round and one message to
-// each peer. Clients' requests come through requests.h, which judges their callers.
+// Input only changes memory and schedules a step (step.cc). The step runs after all the input that
+// was ready, so requests that arrive together share one WAL write, one ReadIndex round and one
+// message to each peer. Clients' requests come through member/requests, which authorises them.
 class Replica {
  public:
-  // The last two come after the replica has halted.
+  // `rejected` and `failed` are called after the replica has halted.
   struct Events {
-    // It has caught up with a leader, and the cluster knows its disk and its URLs.
+    // The member has caught up with a leader, and has published its incarnation and URLs.
     std::function<void()> serving;
-    // It has become stalled or corrupt, or has ceased to be.
-    std::function<void()> fitness_changed;
-    std::function<void(const Exclusion&)> excluded;
+    // The member has become stalled or corrupt, or has recovered.
+    std::function<void()> health_changed;
+    std::function<void(const Rejection&)> rejected;
     std::function<void(const absl::Status& cause)> failed;
   };
 
-  // Follows the store. It may make requests, but not add or remove observers, while it is called.
+  // Is told of changes to the store. Its callbacks may make requests, but must not add or remove
+  // observers.
   class Observer {
    public:
     virtual ~Observer() = default;
-    // A batch was applied, and store().news() has its changes. There may be none.
+    // A batch was applied, and store().applied_batch() has its changes. There may be none.
     virtual void OnApplied() = 0;
-    // store() is a new object, at a later revision. Its events were not announced.
+    // store() is a new object, at a later revision. OnApplied is not called for the skipped events.
     virtual void OnSnapshot() = 0;
     virtual void OnHalt() = 0;
   };
@@ -71,53 +74,54 @@ class Replica {
 
   // What the state takes on disk and in write buffers. It is never less than store().bytes().
   uint64_t SizeBytes() const { return std::max(engine().SizeBytes(), store().bytes()); }
-  const Fitness& fitness() const { return fitness_; }
-  // The quota that binds this member's writes. Negative: none.
-  int64_t QuotaBytes() const { return quota_keeper_.BindingBytes(); }
+  const HealthMonitor& health() const { return health_; }
+  // The quota that applies to this member's writes. Negative: no quota.
+  int64_t QuotaBytes() const { return quota_enforcer_.EffectiveBytes(); }
   const DiskSpace& space() const { return context_.space; }
-  // store().View(), for a reader that may be slow. Its reads fail with Unavailable once the disk
-  // needs the room of what only this view still holds.
-  std::shared_ptr<const engine::Reader> LongView() {
-    return context_.long_views.Add(store().View());
+  // Like store().View(), for a reader that may be slow. Reads fail with Unavailable once the disk
+  // needs the space of deleted data that only this view still uses.
+  std::shared_ptr<const engine::Reader> RevocableView() {
+    return context_.revocable_views.Add(store().View());
   }
-  QuotaKeeper& quota_keeper() { return quota_keeper_; }
+  QuotaEnforcer& quota_enforcer() { return quota_enforcer_; }
   const Stats& stats() const { return context_.stats; }
   Stats& stats() { return context_.stats; }
 
   void AddObserver(Observer* observer) { observers_.push_back(observer); }
   void RemoveObserver(Observer* observer) { std::erase(observers_, observer); }
 
-  // Answers once the command is committed and applied here. After Unavailable the command may
-  // still take effect; after any other error it has not and never will.
+  // Replies once the command is committed and applied here. After Unavailable, the command may
+  // still take effect. After any other error, it has not taken effect and never will.
   void Propose(api::Command command, Reply<api::Result> reply);
   // Succeeds once the store shows every write that was acknowledged before this call.
   void ReadIndex(Done done);
   // The leader authorises the caller. Unavailable means that the outcome is unknown.
   void ChangeMembership(api::Caller caller, api::MembershipChange change,
                         Reply<api::ChangeOutcome> reply);
-  // On the leader. Succeeds once `target` leads.
+  // Fails unless this member is the leader. Succeeds once `target` is the leader.
   void MoveLeader(MemberId target, Done done);
-  // Succeeds once the history that is compacted has been deleted here.
+  // Succeeds once this member has deleted the compacted history.
   void AwaitSweep(Done done);
-  // Succeeds once the disk space of what was swept has been given back. Requests go on meanwhile.
+  // Succeeds once the disk space of the deleted history is free. Requests are served meanwhile.
   void Reclaim(Done done);
   // Asks the leader how long a lease has left, after renewing it if `renew` is set.
-  void AskLessor(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply);
+  void QueryLease(int64_t lease, bool renew, Reply<api::PeerMessage::LeaseAnswer> reply);
 
-  void OnTokenUse(const api::Caller& caller) { tokens_.OnUse(caller); }
+  void OnTokenUse(const api::Caller& caller) { token_uses_.OnUse(caller); }
   AdmissionQueue& admission_queue() { return admission_queue_; }
-  // Runs `work` in `lane` and then `done`, or refuses at once if too much waits there already.
-  void Offload(WorkerQueue lane, absl::AnyInvocable<absl::Status()> work, Done done);
+  // Like quorate::Offload, for work that clients ask for. If too much such work already waits in
+  // `queue`, it calls `done` at once with `too many requests`. `done` is called even after a halt.
+  void OffloadOrRefuse(WorkerQueue queue, absl::AnyInvocable<absl::Status()> work, Done done);
 
   void Receive(MemberId from, Incarnation incarnation, api::PeerMessage&& message);
   void OnConnected(MemberId peer);
   void OnDisconnected(MemberId peer);
 
-  // Takes no new writes, hands over leadership, lets pending writes finish, and halts.
+  // Rejects new writes, transfers leadership, lets pending writes finish, and halts.
   void Stop(Task done);
   // Halts because the storage has failed.
   void Fail(const absl::Status& cause);
-  // Fails what is waiting, and takes part in nothing more. The store and the log stay readable.
+  // Fails all waiting requests, and ignores all later input. The store and the log stay readable.
   void Halt();
 
  private:
@@ -131,7 +135,8 @@ class Replica {
           std::unique_ptr<engine::Engine> engine, std::unique_ptr<store::Store> store,
           std::unique_ptr<wal::Wal> wal, const api::HardState& state, raft::Log log, Events events);
 
-  bool Enter();
+  static raft::Time ReadTime(const Clock& clock);
+  bool BeginInput();
   void ReadClock();
   void Wake();
   void Step();
@@ -145,13 +150,13 @@ class Replica {
   void LogLeader();
   void WaitUntil(std::function<bool()> until, Duration timeout, Done done);
   void FinishWaits();
-  void OnFitnessChanged();
-  void Exclude(const Exclusion& exclusion);
+  void OnHealthChanged();
+  void HaltAsRejected(const Rejection& rejection);
 
   Context context_;
   const Incarnation incarnation_;
   const Events events_;
-  Fitness fitness_;
+  HealthMonitor health_;
   WalWriter wal_writer_;
   WriteThrottle throttle_;
   Proposals proposals_;
@@ -160,13 +165,15 @@ class Replica {
   ConfChangeForwarder conf_changes_;
   PeerTracker peer_tracker_;
   AttributePublisher attribute_publisher_;
-  TokenKeeper tokens_;
+  TokenUseReporter token_uses_;
+  TokenExpirer token_expirer_;
   Lessor lessor_;
   LeaseForwarder lease_forwarder_;
-  FormatKeeper format_keeper_;
-  Compactor compactor_;
-  QuotaKeeper quota_keeper_;
-  SpaceKeeper space_keeper_;
+  FormatUpgrader format_upgrader_;
+  AutoCompactor auto_compactor_;
+  Reclaimer reclaimer_;
+  QuotaEnforcer quota_enforcer_;
+  DiskSpaceMonitor disk_space_monitor_;
   CorruptionChecker corruption_checker_;
   SnapshotSender snapshot_sender_;
   SnapshotReceiver snapshot_receiver_;

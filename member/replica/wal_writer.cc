@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "member/common/base/check.h"
+
 namespace quorate::replica {
 namespace {
 
@@ -9,16 +11,16 @@ constexpr int kProbesPerStallTimeout = 3;
 
 }  // namespace
 
-WalWriter::WalWriter(Context& context, Fitness& fitness, std::unique_ptr<wal::Wal> wal)
+WalWriter::WalWriter(Context& context, HealthMonitor& health, std::unique_ptr<wal::Wal> wal)
     : context_(context),
-      fitness_(fitness),
+      health_(health),
       wal_(std::move(wal)),
       bytes_since_flush_(context.core.log().bytes()) {}
 
 void WalWriter::Write(absl::AnyInvocable<absl::Status()> work,
                       absl::AnyInvocable<void(Duration)> then) {
   under_way_.push_back(context_.now);
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kLog,
       [&clock = context_.environment.clock,
        work = std::move(work)]() mutable -> absl::StatusOr<Duration> {
@@ -30,14 +32,14 @@ void WalWriter::Write(absl::AnyInvocable<absl::Status()> work,
         if (!took.ok()) return context_.fail(took.status());
         under_way_.pop_front();
         written_at_ = context_.now;
-        fitness_.OnLogWritten(*took);
+        health_.OnLogWritten(*took);
         then(*took);
       });
 }
 
 void WalWriter::Save() {
-  // Only a flush lets the log be trimmed. The next one starts within a tick of the last one's end.
-  if (context_.space.cramped && bytes_since_flush_ >= 2 * context_.options.log_segment_bytes)
+  // The WAL can be trimmed only after a flush. The next flush starts within a tick after the last.
+  if (context_.space.limits_wal && bytes_since_flush_ >= 2 * context_.options.log_segment_bytes)
     return;
   std::optional<api::LogWrite> write = context_.core.TakeWrite();
   if (!write) return;
@@ -49,12 +51,12 @@ void WalWriter::Save() {
         });
 }
 
-// What a member knows to be committed is what it defends in a fork, so that must survive a restart.
+// Forks are detected by comparing committed entries, so the commit index must survive a restart.
 void WalWriter::Tick() {
   const Duration idle = context_.now - written_at_;
   if (!under_way_.empty() || idle < context_.options.tick_interval()) return;
   context_.core.SaveCommit();
-  if (idle < context_.options.stall_timeout() / kProbesPerStallTimeout && !fitness_.stalled())
+  if (idle < context_.options.stall_timeout() / kProbesPerStallTimeout && !health_.stalled())
     return;
   Write([this] { return wal_->Probe(); }, [](Duration) {});
 }
@@ -83,18 +85,28 @@ void WalWriter::TrimMemory(std::optional<LogIndex> sending) {
       if (peer.active && !peer.needs_snapshot) point = std::min(point, peer.stored);
     }
   }
+  QUORATE_CHECK(point <= context_.applied(),
+                "trimming entries that are not applied: index={} applied={}", Raw(point),
+                Raw(context_.applied()));
   context_.core.TrimThrough(point);
 }
 
 void WalWriter::TrimDisk() {
   const uint64_t segment = context_.options.log_segment_bytes;
   if (flushing_ || bytes_since_flush_ < (context_.space.full ? segment / 4 : 2 * segment)) return;
+  // The WAL is trimmed to the applied index, so the flush must cover everything up to that index.
+  QUORATE_CHECK(context_.store->written_index() == context_.applied(),
+                "trimming the WAL past what the engine has: written={} applied={}",
+                Raw(context_.store->written_index()), Raw(context_.applied()));
   flushing_ = true;
   bytes_since_flush_ = 0;
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kState, [this] { return context_.engine->Flush(); },
       [this, flushed = context_.applied()](const absl::Status& status) {
         if (!status.ok()) return context_.fail(status);
+        QUORATE_CHECK(flushed <= context_.applied(),
+                      "the state went back during a flush: flushed={} applied={}", Raw(flushed),
+                      Raw(context_.applied()));
         Write([this, flushed] { return wal_->TrimThrough(flushed); },
               [this](Duration) { flushing_ = false; });
       });

@@ -13,11 +13,11 @@
 namespace quorate::requests {
 namespace {
 
-// A larger read fetches its records beside the loop.
+// A larger read fetches its records on a worker queue.
 constexpr size_t kMaxInlineRecords = 32;
 constexpr uint64_t kMaxInlineBytes = 2 << 20;
 
-// A read of keys on its way: it has the same address throughout, so lookups can point into it.
+// A read of keys in progress. Its address never changes, so its lookups can point into it.
 template <typename Request, typename Response>
 struct KeyRead {
   using Self = std::unique_ptr<KeyRead>;
@@ -28,41 +28,41 @@ struct KeyRead {
   Reply<Response> reply;
   Response response;
   store::Lookups lookups;
-  MemoryReservation charge;
+  MemoryReservation reservation;
   bool needs_disk = false;
 
   static void Begin(Self self) {
-    if (self->IsPlain()) return Attempt(std::move(self), /*in_turn=*/false);
-    AwaitTurn(std::move(self), 0);
+    if (self->IsPlain()) return Attempt(std::move(self), /*admitted=*/false);
+    AwaitAdmission(std::move(self), 0);
   }
 
-  // It starts afresh in its turn, because what it has looked up may be compacted by then.
-  static void AwaitTurn(Self self, uint64_t bytes) {
+  // The read starts again when it is admitted, because its lookups may be compacted by then.
+  static void AwaitAdmission(Self self, uint64_t bytes) {
     self->lookups = {};
     self->response.Clear();
     replica::AdmissionQueue& admission_queue = self->replica.admission_queue();
-    admission_queue.Add(bytes, [self = std::move(self)](const absl::Status& turn) mutable {
-      if (!turn.ok()) return self->Finish(turn);
-      Attempt(std::move(self), /*in_turn=*/true);
+    admission_queue.Add(bytes, [self = std::move(self)](const absl::Status& admission) mutable {
+      if (!admission.ok()) return self->Finish(admission);
+      Attempt(std::move(self), /*admitted=*/true);
     });
   }
 
-  static void Attempt(Self self, bool in_turn) {
+  static void Attempt(Self self, bool admitted) {
     if (const absl::Status status = self->Start(); !status.ok()) return self->Finish(status);
     const uint64_t bytes = store::BytesOf(self->lookups);
-    if ((bytes > MemoryBudget::kOrdinaryBytes && !in_turn) ||
+    if ((bytes > MemoryBudget::kOrdinaryBytes && !admitted) ||
         !self->replica.admission_queue().HasRoom(bytes)) {
-      return AwaitTurn(std::move(self), bytes);
+      return AwaitAdmission(std::move(self), bytes);
     }
     const store::Store& store = self->replica.store();
     if (self->IsSmall() && !self->needs_disk) {
       const absl::Status read = self->ReadFromMemory();
       if (!self->needs_disk) return self->Finish(read);
-      return AwaitTurn(std::move(self), bytes);
+      return AwaitAdmission(std::move(self), bytes);
     }
-    self->charge = MemoryReservation(self->replica.environment().buffers, bytes);
+    self->reservation = MemoryReservation(self->replica.environment().buffers, bytes);
     const std::shared_ptr<KeyRead> shared = std::move(self);
-    shared->replica.Offload(
+    shared->replica.OffloadOrRefuse(
         WorkerQueue::kReads,
         [shared, view = store.View()] { return store::Finish(shared->lookups, *view); },
         [shared](const absl::Status& status) { shared->Finish(status); });
@@ -84,7 +84,7 @@ struct KeyRead {
       if (!IsPlain()) QUORATE_RETURN_IF_ERROR(store::MeasureReadOnly(history, request).status());
     }
     QUORATE_ASSIGN_OR_RETURN(lookups, store::StartRead(history, request, response));
-    return replica.admission_queue().CheckAnswer(store::BytesOf(lookups));
+    return replica.admission_queue().CheckResponseSize(store::BytesOf(lookups));
   }
 
   // The loop must not wait for a disk, which may hang.
@@ -102,8 +102,8 @@ struct KeyRead {
   }
 
   void Finish(const absl::Status& status) {
-    // Whoever takes the answer counts it from here on.
-    charge.Set(0);
+    // From here on, the receiver of the response accounts for its memory.
+    reservation.Set(0);
     if (status.ok()) return reply(std::move(response));
     if (!absl::IsDataLoss(status)) return reply(status);
     replica.Fail(status);
@@ -126,8 +126,8 @@ void ReadKeys(replica::Replica& replica, api::Caller caller, bool serializable, 
   });
 }
 
-// Proposes `request` as the command's field `kAction`, and answers with the result's `kAnswer`.
-template <auto kAction, auto kAnswer, typename Request, typename Response>
+// Proposes `request` as the command's field `kAction`, and replies with the result's `kResponse`.
+template <auto kAction, auto kResponse, typename Request, typename Response>
 void WriteKeys(replica::Replica& replica, api::Caller caller, Request request,
                Reply<Response> reply) {
   api::Command command;
@@ -135,7 +135,7 @@ void WriteKeys(replica::Replica& replica, api::Caller caller, Request request,
   Write(replica, std::move(caller), std::move(command),
         [reply = std::move(reply)](absl::StatusOr<api::Result> result) mutable {
           if (!result.ok()) return reply(result.status());
-          reply(std::move(*((*result).*kAnswer)()));
+          reply(std::move(*((*result).*kResponse)()));
         });
 }
 

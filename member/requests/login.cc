@@ -45,7 +45,7 @@ void LogIn(replica::Replica& replica, std::string user, std::string password,
     if (!status.ok()) return reply(status);
     const absl::StatusOr<std::string> hash = replica.store().auth().PasswordHash(user);
     if (!hash.ok()) return reply(hash.status());
-    replica.Offload(
+    replica.OffloadOrRefuse(
         WorkerQueue::kPasswords,
         [password = std::move(password), hash = *hash] {
           return PasswordMatches(password, hash) ? absl::OkStatus() : errors::AuthFailed();
@@ -53,8 +53,8 @@ void LogIn(replica::Replica& replica, std::string user, std::string password,
         [&replica, user = std::move(user), hash = *hash,
          reply = std::move(reply)](const absl::Status& matched) mutable {
           if (!matched.ok()) return reply(matched);
-          const auto give = replica.options().token_signer ? SignToken : IssueToken;
-          give(replica, user, hash, std::move(reply));
+          const auto issue = replica.options().token_signer ? SignToken : IssueToken;
+          issue(replica, user, hash, std::move(reply));
         });
   });
 }

@@ -36,8 +36,8 @@ class SnapshotCall final : public rpc::StreamHandler {
     stepping_ = true;
     // Reserve memory now. Otherwise any number of calls could start a step before any output is
     // counted.
-    step_reservation_.Set(4 * etcd_snapshot::Export::kStepBytes);
-    replica_.Offload(
+    step_reservation_.Set(4 * etcd_snapshot ::Export ::kStepBytes);
+    replica_.OffloadOrRefuse(
         WorkerQueue::kSnapshots, [work = work_] { return work->exporter.Step(work->unsent); },
         lifetime_.Guard([this](const absl::Status& stepped) { OnStep(stepped); }));
   }
@@ -66,7 +66,7 @@ class SnapshotCall final : public rpc::StreamHandler {
                  Message(current));
     }
     LogInfo("saving a snapshot revision={}", replica_.store().history().revision());
-    work_ = std::make_shared<Work>(replica_.LongView());
+    work_ = std::make_shared<Work>(replica_.RevocableView());
     OnWritable();
   }
 

@@ -10,7 +10,7 @@
 namespace quorate::store {
 
 // The key under which etcd would store `change`: in its hashes and in its snapshot files.
-std::string EtcdRevisionKey(Change change);
+std::string EtcdRevisionKey(KeyChange change);
 
 // The CRC-32C of the history up to a revision, as etcd's HashKV computes it. It is the same on
 // every member that has the same compacted revision, however far its sweep has come.
@@ -19,12 +19,12 @@ class HistoryHash {
   // On the loop, where it does no work. `revision` must be readable.
   HistoryHash(const Store& store, Revision revision);
 
-  // On any thread. `everything` takes in leases, alarms, users and roles too.
+  // Any thread may call it. `everything` also includes leases, alarms, users and roles.
   absl::StatusOr<uint32_t> Compute(bool everything) const;
 
  private:
   // The records at or before the compacted revision that count, in order.
-  absl::StatusOr<std::vector<Change>> Kept() const;
+  absl::StatusOr<std::vector<KeyChange>> Kept() const;
 
   std::shared_ptr<const engine::Reader> view_;
   Revision revision_;

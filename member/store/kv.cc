@@ -15,7 +15,7 @@ using etcdserverpb::TxnRequest;
 using etcdserverpb::TxnResponse;
 
 // No gRPC message can be larger.
-constexpr uint64_t kMaxAnswerBytes = uint64_t{2} << 30;
+constexpr uint64_t kMaxResponseBytes = uint64_t{2} << 30;
 
 const KeyEntry* FindLive(const History& history, std::string_view key) {
   const KeyEntry* entry = history.index().Find(key);
@@ -39,7 +39,7 @@ absl::Status RunPut(History& history, PutRequest& request, PutResponse* response
     if (request.ignore_value()) request.set_value(std::move(*old.mutable_value()));
     if (request.ignore_lease()) request.set_lease(old.lease());
   }
-  const std::optional<Change> replaced = history.Put(
+  const std::optional<KeyChange> replaced = history.Put(
       std::move(*request.mutable_key()), std::move(*request.mutable_value()), request.lease());
   if (response == nullptr) return absl::OkStatus();
   response->mutable_header()->set_revision(history.revision());
@@ -49,12 +49,12 @@ absl::Status RunPut(History& history, PutRequest& request, PutResponse* response
 
 absl::Status RunDelete(History& history, const DeleteRangeRequest& request,
                        DeleteRangeResponse* response) {
-  const std::vector<Change> ended = history.Delete(KeyRange::Of(request));
+  const std::vector<KeyChange> ended = history.Delete(KeyRange::Of(request));
   if (response == nullptr) return absl::OkStatus();
   response->mutable_header()->set_revision(history.revision());
   response->set_deleted(std::ssize(ended));
   if (!request.prev_kv()) return absl::OkStatus();
-  for (const Change put : ended) {
+  for (const KeyChange put : ended) {
     QUORATE_RETURN_IF_ERROR(history.Read(put, *response->add_prev_kvs()));
   }
   return absl::OkStatus();
@@ -69,47 +69,49 @@ absl::Status Choose(const History& history, const Leases* leases, const TxnReque
   response.set_succeeded(succeeded);
   response.mutable_header();
   for (const RequestOp& op : succeeded ? request.success() : request.failure()) {
-    etcdserverpb::ResponseOp& answer = *response.add_responses();
+    etcdserverpb::ResponseOp& op_response = *response.add_responses();
     if (op.has_request_range()) {
       QUORATE_RETURN_IF_ERROR(CheckRevision(history, op.request_range().revision()));
     } else if (op.has_request_put()) {
       QUORATE_RETURN_IF_ERROR(CheckPut(history, *leases, op.request_put()));
     } else if (op.has_request_txn()) {
       QUORATE_RETURN_IF_ERROR(
-          Choose(history, leases, op.request_txn(), *answer.mutable_response_txn()));
+          Choose(history, leases, op.request_txn(), *op_response.mutable_response_txn()));
     }
   }
   return absl::OkStatus();
 }
 
-// Runs the chosen ops in order. Its Ranges are added to `lookups`, which is null if nobody awaits
-// the answers.
+// Runs the chosen ops in order. Ranges are added to `lookups`, which is null if nobody waits for
+// the response.
 absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response,
                     Lookups* lookups) {
   const bool wanted = lookups != nullptr;
   auto& ops = response.succeeded() ? *request.mutable_success() : *request.mutable_failure();
   for (int i = 0; i < ops.size(); ++i) {
     RequestOp& op = ops[i];
-    etcdserverpb::ResponseOp& answer = *response.mutable_responses(i);
+    etcdserverpb::ResponseOp& op_response = *response.mutable_responses(i);
     if (op.has_request_range() && wanted) {
-      lookups->emplace_back(history, op.request_range(), *answer.mutable_response_range());
+      lookups->emplace_back(history, op.request_range(), *op_response.mutable_response_range());
     } else if (op.has_request_put()) {
       QUORATE_RETURN_IF_ERROR(RunPut(history, *op.mutable_request_put(),
-                                     wanted ? answer.mutable_response_put() : nullptr));
+                                     wanted ? op_response.mutable_response_put() : nullptr));
     } else if (op.has_request_delete_range()) {
-      QUORATE_RETURN_IF_ERROR(RunDelete(history, op.request_delete_range(),
-                                        wanted ? answer.mutable_response_delete_range() : nullptr));
+      QUORATE_RETURN_IF_ERROR(
+          RunDelete(history, op.request_delete_range(),
+                    wanted ? op_response.mutable_response_delete_range() : nullptr));
     } else if (op.has_request_txn()) {
       QUORATE_RETURN_IF_ERROR(
-          RunTxn(history, *op.mutable_request_txn(), *answer.mutable_response_txn(), lookups));
+          RunTxn(history, *op.mutable_request_txn(), *op_response.mutable_response_txn(), lookups));
     }
   }
   return absl::OkStatus();
 }
 
 absl::Status FinishWith(const Lookups& lookups, Lookup::Reader read) {
-  if (BytesOf(lookups) > kMaxAnswerBytes) {
-    return absl::ResourceExhaustedError("the answer would be over 2 GiB; read it in pages, by key");
+  if (BytesOf(lookups) > kMaxResponseBytes) {
+    return absl::ResourceExhaustedError(
+        "the response would be over 2 GiB; read it in pages, by key");
   }
   for (const Lookup& lookup : lookups) QUORATE_RETURN_IF_ERROR(lookup.Finish(read));
   return absl::OkStatus();
@@ -140,8 +142,9 @@ absl::Status Txn(History& history, const Leases& leases, TxnRequest& request,
   QUORATE_RETURN_IF_ERROR(
       RunTxn(history, request, choices, response != nullptr ? &lookups : nullptr));
   choices.mutable_header()->set_revision(history.revision());
-  if (BytesOf(lookups) > kMaxAnswerBytes) {
-    return absl::ResourceExhaustedError("the txn took effect, but its answer would be over 2 GiB");
+  if (BytesOf(lookups) > kMaxResponseBytes) {
+    return absl::ResourceExhaustedError(
+        "the txn took effect, but its response would be over 2 GiB");
   }
   return Finish(lookups, history);
 }
@@ -168,9 +171,9 @@ absl::StatusOr<Lookups> StartRead(const History& history, const TxnRequest& requ
   response.mutable_header()->set_revision(history.revision());
   Lookups lookups;
   for (const RequestOp& op : response.succeeded() ? request.success() : request.failure()) {
-    etcdserverpb::ResponseOp& answer =
+    etcdserverpb::ResponseOp& op_response =
         *response.mutable_responses(static_cast<int>(lookups.size()));
-    lookups.emplace_back(history, op.request_range(), *answer.mutable_response_range());
+    lookups.emplace_back(history, op.request_range(), *op_response.mutable_response_range());
   }
   return lookups;
 }
@@ -183,11 +186,11 @@ uint64_t BytesOf(const Lookups& lookups) {
 
 absl::Status Finish(const Lookups& lookups, const History& history) {
   return FinishWith(
-      lookups, [&](Change put, mvccpb::KeyValue& record) { return history.Read(put, record); });
+      lookups, [&](KeyChange put, mvccpb::KeyValue& record) { return history.Read(put, record); });
 }
 
 absl::Status Finish(const Lookups& lookups, const engine::Reader& reader) {
-  return FinishWith(lookups, [&](Change put, mvccpb::KeyValue& record) {
+  return FinishWith(lookups, [&](KeyChange put, mvccpb::KeyValue& record) {
     return ReadChange(reader, put, record);
   });
 }

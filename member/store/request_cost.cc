@@ -31,10 +31,10 @@ bool ReadsValue(const RequestOp& op) {
   return op.has_request_range() || op.request_delete_range().prev_kv();
 }
 
-class Meter {
+class CostMeter {
  public:
-  // The Ranges of a Txn that only reads get their values beside the loop.
-  Meter(const History& history, bool read_only) : history_(history), read_only_(read_only) {}
+  // The Ranges of a read-only Txn read their values on a worker queue.
+  CostMeter(const History& history, bool read_only) : history_(history), read_only_(read_only) {}
 
   const RequestCost& cost() const { return cost_; }
 
@@ -52,7 +52,7 @@ class Meter {
     WalkOwnPuts(KeyRange::Of(request), request.prev_kv());
   }
 
-  absl::StatusOr<RequestCost> Verdict() const {
+  absl::StatusOr<RequestCost> CostOrError() const {
     if (Within()) return cost_;
     const std::string excess =
         cost_.keys > RequestCost::kMaxKeys
@@ -61,7 +61,7 @@ class Meter {
                           RequestCost::kMaxValueBytes >> 20);
     return absl::InvalidArgumentError(
         fmt::format("etcdserver: request is too large: {}; use narrower ranges, or read with a "
-                    "Range of its own",
+                    "separate Range request",
                     excess));
   }
 
@@ -100,7 +100,7 @@ class Meter {
   void Walk(KeyRange range, bool reads, int64_t limit = kAllKeys, Revision revision = 0) {
     if (!Within()) return;
     history_.index().Visit(range, [&](const KeyEntry& entry) {
-      const Change* put = entry.PutAt(revision > 0 ? revision : history_.revision());
+      const KeyChange* put = entry.PutAt(revision > 0 ? revision : history_.revision());
       if (put != nullptr || ++deleted_ % RequestCost::kDeletedPerKey == 0) ++cost_.keys;
       if (put != nullptr && limit-- == 0) return false;
       if (put != nullptr && reads) {
@@ -111,7 +111,7 @@ class Meter {
     });
   }
 
-  // An op also meets what the Txn has put before it, which the index does not hold yet.
+  // An op also sees the Txn's earlier puts, which the index does not hold yet.
   void WalkOwnPuts(KeyRange range, bool reads, int64_t limit = kAllKeys) {
     for (auto put = own_puts_.lower_bound(range.first());
          put != own_puts_.end() && !range.EndsBefore(put->first) && limit-- > 0 && Within();
@@ -127,7 +127,7 @@ class Meter {
   const bool read_only_;
   RequestCost cost_;
   uint64_t deleted_ = 0;
-  // With the size of each.
+  // The keys that the Txn puts, with the size of each put.
   std::map<std::string_view, uint64_t> own_puts_;
 };
 
@@ -153,19 +153,19 @@ bool IsPlain(const api::Command& command) {
 }
 
 absl::StatusOr<RequestCost> Measure(const History& history, const api::Command& command) {
-  Meter meter(history, /*read_only=*/false);
+  CostMeter meter(history, /*read_only=*/false);
   if (command.has_txn()) meter.Add(command.txn());
   if (command.has_delete_range()) {
     meter.Add(command.delete_range());
     if (!command.delete_range().prev_kv()) return meter.cost();
   }
-  return meter.Verdict();
+  return meter.CostOrError();
 }
 
 absl::StatusOr<RequestCost> MeasureReadOnly(const History& history, const TxnRequest& request) {
-  Meter meter(history, /*read_only=*/true);
+  CostMeter meter(history, /*read_only=*/true);
   meter.Add(request);
-  return meter.Verdict();
+  return meter.CostOrError();
 }
 
 }  // namespace quorate::store

@@ -21,7 +21,7 @@ constexpr size_t kBatchBytes = 1 << 20;
 struct ReplacedValue {
   size_t position;
   Revision revision;
-  store::Change put;
+  store::KeyChange put;
   std::optional<std::string> record;
 };
 
@@ -74,7 +74,7 @@ bool BeginsLarge(const store::History& history, const HistoryPage& page,
     if (event.revision != page[positions.front()].revision || bytes > limit) break;
     bytes += event.bytes();
     if (!watcher.event_options.previous || event.previous) continue;
-    if (const store::Change* put = history.Replaced(event.key, event.revision, event.deleted)) {
+    if (const store ::KeyChange* put = history.Replaced(event.key, event.revision, event.deleted)) {
       bytes += put->bytes;
     }
   }
@@ -184,7 +184,8 @@ void CatchUp::SkipAhead(Watcher& watcher) const {
   const Revision from = std::exchange(watcher.next, history.revision() + 1);
   const store::KeyEntry* entry = history.index().Find(watcher.key);
   if (entry == nullptr) return;
-  const auto change = std::ranges::lower_bound(entry->changes, from, {}, &store::Change::revision);
+  const auto change =
+      std::ranges::lower_bound(entry->changes, from, {}, &store::KeyChange::revision);
   if (change != entry->changes.end()) watcher.next = change->revision;
 }
 
@@ -240,7 +241,7 @@ void CatchUp::ReadPrevious(const std::shared_ptr<HistoryPage>& page,
   for (const size_t position : positions) {
     const etcd::EncodedEvent& event = (*page)[position];
     if (event.previous) continue;
-    if (const store::Change* put = history.Replaced(event.key, event.revision, event.deleted)) {
+    if (const store::KeyChange* put = history.Replaced(event.key, event.revision, event.deleted)) {
       wanted->push_back({position, event.revision, *put, std::nullopt});
     } else {
       page->SetPrevious(position, "");
@@ -256,8 +257,8 @@ void CatchUp::ReadPrevious(const std::shared_ptr<HistoryPage>& page,
        });
 }
 
-// This uses the executor directly, because the replica's bounded queue may reject work. There is at
-// most one such read at a time.
+// This does not use Replica::OffloadOrRefuse, since it must not be refused. There is at most one
+// such read at a time.
 void CatchUp::Read(absl::AnyInvocable<absl::Status(const engine::Reader&)> work,
                    absl::AnyInvocable<void()> then) {
   reading_ = true;

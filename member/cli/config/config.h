@@ -13,7 +13,7 @@
 #include "member/common/net/url.h"
 #include "member/common/rpc/http_policy.h"
 #include "member/engine/rocks_engine.h"
-#include "member/replica/environment.h"
+#include "member/replica/options.h"
 #include "member/service/jwt/signer.h"
 
 namespace quorate::cli {

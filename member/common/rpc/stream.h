@@ -38,7 +38,7 @@ class Stream {
 
 // Serves one call, and is owned by that call. It is destroyed after Finish, when the client cancels
 // or disconnects, or when the server stops. That happens in a later turn of the loop, never inside
-// a method of the Stream. Guard callbacks that may outlive the handler with net::Lifetime.
+// a method of the Stream. Guard callbacks that may outlive the handler with net::LifetimeToken.
 class StreamHandler {
  public:
   virtual ~StreamHandler() = default;

@@ -9,26 +9,27 @@
 
 namespace quorate::replica {
 
-// Why a member must stop for good.
-struct Exclusion {
+// Why a member must stop permanently.
+struct Rejection {
   enum class Kind {
-    // The cluster has removed it, or knows another disk under its id.
+    // The cluster has removed the member, or has recorded another incarnation for its id.
     kRemoved,
-    // Its log and the leader's have forked.
+    // The member's log and the leader's log have forked.
     kForked,
-    // Most of its voters belong to another cluster with the same ids. Its own may yet come back.
-    kSupplanted,
+    // Most voters now belong to another cluster with the same ids. The original may still return.
+    kOtherCluster,
   };
   Kind kind;
   std::string reason;
 };
 
-// Weighs what peers say against this member: that it is removed, or that they have another history.
+// Decides whether to believe peers that say that this member was removed, or that have another
+// history.
 //
-// A removed member is not sent the entry that removes it, so it has to take somebody's word. But a
-// peer may be stale, forced or from an earlier cluster, and must never stop a majority. So the word
-// counts only if it is the leader's, if the member has nothing to lose, or if so many voters agree
-// that the rest could never elect a leader.
+// A removed member is not sent the entry that removes it, so it has to believe a peer. But that
+// peer may be stale, forced, or from an earlier cluster, and must never stop a majority. So a
+// notice is accepted only if it comes from the leader, if this member has no data to lose, or if so
+// many voters agree that the others could never elect a leader.
 class RemovalNotices {
  public:
   explicit RemovalNotices(Context& context) : context_(context) {}
@@ -36,37 +37,37 @@ class RemovalNotices {
   // `same_epoch` says that the sender is known to share this member's history.
   void OnNotice(MemberId from, const api::PeerMessage::Dismissal& notice, bool same_epoch);
   // The sender has another history.
-  void OnForeigner(MemberId from);
-  void OnForeignNotice(const api::PeerMessage::Dismissal& notice) {
-    if (HasNothingToLose()) verdict_ = {Exclusion::Kind::kRemoved, notice.reason()};
+  void OnPeerOfOtherCluster(MemberId from);
+  void OnNoticeFromOtherCluster(const api::PeerMessage::Dismissal& notice) {
+    if (HasNothingToLose()) rejection_ = {Rejection::Kind::kRemoved, notice.reason()};
   }
-  // The sender takes this member for one of its own.
-  void OnFellow(MemberId from) {
-    if (!context_.has_leader()) fellows_[from] = context_.now;
+  // The sender treats this member as part of its own cluster.
+  void OnPeerOfSameCluster(MemberId from) {
+    if (!context_.has_leader()) same_cluster_[from] = context_.now;
   }
 
   void Tick();
 
-  const std::optional<Exclusion>& verdict() const { return verdict_; }
+  const std::optional<Rejection>& rejection() const { return rejection_; }
 
  private:
-  // When each peer last said so.
-  using Heard = std::map<MemberId, Instant>;
+  // When each peer last sent such a message.
+  using LastHeard = std::map<MemberId, Instant>;
 
   bool HasNothingToLose() const;
-  bool IsSupplanted() const;
-  bool LeaveNoMajority(std::initializer_list<const Heard*> against) const;
+  bool MajorityIsInOtherCluster() const;
+  bool LeaveNoMajority(std::initializer_list<const LastHeard*> against) const;
 
   Context& context_;
   std::optional<Instant> leaderless_since_;
-  Heard notifiers_;
-  // Voters that a notifier knows to be removed too, and that will never answer.
-  Heard departed_;
-  Heard foreigners_;
-  Heard fellows_;
+  LastHeard notifiers_;
+  // Voters that, according to a notice, were removed too. They will never respond.
+  LastHeard also_removed_;
+  LastHeard other_cluster_;
+  LastHeard same_cluster_;
   std::string reason_;
   Instant next_warning_;
-  std::optional<Exclusion> verdict_;
+  std::optional<Rejection> rejection_;
 };
 
 }  // namespace quorate::replica

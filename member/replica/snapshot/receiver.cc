@@ -1,5 +1,6 @@
 #include "member/replica/snapshot/receiver.h"
 
+#include "member/common/base/check.h"
 #include "member/common/base/hash.h"
 #include "member/common/base/log.h"
 #include "member/store/records.h"
@@ -31,19 +32,21 @@ bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
     transfer_ =
         std::make_shared<Transfer>(Transfer{from, chunk.transfer(), position, chunk.terms()});
   }
-  return transfer_ && transfer_->id == chunk.transfer() && transfer_->received == chunk.sequence();
+  // The replacement is finished by the last chunk, and can take nothing after that.
+  return transfer_ && !transfer_->received_last && transfer_->id == chunk.transfer() &&
+         transfer_->received == chunk.sequence();
 }
 
 void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
-  if (context_.now < resting_until_) return Reject(from, chunk.transfer(), /*no_room=*/true);
+  if (context_.now < reject_until_) return Reject(from, chunk.transfer(), /*no_room=*/true);
   if (!Accept(from, chunk)) return Reject(from, chunk.transfer());
   ++transfer_->received;
   transfer_->heard_at = context_.now;
-  const bool last = chunk.last();
-  context_.Offload(
+  const bool last = transfer_->received_last = chunk.last();
+  context_.OffloadDropIfHalted(
       WorkerQueue::kSnapshots,
       [this, transfer = transfer_, chunk = std::move(chunk)]() -> absl::StatusOr<bool> {
-        // The chunks that were already on their way must not reach a replacement that has failed.
+        // Chunks that were already queued must not be added to a replacement that has failed.
         QUORATE_RETURN_IF_ERROR(transfer->failure);
         absl::StatusOr<bool> stored = Store(*transfer, chunk);
         transfer->failure = stored.status();
@@ -61,7 +64,7 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
       });
 }
 
-// In the snapshots' lane, as is the next.
+// CheckRoom and Store run on the worker queue for snapshots.
 absl::Status SnapshotReceiver::CheckRoom(uint64_t bytes) const {
   Reserve* reserve = context_.environment.reserve;
   if (reserve == nullptr) return absl::OkStatus();
@@ -86,9 +89,9 @@ absl::StatusOr<bool> SnapshotReceiver::Store(Transfer& transfer, const Chunk& ch
 
 void SnapshotReceiver::OnNoRoom(const absl::Status& cause) {
   LogWarning("there is no room for the leader's snapshot cause={}", Message(cause));
-  // So that the old state gives back what it can before the next attempt.
+  // Makes the reclaimer free what it can before the next attempt.
   context_.space.tight = true;
-  resting_until_ = context_.now + context_.options.snapshot_timeout() / 2;
+  reject_until_ = context_.now + context_.options.snapshot_timeout() / 2;
   Reject(transfer_->from, transfer_->id, /*no_room=*/true);
   Abandon();
 }
@@ -105,7 +108,7 @@ void SnapshotReceiver::OnStored(bool last) {
   Abandon();
 }
 
-// Deleting a large file and freeing its index would hold up the loop.
+// Deleting a large file and freeing its index would block the event loop.
 void SnapshotReceiver::Abandon() {
   context_.environment.executor.Offload(
       WorkerQueue::kSnapshots, [transfer = std::move(transfer_)] { transfer->replacement.reset(); },
@@ -115,7 +118,7 @@ void SnapshotReceiver::Abandon() {
 void SnapshotReceiver::Install() {
   using NewStore = absl::StatusOr<std::unique_ptr<store::Store>>;
   context_.store->Freeze();
-  context_.Offload(
+  context_.OffloadDropIfHalted(
       WorkerQueue::kSnapshots,
       [transfer = transfer_]() -> NewStore {
         QUORATE_RETURN_IF_ERROR(transfer->replacement->Install());
@@ -124,12 +127,18 @@ void SnapshotReceiver::Install() {
       [this](NewStore store) {
         if (!store.ok()) return context_.fail(store.status());
         if (raft::Position::Of((*store)->applied()) != transfer_->position) {
-          return context_.fail(
-              absl::DataLossError("a snapshot does not end where its sender said"));
+          return context_.fail(absl::DataLossError(
+              "a snapshot does not end at the index and term that its sender announced"));
         }
+        QUORATE_CHECK(transfer_->position.index > context_.applied(),
+                      "a snapshot moves the state back: index={} applied={}",
+                      Raw(transfer_->position.index), Raw(context_.applied()));
         context_.store = *std::move(store);
         context_.core.Restore(transfer_->position, context_.store->configuration(),
                               transfer_->terms);
+        QUORATE_CHECK(context_.applied() <= context_.core.log().committed(),
+                      "a snapshot is not committed in the log: index={} committed={}",
+                      Raw(context_.applied()), Raw(context_.core.log().committed()));
         LogInfo("installed a snapshot index={}", Raw(context_.applied()));
         ++transfer_->stored;
         Acknowledge();

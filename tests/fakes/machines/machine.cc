@@ -50,8 +50,7 @@ absl::Status Machine::TryToStart() {
     engine_ = engine.get();
     return engine;
   };
-  replica::Environment environment{*this,         *reserved_disk_, *this,
-                                   world_.dice(), *this,           open_engine};
+  replica::Environment environment{*this, *reserved_disk_, *this, world_.rng(), *this, open_engine};
   environment.reserve = &reserve_;
   auto host = host::Host::Open(options_, std::move(environment), [] {});
   if (disk_.stopped()) {
@@ -62,7 +61,7 @@ absl::Status Machine::TryToStart() {
   } else if (disk_.has_failed()) {
     Kill();
   } else if (!wiped_while_on_ || !absl::IsFailedPrecondition(host.status())) {
-    // What a process wrote after a wipe cannot be told from a stranger's files.
+    // Files that a process wrote after a wipe look the same as another program's files.
     return host.status();
   }
   return absl::OkStatus();
@@ -81,7 +80,7 @@ void Machine::Join(ClusterId cluster) {
 
 void Machine::TurnOff() {
   world_.Cancel(*this);
-  for (LaneQueues& lane : lanes_) lane = {};
+  for (WorkerState& queue : worker_queues_) queue = {};
   if (world_.before_turn_off) world_.before_turn_off(*this);
   host_.reset();
   last_replica_ = nullptr;
@@ -101,10 +100,10 @@ void Machine::Kill() {
 
 void Machine::LosePower() {
   TurnOff();
-  disk_.LosePower(world_.dice());
+  disk_.LosePower(world_.rng());
 }
 
-void Machine::Crash() { world_.dice().Chance(0.3) ? Kill() : LosePower(); }
+void Machine::Crash() { world_.rng().Chance(0.3) ? Kill() : LosePower(); }
 
 void Machine::Wipe() {
   wiped_while_on_ = on();
@@ -126,12 +125,12 @@ void Machine::After(Duration delay, Task task) {
   world_.Schedule(*this, Now() + delay, std::move(task));
 }
 
-void Machine::Offload(WorkerQueue lane, Task work, Task done) {
-  LaneQueues& queues = lanes_[static_cast<int>(lane)];
+void Machine::Offload(WorkerQueue queue, Task work, Task done) {
+  WorkerState& queues = worker_queues_[static_cast<int>(queue)];
   queues.work.push_back(std::move(work));
   queues.done.push_back(std::move(done));
-  queues.free_at =
-      std::max(queues.free_at, Now()) + world_.Delay(microseconds(200), world_.weather.slow_disk);
+  queues.free_at = std::max(queues.free_at, Now()) +
+                   world_.Delay(microseconds(200), world_.conditions.slow_disk);
   world_.Schedule(*this, queues.free_at, [this, &queues] {
     RunOldest(queues.work);
     // Something else may happen before the result is back.
@@ -145,7 +144,7 @@ void Machine::SetPeers(const std::vector<api::Member>& peers) {
 }
 
 void Machine::Send(MemberId to, const api::PeerMessage& message) {
-  if (!disk_.stopped()) world_.Carry(*this, to, message);
+  if (!disk_.stopped()) world_.Deliver(*this, to, message);
 }
 
 }  // namespace quorate::machines

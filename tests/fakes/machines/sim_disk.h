@@ -10,7 +10,7 @@
 
 #include "member/common/base/disk.h"
 #include "member/common/base/volume.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 
 namespace quorate::machines {
 
@@ -35,7 +35,7 @@ class SimDisk final : public Disk, public Volume {
   void EndFill() { capacity_.reset(); }
 
   // Lets `changes` more calls change the disk. Every later one fails, until the next Revive.
-  void StopAfter(int changes) { fuse_ = changes; }
+  void StopAfter(int changes) { changes_until_stop_ = changes; }
   bool stopped() const { return stopped_; }
   void Revive();
 
@@ -50,7 +50,7 @@ class SimDisk final : public Disk, public Volume {
   struct Harm {
     int failed_syncs = 0;
     int refused_writes = 0;
-    // Those of them for which no reserve was left.
+    // The refused writes for which no reserve was left.
     int writes_past_reserve = 0;
     int torn_files = 0;
   };
@@ -58,9 +58,9 @@ class SimDisk final : public Disk, public Volume {
   bool has_failed() const { return harm_.failed_syncs + harm_.writes_past_reserve > 0; }
 
   // Of all that was not synced, each sector and each directory entry survives or not, by chance.
-  void LosePower(Dice& dice);
+  void LosePower(SeededRandom& rng);
 
-  // Changes the stored bytes, as decay would.
+  // Changes the stored bytes, as bit rot would.
   void Overwrite(const std::string& path, const std::string& bytes);
 
   // Each file's bytes, by path.
@@ -89,7 +89,7 @@ class SimDisk final : public Disk, public Volume {
   Names names_;
   Names synced_names_;
   std::vector<std::shared_ptr<Inode>> cached_;
-  std::optional<int> fuse_;
+  std::optional<int> changes_until_stop_;
   bool stopped_ = false;
   int failing_syncs_ = 0;
   bool full_ = false;

@@ -57,7 +57,7 @@ TEST_P(EngineTest, ACrashGoesBackToTheLastFlush) {
   EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
 }
 
-TEST_P(EngineTest, AReplacementTakesOverWholeAndSparesOpenViews) {
+TEST_P(EngineTest, AReplacementIsInstalledAtomicallyAndLeavesOpenViewsReadable) {
   const auto view = engine_->View();
   const auto replacement = engine_->Replace().value();
   ASSERT_OK(replacement->Add("b", "new"));
@@ -88,7 +88,7 @@ TEST_P(EngineTest, ReclaimingGivesBackTheSpaceOfDeletedRecords) {
   EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
 }
 
-TEST_P(EngineTest, AViewOutlastsTwoReplacementsAndTheirFreeing) {
+TEST_P(EngineTest, AViewSurvivesTwoReplacementsAndTheirFreeing) {
   ASSERT_OK(engine_->Flush());
   ASSERT_OK(engine_->Write({{"c", "unflushed"}}));
   const auto view = engine_->View();
@@ -123,7 +123,7 @@ TEST(RocksEngine, AChangedByteIsDamageAndIsNeverServed) {
   ASSERT_OK(engine->Write({{"b", "in memory"}}));
   std::string value;
   EXPECT_THAT(engine->View()->Get("a", value), Fails(absl::StatusCode::kDataLoss, "checksum"));
-  // It is not forgotten.
+  // The engine remembers the damage.
   EXPECT_THAT(engine->Get("b", value), Fails(absl::StatusCode::kDataLoss, "checksum"));
   EXPECT_THAT(engine->Write({{"c", ""}}), Fails(absl::StatusCode::kDataLoss, "checksum"));
 }

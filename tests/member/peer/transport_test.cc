@@ -246,7 +246,7 @@ TEST_F(TransportTest, ChecksCertificatesBothWays) {
 TEST_F(TransportTest, AStaleHintDoesNotBlockDns) {
   Node& a = Add(IdentityOf(1));
   const Node& b = Add(IdentityOf(2));
-  const net::Socket never_answers = ListenOnLoopback("127.0.0.2", b.port);
+  const net::Socket never_responds = ListenOnLoopback("127.0.0.2", b.port);
   ASSERT_OK(thread_.Run([&] { return a.transport.Hint(HintOf(b, "127.0.0.2")); }));
   List(a, {b.At("http://localhost")});
   EXPECT_TRUE(Connect(a, b));
@@ -322,7 +322,7 @@ TEST_F(TransportTest, WritesOutToAMemberThatIsNoLongerListedAndWhileDraining) {
   EXPECT_TRUE(thread_.Await([&] { return b.heard.size() == 1 && !b.Sees(a); }));
 }
 
-TEST_F(TransportTest, AnotherDiskWithTheSameIdGetsOnlyItsDismissal) {
+TEST_F(TransportTest, AnotherDiskWithTheSameIdGetsOnlyItsRemovalNotice) {
   Node& a = Add(IdentityOf(1));
   Node& real = Add(IdentityOf(2, 1));
   Node& wiped = Add(IdentityOf(2, 2));
@@ -341,14 +341,14 @@ TEST_F(TransportTest, AnotherDiskWithTheSameIdGetsOnlyItsDismissal) {
   EXPECT_THAT(wiped.heard, ElementsAre("dismissed"));
 }
 
-TEST_F(TransportTest, StrangersHarmNoMember) {
+TEST_F(TransportTest, ConnectionsWithoutAHandshakeHarmNoMember) {
   Node& a = Add(IdentityOf(1));
   const std::string hello = Frame(MakeHello(IdentityOf(3), a.id()).SerializeAsString());
   for (const std::string& junk :
        {std::string("GET / HTTP/1.1\r\n\r\n"), Frame("\xff"), hello + Frame("\xff")}) {
-    RawClient stranger(a.port);
-    stranger.Send(junk);
-    stranger.ReadToEnd();
+    RawClient unidentified(a.port);
+    unidentified.Send(junk);
+    unidentified.ReadToEnd();
   }
   std::list<RawClient> idlers;
   for (int i = 0; i < 200; ++i) idlers.emplace_back(a.port);

@@ -91,7 +91,7 @@ struct Harness {
   CheckingClient& Connect(const std::string& user, bool at_member = false);
 
   FakeTime time;
-  machines::Dice dice;
+  machines ::SeededRandom dice;
   ModelCluster cluster;
   const KeySpace keys{""};
   Credential credential;

@@ -1,11 +1,12 @@
-// Rules whose breach needs a rare order of events, which is laid out here message by message.
+// Rules that only a rare order of events can violate. Each test gives that order message by
+// message.
 #include "member/raft/core.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "member/raft/membership.h"
-#include "tests/fakes/machines/dice.h"
+#include "tests/fakes/machines/seeded_random.h"
 #include "tests/support/from_text.h"
 
 namespace quorate::raft {
@@ -67,18 +68,18 @@ class CoreTest : public testing::Test {
     return refusal == nullptr ? Refusal::UNSPECIFIED : refusal->reason();
   }
 
-  machines::Dice dice_{1};
+  machines::SeededRandom rng_{1};
   Instant now_;
   Core core_{{.self = MemberId{1},
               .heartbeat_interval = std::chrono::milliseconds(100),
               .election_timeout = seconds(1)},
              {},
              FirstLog(),
-             dice_,
+             rng_,
              {now_}};
 };
 
-TEST_F(CoreTest, AVoteLeavesOnlyOnceItIsDurableAndIsGivenOnce) {
+TEST_F(CoreTest, AVoteIsSentOnlyOnceItIsDurableAndIsGivenOnce) {
   Receive(2, "term: 2 vote_request { last { index: 1 term: 1 } }");
   EXPECT_EQ(SentTo(2), "");
   EXPECT_EQ(core_.TakeWrite()->state().vote(), 2);
@@ -169,7 +170,7 @@ TEST_F(CoreTest, AReadNeedsTheFirstCommitAndARoundThatStartedAfterIt) {
   EXPECT_EQ(output.reads[0].index, LogIndex{3});
 }
 
-TEST_F(CoreTest, AFollowerThatHearsItsLeaderIgnoresCandidatesButNotAHandover) {
+TEST_F(CoreTest, AFollowerThatHearsItsLeaderIgnoresCandidatesButNotALeadershipTransfer) {
   Receive(2, "term: 2 append { previous { index: 1 term: 1 } }");
   Receive(3, "term: 3 vote_request { last { index: 1 term: 1 } }");
   EXPECT_EQ(core_.term(), Term{2});
@@ -191,21 +192,21 @@ TEST_F(CoreTest, ASplitVoteIsRepeatedWithinThreeHeartbeatsUnlessTheRivalWins) {
   }
 }
 
-TEST_F(CoreTest, ALeaderThatWasBusyGivesItsFollowersAsLong) {
+TEST_F(CoreTest, ALeaderThatWasBusyExtendsItsQuorumCheck) {
   Lead();
   core_.SetTime({now_ += seconds(5)});
-  core_.Excuse(seconds(5));
+  core_.ExtendElectionTimeout(seconds(5));
   Pass(seconds(5));
   EXPECT_EQ(core_.role(), Core::Role::kLeader);
   Pass(seconds(1));
   EXPECT_EQ(core_.role(), Core::Role::kFollower);
 }
 
-TEST_F(CoreTest, AFollowerThatWasBusyGivesItsLeaderAsLong) {
+TEST_F(CoreTest, AFollowerThatWasBusyExtendsItsElectionTimeout) {
   Receive(2, "term: 2 append { previous { index: 1 term: 1 } }");
   core_.SetTime({now_ += seconds(5)});
-  core_.Excuse(seconds(5));
-  core_.Excuse(seconds(1));
+  core_.ExtendElectionTimeout(seconds(5));
+  core_.ExtendElectionTimeout(seconds(1));
   Pass(seconds(5));
   EXPECT_EQ(core_.leader(), MemberId{2});
   Pass(seconds(2));

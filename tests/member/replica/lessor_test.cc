@@ -1,4 +1,5 @@
-// When leases end, on the simulated clock: never for a stall of the cluster, and never much late.
+// When leases expire, on the simulated clock: never because the cluster stalled, and never very
+// late.
 #include <gmock/gmock.h>
 
 #include "member/common/base/log.h"
@@ -15,7 +16,7 @@ class LessorTest : public testing::Test {
   static constexpr int64_t kLock = int64_t{1} << 40;
 
   // Member 1 leads.
-  void Found(int size, Duration election_timeout = 1s) {
+  void Bootstrap(int size, Duration election_timeout = 1s) {
     SetLogLevel(LogLevel::kOff);
     std::vector<api::Member> voters;
     for (int i = 0; i < size; ++i) {
@@ -47,14 +48,14 @@ class LessorTest : public testing::Test {
     }
   }
 
-  // Renews the lock through `via`, and again a second after each answer, as clients do. A member
-  // that has been stalled sees to its timers before it reads the request.
+  // Renews the lock through `via`, and again a second after each response, as clients do. A member
+  // that was stalled runs its timers before it reads the request.
   void Hold(uint64_t via) {
     if (!holding_) return;
     world_.Schedule(machine(via), world_.now(), [this, via] {
       world_.Schedule(machine(via), world_.now() + 1ms, [this, via] {
-        replica(via).AskLessor(kLock, /*renew=*/true, [this, via](const auto& answer) {
-          renewals_ += answer.ok() && answer->granted_ttl() > 0 ? 1 : 0;
+        replica(via).QueryLease(kLock, /*renew=*/true, [this, via](const auto& response) {
+          renewals_ += response.ok() && response->granted_ttl() > 0 ? 1 : 0;
           world_.After(1s, [this, via] { Hold(via); });
         });
       });
@@ -89,8 +90,8 @@ class LessorTest : public testing::Test {
   machines::World world_{1, {}};
 };
 
-TEST_F(LessorTest, APausedLeaderEndsNoLeaseThatIsBeingRenewed) {
-  Found(1);
+TEST_F(LessorTest, APausedLeaderExpiresNoLeaseThatIsBeingRenewed) {
+  Bootstrap(1);
   Grant(kLock, 3s);
   Hold(1);
   for (const Duration pause : {2900ms, 12000ms, 3600000ms}) {
@@ -100,8 +101,8 @@ TEST_F(LessorTest, APausedLeaderEndsNoLeaseThatIsBeingRenewed) {
   }
 }
 
-TEST_F(LessorTest, NorDoesAnEntryThatTheRelayTakesLongerToApply) {
-  Found(3, /*election_timeout=*/20s);
+TEST_F(LessorTest, AnEntryThatTheRelayAppliesSlowlyExpiresNoLease) {
+  Bootstrap(3, /*election_timeout=*/20s);
   Grant(kLock, 3s);
   Hold(2);
   world_.RunFor(2500ms);
@@ -111,8 +112,8 @@ TEST_F(LessorTest, NorDoesAnEntryThatTheRelayTakesLongerToApply) {
   ExpectStillHeld();
 }
 
-TEST_F(LessorTest, NorDoesARelayThatStallsAlone) {
-  Found(3);
+TEST_F(LessorTest, ARelayThatStallsAloneExpiresNoLease) {
+  Bootstrap(3);
   Grant(kLock, 3s);
   Hold(2);
   world_.RunFor(2500ms);
@@ -120,8 +121,8 @@ TEST_F(LessorTest, NorDoesARelayThatStallsAlone) {
   ExpectStillHeld();
 }
 
-TEST_F(LessorTest, ARenewalCountsWhileItsAnswerWaitsForAQuorum) {
-  Found(3, /*election_timeout=*/20s);
+TEST_F(LessorTest, ARenewalCountsWhileItsResponseWaitsForAQuorum) {
+  Bootstrap(3, /*election_timeout=*/20s);
   Grant(kLock, 3s);
   Hold(1);
   world_.RunFor(2500ms);
@@ -130,19 +131,20 @@ TEST_F(LessorTest, ARenewalCountsWhileItsAnswerWaitsForAQuorum) {
   ExpectStillHeld();
 }
 
-TEST_F(LessorTest, SoDoesOneThatAFullQueueRefuses) {
-  Found(1);
+TEST_F(LessorTest, ARenewalCountsEvenIfAFullQueueRejectsIt) {
+  Bootstrap(1);
   Grant(kLock, 3s);
   world_.RunFor(2s);
-  for (int i = 0; i < 16384; ++i) replica(1).AskLessor(1, /*renew=*/true, [](const auto&) {});
+  for (int i = 0; i < 16384; ++i) replica(1).QueryLease(1, /*renew=*/true, [](const auto&) {});
   bool refused = false;
-  replica(1).AskLessor(kLock, /*renew=*/true, [&](const auto& answer) { refused = !answer.ok(); });
+  replica(1).QueryLease(kLock, /*renew=*/true,
+                        [&](const auto& response) { refused = !response.ok(); });
   EXPECT_TRUE(refused);
   EXPECT_THAT(TimeUntilFreed(), JustAfter(3s));
 }
 
 TEST_F(LessorTest, OnABusyClusterALeaseLastsUntilItsHolderDies) {
-  Found(3, /*election_timeout=*/20s);
+  Bootstrap(3, /*election_timeout=*/20s);
   Grant(kLock, 3s);
   Hold(2);
   KeepBusy(1500ms);
@@ -153,23 +155,23 @@ TEST_F(LessorTest, OnABusyClusterALeaseLastsUntilItsHolderDies) {
 }
 
 TEST_F(LessorTest, AStallThatIsLongOverDelaysNothing) {
-  Found(1);
+  Bootstrap(1);
   Grant(kLock, 10s);
   machine(1).Pause(3s);
   EXPECT_THAT(TimeUntilFreed(), JustAfter(10s));
 }
 
 TEST_F(LessorTest, AHolderThatDiesWithItsRelayLosesItsLockOnTime) {
-  Found(3);
+  Bootstrap(3);
   Grant(kLock, 5s);
-  replica(2).AskLessor(kLock, /*renew=*/true, [](const auto&) {});
+  replica(2).QueryLease(kLock, /*renew=*/true, [](const auto&) {});
   world_.RunFor(10ms);
   machine(2).LosePower();
   EXPECT_THAT(TimeUntilFreed(), JustAfter(4990ms));
 }
 
 TEST_F(LessorTest, AFullQueueOfWritesDoesNotKeepALeaseAlive) {
-  Found(1);
+  Bootstrap(1);
   Grant(kLock, 2s);
   world_.RunFor(1900ms);
   machine(1).Stall(WorkerQueue::kLog, 1s);
@@ -186,8 +188,8 @@ TEST_F(LessorTest, AFullQueueOfWritesDoesNotKeepALeaseAlive) {
 }
 
 TEST_F(LessorTest, AnExpiryThatTimesOutIsProposedAgain) {
-  Found(1);
-  // Or it would give up leading first.
+  Bootstrap(1);
+  // Otherwise the member would step down first.
   machine(1).options().min_stall_timeout = 1h;
   machine(1).Kill();
   machine(1).Start();
@@ -201,7 +203,7 @@ TEST_F(LessorTest, AnExpiryThatTimesOutIsProposedAgain) {
 }
 
 TEST_F(LessorTest, TwoHundredThousandOtherLeasesDoNotDelayALock) {
-  Found(1);
+  Bootstrap(1);
   Grant(1, 100s, 200'000);
   const auto checkpointed = [&](int64_t id) { return leases().Find(id)->remaining() > 0; };
 
@@ -212,7 +214,7 @@ TEST_F(LessorTest, TwoHundredThousandOtherLeasesDoNotDelayALock) {
   EXPECT_TRUE(checkpointed(1));
   ASSERT_TRUE(world_.RunUntil([&] { return checkpointed(200'000); }, 15s));
 
-  // After a new leader has restarted them from their checkpoints, the lock ends in their midst.
+  // A new leader restarts the leases from their checkpoints, and the lock expires among them.
   machine(1).FlushEngine();
   machine(1).Kill();
   machine(1).Start();
@@ -223,12 +225,12 @@ TEST_F(LessorTest, TwoHundredThousandOtherLeasesDoNotDelayALock) {
   EXPECT_TRUE(world_.RunUntil([&] { return leases().all().empty(); }, 10s));
 }
 
-TEST_F(LessorTest, AShortLeaseGoesAheadOfACrowdThatEndsTogether) {
-  Found(3);
+TEST_F(LessorTest, AShortLeaseExpiresAheadOfManyThatExpireTogether) {
+  Bootstrap(3);
   Grant(1, 20s, 30'000);
   world_.RunFor(15050ms);
   Grant(kLock, 5s);
-  // The crowd's first commands cannot commit until the lock has ended too.
+  // The first expiries of the other leases cannot commit until the lock has expired too.
   world_.RunFor(4900ms);
   for (const auto& each : world_.machines()) each->Stall(WorkerQueue::kLog, 200ms);
   EXPECT_THAT(TimeUntilFreed(), JustAfter(100ms));

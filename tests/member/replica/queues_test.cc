@@ -1,4 +1,4 @@
-// How much a replica lets wait, and what it says to the next.
+// The limit of each queue in a replica, and the error for a request over that limit.
 #include <gtest/gtest.h>
 
 #include "member/common/base/errors.h"
@@ -100,11 +100,12 @@ TEST_F(QueuesTest, LinearizableReads) {
 }
 
 TEST_F(QueuesTest, KeepAlives) {
-  ExpectRoomFor(16384, [&] { replica().AskLessor(1, /*renew=*/true, Note()); });
+  ExpectRoomFor(16384, [&] { replica().QueryLease(1, /*renew=*/true, Note()); });
 }
 
 TEST_F(QueuesTest, Hashes) {
-  ExpectRoomFor(16, [&] { replica().Offload(WorkerQueue::kMaintenance, absl::OkStatus, Note()); });
+  ExpectRoomFor(
+      16, [&] { replica().OffloadOrRefuse(WorkerQueue::kMaintenance, absl::OkStatus, Note()); });
 }
 
 TEST_F(QueuesTest, LargeReads) {
@@ -112,7 +113,7 @@ TEST_F(QueuesTest, LargeReads) {
   ExpectRoomFor(4096, [&] { Get("key: 'k' range_end: 'l' serializable: true"); });
 }
 
-TEST_F(QueuesTest, ALoginThatHasItsTurnWaitsForItsHash) {
+TEST_F(QueuesTest, AnAdmittedLoginWaitsForItsHash) {
   for (const char* command : {"user_add { name: 'root' password: 'secret' }",
                               "user_grant_role { user: 'root' role: 'root' }", "auth_enable {}"}) {
     requests::Write(replica(), {}, FromText<api::Command>(command), Note());
@@ -123,7 +124,7 @@ TEST_F(QueuesTest, ALoginThatHasItsTurnWaitsForItsHash) {
   EXPECT_THAT(OutcomesWithin(21s), ElementsAre(absl::OkStatus()));
 }
 
-TEST_F(QueuesTest, ASimulatedLaneKeepsItsOrderAcrossStallsAndPauses) {
+TEST_F(QueuesTest, ASimulatedWorkerQueueKeepsItsOrderAcrossStallsAndPauses) {
   std::string order;
   const auto offload = [&](char work, char done) {
     replica().environment().executor.Offload(
@@ -163,12 +164,12 @@ TEST_F(QueuesTest, ALargeReadWaitsForMemoryAndAnOrdinaryOneDoesNot) {
 
 TEST_F(QueuesTest, SmallerReadsCannotKeepAVeryLargeOneWaiting) {
   const std::shared_ptr<MemoryBudget>& budget = ShrinkBudget();
-  // Ten times a second, a client asks for an answer that takes it half a second to read.
+  // Ten times a second, a client asks for a response that takes it half a second to read.
   const auto ask = [&] {
     requests::Range(replica(), {},
                     FromText<etcdserverpb::RangeRequest>("key: 'k0' range_end: 'k1'"),
-                    [&](const auto& answer) {
-                      EXPECT_OK(answer);
+                    [&](const auto& response) {
+                      EXPECT_OK(response);
                       world_.After(500ms, [unread = MemoryReservation(budget, 128 << 10)] {});
                     });
   };

@@ -180,12 +180,12 @@ etcdserverpb::TxnResponse Model::Run(const etcdserverpb::TxnRequest& request) {
   response.mutable_header();
   response.set_succeeded(Succeeds(request));
   for (const RequestOp& op : response.succeeded() ? request.success() : request.failure()) {
-    etcdserverpb::ResponseOp& answer = *response.add_responses();
-    if (op.has_request_range()) *answer.mutable_response_range() = Run(op.request_range());
-    if (op.has_request_put()) *answer.mutable_response_put() = Run(op.request_put());
-    if (op.has_request_txn()) *answer.mutable_response_txn() = Run(op.request_txn());
+    etcdserverpb::ResponseOp& op_response = *response.add_responses();
+    if (op.has_request_range()) *op_response.mutable_response_range() = Run(op.request_range());
+    if (op.has_request_put()) *op_response.mutable_response_put() = Run(op.request_put());
+    if (op.has_request_txn()) *op_response.mutable_response_txn() = Run(op.request_txn());
     if (op.has_request_delete_range()) {
-      *answer.mutable_response_delete_range() = Run(op.request_delete_range());
+      *op_response.mutable_response_delete_range() = Run(op.request_delete_range());
     }
   }
   return response;
@@ -197,7 +197,7 @@ void Model::Record(KeyValue record) {
   mvccpb::Event& event = events_.emplace_back();
   event.set_type(record.version() > 0 ? mvccpb::Event::PUT : mvccpb::Event::DELETE);
   *event.mutable_kv() = record;
-  // What a Txn has deleted and puts again is created anew, and so replaces nothing.
+  // A key that a Txn deletes and then puts is created again, and so replaces nothing.
   if (!At(revision_, record.key()).empty()) {
     for (const KeyValue* old : At(before_, record.key())) *event.mutable_prev_kv() = *old;
   }

@@ -15,7 +15,7 @@ class LogScrubTest : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_OK(Wal::Create(SystemDisk(), options_, NextWrite()));
-    Contents contents;
+    WalContents contents;
     wal_ = Wal::Open(SystemDisk(), options_, contents).value();
     while (!SystemDisk().Read(Segment(3)).ok()) ASSERT_OK(wal_->Append(NextWrite()));
   }
@@ -67,13 +67,13 @@ TEST_F(LogScrubTest, FindsASegmentThatIsCutShortOrMissing) {
   EXPECT_THAT(Check(), FindsDamage("missing: " + Segment(2)));
 }
 
-TEST_F(LogScrubTest, AWriteThatIsUnderWayIsNoDamage) {
-  const std::string whole = SystemDisk().Read(Segment(3)).value();
+TEST_F(LogScrubTest, AWriteInProgressIsNotDamage) {
+  const std::string intact = SystemDisk().Read(Segment(3)).value();
   Overwrite(3, 700, std::string(900, '\0'));
   int waits = 0;
   on_wait_ = [&] {
     ++waits;
-    Overwrite(3, 0, whole);
+    Overwrite(3, 0, intact);
     return absl::OkStatus();
   };
   EXPECT_OK(Check());

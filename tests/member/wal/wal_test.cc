@@ -10,7 +10,7 @@
 namespace quorate::wal {
 namespace {
 
-using machines::Dice;
+using machines::SeededRandom;
 using machines::SimDisk;
 using testing::ElementsAre;
 
@@ -30,7 +30,7 @@ api::LogWrite Write(uint64_t term, uint64_t first, int count, size_t bytes = 10)
 }
 
 // Each entry as "index/term".
-std::vector<std::string> Entries(const Contents& contents) {
+std::vector<std::string> Entries(const WalContents& contents) {
   std::vector<std::string> entries;
   for (const api::Entry& entry : contents.entries) {
     entries.push_back(fmt::format("{}/{}", entry.index(), entry.term()));
@@ -59,7 +59,7 @@ class WalTest : public testing::Test {
 
   SimDisk disk_;
   Wal::Options options_{.directory = "/wal", .salt = 7, .segment_bytes = 4096};
-  Contents contents_;
+  WalContents contents_;
   std::unique_ptr<Wal> wal_;
 };
 
@@ -80,7 +80,7 @@ TEST_F(WalTest, AResetDropsAllEarlierEntries) {
   EXPECT_EQ(contents_.base, LogIndex{50});
 }
 
-TEST_F(WalTest, TrimmingKeepsTheEntryThatTheStateStandsAt) {
+TEST_F(WalTest, TrimmingKeepsTheLastAppliedEntry) {
   FillSegments();
   ASSERT_OK(wal_->TrimThrough(LogIndex{5}));
   ASSERT_OK(Reopen());
@@ -130,17 +130,17 @@ TEST_F(WalTest, AZeroedSectorBeforeALaterWriteIsDamage) {
   EXPECT_THAT(Reopen(), Fails(kDataLoss, "damaged"));
 }
 
-TEST_F(WalTest, ATailThatIsLostAtAnyByteIsKnownToBeWithItsVoteAndItsOddBytes) {
+TEST_F(WalTest, ATailLostAtAnyByteIsDetectedAndTheVoteAndTornBytesAreKept) {
   const size_t first = disk_.Read(kFirstSegment)->size();
   ASSERT_OK(wal_->Append(Write(1, 2, 1, 600)));
   api::LogWrite last = Write(2, 3, 2, 100);
   last.mutable_state()->set_vote(9);
   last.add_voters(9);
   ASSERT_OK(wal_->Append(last));
-  const SimDisk::Files whole = disk_.Copy();
-  const std::string& bytes = whole.at(kFirstSegment);
+  const SimDisk::Files intact = disk_.Copy();
+  const std::string& bytes = intact.at(kFirstSegment);
   for (size_t kept = first; kept <= bytes.find_last_not_of('\0'); ++kept) {
-    disk_.Restore(whole);
+    disk_.Restore(intact);
     disk_.Overwrite(kFirstSegment, bytes.substr(0, kept));
     for (int start = 0; start < 2; ++start) {
       ASSERT_OK(Reopen());
@@ -182,20 +182,20 @@ TEST_F(WalTest, ReadingChangesNoFile) {
 }
 
 TEST_F(WalTest, ACrashAtAnyPointKeepsEveryFinishedWriteAndAllOrNoneOfTheNext) {
-  Dice dice(1);
+  SeededRandom rng(1);
   uint64_t last = 1;
   uint64_t trimmed = 0;
   for (uint64_t term = 2; term < 1500; ++term) {
-    disk_.StopAfter(dice.Below(20));
+    disk_.StopAfter(rng.Below(20));
     int count = 0;
     for (;; last += count) {
       count = 0;
-      if (dice.Chance(0.2) && !wal_->TrimThrough(LogIndex{trimmed = last}).ok()) break;
-      count = 1 + dice.Below(3);
-      if (!wal_->Append(Write(term, last + 1, count, dice.Below(1000))).ok()) break;
+      if (rng.Chance(0.2) && !wal_->TrimThrough(LogIndex{trimmed = last}).ok()) break;
+      count = 1 + rng.Below(3);
+      if (!wal_->Append(Write(term, last + 1, count, rng.Below(1000))).ok()) break;
     }
     disk_.Revive();
-    if (dice.Chance(0.7)) disk_.LosePower(dice);
+    if (rng.Chance(0.7)) disk_.LosePower(rng);
     ASSERT_OK(Reopen()) << "in round " << term;
     ASSERT_LE(Raw(contents_.base), trimmed);
     ASSERT_THAT(contents_.entries.back().index(), testing::AnyOf(last, last + count));
@@ -207,7 +207,7 @@ TEST(WalOnTheSystemDisk, ReadsBackWhatWasWritten) {
   const TempDir folder;
   const Wal::Options options{.directory = folder.path() + "/a/wal", .segment_bytes = 1};
   ASSERT_OK(Wal::Create(SystemDisk(), options, Write(1, 1, 1)));
-  Contents contents;
+  WalContents contents;
   ASSERT_OK(Wal::Open(SystemDisk(), options, contents).value()->Append(Write(2, 2, 2, 100'000)));
   ASSERT_OK(Wal::Open(SystemDisk(), options, contents = {}));
   EXPECT_THAT(Entries(contents), ElementsAre("1/1", "2/2", "3/2"));

@@ -66,7 +66,7 @@ uint64_t TimelineUploader::wall_ms() const {
 }
 
 FrozenStore TimelineUploader::Freeze() const {
-  return {replica_.LongView(), mark(), replica_.store().history().compacted()};
+  return {replica_.RevocableView(), mark(), replica_.store().history().compacted()};
 }
 
 bool TimelineUploader::IsCurrent() const {

@@ -97,7 +97,7 @@ class SeededRelatedClustersTest : public testing::TestWithParam<int>, protected 
     }
   }
 
-  machines::Dice dice_;
+  machines::SeededRandom dice_;
   std::map<ArchivedCluster*, Record> records_;
   std::vector<ArchivedCluster::Volumes> volumes_;
   bool outage_ = false;

@@ -1,0 +1,74 @@
+#include "member/replica/leader/write_throttle.h"
+
+#include <algorithm>
+
+#include "member/common/base/log.h"
+
+namespace quorate::replica {
+namespace {
+
+// For each attempt, the seconds in which writes may fill the whole log.
+constexpr int64_t kSecondsToFill[] = {32, 128, 512};
+// Small writes may exceed the rate by 1/kHeadStartShare of the log, so that lease expiries and
+// locks do not wait behind large writes.
+constexpr uint64_t kSmallCommandBytes = 16 << 10;
+constexpr int64_t kHeadStartShare = 32;
+
+}  // namespace
+
+int64_t WriteThrottle::Rate() const {
+  return static_cast<int64_t>(context_.options.max_held_log_bytes) / kSecondsToFill[failures_];
+}
+
+void WriteThrottle::Tick(std::optional<LogIndex> sending) {
+  const raft::Leadership* leadership = context_.core.leadership();
+  const raft::Log& log = context_.core.log();
+  const bool grown = log.bytes() >= context_.options.max_held_log_bytes / 4;
+  const bool needed =
+      leadership != nullptr &&
+      (sending || std::ranges::any_of(leadership->Peers(), &raft::PeerView::needs_snapshot));
+  // After its snapshot, a member still has to receive the entries that were kept for it.
+  recovering_ = needed || (recovering_ && leadership != nullptr && grown);
+  if (!recovering_) failures_ = 0;
+
+  const bool can_catch_up = recovering_ && sending.value_or(log.base().index) >= log.base().index;
+  const bool overflows = can_catch_up && log.bytes() >= context_.options.max_held_log_bytes;
+  if (overflows) {
+    LogWarning(
+        "writes were too fast for a member to catch up, so it needs another snapshot attempts={}",
+        ++failures_);
+  }
+
+  const bool was_throttling = throttling_;
+  throttling_ = can_catch_up && grown && !overflows && failures_ < std::ssize(kSecondsToFill);
+  const int64_t elapsed = Milliseconds(context_.now - std::exchange(refilled_at_, context_.now));
+  if (!throttling_) return;
+  if (!was_throttling) {
+    LogInfo("slowing writes while a member catches up bytes_per_second={}", Rate());
+  }
+  allowance_ = std::min(allowance_ + Rate() * elapsed / 1000, Rate() / 10);
+}
+
+bool WriteThrottle::exhausted() const {
+  const auto head_start =
+      static_cast<int64_t>(context_.options.max_held_log_bytes) / kHeadStartShare;
+  return throttling_ && allowance_ <= -head_start;
+}
+
+void WriteThrottle::OnSave() {
+  if (context_.core.log().HasUnsaved()) return;
+  // Commands that had to wait can be appended while this write is in progress.
+  if (std::exchange(unsaved_bytes_, 0) >= context_.space.largest_write) context_.wake();
+}
+
+bool WriteThrottle::FitsOnDisk(uint64_t bytes) const {
+  return bytes <= context_.space.largest_command && unsaved_bytes_ < context_.space.largest_write;
+}
+
+bool WriteThrottle::Spend(uint64_t bytes) {
+  if (bytes <= kSmallCommandBytes ? exhausted() : allowance_ <= 0) return false;
+  allowance_ -= static_cast<int64_t>(bytes + raft::EntryBytes({}));
+  return true;
+}
+
+}  // namespace quorate::replica

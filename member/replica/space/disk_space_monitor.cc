@@ -1,0 +1,134 @@
+#include "member/replica/space/disk_space_monitor.h"
+
+#include <algorithm>
+
+#include "member/common/base/log.h"
+#include "member/raft/membership.h"
+
+namespace quorate::replica {
+namespace {
+
+// More than all the writes that clients may have in progress.
+constexpr uint64_t kAmpleBytes = 512 << 20;
+// An alarm, a compaction or a plain delete is smaller.
+constexpr uint64_t kTinyCommandBytes = 512;
+// A Txn of many deletes is smaller.
+constexpr uint64_t kDeletingCommandBytes = 32 << 10;
+
+}  // namespace
+
+void DiskSpaceMonitor::Advance() {
+  const bool alarmed = context_.store->alarms().Has(etcdserverpb::NOSPACE);
+  if (std::exchange(alarmed_, alarmed) != alarmed) {
+    measured_at_ = {};
+    if (alarmed) {
+      LogWarning("NOSPACE is raised, so writes that add data fail bytes={} quota={}",
+                 context_.store->bytes(), context_.options.quota_bytes);
+    }
+  }
+  const Reserve* reserve = context_.environment.reserve;
+  if (reserve == nullptr) return;
+  const Duration pause = reserve->drawn_on() || (context_.space.full && !alarmed)
+                             ? context_.options.heartbeat_interval / 4
+                             : context_.options.election_timeout / 2;
+  if (!measuring_ && context_.now >= measured_at_ + pause) Measure();
+  SetLimits();
+}
+
+void DiskSpaceMonitor::OnApplied() {
+  if (context_.environment.reserve == nullptr) return;
+  for (const store::Event& event : context_.store->applied_batch().events) {
+    if (event.change.deleted) deleted_bytes_ += store::DeletionBytes(event.key);
+  }
+  SetLimits();
+}
+
+// The size that the reserve should have. The floor is for WAL writes until the alarm takes effect,
+// and one segment is for the deletes after that. The rest is for a flush, and for the largest piece
+// that the engine rewrites at once.
+uint64_t DiskSpaceMonitor::Target() const {
+  const uint64_t floor = context_.environment.reserve->floor();
+  const uint64_t step = std::max<uint64_t>(floor / 4, 1);
+  const uint64_t rewrite = std::min(context_.store->bytes(), context_.options.rewrite_bytes);
+  return floor + context_.options.log_segment_bytes + rewrite / step * step;
+}
+
+void DiskSpaceMonitor::Measure() {
+  measuring_ = true;
+  const uint64_t target = Target();
+  // The space that deletes take is visible on the disk only after a flush.
+  const bool flush = context_.space.tight && deleted_bytes_ > room_for_deletes_ / 4;
+  const uint64_t deleted = flush || !context_.space.tight ? deleted_bytes_ : 0;
+  context_.OffloadDropIfHalted(
+      WorkerQueue::kSpace,
+      [&engine = *context_.engine, &reserve = *context_.environment.reserve, target,
+       flush]() -> absl::StatusOr<Measurement> {
+        if (flush) QUORATE_RETURN_IF_ERROR(engine.Flush());
+        engine.FreeReplaced();
+        const uint64_t before = engine.TransientBytes();
+        QUORATE_ASSIGN_OR_RETURN(const Reserve::Room room,
+                                 reserve.Refill(target, /*spare=*/reserve.floor() / 4));
+        return Measurement{room, std::max(before, engine.TransientBytes())};
+      },
+      [this, target, deleted, alarmed = alarmed_](const absl::StatusOr<Measurement>& measured) {
+        measuring_ = false;
+        measured_at_ = context_.now;
+        // The host, not this class, detects a directory that is gone.
+        if (!measured.ok()) return;
+        deleted_bytes_ -= deleted;
+        Evaluate(*measured, target);
+        // If the alarm was disarmed during the measurement, space may have been freed since.
+        if (context_.space.full && !alarmed) RaiseNoSpace();
+      });
+}
+
+void DiskSpaceMonitor::Evaluate(const Measurement& measured, uint64_t target) {
+  DiskSpace& space = context_.space;
+  const uint64_t floor = context_.environment.reserve->floor();
+  const uint64_t room = measured.room.free + measured.room.held;
+  const uint64_t coming = measured.transient + reclaimer_.ReclaimableBytes();
+  // Hysteresis: leaving the full state needs more space than entering it, so the alarm does not
+  // flap.
+  const uint64_t margin = space.full ? floor / 2 : floor / 4;
+  const bool full = room + coming < target + margin || room < floor / 2;
+  if (full && !space.full) {
+    LogWarning(
+        "the disk is full; delete keys and compact, or make room on it or enlarge it, and then "
+        "disarm NOSPACE free={} reserve={} data_dir={}",
+        measured.room.free, measured.room.held, context_.options.data_dir);
+  }
+  if (!full && space.full) LogInfo("the disk has room again free={}", measured.room.free);
+  space.full = full;
+  space.tight = room < 2 * target;
+  space.limits_wal = measured.room.free < kAmpleBytes;
+  // The keys of a delete become one table, which must be rewritten completely before any space is
+  // freed. Half of the reserve's space for rewrites must stay free for that.
+  room_for_deletes_ = std::max((room - std::min(room, (target + floor) / 2)) / 2, floor / 16);
+}
+
+// The disk may fill at any moment. So the current write and the next must fit into half of the
+// reserve, once in the WAL and again in the engine. After the disk has filled, the commands that
+// still wait to be appended must not use up the reserve.
+void DiskSpaceMonitor::SetLimits() {
+  const Reserve& reserve = *context_.environment.reserve;
+  DiskSpace& space = context_.space;
+  space.largest_delete = room_for_deletes_ - std::min(room_for_deletes_, deleted_bytes_);
+  space.largest_write = std::max(reserve.held(), reserve.floor()) / 8;
+  if (!space.full && !reserve.drawn_on()) {
+    space.largest_command = DiskSpace().largest_command;
+  } else {
+    const bool affordable = alarmed_ && reserve.held() >= reserve.floor() / 2;
+    space.largest_command = affordable ? kDeletingCommandBytes : kTinyCommandBytes;
+  }
+}
+
+// A learner is no part of any quorum, so its disk is no reason to stop writes.
+void DiskSpaceMonitor::RaiseNoSpace() {
+  if (raising_ || alarmed_ || !raft::IsVoter(context_.store->configuration(), context_.self))
+    return;
+  raising_ = true;
+  proposals_.Add(RaiseAlarm(etcdserverpb::NOSPACE, context_.self),
+                 [this](const auto&) { raising_ = false; });
+}
+
+}  // namespace quorate::replica

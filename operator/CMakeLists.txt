@@ -2,7 +2,7 @@
 add_compile_options(-O1)
 
 quorate_library(model USES api base LINKS absl::time)
-quorate_library(plan USES model)
+quorate_library(plan PARTS queries lifecycle objects membership recovery access status USES model)
 quorate_library(render USES model)
 quorate_library(pki USES base LINKS OpenSSL::Crypto)
 quorate_library(access USES render pki)

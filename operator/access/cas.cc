@@ -100,11 +100,11 @@ absl::Status Cas::Introduce(const model::Rotate& step, Lineage& lineage) const {
   QUORATE_ASSIGN_OR_RETURN(const Credential wanted, Wanted(step.trust_root, /*fresh=*/asked));
   lineage.Introduce(wanted, step.trust_root != TrustRoot::kServerCertificate);
   if (asked) lineage.request = step.request;
-  if (asked || lineage.next) lineage.unhurried_until.reset();
+  if (asked || lineage.next) lineage.grace_until.reset();
   const bool is_renewal =
       wanted.source == lineage.current.source && IsPastItsMiddle(lineage.current, now_);
   if (!asked && lineage.next && is_renewal && step.trust_root != TrustRoot::kPeerCa) {
-    lineage.unhurried_until = EndOf(lineage.current);
+    lineage.grace_until = EndOf(lineage.current);
   }
   return absl::OkStatus();
 }
@@ -113,7 +113,7 @@ absl::StatusOr<SecretData> Cas::After(const model::Rotate& step) const {
   using enum model::Rotate::Move;
   Lineage lineage = Of(step.trust_root);
   if (step.move == kIntroduce) QUORATE_RETURN_IF_ERROR(Introduce(step, lineage));
-  if (step.move == kNoteSpread) lineage.spread_at = now_;
+  if (step.move == kNotePropagated) lineage.propagated_at = now_;
   if (step.move == kSwitch) lineage.Switch();
   if (step.move == kRetire) lineage.Retire();
   SecretData data;
@@ -131,8 +131,8 @@ void Cas::Assess(model::Security& security) const {
                                       .has_next = lineage.next.has_value(),
                                       .has_previous = !lineage.previous_roots.empty(),
                                       .expires = EndOf(lineage.current),
-                                      .spread_at = lineage.spread_at,
-                                      .unhurried_until = lineage.unhurried_until,
+                                      .propagated_at = lineage.propagated_at,
+                                      .grace_until = lineage.grace_until,
                                       .request = lineage.request};
     const absl::StatusOr<Credential>* chosen = model::Find(chosen_, trust_root);
     if (chosen == nullptr || chosen->ok()) continue;

@@ -47,8 +47,8 @@ Lineage Lineage::Read(const SecretData& data, const std::string& prefix) {
   Lineage lineage{.current = CredentialAt(data, prefix),
                   .previous_signers = ValueOf(data, prefix + kPrevious + kCertificateKey),
                   .previous_roots = ValueOf(data, prefix + kPrevious + kCaKey),
-                  .spread_at = TimeAt(data, prefix + kSpreadKey),
-                  .unhurried_until = TimeAt(data, prefix + kUnhurriedKey),
+                  .propagated_at = TimeAt(data, prefix + kSpreadKey),
+                  .grace_until = TimeAt(data, prefix + kUnhurriedKey),
                   .request = ValueOf(data, prefix + kRequestKey)};
   const Credential next = CredentialAt(data, prefix + kNext);
   if (!next.roots.empty()) lineage.next = next;
@@ -60,8 +60,8 @@ void Lineage::Write(const std::string& prefix, SecretData& data) const {
   WriteCredential(next.value_or(Credential()), prefix + kNext, data);
   data[prefix + kPrevious + kCertificateKey] = previous_signers;
   data[prefix + kPrevious + kCaKey] = previous_roots;
-  data[prefix + kSpreadKey] = spread_at ? model::WriteTime(*spread_at) : "";
-  data[prefix + kUnhurriedKey] = unhurried_until ? model::WriteTime(*unhurried_until) : "";
+  data[prefix + kSpreadKey] = propagated_at ? model::WriteTime(*propagated_at) : "";
+  data[prefix + kUnhurriedKey] = grace_until ? model::WriteTime(*grace_until) : "";
   data[prefix + kRequestKey] = request;
 }
 
@@ -79,10 +79,10 @@ void Lineage::Introduce(const Credential& wanted, bool is_ca) {
   };
   if (is_trusted_like(current)) {
     current = wanted;
-    if (std::exchange(next, std::nullopt)) spread_at.reset();
+    if (std::exchange(next, std::nullopt)) propagated_at.reset();
     return;
   }
-  if (!next || !is_trusted_like(*next)) spread_at.reset();
+  if (!next || !is_trusted_like(*next)) propagated_at.reset();
   next = wanted;
   // With no server certificate of the owner's, members serve under the client CA, which clients
   // always trust.
@@ -93,14 +93,14 @@ void Lineage::Switch() {
   previous_signers += WithoutChain(current);
   previous_roots += current.roots;
   current = *std::exchange(next, std::nullopt);
-  spread_at.reset();
+  propagated_at.reset();
 }
 
 void Lineage::Retire() {
   previous_signers.clear();
   previous_roots.clear();
-  spread_at.reset();
-  unhurried_until.reset();
+  propagated_at.reset();
+  grace_until.reset();
 }
 
 }  // namespace quorate::access

@@ -34,8 +34,8 @@ struct Lineage {
   std::string previous_signers;
   std::string previous_roots;
   // As in model::Rotation.
-  std::optional<model::Time> spread_at;
-  std::optional<model::Time> unhurried_until;
+  std::optional<model::Time> propagated_at;
+  std::optional<model::Time> grace_until;
   std::string request;
 };
 

@@ -10,12 +10,13 @@
 
 namespace quorate::model {
 
-// Each is both a user and a role. No resource can have a name with a colon.
+// Each of these names is both a user and a role. No resource can have a name with a colon.
 inline constexpr char kRoot[] = "root";
 inline constexpr char kProxyUser[] = "quorate:proxy";
 
-// A role that nobody holds. Its permissions, for the keys user/NAME and role/NAME, list what the
-// operator has made. It lies in the data, so it is right for whatever point is restored.
+// A role that no user has. Its permissions, for the keys user/NAME and role/NAME, list the accounts
+// that the operator has created. The list is stored with the data, so it is right for any point
+// that is restored.
 inline constexpr char kLedgerRole[] = "quorate:managed";
 
 // As in etcd: an empty end means the one key, and a zero byte means no end.
@@ -37,7 +38,7 @@ struct DeclaredUser {
   std::set<std::string> roles;
   std::optional<SecretKey> password;
 
-  // Of its Secret.
+  // The name, labels and annotations of the user's Secret.
   std::string secret;
   std::map<std::string, std::string> labels;
   std::map<std::string, std::string> annotations;
@@ -45,17 +46,17 @@ struct DeclaredUser {
   bool operator==(const DeclaredUser&) const = default;
 };
 
-struct HeldUser {
+struct ActualUser {
   std::set<std::string> roles;
-  bool passwordless = false;  // It was made so, and can never be given a password.
+  bool passwordless = false;  // Created without a password, so none can ever be set.
   bool has_password_of_secret = false;
 
-  bool operator==(const HeldUser&) const = default;
+  bool operator==(const ActualUser&) const = default;
 };
 
 struct Accounts {
   bool auth = false;
-  std::map<std::string, HeldUser> users;
+  std::map<std::string, ActualUser> users;
   std::map<std::string, Permissions> roles;
 
   bool operator==(const Accounts&) const = default;

@@ -1,4 +1,4 @@
-// What members say about archives, and about founding a cluster on old data.
+// What members report about archives, and about bootstrapping a cluster from existing data.
 // member/common/api/backup.proto explains each field.
 #pragma once
 
@@ -55,7 +55,7 @@ struct Writer {
   bool operator==(const Writer&) const = default;
 };
 
-// Which of an archive's timelines are one cluster's. Members of 0.1 report an empty one.
+// Which of an archive's timelines belong to one cluster. Members of version 0.1 leave it empty.
 struct Ancestry {
   std::string timeline;
   bool archived = false;
@@ -65,7 +65,7 @@ struct Ancestry {
   bool operator==(const Ancestry&) const = default;
 };
 
-// Only a leader fills in more than the first three.
+// A follower fills in only the first three fields.
 struct BackupReport {
   bool configured = false;
   Point shipped;
@@ -89,8 +89,8 @@ struct ArchivedSnapshot {
 
 struct SeedRestore {
   std::string progress;
-  std::string failure;   // Empty while it is under way.
-  bool refused = false;  // The failure will recur until a person mends its cause.
+  std::string failure;   // Empty while the copy is in progress.
+  bool refused = false;  // The failure will recur until a person fixes its cause.
 };
 
 enum class OriginKind { kSurvivor, kArchive, kSnapshot, kEtcd };

@@ -37,14 +37,14 @@ struct FromArchive {
   RestorePoint point;
   ClusterId cluster_id{};  // Zero if it names none.
   bool create_if_empty = false;
-  Ancestry ancestry;  // Of a cluster that reads its own archive.
+  Ancestry ancestry;  // Set when a cluster reads its own archive.
 };
 
-// The file is in a store or on a claim.
+// The snapshot file is in a bucket or on a PVC.
 struct FromSnapshot {
   std::optional<S3> s3;
   std::string pvc;
-  std::string path;  // Under the prefix, or on the claim.
+  std::string path;  // Under the prefix, or on the PVC.
 };
 
 struct FromEtcd {
@@ -66,9 +66,9 @@ std::string_view Name(QuorumLossPolicy policy);
 // Such as "s3://bucket/prefix at https://s3.example.com".
 std::string Describe(const S3& s3);
 
-// The particular data that `bootstrap` names, such as "s3://bucket/prefix, revision 7". Empty if it
-// names none, or only an archive's newest point. States and PVCs keep this text, and it is compared
-// with the spec's later, so its form must never change.
+// The exact data that `bootstrap` names, such as "s3://bucket/prefix, revision 7". Empty if it
+// names no source, or only an archive's newest point. States and PVCs store this text, and it is
+// compared with the spec's later, so its form must never change.
 std::string NamedSource(const Bootstrap& bootstrap);
 
 }  // namespace quorate::model

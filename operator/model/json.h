@@ -21,8 +21,8 @@ std::string WriteState(const State& state);
 // Refuses text that is damaged, or that a newer operator wrote in a format of its own.
 absl::StatusOr<State> ReadState(std::string_view text);
 
-// The status for `resource`. A condition that has not flipped keeps the time that it has there, so
-// the result equals the resource's own status unless there is news.
+// The status for `resource`. A condition whose status is unchanged keeps its lastTransitionTime, so
+// the result equals the resource's present status unless something has changed.
 Json WriteStatus(const Status& status, const Json& resource, Time now);
 
 }  // namespace quorate::model

@@ -67,10 +67,10 @@ std::vector<T> ReadAll(const Json& list, T (*read)(const Json&)) {
   return items;
 }
 
-// Its revision and time, which is all that a status shows.
+// The point's revision and time, which is all that a status shows.
 Json ShowPoint(const Point& point);
 
-// For the status of `resource`. A condition that has not flipped keeps the time that it has there.
+// For the status of `resource`. A condition whose status is unchanged keeps its lastTransitionTime.
 Json ShowCondition(const Condition& condition, const Json& resource, Time now);
 
 }  // namespace quorate::model

@@ -14,9 +14,9 @@ namespace {
 
 std::string Effect(const Json& resource, const State& state) {
   const absl::StatusOr<Request> request = ReadRequest(resource);
-  const bool refounds = request.ok() && (request->type == RequestType::kRestore ||
-                                         request->type == RequestType::kRecoverQuorum);
-  if (!refounds) return "It may be partly done; create it again if you still want it";
+  const bool replaces_data = request.ok() && (request->type == RequestType::kRestore ||
+                                              request->type == RequestType::kRecoverQuorum);
+  if (!replaces_data) return "It may be partly done; create it again if you still want it";
   if (request->cluster_id == state.cluster_id) {
     return "The cluster id is the same, so the data was not replaced; create it again if you still "
            "want it";
@@ -32,7 +32,7 @@ std::string Effect(const Json& resource, const State& state) {
 bool IsLostRequest(const Json& resource, const Observed& observed) {
   if (TextAt(resource, "/status/phase") != Name(Outcome::kRunning)) return false;
   const std::string uid = TextAt(resource, "/metadata/uid");
-  const auto is_its_record = [&](const TakenRequest& taken) { return taken.request.uid == uid; };
+  const auto is_its_record = [&](const RequestRecord& record) { return record.request.uid == uid; };
   return !observed.state || std::ranges::none_of(observed.state->requests, is_its_record);
 }
 

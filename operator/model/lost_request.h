@@ -10,7 +10,8 @@ namespace quorate::model {
 
 // The resource must show no outcome.
 bool IsLostRequest(const Json& resource, const Observed& observed);
-// Its status. It fails once there is a state again, which tells what has become of the cluster.
+// The lost request's status. It becomes Failed once there is a state again, because the state tells
+// what has become of the cluster.
 Json WriteLostRequestStatus(const Json& resource, const Observed& observed);
 
 }  // namespace quorate::model

@@ -13,7 +13,7 @@ namespace quorate::model {
 namespace {
 
 template <typename Number>
-std::optional<Number> ParseWhole(std::string_view text, int base) {
+std::optional<Number> ParseInteger(std::string_view text, int base) {
   Number number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
   if (error != std::errc() || end != text.end()) return std::nullopt;
@@ -47,7 +47,7 @@ std::string MemberName(const Cluster& cluster, int number) {
 }
 
 int MemberNumber(const Cluster& cluster, std::string_view name) {
-  const int number = ParseWhole<int>(name.substr(name.rfind('-') + 1), 10).value_or(0);
+  const int number = ParseInteger<int>(name.substr(name.rfind('-') + 1), 10).value_or(0);
   return name == MemberName(cluster, number) ? number : 0;
 }
 
@@ -107,7 +107,7 @@ std::string PodSettings(const Spec& spec) {
   std::string text = fmt::format(
       "{} {} {} {} {} {} {}", spec.image, CanonicalResources(spec.resources), spec.pod_template,
       Raw(spec.spread), spec.token_ttl.count(), spec.tls, spec.require_client_certificates);
-  // A field at its default adds nothing, so a version that brings a new one restarts no member.
+  // A field at its default adds nothing, so an upgrade that adds a field restarts no member.
   const auto add = [&](const char* name, const auto& value, const auto& usual) {
     if (value != usual) text += fmt::format(" {}={}", name, value);
   };
@@ -130,7 +130,7 @@ std::string PvcSettings(const Spec& spec) {
 
 std::string Hex(uint64_t id) { return fmt::format("{:x}", id); }
 
-std::optional<uint64_t> ParseHex(std::string_view text) { return ParseWhole<uint64_t>(text, 16); }
+std::optional<uint64_t> ParseHex(std::string_view text) { return ParseInteger<uint64_t>(text, 16); }
 
 std::string WriteTime(PreciseTime time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ",
@@ -146,7 +146,8 @@ std::optional<PreciseTime> ParseTime(const std::string& text) {
 
 std::optional<std::chrono::milliseconds> ParseDuration(const std::string& text) {
   if (text.ends_with('d')) {
-    const std::optional<uint16_t> days = ParseWhole<uint16_t>(text.substr(0, text.size() - 1), 10);
+    const std::optional<uint16_t> days =
+        ParseInteger<uint16_t>(text.substr(0, text.size() - 1), 10);
     if (!days) return std::nullopt;
     return std::chrono::days(*days);
   }

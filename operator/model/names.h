@@ -1,4 +1,4 @@
-// The names of what is made for a cluster, and how ids and times are spelled.
+// The names of a cluster's objects, and the text form of ids and times.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ inline constexpr char kClusterKind[] = "QuorateCluster";
 inline constexpr char kUserKind[] = "QuorateUser";
 inline constexpr char kFinalizer[] = "quorate.io/delete-data";
 
-// An object is a cluster's own if and only if it has the first two.
+// An object belongs to a cluster if and only if it has the first two labels.
 inline constexpr char kManagerLabel[] = "app.kubernetes.io/managed-by";
 inline constexpr char kClusterLabel[] = "quorate.io/cluster";
 inline constexpr char kClusterIdLabel[] = "quorate.io/cluster-id";
@@ -26,7 +26,7 @@ inline constexpr char kPinnedLabel[] = "quorate.io/pinned";
 inline constexpr char kRoleLabel[] = "quorate.io/role";
 inline constexpr char kProxyLabel[] = "quorate.io/proxy";
 inline constexpr char kRetiredLabel[] = "quorate.io/retired";
-// The operator never deletes a claim that has this label, whatever its value.
+// The operator never deletes a PVC that has this label, whatever its value.
 inline constexpr char kKeptLabel[] = "quorate.io/kept";
 inline constexpr char kManager[] = "quorate-operator";
 
@@ -37,7 +37,7 @@ inline constexpr char kKeptInDoubt[] = "in-doubt";
 inline constexpr char kKeptUnexamined[] = "unexamined";
 inline constexpr char kKeptForRedundancy[] = "redundancy";
 
-// Where a member's pod mounts its claim.
+// Where a member's pod mounts its PVC.
 inline constexpr char kDataPath[] = "/var/lib/quorate";
 
 inline constexpr char kSettingsAnnotation[] = "quorate.io/settings";
@@ -46,7 +46,7 @@ inline constexpr char kAvoidedZonesAnnotation[] = "quorate.io/avoided-zones";
 inline constexpr char kImageAnnotation[] = "quorate.io/image";
 inline constexpr char kVolumeBytesAnnotation[] = "quorate.io/volume-bytes";
 inline constexpr char kRestartAnnotation[] = "quorate.io/restart-request";
-// The keys that came from spec.service.annotations, so that one can be taken away again.
+// The keys that came from spec.service.annotations, so that a key can be removed again.
 inline constexpr char kOwnKeysAnnotation[] = "quorate.io/annotations";
 inline constexpr char kTentativeAnnotation[] = "quorate.io/tentative";
 inline constexpr char kBootstrapAnnotation[] = "quorate.io/bootstrap-source";
@@ -79,18 +79,19 @@ std::optional<std::string> BootstrapSource(const Cluster& cluster, const State& 
 std::optional<std::chrono::milliseconds> ParseDuration(const std::string& text);
 
 bool IsMemberSecretName(const Cluster& cluster, const std::string& name);
-// A member's, root's or an authority's. A copy that someone made of one has its labels too.
+// The name of a member's, root's or a CA's Secret. Labels are not enough, because a copy that
+// someone made of such a Secret has them too.
 bool IsSecretName(const Cluster& cluster, const std::string& name);
 
-// It is also the name of the member's pod and claim.
+// Also the name of the member's pod and PVC.
 std::string MemberName(const Cluster& cluster, int number);
 // Zero if `name` is not one that MemberName gives.
 int MemberNumber(const Cluster& cluster, std::string_view name);
 
-// The owner's claim that pods mount until the snapshot on it is imported. Empty if there is none.
+// The user's PVC that pods mount until the snapshot on it is imported. Empty if there is none.
 std::string SnapshotPvc(const Cluster& cluster, const State& state);
 
-// What exports a member's data, in a pod that mounts its claim at kDataPath.
+// The command that exports a member's data, in a pod that mounts the member's PVC at kDataPath.
 std::string ExportCommand(const std::string& member);
 
 // The label selector for a cluster's objects.
@@ -115,8 +116,8 @@ class Addresses {
   std::string client_scheme_;
 };
 
-// The values of kSettingsAnnotation: digests of the fields that go into a pod, and into a claim.
-// A pod is restarted when its digest changes, so a spec must keep its digest in every version.
+// The values of kSettingsAnnotation: digests of the fields that go into a pod, and into a PVC. A
+// pod is restarted when its digest changes, so a spec must keep its digest in every version.
 std::string PodSettings(const Spec& spec);
 std::string PvcSettings(const Spec& spec);
 

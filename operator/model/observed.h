@@ -13,7 +13,7 @@
 
 namespace quorate::model {
 
-// The label quorate.io/role. Only a voter gets clients and counts for the disruption budget.
+// The label quorate.io/role. Only a voter gets clients and counts for the PodDisruptionBudget.
 enum class Role { kNone, kLearner, kVoter };
 
 struct Pod {
@@ -24,43 +24,43 @@ struct Pod {
   bool finished = false;  // Its containers have ended and will not be started again.
   bool terminating = false;
   bool orphaned = false;  // It has no owner.
-  bool outdated = false;  // It was made for other settings than the spec's.
-  bool pinned = false;    // It was made without the rules that keep members apart.
+  bool outdated = false;  // Created for other settings than the spec's.
+  bool pinned = false;    // Created without the scheduling rules that keep members apart.
   Time created_at;
-  std::string trouble;                  // Why it does not run, in Kubernetes' words.
-  std::set<std::string> avoided_nodes;  // Those that were reserved for others when it was made.
+  std::string problem;                  // Why it does not run, in Kubernetes' words.
+  std::set<std::string> avoided_nodes;  // The nodes reserved for other members at its creation.
   std::set<std::string> avoided_zones;
-  std::optional<int64_t> volume_bytes;  // The size that its quota follows from.
-  std::string restart_request;          // The UID of the Restart that ran when it was made.
-  bool retired = false;                 // It was made only to hand a retired member's data over.
-  std::string snapshot_pvc;             // The owner's claim that it mounts, if any.
-  bool tentative =
-      false;  // It was made without spec.backup, for a restore that could be called off.
+  std::optional<int64_t> volume_bytes;  // The size from which its quota was computed.
+  std::string restart_request;          // The UID of the Restart that was running at its creation.
+  bool retired = false;                 // Created only to export a retired member's data.
+  std::string snapshot_pvc;             // The user's PVC that it mounts, if any.
+  // Created without spec.backup, for a restore that could still be cancelled.
+  bool tentative = false;
   std::string image;
 };
 
 struct Pvc {
   std::string uid;
-  // Whom it was made for.
+  // The member that it was created for.
   ClusterId cluster_id{};
   MemberId member_id{};
   int slot = 0;
 
   bool bound = false;
   bool terminating = false;
-  bool outdated = false;  // It was made for another size or class.
+  bool outdated = false;  // Created for another size or storage class.
   bool volume_gone = false;
-  std::string local_node;  // The only node that can reach its volume, if there is such a one.
-  bool retired = false;    // It is labelled so.
+  std::string local_node;  // For a local volume: the only node that can reach it.
+  bool retired = false;    // It has kRetiredLabel.
   std::string kept;        // Why it must never be deleted: the value of kKeptLabel, if it has that.
-  std::optional<std::string> bootstrap_source;  // As the state had it when the claim was made.
+  std::optional<std::string> bootstrap_source;  // As the state had it when the PVC was made.
 
   std::string storage_class;
   int64_t requested = 0;  // In bytes.
-  // What a new pod would find, which is what was requested until there is a volume.
+  // The size that a new pod would find. Until the PVC is bound, that is the requested size.
   int64_t capacity = 0;
   bool expandable = false;     // Its class allows a larger request.
-  bool growth_failed = false;  // The driver has given up on the request.
+  bool growth_failed = false;  // The CSI driver has given up on the expansion.
 
   bool zonal = false;  // Only the nodes of one zone can reach its volume.
   std::string image;   // A copy of State::image, for when the state is lost.
@@ -70,29 +70,29 @@ struct Node {
   std::string zone;
   bool ready = false;
   bool out_of_service = false;
-  std::string drain;  // The sign that it is being emptied, such as "is cordoned".
+  std::string drain;  // Why it counts as being drained, such as "is cordoned".
 };
 
 // A Secret or a Service.
-struct Object {
+struct ManagedObject {
   std::string uid;
-  bool current = true;  // It holds what it should.
+  bool current = true;  // Its content is as the operator wants it.
   bool terminating = false;
 
-  bool operator==(const Object&) const = default;
+  bool operator==(const ManagedObject&) const = default;
 };
 
 struct DisruptionBudget {
   int min_available = 0;
-  bool current = true;  // Apart from the number.
+  bool current = true;  // Up to date in all but min_available.
 };
 
 struct Proxies {
   bool has_secret = false;
-  std::optional<Object> service;
-  std::optional<Object> deployment;
-  int ready = 0;        // Of those that are as the spec says.
-  std::string trouble;  // Why pods cannot be made, in Kubernetes' words.
+  std::optional<ManagedObject> service;
+  std::optional<ManagedObject> deployment;
+  int ready = 0;        // Only pods that match the spec count.
+  std::string problem;  // Why pods cannot be created, in Kubernetes' words.
 };
 
 // A step that failed.
@@ -104,23 +104,23 @@ struct Setback {
 template <typename T>
 using ByName = std::map<std::string, T>;
 
-// The pods and claims of retired members, and of a founder that has not taken over yet.
-struct Aside {
+// The pods and PVCs of retired members, and of a seed member whose cluster has not taken over yet.
+struct InactiveObjects {
   ByName<Pod> pods;
   ByName<Pvc> pvcs;
 };
 
-// What the etcd that was imported said last. Both are empty until it has been asked.
+// The last response of the etcd that was imported. Both fields are empty until it has been asked.
 struct SourceProbe {
   int64_t revision = 0;
   std::string error;
 };
 
-// What a member said last about the point that a Restore asks for.
+// A member's last response about the point that a Restore asks for.
 struct PointCheck {
   std::string request;   // The UID of the Restore.
   std::string error;     // Empty if the archive has the point.
-  bool refused = false;  // The error is no outage, and would recur.
+  bool refused = false;  // The error is permanent, and not an outage.
 };
 
 struct Observed {
@@ -132,7 +132,7 @@ struct Observed {
   Cluster cluster;
   std::optional<State> state;
   std::string state_uid;
-  std::string state_error;  // Why the ConfigMap, which exists, gave no state.
+  std::string state_error;  // Set if the ConfigMap exists but cannot be used.
 
   // The resources that name this cluster and show no outcome yet, oldest first.
   std::vector<Request> requests;
@@ -142,25 +142,25 @@ struct Observed {
   // Only objects that carry this cluster's labels.
   ByName<Pod> pods;
   ByName<Pvc> pvcs;
-  Aside aside;  // Not in the two above.
-  std::optional<Object> pod_monitor;
+  InactiveObjects inactive;  // These are not in `pods` and `pvcs`.
+  std::optional<ManagedObject> pod_monitor;
   Proxies proxies;
-  ByName<Object> secrets;
-  ByName<Object> services;
+  ByName<ManagedObject> secrets;
+  ByName<ManagedObject> services;
   std::optional<DisruptionBudget> budget;
   Security security;
 
-  ByName<Node> nodes;  // Those that the pods and claims name, if they exist.
-  int zones = 0;       // Of all nodes.
-  // While voters are crowded or being drained: the zone of each node that could take a member if it
-  // has room.
+  ByName<Node> nodes;  // Those that the pods and PVCs name, if they exist.
+  int zones = 0;       // How many zones the Kubernetes cluster has.
+  // The nodes that could take a member if they have room, each with its zone. Filled in only if
+  // plan::NeedsOpenNodes says so.
   ByName<std::string> open_nodes;
-  ByName<Report> reports;  // Of the members that answered just now.
+  ByName<Report> reports;  // Of the members that responded just now.
 
   // What this process remembers. Losing it costs a retry and nothing else.
   ByName<Setback> setbacks;  // By Describe(step).
   std::string acknowledged;  // The request id of the last change that a member said it made.
-  ByName<std::vector<ClusterId>> archives;  // Whose timelines a place holds, by Describe(s3).
+  ByName<std::vector<ClusterId>> archives;  // The clusters in each archive, by Describe(s3).
   SourceProbe source;
   PointCheck point_check;
 };

@@ -17,7 +17,7 @@ class InspectResponse;
 
 namespace quorate::model {
 
-// One member's place in a configuration.
+// One member's entry in a configuration.
 struct ConfigMember {
   MemberId id{};
   std::string name;
@@ -53,7 +53,7 @@ struct Report {
   Term term{};
   MemberId leader{};
   bool auth = false;
-  Configuration configuration;         // The one that it has applied.
+  Configuration configuration;         // The configuration that it has applied.
   LogIndex latest_config_index{};      // The newest in its log, committed or not.
   std::map<MemberId, Progress> peers;  // On a leader only.
 
@@ -62,11 +62,11 @@ struct Report {
   LogIndex applied_index{};
   int64_t revision = 0;
   std::string read_only;  // Why the cluster refuses writes. Empty if it takes them.
-  // It is of version 0.1, which cannot be made read-only and knows nothing of ancestries.
+  // The member runs version 0.1, which cannot be made read-only and reports no ancestry.
   bool first_format = false;
 
   BackupReport backup;
-  std::optional<SeedRestore> refounding;
+  std::optional<SeedRestore> seed_restore;
   std::optional<Origin> origin;
 
   // The members for which the cluster has raised each alarm.
@@ -75,10 +75,10 @@ struct Report {
   uint64_t used_bytes = 0;
   int64_t quota_bytes = 0;  // Negative if there is none.
   bool disk_full = false;
-  // The SHA-256, in hex, of each certificate and authority file as it was loaded, by path.
+  // The SHA-256, in hex, of each certificate and CA file as it was loaded, by path.
   std::map<std::string, std::string> tls_files;
 
-  // Not zero while a write to its disk hangs. It keeps its state, but takes part in nothing.
+  // Not zero while a write to its disk hangs. `state` stays the same, but the member does nothing.
   std::chrono::milliseconds stalled_for{};
   // Its log may once have reached this index, and no longer does. Zero if there is no doubt.
   LogIndex doubt_index{};

@@ -35,7 +35,7 @@ struct Request {
   std::string name;
   std::string uid;
   RequestType type = RequestType::kRestart;
-  ClusterId cluster_id{};  // It is refused on any other. Zero if it names none.
+  ClusterId cluster_id{};  // Refused on any other cluster id. Zero if it names none.
   std::string member;
   RestorePoint point;
   std::optional<Time> created_at;  // By the API server's clock. The state does not keep it.
@@ -43,7 +43,7 @@ struct Request {
   bool operator==(const Request&) const = default;
 };
 
-// A request that is refused has changed nothing. One that has failed may have.
+// A refused request has changed nothing. A failed request may have changed something.
 enum class Outcome { kRunning, kSucceeded, kRefused, kFailed };
 
 struct RequestStep {
@@ -54,16 +54,16 @@ struct RequestStep {
   bool operator==(const RequestStep&) const = default;
 };
 
-// A request as the state records it. It outlives its resource.
-struct TakenRequest {
+// A request as the state records it. The record outlives the resource.
+struct RequestRecord {
   Request request;
   Time started_at;
   Outcome outcome = Outcome::kRunning;
   std::optional<Time> finished_at;
-  std::string message;  // Of the outcome.
+  std::string message;  // Explains the outcome.
   std::vector<RequestStep> steps;
 
-  bool operator==(const TakenRequest&) const = default;
+  bool operator==(const RequestRecord&) const = default;
 };
 
 // A QuorateBackup.

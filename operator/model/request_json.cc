@@ -41,10 +41,10 @@ RequestStep ReadRequestStep(const Json& json) {
 }
 
 // What the state and the status have in common.
-Json WriteCourse(const TakenRequest& taken) {
-  Json json = {{"startedAt", WriteTime(taken.started_at)},
-               {"steps", WriteAll(taken.steps, WriteRequestStep)}};
-  if (taken.finished_at) json["finishedAt"] = WriteTime(*taken.finished_at);
+Json WriteProgress(const RequestRecord& record) {
+  Json json = {{"startedAt", WriteTime(record.started_at)},
+               {"steps", WriteAll(record.steps, WriteRequestStep)}};
+  if (record.finished_at) json["finishedAt"] = WriteTime(*record.finished_at);
   return json;
 }
 
@@ -56,10 +56,10 @@ bool ShowsOutcome(const Json& resource) {
 }
 
 absl::StatusOr<Request> ReadRequest(const Json& resource) try {
-  // Backup tools drop the status and change the UID, so it may have run long ago.
+  // Backup tools drop the status and change the UID, so the request may have run long ago.
   if (At(resource, "/metadata/labels", Json::object()).contains(kRestoreLabel)) {
     return absl::FailedPreconditionError(
-        "it was restored from a backup, and so is not run; create it anew if you want it to be");
+        "it was restored from a backup, and so is not run; create it again if you want it to run");
   }
   return ReadRequestParts(resource.at("metadata"), resource.at("spec"));
 } catch (const std::exception& error) {
@@ -77,12 +77,13 @@ Json WritePhase(std::string_view phase, std::string_view reason, const std::stri
           {"conditions", Json::array({ShowCondition(ready, resource, now)})}};
 }
 
-Json WriteRequestStatus(const TakenRequest& taken, const std::string& waiting_for,
+Json WriteRequestStatus(const RequestRecord& record, const std::string& waiting_for,
                         const Json& resource, Time now) {
-  const Outcome phase = taken.outcome == Outcome::kRefused ? Outcome::kFailed : taken.outcome;
-  Json status = WritePhase(Name(phase), Name(taken.outcome),
-                           phase == Outcome::kRunning ? waiting_for : taken.message, resource, now);
-  status.update(WriteCourse(taken));
+  const Outcome phase = record.outcome == Outcome::kRefused ? Outcome::kFailed : record.outcome;
+  Json status =
+      WritePhase(Name(phase), Name(record.outcome),
+                 phase == Outcome::kRunning ? waiting_for : record.message, resource, now);
+  status.update(WriteProgress(record));
   return status;
 }
 
@@ -102,13 +103,12 @@ Json WriteBackupPhase(const TakenBackup& backup, const Json& resource, Time now)
                       fmt::format("revision {} is in {}", backup.revision, backup.location),
                       resource, now);
   }
-  return WritePhase(
-      "Expired", "Expired",
-      fmt::format("the snapshot of revision {} is no longer in the cluster's archive: "
-                  "spec.backup.retention has passed, its timeline was pruned, or "
-                  "spec.backup now names another place",
-                  backup.revision),
-      resource, now);
+  return WritePhase("Expired", "Expired",
+                    fmt::format("the snapshot of revision {} is no longer in the cluster's "
+                                "archive: spec.backup.retention has passed, its timeline was "
+                                "pruned, or spec.backup now names another bucket or prefix",
+                                backup.revision),
+                    resource, now);
 }
 
 Json WriteBackupStatus(const ArchivedSnapshot& snapshot, ClusterId cluster_id, const Json& resource,
@@ -124,24 +124,24 @@ Json WriteBackupStatus(const ArchivedSnapshot& snapshot, ClusterId cluster_id, c
   return status;
 }
 
-Json WriteTakenRequest(const TakenRequest& taken) {
-  Json json = WriteCourse(taken);
-  json.update({{"name", taken.request.name},
-               {"uid", taken.request.uid},
-               {"spec", WriteRequestSpec(taken.request)},
-               {"outcome", Name(taken.outcome)},
-               {"message", taken.message}});
+Json WriteRequestRecord(const RequestRecord& record) {
+  Json json = WriteProgress(record);
+  json.update({{"name", record.request.name},
+               {"uid", record.request.uid},
+               {"spec", WriteRequestSpec(record.request)},
+               {"outcome", Name(record.outcome)},
+               {"message", record.message}});
   return json;
 }
 
-TakenRequest ReadTakenRequest(const Json& json) {
-  TakenRequest taken{.request = ReadRequestParts(json, json.at("spec")),
-                     .started_at = ReadTime(json.at("startedAt")),
-                     .outcome = ReadName<Outcome::kFailed>(json.at("outcome")),
-                     .message = json.at("message"),
-                     .steps = ReadAll(json.at("steps"), ReadRequestStep)};
-  if (json.contains("finishedAt")) taken.finished_at = ReadTime(json["finishedAt"]);
-  return taken;
+RequestRecord ReadRequestRecord(const Json& json) {
+  RequestRecord record{.request = ReadRequestParts(json, json.at("spec")),
+                       .started_at = ReadTime(json.at("startedAt")),
+                       .outcome = ReadName<Outcome::kFailed>(json.at("outcome")),
+                       .message = json.at("message"),
+                       .steps = ReadAll(json.at("steps"), ReadRequestStep)};
+  if (json.contains("finishedAt")) record.finished_at = ReadTime(json["finishedAt"]);
+  return record;
 }
 
 RestorePoint ReadRestorePoint(const Json& json) {

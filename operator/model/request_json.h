@@ -6,19 +6,19 @@
 
 namespace quorate::model {
 
-// Whether the status of a resource of either kind shows how it ended.
+// Whether the status of a QuorateOperation or a QuorateBackup shows how it ended.
 bool ShowsOutcome(const Json& resource);
 
 // Fails on what the CRD's schema would have refused, and on a resource that Velero has restored.
 absl::StatusOr<Request> ReadRequest(const Json& resource);
 
-// The status of a resource of either kind that has no more to show than a phase and a message.
-// Ready is true in the phase Succeeded.
+// A status with only a phase and a message, for a QuorateOperation or a QuorateBackup. Ready is
+// true in the phase Succeeded.
 Json WritePhase(std::string_view phase, std::string_view reason, const std::string& message,
                 const Json& resource, Time now);
 
 // The status of a QuorateOperation. While it runs, its message is `waiting_for`.
-Json WriteRequestStatus(const TakenRequest& taken, const std::string& waiting_for,
+Json WriteRequestStatus(const RequestRecord& record, const std::string& waiting_for,
                         const Json& resource, Time now);
 
 // Nothing unless the QuorateBackup has its snapshot.
@@ -31,8 +31,8 @@ Json WriteBackupStatus(const ArchivedSnapshot& snapshot, ClusterId cluster_id, c
                        Time now);
 
 // Parts of the state and of specs. The readers throw.
-Json WriteTakenRequest(const TakenRequest& taken);
-TakenRequest ReadTakenRequest(const Json& json);
+Json WriteRequestRecord(const RequestRecord& record);
+RequestRecord ReadRequestRecord(const Json& json);
 RestorePoint ReadRestorePoint(const Json& json);
 
 }  // namespace quorate::model

@@ -12,38 +12,40 @@
 
 namespace quorate::model {
 
-// What parties trust, and so can only be replaced through a time in which they trust both.
+// A certificate that others trust. It can be replaced only through a period in which they trust
+// both the old and the new certificate.
 enum class TrustRoot {
   kPeerCa,
   kClientCa,
-  kServerCertificate,  // The owner's own, with its issuer. Usually there is none.
+  kServerCertificate,  // Supplied by the user, with its issuer. Usually there is none.
 };
 
-// How far an anchor's replacement has come.
+// How far the rotation of a trust root has come.
 struct Rotation {
-  bool outdated = false;       // Neither the current one nor the next is what is wanted.
-  bool has_next = false;       // It is trusted, and not yet used.
-  bool has_previous = false;   // It is still trusted, and no longer used.
-  Time expires = Time::max();  // Of the current one.
+  bool outdated = false;       // Neither the current nor the next certificate is as wanted.
+  bool has_next = false;       // A new certificate is trusted, but not used yet.
+  bool has_previous = false;   // The old certificate is still trusted, but no longer used.
+  Time expires = Time::max();  // Of the current certificate.
   // Since when every Secret and every member has held all of the above.
-  std::optional<Time> spread_at;
-  // If only its age calls for a replacement: the end of the old one. Clients get all that time.
-  std::optional<Time> unhurried_until;
+  std::optional<Time> propagated_at;
+  // Set if only age causes the rotation: when the old certificate expires. Clients get all that
+  // time.
+  std::optional<Time> grace_until;
   std::string request;  // The UID of the last RotateCA that has been acted on.
 
   bool operator==(const Rotation&) const = default;
 };
 
-// One write to the Secret that holds an anchor.
+// One write to the Secret that holds a trust root.
 struct Rotate {
-  enum class Move { kIntroduce, kNoteSpread, kSwitch, kRetire };
+  enum class Move { kIntroduce, kNotePropagated, kSwitch, kRetire };
 
   TrustRoot trust_root = TrustRoot::kPeerCa;
   Move move = Move::kIntroduce;
-  std::string request;  // With one, an authority is replaced however young it is.
+  std::string request;  // The UID of a RotateCA, which replaces even a new CA.
 };
 
-// Changes an annotation of a member's pod, upon which the kubelet refreshes its files at once.
+// Changes an annotation of a member's pod, which makes the kubelet refresh the pod's files at once.
 struct RefreshPod {
   std::string name;
 };
@@ -56,8 +58,8 @@ struct NewRootPassword {
 // The certificates in a member's Secret.
 struct MemberFiles {
   std::set<std::string> digests;  // As Report::tls_files has them.
-  std::string stamp;              // Of them all.
-  std::string pod_stamp;          // The one that its pod is annotated with.
+  std::string stamp;              // A digest of all the files.
+  std::string pod_stamp;          // The stamp in the pod's annotation.
 
   bool operator==(const MemberFiles&) const = default;
 };
@@ -70,7 +72,7 @@ struct UserSecret {
   bool operator==(const UserSecret&) const = default;
 };
 
-// Something that only a person can mend.
+// Something that only a person can fix.
 struct Problem {
   std::string reason;
   std::string message;
@@ -78,11 +80,11 @@ struct Problem {
   bool operator==(const Problem&) const = default;
 };
 
-// The reason of a problem with a Secret that the owner gives.
+// The reason of a problem with a user-supplied Secret.
 inline constexpr char kSecretUnusable[] = "SecretUnusable";
 
 struct Security {
-  // Empty unless the authorities are usable.
+  // Empty unless the CAs are usable.
   std::map<TrustRoot, Rotation> rotations;
   std::map<std::string, MemberFiles> files;  // By member.
   std::string password_request;              // The last NewRootPassword::request.
@@ -94,7 +96,7 @@ struct Security {
   std::map<std::string, Problem> user_problems;
 
   std::optional<Accounts> accounts;  // From the leader, just now.
-  std::string accounts_error;        // Why the leader gave none.
+  std::string accounts_error;        // Why the leader did not list them.
 
   bool operator==(const Security&) const = default;
 };

@@ -1,4 +1,4 @@
-// What a QuorateCluster's owner asked for. The defaults here are those of the CRD.
+// The spec of a QuorateCluster. The defaults here are those of the CRD.
 #pragma once
 
 #include <chrono>
@@ -78,7 +78,8 @@ struct Spec {
   std::string proxy_resources = "{}";
 };
 
-// The first data comes from the archive that the cluster writes to, or from the only one it names.
+// The cluster is bootstrapped from the archive that it also writes to, or from an archive while it
+// has no spec.backup.
 inline bool BootstrapsFromOwnArchive(const Spec& spec) {
   const std::optional<FromArchive>& archive = spec.bootstrap.archive;
   return archive && (!spec.backup || Describe(archive->s3) == Describe(spec.backup->s3));

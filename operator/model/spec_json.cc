@@ -31,8 +31,9 @@ FromArchive ReadFromArchive(const Json& json) {
                       .encryption_secret = TextAt(json, "/encryptionSecretName"),
                       .point = ReadRestorePoint(json),
                       .create_if_empty = TextAt(json, "/ifEmpty") == "Create"};
-  if (!TextAt(json, "/clusterID").empty())
+  if (!TextAt(json, "/clusterID").empty()) {
     archive.cluster_id = ReadId<ClusterId>(json["clusterID"]);
+  }
   return archive;
 }
 

@@ -4,30 +4,34 @@
 
 namespace quorate::model {
 
-std::vector<Member> Everyone(const State& state) {
-  std::vector<Member> everyone = state.members;
-  for (const RetiredMember& retired_member : state.retired)
-    everyone.push_back(retired_member.member);
-  if (const Successor* successor = SuccessorOf(state)) everyone.push_back(successor->seed_member);
-  return everyone;
+std::vector<Member> AllMembers(const State& state) {
+  std::vector<Member> all = state.members;
+  for (const RetiredMember& retired_member : state.retired) {
+    all.push_back(retired_member.member);
+  }
+  if (const NewCluster* new_cluster = NewClusterOf(state)) {
+    all.push_back(new_cluster->seed_member);
+  }
+  return all;
 }
 
 bool IsFencedOff(const State& state) { return state.recovery && state.members.empty(); }
 
-const Successor* SuccessorOf(const State& state) {
-  return state.recovery && state.recovery->successor ? &*state.recovery->successor : nullptr;
+const NewCluster* NewClusterOf(const State& state) {
+  return state.recovery && state.recovery->new_cluster ? &*state.recovery->new_cluster : nullptr;
 }
 
 bool IsTentative(const State& state, const Member& member) {
-  const Successor* successor = SuccessorOf(state);
-  return successor != nullptr && successor->seed_member.id == member.id && successor->tentative;
+  const NewCluster* new_cluster = NewClusterOf(state);
+  return new_cluster != nullptr && new_cluster->seed_member.id == member.id &&
+         new_cluster->tentative;
 }
 
 State StateFor(const State& state, const Member& member) {
   State own = state;
-  const Successor* successor = SuccessorOf(state);
-  if (successor != nullptr && successor->seed_member.id == member.id) {
-    own.cluster_id = successor->cluster_id;
+  const NewCluster* new_cluster = NewClusterOf(state);
+  if (new_cluster != nullptr && new_cluster->seed_member.id == member.id) {
+    own.cluster_id = new_cluster->cluster_id;
   }
   return own;
 }

@@ -1,5 +1,5 @@
-// All that the operator remembers about a cluster. It lives in the ConfigMap NAME-state, and is
-// written by compare-and-swap before the act that it announces.
+// All that the operator remembers about a cluster. It is stored in the ConfigMap NAME-state, and is
+// written by compare-and-swap before the operator takes the step that it records.
 #pragma once
 
 #include <chrono>
@@ -17,13 +17,13 @@
 
 namespace quorate::model {
 
-// A member's life. It only moves down this list, unless the cluster's own configuration says
+// A member's phase only moves down this list, unless the cluster's own configuration says
 // otherwise.
 enum class MemberPhase {
   kPlanned,    // It has a name and an id, and has not been asked to join. Its disk holds nothing.
   kJoining,    // It has been asked to join, so it may be in the configuration.
   kVoter,      // Its vote is verified.
-  kDismissed,  // A newcomer that is no longer wanted, but may still be in the configuration.
+  kDismissed,  // A new member that is no longer wanted, but may still be in the configuration.
   kRemoved,    // It is verified to be out. Only its objects remain to be deleted.
 };
 
@@ -44,9 +44,10 @@ struct Member {
   MemberPhase phase = MemberPhase::kPlanned;
   // It has had a vote, or may have had. Otherwise no write ever depended on its disk.
   bool voted = false;
-  // It did not answer when it was removed, nor since, so it may have diverged unseen.
+  // It has not responded since before its removal, so it may have diverged unnoticed.
   bool unexamined = false;
-  // The cluster's, when this member's replacement began. Its claim stays until that is back.
+  // The cluster's tolerance when this member's replacement began. The member's PVC stays until the
+  // cluster has that tolerance again.
   Tolerance tolerance;
 
   bool operator==(const Member&) const = default;
@@ -55,14 +56,14 @@ struct Member {
 enum class Action { kBootstrap, kAddLearner, kPromote, kRemove, kRestart };
 
 // One membership change that is about to be asked for, or has been and is not yet verified.
-struct Change {
+struct MembershipChange {
   Action action = Action::kBootstrap;
   ConfigMember subject;
   LogIndex basis{};  // The change is valid only on the configuration with this index.
   std::vector<ConfigMember> intended;  // The configuration after it.
   std::string request_id;
 
-  bool operator==(const Change&) const = default;
+  bool operator==(const MembershipChange&) const = default;
 };
 
 struct VerifiedChange {
@@ -94,17 +95,17 @@ struct Operation {
   Time progressed_at;
   std::optional<Time> finished_at;
   MemberId replaces{};
-  std::string called_off;  // Why; empty unless it was.
+  std::string cancel_reason;  // Empty unless the operation was cancelled.
   std::vector<VerifiedChange> steps;
-  std::optional<Change> pending;
+  std::optional<MembershipChange> pending;
   // Changes since the last verified one that were acknowledged and did not take effect.
   int ineffective = 0;
 
   std::string request;  // The UID of the QuorateOperation that asked for a replacement.
-  // Of a Restart: the member whose turn it is, and the UID of the pod that is to go.
+  // Of a Restart: the member that is being restarted, and the UID of the pod to delete.
   MemberId restarts{};
   std::string old_pod;
-  std::set<std::string> destinations;  // Of a Spread: the nodes that the newcomer may take.
+  std::set<std::string> destinations;  // Of a Spread: the nodes that the new member may take.
 
   bool operator==(const Operation&) const = default;
 };
@@ -113,43 +114,45 @@ struct Operation {
 struct RetiredMember {
   Member member;
   ClusterId cluster_id{};
-  bool discarded = false;  // It is a founder that was given up, so its claim is not kept.
-  // These serve to choose the survivor.
+  bool discarded = false;  // An abandoned seed member, whose PVC is not kept.
+  // The rest is for choosing the survivor.
   bool unusable = false;
-  std::optional<Point> end;  // Of its log, once it is fenced.
+  std::optional<Point> end;  // The end of its log, once it is fenced.
   std::optional<Time> silent_since;
 
   bool operator==(const RetiredMember&) const = default;
 };
 
-// The cluster that is to take this one's place. It gets no clients until it does.
-struct Successor {
+// The cluster that a recovery or a restore bootstraps. It gets no clients until it has replaced the
+// old cluster.
+struct NewCluster {
   ClusterId cluster_id{};
   Member seed_member;
   Time planned_at;
   bool given_survivor = false;
-  // It may yet be called off, so it ships nothing: its timeline would be a fork.
+  // The restore may still be cancelled, so the new cluster uploads nothing: its timeline would be a
+  // fork.
   bool tentative = false;
-  // Why the archive could not be copied, if the founder was then given the survivor alone.
+  // Why the archive could not be copied, if the seed member then copied only the survivor.
   std::string archive_failure;
 
-  bool operator==(const Successor&) const = default;
+  bool operator==(const NewCluster&) const = default;
 };
 
-// What a restore in place is doing. It only moves down this list.
+// The stage of a restore in place only moves down this list.
 enum class RestoreStage {
-  kStarting,        // The new member.
-  kFindingPoint,    // In the archive.
+  kStarting,        // The seed member is starting.
+  kFindingPoint,    // The seed member looks for the point in the archive.
   kStoppingWrites,  // The old cluster is made read-only.
-  kShipping,        // The old cluster's last writes.
+  kShipping,        // The old cluster uploads its last writes.
   kCopying,
   kSwitching,
 };
 
 struct RestoreProgress {
   RestoreStage stage = RestoreStage::kStarting;
-  std::string copied;  // As the new member last put it.
-  Time at;             // When one of those two last changed.
+  std::string copied;  // The seed member's last progress report.
+  Time at;             // When `stage` or `copied` last changed.
   // The old cluster may have been serving at some time since the restore began.
   bool had_quorum = false;
   std::optional<int64_t> read_only_revision;  // Of the old cluster, once it was read-only.
@@ -158,24 +161,24 @@ struct RestoreProgress {
   bool operator==(const RestoreProgress&) const = default;
 };
 
-// A recovery from lost quorum or, while a Restore is the request under way, a restore. It ends when
-// the successor takes over, and an operation then grows that.
+// A recovery from lost quorum or, while a Restore request is running, a restore. It ends when the
+// new cluster takes over, and an operation then grows that cluster.
 struct Recovery {
   std::string reason;
   Time started_at;
-  bool needs_survivor = false;  // The owner has not agreed to the archive alone.
-  std::optional<Successor> successor;
+  bool needs_survivor = false;  // The user has not agreed to recover from only the archive.
+  std::optional<NewCluster> new_cluster;
   RestoreProgress restore;
 
   bool operator==(const Recovery&) const = default;
 };
 
-// The times that the present founder was asked to copy old data.
+// The current seed member's attempts to copy existing data.
 struct Attempts {
   int count = 0;
   Time last_at;
-  int64_t generation = 0;  // Of the spec, at the last one.
-  std::string failure;     // The last that was seen.
+  int64_t generation = 0;  // The spec's generation at the last attempt.
+  std::string failure;     // The last failure that was seen.
 
   bool operator==(const Attempts&) const = default;
 };
@@ -184,18 +187,18 @@ struct Attempts {
 struct Backoff {
   int failures = 0;
   Time last_at;
-  std::string cause;  // Of the last.
+  std::string cause;  // Of the last failure.
 
   bool operator==(const Backoff&) const = default;
 };
 
 struct State {
   ClusterId cluster_id{};
-  // Once true, no disk is ever asked to found this cluster again.
+  // Once true, no member is ever asked to bootstrap this cluster again.
   bool bootstrapped = false;
-  // The last one that all voters ran, which an empty spec.image stands for.
+  // The last image that all voters ran. An empty spec.image means this image.
   std::string image;
-  // Kept from the creation, so that a new operator or a new resource changes none by accident.
+  // The DNS domain at creation, so that a new operator or resource changes no address by accident.
   std::string domain;
   // Auth is on, and is to stay on for now. See plan::SwitchAuth.
   bool auth = true;
@@ -206,8 +209,8 @@ struct State {
   std::vector<Member> members;  // Oldest first.
   std::optional<Operation> operation;
   std::vector<Operation> history;  // Newest last.
-  // The QuorateOperations that were taken up, newest last. At most one has not finished.
-  std::vector<TakenRequest> requests;
+  // The QuorateOperations that were accepted or refused, newest last. At most one is running.
+  std::vector<RequestRecord> requests;
   bool hibernated = false;
   std::optional<Time> waking_since;  // Until there is a leader again.
   Backoff backoff;
@@ -216,10 +219,10 @@ struct State {
 
   std::optional<Recovery> recovery;
   Attempts attempts;
-  std::vector<RetiredMember> retired;  // Each until only its claim is left.
+  std::vector<RetiredMember> retired;  // Each stays here until only its PVC is left.
   std::vector<ClusterId> former_ids;   // Newest last.
   std::optional<Origin> origin;        // None if this cluster id began empty.
-  int64_t source_moved_to = 0;         // A revision of the imported etcd that is past the copy.
+  int64_t source_moved_to = 0;  // The imported etcd's revision, if it changed after the copy.
 
   // The cluster's own timelines, and how far the member that reported them had applied the log.
   Ancestry ancestry;
@@ -236,18 +239,18 @@ struct State {
   bool operator==(const State&) const = default;
 };
 
-// The members, the retired ones, and a successor's founder: all that may have a pod.
-std::vector<Member> Everyone(const State& state);
+// The members, the retired members and a new cluster's seed member: all that may have a pod.
+std::vector<Member> AllMembers(const State& state);
 
-// Every member of the cluster is retired, so there is no way but forward.
+// Every member of the cluster is retired, so the recovery can no longer be cancelled.
 bool IsFencedOff(const State& state);
 
-// That of the recovery under way, or null.
-const Successor* SuccessorOf(const State& state);
+// The new cluster of the recovery in progress, or null.
+const NewCluster* NewClusterOf(const State& state);
 
 bool IsTentative(const State& state, const Member& member);
 
-// The state with the cluster id that this member's pod and claim are to carry.
+// The state with the cluster id that this member's pod and PVC are to carry.
 State StateFor(const State& state, const Member& member);
 
 // The words that users see.

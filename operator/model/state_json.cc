@@ -46,7 +46,7 @@ ConfigMember ReadConfigMember(const Json& json) {
           .incarnation = ReadId<Incarnation>(json.at("incarnation"))};
 }
 
-Json WriteChange(const Change& change) {
+Json WriteChange(const MembershipChange& change) {
   return {{"action", Name(change.action)},
           {"subject", WriteConfigMember(change.subject)},
           {"basis", Raw(change.basis)},
@@ -54,7 +54,7 @@ Json WriteChange(const Change& change) {
           {"requestID", change.request_id}};
 }
 
-Change ReadChange(const Json& json) {
+MembershipChange ReadChange(const Json& json) {
   return {.action = ReadName<Action::kRemove>(json.at("action")),
           .subject = ReadConfigMember(json.at("subject")),
           .basis = LogIndex{json.at("basis").get<uint64_t>()},
@@ -97,7 +97,7 @@ Operation ReadOperation(const Json& json) {
                       .started_at = ReadTime(json.at("startedAt")),
                       .progressed_at = ReadTime(json.at("progressedAt")),
                       .replaces = ReadId<MemberId>(json.at("replaces")),
-                      .called_off = TextAt(json, "/calledOff"),
+                      .cancel_reason = TextAt(json, "/calledOff"),
                       .steps = ReadAll(json.at("steps"), ReadStep),
                       .ineffective = json.at("ineffective")};
   if (json.contains("finishedAt")) operation.finished_at = ReadTime(json["finishedAt"]);
@@ -224,22 +224,23 @@ Json WriteRecovery(const Recovery& recovery) {
   Json json = {{"reason", recovery.reason},
                {"startedAt", WriteTime(recovery.started_at)},
                {"needsSurvivor", recovery.needs_survivor}};
-  if (const std::optional<Successor>& successor = recovery.successor) {
-    json["successor"] = {{"clusterID", WriteClusterId(successor->cluster_id)},
-                         {"founder", WriteMember(successor->seed_member)},
-                         {"plannedAt", WriteTime(successor->planned_at)},
-                         {"givenSurvivor", successor->given_survivor},
-                         {"tentative", successor->tentative}};
-    if (!successor->archive_failure.empty()) {
-      json["successor"]["archiveFailure"] = successor->archive_failure;
+  if (const std::optional<NewCluster>& new_cluster = recovery.new_cluster) {
+    json["successor"] = {{"clusterID", WriteClusterId(new_cluster->cluster_id)},
+                         {"founder", WriteMember(new_cluster->seed_member)},
+                         {"plannedAt", WriteTime(new_cluster->planned_at)},
+                         {"givenSurvivor", new_cluster->given_survivor},
+                         {"tentative", new_cluster->tentative}};
+    if (!new_cluster->archive_failure.empty()) {
+      json["successor"]["archiveFailure"] = new_cluster->archive_failure;
     }
   }
-  if (recovery.restore != RestoreProgress())
+  if (recovery.restore != RestoreProgress()) {
     json["restore"] = WriteRestoreProgress(recovery.restore);
+  }
   return json;
 }
 
-Successor ReadSuccessor(const Json& json) {
+NewCluster ReadNewCluster(const Json& json) {
   return {.cluster_id = ReadId<ClusterId>(json.at("clusterID")),
           .seed_member = ReadMember(json.at("founder")),
           .planned_at = ReadTime(json.at("plannedAt")),
@@ -253,7 +254,7 @@ Recovery ReadRecovery(const Json& json) {
       .reason = json.at("reason"),
       .started_at = ReadTime(json.at("startedAt")),
       .needs_survivor = json.at("needsSurvivor"),
-      .successor = ReadIfPresent(json, "/successor", ReadSuccessor),
+      .new_cluster = ReadIfPresent(json, "/successor", ReadNewCluster),
       .restore = ReadIfPresent(json, "/restore", ReadRestoreProgress).value_or(RestoreProgress())};
 }
 
@@ -279,7 +280,7 @@ Json ShowOperation(const Operation& operation) {
                {"startedAt", WriteTime(operation.started_at)},
                {"steps", WriteAll(operation.steps, WriteStep)}};
   if (operation.finished_at) json["finishedAt"] = WriteTime(*operation.finished_at);
-  if (!operation.called_off.empty()) json["calledOff"] = operation.called_off;
+  if (!operation.cancel_reason.empty()) json["calledOff"] = operation.cancel_reason;
   return json;
 }
 
@@ -303,12 +304,13 @@ std::string WriteState(const State& state) {
                {"members", WriteAll(state.members, WriteMember)},
                {"history", WriteAll(state.history, WriteOperation)}};
   if (state.operation) json["operation"] = WriteOperation(*state.operation);
-  if (!state.requests.empty()) json["requests"] = WriteAll(state.requests, WriteTakenRequest);
+  if (!state.requests.empty()) json["requests"] = WriteAll(state.requests, WriteRequestRecord);
   if (state.hibernated) json["hibernated"] = true;
   if (state.waking_since) json["wakingSince"] = WriteTime(*state.waking_since);
   if (state.backoff.failures > 0) json["backoff"] = WriteBackoff(state.backoff);
-  for (const auto& [node, since] : state.missing_nodes)
+  for (const auto& [node, since] : state.missing_nodes) {
     json["missingNodes"][node] = WriteTime(since);
+  }
   if (state.recovery) json["recovery"] = WriteRecovery(*state.recovery);
   if (state.attempts.count > 0) json["attempts"] = WriteAttempts(state.attempts);
   if (!state.retired.empty()) json["retired"] = WriteAll(state.retired, WriteRetiredMember);
@@ -341,13 +343,14 @@ absl::StatusOr<State> ReadState(std::string_view text) try {
               .members = ReadAll(json.at("members"), ReadMember),
               .history = ReadAll(json.at("history"), ReadOperation)};
   if (json.contains("operation")) state.operation = ReadOperation(json["operation"]);
-  state.requests = ReadAll(At(json, "/requests", Json::array()), ReadTakenRequest);
+  state.requests = ReadAll(At(json, "/requests", Json::array()), ReadRequestRecord);
   state.hibernated = At(json, "/hibernated", false);
   if (json.contains("wakingSince")) state.waking_since = ReadTime(json["wakingSince"]);
   state.backoff = ReadIfPresent(json, "/backoff", ReadBackoff).value_or(Backoff());
   const Json missing_nodes = At(json, "/missingNodes", Json::object());
-  for (const auto& [node, since] : missing_nodes.items())
+  for (const auto& [node, since] : missing_nodes.items()) {
     state.missing_nodes[node] = ReadTime(since);
+  }
   state.recovery = ReadIfPresent(json, "/recovery", ReadRecovery);
   state.attempts = ReadIfPresent(json, "/attempts", ReadAttempts).value_or(Attempts());
   state.retired = ReadAll(At(json, "/retired", Json::array()), ReadRetiredMember);
@@ -363,7 +366,7 @@ absl::StatusOr<State> ReadState(std::string_view text) try {
   return state;
 } catch (const std::exception& error) {
   return absl::DataLossError(
-      fmt::format("it is damaged ({}); restore it, or delete it to have it rebuilt from the claims",
+      fmt::format("it is damaged ({}); restore it, or delete it to have it rebuilt from the PVCs",
                   error.what()));
 }
 

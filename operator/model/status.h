@@ -26,12 +26,12 @@ struct MemberStatus {
   bool healthy = false;
   LogIndex applied_config_index{};
   std::string version;
-  std::string problem;  // With its disk or its log, in its own view.
+  std::string problem;  // With its disk or its log, as the member reports it.
 };
 
 struct Survivor {
   std::string name;
-  Point end;  // Of its log.
+  Point end;  // The end of its log.
 };
 
 struct MissingMember {
@@ -52,7 +52,7 @@ struct KeptPvc {
   std::string name;
   std::string reason;  // Such as kKeptDiverged.
   std::string message;
-  std::string command;  // It exports the data.
+  std::string command;  // The command that exports the data.
 };
 
 struct Status {
@@ -68,7 +68,7 @@ struct Status {
   std::string waiting_for;
   std::vector<Operation> history;
   std::vector<Condition> conditions;
-  std::optional<BackupReport> backup;  // With no windows, those shown before stay.
+  std::optional<BackupReport> backup;  // If it has no windows, the status keeps its old ones.
   std::string read_only;               // Why writes are refused, if they are.
   std::set<std::string> undeclared_accounts;
   std::optional<QuorumLoss> quorum_loss;

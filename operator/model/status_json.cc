@@ -33,8 +33,8 @@ Json ShowTimeline(const Timeline& timeline) {
   return {{"timeline", timeline.name}, {"windows", WriteAll(timeline.windows, ShowWindow)}};
 }
 
-// Whether the end of the last window may stay as it is shown. Either clock may be wrong, and a time
-// that lies ahead must not hold it back for good.
+// Whether the status may keep the end that it shows for the last window. The operator's or the
+// leader's clock may be wrong, and a time in the future must not block updates for ever.
 bool IsRecentEnough(const Json& shown, const Point& end, Time now) {
   const bool quiet = At(shown, "/revision", int64_t{0}) == end.revision;
   const auto age = (quiet ? end.time : now) - ReadPreciseTime(shown.at("time"));

@@ -15,9 +15,9 @@ std::string Phrase(const SaveState&) { return "save the state"; }
 std::string Phrase(const SetDisruptionBudget&) { return "write the PodDisruptionBudget"; }
 std::string Phrase(const StartPod& step) { return "start pod " + step.member.name; }
 std::string Phrase(const MarkPod& step) { return "label pod " + step.name; }
-std::string Phrase(const MarkPvc& step) { return "annotate claim " + step.name; }
+std::string Phrase(const MarkPvc& step) { return "annotate PVC " + step.name; }
 std::string Phrase(const BootstrapSeed& step) {
-  return "found the cluster on " + step.seed_member.name;
+  return "bootstrap the cluster on " + step.seed_member.name;
 }
 std::string Phrase(const RestoreSeed& step) { return "copy the data to " + step.seed_member.name; }
 std::string Phrase(const ListArchive& step) {
@@ -27,18 +27,19 @@ std::string Phrase(const FindPoint& step) {
   return "look for the point to restore in " + Describe(step.archive.s3);
 }
 std::string Phrase(const SetReadOnly& step) {
-  return step.reason.empty() ? "let the cluster take writes again" : "make the cluster read-only";
+  return step.reason.empty() ? "make the cluster writable again" : "make the cluster read-only";
 }
 std::string Phrase(const Fence& step) { return "fence " + step.member; }
-std::string Phrase(const RetirePvc& step) { return "retire claim " + step.name; }
-std::string Phrase(const KeepPvc& step) { return fmt::format("label claim {} as kept", step.name); }
+std::string Phrase(const RetirePvc& step) { return "retire PVC " + step.name; }
+std::string Phrase(const KeepPvc& step) { return fmt::format("label PVC {} as kept", step.name); }
 std::string Phrase(const Join& step) { return fmt::format("tell {} to join", step.learner.name); }
-std::string Phrase(const MoveLeader& step) { return "move leadership to " + step.successor.name; }
+std::string Phrase(const MoveLeader& step) { return "move leadership to " + step.target.name; }
 
-std::string Phrase(const GrowPvc& step) { return "grow claim " + step.name; }
+std::string Phrase(const GrowPvc& step) { return "grow PVC " + step.name; }
 
 std::string Phrase(const ClearAlarm& step) {
-  return fmt::format("clear the {} alarm", step.alarm == Alarm::kNoSpace ? "NOSPACE" : "CORRUPT");
+  return fmt::format("clear the {} alarm",
+                     step.alarm == AlarmType::kNoSpace ? "NOSPACE" : "CORRUPT");
 }
 
 std::string Phrase(const SetFinalizer& step) {
@@ -55,18 +56,18 @@ std::string Phrase(const SetPodMonitor& step) {
 }
 
 std::string Phrase(const Ensure& step) {
-  if (step.part == Part::kPvc) return "write claim " + step.name;
+  if (step.part == Part::kPvc) return "write PVC " + step.name;
   const bool service = step.part == Part::kPeerService || step.part == Part::kClientService;
   return fmt::format("write {} {}", service ? "Service" : "Secret", step.name);
 }
 
 std::string Phrase(const Delete& step) {
-  constexpr std::array kKinds = {"pod", "claim", "Secret", "ConfigMap"};
+  constexpr std::array kKinds = {"pod", "PVC", "Secret", "ConfigMap"};
   return fmt::format("delete {} {}", kKinds.at(Raw(step.kind)), step.name);
 }
 
 std::string Phrase(const ChangeMembership& step) {
-  constexpr std::array kVerbs = {"found", "add learner", "promote", "remove"};
+  constexpr std::array kVerbs = {"bootstrap", "add learner", "promote", "remove"};
   return fmt::format("{} {}", kVerbs.at(Raw(step.change.action)), step.change.subject.name);
 }
 
@@ -79,27 +80,26 @@ std::string Describe(const Step& step) {
 std::optional<Notice> NoticeOf(const Step& step) {
   if (const auto* save = std::get_if<SaveState>(&step)) return save->notice;
   if (const auto* grow = std::get_if<GrowPvc>(&step)) {
-    return Notice{"GrowClaim", fmt::format("claim {} asks for a larger volume", grow->name)};
+    return Notice{"GrowClaim", fmt::format("PVC {} asks for a larger volume", grow->name)};
   }
   if (const auto* keep = std::get_if<KeepPvc>(&step)) {
     return Notice{
         "ClaimKept",
-        fmt::format("{}. Claim {} may hold the only copy of acknowledged writes, so it is "
-                    "kept. Once its member has stopped, export it in a pod that mounts it "
-                    "at {}: `{}`",
+        fmt::format("{}. PVC {} may hold the only copy of acknowledged writes, so it is kept. Once "
+                    "its member has stopped, export it in a pod that mounts it at {}: `{}`",
                     keep->cause, keep->name, kDataPath, ExportCommand(keep->name)),
         /*warning=*/true};
   }
   if (const auto* set = std::get_if<SetReadOnly>(&step); set != nullptr && set->reason.empty()) {
-    return Notice{"Writable", "the restore has ended, and the cluster takes writes again"};
+    return Notice{"Writable", "the restore has ended, and the cluster accepts writes again"};
   }
   const auto* rotate = std::get_if<Rotate>(&step);
-  if (rotate != nullptr && rotate->move != Rotate::Move::kNoteSpread) {
+  if (rotate != nullptr && rotate->move != Rotate::Move::kNotePropagated) {
     return Notice{"Rotation", "step taken: " + Describe(step)};
   }
   const auto* clear = std::get_if<ClearAlarm>(&step);
   if (clear == nullptr) return std::nullopt;
-  return Notice{"AlarmCleared", clear->alarm == Alarm::kNoSpace
+  return Notice{"AlarmCleared", clear->alarm == AlarmType::kNoSpace
                                     ? "NOSPACE is cleared: there is room again"
                                     : "CORRUPT is cleared: the member that it named is removed"};
 }

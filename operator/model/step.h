@@ -30,7 +30,7 @@ struct Wait {
 struct SaveState {
   State state;
   std::optional<Notice> notice;
-  bool irrevocable = false;  // It must not stand on a cache.
+  bool irrevocable = false;  // Read the objects from the API server first: the cache may be stale.
 };
 
 struct SetFinalizer {
@@ -52,7 +52,7 @@ enum class Part {
 struct Ensure {
   Part part = Part::kPeerCa;
   std::string name;
-  Member member;     // For a claim.
+  Member member;     // For a PVC.
   std::string user;  // For a user's Secret.
 };
 
@@ -74,10 +74,10 @@ struct SetPodMonitor {
 // Where a pod may go, beyond what the spec says.
 struct Placement {
   bool over_zones = false;
-  // Its volume is on one node, so no rule of ours may keep it from that node.
+  // The volume is local to one node, so no rule of the operator may keep the pod from that node.
   bool pinned = false;
-  // Nodes with other members' volumes, which stay theirs while their pods are away, and those on
-  // which a new voter would make the cluster survive fewer failures.
+  // Nodes that the pod must avoid: those with other members' volumes, even while their pods are
+  // gone, and those on which a new voter would make the cluster survive fewer failures.
   std::set<std::string> reserved_nodes;
   std::set<std::string> only_nodes;  // Empty for any.
   bool despite_cordon = false;
@@ -90,7 +90,7 @@ struct StartPod {
   Placement placement;
   std::optional<int64_t> volume_bytes;  // By default spec.storage.size.
   std::string restart_request;
-  bool retired = false;  // It starts fenced, only to hand its data over.
+  bool retired = false;  // The member starts fenced, only to export its data.
 };
 
 // Asks for spec.storage.size.
@@ -98,7 +98,7 @@ struct GrowPvc {
   std::string name;
 };
 
-// Gives a claim kImageAnnotation.
+// Gives a PVC kImageAnnotation.
 struct MarkPvc {
   std::string name;
   std::string image;
@@ -122,12 +122,12 @@ struct BootstrapSeed {
   ConfigMember seed_member;
 };
 
-// Saves `state`, which counts the attempt, and then has a blank member copy old data.
+// Saves `state`, which counts the attempt, and then has a blank member copy existing data.
 struct RestoreSeed {
   State state;
   ClusterId cluster_id{};
   ConfigMember seed_member;
-  // One source, or a survivor and an archive, of which the founder takes the newer.
+  // One source, or both a survivor and an archive. The seed member then takes the newer of the two.
   Bootstrap source;
   std::optional<ConfigMember> survivor;
   int64_t served_revision = 0;
@@ -147,7 +147,7 @@ struct SetReadOnly {
   std::string reason;  // Empty to take writes again.
 };
 
-// Has a member look, for Observed::archives.
+// Has a member list the archive, for Observed::archives.
 struct ListArchive {
   std::string member;
   S3 s3;
@@ -162,7 +162,7 @@ struct RetirePvc {
   std::string name;
 };
 
-// Gives a claim kKeptLabel.
+// Gives a PVC kKeptLabel.
 struct KeepPvc {
   std::string name;
   std::string label;
@@ -176,19 +176,19 @@ struct Join {
 // A new learner is also told to join.
 struct ChangeMembership {
   std::string leader;
-  Change change;
+  MembershipChange change;
 };
 
 struct MoveLeader {
   std::string leader;
-  ConfigMember successor;
+  ConfigMember target;
 };
 
-enum class Alarm { kNoSpace, kCorrupt };
+enum class AlarmType { kNoSpace, kCorrupt };
 
 struct ClearAlarm {
   std::string leader;
-  Alarm alarm = Alarm::kNoSpace;
+  AlarmType alarm = AlarmType::kNoSpace;
   MemberId member{};
 };
 

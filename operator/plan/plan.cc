@@ -1,27 +1,78 @@
+// The operator's design. A pass goes through the tables below, and the first rule that returns a
+// step wins. Between two tables stands a gate from views.h, which checks what the next table needs:
+//
+//   kObservedRules
+//   a state?       no: CreateState
+//   kStateRules
+//   a leader?      no: wait, and say why
+//   kLeaderRules
+//   an operation?  yes: kBusyRules, then FinishOperation
+//                  no:  kIdleRules, then Settled
+//
+// A rule takes the view of its table, so it does not compile in an earlier table. Within a table,
+// the order is the priority, and a rule may rely on those above it having nothing to do.
 #include "operator/plan/plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "operator/plan/accounts.h"
-#include "operator/plan/certificates.h"
-#include "operator/plan/intention.h"
-#include "operator/plan/requests.h"
-#include "operator/plan/rules.h"
+#include "operator/plan/access/accounts.h"
+#include "operator/plan/access/certificates.h"
+#include "operator/plan/lifecycle/bootstrap.h"
+#include "operator/plan/lifecycle/clock.h"
+#include "operator/plan/lifecycle/deletion.h"
+#include "operator/plan/lifecycle/hibernation.h"
+#include "operator/plan/lifecycle/image.h"
+#include "operator/plan/lifecycle/requests.h"
+#include "operator/plan/lifecycle/state.h"
+#include "operator/plan/lifecycle/takeover.h"
+#include "operator/plan/membership/alarms.h"
+#include "operator/plan/membership/conf_changes.h"
+#include "operator/plan/membership/member_requests.h"
+#include "operator/plan/membership/moves.h"
+#include "operator/plan/membership/replace_lost_member.h"
+#include "operator/plan/membership/rolling_restart.h"
+#include "operator/plan/membership/running_operation.h"
+#include "operator/plan/membership/scaling.h"
+#include "operator/plan/membership/spread.h"
+#include "operator/plan/membership/verification.h"
+#include "operator/plan/objects/kept_pvcs.h"
+#include "operator/plan/objects/monitoring.h"
+#include "operator/plan/objects/objects.h"
+#include "operator/plan/objects/proxies.h"
+#include "operator/plan/objects/storage.h"
+#include "operator/plan/queries/cluster.h"
+#include "operator/plan/queries/health.h"
+#include "operator/plan/recovery/ancestry.h"
+#include "operator/plan/recovery/recovery.h"
+#include "operator/plan/recovery/restore.h"
+#include "operator/plan/recovery/retired_members.h"
+#include "operator/plan/recovery/seed_copy.h"
+#include "operator/plan/status/purpose.h"
+#include "operator/plan/views.h"
 
 namespace quorate::plan {
 namespace {
 
-// The first rule with something to say wins. Each may rely on those above it having been silent.
-constexpr Rule kRules[] = {
-    // What may be the last copy is labelled before anything can delete it.
+// ---- Phase 1: the resource. There may be no state, and no member is asked.
+
+constexpr Rule<Observed> kObservedRules[] = {
+    // A PVC that may hold the only copy of some writes is labelled before anything can delete it.
     KeepPvcs,
 
-    // The resource.
+    // Deletion, which must finish even if all else is broken.
     TearDownRetired,
     TearDown,
     DropFinalizer,
+
+    // No state is created while the real one may still arrive, or cannot be read.
     AwaitRestoredData,
-    OpenState,
+    StopOnUnreadableState,
+};
+
+// ---- Phase 2: with a state. Nothing here needs a quorum, because these rules bring it back.
+
+constexpr Rule<WithState> kStateRules[] = {
+    // The state catches up with the resource, the PVCs, the clock and the nodes.
     TakeOverData,
     AddFinalizer,
     AdoptPvcs,
@@ -30,30 +81,32 @@ constexpr Rule kRules[] = {
     CorrectFutureTimes,
     NoteMissingNodes,
 
-    // Retired members are shut out before anything leads clients to their successor.
+    // Retired members are fenced before anything sends clients to the cluster that replaces them.
     SkipRetiredNames,
     MarkRetiredPvcs,
     FenceRetired,
-    SurveyRetired,
+    InspectRetired,
 
-    // Nothing that can be stuck may hold these up.
+    // These come before any rule that can be stuck: a cluster must not stay read-only for ever.
     RecordAncestry,
     SuperviseRestore,
     ResumeWrites,
 
-    // Its objects. These need no quorum, because they may be what brings it back.
+    // The Kubernetes objects that all members share, and the size of the volumes.
     EnsureCas,
     RotateTrustRoots,
     EnsureSharedObjects,
     RenewSecrets,
     EnsureDisruptionBudget,
-    StopRetiredPods,  // A survivor gives up its role only once the budget covers it without one.
+    StopRetiredPods,  // A survivor loses its role label only once the PDB covers it without one.
     KeepPodMonitor,
     KeepProxies,
     GrowPvcs,
+
+    // The members' pods and PVCs. A hibernated cluster stops here.
     Hibernate,
     Wake,
-    HoldCreationUntilProvided,
+    AwaitSharedObjects,
     MarkPods,
     StopRemovedPods,
     RemountSnapshot,
@@ -61,44 +114,64 @@ constexpr Rule kRules[] = {
     StartSurvivors,
     RefreshPods,
 
-    // The members that exist are running. From here on, new ones are made.
+    // The existing members now run. While one of these problems lasts, nothing more is done.
     StopWithoutCa,
     StopUntilPvcsAreKept,
     StopOnStrayPvc,
-    BootstrapCluster,
 
-    // A new cluster in this one's place.
-    TakeUpRecoveryRequest,
+    // A new cluster: the first one, or one that a recovery or a restore puts in this one's place.
+    BootstrapCluster,
+    AcceptRecoveryRequest,
     BeginRecoveryByPolicy,
-    FoundSuccessor,
+    BootstrapNewCluster,
     NoteSourceChange,
 
-    // Nothing below happens unless the members can commit, and agree on who they are.
+    // If members disagree on the configuration, no leader can be trusted.
     StopOnDisagreement,
-    AwaitLeader,
-    StopOnOldData,
+};
+
+// ---- Phase 3: with a leader, whether or not an operation is running.
+
+// Runs a rule of the running operation before that operation's own table.
+template <Rule<Busy> kRule>
+std::optional<Step> WhileBusy(const WithLeader& cluster) {
+  const std::optional<Busy> busy = IfBusy(cluster);
+  return busy ? kRule(*busy) : std::nullopt;
+}
+
+constexpr Rule<WithLeader> kLeaderRules[] = {
+    // The last membership change is verified. Every later rule sees a configuration that a majority
+    // has confirmed, and a state that matches it.
+    AwaitCommit,
+    StopIfLeaderIsBehind,
     JoinLearner,
-    RetryIneffectiveChange,
-    VerifyChange,
+    WhileBusy<RetryIneffectiveChange>,
+    WhileBusy<VerifyChange>,
     AwaitAgreement,
     FollowConfiguration,
 
-    // Chores that need a quorum, and must not wait for a repair.
+    // Users, roles, alarms and cleanup. They need a quorum, and must not wait for a repair.
     KeepRoot,
     KeepDeclaredAccounts,
     SwitchAuth,
     FinishWaking,
     ClearAlarms,
-    UnseatCorruptLeader,
+    MoveCorruptLeader,
     RetireKeptPvcs,
     DeleteUnusedData,
     ForgetRemovedMembers,
     ForgetRetired,
+};
 
-    // The operation under way: first whether it still makes sense, then its next change.
-    CallOffOperation,
-    DismissJoiner,
-    PlanJoiners,
+// ---- Phase 4, busy: the running operation. It is finished when no rule has anything left to do.
+
+constexpr Rule<Busy> kBusyRules[] = {
+    // Whether the operation still makes sense, and which new members it needs.
+    CancelOperation,
+    DismissNewMember,
+    PlanNewMembers,
+
+    // Its next membership change, or its next restart. There is only ever one at a time.
     RemoveUnwantedLearner,
     RemoveReplacedMember,
     PromoteLearner,
@@ -106,28 +179,33 @@ constexpr Rule kRules[] = {
     RemoveSurplusVoter,
     RestartMember,
     AwaitBackoff,
-    FinishOperation,
+};
 
-    // The next operation.
+// ---- Phase 4, idle: the next operation, most urgent first. Only these rules can begin one.
+
+constexpr Rule<Idle> kIdleRules[] = {
+    // The right number of voters, none of them lost or about to be.
     BeginLearnerRemoval,
     BeginShrink,
     BeginReplacement,
     BeginGrowth,
     BeginUrgentMove,
 
-    // What a QuorateOperation asks for. The rules that carry one out come after this one.
-    TakeUpRequest,
+    // QuorateOperations. The first rule accepts the next request, and the others carry it out.
+    AcceptRequest,
     FinishRecoveryRequest,
     RotateRootPassword,
     ReplaceOnRequest,
     MoveLeaderOnRequest,
     RestartOnRequest,
+
+    // A CORRUPT alarm that names no member is for a person to resolve, with the requests above.
     StopOnCorruption,
 
-    // A new spec may be what heals an unhealthy member.
+    // A rolling restart does not wait for health, because a new spec may be what heals a member.
     BeginRestarts,
 
-    // Only a whole cluster gets this far.
+    // Only a cluster whose voters are all healthy deletes old data, or moves a member by choice.
     AwaitHealth,
     ExamineRemovedMembers,
     DeleteRemovedData,
@@ -135,27 +213,58 @@ constexpr Rule kRules[] = {
     AwaitGrowth,
     AwaitSpace,
     BeginSpread,
+
+    // What else keeps the cluster from being Ready.
     AwaitSpareNode,
     AwaitCertificates,
     AwaitProxies,
 };
 
-Step FirstRule(const Observed& observed) {
-  for (const Rule rule : kRules) {
-    if (std::optional<Step> step = rule(observed)) return *std::move(step);
+// ---- The path through the tables
+
+template <typename View, size_t kCount>
+std::optional<Step> FirstStep(const Rule<View> (&rules)[kCount], const View& view) {
+  for (const Rule<View> rule : rules) {
+    if (std::optional<Step> step = rule(view)) return step;
   }
-  return Settled{};
+  return std::nullopt;
+}
+
+Step Decide(const Idle& cluster) { return FirstStep(kIdleRules, cluster).value_or(Settled{}); }
+
+Step Decide(const Busy& cluster) {
+  if (std::optional<Step> step = FirstStep(kBusyRules, cluster)) return *std::move(step);
+  return FinishOperation(cluster);
+}
+
+Step Decide(const WithLeader& cluster) {
+  if (std::optional<Step> step = FirstStep(kLeaderRules, cluster)) return *std::move(step);
+  return std::visit([](const auto& next) { return Decide(next); }, CheckOperation(cluster));
+}
+
+Step Decide(const WithoutLeader& cluster) { return WhyNoLeader(cluster); }
+
+Step Decide(const WithState& cluster) {
+  if (std::optional<Step> step = FirstStep(kStateRules, cluster)) return *std::move(step);
+  return std::visit([](const auto& next) { return Decide(next); }, CheckLeader(cluster));
+}
+
+Step Decide(const WithoutState& cluster) { return CreateState(cluster); }
+
+Step Decide(const Observed& observed) {
+  if (std::optional<Step> step = FirstStep(kObservedRules, observed)) return *std::move(step);
+  return std::visit([](const auto& next) { return Decide(next); }, CheckState(observed));
 }
 
 }  // namespace
 
 Step Plan(const Observed& observed) {
-  Step step = FirstRule(observed);
+  Step step = Decide(observed);
   if (auto* save = std::get_if<SaveState>(&step)) NoteStep(observed, *save);
   if (!IsAct(step)) return step;
   if (observed.cluster.spec.paused && !observed.cluster.deleting) {
     return Wait{"Paused", fmt::format("paused; set spec.paused to false to let the operator {}",
-                                      Intention(observed, step))};
+                                      DescribePurpose(observed, step))};
   }
   if (!IsDue(observed, step)) return Failure(observed, Describe(step));
   return step;
@@ -165,9 +274,9 @@ bool NeedsLiveRead(const Step& step) {
   if (const auto* change = std::get_if<ChangeMembership>(&step)) {
     return change->change.action != Action::kAddLearner;
   }
-  if (const auto* change = std::get_if<ChangeAccounts>(&step)) return IsDrastic(*change);
+  if (const auto* change = std::get_if<ChangeAccounts>(&step)) return IsDestructive(*change);
   if (const auto* save = std::get_if<SaveState>(&step)) {
-    // A first state stands on which claims there are.
+    // A first state depends on which PVCs exist.
     return save->state.members.empty() || save->irrevocable;
   }
   return std::holds_alternative<Delete>(step) || std::holds_alternative<BootstrapSeed>(step) ||

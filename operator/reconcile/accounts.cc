@@ -4,7 +4,7 @@
 #include "member/common/base/hash.h"
 #include "member/common/client/auth_methods.h"
 #include "operator/model/accounts_json.h"
-#include "operator/plan/accounts.h"
+#include "operator/plan/access/accounts.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/requests.h"
 
@@ -30,9 +30,10 @@ void ShowAccount(const kube::Kind& kind, const Json& resource, const model::Cond
 
 void ObserveAccounts(View& view, Members& members) {
   model::Observed& observed = view.observed;
-  if (plan::Leader(observed) == nullptr) return;
+  const std::optional<plan::WithLeader> cluster = plan::IfLeader(observed);
+  if (!cluster) return;
   const absl::StatusOr<admin::v1::ListAccessResponse> held =
-      members.ListAccess(plan::LeaderName(observed));
+      members.ListAccess(cluster->leader_name());
   view.accounts_digest = DigestOf(held);
   if (held.ok()) {
     observed.security.accounts = view.secrets->Compare(*held);
@@ -44,8 +45,9 @@ void ObserveAccounts(View& view, Members& members) {
 }
 
 bool AccountsHaveChanged(const View& view, Members& members) {
-  if (plan::Leader(view.observed) == nullptr) return !view.accounts_digest.empty();
-  return DigestOf(members.ListAccess(plan::LeaderName(view.observed))) != view.accounts_digest;
+  const std::optional<plan::WithLeader> cluster = plan::IfLeader(view.observed);
+  if (!cluster) return !view.accounts_digest.empty();
+  return DigestOf(members.ListAccess(cluster->leader_name())) != view.accounts_digest;
 }
 
 void ShowAccounts(const View& view, Store& store) {

@@ -44,7 +44,7 @@ admin::v1::JoinRequest RequestToJoin(const model::Observed& observed,
 }
 
 api::MembershipChange RequestToChange(const model::Observed& observed,
-                                      const model::Change& change) {
+                                      const model::MembershipChange& change) {
   api::MembershipChange request;
   if (change.action == model::Action::kAddLearner) {
     *request.mutable_add() = Introduce(observed, change.subject);

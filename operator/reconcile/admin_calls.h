@@ -15,7 +15,8 @@ admin::v1::FoundRequest RequestToFound(const model::Observed& observed,
                                        const std::string& root_password);
 admin::v1::JoinRequest RequestToJoin(const model::Observed& observed,
                                      const model::ConfigMember& learner);
-api::MembershipChange RequestToChange(const model::Observed& observed, const model::Change& change);
+api::MembershipChange RequestToChange(const model::Observed& observed,
+                                      const model::MembershipChange& change);
 
 // Aborted for a refusal that passes by itself, such as a learner that is behind.
 absl::Status Refused(const api::Refusal& refusal);

@@ -4,9 +4,9 @@
 
 #include "member/common/client/methods.h"
 #include "operator/model/request_json.h"
-#include "operator/plan/copying.h"
-#include "operator/plan/quorum_loss.h"
-#include "operator/plan/recovery_status.h"
+#include "operator/plan/recovery/quorum_loss.h"
+#include "operator/plan/recovery/seed_copy.h"
+#include "operator/plan/status/recovery_status.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/requests.h"
 #include "operator/reconcile/sources.h"
@@ -111,8 +111,9 @@ absl::Status Archivist::RestoreSeed(const View& view, const model::RestoreSeed& 
                                     const std::function<absl::Status()>& save) {
   absl::StatusOr<admin::v1::RefoundRequest> resolved = ResolveSources(step, store_);
   if (!resolved.ok() && step.require_archive) {
-    return {resolved.status().code(), fmt::format("{}{}", Message(resolved.status()),
-                                                  plan::WithoutArchiveAdvice(view.observed))};
+    return {resolved.status().code(),
+            fmt::format("{}{}", Message(resolved.status()),
+                        plan::WithoutArchiveAdvice(view.observed.cluster, step.state))};
   }
   QUORATE_ASSIGN_OR_RETURN(admin::v1::RefoundRequest request, std::move(resolved));
   *request.mutable_found() = FoundingRequest(view, step.seed_member);
@@ -135,7 +136,7 @@ void Archivist::ServeBackups(const View& view) {
     } else if (obstacle) {
       status = model::WritePhase("Pending", "Pending", *obstacle, resource, observed.now);
     } else {
-      status = TakeSnapshot(view, resource);
+      status = TakeSnapshot(plan::IfLeader(observed).value(), resource);
       obstacle = backup.name + " goes first";
     }
     ShowAttached(kBackup, resource, status, store_);
@@ -148,23 +149,23 @@ void Archivist::ServeBackups(const View& view) {
   }
 }
 
-Json Archivist::TakeSnapshot(const View& view, const Json& resource) {
-  const model::Observed& observed = view.observed;
+Json Archivist::TakeSnapshot(const plan::WithLeader& cluster, const Json& resource) {
+  const model::Observed& observed = cluster.observed();
   admin::v1::TakeSnapshotRequest request;
   request.set_request_id(kube::UidOf(resource));
   if (std::exchange(snapshot_request_, request.request_id()) != request.request_id()) {
     snapshot_failures_ = 0;
   }
-  const auto response = members_.Call(plan::LeaderName(observed), client::kTakeSnapshot, request);
+  const auto response = members_.Call(cluster.leader_name(), client::kTakeSnapshot, request);
   if (response.ok() && response->has_snapshot()) {
     return model::WriteBackupStatus(model::ReadArchivedSnapshot(response->snapshot()),
-                                    observed.state->cluster_id, resource, observed.now);
+                                    cluster.state().cluster_id, resource, observed.now);
   }
   if (!response.ok() && ++snapshot_failures_ >= kMostSnapshotFailures) {
     return model::WritePhase("Failed", "Failed", std::string(Message(response.status())), resource,
                              observed.now);
   }
-  const std::string& trouble = plan::Leader(observed)->backup.error;
+  const std::string& trouble = cluster.leader().backup.error;
   return model::WritePhase("Running", "Running",
                            trouble.empty() ? "the leader is writing the snapshot" : trouble,
                            resource, observed.now);
@@ -172,7 +173,8 @@ Json Archivist::TakeSnapshot(const View& view, const Json& resource) {
 
 void Archivist::ProbeSource(const View& view) {
   const model::Observed& observed = view.observed;
-  if (!plan::WatchesSource(observed) || plan::Leader(observed) == nullptr) return;
+  const std::optional<plan::WithLeader> cluster = plan::IfLeader(observed);
+  if (!cluster || !plan::WatchesSource(*cluster)) return;
   {
     const std::lock_guard lock(probe_->mutex);
     const Instant now = clock_.Now();
@@ -182,7 +184,7 @@ void Archivist::ProbeSource(const View& view) {
   }
   const auto source = ResolveEtcd(*observed.cluster.spec.bootstrap.etcd, store_);
   if (!source.ok()) return probe_->Finish(source.status());
-  const auto connection = members_.ConnectionTo(plan::LeaderName(observed));
+  const auto connection = members_.ConnectionTo(cluster->leader_name());
   if (!connection.ok()) return probe_->Finish(connection.status());
   (*connection)
       ->Start(client::kProbeEtcd, *source, kFarCallDeadline,

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "operator/plan/views.h"
 #include "operator/reconcile/members.h"
 
 namespace quorate::reconcile {
@@ -40,7 +41,7 @@ class Archivist {
   };
   struct Probe;
 
-  Json TakeSnapshot(const View& view, const Json& resource);
+  Json TakeSnapshot(const plan::WithLeader& cluster, const Json& resource);
 
   Members& members_;
   Store& store_;

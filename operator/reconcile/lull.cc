@@ -2,7 +2,7 @@
 
 #include "operator/model/json.h"
 #include "operator/plan/history.h"
-#include "operator/plan/status.h"
+#include "operator/plan/status/status.h"
 #include "operator/reconcile/fields.h"
 
 namespace quorate::reconcile {

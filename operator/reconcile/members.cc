@@ -15,7 +15,7 @@ constexpr Duration kHintInterval = 1s;
 // Empty if the member has no pod that could be running.
 std::string AddressOf(const View& view, const model::Member& member) {
   const model::Pod* pod = model::Find(view.observed.pods, member.name);
-  if (pod == nullptr) pod = model::Find(view.observed.aside.pods, member.name);
+  if (pod == nullptr) pod = model::Find(view.observed.inactive.pods, member.name);
   const bool gone = member.phase == model::MemberPhase::kRemoved && !member.unexamined;
   if (pod == nullptr || pod->finished || gone) return "";
   return view.pod_addresses.at(member.name);
@@ -41,7 +41,7 @@ model::ByName<model::Report> Members::Inspect(const View& view) {
   const model::Cluster& cluster = view.observed.cluster;
   const model::Addresses addresses(cluster, *view.observed.state);
   model::ByName<client::Endpoint> endpoints;
-  for (const model::Member& member : Everyone(*view.observed.state)) {
+  for (const model::Member& member : AllMembers(*view.observed.state)) {
     const std::string address = AddressOf(view, member);
     if (address.empty()) continue;
     endpoints[member.name] = {address, model::kAdminPort, addresses.MemberHost(member.name)};
@@ -112,15 +112,15 @@ absl::Status Members::Change(const View& view, const model::ChangeMembership& st
 absl::Status Members::ClearAlarm(const model::ClearAlarm& step) {
   etcdserverpb::AlarmRequest request;
   request.set_action(etcdserverpb::AlarmRequest::DEACTIVATE);
-  request.set_alarm(step.alarm == model::Alarm::kNoSpace ? etcdserverpb::NOSPACE
-                                                         : etcdserverpb::CORRUPT);
+  request.set_alarm(step.alarm == model::AlarmType::kNoSpace ? etcdserverpb::NOSPACE
+                                                             : etcdserverpb::CORRUPT);
   request.set_memberid(Raw(step.member));
   return Call(step.leader, client::kAlarm, request).status();
 }
 
 absl::Status Members::MoveLeader(const model::MoveLeader& step) {
   etcdserverpb::MoveLeaderRequest request;
-  request.set_targetid(Raw(step.successor.id));
+  request.set_targetid(Raw(step.target.id));
   return Call(step.leader, client::kMoveLeader, request).status();
 }
 

@@ -1,8 +1,8 @@
 #include "operator/reconcile/observe.h"
 
 #include "operator/model/json.h"
-#include "operator/plan/retirement.h"
-#include "operator/plan/spread.h"
+#include "operator/plan/membership/spread.h"
+#include "operator/plan/recovery/retired_members.h"
 #include "operator/reconcile/fields.h"
 #include "operator/reconcile/nodes.h"
 #include "operator/reconcile/pod_monitor.h"
@@ -57,7 +57,8 @@ void ObserveMembers(const Snapshot& snapshot, Surroundings& around, Observed& ob
   }
   observed.zones = around.CountZones();
   // There may be thousands of nodes, and a change to any is news to a cluster that reads them all.
-  if (!observed.state || !plan::NeedsOpenNodes(observed)) return;
+  const std::optional<plan::WithState> cluster = plan::IfState(observed);
+  if (!cluster || !plan::NeedsOpenNodes(*cluster)) return;
   for (const kube::Object& node : around.AllNodes()) {
     if (!IsOpenTo(*node, pod_template)) continue;
     observed.open_nodes[kube::KeyOf(*node).name] = Label(*node, kZoneLabel);
@@ -97,7 +98,7 @@ absl::StatusOr<std::unique_ptr<View>> Observe(Snapshot snapshot, const std::stri
   for (const auto& [member, pod] : view.snapshot.All(kube::kPod)) {
     view.pod_addresses[member] = TextAt(*pod, "/status/podIP");
   }
-  plan::SetAside(observed);
+  plan::SeparateInactive(observed);
   ObserveRequests(view.snapshot, observed);
   if (observed.state) {
     ObservePodMonitor(view);

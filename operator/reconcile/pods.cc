@@ -75,7 +75,7 @@ Pod ReadPod(const Json& pod, const Cluster& cluster) {
           .outdated = Annotation(pod, kSettingsAnnotation) != PodSettings(cluster.spec),
           .pinned = Label(pod, kPinnedLabel) == "true",
           .created_at = CreationTime(pod),
-          .trouble = Trouble(pod),
+          .problem = Trouble(pod),
           .avoided_nodes =
               absl::StrSplit(Annotation(pod, kAvoidedNodesAnnotation), ',', absl::SkipEmpty()),
           .avoided_zones =

@@ -32,13 +32,14 @@ Json WantedProxyPart(ProxyPart part, const View& view) {
              : render::ProxyDeployment(observed.cluster, *observed.state, ProxyEndpoints(view));
 }
 
-std::optional<model::Object> ObserveProxyPart(ProxyPart part, const View& view) {
+std::optional<model::ManagedObject> ObserveProxyPart(ProxyPart part, const View& view) {
   const kube::Object seen = FindProxyPart(KindOf(part), view);
   if (!seen) return std::nullopt;
   Json wanted = WantedProxyPart(part, view);
   // Its digest stands for it.
   wanted["spec"].erase("template");
-  return model::Object{kube::UidOf(*seen), render::Satisfies(*seen, wanted), IsTerminating(*seen)};
+  return model::ManagedObject{kube::UidOf(*seen), render::Satisfies(*seen, wanted),
+                              IsTerminating(*seen)};
 }
 
 // The status does not say which of the ready pods are of the newest template.
@@ -60,7 +61,7 @@ void ObserveProxies(View& view) {
   const kube::Object deployment = FindProxyPart(kube::kDeployment, view);
   if (!deployment || !deployment->contains("status")) return;
   proxies.ready = ReadyProxies(*deployment);
-  proxies.trouble = TextAt(ConditionOf(*deployment, "ReplicaFailure"), "/message");
+  proxies.problem = TextAt(ConditionOf(*deployment, "ReplicaFailure"), "/message");
 }
 
 absl::Status WriteProxyPart(const model::SetProxyPart& step, const View& view, Store& store) {

@@ -3,7 +3,7 @@
 #include "member/common/base/log.h"
 #include "operator/model/lost_request.h"
 #include "operator/model/request_json.h"
-#include "operator/plan/requests.h"
+#include "operator/plan/lifecycle/requests.h"
 #include "operator/reconcile/fields.h"
 
 namespace quorate::reconcile {
@@ -30,12 +30,13 @@ Json StatusOfRequest(const Json& resource, const model::Observed& observed,
   if (model::IsLostRequest(resource, observed)) {
     return model::WriteLostRequestStatus(resource, observed);
   }
-  const model::TakenRequest* taken =
-      observed.state ? plan::FindTaken(*observed.state, kube::UidOf(resource)) : nullptr;
+  const model::RequestRecord* taken =
+      observed.state ? plan::FindRequestRecord(*observed.state, kube::UidOf(resource)) : nullptr;
   if (taken != nullptr) {
     return model::WriteRequestStatus(*taken, summary.waiting_for, resource, observed.now);
   }
-  const model::TakenRequest* running = observed.state ? plan::Running(*observed.state) : nullptr;
+  const model::RequestRecord* running =
+      observed.state ? plan::RunningRequest(*observed.state) : nullptr;
   const std::string message = running != nullptr
                                   ? fmt::format("{} goes first", running->request.name)
                                   : "waiting for the cluster: " + summary.waiting_for;

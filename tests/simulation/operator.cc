@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "operator/plan/plan.h"
-#include "operator/plan/retirement.h"
-#include "operator/plan/status.h"
+#include "operator/plan/recovery/retired_members.h"
+#include "operator/plan/status/status.h"
 #include "tests/simulation/status_check.h"
 
 namespace quorate::simulation {
@@ -83,7 +83,7 @@ void Operator::Decide(const View& view, bool live) {
   observed.entropy = scene_.dice.Next();
   observed.setbacks = setbacks_->At(now);
   observed.acknowledged = acknowledged_;
-  plan::SetAside(observed);
+  plan::SeparateInactive(observed);
   model::Step step = plan::Plan(observed);
   if (!live && plan::NeedsLiveRead(step)) return Look(/*live=*/true);
 

@@ -24,13 +24,13 @@ void Operator::Act(const model::Step& step, const View& view, Done done) {
   if (const auto* move = std::get_if<model::MoveLeader>(&step)) {
     return CallReplica(
         move->leader,
-        [id = move->successor.id](replica::Replica& leader, Done answer) {
+        [id = move->target.id](replica::Replica& leader, Done answer) {
           leader.MoveLeader(id, std::move(answer));
         },
         std::move(done));
   }
   const auto* clear = std::get_if<model::ClearAlarm>(&step);
-  if (clear != nullptr && clear->alarm == model::Alarm::kNoSpace) {
+  if (clear != nullptr && clear->alarm == model::AlarmType::kNoSpace) {
     scene_.Require(scene_.filled_disks.contains(clear->member), "NOSPACE was raised without cause");
     api::Command command = replica::RaiseAlarm(etcdserverpb::NOSPACE, clear->member);
     command.mutable_alarm()->set_action(etcdserverpb::AlarmRequest::DEACTIVATE);

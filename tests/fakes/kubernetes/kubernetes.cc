@@ -84,7 +84,7 @@ void Kubernetes::RunPod(const std::string& name, Pod& pod, Turn& turn) {
   if (pvc == kube.pvcs.end()) return;
   if (pod.node.empty() && !pvc->second.terminating) {
     pod.node = Schedule(name);
-    pod.trouble = pod.node.empty() ? "its pod cannot be scheduled: no node fits" : "";
+    pod.problem = pod.node.empty() ? "its pod cannot be scheduled: no node fits" : "";
     if (!pod.node.empty() && !std::exchange(pvc->second.bound, true)) {
       if (local_volumes) pvc->second.local_node = pod.node;
       turn.new_volumes.push_back(name);
@@ -92,7 +92,7 @@ void Kubernetes::RunPod(const std::string& name, Pod& pod, Turn& turn) {
   }
   if (!IsUp(pod.node) || pod.finished || pvc->second.volume_gone) return;
   if (broken_images.contains(pod.image)) {
-    pod.trouble = "its pod is in ImagePullBackOff";
+    pod.problem = "its pod is in ImagePullBackOff";
     return;
   }
   turn.running.insert(name);

@@ -106,7 +106,7 @@ absl::Status Kubernetes::Do(const GrowPvc& step, const Sight& sight) {
 
 absl::Status Kubernetes::Do(const MarkPod& step, const Sight& sight) {
   const Pod* seen = Find(sight.observed.pods, step.name);
-  if (seen == nullptr) seen = &sight.observed.aside.pods.at(step.name);
+  if (seen == nullptr) seen = &sight.observed.inactive.pods.at(step.name);
   const auto pod = kube.pods.find(step.name);
   if (pod == kube.pods.end() || pod->second.uid != seen->uid) {
     return Conflict();

@@ -1,4 +1,4 @@
-#include "operator/plan/accounts.h"
+#include "operator/plan/access/accounts.h"
 
 #include <nlohmann/json.hpp>
 
@@ -205,7 +205,7 @@ TEST_F(Users, AnOldRootPasswordThatAFormerOperatorSetsLateIsMended) {
   EXPECT_NE(site_.passwords.at(kRoot), rotated);
   site_.Reconcile();
   EXPECT_EQ(site_.passwords.at(kRoot), rotated);
-  EXPECT_EQ(std::ranges::count(site_.taken, "make a new password for root"), 1);
+  EXPECT_EQ(std::ranges::count(site_.taken, "generate a new password for root"), 1);
 }
 
 TEST_F(Users, RootsPasswordIsNotRotatedIfItIsTheOwners) {
@@ -221,7 +221,7 @@ TEST_F(Users, AuthGoesOffOnlyOnceEveryPodHasFollowedAndIsRecordedOnlyOnceItIsOn)
   site_.spec().auth = false;
   Observed observed = site_.Look(site_.kube).observed;
   observed.pods.at("demo-3").outdated = true;
-  EXPECT_FALSE(plan::SwitchAuth(observed));
+  EXPECT_FALSE(plan::SwitchAuth(plan::IfLeader(observed).value()));
   site_.Reconcile();
   EXPECT_THAT(site_.taken, ElementsAre("save the state", "turn auth off"));
 
@@ -229,8 +229,9 @@ TEST_F(Users, AuthGoesOffOnlyOnceEveryPodHasFollowedAndIsRecordedOnlyOnceItIsOn)
   site_.spec().auth = true;
   site_.taken.clear();
   site_.Reconcile();
-  EXPECT_THAT(site_.taken, ElementsAre(R"(add user "root")", R"(give user "root" the role "root")",
-                                       "turn auth on", "save the state"));
+  EXPECT_THAT(site_.taken,
+              ElementsAre(R"(add user "root")", R"(grant the role "root" to user "root")",
+                          "turn auth on", "save the state"));
 }
 
 TEST_F(Users, APasswordIsComparedWithItsHashUnlessThatWouldTakeTooLong) {

@@ -338,7 +338,7 @@ TEST(RotationSimulation, NobodyEverHoldsACertificateThatAnotherRefuses) {
     site.Run(1h, 20s);
     ASSERT_TRUE(site.Settle());
     EXPECT_THAT(site.kube.observed.state->requests,
-                testing::Each(Field(&TakenRequest::outcome, Outcome::kSucceeded)));
+                testing::Each(Field(&RequestRecord::outcome, Outcome::kSucceeded)));
     EXPECT_EQ(site.loaded.at("demo-1-tls").at("ca.crt"), site.kube.secrets["demo-ca"]["tls.crt"]);
   }
 }

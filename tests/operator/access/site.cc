@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "operator/access/remembered.h"
+#include "operator/plan/lifecycle/requests.h"
 #include "operator/plan/plan.h"
-#include "operator/plan/requests.h"
-#include "operator/plan/status.h"
+#include "operator/plan/status/status.h"
 
 namespace quorate::access {
 namespace {
@@ -240,8 +240,8 @@ std::string Site::Ask(RequestType type) {
   return uid;
 }
 
-const TakenRequest& Site::Record(const std::string& uid) const {
-  return *plan::FindTaken(*kube.observed.state, uid);
+const RequestRecord& Site::Record(const std::string& uid) const {
+  return *plan::FindRequestRecord(*kube.observed.state, uid);
 }
 
 SecretData AsSecret(const pki::KeyPair& pair, const std::string& roots) {

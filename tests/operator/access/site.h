@@ -61,7 +61,7 @@ class Site {
   DeclaredUser& Declare(const std::string& user, std::set<std::string> roles = {});
   // Makes a QuorateOperation, and gives its UID.
   std::string Ask(RequestType type);
-  const TakenRequest& Record(const std::string& uid) const;
+  const RequestRecord& Record(const std::string& uid) const;
   bool Chance(int percent) { return static_cast<int>(random() % 100) < percent; }
 
   Kube kube;

@@ -19,16 +19,17 @@ State FullState() {
                            .started_at = Time(1800000000s),
                            .progressed_at = Time(1800000001s),
                            .finished_at = Time(1800000002s),
-                           .called_off = "demo-2 came back",
+                           .cancel_reason = "demo-2 came back",
                            .steps = {{Action::kRemove, "demo-2", LogIndex{9}, {"demo-1"}}}};
-  const Operation running{.kind = OperationKind::kReplaceMember,
-                          .replaces = MemberId{5},
-                          .pending = Change{Action::kPromote, entry, LogIndex{7}, {entry}, "id"},
-                          .ineffective = 2,
-                          .request = "uid",
-                          .restarts = MemberId{6},
-                          .old_pod = "pod",
-                          .destinations = {"node1", "node2"}};
+  const Operation running{
+      .kind = OperationKind::kReplaceMember,
+      .replaces = MemberId{5},
+      .pending = MembershipChange{Action::kPromote, entry, LogIndex{7}, {entry}, "id"},
+      .ineffective = 2,
+      .request = "uid",
+      .restarts = MemberId{6},
+      .old_pod = "pod",
+      .destinations = {"node1", "node2"}};
   return {.cluster_id = ClusterId{0xfedcba9876543210},
           .bootstrapped = true,
           .image = "quorate:1",
@@ -103,7 +104,7 @@ TEST(PodSettings, ChangeWithEachFieldThatGoesIntoAPod) {
   }
 }
 
-TEST(PodSettings, AndPvcSettingsIgnoreHowAQuantityIsSpelt) {
+TEST(PodSettings, AndPvcSettingsIgnoreHowAQuantityIsSpelled) {
   const auto digests = [](const std::string& amount) {
     const Spec spec = SpecOf(R"({"resources": {"limits": {"cpu": )" + amount +
                              R"(}}, "storage": {"size": )" + amount + "}}");

@@ -53,7 +53,7 @@ TEST(RecoveryState, IsReadAsItWasWritten) {
                      .finished_at = kNoon + 1s,
                      .message = "why",
                      .steps = {{kNoon, "Fenced", "demo-1"}}}};
-  state.recovery = {"reason", kNoon, true, Successor{ClusterId{2}, member, kNoon, true, true}};
+  state.recovery = {"reason", kNoon, true, NewCluster{ClusterId{2}, member, kNoon, true, true}};
   state.attempts = {3, kNoon, 7, "failure"};
   state.retired = {{member, ClusterId{3}, true, true, point, Time()}, {member, ClusterId{4}}};
   state.former_ids = {ClusterId{3}, ClusterId{4}};
@@ -121,7 +121,7 @@ TEST_F(ShownWindow, GoesWhenTheLeaderFindsTheBucketEmpty) {
   EXPECT_EQ(Show(kNoon), nullptr);
 }
 
-TEST_F(ShownWindow, OutlastsTheLeaderButNotTheClusterId) {
+TEST_F(ShownWindow, SurvivesTheLeaderButNotTheClusterId) {
   Ship(10, kNoon);
   Show(kNoon);
   status_.backup = BackupReport();

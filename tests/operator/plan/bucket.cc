@@ -72,7 +72,7 @@ absl::StatusOr<Bucket::Found> Bucket::Find(const model::FromArchive& source) con
   return found;
 }
 
-// It is far ahead by every measure, so that whoever takes the newest takes this.
+// The other timeline is far ahead by every measure, so that code that takes the newest takes it.
 void Bucket::AddForeignWrite(Line& line) {
   line.end = {Next(Next(line.end.term)), line.end.index + 1000, line.end.revision + 1000};
   line.history.push_back({line.end.revision, -++last_number_});

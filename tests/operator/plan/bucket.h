@@ -44,7 +44,7 @@ class Bucket {
   std::string NewName() { return "timeline-" + std::to_string(++last_number_); }
   bool Has(const std::string& timeline) const { return timelines_.contains(timeline); }
 
-  // How far each cluster has itself shipped. One that a test adds is an archive of format 1.
+  // How far each cluster has uploaded. An entry that a test adds is an archive of format 1.
   std::map<ClusterId, model::Point> ends;
 
  private:

@@ -2,7 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "operator/plan/quorum_loss.h"
+#include "operator/plan/queries/cluster.h"
+#include "operator/plan/recovery/quorum_loss.h"
 
 namespace quorate::plan {
 
@@ -12,7 +13,7 @@ Point Data::End(const std::string& name) const {
 }
 
 absl::StatusOr<Bucket::Found> Data::FindPoint(const FromArchive& archive) const {
-  if (store_down) return absl::UnavailableError("the store is down");
+  if (bucket_down) return absl::UnavailableError("the store is down");
   if (!refusal.empty()) return absl::DataLossError(refusal);
   return bucket.Find(archive);
 }
@@ -62,8 +63,8 @@ void Data::FinishCopy(const std::string& name, Copy& copy) {
   const model::RestoreSeed order = *std::exchange(copy.order, std::nullopt);
   absl::StatusOr<Copy> read = Read(order);
   if (!read.ok()) {
-    copy.refounding = {.failure = std::string(Message(read.status())),
-                       .refused = !absl::IsUnavailable(read.status())};
+    copy.seed_restore = {.failure = std::string(Message(read.status())),
+                         .refused = !absl::IsUnavailable(read.status())};
     return;
   }
   read->end = {Term{1}, LogIndex{1}, read->origin->first_revision};
@@ -96,7 +97,7 @@ void Data::Write(const Spec& spec) {
     if (std::exchange(all_stopped_, false) || ancestry.writers.empty()) {
       ancestry.writers.insert(ancestry.writers.begin(), Writer{++last_writer_});
     }
-    if (!store_down && !read_only_bucket) {
+    if (!bucket_down && !read_only_bucket) {
       bucket.Ship(leader.cluster_id, ancestry, end, history_);
       last_shipped = {.revision = end.revision, .timeline = ancestry.timeline};
     }
@@ -115,10 +116,10 @@ void Data::Tick(const Spec& spec) {
     Copy& copy = CopyOn(name);
     if (!group_.running.contains(name) || disk.damaged) {
       copy.order.reset();
-      copy.refounding.reset();
+      copy.seed_restore.reset();
     }
     if (!copy.order || copies_hang) continue;
-    copy.refounding->progress = fmt::format("read {} MiB", copy.seconds);
+    copy.seed_restore->progress = fmt::format("read {} MiB", copy.seconds);
     if (++copy.seconds == seconds_to_copy) FinishCopy(name, copy);
   }
   Write(spec);
@@ -134,14 +135,14 @@ Report Data::Inspect(const std::string& name, const Spec& spec) const {
   report.last_term = copy->end.term;
   report.last_index = copy->end.index;
   report.revision = copy->end.revision;
-  report.refounding = copy->refounding;
+  report.seed_restore = copy->seed_restore;
   report.origin = copy->origin;
   report.applied_index = copy->end.index;
   report.first_format = first_format;
   if (FindConfigMember(group_.latest, report.id) != nullptr) report.read_only = read_only;
   report.backup = {.configured = spec.backup.has_value(),
                    .ancestry = first_format ? Ancestry() : copy->ancestry,
-                   .error = store_down         ? "the store is down"
+                   .error = bucket_down        ? "the store is down"
                             : read_only_bucket ? "access denied"
                                                : "",
                    .timeline = copy->ancestry.timeline};
@@ -170,7 +171,7 @@ absl::Status Data::RestoreSeed(const model::RestoreSeed& order, bool beside_lead
   }
   Copy& copy = CopyOn(name);
   if (copy.order || Raw(disk.id) != 0) return absl::OkStatus();
-  copy = {.refounding = SeedRestore{.progress = "read 0 MiB"}, .order = order};
+  copy = {.seed_restore = SeedRestore{.progress = "read 0 MiB"}, .order = order};
   if (beside_leader) copy.writes_before = writes_;
   orders.push_back(order);
   return absl::OkStatus();

@@ -19,7 +19,7 @@ class Data {
   // One second passes.
   void Tick(const Spec& spec);
 
-  // The group's report, with what it leaves out.
+  // The group's report, with the fields about data that the group leaves out.
   Report Inspect(const std::string& name, const Spec& spec) const;
   // `beside_leader`: the operator saw a leader of the old cluster when it gave the order.
   absl::Status RestoreSeed(const model::RestoreSeed& order, bool beside_leader);
@@ -27,7 +27,7 @@ class Data {
   absl::Status SetReadOnly(const model::SetReadOnly& order);
   absl::Status Fence(const model::Fence& order);
 
-  // Clients now reach the cluster that this member founded beside the group's. The test fails
+  // Clients now reach the cluster that this member bootstrapped beside the group's. The test fails
   // unless its data is a prefix of the old cluster's history, and no write was acknowledged since
   // its copy began.
   void SwitchTo(const std::string& seed_member);
@@ -41,24 +41,25 @@ class Data {
   std::string read_only;
   bool first_format = false;  // The members are of version 0.1.
   int seconds_to_copy = kSecondsToCopy;
-  bool store_down = false;
+  bool bucket_down = false;
   std::string refusal;  // If set, no source but a survivor can be read.
   std::string damage;   // If set, an archive that is newer than the survivor cannot be copied.
   bool read_only_bucket = false;
   bool copies_hang = false;
   int64_t etcd_revision = 500;
-  std::vector<model::RestoreSeed> orders;  // Those that a member took.
+  std::vector<model::RestoreSeed> orders;  // The steps that a member accepted.
 
  private:
   struct Copy {
     Point end;
     std::optional<Origin> origin;
-    std::optional<SeedRestore> refounding;
+    std::optional<SeedRestore> seed_restore;
     std::optional<model::RestoreSeed> order;
     int seconds = 0;
     History history;
     Ancestry ancestry;
-    std::optional<int> writes_before;  // When it began, if that was beside a leader.
+    // The count when the copy began, if the old cluster had a leader.
+    std::optional<int> writes_before;
   };
 
   Copy& CopyOn(const std::string& name) { return copies_[group_.disks.at(name).incarnation]; }
@@ -70,7 +71,7 @@ class Data {
 
   Group& group_;
   std::map<Incarnation, Copy> copies_;
-  History history_;  // All that clients were told was written.
+  History history_;  // All acknowledged writes.
   int writes_ = 0;
   uint64_t last_writer_ = 0;
   bool all_stopped_ = false;

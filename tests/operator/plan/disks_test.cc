@@ -28,7 +28,7 @@ class Disks : public Archived3 {
   }
 };
 
-TEST_F(Disks, AStalledMemberIsUnhealthyAndLeavesTheBudgetAtOnce) {
+TEST_F(Disks, AStalledMemberIsUnhealthyAndLeavesThePdbAtOnce) {
   world_.group.stalled = {"demo-2"};
   world_.Reconcile();
   ASSERT_TRUE(world_.kube.pods.at("demo-2").ready);
@@ -114,16 +114,16 @@ TEST_F(Disks, ADivergedMemberIsReplacedAtOnceAndItsPvcIsKept) {
 }
 
 TEST_F(Disks, NothingIsRemovedWhileThePvcCannotBeLabelled) {
-  world_.refused = {"label claim demo-2 as kept"};
+  world_.refused = {"label PVC demo-2 as kept"};
   DiskOf("demo-2").diverged = true;
   world_.Run(30);
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
-  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "StepFailed", "label claim demo-2"));
+  EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "StepFailed", "label PVC demo-2"));
 }
 
 TEST_F(Disks, AKeptPvcSurvivesALostStateARestoreAndTheResource) {
   DiskOf("demo-2").diverged = true;
-  ASSERT_TRUE(world_.RunUntil("retire claim demo-2"));
+  ASSERT_TRUE(world_.RunUntil("retire PVC demo-2"));
   world_.hidden = {"demo-2"};
   world_.ReplaceState(std::nullopt);
   ASSERT_TRUE(world_.Settle());
@@ -149,7 +149,7 @@ TEST_F(Disks, ThePvcOfAMemberThatCorruptNamesIsKept) {
   ExpectKept("demo-3", "corrupt");
 }
 
-TEST_F(Disks, SoIsThatOfOneThatAPersonReplacesUnderAnAlarmThatNamesNobody) {
+TEST_F(Disks, ThePvcOfAMemberThatAPersonReplacesUnderAnAlarmThatNamesNobodyIsKept) {
   world_.group.corrupt = {MemberId{}};
   Ask(RequestType::kReplaceMember, "demo-3");
   world_.Run(30);
@@ -169,7 +169,7 @@ TEST_F(Disks, AMemberThatIsFoundDivergedOnlyAfterItsRemovalKeepsItsPvc) {
   EXPECT_FALSE(world_.kube.pods.contains("demo-2"));
 }
 
-TEST_F(Disks, OneThatHasNotDivergedLosesItsPvcOnceItHasAnswered) {
+TEST_F(Disks, AMemberThatHasNotDivergedLosesItsPvcOnceItHasResponded) {
   WriteOff("demo-2");
   world_.hidden = {"demo-2"};
   world_.SetPower("node2", true);
@@ -202,7 +202,7 @@ TEST_F(Disks, HibernationWaitsWhileItWouldDestroyTheOnlyCopy) {
 
 TEST_F(Disks, APvcThatAppearsDuringARecoveryIsRetiredAndTheSurvivorRunsOn) {
   DestroyTwo();
-  ASSERT_TRUE(world_.RunUntil("write claim demo-4"));
+  ASSERT_TRUE(world_.RunUntil("write PVC demo-4"));
   world_.kube.pvcs["demo-9"] = {.uid = "late", .cluster_id = old_id_, .member_id = MemberId{9}};
   world_.Reconcile();
   EXPECT_TRUE(IsFencedOff(world_.state()));

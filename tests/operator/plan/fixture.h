@@ -52,7 +52,7 @@ class Cluster3 : public testing::Test {
     return steps;
   }
 
-  const TakenRequest& LastRequest() { return world_.state().requests.back(); }
+  const RequestRecord& LastRequest() { return world_.state().requests.back(); }
   const Operation& LastOperation() { return world_.state().history.back(); }
 
   World world_;

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "operator/plan/plan.h"
-#include "operator/plan/status.h"
+#include "operator/plan/status/status.h"
 #include "tests/support/seeds.h"
 
 namespace quorate::plan {

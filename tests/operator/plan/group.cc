@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operator/plan/facts.h"
+#include "operator/plan/queries/cluster.h"
 
 namespace quorate::plan {
 
@@ -112,7 +112,7 @@ absl::Status Group::BootstrapSeed(ClusterId cluster, const ConfigMember& seed_me
   return absl::OkStatus();
 }
 
-absl::Status Group::Judge(const model::Change& change, const Configuration& next) const {
+absl::Status Group::Judge(const model::MembershipChange& change, const Configuration& next) const {
   if (change.basis != latest.index) return absl::AbortedError("stale expectation");
   if (change.action == Action::kAddLearner) {
     if (FindLearner(latest) != nullptr) return absl::FailedPreconditionError("too many learners");
@@ -126,7 +126,7 @@ absl::Status Group::Judge(const model::Change& change, const Configuration& next
   return HasQuorum(next) ? absl::OkStatus() : absl::FailedPreconditionError("would lose quorum");
 }
 
-absl::Status Group::Change(const model::Change& change) {
+absl::Status Group::Change(const model::MembershipChange& change) {
   if (!IsLeading()) return absl::UnavailableError("no leader");
   if (latest.receipts.contains(change.request_id)) return absl::OkStatus();
   Configuration next = latest;
@@ -151,14 +151,14 @@ absl::Status Group::Change(const model::Change& change) {
   return absl::OkStatus();
 }
 
-absl::Status Group::MoveLeader(const std::string& successor) {
+absl::Status Group::MoveLeader(const std::string& target) {
   const auto fits = [&](const ConfigMember& entry) {
-    return entry.name == successor && IsActive(entry);
+    return entry.name == target && IsActive(entry);
   };
   if (!IsLeading() || std::ranges::none_of(Voters(latest), fits)) {
     return absl::FailedPreconditionError("bad leader transferee");
   }
-  leader = successor;
+  leader = target;
   term_ = Next(term_);
   silent_seconds_.clear();
   changes.push_back("MoveLeader");

@@ -23,7 +23,7 @@ class Group {
     Configuration applied;
     bool fenced = false;
     bool diverged = false;
-    LogIndex doubt{};  // It ends once the member follows a leader.
+    LogIndex doubt{};  // Cleared once the member follows a leader.
   };
 
   // How the leader treats a change that it accepts.
@@ -35,28 +35,28 @@ class Group {
   Report Inspect(const std::string& name) const;
   absl::Status BootstrapSeed(ClusterId cluster, const ConfigMember& seed_member);
   absl::Status Join(ClusterId cluster, const ConfigMember& learner);
-  absl::Status Change(const model::Change& change);
-  absl::Status MoveLeader(const std::string& successor);
+  absl::Status Change(const model::MembershipChange& change);
+  absl::Status MoveLeader(const std::string& target);
 
   // Gives the member a blank disk.
   void Format(const std::string& name);
 
-  // Its disk is the one that the configuration names.
+  // The member's disk is the one that the configuration names.
   bool IsIntact(const ConfigMember& entry) const;
-  // It is also running, and reaches the others.
+  // The member is also running, and reaches the others.
   bool IsActive(const ConfigMember& entry) const;
 
   ByName<Disk> disks;
   std::set<std::string> running;
   std::set<std::string> cut_off;  // From the other members.
-  std::set<std::string> frozen;   // They answer the leader, and apply nothing.
-  std::set<std::string> stalled;  // They answer the operator, and no member.
+  std::set<std::string> frozen;   // They respond to the leader, and apply nothing.
+  std::set<std::string> stalled;  // They respond to the operator, but to no member.
   Honesty honesty = Honesty::kApplies;
 
   std::set<MemberId> no_space;
   std::set<MemberId> corrupt;
   uint64_t used_bytes = 0;
-  std::string full_disk;   // The member that has one.
+  std::string full_disk;   // The member whose disk is full.
   ByName<int64_t> quotas;  // Of the members that run.
 
   Configuration latest;
@@ -66,7 +66,7 @@ class Group {
  private:
   bool HasQuorum(const Configuration& configuration) const;
   bool IsLeading() const;
-  absl::Status Judge(const model::Change& change, const Configuration& next) const;
+  absl::Status Judge(const model::MembershipChange& change, const Configuration& next) const;
   void Elect();
 
   uint64_t next_incarnation_ = 1;

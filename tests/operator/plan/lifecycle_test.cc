@@ -15,7 +15,7 @@ void DeleteAndApplyAgain(World& world) {
   world.RestartOperator();
 }
 
-TEST(Creation, FoundsOneMemberAndGrows) {
+TEST(Creation, BootstrapsOneMemberAndGrows) {
   World world;
   EXPECT_EQ(world.Status().phase, "Creating");
   ASSERT_TRUE(world.Settle());
@@ -33,7 +33,7 @@ TEST(Creation, FoundsOneMemberAndGrows) {
                 Action::kPromote, "demo-3", status.config_index, {"demo-1", "demo-2", "demo-3"}}));
 }
 
-TEST(Creation, StartsAllPodsBeforeAnyAnswers) {
+TEST(Creation, StartsAllPodsBeforeAnyResponds) {
   World world;
   world.Reconcile();
   EXPECT_THAT(world.kube.pods, ElementsAre(Key("demo-1"), Key("demo-2"), Key("demo-3")));
@@ -51,7 +51,7 @@ TEST(Creation, StartsNoMemberWhileANameIsTaken) {
 
 TEST(Creation, WaitsForASilentSeedMemberHoweverLong) {
   World world;
-  ASSERT_TRUE(world.RunUntil("found the cluster on demo-1"));
+  ASSERT_TRUE(world.RunUntil("bootstrap the cluster on demo-1"));
   world.hidden = {"demo-1"};
   world.Run(1000);
   EXPECT_THAT(world.TakeChanges(), IsEmpty());
@@ -59,13 +59,13 @@ TEST(Creation, WaitsForASilentSeedMemberHoweverLong) {
 
 TEST(Creation, ChoosesAnotherSeedMemberIfTheFirstLosesItsDiskBeforeAnyClientCame) {
   World world;
-  ASSERT_TRUE(world.RunUntil("found the cluster on demo-1"));
+  ASSERT_TRUE(world.RunUntil("bootstrap the cluster on demo-1"));
   world.group.Format("demo-1");
   ASSERT_TRUE(world.Settle());
   EXPECT_THAT(world.VoterNames(), ElementsAre("demo-2", "demo-3", "demo-4"));
 }
 
-TEST(Creation, NeverFoundsAgainOnTheBlankDiskOfTheOnlyMember) {
+TEST(Creation, NeverBootstrapsAgainOnTheBlankDiskOfTheOnlyMember) {
   World world;
   world.spec().replicas = 1;
   ASSERT_TRUE(world.Settle());
@@ -76,7 +76,7 @@ TEST(Creation, NeverFoundsAgainOnTheBlankDiskOfTheOnlyMember) {
   EXPECT_THAT(world.ConditionOf("Available"), Is("False", "QuorumLost", "demo-1 has a blank disk"));
 }
 
-TEST(Creation, NeverFoundsAgainFromAStateThatWasBackedUpBeforeTheFounding) {
+TEST(Creation, NeverBootstrapsAgainFromAStateThatWasBackedUpBeforeTheBootstrap) {
   World world;
   world.Reconcile();
   const State early = world.state();
@@ -150,7 +150,7 @@ TEST_F(Lifecycle, WhereThePvcsNameNoImageARebuiltStateTakesThatOfAPodThatServes)
   EXPECT_EQ(world_.state().image, "quorate:1");
 }
 
-TEST_F(Lifecycle, OldPvcsThatAreAllBlankDoNotFoundACluster) {
+TEST_F(Lifecycle, OldPvcsThatAreAllBlankDoNotBootstrapACluster) {
   for (const char* name : {"demo-1", "demo-2", "demo-3"}) world_.group.Format(name);
   world_.ReplaceState(std::nullopt);
   world_.Run(1000);
@@ -188,7 +188,7 @@ TEST_F(Lifecycle, APvcOfAnotherClusterIsNeitherStartedNorDeleted) {
   EXPECT_THAT(world_.kube.pvcs, ElementsAre(Key("demo-9")));
 }
 
-TEST_F(Lifecycle, DeleteRemovesAllDataEvenIfNoMemberAnswers) {
+TEST_F(Lifecycle, DeleteRemovesAllDataEvenIfNoMemberResponds) {
   EXPECT_FALSE(world_.kube.cluster.has_finalizer);
   world_.spec().when_deleted = WhenDeleted::kDelete;
   world_.Reconcile();
@@ -218,7 +218,7 @@ TEST_F(Lifecycle, AChangeToRetainIsHonouredEvenAfterTheDeletion) {
   EXPECT_EQ(world_.acts, acts + 1);
 }
 
-TEST_F(Lifecycle, AnCaIsNotReplacedUnderRunningMembersWhichStillRestart) {
+TEST_F(Lifecycle, ACaIsNotReplacedUnderRunningMembersWhichStillRestart) {
   world_.kube.secrets.erase("demo-ca");
   world_.kube.secrets.at("demo-2-tls").current = false;
   world_.kube.pods.erase("demo-2");
@@ -285,7 +285,7 @@ TEST_F(Lifecycle, ALearnerWhosePvcIsDeletedGetsNoVoteAlthoughItRunsOn) {
               AllOf(Contains("Promote demo-5"), Not(Contains("Promote demo-4"))));
 }
 
-TEST_F(Lifecycle, APvcOfUnknownPastIsKeptUntilTheClusterIsWhole) {
+TEST_F(Lifecycle, APvcOfUnknownPastIsKeptUntilTheClusterHasAllVoters) {
   Scale(5);
   Scale(3);
   world_.SetPower("node2", false);
@@ -348,7 +348,7 @@ TEST(Creation, AWrongImageAndClassDoNotOutliveTheResource) {
   EXPECT_THAT(world.kube.pvcs, ElementsAre(Key("demo-4"), Key("demo-5"), Key("demo-6")));
 }
 
-TEST(LiveRead, IsNeededForWhatCannotBeTakenBack) {
+TEST(LiveRead, IsNeededForWhatCannotBeUndone) {
   EXPECT_TRUE(NeedsLiveRead(Delete{}));
   EXPECT_TRUE(NeedsLiveRead(BootstrapSeed{}));
   EXPECT_TRUE(NeedsLiveRead(World().Next()));

@@ -105,13 +105,13 @@ TEST_F(LostState, AClusterThatHasClientsIsChosenEvenIfNoOldPvcIsLabelled) {
   ExpectNewClusterGoesOn();
 }
 
-TEST_F(LostState, TheRebuiltStateTellsOfNoLostQuorum) {
+TEST_F(LostState, TheRebuiltStateReportsNoLostQuorum) {
   world_.ReplaceState(std::nullopt);
   world_.ReplaceState(std::get<SaveState>(world_.Next()).state);
   EXPECT_EQ(world_.ConditionOf("Available").status, "True");
 }
 
-TEST_F(LostState, TheAdviceOnTwoWholeClustersLeadsToTheOther) {
+TEST_F(LostState, TheAdviceOnTwoCompleteClustersLeadsToTheOther) {
   for (const char* name : {"demo-8", "demo-9"}) {
     world_.kube.pvcs[name] = {.uid = name, .cluster_id = ClusterId{0xabc}};
   }

@@ -5,7 +5,7 @@ namespace {
 
 using Monitoring = Cluster3;
 
-TEST_F(Monitoring, APodMonitorThatCannotBeMadeIsReportedAndHoldsUpNoRepair) {
+TEST_F(Monitoring, APodMonitorThatCannotBeMadeIsReportedAndBlocksNoRepair) {
   world_.spec().pod_monitor = true;
   world_.refused.insert("write the PodMonitor");
   world_.Reconcile();

@@ -9,7 +9,7 @@ using Drain = Cluster3;
 
 TEST_F(Drain, AMemberOnALocalVolumeIsMovedAndItsEvictionHeldUntilThen) {
   world_.kube.nodes.at("node1").drain = kCordoned;
-  for (const char* step : {"write claim demo-4", "move leadership to demo-3", "promote demo-4"}) {
+  for (const char* step : {"write PVC demo-4", "move leadership to demo-3", "promote demo-4"}) {
     ASSERT_TRUE(world_.RunUntil(step)) << step;
     EXPECT_FALSE(world_.Evict("demo-1")) << step;
   }
@@ -45,7 +45,7 @@ TEST_F(Drain, CordoningEveryNodeLosesNothingEvenIfPodsDie) {
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
 }
 
-TEST_F(Drain, APoolIsLeftOneMemberAtATimeAndAJoinerDoesNotSettleInIt) {
+TEST_F(Drain, APoolIsLeftOneMemberAtATimeAndANewMemberDoesNotSettleInIt) {
   world_.kube.nodes.at("node3").drain = kCordoned;
   ASSERT_TRUE(world_.RunUntil("add learner demo-4"));
   for (auto& [name, node] : world_.kube.nodes) node.drain = kCordoned;

@@ -25,7 +25,7 @@ TEST_F(WithProxies, TheyStartWithTheirSecretCountForReadyAndGoAgain) {
   EXPECT_FALSE(proxies().service || proxies().deployment);
 }
 
-TEST_F(WithProxies, ThoseThatCannotBeMadeHoldUpNoRepair) {
+TEST_F(WithProxies, ThoseThatCannotBeMadeBlockNoRepair) {
   world_.spec().proxy_replicas = 1;
   proxies().has_secret = true;
   world_.refused.insert("write the proxies' Deployment");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operator/plan/requests.h"
+#include "operator/plan/lifecycle/requests.h"
 #include "tests/operator/plan/fixture.h"
 
 namespace quorate::plan {
@@ -17,8 +17,8 @@ class Archived3 : public Cluster3 {
     old_id_ = world_.state().cluster_id;
   }
 
-  const TakenRequest& Taken(const std::string& request) {
-    return *FindTaken(world_.state(), request);
+  const RequestRecord& Taken(const std::string& request) {
+    return *FindRequestRecord(world_.state(), request);
   }
 
   const Origin& NewOrigin() { return *world_.state().origin; }
@@ -31,7 +31,7 @@ class Archived3 : public Cluster3 {
     for (const auto& [name, disk] : world_.group.disks) EXPECT_FALSE(disk.fenced) << name;
   }
 
-  // A new cluster of three serves, and the old claims are kept.
+  // A new cluster of three serves, and the old PVCs are kept.
   void ExpectRefounded(OperationKind kind) {
     EXPECT_NE(world_.state().cluster_id, old_id_);
     EXPECT_THAT(world_.state().history, Contains(Field(&Operation::kind, kind)).Times(1));

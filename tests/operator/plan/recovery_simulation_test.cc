@@ -3,7 +3,7 @@
 // Data::SwitchTo checks each new cluster's history.
 #include <algorithm>
 
-#include "operator/plan/quorum_loss.h"
+#include "operator/plan/recovery/quorum_loss.h"
 #include "tests/operator/plan/flaky_operator.h"
 #include "tests/operator/plan/recovery_fixture.h"
 
@@ -46,7 +46,7 @@ class Disasters {
     }
     for (const std::string& name : retired_) EXPECT_TRUE(world_.kube.pvcs.contains(name)) << name;
     for (const Request& request : world_.kube.requests) {
-      EXPECT_NE(FindTaken(world_.state(), request.uid)->outcome, Outcome::kRunning);
+      EXPECT_NE(FindRequestRecord(world_.state(), request.uid)->outcome, Outcome::kRunning);
     }
     EXPECT_THAT(world_.state().retired, IsEmpty());
   }
@@ -56,11 +56,11 @@ class Disasters {
  private:
   // A person does what the message says. Nothing else may need one.
   void AnswerRefusals() {
-    // Each order that is lost on its way to a founder costs up to five minutes.
+    // Each order that is lost on its way to a seed member costs up to five minutes.
     constexpr int kSeconds = 3600;
     for (int i = 0; i < kSeconds && (i < 30 || world_.state().recovery); ++i) {
       world_.Run(1);
-      // A change that was under way leaves the loss unproven.
+      // A change that was in progress leaves the loss unproven.
       const bool unproven = i == 29 && !world_.state().recovery && world_.Status().quorum_loss;
       if (unproven) {
         EXPECT_NE(PendingChange(world_.state()), nullptr);
@@ -70,7 +70,7 @@ class Disasters {
       const bool refused =
           world_.ConditionOf("Ready").message.find("name a timeline") != std::string::npos;
       if (refused && IsFencedOff(world_.state()) &&
-          Running(world_.state(), RequestType::kRestore) == nullptr) {
+          RunningRequest(world_.state(), RequestType::kRestore) == nullptr) {
         world_.AskToRecover(RequestType::kRestore, world_.data.last_shipped);
       }
     }
@@ -78,7 +78,7 @@ class Disasters {
 
   void ExpectNoNewerArchive(const Origin& origin) const {
     const State& state = *world_.kube.state;
-    const auto agreed = [&](const TakenRequest& taken) {
+    const auto agreed = [&](const RequestRecord& taken) {
       return taken.request.type == RequestType::kRecoverQuorum &&
              taken.request.cluster_id == state.cluster_id && taken.outcome != Outcome::kRefused;
     };
@@ -110,7 +110,7 @@ class Disasters {
     }
   }
 
-  // All of these steps stand on a live read.
+  // All of these steps need a live read.
   void Check(const Step& step) {
     const auto* deletion = std::get_if<Delete>(&step);
     if (deletion != nullptr && deletion->kind == ObjectKind::kPvc)
@@ -142,8 +142,8 @@ class Disasters {
     if (fault == 1) world_.group.cut_off.insert(name);
     if (fault == 2) world_.SetPower(pvc.local_node, false);
     if (fault == 3 && world_.kube.pods.contains(name)) world_.kube.pods.at(name).terminating = true;
-    const Successor* successor = SuccessorOf(world_.state());
-    const bool copying = successor != nullptr && successor->seed_member.name == name &&
+    const NewCluster* new_cluster = NewClusterOf(world_.state());
+    const bool copying = new_cluster != nullptr && new_cluster->seed_member.name == name &&
                          Raw(world_.group.disks.at(name).id) == 0;
     if (!IsArchived() && !copying) return;
     if (fault == 4) world_.group.Format(name);
@@ -159,13 +159,13 @@ class Disasters {
     for (const std::string& name : voters) {
       if (world_.group.disks.contains(name)) world_.group.Format(name);
     }
-    world_.data.store_down = true;
+    world_.data.bucket_down = true;
   }
 
   void Strike() {
     if (!world_.kube.state || !world_.state().bootstrapped) return;
     const int fault = static_cast<int>(world_.random() % 24);
-    if (fault == 0) world_.data.store_down = true;
+    if (fault == 0) world_.data.bucket_down = true;
     if (fault == 1) world_.AskToRecover(RequestType::kRestore);
     if (fault == 2) world_.AskToRecover(RequestType::kRecoverQuorum);
     if (fault == 3) world_.spec().replicas = 1 + 2 * static_cast<int>(world_.random() % 3);
@@ -179,7 +179,7 @@ class Disasters {
     }
     if (fault == 10 && IsArchived()) LeaveStaleSurvivor();
     if (fault < 11) return;
-    for (const Member& member : Everyone(world_.state())) {
+    for (const Member& member : AllMembers(world_.state())) {
       if (world_.kube.pvcs.contains(member.name) && world_.Chance(35)) StrikeMember(member.name);
     }
   }
@@ -189,14 +189,14 @@ class Disasters {
     world_.hidden.clear();
     world_.group.cut_off.clear();
     world_.group.stalled.clear();
-    world_.data.store_down = false;
+    world_.data.bucket_down = false;
     world_.data.refusal.clear();
   }
 
   World world_;
   FlakyOperator operator_;
   std::set<std::string> retired_;
-  // Claims whose deletion was decided, and may arrive only after a recovery has retired them.
+  // PVCs whose deletion was decided, and may arrive only after a recovery has retired them.
   std::set<std::string> condemned_;
 };
 

@@ -167,11 +167,11 @@ TEST_F(LostQuorum, AnArchiveThatIsRefusedNeverGivesAnEmptyCluster) {
 
 TEST_F(LostQuorum, ASilentMemberIsAwaitedBeforeTheArchiveIsUsed) {
   Allow(QuorumLossPolicy::kFromSurvivorThenBackup);
-  world_.data.store_down = true;
+  world_.data.bucket_down = true;
   world_.Run(5);
   world_.SetPower("node3", false);
   Destroy({"demo-1", "demo-2"});
-  world_.data.store_down = false;
+  world_.data.bucket_down = false;
   world_.Run(kUnreachableFor - 10);
   EXPECT_THAT(world_.ConditionOf("Ready"), Is("False", "AwaitingSurvivor", "demo-3"));
   world_.SetPower("node3", true);
@@ -181,7 +181,7 @@ TEST_F(LostQuorum, ASilentMemberIsAwaitedBeforeTheArchiveIsUsed) {
 
 class HaltedRecovery : public LostQuorum, public testing::WithParamInterface<bool Spec::*> {};
 
-TEST_P(HaltedRecovery, AMemberThatWasLeftWithoutAPodIsAwaitedAnew) {
+TEST_P(HaltedRecovery, AMemberThatWasLeftWithoutAPodIsAwaitedAgain) {
   Allow(QuorumLossPolicy::kFromSurvivorThenBackup);
   world_.SetPower("node3", false);
   Destroy({"demo-1", "demo-2"});
@@ -214,10 +214,10 @@ TEST_F(LostQuorum, TheCommandEndsTheWaitForASilentMember) {
 }
 
 TEST_F(LostQuorum, ASurvivorThatComesBackDuringTheCopyIsNotPassedOver) {
-  world_.data.store_down = true;
+  world_.data.bucket_down = true;
   world_.Run(5);
   Silence({"demo-1", "demo-2", "demo-3"});
-  world_.data.store_down = false;
+  world_.data.bucket_down = false;
   world_.AskToRecover(RequestType::kRecoverQuorum);
   ASSERT_TRUE(world_.RunUntil("copy the data to demo-4"));
   world_.Run(1);
@@ -280,7 +280,7 @@ TEST_F(LostQuorum, ACommandThatCountedOnASurvivorDoesNotSettleForTheArchive) {
   EXPECT_EQ(NewOrigin().kind, OriginKind::kArchive);
 }
 
-TEST_F(LostQuorum, TheBudgetHoldsASurvivorBeforeItLosesItsRole) {
+TEST_F(LostQuorum, ThePdbHoldsASurvivorBeforeItLosesItsRole) {
   Allow(QuorumLossPolicy::kFromSurvivor);
   Destroy({"demo-1", "demo-2"});
   ASSERT_TRUE(world_.RunUntil("label pod demo-3"));
@@ -370,7 +370,7 @@ TEST_F(Recovered, RetiredPvcsStayOutEvenIfTheStateIsLost) {
   EXPECT_THAT(world_.group.running, ElementsAre("demo-4", "demo-5", "demo-6"));
 }
 
-TEST_F(Recovered, RetiredPvcsKeepAnEmptyClusterFromBeingFounded) {
+TEST_F(Recovered, RetiredPvcsKeepAnEmptyClusterFromBeingBootstrapped) {
   LoseAllButRetiredPvcs();
   world_.spec().backup.reset();
   world_.Run(30);

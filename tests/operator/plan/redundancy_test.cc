@@ -82,7 +82,7 @@ TEST_F(Redundancy, NeitherANewClassNorARequestCrowdsTheVoters) {
   ExpectToSettleSurviving(1, 1);
 }
 
-TEST_F(Redundancy, AJoinerWhoseVolumeIsBoundToACrowdedNodeGetsNoVote) {
+TEST_F(Redundancy, ANewMemberWhoseVolumeIsBoundToACrowdedNodeGetsNoVote) {
   Cordon({"node2"});
   ASSERT_TRUE(world_.RunUntil("start pod demo-4"));
   world_.kube.pvcs.at("demo-4").local_node = "node3";
@@ -111,7 +111,7 @@ TEST_F(Redundancy, AShrinkKeepsTheVotersApartEvenIfOneMustThenMove) {
   EXPECT_EQ(world_.Survived(world_.VoterNames()), (Tolerance{1, 1}));
 }
 
-TEST_F(Redundancy, TheOldVoterStaysIfItsSuccessorFailsAfterItsPromotion) {
+TEST_F(Redundancy, TheOldVoterStaysIfItsReplacementFailsAfterItsPromotion) {
   Ask(RequestType::kReplaceMember, "demo-2");
   ASSERT_TRUE(world_.RunUntil("remove demo-2"));
   world_.group.Format("demo-4");
@@ -159,10 +159,10 @@ TEST(RedundancyWithNetworkVolumes, AnEvictionWaitsForASpareNodeThatTheVolumeReac
 
 TEST_F(Redundancy, TheConditionPromisesNothingOfZonesWhereThereAreTooFew) {
   world_.kube.zones = 3;
-  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("True", "VotersApart", "no single node or zone"));
+  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("True", "VotersApart", "any one node or zone"));
   for (auto& [name, node] : world_.kube.nodes) node.zone = name == "node1" ? "zone1" : "zone2";
   world_.kube.zones = 2;
-  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("True", "VotersApart", "no single node can"));
+  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("True", "VotersApart", "any one node; it needs"));
 }
 
 // The zones are {1, 2}, {3, 4} and {5}, and the voters are on nodes 1, 3 and 5.
@@ -350,7 +350,7 @@ TEST_F(AlarmThatNamesNobody, NoMemberIsAddedMovedOrRemoved) {
   EXPECT_EQ(world_.state().next_number, 4);
 }
 
-TEST_F(AlarmThatNamesNobody, ACopyThatIsUnderWayGetsNoVote) {
+TEST_F(AlarmThatNamesNobody, ACopyThatIsInProgressGetsNoVote) {
   Ask(RequestType::kReplaceMember, "demo-2");
   ASSERT_TRUE(world_.RunUntil("promote demo-4"));
   Raise();

@@ -41,7 +41,7 @@ TEST_F(Replacement, AMemberOnADeadNodeIsReplacedInTimeWhateverItsPodSays) {
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
 }
 
-TEST_F(Replacement, ADeadVoterLeavesTheServiceAndTheBudgetBeforeKubernetesNotices) {
+TEST_F(Replacement, ADeadVoterLeavesTheServiceAndThePdbBeforeKubernetesNotices) {
   world_.SetPower("node2", false);
   world_.hidden = {"demo-3"};
   world_.Run(2);
@@ -129,7 +129,7 @@ void RunLosingNewVolumes(World& world, int seconds) {
   }
 }
 
-TEST_F(Replacement, NewMembersThatKeepFailingAreMadeEverLater) {
+TEST_F(Replacement, NewMembersThatKeepFailingAreCreatedWithBackoff) {
   world_.group.Format("demo-2");
   RunLosingNewVolumes(world_, 120);
   EXPECT_EQ(world_.state().next_number, 9);
@@ -148,7 +148,7 @@ TEST_F(Replacement, ARepairDoesNotWaitForTheBackoffOfAGrowth) {
   EXPECT_EQ(world_.state().operation->kind, OperationKind::kReplaceMember);
 }
 
-TEST(FailingSeedMembers, AreMadeEverLaterToo) {
+TEST(FailingSeedMembers, AreCreatedWithBackoffToo) {
   World world;
   world.spec().replicas = 1;
   RunLosingNewVolumes(world, 120);
@@ -202,7 +202,7 @@ TEST_F(Replacement, WithoutQuorumNothingChangesAndTheClusterCarriesOnAfterwards)
   EXPECT_EQ(world_.Status().phase, "Healthy");
 }
 
-TEST_F(Replacement, TotalBlindnessIsNotReportedAsLostQuorum) {
+TEST_F(Replacement, ReachingNoMemberIsNotReportedAsLostQuorum) {
   world_.hidden = {"demo-1", "demo-2", "demo-3"};
   ExpectNoChangeEver();
   EXPECT_THAT(world_.ConditionOf("Available"), Is("Unknown", "LeaderUnreachable", "port 2382"));
@@ -224,13 +224,13 @@ TEST_F(Replacement, AClusterWithAVoterDownIsNotRedundant) {
   EXPECT_THAT(world_.ConditionOf("Redundant"), Is("False", "VotersDown", "2 of 3"));
 }
 
-TEST_F(Replacement, AMoveIsCalledOffWhenItsCausePasses) {
+TEST_F(Replacement, AMoveIsCancelledWhenItsCausePasses) {
   world_.FillAllNodes();
   world_.kube.nodes.at("node2").out_of_service = true;
   world_.Run(5);
   world_.kube.nodes.at("node2").out_of_service = false;
   ASSERT_TRUE(world_.Settle());
-  EXPECT_THAT(LastOperation().called_off, HasSubstr("demo-2 no longer needs to move"));
+  EXPECT_THAT(LastOperation().cancel_reason, HasSubstr("demo-2 no longer needs to move"));
 }
 
 TEST_F(Replacement, LearnersThatKeepFailingLeaveNoPvcsBehind) {
@@ -259,7 +259,7 @@ TEST_F(Replacement, TheOldMemberStaysWhileTheNewOneCannotStartAndMayReturn) {
   world_.SetPower("node2", true);
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
-  EXPECT_EQ(LastOperation().called_off, "demo-2 came back");
+  EXPECT_EQ(LastOperation().cancel_reason, "demo-2 came back");
   EXPECT_EQ(world_.kube.pvcs.size(), 3);
 }
 
@@ -271,7 +271,7 @@ TEST_F(Replacement, ASavedIntentToRemoveIsNotSentOnceTheMemberIsBack) {
   EXPECT_THAT(world_.TakeChanges(), ElementsAre("AddLearner demo-4", "Remove demo-4"));
 }
 
-TEST_F(Replacement, TheOldPvcIsKeptUntilTheClusterIsWhole) {
+TEST_F(Replacement, TheOldPvcIsKeptUntilTheClusterHasAllVoters) {
   world_.group.disks.at("demo-2").damaged = true;
   world_.refused = {"promote demo-4"};
   world_.Run(100);
@@ -305,7 +305,7 @@ TEST(ReplacementWithNoNodeToSpare, SharesTheNodeOfTheWipedSeedMember) {
   EXPECT_EQ(world.NodeOf("demo-4"), "node1");
 }
 
-// A replacement that is called off after its promotion leaves two voters in one slot.
+// A replacement that is cancelled after its promotion leaves two voters in one slot.
 TEST(ReplacementWithNoNodeToSpare, SharesTheNodeOfAMemberWhoseSlotAnotherHasToo) {
   World world(/*nodes=*/3);
   world.spec().spread = Spread::kRequired;
@@ -330,7 +330,7 @@ TEST(ReplacementWithNoNodeToSpare, AMemberThatHasMovedGivesUpItsNodeForTheGrowth
   EXPECT_THAT(world.VoterNames(), ElementsAre("demo-2", "demo-3", "demo-4"));
 }
 
-TEST(ReplacementWithNoNodeToSpare, APendingJoinerDoesNotTakeTheNodeOfAPodThatRestarts) {
+TEST(ReplacementWithNoNodeToSpare, APendingNewMemberDoesNotTakeTheNodeOfAPodThatRestarts) {
   World world(/*nodes=*/3);
   world.spec().spread = Spread::kRequired;
   ASSERT_TRUE(world.Settle());

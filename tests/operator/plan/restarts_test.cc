@@ -25,7 +25,7 @@ class Restarts : public Cluster3 {
   ByName<std::string> before_;
 };
 
-TEST_F(Restarts, ANewImageReachesTheFollowersFirstAndTheLeaderAfterAHandover) {
+TEST_F(Restarts, ANewImageReachesTheFollowersFirstAndTheLeaderAfterALeadershipTransfer) {
   world_.spec().image = "quorate:2";
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(LastSteps(), ElementsAre("Restart demo-3", "Restart demo-2", "Restart demo-1"));
@@ -40,7 +40,7 @@ TEST_F(Restarts, ANewOperatorRestartsNothing) {
   EXPECT_THAT(Restarted(), IsEmpty());
 }
 
-TEST_F(Restarts, AMemberLeavesTheServiceAndTheBudgetBeforeItStops) {
+TEST_F(Restarts, AMemberLeavesTheServiceAndThePdbBeforeItStops) {
   world_.spec().config.log_level = "debug";
   ASSERT_TRUE(world_.RunUntil("wait: Restarting"));
   EXPECT_EQ(world_.kube.pods.at("demo-3").role, Role::kNone);
@@ -210,10 +210,10 @@ TEST_F(Restarts, GoOnWhenTheOperatorsClockIsSetBack) {
   EXPECT_TRUE(world_.Settle());
 }
 
-TEST(Image, OneThatIsNamedDuringTheFoundingIsNotRememberedUntilItHasRun) {
+TEST(Image, OneThatIsNamedDuringTheBootstrapIsNotRememberedUntilItHasRun) {
   World world;
   world.broken_images = {"broken"};
-  ASSERT_TRUE(world.RunUntil("found the cluster on demo-1"));
+  ASSERT_TRUE(world.RunUntil("bootstrap the cluster on demo-1"));
   const World::Sight sight = world.Complete(world.ReadKubernetes());
   ASSERT_TRUE(world.Act(world.Next(), sight).ok());
   world.group.Tick([] { return false; });

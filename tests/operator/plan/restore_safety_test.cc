@@ -1,4 +1,5 @@
-// A restore in place discards no write that it lets through, and never strikes late.
+// A restore in place discards no write that it lets through, and never runs much later than
+// requested.
 #include "tests/operator/plan/recovery_fixture.h"
 
 namespace quorate::plan {
@@ -51,7 +52,7 @@ TEST_F(SafeRestore, TheNewestPointIsRefusedIfTheLastWritesCannotBeShipped) {
   EXPECT_EQ(NewOrigin().point.revision, 3);
 }
 
-TEST_F(SafeRestore, OneThatCannotStartFails) {
+TEST_F(SafeRestore, ARestoreThatCannotStartFails) {
   world_.FillAllNodes();
   Begin();
   world_.Run(kUnreachableFor - 5);
@@ -86,7 +87,7 @@ TEST_F(SafeRestore, ASeedMemberThatKeepsRestartingEndsIt) {
   ExpectRefused("did not finish the copy");
 }
 
-TEST_F(SafeRestore, OneThatTheOperatorSeesLateIsRefused) {
+TEST_F(SafeRestore, ARestoreThatTheOperatorSeesLateIsRefused) {
   Begin();
   world_.kube.now += std::chrono::days(1);
   ExpectRefused("could not begin within 5m");
@@ -100,14 +101,14 @@ class HaltedRestore : public SafeRestore, public testing::WithParamInterface<boo
   }
 };
 
-TEST_P(HaltedRestore, OneThatWasPendingIsRefused) {
+TEST_P(HaltedRestore, ARestoreThatWasPendingIsRefused) {
   world_.spec().*GetParam() = true;
   Begin();
   Resume();
   ExpectRefused("could not begin");
 }
 
-TEST_P(HaltedRestore, OneThatWasCopyingIsRefused) {
+TEST_P(HaltedRestore, ARestoreThatWasCopyingIsRefused) {
   BeginCopy();
   world_.spec().*GetParam() = true;
   Resume();
@@ -116,14 +117,14 @@ TEST_P(HaltedRestore, OneThatWasCopyingIsRefused) {
 
 INSTANTIATE_TEST_SUITE_P(By, HaltedRestore, testing::Values(&Spec::paused, &Spec::hibernated));
 
-TEST_F(SafeRestore, WritesAreTakenAgainIfTheOperationIsDeleted) {
+TEST_F(SafeRestore, WritesAreAcceptedAgainIfTheOperationIsDeleted) {
   BeginCopy();
   world_.kube.requests.clear();
   world_.RestartOperator();
   ExpectRefused("deleted");
 }
 
-TEST_F(SafeRestore, WritesAreTakenAgainIfTheStateIsLost) {
+TEST_F(SafeRestore, WritesAreAcceptedAgainIfTheStateIsLost) {
   BeginCopy();
   world_.ReplaceState(std::nullopt);
   world_.kube.requests.clear();  // See IsLostRequest.
@@ -131,7 +132,7 @@ TEST_F(SafeRestore, WritesAreTakenAgainIfTheStateIsLost) {
   EXPECT_EQ(world_.data.read_only, "");
 }
 
-TEST_F(SafeRestore, WritesAreTakenAgainEvenIfTheOperatorIsHeldUp) {
+TEST_F(SafeRestore, WritesAreAcceptedAgainEvenIfTheOperatorIsHeldUp) {
   BeginCopy();
   world_.kube.secrets.erase("demo-peer-ca");
   world_.Run(kUnreachableFor + 60);

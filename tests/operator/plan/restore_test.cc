@@ -6,7 +6,7 @@ namespace {
 
 using Restoring = Archived3;
 
-TEST_F(Restoring, TheOldClusterServesUntilTheNewOneIsFounded) {
+TEST_F(Restoring, TheOldClusterServesUntilTheNewOneIsBootstrapped) {
   const std::string request = world_.AskToRecover(RequestType::kRestore, {.revision = 3});
   ASSERT_TRUE(world_.RunUntil("copy the data to demo-4"));
   world_.Run(Data::kSecondsToCopy - 1);
@@ -29,7 +29,7 @@ TEST_F(Restoring, TheOldClusterServesUntilTheNewOneIsFounded) {
   EXPECT_THAT(world_.state().retired, IsEmpty());
 }
 
-TEST_F(Restoring, OneThatIsAppliedAgainDoesNothing) {
+TEST_F(Restoring, ARestoreThatIsAppliedAgainDoesNothing) {
   world_.AskToRecover(RequestType::kRestore);
   ASSERT_TRUE(world_.Settle());
   const ClusterId id = world_.state().cluster_id;
@@ -53,18 +53,18 @@ TEST_F(Restoring, ARefusalTouchesNothingAndLeavesNothingBehind) {
   EXPECT_THAT(world_.state().retired, IsEmpty());
 }
 
-TEST_F(Restoring, AStoreThatStaysDownEndsIt) {
-  world_.data.store_down = true;
+TEST_F(Restoring, ABucketThatStaysDownEndsIt) {
+  world_.data.bucket_down = true;
   const std::string request = world_.AskToRecover(RequestType::kRestore);
   world_.Run(kUnreachableFor + 10);
   EXPECT_THAT(Taken(request).message, HasSubstr("the store is down"));
   EXPECT_THAT(world_.events, Not(Contains(Field(&Notice::reason, "ReadOnly"))));
-  world_.data.store_down = false;
+  world_.data.bucket_down = false;
   ASSERT_TRUE(world_.Settle());
   ExpectUntouched();
 }
 
-TEST_F(Restoring, DeletingTheOperationCallsItOffUntilTheDataIsCopied) {
+TEST_F(Restoring, DeletingTheOperationCancelsItUntilTheDataIsCopied) {
   world_.AskToRecover(RequestType::kRestore);
   ASSERT_TRUE(world_.RunUntil("copy the data to demo-4"));
   world_.kube.requests.clear();
@@ -72,7 +72,7 @@ TEST_F(Restoring, DeletingTheOperationCallsItOffUntilTheDataIsCopied) {
   ExpectUntouched();
 }
 
-TEST_F(Restoring, OneThatIsDeletedWhileTheClusterIsPausedNeverTakesOver) {
+TEST_F(Restoring, ARestoreThatIsDeletedWhileTheClusterIsPausedNeverTakesOver) {
   world_.AskToRecover(RequestType::kRestore);
   ASSERT_TRUE(world_.RunUntil("copy the data to demo-4"));
   world_.Run(1);
@@ -182,20 +182,20 @@ TEST_F(BlankAfterHibernation, QuorumIsLostAtOnce) {
   ExpectSoonDone(world_.AskToRecover(RequestType::kRecoverQuorum));
 }
 
-TEST_F(BlankAfterHibernation, ARestoreThatBeganBeforeTheMemberAnsweredGoesOn) {
+TEST_F(BlankAfterHibernation, ARestoreThatBeganBeforeTheMemberRespondedGoesOn) {
   ExpectSoonDone(world_.AskToRecover(RequestType::kRestore, {.revision = 3}));
 }
 
 TEST_F(Archived3, BackupsCurrentSaysWhyTheArchiveIsBehind) {
   EXPECT_THAT(world_.ConditionOf("BackupsCurrent"), Is("True", "Current", "up to date"));
-  world_.data.store_down = true;
+  world_.data.bucket_down = true;
   world_.Run(1);
   EXPECT_THAT(world_.ConditionOf("BackupsCurrent"), Is("False", "StoreFailing", "store is down"));
   EXPECT_EQ(world_.ConditionOf("Ready").status, "True");
 }
 
-TEST_F(Archived3, ABackupThatFailsHoldsUpNoDrain) {
-  world_.data.store_down = true;
+TEST_F(Archived3, ABackupThatFailsBlocksNoDrain) {
+  world_.data.bucket_down = true;
   world_.Run(120);
   ASSERT_EQ(world_.ConditionOf("BackupsCurrent").status, "False");
   world_.kube.nodes.at("node2").drain = "is cordoned";

@@ -16,7 +16,7 @@ TEST_F(Scaling, MembersJoinOneAtATimeAndLeaveWithTheLeaderLast) {
   EXPECT_THAT(world_.TakeChanges(),
               ElementsAre("Remove demo-5", "Remove demo-3", "Remove demo-2", "Remove demo-1"));
   EXPECT_THAT(world_.kube.pvcs, ElementsAre(Key("demo-4")));
-  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("False", "TooFewVoters", "3 replicas"));
+  EXPECT_THAT(world_.ConditionOf("Redundant"), Is("False", "TooFewVoters", "spec.replicas to 3"));
   Scale(3);
   EXPECT_THAT(world_.VoterNames(), ElementsAre("demo-4", "demo-6", "demo-7"));
 }
@@ -47,7 +47,7 @@ TEST_F(Scaling, AZoneThatHoldsAQuorumMattersOnlyWhereThereAreThree) {
   EXPECT_EQ(world_.ConditionOf("Redundant").status, "True");
 }
 
-TEST(Growth, JoinersGiveUpTheirNodesToAVoterThatTheQuorumNeeds) {
+TEST(Growth, NewMembersGiveUpTheirNodesToAVoterThatTheQuorumNeeds) {
   World world;
   world.local_volumes = false;
   world.spec().spread = Spread::kRequired;
@@ -63,7 +63,7 @@ TEST(Growth, JoinersGiveUpTheirNodesToAVoterThatTheQuorumNeeds) {
   EXPECT_EQ(world.ConditionOf("Available").status, "True");
 }
 
-TEST_F(Scaling, TheBudgetHoldsQuorumThroughout) {
+TEST_F(Scaling, ThePdbHoldsQuorumThroughout) {
   EXPECT_EQ(world_.kube.budget->min_available, 2);
   world_.spec().replicas = 5;
   ASSERT_TRUE(world_.RunUntil("promote demo-4"));
@@ -81,7 +81,7 @@ TEST_F(Scaling, TheBudgetHoldsQuorumThroughout) {
   EXPECT_EQ(world_.kube.budget->min_available, 2);
 }
 
-TEST_F(Scaling, NoOneIsPromotedWhileTheBudgetCannotBeRaised) {
+TEST_F(Scaling, NoOneIsPromotedWhileThePdbCannotBeRaised) {
   world_.refused = {"write the PodDisruptionBudget"};
   world_.spec().replicas = 5;
   world_.Run(20);
@@ -92,7 +92,7 @@ TEST_F(Scaling, GrowthThatCannotStartChangesNothingAndCanBeWithdrawn) {
   world_.FillAllNodes();
   world_.spec().replicas = 5;
   world_.Run(1000);
-  EXPECT_THAT(world_.Status().waiting_for, HasSubstr("demo-4 does not answer: its pod cannot be"));
+  EXPECT_THAT(world_.Status().waiting_for, HasSubstr("demo-4 does not respond: its pod cannot be"));
   Scale(3);
   EXPECT_THAT(world_.TakeChanges(), IsEmpty());
   EXPECT_EQ(world_.kube.pvcs.size(), 3);

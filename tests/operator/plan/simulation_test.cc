@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "operator/model/quantity.h"
-#include "operator/plan/facts.h"
+#include "operator/plan/queries/cluster.h"
 #include "tests/operator/plan/fixture.h"
 #include "tests/operator/plan/flaky_operator.h"
 
@@ -43,7 +43,7 @@ class Simulation {
     Mend();
     operator_.DeliverLateActs();
     ASSERT_TRUE(world_.Settle());
-    // A Spread that found no room is tried again, and only then do the old claims go.
+    // A Spread that found no room is tried again, and only then do the old PVCs go.
     world_.kube.now += std::chrono::hours(1);
     ASSERT_TRUE(world_.Settle());
     world_.lag_percent = 0;
@@ -79,7 +79,7 @@ class Simulation {
       EXPECT_EQ(pod.volume_bytes, Bytes(spec.storage_size)) << name;
       EXPECT_EQ(seen.pvcs.at(name).storage_class, spec.storage_class.value_or("standard"));
     }
-    for (const TakenRequest& taken : seen.state->requests)
+    for (const RequestRecord& taken : seen.state->requests)
       EXPECT_NE(taken.outcome, Outcome::kRunning);
     EXPECT_THAT(world_.group.no_space, IsEmpty());
     EXPECT_THAT(world_.group.corrupt, IsEmpty());
@@ -104,7 +104,7 @@ class Simulation {
     return std::ranges::count_if(voters, lasts) >= Quorum(std::ssize(voters));
   }
 
-  // The state knows of its vote, and its disk is whole.
+  // The state records the member as a voter, and its disk is intact.
   bool IsEstablishedVoter(const std::string& name) {
     const Member* member = FindBy(world_.state().members, name, &Member::name);
     const ConfigMember* entry =

@@ -44,7 +44,7 @@ TEST_F(Storage, PvcsGrowWithoutAQuorum) {
 
 TEST_F(Storage, MembersMoveIfTheirClassCannotGrowAndOldPvcsGoInBetween) {
   world_.spec().storage_size = "20Gi";
-  ASSERT_TRUE(world_.RunUntil("write claim demo-5"));
+  ASSERT_TRUE(world_.RunUntil("write PVC demo-5"));
   EXPECT_TRUE(!world_.kube.pvcs.contains("demo-3") || world_.kube.pvcs.at("demo-3").terminating);
   ASSERT_TRUE(world_.Settle());
   EXPECT_THAT(world_.TakeChanges(),
@@ -77,7 +77,7 @@ TEST_F(Storage, ANewClassMovesEveryMemberAndAWrongOneNone) {
               testing::Each(testing::Pair(testing::_, Field(&Pvc::storage_class, "fast"))));
 }
 
-TEST_F(Storage, AClassThatAWebhookRewritesIsNotChased) {
+TEST_F(Storage, AClassThatAWebhookRewritesCausesNoEndlessMoves) {
   world_.spec().storage_class = "fast";
   ASSERT_TRUE(world_.Settle());
   world_.TakeChanges();
@@ -117,7 +117,7 @@ TEST_F(Storage, NoSpaceStaysWhileADiskIsFull) {
   EXPECT_THAT(world_.group.no_space, IsEmpty());
 }
 
-TEST_F(Storage, ACorruptLeaderIsRemovedAndTheAlarmClearedBeforeAnyJoinerStarts) {
+TEST_F(Storage, ACorruptLeaderIsRemovedAndTheAlarmClearedBeforeAnyNewMemberStarts) {
   world_.FillAllNodes();
   world_.group.corrupt = {IdOf("demo-1")};
   world_.Run(5);

@@ -1,6 +1,6 @@
 // Whose history a recovery or a restore gives, and what the status says of the archive.
-#include "operator/plan/recovery_status.h"
-#include "operator/plan/status.h"
+#include "operator/plan/status/recovery_status.h"
+#include "operator/plan/status/status.h"
 #include "tests/operator/plan/recovery_fixture.h"
 
 namespace quorate::plan {
@@ -90,11 +90,11 @@ TEST_F(Timelines, ARestoredClusterThatHasNotShippedFallsBackToItsPoint) {
 
 TEST_F(Timelines, APolicyWaitsForAnArchiveThatItCannotRead) {
   LeaveStaleSurvivor();
-  world_.data.store_down = true;
+  world_.data.bucket_down = true;
   world_.Run(2 * kUnreachableFor);
   EXPECT_THAT(world_.ConditionOf("Ready").message,
               AllOf(HasSubstr("the store is down"), HasSubstr("kubectl quorate recover demo")));
-  world_.data.store_down = false;
+  world_.data.bucket_down = false;
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(NewOrigin().point, world_.data.bucket.ends.at(old_id_));
 }
@@ -105,13 +105,13 @@ TEST_F(Timelines, TheCommandGoesOnWithoutItAtOnce) {
     const ClusterId id = world_.state().cluster_id;
     const std::set<std::string> voters = world_.VoterNames();
     Wipe({std::next(voters.begin()), voters.end()});
-    world_.data.store_down = true;
+    world_.data.bucket_down = true;
     world_.Run(2 * kUnreachableFor);
     EXPECT_EQ(world_.state().cluster_id, id);
     world_.AskToRecover(RequestType::kRecoverQuorum);
     world_.Run(10);
     EXPECT_EQ(NewOrigin().source, *voters.begin());
-    world_.data.store_down = false;
+    world_.data.bucket_down = false;
     ASSERT_TRUE(world_.Settle());
   }
 }
@@ -128,13 +128,13 @@ TEST_F(Timelines, TheCommandTakesTheSurvivorIfTheNewerArchiveIsDamaged) {
 }
 
 TEST_F(Timelines, TheCommandFailsIfNothingCanBeRead) {
-  world_.data.store_down = true;
+  world_.data.bucket_down = true;
   Wipe(world_.VoterNames());
   world_.Run(2);
   const std::string request = world_.AskToRecover(RequestType::kRecoverQuorum);
   world_.Run(60);
   EXPECT_EQ(Taken(request).outcome, Outcome::kFailed);
-  world_.data.store_down = false;
+  world_.data.bucket_down = false;
   ASSERT_TRUE(world_.Settle());
   ExpectRefounded(OperationKind::kRecoverQuorum);
 }

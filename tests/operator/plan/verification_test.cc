@@ -42,7 +42,7 @@ TEST_F(Verification, AnEntryThatChangesNothingIsReportedAndRetried) {
   ExpectReportedAndRetried(Group::Honesty::kLeavesOnlyAReceipt);
 }
 
-TEST_F(Verification, ALearnerThatWasToldToJoinInVainIsAddedAgain) {
+TEST_F(Verification, ALearnerThatWasToldToJoinWithoutEffectIsAddedAgain) {
   ASSERT_TRUE(world_.RunUntil("add learner demo-5"));
   world_.group.honesty = Group::Honesty::kDropsIt;
   world_.Run(3);

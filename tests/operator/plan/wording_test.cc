@@ -1,6 +1,6 @@
-// What the status and the Events tell an owner.
+// What the status and the Events tell a user.
 #include "operator/plan/plan.h"
-#include "operator/plan/status.h"
+#include "operator/plan/status/status.h"
 #include "tests/operator/plan/fixture.h"
 
 namespace quorate::plan {
@@ -29,7 +29,7 @@ class Wording : public Cluster3 {
   }
 };
 
-TEST_F(Wording, OneVoterIsNoPluralAndEachStepIsToldByItsPurpose) {
+TEST_F(Wording, OneVoterIsNoPluralAndEachStepIsDescribedByItsPurpose) {
   world_.spec().replicas = 1;
   const std::string said = Narrate();
   EXPECT_THAT(said, HasSubstr("about to begin Shrink (from 3 to 1 voter)\n"));

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "operator/plan/facts.h"
 #include "operator/plan/plan.h"
-#include "operator/plan/retirement.h"
-#include "operator/plan/status.h"
+#include "operator/plan/queries/cluster.h"
+#include "operator/plan/recovery/retired_members.h"
+#include "operator/plan/status/status.h"
 
 namespace quorate::plan {
 namespace {
@@ -73,7 +73,7 @@ World::Sight World::Complete(Sight sight) {
   }
   observed.archives = archives_;
   observed.point_check = point_check_;
-  SetAside(observed);
+  SeparateInactive(observed);
   return sight;
 }
 
@@ -219,11 +219,11 @@ absl::Status World::Do(const SaveState& step, const Sight& sight) {
 }
 
 absl::Status World::Do(const ClearAlarm& step, const Sight&) {
-  if (step.alarm == Alarm::kCorrupt) {
+  if (step.alarm == AlarmType::kCorrupt) {
     EXPECT_EQ(FindConfigMember(group.latest, step.member), nullptr)
         << "a corrupt member may serve again";
   }
-  (step.alarm == Alarm::kNoSpace ? group.no_space : group.corrupt).erase(step.member);
+  (step.alarm == AlarmType::kNoSpace ? group.no_space : group.corrupt).erase(step.member);
   return absl::OkStatus();
 }
 
@@ -234,9 +234,8 @@ absl::Status World::Do(const Delete& step, const Sight& sight) {
     EXPECT_TRUE(wanted);
     ReplaceState(std::nullopt);
   } else if (step.kind == ObjectKind::kPvc) {
-    EXPECT_TRUE(wanted || !VoterNames().contains(step.name))
-        << "deleted the claim of " << step.name;
-    EXPECT_EQ(kube.pvcs.at(step.name).kept, "") << "deleted the claim of " << step.name;
+    EXPECT_TRUE(wanted || !VoterNames().contains(step.name)) << "deleted the PVC of " << step.name;
+    EXPECT_EQ(kube.pvcs.at(step.name).kept, "") << "deleted the PVC of " << step.name;
   }
   return absl::OkStatus();
 }
@@ -245,7 +244,8 @@ absl::Status World::Do(const BootstrapSeed& step, const Sight& sight) {
   const bool repeat = group.IsIntact(step.seed_member);
   QUORATE_RETURN_IF_ERROR(group.BootstrapSeed(sight.observed.state->cluster_id, step.seed_member));
   if (repeat) return absl::OkStatus();
-  EXPECT_FALSE(has_had_clients_) << step.seed_member.name << " founded the cluster a second time";
+  EXPECT_FALSE(has_had_clients_) << step.seed_member.name
+                                 << " bootstrapped the cluster a second time";
   return absl::OkStatus();
 }
 
@@ -264,7 +264,7 @@ absl::Status World::Do(const ChangeMembership& step, const Sight& sight) {
 }
 
 absl::Status World::Do(const MoveLeader& step, const Sight&) {
-  return group.MoveLeader(step.successor.name);
+  return group.MoveLeader(step.target.name);
 }
 
 }  // namespace quorate::plan

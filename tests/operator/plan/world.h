@@ -47,14 +47,15 @@ class World : public kubernetes::Kubernetes {
   // Runs until Plan gives a step with this description, and does not take it.
   [[nodiscard]] bool RunUntil(const std::string& description);
 
-  // Its node loses power, and is declared out of service. A second passes.
+  // The member's node loses power, and is declared out of service. A second passes.
   void Destroy(const std::string& member);
   // Creates a QuorateOperation for the present cluster id, and returns its name and UID.
   std::string AskToRecover(RequestType type, RestorePoint point = {});
   bool Chance(int percent) { return static_cast<int>(random() % 100) < percent; }
   void ReplaceState(std::optional<State> state);
   std::set<std::string> VoterNames() const;
-  // By trying every set of nodes, and of zones, on the places where these members are now.
+  // The tolerance of these voters where they are now, found by trying every set of nodes and of
+  // zones.
   Tolerance Survived(const std::set<std::string>& voters) const;
   // The membership changes since the last call.
   std::vector<std::string> TakeChanges() { return std::exchange(group.changes, {}); }
@@ -71,7 +72,7 @@ class World : public kubernetes::Kubernetes {
   void CheckPlanned(const Step& step) const;
   void CheckStopped(const std::string& member) const;
   void CheckRetirement(const Step& step) const;
-  void CheckVoters(const model::Change& change) const;
+  void CheckVoters(const model::MembershipChange& change) const;
   void CheckCopies(const Delete& deletion) const;
   std::string PlaceOf(const std::string& member) const;
   void FollowRecovery(const State& next);
@@ -97,7 +98,7 @@ class World : public kubernetes::Kubernetes {
   bool has_had_clients_ = false;
   std::set<std::string> ever_voted_;
   std::set<std::string> names_ever_;
-  std::set<std::string> settled_voters_;  // When there last was no operation, nor half of one.
+  std::set<std::string> settled_voters_;  // The voters when no operation was last in progress.
   ByName<Tolerance> before_replacing_;
   ByName<Setback> setbacks_;
   std::string acknowledged_;

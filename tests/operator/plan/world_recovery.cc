@@ -1,7 +1,7 @@
 // The part of World that has to do with recoveries.
 #include <gtest/gtest.h>
 
-#include "operator/plan/facts.h"
+#include "operator/plan/queries/cluster.h"
 #include "tests/operator/plan/world.h"
 
 namespace quorate::plan {
@@ -20,10 +20,10 @@ std::string World::AskToRecover(RequestType type, RestorePoint point) {
 }
 
 void World::FollowRecovery(const State& next) {
-  const Successor* successor = kube.state ? SuccessorOf(*kube.state) : nullptr;
-  if (successor == nullptr || successor->cluster_id != next.cluster_id) return;
-  const Group::Disk* disk = Find(group.disks, successor->seed_member.name);
-  if (disk != nullptr) data.SwitchTo(successor->seed_member.name);
+  const NewCluster* new_cluster = kube.state ? NewClusterOf(*kube.state) : nullptr;
+  if (new_cluster == nullptr || new_cluster->cluster_id != next.cluster_id) return;
+  const Group::Disk* disk = Find(group.disks, new_cluster->seed_member.name);
+  if (disk != nullptr) data.SwitchTo(new_cluster->seed_member.name);
 }
 
 // What holds of a step that is planned on a fresh observation and taken at once.
@@ -43,11 +43,11 @@ absl::Status World::Do(const RestoreSeed& step, const Sight& sight) {
   QUORATE_RETURN_IF_ERROR(Do(SaveState{step.state}, sight));
   // The operator may die between the two calls of this step.
   if (Chance(lag_percent)) return absl::UnavailableError("no answer");
-  return data.RestoreSeed(step, Leader(sight.observed) != nullptr);
+  return data.RestoreSeed(step, IfLeader(sight.observed).has_value());
 }
 
 absl::Status World::Do(const ListArchive& step, const Sight&) {
-  if (data.store_down) return absl::UnavailableError("the store is down");
+  if (data.bucket_down) return absl::UnavailableError("the store is down");
   std::vector<ClusterId>& ids = archives_[Describe(step.s3)] = {};
   if (!step.s3.prefix.empty()) return absl::OkStatus();
   for (const auto& [id, end] : data.bucket.ends) ids.push_back(id);

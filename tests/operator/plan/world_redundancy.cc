@@ -1,11 +1,11 @@
 // The part of World that checks that the operator never lowers redundancy. It judges by what is
-// true, and shares no code with plan/redundancy.
+// true, and shares no code with plan/queries/redundancy.
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <bit>
 
-#include "operator/plan/facts.h"
+#include "operator/plan/queries/cluster.h"
 #include "tests/operator/plan/world.h"
 
 namespace quorate::plan {
@@ -77,7 +77,7 @@ Tolerance World::Survived(const std::set<std::string>& voters) const {
 }
 
 // While the voters that it began with are sound, an operation must end no worse than they are.
-void World::CheckVoters(const model::Change& change) const {
+void World::CheckVoters(const model::MembershipChange& change) const {
   const Operation& operation = *kube.state->operation;
   if (group.corrupt.contains(MemberId{})) {
     EXPECT_EQ(change.action, Action::kRemove) << change.subject.name << " copies a suspect";
@@ -123,8 +123,8 @@ void World::CheckCopies(const Delete& deletion) const {
   if (deletion.kind != ObjectKind::kPvc || before == nullptr || lost || pvc->volume_gone) return;
   const int most = kube.cluster.spec.replicas / 2;
   const Tolerance now = Survived(VoterNames());
-  EXPECT_GE(now.nodes, std::min(before->nodes, most)) << "the claim of " << name << " goes early";
-  EXPECT_GE(now.zones, std::min(before->zones, most)) << "the claim of " << name << " goes early";
+  EXPECT_GE(now.nodes, std::min(before->nodes, most)) << "the PVC of " << name << " goes early";
+  EXPECT_GE(now.zones, std::min(before->zones, most)) << "the PVC of " << name << " goes early";
 }
 
 void World::CheckRedundancy(const Step& step) {
@@ -139,7 +139,7 @@ void World::CheckRedundancy(const Step& step) {
   }
   const auto* change = std::get_if<ChangeMembership>(&step);
   if (change != nullptr && operation) CheckVoters(change->change);
-  // Its replacement was called off, and it now leaves with a shrink.
+  // Its replacement was cancelled, and it now leaves with a shrink.
   if (change != nullptr && operation && operation->kind == OperationKind::kShrink) {
     before_replacing_.erase(change->change.subject.name);
   }

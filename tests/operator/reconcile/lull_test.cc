@@ -79,7 +79,7 @@ class AtRest : public testing::Test {
     const std::string uid = kube::UidOf(*client_.Create(kCluster, resource));
     ASSERT_TRUE(caches_.WaitUntilSynced({}));
     reconciler_.emplace(environment_, kube::Key{"shop", "demo"}, uid, std::stop_token(), [] {});
-    ASSERT_TRUE(RestsSaying("demo-1 does not answer"));
+    ASSERT_TRUE(RestsSaying("demo-1 does not respond"));
   }
 
   // Lets the member serve as the leader, with root as it should be.
@@ -254,7 +254,7 @@ TEST_F(AtRest, ACertificateIsRenewedInTheSecondThatItFallsDue) {
   };
   const Json first = certificates();
   clock_.Advance(34min + 30s);
-  ASSERT_TRUE(RestsSaying("demo-1 does not answer"));
+  ASSERT_TRUE(RestsSaying("demo-1 does not respond"));
   for (const Duration step : {299s, 20s, 10s}) {
     clock_.Advance(step);
     reconciler_->Pass();

@@ -30,7 +30,7 @@ TEST(Pod, ACrashIsExplainedByTheMembersLastLine) {
   const Json pod = Json::parse(R"({"status": {"containerStatuses": [{
       "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}},
       "lastState": {"terminated": {"message": "starting\nunknown flag --x\n"}}}]}})");
-  EXPECT_EQ(ReadPod(pod, {}).trouble, "its pod is in CrashLoopBackOff: unknown flag --x");
+  EXPECT_EQ(ReadPod(pod, {}).problem, "its pod is in CrashLoopBackOff: unknown flag --x");
 }
 
 TEST(Pod, TellsWhichNodesItWasMadeToAvoid) {

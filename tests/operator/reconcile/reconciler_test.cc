@@ -21,7 +21,7 @@ using api_server::Response;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-constexpr char kWaitingForSeedMember[] = "demo-1 does not answer";
+constexpr char kWaitingForSeedMember[] = "demo-1 does not respond";
 
 Json Metadata(const std::string& name) { return {{"name", name}, {"namespace", "shop"}}; }
 
@@ -189,7 +189,7 @@ TEST_F(Reconciling, DecidesAgainAfterAConflictOnTheState) {
     EXPECT_OK(client_.Update(kube::kConfigMap, map));
     return std::nullopt;
   });
-  ASSERT_TRUE(PassUntilItSays("demo-11 does not answer"));
+  ASSERT_TRUE(PassUntilItSays("demo-11 does not respond"));
   EXPECT_THAT(Names(kube::kPvc), ElementsAre("demo-11", "demo-12", "demo-13"));
   server_.Intercept(nullptr);
 }

@@ -1,0 +1,12 @@
+// The PodMonitor of spec.monitoring.
+#pragma once
+
+#include <optional>
+
+#include "operator/plan/views.h"
+
+namespace quorate::plan {
+
+std::optional<Step> KeepPodMonitor(const WithState& cluster);
+
+}  // namespace quorate::plan

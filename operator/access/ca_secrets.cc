@@ -101,11 +101,11 @@ absl::Status CaSecrets::Introduce(const model::Rotate& step, RotationState& rota
   QUORATE_ASSIGN_OR_RETURN(const Credential wanted, Wanted(step.trust_root, /*fresh=*/asked));
   rotation.Introduce(wanted, step.trust_root != TrustRoot::kServerCertificate);
   if (asked) rotation.request = step.request;
-  if (asked || rotation.next) rotation.unhurried_until.reset();
+  if (asked || rotation.next) rotation.grace_until.reset();
   const bool is_renewal =
       wanted.source == rotation.current.source && IsPastHalfLifetime(rotation.current, now_);
   if (!asked && rotation.next && is_renewal && step.trust_root != TrustRoot::kPeerCa) {
-    rotation.unhurried_until = ExpiryOf(rotation.current);
+    rotation.grace_until = ExpiryOf(rotation.current);
   }
   return absl::OkStatus();
 }
@@ -114,7 +114,7 @@ absl::StatusOr<SecretData> CaSecrets::After(const model::Rotate& step) const {
   using enum model::Rotate::Move;
   RotationState rotation = Of(step.trust_root);
   if (step.move == kIntroduce) QUORATE_RETURN_IF_ERROR(Introduce(step, rotation));
-  if (step.move == kNoteSpread) rotation.spread_at = now_;
+  if (step.move == kNotePropagated) rotation.propagated_at = now_;
   if (step.move == kSwitch) rotation.Switch();
   if (step.move == kRetire) rotation.Retire();
   SecretData data;
@@ -132,8 +132,8 @@ void CaSecrets::Assess(model::Security& security) const {
                                       .has_next = rotation.next.has_value(),
                                       .has_previous = !rotation.previous_roots.empty(),
                                       .expires = ExpiryOf(rotation.current),
-                                      .spread_at = rotation.spread_at,
-                                      .unhurried_until = rotation.unhurried_until,
+                                      .propagated_at = rotation.propagated_at,
+                                      .grace_until = rotation.grace_until,
                                       .request = rotation.request};
     const absl::StatusOr<Credential>* chosen = model::Find(from_spec_, trust_root);
     if (chosen == nullptr || chosen->ok()) continue;

@@ -38,6 +38,8 @@ struct FromArchive {
   ClusterId cluster_id{};  // Zero if it names none.
   bool create_if_empty = false;
   Ancestry ancestry;  // Of a cluster that reads its own archive.
+
+  bool operator==(const FromArchive&) const = default;
 };
 
 // The file is in a store or on a claim.
@@ -45,11 +47,15 @@ struct FromSnapshot {
   std::optional<S3> s3;
   std::string pvc;
   std::string path;  // Under the prefix, or on the claim.
+
+  bool operator==(const FromSnapshot&) const = default;
 };
 
 struct FromEtcd {
   std::vector<std::string> endpoints;
   std::string secret;
+
+  bool operator==(const FromEtcd&) const = default;
 };
 
 // At most one is set.
@@ -57,6 +63,8 @@ struct Bootstrap {
   std::optional<FromArchive> archive;
   std::optional<FromSnapshot> snapshot;
   std::optional<FromEtcd> etcd;
+
+  bool operator==(const Bootstrap&) const = default;
 };
 
 enum class QuorumLossPolicy { kManual, kFromSurvivor, kFromSurvivorThenBackup };

@@ -10,6 +10,7 @@
 #include "operator/model/security.h"
 #include "operator/model/spec.h"
 #include "operator/model/state.h"
+#include "operator/model/step_key.h"
 
 namespace quorate::model {
 
@@ -37,6 +38,8 @@ struct Pod {
   bool tentative =
       false;  // It was made without spec.backup, for a restore that could be called off.
   std::string image;
+
+  bool operator==(const Pod&) const = default;
 };
 
 struct Pvc {
@@ -64,6 +67,8 @@ struct Pvc {
 
   bool zonal = false;  // Only the nodes of one zone can reach its volume.
   std::string image;   // A copy of State::image, for when the state is lost.
+
+  bool operator==(const Pvc&) const = default;
 };
 
 struct Node {
@@ -71,6 +76,8 @@ struct Node {
   bool ready = false;
   bool out_of_service = false;
   std::string drain;  // The sign that it is being emptied, such as "is cordoned".
+
+  bool operator==(const Node&) const = default;
 };
 
 // A Secret or a Service.
@@ -85,6 +92,8 @@ struct Object {
 struct DisruptionBudget {
   int min_available = 0;
   bool current = true;  // Apart from the number.
+
+  bool operator==(const DisruptionBudget&) const = default;
 };
 
 struct Proxies {
@@ -93,11 +102,14 @@ struct Proxies {
   std::optional<Object> deployment;
   int ready = 0;        // Of those that are as the spec says.
   std::string trouble;  // Why pods cannot be made, in Kubernetes' words.
+
+  bool operator==(const Proxies&) const = default;
 };
 
-// A step that failed.
-struct Setback {
-  std::string message;
+// A step that failed, and waits for its retry.
+struct BackoffEntry {
+  std::string description;  // Of the step.
+  std::string error;
   bool retry_due = false;
 };
 
@@ -114,6 +126,8 @@ struct Aside {
 struct SourceProbe {
   int64_t revision = 0;
   std::string error;
+
+  bool operator==(const SourceProbe&) const = default;
 };
 
 // What a member said last about the point that a Restore asks for.
@@ -158,7 +172,7 @@ struct Observed {
   ByName<Report> reports;  // Of the members that answered just now.
 
   // What this process remembers. Losing it costs a retry and nothing else.
-  ByName<Setback> setbacks;  // By Describe(step).
+  std::map<StepKey, BackoffEntry> failed_steps;
   std::string acknowledged;  // The request id of the last change that a member said it made.
   ByName<std::vector<ClusterId>> archives;  // Whose timelines a place holds, by Describe(s3).
   SourceProbe source;

@@ -70,6 +70,8 @@ struct TakenRequest {
 struct BackupRequest {
   std::string name;
   std::string uid;
+
+  bool operator==(const BackupRequest&) const = default;
 };
 
 // A QuorateBackup that has its snapshot.
@@ -79,6 +81,8 @@ struct TakenBackup {
   int64_t revision = 0;
   LogIndex index{};  // Zero if version 0.1 took it.
   bool expired = false;
+
+  bool operator==(const TakenBackup&) const = default;
 };
 
 // The words that users see.

@@ -28,6 +28,8 @@ struct MemberConfig {
   std::chrono::milliseconds election_timeout{1000};
   std::chrono::milliseconds heartbeat_interval{100};
   std::string log_level = "info";
+
+  bool operator==(const MemberConfig&) const = default;
 };
 
 struct Spec {
@@ -76,6 +78,8 @@ struct Spec {
 
   int proxy_replicas = 0;
   std::string proxy_resources = "{}";
+
+  bool operator==(const Spec&) const = default;
 };
 
 // The first data comes from the archive that the cluster writes to, or from the only one it names.
@@ -95,6 +99,8 @@ struct Cluster {
   Spec spec;
   // The operator's own setting: Secrets for pulling the image. A change of it restarts no pod.
   std::vector<std::string> pull_secrets;
+
+  bool operator==(const Cluster&) const = default;
 };
 
 }  // namespace quorate::model

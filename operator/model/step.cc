@@ -11,6 +11,7 @@ namespace {
 
 std::string Phrase(const Settled&) { return "rest"; }
 std::string Phrase(const Wait& step) { return "wait: " + step.reason; }
+std::string Phrase(const ServeBackups&) { return "serve the QuorateBackups"; }
 std::string Phrase(const SaveState&) { return "save the state"; }
 std::string Phrase(const SetDisruptionBudget&) { return "write the PodDisruptionBudget"; }
 std::string Phrase(const StartPod& step) { return "start pod " + step.member.name; }
@@ -105,7 +106,8 @@ std::optional<Notice> NoticeOf(const Step& step) {
 }
 
 bool IsAct(const Step& step) {
-  return !std::holds_alternative<Settled>(step) && !std::holds_alternative<Wait>(step);
+  return !std::holds_alternative<Settled>(step) && !std::holds_alternative<Wait>(step) &&
+         !std::holds_alternative<ServeBackups>(step);
 }
 
 }  // namespace quorate::model

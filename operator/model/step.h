@@ -192,19 +192,46 @@ struct ClearAlarm {
   MemberId member{};
 };
 
+// Asks the leader for a QuorateBackup's snapshot. It is repeated until the leader has the snapshot.
+struct TakeSnapshot {
+  BackupRequest backup;
+  std::string leader;
+  std::string progress;  // The QuorateBackup's message until then.
+};
+
+// The status of a QuorateBackup that must wait, or that is refused.
+struct BackupPhase {
+  std::string backup;
+  std::string phase;
+  std::string reason;
+  std::string message;
+};
+
+// The work for QuorateBackups. It takes the place of Settled or Wait, so it never delays a repair,
+// and it does not change the cluster or the cluster's status.
+struct ServeBackups {
+  std::optional<Wait> wait;  // The step that it replaces. Empty for Settled.
+  std::optional<TakeSnapshot> snapshot;
+  std::vector<BackupPhase> phases;
+  std::vector<TakenBackup> expiry_changes;
+};
+
 using Step = std::variant<Settled, Wait, SaveState, SetFinalizer, Ensure, SetDisruptionBudget,
                           SetPodMonitor, SetProxyPart, StartPod, GrowPvc, ClearAlarm, MarkPod,
                           Delete, BootstrapSeed, RestoreSeed, ListArchive, FindPoint, SetReadOnly,
                           Fence, RetirePvc, KeepPvc, Join, ChangeMembership, MoveLeader, Rotate,
-                          RefreshPod, NewRootPassword, ChangeAccounts, MarkPvc>;
+                          RefreshPod, NewRootPassword, ChangeAccounts, MarkPvc, ServeBackups>;
 
-// A phrase such as "promote demo-2". A step that is tried again has the same one.
+// A retry of a step has the same key.
+StepKey StepKeyOf(const Step& step);
+
+// A phrase such as "promote demo-2".
 std::string Describe(const Step& step);
 
 // The Event to record once the step has succeeded, if any.
 std::optional<Notice> NoticeOf(const Step& step);
 
-// False for Settled and Wait.
+// Whether the step changes the cluster. False for Settled, Wait and ServeBackups.
 bool IsAct(const Step& step);
 
 }  // namespace quorate::model

@@ -209,11 +209,10 @@ Condition MadeByHand(const char* kind, const std::string& name) {
 }
 
 Condition Pending(const Observed& observed, const Step& next) {
-  const std::string description = Describe(next);
-  if (!observed.setbacks.contains(description)) {
-    return NotReady("Changing", "about to " + description);
+  if (!observed.failed_steps.contains(StepKeyOf(next))) {
+    return NotReady("Changing", "about to " + Describe(next));
   }
-  const Wait failure = Failure(observed, description);
+  const Wait failure = FailureOf(observed, next);
   return NotReady(failure.reason, failure.message);
 }
 

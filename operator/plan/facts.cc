@@ -75,8 +75,8 @@ std::string NameOf(const ConfigMember& entry) {
 }
 
 bool IsDue(const Observed& observed, const Step& step) {
-  const Setback* setback = Find(observed.setbacks, Describe(step));
-  return setback == nullptr || setback->retry_due;
+  const BackoffEntry* entry = Find(observed.failed_steps, StepKeyOf(step));
+  return entry == nullptr || entry->retry_due;
 }
 
 std::optional<Step> IfDue(const Observed& observed, Step step) {
@@ -84,9 +84,17 @@ std::optional<Step> IfDue(const Observed& observed, Step step) {
   return step;
 }
 
-Wait Failure(const Observed& observed, const std::string& description) {
-  return {"StepFailed",
-          fmt::format("cannot {}: {}", description, observed.setbacks.at(description).message)};
+static Wait StepFailed(const BackoffEntry& entry) {
+  return {"StepFailed", fmt::format("cannot {}: {}", entry.description, entry.error)};
+}
+
+Wait FailureOf(const Observed& observed, const Step& step) {
+  return StepFailed(observed.failed_steps.at(StepKeyOf(step)));
+}
+
+Wait FirstFailure(const Observed& observed) {
+  const auto description = [](const auto& entry) { return entry.second.description; };
+  return StepFailed(std::ranges::min_element(observed.failed_steps, {}, description)->second);
 }
 
 const Member* FindMember(const State& state, MemberId id) {

@@ -40,8 +40,10 @@ std::string NameOf(const ConfigMember& entry);
 // False while a step that failed waits for its next try.
 bool IsDue(const Observed& observed, const Step& step);
 std::optional<Step> IfDue(const Observed& observed, Step step);
-// What to say about the setback with this description.
-Wait Failure(const Observed& observed, const std::string& description);
+// Why `step` failed. It must be in Observed::failed_steps.
+Wait FailureOf(const Observed& observed, const Step& step);
+// The same for the failed step that comes first in alphabetical order. There must be one.
+Wait FirstFailure(const Observed& observed);
 
 // ---- The state
 

@@ -90,7 +90,7 @@ std::optional<Step> MoveLeaderOnRequest(const Observed& observed) {
   }
   MoveLeader step{LeaderName(observed), *voter};
   if (!IsDue(observed, step) && observed.now - taken->started_at > kTimeToMoveLeader) {
-    return EndRequest(observed, state, Outcome::kFailed, Failure(observed, Describe(step)).message);
+    return EndRequest(observed, state, Outcome::kFailed, FailureOf(observed, step).message);
   }
   return step;
 }

@@ -138,8 +138,8 @@ std::optional<Step> EnsureDisruptionBudget(const Observed& observed) {
 std::optional<Step> HoldCreationUntilProvided(const Observed& observed) {
   if (observed.state->bootstrapped) return std::nullopt;
   const std::vector<Ensure> missing = SharedObjectsToWrite(observed);
-  if (!missing.empty()) return Failure(observed, Describe(missing.front()));
-  if (!observed.budget) return Failure(observed, Describe(SetDisruptionBudget{}));
+  if (!missing.empty()) return FailureOf(observed, missing.front());
+  if (!observed.budget) return FailureOf(observed, SetDisruptionBudget{});
   return std::nullopt;
 }
 

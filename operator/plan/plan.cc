@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "operator/plan/accounts.h"
+#include "operator/plan/backups.h"
 #include "operator/plan/certificates.h"
 #include "operator/plan/intention.h"
 #include "operator/plan/requests.h"
@@ -147,9 +148,7 @@ Step FirstRule(const Observed& observed) {
   return Settled{};
 }
 
-}  // namespace
-
-Step Plan(const Observed& observed) {
+Step PlanCluster(const Observed& observed) {
   Step step = FirstRule(observed);
   if (auto* save = std::get_if<SaveState>(&step)) NoteStep(observed, *save);
   if (!IsAct(step)) return step;
@@ -157,9 +156,13 @@ Step Plan(const Observed& observed) {
     return Wait{"Paused", fmt::format("paused; set spec.paused to false to let the operator {}",
                                       Intention(observed, step))};
   }
-  if (!IsDue(observed, step)) return Failure(observed, Describe(step));
+  if (!IsDue(observed, step)) return FailureOf(observed, step);
   return step;
 }
+
+}  // namespace
+
+Step Plan(const Observed& observed) { return WithBackups(observed, PlanCluster(observed)); }
 
 bool NeedsLiveRead(const Step& step) {
   if (const auto* change = std::get_if<ChangeMembership>(&step)) {

@@ -96,8 +96,7 @@ std::optional<std::string> WhyWritesAreAtRisk(const Observed& observed) {
 }
 
 std::string WhatIsAwaited(const Observed& observed, const Step& next) {
-  if (!observed.setbacks.empty())
-    return Failure(observed, observed.setbacks.begin()->first).message;
+  if (!observed.failed_steps.empty()) return FirstFailure(observed).message;
   const PointCheck& check = observed.point_check;
   if (std::holds_alternative<FindPoint>(next) && !check.error.empty() &&
       check.request == RunningRestore(*observed.state)->request.uid) {

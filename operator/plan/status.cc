@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "operator/model/wording.h"
+#include "operator/plan/backups.h"
 #include "operator/plan/health.h"
 #include "operator/plan/hibernation.h"
 #include "operator/plan/intention.h"
@@ -60,7 +61,7 @@ bool IsHousekeeping(const Observed& observed, const Step& next) {
 // What stands between the cluster and its spec. A failed step comes first, since it is the likely
 // cause of whatever Plan is waiting for.
 std::optional<Wait> Obstacle(const Observed& observed, const Step& next) {
-  if (!observed.setbacks.empty()) return Failure(observed, observed.setbacks.begin()->first);
+  if (!observed.failed_steps.empty()) return FirstFailure(observed);
   if (const auto& problems = observed.security.problems; !problems.empty()) {
     return Wait{problems.front().reason, problems.front().message};
   }
@@ -202,7 +203,7 @@ std::string Phase(const Observed& observed, bool ready) {
     return "Degraded";
   }
   if (operation && operation->kind == OperationKind::kCreate) return "Creating";
-  const bool stuck = !observed.setbacks.empty() || !observed.security.problems.empty();
+  const bool stuck = !observed.failed_steps.empty() || !observed.security.problems.empty();
   return operation || !stuck ? "Changing" : "Degraded";
 }
 
@@ -247,6 +248,8 @@ void ShowMembership(const Observed& observed, Status& status) {
 }  // namespace
 
 Status Summarize(const Observed& observed, const Step& next) {
+  if (const auto* backups = std::get_if<ServeBackups>(&next))
+    return Summarize(observed, WithoutBackups(*backups));
   const std::optional<Wait> obstacle = Obstacle(observed, next);
   Status status{.phase = Phase(observed, !obstacle),
                 .waiting_for = obstacle ? obstacle->message : "",

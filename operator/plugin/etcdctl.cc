@@ -7,7 +7,7 @@
 #include "operator/model/names.h"
 #include "operator/plugin/proposals.h"
 #include "operator/plugin/tunnel.h"
-#include "operator/reconcile/sources.h"
+#include "operator/resources/secret_text.h"
 
 namespace quorate::plugin {
 namespace {
@@ -21,9 +21,9 @@ absl::StatusOr<std::string> DefaultMember(const Session& session, const Json& re
     const std::string name = kube::KeyOf(pod).name;
     const absl::StatusOr<Json> member = FindMember(resource, name);
     if (!member.ok() || TextAt(pod, "/status/phase") != "Running") continue;
-    const std::tuple rank(reconcile::IsTrue(pod, "Ready"),
+    const std::tuple rank(resources::IsTrue(pod, "Ready"),
                           name == TextAt(resource, "/status/leader"),
-                          reconcile::Label(pod, model::kRoleLabel) == "voter");
+                          resources::Label(pod, model::kRoleLabel) == "voter");
     if (best.empty() || rank > best_rank) std::tie(best, best_rank) = std::tie(name, rank);
   }
   if (!best.empty()) return best;
@@ -81,7 +81,7 @@ absl::StatusOr<int> RunEtcdctl(const Session& session, const Options& options) {
   const std::string secret_name = options.secret.value_or(model::RootSecretName(session.cluster));
   QUORATE_ASSIGN_OR_RETURN(render::SecretData secret, session.Secret(secret_name));
   for (const char* key : {"username", "password", "ca.crt", "tls.crt", "tls.key"}) {
-    QUORATE_ASSIGN_OR_RETURN(secret[key], reconcile::TypedValue(secret_name, key, secret[key]));
+    QUORATE_ASSIGN_OR_RETURN(secret[key], resources::TypedValue(secret_name, key, secret[key]));
   }
   QUORATE_ASSIGN_OR_RETURN(std::vector<Tunnel> tunnels,
                            OpenTunnels(session, resource, options.endpoint_members));

@@ -77,7 +77,7 @@ std::string HistoryText(const Json& history) {
 }
 
 bool WasRefused(const Json& resource) {
-  return TextAt(reconcile::ConditionOf(resource, "Ready"), "/reason") == "Refused";
+  return TextAt(resources::ConditionOf(resource, "Ready"), "/reason") == "Refused";
 }
 
 std::string StepText(const Json& step) {

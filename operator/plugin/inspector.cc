@@ -7,8 +7,8 @@
 #include "operator/model/names.h"
 #include "operator/pki/pki.h"
 #include "operator/plugin/tunnel.h"
-#include "operator/reconcile/caches.h"
 #include "operator/render/pod.h"
+#include "operator/resources/kinds.h"
 
 namespace quorate::plugin {
 namespace {
@@ -26,7 +26,7 @@ absl::Status CheckRunning(const Json& pod) {
   }
   const std::string phase = TextAt(pod, "/status/phase");
   if (phase == "Running") return absl::OkStatus();
-  const std::string why = TextAt(reconcile::ConditionOf(pod, "PodScheduled"), "/message");
+  const std::string why = TextAt(resources::ConditionOf(pod, "PodScheduled"), "/message");
   return absl::UnavailableError(
       fmt::format("its pod is {}{}", phase, why.empty() ? "" : ": " + why));
 }
@@ -129,7 +129,7 @@ absl::StatusOr<Sight> Inspector::Look() {
     if (!objects.ok()) sight.warnings.emplace_back(Message(objects.status()));
     return objects.value_or(Json());
   };
-  sight.operations = or_warn(session_.Attached(reconcile::kOperation));
+  sight.operations = or_warn(session_.Attached(resources::kOperation));
   const absl::StatusOr<Json> pods = session_.Parts(kube::kPod);
   for (const Json& member : At(sight.resource, "/status/members")) {
     sight.members[TextAt(member, "/name")] = {
@@ -149,7 +149,7 @@ void Inspector::AskMembers(const Json& pods, Sight& sight) {
     const std::string name = kube::KeyOf(pod).name;
     if (model::MemberNumber(session_.cluster, name) == 0) continue;
     // A former member's pod lingers for as long as its node is down.
-    if (reconcile::IsTerminating(pod) && !sight.members.contains(name)) continue;
+    if (resources::IsTerminating(pod) && !sight.members.contains(name)) continue;
     sight.members[name].node = TextAt(pod, "/spec/nodeName");
     if (const absl::Status running = CheckRunning(pod); !running.ok()) {
       sight.members[name].answer = running;

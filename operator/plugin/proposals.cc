@@ -6,7 +6,7 @@
 #include "member/common/base/quote.h"
 #include "operator/model/names.h"
 #include "operator/plugin/status.h"
-#include "operator/reconcile/caches.h"
+#include "operator/resources/kinds.h"
 
 namespace quorate::plugin {
 namespace {
@@ -27,7 +27,7 @@ absl::StatusOr<Proposal> NewOperation(const char* type, const char* verb, const 
         name, id, Quoted(*options.cluster_id)));
   }
   return Proposal{
-      reconcile::kOperation, verb, {{"cluster", name}, {"type", type}, {"clusterID", id}}};
+      resources::kOperation, verb, {{"cluster", name}, {"type", type}, {"clusterID", id}}};
 }
 
 absl::StatusOr<Proposal> NewMemberOperation(const char* type, const char* verb,
@@ -92,7 +92,7 @@ absl::StatusOr<Json> FindMember(const Json& resource, const std::string& name) {
 
 absl::StatusOr<Proposal> ProposeBackup(const Json& resource, const Options& /*options*/) {
   QUORATE_RETURN_IF_ERROR(CheckHasArchive(resource));
-  return Proposal{reconcile::kBackup, "backup", {{"cluster", kube::KeyOf(resource).name}}};
+  return Proposal{resources::kBackup, "backup", {{"cluster", kube::KeyOf(resource).name}}};
 }
 
 absl::StatusOr<Proposal> ProposeRestore(const Json& resource, const Options& options) {

@@ -14,7 +14,7 @@
 #include "operator/plugin/inspector.h"
 #include "operator/plugin/redact.h"
 #include "operator/plugin/terminal.h"
-#include "operator/reconcile/caches.h"
+#include "operator/resources/kinds.h"
 
 namespace quorate::plugin {
 namespace {
@@ -157,7 +157,7 @@ absl::StatusOr<Bundle> Gather(const Session& session, Duration timeout) {
   bundle.AddText("kubernetes-version.json", Fetch(session, "/version", timeout));
   bundle.AddObjects("quoratecluster", sight.resource);
   std::map<std::string_view, Json> found;
-  for (const kube::Kind& kind : reconcile::kAttached) {
+  for (const kube::Kind& kind : resources::kDependentKinds) {
     found[kind.name] = bundle.AddObjects(kind.plural, session.Attached(kind));
   }
   for (const kube::Kind& kind : {kube::kPod, kube::kPvc, kube::kService, kube::kConfigMap,
@@ -165,8 +165,8 @@ absl::StatusOr<Bundle> Gather(const Session& session, Duration timeout) {
     found[kind.name] = bundle.AddObjects(kind.plural, session.Parts(kind));
   }
   bundle.AddText("history.txt",
-                 HistoryText(HistoryJson(sight.resource, found[reconcile::kOperation.name],
-                                         found[reconcile::kBackup.name])));
+                 HistoryText(HistoryJson(sight.resource, found[resources::kOperation.name],
+                                         found[resources::kBackup.name])));
   bundle.AddObjects("events", EventsOf(session));
   bundle.AddObjects("nodes", NodesOf(session, found[kube::kPod.name]));
   const Json operators = bundle.AddObjects("operator-pods", OperatorPods(session));

@@ -2,7 +2,7 @@
 
 #include "member/common/base/quote.h"
 #include "operator/model/names.h"
-#include "operator/reconcile/caches.h"
+#include "operator/resources/kinds.h"
 
 namespace quorate::plugin {
 namespace {
@@ -14,11 +14,11 @@ absl::StatusOr<std::string> FindCluster(const Session& session,
                                         const std::optional<std::string>& wanted) {
   const std::string& ns = session.cluster.ns;
   if (wanted) {
-    absl::Status found = session.client.Get(reconcile::kCluster, {ns, *wanted}).status();
+    absl::Status found = session.client.Get(resources::kCluster, {ns, *wanted}).status();
     if (found.ok()) return *wanted;
     if (!absl::IsNotFound(found)) return found;
   }
-  const absl::StatusOr<Json> clusters = session.List(reconcile::kCluster, {ns});
+  const absl::StatusOr<Json> clusters = session.List(resources::kCluster, {ns});
   if (absl::IsNotFound(clusters.status())) {
     return absl::NotFoundError(
         "this Kubernetes has no kind QuorateCluster; choose another --context, or install the "
@@ -63,7 +63,7 @@ absl::StatusOr<Session> Session::Open(const Options& options, const std::stop_to
 }
 
 absl::StatusOr<Json> Session::Resource() const {
-  return client.Get(reconcile::kCluster, {cluster.ns, cluster.name});
+  return client.Get(resources::kCluster, {cluster.ns, cluster.name});
 }
 
 absl::StatusOr<Json> Session::Parts(const kube::Kind& kind) const {

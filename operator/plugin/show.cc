@@ -4,7 +4,7 @@
 #include "operator/plugin/history.h"
 #include "operator/plugin/inspector.h"
 #include "operator/plugin/terminal.h"
-#include "operator/reconcile/caches.h"
+#include "operator/resources/kinds.h"
 
 namespace quorate::plugin {
 namespace {
@@ -60,7 +60,7 @@ absl::Status ShowHistory(const Session& session, const Options& options) {
     return objects.value_or(Json());
   };
   const Json history =
-      HistoryJson(resource, attached(reconcile::kOperation), attached(reconcile::kBackup));
+      HistoryJson(resource, attached(resources::kOperation), attached(resources::kBackup));
   return Print(options.json ? JsonText(history) : HistoryText(history));
 }
 

@@ -44,7 +44,7 @@ class Narrator {
 // It still has the status that the schema gives it.
 bool IsUnanswered(const Json& resource) {
   return TextAt(resource, "/status/phase") == "Pending" &&
-         TextAt(reconcile::ConditionOf(resource, "Ready"), "/status") == "Unknown";
+         TextAt(resources::ConditionOf(resource, "Ready"), "/status") == "Unknown";
 }
 
 absl::Status Conclude(const std::string& title, const Json& resource) {

@@ -5,13 +5,13 @@
 #include <string_view>
 #include <vector>
 
-#include "operator/reconcile/fields.h"
+#include "operator/resources/fields.h"
 
 namespace quorate::plugin {
 
 using kube::Json;
 using kube::TextAt;
-using reconcile::At;
+using resources::At;
 
 using Row = std::vector<std::string>;
 

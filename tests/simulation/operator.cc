@@ -1,11 +1,8 @@
-// The operator's passes. Its calls are in operator_calls.cc.
+// Connects the reconcile loop to the simulation. The calls are in operator_calls.cc.
 #include "tests/simulation/operator.h"
 
-#include <algorithm>
+#include <nlohmann/json.hpp>
 
-#include "operator/plan/plan.h"
-#include "operator/plan/retirement.h"
-#include "operator/plan/status.h"
 #include "tests/simulation/status_check.h"
 
 namespace quorate::simulation {
@@ -13,21 +10,27 @@ namespace {
 
 Duration SteadyBackoff(int failures) { return failures * milliseconds(200); }
 
+// No watch wakes this operator, so it polls a settled cluster more often than the real one does.
+// While it waits it polls less often, which keeps a seed cheap.
+Duration SimulatedPause(const reconcile::PassResult& result) {
+  if (result.settled) return milliseconds(500);
+  return std::clamp<Duration>(5 * result.pause, {}, milliseconds(400));
+}
+
 }  // namespace
 
 void Operator::Start() {
   Stop();
-  running_ = true;
   cached_.reset();
-  setbacks_.emplace(SteadyBackoff);
-  acknowledged_.clear();
-  acted_at_ = scene_.world.now();
-  After(scene_.dice.Between({}, milliseconds(100)), [this] { Look(/*live=*/false); });
+  ResetLoop(SteadyBackoff);
+  fiber_.emplace([this] { RunLoop(); });
+  After(scene_.dice.Between({}, milliseconds(100)), [this] { fiber_->Resume(); });
 }
 
 void Operator::Stop() {
   ++life_;
-  running_ = settled_ = false;
+  fiber_.reset();
+  settled_ = false;
 }
 
 void Operator::After(Duration delay, Task task) {
@@ -38,84 +41,98 @@ void Operator::After(Duration delay, Task task) {
 
 Duration Operator::Latency() { return scene_.world.Delay(milliseconds(1), 0) / 2; }
 
-// Each kind has a watch of its own, so some may be behind while others are not.
-Operator::View Operator::ReadCaches(bool live) {
-  const View view = std::make_shared<Sight>(site_.kubernetes().ReadKubernetes());
-  const View earlier = std::exchange(cached_, view);
-  if (live || !earlier || stale_caches.empty()) return cached_;
-  model::Observed& seen = view->observed;
-  const model::Observed& old = earlier->observed;
-  if (stale_caches.contains(Cache::kCluster)) seen.cluster = old.cluster;
-  if (stale_caches.contains(Cache::kPods)) seen.pods = old.pods;
-  if (stale_caches.contains(Cache::kPvcs)) seen.pvcs = old.pvcs;
-  if (stale_caches.contains(Cache::kNodes)) seen.nodes = old.nodes;
-  if (stale_caches.contains(Cache::kState)) {
-    seen.state = old.state;
-    seen.state_uid = old.state_uid;
-    view->state_version = earlier->state_version;
+void Operator::RunLoop() {
+  while (true) {
+    const reconcile::PassResult result = loop().Pass();
+    scene_.Require(result.status.ok(), "a pass of {} failed: {}", name_, Message(result.status));
+    scene_.Count(result.fast_path ? "operator: passes on the fast path" : "operator: full passes");
+    settled_ = result.settled;
+    Sleep(SimulatedPause(result));
   }
-  site_.kubernetes().CompareWithSpec(seen);
-  scene_.Count("harm: passes on stale caches");
-  return cached_;
 }
 
-// Each member is inspected at a moment of its own. A paused one answers too late.
-void Operator::Look(bool live) {
-  const View view = ReadCaches(live);
-  Duration longest{};
-  for (const auto& [name, pod] : view->observed.pods) {
-    Machine* machine = site_.MachineOf(name);
-    if (machine == nullptr || !machine->on() || unreachable.contains(name)) continue;
-    const Duration delay = Latency();
-    longest = std::max(longest, delay);
-    After(delay, [view, machine] {
-      if (!machine->on() || machine->paused()) return;
-      view->observed.reports[machine->name()] = model::ReadReport(machine->host().Inspect());
+// `start` runs as an event and not on the fiber, because a call may kill this process.
+absl::Status Operator::Await(absl::AnyInvocable<void(Done)> start) {
+  absl::Status result;
+  After({}, [this, &result, start = std::move(start)]() mutable {
+    start([this, &result, life = life_](const absl::Status& status) {
+      if (life != life_) return;
+      result = status;
+      fiber_->Resume();
     });
-  }
-  After(longest, [this, view, live] { Decide(view, live); });
+  });
+  fiber_->Suspend();
+  return result;
 }
 
-void Operator::Decide(const View& view, bool live) {
-  const Instant now = scene_.world.now();
-  model::Observed& observed = view->observed;
-  observed.now = model::Time(std::chrono::floor<seconds>(now.time_since_epoch() + clock_error));
-  observed.entropy = scene_.dice.Next();
-  observed.setbacks = setbacks_->At(now);
-  observed.acknowledged = acknowledged_;
-  plan::SetAside(observed);
-  model::Step step = plan::Plan(observed);
-  if (!live && plan::NeedsLiveRead(step)) return Look(/*live=*/true);
-
-  if (!IsAct(step)) {
-    setbacks_->Rest(now);
-    observed.setbacks = setbacks_->At(now);
-  }
-  settled_ = std::holds_alternative<model::Settled>(step) && observed.setbacks.empty();
-  if (!IsAct(step) || scene_.dice.Chance(0.2)) {
-    const std::string shown = std::exchange(status_, plan::Summarize(observed, step)).waiting_for;
-    if (status_.waiting_for != shown) scene_.Tell("status:", status_.waiting_for);
-    CheckStatus(scene_, observed.cluster.spec, status_);
-  }
-  if (IsAct(step)) {
-    return Act(step, view, [this, step](const absl::Status& result) { Remember(step, result); });
-  }
-  const Duration pause =
-      std::clamp<Duration>((now - acted_at_) / 2, milliseconds(50), milliseconds(400));
-  After(settled_ ? milliseconds(500) : pause, [this] { Look(/*live=*/false); });
+void Operator::Sleep(Duration duration) {
+  After(duration, [this] { fiber_->Resume(); });
+  fiber_->Suspend();
 }
 
-void Operator::Remember(const model::Step& step, const absl::Status& result) {
-  const std::string description = Describe(step);
-  LogInfo("[{} ms] {}: {}: {}", scene_.Elapsed(), name_, description,
+// Each kind has a watch of its own, so some caches may be stale while others are not.
+Operator::Sight Operator::ReadObjects(reconcile::ReadFrom source) {
+  Sight sight = site_.kubernetes().ReadKubernetes();
+  if (source == reconcile::ReadFrom::kCaches && cached_ && !stale_caches.empty()) {
+    model::Observed& seen = sight.observed;
+    const model::Observed& old = cached_->observed;
+    if (stale_caches.contains(Cache::kCluster)) seen.cluster = old.cluster;
+    if (stale_caches.contains(Cache::kPods)) seen.pods = old.pods;
+    if (stale_caches.contains(Cache::kPvcs)) seen.pvcs = old.pvcs;
+    if (stale_caches.contains(Cache::kNodes)) seen.nodes = old.nodes;
+    if (stale_caches.contains(Cache::kState)) {
+      seen.state = old.state;
+      seen.state_uid = old.state_uid;
+      sight.state_version = cached_->state_version;
+    }
+    site_.kubernetes().CompareWithSpec(seen);
+    scene_.Count("harm: passes on stale caches");
+  }
+  cached_ = sight;
+  return sight;
+}
+
+// Each member is inspected at a different moment. A paused member responds too late.
+void Operator::InspectMembers(const View& view) {
+  Duration longest{};
+  for (const auto* pods : {&view->observed.pods, &view->observed.aside.pods}) {
+    for (const auto& [name, pod] : *pods) {
+      Machine* machine = site_.MachineOf(name);
+      if (machine == nullptr || !machine->on() || unreachable.contains(name)) continue;
+      const Duration delay = Latency();
+      longest = std::max(longest, delay);
+      After(delay, [view, machine] {
+        if (!machine->on() || machine->paused()) return;
+        view->observed.reports[machine->name()] = model::ReadReport(machine->host().Inspect());
+      });
+    }
+  }
+  Sleep(longest);
+}
+
+absl::Status Operator::Execute(const model::Step& step) {
+  settled_ = false;
+  absl::Status result =
+      Await([this, step, view = current()](Done done) { Act(step, view, std::move(done)); });
+  LogInfo("[{} ms] {}: {}: {}", scene_.Elapsed(), name_, Describe(step),
           result.ok() ? "done" : Message(result));
-  setbacks_->Record(description, result, scene_.world.now());
-  if (result.ok()) {
-    acted_at_ = scene_.world.now();
-    if (const auto* change = std::get_if<model::ChangeMembership>(&step))
-      acknowledged_ = change->change.request_id;
-  }
-  Look(/*live=*/false);
+  return result;
+}
+
+absl::Status Operator::WriteStatus(const model::Json& status) {
+  Server write = [this, status, view = current()](Done respond) {
+    respond(site_.kubernetes().WriteStatus(status, *view));
+  };
+  return Await([this, write = std::move(write)](Done done) mutable {
+    Call(std::move(write), std::move(done));
+  });
+}
+
+// The simulation has no such resources, but this is where the loop hands over each new summary.
+void Operator::UpdateDependentStatuses(const model::Status& summary) {
+  if (summary.waiting_for != status_.waiting_for) scene_.Tell("status:", summary.waiting_for);
+  status_ = summary;
+  CheckStatus(scene_, current()->observed.cluster.spec, status_);
 }
 
 }  // namespace quorate::simulation

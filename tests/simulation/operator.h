@@ -6,16 +6,17 @@
 #include <string>
 
 #include "operator/model/status.h"
-#include "operator/reconcile/setbacks.h"
+#include "tests/fakes/kubernetes/operator_driver.h"
+#include "tests/simulation/fiber.h"
 #include "tests/simulation/site.h"
 
 namespace quorate::simulation {
 
-// One operator process. It observes, plans and acts as reconcile::Reconciler does, with the real
-// Plan, status, requests and setbacks. Each of its calls takes time, in which the world moves on.
-class Operator {
+// One operator process. It runs the real reconcile loop on a fiber. Each call blocks that fiber and
+// takes simulated time, in which the world moves on.
+class Operator final : private kubernetes::OperatorDriver {
  public:
-  // The chance of each for every call.
+  // The probability of each fault, for every call.
   struct Troubles {
     double lost_request = 0;
     double lost_reply = 0;
@@ -29,14 +30,14 @@ class Operator {
   Operator(Scene& scene, Site& site, std::string name)
       : scene_(scene), site_(site), name_(std::move(name)) {}
 
-  // It starts with no memory. Calls that it has sent may still arrive after it has stopped.
+  // A new process remembers nothing. Its requests may still arrive after it has stopped.
   void Start();
   void Stop();
-  bool running() const { return running_; }
+  bool running() const { return fiber_.has_value(); }
 
   // Its last pass found the cluster as the spec says.
   bool settled() const { return settled_; }
-  // As it last showed it.
+  // The last status that it computed.
   const model::Status& status() const { return status_; }
   // When the last of its calls arrives.
   Instant quiet_at() const { return quiet_at_; }
@@ -47,17 +48,26 @@ class Operator {
   Duration clock_error{};
 
  private:
-  using Sight = kubernetes::Kubernetes::Sight;
   using View = std::shared_ptr<Sight>;
   using Server = absl::AnyInvocable<void(Done)>;
 
   void After(Duration delay, Task task);
   Duration Latency();
-  void Look(bool live);
-  View ReadCaches(bool live);
-  void Decide(const View& view, bool live);
-  void Remember(const model::Step& step, const absl::Status& result);
+  // These run on the fiber.
+  void RunLoop();
+  absl::Status Await(absl::AnyInvocable<void(Done)> start);
+  void Sleep(Duration duration);
+  Sight ReadObjects(reconcile::ReadFrom source) override;
+  void InspectMembers(const View& view) override;
+  absl::Status Execute(const model::Step& step) override;
+  absl::Status WriteStatus(const model::Json& status) override;
+  void UpdateDependentStatuses(const model::Status& summary) override;
+  void RecordEvent(const model::Notice& event) override { scene_.Count("event: " + event.reason); }
+  Instant Now() const override { return scene_.world.now(); }
+  WallTime Wall() const override { return WallTime(Now().time_since_epoch() + clock_error); }
+  uint64_t Next() override { return scene_.dice.Next(); }
 
+  // These run as events, while the fiber waits in Await.
   void Act(const model::Step& step, const View& view, Done done);
   void Join(const model::ConfigMember& learner, const View& view, Done done);
   void Change(const model::ChangeMembership& step, const View& view, Done done);
@@ -67,22 +77,19 @@ class Operator {
   void CallMember(const std::string& member, absl::AnyInvocable<void(host::Host&, Done)> serve,
                   Done done);
   void Call(Server serve, Done done);
-  bool Suffers(double chance, std::string_view trouble);
+  bool InjectFault(double chance, std::string_view fault);
 
   Scene& scene_;
   Site& site_;
   const std::string name_;
-  bool running_ = false;
   // Counts the starts and stops, so that what an earlier process waited for is dropped.
   int life_ = 0;
   bool settled_ = false;
   model::Status status_;
   Instant quiet_at_;
 
-  View cached_;
-  std::optional<reconcile::Setbacks> setbacks_;
-  std::string acknowledged_;
-  Instant acted_at_;
+  std::optional<Sight> cached_;
+  std::optional<Fiber> fiber_;  // Last, so that it is unwound while the other fields exist.
 };
 
 }  // namespace quorate::simulation

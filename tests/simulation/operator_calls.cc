@@ -1,7 +1,7 @@
 // The operator's calls to the API server and to members, and what can happen to them on their way.
 #include "member/raft/membership.h"
 #include "member/replica/replica.h"
-#include "operator/reconcile/admin_calls.h"
+#include "operator/act/admin_calls.h"
 #include "tests/simulation/operator.h"
 #include "tests/simulation/status_check.h"
 
@@ -13,19 +13,19 @@ constexpr Duration kCallDeadline = milliseconds(700);
 }  // namespace
 
 void Operator::Act(const model::Step& step, const View& view, Done done) {
-  if (const auto* found = std::get_if<model::BootstrapSeed>(&step)) {
+  if (const auto* bootstrap = std::get_if<model::BootstrapSeed>(&step)) {
     const auto request =
-        reconcile::RequestToFound(view->observed, found->seed_member, Scene::kRootPassword);
+        act::RequestToBootstrap(view->observed, bootstrap->seed_member, Scene::kRootPassword);
     return CallMember(
-        found->seed_member.name,
-        [request](host::Host& host, Done answer) { answer(host.BootstrapSeed(request)); },
+        bootstrap->seed_member.name,
+        [request](host::Host& host, Done respond) { respond(host.BootstrapSeed(request)); },
         std::move(done));
   }
   if (const auto* move = std::get_if<model::MoveLeader>(&step)) {
     return CallReplica(
         move->leader,
-        [id = move->successor.id](replica::Replica& leader, Done answer) {
-          leader.MoveLeader(id, std::move(answer));
+        [id = move->successor.id](replica::Replica& leader, Done respond) {
+          leader.MoveLeader(id, std::move(respond));
         },
         std::move(done));
   }
@@ -36,9 +36,9 @@ void Operator::Act(const model::Step& step, const View& view, Done done) {
     command.mutable_alarm()->set_action(etcdserverpb::AlarmRequest::DEACTIVATE);
     return CallReplica(
         clear->leader,
-        [command](replica::Replica& leader, Done answer) {
-          leader.Propose(command, [answer = std::move(answer)](const auto& result) mutable {
-            answer(result.status());
+        [command](replica::Replica& leader, Done respond) {
+          leader.Propose(command, [respond = std::move(respond)](const auto& result) mutable {
+            respond(result.status());
           });
         },
         std::move(done));
@@ -47,25 +47,26 @@ void Operator::Act(const model::Step& step, const View& view, Done done) {
     return Join(join->learner, view, std::move(done));
   if (const auto* change = std::get_if<model::ChangeMembership>(&step))
     return Change(*change, view, std::move(done));
-  Call([this, step, view](Done answer) { answer(Write(step, *view)); }, std::move(done));
+  Call([this, step, view](Done respond) { respond(Write(step, *view)); }, std::move(done));
 }
 
 void Operator::Join(const model::ConfigMember& learner, const View& view, Done done) {
-  const auto request = reconcile::RequestToJoin(view->observed, learner);
+  const auto request = act::RequestToJoin(view->observed, learner);
   CallMember(
-      learner.name, [request](host::Host& host, Done answer) { answer(host.Join(request)); },
+      learner.name, [request](host::Host& host, Done respond) { respond(host.Join(request)); },
       std::move(done));
 }
 
 void Operator::Change(const model::ChangeMembership& step, const View& view, Done done) {
-  const auto serve = [this, request = reconcile::RequestToChange(view->observed, step.change)](
-                         replica::Replica& leader, Done answer) {
+  const auto serve = [this, request = act::RequestToChange(view->observed, step.change)](
+                         replica::Replica& leader, Done respond) {
     api::Caller trusted;
     trusted.set_trusted(true);
     leader.ChangeMembership(
-        trusted, request, [this, request, answer = std::move(answer)](const auto& outcome) mutable {
+        trusted, request,
+        [this, request, respond = std::move(respond)](const auto& outcome) mutable {
           if (outcome.ok()) CheckOutcome(scene_, request, *outcome);
-          answer(reconcile::ResultOf(outcome));
+          respond(act::ResultOf(outcome));
         });
   };
   CallReplica(step.leader, serve,
@@ -86,7 +87,7 @@ absl::Status Operator::Write(const model::Step& step, const Sight& sight) {
   if (result.ok() && deletion != nullptr && deletion->kind == model::ObjectKind::kPvc) {
     const MemberId owner = site_.kubernetes().kube.pvcs.at(deletion->name).member_id;
     scene_.Require(!raft::IsVoter(scene_.Configuration(), owner),
-                   "the claim of the voter {} was deleted", deletion->name);
+                   "the PVC of the voter {} was deleted", deletion->name);
   }
   return result;
 }
@@ -95,9 +96,9 @@ void Operator::CallReplica(const std::string& member,
                            absl::AnyInvocable<void(replica::Replica&, Done)> serve, Done done) {
   CallMember(
       member,
-      [serve = std::move(serve)](host::Host& host, Done answer) mutable {
+      [serve = std::move(serve)](host::Host& host, Done respond) mutable {
         const absl::StatusOr<replica::Replica*> replica = host.replica();
-        replica.ok() ? serve(**replica, std::move(answer)) : answer(replica.status());
+        replica.ok() ? serve(**replica, std::move(respond)) : respond(replica.status());
       },
       std::move(done));
 }
@@ -105,47 +106,47 @@ void Operator::CallReplica(const std::string& member,
 void Operator::CallMember(const std::string& member,
                           absl::AnyInvocable<void(host::Host&, Done)> serve, Done done) {
   Call(
-      [this, member, serve = std::move(serve)](Done answer) mutable {
+      [this, member, serve = std::move(serve)](Done respond) mutable {
         Machine* machine = site_.MachineOf(member);
         if (machine == nullptr || !machine->on() || unreachable.contains(member)) {
-          return answer(absl::UnavailableError("no connection"));
+          return respond(absl::UnavailableError("no connection"));
         }
         scene_.world.Schedule(
             *machine, scene_.world.now(),
-            [machine, serve = std::move(serve), answer = std::move(answer)]() mutable {
-              serve(machine->host(), std::move(answer));
+            [machine, serve = std::move(serve), respond = std::move(respond)]() mutable {
+              serve(machine->host(), std::move(respond));
             });
       },
       std::move(done));
 }
 
-bool Operator::Suffers(double chance, std::string_view trouble) {
+bool Operator::InjectFault(double chance, std::string_view fault) {
   if (!scene_.dice.Chance(chance)) return false;
-  scene_.Count(trouble);
-  scene_.Tell(trouble, name_);
+  scene_.Count(fault);
+  scene_.Tell(fault, name_);
   return true;
 }
 
-// `done` gets the answer or the deadline, whichever is first, unless the process has ended.
+// `done` gets the response or a timeout, whichever comes first, unless the process has ended.
 void Operator::Call(Server serve, Done done) {
   const auto finish = [this, life = life_, waiting = std::make_shared<Done>(std::move(done))](
                           const absl::Status& result) {
     if (life == life_ && *waiting) std::exchange(*waiting, nullptr)(result);
   };
-  After(kCallDeadline, [finish] { finish(absl::DeadlineExceededError("no answer")); });
-  if (Suffers(troubles.death, "harm: operators killed at a call")) {
+  After(kCallDeadline, [finish] { finish(absl::DeadlineExceededError("no response")); });
+  if (InjectFault(troubles.death, "harm: operators killed at a call")) {
     Start();
     const bool sent = scene_.dice.Chance(0.5);
     if (!sent) return;
   }
-  if (Suffers(troubles.lost_request, "harm: operator's requests lost")) return;
+  if (InjectFault(troubles.lost_request, "harm: operator's requests lost")) return;
 
-  const bool late = Suffers(troubles.late_request, "harm: operator's requests late");
+  const bool late = InjectFault(troubles.late_request, "harm: operator's requests late");
   const Duration delay = late ? scene_.dice.Between({}, kLatestRequest) : Latency();
   quiet_at_ = std::max(quiet_at_, scene_.world.now() + delay);
   scene_.world.After(delay, [this, finish, serve = std::move(serve)]() mutable {
     serve([this, finish](const absl::Status& result) {
-      if (Suffers(troubles.lost_reply, "harm: operator's replies lost")) return;
+      if (InjectFault(troubles.lost_reply, "harm: operator's replies lost")) return;
       scene_.world.After(Latency(), [finish, result] { finish(result); });
     });
   });

@@ -39,6 +39,8 @@ constexpr const char* kMustHappen[] = {
     "checked: writes of unknown outcome",
     "checked: writes refused for a full disk",
     "checked: writes whose condition failed",
+    "event: QuorumLost",
+    "event: StepFailed",
     "harm: disks put back from an old copy",
     "harm: files with unsynced writes at a power cut",
     "harm: logs in doubt",
@@ -63,6 +65,7 @@ constexpr const char* kMustHappen[] = {
     "operator: Restarted",
     "operator: Shrink",
     "operator: StateRebuilt",
+    "operator: passes on the fast path",
     "raft: elections",
     "raft: snapshots installed",
 };

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
+#include <tuple>
 #include <utility>
 
 #include "operator/model/names.h"
@@ -14,6 +16,7 @@ Kubernetes::Kubernetes(int nodes) {
   kube.default_image = "quorate:1";
   kube.domain = "cluster.local";
   kube.cluster = {.ns = "default", .name = "demo", .uid = NewUid()};
+  resource_ = std::make_shared<const Json>(Json{{"metadata", {{"name", kube.cluster.name}}}});
   kube.zones = nodes;
   for (int i = 1; i <= nodes; ++i) {
     kube.nodes[fmt::format("node{}", i)] = {.zone = fmt::format("zone{}", i), .ready = true};
@@ -60,13 +63,13 @@ std::string Kubernetes::Schedule(const std::string& member) const {
   const Placement& placement = placements_.at(member);
   const bool strict = kube.cluster.spec.spread == Spread::kRequired && !placement.pinned;
   std::multimap<int, std::string> candidates;
-  for (const auto& [node, facts] : kube.nodes) {
-    bool fits =
-        facts.ready && !full_nodes.contains(node) &&
-        (facts.drain.empty() || (placement.despite_cordon && facts.drain == "is cordoned")) &&
-        (pvc.local_node.empty() || pvc.local_node == node) &&
-        (placement.only_nodes.empty() || placement.only_nodes.contains(node)) &&
-        !placement.reserved_nodes.contains(node) && !placement.avoided_zones.contains(facts.zone);
+  for (const auto& [node, info] : kube.nodes) {
+    bool fits = info.ready && !full_nodes.contains(node) &&
+                (info.drain.empty() || (placement.despite_cordon && info.drain == "is cordoned")) &&
+                (pvc.local_node.empty() || pvc.local_node == node) &&
+                (placement.only_nodes.empty() || placement.only_nodes.contains(node)) &&
+                !placement.reserved_nodes.contains(node) &&
+                !placement.avoided_zones.contains(info.zone);
     int others = 0;
     for (const auto& [name, pod] : kube.pods) {
       const Pvc* other = Find(kube.pvcs, name);
@@ -137,8 +140,19 @@ void Kubernetes::CompareWithSpec(Observed& observed) const {
   }
 }
 
+bool Kubernetes::Sight::HasSameObjects(const Sight& other) const {
+  const auto objects = [](const Sight& sight) {
+    const Observed& o = sight.observed;
+    return std::tie(sight.state_version, sight.budget_version, sight.resource, o.default_image,
+                    o.domain, o.cluster, o.state, o.state_uid, o.state_error, o.requests, o.backups,
+                    o.taken_backups, o.pods, o.pvcs, o.pod_monitor, o.proxies, o.secrets,
+                    o.services, o.budget, o.security, o.nodes, o.zones, o.open_nodes, o.source);
+  };
+  return objects(*this) == objects(other);
+}
+
 Kubernetes::Sight Kubernetes::ReadKubernetes() const {
-  Sight sight{kube, state_version_, budget_version_};
+  Sight sight{kube, state_version_, budget_version_, resource_};
   Observed& observed = sight.observed;
   CompareWithSpec(observed);
   for (auto& [name, pvc] : observed.pvcs) {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "member/common/base/status.h"
+#include "operator/model/json.h"
 #include "operator/model/step.h"
 
 namespace quorate::kubernetes {
@@ -13,7 +15,7 @@ namespace quorate::kubernetes {
 using namespace model;
 
 // A model of Kubernetes with one cluster's objects in it: the API server, the scheduler, the volume
-// driver and the garbage collector. Its user runs the pods, says which are ready, and sets the
+// driver and the garbage collector. The test runs the pods, says which are ready, and sets the
 // time.
 class Kubernetes {
  public:
@@ -22,6 +24,10 @@ class Kubernetes {
     Observed observed;
     int state_version = 0;
     int budget_version = 0;
+    std::shared_ptr<const Json> resource;  // The QuorateCluster's metadata and status.
+
+    // Whether both show the same objects, whatever their times and the members' reports.
+    bool HasSameObjects(const Sight& other) const;
   };
 
   // What the controllers did, by member.
@@ -39,11 +45,14 @@ class Kubernetes {
 
   // Kubernetes as it is now, without the members' reports.
   Sight ReadKubernetes() const;
-  // Says which of the pods and claims are outdated by the spec in the same observation.
+  // Marks which of the pods and PVCs are outdated by the spec in the same observation.
   void CompareWithSpec(Observed& observed) const;
-  // Takes a step that was planned on `sight`. One that is a call to a member is Unimplemented, and
-  // so are certificates and users, which have a model of their own in tests/operator/access.
+  // Executes a step that was planned on `sight`. A call to a member returns Unimplemented, and so
+  // do the steps for certificates and users, which have a model of their own in
+  // tests/operator/access.
   absl::Status Write(const Step& step, const Sight& sight);
+  // Aborted if the status has changed since `sight`.
+  absl::Status WriteStatus(const Json& status, const Sight& sight);
   // Aborted if the state has changed since `sight`.
   absl::Status MaySave(const Sight& sight) const;
 
@@ -55,7 +64,7 @@ class Kubernetes {
 
   void SetPower(const std::string& node, bool on) { kube.nodes.at(node).ready = on; }
   void FillAllNodes();
-  // Asks as `kubectl drain` does. False if the budget refuses.
+  // Evicts as `kubectl drain` does. False if the PodDisruptionBudget refuses.
   bool Evict(const std::string& member);
   void ReplaceState(std::optional<State> state);
   std::string NewUid() { return std::to_string(++last_uid_); }
@@ -63,10 +72,11 @@ class Kubernetes {
   Observed kube;                     // What the API server holds.
   std::set<std::string> full_nodes;  // They take no pod, and only the scheduler knows.
   std::set<std::string> lingering;   // Pods that cannot go yet, because their process runs.
-  bool local_volumes = true;         // Of claims that are bound from now on.
+  bool local_volumes = true;         // Of PVCs that are bound from now on.
   bool volumes_grow = true;          // The driver grants larger requests.
   std::set<std::string> expandable_classes;
   std::set<std::string> broken_images;
+  // The Events of the writes that took effect, even if the operator never got the response.
   std::vector<Notice> events;
 
  private:
@@ -93,6 +103,7 @@ class Kubernetes {
 
   int state_version_ = 0;
   int budget_version_ = 0;
+  std::shared_ptr<const Json> resource_;
   int last_uid_ = 0;
   ByName<Placement> placements_;
   // These two are by UID.

@@ -1,4 +1,6 @@
-// What the API server makes of the operator's writes.
+// How the API server handles the operator's writes.
+#include <nlohmann/json.hpp>
+
 #include "operator/model/names.h"
 #include "operator/model/quantity.h"
 #include "tests/fakes/kubernetes/kubernetes.h"
@@ -12,6 +14,13 @@ absl::Status Conflict() { return absl::AbortedError("conflict"); }
 
 absl::Status Kubernetes::Write(const Step& step, const Sight& sight) {
   return std::visit([&](const auto& each) { return Do(each, sight); }, step);
+}
+
+absl::Status Kubernetes::WriteStatus(const Json& status, const Sight& sight) {
+  if (sight.resource != resource_) return Conflict();
+  resource_ = std::make_shared<const Json>(
+      Json{{"metadata", resource_->at("metadata")}, {"status", status}});
+  return absl::OkStatus();
 }
 
 absl::Status Kubernetes::MaySave(const Sight& sight) const {

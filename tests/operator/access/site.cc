@@ -59,7 +59,7 @@ Site::Site(uint64_t seed) : random(seed) {
 Site::Sight Site::Look(const Kube& copy) const {
   Observed observed = copy.observed;
   observed.now = now();
-  observed.setbacks = setbacks_;
+  observed.failed_steps = failed_steps_;
   const Secrets secrets(observed, copy.secrets, given);
   secrets.Assess(observed);
   for (auto& [member, files] : observed.security.files) {
@@ -90,7 +90,7 @@ bool Site::Pvc(const std::string& object, const Sight& sight) {
 
 bool Site::Write(const std::string& name, const absl::StatusOr<SecretData>& data,
                  const Sight& sight) {
-  if (!data.ok()) setbacks_[taken.back()] = {std::string(Message(data.status()))};
+  if (!data.ok()) failed_steps_[last_step_] = {taken.back(), std::string(Message(data.status()))};
   if (!data.ok() || !Pvc(name, sight)) return false;
   for (const auto& [key, value] : *data) kube.secrets[name][key] = value;
   std::erase_if(kube.secrets[name], [](const auto& entry) { return entry.second.empty(); });
@@ -124,6 +124,7 @@ void Site::Change(const ChangeAccounts& step, const Sight& sight) {
 
 void Site::Act(const Step& step, const Sight& sight) {
   taken.push_back(Describe(step));
+  last_step_ = StepKeyOf(step);
   Observed& stored = kube.observed;
   if (const auto* ensure = std::get_if<Ensure>(&step)) {
     if (Write(ensure->name, sight.secrets.Wanted(*ensure), sight) && !ensure->user.empty()) {
@@ -178,7 +179,7 @@ void Site::Reconcile() {
 
 void Site::Pass(std::chrono::seconds time) {
   kube.observed.now += time;
-  setbacks_.clear();
+  failed_steps_.clear();
   for (const auto& [name, data] : kube.secrets) {
     if (name.ends_with("-ca") || frozen.contains(name)) continue;
     const bool due = now() - loaded_at_[name] >= 50s || Chance(nudged_.contains(name) ? 60 : 10);

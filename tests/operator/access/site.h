@@ -80,7 +80,8 @@ class Site {
 
   ByName<Time> loaded_at_;
   std::set<std::string> nudged_;
-  ByName<Setback> setbacks_;
+  StepKey last_step_;
+  std::map<StepKey, BackoffEntry> failed_steps_;
 };
 
 // A Secret as cert-manager writes it.

@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "operator/plan/plan.h"
-#include "operator/plan/status.h"
 #include "tests/support/seeds.h"
 
 namespace quorate::plan {
@@ -16,27 +14,30 @@ constexpr uint64_t kUsualSeeds = 50;
 void FlakyOperator::Pass(const std::function<void(const Step&)>& check) {
   if (world_.Chance(5)) DeliverLateAct();
   if (world_.Chance(80)) cached_ = world_.ReadKubernetes();
-  World::Sight sight = world_.Complete(cached_);
-  if (stale_nodes) sight.observed.nodes = *stale_nodes;
-  Step step = Plan(sight.observed);
-  if (NeedsLiveRead(step)) {
-    sight = world_.Complete(cached_ = world_.ReadKubernetes());
-    step = Plan(sight.observed);
-  }
-  EXPECT_GE(Summarize(sight.observed, step).conditions.size(), 4);
-  world_.CheckRedundancy(step);
-  if (check) check(step);
-
-  absl::Status result;
-  if (IsAct(step) && world_.Chance(10)) {
-    late_.emplace_back(step, sight);
-    result = absl::UnavailableError("no answer");
-  } else if (IsAct(step)) {
-    result = world_.Act(step, sight);
-    if (world_.Chance(10)) result = absl::UnavailableError("no answer");
-  }
-  world_.Remember(step, result);
+  world_.Pass({.read = [this](reconcile::ReadFrom source) { return Read(source); },
+               .execute =
+                   [&](const Step& step, const World::Sight& sight) {
+                     world_.CheckRedundancy(step);
+                     if (check) check(step);
+                     return Execute(step, sight);
+                   }});
   if (world_.Chance(20)) world_.RestartOperator();
+}
+
+World::Sight FlakyOperator::Read(reconcile::ReadFrom source) {
+  if (source == reconcile::ReadFrom::kApiServer) return cached_ = world_.ReadKubernetes();
+  World::Sight sight = cached_;
+  if (stale_nodes) sight.observed.nodes = *stale_nodes;
+  return sight;
+}
+
+absl::Status FlakyOperator::Execute(const Step& step, const World::Sight& sight) {
+  if (world_.Chance(10)) {
+    late_.emplace_back(step, sight);
+    return absl::UnavailableError("no response");
+  }
+  absl::Status result = world_.Act(step, sight);
+  return world_.Chance(10) ? absl::UnavailableError("no response") : result;
 }
 
 void FlakyOperator::DeliverLateActs() {

@@ -7,9 +7,9 @@
 
 namespace quorate::plan {
 
-// The operator at its worst. Its caches may be behind, it may be killed between any two calls, a
-// call may be lost on its way there or back, and a call of a former leader that was paused may
-// arrive long afterwards.
+// Runs the World's reconcile loop under faults. The caches may be stale, the process may be killed
+// between any two steps, a request or its response may be lost, and a call of a former leader that
+// was paused may arrive long afterwards.
 class FlakyOperator {
  public:
   explicit FlakyOperator(World& world) : world_(world), cached_(world.ReadKubernetes()) {}
@@ -18,10 +18,12 @@ class FlakyOperator {
   void Pass(const std::function<void(const Step&)>& check = nullptr);
   void DeliverLateActs();
 
-  // The cache of nodes has a watch of its own. It shows these, whatever a live read has shown.
+  // The node cache has a watch of its own. It shows these nodes, whatever a live read has shown.
   std::optional<ByName<Node>> stale_nodes;
 
  private:
+  World::Sight Read(reconcile::ReadFrom source);
+  absl::Status Execute(const Step& step, const World::Sight& sight);
   void DeliverLateAct();
 
   World& world_;

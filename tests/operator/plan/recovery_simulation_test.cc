@@ -31,6 +31,8 @@ class Disasters {
     }
   }
 
+  int fast_passes() const { return world_.fast_passes(); }
+
   void ExpectToSettle() {
     Mend();
     operator_.DeliverLateActs();
@@ -203,13 +205,16 @@ class Disasters {
 TEST(RecoverySimulation, ActsOnlyOnProofTakesTheNewestDataAndThenSettles) {
   constexpr int kRounds = 1000;
   std::set<std::string> reasons;
+  int fast_passes = 0;
   const bool many = ForEachSeed([&](uint64_t seed) {
     Disasters disasters(seed);
     for (int i = 0; i < kRounds && !HasFailure(); ++i) disasters.Advance();
+    fast_passes += disasters.fast_passes();
     disasters.ExpectToSettle();
     for (const Notice& event : disasters.events()) reasons.insert(event.reason);
   });
   if (!many) return;
+  EXPECT_GT(fast_passes, 0) << "no fault met the fast path";
   EXPECT_THAT(reasons, testing::IsSupersetOf({"RecoverQuorum", "Fenced", "PassedOver", "CopyFailed",
                                               "Refounded", "PointFound", "ReadOnly",
                                               "OperationSucceeded", "OperationRefused"}));

@@ -39,6 +39,8 @@ class Simulation {
     operator_.Pass();
   }
 
+  int fast_passes() const { return world_.fast_passes(); }
+
   void ExpectToSettle() {
     Mend();
     operator_.DeliverLateActs();
@@ -256,15 +258,18 @@ class Simulation {
 
 TEST(PlanSimulation, KeepsDataUnderFaultsAndThenSettles) {
   std::set<std::string> kinds_of_change;
+  int fast_passes = 0;
   const bool many = ForEachSeed([&](uint64_t seed) {
     Simulation simulation(seed);
     for (int i = 0; i < kRoundsWithFaults && !HasFailure(); ++i) simulation.Advance();
+    fast_passes += simulation.fast_passes();
     simulation.ExpectToSettle();
     for (const std::string& change : simulation.TakeChanges()) {
       kinds_of_change.insert(change.substr(0, change.find(' ')));
     }
   });
   if (!many) return;
+  EXPECT_GT(fast_passes, 0) << "no fault met the fast path";
   EXPECT_THAT(kinds_of_change,
               ElementsAre("AddLearner", "Found", "MoveLeader", "Promote", "Remove"));
 }

@@ -19,7 +19,7 @@ class Wording : public Cluster3 {
       }
       if (std::holds_alternative<Settled>(step)) break;
       if (IsAct(step)) {
-        world_.Remember(step, world_.Act(step, sight));
+        world_.Pass();
       } else {
         world_.Tick();
       }

@@ -39,7 +39,7 @@ std::set<std::string> World::VoterNames() const {
 
 void World::Tick() {
   kube.now += std::chrono::seconds(1);
-  for (auto& [step, setback] : setbacks_) setback.retry_due = true;
+  operator_.Tick();
   ever_voted_.merge(VoterNames());
   const Turn turn = RunControllers();
   for (const std::string& name : turn.deleted_volumes) group.disks.erase(name);
@@ -64,17 +64,19 @@ void World::Tick() {
 World::Sight World::Complete(Sight sight) {
   Observed& observed = sight.observed;
   observed.now = kube.now;
-  observed.entropy = random();
-  observed.setbacks = setbacks_;
-  observed.acknowledged = acknowledged_;
+  SetAside(observed);
+  InspectMembers(observed);
+  operator_.AddProcessState(observed);
+  return sight;
+}
+
+void World::InspectMembers(Observed& observed) {
   for (const std::string& name : group.running) {
-    const bool reachable = observed.pods.contains(name) && !hidden.contains(name);
-    if (reachable) observed.reports[name] = data.Inspect(name, spec());
+    const bool has_pod = observed.pods.contains(name) || observed.aside.pods.contains(name);
+    if (has_pod && !hidden.contains(name)) observed.reports[name] = data.Inspect(name, spec());
   }
   observed.archives = archives_;
   observed.point_check = point_check_;
-  SetAside(observed);
-  return sight;
 }
 
 absl::Status World::Act(const Step& step, const Sight& sight) {
@@ -83,21 +85,8 @@ absl::Status World::Act(const Step& step, const Sight& sight) {
   return std::visit([&](const auto& each) { return Do(each, sight); }, step);
 }
 
-void World::Remember(const Step& step, const absl::Status& result) {
-  if (!IsAct(step)) {
-    std::erase_if(setbacks_, [](const auto& entry) { return entry.second.retry_due; });
-  } else if (!result.ok()) {
-    setbacks_[Describe(step)] = {std::string(Message(result))};
-  } else {
-    setbacks_.erase(Describe(step));
-    const auto* change = std::get_if<ChangeMembership>(&step);
-    if (change != nullptr) acknowledged_ = change->change.request_id;
-  }
-}
-
 void World::RestartOperator() {
-  setbacks_.clear();
-  acknowledged_.clear();
+  operator_.Restart();
   archives_.clear();
   point_check_ = {};
 }
@@ -149,19 +138,26 @@ void World::CheckPlanned(const Step& step) const {
   EXPECT_EQ(kube.state->operation->pending, change->change) << "the intent was not saved";
 }
 
-void World::Take(const Step& step, const Sight& sight) {
-  CheckPlanned(step);
-  CheckRetirement(step);
-  CheckRedundancy(step);
-  Remember(step, IsAct(step) ? Act(step, sight) : absl::OkStatus());
+bool World::Pass() {
+  return Pass({.read = [this](reconcile::ReadFrom) { return ReadKubernetes(); },
+               .execute =
+                   [this](const Step& step, const Sight& sight) {
+                     CheckPlanned(step);
+                     CheckRetirement(step);
+                     CheckRedundancy(step);
+                     return Act(step, sight);
+                   }});
+}
+
+bool World::Pass(const PassHooks& hooks) {
+  const bool executed = operator_.Pass(hooks);
+  if (!executed) CheckRedundancy(Settled{});
+  return executed;
 }
 
 void World::Reconcile() {
   for (int i = 0; i < kMostStepsInARow; ++i) {
-    const Sight sight = Complete(ReadKubernetes());
-    const Step step = Plan(sight.observed);
-    Take(step, sight);
-    if (!IsAct(step)) return;
+    if (!Pass()) return;
   }
   ADD_FAILURE() << "Plan never rests; next it would " << Describe(Next());
 }
@@ -189,11 +185,8 @@ bool World::Settle() {
 
 bool World::RunUntil(const std::string& description) {
   for (int i = 0; i < kPatienceSeconds; ++i) {
-    const Sight sight = Complete(ReadKubernetes());
-    const Step step = Plan(sight.observed);
-    if (Describe(step) == description) return true;
-    Take(step, sight);
-    if (!IsAct(step)) Tick();
+    if (Describe(Next()) == description) return true;
+    if (!Pass()) Tick();
   }
   return false;
 }

@@ -9,12 +9,13 @@
 #include "tests/fakes/kubernetes/kubernetes.h"
 #include "tests/operator/plan/data.h"
 #include "tests/operator/plan/group.h"
+#include "tests/operator/plan/world_operator.h"
 
 namespace quorate::plan {
 
-// The model of Kubernetes, a model of one cluster's members on it, and the operator's driver. Every
-// step that it takes is checked against the rules that keep data, and a breach fails the test that
-// is running.
+// The model of Kubernetes, a model of one cluster's members on it, and the real reconcile loop.
+// Every step that it takes is checked against the rules that keep data, and a breach fails the test
+// that is running.
 class World : public kubernetes::Kubernetes {
  public:
   explicit World(int nodes = 5, uint64_t seed = 1);
@@ -25,8 +26,13 @@ class World : public kubernetes::Kubernetes {
   // Adds the members' reports, the time and the operator's memory.
   Sight Complete(Sight sight);
   absl::Status Act(const Step& step, const Sight& sight);
-  // Remembers a step's result as the operator does.
-  void Remember(const Step& step, const absl::Status& result);
+  // Adds the members' reports, and the results of earlier calls to members.
+  void InspectMembers(Observed& observed);
+  // One pass of the reconcile loop, with fresh caches and no faults. Returns whether it executed a
+  // step.
+  bool Pass();
+  bool Pass(const PassHooks& hooks);
+  int fast_passes() const { return operator_.fast_passes(); }
   void RestartOperator();
   // No act lowers the node or zone failures survived, or the copies of the data. Give it each step
   // that is planned as the operator does it, with a live read if the step needs one.
@@ -75,7 +81,6 @@ class World : public kubernetes::Kubernetes {
   void CheckCopies(const Delete& deletion) const;
   std::string PlaceOf(const std::string& member) const;
   void FollowRecovery(const State& next);
-  void Take(const Step& step, const Sight& sight);
 
   absl::Status Do(const Settled&, const Sight&) { return absl::OkStatus(); }
   absl::Status Do(const Wait&, const Sight&) { return absl::OkStatus(); }
@@ -99,10 +104,9 @@ class World : public kubernetes::Kubernetes {
   std::set<std::string> names_ever_;
   std::set<std::string> settled_voters_;  // When there last was no operation, nor half of one.
   ByName<Tolerance> before_replacing_;
-  ByName<Setback> setbacks_;
-  std::string acknowledged_;
   ByName<std::vector<ClusterId>> archives_;
   PointCheck point_check_;
+  WorldOperator operator_{*this};
 };
 
 }  // namespace quorate::plan

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "operator/io/member_client.h"
+#include "operator/model/step.h"
+#include "operator/observe/view.h"
+
+namespace quorate::act {
+
+// Makes one call to the leader's Auth service.
+absl::Status Execute(const model::ChangeAccounts& step, const observe::View& view,
+                     io::MemberClient& members);
+
+}  // namespace quorate::act

@@ -1,0 +1,36 @@
+#include "operator/observe/accounts.h"
+
+#include "member/common/api/access.pb.h"
+#include "member/common/base/hash.h"
+#include "operator/plan/facts.h"
+
+namespace quorate::observe {
+namespace {
+
+std::string DigestOf(const absl::StatusOr<admin::v1::ListAccessResponse>& response) {
+  return response.ok() ? Sha256(response->SerializeAsString()) : response.status().ToString();
+}
+
+}  // namespace
+
+void ObserveAccounts(View& view, io::MemberClient& members) {
+  model::Observed& observed = view.observed;
+  if (plan::Leader(observed) == nullptr) return;
+  const absl::StatusOr<admin::v1::ListAccessResponse> response =
+      members.ListAccess(plan::LeaderName(observed));
+  view.accounts_digest = DigestOf(response);
+  if (response.ok()) {
+    observed.security.accounts = view.secrets->Compare(*response);
+  } else {
+    observed.security.accounts_error = absl::IsUnimplemented(response.status())
+                                           ? "its image is too old for that; set a newer spec.image"
+                                           : Message(response.status());
+  }
+}
+
+bool AccountsHaveChanged(const View& view, io::MemberClient& members) {
+  if (plan::Leader(view.observed) == nullptr) return !view.accounts_digest.empty();
+  return DigestOf(members.ListAccess(plan::LeaderName(view.observed))) != view.accounts_digest;
+}
+
+}  // namespace quorate::observe

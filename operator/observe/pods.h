@@ -1,0 +1,12 @@
+// Reads a member's pod.
+#pragma once
+
+#include "operator/kube/kinds.h"
+#include "operator/model/observed.h"
+
+namespace quorate::observe {
+
+// A pod of an earlier resource of the same name counts as terminating: Kubernetes will delete it.
+model::Pod ReadPod(const kube::Json& pod, const model::Cluster& cluster);
+
+}  // namespace quorate::observe

@@ -69,7 +69,7 @@ class ProgressPrinter:
         if not lost:
             return []
         lines = [
-            f"{m['name']} does not answer"
+            f"{m['name']} does not respond"
             for m in status["members"]
             if m["name"] == lost and not m.get("healthy")
         ]

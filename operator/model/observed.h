@@ -10,6 +10,7 @@
 #include "operator/model/security.h"
 #include "operator/model/spec.h"
 #include "operator/model/state.h"
+#include "operator/model/step_key.h"
 
 namespace quorate::model {
 
@@ -37,6 +38,8 @@ struct Pod {
   // Created without spec.backup, for a restore that could still be cancelled.
   bool tentative = false;
   std::string image;
+
+  bool operator==(const Pod&) const = default;
 };
 
 struct Pvc {
@@ -64,6 +67,8 @@ struct Pvc {
 
   bool zonal = false;  // Only the nodes of one zone can reach its volume.
   std::string image;   // A copy of State::image, for when the state is lost.
+
+  bool operator==(const Pvc&) const = default;
 };
 
 struct Node {
@@ -71,6 +76,8 @@ struct Node {
   bool ready = false;
   bool out_of_service = false;
   std::string drain;  // Why it counts as being drained, such as "is cordoned".
+
+  bool operator==(const Node&) const = default;
 };
 
 // A Secret or a Service.
@@ -85,6 +92,8 @@ struct ManagedObject {
 struct DisruptionBudget {
   int min_available = 0;
   bool current = true;  // Up to date in all but min_available.
+
+  bool operator==(const DisruptionBudget&) const = default;
 };
 
 struct Proxies {
@@ -93,11 +102,14 @@ struct Proxies {
   std::optional<ManagedObject> deployment;
   int ready = 0;        // Only pods that match the spec count.
   std::string problem;  // Why pods cannot be created, in Kubernetes' words.
+
+  bool operator==(const Proxies&) const = default;
 };
 
-// A step that failed.
-struct Setback {
-  std::string message;
+// A step that failed, and waits for its retry.
+struct BackoffEntry {
+  std::string description;  // Of the step.
+  std::string error;
   bool retry_due = false;
 };
 
@@ -114,6 +126,8 @@ struct InactiveObjects {
 struct SourceProbe {
   int64_t revision = 0;
   std::string error;
+
+  bool operator==(const SourceProbe&) const = default;
 };
 
 // A member's last response about the point that a Restore asks for.
@@ -158,7 +172,7 @@ struct Observed {
   ByName<Report> reports;  // Of the members that responded just now.
 
   // What this process remembers. Losing it costs a retry and nothing else.
-  ByName<Setback> setbacks;  // By Describe(step).
+  std::map<StepKey, BackoffEntry> failed_steps;
   std::string acknowledged;  // The request id of the last change that a member said it made.
   ByName<std::vector<ClusterId>> archives;  // The clusters in each archive, by Describe(s3).
   SourceProbe source;

@@ -17,6 +17,7 @@
 
 #include "operator/plan/access/accounts.h"
 #include "operator/plan/access/certificates.h"
+#include "operator/plan/backups.h"
 #include "operator/plan/lifecycle/bootstrap.h"
 #include "operator/plan/lifecycle/clock.h"
 #include "operator/plan/lifecycle/deletion.h"
@@ -256,9 +257,7 @@ Step Decide(const Observed& observed) {
   return std::visit([](const auto& next) { return Decide(next); }, CheckState(observed));
 }
 
-}  // namespace
-
-Step Plan(const Observed& observed) {
+Step PlanCluster(const Observed& observed) {
   Step step = Decide(observed);
   if (auto* save = std::get_if<SaveState>(&step)) NoteStep(observed, *save);
   if (!IsAct(step)) return step;
@@ -266,9 +265,13 @@ Step Plan(const Observed& observed) {
     return Wait{"Paused", fmt::format("paused; set spec.paused to false to let the operator {}",
                                       DescribePurpose(observed, step))};
   }
-  if (!IsDue(observed, step)) return Failure(observed, Describe(step));
+  if (!IsDue(observed, step)) return FailureOf(observed, step);
   return step;
 }
+
+}  // namespace
+
+Step Plan(const Observed& observed) { return WithBackups(observed, PlanCluster(observed)); }
 
 bool NeedsLiveRead(const Step& step) {
   if (const auto* change = std::get_if<ChangeMembership>(&step)) {

@@ -44,7 +44,7 @@ const InspectResponse* NewestView(const Views& views) {
 std::string UnhealthyReason(const api::Member& voter, const Inspection& inspection,
                             const InspectResponse& best) {
   const auto found = inspection.members.find(voter.name());
-  if (found == inspection.members.end() || !found->second.response.ok()) return "does not answer";
+  if (found == inspection.members.end() || !found->second.response.ok()) return "does not respond";
   const InspectResponse& view = *found->second.response;
   if (view.state() != InspectResponse::SERVING) {
     return "is " + absl::AsciiStrToLower(InspectResponse::State_Name(view.state()));

@@ -14,7 +14,7 @@
 #include "operator/plugin/inspector.h"
 #include "operator/plugin/redact.h"
 #include "operator/plugin/terminal.h"
-#include "operator/reconcile/caches.h"
+#include "operator/resources/kinds.h"
 
 namespace quorate::plugin {
 namespace {
@@ -158,7 +158,7 @@ absl::StatusOr<Bundle> Gather(const Session& session, Duration timeout) {
   bundle.AddText("kubernetes-version.json", Fetch(session, "/version", timeout));
   bundle.AddObjects("quoratecluster", inspection.resource);
   std::map<std::string_view, Json> found;
-  for (const kube::Kind& kind : reconcile::kAttached) {
+  for (const kube::Kind& kind : resources::kDependentKinds) {
     found[kind.name] = bundle.AddObjects(kind.plural, session.Attached(kind));
   }
   for (const kube::Kind& kind : {kube::kPod, kube::kPvc, kube::kService, kube::kConfigMap,
@@ -166,8 +166,8 @@ absl::StatusOr<Bundle> Gather(const Session& session, Duration timeout) {
     found[kind.name] = bundle.AddObjects(kind.plural, session.ClusterObjects(kind));
   }
   bundle.AddText("history.txt",
-                 HistoryText(HistoryJson(inspection.resource, found[reconcile::kOperation.name],
-                                         found[reconcile::kBackup.name])));
+                 HistoryText(HistoryJson(inspection.resource, found[resources ::kOperation.name],
+                                         found[resources ::kBackup.name])));
   bundle.AddObjects("events", EventsOf(session));
   bundle.AddObjects("nodes", NodesOf(session, found[kube::kPod.name]));
   const Json operators = bundle.AddObjects("operator-pods", OperatorPods(session));

@@ -46,7 +46,7 @@ class ProgressPrinter {
 // Whether the resource still has its default status, so the operator has not yet seen it.
 bool IsUnseenByOperator(const Json& resource) {
   return TextAt(resource, "/status/phase") == "Pending" &&
-         TextAt(reconcile::ConditionOf(resource, "Ready"), "/status") == "Unknown";
+         TextAt(resources::ConditionOf(resource, "Ready"), "/status") == "Unknown";
 }
 
 absl::Status PrintOutcome(const std::string& title, const Json& resource) {

@@ -94,7 +94,7 @@ std::optional<Step> MoveLeaderOnRequest(const Idle& cluster) {
   }
   MoveLeader step{cluster.leader_name(), *voter};
   if (!IsDue(cluster, step) && cluster.now() - record->started_at > kTimeToMoveLeader) {
-    return EndRequest(cluster, state, Outcome::kFailed, Failure(cluster, Describe(step)).message);
+    return EndRequest(cluster, state, Outcome::kFailed, FailureOf(cluster, step).message);
   }
   return step;
 }

@@ -138,8 +138,8 @@ std::optional<Step> EnsureDisruptionBudget(const WithState& cluster) {
 std::optional<Step> AwaitSharedObjects(const WithState& cluster) {
   if (cluster.state().bootstrapped) return std::nullopt;
   const std::vector<Ensure> missing = SharedObjectsToWrite(cluster);
-  if (!missing.empty()) return Failure(cluster, Describe(missing.front()));
-  if (!cluster.observed().budget) return Failure(cluster, Describe(SetDisruptionBudget{}));
+  if (!missing.empty()) return FailureOf(cluster, missing.front());
+  if (!cluster.observed().budget) return FailureOf(cluster, SetDisruptionBudget{});
   return std::nullopt;
 }
 

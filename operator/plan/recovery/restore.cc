@@ -99,8 +99,8 @@ std::optional<std::string> WhyWritesAreAtRisk(const WithState& cluster) {
 }
 
 std::string WhatIsAwaited(const WithState& cluster, const Step& next) {
-  if (!cluster.observed().setbacks.empty()) {
-    return Failure(cluster, cluster.observed().setbacks.begin()->first).message;
+  if (!cluster.observed().failed_steps.empty()) {
+    return FirstFailure(cluster).message;
   }
   const PointCheck& check = cluster.observed().point_check;
   if (std::holds_alternative<FindPoint>(next) && !check.error.empty() &&

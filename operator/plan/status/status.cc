@@ -65,7 +65,7 @@ bool IsCleanup(const WithLeader& cluster, const Step& next) {
 // What keeps the cluster from matching its spec. A failed step comes first, since it is the likely
 // cause of whatever Plan is waiting for.
 std::optional<Wait> Obstacle(const Observed& observed, const Step& next) {
-  if (!observed.setbacks.empty()) return Failure(observed, observed.setbacks.begin()->first);
+  if (!observed.failed_steps.empty()) return FirstFailure(observed);
   if (const auto& problems = observed.security.problems; !problems.empty()) {
     return Wait{problems.front().reason, problems.front().message};
   }
@@ -224,7 +224,8 @@ std::string UnreadyPhase(const WithLeader& cluster) {
     return "Degraded";
   }
   if (operation && operation->kind == OperationKind::kCreate) return "Creating";
-  const bool stuck = !cluster.observed().setbacks.empty() || !cluster.security().problems.empty();
+  const bool stuck =
+      !cluster.observed().failed_steps.empty() || !cluster.security().problems.empty();
   return operation || !stuck ? "Changing" : "Degraded";
 }
 
@@ -278,6 +279,8 @@ void ShowMembership(const WithState& cluster, Status& status) {
 }  // namespace
 
 Status Summarize(const Observed& observed, const Step& next) {
+  if (const auto* backups = std::get_if<ServeBackups>(&next))
+    return Summarize(observed, WithoutBackups(*backups));
   const std::optional<Wait> obstacle = Obstacle(observed, next);
   Status status{.phase = Phase(observed, !obstacle),
                 .waiting_for = obstacle ? obstacle->message : "",

@@ -59,7 +59,7 @@ FakeCluster::FakeCluster(uint64_t seed) : random(seed) {
 FakeCluster::Observation FakeCluster::Observe(const Kube& copy) const {
   Observed observed = copy.observed;
   observed.now = now();
-  observed.setbacks = setbacks_;
+  observed.failed_steps = failed_steps_;
   const Secrets secrets(observed, copy.secrets, supplied);
   secrets.Assess(observed);
   for (auto& [member, files] : observed.security.files) {
@@ -88,9 +88,9 @@ bool FakeCluster::CompareAndSwap(const std::string& object, const Observation& o
   return true;
 }
 
-bool FakeCluster::Write(const std::string& name, const absl::StatusOr<SecretData>& data,
-                        const Observation& observation) {
-  if (!data.ok()) setbacks_[taken.back()] = {std::string(Message(data.status()))};
+bool FakeCluster ::Write(const std ::string& name, const absl ::StatusOr<SecretData>& data,
+                         const Observation& observation) {
+  if (!data.ok()) failed_steps_[last_step_] = {taken.back(), std ::string(Message(data.status()))};
   if (!data.ok() || !CompareAndSwap(name, observation)) return false;
   for (const auto& [key, value] : *data) kube.secrets[name][key] = value;
   std::erase_if(kube.secrets[name], [](const auto& entry) { return entry.second.empty(); });
@@ -124,6 +124,7 @@ void FakeCluster::Change(const ChangeAccounts& step, const Observation& observat
 
 void FakeCluster::Act(const Step& step, const Observation& observation) {
   taken.push_back(Describe(step));
+  last_step_ = StepKeyOf(step);
   Observed& stored = kube.observed;
   if (const auto* ensure = std::get_if<Ensure>(&step)) {
     if (Write(ensure->name, observation.secrets.Wanted(*ensure), observation) &&
@@ -179,7 +180,7 @@ void FakeCluster::Reconcile() {
 
 void FakeCluster::AdvanceTime(std::chrono::seconds time) {
   kube.observed.now += time;
-  setbacks_.clear();
+  failed_steps_.clear();
   for (const auto& [name, data] : kube.secrets) {
     if (name.ends_with("-ca") || frozen.contains(name)) continue;
     const bool due = now() - loaded_at_[name] >= 50s || Chance(nudged_.contains(name) ? 60 : 10);

@@ -199,7 +199,7 @@ TEST_F(Founding, AChangeOfTheSourceIsStillReportedOnceItIsShutDown) {
   EXPECT_THAT(world_.ConditionOf("SourceUnchanged"), Is("True", "Unchanged", "500"));
   world_.kube.source.revision = 502;
   world_.Run(1);
-  world_.kube.source = {.error = "it does not answer"};
+  world_.kube.source = {.error = "it does not respond"};
   EXPECT_THAT(world_.ConditionOf("SourceUnchanged"), Is("False", "SourceChanged", "502"));
 }
 

@@ -39,7 +39,7 @@ absl::StatusOr<Data::Copy> Data::Read(const model::RestoreSeed& order) const {
   if (order.survivor) {
     const std::string& name = order.survivor->name;
     if (!group_.running.contains(name) || !group_.IsIntact(*order.survivor)) {
-      return absl::UnavailableError("the survivor does not answer");
+      return absl::UnavailableError("the survivor does not respond");
     }
     EXPECT_TRUE(group_.disks.at(name).fenced) << name;
     EXPECT_GE(order.served_revision, End(name).revision);

@@ -83,7 +83,7 @@ TEST_F(StatusTest, ShowsAReplacementInProgress) {
   inspection_.members["demo-3"].response = absl::UnavailableError("it has no pod");
 
   EXPECT_EQ(Text(), R"(Cluster     demo in namespace shop, id c1
-Health      Degraded, with 2 of 3 voters healthy: demo-3 does not answer
+Health      Degraded, with 2 of 3 voters healthy: demo-3 does not respond
 Operator    reports the phase Changing
 Leader      demo-1
 Backup      2s behind; shipped up to revision 70
@@ -147,11 +147,11 @@ class HealthTest : public StatusTest {
 TEST_F(HealthTest, FollowsTheMembersDownWhileTheStatusStaysHealthy) {
   EXPECT_EQ(HealthSummary(), "Healthy 3/3: ");
   Silence("demo-1");
-  EXPECT_EQ(HealthSummary(), "Degraded 2/3 stale: demo-1 does not answer");
+  EXPECT_EQ(HealthSummary(), "Degraded 2/3 stale: demo-1 does not respond");
   Silence("demo-2");
   for (const char* name : {"demo-3", "demo-10"}) View(name).set_leader(0);
   EXPECT_EQ(HealthSummary(),
-            "NoQuorum 0/3 stale: demo-1 does not answer, demo-2 does not answer, "
+            "NoQuorum 0/3 stale: demo-1 does not respond, demo-2 does not respond, "
             "demo-3 has no leader");
   EXPECT_THAT(Text(), testing::Not(HasSubstr("Healthy")));
   EXPECT_THAT(Text(), HasSubstr("From the operator's stale report:\nReady  True"));
@@ -242,12 +242,12 @@ TEST_F(StatusTest, SaysNothingTwice) {
   inspection_.resource["status"].update(Json::parse(R"({
     "conditions": [{"type": "Ready", "status": "False", "message": "no quorum"},
                    {"type": "Available", "status": "False", "message": "no quorum"}],
-    "recovery": {"silent": [{"name": "demo-2", "reason": "demo-2 does not answer"}]}})"));
+    "recovery": {"silent": [{"name": "demo-2", "reason": "demo-2 does not respond"}]}})"));
   EXPECT_THAT(Text(), testing::EndsWith(R"(
 Ready      False  no quorum
 Available  False  as for Ready
 
-Silent  demo-2 does not answer
+Silent  demo-2 does not respond
 )"));
 }
 

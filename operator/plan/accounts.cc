@@ -155,7 +155,7 @@ std::optional<Step> TrackUndeclared(const Observed& observed) {
   save.state.inherits_accounts = false;
   save.state.undeclared_accounts = undeclared;
   if (before.inherits_accounts && !undeclared.empty()) {
-    save.notice = Notice{
+    save.event = Event{
         "UndeclaredAccounts",
         fmt::format("these came with the data, have no QuorateUser or QuorateRole, "
                     "and keep their access; apply their resources, or delete them with etcdctl: {}",
@@ -185,8 +185,8 @@ bool HasOutdatedPod(const Observed& observed) {
 Step RecordAuth(const Observed& observed, bool on) {
   State state = *observed.state;
   state.auth = on;
-  return SaveState{state, on ? Notice{"AuthEnabled", "auth is on"}
-                             : Notice{"AuthDisabled", "auth is being turned off"}};
+  return SaveState{state, on ? Event{"AuthEnabled", "auth is on"}
+                             : Event{"AuthDisabled", "auth is being turned off"}};
 }
 
 Condition NotReady(const std::string& reason, const std::string& message) {

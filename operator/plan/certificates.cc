@@ -114,8 +114,8 @@ std::optional<Step> NoteStage(const Observed& observed, const TakenRequest& aske
     if (rotation.request != asked.request.uid) return std::nullopt;
     if (rotation.has_next) all_sign = false;
   }
-  const Notice stage = all_sign ? Notice{"NewCASigns", "the new CAs sign; the old are trusted too"}
-                                : Notice{"NewCAIntroduced", "the old CAs sign; new ones are added"};
+  const Event stage = all_sign ? Event{"NewCASigns", "the new CAs sign; the old are trusted too"}
+                               : Event{"NewCAIntroduced", "the old CAs sign; new ones are added"};
   if (std::ranges::count(asked.steps, stage.reason, &RequestStep::action) > 0) return std::nullopt;
   return SaveState{*observed.state, stage};
 }

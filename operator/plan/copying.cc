@@ -36,7 +36,7 @@ Step TryRestoreSeed(const Observed& observed, RestoreSeed wanted) {
   Attempts& attempts = wanted.state.attempts;
   if (last && last->failure != attempts.failure && attempts.count > 0) {
     attempts.failure = last->failure;
-    return SaveState{wanted.state, Notice{"CopyFailed", last->failure, /*warning=*/true}};
+    return SaveState{wanted.state, Event{"CopyFailed", last->failure, /*warning=*/true}};
   }
   if (!IsAttemptDue(observed)) {
     if (!last)
@@ -107,11 +107,11 @@ std::optional<Step> NoteSourceChange(const Observed& observed) {
   if (observed.source.revision <= copied) return std::nullopt;
   State state = *observed.state;
   state.source_moved_to = observed.source.revision;
-  return SaveState{state, Notice{"SourceChanged",
-                                 fmt::format("the etcd that was copied at revision {} has moved on "
-                                             "to {}; this cluster lacks those writes",
-                                             copied, state.source_moved_to),
-                                 /*warning=*/true}};
+  return SaveState{state, Event{"SourceChanged",
+                                fmt::format("the etcd that was copied at revision {} has moved on "
+                                            "to {}; this cluster lacks those writes",
+                                            copied, state.source_moved_to),
+                                /*warning=*/true}};
 }
 
 }  // namespace quorate::plan

@@ -77,7 +77,7 @@ int JoinersWanted(const Observed& observed, const Operation& operation) {
 }
 
 SaveState BeginOperation(const Observed& observed, Operation operation) {
-  const Notice notice{
+  const Event event{
       std::string(Name(operation.kind)), operation.reason,
       /*warning=*/operation.kind == OperationKind::kReplaceMember && operation.request.empty()};
   operation.started_at = observed.now;
@@ -85,10 +85,10 @@ SaveState BeginOperation(const Observed& observed, Operation operation) {
   state.operation = std::move(operation);
   AddJoiners(state, observed, JoinersWanted(observed, *state.operation));
   Member* replaced = FindMember(state, state.operation->replaces);
-  if (replaced == nullptr) return {state, notice};
+  if (replaced == nullptr) return {state, event};
   const bool has_data = !DiskLoss(observed, *FindConfigMember(Current(observed), replaced->id));
   replaced->tolerance = has_data ? CurrentTolerance(observed) : Tolerance();
-  return {state, notice, /*irrevocable=*/true};
+  return {state, event, /*irrevocable=*/true};
 }
 
 void AddJoiners(State& state, const Observed& observed, int count) {
@@ -144,9 +144,9 @@ SaveState RecordVerified(const Observed& observed, LogIndex index) {
   if (step.action == Action::kPromote) state.backoff = {};
   operation.progressed_at = observed.now;
   Follow(state, observed);
-  return {state, Notice{std::string(Name(step.action)),
-                        fmt::format("{} {} at index {}, confirmed by {}", Name(step.action),
-                                    step.member, Raw(index), fmt::join(step.confirmed_by, ", "))}};
+  return {state, Event{std::string(Name(step.action)),
+                       fmt::format("{} {} at index {}, confirmed by {}", Name(step.action),
+                                   step.member, Raw(index), fmt::join(step.confirmed_by, ", "))}};
 }
 
 void TakeAncestry(State& state, const Report& report) {

@@ -95,7 +95,7 @@ std::optional<Step> RecordOrigin(const Observed& observed, const ConfigMember& s
   state.origin = origin;
   state.inherits_accounts = true;
   state.attempts = {};
-  return SaveState{state, Notice{"Copied", DescribeOrigin(*origin)}};
+  return SaveState{state, Event{"Copied", DescribeOrigin(*origin)}};
 }
 
 bool HoldsThisCluster(const Observed& observed, MemberId id) {
@@ -112,7 +112,7 @@ Step GiveUpSeedMember(const Observed& observed, const Member& seed_member,
   state.operation->pending.reset();
   state.origin.reset();
   state.attempts = {};
-  return SaveState{state, Notice{"MemberDismissed", reason, /*warning=*/true}};
+  return SaveState{state, Event{"MemberDismissed", reason, /*warning=*/true}};
 }
 
 Step ChooseSeedMember(const Observed& observed, const Member& seed_member) {

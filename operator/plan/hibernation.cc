@@ -54,7 +54,7 @@ std::optional<Step> Hibernate(const Observed& observed) {
   if (!observed.state->hibernated) {
     State state = *observed.state;
     state.hibernated = true;
-    return SaveState{state, Notice{"Hibernating", "stopping all members; their claims are kept"}};
+    return SaveState{state, Event{"Hibernating", "stopping all members; their claims are kept"}};
   }
   if (std::optional<Step> step = StopNextPod(observed)) return step;
   if (observed.pods.empty()) return Asleep();
@@ -68,14 +68,14 @@ std::optional<Step> Wake(const Observed& observed) {
   state.waking_since = observed.now;
   // The time asleep counts against no newcomer.
   if (state.operation) state.operation->progressed_at = observed.now;
-  return SaveState{state, Notice{"Waking", "starting all members on their claims"}};
+  return SaveState{state, Event{"Waking", "starting all members on their claims"}};
 }
 
 std::optional<Step> FinishWaking(const Observed& observed) {
   if (!observed.state->waking_since) return std::nullopt;
   State state = *observed.state;
   state.waking_since.reset();
-  return SaveState{state, Notice{"Awake", "the members have elected a leader"}};
+  return SaveState{state, Event{"Awake", "the members have elected a leader"}};
 }
 
 }  // namespace quorate::plan

@@ -48,7 +48,7 @@ Step NewState(const Observed& observed) {
                               .reason = "the resource was created",
                               .started_at = observed.now,
                               .progressed_at = observed.now};
-  return SaveState{state, Notice{"Create", "creating cluster " + Hex(Raw(state.cluster_id))}};
+  return SaveState{state, Event{"Create", "creating cluster " + Hex(Raw(state.cluster_id))}};
 }
 
 // The claims name the last image that all voters ran, unless they are older than that annotation.
@@ -114,7 +114,7 @@ Step RebuiltState(const Observed& observed, const Pvc& oldest) {
   // Without its members, the state would tell of a lost quorum.
   Observed rebuilt = observed;
   rebuilt.state = state;
-  return Irrevocably({WithUnknownPvcs(rebuilt), Notice{"StateRebuilt", message, /*warning=*/true}});
+  return Irrevocably({WithUnknownPvcs(rebuilt), Event{"StateRebuilt", message, /*warning=*/true}});
 }
 
 // During a recovery there is no voter, and so no proof.

@@ -170,8 +170,8 @@ std::optional<Step> CallOffOperation(const Observed& observed) {
   state.operation->restarts = {};
   state.operation->old_pod.clear();
   state.operation->pending.reset();
-  return SaveState{state, Notice{"CalledOff", fmt::format("{} is called off: {}",
-                                                          Name(state.operation->kind), *why)}};
+  return SaveState{state, Event{"CalledOff", fmt::format("{} is called off: {}",
+                                                         Name(state.operation->kind), *why)}};
 }
 
 std::optional<Step> DismissJoiner(const Observed& observed) {
@@ -182,12 +182,12 @@ std::optional<Step> DismissJoiner(const Observed& observed) {
     if (const std::optional<std::string> why = WhyUnfit(observed, joiner)) {
       Dismiss(state, joiner.id);
       CountFailedMember(state, observed.now, *why);
-      return SaveState{state, Notice{"MemberDismissed", *why, /*warning=*/true}};
+      return SaveState{state, Event{"MemberDismissed", *why, /*warning=*/true}};
     }
   }
   if (std::ssize(joiners) <= JoinersWanted(observed, *state.operation)) return std::nullopt;
   Dismiss(state, joiners.back().id);
-  return SaveState{state, Notice{"MemberDismissed", joiners.back().name + " is not needed"}};
+  return SaveState{state, Event{"MemberDismissed", joiners.back().name + " is not needed"}};
 }
 
 std::optional<Step> PlanJoiners(const Observed& observed) {
@@ -217,8 +217,8 @@ std::optional<Step> FinishOperation(const Observed& observed) {
   CloseOperation(state, observed.now);
   if (!finished.called_off.empty()) return SaveState{state};
   return SaveState{state,
-                   Notice{"Finished", fmt::format("{} finished with {}", Name(finished.kind),
-                                                  CountedVoters(CountVoters(Current(observed))))}};
+                   Event{"Finished", fmt::format("{} finished with {}", Name(finished.kind),
+                                                 CountedVoters(CountVoters(Current(observed))))}};
 }
 
 }  // namespace quorate::plan

@@ -96,7 +96,7 @@ Step ReplaceSeedMember(const Observed& observed, const std::string& why) {
   State state = *observed.state;
   DiscardSuccessor(state);
   CountFailedMember(state, observed.now, why);
-  return Irrevocably({state, Notice{"MemberDismissed", why, /*warning=*/true}});
+  return Irrevocably({state, Event{"MemberDismissed", why, /*warning=*/true}});
 }
 
 // A person who asks for a recovery gets an answer: the survivor's data if the archive cannot be
@@ -170,7 +170,7 @@ std::optional<Step> ConfirmSuccessor(const Observed& observed, const Report& rep
     State state = *observed.state;
     state.recovery->successor->tentative = false;
     ReachStage(state, RestoreStage::kSwitching, observed.now);
-    return Irrevocably({state, Notice{"Copied", DescribeOrigin(*report.origin)}});
+    return Irrevocably({state, Event{"Copied", DescribeOrigin(*report.origin)}});
   }
   const std::string& name = successor.seed_member.name;
   const Pod& pod = observed.aside.pods.at(name);
@@ -218,10 +218,10 @@ Step SwitchToSuccessor(const Observed& observed, const Report& report) {
       .progressed_at = observed.now,
       .steps = {{Action::kBootstrap, seed_member.name, state.config_index, {seed_member.name}}}};
   return Irrevocably(
-      {state, Notice{"Refounded",
-                     fmt::format("{} has founded cluster {}; {}", seed_member.name,
-                                 Hex(Raw(state.cluster_id)), DescribeOrigin(*state.origin)),
-                     /*warning=*/true}});
+      {state, Event{"Refounded",
+                    fmt::format("{} has founded cluster {}; {}", seed_member.name,
+                                Hex(Raw(state.cluster_id)), DescribeOrigin(*state.origin)),
+                    /*warning=*/true}});
 }
 
 // The cause may come to light only after a policy has begun the recovery.
@@ -303,10 +303,10 @@ std::optional<Step> BeginRecoveryByPolicy(const Observed& observed) {
     state = EndRequest(observed, state, Outcome::kFailed, reason).state;
   RetireMembers(state, observed);
   state.recovery = Recovery{reason, observed.now, needs_survivor};
-  return Irrevocably({state, Notice{"RecoverQuorum",
-                                    fmt::format("{}. Under the policy {}, {}", reason,
-                                                Name(spec.quorum_loss), loss->at_risk),
-                                    /*warning=*/true}});
+  return Irrevocably({state, Event{"RecoverQuorum",
+                                   fmt::format("{}. Under the policy {}, {}", reason,
+                                               Name(spec.quorum_loss), loss->at_risk),
+                                   /*warning=*/true}});
 }
 
 std::optional<Step> SuperviseRestore(const Observed& observed) {

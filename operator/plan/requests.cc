@@ -35,8 +35,8 @@ TakenRequest& Record(const Observed& observed, State& state, const Request& requ
   return state.requests.emplace_back(std::move(taken));
 }
 
-Notice Conclude(const Observed& observed, TakenRequest& taken, Outcome outcome,
-                const std::string& message) {
+Event Conclude(const Observed& observed, TakenRequest& taken, Outcome outcome,
+               const std::string& message) {
   taken.outcome = outcome;
   taken.finished_at = observed.now;
   taken.message = message;
@@ -67,14 +67,13 @@ SaveState BeginRequest(const Observed& observed, State state, const Request& req
     Conclude(observed, *running, Outcome::kFailed, title + " took its place");
   }
   Record(observed, state, request);
-  return {state, Notice{"OperationStarted", title + " has begun"}};
+  return {state, Event{"OperationStarted", title + " has begun"}};
 }
 
 SaveState RefuseRequest(const Observed& observed, State state, const Request& request,
                         const std::string& why) {
-  const Notice notice =
-      Conclude(observed, Record(observed, state, request), Outcome::kRefused, why);
-  return {state, notice};
+  const Event event = Conclude(observed, Record(observed, state, request), Outcome::kRefused, why);
+  return {state, event};
 }
 
 SaveState RefuseOtherCluster(const Observed& observed, const Request& request) {
@@ -88,8 +87,8 @@ SaveState RefuseOtherCluster(const Observed& observed, const Request& request) {
 
 SaveState EndRequest(const Observed& observed, State state, Outcome outcome,
                      const std::string& message) {
-  const Notice notice = Conclude(observed, *RunningIn(state), outcome, message);
-  return {state, notice};
+  const Event event = Conclude(observed, *RunningIn(state), outcome, message);
+  return {state, event};
 }
 
 std::string AskedFor(const TakenRequest& taken) {
@@ -98,9 +97,9 @@ std::string AskedFor(const TakenRequest& taken) {
 
 void NoteStep(const Observed& observed, SaveState& save) {
   TakenRequest* running = RunningIn(save.state);
-  if (running == nullptr || !save.notice || save.notice->reason == "OperationRefused") return;
+  if (running == nullptr || !save.event || save.event->reason == "OperationRefused") return;
   AppendKeeping(kRequestStepsKept, running->steps,
-                {observed.now, save.notice->reason, save.notice->message});
+                {observed.now, save.event->reason, save.event->message});
 }
 
 std::optional<Step> TakeUpRequest(const Observed& observed) {

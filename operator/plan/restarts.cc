@@ -112,7 +112,7 @@ Step RecordRestart(const Observed& observed, const Member& member) {
                              .member = member.name,
                              .index = Current(observed).index,
                              .confirmed_by = Confirming(observed)});
-  return SaveState{state, Notice{"Restarted", member.name + " was restarted, and serves again"}};
+  return SaveState{state, Event{"Restarted", member.name + " was restarted, and serves again"}};
 }
 
 Step AwaitReturn(const Observed& observed, const Member& member, const ConfigMember& entry) {

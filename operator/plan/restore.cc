@@ -122,10 +122,10 @@ std::optional<std::string> WhyStalled(const Observed& observed, const Step& next
 // ---- The stages before the copy
 
 SaveState EnterStage(const Observed& observed, RestoreStage stage,
-                     std::optional<Notice> notice = {}) {
+                     std::optional<Event> event = {}) {
   State state = *observed.state;
   ReachStage(state, stage, observed.now);
-  return Irrevocably({state, std::move(notice)});
+  return Irrevocably({state, std::move(event)});
 }
 
 Step CheckPoint(const Observed& observed, const RestoreSeed& restore) {
@@ -136,7 +136,7 @@ Step CheckPoint(const Observed& observed, const RestoreSeed& restore) {
     return FindPoint{restore.seed_member.name, uid, *restore.source.archive};
   }
   return EnterStage(observed, RestoreStage::kStoppingWrites,
-                    Notice{"PointFound", "the archive has the point to restore"});
+                    Event{"PointFound", "the archive has the point to restore"});
 }
 
 Step StopWrites(const Observed& observed) {
@@ -152,11 +152,11 @@ Step StopWrites(const Observed& observed) {
                        fmt::format("QuorateOperation {} is restoring it",
                                    RunningRestore(*observed.state)->request.name)};
   }
-  SaveState save = EnterStage(
-      observed, RestoreStage::kShipping,
-      Notice{"ReadOnly",
-             fmt::format("the cluster is read-only at revision {} until the restore ends",
-                         leader->revision)});
+  SaveState save =
+      EnterStage(observed, RestoreStage::kShipping,
+                 Event{"ReadOnly",
+                       fmt::format("the cluster is read-only at revision {} until the restore ends",
+                                   leader->revision)});
   save.state.recovery->restore.read_only_revision = leader->revision;
   return save;
 }
@@ -188,7 +188,7 @@ Step AwaitTail(const Observed& observed) {
   }
   return EnterStage(
       observed, RestoreStage::kCopying,
-      Notice{"NotShipped", why + ". Only the old volumes will hold them", /*warning=*/true});
+      Event{"NotShipped", why + ". Only the old volumes will hold them", /*warning=*/true});
 }
 
 }  // namespace

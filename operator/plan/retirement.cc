@@ -81,18 +81,18 @@ bool MayStartUnderNewSpec(const Observed& observed, const std::string& name) {
          !IsNodeDown(LookAside(observed), name) && !VolumeGoesWithPod(LookAside(observed), name);
 }
 
-std::optional<Notice> Examine(const Observed& observed, const Report& report,
-                              RetiredMember& retired_member) {
+std::optional<Event> Examine(const Observed& observed, const Report& report,
+                             RetiredMember& retired_member) {
   const std::string& name = retired_member.member.name;
   if (const auto flaw = WhyUnusable(observed, retired_member.member, report)) {
     retired_member.unusable = true;
-    return Notice{"PassedOver", *flaw, /*warning=*/true};
+    return Event{"PassedOver", *flaw, /*warning=*/true};
   }
   if (report.state != MemberState::kFenced || retired_member.end == LogEnd(report))
     return std::nullopt;
   retired_member.end = LogEnd(report);
-  return Notice{"Fenced", fmt::format("{} is fenced; its log ends at term {}, index {}", name,
-                                      Raw(report.last_term), Raw(report.last_index))};
+  return Event{"Fenced", fmt::format("{} is fenced; its log ends at term {}, index {}", name,
+                                     Raw(report.last_term), Raw(report.last_index))};
 }
 
 }  // namespace
@@ -232,8 +232,8 @@ std::optional<Step> SurveyRetired(const Observed& observed) {
     if (!missed) retired_member.silent_since.reset();
     if (missed && !retired_member.silent_since) retired_member.silent_since = observed.now;
     if (report == nullptr) continue;
-    if (const auto notice = Examine(observed, *report, retired_member))
-      return SaveState{state, notice};
+    if (const auto event = Examine(observed, *report, retired_member))
+      return SaveState{state, event};
   }
   if (state == *observed.state) return std::nullopt;
   return SaveState{state};

@@ -29,7 +29,7 @@ Step LeaveUnverified(const Observed& observed, const std::string& why) {
   const std::string message =
       fmt::format("{} was not verified: {}", Phrase(*state.operation->pending), why);
   state.operation->pending.reset();
-  return SaveState{state, Notice{"ChangeNotVerified", message, /*warning=*/true}};
+  return SaveState{state, Event{"ChangeNotVerified", message, /*warning=*/true}};
 }
 
 // A learner has no vote, so one that has not confirmed may always be given up.
@@ -75,7 +75,7 @@ std::optional<Step> RetryIneffectiveChange(const Observed& observed) {
   operation.pending.reset();
   operation.progressed_at = observed.now;
   ++operation.ineffective;
-  return SaveState{state, Notice{"ChangeNotApplied", message, /*warning=*/true}};
+  return SaveState{state, Event{"ChangeNotApplied", message, /*warning=*/true}};
 }
 
 // A change is done when a majority of the new voters, the leader and any member that it added or

@@ -33,7 +33,7 @@ absl::Status ClusterActor::WriteStatus(const Json& status) {
   return deps_.objects.SetStatus(kCluster, deps_.observer.Resource(), status);
 }
 
-void ClusterActor::RecordEvent(const model::Notice& event) {
+void ClusterActor::RecordEvent(const model::Event& event) {
   deps_.events.Record({.kind = kCluster,
                        .key = key_,
                        .uid = uid_,

@@ -31,7 +31,7 @@ class ClusterActor final : public reconcile::Actor {
   void HintAddresses(bool unsettled) override;
   void UpdateDependentStatuses(const model::Status& summary) override;
   absl::Status WriteStatus(const kube::Json& status) override;
-  void RecordEvent(const model::Notice& event) override;
+  void RecordEvent(const model::Event& event) override;
 
  private:
   const observe::View& view() const { return deps_.observer.view(); }

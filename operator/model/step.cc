@@ -78,13 +78,13 @@ std::string Describe(const Step& step) {
   return std::visit([](const auto& each) { return Phrase(each); }, step);
 }
 
-std::optional<Notice> NoticeOf(const Step& step) {
-  if (const auto* save = std::get_if<SaveState>(&step)) return save->notice;
+std::optional<Event> EventOf(const Step& step) {
+  if (const auto* save = std::get_if<SaveState>(&step)) return save->event;
   if (const auto* grow = std::get_if<GrowPvc>(&step)) {
-    return Notice{"GrowClaim", fmt::format("PVC {} asks for a larger volume", grow->name)};
+    return Event{"GrowClaim", fmt::format("PVC {} asks for a larger volume", grow->name)};
   }
   if (const auto* keep = std::get_if<KeepPvc>(&step)) {
-    return Notice{
+    return Event{
         "ClaimKept",
         fmt::format("{}. PVC {} may hold the only copy of acknowledged writes, so it is kept. Once "
                     "its member has stopped, export it in a pod that mounts it at {}: `{}`",
@@ -92,17 +92,17 @@ std::optional<Notice> NoticeOf(const Step& step) {
         /*warning=*/true};
   }
   if (const auto* set = std::get_if<SetReadOnly>(&step); set != nullptr && set->reason.empty()) {
-    return Notice{"Writable", "the restore has ended, and the cluster accepts writes again"};
+    return Event{"Writable", "the restore has ended, and the cluster accepts writes again"};
   }
   const auto* rotate = std::get_if<Rotate>(&step);
   if (rotate != nullptr && rotate->move != Rotate::Move::kNotePropagated) {
-    return Notice{"Rotation", "step taken: " + Describe(step)};
+    return Event{"Rotation", "step taken: " + Describe(step)};
   }
   const auto* clear = std::get_if<ClearAlarm>(&step);
   if (clear == nullptr) return std::nullopt;
-  return Notice{"AlarmCleared", clear->alarm == AlarmType::kNoSpace
-                                    ? "NOSPACE is cleared: there is room again"
-                                    : "CORRUPT is cleared: the member that it named is removed"};
+  return Event{"AlarmCleared", clear->alarm == AlarmType::kNoSpace
+                                   ? "NOSPACE is cleared: there is room again"
+                                   : "CORRUPT is cleared: the member that it named is removed"};
 }
 
 bool IsAct(const Step& step) {

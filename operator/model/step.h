@@ -11,7 +11,7 @@
 namespace quorate::model {
 
 // An Event, to record once its step has succeeded.
-struct Notice {
+struct Event {
   std::string reason;
   std::string message;
   bool warning = false;
@@ -29,7 +29,7 @@ struct Wait {
 // Compare-and-swap against the state that was observed.
 struct SaveState {
   State state;
-  std::optional<Notice> notice;
+  std::optional<Event> event;
   bool irrevocable = false;  // Read the objects from the API server first: the cache may be stale.
 };
 
@@ -229,7 +229,7 @@ StepKey StepKeyOf(const Step& step);
 std::string Describe(const Step& step);
 
 // The Event to record once the step has succeeded, if any.
-std::optional<Notice> NoticeOf(const Step& step);
+std::optional<Event> EventOf(const Step& step);
 
 // Whether the step changes the cluster. False for Settled, Wait and ServeBackups.
 bool IsAct(const Step& step);

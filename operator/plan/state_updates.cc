@@ -90,17 +90,17 @@ int NewMembersWanted(const WithLeader& cluster, const Operation& operation) {
 }
 
 SaveState BeginOperation(const Idle& cluster, Operation operation) {
-  const Notice notice{
+  const Event event{
       std::string(Name(operation.kind)), operation.reason,
       /*warning=*/operation.kind == OperationKind::kReplaceMember && operation.request.empty()};
   BusyState state = BusyState::Begin(cluster, std::move(operation));
   AddNewMembers(state, cluster, NewMembersWanted(cluster, state.operation()));
   Member* replaced = FindMember(state, state.operation().replaces);
-  if (replaced == nullptr) return {state, notice};
+  if (replaced == nullptr) return {state, event};
   const bool has_data =
       !DiskLoss(cluster, *FindConfigMember(cluster.configuration(), replaced->id));
   replaced->tolerance = has_data ? CurrentTolerance(cluster) : Tolerance();
-  return {state, notice, /*irrevocable=*/true};
+  return {state, event, /*irrevocable=*/true};
 }
 
 void AddNewMembers(BusyState& state, const Observed& observed, int count) {
@@ -156,9 +156,9 @@ SaveState RecordVerified(const Busy& cluster, const MembershipChange& change, Lo
   if (step.action == Action::kPromote) state.backoff = {};
   operation.progressed_at = cluster.now();
   SyncWithConfiguration(state, cluster);
-  return {state, Notice{std::string(Name(step.action)),
-                        fmt::format("{} {} at index {}, confirmed by {}", Name(step.action),
-                                    step.member, Raw(index), fmt::join(step.confirmed_by, ", "))}};
+  return {state, Event{std::string(Name(step.action)),
+                       fmt::format("{} {} at index {}, confirmed by {}", Name(step.action),
+                                   step.member, Raw(index), fmt::join(step.confirmed_by, ", "))}};
 }
 
 void TakeAncestry(State& state, const Report& report) {

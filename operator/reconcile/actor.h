@@ -30,7 +30,7 @@ class Actor {
   virtual absl::Status WriteStatus(const model::Json& status) = 0;
   // Updates the statuses of the cluster's QuorateOperations, QuorateUsers and QuorateRoles.
   virtual void UpdateDependentStatuses(const model::Status& summary) = 0;
-  virtual void RecordEvent(const model::Notice& event) = 0;
+  virtual void RecordEvent(const model::Event& event) = 0;
 };
 
 }  // namespace quorate::reconcile

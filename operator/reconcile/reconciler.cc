@@ -150,14 +150,14 @@ void Reconciler::UpdateStatus(const Observed& observed, const Step& next) {
     return LogWarning("cannot write the status cluster={} cause={}", options_.cluster,
                       Message(written));
   }
-  for (const model::Notice& event : StatusEvents(before, after)) RecordEvent(event);
+  for (const model::Event& event : StatusEvents(before, after)) RecordEvent(event);
 }
 
 void Reconciler::Execute(const Step& step) {
   const absl::Status result = actor_.Execute(step);
   if (absl::IsCancelled(result)) return;
   const Instant now = clock_.Now();
-  if (const std::optional<model::Notice> event = backoff_.Record(step, result, now))
+  if (const std::optional<model::Event> event = backoff_.Record(step, result, now))
     RecordEvent(*event);
   if (!result.ok()) {
     return LogInfo("step not taken cluster={} step=\"{}\" cause={}", options_.cluster,
@@ -168,7 +168,7 @@ void Reconciler::Execute(const Step& step) {
   if (const auto* change = std::get_if<model::ChangeMembership>(&step)) {
     acknowledged_ = change->change.request_id;
   }
-  if (const std::optional<model::Notice> event = NoticeOf(step)) RecordEvent(*event);
+  if (const std::optional<model::Event> event = EventOf(step)) RecordEvent(*event);
 }
 
 void Reconciler::CacheIfIdle(Observed& observed, const Step& step) {
@@ -179,7 +179,7 @@ void Reconciler::CacheIfIdle(Observed& observed, const Step& step) {
   observer_.Compact();
 }
 
-void Reconciler::RecordEvent(const model::Notice& event) {
+void Reconciler::RecordEvent(const model::Event& event) {
   LogInfo("event cluster={} reason={} note=\"{}\"", options_.cluster, event.reason, event.message);
   actor_.RecordEvent(event);
 }

@@ -59,7 +59,7 @@ class Reconciler {
   void UpdateStatus(const model::Observed& observed, const model::Step& next);
   void Execute(const model::Step& step);
   void CacheIfIdle(model::Observed& observed, const model::Step& step);
-  void RecordEvent(const model::Notice& event);
+  void RecordEvent(const model::Event& event);
   PassResult ResultAfter(const model::Step& step) const;
 
   Observer& observer_;

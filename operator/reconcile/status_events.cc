@@ -42,8 +42,8 @@ std::string WarningKey(std::string warning) {
 
 }  // namespace
 
-std::vector<model::Notice> StatusEvents(const Json& before, const Json& after) {
-  std::vector<model::Notice> events;
+std::vector<model::Event> StatusEvents(const Json& before, const Json& after) {
+  std::vector<model::Event> events;
   const std::vector<std::string> known = BackupWarnings(before);
   for (const std::string& warning : BackupWarnings(after)) {
     if (std::ranges::count(known, WarningKey(warning), WarningKey) > 0) continue;

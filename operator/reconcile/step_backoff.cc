@@ -14,8 +14,8 @@ constexpr Duration kMaxRetryDelay = std::chrono::seconds(5);
 
 }  // namespace
 
-std::optional<model::Notice> StepBackoff::Record(const model::Step& step,
-                                                 const absl::Status& result, Instant now) {
+std::optional<model::Event> StepBackoff::Record(const model::Step& step, const absl::Status& result,
+                                                Instant now) {
   const model::StepKey key = StepKeyOf(step);
   repeats_ = key == last_step_ ? repeats_ + 1 : 0;
   last_step_ = key;
@@ -34,8 +34,8 @@ std::optional<model::Notice> StepBackoff::Record(const model::Step& step,
                             : Message(result);
   entry.retry_at = now + std::min(policy_(++entry.failures), kMaxRetryDelay);
   if (entry.failures != kFailuresForEvent) return std::nullopt;
-  return model::Notice{"StepFailed", fmt::format("cannot {}: {}", entry.description, entry.error),
-                       /*warning=*/true};
+  return model::Event{"StepFailed", fmt::format("cannot {}: {}", entry.description, entry.error),
+                      /*warning=*/true};
 }
 
 void StepBackoff::ForgetDue(Instant now) {

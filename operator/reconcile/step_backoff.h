@@ -20,8 +20,8 @@ class StepBackoff {
   // Records the result of a step. Aborted is no failure: the step is simply planned again. But a
   // step that is repeated many times counts as failing whatever its result, so that nothing loops
   // at full speed. Returns an Event once for each failing step, when it has failed several times.
-  std::optional<model::Notice> Record(const model::Step& step, const absl::Status& result,
-                                      Instant now);
+  std::optional<model::Event> Record(const model::Step& step, const absl::Status& result,
+                                     Instant now);
 
   // Call this when Plan had nothing to do at `now`: the retries that were due are no longer wanted.
   void ForgetDue(Instant now);

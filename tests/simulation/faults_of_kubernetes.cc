@@ -56,11 +56,11 @@ bool Faults::StallCaches() {
 }
 
 bool Faults::SpoilCalls() {
-  leading_.troubles = standby_.troubles = {.lost_request = dice_.Below(2) * 0.08,
-                                           .lost_reply = dice_.Below(2) * 0.1,
-                                           .late_request = dice_.Below(2) * 0.15,
-                                           .death = dice_.Below(3) * 0.15};
-  MendWithin(seconds(8), [this] { leading_.troubles = standby_.troubles = {}; });
+  leading_.call_faults = standby_.call_faults = {.lost_request = dice_.Below(2) * 0.08,
+                                                 .lost_reply = dice_.Below(2) * 0.1,
+                                                 .late_request = dice_.Below(2) * 0.15,
+                                                 .death = dice_.Below(3) * 0.15};
+  MendWithin(seconds(8), [this] { leading_.call_faults = standby_.call_faults = {}; });
   return true;
 }
 

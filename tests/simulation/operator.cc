@@ -73,10 +73,10 @@ void Operator::Sleep(Duration duration) {
 }
 
 // Each kind has a watch of its own, so some caches may be stale while others are not.
-Operator::Sight Operator::ReadObjects(reconcile::ReadFrom source) {
-  Sight sight = site_.kubernetes().ReadKubernetes();
+Operator::Observation Operator::ReadObjects(reconcile::ReadFrom source) {
+  Observation observation = site_.kubernetes().ReadKubernetes();
   if (source == reconcile::ReadFrom::kCaches && cached_ && !stale_caches.empty()) {
-    model::Observed& seen = sight.observed;
+    model::Observed& seen = observation.observed;
     const model::Observed& old = cached_->observed;
     if (stale_caches.contains(Cache::kCluster)) seen.cluster = old.cluster;
     if (stale_caches.contains(Cache::kPods)) seen.pods = old.pods;
@@ -85,13 +85,13 @@ Operator::Sight Operator::ReadObjects(reconcile::ReadFrom source) {
     if (stale_caches.contains(Cache::kState)) {
       seen.state = old.state;
       seen.state_uid = old.state_uid;
-      sight.state_version = cached_->state_version;
+      observation.state_version = cached_->state_version;
     }
     site_.kubernetes().CompareWithSpec(seen);
     scene_.Count("harm: passes on stale caches");
   }
-  cached_ = sight;
-  return sight;
+  cached_ = observation;
+  return observation;
 }
 
 // Each member is inspected at a different moment. A paused member responds too late.

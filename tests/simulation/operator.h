@@ -17,7 +17,7 @@ namespace quorate::simulation {
 class Operator final : private kubernetes::OperatorDriver {
  public:
   // The probability of each fault, for every call.
-  struct Troubles {
+  struct CallFaults {
     double lost_request = 0;
     double lost_reply = 0;
     double late_request = 0;
@@ -42,13 +42,13 @@ class Operator final : private kubernetes::OperatorDriver {
   // When the last of its calls arrives.
   Instant quiet_at() const { return quiet_at_; }
 
-  Troubles troubles;
+  CallFaults call_faults;
   std::set<Cache> stale_caches;
   std::set<std::string> unreachable;  // Members.
   Duration clock_error{};
 
  private:
-  using View = std::shared_ptr<Sight>;
+  using View = std::shared_ptr<Observation>;
   using Server = absl::AnyInvocable<void(Done)>;
 
   void After(Duration delay, Task task);
@@ -57,12 +57,12 @@ class Operator final : private kubernetes::OperatorDriver {
   void RunLoop();
   absl::Status Await(absl::AnyInvocable<void(Done)> start);
   void Sleep(Duration duration);
-  Sight ReadObjects(reconcile::ReadFrom source) override;
+  Observation ReadObjects(reconcile::ReadFrom source) override;
   void InspectMembers(const View& view) override;
   absl::Status Execute(const model::Step& step) override;
   absl::Status WriteStatus(const model::Json& status) override;
   void UpdateDependentStatuses(const model::Status& summary) override;
-  void RecordEvent(const model::Notice& event) override { scene_.Count("event: " + event.reason); }
+  void RecordEvent(const model::Event& event) override { scene_.Count("event: " + event.reason); }
   Instant Now() const override { return scene_.world.now(); }
   WallTime Wall() const override { return WallTime(Now().time_since_epoch() + clock_error); }
   uint64_t Next() override { return scene_.dice.Next(); }
@@ -71,7 +71,7 @@ class Operator final : private kubernetes::OperatorDriver {
   void Act(const model::Step& step, const View& view, Done done);
   void Join(const model::ConfigMember& learner, const View& view, Done done);
   void Change(const model::ChangeMembership& step, const View& view, Done done);
-  absl::Status Write(const model::Step& step, const Sight& sight);
+  absl::Status Write(const model::Step& step, const Observation& observation);
   void CallReplica(const std::string& member,
                    absl::AnyInvocable<void(replica::Replica&, Done)> serve, Done done);
   void CallMember(const std::string& member, absl::AnyInvocable<void(host::Host&, Done)> serve,
@@ -88,7 +88,7 @@ class Operator final : private kubernetes::OperatorDriver {
   model::Status status_;
   Instant quiet_at_;
 
-  std::optional<Sight> cached_;
+  std::optional<Observation> cached_;
   std::optional<Fiber> fiber_;  // Last, so that it is unwound while the other fields exist.
 };
 

@@ -78,8 +78,8 @@ void Operator::Change(const model::ChangeMembership& step, const View& view, Don
               });
 }
 
-absl::Status Operator::Write(const model::Step& step, const Sight& sight) {
-  absl::Status result = site_.kubernetes().Write(step, sight);
+absl::Status Operator::Write(const model::Step& step, const Observation& observation) {
+  absl::Status result = site_.kubernetes().Write(step, observation);
   scene_.Require(!absl::IsUnimplemented(result), "the operator took a step without cause: {}",
                  Message(result));
   if (result.ok() && std::holds_alternative<model::SaveState>(step)) site_.OnStateSaved();
@@ -134,19 +134,19 @@ void Operator::Call(Server serve, Done done) {
     if (life == life_ && *waiting) std::exchange(*waiting, nullptr)(result);
   };
   After(kCallDeadline, [finish] { finish(absl::DeadlineExceededError("no response")); });
-  if (InjectFault(troubles.death, "harm: operators killed at a call")) {
+  if (InjectFault(call_faults.death, "harm: operators killed at a call")) {
     Start();
     const bool sent = scene_.dice.Chance(0.5);
     if (!sent) return;
   }
-  if (InjectFault(troubles.lost_request, "harm: operator's requests lost")) return;
+  if (InjectFault(call_faults.lost_request, "harm: operator's requests lost")) return;
 
-  const bool late = InjectFault(troubles.late_request, "harm: operator's requests late");
+  const bool late = InjectFault(call_faults.late_request, "harm: operator's requests late");
   const Duration delay = late ? scene_.dice.Between({}, kLatestRequest) : Latency();
   quiet_at_ = std::max(quiet_at_, scene_.world.now() + delay);
   scene_.world.After(delay, [this, finish, serve = std::move(serve)]() mutable {
     serve([this, finish](const absl::Status& result) {
-      if (InjectFault(troubles.lost_reply, "harm: operator's replies lost")) return;
+      if (InjectFault(call_faults.lost_reply, "harm: operator's replies lost")) return;
       scene_.world.After(Latency(), [finish, result] { finish(result); });
     });
   });

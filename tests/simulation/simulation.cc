@@ -303,7 +303,7 @@ class Simulation {
       scene_.Count("harm: writes to a full disk", harm.refused_writes);
       scene_.Count("harm: files with unsynced writes at a power cut", harm.torn_files);
     }
-    for (const model::Notice& event : site_.kubernetes().events)
+    for (const model::Event& event : site_.kubernetes().events)
       scene_.Count("operator: " + event.reason);
   }
 

@@ -26,13 +26,13 @@ void Site::Tick() {
   for (const auto& [member, machine] : machines_) {
     if (machine->on()) kubernetes_.lingering.insert(member);
   }
-  const kubernetes::Kubernetes::Turn turn = kubernetes_.RunControllers();
-  for (const std::string& member : turn.deleted_volumes) DeleteVolume(member);
-  for (const std::string& member : turn.new_volumes) MakeVolume(member);
+  const kubernetes::Kubernetes::ControllerResult result = kubernetes_.RunControllers();
+  for (const std::string& member : result.deleted_volumes) DeleteVolume(member);
+  for (const std::string& member : result.new_volumes) MakeVolume(member);
   for (auto& [member, pod] : kube.pods) {
     // A pod on a node that is out of touch goes on saying what it said last.
     if (!kubernetes_.IsUp(pod.node) || dark_nodes_.contains(pod.node)) continue;
-    RunKubelet(member, pod, turn.running.contains(member));
+    RunKubelet(member, pod, result.running.contains(member));
   }
 }
 

@@ -159,7 +159,7 @@ std::optional<Step> TrackUndeclared(const WithState& cluster) {
   save.state.inherits_accounts = false;
   save.state.undeclared_accounts = undeclared;
   if (before.inherits_accounts && !undeclared.empty()) {
-    save.notice = Notice{
+    save.event = Event{
         "UndeclaredAccounts",
         fmt::format("these users and roles came with the data, have no QuorateUser or QuorateRole, "
                     "and keep their access; apply their resources, or delete them with etcdctl: {}",
@@ -189,8 +189,8 @@ bool HasOutdatedPod(const WithState& cluster) {
 Step RecordAuth(const WithState& cluster, bool on) {
   State state = cluster.state();
   state.auth = on;
-  return SaveState{state, on ? Notice{"AuthEnabled", "auth is on"}
-                             : Notice{"AuthDisabled", "auth is being turned off"}};
+  return SaveState{state, on ? Event{"AuthEnabled", "auth is on"}
+                             : Event{"AuthDisabled", "auth is being turned off"}};
 }
 
 Condition NotReady(const std::string& reason, const std::string& message) {

@@ -118,10 +118,10 @@ std::optional<Step> NoteStage(const WithState& cluster, const RequestRecord& ask
     if (rotation.request != asked.request.uid) return std::nullopt;
     if (rotation.has_next) all_sign = false;
   }
-  const Notice stage =
+  const Event stage =
       all_sign
-          ? Notice{"NewCASigns", "the new CAs sign; the old CAs are still trusted"}
-          : Notice{"NewCAIntroduced", "the new CAs are added as trusted; the old CAs still sign"};
+          ? Event{"NewCASigns", "the new CAs sign; the old CAs are still trusted"}
+          : Event{"NewCAIntroduced", "the new CAs are added as trusted; the old CAs still sign"};
   if (std::ranges::count(asked.steps, stage.reason, &RequestStep::action) > 0) return std::nullopt;
   return SaveState{cluster.state(), stage};
 }

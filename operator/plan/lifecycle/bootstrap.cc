@@ -98,7 +98,7 @@ std::optional<Step> RecordOrigin(const WithLeader& cluster, const ConfigMember& 
   state.origin = origin;
   state.inherits_accounts = true;
   state.attempts = {};
-  return SaveState{state, Notice{"Copied", DescribeOrigin(*origin)}};
+  return SaveState{state, Event{"Copied", DescribeOrigin(*origin)}};
 }
 
 bool HoldsThisCluster(const WithState& cluster, MemberId id) {
@@ -115,7 +115,7 @@ Step GiveUpSeedMember(const Bootstrapping& cluster, const Member& seed_member,
   state.operation().pending.reset();
   state.origin.reset();
   state.attempts = {};
-  return SaveState{state, Notice{"MemberDismissed", reason, /*warning=*/true}};
+  return SaveState{state, Event{"MemberDismissed", reason, /*warning=*/true}};
 }
 
 Step ChooseSeedMember(const Bootstrapping& cluster, const Member& seed_member) {

@@ -56,7 +56,7 @@ std::optional<Step> Hibernate(const WithState& cluster) {
   if (!cluster.state().hibernated) {
     State state = cluster.state();
     state.hibernated = true;
-    return SaveState{state, Notice{"Hibernating", "stopping all members; their PVCs are kept"}};
+    return SaveState{state, Event{"Hibernating", "stopping all members; their PVCs are kept"}};
   }
   if (std::optional<Step> step = StopNextPod(cluster)) return step;
   if (cluster.pods().empty()) return HibernatedWait();
@@ -70,14 +70,14 @@ std::optional<Step> Wake(const WithState& cluster) {
   state.waking_since = cluster.now();
   // The time in hibernation does not count towards a new member's time limit.
   if (state.operation) state.operation->progressed_at = cluster.now();
-  return SaveState{state, Notice{"Waking", "starting all members on their PVCs"}};
+  return SaveState{state, Event{"Waking", "starting all members on their PVCs"}};
 }
 
 std::optional<Step> FinishWaking(const WithLeader& cluster) {
   if (!cluster.state().waking_since) return std::nullopt;
   State state = cluster.state();
   state.waking_since.reset();
-  return SaveState{state, Notice{"Awake", "the members have elected a leader"}};
+  return SaveState{state, Event{"Awake", "the members have elected a leader"}};
 }
 
 }  // namespace quorate::plan

@@ -37,8 +37,8 @@ RequestRecord& Record(const Observed& observed, State& state, const Request& req
   return state.requests.emplace_back(std::move(record));
 }
 
-Notice Conclude(const Observed& observed, RequestRecord& record, Outcome outcome,
-                const std::string& message) {
+Event Conclude(const Observed& observed, RequestRecord& record, Outcome outcome,
+               const std::string& message) {
   record.outcome = outcome;
   record.finished_at = observed.now;
   record.message = message;
@@ -70,14 +70,13 @@ SaveState BeginRequest(const WithState& cluster, State state, const Request& req
     Conclude(cluster, *running, Outcome::kFailed, title + " took its place");
   }
   Record(cluster, state, request);
-  return {state, Notice{"OperationStarted", title + " has begun"}};
+  return {state, Event{"OperationStarted", title + " has begun"}};
 }
 
 SaveState RefuseRequest(const Observed& observed, State state, const Request& request,
                         const std::string& why) {
-  const Notice notice =
-      Conclude(observed, Record(observed, state, request), Outcome::kRefused, why);
-  return {state, notice};
+  const Event event = Conclude(observed, Record(observed, state, request), Outcome::kRefused, why);
+  return {state, event};
 }
 
 SaveState RefuseOtherCluster(const WithState& cluster, const Request& request) {
@@ -91,8 +90,8 @@ SaveState RefuseOtherCluster(const WithState& cluster, const Request& request) {
 
 SaveState EndRequest(const Observed& observed, State state, Outcome outcome,
                      const std::string& message) {
-  const Notice notice = Conclude(observed, *RunningRequestIn(state), outcome, message);
-  return {state, notice};
+  const Event event = Conclude(observed, *RunningRequestIn(state), outcome, message);
+  return {state, event};
 }
 
 std::string AskedFor(const RequestRecord& record) {
@@ -101,9 +100,9 @@ std::string AskedFor(const RequestRecord& record) {
 
 void NoteStep(const Observed& observed, SaveState& save) {
   RequestRecord* running = RunningRequestIn(save.state);
-  if (running == nullptr || !save.notice || save.notice->reason == "OperationRefused") return;
+  if (running == nullptr || !save.event || save.event->reason == "OperationRefused") return;
   AppendBounded(kRequestStepsKept, running->steps,
-                {observed.now, save.notice->reason, save.notice->message});
+                {observed.now, save.event->reason, save.event->message});
 }
 
 const Request* NextRequest(const WithState& cluster) {

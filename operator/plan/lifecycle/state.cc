@@ -17,7 +17,7 @@ namespace {
 Step NewState(const WithoutState& cluster) {
   BusyState state = BusyState::Create(cluster, ClusterId{FreshId(cluster, 0)});
   state.resource_uid = cluster.resource().uid;
-  return SaveState{state, Notice{"Create", "creating cluster " + Hex(Raw(state.cluster_id))}};
+  return SaveState{state, Event{"Create", "creating cluster " + Hex(Raw(state.cluster_id))}};
 }
 
 // The PVCs name the last image that all voters ran, unless they are older than that annotation. In
@@ -83,7 +83,7 @@ Step RebuiltState(const WithoutState& cluster, const Pvc& oldest) {
   }
   // Without its members, the state would look like a lost quorum.
   const Hypothetical rebuilt(cluster, state);
-  return Irrevocably({WithUnknownPvcs(rebuilt), Notice{"StateRebuilt", message, /*warning=*/true}});
+  return Irrevocably({WithUnknownPvcs(rebuilt), Event{"StateRebuilt", message, /*warning=*/true}});
 }
 
 }  // namespace

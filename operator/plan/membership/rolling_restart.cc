@@ -115,7 +115,7 @@ Step RecordRestart(const Busy& cluster, const Member& member) {
                               .member = member.name,
                               .index = cluster.configuration().index,
                               .confirmed_by = Confirming(cluster)});
-  return SaveState{state, Notice{"Restarted", member.name + " was restarted, and serves again"}};
+  return SaveState{state, Event{"Restarted", member.name + " was restarted, and serves again"}};
 }
 
 Step AwaitReturn(const Busy& cluster, const Member& member, const ConfigMember& entry) {

@@ -177,8 +177,8 @@ std::optional<Step> CancelOperation(const Busy& cluster) {
   state.operation().restarts = {};
   state.operation().old_pod.clear();
   state.operation().pending.reset();
-  return SaveState{state, Notice{"CalledOff", fmt::format("{} is cancelled: {}",
-                                                          Name(state.operation().kind), *why)}};
+  return SaveState{state, Event{"CalledOff", fmt::format("{} is cancelled: {}",
+                                                         Name(state.operation().kind), *why)}};
 }
 
 std::optional<Step> DismissNewMember(const Busy& cluster) {
@@ -188,12 +188,12 @@ std::optional<Step> DismissNewMember(const Busy& cluster) {
     if (const std::optional<std::string> why = WhyUnfit(cluster, new_member)) {
       Dismiss(state, new_member.id);
       CountFailedMember(state, cluster.now(), *why);
-      return SaveState{state, Notice{"MemberDismissed", *why, /*warning=*/true}};
+      return SaveState{state, Event{"MemberDismissed", *why, /*warning=*/true}};
     }
   }
   if (std::ssize(new_members) <= NewMembersWanted(cluster, state.operation())) return std::nullopt;
   Dismiss(state, new_members.back().id);
-  return SaveState{state, Notice{"MemberDismissed", new_members.back().name + " is not needed"}};
+  return SaveState{state, Event{"MemberDismissed", new_members.back().name + " is not needed"}};
 }
 
 std::optional<Step> PlanNewMembers(const Busy& cluster) {
@@ -221,8 +221,8 @@ Step FinishOperation(const Busy& cluster) {
   const State closed = CloseOperation(state, cluster.now());
   if (!finished.cancel_reason.empty()) return SaveState{closed};
   return SaveState{
-      closed, Notice{"Finished", fmt::format("{} finished with {}", Name(finished.kind),
-                                             CountedVoters(CountVoters(cluster.configuration())))}};
+      closed, Event{"Finished", fmt::format("{} finished with {}", Name(finished.kind),
+                                            CountedVoters(CountVoters(cluster.configuration())))}};
 }
 
 }  // namespace quorate::plan

@@ -33,7 +33,7 @@ Step LeaveUnverified(const Busy& cluster, const MembershipChange& change, const 
   BusyState state(cluster);
   const std::string message = fmt::format("{} was not verified: {}", Phrase(change), why);
   state.operation().pending.reset();
-  return SaveState{state, Notice{"ChangeNotVerified", message, /*warning=*/true}};
+  return SaveState{state, Event{"ChangeNotVerified", message, /*warning=*/true}};
 }
 
 // A learner has no vote, so a learner that has not confirmed may always be given up.
@@ -79,7 +79,7 @@ std::optional<Step> RetryIneffectiveChange(const Busy& cluster) {
   operation.pending.reset();
   operation.progressed_at = cluster.now();
   ++operation.ineffective;
-  return SaveState{state, Notice{"ChangeNotApplied", message, /*warning=*/true}};
+  return SaveState{state, Event{"ChangeNotApplied", message, /*warning=*/true}};
 }
 
 // A change is done when a majority of the new voters, the leader and any member that it added or

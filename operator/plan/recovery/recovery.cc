@@ -98,7 +98,7 @@ Step ReplaceSeedMember(const WithState& cluster, const std::string& why) {
   State state = cluster.state();
   DiscardNewCluster(state);
   CountFailedMember(state, cluster.now(), why);
-  return Irrevocably({state, Notice{"MemberDismissed", why, /*warning=*/true}});
+  return Irrevocably({state, Event{"MemberDismissed", why, /*warning=*/true}});
 }
 
 // A requested recovery always gets an outcome: the survivor's data if the archive cannot be copied,
@@ -178,7 +178,7 @@ std::optional<Step> ConfirmNewCluster(const WithState& cluster, const Report& re
     State state = cluster.state();
     state.recovery->new_cluster->tentative = false;
     ReachStage(state, RestoreStage::kSwitching, cluster.now());
-    return Irrevocably({state, Notice{"Copied", DescribeOrigin(*report.origin)}});
+    return Irrevocably({state, Event{"Copied", DescribeOrigin(*report.origin)}});
   }
   const std::string& name = new_cluster.seed_member.name;
   const Pod& pod = cluster.inactive().pods.at(name);
@@ -227,10 +227,10 @@ Step SwitchToNewCluster(const WithState& cluster, const Report& report) {
       .progressed_at = cluster.now(),
       .steps = {{Action::kBootstrap, seed_member.name, state.config_index, {seed_member.name}}}};
   return Irrevocably({BusyState::Supersede(state, regrowth, cluster.now()),
-                      Notice{"Refounded",
-                             fmt::format("{} has bootstrapped cluster {}; {}", seed_member.name,
-                                         Hex(Raw(state.cluster_id)), DescribeOrigin(*state.origin)),
-                             /*warning=*/true}});
+                      Event{"Refounded",
+                            fmt::format("{} has bootstrapped cluster {}; {}", seed_member.name,
+                                        Hex(Raw(state.cluster_id)), DescribeOrigin(*state.origin)),
+                            /*warning=*/true}});
 }
 
 // The cause may come to light only after a policy has begun the recovery.
@@ -316,10 +316,10 @@ std::optional<Step> BeginRecoveryByPolicy(const WithState& cluster) {
   }
   RetireMembers(state, cluster);
   state.recovery = Recovery{reason, cluster.now(), needs_survivor};
-  return Irrevocably({state, Notice{"RecoverQuorum",
-                                    fmt::format("{}. Under the policy {}, {}", reason,
-                                                Name(spec.quorum_loss), loss->at_risk),
-                                    /*warning=*/true}});
+  return Irrevocably({state, Event{"RecoverQuorum",
+                                   fmt::format("{}. Under the policy {}, {}", reason,
+                                               Name(spec.quorum_loss), loss->at_risk),
+                                   /*warning=*/true}});
 }
 
 std::optional<Step> SuperviseRestore(const WithState& cluster) {

@@ -127,10 +127,10 @@ std::optional<std::string> WhyStalled(const WithState& cluster, const Step& next
 // ---- The stages before the copy
 
 SaveState EnterStage(const WithState& cluster, RestoreStage stage,
-                     std::optional<Notice> notice = {}) {
+                     std::optional<Event> event = {}) {
   State state = cluster.state();
   ReachStage(state, stage, cluster.now());
-  return Irrevocably({state, std::move(notice)});
+  return Irrevocably({state, std::move(event)});
 }
 
 Step CheckRestorePoint(const WithState& cluster, const RestoreSeed& restore) {
@@ -141,7 +141,7 @@ Step CheckRestorePoint(const WithState& cluster, const RestoreSeed& restore) {
     return FindPoint{restore.seed_member.name, uid, *restore.source.archive};
   }
   return EnterStage(cluster, RestoreStage::kStoppingWrites,
-                    Notice{"PointFound", "the archive has the point to restore"});
+                    Event{"PointFound", "the archive has the point to restore"});
 }
 
 Step StopWrites(const WithState& cluster) {
@@ -158,11 +158,11 @@ Step StopWrites(const WithState& cluster) {
                        fmt::format("QuorateOperation {} is restoring it",
                                    RunningRestore(cluster.state())->request.name)};
   }
-  SaveState save = EnterStage(
-      cluster, RestoreStage::kShipping,
-      Notice{"ReadOnly",
-             fmt::format("the cluster is read-only at revision {} until the restore ends",
-                         with_leader->leader().revision)});
+  SaveState save =
+      EnterStage(cluster, RestoreStage::kShipping,
+                 Event{"ReadOnly",
+                       fmt::format("the cluster is read-only at revision {} until the restore ends",
+                                   with_leader->leader().revision)});
   save.state.recovery->restore.read_only_revision = with_leader->leader().revision;
   return save;
 }
@@ -197,7 +197,7 @@ Step AwaitLastWrites(const WithState& cluster) {
   }
   return EnterStage(
       cluster, RestoreStage::kCopying,
-      Notice{"NotShipped", why + ". Only the old volumes will hold them", /*warning=*/true});
+      Event{"NotShipped", why + ". Only the old volumes will hold them", /*warning=*/true});
 }
 
 }  // namespace

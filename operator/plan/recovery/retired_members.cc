@@ -85,19 +85,19 @@ bool MayStartUnderNewSpec(const WithState& cluster, const std::string& name) {
          !VolumeGoesWithPod(InactiveOnly(cluster), name);
 }
 
-std::optional<Notice> Examine(const WithState& cluster, const Report& report,
-                              RetiredMember& retired_member) {
+std::optional<Event> Examine(const WithState& cluster, const Report& report,
+                             RetiredMember& retired_member) {
   const std::string& name = retired_member.member.name;
   if (const auto reason = WhyUnusable(cluster, retired_member.member, report)) {
     retired_member.unusable = true;
-    return Notice{"PassedOver", *reason, /*warning=*/true};
+    return Event{"PassedOver", *reason, /*warning=*/true};
   }
   if (report.state != MemberState::kFenced || retired_member.end == LogEnd(report)) {
     return std::nullopt;
   }
   retired_member.end = LogEnd(report);
-  return Notice{"Fenced", fmt::format("{} is fenced; its log ends at term {}, index {}", name,
-                                      Raw(report.last_term), Raw(report.last_index))};
+  return Event{"Fenced", fmt::format("{} is fenced; its log ends at term {}, index {}", name,
+                                     Raw(report.last_term), Raw(report.last_index))};
 }
 
 }  // namespace
@@ -238,8 +238,8 @@ std::optional<Step> InspectRetired(const WithState& cluster) {
     if (!missed) retired_member.silent_since.reset();
     if (missed && !retired_member.silent_since) retired_member.silent_since = cluster.now();
     if (report == nullptr) continue;
-    if (const auto notice = Examine(cluster, *report, retired_member))
-      return SaveState{state, notice};
+    if (const auto event = Examine(cluster, *report, retired_member))
+      return SaveState{state, event};
   }
   if (state == cluster.state()) return std::nullopt;
   return SaveState{state};

@@ -36,7 +36,7 @@ Step TryRestoreSeed(const WithState& cluster, RestoreSeed wanted) {
   Attempts& attempts = wanted.state.attempts;
   if (last && last->failure != attempts.failure && attempts.count > 0) {
     attempts.failure = last->failure;
-    return SaveState{wanted.state, Notice{"CopyFailed", last->failure, /*warning=*/true}};
+    return SaveState{wanted.state, Event{"CopyFailed", last->failure, /*warning=*/true}};
   }
   if (!IsAttemptDue(cluster)) {
     if (!last)
@@ -108,11 +108,11 @@ std::optional<Step> NoteSourceChange(const WithState& cluster) {
   State state = cluster.state();
   state.source_moved_to = cluster.observed().source.revision;
   return SaveState{state,
-                   Notice{"SourceChanged",
-                          fmt::format("the etcd that was copied at revision {} has since changed "
-                                      "to revision {}; this cluster lacks those writes",
-                                      copied, state.source_moved_to),
-                          /*warning=*/true}};
+                   Event{"SourceChanged",
+                         fmt::format("the etcd that was copied at revision {} has since changed "
+                                     "to revision {}; this cluster lacks those writes",
+                                     copied, state.source_moved_to),
+                         /*warning=*/true}};
 }
 
 }  // namespace quorate::plan

@@ -82,7 +82,7 @@ std::string Kubernetes::Schedule(const std::string& member) const {
   return candidates.empty() ? "" : candidates.begin()->second;
 }
 
-void Kubernetes::RunPod(const std::string& name, Pod& pod, Turn& turn) {
+void Kubernetes::RunPod(const std::string& name, Pod& pod, ControllerResult& result) {
   const auto pvc = kube.pvcs.find(name);
   if (pvc == kube.pvcs.end()) return;
   if (pod.node.empty() && !pvc->second.terminating) {
@@ -90,7 +90,7 @@ void Kubernetes::RunPod(const std::string& name, Pod& pod, Turn& turn) {
     pod.problem = pod.node.empty() ? "its pod cannot be scheduled: no node fits" : "";
     if (!pod.node.empty() && !std::exchange(pvc->second.bound, true)) {
       if (local_volumes) pvc->second.local_node = pod.node;
-      turn.new_volumes.push_back(name);
+      result.new_volumes.push_back(name);
     }
   }
   if (!IsUp(pod.node) || pod.finished || pvc->second.volume_gone) return;
@@ -98,10 +98,10 @@ void Kubernetes::RunPod(const std::string& name, Pod& pod, Turn& turn) {
     pod.problem = "its pod is in ImagePullBackOff";
     return;
   }
-  turn.running.insert(name);
+  result.running.insert(name);
 }
 
-void Kubernetes::CollectGarbage(Turn& turn) {
+void Kubernetes::CollectGarbage(ControllerResult& result) {
   std::erase_if(kube.pods, [&](const auto& entry) {
     const auto& [name, pod] = entry;
     if (lingering.contains(name)) return false;
@@ -112,19 +112,19 @@ void Kubernetes::CollectGarbage(Turn& turn) {
     const auto& [name, pvc] = entry;
     const Pod* pod = Find(kube.pods, name);
     const bool gone = pvc.terminating && (pod == nullptr || pod->node.empty());
-    if (gone) turn.deleted_volumes.push_back(name);
+    if (gone) result.deleted_volumes.push_back(name);
     return gone;
   });
 }
 
-Kubernetes::Turn Kubernetes::RunControllers() {
-  Turn turn;
-  CollectGarbage(turn);
+Kubernetes::ControllerResult Kubernetes::RunControllers() {
+  ControllerResult result;
+  CollectGarbage(result);
   for (auto& [name, pvc] : kube.pvcs) {
     if (volumes_grow) pvc.capacity = std::max(pvc.capacity, pvc.requested);
   }
-  for (auto& [name, pod] : kube.pods) RunPod(name, pod, turn);
-  return turn;
+  for (auto& [name, pod] : kube.pods) RunPod(name, pod, result);
+  return result;
 }
 
 void Kubernetes::CompareWithSpec(Observed& observed) const {
@@ -140,20 +140,21 @@ void Kubernetes::CompareWithSpec(Observed& observed) const {
   }
 }
 
-bool Kubernetes::Sight::HasSameObjects(const Sight& other) const {
-  const auto objects = [](const Sight& sight) {
-    const Observed& o = sight.observed;
-    return std::tie(sight.state_version, sight.budget_version, sight.resource, o.default_image,
-                    o.domain, o.cluster, o.state, o.state_uid, o.state_error, o.requests, o.backups,
-                    o.taken_backups, o.pods, o.pvcs, o.pod_monitor, o.proxies, o.secrets,
-                    o.services, o.budget, o.security, o.nodes, o.zones, o.open_nodes, o.source);
+bool Kubernetes::Observation::HasSameObjects(const Observation& other) const {
+  const auto objects = [](const Observation& observation) {
+    const Observed& o = observation.observed;
+    return std::tie(observation.state_version, observation.budget_version, observation.resource,
+                    o.default_image, o.domain, o.cluster, o.state, o.state_uid, o.state_error,
+                    o.requests, o.backups, o.taken_backups, o.pods, o.pvcs, o.pod_monitor,
+                    o.proxies, o.secrets, o.services, o.budget, o.security, o.nodes, o.zones,
+                    o.open_nodes, o.source);
   };
   return objects(*this) == objects(other);
 }
 
-Kubernetes::Sight Kubernetes::ReadKubernetes() const {
-  Sight sight{kube, state_version_, budget_version_, resource_};
-  Observed& observed = sight.observed;
+Kubernetes::Observation Kubernetes::ReadKubernetes() const {
+  Observation observation{kube, state_version_, budget_version_, resource_};
+  Observed& observed = observation.observed;
   CompareWithSpec(observed);
   for (auto& [name, pvc] : observed.pvcs) {
     pvc.expandable = expandable_classes.contains(pvc.storage_class);
@@ -161,7 +162,7 @@ Kubernetes::Sight Kubernetes::ReadKubernetes() const {
   for (const auto& [name, node] : kube.nodes) {
     if (node.ready && node.drain.empty()) observed.open_nodes[name] = node.zone;
   }
-  return sight;
+  return observation;
 }
 
 }  // namespace quorate::kubernetes

@@ -20,18 +20,18 @@ using namespace model;
 class Kubernetes {
  public:
   // An observation, with the versions that make a write based on it conditional.
-  struct Sight {
+  struct Observation {
     Observed observed;
     int state_version = 0;
     int budget_version = 0;
     std::shared_ptr<const Json> resource;  // The QuorateCluster's metadata and status.
 
     // Whether both show the same objects, whatever their times and the members' reports.
-    bool HasSameObjects(const Sight& other) const;
+    bool HasSameObjects(const Observation& other) const;
   };
 
   // What the controllers did, by member.
-  struct Turn {
+  struct ControllerResult {
     std::vector<std::string> deleted_volumes;
     std::vector<std::string> new_volumes;
     // The pods that have a node that is up, their volume and their image.
@@ -41,20 +41,20 @@ class Kubernetes {
   // The cluster "demo" has just been applied. Each node is in a zone of its own.
   explicit Kubernetes(int nodes);
 
-  Turn RunControllers();
+  ControllerResult RunControllers();
 
   // Kubernetes as it is now, without the members' reports.
-  Sight ReadKubernetes() const;
+  Observation ReadKubernetes() const;
   // Marks which of the pods and PVCs are outdated by the spec in the same observation.
   void CompareWithSpec(Observed& observed) const;
   // Executes a step that was planned on `sight`. A call to a member returns Unimplemented, and so
   // do the steps for certificates and users, which have a model of their own in
   // tests/operator/access.
-  absl::Status Write(const Step& step, const Sight& sight);
+  absl::Status Write(const Step& step, const Observation& observation);
   // Aborted if the status has changed since `sight`.
-  absl::Status WriteStatus(const Json& status, const Sight& sight);
+  absl::Status WriteStatus(const Json& status, const Observation& observation);
   // Aborted if the state has changed since `sight`.
-  absl::Status MaySave(const Sight& sight) const;
+  absl::Status MaySave(const Observation& observation) const;
 
   Spec& spec() { return kube.cluster.spec; }
   State& state() { return *kube.state; }
@@ -77,27 +77,27 @@ class Kubernetes {
   std::set<std::string> expandable_classes;
   std::set<std::string> broken_images;
   // The Events of the writes that took effect, even if the operator never got the response.
-  std::vector<Notice> events;
+  std::vector<Event> events;
 
  private:
   std::string Schedule(const std::string& member) const;
-  void RunPod(const std::string& name, Pod& pod, Turn& turn);
-  void CollectGarbage(Turn& turn);
+  void RunPod(const std::string& name, Pod& pod, ControllerResult& result);
+  void CollectGarbage(ControllerResult& result);
 
-  absl::Status Do(const SaveState& step, const Sight& sight);
-  absl::Status Do(const SetFinalizer& step, const Sight& sight);
-  absl::Status Do(const Ensure& step, const Sight& sight);
-  absl::Status Do(const SetDisruptionBudget& step, const Sight& sight);
-  absl::Status Do(const SetProxyPart& step, const Sight& sight);
-  absl::Status Do(const SetPodMonitor& step, const Sight& sight);
-  absl::Status Do(const StartPod& step, const Sight& sight);
-  absl::Status Do(const GrowPvc& step, const Sight& sight);
-  absl::Status Do(const MarkPod& step, const Sight& sight);
-  absl::Status Do(const MarkPvc& step, const Sight& sight);
-  absl::Status Do(const RetirePvc& step, const Sight& sight);
-  absl::Status Do(const KeepPvc& step, const Sight& sight);
-  absl::Status Do(const Delete& step, const Sight& sight);
-  absl::Status Do(const auto& step, const Sight&) {
+  absl::Status Do(const SaveState& step, const Observation& observation);
+  absl::Status Do(const SetFinalizer& step, const Observation& observation);
+  absl::Status Do(const Ensure& step, const Observation& observation);
+  absl::Status Do(const SetDisruptionBudget& step, const Observation& observation);
+  absl::Status Do(const SetProxyPart& step, const Observation& observation);
+  absl::Status Do(const SetPodMonitor& step, const Observation& observation);
+  absl::Status Do(const StartPod& step, const Observation& observation);
+  absl::Status Do(const GrowPvc& step, const Observation& observation);
+  absl::Status Do(const MarkPod& step, const Observation& observation);
+  absl::Status Do(const MarkPvc& step, const Observation& observation);
+  absl::Status Do(const RetirePvc& step, const Observation& observation);
+  absl::Status Do(const KeepPvc& step, const Observation& observation);
+  absl::Status Do(const Delete& step, const Observation& observation);
+  absl::Status Do(const auto& step, const Observation&) {
     return absl::UnimplementedError("the model cannot " + Describe(step));
   }
 

@@ -11,7 +11,7 @@ void OperatorDriver::ResetLoop(reconcile::BackoffPolicy backoff) {
 
 absl::StatusOr<Observed*> OperatorDriver::Observe(reconcile::ReadFrom source) {
   read_ = ReadObjects(source);
-  current_ = std::make_shared<Sight>(read_);
+  current_ = std::make_shared<Observation>(read_);
   current_->observed.now = std::chrono::floor<std::chrono::seconds>(Wall());
   plan::SeparateInactive(current_->observed);
   InspectMembers(current_);

@@ -15,17 +15,17 @@ class OperatorDriver : public reconcile::Observer,
                        public Clock,
                        public Random {
  protected:
-  using Sight = Kubernetes::Sight;
+  using Observation = Kubernetes::Observation;
 
   // Starts a loop that remembers nothing, as a new operator process does.
   void ResetLoop(reconcile::BackoffPolicy backoff);
   reconcile::Reconciler& loop() { return *loop_; }
   // The current observation. A call that arrives late may keep it alive.
-  const std::shared_ptr<Sight>& current() const { return current_; }
+  const std::shared_ptr<Observation>& current() const { return current_; }
 
-  virtual Sight ReadObjects(reconcile::ReadFrom source) = 0;
+  virtual Observation ReadObjects(reconcile::ReadFrom source) = 0;
   // Fills in the reports of the members that respond, and the results of earlier calls to members.
-  virtual void InspectMembers(const std::shared_ptr<Sight>& sight) = 0;
+  virtual void InspectMembers(const std::shared_ptr<Observation>& observation) = 0;
 
  private:
   absl::StatusOr<Observed*> Observe(reconcile::ReadFrom source) final;
@@ -41,8 +41,8 @@ class OperatorDriver : public reconcile::Observer,
   void HintAddresses(bool) final {}
   bool MayAct() const final { return true; }
 
-  Sight read_;  // The objects of the current observation, as they were read.
-  std::shared_ptr<Sight> current_;
+  Observation read_;  // The objects of the current observation, as they were read.
+  std::shared_ptr<Observation> current_;
   std::optional<reconcile::Reconciler> loop_;
 };
 

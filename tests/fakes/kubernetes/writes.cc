@@ -12,48 +12,48 @@ absl::Status Conflict() { return absl::AbortedError("conflict"); }
 
 }  // namespace
 
-absl::Status Kubernetes::Write(const Step& step, const Sight& sight) {
-  return std::visit([&](const auto& each) { return Do(each, sight); }, step);
+absl::Status Kubernetes::Write(const Step& step, const Observation& observation) {
+  return std::visit([&](const auto& each) { return Do(each, observation); }, step);
 }
 
-absl::Status Kubernetes::WriteStatus(const Json& status, const Sight& sight) {
-  if (sight.resource != resource_) return Conflict();
+absl::Status Kubernetes::WriteStatus(const Json& status, const Observation& observation) {
+  if (observation.resource != resource_) return Conflict();
   resource_ = std::make_shared<const Json>(
       Json{{"metadata", resource_->at("metadata")}, {"status", status}});
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::MaySave(const Sight& sight) const {
-  return sight.state_version == state_version_ ? absl::OkStatus() : Conflict();
+absl::Status Kubernetes::MaySave(const Observation& observation) const {
+  return observation.state_version == state_version_ ? absl::OkStatus() : Conflict();
 }
 
-absl::Status Kubernetes::Do(const SaveState& step, const Sight& sight) {
-  QUORATE_RETURN_IF_ERROR(MaySave(sight));
+absl::Status Kubernetes::Do(const SaveState& step, const Observation& observation) {
+  QUORATE_RETURN_IF_ERROR(MaySave(observation));
   if (!kube.state) kube.state_uid = NewUid();
   kube.state = step.state;
   ++state_version_;
-  if (step.notice) events.push_back(*step.notice);
+  if (step.event) events.push_back(*step.event);
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const SetFinalizer& step, const Sight&) {
+absl::Status Kubernetes::Do(const SetFinalizer& step, const Observation&) {
   kube.cluster.has_finalizer = step.present;
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const Ensure& step, const Sight& sight) {
+absl::Status Kubernetes::Do(const Ensure& step, const Observation& observation) {
   if (step.part == Part::kPvc) {
-    const Spec& spec = sight.observed.cluster.spec;
-    const Pvc pvc{
-        .uid = NewUid(),
-        .cluster_id = StateFor(*sight.observed.state, step.member).cluster_id,
-        .member_id = step.member.id,
-        .slot = step.member.slot,
-        .bootstrap_source = BootstrapSource(sight.observed.cluster, *sight.observed.state),
-        .storage_class = spec.storage_class.value_or("standard"),
-        .requested = Bytes(spec.storage_size),
-        .capacity = Bytes(spec.storage_size),
-        .image = sight.observed.state->image};
+    const Spec& spec = observation.observed.cluster.spec;
+    const Pvc pvc{.uid = NewUid(),
+                  .cluster_id = StateFor(*observation.observed.state, step.member).cluster_id,
+                  .member_id = step.member.id,
+                  .slot = step.member.slot,
+                  .bootstrap_source =
+                      BootstrapSource(observation.observed.cluster, *observation.observed.state),
+                  .storage_class = spec.storage_class.value_or("standard"),
+                  .requested = Bytes(spec.storage_size),
+                  .capacity = Bytes(spec.storage_size),
+                  .image = observation.observed.state->image};
     if (!kube.pvcs.try_emplace(step.name, pvc).second) return Conflict();
     pvc_settings_[pvc.uid] = PvcSettings(spec);
     return absl::OkStatus();
@@ -63,59 +63,60 @@ absl::Status Kubernetes::Do(const Ensure& step, const Sight& sight) {
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const SetProxyPart& step, const Sight&) {
+absl::Status Kubernetes::Do(const SetProxyPart& step, const Observation&) {
   auto& object = step.part == ProxyPart::kService ? kube.proxies.service : kube.proxies.deployment;
   object.reset();
   if (step.present) object = {NewUid()};
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const SetPodMonitor& step, const Sight&) {
+absl::Status Kubernetes::Do(const SetPodMonitor& step, const Observation&) {
   kube.pod_monitor.reset();
   if (step.present) kube.pod_monitor = {NewUid()};
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const SetDisruptionBudget& step, const Sight& sight) {
-  if (sight.budget_version != budget_version_) return Conflict();
+absl::Status Kubernetes::Do(const SetDisruptionBudget& step, const Observation& observation) {
+  if (observation.budget_version != budget_version_) return Conflict();
   ++budget_version_;
   kube.budget = {step.min_available};
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const StartPod& step, const Sight& sight) {
-  const Spec& spec = sight.observed.cluster.spec;
-  const Pod pod{.uid = NewUid(),
-                .role = step.role,
-                .pinned = step.placement.pinned,
-                .created_at = kube.now,
-                .avoided_nodes = step.placement.reserved_nodes,
-                .avoided_zones = step.placement.avoided_zones,
-                .volume_bytes = step.volume_bytes,
-                .restart_request = step.restart_request,
-                .retired = step.retired,
-                .snapshot_pvc = SnapshotPvc(sight.observed.cluster, *sight.observed.state),
-                .tentative = IsTentative(*sight.observed.state, step.member),
-                .image = spec.image.empty() ? sight.observed.state->image : spec.image};
+absl::Status Kubernetes::Do(const StartPod& step, const Observation& observation) {
+  const Spec& spec = observation.observed.cluster.spec;
+  const Pod pod{
+      .uid = NewUid(),
+      .role = step.role,
+      .pinned = step.placement.pinned,
+      .created_at = kube.now,
+      .avoided_nodes = step.placement.reserved_nodes,
+      .avoided_zones = step.placement.avoided_zones,
+      .volume_bytes = step.volume_bytes,
+      .restart_request = step.restart_request,
+      .retired = step.retired,
+      .snapshot_pvc = SnapshotPvc(observation.observed.cluster, *observation.observed.state),
+      .tentative = IsTentative(*observation.observed.state, step.member),
+      .image = spec.image.empty() ? observation.observed.state->image : spec.image};
   if (!kube.pods.try_emplace(step.member.name, pod).second) return Conflict();
   placements_[step.member.name] = step.placement;
   pod_settings_[pod.uid] = PodSettings(spec);
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const GrowPvc& step, const Sight& sight) {
+absl::Status Kubernetes::Do(const GrowPvc& step, const Observation& observation) {
   const auto pvc = kube.pvcs.find(step.name);
   if (pvc == kube.pvcs.end()) return Conflict();
   if (!expandable_classes.contains(pvc->second.storage_class)) {
     return absl::PermissionDeniedError("its class does not allow a larger request");
   }
-  pvc->second.requested = Bytes(sight.observed.cluster.spec.storage_size);
+  pvc->second.requested = Bytes(observation.observed.cluster.spec.storage_size);
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const MarkPod& step, const Sight& sight) {
-  const Pod* seen = Find(sight.observed.pods, step.name);
-  if (seen == nullptr) seen = &sight.observed.inactive.pods.at(step.name);
+absl::Status Kubernetes::Do(const MarkPod& step, const Observation& observation) {
+  const Pod* seen = Find(observation.observed.pods, step.name);
+  if (seen == nullptr) seen = &observation.observed.inactive.pods.at(step.name);
   const auto pod = kube.pods.find(step.name);
   if (pod == kube.pods.end() || pod->second.uid != seen->uid) {
     return Conflict();
@@ -125,29 +126,29 @@ absl::Status Kubernetes::Do(const MarkPod& step, const Sight& sight) {
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const MarkPvc& step, const Sight&) {
+absl::Status Kubernetes::Do(const MarkPvc& step, const Observation&) {
   const auto pvc = kube.pvcs.find(step.name);
   if (pvc == kube.pvcs.end()) return Conflict();
   pvc->second.image = step.image;
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const RetirePvc& step, const Sight&) {
+absl::Status Kubernetes::Do(const RetirePvc& step, const Observation&) {
   const auto pvc = kube.pvcs.find(step.name);
   if (pvc == kube.pvcs.end()) return Conflict();
   pvc->second.retired = true;
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const KeepPvc& step, const Sight&) {
+absl::Status Kubernetes::Do(const KeepPvc& step, const Observation&) {
   const auto pvc = kube.pvcs.find(step.name);
   if (pvc == kube.pvcs.end()) return Conflict();
   pvc->second.kept = step.label;
-  events.push_back(*NoticeOf(step));
+  events.push_back(*EventOf(step));
   return absl::OkStatus();
 }
 
-absl::Status Kubernetes::Do(const Delete& step, const Sight&) {
+absl::Status Kubernetes::Do(const Delete& step, const Observation&) {
   const auto terminate = [&](auto& objects) {
     const auto object = objects.find(step.name);
     if (object == objects.end() || object->second.uid != step.uid) return Conflict();

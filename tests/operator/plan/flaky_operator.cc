@@ -17,27 +17,27 @@ void FlakyOperator::Pass(const std::function<void(const Step&)>& check) {
   if (world_.Chance(80)) cached_ = world_.ReadKubernetes();
   world_.Pass({.read = [this](reconcile::ReadFrom source) { return Read(source); },
                .execute =
-                   [&](const Step& step, const World::Sight& sight) {
+                   [&](const Step& step, const World::Observation& observation) {
                      world_.CheckRedundancy(step);
                      if (check) check(step);
-                     return Execute(step, sight);
+                     return Execute(step, observation);
                    }});
   if (world_.Chance(20)) world_.RestartOperator();
 }
 
-World::Sight FlakyOperator::Read(reconcile::ReadFrom source) {
+World::Observation FlakyOperator::Read(reconcile::ReadFrom source) {
   if (source == reconcile::ReadFrom::kApiServer) return cached_ = world_.ReadKubernetes();
-  World::Sight sight = cached_;
-  if (stale_nodes) sight.observed.nodes = *stale_nodes;
-  return sight;
+  World::Observation observation = cached_;
+  if (stale_nodes) observation.observed.nodes = *stale_nodes;
+  return observation;
 }
 
-absl::Status FlakyOperator::Execute(const Step& step, const World::Sight& sight) {
+absl::Status FlakyOperator::Execute(const Step& step, const World::Observation& observation) {
   if (world_.Chance(10)) {
-    late_.emplace_back(step, sight);
+    late_.emplace_back(step, observation);
     return absl::UnavailableError("no response");
   }
-  absl::Status result = world_.Act(step, sight);
+  absl::Status result = world_.Act(step, observation);
   return world_.Chance(10) ? absl::UnavailableError("no response") : result;
 }
 

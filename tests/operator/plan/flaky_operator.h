@@ -22,13 +22,13 @@ class FlakyOperator {
   std::optional<ByName<Node>> stale_nodes;
 
  private:
-  World::Sight Read(reconcile::ReadFrom source);
-  absl::Status Execute(const Step& step, const World::Sight& sight);
+  World::Observation Read(reconcile::ReadFrom source);
+  absl::Status Execute(const Step& step, const World::Observation& observation);
   void DeliverLateAct();
 
   World& world_;
-  World::Sight cached_;
-  std::deque<std::pair<Step, World::Sight>> late_;
+  World::Observation cached_;
+  std::deque<std::pair<Step, World::Observation>> late_;
 };
 
 // Runs seeds until one fails. QUORATE_SEEDS sets how many, and QUORATE_SEED runs only that one.

@@ -7,10 +7,10 @@ namespace {
 // Each step takes effect, but the operator dies before it hears of that.
 void SettleDyingAtEachStep(World& world) {
   for (int round = 0; round < 2000; ++round) {
-    const World::Sight sight = world.Complete(world.ReadKubernetes());
-    const Step step = Plan(sight.observed);
+    const World::Observation observation = world.Complete(world.ReadKubernetes());
+    const Step step = Plan(observation.observed);
     if (std::holds_alternative<Settled>(step)) return;
-    IsAct(step) ? world.Act(step, sight).IgnoreError() : world.Tick();
+    IsAct(step) ? world.Act(step, observation).IgnoreError() : world.Tick();
     world.RestartOperator();
   }
   FAIL() << "it does not settle, and would next " << Describe(world.Next());

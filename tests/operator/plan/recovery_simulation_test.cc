@@ -53,7 +53,7 @@ class Disasters {
     EXPECT_THAT(world_.state().retired, IsEmpty());
   }
 
-  const std::vector<Notice>& events() const { return world_.events; }
+  const std::vector<Event>& events() const { return world_.events; }
 
  private:
   // A person does what the message says. Nothing else may need one.
@@ -118,9 +118,9 @@ class Disasters {
     if (deletion != nullptr && deletion->kind == ObjectKind::kPvc)
       condemned_.insert(deletion->name);
     const auto* save = std::get_if<SaveState>(&step);
-    if (save == nullptr || !save->notice) return;
-    if (save->notice->reason == "RecoverQuorum") ExpectQuorumGone();
-    if (save->notice->reason == "Refounded" &&
+    if (save == nullptr || !save->event) return;
+    if (save->event->reason == "RecoverQuorum") ExpectQuorumGone();
+    if (save->event->reason == "Refounded" &&
         save->state.operation->kind == OperationKind::kRecoverQuorum) {
       ExpectNoNewerSurvivor(*save->state.origin);
       ExpectNoNewerArchive(*save->state.origin);
@@ -211,7 +211,7 @@ TEST(RecoverySimulation, ActsOnlyOnProofTakesTheNewestDataAndThenSettles) {
     for (int i = 0; i < kRounds && !HasFailure(); ++i) disasters.Advance();
     fast_passes += disasters.fast_passes();
     disasters.ExpectToSettle();
-    for (const Notice& event : disasters.events()) reasons.insert(event.reason);
+    for (const Event& event : disasters.events()) reasons.insert(event.reason);
   });
   if (!many) return;
   EXPECT_GT(fast_passes, 0) << "no fault met the fast path";

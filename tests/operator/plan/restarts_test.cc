@@ -214,8 +214,8 @@ TEST(Image, OneThatIsNamedDuringTheBootstrapIsNotRememberedUntilItHasRun) {
   World world;
   world.broken_images = {"broken"};
   ASSERT_TRUE(world.RunUntil("bootstrap the cluster on demo-1"));
-  const World::Sight sight = world.Complete(world.ReadKubernetes());
-  ASSERT_TRUE(world.Act(world.Next(), sight).ok());
+  const World::Observation observation = world.Complete(world.ReadKubernetes());
+  ASSERT_TRUE(world.Act(world.Next(), observation).ok());
   world.group.Tick([] { return false; });
   world.spec().image = "broken";
   world.Reconcile();

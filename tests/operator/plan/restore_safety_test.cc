@@ -38,7 +38,7 @@ TEST_F(SafeRestore, TheNewestPointHasEveryAcknowledgedWrite) {
 TEST_F(SafeRestore, APointThatIsMissingNeverStopsWrites) {
   Begin({.revision = 999999});
   ExpectRefused("outside the archive");
-  EXPECT_THAT(world_.events, Not(Contains(Field(&Notice::reason, "ReadOnly"))));
+  EXPECT_THAT(world_.events, Not(Contains(Field(&Event::reason, "ReadOnly"))));
 }
 
 TEST_F(SafeRestore, TheNewestPointIsRefusedIfTheLastWritesCannotBeShipped) {

@@ -58,7 +58,7 @@ TEST_F(Restoring, ABucketThatStaysDownEndsIt) {
   const std::string request = world_.AskToRecover(RequestType::kRestore);
   world_.Run(kUnreachableFor + 10);
   EXPECT_THAT(Taken(request).message, HasSubstr("the store is down"));
-  EXPECT_THAT(world_.events, Not(Contains(Field(&Notice::reason, "ReadOnly"))));
+  EXPECT_THAT(world_.events, Not(Contains(Field(&Event::reason, "ReadOnly"))));
   world_.data.bucket_down = false;
   ASSERT_TRUE(world_.Settle());
   ExpectUntouched();

@@ -124,7 +124,7 @@ TEST_F(Scaling, AStuckLearnerDoesNotBlockARepair) {
   world_.group.Format("demo-2");
   world_.Run(30);
   EXPECT_THAT(world_.VoterNames(), AllOf(testing::SizeIs(5), Not(Contains("demo-2"))));
-  EXPECT_THAT(world_.events, Contains(Field(&Notice::message, HasSubstr("a repair goes first"))));
+  EXPECT_THAT(world_.events, Contains(Field(&Event::message, HasSubstr("a repair goes first"))));
 }
 
 TEST_F(Scaling, ALearnerThatIsSlowButAliveIsWaitedFor) {

@@ -85,8 +85,8 @@ TEST_F(Verification, MembersThatDisagreeStopAllChanges) {
 }
 
 TEST_F(Verification, AChangeWhoseReplyWasLostIsVerifiedAndNotRepeated) {
-  const World::Sight sight = world_.Complete(world_.ReadKubernetes());
-  ASSERT_TRUE(world_.Act(world_.Next(), sight).ok());
+  const World::Observation observation = world_.Complete(world_.ReadKubernetes());
+  ASSERT_TRUE(world_.Act(world_.Next(), observation).ok());
   world_.RestartOperator();
   ASSERT_TRUE(world_.Settle());
   EXPECT_EQ(world_.TakeChanges().size(), 3);
@@ -98,7 +98,7 @@ TEST_F(Verification, APromotedMemberThatDiesBeforeItConfirmsIsReplaced) {
   world_.Run(2);
   world_.group.Format("demo-4");
   ASSERT_TRUE(world_.Settle());
-  EXPECT_THAT(world_.events, Contains(Field(&Notice::reason, "ChangeNotVerified")));
+  EXPECT_THAT(world_.events, Contains(Field(&Event::reason, "ChangeNotVerified")));
   EXPECT_THAT(world_.VoterNames(), AllOf(testing::SizeIs(5), Not(Contains("demo-4"))));
 }
 

@@ -12,9 +12,9 @@ class Wording : public Cluster3 {
   std::string Narrate() {
     std::string said;
     for (int pass = 0; pass < 1000; ++pass) {
-      const World::Sight sight = world_.Complete(world_.ReadKubernetes());
-      const Step step = Plan(sight.observed);
-      for (const Condition& condition : Summarize(sight.observed, step).conditions) {
+      const World::Observation observation = world_.Complete(world_.ReadKubernetes());
+      const Step step = Plan(observation.observed);
+      for (const Condition& condition : Summarize(observation.observed, step).conditions) {
         said += condition.message + "\n";
       }
       if (std::holds_alternative<Settled>(step)) break;
@@ -24,7 +24,7 @@ class Wording : public Cluster3 {
         world_.Tick();
       }
     }
-    for (const Notice& event : world_.events) said += event.message + "\n";
+    for (const Event& event : world_.events) said += event.message + "\n";
     return said;
   }
 };

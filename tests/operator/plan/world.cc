@@ -41,10 +41,10 @@ void World::Tick() {
   kube.now += std::chrono::seconds(1);
   operator_.Tick();
   ever_voted_.merge(VoterNames());
-  const Turn turn = RunControllers();
-  for (const std::string& name : turn.deleted_volumes) group.disks.erase(name);
-  for (const std::string& name : turn.new_volumes) group.Format(name);
-  group.running = turn.running;
+  const ControllerResult result = RunControllers();
+  for (const std::string& name : result.deleted_volumes) group.disks.erase(name);
+  for (const std::string& name : result.new_volumes) group.Format(name);
+  group.running = result.running;
   for (const std::string& name : group.running) {
     const Pod& pod = kube.pods.at(name);
     if (pod.retired) group.disks.at(name).fenced = true;
@@ -61,13 +61,13 @@ void World::Tick() {
   }
 }
 
-World::Sight World::Complete(Sight sight) {
-  Observed& observed = sight.observed;
+World::Observation World::Complete(Observation observation) {
+  Observed& observed = observation.observed;
   observed.now = kube.now;
   SeparateInactive(observed);
   InspectMembers(observed);
   operator_.AddProcessState(observed);
-  return sight;
+  return observation;
 }
 
 void World::InspectMembers(Observed& observed) {
@@ -79,10 +79,10 @@ void World::InspectMembers(Observed& observed) {
   observed.point_check = point_check_;
 }
 
-absl::Status World::Act(const Step& step, const Sight& sight) {
+absl::Status World::Act(const Step& step, const Observation& observation) {
   ++acts;
   if (refused.contains(Describe(step))) return absl::PermissionDeniedError("it is forbidden");
-  return std::visit([&](const auto& each) { return Do(each, sight); }, step);
+  return std::visit([&](const auto& each) { return Do(each, observation); }, step);
 }
 
 void World::RestartOperator() {
@@ -141,11 +141,11 @@ void World::CheckPlanned(const Step& step) const {
 bool World::Pass() {
   return Pass({.read = [this](reconcile::ReadFrom) { return ReadKubernetes(); },
                .execute =
-                   [this](const Step& step, const Sight& sight) {
+                   [this](const Step& step, const Observation& observation) {
                      CheckPlanned(step);
                      CheckRetirement(step);
                      CheckRedundancy(step);
-                     return Act(step, sight);
+                     return Act(step, observation);
                    }});
 }
 
@@ -191,8 +191,8 @@ bool World::RunUntil(const std::string& description) {
   return false;
 }
 
-absl::Status World::Do(const SaveState& step, const Sight& sight) {
-  QUORATE_RETURN_IF_ERROR(MaySave(sight));
+absl::Status World::Do(const SaveState& step, const Observation& observation) {
+  QUORATE_RETURN_IF_ERROR(MaySave(observation));
   for (const Member& member : step.state.members) {
     const bool is_new =
         member.phase == MemberPhase::kPlanned && !HasMember(*kube.state, member.name);
@@ -204,14 +204,15 @@ absl::Status World::Do(const SaveState& step, const Sight& sight) {
   };
   if (const auto after = steps(step.state); after.size() > steps(kube.state).size()) {
     for (const std::string& name : after.back().confirmed_by) {
-      EXPECT_GE(sight.observed.reports.at(name).configuration.index, after.back().index) << name;
+      EXPECT_GE(observation.observed.reports.at(name).configuration.index, after.back().index)
+          << name;
     }
   }
   FollowRecovery(step.state);
-  return Write(step, sight);
+  return Write(step, observation);
 }
 
-absl::Status World::Do(const ClearAlarm& step, const Sight&) {
+absl::Status World::Do(const ClearAlarm& step, const Observation&) {
   if (step.alarm == AlarmType::kCorrupt) {
     EXPECT_EQ(FindConfigMember(group.latest, step.member), nullptr)
         << "a corrupt member may serve again";
@@ -220,8 +221,8 @@ absl::Status World::Do(const ClearAlarm& step, const Sight&) {
   return absl::OkStatus();
 }
 
-absl::Status World::Do(const Delete& step, const Sight& sight) {
-  QUORATE_RETURN_IF_ERROR(Write(step, sight));
+absl::Status World::Do(const Delete& step, const Observation& observation) {
+  QUORATE_RETURN_IF_ERROR(Write(step, observation));
   const bool wanted = kube.cluster.deleting && spec().when_deleted == WhenDeleted::kDelete;
   if (step.kind == ObjectKind::kState) {
     EXPECT_TRUE(wanted);
@@ -233,30 +234,31 @@ absl::Status World::Do(const Delete& step, const Sight& sight) {
   return absl::OkStatus();
 }
 
-absl::Status World::Do(const BootstrapSeed& step, const Sight& sight) {
+absl::Status World::Do(const BootstrapSeed& step, const Observation& observation) {
   const bool repeat = group.IsIntact(step.seed_member);
-  QUORATE_RETURN_IF_ERROR(group.BootstrapSeed(sight.observed.state->cluster_id, step.seed_member));
+  QUORATE_RETURN_IF_ERROR(
+      group.BootstrapSeed(observation.observed.state->cluster_id, step.seed_member));
   if (repeat) return absl::OkStatus();
   EXPECT_FALSE(has_had_clients_) << step.seed_member.name
                                  << " bootstrapped the cluster a second time";
   return absl::OkStatus();
 }
 
-absl::Status World::Do(const Join& step, const Sight& sight) {
-  return group.Join(sight.observed.state->cluster_id, step.learner);
+absl::Status World::Do(const Join& step, const Observation& observation) {
+  return group.Join(observation.observed.state->cluster_id, step.learner);
 }
 
-absl::Status World::Do(const ChangeMembership& step, const Sight& sight) {
+absl::Status World::Do(const ChangeMembership& step, const Observation& observation) {
   if (!ConfigMembers(group.latest, step.leader))
     return absl::UnavailableError("it has left the cluster");
   QUORATE_RETURN_IF_ERROR(group.Change(step.change));
   // The operator may die between the two calls of this step.
   const bool joins =
       step.change.action == Action::kAddLearner && static_cast<int>(random() % 100) >= lag_percent;
-  return joins ? Do(Join{step.change.subject}, sight) : absl::OkStatus();
+  return joins ? Do(Join{step.change.subject}, observation) : absl::OkStatus();
 }
 
-absl::Status World::Do(const MoveLeader& step, const Sight&) {
+absl::Status World::Do(const MoveLeader& step, const Observation&) {
   return group.MoveLeader(step.target.name);
 }
 

@@ -24,8 +24,8 @@ class World : public kubernetes::Kubernetes {
   void Tick();
 
   // Adds the members' reports, the time and the operator's memory.
-  Sight Complete(Sight sight);
-  absl::Status Act(const Step& step, const Sight& sight);
+  Observation Complete(Observation observation);
+  absl::Status Act(const Step& step, const Observation& observation);
   // Adds the members' reports, and the results of earlier calls to members.
   void InspectMembers(Observed& observed);
   // One pass of the reconcile loop, with fresh caches and no faults. Returns whether it executed a
@@ -83,22 +83,24 @@ class World : public kubernetes::Kubernetes {
   std::string PlaceOf(const std::string& member) const;
   void FollowRecovery(const State& next);
 
-  absl::Status Do(const Settled&, const Sight&) { return absl::OkStatus(); }
-  absl::Status Do(const Wait&, const Sight&) { return absl::OkStatus(); }
-  absl::Status Do(const SaveState& step, const Sight& sight);
-  absl::Status Do(const ClearAlarm& step, const Sight& sight);
-  absl::Status Do(const Delete& step, const Sight& sight);
-  absl::Status Do(const BootstrapSeed& step, const Sight& sight);
-  absl::Status Do(const RestoreSeed& step, const Sight& sight);
-  absl::Status Do(const ListArchive& step, const Sight& sight);
-  absl::Status Do(const FindPoint& step, const Sight& sight);
-  absl::Status Do(const SetReadOnly& step, const Sight& sight);
-  absl::Status Do(const Fence& step, const Sight& sight);
-  absl::Status Do(const RetirePvc& step, const Sight& sight);
-  absl::Status Do(const Join& step, const Sight& sight);
-  absl::Status Do(const ChangeMembership& step, const Sight& sight);
-  absl::Status Do(const MoveLeader& step, const Sight& sight);
-  absl::Status Do(const auto& step, const Sight& sight) { return Write(step, sight); }
+  absl::Status Do(const Settled&, const Observation&) { return absl::OkStatus(); }
+  absl::Status Do(const Wait&, const Observation&) { return absl::OkStatus(); }
+  absl::Status Do(const SaveState& step, const Observation& observation);
+  absl::Status Do(const ClearAlarm& step, const Observation& observation);
+  absl::Status Do(const Delete& step, const Observation& observation);
+  absl::Status Do(const BootstrapSeed& step, const Observation& observation);
+  absl::Status Do(const RestoreSeed& step, const Observation& observation);
+  absl::Status Do(const ListArchive& step, const Observation& observation);
+  absl::Status Do(const FindPoint& step, const Observation& observation);
+  absl::Status Do(const SetReadOnly& step, const Observation& observation);
+  absl::Status Do(const Fence& step, const Observation& observation);
+  absl::Status Do(const RetirePvc& step, const Observation& observation);
+  absl::Status Do(const Join& step, const Observation& observation);
+  absl::Status Do(const ChangeMembership& step, const Observation& observation);
+  absl::Status Do(const MoveLeader& step, const Observation& observation);
+  absl::Status Do(const auto& step, const Observation& observation) {
+    return Write(step, observation);
+  }
 
   bool has_had_clients_ = false;
   std::set<std::string> ever_voted_;

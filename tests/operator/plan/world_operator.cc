@@ -26,8 +26,8 @@ bool WorldOperator::Pass(const PassHooks& hooks) {
   return executed_;
 }
 
-void WorldOperator::InspectMembers(const std::shared_ptr<Sight>& sight) {
-  world_.InspectMembers(sight->observed);
+void WorldOperator::InspectMembers(const std::shared_ptr<Observation>& observation) {
+  world_.InspectMembers(observation->observed);
 }
 
 absl::Status WorldOperator::Execute(const Step& step) {

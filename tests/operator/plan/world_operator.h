@@ -11,10 +11,10 @@ class World;
 
 // How one pass reads the objects and executes its step. A test can put faults into both.
 struct PassHooks {
-  using Sight = kubernetes::Kubernetes::Sight;
+  using Observation = kubernetes::Kubernetes::Observation;
 
-  std::function<Sight(reconcile::ReadFrom)> read;
-  std::function<absl::Status(const model::Step&, const Sight&)> execute;
+  std::function<Observation(reconcile::ReadFrom)> read;
+  std::function<absl::Status(const model::Step&, const Observation&)> execute;
 };
 
 // The real reconcile loop on a World. Calls take no time, and a failed step is retried after a
@@ -32,13 +32,13 @@ class WorldOperator final : public kubernetes::OperatorDriver {
   int fast_passes() const { return fast_passes_; }
 
  private:
-  Sight ReadObjects(reconcile::ReadFrom source) override { return hooks_->read(source); }
-  void InspectMembers(const std::shared_ptr<Sight>& sight) override;
+  Observation ReadObjects(reconcile::ReadFrom source) override { return hooks_->read(source); }
+  void InspectMembers(const std::shared_ptr<Observation>& observation) override;
   absl::Status Execute(const model::Step& step) override;
   absl::Status WriteStatus(const model::Json& status) override;
   void UpdateDependentStatuses(const model::Status& summary) override;
   // The tests read Kubernetes::events, which does not depend on the operator's survival.
-  void RecordEvent(const model::Notice&) override {}
+  void RecordEvent(const model::Event&) override {}
   Instant Now() const override { return now_; }
   WallTime Wall() const override;
   uint64_t Next() override;

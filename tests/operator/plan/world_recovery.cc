@@ -39,14 +39,14 @@ void World::CheckRetirement(const Step& step) const {
   }
 }
 
-absl::Status World::Do(const RestoreSeed& step, const Sight& sight) {
-  QUORATE_RETURN_IF_ERROR(Do(SaveState{step.state}, sight));
+absl::Status World::Do(const RestoreSeed& step, const Observation& observation) {
+  QUORATE_RETURN_IF_ERROR(Do(SaveState{step.state}, observation));
   // The operator may die between the two calls of this step.
   if (Chance(lag_percent)) return absl::UnavailableError("no answer");
-  return data.RestoreSeed(step, IfLeader(sight.observed).has_value());
+  return data.RestoreSeed(step, IfLeader(observation.observed).has_value());
 }
 
-absl::Status World::Do(const ListArchive& step, const Sight&) {
+absl::Status World::Do(const ListArchive& step, const Observation&) {
   if (data.bucket_down) return absl::UnavailableError("the store is down");
   std::vector<ClusterId>& ids = archives_[Describe(step.s3)] = {};
   if (!step.s3.prefix.empty()) return absl::OkStatus();
@@ -54,28 +54,28 @@ absl::Status World::Do(const ListArchive& step, const Sight&) {
   return absl::OkStatus();
 }
 
-absl::Status World::Do(const FindPoint& step, const Sight&) {
+absl::Status World::Do(const FindPoint& step, const Observation&) {
   const absl::Status found = data.FindPoint(step.archive).status();
   const bool refused = !found.ok() && !absl::IsUnavailable(found);
   point_check_ = {step.request, std::string(Message(found)), refused};
   return refused ? absl::OkStatus() : found;
 }
 
-absl::Status World::Do(const SetReadOnly& step, const Sight& sight) {
+absl::Status World::Do(const SetReadOnly& step, const Observation& observation) {
   // A member drops a call whose deadline has passed.
   constexpr std::chrono::seconds kCallDeadline(5);
-  if (std::chrono::abs(kube.now - sight.observed.now) >= kCallDeadline) {
+  if (std::chrono::abs(kube.now - observation.observed.now) >= kCallDeadline) {
     return absl::DeadlineExceededError("too late");
   }
   return data.SetReadOnly(step);
 }
 
-absl::Status World::Do(const Fence& step, const Sight&) {
+absl::Status World::Do(const Fence& step, const Observation&) {
   EXPECT_FALSE(kube.state && HasMember(*kube.state, step.member)) << "fenced " << step.member;
   return data.Fence(step);
 }
 
-absl::Status World::Do(const RetirePvc& step, const Sight& sight) {
+absl::Status World::Do(const RetirePvc& step, const Observation& observation) {
   const Pvc* pvc = Find(kube.pvcs, step.name);
   if (pvc != nullptr && !pvc->kept.empty() && !kube.cluster.deleting && kube.state &&
       HasMember(*kube.state, step.name)) {
@@ -83,7 +83,7 @@ absl::Status World::Do(const RetirePvc& step, const Sight& sight) {
   } else if (!kube.cluster.deleting) {
     EXPECT_FALSE(kube.state && HasMember(*kube.state, step.name)) << "retired " << step.name;
   }
-  return Write(step, sight);
+  return Write(step, observation);
 }
 
 }  // namespace quorate::plan

@@ -20,8 +20,8 @@ class TestOperator final : public kubernetes::OperatorDriver {
   bool throws = false;
 
  private:
-  Sight ReadObjects(ReadFrom) override { return kubernetes_.ReadKubernetes(); }
-  void InspectMembers(const std::shared_ptr<Sight>&) override {
+  Observation ReadObjects(ReadFrom) override { return kubernetes_.ReadKubernetes(); }
+  void InspectMembers(const std::shared_ptr<Observation>&) override {
     if (throws) throw std::out_of_range("map::at");
   }
   absl::Status Execute(const model::Step& step) override {
@@ -31,7 +31,7 @@ class TestOperator final : public kubernetes::OperatorDriver {
     return kubernetes_.WriteStatus(status, *current());
   }
   void UpdateDependentStatuses(const model::Status&) override {}
-  void RecordEvent(const model::Notice&) override {}
+  void RecordEvent(const model::Event&) override {}
   Instant Now() const override { return {}; }
   WallTime Wall() const override { return {}; }
   uint64_t Next() override { return ++entropy_; }

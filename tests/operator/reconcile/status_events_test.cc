@@ -9,7 +9,7 @@ namespace {
 
 std::vector<std::string> ReasonsOf(const model::Json& before, const model::Json& after) {
   std::vector<std::string> reasons;
-  for (const model::Notice& event : StatusEvents(before, after)) reasons.push_back(event.reason);
+  for (const model::Event& event : StatusEvents(before, after)) reasons.push_back(event.reason);
   return reasons;
 }
 

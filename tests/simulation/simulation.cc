@@ -8,6 +8,7 @@
 #include "member/common/base/hash.h"
 #include "member/raft/membership.h"
 #include "member/replica/replica.h"
+#include "operator/model/names.h"
 #include "tests/simulation/administrator.h"
 #include "tests/simulation/clients.h"
 #include "tests/simulation/endurance.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "operator/plan/backups.h"
 #include "operator/plan/lifecycle/hibernation.h"
 #include "operator/plan/membership/rolling_restart.h"
 #include "operator/plan/objects/kept_pvcs.h"

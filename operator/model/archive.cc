@@ -57,6 +57,18 @@ OriginKind ReadOriginKind(admin::v1::Origin::Kind kind) {
   }
 }
 
+BackupWarning::Kind ReadWarningKind(const admin::v1::BackupStatus& wire, int index) {
+  if (index >= wire.warning_kinds_size()) return BackupWarning::Kind::kUnknown;
+  switch (wire.warning_kinds(index)) {
+    case admin::v1::BackupStatus::WARNING_DELETION_FAILS:
+      return BackupWarning::Kind::kDeletionFails;
+    case admin::v1::BackupStatus::WARNING_FORK:
+      return BackupWarning::Kind::kFork;
+    default:
+      return BackupWarning::Kind::kUnknown;
+  }
+}
+
 }  // namespace
 
 std::string_view Name(OriginKind kind) {
@@ -73,8 +85,10 @@ BackupReport ReadBackupReport(const admin::v1::BackupStatus& wire) {
                       .timeline = wire.line().name(),
                       .windows = ReadWindows(wire.line()),
                       .snapshot_time = FromMilliseconds(wire.snapshot_time_ms()),
-                      .listed = wire.listed(),
-                      .warnings = {wire.warnings().begin(), wire.warnings().end()}};
+                      .listed = wire.listed()};
+  for (int i = 0; i < wire.warnings_size(); ++i) {
+    report.warnings.push_back({ReadWarningKind(wire, i), wire.warnings(i)});
+  }
   for (const admin::v1::Timeline& timeline : wire.earlier()) {
     report.earlier.push_back({timeline.name(), ReadWindows(timeline)});
   }

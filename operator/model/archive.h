@@ -65,6 +65,14 @@ struct Ancestry {
   bool operator==(const Ancestry&) const = default;
 };
 
+struct BackupWarning {
+  // kUnknown is for those of a newer member.
+  enum class Kind { kUnknown, kDeletionFails, kFork, kStaleBootstrap };
+
+  Kind kind = Kind::kUnknown;
+  std::string message;
+};
+
 // A follower fills in only the first three fields.
 struct BackupReport {
   bool configured = false;
@@ -77,7 +85,7 @@ struct BackupReport {
   PreciseTime snapshot_time;
   std::vector<Timeline> earlier;  // Newest first.
   bool listed = false;
-  std::vector<std::string> warnings;
+  std::vector<BackupWarning> warnings;
 };
 
 struct ArchivedSnapshot {

@@ -47,7 +47,7 @@ Json ShowArchive(const BackupReport& report, const Json& before, Time now) {
                {"lastSnapshotTime", WriteTime(report.snapshot_time)},
                {"windows", WriteAll(report.windows, ShowWindow)}};
   if (!report.earlier.empty()) json["earlier"] = WriteAll(report.earlier, ShowTimeline);
-  if (!report.warnings.empty()) json["warnings"] = report.warnings;
+  for (const BackupWarning& warning : report.warnings) json["warnings"].push_back(warning.message);
   if (report.windows.empty()) {
     json.erase("lastSnapshotTime");
     return json;

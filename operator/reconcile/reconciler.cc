@@ -8,7 +8,6 @@
 #include "operator/plan/plan.h"
 #include "operator/plan/status/recovery_status.h"
 #include "operator/plan/status/status.h"
-#include "operator/reconcile/status_events.h"
 
 namespace quorate::reconcile {
 namespace {
@@ -150,7 +149,8 @@ void Reconciler::UpdateStatus(const Observed& observed, const Step& next) {
     return LogWarning("cannot write the status cluster={} cause={}", options_.cluster,
                       Message(written));
   }
-  for (const model::Event& event : StatusEvents(before, after)) RecordEvent(event);
+  for (const model::Event& event : backup_warning_events_.After(summary)) RecordEvent(event);
+  for (const model::Event& event : ConditionEvents(before, after)) RecordEvent(event);
 }
 
 void Reconciler::Execute(const Step& step) {

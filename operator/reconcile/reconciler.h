@@ -9,6 +9,7 @@
 #include "operator/reconcile/actor.h"
 #include "operator/reconcile/idle_cache.h"
 #include "operator/reconcile/observer.h"
+#include "operator/reconcile/status_events.h"
 #include "operator/reconcile/step_backoff.h"
 
 namespace quorate::reconcile {
@@ -69,6 +70,7 @@ class Reconciler {
   const Options options_;
 
   StepBackoff backoff_;
+  BackupWarningEvents backup_warning_events_;
   std::optional<IdleCache> idle_cache_;  // Refers to the observer's current observation.
   std::string acknowledged_;             // See Observed::acknowledged.
   int failed_passes_ = 0;                // In a row.

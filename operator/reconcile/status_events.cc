@@ -1,9 +1,7 @@
 #include "operator/reconcile/status_events.h"
 
-#include <absl/strings/ascii.h>
-
-#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 namespace quorate::reconcile {
 namespace {
@@ -28,31 +26,26 @@ const Json* FindCondition(const Json& status, const ConditionKey& key) {
   return nullptr;
 }
 
-std::vector<std::string> BackupWarnings(const Json& status) {
-  if (!status.contains("backup")) return {};
-  return status["backup"].value("warnings", std::vector<std::string>());
-}
-
-// Members send these warnings as free text, and the status stores only that text. A warning whose
-// times or counts have changed is still the same warning.
-std::string WarningKey(std::string warning) {
-  std::erase_if(warning, absl::ascii_isdigit);
-  return warning;
-}
-
 }  // namespace
 
-std::vector<model::Event> StatusEvents(const Json& before, const Json& after) {
+std::vector<model::Event> ConditionEvents(const Json& before, const Json& after) {
   std::vector<model::Event> events;
-  const std::vector<std::string> known = BackupWarnings(before);
-  for (const std::string& warning : BackupWarnings(after)) {
-    if (std::ranges::count(known, WarningKey(warning), WarningKey) > 0) continue;
-    events.push_back({"BackupWarning", warning, /*warning=*/true});
-  }
   for (const ConditionKey& key : kAlertingConditions) {
     const Json* condition = FindCondition(after, key);
     if (condition == nullptr || FindCondition(before, key) != nullptr) continue;
     events.push_back({key.reason, condition->value("message", ""), /*warning=*/true});
+  }
+  return events;
+}
+
+std::vector<model::Event> BackupWarningEvents::After(const model::Status& status) {
+  const std::set<model::BackupWarning::Kind> before = std::exchange(shown_, {});
+  std::vector<model::Event> events;
+  if (!status.backup) return events;
+  for (const model::BackupWarning& warning : status.backup->warnings) {
+    shown_.insert(warning.kind);
+    if (before.contains(warning.kind)) continue;
+    events.push_back({"BackupWarning", warning.message, /*warning=*/true});
   }
   return events;
 }

@@ -146,7 +146,7 @@ void ShowRecovery(const WithState& cluster, Status& status) {
   if (cluster.spec().backup) {
     status.backup = with_leader ? with_leader->leader().backup : BackupReport();
     if (const auto warning = StaleBootstrapWarning(cluster.spec())) {
-      status.backup->warnings.push_back(*warning);
+      status.backup->warnings.push_back({BackupWarning::Kind::kStaleBootstrap, *warning});
     }
     status.conditions.push_back(BackupsCurrent(cluster));
   }

@@ -155,7 +155,8 @@ TEST_F(Timelines, AManifestThatStillNamesAPointIsWarnedOf) {
   world_.spec().bootstrap.archive = {.s3 = kStore};
   EXPECT_THAT(world_.Status().backup->warnings, IsEmpty());
   world_.spec().bootstrap.archive->point.timeline = "old";
-  EXPECT_THAT(world_.Status().backup->warnings, ElementsAre(HasSubstr("remove that field")));
+  EXPECT_THAT(world_.Status().backup->warnings,
+              ElementsAre(testing::Field(&BackupWarning::message, HasSubstr("remove that field"))));
 }
 
 TEST_F(Timelines, ABackupExpiresWhenNoWindowOfItsTimelineHasIt) {

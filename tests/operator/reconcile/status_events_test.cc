@@ -2,14 +2,17 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
 #include <nlohmann/json.hpp>
+
+#include "member/common/api/backup.pb.h"
 
 namespace quorate::reconcile {
 namespace {
 
 std::vector<std::string> ReasonsOf(const model::Json& before, const model::Json& after) {
   std::vector<std::string> reasons;
-  for (const model::Event& event : StatusEvents(before, after)) reasons.push_back(event.reason);
+  for (const model::Event& event : ConditionEvents(before, after)) reasons.push_back(event.reason);
   return reasons;
 }
 
@@ -26,15 +29,27 @@ TEST(StatusEvents, AnOutageIsRecordedOnlyWhenItBegins) {
               testing::IsEmpty());
 }
 
-TEST(StatusEvents, ABackupWarningIsNotRepeatedWhenOnlyItsNumbersChange) {
-  const auto warns = [](const char* text) {
-    model::Json status;
-    status["backup"]["warnings"][0] = text;
-    return status;
+TEST(StatusEvents, ABackupWarningIsRecordedWhenItsKindAppearsWhateverItsText) {
+  using Wire = admin::v1::BackupStatus;
+  BackupWarningEvents events;
+  const auto after = [&](const std::map<Wire::WarningKind, std::string>& warnings) {
+    Wire wire;
+    for (const auto& [kind, text] : warnings) {
+      wire.add_warning_kinds(kind);
+      wire.add_warnings(text);
+    }
+    std::vector<std::string> messages;
+    for (const model::Event& event : events.After({.backup = model::ReadBackupReport(wire)})) {
+      EXPECT_EQ(event.reason, "BackupWarning");
+      messages.push_back(event.message);
+    }
+    return messages;
   };
-  EXPECT_THAT(ReasonsOf(warns("forked at 9"), warns("forked at 10")), testing::IsEmpty());
-  EXPECT_THAT(ReasonsOf(warns("forked at 9"), warns("not deleted")),
-              testing::ElementsAre("BackupWarning"));
+  EXPECT_THAT(after({{Wire::WARNING_FORK, "fork a"}}), testing::ElementsAre("fork a"));
+  EXPECT_THAT(after({{Wire::WARNING_FORK, "fork b"}, {Wire::WARNING_DELETION_FAILS, "locked"}}),
+              testing::ElementsAre("locked"));
+  EXPECT_THAT(after({{Wire::WARNING_DELETION_FAILS, "denied"}}), testing::IsEmpty());
+  EXPECT_THAT(after({{Wire::WARNING_FORK, "fork b"}}), testing::ElementsAre("fork b"));
 }
 
 }  // namespace

@@ -370,11 +370,15 @@ void TimelineUploader::Describe(const LagTracker& lag, admin::v1::BackupStatus& 
   if (!deletion_.ok()) {
     status.add_warnings(fmt::format("objects that are merged or have expired are not deleted: {}",
                                     Message(deletion_)));
+    status.add_warning_kinds(admin::v1::BackupStatus::WARNING_DELETION_FAILS);
   }
   if (!last_pass_) return;
   status.set_listed(true);
   status.mutable_earlier()->Add(last_pass_->earlier.begin(), last_pass_->earlier.end());
-  if (!last_pass_->fork.empty()) status.add_warnings(last_pass_->fork);
+  if (!last_pass_->fork.empty()) {
+    status.add_warnings(last_pass_->fork);
+    status.add_warning_kinds(admin::v1::BackupStatus::WARNING_FORK);
+  }
 }
 
 }  // namespace quorate::archive

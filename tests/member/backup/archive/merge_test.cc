@@ -58,6 +58,8 @@ TEST_F(MergeTest, ABucketThatRefusesDeletionsGetsEveryChangeAndOneSnapshot) {
   WriteFor(5min);
   ExpectRevisionsRestorable();
   EXPECT_THAT(shipper().Status().warnings(), ElementsAre(HasSubstr("it is locked")));
+  EXPECT_THAT(shipper().Status().warning_kinds(),
+              ElementsAre(admin::v1::BackupStatus::WARNING_DELETION_FAILS));
   EXPECT_THAT(listing().snapshots, SizeIs(1));
   EXPECT_EQ(bucket->overwrites(), 0);
   EXPECT_GT(CountObjects(), 800);

@@ -56,6 +56,8 @@ TEST_F(TimelinesTest, ADrillIsAForkUntilItIsPrunedAndIsNeverRestoredAsProduction
   Ship(first_, "order");
   RunFor(90s);
   EXPECT_THAT(first_.shipper().Status().warnings(), ElementsAre(HasSubstr(drills)));
+  EXPECT_THAT(first_.shipper().Status().warning_kinds(),
+              ElementsAre(admin::v1::BackupStatus::WARNING_FORK));
   EXPECT_THAT(*Restore(first_.Own()), ElementsAre("before", "order"));
   EXPECT_THAT(*Restore({.timeline = own}), ElementsAre("before", "order"));
   EXPECT_THAT(*Restore({.timeline = drills}), ElementsAre("before", "junk"));

@@ -18,8 +18,11 @@ bool IsAttemptDue(const Observed& observed) {
   return observed.now - attempts.last_at >= std::min(pause, kLongestRefoundPause);
 }
 
+// A restored cluster that has lost every member, and never shipped, has left no trace but its
+// origin.
 int64_t ServedRevision(const Observed& observed) {
-  int64_t served = 0;
+  const std::optional<Origin>& origin = observed.state->origin;
+  int64_t served = origin ? origin->first_revision : 0;
   for (const auto& [name, report] : observed.reports) served = std::max(served, report.revision);
   for (const RetiredMember& retired_member : observed.state->retired) {
     if (retired_member.end) served = std::max(served, retired_member.end->revision);

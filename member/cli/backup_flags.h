@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "member/backup/bucket/s3.h"
-#include "member/backup/restore/from_archive.h"
+#include "member/backup/restore/offline_from_archive.h"
 
 namespace quorate::cli {
 

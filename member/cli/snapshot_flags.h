@@ -6,7 +6,7 @@
 #include <string_view>
 #include <variant>
 
-#include "member/backup/restore/from_snapshot.h"
+#include "member/backup/restore/offline_from_snapshot.h"
 #include "member/cli/snapshot_report.h"
 
 namespace quorate::cli {

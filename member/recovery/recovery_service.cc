@@ -1,8 +1,9 @@
 #include "member/recovery/recovery_service.h"
 
 #include "member/backup/archive/catalog.h"
-#include "member/backup/restore/export_stream.h"
 #include "member/backup/restore/live_etcd.h"
+#include "member/backup/restore/point_in_time.h"
+#include "member/backup/restore/survivor_export.h"
 #include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 #include "member/common/net/lifetime.h"
@@ -134,7 +135,8 @@ RecoveryService::RecoveryService(
     std::function<absl::StatusOr<client::Credentials>()> peer_credentials)
     : host_(host),
       shipper_(host, backup, OpenBucket(backup, stop_shipping_.get_token())),
-      restorer_(host, std::move(peer_credentials), stop_.get_token()) {
+      restorer_(host, {bucket::OpenS3, restore::GrpcSurvivorDialer(std::move(peer_credentials))},
+                stop_.get_token()) {
   host.ExtendInspect([this](wire::InspectResponse& view) {
     *view.mutable_backup() = shipper_.Status();
     restorer_.Describe(view);
@@ -160,7 +162,8 @@ RecoveryService::RecoveryService(
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
   AddProbe<wire::ArchiveSource, wire::FindPointResponse>(
       router, "FindPoint", [&host](const wire::ArchiveSource& source, const std::stop_token& stop) {
-        return restore::FindPoint(source, {.patience = kProbePatience, .stop = stop},
+        return restore::FindPoint(source, bucket::OpenS3,
+                                  {.patience = kProbePatience, .stop = stop},
                                   host.environment().clock.Wall());
       });
   AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);

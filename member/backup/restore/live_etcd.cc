@@ -11,9 +11,9 @@
 namespace quorate::restore {
 namespace {
 
-// As etcdctl does, it takes an endpoint without a scheme for TLS if any certificate is given.
-absl::StatusOr<Remote::Options> OptionsFor(const std::string& endpoint,
-                                           const admin::v1::EtcdSource& source) {
+// As in etcdctl, an endpoint without a scheme uses TLS if any certificate is given.
+absl::StatusOr<BlockingClient::Options> OptionsFor(const std::string& endpoint,
+                                                   const admin::v1::EtcdSource& source) {
   absl::string_view address = absl::StripSuffix(endpoint, "/");
   bool tls = absl::ConsumePrefix(&address, "https://");
   if (!tls && !absl::ConsumePrefix(&address, "http://")) {
@@ -32,7 +32,7 @@ absl::StatusOr<Remote::Options> OptionsFor(const std::string& endpoint,
   if (source.certificate().empty() != source.key().empty()) {
     return absl::InvalidArgumentError("a client certificate for etcd needs both it and its key");
   }
-  return Remote::Options{
+  return BlockingClient::Options{
       std::string(address), tls, {source.authority(), source.certificate(), source.key()}};
 }
 
@@ -42,44 +42,44 @@ absl::StatusOr<LiveEtcd> LiveEtcd::Connect(const admin::v1::EtcdSource& source,
                                            const std::stop_token& stop) {
   absl::Status failure = absl::InvalidArgumentError("no endpoint of etcd is given");
   for (const std::string& endpoint : source.endpoints()) {
-    QUORATE_ASSIGN_OR_RETURN(Remote::Options options, OptionsFor(endpoint, source));
+    QUORATE_ASSIGN_OR_RETURN(BlockingClient::Options options, OptionsFor(endpoint, source));
     options.stop = stop;
-    LiveEtcd etcd(endpoint, Remote(std::move(options)));
-    failure = etcd.Named(etcd.Greet(source));
+    LiveEtcd etcd(endpoint, BlockingClient(std::move(options)));
+    failure = etcd.WithContext(etcd.LogInAndReadRevision(source));
     if (failure.ok()) return etcd;
   }
   return failure;
 }
 
-absl::Status LiveEtcd::Greet(const admin::v1::EtcdSource& source) {
+absl::Status LiveEtcd::LogInAndReadRevision(const admin::v1::EtcdSource& source) {
   if (!source.password().empty()) {
     etcdserverpb::AuthenticateRequest login;
     login.set_name(source.username().empty() ? "root" : source.username());
     login.set_password(source.password());
-    etcdserverpb::AuthenticateResponse welcome;
-    const absl::Status status = remote_.Call("/etcdserverpb.Auth/Authenticate", login, welcome);
+    etcdserverpb::AuthenticateResponse logged_in;
+    const absl::Status status = client_.Call("/etcdserverpb.Auth/Authenticate", login, logged_in);
     if (status != errors::AuthNotEnabled()) QUORATE_RETURN_IF_ERROR(status);
-    remote_.SetToken(welcome.token());
+    client_.SetToken(logged_in.token());
   }
   etcdserverpb::RangeRequest read;
   read.set_key("health");
   read.set_count_only(true);
   etcdserverpb::RangeResponse response;
-  QUORATE_RETURN_IF_ERROR(remote_.Call("/etcdserverpb.KV/Range", read, response));
+  QUORATE_RETURN_IF_ERROR(client_.Call("/etcdserverpb.KV/Range", read, response));
   revision_ = response.header().revision();
   return absl::OkStatus();
 }
 
 absl::Status LiveEtcd::Snapshot(bucket::Sink sink) const {
   etcdserverpb::SnapshotResponse response;
-  absl::Status taken;
+  absl::Status handled;
   const absl::Status streamed =
-      remote_.Stream("/etcdserverpb.Maintenance/Snapshot", etcdserverpb::SnapshotRequest(),
-                     response, [&] { return taken = sink(response.blob()); });
-  return taken.ok() ? Named(streamed) : taken;
+      client_.Stream("/etcdserverpb.Maintenance/Snapshot", etcdserverpb::SnapshotRequest(),
+                     response, [&] { return handled = sink(response.blob()); });
+  return handled.ok() ? WithContext(streamed) : handled;
 }
 
-absl::Status LiveEtcd::Named(const absl::Status& status) const {
+absl::Status LiveEtcd::WithContext(const absl::Status& status) const {
   if (status.ok()) return status;
   return {status.code(),
           fmt::format("cannot read etcd at {}: {}; check the endpoint, the certificates, and that "

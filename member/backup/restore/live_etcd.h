@@ -1,7 +1,7 @@
 #pragma once
 
 #include "member/backup/archive/archive.h"
-#include "member/backup/restore/remote.h"
+#include "member/backup/restore/blocking_client.h"
 
 namespace quorate::restore {
 
@@ -13,21 +13,21 @@ class LiveEtcd {
                                           const std::stop_token& stop);
 
   const std::string& endpoint() const { return endpoint_; }
-  // As of connecting. A snapshot holds at least this much.
+  // The revision at the time of Connect. A later snapshot has at least this revision.
   int64_t revision() const { return revision_; }
 
   // Gives `sink` what `etcdctl snapshot save` would write.
   absl::Status Snapshot(bucket::Sink sink) const;
 
  private:
-  LiveEtcd(std::string endpoint, Remote remote)
-      : endpoint_(std::move(endpoint)), remote_(std::move(remote)) {}
+  LiveEtcd(std::string endpoint, BlockingClient client)
+      : endpoint_(std::move(endpoint)), client_(std::move(client)) {}
 
-  absl::Status Greet(const admin::v1::EtcdSource& source);
-  absl::Status Named(const absl::Status& status) const;
+  absl::Status LogInAndReadRevision(const admin::v1::EtcdSource& source);
+  absl::Status WithContext(const absl::Status& status) const;
 
   std::string endpoint_;
-  Remote remote_;
+  BlockingClient client_;
   int64_t revision_ = 0;
 };
 

@@ -1,30 +1,54 @@
 #include "member/backup/restore/restorer.h"
 
+#include "member/backup/restore/etcd_import.h"
+#include "member/backup/restore/survivor_or_archive.h"
 #include "member/common/base/log.h"
 
 namespace quorate::restore {
+namespace {
 
-Restorer::Restorer(host::Host& host,
-                   std::function<absl::StatusOr<client::Credentials>()> peer_credentials,
-                   std::stop_token stop)
+absl::Status CheckSources(const admin::v1::RefoundRequest& request) {
+  const bool recovers = request.has_survivor() || request.has_archive();
+  if (recovers + request.has_snapshot() + request.has_etcd() != 1) {
+    return absl::InvalidArgumentError("give one source, or a survivor and an archive");
+  }
+  if (request.has_survivor() &&
+      request.archive().point_case() != admin::v1::ArchiveSource::POINT_NOT_SET) {
+    return absl::InvalidArgumentError("a survivor can be compared only with the newest point");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<host::RestoreResult> CopySource(const admin::v1::RefoundRequest& request,
+                                               const RestoreContext& context,
+                                               const std::string& scratch, engine::Engine& engine) {
+  if (request.has_snapshot()) return ImportSnapshot(request.snapshot(), context, scratch, engine);
+  if (request.has_etcd()) return ImportLiveEtcd(request.etcd(), context, scratch, engine);
+  return CopySurvivorOrArchive(request, context, engine);
+}
+
+}  // namespace
+
+Restorer::Restorer(host::Host& host, Connectors connectors, std::stop_token stop)
     : host_(host),
-      means_{host.environment().disk, host.environment().clock, std::move(peer_credentials),
-             [this](uint64_t done, uint64_t total) {
-               done_ = done;
-               total_ = total;
-               return means_.stop.stop_requested() ? absl::CancelledError("the member is stopping")
-                                                   : absl::OkStatus();
-             },
-             std::move(stop)} {}
+      context_{host.environment().disk, host.environment().clock, std::move(connectors),
+               [this](uint64_t done, uint64_t total) {
+                 bytes_done_ = done;
+                 bytes_total_ = total;
+                 return context_.stop.stop_requested()
+                            ? absl::CancelledError("the member is stopping")
+                            : absl::OkStatus();
+               },
+               std::move(stop)} {}
 
 absl::Status Restorer::Start(const admin::v1::RefoundRequest& request) {
   QUORATE_RETURN_IF_ERROR(CheckSources(request));
-  if (!copying_) done_ = total_ = 0;
+  if (!copying_) bytes_done_ = bytes_total_ = 0;
   QUORATE_ASSIGN_OR_RETURN(const bool started,
                            host_.RestoreSeed(
                                request.found(),
                                [this, request](engine::Engine& engine, const std::string& scratch) {
-                                 return CopySource(request, means_, scratch, engine);
+                                 return CopySource(request, context_, scratch, engine);
                                },
                                [this](const absl::Status& status) { Finish(status); }));
   if (!started) return absl::OkStatus();
@@ -42,8 +66,8 @@ void Restorer::Finish(const absl::Status& status) {
 
 void Restorer::Describe(admin::v1::InspectResponse& view) const {
   if (copying_) {
-    const uint64_t done = done_ >> 20;
-    const uint64_t total = total_ >> 20;
+    const uint64_t done = bytes_done_ >> 20;
+    const uint64_t total = bytes_total_ >> 20;
     view.mutable_refounding()->set_progress(total > done
                                                 ? fmt::format("read {} MiB of {} MiB", done, total)
                                                 : fmt::format("read {} MiB", done));

@@ -1,18 +1,45 @@
+// The client side of copying a survivor: a fenced member of a cluster that has lost its quorum.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+
 #include "member/backup/archive/copy.h"
-#include "member/backup/restore/remote.h"
 #include "member/common/api/admin.pb.h"
+#include "member/common/client/connection.h"
 
 namespace quorate::restore {
 
-// A fenced member, seen from the one that copies it. Every call blocks, and errors name it.
+// The two calls of the Admin service that a restore makes to a survivor. Both block.
+class SurvivorClient {
+ public:
+  using OnExport = absl::FunctionRef<absl::Status(const admin::v1::ExportResponse&)>;
+
+  virtual ~SurvivorClient() = default;
+
+  virtual absl::Status Inspect(admin::v1::InspectResponse& response) = 0;
+  // An error from `on_response` ends the call, and is returned.
+  virtual absl::Status Export(const admin::v1::ExportRequest& request, OnExport on_response) = 0;
+};
+
+using SurvivorDialer = std::function<absl::StatusOr<std::unique_ptr<SurvivorClient>>(
+    const admin::v1::SurvivorSource&, const std::stop_token&)>;
+
+// Calls survivors over gRPC with TLS. The credentials are read again for each connection.
+SurvivorDialer GrpcSurvivorDialer(
+    std::function<absl::StatusOr<client::Credentials>()> peer_credentials);
+
+// A survivor that is checked and ready to be copied. Every call blocks, and errors name the
+// survivor.
 class Survivor {
  public:
-  // Fails unless it is fenced, and on the disk that `source` names.
-  static absl::StatusOr<Survivor> Connect(const admin::v1::SurvivorSource& source,
-                                          const client::Credentials& credentials,
-                                          const std::stop_token& stop);
+  // Fails unless the member is fenced, and runs on the disk that `source` names.
+  static absl::StatusOr<Survivor> Open(const admin::v1::SurvivorSource& source,
+                                       std::unique_ptr<SurvivorClient> client);
 
   const admin::v1::InspectResponse& view() const { return view_; }
 
@@ -20,12 +47,12 @@ class Survivor {
                                        const archive::Progress& progress) const;
 
  private:
-  Survivor(std::string name, Remote remote) : name_(std::move(name)), remote_(std::move(remote)) {}
-
-  absl::Status Named(const absl::Status& status) const;
+  Survivor(std::string name, std::unique_ptr<SurvivorClient> client)
+      : name_(std::move(name)), client_(std::move(client)) {}
+  absl::Status WithContext(const absl::Status& status) const;
 
   std::string name_;
-  Remote remote_;
+  std::unique_ptr<SurvivorClient> client_;
   admin::v1::InspectResponse view_;
 };
 

@@ -1,4 +1,4 @@
-#include "member/backup/restore/export_stream.h"
+#include "member/backup/restore/survivor_export.h"
 #include "member/common/base/password.h"
 #include "tests/member/backup/archive/archived_cluster.h"
 

@@ -1,4 +1,4 @@
-#include "member/backup/restore/remote.h"
+#include "member/backup/restore/blocking_client.h"
 
 #include <grpc/support/log.h>
 #include <grpcpp/generic/generic_stub.h>
@@ -9,17 +9,17 @@
 namespace quorate::restore {
 namespace {
 
-constexpr Duration kCallPatience = std::chrono::seconds(5);
+constexpr Duration kCallTimeout = std::chrono::seconds(5);
 // etcd begins a snapshot only once it has committed its backend.
-constexpr Duration kStreamPatience = std::chrono::minutes(1);
+constexpr Duration kStreamTimeout = std::chrono::minutes(1);
 
-// gRPC would write to standard error itself, and wait for its reader.
+// By default gRPC writes to standard error, and blocks if nobody reads that.
 void RelayGrpcLog(gpr_log_func_args* line) { LogWarning("grpc reports message={}", line->message); }
 
-// One call, with one operation under way at a time.
+// One call, with one operation in progress at a time.
 class BlockingCall {
  public:
-  explicit BlockingCall(Duration patience) : patience_(patience) {}
+  explicit BlockingCall(Duration timeout) : timeout_(timeout) {}
   BlockingCall(const BlockingCall&) = delete;
   BlockingCall& operator=(const BlockingCall&) = delete;
   ~BlockingCall() {
@@ -28,10 +28,10 @@ class BlockingCall {
     for (bool ok = false; queue.Next(&tag, &ok);) continue;
   }
 
-  // Whether the operation succeeded. One that takes too long cancels the call.
+  // Returns whether the operation succeeded. A timeout cancels the call.
   bool Await() {
-    const gpr_timespec deadline = gpr_time_add(
-        gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_nanos(patience_.count(), GPR_TIMESPAN));
+    const gpr_timespec deadline = gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                                               gpr_time_from_nanos(timeout_.count(), GPR_TIMESPAN));
     void* tag = nullptr;
     bool ok = false;
     if (queue.AsyncNext(&tag, &ok, deadline) == grpc::CompletionQueue::GOT_EVENT) return ok;
@@ -46,7 +46,7 @@ class BlockingCall {
   bool timed_out = false;
 
  private:
-  const Duration patience_;
+  const Duration timeout_;
 };
 
 absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::MessageLite& message) {
@@ -60,12 +60,12 @@ absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::MessageLit
 
 }  // namespace
 
-Remote::Remote(Options options) : stop_(std::move(options.stop)) {
+BlockingClient::BlockingClient(Options options) : stop_(std::move(options.stop)) {
   gpr_set_log_function(RelayGrpcLog);
   grpc::ChannelArguments arguments;
   if (!options.name.empty()) arguments.SetSslTargetNameOverride(options.name);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // A new attempt must dial anew, and not inherit an old one's pause.
+  // A new attempt must open a new connection, and not inherit an earlier attempt's backoff.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   arguments.SetMaxReceiveMessageSize(-1);
@@ -77,44 +77,46 @@ Remote::Remote(Options options) : stop_(std::move(options.stop)) {
       options.tls ? grpc::SslCredentials(tls) : grpc::InsecureChannelCredentials(), arguments);
 }
 
-absl::Status Remote::Call(const char* path, const google::protobuf::MessageLite& request,
-                          google::protobuf::MessageLite& response) const {
-  return Exchange(path, request, response, absl::OkStatus, kCallPatience);
+absl::Status BlockingClient::Call(const char* path, const google::protobuf::MessageLite& request,
+                                  google::protobuf::MessageLite& response) const {
+  return Exchange(path, request, response, absl::OkStatus, kCallTimeout);
 }
 
-absl::Status Remote::Stream(const char* path, const google::protobuf::MessageLite& request,
-                            google::protobuf::MessageLite& response,
-                            absl::FunctionRef<absl::Status()> take) const {
-  return Exchange(path, request, response, take, kStreamPatience);
+absl::Status BlockingClient::Stream(const char* path, const google::protobuf::MessageLite& request,
+                                    google::protobuf::MessageLite& response,
+                                    absl::FunctionRef<absl::Status()> on_message) const {
+  return Exchange(path, request, response, on_message, kStreamTimeout);
 }
 
-absl::Status Remote::Exchange(const char* path, const google::protobuf::MessageLite& request,
-                              google::protobuf::MessageLite& response,
-                              absl::FunctionRef<absl::Status()> take, Duration patience) const {
-  BlockingCall call(patience);
+absl::Status BlockingClient::Exchange(const char* path,
+                                      const google::protobuf::MessageLite& request,
+                                      google::protobuf::MessageLite& response,
+                                      absl::FunctionRef<absl::Status()> on_message,
+                                      Duration timeout) const {
+  BlockingCall call(timeout);
   if (!token_.empty()) call.context.AddMetadata("token", token_);
   const auto stream = grpc::GenericStub(channel_).PrepareCall(&call.context, path, &call.queue);
   const std::stop_callback on_stop(stop_, [&] { call.context.TryCancel(); });
   const grpc::Slice bytes(request.SerializeAsString());
-  absl::Status taken;
+  absl::Status handled;
   stream->StartCall(&call);
   if (call.Await()) {
     stream->WriteLast(grpc::ByteBuffer(&bytes, 1), {}, &call);
     call.Await();
-    for (grpc::ByteBuffer buffer; taken.ok();) {
+    for (grpc::ByteBuffer buffer; handled.ok();) {
       stream->Read(&buffer, &call);
       if (!call.Await()) break;
-      taken = Decode(buffer, response);
-      if (taken.ok()) taken = take();
+      handled = Decode(buffer, response);
+      if (handled.ok()) handled = on_message();
     }
   }
-  if (!taken.ok()) call.context.TryCancel();
+  if (!handled.ok()) call.context.TryCancel();
   grpc::Status status;
   stream->Finish(&status, &call);
   call.Await();
-  QUORATE_RETURN_IF_ERROR(taken);
+  QUORATE_RETURN_IF_ERROR(handled);
   if (call.timed_out) return absl::DeadlineExceededError("it does not answer");
-  // The two libraries number their codes alike.
+  // The two libraries use the same numbers for their codes.
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
 

@@ -1,4 +1,4 @@
-#include "member/backup/restore/staging.h"
+#include "member/backup/restore/offline_staging.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@ namespace {
 using replica::kIdentityFile;
 
 constexpr char kStaging[] = "unfinished-restore";
-// They move before the identity.
+// These folders are moved before the identity file.
 constexpr std::string_view kParts[] = {replica::kStateFolder, replica::kWalFolder};
 
 }  // namespace
@@ -27,7 +27,7 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::Open(Disk& disk, const std::st
   const bool exists = !absl::IsNotFound(disk.List(trimmed).status());
   std::unique_ptr<Staging> staging(new Staging(disk, trimmed, exists));
   // Once before anything is made, and once under the lock.
-  QUORATE_RETURN_IF_ERROR(staging->CheckFree());
+  QUORATE_RETURN_IF_ERROR(staging->CheckTargetIsEmpty());
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(staging->root_));
   QUORATE_ASSIGN_OR_RETURN(auto lock, disk.Open(JoinPath(staging->root_, "lock")));
   if (absl::Status locked = lock->Lock(); !locked.ok()) {
@@ -36,7 +36,7 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::Open(Disk& disk, const std::st
         fmt::format("another process is restoring into {}; wait for it, or stop it", trimmed));
   }
   staging->lock_ = std::move(lock);
-  QUORATE_RETURN_IF_ERROR(staging->CheckFree());
+  QUORATE_RETURN_IF_ERROR(staging->CheckTargetIsEmpty());
   QUORATE_RETURN_IF_ERROR(staging->Clear());
   return staging;
 }
@@ -45,12 +45,12 @@ Staging::~Staging() {
   if (lock_ && Clear().ok()) disk_.Remove(root_).IgnoreError();
 }
 
-absl::Status Staging::CheckFree() const {
+absl::Status Staging::CheckTargetIsEmpty() const {
   const auto names = disk_.List(target_);
   if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
   for (const std::string& name : *names) {
     if (name == kStaging || name == "lost+found") continue;
-    if (std::ranges::count(kParts, name) > 0 && MoveWasCutShort()) continue;
+    if (std::ranges::count(kParts, name) > 0 && MoveWasInterrupted()) continue;
     return absl::FailedPreconditionError(fmt::format(
         "{} is not empty: it holds {}; move it away, or give --data-dir a new directory", target_,
         name));
@@ -58,14 +58,14 @@ absl::Status Staging::CheckFree() const {
   return absl::OkStatus();
 }
 
-// If so, the parts in the target are ours and belong to no member.
-bool Staging::MoveWasCutShort() const {
+// If it was, the folders in the target are left from a restore, and belong to no member.
+bool Staging::MoveWasInterrupted() const {
   return inside_ && disk_.Read(JoinPath(path(), kIdentityFile)).ok() &&
          absl::IsNotFound(disk_.Read(JoinPath(target_, kIdentityFile)).status());
 }
 
 absl::Status Staging::Clear() {
-  if (MoveWasCutShort()) {
+  if (MoveWasInterrupted()) {
     for (const std::string_view part : kParts) {
       QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(target_, part)));
     }

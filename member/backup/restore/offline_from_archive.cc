@@ -1,8 +1,8 @@
-#include "member/backup/restore/from_archive.h"
+#include "member/backup/restore/offline_from_archive.h"
 
 #include "member/backup/archive/replay.h"
-#include "member/backup/restore/new_data_dir.h"
-#include "member/backup/restore/staging.h"
+#include "member/backup/restore/offline_data_dir.h"
+#include "member/backup/restore/offline_staging.h"
 
 namespace quorate::restore {
 
@@ -10,7 +10,7 @@ absl::StatusOr<admin::v1::Origin> FromArchive(Disk& disk, const Clock& clock,
                                               const archive::Archive& archive,
                                               const ArchiveOptions& options,
                                               const archive::Progress& progress) {
-  QUORATE_ASSIGN_OR_RETURN(const auto staging, restore::Staging::Open(disk, options.data_dir));
+  QUORATE_ASSIGN_OR_RETURN(const auto staging, Staging::Open(disk, options.data_dir));
   QUORATE_ASSIGN_OR_RETURN(
       const archive::Route route,
       archive::AwaitRoute(*archive.bucket, options.whose, options.goal, clock, progress));
@@ -19,17 +19,16 @@ absl::StatusOr<admin::v1::Origin> FromArchive(Disk& disk, const Clock& clock,
   origin.set_kind(admin::v1::Origin::ARCHIVE);
   origin.set_source(archive.bucket->Describe(route.timeline.name));
   origin.set_first_revision(revisions.current);
-  const restore::NewCluster new_cluster{
-      options.cluster, MemberId{options.member.id()}, {options.member}};
-  QUORATE_RETURN_IF_ERROR(restore::CreateDataDir(
-      disk, staging->path(), new_cluster,
-      [&](engine::Engine& engine) -> absl::StatusOr<etcd_snapshot::Revisions> {
-        QUORATE_ASSIGN_OR_RETURN(const archive::Copy copy,
-                                 archive::Replay(archive, route, engine, progress));
-        QUORATE_RETURN_IF_ERROR(archive::Detach(copy, engine));
-        *origin.mutable_point() = copy.point;
-        return revisions;
-      }));
+  const NewCluster new_cluster{options.cluster, MemberId{options.member.id()}, {options.member}};
+  QUORATE_RETURN_IF_ERROR(
+      CreateDataDir(disk, staging->path(), new_cluster,
+                    [&](engine::Engine& engine) -> absl::StatusOr<etcd_snapshot::Revisions> {
+                      QUORATE_ASSIGN_OR_RETURN(const archive::Copy copy,
+                                               archive::Replay(archive, route, engine, progress));
+                      QUORATE_RETURN_IF_ERROR(archive::Detach(copy, engine));
+                      *origin.mutable_point() = copy.point;
+                      return revisions;
+                    }));
   QUORATE_RETURN_IF_ERROR(staging->Publish());
   return origin;
 }

@@ -1,9 +1,12 @@
+// `quorate backup restore`: a point-in-time restore into a data directory, without a running
+// member.
 #pragma once
 
 #include <string>
 
 #include "member/backup/archive/route.h"
 #include "member/common/api/membership.pb.h"
+#include "member/common/base/clock.h"
 #include "member/common/base/disk.h"
 
 namespace quorate::restore {
@@ -12,14 +15,15 @@ struct ArchiveOptions {
   std::string data_dir;
   archive::Whose whose;
   archive::Goal goal;
-  // The new cluster's id, which should be random, and its only member. Others join it: two restores
-  // would not arrive at the same revision.
+  // The new cluster's id, which should be random, and its only member. The other members must join
+  // this one, because two restores would not start at the same revision.
   ClusterId cluster{};
   api::Member member;
 };
 
 // Makes a member's data directory from an archive. The directory must be missing or empty, and a
-// failure leaves it so. Users and their passwords are those of the restored point. It blocks.
+// failure leaves it that way. Users and their passwords are those of the restored point. The call
+// blocks.
 absl::StatusOr<admin::v1::Origin> FromArchive(Disk& disk, const Clock& clock,
                                               const archive::Archive& archive,
                                               const ArchiveOptions& options,

@@ -20,12 +20,12 @@ struct NewCluster {
   std::vector<api::Member> voters;
 };
 
-// Gives an empty engine the store's records, all but members and progress.
-using Filler = absl::FunctionRef<absl::StatusOr<etcd_snapshot::Revisions>(engine::Engine&)>;
+// Gives an empty engine the store's records, except those for members and progress.
+using EngineFiller = absl::FunctionRef<absl::StatusOr<etcd_snapshot::Revisions>(engine::Engine&)>;
 
 // Makes `path`, which must not exist, the data directory of one of the voters; see Staging for how
 // to make that atomic. Every voter must be given the same records.
 absl::Status CreateDataDir(Disk& disk, const std::string& path, const NewCluster& new_cluster,
-                           Filler fill);
+                           EngineFiller fill);
 
 }  // namespace quorate::restore

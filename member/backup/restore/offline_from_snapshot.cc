@@ -1,8 +1,8 @@
-#include "member/backup/restore/from_snapshot.h"
+#include "member/backup/restore/offline_from_snapshot.h"
 
 #include <algorithm>
 
-#include "member/backup/restore/staging.h"
+#include "member/backup/restore/offline_staging.h"
 #include "member/common/base/hash.h"
 
 namespace quorate::restore {

@@ -1,4 +1,4 @@
-#include "member/backup/restore/export_stream.h"
+#include "member/backup/restore/survivor_export.h"
 
 #include "member/replica/replica.h"
 #include "member/store/records.h"
@@ -67,7 +67,7 @@ absl::StatusOr<archive::Copy> ExportImporter::Finish() {
     admin::v1::Ancestor& parent = *copy.ancestors.emplace(copy.ancestors.begin());
     parent.set_timeline(mark.timeline());
     *parent.mutable_end() = mark.head();
-    // Otherwise there may be nothing in it to fall back on.
+    // A timeline to which nothing was shipped may be empty, so a restore cannot fall back on it.
     if (mark.has_shipped()) *parent.mutable_left_at() = mark.head();
   }
   copy.point.set_index(store_->applied().index());

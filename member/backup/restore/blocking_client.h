@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <google/protobuf/message_lite.h>
 
 #include <memory>
@@ -17,37 +18,37 @@ class Channel;
 namespace quorate::restore {
 
 // Blocking gRPC calls to the member or etcd that data is copied from.
-class Remote {
+class BlockingClient {
  public:
   struct Options {
     // HOST:PORT, with an IPv6 address in brackets.
     std::string address;
     bool tls = false;
-    // With no authority, the system's are trusted.
+    // If they name no CA, the system's CAs are trusted.
     client::Credentials credentials;
-    // What the server's certificate must be for, if that is not the host.
+    // The name that the server's certificate must have, if that is not the host.
     std::string name;
-    // Ends the call that is under way.
+    // Cancels the call in progress.
     std::stop_token stop;
   };
 
-  explicit Remote(Options options);
+  explicit BlockingClient(Options options);
 
   // Sent with every later call.
   void SetToken(std::string token) { token_ = std::move(token); }
 
   absl::Status Call(const char* path, const google::protobuf::MessageLite& request,
                     google::protobuf::MessageLite& response) const;
-  // Sets `response` to each message in turn, and then calls `take`. It fails if none comes for a
-  // while, however long the whole takes.
+  // Sets `response` to each message in turn, and then calls `on_message`. The timeout applies to
+  // each message, and not to the stream as a whole.
   absl::Status Stream(const char* path, const google::protobuf::MessageLite& request,
                       google::protobuf::MessageLite& response,
-                      absl::FunctionRef<absl::Status()> take) const;
+                      absl::FunctionRef<absl::Status()> on_message) const;
 
  private:
   absl::Status Exchange(const char* path, const google::protobuf::MessageLite& request,
                         google::protobuf::MessageLite& response,
-                        absl::FunctionRef<absl::Status()> take, Duration patience) const;
+                        absl::FunctionRef<absl::Status()> on_message, Duration timeout) const;
 
   std::stop_token stop_;
   std::shared_ptr<grpc::Channel> channel_;

@@ -1,4 +1,4 @@
-#include "member/backup/restore/new_data_dir.h"
+#include "member/backup/restore/offline_data_dir.h"
 
 #include "member/common/base/check.h"
 #include "member/engine/rocks_engine.h"
@@ -8,8 +8,8 @@
 namespace quorate::restore {
 namespace {
 
-// A data directory that no replica runs on has no use for a loop or for peers.
-class Offline final : public Executor, public replica::Transport {
+// No replica runs on the new data directory yet, so nothing may use the event loop or the peers.
+class NoLoopOrPeers final : public Executor, public replica::Transport {
  public:
   void Defer(Task) override { Refuse(); }
   void After(Duration, Task) override { Refuse(); }
@@ -24,14 +24,14 @@ class Offline final : public Executor, public replica::Transport {
 }  // namespace
 
 absl::Status CreateDataDir(Disk& disk, const std::string& path, const NewCluster& new_cluster,
-                           Filler fill) {
+                           EngineFiller fill) {
   SystemClock clock;
   SystemRandom random;
-  Offline offline;
+  NoLoopOrPeers offline;
   replica::Environment environment{clock, disk, offline, random, offline, engine::OpenRocksEngine};
   const replica::Options options{.data_dir = path};
   QUORATE_ASSIGN_OR_RETURN(const auto directory, replica::DataDir::Open(options, environment));
-  QUORATE_CHECK(directory->blank(), "founding on a directory in use: path={}", path);
+  QUORATE_CHECK(directory->blank(), "bootstrapping in a directory that is in use: path={}", path);
   QUORATE_RETURN_IF_ERROR(directory->Prepare(
       replica::FirstEntries(new_cluster.voters), [&](engine::Engine& engine, api::LogWrite& log) {
         const absl::StatusOr<etcd_snapshot::Revisions> revisions = fill(engine);

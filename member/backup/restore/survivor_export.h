@@ -1,4 +1,5 @@
-// The two ends of Admin.Export.
+// Admin.Export, which streams a survivor's data: the survivor reads with ExportReader, and the new
+// member writes with ExportImporter.
 #pragma once
 
 #include <optional>
@@ -14,14 +15,14 @@ class Replica;
 
 namespace quorate::restore {
 
-// All that a fenced member holds but its backlog, as the responses of Admin.Export.
+// Turns a fenced member's state and log, without its archive backlog, into responses.
 class ExportReader {
  public:
-  // On the loop. The replica must have halted, and must outlive this object.
+  // Call it on the event loop. The replica must have halted, and must outlive this object.
   explicit ExportReader(const replica::Replica& replica);
 
   bool done() const;
-  // It blocks, and any thread may call it.
+  // Blocks. Any thread may call it.
   absl::StatusOr<admin::v1::ExportResponse> Next();
 
  private:
@@ -31,8 +32,8 @@ class ExportReader {
   uint64_t next_index_;
 };
 
-// Fills an engine with those responses. It applies the whole of the log: the tail may hold writes
-// that were acknowledged, though the member never heard that they committed. Every call blocks.
+// Fills an engine with those responses. It applies the entire log, because the tail may hold
+// acknowledged writes whose commit the survivor never learned of. Every call blocks.
 class ExportImporter {
  public:
   explicit ExportImporter(engine::Engine& engine) : engine_(engine) {}

@@ -1,0 +1,60 @@
+#include "member/backup/restore/point_in_time.h"
+
+#include "member/backup/archive/frames.h"
+#include "member/backup/bucket/sealed.h"
+
+namespace quorate::restore {
+namespace {
+
+absl::StatusOr<archive::Archive> OpenArchive(const admin::v1::ArchiveSource& source,
+                                             const BucketOpener& open_bucket,
+                                             bucket::S3Options options) {
+  archive::Archive archive;
+  if (!source.encryption_key().empty()) {
+    QUORATE_ASSIGN_OR_RETURN(archive.secret, bucket::CleanKey(source.encryption_key()));
+  }
+  options.location = source.location();
+  QUORATE_ASSIGN_OR_RETURN(archive.bucket, open_bucket(std::move(options)));
+  return archive;
+}
+
+archive::Goal GoalOf(const admin::v1::ArchiveSource& source) {
+  archive::Goal goal;
+  if (source.has_revision()) goal.revision = source.revision();
+  if (source.has_time_ms()) goal.time_ms = source.time_ms();
+  return goal;
+}
+
+}  // namespace
+
+archive::Whose WhoseOf(const admin::v1::ArchiveSource& source) {
+  return {source.timeline(), source.ancestry(), ClusterId{source.cluster_id()}};
+}
+
+absl::StatusOr<admin::v1::FindPointResponse> FindPoint(const admin::v1::ArchiveSource& source,
+                                                       const BucketOpener& open_bucket,
+                                                       bucket::S3Options options, WallTime now) {
+  QUORATE_ASSIGN_OR_RETURN(const archive::Archive archive,
+                           OpenArchive(source, open_bucket, std::move(options)));
+  QUORATE_ASSIGN_OR_RETURN(
+      const archive::Route route,
+      archive::FindRoute(*archive.bucket, WhoseOf(source), GoalOf(source), now));
+  QUORATE_RETURN_IF_ERROR(archive::CheckStart(archive, route.path.snapshot));
+  admin::v1::FindPointResponse response;
+  response.set_timeline(route.timeline.name);
+  return response;
+}
+
+absl::StatusOr<ArchivePoint> FindInArchive(const admin::v1::ArchiveSource& source,
+                                           const archive::Whose& whose,
+                                           const RestoreContext& context) {
+  QUORATE_ASSIGN_OR_RETURN(
+      archive::Archive archive,
+      OpenArchive(source, context.connectors.open_bucket, {.stop = context.stop}));
+  QUORATE_ASSIGN_OR_RETURN(
+      archive::Route route,
+      archive::AwaitRoute(*archive.bucket, whose, GoalOf(source), context.clock, context.progress));
+  return ArchivePoint{std::move(archive), std::move(route)};
+}
+
+}  // namespace quorate::restore

@@ -27,7 +27,7 @@ quorate_test(member/cli USES cli)
 
 quorate_test(linearizability/checker USES linearizability)
 quorate_test(scenarios USES machines)
-quorate_test(simulation USES machines kubernetes watch reconcile)
+quorate_test(simulation USES machines kubernetes watch reconcile restore)
 
 quorate_test(operator/model USES model)
 quorate_test(operator/plan USES plan kubernetes)

@@ -75,7 +75,7 @@ bool Administrator::DismissGuests() {
   // One that was forced goes first, since the quorum may need the others until then.
   auto members = scene_.Configuration().members();
   std::stable_partition(members.begin(), members.end(), [&](const api::Member& member) {
-    return scene_.safety.Disowns(MemberId{member.id()});
+    return scene_.safety().Disowns(MemberId{member.id()});
   });
   for (const api::Member& member : members) {
     if (!IsGuest(member.id())) continue;
@@ -90,7 +90,7 @@ bool Administrator::DismissGuests() {
 
 void Administrator::CheckReceipts() {
   std::map<std::string, uint64_t> applied;
-  for (const auto& [index, configuration] : scene_.safety.configurations()) {
+  for (const auto& [index, configuration] : scene_.safety().configurations()) {
     for (const api::Configuration::Receipt& receipt : configuration.receipts()) {
       const uint64_t first =
           applied.try_emplace(receipt.request_id(), receipt.index()).first->second;

@@ -46,7 +46,8 @@ Clients::Clients(Scene& scene, Ledger& ledger, Tokens& tokens)
       tokens_(tokens),
       leases_(scene, tokens),
       keys_(dice_.Chance(0.8) ? 5 : 80),
-      password_changes_(dice_.Chance(0.2) ? 0.01 : 0) {}
+      password_changes_(dice_.Chance(0.2) ? 0.01 : 0),
+      compacted_(ledger.first_revision() > 1 ? ledger.first_revision() : 0) {}
 
 std::string Clients::AnyKey() { return fmt::format("k{}", dice_.Below(keys_)); }
 

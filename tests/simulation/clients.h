@@ -48,7 +48,8 @@ class Clients {
   Leases leases_;
   const int keys_;
   const double password_changes_;
-  Revision compacted_ = 0;
+  // A restored cluster starts with all earlier revisions compacted.
+  Revision compacted_;
   // Since the first probe.
   bool probing_ = false;
   std::set<MemberId> written_through_;

@@ -80,7 +80,7 @@ void EndureLastingFaults(Scene& scene, Clients& clients, std::vector<Machine*> v
   bool reacted = false;
   bool served = false;
   const Instant end = scene.world.now() + kLastingTime - milliseconds(200);
-  while (!served && scene.world.now() < end && scene.safety.status().ok()) {
+  while (!served && scene.world.now() < end && scene.ok()) {
     if (!reacted) clients.ForgetProbes();
     reacted = std::ranges::all_of(sufferers, HasReacted);
     served = reacted;

@@ -1,6 +1,8 @@
 // Which faults there are, and when they come.
 #include "tests/simulation/faults.h"
 
+#include <algorithm>
+
 namespace quorate::simulation {
 
 Faults::Faults(const Parts& parts)
@@ -9,7 +11,8 @@ Faults::Faults(const Parts& parts)
       dice_(scene_.dice),
       site_(parts.site),
       losses_(parts.losses),
-      tokens_(parts.tokens),
+      generations_(parts.generations),
+      owner_(parts.owner),
       leading_(parts.leading),
       standby_(parts.standby) {}
 
@@ -61,13 +64,22 @@ std::span<const Faults::Kind> Faults::Kinds() {
       {kSpec, "fault: spec with a new storage class", &Faults::ChangeStorageClass},
       {kSpec, "fault: spec hibernated", &Faults::Hibernate},
       {kSpec, "fault: QuorateOperation", &Faults::AskForOperation, 2},
+
+      {kBucket, "fault: bucket unreachable", &Faults::CutOffBucket},
+      {kBucket, "fault: bucket's responses lost", &Faults::LoseBucketResponses},
+
+      {kData, "fault: restore in place", &Faults::AskForRestore, 4},
+      {kData, "fault: majority of disks destroyed", &Faults::DestroyMajorityOfDisks},
+      {kData, "fault: majority of nodes destroyed", &Faults::DestroyMajorityOfNodes},
   };
   return kKinds;
 }
 
-std::vector<std::string> Faults::Names() {
+std::vector<std::string> Faults::Names(std::initializer_list<Target> targets) {
   std::vector<std::string> names;
-  for (const Kind& kind : Kinds()) names.emplace_back(kind.name);
+  for (const Kind& kind : Kinds()) {
+    if (std::ranges::count(targets, kind.target) > 0) names.emplace_back(kind.name);
+  }
   return names;
 }
 

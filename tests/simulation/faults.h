@@ -1,12 +1,13 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "tests/simulation/losses.h"
 #include "tests/simulation/operator.h"
-#include "tests/simulation/tokens.h"
+#include "tests/simulation/owner.h"
 
 namespace quorate::simulation {
 
@@ -14,13 +15,14 @@ namespace quorate::simulation {
 // kinds, because one that is frequent hides those that need a while to do harm.
 class Faults {
  public:
-  enum class Target { kMembers, kDisks, kKubernetes, kOperator, kSpec };
+  enum class Target { kMembers, kDisks, kKubernetes, kOperator, kSpec, kBucket, kData };
 
   struct Parts {
     Scene& scene;
     Site& site;
     Losses& losses;
-    Tokens& tokens;
+    Generations& generations;
+    Owner& owner;
     Operator& leading;
     Operator& standby;
   };
@@ -28,7 +30,7 @@ class Faults {
   explicit Faults(const Parts& parts);
 
   // The names under which the kinds are counted.
-  static std::vector<std::string> Names();
+  static std::vector<std::string> Names(std::initializer_list<Target> targets);
 
   // From now on, faults of some of the target's kinds come at intervals of about `mean`.
   void Begin(Target target, Duration mean);
@@ -94,6 +96,15 @@ class Faults {
   bool Hibernate();
   bool AskForOperation();
 
+  bool CutOffBucket();
+  bool LoseBucketResponses();
+
+  bool AskForRestore();
+  bool DestroyMajorityOfDisks();
+  bool DestroyMajorityOfNodes();
+  std::set<std::string> ChooseMajority();
+  bool Destroy(const std::set<std::string>& victims);
+
   // A machine that is on, and often the leader.
   bool OnVictim(absl::FunctionRef<void(Machine&)> harm);
   // A pod that has a node and a volume.
@@ -108,7 +119,8 @@ class Faults {
   machines::Dice& dice_;
   Site& site_;
   Losses& losses_;
-  Tokens& tokens_;
+  Generations& generations_;
+  Owner& owner_;
   Operator& leading_;
   Operator& standby_;
   std::vector<Task> mends_;

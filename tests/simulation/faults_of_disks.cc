@@ -54,6 +54,7 @@ bool Faults::RestoreOldCopy() {
   world_.After(dice_.Between({}, seconds(3)), [=, this, copy = victim->CopyDisk()] {
     if (ended_ || victim->replica() == nullptr || losses_.Includes(*victim)) return;
     if (victim->host().incarnation() != incarnation) return;
+    if (scene_.GenerationOf(victim->id()) != scene_.generation()) return;
     if (scene_.Configuration().index() != configuration || !OthersRememberFor(scene_, *victim)) {
       return;
     }
@@ -72,7 +73,7 @@ bool Faults::ForceStaleMember() {
   if (victim->disk().has_failed() || !losses_.TryToLose(*victim)) return false;
   scene_.Tell("victim:", victim->name());
   victim->Crash();
-  scene_.safety.Abandon(victim->id());
+  scene_.safety().Abandon(victim->id());
   victim->options().force_new_cluster = true;
   // It refuses if its log holds its own removal.
   victim->options().force_new_cluster = victim->TryToStart().ok();

@@ -1,14 +1,33 @@
 // Faults of Kubernetes and of the operator, and changes of the spec.
+#include <algorithm>
 #include <array>
 
 #include "tests/simulation/faults.h"
 
 namespace quorate::simulation {
+namespace {
+
+// Whether the PVCs alone show which cluster is the live one. They do not while a recovery has
+// retired every member, if no PVC is left, or just after a new cluster has taken over.
+bool CanRebuildState(const model::Observed& kube) {
+  if (!kube.state) return true;
+  const auto is_live = [&](const auto& entry) {
+    return entry.second.cluster_id == kube.state->cluster_id && !entry.second.terminating;
+  };
+  const auto is_labelled = [&](const model::RetiredMember& retired) {
+    const model::Pvc* pvc = model::Find(kube.pvcs, retired.member.name);
+    return pvc == nullptr || pvc->retired || retired.discarded;
+  };
+  return !IsFencedOff(*kube.state) && std::ranges::any_of(kube.pvcs, is_live) &&
+         std::ranges::all_of(kube.state->retired, is_labelled);
+}
+
+}  // namespace
 
 bool Faults::PowerOffNode() {
   return OnPod([this](const std::string&, const model::Pod& pod) {
     site_.CutPower(pod.node);
-    if (dice_.Chance(0.3)) site_.kubernetes().kube.nodes.at(pod.node).out_of_service = true;
+    if (dice_.Chance(0.3)) site_.WriteOff(pod.node);
     MendWithin(seconds(12), [this, node = pod.node] { site_.RestorePower(node); });
   });
 }
@@ -41,7 +60,7 @@ bool Faults::FillNodes() {
 }
 
 bool Faults::DeleteState() {
-  if (!site_.bootstrapped()) return false;
+  if (!site_.bootstrapped() || !CanRebuildState(site_.kubernetes().kube)) return false;
   site_.kubernetes().ReplaceState(std::nullopt);
   return true;
 }

@@ -65,7 +65,7 @@ bool Faults::JumpClock() {
   return OnVictim([this](Machine& victim) {
     const Duration most = dice_.Chance(0.5) ? seconds(5) : std::chrono::minutes(50);
     victim.SetClockError(dice_.Between(-most, most));
-    tokens_.OnClockJump();
+    scene_.clocks_jumped = true;
     MendWithin(seconds(5), [&victim] { victim.SetClockError({}); });
   });
 }

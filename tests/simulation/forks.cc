@@ -60,7 +60,7 @@ class Forks {
         scene_.Count("forks: members that stopped as diverged");
       }
     }
-    return {scene_.safety.status(), std::move(scene_.tally), dice_.Next()};
+    return {scene_.status(), std::move(scene_.tally), dice_.Next()};
   }
 
  private:

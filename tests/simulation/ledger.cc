@@ -6,6 +6,23 @@
 
 namespace quorate::simulation {
 
+Ledger::Ledger(Scene& scene, Revision first_revision,
+               const std::vector<const mvccpb::KeyValue*>& inherited)
+    : scene_(scene), first_revision_(first_revision) {
+  for (const mvccpb::KeyValue* record : inherited)
+    AddEvent(mvccpb::Event::PUT, record->key()) = *record;
+}
+
+Ledger Ledger::RewoundTo(Revision revision) const {
+  Ledger copy = *this;
+  copy.events_.resize(revision - first_revision_ + 1);
+  for (auto& [key, places] : copy.places_) places.erase(places.upper_bound(revision), places.end());
+  for (Write& write : copy.writes_) {
+    if (write.applied_at > revision) write.applied_at = 0;
+  }
+  return copy;
+}
+
 Ledger::Write& Ledger::Announce(Write write, size_t bytes) {
   write.value = fmt::format("{:<{}}", writes_.size(), bytes);
   return writes_.emplace_back(std::move(write));
@@ -13,20 +30,24 @@ Ledger::Write& Ledger::Announce(Write write, size_t bytes) {
 
 void Ledger::Follow(const Machine& machine) {
   const replica::Replica* replica = machine.last_replica();
-  if (replica == nullptr || scene_.safety.Disowns(machine.id())) return;
+  if (replica == nullptr || scene_.safety().Disowns(machine.id())) return;
   const store::Store& store = replica->store();
-  std::span<const store::Event> applied_batch = store.applied_batch().events;
-  if (applied_batch.empty()) return;
+  if (store.applied_batch().events.empty()) return;
   const uint64_t applied = store.applied().index();
   if (std::exchange(followed_[machine.id()], applied) == applied) return;
-  while (!applied_batch.empty() && scene_.safety.status().ok()) {
-    const Revision next = applied_batch.front().change.revision;
+  Follow(store.applied_batch().events, machine.name());
+}
+
+void Ledger::Follow(std::span<const store::Event> applied, std::string_view member) {
+  while (!applied.empty() && scene_.ok()) {
+    const Revision next = applied.front().change.revision;
     const size_t count = std::ranges::count(
-        applied_batch, next, [](const store::Event& event) { return event.change.revision; });
-    if (next == revision() + 1) Enter(applied_batch.front());
-    scene_.Require(next <= revision(), "{} skipped to revision {}", machine.name(), next);
-    if (next <= revision()) Compare(machine, applied_batch.first(count));
-    applied_batch = applied_batch.subspan(count);
+        applied, next, [](const store::Event& event) { return event.change.revision; });
+    if (next == revision() + 1) Enter(applied.front());
+    scene_.Require(next > first_revision_ && next <= revision(), "{} skipped to revision {}",
+                   member, next);
+    if (scene_.ok()) Compare(member, applied.first(count));
+    applied = applied.subspan(count);
   }
 }
 
@@ -43,7 +64,8 @@ void Ledger::EnterWrite(const std::string& value) {
   Write& write = writes_.at(number);
   scene_.Require(write.applied_at == 0, "write {} was applied twice", number);
   scene_.Require(!write.refused, "write {} was refused, and yet applied", number);
-  write.applied_at = revision();
+  scene_.Require(number < allowed_writes_, "the old cluster takes writes after it was replaced");
+  last_write_ = write.applied_at = revision();
   const Revision before = revision() - 1;
   scene_.Require(!write.if_modified_at || write.if_modified_at == ModifiedAt(write.key, before),
                  "write {} was applied although its condition did not hold", number);
@@ -79,14 +101,14 @@ mvccpb::KeyValue& Ledger::AddEvent(mvccpb::Event::EventType type, const std::str
   return *event.mutable_kv();
 }
 
-void Ledger::Compare(const Machine& machine, std::span<const store::Event> applied) {
+void Ledger::Compare(std::string_view member, std::span<const store::Event> applied) {
   const auto same = [](const store::Event& theirs, const mvccpb::Event& ours) {
     if (ours.type() == mvccpb::Event::PUT) return theirs.record == ours.kv().SerializeAsString();
     return theirs.change.deleted && theirs.key == ours.kv().key();
   };
   const Revision at = applied.front().change.revision;
   scene_.Require(std::ranges::equal(applied, EventsAt(at), same),
-                 "{} made other changes than it should at revision {}", machine.name(), at);
+                 "{} made other changes than it should at revision {}", member, at);
 }
 
 const mvccpb::KeyValue* Ledger::Find(const std::string& key, Revision at) const {
@@ -95,7 +117,7 @@ const mvccpb::KeyValue* Ledger::Find(const std::string& key, Revision at) const 
   const auto later = places->second.upper_bound(at);
   if (later == places->second.begin()) return nullptr;
   const auto& [revision, place] = *std::prev(later);
-  const mvccpb::Event& event = events_[revision][place];
+  const mvccpb::Event& event = EventsAt(revision)[place];
   return event.type() == mvccpb::Event::PUT ? &event.kv() : nullptr;
 }
 

@@ -39,7 +39,15 @@ class Ledger {
     bool refused = false;  // Its client was told that it had no effect.
   };
 
-  explicit Ledger(Scene& scene) : scene_(scene) {}
+  // The history of a restored cluster starts at a later revision, with the `inherited` keys.
+  explicit Ledger(Scene& scene, Revision first_revision = 1,
+                  const std::vector<const mvccpb::KeyValue*>& inherited = {});
+
+  // A copy that ends at `revision`.
+  Ledger RewoundTo(Revision revision) const;
+
+  // No write that is announced from now on may be applied.
+  void ForbidNewWrites() { allowed_writes_ = writes_.size(); }
 
   // Gives it a value of at least `bytes`. The reference stays valid.
   Write& Announce(Write write, size_t bytes);
@@ -47,12 +55,16 @@ class Ledger {
   // Checks what the member has applied last, and enters what is new. Call it after each event on
   // the machine, and before judging one of its answers.
   void Follow(const Machine& machine);
+  void Follow(std::span<const store::Event> applied, std::string_view member);
 
   // The newest that any member has applied.
-  Revision revision() const { return std::ssize(events_) - 1; }
+  Revision revision() const { return first_revision_ + std::ssize(events_) - 1; }
+  Revision first_revision() const { return first_revision_; }
+  // The revision of the last write by a client. Zero if there was none.
+  Revision last_write() const { return last_write_; }
   // With their previous values.
   const std::vector<mvccpb::Event>& EventsAt(Revision revision) const {
-    return events_.at(revision);
+    return events_.at(revision - first_revision_);
   }
   // Null if the key did not exist then.
   const mvccpb::KeyValue* Find(const std::string& key, Revision at) const;
@@ -65,12 +77,15 @@ class Ledger {
   void EnterWrite(const std::string& value);
   void EnterEndOfLease(const std::string& key);
   mvccpb::KeyValue& AddEvent(mvccpb::Event::EventType type, const std::string& key);
-  void Compare(const Machine& machine, std::span<const store::Event> applied);
+  void Compare(std::string_view member, std::span<const store::Event> applied);
 
   Scene& scene_;
   std::deque<Write> writes_;
-  // By revision. The first with an event is 2.
-  std::deque<std::vector<mvccpb::Event>> events_{2};
+  size_t allowed_writes_ = SIZE_MAX;
+  const Revision first_revision_;
+  Revision last_write_ = 0;
+  // By revision, from the first on. The first revision has a put for each inherited key.
+  std::deque<std::vector<mvccpb::Event>> events_{1};
   // For each key, where its events are: the revision, and the place in it.
   std::map<std::string, std::map<Revision, size_t>> places_;
   std::map<MemberId, uint64_t> followed_;

@@ -31,6 +31,7 @@ bool Losses::HasQuorum(const api::Configuration& configuration, MemberId without
 bool Losses::TryToLose(const Machine& machine) {
   const MemberId id = machine.id();
   const api::Configuration& committed = scene_.Configuration();
+  if (scene_.GenerationOf(id) != scene_.generation()) return false;
   if (lost_.contains(id) || !HasQuorum(committed, id)) return false;
   for (const auto& [position, configuration] : proposed_) {
     if (configuration.index() > committed.index() && !HasQuorum(configuration, id)) return false;
@@ -44,6 +45,25 @@ bool Losses::TryToLoseTail(const Machine& machine) {
   if (!TryToLose(machine)) return false;
   mended_by_refilling_.insert(machine.id());
   return true;
+}
+
+void Losses::LoseWithQuorum(const Machine& machine) {
+  const api::Member* member = raft::FindMember(scene_.Configuration(), machine.id());
+  lost_[machine.id()] = Incarnation{member != nullptr ? member->incarnation() : 0};
+  mended_by_joining_.erase(machine.id());
+  mended_by_refilling_.erase(machine.id());
+  quorum_at_risk_ = true;
+}
+
+void Losses::OnNewGeneration() {
+  proposed_.clear();
+  quorum_at_risk_ = !HasQuorum(scene_.Configuration(), MemberId{});
+}
+
+bool Losses::HasIntactVoter() const {
+  return std::ranges::any_of(scene_.Configuration().members(), [this](const api::Member& member) {
+    return member.role() == api::Member::VOTER && !lost_.contains(MemberId{member.id()});
+  });
 }
 
 bool Losses::HasLastingDoubt() const {
@@ -84,8 +104,9 @@ void Losses::Observe(const Machine& machine) {
       mended_by_refilling_.erase(machine.id()) > 0) {
     lost_.erase(machine.id());
   }
-  if (machine.replica()->core().leadership() == nullptr || scene_.safety.Disowns(machine.id()))
+  if (machine.replica()->core().leadership() == nullptr || scene_.safety().Disowns(machine.id()))
     return;
+  if (scene_.GenerationOf(machine.id()) != scene_.generation()) return;
   const api::Configuration& latest = log.configuration();
   const LogIndex index{latest.index()};
   if (index <= log.committed()) return;

@@ -19,6 +19,11 @@ class Losses {
   // The same for the end of its log, which counts as a loss until a leader has refilled it.
   bool TryToLoseTail(const Machine& machine);
 
+  // Records the loss although the cluster needs the disk. Only a recovery can help then.
+  void LoseWithQuorum(const Machine& machine);
+  // Call it when a recovery or a restore has replaced the cluster.
+  void OnNewGeneration();
+  bool HasIntactVoter() const;
   bool Includes(const Machine& machine) const { return lost_.contains(machine.id()); }
 
   // That is all the harm that it came to. If it is blank, joining writes the identity anew.

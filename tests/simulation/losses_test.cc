@@ -14,7 +14,7 @@ class LossOfADisk : public testing::Test {
   void SetUp() override {
     SetLogLevel(LogLevel::kOff);
     scene_.world.observer = [this](Machine& machine) {
-      scene_.safety.Observe(machine);
+      scene_.safety().Observe(machine);
       losses_.Observe(machine);
     };
     seed_member_.Start();
@@ -47,7 +47,7 @@ class LossOfADisk : public testing::Test {
 
 TEST_F(LossOfADisk, IsABreachIfAQuorumComesToNeedThatDisk) {
   GiveItAVoteMuchLater();
-  EXPECT_THAT(std::string(Message(scene_.safety.status())), testing::HasSubstr("lost long ago"));
+  EXPECT_THAT(std::string(Message(scene_.status())), testing::HasSubstr("lost long ago"));
 }
 
 TEST_F(LossOfADisk, SaysNothingOfTheMembersNextDisk) {
@@ -55,7 +55,7 @@ TEST_F(LossOfADisk, SaysNothingOfTheMembersNextDisk) {
   joiner_.Wipe();
   joiner_.Start();
   GiveItAVoteMuchLater();
-  EXPECT_EQ(scene_.safety.status(), absl::OkStatus());
+  EXPECT_EQ(scene_.status(), absl::OkStatus());
   EXPECT_FALSE(losses_.Explain(joiner_));
 }
 
@@ -63,7 +63,7 @@ TEST_F(LossOfADisk, IsUndoneIfJoiningWritesTheDamagedIdentityAnew) {
   joiner_.disk().Overwrite("/data/identity", "decayed");
   losses_.OnIdentityDamaged(joiner_);
   GiveItAVoteMuchLater();
-  EXPECT_EQ(scene_.safety.status(), absl::OkStatus());
+  EXPECT_EQ(scene_.status(), absl::OkStatus());
   joiner_.LosePower();
   joiner_.Start();
   EXPECT_NE(joiner_.replica(), nullptr);

@@ -21,6 +21,8 @@ void Operator::Start() {
   cached_.reset();
   setbacks_.emplace(SteadyBackoff);
   acknowledged_.clear();
+  archives_.clear();
+  point_check_ = {};
   acted_at_ = scene_.world.now();
   After(scene_.dice.Between({}, milliseconds(100)), [this] { Look(/*live=*/false); });
 }
@@ -44,7 +46,9 @@ Operator::View Operator::ReadCaches(bool live) {
   const View earlier = std::exchange(cached_, view);
   if (live || !earlier || stale_caches.empty()) return cached_;
   model::Observed& seen = view->observed;
-  const model::Observed& old = earlier->observed;
+  model::Observed old = earlier->observed;
+  old.pods.merge(old.aside.pods);
+  old.pvcs.merge(old.aside.pvcs);
   if (stale_caches.contains(Cache::kCluster)) seen.cluster = old.cluster;
   if (stale_caches.contains(Cache::kPods)) seen.pods = old.pods;
   if (stale_caches.contains(Cache::kPvcs)) seen.pvcs = old.pvcs;
@@ -83,6 +87,8 @@ void Operator::Decide(const View& view, bool live) {
   observed.entropy = scene_.dice.Next();
   observed.setbacks = setbacks_->At(now);
   observed.acknowledged = acknowledged_;
+  observed.archives = archives_;
+  observed.point_check = point_check_;
   plan::SetAside(observed);
   model::Step step = plan::Plan(observed);
   if (!live && plan::NeedsLiveRead(step)) return Look(/*live=*/true);

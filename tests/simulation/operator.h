@@ -59,6 +59,8 @@ class Operator {
   void Remember(const model::Step& step, const absl::Status& result);
 
   void Act(const model::Step& step, const View& view, Done done);
+  // In operator_recovery.cc. Returns false, and leaves `done` alone, for any other step.
+  bool ActOnRecovery(const model::Step& step, const View& view, Done& done);
   void Join(const model::ConfigMember& learner, const View& view, Done done);
   void Change(const model::ChangeMembership& step, const View& view, Done done);
   absl::Status Write(const model::Step& step, const Sight& sight);
@@ -82,6 +84,8 @@ class Operator {
   View cached_;
   std::optional<reconcile::Setbacks> setbacks_;
   std::string acknowledged_;
+  model::ByName<std::vector<ClusterId>> archives_;
+  model::PointCheck point_check_;
   Instant acted_at_;
 };
 

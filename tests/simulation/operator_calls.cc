@@ -13,6 +13,7 @@ constexpr Duration kCallDeadline = milliseconds(700);
 }  // namespace
 
 void Operator::Act(const model::Step& step, const View& view, Done done) {
+  if (ActOnRecovery(step, view, done)) return;
   if (const auto* found = std::get_if<model::BootstrapSeed>(&step)) {
     const auto request =
         reconcile::RequestToFound(view->observed, found->seed_member, Scene::kRootPassword);

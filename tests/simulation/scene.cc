@@ -2,6 +2,20 @@
 
 namespace quorate::simulation {
 
+absl::Status Scene::status() const {
+  for (const auto& [id, safety] : safety_) QUORATE_RETURN_IF_ERROR(safety.status());
+  return absl::OkStatus();
+}
+
+GenerationId Scene::GenerationOf(ClusterId cluster) const {
+  return safety_.contains(cluster) ? cluster : kFirstGeneration;
+}
+
+GenerationId Scene::GenerationOf(MemberId member) const {
+  const auto cluster = cluster_of.find(member);
+  return cluster != cluster_of.end() ? GenerationOf(cluster->second) : generation_;
+}
+
 void Scene::Count(std::string_view what, int64_t times) {
   auto count = tally.find(what);
   if (count == tally.end()) count = tally.emplace(what, 0).first;
@@ -20,29 +34,33 @@ void Scene::Repeat(Duration mean, std::function<void()> task) {
 }
 
 const api::Configuration& Scene::Configuration() const {
-  if (safety.configurations().empty()) return api::Configuration::default_instance();
-  return safety.configurations().rbegin()->second;
+  const auto& committed = safety_.at(generation_).configurations();
+  return committed.empty() ? api::Configuration::default_instance() : committed.rbegin()->second;
 }
 
 Machine* Scene::Any(absl::FunctionRef<bool(const Machine&)> fits) {
   std::vector<Machine*> candidates;
   for (const auto& machine : world.machines()) {
-    if (machine->on() && !safety.Disowns(machine->id()) && fits(*machine))
+    if (machine->on() && !safety().Disowns(machine->id()) && fits(*machine))
       candidates.push_back(machine.get());
   }
   return candidates.empty() ? nullptr : dice.Pick(candidates);
 }
 
 Machine* Scene::AnyLeader() {
-  return Any([](const Machine& machine) { return machine.host().leader() == machine.id(); });
+  return Any([this](const Machine& machine) {
+    return machine.host().leader() == machine.id() && GenerationOf(machine.id()) == generation_;
+  });
 }
 
 Machine* Scene::AnyRunning() {
   return Any([](const Machine&) { return true; });
 }
 
-Machine* Scene::AnyServing() {
-  return Any([](const Machine& machine) { return machine.serving() && !machine.paused(); });
+Machine* Scene::AnyServing(GenerationId id) {
+  return Any([&](const Machine& machine) {
+    return machine.serving() && !machine.paused() && GenerationOf(machine.id()) == id;
+  });
 }
 
 }  // namespace quorate::simulation

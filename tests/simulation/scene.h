@@ -19,6 +19,11 @@ using std::chrono::seconds;
 // How often each thing happened, by "group: thing".
 using Tally = std::map<std::string, int64_t, std::less<>>;
 
+// Each recovery or restore starts a generation, which is known by its cluster id. The first has no
+// fixed id, because the operator may give up a seed member and bootstrap again.
+using GenerationId = ClusterId;
+inline constexpr GenerationId kFirstGeneration{};
+
 // What all the parts of one simulation share.
 struct Scene {
   static constexpr char kRootPassword[] = "secret";
@@ -28,10 +33,14 @@ struct Scene {
   // Records a breach unless `holds`.
   template <typename... Args>
   void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
-    if (holds || !safety.status().ok()) return;
-    safety.Require(false, "at {} ms, {}", Elapsed(),
-                   fmt::format(format, std::forward<Args>(args)...));
+    if (holds || !ok()) return;
+    safety().Require(false, "at {} ms, {}", Elapsed(),
+                     fmt::format(format, std::forward<Args>(args)...));
   }
+
+  // The first violation, if there was one.
+  absl::Status status() const;
+  bool ok() const { return status().ok(); }
 
   void Count(std::string_view what, int64_t times = 1);
   // Adds a line to the story of a seed that runs alone.
@@ -40,25 +49,46 @@ struct Scene {
   void Repeat(Duration mean, std::function<void()> task);
 
   int64_t Elapsed() const { return Milliseconds(world.now() - start); }
+  // The generation that the operator's state names, and that clients are sent to.
+  GenerationId generation() const { return generation_; }
+  void SwitchTo(GenerationId id) { generation_ = id; }
+  machines::Safety& AddGeneration(GenerationId id) { return safety_[id]; }
+  GenerationId GenerationOf(ClusterId cluster) const;
+  GenerationId GenerationOf(MemberId member) const;
+
+  // Raft's safety holds within each generation.
+  machines::Safety& SafetyOf(GenerationId id) { return safety_.at(id); }
+  machines::Safety& safety() { return SafetyOf(generation_); }
+
   // The newest that was committed. It is empty until the cluster is founded.
   const api::Configuration& Configuration() const;
   // Each is null if there is none. Several may believe that they lead.
   Machine* AnyLeader();
+  // Of any generation.
   Machine* AnyRunning();
   // One that a client can reach now.
-  Machine* AnyServing();
+  Machine* AnyServing() { return AnyServing(generation_); }
+  Machine* AnyServing(GenerationId id);
 
   const replica::Options options;
   machines::World world;
   machines::Dice& dice = world.dice();
   const Instant start = world.now();
-  machines::Safety safety;
   Tally tally;
   // The members whose disks have been full, and so may raise NOSPACE.
   std::set<MemberId> filled_disks;
+  // Tokens expire by the leader's wall clock, so they may then end early.
+  bool clocks_jumped = false;
+  // The cluster may then be read-only.
+  bool restore_requested = false;
+  // The cluster id on each member's PVC. Members outside Kubernetes are not listed.
+  std::map<MemberId, ClusterId> cluster_of;
 
  private:
   Machine* Any(absl::FunctionRef<bool(const Machine&)> fits);
+
+  GenerationId generation_ = kFirstGeneration;
+  std::map<GenerationId, machines::Safety> safety_{{kFirstGeneration, {}}};
 };
 
 }  // namespace quorate::simulation

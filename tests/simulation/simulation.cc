@@ -8,20 +8,24 @@
 #include "member/common/base/hash.h"
 #include "member/raft/membership.h"
 #include "member/replica/replica.h"
+#include "member/store/tables.h"
 #include "tests/simulation/administrator.h"
 #include "tests/simulation/clients.h"
 #include "tests/simulation/endurance.h"
 #include "tests/simulation/faults.h"
 #include "tests/simulation/status_check.h"
-#include "tests/simulation/watchers.h"
 
 namespace quorate::simulation {
 namespace {
 
 constexpr Duration kTimeWithFaults = seconds(8);
+// A recovery takes seconds, and a second one should have time to start.
+constexpr Duration kTimeWithDisasters = seconds(12);
 // A usual seed has some ten thousand.
 constexpr int kMostEvents = 2'000'000;
 constexpr Duration kTimeToSettle = seconds(60);
+// The owner may have to ask three times.
+constexpr Duration kTimeToSettleAfterDisasters = seconds(150);
 
 // Small limits, so that a short run trims logs and sends snapshots in many chunks.
 replica::Options ChooseOptions(uint64_t seed) {
@@ -40,10 +44,12 @@ replica::Options ChooseOptions(uint64_t seed) {
           .min_stall_timeout = milliseconds(1200)};
 }
 
+// Without the archive backlog, which each member groups by its own apply batches.
 uint64_t ContentOf(const Machine& machine) {
   uint64_t sum = 0;
   const auto add = [&](std::string_view key, std::string_view value) {
-    sum = Checksum(value, Checksum(key, sum));
+    if (store::Table{key.front()} != store::Table::kBacklog)
+      sum = Checksum(value, Checksum(key, sum));
     return true;
   };
   machine.replica()->engine().Scan("", add).IgnoreError();
@@ -52,44 +58,57 @@ uint64_t ContentOf(const Machine& machine) {
 
 class Simulation {
  public:
-  explicit Simulation(uint64_t seed) : scene_(seed, ChooseOptions(seed)) {
+  Simulation(uint64_t seed, bool disasters)
+      : scene_(seed, ChooseOptions(seed)), disasters_(disasters) {
     scene_.world.observer = [this](Machine& machine) { Observe(machine); };
     scene_.world.before_turn_off = [this](Machine& machine) {
-      // No observer follows an event in which the disk stops.
-      scene_.safety.Observe(machine);
-      ledger_.Follow(machine);
-      watchers_.OnTurnOff(machine);
+      generations_.OnTurnOff(machine);
       site_.OnTurnOff(machine);
+    };
+    site_.on_state_saved = [this](const model::State& state) {
+      if (generations_.OnStateSaved(state)) losses_.OnNewGeneration();
     };
   }
 
   Run Play() {
     constexpr std::array kSizes = {1, 3, 3, 3, 3, 5};
     site_.spec().replicas = dice_.Pick(kSizes);
+    if (disasters_) ChooseRecoverySettings();
     leading_.Start();
     if (dice_.Chance(0.8)) {
       const bool created = RunUntil([&] { return leading_.settled(); });
       scene_.Require(created, "the cluster is not created: {}", leading_.status().waiting_for);
     }
     BeginTrouble();
-    scene_.world.RunUntil([&] { return !ok(); }, kTimeWithFaults);
+    scene_.world.RunUntil([&] { return !ok(); }, disasters_ ? kTimeWithDisasters : kTimeWithFaults);
     EndTrouble();
     if (Settle()) Endure();
     administrator_.CheckReceipts();
     CountTheRest();
-    return {scene_.safety.status(), std::move(scene_.tally),
-            scene_.safety.Fingerprint() ^ dice_.Next()};
+    return {scene_.status(), std::move(scene_.tally), scene_.safety().Fingerprint() ^ dice_.Next()};
   }
 
  private:
-  bool ok() const { return scene_.safety.status().ok(); }
+  bool ok() const { return scene_.ok(); }
+
+  Generation& current() { return generations_.current(); }
+
+  void ChooseRecoverySettings() {
+    using enum model::QuorumLossPolicy;
+    constexpr std::array kPolicies = {kManual, kManual, kFromSurvivor, kFromSurvivorThenBackup,
+                                      kFromSurvivorThenBackup};
+    site_.spec().quorum_loss = dice_.Pick(kPolicies);
+    // A restore waits half of this for the last writes, which are shipped every two seconds.
+    site_.spec().unreachable_for = seconds(4 + dice_.Below(3));
+    if (dice_.Chance(0.9)) site_.EnableBackup();
+    owner_.Start();
+  }
 
   void Observe(Machine& machine) {
     using State = host::Host::State;
     QUORATE_CHECK(++events_ < kMostEvents, "{} is busy without end", machine.name());
     if (!machine.on()) return;
-    scene_.safety.Observe(machine);
-    ledger_.Follow(machine);
+    generations_.Observe(machine);
     losses_.Observe(machine);
     if (const replica::Replica* replica = machine.replica()) {
       if (replica->core().log().doubt() && doubted_.insert(machine.id()).second) {
@@ -108,6 +127,7 @@ class Simulation {
     const State state = machine.host().state();
     const bool explained =
         state == State::kBlank || losses_.Explain(machine) ||
+        ((state == State::kFenced || state == State::kRemoved) && site_.WasRetired(machine.id())) ||
         (state == State::kFailed && machine.disk().has_failed()) ||
         (state == State::kRemoved && raft::WasRemoved(scene_.Configuration(), machine.id()));
     scene_.Require(explained, "{} has stopped without cause: {}", machine.name(),
@@ -129,8 +149,12 @@ class Simulation {
       faults_.Begin(kOperator, milliseconds(400 + dice_.Below(1000)));
       faults_.Begin(kSpec, milliseconds(1500 + dice_.Below(3000)));
     }
+    if (disasters_) {
+      faults_.Begin(kData, milliseconds(1500 + dice_.Below(2000)));
+      if (site_.spec().backup) faults_.Begin(kBucket, seconds(3 + dice_.Below(8)));
+    }
     // The operator cannot replace a lost disk while it needs the word of a guest.
-    if (dice_.Chance(on_operator ? 0.85 : 0.4))
+    if (disasters_ || dice_.Chance(on_operator ? 0.85 : 0.4))
       return faults_.Begin(kDisks, seconds(2 + dice_.Below(6)));
     site_.spec().paused = site_.bootstrapped() && dice_.Chance(0.6);
     scene_.Repeat(milliseconds(100 + dice_.Below(500)), [this] {
@@ -140,10 +164,12 @@ class Simulation {
 
   void BeginClients(Duration mean) {
     scene_.Repeat(mean, [this] {
+      if (troubled_) generations_.ActAsStaleClient();
       Machine* machine = troubled_ && site_.bootstrapped() ? scene_.AnyServing() : nullptr;
       if (machine == nullptr) return;
-      for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst) clients_.Act(*machine);
-      if (dice_.Chance(0.3)) watchers_.Act();
+      for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst)
+        current().clients.Act(*machine);
+      if (dice_.Chance(0.3)) current().watchers.Act();
     });
   }
 
@@ -151,13 +177,15 @@ class Simulation {
     troubled_ = false;
     site_.spec().paused = false;
     faults_.End();
+    owner_.OnFaultsEnded();
     // A pass that began before this moment proves nothing.
     leading_.Start();
   }
 
   // Asks `holds` from time to time.
   bool RunUntil(const std::function<bool()>& holds) {
-    for (const Instant end = scene_.world.now() + kTimeToSettle;
+    for (const Instant end =
+             scene_.world.now() + (disasters_ ? kTimeToSettleAfterDisasters : kTimeToSettle);
          ok() && scene_.world.now() < end;) {
       if (holds()) return true;
       scene_.world.RunFor(milliseconds(50));
@@ -171,7 +199,7 @@ class Simulation {
     const auto unsound = [this](const Machine* member) { return losses_.Includes(*member); };
     if (!dice_.Chance(0.3) || std::ranges::any_of(Members(), unsound)) return;
     site_.spec().paused = true;
-    EndureLastingFaults(scene_, clients_, Members());
+    EndureLastingFaults(scene_, current().clients, Members());
   }
 
   // Returns whether the cluster has reached its spec.
@@ -179,16 +207,29 @@ class Simulation {
     std::string_view unmet;
     if (RunUntil([&] { return (unmet = Unmet()).empty(); })) {
       CheckMembersAlike();
+      generations_.CheckOrigin(leading_.status());
+      if (site_.spec().backup) CheckBackup();
       scene_.Count("end: at its spec");
       return ok();
     }
     const model::Status& status = leading_.status();
     const bool doubt = losses_.HasLastingDoubt();
-    scene_.Require((losses_.quorum_at_risk() || doubt) && !Holds(status, "Available"),
-                   "{}; the status is {}: {}", unmet, status.phase, status.waiting_for);
+    const bool recoverable = disasters_ && (current().shipped != 0 || losses_.HasIntactVoter());
+    scene_.Require(
+        (losses_.quorum_at_risk() || doubt) && !recoverable && !Holds(status, "Available"),
+        "{}; the status is {}: {}", unmet, status.phase, status.waiting_for);
     scene_.Count(doubt ? "end: quorum lost, by a lost disk and a log in doubt"
                        : "end: quorum lost, by a disk that failed during a change");
     return false;
+  }
+
+  void CheckBackup() {
+    const Revision revision = current().ledger.revision();
+    const bool shipped = RunUntil([&] {
+      return current().shipped >= revision && Holds(leading_.status(), "BackupsCurrent");
+    });
+    scene_.Require(shipped, "the archive stays at revision {} of {}", current().shipped, revision);
+    if (ok()) generations_.CheckArchive(revision);
   }
 
   // Nudges the cluster's users along, and says what they still wait for. All must hold at one
@@ -199,7 +240,7 @@ class Simulation {
     if (AnyNoSpace()) return "NOSPACE stays, although the disks have room";
     if (!AllAnswer()) return "not every member takes a write and a read";
     if (!RemovedHaveStopped()) return "a removed member runs on, although it knows whom to ask";
-    if (!watchers_.CatchUp()) return "a watcher does not get its events";
+    if (!current().watchers.CatchUp()) return "a watcher does not get its events";
     if (!Converged()) return "the members do not come to rest at one index, with no lease";
     return "";
   }
@@ -227,6 +268,7 @@ class Simulation {
       seen.pods.erase(pvc.name);
       seen.pvcs.erase(pvc.name);
     }
+    for (const std::string& retired : leading_.status().retired_pvcs) seen.pvcs.erase(retired);
     const model::Spec& spec = seen.cluster.spec;
     const auto as_specified = [&](const Machine* member) {
       if (member == nullptr || !member->serving() || member->paused()) return false;
@@ -248,8 +290,8 @@ class Simulation {
 
   bool AllAnswer() {
     std::vector<Machine*> silent = Members();
-    std::erase_if(silent, [&](const Machine* member) { return clients_.Passed(*member); });
-    for (Machine* member : silent) clients_.Probe(*member);
+    std::erase_if(silent, [&](const Machine* member) { return current().clients.Passed(*member); });
+    for (Machine* member : silent) current().clients.Probe(*member);
     return silent.empty();
   }
 
@@ -270,7 +312,7 @@ class Simulation {
              const store::Store& store = member->replica()->store();
              return LogIndex{store.applied().index()} ==
                         leader->replica()->core().log().last().index &&
-                    !store.history().sweeping() && store.leases().all().empty();
+                    !store.sweeping() && store.leases().all().empty();
            });
   }
 
@@ -278,19 +320,19 @@ class Simulation {
     const Machine& first = *Members().front();
     for (const Machine* member : Members()) {
       const store::Store& store = member->replica()->store();
-      scene_.Require(store.history().revision() == ledger_.revision(),
+      scene_.Require(store.history().revision() == current().ledger.revision(),
                      "{} has lost the writes after revision {}", member->name(),
                      store.history().revision());
       scene_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
       scene_.Require(ContentOf(*member) == ContentOf(first), "{} differs from {}", member->name(),
                      first.name());
-      tokens_.CheckAlike(*member, first);
+      current().tokens.CheckAlike(*member, first);
     }
   }
 
   void CountTheRest() {
-    scene_.Count("raft: elections", static_cast<int64_t>(scene_.safety.terms_led()));
-    scene_.Count("raft: configurations committed", std::ssize(scene_.safety.configurations()));
+    scene_.Count("raft: elections", static_cast<int64_t>(scene_.safety().terms_led()));
+    scene_.Count("raft: configurations committed", std::ssize(scene_.safety().configurations()));
     scene_.Count("time: simulated seconds", scene_.Elapsed() / 1000);
     const machines::World::Traffic& traffic = scene_.world.traffic();
     scene_.Count("raft: messages", traffic.sent);
@@ -308,17 +350,16 @@ class Simulation {
   }
 
   Scene scene_;
+  const bool disasters_;
   machines::Dice& dice_ = scene_.dice;
   Site site_{scene_};
   Operator leading_{scene_, site_, "operator"};
   Operator standby_{scene_, site_, "second operator"};
-  Ledger ledger_{scene_};
-  Tokens tokens_{scene_};
-  Clients clients_{scene_, ledger_, tokens_};
-  Watchers watchers_{scene_, ledger_, clients_};
-  Administrator administrator_{scene_, tokens_};
+  Generations generations_{scene_, site_};
+  Administrator administrator_{scene_, current().tokens};
   Losses losses_{scene_};
-  Faults faults_{{scene_, site_, losses_, tokens_, leading_, standby_}};
+  Owner owner_{scene_, site_, generations_, losses_, leading_};
+  Faults faults_{{scene_, site_, losses_, generations_, owner_, leading_, standby_}};
   bool troubled_ = false;
   int events_ = 0;
   std::set<MemberId> installing_;
@@ -328,6 +369,8 @@ class Simulation {
 
 }  // namespace
 
-Run Simulate(uint64_t seed) { return Simulation(seed).Play(); }
+Run Simulate(uint64_t seed) { return Simulation(seed, /*disasters=*/false).Play(); }
+
+Run SimulateRecovery(uint64_t seed) { return Simulation(seed, /*disasters=*/true).Play(); }
 
 }  // namespace quorate::simulation

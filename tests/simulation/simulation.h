@@ -19,4 +19,8 @@ struct Run {
 // end, and it must reach its spec with every member alike. The seed decides all of it.
 Run Simulate(uint64_t seed);
 
+// The same, but most clusters have spec.backup, and the faults include those that replace a
+// cluster: a majority is destroyed, or the owner asks for a restore.
+Run SimulateRecovery(uint64_t seed);
+
 }  // namespace quorate::simulation

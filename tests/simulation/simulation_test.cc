@@ -67,6 +67,22 @@ constexpr const char* kMustHappen[] = {
     "raft: snapshots installed",
 };
 
+constexpr const char* kMustHappenInRecovery[] = {
+    "recovery: archives restored at the end",
+    "recovery: archives that were newer than the survivor",
+    "recovery: by policy",
+    "recovery: from a survivor",
+    "recovery: from the archive",
+    "recovery: on request",
+    "recovery: requests to a cluster that was replaced",
+    "recovery: restores that had to keep every write",
+    "recovery: restores to a revision",
+    "recovery: restores to the newest point",
+    "recovery: survivors with entries that they had not applied",
+    "recovery: uploads whose response was lost",
+    "recovery: writes refused by a read-only cluster",
+};
+
 // How to replay the seed that this thread runs.
 thread_local std::string replay;
 
@@ -112,8 +128,24 @@ TEST(Simulation, SurvivesFaultsThenReachesItsSpec) {
   const int64_t count = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
   Tally total = RunSeeds(Simulate, count);
   if (HasFailure() || count < 1000) return;
-  std::vector<std::string> expected = Faults::Names();
+  using enum Faults::Target;
+  std::vector<std::string> expected =
+      Faults::Names({kMembers, kDisks, kKubernetes, kOperator, kSpec});
   expected.insert(expected.end(), std::begin(kMustHappen), std::end(kMustHappen));
+  for (const std::string& what : expected) EXPECT_GE(total[what], count / 100) << what;
+  EXPECT_GE(total["end: at its spec"], count - count / 100);
+}
+
+// These seeds are longer, so there are fewer of them.
+TEST(Simulation, RecoversFromDisastersAndRestoresInPlace) {
+  const int64_t asked = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
+  const int64_t count = (asked + 4) / 5;
+  Tally total = RunSeeds(SimulateRecovery, count);
+  if (HasFailure() || asked < 1000) return;
+  std::vector<std::string> expected =
+      Faults::Names({Faults::Target::kBucket, Faults::Target::kData});
+  expected.insert(expected.end(), std::begin(kMustHappenInRecovery),
+                  std::end(kMustHappenInRecovery));
   for (const std::string& what : expected) EXPECT_GE(total[what], count / 100) << what;
   EXPECT_GE(total["end: at its spec"], count - count / 100);
 }
@@ -133,7 +165,7 @@ std::string Fingerprints(uint64_t first) {
   SetLogLevel(LogLevel::kOff);
   std::string text;
   for (uint64_t seed = first; seed < first + 20; ++seed)
-    text += fmt::format("{:x} ", Simulate(seed).fingerprint);
+    text += fmt::format("{:x} ", (seed % 4 == 0 ? SimulateRecovery : Simulate)(seed).fingerprint);
   return text;
 }
 

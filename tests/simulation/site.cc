@@ -18,10 +18,33 @@ Machine* Site::MachineOf(const std::string& member) const {
   return found != machines_.end() ? found->second : nullptr;
 }
 
+void Site::EnableBackup() {
+  spec().backup = {.s3 = {.bucket = "memory"}};
+  bucket_->clock = [this] { return Milliseconds(scene_.world.now().time_since_epoch()); };
+  backup_.emplace().schedule = *Schedule::Parse("@every 1h");
+  // An outage of the bucket then leaves a gap in the archive.
+  if (scene_.dice.Chance(0.2)) backup_->backlog_bytes = 4000;
+}
+
+MemberProcess& Site::ProcessOf(const std::string& member) {
+  Machine& machine = *machines_.at(member);
+  const model::Pod* pod = model::Find(kubernetes_.kube.pods, member);
+  const bool ships = pod != nullptr && !pod->retired && !pod->tentative;
+  return processes_
+      .try_emplace(machine.id(), scene_, machine, ships ? backup_ : std::nullopt, bucket_,
+                   restore_observer)
+      .first->second;
+}
+
 void Site::Tick() {
   model::Observed& kube = kubernetes_.kube;
   kube.now = model::Time(std::chrono::floor<seconds>(scene_.world.now().time_since_epoch()));
   bootstrapped_ = bootstrapped_ || (kube.state && kube.state->bootstrapped);
+  // Kubernetes deletes the pods of a node that is out of service.
+  std::erase_if(kube.pods, [&](const auto& pod) {
+    return destroyed_nodes_.contains(pod.second.node) &&
+           kube.nodes.at(pod.second.node).out_of_service;
+  });
   kubernetes_.lingering.clear();
   for (const auto& [member, machine] : machines_) {
     if (machine->on()) kubernetes_.lingering.insert(member);
@@ -36,12 +59,14 @@ void Site::Tick() {
   }
 }
 
-// A founder whose volume is written off before it is verified makes way for another.
 void Site::OnStateSaved() {
   const model::State& state = *kubernetes_.kube.state;
+  for (const model::RetiredMember& retired : state.retired) retired_.insert(retired.member.id);
+  if (on_state_saved) on_state_saved(state);
+  // A seed member whose volume is written off before it is verified makes way for another.
   if (bootstrapped_ || state.bootstrapped) return;
   for (const model::Member& member : state.members) {
-    if (member.phase == model::MemberPhase::kRemoved) scene_.safety.Disown(member.id);
+    if (member.phase == model::MemberPhase::kRemoved) scene_.safety().Disown(member.id);
   }
 }
 
@@ -55,6 +80,7 @@ void Site::MakeVolume(const std::string& member) {
   machine->options().client_urls = {
       model::Addresses(kube.cluster, {.domain = kube.domain}).ClientUrl(member)};
   machines_[member] = machine;
+  scene_.cluster_of[id] = kube.pvcs.at(member).cluster_id;
 }
 
 void Site::DeleteVolume(const std::string& member) {
@@ -64,16 +90,18 @@ void Site::DeleteVolume(const std::string& member) {
 void Site::RunKubelet(const std::string& member, model::Pod& pod, bool may_run) {
   if (!machines_.contains(member)) return;
   Machine& machine = *machines_.at(member);
-  if (!machine.on()) {
-    if (may_run && !pod.terminating && scene_.dice.Chance(0.4)) {
-      scene_.Tell("starting", member);
-      machine.Start();
+  if (!machine.on() && may_run && !pod.terminating && scene_.dice.Chance(0.4)) {
+    scene_.Tell("starting", member);
+    machine.options().retired = pod.retired;
+    if (pod.retired) retired_.insert(machine.id());
+    machine.Start();
+  }
+  if (machine.on()) {
+    MemberProcess& process = ProcessOf(member);
+    if (pod.terminating && !machine.paused() && !process.stopping()) {
+      scene_.Tell("stopping", member);
+      process.Stop();
     }
-  } else if (pod.terminating && !machine.paused() && stopping_.insert(machine.id()).second) {
-    scene_.Tell("stopping", member);
-    machine.host().Stop([this, &machine] {
-      scene_.world.Schedule(machine, scene_.world.now(), [&machine] { machine.Kill(); });
-    });
   }
   pod.ready =
       machine.serving() && !machine.host().is_learner() && machine.host().leader() != MemberId{};
@@ -90,7 +118,23 @@ void Site::CutPower(const std::string& node) {
   });
 }
 
+void Site::WriteOff(const std::string& node) {
+  kubernetes_.kube.nodes.at(node).out_of_service = true;
+  any_node_written_off_ = true;
+}
+
+void Site::DestroyNode(const std::string& node) {
+  CutPower(node);
+  destroyed_nodes_.insert(node);
+  scene_.world.After(scene_.dice.Between(seconds(1), seconds(2)), [this, node] {
+    model::ByName<model::Node>& nodes = kubernetes_.kube.nodes;
+    nodes.at(node).out_of_service = true;
+    nodes[node + "b"] = {.zone = nodes.at(node).zone, .ready = true};
+  });
+}
+
 void Site::RestorePower(const std::string& node) {
+  if (destroyed_nodes_.contains(node)) return;
   dark_nodes_.erase(node);
   kubernetes_.SetPower(node, true);
   kubernetes_.kube.nodes.at(node).out_of_service = false;

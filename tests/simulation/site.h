@@ -1,10 +1,15 @@
 #pragma once
 
+#include <functional>
+#include <map>
+#include <memory>
 #include <set>
 #include <string>
 
 #include "tests/fakes/kubernetes/kubernetes.h"
+#include "tests/simulation/member_process.h"
 #include "tests/simulation/scene.h"
+#include "tests/support/memory_bucket.h"
 
 namespace quorate::simulation {
 
@@ -24,13 +29,31 @@ class Site {
   // Null if the member has no volume.
   Machine* MachineOf(const std::string& member) const;
 
+  // The member's machine must be on.
+  MemberProcess& ProcessOf(const std::string& member);
+  // The operator has at some time retired the member, so the member may be fenced.
+  bool WasRetired(MemberId id) const { return retired_.contains(id); }
+
+  // Gives the cluster spec.backup. Call it before the first pod starts.
+  void EnableBackup();
+  const std::shared_ptr<MemoryBucket>& bucket() const { return bucket_; }
+
   // Call it after each write of the state.
   void OnStateSaved();
 
   // Kubernetes notices a little later.
   void CutPower(const std::string& node);
   void RestorePower(const std::string& node);
-  void OnTurnOff(const Machine& machine) { stopping_.erase(machine.id()); }
+  // A person declares a node without power to be out of service, although it may come back.
+  void WriteOff(const std::string& node);
+  bool any_node_written_off() const { return any_node_written_off_; }
+  // The node never comes back. A person soon marks it as out of service, and adds a new node.
+  void DestroyNode(const std::string& node);
+
+  void OnTurnOff(const Machine& machine) { processes_.erase(machine.id()); }
+
+  MemberProcess::Observer restore_observer;
+  std::function<void(const model::State&)> on_state_saved;
 
  private:
   void Tick();
@@ -41,7 +64,12 @@ class Site {
   Scene& scene_;
   kubernetes::Kubernetes kubernetes_{kNodes};
   model::ByName<Machine*> machines_;
-  std::set<MemberId> stopping_;
+  std::map<MemberId, MemberProcess> processes_;
+  std::set<MemberId> retired_;
+  const std::shared_ptr<MemoryBucket> bucket_ = std::make_shared<MemoryBucket>();
+  std::optional<archive::Settings> backup_;
+  std::set<std::string> destroyed_nodes_;
+  bool any_node_written_off_ = false;
   std::set<std::string> dark_nodes_;
   bool bootstrapped_ = false;
 };

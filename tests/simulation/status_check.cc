@@ -18,9 +18,9 @@ const api::Member* Named(const api::Configuration& configuration, const std::str
   return nullptr;
 }
 
-bool MostHaveApplied(const Scene& scene, const api::Configuration& configuration) {
+bool MostHaveApplied(const machines::Safety& safety, const api::Configuration& configuration) {
   return raft::HasMajority(configuration, [&](MemberId id) {
-    return scene.safety.HasApplied(id, LogIndex{configuration.index()});
+    return safety.HasApplied(id, LogIndex{configuration.index()});
   });
 }
 
@@ -32,18 +32,18 @@ bool Shows(const api::Configuration& configuration, const model::VerifiedChange&
          subject->role() == (learner ? api::Member::LEARNER : api::Member::VOTER);
 }
 
-void CheckStep(Scene& scene, const model::VerifiedChange& step) {
-  const api::Configuration* configuration = model::Find(scene.safety.configurations(), step.index);
+void CheckStep(Scene& scene, const machines::Safety& safety, const model::VerifiedChange& step) {
+  const api::Configuration* configuration = model::Find(safety.configurations(), step.index);
   const auto require = [&](bool holds, std::string_view fault) {
     scene.Require(holds, "the status shows \"{} {}\" as verified at index {}, but {}",
                   Name(step.action), step.member, Raw(step.index), fault);
   };
   if (configuration == nullptr) return require(false, "no configuration was committed there");
   require(Shows(*configuration, step), "it had no effect");
-  require(MostHaveApplied(scene, *configuration), "most voters have not applied it");
+  require(MostHaveApplied(safety, *configuration), "most voters have not applied it");
   const auto has_applied = [&](const std::string& name) {
     const api::Member* member = Named(*configuration, name);
-    return member != nullptr && scene.safety.HasApplied(MemberId{member->id()}, step.index);
+    return member != nullptr && safety.HasApplied(MemberId{member->id()}, step.index);
   };
   require(step.action == model::Action::kRemove || has_applied(step.member),
           "that member has not applied it");
@@ -51,7 +51,8 @@ void CheckStep(Scene& scene, const model::VerifiedChange& step) {
           "one that it names has not applied it");
 }
 
-void CheckMembers(Scene& scene, const model::Status& status, const api::Configuration& committed) {
+void CheckMembers(Scene& scene, const machines::Safety& safety, const model::Status& status,
+                  const api::Configuration& committed) {
   scene.Require(std::ssize(status.members) == committed.members_size(),
                 "the status lists {} members at index {}", status.members.size(),
                 committed.index());
@@ -61,7 +62,7 @@ void CheckMembers(Scene& scene, const model::Status& status, const api::Configur
                   "the status gives {} a place that it does not have at index {}", member.name,
                   committed.index());
     const LogIndex applied = member.applied_config_index;
-    scene.Require(applied == LogIndex{} || scene.safety.HasApplied(member.id, applied),
+    scene.Require(applied == LogIndex{} || safety.HasApplied(member.id, applied),
                   "the status says that {} has applied index {}, which it has not", member.name,
                   Raw(applied));
   }
@@ -75,24 +76,29 @@ bool Holds(const model::Status& status, std::string_view type) {
 
 void CheckStatus(Scene& scene, const model::Spec& spec, const model::Status& status) {
   scene.Count("checked: statuses");
+  const machines::Safety& safety = scene.SafetyOf(scene.GenerationOf(status.cluster_id));
   if (status.operation) {
-    for (const model::VerifiedChange& step : status.operation->steps) CheckStep(scene, step);
+    for (const model::VerifiedChange& step : status.operation->steps)
+      CheckStep(scene, safety, step);
   }
-  if (!status.history.empty() && !status.history.back().steps.empty())
-    CheckStep(scene, status.history.back().steps.back());
+  // The operation before a recovery or a restore may be that of another cluster id.
+  const bool replaces_cluster =
+      status.operation && (status.operation->kind == model::OperationKind::kRecoverQuorum ||
+                           status.operation->kind == model::OperationKind::kRestore);
+  if (!replaces_cluster && !status.history.empty() && !status.history.back().steps.empty())
+    CheckStep(scene, safety, status.history.back().steps.back());
 
   const bool ready = Holds(status, "Ready");
   const bool verified = Holds(status, "MembershipVerified");
   if (status.config_index == LogIndex{} && !ready && !verified) return;
-  const api::Configuration* committed =
-      model::Find(scene.safety.configurations(), status.config_index);
+  const api::Configuration* committed = model::Find(safety.configurations(), status.config_index);
   if (committed == nullptr) {
     return scene.Require(false,
                          "the status shows a configuration at index {}, where none was committed",
                          Raw(status.config_index));
   }
-  CheckMembers(scene, status, *committed);
-  scene.Require(!(ready || verified) || MostHaveApplied(scene, *committed),
+  CheckMembers(scene, safety, status, *committed);
+  scene.Require(!(ready || verified) || MostHaveApplied(safety, *committed),
                 "the status vouches for index {}, which most voters have not applied",
                 committed->index());
   scene.Require(
@@ -105,8 +111,11 @@ void CheckOutcome(Scene& scene, const api::MembershipChange& change,
                   const api::ChangeOutcome& outcome) {
   if (!outcome.has_applied()) return scene.Count("checked: changes of membership refused");
   scene.Count("checked: changes of membership applied");
+  // A late call may reach a cluster that has been replaced.
+  const MemberId subject{std::max({change.add().id(), change.promote(), change.remove()})};
+  const machines::Safety& safety = scene.SafetyOf(scene.GenerationOf(subject));
   const uint64_t index = outcome.applied().index();
-  const api::Configuration* committed = model::Find(scene.safety.configurations(), LogIndex{index});
+  const api::Configuration* committed = model::Find(safety.configurations(), LogIndex{index});
   const auto has_effect = [&] {
     if (change.has_add())
       return raft::FindMember(*committed, MemberId{change.add().id()}) != nullptr;

@@ -1,5 +1,7 @@
 #include "tests/simulation/tokens.h"
 
+#include <absl/strings/match.h>
+
 #include "member/common/base/errors.h"
 #include "member/replica/credentials.h"
 #include "member/replica/replica.h"
@@ -21,14 +23,14 @@ void Tokens::LogIn(Machine& machine) {
       [this, asked = scene_.world.now()](const absl::StatusOr<std::string>& token) {
         if (token.ok()) {
           tokens_.push_back({replica::CallerWithToken(*token), asked + scene_.options.token_ttl});
-        } else if (token.status() != errors::AuthFailed() || !may_end_early_) {
+        } else if (token.status() != errors::AuthFailed() || !MayEndEarly()) {
           CheckPassing(token.status());
         }
       });
 }
 
 void Tokens::ChangePassword(Machine& machine) {
-  may_end_early_ = true;
+  password_changed_ = true;
   api::Command command;
   command.mutable_user_change_password()->set_name(store::kRoot);
   command.mutable_user_change_password()->set_password(Scene::kRootPassword);
@@ -52,7 +54,7 @@ bool Tokens::Judge(const Use& use, const absl::Status& result, bool linearizable
     scene_.Require(!use.had_ended || !linearizable, "the token of index {} worked after its end",
                    issued);
   } else if (result == errors::InvalidToken()) {
-    scene_.Require(may_end_early_ || scene_.world.now() >= use.token->safe_until,
+    scene_.Require(MayEndEarly() || scene_.world.now() >= use.token->safe_until,
                    "the token of index {} was refused for no reason", issued);
     use.token->ended = true;
     scene_.Count("checked: refusals of a token");
@@ -66,6 +68,8 @@ void Tokens::CheckPassing(const absl::Status& error) {
   if (error == errors::NoSpace() && !scene_.filled_disks.empty()) {
     return scene_.Count("checked: writes refused for a full disk");
   }
+  if (scene_.restore_requested && absl::StrContains(error.message(), "the cluster is read-only"))
+    return scene_.Count("recovery: writes refused by a read-only cluster");
   scene_.Require(absl::IsUnavailable(error) || error == errors::NeverProposed() ||
                      error == errors::TooManyRequests(),
                  "a request failed with: {}", Message(error));

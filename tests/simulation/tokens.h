@@ -32,8 +32,6 @@ class Tokens {
   void LogIn(Machine& machine);
   // It ends all tokens.
   void ChangePassword(Machine& machine);
-  // Tokens expire by the leader's wall clock.
-  void OnClockJump() { may_end_early_ = true; }
 
   // Mostly the newest.
   Use Pick();
@@ -44,12 +42,13 @@ class Tokens {
   void CheckAlike(const Machine& one, const Machine& other);
 
  private:
+  bool MayEndEarly() const { return password_changed_ || scene_.clocks_jumped; }
   void CheckPassing(const absl::Status& error);
 
   Scene& scene_;
   std::deque<Token> tokens_;
   Instant next_login_;
-  bool may_end_early_ = false;
+  bool password_changed_ = false;
 };
 
 }  // namespace quorate::simulation

@@ -16,7 +16,8 @@ class Watchers::Watcher final : private watch::Outlet {
         ledger_(all.ledger_),
         clients_(all.clients_),
         key_(std::move(key)),
-        previous_(previous) {}
+        previous_(previous),
+        next_(ledger_.first_revision() + 1) {}
 
   // Null unless it has a stream.
   const Machine* machine() const { return machine_; }
@@ -132,8 +133,8 @@ class Watchers::Watcher final : private watch::Outlet {
   const Clients& clients_;
   const std::string key_;
   const bool previous_;
-  // The first write has this revision.
-  Revision next_ = 2;
+  // The first revision whose events are still due.
+  Revision next_;
   const Machine* machine_ = nullptr;
   bool congested_ = false;
   bool cancelled_ = false;

@@ -28,6 +28,11 @@ class Safety {
   void Abandon(MemberId id) { disowned_.insert(id); }
   bool Disowns(MemberId id) const { return disowned_.contains(id); }
 
+  // For a cluster that was restored from old data. Its first configuration is in no log.
+  void BeginWith(const api::Configuration& first) {
+    configurations_[LogIndex{first.index()}] = first;
+  }
+
   // The first breach, if there was one.
   const absl::Status& status() const { return status_; }
   // Records a breach unless `holds`.

@@ -10,15 +10,16 @@ namespace quorate::simulation {
 
 Administrator::Administrator(Scene& scene, Tokens& tokens)
     : scene_(scene), dice_(scene.dice), tokens_(tokens) {
-  scene.Repeat(milliseconds(150), [this] { RunGuests(); });
+  scene.Repeat(milliseconds(150), [this] { RunExternalMembers(); });
 }
 
-void Administrator::RunGuests() {
-  for (const MemberId id : guests_) {
+void Administrator::RunExternalMembers() {
+  for (const MemberId id : external_members_) {
     if (raft::FindMember(scene_.Configuration(), id) == nullptr) continue;
-    Machine& guest = scene_.world.machine(id);
-    if (!guest.on()) guest.Start();
-    if (guest.on() && guest.host().state() == host::Host::State::kBlank) guest.Join(cluster_);
+    Machine& external = scene_.world.machine(id);
+    if (!external.on()) external.Start();
+    if (external.on() && external.host().state() == host::Host::State::kBlank)
+      external.Join(cluster_);
   }
 }
 
@@ -39,19 +40,20 @@ api::MembershipChange Administrator::Choose(const api::Configuration& configurat
     return change;
   }
   // The operator needs one voter of its own to start from.
-  const uint64_t leaver = dice_.Pick(members).id();
+  const uint64_t leaving = dice_.Pick(members).id();
   const auto stays = [&](const api::Member& member) {
-    return member.role() == api::Member::VOTER && member.id() != leaver && !IsGuest(member.id());
+    return member.role() == api::Member::VOTER && member.id() != leaving &&
+           !IsExternal(member.id());
   };
   if (dice_.Below(7) < members.size() && std::ranges::any_of(members, stays)) {
-    change.set_remove(leaver);
-    if (!IsGuest(leaver)) change.set_expected_index(configuration.index());
+    change.set_remove(leaving);
+    if (!IsExternal(leaving)) change.set_expected_index(configuration.index());
     return change;
   }
-  Machine& guest = scene_.world.AddMachine();
-  guests_.insert(guest.id());
+  Machine& external = scene_.world.AddMachine();
+  external_members_.insert(external.id());
   *change.mutable_add() =
-      guest.Describe(dice_.Chance(0.5) ? api::Member::LEARNER : api::Member::JOINING_VOTER);
+      external.Describe(dice_.Chance(0.5) ? api::Member::LEARNER : api::Member::JOINING_VOTER);
   return change;
 }
 
@@ -63,22 +65,25 @@ void Administrator::Ask(Machine& via, api::MembershipChange change) {
   const bool relayed = via.host().leader() != via.id();
   via.replica()->ChangeMembership(
       use.caller(), change, [this, use, change, relayed](const auto& outcome) {
-        // Only a leader judges the token, so a refusal for the lack of one says nothing of it.
-        if (!tokens_.Judge(use, outcome.status(), outcome.ok() && outcome->has_applied())) return;
+        // Only a leader checks the token, so a refusal for lack of a leader says nothing about the
+        // token.
+        if (!tokens_.CheckResult(use, outcome.status(), outcome.ok() && outcome->has_applied()))
+          return;
         CheckOutcome(scene_, change, *outcome);
         if (outcome->has_refused()) return refused_.push_back(change.request_id());
         if (relayed && change.has_promote()) scene_.Count("checked: promotions through a follower");
       });
 }
 
-bool Administrator::DismissGuests() {
-  // One that was forced goes first, since the quorum may need the others until then.
+bool Administrator::RemoveExternalMembers() {
+  // A member that was started with --force-new-cluster goes first, because the quorum may need the
+  // others until then.
   auto members = scene_.Configuration().members();
   std::stable_partition(members.begin(), members.end(), [&](const api::Member& member) {
     return scene_.safety().Disowns(MemberId{member.id()});
   });
   for (const api::Member& member : members) {
-    if (!IsGuest(member.id())) continue;
+    if (!IsExternal(member.id())) continue;
     api::MembershipChange change;
     change.set_remove(member.id());
     Machine* via = scene_.AnyServing();

@@ -38,7 +38,7 @@ pb::RangeRequest AllKeys() {
 
 }  // namespace
 
-// With many keys, a read of all is large enough to run beside the loop.
+// With many keys, a read of all keys is large enough to run on a worker thread.
 Clients::Clients(Scene& scene, Ledger& ledger, Tokens& tokens)
     : scene_(scene),
       dice_(scene.dice),
@@ -84,8 +84,8 @@ Ledger::Write Clients::ChooseWrite() {
 }
 
 void Clients::Write(Machine& machine, Ledger::Write wanted) {
-  // Some span several sectors, so that they can be torn.
-  Ledger::Write& write = ledger_.Announce(std::move(wanted), dice_.Chance(0.1) ? 1500 : 1);
+  // Some values span several sectors, so that they can be torn.
+  Ledger::Write& write = ledger_.Register(std::move(wanted), dice_.Chance(0.1) ? 1500 : 1);
   const Tokens::Use use = tokens_.Pick();
   requests::Txn(*machine.replica(), use.caller(), AsRequest(write),
                 [this, use, &machine, &write, probe = probing_,
@@ -99,7 +99,7 @@ void Clients::Write(Machine& machine, Ledger::Write wanted) {
                                  "the write of revision {} was said to have had no effect",
                                  write.applied_at);
                   if (write.lease != 0 && status == errors::LeaseNotFound()) return;
-                  if (!tokens_.Judge(use, status)) return;
+                  if (!tokens_.CheckResult(use, status)) return;
                   OnWritten(write, floor, *response);
                   if (probe) written_through_.insert(machine.id());
                 });
@@ -142,7 +142,8 @@ void Clients::Read(Machine& machine, const pb::RangeRequest& request) {
                     ledger_.Follow(machine);
                     const bool too_old = request.revision() != 0 && request.revision() < compacted_;
                     if (too_old && response.status() == errors::Compacted()) return;
-                    if (!tokens_.Judge(use, response.status(), !request.serializable())) return;
+                    if (!tokens_.CheckResult(use, response.status(), !request.serializable()))
+                      return;
                     OnRead(request, floor, *response);
                     if (probe) read_through_.insert(machine.id());
                   });
@@ -179,7 +180,7 @@ void Clients::Compare(Machine& machine) {
       *machine.replica(), use.caller(), std::move(request),
       [=, this, &machine](const absl::StatusOr<pb::TxnResponse>& response) {
         ledger_.Follow(machine);
-        if (!tokens_.Judge(use, response.status())) return;
+        if (!tokens_.CheckResult(use, response.status())) return;
         const Revision revision = response->header().revision();
         scene_.Require(revision >= floor,
                        "a compare got revision {}, although {} was applied before it began",
@@ -198,7 +199,8 @@ void Clients::Compact(Machine& machine) {
   const Tokens::Use use = tokens_.Pick();
   requests::Write(*machine.replica(), use.caller(), std::move(command),
                   [this, use](const absl::StatusOr<api::Result>& result) {
-                    if (result.status() != errors::Compacted()) tokens_.Judge(use, result.status());
+                    if (result.status() != errors::Compacted())
+                      tokens_.CheckResult(use, result.status());
                   });
 }
 

@@ -9,7 +9,8 @@
 
 namespace quorate::simulation {
 
-// Clients that read and write through any member, and hold each answer against the ledger.
+// Clients that read and write through any member, and check each response against the reference
+// history.
 class Clients {
  public:
   Clients(Scene& scene, Ledger& ledger, Tokens& tokens);
@@ -18,7 +19,7 @@ class Clients {
   void Act(Machine& machine);
   // Starts a write that has no reason to be refused, and a read of all keys.
   void Probe(Machine& machine);
-  // The member has answered both.
+  // The member has responded to both requests of a probe.
   bool Passed(const Machine& machine) const;
 
   void ForgetProbes() {
@@ -50,7 +51,7 @@ class Clients {
   const double password_changes_;
   // A restored cluster starts with all earlier revisions compacted.
   Revision compacted_;
-  // Since the first probe.
+  // True from the first probe on.
   bool probing_ = false;
   std::set<MemberId> written_through_;
   std::set<MemberId> read_through_;

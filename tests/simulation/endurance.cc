@@ -7,10 +7,10 @@
 namespace quorate::simulation {
 namespace {
 
-// Several elections, after the longest that it takes to notice a fault.
+// Several elections, after the longest time that it takes to notice a fault.
 constexpr Duration kLastingTime = seconds(8);
 
-enum class Lasting {
+enum class LastingFault {
   kHungDisk,
   kHungWorkerQueue,
   kStarved,
@@ -21,30 +21,30 @@ enum class Lasting {
   kCount
 };
 
-struct Sufferer {
+struct Victim {
   Machine* machine;
-  Lasting fault;
+  LastingFault fault;
 };
 
-void Afflict(Scene& scene, const Sufferer& sufferer) {
-  Machine& machine = *sufferer.machine;
+void Inject(Scene& scene, const Victim& victim) {
+  Machine& machine = *victim.machine;
   scene.Tell("lasting fault:",
-             fmt::format("{} {}", machine.name(), static_cast<int>(sufferer.fault)));
-  switch (sufferer.fault) {
-    case Lasting::kHungDisk:
+             fmt::format("{} {}", machine.name(), static_cast<int>(victim.fault)));
+  switch (victim.fault) {
+    case LastingFault::kHungDisk:
       return machine.HangDisk(kLastingTime);
-    case Lasting::kHungWorkerQueue:
+    case LastingFault::kHungWorkerQueue:
       return machine.Stall(static_cast<WorkerQueue>(scene.dice.Below(kWorkerQueueCount)),
                            kLastingTime);
-    case Lasting::kPaused:
+    case LastingFault::kPaused:
       return machine.Pause(kLastingTime);
-    case Lasting::kIsolated:
+    case LastingFault::kIsolated:
       return scene.world.Isolate(machine.id());
-    case Lasting::kDeaf:
-    case Lasting::kMute:
+    case LastingFault::kDeaf:
+    case LastingFault::kMute:
       for (const auto& other : scene.world.machines()) {
-        sufferer.fault == Lasting::kDeaf ? scene.world.Cut(other->id(), machine.id())
-                                         : scene.world.Cut(machine.id(), other->id());
+        victim.fault == LastingFault::kDeaf ? scene.world.Cut(other->id(), machine.id())
+                                            : scene.world.Cut(machine.id(), other->id());
       }
       return;
     default:
@@ -53,50 +53,50 @@ void Afflict(Scene& scene, const Sufferer& sufferer) {
 }
 
 // Whether the member has done what it must about its own fault.
-bool HasReacted(const Sufferer& sufferer) {
-  const host::Host& host = sufferer.machine->host();
-  const bool leads = host.leader() == sufferer.machine->id();
-  if (sufferer.fault == Lasting::kHungDisk) return host.stalled() && !leads;
-  return sufferer.fault != Lasting::kStarved || !leads;
+bool HasReacted(const Victim& victim) {
+  const host::Host& host = victim.machine->host();
+  const bool leads = host.leader() == victim.machine->id();
+  if (victim.fault == LastingFault::kHungDisk) return host.stalled() && !leads;
+  return victim.fault != LastingFault::kStarved || !leads;
 }
 
 }  // namespace
 
-void EndureLastingFaults(Scene& scene, Clients& clients, std::vector<Machine*> voters) {
-  std::vector<Sufferer> sufferers;
+void CheckProgressUnderLastingFaults(Scene& scene, Clients& clients, std::vector<Machine*> voters) {
+  std::vector<Victim> victims;
   for (size_t left = (voters.size() - 1) / 2; left > 0; --left) {
-    Machine* victim = sufferers.empty() && scene.dice.Chance(0.7) ? scene.AnyLeader() : nullptr;
-    if (std::ranges::count(voters, victim) == 0) victim = scene.dice.Pick(voters);
-    std::erase(voters, victim);
-    const int kinds = static_cast<int>(Lasting::kCount);
+    Machine* machine = victims.empty() && scene.dice.Chance(0.7) ? scene.AnyLeader() : nullptr;
+    if (std::ranges::count(voters, machine) == 0) machine = scene.dice.Pick(voters);
+    std::erase(voters, machine);
+    const int kinds = static_cast<int>(LastingFault::kCount);
     // Hung disks are the likeliest to go unnoticed.
-    sufferers.push_back(
-        {victim, static_cast<Lasting>(std::max(scene.dice.Below(kinds + 2) - 2, 0))});
-    Afflict(scene, sufferers.back());
+    victims.push_back(
+        {machine, static_cast<LastingFault>(std::max(scene.dice.Below(kinds + 2) - 2, 0))});
+    Inject(scene, victims.back());
   }
-  if (sufferers.empty()) return;
+  if (victims.empty()) return;
 
-  // Only requests that begin after the sufferers have reacted count.
+  // Only requests that begin after the victims have reacted count.
   bool reacted = false;
   bool served = false;
   const Instant end = scene.world.now() + kLastingTime - milliseconds(200);
   while (!served && scene.world.now() < end && scene.ok()) {
     if (!reacted) clients.ForgetProbes();
-    reacted = std::ranges::all_of(sufferers, HasReacted);
+    reacted = std::ranges::all_of(victims, HasReacted);
     served = reacted;
     for (Machine* voter : voters) {
       if (clients.Passed(*voter)) continue;
       served = false;
       if (reacted && voter->replica() != nullptr) clients.Probe(*voter);
     }
-    for (const Sufferer& sufferer : sufferers) {
-      if (sufferer.fault == Lasting::kStarved) sufferer.machine->Pause(milliseconds(195));
+    for (const Victim& victim : victims) {
+      if (victim.fault == LastingFault::kStarved) victim.machine->Pause(milliseconds(195));
     }
     scene.world.RunFor(milliseconds(200));
   }
   scene.Require(reacted,
-                "a member whose disk hangs, or that is starved, leads on or seems healthy");
-  scene.Require(served, "a sound majority makes no progress while a fault lasts");
+                "a member whose disk hangs, or that is starved, still leads or seems healthy");
+  scene.Require(served, "a healthy majority makes no progress while a fault lasts");
   scene.Count("checked: progress under a lasting fault");
   scene.world.Heal();
 }

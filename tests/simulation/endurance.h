@@ -7,9 +7,10 @@
 
 namespace quorate::simulation {
 
-// Gives a minority of the `voters` of a healthy cluster a fault that stays on, and requires the
-// others to take writes and reads meanwhile. A member whose disk hangs must say so, and neither it
-// nor one that is starved of CPU may go on leading. The faults are over when it returns.
-void EndureLastingFaults(Scene& scene, Clients& clients, std::vector<Machine*> voters);
+// Gives a minority of the `voters` of a healthy cluster a fault that lasts, and requires the
+// others to take writes and reads meanwhile. A member whose disk hangs must report that. Neither
+// that member nor a member that is starved of CPU may stay the leader. The faults are over when the
+// function returns.
+void CheckProgressUnderLastingFaults(Scene& scene, Clients& clients, std::vector<Machine*> voters);
 
 }  // namespace quorate::simulation

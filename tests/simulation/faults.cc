@@ -28,7 +28,7 @@ std::span<const Faults::Kind> Faults::Kinds() {
       {kMembers, "fault: process paused", &Faults::PauseProcess, 2},
       {kMembers, "fault: disk stalled", &Faults::StallDisk, 2},
       {kMembers, "fault: disk hung", &Faults::HangDisk},
-      {kMembers, "fault: lane hung", &Faults::HangWorkerQueue},
+      {kMembers, "fault: worker queue hung", &Faults::HangWorkerQueue},
       {kMembers, "fault: log's tail cut off", &Faults::CutLogTail, 2},
       {kMembers, "fault: log's tail zeroed", &Faults::ZeroLogTail},
       {kMembers, "fault: old copy of a disk taken", &Faults::RestoreOldCopy, 2},
@@ -39,12 +39,12 @@ std::span<const Faults::Kind> Faults::Kinds() {
       {kMembers, "fault: member isolated", &Faults::Isolate, 2},
       {kMembers, "fault: partition", &Faults::PartitionBothWays, 2},
       {kMembers, "fault: partition, one way", &Faults::PartitionOneWay, 2},
-      {kMembers, "fault: loss and delay", &Faults::SpoilNetwork, 2},
+      {kMembers, "fault: loss and delay", &Faults::DegradeNetwork, 2},
 
       {kDisks, "fault: disk wiped", &Faults::WipeDisk},
       {kDisks, "fault: disk wiped, and joined under its old id", &Faults::WipeDiskAndRejoin, 2},
       {kDisks, "fault: disk damaged", &Faults::DamageDisk},
-      {kDisks, "fault: claim deleted", &Faults::DeletePvc},
+      {kDisks, "fault: PVC deleted", &Faults::DeletePvc},
 
       {kKubernetes, "fault: node without power", &Faults::PowerOffNode, 3},
       {kKubernetes, "fault: kubelet silent", &Faults::SilenceKubelet},
@@ -54,7 +54,7 @@ std::span<const Faults::Kind> Faults::Kinds() {
       {kKubernetes, "fault: state deleted", &Faults::DeleteState},
 
       {kOperator, "fault: stale caches", &Faults::StallCaches, 2},
-      {kOperator, "fault: operator's calls spoilt", &Faults::SpoilCalls, 3},
+      {kOperator, "fault: operator's calls disrupted", &Faults::DisruptCalls, 3},
       {kOperator, "fault: two operators", &Faults::RunTwoOperators, 2},
       {kOperator, "fault: member hidden from the operator", &Faults::HideMember},
       {kOperator, "fault: operator's clock jump", &Faults::JumpOperatorsClock},
@@ -84,13 +84,14 @@ std::vector<std::string> Faults::Names(std::initializer_list<Target> targets) {
 }
 
 void Faults::Begin(Target target, Duration mean) {
-  std::vector<const Kind*> lots;
+  std::vector<const Kind*> weighted;
   for (const Kind& kind : Kinds()) {
-    if (kind.target == target && dice_.Chance(0.6)) lots.insert(lots.end(), kind.weight, &kind);
+    if (kind.target == target && dice_.Chance(0.6))
+      weighted.insert(weighted.end(), kind.weight, &kind);
   }
-  if (lots.empty()) return;
-  scene_.Repeat(mean, [this, lots] {
-    const Kind& kind = *dice_.Pick(lots);
+  if (weighted.empty()) return;
+  scene_.Repeat(mean, [this, weighted] {
+    const Kind& kind = *dice_.Pick(weighted);
     if (ended_ || !(this->*kind.inject)()) return;
     scene_.Tell(kind.name);
     scene_.Count(kind.name);
@@ -100,16 +101,16 @@ void Faults::Begin(Target target, Duration mean) {
 void Faults::End() {
   ended_ = true;
   scene_.Tell("the faults end");
-  for (Task& mend : mends_) {
-    if (mend) std::exchange(mend, nullptr)();
+  for (Task& undo : undo_tasks_) {
+    if (undo) std::exchange(undo, nullptr)();
   }
 }
 
-void Faults::MendWithin(Duration longest, Task mend) {
-  world_.After(dice_.Between({}, longest), [this, number = mends_.size()] {
-    if (mends_[number]) std::exchange(mends_[number], nullptr)();
+void Faults::UndoWithin(Duration longest, Task undo) {
+  world_.After(dice_.Between({}, longest), [this, number = undo_tasks_.size()] {
+    if (undo_tasks_[number]) std::exchange(undo_tasks_[number], nullptr)();
   });
-  mends_.push_back(std::move(mend));
+  undo_tasks_.push_back(std::move(undo));
 }
 
 bool Faults::OnVictim(absl::FunctionRef<void(Machine&)> harm) {

@@ -11,8 +11,8 @@
 
 namespace quorate::simulation {
 
-// All that goes wrong, and all that owners do at a bad moment. Each seed draws from only some
-// kinds, because one that is frequent hides those that need a while to do harm.
+// Injects faults, and the changes that owners make at a bad moment. Each seed draws from only some
+// kinds, because a frequent kind hides the kinds that need time to do damage.
 class Faults {
  public:
   enum class Target { kMembers, kDisks, kKubernetes, kOperator, kSpec, kBucket, kData };
@@ -34,11 +34,11 @@ class Faults {
 
   // From now on, faults of some of the target's kinds come at intervals of about `mean`.
   void Begin(Target target, Duration mean);
-  // Mends all that can be mended. Lost disks and changes of the spec stay.
+  // Undoes every fault that can be undone. Lost disks and changes of the spec stay.
   void End();
 
  private:
-  // Each returns false if it had nothing to act on.
+  // `inject` returns false if it had nothing to act on.
   struct Kind {
     Target target;
     const char* name;
@@ -62,7 +62,7 @@ class Faults {
   bool PartitionBothWays() { return Partition(/*one_way=*/false); }
   bool PartitionOneWay() { return Partition(/*one_way=*/true); }
   bool Partition(bool one_way);
-  bool SpoilNetwork();
+  bool DegradeNetwork();
 
   bool CutLogTail() { return LoseLogTail(/*zeroed=*/false); }
   bool ZeroLogTail() { return LoseLogTail(/*zeroed=*/true); }
@@ -85,7 +85,7 @@ class Faults {
   bool DeleteState();
 
   bool StallCaches();
-  bool SpoilCalls();
+  bool DisruptCalls();
   bool RunTwoOperators();
   bool HideMember();
   bool JumpOperatorsClock();
@@ -111,8 +111,8 @@ class Faults {
   bool OnPod(absl::FunctionRef<void(const std::string& member, model::Pod&)> harm);
   // A machine that is on, and whose disk the cluster can spare.
   bool OnSpareDisk(absl::FunctionRef<void(Machine&)> destroy);
-  // Runs `mend` after a random time up to `longest`, or when the faults end.
-  void MendWithin(Duration longest, Task mend);
+  // Runs `undo` after a random time up to `longest`, or when the faults end.
+  void UndoWithin(Duration longest, Task undo);
 
   Scene& scene_;
   machines::World& world_;
@@ -123,7 +123,7 @@ class Faults {
   Owner& owner_;
   Operator& leading_;
   Operator& standby_;
-  std::vector<Task> mends_;
+  std::vector<Task> undo_tasks_;
   bool ended_ = false;
 };
 

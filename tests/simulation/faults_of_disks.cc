@@ -1,4 +1,5 @@
-// Disks that lie or hang, and members that are forced, each within what a cluster must survive.
+// Disks that lose synced data or hang, and --force-new-cluster. A cluster must survive each of
+// these.
 #include <algorithm>
 
 #include "member/raft/membership.h"
@@ -9,8 +10,9 @@
 namespace quorate::simulation {
 namespace {
 
-// Whether the others hold all that `member` has promised, so that it may forget everything since
-// its configuration. Otherwise the history could fork, which is the subject of forks.cc.
+// Whether the other members hold every entry and vote of `member`, so that `member` may safely
+// forget everything since the last configuration. Otherwise the history could fork, which is the
+// subject of forks.cc.
 bool OthersRememberFor(Scene& scene, const Machine& member) {
   const raft::Core& own = member.replica()->core();
   const api::Configuration& configuration = scene.Configuration();
@@ -40,7 +42,7 @@ bool Faults::LoseLogTail(bool zeroed) {
   scene_.Tell("victim:", victim->name());
   victim->Crash();
   machines::LoseLogTail(*victim, dice_.Below(machines::LogTailBytes(*victim) + 1), zeroed);
-  // The worst moment: whoever else has the entries goes too.
+  // The worst moment: the leader, which also has the entries, crashes too.
   if (Machine* leader = scene_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) leader->Crash();
   return true;
 }
@@ -66,7 +68,7 @@ bool Faults::RestoreOldCopy() {
   return true;
 }
 
-// Only a guest, since the operator never starts a member so.
+// Only an external member, because the operator never uses --force-new-cluster.
 bool Faults::ForceStaleMember() {
   Machine* victim = scene_.AnyServing();
   if (victim == nullptr || site_.MachineOf(victim->name()) != nullptr) return false;
@@ -75,7 +77,7 @@ bool Faults::ForceStaleMember() {
   victim->Crash();
   scene_.safety().Abandon(victim->id());
   victim->options().force_new_cluster = true;
-  // It refuses if its log holds its own removal.
+  // The member refuses if its log holds its own removal.
   victim->options().force_new_cluster = victim->TryToStart().ok();
   return true;
 }

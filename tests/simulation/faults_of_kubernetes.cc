@@ -28,7 +28,7 @@ bool Faults::PowerOffNode() {
   return OnPod([this](const std::string&, const model::Pod& pod) {
     site_.CutPower(pod.node);
     if (dice_.Chance(0.3)) site_.WriteOff(pod.node);
-    MendWithin(seconds(12), [this, node = pod.node] { site_.RestorePower(node); });
+    UndoWithin(seconds(12), [this, node = pod.node] { site_.RestorePower(node); });
   });
 }
 
@@ -36,7 +36,7 @@ bool Faults::PowerOffNode() {
 bool Faults::SilenceKubelet() {
   return OnPod([this](const std::string&, const model::Pod& pod) {
     site_.kubernetes().SetPower(pod.node, false);
-    MendWithin(seconds(5), [this, node = pod.node] { site_.RestorePower(node); });
+    UndoWithin(seconds(5), [this, node = pod.node] { site_.RestorePower(node); });
   });
 }
 
@@ -49,13 +49,13 @@ bool Faults::DrainNode() {
     model::Node& node = site_.kubernetes().kube.nodes.at(pod.node);
     node.drain = "is cordoned";
     site_.kubernetes().Evict(member);
-    MendWithin(seconds(5), [&node] { node.drain.clear(); });
+    UndoWithin(seconds(5), [&node] { node.drain.clear(); });
   });
 }
 
 bool Faults::FillNodes() {
   site_.kubernetes().FillAllNodes();
-  MendWithin(seconds(4), [this] { site_.kubernetes().full_nodes.clear(); });
+  UndoWithin(seconds(4), [this] { site_.kubernetes().full_nodes.clear(); });
   return true;
 }
 
@@ -70,36 +70,36 @@ bool Faults::StallCaches() {
   do {
     victim.stale_caches.insert(Operator::Cache{dice_.Below(Operator::kCaches)});
   } while (dice_.Chance(0.5));
-  MendWithin(seconds(2), [&victim] { victim.stale_caches.clear(); });
+  UndoWithin(seconds(2), [&victim] { victim.stale_caches.clear(); });
   return true;
 }
 
-bool Faults::SpoilCalls() {
+bool Faults::DisruptCalls() {
   leading_.troubles = standby_.troubles = {.lost_request = dice_.Below(2) * 0.08,
                                            .lost_reply = dice_.Below(2) * 0.1,
                                            .late_request = dice_.Below(2) * 0.15,
                                            .death = dice_.Below(3) * 0.15};
-  MendWithin(seconds(8), [this] { leading_.troubles = standby_.troubles = {}; });
+  UndoWithin(seconds(8), [this] { leading_.troubles = standby_.troubles = {}; });
   return true;
 }
 
 bool Faults::RunTwoOperators() {
   if (standby_.running()) return false;
   standby_.Start();
-  MendWithin(seconds(6), [this] { standby_.Stop(); });
+  UndoWithin(seconds(6), [this] { standby_.Stop(); });
   return true;
 }
 
 bool Faults::HideMember() {
   return OnPod([this](const std::string& member, const model::Pod&) {
     leading_.unreachable.insert(member);
-    MendWithin(seconds(5), [this, member] { leading_.unreachable.erase(member); });
+    UndoWithin(seconds(5), [this, member] { leading_.unreachable.erase(member); });
   });
 }
 
 bool Faults::JumpOperatorsClock() {
   leading_.clock_error = dice_.Between(-std::chrono::minutes(50), std::chrono::minutes(50));
-  MendWithin(seconds(3), [this] { leading_.clock_error = {}; });
+  UndoWithin(seconds(3), [this] { leading_.clock_error = {}; });
   return true;
 }
 
@@ -113,7 +113,7 @@ bool Faults::ChangeImage() {
   std::string& image = site_.spec().image;
   if (image == "broken") return false;
   if (dice_.Chance(0.3)) {
-    MendWithin(seconds(5), [&image, good = std::exchange(image, "broken")] { image = good; });
+    UndoWithin(seconds(5), [&image, good = std::exchange(image, "broken")] { image = good; });
   } else {
     image = "quorate:" + site_.kubernetes().NewUid();
   }
@@ -127,7 +127,7 @@ bool Faults::ChangeStorageClass() {
 
 bool Faults::Hibernate() {
   site_.spec().hibernated = true;
-  MendWithin(seconds(2), [this] { site_.spec().hibernated = false; });
+  UndoWithin(seconds(2), [this] { site_.spec().hibernated = false; });
   return true;
 }
 

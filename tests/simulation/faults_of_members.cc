@@ -21,28 +21,28 @@ bool Faults::CutPowerOfAll() {
 bool Faults::CutPowerDuringWrite() {
   return OnVictim([this](Machine& victim) {
     victim.disk().StopAfter(dice_.Below(8));
-    MendWithin(seconds(3), [&victim] { victim.disk().Revive(); });
+    UndoWithin(seconds(3), [&victim] { victim.disk().Revive(); });
   });
 }
 
 bool Faults::FailSyncs() {
   return OnVictim([this](Machine& victim) {
     victim.disk().FailSyncs(1 + dice_.Below(2));
-    MendWithin(seconds(3), [&victim] { victim.disk().FailSyncs(0); });
+    UndoWithin(seconds(3), [&victim] { victim.disk().FailSyncs(0); });
   });
 }
 
 bool Faults::FillDisk() {
   return OnVictim([this](Machine& victim) {
     scene_.filled_disks.insert(victim.id());
-    // Now and then the other writer also takes all that the reserve gives up. Only then may the
-    // member stop.
+    // Sometimes the other writer on the volume also takes the space that the reserve frees. Only
+    // then may the member stop.
     if (dice_.Chance(0.25)) {
       victim.disk().SetFull(true);
-      return MendWithin(seconds(3), [&victim] { victim.disk().SetFull(false); });
+      return UndoWithin(seconds(3), [&victim] { victim.disk().SetFull(false); });
     }
     victim.disk().Fill(/*leaving=*/dice_.Below(2000));
-    MendWithin(seconds(3), [&victim] { victim.disk().EndFill(); });
+    UndoWithin(seconds(3), [&victim] { victim.disk().EndFill(); });
   });
 }
 
@@ -66,7 +66,7 @@ bool Faults::JumpClock() {
     const Duration most = dice_.Chance(0.5) ? seconds(5) : std::chrono::minutes(50);
     victim.SetClockError(dice_.Between(-most, most));
     scene_.clocks_jumped = true;
-    MendWithin(seconds(5), [&victim] { victim.SetClockError({}); });
+    UndoWithin(seconds(5), [&victim] { victim.SetClockError({}); });
   });
 }
 
@@ -80,7 +80,7 @@ bool Faults::MoveLeader() {
 bool Faults::Isolate() {
   return OnVictim([this](Machine& victim) {
     world_.Isolate(victim.id());
-    MendWithin(seconds(3), [this] { world_.Heal(); });
+    UndoWithin(seconds(3), [this] { world_.Heal(); });
   });
 }
 
@@ -94,17 +94,17 @@ bool Faults::Partition(bool one_way) {
       if (!one_way) world_.Cut(right, left);
     }
   }
-  MendWithin(seconds(3), [this] { world_.Heal(); });
+  UndoWithin(seconds(3), [this] { world_.Heal(); });
   return !sides[0].empty() && !sides[1].empty();
 }
 
-bool Faults::SpoilNetwork() {
+bool Faults::DegradeNetwork() {
   world_.weather = {.loss = dice_.Below(4) * 0.04,
                     .slow_network = dice_.Below(4) * 0.03,
                     .slow_disk = dice_.Below(3) * 0.04,
                     .worst_delay = milliseconds(20 + dice_.Below(1200)),
                     .jitter = milliseconds(dice_.Below(30))};
-  MendWithin(seconds(8), [this] { world_.weather = {}; });
+  UndoWithin(seconds(8), [this] { world_.weather = {}; });
   return true;
 }
 
@@ -115,7 +115,7 @@ bool Faults::WipeDisk() {
   });
 }
 
-// As etcd's flags would have it, or a person who means well.
+// etcd's flags lead to this, and so may a person who tries to help.
 bool Faults::WipeDiskAndRejoin() {
   return OnSpareDisk([this](Machine& victim) {
     const ClusterId cluster = victim.host().cluster_id();

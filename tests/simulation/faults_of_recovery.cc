@@ -8,7 +8,7 @@ namespace quorate::simulation {
 
 bool Faults::CutOffBucket() {
   site_.bucket()->FailAll(absl::UnavailableError("the bucket is unreachable"));
-  MendWithin(seconds(5), [this] { site_.bucket()->SetFault(nullptr); });
+  UndoWithin(seconds(5), [this] { site_.bucket()->SetFault(nullptr); });
   return true;
 }
 
@@ -19,7 +19,7 @@ bool Faults::LoseBucketResponses() {
     scene_.Count("recovery: uploads whose response was lost");
     return absl::DeadlineExceededError("the bucket did not respond");
   });
-  MendWithin(seconds(4), [this] { site_.bucket()->SetFault(nullptr); });
+  UndoWithin(seconds(4), [this] { site_.bucket()->SetFault(nullptr); });
   return true;
 }
 

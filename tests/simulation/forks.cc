@@ -49,12 +49,12 @@ class Forks {
     scene_.Repeat(milliseconds(60), [this] { Request(); });
   }
 
-  Run Play() {
+  RunResult Run() {
     for (Machine* machine : machines_) {
       if (dice_.Chance(0.9)) Start(*machine);
     }
     world_.RunFor(seconds(1));
-    dice_.Chance(0.6) ? HarmAnyone() : HarmAMinority();
+    dice_.Chance(0.6) ? DamageAnyMembers() : DamageAMinority();
     for (const Machine* machine : machines_) {
       if (machine->on() && machine->host().state() == host::Host::State::kDiverged) {
         scene_.Count("forks: members that stopped as diverged");
@@ -104,7 +104,7 @@ class Forks {
         leader->host().leader() != leader->id()) {
       return;
     }
-    // The leader that confirmed the read may since have been replaced by another of its name.
+    // The leader that confirmed the read may since have been replaced by another with the same id.
     if (leader->replica()->core().term() != machine.replica()->core().term()) return;
     const Writes ours = WritesOn(machine);
     const Writes theirs = WritesOn(*leader);
@@ -122,7 +122,8 @@ class Forks {
     scene_.Require(BeginsWith(seen.writes, before), "{} has given up writes that it had applied",
                    machine.name());
 
-    // One entry is one leader's, so all who have applied it must have come the same way.
+    // Each entry comes from one leader, so all members that have applied it must have the same
+    // history.
     const raft::Log& log = machine.replica()->core().log();
     if (LogIndex{applied.index()} <= log.base().index) return;
     const api::Entry& entry = log.At(LogIndex{applied.index()});
@@ -151,12 +152,12 @@ class Forks {
     scene_.Count("forks: members forced");
     machine.Crash();
     machine.options().force_new_cluster = true;
-    // It refuses if its log holds its own removal.
+    // The member refuses if its log holds its own removal.
     if (machine.TryToStart().ok()) Observe(machine);
     machine.options().force_new_cluster = false;
   }
 
-  void PutBack(Machine& machine, const Machine::DiskCopy& copy) {
+  void RestoreCopy(Machine& machine, const Machine::DiskCopy& copy) {
     scene_.Tell("back to an old copy:", machine.name());
     scene_.Count("forks: old copies put back");
     machine.Crash();
@@ -164,7 +165,7 @@ class Forks {
     Start(machine);
   }
 
-  void HarmAnyone() {
+  void DamageAnyMembers() {
     std::vector<std::pair<Machine*, Machine::DiskCopy>> copies;
     for (int round = 0; round < 3; ++round) {
       // One member misses what the others write next, and one of those then forgets it.
@@ -182,7 +183,7 @@ class Forks {
       for (size_t left = machines_.size() / 2; left > 0; --left) {
         auto& [machine, copy] = dice_.Pick(copies);
         if (dice_.Chance(0.7)) {
-          PutBack(*machine, copy);
+          RestoreCopy(*machine, copy);
         } else if (dice_.Chance(0.3)) {
           Force(*machine);
         } else {
@@ -201,7 +202,7 @@ class Forks {
   }
 
   // Returns the disks of a cluster that had the same flags, and has removed some of its members.
-  std::map<MemberId, Machine::DiskCopy> LiveAnEarlierLife() {
+  std::map<MemberId, Machine::DiskCopy> RunEarlierCluster() {
     if (Machine* leader = scene_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) {
       api::MembershipChange change;
       change.set_remove(Raw(dice_.Pick(machines_)->id()));
@@ -219,38 +220,38 @@ class Forks {
     return disks;
   }
 
-  void HarmAMinority() {
+  void DamageAMinority() {
     std::map<MemberId, Machine::DiskCopy> earlier;
-    if (dice_.Chance(0.5)) earlier = LiveAnEarlierLife();
-    std::vector<Machine*> sound = machines_;
+    if (dice_.Chance(0.5)) earlier = RunEarlierCluster();
+    std::vector<Machine*> healthy = machines_;
     std::vector<Machine*> stale;
     while (stale.size() < machines_.size() / 2) {
-      stale.push_back(dice_.Pick(sound));
-      std::erase(sound, stale.back());
+      stale.push_back(dice_.Pick(healthy));
+      std::erase(healthy, stale.back());
     }
     const auto all_serve = [&] {
-      return std::ranges::all_of(sound, [](const Machine* machine) {
+      return std::ranges::all_of(healthy, [](const Machine* machine) {
         return machine->serving() && machine->host().leader() != MemberId{};
       });
     };
-    // Some of the stale ones take no part in the new cluster before they come back.
+    // Some of the stale members take no part in the new cluster before they come back.
     for (Machine* machine : machines_) {
-      if (std::ranges::count(sound, machine) > 0 || dice_.Chance(0.7)) Start(*machine);
+      if (std::ranges::count(healthy, machine) > 0 || dice_.Chance(0.7)) Start(*machine);
     }
     scene_.Require(world_.RunUntil(all_serve, seconds(20)), "the cluster does not start");
     world_.RunFor(milliseconds(500));
     for (Machine* machine : stale) {
-      earlier.empty() ? Force(*machine) : PutBack(*machine, earlier.at(machine->id()));
+      earlier.empty() ? Force(*machine) : RestoreCopy(*machine, earlier.at(machine->id()));
     }
     for (int round = 0; round < 8; ++round) {
       Disturb(*dice_.Pick(machines_));
       world_.RunFor(dice_.Between({}, milliseconds(700)));
     }
-    for (Machine* machine : sound) machine->Kill();
+    for (Machine* machine : healthy) machine->Kill();
     StartAll();
     scene_.Require(world_.RunUntil(all_serve, seconds(20)), "a minority has stopped the majority");
     if (!all_serve()) return;
-    for (const Machine* machine : sound) {
+    for (const Machine* machine : healthy) {
       const Writes kept = WritesOn(*machine);
       for (const std::string& key : acknowledged_[machine->id()]) {
         scene_.Require(std::ranges::count(kept, key) == 1, "the majority has lost {}", key);
@@ -273,6 +274,6 @@ class Forks {
 
 }  // namespace
 
-Run SimulateForks(uint64_t seed) { return Forks(seed).Play(); }
+RunResult SimulateForks(uint64_t seed) { return Forks(seed).Run(); }
 
 }  // namespace quorate::simulation

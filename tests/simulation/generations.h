@@ -13,8 +13,8 @@ namespace quorate::simulation {
 // The data under one cluster id, with its own reference history and its own clients. A recovery or
 // a restore starts a new generation, so every check that needs a single history still has one.
 struct Generation {
-  Generation(Scene& scene, Ledger history)
-      : ledger(std::move(history)),
+  Generation(Scene& scene, Ledger initial)
+      : ledger(std::move(initial)),
         tokens(scene),
         clients(scene, ledger, tokens),
         watchers(scene, ledger, clients) {}

@@ -12,7 +12,7 @@ void Leases::Grant(Machine& machine) {
   requests::GrantLease(*machine.replica(), use.caller(), request,
                        [this, use, &asked_member = *machine.replica(), asked = scene_.world.now()](
                            const absl::StatusOr<etcdserverpb::LeaseGrantResponse>& granted) {
-                         if (!tokens_.Judge(use, granted.status())) return;
+                         if (!tokens_.CheckResult(use, granted.status())) return;
                          leases_[granted->id()] = {asked_member.store().applied().index(),
                                                    asked + kTtl};
                          const Duration left = asked + kTtl - scene_.world.now();
@@ -31,12 +31,12 @@ void Leases::Renew(Machine& machine) {
       *machine.replica(), use.caller(), request,
       [this, use, id = request.id(), asked = scene_.world.now()](
           const absl::StatusOr<etcdserverpb::LeaseKeepAliveResponse>& renewed) {
-        if (!tokens_.Judge(use, renewed.status(), /*linearizable=*/false)) return;
+        if (!tokens_.CheckResult(use, renewed.status(), /*linearizable=*/false)) return;
         OnRenewed(id, asked, renewed->ttl() > 0);
       });
 }
 
-// Only if the leader is paused, and will be for long enough to notice.
+// Renews only through a leader that is paused for long enough to notice the pause.
 void Leases::RenewAtLastMoment(int64_t id) {
   const Duration heartbeat = scene_.options.heartbeat_interval;
   for (const auto& machine : scene_.world.machines()) {
@@ -49,7 +49,7 @@ void Leases::RenewAtLastMoment(int64_t id) {
         replica->store().leases().Find(id) == nullptr) {
       continue;
     }
-    // The leader sees to its timers before it reads the request.
+    // The leader runs its timers before it reads the request.
     scene_.world.Schedule(
         *machine, machine->paused_until() + heartbeat / 2,
         [this, &leader = *machine, id, term] { RenewAfterPause(leader, id, term); });

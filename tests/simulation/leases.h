@@ -14,7 +14,7 @@ class Leases {
 
   void Grant(Machine& machine);
   void Renew(Machine& machine);
-  // One that may have ended unnoticed. Zero if there is none.
+  // A random lease, which may have expired unnoticed. Zero if there is none.
   int64_t Any();
   void Check(const Machine& machine);
 

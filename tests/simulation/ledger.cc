@@ -16,14 +16,15 @@ Ledger::Ledger(Scene& scene, Revision first_revision,
 Ledger Ledger::RewoundTo(Revision revision) const {
   Ledger copy = *this;
   copy.events_.resize(revision - first_revision_ + 1);
-  for (auto& [key, places] : copy.places_) places.erase(places.upper_bound(revision), places.end());
+  for (auto& [key, positions] : copy.positions_)
+    positions.erase(positions.upper_bound(revision), positions.end());
   for (Write& write : copy.writes_) {
     if (write.applied_at > revision) write.applied_at = 0;
   }
   return copy;
 }
 
-Ledger::Write& Ledger::Announce(Write write, size_t bytes) {
+Ledger::Write& Ledger::Register(Write write, size_t bytes) {
   write.value = fmt::format("{:<{}}", writes_.size(), bytes);
   return writes_.emplace_back(std::move(write));
 }
@@ -43,7 +44,7 @@ void Ledger::Follow(std::span<const store::Event> applied, std::string_view memb
     const Revision next = applied.front().change.revision;
     const size_t count = std::ranges::count(
         applied, next, [](const store::Event& event) { return event.change.revision; });
-    if (next == revision() + 1) Enter(applied.front());
+    if (next == revision() + 1) RecordRevision(applied.front());
     scene_.Require(next > first_revision_ && next <= revision(), "{} skipped to revision {}",
                    member, next);
     if (scene_.ok()) Compare(member, applied.first(count));
@@ -51,15 +52,15 @@ void Ledger::Follow(std::span<const store::Event> applied, std::string_view memb
   }
 }
 
-void Ledger::Enter(const store::Event& first) {
+void Ledger::RecordRevision(const store::Event& first) {
   events_.emplace_back();
-  if (first.change.deleted) return EnterEndOfLease(first.key);
+  if (first.change.deleted) return RecordLeaseExpiry(first.key);
   mvccpb::KeyValue record;
   record.ParseFromString(first.record);
-  EnterWrite(record.value());
+  RecordWrite(record.value());
 }
 
-void Ledger::EnterWrite(const std::string& value) {
+void Ledger::RecordWrite(const std::string& value) {
   const size_t number = std::stoul(value);
   Write& write = writes_.at(number);
   scene_.Require(write.applied_at == 0, "write {} was applied twice", number);
@@ -79,8 +80,8 @@ void Ledger::EnterWrite(const std::string& value) {
   if (Find(write.deletes, before) != nullptr) AddEvent(mvccpb::Event::DELETE, write.deletes);
 }
 
-// Nothing else deletes without a put.
-void Ledger::EnterEndOfLease(const std::string& key) {
+// Only the expiry of a lease deletes a key without a put.
+void Ledger::RecordLeaseExpiry(const std::string& key) {
   const mvccpb::KeyValue* deleted = Find(key, revision() - 1);
   if (deleted == nullptr || deleted->lease() == 0) {
     return scene_.Require(false, "revision {} deletes {} for no reason", revision(), key);
@@ -92,7 +93,7 @@ void Ledger::EnterEndOfLease(const std::string& key) {
 }
 
 mvccpb::KeyValue& Ledger::AddEvent(mvccpb::Event::EventType type, const std::string& key) {
-  places_[key][revision()] = events_.back().size();
+  positions_[key][revision()] = events_.back().size();
   mvccpb::Event& event = events_.back().emplace_back();
   event.set_type(type);
   if (const mvccpb::KeyValue* old = Find(key, revision() - 1)) *event.mutable_prev_kv() = *old;
@@ -112,12 +113,12 @@ void Ledger::Compare(std::string_view member, std::span<const store::Event> appl
 }
 
 const mvccpb::KeyValue* Ledger::Find(const std::string& key, Revision at) const {
-  const auto places = places_.find(key);
-  if (places == places_.end()) return nullptr;
-  const auto later = places->second.upper_bound(at);
-  if (later == places->second.begin()) return nullptr;
-  const auto& [revision, place] = *std::prev(later);
-  const mvccpb::Event& event = EventsAt(revision)[place];
+  const auto positions = positions_.find(key);
+  if (positions == positions_.end()) return nullptr;
+  const auto later = positions->second.upper_bound(at);
+  if (later == positions->second.begin()) return nullptr;
+  const auto& [revision, position] = *std::prev(later);
+  const mvccpb::Event& event = EventsAt(revision)[position];
   return event.type() == mvccpb::Event::PUT ? &event.kv() : nullptr;
 }
 
@@ -128,7 +129,7 @@ Revision Ledger::ModifiedAt(const std::string& key, Revision at) const {
 
 std::vector<const mvccpb::KeyValue*> Ledger::All(Revision at) const {
   std::vector<const mvccpb::KeyValue*> records;
-  for (const auto& [key, places] : places_) {
+  for (const auto& [key, positions] : positions_) {
     if (const mvccpb::KeyValue* record = Find(key, at)) records.push_back(record);
   }
   return records;

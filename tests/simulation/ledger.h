@@ -20,14 +20,14 @@ inline bool Same(const mvccpb::KeyValue& one, const mvccpb::KeyValue& other) {
   return one.SerializeAsString() == other.SerializeAsString();
 }
 
-// The one history that every member and every answer must agree with.
+// The one history that every member and every response must agree with.
 //
-// The members decide only which write comes next. What it does is worked out here, from the
-// request. So if each answer agrees with the ledger at its revision, and no answer has a revision
-// from before its request, the revisions are the order that shows the history to be linearizable.
+// The members decide only which write comes next. The effect of the write is computed here, from
+// the request. So if each response agrees with this history at its revision, and no response has a
+// revision from before its request, the order of revisions proves linearizability.
 class Ledger {
  public:
-  // One transaction. It puts a value that no other puts, by which its revision is recognised.
+  // One transaction. It puts a unique value, by which its revision is recognised.
   struct Write {
     std::string key;
     std::string value;
@@ -46,23 +46,23 @@ class Ledger {
   // A copy that ends at `revision`.
   Ledger RewoundTo(Revision revision) const;
 
-  // No write that is announced from now on may be applied.
+  // No write that is registered from now on may be applied.
   void ForbidNewWrites() { allowed_writes_ = writes_.size(); }
 
-  // Gives it a value of at least `bytes`. The reference stays valid.
-  Write& Announce(Write write, size_t bytes);
+  // Gives the write a unique value of at least `bytes`. The reference stays valid.
+  Write& Register(Write write, size_t bytes);
 
-  // Checks what the member has applied last, and enters what is new. Call it after each event on
-  // the machine, and before judging one of its answers.
+  // Checks what the member has applied last, and records new revisions. Call it after each event on
+  // the machine, and before checking one of its responses.
   void Follow(const Machine& machine);
   void Follow(std::span<const store::Event> applied, std::string_view member);
 
-  // The newest that any member has applied.
+  // The newest revision that any member has applied.
   Revision revision() const { return first_revision_ + std::ssize(events_) - 1; }
   Revision first_revision() const { return first_revision_; }
   // The revision of the last write by a client. Zero if there was none.
   Revision last_write() const { return last_write_; }
-  // With their previous values.
+  // The events include their previous values.
   const std::vector<mvccpb::Event>& EventsAt(Revision revision) const {
     return events_.at(revision - first_revision_);
   }
@@ -73,9 +73,9 @@ class Ledger {
   std::vector<const mvccpb::KeyValue*> All(Revision at) const;
 
  private:
-  void Enter(const store::Event& first);
-  void EnterWrite(const std::string& value);
-  void EnterEndOfLease(const std::string& key);
+  void RecordRevision(const store::Event& first);
+  void RecordWrite(const std::string& value);
+  void RecordLeaseExpiry(const std::string& key);
   mvccpb::KeyValue& AddEvent(mvccpb::Event::EventType type, const std::string& key);
   void Compare(std::string_view member, std::span<const store::Event> applied);
 
@@ -86,8 +86,8 @@ class Ledger {
   Revision last_write_ = 0;
   // By revision, from the first on. The first revision has a put for each inherited key.
   std::deque<std::vector<mvccpb::Event>> events_{1};
-  // For each key, where its events are: the revision, and the place in it.
-  std::map<std::string, std::map<Revision, size_t>> places_;
+  // For each key, where its events are: the revision, and the position in that revision.
+  std::map<std::string, std::map<Revision, size_t>> positions_;
   std::map<MemberId, uint64_t> followed_;
 };
 

@@ -43,15 +43,15 @@ bool Losses::TryToLose(const Machine& machine) {
 
 bool Losses::TryToLoseTail(const Machine& machine) {
   if (!TryToLose(machine)) return false;
-  mended_by_refilling_.insert(machine.id());
+  repaired_by_refilling_.insert(machine.id());
   return true;
 }
 
 void Losses::LoseWithQuorum(const Machine& machine) {
   const api::Member* member = raft::FindMember(scene_.Configuration(), machine.id());
   lost_[machine.id()] = Incarnation{member != nullptr ? member->incarnation() : 0};
-  mended_by_joining_.erase(machine.id());
-  mended_by_refilling_.erase(machine.id());
+  repaired_by_joining_.erase(machine.id());
+  repaired_by_refilling_.erase(machine.id());
   quorum_at_risk_ = true;
 }
 
@@ -71,37 +71,38 @@ bool Losses::HasLastingDoubt() const {
     if (machine->replica() == nullptr) return false;
     const raft::Log& log = machine->replica()->core().log();
     const auto gone = [&](MemberId id) {
-      return lost_.contains(id) && !mended_by_refilling_.contains(id);
+      return lost_.contains(id) && !repaired_by_refilling_.contains(id);
     };
     return log.doubt() && std::ranges::any_of(log.doubt()->witnesses, gone);
   });
 }
 
 void Losses::OnIdentityDamaged(const Machine& machine) {
-  if (machine.host().state() == State::kBlank) mended_by_joining_.insert(machine.id());
+  if (machine.host().state() == State::kBlank) repaired_by_joining_.insert(machine.id());
   if (machine.replica() != nullptr) damaged_while_running_.insert(machine.id());
 }
 
-bool Losses::Explain(const Machine& machine) const {
+bool Losses::ExplainsStop(const Machine& machine) const {
   // A change has made its quorum depend on members that were forced.
   if (quorum_at_risk_ && absl::StrContains(machine.host().reason(), "was forced")) return true;
   const auto lost = lost_.find(machine.id());
-  if (lost == lost_.end() || mended_by_refilling_.contains(machine.id())) return false;
-  // It runs on that disk, or on the remains, or was turned away for having another.
+  if (lost == lost_.end() || repaired_by_refilling_.contains(machine.id())) return false;
+  // The member runs on the lost disk or on what is left of it, or was refused for having another
+  // disk.
   const Incarnation disk = machine.host().incarnation();
   return disk == lost->second || disk == Incarnation{} || machine.host().state() == State::kRemoved;
 }
 
 void Losses::Observe(const Machine& machine) {
   if (machine.replica() == nullptr) return;
-  if (mended_by_joining_.erase(machine.id()) > 0) lost_.erase(machine.id());
+  if (repaired_by_joining_.erase(machine.id()) > 0) lost_.erase(machine.id());
   // Nobody can know of the loss while the member runs on, as it does if its check of the disk
   // hangs.
-  if (damaged_while_running_.contains(machine.id()) && Explain(machine))
+  if (damaged_while_running_.contains(machine.id()) && ExplainsStop(machine))
     last_loss_ = scene_.world.now();
   const raft::Log& log = machine.replica()->core().log();
   if (!log.doubt() && log.durable() == log.last().index &&
-      mended_by_refilling_.erase(machine.id()) > 0) {
+      repaired_by_refilling_.erase(machine.id()) > 0) {
     lost_.erase(machine.id());
   }
   if (machine.replica()->core().leadership() == nullptr || scene_.safety().Disowns(machine.id()))
@@ -111,7 +112,7 @@ void Losses::Observe(const Machine& machine) {
   const LogIndex index{latest.index()};
   if (index <= log.committed()) return;
   const auto may_return = [&](MemberId id) {
-    return !IsLost(latest, id) || mended_by_refilling_.contains(id);
+    return !IsLost(latest, id) || repaired_by_refilling_.contains(id);
   };
   const bool is_new = proposed_.try_emplace({latest.index(), log.TermAt(index)}, latest).second;
   if (!is_new || raft::HasMajority(latest, may_return)) return;

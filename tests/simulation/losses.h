@@ -7,14 +7,14 @@
 
 namespace quorate::simulation {
 
-// The disks that faults have destroyed. No operator can heal a cluster that has lost most of them,
-// so a disk is destroyed only if the others hold a quorum.
+// The disks that faults have destroyed. A cluster that has lost a majority of its disks needs a
+// recovery, so an ordinary fault destroys a disk only if the others hold a quorum.
 class Losses {
  public:
   explicit Losses(Scene& scene) : scene_(scene) {}
 
-  // For the disk that the machine runs on now: a member that has not joined yet may get another.
-  // Returns false, and records nothing, if the cluster needs that disk.
+  // Records the loss of the disk that the machine runs on now. A member that has not joined yet may
+  // get another disk. Returns false, and records nothing, if the cluster needs that disk.
   bool TryToLose(const Machine& machine);
   // The same for the end of its log, which counts as a loss until a leader has refilled it.
   bool TryToLoseTail(const Machine& machine);
@@ -26,18 +26,18 @@ class Losses {
   bool HasIntactVoter() const;
   bool Includes(const Machine& machine) const { return lost_.contains(machine.id()); }
 
-  // That is all the harm that it came to. If it is blank, joining writes the identity anew.
+  // Only the identity file was damaged. If the member is blank, joining writes that file again.
   void OnIdentityDamaged(const Machine& machine);
   // Whether a loss is the reason why this member has stopped.
-  bool Explain(const Machine& machine) const;
+  bool ExplainsStop(const Machine& machine) const;
 
   // Call it after each event on `machine`. A leader must not make the cluster depend on a lost
   // disk, unless it is too soon to know of the loss.
   void Observe(const Machine& machine);
-  // That has happened.
+  // The quorum has come to depend on a lost disk.
   bool quorum_at_risk() const { return quorum_at_risk_; }
 
-  // A voter doubts its log, and one that it would have to ask has lost its disk.
+  // A voter's log is in doubt, and a member that could end the doubt has lost its disk.
   bool HasLastingDoubt() const;
 
  private:
@@ -46,11 +46,11 @@ class Losses {
 
   Scene& scene_;
   std::map<MemberId, Incarnation> lost_;
-  std::set<MemberId> mended_by_joining_;
-  std::set<MemberId> mended_by_refilling_;
+  std::set<MemberId> repaired_by_joining_;
+  std::set<MemberId> repaired_by_refilling_;
   std::set<MemberId> damaged_while_running_;
   Instant last_loss_;
-  // Each that a leader has had, by index and term.
+  // Each configuration that a leader has proposed, by index and term.
   std::map<std::pair<uint64_t, Term>, api::Configuration> proposed_;
   bool quorum_at_risk_ = false;
 };

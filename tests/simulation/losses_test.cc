@@ -27,7 +27,7 @@ class LossOfADisk : public testing::Test {
     ASSERT_TRUE(losses_.TryToLose(joiner_));
   }
 
-  void GiveItAVoteMuchLater() {
+  void MakeJoinerAVoterMuchLater() {
     scene_.world.RunFor(seconds(10));
     api::Caller trusted;
     trusted.set_trusted(true);
@@ -45,8 +45,8 @@ class LossOfADisk : public testing::Test {
   Machine& joiner_ = scene_.world.AddMachine();
 };
 
-TEST_F(LossOfADisk, IsABreachIfAQuorumComesToNeedThatDisk) {
-  GiveItAVoteMuchLater();
+TEST_F(LossOfADisk, IsAViolationIfAQuorumLaterNeedsThatDisk) {
+  MakeJoinerAVoterMuchLater();
   EXPECT_THAT(std::string(Message(scene_.status())), testing::HasSubstr("lost long ago"));
 }
 
@@ -54,15 +54,15 @@ TEST_F(LossOfADisk, SaysNothingOfTheMembersNextDisk) {
   joiner_.Kill();
   joiner_.Wipe();
   joiner_.Start();
-  GiveItAVoteMuchLater();
+  MakeJoinerAVoterMuchLater();
   EXPECT_EQ(scene_.status(), absl::OkStatus());
-  EXPECT_FALSE(losses_.Explain(joiner_));
+  EXPECT_FALSE(losses_.ExplainsStop(joiner_));
 }
 
-TEST_F(LossOfADisk, IsUndoneIfJoiningWritesTheDamagedIdentityAnew) {
+TEST_F(LossOfADisk, IsUndoneIfJoiningRewritesTheDamagedIdentity) {
   joiner_.disk().Overwrite("/data/identity", "decayed");
   losses_.OnIdentityDamaged(joiner_);
-  GiveItAVoteMuchLater();
+  MakeJoinerAVoterMuchLater();
   EXPECT_EQ(scene_.status(), absl::OkStatus());
   joiner_.LosePower();
   joiner_.Start();

@@ -1,4 +1,4 @@
-// Takes the place of libcrypt's function, because bcrypt at its least cost is an eighth of a seed's
+// Replaces libcrypt's function, because bcrypt at its lowest cost takes an eighth of a seed's
 // time. A hash has the same form, and depends on the password and the salt.
 #include <crypt.h>
 #include <fmt/core.h>

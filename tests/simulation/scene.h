@@ -30,7 +30,7 @@ struct Scene {
 
   Scene(uint64_t seed, const replica::Options& options) : options(options), world(seed, options) {}
 
-  // Records a breach unless `holds`.
+  // Records a violation unless `holds`.
   template <typename... Args>
   void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
     if (holds || !ok()) return;
@@ -43,7 +43,7 @@ struct Scene {
   bool ok() const { return status().ok(); }
 
   void Count(std::string_view what, int64_t times = 1);
-  // Adds a line to the story of a seed that runs alone.
+  // Adds a line to the trace of a seed that runs alone.
   void Tell(std::string_view what, std::string_view detail = "") const;
   // Calls `task` at random intervals of about `mean`, for ever.
   void Repeat(Duration mean, std::function<void()> task);
@@ -60,13 +60,15 @@ struct Scene {
   machines::Safety& SafetyOf(GenerationId id) { return safety_.at(id); }
   machines::Safety& safety() { return SafetyOf(generation_); }
 
-  // The newest that was committed. It is empty until the cluster is founded.
+  // The current generation's newest committed configuration. It is empty until the cluster is
+  // bootstrapped.
   const api::Configuration& Configuration() const;
-  // Each is null if there is none. Several may believe that they lead.
+  // Each returns a random machine, or null if none fits. Several members may believe that they
+  // lead.
   Machine* AnyLeader();
   // Of any generation.
   Machine* AnyRunning();
-  // One that a client can reach now.
+  // A member that a client can reach now.
   Machine* AnyServing() { return AnyServing(generation_); }
   Machine* AnyServing(GenerationId id);
 
@@ -77,9 +79,9 @@ struct Scene {
   Tally tally;
   // The members whose disks have been full, and so may raise NOSPACE.
   std::set<MemberId> filled_disks;
-  // Tokens expire by the leader's wall clock, so they may then end early.
+  // Tokens expire by the leader's wall clock, so after a jump they may expire early.
   bool clocks_jumped = false;
-  // The cluster may then be read-only.
+  // After a request for a restore, the cluster may be read-only.
   bool restore_requested = false;
   // The cluster id on each member's PVC. Members outside Kubernetes are not listed.
   std::map<MemberId, ClusterId> cluster_of;

@@ -21,8 +21,8 @@ namespace {
 constexpr Duration kTimeWithFaults = seconds(8);
 // A recovery takes seconds, and a second one should have time to start.
 constexpr Duration kTimeWithDisasters = seconds(12);
-// A usual seed has some ten thousand.
-constexpr int kMostEvents = 2'000'000;
+// A typical seed has some ten thousand events.
+constexpr int kMaxEvents = 2'000'000;
 constexpr Duration kTimeToSettle = seconds(60);
 // The owner may have to ask three times.
 constexpr Duration kTimeToSettleAfterDisasters = seconds(150);
@@ -70,7 +70,7 @@ class Simulation {
     };
   }
 
-  Run Play() {
+  RunResult Run() {
     constexpr std::array kSizes = {1, 3, 3, 3, 3, 5};
     site_.spec().replicas = dice_.Pick(kSizes);
     if (disasters_) ChooseRecoverySettings();
@@ -79,12 +79,12 @@ class Simulation {
       const bool created = RunUntil([&] { return leading_.settled(); });
       scene_.Require(created, "the cluster is not created: {}", leading_.status().waiting_for);
     }
-    BeginTrouble();
+    BeginFaults();
     scene_.world.RunUntil([&] { return !ok(); }, disasters_ ? kTimeWithDisasters : kTimeWithFaults);
-    EndTrouble();
-    if (Settle()) Endure();
+    EndFaults();
+    if (Settle()) InjectLastingFaults();
     administrator_.CheckReceipts();
-    CountTheRest();
+    CountTotals();
     return {scene_.status(), std::move(scene_.tally), scene_.safety().Fingerprint() ^ dice_.Next()};
   }
 
@@ -106,12 +106,12 @@ class Simulation {
 
   void Observe(Machine& machine) {
     using State = host::Host::State;
-    QUORATE_CHECK(++events_ < kMostEvents, "{} is busy without end", machine.name());
+    QUORATE_CHECK(++events_ < kMaxEvents, "{} is busy without end", machine.name());
     if (!machine.on()) return;
     generations_.Observe(machine);
     losses_.Observe(machine);
     if (const replica::Replica* replica = machine.replica()) {
-      if (replica->core().log().doubt() && doubted_.insert(machine.id()).second) {
+      if (replica->core().log().doubt() && in_doubt_.insert(machine.id()).second) {
         scene_.Count("harm: logs in doubt");
       }
       if (replica->fitness().stalled() && stalled_.insert(machine.id()).second) {
@@ -126,7 +126,7 @@ class Simulation {
     }
     const State state = machine.host().state();
     const bool explained =
-        state == State::kBlank || losses_.Explain(machine) ||
+        state == State::kBlank || losses_.ExplainsStop(machine) ||
         ((state == State::kFenced || state == State::kRemoved) && site_.WasRetired(machine.id())) ||
         (state == State::kFailed && machine.disk().has_failed()) ||
         (state == State::kRemoved && raft::WasRemoved(scene_.Configuration(), machine.id()));
@@ -135,13 +135,13 @@ class Simulation {
     if (state == State::kFailed) machine.Kill();
   }
 
-  // Some seeds press on Raft, some on the operator, and some on both.
-  void BeginTrouble() {
+  // Some seeds stress Raft, some on the operator, and some on both.
+  void BeginFaults() {
     using enum Faults::Target;
     const int focus = dice_.Below(3);
     const bool on_raft = focus != 0;
     const bool on_operator = focus != 1;
-    troubled_ = true;
+    faults_active_ = true;
     BeginClients(on_raft ? milliseconds(25 + dice_.Below(50)) : milliseconds(150));
     faults_.Begin(kMembers, milliseconds(on_raft ? 120 + dice_.Below(500) : 2000));
     if (on_operator) {
@@ -153,19 +153,19 @@ class Simulation {
       faults_.Begin(kData, milliseconds(1500 + dice_.Below(2000)));
       if (site_.spec().backup) faults_.Begin(kBucket, seconds(3 + dice_.Below(8)));
     }
-    // The operator cannot replace a lost disk while it needs the word of a guest.
+    // The operator cannot replace a lost disk while its quorum depends on an external member.
     if (disasters_ || dice_.Chance(on_operator ? 0.85 : 0.4))
       return faults_.Begin(kDisks, seconds(2 + dice_.Below(6)));
     site_.spec().paused = site_.bootstrapped() && dice_.Chance(0.6);
     scene_.Repeat(milliseconds(100 + dice_.Below(500)), [this] {
-      if (troubled_ && site_.bootstrapped()) administrator_.ChangeAnything();
+      if (faults_active_ && site_.bootstrapped()) administrator_.ChangeAnything();
     });
   }
 
   void BeginClients(Duration mean) {
     scene_.Repeat(mean, [this] {
-      if (troubled_) generations_.ActAsStaleClient();
-      Machine* machine = troubled_ && site_.bootstrapped() ? scene_.AnyServing() : nullptr;
+      if (faults_active_) generations_.ActAsStaleClient();
+      Machine* machine = faults_active_ && site_.bootstrapped() ? scene_.AnyServing() : nullptr;
       if (machine == nullptr) return;
       for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst)
         current().clients.Act(*machine);
@@ -173,8 +173,8 @@ class Simulation {
     });
   }
 
-  void EndTrouble() {
-    troubled_ = false;
+  void EndFaults() {
+    faults_active_ = false;
     site_.spec().paused = false;
     faults_.End();
     owner_.OnFaultsEnded();
@@ -182,7 +182,7 @@ class Simulation {
     leading_.Start();
   }
 
-  // Asks `holds` from time to time.
+  // Polls `holds` until it is true, or the time to settle is over.
   bool RunUntil(const std::function<bool()>& holds) {
     for (const Instant end =
              scene_.world.now() + (disasters_ ? kTimeToSettleAfterDisasters : kTimeToSettle);
@@ -193,20 +193,20 @@ class Simulation {
     return false;
   }
 
-  // The operator stands by, or it would replace the members that suffer.
-  void Endure() {
+  // The operator is paused, or it would replace the members that have the faults.
+  void InjectLastingFaults() {
     // A member may not have noticed yet that its disk is lost.
-    const auto unsound = [this](const Machine* member) { return losses_.Includes(*member); };
-    if (!dice_.Chance(0.3) || std::ranges::any_of(Members(), unsound)) return;
+    const auto has_lost_disk = [this](const Machine* member) { return losses_.Includes(*member); };
+    if (!dice_.Chance(0.3) || std::ranges::any_of(Members(), has_lost_disk)) return;
     site_.spec().paused = true;
-    EndureLastingFaults(scene_, current().clients, Members());
+    CheckProgressUnderLastingFaults(scene_, current().clients, Members());
   }
 
   // Returns whether the cluster has reached its spec.
   bool Settle() {
     std::string_view unmet;
-    if (RunUntil([&] { return (unmet = Unmet()).empty(); })) {
-      CheckMembersAlike();
+    if (RunUntil([&] { return (unmet = FirstUnmetCondition()).empty(); })) {
+      CheckMembersHoldSameData();
       generations_.CheckOrigin(leading_.status());
       if (site_.spec().backup) CheckBackup();
       scene_.Count("end: at its spec");
@@ -232,13 +232,14 @@ class Simulation {
     if (ok()) generations_.CheckArchive(revision);
   }
 
-  // Nudges the cluster's users along, and says what they still wait for. All must hold at one
-  // moment.
-  std::string_view Unmet() {
-    if (!administrator_.DismissGuests()) return "a member that was added by hand cannot be removed";
+  // Makes the clients take their next steps, and names the first condition that does not hold yet.
+  // All conditions must hold at the same moment.
+  std::string_view FirstUnmetCondition() {
+    if (!administrator_.RemoveExternalMembers())
+      return "a member that was added by hand cannot be removed";
     if (!AtSpec()) return "the cluster does not reach its spec";
     if (AnyNoSpace()) return "NOSPACE stays, although the disks have room";
-    if (!AllAnswer()) return "not every member takes a write and a read";
+    if (!AllRespond()) return "not every member takes a write and a read";
     if (!RemovedHaveStopped()) return "a removed member runs on, although it knows whom to ask";
     if (!current().watchers.CatchUp()) return "a watcher does not get its events";
     if (!Converged()) return "the members do not come to rest at one index, with no lease";
@@ -253,16 +254,20 @@ class Simulation {
     return members;
   }
 
-  // The operator says so, and it is so.
+  // The operator reports that the cluster is at its spec, and the cluster really is.
   bool AtSpec() {
     const Instant quiet = std::max(leading_.quiet_at(), standby_.quiet_at());
     if (!leading_.settled() || leading_.status().phase != "Healthy" || scene_.world.now() <= quiet)
       return false;
     model::Observed seen = site_.kubernetes().ReadKubernetes().observed;
-    // What a wipe has left may keep a removed member from starting. Its claim then stays,
-    // unexamined. So does one that waits for a Spread, which is tried only once an hour.
+    // Files left by a wipe may keep a removed member from starting, and its PVC then stays
+    // unexamined. A PVC also stays if it waits for a Spread, which is tried only once an hour, or
+    // belongs to a replaced cluster.
     for (const model::KeptPvc& pvc : leading_.status().kept_pvcs) {
-      if (pvc.reason == model::kKeptForRedundancy) seen.pvcs.erase(pvc.name);
+      const model::Pvc* stored = model::Find(seen.pvcs, pvc.name);
+      const bool of_old_cluster =
+          stored != nullptr && stored->cluster_id != leading_.status().cluster_id;
+      if (pvc.reason == model::kKeptForRedundancy || of_old_cluster) seen.pvcs.erase(pvc.name);
       const Machine* machine = site_.MachineOf(pvc.name);
       if (machine == nullptr || machine->on() || !losses_.Includes(*machine)) continue;
       seen.pods.erase(pvc.name);
@@ -288,14 +293,14 @@ class Simulation {
     });
   }
 
-  bool AllAnswer() {
+  bool AllRespond() {
     std::vector<Machine*> silent = Members();
     std::erase_if(silent, [&](const Machine* member) { return current().clients.Passed(*member); });
     for (Machine* member : silent) current().clients.Probe(*member);
     return silent.empty();
   }
 
-  // One that was cut off until all its peers had left too has nobody to learn it from.
+  // A member that was cut off until all its peers had left too cannot learn of its removal.
   bool RemovedHaveStopped() const {
     const std::vector<Machine*> members = Members();
     return std::ranges::none_of(scene_.world.machines(), [&](const auto& machine) {
@@ -305,7 +310,7 @@ class Simulation {
     });
   }
 
-  // Leases that nobody renews have ended too.
+  // This includes that all leases have expired, since nobody renews them.
   bool Converged() {
     const Machine* leader = scene_.AnyLeader();
     return leader != nullptr && std::ranges::all_of(Members(), [&](const Machine* member) {
@@ -316,7 +321,7 @@ class Simulation {
            });
   }
 
-  void CheckMembersAlike() {
+  void CheckMembersHoldSameData() {
     const Machine& first = *Members().front();
     for (const Machine* member : Members()) {
       const store::Store& store = member->replica()->store();
@@ -326,11 +331,11 @@ class Simulation {
       scene_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
       scene_.Require(ContentOf(*member) == ContentOf(first), "{} differs from {}", member->name(),
                      first.name());
-      current().tokens.CheckAlike(*member, first);
+      current().tokens.CheckSameValidity(*member, first);
     }
   }
 
-  void CountTheRest() {
+  void CountTotals() {
     scene_.Count("raft: elections", static_cast<int64_t>(scene_.safety().terms_led()));
     scene_.Count("raft: configurations committed", std::ssize(scene_.safety().configurations()));
     scene_.Count("time: simulated seconds", scene_.Elapsed() / 1000);
@@ -360,17 +365,17 @@ class Simulation {
   Losses losses_{scene_};
   Owner owner_{scene_, site_, generations_, losses_, leading_};
   Faults faults_{{scene_, site_, losses_, generations_, owner_, leading_, standby_}};
-  bool troubled_ = false;
+  bool faults_active_ = false;
   int events_ = 0;
   std::set<MemberId> installing_;
-  std::set<MemberId> doubted_;
+  std::set<MemberId> in_doubt_;
   std::set<MemberId> stalled_;
 };
 
 }  // namespace
 
-Run Simulate(uint64_t seed) { return Simulation(seed, /*disasters=*/false).Play(); }
+RunResult Simulate(uint64_t seed) { return Simulation(seed, /*disasters=*/false).Run(); }
 
-Run SimulateRecovery(uint64_t seed) { return Simulation(seed, /*disasters=*/true).Play(); }
+RunResult SimulateRecovery(uint64_t seed) { return Simulation(seed, /*disasters=*/true).Run(); }
 
 }  // namespace quorate::simulation

@@ -1,5 +1,5 @@
 // QUORATE_SEED is the first seed, QUORATE_SEEDS is how many to run, and QUORATE_JOBS is on how many
-// threads. A seed that runs alone tells its story.
+// threads. A seed that runs alone prints a trace.
 #include "tests/simulation/simulation.h"
 
 #include <gtest/gtest.h>
@@ -17,9 +17,10 @@
 namespace quorate::simulation {
 namespace {
 
-constexpr uint64_t kUsualSeeds = 1500;
+constexpr uint64_t kDefaultSeeds = 1500;
 
-// Besides every kind of fault. Without them a run would pass for the wrong reason.
+// These must happen as well as every kind of fault. Without them a run would pass for the wrong
+// reason.
 constexpr const char* kMustHappen[] = {
     "checked: changes of membership applied",
     "checked: changes of membership refused",
@@ -86,7 +87,7 @@ constexpr const char* kMustHappenInRecovery[] = {
 // How to replay the seed that this thread runs.
 thread_local std::string replay;
 
-// A failed check in a member, or `ulimit -St`, ends the process, and must not take the seed along.
+// A failed check in a member, or `ulimit -St`, ends the process. The seed must still be printed.
 void NameSeedAndDie(int signal) {
   std::ignore = write(STDERR_FILENO, replay.data(), replay.size());
   std::signal(signal, SIG_DFL);
@@ -94,7 +95,7 @@ void NameSeedAndDie(int signal) {
 }
 
 // Returns the counts of what happened, and prints them if all seeds pass.
-Tally RunSeeds(Run (*simulate)(uint64_t), int64_t seeds) {
+Tally RunSeeds(RunResult (*simulate)(uint64_t), int64_t seeds) {
   SetLogLevel(seeds == 1 ? LogLevel::kInfo : LogLevel::kOff);
   for (const int signal : {SIGABRT, SIGSEGV, SIGXCPU}) std::signal(signal, NameSeedAndDie);
   const uint64_t first = FromEnvironment("QUORATE_SEED", 1);
@@ -106,7 +107,7 @@ Tally RunSeeds(Run (*simulate)(uint64_t), int64_t seeds) {
   const auto work = [&] {
     for (uint64_t seed = next++; seed < first + count && !stop; seed = next++) {
       replay = fmt::format("replay with: QUORATE_SEED={} QUORATE_SEEDS=1\n", seed);
-      const Run run = simulate(seed);
+      const RunResult run = simulate(seed);
       const std::lock_guard lock(mutex);
       for (const auto& [what, times] : run.tally) total[what] += times;
       if (run.status.ok()) continue;
@@ -125,7 +126,7 @@ Tally RunSeeds(Run (*simulate)(uint64_t), int64_t seeds) {
 }
 
 TEST(Simulation, SurvivesFaultsThenReachesItsSpec) {
-  const int64_t count = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
+  const int64_t count = FromEnvironment("QUORATE_SEEDS", kDefaultSeeds);
   Tally total = RunSeeds(Simulate, count);
   if (HasFailure() || count < 1000) return;
   using enum Faults::Target;
@@ -138,7 +139,7 @@ TEST(Simulation, SurvivesFaultsThenReachesItsSpec) {
 
 // These seeds are longer, so there are fewer of them.
 TEST(Simulation, RecoversFromDisastersAndRestoresInPlace) {
-  const int64_t asked = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
+  const int64_t asked = FromEnvironment("QUORATE_SEEDS", kDefaultSeeds);
   const int64_t count = (asked + 4) / 5;
   Tally total = RunSeeds(SimulateRecovery, count);
   if (HasFailure() || asked < 1000) return;
@@ -150,8 +151,8 @@ TEST(Simulation, RecoversFromDisastersAndRestoresInPlace) {
   EXPECT_GE(total["end: at its spec"], count - count / 100);
 }
 
-TEST(Simulation, NeverSplicesAForkAndOutlastsAStaleMinority) {
-  const int64_t count = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
+TEST(Simulation, NeverSplicesAForkAndSurvivesAStaleMinority) {
+  const int64_t count = FromEnvironment("QUORATE_SEEDS", kDefaultSeeds);
   Tally total = RunSeeds(SimulateForks, count);
   if (HasFailure() || count < 1000) return;
   for (const char* what : {"forks: majorities that served on", "forks: members forced",

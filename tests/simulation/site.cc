@@ -53,8 +53,8 @@ void Site::Tick() {
   for (const std::string& member : turn.deleted_volumes) DeleteVolume(member);
   for (const std::string& member : turn.new_volumes) MakeVolume(member);
   for (auto& [member, pod] : kube.pods) {
-    // A pod on a node that is out of touch goes on saying what it said last.
-    if (!kubernetes_.IsUp(pod.node) || dark_nodes_.contains(pod.node)) continue;
+    // A pod on an unreachable node keeps its last status.
+    if (!kubernetes_.IsUp(pod.node) || powerless_nodes_.contains(pod.node)) continue;
     RunKubelet(member, pod, turn.running.contains(member));
   }
 }
@@ -73,7 +73,7 @@ void Site::OnStateSaved() {
 void Site::MakeVolume(const std::string& member) {
   const model::Observed& kube = kubernetes_.kube;
   const MemberId id = kube.pvcs.at(member).member_id;
-  // A call that was long on its way can make a claim again that has been deleted.
+  // A late call can create a deleted PVC again.
   Machine* machine = scene_.world.Find(id);
   if (machine == nullptr) machine = &scene_.world.AddMachine(id);
   machine->options().name = member;
@@ -108,13 +108,13 @@ void Site::RunKubelet(const std::string& member, model::Pod& pod, bool may_run) 
 }
 
 void Site::CutPower(const std::string& node) {
-  dark_nodes_.insert(node);
+  powerless_nodes_.insert(node);
   for (const auto& [member, pod] : kubernetes_.kube.pods) {
     Machine* machine = MachineOf(member);
     if (pod.node == node && machine != nullptr) machine->LosePower();
   }
   scene_.world.After(scene_.dice.Between({}, seconds(1)), [this, node] {
-    if (dark_nodes_.contains(node)) kubernetes_.SetPower(node, false);
+    if (powerless_nodes_.contains(node)) kubernetes_.SetPower(node, false);
   });
 }
 
@@ -135,7 +135,7 @@ void Site::DestroyNode(const std::string& node) {
 
 void Site::RestorePower(const std::string& node) {
   if (destroyed_nodes_.contains(node)) return;
-  dark_nodes_.erase(node);
+  powerless_nodes_.erase(node);
   kubernetes_.SetPower(node, true);
   kubernetes_.kube.nodes.at(node).out_of_service = false;
 }

@@ -13,18 +13,19 @@
 
 namespace quorate::simulation {
 
-// The model of Kubernetes, with kubelets that run a real member in each pod. A machine stands for a
-// member's volume and the process on it.
+// What the cluster runs on: the model of Kubernetes, kubelets that run a real member in each pod,
+// and the bucket. A machine stands for a member's volume and the process on it.
 class Site {
  public:
-  // As many as the most voters, so that a replacement may have to share one.
+  // As many as the largest cluster has voters, so that a replacement may have to share a node.
   static constexpr int kNodes = 7;
 
   explicit Site(Scene& scene);
 
   kubernetes::Kubernetes& kubernetes() { return kubernetes_; }
   model::Spec& spec() { return kubernetes_.spec(); }
-  // The state says so, or has said so. Until then no client can reach the cluster.
+  // The operator's state says, or once said, that the cluster is bootstrapped. Until then no client
+  // can reach the cluster.
   bool bootstrapped() const { return bootstrapped_; }
   // Null if the member has no volume.
   Machine* MachineOf(const std::string& member) const;
@@ -70,7 +71,7 @@ class Site {
   std::optional<archive::Settings> backup_;
   std::set<std::string> destroyed_nodes_;
   bool any_node_written_off_ = false;
-  std::set<std::string> dark_nodes_;
+  std::set<std::string> powerless_nodes_;
   bool bootstrapped_ = false;
 };
 

@@ -48,7 +48,7 @@ void CheckStep(Scene& scene, const machines::Safety& safety, const model::Verifi
   require(step.action == model::Action::kRemove || has_applied(step.member),
           "that member has not applied it");
   require(std::ranges::all_of(step.confirmed_by, has_applied),
-          "one that it names has not applied it");
+          "a member that it names has not applied it");
 }
 
 void CheckMembers(Scene& scene, const machines::Safety& safety, const model::Status& status,
@@ -59,7 +59,7 @@ void CheckMembers(Scene& scene, const machines::Safety& safety, const model::Sta
   for (const model::MemberStatus& member : status.members) {
     scene.Require(raft::FindMember(committed, member.id) != nullptr &&
                       member.voter == raft::IsVoter(committed, member.id),
-                  "the status gives {} a place that it does not have at index {}", member.name,
+                  "the status gives {} a role that it does not have at index {}", member.name,
                   committed.index());
     const LogIndex applied = member.applied_config_index;
     scene.Require(applied == LogIndex{} || safety.HasApplied(member.id, applied),
@@ -99,7 +99,7 @@ void CheckStatus(Scene& scene, const model::Spec& spec, const model::Status& sta
   }
   CheckMembers(scene, safety, status, *committed);
   scene.Require(!(ready || verified) || MostHaveApplied(safety, *committed),
-                "the status vouches for index {}, which most voters have not applied",
+                "the status confirms index {}, which most voters have not applied",
                 committed->index());
   scene.Require(
       !ready || (status.replicas == spec.replicas && committed->members_size() == spec.replicas),

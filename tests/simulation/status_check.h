@@ -1,5 +1,5 @@
-// Holds what is said about the membership against what the members have really committed and
-// applied.
+// Checks what the status and responses say about the membership against what the members have
+// really committed and applied.
 #pragma once
 
 #include "member/common/api/membership.pb.h"
@@ -12,8 +12,8 @@ namespace quorate::simulation {
 // The condition of that type is True.
 bool Holds(const model::Status& status, std::string_view type);
 
-// The status may be out of date, but must never claim what has not happened. `spec` is the one that
-// it was made for.
+// The status may be out of date, but must never claim what has not happened. `spec` is the spec
+// that the status was made for.
 void CheckStatus(Scene& scene, const model::Spec& spec, const model::Status& status);
 
 // A change that is said to be applied is committed at that index, and has had its effect.

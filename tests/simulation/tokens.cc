@@ -24,7 +24,7 @@ void Tokens::LogIn(Machine& machine) {
         if (token.ok()) {
           tokens_.push_back({replica::CallerWithToken(*token), asked + scene_.options.token_ttl});
         } else if (token.status() != errors::AuthFailed() || !MayEndEarly()) {
-          CheckPassing(token.status());
+          CheckTransient(token.status());
         }
       });
 }
@@ -37,7 +37,7 @@ void Tokens::ChangePassword(Machine& machine) {
   const Use use = Pick();
   requests::Write(*machine.replica(), use.caller(), std::move(command),
                   [this, use, issued = tokens_.size()](const absl::StatusOr<api::Result>& result) {
-                    if (!Judge(use, result.status())) return;
+                    if (!CheckResult(use, result.status())) return;
                     for (size_t i = 0; i < issued; ++i) tokens_[i].ended = true;
                     scene_.Count("checked: changes of password");
                   });
@@ -48,7 +48,7 @@ Tokens::Use Tokens::Pick() {
   return {&token, token.ended};
 }
 
-bool Tokens::Judge(const Use& use, const absl::Status& result, bool linearizable) {
+bool Tokens::CheckResult(const Use& use, const absl::Status& result, bool linearizable) {
   const uint64_t issued = use.caller().token().index();
   if (result.ok()) {
     scene_.Require(!use.had_ended || !linearizable, "the token of index {} worked after its end",
@@ -59,12 +59,12 @@ bool Tokens::Judge(const Use& use, const absl::Status& result, bool linearizable
     use.token->ended = true;
     scene_.Count("checked: refusals of a token");
   } else {
-    CheckPassing(result);
+    CheckTransient(result);
   }
   return result.ok();
 }
 
-void Tokens::CheckPassing(const absl::Status& error) {
+void Tokens::CheckTransient(const absl::Status& error) {
   if (error == errors::NoSpace() && !scene_.filled_disks.empty()) {
     return scene_.Count("checked: writes refused for a full disk");
   }
@@ -75,7 +75,7 @@ void Tokens::CheckPassing(const absl::Status& error) {
                  "a request failed with: {}", Message(error));
 }
 
-void Tokens::CheckAlike(const Machine& one, const Machine& other) {
+void Tokens::CheckSameValidity(const Machine& one, const Machine& other) {
   for (const Token& token : tokens_) {
     const auto takes = [&](const Machine& machine) {
       return machine.replica()->store().auth().Identify(token.caller).ok();

@@ -7,8 +7,8 @@
 
 namespace quorate::simulation {
 
-// Root's tokens, which clients use on any member. A token works everywhere until there is a reason
-// for it to end, and once any member has refused it, it works nowhere.
+// Root's tokens, which clients use on any member. A token works everywhere until it expires or is
+// revoked. Once any member has refused it, it works nowhere.
 class Tokens {
  public:
   struct Token {
@@ -17,7 +17,7 @@ class Tokens {
     bool ended = false;
   };
 
-  // One request's token, as the request began.
+  // The token of one request, and its state when the request began.
   struct Use {
     Token* token;
     bool had_ended;
@@ -27,23 +27,24 @@ class Tokens {
 
   explicit Tokens(Scene& scene) : scene_(scene) {}
 
-  // Logs in if there is no token that is thought to work. Returns whether there is any at all.
+  // Logs in if there is no token that is thought to work. Returns whether there is any token at
+  // all.
   bool Prepare(Machine& machine);
   void LogIn(Machine& machine);
-  // It ends all tokens.
+  // This revokes all tokens.
   void ChangePassword(Machine& machine);
 
-  // Mostly the newest.
+  // Usually picks the newest token.
   Use Pick();
   // Returns whether the request succeeded. Any error must be one that a fault or the token
   // explains.
-  bool Judge(const Use& use, const absl::Status& result, bool linearizable = true);
-  // The two have applied the same entries.
-  void CheckAlike(const Machine& one, const Machine& other);
+  bool CheckResult(const Use& use, const absl::Status& result, bool linearizable = true);
+  // The two members have applied the same entries, so they must accept the same tokens.
+  void CheckSameValidity(const Machine& one, const Machine& other);
 
  private:
   bool MayEndEarly() const { return password_changed_ || scene_.clocks_jumped; }
-  void CheckPassing(const absl::Status& error);
+  void CheckTransient(const absl::Status& error);
 
   Scene& scene_;
   std::deque<Token> tokens_;

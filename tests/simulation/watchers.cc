@@ -21,11 +21,11 @@ class Watchers::Watcher final : private watch::Outlet {
 
   // Null unless it has a stream.
   const Machine* machine() const { return machine_; }
-  // It needs a new stream.
-  bool adrift() const {
-    return machine_ == nullptr || cancelled_ || !machine_->serving() || stranded();
+
+  bool needs_new_stream() const {
+    return machine_ == nullptr || cancelled_ || !machine_->serving() || removed_and_leaderless();
   }
-  bool complete() const { return Owed(ledger_.revision()).empty(); }
+  bool complete() const { return EventsDue(ledger_.revision()).empty(); }
 
   void Connect(const Machine& machine, watch::Hub& hub) {
     machine_ = &machine;
@@ -60,8 +60,8 @@ class Watchers::Watcher final : private watch::Outlet {
 
  private:
   // A member may never learn of its removal, and is then without a leader for good. That ends the
-  // streams of clients that ask for one, with `hasleader`.
-  bool stranded() const {
+  // streams of clients that require a leader with `hasleader`.
+  bool removed_and_leaderless() const {
     return machine_->host().leader() == MemberId{} &&
            raft::WasRemoved(scene_.Configuration(), machine_->id());
   }
@@ -85,26 +85,27 @@ class Watchers::Watcher final : private watch::Outlet {
 
   void OnEvents(const etcdserverpb::WatchResponse& response) {
     const Revision last = response.events().rbegin()->kv().mod_revision();
-    const auto same = [&](const mvccpb::Event& got, const mvccpb::Event* owed) {
-      return Matches(got, *owed);
+    const auto same = [&](const mvccpb::Event& got, const mvccpb::Event* due) {
+      return Matches(got, *due);
     };
-    scene_.Require(std::ranges::equal(response.events(), Owed(last), same),
+    scene_.Require(std::ranges::equal(response.events(), EventsDue(last), same),
                    "a watcher on {} did not get exactly the events of revisions {} to {}",
                    machine_->name(), next_, last);
     next_ = last + 1;
     scene_.Count("checked: watch events", response.events_size());
   }
 
-  bool Matches(const mvccpb::Event& got, const mvccpb::Event& owed) const {
-    if (got.type() != owed.type() || !Same(got.kv(), owed.kv())) return false;
-    if (got.has_prev_kv()) return previous_ && Same(got.prev_kv(), owed.prev_kv());
-    return !previous_ || !owed.has_prev_kv() || got.kv().mod_revision() <= clients_.compacted();
+  bool Matches(const mvccpb::Event& got, const mvccpb::Event& due) const {
+    if (got.type() != due.type() || !Same(got.kv(), due.kv())) return false;
+    if (got.has_prev_kv()) return previous_ && Same(got.prev_kv(), due.prev_kv());
+    return !previous_ || !due.has_prev_kv() || got.kv().mod_revision() <= clients_.compacted();
   }
 
-  // Some clients go by the header of every response.
+  // Some clients resume from the header of every response.
   void ResumeAfter(Revision revision) {
-    scene_.Require(Owed(revision).empty(), "{} told a watcher of revision {} before its events",
-                   machine_->name(), revision);
+    scene_.Require(EventsDue(revision).empty(),
+                   "{} told a watcher of revision {} before its events", machine_->name(),
+                   revision);
     next_ = std::max(next_, revision + 1);
   }
 
@@ -118,7 +119,7 @@ class Watchers::Watcher final : private watch::Outlet {
     scene_.Count("checked: watchers told of a compaction");
   }
 
-  std::vector<const mvccpb::Event*> Owed(Revision through) const {
+  std::vector<const mvccpb::Event*> EventsDue(Revision through) const {
     std::vector<const mvccpb::Event*> events;
     for (Revision revision = next_; revision <= std::min(through, ledger_.revision()); ++revision) {
       for (const mvccpb::Event& event : ledger_.EventsAt(revision)) {
@@ -161,7 +162,7 @@ void Watchers::Connect(Watcher& watcher) {
 
 void Watchers::Act() {
   Watcher& watcher = *scene_.dice.Pick(watchers_);
-  if (watcher.adrift() || scene_.dice.Chance(0.05)) return Connect(watcher);
+  if (watcher.needs_new_stream() || scene_.dice.Chance(0.05)) return Connect(watcher);
   if (watcher.machine()->paused()) return;
   watcher.SetCongested(scene_.dice.Chance(0.2));
   if (scene_.dice.Chance(0.2)) watcher.AskProgress();
@@ -169,7 +170,7 @@ void Watchers::Act() {
 
 bool Watchers::CatchUp() {
   for (const auto& watcher : watchers_) {
-    watcher->adrift() ? Connect(*watcher) : watcher->SetCongested(false);
+    watcher->needs_new_stream() ? Connect(*watcher) : watcher->SetCongested(false);
   }
   return std::ranges::all_of(watchers_, &Watcher::complete);
 }

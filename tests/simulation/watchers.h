@@ -16,9 +16,9 @@ class Watchers {
   Watchers(Scene& scene, Ledger& ledger, Clients& clients);
   ~Watchers();
 
-  // One of them connects, moves, stops reading, reads again, or asks for progress.
+  // One watcher connects, moves, stops reading, reads again, or asks for progress.
   void Act();
-  // All of them connect and read. Returns whether they have had every event.
+  // All watchers connect and read. Returns whether they have had every event.
   bool CatchUp();
   void OnTurnOff(const Machine& machine);
 

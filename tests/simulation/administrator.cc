@@ -8,15 +8,15 @@
 
 namespace quorate::simulation {
 
-Administrator::Administrator(Scene& scene, Tokens& tokens)
-    : scene_(scene), dice_(scene.dice), tokens_(tokens) {
-  scene.Repeat(milliseconds(150), [this] { RunExternalMembers(); });
+Administrator::Administrator(Context& context, Tokens& tokens)
+    : context_(context), dice_(context.dice), tokens_(tokens) {
+  context.Repeat(milliseconds(150), [this] { RunExternalMembers(); });
 }
 
 void Administrator::RunExternalMembers() {
   for (const MemberId id : external_members_) {
-    if (raft::FindMember(scene_.Configuration(), id) == nullptr) continue;
-    Machine& external = scene_.world.machine(id);
+    if (raft::FindMember(context_.Configuration(), id) == nullptr) continue;
+    Machine& external = context_.world.machine(id);
     if (!external.on()) external.Start();
     if (external.on() && external.host().state() == host::Host::State::kBlank)
       external.Join(cluster_);
@@ -24,7 +24,7 @@ void Administrator::RunExternalMembers() {
 }
 
 void Administrator::ChangeAnything() {
-  Machine* via = scene_.AnyServing();
+  Machine* via = context_.AnyServing();
   if (via == nullptr || !tokens_.Prepare(*via)) return;
   cluster_ = via->host().cluster_id();
   Ask(*via, Choose(via->replica()->store().configuration()));
@@ -50,7 +50,7 @@ api::MembershipChange Administrator::Choose(const api::Configuration& configurat
     if (!IsExternal(leaving)) change.set_expected_index(configuration.index());
     return change;
   }
-  Machine& external = scene_.world.AddMachine();
+  Machine& external = context_.world.AddMachine();
   external_members_.insert(external.id());
   *change.mutable_add() =
       external.Describe(dice_.Chance(0.5) ? api::Member::LEARNER : api::Member::JOINING_VOTER);
@@ -59,8 +59,8 @@ api::MembershipChange Administrator::Choose(const api::Configuration& configurat
 
 void Administrator::Ask(Machine& via, api::MembershipChange change) {
   change.set_request_id(fmt::format("by-hand-{}", ++asked_));
-  scene_.Tell("by hand:", fmt::format("{} add={:x} promote={:x} remove={:x}", via.name(),
-                                      change.add().id(), change.promote(), change.remove()));
+  context_.Trace("by hand:", fmt::format("{} add={:x} promote={:x} remove={:x}", via.name(),
+                                         change.add().id(), change.promote(), change.remove()));
   const Tokens::Use use = tokens_.Pick();
   const bool relayed = via.host().leader() != via.id();
   via.replica()->ChangeMembership(
@@ -69,24 +69,25 @@ void Administrator::Ask(Machine& via, api::MembershipChange change) {
         // token.
         if (!tokens_.CheckResult(use, outcome.status(), outcome.ok() && outcome->has_applied()))
           return;
-        CheckOutcome(scene_, change, *outcome);
+        CheckOutcome(context_, change, *outcome);
         if (outcome->has_refused()) return refused_.push_back(change.request_id());
-        if (relayed && change.has_promote()) scene_.Count("checked: promotions through a follower");
+        if (relayed && change.has_promote())
+          context_.Count("checked: promotions through a follower");
       });
 }
 
 bool Administrator::RemoveExternalMembers() {
   // A member that was started with --force-new-cluster goes first, because the quorum may need the
   // others until then.
-  auto members = scene_.Configuration().members();
+  auto members = context_.Configuration().members();
   std::stable_partition(members.begin(), members.end(), [&](const api::Member& member) {
-    return scene_.safety().Disowns(MemberId{member.id()});
+    return context_.safety().Disowns(MemberId{member.id()});
   });
   for (const api::Member& member : members) {
     if (!IsExternal(member.id())) continue;
     api::MembershipChange change;
     change.set_remove(member.id());
-    Machine* via = scene_.AnyServing();
+    Machine* via = context_.AnyServing();
     if (via != nullptr && tokens_.Prepare(*via)) Ask(*via, change);
     return false;
   }
@@ -95,16 +96,16 @@ bool Administrator::RemoveExternalMembers() {
 
 void Administrator::CheckReceipts() {
   std::map<std::string, uint64_t> applied;
-  for (const auto& [index, configuration] : scene_.safety().configurations()) {
+  for (const auto& [index, configuration] : context_.safety().configurations()) {
     for (const api::Configuration::Receipt& receipt : configuration.receipts()) {
       const uint64_t first =
           applied.try_emplace(receipt.request_id(), receipt.index()).first->second;
-      scene_.Require(first == receipt.index(), "the change {} was applied twice",
-                     receipt.request_id());
+      context_.Require(first == receipt.index(), "the change {} was applied twice",
+                       receipt.request_id());
     }
   }
   for (const std::string& id : refused_) {
-    scene_.Require(!applied.contains(id), "the change {} was refused, and yet applied", id);
+    context_.Require(!applied.contains(id), "the change {} was refused, and yet applied", id);
   }
 }
 

@@ -12,7 +12,7 @@ namespace quorate::simulation {
 // operator is doing. The members that this person adds are external: they run outside Kubernetes.
 class Administrator {
  public:
-  Administrator(Scene& scene, Tokens& tokens);
+  Administrator(Context& context, Tokens& tokens);
 
   void ChangeAnything();
   // Takes a step towards having no external member in the cluster. Returns whether none is left.
@@ -26,7 +26,7 @@ class Administrator {
   api::MembershipChange Choose(const api::Configuration& configuration);
   void Ask(Machine& via, api::MembershipChange change);
 
-  Scene& scene_;
+  Context& context_;
   machines::Dice& dice_;
   Tokens& tokens_;
   std::set<MemberId> external_members_;

@@ -12,7 +12,7 @@ namespace {
 
 namespace pb = etcdserverpb;
 
-pb::TxnRequest AsRequest(const Ledger::Write& write) {
+pb::TxnRequest AsRequest(const ReferenceHistory::Write& write) {
   pb::TxnRequest request;
   if (write.if_modified_at) {
     pb::Compare& compare = *request.add_compare();
@@ -39,15 +39,15 @@ pb::RangeRequest AllKeys() {
 }  // namespace
 
 // With many keys, a read of all keys is large enough to run on a worker thread.
-Clients::Clients(Scene& scene, Ledger& ledger, Tokens& tokens)
-    : scene_(scene),
-      dice_(scene.dice),
-      ledger_(ledger),
+Clients::Clients(Context& context, ReferenceHistory& history, Tokens& tokens)
+    : context_(context),
+      dice_(context.dice),
+      history_(history),
       tokens_(tokens),
-      leases_(scene, tokens),
+      leases_(context, tokens),
       keys_(dice_.Chance(0.8) ? 5 : 80),
       password_changes_(dice_.Chance(0.2) ? 0.01 : 0),
-      compacted_(ledger.first_revision() > 1 ? ledger.first_revision() : 0) {}
+      compacted_(history.first_revision() > 1 ? history.first_revision() : 0) {}
 
 std::string Clients::AnyKey() { return fmt::format("k{}", dice_.Below(keys_)); }
 
@@ -74,30 +74,31 @@ bool Clients::Passed(const Machine& machine) const {
   return written_through_.contains(machine.id()) && read_through_.contains(machine.id());
 }
 
-Ledger::Write Clients::ChooseWrite() {
-  Ledger::Write write{.key = AnyKey()};
-  if (dice_.Chance(0.3)) write.if_modified_at = ledger_.ModifiedAt(write.key, ledger_.revision());
+ReferenceHistory::Write Clients::ChooseWrite() {
+  ReferenceHistory::Write write{.key = AnyKey()};
+  if (dice_.Chance(0.3)) write.if_modified_at = history_.ModifiedAt(write.key, history_.revision());
   if (dice_.Chance(0.1)) write.lease = leases_.Any();
   if (dice_.Chance(0.2)) write.deletes = AnyKey();
   if (write.deletes == write.key) write.deletes.clear();
   return write;
 }
 
-void Clients::Write(Machine& machine, Ledger::Write wanted) {
+void Clients::Write(Machine& machine, ReferenceHistory::Write wanted) {
   // Some values span several sectors, so that they can be torn.
-  Ledger::Write& write = ledger_.Register(std::move(wanted), dice_.Chance(0.1) ? 1500 : 1);
+  ReferenceHistory::Write& write =
+      history_.Register(std::move(wanted), dice_.Chance(0.1) ? 1500 : 1);
   const Tokens::Use use = tokens_.Pick();
   requests::Txn(*machine.replica(), use.caller(), AsRequest(write),
                 [this, use, &machine, &write, probe = probing_,
-                 floor = ledger_.revision()](const absl::StatusOr<pb::TxnResponse>& response) {
-                  ledger_.Follow(machine);
+                 floor = history_.revision()](const absl::StatusOr<pb::TxnResponse>& response) {
+                  history_.Follow(machine);
                   const absl::Status& status = response.status();
                   if (absl::IsUnavailable(status))
-                    return scene_.Count("checked: writes of unknown outcome");
+                    return context_.Count("checked: writes of unknown outcome");
                   write.refused = !status.ok() || !response->succeeded();
-                  scene_.Require(!write.refused || write.applied_at == 0,
-                                 "the write of revision {} was said to have had no effect",
-                                 write.applied_at);
+                  context_.Require(!write.refused || write.applied_at == 0,
+                                   "the write of revision {} was said to have had no effect",
+                                   write.applied_at);
                   if (write.lease != 0 && status == errors::LeaseNotFound()) return;
                   if (!tokens_.CheckResult(use, status)) return;
                   OnWritten(write, floor, *response);
@@ -105,18 +106,19 @@ void Clients::Write(Machine& machine, Ledger::Write wanted) {
                 });
 }
 
-void Clients::OnWritten(Ledger::Write& write, Revision floor, const pb::TxnResponse& response) {
+void Clients::OnWritten(ReferenceHistory::Write& write, Revision floor,
+                        const pb::TxnResponse& response) {
   const Revision revision = response.header().revision();
   if (response.succeeded()) {
-    scene_.Require(write.applied_at == revision,
-                   "a write was acknowledged at revision {}, and applied at {}", revision,
-                   write.applied_at);
-    return scene_.Count("checked: writes");
+    context_.Require(write.applied_at == revision,
+                     "a write was acknowledged at revision {}, and applied at {}", revision,
+                     write.applied_at);
+    return context_.Count("checked: writes");
   }
-  scene_.Require(revision >= floor && write.if_modified_at &&
-                     write.if_modified_at != ledger_.ModifiedAt(write.key, revision),
-                 "a condition was said to fail at revision {}, which it does not", revision);
-  scene_.Count("checked: writes whose condition failed");
+  context_.Require(revision >= floor && write.if_modified_at &&
+                       write.if_modified_at != history_.ModifiedAt(write.key, revision),
+                   "a condition was said to fail at revision {}, which it does not", revision);
+  context_.Count("checked: writes whose condition failed");
 }
 
 pb::RangeRequest Clients::ChooseRead() {
@@ -129,7 +131,7 @@ pb::RangeRequest Clients::ChooseRead() {
   if (dice_.Chance(0.2)) {
     request.set_serializable(true);
   } else if (dice_.Chance(0.2)) {
-    request.set_revision(std::max<Revision>(ledger_.revision() - dice_.Below(20), 1));
+    request.set_revision(std::max<Revision>(history_.revision() - dice_.Below(20), 1));
   }
   return request;
 }
@@ -138,8 +140,8 @@ void Clients::Read(Machine& machine, const pb::RangeRequest& request) {
   const Tokens::Use use = tokens_.Pick();
   requests::Range(*machine.replica(), use.caller(), request,
                   [this, use, &machine, request, probe = probing_,
-                   floor = ledger_.revision()](const absl::StatusOr<pb::RangeResponse>& response) {
-                    ledger_.Follow(machine);
+                   floor = history_.revision()](const absl::StatusOr<pb::RangeResponse>& response) {
+                    history_.Follow(machine);
                     const bool too_old = request.revision() != 0 && request.revision() < compacted_;
                     if (too_old && response.status() == errors::Compacted()) return;
                     if (!tokens_.CheckResult(use, response.status(), !request.serializable()))
@@ -152,47 +154,49 @@ void Clients::Read(Machine& machine, const pb::RangeRequest& request) {
 void Clients::OnRead(const pb::RangeRequest& request, Revision floor,
                      const pb::RangeResponse& response) {
   const Revision current = response.header().revision();
-  scene_.Require(request.serializable() || current >= floor,
-                 "a read got revision {}, although {} was applied before it began", current, floor);
+  context_.Require(request.serializable() || current >= floor,
+                   "a read got revision {}, although {} was applied before it began", current,
+                   floor);
   const Revision revision = request.revision() != 0 ? request.revision() : current;
   std::vector<const mvccpb::KeyValue*> expected;
   if (!request.range_end().empty()) {
-    expected = ledger_.All(revision);
-  } else if (const mvccpb::KeyValue* record = ledger_.Find(request.key(), revision)) {
+    expected = history_.All(revision);
+  } else if (const mvccpb::KeyValue* record = history_.Find(request.key(), revision)) {
     expected.push_back(record);
   }
   const auto same = [](const auto& read, const auto* written) { return Same(read, *written); };
-  scene_.Require(response.count() == std::ssize(expected) &&
-                     std::ranges::equal(response.kvs(), expected, same),
-                 "a read of revision {} shows what was not written", revision);
-  scene_.Count("checked: reads");
+  context_.Require(response.count() == std::ssize(expected) &&
+                       std::ranges::equal(response.kvs(), expected, same),
+                   "a read of revision {} shows what was not written", revision);
+  context_.Count("checked: reads");
 }
 
 // A Txn with a compare and no operation, as a client asks whether a lock is still its own.
 void Clients::Compare(Machine& machine) {
   const std::string key = AnyKey();
-  const Revision floor = ledger_.revision();
-  const Revision modified_at = ledger_.ModifiedAt(key, floor);
+  const Revision floor = history_.revision();
+  const Revision modified_at = history_.ModifiedAt(key, floor);
   pb::TxnRequest request = AsRequest({.key = key, .if_modified_at = modified_at});
   request.clear_success();
   const Tokens::Use use = tokens_.Pick();
-  requests::Txn(
-      *machine.replica(), use.caller(), std::move(request),
-      [=, this, &machine](const absl::StatusOr<pb::TxnResponse>& response) {
-        ledger_.Follow(machine);
-        if (!tokens_.CheckResult(use, response.status())) return;
-        const Revision revision = response->header().revision();
-        scene_.Require(revision >= floor,
-                       "a compare got revision {}, although {} was applied before it began",
-                       revision, floor);
-        scene_.Require(response->succeeded() == (ledger_.ModifiedAt(key, revision) == modified_at),
-                       "a compare at revision {} has the wrong outcome", revision);
-        scene_.Count("checked: compares");
-      });
+  requests::Txn(*machine.replica(), use.caller(), std::move(request),
+                [=, this, &machine](const absl::StatusOr<pb::TxnResponse>& response) {
+                  history_.Follow(machine);
+                  if (!tokens_.CheckResult(use, response.status())) return;
+                  const Revision revision = response->header().revision();
+                  context_.Require(
+                      revision >= floor,
+                      "a compare got revision {}, although {} was applied before it began",
+                      revision, floor);
+                  context_.Require(
+                      response->succeeded() == (history_.ModifiedAt(key, revision) == modified_at),
+                      "a compare at revision {} has the wrong outcome", revision);
+                  context_.Count("checked: compares");
+                });
 }
 
 void Clients::Compact(Machine& machine) {
-  const Revision revision = std::max<Revision>(ledger_.revision() - dice_.Below(10), 1);
+  const Revision revision = std::max<Revision>(history_.revision() - dice_.Below(10), 1);
   compacted_ = std::max(compacted_, revision);
   api::Command command;
   command.mutable_compact()->set_revision(revision);

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "tests/simulation/leases.h"
-#include "tests/simulation/ledger.h"
+#include "tests/simulation/reference_history.h"
 #include "tests/simulation/tokens.h"
 
 namespace quorate::simulation {
@@ -13,7 +13,7 @@ namespace quorate::simulation {
 // history.
 class Clients {
  public:
-  Clients(Scene& scene, Ledger& ledger, Tokens& tokens);
+  Clients(Context& context, ReferenceHistory& history, Tokens& tokens);
 
   // Starts a random request on a member that serves.
   void Act(Machine& machine);
@@ -32,9 +32,10 @@ class Clients {
   Revision compacted() const { return compacted_; }
 
  private:
-  Ledger::Write ChooseWrite();
-  void Write(Machine& machine, Ledger::Write wanted);
-  void OnWritten(Ledger::Write& write, Revision floor, const etcdserverpb::TxnResponse& response);
+  ReferenceHistory::Write ChooseWrite();
+  void Write(Machine& machine, ReferenceHistory::Write wanted);
+  void OnWritten(ReferenceHistory::Write& write, Revision floor,
+                 const etcdserverpb::TxnResponse& response);
   etcdserverpb::RangeRequest ChooseRead();
   void Read(Machine& machine, const etcdserverpb::RangeRequest& request);
   void OnRead(const etcdserverpb::RangeRequest& request, Revision floor,
@@ -42,9 +43,9 @@ class Clients {
   void Compare(Machine& machine);
   void Compact(Machine& machine);
 
-  Scene& scene_;
+  Context& context_;
   machines::Dice& dice_;
-  Ledger& ledger_;
+  ReferenceHistory& history_;
   Tokens& tokens_;
   Leases leases_;
   const int keys_;

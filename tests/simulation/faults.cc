@@ -6,10 +6,10 @@
 namespace quorate::simulation {
 
 Faults::Faults(const Parts& parts)
-    : scene_(parts.scene),
-      world_(scene_.world),
-      dice_(scene_.dice),
-      site_(parts.site),
+    : context_(parts.context),
+      world_(context_.world),
+      dice_(context_.dice),
+      platform_(parts.platform),
       losses_(parts.losses),
       generations_(parts.generations),
       owner_(parts.owner),
@@ -90,17 +90,17 @@ void Faults::Begin(Target target, Duration mean) {
       weighted.insert(weighted.end(), kind.weight, &kind);
   }
   if (weighted.empty()) return;
-  scene_.Repeat(mean, [this, weighted] {
+  context_.Repeat(mean, [this, weighted] {
     const Kind& kind = *dice_.Pick(weighted);
     if (ended_ || !(this->*kind.inject)()) return;
-    scene_.Tell(kind.name);
-    scene_.Count(kind.name);
+    context_.Trace(kind.name);
+    context_.Count(kind.name);
   });
 }
 
 void Faults::End() {
   ended_ = true;
-  scene_.Tell("the faults end");
+  context_.Trace("the faults end");
   for (Task& undo : undo_tasks_) {
     if (undo) std::exchange(undo, nullptr)();
   }
@@ -114,27 +114,27 @@ void Faults::UndoWithin(Duration longest, Task undo) {
 }
 
 bool Faults::OnVictim(absl::FunctionRef<void(Machine&)> harm) {
-  Machine* victim = dice_.Chance(0.4) ? scene_.AnyLeader() : scene_.AnyRunning();
+  Machine* victim = dice_.Chance(0.4) ? context_.AnyLeader() : context_.AnyRunning();
   if (victim == nullptr) return false;
-  scene_.Tell("victim:", victim->name());
+  context_.Trace("victim:", victim->name());
   harm(*victim);
   return true;
 }
 
 bool Faults::OnPod(absl::FunctionRef<void(const std::string&, model::Pod&)> harm) {
-  model::ByName<model::Pod>& pods = site_.kubernetes().kube.pods;
+  model::ByName<model::Pod>& pods = platform_.kubernetes().kube.pods;
   if (pods.empty()) return false;
   auto& [member, pod] = dice_.Pick(pods);
-  if (pod.node.empty() || site_.MachineOf(member) == nullptr) return false;
-  scene_.Tell("victim:", member);
+  if (pod.node.empty() || platform_.MachineOf(member) == nullptr) return false;
+  context_.Trace("victim:", member);
   harm(member, pod);
   return true;
 }
 
 bool Faults::OnSpareDisk(absl::FunctionRef<void(Machine&)> destroy) {
-  Machine* victim = scene_.AnyRunning();
-  if (!site_.bootstrapped() || victim == nullptr || !losses_.TryToLose(*victim)) return false;
-  scene_.Tell("victim:", victim->name());
+  Machine* victim = context_.AnyRunning();
+  if (!platform_.bootstrapped() || victim == nullptr || !losses_.TryToLose(*victim)) return false;
+  context_.Trace("victim:", victim->name());
   destroy(*victim);
   return true;
 }

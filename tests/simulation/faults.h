@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/simulation/losses.h"
+#include "tests/simulation/disk_losses.h"
 #include "tests/simulation/operator.h"
 #include "tests/simulation/owner.h"
 
@@ -18,9 +18,9 @@ class Faults {
   enum class Target { kMembers, kDisks, kKubernetes, kOperator, kSpec, kBucket, kData };
 
   struct Parts {
-    Scene& scene;
-    Site& site;
-    Losses& losses;
+    Context& context;
+    Platform& platform;
+    DiskLosses& losses;
     Generations& generations;
     Owner& owner;
     Operator& leading;
@@ -114,11 +114,11 @@ class Faults {
   // Runs `undo` after a random time up to `longest`, or when the faults end.
   void UndoWithin(Duration longest, Task undo);
 
-  Scene& scene_;
+  Context& context_;
   machines::World& world_;
   machines::Dice& dice_;
-  Site& site_;
-  Losses& losses_;
+  Platform& platform_;
+  DiskLosses& losses_;
   Generations& generations_;
   Owner& owner_;
   Operator& leading_;

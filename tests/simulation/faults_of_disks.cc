@@ -13,14 +13,14 @@ namespace {
 // Whether the other members hold every entry and vote of `member`, so that `member` may safely
 // forget everything since the last configuration. Otherwise the history could fork, which is the
 // subject of forks.cc.
-bool OthersRememberFor(Scene& scene, const Machine& member) {
+bool OthersRememberFor(Context& context, const Machine& member) {
   const raft::Core& own = member.replica()->core();
-  const api::Configuration& configuration = scene.Configuration();
+  const api::Configuration& configuration = context.Configuration();
   if (own.log().last().term != own.term()) return false;
   int others = 0;
   for (const api::Member& peer : configuration.members()) {
     if (MemberId{peer.id()} == member.id()) continue;
-    const Machine* machine = scene.world.Find(MemberId{peer.id()});
+    const Machine* machine = context.world.Find(MemberId{peer.id()});
     if (machine == nullptr || machine->replica() == nullptr) return false;
     const raft::Core& core = machine->replica()->core();
     const raft::Log& log = core.log();
@@ -36,19 +36,20 @@ bool OthersRememberFor(Scene& scene, const Machine& member) {
 }  // namespace
 
 bool Faults::LoseLogTail(bool zeroed) {
-  Machine* victim = dice_.Chance(0.4) ? scene_.AnyLeader() : scene_.AnyRunning();
-  if (!site_.bootstrapped() || victim == nullptr || victim->replica() == nullptr) return false;
+  Machine* victim = dice_.Chance(0.4) ? context_.AnyLeader() : context_.AnyRunning();
+  if (!platform_.bootstrapped() || victim == nullptr || victim->replica() == nullptr) return false;
   if (!losses_.TryToLoseTail(*victim)) return false;
-  scene_.Tell("victim:", victim->name());
+  context_.Trace("victim:", victim->name());
   victim->Crash();
   machines::LoseLogTail(*victim, dice_.Below(machines::LogTailBytes(*victim) + 1), zeroed);
   // The worst moment: the leader, which also has the entries, crashes too.
-  if (Machine* leader = scene_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) leader->Crash();
+  if (Machine* leader = context_.AnyLeader(); leader != nullptr && dice_.Chance(0.5))
+    leader->Crash();
   return true;
 }
 
 bool Faults::RestoreOldCopy() {
-  Machine* victim = scene_.AnyServing();
+  Machine* victim = context_.AnyServing();
   if (victim == nullptr || losses_.Includes(*victim)) return false;
   const uint64_t configuration = victim->replica()->store().configuration().index();
   const Incarnation incarnation = victim->host().incarnation();
@@ -56,12 +57,13 @@ bool Faults::RestoreOldCopy() {
   world_.After(dice_.Between({}, seconds(3)), [=, this, copy = victim->CopyDisk()] {
     if (ended_ || victim->replica() == nullptr || losses_.Includes(*victim)) return;
     if (victim->host().incarnation() != incarnation) return;
-    if (scene_.GenerationOf(victim->id()) != scene_.generation()) return;
-    if (scene_.Configuration().index() != configuration || !OthersRememberFor(scene_, *victim)) {
+    if (context_.GenerationOf(victim->id()) != context_.generation()) return;
+    if (context_.Configuration().index() != configuration ||
+        !OthersRememberFor(context_, *victim)) {
       return;
     }
-    scene_.Tell("back to an old copy:", victim->name());
-    scene_.Count("harm: disks put back from an old copy");
+    context_.Trace("back to an old copy:", victim->name());
+    context_.Count("harm: disks put back from an old copy");
     victim->Crash();
     victim->RestoreDisk(copy);
   });
@@ -70,12 +72,12 @@ bool Faults::RestoreOldCopy() {
 
 // Only an external member, because the operator never uses --force-new-cluster.
 bool Faults::ForceStaleMember() {
-  Machine* victim = scene_.AnyServing();
-  if (victim == nullptr || site_.MachineOf(victim->name()) != nullptr) return false;
+  Machine* victim = context_.AnyServing();
+  if (victim == nullptr || platform_.MachineOf(victim->name()) != nullptr) return false;
   if (victim->disk().has_failed() || !losses_.TryToLose(*victim)) return false;
-  scene_.Tell("victim:", victim->name());
+  context_.Trace("victim:", victim->name());
   victim->Crash();
-  scene_.safety().Abandon(victim->id());
+  context_.safety().Abandon(victim->id());
   victim->options().force_new_cluster = true;
   // The member refuses if its log holds its own removal.
   victim->options().force_new_cluster = victim->TryToStart().ok();

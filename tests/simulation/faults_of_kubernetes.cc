@@ -26,17 +26,17 @@ bool CanRebuildState(const model::Observed& kube) {
 
 bool Faults::PowerOffNode() {
   return OnPod([this](const std::string&, const model::Pod& pod) {
-    site_.CutPower(pod.node);
-    if (dice_.Chance(0.3)) site_.WriteOff(pod.node);
-    UndoWithin(seconds(12), [this, node = pod.node] { site_.RestorePower(node); });
+    platform_.CutPower(pod.node);
+    if (dice_.Chance(0.3)) platform_.WriteOff(pod.node);
+    UndoWithin(seconds(12), [this, node = pod.node] { platform_.RestorePower(node); });
   });
 }
 
 // The node is NotReady, and its members run on.
 bool Faults::SilenceKubelet() {
   return OnPod([this](const std::string&, const model::Pod& pod) {
-    site_.kubernetes().SetPower(pod.node, false);
-    UndoWithin(seconds(5), [this, node = pod.node] { site_.RestorePower(node); });
+    platform_.kubernetes().SetPower(pod.node, false);
+    UndoWithin(seconds(5), [this, node = pod.node] { platform_.RestorePower(node); });
   });
 }
 
@@ -46,22 +46,22 @@ bool Faults::DeletePod() {
 
 bool Faults::DrainNode() {
   return OnPod([this](const std::string& member, const model::Pod& pod) {
-    model::Node& node = site_.kubernetes().kube.nodes.at(pod.node);
+    model::Node& node = platform_.kubernetes().kube.nodes.at(pod.node);
     node.drain = "is cordoned";
-    site_.kubernetes().Evict(member);
+    platform_.kubernetes().Evict(member);
     UndoWithin(seconds(5), [&node] { node.drain.clear(); });
   });
 }
 
 bool Faults::FillNodes() {
-  site_.kubernetes().FillAllNodes();
-  UndoWithin(seconds(4), [this] { site_.kubernetes().full_nodes.clear(); });
+  platform_.kubernetes().FillAllNodes();
+  UndoWithin(seconds(4), [this] { platform_.kubernetes().full_nodes.clear(); });
   return true;
 }
 
 bool Faults::DeleteState() {
-  if (!site_.bootstrapped() || !CanRebuildState(site_.kubernetes().kube)) return false;
-  site_.kubernetes().ReplaceState(std::nullopt);
+  if (!platform_.bootstrapped() || !CanRebuildState(platform_.kubernetes().kube)) return false;
+  platform_.kubernetes().ReplaceState(std::nullopt);
   return true;
 }
 
@@ -106,28 +106,28 @@ bool Faults::JumpOperatorsClock() {
 bool Faults::Scale() {
   constexpr std::array kSizes = {1, 1, 3, 3, 3, 3, 3, 5, 5, 5, 7};
   const int size = dice_.Pick(kSizes);
-  return std::exchange(site_.spec().replicas, size) != size;
+  return std::exchange(platform_.spec().replicas, size) != size;
 }
 
 bool Faults::ChangeImage() {
-  std::string& image = site_.spec().image;
+  std::string& image = platform_.spec().image;
   if (image == "broken") return false;
   if (dice_.Chance(0.3)) {
     UndoWithin(seconds(5), [&image, good = std::exchange(image, "broken")] { image = good; });
   } else {
-    image = "quorate:" + site_.kubernetes().NewUid();
+    image = "quorate:" + platform_.kubernetes().NewUid();
   }
   return true;
 }
 
 bool Faults::ChangeStorageClass() {
-  site_.spec().storage_class = "class-" + site_.kubernetes().NewUid();
+  platform_.spec().storage_class = "class-" + platform_.kubernetes().NewUid();
   return true;
 }
 
 bool Faults::Hibernate() {
-  site_.spec().hibernated = true;
-  UndoWithin(seconds(2), [this] { site_.spec().hibernated = false; });
+  platform_.spec().hibernated = true;
+  UndoWithin(seconds(2), [this] { platform_.spec().hibernated = false; });
   return true;
 }
 
@@ -136,8 +136,8 @@ bool Faults::AskForOperation() {
   constexpr std::array kTypes = {kReplaceMember, kReplaceMember, kMoveLeader, kMoveLeader,
                                  kRestart};
   return OnPod([&](const std::string& member, const model::Pod&) {
-    const std::string name = "op-" + site_.kubernetes().NewUid();
-    site_.kubernetes().kube.requests.push_back(
+    const std::string name = "op-" + platform_.kubernetes().NewUid();
+    platform_.kubernetes().kube.requests.push_back(
         {.name = name, .uid = name, .type = dice_.Pick(kTypes), .member = member});
   });
 }

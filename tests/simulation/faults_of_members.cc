@@ -34,7 +34,7 @@ bool Faults::FailSyncs() {
 
 bool Faults::FillDisk() {
   return OnVictim([this](Machine& victim) {
-    scene_.filled_disks.insert(victim.id());
+    context_.filled_disks.insert(victim.id());
     // Sometimes the other writer on the volume also takes the space that the reserve frees. Only
     // then may the member stop.
     if (dice_.Chance(0.25)) {
@@ -65,15 +65,15 @@ bool Faults::JumpClock() {
   return OnVictim([this](Machine& victim) {
     const Duration most = dice_.Chance(0.5) ? seconds(5) : std::chrono::minutes(50);
     victim.SetClockError(dice_.Between(-most, most));
-    scene_.clocks_jumped = true;
+    context_.clocks_jumped = true;
     UndoWithin(seconds(5), [&victim] { victim.SetClockError({}); });
   });
 }
 
 bool Faults::MoveLeader() {
-  Machine* leader = scene_.AnyLeader();
+  Machine* leader = context_.AnyLeader();
   if (leader == nullptr || leader->paused()) return false;
-  leader->replica()->MoveLeader(scene_.AnyRunning()->id(), [](const auto&) {});
+  leader->replica()->MoveLeader(context_.AnyRunning()->id(), [](const auto&) {});
   return true;
 }
 
@@ -121,7 +121,8 @@ bool Faults::WipeDiskAndRejoin() {
     const ClusterId cluster = victim.host().cluster_id();
     victim.Crash();
     victim.Wipe();
-    if (raft::FindMember(scene_.Configuration(), victim.id()) == nullptr || cluster == ClusterId{})
+    if (raft::FindMember(context_.Configuration(), victim.id()) == nullptr ||
+        cluster == ClusterId{})
       return;
     victim.Start();
     if (victim.on()) victim.Join(cluster);
@@ -137,7 +138,7 @@ bool Faults::DamageDisk() {
 
 bool Faults::DeletePvc() {
   return OnSpareDisk([this](Machine& victim) {
-    model::Observed& kube = site_.kubernetes().kube;
+    model::Observed& kube = platform_.kubernetes().kube;
     kube.pvcs.at(victim.name()).terminating = true;
     kube.pods.at(victim.name()).terminating = true;
   });

@@ -7,19 +7,19 @@
 namespace quorate::simulation {
 
 bool Faults::CutOffBucket() {
-  site_.bucket()->FailAll(absl::UnavailableError("the bucket is unreachable"));
-  UndoWithin(seconds(5), [this] { site_.bucket()->SetFault(nullptr); });
+  platform_.bucket()->FailAll(absl::UnavailableError("the bucket is unreachable"));
+  UndoWithin(seconds(5), [this] { platform_.bucket()->SetFault(nullptr); });
   return true;
 }
 
 // Downloads run on other threads, so only an upload may be counted.
 bool Faults::LoseBucketResponses() {
-  site_.bucket()->SetFault([this](MemoryBucket::Call call, const std::string&) {
+  platform_.bucket()->SetFault([this](MemoryBucket::Call call, const std::string&) {
     if (call != MemoryBucket::Call::kPutAnswer) return absl::OkStatus();
-    scene_.Count("recovery: uploads whose response was lost");
+    context_.Count("recovery: uploads whose response was lost");
     return absl::DeadlineExceededError("the bucket did not respond");
   });
-  UndoWithin(seconds(4), [this] { site_.bucket()->SetFault(nullptr); });
+  UndoWithin(seconds(4), [this] { platform_.bucket()->SetFault(nullptr); });
   return true;
 }
 
@@ -28,7 +28,7 @@ bool Faults::AskForRestore() { return owner_.AskForRestore(); }
 // Names enough voters to break the quorum, and sometimes more.
 std::set<std::string> Faults::ChooseMajority() {
   std::vector<std::string> voters;
-  for (const api::Member& member : scene_.Configuration().members()) {
+  for (const api::Member& member : context_.Configuration().members()) {
     if (member.role() == api::Member::VOTER) voters.push_back(member.name());
   }
   const size_t count = dice_.Chance(0.25) ? voters.size() : (voters.size() + 1) / 2;
@@ -40,26 +40,26 @@ std::set<std::string> Faults::ChooseMajority() {
 // Refuses if neither an archive nor a voter would be left to recover from.
 bool Faults::Destroy(const std::set<std::string>& victims) {
   Generation& generation = generations_.current();
-  const std::optional<model::State>& state = site_.kubernetes().kube.state;
+  const std::optional<model::State>& state = platform_.kubernetes().kube.state;
   if (!state || !state->bootstrapped || generation.quorum_destroyed) return false;
   const model::Successor* successor = SuccessorOf(*state);
   const auto can_be_lost = [&](const std::string& name) {
-    return site_.MachineOf(name) != nullptr &&
+    return platform_.MachineOf(name) != nullptr &&
            (successor == nullptr || successor->seed_member.name != name);
   };
   const auto survives = [&](const api::Member& member) {
-    const Machine* machine = site_.MachineOf(member.name());
+    const Machine* machine = platform_.MachineOf(member.name());
     return member.role() == api::Member::VOTER && !victims.contains(member.name()) &&
            machine != nullptr && !losses_.Includes(*machine);
   };
   if (!std::ranges::all_of(victims, can_be_lost)) return false;
-  if (generation.shipped == 0 && std::ranges::none_of(scene_.Configuration().members(), survives))
+  if (generation.shipped == 0 && std::ranges::none_of(context_.Configuration().members(), survives))
     return false;
 
   generation.quorum_destroyed = true;
   for (const std::string& name : victims) {
-    scene_.Tell("victim:", name);
-    Machine& victim = *site_.MachineOf(name);
+    context_.Trace("victim:", name);
+    Machine& victim = *platform_.MachineOf(name);
     losses_.LoseWithQuorum(victim);
     victim.LosePower();
     victim.Wipe();
@@ -71,7 +71,7 @@ bool Faults::Destroy(const std::set<std::string>& victims) {
 bool Faults::DestroyMajorityOfDisks() {
   const std::set<std::string> victims = ChooseMajority();
   if (!Destroy(victims)) return false;
-  model::Observed& kube = site_.kubernetes().kube;
+  model::Observed& kube = platform_.kubernetes().kube;
   for (const std::string& name : victims) {
     if (dice_.Chance(0.6)) continue;
     kube.pvcs.at(name).terminating = true;
@@ -81,8 +81,8 @@ bool Faults::DestroyMajorityOfDisks() {
 }
 
 bool Faults::DestroyMajorityOfNodes() {
-  const model::ByName<model::Pvc>& pvcs = site_.kubernetes().kube.pvcs;
-  if (!site_.kubernetes().local_volumes) return false;
+  const model::ByName<model::Pvc>& pvcs = platform_.kubernetes().kube.pvcs;
+  if (!platform_.kubernetes().local_volumes) return false;
   std::set<std::string> nodes;
   for (const std::string& name : ChooseMajority()) {
     if (!pvcs.contains(name)) return false;
@@ -93,7 +93,7 @@ bool Faults::DestroyMajorityOfNodes() {
     if (nodes.contains(pvc.local_node)) victims.insert(name);
   }
   if (!Destroy(victims)) return false;
-  for (const std::string& node : nodes) site_.DestroyNode(node);
+  for (const std::string& node : nodes) platform_.DestroyNode(node);
   return true;
 }
 

@@ -39,14 +39,14 @@ replica::Options ForkOptions(uint64_t seed) {
 
 class Forks {
  public:
-  explicit Forks(uint64_t seed) : scene_(seed, ForkOptions(seed)) {
+  explicit Forks(uint64_t seed) : context_(seed, ForkOptions(seed)) {
     for (int left = dice_.Chance(0.8) ? 3 : 5; left > 0; --left) {
       machines_.push_back(&world_.AddMachine());
       seed_members_.push_back(machines_.back()->Describe(api::Member::VOTER));
     }
     world_.observer = [this](Machine& machine) { Observe(machine); };
     world_.before_turn_off = [this](Machine& machine) { seen_.erase(machine.id()); };
-    scene_.Repeat(milliseconds(60), [this] { Request(); });
+    context_.Repeat(milliseconds(60), [this] { Request(); });
   }
 
   RunResult Run() {
@@ -57,10 +57,10 @@ class Forks {
     dice_.Chance(0.6) ? DamageAnyMembers() : DamageAMinority();
     for (const Machine* machine : machines_) {
       if (machine->on() && machine->host().state() == host::Host::State::kDiverged) {
-        scene_.Count("forks: members that stopped as diverged");
+        context_.Count("forks: members that stopped as diverged");
       }
     }
-    return {scene_.status(), std::move(scene_.tally), dice_.Next()};
+    return {context_.status(), std::move(context_.counts), dice_.Next()};
   }
 
  private:
@@ -83,7 +83,7 @@ class Forks {
   }
 
   void Request() {
-    Machine* machine = scene_.AnyServing();
+    Machine* machine = context_.AnyServing();
     if (machine == nullptr) return;
     if (dice_.Chance(0.4)) {
       return machine->replica()->ReadIndex([this, machine](const absl::Status& status) {
@@ -108,9 +108,9 @@ class Forks {
     if (leader->replica()->core().term() != machine.replica()->core().term()) return;
     const Writes ours = WritesOn(machine);
     const Writes theirs = WritesOn(*leader);
-    scene_.Require(BeginsWith(ours, theirs) || BeginsWith(theirs, ours),
-                   "{} answers from another history than its leader's", machine.name());
-    scene_.Count("forks: reads checked");
+    context_.Require(BeginsWith(ours, theirs) || BeginsWith(theirs, ours),
+                     "{} answers from another history than its leader's", machine.name());
+    context_.Count("forks: reads checked");
   }
 
   void Observe(Machine& machine) {
@@ -119,8 +119,8 @@ class Forks {
     Seen& seen = seen_[machine.id()];
     if (std::exchange(seen.applied, applied.index()) == applied.index()) return;
     const Writes before = std::exchange(seen.writes, WritesOn(machine));
-    scene_.Require(BeginsWith(seen.writes, before), "{} has given up writes that it had applied",
-                   machine.name());
+    context_.Require(BeginsWith(seen.writes, before), "{} has given up writes that it had applied",
+                     machine.name());
 
     // Each entry comes from one leader, so all members that have applied it must have the same
     // history.
@@ -128,8 +128,8 @@ class Forks {
     if (LogIndex{applied.index()} <= log.base().index) return;
     const api::Entry& entry = log.At(LogIndex{applied.index()});
     const auto first = states_.try_emplace({entry.index(), entry.term_id()}, seen.writes).first;
-    scene_.Require(first->second == seen.writes, "{} has spliced two histories, by index {}",
-                   machine.name(), applied.index());
+    context_.Require(first->second == seen.writes, "{} has spliced two histories, by index {}",
+                     machine.name(), applied.index());
   }
 
   // Faults that can do no lasting harm.
@@ -148,8 +148,8 @@ class Forks {
 
   void Force(Machine& machine) {
     if (!machine.serving()) return;
-    scene_.Tell("forced:", machine.name());
-    scene_.Count("forks: members forced");
+    context_.Trace("forced:", machine.name());
+    context_.Count("forks: members forced");
     machine.Crash();
     machine.options().force_new_cluster = true;
     // The member refuses if its log holds its own removal.
@@ -158,8 +158,8 @@ class Forks {
   }
 
   void RestoreCopy(Machine& machine, const Machine::DiskCopy& copy) {
-    scene_.Tell("back to an old copy:", machine.name());
-    scene_.Count("forks: old copies put back");
+    context_.Trace("back to an old copy:", machine.name());
+    context_.Count("forks: old copies put back");
     machine.Crash();
     machine.RestoreDisk(copy);
     Start(machine);
@@ -172,7 +172,7 @@ class Forks {
       Machine& laggard = *dice_.Pick(machines_);
       laggard.Crash();
       for (Machine* machine : machines_) copies.emplace_back(machine, machine->CopyDisk());
-      if (Machine* leader = scene_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) {
+      if (Machine* leader = context_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) {
         leader->Kill();
         Start(*leader);
       }
@@ -187,7 +187,7 @@ class Forks {
         } else if (dice_.Chance(0.3)) {
           Force(*machine);
         } else {
-          scene_.Tell("wiped:", machine->name());
+          context_.Trace("wiped:", machine->name());
           machine->Crash();
           machine->Wipe();
           Start(*machine);
@@ -203,7 +203,7 @@ class Forks {
 
   // Returns the disks of a cluster that had the same flags, and has removed some of its members.
   std::map<MemberId, Machine::DiskCopy> RunEarlierCluster() {
-    if (Machine* leader = scene_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) {
+    if (Machine* leader = context_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) {
       api::MembershipChange change;
       change.set_remove(Raw(dice_.Pick(machines_)->id()));
       leader->replica()->ChangeMembership({}, change, [](const auto&) {});
@@ -238,7 +238,7 @@ class Forks {
     for (Machine* machine : machines_) {
       if (std::ranges::count(healthy, machine) > 0 || dice_.Chance(0.7)) Start(*machine);
     }
-    scene_.Require(world_.RunUntil(all_serve, seconds(20)), "the cluster does not start");
+    context_.Require(world_.RunUntil(all_serve, seconds(20)), "the cluster does not start");
     world_.RunFor(milliseconds(500));
     for (Machine* machine : stale) {
       earlier.empty() ? Force(*machine) : RestoreCopy(*machine, earlier.at(machine->id()));
@@ -249,20 +249,21 @@ class Forks {
     }
     for (Machine* machine : healthy) machine->Kill();
     StartAll();
-    scene_.Require(world_.RunUntil(all_serve, seconds(20)), "a minority has stopped the majority");
+    context_.Require(world_.RunUntil(all_serve, seconds(20)),
+                     "a minority has stopped the majority");
     if (!all_serve()) return;
     for (const Machine* machine : healthy) {
       const Writes kept = WritesOn(*machine);
       for (const std::string& key : acknowledged_[machine->id()]) {
-        scene_.Require(std::ranges::count(kept, key) == 1, "the majority has lost {}", key);
+        context_.Require(std::ranges::count(kept, key) == 1, "the majority has lost {}", key);
       }
     }
-    scene_.Count("forks: majorities that served on");
+    context_.Count("forks: majorities that served on");
   }
 
-  Scene scene_;
-  machines::World& world_ = scene_.world;
-  machines::Dice& dice_ = scene_.dice;
+  Context context_;
+  machines::World& world_ = context_.world;
+  machines::Dice& dice_ = context_.dice;
   std::vector<Machine*> machines_;
   std::vector<api::Member> seed_members_;
   int keys_ = 0;

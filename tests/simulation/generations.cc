@@ -11,7 +11,8 @@ namespace quorate::simulation {
 namespace {
 
 // Whether the keys that exist in `engine` are exactly those of `history` at `revision`.
-bool HoldsRevision(const engine::Reader& engine, const Ledger& history, Revision revision) {
+bool HoldsRevision(const engine::Reader& engine, const ReferenceHistory& history,
+                   Revision revision) {
   std::map<std::string, mvccpb::KeyValue> stored;
   const auto add = [&](store::Change change, const mvccpb::KeyValue& record, std::string_view) {
     stored.erase(record.key());
@@ -26,13 +27,14 @@ bool HoldsRevision(const engine::Reader& engine, const Ledger& history, Revision
 }
 
 // The log's tail may hold writes that never committed, so the result can differ from `committed`.
-absl::StatusOr<Ledger> ApplyEntireLog(const replica::Replica& survivor, const Ledger& committed) {
+absl::StatusOr<ReferenceHistory> ApplyEntireLog(const replica::Replica& survivor,
+                                                const ReferenceHistory& committed) {
   engine::MemoryContent content;
   QUORATE_RETURN_IF_ERROR(survivor.store().View()->Scan(
       "", [&](auto key, auto value) { return content.emplace(key, value).second; }));
   const std::unique_ptr<engine::Engine> engine = engine::MakeMemoryEngine(content);
   QUORATE_ASSIGN_OR_RETURN(const std::unique_ptr<store::Store> store, store::Store::Open(*engine));
-  Ledger history = committed.RewoundTo(store->history().revision());
+  ReferenceHistory history = committed.RewoundTo(store->history().revision());
   const raft::Log& log = survivor.core().log();
   for (LogIndex next{store->applied().index() + 1}; next <= log.last().index; next = next + 1) {
     QUORATE_RETURN_IF_ERROR(store->Apply(log.At(next), [](const auto&) { return false; }).status());
@@ -44,9 +46,10 @@ absl::StatusOr<Ledger> ApplyEntireLog(const replica::Replica& survivor, const Le
 
 }  // namespace
 
-Generations::Generations(Scene& scene, Site& site) : scene_(scene), site_(site) {
-  all_[kFirstGeneration] = std::make_unique<Generation>(scene, Ledger(scene));
-  site.restore_observer = {
+Generations::Generations(Context& context, Platform& platform)
+    : context_(context), platform_(platform) {
+  all_[kFirstGeneration] = std::make_unique<Generation>(context, ReferenceHistory(context));
+  platform.restore_observer = {
       .on_copy_started =
           [this](const Machine& seed, const admin::v1::RefoundRequest& request) {
             sources_.erase(seed.id());
@@ -61,17 +64,17 @@ Generations::Generations(Scene& scene, Site& site) : scene_(scene), site_(site) 
 void Generations::OnSurvivorReached(const Machine& seed, const Machine& survivor) {
   if (survivor.host().state() != host::Host::State::kFenced) return;
   const replica::Replica& replica = *survivor.host().data();
-  absl::StatusOr<Ledger> history =
-      ApplyEntireLog(replica, all_.at(scene_.GenerationOf(survivor.id()))->ledger);
-  scene_.Require(history.ok(), "the log of the survivor {} cannot be applied: {}", survivor.name(),
-                 Message(history.status()));
+  absl::StatusOr<ReferenceHistory> history =
+      ApplyEntireLog(replica, all_.at(context_.GenerationOf(survivor.id()))->history);
+  context_.Require(history.ok(), "the log of the survivor {} cannot be applied: {}",
+                   survivor.name(), Message(history.status()));
   if (!history.ok()) return;
   Sources& sources = sources_.at(seed.id());
   const auto last = replica.core().log().last();
   sources.survivor.emplace(*std::move(history));
   sources.survivor_end = {Raw(last.term), Raw(last.index)};
   if (LogIndex{replica.store().applied().index()} < last.index)
-    scene_.Count("recovery: survivors with entries that they had not applied");
+    context_.Count("recovery: survivors with entries that they had not applied");
 }
 
 void Generations::Observe(const Machine& machine) {
@@ -79,13 +82,13 @@ void Generations::Observe(const Machine& machine) {
   if (replica == nullptr) return;
   if (sources_.contains(machine.id()) && !all_.contains(machine.host().cluster_id()))
     Begin(machine);
-  const GenerationId id = scene_.GenerationOf(machine.id());
+  const GenerationId id = context_.GenerationOf(machine.id());
   Generation& generation = *all_.at(id);
-  scene_.SafetyOf(id).Observe(machine);
-  generation.ledger.Follow(machine);
+  context_.SafetyOf(id).Observe(machine);
+  generation.history.Follow(machine);
   const api::ArchiveMark& mark = replica->store().backlog().mark();
   if (mark.shipped().revision() > generation.shipped &&
-      !scene_.SafetyOf(id).Disowns(machine.id())) {
+      !context_.SafetyOf(id).Disowns(machine.id())) {
     generation.shipped = mark.shipped().revision();
     generation.timeline = mark.timeline();
   }
@@ -98,18 +101,19 @@ void Generations::OnTurnOff(const Machine& machine) {
 }
 
 // A restore from the archive may reach back into an earlier generation.
-const Ledger& Generations::SourceOf(const admin::v1::Origin& origin, const Sources& sources) {
+const ReferenceHistory& Generations::SourceOf(const admin::v1::Origin& origin,
+                                              const Sources& sources) {
   const admin::v1::Point& point = origin.point();
   if (sources.survivor) {
-    scene_.Require(std::pair(point.term(), point.index()) >= sources.survivor_end,
-                   "the copy ends at index {}, before the survivor's log", point.index());
+    context_.Require(std::pair(point.term(), point.index()) >= sources.survivor_end,
+                     "the copy ends at index {}, before the survivor's log", point.index());
     if (origin.kind() == admin::v1::Origin::SURVIVOR) return *sources.survivor;
-    scene_.Count("recovery: archives that were newer than the survivor");
+    context_.Count("recovery: archives that were newer than the survivor");
   }
   const Generation* source = sources.parent;
-  while (source->parent != nullptr && point.revision() < source->ledger.first_revision())
+  while (source->parent != nullptr && point.revision() < source->history.first_revision())
     source = source->parent;
-  return source->ledger;
+  return source->history;
 }
 
 // The seed member has just been filled, and has applied nothing yet.
@@ -117,35 +121,35 @@ void Generations::Begin(const Machine& seed) {
   const admin::v1::Origin origin = seed.host().Inspect().origin();
   const Revision revision = origin.point().revision();
   const Sources& sources = sources_.at(seed.id());
-  const Ledger& source = SourceOf(origin, sources);
+  const ReferenceHistory& source = SourceOf(origin, sources);
   const store::Store& store = seed.last_replica()->store();
-  scene_.Tell("copied:", fmt::format("{} {}", seed.name(), origin.ShortDebugString()));
-  scene_.Require(HoldsRevision(*store.View(), source, revision),
-                 "{} does not hold the old history at revision {}", seed.name(), revision);
-  scene_.Require(revision == sources.revision.value_or(revision),
-                 "{} holds revision {}, which was not asked for", seed.name(), revision);
+  context_.Trace("copied:", fmt::format("{} {}", seed.name(), origin.ShortDebugString()));
+  context_.Require(HoldsRevision(*store.View(), source, revision),
+                   "{} does not hold the old history at revision {}", seed.name(), revision);
+  context_.Require(revision == sources.revision.value_or(revision),
+                   "{} holds revision {}, which was not asked for", seed.name(), revision);
 
   const GenerationId id = seed.host().cluster_id();
-  scene_.AddGeneration(id).BeginWith(store.configuration());
+  context_.AddGeneration(id).BeginWith(store.configuration());
   all_[id] = std::make_unique<Generation>(
-      scene_, Ledger(scene_, origin.first_revision(), source.All(revision)));
+      context_, ReferenceHistory(context_, origin.first_revision(), source.All(revision)));
   all_[id]->parent = sources.parent;
   all_[id]->origin = origin;
 }
 
 bool Generations::OnStateSaved(const model::State& state) {
   const model::State before = std::exchange(last_state_, state);
-  const GenerationId id = scene_.GenerationOf(state.cluster_id);
-  if (id == scene_.generation()) return false;
+  const GenerationId id = context_.GenerationOf(state.cluster_id);
+  if (id == context_.generation()) return false;
   Generation& old = current();
-  replaced_ = scene_.generation();
-  scene_.SwitchTo(id);
-  scene_.Tell("clients now go to cluster", fmt::format("{:x}", Raw(state.cluster_id)));
-  scene_.Require(current().ledger.first_revision() > old.ledger.revision(),
-                 "clients go back from revision {} to {}", old.ledger.revision(),
-                 current().ledger.first_revision());
-  scene_.Require(before.recovery.has_value(), "the cluster id changed without a recovery");
-  if (scene_.ok()) CheckTakeover(old, before, state);
+  replaced_ = context_.generation();
+  context_.SwitchTo(id);
+  context_.Trace("clients now go to cluster", fmt::format("{:x}", Raw(state.cluster_id)));
+  context_.Require(current().history.first_revision() > old.history.revision(),
+                   "clients go back from revision {} to {}", old.history.revision(),
+                   current().history.first_revision());
+  context_.Require(before.recovery.has_value(), "the cluster id changed without a recovery");
+  if (context_.ok()) CheckTakeover(old, before, state);
   return true;
 }
 
@@ -158,46 +162,46 @@ void Generations::CheckTakeover(Generation& old, const model::State& before,
 
   // Only a person may go on without the archive, and the status must then say so.
   const bool archive_waived = old.recovery_requested && !after.origin->remark.empty();
-  scene_.Require(sources.revision || archive_waived || revision >= sources.shipped,
-                 "the new cluster has revision {}, although the archive held {}", revision,
-                 sources.shipped);
+  context_.Require(sources.revision || archive_waived || revision >= sources.shipped,
+                   "the new cluster has revision {}, although the archive held {}", revision,
+                   sources.shipped);
 
   // The operator cannot stop members that it cannot reach. It goes on without them if a person asks
   // while the quorum seems lost, or has declared their node to be out of service.
-  const bool overruled = site_.any_node_written_off() || old.recovery_requested ||
+  const bool overruled = platform_.any_node_written_off() || old.recovery_requested ||
                          (restore && !before.recovery->restore.had_quorum);
-  if (old.quorum_destroyed || !overruled) old.ledger.ForbidNewWrites();
+  if (old.quorum_destroyed || !overruled) old.history.ForbidNewWrites();
   if (restore && !sources.revision && !overruled && !old.quorum_destroyed) {
-    scene_.Require(revision >= old.ledger.last_write(),
-                   "a restore to the newest point has lost revisions {} to {}", revision + 1,
-                   old.ledger.last_write());
-    scene_.Count("recovery: restores that had to keep every write");
+    context_.Require(revision >= old.history.last_write(),
+                     "a restore to the newest point has lost revisions {} to {}", revision + 1,
+                     old.history.last_write());
+    context_.Count("recovery: restores that had to keep every write");
   }
 
   if (restore) {
-    scene_.Count(sources.revision ? "recovery: restores to a revision"
-                                  : "recovery: restores to the newest point");
+    context_.Count(sources.revision ? "recovery: restores to a revision"
+                                    : "recovery: restores to the newest point");
     return;
   }
-  scene_.Count(old.recovery_requested ? "recovery: on request" : "recovery: by policy");
-  scene_.Count(origin.kind() == admin::v1::Origin::SURVIVOR ? "recovery: from a survivor"
-                                                            : "recovery: from the archive");
+  context_.Count(old.recovery_requested ? "recovery: on request" : "recovery: by policy");
+  context_.Count(origin.kind() == admin::v1::Origin::SURVIVOR ? "recovery: from a survivor"
+                                                              : "recovery: from the archive");
 }
 
 void Generations::ActAsStaleClient() {
-  Machine* machine = replaced_ ? scene_.AnyServing(*replaced_) : nullptr;
+  Machine* machine = replaced_ ? context_.AnyServing(*replaced_) : nullptr;
   if (machine == nullptr) return;
   all_.at(*replaced_)->clients.Act(*machine);
-  scene_.Count("recovery: requests to a cluster that was replaced");
+  context_.Count("recovery: requests to a cluster that was replaced");
 }
 
 void Generations::CheckOrigin(const model::Status& status) {
   if (!status.origin) return;
   const admin::v1::Origin& origin = current().origin;
-  scene_.Require(status.origin->point.revision == origin.point().revision() &&
-                     status.origin->first_revision == origin.first_revision(),
-                 "the status says that the data is from revision {}, but it is from {}",
-                 status.origin->point.revision, origin.point().revision());
+  context_.Require(status.origin->point.revision == origin.point().revision() &&
+                       status.origin->first_revision == origin.first_revision(),
+                   "the status says that the data is from revision {}, but it is from {}",
+                   status.origin->point.revision, origin.point().revision());
 }
 
 void Generations::CheckArchive(Revision least) {
@@ -206,19 +210,20 @@ void Generations::CheckArchive(Revision least) {
   engine::MemoryContent content;
   const std::unique_ptr<engine::Engine> engine = engine::MakeMemoryEngine(content);
   const auto restore = [&]() -> absl::StatusOr<archive::Copy> {
-    const WallTime now(scene_.world.now().time_since_epoch());
-    QUORATE_ASSIGN_OR_RETURN(const auto route, archive::FindRoute(*site_.bucket(), whose, {}, now));
-    return archive::Replay({site_.bucket()}, route, *engine,
+    const WallTime now(context_.world.now().time_since_epoch());
+    QUORATE_ASSIGN_OR_RETURN(const auto route,
+                             archive::FindRoute(*platform_.bucket(), whose, {}, now));
+    return archive::Replay({platform_.bucket()}, route, *engine,
                            [](uint64_t, uint64_t) { return absl::OkStatus(); });
   };
   const absl::StatusOr<archive::Copy> copy = restore();
-  scene_.Require(copy.ok(), "the archive cannot be restored: {}", Message(copy.status()));
+  context_.Require(copy.ok(), "the archive cannot be restored: {}", Message(copy.status()));
   if (!copy.ok()) return;
   const Revision revision = copy->point.revision();
-  scene_.Require(revision >= least && HoldsRevision(*engine, current().ledger, revision),
-                 "the archive ends at revision {}, and does not hold the cluster's data of {}",
-                 revision, least);
-  scene_.Count("recovery: archives restored at the end");
+  context_.Require(revision >= least && HoldsRevision(*engine, current().history, revision),
+                   "the archive ends at revision {}, and does not hold the cluster's data of {}",
+                   revision, least);
+  context_.Count("recovery: archives restored at the end");
 }
 
 }  // namespace quorate::simulation

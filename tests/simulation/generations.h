@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "tests/simulation/site.h"
+#include "tests/simulation/platform.h"
 #include "tests/simulation/watchers.h"
 
 namespace quorate::simulation {
@@ -13,13 +13,13 @@ namespace quorate::simulation {
 // The data under one cluster id, with its own reference history and its own clients. A recovery or
 // a restore starts a new generation, so every check that needs a single history still has one.
 struct Generation {
-  Generation(Scene& scene, Ledger initial)
-      : ledger(std::move(initial)),
-        tokens(scene),
-        clients(scene, ledger, tokens),
-        watchers(scene, ledger, clients) {}
+  Generation(Context& context, ReferenceHistory initial)
+      : history(std::move(initial)),
+        tokens(context),
+        clients(context, history, tokens),
+        watchers(context, history, clients) {}
 
-  Ledger ledger;
+  ReferenceHistory history;
   Tokens tokens;
   Clients clients;
   Watchers watchers;
@@ -40,10 +40,10 @@ struct Generation {
 // Follows the cluster through recoveries and restores, and checks each of them.
 class Generations {
  public:
-  Generations(Scene& scene, Site& site);
+  Generations(Context& context, Platform& platform);
 
   // The one that the operator's state names.
-  Generation& current() { return *all_.at(scene_.generation()); }
+  Generation& current() { return *all_.at(context_.generation()); }
 
   // Call these after each event on `machine`, and before it is turned off.
   void Observe(const Machine& machine);
@@ -67,17 +67,17 @@ class Generations {
     std::optional<Revision> revision;
     Revision shipped = 0;
     // The survivor's history with its entire log applied, and where that log ends.
-    std::optional<Ledger> survivor;
+    std::optional<ReferenceHistory> survivor;
     std::pair<uint64_t, uint64_t> survivor_end;
   };
 
   void OnSurvivorReached(const Machine& seed, const Machine& survivor);
   void Begin(const Machine& seed);
-  const Ledger& SourceOf(const admin::v1::Origin& origin, const Sources& sources);
+  const ReferenceHistory& SourceOf(const admin::v1::Origin& origin, const Sources& sources);
   void CheckTakeover(Generation& old, const model::State& before, const model::State& after);
 
-  Scene& scene_;
-  Site& site_;
+  Context& context_;
+  Platform& platform_;
   std::map<GenerationId, std::unique_ptr<Generation>> all_;
   std::map<MemberId, Sources> sources_;
   std::optional<GenerationId> replaced_;

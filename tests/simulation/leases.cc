@@ -9,17 +9,17 @@ void Leases::Grant(Machine& machine) {
   etcdserverpb::LeaseGrantRequest request;
   request.set_ttl(kTtl.count());
   const Tokens::Use use = tokens_.Pick();
-  requests::GrantLease(*machine.replica(), use.caller(), request,
-                       [this, use, &asked_member = *machine.replica(), asked = scene_.world.now()](
-                           const absl::StatusOr<etcdserverpb::LeaseGrantResponse>& granted) {
-                         if (!tokens_.CheckResult(use, granted.status())) return;
-                         leases_[granted->id()] = {asked_member.store().applied().index(),
-                                                   asked + kTtl};
-                         const Duration left = asked + kTtl - scene_.world.now();
-                         if (left <= milliseconds(1)) return;
-                         scene_.world.After(left - milliseconds(1),
-                                            [this, id = granted->id()] { RenewAtLastMoment(id); });
-                       });
+  requests::GrantLease(
+      *machine.replica(), use.caller(), request,
+      [this, use, &asked_member = *machine.replica(), asked = context_.world.now()](
+          const absl::StatusOr<etcdserverpb::LeaseGrantResponse>& granted) {
+        if (!tokens_.CheckResult(use, granted.status())) return;
+        leases_[granted->id()] = {asked_member.store().applied().index(), asked + kTtl};
+        const Duration left = asked + kTtl - context_.world.now();
+        if (left <= milliseconds(1)) return;
+        context_.world.After(left - milliseconds(1),
+                             [this, id = granted->id()] { RenewAtLastMoment(id); });
+      });
 }
 
 void Leases::Renew(Machine& machine) {
@@ -29,7 +29,7 @@ void Leases::Renew(Machine& machine) {
   const Tokens::Use use = tokens_.Pick();
   requests::KeepLeaseAlive(
       *machine.replica(), use.caller(), request,
-      [this, use, id = request.id(), asked = scene_.world.now()](
+      [this, use, id = request.id(), asked = context_.world.now()](
           const absl::StatusOr<etcdserverpb::LeaseKeepAliveResponse>& renewed) {
         if (!tokens_.CheckResult(use, renewed.status(), /*linearizable=*/false)) return;
         OnRenewed(id, asked, renewed->ttl() > 0);
@@ -38,10 +38,10 @@ void Leases::Renew(Machine& machine) {
 
 // Renews only through a leader that is paused for long enough to notice the pause.
 void Leases::RenewAtLastMoment(int64_t id) {
-  const Duration heartbeat = scene_.options.heartbeat_interval;
-  for (const auto& machine : scene_.world.machines()) {
+  const Duration heartbeat = context_.options.heartbeat_interval;
+  for (const auto& machine : context_.world.machines()) {
     const replica::Replica* replica = machine->replica();
-    if (replica == nullptr || machine->paused_until() < scene_.world.now() + 2 * heartbeat)
+    if (replica == nullptr || machine->paused_until() < context_.world.now() + 2 * heartbeat)
       continue;
     const Term term = replica->core().term();
     if (replica->core().leader() != replica->id() ||
@@ -50,7 +50,7 @@ void Leases::RenewAtLastMoment(int64_t id) {
       continue;
     }
     // The leader runs its timers before it reads the request.
-    scene_.world.Schedule(
+    context_.world.Schedule(
         *machine, machine->paused_until() + heartbeat / 2,
         [this, &leader = *machine, id, term] { RenewAfterPause(leader, id, term); });
   }
@@ -61,8 +61,8 @@ void Leases::RenewAfterPause(Machine& leader, int64_t id, Term term) {
   if (replica == nullptr) return;
   replica->AskLessor(id, /*renew=*/true, [this, replica, id, term](const auto& answer) {
     if (!answer.ok() || replica->core().term() != term) return;
-    scene_.Count("checked: renewals that waited for a paused leader");
-    scene_.Require(answer->granted_ttl() > 0, "lease {} ended because its leader was paused", id);
+    context_.Count("checked: renewals that waited for a paused leader");
+    context_.Require(answer->granted_ttl() > 0, "lease {} ended because its leader was paused", id);
   });
 }
 
@@ -70,22 +70,22 @@ void Leases::OnRenewed(int64_t id, Instant asked, bool found) {
   const auto lease = leases_.find(id);
   if (lease == leases_.end()) return;
   Instant& safe_until = lease->second.safe_until;
-  scene_.Count("checked: renewals of leases");
+  context_.Count("checked: renewals of leases");
   if (found) {
     safe_until = std::max(safe_until, asked + kTtl);
     return;
   }
-  scene_.Require(scene_.world.now() >= safe_until, "lease {} was said to be gone early", id);
+  context_.Require(context_.world.now() >= safe_until, "lease {} was said to be gone early", id);
   leases_.erase(lease);
 }
 
-int64_t Leases::Any() { return leases_.empty() ? 0 : scene_.dice.Pick(leases_).first; }
+int64_t Leases::Any() { return leases_.empty() ? 0 : context_.dice.Pick(leases_).first; }
 
 void Leases::Check(const Machine& machine) {
   const store::Store& store = machine.replica()->store();
   for (const auto& [id, lease] : leases_) {
-    if (scene_.world.now() >= lease.safe_until || store.applied().index() < lease.index) continue;
-    scene_.Require(store.leases().Find(id) != nullptr, "lease {} ended early", id);
+    if (context_.world.now() >= lease.safe_until || store.applied().index() < lease.index) continue;
+    context_.Require(store.leases().Find(id) != nullptr, "lease {} ended early", id);
   }
 }
 

@@ -10,7 +10,7 @@ namespace quorate::simulation {
 // its renewal had to wait for a paused leader.
 class Leases {
  public:
-  Leases(Scene& scene, Tokens& tokens) : scene_(scene), tokens_(tokens) {}
+  Leases(Context& context, Tokens& tokens) : context_(context), tokens_(tokens) {}
 
   void Grant(Machine& machine);
   void Renew(Machine& machine);
@@ -31,7 +31,7 @@ class Leases {
   void RenewAfterPause(Machine& leader, int64_t id, Term term);
   void OnRenewed(int64_t id, Instant asked, bool found);
 
-  Scene& scene_;
+  Context& context_;
   Tokens& tokens_;
   std::map<int64_t, Lease> leases_;
 };

@@ -10,7 +10,8 @@ namespace {
 // A copy runs in one event, so the survivor cannot change meanwhile. A lossy network breaks it off.
 class SimulatedSurvivor final : public restore::SurvivorClient {
  public:
-  SimulatedSurvivor(Scene& scene, const Machine& machine) : scene_(scene), machine_(machine) {}
+  SimulatedSurvivor(Context& context, const Machine& machine)
+      : context_(context), machine_(machine) {}
 
   absl::Status Inspect(admin::v1::InspectResponse& response) override {
     response = machine_.host().Inspect();
@@ -19,7 +20,7 @@ class SimulatedSurvivor final : public restore::SurvivorClient {
 
   absl::Status Export(const admin::v1::ExportRequest&, OnExport on_response) override {
     for (restore::ExportReader reader(*machine_.host().data()); !reader.done();) {
-      if (scene_.dice.Chance(2 * scene_.world.weather.loss))
+      if (context_.dice.Chance(2 * context_.world.weather.loss))
         return absl::UnavailableError("the connection broke");
       QUORATE_ASSIGN_OR_RETURN(const admin::v1::ExportResponse response, reader.Next());
       QUORATE_RETURN_IF_ERROR(on_response(response));
@@ -28,16 +29,16 @@ class SimulatedSurvivor final : public restore::SurvivorClient {
   }
 
  private:
-  Scene& scene_;
+  Context& context_;
   const Machine& machine_;
 };
 
 }  // namespace
 
-MemberProcess::MemberProcess(Scene& scene, Machine& machine,
+MemberProcess::MemberProcess(Context& context, Machine& machine,
                              std::optional<archive::Settings> backup,
                              std::shared_ptr<bucket::Bucket> bucket, const Observer& observer)
-    : scene_(scene),
+    : context_(context),
       machine_(machine),
       bucket_(std::move(bucket)),
       observer_(observer),
@@ -57,10 +58,10 @@ restore::SurvivorDialer MemberProcess::DialSurvivor() {
   return
       [this](const admin::v1::SurvivorSource& source,
              const std::stop_token&) -> absl::StatusOr<std::unique_ptr<restore::SurvivorClient>> {
-        for (const auto& survivor : scene_.world.machines()) {
+        for (const auto& survivor : context_.world.machines()) {
           if (survivor->name() != source.name() || !survivor->on() || survivor->paused()) continue;
           observer_.on_survivor_reached(machine_, *survivor);
-          return std::make_unique<SimulatedSurvivor>(scene_, *survivor);
+          return std::make_unique<SimulatedSurvivor>(context_, *survivor);
         }
         return absl::UnavailableError("no connection");
       };
@@ -92,7 +93,7 @@ absl::StatusOr<std::vector<ClusterId>> MemberProcess::ListArchive() const {
 
 void MemberProcess::Stop() {
   const auto defer = [this](Task task) {
-    scene_.world.Schedule(machine_, scene_.world.now(), std::move(task));
+    context_.world.Schedule(machine_, context_.world.now(), std::move(task));
   };
   stopping_ = true;
   shipper_.BeginStop();

@@ -6,7 +6,7 @@
 
 #include "member/backup/archive/shipper.h"
 #include "member/backup/restore/restorer.h"
-#include "tests/simulation/scene.h"
+#include "tests/simulation/context.h"
 
 namespace quorate::simulation {
 
@@ -21,7 +21,7 @@ class MemberProcess {
     std::function<void(const Machine& seed, const Machine& survivor)> on_survivor_reached;
   };
 
-  MemberProcess(Scene& scene, Machine& machine, std::optional<archive::Settings> backup,
+  MemberProcess(Context& context, Machine& machine, std::optional<archive::Settings> backup,
                 std::shared_ptr<bucket::Bucket> bucket, const Observer& observer);
 
   // These three serve Admin.Refound, Admin.FindPoint and Admin.ListArchive.
@@ -37,7 +37,7 @@ class MemberProcess {
   restore::BucketOpener OpenBucket() const;
   restore::SurvivorDialer DialSurvivor();
 
-  Scene& scene_;
+  Context& context_;
   Machine& machine_;
   const std::shared_ptr<bucket::Bucket> bucket_;
   const Observer& observer_;

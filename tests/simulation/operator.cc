@@ -23,8 +23,8 @@ void Operator::Start() {
   acknowledged_.clear();
   archives_.clear();
   point_check_ = {};
-  acted_at_ = scene_.world.now();
-  After(scene_.dice.Between({}, milliseconds(100)), [this] { Look(/*live=*/false); });
+  acted_at_ = context_.world.now();
+  After(context_.dice.Between({}, milliseconds(100)), [this] { Look(/*live=*/false); });
 }
 
 void Operator::Stop() {
@@ -33,16 +33,16 @@ void Operator::Stop() {
 }
 
 void Operator::After(Duration delay, Task task) {
-  scene_.world.After(delay, [this, life = life_, task = std::move(task)]() mutable {
+  context_.world.After(delay, [this, life = life_, task = std::move(task)]() mutable {
     if (life == life_) task();
   });
 }
 
-Duration Operator::Latency() { return scene_.world.Delay(milliseconds(1), 0) / 2; }
+Duration Operator::Latency() { return context_.world.Delay(milliseconds(1), 0) / 2; }
 
 // Each kind has a watch of its own, so some may be behind while others are not.
 Operator::View Operator::ReadCaches(bool live) {
-  const View view = std::make_shared<Sight>(site_.kubernetes().ReadKubernetes());
+  const View view = std::make_shared<Sight>(platform_.kubernetes().ReadKubernetes());
   const View earlier = std::exchange(cached_, view);
   if (live || !earlier || stale_caches.empty()) return cached_;
   model::Observed& seen = view->observed;
@@ -58,8 +58,8 @@ Operator::View Operator::ReadCaches(bool live) {
     seen.state_uid = old.state_uid;
     view->state_version = earlier->state_version;
   }
-  site_.kubernetes().CompareWithSpec(seen);
-  scene_.Count("harm: passes on stale caches");
+  platform_.kubernetes().CompareWithSpec(seen);
+  context_.Count("harm: passes on stale caches");
   return cached_;
 }
 
@@ -68,7 +68,7 @@ void Operator::Look(bool live) {
   const View view = ReadCaches(live);
   Duration longest{};
   for (const auto& [name, pod] : view->observed.pods) {
-    Machine* machine = site_.MachineOf(name);
+    Machine* machine = platform_.MachineOf(name);
     if (machine == nullptr || !machine->on() || unreachable.contains(name)) continue;
     const Duration delay = Latency();
     longest = std::max(longest, delay);
@@ -81,10 +81,10 @@ void Operator::Look(bool live) {
 }
 
 void Operator::Decide(const View& view, bool live) {
-  const Instant now = scene_.world.now();
+  const Instant now = context_.world.now();
   model::Observed& observed = view->observed;
   observed.now = model::Time(std::chrono::floor<seconds>(now.time_since_epoch() + clock_error));
-  observed.entropy = scene_.dice.Next();
+  observed.entropy = context_.dice.Next();
   observed.setbacks = setbacks_->At(now);
   observed.acknowledged = acknowledged_;
   observed.archives = archives_;
@@ -98,10 +98,10 @@ void Operator::Decide(const View& view, bool live) {
     observed.setbacks = setbacks_->At(now);
   }
   settled_ = std::holds_alternative<model::Settled>(step) && observed.setbacks.empty();
-  if (!IsAct(step) || scene_.dice.Chance(0.2)) {
+  if (!IsAct(step) || context_.dice.Chance(0.2)) {
     const std::string shown = std::exchange(status_, plan::Summarize(observed, step)).waiting_for;
-    if (status_.waiting_for != shown) scene_.Tell("status:", status_.waiting_for);
-    CheckStatus(scene_, observed.cluster.spec, status_);
+    if (status_.waiting_for != shown) context_.Trace("status:", status_.waiting_for);
+    CheckStatus(context_, observed.cluster.spec, status_);
   }
   if (IsAct(step)) {
     return Act(step, view, [this, step](const absl::Status& result) { Remember(step, result); });
@@ -113,11 +113,11 @@ void Operator::Decide(const View& view, bool live) {
 
 void Operator::Remember(const model::Step& step, const absl::Status& result) {
   const std::string description = Describe(step);
-  LogInfo("[{} ms] {}: {}: {}", scene_.Elapsed(), name_, description,
+  LogInfo("[{} ms] {}: {}: {}", context_.Elapsed(), name_, description,
           result.ok() ? "done" : Message(result));
-  setbacks_->Record(description, result, scene_.world.now());
+  setbacks_->Record(description, result, context_.world.now());
   if (result.ok()) {
-    acted_at_ = scene_.world.now();
+    acted_at_ = context_.world.now();
     if (const auto* change = std::get_if<model::ChangeMembership>(&step))
       acknowledged_ = change->change.request_id;
   }

@@ -7,7 +7,7 @@
 
 #include "operator/model/status.h"
 #include "operator/reconcile/setbacks.h"
-#include "tests/simulation/site.h"
+#include "tests/simulation/platform.h"
 
 namespace quorate::simulation {
 
@@ -26,8 +26,8 @@ class Operator {
   static constexpr int kCaches = 5;
   static constexpr Duration kLatestRequest = seconds(3);
 
-  Operator(Scene& scene, Site& site, std::string name)
-      : scene_(scene), site_(site), name_(std::move(name)) {}
+  Operator(Context& context, Platform& platform, std::string name)
+      : context_(context), platform_(platform), name_(std::move(name)) {}
 
   // It starts with no memory. Calls that it has sent may still arrive after it has stopped.
   void Start();
@@ -71,8 +71,8 @@ class Operator {
   void Call(Server serve, Done done);
   bool Suffers(double chance, std::string_view trouble);
 
-  Scene& scene_;
-  Site& site_;
+  Context& context_;
+  Platform& platform_;
   const std::string name_;
   bool running_ = false;
   // Counts the starts and stops, so that what an earlier process waited for is dropped.

@@ -16,7 +16,7 @@ void Operator::Act(const model::Step& step, const View& view, Done done) {
   if (ActOnRecovery(step, view, done)) return;
   if (const auto* found = std::get_if<model::BootstrapSeed>(&step)) {
     const auto request =
-        reconcile::RequestToFound(view->observed, found->seed_member, Scene::kRootPassword);
+        reconcile::RequestToFound(view->observed, found->seed_member, Context::kRootPassword);
     return CallMember(
         found->seed_member.name,
         [request](host::Host& host, Done answer) { answer(host.BootstrapSeed(request)); },
@@ -32,7 +32,8 @@ void Operator::Act(const model::Step& step, const View& view, Done done) {
   }
   const auto* clear = std::get_if<model::ClearAlarm>(&step);
   if (clear != nullptr && clear->alarm == model::Alarm::kNoSpace) {
-    scene_.Require(scene_.filled_disks.contains(clear->member), "NOSPACE was raised without cause");
+    context_.Require(context_.filled_disks.contains(clear->member),
+                     "NOSPACE was raised without cause");
     api::Command command = replica::RaiseAlarm(etcdserverpb::NOSPACE, clear->member);
     command.mutable_alarm()->set_action(etcdserverpb::AlarmRequest::DEACTIVATE);
     return CallReplica(
@@ -65,7 +66,7 @@ void Operator::Change(const model::ChangeMembership& step, const View& view, Don
     trusted.set_trusted(true);
     leader.ChangeMembership(
         trusted, request, [this, request, answer = std::move(answer)](const auto& outcome) mutable {
-          if (outcome.ok()) CheckOutcome(scene_, request, *outcome);
+          if (outcome.ok()) CheckOutcome(context_, request, *outcome);
           answer(reconcile::ResultOf(outcome));
         });
   };
@@ -79,15 +80,15 @@ void Operator::Change(const model::ChangeMembership& step, const View& view, Don
 }
 
 absl::Status Operator::Write(const model::Step& step, const Sight& sight) {
-  absl::Status result = site_.kubernetes().Write(step, sight);
-  scene_.Require(!absl::IsUnimplemented(result), "the operator took a step without cause: {}",
-                 Message(result));
-  if (result.ok() && std::holds_alternative<model::SaveState>(step)) site_.OnStateSaved();
+  absl::Status result = platform_.kubernetes().Write(step, sight);
+  context_.Require(!absl::IsUnimplemented(result), "the operator took a step without cause: {}",
+                   Message(result));
+  if (result.ok() && std::holds_alternative<model::SaveState>(step)) platform_.OnStateSaved();
   const auto* deletion = std::get_if<model::Delete>(&step);
   if (result.ok() && deletion != nullptr && deletion->kind == model::ObjectKind::kPvc) {
-    const MemberId owner = site_.kubernetes().kube.pvcs.at(deletion->name).member_id;
-    scene_.Require(!raft::IsVoter(scene_.Configuration(), owner),
-                   "the claim of the voter {} was deleted", deletion->name);
+    const MemberId owner = platform_.kubernetes().kube.pvcs.at(deletion->name).member_id;
+    context_.Require(!raft::IsVoter(context_.Configuration(), owner),
+                     "the claim of the voter {} was deleted", deletion->name);
   }
   return result;
 }
@@ -107,12 +108,12 @@ void Operator::CallMember(const std::string& member,
                           absl::AnyInvocable<void(host::Host&, Done)> serve, Done done) {
   Call(
       [this, member, serve = std::move(serve)](Done answer) mutable {
-        Machine* machine = site_.MachineOf(member);
+        Machine* machine = platform_.MachineOf(member);
         if (machine == nullptr || !machine->on() || unreachable.contains(member)) {
           return answer(absl::UnavailableError("no connection"));
         }
-        scene_.world.Schedule(
-            *machine, scene_.world.now(),
+        context_.world.Schedule(
+            *machine, context_.world.now(),
             [machine, serve = std::move(serve), answer = std::move(answer)]() mutable {
               serve(machine->host(), std::move(answer));
             });
@@ -121,9 +122,9 @@ void Operator::CallMember(const std::string& member,
 }
 
 bool Operator::Suffers(double chance, std::string_view trouble) {
-  if (!scene_.dice.Chance(chance)) return false;
-  scene_.Count(trouble);
-  scene_.Tell(trouble, name_);
+  if (!context_.dice.Chance(chance)) return false;
+  context_.Count(trouble);
+  context_.Trace(trouble, name_);
   return true;
 }
 
@@ -136,18 +137,18 @@ void Operator::Call(Server serve, Done done) {
   After(kCallDeadline, [finish] { finish(absl::DeadlineExceededError("no answer")); });
   if (Suffers(troubles.death, "harm: operators killed at a call")) {
     Start();
-    const bool sent = scene_.dice.Chance(0.5);
+    const bool sent = context_.dice.Chance(0.5);
     if (!sent) return;
   }
   if (Suffers(troubles.lost_request, "harm: operator's requests lost")) return;
 
   const bool late = Suffers(troubles.late_request, "harm: operator's requests late");
-  const Duration delay = late ? scene_.dice.Between({}, kLatestRequest) : Latency();
-  quiet_at_ = std::max(quiet_at_, scene_.world.now() + delay);
-  scene_.world.After(delay, [this, finish, serve = std::move(serve)]() mutable {
+  const Duration delay = late ? context_.dice.Between({}, kLatestRequest) : Latency();
+  quiet_at_ = std::max(quiet_at_, context_.world.now() + delay);
+  context_.world.After(delay, [this, finish, serve = std::move(serve)]() mutable {
     serve([this, finish](const absl::Status& result) {
       if (Suffers(troubles.lost_reply, "harm: operator's replies lost")) return;
-      scene_.world.After(Latency(), [finish, result] { finish(result); });
+      context_.world.After(Latency(), [finish, result] { finish(result); });
     });
   });
 }

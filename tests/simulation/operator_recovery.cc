@@ -19,7 +19,7 @@ admin::v1::RefoundRequest RequestToRestore(const model::Observed& observed,
                                            const model::RestoreSeed& step) {
   admin::v1::RefoundRequest request;
   *request.mutable_found() =
-      reconcile::RequestToFound(observed, step.seed_member, Scene::kRootPassword);
+      reconcile::RequestToFound(observed, step.seed_member, Context::kRootPassword);
   request.mutable_found()->set_cluster_id(Raw(step.cluster_id));
   request.set_served_revision(step.served_revision);
   request.set_require_archive(step.require_archive);
@@ -37,7 +37,9 @@ bool Operator::ActOnRecovery(const model::Step& step, const View& view, Done& do
   const auto call_process = [this](const std::string& member, auto serve, Done then) {
     CallMember(
         member,
-        [this, member, serve](host::Host&, Done answer) { answer(serve(site_.ProcessOf(member))); },
+        [this, member, serve](host::Host&, Done answer) {
+          answer(serve(platform_.ProcessOf(member)));
+        },
         std::move(then));
   };
 

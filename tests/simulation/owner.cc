@@ -16,7 +16,7 @@ constexpr Duration kTimeToRecover = seconds(20);
 }  // namespace
 
 void Owner::Start() {
-  scene_.Repeat(milliseconds(100), [this] {
+  context_.Repeat(milliseconds(100), [this] {
     DropFinishedRequests();
     LabelStrayPvcs();
     RecoverIfNeeded();
@@ -26,14 +26,14 @@ void Owner::Start() {
 // The operator no longer observes a request whose status shows an outcome, or shows that it had
 // begun before the state was lost.
 void Owner::DropFinishedRequests() {
-  model::Observed& kube = site_.kubernetes().kube;
+  model::Observed& kube = platform_.kubernetes().kube;
   std::erase_if(kube.requests, [&](const model::Request& request) {
     const model::TakenRequest* taken =
         kube.state ? plan::FindTaken(*kube.state, request.uid) : nullptr;
     if (taken == nullptr) return running_.contains(request.uid);
     running_.insert(request.uid);
     if (taken->outcome == model::Outcome::kRunning) return false;
-    scene_.Tell("request ended:", fmt::format("{} {}", request.name, taken->message));
+    context_.Trace("request ended:", fmt::format("{} {}", request.name, taken->message));
     return true;
   });
 }
@@ -43,25 +43,25 @@ void Owner::DropFinishedRequests() {
 void Owner::LabelStrayPvcs() {
   if (!faults_ended_ || !absl::StrContains(leading_.status().waiting_for, model::kRetiredLabel))
     return;
-  model::Observed& kube = site_.kubernetes().kube;
+  model::Observed& kube = platform_.kubernetes().kube;
   for (auto& [name, pvc] : kube.pvcs) {
-    if (pvc.retired || !site_.WasRetired(pvc.member_id)) continue;
+    if (pvc.retired || !platform_.WasRetired(pvc.member_id)) continue;
     pvc.retired = true;
-    scene_.Count("recovery: stray PVCs that the owner labelled");
+    context_.Count("recovery: stray PVCs that the owner labelled");
   }
 }
 
 bool Owner::IsQuorumLossExplained() const {
   if (generations_.current().quorum_destroyed) return true;
   const auto retired = [this](const api::Member& member) {
-    return site_.WasRetired(MemberId{member.id()});
+    return platform_.WasRetired(MemberId{member.id()});
   };
   return faults_ended_ && (losses_.quorum_at_risk() || losses_.HasLastingDoubt() ||
-                           std::ranges::any_of(scene_.Configuration().members(), retired));
+                           std::ranges::any_of(context_.Configuration().members(), retired));
 }
 
 void Owner::RecoverIfNeeded() {
-  const std::optional<model::State>& state = site_.kubernetes().kube.state;
+  const std::optional<model::State>& state = platform_.kubernetes().kube.state;
   if (!state || !IsQuorumLossExplained()) {
     next_request_at_.reset();
     requests_ = 0;
@@ -69,10 +69,10 @@ void Owner::RecoverIfNeeded() {
   }
   if (!leading_.status().quorum_loss && !IsFencedOff(*state)) return;
 
-  const Instant now = scene_.world.now();
+  const Instant now = context_.world.now();
   if (!next_request_at_) {
-    const bool manual = site_.spec().quorum_loss == model::QuorumLossPolicy::kManual;
-    next_request_at_ = now + (manual ? scene_.dice.Between({}, seconds(1)) : kTimeToRecover);
+    const bool manual = platform_.spec().quorum_loss == model::QuorumLossPolicy::kManual;
+    next_request_at_ = now + (manual ? context_.dice.Between({}, seconds(1)) : kTimeToRecover);
   }
   if (now < *next_request_at_) return;
   next_request_at_ = now + kTimeToRecover;
@@ -87,7 +87,7 @@ void Owner::RecoverIfNeeded() {
 }
 
 bool Owner::AskForRestore() {
-  const model::Observed& kube = site_.kubernetes().kube;
+  const model::Observed& kube = platform_.kubernetes().kube;
   const auto replaces_data = [](const model::Request& request) {
     return request.type == model::RequestType::kRestore ||
            request.type == model::RequestType::kRecoverQuorum;
@@ -97,22 +97,22 @@ bool Owner::AskForRestore() {
     return false;
 
   model::RestorePoint point;
-  if (scene_.dice.Chance(0.4)) {
-    if (source->parent != nullptr && scene_.dice.Chance(0.5)) source = source->parent;
+  if (context_.dice.Chance(0.4)) {
+    if (source->parent != nullptr && context_.dice.Chance(0.5)) source = source->parent;
     // Some of these are not in the archive, and the restore is then refused.
-    const Revision first = source->ledger.first_revision();
-    point.revision = first + scene_.dice.Below(std::max(source->shipped, first) - first + 3);
+    const Revision first = source->history.first_revision();
+    point.revision = first + context_.dice.Below(std::max(source->shipped, first) - first + 3);
   }
   Ask(model::RequestType::kRestore, point);
   return true;
 }
 
 void Owner::Ask(model::RequestType type, const model::RestorePoint& point) {
-  model::Observed& kube = site_.kubernetes().kube;
-  const std::string name = "op-" + site_.kubernetes().NewUid();
-  scene_.Tell("request:", fmt::format("{} {} revision={} timeline={}", name, Name(type),
-                                      point.revision.value_or(0), point.timeline));
-  scene_.restore_requested = scene_.restore_requested || type == model::RequestType::kRestore;
+  model::Observed& kube = platform_.kubernetes().kube;
+  const std::string name = "op-" + platform_.kubernetes().NewUid();
+  context_.Trace("request:", fmt::format("{} {} revision={} timeline={}", name, Name(type),
+                                         point.revision.value_or(0), point.timeline));
+  context_.restore_requested = context_.restore_requested || type == model::RequestType::kRestore;
   kube.requests.push_back({.name = name,
                            .uid = name,
                            .type = type,

@@ -3,8 +3,8 @@
 #include <set>
 #include <string>
 
+#include "tests/simulation/disk_losses.h"
 #include "tests/simulation/generations.h"
-#include "tests/simulation/losses.h"
 #include "tests/simulation/operator.h"
 
 namespace quorate::simulation {
@@ -15,9 +15,13 @@ namespace quorate::simulation {
 // would hide a bug that stops the cluster.
 class Owner {
  public:
-  Owner(Scene& scene, Site& site, Generations& generations, const Losses& losses,
+  Owner(Context& context, Platform& platform, Generations& generations, const DiskLosses& losses,
         const Operator& leading)
-      : scene_(scene), site_(site), generations_(generations), losses_(losses), leading_(leading) {}
+      : context_(context),
+        platform_(platform),
+        generations_(generations),
+        losses_(losses),
+        leading_(leading) {}
 
   // From now on the owner watches the status.
   void Start();
@@ -34,10 +38,10 @@ class Owner {
   void RecoverIfNeeded();
   void Ask(model::RequestType type, const model::RestorePoint& point = {});
 
-  Scene& scene_;
-  Site& site_;
+  Context& context_;
+  Platform& platform_;
   Generations& generations_;
-  const Losses& losses_;
+  const DiskLosses& losses_;
   const Operator& leading_;
   bool faults_ended_ = false;
   // The UIDs of the requests that the operator has begun.

@@ -11,8 +11,8 @@
 #include "member/store/tables.h"
 #include "tests/simulation/administrator.h"
 #include "tests/simulation/clients.h"
-#include "tests/simulation/endurance.h"
 #include "tests/simulation/faults.h"
+#include "tests/simulation/lasting_faults.h"
 #include "tests/simulation/status_check.h"
 
 namespace quorate::simulation {
@@ -59,37 +59,39 @@ uint64_t ContentOf(const Machine& machine) {
 class Simulation {
  public:
   Simulation(uint64_t seed, bool disasters)
-      : scene_(seed, ChooseOptions(seed)), disasters_(disasters) {
-    scene_.world.observer = [this](Machine& machine) { Observe(machine); };
-    scene_.world.before_turn_off = [this](Machine& machine) {
+      : context_(seed, ChooseOptions(seed)), disasters_(disasters) {
+    context_.world.observer = [this](Machine& machine) { Observe(machine); };
+    context_.world.before_turn_off = [this](Machine& machine) {
       generations_.OnTurnOff(machine);
-      site_.OnTurnOff(machine);
+      platform_.OnTurnOff(machine);
     };
-    site_.on_state_saved = [this](const model::State& state) {
+    platform_.on_state_saved = [this](const model::State& state) {
       if (generations_.OnStateSaved(state)) losses_.OnNewGeneration();
     };
   }
 
   RunResult Run() {
     constexpr std::array kSizes = {1, 3, 3, 3, 3, 5};
-    site_.spec().replicas = dice_.Pick(kSizes);
+    platform_.spec().replicas = dice_.Pick(kSizes);
     if (disasters_) ChooseRecoverySettings();
     leading_.Start();
     if (dice_.Chance(0.8)) {
       const bool created = RunUntil([&] { return leading_.settled(); });
-      scene_.Require(created, "the cluster is not created: {}", leading_.status().waiting_for);
+      context_.Require(created, "the cluster is not created: {}", leading_.status().waiting_for);
     }
     BeginFaults();
-    scene_.world.RunUntil([&] { return !ok(); }, disasters_ ? kTimeWithDisasters : kTimeWithFaults);
+    context_.world.RunUntil([&] { return !ok(); },
+                            disasters_ ? kTimeWithDisasters : kTimeWithFaults);
     EndFaults();
     if (Settle()) InjectLastingFaults();
     administrator_.CheckReceipts();
     CountTotals();
-    return {scene_.status(), std::move(scene_.tally), scene_.safety().Fingerprint() ^ dice_.Next()};
+    return {context_.status(), std::move(context_.counts),
+            context_.safety().Fingerprint() ^ dice_.Next()};
   }
 
  private:
-  bool ok() const { return scene_.ok(); }
+  bool ok() const { return context_.ok(); }
 
   Generation& current() { return generations_.current(); }
 
@@ -97,10 +99,10 @@ class Simulation {
     using enum model::QuorumLossPolicy;
     constexpr std::array kPolicies = {kManual, kManual, kFromSurvivor, kFromSurvivorThenBackup,
                                       kFromSurvivorThenBackup};
-    site_.spec().quorum_loss = dice_.Pick(kPolicies);
+    platform_.spec().quorum_loss = dice_.Pick(kPolicies);
     // A restore waits half of this for the last writes, which are shipped every two seconds.
-    site_.spec().unreachable_for = seconds(4 + dice_.Below(3));
-    if (dice_.Chance(0.9)) site_.EnableBackup();
+    platform_.spec().unreachable_for = seconds(4 + dice_.Below(3));
+    if (dice_.Chance(0.9)) platform_.EnableBackup();
     owner_.Start();
   }
 
@@ -112,26 +114,27 @@ class Simulation {
     losses_.Observe(machine);
     if (const replica::Replica* replica = machine.replica()) {
       if (replica->core().log().doubt() && in_doubt_.insert(machine.id()).second) {
-        scene_.Count("harm: logs in doubt");
+        context_.Count("harm: logs in doubt");
       }
       if (replica->fitness().stalled() && stalled_.insert(machine.id()).second) {
-        scene_.Count("harm: members stalled");
+        context_.Count("harm: members stalled");
       }
       if (!replica->store().frozen()) {
         installing_.erase(machine.id());
       } else if (installing_.insert(machine.id()).second) {
-        scene_.Count("raft: snapshots installed");
+        context_.Count("raft: snapshots installed");
       }
       return;
     }
     const State state = machine.host().state();
     const bool explained =
         state == State::kBlank || losses_.ExplainsStop(machine) ||
-        ((state == State::kFenced || state == State::kRemoved) && site_.WasRetired(machine.id())) ||
+        ((state == State::kFenced || state == State::kRemoved) &&
+         platform_.WasRetired(machine.id())) ||
         (state == State::kFailed && machine.disk().has_failed()) ||
-        (state == State::kRemoved && raft::WasRemoved(scene_.Configuration(), machine.id()));
-    scene_.Require(explained, "{} has stopped without cause: {}", machine.name(),
-                   machine.host().reason());
+        (state == State::kRemoved && raft::WasRemoved(context_.Configuration(), machine.id()));
+    context_.Require(explained, "{} has stopped without cause: {}", machine.name(),
+                     machine.host().reason());
     if (state == State::kFailed) machine.Kill();
   }
 
@@ -151,21 +154,22 @@ class Simulation {
     }
     if (disasters_) {
       faults_.Begin(kData, milliseconds(1500 + dice_.Below(2000)));
-      if (site_.spec().backup) faults_.Begin(kBucket, seconds(3 + dice_.Below(8)));
+      if (platform_.spec().backup) faults_.Begin(kBucket, seconds(3 + dice_.Below(8)));
     }
     // The operator cannot replace a lost disk while its quorum depends on an external member.
     if (disasters_ || dice_.Chance(on_operator ? 0.85 : 0.4))
       return faults_.Begin(kDisks, seconds(2 + dice_.Below(6)));
-    site_.spec().paused = site_.bootstrapped() && dice_.Chance(0.6);
-    scene_.Repeat(milliseconds(100 + dice_.Below(500)), [this] {
-      if (faults_active_ && site_.bootstrapped()) administrator_.ChangeAnything();
+    platform_.spec().paused = platform_.bootstrapped() && dice_.Chance(0.6);
+    context_.Repeat(milliseconds(100 + dice_.Below(500)), [this] {
+      if (faults_active_ && platform_.bootstrapped()) administrator_.ChangeAnything();
     });
   }
 
   void BeginClients(Duration mean) {
-    scene_.Repeat(mean, [this] {
+    context_.Repeat(mean, [this] {
       if (faults_active_) generations_.ActAsStaleClient();
-      Machine* machine = faults_active_ && site_.bootstrapped() ? scene_.AnyServing() : nullptr;
+      Machine* machine =
+          faults_active_ && platform_.bootstrapped() ? context_.AnyServing() : nullptr;
       if (machine == nullptr) return;
       for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst)
         current().clients.Act(*machine);
@@ -175,7 +179,7 @@ class Simulation {
 
   void EndFaults() {
     faults_active_ = false;
-    site_.spec().paused = false;
+    platform_.spec().paused = false;
     faults_.End();
     owner_.OnFaultsEnded();
     // A pass that began before this moment proves nothing.
@@ -185,10 +189,10 @@ class Simulation {
   // Polls `holds` until it is true, or the time to settle is over.
   bool RunUntil(const std::function<bool()>& holds) {
     for (const Instant end =
-             scene_.world.now() + (disasters_ ? kTimeToSettleAfterDisasters : kTimeToSettle);
-         ok() && scene_.world.now() < end;) {
+             context_.world.now() + (disasters_ ? kTimeToSettleAfterDisasters : kTimeToSettle);
+         ok() && context_.world.now() < end;) {
       if (holds()) return true;
-      scene_.world.RunFor(milliseconds(50));
+      context_.world.RunFor(milliseconds(50));
     }
     return false;
   }
@@ -198,8 +202,8 @@ class Simulation {
     // A member may not have noticed yet that its disk is lost.
     const auto has_lost_disk = [this](const Machine* member) { return losses_.Includes(*member); };
     if (!dice_.Chance(0.3) || std::ranges::any_of(Members(), has_lost_disk)) return;
-    site_.spec().paused = true;
-    CheckProgressUnderLastingFaults(scene_, current().clients, Members());
+    platform_.spec().paused = true;
+    CheckProgressUnderLastingFaults(context_, current().clients, Members());
   }
 
   // Returns whether the cluster has reached its spec.
@@ -208,27 +212,28 @@ class Simulation {
     if (RunUntil([&] { return (unmet = FirstUnmetCondition()).empty(); })) {
       CheckMembersHoldSameData();
       generations_.CheckOrigin(leading_.status());
-      if (site_.spec().backup) CheckBackup();
-      scene_.Count("end: at its spec");
+      if (platform_.spec().backup) CheckBackup();
+      context_.Count("end: at its spec");
       return ok();
     }
     const model::Status& status = leading_.status();
     const bool doubt = losses_.HasLastingDoubt();
     const bool recoverable = disasters_ && (current().shipped != 0 || losses_.HasIntactVoter());
-    scene_.Require(
+    context_.Require(
         (losses_.quorum_at_risk() || doubt) && !recoverable && !Holds(status, "Available"),
         "{}; the status is {}: {}", unmet, status.phase, status.waiting_for);
-    scene_.Count(doubt ? "end: quorum lost, by a lost disk and a log in doubt"
-                       : "end: quorum lost, by a disk that failed during a change");
+    context_.Count(doubt ? "end: quorum lost, by a lost disk and a log in doubt"
+                         : "end: quorum lost, by a disk that failed during a change");
     return false;
   }
 
   void CheckBackup() {
-    const Revision revision = current().ledger.revision();
+    const Revision revision = current().history.revision();
     const bool shipped = RunUntil([&] {
       return current().shipped >= revision && Holds(leading_.status(), "BackupsCurrent");
     });
-    scene_.Require(shipped, "the archive stays at revision {} of {}", current().shipped, revision);
+    context_.Require(shipped, "the archive stays at revision {} of {}", current().shipped,
+                     revision);
     if (ok()) generations_.CheckArchive(revision);
   }
 
@@ -248,8 +253,8 @@ class Simulation {
 
   std::vector<Machine*> Members() const {
     std::vector<Machine*> members;
-    for (const api::Member& member : scene_.Configuration().members()) {
-      members.push_back(scene_.world.Find(MemberId{member.id()}));
+    for (const api::Member& member : context_.Configuration().members()) {
+      members.push_back(context_.world.Find(MemberId{member.id()}));
     }
     return members;
   }
@@ -257,9 +262,10 @@ class Simulation {
   // The operator reports that the cluster is at its spec, and the cluster really is.
   bool AtSpec() {
     const Instant quiet = std::max(leading_.quiet_at(), standby_.quiet_at());
-    if (!leading_.settled() || leading_.status().phase != "Healthy" || scene_.world.now() <= quiet)
+    if (!leading_.settled() || leading_.status().phase != "Healthy" ||
+        context_.world.now() <= quiet)
       return false;
-    model::Observed seen = site_.kubernetes().ReadKubernetes().observed;
+    model::Observed seen = platform_.kubernetes().ReadKubernetes().observed;
     // Files left by a wipe may keep a removed member from starting, and its PVC then stays
     // unexamined. A PVC also stays if it waits for a Spread, which is tried only once an hour, or
     // belongs to a replaced cluster.
@@ -268,7 +274,7 @@ class Simulation {
       const bool of_old_cluster =
           stored != nullptr && stored->cluster_id != leading_.status().cluster_id;
       if (pvc.reason == model::kKeptForRedundancy || of_old_cluster) seen.pvcs.erase(pvc.name);
-      const Machine* machine = site_.MachineOf(pvc.name);
+      const Machine* machine = platform_.MachineOf(pvc.name);
       if (machine == nullptr || machine->on() || !losses_.Includes(*machine)) continue;
       seen.pods.erase(pvc.name);
       seen.pvcs.erase(pvc.name);
@@ -278,7 +284,7 @@ class Simulation {
     const auto as_specified = [&](const Machine* member) {
       if (member == nullptr || !member->serving() || member->paused()) return false;
       const model::Pod* pod = model::Find(seen.pods, member->name());
-      return raft::IsVoter(scene_.Configuration(), member->id()) && pod != nullptr &&
+      return raft::IsVoter(context_.Configuration(), member->id()) && pod != nullptr &&
              !pod->outdated && !pod->terminating &&
              seen.pvcs.at(member->name()).storage_class == spec.storage_class.value_or("standard");
     };
@@ -303,16 +309,16 @@ class Simulation {
   // A member that was cut off until all its peers had left too cannot learn of its removal.
   bool RemovedHaveStopped() const {
     const std::vector<Machine*> members = Members();
-    return std::ranges::none_of(scene_.world.machines(), [&](const auto& machine) {
+    return std::ranges::none_of(context_.world.machines(), [&](const auto& machine) {
       const auto known = [&](const Machine* member) { return machine->Dials(member->id()); };
-      return raft::WasRemoved(scene_.Configuration(), machine->id()) &&
+      return raft::WasRemoved(context_.Configuration(), machine->id()) &&
              std::ranges::any_of(members, known);
     });
   }
 
   // This includes that all leases have expired, since nobody renews them.
   bool Converged() {
-    const Machine* leader = scene_.AnyLeader();
+    const Machine* leader = context_.AnyLeader();
     return leader != nullptr && std::ranges::all_of(Members(), [&](const Machine* member) {
              const store::Store& store = member->replica()->store();
              return LogIndex{store.applied().index()} ==
@@ -325,46 +331,47 @@ class Simulation {
     const Machine& first = *Members().front();
     for (const Machine* member : Members()) {
       const store::Store& store = member->replica()->store();
-      scene_.Require(store.history().revision() == current().ledger.revision(),
-                     "{} has lost the writes after revision {}", member->name(),
-                     store.history().revision());
-      scene_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
-      scene_.Require(ContentOf(*member) == ContentOf(first), "{} differs from {}", member->name(),
-                     first.name());
+      context_.Require(store.history().revision() == current().history.revision(),
+                       "{} has lost the writes after revision {}", member->name(),
+                       store.history().revision());
+      context_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
+      context_.Require(ContentOf(*member) == ContentOf(first), "{} differs from {}", member->name(),
+                       first.name());
       current().tokens.CheckSameValidity(*member, first);
     }
   }
 
   void CountTotals() {
-    scene_.Count("raft: elections", static_cast<int64_t>(scene_.safety().terms_led()));
-    scene_.Count("raft: configurations committed", std::ssize(scene_.safety().configurations()));
-    scene_.Count("time: simulated seconds", scene_.Elapsed() / 1000);
-    const machines::World::Traffic& traffic = scene_.world.traffic();
-    scene_.Count("raft: messages", traffic.sent);
-    scene_.Count("harm: messages cut off", traffic.cut_off);
-    scene_.Count("harm: messages lost", traffic.lost);
-    scene_.Count("harm: messages reordered", traffic.reordered);
-    for (const auto& machine : scene_.world.machines()) {
+    context_.Count("raft: elections", static_cast<int64_t>(context_.safety().terms_led()));
+    context_.Count("raft: configurations committed",
+                   std::ssize(context_.safety().configurations()));
+    context_.Count("time: simulated seconds", context_.Elapsed() / 1000);
+    const machines::World::Traffic& traffic = context_.world.traffic();
+    context_.Count("raft: messages", traffic.sent);
+    context_.Count("harm: messages cut off", traffic.cut_off);
+    context_.Count("harm: messages lost", traffic.lost);
+    context_.Count("harm: messages reordered", traffic.reordered);
+    for (const auto& machine : context_.world.machines()) {
       const machines::SimDisk::Harm& harm = machine->disk().harm();
-      scene_.Count("harm: syncs failed", harm.failed_syncs);
-      scene_.Count("harm: writes to a full disk", harm.refused_writes);
-      scene_.Count("harm: files with unsynced writes at a power cut", harm.torn_files);
+      context_.Count("harm: syncs failed", harm.failed_syncs);
+      context_.Count("harm: writes to a full disk", harm.refused_writes);
+      context_.Count("harm: files with unsynced writes at a power cut", harm.torn_files);
     }
-    for (const model::Notice& event : site_.kubernetes().events)
-      scene_.Count("operator: " + event.reason);
+    for (const model::Notice& event : platform_.kubernetes().events)
+      context_.Count("operator: " + event.reason);
   }
 
-  Scene scene_;
+  Context context_;
   const bool disasters_;
-  machines::Dice& dice_ = scene_.dice;
-  Site site_{scene_};
-  Operator leading_{scene_, site_, "operator"};
-  Operator standby_{scene_, site_, "second operator"};
-  Generations generations_{scene_, site_};
-  Administrator administrator_{scene_, current().tokens};
-  Losses losses_{scene_};
-  Owner owner_{scene_, site_, generations_, losses_, leading_};
-  Faults faults_{{scene_, site_, losses_, generations_, owner_, leading_, standby_}};
+  machines::Dice& dice_ = context_.dice;
+  Platform platform_{context_};
+  Operator leading_{context_, platform_, "operator"};
+  Operator standby_{context_, platform_, "second operator"};
+  Generations generations_{context_, platform_};
+  Administrator administrator_{context_, current().tokens};
+  DiskLosses losses_{context_};
+  Owner owner_{context_, platform_, generations_, losses_, leading_};
+  Faults faults_{{context_, platform_, losses_, generations_, owner_, leading_, standby_}};
   bool faults_active_ = false;
   int events_ = 0;
   std::set<MemberId> installing_;

@@ -3,14 +3,14 @@
 #include <cstdint>
 
 #include "member/common/base/status.h"
-#include "tests/simulation/scene.h"
+#include "tests/simulation/context.h"
 
 namespace quorate::simulation {
 
 struct RunResult {
   // The first violation of a property, if there was one.
   absl::Status status;
-  Tally tally;
+  Counts counts;
   // A hash of every committed entry, and of the random generator at the end.
   uint64_t fingerprint = 0;
 };

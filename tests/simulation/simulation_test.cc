@@ -95,7 +95,7 @@ void NameSeedAndDie(int signal) {
 }
 
 // Returns the counts of what happened, and prints them if all seeds pass.
-Tally RunSeeds(RunResult (*simulate)(uint64_t), int64_t seeds) {
+Counts RunSeeds(RunResult (*simulate)(uint64_t), int64_t seeds) {
   SetLogLevel(seeds == 1 ? LogLevel::kInfo : LogLevel::kOff);
   for (const int signal : {SIGABRT, SIGSEGV, SIGXCPU}) std::signal(signal, NameSeedAndDie);
   const uint64_t first = FromEnvironment("QUORATE_SEED", 1);
@@ -103,13 +103,13 @@ Tally RunSeeds(RunResult (*simulate)(uint64_t), int64_t seeds) {
   std::atomic<uint64_t> next = first;
   std::atomic<bool> stop = false;
   std::mutex mutex;
-  Tally total;
+  Counts total;
   const auto work = [&] {
     for (uint64_t seed = next++; seed < first + count && !stop; seed = next++) {
       replay = fmt::format("replay with: QUORATE_SEED={} QUORATE_SEEDS=1\n", seed);
       const RunResult run = simulate(seed);
       const std::lock_guard lock(mutex);
-      for (const auto& [what, times] : run.tally) total[what] += times;
+      for (const auto& [what, times] : run.counts) total[what] += times;
       if (run.status.ok()) continue;
       stop = GTEST_FLAG_GET(fail_fast);
       ADD_FAILURE() << "seed " << seed << ": " << Message(run.status) << "\n" << replay;
@@ -127,7 +127,7 @@ Tally RunSeeds(RunResult (*simulate)(uint64_t), int64_t seeds) {
 
 TEST(Simulation, SurvivesFaultsThenReachesItsSpec) {
   const int64_t count = FromEnvironment("QUORATE_SEEDS", kDefaultSeeds);
-  Tally total = RunSeeds(Simulate, count);
+  Counts total = RunSeeds(Simulate, count);
   if (HasFailure() || count < 1000) return;
   using enum Faults::Target;
   std::vector<std::string> expected =
@@ -141,7 +141,7 @@ TEST(Simulation, SurvivesFaultsThenReachesItsSpec) {
 TEST(Simulation, RecoversFromDisastersAndRestoresInPlace) {
   const int64_t asked = FromEnvironment("QUORATE_SEEDS", kDefaultSeeds);
   const int64_t count = (asked + 4) / 5;
-  Tally total = RunSeeds(SimulateRecovery, count);
+  Counts total = RunSeeds(SimulateRecovery, count);
   if (HasFailure() || asked < 1000) return;
   std::vector<std::string> expected =
       Faults::Names({Faults::Target::kBucket, Faults::Target::kData});
@@ -153,7 +153,7 @@ TEST(Simulation, RecoversFromDisastersAndRestoresInPlace) {
 
 TEST(Simulation, NeverSplicesAForkAndSurvivesAStaleMinority) {
   const int64_t count = FromEnvironment("QUORATE_SEEDS", kDefaultSeeds);
-  Tally total = RunSeeds(SimulateForks, count);
+  Counts total = RunSeeds(SimulateForks, count);
   if (HasFailure() || count < 1000) return;
   for (const char* what : {"forks: majorities that served on", "forks: members forced",
                            "forks: members that stopped as diverged", "forks: old copies put back",

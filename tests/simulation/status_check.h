@@ -5,7 +5,7 @@
 #include "member/common/api/membership.pb.h"
 #include "operator/model/spec.h"
 #include "operator/model/status.h"
-#include "tests/simulation/scene.h"
+#include "tests/simulation/context.h"
 
 namespace quorate::simulation {
 
@@ -14,10 +14,10 @@ bool Holds(const model::Status& status, std::string_view type);
 
 // The status may be out of date, but must never claim what has not happened. `spec` is the spec
 // that the status was made for.
-void CheckStatus(Scene& scene, const model::Spec& spec, const model::Status& status);
+void CheckStatus(Context& context, const model::Spec& spec, const model::Status& status);
 
 // A change that is said to be applied is committed at that index, and has had its effect.
-void CheckOutcome(Scene& scene, const api::MembershipChange& change,
+void CheckOutcome(Context& context, const api::MembershipChange& change,
                   const api::ChangeOutcome& outcome);
 
 }  // namespace quorate::simulation

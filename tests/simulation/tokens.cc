@@ -12,17 +12,17 @@ namespace quorate::simulation {
 
 bool Tokens::Prepare(Machine& machine) {
   const bool needed = tokens_.empty() || tokens_.back().ended;
-  if (needed && scene_.world.now() >= next_login_) LogIn(machine);
+  if (needed && context_.world.now() >= next_login_) LogIn(machine);
   return !tokens_.empty();
 }
 
 void Tokens::LogIn(Machine& machine) {
-  next_login_ = scene_.world.now() + milliseconds(400);
+  next_login_ = context_.world.now() + milliseconds(400);
   requests::LogIn(
-      *machine.replica(), store::kRoot, Scene::kRootPassword,
-      [this, asked = scene_.world.now()](const absl::StatusOr<std::string>& token) {
+      *machine.replica(), store::kRoot, Context::kRootPassword,
+      [this, asked = context_.world.now()](const absl::StatusOr<std::string>& token) {
         if (token.ok()) {
-          tokens_.push_back({replica::CallerWithToken(*token), asked + scene_.options.token_ttl});
+          tokens_.push_back({replica::CallerWithToken(*token), asked + context_.options.token_ttl});
         } else if (token.status() != errors::AuthFailed() || !MayEndEarly()) {
           CheckTransient(token.status());
         }
@@ -33,31 +33,31 @@ void Tokens::ChangePassword(Machine& machine) {
   password_changed_ = true;
   api::Command command;
   command.mutable_user_change_password()->set_name(store::kRoot);
-  command.mutable_user_change_password()->set_password(Scene::kRootPassword);
+  command.mutable_user_change_password()->set_password(Context::kRootPassword);
   const Use use = Pick();
   requests::Write(*machine.replica(), use.caller(), std::move(command),
                   [this, use, issued = tokens_.size()](const absl::StatusOr<api::Result>& result) {
                     if (!CheckResult(use, result.status())) return;
                     for (size_t i = 0; i < issued; ++i) tokens_[i].ended = true;
-                    scene_.Count("checked: changes of password");
+                    context_.Count("checked: changes of password");
                   });
 }
 
 Tokens::Use Tokens::Pick() {
-  Token& token = scene_.dice.Chance(0.9) ? tokens_.back() : scene_.dice.Pick(tokens_);
+  Token& token = context_.dice.Chance(0.9) ? tokens_.back() : context_.dice.Pick(tokens_);
   return {&token, token.ended};
 }
 
 bool Tokens::CheckResult(const Use& use, const absl::Status& result, bool linearizable) {
   const uint64_t issued = use.caller().token().index();
   if (result.ok()) {
-    scene_.Require(!use.had_ended || !linearizable, "the token of index {} worked after its end",
-                   issued);
+    context_.Require(!use.had_ended || !linearizable, "the token of index {} worked after its end",
+                     issued);
   } else if (result == errors::InvalidToken()) {
-    scene_.Require(MayEndEarly() || scene_.world.now() >= use.token->safe_until,
-                   "the token of index {} was refused for no reason", issued);
+    context_.Require(MayEndEarly() || context_.world.now() >= use.token->safe_until,
+                     "the token of index {} was refused for no reason", issued);
     use.token->ended = true;
-    scene_.Count("checked: refusals of a token");
+    context_.Count("checked: refusals of a token");
   } else {
     CheckTransient(result);
   }
@@ -65,14 +65,14 @@ bool Tokens::CheckResult(const Use& use, const absl::Status& result, bool linear
 }
 
 void Tokens::CheckTransient(const absl::Status& error) {
-  if (error == errors::NoSpace() && !scene_.filled_disks.empty()) {
-    return scene_.Count("checked: writes refused for a full disk");
+  if (error == errors::NoSpace() && !context_.filled_disks.empty()) {
+    return context_.Count("checked: writes refused for a full disk");
   }
-  if (scene_.restore_requested && absl::StrContains(error.message(), "the cluster is read-only"))
-    return scene_.Count("recovery: writes refused by a read-only cluster");
-  scene_.Require(absl::IsUnavailable(error) || error == errors::NeverProposed() ||
-                     error == errors::TooManyRequests(),
-                 "a request failed with: {}", Message(error));
+  if (context_.restore_requested && absl::StrContains(error.message(), "the cluster is read-only"))
+    return context_.Count("recovery: writes refused by a read-only cluster");
+  context_.Require(absl::IsUnavailable(error) || error == errors::NeverProposed() ||
+                       error == errors::TooManyRequests(),
+                   "a request failed with: {}", Message(error));
 }
 
 void Tokens::CheckSameValidity(const Machine& one, const Machine& other) {
@@ -80,8 +80,8 @@ void Tokens::CheckSameValidity(const Machine& one, const Machine& other) {
     const auto takes = [&](const Machine& machine) {
       return machine.replica()->store().auth().Identify(token.caller).ok();
     };
-    scene_.Require(takes(one) == takes(other), "{} and {} differ on the token of index {}",
-                   one.name(), other.name(), token.caller.token().index());
+    context_.Require(takes(one) == takes(other), "{} and {} differ on the token of index {}",
+                     one.name(), other.name(), token.caller.token().index());
   }
 }
 

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "member/common/api/command.pb.h"
-#include "tests/simulation/scene.h"
+#include "tests/simulation/context.h"
 
 namespace quorate::simulation {
 
@@ -25,7 +25,7 @@ class Tokens {
     const api::Caller& caller() const { return token->caller; }
   };
 
-  explicit Tokens(Scene& scene) : scene_(scene) {}
+  explicit Tokens(Context& context) : context_(context) {}
 
   // Logs in if there is no token that is thought to work. Returns whether there is any token at
   // all.
@@ -43,10 +43,10 @@ class Tokens {
   void CheckSameValidity(const Machine& one, const Machine& other);
 
  private:
-  bool MayEndEarly() const { return password_changed_ || scene_.clocks_jumped; }
+  bool MayEndEarly() const { return password_changed_ || context_.clocks_jumped; }
   void CheckTransient(const absl::Status& error);
 
-  Scene& scene_;
+  Context& context_;
   std::deque<Token> tokens_;
   Instant next_login_;
   bool password_changed_ = false;

@@ -12,12 +12,12 @@ class Watchers::Watcher final : private watch::Outlet {
  public:
   // An empty key stands for all.
   Watcher(Watchers& all, std::string key, bool previous)
-      : scene_(all.scene_),
-        ledger_(all.ledger_),
+      : context_(all.context_),
+        history_(all.history_),
         clients_(all.clients_),
         key_(std::move(key)),
         previous_(previous),
-        next_(ledger_.first_revision() + 1) {}
+        next_(history_.first_revision() + 1) {}
 
   // Null unless it has a stream.
   const Machine* machine() const { return machine_; }
@@ -25,7 +25,7 @@ class Watchers::Watcher final : private watch::Outlet {
   bool needs_new_stream() const {
     return machine_ == nullptr || cancelled_ || !machine_->serving() || removed_and_leaderless();
   }
-  bool complete() const { return EventsDue(ledger_.revision()).empty(); }
+  bool complete() const { return EventsDue(history_.revision()).empty(); }
 
   void Connect(const Machine& machine, watch::Hub& hub) {
     machine_ = &machine;
@@ -63,7 +63,7 @@ class Watchers::Watcher final : private watch::Outlet {
   // streams of clients that require a leader with `hasleader`.
   bool removed_and_leaderless() const {
     return machine_->host().leader() == MemberId{} &&
-           raft::WasRemoved(scene_.Configuration(), machine_->id());
+           raft::WasRemoved(context_.Configuration(), machine_->id());
   }
 
   bool congested() const override { return congested_; }
@@ -72,13 +72,13 @@ class Watchers::Watcher final : private watch::Outlet {
     std::string bytes;
     for (const std::string_view part : parts) bytes += part;
     etcdserverpb::WatchResponse response;
-    scene_.Require(response.ParseFromString(bytes), "a watch response is malformed");
-    ledger_.Follow(*machine_);
+    context_.Require(response.ParseFromString(bytes), "a watch response is malformed");
+    history_.Follow(*machine_);
     if (response.canceled()) return OnCancelled(response);
     if (!response.events().empty()) {
       OnEvents(response);
     } else if (!response.created()) {
-      scene_.Count("checked: watch progress");
+      context_.Count("checked: watch progress");
     }
     ResumeAfter(response.header().revision());
   }
@@ -88,11 +88,11 @@ class Watchers::Watcher final : private watch::Outlet {
     const auto same = [&](const mvccpb::Event& got, const mvccpb::Event* due) {
       return Matches(got, *due);
     };
-    scene_.Require(std::ranges::equal(response.events(), EventsDue(last), same),
-                   "a watcher on {} did not get exactly the events of revisions {} to {}",
-                   machine_->name(), next_, last);
+    context_.Require(std::ranges::equal(response.events(), EventsDue(last), same),
+                     "a watcher on {} did not get exactly the events of revisions {} to {}",
+                     machine_->name(), next_, last);
     next_ = last + 1;
-    scene_.Count("checked: watch events", response.events_size());
+    context_.Count("checked: watch events", response.events_size());
   }
 
   bool Matches(const mvccpb::Event& got, const mvccpb::Event& due) const {
@@ -103,34 +103,35 @@ class Watchers::Watcher final : private watch::Outlet {
 
   // Some clients resume from the header of every response.
   void ResumeAfter(Revision revision) {
-    scene_.Require(EventsDue(revision).empty(),
-                   "{} told a watcher of revision {} before its events", machine_->name(),
-                   revision);
+    context_.Require(EventsDue(revision).empty(),
+                     "{} told a watcher of revision {} before its events", machine_->name(),
+                     revision);
     next_ = std::max(next_, revision + 1);
   }
 
   void OnCancelled(const etcdserverpb::WatchResponse& response) {
     const Revision compacted = response.compact_revision();
-    scene_.Require(compacted > next_ && compacted <= clients_.compacted(),
-                   "a watcher at revision {} was cancelled without cause: {}", next_,
-                   response.ShortDebugString());
+    context_.Require(compacted > next_ && compacted <= clients_.compacted(),
+                     "a watcher at revision {} was cancelled without cause: {}", next_,
+                     response.ShortDebugString());
     next_ = compacted;
     cancelled_ = true;
-    scene_.Count("checked: watchers told of a compaction");
+    context_.Count("checked: watchers told of a compaction");
   }
 
   std::vector<const mvccpb::Event*> EventsDue(Revision through) const {
     std::vector<const mvccpb::Event*> events;
-    for (Revision revision = next_; revision <= std::min(through, ledger_.revision()); ++revision) {
-      for (const mvccpb::Event& event : ledger_.EventsAt(revision)) {
+    for (Revision revision = next_; revision <= std::min(through, history_.revision());
+         ++revision) {
+      for (const mvccpb::Event& event : history_.EventsAt(revision)) {
         if (key_.empty() || event.kv().key() == key_) events.push_back(&event);
       }
     }
     return events;
   }
 
-  Scene& scene_;
-  Ledger& ledger_;
+  Context& context_;
+  ReferenceHistory& history_;
   const Clients& clients_;
   const std::string key_;
   const bool previous_;
@@ -142,10 +143,10 @@ class Watchers::Watcher final : private watch::Outlet {
   std::optional<watch::Session> session_;
 };
 
-Watchers::Watchers(Scene& scene, Ledger& ledger, Clients& clients)
-    : scene_(scene), ledger_(ledger), clients_(clients) {
+Watchers::Watchers(Context& context, ReferenceHistory& history, Clients& clients)
+    : context_(context), history_(history), clients_(clients) {
   for (const std::string& key : {std::string(), clients.AnyKey()}) {
-    watchers_.push_back(std::make_unique<Watcher>(*this, key, scene.dice.Chance(0.5)));
+    watchers_.push_back(std::make_unique<Watcher>(*this, key, context.dice.Chance(0.5)));
   }
 }
 
@@ -153,7 +154,7 @@ Watchers::~Watchers() = default;
 
 void Watchers::Connect(Watcher& watcher) {
   watcher.Disconnect();
-  const Machine* machine = scene_.AnyServing();
+  const Machine* machine = context_.AnyServing();
   if (machine == nullptr) return;
   const auto hub =
       hubs_.try_emplace(machine->id(), *machine->replica(), machine->host().cluster_id(), 0).first;
@@ -161,11 +162,11 @@ void Watchers::Connect(Watcher& watcher) {
 }
 
 void Watchers::Act() {
-  Watcher& watcher = *scene_.dice.Pick(watchers_);
-  if (watcher.needs_new_stream() || scene_.dice.Chance(0.05)) return Connect(watcher);
+  Watcher& watcher = *context_.dice.Pick(watchers_);
+  if (watcher.needs_new_stream() || context_.dice.Chance(0.05)) return Connect(watcher);
   if (watcher.machine()->paused()) return;
-  watcher.SetCongested(scene_.dice.Chance(0.2));
-  if (scene_.dice.Chance(0.2)) watcher.AskProgress();
+  watcher.SetCongested(context_.dice.Chance(0.2));
+  if (context_.dice.Chance(0.2)) watcher.AskProgress();
 }
 
 bool Watchers::CatchUp() {

@@ -13,7 +13,7 @@ namespace quorate::simulation {
 // every event of its keys, once and in order, unless it is told that they were compacted.
 class Watchers {
  public:
-  Watchers(Scene& scene, Ledger& ledger, Clients& clients);
+  Watchers(Context& context, ReferenceHistory& history, Clients& clients);
   ~Watchers();
 
   // One watcher connects, moves, stops reading, reads again, or asks for progress.
@@ -27,8 +27,8 @@ class Watchers {
 
   void Connect(Watcher& watcher);
 
-  Scene& scene_;
-  Ledger& ledger_;
+  Context& context_;
+  ReferenceHistory& history_;
   Clients& clients_;
   std::map<MemberId, watch::Hub> hubs_;
   std::vector<std::unique_ptr<Watcher>> watchers_;

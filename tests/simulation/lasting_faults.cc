@@ -1,4 +1,4 @@
-#include "tests/simulation/endurance.h"
+#include "tests/simulation/lasting_faults.h"
 
 #include <algorithm>
 
@@ -26,25 +26,25 @@ struct Victim {
   LastingFault fault;
 };
 
-void Inject(Scene& scene, const Victim& victim) {
+void Inject(Context& context, const Victim& victim) {
   Machine& machine = *victim.machine;
-  scene.Tell("lasting fault:",
-             fmt::format("{} {}", machine.name(), static_cast<int>(victim.fault)));
+  context.Trace("lasting fault:",
+                fmt::format("{} {}", machine.name(), static_cast<int>(victim.fault)));
   switch (victim.fault) {
     case LastingFault::kHungDisk:
       return machine.HangDisk(kLastingTime);
     case LastingFault::kHungWorkerQueue:
-      return machine.Stall(static_cast<WorkerQueue>(scene.dice.Below(kWorkerQueueCount)),
+      return machine.Stall(static_cast<WorkerQueue>(context.dice.Below(kWorkerQueueCount)),
                            kLastingTime);
     case LastingFault::kPaused:
       return machine.Pause(kLastingTime);
     case LastingFault::kIsolated:
-      return scene.world.Isolate(machine.id());
+      return context.world.Isolate(machine.id());
     case LastingFault::kDeaf:
     case LastingFault::kMute:
-      for (const auto& other : scene.world.machines()) {
-        victim.fault == LastingFault::kDeaf ? scene.world.Cut(other->id(), machine.id())
-                                            : scene.world.Cut(machine.id(), other->id());
+      for (const auto& other : context.world.machines()) {
+        victim.fault == LastingFault::kDeaf ? context.world.Cut(other->id(), machine.id())
+                                            : context.world.Cut(machine.id(), other->id());
       }
       return;
     default:
@@ -62,25 +62,26 @@ bool HasReacted(const Victim& victim) {
 
 }  // namespace
 
-void CheckProgressUnderLastingFaults(Scene& scene, Clients& clients, std::vector<Machine*> voters) {
+void CheckProgressUnderLastingFaults(Context& context, Clients& clients,
+                                     std::vector<Machine*> voters) {
   std::vector<Victim> victims;
   for (size_t left = (voters.size() - 1) / 2; left > 0; --left) {
-    Machine* machine = victims.empty() && scene.dice.Chance(0.7) ? scene.AnyLeader() : nullptr;
-    if (std::ranges::count(voters, machine) == 0) machine = scene.dice.Pick(voters);
+    Machine* machine = victims.empty() && context.dice.Chance(0.7) ? context.AnyLeader() : nullptr;
+    if (std::ranges::count(voters, machine) == 0) machine = context.dice.Pick(voters);
     std::erase(voters, machine);
     const int kinds = static_cast<int>(LastingFault::kCount);
     // Hung disks are the likeliest to go unnoticed.
     victims.push_back(
-        {machine, static_cast<LastingFault>(std::max(scene.dice.Below(kinds + 2) - 2, 0))});
-    Inject(scene, victims.back());
+        {machine, static_cast<LastingFault>(std::max(context.dice.Below(kinds + 2) - 2, 0))});
+    Inject(context, victims.back());
   }
   if (victims.empty()) return;
 
   // Only requests that begin after the victims have reacted count.
   bool reacted = false;
   bool served = false;
-  const Instant end = scene.world.now() + kLastingTime - milliseconds(200);
-  while (!served && scene.world.now() < end && scene.ok()) {
+  const Instant end = context.world.now() + kLastingTime - milliseconds(200);
+  while (!served && context.world.now() < end && context.ok()) {
     if (!reacted) clients.ForgetProbes();
     reacted = std::ranges::all_of(victims, HasReacted);
     served = reacted;
@@ -92,13 +93,13 @@ void CheckProgressUnderLastingFaults(Scene& scene, Clients& clients, std::vector
     for (const Victim& victim : victims) {
       if (victim.fault == LastingFault::kStarved) victim.machine->Pause(milliseconds(195));
     }
-    scene.world.RunFor(milliseconds(200));
+    context.world.RunFor(milliseconds(200));
   }
-  scene.Require(reacted,
-                "a member whose disk hangs, or that is starved, still leads or seems healthy");
-  scene.Require(served, "a healthy majority makes no progress while a fault lasts");
-  scene.Count("checked: progress under a lasting fault");
-  scene.world.Heal();
+  context.Require(reacted,
+                  "a member whose disk hangs, or that is starved, still leads or seems healthy");
+  context.Require(served, "a healthy majority makes no progress while a fault lasts");
+  context.Count("checked: progress under a lasting fault");
+  context.world.Heal();
 }
 
 }  // namespace quorate::simulation

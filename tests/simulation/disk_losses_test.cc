@@ -1,4 +1,4 @@
-#include "tests/simulation/losses.h"
+#include "tests/simulation/disk_losses.h"
 
 #include <gmock/gmock.h>
 
@@ -13,8 +13,8 @@ class LossOfADisk : public testing::Test {
  protected:
   void SetUp() override {
     SetLogLevel(LogLevel::kOff);
-    scene_.world.observer = [this](Machine& machine) {
-      scene_.safety().Observe(machine);
+    context_.world.observer = [this](Machine& machine) {
+      context_.safety().Observe(machine);
       losses_.Observe(machine);
     };
     seed_member_.Start();
@@ -22,32 +22,32 @@ class LossOfADisk : public testing::Test {
                                             {seed_member_.Describe(api::Member::VOTER)}),
               absl::OkStatus());
     joiner_.Start();
-    scene_.world.RunFor(seconds(1));
+    context_.world.RunFor(seconds(1));
     ASSERT_FALSE(losses_.TryToLose(seed_member_));
     ASSERT_TRUE(losses_.TryToLose(joiner_));
   }
 
   void MakeJoinerAVoterMuchLater() {
-    scene_.world.RunFor(seconds(10));
+    context_.world.RunFor(seconds(10));
     api::Caller trusted;
     trusted.set_trusted(true);
     api::MembershipChange change;
     *change.mutable_add() = joiner_.Describe(api::Member::JOINING_VOTER);
     seed_member_.replica()->ChangeMembership(trusted, change, [](const auto&) {});
     joiner_.Join();
-    scene_.world.RunFor(seconds(3));
-    ASSERT_TRUE(raft::IsVoter(scene_.Configuration(), joiner_.id()));
+    context_.world.RunFor(seconds(3));
+    ASSERT_TRUE(raft::IsVoter(context_.Configuration(), joiner_.id()));
   }
 
-  Scene scene_{/*seed=*/1, {}};
-  Losses losses_{scene_};
-  Machine& seed_member_ = scene_.world.AddMachine();
-  Machine& joiner_ = scene_.world.AddMachine();
+  Context context_{/*seed=*/1, {}};
+  DiskLosses losses_{context_};
+  Machine& seed_member_ = context_.world.AddMachine();
+  Machine& joiner_ = context_.world.AddMachine();
 };
 
 TEST_F(LossOfADisk, IsAViolationIfAQuorumLaterNeedsThatDisk) {
   MakeJoinerAVoterMuchLater();
-  EXPECT_THAT(std::string(Message(scene_.status())), testing::HasSubstr("lost long ago"));
+  EXPECT_THAT(std::string(Message(context_.status())), testing::HasSubstr("lost long ago"));
 }
 
 TEST_F(LossOfADisk, SaysNothingOfTheMembersNextDisk) {
@@ -55,7 +55,7 @@ TEST_F(LossOfADisk, SaysNothingOfTheMembersNextDisk) {
   joiner_.Wipe();
   joiner_.Start();
   MakeJoinerAVoterMuchLater();
-  EXPECT_EQ(scene_.status(), absl::OkStatus());
+  EXPECT_EQ(context_.status(), absl::OkStatus());
   EXPECT_FALSE(losses_.ExplainsStop(joiner_));
 }
 
@@ -63,7 +63,7 @@ TEST_F(LossOfADisk, IsUndoneIfJoiningRewritesTheDamagedIdentity) {
   joiner_.disk().Overwrite("/data/identity", "decayed");
   losses_.OnIdentityDamaged(joiner_);
   MakeJoinerAVoterMuchLater();
-  EXPECT_EQ(scene_.status(), absl::OkStatus());
+  EXPECT_EQ(context_.status(), absl::OkStatus());
   joiner_.LosePower();
   joiner_.Start();
   EXPECT_NE(joiner_.replica(), nullptr);

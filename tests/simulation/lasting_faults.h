@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "tests/simulation/clients.h"
-#include "tests/simulation/scene.h"
+#include "tests/simulation/context.h"
 
 namespace quorate::simulation {
 
@@ -11,6 +11,7 @@ namespace quorate::simulation {
 // others to take writes and reads meanwhile. A member whose disk hangs must report that. Neither
 // that member nor a member that is starved of CPU may stay the leader. The faults are over when the
 // function returns.
-void CheckProgressUnderLastingFaults(Scene& scene, Clients& clients, std::vector<Machine*> voters);
+void CheckProgressUnderLastingFaults(Context& context, Clients& clients,
+                                     std::vector<Machine*> voters);
 
 }  // namespace quorate::simulation

@@ -17,7 +17,7 @@ using std::chrono::milliseconds;
 using std::chrono::seconds;
 
 // How often each thing happened, by "group: thing".
-using Tally = std::map<std::string, int64_t, std::less<>>;
+using Counts = std::map<std::string, int64_t, std::less<>>;
 
 // Each recovery or restore starts a generation, which is known by its cluster id. The first has no
 // fixed id, because the operator may give up a seed member and bootstrap again.
@@ -25,10 +25,11 @@ using GenerationId = ClusterId;
 inline constexpr GenerationId kFirstGeneration{};
 
 // What all the parts of one simulation share.
-struct Scene {
+struct Context {
   static constexpr char kRootPassword[] = "secret";
 
-  Scene(uint64_t seed, const replica::Options& options) : options(options), world(seed, options) {}
+  Context(uint64_t seed, const replica::Options& options)
+      : options(options), world(seed, options) {}
 
   // Records a violation unless `holds`.
   template <typename... Args>
@@ -44,7 +45,7 @@ struct Scene {
 
   void Count(std::string_view what, int64_t times = 1);
   // Adds a line to the trace of a seed that runs alone.
-  void Tell(std::string_view what, std::string_view detail = "") const;
+  void Trace(std::string_view what, std::string_view detail = "") const;
   // Calls `task` at random intervals of about `mean`, for ever.
   void Repeat(Duration mean, std::function<void()> task);
 
@@ -76,7 +77,7 @@ struct Scene {
   machines::World world;
   machines::Dice& dice = world.dice();
   const Instant start = world.now();
-  Tally tally;
+  Counts counts;
   // The members whose disks have been full, and so may raise NOSPACE.
   std::set<MemberId> filled_disks;
   // Tokens expire by the leader's wall clock, so after a jump they may expire early.

@@ -10,7 +10,7 @@
 #include "member/common/api/event.pb.h"
 #include "member/common/api/kv.pb.h"
 #include "member/store/history.h"
-#include "tests/simulation/scene.h"
+#include "tests/simulation/context.h"
 
 namespace quorate::simulation {
 
@@ -25,7 +25,7 @@ inline bool Same(const mvccpb::KeyValue& one, const mvccpb::KeyValue& other) {
 // The members decide only which write comes next. The effect of the write is computed here, from
 // the request. So if each response agrees with this history at its revision, and no response has a
 // revision from before its request, the order of revisions proves linearizability.
-class Ledger {
+class ReferenceHistory {
  public:
   // One transaction. It puts a unique value, by which its revision is recognised.
   struct Write {
@@ -40,11 +40,11 @@ class Ledger {
   };
 
   // The history of a restored cluster starts at a later revision, with the `inherited` keys.
-  explicit Ledger(Scene& scene, Revision first_revision = 1,
-                  const std::vector<const mvccpb::KeyValue*>& inherited = {});
+  explicit ReferenceHistory(Context& context, Revision first_revision = 1,
+                            const std::vector<const mvccpb::KeyValue*>& inherited = {});
 
   // A copy that ends at `revision`.
-  Ledger RewoundTo(Revision revision) const;
+  ReferenceHistory RewoundTo(Revision revision) const;
 
   // No write that is registered from now on may be applied.
   void ForbidNewWrites() { allowed_writes_ = writes_.size(); }
@@ -79,7 +79,7 @@ class Ledger {
   mvccpb::KeyValue& AddEvent(mvccpb::Event::EventType type, const std::string& key);
   void Compare(std::string_view member, std::span<const store::Event> applied);
 
-  Scene& scene_;
+  Context& context_;
   std::deque<Write> writes_;
   size_t allowed_writes_ = SIZE_MAX;
   const Revision first_revision_;

@@ -7,20 +7,20 @@
 #include <string>
 
 #include "tests/fakes/kubernetes/kubernetes.h"
+#include "tests/simulation/context.h"
 #include "tests/simulation/member_process.h"
-#include "tests/simulation/scene.h"
 #include "tests/support/memory_bucket.h"
 
 namespace quorate::simulation {
 
 // What the cluster runs on: the model of Kubernetes, kubelets that run a real member in each pod,
 // and the bucket. A machine stands for a member's volume and the process on it.
-class Site {
+class Platform {
  public:
   // As many as the largest cluster has voters, so that a replacement may have to share a node.
   static constexpr int kNodes = 7;
 
-  explicit Site(Scene& scene);
+  explicit Platform(Context& context);
 
   kubernetes::Kubernetes& kubernetes() { return kubernetes_; }
   model::Spec& spec() { return kubernetes_.spec(); }
@@ -62,7 +62,7 @@ class Site {
   void DeleteVolume(const std::string& member);
   void RunKubelet(const std::string& member, model::Pod& pod, bool may_run);
 
-  Scene& scene_;
+  Context& context_;
   kubernetes::Kubernetes kubernetes_{kNodes};
   model::ByName<Machine*> machines_;
   std::map<MemberId, MemberProcess> processes_;

@@ -3,15 +3,15 @@
 #include <map>
 #include <set>
 
-#include "tests/simulation/scene.h"
+#include "tests/simulation/context.h"
 
 namespace quorate::simulation {
 
 // The disks that faults have destroyed. A cluster that has lost a majority of its disks needs a
 // recovery, so an ordinary fault destroys a disk only if the others hold a quorum.
-class Losses {
+class DiskLosses {
  public:
-  explicit Losses(Scene& scene) : scene_(scene) {}
+  explicit DiskLosses(Context& context) : context_(context) {}
 
   // Records the loss of the disk that the machine runs on now. A member that has not joined yet may
   // get another disk. Returns false, and records nothing, if the cluster needs that disk.
@@ -44,7 +44,7 @@ class Losses {
   bool IsLost(const api::Configuration& configuration, MemberId id) const;
   bool HasQuorum(const api::Configuration& configuration, MemberId without) const;
 
-  Scene& scene_;
+  Context& context_;
   std::map<MemberId, Incarnation> lost_;
   std::set<MemberId> repaired_by_joining_;
   std::set<MemberId> repaired_by_refilling_;

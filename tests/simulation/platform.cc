@@ -18,6 +18,16 @@ Machine* Platform::MachineOf(const std::string& member) const {
   return found != machines_.end() ? found->second : nullptr;
 }
 
+void Platform::TraceObjects() const {
+  for (const auto& [name, pvc] : kubernetes_.kube.pvcs) {
+    const model::Pod* pod = model::Find(kubernetes_.kube.pods, name);
+    context_.Trace(
+        "PVC:", fmt::format("{} node={} node_up={} retired={} kept={} pod={}", name, pvc.local_node,
+                            kubernetes_.IsUp(pvc.local_node), pvc.retired, pvc.kept,
+                            pod != nullptr ? "on " + pod->node : "none"));
+  }
+}
+
 void Platform::EnableBackup() {
   spec().backup = {.s3 = {.bucket = "memory"}};
   bucket_->clock = [this] { return Milliseconds(context_.world.now().time_since_epoch()); };

@@ -35,6 +35,9 @@ class Platform {
   // The operator has at some time retired the member, so the member may be fenced.
   bool WasRetired(MemberId id) const { return retired_.contains(id); }
 
+  // Adds each PVC and its pod to the trace.
+  void TraceObjects() const;
+
   // Gives the cluster spec.backup. Call it before the first pod starts.
   void EnableBackup();
   const std::shared_ptr<MemoryBucket>& bucket() const { return bucket_; }
@@ -50,6 +53,7 @@ class Platform {
   bool any_node_written_off() const { return any_node_written_off_; }
   // The node never comes back. A person soon marks it as out of service, and adds a new node.
   void DestroyNode(const std::string& node);
+  bool IsDestroyed(const std::string& node) const { return destroyed_nodes_.contains(node); }
 
   void OnTurnOff(const Machine& machine) { processes_.erase(machine.id()); }
 

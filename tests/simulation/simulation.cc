@@ -217,6 +217,7 @@ class Simulation {
       return ok();
     }
     const model::Status& status = leading_.status();
+    platform_.TraceObjects();
     const bool doubt = losses_.HasLastingDoubt();
     const bool recoverable = disasters_ && (current().shipped != 0 || losses_.HasIntactVoter());
     context_.Require(
@@ -266,6 +267,7 @@ class Simulation {
         context_.world.now() <= quiet)
       return false;
     model::Observed seen = platform_.kubernetes().ReadKubernetes().observed;
+    if (!seen.state) return false;
     // Files left by a wipe may keep a removed member from starting, and its PVC then stays
     // unexamined. A PVC also stays if it waits for a Spread, which is tried only once an hour, or
     // belongs to a replaced cluster.
@@ -280,6 +282,11 @@ class Simulation {
       seen.pvcs.erase(pvc.name);
     }
     for (const std::string& retired : leading_.status().retired_pvcs) seen.pvcs.erase(retired);
+    for (const model::Member& member : seen.state->members) {
+      if (!IsUnprovenVoter(member)) continue;
+      seen.pods.erase(member.name);
+      seen.pvcs.erase(member.name);
+    }
     const model::Spec& spec = seen.cluster.spec;
     const auto as_specified = [&](const Machine* member) {
       if (member == nullptr || !member->serving() || member->paused()) return false;
@@ -291,6 +298,16 @@ class Simulation {
     const std::vector<Machine*> members = Members();
     return std::ssize(members) == spec.replicas && seen.pods.size() == members.size() &&
            seen.pvcs.size() == members.size() && std::ranges::all_of(members, as_specified);
+  }
+
+  // A rebuilt state takes every PVC for a voter's. If the member never joined and its node is
+  // destroyed, the member can never show that its disk is blank, so its PVC and pod stay.
+  bool IsUnprovenVoter(const model::Member& member) {
+    const model::Pvc* pvc = model::Find(platform_.kubernetes().kube.pvcs, member.name);
+    return member.phase == model::MemberPhase::kVoter && pvc != nullptr &&
+           platform_.IsDestroyed(pvc->local_node) &&
+           raft::FindMember(context_.Configuration(), member.id) == nullptr &&
+           !raft::WasRemoved(context_.Configuration(), member.id);
   }
 
   bool AnyNoSpace() const {

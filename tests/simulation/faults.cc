@@ -71,6 +71,7 @@ std::span<const Faults::Kind> Faults::Kinds() {
       {kData, "fault: restore in place", &Faults::AskForRestore, 4},
       {kData, "fault: majority of disks destroyed", &Faults::DestroyMajorityOfDisks},
       {kData, "fault: majority of nodes destroyed", &Faults::DestroyMajorityOfNodes},
+      {kData, "fault: all disks destroyed but one that lags", &Faults::DestroyAllButALaggard},
   };
   return kKinds;
 }

@@ -102,6 +102,7 @@ class Faults {
   bool AskForRestore();
   bool DestroyMajorityOfDisks();
   bool DestroyMajorityOfNodes();
+  bool DestroyAllButALaggard();
   std::set<std::string> ChooseMajority();
   bool Destroy(const std::set<std::string>& victims);
 

@@ -80,6 +80,25 @@ bool Faults::DestroyMajorityOfDisks() {
   return true;
 }
 
+// The survivor is first isolated for so long that the archive gets ahead of its log.
+bool Faults::DestroyAllButALaggard() {
+  const Machine* laggard = context_.AnyServing();
+  if (laggard == nullptr || context_.Configuration().members_size() < 3) return false;
+  world_.Isolate(laggard->id());
+  world_.After(dice_.Between(milliseconds(2500), seconds(4)), [this, laggard] {
+    world_.Heal();
+    const api::Configuration& configuration = context_.Configuration();
+    if (ended_ || !raft::IsVoter(configuration, laggard->id())) return;
+    std::set<std::string> victims;
+    for (const api::Member& member : configuration.members()) {
+      if (member.role() == api::Member::VOTER) victims.insert(member.name());
+    }
+    victims.erase(laggard->name());
+    if (!victims.empty()) Destroy(victims);
+  });
+  return true;
+}
+
 bool Faults::DestroyMajorityOfNodes() {
   const model::ByName<model::Pvc>& pvcs = platform_.kubernetes().kube.pvcs;
   if (!platform_.kubernetes().local_volumes) return false;

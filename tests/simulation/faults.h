@@ -103,6 +103,7 @@ class Faults {
   bool DestroyMajorityOfDisks();
   bool DestroyMajorityOfNodes();
   bool DestroyAllButALaggard();
+  void DestroyOnceArchiveIsAhead(const Machine& laggard, Instant deadline);
   std::set<std::string> ChooseMajority();
   bool Destroy(const std::set<std::string>& victims);
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "member/raft/membership.h"
+#include "member/replica/replica.h"
 #include "tests/simulation/faults.h"
 
 namespace quorate::simulation {
@@ -80,23 +81,33 @@ bool Faults::DestroyMajorityOfDisks() {
   return true;
 }
 
-// The survivor is first isolated for so long that the archive gets ahead of its log.
 bool Faults::DestroyAllButALaggard() {
   const Machine* laggard = context_.AnyServing();
-  if (laggard == nullptr || context_.Configuration().members_size() < 3) return false;
-  world_.Isolate(laggard->id());
-  world_.After(dice_.Between(milliseconds(2500), seconds(4)), [this, laggard] {
-    world_.Heal();
-    const api::Configuration& configuration = context_.Configuration();
-    if (ended_ || !raft::IsVoter(configuration, laggard->id())) return;
-    std::set<std::string> victims;
-    for (const api::Member& member : configuration.members()) {
-      if (member.role() == api::Member::VOTER) victims.insert(member.name());
-    }
-    victims.erase(laggard->name());
-    if (!victims.empty()) Destroy(victims);
-  });
+  if (laggard == nullptr || !platform_.spec().backup || context_.Configuration().members_size() < 3)
+    return false;
+  DestroyOnceArchiveIsAhead(*laggard, world_.now() + seconds(4));
   return true;
+}
+
+// Until then it keeps `laggard` isolated, although other faults heal the network.
+void Faults::DestroyOnceArchiveIsAhead(const Machine& laggard, Instant deadline) {
+  const api::Configuration& configuration = context_.Configuration();
+  if (ended_ || world_.now() > deadline || !raft::IsVoter(configuration, laggard.id()))
+    return world_.Heal();
+  const replica::Replica* replica = laggard.replica();
+  if (replica == nullptr ||
+      generations_.current().shipped <= replica->store().history().revision()) {
+    world_.Isolate(laggard.id());
+    return world_.After(milliseconds(50),
+                        [=, this, &laggard] { DestroyOnceArchiveIsAhead(laggard, deadline); });
+  }
+  std::set<std::string> victims;
+  for (const api::Member& member : configuration.members()) {
+    if (member.role() == api::Member::VOTER) victims.insert(member.name());
+  }
+  victims.erase(laggard.name());
+  if (!victims.empty()) Destroy(victims);
+  world_.Heal();
 }
 
 bool Faults::DestroyMajorityOfNodes() {

@@ -4,21 +4,22 @@
 #include <string>
 
 #include "tests/simulation/leases.h"
-#include "tests/simulation/ledger.h"
+#include "tests/simulation/reference_history.h"
 #include "tests/simulation/tokens.h"
 
 namespace quorate::simulation {
 
-// Clients that read and write through any member, and hold each answer against the ledger.
+// Clients that read and write through any member, and check each response against the reference
+// history.
 class Clients {
  public:
-  Clients(Scene& scene, Ledger& ledger, Tokens& tokens);
+  Clients(Context& context, ReferenceHistory& history, Tokens& tokens);
 
   // Starts a random request on a member that serves.
   void Act(Machine& machine);
   // Starts a write that has no reason to be refused, and a read of all keys.
   void Probe(Machine& machine);
-  // The member has answered both.
+  // The member has responded to both requests of a probe.
   bool Passed(const Machine& machine) const;
 
   void ForgetProbes() {
@@ -31,9 +32,10 @@ class Clients {
   Revision compacted() const { return compacted_; }
 
  private:
-  Ledger::Write ChooseWrite();
-  void Write(Machine& machine, Ledger::Write wanted);
-  void OnWritten(Ledger::Write& write, Revision floor, const etcdserverpb::TxnResponse& response);
+  ReferenceHistory::Write ChooseWrite();
+  void Write(Machine& machine, ReferenceHistory::Write wanted);
+  void OnWritten(ReferenceHistory::Write& write, Revision floor,
+                 const etcdserverpb::TxnResponse& response);
   etcdserverpb::RangeRequest ChooseRead();
   void Read(Machine& machine, const etcdserverpb::RangeRequest& request);
   void OnRead(const etcdserverpb::RangeRequest& request, Revision floor,
@@ -41,15 +43,16 @@ class Clients {
   void Compare(Machine& machine);
   void Compact(Machine& machine);
 
-  Scene& scene_;
-  machines::SeededRandom& dice_;
-  Ledger& ledger_;
+  Context& context_;
+  machines ::SeededRandom& dice_;
+  ReferenceHistory& history_;
   Tokens& tokens_;
   Leases leases_;
   const int keys_;
   const double password_changes_;
-  Revision compacted_ = 0;
-  // Since the first probe.
+  // A restored cluster starts with all earlier revisions compacted.
+  Revision compacted_;
+  // True from the first probe on.
   bool probing_ = false;
   std::set<MemberId> written_through_;
   std::set<MemberId> read_through_;

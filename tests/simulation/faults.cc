@@ -1,15 +1,18 @@
 // Which faults there are, and when they come.
 #include "tests/simulation/faults.h"
 
+#include <algorithm>
+
 namespace quorate::simulation {
 
 Faults::Faults(const Parts& parts)
-    : scene_(parts.scene),
-      world_(scene_.world),
-      dice_(scene_.dice),
-      site_(parts.site),
+    : context_(parts.context),
+      world_(context_.world),
+      dice_(context_.dice),
+      platform_(parts.platform),
       losses_(parts.losses),
-      tokens_(parts.tokens),
+      generations_(parts.generations),
+      owner_(parts.owner),
       leading_(parts.leading),
       standby_(parts.standby) {}
 
@@ -25,7 +28,7 @@ std::span<const Faults::Kind> Faults::Kinds() {
       {kMembers, "fault: process paused", &Faults::PauseProcess, 2},
       {kMembers, "fault: disk stalled", &Faults::StallDisk, 2},
       {kMembers, "fault: disk hung", &Faults::HangDisk},
-      {kMembers, "fault: lane hung", &Faults::HangWorkerQueue},
+      {kMembers, "fault: worker queue hung", &Faults::HangWorkerQueue},
       {kMembers, "fault: log's tail cut off", &Faults::CutLogTail, 2},
       {kMembers, "fault: log's tail zeroed", &Faults::ZeroLogTail},
       {kMembers, "fault: old copy of a disk taken", &Faults::RestoreOldCopy, 2},
@@ -36,12 +39,12 @@ std::span<const Faults::Kind> Faults::Kinds() {
       {kMembers, "fault: member isolated", &Faults::Isolate, 2},
       {kMembers, "fault: partition", &Faults::PartitionBothWays, 2},
       {kMembers, "fault: partition, one way", &Faults::PartitionOneWay, 2},
-      {kMembers, "fault: loss and delay", &Faults::SpoilNetwork, 2},
+      {kMembers, "fault: loss and delay", &Faults::DegradeNetwork, 2},
 
       {kDisks, "fault: disk wiped", &Faults::WipeDisk},
       {kDisks, "fault: disk wiped, and joined under its old id", &Faults::WipeDiskAndRejoin, 2},
       {kDisks, "fault: disk damaged", &Faults::DamageDisk},
-      {kDisks, "fault: claim deleted", &Faults::DeletePvc},
+      {kDisks, "fault: PVC deleted", &Faults::DeletePvc},
 
       {kKubernetes, "fault: node without power", &Faults::PowerOffNode, 3},
       {kKubernetes, "fault: kubelet silent", &Faults::SilenceKubelet},
@@ -51,7 +54,7 @@ std::span<const Faults::Kind> Faults::Kinds() {
       {kKubernetes, "fault: state deleted", &Faults::DeleteState},
 
       {kOperator, "fault: stale caches", &Faults::StallCaches, 2},
-      {kOperator, "fault: operator's calls spoilt", &Faults::SpoilCalls, 3},
+      {kOperator, "fault: operator's calls disrupted", &Faults::DisruptCalls, 3},
       {kOperator, "fault: two operators", &Faults::RunTwoOperators, 2},
       {kOperator, "fault: member hidden from the operator", &Faults::HideMember},
       {kOperator, "fault: operator's clock jump", &Faults::JumpOperatorsClock},
@@ -61,67 +64,78 @@ std::span<const Faults::Kind> Faults::Kinds() {
       {kSpec, "fault: spec with a new storage class", &Faults::ChangeStorageClass},
       {kSpec, "fault: spec hibernated", &Faults::Hibernate},
       {kSpec, "fault: QuorateOperation", &Faults::AskForOperation, 2},
+
+      {kBucket, "fault: bucket unreachable", &Faults::CutOffBucket},
+      {kBucket, "fault: bucket's responses lost", &Faults::LoseBucketResponses},
+
+      {kData, "fault: restore in place", &Faults::AskForRestore, 4},
+      {kData, "fault: majority of disks destroyed", &Faults::DestroyMajorityOfDisks},
+      {kData, "fault: majority of nodes destroyed", &Faults::DestroyMajorityOfNodes},
+      {kData, "fault: all disks destroyed but one that lags", &Faults::DestroyAllButALaggard},
   };
   return kKinds;
 }
 
-std::vector<std::string> Faults::Names() {
+std::vector<std::string> Faults::Names(std::initializer_list<Target> targets) {
   std::vector<std::string> names;
-  for (const Kind& kind : Kinds()) names.emplace_back(kind.name);
+  for (const Kind& kind : Kinds()) {
+    if (std::ranges::count(targets, kind.target) > 0) names.emplace_back(kind.name);
+  }
   return names;
 }
 
 void Faults::Begin(Target target, Duration mean) {
-  std::vector<const Kind*> lots;
+  std::vector<const Kind*> weighted;
   for (const Kind& kind : Kinds()) {
-    if (kind.target == target && dice_.Chance(0.6)) lots.insert(lots.end(), kind.weight, &kind);
+    if (kind.target == target && dice_.Chance(0.6))
+      weighted.insert(weighted.end(), kind.weight, &kind);
   }
-  if (lots.empty()) return;
-  scene_.Repeat(mean, [this, lots] {
-    const Kind& kind = *dice_.Pick(lots);
+  if (weighted.empty()) return;
+  context_.Repeat(mean, [this, weighted] {
+    const Kind& kind = *dice_.Pick(weighted);
     if (ended_ || !(this->*kind.inject)()) return;
-    scene_.Tell(kind.name);
-    scene_.Count(kind.name);
+    context_.Trace(kind.name);
+    context_.Count(kind.name);
   });
 }
 
 void Faults::End() {
   ended_ = true;
-  scene_.Tell("the faults end");
-  for (Task& mend : mends_) {
-    if (mend) std::exchange(mend, nullptr)();
+  context_.Trace("the faults end");
+  for (Task& undo : undo_tasks_) {
+    if (undo) std::exchange(undo, nullptr)();
   }
 }
 
-void Faults::MendWithin(Duration longest, Task mend) {
-  world_.After(dice_.Between({}, longest), [this, number = mends_.size()] {
-    if (mends_[number]) std::exchange(mends_[number], nullptr)();
+void Faults::UndoWithin(Duration longest, Task undo) {
+  world_.After(dice_.Between({}, longest), [this, number = undo_tasks_.size()] {
+    if (undo_tasks_[number]) std::exchange(undo_tasks_[number], nullptr)();
   });
-  mends_.push_back(std::move(mend));
+  undo_tasks_.push_back(std::move(undo));
 }
 
 bool Faults::OnVictim(absl::FunctionRef<void(Machine&)> harm) {
-  Machine* victim = dice_.Chance(0.4) ? scene_.AnyLeader() : scene_.AnyRunning();
+  Machine* victim = dice_.Chance(0.4) ? context_.AnyLeader() : context_.AnyRunning();
   if (victim == nullptr) return false;
-  scene_.Tell("victim:", victim->name());
+  context_.Trace("victim:", victim->name());
   harm(*victim);
   return true;
 }
 
 bool Faults::OnPod(absl::FunctionRef<void(const std::string&, model::Pod&)> harm) {
-  model::ByName<model::Pod>& pods = site_.kubernetes().kube.pods;
+  model::ByName<model::Pod>& pods = platform_.kubernetes().kube.pods;
   if (pods.empty()) return false;
   auto& [member, pod] = dice_.Pick(pods);
-  if (pod.node.empty() || site_.MachineOf(member) == nullptr) return false;
-  scene_.Tell("victim:", member);
+  if (pod.node.empty() || platform_.MachineOf(member) == nullptr) return false;
+  context_.Trace("victim:", member);
   harm(member, pod);
   return true;
 }
 
 bool Faults::OnSpareDisk(absl::FunctionRef<void(Machine&)> destroy) {
-  Machine* victim = scene_.AnyRunning();
-  if (!site_.bootstrapped() || victim == nullptr || !losses_.TryToLose(*victim)) return false;
-  scene_.Tell("victim:", victim->name());
+  Machine* victim = context_.AnyRunning();
+  if (!platform_.bootstrapped() || victim == nullptr || !losses_.TryToLose(*victim)) return false;
+  context_.Trace("victim:", victim->name());
   destroy(*victim);
   return true;
 }

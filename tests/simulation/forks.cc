@@ -39,28 +39,28 @@ replica::Options ForkOptions(uint64_t seed) {
 
 class Forks {
  public:
-  explicit Forks(uint64_t seed) : scene_(seed, ForkOptions(seed)) {
+  explicit Forks(uint64_t seed) : context_(seed, ForkOptions(seed)) {
     for (int left = dice_.Chance(0.8) ? 3 : 5; left > 0; --left) {
       machines_.push_back(&world_.AddMachine());
       seed_members_.push_back(machines_.back()->Describe(api::Member::VOTER));
     }
     world_.observer = [this](Machine& machine) { Observe(machine); };
     world_.before_turn_off = [this](Machine& machine) { seen_.erase(machine.id()); };
-    scene_.Repeat(milliseconds(60), [this] { Request(); });
+    context_.Repeat(milliseconds(60), [this] { Request(); });
   }
 
-  Run Play() {
+  RunResult Run() {
     for (Machine* machine : machines_) {
       if (dice_.Chance(0.9)) Start(*machine);
     }
     world_.RunFor(seconds(1));
-    dice_.Chance(0.6) ? HarmAnyone() : HarmAMinority();
+    dice_.Chance(0.6) ? DamageAnyMembers() : DamageAMinority();
     for (const Machine* machine : machines_) {
       if (machine->on() && machine->host().state() == host::Host::State::kDiverged) {
-        scene_.Count("forks: members that stopped as diverged");
+        context_.Count("forks: members that stopped as diverged");
       }
     }
-    return {scene_.safety.status(), std::move(scene_.tally), dice_.Next()};
+    return {context_.status(), std::move(context_.counts), dice_.Next()};
   }
 
  private:
@@ -83,7 +83,7 @@ class Forks {
   }
 
   void Request() {
-    Machine* machine = scene_.AnyServing();
+    Machine* machine = context_.AnyServing();
     if (machine == nullptr) return;
     if (dice_.Chance(0.4)) {
       return machine->replica()->ReadIndex([this, machine](const absl::Status& status) {
@@ -104,13 +104,13 @@ class Forks {
         leader->host().leader() != leader->id()) {
       return;
     }
-    // The leader that confirmed the read may since have been replaced by another of its name.
+    // The leader that confirmed the read may since have been replaced by another with the same id.
     if (leader->replica()->core().term() != machine.replica()->core().term()) return;
     const Writes ours = WritesOn(machine);
     const Writes theirs = WritesOn(*leader);
-    scene_.Require(BeginsWith(ours, theirs) || BeginsWith(theirs, ours),
-                   "{} answers from another history than its leader's", machine.name());
-    scene_.Count("forks: reads checked");
+    context_.Require(BeginsWith(ours, theirs) || BeginsWith(theirs, ours),
+                     "{} answers from another history than its leader's", machine.name());
+    context_.Count("forks: reads checked");
   }
 
   void Observe(Machine& machine) {
@@ -119,16 +119,17 @@ class Forks {
     Seen& seen = seen_[machine.id()];
     if (std::exchange(seen.applied, applied.index()) == applied.index()) return;
     const Writes before = std::exchange(seen.writes, WritesOn(machine));
-    scene_.Require(BeginsWith(seen.writes, before), "{} has given up writes that it had applied",
-                   machine.name());
+    context_.Require(BeginsWith(seen.writes, before), "{} has given up writes that it had applied",
+                     machine.name());
 
-    // One entry is one leader's, so all who have applied it must have come the same way.
+    // Each entry comes from one leader, so all members that have applied it must have the same
+    // history.
     const raft::Log& log = machine.replica()->core().log();
     if (LogIndex{applied.index()} <= log.base().index) return;
     const api::Entry& entry = log.At(LogIndex{applied.index()});
     const auto first = states_.try_emplace({entry.index(), entry.term_id()}, seen.writes).first;
-    scene_.Require(first->second == seen.writes, "{} has spliced two histories, by index {}",
-                   machine.name(), applied.index());
+    context_.Require(first->second == seen.writes, "{} has spliced two histories, by index {}",
+                     machine.name(), applied.index());
   }
 
   // Faults that can do no lasting harm.
@@ -147,31 +148,31 @@ class Forks {
 
   void Force(Machine& machine) {
     if (!machine.serving()) return;
-    scene_.Tell("forced:", machine.name());
-    scene_.Count("forks: members forced");
+    context_.Trace("forced:", machine.name());
+    context_.Count("forks: members forced");
     machine.Crash();
     machine.options().force_new_cluster = true;
-    // It refuses if its log holds its own removal.
+    // The member refuses if its log holds its own removal.
     if (machine.TryToStart().ok()) Observe(machine);
     machine.options().force_new_cluster = false;
   }
 
-  void PutBack(Machine& machine, const Machine::DiskCopy& copy) {
-    scene_.Tell("back to an old copy:", machine.name());
-    scene_.Count("forks: old copies put back");
+  void RestoreCopy(Machine& machine, const Machine::DiskCopy& copy) {
+    context_.Trace("back to an old copy:", machine.name());
+    context_.Count("forks: old copies put back");
     machine.Crash();
     machine.RestoreDisk(copy);
     Start(machine);
   }
 
-  void HarmAnyone() {
+  void DamageAnyMembers() {
     std::vector<std::pair<Machine*, Machine::DiskCopy>> copies;
     for (int round = 0; round < 3; ++round) {
       // One member misses what the others write next, and one of those then forgets it.
       Machine& laggard = *dice_.Pick(machines_);
       laggard.Crash();
       for (Machine* machine : machines_) copies.emplace_back(machine, machine->CopyDisk());
-      if (Machine* leader = scene_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) {
+      if (Machine* leader = context_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) {
         leader->Kill();
         Start(*leader);
       }
@@ -182,11 +183,11 @@ class Forks {
       for (size_t left = machines_.size() / 2; left > 0; --left) {
         auto& [machine, copy] = dice_.Pick(copies);
         if (dice_.Chance(0.7)) {
-          PutBack(*machine, copy);
+          RestoreCopy(*machine, copy);
         } else if (dice_.Chance(0.3)) {
           Force(*machine);
         } else {
-          scene_.Tell("wiped:", machine->name());
+          context_.Trace("wiped:", machine->name());
           machine->Crash();
           machine->Wipe();
           Start(*machine);
@@ -201,8 +202,8 @@ class Forks {
   }
 
   // Returns the disks of a cluster that had the same flags, and has removed some of its members.
-  std::map<MemberId, Machine::DiskCopy> LiveAnEarlierLife() {
-    if (Machine* leader = scene_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) {
+  std::map<MemberId, Machine::DiskCopy> RunEarlierCluster() {
+    if (Machine* leader = context_.AnyLeader(); leader != nullptr && dice_.Chance(0.5)) {
       api::MembershipChange change;
       change.set_remove(Raw(dice_.Pick(machines_)->id()));
       leader->replica()->ChangeMembership({}, change, [](const auto&) {});
@@ -219,49 +220,50 @@ class Forks {
     return disks;
   }
 
-  void HarmAMinority() {
+  void DamageAMinority() {
     std::map<MemberId, Machine::DiskCopy> earlier;
-    if (dice_.Chance(0.5)) earlier = LiveAnEarlierLife();
-    std::vector<Machine*> sound = machines_;
+    if (dice_.Chance(0.5)) earlier = RunEarlierCluster();
+    std::vector<Machine*> healthy = machines_;
     std::vector<Machine*> stale;
     while (stale.size() < machines_.size() / 2) {
-      stale.push_back(dice_.Pick(sound));
-      std::erase(sound, stale.back());
+      stale.push_back(dice_.Pick(healthy));
+      std::erase(healthy, stale.back());
     }
     const auto all_serve = [&] {
-      return std::ranges::all_of(sound, [](const Machine* machine) {
+      return std::ranges::all_of(healthy, [](const Machine* machine) {
         return machine->serving() && machine->host().leader() != MemberId{};
       });
     };
-    // Some of the stale ones take no part in the new cluster before they come back.
+    // Some of the stale members take no part in the new cluster before they come back.
     for (Machine* machine : machines_) {
-      if (std::ranges::count(sound, machine) > 0 || dice_.Chance(0.7)) Start(*machine);
+      if (std::ranges::count(healthy, machine) > 0 || dice_.Chance(0.7)) Start(*machine);
     }
-    scene_.Require(world_.RunUntil(all_serve, seconds(20)), "the cluster does not start");
+    context_.Require(world_.RunUntil(all_serve, seconds(20)), "the cluster does not start");
     world_.RunFor(milliseconds(500));
     for (Machine* machine : stale) {
-      earlier.empty() ? Force(*machine) : PutBack(*machine, earlier.at(machine->id()));
+      earlier.empty() ? Force(*machine) : RestoreCopy(*machine, earlier.at(machine->id()));
     }
     for (int round = 0; round < 8; ++round) {
       Disturb(*dice_.Pick(machines_));
       world_.RunFor(dice_.Between({}, milliseconds(700)));
     }
-    for (Machine* machine : sound) machine->Kill();
+    for (Machine* machine : healthy) machine->Kill();
     StartAll();
-    scene_.Require(world_.RunUntil(all_serve, seconds(20)), "a minority has stopped the majority");
+    context_.Require(world_.RunUntil(all_serve, seconds(20)),
+                     "a minority has stopped the majority");
     if (!all_serve()) return;
-    for (const Machine* machine : sound) {
+    for (const Machine* machine : healthy) {
       const Writes kept = WritesOn(*machine);
       for (const std::string& key : acknowledged_[machine->id()]) {
-        scene_.Require(std::ranges::count(kept, key) == 1, "the majority has lost {}", key);
+        context_.Require(std::ranges::count(kept, key) == 1, "the majority has lost {}", key);
       }
     }
-    scene_.Count("forks: majorities that served on");
+    context_.Count("forks: majorities that served on");
   }
 
-  Scene scene_;
-  machines::World& world_ = scene_.world;
-  machines::SeededRandom& dice_ = scene_.dice;
+  Context context_;
+  machines ::World& world_ = context_.world;
+  machines ::SeededRandom& dice_ = context_.dice;
   std::vector<Machine*> machines_;
   std::vector<api::Member> seed_members_;
   int keys_ = 0;
@@ -273,6 +275,6 @@ class Forks {
 
 }  // namespace
 
-Run SimulateForks(uint64_t seed) { return Forks(seed).Play(); }
+RunResult SimulateForks(uint64_t seed) { return Forks(seed).Run(); }
 
 }  // namespace quorate::simulation

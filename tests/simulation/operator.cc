@@ -24,9 +24,11 @@ Duration SimulatedPause(const reconcile::PassResult& result) {
 void Operator::Start() {
   Stop();
   cached_.reset();
+  archives_.clear();
+  point_check_ = {};
   ResetLoop(SteadyBackoff);
   fiber_.emplace([this] { RunLoop(); });
-  After(scene_.dice.Between({}, milliseconds(100)), [this] { fiber_->Resume(); });
+  After(context_.dice.Between({}, milliseconds(100)), [this] { fiber_->Resume(); });
 }
 
 void Operator::Stop() {
@@ -36,18 +38,19 @@ void Operator::Stop() {
 }
 
 void Operator::After(Duration delay, Task task) {
-  scene_.world.After(delay, [this, life = life_, task = std::move(task)]() mutable {
+  context_.world.After(delay, [this, life = life_, task = std::move(task)]() mutable {
     if (life == life_) task();
   });
 }
 
-Duration Operator::Latency() { return scene_.world.Delay(milliseconds(1), 0) / 2; }
+Duration Operator::Latency() { return context_.world.Delay(milliseconds(1), 0) / 2; }
 
 void Operator::RunLoop() {
   while (true) {
     const reconcile::PassResult result = loop().Pass();
-    scene_.Require(result.status.ok(), "a pass of {} failed: {}", name_, Message(result.status));
-    scene_.Count(result.fast_path ? "operator: passes on the fast path" : "operator: full passes");
+    context_.Require(result.status.ok(), "a pass of {} failed: {}", name_, Message(result.status));
+    context_.Count(result.fast_path ? "operator: passes on the fast path"
+                                    : "operator: full passes");
     settled_ = result.settled;
     Sleep(SimulatedPause(result));
   }
@@ -73,22 +76,22 @@ void Operator::Sleep(Duration duration) {
 }
 
 // Each kind has a watch of its own, so some caches may be stale while others are not.
-Operator::Observation Operator::ReadObjects(reconcile::ReadFrom source) {
-  Observation observation = site_.kubernetes().ReadKubernetes();
-  if (source == reconcile::ReadFrom::kCaches && cached_ && !stale_caches.empty()) {
-    model::Observed& seen = observation.observed;
-    const model::Observed& old = cached_->observed;
-    if (stale_caches.contains(Cache::kCluster)) seen.cluster = old.cluster;
-    if (stale_caches.contains(Cache::kPods)) seen.pods = old.pods;
-    if (stale_caches.contains(Cache::kPvcs)) seen.pvcs = old.pvcs;
-    if (stale_caches.contains(Cache::kNodes)) seen.nodes = old.nodes;
-    if (stale_caches.contains(Cache::kState)) {
+Operator ::Observation Operator ::ReadObjects(reconcile ::ReadFrom source) {
+  Observation observation = platform_.kubernetes().ReadKubernetes();
+  if (source == reconcile ::ReadFrom ::kCaches && cached_ && !stale_caches.empty()) {
+    model ::Observed& seen = observation.observed;
+    const model ::Observed& old = cached_->observed;
+    if (stale_caches.contains(Cache ::kCluster)) seen.cluster = old.cluster;
+    if (stale_caches.contains(Cache ::kPods)) seen.pods = old.pods;
+    if (stale_caches.contains(Cache ::kPvcs)) seen.pvcs = old.pvcs;
+    if (stale_caches.contains(Cache ::kNodes)) seen.nodes = old.nodes;
+    if (stale_caches.contains(Cache ::kState)) {
       seen.state = old.state;
       seen.state_uid = old.state_uid;
       observation.state_version = cached_->state_version;
     }
-    site_.kubernetes().CompareWithSpec(seen);
-    scene_.Count("harm: passes on stale caches");
+    platform_.kubernetes().CompareWithSpec(seen);
+    context_.Count("harm: passes on stale caches");
   }
   cached_ = observation;
   return observation;
@@ -96,34 +99,36 @@ Operator::Observation Operator::ReadObjects(reconcile::ReadFrom source) {
 
 // Each member is inspected at a different moment. A paused member responds too late.
 void Operator::InspectMembers(const View& view) {
+  view->observed.archives = archives_;
+  view->observed.point_check = point_check_;
   Duration longest{};
   for (const auto* pods : {&view->observed.pods, &view->observed.inactive.pods}) {
     for (const auto& [name, pod] : *pods) {
-      Machine* machine = site_.MachineOf(name);
+      Machine* machine = platform_.MachineOf(name);
       if (machine == nullptr || !machine->on() || unreachable.contains(name)) continue;
       const Duration delay = Latency();
-      longest = std::max(longest, delay);
+      longest = std ::max(longest, delay);
       After(delay, [view, machine] {
         if (!machine->on() || machine->paused()) return;
-        view->observed.reports[machine->name()] = model::ReadReport(machine->host().Inspect());
+        view->observed.reports[machine->name()] = model ::ReadReport(machine->host().Inspect());
       });
     }
   }
   Sleep(longest);
 }
 
-absl::Status Operator::Execute(const model::Step& step) {
+absl ::Status Operator ::Execute(const model ::Step& step) {
   settled_ = false;
-  absl::Status result =
-      Await([this, step, view = current()](Done done) { Act(step, view, std::move(done)); });
-  LogInfo("[{} ms] {}: {}: {}", scene_.Elapsed(), name_, Describe(step),
+  absl ::Status result =
+      Await([this, step, view = current()](Done done) { Act(step, view, std ::move(done)); });
+  LogInfo("[{} ms] {}: {}: {}", context_.Elapsed(), name_, Describe(step),
           result.ok() ? "done" : Message(result));
   return result;
 }
 
 absl::Status Operator::WriteStatus(const model::Json& status) {
   Server write = [this, status, view = current()](Done respond) {
-    respond(site_.kubernetes().WriteStatus(status, *view));
+    respond(platform_.kubernetes().WriteStatus(status, *view));
   };
   return Await([this, write = std::move(write)](Done done) mutable {
     Call(std::move(write), std::move(done));
@@ -132,9 +137,9 @@ absl::Status Operator::WriteStatus(const model::Json& status) {
 
 // The simulation has no such resources, but this is where the loop hands over each new summary.
 void Operator::UpdateDependentStatuses(const model::Status& summary) {
-  if (summary.waiting_for != status_.waiting_for) scene_.Tell("status:", summary.waiting_for);
+  if (summary.waiting_for != status_.waiting_for) context_.Trace("status:", summary.waiting_for);
   status_ = summary;
-  CheckStatus(scene_, current()->observed.cluster.spec, status_);
+  CheckStatus(context_, current()->observed.cluster.spec, status_);
 }
 
 }  // namespace quorate::simulation

@@ -8,7 +8,7 @@
 #include "operator/model/status.h"
 #include "tests/fakes/kubernetes/operator_driver.h"
 #include "tests/simulation/fiber.h"
-#include "tests/simulation/site.h"
+#include "tests/simulation/platform.h"
 
 namespace quorate::simulation {
 
@@ -27,8 +27,8 @@ class Operator final : private kubernetes::OperatorDriver {
   static constexpr int kCaches = 5;
   static constexpr Duration kLatestRequest = seconds(3);
 
-  Operator(Scene& scene, Site& site, std::string name)
-      : scene_(scene), site_(site), name_(std::move(name)) {}
+  Operator(Context& context, Platform& platform, std::string name)
+      : context_(context), platform_(platform), name_(std::move(name)) {}
 
   // A new process remembers nothing. Its requests may still arrive after it has stopped.
   void Start();
@@ -62,13 +62,15 @@ class Operator final : private kubernetes::OperatorDriver {
   absl::Status Execute(const model::Step& step) override;
   absl::Status WriteStatus(const model::Json& status) override;
   void UpdateDependentStatuses(const model::Status& summary) override;
-  void RecordEvent(const model::Event& event) override { scene_.Count("event: " + event.reason); }
-  Instant Now() const override { return scene_.world.now(); }
+  void RecordEvent(const model::Event& event) override { context_.Count("event: " + event.reason); }
+  Instant Now() const override { return context_.world.now(); }
   WallTime Wall() const override { return WallTime(Now().time_since_epoch() + clock_error); }
-  uint64_t Next() override { return scene_.dice.Next(); }
+  uint64_t Next() override { return context_.dice.Next(); }
 
   // These run as events, while the fiber waits in Await.
   void Act(const model::Step& step, const View& view, Done done);
+  // In operator_recovery.cc. Returns false, and leaves `done` alone, for any other step.
+  bool ActOnRecovery(const model::Step& step, const View& view, Done& done);
   void Join(const model::ConfigMember& learner, const View& view, Done done);
   void Change(const model::ChangeMembership& step, const View& view, Done done);
   absl::Status Write(const model::Step& step, const Observation& observation);
@@ -79,8 +81,8 @@ class Operator final : private kubernetes::OperatorDriver {
   void Call(Server serve, Done done);
   bool InjectFault(double chance, std::string_view fault);
 
-  Scene& scene_;
-  Site& site_;
+  Context& context_;
+  Platform& platform_;
   const std::string name_;
   // Counts the starts and stops, so that what an earlier process waited for is dropped.
   int life_ = 0;
@@ -88,6 +90,8 @@ class Operator final : private kubernetes::OperatorDriver {
   model::Status status_;
   Instant quiet_at_;
 
+  model::ByName<std::vector<ClusterId>> archives_;
+  model::PointCheck point_check_;
   std::optional<Observation> cached_;
   std::optional<Fiber> fiber_;  // Last, so that it is unwound while the other fields exist.
 };

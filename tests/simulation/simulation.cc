@@ -8,21 +8,25 @@
 #include "member/common/base/hash.h"
 #include "member/raft/membership.h"
 #include "member/replica/replica.h"
+#include "member/store/tables.h"
 #include "operator/model/names.h"
 #include "tests/simulation/administrator.h"
 #include "tests/simulation/clients.h"
-#include "tests/simulation/endurance.h"
 #include "tests/simulation/faults.h"
+#include "tests/simulation/lasting_faults.h"
 #include "tests/simulation/status_check.h"
-#include "tests/simulation/watchers.h"
 
 namespace quorate::simulation {
 namespace {
 
 constexpr Duration kTimeWithFaults = seconds(8);
-// A usual seed has some ten thousand.
-constexpr int kMostEvents = 2'000'000;
+// A recovery takes seconds, and a second one should have time to start.
+constexpr Duration kTimeWithDisasters = seconds(12);
+// A typical seed has some ten thousand events.
+constexpr int kMaxEvents = 2'000'000;
 constexpr Duration kTimeToSettle = seconds(60);
+// The owner may have to ask three times.
+constexpr Duration kTimeToSettleAfterDisasters = seconds(150);
 
 // Small limits, so that a short run trims logs and sends snapshots in many chunks.
 replica::Options ChooseOptions(uint64_t seed) {
@@ -41,10 +45,12 @@ replica::Options ChooseOptions(uint64_t seed) {
           .min_stall_timeout = milliseconds(1200)};
 }
 
+// Without the archive backlog, which each member groups by its own apply batches.
 uint64_t ContentOf(const Machine& machine) {
   uint64_t sum = 0;
   const auto add = [&](std::string_view key, std::string_view value) {
-    sum = Checksum(value, Checksum(key, sum));
+    if (store::Table{key.front()} != store::Table::kBacklog)
+      sum = Checksum(value, Checksum(key, sum));
     return true;
   };
   machine.replica()->engine().Scan("", add).IgnoreError();
@@ -53,76 +59,93 @@ uint64_t ContentOf(const Machine& machine) {
 
 class Simulation {
  public:
-  explicit Simulation(uint64_t seed) : scene_(seed, ChooseOptions(seed)) {
-    scene_.world.observer = [this](Machine& machine) { Observe(machine); };
-    scene_.world.before_turn_off = [this](Machine& machine) {
-      // No observer follows an event in which the disk stops.
-      scene_.safety.Observe(machine);
-      ledger_.Follow(machine);
-      watchers_.OnTurnOff(machine);
-      site_.OnTurnOff(machine);
+  Simulation(uint64_t seed, bool disasters)
+      : context_(seed, ChooseOptions(seed)), disasters_(disasters) {
+    context_.world.observer = [this](Machine& machine) { Observe(machine); };
+    context_.world.before_turn_off = [this](Machine& machine) {
+      generations_.OnTurnOff(machine);
+      platform_.OnTurnOff(machine);
+    };
+    platform_.on_state_saved = [this](const model::State& state) {
+      if (generations_.OnStateSaved(state)) losses_.OnNewGeneration();
     };
   }
 
-  Run Play() {
+  RunResult Run() {
     constexpr std::array kSizes = {1, 3, 3, 3, 3, 5};
-    site_.spec().replicas = dice_.Pick(kSizes);
+    platform_.spec().replicas = dice_.Pick(kSizes);
+    if (disasters_) ChooseRecoverySettings();
     leading_.Start();
     if (dice_.Chance(0.8)) {
       const bool created = RunUntil([&] { return leading_.settled(); });
-      scene_.Require(created, "the cluster is not created: {}", leading_.status().waiting_for);
+      context_.Require(created, "the cluster is not created: {}", leading_.status().waiting_for);
     }
-    BeginTrouble();
-    scene_.world.RunUntil([&] { return !ok(); }, kTimeWithFaults);
-    EndTrouble();
-    if (Settle()) Endure();
+    BeginFaults();
+    context_.world.RunUntil([&] { return !ok(); },
+                            disasters_ ? kTimeWithDisasters : kTimeWithFaults);
+    EndFaults();
+    if (Settle()) InjectLastingFaults();
     administrator_.CheckReceipts();
-    CountTheRest();
-    return {scene_.safety.status(), std::move(scene_.tally),
-            scene_.safety.Fingerprint() ^ dice_.Next()};
+    CountTotals();
+    return {context_.status(), std::move(context_.counts),
+            context_.safety().Fingerprint() ^ dice_.Next()};
   }
 
  private:
-  bool ok() const { return scene_.safety.status().ok(); }
+  bool ok() const { return context_.ok(); }
+
+  Generation& current() { return generations_.current(); }
+
+  void ChooseRecoverySettings() {
+    using enum model::QuorumLossPolicy;
+    constexpr std::array kPolicies = {kManual, kManual, kFromSurvivor, kFromSurvivorThenBackup,
+                                      kFromSurvivorThenBackup};
+    platform_.spec().quorum_loss = dice_.Pick(kPolicies);
+    // A restore waits half of this for the last writes, which are shipped every two seconds.
+    platform_.spec().unreachable_for = seconds(4 + dice_.Below(3));
+    if (dice_.Chance(0.9)) platform_.EnableBackup();
+    owner_.Start();
+  }
 
   void Observe(Machine& machine) {
     using State = host::Host::State;
-    QUORATE_CHECK(++events_ < kMostEvents, "{} is busy without end", machine.name());
+    QUORATE_CHECK(++events_ < kMaxEvents, "{} is busy without end", machine.name());
     if (!machine.on()) return;
-    scene_.safety.Observe(machine);
-    ledger_.Follow(machine);
+    generations_.Observe(machine);
     losses_.Observe(machine);
     if (const replica::Replica* replica = machine.replica()) {
-      if (replica->core().log().doubt() && doubted_.insert(machine.id()).second) {
-        scene_.Count("harm: logs in doubt");
+      if (replica->core().log().doubt() && in_doubt_.insert(machine.id()).second) {
+        context_.Count("harm: logs in doubt");
       }
       if (replica->health().stalled() && stalled_.insert(machine.id()).second) {
-        scene_.Count("harm: members stalled");
+        context_.Count("harm: members stalled");
       }
       if (!replica->store().frozen()) {
         installing_.erase(machine.id());
       } else if (installing_.insert(machine.id()).second) {
-        scene_.Count("raft: snapshots installed");
+        context_.Count("raft: snapshots installed");
       }
       return;
     }
     const State state = machine.host().state();
     const bool explained =
-        state == State::kBlank || losses_.Explain(machine) ||
+        state == State::kBlank || losses_.ExplainsStop(machine) ||
+        ((state == State::kFenced || state == State::kRemoved) &&
+         platform_.WasRetired(machine.id())) ||
         (state == State::kFailed && machine.disk().has_failed()) ||
-        (state == State::kRemoved && raft::WasRemoved(scene_.Configuration(), machine.id()));
-    scene_.Require(explained, "{} has stopped without cause: {}", machine.name(),
-                   machine.host().reason());
+        (state == State::kRemoved && raft::WasRemoved(context_.Configuration(), machine.id()));
+    context_.Require(explained, "{} has stopped without cause: {}", machine.name(),
+                     machine.host().reason());
     if (state == State::kFailed) machine.Kill();
   }
 
-  // Some seeds press on Raft, some on the operator, and some on both.
-  void BeginTrouble() {
+  // Some seeds stress Raft, some on the operator, and some on both.
+  void BeginFaults() {
     using enum Faults::Target;
     const int focus = dice_.Below(3);
     const bool on_raft = focus != 0;
     const bool on_operator = focus != 1;
-    troubled_ = true;
+    faults_active_ = true;
     BeginClients(on_raft ? milliseconds(25 + dice_.Below(50)) : milliseconds(150));
     faults_.Begin(kMembers, milliseconds(on_raft ? 120 + dice_.Below(500) : 2000));
     if (on_operator) {
@@ -130,109 +153,146 @@ class Simulation {
       faults_.Begin(kOperator, milliseconds(400 + dice_.Below(1000)));
       faults_.Begin(kSpec, milliseconds(1500 + dice_.Below(3000)));
     }
-    // The operator cannot replace a lost disk while it needs the word of a guest.
-    if (dice_.Chance(on_operator ? 0.85 : 0.4))
+    if (disasters_) {
+      faults_.Begin(kData, milliseconds(1500 + dice_.Below(2000)));
+      if (platform_.spec().backup) faults_.Begin(kBucket, seconds(3 + dice_.Below(8)));
+    }
+    // The operator cannot replace a lost disk while its quorum depends on an external member.
+    if (disasters_ || dice_.Chance(on_operator ? 0.85 : 0.4))
       return faults_.Begin(kDisks, seconds(2 + dice_.Below(6)));
-    site_.spec().paused = site_.bootstrapped() && dice_.Chance(0.6);
-    scene_.Repeat(milliseconds(100 + dice_.Below(500)), [this] {
-      if (troubled_ && site_.bootstrapped()) administrator_.ChangeAnything();
+    platform_.spec().paused = platform_.bootstrapped() && dice_.Chance(0.6);
+    context_.Repeat(milliseconds(100 + dice_.Below(500)), [this] {
+      if (faults_active_ && platform_.bootstrapped()) administrator_.ChangeAnything();
     });
   }
 
   void BeginClients(Duration mean) {
-    scene_.Repeat(mean, [this] {
-      Machine* machine = troubled_ && site_.bootstrapped() ? scene_.AnyServing() : nullptr;
+    context_.Repeat(mean, [this] {
+      if (faults_active_) generations_.ActAsStaleClient();
+      Machine* machine =
+          faults_active_ && platform_.bootstrapped() ? context_.AnyServing() : nullptr;
       if (machine == nullptr) return;
-      for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst) clients_.Act(*machine);
-      if (dice_.Chance(0.3)) watchers_.Act();
+      for (int burst = dice_.Chance(0.1) ? 6 : 1; burst > 0; --burst)
+        current().clients.Act(*machine);
+      if (dice_.Chance(0.3)) current().watchers.Act();
     });
   }
 
-  void EndTrouble() {
-    troubled_ = false;
-    site_.spec().paused = false;
+  void EndFaults() {
+    faults_active_ = false;
+    platform_.spec().paused = false;
     faults_.End();
+    owner_.OnFaultsEnded();
     // A pass that began before this moment proves nothing.
     leading_.Start();
   }
 
-  // Asks `holds` from time to time.
+  // Polls `holds` until it is true, or the time to settle is over.
   bool RunUntil(const std::function<bool()>& holds) {
-    for (const Instant end = scene_.world.now() + kTimeToSettle;
-         ok() && scene_.world.now() < end;) {
+    for (const Instant end =
+             context_.world.now() + (disasters_ ? kTimeToSettleAfterDisasters : kTimeToSettle);
+         ok() && context_.world.now() < end;) {
       if (holds()) return true;
-      scene_.world.RunFor(milliseconds(50));
+      context_.world.RunFor(milliseconds(50));
     }
     return false;
   }
 
-  // The operator stands by, or it would replace the members that suffer.
-  void Endure() {
+  // The operator is paused, or it would replace the members that have the faults.
+  void InjectLastingFaults() {
     // A member may not have noticed yet that its disk is lost.
-    const auto unsound = [this](const Machine* member) { return losses_.Includes(*member); };
-    if (!dice_.Chance(0.3) || std::ranges::any_of(Members(), unsound)) return;
-    site_.spec().paused = true;
-    EndureLastingFaults(scene_, clients_, Members());
+    const auto has_lost_disk = [this](const Machine* member) { return losses_.Includes(*member); };
+    if (!dice_.Chance(0.3) || std::ranges::any_of(Members(), has_lost_disk)) return;
+    platform_.spec().paused = true;
+    CheckProgressUnderLastingFaults(context_, current().clients, Members());
   }
 
   // Returns whether the cluster has reached its spec.
   bool Settle() {
     std::string_view unmet;
-    if (RunUntil([&] { return (unmet = Unmet()).empty(); })) {
-      CheckMembersAlike();
-      scene_.Count("end: at its spec");
+    if (RunUntil([&] { return (unmet = FirstUnmetCondition()).empty(); })) {
+      CheckMembersHoldSameData();
+      generations_.CheckOrigin(leading_.status());
+      if (platform_.spec().backup) CheckBackup();
+      context_.Count("end: at its spec");
       return ok();
     }
     const model::Status& status = leading_.status();
+    platform_.TraceObjects();
     const bool doubt = losses_.HasLastingDoubt();
-    scene_.Require((losses_.quorum_at_risk() || doubt) && !Holds(status, "Available"),
-                   "{}; the status is {}: {}", unmet, status.phase, status.waiting_for);
-    scene_.Count(doubt ? "end: quorum lost, by a lost disk and a log in doubt"
-                       : "end: quorum lost, by a disk that failed during a change");
+    const bool recoverable = disasters_ && (current().shipped != 0 || losses_.HasIntactVoter());
+    context_.Require(
+        (losses_.quorum_at_risk() || doubt) && !recoverable && !Holds(status, "Available"),
+        "{}; the status is {}: {}", unmet, status.phase, status.waiting_for);
+    context_.Count(doubt ? "end: quorum lost, by a lost disk and a log in doubt"
+                         : "end: quorum lost, by a disk that failed during a change");
     return false;
   }
 
-  // Nudges the cluster's users along, and says what they still wait for. All must hold at one
-  // moment.
-  std::string_view Unmet() {
-    if (!administrator_.DismissGuests()) return "a member that was added by hand cannot be removed";
+  void CheckBackup() {
+    const Revision revision = current().history.revision();
+    const bool shipped = RunUntil([&] {
+      return current().shipped >= revision && Holds(leading_.status(), "BackupsCurrent");
+    });
+    context_.Require(shipped, "the archive stays at revision {} of {}", current().shipped,
+                     revision);
+    if (ok()) generations_.CheckArchive(revision);
+  }
+
+  // Makes the clients take their next steps, and names the first condition that does not hold yet.
+  // All conditions must hold at the same moment.
+  std::string_view FirstUnmetCondition() {
+    if (!administrator_.RemoveExternalMembers())
+      return "a member that was added by hand cannot be removed";
     if (!AtSpec()) return "the cluster does not reach its spec";
     if (AnyNoSpace()) return "NOSPACE stays, although the disks have room";
-    if (!AllAnswer()) return "not every member takes a write and a read";
+    if (!AllRespond()) return "not every member takes a write and a read";
     if (!RemovedHaveStopped()) return "a removed member runs on, although it knows whom to ask";
-    if (!watchers_.CatchUp()) return "a watcher does not get its events";
+    if (!current().watchers.CatchUp()) return "a watcher does not get its events";
     if (!Converged()) return "the members do not come to rest at one index, with no lease";
     return "";
   }
 
   std::vector<Machine*> Members() const {
     std::vector<Machine*> members;
-    for (const api::Member& member : scene_.Configuration().members()) {
-      members.push_back(scene_.world.Find(MemberId{member.id()}));
+    for (const api::Member& member : context_.Configuration().members()) {
+      members.push_back(context_.world.Find(MemberId{member.id()}));
     }
     return members;
   }
 
-  // The operator says so, and it is so.
+  // The operator reports that the cluster is at its spec, and the cluster really is.
   bool AtSpec() {
     const Instant quiet = std::max(leading_.quiet_at(), standby_.quiet_at());
-    if (!leading_.settled() || leading_.status().phase != "Healthy" || scene_.world.now() <= quiet)
+    if (!leading_.settled() || leading_.status().phase != "Healthy" ||
+        context_.world.now() <= quiet)
       return false;
-    model::Observed seen = site_.kubernetes().ReadKubernetes().observed;
-    // What a wipe has left may keep a removed member from starting. Its claim then stays,
-    // unexamined. So does one that waits for a Spread, which is tried only once an hour.
+    model::Observed seen = platform_.kubernetes().ReadKubernetes().observed;
+    if (!seen.state) return false;
+    // Files left by a wipe may keep a removed member from starting, and its PVC then stays
+    // unexamined. A PVC also stays if it waits for a Spread, which is tried only once an hour, or
+    // belongs to a replaced cluster.
     for (const model::KeptPvc& pvc : leading_.status().kept_pvcs) {
-      if (pvc.reason == model::kKeptForRedundancy) seen.pvcs.erase(pvc.name);
-      const Machine* machine = site_.MachineOf(pvc.name);
+      const model::Pvc* stored = model::Find(seen.pvcs, pvc.name);
+      const bool of_old_cluster =
+          stored != nullptr && stored->cluster_id != leading_.status().cluster_id;
+      if (pvc.reason == model::kKeptForRedundancy || of_old_cluster) seen.pvcs.erase(pvc.name);
+      const Machine* machine = platform_.MachineOf(pvc.name);
       if (machine == nullptr || machine->on() || !losses_.Includes(*machine)) continue;
       seen.pods.erase(pvc.name);
       seen.pvcs.erase(pvc.name);
+    }
+    for (const std::string& retired : leading_.status().retired_pvcs) seen.pvcs.erase(retired);
+    for (const model::Member& member : seen.state->members) {
+      if (!IsUnprovenVoter(member)) continue;
+      seen.pods.erase(member.name);
+      seen.pvcs.erase(member.name);
     }
     const model::Spec& spec = seen.cluster.spec;
     const auto as_specified = [&](const Machine* member) {
       if (member == nullptr || !member->serving() || member->paused()) return false;
       const model::Pod* pod = model::Find(seen.pods, member->name());
-      return raft::IsVoter(scene_.Configuration(), member->id()) && pod != nullptr &&
+      return raft::IsVoter(context_.Configuration(), member->id()) && pod != nullptr &&
              !pod->outdated && !pod->terminating &&
              seen.pvcs.at(member->name()).storage_class == spec.storage_class.value_or("standard");
     };
@@ -241,94 +301,106 @@ class Simulation {
            seen.pvcs.size() == members.size() && std::ranges::all_of(members, as_specified);
   }
 
+  // A rebuilt state takes every PVC for a voter's. If the member never joined and its node is
+  // destroyed, the member can never show that its disk is blank, so its PVC and pod stay.
+  bool IsUnprovenVoter(const model::Member& member) {
+    const model::Pvc* pvc = model::Find(platform_.kubernetes().kube.pvcs, member.name);
+    return member.phase == model::MemberPhase::kVoter && pvc != nullptr &&
+           platform_.IsDestroyed(pvc->local_node) &&
+           raft::FindMember(context_.Configuration(), member.id) == nullptr &&
+           !raft::WasRemoved(context_.Configuration(), member.id);
+  }
+
   bool AnyNoSpace() const {
     return std::ranges::any_of(Members(), [](const Machine* member) {
       return member->replica()->store().alarms().Has(etcdserverpb::NOSPACE);
     });
   }
 
-  bool AllAnswer() {
+  bool AllRespond() {
     std::vector<Machine*> silent = Members();
-    std::erase_if(silent, [&](const Machine* member) { return clients_.Passed(*member); });
-    for (Machine* member : silent) clients_.Probe(*member);
+    std::erase_if(silent, [&](const Machine* member) { return current().clients.Passed(*member); });
+    for (Machine* member : silent) current().clients.Probe(*member);
     return silent.empty();
   }
 
-  // One that was cut off until all its peers had left too has nobody to learn it from.
+  // A member that was cut off until all its peers had left too cannot learn of its removal.
   bool RemovedHaveStopped() const {
     const std::vector<Machine*> members = Members();
-    return std::ranges::none_of(scene_.world.machines(), [&](const auto& machine) {
+    return std::ranges::none_of(context_.world.machines(), [&](const auto& machine) {
       const auto known = [&](const Machine* member) { return machine->Dials(member->id()); };
-      return raft::WasRemoved(scene_.Configuration(), machine->id()) &&
+      return raft::WasRemoved(context_.Configuration(), machine->id()) &&
              std::ranges::any_of(members, known);
     });
   }
 
-  // Leases that nobody renews have ended too.
+  // This includes that all leases have expired, since nobody renews them.
   bool Converged() {
-    const Machine* leader = scene_.AnyLeader();
+    const Machine* leader = context_.AnyLeader();
     return leader != nullptr && std::ranges::all_of(Members(), [&](const Machine* member) {
              const store::Store& store = member->replica()->store();
              return LogIndex{store.applied().index()} ==
                         leader->replica()->core().log().last().index &&
-                    !store.history().sweeping() && store.leases().all().empty();
+                    !store.sweeping() && store.leases().all().empty();
            });
   }
 
-  void CheckMembersAlike() {
+  void CheckMembersHoldSameData() {
     const Machine& first = *Members().front();
     for (const Machine* member : Members()) {
       const store::Store& store = member->replica()->store();
-      scene_.Require(store.history().revision() == ledger_.revision(),
-                     "{} has lost the writes after revision {}", member->name(),
-                     store.history().revision());
-      scene_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
-      scene_.Require(ContentOf(*member) == ContentOf(first), "{} differs from {}", member->name(),
-                     first.name());
-      tokens_.CheckAlike(*member, first);
+      context_.Require(store.history().revision() == current().history.revision(),
+                       "{} has lost the writes after revision {}", member->name(),
+                       store.history().revision());
+      context_.Require(store.alarms().List().empty(), "an alarm was raised without cause");
+      context_.Require(ContentOf(*member) == ContentOf(first), "{} differs from {}", member->name(),
+                       first.name());
+      current().tokens.CheckSameValidity(*member, first);
     }
   }
 
-  void CountTheRest() {
-    scene_.Count("raft: elections", static_cast<int64_t>(scene_.safety.terms_led()));
-    scene_.Count("raft: configurations committed", std::ssize(scene_.safety.configurations()));
-    scene_.Count("time: simulated seconds", scene_.Elapsed() / 1000);
-    const machines::World::Traffic& traffic = scene_.world.traffic();
-    scene_.Count("raft: messages", traffic.sent);
-    scene_.Count("harm: messages cut off", traffic.cut_off);
-    scene_.Count("harm: messages lost", traffic.lost);
-    scene_.Count("harm: messages reordered", traffic.reordered);
-    for (const auto& machine : scene_.world.machines()) {
+  void CountTotals() {
+    context_.Count("raft: elections", static_cast<int64_t>(context_.safety().terms_led()));
+    context_.Count("raft: configurations committed",
+                   std::ssize(context_.safety().configurations()));
+    context_.Count("time: simulated seconds", context_.Elapsed() / 1000);
+    const machines::World::Traffic& traffic = context_.world.traffic();
+    context_.Count("raft: messages", traffic.sent);
+    context_.Count("harm: messages cut off", traffic.cut_off);
+    context_.Count("harm: messages lost", traffic.lost);
+    context_.Count("harm: messages reordered", traffic.reordered);
+    for (const auto& machine : context_.world.machines()) {
       const machines::SimDisk::Harm& harm = machine->disk().harm();
-      scene_.Count("harm: syncs failed", harm.failed_syncs);
-      scene_.Count("harm: writes to a full disk", harm.refused_writes);
-      scene_.Count("harm: files with unsynced writes at a power cut", harm.torn_files);
+      context_.Count("harm: syncs failed", harm.failed_syncs);
+      context_.Count("harm: writes to a full disk", harm.refused_writes);
+      context_.Count("harm: files with unsynced writes at a power cut", harm.torn_files);
     }
-    for (const model::Event& event : site_.kubernetes().events)
-      scene_.Count("operator: " + event.reason);
+    for (const model ::Event& event : platform_.kubernetes().events)
+      context_.Count("operator: " + event.reason);
   }
 
-  Scene scene_;
-  machines::SeededRandom& dice_ = scene_.dice;
-  Site site_{scene_};
-  Operator leading_{scene_, site_, "operator"};
-  Operator standby_{scene_, site_, "second operator"};
-  Ledger ledger_{scene_};
-  Tokens tokens_{scene_};
-  Clients clients_{scene_, ledger_, tokens_};
-  Watchers watchers_{scene_, ledger_, clients_};
-  Administrator administrator_{scene_, tokens_};
-  Losses losses_{scene_};
-  Faults faults_{{scene_, site_, losses_, tokens_, leading_, standby_}};
-  bool troubled_ = false;
+  Context context_;
+  const bool disasters_;
+  machines ::SeededRandom& dice_ = context_.dice;
+  Platform platform_{context_};
+  Operator leading_{context_, platform_, "operator"};
+  Operator standby_{context_, platform_, "second operator"};
+  Generations generations_{context_, platform_};
+  Administrator administrator_{context_, current().tokens};
+  DiskLosses losses_{context_};
+  Owner owner_{context_, platform_, generations_, losses_, leading_};
+  Faults faults_{{context_, platform_, losses_, generations_, owner_, leading_, standby_}};
+  bool faults_active_ = false;
   int events_ = 0;
   std::set<MemberId> installing_;
-  std::set<MemberId> doubted_;
+  std::set<MemberId> in_doubt_;
   std::set<MemberId> stalled_;
 };
 
 }  // namespace
 
-Run Simulate(uint64_t seed) { return Simulation(seed).Play(); }
+RunResult Simulate(uint64_t seed) { return Simulation(seed, /*disasters=*/false).Run(); }
+
+RunResult SimulateRecovery(uint64_t seed) { return Simulation(seed, /*disasters=*/true).Run(); }
 
 }  // namespace quorate::simulation

@@ -1,5 +1,5 @@
 // QUORATE_SEED is the first seed, QUORATE_SEEDS is how many to run, and QUORATE_JOBS is on how many
-// threads. A seed that runs alone tells its story.
+// threads. A seed that runs alone prints a trace.
 #include "tests/simulation/simulation.h"
 
 #include <gtest/gtest.h>
@@ -17,9 +17,10 @@
 namespace quorate::simulation {
 namespace {
 
-constexpr uint64_t kUsualSeeds = 1500;
+constexpr uint64_t kDefaultSeeds = 1500;
 
-// Besides every kind of fault. Without them a run would pass for the wrong reason.
+// These must happen as well as every kind of fault. Without them a run would pass for the wrong
+// reason.
 constexpr const char* kMustHappen[] = {
     "checked: changes of membership applied",
     "checked: changes of membership refused",
@@ -70,10 +71,26 @@ constexpr const char* kMustHappen[] = {
     "raft: snapshots installed",
 };
 
+constexpr const char* kMustHappenInRecovery[] = {
+    "recovery: archives restored at the end",
+    "recovery: archives that were newer than the survivor",
+    "recovery: by policy",
+    "recovery: from a survivor",
+    "recovery: from the archive",
+    "recovery: on request",
+    "recovery: requests to a cluster that was replaced",
+    "recovery: restores that had to keep every write",
+    "recovery: restores to a revision",
+    "recovery: restores to the newest point",
+    "recovery: survivors with entries that they had not applied",
+    "recovery: uploads whose response was lost",
+    "recovery: writes refused by a read-only cluster",
+};
+
 // How to replay the seed that this thread runs.
 thread_local std::string replay;
 
-// A failed check in a member, or `ulimit -St`, ends the process, and must not take the seed along.
+// A failed check in a member, or `ulimit -St`, ends the process. The seed must still be printed.
 void NameSeedAndDie(int signal) {
   std::ignore = write(STDERR_FILENO, replay.data(), replay.size());
   std::signal(signal, SIG_DFL);
@@ -81,7 +98,7 @@ void NameSeedAndDie(int signal) {
 }
 
 // Returns the counts of what happened, and prints them if all seeds pass.
-Tally RunSeeds(Run (*simulate)(uint64_t), int64_t seeds) {
+Counts RunSeeds(RunResult (*simulate)(uint64_t), int64_t seeds) {
   SetLogLevel(seeds == 1 ? LogLevel::kInfo : LogLevel::kOff);
   for (const int signal : {SIGABRT, SIGSEGV, SIGXCPU}) std::signal(signal, NameSeedAndDie);
   const uint64_t first = FromEnvironment("QUORATE_SEED", 1);
@@ -89,13 +106,13 @@ Tally RunSeeds(Run (*simulate)(uint64_t), int64_t seeds) {
   std::atomic<uint64_t> next = first;
   std::atomic<bool> stop = false;
   std::mutex mutex;
-  Tally total;
+  Counts total;
   const auto work = [&] {
     for (uint64_t seed = next++; seed < first + count && !stop; seed = next++) {
       replay = fmt::format("replay with: QUORATE_SEED={} QUORATE_SEEDS=1\n", seed);
-      const Run run = simulate(seed);
+      const RunResult run = simulate(seed);
       const std::lock_guard lock(mutex);
-      for (const auto& [what, times] : run.tally) total[what] += times;
+      for (const auto& [what, times] : run.counts) total[what] += times;
       if (run.status.ok()) continue;
       stop = GTEST_FLAG_GET(fail_fast);
       ADD_FAILURE() << "seed " << seed << ": " << Message(run.status) << "\n" << replay;
@@ -112,18 +129,34 @@ Tally RunSeeds(Run (*simulate)(uint64_t), int64_t seeds) {
 }
 
 TEST(Simulation, SurvivesFaultsThenReachesItsSpec) {
-  const int64_t count = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
-  Tally total = RunSeeds(Simulate, count);
+  const int64_t count = FromEnvironment("QUORATE_SEEDS", kDefaultSeeds);
+  Counts total = RunSeeds(Simulate, count);
   if (HasFailure() || count < 1000) return;
-  std::vector<std::string> expected = Faults::Names();
+  using enum Faults::Target;
+  std::vector<std::string> expected =
+      Faults::Names({kMembers, kDisks, kKubernetes, kOperator, kSpec});
   expected.insert(expected.end(), std::begin(kMustHappen), std::end(kMustHappen));
   for (const std::string& what : expected) EXPECT_GE(total[what], count / 100) << what;
   EXPECT_GE(total["end: at its spec"], count - count / 100);
 }
 
-TEST(Simulation, NeverSplicesAForkAndOutlastsAStaleMinority) {
-  const int64_t count = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
-  Tally total = RunSeeds(SimulateForks, count);
+// These seeds are longer, so there are fewer of them.
+TEST(Simulation, RecoversFromDisastersAndRestoresInPlace) {
+  const int64_t asked = FromEnvironment("QUORATE_SEEDS", kDefaultSeeds);
+  const int64_t count = (asked + 4) / 5;
+  Counts total = RunSeeds(SimulateRecovery, count);
+  if (HasFailure() || asked < 1000) return;
+  std::vector<std::string> expected =
+      Faults::Names({Faults::Target::kBucket, Faults::Target::kData});
+  expected.insert(expected.end(), std::begin(kMustHappenInRecovery),
+                  std::end(kMustHappenInRecovery));
+  for (const std::string& what : expected) EXPECT_GE(total[what], count / 100) << what;
+  EXPECT_GE(total["end: at its spec"], count - count / 100);
+}
+
+TEST(Simulation, NeverSplicesAForkAndSurvivesAStaleMinority) {
+  const int64_t count = FromEnvironment("QUORATE_SEEDS", kDefaultSeeds);
+  Counts total = RunSeeds(SimulateForks, count);
   if (HasFailure() || count < 1000) return;
   for (const char* what : {"forks: majorities that served on", "forks: members forced",
                            "forks: members that stopped as diverged", "forks: old copies put back",
@@ -136,7 +169,7 @@ std::string Fingerprints(uint64_t first) {
   SetLogLevel(LogLevel::kOff);
   std::string text;
   for (uint64_t seed = first; seed < first + 20; ++seed)
-    text += fmt::format("{:x} ", Simulate(seed).fingerprint);
+    text += fmt::format("{:x} ", (seed % 4 == 0 ? SimulateRecovery : Simulate)(seed).fingerprint);
   return text;
 }
 

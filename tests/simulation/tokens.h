@@ -3,12 +3,12 @@
 #include <deque>
 
 #include "member/common/api/command.pb.h"
-#include "tests/simulation/scene.h"
+#include "tests/simulation/context.h"
 
 namespace quorate::simulation {
 
-// Root's tokens, which clients use on any member. A token works everywhere until there is a reason
-// for it to end, and once any member has refused it, it works nowhere.
+// Root's tokens, which clients use on any member. A token works everywhere until it expires or is
+// revoked. Once any member has refused it, it works nowhere.
 class Tokens {
  public:
   struct Token {
@@ -17,7 +17,7 @@ class Tokens {
     bool ended = false;
   };
 
-  // One request's token, as the request began.
+  // The token of one request, and its state when the request began.
   struct Use {
     Token* token;
     bool had_ended;
@@ -25,31 +25,31 @@ class Tokens {
     const api::Caller& caller() const { return token->caller; }
   };
 
-  explicit Tokens(Scene& scene) : scene_(scene) {}
+  explicit Tokens(Context& context) : context_(context) {}
 
-  // Logs in if there is no token that is thought to work. Returns whether there is any at all.
+  // Logs in if there is no token that is thought to work. Returns whether there is any token at
+  // all.
   bool Prepare(Machine& machine);
   void LogIn(Machine& machine);
-  // It ends all tokens.
+  // This revokes all tokens.
   void ChangePassword(Machine& machine);
-  // Tokens expire by the leader's wall clock.
-  void OnClockJump() { may_end_early_ = true; }
 
-  // Mostly the newest.
+  // Usually picks the newest token.
   Use Pick();
   // Returns whether the request succeeded. Any error must be one that a fault or the token
   // explains.
-  bool Judge(const Use& use, const absl::Status& result, bool linearizable = true);
-  // The two have applied the same entries.
-  void CheckAlike(const Machine& one, const Machine& other);
+  bool CheckResult(const Use& use, const absl::Status& result, bool linearizable = true);
+  // The two members have applied the same entries, so they must accept the same tokens.
+  void CheckSameValidity(const Machine& one, const Machine& other);
 
  private:
-  void CheckPassing(const absl::Status& error);
+  bool MayEndEarly() const { return password_changed_ || context_.clocks_jumped; }
+  void CheckTransient(const absl::Status& error);
 
-  Scene& scene_;
+  Context& context_;
   std::deque<Token> tokens_;
   Instant next_login_;
-  bool may_end_early_ = false;
+  bool password_changed_ = false;
 };
 
 }  // namespace quorate::simulation

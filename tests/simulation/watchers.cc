@@ -12,19 +12,20 @@ class Watchers::Watcher final : private etcd::WatchSink {
  public:
   // An empty key stands for all.
   Watcher(Watchers& all, std::string key, bool previous)
-      : scene_(all.scene_),
-        ledger_(all.ledger_),
+      : context_(all.context_),
+        history_(all.history_),
         clients_(all.clients_),
         key_(std::move(key)),
-        previous_(previous) {}
+        previous_(previous),
+        next_(history_.first_revision() + 1) {}
 
   // Null unless it has a stream.
   const Machine* machine() const { return machine_; }
-  // It needs a new stream.
-  bool adrift() const {
-    return machine_ == nullptr || cancelled_ || !machine_->serving() || stranded();
+
+  bool needs_new_stream() const {
+    return machine_ == nullptr || cancelled_ || !machine_->serving() || removed_and_leaderless();
   }
-  bool complete() const { return Owed(ledger_.revision()).empty(); }
+  bool complete() const { return EventsDue(history_.revision()).empty(); }
 
   void Connect(const Machine& machine, watch::Hub& hub) {
     machine_ = &machine;
@@ -59,10 +60,10 @@ class Watchers::Watcher final : private etcd::WatchSink {
 
  private:
   // A member may never learn of its removal, and is then without a leader for good. That ends the
-  // streams of clients that ask for one, with `hasleader`.
-  bool stranded() const {
+  // streams of clients that require a leader with `hasleader`.
+  bool removed_and_leaderless() const {
     return machine_->host().leader() == MemberId{} &&
-           raft::WasRemoved(scene_.Configuration(), machine_->id());
+           raft::WasRemoved(context_.Configuration(), machine_->id());
   }
 
   bool congested() const override { return congested_; }
@@ -71,79 +72,81 @@ class Watchers::Watcher final : private etcd::WatchSink {
     std::string bytes;
     for (const std::string_view part : parts) bytes += part;
     etcdserverpb::WatchResponse response;
-    scene_.Require(response.ParseFromString(bytes), "a watch response is malformed");
-    ledger_.Follow(*machine_);
+    context_.Require(response.ParseFromString(bytes), "a watch response is malformed");
+    history_.Follow(*machine_);
     if (response.canceled()) return OnCancelled(response);
     if (!response.events().empty()) {
       OnEvents(response);
     } else if (!response.created()) {
-      scene_.Count("checked: watch progress");
+      context_.Count("checked: watch progress");
     }
     ResumeAfter(response.header().revision());
   }
 
   void OnEvents(const etcdserverpb::WatchResponse& response) {
     const Revision last = response.events().rbegin()->kv().mod_revision();
-    const auto same = [&](const mvccpb::Event& got, const mvccpb::Event* owed) {
-      return Matches(got, *owed);
+    const auto same = [&](const mvccpb::Event& got, const mvccpb::Event* due) {
+      return Matches(got, *due);
     };
-    scene_.Require(std::ranges::equal(response.events(), Owed(last), same),
-                   "a watcher on {} did not get exactly the events of revisions {} to {}",
-                   machine_->name(), next_, last);
+    context_.Require(std::ranges::equal(response.events(), EventsDue(last), same),
+                     "a watcher on {} did not get exactly the events of revisions {} to {}",
+                     machine_->name(), next_, last);
     next_ = last + 1;
-    scene_.Count("checked: watch events", response.events_size());
+    context_.Count("checked: watch events", response.events_size());
   }
 
-  bool Matches(const mvccpb::Event& got, const mvccpb::Event& owed) const {
-    if (got.type() != owed.type() || !Same(got.kv(), owed.kv())) return false;
-    if (got.has_prev_kv()) return previous_ && Same(got.prev_kv(), owed.prev_kv());
-    return !previous_ || !owed.has_prev_kv() || got.kv().mod_revision() <= clients_.compacted();
+  bool Matches(const mvccpb::Event& got, const mvccpb::Event& due) const {
+    if (got.type() != due.type() || !Same(got.kv(), due.kv())) return false;
+    if (got.has_prev_kv()) return previous_ && Same(got.prev_kv(), due.prev_kv());
+    return !previous_ || !due.has_prev_kv() || got.kv().mod_revision() <= clients_.compacted();
   }
 
-  // Some clients go by the header of every response.
+  // Some clients resume from the header of every response.
   void ResumeAfter(Revision revision) {
-    scene_.Require(Owed(revision).empty(), "{} told a watcher of revision {} before its events",
-                   machine_->name(), revision);
+    context_.Require(EventsDue(revision).empty(),
+                     "{} told a watcher of revision {} before its events", machine_->name(),
+                     revision);
     next_ = std::max(next_, revision + 1);
   }
 
   void OnCancelled(const etcdserverpb::WatchResponse& response) {
     const Revision compacted = response.compact_revision();
-    scene_.Require(compacted > next_ && compacted <= clients_.compacted(),
-                   "a watcher at revision {} was cancelled without cause: {}", next_,
-                   response.ShortDebugString());
+    context_.Require(compacted > next_ && compacted <= clients_.compacted(),
+                     "a watcher at revision {} was cancelled without cause: {}", next_,
+                     response.ShortDebugString());
     next_ = compacted;
     cancelled_ = true;
-    scene_.Count("checked: watchers told of a compaction");
+    context_.Count("checked: watchers told of a compaction");
   }
 
-  std::vector<const mvccpb::Event*> Owed(Revision through) const {
+  std::vector<const mvccpb::Event*> EventsDue(Revision through) const {
     std::vector<const mvccpb::Event*> events;
-    for (Revision revision = next_; revision <= std::min(through, ledger_.revision()); ++revision) {
-      for (const mvccpb::Event& event : ledger_.EventsAt(revision)) {
+    for (Revision revision = next_; revision <= std::min(through, history_.revision());
+         ++revision) {
+      for (const mvccpb::Event& event : history_.EventsAt(revision)) {
         if (key_.empty() || event.kv().key() == key_) events.push_back(&event);
       }
     }
     return events;
   }
 
-  Scene& scene_;
-  Ledger& ledger_;
+  Context& context_;
+  ReferenceHistory& history_;
   const Clients& clients_;
   const std::string key_;
   const bool previous_;
-  // The first write has this revision.
-  Revision next_ = 2;
+  // The first revision whose events are still due.
+  Revision next_;
   const Machine* machine_ = nullptr;
   bool congested_ = false;
   bool cancelled_ = false;
   std::optional<watch::Session> session_;
 };
 
-Watchers::Watchers(Scene& scene, Ledger& ledger, Clients& clients)
-    : scene_(scene), ledger_(ledger), clients_(clients) {
+Watchers::Watchers(Context& context, ReferenceHistory& history, Clients& clients)
+    : context_(context), history_(history), clients_(clients) {
   for (const std::string& key : {std::string(), clients.AnyKey()}) {
-    watchers_.push_back(std::make_unique<Watcher>(*this, key, scene.dice.Chance(0.5)));
+    watchers_.push_back(std::make_unique<Watcher>(*this, key, context.dice.Chance(0.5)));
   }
 }
 
@@ -151,7 +154,7 @@ Watchers::~Watchers() = default;
 
 void Watchers::Connect(Watcher& watcher) {
   watcher.Disconnect();
-  const Machine* machine = scene_.AnyServing();
+  const Machine* machine = context_.AnyServing();
   if (machine == nullptr) return;
   const auto hub =
       hubs_.try_emplace(machine->id(), *machine->replica(), machine->host().cluster_id(), 0).first;
@@ -159,16 +162,16 @@ void Watchers::Connect(Watcher& watcher) {
 }
 
 void Watchers::Act() {
-  Watcher& watcher = *scene_.dice.Pick(watchers_);
-  if (watcher.adrift() || scene_.dice.Chance(0.05)) return Connect(watcher);
+  Watcher& watcher = *context_.dice.Pick(watchers_);
+  if (watcher.needs_new_stream() || context_.dice.Chance(0.05)) return Connect(watcher);
   if (watcher.machine()->paused()) return;
-  watcher.SetCongested(scene_.dice.Chance(0.2));
-  if (scene_.dice.Chance(0.2)) watcher.AskProgress();
+  watcher.SetCongested(context_.dice.Chance(0.2));
+  if (context_.dice.Chance(0.2)) watcher.AskProgress();
 }
 
 bool Watchers::CatchUp() {
   for (const auto& watcher : watchers_) {
-    watcher->adrift() ? Connect(*watcher) : watcher->SetCongested(false);
+    watcher->needs_new_stream() ? Connect(*watcher) : watcher->SetCongested(false);
   }
   return std::ranges::all_of(watchers_, &Watcher::complete);
 }

@@ -13,12 +13,12 @@ namespace quorate::simulation {
 // every event of its keys, once and in order, unless it is told that they were compacted.
 class Watchers {
  public:
-  Watchers(Scene& scene, Ledger& ledger, Clients& clients);
+  Watchers(Context& context, ReferenceHistory& history, Clients& clients);
   ~Watchers();
 
-  // One of them connects, moves, stops reading, reads again, or asks for progress.
+  // One watcher connects, moves, stops reading, reads again, or asks for progress.
   void Act();
-  // All of them connect and read. Returns whether they have had every event.
+  // All watchers connect and read. Returns whether they have had every event.
   bool CatchUp();
   void OnTurnOff(const Machine& machine);
 
@@ -27,8 +27,8 @@ class Watchers {
 
   void Connect(Watcher& watcher);
 
-  Scene& scene_;
-  Ledger& ledger_;
+  Context& context_;
+  ReferenceHistory& history_;
   Clients& clients_;
   std::map<MemberId, watch::Hub> hubs_;
   std::vector<std::unique_ptr<Watcher>> watchers_;

@@ -1,0 +1,37 @@
+#include "member/backup/restore/offline_from_archive.h"
+
+#include "member/backup/archive/reading/replay.h"
+#include "member/backup/restore/offline_data_dir.h"
+#include "member/backup/restore/offline_staging.h"
+
+namespace quorate::restore {
+
+absl::StatusOr<admin::v1::Origin> FromArchive(Disk& disk, const Clock& clock,
+                                              const archive::Archive& archive,
+                                              const ArchiveOptions& options,
+                                              const archive::Progress& progress) {
+  QUORATE_ASSIGN_OR_RETURN(const auto staging, Staging::Open(disk, options.data_dir));
+  QUORATE_ASSIGN_OR_RETURN(
+      const archive::RestorePlan route,
+      archive::AwaitRestorePlan(*archive.bucket, options.whose, options.goal, clock, progress));
+  const etcd_snapshot::Revisions revisions =
+      archive::BumpRevisions(route.family_revision, clock.Wall());
+  admin::v1::Origin origin;
+  origin.set_kind(admin::v1::Origin::ARCHIVE);
+  origin.set_source(archive.bucket->Describe(route.timeline.name));
+  origin.set_first_revision(revisions.current);
+  const NewCluster new_cluster{options.cluster, MemberId{options.member.id()}, {options.member}};
+  QUORATE_RETURN_IF_ERROR(
+      CreateDataDir(disk, staging->path(), new_cluster,
+                    [&](engine ::Engine& engine) -> absl ::StatusOr<etcd_snapshot ::Revisions> {
+                      QUORATE_ASSIGN_OR_RETURN(const archive ::RestoredData copy,
+                                               archive ::Replay(archive, route, engine, progress));
+                      QUORATE_RETURN_IF_ERROR(archive ::DetachFromOldCluster(copy, engine));
+                      *origin.mutable_point() = copy.point;
+                      return revisions;
+                    }));
+  QUORATE_RETURN_IF_ERROR(staging->Publish());
+  return origin;
+}
+
+}  // namespace quorate::restore

@@ -74,7 +74,7 @@ void UnaryCall::AwaitMemory(int polls_left) {
   if (polls_left == 0) return reply_(errors::TooManyRequests());
   executor_.After(kMemoryPollInterval, [this, self = shared_from_this(), polls_left] {
     if (!buffers_->HasRoomForResponse(wanted_)) return AwaitMemory(polls_left - 1);
-    reservation_.Set(std ::exchange(wanted_, 0));
+    reservation_.Set(std::exchange(wanted_, 0));
     Send();
   });
 }

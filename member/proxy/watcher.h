@@ -58,7 +58,7 @@ struct Watcher {
   Instant admitted_at;
   Instant trusted_until;
   // Set while a permission check for this watcher is in progress.
-  std ::optional<net ::LifetimeToken> recheck;
+  std::optional<net::LifetimeToken> recheck;
 
   // Null only while the watcher is behind, and its upstream watch has dropped the events that it
   // needs.

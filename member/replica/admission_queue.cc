@@ -23,8 +23,8 @@ absl::Status AdmissionQueue::CheckResponseSize(uint64_t bytes) const {
   const uint64_t least = most / 8;
   if (bytes <= least) return absl::OkStatus();
   const store::History& history = context_.store->history();
-  const uint64_t keys = history.index().Count(etcd ::KeyRange ::From(""), history.revision());
-  most -= std ::min(keys * kResponseBytesPerKey, most - least);
+  const uint64_t keys = history.index().Count(etcd::KeyRange::From(""), history.revision());
+  most -= std::min(keys * kResponseBytesPerKey, most - least);
   if (bytes <= most) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       fmt::format("the response would take {} MiB, and this member's memory limit allows {} MiB "
@@ -33,7 +33,7 @@ absl::Status AdmissionQueue::CheckResponseSize(uint64_t bytes) const {
 }
 
 bool AdmissionQueue::HasRoom(uint64_t bytes) const {
-  if (yielding_ && bytes > MemoryBudget ::kOrdinaryBytes) return false;
+  if (yielding_ && bytes > MemoryBudget::kOrdinaryBytes) return false;
   return context_.environment.buffers->HasRoomForResponse(bytes);
 }
 

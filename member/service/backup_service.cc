@@ -35,7 +35,7 @@ absl::StatusOr<wire::ListArchiveResponse> ListArchive(const wire::Location& loca
                                                       const std::stop_token& stop) {
   QUORATE_ASSIGN_OR_RETURN(
       const auto bucket,
-      bucket ::OpenS3({.location = location, .timeout = kProbeTimeout, .stop = stop}));
+      bucket::OpenS3({.location = location, .timeout = kProbeTimeout, .stop = stop}));
   QUORATE_ASSIGN_OR_RETURN(const auto timelines, archive::ListTimelines(*bucket));
   wire::ListArchiveResponse response;
   for (const archive::Timeline& timeline : timelines) {
@@ -141,9 +141,9 @@ BackupService::BackupService(rpc::Router& router, host::Host& host,
   });
   Add<wire::RefoundRequest, wire::RefoundResponse>(
       router, "Refound", [this](const auto& request, auto reply) {
-        ThenReply(std ::move(reply))(HasValidPeerUrls(request.found().member())
-                                         ? restorer_.Start(request)
-                                         : errors ::InvalidMemberUrls());
+        ThenReply(std::move(reply))(HasValidPeerUrls(request.found().member())
+                                        ? restorer_.Start(request)
+                                        : errors::InvalidMemberUrls());
       });
   Add<wire::FenceRequest, wire::FenceResponse>(
       router, "Fence", [this](const auto& request, auto reply) {
@@ -159,9 +159,8 @@ BackupService::BackupService(rpc::Router& router, host::Host& host,
   AddProbe<wire::Location, wire::ListArchiveResponse>(router, "ListArchive", ListArchive);
   AddProbe<wire::ArchiveSource, wire::FindPointResponse>(
       router, "FindPoint", [&host](const wire::ArchiveSource& source, const std::stop_token& stop) {
-        return restore ::FindPoint(source, bucket ::OpenS3,
-                                   {.timeout = kProbeTimeout, .stop = stop},
-                                   host.environment().clock.Wall());
+        return restore::FindPoint(source, bucket::OpenS3, {.timeout = kProbeTimeout, .stop = stop},
+                                  host.environment().clock.Wall());
       });
   AddProbe<wire::EtcdSource, wire::ProbeEtcdResponse>(router, "ProbeEtcd", ProbeEtcd);
   router.ServerStream<wire::ExportRequest, wire::ExportResponse>(

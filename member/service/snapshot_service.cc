@@ -36,7 +36,7 @@ class SnapshotCall final : public rpc::StreamHandler {
     stepping_ = true;
     // Reserve memory now. Otherwise any number of calls could start a step before any output is
     // counted.
-    step_reservation_.Set(4 * etcd_snapshot ::Export ::kStepBytes);
+    step_reservation_.Set(4 * etcd_snapshot::Export::kStepBytes);
     replica_.OffloadOrRefuse(
         WorkerQueue::kSnapshots, [work = work_] { return work->exporter.Step(work->unsent); },
         lifetime_.Guard([this](const absl::Status& stepped) { OnStep(stepped); }));

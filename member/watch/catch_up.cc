@@ -74,7 +74,7 @@ bool BeginsLarge(const store::History& history, const HistoryPage& page,
     if (event.revision != page[positions.front()].revision || bytes > limit) break;
     bytes += event.bytes();
     if (!watcher.event_options.previous || event.previous) continue;
-    if (const store ::KeyChange* put = history.Replaced(event.key, event.revision, event.deleted)) {
+    if (const store::KeyChange* put = history.Replaced(event.key, event.revision, event.deleted)) {
       bytes += put->bytes;
     }
   }

@@ -13,8 +13,8 @@ constexpr size_t kPieceBytes = 256 << 10;
 
 struct LargeResponse::Piece {
   struct Item {
-    etcd ::EncodedEvent event;
-    std ::optional<store ::KeyChange> replaced;
+    etcd::EncodedEvent event;
+    std::optional<store::KeyChange> replaced;
   };
 
   // On any thread.
@@ -75,22 +75,22 @@ size_t LargeResponse::NextWanted(size_t position) const {
   return position;
 }
 
-const store ::KeyChange* LargeResponse ::ReplacedBy(const etcd ::EncodedEvent& event) const {
+const store::KeyChange* LargeResponse::ReplacedBy(const etcd::EncodedEvent& event) const {
   if (!with_values_) return nullptr;
   return replica_.store().history().Replaced(event.key, event.revision, event.deleted);
 }
 
-size_t LargeResponse ::SizeOf(const etcd ::EncodedEvent& event) const {
-  const store ::KeyChange* replaced = ReplacedBy(event);
-  return etcd ::EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
+size_t LargeResponse::SizeOf(const etcd::EncodedEvent& event) const {
+  const store::KeyChange* replaced = ReplacedBy(event);
+  return etcd::EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
 }
 
 std::shared_ptr<LargeResponse::Piece> LargeResponse::TakePiece() {
   auto piece = std::make_shared<Piece>();
   for (; InRevision(position_); position_ = NextWanted(position_ + 1)) {
-    const etcd ::EncodedEvent& event = (*page_)[position_];
-    const store ::KeyChange* replaced = ReplacedBy(event);
-    const size_t size = etcd ::EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
+    const etcd::EncodedEvent& event = (*page_)[position_];
+    const store::KeyChange* replaced = ReplacedBy(event);
+    const size_t size = etcd::EncodedSize(event, replaced != nullptr ? replaced->bytes : 0);
     if (piece->bytes > 0 && piece->bytes + size >= piece_bytes_) break;
     piece->items.push_back({event, replaced != nullptr ? std::optional(*replaced) : std::nullopt});
     piece->bytes += size;

@@ -51,8 +51,8 @@ class LargeResponse : public std::enable_shared_from_this<LargeResponse> {
   bool InRevision(size_t position) const;
   // The first position from `position` on whose event the watcher wants, or the revision's end.
   size_t NextWanted(size_t position) const;
-  const store ::KeyChange* ReplacedBy(const etcd ::EncodedEvent& event) const;
-  size_t SizeOf(const etcd ::EncodedEvent& event) const;
+  const store::KeyChange* ReplacedBy(const etcd::EncodedEvent& event) const;
+  size_t SizeOf(const etcd::EncodedEvent& event) const;
   std::shared_ptr<Piece> TakePiece();
   void Send(std::string events);
 

@@ -43,7 +43,7 @@ std::string WithoutChain(const Credential& credential) {
 
 }  // namespace
 
-RotationState RotationState ::Read(const SecretData& data, const std ::string& prefix) {
+RotationState RotationState::Read(const SecretData& data, const std::string& prefix) {
   RotationState rotation{.current = CredentialAt(data, prefix),
                          .previous_signers = ValueOf(data, prefix + kPrevious + kCertificateKey),
                          .previous_roots = ValueOf(data, prefix + kPrevious + kCaKey),

@@ -43,7 +43,7 @@ Caches::Caches(const kube::Client& client, Listeners listeners, const std::strin
   const auto watch = [&](const kube::Kind& kind, kube::CacheOptions options) {
     if (kind.namespaced) options.selection.ns = ns;
     // Nodes stay unpacked, because a pass may read all of them.
-    options.compressed = kind.plural != kube ::kNode.plural;
+    options.compressed = kind.plural != kube::kNode.plural;
     options.group_of = [kind](const Json& object) {
       return kind.api_version == model::kApiVersion ? TextAt(object, "/spec/cluster")
                                                     : Label(object, model::kClusterLabel);

@@ -5,8 +5,8 @@
 namespace quorate::main {
 
 // No request here has a body.
-MetricsServer ::MetricsServer(net ::Socket listening, const OperatorMetrics& operator_metrics,
-                              const io ::Caches& caches, const kube ::CountingHttp& traffic)
+MetricsServer::MetricsServer(net::Socket listening, const OperatorMetrics& operator_metrics,
+                             const io::Caches& caches, const kube::CountingHttp& traffic)
     : operator_metrics_(operator_metrics),
       caches_(caches),
       traffic_(traffic),

@@ -38,7 +38,7 @@ StepKey PartialKey(const BootstrapSeed& step) { return {.target = {step.seed_mem
 StepKey PartialKey(const RestoreSeed& step) { return {.target = {step.seed_member.name}}; }
 StepKey PartialKey(const Fence& step) { return {.target = {step.member}}; }
 StepKey PartialKey(const Join& step) { return {.target = {step.learner.name}}; }
-StepKey PartialKey(const MoveLeader& step) { return {.target = {step.successor.name}}; }
+StepKey PartialKey(const MoveLeader& step) { return {.target = {step.target.name}}; }
 StepKey PartialKey(const ListArchive& step) { return KeyOfBucket(step.s3); }
 StepKey PartialKey(const FindPoint& step) { return KeyOfBucket(step.archive.s3); }
 

@@ -18,7 +18,7 @@ std::string ProxyEndpoints(const View& view) {
   return secret ? render::ReadSecret(*secret)["endpoints"] : "";
 }
 
-std ::optional<model ::ManagedObject> ObserveProxyPart(ProxyPart part, const View& view) {
+std::optional<model::ManagedObject> ObserveProxyPart(ProxyPart part, const View& view) {
   const kube::Object seen = FindProxyPart(KindOf(part), view);
   if (!seen) return std::nullopt;
   Json wanted = WantedProxyPart(part, view);

@@ -18,8 +18,8 @@ bool SecretReader::Entry::IsDue(Instant now) const {
   return !read_at || now - *read_at >= kSecretReadInterval;
 }
 
-access ::SuppliedSecrets SecretReader ::Read(const std ::set<std ::string>& names,
-                                             const io ::ObjectClient& client, Instant now) {
+access::SuppliedSecrets SecretReader::Read(const std::set<std::string>& names,
+                                           const io::ObjectClient& client, Instant now) {
   std::erase_if(entries_, [&](const auto& entry) { return !names.contains(entry.first); });
   for (const std::string& name : names) entries_.try_emplace(name);
   Refresh(client, now);

@@ -13,8 +13,8 @@ namespace quorate::observe {
 // from the API server. Use it from one thread.
 class SecretReader {
  public:
-  access ::SuppliedSecrets Read(const std ::set<std ::string>& names,
-                                const io ::ObjectClient& client, Instant now);
+  access::SuppliedSecrets Read(const std::set<std::string>& names, const io::ObjectClient& client,
+                               Instant now);
 
   // Whether Read, with the last names, would ask Kubernetes.
   bool IsDue(Instant now) const;

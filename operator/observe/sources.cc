@@ -64,7 +64,7 @@ absl::StatusOr<admin::v1::Location> ResolveLocation(const model::S3& s3,
                                             {render::kAccessKeyIdKey, render::kSecretAccessKeyKey},
                                             {render::kSessionTokenKey}));
   QUORATE_ASSIGN_OR_RETURN(render::SecretData ca,
-                           ReadSourceSecret(client, s3.ca_secret, {render ::kBucketCaKey}));
+                           ReadSourceSecret(client, s3.ca_secret, {render::kBucketCaKey}));
   admin::v1::Location location;
   location.set_endpoint(s3.endpoint);
   location.set_region(s3.region);

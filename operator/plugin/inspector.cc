@@ -130,8 +130,8 @@ absl::StatusOr<Inspection> Inspector::Inspect() {
     if (!objects.ok()) inspection.warnings.emplace_back(Message(objects.status()));
     return objects.value_or(Json());
   };
-  inspection.operations = or_warn(session_.Attached(resources ::kOperation));
-  const absl ::StatusOr<Json> pods = session_.ClusterObjects(kube ::kPod);
+  inspection.operations = or_warn(session_.Attached(resources::kOperation));
+  const absl::StatusOr<Json> pods = session_.ClusterObjects(kube::kPod);
   for (const Json& member : At(inspection.resource, "/status/members")) {
     inspection.members[TextAt(member, "/name")] = {
         TextAt(member, "/node"),
@@ -150,7 +150,7 @@ void Inspector::AskMembers(const Json& pods, Inspection& inspection) {
     const std::string name = kube::KeyOf(pod).name;
     if (model::MemberNumber(session_.cluster, name) == 0) continue;
     // A former member's pod lingers for as long as its node is down.
-    if (resources ::IsTerminating(pod) && !inspection.members.contains(name)) continue;
+    if (resources::IsTerminating(pod) && !inspection.members.contains(name)) continue;
     inspection.members[name].node = TextAt(pod, "/spec/nodeName");
     if (const absl::Status running = CheckRunning(pod); !running.ok()) {
       inspection.members[name].response = running;

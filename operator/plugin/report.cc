@@ -166,8 +166,8 @@ absl::StatusOr<Bundle> Gather(const Session& session, Duration timeout) {
     found[kind.name] = bundle.AddObjects(kind.plural, session.ClusterObjects(kind));
   }
   bundle.AddText("history.txt",
-                 HistoryText(HistoryJson(inspection.resource, found[resources ::kOperation.name],
-                                         found[resources ::kBackup.name])));
+                 HistoryText(HistoryJson(inspection.resource, found[resources::kOperation.name],
+                                         found[resources::kBackup.name])));
   bundle.AddObjects("events", EventsOf(session));
   bundle.AddObjects("nodes", NodesOf(session, found[kube::kPod.name]));
   const Json operators = bundle.AddObjects("operator-pods", OperatorPods(session));

@@ -28,7 +28,7 @@ absl::StatusOr<Request> NewOperation(const char* type, const char* verb, const J
         name, id, Quoted(*options.cluster_id)));
   }
   return Request{
-      resources ::kOperation, verb, {{"cluster", name}, {"type", type}, {"clusterID", id}}};
+      resources::kOperation, verb, {{"cluster", name}, {"type", type}, {"clusterID", id}}};
 }
 
 absl::StatusOr<Request> NewMemberOperation(const char* type, const char* verb, const Json& resource,
@@ -94,7 +94,7 @@ absl::StatusOr<Json> FindMember(const Json& resource, const std::string& name) {
 
 absl::StatusOr<Request> BackupRequest(const Json& resource, const Options& /*options*/) {
   QUORATE_RETURN_IF_ERROR(CheckHasArchive(resource));
-  return Request{resources ::kBackup, "backup", {{"cluster", kube ::KeyOf(resource).name}}};
+  return Request{resources::kBackup, "backup", {{"cluster", kube::KeyOf(resource).name}}};
 }
 
 absl::StatusOr<Request> RestoreRequest(const Json& resource, const Options& options) {

@@ -125,9 +125,9 @@ absl::Status Restore(const archive::Archive& source, const archive::RestoreTarge
   const auto engine = engine::MakeMemoryEngine(content);
   QUORATE_ASSIGN_OR_RETURN(const archive::RestoredData copy,
                            archive::Replay(source, route, *engine, unwatched));
-  QUORATE_RETURN_IF_ERROR(archive ::DetachFromOldCluster(copy, *engine));
-  const etcd_snapshot ::Revisions revisions =
-      archive ::BumpRevisions(route.family_revision, WallTime());
+  QUORATE_RETURN_IF_ERROR(archive::DetachFromOldCluster(copy, *engine));
+  const etcd_snapshot::Revisions revisions =
+      archive::BumpRevisions(route.family_revision, WallTime());
   // A restore trusts records with valid checksums, so nothing is required for records that no store
   // would write.
   bool sensible = true;

@@ -27,7 +27,7 @@ class Administrator {
   void Ask(Machine& via, api::MembershipChange change);
 
   Context& context_;
-  machines ::SeededRandom& dice_;
+  machines::SeededRandom& dice_;
   Tokens& tokens_;
   std::set<MemberId> external_members_;
   ClusterId cluster_{};

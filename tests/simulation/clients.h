@@ -44,7 +44,7 @@ class Clients {
   void Compact(Machine& machine);
 
   Context& context_;
-  machines ::SeededRandom& dice_;
+  machines::SeededRandom& dice_;
   ReferenceHistory& history_;
   Tokens& tokens_;
   Leases leases_;

@@ -118,7 +118,7 @@ class Faults {
 
   Context& context_;
   machines::World& world_;
-  machines ::SeededRandom& dice_;
+  machines::SeededRandom& dice_;
   Platform& platform_;
   DiskLosses& losses_;
   Generations& generations_;

@@ -74,7 +74,7 @@ bool Faults::StallCaches() {
   return true;
 }
 
-bool Faults ::DisruptCalls() {
+bool Faults::DisruptCalls() {
   leading_.call_faults = standby_.call_faults = {.lost_request = dice_.Below(2) * 0.08,
                                                  .lost_reply = dice_.Below(2) * 0.1,
                                                  .late_request = dice_.Below(2) * 0.15,

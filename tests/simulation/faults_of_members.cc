@@ -98,7 +98,7 @@ bool Faults::Partition(bool one_way) {
   return !sides[0].empty() && !sides[1].empty();
 }
 
-bool Faults ::DegradeNetwork() {
+bool Faults::DegradeNetwork() {
   world_.conditions = {.loss = dice_.Below(4) * 0.04,
                        .slow_network = dice_.Below(4) * 0.03,
                        .slow_disk = dice_.Below(3) * 0.04,

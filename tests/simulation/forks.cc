@@ -262,8 +262,8 @@ class Forks {
   }
 
   Context context_;
-  machines ::World& world_ = context_.world;
-  machines ::SeededRandom& dice_ = context_.dice;
+  machines::World& world_ = context_.world;
+  machines::SeededRandom& dice_ = context_.dice;
   std::vector<Machine*> machines_;
   std::vector<api::Member> seed_members_;
   int keys_ = 0;

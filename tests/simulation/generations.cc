@@ -205,15 +205,15 @@ void Generations::CheckOrigin(const model::Status& status) {
 }
 
 void Generations::CheckArchive(Revision least) {
-  archive::TimelineSelector whose{.cluster = last_state_.cluster_id};
-  model::WriteAncestry(last_state_.ancestry, whose.ancestry);
+  archive::TimelineSelector selector{.cluster = last_state_.cluster_id};
+  model::WriteAncestry(last_state_.ancestry, selector.ancestry);
   engine::MemoryContent content;
   const std::unique_ptr<engine::Engine> engine = engine::MakeMemoryEngine(content);
   const auto restore = [&]() -> absl::StatusOr<archive::RestoredData> {
     const WallTime now(context_.world.now().time_since_epoch());
-    QUORATE_ASSIGN_OR_RETURN(const auto route,
-                             archive::PlanRestore(*platform_.bucket(), whose, {}, now));
-    return archive::Replay({platform_.bucket()}, route, *engine,
+    QUORATE_ASSIGN_OR_RETURN(const auto restore_plan,
+                             archive::PlanRestore(*platform_.bucket(), selector, {}, now));
+    return archive::Replay({platform_.bucket()}, restore_plan, *engine,
                            [](uint64_t, uint64_t) { return absl::OkStatus(); });
   };
   const absl::StatusOr<archive::RestoredData> copy = restore();

@@ -76,16 +76,16 @@ void Operator::Sleep(Duration duration) {
 }
 
 // Each kind has a watch of its own, so some caches may be stale while others are not.
-Operator ::Observation Operator ::ReadObjects(reconcile ::ReadFrom source) {
+Operator::Observation Operator::ReadObjects(reconcile::ReadFrom source) {
   Observation observation = platform_.kubernetes().ReadKubernetes();
-  if (source == reconcile ::ReadFrom ::kCaches && cached_ && !stale_caches.empty()) {
-    model ::Observed& seen = observation.observed;
-    const model ::Observed& old = cached_->observed;
-    if (stale_caches.contains(Cache ::kCluster)) seen.cluster = old.cluster;
-    if (stale_caches.contains(Cache ::kPods)) seen.pods = old.pods;
-    if (stale_caches.contains(Cache ::kPvcs)) seen.pvcs = old.pvcs;
-    if (stale_caches.contains(Cache ::kNodes)) seen.nodes = old.nodes;
-    if (stale_caches.contains(Cache ::kState)) {
+  if (source == reconcile::ReadFrom::kCaches && cached_ && !stale_caches.empty()) {
+    model::Observed& seen = observation.observed;
+    const model::Observed& old = cached_->observed;
+    if (stale_caches.contains(Cache::kCluster)) seen.cluster = old.cluster;
+    if (stale_caches.contains(Cache::kPods)) seen.pods = old.pods;
+    if (stale_caches.contains(Cache::kPvcs)) seen.pvcs = old.pvcs;
+    if (stale_caches.contains(Cache::kNodes)) seen.nodes = old.nodes;
+    if (stale_caches.contains(Cache::kState)) {
       seen.state = old.state;
       seen.state_uid = old.state_uid;
       observation.state_version = cached_->state_version;
@@ -107,20 +107,20 @@ void Operator::InspectMembers(const View& view) {
       Machine* machine = platform_.MachineOf(name);
       if (machine == nullptr || !machine->on() || unreachable.contains(name)) continue;
       const Duration delay = Latency();
-      longest = std ::max(longest, delay);
+      longest = std::max(longest, delay);
       After(delay, [view, machine] {
         if (!machine->on() || machine->paused()) return;
-        view->observed.reports[machine->name()] = model ::ReadReport(machine->host().Inspect());
+        view->observed.reports[machine->name()] = model::ReadReport(machine->host().Inspect());
       });
     }
   }
   Sleep(longest);
 }
 
-absl ::Status Operator ::Execute(const model ::Step& step) {
+absl::Status Operator::Execute(const model::Step& step) {
   settled_ = false;
-  absl ::Status result =
-      Await([this, step, view = current()](Done done) { Act(step, view, std ::move(done)); });
+  absl::Status result =
+      Await([this, step, view = current()](Done done) { Act(step, view, std::move(done)); });
   LogInfo("[{} ms] {}: {}: {}", context_.Elapsed(), name_, Describe(step),
           result.ok() ? "done" : Message(result));
   return result;

@@ -14,9 +14,9 @@ constexpr Duration kCallDeadline = milliseconds(700);
 
 void Operator::Act(const model::Step& step, const View& view, Done done) {
   if (ActOnRecovery(step, view, done)) return;
-  if (const auto* bootstrap = std ::get_if<model ::BootstrapSeed>(&step)) {
+  if (const auto* bootstrap = std::get_if<model::BootstrapSeed>(&step)) {
     const auto request =
-        act ::RequestToBootstrap(view->observed, bootstrap->seed_member, Context ::kRootPassword);
+        act::RequestToBootstrap(view->observed, bootstrap->seed_member, Context::kRootPassword);
     return CallMember(
         bootstrap->seed_member.name,
         [request](host::Host& host, Done respond) { respond(host.BootstrapSeed(request)); },
@@ -25,13 +25,13 @@ void Operator::Act(const model::Step& step, const View& view, Done done) {
   if (const auto* move = std::get_if<model::MoveLeader>(&step)) {
     return CallReplica(
         move->leader,
-        [id = move->target.id](replica ::Replica& leader, Done respond) {
-          leader.MoveLeader(id, std ::move(respond));
+        [id = move->target.id](replica::Replica& leader, Done respond) {
+          leader.MoveLeader(id, std::move(respond));
         },
         std::move(done));
   }
   const auto* clear = std::get_if<model::ClearAlarm>(&step);
-  if (clear != nullptr && clear->alarm == model ::AlarmType ::kNoSpace) {
+  if (clear != nullptr && clear->alarm == model::AlarmType::kNoSpace) {
     context_.Require(context_.filled_disks.contains(clear->member),
                      "NOSPACE was raised without cause");
     api::Command command = replica::RaiseAlarm(etcdserverpb::NOSPACE, clear->member);
@@ -66,9 +66,9 @@ void Operator::Change(const model::ChangeMembership& step, const View& view, Don
     trusted.set_trusted(true);
     leader.ChangeMembership(
         trusted, request,
-        [this, request, respond = std ::move(respond)](const auto& outcome) mutable {
+        [this, request, respond = std::move(respond)](const auto& outcome) mutable {
           if (outcome.ok()) CheckOutcome(context_, request, *outcome);
-          respond(act ::ResultOf(outcome));
+          respond(act::ResultOf(outcome));
         });
   };
   CallReplica(step.leader, serve,
@@ -80,15 +80,15 @@ void Operator::Change(const model::ChangeMembership& step, const View& view, Don
               });
 }
 
-absl ::Status Operator ::Write(const model ::Step& step, const Observation& observation) {
-  absl ::Status result = platform_.kubernetes().Write(step, observation);
-  context_.Require(!absl ::IsUnimplemented(result), "the operator took a step without cause: {}",
+absl::Status Operator::Write(const model::Step& step, const Observation& observation) {
+  absl::Status result = platform_.kubernetes().Write(step, observation);
+  context_.Require(!absl::IsUnimplemented(result), "the operator took a step without cause: {}",
                    Message(result));
-  if (result.ok() && std ::holds_alternative<model ::SaveState>(step)) platform_.OnStateSaved();
+  if (result.ok() && std::holds_alternative<model::SaveState>(step)) platform_.OnStateSaved();
   const auto* deletion = std::get_if<model::Delete>(&step);
   if (result.ok() && deletion != nullptr && deletion->kind == model::ObjectKind::kPvc) {
     const MemberId owner = platform_.kubernetes().kube.pvcs.at(deletion->name).member_id;
-    context_.Require(!raft ::IsVoter(context_.Configuration(), owner),
+    context_.Require(!raft::IsVoter(context_.Configuration(), owner),
                      "the PVC of the voter {} was deleted", deletion->name);
   }
   return result;
@@ -108,21 +108,21 @@ void Operator::CallReplica(const std::string& member,
 void Operator::CallMember(const std::string& member,
                           absl::AnyInvocable<void(host::Host&, Done)> serve, Done done) {
   Call(
-      [this, member, serve = std ::move(serve)](Done respond) mutable {
+      [this, member, serve = std::move(serve)](Done respond) mutable {
         Machine* machine = platform_.MachineOf(member);
         if (machine == nullptr || !machine->on() || unreachable.contains(member)) {
           return respond(absl::UnavailableError("no connection"));
         }
         context_.world.Schedule(
             *machine, context_.world.now(),
-            [machine, serve = std ::move(serve), respond = std ::move(respond)]() mutable {
-              serve(machine->host(), std ::move(respond));
+            [machine, serve = std::move(serve), respond = std::move(respond)]() mutable {
+              serve(machine->host(), std::move(respond));
             });
       },
       std::move(done));
 }
 
-bool Operator ::InjectFault(double chance, std ::string_view fault) {
+bool Operator::InjectFault(double chance, std::string_view fault) {
   if (!context_.dice.Chance(chance)) return false;
   context_.Count(fault);
   context_.Trace(fault, name_);
@@ -145,8 +145,8 @@ void Operator::Call(Server serve, Done done) {
 
   const bool late = InjectFault(call_faults.late_request, "harm: operator's requests late");
   const Duration delay = late ? context_.dice.Between({}, kLatestRequest) : Latency();
-  quiet_at_ = std ::max(quiet_at_, context_.world.now() + delay);
-  context_.world.After(delay, [this, finish, serve = std ::move(serve)]() mutable {
+  quiet_at_ = std::max(quiet_at_, context_.world.now() + delay);
+  context_.world.After(delay, [this, finish, serve = std::move(serve)]() mutable {
     serve([this, finish](const absl::Status& result) {
       if (InjectFault(call_faults.lost_reply, "harm: operator's replies lost")) return;
       context_.world.After(Latency(), [finish, result] { finish(result); });

@@ -4,8 +4,8 @@
 
 namespace quorate::simulation {
 
-Platform ::Platform(Context& context) : context_(context) {
-  machines ::SeededRandom& dice = context.dice;
+Platform::Platform(Context& context) : context_(context) {
+  machines::SeededRandom& dice = context.dice;
   spec().unreachable_for = seconds(2 + dice.Below(2));
   spec().spread = dice.Chance(0.5) ? model::Spread::kRequired : model::Spread::kPreferred;
   kubernetes_.local_volumes = dice.Chance(0.7);

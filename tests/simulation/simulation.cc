@@ -375,13 +375,13 @@ class Simulation {
       context_.Count("harm: writes to a full disk", harm.refused_writes);
       context_.Count("harm: files with unsynced writes at a power cut", harm.torn_files);
     }
-    for (const model ::Event& event : platform_.kubernetes().events)
+    for (const model::Event& event : platform_.kubernetes().events)
       context_.Count("operator: " + event.reason);
   }
 
   Context context_;
   const bool disasters_;
-  machines ::SeededRandom& dice_ = context_.dice;
+  machines::SeededRandom& dice_ = context_.dice;
   Platform platform_{context_};
   Operator leading_{context_, platform_, "operator"};
   Operator standby_{context_, platform_, "second operator"};

@@ -20,8 +20,8 @@ bool Tokens::Prepare(Machine& machine) {
 void Tokens::LogIn(Machine& machine) {
   next_login_ = context_.world.now() + milliseconds(400);
   requests::LogIn(
-      *machine.replica(), etcd ::kRoot, Context ::kRootPassword,
-      [this, asked = context_.world.now()](const absl ::StatusOr<std ::string>& token) {
+      *machine.replica(), etcd::kRoot, Context::kRootPassword,
+      [this, asked = context_.world.now()](const absl::StatusOr<std::string>& token) {
         if (token.ok()) {
           tokens_.push_back({replica::CallerWithToken(*token), asked + context_.options.token_ttl});
         } else if (token.status() != errors::AuthFailed() || !MayEndEarly()) {
@@ -33,8 +33,8 @@ void Tokens::LogIn(Machine& machine) {
 void Tokens::ChangePassword(Machine& machine) {
   password_changed_ = true;
   api::Command command;
-  command.mutable_user_change_password()->set_name(etcd ::kRoot);
-  command.mutable_user_change_password()->set_password(Context ::kRootPassword);
+  command.mutable_user_change_password()->set_name(etcd::kRoot);
+  command.mutable_user_change_password()->set_password(Context::kRootPassword);
   const Use use = Pick();
   requests::Write(*machine.replica(), use.caller(), std::move(command),
                   [this, use, issued = tokens_.size()](const absl::StatusOr<api::Result>& result) {

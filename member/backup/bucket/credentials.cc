@@ -22,8 +22,8 @@ constexpr std::chrono::minutes kRenewalLead{5};
 // While the old keys are still valid, a renewal may delay a request at most this long.
 constexpr std::chrono::seconds kRenewalTimeout{2};
 
-std ::string Trimmed(std ::string_view text) {
-  return std ::string(absl ::StripAsciiWhitespace(AbslView(StripBomAndNewlines(text))));
+std::string Trimmed(std::string_view text) {
+  return std::string(absl::StripAsciiWhitespace(AbslView(StripBomAndNewlines(text))));
 }
 
 absl::StatusOr<std::string> ReadTrimmed(const std::string& path) {

@@ -32,14 +32,14 @@ std::string Md5InBase64(std::string_view bytes) {
   return absl::Base64Escape(digest);
 }
 
-absl ::StatusOr<std ::string> ReadCaPem(const S3Options& options) {
+absl::StatusOr<std::string> ReadCaPem(const S3Options& options) {
   if (options.ca_file.empty())
-    return std ::string(StripBomAndNewlines(options.location.authority()));
-  const absl ::StatusOr<std ::string> pem = SystemDisk().Read(options.ca_file);
+    return std::string(StripBomAndNewlines(options.location.authority()));
+  const absl::StatusOr<std::string> pem = SystemDisk().Read(options.ca_file);
   if (pem.ok() && !StripBomAndNewlines(*pem).empty()) {
-    const absl ::Status valid = CheckPem(options.ca_file, *pem);
-    if (!valid.ok()) return absl ::FailedPreconditionError(valid.message());
-    return std ::string(StripBomAndNewlines(*pem));
+    const absl::Status valid = CheckPem(options.ca_file, *pem);
+    if (!valid.ok()) return absl::FailedPreconditionError(valid.message());
+    return std::string(StripBomAndNewlines(*pem));
   }
   return absl::FailedPreconditionError(
       fmt::format("{}; provide the CA's certificate in PEM",

@@ -51,7 +51,7 @@ class Export {
 
   std::optional<BoltWriter> writer_;
   // Where this pass continues, and the last revision that it wrote.
-  store ::KeyChange next_;
+  store::KeyChange next_;
   store::Revision written_ = 1;
 
   uint64_t size_ = 0;

@@ -34,7 +34,7 @@ absl::StatusOr<KeyChange> DecodeRevisionKey(std::string_view key) {
   return Damaged("a revision is malformed");
 }
 
-bool IsValidRecord(const mvccpb ::KeyValue& record, KeyChange change) {
+bool IsValidRecord(const mvccpb::KeyValue& record, KeyChange change) {
   if (record.key().empty() || change.revision == 0) return false;
   if (change.deleted) return record.version() == 0 && record.lease() == 0;
   return record.mod_revision() == change.revision && record.version() > 0 &&
@@ -115,7 +115,7 @@ absl::Status SnapshotFile::ScanHistory(ChangeSink sink) const {
   return database_.Scan(
       etcd::kHistory, [&](std::string_view key, std::string_view bytes) -> absl::Status {
         QUORATE_ASSIGN_OR_RETURN(const KeyChange change, DecodeRevisionKey(key));
-        const std ::pair position(change.revision, change.sub);
+        const std::pair position(change.revision, change.sub);
         const bool is_mark = bytes.empty() && !change.deleted;
         if (std::exchange(last, position) == position ||
             !record.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||

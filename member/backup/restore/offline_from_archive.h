@@ -13,8 +13,8 @@ namespace quorate::restore {
 
 struct ArchiveOptions {
   std::string data_dir;
-  archive ::TimelineSelector whose;
-  archive ::RestoreTarget goal;
+  archive::TimelineSelector selector;
+  archive::RestoreTarget target;
   // The new cluster's id, which should be random, and its only member. The other members must join
   // this one, because two restores would not start at the same revision.
   ClusterId cluster{};

@@ -18,16 +18,16 @@ absl::StatusOr<archive::Archive> OpenArchive(const admin::v1::ArchiveSource& sou
   return archive;
 }
 
-archive::RestoreTarget GoalOf(const admin::v1::ArchiveSource& source) {
-  archive::RestoreTarget goal;
-  if (source.has_revision()) goal.revision = source.revision();
-  if (source.has_time_ms()) goal.time_ms = source.time_ms();
-  return goal;
+archive::RestoreTarget TargetOf(const admin::v1::ArchiveSource& source) {
+  archive::RestoreTarget target;
+  if (source.has_revision()) target.revision = source.revision();
+  if (source.has_time_ms()) target.time_ms = source.time_ms();
+  return target;
 }
 
 }  // namespace
 
-archive::TimelineSelector WhoseOf(const admin::v1::ArchiveSource& source) {
+archive::TimelineSelector SelectorOf(const admin::v1::ArchiveSource& source) {
   return {source.timeline(), source.ancestry(), ClusterId{source.cluster_id()}};
 }
 
@@ -37,24 +37,24 @@ absl::StatusOr<admin::v1::FindPointResponse> FindPoint(const admin::v1::ArchiveS
   QUORATE_ASSIGN_OR_RETURN(const archive::Archive archive,
                            OpenArchive(source, open_bucket, std::move(options)));
   QUORATE_ASSIGN_OR_RETURN(
-      const archive::RestorePlan route,
-      archive::PlanRestore(*archive.bucket, WhoseOf(source), GoalOf(source), now));
-  QUORATE_RETURN_IF_ERROR(archive::CheckStart(archive, route.path.snapshot));
+      const archive::RestorePlan restore_plan,
+      archive::PlanRestore(*archive.bucket, SelectorOf(source), TargetOf(source), now));
+  QUORATE_RETURN_IF_ERROR(archive::CheckStart(archive, restore_plan.path.snapshot));
   admin::v1::FindPointResponse response;
-  response.set_timeline(route.timeline.name);
+  response.set_timeline(restore_plan.timeline.name);
   return response;
 }
 
 absl::StatusOr<ArchivePoint> FindInArchive(const admin::v1::ArchiveSource& source,
-                                           const archive::TimelineSelector& whose,
+                                           const archive::TimelineSelector& selector,
                                            const RestoreContext& context) {
   QUORATE_ASSIGN_OR_RETURN(
       archive::Archive archive,
       OpenArchive(source, context.connectors.open_bucket, {.stop = context.stop}));
-  QUORATE_ASSIGN_OR_RETURN(archive::RestorePlan route,
-                           archive::AwaitRestorePlan(*archive.bucket, whose, GoalOf(source),
+  QUORATE_ASSIGN_OR_RETURN(archive::RestorePlan restore_plan,
+                           archive::AwaitRestorePlan(*archive.bucket, selector, TargetOf(source),
                                                      context.clock, context.progress));
-  return ArchivePoint{std::move(archive), std::move(route)};
+  return ArchivePoint{std::move(archive), std::move(restore_plan)};
 }
 
 }  // namespace quorate::restore

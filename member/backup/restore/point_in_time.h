@@ -14,11 +14,11 @@ namespace quorate::restore {
 // An open archive, and the snapshot and changes in it that lead to the point.
 struct ArchivePoint {
   archive::Archive archive;
-  archive::RestorePlan route;
+  archive::RestorePlan restore_plan;
 };
 
 // Which cluster's history `source` asks for.
-archive::TimelineSelector WhoseOf(const admin::v1::ArchiveSource& source);
+archive::TimelineSelector SelectorOf(const admin::v1::ArchiveSource& source);
 
 // Serves Admin.FindPoint: checks that the point can be restored, and copies nothing. The bucket is
 // opened with `options` and the location in `source`. The call blocks.
@@ -28,7 +28,7 @@ absl::StatusOr<admin::v1::FindPointResponse> FindPoint(const admin::v1::ArchiveS
 
 // The call blocks. If the time is so recent that it is not yet in the archive, it waits for that.
 absl::StatusOr<ArchivePoint> FindInArchive(const admin::v1::ArchiveSource& source,
-                                           const archive::TimelineSelector& whose,
+                                           const archive::TimelineSelector& selector,
                                            const RestoreContext& context);
 
 }  // namespace quorate::restore

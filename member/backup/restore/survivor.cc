@@ -67,7 +67,7 @@ absl::StatusOr<archive::RestoredData> Survivor::CopyTo(engine::Engine& engine,
         return progress(bytes += response.records().size(), view_.used_bytes());
       });
   if (!streamed.ok()) return WithContext(streamed);
-  QUORATE_ASSIGN_OR_RETURN(archive ::RestoredData copy, importer.Finish());
+  QUORATE_ASSIGN_OR_RETURN(archive::RestoredData copy, importer.Finish());
   if (copy.point.index() != view_.last_index()) {
     return WithContext(absl::UnavailableError("its log changed while it was copied"));
   }

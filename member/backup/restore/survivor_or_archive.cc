@@ -15,9 +15,10 @@ bool IsMarkedCorrupt(const admin::v1::InspectResponse& survivor) {
 
 // The archive holds only committed entries. So the archive is newer than a survivor whose log lacks
 // the archive's last entry.
-bool ArchiveIsNewer(const archive::RestorePlan& route, const admin::v1::InspectResponse& survivor) {
-  const archive::Point& end = *route.target.until;
-  return route.timeline.cluster == ClusterId{survivor.cluster_id()} &&
+bool ArchiveIsNewer(const archive::RestorePlan& restore_plan,
+                    const admin::v1::InspectResponse& survivor) {
+  const archive::Point& end = *restore_plan.target.until;
+  return restore_plan.timeline.cluster == ClusterId{survivor.cluster_id()} &&
          (end.index() > survivor.last_index() || end.term() > survivor.last_term());
 }
 
@@ -39,11 +40,12 @@ absl::StatusOr<host::RestoreResult> CopySurvivorOrArchive(const admin::v1::Refou
                              context.connectors.dial_survivor(request.survivor(), context.stop));
     QUORATE_ASSIGN_OR_RETURN(survivor, Survivor::Open(request.survivor(), std::move(client)));
   }
-  archive::TimelineSelector whose = WhoseOf(request.archive());
+  archive::TimelineSelector selector = SelectorOf(request.archive());
   if (survivor)
-    whose.ancestry = archive::CombineAncestry(whose.ancestry, survivor->view().backup().ancestry());
+    selector.ancestry =
+        archive::CombineAncestry(selector.ancestry, survivor->view().backup().ancestry());
   absl::StatusOr<ArchivePoint> found;
-  if (request.has_archive()) found = FindInArchive(request.archive(), whose, context);
+  if (request.has_archive()) found = FindInArchive(request.archive(), selector, context);
   Origin origin;
   archive::RestoredData copy;
   // A learner may have been fenced before it was sent anything.
@@ -54,7 +56,7 @@ absl::StatusOr<host::RestoreResult> CopySurvivorOrArchive(const admin::v1::Refou
     }
     survivor.reset();
   }
-  if (survivor && !(found.ok() && (ArchiveIsNewer(found->route, survivor->view()) ||
+  if (survivor && !(found.ok() && (ArchiveIsNewer(found->restore_plan, survivor->view()) ||
                                    IsMarkedCorrupt(survivor->view())))) {
     origin.set_kind(Origin::SURVIVOR);
     origin.set_source(survivor->view().name());
@@ -80,13 +82,13 @@ absl::StatusOr<host::RestoreResult> CopySurvivorOrArchive(const admin::v1::Refou
   } else {
     QUORATE_RETURN_IF_ERROR(found.status());
     origin.set_kind(Origin::ARCHIVE);
-    origin.set_source(found->archive.bucket->Describe(found->route.timeline.name));
+    origin.set_source(found->archive.bucket->Describe(found->restore_plan.timeline.name));
     QUORATE_ASSIGN_OR_RETURN(
-        copy, archive::Replay(found->archive, found->route, engine, context.progress));
+        copy, archive::Replay(found->archive, found->restore_plan, engine, context.progress));
   }
   QUORATE_RETURN_IF_ERROR(archive::DetachFromOldCluster(copy, engine));
   const int64_t served = std::max({request.served_revision(), copy.point.revision(),
-                                   found.ok() ? found->route.family_revision : 0});
+                                   found.ok() ? found->restore_plan.family_revision : 0});
   const etcd_snapshot::Revisions revisions = archive::BumpRevisions(served, context.clock.Wall());
   *origin.mutable_point() = copy.point;
   origin.set_first_revision(revisions.current);

@@ -91,8 +91,8 @@ absl::Status PruneBackup(const BackupCommand& command, bucket::Bucket& bucket) {
 
 absl::Status RestoreBackup(const BackupCommand& command, const archive::Archive& archive) {
   const restore::ArchiveOptions options{.data_dir = command.data_dir,
-                                        .whose = command.selector,
-                                        .goal = command.target,
+                                        .selector = command.selector,
+                                        .target = command.target,
                                         .cluster = ClusterId{SystemRandom().Next()},
                                         .member = command.member};
   QUORATE_ASSIGN_OR_RETURN(admin::v1::Origin origin,

@@ -29,8 +29,8 @@ Settings ReadVariables(std::span<const std::string_view> environment) {
     if (!entry.starts_with(kVariablePrefix) || equals == std::string_view::npos) continue;
     const std::string variable(entry.substr(0, equals));
     // A value that came from a file often ends in a line break.
-    const std ::string text(
-        absl ::StripAsciiWhitespace(AbslView(StripBomAndNewlines(entry.substr(equals + 1)))));
+    const std::string text(
+        absl::StripAsciiWhitespace(AbslView(StripBomAndNewlines(entry.substr(equals + 1)))));
     if (text.empty()) continue;
     if (const Flag* flag = FlagOfVariable(variable)) {
       settings.given[std::string(flag->name)] = {text, variable};

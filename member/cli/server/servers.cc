@@ -22,7 +22,7 @@ using rpc::Listener;
 
 // Connections must leave enough file descriptors for the log and the engine. Otherwise too many
 // clients would look like a disk failure.
-net ::FileLimitSplit Files() { return net ::SplitFileLimit(net ::OpenFileLimit(), 4096); }
+net::FileLimitSplit Files() { return net::SplitFileLimit(net::OpenFileLimit(), 4096); }
 
 // The connection limit of the admin server, and of the metrics server. Both come out of the
 // reserve.
@@ -118,7 +118,7 @@ absl::Status Servers::ServeClients(std::vector<Port> ports, std::vector<Port> ht
 absl::Status Servers::Listen(std::vector<Port> ports, const rpc::HttpPolicy& policy) {
   for (Port& port : ports) {
     QUORATE_RETURN_IF_ERROR(port.socket.Listen());
-    rpc ::HttpPolicy own = policy;
+    rpc::HttpPolicy own = policy;
     // The host list protects against DNS rebinding, which TLS already prevents.
     if (port.tls != nullptr) own.hosts.clear();
     client_.Serve(std::move(port.socket), port.tls,

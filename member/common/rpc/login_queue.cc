@@ -55,9 +55,9 @@ class LoginQueue::Running final : public Call {
   Task on_end_;
 };
 
-void LoginQueue ::Add(std ::shared_ptr<net ::Exchange> exchange, std ::unique_ptr<Call> call,
-                      Start start) {
-  const net ::ConnectionInfo& remote = exchange->remote();
+void LoginQueue::Add(std::shared_ptr<net::Exchange> exchange, std::unique_ptr<Call> call,
+                     Start start) {
+  const net::ConnectionInfo& remote = exchange->remote();
   const uint64_t expires_at_tick = ticks_ + TicksToWait(exchange->header("grpc-timeout"));
   Source& source = sources_[remote.ip];
   source.connections[&remote].push_back(
@@ -84,7 +84,7 @@ void LoginQueue::StartWaiting() {
   }
 }
 
-void LoginQueue ::OnRemoved(Sources ::iterator source, const net ::ConnectionInfo* connection) {
+void LoginQueue::OnRemoved(Sources::iterator source, const net::ConnectionInfo* connection) {
   auto& connections = source->second.connections;
   --source->second.waiting;
   --waiting_;

@@ -50,7 +50,7 @@ class LoginQueue {
 
   void StartWaiting();
   // Call it after removing a login from that connection's queue.
-  void OnRemoved(Sources ::iterator source, const net ::ConnectionInfo* connection);
+  void OnRemoved(Sources::iterator source, const net::ConnectionInfo* connection);
   Waiting TakeNext();
   void RejectNewestOfLongestQueue();
   void OnFinished(uint64_t started_at_tick);

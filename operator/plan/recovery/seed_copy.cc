@@ -21,9 +21,9 @@ bool IsAttemptDue(const WithState& cluster) {
 // A restored cluster that has lost every member, and never shipped, has left no trace but its
 // origin.
 int64_t ServedRevision(const WithState& cluster) {
-  const std ::optional<Origin>& origin = observed.state->origin;
+  const std::optional<Origin>& origin = cluster.state().origin;
   int64_t served = origin ? origin->first_revision : 0;
-  for (const auto& [name, report] : cluster.reports()) served = std ::max(served, report.revision);
+  for (const auto& [name, report] : cluster.reports()) served = std::max(served, report.revision);
   for (const RetiredMember& retired_member : cluster.state().retired) {
     if (retired_member.end) served = std::max(served, retired_member.end->revision);
   }

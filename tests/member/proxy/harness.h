@@ -91,7 +91,7 @@ struct Harness {
   CheckingClient& Connect(const std::string& user, bool at_member = false);
 
   FakeTime time;
-  machines ::SeededRandom dice;
+  machines::SeededRandom dice;
   ModelCluster cluster;
   const KeySpace keys{""};
   Credential credential;

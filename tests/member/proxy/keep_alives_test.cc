@@ -18,7 +18,7 @@ class KeepAlivesTest : public testing::Test {
   void Wait() { time_.RunFor(std::chrono::seconds(2)); }
 
   FakeTime time_;
-  machines ::SeededRandom dice_{1};
+  machines::SeededRandom dice_{1};
   ModelCluster cluster_{time_, dice_};
   KeepAlives keep_alives_{time_, cluster_};
   std::shared_ptr<Renewer> renewer_ = keep_alives_.For({"token"});

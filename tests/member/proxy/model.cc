@@ -63,7 +63,7 @@ class ModelCluster::Handle final : public Upstream::Stream {
   const std::shared_ptr<Pipe> pipe_;
 };
 
-ModelCluster ::ModelCluster(FakeTime& time, machines ::SeededRandom& dice)
+ModelCluster::ModelCluster(FakeTime& time, machines::SeededRandom& dice)
     : time_(time), dice_(dice) {
   Pump();
 }

@@ -35,7 +35,7 @@ class ModelCluster final : public Upstream {
  public:
   static constexpr char kPassword[] = "secret";
 
-  ModelCluster(FakeTime& time, machines ::SeededRandom& dice);
+  ModelCluster(FakeTime& time, machines::SeededRandom& dice);
 
   std::unique_ptr<Stream> Open(std::string_view path, const Caller& caller, OnMessage on_message,
                                Done on_end) override;
@@ -109,7 +109,7 @@ class ModelCluster final : public Upstream {
   void Respond(Pipe& pipe, int64_t id, etcdserverpb::WatchResponse response = {});
 
   FakeTime& time_;
-  machines ::SeededRandom& dice_;
+  machines::SeededRandom& dice_;
   uint64_t id_ = 1;
   std::vector<mvccpb::Event> history_;
   std::map<std::string, mvccpb::KeyValue> live_;

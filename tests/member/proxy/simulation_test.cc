@@ -190,7 +190,7 @@ class Simulation {
   }
 
   Harness harness_;
-  machines ::SeededRandom& dice_ = harness_.dice;
+  machines::SeededRandom& dice_ = harness_.dice;
   ModelCluster& cluster_ = harness_.cluster;
   // The clients whose watchers the proxy must share.
   std::set<const CheckingClient*> sharing_;

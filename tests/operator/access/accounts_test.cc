@@ -197,15 +197,15 @@ TEST_F(Users, AnOldRootPasswordThatAFormerOperatorSetsLateIsCorrected) {
   fake_.passwords[kRoot] = "set by hand";
   const FakeCluster::Observation former = fake_.Observe(fake_.kube);
   const Step late = plan::Plan(former.observed);
-  const std ::string uid = fake_.CreateOperation(RequestType ::kRotateRootPassword);
+  const std::string uid = fake_.CreateOperation(RequestType::kRotateRootPassword);
   ASSERT_TRUE(fake_.Settle());
-  EXPECT_EQ(fake_.Record(uid).outcome, Outcome ::kSucceeded);
-  const std ::string rotated = fake_.passwords.at(kRoot);
+  EXPECT_EQ(fake_.Record(uid).outcome, Outcome::kSucceeded);
+  const std::string rotated = fake_.passwords.at(kRoot);
   fake_.Act(late, former);
   EXPECT_NE(fake_.passwords.at(kRoot), rotated);
   fake_.Reconcile();
   EXPECT_EQ(fake_.passwords.at(kRoot), rotated);
-  EXPECT_EQ(std ::ranges ::count(fake_.taken, "generate a new password for root"), 1);
+  EXPECT_EQ(std::ranges::count(fake_.taken, "generate a new password for root"), 1);
 }
 
 TEST_F(Users, ASuppliedRootPasswordIsNotRotated) {
@@ -221,7 +221,7 @@ TEST_F(Users, AuthGoesOffOnlyOnceEveryPodHasFollowedAndIsRecordedOnlyOnceItIsOn)
   fake_.spec().auth = false;
   Observed observed = fake_.Observe(fake_.kube).observed;
   observed.pods.at("demo-3").outdated = true;
-  EXPECT_FALSE(plan ::SwitchAuth(plan ::IfLeader(observed).value()));
+  EXPECT_FALSE(plan::SwitchAuth(plan::IfLeader(observed).value()));
   fake_.Reconcile();
   EXPECT_THAT(fake_.taken, ElementsAre("save the state", "turn auth off"));
 

@@ -338,7 +338,7 @@ TEST(RotationSimulation, NobodyEverHoldsACertificateThatAnotherRefuses) {
     fake.Run(1h, 20s);
     ASSERT_TRUE(fake.Settle());
     EXPECT_THAT(fake.kube.observed.state->requests,
-                testing ::Each(Field(&RequestRecord ::outcome, Outcome ::kSucceeded)));
+                testing::Each(Field(&RequestRecord::outcome, Outcome::kSucceeded)));
     EXPECT_EQ(fake.loaded.at("demo-1-tls").at("ca.crt"), fake.kube.secrets["demo-ca"]["tls.crt"]);
   }
 }

@@ -88,9 +88,9 @@ bool FakeCluster::CompareAndSwap(const std::string& object, const Observation& o
   return true;
 }
 
-bool FakeCluster ::Write(const std ::string& name, const absl ::StatusOr<SecretData>& data,
-                         const Observation& observation) {
-  if (!data.ok()) failed_steps_[last_step_] = {taken.back(), std ::string(Message(data.status()))};
+bool FakeCluster::Write(const std::string& name, const absl::StatusOr<SecretData>& data,
+                        const Observation& observation) {
+  if (!data.ok()) failed_steps_[last_step_] = {taken.back(), std::string(Message(data.status()))};
   if (!data.ok() || !CompareAndSwap(name, observation)) return false;
   for (const auto& [key, value] : *data) kube.secrets[name][key] = value;
   std::erase_if(kube.secrets[name], [](const auto& entry) { return entry.second.empty(); });
@@ -242,8 +242,8 @@ std::string FakeCluster::CreateOperation(RequestType type) {
   return uid;
 }
 
-const RequestRecord& FakeCluster ::Record(const std ::string& uid) const {
-  return *plan ::FindRequestRecord(*kube.observed.state, uid);
+const RequestRecord& FakeCluster::Record(const std::string& uid) const {
+  return *plan::FindRequestRecord(*kube.observed.state, uid);
 }
 
 SecretData AsSecret(const pki::KeyPair& pair, const std::string& roots) {

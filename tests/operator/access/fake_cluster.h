@@ -60,8 +60,8 @@ class FakeCluster {
   Time now() const { return kube.observed.now; }
   DeclaredUser& Declare(const std::string& user, std::set<std::string> roles = {});
   // Creates a QuorateOperation, and returns its UID.
-  std ::string CreateOperation(RequestType type);
-  const RequestRecord& Record(const std ::string& uid) const;
+  std::string CreateOperation(RequestType type);
+  const RequestRecord& Record(const std::string& uid) const;
   bool Chance(int percent) { return static_cast<int>(random() % 100) < percent; }
 
   Kube kube;

@@ -80,7 +80,7 @@ class FastPath : public testing::Test {
     resource["spec"] = spec;
     const std::string uid = kube::UidOf(*client_.Create(kCluster, resource));
     ASSERT_TRUE(caches_.WaitUntilSynced({}));
-    controller_.emplace(environment_, kube ::Key{"shop", "demo"}, uid, std ::stop_token(), [] {});
+    controller_.emplace(environment_, kube::Key{"shop", "demo"}, uid, std::stop_token(), [] {});
     ASSERT_TRUE(IdlesWithMessage("demo-1 does not respond"));
   }
 

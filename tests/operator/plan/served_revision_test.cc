@@ -11,10 +11,10 @@ TEST(ServedRevision, IncludesTheFirstRevisionOfARestoredClusterThatLeftNoMember)
   model::Observed observed;
   model::State& state = observed.state.emplace();
   state.origin = model::Origin{.first_revision = 1'000'000'012};
-  state.recovery.emplace().successor.emplace().seed_member.name = "demo-7";
+  state.recovery.emplace().new_cluster.emplace().seed_member.name = "demo-7";
   observed.reports["demo-7"] = {};
 
-  EXPECT_EQ(FromOwnArchive(observed, {}).served_revision, 1'000'000'012);
+  EXPECT_EQ(FromOwnArchive(*IfState(observed), {}).served_revision, 1'000'000'012);
 }
 
 }  // namespace

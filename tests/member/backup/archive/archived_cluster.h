@@ -114,7 +114,7 @@ class ArchivedCluster {
     seed_member.Start();
     admin::v1::FoundRequest found;
     found.set_cluster_id(world.rng().Next());
-    *found.mutable_member() = seed_member.Describe(api ::Member ::VOTER);
+    *found.mutable_member() = seed_member.Describe(api::Member::VOTER);
     found.mutable_member()->set_incarnation(Raw(seed_member.host().incarnation()));
     const auto copier = [&](engine::Engine& engine, auto&) -> absl::StatusOr<host::RestoreResult> {
       QUORATE_ASSIGN_OR_RETURN(const RestoredData data,

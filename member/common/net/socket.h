@@ -23,7 +23,7 @@ class Socket {
   ~Socket();
 
   // Reserves the port of `url`, whose host is an IP address or localhost. Connections are refused
-  // until Listen. 0.0.0.0 and::both accept IPv4 and, where the machine has it, IPv6.
+  // until Listen. 0.0.0.0 and :: both accept IPv4 and, where the machine has it, IPv6.
   static absl::StatusOr<Socket> Bind(const Url& url);
   absl::Status Listen() const;
 

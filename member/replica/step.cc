@@ -141,7 +141,7 @@ void Replica::Tick() {
   reclaimer_.Tick();
   quota_enforcer_.Tick();
   snapshot_sender_.Tick();
-  // A stalled member does not ask the leader to keep waiting.
+  // A member with a stalled disk lets the leader's snapshot transfer time out.
   if (!health_.stalled()) snapshot_receiver_.Tick();
   throttle_.Tick(snapshot_sender_.Oldest());
   wal_writer_.TrimMemory(snapshot_sender_.Oldest());

@@ -18,7 +18,7 @@ struct Event {
   std::string uid;
 
   bool warning = false;
-  std::string reason;  // Why, in UpperCamelCase: "MemberPromoted".
+  std::string reason;  // Why, in UpperCamelCase: "MemberDismissed".
   std::string action;  // What was done or tried: "Promote".
   std::string note;    // For people. Cut to the 1 KiB that Kubernetes allows.
 };

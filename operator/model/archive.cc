@@ -99,7 +99,7 @@ ArchivedSnapshot ReadArchivedSnapshot(const admin::v1::Snapshot& wire) {
   return {ReadPoint(wire.point()), wire.size(), wire.sha256(), wire.location()};
 }
 
-SeedRestore ReadSeedRestore(const admin::v1::Refounding& wire) {
+SeedRestoreProgress ReadSeedRestoreProgress(const admin::v1::Refounding& wire) {
   return {wire.progress(), wire.failure(), wire.refused()};
 }
 

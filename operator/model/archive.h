@@ -95,7 +95,7 @@ struct ArchivedSnapshot {
   std::string location;
 };
 
-struct SeedRestore {
+struct SeedRestoreProgress {
   std::string progress;
   std::string failure;   // Empty while the copy is in progress.
   bool refused = false;  // The failure will recur until a person fixes its cause.
@@ -117,7 +117,7 @@ std::string_view Name(OriginKind kind);
 
 BackupReport ReadBackupReport(const admin::v1::BackupStatus& wire);
 ArchivedSnapshot ReadArchivedSnapshot(const admin::v1::Snapshot& wire);
-SeedRestore ReadSeedRestore(const admin::v1::Refounding& wire);
+SeedRestoreProgress ReadSeedRestoreProgress(const admin::v1::Refounding& wire);
 Origin ReadOrigin(const admin::v1::Origin& wire);
 void WriteAncestry(const Ancestry& ancestry, admin::v1::Ancestry& wire);
 

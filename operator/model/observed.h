@@ -167,8 +167,8 @@ struct Observed {
   ByName<Node> nodes;  // Those that the pods and PVCs name, if they exist.
   int zones = 0;       // How many zones the Kubernetes cluster has.
   // The nodes that could take a member if they have room, each with its zone. Filled in only if
-  // plan::NeedsOpenNodes says so.
-  ByName<std::string> open_nodes;
+  // plan::NeedsEligibleNodes says so.
+  ByName<std::string> eligible_nodes;
   ByName<Report> reports;  // Of the members that responded just now.
 
   // What this process remembers. Losing it costs a retry and nothing else.

@@ -69,7 +69,8 @@ Report ReadReport(const Response& response) {
                 .tls_files = {response.tls_files().begin(), response.tls_files().end()},
                 .stalled_for = std::chrono::milliseconds(response.stalled_ms()),
                 .doubt_index = LogIndex{response.doubt_index()}};
-  if (response.has_refounding()) report.seed_restore = ReadSeedRestore(response.refounding());
+  if (response.has_refounding())
+    report.seed_restore = ReadSeedRestoreProgress(response.refounding());
   if (response.has_origin()) report.origin = ReadOrigin(response.origin());
   for (const uint64_t id : response.no_space()) report.no_space.insert(MemberId{id});
   for (const uint64_t id : response.corrupt()) report.corrupt.insert(MemberId{id});

@@ -66,7 +66,7 @@ struct Report {
   bool first_format = false;
 
   BackupReport backup;
-  std::optional<SeedRestore> seed_restore;
+  std::optional<SeedRestoreProgress> seed_restore;
   std::optional<Origin> origin;
 
   // The members for which the cluster has raised each alarm.

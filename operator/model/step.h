@@ -30,7 +30,8 @@ struct Wait {
 struct SaveState {
   State state;
   std::optional<Event> event;
-  bool irrevocable = false;  // Read the objects from the API server first: the cache may be stale.
+  bool needs_live_read =
+      false;  // Read the objects from the API server first: the cache may be stale.
 };
 
 struct SetFinalizer {

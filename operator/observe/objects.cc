@@ -61,10 +61,10 @@ void ObserveMembers(const io::ObjectSet& objects, ClusterScopedLister& lister, O
   // There may be thousands of nodes, and a cluster that reads them all leaves the fast path
   // whenever any of them changes.
   const std::optional<plan::WithState> cluster = plan::IfState(observed);
-  if (!cluster || !plan::NeedsOpenNodes(*cluster)) return;
+  if (!cluster || !plan::NeedsEligibleNodes(*cluster)) return;
   for (const kube::Object& node : lister.AllNodes()) {
     if (!IsSchedulable(*node, pod_template)) continue;
-    observed.open_nodes[kube::KeyOf(*node).name] = Label(*node, kZoneLabel);
+    observed.eligible_nodes[kube::KeyOf(*node).name] = Label(*node, kZoneLabel);
   }
 }
 

@@ -18,6 +18,7 @@
 #include "operator/plan/access/accounts.h"
 #include "operator/plan/access/certificates.h"
 #include "operator/plan/backups.h"
+#include "operator/plan/lifecycle/adopt_data.h"
 #include "operator/plan/lifecycle/bootstrap.h"
 #include "operator/plan/lifecycle/clock.h"
 #include "operator/plan/lifecycle/deletion.h"
@@ -25,7 +26,6 @@
 #include "operator/plan/lifecycle/image.h"
 #include "operator/plan/lifecycle/requests.h"
 #include "operator/plan/lifecycle/state.h"
-#include "operator/plan/lifecycle/takeover.h"
 #include "operator/plan/membership/alarms.h"
 #include "operator/plan/membership/conf_changes.h"
 #include "operator/plan/membership/member_requests.h"
@@ -100,8 +100,8 @@ constexpr Rule<WithState> kStateRules[] = {
     RenewSecrets,
     EnsureDisruptionBudget,
     StopRetiredPods,  // A survivor loses its role label only once the PDB covers it without one.
-    KeepPodMonitor,
-    KeepProxies,
+    EnsurePodMonitor,
+    EnsureProxies,
     GrowPvcs,
 
     // The members' pods and PVCs. A hibernated cluster stops here.
@@ -152,8 +152,8 @@ constexpr Rule<WithLeader> kLeaderRules[] = {
     FollowConfiguration,
 
     // Users, roles, alarms and cleanup. They need a quorum, and must not wait for a repair.
-    KeepRoot,
-    KeepDeclaredAccounts,
+    EnsureRoot,
+    EnsureDeclaredAccounts,
     SwitchAuth,
     FinishWaking,
     ClearAlarms,
@@ -211,7 +211,7 @@ constexpr Rule<Idle> kIdleRules[] = {
     ExamineRemovedMembers,
     DeleteRemovedData,
     BeginMoveToNewVolume,
-    AwaitGrowth,
+    AwaitVolumeExpansion,
     AwaitSpace,
     BeginSpread,
 
@@ -280,7 +280,7 @@ bool NeedsLiveRead(const Step& step) {
   if (const auto* change = std::get_if<ChangeAccounts>(&step)) return IsDestructive(*change);
   if (const auto* save = std::get_if<SaveState>(&step)) {
     // A first state depends on which PVCs exist.
-    return save->state.members.empty() || save->irrevocable;
+    return save->state.members.empty() || save->needs_live_read;
   }
   return std::holds_alternative<Delete>(step) || std::holds_alternative<BootstrapSeed>(step) ||
          std::holds_alternative<RestoreSeed>(step) || std::holds_alternative<SetFinalizer>(step) ||

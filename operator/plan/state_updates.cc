@@ -20,9 +20,9 @@ namespace {
 constexpr size_t kStepsKept = 40;
 constexpr size_t kHistoryKept = 20;
 
-// Two voters share a slot if a replacement was cancelled after its promotion. The replacement of
-// either voter still takes that slot, since the only room may be on its predecessor's node. A
-// Spread has found room elsewhere, and so ends the sharing.
+// Two voters share a slot if a replacement was cancelled after its promotion. A replacement for
+// either voter still takes that slot, since the only room may be on the old voter's node. But a
+// Spread has found room elsewhere, so its new member gets a slot of its own.
 bool IsSlotPassedOn(const BusyState& state, const Member& predecessor) {
   const bool spreading = state.operation().kind == OperationKind::kSpread;
   return ReplacementVotes(state, state.operation()) ||
@@ -100,7 +100,7 @@ SaveState BeginOperation(const Idle& cluster, Operation operation) {
   const bool has_data =
       !DiskLoss(cluster, *FindConfigMember(cluster.configuration(), replaced->id));
   replaced->tolerance = has_data ? CurrentTolerance(cluster) : Tolerance();
-  return {state, event, /*irrevocable=*/true};
+  return {state, event, /*needs_live_read=*/true};
 }
 
 void AddNewMembers(BusyState& state, const Observed& observed, int count) {

@@ -15,8 +15,8 @@ void AppendBounded(size_t most, std::vector<T>& list, const T& item) {
   list.push_back(item);
 }
 
-inline SaveState Irrevocably(SaveState save) {
-  save.irrevocable = true;
+inline SaveState AfterLiveRead(SaveState save) {
+  save.needs_live_read = true;
   return save;
 }
 

@@ -58,7 +58,7 @@ PassResult Reconciler::Pass() {
   }
   const bool ending = absl::IsNotFound(result.status()) || absl::IsCancelled(result.status());
   if (!ending) {
-    LogWarning("cannot observe, will retry cluster={} cause={}", options_.cluster,
+    LogWarning("reconcile pass failed, will retry cluster={} cause={}", options_.cluster,
                Message(result.status()));
   }
   return {.status = result.status(), .pause = options_.backoff(++failed_passes_)};

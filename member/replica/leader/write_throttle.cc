@@ -7,7 +7,8 @@
 namespace quorate::replica {
 namespace {
 
-// For each attempt, the seconds in which writes may fill the whole log.
+// Writes are slowed so that filling the log takes this long. There is one value for each attempt to
+// send a snapshot.
 constexpr int64_t kSecondsToFill[] = {32, 128, 512};
 // Small writes may exceed the rate by 1/kHeadStartShare of the log, so that lease expiries and
 // locks do not wait behind large writes.

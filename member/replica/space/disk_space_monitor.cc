@@ -10,9 +10,9 @@ namespace {
 
 // More than all the writes that clients may have in progress.
 constexpr uint64_t kAmpleBytes = 512 << 20;
-// An alarm, a compaction or a plain delete is smaller.
+// Large enough for an alarm, a compaction or a plain delete.
 constexpr uint64_t kTinyCommandBytes = 512;
-// A Txn of many deletes is smaller.
+// Large enough for a Txn of many deletes.
 constexpr uint64_t kDeletingCommandBytes = 32 << 10;
 
 }  // namespace

@@ -232,7 +232,7 @@ Ensure EnsureSecretOf(const DeclaredUser& user) {
 }
 
 // Root's other roles are left alone: they add nothing to the role root.
-std::optional<Step> KeepRoot(const WithLeader& cluster) {
+std::optional<Step> EnsureRoot(const WithLeader& cluster) {
   if (!cluster.security().accounts) return std::nullopt;
   if (!IsCurrent(cluster.secrets(), RootSecretName(cluster.resource()))) return std::nullopt;
   std::optional<Step> step = NextForPassword(ActualAccounts(cluster), kRoot);
@@ -242,7 +242,7 @@ std::optional<Step> KeepRoot(const WithLeader& cluster) {
   return ToLeader(cluster, step);
 }
 
-std::optional<Step> KeepDeclaredAccounts(const WithLeader& cluster) {
+std::optional<Step> EnsureDeclaredAccounts(const WithLeader& cluster) {
   if (!cluster.security().accounts) return std::nullopt;
   if (std::optional<Step> step = TrackUndeclared(cluster)) return step;
   for (const auto& [name, permissions] : cluster.security().roles) {

@@ -11,9 +11,9 @@
 
 namespace quorate::plan {
 
-std::optional<Step> KeepRoot(const WithLeader& cluster);
+std::optional<Step> EnsureRoot(const WithLeader& cluster);
 // Changes only accounts that kLedgerRole lists, and adds only unused names to that list.
-std::optional<Step> KeepDeclaredAccounts(const WithLeader& cluster);
+std::optional<Step> EnsureDeclaredAccounts(const WithLeader& cluster);
 // Runs after the two rules above, so that the users exist before auth is turned on.
 std::optional<Step> SwitchAuth(const WithLeader& cluster);
 

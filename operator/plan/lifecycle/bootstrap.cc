@@ -68,7 +68,7 @@ Step BootstrapFromSpec(const WithState& cluster, const ConfigMember& seed_member
   if (!bootstrap.archive && !bootstrap.snapshot && !bootstrap.etcd) {
     return BootstrapEmpty(cluster, seed_member);
   }
-  // Whoever names a point or a timeline expects data.
+  // Never start empty if the spec names a point or a timeline: the user expects data.
   if (bootstrap.archive && bootstrap.archive->create_if_empty && NamedSource(bootstrap).empty()) {
     const auto others = OthersAt(cluster, bootstrap.archive->s3);
     if (!others) return ListArchive{seed_member.name, bootstrap.archive->s3};

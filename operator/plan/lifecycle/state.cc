@@ -83,7 +83,8 @@ Step RebuiltState(const WithoutState& cluster, const Pvc& oldest) {
   }
   // Without its members, the state would look like a lost quorum.
   const Hypothetical rebuilt(cluster, state);
-  return Irrevocably({WithUnknownPvcs(rebuilt), Event{"StateRebuilt", message, /*warning=*/true}});
+  return AfterLiveRead(
+      {WithUnknownPvcs(rebuilt), Event{"StateRebuilt", message, /*warning=*/true}});
 }
 
 }  // namespace

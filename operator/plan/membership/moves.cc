@@ -86,7 +86,7 @@ std::optional<std::string> WhyMove(const WithState& cluster, const Member& voter
   return WhyNewVolume(cluster, voter);
 }
 
-std::optional<Move> NextRescue(const WithLeader& cluster) {
+std::optional<Move> NextMoveBeforeRestart(const WithLeader& cluster) {
   for (const Member& voter : VotersInDisruptionOrder(cluster)) {
     const std::optional<Loss> loss = StorageLoss(cluster, voter);
     if (loss && IsHealthy(cluster, voter.id)) return Move{voter.id, loss->reason};
@@ -96,7 +96,7 @@ std::optional<Move> NextRescue(const WithLeader& cluster) {
 
 std::optional<Move> NextUrgentMove(const WithLeader& cluster) {
   if (IsCorruptionUnresolved(cluster)) return std::nullopt;
-  if (std::optional<Move> rescue = NextRescue(cluster)) return rescue;
+  if (std::optional<Move> rescue = NextMoveBeforeRestart(cluster)) return rescue;
   for (const Member& voter : VotersInDisruptionOrder(cluster)) {
     if (const auto why = WhyEvacuate(cluster, voter)) return Move{voter.id, *why};
   }
@@ -105,7 +105,7 @@ std::optional<Move> NextUrgentMove(const WithLeader& cluster) {
 
 std::optional<Step> BeginUrgentMove(const Idle& cluster) {
   const std::optional<Move> move = NextUrgentMove(cluster);
-  if (!move || (IsBeingRestored(cluster) && !NextRescue(cluster))) return std::nullopt;
+  if (!move || (IsBeingRestored(cluster) && !NextMoveBeforeRestart(cluster))) return std::nullopt;
   return BeginMoving(cluster, *move);
 }
 

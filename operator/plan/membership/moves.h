@@ -27,7 +27,7 @@ int MinAvailable(const WithState& cluster);
 // Why the voter should be moved, urgently or not.
 std::optional<std::string> WhyMove(const WithState& cluster, const Member& voter);
 // The move of a voter that still runs, but would not survive a restart.
-std::optional<Move> NextRescue(const WithLeader& cluster);
+std::optional<Move> NextMoveBeforeRestart(const WithLeader& cluster);
 // A move that cannot wait until the cluster is healthy and up to date.
 std::optional<Move> NextUrgentMove(const WithLeader& cluster);
 

@@ -77,7 +77,7 @@ std::optional<Step> NoteMissingNodes(const WithState& cluster) {
   if (missing == known) return std::nullopt;
   State state = cluster.state();
   state.missing_nodes = missing;
-  return SaveState{.state = state, .irrevocable = true};
+  return SaveState{.state = state, .needs_live_read = true};
 }
 
 std::optional<Loss> DiskLoss(const WithState& cluster, const ConfigMember& entry) {
@@ -154,7 +154,7 @@ std::optional<std::string> CannotJoin(const WithState& cluster, const Member& ne
   const Report* report = ReportFrom(cluster, new_member.id);
   const bool unusable = report != nullptr ? !AwaitsAdmission(cluster, new_member)
                                           : IsNodeDown(cluster, new_member.name);
-  if (unusable && IsStalled(cluster)) return UnhealthyReason(cluster, new_member.name);
+  if (unusable && IsOperationStuck(cluster)) return UnhealthyReason(cluster, new_member.name);
   return std::nullopt;
 }
 

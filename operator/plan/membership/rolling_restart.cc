@@ -52,7 +52,7 @@ std::optional<Wait> AwaitNodeForNewPod(const WithState& cluster, const Member& m
   if (outcome == Rescheduling::kKeepsTolerance) return std::nullopt;
   const std::string node = NodeOf(cluster, member.name);
   const std::string& drain = cluster.nodes().at(node).drain;
-  // A webhook may open nodes to the pod that its spec does not, so only the scheduler can tell.
+  // A webhook may allow the pod on more nodes than its spec does, so let the scheduler try.
   if (outcome == Rescheduling::kNoNode && drain.empty()) return std::nullopt;
   return Wait{
       "NoSpareNode",
@@ -198,9 +198,9 @@ std::optional<Step> RestartMember(const Busy& cluster) {
   if (operation.kind != OperationKind::kRestart) return std::nullopt;
   if (!operation.cancel_reason.empty()) return std::nullopt;
   std::optional<Step> step = NextRestartStep(cluster);
-  // A request cannot be withdrawn, and would block all later requests.
+  // Fail a stuck Restart request. Users cannot cancel it, and it would block all later requests.
   const Wait* wait = step ? std::get_if<Wait>(&*step) : nullptr;
-  if (wait != nullptr && IsStalled(cluster) &&
+  if (wait != nullptr && IsOperationStuck(cluster) &&
       RunningRequest(cluster.state(), RequestType::kRestart)) {
     return EndRequest(cluster, cluster.state(), Outcome::kFailed, wait->message);
   }

@@ -58,7 +58,7 @@ bool IsLearnerAdvancing(const Busy& cluster) {
   if (learner == nullptr || RiskOfOperation(cluster, /*with_new_members=*/true)) return false;
   const Progress progress = ProgressOf(cluster, learner->id);
   return (progress.caught_up && Confirms(cluster, learner->id)) ||
-         (progress.active && !IsStalled(cluster));
+         (progress.active && !IsOperationStuck(cluster));
 }
 
 // A replacement that the cluster can do without is given up if it keeps failing or stalls.
@@ -72,7 +72,7 @@ std::optional<std::string> WhyGiveUp(const Busy& cluster) {
   const bool no_room = operation.kind == OperationKind::kSpread && pod != nullptr &&
                        pod->node.empty() &&
                        cluster.now() - operation.progressed_at > kTimeToFindRoom;
-  if (!no_room && !IsStalled(cluster)) return std::nullopt;
+  if (!no_room && !IsOperationStuck(cluster)) return std::nullopt;
   return UnhealthyReason(cluster, new_members.front().name);
 }
 
@@ -83,7 +83,7 @@ std::optional<std::string> WhyNotRemove(const Busy& cluster) {
   if (NewMembersWanted(cluster, operation) > 0) return std::nullopt;
   const std::optional<Risk> risk = RiskOfOperation(cluster, /*with_new_members=*/false);
   if (!risk) return std::nullopt;
-  if (risk->may_pass && !IsStalled(cluster) && !NextToReplace(cluster)) return std::nullopt;
+  if (risk->may_pass && !IsOperationStuck(cluster) && !NextToReplace(cluster)) return std::nullopt;
   return risk->message;
 }
 
@@ -127,7 +127,7 @@ std::optional<std::string> WhyMakeWayForRescue(const Busy& cluster) {
   const Member* moving = FindMember(cluster.state(), operation.replaces);
   if (operation.kind != OperationKind::kMoveMember || moving == nullptr) return std::nullopt;
   if (StorageLoss(cluster, *moving) || IsLearnerAdvancing(cluster)) return std::nullopt;
-  const std::optional<Move> rescue = NextRescue(cluster);
+  const std::optional<Move> rescue = NextMoveBeforeRestart(cluster);
   if (!rescue || NewMembersWanted(cluster, operation) == 0) return std::nullopt;
   return "another move goes first: " + rescue->reason;
 }

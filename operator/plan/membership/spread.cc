@@ -13,7 +13,7 @@
 namespace quorate::plan {
 namespace {
 
-// The destinations are written into the pod and the state.
+// Limited, because the list is stored in the pod and in the state.
 constexpr size_t kMaxDestinations = 16;
 constexpr std::chrono::hours kBetweenAttempts(1);
 
@@ -46,7 +46,7 @@ std::set<std::string> Destinations(const WithState& cluster, const std::string& 
   const VoterCounts counts = CountVotersByPlace(cluster);
   std::pair best(0, 0);
   std::set<std::string> nodes;
-  for (const auto& [node, zone] : cluster.observed().open_nodes) {
+  for (const auto& [node, zone] : cluster.observed().eligible_nodes) {
     const std::pair improvement(Improvement(counts.by_zone, cluster.nodes().at(from).zone, zone),
                                 Improvement(counts.by_node, from, node));
     if (improvement < best || improvement.second < 0 || improvement == std::pair(0, 0)) continue;
@@ -75,7 +75,7 @@ bool IsCrowded(const WithState& cluster) {
 
 }  // namespace
 
-bool NeedsOpenNodes(const WithState& cluster) {
+bool NeedsEligibleNodes(const WithState& cluster) {
   const auto drained = [](const auto& node) { return !node.second.drain.empty(); };
   const std::optional<Operation>& operation = cluster.state().operation;
   const bool restarting = operation && operation->kind == OperationKind::kRestart;

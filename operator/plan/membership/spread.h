@@ -8,9 +8,9 @@
 
 namespace quorate::plan {
 
-// Whether Plan reads Observed::open_nodes: voters are crowded or being restarted, or a member's
+// Whether Plan reads Observed::eligible_nodes: voters are crowded or being restarted, or a member's
 // node is being drained.
-bool NeedsOpenNodes(const WithState& cluster);
+bool NeedsEligibleNodes(const WithState& cluster);
 
 // ---- Rules
 

@@ -42,7 +42,7 @@ bool IsWorthAwaiting(const Busy& cluster, const ConfigMember& entry) {
   if (LossOf(cluster, entry)) return false;
   const bool in_the_way = ReportFrom(cluster, entry.id) == nullptr ||
                           NextToReplace(cluster, cluster.operation().replaces);
-  return !(in_the_way && IsStalled(cluster));
+  return !(in_the_way && IsOperationStuck(cluster));
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ std::optional<Step> StopIfLeaderIsBehind(const WithLeader& cluster) {
   return Wait{"LeaderBehind", *evidence};
 }
 
-// The count is part of the next request id, so the cluster cannot take the retry for a repeat.
+// The count is part of the next request id, so the members do not ignore the retry as a duplicate.
 std::optional<Step> RetryIneffectiveChange(const Busy& cluster) {
   const std::optional<MembershipChange>& change = cluster.operation().pending;
   if (!change || !IsIneffective(cluster)) return std::nullopt;

@@ -117,7 +117,7 @@ std::optional<Step> ExamineRemovedMembers(const Idle& cluster) {
     }
     State state = cluster.state();
     FindMember(state, member.id)->unexamined = false;
-    return SaveState{.state = state, .irrevocable = true};
+    return SaveState{.state = state, .needs_live_read = true};
   }
   return std::nullopt;
 }

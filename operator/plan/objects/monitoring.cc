@@ -6,7 +6,7 @@
 namespace quorate::plan {
 
 // A failed write is skipped until its retry is due, so that it blocks nothing else.
-std::optional<Step> KeepPodMonitor(const WithState& cluster) {
+std::optional<Step> EnsurePodMonitor(const WithState& cluster) {
   const SetPodMonitor step{.present = cluster.spec().pod_monitor};
   const std::optional<ManagedObject>& monitor = cluster.observed().pod_monitor;
   const bool as_wanted =

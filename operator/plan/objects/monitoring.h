@@ -7,6 +7,6 @@
 
 namespace quorate::plan {
 
-std::optional<Step> KeepPodMonitor(const WithState& cluster);
+std::optional<Step> EnsurePodMonitor(const WithState& cluster);
 
 }  // namespace quorate::plan

@@ -9,8 +9,8 @@
 namespace quorate::plan {
 namespace {
 
-std::optional<Step> KeepProxyPart(const WithState& cluster, ProxyPart part,
-                                  const std::optional<ManagedObject>& object) {
+std::optional<Step> EnsureProxyPart(const WithState& cluster, ProxyPart part,
+                                    const std::optional<ManagedObject>& object) {
   const bool wanted = cluster.spec().proxy_replicas > 0;
   if (object ? object->terminating || (wanted && object->current) : !wanted) return std::nullopt;
   const bool can_start = cluster.state().bootstrapped && cluster.observed().proxies.has_secret;
@@ -20,10 +20,10 @@ std::optional<Step> KeepProxyPart(const WithState& cluster, ProxyPart part,
 
 }  // namespace
 
-std::optional<Step> KeepProxies(const WithState& cluster) {
+std::optional<Step> EnsureProxies(const WithState& cluster) {
   const Proxies& proxies = cluster.observed().proxies;
-  if (auto step = KeepProxyPart(cluster, ProxyPart::kService, proxies.service)) return step;
-  return KeepProxyPart(cluster, ProxyPart::kDeployment, proxies.deployment);
+  if (auto step = EnsureProxyPart(cluster, ProxyPart::kService, proxies.service)) return step;
+  return EnsureProxyPart(cluster, ProxyPart::kDeployment, proxies.deployment);
 }
 
 std::optional<Step> AwaitProxies(const Idle& cluster) {

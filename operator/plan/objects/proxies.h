@@ -8,7 +8,7 @@
 
 namespace quorate::plan {
 
-std::optional<Step> KeepProxies(const WithState& cluster);
+std::optional<Step> EnsureProxies(const WithState& cluster);
 std::optional<Step> AwaitProxies(const Idle& cluster);
 
 }  // namespace quorate::plan

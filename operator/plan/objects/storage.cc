@@ -73,7 +73,7 @@ std::optional<Step> GrowPvcs(const WithState& cluster) {
   return IfDue(cluster, GrowPvc{member->name});
 }
 
-std::optional<Step> AwaitGrowth(const Idle& cluster) {
+std::optional<Step> AwaitVolumeExpansion(const Idle& cluster) {
   const Member* member = NextToGrow(cluster);
   if (member == nullptr) return std::nullopt;
   return Wait{"VolumeGrowing",

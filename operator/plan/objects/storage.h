@@ -22,6 +22,6 @@ std::optional<std::string> WhyNewVolume(const Observed& observed, const Member& 
 // ---- Rules
 
 std::optional<Step> GrowPvcs(const WithState& cluster);
-std::optional<Step> AwaitGrowth(const Idle& cluster);
+std::optional<Step> AwaitVolumeExpansion(const Idle& cluster);
 
 }  // namespace quorate::plan

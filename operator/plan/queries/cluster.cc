@@ -125,7 +125,7 @@ bool IsFailedSpread(const Operation& operation) {
   return operation.kind == OperationKind::kSpread && !operation.cancel_reason.empty();
 }
 
-bool IsStalled(const WithState& cluster) {
+bool IsOperationStuck(const WithState& cluster) {
   const std::optional<Operation>& operation = cluster.state().operation;
   return operation && cluster.now() - operation->progressed_at > cluster.spec().unreachable_for;
 }

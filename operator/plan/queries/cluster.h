@@ -57,7 +57,7 @@ std::vector<ConfigMember> RecordedVoters(const State& state);
 bool IsFailedSpread(const Operation& operation);
 
 // The running operation has made no progress for as long as a member may be unreachable.
-bool IsStalled(const WithState& cluster);
+bool IsOperationStuck(const WithState& cluster);
 
 // ---- The members
 

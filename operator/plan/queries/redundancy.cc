@@ -255,7 +255,7 @@ Rescheduling PredictRescheduling(const WithState& cluster, const Member& voter) 
   if (!from || pvc == nullptr || !pvc->local_node.empty()) return Rescheduling::kKeepsTolerance;
   const Tolerance before = ToleranceAt(cluster, voter.id, *from);
   Rescheduling outcome = Rescheduling::kNoNode;
-  for (const auto& [node, zone] : cluster.observed().open_nodes) {
+  for (const auto& [node, zone] : cluster.observed().eligible_nodes) {
     if (pvc->zonal && zone != from->zone) continue;
     if (!IsBelow(ToleranceAt(cluster, voter.id, {node, zone}), before)) {
       return Rescheduling::kKeepsTolerance;
@@ -267,7 +267,7 @@ Rescheduling PredictRescheduling(const WithState& cluster, const Member& voter) 
 
 CrowdedPlaces PlacesWorseThanOpen(const WithState& cluster, MemberId voter) {
   std::set<Tolerance> on_offer;
-  for (const auto& [node, zone] : cluster.observed().open_nodes) {
+  for (const auto& [node, zone] : cluster.observed().eligible_nodes) {
     on_offer.insert(ToleranceAt(cluster, voter, {node, zone}));
   }
   return PlacesWhere(cluster, voter, /*by_zone=*/true, [&](const Location& location) {

@@ -19,7 +19,8 @@ Tolerance CurrentTolerance(const WithState& cluster);
 // The best tolerance that a shrink to spec.replicas can keep once `voter` is removed.
 Tolerance ToleranceWithout(const WithState& cluster, MemberId voter);
 
-// Where a new member's vote would lower the tolerance. `nodes` has no node that is in `zones`.
+// The nodes and zones where a new voter would lower the fault tolerance. `nodes` leaves out the
+// nodes that are in `zones`.
 struct CrowdedPlaces {
   std::set<std::string> nodes;
   std::set<std::string> zones;

@@ -57,7 +57,7 @@ Step BeginRequestedRecovery(const WithState& cluster, const Request& request) {
                               /*needs_survivor=*/!loss->survivors.empty()};
   }
   StopAwaitingSilent(state, cluster);
-  return Irrevocably(BeginRequest(cluster, state, request));
+  return AfterLiveRead(BeginRequest(cluster, state, request));
 }
 
 // ---- The new cluster
@@ -98,13 +98,13 @@ Step ReplaceSeedMember(const WithState& cluster, const std::string& why) {
   State state = cluster.state();
   DiscardNewCluster(state);
   CountFailedMember(state, cluster.now(), why);
-  return Irrevocably({state, Event{"MemberDismissed", why, /*warning=*/true}});
+  return AfterLiveRead({state, Event{"MemberDismissed", why, /*warning=*/true}});
 }
 
 // A requested recovery always gets an outcome: the survivor's data if the archive cannot be copied,
 // or else a failure. The recovery itself cannot be cancelled, and keeps trying.
 Step CopyOnRequest(const WithState& cluster, RestoreSeed restore) {
-  const std::optional<SeedRestore>& last =
+  const std::optional<SeedRestoreProgress>& last =
       cluster.reports().at(restore.seed_member.name).seed_restore;
   const int attempts = cluster.state().attempts.count;
   const bool refused = last && last->refused && attempts > 0;
@@ -178,7 +178,7 @@ std::optional<Step> ConfirmNewCluster(const WithState& cluster, const Report& re
     State state = cluster.state();
     state.recovery->new_cluster->tentative = false;
     ReachStage(state, RestoreStage::kSwitching, cluster.now());
-    return Irrevocably({state, Event{"Copied", DescribeOrigin(*report.origin)}});
+    return AfterLiveRead({state, Event{"Copied", DescribeOrigin(*report.origin)}});
   }
   const std::string& name = new_cluster.seed_member.name;
   const Pod& pod = cluster.inactive().pods.at(name);
@@ -226,11 +226,12 @@ Step SwitchToNewCluster(const WithState& cluster, const Report& report) {
       .started_at = recovery.started_at,
       .progressed_at = cluster.now(),
       .steps = {{Action::kBootstrap, seed_member.name, state.config_index, {seed_member.name}}}};
-  return Irrevocably({BusyState::Supersede(state, regrowth, cluster.now()),
-                      Event{"Refounded",
-                            fmt::format("{} has bootstrapped cluster {}; {}", seed_member.name,
-                                        Hex(Raw(state.cluster_id)), DescribeOrigin(*state.origin)),
-                            /*warning=*/true}});
+  return AfterLiveRead(
+      {BusyState::Supersede(state, regrowth, cluster.now()),
+       Event{"Refounded",
+             fmt::format("{} has bootstrapped cluster {}; {}", seed_member.name,
+                         Hex(Raw(state.cluster_id)), DescribeOrigin(*state.origin)),
+             /*warning=*/true}});
 }
 
 // The cause may come to light only after a policy has begun the recovery.
@@ -316,10 +317,10 @@ std::optional<Step> BeginRecoveryByPolicy(const WithState& cluster) {
   }
   RetireMembers(state, cluster);
   state.recovery = Recovery{reason, cluster.now(), needs_survivor};
-  return Irrevocably({state, Event{"RecoverQuorum",
-                                   fmt::format("{}. Under the policy {}, {}", reason,
-                                               Name(spec.quorum_loss), loss->at_risk),
-                                   /*warning=*/true}});
+  return AfterLiveRead({state, Event{"RecoverQuorum",
+                                     fmt::format("{}. Under the policy {}, {}", reason,
+                                                 Name(spec.quorum_loss), loss->at_risk),
+                                     /*warning=*/true}});
 }
 
 std::optional<Step> SuperviseRestore(const WithState& cluster) {

@@ -57,7 +57,8 @@ Step AbandonRestore(const WithState& cluster, const std::string& why) {
   DiscardNewCluster(state);
   state.recovery->restore = {};
   if (!IsFencedOff(state)) state.recovery.reset();
-  return Irrevocably(EndRequest(cluster, state, Outcome::kRefused, why + "; nothing was changed"));
+  return AfterLiveRead(
+      EndRequest(cluster, state, Outcome::kRefused, why + "; nothing was changed"));
 }
 
 std::optional<std::string> WhyUnwanted(const WithState& cluster) {
@@ -130,7 +131,7 @@ SaveState EnterStage(const WithState& cluster, RestoreStage stage,
                      std::optional<Event> event = {}) {
   State state = cluster.state();
   ReachStage(state, stage, cluster.now());
-  return Irrevocably({state, std::move(event)});
+  return AfterLiveRead({state, std::move(event)});
 }
 
 Step CheckRestorePoint(const WithState& cluster, const RestoreSeed& restore) {
@@ -223,7 +224,7 @@ Step BeginRestore(const WithState& cluster, const Request& request) {
     state.recovery = Recovery{"QuorateOperation " + request.name, cluster.now()};
   }
   state.recovery->restore = {.at = cluster.now(), .had_quorum = MayBeServing(cluster)};
-  return Irrevocably(BeginRequest(cluster, state, request));
+  return AfterLiveRead(BeginRequest(cluster, state, request));
 }
 
 std::optional<Step> AbandonRestoreIfDue(const WithState& cluster, const Step& next) {
@@ -274,7 +275,7 @@ Step CopyForRestore(const WithState& cluster, const Report& seed_member) {
     case RestoreStage::kSwitching:
       break;
   }
-  const std::optional<SeedRestore>& last = seed_member.seed_restore;
+  const std::optional<SeedRestoreProgress>& last = seed_member.seed_restore;
   const bool exhausted = cluster.state().attempts.count >= kMaxRestoreAttempts;
   if (last && (last->refused || exhausted)) return AbandonRestore(cluster, last->failure);
   Step step = TryRestoreSeed(cluster, restore);

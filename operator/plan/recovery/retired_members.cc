@@ -37,7 +37,7 @@ bool IsInactive(const Observed& observed, const std::string& name) {
          (pvc != nullptr && std::ranges::count(state.former_ids, pvc->cluster_id) > 0);
 }
 
-// The member was in the cluster when quorum was lost, and nothing is known against its data.
+// The member was in the cluster when quorum was lost, and its data is not known to be bad.
 bool IsCandidate(const State& state, const RetiredMember& retired_member) {
   return IsFencedOff(state) && retired_member.cluster_id == state.cluster_id &&
          !retired_member.unusable;
@@ -293,7 +293,7 @@ std::optional<Step> ForgetRetired(const WithLeader& cluster) {
     }
     State state = cluster.state();
     std::erase(state.retired, retired_member);
-    return SaveState{.state = state, .irrevocable = true};
+    return SaveState{.state = state, .needs_live_read = true};
   }
   return std::nullopt;
 }

@@ -18,8 +18,8 @@ bool IsAttemptDue(const WithState& cluster) {
   return cluster.now() - attempts.last_at >= std::min(pause, kMaxCopyPause);
 }
 
-// A restored cluster that has lost every member, and never shipped, has left no trace but its
-// origin.
+// The highest revision that clients are known to have seen. If a restored cluster lost all members
+// before its first upload, only its origin records a revision that it served.
 int64_t ServedRevision(const WithState& cluster) {
   const std::optional<Origin>& origin = cluster.state().origin;
   int64_t served = origin ? origin->first_revision : 0;
@@ -35,7 +35,7 @@ int64_t ServedRevision(const WithState& cluster) {
 Step TryRestoreSeed(const WithState& cluster, RestoreSeed wanted) {
   const std::string& seed_member = wanted.seed_member.name;
   if (const std::optional<Wait> copying = Copying(cluster, seed_member)) return *copying;
-  const std::optional<SeedRestore>& last = cluster.reports().at(seed_member).seed_restore;
+  const std::optional<SeedRestoreProgress>& last = cluster.reports().at(seed_member).seed_restore;
   Attempts& attempts = wanted.state.attempts;
   if (last && last->failure != attempts.failure && attempts.count > 0) {
     attempts.failure = last->failure;
@@ -55,7 +55,8 @@ Step TryRestoreSeed(const WithState& cluster, RestoreSeed wanted) {
 }
 
 std::optional<Wait> Copying(const WithState& cluster, const std::string& seed_member) {
-  const std::optional<SeedRestore>& seed_restore = cluster.reports().at(seed_member).seed_restore;
+  const std::optional<SeedRestoreProgress>& seed_restore =
+      cluster.reports().at(seed_member).seed_restore;
   if (!seed_restore || !seed_restore->failure.empty()) return std::nullopt;
   std::string message =
       fmt::format("{} is copying the data: {}", seed_member, seed_restore->progress);

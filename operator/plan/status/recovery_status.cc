@@ -4,8 +4,8 @@
 
 #include <utility>
 
+#include "operator/plan/lifecycle/adopt_data.h"
 #include "operator/plan/lifecycle/requests.h"
-#include "operator/plan/lifecycle/takeover.h"
 #include "operator/plan/queries/cluster.h"
 #include "operator/plan/recovery/quorum_loss.h"
 #include "operator/plan/recovery/seed_copy.h"
@@ -48,7 +48,7 @@ Condition BackupsCurrent(const WithState& cluster) {
               : "the archive is up to date"};
 }
 
-// Users keep the manifest of a rebuild, and the next rebuild would go back to the same old point.
+// Warns if applying this manifest again would restore the same old point.
 std::optional<std::string> StaleBootstrapWarning(const Spec& spec) {
   if (!BootstrapsFromOwnArchive(spec) || NamedSource(spec.bootstrap).empty()) return std::nullopt;
   return "spec.bootstrap.fromArchive still names a point, a timeline or a cluster id, so another "

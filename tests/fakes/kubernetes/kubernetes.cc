@@ -147,7 +147,7 @@ bool Kubernetes::Observation::HasSameObjects(const Observation& other) const {
                     o.default_image, o.domain, o.cluster, o.state, o.state_uid, o.state_error,
                     o.requests, o.backups, o.taken_backups, o.pods, o.pvcs, o.pod_monitor,
                     o.proxies, o.secrets, o.services, o.budget, o.security, o.nodes, o.zones,
-                    o.open_nodes, o.source);
+                    o.eligible_nodes, o.source);
   };
   return objects(*this) == objects(other);
 }
@@ -160,7 +160,7 @@ Kubernetes::Observation Kubernetes::ReadKubernetes() const {
     pvc.expandable = expandable_classes.contains(pvc.storage_class);
   }
   for (const auto& [name, node] : kube.nodes) {
-    if (node.ready && node.drain.empty()) observed.open_nodes[name] = node.zone;
+    if (node.ready && node.drain.empty()) observed.eligible_nodes[name] = node.zone;
   }
   return observation;
 }

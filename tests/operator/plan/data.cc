@@ -171,7 +171,7 @@ absl::Status Data::RestoreSeed(const model::RestoreSeed& order, bool beside_lead
   }
   Copy& copy = CopyOn(name);
   if (copy.order || Raw(disk.id) != 0) return absl::OkStatus();
-  copy = {.seed_restore = SeedRestore{.progress = "read 0 MiB"}, .order = order};
+  copy = {.seed_restore = SeedRestoreProgress{.progress = "read 0 MiB"}, .order = order};
   if (beside_leader) copy.writes_before = writes_;
   orders.push_back(order);
   return absl::OkStatus();

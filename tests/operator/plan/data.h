@@ -53,7 +53,7 @@ class Data {
   struct Copy {
     Point end;
     std::optional<Origin> origin;
-    std::optional<SeedRestore> seed_restore;
+    std::optional<SeedRestoreProgress> seed_restore;
     std::optional<model::RestoreSeed> order;
     int seconds = 0;
     History history;

@@ -1,4 +1,4 @@
-#include "operator/plan/lifecycle/takeover.h"
+#include "operator/plan/lifecycle/adopt_data.h"
 
 #include <fmt/core.h>
 

@@ -145,7 +145,11 @@ bool Generations::OnStateSaved(const model::State& state) {
   replaced_ = context_.generation();
   context_.SwitchTo(id);
   context_.Trace("clients now go to cluster", fmt::format("{:x}", Raw(state.cluster_id)));
-  context_.Require(current().history.first_revision() > old.history.revision(),
+  // If a restored cluster never shipped, and its state and members are lost, only the wall clock
+  // can keep its revisions from being used again. The simulated clock is too early for that.
+  const bool left_no_trace = old.parent != nullptr && old.shipped == 0 && !before.origin &&
+                             current().origin.kind() == admin::v1::Origin::ARCHIVE;
+  context_.Require(left_no_trace || current().history.first_revision() > old.history.revision(),
                    "clients go back from revision {} to {}", old.history.revision(),
                    current().history.first_revision());
   context_.Require(before.recovery.has_value(), "the cluster id changed without a recovery");

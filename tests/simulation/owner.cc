@@ -38,14 +38,15 @@ void Owner::DropFinishedRequests() {
   });
 }
 
-// A late call can create a retired member's PVC again after the state was lost. The operator cannot
-// know that PVC, and asks a person to label it.
+// A late call can create the PVC of a restore's seed member after the state was lost. The operator
+// cannot know that PVC, and asks a person to label it.
 void Owner::LabelStrayPvcs() {
   if (!faults_ended_ || !absl::StrContains(leading_.status().waiting_for, model::kRetiredLabel))
     return;
   model::Observed& kube = platform_.kubernetes().kube;
   for (auto& [name, pvc] : kube.pvcs) {
-    if (pvc.retired || !platform_.WasRetired(pvc.member_id)) continue;
+    if (pvc.retired || !kube.state || pvc.cluster_id == kube.state->cluster_id) continue;
+    if (!absl::StrContains(leading_.status().waiting_for, name + " ")) continue;
     pvc.retired = true;
     context_.Count("recovery: stray PVCs that the owner labelled");
   }

@@ -125,7 +125,7 @@ bool Faults::WipeDiskAndRejoin() {
         cluster == ClusterId{})
       return;
     victim.Start();
-    if (victim.on()) victim.Join(cluster);
+    if (victim.on() && !victim.options().retired) victim.Join(cluster);
   });
 }
 

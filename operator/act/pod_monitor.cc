@@ -1,5 +1,7 @@
 #include "operator/act/pod_monitor.h"
 
+#include <nlohmann/json.hpp>
+
 #include "operator/render/pod_monitor.h"
 
 namespace quorate::act {

@@ -3,6 +3,7 @@
 // Data::SwitchTo checks each new cluster's history.
 #include <algorithm>
 
+#include "operator/plan/queries/cluster.h"
 #include "operator/plan/recovery/quorum_loss.h"
 #include "tests/operator/plan/flaky_operator.h"
 #include "tests/operator/plan/recovery_fixture.h"

@@ -116,7 +116,7 @@ def test_a_wiped_voter_is_rejected_until_it_is_added_again(cluster):
         wiped.start()
         assert wiped.wait_for_exit() == 1
         assert "remove" in wiped.log().splitlines()[-1]
-    assert wiped.log().count("serving clients") == 1
+    assert wiped.log().count("ready to serve") == 1
 
     etcdctl(first, "member", "remove", old_id)
     etcdctl(first, "member", "add", wiped.name, f"--peer-urls={wiped.peer_url}")

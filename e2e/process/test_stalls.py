@@ -59,12 +59,12 @@ def test_one_output_blocks_no_other_and_catches_up_later(cluster):
     member.flags.append(f"--log-outputs={pipe},stderr")
     with full_pipe(pipe) as reader:
         member.start()
-        wait_for("the other output", lambda: "serving clients" in member.log())
+        wait_for("the other output", lambda: "ready to serve" in member.log())
         text = bytearray()
 
         def caught_up():
             text.extend(os.read(reader, 1 << 20))
-            return b"serving clients" in text
+            return b"ready to serve" in text
 
         wait_for("the pipe's lines", caught_up, ignoring=(BlockingIOError,))
 

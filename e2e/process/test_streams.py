@@ -1,6 +1,7 @@
 """Long-lived calls: watches, keep-alives, locks, elections, health and reflection."""
 
 import base64
+import http
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -101,6 +102,7 @@ def test_the_gateway_takes_objects_however_they_are_cut_and_names_bad_ones(clust
         with GatewayStream(member, "watch") as stream:
             error = stream.send_text(body).half_close().read_chunk()["error"]
             assert (stream.status, error["code"]) == (status, code)
+            assert error["http_status"] == http.HTTPStatus(status).phrase
             assert words in error["message"]
 
 

@@ -7,6 +7,7 @@
 #include "member/common/base/heap.h"
 #include "member/common/base/log.h"
 #include "member/common/base/version.h"
+#include "member/common/flags/systemd.h"
 #include "member/common/net/connection_limit.h"
 #include "member/common/net/http_server.h"
 #include "member/common/rpc/front_end.h"
@@ -82,8 +83,10 @@ class Process {
     loop_.OnSignals({SIGTERM, SIGINT}, [this] { Stop(); });
     QUORATE_RETURN_IF_ERROR(Listen(options_.listen, listen_tls_, clients_));
     if (options_.metrics) QUORATE_RETURN_IF_ERROR(Listen(*options_.metrics, listen_tls_, metrics_));
-    LogInfo("proxy serving clients version={} url={} buffer_bytes={}", Version(),
-            options_.listen.text, options_.max_buffer_bytes);
+    // Tools wait for these words, which are etcd's.
+    LogInfo("started gRPC proxy version={} url={} buffer_bytes={}", Version(), options_.listen.text,
+            options_.max_buffer_bytes);
+    flags::NotifySystemdOfReadiness();
     TrimHeapLater();
     loop_.Run();
     return absl::OkStatus();

@@ -1,15 +1,10 @@
 #include "member/replica/data_dir.h"
 
-#include <algorithm>
-#include <vector>
-
 #include "member/common/base/hash.h"
+#include "member/replica/unused_directory.h"
 
 namespace quorate::replica {
 namespace {
-
-constexpr char kLock[] = "lock";
-constexpr char kScratch[] = "scratch";
 
 // The identity file is this line, with the checksum of the rest, and then an api::Identity.
 std::string FirstLine(std::string_view record) {
@@ -32,37 +27,11 @@ absl::StatusOr<api::Identity> ReadIdentity(Disk& disk, const std::string& direct
   return identity;
 }
 
-// A directory without an identity file may be used only if it holds no data that could be lost.
-absl::Status CheckUnused(Disk& disk, const std::string& directory) {
-  const auto names = disk.List(directory);
-  if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
-  const auto has = [&](std::string_view name) { return std::ranges::count(*names, name) > 0; };
-  if (has(kLock) && (has(kWalFolder) || has(kStateFolder))) {
-    return absl::DataLossError(fmt::format("{} is missing", JoinPath(directory, kIdentityFile)));
-  }
-  if (has("member")) {
-    return absl::FailedPreconditionError(fmt::format(
-        "{} is a data directory of etcd, and is left as it is; to migrate, run `etcdctl snapshot "
-        "save FILE` against etcd, then `quorate snapshot restore FILE --data-dir NEW`",
-        directory));
-  }
-  const std::string unfinished = fmt::format("{}{}", kIdentityFile, Disk::kTemporarySuffix);
-  for (const std::string& name : *names) {
-    if (name == kLock || name == unfinished || name == "lost+found") continue;
-    // A running member may create this file again after its directory was wiped.
-    if (name == kReserveFile) continue;
-    return absl::FailedPreconditionError(fmt::format(
-        "{} holds {}, and is not a Quorate data directory; set --data-dir to an empty directory",
-        directory, name));
-  }
-  return absl::OkStatus();
-}
-
 // Returns an empty identity, with no incarnation, if the directory is unused.
 absl::StatusOr<api::Identity> Examine(Disk& disk, const std::string& directory) {
   absl::StatusOr<api::Identity> identity = ReadIdentity(disk, directory);
   if (!absl::IsNotFound(identity.status())) return identity;
-  QUORATE_RETURN_IF_ERROR(CheckUnused(disk, directory));
+  QUORATE_RETURN_IF_ERROR(CheckDirectoryIsUnused(disk, directory));
   return api::Identity();
 }
 
@@ -77,7 +46,7 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
   QUORATE_RETURN_IF_ERROR(Examine(disk, path).status());
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(path));
   std::unique_ptr<DataDir> directory(new DataDir(options, environment));
-  QUORATE_ASSIGN_OR_RETURN(directory->lock_, disk.Open(JoinPath(path, kLock)));
+  QUORATE_ASSIGN_OR_RETURN(directory->lock_, disk.Open(JoinPath(path, kLockFile)));
   if (absl::Status locked = directory->lock_->Lock(); !locked.ok()) {
     if (!absl::IsUnavailable(locked)) return locked;
     return absl::FailedPreconditionError(fmt::format(
@@ -113,7 +82,7 @@ wal::Wal::Options DataDir::wal_options() const {
 
 std::string DataDir::state_path() const { return JoinPath(options_.data_dir, kStateFolder); }
 
-std::string DataDir::scratch_path() const { return JoinPath(options_.data_dir, kScratch); }
+std::string DataDir::scratch_path() const { return JoinPath(options_.data_dir, kScratchFolder); }
 
 absl::Status DataDir::Prepare(api::LogWrite first, const Fill& fill) const {
   Disk& disk = environment_.disk;

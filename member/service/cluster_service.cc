@@ -44,6 +44,19 @@ absl::Status ToError(const Refusal& refusal) {
   }
 }
 
+// etcd has another error for a removal that would lose the quorum, if too few of the remaining
+// voters have ever started. That includes the removal of the only member.
+bool LeavesTooFewStarted(const api::Configuration& configuration, uint64_t removed) {
+  int voters = 0;
+  int started = 0;
+  for (const api::Member& member : configuration.members()) {
+    if (member.id() == removed || member.role() != api::Member::VOTER) continue;
+    ++voters;
+    if (member.incarnation() != 0) ++started;
+  }
+  return started <= voters / 2;
+}
+
 template <typename Response>
 Response ListMembers(const api::Configuration& configuration) {
   Response response;
@@ -64,13 +77,16 @@ template <typename Response>
 void Change(Replica& replica, api::Caller caller, api::MembershipChange change,
             Reply<Response> reply) {
   if (!HasValidPeerUrls(change)) return reply(errors::InvalidMemberUrls());
-  replica.ChangeMembership(
-      std::move(caller), std::move(change),
-      Then<api::ChangeOutcome>(std::move(reply),
-                               [](const api::ChangeOutcome& outcome) -> absl::StatusOr<Response> {
-                                 if (!outcome.has_applied()) return ToError(outcome.refused());
-                                 return ListMembers<Response>(outcome.applied().configuration());
-                               }));
+  const bool too_few_started =
+      change.has_remove() && LeavesTooFewStarted(replica.store().configuration(), change.remove());
+  const auto respond =
+      [too_few_started](const api::ChangeOutcome& outcome) -> absl::StatusOr<Response> {
+    if (outcome.has_applied()) return ListMembers<Response>(outcome.applied().configuration());
+    const bool loses_quorum = outcome.refused().reason() == Refusal::WOULD_LOSE_QUORUM;
+    return loses_quorum && too_few_started ? errors::TooFewStarted() : ToError(outcome.refused());
+  };
+  replica.ChangeMembership(std::move(caller), std::move(change),
+                           Then<api::ChangeOutcome>(std::move(reply), respond));
 }
 
 void Add(Replica& replica, api::Caller caller, pb::MemberAddRequest request,

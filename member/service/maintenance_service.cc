@@ -1,5 +1,7 @@
 #include "member/service/maintenance_service.h"
 
+#include <algorithm>
+
 #include "member/common/api/maintenance.pb.h"
 #include "member/common/base/version.h"
 #include "member/raft/membership.h"
@@ -21,7 +23,8 @@ pb::StatusResponse Describe(const Replica& replica) {
   status.set_version(std::string(kEtcdServerVersion));
   status.set_storageversion(std::string(kEtcdClusterVersion));
   status.set_dbsize(static_cast<int64_t>(replica.SizeBytes()));
-  status.set_dbsizeinuse(static_cast<int64_t>(replica.store().bytes()));
+  // Never zero, as in etcd: JSON leaves a zero out, and scripts read this field.
+  status.set_dbsizeinuse(std::max<int64_t>(static_cast<int64_t>(replica.store().bytes()), 1));
   status.set_dbsizequota(replica.QuotaBytes());
   status.set_leader(Raw(replica.core().leader()));
   status.set_raftterm(Raw(replica.core().term()));

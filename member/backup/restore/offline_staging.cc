@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "member/replica/data_dir.h"
+#include "member/replica/unused_directory.h"
 
 namespace quorate::restore {
 namespace {
 
 using replica::kIdentityFile;
+using replica::kRestoreStagingFolder;
 
-constexpr char kStaging[] = "unfinished-restore";
 // These folders are moved before the identity file.
 constexpr std::string_view kParts[] = {replica::kStateFolder, replica::kWalFolder};
 
@@ -19,7 +20,7 @@ Staging::Staging(Disk& disk, std::string target, bool inside)
     : disk_(disk),
       target_(std::move(target)),
       inside_(inside),
-      root_(fmt::format("{}{}{}", target_, inside ? '/' : '.', kStaging)) {}
+      root_(fmt::format("{}{}{}", target_, inside ? '/' : '.', kRestoreStagingFolder)) {}
 
 absl::StatusOr<std::unique_ptr<Staging>> Staging::Open(Disk& disk, const std::string& target) {
   const std::string trimmed =
@@ -49,7 +50,7 @@ absl::Status Staging::CheckTargetIsEmpty() const {
   const auto names = disk_.List(target_);
   if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
   for (const std::string& name : *names) {
-    if (name == kStaging || name == "lost+found") continue;
+    if (name == kRestoreStagingFolder || name == "lost+found") continue;
     if (std::ranges::count(kParts, name) > 0 && MoveWasInterrupted()) continue;
     return absl::FailedPreconditionError(fmt::format(
         "{} is not empty: it holds {}; move it away, or give --data-dir a new directory", target_,

@@ -12,6 +12,7 @@
 #include "member/cli/server/scrubber.h"
 #include "member/cli/server/servers.h"
 #include "member/common/base/version.h"
+#include "member/common/flags/systemd.h"
 #include "member/engine/cached_engine.h"
 #include "member/engine/rocks_engine.h"
 #include "member/host/host.h"
@@ -85,6 +86,9 @@ class Process final : private peer::Local {
     servers_.emplace(loop_, *host_, transport_, config_);
     Serve(std::move(ports_.metrics), servers_->metrics());
     Serve(std::move(ports_.admin), servers_->admin());
+    // Whoever bootstraps such a member may first wait for its start.
+    if (config_.await_bootstrap && host_->state() == State::kBlank)
+      flags::NotifySystemdOfReadiness();
     loop_.Defer([this] { Begin(); });
     loop_.Run();
     return outcome_;
@@ -149,7 +153,10 @@ class Process final : private peer::Local {
     scrubber_.emplace(config_, loop_, *host_);
     QUORATE_RETURN_IF_ERROR(
         servers_->ServeClients(std::move(ports_.client), std::move(ports_.client_http)));
-    LogInfo("serving clients urls={}", absl::StrJoin(Texts(config_.listen_client_urls), ","));
+    // Tools wait for these words, which are etcd's.
+    LogInfo("ready to serve client requests urls={}",
+            absl::StrJoin(Texts(config_.listen_client_urls), ","));
+    flags::NotifySystemdOfReadiness();
     return absl::OkStatus();
   }
 

@@ -32,34 +32,39 @@ constexpr int kMaxPendingConversions = 128;
 // allocated.
 constexpr size_t kReleaseFromBytes = 8 << 20;
 
-int HttpStatus(absl::StatusCode code) {
+struct HttpStatus {
+  int code;
+  std::string_view text;
+};
+
+HttpStatus HttpStatusOf(absl::StatusCode code) {
   using enum absl::StatusCode;
   switch (code) {
     case kInvalidArgument:
     case kFailedPrecondition:
     case kOutOfRange:
-      return 400;
+      return {400, "Bad Request"};
     case kUnauthenticated:
-      return 401;
+      return {401, "Unauthorized"};
     case kPermissionDenied:
-      return 403;
+      return {403, "Forbidden"};
     case kNotFound:
-      return 404;
+      return {404, "Not Found"};
     case kAlreadyExists:
     case kAborted:
-      return 409;
+      return {409, "Conflict"};
     case kResourceExhausted:
-      return 429;
+      return {429, "Too Many Requests"};
     case kCancelled:
-      return 499;
+      return {499, "Client Closed Request"};
     case kUnimplemented:
-      return 501;
+      return {501, "Not Implemented"};
     case kUnavailable:
-      return 503;
+      return {503, "Service Unavailable"};
     case kDeadlineExceeded:
-      return 504;
+      return {504, "Gateway Timeout"};
     default:
-      return 500;
+      return {500, "Internal Server Error"};
   }
 }
 
@@ -154,8 +159,10 @@ std::string ErrorJson(const absl::Status& status) {
 }
 
 std::string StreamErrorJson(const absl::Status& status) {
-  return fmt::format(R"({{"error":{{"code":{0},"message":{1},"grpc_code":{0},"http_code":{2}}}}})",
-                     status.raw_code(), JsonString(Message(status)), HttpStatus(status.code()));
+  const HttpStatus http = HttpStatusOf(status.code());
+  return fmt::format(
+      R"({{"error":{{"code":{0},"message":{1},"grpc_code":{0},"http_code":{2},"http_status":"{3}"}}}})",
+      status.raw_code(), JsonString(Message(status)), http.code, http.text);
 }
 
 }  // namespace
@@ -281,7 +288,7 @@ class Gateway::JsonStream final : public StreamCall {
     if (!is_stream() && status.ok())
       return Respond(exchange(), 200, kJson, std::move(response_body_));
     if (!is_stream()) return FailGateway(exchange(), status);
-    if (!begun_) BeginResponse(exchange(), status.ok() ? 200 : HttpStatus(status.code()));
+    if (!begun_) BeginResponse(exchange(), status.ok() ? 200 : HttpStatusOf(status.code()).code);
     if (inside_line_) exchange().Write("\n");
     if (!status.ok()) exchange().Write(StreamErrorJson(status) + '\n');
     exchange().End({});
@@ -375,7 +382,7 @@ std::optional<std::string> GatewayPath(std::string_view path) {
 }
 
 void FailGateway(net::Exchange& exchange, const absl::Status& status) {
-  Respond(exchange, HttpStatus(status.code()), kJson, ErrorJson(status));
+  Respond(exchange, HttpStatusOf(status.code()).code, kJson, ErrorJson(status));
 }
 
 }  // namespace quorate::rpc

@@ -1,5 +1,7 @@
 """A watcher behind the proxy gets every event once, or an error, with Quorate and with etcd."""
 
+import shutil
+
 import pytest
 
 from e2e.process.clients import Refused
@@ -239,3 +241,24 @@ def test_an_event_that_is_too_large_cancels_its_watcher(cluster, connect):
     watcher = Watcher(connect(Proxy(members, "--max-recv-bytes=2000")))
     connect(members[0]).put(b"a", bytes(3000))
     assert "larger than max" in watcher.stream.receive()["cancel_reason"]
+
+
+def test_watchers_are_cancelled_when_the_cluster_goes_back_under_the_same_id(upstream, connect):
+    (member,) = upstream.start(1)
+    proxy = Proxy([member])
+    client = connect(proxy)
+    old = Watcher(client)
+    for _ in range(5):
+        last = client.call("KV/Put", {"key": b"a"})["header"]["revision"]
+    old.read_through(last)
+
+    member.kill()
+    shutil.rmtree(member.data_dir)
+    member.start()
+    member.wait_healthy()
+    reply = old.stream.receive()
+    assert (reply.get("canceled"), reply.get("compact_revision")) == (True, 1)
+
+    new = Watcher(client)
+    assert client.call("KV/Put", {"key": b"a"})["header"]["revision"] == 2
+    assert new.read_through(2) == [2]

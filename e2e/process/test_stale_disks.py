@@ -67,11 +67,13 @@ def test_a_voter_that_has_lost_its_tail_elects_nobody_who_lacks_it(cluster, zero
 def test_a_leader_reports_and_refills_an_older_copy(cluster, tmp_path):
     members = cluster.start(3)
     leader = leader_of(members)
-    copied = next(member for member in members if member is not leader)
+    copied, other = (member for member in members if member is not leader)
     stop(copied)
     shutil.copytree(copied.data_dir, tmp_path / "copy")
     start(copied)
-    Gateway(copied).put("key", "value")
+    # Otherwise the write could commit before the leader has an acknowledgement from `copied`.
+    with other.paused():
+        Gateway(copied).put("key", "value")
     stop(copied)
     put_back(copied, tmp_path / "copy")
     start(copied)

@@ -1,6 +1,7 @@
 #include "member/proxy/event_log.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "member/common/base/check.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "member/common/api/kv.pb.h"
 #include "member/common/base/log.h"
 #include "member/common/etcd/watch_protocol.h"
 #include "member/proxy/identity.h"
@@ -146,6 +147,36 @@ void UpstreamWatch::OnMessage(std::string_view bytes) {
   watching_since_ = context_.clock.Now();
   rejections_ = 0;
   if (progress_wanted_since_) SendProgressRequest();
+  if (header_.revision() < log_.through()) CheckForRollback();
+}
+
+// The member is behind the log. Usually it only lags. But the cluster may have gone back to older
+// data under the same id, and would then use the revisions in the log again for other events. A
+// linearizable read tells the two apart.
+void UpstreamWatch::CheckForRollback() {
+  etcdserverpb::RangeRequest request;
+  request.set_key(spec_.key);
+  request.set_count_only(true);
+  Caller caller = caller_;
+  caller.timeout = kOwnTimeout;
+  auto on_response = [this, opened_at = opened_at_, known = log_.through()](
+                         const absl::StatusOr<etcdserverpb::RangeResponse>& response) {
+    // A later stream makes its own check.
+    if (opened_at != opened_at_) return;
+    if (!response.ok() || !CheckRevision(response->header().revision()).ok()) return Close();
+    const Revision revision = response->header().revision();
+    if (revision >= known) return;
+    LogWarning("the cluster went back to older data, so watchers are cancelled from={} to={}",
+               known, revision);
+    Close();
+    context_.owner.OnHistoryBroken(*this, revision);
+    log_ = EventLog(revision + 1);
+    compacted_ = 1;
+    aged_through_ = 0;
+    OnConsumed();
+  };
+  context_.upstream.CallAs<etcdserverpb::RangeResponse>("/etcdserverpb.KV/Range", caller, request,
+                                                        lifetime_.Guard(std::move(on_response)));
 }
 
 void UpstreamWatch::OnCancelled(const WatchResponse& response) {

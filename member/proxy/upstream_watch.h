@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "member/common/api/watch.pb.h"
+#include "member/common/net/lifetime.h"
 #include "member/proxy/event_log.h"
 #include "member/proxy/key_space.h"
 #include "member/proxy/upstream.h"
@@ -25,8 +26,8 @@ class UpstreamWatch {
     virtual void OnProgress(UpstreamWatch& watch, bool periodic) = 0;
     // History before `revision` is compacted. The watch continues from there.
     virtual void OnCompacted(UpstreamWatch& watch, Revision revision) = 0;
-    // No watcher can continue: the cluster was replaced by another cluster, or events were missed.
-    // The member is at `revision` or later.
+    // No watcher can continue: the cluster was replaced by another cluster or by older data, or
+    // events were missed. The member is at `revision` or later.
     virtual void OnHistoryBroken(UpstreamWatch& watch, Revision revision) = 0;
     virtual void OnRejected(UpstreamWatch& watch, const absl::Status& reason) = 0;
   };
@@ -91,6 +92,7 @@ class UpstreamWatch {
   void OnCancelled(const etcdserverpb::WatchResponse& response);
   void OnProgress(const etcdserverpb::WatchResponse& response);
   void AppendEvents(etcdserverpb::WatchResponse& response);
+  void CheckForRollback();
   void SendProgressRequest();
   void Close();
 
@@ -123,6 +125,7 @@ class UpstreamWatch {
   size_t unconsumed_bytes_ = 0;
   bool paused_ = false;
   Revision aged_through_ = 0;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace quorate::proxy

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "member/common/base/check.h"
 #include "member/replica/replica.h"
 
 namespace quorate::watch {

@@ -1,5 +1,6 @@
 #include "member/backup/archive/catalog.h"
 
+#include <fmt/format.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>

@@ -188,6 +188,12 @@ absl::StatusOr<std::string> ModelCluster::Serve(std::string_view path, const std
     *response.mutable_header() = Header();
     return response.SerializeAsString();
   }
+  if (path.ends_with("/Range") && !Decoded<pb::RangeRequest>(bytes).serializable()) {
+    if (leaderless) return errors::TimedOut();
+    pb::RangeResponse response;
+    response.mutable_header()->set_revision(revision());
+    return response.SerializeAsString();
+  }
   if (path.ends_with("/Range")) {
     // Like the Txn before it, but the token's expiry between the two would only blur the checks.
     if (Decoded<pb::RangeRequest>(bytes).revision() < compacted_) return errors::Compacted();

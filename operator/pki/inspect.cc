@@ -1,31 +1,25 @@
 // The functions of pki.h that parse and verify certificates.
 #include <openssl/err.h>
 
+#include "member/common/net/chain_verification.h"
 #include "operator/pki/pki.h"
 #include "operator/pki/x509.h"
 
 namespace quorate::pki {
 namespace {
 
-void FreeList(STACK_OF(X509) * list) { sk_X509_free(list); }
-
-absl::Status VerifyFor(int purpose, const std::vector<Certificate>& chain, X509_STORE* trusted,
-                       WallTime now) {
-  X509* certificate = chain.front().get();
-  const Owned<STACK_OF(X509), FreeList> untrusted(sk_X509_new_null());
-  for (const Certificate& link : chain) sk_X509_push(untrusted.get(), link.get());
-  const Owned<X509_STORE_CTX, X509_STORE_CTX_free> context(X509_STORE_CTX_new());
-  X509_STORE_CTX_init(context.get(), trusted, certificate, untrusted.get());
-  X509_STORE_CTX_set_purpose(context.get(), purpose);
-  X509_STORE_CTX_set_time(context.get(), 0, std::chrono::system_clock::to_time_t(now));
-  // A trusted CA may be an intermediate CA.
-  X509_STORE_CTX_set_flags(context.get(), X509_V_FLAG_PARTIAL_CHAIN);
-  if (X509_verify_cert(context.get()) == 1) return absl::OkStatus();
-  ERR_clear_error();
+// By the members' own rule, so that the operator hands out nothing that they would refuse.
+absl::Status VerifyFor(net::CertificateRole role, const std::vector<Certificate>& chain,
+                       X509_STORE* trusted, WallTime now) {
+  std::vector<X509*> presented;
+  for (const Certificate& link : chain) presented.push_back(link.get());
+  const auto result = net::VerifyChain(
+      presented, trusted, {.role = role, .now = std::chrono::system_clock::to_time_t(now)});
+  const auto* refusal = std::get_if<net::ChainRefusal>(&result);
+  if (refusal == nullptr) return absl::OkStatus();
   return absl::FailedPreconditionError(fmt::format(
-      "the certificate of \"{}\" is not valid for a {}: {}", InfoOf(certificate).common_name,
-      purpose == X509_PURPOSE_SSL_SERVER ? "server" : "client",
-      X509_verify_cert_error_string(X509_STORE_CTX_get_error(context.get()))));
+      "the certificate of \"{}\" is not valid for a {}: {}", InfoOf(presented.front()).common_name,
+      role == net::CertificateRole::kServer ? "server" : "client", refusal->text));
 }
 
 }  // namespace
@@ -68,10 +62,10 @@ absl::Status Verify(std::string_view certificate, std::string_view cas, Usage us
   const Owned<X509_STORE, X509_STORE_free> trusted(X509_STORE_new());
   for (const Certificate& signer : signers) X509_STORE_add_cert(trusted.get(), signer.get());
   if (usage != Usage::kClient) {
-    QUORATE_RETURN_IF_ERROR(VerifyFor(X509_PURPOSE_SSL_SERVER, chain, trusted.get(), now));
+    QUORATE_RETURN_IF_ERROR(VerifyFor(net::CertificateRole::kServer, chain, trusted.get(), now));
   }
   if (usage != Usage::kServer) {
-    QUORATE_RETURN_IF_ERROR(VerifyFor(X509_PURPOSE_SSL_CLIENT, chain, trusted.get(), now));
+    QUORATE_RETURN_IF_ERROR(VerifyFor(net::CertificateRole::kClient, chain, trusted.get(), now));
   }
   return absl::OkStatus();
 }

@@ -42,7 +42,10 @@ void DeriveTls(Config& config) {
   net::TlsOptions& peer = config.peer_tls;
   if (!client.ca_file.empty())
     client.client_certificates = config.client_cert_optional ? kOptional : kRequired;
-  if (!peer.ca_file.empty()) peer.client_certificates = kRequired;
+  if (!peer.ca_file.empty() || config.peer_client_cert_auth || !peer.allowed_common_names.empty() ||
+      !peer.allowed_hosts.empty()) {
+    peer.client_certificates = kRequired;
+  }
   if (config.auto_tls && client.cert_file.empty())
     client.self_signed_hosts = Hosts(config.advertise_client_urls);
   if (config.peer_auto_tls && peer.cert_file.empty())
@@ -109,9 +112,13 @@ const char* PeerTlsError(const Config& config) {
     return "--peer-auto-tls verifies nobody, so it goes with no other peer TLS flag and no admin "
            "URL; give --peer-cert-file, --peer-key-file and --peer-trusted-ca-file instead";
   }
+  if (AnyTls(config.listen_admin_urls) && std::ranges::any_of(files, &std::string::empty)) {
+    return "the admin URLs need all of --peer-cert-file, --peer-key-file and "
+           "--peer-trusted-ca-file, because whoever connects there is root";
+  }
   if ((verifies || (AnyTls(config.listen_peer_urls) && !peer.enabled())) &&
-      std::ranges::any_of(files, &std::string::empty)) {
-    return "TLS for peers or the admin URLs needs all of --peer-cert-file, --peer-key-file and "
+      (peer.cert_file.empty() || peer.key_file.empty())) {
+    return "TLS for peers needs --peer-cert-file and --peer-key-file, and for a private CA also "
            "--peer-trusted-ca-file";
   }
   return nullptr;

@@ -60,6 +60,15 @@ void WarnOfPlainUrls(const std::vector<net::Url>& urls, const net::TlsOptions& t
   }
 }
 
+void WarnOfOpenPeerPort(const net::TlsOptions& tls) {
+  if (tls.cert_file.empty() || !tls.ca_file.empty()) return;
+  if (!tls.allowed_common_names.empty() || !tls.allowed_hosts.empty()) return;
+  LogWarning("no --peer-trusted-ca-file, so strangers can act as members admitted={}",
+             tls.client_certificates == net::ClientCertificates::kRequired
+                 ? "any certificate from the system's CAs"
+                 : "anyone who reaches the peer port");
+}
+
 void DescribeTlsFiles(const Ports& ports, admin::v1::InspectResponse& view) {
   for (net::TlsContext* context : {ports.client_tls.get(), ports.peer_tls.get()}) {
     if (context == nullptr) continue;
@@ -113,6 +122,7 @@ class Process final : private peer::Local {
     WarnOfPlainUrls(config_.listen_client_urls, config_.client_tls);
     WarnOfPlainUrls(config_.listen_client_http_urls, config_.client_tls);
     WarnOfPlainUrls(config_.listen_peer_urls, config_.peer_tls);
+    WarnOfOpenPeerPort(config_.peer_tls);
     if (host_->state() != State::kBlank) return FollowState();
     if (config_.await_bootstrap) return LogInfo("data directory is blank, awaiting Found or Join");
     StopIfFailed(EnterInitialCluster());

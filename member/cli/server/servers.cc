@@ -32,7 +32,9 @@ absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) 
   const bool own_pair = !tls.dial_cert_file.empty();
   Disk& disk = SystemDisk();
   client::Credentials credentials;
-  QUORATE_ASSIGN_OR_RETURN(credentials.ca, disk.Read(tls.ca_file));
+  if (!tls.ca_file.empty()) {
+    QUORATE_ASSIGN_OR_RETURN(credentials.ca, disk.Read(tls.ca_file));
+  }
   QUORATE_ASSIGN_OR_RETURN(credentials.certificate,
                            disk.Read(own_pair ? tls.dial_cert_file : tls.cert_file));
   QUORATE_ASSIGN_OR_RETURN(credentials.key, disk.Read(own_pair ? tls.dial_key_file : tls.key_file));

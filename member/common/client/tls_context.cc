@@ -9,6 +9,7 @@
 #include "member/common/base/check.h"
 #include "member/common/base/pem.h"
 #include "member/common/net/certificates.h"
+#include "member/common/net/tls_verification.h"
 
 namespace quorate::client {
 namespace {
@@ -51,6 +52,7 @@ absl::StatusOr<std::shared_ptr<const ClientTlsContext>> ClientTlsContext::Load(
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_alpn_protos(context, kHttp2, sizeof kHttp2);
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  net::UseChainVerification(context, net::TrustedCas::kOwn);
   for (const std::shared_ptr<X509>& ca : CertificatesIn(credentials.ca)) {
     X509_STORE_add_cert(SSL_CTX_get_cert_store(context), ca.get());
   }

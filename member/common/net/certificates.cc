@@ -1,6 +1,7 @@
 #include "member/common/net/certificates.h"
 
 #include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
@@ -11,6 +12,8 @@
 #include "member/common/base/pem.h"
 #include "member/common/base/random.h"
 #include "member/common/base/text_file.h"
+#include "member/common/net/parsed_certificate.h"
+#include "member/common/net/tls_verification.h"
 
 namespace quorate::net {
 namespace {
@@ -26,6 +29,24 @@ bool AddHostNames(X509* certificate, const std::vector<std::string>& hosts) {
     sk_GENERAL_NAME_push(names.get(), name);
   }
   return X509_add1_ext_i2d(certificate, NID_subject_alt_name, names.get(), 0, 0) == 1;
+}
+
+// SSL_CTX_use_certificate_chain_file would give no chance to call OverlookKeyUsage.
+bool UseBundle(SSL_CTX* context, const std::string& path) {
+  const std::shared_ptr<BIO> file(BIO_new_file(path.c_str(), "r"), BIO_free);
+  if (!file) return false;
+  const std::shared_ptr<X509> leaf(PEM_read_bio_X509_AUX(file.get(), nullptr, NoPassword, nullptr),
+                                   X509_free);
+  if (!leaf) return false;
+  OverlookKeyUsage(leaf.get());
+  if (SSL_CTX_use_certificate(context, leaf.get()) != 1) return false;
+  while (X509* next = PEM_read_bio_X509(file.get(), nullptr, NoPassword, nullptr)) {
+    const std::shared_ptr<X509> owned(next, X509_free);
+    if (SSL_CTX_add1_chain_cert(context, next) != 1) return false;
+  }
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) return false;
+  ERR_clear_error();
+  return true;
 }
 
 }  // namespace
@@ -53,7 +74,7 @@ absl::Status UseKeyPair(SSL_CTX* context, const std::string& cert_file,
   if (SSL_CTX_use_PrivateKey_file(context, key_file.c_str(), SSL_FILETYPE_PEM) != 1) {
     return BadPemFile(key_file, "an unencrypted private key");
   }
-  if (SSL_CTX_use_certificate_chain_file(context, cert_file.c_str()) != 1) {
+  if (!UseBundle(context, cert_file)) {
     return BadPemFile(cert_file, "a certificate");
   }
   if (SSL_CTX_check_private_key(context) != 1) {
@@ -106,11 +127,8 @@ std::string CommonName(const X509* certificate) {
 }
 
 bool Covers(X509* certificate, const std::string& host) {
-  // To OpenSSL, a leading dot means any name under that domain.
-  if (host.starts_with('.')) return false;
-  constexpr int kFlags = X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS;
-  return X509_check_ip_asc(certificate, host.c_str(), 0) == 1 ||
-         X509_check_host(certificate, host.data(), host.size(), kFlags, nullptr) == 1;
+  const absl::StatusOr<ParsedCertificate> parsed = ParsedCertificate::From(certificate);
+  return parsed.ok() && NamesCover(parsed->names, host);
 }
 
 absl::StatusOr<Revocations> Revocations::Load(const std::string& path) {

@@ -15,6 +15,7 @@
 #include "member/common/base/hash.h"
 #include "member/common/base/log.h"
 #include "member/common/base/quote.h"
+#include "member/common/net/tls_verification.h"
 
 namespace quorate::net {
 namespace {
@@ -53,6 +54,7 @@ absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext(const TlsOptions& options,
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_alpn_select_cb(context, SelectProtocol, nullptr);
+  UseChainVerification(context, options.ca_file.empty() ? TrustedCas::kSystem : TrustedCas::kOwn);
 
   if (!cert_file.empty()) {
     QUORATE_RETURN_IF_ERROR(UseKeyPair(context, cert_file, key_file));
@@ -63,13 +65,10 @@ absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext(const TlsOptions& options,
   if (options.http2_client) {
     constexpr unsigned char kHttp2[] = {2, 'h', '2'};
     SSL_CTX_set_alpn_protos(context, kHttp2, sizeof kHttp2);
-    if (options.ca_file.empty()) SSL_CTX_set_default_verify_paths(context);
   }
   if (!options.ca_file.empty() && SSL_CTX_load_verify_file(context, options.ca_file.c_str()) != 1) {
     return BadPemFile(options.ca_file, "the certificates of the CAs to trust");
   }
-  // An intermediate CA in the file is trusted without its root, as it is by etcd.
-  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
   return owned;
 }
 
@@ -178,7 +177,7 @@ SSL* TlsContext::NewSsl(const std::shared_ptr<SSL_CTX>& context) {
   return ssl;
 }
 
-// OpenSSL calls it for each certificate of the chain, after its own checks.
+// Called for each certificate, once the chain is known to be trusted.
 int TlsContext::Verify(int trusted, X509_STORE_CTX* chain) {
   if (trusted != 1) return 0;
   const auto* ssl = static_cast<const SSL*>(

@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "member/common/base/check.h"
 #include "member/common/net/certificates.h"
+#include "member/common/net/tls_verification.h"
 
 namespace quorate::net {
 
@@ -81,23 +81,12 @@ std::string TlsSession::PeerName() const {
 
 absl::Status TlsSession::Failure() const {
   std::string cause = TakeOpenSslError();
-  if (const auto verify_result = SSL_get_verify_result(ssl_);
-      verify_result == X509_V_ERR_APPLICATION_VERIFICATION) {
-    cause += ": the certificate has none of the allowed names";
-  } else if (verify_result != X509_V_OK) {
-    cause += fmt::format(": {}", X509_verify_cert_error_string(verify_result));
-  }
+  if (const std::string refusal = RefusalOf(ssl_); !refusal.empty()) cause += ": " + refusal;
   return absl::UnauthenticatedError(fmt::format("TLS: {}", cause));
 }
 
 std::unique_ptr<TlsSession> SessionTo(SSL* ssl, const std::string& host) {
-  SSL_set_hostflags(ssl,
-                    X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-  // A fully qualified name may end in a dot, which certificates leave out.
-  const std::string name = host.substr(0, host.size() - (host.ends_with('.') ? 1 : 0));
-  // To OpenSSL, an empty name means any, and a leading dot any under that domain.
-  const int set = SSL_set1_host(ssl, name.empty() || name[0] == '.' ? "invalid" : name.c_str());
-  QUORATE_CHECK(set == 1, "cannot expect the name {}: {}", host, TakeOpenSslError());
+  ExpectHost(ssl, host);
   return std::make_unique<TlsSession>(ssl);
 }
 

@@ -19,7 +19,7 @@ absl::Status VerifyFor(net::CertificateRole role, const std::vector<Certificate>
   if (refusal == nullptr) return absl::OkStatus();
   return absl::FailedPreconditionError(fmt::format(
       "the certificate of \"{}\" is not valid for a {}: {}", InfoOf(presented.front()).common_name,
-      role == net::CertificateRole::kServer ? "server" : "client", refusal->text));
+      role == net::CertificateRole::kServer ? "server" : "client", refusal->reason));
 }
 
 }  // namespace

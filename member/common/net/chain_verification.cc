@@ -371,11 +371,11 @@ std::variant<VerifiedChain, ChainRefusal> VerifyChain(std::span<X509* const> pre
   const std::optional<ChainFault> fault = search.Run(presented);
   ERR_pop_to_mark();
   if (fault) {
-    std::string text = "certificate " + DescribeCertificate(presented.front());
+    std::string reason = fault->reason;
     if (fault->certificate != presented.front()) {
-      text += ": CA " + DescribeCertificate(fault->certificate);
+      reason = fmt::format("CA {}: {}", DescribeCertificate(fault->certificate), reason);
     }
-    return ChainRefusal{fault->code, text + ": " + fault->reason};
+    return ChainRefusal{fault->code, DescribeCertificate(presented.front()), std::move(reason)};
   }
   VerifiedChain chain;
   for (const ParsedCertificate* each : search.path()) chain.push_back(Retain(each->x509));

@@ -30,8 +30,10 @@ struct ChainRequirements {
 struct ChainRefusal {
   // One of OpenSSL's X509_V_ERR codes, which selects the TLS alert.
   int code = 0;
-  // Names the leaf, the CA that is at fault if one is, and the reason.
-  std::string text;
+  // The subject, serial number and issuer of the refused certificate.
+  std::string certificate;
+  // If one of its CAs is at fault, this names that CA.
+  std::string reason;
 };
 
 // From the leaf to a trusted certificate.

@@ -98,11 +98,10 @@ std::optional<ChainRefusal> AskSession(X509_STORE_CTX* check,
     X509_STORE_CTX_set_error_depth(check, static_cast<int>(i));
     if (X509_STORE_CTX_get_verify_cb(check)(1, check) == 1) continue;
     const int code = X509_STORE_CTX_get_error(check);
-    return ChainRefusal{code,
-                        fmt::format("certificate {}: {}", DescribeCertificate(certificates[i]),
-                                    code == X509_V_ERR_APPLICATION_VERIFICATION
-                                        ? "it has none of the allowed names"
-                                        : X509_verify_cert_error_string(code))};
+    return ChainRefusal{code, DescribeCertificate(certificates[i]),
+                        code == X509_V_ERR_APPLICATION_VERIFICATION
+                            ? "it has none of the allowed names"
+                            : X509_verify_cert_error_string(code)};
   }
   return std::nullopt;
 }
@@ -137,10 +136,12 @@ int VerifyHandshake(X509_STORE_CTX* check, void* /*argument*/) {
   if (kCas == TrustedCas::kSystem && sk_X509_OBJECT_num(X509_STORE_get0_objects(store)) <= 0) {
     AddSystemCas(store);
   }
-  std::optional<ChainRefusal> refusal = JudgeHandshake(ssl, check);
+  const std::optional<ChainRefusal> refusal = JudgeHandshake(ssl, check);
   X509_STORE_CTX_set_error(check, refusal ? refusal->code : X509_V_OK);
-  if (refusal) VerificationStateOf(ssl).refusal = std::move(refusal->text);
-  return refusal ? 0 : 1;
+  if (!refusal) return 1;
+  VerificationStateOf(ssl).refusal =
+      fmt::format("certificate {}: {}", refusal->certificate, refusal->reason);
+  return 0;
 }
 
 // OpenSSL would not send a bundle in which any certificate is weak, even one that no chain needs.

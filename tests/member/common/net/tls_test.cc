@@ -69,6 +69,22 @@ TEST_F(TlsTest, RefusesACertificateOfAnotherCaOrNotYetValid) {
   }
 }
 
+TEST_F(TlsTest, ARefusalNamesTheCertificate) {
+  const auto stranger = Load(ca_.Options(TestCa().Issue("stranger")));
+  EXPECT_THAT(Handshake(*stranger, *server_, "server.test"),
+              Fails(kUnauthenticated, "CN=stranger"));
+  EXPECT_THAT(Handshake(*client_, *stranger, "localhost"), Fails(kUnauthenticated, "CN=stranger"));
+}
+
+TEST_F(TlsTest, TheSystemsCasCountOnlyWithoutACaFile) {
+  const TestCa system;
+  const auto server = Load(ca_.Options(system.Issue("public"), ClientCertificates::kIgnored));
+  ASSERT_EQ(setenv("SSL_CERT_FILE", ca_.Save(system.certificate()).c_str(), 1), 0);
+  EXPECT_OK(Handshake(*Load({.http2_client = true}), *server, "localhost"));
+  EXPECT_THAT(Handshake(*client_, *server, "localhost"), Fails(kUnauthenticated, "CN=public"));
+  unsetenv("SSL_CERT_FILE");
+}
+
 TEST_F(TlsTest, CarriesDataHoweverTheBytesAreCut) {
   const auto client = client_->Connect("server.test");
   const auto server = server_->Accept();

@@ -1,0 +1,166 @@
+// e2e/compat compares the verdicts with etcd's. These tests are also about the reasons.
+#include "member/common/net/chain_verification.h"
+
+#include <gmock/gmock.h>
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+
+#include <map>
+
+#include "member/common/net/certificate_names.h"
+
+namespace quorate::net {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+constexpr std::time_t kVerifiedAt = 1'800'000'000;
+
+struct MadeCertificate {
+  std::shared_ptr<X509> x509;
+  std::shared_ptr<EVP_PKEY> key;
+};
+
+struct CertificateDraft {
+  // In the syntax of OpenSSL's configuration.
+  std::map<std::string, std::string> extensions = {};
+  std::time_t not_after = kVerifiedAt;
+  std::shared_ptr<EVP_PKEY> key = {EVP_EC_gen("P-256"), EVP_PKEY_free};
+  const EVP_MD* digest = EVP_sha256();
+};
+
+// Self-signed without an `issuer`.
+MadeCertificate MakeCertificate(const std::string& name, const MadeCertificate* issuer,
+                                const CertificateDraft& draft = {}) {
+  MadeCertificate made{{X509_new(), X509_free}, draft.key};
+  const MadeCertificate& signer = issuer != nullptr ? *issuer : made;
+  X509* x509 = made.x509.get();
+  X509_set_version(x509, X509_VERSION_3);
+  ASN1_INTEGER_set(X509_get_serialNumber(x509), 0x2a);
+  ASN1_TIME_set(X509_getm_notBefore(x509), kVerifiedAt - 60);
+  ASN1_TIME_set(X509_getm_notAfter(x509), draft.not_after);
+  X509_NAME_add_entry_by_txt(X509_get_subject_name(x509), "CN", MBSTRING_UTF8,
+                             reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0);
+  X509_set_issuer_name(x509, X509_get_subject_name(signer.x509.get()));
+  X509_set_pubkey(x509, made.key.get());
+  for (const auto& [type, value] : draft.extensions) {
+    X509_EXTENSION* extension = X509V3_EXT_conf(nullptr, nullptr, type.c_str(), value.c_str());
+    EXPECT_NE(extension, nullptr) << type;
+    if (extension != nullptr) X509_add_ext(x509, extension, -1);
+    X509_EXTENSION_free(extension);
+  }
+  EXPECT_GT(X509_sign(x509, signer.key.get(), draft.digest), 0);
+  return made;
+}
+
+MadeCertificate MakeAuthority(const std::string& name, const MadeCertificate* issuer,
+                              CertificateDraft draft = {}) {
+  draft.extensions.emplace("basicConstraints", "CA:TRUE");
+  return MakeCertificate(name, issuer, draft);
+}
+
+// The text of the refusal, or "trusted".
+std::string Verdict(const std::vector<MadeCertificate>& sent, const MadeCertificate& trusted,
+                    const ChainRequirements& requirements = {.now = kVerifiedAt}) {
+  const std::shared_ptr<X509_STORE> store(X509_STORE_new(), X509_STORE_free);
+  X509_STORE_add_cert(store.get(), trusted.x509.get());
+  std::vector<X509*> presented;
+  for (const MadeCertificate& each : sent) presented.push_back(each.x509.get());
+  ERR_clear_error();
+  const auto result = VerifyChain(presented, store.get(), requirements);
+  EXPECT_EQ(ERR_peek_error(), 0U);
+  const auto* refusal = std::get_if<ChainRefusal>(&result);
+  return refusal != nullptr ? refusal->certificate + ": " + refusal->reason : "trusted";
+}
+
+class ChainVerification : public testing::Test {
+ protected:
+  MadeCertificate root_ = MakeAuthority("root", nullptr);
+};
+
+TEST_F(ChainVerification, IgnoresALeafsKeyUsageAndNetscapeType) {
+  const auto leaf = MakeCertificate("leaf", &root_,
+                                    {{{"keyUsage", "keyEncipherment,dataEncipherment"},
+                                      {"nsCertType", "email"},
+                                      {"extendedKeyUsage", "anyExtendedKeyUsage"}}});
+  for (const auto role : {CertificateRole::kServer, CertificateRole::kClient}) {
+    EXPECT_EQ(Verdict({leaf}, root_, {.role = role, .now = kVerifiedAt}), "trusted");
+  }
+}
+
+TEST_F(ChainVerification, NamesTheLeafAndTheReason) {
+  const auto leaf = MakeCertificate("leaf", &root_, {{{"subjectAltName", "DNS:a.test,IP:::1"}}});
+  const std::string named = R"("CN=leaf" (serial 2a, issuer "CN=root"): )";
+  EXPECT_EQ(Verdict({leaf}, root_), "trusted");
+  EXPECT_EQ(Verdict({leaf}, root_, {.now = kVerifiedAt + 1}),
+            named + "it expired at 2027-01-15T08:00:00Z");
+  EXPECT_EQ(
+      Verdict({leaf}, root_, {.host = "b.test", .now = kVerifiedAt}),
+      named + R"(hostname mismatch: "b.test" is not among its alternative names: "a.test", ::1)");
+  EXPECT_THAT(Verdict({leaf}, MakeAuthority("root", nullptr)), HasSubstr("did not sign it"));
+  EXPECT_THAT(Verdict({leaf}, MakeAuthority("other", nullptr)), HasSubstr("not a trusted CA"));
+  EXPECT_THAT(Verdict({MakeCertificate("leaf", &root_, {.digest = EVP_sha1()})}, root_),
+              HasSubstr("ecdsa-with-SHA1 is not accepted"));
+}
+
+TEST_F(ChainVerification, NamesTheCaThatIsAtFault) {
+  const std::pair<CertificateDraft, const char*> cases[] = {
+      {{{{"basicConstraints", "CA:FALSE"}}}, "lacks the basic constraint"},
+      {{{{"keyUsage", "digitalSignature"}}}, "lacks keyCertSign"},
+      {{{{"extendedKeyUsage", "clientAuth"}}}, "lacks serverAuth"},
+      {{{{"nameConstraints", "permitted;DNS:b.test"}}}, "do not allow \"a.test\""},
+      {{{{"1.2.3", "critical,DER:0500"}}}, "critical extension 1.2.3"},
+      {{.not_after = kVerifiedAt - 1}, "expired"},
+      {{.key = {EVP_RSA_gen(1024), EVP_PKEY_free}}, "1024 bits is too weak"}};
+  for (const auto& [draft, reason] : cases) {
+    const auto ca = MakeAuthority("ca", &root_, draft);
+    const auto leaf = MakeCertificate("leaf", &ca, {{{"subjectAltName", "DNS:a.test"}}});
+    const auto refused = AllOf(HasSubstr("CN=leaf"), HasSubstr("CA \"CN=ca\""), HasSubstr(reason));
+    EXPECT_THAT(Verdict({leaf, ca}, root_), refused);
+    EXPECT_THAT(Verdict({leaf}, ca), refused);
+  }
+}
+
+TEST_F(ChainVerification, TriesAnotherChainAfterADeadEnd) {
+  const auto ca = MakeAuthority("ca", &root_);
+  const auto stranger = MakeAuthority("stranger", nullptr);
+  const auto crossed = MakeAuthority("ca", &stranger, {.key = ca.key});
+  const auto leaf = MakeCertificate("leaf", &ca);
+  EXPECT_THAT(Verdict({leaf, crossed, stranger}, root_), HasSubstr("self-signed"));
+  EXPECT_EQ(Verdict({leaf, crossed, stranger, ca}, root_), "trusted");
+}
+
+TEST_F(ChainVerification, GivesUpOnABundleWithEndlessChains) {
+  // Each level has three issuers of the next, which makes 3^20 chains, none of them trusted.
+  std::vector<MadeCertificate> sent = {MakeAuthority("top", nullptr)};
+  for (int level = 0; level < 20; ++level) {
+    const MadeCertificate above = sent.back();
+    sent.insert(sent.end(), 3, MakeAuthority(std::to_string(level), &above));
+  }
+  sent.insert(sent.begin(), MakeCertificate("leaf", &sent.back()));
+  EXPECT_THAT(Verdict(sent, root_), HasSubstr("too many certificates"));
+}
+
+TEST_F(ChainVerification, HonoursATrustFileThatRejectsACa) {
+  const auto leaf = MakeCertificate("leaf", &root_);
+  X509_add1_reject_object(root_.x509.get(), OBJ_nid2obj(NID_server_auth));
+  EXPECT_THAT(Verdict({leaf}, root_), HasSubstr("not a trusted CA"));
+}
+
+TEST_F(ChainVerification, KeepsARefusalOnOneLine) {
+  EXPECT_THAT(Verdict({MakeCertificate("a\nb", nullptr)}, root_),
+              AllOf(HasSubstr("self-signed"), testing::Not(HasSubstr("\n"))));
+}
+
+TEST(CertificateNames, AWildcardStandsForOneWholeLabel) {
+  CertificateNames names;
+  names.dns = {"*.a.test", "x*.b.test", std::string("c.test\0.evil", 12)};
+  for (const char* host : {"x.a.test", "X_1.A.test."}) EXPECT_TRUE(NamesCover(names, host)) << host;
+  for (const char* host : {"a.test", ".a.test", "x.y.a.test", "xy.b.test", "c.test", ""}) {
+    EXPECT_FALSE(NamesCover(names, host)) << host;
+  }
+}
+
+}  // namespace
+}  // namespace quorate::net

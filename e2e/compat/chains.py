@@ -80,12 +80,13 @@ def usages() -> Iterator[Chain]:
         usage = key_usage(*bits.split())
         yield under(ca(), f"{kind} for {bits}", BOTH, usage, key=new_key(kind))
     yield under(ca(), "ECDSA not for signing", BOTH, key_usage("encipher"))
-    for bits in [0x40, 0x80, 0x10]:
-        netscape = extension("2.16.840.1.113730.1.1", der(3, bytes([0, bits])))
-        yield under(ca(None, netscape), f"nsCertType {bits}", BOTH, netscape)
+    for flags in [0x40, 0x80, 0x10]:
+        netscape = extension("2.16.840.1.113730.1.1", der(3, bytes([0, flags])))
+        yield under(ca(None, netscape), f"nsCertType {flags}", BOTH, netscape)
 
 
 def authorities() -> Iterator[Chain]:
+    extensions: Any
     for title, extensions, version, as_root, as_intermediate in [
         ("version 1", [], 1, BOTH, NEITHER),
         ("no constraints", [key_usage("certs")], 3, NEITHER, NEITHER),
@@ -153,6 +154,7 @@ def constraints() -> Iterator[Chain]:
 
 
 def encodings() -> Iterator[Chain]:
+    extensions: Any
     yield from at_each_level("unknown extension", BOTH, extension(UNKNOWN, der(5)))
     yield from at_each_level("critical extension", NEITHER, extension(UNKNOWN, der(5), True))
     for title, roles, extensions in [

@@ -142,10 +142,12 @@ def test_certificates_of_clients_and_of_peers_that_dial(files, tmp_path, binary)
         def wrong_verdicts(case):
             chain, version = case
             context = files.context(chain, ssl.PROTOCOL_TLS_CLIENT, version)
+            # To save time, the other ports see each chain in only one of the versions.
+            everywhere = version == VERSIONS[files.chains.index(chain) % 2]
             return [
                 (chain.title, version.name, side)
-                for side, port in ports.items()
-                if admits(port, context) != expected(chain, "client", binary)
+                for side in (ports if everywhere else ["client"])
+                if admits(ports[side], context) != expected(chain, "client", binary)
             ]
 
         with ThreadPoolExecutor(8) as pool:

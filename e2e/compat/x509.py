@@ -109,8 +109,10 @@ def _rsa_key(bits: int) -> Any:
 def new_key(kind: str = "p256") -> Any:
     if kind.startswith("rsa"):
         return _rsa_key(int(kind.removeprefix("rsa")))
-    if kind.startswith("ed"):
-        return (ed448.Ed448PrivateKey if kind == "ed448" else ed25519.Ed25519PrivateKey).generate()
+    if kind == "ed448":
+        return ed448.Ed448PrivateKey.generate()
+    if kind == "ed25519":
+        return ed25519.Ed25519PrivateKey.generate()
     curve: Any = CURVES.get(kind, ec.SECP256K1)
     return ec.generate_private_key(curve())
 

@@ -34,6 +34,8 @@ absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) 
   client::Credentials credentials;
   if (!tls.ca_file.empty()) {
     QUORATE_ASSIGN_OR_RETURN(credentials.ca, disk.Read(tls.ca_file));
+    // No CAs would mean those of the system.
+    if (credentials.ca.empty()) return absl::FailedPreconditionError(tls.ca_file + " is empty");
   }
   QUORATE_ASSIGN_OR_RETURN(credentials.certificate,
                            disk.Read(own_pair ? tls.dial_cert_file : tls.cert_file));

@@ -132,6 +132,11 @@ bool InNetwork(std::string_view ip, std::string_view network) {
   return true;
 }
 
+// An IPv4-mapped address covers the IPv4 address, so it is excluded with that.
+bool TouchesNetwork(std::string_view ip, std::string_view network) {
+  return InNetwork(ip, network) || InNetwork(Unmapped(ip), network);
+}
+
 // A leading dot leaves out the domain itself.
 bool InDomain(std::string_view name, std::string_view domain) {
   if (domain.empty()) return true;
@@ -228,7 +233,7 @@ std::optional<std::string> FindForbiddenName(const CertificateNames& names,
            !any(constraints.excluded.*type, excludes);
   };
   for (const std::string& ip : names.ips) {
-    if (!allowed(ip, &CertificateNames::ips, InNetwork, InNetwork)) return IpText(ip);
+    if (!allowed(ip, &CertificateNames::ips, InNetwork, TouchesNetwork)) return IpText(ip);
   }
   for (const std::string& name : names.dns) {
     if (!IsDomain(name) || !allowed(name, &CertificateNames::dns, InDomain, TouchesDomain)) {

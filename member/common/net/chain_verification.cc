@@ -17,8 +17,9 @@
 namespace quorate::net {
 namespace {
 
-// Go's limits on the work that a stranger can cause.
+// Limits on the work that a stranger can cause, as in Go.
 constexpr int kMaxSignatureChecks = 100;
+constexpr size_t kMaxNameComparisons = 250'000;
 constexpr int kMaxRsaBits = 8192;
 constexpr int kMaxRsaExponentBits = 31;
 
@@ -145,6 +146,22 @@ std::optional<ChainFault> CheckAuthority(const ParsedCertificate& ca, bool trust
         fmt::format("its path length allows only {} CAs below it", *ca.max_path_length)};
   }
   return std::nullopt;
+}
+
+// An upper bound on the work of CheckNameConstraints.
+size_t CountNameComparisons(const CertificatePath& path) {
+  const auto count = [](const CertificateNames& names) {
+    return names.dns.size() + names.ips.size() + names.emails.size() + names.uris.size();
+  };
+  size_t comparisons = 0;
+  size_t names_below = 0;
+  for (const ParsedCertificate* each : path) {
+    if (const auto& constraints = each->constraints) {
+      comparisons += names_below * (count(constraints->permitted) + count(constraints->excluded));
+    }
+    names_below += count(each->names);
+  }
+  return comparisons;
 }
 
 std::optional<ChainFault> CheckNameConstraints(const CertificatePath& path) {
@@ -331,6 +348,11 @@ class ChainSearch {
   }
 
   bool IsValidAsAWhole() {
+    name_comparisons_ += CountNameComparisons(path_);
+    if (name_comparisons_ > kMaxNameComparisons) {
+      return Note(kGaveUp, {path_.front()->x509, X509_V_ERR_UNSPECIFIED,
+                            "its chain has too many names and name constraints to compare"});
+    }
     if (auto fault = CheckNameConstraints(path_)) return Note(kInvalidChain, *fault);
     if (SatisfiesPolicies(path_)) return true;
     return Note(kInvalidChain, {path_.front()->x509, X509_V_ERR_NO_EXPLICIT_POLICY,
@@ -355,6 +377,7 @@ class ChainSearch {
   std::map<X509*, absl::StatusOr<ParsedCertificate>> trusted_;
   CertificatePath path_;
   int signature_checks_ = 0;
+  size_t name_comparisons_ = 0;
   Rank rank_ = kNothing;
   std::optional<ChainFault> fault_;
 };

@@ -17,8 +17,14 @@ absl::Status Unparsable(std::string_view reason) {
   return absl::InvalidArgumentError(AbslView(reason));
 }
 
+// Never empty, and different for different OIDs. It is hex if OpenSSL finds the OID too long.
 std::string DottedOid(const ASN1_OBJECT* object) {
-  std::string text(std::max(OBJ_obj2txt(nullptr, 0, object, 1), 0), '\0');
+  const int size = OBJ_obj2txt(nullptr, 0, object, 1);
+  if (size <= 0) {
+    return "#" + absl::BytesToHexString(
+                     {reinterpret_cast<const char*>(OBJ_get0_data(object)), OBJ_length(object)});
+  }
+  std::string text(size, '\0');
   OBJ_obj2txt(text.data(), static_cast<int>(text.size()) + 1, object, 1);
   return text;
 }
@@ -143,10 +149,34 @@ bool ReadNameConstraints(const NAME_CONSTRAINTS& extension, ParsedCertificate& p
          AreValidConstraints(constraints.excluded);
 }
 
-bool ReadPolicies(const CERTIFICATEPOLICIES& policies, ParsedCertificate& parsed) {
-  for (int i = 0; i < sk_POLICYINFO_num(&policies); ++i) {
-    const std::string policy = DottedOid(sk_POLICYINFO_value(&policies, i)->policyid);
-    if (!parsed.policies.asserted.insert(policy).second) return false;
+// Null unless `der` starts with a SEQUENCE.
+std::shared_ptr<ASN1_SEQUENCE_ANY> DecodeSequence(const ASN1_STRING* der) {
+  const unsigned char* bytes = ASN1_STRING_get0_data(der);
+  return {d2i_ASN1_SEQUENCE_ANY(nullptr, &bytes, ASN1_STRING_length(der)),
+          [](ASN1_SEQUENCE_ANY* items) { sk_ASN1_TYPE_pop_free(items, ASN1_TYPE_free); }};
+}
+
+// Only each policy's OID is read. OpenSSL's own type would refuse odd qualifiers, which Go ignores.
+bool ReadPolicies(X509_EXTENSION* extension, ParsedCertificate& parsed) {
+  const auto policies = DecodeSequence(X509_EXTENSION_get_data(extension));
+  for (int i = 0; i < sk_ASN1_TYPE_num(policies.get()); ++i) {
+    const ASN1_TYPE* policy = sk_ASN1_TYPE_value(policies.get(), i);
+    if (policy->type != V_ASN1_SEQUENCE) return false;
+    const auto fields = DecodeSequence(policy->value.sequence);
+    const ASN1_TYPE* id = sk_ASN1_TYPE_value(fields.get(), 0);
+    if (id == nullptr || id->type != V_ASN1_OBJECT) return false;
+    if (!parsed.policies.asserted.insert(DottedOid(id->value.object)).second) return false;
+  }
+  return policies != nullptr;
+}
+
+// Go refuses a name that is relative to the issuer. OpenSSL would copy the issuer's name for each,
+// which lets one certificate from a stranger take a gigabyte.
+bool ReadCrlPoints(const CRL_DIST_POINTS& points, ParsedCertificate& /*parsed*/) {
+  constexpr int kFullName = 0;
+  for (int i = 0; i < sk_DIST_POINT_num(&points); ++i) {
+    const DIST_POINT_NAME* name = sk_DIST_POINT_value(&points, i)->distpoint;
+    if (name != nullptr && name->type != kFullName) return false;
   }
   return true;
 }
@@ -199,7 +229,7 @@ bool ReadExtension(X509_EXTENSION* extension, ParsedCertificate& parsed) {
     case NID_basic_constraints:
       return decode(ReadBasicConstraints);
     case NID_certificate_policies:
-      return decode(ReadPolicies);
+      return ReadPolicies(extension, parsed);
     case NID_policy_mappings:
       return decode(ReadPolicyMappings);
     case NID_policy_constraints:
@@ -207,7 +237,7 @@ bool ReadExtension(X509_EXTENSION* extension, ParsedCertificate& parsed) {
     case NID_inhibit_any_policy:
       return decode(ReadInhibitAnyPolicy);
     case NID_crl_distribution_points:
-      return decode(&ReadNothing<CRL_DIST_POINTS>);
+      return decode(ReadCrlPoints);
     // RFC 5280 forbids marking these three as critical.
     case NID_subject_key_identifier:
       return !critical && decode(&ReadNothing<ASN1_OCTET_STRING>);
@@ -245,6 +275,11 @@ absl::StatusOr<ParsedCertificate> ParsedCertificate::From(X509* x509) {
   parsed.x509 = x509;
   parsed.subject = DerOf(X509_get_subject_name(x509));
   parsed.issuer = DerOf(X509_get_issuer_name(x509));
+  // Go ignores the extensions of an older version, which must have none. OpenSSL would read them.
+  if (version != X509_VERSION_3 &&
+      X509_get_ext_by_NID(x509, NID_crl_distribution_points, -1) >= 0) {
+    return Unparsable("it has extensions, but is not of version 3");
+  }
   if (version != X509_VERSION_3) return parsed;
 
   std::set<std::string> seen;

@@ -104,6 +104,58 @@ TEST_F(ChainVerification, NamesTheLeafAndTheReason) {
               HasSubstr("ecdsa-with-SHA1 is not accepted"));
 }
 
+TEST_F(ChainVerification, RefusesACriticalExtensionWhoseOidIsTooLongToPrint) {
+  std::string oid = "1.2";
+  for (int i = 0; i < 600; ++i) oid += ".3";
+  EXPECT_THAT(Verdict({MakeCertificate("leaf", &root_, {{{oid, "critical,DER:0500"}}})}, root_),
+              HasSubstr("critical extension #2a0303"));
+}
+
+TEST_F(ChainVerification, IgnoresThePolicyQualifiers) {
+  // The policy 1.2.3, with a CPS that is a UTF8String and not an IA5String.
+  const std::string policies = "DER:3017301506022a03300f300d06082b060105050702010c0161";
+  EXPECT_EQ(
+      Verdict({MakeCertificate("leaf", &root_, {{{"certificatePolicies", policies}}})}, root_),
+      "trusted");
+  EXPECT_THAT(
+      Verdict({MakeCertificate("leaf", &root_, {{{"certificatePolicies", "DER:30023000"}}})},
+              root_),
+      HasSubstr("malformed"));
+}
+
+TEST_F(ChainVerification, RefusesACrlPointThatIsRelativeToTheIssuer) {
+  const auto with = [&](const std::string& point) {
+    return MakeCertificate("leaf", &root_, {{{"crlDistributionPoints", point}}});
+  };
+  EXPECT_EQ(Verdict({with("URI:http://a.test/crl")}, root_), "trusted");
+  const MadeCertificate relative = with("DER:3010300ea00ca10a300806035504030c0161");
+  EXPECT_THAT(Verdict({relative}, root_), HasSubstr("malformed"));
+  X509_set_version(relative.x509.get(), X509_VERSION_1);
+  EXPECT_THAT(Verdict({relative}, root_), HasSubstr("not of version 3"));
+}
+
+TEST_F(ChainVerification, AnExcludedNetworkAlsoExcludesItsIpv4MappedAddresses) {
+  const auto ca =
+      MakeAuthority("ca", &root_, {{{"nameConstraints", "excluded;IP:10.0.0.0/255.0.0.0"}}});
+  const auto leaf = MakeCertificate("leaf", &ca, {{{"subjectAltName", "IP:::ffff:10.0.0.1"}}});
+  EXPECT_THAT(Verdict({leaf, ca}, root_), HasSubstr("name constraints do not allow"));
+}
+
+TEST_F(ChainVerification, BoundsTheComparisonsOfNamesWithConstraints) {
+  const auto repeated = [](const std::string& item, int count) {
+    std::string list = item;
+    while (--count > 0) list += "," + item;
+    return list;
+  };
+  const auto ca =
+      MakeAuthority("ca", &root_, {{{"nameConstraints", repeated("excluded;DNS:b", 500)}}});
+  const auto with = [&](int names) {
+    return MakeCertificate("leaf", &ca, {{{"subjectAltName", repeated("DNS:a", names)}}});
+  };
+  EXPECT_EQ(Verdict({with(500), ca}, root_), "trusted");
+  EXPECT_THAT(Verdict({with(501), ca}, root_), HasSubstr("too many names"));
+}
+
 TEST_F(ChainVerification, NamesTheCaThatIsAtFault) {
   const std::pair<CertificateDraft, const char*> cases[] = {
       {{{{"basicConstraints", "CA:FALSE"}}}, "lacks the basic constraint"},

@@ -112,7 +112,7 @@ def test_a_rotation_waits_for_clients_and_outlives_the_operator(lab, operator, c
         operator.kill()
         cluster.wait(
             "the wait for clients",
-            lambda: "to trust the new one" in cluster.condition("Ready")["message"],
+            lambda: "to trust the new certificate" in cluster.condition("Ready")["message"],
         )
         for member in cluster.members():
             assert cluster.secret(f"{member}-tls")["ca.crt"].count("BEGIN") == 2

@@ -273,7 +273,8 @@ class Trial {
 };
 
 TEST(Watchers, GetNoGapRepeatOrEarlyProgress) {
-  const int seeds = FromEnvironment("QUORATE_SEEDS", 40);
+  constexpr int kUsualSeeds = 40;
+  const int seeds = FromEnvironment("QUORATE_SEEDS", kUsualSeeds);
   Tally tally;
   for (int seed = 1; seed <= seeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
@@ -281,10 +282,11 @@ TEST(Watchers, GetNoGapRepeatOrEarlyProgress) {
     for (int step = 0; step < 400 && !HasFailure(); ++step) trial.Step();
     trial.Finish();
   }
-  // A run in which little happened would pass for the wrong reason.
+  // A run in which little happened would pass for the wrong reason. A few seeds are too few for an
+  // average, but each thing must still have happened.
   for (const int count :
        {tally.events / 100, tally.progress / 10, tally.compacted, tally.behind, tally.snapshots}) {
-    EXPECT_GT(count, seeds);
+    EXPECT_GT(count, seeds >= kUsualSeeds ? seeds : 0);
   }
 }
 

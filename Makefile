@@ -181,6 +181,8 @@ sanitize-address sanitize-thread: sanitize-%: build/%/build.ninja
 # The code that data passes through. All tests would take too long for `make test`.
 CORE_TESTS := raft wal engine store replica watch scenarios
 
+# This one is about scale, and takes minutes under ASan.
+test-sanitized: export GTEST_FILTER = -LessorTest.TwoHundredThousand*
 test-sanitized: build/address/build.ninja ## Run the tests of consensus and storage under ASan with UBSan
 	@tools/install build sanitize
 	ninja -C build/address -j $(JOBS) $(CORE_TESTS:=_test)

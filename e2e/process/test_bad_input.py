@@ -68,7 +68,7 @@ def test_a_wrong_flag_certificate_or_port_creates_nothing(tls_cluster, tmp_path)
 
 @pytest.mark.parametrize(
     "inside, expected",
-    [("notes.txt", "notes.txt"), ("member/snap/db", "of etcd"), ("", "Not a directory")],
+    [("state/notes.txt", "holds state"), ("member/snap/db", "of etcd"), ("", "Not a directory")],
 )
 def test_what_is_no_data_directory_is_left_alone(cluster, tmp_path, inside, expected):
     member = cluster.new_member()

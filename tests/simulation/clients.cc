@@ -29,6 +29,14 @@ pb::TxnRequest AsRequest(const ReferenceHistory::Write& write) {
   return request;
 }
 
+// No message and its response take less than this on the simulated network.
+constexpr Duration kShortestRoundTrip = std::chrono::milliseconds(1);
+
+bool HasOtherVoters(const Machine& machine) {
+  const auto& members = machine.last_replica()->core().log().configuration().members();
+  return std::ranges::count(members, api::Member::VOTER, &api::Member::role) > 1;
+}
+
 pb::RangeRequest AllKeys() {
   pb::RangeRequest request;
   request.set_key("k");
@@ -139,13 +147,21 @@ pb::RangeRequest Clients::ChooseRead() {
 void Clients::Read(Machine& machine, const pb::RangeRequest& request) {
   const Tokens::Use use = tokens_.Pick();
   requests::Range(*machine.replica(), use.caller(), request,
-                  [this, use, &machine, request, probe = probing_,
+                  [this, use, &machine, request, probe = probing_, began = context_.world.now(),
+                   had_other_voters = HasOtherVoters(machine),
                    floor = history_.revision()](const absl::StatusOr<pb::RangeResponse>& response) {
                     history_.Follow(machine);
                     const bool too_old = request.revision() != 0 && request.revision() < compacted_;
                     if (too_old && response.status() == errors::Compacted()) return;
                     if (!tokens_.CheckResult(use, response.status(), !request.serializable()))
                       return;
+                    // A deposed leader's stale answer is rare, so also check what prevents it.
+                    const bool needs_quorum =
+                        !request.serializable() && had_other_voters && HasOtherVoters(machine);
+                    context_.Require(
+                        !needs_quorum || context_.world.now() - began >= kShortestRoundTrip,
+                        "{} answered a linearizable read before it could hear from another member",
+                        machine.name());
                     OnRead(request, floor, *response);
                     if (probe) read_through_.insert(machine.id());
                   });

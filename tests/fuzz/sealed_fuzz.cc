@@ -1,6 +1,7 @@
 // Sealed objects. The parts of the input are the head and the bodies. Their sizes and checksums are
 // added here, as anyone who can write to the bucket could.
 #include <boost/endian/arithmetic.hpp>
+#include <boost/endian/conversion.hpp>
 
 #include "member/common/base/hash.h"
 #include "tests/fuzz/sealing.h"

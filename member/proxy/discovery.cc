@@ -91,7 +91,7 @@ void Discovery::List(const Caller& caller, pb::MemberListResponse members,
   request.set_key(options_.prefix + '/');
   request.set_range_end(options_.prefix + static_cast<char>('/' + 1));
   keys_.AddPrefix(request);
-  members_.CallAs<pb::RangeResponse>("/etcdserverpb.KV/Range", caller, request, std::move(finish));
+  members_.CallAs<pb::RangeResponse>(kRangePath, caller, request, std::move(finish));
 }
 
 // Registers without a token, like etcd's proxy: the credential is not meant for writing.

@@ -37,7 +37,7 @@ void Probes::ServeClusterHealth(const std::shared_ptr<net::Exchange>& exchange) 
   etcdserverpb::RangeRequest request;
   request.set_key("a");
   request.set_count_only(true);
-  members_.Call("/etcdserverpb.KV/Range", {.needs_leader = true, .timeout = kOwnTimeout}, request,
+  members_.Call(kRangePath, {.needs_leader = true, .timeout = kOwnTimeout}, request,
                 [exchange](const absl::StatusOr<std::string_view>& response) {
                   ReportHealth(*exchange,
                                IsAuthError(response.status()) ? "" : Message(response.status()));

@@ -78,7 +78,7 @@ void Session::CheckHistory(std::unique_ptr<Watcher> watcher, const Header& heade
     watcher->may_share = !IsError(response.status(), errors::Compacted);
     Admit(std::move(watcher), header);
   };
-  hub_.context_.upstream.Call("/etcdserverpb.KV/Range", caller_, request,
+  hub_.context_.upstream.Call(kRangePath, caller_, request,
                               lifetime_.Guard(std::move(on_response)));
 }
 

@@ -12,6 +12,7 @@
 
 namespace quorate::proxy {
 
+inline constexpr std::string_view kRangePath = "/etcdserverpb.KV/Range";
 inline constexpr std::string_view kWatchPath = "/etcdserverpb.Watch/Watch";
 inline constexpr std::string_view kKeepAlivePath = "/etcdserverpb.Lease/LeaseKeepAlive";
 // Only Quorate serves it.

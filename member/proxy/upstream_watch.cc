@@ -175,7 +175,7 @@ void UpstreamWatch::CheckForRollback() {
     aged_through_ = 0;
     OnConsumed();
   };
-  context_.upstream.CallAs<etcdserverpb::RangeResponse>("/etcdserverpb.KV/Range", caller, request,
+  context_.upstream.CallAs<etcdserverpb::RangeResponse>(kRangePath, caller, request,
                                                         lifetime_.Guard(std::move(on_response)));
 }
 

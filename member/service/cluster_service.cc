@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "member/common/api/cluster.pb.h"
+#include "member/raft/membership.h"
 #include "member/replica/replica.h"
 #include "member/requests/requests.h"
 #include "member/service/etcd_methods.h"
@@ -46,15 +47,13 @@ absl::Status ToError(const Refusal& refusal) {
 
 // etcd has another error for a removal that would lose the quorum, if too few of the remaining
 // voters have ever started. That includes the removal of the only member.
-bool LeavesTooFewStarted(const api::Configuration& configuration, uint64_t removed) {
-  int voters = 0;
-  int started = 0;
-  for (const api::Member& member : configuration.members()) {
-    if (member.id() == removed || member.role() != api::Member::VOTER) continue;
-    ++voters;
-    if (member.incarnation() != 0) ++started;
-  }
-  return started <= voters / 2;
+bool LeavesTooFewStarted(api::Configuration configuration, uint64_t removed) {
+  auto& members = *configuration.mutable_members();
+  const auto leaving = std::ranges::find(members, removed, &api::Member::id);
+  if (leaving != members.end()) members.erase(leaving);
+  return !raft::HasMajority(configuration, [&](MemberId id) {
+    return raft::FindMember(configuration, id)->incarnation() != 0;
+  });
 }
 
 template <typename Response>

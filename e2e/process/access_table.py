@@ -1,6 +1,6 @@
 """Who may make each call, and at which HTTP paths it is served."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from e2e.process.members import HOST, new_port
@@ -75,6 +75,7 @@ _BOOTSTRAP_REQUEST = {"cluster_id": 1, "member": _UNKNOWN_MEMBER}
 
 TABLE = [
     *OPERATIONS,
+    *(replace(row, name="KV/RangeStream") for row in OPERATIONS if row.name == "KV/Range"),
     Row("KV/Compact", {"revision": 1 << 40}, ROOT, "future revision"),
     Row("Watch/Watch", {"create_request": {"key": b"r"}}, ALICE),
     Row("Watch/Watch", {"create_request": {"key": b"w"}}, BOB),

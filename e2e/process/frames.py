@@ -87,8 +87,13 @@ class Wire:
         frames = [frame(DATA, 0, self.stream, piece) for piece in pieces]
         return b"".join([*frames, frame(DATA, END_STREAM if end else 0, self.stream, last)])
 
-    def call(self, name: str, request: Message | bytes, end: bool = True) -> bytes:
-        return self.begin(grpc_fields(name)) + self.body(grpc_message(name, request), end)
+    def call(self, name: str, request: Message | bytes, end: bool = True, token: str = "") -> bytes:
+        fields = [*grpc_fields(name), *([("token", token)] if token else [])]
+        return self.begin(fields) + self.body(grpc_message(name, request), end)
+
+    def widen(self, size: int) -> bytes:
+        """Lets the server send `size` more bytes on the current stream."""
+        return frame(WINDOW_UPDATE, 0, self.stream, size.to_bytes(4))
 
     def reset(self) -> bytes:
         return frame(RESET, 0, self.stream, CANCEL.to_bytes(4))

@@ -80,6 +80,8 @@ void KeySpace::StripPrefix(google::protobuf::Message& response) const {
   const auto strip = [&](auto& holder) { StripPrefixFromKey(*holder.mutable_key()); };
   IfOneOf<pb::RangeResponse>(
       response, [&](auto& range) { std::ranges::for_each(*range.mutable_kvs(), strip); });
+  IfOneOf<pb::RangeStreamResponse>(
+      response, [&](auto& chunk) { StripPrefix(*chunk.mutable_range_response()); });
   IfOneOf<pb::PutResponse>(response, [&](auto& put) {
     if (put.has_prev_kv()) strip(*put.mutable_prev_kv());
   });

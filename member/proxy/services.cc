@@ -109,6 +109,11 @@ void ListLeasesAfterQuorum(Upstream& upstream, const Caller& caller,
                 });
 }
 
+void AdaptRequest(const Components& components, AnyMessage& request) {
+  components.keys.AddPrefix(request);
+  if (components.ordered_reads) MakeLinearizable(request);
+}
+
 // `user` is the name in the request, if the request was a login.
 void SendResponse(const Components& components, const Caller& caller, const std::string& user,
                   AnyMessage& response, std::unique_ptr<rpc::Call> call) {
@@ -131,8 +136,7 @@ void ForwardCall(const Components& components, const Router::Method& method, con
   const std::unique_ptr<AnyMessage> request(method.request->New());
   if (const absl::Status decoded = call->Decode(*request); !decoded.ok())
     return call->Fail(decoded);
-  components.keys.AddPrefix(*request);
-  if (components.ordered_reads) MakeLinearizable(*request);
+  AdaptRequest(components, *request);
   const bool padded = AddQuorumOperation(*request);
   const auto* login = DynamicCastToGenerated<pb::AuthenticateRequest>(request.get());
   auto on_response =
@@ -162,7 +166,7 @@ class ForwardedStream final : public rpc::StreamHandler {
         member_(components.upstream.Open(
             method.grpc_path, caller, [this](std::string_view bytes) { OnMessage(bytes); },
             [this](const absl::Status& status) { client_.Finish(status); })) {
-    keys_.AddPrefix(request);
+    AdaptRequest(components, request);
     member_->Send(request);
     member_->HalfClose();
   }

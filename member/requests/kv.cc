@@ -149,6 +149,16 @@ void Range(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeReq
   ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
 }
 
+void RangeChunk(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
+                Reply<etcdserverpb::RangeStreamResponse> reply) {
+  if (absl::Status valid = store::ValidateForStream(request); !valid.ok()) {
+    return reply(std::move(valid));
+  }
+  ++replica.stats().ranges;
+  const bool serializable = request.serializable();
+  ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
+}
+
 void Put(replica::Replica& replica, api::Caller caller, etcdserverpb::PutRequest request,
          Reply<etcdserverpb::PutResponse> reply) {
   if (absl::Status valid = store::Validate(request); !valid.ok()) return reply(std::move(valid));

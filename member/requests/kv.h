@@ -12,6 +12,9 @@ namespace quorate::requests {
 
 void Range(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
            Reply<etcdserverpb::RangeResponse> reply);
+// The first chunk of a Range (store/lookup.h).
+void RangeChunk(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
+                Reply<etcdserverpb::RangeStreamResponse> reply);
 void Put(replica::Replica& replica, api::Caller caller, etcdserverpb::PutRequest request,
          Reply<etcdserverpb::PutResponse> reply);
 void DeleteRange(replica::Replica& replica, api::Caller caller,

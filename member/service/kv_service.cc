@@ -2,6 +2,7 @@
 
 #include "member/requests/kv.h"
 #include "member/service/etcd_methods.h"
+#include "member/service/range_stream.h"
 
 namespace quorate::service {
 
@@ -9,6 +10,11 @@ void AddKvService(rpc::Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "KV");
   methods.Add("Range", requests::Range,
               [](const etcdserverpb::RangeRequest& request) { return request.serializable(); });
+  router.ServerStream<etcdserverpb::RangeRequest, etcdserverpb::RangeStreamResponse>(
+      "/etcdserverpb.KV/RangeStream",
+      [&host](api::Caller caller, etcdserverpb::RangeRequest request, rpc::Stream& stream) {
+        return OpenRangeStream(host, std::move(caller), std::move(request), stream);
+      });
   methods.Add("Put", requests::Put);
   methods.Add("DeleteRange", requests::DeleteRange);
   methods.Add("Txn", requests::Txn);

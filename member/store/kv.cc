@@ -16,6 +16,9 @@ using etcdserverpb::TxnResponse;
 
 // No gRPC message can be larger.
 constexpr uint64_t kMaxResponseBytes = uint64_t{2} << 30;
+// With the largest value of the default limits after it, a chunk is still within the 4 MiB that
+// gRPC clients accept by default.
+constexpr uint64_t kChunkBytes = 256 << 10;
 
 const KeyEntry* FindLive(const History& history, std::string_view key) {
   const KeyEntry* entry = history.index().Find(key);
@@ -108,6 +111,16 @@ absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response
   return absl::OkStatus();
 }
 
+absl::StatusOr<Lookups> StartRange(const History& history,
+                                   const etcdserverpb::RangeRequest& request,
+                                   etcdserverpb::RangeResponse& response, uint64_t chunk_bytes) {
+  // Outside a Txn, etcd takes any negative revision for the current one.
+  QUORATE_RETURN_IF_ERROR(CheckRevision(history, std::max<Revision>(request.revision(), 0)));
+  Lookups lookups;
+  lookups.emplace_back(history, request, response, chunk_bytes);
+  return lookups;
+}
+
 absl::Status FinishWith(const Lookups& lookups, Lookup::Reader read) {
   if (BytesOf(lookups) > kMaxResponseBytes) {
     return absl::ResourceExhaustedError(
@@ -158,11 +171,12 @@ absl::Status Compact(History& history, const etcdserverpb::CompactionRequest& re
 
 absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
                                   etcdserverpb::RangeResponse& response) {
-  // Outside a Txn, etcd takes any negative revision for the current one.
-  QUORATE_RETURN_IF_ERROR(CheckRevision(history, std::max<Revision>(request.revision(), 0)));
-  Lookups lookups;
-  lookups.emplace_back(history, request, response);
-  return lookups;
+  return StartRange(history, request, response, UINT64_MAX);
+}
+
+absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
+                                  etcdserverpb::RangeStreamResponse& response) {
+  return StartRange(history, request, *response.mutable_range_response(), kChunkBytes);
 }
 
 absl::StatusOr<Lookups> StartRead(const History& history, const TxnRequest& request,

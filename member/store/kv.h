@@ -29,6 +29,9 @@ absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::Ra
                                   etcdserverpb::RangeResponse& response);
 absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::TxnRequest& request,
                                   etcdserverpb::TxnResponse& response);
+// Only the first chunk of the Range, as Lookup describes.
+absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
+                                  etcdserverpb::RangeStreamResponse& response);
 uint64_t BytesOf(const Lookups& lookups);
 absl::Status Finish(const Lookups& lookups, const History& history);
 absl::Status Finish(const Lookups& lookups, const engine::Reader& reader);

@@ -25,16 +25,6 @@ bool PassesFilters(const RangeRequest& request, const KeyValue& record) {
                 request.max_create_revision());
 }
 
-bool HasFilters(const RangeRequest& request) {
-  return request.min_mod_revision() != 0 || request.max_mod_revision() != 0 ||
-         request.min_create_revision() != 0 || request.max_create_revision() != 0;
-}
-
-bool InKeyOrder(const RangeRequest& request) {
-  return request.sort_target() == RangeRequest::KEY &&
-         request.sort_order() != RangeRequest::DESCEND;
-}
-
 bool Precedes(RangeRequest::SortTarget target, const KeyValue& a, const KeyValue& b) {
   switch (target) {
     case RangeRequest::VERSION:
@@ -60,12 +50,22 @@ absl::Status CheckRevision(const History& history, Revision revision) {
   return absl::OkStatus();
 }
 
+bool HasFilters(const RangeRequest& request) {
+  return request.min_mod_revision() != 0 || request.max_mod_revision() != 0 ||
+         request.min_create_revision() != 0 || request.max_create_revision() != 0;
+}
+
+bool InKeyOrder(const RangeRequest& request) {
+  return request.sort_target() == RangeRequest::KEY &&
+         request.sort_order() != RangeRequest::DESCEND;
+}
+
 bool StopsAtLimit(const RangeRequest& request) {
   return request.limit() > 0 && InKeyOrder(request) && !HasFilters(request);
 }
 
 Lookup::Lookup(const History& history, const RangeRequest& request,
-               etcdserverpb::RangeResponse& response)
+               etcdserverpb::RangeResponse& response, uint64_t chunk_bytes)
     : request_(&request), response_(&response) {
   const KeyRange range = KeyRange::Of(request);
   const Revision revision = request.revision() > 0 ? request.revision() : history.revision();
@@ -76,16 +76,18 @@ Lookup::Lookup(const History& history, const RangeRequest& request,
   }
   const bool drops_values = request.keys_only() && request.sort_target() != RangeRequest::VALUE;
   const bool stop_at_limit = StopsAtLimit(request);
+  const auto at_limit = [&] { return stop_at_limit && std::ssize(puts_) == request.limit(); };
   history.index().Visit(range, [&](const KeyEntry& entry) {
     const KeyChange* put = entry.PutAt(revision);
     if (put == nullptr) return true;
-    response.set_more(stop_at_limit && std::ssize(puts_) == request.limit());
+    response.set_more(at_limit() || bytes_ >= chunk_bytes);
     if (response.more()) return false;
     puts_.push_back(*put);
     bytes_ += kBytesPerRecord + (drops_values ? entry.key.size() : put->bytes);
     return true;
   });
-  response.set_count(response.more() ? history.index().Count(range, revision) : std::ssize(puts_));
+  const bool counts_rest = response.more() && at_limit();
+  response.set_count(counts_rest ? history.index().Count(range, revision) : std::ssize(puts_));
 }
 
 absl::Status Lookup::Finish(Reader read) const {

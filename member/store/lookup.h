@@ -12,6 +12,9 @@ namespace quorate::store {
 // Refuses a revision that is compacted or has not come yet.
 absl::Status CheckRevision(const History& history, Revision revision);
 
+// Whether the Range leaves out keys by their revisions.
+bool HasFilters(const etcdserverpb::RangeRequest& request);
+bool InKeyOrder(const etcdserverpb::RangeRequest& request);
 // Whether the Range needs no more keys than its limit.
 bool StopsAtLimit(const etcdserverpb::RangeRequest& request);
 
@@ -22,8 +25,11 @@ class Lookup {
   using Reader = absl::FunctionRef<absl::Status(KeyChange, mvccpb::KeyValue&)>;
 
   // The request's revision must be readable. `request` and `response` must outlive this object.
+  //
+  // `chunk_bytes` is for a Range in key order and without filters. If the lookup reaches that size
+  // before the request's limit, it stops there and sets `more`. `count` then counts only its keys.
   Lookup(const History& history, const etcdserverpb::RangeRequest& request,
-         etcdserverpb::RangeResponse& response);
+         etcdserverpb::RangeResponse& response, uint64_t chunk_bytes = UINT64_MAX);
 
   // How many records Finish will read.
   size_t size() const { return puts_.size(); }

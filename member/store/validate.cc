@@ -7,6 +7,7 @@
 #include "member/common/base/errors.h"
 #include "member/common/etcd/key_range.h"
 #include "member/store/leases.h"
+#include "member/store/lookup.h"
 
 namespace quorate::store {
 namespace {
@@ -128,6 +129,18 @@ absl::Status Validate(const RangeRequest& request) {
   if (!RangeRequest::SortOrder_IsValid(request.sort_order()) ||
       !RangeRequest::SortTarget_IsValid(request.sort_target())) {
     return errors::InvalidSortOption();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ValidateForStream(const RangeRequest& request) {
+  QUORATE_RETURN_IF_ERROR(Validate(request));
+  const bool ignores_order = request.count_only() && request.sort_order() == RangeRequest::NONE;
+  if (!InKeyOrder(request) && !ignores_order) {
+    return absl::UnimplementedError("RangeStream does not support custom sort orders");
+  }
+  if (HasFilters(request)) {
+    return absl::UnimplementedError("RangeStream does not support revision filters");
   }
   return absl::OkStatus();
 }

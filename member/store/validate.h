@@ -7,6 +7,8 @@
 namespace quorate::store {
 
 absl::Status Validate(const etcdserverpb::RangeRequest& request);
+// A RangeStream cannot sort or filter, because it never holds the whole range.
+absl::Status ValidateForStream(const etcdserverpb::RangeRequest& request);
 absl::Status Validate(const etcdserverpb::PutRequest& request);
 absl::Status Validate(const etcdserverpb::DeleteRangeRequest& request);
 absl::Status Validate(const etcdserverpb::TxnRequest& request, int max_ops);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 #include <limits>
-#include <span>
 
 #include "member/common/base/hash.h"
 #include "member/store/tables.h"
@@ -25,14 +24,6 @@ absl::StatusOr<KeyChange> Decode(std::string_view name, std::string_view bytes,
   const auto* number = reinterpret_cast<const unsigned char*>(name.data());
   return KeyChange{boost::endian::load_big_s64(number), boost::endian::load_big_u32(number + 8),
                    record.version() == 0, static_cast<uint32_t>(bytes.size())};
-}
-
-// How many of the key's oldest changes no read or watch at `compacted` or later can need.
-ptrdiff_t CountHidden(const KeyEntry& entry, Revision compacted) {
-  const KeyChange* kept =
-      std::ranges::lower_bound(entry.changes, compacted, {}, &KeyChange::revision);
-  if (const KeyChange* visible = entry.PutAt(compacted)) kept = std::min(kept, visible);
-  return kept - entry.changes.begin();
 }
 
 }  // namespace
@@ -78,8 +69,7 @@ const KeyChange* History::Replaced(const Event& event) const {
 }
 
 const KeyChange* History::Replaced(std::string_view key, Revision revision, bool deleted) const {
-  const KeyEntry* entry = KeepsReplaced(revision) ? index_.Find(key) : nullptr;
-  return entry != nullptr ? entry->ReplacedAt(revision, deleted) : nullptr;
+  return KeepsReplaced(revision) ? index_.Find(key).ReplacedAt(revision, deleted) : nullptr;
 }
 
 const absl::btree_set<std::string>& History::KeysOf(int64_t lease) const {
@@ -88,36 +78,29 @@ const absl::btree_set<std::string>& History::KeysOf(int64_t lease) const {
   return found == attached_.end() ? none : found->second;
 }
 
-void History::Note(KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
-                   std::string_view bytes) {
+KeyUpdate History::Note(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
+                        std::string_view bytes) {
   if (entry.lease != record.lease()) {
     if (entry.lease != 0) {
-      attached_[entry.lease].erase(entry.key);
+      attached_[entry.lease].erase(record.key());
       if (attached_[entry.lease].empty()) attached_.erase(entry.lease);
     }
-    if (record.lease() != 0) attached_[record.lease()].insert(entry.key);
+    if (record.lease() != 0) attached_[record.lease()].insert(record.key());
   }
   const uint64_t checksum = change.deleted ? 0 : Checksum(bytes);
-  digest_ += checksum - std::exchange(entry.checksum, checksum);
+  digest_ += checksum - entry.checksum;
   bytes_ += change.bytes + kRecordOverhead;
-  entry.changes.push_back(change);
-  entry.create_revision = record.create_revision();
-  entry.version = record.version();
-  entry.lease = record.lease();
+  return {change, {record.create_revision(), record.version(), record.lease(), checksum}};
 }
 
-// Returns the put that `change` replaces.
-std::optional<KeyChange> History::Write(KeyEntry& entry, KeyChange change,
-                                        const mvccpb::KeyValue& record) {
-  Event& event = unwritten_.emplace_back(Event{.change = change, .key = entry.key});
-  const std::optional<KeyChange> last =
-      entry.live() ? std::optional(entry.changes.back()) : std::nullopt;
-  const KeyChange* before = last ? entry.ReplacedAt(change.revision, change.deleted) : nullptr;
+KeyUpdate History::Write(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record) {
+  Event& event = unwritten_.emplace_back(Event{.change = change, .key = record.key()});
+  const KeyChange* before =
+      entry.live() ? entry.ReplacedAt(change.revision, change.deleted) : nullptr;
   if (before != nullptr) event.replaced = *before;
   event.record = record.SerializeAsString();
   event.change.bytes = static_cast<uint32_t>(event.record.size());
-  Note(entry, event.change, record, event.record);
-  return last;
+  return Note(entry, event.change, record, event.record);
 }
 
 KeyChange History::NextChange(bool deleted) {
@@ -133,10 +116,11 @@ std::optional<KeyChange> History::Put(std::string key, std::string value, int64_
   record.set_lease(lease);
   record.set_mod_revision(change.revision);
   std::optional<KeyChange> replaced;
-  index_.Update(record.key(), [&](KeyEntry& entry) {
+  index_.Append(record.key(), [&](const KeyEntry& entry) {
+    if (entry.live()) replaced = entry.changes.back();
     record.set_create_revision(entry.live() ? entry.create_revision : change.revision);
     record.set_version(entry.version + 1);
-    replaced = Write(entry, change, record);
+    return Write(entry, change, record);
   });
   return replaced;
 }
@@ -146,7 +130,7 @@ std::vector<KeyChange> History::Delete(KeyRange range) {
   std::vector<KeyChange> ended;
   index_.Visit(range, [&](const KeyEntry& entry) {
     if (entry.live()) {
-      keys.push_back(entry.key);
+      keys.emplace_back(entry.key);
       ended.push_back(entry.changes.back());
     }
     return true;
@@ -155,7 +139,8 @@ std::vector<KeyChange> History::Delete(KeyRange range) {
   for (std::string& key : keys) {
     const KeyChange change = NextChange(/*deleted=*/true);
     record.set_key(std::move(key));
-    index_.Update(record.key(), [&](KeyEntry& entry) { Write(entry, change, record); });
+    index_.Append(record.key(),
+                  [&](const KeyEntry& entry) { return Write(entry, change, record); });
   }
   return ended;
 }
@@ -176,27 +161,17 @@ void History::Sweep(int budget, Revision keep_after, engine::Batch& batch) {
 }
 
 void History::PruneIndex(int budget) {
-  const std::string from = std::move(*sweep_from_);
-  sweep_from_.reset();
-  ptrdiff_t left = budget;
-  index_.Prune(KeyRange::From(from), [&](KeyEntry& entry) {
-    const ptrdiff_t count = std::min(CountHidden(entry, compacted_), left);
-    for (const KeyChange change : std::span(entry.changes.data(), count)) {
-      pruned_.insert(change);
-      bytes_ -= change.bytes + kRecordOverhead;
-      if (change.revision > keep_after_) kept_bytes_ += change.bytes + kRecordOverhead;
-    }
-    entry.changes.erase(entry.changes.begin(), entry.changes.begin() + count);
-    if (entry.changes.size() <= entry.changes.capacity() / 2) entry.changes.shrink_to_fit();
-    left -= count;
-    if (left == 0) sweep_from_ = entry.key;
-    return left-- > 0;
+  sweep_from_ = index_.Prune(*sweep_from_, compacted_, budget, [&](KeyChange change) {
+    pruned_.insert(change);
+    bytes_ -= change.bytes + kRecordOverhead;
+    if (change.revision > keep_after_) kept_bytes_ += change.bytes + kRecordOverhead;
   });
 }
 
 absl::Status History::Load(std::string_view name, std::string_view bytes) {
   QUORATE_ASSIGN_OR_RETURN(const KeyChange change, Decode(name, bytes, loaded_));
-  index_.Update(loaded_.key(), [&](KeyEntry& entry) { Note(entry, change, loaded_, bytes); });
+  index_.Append(loaded_.key(),
+                [&](const KeyEntry& entry) { return Note(entry, change, loaded_, bytes); });
   return absl::OkStatus();
 }
 

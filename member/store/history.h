@@ -97,9 +97,9 @@ class History {
   KeyChange NextChange(bool deleted);
   void PruneIndex(int budget);
   bool CanErase() const { return !pruned_.empty() && pruned_.begin()->revision <= keep_after_; }
-  std::optional<KeyChange> Write(KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record);
-  void Note(KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
-            std::string_view bytes);
+  KeyUpdate Write(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record);
+  KeyUpdate Note(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
+                 std::string_view bytes);
 
   const engine::Reader* reader_;
   KeyIndex index_;

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 #include <vector>
+
+#include "member/store/key_leaf.h"
 
 namespace quorate::store {
 
@@ -10,7 +13,7 @@ namespace quorate::store {
 struct KeyIndex::Node {
   // A lower bound for the keys in this node. It is ignored in a first child.
   std::string floor;
-  std::vector<KeyEntry> entries;
+  KeyLeaf entries;
   std::vector<Node> children;
   int64_t live = 0;
   // No key in this node was created or deleted after this revision.
@@ -25,6 +28,8 @@ namespace {
 using Node = KeyIndex::Node;
 
 constexpr size_t kFullNode = 64;
+// Looking through a leaf that has nothing to drop takes as long as dropping this many changes.
+constexpr int64_t kCostOfLeaf = 4;
 
 // The child where `key` belongs.
 auto ChildFor(auto& node, std::string_view key) {
@@ -32,52 +37,42 @@ auto ChildFor(auto& node, std::string_view key) {
                                         [&](const Node& child) { return child.floor <= key; }));
 }
 
-auto FirstEntryFrom(auto& node, std::string_view key) {
-  // A leaf is seldom in the CPU cache, and a binary search would wait for each cache line in turn.
-  for (const KeyEntry& entry : node.entries) __builtin_prefetch(&entry.key);
-  return std::ranges::partition_point(node.entries,
-                                      [&](const KeyEntry& entry) { return entry.key < key; });
-}
-
-template <typename T>
-std::vector<T> TakeUpperHalf(std::vector<T>& items) {
-  const auto middle = items.begin() + items.size() / 2;
-  std::vector<T> upper(std::make_move_iterator(middle), std::make_move_iterator(items.end()));
-  items.erase(middle, items.end());
-  items.shrink_to_fit();
-  return upper;
-}
-
 Node SplitOff(Node& node) {
-  Node upper{.entries = TakeUpperHalf(node.entries),
-             .children = TakeUpperHalf(node.children),
-             .settled = node.settled};
-  upper.floor = upper.leaf() ? upper.entries.front().key : upper.children.front().floor;
-  upper.live = std::ranges::count_if(upper.entries, &KeyEntry::live);
-  for (const Node& child : upper.children) upper.live += child.live;
+  Node upper{.settled = node.settled};
+  if (node.leaf()) {
+    upper.entries = node.entries.TakeUpperHalf();
+    upper.floor = upper.entries.FirstKey();
+    upper.live = upper.entries.CountLive(std::numeric_limits<Revision>::max());
+  } else {
+    const auto middle = node.children.begin() + std::ssize(node.children) / 2;
+    upper.children.assign(std::make_move_iterator(middle),
+                          std::make_move_iterator(node.children.end()));
+    node.children.erase(middle, node.children.end());
+    node.children.shrink_to_fit();
+    upper.floor = upper.children.front().floor;
+    for (const Node& child : upper.children) upper.live += child.live;
+  }
   node.live -= upper.live;
   return upper;
 }
 
-// What an update did to the number of live keys.
+// What a change did to the number of live keys.
 struct Effect {
   int live;
   Revision revision;
 };
 
-Effect Update(Node& node, std::string_view key, absl::FunctionRef<void(KeyEntry&)> edit) {
+Effect Append(Node& node, std::string_view key, KeyUpdater update) {
   Effect effect{};
   if (node.leaf()) {
-    auto entry = FirstEntryFrom(node, key);
-    if (entry == node.entries.end() || entry->key != key) {
-      entry = node.entries.insert(entry, KeyEntry{.key = std::string(key)});
-    }
-    const bool was_live = entry->live();
-    edit(*entry);
-    effect = {int{entry->live()} - int{was_live}, entry->changes.back().revision};
+    node.entries.Append(key, [&](const KeyEntry& before) {
+      const KeyUpdate next = update(before);
+      effect = {int{!next.change.deleted} - int{before.live()}, next.change.revision};
+      return next;
+    });
   } else {
     const auto child = ChildFor(node, key);
-    effect = Update(*child, key, edit);
+    effect = Append(*child, key, update);
     if (child->size() == kFullNode) node.children.insert(std::next(child), SplitOff(*child));
   }
   if (effect.live != 0) {
@@ -87,19 +82,13 @@ Effect Update(Node& node, std::string_view key, absl::FunctionRef<void(KeyEntry&
   return effect;
 }
 
-// Returns whether to go on after this node. Calls `leave` on each node once it is done with it.
-bool Walk(auto& node, KeyRange range, const auto& visit, const auto& leave) {
+// Calls `use` on the leaves from the one where `first` belongs, for as long as it returns true, and
+// `leave` on each other node once it is done with that node. Returns whether to go on.
+bool WalkLeaves(auto& node, std::string_view first, const auto& use, const auto& leave) {
+  if (node.leaf()) return use(node.entries);
   bool more = true;
-  if (node.leaf()) {
-    for (auto entry = FirstEntryFrom(node, range.first()); more && entry != node.entries.end();
-         ++entry) {
-      more = !range.EndsBefore(entry->key) && visit(*entry);
-    }
-  } else {
-    for (auto child = ChildFor(node, range.first()); more && child != node.children.end();
-         ++child) {
-      more = Walk(*child, range, visit, leave);
-    }
+  for (auto child = ChildFor(node, first); more && child != node.children.end(); ++child) {
+    more = WalkLeaves(*child, first, use, leave);
   }
   leave(node);
   return more;
@@ -107,13 +96,16 @@ bool Walk(auto& node, KeyRange range, const auto& visit, const auto& leave) {
 
 // `cut_below` and `cut_above` say whether the node may hold keys outside the range on that side.
 int64_t Count(const Node& node, KeyRange range, Revision revision, bool cut_below, bool cut_above) {
-  if (!cut_below && !cut_above && node.settled <= revision) return node.live;
+  const bool cut = cut_below || cut_above;
+  if (!cut && node.settled <= revision) return node.live;
+  if (!cut && node.leaf()) return node.entries.CountLive(revision);
   int64_t count = 0;
   if (node.leaf()) {
-    for (auto entry = cut_below ? FirstEntryFrom(node, range.first()) : node.entries.begin();
-         entry != node.entries.end() && !(cut_above && range.EndsBefore(entry->key)); ++entry) {
-      count += entry->PutAt(revision) != nullptr ? 1 : 0;
-    }
+    node.entries.Visit(range.first(), [&](const KeyEntry& entry) {
+      if (range.EndsBefore(entry.key)) return false;
+      if (entry.PutAt(revision) != nullptr) ++count;
+      return true;
+    });
     return count;
   }
   const auto first = cut_below ? ChildFor(node, range.first()) : node.children.begin();
@@ -127,30 +119,34 @@ int64_t Count(const Node& node, KeyRange range, Revision revision, bool cut_belo
 
 }  // namespace
 
-const KeyChange* KeyEntry::PutAt(Revision revision) const {
-  const KeyChange* after = std::ranges::upper_bound(changes, revision, {}, &KeyChange::revision);
-  return after == changes.begin() || after[-1].deleted ? nullptr : &after[-1];
-}
-
-const KeyChange* KeyEntry::ReplacedAt(Revision revision, bool by_delete) const {
-  const KeyChange* first = std::ranges::lower_bound(changes, revision, {}, &KeyChange::revision);
-  // A put that follows a delete in its own revision creates the key, and so replaces nothing.
-  const bool recreates = !by_delete && first != changes.end() && first->deleted;
-  return recreates || first == changes.begin() || first[-1].deleted ? nullptr : &first[-1];
-}
-
 KeyIndex::KeyIndex() : root_(std::make_unique<Node>()) {}
 KeyIndex::~KeyIndex() = default;
 
-const KeyEntry* KeyIndex::Find(std::string_view key) const {
+KeyEntry KeyIndex::Find(std::string_view key) const {
   const Node* node = root_.get();
   while (!node->leaf()) node = &*ChildFor(*node, key);
-  const auto entry = FirstEntryFrom(*node, key);
-  return entry != node->entries.end() && entry->key == key ? &*entry : nullptr;
+  return node->entries.Find(key);
 }
 
-void KeyIndex::Update(std::string_view key, absl::FunctionRef<void(KeyEntry&)> edit) {
-  store::Update(*root_, key, edit);
+void KeyIndex::Visit(KeyRange range, KeyVisitor visit) const {
+  if (range.single()) {
+    if (const KeyEntry entry = Find(range.first()); !entry.changes.empty()) visit(entry);
+    return;
+  }
+  const auto within = [&](const KeyEntry& entry) {
+    return !range.EndsBefore(entry.key) && visit(entry);
+  };
+  WalkLeaves(
+      std::as_const(*root_), range.first(),
+      [&](const KeyLeaf& leaf) { return leaf.Visit(range.first(), within); }, [](const Node&) {});
+}
+
+int64_t KeyIndex::Count(KeyRange range, Revision revision) const {
+  return store::Count(*root_, range, revision, /*cut_below=*/true, /*cut_above=*/!range.open());
+}
+
+void KeyIndex::Append(std::string_view key, KeyUpdater update) {
+  store::Append(*root_, key, update);
   if (root_->size() < kFullNode) return;
   Node root{.live = root_->live, .settled = root_->settled};
   Node upper = SplitOff(*root_);
@@ -159,24 +155,20 @@ void KeyIndex::Update(std::string_view key, absl::FunctionRef<void(KeyEntry&)> e
   *root_ = std::move(root);
 }
 
-void KeyIndex::Visit(KeyRange range, absl::FunctionRef<bool(const KeyEntry&)> visit) const {
-  if (!range.single()) {
-    Walk(std::as_const(*root_), range, visit, [](const Node&) {});
-  } else if (const KeyEntry* entry = Find(range.first())) {
-    visit(*entry);
-  }
-}
-
-void KeyIndex::Prune(KeyRange range, absl::FunctionRef<bool(KeyEntry&)> prune) {
-  Walk(*root_, range, prune, [](Node& node) {
-    std::erase_if(node.entries, [](const KeyEntry& entry) { return entry.changes.empty(); });
+std::optional<std::string> KeyIndex::Prune(std::string_view from, Revision compacted,
+                                           int64_t budget,
+                                           absl::FunctionRef<void(KeyChange)> on_dropped) {
+  std::optional<std::string> rest;
+  const auto prune = [&](KeyLeaf& leaf) {
+    if (budget > 0) budget -= leaf.Prune(compacted, budget, on_dropped);
+    if (budget <= 0 && leaf.size() > 0) rest = leaf.FirstKey();
+    budget -= kCostOfLeaf;
+    return !rest;
+  };
+  WalkLeaves(*root_, from, prune, [](Node& node) {
     std::erase_if(node.children, [](const Node& child) { return child.size() == 0; });
-    if (node.entries.size() < node.entries.capacity() / 4) node.entries.shrink_to_fit();
   });
-}
-
-int64_t KeyIndex::Count(KeyRange range, Revision revision) const {
-  return store::Count(*root_, range, revision, /*cut_below=*/true, /*cut_above=*/!range.open());
+  return rest;
 }
 
 }  // namespace quorate::store

@@ -20,15 +20,11 @@ constexpr uint64_t kMaxResponseBytes = uint64_t{2} << 30;
 // gRPC clients accept by default.
 constexpr uint64_t kChunkBytes = 256 << 10;
 
-const KeyEntry* FindLive(const History& history, std::string_view key) {
-  const KeyEntry* entry = history.index().Find(key);
-  return entry != nullptr && entry->live() ? entry : nullptr;
-}
-
 absl::Status CheckPut(const History& history, const Leases& leases, const PutRequest& request) {
   if (request.lease() != 0 && leases.Find(request.lease()) == nullptr)
     return errors::LeaseNotFound();
-  if ((request.ignore_value() || request.ignore_lease()) && !FindLive(history, request.key())) {
+  if ((request.ignore_value() || request.ignore_lease()) &&
+      !history.index().Find(request.key()).live()) {
     return errors::KeyNotFound();
   }
   return absl::OkStatus();
@@ -36,9 +32,10 @@ absl::Status CheckPut(const History& history, const Leases& leases, const PutReq
 
 absl::Status RunPut(History& history, PutRequest& request, PutResponse* response) {
   const bool keeps = request.ignore_value() || request.ignore_lease();
-  if (const KeyEntry* entry = keeps ? FindLive(history, request.key()) : nullptr) {
+  if (const KeyEntry entry = keeps ? history.index().Find(request.key()) : KeyEntry();
+      entry.live()) {
     mvccpb::KeyValue old;
-    QUORATE_RETURN_IF_ERROR(history.Read(entry->changes.back(), old));
+    QUORATE_RETURN_IF_ERROR(history.Read(entry.changes.back(), old));
     if (request.ignore_value()) request.set_value(std::move(*old.mutable_value()));
     if (request.ignore_lease()) request.set_lease(old.lease());
   }

@@ -83,21 +83,45 @@ Lookup::Lookup(const History& history, const RangeRequest& request,
     response.set_more(at_limit() || bytes_ >= chunk_bytes);
     if (response.more()) return false;
     puts_.push_back(*put);
-    bytes_ += kBytesPerRecord + (drops_values ? entry.key.size() : put->bytes);
+    if (drops_values) Summarize(entry, *put);
+    bytes_ +=
+        kBytesPerRecord + (drops_values ? sizeof(Summary) + 2 * entry.key.size() : put->bytes);
     return true;
   });
   const bool counts_rest = response.more() && at_limit();
   response.set_count(counts_rest ? history.index().Count(range, revision) : std::ssize(puts_));
 }
 
+void Lookup::Summarize(const KeyEntry& entry, const KeyChange& put) {
+  const bool current = &put == &entry.changes.back();
+  summaries_.push_back({summary_keys_.size(), entry.key.size(), entry.create_revision,
+                        current ? entry.version : 0, entry.lease});
+  summary_keys_.append(entry.key);
+}
+
+absl::Status Lookup::Fill(size_t position, Reader read, KeyValue& record) const {
+  if (summaries_.empty()) return read(puts_[position], record);
+  const Summary& summary = summaries_[position];
+  if (summary.version == 0) {
+    QUORATE_RETURN_IF_ERROR(read(puts_[position], record));
+    DropValue(record);
+    return absl::OkStatus();
+  }
+  record.set_key(&summary_keys_[summary.key_offset], summary.key_size);
+  record.set_create_revision(summary.create_revision);
+  record.set_mod_revision(puts_[position].revision);
+  record.set_version(summary.version);
+  record.set_lease(summary.lease);
+  return absl::OkStatus();
+}
+
 absl::Status Lookup::Finish(Reader read) const {
   const RangeRequest& request = *request_;
   auto& records = *response_->mutable_kvs();
   const bool sorts_values = request.sort_target() == RangeRequest::VALUE;
-  for (const KeyChange put : puts_) {
+  for (size_t position = 0; position < puts_.size(); ++position) {
     KeyValue& record = *records.Add();
-    QUORATE_RETURN_IF_ERROR(read(put, record));
-    if (request.keys_only() && !sorts_values) DropValue(record);
+    QUORATE_RETURN_IF_ERROR(Fill(position, read, record));
     if (!PassesFilters(request, record)) records.RemoveLast();
   }
   if (!InKeyOrder(request)) {

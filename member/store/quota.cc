@@ -26,8 +26,8 @@ uint64_t PutGrowth(const History& history, const etcdserverpb::PutRequest& put,
                    uint64_t least_kept) {
   uint64_t bytes = put.key().size() + put.value().size();
   if (put.ignore_value()) {
-    const KeyEntry* entry = history.index().Find(put.key());
-    if (entry != nullptr && entry->live()) bytes = entry->changes.back().bytes;
+    const KeyEntry entry = history.index().Find(put.key());
+    if (entry.live()) bytes = entry.changes.back().bytes;
     bytes = std::max(bytes, least_kept);
   }
   return kMaxRecordOverhead + bytes;

@@ -182,11 +182,9 @@ void CatchUp::SkipAhead(Watcher& watcher) const {
   if (!watcher.range().single()) return;
   const store::History& history = replica_.store().history();
   const Revision from = std::exchange(watcher.next, history.revision() + 1);
-  const store::KeyEntry* entry = history.index().Find(watcher.key);
-  if (entry == nullptr) return;
-  const auto change =
-      std::ranges::lower_bound(entry->changes, from, {}, &store::KeyChange::revision);
-  if (change != entry->changes.end()) watcher.next = change->revision;
+  const std::span<const store::KeyChange> changes = history.index().Find(watcher.key).changes;
+  const auto change = std::ranges::lower_bound(changes, from, {}, &store::KeyChange::revision);
+  if (change != changes.end()) watcher.next = change->revision;
 }
 
 bool CatchUp::SendFromHistory(Watcher& watcher, bool may_read) {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tests/fakes/machines/seeded_random.h"
+#include "tests/support/seeds.h"
 
 namespace quorate::store {
 namespace {
@@ -22,7 +23,7 @@ TEST(KeyIndex, CountsAndVisitsAsAPlainSetDoesAtEveryRevision) {
   std::set<std::string> live;
   std::map<Revision, std::set<std::string>> past;
   const auto change = [&](const std::string& key, bool deleted) {
-    index.Update(key, [&](KeyEntry& entry) { entry.changes.push_back({++revision, 0, deleted}); });
+    index.Append(key, [&](const KeyEntry&) { return KeyUpdate{{++revision, 0, deleted}}; });
     deleted ? (void)live.erase(key) : (void)live.insert(key);
   };
   for (int round = 0; round < 30; ++round) {
@@ -33,10 +34,9 @@ TEST(KeyIndex, CountsAndVisitsAsAPlainSetDoesAtEveryRevision) {
     }
     if (round % 5 == 4) {
       past.clear();
-      index.Prune(KeyRange::From(""), [](KeyEntry& entry) {
-        if (!entry.live()) entry.changes.clear();
-        return true;
-      });
+      for (std::optional<std::string> rest = ""; rest;) {
+        rest = index.Prune(*rest, revision, 100, [](KeyChange) {});
+      }
     }
     past[revision] = live;
     for (int i = 0; i < 10; ++i) {
@@ -49,13 +49,96 @@ TEST(KeyIndex, CountsAndVisitsAsAPlainSetDoesAtEveryRevision) {
                            [&](const std::string& key) { return range.Contains(key); });
       std::vector<std::string> visited;
       index.Visit(range, [&, then = then](const KeyEntry& entry) {
-        if (entry.PutAt(then) != nullptr) visited.push_back(entry.key);
+        if (entry.PutAt(then) != nullptr) visited.emplace_back(entry.key);
         return true;
       });
       ASSERT_EQ(visited, expected);
       ASSERT_EQ(index.Count(range, then), expected.size());
     }
   }
+}
+
+auto Fields(const KeyEntry& entry) {
+  std::vector<Revision> revisions;
+  for (const KeyChange change : entry.changes) revisions.push_back(change.revision);
+  return std::tuple(std::string(entry.key), revisions, entry.create_revision, entry.version,
+                    entry.lease, entry.checksum);
+}
+
+// Keys that are prefixes of each other, with bytes on both sides of 0x80, and with lengths and
+// numbers on both sides of a varint's first byte.
+TEST(KeyIndex, KeepsEveryKeyAndNumberWhilePruningRunsBetweenTheChanges) {
+  struct Known {
+    std::vector<KeyChange> changes;
+    KeyState state;
+  };
+  SeededRandom rng(FromEnvironment("QUORATE_SEED", 1));
+  const std::string pieces[] = {{'\0'}, "a", "\x80", "\xff", std::string(70, 'a')};
+  const auto any_key = [&] {
+    std::string key;
+    for (int i = rng.Below(7); i >= 0; --i) key += rng.Pick(pieces);
+    return key;
+  };
+  const auto any_number = [&] { return static_cast<int64_t>(rng.Next() >> rng.Below(64)); };
+
+  KeyIndex index;
+  std::map<std::string, Known> model;
+  const auto expected = [&](const std::string& key) {
+    const auto found = model.find(key);
+    return Fields(found == model.end() ? KeyEntry{{}, key, {}}
+                                       : KeyEntry{found->second.state, key, found->second.changes});
+  };
+  std::vector<std::string> key_at = {""};
+  const auto drop = [&](KeyChange change) {
+    std::vector<KeyChange>& changes = model.at(key_at[change.revision]).changes;
+    ASSERT_EQ(changes.front().revision, change.revision) << "the oldest goes first";
+    changes.erase(changes.begin());
+    if (changes.empty()) model.erase(key_at[change.revision]);
+  };
+
+  Revision compacted = 0;
+  std::optional<std::string> rest;
+  int sweeps = 0;
+  for (Revision revision = 1; revision < 30'000; ++revision) {
+    const std::string& key = key_at.emplace_back(any_key());
+    const KeyUpdate update{{revision, 0, rng.Chance(0.3)},
+                           {any_number(), any_number(), any_number(), rng.Next()}};
+    index.Append(key, [&](const KeyEntry& before) {
+      EXPECT_EQ(Fields(before), expected(key));
+      return update;
+    });
+    model[key].changes.push_back(update.change);
+    model[key].state = update.state;
+    const std::string probe = any_key();
+    ASSERT_EQ(Fields(index.Find(probe)), expected(probe));
+
+    if (!rest && revision % 2000 == 0) std::tie(rest, compacted) = std::pair("", revision - 500);
+    if (!rest || (rest = index.Prune(*rest, compacted, 1 + rng.Below(20), drop))) continue;
+    ++sweeps;
+    auto next = model.lower_bound(probe);
+    index.Visit(KeyRange::From(probe), [&](const KeyEntry& entry) {
+      EXPECT_EQ(entry.CountHidden(compacted), 0);
+      EXPECT_EQ(Fields(entry), expected(next == model.end() ? "" : next++->first));
+      return !HasFailure();
+    });
+    ASSERT_TRUE(next == model.end());
+  }
+  EXPECT_GT(sweeps, 10);
+}
+
+TEST(KeyIndex, PrunesAKeyWithVeryManyChangesInFewSteps) {
+  KeyIndex index;
+  constexpr Revision kChanges = 100'000;
+  for (Revision revision = 1; revision <= kChanges; ++revision) {
+    index.Append("lock", [&](const KeyEntry&) { return KeyUpdate{{revision}}; });
+  }
+  int steps = 0;
+  for (std::optional<std::string> rest = ""; rest; ++steps) {
+    rest = index.Prune(*rest, kChanges, 10, [](KeyChange) {});
+  }
+  EXPECT_EQ(index.Find("lock").changes.size(), 1);
+  EXPECT_GT(steps, 16) << "no step is long";
+  EXPECT_LT(steps, 200);
 }
 
 TEST(KeySet, CoversARangeOnlyIfItHoldsEveryKeyOfIt) {

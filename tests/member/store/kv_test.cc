@@ -163,7 +163,7 @@ TEST_F(KvTest, CompactionFreesAllButTheLiveKeys) {
   while (store_->history().sweeping()) ASSERT_OK(store_->Commit());
   ASSERT_OK(engine_->Flush());
   EXPECT_EQ(durable_.size(), 2) << "the live key, and the store's progress";
-  EXPECT_EQ(store_->history().index().Find("100"), nullptr);
+  EXPECT_TRUE(store_->history().index().Find("100").changes.empty());
 }
 
 TEST_F(KvTest, TheDeletedKeysOfALockAddLittleToItsCost) {

@@ -11,7 +11,7 @@ constexpr Duration kMaxWait = std::chrono::seconds(5);
 // can never fit does not cause other requests to be rejected.
 constexpr Duration kMaxYieldTime = std::chrono::seconds(2);
 
-// The key index takes about 160 bytes per key, and a response may use a quarter of the rest.
+// This allows 160 bytes per key for the key index, and a response may use a quarter of the rest.
 constexpr uint64_t kResponseBytesPerKey = 40;
 
 }  // namespace

@@ -1,14 +1,13 @@
 #include "operator/pki/x509.h"
 
-#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include <array>
 #include <ctime>
 
 #include "member/common/base/check.h"
 #include "member/common/base/pem.h"
+#include "member/common/net/certificate_names.h"
 
 namespace quorate::pki {
 namespace {
@@ -47,14 +46,11 @@ std::string TakeError() {
 }
 
 absl::StatusOr<std::vector<Certificate>> ReadCertificates(std::string_view pem) {
-  const std::shared_ptr<BIO> buffer = ReaderOf(pem);
+  PemChain chain = ReadPemChain(ReaderOf(pem).get());
   std::vector<Certificate> certificates;
-  while (X509* next = PEM_read_bio_X509(buffer.get(), nullptr, NoPassword, nullptr)) {
-    certificates.emplace_back(next);
-  }
-  const bool at_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+  for (auto& each : chain.certificates) certificates.emplace_back(each.release());
   const std::string reason = TakeError();
-  if (at_end && !certificates.empty()) return certificates;
+  if (chain.complete && !certificates.empty()) return certificates;
   return absl::InvalidArgumentError(fmt::format(
       "cannot read certificate {} ({}); give PEM text from -----BEGIN CERTIFICATE----- to "
       "-----END CERTIFICATE-----",
@@ -94,15 +90,6 @@ KeyPair WriteIdentity(const Identity& identity) {
   return {WriteCertificate(identity.certificate.get()), TextOf(key)};
 }
 
-std::string AddressOf(const ASN1_OCTET_STRING* bytes) {
-  const int size = ASN1_STRING_length(bytes);
-  if (size != sizeof(in_addr) && size != sizeof(in6_addr)) return "";
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(size == sizeof(in_addr) ? AF_INET : AF_INET6, ASN1_STRING_get0_data(bytes), text.data(),
-            text.size());
-  return text.data();
-}
-
 CertificateInfo InfoOf(X509* certificate) {
   CertificateInfo info{.common_name = CommonNameOf(X509_get_subject_name(certificate)),
                        .issuer = CommonNameOf(X509_get_issuer_name(certificate)),
@@ -114,7 +101,9 @@ CertificateInfo InfoOf(X509* certificate) {
   for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
     const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), i);
     if (name->type == GEN_DNS) info.dns_names.push_back(Utf8Of(name->d.dNSName));
-    if (name->type == GEN_IPADD) info.ip_addresses.push_back(AddressOf(name->d.iPAddress));
+    if (name->type == GEN_IPADD) {
+      info.ip_addresses.push_back(net::IpText(net::BytesOf(name->d.iPAddress)));
+    }
   }
   return info;
 }

@@ -4,8 +4,6 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
-#include <vector>
-
 #include "member/common/base/check.h"
 #include "member/common/base/pem.h"
 #include "member/common/net/certificates.h"
@@ -14,19 +12,9 @@
 namespace quorate::client {
 namespace {
 
-std::vector<std::shared_ptr<X509>> CertificatesIn(const std::string& pem) {
-  const std::shared_ptr<BIO> reader = ReaderOf(pem);
-  std::vector<std::shared_ptr<X509>> certificates;
-  while (X509* next = PEM_read_bio_X509(reader.get(), nullptr, NoPassword, nullptr)) {
-    certificates.emplace_back(next, X509_free);
-  }
-  // The end of the text counts as an error.
-  ERR_clear_error();
-  return certificates;
-}
-
 absl::Status UseClientCertificate(SSL_CTX* context, const Credentials& credentials) {
-  const std::vector<std::shared_ptr<X509>> chain = CertificatesIn(credentials.certificate);
+  const auto chain = ReadPemChain(ReaderOf(credentials.certificate).get()).certificates;
+  ERR_clear_error();
   if (chain.empty()) return absl::InvalidArgumentError("the client's certificate is not in PEM");
   const std::shared_ptr<EVP_PKEY> key(
       PEM_read_bio_PrivateKey(ReaderOf(credentials.key).get(), nullptr, NoPassword, nullptr),
@@ -53,7 +41,7 @@ absl::StatusOr<std::shared_ptr<const ClientTlsContext>> ClientTlsContext::Load(
   SSL_CTX_set_alpn_protos(context, kHttp2, sizeof kHttp2);
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   net::UseChainVerification(context, net::TrustedCas::kOwn);
-  for (const std::shared_ptr<X509>& ca : CertificatesIn(credentials.ca)) {
+  for (const auto& ca : ReadPemChain(ReaderOf(credentials.ca).get()).certificates) {
     X509_STORE_add_cert(SSL_CTX_get_cert_store(context), ca.get());
   }
   QUORATE_RETURN_IF_ERROR(UseClientCertificate(context, credentials));

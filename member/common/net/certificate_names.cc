@@ -44,13 +44,6 @@ std::optional<std::string> IpBytes(std::string_view text) {
   return std::nullopt;
 }
 
-std::string IpText(const std::string& bytes) {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(bytes.size() == kIpv4Bytes ? AF_INET : AF_INET6, bytes.data(), text.data(),
-            text.size());
-  return text.data();
-}
-
 // An IPv4-mapped IPv6 address is the IPv4 address.
 std::string_view Unmapped(std::string_view ip) {
   constexpr std::string_view kPrefix("\0\0\0\0\0\0\0\0\0\0\xff\xff", kIpv6Bytes - kIpv4Bytes);
@@ -164,6 +157,14 @@ bool InMailDomain(std::string_view address, std::string_view constraint) {
 std::string_view BytesOf(const ASN1_STRING* text) {
   return {reinterpret_cast<const char*>(ASN1_STRING_get0_data(text)),
           static_cast<size_t>(ASN1_STRING_length(text))};
+}
+
+std::string IpText(std::string_view bytes) {
+  if (bytes.size() != kIpv4Bytes && bytes.size() != kIpv6Bytes) return "";
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(bytes.size() == kIpv4Bytes ? AF_INET : AF_INET6, bytes.data(), text.data(),
+            text.size());
+  return text.data();
 }
 
 void CertificateNames::Add(const GENERAL_NAME_st& name) {

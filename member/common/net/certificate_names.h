@@ -16,6 +16,9 @@ namespace quorate::net {
 // The content of `text`, which must outlive the result.
 std::string_view BytesOf(const ASN1_STRING* text);
 
+// `bytes` are an IP address in network byte order. Empty if they have the length of none.
+std::string IpText(std::string_view bytes);
+
 // A certificate's SANs, or one side of its name constraints.
 struct CertificateNames {
   void Add(const GENERAL_NAME_st& name);

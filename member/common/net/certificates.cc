@@ -40,11 +40,11 @@ bool UseBundle(SSL_CTX* context, const std::string& path) {
   if (!leaf) return false;
   OverlookKeyUsage(leaf.get());
   if (SSL_CTX_use_certificate(context, leaf.get()) != 1) return false;
-  while (X509* next = PEM_read_bio_X509(file.get(), nullptr, NoPassword, nullptr)) {
-    const std::shared_ptr<X509> owned(next, X509_free);
-    if (SSL_CTX_add1_chain_cert(context, next) != 1) return false;
+  const PemChain rest = ReadPemChain(file.get());
+  if (!rest.complete) return false;
+  for (const auto& each : rest.certificates) {
+    if (SSL_CTX_add1_chain_cert(context, each.get()) != 1) return false;
   }
-  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) return false;
   ERR_clear_error();
   return true;
 }

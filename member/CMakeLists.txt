@@ -37,7 +37,7 @@ quorate_library(backup/archive PARTS writing reading USES etcd_snapshot bucket h
 quorate_library(backup/restore USES archive client LINKS PkgConfig::grpc)
 
 # The handlers of the API, and the program.
-quorate_library(service PARTS concurrency jwt USES rpc requests watch restore)
+quorate_library(service PARTS concurrency jwt metrics USES rpc requests watch restore)
 quorate_library(cli PARTS config server commands USES peer service flags LINKS PkgConfig::yaml)
 quorate_program(quorate cli)
 # With glibc's allocator, a write takes about a third more CPU. Sanitizers bring their own.

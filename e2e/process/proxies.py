@@ -47,11 +47,9 @@ def metric(server: Member, series: str) -> float:
 
 
 def watches_on(members: Sequence[Member]) -> int:
-    """The watchers as the members count them. Quorate has the metric after the first Watch
-    stream."""
+    """The watchers as the members count them."""
     name = "etcd_debugging_mvcc_watcher_total"
-    counting = [each for each in members if each.running and name in each.probe("/metrics")[1]]
-    return int(sum(metric(each, name) for each in counting))
+    return int(sum(metric(each, name) for each in members if each.running))
 
 
 def enable_auth_for_proxy(member: Member) -> list[str]:

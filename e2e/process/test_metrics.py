@@ -1,7 +1,6 @@
-"""/metrics has etcd's names, and its values follow what happens. The probes report alarms."""
+"""The values on /metrics follow what happens. The probes report alarms."""
 
 import json
-import re
 import shutil
 import subprocess
 import urllib.request
@@ -10,64 +9,10 @@ import pytest
 
 from e2e.compat.programs import Program
 from e2e.process.clients import Gateway, Grpc, Refused, b64, etcdctl, leader_of
+from e2e.process.members import initial_cluster
+from e2e.process.scrapes import Scrape
 from e2e.usage import memory_bytes
 from e2e.waiting import holds_for, wait_for
-
-# What etcd's dashboard and alerts use, and what else people commonly graph.
-NAMES = """
-etcd_server_has_leader etcd_server_leader_changes_seen_total etcd_server_proposals_failed_total
-etcd_server_quota_backend_bytes etcd_mvcc_db_total_size_in_bytes
-etcd_mvcc_db_total_size_in_use_in_bytes etcd_disk_wal_fsync_duration_seconds
-etcd_disk_backend_commit_duration_seconds etcd_network_peer_round_trip_time_seconds
-etcd_network_peer_sent_bytes_total etcd_network_peer_received_bytes_total
-etcd_network_client_grpc_sent_bytes_total etcd_network_client_grpc_received_bytes_total
-grpc_server_started_total grpc_server_handled_total grpc_server_handling_seconds
-process_resident_memory_bytes etcd_server_is_leader etcd_server_is_learner
-etcd_server_proposals_pending etcd_server_proposals_committed_total
-etcd_server_proposals_applied_total etcd_disk_defrag_inflight etcd_server_id etcd_server_version
-etcd_cluster_version etcd_mvcc_put_total etcd_mvcc_delete_total etcd_mvcc_range_total
-etcd_mvcc_txn_total etcd_server_slow_apply_total etcd_server_slow_read_indexes_total
-etcd_server_read_indexes_failed_total etcd_server_heartbeat_send_failures_total
-etcd_server_health_success etcd_server_health_failures etcd_server_client_requests_total
-grpc_server_msg_sent_total grpc_server_msg_received_total
-""".split()
-
-
-class Scrape:
-    def __init__(self, member):
-        status, text = member.probe("/metrics")
-        assert status == 200
-        self.types = dict(re.findall(r"^# TYPE (\S+) (\S+)$", text, re.MULTILINE))
-        self.series = [
-            (name, dict(re.findall(r'(\w+)="([^"]*)"', labels)), float(value))
-            for name, labels, value in re.findall(r"^(\w+)(\{.*\})? (\S+)$", text, re.MULTILINE)
-        ]
-
-    def __call__(self, name, **wanted):
-        """The sum of the series that have these labels. There must be one."""
-        values = [
-            v for n, labels, v in self.series if n == name and wanted.items() <= labels.items()
-        ]
-        assert values, f"no {name} with {wanted}"
-        return sum(values)
-
-    def shape(self, name):
-        """The type, the names of the labels, and the bounds of the buckets."""
-        found = [labels for n, labels, _ in self.series if n in (name, f"{name}_bucket")]
-        bounds = {float(labels["le"]) for labels in found if "le" in labels}
-        return self.types.get(name), {key for labels in found for key in labels}, bounds
-
-
-def test_types_labels_and_buckets_are_those_of_etcd(cluster):
-    cluster.flags.append("--metrics=extensive")
-    shapes = []
-    for binary in [cluster.binary, "etcd"]:
-        cluster.binary = binary
-        member, _ = cluster.start(2)
-        etcdctl(member, "put", "k", "v")
-        wait_for("every name", lambda member=member: set(NAMES) <= Scrape(member).types.keys())
-        shapes.append({name: Scrape(member).shape(name) for name in NAMES})
-    assert shapes[0] == shapes[1]
 
 
 def test_calls_are_counted(cluster):
@@ -150,12 +95,48 @@ def test_the_loss_of_members_shows(cluster):
     first.kill()
     failures = "etcd_network_peer_sent_failures_total"
     wait_for("failures", lambda: Scrape(leader)(failures, To=lost) > before(failures, To=lost) + 3)
+    assert Scrape(leader)("etcd_network_active_peers", Remote=lost) == 0
+    lost_before = before("etcd_network_disconnected_peers_total", Remote=lost)
+    assert Scrape(leader)("etcd_network_disconnected_peers_total", Remote=lost) > lost_before
     second.kill()
     wait_for("no leader", lambda: Scrape(leader)("etcd_server_has_leader") == 0)
     second.start()
     leader.wait_healthy()
     changes = "etcd_server_leader_changes_seen_total"
     assert Scrape(leader)(changes) > before(changes)
+
+
+def test_values_after_a_restart_and_after_a_removal(cluster):
+    cluster.flags.append("--snapshot-count=10")
+    (member,) = cluster.start(1)
+    gateway = Gateway(member)
+    for number in range(30):
+        gateway.put(f"key{number % 7}", "value")
+    gateway.post("kv/deleterange", key=b64("key0"))
+    member.stop()
+    member.start()
+    member.wait_healthy()
+    restarted = Scrape(member)
+    assert restarted("etcd_debugging_mvcc_keys_total") == 6
+    assert restarted("etcd_mvcc_put_total") == 0
+
+    learner = cluster.new_member()
+    added = gateway.post("cluster/member/add", peerURLs=[learner.peer_url], isLearner=True)
+    label = f"{int(added['member']['ID']):x}"
+    learner.flags += [initial_cluster([member, learner]), "--initial-cluster-state=existing"]
+    learner.start()
+    sent = "etcd_network_snapshot_send_success"
+    wait_for("a snapshot", lambda: Scrape(member)(sent, To=label), ignoring=(AssertionError,))
+    gateway.post("cluster/member/remove", ID=added["member"]["ID"])
+    wait_for("its series to go", lambda: label not in member.probe("/metrics")[1])
+
+
+def test_a_malformed_message_in_a_stream_is_counted(cluster):
+    (member,) = cluster.start(1)
+    with pytest.raises(Refused):
+        Grpc(member).send("etcdserverpb.Watch/Watch", [b"\xff"])
+    failures = "etcd_network_server_stream_failures_total"
+    assert Scrape(member)(failures, API="watch", Type="receive") == Scrape(member)(failures) == 1
 
 
 def test_a_leader_that_was_stalled_says_so(cluster):

@@ -20,6 +20,10 @@ struct Traffic {
   uint64_t bytes_received = 0;
   // Messages that were dropped because there was no connection, or its queue was full.
   uint64_t send_failures = 0;
+  // Messages that could not be decoded.
+  uint64_t receive_failures = 0;
+  // Times that the last connection was lost.
+  uint64_t disconnects = 0;
   prometheus::Histogram round_trip_seconds{RoundTripBounds()};
 };
 

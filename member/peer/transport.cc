@@ -120,6 +120,7 @@ void Transport::OnFrame(Link& link, std::string_view frame) {
   if (link.member() == MemberId{}) return HandleHello(link, frame);
   api::PeerMessage message;
   if (!message.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
+    if (Traffic* traffic = TrafficOf(link.member())) ++traffic->receive_failures;
     return link.Close(absl::InvalidArgumentError("a message is malformed"));
   }
   if (Traffic* traffic = TrafficOf(link.member())) traffic->bytes_received += frame.size();
@@ -207,6 +208,7 @@ void Transport::ChooseSender(MemberId peer) {
   if (best == current) return;
   if (best == nullptr) {
     senders_.erase(peer);
+    if (Traffic* traffic = TrafficOf(peer)) ++traffic->disconnects;
     for (Redialer& redialer : redialers_) {
       if (redialer.peer() == peer) redialer.DialAfter(kRedialPause + DialDelay(redialer));
     }

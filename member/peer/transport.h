@@ -53,13 +53,13 @@ class Transport final : public replica::Transport, private Link::Owner, private 
 
   // Closes the ports, dials no more, and closes each connection once its output is written.
   void Drain();
+  bool IsConnected(MemberId peer) const override { return senders_.contains(peer); }
   size_t connection_count() const { return links_.size(); }
   // One entry for each peer of the last SetPeers.
   const std::map<MemberId, Traffic>& traffic() const { return traffic_; }
 
  private:
   api::PeerIdentity identity() const override { return local_->identity(); }
-  bool IsConnected(MemberId peer) const override { return senders_.contains(peer); }
   void AddLink(std::unique_ptr<Link> link, const api::PeerIdentity& peer) override;
   void OnFrame(Link& link, std::string_view frame) override;
   void OnRoundTrip(Link& link, Duration time) override;

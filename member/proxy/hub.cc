@@ -21,6 +21,10 @@ constexpr int kMaxRejections = 5;
 // For a loop that may remove watchers from the watch.
 std::vector<Watcher*> CopyOfWatchers(const UpstreamWatch& watch) { return watch.watchers(); }
 
+size_t WatchersAfterFirst(const UpstreamWatch& watch) {
+  return watch.watchers().empty() ? 0 : watch.watchers().size() - 1;
+}
+
 }  // namespace
 
 Hub::Hub(Executor& executor, const Clock& clock, Upstream& upstream, Credential& credential,
@@ -52,7 +56,7 @@ void Hub::OnLogin(const std::string& token, const std::string& user, Task done) 
 }
 
 Hub::Counts Hub::Count() const {
-  Counts counts{.sessions = sessions_.size()};
+  Counts counts{.sessions = sessions_.size(), .saved_responses = saved_responses_};
   for (const Session* session : sessions_) {
     counts.watchers += session->watchers().size();
     counts.behind += session->behind_count();
@@ -60,6 +64,7 @@ Hub::Counts Hub::Count() const {
   for (const UpstreamWatch& watch : watches_) {
     ++(watch.shared() ? counts.shared_watches : counts.private_watches);
     counts.log_bytes += watch.log().bytes();
+    counts.saved_watchers += WatchersAfterFirst(watch);
   }
   return counts;
 }
@@ -103,6 +108,7 @@ void Hub::Move(Watcher& watcher, bool shared) {
 }
 
 void Hub::OnEvents(UpstreamWatch& watch) {
+  saved_responses_ += WatchersAfterFirst(watch);
   const Instant now = context_.clock.Now();
   for (Watcher* watcher : watch.watchers()) {
     if (!watcher->behind) watcher->session->Serve(*watcher, now);

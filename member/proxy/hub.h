@@ -39,6 +39,9 @@ class Hub final : private UpstreamWatch::Owner {
     size_t shared_watches = 0;
     size_t private_watches = 0;
     size_t log_bytes = 0;
+    // What sharing saves the cluster: watchers now, and responses with events since the start.
+    size_t saved_watchers = 0;
+    uint64_t saved_responses = 0;
   };
 
   Hub(Executor& executor, const Clock& clock, Upstream& upstream, Credential& credential,
@@ -89,6 +92,7 @@ class Hub final : private UpstreamWatch::Owner {
   etcdserverpb::ResponseHeader header_;
   size_t buffer_bytes_;
   uint64_t ticks_ = 0;
+  uint64_t saved_responses_ = 0;
   bool check_due_ = true;
   // A reused buffer for the events of a response.
   std::string scratch_;

@@ -127,6 +127,11 @@ class Process {
       page.Gauge("quorate_proxy_upstream_watches", "Watches on the cluster.", count,
                  {{"kind", kind}});
     }
+    page.Gauge("etcd_grpc_proxy_watchers_coalescing_total",
+               "Watchers that share a watch, without the first of each.", counts.saved_watchers);
+    page.Counter("etcd_grpc_proxy_events_coalescing_total",
+                 "Responses with events that sharing has saved the cluster.",
+                 counts.saved_responses);
     page.Gauge("quorate_proxy_event_bytes", "Events that are kept in memory.", counts.log_bytes);
     page.Gauge("quorate_proxy_can_share", "Whether auth is off, or the proxy can read roles.",
                hub_.mode() == PermissionCache::Mode::kAuthOff ||

@@ -33,6 +33,7 @@ void Proposals::AddUnbounded(api::Command command, Reply<api::Result> reply) {
   command.set_origin(Raw(context_.self));
   command.set_request(++last_request_);
   Pending pending{.command = command.SerializeAsString(),
+                  .action = store::Operation::ActionOf(command),
                   .deadline = context_.now + context_.options.request_timeout(),
                   .reply = std::move(reply)};
   pending_bytes_ += pending.command.size();
@@ -135,9 +136,9 @@ void Proposals::OnApplied(Term term) {
   }
 }
 
-void Proposals::OnResult(store::CommandResult outcome) {
+void Proposals::OnResult(store::CommandResult outcome, Instant now) {
   const auto request = pending_.find(outcome.request);
-  if (request != pending_.end()) Finish(request, std::move(outcome.result));
+  if (request != pending_.end()) Finish(request, std::move(outcome.result), now);
 }
 
 void Proposals::OnSnapshot(Term term) {
@@ -145,7 +146,7 @@ void Proposals::OnSnapshot(Term term) {
   for (const auto& [number, pending] : pending_) {
     if (pending.term != Term{} && pending.term <= term) unknown.push_back(number);
   }
-  for (const uint64_t number : unknown) OnResult({number, errors::TimedOut()});
+  for (const uint64_t number : unknown) OnResult({number, errors::TimedOut()}, context_.now);
 }
 
 void Proposals::Expire() {
@@ -154,16 +155,19 @@ void Proposals::Expire() {
     const bool sent = pending_.begin()->second.term != Term{};
     const errors::Error unsent =
         throttle_.throttling() ? errors::TooManyRequests : errors::NeverProposed;
-    Finish(pending_.begin(), sent ? errors::TimedOut() : unsent());
+    Finish(pending_.begin(), sent ? errors::TimedOut() : unsent(), context_.now);
   }
   std::erase_if(unsent_, [&](uint64_t number) { return !pending_.contains(number); });
 }
 
 void Proposals::FailAll(const absl::Status& status) {
-  while (!empty()) Finish(pending_.begin(), status);
+  while (!empty()) Finish(pending_.begin(), status, context_.now);
 }
 
-void Proposals::Finish(Requests::iterator request, absl::StatusOr<api::Result> result) {
+void Proposals::Finish(Requests::iterator request, absl::StatusOr<api::Result> result,
+                       Instant now) {
+  const Instant arrived = request->second.deadline - context_.options.request_timeout();
+  context_.stats.writes.Add({request->second.action, result.ok()}, now - arrived);
   Reply<api::Result> reply = std::move(request->second.reply);
   pending_bytes_ -= request->second.command.size();
   pending_.erase(request);

@@ -33,7 +33,7 @@ class Proposals {
   bool Awaits(const api::Command& command) const {
     return MemberId{command.origin()} == context_.self && pending_.contains(command.request());
   }
-  void OnResult(store::CommandResult outcome);
+  void OnResult(store::CommandResult outcome, Instant now);
   // An entry of `term` has been applied, and the results of all entries up to it were delivered.
   void OnApplied(Term term);
   // A snapshot that ends in `term` may contain commands whose results this member never saw.
@@ -45,6 +45,7 @@ class Proposals {
  private:
   struct Pending {
     std::string command;
+    api::Command::ActionCase action;
     // The term in which the command was sent. Zero while no leader can commit it.
     Term term{};
     Instant deadline;
@@ -56,7 +57,7 @@ class Proposals {
   };
   using Requests = absl::btree_map<uint64_t, Pending>;
 
-  void Finish(Requests::iterator request, absl::StatusOr<api::Result> result);
+  void Finish(Requests::iterator request, absl::StatusOr<api::Result> result, Instant now);
   void MarkSent(Pending& pending) const;
   void AppendOwn(raft::Leadership& leadership);
   void AppendForwarded(raft::Leadership& leadership);

@@ -40,6 +40,8 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
   while (replica->context_.applied() < replica->core().log().committed()) {
     QUORATE_RETURN_IF_ERROR(replica->ApplyCommitted());
   }
+  // Repeating the log is not new work, and would show as a burst of requests.
+  replica->stats() = {};
   replica->health_.ReadAlarms();
   replica->tick_due_ = true;
   replica->BeginInput();

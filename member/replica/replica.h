@@ -145,7 +145,9 @@ class Replica {
   void SendOutput();
   bool CanApply();
   absl::Status ApplyCommitted();
-  void OnApplied(Instant start);
+  // Commits the store, and returns the time after that.
+  absl::StatusOr<Instant> CommitStore(Instant now, bool compacted);
+  void OnApplied(Duration took);
   void OnSnapshot();
   void LogLeader();
   void WaitUntil(std::function<bool()> until, Duration timeout, Done done);

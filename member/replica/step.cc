@@ -147,6 +147,7 @@ void Replica::Tick() {
   wal_writer_.TrimMemory(snapshot_sender_.Oldest());
   wal_writer_.TrimDisk();
   wal_writer_.Tick();
+  stats().KeepPeers(core().log().configuration());
 }
 
 void Replica::SendOutput() {
@@ -190,6 +191,8 @@ absl::Status Replica::ApplyCommitted() {
   store::Store& store = *context_.store;
   const raft::Log& log = core().log();
   const Instant start = environment().clock.Now();
+  Instant now = start;
+  const store::Revision compacted = store.history().compacted();
   std::vector<store::CommandResult> results;
   const auto awaited = [this](const api::Command& command) { return proposals_.Awaits(command); };
   Term term{};
@@ -201,26 +204,43 @@ absl::Status Replica::ApplyCommitted() {
     if (result) results.push_back(*std::move(result));
     bytes += raft::EntryBytes(entry);
     term = Term{entry.term()};
-    if (environment().clock.Now() - start > kMaxApplyTime) break;
+    const Instant before = std::exchange(now, environment().clock.Now());
+    if (entry.has_command()) stats().applies.Add(store.last_operation(), now - before);
+    if (now - start > kMaxApplyTime) break;
   }
   // Store::Apply has checked that the indexes are consecutive.
   QUORATE_CHECK(context_.applied() <= log.committed(),
                 "applied past the commit index: applied={} committed={}", Raw(context_.applied()),
                 Raw(log.committed()));
-  QUORATE_RETURN_IF_ERROR(store.Commit());
-  OnApplied(start);
-  for (store::CommandResult& result : results) proposals_.OnResult(std::move(result));
+  QUORATE_ASSIGN_OR_RETURN(now, CommitStore(now, store.history().compacted() != compacted));
+  OnApplied(now - start);
+  for (store::CommandResult& result : results) proposals_.OnResult(std::move(result), now);
   proposals_.OnApplied(term);
   return absl::OkStatus();
 }
 
-void Replica::OnApplied(Instant start) {
-  const Duration took = environment().clock.Now() - start;
-  stats().state_commits.Add(took);
-  if (took > kSlowApply) ++stats().slow_applies;
-  for (const store::Event& event : store().applied_batch().events) {
-    ++(event.change.deleted ? stats().deletes : stats().puts);
+absl::StatusOr<Instant> Replica::CommitStore(Instant now, bool compacted) {
+  const store::History& history = store().history();
+  const bool sweeping = history.sweeping();
+  const bool pruning = history.pruning();
+  QUORATE_RETURN_IF_ERROR(context_.store->Commit());
+  const Instant end = environment().clock.Now();
+
+  CompactionStats& compactions = stats().compactions;
+  if (sweeping) compactions.pause_ms.AddMilliseconds(end - now);
+  if (pruning) compactions.index_pause_ms.AddMilliseconds(end - now);
+  if (compacted && !compactions.began) compactions.began = now;
+  if (compactions.began && !history.sweeping()) {
+    compactions.total_ms.AddMilliseconds(end - *std::exchange(compactions.began, std::nullopt));
+    compactions.ended = environment().clock.Wall();
   }
+  return end;
+}
+
+void Replica::OnApplied(Duration took) {
+  stats().state_commits.AddSeconds(took);
+  if (took > kSlowApply) ++stats().slow_applies;
+  stats().Add(store().applied_batch(), /*leading=*/core().leader() == id());
   health_.ReadAlarms();
   disk_space_monitor_.OnApplied();
   lessor_.OnApplied();

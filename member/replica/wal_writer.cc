@@ -44,9 +44,10 @@ void WalWriter::Save() {
   std::optional<api::LogWrite> write = context_.core.TakeWrite();
   if (!write) return;
   for (const api::Entry& entry : write->entries()) bytes_since_flush_ += raft::EntryBytes(entry);
+  context_.stats.log_bytes += write->ByteSizeLong();
   Write([this, write = *std::move(write)] { return wal_->Append(write); },
         [this](Duration took) {
-          context_.stats.log_syncs.Add(took);
+          context_.stats.log_syncs.AddSeconds(took);
           context_.core.OnWritten();
         });
 }
@@ -102,8 +103,9 @@ void WalWriter::TrimDisk() {
   bytes_since_flush_ = 0;
   context_.OffloadDropIfHalted(
       WorkerQueue::kState, [this] { return context_.engine->Flush(); },
-      [this, flushed = context_.applied()](const absl::Status& status) {
+      [this, flushed = context_.applied(), start = context_.now](const absl::Status& status) {
         if (!status.ok()) return context_.fail(status);
+        context_.stats.state_flushes.AddSeconds(context_.environment.clock.Now() - start);
         QUORATE_CHECK(flushed <= context_.applied(),
                       "the state went back during a flush: flushed={} applied={}", Raw(flushed),
                       Raw(context_.applied()));

@@ -5,6 +5,7 @@
 #include "member/common/base/errors.h"
 #include "member/engine/without_waiting.h"
 #include "member/replica/replica.h"
+#include "member/requests/read_meter.h"
 #include "member/requests/requests.h"
 #include "member/store/kv.h"
 #include "member/store/request_cost.h"
@@ -30,8 +31,10 @@ struct KeyRead {
   store::Lookups lookups;
   MemoryReservation reservation;
   bool needs_disk = false;
+  ReadMeter meter{replica};
 
   static void Begin(Self self) {
+    self->meter.Begin();
     if (self->IsPlain()) return Attempt(std::move(self), /*admitted=*/false);
     AwaitAdmission(std::move(self), 0);
   }
@@ -102,6 +105,7 @@ struct KeyRead {
   }
 
   void Finish(const absl::Status& status) {
+    meter.End(request, response, status);
     // From here on, the receiver of the response accounts for its memory.
     reservation.Set(0);
     if (status.ok()) return reply(std::move(response));
@@ -144,7 +148,6 @@ void WriteKeys(replica::Replica& replica, api::Caller caller, Request request,
 void Range(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
            Reply<etcdserverpb::RangeResponse> reply) {
   if (absl::Status valid = store::Validate(request); !valid.ok()) return reply(std::move(valid));
-  ++replica.stats().ranges;
   const bool serializable = request.serializable();
   ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
 }
@@ -169,7 +172,6 @@ void Txn(replica::Replica& replica, api::Caller caller, etcdserverpb::TxnRequest
   if (absl::Status valid = store::Validate(request, replica.options().max_txn_ops); !valid.ok()) {
     return reply(std::move(valid));
   }
-  ++replica.stats().txns;
   if (store::IsReadOnly(request)) {
     const bool serializable = store::IsSerializable(request);
     return ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));

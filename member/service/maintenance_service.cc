@@ -109,9 +109,13 @@ void ComputeHash(Replica& replica, etcd::Revision revision, Response response,
         shared->set_hash(value);
         return absl::OkStatus();
       },
-      [&replica, shared, reply = std::move(reply)](const absl::Status& status) mutable {
+      [&replica, shared, start = replica.environment().clock.Now(),
+       reply = std::move(reply)](const absl::Status& status) mutable {
         if (absl::IsDataLoss(status)) replica.Fail(status);
         if (!status.ok()) return reply(status);
+        replica::Stats& stats = replica.stats();
+        (std::is_same_v<Response, pb::HashResponse> ? stats.hashes : stats.revision_hashes)
+            .AddSeconds(replica.environment().clock.Now() - start);
         reply(std::move(*shared));
       });
 }

@@ -8,7 +8,7 @@
 #include "member/common/rpc/http_response.h"
 #include "member/common/rpc/probes.h"
 #include "member/replica/replica.h"
-#include "member/service/metrics.h"
+#include "member/service/metrics/member_metrics.h"
 
 namespace quorate::service {
 namespace {
@@ -30,6 +30,7 @@ void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) const {
   if (path == "/metrics") return ServeMetrics(*exchange);
   if (path == "/health") return ServeHealth(exchange);
   if (rpc::ProbeOf(path) == "/readyz") return ServeReadiness(exchange);
+  if (rpc::ProbeOf(path) == "/livez") checks_.Add(*exchange, rpc::LivenessChecks());
   rpc::ServeCommonProbes(*exchange);
 }
 
@@ -39,6 +40,7 @@ void Probes::ServeMetrics(net::Exchange& exchange) const {
   page.Counter("etcd_server_health_success", "Checks of /health that passed.", healthy_responses_);
   page.Counter("etcd_server_health_failures", "Checks of /health that failed.",
                unhealthy_responses_);
+  checks_.Report(page);
   if (report_more_) report_more_(page);
   metrics::ReportProcess(page);
   rpc::Respond(exchange, 200, metrics::Page::kContentType, page.Text());
@@ -69,10 +71,12 @@ void Probes::ServeHealth(const std::shared_ptr<net::Exchange>& exchange) const {
 
 void Probes::ServeReadiness(const std::shared_ptr<net::Exchange>& exchange) const {
   const auto report = [this, exchange](const absl::Status& quorum) {
-    rpc::RespondWithChecks(*exchange, {{"data_corruption", CheckIntact()},
-                                       {"serializable_read", CheckServing()},
-                                       {kLinearizableRead, quorum},
-                                       {"non_learner", CheckVoter()}});
+    const std::vector<rpc::ProbeCheck> checks = {{"data_corruption", CheckIntact()},
+                                                 {"serializable_read", CheckServing()},
+                                                 {kLinearizableRead, quorum},
+                                                 {"non_learner", CheckVoter()}};
+    checks_.Add(*exchange, checks);
+    rpc::RespondWithChecks(*exchange, checks);
   };
   if (!rpc::IsCheckRequested(*exchange, kLinearizableRead)) return report(absl::OkStatus());
   CheckQuorum(report);

@@ -9,6 +9,7 @@
 #include "member/common/metrics/page.h"
 #include "member/common/net/exchange.h"
 #include "member/host/host.h"
+#include "member/service/metrics/check_counts.h"
 
 namespace quorate::service {
 
@@ -52,6 +53,7 @@ class Probes {
   std::function<void(metrics::Page&)> report_more_;
   mutable uint64_t healthy_responses_ = 0;
   mutable uint64_t unhealthy_responses_ = 0;
+  mutable CheckCounts checks_;
 };
 
 }  // namespace quorate::service

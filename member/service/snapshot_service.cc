@@ -66,6 +66,7 @@ class SnapshotCall final : public rpc::StreamHandler {
                  Message(current));
     }
     LogInfo("saving a snapshot revision={}", replica_.store().history().revision());
+    began_ = replica_.environment().clock.Now();
     work_ = std::make_shared<Work>(replica_.RevocableView());
     OnWritable();
   }
@@ -82,6 +83,7 @@ class SnapshotCall final : public rpc::StreamHandler {
     QUORATE_CHECK(sent_ == work_->exporter.size(), "a snapshot ends early: sent={} size={}", sent_,
                   work_->exporter.size());
     Send(work_->exporter.digest());
+    replica_.stats().exports.AddSeconds(replica_.environment().clock.Now() - began_);
     LogInfo("snapshot saved bytes={}", sent_);
     End(absl::OkStatus());
   }
@@ -120,6 +122,7 @@ class SnapshotCall final : public rpc::StreamHandler {
   std::shared_ptr<Work> work_;
   MemoryReservation step_reservation_;
   bool stepping_ = false;
+  Instant began_;
   uint64_t sent_ = 0;
   net::LifetimeToken lifetime_;
 };

@@ -126,6 +126,8 @@ KeyChange History::NextChange(bool deleted) {
 }
 
 std::optional<KeyChange> History::Put(std::string key, std::string value, int64_t lease) {
+  ++activity_.puts;
+  activity_.put_bytes += key.size() + value.size();
   const KeyChange change = NextChange(/*deleted=*/false);
   mvccpb::KeyValue record;
   record.set_key(std::move(key));
@@ -142,6 +144,7 @@ std::optional<KeyChange> History::Put(std::string key, std::string value, int64_
 }
 
 std::vector<KeyChange> History::Delete(KeyRange range) {
+  ++activity_.deletes;
   std::vector<std::string> keys;
   std::vector<KeyChange> ended;
   index_.Visit(range, [&](const KeyEntry& entry) {
@@ -172,6 +175,7 @@ void History::Sweep(int budget, Revision keep_after, engine::Batch& batch) {
   for (; budget > 0 && CanErase(); --budget) {
     batch.push_back({HistoryKey(*pruned_.begin()), std::nullopt});
     pruned_.erase(pruned_.begin());
+    ++activity_.compacted;
   }
 }
 

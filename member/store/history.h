@@ -10,6 +10,7 @@
 
 #include "member/common/api/mvcc.pb.h"
 #include "member/engine/engine.h"
+#include "member/store/activity.h"
 #include "member/store/key_index.h"
 
 namespace quorate::store {
@@ -85,6 +86,10 @@ class History {
   const std::vector<Event>& events() const { return unwritten_; }
   std::vector<Event> TakeEvents() { return std::exchange(unwritten_, {}); }
 
+  void Count(const KeyActivity& activity) { activity_ += activity; }
+  // What was done since the last call.
+  KeyActivity TakeActivity() { return std::exchange(activity_, {}); }
+
   // For opening a store: each record in order, then the revisions.
   absl::Status Load(std::string_view name, std::string_view bytes);
   void SetRevisions(Revision revision, Revision compacted);
@@ -107,6 +112,7 @@ class History {
   Revision compacted_ = -1;
   uint32_t next_sub_ = 0;
   std::vector<Event> unwritten_;
+  KeyActivity activity_;
   absl::flat_hash_map<int64_t, absl::btree_set<std::string>> attached_;
   uint64_t bytes_ = 0;
   uint64_t kept_bytes_ = 0;

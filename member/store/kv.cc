@@ -123,12 +123,14 @@ absl::Status Put(History& history, const Leases& leases, PutRequest& request,
                  PutResponse* response) {
   QUORATE_RETURN_IF_ERROR(CheckPut(history, leases, request));
   history.BeginRevision();
+  history.Count(ActivityOf(request));
   return RunPut(history, request, response);
 }
 
 absl::Status DeleteRange(History& history, const DeleteRangeRequest& request,
                          DeleteRangeResponse* response) {
   history.BeginRevision();
+  history.Count(ActivityOf(request));
   return RunDelete(history, request, response);
 }
 
@@ -138,6 +140,7 @@ absl::Status Txn(History& history, const Leases& leases, TxnRequest& request,
   TxnResponse& choices = response != nullptr ? *response : unwanted;
   QUORATE_RETURN_IF_ERROR(Choose(history, &leases, request, choices));
   history.BeginRevision();
+  history.Count(ActivityOf(request, choices));
   Lookups lookups;
   QUORATE_RETURN_IF_ERROR(
       RunTxn(history, request, choices, response != nullptr ? &lookups : nullptr));

@@ -18,6 +18,7 @@ absl::Status Leases::Grant(const etcdserverpb::LeaseGrantRequest& request, LogIn
   record.set_index(Raw(index));
   Save(batch_, Table::kLeases, std::to_string(record.id()), record);
   changed_.push_back(record.id());
+  activity_.granted_ttls.push_back(record.ttl());
   return absl::OkStatus();
 }
 
@@ -29,6 +30,8 @@ absl::Status Leases::Revoke(int64_t id) {
   // A copy, because each delete detaches its key.
   const absl::btree_set<std::string> keys = history_.KeysOf(id);
   for (const std::string& key : keys) history_.Delete(KeyRange(key));
+  history_.Count({.txns = keys.size() > 1});
+  ++activity_.revoked;
   return absl::OkStatus();
 }
 
@@ -39,7 +42,9 @@ absl::Status Leases::ApplyDecisions(const api::LeaseDecisions& decisions, Term t
     return Find(id) && Find(id)->index() <= decisions.as_of();
   };
   for (const int64_t id : decisions.expired()) {
-    if (applies_to(id)) QUORATE_RETURN_IF_ERROR(Revoke(id));
+    if (!applies_to(id)) continue;
+    QUORATE_RETURN_IF_ERROR(Revoke(id));
+    ++activity_.expired;
   }
   for (const api::LeaseDecisions::Checkpoint& checkpoint : decisions.checkpoints()) {
     if (!applies_to(checkpoint.id())) continue;

@@ -34,6 +34,7 @@ class Leases {
 
   // The leases that were granted or ended since the last call.
   std::vector<int64_t> TakeChanged() { return std::exchange(changed_, {}); }
+  LeaseActivity TakeActivity() { return std::exchange(activity_, {}); }
   absl::Status Load(std::string_view bytes);
 
  private:
@@ -41,6 +42,7 @@ class Leases {
   History& history_;
   absl::btree_map<int64_t, api::LeaseRecord> records_;
   std::vector<int64_t> changed_;
+  LeaseActivity activity_;
 };
 
 }  // namespace quorate::store

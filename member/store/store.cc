@@ -126,6 +126,8 @@ absl::StatusOr<std::optional<CommandResult>> Store::Apply(
                           std::span(batch_).subspan(mutations),
                           compacted ? std::optional(history_.compacted()) : std::nullopt});
   }
+  // As in etcd, a request for a compacted revision is not a failure to apply.
+  last_operation_ = {Operation::ActionOf(command), status.ok() || status == errors::Compacted()};
   if (!wanted) return std::nullopt;
   if (!status.ok()) return CommandResult{command.request(), std::move(status)};
   result.set_index(entry.index());
@@ -212,6 +214,8 @@ absl::Status Store::Commit() {
   // The sweep keeps pace with the writes, however large their batches are.
   history_.Sweep(kSweepBudget + 2 * static_cast<int>(batch_.size()), backlog_.NeedsAfter(), batch_);
   backlog_.Commit(kSweepBudget);
+  applied_batch_.key_activity = history_.TakeActivity();
+  applied_batch_.lease_activity = leases_.TakeActivity();
   api::Progress progress;
   progress.set_format(format_);
   progress.set_read_only(read_only_);

@@ -32,6 +32,22 @@ struct AppliedBatch {
   // The index of the last entry that asked for digests, and the digest there. Zero if none did.
   LogIndex digest_index{};
   uint64_t digest = 0;
+  KeyActivity key_activity;
+  LeaseActivity lease_activity;
+};
+
+// A kind of command and its outcome, for metrics.
+struct Operation {
+  // Decisions that end leases count as a revocation.
+  static api::Command::ActionCase ActionOf(const api::Command& command) {
+    return command.lease_decisions().expired().empty() ? command.action_case()
+                                                       : api::Command::kLeaseRevoke;
+  }
+
+  auto operator<=>(const Operation&) const = default;
+
+  api::Command::ActionCase action{};
+  bool succeeded = false;
 };
 
 // The state machine: keys and their history, leases, auth, alarms and members. The same entries
@@ -71,6 +87,8 @@ class Store {
   bool NeedsSweepFirst(const api::Entry& entry) const;
 
   const AppliedBatch& applied_batch() const { return applied_batch_; }
+  // Of the last entry that had a command.
+  Operation last_operation() const { return last_operation_; }
 
   // Whether the command's caller has permission for it now. Apply checks this again.
   absl::Status Authorize(const api::Command& command) const;
@@ -131,6 +149,7 @@ class Store {
   AuthAndAlarmBytes auth_and_alarm_bytes_;
   AppliedBatch applied_batch_;
   AppliedBatch next_applied_batch_;
+  Operation last_operation_;
 };
 
 }  // namespace quorate::store

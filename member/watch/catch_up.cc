@@ -208,6 +208,7 @@ bool CatchUp::SendFromHistory(Watcher& watcher, bool may_read) {
     if ((*page)[position].revision >= end) break;
     last = (*page)[position].revision;
     etcd::AppendEvent((*page)[position], watcher.event_options.previous, events);
+    ++replica_.stats().watch_events;
   }
   watcher.next = end;
   if (!events.empty()) {

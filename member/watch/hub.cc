@@ -158,6 +158,7 @@ void Hub::Publish(Events events) {
 void Hub::Deliver(WatcherIndex::Group& group, HistoryPage& page, Events events) {
   const std::vector<size_t> positions = std::exchange(group.events, {});
   std::array<std::optional<std::string>, etcd::EventOptions::kCount> encodings;
+  std::array<size_t, etcd::EventOptions::kCount> counts{};
   size_t bytes = 0;
   for (const size_t position : positions) bytes += page[position].bytes();
   for (Watcher* watcher : group.watchers) {
@@ -168,14 +169,16 @@ void Hub::Deliver(WatcherIndex::Group& group, HistoryPage& page, Events events) 
     if (!encoded && !must_wait && (!options.previous || ReadPrevious(positions, page, events))) {
       encoded.emplace();
       for (const size_t position : positions) {
-        if (options.Wants(page[position]))
-          etcd::AppendEvent(page[position], options.previous, *encoded);
+        if (!options.Wants(page[position])) continue;
+        etcd::AppendEvent(page[position], options.previous, *encoded);
+        ++counts[options.number()];
       }
     }
     if (encoded && encoded->empty()) continue;
     if (!encoded || must_wait) {
       falling_behind_.push_back(watcher);
     } else {
+      replica_.stats().watch_events += counts[options.number()];
       watcher->session->SendEvents(*watcher, page.last(), page.last(), *encoded);
     }
   }

@@ -96,6 +96,7 @@ std::shared_ptr<LargeResponse::Piece> LargeResponse::TakePiece() {
     piece->items.push_back({event, replaced != nullptr ? std::optional(*replaced) : std::nullopt});
     piece->bytes += size;
   }
+  replica_.stats().watch_events += piece->items.size();
   return piece;
 }
 

@@ -43,7 +43,7 @@ absl::StatusOr<client::Credentials> DialCredentials(const net::TlsOptions& tls) 
   return credentials;
 }
 
-void ReportPeers(const peer::Transport& transport, metrics::Page& page) {
+void ReportPeers(MemberId self, const peer::Transport& transport, metrics::Page& page) {
   for (const auto& [peer, traffic] : transport.traffic()) {
     const std::string id = fmt::format("{:x}", Raw(peer));
     page.Counter("etcd_network_peer_sent_bytes_total", "Bytes sent to a peer.", traffic.bytes_sent,
@@ -52,16 +52,27 @@ void ReportPeers(const peer::Transport& transport, metrics::Page& page) {
                  traffic.bytes_received, {{"From", id}});
     page.Counter("etcd_network_peer_sent_failures_total", "Messages to a peer that were dropped.",
                  traffic.send_failures, {{"To", id}});
+    page.Counter("etcd_network_peer_received_failures_total",
+                 "Messages from a peer that were malformed.", traffic.receive_failures,
+                 {{"From", id}});
+    const metrics::Page::Labels pair = {{"Local", fmt::format("{:x}", Raw(self))}, {"Remote", id}};
+    page.Gauge("etcd_network_active_peers", "Whether a peer is connected.",
+               transport.IsConnected(peer), pair);
+    page.Counter("etcd_network_disconnected_peers_total", "Times that a peer was disconnected.",
+                 traffic.disconnects, pair);
     page.Histogram("etcd_network_peer_round_trip_time_seconds", "The time for a peer to answer.",
                    traffic.round_trip_seconds.Collect().histogram, {{"To", id}});
   }
 }
 
-void ReportWatches(const watch::Hub& hub, metrics::Page& page) {
-  page.Gauge("etcd_debugging_mvcc_watch_stream_total", "Streams of watchers.", hub.session_count());
-  page.Gauge("etcd_debugging_mvcc_watcher_total", "Watchers.", hub.watcher_count());
+// `hub` is null until somebody watches.
+void ReportWatches(const watch::Hub* hub, metrics::Page& page) {
+  page.Gauge("etcd_debugging_mvcc_watch_stream_total", "Streams of watchers.",
+             hub != nullptr ? hub->session_count() : 0);
+  page.Gauge("etcd_debugging_mvcc_watcher_total", "Watchers.",
+             hub != nullptr ? hub->watcher_count() : 0);
   page.Gauge("etcd_debugging_mvcc_slow_watcher_total", "Watchers that read from history.",
-             hub.behind_count());
+             hub != nullptr ? hub->behind_count() : 0);
 }
 
 }  // namespace
@@ -104,9 +115,9 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
   probes_.ExtendMetrics([this, &host, &transport](metrics::Page& page) {
     front_end_.metrics().Report(page);
     rpc::ReportBuffers(*host.environment().buffers, page);
-    ReportPeers(transport, page);
+    ReportPeers(host.member_id(), transport, page);
     backup_service_.Report(page);
-    if (const watch::Hub* hub = watches_.hub()) ReportWatches(*hub, page);
+    ReportWatches(watches_.hub(), page);
   });
 }
 

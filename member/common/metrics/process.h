@@ -4,7 +4,7 @@
 
 namespace quorate::metrics {
 
-// Adds Prometheus's usual process_* series.
+// Adds Prometheus's usual process_* series, and etcd's os_fd_*.
 void ReportProcess(Page& page);
 
 }  // namespace quorate::metrics

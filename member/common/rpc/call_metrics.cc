@@ -72,6 +72,15 @@ void ReportMethod(const std::string& path, const MethodCounts& counts, metrics::
   }
 }
 
+void ReportStreamFailures(const char* api, const MethodCounts& counts, metrics::Page& page) {
+  for (const auto& [type, count] :
+       {std::pair("receive", counts.receive_failures), {"send", counts.send_failures}}) {
+    page.Counter("etcd_network_server_stream_failures_total",
+                 "Streams that ended on a message which could not be read or sent.", count,
+                 {{"API", api}, {"Type", type}});
+  }
+}
+
 }  // namespace
 
 CallMeter::CallMeter(std::shared_ptr<MethodCounts> counts) : counts_(std::move(counts)) {
@@ -89,6 +98,14 @@ void CallMeter::Sent(size_t bytes) {
   if (!counts_) return;
   ++counts_->messages_sent;
   counts_->bytes_sent += bytes;
+}
+
+void CallMeter::FailedToReceive() {
+  if (counts_) ++counts_->receive_failures;
+}
+
+void CallMeter::FailedToSend() {
+  if (counts_) ++counts_->send_failures;
 }
 
 void CallMeter::End(absl::StatusCode code) {
@@ -143,6 +160,10 @@ void CallMetrics::Report(metrics::Page& page) const {
   uint64_t sent = 0;
   for (const auto& [path, counts] : by_path_) {
     ReportMethod(path, *counts, page);
+    if (path == "/etcdserverpb.Watch/Watch") ReportStreamFailures("watch", *counts, page);
+    if (path == "/etcdserverpb.Lease/LeaseKeepAlive") {
+      ReportStreamFailures("lease-keepalive", *counts, page);
+    }
     received += counts->bytes_received;
     sent += counts->bytes_sent;
   }

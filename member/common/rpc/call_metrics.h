@@ -26,6 +26,9 @@ struct MethodCounts {
   uint64_t messages_sent = 0;
   uint64_t bytes_received = 0;
   uint64_t bytes_sent = 0;
+  // Streams that ended on a message which could not be read, or not be sent.
+  uint64_t receive_failures = 0;
+  uint64_t send_failures = 0;
   std::optional<prometheus::Histogram> seconds;
 };
 
@@ -40,6 +43,8 @@ class CallMeter {
   // Each takes the size of one message in protobuf's encoding.
   void Received(size_t bytes);
   void Sent(size_t bytes);
+  void FailedToReceive();
+  void FailedToSend();
   void End(absl::StatusCode code);
 
  private:

@@ -30,9 +30,11 @@ void ServeCommonProbes(net::Exchange& exchange) {
   }
   if (path == "/version") return RespondWithVersion(exchange);
   if (probe != "/livez") return RespondNotFound(exchange);
-  // The check has etcd's name, for probes that select or exclude it.
-  RespondWithChecks(exchange, {{"serializable_read", absl::OkStatus()}});
+  RespondWithChecks(exchange, LivenessChecks());
 }
+
+// The check has etcd's name, for probes that select or exclude it.
+std::vector<ProbeCheck> LivenessChecks() { return {{"serializable_read", absl::OkStatus()}}; }
 
 std::string_view ProbeOf(std::string_view path) { return path.substr(0, path.find('/', 1)); }
 

@@ -26,6 +26,9 @@ struct ProbeCheck {
   absl::Status result;
 };
 
+// Those of /livez, which always pass.
+std::vector<ProbeCheck> LivenessChecks();
+
 // A request selects one check by its path, or all checks except those in `?exclude=`.
 bool IsCheckRequested(const net::Exchange& exchange, std::string_view check);
 // Responds with the results of the requested checks.

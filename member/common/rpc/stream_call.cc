@@ -69,6 +69,7 @@ void StreamCall::Send(const google::protobuf::Message& response) {
 bool StreamCall::BeginMessage(size_t size) {
   if (finished_ || exchange_->closed()) return false;
   if (size > std::numeric_limits<int32_t>::max()) {
+    meter_->FailedToSend();
     Finish(absl::ResourceExhaustedError("grpc: the response is over 2 GiB; ask for less"));
     return false;
   }
@@ -132,7 +133,10 @@ void StreamCall::DeliverRequests() {
     if (count == kRequestsPerTurn) return Resume();
     const std::unique_ptr<google::protobuf::Message> request(method_.request->New());
     const absl::StatusOr<bool> complete = Read(*request);
-    if (!complete.ok()) return Finish(complete.status());
+    if (!complete.ok()) {
+      meter_->FailedToReceive();
+      return Finish(complete.status());
+    }
     if (*complete) {
       meter_->Received(request->ByteSizeLong());
       handler_->OnRequest(*request);

@@ -234,7 +234,10 @@ void Lessor::Reply(const api::PeerMessage::LeaseQuestion& question, const Respon
   if (lease == nullptr) return respond(reply);
   Timer& timer = state_->timers.at(id);
   if (timer.expiring) return;
-  if (question.renew()) Renew(id, timer);
+  if (question.renew()) {
+    Renew(id, timer);
+    ++context_.stats.leases_renewed;
+  }
   reply.set_granted_ttl(lease->ttl());
   const Duration left = std::max(timer.deadline - context_.now, Duration{});
   reply.set_remaining_ttl(std::chrono::duration_cast<seconds>(left).count());

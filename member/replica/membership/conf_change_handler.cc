@@ -16,6 +16,13 @@ bool PromotesJoiningVoter(const api::Configuration& configuration,
   return member != nullptr && member->role() == api::Member::JOINING_VOTER;
 }
 
+void CountPromotion(const api::ChangeOutcome& outcome, Stats& stats) {
+  if (outcome.has_applied()) ++stats.promotions;
+  if (outcome.has_refused() && outcome.refused().reason() != Refusal::NOT_LEADER) {
+    ++stats.promotions_refused[outcome.refused().reason()];
+  }
+}
+
 }  // namespace
 
 void ConfChangeHandler::Receive(MemberId from, api::PeerMessage::ChangeRequest request) {
@@ -92,6 +99,7 @@ bool ConfChangeHandler::Refuse(const PendingChange& pending, Refusal refusal) {
 }
 
 bool ConfChangeHandler::Send(const PendingChange& pending, ChangeReply reply) {
+  if (pending.request.change().has_promote()) CountPromotion(reply.outcome(), context_.stats);
   reply.set_id(pending.request.id());
   respond_(pending.from, std::move(reply));
   return true;

@@ -31,6 +31,7 @@ bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
     if (transfer_) Abandon();
     transfer_ =
         std::make_shared<Transfer>(Transfer{from, chunk.transfer(), position, chunk.terms()});
+    meter_.emplace(context_.stats.snapshots_from[from], context_.now);
   }
   // The replacement is finished by the last chunk, and can take nothing after that.
   return transfer_ && !transfer_->received_last && transfer_->id == chunk.transfer() &&
@@ -102,6 +103,7 @@ void SnapshotReceiver::OnStored(bool last) {
     ++transfer_->stored;
     return Acknowledge();
   }
+  context_.stats.snapshot_saves.AddSeconds(context_.environment.clock.Now() - meter_->start());
   // Appends may have overtaken the snapshot, and the state must never go back.
   if (transfer_->position.index > context_.applied()) return Install();
   Reject(transfer_->from, transfer_->id);
@@ -110,6 +112,7 @@ void SnapshotReceiver::OnStored(bool last) {
 
 // Deleting a large file and freeing its index would block the event loop.
 void SnapshotReceiver::Abandon() {
+  meter_.reset();
   context_.environment.executor.Offload(
       WorkerQueue::kSnapshots, [transfer = std::move(transfer_)] { transfer->replacement.reset(); },
       [] {});
@@ -143,6 +146,7 @@ void SnapshotReceiver::Install() {
         ++transfer_->stored;
         Acknowledge();
         transfer_.reset();
+        std::exchange(meter_, std::nullopt)->Succeed(context_.environment.clock.Now());
         on_installed_();
       });
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "member/replica/context.h"
 #include "member/store/staged_store.h"
@@ -51,6 +52,8 @@ class SnapshotReceiver {
   Context& context_;
   std::function<void()> on_installed_;
   std::shared_ptr<Transfer> transfer_;
+  // Set whenever `transfer_` is. A Transfer may be destroyed on another thread.
+  std::optional<TransferMeter> meter_;
   // Needed because a leader of an earlier version sends the next snapshot immediately.
   Instant reject_until_;
 };

@@ -49,9 +49,12 @@ void SnapshotSender::Tick() {
       }
     } else if (peer.needs_snapshot && !retry_at_.contains(peer.id)) {
       LogInfo("sending a snapshot peer={:x} index={}", Raw(peer.id), Raw(context_.applied()));
-      Transfer transfer{context_.environment.random.Next(), context_.core.term(),
+      Transfer transfer{context_.environment.random.Next(),
+                        context_.core.term(),
                         context_.store->applied(),
-                        context_.revocable_views.Add(context_.store->View()), context_.now};
+                        context_.revocable_views.Add(context_.store->View()),
+                        context_.now,
+                        TransferMeter(context_.stats.snapshots_to[peer.id], context_.now)};
       transfer.total_bytes = context_.store->bytes() + context_.store->backlog().own_bytes();
       ReadNext(peer.id, transfers_.emplace(peer.id, std::move(transfer)).first->second);
     }
@@ -101,6 +104,7 @@ void SnapshotSender::Receive(MemberId from, const api::PeerMessage::SnapshotAck&
   transfer->heard_at = context_.now;
   transfer->stored = std::clamp(ack.stored(), transfer->stored, transfer->sent);
   if (transfer->cursor || transfer->stored < transfer->sent) return ReadNext(from, *transfer);
+  transfer->meter.Succeed(context_.now);
   leadership->OnSnapshotStored(from, LogIndex{transfer->position.index()});
   Abandon(from);
 }

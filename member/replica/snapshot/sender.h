@@ -32,6 +32,7 @@ class SnapshotSender {
     api::Position position;
     std::shared_ptr<const engine::Reader> view;
     Instant heard_at;
+    TransferMeter meter;
     uint64_t total_bytes = 0;
     // The key at which the next chunk starts. Unset once the last chunk has been read.
     std::optional<std::string> cursor = "";

@@ -72,7 +72,7 @@ void Reclaimer::StartReclaiming() {
   pinned_ = context_.revocable_views.AnyOutdated();
   context_.OffloadDropIfHalted(
       WorkerQueue::kMaintenance, [this] { return context_.engine->Reclaim(); },
-      [this](const absl::Status& status) {
+      [this, start = context_.environment.clock.Now()](const absl::Status& status) {
         if (absl::IsResourceExhausted(status)) {
           if (!retry_at_)
             LogWarning("not enough free disk space to defragment, will retry cause={}",
@@ -80,6 +80,7 @@ void Reclaimer::StartReclaiming() {
           reclaim_due_ = true;
           retry_at_ = context_.now + kRetriesApart * context_.options.election_timeout;
         } else if (status.ok()) {
+          context_.stats.reclaims.AddSeconds(context_.environment.clock.Now() - start);
           retry_at_.reset();
         } else {
           return context_.fail(status);

@@ -1,24 +1,32 @@
-#include "member/service/metrics.h"
+#include "member/service/metrics/member_metrics.h"
 
-#include <cmath>
 #include <filesystem>
 
+#include "member/common/base/errors.h"
 #include "member/common/base/version.h"
+#include "member/common/metrics/cumulative.h"
 #include "member/replica/replica.h"
+#include "member/service/metrics/request_metrics.h"
 
 namespace quorate::service {
 namespace {
 
-prometheus::ClientMetric::Histogram Cumulative(const replica::DurationHistogram& durations) {
-  prometheus::ClientMetric::Histogram histogram{.sample_sum = Seconds(durations.sum)};
-  Duration bound = replica::DurationHistogram::kFirstBound;
-  for (const uint64_t count : durations.counts) {
-    histogram.sample_count += count;
-    histogram.bucket.push_back({histogram.sample_count, Seconds(bound)});
-    bound *= 2;
+using metrics::Cumulative;
+
+std::string IdLabel(uint64_t member) { return fmt::format("{:x}", member); }
+
+// etcd's own text, where it has the same reason.
+std::string ReasonLabel(api::Refusal::Reason reason) {
+  switch (reason) {
+    case api::Refusal::LEARNER_BEHIND:
+      return errors::LearnerNotReady.text;
+    case api::Refusal::NOT_A_LEARNER:
+      return "membership: can only promote a learner member";
+    case api::Refusal::UNKNOWN_MEMBER:
+      return "membership: ID not found";
+    default:
+      return api::Refusal::Reason_Name(reason);
   }
-  histogram.bucket.back().upper_bound = INFINITY;
-  return histogram;
 }
 
 void ReportConsensus(const replica::Replica& replica, metrics::Page& page) {
@@ -46,9 +54,54 @@ void ReportConsensus(const replica::Replica& replica, metrics::Page& page) {
                "Times that a peer lacked entries which it had acknowledged.", stats.peer_losses);
 }
 
+void ReportMembership(const replica::Replica& replica, metrics::Page& page) {
+  for (const api::Member& member : replica.store().configuration().members()) {
+    page.Gauge("etcd_network_known_peers", "The members of the cluster.", 1,
+               {{"Local", IdLabel(Raw(replica.id()))}, {"Remote", IdLabel(member.id())}});
+  }
+  page.Counter("etcd_server_learner_promote_successes",
+               "Learners that this member has promoted as the leader.", replica.stats().promotions);
+  for (const auto& [reason, count] : replica.stats().promotions_refused) {
+    page.Counter("etcd_server_learner_promote_failures",
+                 "Promotions that this member has refused as the leader.", count,
+                 {{"Reason", ReasonLabel(reason)}});
+  }
+}
+
+void ReportTransfers(const std::string& prefix, const char* label,
+                     const std::map<MemberId, replica::TransferStats>& peers, metrics::Page& page) {
+  for (const auto& [peer, transfers] : peers) {
+    const metrics::Page::Labels labels = {{label, IdLabel(Raw(peer))}};
+    page.Gauge(prefix + "_inflights_total", "Snapshot transfers in progress.", transfers.in_flight,
+               labels);
+    page.Counter(prefix + "_success", "Snapshots that were installed.", transfers.successes,
+                 labels);
+    page.Counter(prefix + "_failures", "Snapshot transfers that were abandoned.",
+                 transfers.failures, labels);
+    page.Histogram(prefix + "_total_duration_seconds",
+                   "The time to transfer and install a snapshot.", Cumulative(transfers.seconds),
+                   labels);
+  }
+}
+
+void ReportSnapshots(const replica::Replica& replica, metrics::Page& page) {
+  const replica::Stats& stats = replica.stats();
+  ReportTransfers("etcd_network_snapshot_send", "To", stats.snapshots_to, page);
+  ReportTransfers("etcd_network_snapshot_receive", "From", stats.snapshots_from, page);
+  page.Gauge("etcd_server_snapshot_apply_in_progress_total",
+             "Whether the leader's snapshot is being installed.", replica.store().frozen());
+  page.Histogram("etcd_snap_db_save_total_duration_seconds",
+                 "The time to receive the leader's snapshot and write it to disk.",
+                 Cumulative(stats.snapshot_saves));
+  page.Histogram("etcd_debugging_snap_save_total_duration_seconds",
+                 "The time to flush the state, so that the log can be trimmed.",
+                 Cumulative(stats.state_flushes));
+  page.Histogram("etcd_disk_backend_snapshot_duration_seconds",
+                 "The time to send a snapshot to a client.", Cumulative(stats.exports));
+}
+
 void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
   const replica::Stats& stats = replica.stats();
-  const store::History& history = replica.store().history();
   page.Gauge("etcd_server_quota_backend_bytes", "The quota. Negative if there is none.",
              replica.QuotaBytes());
   page.Gauge("etcd_mvcc_db_total_size_in_bytes",
@@ -61,13 +114,6 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
                stats.scrub_passes);
   page.Counter("quorate_scrub_errors_total",
                "Scrub passes that failed for a reason other than damage.", stats.scrub_errors);
-  page.Counter("etcd_mvcc_put_total", "Keys that were put.", stats.puts);
-  page.Counter("etcd_mvcc_delete_total", "Keys that were deleted.", stats.deletes);
-  page.Counter("etcd_mvcc_range_total", "Range requests that this member received.", stats.ranges);
-  page.Counter("etcd_mvcc_txn_total", "Transactions that this member received.", stats.txns);
-  page.Gauge("etcd_debugging_mvcc_current_revision", "The store's revision.", history.revision());
-  page.Gauge("etcd_debugging_mvcc_compact_revision", "The revision of the last compaction.",
-             history.compacted());
   page.Gauge("etcd_disk_defrag_inflight", "Whether disk space is being reclaimed.",
              stats.reclaiming);
   page.Gauge("quorate_disk_write_pending_seconds", "The age of the oldest disk write in progress.",
@@ -80,12 +126,21 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
                  "The time to write to the log and sync it.", Cumulative(stats.log_syncs));
   page.Histogram("etcd_disk_backend_commit_duration_seconds",
                  "The time to commit a batch to the state.", Cumulative(stats.state_commits));
+  page.Gauge("etcd_disk_wal_write_bytes_total", "Bytes of entries and votes written to the log.",
+             stats.log_bytes);
+  page.Histogram("etcd_disk_backend_defrag_duration_seconds", "The time to reclaim disk space.",
+                 Cumulative(stats.reclaims));
 }
 
 void ReportAlarmsAndVolume(const replica::Replica& replica, metrics::Page& page) {
   for (const auto type : {etcdserverpb::NOSPACE, etcdserverpb::CORRUPT}) {
     page.Gauge("quorate_alarm", "Whether the cluster has raised the alarm.",
                replica.store().alarms().Has(type), {{"type", etcdserverpb::AlarmType_Name(type)}});
+  }
+  for (const etcdserverpb::AlarmMember& alarm : replica.store().alarms().List()) {
+    page.Gauge("etcd_debugging_server_alarms", "The alarms that are raised.", 1,
+               {{"alarm_type", etcdserverpb::AlarmType_Name(alarm.alarm())},
+                {"server_id", IdLabel(alarm.memberid())}});
   }
   std::error_code error;
   const std::filesystem::space_info space =
@@ -109,7 +164,7 @@ void ReportMember(const host::Host& host, metrics::Page& page) {
              {{"cluster_version", std::string(cluster_version)}});
   if (host.member_id() != MemberId{}) {
     page.Gauge("etcd_server_id", "This member's id.", 1,
-               {{"server_id", fmt::format("{:x}", Raw(host.member_id()))}});
+               {{"server_id", IdLabel(Raw(host.member_id()))}});
   }
   const bool has_leader = host.leader() != MemberId{};
   page.Gauge("etcd_server_has_leader", "Whether this member knows of a leader.", has_leader);
@@ -118,7 +173,10 @@ void ReportMember(const host::Host& host, metrics::Page& page) {
   page.Gauge("etcd_server_is_learner", "Whether this member is a learner.", host.is_learner());
   if (const absl::StatusOr<replica::Replica*> replica = host.replica(); replica.ok()) {
     ReportConsensus(**replica, page);
+    ReportMembership(**replica, page);
+    ReportSnapshots(**replica, page);
     ReportStorage(**replica, page);
+    ReportRequests(**replica, page);
     ReportAlarmsAndVolume(**replica, page);
   }
 }

@@ -59,13 +59,14 @@ def version():
 
 
 def random_txn(dice, keys, depth=0):
-    """It uses each of `keys` at most once. Only its last compare can fail."""
+    """It uses each of `keys` at most once. It avoids what docs/compatibility.md says is counted
+    differently: only its last compare can fail, and no Put has `prev_kv`."""
 
     def operation():
         kind = dice.choice(["range", "range", "put", "delete_range", "txn"][: 5 - depth])
         if kind == "txn":
             return {"request_txn": random_txn(dice, keys, depth + 1)}
-        options = {} if kind == "range" else {"prev_kv": dice.random() < 0.3}
+        options = {"prev_kv": dice.random() < 0.3} if kind == "delete_range" else {}
         return {f"request_{kind}": {"key": keys.pop(), **options}}
 
     bounds = [[], [0], [-1, 0], [-1, -1, 1]]
@@ -272,9 +273,9 @@ def test_maintenance(ours, theirs, name):
 
 
 def test_each_request_is_timed(ours, theirs, version):
-    succeeded = "Put DeleteRange Txn Compaction LeaseGrant LeaseRevoke AuthRoleAdd".split()
-    writes = [(name, "true") for name in succeeded] + [("Put", "false")]
-    for op, success in writes:
+    writes = "Put DeleteRange Txn Compaction LeaseGrant LeaseRevoke AuthRoleAdd".split()
+    succeeded = [(name, "true") for name in writes]
+    for op, success in [*succeeded, ("Put", "false")]:
         labels = {"op": op, "success": success, "version": "v3"}
         name = "etcd_server_apply_duration_seconds"
         assert_same_rise(ours, theirs, "maintained", f"{name}_count", **labels)
@@ -284,7 +285,8 @@ def test_each_request_is_timed(ours, theirs, version):
         assert ours.used(f"{name}_sum", success=success) > 0
         if version in ONLY_IN[name]:
             assert_same_rise(ours, theirs, "used", f"{name}_count", success=success)
-    for kind, success in [*writes, ("Range", "true"), ("Range", "false"), ("ReadonlyTxn", "true")]:
+    reads = [("Range", "true"), ("Range", "false"), ("ReadonlyTxn", "true")]
+    for kind, success in [*succeeded, *reads]:
         labels = {"type": kind, "success": success}
         name = "etcd_server_request_duration_seconds"
         assert ours.maintained(f"{name}_sum", **labels) > 0

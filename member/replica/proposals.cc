@@ -167,7 +167,9 @@ void Proposals::FailAll(const absl::Status& status) {
 void Proposals::Finish(Requests::iterator request, absl::StatusOr<api::Result> result,
                        Instant now) {
   const Instant arrived = request->second.deadline - context_.options.request_timeout();
-  context_.stats.writes.Add({request->second.action, result.ok()}, now - arrived);
+  // As in etcd, a request has succeeded once it is applied, even if the store rejected it.
+  const bool applied = request->second.term != Term{} && !absl::IsUnavailable(result.status());
+  context_.stats.writes.Add({request->second.action, applied}, now - arrived);
   Reply<api::Result> reply = std::move(request->second.reply);
   pending_bytes_ -= request->second.command.size();
   pending_.erase(request);

@@ -15,8 +15,8 @@ class ReadMeter {
   // The store is as fresh as the read needs it.
   void Begin() { began_ = Now(); }
 
-  void End(const etcdserverpb::RangeRequest& /*request*/,
-           const etcdserverpb::RangeResponse& /*response*/, const absl::Status& status) const {
+  void End(const etcdserverpb::RangeRequest& /*request*/, const auto& /*response*/,
+           const absl::Status& status) const {
     replica::Stats& stats = replica_.stats();
     const Instant now = Now();
     stats.range_requests.Add(status.ok(), now - arrived_);

@@ -290,8 +290,10 @@ def test_each_request_is_timed(ours, theirs, version):
         labels = {"type": kind, "success": success}
         name = "etcd_server_request_duration_seconds"
         assert ours.maintained(f"{name}_sum", **labels) > 0
+        # The probes of etcd make Ranges of their own.
+        stage = "used" if kind == "Range" else "maintained"
         if version in ONLY_IN[name]:
-            assert_same_rise(ours, theirs, "maintained", f"{name}_count", **labels)
+            assert_same_rise(ours, theirs, stage, f"{name}_count", **labels)
 
 
 def test_probes(ours, theirs):

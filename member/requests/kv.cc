@@ -157,7 +157,6 @@ void RangeChunk(replica::Replica& replica, api::Caller caller, etcdserverpb::Ran
   if (absl::Status valid = store::ValidateForStream(request); !valid.ok()) {
     return reply(std::move(valid));
   }
-  ++replica.stats().ranges;
   const bool serializable = request.serializable();
   ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
 }

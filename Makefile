@@ -110,6 +110,12 @@ test-upgrade: root images ## Build the previous release, and upgrade from it on 
 	JOBS=$(JOBS) e2e/upgrade/build-previous
 	QUORATE_LAB= $(PYTHON) -m pytest e2e/upgrade --verbose $(PYTEST_ARGS)
 
+.PHONY: test-upstream
+test-upstream: root build ## Run Kubernetes' storage suites and etcd's end-to-end suite (needs root)
+	@tools/install upstream
+	$(PYTHON) -m e2e.upstream.suites
+	$(PYTHON) -m pytest e2e/upstream $(PYTEST_ARGS)
+
 lint: build/build.ninja ## Run every formatter's check and every linter
 	@tools/install build lint
 	@echo clang-format && clang-format-19 --dry-run --Werror $(CXX_FILES)

@@ -47,8 +47,8 @@ jobs:
         uses: actions/cache/restore@v4
         with:
           path: ${{ env.CACHES }}
-          key: ci-${{ hashFiles('tools/install', 'tools/get-etcd') }}-${{ github.sha }}
-          restore-keys: ci-${{ hashFiles('tools/install', 'tools/get-etcd') }}-
+          key: ci-${{ hashFiles('tools/install', 'tools/unpack-debian') }}-${{ github.sha }}
+          restore-keys: ci-${{ hashFiles('tools/install', 'tools/unpack-debian') }}-
       - run: .ci/run
       # After a failure too, so that the next try does not start cold.
       - if: ${{ !cancelled() && steps.caches.outputs.cache-primary-key && steps.caches.outputs.cache-hit != 'true' }}

@@ -20,7 +20,7 @@ def run_of(
         if isinstance(item, pytest.Function) and "run_of" in item.fixturenames
     ]
     # Most tests spend most of their time waiting.
-    pool = ThreadPoolExecutor(int(os.environ.get("QUORATE_JOBS", 4 * len(os.sched_getaffinity(0)))))
+    pool = ThreadPoolExecutor(int(os.environ.get("QUORATE_JOBS", 3 * len(os.sched_getaffinity(0)))))
     started = {case: pool.submit(runner.run, case) for case in selected if not case.runs_alone}
 
     def result(case: Case) -> Run:

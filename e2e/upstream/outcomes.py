@@ -56,16 +56,15 @@ def read_expected() -> list[Expected]:
     return [Expected(**entry | {"reason": Reason(entry["reason"])}) for entry in entries]
 
 
-def parse(test: str, output: str, exit_code: int) -> dict[str, Outcome]:
+def parse(test: str, output: str) -> dict[str, Outcome]:
     """Reads the output of -test.v=test2json, which puts ^V before the lines of Go's own.
 
-    A test that did not end has failed. One that failed with a subtest is left out.
+    A test that did not end has failed. One that failed with a subtest is left out. The exit code
+    does not count: etcd's suite also sets it when a goroutine of the test's own is slow to end.
     """
     outcomes = {test: Outcome.FAIL}
     for word, name in re.findall(r"\x16(?:===|---) (RUN|PASS|FAIL|SKIP):? +(\S+)", output):
         outcomes[name] = Outcome.FAIL if word == "RUN" else Outcome(word)
-    if exit_code != 0:
-        outcomes[test] = Outcome.FAIL
     failed = [name for name, outcome in outcomes.items() if outcome == Outcome.FAIL]
     return {
         name: outcome
@@ -89,7 +88,7 @@ def surprises(
             for name in names:
                 if outcomes[name] != entry.outcome:
                     found.append(f"{name}: {outcomes[name]}, but it is listed as {entry.outcome}")
-        if entry.shows not in output:
+        if not re.search(entry.shows, output):
             found.append(f"the output lacks {entry.shows!r}, so the cause is not the listed one")
     for name, outcome in outcomes.items():
         if outcome != Outcome.PASS and name not in listed:

@@ -1,6 +1,7 @@
 """Runs of single upstream tests, each in a process and a network of its own."""
 
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +16,8 @@ ETCD_BINARY = DEBIAN / "usr/bin/etcd"
 # It has a member dial an address that is not loopback.
 LEFT_OUT = {"TestCtlV3MemberAddAsLearnerWithOneMemberDown"}
 
-# These fail if a response is 150 ms late, so nothing runs beside them.
-_TIMED_PREFIX = "TestWatchDelay"
+# These allow a watch response 150 ms, or etcdctl 200 ms to start, so nothing runs beside them.
+_TIMED = re.compile("TestWatchDelay.*|TestCtlV3Elect|TestCtlV3Lock")
 
 # A test that is listed as failing by chance has stopped failing if it passes this often.
 _MOST_LUCKY_RUNS = 20
@@ -43,7 +44,7 @@ class Case:
 
     @property
     def runs_alone(self) -> bool:
-        return self.test.startswith(_TIMED_PREFIX)
+        return bool(_TIMED.fullmatch(self.test))
 
 
 def all_cases() -> list[Case]:
@@ -86,14 +87,14 @@ class Runner:
         log = self._folder / f"{case}.log"
         certain = [entry for entry in case.entries if not entry.by_chance]
         for _ in range(1 if certain == case.entries else _MOST_LUCKY_RUNS):
-            exit_code = self._execute(case, log)
+            self._execute(case, log)
             output = log.read_text(errors="replace")
-            outcomes = parse(case.test, output, exit_code)
+            outcomes = parse(case.test, output)
             if surprises(case.test, outcomes, output, certain):
                 break
         return Run(log, outcomes, surprises(case.test, outcomes, output, case.entries))
 
-    def _execute(self, case: Case, log: Path) -> int:
+    def _execute(self, case: Case, log: Path) -> None:
         seconds = case.timeout or 300
         command = [
             str(Path(__file__).with_name("isolated")),
@@ -103,7 +104,7 @@ class Runner:
             *(f"-test.run=^{case.test}$", f"-test.timeout={seconds}s", "-test.v=test2json"),
         ]
         with log.open("wb") as output, TemporaryDirectory(dir=self._folder / "tests") as work:
-            return subprocess.call(
+            subprocess.call(
                 command,
                 cwd=work,
                 env=self._environment,

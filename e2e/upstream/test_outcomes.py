@@ -5,10 +5,10 @@ import pytest
 from e2e.upstream.outcomes import Expected, Reason, parse, surprises
 
 
-def judge(lines, listed=(), exit_code=0, reason=Reason.V2):
+def judge(lines, listed=(), reason=Reason.V2):
     output = "the cause\n" + "".join(f"\x16{line}\n" for line in lines)
     entries = [Expected("etcd", list(listed), reason, "", shows="the cause")] if listed else []
-    return surprises("T", parse("T", output, exit_code), output, entries)
+    return surprises("T", parse("T", output), output, entries)
 
 
 PASSES = ["=== RUN   T", "--- PASS: T (0.1s)"]
@@ -19,18 +19,16 @@ ONE_SUBTEST_FAILS = ["--- PASS: T/a (0.1s)", "--- FAIL: T/b (0.1s)", "--- FAIL: 
 
 def test_what_is_listed_is_no_surprise():
     assert judge(PASSES) == []
-    assert judge(FAILS, ["T"], exit_code=1) == []
+    assert judge(FAILS, ["T"]) == []
     assert judge(SKIPS, ["T"], reason=Reason.SKIPS) == []
-    assert judge(ONE_SUBTEST_FAILS, ["T/b"], exit_code=1) == []
+    assert judge(ONE_SUBTEST_FAILS, ["T/b"]) == []
 
 
 @pytest.mark.parametrize(
-    "lines, exit_code",
-    [(FAILS, 1), (["=== RUN   T"], 2), (PASSES, 1), ([], 0)],
-    ids=["fails", "never ends", "crashes afterwards", "never starts"],
+    "lines", [FAILS, ["=== RUN   T"], []], ids=["fails", "never ends", "never starts"]
 )
-def test_an_unlisted_failure_is_a_surprise(lines, exit_code):
-    assert judge(lines, exit_code=exit_code) == ["T: FAIL, which is not listed"]
+def test_an_unlisted_failure_is_a_surprise(lines):
+    assert judge(lines) == ["T: FAIL, which is not listed"]
 
 
 def test_a_skip_is_neither_a_pass_nor_a_failure():
@@ -50,5 +48,5 @@ def test_listing_a_test_does_not_cover_its_subtests():
 
 def test_a_listed_test_must_show_its_cause():
     entry = Expected("etcd", ["T"], Reason.V2, "", shows="the cause")
-    [surprise] = surprises("T", parse("T", "", 1), "something else", [entry])
+    [surprise] = surprises("T", parse("T", ""), "something else", [entry])
     assert "lacks 'the cause'" in surprise

@@ -22,7 +22,9 @@ def test_upstream(case, run_of):
     causes = "; ".join(f"{entry.reason}: {entry.cause}" for entry in case.entries)
     if Outcome.FAIL in run.outcomes.values():
         pytest.xfail(causes)
-    if run.outcomes[case.test] == Outcome.SKIP:
+    # Go passes a test whose subtests all skipped.
+    subtests = {outcome for name, outcome in run.outcomes.items() if name != case.test}
+    if (subtests or {run.outcomes[case.test]}) == {Outcome.SKIP}:
         pytest.skip(causes)
 
 

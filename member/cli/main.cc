@@ -8,6 +8,7 @@
 #include "member/cli/commands/snapshot_command.h"
 #include "member/cli/config/configure.h"
 #include "member/cli/config/flags.h"
+#include "member/cli/discovery/default_host.h"
 #include "member/cli/server/run.h"
 #include "member/common/base/version.h"
 #include "member/common/flags/program.h"
@@ -51,7 +52,7 @@ absl::Status Run(Config config) {
 absl::StatusOr<Config> ReadConfig(std::span<const std::string_view> arguments) {
   QUORATE_ASSIGN_OR_RETURN(const Settings settings, ReadSettings(arguments, Environment()));
   QUORATE_ASSIGN_OR_RETURN(const flags::Memory memory, flags::ReadOwnMemory());
-  return Configure(settings, memory);
+  return Configure(settings, memory, DefaultHost());
 }
 
 // The proxy is a separate program, because just loading the storage and backup libraries would add

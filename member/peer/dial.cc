@@ -12,7 +12,7 @@ void Dial::Start(api::Hello hello, Reply<api::Welcome> reply) {
   hello_ = std::move(hello);
   reply_ = std::move(reply);
   link_.reset();
-  net::Resolve(loop_, hint_ ? hint_->ip() : url_.host, url_.port,
+  net::Resolve(loop_, hint_ ? net::Url{.host = hint_->ip(), .port = url_.port} : url_,
                attempt_.emplace().Guard([this](const auto& addresses) { Connect(addresses); }));
 }
 
@@ -20,7 +20,7 @@ void Dial::Connect(const absl::StatusOr<std::vector<net::Address>>& addresses) {
   if (!addresses.ok()) return Finish(addresses.status());
   if (url_.tls && tls_ == nullptr) {
     return Finish(absl::FailedPreconditionError(
-        "the URL is https; set --peer-cert-file, --peer-key-file and --peer-trusted-ca-file"));
+        "the URL needs TLS; set --peer-cert-file, --peer-key-file and --peer-trusted-ca-file"));
   }
   const net::Address& address = (*addresses)[attempts_++ % addresses->size()];
   absl::StatusOr<net::Socket> socket = net::Socket::Dial(address);

@@ -15,10 +15,7 @@ constexpr Duration kPause = std::chrono::milliseconds(200);
 
 Discovery::Discovery(net::EventLoop& loop, net::TlsContext* tls, Options options,
                      Reply<admin::v1::JoinRequest> reply)
-    : loop_(loop),
-      options_(std::move(options)),
-      deadline_(Instant::clock::now() + options_.patience),
-      reply_(std::move(reply)) {
+    : loop_(loop), options_(std::move(options)), reply_(std::move(reply)) {
   for (const net::Url& url : options_.others) dials_.emplace_back(loop, tls, url, std::nullopt);
   BeginRound();
 }
@@ -44,11 +41,36 @@ void Discovery::OnWelcome(const Dial& dial, const absl::StatusOr<api::Welcome>& 
 }
 
 void Discovery::EndRound() {
-  absl::StatusOr<admin::v1::JoinRequest> result = absl::UnavailableError(fmt::format(
-      "no other member of --initial-cluster answered ({}); check their peer URLs and that they run",
-      failure_));
-  if (newest_) result = FindSelf(*newest_, options_.own_peer_urls, options_.incarnation);
-  if (!result.ok() && Instant::clock::now() < deadline_) {
+  if (!newest_) {
+    return Conclude(absl::UnavailableError(fmt::format(
+                        "no other member of --initial-cluster answered ({}); check their peer URLs "
+                        "and that they run",
+                        failure_)),
+                    options_.patience);
+  }
+  auto result = FindSelf(*newest_, options_.own_peer_urls, options_.incarnation);
+  if (absl::IsUnavailable(result.status())) return ResolveAndFindSelf();
+  Conclude(std::move(result), options_.patience);
+}
+
+void Discovery::ResolveAndFindSelf() {
+  std::vector<std::string> urls = options_.own_peer_urls;
+  for (const api::Member& member : newest_->configuration().members()) {
+    urls.insert(urls.end(), member.peer_urls().begin(), member.peer_urls().end());
+  }
+  const auto resolved = std::make_shared<net::HostAddresses>();
+  loop_.OffloadDetached(
+      [resolved, names = net::NamesToResolve(urls)] { *resolved = net::LookUpNames(names); },
+      timer_.emplace().Guard([this, resolved] {
+        auto result = FindSelf(*newest_, options_.own_peer_urls, options_.incarnation, *resolved);
+        const bool unresolved = absl::IsUnavailable(result.status());
+        Conclude(std::move(result),
+                 std::max(options_.patience, unresolved ? net::kResolvePatience : Duration{}));
+      }));
+}
+
+void Discovery::Conclude(absl::StatusOr<admin::v1::JoinRequest> result, Duration patience) {
+  if (!result.ok() && Instant::clock::now() < start_ + patience) {
     return loop_.After(kPause, timer_.emplace().Guard([this] { BeginRound(); }));
   }
   timer_.reset();

@@ -19,7 +19,8 @@ class Discovery {
     std::vector<net::Url> others;
     std::vector<std::string> own_peer_urls;
     Incarnation incarnation{};
-    // For how long to retry, because the other members may lag or still be starting.
+    // For how long to retry, because the other members may lag or still be starting. A name that
+    // does not resolve yet gets at least net::kResolvePatience.
     Duration patience{};
   };
 
@@ -31,10 +32,12 @@ class Discovery {
   void BeginRound();
   void OnWelcome(const Dial& dial, const absl::StatusOr<api::Welcome>& welcome);
   void EndRound();
+  void ResolveAndFindSelf();
+  void Conclude(absl::StatusOr<admin::v1::JoinRequest> result, Duration patience);
 
   net::EventLoop& loop_;
   const Options options_;
-  const Instant deadline_;
+  const Instant start_ = Instant::clock::now();
   Reply<admin::v1::JoinRequest> reply_;
   std::list<Dial> dials_;
   // The response with the newest configuration, and the cause of the latest failed attempt.

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <map>
 
 namespace quorate::peer {
 namespace {
@@ -41,6 +42,33 @@ api::Hello HelloWithVersions() {
   hello.set_oldest_version(kOldestVersion);
   hello.set_newest_version(kNewestVersion);
   return hello;
+}
+
+absl::StatusOr<const api::Member*> MemberAt(const api::Welcome& welcome,
+                                            const std::vector<std::string>& peer_urls,
+                                            const net::HostAddresses& resolved) {
+  std::map<net::Likeness, std::vector<const api::Member*>> members;
+  for (const api::Member& member : welcome.configuration().members()) {
+    const std::vector<std::string> urls(member.peer_urls().begin(), member.peer_urls().end());
+    if (std::ranges::is_permutation(urls, peer_urls)) return &member;
+    members[net::CompareUrls(urls, peer_urls, resolved)].push_back(&member);
+  }
+  const std::vector<const api::Member*>& same = members[net::Likeness::kSame];
+  if (same.size() == 1) return same.front();
+  const uint64_t cluster = welcome.sender().cluster_id();
+  const std::string urls = absl::StrJoin(peer_urls, ",");
+  if (!same.empty()) {
+    return absl::FailedPreconditionError(fmt::format(
+        "the peer URLs {} fit several members of cluster {:x}; write them as `etcdctl member list` "
+        "does",
+        urls, cluster));
+  }
+  const bool unknown = members.contains(net::Likeness::kUnknown);
+  return absl::Status(
+      unknown ? absl::StatusCode::kUnavailable : absl::StatusCode::kNotFound,
+      fmt::format("cluster {:x} has no member with the peer URLs {}{}; run `etcdctl member add` "
+                  "with exactly these first",
+                  cluster, urls, unknown ? ", unless under a name that does not resolve" : ""));
 }
 
 }  // namespace
@@ -85,17 +113,9 @@ absl::Status CheckWelcome(const api::Hello& hello, const api::Welcome& welcome) 
 
 absl::StatusOr<admin::v1::JoinRequest> FindSelf(const api::Welcome& welcome,
                                                 const std::vector<std::string>& peer_urls,
-                                                Incarnation incarnation) {
-  const auto& members = welcome.configuration().members();
-  const auto self = std::ranges::find_if(members, [&](const api::Member& member) {
-    return std::ranges::is_permutation(member.peer_urls(), peer_urls);
-  });
-  if (self == members.end()) {
-    return absl::NotFoundError(fmt::format(
-        "cluster {:x} has no member with the peer URLs {}; run `etcdctl member add` with exactly "
-        "these first",
-        welcome.sender().cluster_id(), absl::StrJoin(peer_urls, ",")));
-  }
+                                                Incarnation incarnation,
+                                                const net::HostAddresses& resolved) {
+  QUORATE_ASSIGN_OR_RETURN(const api::Member* self, MemberAt(welcome, peer_urls, resolved));
   if (self->incarnation() != 0 && self->incarnation() != Raw(incarnation)) {
     return absl::FailedPreconditionError(fmt::format(
         "member {:x} has already started on another data directory; start it on that one, or "

@@ -9,6 +9,7 @@
 #include "member/common/api/handshake.pb.h"
 #include "member/common/base/ids.h"
 #include "member/common/base/status.h"
+#include "member/common/net/url_comparison.h"
 
 namespace quorate::peer {
 
@@ -26,8 +27,10 @@ api::Welcome MakeWelcome(const api::PeerIdentity& self, const api::Hello& hello)
 absl::Status CheckWelcome(const api::Hello& hello, const api::Welcome& welcome);
 
 // Finds the ids of the blank member with `peer_urls` and `incarnation` in a response to discovery.
+// Unavailable means that the answer depends on a name that is not in `resolved`.
 absl::StatusOr<admin::v1::JoinRequest> FindSelf(const api::Welcome& welcome,
                                                 const std::vector<std::string>& peer_urls,
-                                                Incarnation incarnation);
+                                                Incarnation incarnation,
+                                                const net::HostAddresses& resolved = {});
 
 }  // namespace quorate::peer

@@ -144,9 +144,7 @@ class ProxyValues {
 
 // As in Go, no host means every address.
 absl::StatusOr<net::Url> UrlOrAddress(const std::string& text, bool tls) {
-  if (absl::StrContains(text, "://")) return net::Url::Parse(text);
-  return net::Url::Parse(fmt::format("{}://{}{}", tls ? "https" : "http",
-                                     text.starts_with(':') ? "0.0.0.0" : "", text));
+  return net::Url::ParseEndpoint(text.starts_with(':') ? "0.0.0.0" + text : text, tls);
 }
 
 absl::StatusOr<std::vector<net::Url>> Endpoints(const std::string& text, bool tls) {

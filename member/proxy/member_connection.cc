@@ -17,7 +17,7 @@ MemberConnection::MemberConnection(net::EventLoop& loop, const ConnectionOptions
       options_(options),
       endpoint_(std::move(endpoint)),
       on_change_(std::move(on_change)) {
-  net::Resolve(loop, endpoint_.url.host, endpoint_.url.port,
+  net::Resolve(loop, endpoint_.url,
                lifetime_.Guard([this, attempt](const auto& found) { Connect(found, attempt); }));
 }
 
@@ -41,9 +41,9 @@ void MemberConnection::Connect(const absl::StatusOr<std::vector<net::Address>>& 
   absl::StatusOr<net::Socket> socket = net::Socket::Dial((*addresses)[attempt % addresses->size()]);
   if (!socket.ok()) return Fail(socket.status());
   const net::Url& url = endpoint_.url;
-  channel_ = std::make_unique<net::GrpcChannel>(
-      loop_, *std::move(socket), url.tls ? options_.tls->Connect(url.host) : nullptr,
-      url.text.substr(url.text.find("//") + 2), options_.max_message_bytes);
+  channel_ = std::make_unique<net::GrpcChannel>(loop_, *std::move(socket),
+                                                url.tls ? options_.tls->Connect(url.host) : nullptr,
+                                                url.Authority(), options_.max_message_bytes);
   time_in_state_ = {};
   OpenSentinel();
 }

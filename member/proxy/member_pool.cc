@@ -93,6 +93,8 @@ void MemberPool::Learn(uint64_t cluster, const std::vector<net::Url>& urls) {
   for (const net::Url& url : urls) {
     // Never send tokens unencrypted just because a member also has an http URL.
     if (url.tls != endpoints_.front().url.tls) continue;
+    // A member's socket file is on that member's machine, which need not be this one.
+    if (url.is_unix() && !endpoints_.front().url.is_unix()) continue;
     if (std::ranges::count(endpoints_, url, &Endpoint::url) == 0)
       endpoints_.push_back({url, cluster});
   }

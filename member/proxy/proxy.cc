@@ -33,8 +33,18 @@ size_t ClientConnections() {
   return net::SplitFileLimit(net::OpenFileLimit(), 4 * kMetricsConnections).clients;
 }
 
+// Unlike a member, etcd's proxy listens on a name too: on one of its addresses, IPv4 if it has any.
+net::Url WithAddress(net::Url url) {
+  for (const auto& [name, ips] : net::LookUpNames(net::NamesToResolve({url.text}))) {
+    if (ips.empty()) continue;
+    url.host =
+        std::ranges::min(ips, {}, [](const std::string& ip) { return ip.find(':') != ip.npos; });
+  }
+  return url;
+}
+
 absl::Status Listen(const net::Url& url, net::TlsContext* tls, net::HttpServer& server) {
-  QUORATE_ASSIGN_OR_RETURN(net::Socket socket, net::Socket::Bind(url));
+  QUORATE_ASSIGN_OR_RETURN(net::Socket socket, net::Socket::Bind(WithAddress(url)));
   QUORATE_RETURN_IF_ERROR(socket.Listen());
   server.Serve(std::move(socket), url.tls ? tls : nullptr);
   return absl::OkStatus();

@@ -1,5 +1,7 @@
 #include "member/service/cluster_service.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 
 #include "member/common/api/cluster.pb.h"
@@ -93,7 +95,12 @@ void Add(Replica& replica, api::Caller caller, pb::MemberAddRequest request,
   pb::Member added;
   added.set_id(replica.environment().random.Next());
   added.set_islearner(request.islearner());
-  *added.mutable_peerurls() = std::move(*request.mutable_peerurls());
+  // etcd respells and sorts the URLs here, but not in an update.
+  for (const std::string& text : request.peerurls()) {
+    const absl::StatusOr<net::Url> url = net::Url::Parse(StdView(absl::StripAsciiWhitespace(text)));
+    added.add_peerurls(url.ok() ? url->text : text);
+  }
+  std::sort(added.mutable_peerurls()->begin(), added.mutable_peerurls()->end());
 
   api::MembershipChange change;
   api::Member& member = *change.mutable_add();

@@ -128,7 +128,7 @@ bool RunHandshake(std::string_view input) {
   const auto join = peer::FindSelf(welcome, {"http://b:1"}, Incarnation{102});
   const auto is_ours = [&](const api::Member& member) {
     return member.id() == join->member_id() && member.peer_urls_size() == 1 &&
-           member.peer_urls(0) == "http://b:1" &&
+           net::CompareUrls({member.peer_urls(0)}, {"http://b:1"}, {}) == net::Likeness::kSame &&
            (member.incarnation() == 0 || member.incarnation() == 102);
   };
   QUORATE_CHECK(!join.ok() || std::ranges::any_of(welcome.configuration().members(), is_ours), "{}",

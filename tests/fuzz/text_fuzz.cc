@@ -19,20 +19,26 @@ namespace {
 
 bool IsVisible(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isgraph); }
 
-// A URL is safe to put into a header or a log line, and its parts make the same URL again.
+// No part of a URL can forge a line, what goes into a header has no space either, and its text
+// gives the same URL again.
 bool RunUrl(std::string_view input) {
   const auto url = net::Url::Parse(input);
   if (!url.ok()) return false;
-  QUORATE_CHECK(IsVisible(input), "{}", Quoted(input));
-  const std::string host =
-      url->host.find(':') == std::string::npos ? url->host : "[" + url->host + "]";
-  const net::Url again = Must(net::Url::Parse(fmt::format("http://{}:{}", host, url->port)));
-  QUORATE_CHECK(again.host == url->host && again.port == url->port, "{}", Quoted(input));
+  QUORATE_CHECK(std::ranges::none_of(url->text + url->host + url->socket_path, absl::ascii_iscntrl),
+                "{}", Quoted(input));
+  QUORATE_CHECK(url->Authority().find(' ') == std::string::npos, "{}", Quoted(input));
+  QUORATE_CHECK(Must(net::Url::Parse(url->text)) == *url, "{}", Quoted(input));
   return true;
 }
 
 Inputs UrlSeeds() {
-  return {"http://a-1.example:2379", "https://10.0.0.1:1", "http://[fd00::1]:65535"};
+  return {"http://a-1.example:2379",
+          "https://10.0.0.1:1",
+          "http://[fd00::1%25a]:65535",
+          "HTTP://u:p%41@a:?q#f g",
+          "unix://a:1",
+          "unixs:///a%20b/c",
+          "unix:a"};
 }
 
 // The next time is later, and no earlier time is due on the way there.

@@ -1,10 +1,15 @@
 #include "member/backup/restore/blocking_client.h"
 
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 #include <grpc/support/log.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
 
+#include "member/common/api/auth.pb.h"
+#include "member/common/base/errors.h"
 #include "member/common/base/log.h"
+#include "member/common/net/url.h"
 
 namespace quorate::restore {
 namespace {
@@ -58,7 +63,34 @@ absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::MessageLit
   return absl::InternalError("the reply is not a " + message.GetTypeName());
 }
 
+std::string GrpcTarget(const BlockingClient::Options& options) {
+  const std::string& path = options.socket_path;
+  if (path.empty()) return "dns:///" + options.address;
+  return (path.starts_with('/') ? "unix://" : "unix:") +
+         absl::StrReplaceAll(path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}});
+}
+
 }  // namespace
+
+absl::StatusOr<BlockingClient::Options> BlockingClient::OptionsFor(const std::string& endpoint,
+                                                                   client::Credentials credentials,
+                                                                   bool tls) {
+  // Checked first, because the other errors quote the endpoint.
+  if (endpoint.find('@') != std::string::npos) {
+    return absl::InvalidArgumentError("an endpoint of etcd may not hold a user or a password");
+  }
+  tls = tls || !credentials.ca.empty() || !credentials.certificate.empty();
+  QUORATE_ASSIGN_OR_RETURN(const net::Url url,
+                           net::Url::ParseEndpoint(StdView(absl::StripSuffix(endpoint, "/")), tls));
+  if (credentials.certificate.empty() != credentials.key.empty()) {
+    return absl::InvalidArgumentError("a client certificate for etcd needs both it and its key");
+  }
+  return Options{.address = url.Authority(),
+                 .tls = url.tls,
+                 .credentials = std::move(credentials),
+                 .name = url.is_unix() && url.tls ? url.host : "",
+                 .socket_path = url.socket_path};
+}
 
 BlockingClient::BlockingClient(Options options) : stop_(std::move(options.stop)) {
   gpr_set_log_function(RelayGrpcLog);
@@ -73,8 +105,18 @@ BlockingClient::BlockingClient(Options options) : stop_(std::move(options.stop))
                                         .pem_private_key = options.credentials.key,
                                         .pem_cert_chain = options.credentials.certificate};
   channel_ = grpc::CreateCustomChannel(
-      "dns:///" + options.address,
+      GrpcTarget(options),
       options.tls ? grpc::SslCredentials(tls) : grpc::InsecureChannelCredentials(), arguments);
+}
+
+absl::Status BlockingClient::LogIn(const std::string& user, const std::string& password) {
+  etcdserverpb::AuthenticateRequest login;
+  login.set_name(user);
+  login.set_password(password);
+  etcdserverpb::AuthenticateResponse logged_in;
+  const absl::Status status = Call("/etcdserverpb.Auth/Authenticate", login, logged_in);
+  token_ = logged_in.token();
+  return status == errors::AuthNotEnabled() ? absl::OkStatus() : status;
 }
 
 absl::Status BlockingClient::Call(const char* path, const google::protobuf::MessageLite& request,

@@ -17,7 +17,7 @@ class Channel;
 
 namespace quorate::restore {
 
-// Blocking gRPC calls to the member or etcd that data is copied from.
+// Blocking gRPC calls to the member or etcd that data is copied from, or to a discovery service.
 class BlockingClient {
  public:
   struct Options {
@@ -30,12 +30,19 @@ class BlockingClient {
     std::string name;
     // Cancels the call in progress.
     std::stop_token stop;
+    // The Unix socket to dial. `address` then only names the server.
+    std::string socket_path = {};
   };
+
+  // Reads `endpoint` as etcdctl does. One whose scheme leaves it open uses TLS if `tls` says so, or
+  // if any certificate is given.
+  static absl::StatusOr<Options> OptionsFor(const std::string& endpoint,
+                                            client::Credentials credentials, bool tls = false);
 
   explicit BlockingClient(Options options);
 
-  // Sent with every later call.
-  void SetToken(std::string token) { token_ = std::move(token); }
+  // Later calls carry the user's token. It also succeeds if auth is off.
+  absl::Status LogIn(const std::string& user, const std::string& password);
 
   absl::Status Call(const char* path, const google::protobuf::MessageLite& request,
                     google::protobuf::MessageLite& response) const;

@@ -12,7 +12,7 @@
 
 #include "member/cli/commands/subcommand.h"
 #include "member/cli/config/configure.h"
-#include "member/cli/config/initial_cluster.h"
+#include "member/cli/discovery/dns.h"
 #include "member/common/base/quote.h"
 #include "member/common/flags/values.h"
 
@@ -144,7 +144,7 @@ absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupAr
   if (!format.ok()) return flags::About("--write-out", format.status());
   QUORATE_RETURN_IF_ERROR(AddLocation(given.location, given.member));
   QUORATE_ASSIGN_OR_RETURN(const Config config, Configure(given.member));
-  QUORATE_ASSIGN_OR_RETURN(const InitialCluster initial, ReadInitialCluster(config));
+  QUORATE_ASSIGN_OR_RETURN(const InitialCluster initial, ResolveListedCluster(config));
   if (initial.voters.size() != 1) {
     return absl::InvalidArgumentError(
         "--initial-cluster must name this member alone; restore and start one, then add the others "

@@ -4,7 +4,7 @@
 
 #include "member/cli/commands/subcommand.h"
 #include "member/cli/config/configure.h"
-#include "member/cli/config/initial_cluster.h"
+#include "member/cli/discovery/dns.h"
 #include "member/common/flags/values.h"
 
 namespace quorate::cli {
@@ -65,7 +65,7 @@ absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
         "--bump-revision and --mark-compacted go together; give both, or neither");
   }
   QUORATE_ASSIGN_OR_RETURN(const Config config, Configure(given.member));
-  QUORATE_ASSIGN_OR_RETURN(InitialCluster initial, ReadInitialCluster(config));
+  QUORATE_ASSIGN_OR_RETURN(InitialCluster initial, ResolveListedCluster(config));
   using enum etcd_snapshot::DigestCheck;
   return SnapshotRestore{given.file,
                          {.data_dir = config.replica.data_dir,

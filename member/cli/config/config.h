@@ -18,10 +18,24 @@
 
 namespace quorate::cli {
 
-// An entry of --initial-cluster. A name has one for each of its URLs.
-struct InitialPeer {
-  std::string name;
-  net::Url url;
+// The --discovery* flags. They matter only to a blank data directory.
+struct DiscoveryOptions {
+  bool enabled() const { return !srv_domain.empty() || !endpoints.empty() || !v2_url.empty(); }
+
+  std::string srv_domain;
+  std::string srv_name;
+  std::string v2_url;
+
+  // The discovery service, which is an etcd or a Quorate.
+  std::vector<std::string> endpoints;
+  std::string token;
+  bool insecure_transport = true;
+  bool skip_verify = false;
+  std::string cert_file;
+  std::string key_file;
+  std::string ca_file;
+  std::string user;
+  std::string password;
 };
 
 // The configuration of a member, from its flags.
@@ -65,8 +79,10 @@ struct Config {
   // How a member with a blank data directory bootstraps or joins a cluster.
   bool await_bootstrap = false;
   bool join_existing = false;
-  std::vector<InitialPeer> initial_cluster;
+  // Not parsed yet: as in etcd, a member with data starts whatever this says.
+  std::string initial_cluster;
   std::string initial_cluster_token;
+  DiscoveryOptions discovery;
 
   net::TlsOptions client_tls;
   net::TlsOptions peer_tls;

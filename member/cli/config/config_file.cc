@@ -20,6 +20,8 @@ constexpr size_t kMaxFileBytes = 1 << 20;
 
 constexpr std::string_view kClientSection = "client-transport-security";
 constexpr std::string_view kPeerSection = "peer-transport-security";
+// The keys of its nested sections count as its own.
+constexpr std::string_view kDiscoverySection = "discovery-config";
 
 absl::StatusOr<std::string> ReadText(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
@@ -40,8 +42,7 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
 }
 
 std::string FlagName(std::string_view section, const std::string& key) {
-  // The section's content does not matter, because discovery is refused.
-  if (key == "discovery-config") return "discovery";
+  if (section == kDiscoverySection) return "discovery-" + (key == "username" ? "user" : key);
   if (section.empty()) return key;
   const bool peer = section == kPeerSection;
   if (key.starts_with("allowed-")) return (peer ? "peer-cert-" : "client-cert-") + key;
@@ -55,7 +56,6 @@ absl::StatusOr<std::string> FlagText(const Flag& flag, const YAML::Node& value) 
     return absl::StrJoin(value.as<std::vector<std::string>>(), ",");
   }
   if (!value.IsScalar()) {
-    if (flag.name == "discovery") return YAML::Dump(value);
     return absl::InvalidArgumentError("must be a value or a list of values; check the indentation");
   }
   const std::string text(absl::StripAsciiWhitespace(value.Scalar()));
@@ -95,6 +95,10 @@ class Reader {
     }
     for (const auto& entry : node) {
       const std::string& key = entry.first.Scalar();
+      if (section == kDiscoverySection ? entry.second.IsMap() : key == kDiscoverySection) {
+        QUORATE_RETURN_IF_ERROR(ReadSection(kDiscoverySection, entry.second));
+        continue;
+      }
       const bool is_section = section.empty() && (key == kClientSection || key == kPeerSection);
       QUORATE_RETURN_IF_ERROR(is_section ? ReadSection(key, entry.second)
                                          : ReadEntry(section, entry.first, entry.second));
@@ -108,7 +112,7 @@ class Reader {
     const std::string name = FlagName(section, key.Scalar());
     const Flag* flag =
         IsOnlyForCommandLine(name) || name == "config-file" ? nullptr : FindFlag(name);
-    if (flag == nullptr && !section.empty()) {
+    if (flag == nullptr && !section.empty() && section != kDiscoverySection) {
       // Ignoring a misspelled TLS key could leave a port less protected than the user thinks.
       return absl::InvalidArgumentError(
           fmt::format("{}: {} has no such key; correct or drop it", source, section));

@@ -4,6 +4,7 @@
 
 #include "member/cli/config/flags.h"
 #include "member/cli/config/memory_sizes.h"
+#include "member/cli/config/urls.h"
 #include "member/common/base/utf8.h"
 #include "member/common/flags/values.h"
 #include "member/engine/rocks_engine.h"
@@ -22,12 +23,6 @@ void DeriveDefaults(Config& config) {
   const uint64_t write_buffer = engine::WriteBufferBytes(replica.quota_bytes);
   replica.log_segment_bytes = std::min(replica.log_segment_bytes, write_buffer);
   replica.rewrite_bytes = engine::kBuffersPerRewrite * write_buffer;
-  replica.client_urls = Texts(config.advertise_client_urls);
-  if (config.initial_cluster.empty()) {
-    for (const net::Url& url : config.advertise_peer_urls) {
-      config.initial_cluster.push_back({replica.name, url});
-    }
-  }
 }
 
 std::vector<std::string> Hosts(const std::vector<net::Url>& urls) {
@@ -130,7 +125,9 @@ const char* FlagsError(const Config& config, const Settings& settings) {
   if (replica.name.empty() || !IsUtf8(replica.name)) {
     return "--name must be UTF-8 text, and not empty";
   }
-  if (settings.given.contains("listen-client-urls") &&
+  // etcd does not ask this of its configuration file.
+  if (const auto listen = settings.given.find("listen-client-urls");
+      listen != settings.given.end() && !listen->second.source.ends_with(": listen-client-urls") &&
       !settings.given.contains("advertise-client-urls")) {
     return "--listen-client-urls needs --advertise-client-urls, the URLs that clients should use";
   }
@@ -165,7 +162,8 @@ absl::Status Apply(const Flag& flag, const Setting& setting, Config& config) {
 
 }  // namespace
 
-absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& memory) {
+absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& memory,
+                                 const std::string& default_host) {
   Config config;
   config.memory = memory;
   config.warnings = settings.warnings;
@@ -181,6 +179,7 @@ absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& 
     if (given != settings.given.end()) QUORATE_RETURN_IF_ERROR(Apply(flag, given->second, config));
   }
   DeriveDefaults(config);
+  QUORATE_RETURN_IF_ERROR(DeriveUrls(default_host, config));
   FitToMemory(settings.given.contains("max-buffer-bytes"), config);
   DeriveTls(config);
   if (const char* error = FlagsError(config, settings)) return absl::InvalidArgumentError(error);

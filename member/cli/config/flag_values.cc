@@ -2,8 +2,6 @@
 
 #include <absl/strings/str_split.h>
 
-#include "member/common/base/quote.h"
-
 namespace quorate::cli {
 namespace {
 
@@ -25,20 +23,6 @@ absl::Status SetJwtOption(const std::string& item, service::JwtOptions& options)
 }
 
 }  // namespace
-
-absl::StatusOr<std::vector<InitialPeer>> Peers(std::string_view text) {
-  std::vector<InitialPeer> peers;
-  for (const std::string& item : flags::List(text)) {
-    const size_t equals = item.find('=');
-    if (equals == std::string::npos) {
-      return absl::InvalidArgumentError(
-          fmt::format("{} must be written as NAME=URL", Quoted(item)));
-    }
-    QUORATE_ASSIGN_OR_RETURN(net::Url url, net::Url::Parse(item.substr(equals + 1)));
-    peers.push_back({item.substr(0, equals), std::move(url)});
-  }
-  return peers;
-}
 
 absl::StatusOr<std::optional<service::JwtOptions>> TokenKind(std::string_view text) {
   const std::vector<std::string> items = flags::List(text);

@@ -10,7 +10,12 @@
 
 namespace quorate::cli {
 
-absl::StatusOr<std::vector<InitialPeer>> Peers(std::string_view text);
+// A parser of URLs for which, as in etcd, an empty value means `fallback`.
+inline auto UrlsOr(std::string_view fallback) {
+  return [=](std::string_view text) {
+    return flags::Urls(flags::List(text).empty() ? fallback : text);
+  };
+}
 
 // Parses "simple", which gives nullopt, or "jwt" and its options.
 absl::StatusOr<std::optional<service::JwtOptions>> TokenKind(std::string_view text);

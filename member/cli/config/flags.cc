@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "member/cli/config/flag_values.h"
+#include "member/cli/config/urls.h"
 #include "member/common/base/quote.h"
 
 namespace quorate::cli {
@@ -22,7 +23,6 @@ using flags::List;
 using flags::MaxTlsVersion;
 using flags::Period;
 using flags::PeriodIn;
-using flags::SomeUrls;
 using flags::Streams;
 using flags::Switch;
 using flags::Text;
@@ -234,18 +234,18 @@ std::span<const Flag> AllFlags() {
       {"config-file", "PATH", "", "A YAML file of settings, which replaces all flags and variables.",
        SetNothing},
 
-      {"listen-client-urls", "URLS", "http://localhost:2379", "Where to serve clients.",
-       Into(SomeUrls, &Config::listen_client_urls)},
+      {"listen-client-urls", "URLS", kDefaultClientUrl, "Where to serve clients.",
+       Into(UrlsOr(kDefaultClientUrl), &Config::listen_client_urls)},
       {"listen-client-http-urls", "URLS", "",
        "Where to serve the gateway, probes and metrics. The client URLs then serve only gRPC.",
        Into(Urls, &Config::listen_client_http_urls)},
-      {"advertise-client-urls", "URLS", "http://localhost:2379", "Where clients reach this member.",
-       Into(SomeUrls, &Config::advertise_client_urls)},
-      {"listen-peer-urls", "URLS", "http://localhost:2380", "Where to serve other members.",
-       Into(SomeUrls, &Config::listen_peer_urls)},
-      {"initial-advertise-peer-urls", "URLS", "http://localhost:2380",
+      {"advertise-client-urls", "URLS", kDefaultClientUrl, "Where clients reach this member.",
+       Into(UrlsOr(kDefaultClientUrl), &Config::advertise_client_urls)},
+      {"listen-peer-urls", "URLS", kDefaultPeerUrl, "Where to serve other members.",
+       Into(UrlsOr(kDefaultPeerUrl), &Config::listen_peer_urls)},
+      {"initial-advertise-peer-urls", "URLS", kDefaultPeerUrl,
        "Where other members reach this one.",
-       Into(SomeUrls, &Config::advertise_peer_urls)},
+       Into(UrlsOr(kDefaultPeerUrl), &Config::advertise_peer_urls)},
       {"listen-metrics-urls", "URLS", "",
        "Where to serve only probes and metrics. Opens early during startup.",
        Into(Urls, &Config::listen_metrics_urls)},
@@ -255,13 +255,49 @@ std::span<const Flag> AllFlags() {
 
       {"initial-cluster", "NAME=URL,...", "",
        "The members to bootstrap with or to join. The default is only this member.",
-       Into(Peers, &Config::initial_cluster)},
+       Into(Text, &Config::initial_cluster)},
       {"initial-cluster-state", "STATE", "new",
        "new to start a cluster, or existing to join one after `etcdctl member add`.",
        Into(OneOf<bool>({"new", "existing"}), &Config::join_existing)},
       {"initial-cluster-token", "TEXT", "etcd-cluster",
        "Distinguishes new clusters that have the same URLs.",
        Into(Text, &Config::initial_cluster_token)},
+      {"discovery-srv", "DOMAIN", "",
+       "Find the initial members in the SRV records of this domain.",
+       Into(Text, &Config::discovery, &DiscoveryOptions::srv_domain)},
+      {"discovery-srv-name", "SUFFIX", "",
+       "A suffix for the name of the service in those records.",
+       Into(Text, &Config::discovery, &DiscoveryOptions::srv_name)},
+      {"discovery-endpoints", "ENDPOINTS", "",
+       "Find the initial members at this etcd, by v3 discovery.",
+       Into(Names, &Config::discovery, &DiscoveryOptions::endpoints)},
+      {"discovery-token", "TEXT", "",
+       "The cluster's name at the discovery service.",
+       Into(Text, &Config::discovery, &DiscoveryOptions::token)},
+      {"discovery-insecure-transport", "", "true",
+       "Use no TLS for a discovery endpoint that has no scheme.",
+       Into(Switch, &Config::discovery, &DiscoveryOptions::insecure_transport)},
+      {"discovery-insecure-skip-tls-verify", "", "false",
+       "Refused if the discovery service is called over TLS.",
+       Into(Switch, &Config::discovery, &DiscoveryOptions::skip_verify)},
+      {"discovery-cacert", "PATH", "",
+       "The CAs that sign the discovery service's certificate.",
+       Into(Text, &Config::discovery, &DiscoveryOptions::ca_file)},
+      {"discovery-cert", "PATH", "",
+       "A client certificate for the discovery service.",
+       Into(Text, &Config::discovery, &DiscoveryOptions::cert_file)},
+      {"discovery-key", "PATH", "",
+       "The private key of --discovery-cert.",
+       Into(Text, &Config::discovery, &DiscoveryOptions::key_file)},
+      {"discovery-user", "NAME", "",
+       "NAME or NAME:PASSWORD, for the discovery service.",
+       Into(Text, &Config::discovery, &DiscoveryOptions::user)},
+      {"discovery-password", "TEXT", "",
+       "The password of --discovery-user.",
+       Into(Text, &Config::discovery, &DiscoveryOptions::password)},
+      {"discovery", "URL", "",
+       "v2 discovery. It is ignored if the member has data, and otherwise refused.",
+       Into(Text, &Config::discovery, &DiscoveryOptions::v2_url)},
       {"force-new-cluster", "", "false",
        "Keep the data, and remove every other member. Use it for one start only.",
        Into(Switch, &Config::replica, &Options::force_new_cluster)},

@@ -11,8 +11,6 @@ constexpr std::string_view kValue = "VALUE";
 
 constexpr std::string_view kAlwaysOn = "this is always on";
 constexpr std::string_view kNoBolt = "it tunes bbolt, and the data is in RocksDB";
-constexpr std::string_view kNoDiscovery =
-    "there is no discovery; list the members in --initial-cluster";
 constexpr std::string_view kNoProxy = "there is no v2 proxy; have clients call the members";
 constexpr std::string_view kNoTracing = "there is no tracing; drop it, and use /metrics";
 constexpr std::string_view kNoVersion2 =
@@ -45,8 +43,6 @@ std::vector<Flag> MakeFlags() {
   };
 
   refuse(kValue, "the log is kept with the data; put --data-dir on that disk", {"wal-dir"});
-  refuse(kValue, kNoDiscovery,
-         {"discovery", "discovery-srv", "discovery-endpoints", "discovery-token"});
   refuse(kValue, kNoProxy, {"proxy"});
   refuse(kSwitch, kNoVersion2, {"enable-v2"});
   refuse(kValue, kNoVersion2, {"experimental-enable-v2v3"});
@@ -92,13 +88,10 @@ std::vector<Flag> MakeFlags() {
   ignore(kValue, kNoProxy,
          {"proxy-failure-wait", "proxy-refresh-interval", "proxy-dial-timeout",
           "proxy-write-timeout", "proxy-read-timeout"});
-  ignore(kSwitch, kNoDiscovery,
-         {"discovery-insecure-transport", "discovery-insecure-skip-tls-verify"});
-  ignore(kValue, kNoDiscovery,
-         {"discovery-fallback", "discovery-proxy", "discovery-srv-name", "discovery-dial-timeout",
-          "discovery-request-timeout", "discovery-keepalive-time", "discovery-keepalive-timeout",
-          "discovery-cert", "discovery-key", "discovery-cacert", "discovery-user",
-          "discovery-password"});
+  ignore(kValue, "there is no v2 discovery", {"discovery-fallback", "discovery-proxy"});
+  ignore(kValue, "a call to the discovery service gets 5 s, and is then repeated",
+         {"discovery-dial-timeout", "discovery-request-timeout", "discovery-keepalive-time",
+          "discovery-keepalive-timeout"});
   return flags;
 }
 

@@ -1,5 +1,9 @@
 #include "member/cli/server/ports.h"
 
+#include <algorithm>
+#include <map>
+#include <tuple>
+
 namespace quorate::cli {
 namespace {
 
@@ -9,17 +13,25 @@ absl::StatusOr<std::unique_ptr<net::TlsContext>> LoadIfSet(const net::TlsOptions
 }
 
 absl::StatusOr<std::vector<Port>> Reserve(const std::vector<net::Url>& urls, net::TlsContext* tls) {
+  std::map<std::tuple<std::string, uint16_t, std::string>, std::vector<net::Url>> by_address;
+  for (const net::Url& url : urls) by_address[{url.host, url.port, url.socket_path}].push_back(url);
   std::vector<Port> ports;
-  for (const net::Url& url : urls) {
-    QUORATE_ASSIGN_OR_RETURN(net::Socket socket, net::Socket::Bind(url));
-    ports.push_back({std::move(socket), url.tls ? tls : nullptr});
+  for (const auto& [address, same] : by_address) {
+    QUORATE_ASSIGN_OR_RETURN(net::Socket socket, net::Socket::Bind(same.front()));
+    const bool any_tls = std::ranges::any_of(same, &net::Url::tls);
+    ports.push_back({std::move(socket), any_tls ? tls : nullptr,
+                     any_tls && !std::ranges::all_of(same, &net::Url::tls)});
   }
   return ports;
 }
 
 absl::StatusOr<std::vector<Port>> Listen(const std::vector<net::Url>& urls, net::TlsContext* tls) {
-  QUORATE_ASSIGN_OR_RETURN(std::vector<Port> ports, Reserve(urls, tls));
-  for (const Port& port : ports) QUORATE_RETURN_IF_ERROR(port.socket.Listen());
+  std::vector<Port> ports;
+  for (const net::Url& url : urls) {
+    QUORATE_ASSIGN_OR_RETURN(net::Socket socket, net::Socket::Bind(url));
+    QUORATE_RETURN_IF_ERROR(socket.Listen());
+    ports.push_back({std::move(socket), url.tls ? tls : nullptr});
+  }
   return ports;
 }
 

@@ -14,6 +14,8 @@ struct Port {
   net::Socket socket;
   // Null for plain connections.
   net::TlsContext* tls = nullptr;
+  // The address was listed both with and without TLS.
+  bool also_plain = false;
 };
 
 // The certificates and sockets of a member. They are acquired first, so that a mistake in them is

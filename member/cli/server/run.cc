@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "member/cli/config/initial_cluster.h"
+#include "member/cli/discovery/cluster_finder.h"
 #include "member/cli/server/early_probes.h"
 #include "member/cli/server/ports.h"
 #include "member/cli/server/scrubber.h"
@@ -129,17 +130,24 @@ class Process final : private peer::Local {
     WarnOfOpenPeerPort(config_.peer_tls);
     if (host_->state() != State::kBlank) return FollowState();
     if (config_.await_bootstrap) return LogInfo("data directory is blank, awaiting Found or Join");
-    StopIfFailed(EnterInitialCluster());
+    finder_.emplace(loop_, config_, [this](absl::StatusOr<InitialCluster> initial) {
+      if (stopping_) return;
+      StopIfFailed(initial.ok() ? EnterInitialCluster(*std::move(initial)) : initial.status());
+    });
   }
 
-  absl::Status EnterInitialCluster() {
-    QUORATE_ASSIGN_OR_RETURN(InitialCluster initial, ReadInitialCluster(config_));
+  absl::Status EnterInitialCluster(InitialCluster initial) {
+    // Whoever forges an SRV record can get a certificate for its target from a public CA.
+    const std::string& domain = config_.discovery.srv_domain;
+    if (!domain.empty() && ports_.peer_tls && config_.peer_tls.ca_file.empty()) {
+      ports_.peer_tls->ExpectServerName(domain);
+    }
     if (!config_.join_existing) {
       return host_->Bootstrap(initial.cluster, initial.self, std::move(initial.voters));
     }
     discovery_.emplace(loop_, ports_.peer_tls.get(),
                        peer::Discovery::Options{.others = std::move(initial.others),
-                                                .own_peer_urls = Texts(config_.advertise_peer_urls),
+                                                .own_peer_urls = std::move(initial.own_urls),
                                                 .incarnation = host_->incarnation(),
                                                 .patience = config_.replica.request_timeout()},
                        [this](const absl::StatusOr<admin::v1::JoinRequest>& join) {
@@ -257,6 +265,7 @@ class Process final : private peer::Local {
   std::unique_ptr<host::Host> host_;
   std::optional<Servers> servers_;
   std::optional<Scrubber> scrubber_;
+  std::optional<ClusterFinder> finder_;
   std::optional<peer::Discovery> discovery_;
   bool has_served_ = false;
   bool stopping_ = false;
@@ -274,7 +283,7 @@ bool IsMissingOrEmpty(const std::string& directory) {
 absl::Status RunMember(const Config& config) {
   // A member with data ignores the initial cluster, which has often gone out of date.
   if (!config.await_bootstrap && IsMissingOrEmpty(config.replica.data_dir)) {
-    QUORATE_RETURN_IF_ERROR(ReadInitialCluster(config).status());
+    QUORATE_RETURN_IF_ERROR(CheckInitialCluster(config));
   }
   QUORATE_ASSIGN_OR_RETURN(Ports ports, Ports::Acquire(config));
   return Process(config, std::move(ports)).Run();

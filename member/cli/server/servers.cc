@@ -124,9 +124,10 @@ absl::Status Servers::Listen(std::vector<Port> ports, const rpc::HttpPolicy& pol
     QUORATE_RETURN_IF_ERROR(port.socket.Listen());
     rpc::HttpPolicy own = policy;
     // The host list protects against DNS rebinding, which TLS already prevents.
-    if (port.tls != nullptr) own.hosts.clear();
-    client_.Serve(std::move(port.socket), port.tls,
-                  [own](net::Exchange& exchange) { return own.Admit(exchange); });
+    if (port.tls != nullptr && !port.also_plain) own.hosts.clear();
+    client_.Serve(
+        std::move(port.socket), port.tls,
+        [own](net::Exchange& exchange) { return own.Admit(exchange); }, port.also_plain);
   }
   return absl::OkStatus();
 }

@@ -79,12 +79,8 @@ absl::StatusOr<std::vector<net::Url>> Urls(std::string_view text) {
     QUORATE_ASSIGN_OR_RETURN(net::Url url, net::Url::Parse(item));
     if (std::ranges::count(urls, url) == 0) urls.push_back(std::move(url));
   }
+  std::ranges::sort(urls, {}, &net::Url::text);
   return urls;
-}
-
-absl::StatusOr<std::vector<net::Url>> SomeUrls(std::string_view text) {
-  if (List(text).empty()) return absl::InvalidArgumentError("give at least one URL");
-  return Urls(text);
 }
 
 absl::StatusOr<uint32_t> Streams(std::string_view text) {

@@ -29,8 +29,8 @@ absl::StatusOr<Duration> PeriodIn(Duration unit, std::string_view text, int64_t 
 // The position of `text` in `choices`.
 absl::StatusOr<size_t> Choice(std::string_view text, const std::vector<std::string_view>& choices);
 
+// Sorted, and each only once.
 absl::StatusOr<std::vector<net::Url>> Urls(std::string_view text);
-absl::StatusOr<std::vector<net::Url>> SomeUrls(std::string_view text);
 
 // The maximum number of concurrent calls on a connection. Zero means no limit.
 absl::StatusOr<uint32_t> Streams(std::string_view text);

@@ -10,6 +10,7 @@ namespace {
 
 // One read per turn, so that a fast sender cannot monopolize the loop.
 constexpr size_t kReadBytes = 128 << 10;
+constexpr char kTlsHandshakeRecord = 22;
 
 // Closing with unread input resets the connection, which can discard our last output before it is
 // read.
@@ -108,6 +109,7 @@ void Connection::Read() {
   }
   traffic_ += size;
   const std::string_view received(buffer.data(), size);
+  if (std::exchange(may_be_plain_, false) && received[0] != kTlsHandshakeRecord) tls_.reset();
   if (tls_) {
     Decrypt(received);
     OfferInput();

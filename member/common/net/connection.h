@@ -36,6 +36,9 @@ class Connection {
   Connection(EventLoop& loop, Socket socket, std::unique_ptr<TlsSession> tls, Handler& handler,
              const std::shared_ptr<MemoryBudget>& budget = nullptr);
 
+  // For an accepted connection, before any input: it is plain unless it begins as TLS does.
+  void AllowPlain() { may_be_plain_ = true; }
+
   void Write(std::string_view bytes) { Output().append(bytes); }
   // The output buffer, for writing in place. Append to it immediately, and do not keep the
   // reference.
@@ -102,6 +105,7 @@ class Connection {
   MemoryBudget* const budget_;
   MemoryReservation reservation_;
   uint64_t traffic_ = 0;
+  bool may_be_plain_ = false;
   bool paused_ = false;
   bool awaiting_input_ = false;
   // A flush is due, at the end of the turn or when the socket has room.

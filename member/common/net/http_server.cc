@@ -99,6 +99,7 @@ class HttpServer::Client final : public Connection::Handler {
   // The memory held from one sweep to the next because the client hardly reads or sends.
   size_t Stalled() const { return stall_.stalled(); }
   bool closed() const { return connection_.closed(); }
+  void AllowPlain() { connection_.AllowPlain(); }
 
   std::list<Client>::iterator place;
 
@@ -157,14 +158,14 @@ HttpServer::HttpServer(EventLoop& loop, HttpLimits limits, HttpHandler handler)
 
 HttpServer::~HttpServer() = default;
 
-void HttpServer::Serve(Socket listening, TlsContext* tls, Filter filter) {
+void HttpServer::Serve(Socket listening, TlsContext* tls, Filter filter, bool also_plain) {
   const HttpHandler& handler = port_handlers_.emplace_back(
       [this, filter = std::move(filter)](const std::shared_ptr<Exchange>& exchange) {
         if (!filter || filter(*exchange)) handler_(exchange);
       });
   acceptors_.emplace_back(loop_, std::move(listening),
-                          [this, tls, &handler](Socket socket, const Address& remote) {
-                            Admit(std::move(socket), remote, tls, handler);
+                          [this, tls, also_plain, &handler](Socket socket, const Address& remote) {
+                            Admit(std::move(socket), remote, tls, also_plain, handler);
                           });
 }
 
@@ -175,7 +176,7 @@ void HttpServer::Drain() {
 
 size_t HttpServer::connection_count() const { return clients_.size(); }
 
-void HttpServer::Admit(Socket socket, const Address& remote, TlsContext* tls,
+void HttpServer::Admit(Socket socket, const Address& remote, TlsContext* tls, bool also_plain,
                        const HttpHandler& handler) {
   if (clients_.size() >= limits_.connections && !EvictIdle()) {
     return LogRejection(
@@ -185,6 +186,7 @@ void HttpServer::Admit(Socket socket, const Address& remote, TlsContext* tls,
   }
   Client& client = clients_.emplace_back(*this, std::move(socket), remote, tls, handler);
   client.place = std::prev(clients_.end());
+  if (also_plain) client.AllowPlain();
 }
 
 bool HttpServer::EvictIdle() {

@@ -28,9 +28,10 @@ class HttpServer {
   // text.
   void Serve(Socket listening, TlsContext* tls) { Serve(std::move(listening), tls, nullptr); }
   // The same, but a request on this port reaches the handler only if `filter` returns true.
-  // Otherwise `filter` must send the response.
+  // Otherwise `filter` must send the response. With `also_plain`, each client chooses whether to
+  // use `tls`.
   using Filter = std::function<bool(Exchange&)>;
-  void Serve(Socket listening, TlsContext* tls, Filter filter);
+  void Serve(Socket listening, TlsContext* tls, Filter filter, bool also_plain = false);
 
   // Closes the ports. Each connection is closed once its requests in progress have completed.
   void Drain();
@@ -40,7 +41,8 @@ class HttpServer {
  private:
   class Client;
 
-  void Admit(Socket socket, const Address& remote, TlsContext* tls, const HttpHandler& handler);
+  void Admit(Socket socket, const Address& remote, TlsContext* tls, bool also_plain,
+             const HttpHandler& handler);
   bool EvictIdle();
   void MoveToBack(Client& client);
   void Postpone(Task resume);

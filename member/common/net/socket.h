@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <utility>
 
 #include "member/common/base/clock.h"
@@ -13,17 +15,20 @@ namespace quorate::net {
 // address may no longer be in use.
 inline constexpr Duration kDialTimeout = std::chrono::seconds(3);
 
-// Owns a TCP socket that never blocks.
+// Owns a TCP or Unix socket that never blocks.
 class Socket {
  public:
   Socket() = default;
   explicit Socket(int descriptor) : descriptor_(descriptor) {}
-  Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Socket(Socket&& other) noexcept { *this = std::move(other); }
   Socket& operator=(Socket&& other) noexcept;
   ~Socket();
 
   // Reserves the port of `url`, whose host is an IP address or localhost. Connections are refused
   // until Listen. 0.0.0.0 and :: both accept IPv4 and, where the machine has it, IPv6.
+  //
+  // For a Unix URL it creates the file, with the mode that the umask leaves, and the destructor
+  // removes it. It replaces only a socket that no process has bound.
   static absl::StatusOr<Socket> Bind(const Url& url);
   absl::Status Listen() const;
 
@@ -40,7 +45,11 @@ class Socket {
   Address local_address() const;
 
  private:
+  static absl::StatusOr<Socket> BindFile(const Url& url);
+
   int descriptor_ = -1;
+  // The file that Bind created, or zero.
+  ino_t file_ = 0;
 };
 
 // The error in errno, as "`action`: cause".

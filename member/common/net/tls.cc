@@ -216,7 +216,7 @@ std::unique_ptr<TlsSession> TlsContext::Connect(const std::string& host) {
                               ? options_.skip_verify
                               : options_.cert_file.empty() && options_.ca_file.empty();
   SSL_set_verify(ssl, unverified ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, Verify);
-  return SessionTo(ssl, host);
+  return SessionTo(ssl, server_name_.empty() ? host : server_name_);
 }
 
 }  // namespace quorate::net

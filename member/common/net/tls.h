@@ -76,6 +76,8 @@ class TlsContext {
   std::unique_ptr<TlsSession> Accept();
   // The server's certificate must cover `host`, a name or an IP address.
   std::unique_ptr<TlsSession> Connect(const std::string& host);
+  // From now on, every server's certificate must cover `name` in place of its host.
+  void ExpectServerName(std::string name) { server_name_ = std::move(name); }
 
   // The certificate files that a new session would use: the SHA-256 of each in hex, by path.
   const std::map<std::string, std::string>& LoadedFiles();
@@ -98,6 +100,7 @@ class TlsContext {
   std::shared_ptr<SSL_CTX> dialling_;
   std::map<std::string, std::string> digests_;
   Revocations revocations_;
+  std::string server_name_;
 };
 
 }  // namespace quorate::net

@@ -17,7 +17,9 @@ using std::chrono::milliseconds;
 using testing::ElementsAre;
 
 absl::StatusOr<InitialCluster> Initial(const Arguments& arguments) {
-  return ReadInitialCluster(Parse(arguments).value());
+  const Config config = Parse(arguments).value();
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<InitialPeer> peers, ListedPeers(config));
+  return ReadInitialCluster(config, peers, {});
 }
 
 TEST(Flags, NoneGiveOneMemberOnLocalhost) {
@@ -71,8 +73,7 @@ TEST(Flags, SayWhatIsWrong) {
       {{"--election-timeout=400"}, "at least 5 times"},
       {{"--log-level=loud"}, "debug, info"},
       {{"--initial-cluster-state=old"}, "new or existing"},
-      {{"--initial-cluster=http://a:1"}, "NAME=URL"},
-      {{"--listen-peer-urls="}, "at least one URL"},
+      {{"--initial-advertise-peer-urls=http://:1"}, "has no host"},
       {{"--listen-peer-urls=a:1\n2"}, "URL \"a:1\\n2\""},
       {{"--listen-client-urls=http://localhost:1"}, "needs --advertise-client-urls"},
       {{"--listen-metrics-urls=https://localhost:1"}, "needs --cert-file"},
@@ -164,9 +165,8 @@ TEST(Flags, IgnoredOnesGiveOneNoticeEach) {
 
 TEST(Flags, UnsupportedOnesAreRefusedUnlessOff) {
   for (const std::string_view flag :
-       {"--wal-dir=/wal", "--discovery=https://a.test/b", "--discovery-srv=a.test",
-        "--discovery-endpoints=a.test:1", "--proxy=on", "--enable-v2=true",
-        "--enable-log-rotation=true", "--experimental-enable-distributed-tracing=true",
+       {"--wal-dir=/wal", "--proxy=on", "--enable-v2=true", "--enable-log-rotation=true",
+        "--experimental-enable-distributed-tracing=true",
         "--feature-gates=SetMemberLocalAddr=true"}) {
     EXPECT_THAT(Parse({flag}), Fails(kInvalidArgument, flag.substr(0, flag.find('='))));
     EXPECT_THAT(Parse({flag}), Fails(kInvalidArgument, "not supported"));
@@ -214,6 +214,11 @@ TEST(InitialCluster, SaysWhatIsWrong) {
       {{"--initial-cluster=default=http://a:1"}, "make them the same"},
       {{"--initial-cluster=default=http://a:1,b=http://a:1"}, "lists http://a:1 twice"},
       {{"--initial-cluster-state=existing"}, "needs the other members"},
+      {{"--initial-cluster=http://a:1"}, "NAME=URL"},
+      {{"--discovery-token=a"}, "given together"},
+      {{"--discovery-srv=a", "--discovery-endpoints=a:1"}, "exclude each other"},
+      {{"--discovery-token=a", "--discovery-endpoints=a:1", "--initial-cluster-state=existing"},
+       "only starts a new cluster"},
   };
   for (const auto& [arguments, fault] : cases) {
     EXPECT_THAT(Initial(arguments), Fails(kInvalidArgument, fault)) << arguments[0];

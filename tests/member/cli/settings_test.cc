@@ -61,6 +61,19 @@ class ConfigFileTest : public testing::Test {
   const std::string path_ = folder_.path() + "/etcd.yaml";
 };
 
+TEST_F(ConfigFileTest, HasTheSectionsOfDiscovery) {
+  const DiscoveryOptions discovery =
+      Load(
+          "discovery-config: {token: t, client: {endpoints: [a, b], secure: {cacert: c}, "
+          "auth: {username: u}}}")
+          .value()
+          .discovery;
+  EXPECT_EQ(discovery.token, "t");
+  EXPECT_THAT(discovery.endpoints, ElementsAre("a", "b"));
+  EXPECT_EQ(discovery.ca_file, "c");
+  EXPECT_EQ(discovery.user, "u");
+}
+
 constexpr char kFile[] = R"(name: zoë # the first
 data-dir:
 wal-dir: ""
@@ -152,7 +165,6 @@ TEST_F(ConfigFileTest, SaysWhatIsWrongAndWhere) {
       {"name:\n  data-dir: b\n", "check the indentation"},
       {"corrupt-check-time: 300\n", "with its unit"},
       {"peer-transport-security:\n  alowed-cn: a\n", "etcd.yaml:2: alowed-cn: "},
-      {"discovery-config:\n  token: a\n", "there is no discovery"},
       {std::string(2 << 20, '#'), "over 1 MiB"},
   };
   for (const auto& [text, fault] : cases) EXPECT_THAT(Load(text), Fails(kInvalidArgument, fault));

@@ -60,5 +60,21 @@ TEST(FindSelf, MatchesAllPeerUrlsAndTheIncarnation) {
               Fails(kFailedPrecondition, "another data directory"));
 }
 
+TEST(FindSelf, MatchesANameWithItsAddressIfThatIsUnambiguous) {
+  api::Welcome welcome = MakeWelcome(IdentityOf(1), MakeDiscoveryHello());
+  for (const int id : {1, 2}) {
+    api::Member& member = *welcome.mutable_configuration()->add_members();
+    member.set_id(id);
+    member.add_peer_urls(fmt::format("http://10.0.0.{}:1", id));
+  }
+  const auto find = [&](const net::HostAddresses& resolved) {
+    return FindSelf(welcome, {"http://a:1"}, Incarnation{9}, resolved);
+  };
+  EXPECT_THAT(find({}), Fails(kUnavailable, "does not resolve"));
+  EXPECT_EQ(find({{"a", {"10.0.0.2"}}}).value().member_id(), 2);
+  EXPECT_THAT(find({{"a", {"10.0.0.3"}}}), Fails(kNotFound, "member add"));
+  EXPECT_THAT(find({{"a", {"10.0.0.1", "10.0.0.2"}}}), Fails(kFailedPrecondition, "several"));
+}
+
 }  // namespace
 }  // namespace quorate::peer

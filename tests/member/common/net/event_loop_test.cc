@@ -90,10 +90,11 @@ TEST(EventLoop, StuckDetachedWorkBlocksNeitherALookupNorShutdown) {
   {
     EventLoop loop;
     loop.OffloadDetached([stuck = release.get_future()] { stuck.wait(); }, [] { ADD_FAILURE(); });
-    Resolve(loop, "localhost", 2380, [&](absl::StatusOr<std::vector<Address>> addresses) {
-      found = std::move(addresses);
-      loop.Stop();
-    });
+    Resolve(loop, {.host = "localhost", .port = 2380},
+            [&](absl::StatusOr<std::vector<Address>> addresses) {
+              found = std::move(addresses);
+              loop.Stop();
+            });
     loop.Run();
   }
   release.set_value();

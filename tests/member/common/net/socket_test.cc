@@ -3,11 +3,15 @@
 #include <gmock/gmock.h>
 #include <poll.h>
 
+#include <filesystem>
+#include <fstream>
+#include <optional>
 #include <random>
 
 #include "member/common/net/byte_queue.h"
 #include "member/common/net/url.h"
 #include "tests/support/matchers.h"
+#include "tests/support/temp_dir.h"
 
 namespace quorate::net {
 namespace {
@@ -20,31 +24,6 @@ bool CanConnect(const std::string& ip, uint16_t port) {
   pollfd wanted{.fd = socket->descriptor(), .events = POLLOUT};
   poll(&wanted, 1, -1);
   return wanted.revents == POLLOUT;
-}
-
-TEST(Url, AcceptsNamesAndAddresses) {
-  EXPECT_EQ(*Url::Parse("https://a-1.b.svc:2380"),
-            (Url{"https://a-1.b.svc:2380", true, "a-1.b.svc", 2380}));
-  EXPECT_EQ(*Url::Parse("http://[::1]:1"), (Url{"http://[::1]:1", false, "::1", 1}));
-}
-
-TEST(Url, SaysWhatIsWrong) {
-  const std::pair<const char*, const char*> cases[] = {
-      {"localhost:2379", "scheme"},      {"unix://a:1", "scheme"},
-      {"http://a", "no port"},           {"http://[::1]", "no port"},
-      {"http://a:1/", "path"},           {"http://a:65536", "invalid port"},
-      {"http://a:", "invalid port"},     {"http://a:1?x", "invalid port"},
-      {"http://:1", "invalid host"},     {"http://::1:1", "invalid host"},
-      {"http://me@a:1", "invalid host"}, {"http://[a]:1", "invalid host"},
-  };
-  for (const auto& [text, fault] : cases) {
-    EXPECT_THAT(Url::Parse(text), Fails(kInvalidArgument, fault)) << text;
-  }
-}
-
-TEST(Url, HidesNothingBehindAZeroByte) {
-  using namespace std::string_view_literals;
-  EXPECT_THAT(Url::Parse("http://[::1\0\r\nx]:1"sv), Fails(kInvalidArgument, "invalid host"));
 }
 
 TEST(Socket, AReservedPortRefusesClientsAndOtherServers) {
@@ -67,6 +46,40 @@ TEST(Socket, TheWildcardTakesEveryFamilyThatTheMachineHas) {
 TEST(Socket, BindsNoName) {
   EXPECT_THAT(Socket::Bind(*Url::Parse("http://member.test:0")),
               Fails(kInvalidArgument, "must be an IP address"));
+}
+
+TEST(Socket, TakesNoFileThatIsInUseOrIsNoSocket) {
+  const TempDir folder;
+  const auto bind = [&](const std::string& name) {
+    return Socket::Bind(Url::Parse("unix://" + folder.path() + "/" + name).value());
+  };
+  const Socket socket = bind("a").value();
+  EXPECT_THAT(bind("a"), Fails(kUnavailable, "in use"));
+  ASSERT_OK(socket.Listen());
+  EXPECT_THAT(bind("a"), Fails(kUnavailable, "in use"));
+  EXPECT_OK(Socket::Dial(socket.local_address()));
+
+  std::ofstream(folder.path() + "/file") << "data";
+  std::filesystem::create_directory(folder.path() + "/folder");
+  std::filesystem::create_symlink("a", folder.path() + "/link");
+  for (const char* name : {"file", "folder", "link"}) {
+    EXPECT_THAT(bind(name), Fails(kUnavailable, "not a socket"));
+  }
+  EXPECT_THAT(bind("no/a"), Fails(kUnavailable, "No such file"));
+  EXPECT_THAT(bind(std::string(108, 'a')), Fails(kInvalidArgument, "over 107 bytes"));
+}
+
+TEST(Socket, RemovesOnlyItsOwnFile) {
+  const TempDir folder;
+  const Url url = Url::Parse("unix://" + folder.path() + "/a").value();
+  std::optional<Socket> first = Socket::Bind(url).value();
+  EXPECT_OK(first->Duplicate());
+  ASSERT_TRUE(std::filesystem::remove(url.socket_path));
+  std::optional<Socket> second = Socket::Bind(url).value();
+  first.reset();
+  EXPECT_TRUE(std::filesystem::exists(url.socket_path));
+  second.reset();
+  EXPECT_FALSE(std::filesystem::exists(url.socket_path));
 }
 
 TEST(ByteQueue, AgreesWithAString) {

@@ -126,6 +126,11 @@ absl::StatusOr<std::vector<InitialPeer>> ListedPeers(const Config& config) {
   if (const char* error = DiscoveryError(config)) return absl::InvalidArgumentError(error);
   absl::StatusOr<std::vector<InitialPeer>> peers = ParsePeers(config.initial_cluster);
   if (!peers.ok()) return flags::About("--initial-cluster", peers.status());
+  // The list has lost the spaces before its names, which in etcd are part of them.
+  for (InitialPeer& peer : *peers) {
+    const std::string& own = config.replica.name;
+    if (peer.name == absl::StripLeadingAsciiWhitespace(own)) peer.name = own;
+  }
   if (peers->empty()) {
     for (const net::Url& url : config.advertise_peer_urls) {
       peers->push_back({config.replica.name, url});

@@ -208,6 +208,13 @@ TEST(InitialCluster, IsTheSameForEveryMemberInAnyOrder) {
   EXPECT_THAT(Texts(a.others), ElementsAre("http://b:1"));
 }
 
+TEST(InitialCluster, MayHaveSpacesBeforeItsNames) {
+  for (const char* name : {"--name=b", "--name= b"}) {
+    const auto initial = Initial({name, "--initial-cluster=a=http://a:1, b=http://localhost:2380"});
+    EXPECT_EQ(Raw(initial.value().self), 0x8e9e05c52164694d);
+  }
+}
+
 TEST(InitialCluster, SaysWhatIsWrong) {
   const std::pair<Arguments, const char*> cases[] = {
       {{"--initial-cluster=a=http://a:1"}, "has no member \"default\""},

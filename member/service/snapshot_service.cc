@@ -5,7 +5,6 @@
 #include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 #include "member/common/base/log.h"
-#include "member/common/base/version.h"
 #include "member/common/net/lifetime.h"
 #include "member/replica/replica.h"
 #include "member/requests/requests.h"
@@ -105,7 +104,7 @@ class SnapshotCall final : public rpc::StreamHandler {
     pb::SnapshotResponse response;
     response.set_remaining_bytes(work_->exporter.size() - sent_);
     response.set_blob(blob.data(), blob.size());
-    response.set_version(std::string(kEtcdClusterVersion));
+    response.set_version(etcd_snapshot::Export::kStorageVersion);
     stream_.Send(response);
   }
 

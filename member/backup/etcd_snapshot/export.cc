@@ -7,7 +7,6 @@
 #include "member/backup/etcd_snapshot/bolt_format.h"
 #include "member/backup/etcd_snapshot/etcd_layout.h"
 #include "member/common/api/storage.pb.h"
-#include "member/common/base/version.h"
 #include "member/store/hash.h"
 #include "member/store/history.h"
 #include "member/store/records.h"
@@ -59,7 +58,7 @@ absl::Status Export::ReadAllButHistory() {
     buckets_.try_emplace(name);
   }
   for (const char* name : etcd::kClusterBuckets) buckets_.try_emplace(name);
-  buckets_[etcd::kMeta][etcd::kStorageVersion] = kEtcdClusterVersion;
+  buckets_[etcd::kMeta][etcd::kStorageVersion] = kStorageVersion;
   return store::ScanRecords(*view_, store::RecordKey(Table::kLeases),
                             std::bind_front(&Export::AddRecord, this));
 }

@@ -20,6 +20,8 @@ namespace quorate::etcd_snapshot {
 class Export {
  public:
   static constexpr size_t kStepBytes = 256 << 10;
+  // etcd 3.7 has the same schema. etcd 3.6 would refuse to start from a file that said 3.7.
+  static constexpr char kStorageVersion[] = "3.6.0";
 
   explicit Export(std::shared_ptr<const engine::Reader> view) : view_(std::move(view)) {}
   Export(const Export&) = delete;

@@ -19,7 +19,7 @@ using store::KeyChange;
 // A database's size is a multiple of this, which is how etcd tells whether a digest follows.
 constexpr uint64_t kSectorBytes = 512;
 constexpr uint64_t kReadBytes = 1 << 20;
-constexpr std::pair kNewestFormat(3, 6);
+constexpr std::pair kNewestFormat(3, 7);
 
 absl::StatusOr<KeyChange> DecodeRevisionKey(std::string_view key) {
   constexpr size_t kPutBytes = 2 * etcd::kNumberBytes + 1;

@@ -229,8 +229,17 @@ TEST(Snapshot, RefusesInvalidRecords) {
   refuses("authUsers", {{"alice", "\x0a\x01z"}}, "the user \"alice\"");
   refuses("meta", {{"storageVersion", "3.6\""}}, "storage version");
   EXPECT_THAT(Load({{"v1", {}}}), Fails(kDataLoss, "not etcd's"));
-  EXPECT_THAT(Load({{"key", {}}, {"meta", {{"storageVersion", "3.10.0"}}}}),
-              Fails(kFailedPrecondition, "format of etcd 3.10.0"));
+}
+
+TEST(Snapshot, ReadsTheKnownStorageVersionsAndNamesANewerOne) {
+  const auto load = [](const std::string& version) {
+    return Load({{"key", {}}, {"meta", {{"storageVersion", version}}}});
+  };
+  EXPECT_OK(load("3.6.0"));
+  EXPECT_OK(load("3.7.0"));
+  for (const std::string version : {"3.8.0", "3.10.0", "4.0.0"}) {
+    EXPECT_THAT(load(version), Fails(kFailedPrecondition, "format of etcd " + version));
+  }
 }
 
 TEST(Snapshot, RefusesEveryTruncationAndFlippedBit) {

@@ -116,7 +116,7 @@ TABLE = [
     Row("Maintenance/Status", {}, ALICE),
     Row("Auth/AuthDisable", {}, ROOT),
     Row("Auth/AuthEnable", {}, ROOT),
-    Row("Auth/AuthStatus", {}, ROOT),
+    Row("Auth/AuthStatus", {}, ANYONE),
     Row("Auth/Authenticate", {"name": "alice", "password": "wonder"}, ANYONE),
     Row("Auth/Authenticate", {"name": "root", "password": "?"}, ANYONE, "authentication failed"),
     Row("Auth/RoleAdd", {"name": "writer"}, ROOT, "already exists"),

@@ -11,7 +11,7 @@ constexpr Duration kLoginRetryDelay = std::chrono::seconds(2);
 }  // namespace
 
 void Credential::Renew(const std::string& rejected, Done done) {
-  if (!exists()) return done(absl::PermissionDeniedError("the proxy has no --user"));
+  if (!exists()) return done(MissingError());
   if (token_ != rejected) return done(absl::OkStatus());
   if (clock_.Now() < next_login_at_) return done(rejection_);
   waiting_.push_back(std::move(done));

@@ -23,6 +23,10 @@ class Credential {
         user_(std::move(user)),
         password_(std::move(password)) {}
 
+  static absl::Status MissingError() {
+    return absl::PermissionDeniedError("the proxy has no --user");
+  }
+
   bool exists() const { return !user_.empty(); }
   const std::string& token() const { return token_; }
   bool logging_in() const { return !waiting_.empty(); }

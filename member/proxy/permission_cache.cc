@@ -48,7 +48,7 @@ void PermissionCache::ReadAuthStatus() {
 // nothing changed in between.
 void PermissionCache::OnStatus(const pb::AuthStatusResponse& status) {
   if (!status.enabled()) return Finish(Mode::kAuthOff);
-  if (!credential_.exists()) return Finish(Mode::kRolesUnreadable);
+  if (!credential_.exists()) return OnFailure(Credential::MissingError());
   const std::pair version(status.header().cluster_id(), status.authrevision());
   if (std::exchange(version_, version) != version) {
     roles_of_.clear();
@@ -63,7 +63,9 @@ void PermissionCache::OnStatus(const pb::AuthStatusResponse& status) {
 }
 
 void PermissionCache::ReadMissing() {
-  std::set<std::string> roles;
+  // Anyone may call AuthStatus. Reading this role shows whether the credential works, even while
+  // nobody watches.
+  std::set<std::string> roles = {etcd::kRoot};
   for (const std::string& user : users_) {
     if (const auto known = roles_of_.find(user); known != roles_of_.end()) {
       roles.insert(known->second.begin(), known->second.end());
@@ -73,7 +75,7 @@ void PermissionCache::ReadMissing() {
     if (!password_versions_.contains(user)) ReadPasswordVersion(user);
   }
   for (const std::string& role : roles) {
-    if (role != etcd::kRoot && !permissions_of_.contains(role)) ReadRole(role);
+    if (!permissions_of_.contains(role)) ReadRole(role);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "member/service/auth_service.h"
 
 #include "member/common/api/access.pb.h"
+#include "member/common/base/errors.h"
 #include "member/common/base/hash.h"
 #include "member/common/etcd/roles.h"
 #include "member/replica/replica.h"
@@ -49,13 +50,22 @@ bool IsProxy(const Principal& principal) {
   return principal.user() != nullptr && principal.user()->HasRole(etcd::kProxyRole);
 }
 
-absl::StatusOr<pb::AuthStatusResponse> Status(const store::Auth& auth, const Principal& principal,
-                                              const pb::AuthStatusRequest& /*request*/) {
-  if (!IsProxy(principal)) QUORATE_RETURN_IF_ERROR(principal.RequireRoot());
-  pb::AuthStatusResponse response;
-  response.set_enabled(auth.enabled());
-  response.set_authrevision(auth.revision());
-  return response;
+// Anyone may ask, so that a client can learn whether it has to log in. As in etcd, a token that is
+// sent must still be a real one.
+void Status(Replica& replica, api::Caller caller, pb::AuthStatusRequest /*request*/,
+            Reply<pb::AuthStatusResponse> reply) {
+  requests::Read(
+      replica, std::move(caller), requests::Consistency::kLinearizable,
+      [&replica, reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
+        const absl::Status& status = principal.status();
+        if (!status.ok() && status != errors::UserEmpty() && status != errors::AuthRevisionOld()) {
+          return reply(status);
+        }
+        pb::AuthStatusResponse response;
+        response.set_enabled(replica.store().auth().enabled());
+        response.set_authrevision(replica.store().auth().revision());
+        reply(std::move(response));
+      });
 }
 
 absl::StatusOr<pb::AuthUserGetResponse> GetUser(const store::Auth& auth, const Principal& principal,
@@ -164,7 +174,7 @@ void AddAuthService(rpc::Router& router, host::Host& host) {
   methods.Add("Authenticate", Authenticate);
   methods.Add("AuthEnable", &Change<pb::AuthEnableResponse, &Command::mutable_auth_enable>);
   methods.Add("AuthDisable", &Change<pb::AuthDisableResponse, &Command::mutable_auth_disable>);
-  methods.Add("AuthStatus", &Query<pb::AuthStatusRequest, pb::AuthStatusResponse, Status>);
+  methods.Add("AuthStatus", Status);
 
   methods.Add("UserGet", &Query<pb::AuthUserGetRequest, pb::AuthUserGetResponse, GetUser>);
   methods.Add("UserList", &Query<pb::AuthUserListRequest, pb::AuthUserListResponse, ListUsers>);

@@ -213,7 +213,8 @@ absl::StatusOr<std::string> ModelCluster::ServeAuth(std::string_view path, const
     response.set_token(LogIn(request.name()));
     return response.SerializeAsString();
   }
-  QUORATE_RETURN_IF_ERROR(Identify(token).status());
+  const bool open_to_all = quorate && token.empty() && path.ends_with("/AuthStatus");
+  if (!open_to_all) QUORATE_RETURN_IF_ERROR(Identify(token).status());
   if (path == kPasswordVersionPath) {
     admin::v1::PasswordVersionResponse response;
     const auto request = Decoded<admin::v1::PasswordVersionRequest>(bytes);

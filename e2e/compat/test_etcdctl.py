@@ -183,7 +183,7 @@ def test_endpoints(cluster):
         "all to name the new leader",
         lambda: [each.get("leader") for each in of_all("status", "Status")] == [target] * 3,
     )
-    assert run(leader, "endpoint status --cluster -w table").count(" 3.6.") == 3
+    assert run(leader, "endpoint status --cluster -w table").count(" 3.7.1 ") == 3
 
 
 @covers("member add", "member list", "member promote", "member remove", "member update")

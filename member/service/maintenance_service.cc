@@ -37,7 +37,7 @@ pb::StatusResponse Describe(const Replica& replica) {
   for (const pb::AlarmMember& alarm : replica.store().alarms().List()) {
     const std::string member =
         alarm.memberid() == 0 ? "" : fmt::format("memberID:{} ", alarm.memberid());
-    status.add_errors(fmt::format("{}alarm:{} ", member, pb::AlarmType_Name(alarm.alarm())));
+    status.add_errors(fmt::format("{}alarm:{}", member, pb::AlarmType_Name(alarm.alarm())));
   }
   return status;
 }
@@ -135,7 +135,7 @@ void HashKv(Replica& replica, const pb::HashKVRequest& request, Reply<pb::HashKV
 void Downgrade(Replica& /*replica*/, const pb::DowngradeRequest& /*request*/,
                Reply<pb::DowngradeResponse> reply) {
   reply(
-      absl::UnimplementedError("downgrade is not supported; to go to etcd 3.5, save a snapshot and "
+      absl::UnimplementedError("downgrade is not supported; to go to etcd, save a snapshot and "
                                "restore it with etcdutl"));
 }
 

@@ -7,7 +7,7 @@
 
 namespace quorate::etcd_snapshot {
 
-// The figures of `etcdutl snapshot status` in etcd 3.6.
+// The figures of `etcdutl snapshot status` since etcd 3.6.
 struct Summary {
   // The CRC-32C of each bucket's name, keys and values.
   uint32_t hash = 0;

@@ -8,7 +8,7 @@ namespace quorate::cli {
 
 enum class ReportFormat { kSimple, kJson, kTable, kFields };
 
-// What `etcdutl snapshot status` of etcd 3.6 prints.
+// What `etcdutl snapshot status` prints since etcd 3.6.
 std::string Report(const etcd_snapshot::Summary& summary, ReportFormat format);
 
 }  // namespace quorate::cli

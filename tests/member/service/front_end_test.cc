@@ -238,7 +238,7 @@ TEST_F(FrontEndTest, RoutesAsEtcdDoes) {
   EXPECT_EQ(Ask("GET *"), "404 404 page not found\n");
   EXPECT_EQ(Ask("POST /health"), "405 Method Not Allowed\n");
   EXPECT_EQ(Ask("GET /version"),
-            R"(200 {"etcdserver":"3.6.14","etcdcluster":"3.6.0","storage":"3.6.0"})");
+            R"(200 {"etcdserver":"3.7.1","etcdcluster":"3.7.0","storage":"3.7.0"})");
 }
 
 TEST_F(FrontEndTest, EstablishesTheCaller) {

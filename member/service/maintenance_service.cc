@@ -37,7 +37,10 @@ pb::StatusResponse Describe(const Replica& replica) {
   for (const pb::AlarmMember& alarm : replica.store().alarms().List()) {
     const std::string member =
         alarm.memberid() == 0 ? "" : fmt::format("memberID:{} ", alarm.memberid());
-    status.add_errors(fmt::format("{}alarm:{}", member, pb::AlarmType_Name(alarm.alarm())));
+    const std::string type = pb::AlarmType_IsValid(alarm.alarm())
+                                 ? pb::AlarmType_Name(alarm.alarm())
+                                 : std::to_string(alarm.alarm());
+    status.add_errors(fmt::format("{}alarm:{}", member, type));
   }
   return status;
 }

@@ -15,11 +15,12 @@ from e2e.compat.programs import Program
 from e2e.compat.x509 import key_usage, new_key
 from e2e.process.members import HOST, QUORATE, Cluster, initial_cluster, new_port
 from e2e.process.proxies import Proxy
+from e2e.real_etcd import ETCD
 from e2e.waiting import wait_for
 
 TIMEOUT = 60
 VERSIONS = [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]
-each_program = pytest.mark.parametrize("binary", ["etcd", QUORATE], ids=["etcd", "quorate"])
+each_program = pytest.mark.parametrize("binary", [ETCD, QUORATE], ids=["etcd", "quorate"])
 
 
 class Files:
@@ -55,6 +56,12 @@ class Files:
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     return Files(tmp_path_factory.mktemp("chains"), all_chains())
+
+
+@pytest.fixture(autouse=True)
+def negative_serials(monkeypatch):
+    """Go's default depends on how etcd was built."""
+    monkeypatch.setenv("GODEBUG", "x509negativeserial=1")
 
 
 def expected(chain, role, binary):

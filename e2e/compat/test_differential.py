@@ -8,11 +8,12 @@ import pytest
 
 from e2e.compat.differential.comparison import Comparison
 from e2e.compat.differential.requests import MAX_REQUEST_BYTES, MAX_TXN_OPS
-from e2e.compat.differential.sides import Etcd, Side
+from e2e.compat.differential.sides import Side, etcd_side
 from e2e.compat.differential.workload import Workload
 from e2e.process.clients import leader_of
 from e2e.process.members import Cluster
 from e2e.process.rpc import Connection, methods
+from e2e.real_etcd import ETCD
 from e2e.seeds import seeds
 
 # A run continues past the minimum until it has covered everything below.
@@ -100,11 +101,11 @@ def test_every_reply_error_and_event_is_that_of_etcd(cluster, tmp_path, seed):
     leader = leader_of(members)
     member = next((each for each in members if each is not leader), leader)
     with (
-        Cluster(tmp_path / "etcd", "etcd", flags=[*cluster.flags, "--unsafe-no-fsync"]) as etcd,
+        Cluster(tmp_path / "etcd", ETCD, flags=[*cluster.flags, "--unsafe-no-fsync"]) as etcd,
         Connection(*etcd.start(1)) as theirs,
         Connection(member) as ours,
     ):
-        comparison = Comparison(Etcd(theirs), Side(ours))
+        comparison = Comparison(etcd_side(theirs), Side(ours))
         workload = Workload(comparison, seed)
         workload.begin()
         missing = to_be_covered()

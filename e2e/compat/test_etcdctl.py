@@ -1,9 +1,10 @@
-"""Every command of etcdctl 3.4 and 3.5."""
+"""Every command of etcdctl 3.4, and of the etcdctl of the etcd that Quorate is compared with."""
 
 import itertools
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 
@@ -13,10 +14,11 @@ from e2e.compat.programs import Program
 from e2e.process import runbooks
 from e2e.process.clients import Gateway, Refused, etcdctl, leader_of
 from e2e.process.members import Cluster, initial_cluster
+from e2e.real_etcd import ETCD, ETCDCTL, ETCDUTL, etcd_version
 from e2e.waiting import wait_for
 
 # These never call a server. `migrate` rewrites a data directory of etcd's v2 API.
-OFFLINE = {"completion", "help", "migrate", "version"}
+OFFLINE = {"completion", "help", "migrate", "options", "version"}
 
 TESTED = set()
 _logs = itertools.count()
@@ -27,12 +29,14 @@ def covers(*commands):
     return lambda test: test
 
 
-@pytest.fixture(autouse=True, params=["3.4", "3.5"])
+@pytest.fixture(autouse=True, params=["3.4", "newer"])
 def version(request, monkeypatch):
-    if request.param == "3.4":
-        monkeypatch.setenv("PATH", "/usr/bin", prepend=os.pathsep)
-    assert f"etcdctl version: {request.param}." in offline("version")
-    return request.param
+    old = request.param == "3.4"
+    folder = "/usr/bin" if old else os.path.dirname(shutil.which(ETCDCTL))
+    monkeypatch.setenv("PATH", folder, prepend=os.pathsep)
+    major, minor = (3, 4) if old else etcd_version()[:2]
+    assert f"etcdctl version: {major}.{minor}." in offline("version")
+    return major, minor
 
 
 @pytest.fixture
@@ -40,10 +44,8 @@ def member(cluster):
     return cluster.start(1)[0]
 
 
-def offline(*arguments):
-    return subprocess.run(
-        ["etcdctl", *arguments], check=True, capture_output=True, text=True
-    ).stdout
+def offline(*arguments, program="etcdctl"):
+    return subprocess.run([program, *arguments], check=True, capture_output=True, text=True).stdout
 
 
 def run(member, line, **options):
@@ -56,19 +58,25 @@ def start(member, line):
 
 
 def test_no_command_is_left_out():
-    listing = offline("--help").partition("COMMANDS:")[2].partition("OPTIONS:")[0]
-    commands = set(re.findall(r"^\t([a-z][a-z -]*)\t", listing, re.MULTILINE))
-    assert "put" in commands
-    assert {each for each in commands if each.split()[0] not in OFFLINE} <= TESTED
+    def commands(*parent):
+        """As the shell's completion lists them, since the help has no stable layout."""
+        return set(re.findall(r"^([a-z-]+)\t", offline("__complete", *parent, ""), re.MULTILINE))
+
+    listed = set()
+    for name in commands() - OFFLINE:
+        listed |= {f"{name} {each}" for each in commands(name)} or {name}
+    assert {"put", "lease grant"} <= listed <= TESTED
 
 
 @covers("put", "get", "del", "txn", "compaction")
-def test_keys(member):
+def test_keys(member, version):
     assert run(member, "put a/1 one") == "OK\n"
     assert run(member, "put a/1 uno --prev-kv") == "OK\na/1\none\n"
     assert run(member, "put a/2", stdin="from stdin") == "OK\n"
     assert run(member, "get a --from-key --sort-by=VALUE --limit=1") == "a/2\nfrom stdin\n"
     assert run(member, "get a/1 --rev=2 --print-value-only --consistency=s") == "one\n"
+    if version >= (3, 7):
+        assert run(member, "get a --prefix --stream") == run(member, "get a --prefix")
     swap = 'value("a/1") = "uno"\nmod("a/2") > "0"\n\nput a/1 eins\n\nget a/1\n\n'
     assert run(member, "txn", stdin=swap) == "SUCCESS\n\nOK\n"
     assert run(member, "txn", stdin=swap) == "FAILURE\n\na/1\neins\n"
@@ -154,17 +162,18 @@ def test_recovery_from_a_full_store(cluster):
     with pytest.raises(Refused, match="database space exceeded"):
         for _ in range(50):
             Gateway(member).put("key", os.urandom(250_000).hex())
-    alarm = f"memberID:{Gateway(member).id()} alarm:NOSPACE"
-    assert run(member, "alarm list").strip() == alarm
+    alarm = [f"memberID:{Gateway(member).id()}", "alarm:NOSPACE"]
+    assert run(member, "alarm list").split() == alarm
     run(member, f"compaction --physical {Gateway(member).status()['header']['revision']}")
     assert "Finished defragmenting" in run(member, "defrag")
-    assert run(member, "alarm disarm").strip() == alarm
+    assert run(member, "alarm disarm").split() == alarm
     assert run(member, "alarm list") == ""
     assert run(member, "put key value") == "OK\n"
 
 
 @covers("endpoint hashkv", "endpoint health", "endpoint status", "move-leader")
-def test_endpoints(cluster):
+@covers("downgrade cancel", "downgrade enable", "downgrade validate")
+def test_endpoints(cluster, version):
     members = cluster.start(3)
     run(members[0], "put a 1")
 
@@ -184,6 +193,10 @@ def test_endpoints(cluster):
         lambda: [each.get("leader") for each in of_all("status", "Status")] == [target] * 3,
     )
     assert run(leader, "endpoint status --cluster -w table").count(" 3.7.1 ") == 3
+    if version >= (3, 6):
+        for command in ["validate 3.6", "enable 3.6", "cancel"]:
+            with pytest.raises(Refused, match="downgrade is not supported"):
+                run(leader, f"downgrade {command}")
 
 
 @covers("member add", "member list", "member promote", "member remove", "member update")
@@ -210,8 +223,8 @@ def test_users_and_roles(member, version):
         return run(member, line, user=runbooks.ROOT_USER, **options)
 
     runbooks.enable_auth(member)
-    if version != "3.4":
-        assert "Authentication Status: true" in as_root("auth status")
+    if version >= (3, 5):
+        assert "Authentication Status: true" in run(member, "auth status")
     assert as_root("user list") == "alice\nroot\n"
     assert as_root("user get alice") == "User: alice\nRoles: writer\n"
     assert "writer\n" in as_root("role list")
@@ -231,19 +244,21 @@ def test_users_and_roles(member, version):
 
 
 @covers("snapshot save", "snapshot status", "snapshot restore")
-def test_snapshots(member, tmp_path):
+def test_snapshots(member, tmp_path, version):
+    tool = ETCDUTL if version >= (3, 6) else "etcdctl"
     run(member, "put key old")
     run(member, "put key new")
     file = tmp_path / "snapshot.db"
     run(member, f"snapshot save {file}")
-    assert json.loads(offline("snapshot", "status", file, "-w", "json"))["revision"] == 3
+    status = offline("snapshot", "status", file, "-w", "json", program=tool)
+    assert json.loads(status)["revision"] == 3
 
-    # What etcdctl restores is a data directory for etcd.
-    with Cluster(tmp_path / "etcd", "etcd") as etcd:
+    # What the tool restores is a data directory for etcd.
+    with Cluster(tmp_path / "etcd", ETCD) as etcd:
         restored = etcd.new_member()
         place = [f"--name={restored.name}", f"--data-dir={restored.data_dir}"]
         peers = [initial_cluster([restored]), f"--initial-advertise-peer-urls={restored.peer_url}"]
-        offline("snapshot", "restore", file, *place, *peers)
+        offline("snapshot", "restore", file, *place, *peers, program=tool)
         restored.start()
         restored.wait_healthy()
         assert [Gateway(restored).get("key", revision=each) for each in [2, 3]] == ["old", "new"]

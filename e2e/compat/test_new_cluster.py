@@ -4,11 +4,12 @@ import pytest
 
 from e2e.process.clients import Gateway, Refused
 from e2e.process.members import QUORATE, Cluster
+from e2e.real_etcd import ETCD
 
 UNKNOWN = 2
 
 
-@pytest.fixture(scope="module", params=[QUORATE, "etcd"], ids=["quorate", "etcd"])
+@pytest.fixture(scope="module", params=[QUORATE, ETCD], ids=["quorate", "etcd"])
 def gateway(request, tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("new"), request.param) as cluster:
         yield Gateway(cluster.start(1)[0])

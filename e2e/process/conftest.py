@@ -7,6 +7,7 @@ import pytest
 from e2e.process.archives import Archive
 from e2e.process.members import QUORATE, Cluster
 from e2e.process.proxies import User
+from e2e.real_etcd import ETCD
 from e2e.s3 import S3Server
 
 CHEAP_PASSWORDS = "--bcrypt-cost=4"
@@ -53,7 +54,7 @@ def archive(s3: S3Server, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Ar
     return Archive(s3, tmp_path / "archive")
 
 
-@pytest.fixture(params=[QUORATE, "etcd"], ids=["quorate", "etcd"])
+@pytest.fixture(params=[QUORATE, ETCD], ids=["quorate", "etcd"])
 def upstream(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Cluster]:
     """The cluster behind a proxy: Quorate or etcd, with no members yet."""
     flags = [CHEAP_PASSWORDS, "--heartbeat-interval=50", "--election-timeout=500"]

@@ -7,6 +7,7 @@ import pytest
 
 from e2e.process.clients import Gateway, Refused, etcdctl
 from e2e.process.members import Cluster
+from e2e.real_etcd import ETCD
 from e2e.waiting import wait_for
 
 PASSWORD = "open sesame"
@@ -46,7 +47,7 @@ def test_tokens_pass_to_and_from_etcd(cluster, tmp_path, method):
         f"--auth-token=jwt,sign-method={method},priv-key={new_key(tmp_path, method)}"
     )
     quick = [*cluster.flags, "--heartbeat-interval=10", "--election-timeout=100"]
-    with Cluster(tmp_path / "etcd", "etcd", flags=quick) as etcd:
+    with Cluster(tmp_path / "etcd", ETCD, flags=quick) as etcd:
         (theirs,), (ours,) = etcd.start(1), cluster.start(1)
         for signer, token in [(each, enable_auth(each)) for each in [theirs, ours]]:
             verifier = Gateway(ours if signer is theirs else theirs, token)

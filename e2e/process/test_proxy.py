@@ -1,6 +1,7 @@
 """The proxy forwards the whole API with its caller's identity. See also test_proxy_watches.py."""
 
 import json
+import re
 import ssl
 import subprocess
 from contextlib import closing
@@ -20,6 +21,7 @@ from e2e.process.proxies import (
 )
 from e2e.process.rpc import methods
 from e2e.process.runbooks import add_member
+from e2e.real_etcd import ETCD
 from e2e.waiting import wait_for
 
 ETCDS_PACKAGES = {"etcdserverpb", "v3lockpb", "v3electionpb"}
@@ -75,6 +77,22 @@ def test_the_proxys_own_user_on_quorate_may_only_read(cluster, connect):
             user.call(name, request)
 
 
+def test_a_useless_credential_is_reported_before_anyone_watches(cluster):
+    (member,) = cluster.start(1)
+    user, password = enable_auth_for_proxy(member)
+    wrong = cluster.folder / "wrong"
+    wrong.write_text("wrong")
+    for cause, flags in [
+        ("the proxy has no --user", []),
+        ("authentication failed", [user, f"--password-file={wrong}"]),
+        ("permission denied", ["--user=alice", password]),
+    ]:
+        proxy = Proxy([member], *flags)
+        warning = re.compile(f"cannot read roles.*{cause}")
+        wait_for(cause, lambda proxy=proxy, warning=warning: warning.search(proxy.log()))
+        assert metric(proxy, "quorate_proxy_can_share") == 0
+
+
 def test_etcdctl_and_the_gateway_work_through_it(upstream, tmp_path):
     (member,) = upstream.start(1)
     proxy = Proxy([member], *enable_auth_for_proxy(member))
@@ -102,7 +120,7 @@ def refusal_of_watch(proxy, cert):
         return json.loads(client.getresponse().readline())["result"]["cancel_reason"]
 
 
-@pytest.mark.parametrize("binary", [QUORATE, "etcd"], ids=["quorate", "etcd"])
+@pytest.mark.parametrize("binary", [QUORATE, ETCD], ids=["quorate", "etcd"])
 def test_no_certificates_name_is_lost_or_lent(tmp_path, binary):
     with Cluster(tmp_path, binary, tls=True, flags=["--bcrypt-cost=4"]) as cluster:
         ca = cluster.client_ca
@@ -238,7 +256,7 @@ def test_with_no_credential_it_learns_the_members_from_a_login(cluster, connect)
 def test_proxies_list_each_other_and_etcds_own(cluster, connect):
     members = cluster.start(1)
     flags = ["--resolver-prefix=proxies", "--resolver-ttl=2"]
-    theirs = Proxy(members, *flags, f"--data-dir={cluster.folder}/etcd", binary="etcd")
+    theirs = Proxy(members, *flags, f"--data-dir={cluster.folder}/etcd", binary=ETCD)
     ours, leaving = Proxy(members, *flags), Proxy(members, *flags)
 
     def wait_for_list(through, proxies):

@@ -8,6 +8,7 @@ from e2e.process.clients import Refused
 from e2e.process.proxies import Proxy, Watcher, enable_auth_for_proxy, metric, watches_on
 from e2e.process.runbooks import add_member, promote
 from e2e.process.streams import GrpcStream
+from e2e.real_etcd import etcd_version
 from e2e.waiting import wait_for
 
 DENIED = "rpc error: code = PermissionDenied desc = etcdserver: permission denied"
@@ -122,7 +123,8 @@ def test_a_token_from_elsewhere_gets_its_own_watch_which_also_ends(upstream, con
 
 
 def test_progress_and_compaction_mean_what_they_do_on_a_member(upstream, connect):
-    upstream.flags.append("--experimental-watch-progress-notify-interval=200ms")
+    prefix = "experimental-" if etcd_version() < (3, 6) else ""
+    upstream.flags.append(f"--{prefix}watch-progress-notify-interval=200ms")
     members = upstream.start(1)
     proxy = Proxy(members)
     direct = connect(members[0])

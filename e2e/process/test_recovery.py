@@ -19,6 +19,7 @@ from e2e.process.clients import Gateway, Refused, b64, etcdctl
 from e2e.process.managed import CLUSTER_ID, Managed
 from e2e.process.members import HOST, Cluster, new_port
 from e2e.process.runbooks import ROOT_USER, enable_auth
+from e2e.real_etcd import ETCD
 from e2e.waiting import wait_for
 
 NEW_ID = 78
@@ -281,7 +282,7 @@ def test_a_snapshot_is_taken_once_for_each_request(tls_cluster, archive):
 @pytest.fixture
 def etcd(tmp_path):
     """A real etcd, with TLS, auth, a lease and history."""
-    with Cluster(tmp_path / "etcd", binary="etcd", tls=True, flags=["--bcrypt-cost=4"]) as cluster:
+    with Cluster(tmp_path / "etcd", binary=ETCD, tls=True, flags=["--bcrypt-cost=4"]) as cluster:
         (member,) = cluster.start(1)
         lease = etcdctl(member, "lease", "grant", "900").split()[1]
         for command in ["put a 1", "put a 2", f"put leased x --lease={lease}", "put b 1", "del b"]:

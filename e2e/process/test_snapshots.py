@@ -17,6 +17,7 @@ import pytest
 from e2e.process.clients import TIMEOUT, Gateway, Grpc, Refused, b64, etcdctl
 from e2e.process.members import HOST, QUORATE, Cluster, initial_cluster
 from e2e.process.runbooks import ROOT_USER, add_member, enable_auth, promote
+from e2e.real_etcd import ETCD, ETCDUTL
 from e2e.usage import memory_bytes
 from e2e.waiting import wait_for
 
@@ -25,7 +26,7 @@ OLD = CACHE / "etcd-3.4/usr/bin"
 # The server, and the tool that reads snapshots.
 PROGRAMS = {
     "etcd-3.4": (OLD / "etcd", OLD / "etcdctl"),
-    "etcd": ("etcd", "etcdutl"),
+    "etcd": (ETCD, ETCDUTL),
     "quorate": (QUORATE, QUORATE),
 }
 FLAGS = ["--bcrypt-cost=4", "--heartbeat-interval=50", "--election-timeout=500"]

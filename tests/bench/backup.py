@@ -26,6 +26,7 @@ from e2e.process.archives import (
 )
 from e2e.process.clients import Grpc, etcdctl, leader_of
 from e2e.process.members import QUORATE, ROOT, Cluster, Member, initial_cluster
+from e2e.real_etcd import ETCD, ETCDUTL
 from e2e.s3 import S3Server
 from e2e.usage import process_cpu_seconds
 from tests.bench.measure import LOAD, LoadFailed, peak_memory, run_load
@@ -127,7 +128,7 @@ def make_backups(changes: Archive, snapshot: Archive, file: Path, keys: int) -> 
 
 def restore(source: Archive | Path, keys: int, data: Path) -> Restoring:
     """A file is restored by etcd."""
-    binary: str | Path = "etcd" if isinstance(source, Path) else QUORATE
+    binary = ETCD if isinstance(source, Path) else QUORATE
     with scratch(data) as target, Cluster(target, binary) as cluster:
         member = cluster.new_member()
         # So that no run waits for the writes of the one before.
@@ -159,7 +160,7 @@ def measure_restores(
 
 
 def begin_etcdutl(file: Path, member: Member) -> subprocess.Popen[str]:
-    command = ["etcdutl", "snapshot", "restore", str(file), *bootstrap_flags(member)]
+    command = [str(ETCDUTL), "snapshot", "restore", str(file), *bootstrap_flags(member)]
     return subprocess.Popen(
         [*command, initial_cluster([member])], stderr=subprocess.PIPE, text=True
     )
@@ -203,7 +204,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if min(arguments.pairs, arguments.rounds, arguments.requests, arguments.megabytes) < 1:
         parser.error("give at least 1 pair, 1 round, 1 request and 1 megabyte")
-    find("etcdutl", INSTALL)
+    find(ETCDUTL, INSTALL)
     print(f"On {len(os.sched_getaffinity(0))} cores and {file_system(arguments.data)}.\n")
     os.environ["no_proxy"] = "*"
     runs: dict[bool, list[Writing]] = {False: [], True: []}

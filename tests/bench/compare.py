@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from e2e.process.members import QUORATE, ROOT
+from e2e.real_etcd import ETCD
 from tests.bench.plot import draw
 from tests.bench.report import Row, table
 from tests.bench.scenarios import Figure, Figures, scenarios
@@ -22,7 +23,7 @@ def new_parser() -> argparse.ArgumentParser:
     parser.add_argument("scenarios", nargs="*", help="default: all")
     parser.add_argument("--rounds", type=int, default=5, help="default 5")
     parser.add_argument("--quorate", default=str(QUORATE), help="default: build/bin/quorate")
-    parser.add_argument("--etcd", default="etcd", help="default: from PATH")
+    parser.add_argument("--etcd", default=str(ETCD), help="default: $ETCD, or from PATH")
     parser.add_argument("--data", type=Path, default=ROOT / "build", help="a folder on the disk")
     parser.add_argument("--plot", type=Path, default=ROOT / "build/performance.svg")
     return parser

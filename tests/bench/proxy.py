@@ -11,6 +11,7 @@ from statistics import median
 
 from e2e.process.members import QUORATE, ROOT
 from e2e.process.proxies import Proxy, watches_on
+from e2e.real_etcd import ETCD
 from tests.bench.measure import Sample, run_load
 from tests.bench.report import markdown, summary
 from tests.bench.scenarios import WATCHERS
@@ -57,7 +58,7 @@ def main() -> int:
     if min(arguments.rounds, arguments.writes) < 1:
         parser.error("give at least 1 round and 1 write")
     quorate = find(QUORATE, "run `make build`")
-    etcd = find("etcd", INSTALL)
+    etcd = find(ETCD, INSTALL)
     runs: dict[Path, list[tuple[Sample, int]]] = {quorate: [], etcd: []}
     with under_load():
         for number in range(arguments.rounds):

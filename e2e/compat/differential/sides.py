@@ -1,8 +1,8 @@
 """The two servers under comparison, each reduced to responses that must be equal.
 
 `Side` removes what differs between any two servers: ids, terms, tokens, clocks and unspecified
-orders. `Etcd` adjusts etcd 3.5's response to the expected response: it adds what changed in 3.6,
-and the intended differences of docs/compatibility.md.
+orders. `Etcd` adjusts etcd's response to the expected response: it adds what changed between its
+version and 3.7, and the intended differences of docs/compatibility.md.
 """
 
 import copy
@@ -14,6 +14,7 @@ from unittest.mock import ANY
 
 from e2e.process.clients import Refused
 from e2e.process.rpc import Connection, Message, Stream
+from e2e.real_etcd import etcd_version
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,16 @@ def puts_only_when_nested(request: Message) -> bool:
     outer = request.get("success", []) + request.get("failure", [])
     puts = [part for part in parts(request) if "request_put" in part]
     return bool(puts) and not any("request_put" in each for each in outer)
+
+
+def _drop_leases_of_keys_only(request: Message, reply: Message) -> None:
+    """For a Range or a Txn."""
+    if request.get("keys_only"):
+        for record in reply.get("kvs", []):
+            record.pop("lease", None)
+    ran = request.get("success" if reply.get("succeeded") else "failure", [])
+    for operation, response in zip(ran, reply.get("responses", []), strict=False):
+        _drop_leases_of_keys_only(*operation.values(), *response.values())
 
 
 class Side:
@@ -98,8 +109,13 @@ class Side:
                 used = reply["grantedTTL"] - reply.get("TTL", 0)
                 if -1 <= used <= time.monotonic() - self._started + 1:
                     reply["TTL"] = "what is left"
+            case "KV/Range" | "KV/Txn" if etcd_version() >= (3, 7):
+                # etcd leaves them out.
+                _drop_leases_of_keys_only(request, reply)
             case "Maintenance/Status":
-                reply = {"header": reply["header"], "errors": sorted(reply.get("errors", []))}
+                # etcd's spaces depend on its version, and in 3.7 on the build.
+                errors = sorted(each.split() for each in reply.get("errors", []))
+                reply = {"header": reply["header"], "errors": errors}
         return self.without_ids(reply)
 
     def without_ids(self, reply: Message) -> Message:
@@ -134,6 +150,7 @@ _LONG_PASSWORD = Error(2, "bcrypt: password length exceeds 72 bytes")
 _LEASE_NOT_FOUND = Error(5, "etcdserver: requested lease not found")
 _COMPACTED = Error(11, "etcdserver: mvcc: required revision has been compacted")
 _FUTURE = Error(11, "etcdserver: mvcc: required revision is a future revision")
+_RANGE_FAULTS = {_COMPACTED, _FUTURE}
 _PUT_FAULTS = {_LEASE_NOT_FOUND, Error(3, "etcdserver: key not found")}
 
 
@@ -143,28 +160,23 @@ def names_an_earlier_fault(name: str, caller: str, expected: Response, actual: R
         return False
     if actual in _NAMED_BEFORE_THE_CALLER:
         return expected in _CALLER_FAULTS | _ALARMS
-    if name == "KV/Txn" and expected in _PUT_FAULTS:
-        return actual in (_LEASE_NOT_FOUND, _COMPACTED, _FUTURE)
+    if name == "KV/Txn" and expected in _PUT_FAULTS and etcd_version() < (3, 7):
+        return actual == _LEASE_NOT_FOUND or (etcd_version() < (3, 6) and actual in _RANGE_FAULTS)
     limited = caller not in (ROOT, BEARER)
-    return limited and actual in _CALLER_FAULTS and expected == _LONG_PASSWORD
+    return limited and actual in _CALLER_FAULTS and expected in _ALARMS | {_LONG_PASSWORD}
+
+
+def _hash_revision(request: Message, reply: Message) -> int:
+    return int(request.get("revision") or reply["header"]["revision"])
 
 
 class Etcd(Side):
-    """etcd 3.5, adjusted to give the responses that are expected of Quorate."""
+    """etcd 3.7, adjusted by the intended differences."""
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._extra_auth_changes = 0
         self._compacted = -1
-
-    def token(self, caller: str) -> str:
-        return super().token(caller).removeprefix("Bearer ")
-
-    def watch_request(self, request: Message) -> Message:
-        # For a watch with an open-ended range, etcd checks the permission for the first key only.
-        if request.get("range_end") == b"\0":
-            request = request | {"range_end": _PAST_ALL_KEYS}
-        return super().watch_request(request)
 
     def watch_response(self, reply: Message, next_revision: int) -> Message:
         # etcd names its current revision, even to a watcher that has yet to get earlier events.
@@ -176,52 +188,37 @@ class Etcd(Side):
     def ask(self, name: str, request: Message, caller: str) -> Response:
         request = copy.deepcopy(request)
         for part in parts(request):
-            if part.get("sort_order", 0) > 2 or part.get("sort_target", 0) > 4:
-                return Error(3, "etcdserver: invalid sort option")
             # With no order, etcd would sort only the first keys of the range.
             if part.get("sort_target") and not part.get("sort_order"):
                 part["sort_order"] = 1
-        if puts_only_when_nested(request) and self._is_full():
-            return _NO_SPACE
-        answer = super().ask(name, request, caller)
-        if name == "KV/Txn" and not any("key" in part for part in parts(request)):
-            # etcd lets anyone send a Txn that names no key.
-            if (
-                not isinstance(answer, Error)
-                and self.ask("Cluster/MemberList", {}, caller) == _NO_NAME
-            ):
-                return _NO_NAME
+        answer = self._ask_as_of_3_7(name, request, caller)
         if isinstance(answer, Error):
-            if name == "Maintenance/Status" and answer in (_DENIED, _NO_USER):
-                return super().ask(name, request, ROOT)
-            return _ERRORS_IN_3_6.get(answer, answer) if "Maintenance/" in name else answer
+            return answer
         match name:
+            case "KV/Txn" if not any("key" in part for part in parts(request)):
+                # etcd lets anyone send a Txn that names no key.
+                if self.ask("Cluster/MemberList", {}, caller) == _NO_NAME:
+                    return _NO_NAME
             case "Auth/AuthStatus":
                 answer["authRevision"] -= self._extra_auth_changes
-            case "Auth/RoleGet" if request["role"] == ROOT:
-                answer["perm"] = [{"permType": 2, "range_end": b"\0"}]
             case "Auth/RoleGrantPermission":
                 self._drop_duplicate(request)
             case "KV/Compact":
                 self._compacted = request["revision"]
             case "Maintenance/HashKV":
-                return self._hash_at(
-                    request.get("revision") or answer["header"]["revision"], answer
-                )
+                return self._without_noted_hash(_hash_revision(request, answer), answer)
         return answer
 
-    def _is_full(self) -> bool:
-        listed = self._connection.call("Maintenance/Alarm", {"alarm": "NOSPACE"}, self.token(ROOT))
-        return "alarms" in listed
+    def _ask_as_of_3_7(self, name: str, request: Message, caller: str) -> Response:
+        return super().ask(name, request, caller)
 
-    def _hash_at(self, revision: int, reply: Message) -> Response:
-        reply["hash_revision"] = revision
+    def _without_noted_hash(self, revision: int, reply: Message) -> Response:
         if reply.get("compact_revision", 0) == self._compacted:
             return reply
         # etcd gave the hash that it noted before it compacted to this revision.
         if revision < self._compacted:
             return _COMPACTED
-        reply |= {"hash": ANY, "compact_revision": self._compacted}
+        reply |= {"hash": ANY, "hash_revision": revision, "compact_revision": self._compacted}
         return {field: value for field, value in reply.items() if value}
 
     def _drop_duplicate(self, grant: Message) -> None:
@@ -236,3 +233,48 @@ class Etcd(Side):
             call("Auth/RoleRevokePermission", {"role": grant["name"], "key": key, "range_end": end})
             call("Auth/RoleGrantPermission", grant)
             self._extra_auth_changes += 2
+
+
+class Etcd36(Etcd):
+    def _ask_as_of_3_7(self, name: str, request: Message, caller: str) -> Response:
+        answer = super()._ask_as_of_3_7(name, request, caller)
+        if name == "Auth/AuthStatus" and answer in (_DENIED, _NO_USER, _NO_NAME):
+            return super()._ask_as_of_3_7(name, request, ROOT)
+        return answer
+
+
+class Etcd35(Etcd36):
+    def token(self, caller: str) -> str:
+        return super().token(caller).removeprefix("Bearer ")
+
+    def watch_request(self, request: Message) -> Message:
+        # For a watch with an open-ended range, it checks the permission for the first key only.
+        if request.get("range_end") == b"\0":
+            request = request | {"range_end": _PAST_ALL_KEYS}
+        return super().watch_request(request)
+
+    def _ask_as_of_3_7(self, name: str, request: Message, caller: str) -> Response:
+        for part in parts(request):
+            if part.get("sort_order", 0) > 2 or part.get("sort_target", 0) > 4:
+                return Error(3, "etcdserver: invalid sort option")
+        if puts_only_when_nested(request) and self._is_full():
+            return _NO_SPACE
+        answer = super()._ask_as_of_3_7(name, request, caller)
+        if isinstance(answer, Error):
+            if name == "Maintenance/Status" and answer in (_DENIED, _NO_USER):
+                return super()._ask_as_of_3_7(name, request, ROOT)
+            return _ERRORS_IN_3_6.get(answer, answer) if "Maintenance/" in name else answer
+        if name == "Auth/RoleGet" and request["role"] == ROOT:
+            answer["perm"] = [{"permType": 2, "range_end": b"\0"}]
+        if name == "Maintenance/HashKV":
+            answer["hash_revision"] = _hash_revision(request, answer)
+        return answer
+
+    def _is_full(self) -> bool:
+        listed = self._connection.call("Maintenance/Alarm", {"alarm": "NOSPACE"}, self.token(ROOT))
+        return "alarms" in listed
+
+
+def etcd_side(connection: Connection) -> Etcd:
+    older: dict[tuple[int, ...], type[Etcd]] = {(3, 5): Etcd35, (3, 6): Etcd36}
+    return older.get(etcd_version()[:2], Etcd)(connection)

@@ -26,6 +26,7 @@ from e2e.compat.differential.sides import (
 )
 from e2e.compat.differential.watching import Watches, watches
 from e2e.process.rpc import Message
+from e2e.real_etcd import etcd_version
 from e2e.waiting import wait_for
 
 _ROOT_LOGIN = {"name": ROOT, "password": "secret"}
@@ -80,7 +81,7 @@ class Workload:
 
     def _caller(self) -> str:
         # While an alarm is raised, etcd 3.5 does not check the permissions of writes.
-        if self._alarmed:
+        if self._alarmed and etcd_version() < (3, 6):
             return ROOT
         return self._rng.choice([ROOT] * 7 + USERS * 3 + [BEARER, FORGER, NOBODY])
 
@@ -93,9 +94,9 @@ class Workload:
         return answer
 
     def _fit(self, request: Message, caller: str) -> Message:
-        """Alters the requests for which etcd 3.5 cannot give the expected response."""
-        # etcd would run such a Txn in a full store, so it cannot show whether the Txn is valid.
-        if self._alarmed and puts_only_when_nested(request):
+        """Alters the requests for which etcd cannot give the expected response."""
+        # etcd 3.5 would run such a Txn in a full store, so it cannot show whether it is valid.
+        if self._alarmed and etcd_version() < (3, 6) and puts_only_when_nested(request):
             request["failure"].append({"request_put": {"key": b"a"}})
         # etcd requires other permissions for a range that ends before it begins.
         if self._auth and caller in USERS:
@@ -109,7 +110,7 @@ class Workload:
 
     def _compact(self) -> None:
         revision = self._requests.revision()
-        # etcd 3.5 loses a key that was deleted and put again in the revision it compacts to.
+        # etcd loses a key that was deleted and put again in the revision it compacts to.
         if revision in self._mixed:
             return
         answer = self._send(("KV/Compact", {"revision": revision, "physical": True}))
@@ -157,7 +158,7 @@ class Workload:
             self._send(self._rng.choice([requests.key_call] * 5 + [requests.lease_call])())
 
     def _raise_an_alarm(self) -> None:
-        alarm = {"memberID": 5, "alarm": self._rng.choice([0, 1, 1, 2, 2])}
+        alarm = {"memberID": 5, "alarm": self._rng.choice([0, 1, 1, 2, 2, 7])}
         self._send(("Maintenance/Alarm", alarm | {"action": "ACTIVATE"}))
         self._alarmed = True
         self._use_keys(10)

@@ -158,7 +158,9 @@ class Workload:
             self._send(self._rng.choice([requests.key_call] * 5 + [requests.lease_call])())
 
     def _raise_an_alarm(self) -> None:
-        alarm = {"memberID": 5, "alarm": self._rng.choice([0, 1, 1, 2, 2, 7])}
+        # etcd 3.5 exits on an undefined type.
+        undefined = [7] if etcd_version() >= (3, 6) else []
+        alarm = {"memberID": 5, "alarm": self._rng.choice([0, 1, 1, 2, 2, *undefined])}
         self._send(("Maintenance/Alarm", alarm | {"action": "ACTIVATE"}))
         self._alarmed = True
         self._use_keys(10)

@@ -10,7 +10,7 @@ quorate_library(common/metrics USES base LINKS PkgConfig::prometheus)
 quorate_library(common/client USES api net)
 quorate_library(common/flags USES api net LINKS absl::time)
 quorate_library(common/etcd USES api base)
-quorate_library(common/rpc USES api net metrics)
+quorate_library(common/rpc USES api net metrics LINKS PkgConfig::zlib)
 
 # The proxy uses only the libraries above, which keeps Raft and RocksDB out of it.
 quorate_library(proxy USES etcd rpc flags)

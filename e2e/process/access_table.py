@@ -156,7 +156,7 @@ TABLE = [
     Row("v1alpha.ServerReflection/ServerReflectionInfo", {"list_services": "*"}, ANYONE),
 ]
 
-# Under /v3/ and /v3beta/.
+# Under /v3/ and /v3beta/, as a POST and as a WebSocket.
 GATEWAY = {
     "KV/Range": ["kv/range"],
     "KV/Put": ["kv/put"],
@@ -213,3 +213,4 @@ _COMMON_PAGES = {"/health", "/livez", "/livez/serializable_read", "/metrics", "/
 _READINESS = ["data_corruption", "linearizable_read", "non_learner", "serializable_read"]
 MEMBER_PAGES = _COMMON_PAGES | {f"/readyz/{check}" for check in _READINESS}
 PROXY_PAGES = _COMMON_PAGES | {"/proxy/health", "/proxy/metrics"}
+PEER_PAGES = {"/version", "/raft/probing"}

@@ -5,11 +5,14 @@ import json
 import ssl
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import grpc
+import websocket
 
 from e2e.process.access_table import ALLOWED
 from e2e.process.clients import TIMEOUT, Refused
+from e2e.process.gateway_socket import GatewaySocket
 from e2e.process.members import HOST, KeyPair, Member
 from e2e.process.rpc import Connection, Message, as_json, methods
 
@@ -25,12 +28,18 @@ def outcome(connection: Connection, name: str, request: Message, token: str) -> 
         code, message = error.code, error.message
     if code == grpc.StatusCode.UNAVAILABLE.value[0] and not message.startswith("etcdserver"):
         return HUNG_UP
-    absent = ("unknown method", "serves no gRPC", "status: 404")
+    absent = ("unknown method", "unknown service", "serves no gRPC", "status: 404")
     return NOT_SERVED if any(part in message for part in absent) else message
 
 
 def _of_reply(reply: Message) -> str:
     return str(reply.get("cancel_reason", ALLOWED).rpartition("desc = ")[2])
+
+
+def _of_json(reply: Message) -> str:
+    if "code" in reply or "error" in reply:
+        return str(reply["message"] if "message" in reply else reply["error"]["message"])
+    return _of_reply(reply.get("result", reply))
 
 
 class Caller:
@@ -40,6 +49,8 @@ class Caller:
         self, server: Member, port: int, ca: Path | None, cert: KeyPair | None = None
     ) -> None:
         self.token = ""
+        self._port = port
+        self._tls: dict[str, Any] = {}
         credentials = None
         self._http = http.client.HTTPConnection(HOST, port, timeout=TIMEOUT)
         if ca:
@@ -48,6 +59,7 @@ class Caller:
             context = ssl.create_default_context(cafile=ca)
             if cert:
                 context.load_cert_chain(cert.cert, cert.key)
+            self._tls = {"sslopt": {"context": context}}
             self._http = http.client.HTTPSConnection(HOST, port, timeout=TIMEOUT, context=context)
         self.connection = Connection(server, port, credentials)
 
@@ -60,10 +72,19 @@ class Caller:
         status, body = self._request("POST", path, as_json(name, request), streams)
         if not status or (status == 404 and '"code"' not in body):
             return NOT_SERVED if status else HUNG_UP
-        reply = json.loads(body)
-        if status == 200:
-            return _of_reply(reply.get("result", reply))
-        return str(reply["message"] if "message" in reply else reply["error"]["message"])
+        return _of_json(json.loads(body))
+
+    def over_websocket(self, path: str, name: str, request: Message, **options: Any) -> str:
+        """The same call over a WebSocket. `options` are those of GatewaySocket."""
+        if self.token:
+            options["subprotocols"] = ["Bearer", self.token]
+        try:
+            with GatewaySocket(self._port, path, **self._tls, **options) as socket:
+                socket.raw.send(as_json(name, request))
+                reply = socket.read()
+        except websocket.WebSocketBadStatusException as refusal:
+            return NOT_SERVED if refusal.status_code == 404 else f"status {refusal.status_code}"
+        return HUNG_UP if reply is None else _of_json(reply)
 
     def get(self, path: str) -> str:
         status, _ = self._request("GET", path)

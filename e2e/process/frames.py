@@ -123,6 +123,24 @@ class Wire:
     def outcome(self) -> str:
         return next(iter(self.outcomes()))
 
+    def response(self) -> tuple[dict[str, str], list[bytes]]:
+        """The headers and trailers of the only call, and its messages. A reset has neither."""
+        fields: dict[str, str] = {}
+        body = b""
+        for kind, flags, payload in self._frames():
+            if kind == DATA:
+                body += payload
+            elif kind == HEADERS:
+                fields |= dict(self._decoder.decode(payload))
+            if kind == RESET or (kind in (DATA, HEADERS) and flags & END_STREAM):
+                break
+        messages = []
+        while body:
+            end = 5 + int.from_bytes(body[1:5])
+            messages.append(body[5:end])
+            body = body[end:]
+        return fields, messages
+
     def read_bodies(self, size: int) -> None:
         """Reads until `size` bytes of bodies have come in all. No call may end meanwhile."""
         while self.received < size:

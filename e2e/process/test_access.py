@@ -8,9 +8,12 @@ import pytest
 
 from e2e.process.access_table import (
     ALLOWED,
+    DENIED,
     GATEWAY,
     LEASES,
     MEMBER_PAGES,
+    NO_NAME,
+    PEER_PAGES,
     PROXY_PAGES,
     TABLE,
     TAKEN_PEER_PORT,
@@ -198,6 +201,37 @@ def test_a_token_gives_its_users_rights(site, name, user):
     assert not wrong_responses(site, listener, caller, user, lambda row: row.expected(user))
 
 
+@pytest.mark.parametrize(
+    "name, user", [("client", "nobody"), ("client", "alice"), ("proxy", "bob"), ("client", "root")]
+)
+def test_a_websocket_gives_the_same_rights(site, name, user):
+    caller = site.caller(site.listeners[name])
+    for row in {row.name: row for row in TABLE if row.name in GATEWAY}.values():
+        caller.token = site.tokens.get(user, "")
+        actual = caller.over_websocket(f"/v3/{GATEWAY[row.name][0]}", row.name, row.request)
+        assert re.search(row.expected(user), actual), row
+        if actual == ALLOWED:
+            site.undo(row.name)
+
+
+def test_who_the_caller_of_a_websocket_is(site):
+    def read_roots_key(listener, cert=None, **options):
+        caller = site.caller(site.listeners[listener], cert)
+        return caller.over_websocket("/v3/kv/range", "KV/Range", {"key": b"z"}, **options)
+
+    root, alice = site.tokens["root"], site.tokens["alice"]
+    assert read_roots_key("client", cookie=f"a=b; token={root}") == ALLOWED
+    assert read_roots_key("client", header=[f"Authorization: {root}"]) == ALLOWED
+    both = {"cookie": f"token={alice}", "subprotocols": ["Bearer", root]}
+    assert read_roots_key("client", **both) == DENIED
+    for listener, cert in [("client", site.certs["root"]), ("admin", site.operator_cert)]:
+        assert read_roots_key(listener, cert) == ALLOWED
+        # A browser would present the certificate for any page.
+        assert read_roots_key(listener, cert, origin="https://page.test") == NO_NAME
+    assert read_roots_key("only HTTP") == NO_NAME
+    assert read_roots_key("only gRPC") == read_roots_key("metrics") == NOT_SERVED
+
+
 @pytest.mark.parametrize("user", USERS)
 def test_a_certificate_gives_its_users_rights_on_a_member(site, user):
     listener = site.listeners["client"]
@@ -238,7 +272,11 @@ def test_no_client_enters_where_members_and_the_operator_do(site, name, user):
 
 def test_the_peer_listener_serves_no_call_even_to_a_peer(site):
     caller = site.caller(site.listeners["peer"], site.operator_cert)
-    assert answers(site, caller, "root") == {HUNG_UP}
+    assert answers(site, caller, "root") == {HUNG_UP, NOT_SERVED, ALLOWED}
+    pages = MEMBER_PAGES | PROXY_PAGES | PEER_PAGES
+    assert {page for page in pages if caller.get(page) == ALLOWED} == PEER_PAGES
+    assert caller.post("/v3/kv/range", "KV/Range", {"key": b"a"}) == NOT_SERVED
+    assert caller.call("KV/Range", {"key": b"a"}) == HUNG_UP
 
 
 def test_another_clusters_certificates_and_tokens_open_nothing(site, tls_cluster):
@@ -287,6 +325,7 @@ def paths_in_the_sources():
 def test_the_table_has_every_http_route(site, name):
     listener = site.listeners[name]
     caller = site.caller(listener)
-    served = {path for path in paths_in_the_sources() if caller.get(path) != NOT_SERVED}
+    absent = (NOT_SERVED, "status 307")
+    served = {path for path in paths_in_the_sources() if caller.get(path) not in absent}
     gateway = {f"/v3/{path}" for paths in GATEWAY.values() for path in paths}
     assert served == listener.pages | (gateway if listener.gateway else set())

@@ -109,7 +109,7 @@ def test_malformed_grpc_gets_an_error(cluster):
         (put, [], {}, 13, "exactly one"),
         (put, [valid, valid], {}, 13, "exactly one"),
         (put, [b"x" * 5_000_000], {}, 8, r"larger than max \(5000000 vs. 2097152\)"),
-        (put, [compressible], {"compression": grpc.Compression.Gzip}, 12, "compressed"),
+        (put, [compressible], {"compression": grpc.Compression.Deflate}, 12, "not installed"),
     ]:
         with pytest.raises(Refused, match=text) as refusal:
             Grpc(member).send(method, messages, **options)

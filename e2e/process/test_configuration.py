@@ -6,8 +6,10 @@ import re
 import subprocess
 
 import pytest
+from websocket import WebSocketBadStatusException
 
 from e2e.process.clients import TIMEOUT, Gateway, Grpc, Refused, b64, etcdctl
+from e2e.process.gateway_socket import GatewaySocket
 from e2e.process.members import HOST, QUORATE, new_port
 from e2e.waiting import wait_for
 
@@ -204,6 +206,12 @@ def test_only_listed_origins_and_hosts_may_call(cluster):
     assert ask(*put, Host="[::1]:2379")[0] == 200
     watch = (member.client_port, "POST", "/v3/lease/keepalive")
     assert ask(*watch, Origin="https://b.test") == (200, "https://b.test")
+    assert ask(member.client_port, "GET", "http://rebound.test/version", Host=HOST)[0] == 421
+    for refused, status in [({"origin": "https://c.test"}, 403), ({"host": "rebound.test"}, 421)]:
+        with pytest.raises(WebSocketBadStatusException, match=f"status {status}"):
+            GatewaySocket(member.client_port, "/v3/watch", **refused)
+    with GatewaySocket(member.client_port, "/v3/kv/range", origin="https://a.test") as socket:
+        assert "header" in socket.send(key=b64("k")).read()
 
 
 def test_the_gateway_can_be_turned_off(cluster):

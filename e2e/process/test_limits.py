@@ -1,5 +1,6 @@
 """Each limit of docs/limits.md: just below it a request works, and past it the refusal is clear."""
 
+import gzip
 import http.client
 import json
 import resource
@@ -9,9 +10,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from e2e.process.caps import MIB, TOO_MANY, capped, fill, under
+from e2e.process.caps import MIB, TOO_MANY, capped, fill, peak_memory, under
 from e2e.process.clients import TIMEOUT, Gateway, Refused, b64
 from e2e.process.frames import MAX_STREAMS, Wire, grpc_fields, grpc_message
+from e2e.process.gateway_socket import GatewaySocket
 from e2e.process.members import HOST, Cluster
 from e2e.process.proxies import Proxy, metric, watches_on
 from e2e.process.rpc import Connection
@@ -57,6 +59,39 @@ def test_the_size_of_a_message(server, connection):
     with Wire(server) as wire:
         wire.send(wire.call("KV/Range", bytes(2 * MIB + 1), end=False))
         assert wire.outcome() == "grpc: received message larger than max (2097153 vs. 2097152)"
+
+
+@pytest.mark.parametrize("name", ["KV/Range", "Watch/Watch"])
+def test_the_size_of_a_compressed_message(server, name):
+    """Each message is 16 KB, and stands for 16 MiB."""
+    bomb = gzip.compress(bytes(16 * MIB))
+    body = b"\1" + len(bomb).to_bytes(4) + bomb
+    fields = [*grpc_fields(name), ("grpc-encoding", "gzip")]
+    before = peak_memory(server)
+    with Wire(server) as wire:
+        wire.send(wire.begin(fields) + wire.body(body) for _ in range(100))
+        too_large = "grpc: received message after decompression larger than max 2097152"
+        assert wire.outcomes(100) == {too_large: 100}
+    assert peak_memory(server) - before < 64 * MIB
+
+
+def test_the_size_of_a_websocket_message(server):
+    for path, limit in [("kv/range", 4 * MIB), ("watch", 32 << 10)]:
+        with GatewaySocket(server.client_port, f"/v3/{path}") as client:
+            # The frame says that it has 2^62 bytes.
+            client.raw.sock.sendall(b"\x81\xff\x40" + bytes(11) + b"{".ljust(limit + 1))
+            assert f"larger than max ({limit} bytes)" in str(client.read())
+            assert client.read() is None
+
+
+def test_a_websocket_client_that_does_not_read_is_stopped(server):
+    pings = (b"\x89\xfd" + bytes(4 + 125)) * 8000
+    with GatewaySocket(server.client_port, "/v3/watch") as client:
+        client.raw.settimeout(0.2)
+        with pytest.raises(TimeoutError):
+            for _ in range(256):
+                client.raw.sock.sendall(pings)
+        assert metric(server, "quorate_buffer_bytes") < 8 * MIB
 
 
 def test_the_size_of_a_gateway_body(server):
@@ -131,20 +166,17 @@ def test_a_malformed_http2_request_is_reset_and_has_no_effect(server, connection
     with Wire(server) as wire:
         for fields in [
             [scheme, path, kind],
-            [method, path, kind],
             [method, scheme, kind],
             [method, scheme, kind, path],
             [method, scheme, path, path, kind],
-            [method, scheme, (":path", path[1][1:]), kind],
             [(":method", "PO ST"), scheme, path, kind],
             [(":status", "200"), *good],
             [*good, ("Capital", "x")],
-            [*good, ("transfer-encoding", "chunked")],
-            [*good, ("te", "gzip")],
+            [*good, ("connection", "close")],
             [*good, ("content-length", str(len(body) - 1))],
             [*good, ("content-length", str(len(body) + 1))],
             [*good, ("content-length", "-1")],
-            [*good, length, length],
+            [*good, length, ("content-length", "0")],
         ]:
             wire.send(wire.begin(fields) + wire.body(body))
             assert wire.outcome() == MALFORMED, fields

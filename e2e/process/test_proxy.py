@@ -53,7 +53,7 @@ def test_every_call_ends_as_it_does_for_the_same_caller_on_a_member(upstream, co
             if name in ("Lease/LeaseKeepAlive", "Lease/LeaseRevoke"):
                 request = {"ID": lease}
             if package.startswith("quorate"):
-                assert outcome(users[1], name, {}).startswith("unknown method")
+                assert outcome(users[1], name, {}).startswith("unknown service")
             elif package in ETCDS_PACKAGES and name != "Election/Observe":
                 direct, proxied = (outcome(user, name, request) for user in users)
                 assert proxied == direct, f"{name} as {who!r}"

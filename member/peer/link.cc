@@ -1,5 +1,6 @@
 #include "member/peer/link.h"
 
+#include <absl/time/clock.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -8,6 +9,7 @@
 
 #include "member/common/base/check.h"
 #include "member/common/base/log.h"
+#include "member/peer/http_check.h"
 
 namespace quorate::peer {
 namespace {
@@ -180,6 +182,13 @@ size_t Link::OnInput(std::string_view bytes) {
   while (rest.size() >= kPrefixBytes && !connection_.closed()) {
     const size_t size = boost::endian::load_big_u32(reinterpret_cast<const uint8_t*>(rest.data()));
     if (size > (established() ? kMaxFrameBytes : kMaxHandshakeBytes)) {
+      if (const auto answer = established() ? std::nullopt : AnswerHttpCheck(rest, absl::Now())) {
+        if (!open()) return bytes.size();
+        if (answer->empty()) break;
+        connection_.Write(*answer);
+        connection_.Finish();
+        break;
+      }
       Close(absl::InvalidArgumentError(
           "the other side does not speak Quorate's peer protocol; check the port, and http or "
           "https"));

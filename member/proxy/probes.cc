@@ -25,7 +25,9 @@ Probes::Probes(Executor& executor, MemberPool& members, std::function<void(metri
 void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) {
   const std::string_view path = exchange->method() == "GET" ? exchange->path() : "";
   if (path == "/health") return ServeClusterHealth(exchange);
-  if (path == "/metrics" || path == "/proxy/metrics") return ServeMetrics(*exchange);
+  if (exchange->path() == "/metrics" || exchange->path() == "/proxy/metrics") {
+    return ServeMetrics(*exchange);
+  }
   if (path == "/readyz" || path == "/proxy/health") {
     return ReportHealth(*exchange, members_.connected() ? "" : "no member can be reached");
   }
@@ -50,7 +52,7 @@ void Probes::ServeMetrics(net::Exchange& exchange) const {
   metrics::Page page;
   report_(page);
   metrics::ReportProcess(page);
-  rpc::Respond(exchange, 200, metrics::Page::kContentType, page.Text());
+  rpc::RespondWithMetrics(exchange, page.Text());
 }
 
 }  // namespace quorate::proxy

@@ -27,7 +27,7 @@ std::string UnhealthyReason(const absl::Status& result) {
 
 void Probes::Serve(const std::shared_ptr<net::Exchange>& exchange) const {
   const std::string_view path = exchange->method() == "GET" ? exchange->path() : "";
-  if (path == "/metrics") return ServeMetrics(*exchange);
+  if (exchange->path() == "/metrics") return ServeMetrics(*exchange);
   if (path == "/health") return ServeHealth(exchange);
   if (rpc::ProbeOf(path) == "/readyz") return ServeReadiness(exchange);
   rpc::ServeCommonProbes(*exchange);
@@ -41,7 +41,7 @@ void Probes::ServeMetrics(net::Exchange& exchange) const {
                unhealthy_responses_);
   if (report_more_) report_more_(page);
   metrics::ReportProcess(page);
-  rpc::Respond(exchange, 200, metrics::Page::kContentType, page.Text());
+  rpc::RespondWithMetrics(exchange, page.Text());
 }
 
 void Probes::ReportHealth(net::Exchange& exchange, const std::string& reason) const {

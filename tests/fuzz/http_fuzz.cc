@@ -64,12 +64,12 @@ Inputs HttpSeeds() {
                         last);
   };
   const std::string head_of_post =
-      "POST /v3 HTTP/1.1\r\nexpect: 100-continue\r\ncontent-length: 2\r\n\r\n";
-  const std::string head_of_put = "PUT / HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n";
-  return {"GET /health?q=a+b&q=%2F HTTP/1.1\r\nToken: t\r\n\r\nHEAD / HTTP/1.0\r\n\r\n",
-          head_of_post + "{}GET / HTTP/1.1\r\n\r\n",
+      "POST /v3 HTTP/1.1\r\nHost: h\r\nexpect: 100-continue\r\ncontent-length: 2\r\n\r\n";
+  const std::string head_of_put = "PUT / HTTP/1.1\r\nHost: h\r\ntransfer-encoding: chunked\r\n\r\n";
+  return {"GET /health?q=a+b&q=%2F HTTP/1.1\r\nHost: h\r\nToken: t\r\n\r\nHEAD / HTTP/1.0\r\n\r\n",
+          head_of_post + "{}GET / HTTP/1.1\r\nHost: h\r\n\r\n",
           head_of_put + "2;x=y\r\nab\r\n1\r\nc\r\n0\r\nt: v\r\n\r\n" +
-              "GET / HTTP/1.1\r\nconnection: close\r\n\r\n",
+              "GET / HTTP/1.1\r\nHost: h\r\nconnection: close\r\n\r\n",
           ClientPreface() + head(1, "HEAD", true) + PingFrame(),
           ClientPreface() + head(1, "POST", false) + head(3, "PUT", false) +
               head(5, "POST", false) + DataFrame(3, "a", false) + DataFrame(1, "b", true) +

@@ -21,6 +21,7 @@ struct Target {
 std::span<const Target> Targets();
 
 // Each is explained where it is defined.
+extern const Target kWebSocket, kGzip, kJsonRequest;
 extern const Target kHttp, kHttpLimits, kCalls, kChannel, kPeerFrames, kHandshake, kLog, kBolt,
     kSnapshot, kSealed, kArchive, kArchiveNames, kS3Answers, kS3Place, kUrl, kSchedule, kDuration,
     kQuantity, kToken, kJwt;

@@ -59,6 +59,7 @@ void Connection::ResumeInputNow() {
 void Connection::ContinueInput() {
   OfferInput();
   UpdateReservation();
+  if (input_ended_) ReportEndOfInput();
   AwaitInput();
 }
 
@@ -89,7 +90,7 @@ void Connection::Close(absl::Status reason) {
 }
 
 void Connection::AwaitInput() {
-  if (state_ == State::kClosed || paused_ || std::exchange(awaiting_input_, true)) return;
+  if (closed() || paused_ || input_ended_ || std::exchange(awaiting_input_, true)) return;
   poller_->WhenReadable([this] {
     awaiting_input_ = false;
     Read();
@@ -101,7 +102,7 @@ void Connection::AwaitInput() {
 void Connection::Read() {
   thread_local std::vector<char> buffer(kReadBytes);
   const ssize_t size = recv(socket_.descriptor(), buffer.data(), buffer.size(), 0);
-  if (size == 0) return Close(absl::UnavailableError("closed by the other side"));
+  if (size == 0) return ReportEndOfInput();
   if (size < 0) {
     if (errno != EAGAIN) Close(SocketError("connection failed"));
     return;
@@ -118,6 +119,12 @@ void Connection::Read() {
     input_.back().append(received);
     OfferInput();
   }
+}
+
+void Connection::ReportEndOfInput() {
+  input_ended_ = true;
+  if (closed() || (state_ != State::kLingering && handler_.OnEndOfInput())) return;
+  Close(absl::UnavailableError("closed by the other side"));
 }
 
 void Connection::Decrypt(std::string_view received) {
@@ -173,6 +180,7 @@ void Connection::Linger() {
     tls_->SendCloseNotify(wire_.back());
     Send().IgnoreError();
   }
+  if (input_ended_) return ReportEndOfInput();
   shutdown(socket_.descriptor(), SHUT_WR);
   loop_.After(kLinger, lifetime_.Guard([this] { Close(absl::UnavailableError("finished")); }));
 }

@@ -25,6 +25,9 @@ class Connection {
     // Returns how many bytes were consumed. The rest is offered again when more has arrived, or
     // when input is resumed.
     virtual size_t OnInput(std::string_view bytes) = 0;
+    // The other side sends no more. Returns whether the connection stays open for output. If so,
+    // the call is repeated whenever input has been resumed.
+    virtual bool OnEndOfInput() { return false; }
     // Called just before the connection writes: after RequestFlush, and whenever congestion ends.
     virtual void OnFlush() {}
     // The last call to the handler. It is also made after Close.
@@ -82,6 +85,7 @@ class Connection {
   void ContinueInput();
   void AwaitInput();
   void Read();
+  void ReportEndOfInput();
   void Decrypt(std::string_view received);
   void OfferInput();
   void Flush();
@@ -104,6 +108,7 @@ class Connection {
   uint64_t traffic_ = 0;
   bool paused_ = false;
   bool awaiting_input_ = false;
+  bool input_ended_ = false;
   // A flush is due, at the end of the turn or when the socket has room.
   bool flush_due_ = false;
   LifetimeToken lifetime_;

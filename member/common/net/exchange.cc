@@ -26,12 +26,13 @@ constexpr int64_t kMaxAbandonedCalls = 1024;
 
 }  // namespace
 
-std::string PercentDecoded(std::string_view text) {
+std::string PercentDecoded(std::string_view text, std::string_view except) {
   std::string decoded;
   while (!text.empty()) {
     uint8_t byte = 0;
     const bool escaped = text.size() >= 3 && text[0] == '%' &&
-                         std::from_chars(&text[1], &text[2] + 1, byte, 16).ptr == &text[2] + 1;
+                         std::from_chars(&text[1], &text[2] + 1, byte, 16).ptr == &text[2] + 1 &&
+                         except.find(static_cast<char>(byte)) == std::string_view::npos;
     if (escaped) {
       decoded += static_cast<char>(byte);
     } else {
@@ -47,20 +48,18 @@ Exchange::Exchange(std::shared_ptr<const ConnectionInfo> remote, Instant deadlin
   head_.reserve(kUsualHeadBytes);
 }
 
-std::string_view Exchange::path() const {
+std::string_view Exchange::raw_path() const {
   const std::string_view target = header(":path");
   return target.substr(0, target.find('?'));
 }
 
 std::vector<std::string> Exchange::Parameters(std::string_view name) const {
   std::vector<std::string> values;
-  const std::string_view target = header(":path");
-  const size_t mark = target.find('?');
-  if (mark == std::string_view::npos) return values;
-  for (const absl::string_view pair : absl::StrSplit(AbslView(target.substr(mark + 1)), '&')) {
+  if (query().empty()) return values;
+  for (const absl::string_view pair : absl::StrSplit(AbslView(query().substr(1)), '&')) {
     std::pair<std::string, std::string> parts = absl::StrSplit(pair, absl::MaxSplits('=', 1));
     std::ranges::replace(parts.second, '+', ' ');
-    if (parts.first == name) values.push_back(PercentDecoded(parts.second));
+    if (PercentDecoded(parts.first) == name) values.push_back(PercentDecoded(parts.second));
   }
   return values;
 }
@@ -73,6 +72,12 @@ std::string_view Exchange::header(std::string_view name) const {
     }
   }
   return {};
+}
+
+void Exchange::ReplaceInput(std::string body) {
+  input_ = {};
+  input_.Push(std::move(body));
+  UpdateReservation();
 }
 
 void Exchange::KeepOpen() {
@@ -104,7 +109,9 @@ void Exchange::PopOutput(size_t count) {
 }
 
 void Exchange::UpdateReservation() {
-  size_t own = kCallBytes + head_.capacity() + consumed_;
+  size_t own = kCallBytes + head_.capacity() + decoded_path_.size() + consumed_;
+  // Past the usual number of headers, their entries can take more memory than their text.
+  if (entries_.size() > kUsualHeaders) own += entries_.capacity() * sizeof(Entry);
   if (kept_open()) own -= std::min(own, kFreeStreamBytes);
   reservation_.Set(own + input_.memory() + output_.memory());
 }
@@ -117,6 +124,9 @@ void Exchange::AddHeader(std::string_view name, std::string_view value) {
   entries_.push_back({static_cast<uint32_t>(head_.size()), static_cast<uint32_t>(name.size()),
                       static_cast<uint32_t>(value.size())});
   head_.append(name).append(value);
+  if (name == ":path" && value.find('%') != std::string_view::npos) {
+    decoded_path_ = PercentDecoded(raw_path(), /*except=*/"/%");
+  }
 }
 
 void Exchange::Wake() {

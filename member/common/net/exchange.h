@@ -1,10 +1,10 @@
 #pragma once
 
 #include <absl/container/inlined_vector.h>
+#include <absl/types/span.h>
 
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -21,9 +21,10 @@ struct Header {
   std::string_view name;
   std::string_view value;
 };
-using Headers = std::initializer_list<Header>;
+using Headers = absl::Span<const Header>;
 
-std::string PercentDecoded(std::string_view text);
+// The characters in `except` stay escaped.
+std::string PercentDecoded(std::string_view text, std::string_view except = "");
 
 // What the exchanges of one connection share.
 struct ConnectionInfo {
@@ -44,7 +45,11 @@ class Exchange {
   virtual ~Exchange() = default;
 
   std::string_view method() const { return header(":method"); }
-  std::string_view path() const;
+  // The path and the query, as the client wrote them. The query begins with its "?", or is empty.
+  std::string_view raw_path() const;
+  std::string_view query() const { return header(":path").substr(raw_path().size()); }
+  // The path with its escapes decoded, except those of "/" and "%".
+  std::string_view path() const { return decoded_path_.empty() ? raw_path() : decoded_path_; }
   // The decoded values of a query parameter, one for each time that it is given.
   std::vector<std::string> Parameters(std::string_view name) const;
   // The first value of a header whose `name` is given in lower case. Empty if there is none.
@@ -53,8 +58,8 @@ class Exchange {
   const std::string& certificate_name() const { return remote_->certificate_name; }
   virtual bool is_http2() const = 0;
 
-  // The value for the CORS header Access-Control-Allow-Origin. The string must stay valid while the
-  // exchange is in use.
+  // The value for the CORS header Access-Control-Allow-Origin, or empty for no such header. The
+  // string must stay valid while the exchange is in use.
   std::string_view allowed_origin() const { return allowed_origin_; }
   void set_allowed_origin(std::string_view origin) { allowed_origin_ = origin; }
 
@@ -63,6 +68,8 @@ class Exchange {
   std::string_view input() const { return input_.view(); }
   bool input_ended() const { return input_ended_; }
   virtual void Consume(size_t count) = 0;
+  // For decompressing: `body` takes the place of the input that has not been consumed.
+  void ReplaceInput(std::string body);
   // Lifts the time limit on the request's body, for a stream that the client may keep open. The
   // caller must limit the number of such streams, and how much it keeps of their requests.
   void KeepOpen();
@@ -83,6 +90,15 @@ class Exchange {
   virtual void End(Headers trailers) = 0;
   virtual bool congested() const = 0;
 
+  // Only an HTTP/1 request can ask for a WebSocket.
+  virtual bool wants_websocket() const { return false; }
+  // Grants it, or closes the exchange. Call it before the handler returns. The input is then the
+  // client's messages, each followed by a newline. Each line of the response is sent as a message,
+  // without a status or headers, and no Write may go on after a newline.
+  virtual void SwitchToWebSocket(Headers /*headers*/) {}
+  // A WebSocket's input has no end of its own. This ends it, and drops all later messages.
+  void EndInput() { input_ended_ = true; }
+
   // The response is complete, or the client has gone.
   bool closed() const { return closed_; }
 
@@ -95,7 +111,6 @@ class Exchange {
   Exchange(std::shared_ptr<const ConnectionInfo> remote, Instant deadline);
 
   void AddHeader(std::string_view name, std::string_view value);
-  size_t header_bytes() const { return head_.size(); }
   bool IsOverdue(Instant now) const { return !input_ended_ && now >= deadline_; }
   void Wake();
   void PopInput(size_t count);
@@ -110,6 +125,8 @@ class Exchange {
   bool input_ended_ = false;
 
  private:
+  static constexpr size_t kUsualHeaders = 12;
+
   struct Entry {
     uint32_t offset;
     uint32_t name_size;
@@ -118,11 +135,13 @@ class Exchange {
 
   // All names and values, end to end.
   std::string head_;
-  absl::InlinedVector<Entry, 12> entries_;
+  absl::InlinedVector<Entry, kUsualHeaders> entries_;
+  // Empty if the path has no escapes.
+  std::string decoded_path_;
   const std::shared_ptr<const ConnectionInfo> remote_;
   MemoryReservation reservation_;
   size_t consumed_ = 0;
-  std::string_view allowed_origin_ = "*";
+  std::string_view allowed_origin_;
   Instant deadline_;
   bool closed_ = false;
   Task waiting_;

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "member/common/base/clock.h"
 #include "member/common/base/status.h"
 #include "member/common/net/exchange.h"
 
@@ -15,10 +16,19 @@ inline constexpr size_t kGrpcPrefixBytes = 5;
 
 bool IsGrpc(const Exchange& exchange);
 
+// Returns true, or responds that the call's headers are not valid gRPC.
+bool AdmitGrpc(Exchange& exchange);
+
+// The value of the header grpc-timeout, such as "250m". Nothing if it is malformed.
+std::optional<Duration> ParseGrpcTimeout(std::string_view text);
+
 // The first message in `input`, without its prefix; nothing if it is still incomplete. Fails if it
-// is compressed or longer than `limit`, which the prefix alone shows.
+// is longer than `limit`, or compressed although the call's `encoding` is not gzip. The prefix
+// alone shows both.
 absl::StatusOr<std::optional<std::string_view>> PeekGrpcMessage(std::string_view input,
-                                                                size_t limit);
+                                                                size_t limit,
+                                                                std::string_view encoding = "");
+inline bool IsCompressedMessage(std::string_view input) { return input.starts_with('\1'); }
 
 absl::Status MessageTooLarge(size_t size, size_t limit);
 

@@ -53,6 +53,8 @@ class HttpServer::Client final : public Connection::Handler {
     return taken;
   }
 
+  bool OnEndOfInput() override { return session_ && session_->OnEndOfInput(); }
+
   void OnFlush() override {
     if (session_) session_->OnFlush();
   }

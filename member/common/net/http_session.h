@@ -19,6 +19,8 @@ struct HttpLimits {
   Duration handshake_time = std::chrono::seconds(10);
   // For a request to arrive in full.
   Duration request_time = std::chrono::seconds(30);
+  // For a response to begin after an HTTP/1 client has stopped sending.
+  Duration half_closed_time = std::chrono::seconds(5);
   size_t header_bytes = 64 << 10;
   // How much of a request's body may wait to be consumed before the client is stopped by flow
   // control.
@@ -45,6 +47,7 @@ class HttpSession {
   // As in Connection::Handler. The session consumes only what it can serve in a short time, so
   // offer the rest again, unless it consumed nothing or has paused the input.
   virtual size_t OnInput(std::string_view bytes, Instant now) = 0;
+  virtual bool OnEndOfInput() { return false; }
   virtual void OnFlush() = 0;
   // Visits the exchanges that are open, or whose response is still on its way.
   using Visitor = absl::FunctionRef<void(const Exchange&)>;

@@ -11,31 +11,23 @@ constexpr unsigned kMethodBit = 1;
 constexpr unsigned kSchemeBit = 2;
 constexpr unsigned kPathBit = 4;
 constexpr unsigned kAuthorityBit = 8;
-constexpr unsigned kRequiredBits = kMethodBit | kSchemeBit | kPathBit;
+constexpr unsigned kRequiredBits = kMethodBit | kPathBit;
 
 bool Passes(int (*check)(const uint8_t*, size_t), std::string_view text) {
   return check(reinterpret_cast<const uint8_t*>(text.data()), text.size()) != 0;
 }
 
-bool IsHttp1Only(std::string_view name, std::string_view value) {
-  return name == "connection" || name == "keep-alive" || name == "proxy-connection" ||
-         name == "transfer-encoding" || name == "upgrade" || (name == "te" && value != "trailers");
-}
-
 bool IsRegularField(std::string_view name, std::string_view value) {
   return !name.starts_with(':') && Passes(nghttp2_check_header_name, name) &&
-         Passes(nghttp2_check_header_value, value) && !IsHttp1Only(name, value);
+         Passes(nghttp2_check_header_value, value) && name != "connection";
 }
 
 // Zero if there is no such pseudo-header, or it cannot have that value.
 unsigned PseudoHeaderBit(std::string_view name, std::string_view value) {
   if (name == ":method") return Passes(nghttp2_check_method, value) ? kMethodBit : 0;
-  if (name == ":path") {
-    const bool rooted = value.starts_with('/') || value == "*";
-    return rooted && Passes(nghttp2_check_path, value) ? kPathBit : 0;
-  }
+  if (name == ":path") return Passes(nghttp2_check_path, value) ? kPathBit : 0;
   if (!Passes(nghttp2_check_header_value, value)) return 0;
-  if (name == ":scheme") return value.empty() ? 0 : kSchemeBit;
+  if (name == ":scheme") return kSchemeBit;
   return name == ":authority" ? kAuthorityBit : 0;
 }
 
@@ -55,9 +47,9 @@ bool RequestCheck::TakePseudoHeader(std::string_view name, std::string_view valu
 }
 
 bool RequestCheck::TakeLength(std::string_view value) {
-  if (body_left_) return false;
+  const std::optional<uint64_t> earlier = body_left_;
   const auto [end, error] = std::from_chars(value.begin(), value.end(), body_left_.emplace());
-  return error == std::errc() && end == value.end();
+  return error == std::errc() && end == value.end() && (!earlier || earlier == body_left_);
 }
 
 bool RequestCheck::EndHeaders() const { return (seen_ & kRequiredBits) == kRequiredBits; }

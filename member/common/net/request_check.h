@@ -8,8 +8,8 @@ namespace quorate::net {
 
 // Whether an HTTP/2 request is well formed (RFC 9113, 8.1 to 8.3). Each call returns false if not.
 //
-// nghttp2 has these checks, but only all together, and one of them refuses the whole URLs that
-// etcd's Go clients of 3.4 and 3.5.0 put into :authority.
+// nghttp2 has these checks, but only all together, and some of them refuse what etcd serves: any
+// text in :authority, no :scheme, and the headers of HTTP/1 other than Connection.
 class RequestCheck {
  public:
   bool TakeHeader(std::string_view name, std::string_view value);

@@ -5,6 +5,7 @@
 
 #include "member/common/net/exchange.h"
 #include "member/common/rpc/call_metrics.h"
+#include "member/common/rpc/decompressor.h"
 #include "member/common/rpc/gateway.h"
 #include "member/common/rpc/login_queue.h"
 #include "member/common/rpc/open_calls.h"
@@ -56,8 +57,15 @@ class FrontEnd {
 
  private:
   void ServeGrpc(Listener listener, const std::shared_ptr<net::Exchange>& exchange);
-  void ServeHttp(Listener listener, const std::shared_ptr<net::Exchange>& exchange);
-  const Router::Method* FindGatewayStream(const net::Exchange& exchange) const;
+  void AwaitGrpcRequest(const Router::Method& method, Listener listener,
+                        const std::shared_ptr<net::Exchange>& exchange);
+  void StartGrpc(const Router::Method& method, Listener listener,
+                 const std::shared_ptr<net::Exchange>& exchange);
+  void ServeGateway(const Router::Method& method, Listener listener,
+                    const std::shared_ptr<net::Exchange>& exchange);
+  void StartGateway(const Router::Method& method, Listener listener,
+                    const std::shared_ptr<net::Exchange>& exchange);
+  void ServeOtherHttp(const std::shared_ptr<net::Exchange>& exchange);
 
   // `prefix` comes before the names of gRPC metadata in the request's headers.
   absl::Status Check(const Router::Method& method, const net::Exchange& exchange,
@@ -73,6 +81,7 @@ class FrontEnd {
   const Backend backend_;
   CallMetrics metrics_;
   Gateway gateway_;
+  Decompressor decompressor_;
   OpenCalls open_calls_;
   LoginQueue login_queue_;
 };

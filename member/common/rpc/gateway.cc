@@ -1,6 +1,5 @@
 #include "member/common/rpc/gateway.h"
 
-#include <absl/strings/ascii.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/util/type_resolver_util.h>
@@ -9,10 +8,10 @@
 
 #include "member/common/base/errors.h"
 #include "member/common/base/heap.h"
-#include "member/common/base/text_file.h"
-#include "member/common/base/utf8.h"
 #include "member/common/net/grpc.h"
+#include "member/common/rpc/call_deadline.h"
 #include "member/common/rpc/http_response.h"
+#include "member/common/rpc/json_request.h"
 #include "member/common/rpc/json_splitter.h"
 
 namespace quorate::rpc {
@@ -20,9 +19,6 @@ namespace {
 
 namespace json = google::protobuf::util;
 using Proto = google::protobuf::Message;
-
-// The parser's errors quote the input.
-constexpr size_t kMaxErrorBytes = 512;
 
 // Converting this much takes a few milliseconds at worst.
 constexpr size_t kMaxInlineBytes = 32 << 10;
@@ -68,19 +64,28 @@ HttpStatus HttpStatusOf(absl::StatusCode code) {
   }
 }
 
+absl::Status UnfinishedObject() {
+  return absl::InvalidArgumentError("the body ends inside a JSON object");
+}
+
+absl::Status DeadlineExceeded() { return absl::DeadlineExceededError("context deadline exceeded"); }
+
+// Null if the request has no timeout, or one of zero. A gRPC client keeps its deadline itself.
+std::unique_ptr<CallDeadline> DeadlineOf(Executor& executor, const net::Exchange& exchange,
+                                         Task on_expiry) {
+  const Duration timeout =
+      net::ParseGrpcTimeout(exchange.header("grpc-timeout")).value_or(Duration::zero());
+  if (timeout == Duration::zero()) return nullptr;
+  return std::make_unique<CallDeadline>(executor, timeout, std::move(on_expiry));
+}
+
+// As in etcd, whatever follows the first object is ignored.
 absl::Status ParseJson(std::string_view body, size_t max_message_bytes, Proto& message) {
-  const absl::string_view text = absl::StripAsciiWhitespace(AbslView(StripBomAndNewlines(body)));
-  if (text.empty()) return absl::OkStatus();
-  if (text.front() == '{') QUORATE_RETURN_IF_ERROR(JsonSplitter().Next(StdView(text)).status());
-  json::JsonParseOptions options;
-  options.ignore_unknown_fields = true;
-  const auto status = json::JsonStringToMessage({text.data(), text.size()}, &message, options);
-  if (!status.ok()) {
-    const std::string cause = status.message().ToString();
-    return absl::InvalidArgumentError(
-        fmt::format("the body is not a {} in JSON, with keys and values in base64: {}",
-                    message.GetTypeName(), CutUtf8(cause, kMaxErrorBytes)));
-  }
+  JsonSplitter splitter;
+  QUORATE_ASSIGN_OR_RETURN(const size_t end, splitter.Next(body));
+  if (end == 0) return splitter.inside_object() ? UnfinishedObject() : absl::OkStatus();
+  const size_t start = body.find('{');
+  QUORATE_RETURN_IF_ERROR(ParseJsonRequest(body.substr(start, end - start), message));
   const size_t size = message.ByteSizeLong();
   return size <= max_message_bytes ? absl::OkStatus()
                                    : net::MessageTooLarge(size, max_message_bytes);
@@ -171,7 +176,12 @@ class Gateway::UnaryCall final : public Call {
  public:
   UnaryCall(Gateway& gateway, std::shared_ptr<net::Exchange> exchange,
             std::unique_ptr<Proto> request)
-      : gateway_(gateway), exchange_(std::move(exchange)), request_(std::move(request)) {}
+      : gateway_(gateway),
+        exchange_(std::move(exchange)),
+        request_(std::move(request)),
+        deadline_(DeadlineOf(gateway.executor_, *exchange_, [this] {
+          if (exchange_) FailGateway(*exchange_, DeadlineExceeded());
+        })) {}
 
   ~UnaryCall() override {
     if (exchange_) FailGateway(*exchange_, errors::Stopped());
@@ -195,13 +205,17 @@ class Gateway::UnaryCall final : public Call {
   // Null once the call is answered.
   std::shared_ptr<net::Exchange> exchange_;
   std::unique_ptr<Proto> request_;
+  const std::unique_ptr<CallDeadline> deadline_;
 };
 
 class Gateway::JsonStream final : public StreamCall {
  public:
   JsonStream(Gateway& gateway, std::shared_ptr<net::Exchange> exchange,
              const Router::Method& method)
-      : StreamCall(gateway.executor_, std::move(exchange), method), gateway_(gateway) {}
+      : StreamCall(gateway.executor_, std::move(exchange), method),
+        gateway_(gateway),
+        deadline_(DeadlineOf(gateway.executor_, this->exchange(),
+                             [this] { Finish(DeadlineExceeded()); })) {}
 
  private:
   // These requests are limited to kMaxInlineBytes, so they can be parsed on the event loop.
@@ -218,7 +232,7 @@ class Gateway::JsonStream final : public StreamCall {
           "a request in a stream is larger than max ({} bytes); use gRPC for it", kMaxInlineBytes));
     }
     if (!exchange().input_ended() || !splitter_.inside_object()) return false;
-    return absl::InvalidArgumentError("the body ends inside a JSON object");
+    return UnfinishedObject();
   }
 
   void Write(std::initializer_list<std::string_view> parts, size_t size) override {
@@ -297,6 +311,7 @@ class Gateway::JsonStream final : public StreamCall {
   bool is_stream() const { return method().kind != Router::Kind::kBlocking; }
 
   Gateway& gateway_;
+  const std::unique_ptr<CallDeadline> deadline_;
   JsonSplitter splitter_;
   // Responses that wait behind a large response, which is being printed in the worker queue.
   std::deque<std::pair<std::string, PiecePosition>> unprinted_;
@@ -376,9 +391,16 @@ void Gateway::ConvertInWorker(absl::AnyInvocable<absl::Status()> work, Done done
 
 std::optional<std::string> GatewayPath(std::string_view path) {
   for (const std::string_view prefix : {"/v3/", "/v3beta/"}) {
-    if (path.starts_with(prefix)) return fmt::format("/v3/{}", path.substr(prefix.size()));
+    if (path.starts_with(prefix)) return "/v3/" + net::PercentDecoded(path.substr(prefix.size()));
   }
   return std::nullopt;
+}
+
+absl::Status CheckGatewayTimeout(const net::Exchange& exchange) {
+  const std::string_view text = exchange.header("grpc-timeout");
+  if (text.empty() || net::ParseGrpcTimeout(text)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "invalid grpc-timeout: it must be a number and one of the units H, M, S, m, u and n");
 }
 
 void FailGateway(net::Exchange& exchange, const absl::Status& status) {

@@ -16,6 +16,9 @@ namespace quorate::rpc {
 // Returns `path` in the router's form, or nothing if it is not a gateway path.
 std::optional<std::string> GatewayPath(std::string_view path);
 
+// Fails if the header Grpc-Timeout is malformed. Otherwise the call ends after that time.
+absl::Status CheckGatewayTimeout(const net::Exchange& exchange);
+
 // Turns HTTP exchanges into calls. JSON is slow, so large messages are converted in a worker queue.
 class Gateway {
  public:

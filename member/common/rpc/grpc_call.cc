@@ -19,18 +19,27 @@ std::string EncodeFrame(const google::protobuf::Message& response, size_t size) 
   return frame;
 }
 
-// Takes the next message out of the input. Returns false if no complete message has arrived.
-absl::StatusOr<bool> TakeMessage(net::Exchange& exchange, size_t limit,
-                                 google::protobuf::Message& request) {
-  QUORATE_ASSIGN_OR_RETURN(const auto message, net::PeekGrpcMessage(exchange.input(), limit));
-  if (!message) return false;
-  if (!request.ParseFromArray(message->data(), static_cast<int>(message->size()))) {
-    return absl::InternalError(
-        fmt::format("grpc: the request is not a valid {}, or nests messages over 100 deep",
-                    request.GetTypeName()));
+absl::StatusOr<std::optional<std::string_view>> PeekRequest(const net::Exchange& exchange,
+                                                            size_t limit) {
+  const bool compressed = net::IsCompressedMessage(exchange.input());
+  return net::PeekGrpcMessage(exchange.input(), limit,
+                              compressed ? exchange.header("grpc-encoding") : "");
+}
+
+absl::StatusOr<std::string_view> PeekOnlyRequest(const net::Exchange& exchange, size_t limit) {
+  QUORATE_ASSIGN_OR_RETURN(const auto message, PeekRequest(exchange, limit));
+  if (message && exchange.input().size() == net::kGrpcPrefixBytes + message->size())
+    return *message;
+  return absl::InternalError("grpc: the request must be exactly one whole message");
+}
+
+absl::Status ParseRequest(std::string_view message, google::protobuf::Message& request) {
+  if (request.ParseFromArray(message.data(), static_cast<int>(message.size()))) {
+    return absl::OkStatus();
   }
-  exchange.Consume(net::kGrpcPrefixBytes + message->size());
-  return true;
+  return absl::InternalError(
+      fmt::format("grpc: the request is not a valid {}, or nests messages over 100 deep",
+                  request.GetTypeName()));
 }
 
 class GrpcCall final : public Call {
@@ -84,16 +93,41 @@ class GrpcCall final : public Call {
 class GrpcStream final : public StreamCall {
  public:
   GrpcStream(Executor& executor, std::shared_ptr<net::Exchange> exchange,
-             const Router::Method& method, size_t max_message_bytes)
-      : StreamCall(executor, std::move(exchange), method), max_message_bytes_(max_message_bytes) {}
+             const Router::Method& method, Decompressor& decompressor)
+      : StreamCall(executor, std::move(exchange), method), decompressor_(decompressor) {}
 
  private:
   absl::StatusOr<bool> Read(google::protobuf::Message& request) override {
-    QUORATE_ASSIGN_OR_RETURN(const bool complete,
-                             TakeMessage(exchange(), max_message_bytes_, request));
-    if (complete || !exchange().input_ended() || exchange().input().empty()) return complete;
-    return absl::InternalError("grpc: the stream ends inside a message");
+    QUORATE_ASSIGN_OR_RETURN(const auto message,
+                             PeekRequest(exchange(), decompressor_.max_message_bytes()));
+    if (!message) {
+      if (!exchange().input_ended() || exchange().input().empty()) return false;
+      return absl::InternalError("grpc: the stream ends inside a message");
+    }
+    std::optional<std::string> expanded;
+    if (net::IsCompressedMessage(exchange().input())) {
+      QUORATE_ASSIGN_OR_RETURN(expanded, decompressor_.ExpandIfSmall(*message));
+      if (!expanded) {
+        ExpandInWorker();
+        return false;
+      }
+    }
+    QUORATE_RETURN_IF_ERROR(ParseRequest(expanded ? *expanded : *message, request));
+    exchange().Consume(net::kGrpcPrefixBytes + message->size());
+    return true;
   }
+
+  void ExpandInWorker() {
+    expanding_ = true;
+    decompressor_.ExpandLater(shared_exchange(),
+                              lifetime_.Guard([this](const absl::Status& status) {
+                                expanding_ = false;
+                                if (!status.ok()) Finish(status);
+                                Resume();
+                              }));
+  }
+
+  bool busy() const override { return expanding_; }
 
   void Write(std::initializer_list<std::string_view> parts, size_t size) override {
     if (!std::exchange(begun_, true)) net::BeginGrpcStream(exchange());
@@ -113,23 +147,44 @@ class GrpcStream final : public StreamCall {
     net::EndGrpcStream(exchange(), status);
   }
 
-  const size_t max_message_bytes_;
+  Decompressor& decompressor_;
   bool begun_ = false;
+  bool expanding_ = false;
+  net::LifetimeToken lifetime_;
 };
 
 }  // namespace
 
+void DecompressGrpcRequest(Decompressor& decompressor,
+                           const std::shared_ptr<net::Exchange>& exchange, Task then) {
+  const auto compressed = PeekOnlyRequest(*exchange, decompressor.max_message_bytes());
+  if (!compressed.ok()) return net::FailGrpc(*exchange, compressed.status());
+  const auto message = decompressor.ExpandIfSmall(*compressed);
+  if (!message.ok()) return net::FailGrpc(*exchange, message.status());
+  if (*message) {
+    Decompressor::ReplaceFirstMessage(*exchange, **message);
+    return then();
+  }
+  decompressor.ExpandLater(exchange,
+                           [exchange, then = std::move(then)](const absl::Status& status) mutable {
+                             if (!status.ok()) return net::FailGrpc(*exchange, status);
+                             then();
+                           });
+}
+
 absl::Status ReadGrpcRequest(net::Exchange& exchange, size_t max_message_bytes,
                              google::protobuf::Message& request) {
-  QUORATE_ASSIGN_OR_RETURN(const bool complete, TakeMessage(exchange, max_message_bytes, request));
-  if (complete && exchange.input().empty()) return absl::OkStatus();
-  return absl::InternalError("grpc: the request must be exactly one whole message");
+  QUORATE_ASSIGN_OR_RETURN(const auto message, PeekOnlyRequest(exchange, max_message_bytes));
+  QUORATE_RETURN_IF_ERROR(ParseRequest(message, request));
+  exchange.Consume(exchange.input().size());
+  return absl::OkStatus();
 }
 
 std::unique_ptr<StreamCall> NewGrpcStream(Executor& executor,
                                           std::shared_ptr<net::Exchange> exchange,
-                                          const Router::Method& method, size_t max_message_bytes) {
-  return std::make_unique<GrpcStream>(executor, std::move(exchange), method, max_message_bytes);
+                                          const Router::Method& method,
+                                          Decompressor& decompressor) {
+  return std::make_unique<GrpcStream>(executor, std::move(exchange), method, decompressor);
 }
 
 std::unique_ptr<Call> NewGrpcCall(Executor& executor, std::shared_ptr<net::Exchange> exchange,

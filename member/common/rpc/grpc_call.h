@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "member/common/net/exchange.h"
+#include "member/common/rpc/decompressor.h"
 #include "member/common/rpc/router.h"
 #include "member/common/rpc/stream_call.h"
 
@@ -13,6 +14,11 @@ namespace quorate::rpc {
 inline size_t MaxMessageBytes(uint64_t max_request_bytes) {
   return max_request_bytes + (512 << 10);
 }
+
+// For a body that begins with a compressed message, and has ended or is already too long. Calls
+// `then` once the body holds the plain message, now or later, or responds with the error.
+void DecompressGrpcRequest(Decompressor& decompressor,
+                           const std::shared_ptr<net::Exchange>& exchange, Task then);
 
 // Reads the only request of a call from a body that has ended, or is already too long.
 absl::Status ReadGrpcRequest(net::Exchange& exchange, size_t max_message_bytes,
@@ -25,6 +31,6 @@ std::unique_ptr<Call> NewGrpcCall(Executor& executor, std::shared_ptr<net::Excha
 // A gRPC call of any other kind.
 std::unique_ptr<StreamCall> NewGrpcStream(Executor& executor,
                                           std::shared_ptr<net::Exchange> exchange,
-                                          const Router::Method& method, size_t max_message_bytes);
+                                          const Router::Method& method, Decompressor& decompressor);
 
 }  // namespace quorate::rpc

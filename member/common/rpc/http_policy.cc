@@ -60,7 +60,7 @@ bool HttpPolicy::Admit(net::Exchange& exchange) const {
     if (allowed == nullptr) return Reject(exchange, 403, "the request's origin is not in --cors");
     exchange.set_allowed_origin(*allowed);
   }
-  if (!gateway && GatewayPath(exchange.path())) {
+  if (!gateway && exchange.method() != "OPTIONS" && GatewayPath(exchange.path())) {
     return Reject(exchange, 404, "the gateway is off; see --enable-grpc-gateway");
   }
   return true;

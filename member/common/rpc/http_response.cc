@@ -1,5 +1,6 @@
 #include "member/common/rpc/http_response.h"
 
+#include <absl/container/inlined_vector.h>
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/wrappers.pb.h>
 
@@ -7,18 +8,27 @@ namespace quorate::rpc {
 namespace {
 
 // Calls `use` with the headers, which are valid only during that call.
-void WithHeaders(const net::Exchange& exchange, std::string_view content_type, const auto& use) {
-  use(net::Headers{{"content-type", content_type},
-                   {"x-content-type-options", "nosniff"},
-                   {"access-control-allow-origin", exchange.allowed_origin()},
-                   {"access-control-allow-methods", "POST, GET, OPTIONS, PUT, DELETE"},
-                   {"access-control-allow-headers", "accept, content-type, authorization"}});
+void WithHeaders(const net::Exchange& exchange, std::string_view content_type, net::Header extra,
+                 const auto& use) {
+  absl::InlinedVector<net::Header, 6> headers;
+  if (!extra.name.empty()) headers.push_back(extra);
+  if (!content_type.empty()) {
+    headers.push_back({"content-type", content_type});
+    headers.push_back({"x-content-type-options", "nosniff"});
+  }
+  if (!exchange.allowed_origin().empty()) {
+    headers.push_back({"access-control-allow-origin", exchange.allowed_origin()});
+    headers.push_back({"access-control-allow-methods", "POST, GET, OPTIONS, PUT, DELETE"});
+    headers.push_back({"access-control-allow-headers", "accept, content-type, authorization"});
+  }
+  use(headers);
 }
 
 }  // namespace
 
-void Respond(net::Exchange& exchange, int status, std::string_view content_type, std::string body) {
-  WithHeaders(exchange, content_type, [&](net::Headers headers) {
+void Respond(net::Exchange& exchange, int status, std::string_view content_type, std::string body,
+             net::Header extra) {
+  WithHeaders(exchange, body.empty() ? "" : content_type, extra, [&](net::Headers headers) {
     exchange.Respond(status, headers, std::move(body), {});
   });
 }
@@ -28,7 +38,7 @@ void RespondNotFound(net::Exchange& exchange) {
 }
 
 void BeginResponse(net::Exchange& exchange, int status) {
-  WithHeaders(exchange, kJson, [&](net::Headers headers) { exchange.Begin(status, headers); });
+  WithHeaders(exchange, kJson, {}, [&](net::Headers headers) { exchange.Begin(status, headers); });
 }
 
 std::string JsonString(std::string_view text) {

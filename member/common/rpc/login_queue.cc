@@ -1,10 +1,9 @@
 #include "member/common/rpc/login_queue.h"
 
-#include <absl/strings/numbers.h>
-
 #include <algorithm>
 
 #include "member/common/base/errors.h"
+#include "member/common/net/grpc.h"
 
 namespace quorate::rpc {
 namespace {
@@ -18,15 +17,8 @@ constexpr uint64_t kMaxTicksToServe = 10;
 // Reads the header grpc-timeout. A proxy's call stays open after the proxy's own client has given
 // up.
 uint64_t TicksToWait(std::string_view timeout) {
-  constexpr std::string_view kUnits = "HMSmun";
-  constexpr double kUnitSeconds[] = {3600, 60, 1, 1e-3, 1e-6, 1e-9};
-  double seconds = Seconds(LoginQueue::kMaxWait);
-  const size_t unit = timeout.empty() ? kUnits.npos : kUnits.find(timeout.back());
-  if (uint64_t count = 0; unit != kUnits.npos &&
-                          absl::SimpleAtoi(std::string(timeout, 0, timeout.size() - 1), &count)) {
-    seconds = std::min(seconds, static_cast<double>(count) * kUnitSeconds[unit]);
-  }
-  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds)) / kLoginTick;
+  const Duration asked = net::ParseGrpcTimeout(timeout).value_or(LoginQueue::kMaxWait);
+  return std::min<Duration>(asked, LoginQueue::kMaxWait) / kLoginTick;
 }
 
 // The entry after `key`, wrapping around. `entries` must not be empty.

@@ -1,37 +1,64 @@
 #include "member/common/rpc/probes.h"
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "member/common/base/status.h"
-#include "member/common/base/version.h"
+#include "member/common/base/version_json.h"
+#include "member/common/metrics/page.h"
+#include "member/common/rpc/gzip.h"
+#include "member/common/rpc/http_redirect.h"
 #include "member/common/rpc/http_response.h"
 
 namespace quorate::rpc {
 namespace {
 
-void RespondWithVersion(net::Exchange& exchange) {
-  Respond(exchange, 200, kJson,
-          fmt::format(R"({{"etcdserver":"{0}","etcdcluster":"{1}","storage":"{1}"}})",
-                      kEtcdServerVersion, kEtcdClusterVersion));
+bool AcceptsGzip(const net::Exchange& exchange) {
+  for (const absl::string_view item :
+       absl::StrSplit(AbslView(exchange.header("accept-encoding")), ',')) {
+    const std::vector<absl::string_view> words =
+        absl::StrSplit(item, absl::ByAnyChar("; \t="), absl::SkipEmpty());
+    if (words.empty() || words[0] != "gzip") continue;
+    double quality = 1;
+    return words.size() < 3 || (absl::SimpleAtod(words[2], &quality) && quality > 0);
+  }
+  return false;
+}
+
+// Unless its path has a clean form, which may exist.
+void RespondNoSuchPage(net::Exchange& exchange) {
+  if (!RedirectUnlessAt(exchange, CleanPath(exchange.raw_path()))) RespondNotFound(exchange);
 }
 
 }  // namespace
 
 void ServeCommonProbes(net::Exchange& exchange) {
+  constexpr std::string_view kProbePaths[] = {"/health",
+                                              "/version",
+                                              "/livez",
+                                              "/livez/serializable_read",
+                                              "/readyz",
+                                              "/readyz/data_corruption",
+                                              "/readyz/serializable_read",
+                                              "/readyz/linearizable_read",
+                                              "/readyz/non_learner"};
   const std::string_view path = exchange.path();
-  const std::string_view probe = ProbeOf(path);
-  const bool is_probe = path == "/health" || path == "/version" || path == "/metrics" ||
-                        probe == "/livez" || probe == "/readyz";
-  if (is_probe && exchange.method() != "GET") {
-    return exchange.Respond(405, {{"allow", "GET"}, {"content-type", kPlainText}},
-                            "Method Not Allowed\n", {});
+  if (exchange.method() != "GET" && std::ranges::count(kProbePaths, path) > 0) {
+    return Respond(exchange, 405, kPlainText, "Method Not Allowed\n", {"allow", "GET"});
   }
-  if (path == "/version") return RespondWithVersion(exchange);
-  if (probe != "/livez") return RespondNotFound(exchange);
+  if (path == "/version") return Respond(exchange, 200, kJson, VersionJson());
+  if (ProbeOf(path) != "/livez") return RespondNoSuchPage(exchange);
   // The check has etcd's name, for probes that select or exclude it.
   RespondWithChecks(exchange, {{"serializable_read", absl::OkStatus()}});
+}
+
+void RespondWithMetrics(net::Exchange& exchange, std::string text) {
+  constexpr std::string_view kType = metrics::Page::kContentType;
+  if (!AcceptsGzip(exchange)) return Respond(exchange, 200, kType, std::move(text));
+  Respond(exchange, 200, kType, Gzip(text), {"content-encoding", "gzip"});
 }
 
 std::string_view ProbeOf(std::string_view path) { return path.substr(0, path.find('/', 1)); }
@@ -57,7 +84,7 @@ void RespondWithChecks(net::Exchange& exchange, const std::vector<ProbeCheck>& c
                          : fmt::format("[-]{} failed: {}\n", name, Message(result));
   }
   if (lines.empty() && exchange.path() != ProbeOf(exchange.path()))
-    return RespondNotFound(exchange);
+    return RespondNoSuchPage(exchange);
   if (!passed) return Respond(exchange, 503, kPlainText, std::move(lines));
   Respond(exchange, 200, kPlainText,
           (exchange.Parameters("verbose").empty() ? "" : lines) + "ok\n");

@@ -3,6 +3,7 @@
 
 #include <absl/status/status.h>
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,8 +12,12 @@
 namespace quorate::rpc {
 
 // Serves GET /version and GET /livez. Any other method on the path of a probe gets 405, and any
-// other request gets 404. So serve GET /health, /metrics and /readyz before you call this.
+// other request gets a redirect or 404. So serve /metrics, GET /health and GET /readyz before you
+// call this.
 void ServeCommonProbes(net::Exchange& exchange);
+
+// Compresses the page if the client accepts gzip. As in etcd, any method gets it.
+void RespondWithMetrics(net::Exchange& exchange, std::string text);
 
 // For example, "/readyz" for the path "/readyz/non_learner".
 std::string_view ProbeOf(std::string_view path);

@@ -138,6 +138,7 @@ void StreamCall::DeliverRequests() {
       handler_->OnRequest(*request);
       continue;
     }
+    if (busy()) return;
     reading_ = !exchange_->input_ended();
     if (!reading_) handler_->OnHalfClose();
     return;

@@ -62,12 +62,13 @@ class StreamCall : public Stream {
   virtual void Write(std::initializer_list<std::string_view> parts, size_t size) = 0;
   virtual void WritePiece(std::string_view piece, size_t offset, size_t size) = 0;
   virtual void End(const absl::Status& status) = 0;
-  // Whether output is still on its way to the exchange. Call Resume when that ends.
+  // Whether a worker queue has a request or a response of this call. Call Resume when that ends.
   virtual bool busy() const { return false; }
 
   // Checks the exchange again in a later turn of the loop.
   void Resume();
   net::Exchange& exchange() const { return *exchange_; }
+  const std::shared_ptr<net::Exchange>& shared_exchange() const { return exchange_; }
 
  private:
   bool IsBackedUp() const { return finished_ || busy() || exchange_->congested(); }

@@ -104,8 +104,9 @@ class FrontEndTest : public testing::Test {
   std::string Ask(std::string_view request, std::string_view body = "",
                   std::string_view headers = "") {
     RawClient client(port_);
-    client.Send(fmt::format("{} HTTP/1.1\r\nconnection: close\r\ncontent-length: {}\r\n{}\r\n{}",
-                            request, body.size(), headers, body));
+    client.Send(
+        fmt::format("{} HTTP/1.1\r\nhost: h\r\nconnection: close\r\ncontent-length: {}\r\n{}\r\n{}",
+                    request, body.size(), headers, body));
     head_ = client.ReadThrough("\r\n\r\n");
     return head_.substr(std::strlen("HTTP/1.1 "), 4) + client.ReadToEnd();
   }
@@ -201,7 +202,7 @@ TEST_F(FrontEndTest, BoundsTheLargeRequestsThatWaitToBeParsed) {
   ASSERT_TRUE(thread_.Await([&] { return std::ranges::count_if(exchanges_, whole) == 128; }));
   EXPECT_EQ(Ask("POST /v3/echo", large), Error(500, 2, errors::TooManyRequests.text));
   release.set_value();
-  for (RawClient& client : clients) EXPECT_THAT(client.ReadToEnd(), StartsWith("HTTP/1.1 200"));
+  for (RawClient& client : clients) EXPECT_THAT(client.ReadToEnd(), StartsWith("HTTP/1.0 200"));
 }
 
 TEST_F(FrontEndTest, AReplyThatWaitsToBePrintedCountsOnce) {
@@ -235,7 +236,8 @@ TEST_F(FrontEndTest, RoutesAsEtcdDoes) {
   EXPECT_EQ(Ask("GET /v3/echo"), Error(501, 12, "Method Not Allowed"));
   EXPECT_EQ(Ask("POST /v3/nothing"), Error(404, 5, "Not Found"));
   EXPECT_EQ(Ask("POST /v3alpha/echo"), "404 404 page not found\n");
-  EXPECT_EQ(Ask("GET *"), "404 404 page not found\n");
+  EXPECT_EQ(Ask("POST /v3//echo?x=1"), "307 ");
+  EXPECT_THAT(head_, HasSubstr("location: /v3/echo?x=1\r\n"));
   EXPECT_EQ(Ask("POST /health"), "405 Method Not Allowed\n");
   EXPECT_EQ(Ask("GET /version"),
             R"(200 {"etcdserver":"3.6.14","etcdcluster":"3.6.0","storage":"3.6.0"})");

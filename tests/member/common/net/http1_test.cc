@@ -16,6 +16,14 @@ using testing::StartsWith;
 constexpr int kFloodPieces = 1000;
 constexpr size_t kPieceBytes = 64 << 10;
 
+std::string WithoutDates(std::string text) {
+  constexpr std::string_view kExample = "date: Sun, 06 Nov 1994 08:49:37 GMT\r\n";
+  for (size_t at = text.find("date: "); at != std::string::npos; at = text.find("date: ")) {
+    text.erase(at, kExample.size());
+  }
+  return text;
+}
+
 class Http1Test : public ServerFixture {
  protected:
   void Handle(const std::shared_ptr<Exchange>& exchange) override {
@@ -35,15 +43,15 @@ class Http1Test : public ServerFixture {
 
   void ExpectServing() const {
     RawClient client(port_);
-    client.Send("GET /ok HTTP/1.1\r\n\r\n");
+    client.Send("GET /ok HTTP/1.1\r\nHost: h\r\n\r\n");
     EXPECT_THAT(client.ReadThrough(">"), EndsWith("<GET /ok   >"));
   }
 };
 
 constexpr std::string_view kThreeRequests =
-    "GET /a?q=1&x=2&q=%41+b%&q HTTP/1.1\r\nX-Note: hi\r\n\r\n"
-    "POST /b HTTP/1.1\r\nContent-Length: 4\r\n\r\nbody"
-    "POST /c HTTP/1.1\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
+    "GET /a?q=1&x=2&q=%41+b%&q HTTP/1.1\r\nHost: h\r\nX-Note: hi\r\n\r\n"
+    "POST /b HTTP/1.1\r\nHost: h\r\nContent-Length: 4\r\n\r\nbody"
+    "POST /c HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
     "2\r\nch\r\n3\r\nunk\r\n0\r\n\r\n";
 
 TEST_F(Http1Test, RespondsInOrderHoweverRequestsAreSplit) {
@@ -58,7 +66,7 @@ TEST_F(Http1Test, RespondsInOrderHoweverRequestsAreSplit) {
       thread_.Run([] {});
     }
     EXPECT_EQ(
-        client.ReadToEnd(),
+        WithoutDates(client.ReadToEnd()),
         "HTTP/1.1 200 OK\r\ncontent-length: 20\r\n\r\n<GET /a 1|A b%| hi >"
         "HTTP/1.1 200 OK\r\ncontent-length: 16\r\n\r\n<POST /b   body>"
         "HTTP/1.1 200 OK\r\ncontent-length: 17\r\nconnection: close\r\n\r\n<POST /c   chunk>");
@@ -68,7 +76,7 @@ TEST_F(Http1Test, RespondsInOrderHoweverRequestsAreSplit) {
 TEST_F(Http1Test, APipelinedRequestWaitsForThePreviousOne) {
   Start();
   RawClient client(port_);
-  client.Send("GET /hold HTTP/1.1\r\n\r\nGET /next HTTP/1.1\r\n\r\n");
+  client.Send("GET /hold HTTP/1.1\r\nHost: h\r\n\r\nGET /next HTTP/1.1\r\nHost: h\r\n\r\n");
   ASSERT_TRUE(thread_.Await([&] { return held_ != nullptr; }));
   thread_.Run([&] { held_->Respond(200, {}, "<held>", {}); });
   EXPECT_THAT(client.ReadThrough(">"), EndsWith("<held>"));
@@ -78,7 +86,7 @@ TEST_F(Http1Test, APipelinedRequestWaitsForThePreviousOne) {
 TEST_F(Http1Test, Sends100ContinueIfTheClientExpectsIt) {
   Start();
   RawClient client(port_);
-  client.Send("POST / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n");
+  client.Send("POST / HTTP/1.1\r\nHost: h\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n");
   EXPECT_EQ(client.ReadThrough("\r\n\r\n"), "HTTP/1.1 100 Continue\r\n\r\n");
   client.Send("x");
   EXPECT_THAT(client.ReadThrough(">"), EndsWith("x>"));
@@ -93,16 +101,18 @@ TEST_F(Http1Test, ClosesAfterHttp10AndSendsNoBodyForHead) {
 
 TEST_F(Http1Test, RefusesWhatIsMalformedOrTooLarge) {
   Start();
-  std::string many_headers = "GET / HTTP/1.1\r\n";
+  std::string many_headers = "GET / HTTP/1.1\r\nHost: h\r\n";
   for (int i = 0; i < 20000; ++i) many_headers += "name: value\r\n";
   const std::pair<std::string, const char*> cases[] = {
       {"nonsense\r\n\r\n", "400"},
-      {"POST / HTTP/1.1\r\nContent-Length: -1\r\n\r\n", "400"},
-      {"POST / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n", "400"},
-      {"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n", "400"},
+      {"POST / HTTP/1.1\r\nHost: h\r\nContent-Length: -1\r\n\r\n", "400"},
+      {"POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n", "400"},
+      {"POST / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n", "400"},
       {"GET /" + std::string(200000, 'a'), "431"},
       {many_headers, "431"},
-      {"POST / HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n" + std::string(8 << 20, 'a'), "413"},
+      {"POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 99999999999\r\n\r\n" +
+           std::string(8 << 20, 'a'),
+       "413"},
   };
   for (const auto& [request, status] : cases) {
     RawClient client(port_);
@@ -128,7 +138,8 @@ TEST_F(Http1Test, SurvivesMutatedRequests) {
 TEST_F(Http1Test, EndsSilentConnectionsAndHalfSentRequests) {
   Start({.handshake_time = milliseconds(1000), .request_time = milliseconds(100)});
   RawClient silent(port_);
-  for (const char* half : {"GET / HT", "POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\nx"}) {
+  for (const char* half :
+       {"GET / HT", "POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 2\r\n\r\nx"}) {
     RawClient client(port_);
     client.Send(half);
     EXPECT_THAT(client.ReadToEnd(), StartsWith("HTTP/1.1 408"));
@@ -139,7 +150,7 @@ TEST_F(Http1Test, EndsSilentConnectionsAndHalfSentRequests) {
 TEST_F(Http1Test, HoldsAStreamBackForASlowReaderAndServesOthers) {
   Start();
   RawClient slow(port_);
-  slow.Send("GET /flood HTTP/1.1\r\nConnection: close\r\n\r\n");
+  slow.Send("GET /flood HTTP/1.1\r\nHost: h\r\nConnection: close\r\n\r\n");
   EXPECT_THAT(slow.ReadThrough("\r\n\r\n"), HasSubstr("transfer-encoding: chunked"));
   ExpectServing();
   EXPECT_LT(thread_.Run([&] { return pumped_; }), kFloodPieces);
@@ -152,7 +163,7 @@ TEST_F(Http1Test, HoldsTheClientBackUntilItsInputIsConsumed) {
   Start({.input_bytes = 1000});
   const RawClient client(port_);
   const std::jthread sender([&] {
-    client.Send(fmt::format("POST /hold HTTP/1.1\r\nContent-Length: {}\r\n\r\n", kBody));
+    client.Send(fmt::format("POST /hold HTTP/1.1\r\nHost: h\r\nContent-Length: {}\r\n\r\n", kBody));
     client.Send(std::string(kBody, 'x'));
   });
   size_t consumed = 0;
@@ -169,11 +180,11 @@ TEST_F(Http1Test, HoldsTheClientBackUntilItsInputIsConsumed) {
 }
 
 TEST_F(Http1Test, TellsAHandlerThatItsClientHasGone) {
-  Start();
+  Start({.request_time = milliseconds(1000), .half_closed_time = {}});
   bool woken = false;
   {
     const RawClient client(port_);
-    client.Send("GET /hold HTTP/1.1\r\n\r\n");
+    client.Send("GET /hold HTTP/1.1\r\nHost: h\r\n\r\n");
     ASSERT_TRUE(thread_.Await([&] { return held_ != nullptr; }));
     thread_.Run([&] { held_->Await([&] { woken = true; }); });
   }
@@ -185,7 +196,7 @@ TEST_F(Http1Test, TellsAHandlerThatItsClientHasGone) {
 TEST_F(Http1Test, DrainingCompletesRequestsInProgress) {
   Start();
   RawClient client(port_);
-  client.Send("GET /hold HTTP/1.1\r\n\r\n");
+  client.Send("GET /hold HTTP/1.1\r\nHost: h\r\n\r\n");
   ASSERT_TRUE(thread_.Await([&] { return held_ != nullptr; }));
   thread_.Run([&] { server_->Drain(); });
   thread_.Run([&] { held_->Respond(200, {}, "last", {}); });
@@ -193,13 +204,13 @@ TEST_F(Http1Test, DrainingCompletesRequestsInProgress) {
 }
 
 TEST_F(Http1Test, RefusesConnectionsPastTheLimit) {
-  Start({.connections = 1});
+  Start({.connections = 1, .request_time = milliseconds(1000), .half_closed_time = {}});
   {
     const RawClient first(port_);
-    first.Send("GET /hold HTTP/1.1\r\n\r\n");
+    first.Send("GET /hold HTTP/1.1\r\nHost: h\r\n\r\n");
     ASSERT_TRUE(thread_.Await([&] { return held_ != nullptr; }));
     RawClient second(port_);
-    second.Send("GET / HTTP/1.1\r\n\r\n");
+    second.Send("GET / HTTP/1.1\r\nHost: h\r\n\r\n");
     EXPECT_EQ(second.ReadToEnd(), "");
   }
   ASSERT_TRUE(thread_.Await([&] { return server_->connection_count() == 0; }));
@@ -216,7 +227,7 @@ TEST_F(Http1Test, AcceptsAgainAfterRunningOutOfDescriptors) {
     const rlimit none{.rlim_cur = 0, .rlim_max = usual.rlim_max};
     setrlimit(RLIMIT_NOFILE, &none);
   });
-  client->Send("GET /late HTTP/1.1\r\n\r\n");
+  client->Send("GET /late HTTP/1.1\r\nHost: h\r\n\r\n");
   for (int turn = 0; turn < 10; ++turn) {
     EXPECT_EQ(thread_.Run([&] { return server_->connection_count(); }), 0);
   }

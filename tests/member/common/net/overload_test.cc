@@ -68,7 +68,7 @@ class OverloadTest : public ServerFixture {
   }
 
   static bool IsServed(RawClient& client) {
-    client.Send("GET / HTTP/1.1\r\n\r\n");
+    client.Send("GET / HTTP/1.1\r\nHost: h\r\n\r\n");
     return client.ReadThrough(">").ends_with("<done>");
   }
 
@@ -79,7 +79,7 @@ class OverloadTest : public ServerFixture {
 
   // Sends `sent` bytes of a body of `size`, and returns the request once they have arrived.
   std::shared_ptr<Exchange> Hold(const RawClient& client, size_t size, size_t sent) {
-    client.Send(fmt::format("POST /hold HTTP/1.1\r\nContent-Length: {}\r\n\r\n{}", size,
+    client.Send(fmt::format("POST /hold HTTP/1.1\r\nHost: h\r\nContent-Length: {}\r\n\r\n{}", size,
                             std::string(sent, 'x')));
     EXPECT_TRUE(thread_.Await([&] { return held_ != nullptr && held_->input().size() == sent; }));
     return thread_.Run([&] { return std::exchange(held_, nullptr); });
@@ -141,7 +141,9 @@ TEST_F(OverloadTest, AShortageClosesTheLargestStalledConnectionsAndNoOthers) {
 TEST_F(OverloadTest, TheServerYieldsAfter20MillisecondsOfInput) {
   Start();
   RawClient client(port_);
-  client.Send("GET /slow HTTP/1.1\r\n\r\nGET /slow HTTP/1.1\r\nConnection: close\r\n\r\n");
+  client.Send(
+      "GET /slow HTTP/1.1\r\nHost: h\r\n\r\nGET /slow HTTP/1.1\r\nHost: h\r\nConnection: "
+      "close\r\n\r\n");
   EXPECT_THAT(client.ReadToEnd(), EndsWith("<done>"));
   EXPECT_THAT(thread_.Run([&] { return order_; }), testing::StartsWith("request other request"));
 }

@@ -29,24 +29,27 @@ def differences(etcd, ours, name, cases):
     return "\n".join(found)
 
 
-def some(cases, name):
-    """TLS is slow, and changes nothing about how a request is parsed."""
-    return list(cases)[:: 7 if "https" in name else 1]
+@pytest.fixture(params=["some", pytest.param("all", marks=pytest.mark.soak)])
+def step(request, name):
+    """All listeners share one parser, so a quick run sends every case to only one of them."""
+    if request.param == "all" or name == "client":
+        return 1
+    return 11 if "https" in name else 3
 
 
 @pytest.mark.usefixtures("proxy")
 @pytest.mark.parametrize(
     "name", ["client", "metrics", "https", "https with ALPN", "https metrics", "proxy"]
 )
-def test_health_checks(etcd, ours, name):
-    assert not differences(etcd, ours, name, some(requests.health_checks(), name))
+def test_health_checks(etcd, ours, name, step):
+    assert not differences(etcd, ours, name, list(requests.health_checks())[::step])
 
 
 @pytest.mark.usefixtures("proxy")
 @pytest.mark.parametrize("name", ["client", "https", "proxy"])
 @pytest.mark.parametrize("cases", [requests.bodies, requests.json_bodies])
-def test_gateway_requests(etcd, ours, name, cases):
-    assert not differences(etcd, ours, name, some(cases(), name))
+def test_gateway_requests(etcd, ours, name, cases, step):
+    assert not differences(etcd, ours, name, list(cases())[::step])
 
 
 @pytest.mark.parametrize("seed", seeds(1))
@@ -119,15 +122,12 @@ def test_a_redirect_stays_on_the_host(server):
     assert response.headers["Location"] == "/%5Ca%22%3C?%22"
 
 
-def test_grpc_timeout_ends_a_wait_for_a_lock(etcd, ours):
-    outcomes = []
-    for member in etcd.plain, ours.plain:
-        with Connection(member) as connection:
-            for lease in 1, 2:
-                connection.call("Lease/LeaseGrant", {"ID": lease, "TTL": 600})
-            connection.call("Lock/Lock", {"name": b"L", "lease": 1})
-            lock = post("/v3/lock/lock", b'{"name":"TA==","lease":2}', "Grpc-Timeout: 50m")
-            outcomes.append(converse(Listener(member.client_port), lock)[0].status)
-            for lease in 1, 2:
-                connection.call("Lease/LeaseRevoke", {"ID": lease})
-    assert outcomes == [504, 504]
+def test_grpc_timeout_ends_a_wait_for_a_lock(server):
+    with Connection(server) as connection:
+        holder, waiter = (connection.call("Lease/LeaseGrant", {"TTL": 600})["ID"] for _ in range(2))
+        connection.call("Lock/Lock", {"name": b"L", "lease": holder})
+        lock = post("/v3/lock/lock", b'{"name":"TA==","lease":%d}' % waiter, "Grpc-Timeout: 50m")
+        response, _ = converse(Listener(server.client_port), lock)
+        assert (response.status, response.body) == (504, [(4, "context deadline exceeded")])
+        for lease in holder, waiter:
+            connection.call("Lease/LeaseRevoke", {"ID": lease})

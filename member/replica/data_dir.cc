@@ -1,10 +1,17 @@
 #include "member/replica/data_dir.h"
 
+#include <filesystem>
+
 #include "member/common/base/hash.h"
+#include "member/common/base/log.h"
 #include "member/replica/unused_directory.h"
+#include "member/replica/wal_dir.h"
+#include "member/store/store.h"
 
 namespace quorate::replica {
 namespace {
+
+constexpr uint32_t kFormatWithLogInside = 1;
 
 // The identity file is this line, with the checksum of the rest, and then an api::Identity.
 std::string FirstLine(std::string_view record) {
@@ -28,11 +35,25 @@ absl::StatusOr<api::Identity> ReadIdentity(Disk& disk, const std::string& direct
 }
 
 // Returns an empty identity, with no incarnation, if the directory is unused.
-absl::StatusOr<api::Identity> Examine(Disk& disk, const std::string& directory) {
-  absl::StatusOr<api::Identity> identity = ReadIdentity(disk, directory);
+absl::StatusOr<api::Identity> Examine(Disk& disk, const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(const std::string wal_entry,
+                           EntryThatHoldsWalDir(options.data_dir, options.wal_dir));
+  absl::StatusOr<api::Identity> identity = ReadIdentity(disk, options.data_dir);
   if (!absl::IsNotFound(identity.status())) return identity;
-  QUORATE_RETURN_IF_ERROR(CheckDirectoryIsUnused(disk, directory));
+  QUORATE_RETURN_IF_ERROR(CheckDirectoryIsUnused(disk, options.data_dir, wal_entry));
+  QUORATE_RETURN_IF_ERROR(CheckWalDirIsUnused(disk, options.wal_dir, api::Identity()));
   return api::Identity();
+}
+
+absl::StatusOr<std::unique_ptr<File>> CreateAndLock(Disk& disk, const std::string& path,
+                                                    std::string_view flag) {
+  QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(path));
+  QUORATE_ASSIGN_OR_RETURN(std::unique_ptr<File> lock, disk.Open(JoinPath(path, kLockFile)));
+  absl::Status locked = lock->Lock();
+  if (locked.ok()) return lock;
+  if (!absl::IsUnavailable(locked)) return locked;
+  return absl::FailedPreconditionError(fmt::format(
+      "{} is in use by another process; stop it, or give {} another directory", path, flag));
 }
 
 }  // namespace
@@ -43,41 +64,103 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
   const std::string& path = options.data_dir;
   // Check before the lock file is created, to leave a wrong directory untouched, and again with the
   // lock.
-  QUORATE_RETURN_IF_ERROR(Examine(disk, path).status());
-  QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(path));
+  QUORATE_RETURN_IF_ERROR(Examine(disk, options).status());
   std::unique_ptr<DataDir> directory(new DataDir(options, environment));
-  QUORATE_ASSIGN_OR_RETURN(directory->lock_, disk.Open(JoinPath(path, kLockFile)));
-  if (absl::Status locked = directory->lock_->Lock(); !locked.ok()) {
-    if (!absl::IsUnavailable(locked)) return locked;
-    return absl::FailedPreconditionError(fmt::format(
-        "{} is in use by another process; stop it, or give --data-dir another directory", path));
-  }
-  QUORATE_ASSIGN_OR_RETURN(api::Identity identity, Examine(disk, path));
+  QUORATE_ASSIGN_OR_RETURN(directory->lock_, CreateAndLock(disk, path, "--data-dir"));
+  QUORATE_ASSIGN_OR_RETURN(api::Identity identity, Examine(disk, options));
+  QUORATE_RETURN_IF_ERROR(directory->LockWalDir(identity));
   if (identity.incarnation() != 0) {
     // An earlier process may have been killed between renaming the file and syncing the directory.
     QUORATE_RETURN_IF_ERROR(disk.SyncDirectory(path));
     directory->identity_ = identity;
   } else {
-    identity.set_format(kFormat);
+    identity.set_format(kFormatWithLogInside);
     identity.set_incarnation(environment.random.Next());
     QUORATE_RETURN_IF_ERROR(directory->Save(identity));
   }
   directory->incarnation_ = Incarnation{identity.incarnation()};
+  if (!directory->blank()) QUORATE_RETURN_IF_ERROR(directory->FollowLog());
   return directory;
+}
+
+// Every copy of the log that was made before this stop is now recognised as older.
+DataDir::~DataDir() {
+  if (wal_stamps_) wal_stamps_->Advance().IgnoreError();
+}
+
+absl::Status DataDir::CheckWalDir(const api::Identity& identity) const {
+  Disk& disk = environment_.disk;
+  return identity.cluster_id() == 0
+             ? CheckWalDirIsUnused(disk, options_.wal_dir, identity)
+             : CheckWalDirIsOwn(disk, options_.data_dir, options_.wal_dir, identity);
+}
+
+absl::Status DataDir::LockWalDir(const api::Identity& identity) {
+  QUORATE_RETURN_IF_ERROR(CheckWalDir(identity));
+  if (options_.wal_dir.empty()) return absl::OkStatus();
+  QUORATE_ASSIGN_OR_RETURN(wal_dir_lock_,
+                           CreateAndLock(environment_.log_disk(), options_.wal_dir, "--wal-dir"));
+  return CheckWalDir(identity);
+}
+
+// Records where the log is now, before anything is appended to it.
+absl::Status DataDir::FollowLog() {
+  const bool was_inside = identity_.wal_dir().empty();
+  const bool inside = options_.wal_dir.empty();
+  if (was_inside && inside) return absl::OkStatus();
+  if (was_inside) QUORATE_RETURN_IF_ERROR(CheckMovedLog());
+
+  Disk& disk = environment_.disk;
+  const std::string path = wal_options().directory;
+  QUORATE_ASSIGN_OR_RETURN(const std::optional<WalStamp> with_log, ReadWalStamp(disk, path));
+  QUORATE_ASSIGN_OR_RETURN(const std::optional<WalStamp> with_data,
+                           ReadWalStamp(disk, options_.data_dir));
+  const uint64_t count =
+      std::max(with_log.value_or(WalStamp()).count, with_data.value_or(WalStamp()).count);
+  QUORATE_ASSIGN_OR_RETURN(std::unique_ptr<WalStamps> stamps, OpenStamps(count + 1));
+  if (inside) {
+    // It came along with the log, and nothing would ever release its space.
+    QUORATE_RETURN_IF_ERROR(disk.Remove(JoinPath(path, kReserveFile)));
+  } else {
+    wal_stamps_ = std::move(stamps);
+  }
+
+  api::Identity identity = identity_;
+  QUORATE_RETURN_IF_ERROR(DescribeLogPlace(identity));
+  if (identity.wal_dir() == identity_.wal_dir()) return absl::OkStatus();
+  LogInfo("the log has moved from={} to={}", WalPath(options_.data_dir, identity_.wal_dir()), path);
+  return Save(identity);
+}
+
+absl::Status DataDir::CheckMovedLog() const {
+  wal::WalContents contents;
+  QUORATE_RETURN_IF_ERROR(wal::Wal::Read(environment_.disk, wal_options(), contents));
+  QUORATE_ASSIGN_OR_RETURN(const auto engine,
+                           environment_.open_engine(state_path(), /*create=*/false));
+  QUORATE_ASSIGN_OR_RETURN(const auto store, store::Store::Open(*engine, options_.format));
+  return CheckMovedLogIsCurrent(options_.wal_dir, contents.reach, store->applied());
+}
+
+absl::Status DataDir::DescribeLogPlace(api::Identity& identity) const {
+  const bool inside = options_.wal_dir.empty();
+  std::error_code error;
+  identity.set_format(inside ? kFormatWithLogInside : kFormat);
+  identity.set_wal_dir(inside ? "" : std::filesystem::absolute(options_.wal_dir, error).string());
+  return absl::ErrnoToStatus(error.value(), "cannot find the working directory");
+}
+
+absl::StatusOr<std::unique_ptr<WalStamps>> DataDir::OpenStamps(uint64_t count) const {
+  return WalStamps::Open({environment_.log_disk(), wal_options().directory},
+                         {environment_.disk, options_.data_dir}, {incarnation_, count});
 }
 
 absl::StatusOr<api::Identity> DataDir::PeekIdentity(Disk& disk, const std::string& path) {
   return ReadIdentity(disk, path);
 }
 
-wal::Wal::Options DataDir::WalOptionsAt(const std::string& path, Incarnation incarnation) {
-  return {JoinPath(path, kWalFolder), Raw(incarnation)};
-}
-
 wal::Wal::Options DataDir::wal_options() const {
-  wal::Wal::Options log = WalOptionsAt(options_.data_dir, incarnation_);
-  log.segment_bytes = options_.log_segment_bytes;
-  return log;
+  return {WalPath(options_.data_dir, options_.wal_dir), Raw(incarnation_),
+          options_.log_segment_bytes};
 }
 
 std::string DataDir::state_path() const { return JoinPath(options_.data_dir, kStateFolder); }
@@ -100,7 +183,9 @@ absl::Status DataDir::Build(api::LogWrite& first, const Fill& fill) const {
                            environment_.open_engine(state_path(), /*create=*/true));
   if (fill) QUORATE_RETURN_IF_ERROR(fill(*engine, first));
   QUORATE_RETURN_IF_ERROR(engine->Flush());
-  QUORATE_RETURN_IF_ERROR(wal::Wal::Create(disk, wal_options(), first));
+  // The stamp goes first, so that after a crash the member knows the unfinished log for its own.
+  if (!options_.wal_dir.empty()) QUORATE_RETURN_IF_ERROR(OpenStamps(0).status());
+  QUORATE_RETURN_IF_ERROR(wal::Wal::Create(environment_.log_disk(), wal_options(), first));
   return disk.SyncDirectory(options_.data_dir);
 }
 
@@ -110,7 +195,9 @@ absl::Status DataDir::CommitIdentity(ClusterId cluster, MemberId self,
   identity.set_cluster_id(Raw(cluster));
   identity.set_member_id(Raw(self));
   if (origin != nullptr) *identity.mutable_origin() = *origin;
-  return Save(identity);
+  QUORATE_RETURN_IF_ERROR(DescribeLogPlace(identity));
+  QUORATE_RETURN_IF_ERROR(Save(identity));
+  return FollowLog();
 }
 
 absl::Status DataDir::MarkRemoved(const std::string& reason, bool fenced) {

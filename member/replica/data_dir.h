@@ -6,6 +6,7 @@
 #include "member/common/api/storage.pb.h"
 #include "member/replica/environment.h"
 #include "member/replica/options.h"
+#include "member/replica/wal_stamps.h"
 #include "member/wal/wal.h"
 
 namespace quorate::replica {
@@ -23,24 +24,31 @@ inline constexpr char kWalFolder[] = "wal";
 //   scratch    a download, while data is restored into a blank directory
 //   reserve    space for when the disk is full (base/reserve.h)
 //   lock
+//
+// With Options::wal_dir, the log is there instead, with a lock and a reserve of its own, and both
+// directories have a `wal-stamp` (wal_stamps.h).
 class DataDir {
  public:
-  static constexpr uint32_t kFormat = 1;
+  // Format 2 is format 1 with the log elsewhere. A directory that holds its log stays in format 1,
+  // so that earlier versions can open it.
+  static constexpr uint32_t kFormat = 2;
 
   // Opens the directory. An empty or missing directory becomes a blank one. Damage is DataLoss. Any
   // other error means that this is the wrong directory, which is left untouched.
   static absl::StatusOr<std::unique_ptr<DataDir>> Open(const Options& options,
                                                        Environment& environment);
+  DataDir(const DataDir&) = delete;
+  DataDir& operator=(const DataDir&) = delete;
+  ~DataDir();
 
   // Reads the identity of the directory at `path`, and changes nothing. A missing one is NotFound.
   static absl::StatusOr<api::Identity> PeekIdentity(Disk& disk, const std::string& path);
 
-  // For reading the log of the directory at `path`.
-  static wal::Wal::Options WalOptionsAt(const std::string& path, Incarnation incarnation);
-
   const api::Identity& identity() const { return identity_; }
   bool blank() const { return identity_.cluster_id() == 0; }
   wal::Wal::Options wal_options() const;
+  // Null while the directory is blank, or if it holds its log.
+  WalStamps* wal_stamps() const { return wal_stamps_.get(); }
   std::string state_path() const;
   std::string scratch_path() const;
 
@@ -67,12 +75,20 @@ class DataDir {
   DataDir(const Options& options, Environment& environment)
       : options_(options), environment_(environment) {}
 
+  absl::Status CheckWalDir(const api::Identity& identity) const;
+  absl::Status LockWalDir(const api::Identity& identity);
+  absl::Status FollowLog();
+  absl::Status CheckMovedLog() const;
+  absl::Status DescribeLogPlace(api::Identity& identity) const;
+  absl::StatusOr<std::unique_ptr<WalStamps>> OpenStamps(uint64_t count) const;
   absl::Status Build(api::LogWrite& first, const Fill& fill) const;
   absl::Status Save(const api::Identity& identity);
 
   const Options& options_;
   Environment& environment_;
   std::unique_ptr<File> lock_;
+  std::unique_ptr<File> wal_dir_lock_;
+  std::unique_ptr<WalStamps> wal_stamps_;
   api::Identity identity_;
   // A copy, because Prepare reads it on another thread while `identity_` may change.
   Incarnation incarnation_{};

@@ -54,6 +54,11 @@ struct Environment {
   // The space that `disk` and the engine use when the disk is full. If null, free space is not
   // monitored.
   Reserve* reserve = nullptr;
+  // These stand in for `disk` and `reserve` in Options::wal_dir, which may fill separately.
+  Disk* wal_dir_disk = nullptr;
+  Reserve* wal_dir_reserve = nullptr;
+
+  Disk& log_disk() const { return wal_dir_disk != nullptr ? *wal_dir_disk : disk; }
 };
 
 }  // namespace quorate::replica

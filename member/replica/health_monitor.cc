@@ -18,6 +18,10 @@ constexpr double kTooStarvedToTakeOver = 0.2;
 // A leadership transfer that fails blocks writes for one election timeout.
 constexpr int kTimeoutsBetweenTransfers = 10;
 
+std::string WrittenDirectories(const Options& options) {
+  return options.wal_dir.empty() ? options.data_dir : options.data_dir + "," + options.wal_dir;
+}
+
 }  // namespace
 
 void HealthMonitor::Tick(std::optional<Instant> waiting_since) {
@@ -43,7 +47,7 @@ void HealthMonitor::WatchDisk(std::optional<Instant> waiting_since, Duration ela
     stalled_since_ = context_.now - write_age_;
     LogError(
         "a write to the disk hangs, so the member is out of service until it ends dir={} ms={}",
-        context_.options.data_dir, Milliseconds(write_age_));
+        WrittenDirectories(context_.options), Milliseconds(write_age_));
   } else {
     LogInfo("the disk works again stalled_ms={}", Milliseconds(stalled_for()));
     stalled_since_.reset();

@@ -21,6 +21,8 @@ struct AutoCompaction {
 
 struct Options {
   std::string data_dir;
+  // Empty if the log is in the data directory.
+  std::string wal_dir;
   std::string name;
   std::vector<std::string> client_urls;
 

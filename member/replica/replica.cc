@@ -20,8 +20,8 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
                                                        Environment& environment,
                                                        const DataDir& directory, Events events) {
   wal::WalContents contents;
-  QUORATE_ASSIGN_OR_RETURN(auto wal,
-                           wal::Wal::Open(environment.disk, directory.wal_options(), contents));
+  QUORATE_ASSIGN_OR_RETURN(
+      auto wal, wal::Wal::Open(environment.log_disk(), directory.wal_options(), contents));
   QUORATE_ASSIGN_OR_RETURN(auto engine,
                            environment.open_engine(directory.state_path(), /*create=*/false));
   QUORATE_ASSIGN_OR_RETURN(auto store, store::Store::Open(*engine, options.format));
@@ -33,9 +33,9 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
     QUORATE_RETURN_IF_ERROR(
         ForceNewCluster(self, Term{state.term()}, environment.random.Next(), log));
   }
-  std::unique_ptr<Replica> replica(new Replica(options, environment, directory.identity(),
-                                               std::move(engine), std::move(store), std::move(wal),
-                                               state, std::move(log), std::move(events)));
+  std::unique_ptr<Replica> replica(new Replica(options, environment, directory, std::move(engine),
+                                               std::move(store), std::move(wal), state,
+                                               std::move(log), std::move(events)));
   // So that the first status of this member shows every entry that it knows to be committed.
   while (replica->context_.applied() < replica->core().log().committed()) {
     QUORATE_RETURN_IF_ERROR(replica->ApplyCommitted());
@@ -47,15 +47,15 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
   return replica;
 }
 
-Replica::Replica(const Options& options, Environment& environment, const api::Identity& identity,
+Replica::Replica(const Options& options, Environment& environment, const DataDir& directory,
                  std::unique_ptr<engine::Engine> engine, std::unique_ptr<store::Store> store,
                  std::unique_ptr<wal::Wal> wal, const api::HardState& state, raft::Log log,
                  Events events)
     : context_{.options = options,
                .environment = environment,
-               .self = MemberId{identity.member_id()},
+               .self = MemberId{directory.identity().member_id()},
                .engine = std::move(engine),
-               .core = raft::Core({.self = MemberId{identity.member_id()},
+               .core = raft::Core({.self = MemberId{directory.identity().member_id()},
                                    .heartbeat_interval = options.heartbeat_interval,
                                    .election_timeout = options.election_timeout,
                                    .max_learners = options.max_learners},
@@ -64,10 +64,10 @@ Replica::Replica(const Options& options, Environment& environment, const api::Id
                .store = std::move(store),
                .wake = [this] { Wake(); },
                .fail = [this](const absl::Status& cause) { Fail(cause); }},
-      incarnation_(Incarnation{identity.incarnation()}),
+      incarnation_(Incarnation{directory.identity().incarnation()}),
       events_(std::move(events)),
       health_(context_, [this] { OnHealthChanged(); }),
-      wal_writer_(context_, health_, std::move(wal)),
+      wal_writer_(context_, health_, std::move(wal), directory.wal_stamps()),
       throttle_(context_),
       proposals_(context_, throttle_),
       read_index_queue_(context_),

@@ -131,7 +131,7 @@ class Replica {
     Done done;
   };
 
-  Replica(const Options& options, Environment& environment, const api::Identity& identity,
+  Replica(const Options& options, Environment& environment, const DataDir& directory,
           std::unique_ptr<engine::Engine> engine, std::unique_ptr<store::Store> store,
           std::unique_ptr<wal::Wal> wal, const api::HardState& state, raft::Log log, Events events);
 

@@ -12,7 +12,8 @@ namespace quorate::replica {
 namespace {
 
 // Besides these, a member overwrites only the reserve.
-constexpr std::string_view kOverwrittenNames[] = {kWalFolder, kStateFolder, kScratchFolder};
+constexpr std::string_view kOverwrittenNames[] = {kWalFolder, kStateFolder, kScratchFolder,
+                                                  kWalStampFile};
 
 // What a first start that was cut short, a wipe under a running member, or mkfs leaves behind.
 bool IsLeftover(const std::string& name) {
@@ -23,7 +24,8 @@ bool IsLeftover(const std::string& name) {
 bool IsDataDirectory(Disk& disk, const std::string& path) {
   const auto names = disk.List(path);
   return names.ok() && std::ranges::count(*names, kIdentityFile) > 0 &&
-         std::ranges::count(*names, kWalFolder) > 0;
+         (std::ranges::count(*names, kWalFolder) > 0 ||
+          std::ranges::count(*names, kWalStampFile) > 0);
 }
 
 absl::Status NameIsTaken(const std::string& directory, std::string_view name) {
@@ -35,9 +37,15 @@ absl::Status NameIsTaken(const std::string& directory, std::string_view name) {
 
 }  // namespace
 
-absl::Status CheckDirectoryIsUnused(Disk& disk, const std::string& directory) {
-  const auto names = disk.List(directory);
+absl::Status CheckDirectoryIsUnused(Disk& disk, const std::string& directory,
+                                    const std::string& wal_entry) {
+  auto names = disk.List(directory);
   if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
+  // etcd keeps its own log in member/wal, and the rest of its data in member/snap.
+  if (!wal_entry.empty() &&
+      absl::IsNotFound(disk.List(JoinPath(directory, "member/snap")).status())) {
+    std::erase(*names, wal_entry);
+  }
   const auto has = [&](std::string_view name) { return std::ranges::count(*names, name) > 0; };
   if (has(kLockFile) && (has(kWalFolder) || has(kStateFolder))) {
     return absl::DataLossError(fmt::format("{} is missing", JoinPath(directory, kIdentityFile)));

@@ -17,6 +17,9 @@ inline constexpr char kRestoreStagingFolder[] = "unfinished-restore";
 // The directory may be missing, and may hold other files, as a home folder does. It is refused if a
 // member would overwrite something in it, or if starting empty would hide data that the user
 // probably meant. Returns DataLoss if it was a member's. It changes nothing.
-absl::Status CheckDirectoryIsUnused(Disk& disk, const std::string& directory);
+//
+// `wal_entry` is the name, if any, below which --wal-dir lies. It may exist, as a mount point does.
+absl::Status CheckDirectoryIsUnused(Disk& disk, const std::string& directory,
+                                    const std::string& wal_entry);
 
 }  // namespace quorate::replica

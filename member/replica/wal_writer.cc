@@ -11,11 +11,18 @@ constexpr int kProbesPerStallTimeout = 3;
 
 }  // namespace
 
-WalWriter::WalWriter(Context& context, HealthMonitor& health, std::unique_ptr<wal::Wal> wal)
+WalWriter::WalWriter(Context& context, HealthMonitor& health, std::unique_ptr<wal::Wal> wal,
+                     WalStamps* stamps)
     : context_(context),
       health_(health),
       wal_(std::move(wal)),
-      bytes_since_flush_(context.core.log().bytes()) {}
+      bytes_since_flush_(context.core.log().bytes()),
+      stamps_(stamps) {}
+
+std::optional<Instant> WalWriter::waiting_since() const {
+  if (under_way_.empty()) return stamping_ ? std::optional(stamping_began_) : std::nullopt;
+  return stamping_ ? std::min(stamping_began_, under_way_.front()) : under_way_.front();
+}
 
 void WalWriter::Write(absl::AnyInvocable<absl::Status()> work,
                       absl::AnyInvocable<void(Duration)> then) {
@@ -53,12 +60,28 @@ void WalWriter::Save() {
 
 // Forks are detected by comparing committed entries, so the commit index must survive a restart.
 void WalWriter::Tick() {
+  AdvanceStamps();
   const Duration idle = context_.now - written_at_;
   if (!under_way_.empty() || idle < context_.options.tick_interval()) return;
   context_.core.SaveCommit();
   if (idle < context_.options.stall_timeout() / kProbesPerStallTimeout && !health_.stalled())
     return;
   Write([this] { return wal_->Probe(); }, [](Duration) {});
+}
+
+// This is also the probe of the data directory's disk, which no write to the log touches. It stays
+// out of the log's queue, so that a busy data disk does not delay commits.
+void WalWriter::AdvanceStamps() {
+  const Duration pause = context_.options.stall_timeout() / kProbesPerStallTimeout;
+  if (stamps_ == nullptr || stamping_ || context_.now < stamping_began_ + pause) return;
+  stamping_ = true;
+  stamping_began_ = context_.now;
+  context_.OffloadDropIfHalted(
+      WorkerQueue::kSpace, [stamps = stamps_] { return stamps->Advance(); },
+      [this](const absl::Status& status) {
+        stamping_ = false;
+        if (!status.ok()) context_.fail(status);
+      });
 }
 
 LogIndex WalWriter::TrimPoint() const {

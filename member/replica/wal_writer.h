@@ -6,6 +6,7 @@
 
 #include "member/replica/context.h"
 #include "member/replica/health_monitor.h"
+#include "member/replica/wal_stamps.h"
 #include "member/wal/wal.h"
 
 namespace quorate::replica {
@@ -15,7 +16,9 @@ namespace quorate::replica {
 // One write is in progress at a time. All entries that are appended meanwhile share the next write.
 class WalWriter {
  public:
-  WalWriter(Context& context, HealthMonitor& health, std::unique_ptr<wal::Wal> wal);
+  // `stamps` is null if the log is in the data directory.
+  WalWriter(Context& context, HealthMonitor& health, std::unique_ptr<wal::Wal> wal,
+            WalStamps* stamps);
 
   // Starts the next write, if there is something to write and no write is in progress.
   void Save();
@@ -24,9 +27,7 @@ class WalWriter {
   void Tick();
 
   // The start time of the oldest write that is still in progress.
-  std::optional<Instant> waiting_since() const {
-    return under_way_.empty() ? std::nullopt : std::optional(under_way_.front());
-  }
+  std::optional<Instant> waiting_since() const;
 
   // Forgets applied entries that no follower is likely to need. `sending` is the index of the
   // oldest snapshot that is being sent. Its receiver will need the entries after that index.
@@ -36,6 +37,7 @@ class WalWriter {
   void TrimDisk();
 
  private:
+  void AdvanceStamps();
   LogIndex TrimPoint() const;
   // Runs `work` on the WAL's worker queue, and gives `then` its duration. A failure stops the
   // member.
@@ -48,6 +50,10 @@ class WalWriter {
   bool flushing_ = false;
   std::deque<Instant> under_way_;
   Instant written_at_;
+
+  WalStamps* const stamps_;
+  bool stamping_ = false;
+  Instant stamping_began_;
 };
 
 }  // namespace quorate::replica

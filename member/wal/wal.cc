@@ -40,9 +40,16 @@ bool Replay(api::LogWrite& write, WalContents& contents) {
 
 }  // namespace
 
+bool IsLogFile(const std::string& name) {
+  return name == Mark::kFileName || SegmentNumber(name.substr(0, SegmentName(0).size()));
+}
+
 absl::Status Wal::Create(Disk& disk, const Options& options, const api::LogWrite& first) {
-  QUORATE_RETURN_IF_ERROR(disk.Remove(options.directory));
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(options.directory));
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<std::string> names, disk.List(options.directory));
+  for (const std::string& name : names) {
+    if (IsLogFile(name)) QUORATE_RETURN_IF_ERROR(disk.Remove(JoinPath(options.directory, name)));
+  }
   Wal wal(disk, options);
   QUORATE_ASSIGN_OR_RETURN(wal.mark_, Mark::Open(disk, options.directory, options.salt, {}));
   QUORATE_RETURN_IF_ERROR(wal.StartSegment(1));
@@ -73,7 +80,7 @@ absl::StatusOr<std::vector<uint64_t>> Wal::ListSegments() const {
     if (!numbers.empty() && *number != numbers.back() + 1) return Missing(Path(numbers.back() + 1));
     numbers.push_back(*number);
   }
-  if (numbers.empty()) return Missing(options_.directory);
+  if (numbers.empty()) return Missing(options_.directory + " (if it was moved, set --wal-dir)");
   return numbers;
 }
 

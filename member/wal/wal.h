@@ -27,6 +27,9 @@ struct WalContents {
   std::vector<MemberId> voters;
 };
 
+// Whether a file of this name belongs to the log in its directory.
+bool IsLogFile(const std::string& name);
+
 // The durable copy of one member's Raft log, term and vote. Use it from one thread at a time.
 //
 // The WAL is a sequence of numbered segment files. Each write is one frame (frame.h) that holds an
@@ -42,7 +45,7 @@ class Wal {
     uint64_t segment_bytes = 16 << 20;
   };
 
-  // Makes a new log that holds `first`, in place of whatever is in the directory.
+  // Makes a new log that holds `first`, in place of any log in the directory. Other files stay.
   static absl::Status Create(Disk& disk, const Options& options, const api::LogWrite& first);
 
   // Opens the log, and fills `contents`. An incomplete last write is dropped. If the mark covers

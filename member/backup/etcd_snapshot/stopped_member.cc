@@ -11,14 +11,18 @@
 #include "member/engine/rocks_reader.h"
 #include "member/replica/data_dir.h"
 #include "member/replica/log_recovery.h"
+#include "member/replica/wal_dir.h"
 
 namespace quorate::etcd_snapshot {
 
 absl::StatusOr<std::unique_ptr<StoppedMember>> StoppedMember::Open(
-    const std::string& directory, const std::function<absl::Status()>& interruption) {
+    const std::string& directory, const std::string& wal_dir,
+    const std::function<absl::Status()>& interruption) {
   std::unique_ptr<StoppedMember> member(new StoppedMember(directory));
-  QUORATE_RETURN_IF_ERROR(member->Lock());
+  QUORATE_RETURN_IF_ERROR(member->Lock(directory));
   QUORATE_RETURN_IF_ERROR(member->ReadIdentity());
+  member->wal_dir_ = wal_dir.empty() ? member->identity_.wal_dir() : wal_dir;
+  if (!member->wal_dir_.empty()) QUORATE_RETURN_IF_ERROR(member->Lock(member->wal_dir_));
   wal::WalContents contents;
   QUORATE_RETURN_IF_ERROR(member->ReadLog(contents));
   QUORATE_ASSIGN_OR_RETURN(auto state,
@@ -34,21 +38,23 @@ absl::StatusOr<std::unique_ptr<StoppedMember>> StoppedMember::Open(
 }
 
 StoppedMember::~StoppedMember() {
-  if (lock_ >= 0) close(lock_);
+  for (const int lock : locks_) close(lock);
 }
 
 // A shared lock needs no write permission. If the file is missing, as in a copy, no member is
 // running.
-absl::Status StoppedMember::Lock() {
-  const std::string path = JoinPath(directory_, "lock");
-  lock_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (lock_ < 0) {
+absl::Status StoppedMember::Lock(const std::string& directory) {
+  const std::string path = JoinPath(directory, "lock");
+  const int lock = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (lock < 0) {
     return errno == ENOENT ? absl::OkStatus() : absl::ErrnoToStatus(errno, "cannot open " + path);
   }
-  if (flock(lock_, LOCK_SH | LOCK_NB) == 0) return absl::OkStatus();
+  locks_.push_back(lock);
+  if (flock(lock, LOCK_SH | LOCK_NB) == 0) return absl::OkStatus();
   if (errno != EWOULDBLOCK) return absl::ErrnoToStatus(errno, "cannot lock " + path);
-  return absl::FailedPreconditionError(
-      "a member is running on it; stop the member or, if it serves, use `etcdctl snapshot save`");
+  return absl::FailedPreconditionError(fmt::format(
+      "a member is running on {}; stop the member or, if it serves, use `etcdctl snapshot save`",
+      directory == directory_ ? "it" : directory));
 }
 
 absl::Status StoppedMember::ReadIdentity() {
@@ -73,7 +79,9 @@ absl::Status StoppedMember::ReadIdentity() {
 
 absl::Status StoppedMember::ReadLog(wal::WalContents& contents) {
   if (!log_damage_.empty()) return absl::OkStatus();
-  const auto log = replica::DataDir::WalOptionsAt(directory_, Incarnation{identity_.incarnation()});
+  // An older copy is still read, because it may hold entries that the state lacks.
+  NoteLogDamage(Message(replica::CheckWalDirIsOwn(SystemDisk(), directory_, wal_dir_, identity_)));
+  const wal::Wal::Options log{replica::WalPath(directory_, wal_dir_), identity_.incarnation()};
   absl::Status read = wal::Wal::Read(SystemDisk(), log, contents);
   // An unreadable sector gives Unavailable.
   if (!absl::IsDataLoss(read) && !absl::IsUnavailable(read)) return read;
@@ -83,6 +91,10 @@ absl::Status StoppedMember::ReadLog(wal::WalContents& contents) {
 
 absl::Status StoppedMember::ApplyLog(wal::WalContents contents,
                                      const std::function<absl::Status()>& interruption) {
+  if (identity_.wal_dir().empty() && !wal_dir_.empty()) {
+    NoteLogDamage(
+        Message(replica::CheckMovedLogIsCurrent(wal_dir_, contents.reach, store_->applied())));
+  }
   const uint64_t committed = std::max(contents.state.commit(), store_->applied().index());
   const absl::StatusOr<raft::Log> log = replica::RecoverLog(std::move(contents), *store_);
   if (!log.ok()) {

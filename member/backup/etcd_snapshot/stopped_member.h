@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "member/common/api/storage.pb.h"
 #include "member/store/store.h"
@@ -20,8 +21,10 @@ class StoppedMember {
  public:
   // Refuses a directory that is in use, blank or not a data directory. A damaged state is DataLoss.
   // A damaged log is not a failure: see log_damage. An error from `interruption` cancels the work.
+  // If `wal_dir` is empty, the log is read from where the member last had it.
   static absl::StatusOr<std::unique_ptr<StoppedMember>> Open(
-      const std::string& directory, const std::function<absl::Status()>& interruption);
+      const std::string& directory, const std::string& wal_dir,
+      const std::function<absl::Status()>& interruption);
   StoppedMember(const StoppedMember&) = delete;
   StoppedMember& operator=(const StoppedMember&) = delete;
   ~StoppedMember();
@@ -37,7 +40,7 @@ class StoppedMember {
  private:
   explicit StoppedMember(std::string directory) : directory_(std::move(directory)) {}
 
-  absl::Status Lock();
+  absl::Status Lock(const std::string& directory);
   absl::Status ReadIdentity();
   absl::Status ReadLog(wal::WalContents& contents);
   absl::Status ApplyLog(wal::WalContents contents,
@@ -45,7 +48,8 @@ class StoppedMember {
   void NoteLogDamage(std::string_view damage);
 
   const std::string directory_;
-  int lock_ = -1;
+  std::string wal_dir_;
+  std::vector<int> locks_;
   api::Identity identity_;
   std::unique_ptr<engine::Engine> engine_;
   std::unique_ptr<store::Store> store_;

@@ -23,13 +23,13 @@ class NoLoopOrPeers final : public Executor, public replica::Transport {
 
 }  // namespace
 
-absl::Status CreateDataDir(Disk& disk, const std::string& path, const NewCluster& new_cluster,
-                           EngineFiller fill) {
+absl::Status CreateDataDir(Disk& disk, const std::string& path, const std::string& wal_dir,
+                           const NewCluster& new_cluster, EngineFiller fill) {
   SystemClock clock;
   SystemRandom random;
   NoLoopOrPeers offline;
   replica::Environment environment{clock, disk, offline, random, offline, engine::OpenRocksEngine};
-  const replica::Options options{.data_dir = path};
+  const replica::Options options{.data_dir = path, .wal_dir = wal_dir};
   QUORATE_ASSIGN_OR_RETURN(const auto directory, replica::DataDir::Open(options, environment));
   QUORATE_CHECK(directory->blank(), "bootstrapping in a directory that is in use: path={}", path);
   QUORATE_RETURN_IF_ERROR(directory->Prepare(

@@ -24,8 +24,9 @@ struct NewCluster {
 using EngineFiller = absl::FunctionRef<absl::StatusOr<etcd_snapshot::Revisions>(engine::Engine&)>;
 
 // Makes `path`, which must not exist, the data directory of one of the voters; see Staging for how
-// to make that atomic. Every voter must be given the same records.
-absl::Status CreateDataDir(Disk& disk, const std::string& path, const NewCluster& new_cluster,
-                           EngineFiller fill);
+// to make that atomic. Every voter must be given the same records. If `wal_dir` is set, the log is
+// written there, after the records.
+absl::Status CreateDataDir(Disk& disk, const std::string& path, const std::string& wal_dir,
+                           const NewCluster& new_cluster, EngineFiller fill);
 
 }  // namespace quorate::restore

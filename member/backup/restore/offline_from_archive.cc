@@ -10,7 +10,8 @@ absl::StatusOr<admin::v1::Origin> FromArchive(Disk& disk, const Clock& clock,
                                               const archive::Archive& archive,
                                               const ArchiveOptions& options,
                                               const archive::Progress& progress) {
-  QUORATE_ASSIGN_OR_RETURN(const auto staging, Staging::Open(disk, options.data_dir));
+  QUORATE_ASSIGN_OR_RETURN(const auto staging,
+                           Staging::Open(disk, options.data_dir, options.wal_dir));
   QUORATE_ASSIGN_OR_RETURN(const archive::RestorePlan restore_plan,
                            archive::AwaitRestorePlan(*archive.bucket, options.selector,
                                                      options.target, clock, progress));
@@ -22,7 +23,7 @@ absl::StatusOr<admin::v1::Origin> FromArchive(Disk& disk, const Clock& clock,
   origin.set_first_revision(revisions.current);
   const NewCluster new_cluster{options.cluster, MemberId{options.member.id()}, {options.member}};
   QUORATE_RETURN_IF_ERROR(CreateDataDir(
-      disk, staging->path(), new_cluster,
+      disk, staging->path(), options.wal_dir, new_cluster,
       [&](engine::Engine& engine) -> absl::StatusOr<etcd_snapshot::Revisions> {
         QUORATE_ASSIGN_OR_RETURN(const archive::RestoredData copy,
                                  archive::Replay(archive, restore_plan, engine, progress));

@@ -13,6 +13,7 @@ namespace quorate::restore {
 
 struct ArchiveOptions {
   std::string data_dir;
+  std::string wal_dir;
   archive::TimelineSelector selector;
   archive::RestoreTarget target;
   // The new cluster's id, which should be random, and its only member. The other members must join

@@ -27,7 +27,8 @@ absl::StatusOr<etcd_snapshot::Revisions> Bump(etcd_snapshot::Revisions revisions
 absl::StatusOr<Restored> FromSnapshot(Disk& disk, const etcd_snapshot::Input& snapshot,
                                       const SnapshotOptions& options) {
   // First, so that a wrong directory is refused before a large file is read.
-  QUORATE_ASSIGN_OR_RETURN(const auto staging, Staging::Open(disk, options.data_dir));
+  QUORATE_ASSIGN_OR_RETURN(const auto staging,
+                           Staging::Open(disk, options.data_dir, options.wal_dir));
   QUORATE_ASSIGN_OR_RETURN(const etcd_snapshot::SnapshotFile file,
                            etcd_snapshot::SnapshotFile::Open(snapshot, options.digest_check));
   Restored restored{DeriveClusterId(file, options)};
@@ -39,7 +40,7 @@ absl::StatusOr<Restored> FromSnapshot(Disk& disk, const etcd_snapshot::Input& sn
     QUORATE_ASSIGN_OR_RETURN(restored.revisions, Bump(saved, options.bump));
     return restored.revisions;
   };
-  QUORATE_RETURN_IF_ERROR(CreateDataDir(disk, staging->path(), new_cluster, fill));
+  QUORATE_RETURN_IF_ERROR(CreateDataDir(disk, staging->path(), options.wal_dir, new_cluster, fill));
   QUORATE_RETURN_IF_ERROR(staging->Publish());
   return restored;
 }

@@ -9,6 +9,7 @@ namespace quorate::restore {
 
 struct SnapshotOptions {
   std::string data_dir;
+  std::string wal_dir;
   // The final cluster id is a hash of the id given here, the snapshot and the bump. So a member
   // with other data, with no data, or of the old cluster is refused, and cannot diverge.
   NewCluster new_cluster;

@@ -4,6 +4,7 @@
 
 #include "member/replica/data_dir.h"
 #include "member/replica/unused_directory.h"
+#include "member/replica/wal_dir.h"
 
 namespace quorate::restore {
 namespace {
@@ -11,24 +12,30 @@ namespace {
 using replica::kIdentityFile;
 using replica::kRestoreStagingFolder;
 
-// These folders are moved before the identity file.
-constexpr std::string_view kParts[] = {replica::kStateFolder, replica::kWalFolder};
+// These are moved before the identity file. A data directory has either the log or its stamp.
+constexpr std::string_view kParts[] = {replica::kStateFolder, replica::kWalFolder,
+                                       replica::kWalStampFile};
 
 }  // namespace
 
-Staging::Staging(Disk& disk, std::string target, bool inside)
+Staging::Staging(Disk& disk, std::string target, bool inside, std::string wal_entry)
     : disk_(disk),
       target_(std::move(target)),
       inside_(inside),
+      wal_entry_(std::move(wal_entry)),
       root_(fmt::format("{}{}{}", target_, inside ? '/' : '.', kRestoreStagingFolder)) {}
 
-absl::StatusOr<std::unique_ptr<Staging>> Staging::Open(Disk& disk, const std::string& target) {
+absl::StatusOr<std::unique_ptr<Staging>> Staging::Open(Disk& disk, const std::string& target,
+                                                       const std::string& wal_dir) {
   const std::string trimmed =
       target.substr(0, std::max<size_t>(target.find_last_not_of('/') + 1, 1));
-  const bool exists = !absl::IsNotFound(disk.List(trimmed).status());
-  std::unique_ptr<Staging> staging(new Staging(disk, trimmed, exists));
+  QUORATE_ASSIGN_OR_RETURN(const std::string wal_entry,
+                           replica::EntryThatHoldsWalDir(trimmed, wal_dir));
+  const bool inside = !wal_entry.empty() || !absl::IsNotFound(disk.List(trimmed).status());
+  std::unique_ptr<Staging> staging(new Staging(disk, trimmed, inside, wal_entry));
   // Once before anything is made, and once under the lock.
   QUORATE_RETURN_IF_ERROR(staging->CheckTargetIsEmpty());
+  QUORATE_RETURN_IF_ERROR(replica::CheckWalDirIsUnused(disk, wal_dir, api::Identity()));
   QUORATE_RETURN_IF_ERROR(disk.CreateDirectory(staging->root_));
   QUORATE_ASSIGN_OR_RETURN(auto lock, disk.Open(JoinPath(staging->root_, "lock")));
   if (absl::Status locked = lock->Lock(); !locked.ok()) {
@@ -50,7 +57,7 @@ absl::Status Staging::CheckTargetIsEmpty() const {
   const auto names = disk_.List(target_);
   if (!names.ok()) return absl::IsNotFound(names.status()) ? absl::OkStatus() : names.status();
   for (const std::string& name : *names) {
-    if (name == kRestoreStagingFolder || name == "lost+found") continue;
+    if (name == kRestoreStagingFolder || name == "lost+found" || name == wal_entry_) continue;
     if (std::ranges::count(kParts, name) > 0 && MoveWasInterrupted()) continue;
     return absl::FailedPreconditionError(fmt::format(
         "{} is not empty: it holds {}; move it away, or give --data-dir a new directory", target_,
@@ -68,7 +75,7 @@ bool Staging::MoveWasInterrupted() const {
 absl::Status Staging::Clear() {
   if (MoveWasInterrupted()) {
     for (const std::string_view part : kParts) {
-      QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(target_, part)));
+      if (part != wal_entry_) QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(target_, part)));
     }
     QUORATE_RETURN_IF_ERROR(disk_.SyncDirectory(target_));
   }
@@ -80,7 +87,9 @@ absl::Status Staging::Publish() {
     QUORATE_RETURN_IF_ERROR(disk_.Rename(path(), target_));
     return disk_.SyncDirectory(JoinPath(target_, ".."));
   }
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<std::string> built, disk_.List(path()));
   for (const std::string_view part : kParts) {
+    if (std::ranges::count(built, part) == 0) continue;
     QUORATE_RETURN_IF_ERROR(disk_.Rename(JoinPath(path(), part), JoinPath(target_, part)));
   }
   QUORATE_RETURN_IF_ERROR(disk_.SyncDirectory(target_));

@@ -17,7 +17,10 @@ namespace quorate::restore {
 class Staging {
  public:
   // Fails, with nothing touched, if `target` holds anything or another process is building it.
-  static absl::StatusOr<std::unique_ptr<Staging>> Open(Disk& disk, const std::string& target);
+  // `wal_dir` is empty, or is where the log will be written. It must hold no log, and may lie in
+  // `target`.
+  static absl::StatusOr<std::unique_ptr<Staging>> Open(Disk& disk, const std::string& target,
+                                                       const std::string& wal_dir);
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
   // Removes everything that was not published.
@@ -29,7 +32,7 @@ class Staging {
   absl::Status Publish();
 
  private:
-  Staging(Disk& disk, std::string target, bool inside);
+  Staging(Disk& disk, std::string target, bool inside, std::string wal_entry);
 
   absl::Status CheckTargetIsEmpty() const;
   bool MoveWasInterrupted() const;
@@ -38,6 +41,8 @@ class Staging {
   Disk& disk_;
   const std::string target_;
   const bool inside_;
+  // The name in the target below which the WAL directory lies, if it does.
+  const std::string wal_entry_;
   const std::string root_;
   std::unique_ptr<File> lock_;
 };

@@ -91,6 +91,7 @@ absl::Status PruneBackup(const BackupCommand& command, bucket::Bucket& bucket) {
 
 absl::Status RestoreBackup(const BackupCommand& command, const archive::Archive& archive) {
   const restore::ArchiveOptions options{.data_dir = command.data_dir,
+                                        .wal_dir = command.wal_dir,
                                         .selector = command.selector,
                                         .target = command.target,
                                         .cluster = ClusterId{SystemRandom().Next()},

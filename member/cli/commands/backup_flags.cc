@@ -155,6 +155,7 @@ absl::StatusOr<BackupCommand> ToBackupCommand(BackupCommand::Verb verb, BackupAr
                         .encryption_key_file = config.backup->encryption_key_file,
                         .json = *format == 1,
                         .data_dir = config.replica.data_dir,
+                        .wal_dir = config.replica.wal_dir,
                         .member = initial.voters[0]};
   QUORATE_ASSIGN_OR_RETURN(command.selector, ReadSelector(given));
   QUORATE_ASSIGN_OR_RETURN(command.target, ReadTarget(given, now));

@@ -24,6 +24,7 @@ struct BackupCommand {
   // These three are for a restore.
   archive::RestoreTarget target;
   std::string data_dir;
+  std::string wal_dir;
   api::Member member;
 };
 

@@ -18,13 +18,12 @@ struct Given {
   std::string bump = "0";
   bool mark_compacted = false;
   std::string data_dir;
+  std::string wal_dir;
   bool allow_partial = false;
 };
 
 void AddRestoreFlags(CLI::App& restore, Given& given) {
   AddNewClusterFlags(restore, given.member);
-  AddMemberFlag(restore, "wal-dir", given.member);
-  restore.get_option("--wal-dir")->group("");
   restore.add_flag(
       "--skip-hash-check", given.skip_hash_check,
       "Accept a file with no SHA-256, such as member/snap/db of etcd's data directory.");
@@ -41,6 +40,9 @@ void AddSaveFlags(CLI::App& save, Given& given) {
   save.add_option("--data-dir", given.data_dir,
                   "The stopped member's data directory. It is not modified.")
       ->type_name("DIR");
+  save.add_option("--wal-dir", given.wal_dir,
+                  "Where its log is, if that has changed since the member last ran.")
+      ->type_name("DIR");
   save.add_flag("--allow-partial", given.allow_partial,
                 "If the log is damaged, save what comes before the damage.");
 }
@@ -53,7 +55,7 @@ absl::StatusOr<SnapshotCommand> ToSave(const Given& given) {
         "give the --data-dir of a stopped member; for a running one, use `etcdctl snapshot save "
         "FILE`");
   }
-  return SnapshotSave{given.file, given.data_dir, given.allow_partial};
+  return SnapshotSave{given.file, given.data_dir, given.wal_dir, given.allow_partial};
 }
 
 absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
@@ -69,6 +71,7 @@ absl::StatusOr<SnapshotCommand> ToRestore(const Given& given) {
   using enum etcd_snapshot::DigestCheck;
   return SnapshotRestore{given.file,
                          {.data_dir = config.replica.data_dir,
+                          .wal_dir = config.replica.wal_dir,
                           .new_cluster = {initial.cluster, initial.self, std::move(initial.voters)},
                           .digest_check = given.skip_hash_check ? kSkipped : kRequired,
                           .bump = *bump}};

@@ -28,6 +28,7 @@ struct SnapshotRestore {
 struct SnapshotSave {
   std::string file;
   std::string data_dir;
+  std::string wal_dir;
   bool allow_partial = false;
 };
 

@@ -41,8 +41,8 @@ std::string RemarksOn(const etcd_snapshot::StoppedMember& member) {
 absl::StatusOr<std::string> SaveStoppedMember(const SnapshotSave& command) {
   QUORATE_RETURN_IF_ERROR(etcd_snapshot::CheckSaveTarget(command.file, command.data_dir));
   CatchInterrupts();
-  QUORATE_ASSIGN_OR_RETURN(const auto member,
-                           etcd_snapshot::StoppedMember::Open(command.data_dir, Interruption));
+  QUORATE_ASSIGN_OR_RETURN(const auto member, etcd_snapshot::StoppedMember::Open(
+                                                  command.data_dir, command.wal_dir, Interruption));
   if (!member->log_damage().empty() && !command.allow_partial) {
     return absl::DataLossError(WhatIsMissing(*member) +
                                "; to save the rest, add --allow-partial, and keep the directory");

@@ -64,8 +64,8 @@ void AddMemberFlag(CLI::App& command, const std::string& name, Settings& setting
 }
 
 void AddNewClusterFlags(CLI::App& command, Settings& settings) {
-  for (const char* name : {"name", "data-dir", "initial-cluster", "initial-cluster-token",
-                           "initial-advertise-peer-urls"}) {
+  for (const char* name : {"name", "data-dir", "wal-dir", "initial-cluster",
+                           "initial-cluster-token", "initial-advertise-peer-urls"}) {
     AddMemberFlag(command, name, settings);
   }
 }

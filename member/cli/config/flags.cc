@@ -231,6 +231,8 @@ std::span<const Flag> AllFlags() {
        Into(Text, &Config::replica, &Options::name)},
       {"data-dir", "PATH", "", "Where the data is kept. The default is NAME.etcd.",
        Into(Text, &Config::replica, &Options::data_dir)},
+      {"wal-dir", "PATH", "", "Where the log is kept. The default is the data directory.",
+       Into(Text, &Config::replica, &Options::wal_dir)},
       {"config-file", "PATH", "", "A YAML file of settings, which replaces all flags and variables.",
        SetNothing},
 

@@ -44,7 +44,6 @@ std::vector<Flag> MakeFlags() {
     }
   };
 
-  refuse(kValue, "the log is kept with the data; put --data-dir on that disk", {"wal-dir"});
   refuse(kValue, kNoDiscovery,
          {"discovery", "discovery-srv", "discovery-endpoints", "discovery-token"});
   refuse(kValue, kNoProxy, {"proxy"});

@@ -110,6 +110,10 @@ class Process final : private peer::Local {
     const auto open_engine = std::bind_front(OpenEngine, space, config_.record_cache_bytes);
     replica::Environment environment{clock_, *disk_, loop_, random_, transport_, open_engine};
     environment.reserve = &reserve_;
+    if (!config_.replica.wal_dir.empty()) {
+      environment.wal_dir_disk = wal_dir_disk_.get();
+      environment.wal_dir_reserve = &wal_dir_reserve_;
+    }
     environment.buffers = std::make_shared<MemoryBudget>(config_.max_buffer_bytes);
     QUORATE_ASSIGN_OR_RETURN(host_, host::Host::Open(config_.replica, std::move(environment),
                                                      [this] { FollowState(); }));
@@ -194,12 +198,17 @@ class Process final : private peer::Local {
   void OnSignal() {
     // A second signal stops the member immediately.
     if (stopping_) {
-      reserve_.StopWaiting();
+      StopWaitingForRoom();
       servers_->backup_service().Abort();
       return loop_.Stop();
     }
     LogInfo("member stopping reason=signal");
     Stop();
+  }
+
+  void StopWaitingForRoom() {
+    reserve_.StopWaiting();
+    wal_dir_reserve_.StopWaiting();
   }
 
   void StopIfFailed(const absl::Status& status) {
@@ -214,7 +223,7 @@ class Process final : private peer::Local {
     servers_->admin().Drain();
     servers_->backup_service().BeginStop();
     host_->Stop([this] {
-      reserve_.StopWaiting();
+      StopWaitingForRoom();
       // Deferred, so that the messages that the host sends in this loop iteration still go out.
       loop_.Defer([this] {
         transport_.Drain();
@@ -249,6 +258,10 @@ class Process final : private peer::Local {
   const std::unique_ptr<Volume> volume_ = OpenSystemVolume(config_.replica.data_dir);
   quorate::Reserve reserve_{*volume_, kReserveFloorBytes};
   const std::unique_ptr<Disk> disk_ = WithReserve(SystemDisk(), reserve_);
+  // These are used only with --wal-dir.
+  const std::unique_ptr<Volume> wal_dir_volume_ = OpenSystemVolume(config_.replica.wal_dir);
+  quorate::Reserve wal_dir_reserve_{*wal_dir_volume_, kReserveFloorBytes};
+  const std::unique_ptr<Disk> wal_dir_disk_ = WithReserve(SystemDisk(), wal_dir_reserve_);
   net::EventLoop loop_;
   SystemClock clock_;
   SystemRandom random_;

@@ -2,6 +2,7 @@
 
 #include "member/common/base/log.h"
 #include "member/replica/replica.h"
+#include "member/replica/wal_dir.h"
 #include "member/wal/scrub.h"
 
 namespace quorate::cli {
@@ -37,7 +38,8 @@ absl::Status Scrubber::Pass(const std::stop_token& stop, const engine::Engine& e
     return Sleep(stop, Duration(std::chrono::seconds(1)) * static_cast<int64_t>(bytes) /
                            config_.scrub_bytes_per_second);
   };
-  const auto log = replica::DataDir::WalOptionsAt(config_.replica.data_dir, incarnation_);
+  const wal::Wal::Options log{replica::WalPath(config_.replica.data_dir, config_.replica.wal_dir),
+                              Raw(incarnation_)};
   QUORATE_RETURN_IF_ERROR(wal::Scrub(log, throttle, [&] { return AwaitAppend(stop); }));
   return engine.Scrub(throttle);
 }

@@ -15,6 +15,17 @@ constexpr uint64_t kTinyCommandBytes = 512;
 // Large enough for a Txn of many deletes.
 constexpr uint64_t kDeletingCommandBytes = 32 << 10;
 
+// The floor is for WAL writes until the alarm takes effect, and one segment is for the deletes
+// after that.
+uint64_t TargetForLog(const Reserve& reserve, const Options& options) {
+  return reserve.floor() + options.log_segment_bytes;
+}
+
+// Hysteresis: leaving the full state needs more space than entering it, so the alarm does not flap.
+uint64_t FullMargin(const Reserve& reserve, const DiskSpace& space) {
+  return space.full ? reserve.floor() / 2 : reserve.floor() / 4;
+}
+
 }  // namespace
 
 void DiskSpaceMonitor::Advance() {
@@ -26,9 +37,8 @@ void DiskSpaceMonitor::Advance() {
                  context_.store->bytes(), context_.options.quota_bytes);
     }
   }
-  const Reserve* reserve = context_.environment.reserve;
-  if (reserve == nullptr) return;
-  const Duration pause = reserve->drawn_on() || (context_.space.full && !alarmed)
+  if (context_.environment.reserve == nullptr) return;
+  const Duration pause = ReserveWasDrawnOn() || (context_.space.full && !alarmed)
                              ? context_.options.heartbeat_interval / 4
                              : context_.options.election_timeout / 2;
   if (!measuring_ && context_.now >= measured_at_ + pause) Measure();
@@ -43,14 +53,18 @@ void DiskSpaceMonitor::OnApplied() {
   SetLimits();
 }
 
-// The size that the reserve should have. The floor is for WAL writes until the alarm takes effect,
-// and one segment is for the deletes after that. The rest is for a flush, and for the largest piece
-// that the engine rewrites at once.
+bool DiskSpaceMonitor::ReserveWasDrawnOn() const {
+  const Reserve* for_log = context_.environment.wal_dir_reserve;
+  return context_.environment.reserve->drawn_on() || (for_log != nullptr && for_log->drawn_on());
+}
+
+// The size that the reserve should have. Besides the log, it is for a flush, and for the largest
+// piece that the engine rewrites at once.
 uint64_t DiskSpaceMonitor::Target() const {
   const uint64_t floor = context_.environment.reserve->floor();
   const uint64_t step = std::max<uint64_t>(floor / 4, 1);
   const uint64_t rewrite = std::min(context_.store->bytes(), context_.options.rewrite_bytes);
-  return floor + context_.options.log_segment_bytes + rewrite / step * step;
+  return TargetForLog(*context_.environment.reserve, context_.options) + rewrite / step * step;
 }
 
 void DiskSpaceMonitor::Measure() {
@@ -61,14 +75,21 @@ void DiskSpaceMonitor::Measure() {
   const uint64_t deleted = flush || !context_.space.tight ? deleted_bytes_ : 0;
   context_.OffloadDropIfHalted(
       WorkerQueue::kSpace,
-      [&engine = *context_.engine, &reserve = *context_.environment.reserve, target,
+      [&engine = *context_.engine, &reserve = *context_.environment.reserve,
+       for_log = context_.environment.wal_dir_reserve, &options = context_.options, target,
        flush]() -> absl::StatusOr<Measurement> {
         if (flush) QUORATE_RETURN_IF_ERROR(engine.Flush());
         engine.FreeReplaced();
         const uint64_t before = engine.TransientBytes();
         QUORATE_ASSIGN_OR_RETURN(const Reserve::Room room,
                                  reserve.Refill(target, /*spare=*/reserve.floor() / 4));
-        return Measurement{room, std::max(before, engine.TransientBytes())};
+        Measurement measured{room, std::max(before, engine.TransientBytes())};
+        if (for_log != nullptr) {
+          QUORATE_ASSIGN_OR_RETURN(
+              measured.wal_dir_room,
+              for_log->Refill(TargetForLog(*for_log, options), for_log->floor() / 4));
+        }
+        return measured;
       },
       [this, target, deleted, alarmed = alarmed_](const absl::StatusOr<Measurement>& measured) {
         measuring_ = false;
@@ -87,23 +108,34 @@ void DiskSpaceMonitor::Evaluate(const Measurement& measured, uint64_t target) {
   const uint64_t floor = context_.environment.reserve->floor();
   const uint64_t room = measured.room.free + measured.room.held;
   const uint64_t coming = measured.transient + reclaimer_.ReclaimableBytes();
-  // Hysteresis: leaving the full state needs more space than entering it, so the alarm does not
-  // flap.
-  const uint64_t margin = space.full ? floor / 2 : floor / 4;
-  const bool full = room + coming < target + margin || room < floor / 2;
-  if (full && !space.full) {
+  const uint64_t margin = FullMargin(*context_.environment.reserve, space);
+  const bool data_full = room + coming < target + margin || room < floor / 2;
+  const bool full = data_full || (measured.wal_dir_room && IsWalDirFull(*measured.wal_dir_room));
+  const Reserve::Room log_room = measured.wal_dir_room.value_or(measured.room);
+  if (data_full && !space.full) {
     LogWarning(
         "the disk is full; delete keys and compact, or make room on it or enlarge it, and then "
         "disarm NOSPACE free={} reserve={} data_dir={}",
         measured.room.free, measured.room.held, context_.options.data_dir);
+  } else if (full && !space.full) {
+    LogWarning(
+        "the disk is full; make room on it or enlarge it, and then disarm NOSPACE free={} "
+        "reserve={} wal_dir={}",
+        log_room.free, log_room.held, context_.options.wal_dir);
   }
   if (!full && space.full) LogInfo("the disk has room again free={}", measured.room.free);
   space.full = full;
   space.tight = room < 2 * target;
-  space.limits_wal = measured.room.free < kAmpleBytes;
+  space.limits_wal = std::min(measured.room.free, log_room.free) < kAmpleBytes;
   // The keys of a delete become one table, which must be rewritten completely before any space is
   // freed. Half of the reserve's space for rewrites must stay free for that.
   room_for_deletes_ = std::max((room - std::min(room, (target + floor) / 2)) / 2, floor / 16);
+}
+
+bool DiskSpaceMonitor::IsWalDirFull(const Reserve::Room& room) const {
+  const Reserve& reserve = *context_.environment.wal_dir_reserve;
+  return room.free + room.held <
+         TargetForLog(reserve, context_.options) + FullMargin(reserve, context_.space);
 }
 
 // The disk may fill at any moment. So the current write and the next must fit into half of the
@@ -113,11 +145,13 @@ void DiskSpaceMonitor::SetLimits() {
   const Reserve& reserve = *context_.environment.reserve;
   DiskSpace& space = context_.space;
   space.largest_delete = room_for_deletes_ - std::min(room_for_deletes_, deleted_bytes_);
-  space.largest_write = std::max(reserve.held(), reserve.floor()) / 8;
-  if (!space.full && !reserve.drawn_on()) {
+  const Reserve* for_log = context_.environment.wal_dir_reserve;
+  const uint64_t held = std::min(reserve.held(), for_log != nullptr ? for_log->held() : UINT64_MAX);
+  space.largest_write = std::max(held, reserve.floor()) / 8;
+  if (!space.full && !ReserveWasDrawnOn()) {
     space.largest_command = DiskSpace().largest_command;
   } else {
-    const bool affordable = alarmed_ && reserve.held() >= reserve.floor() / 2;
+    const bool affordable = alarmed_ && held >= reserve.floor() / 2;
     space.largest_command = affordable ? kDeletingCommandBytes : kTinyCommandBytes;
   }
 }

@@ -25,11 +25,15 @@ class DiskSpaceMonitor {
   struct Measurement {
     Reserve::Room room;
     uint64_t transient = 0;
+    // Set if the log has a directory of its own.
+    std::optional<Reserve::Room> wal_dir_room;
   };
 
   uint64_t Target() const;
   void Measure();
   void Evaluate(const Measurement& measured, uint64_t target);
+  bool IsWalDirFull(const Reserve::Room& room) const;
+  bool ReserveWasDrawnOn() const;
   void SetLimits();
   void RaiseNoSpace();
 

@@ -374,7 +374,7 @@ TEST_F(RestoreTest, OnlyTheSameDataGivesTheSameCluster) {
 
 TEST_F(RestoreTest, LeavesADirectoryInUseAlone) {
   {
-    const auto other = restore::Staging::Open(SystemDisk(), target_);
+    const auto other = restore::Staging::Open(SystemDisk(), target_, /*wal_dir=*/"");
     EXPECT_THAT(Attempt(), Fails(kFailedPrecondition, "another process is restoring"));
     EXPECT_THAT(Names(parent_.path()), ElementsAre("data.unfinished-restore"));
   }

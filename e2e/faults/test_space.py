@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from e2e.faults.hosts import Volume
+from e2e.faults.hosts import Volume, cut_power
 from e2e.faults.test_disks import MIB, Writer
 from e2e.process.clients import Refused, leader_of
 from e2e.process.members import initial_cluster
@@ -113,6 +113,47 @@ def test_a_full_disk_raises_nospace_and_is_freed_by_delete_and_compact(site):
     for number in range(20):
         assert put(host, b"key%d" % number)
     assert reserve.stat().st_size >= 20 * MIB
+
+
+def test_either_disk_of_a_member_with_a_wal_dir_may_fill(site):
+    host, writer, log_disk = site.new_member(), Writer(), Volume("log", 128)
+    host.flags.append(f"--wal-dir={log_disk.path}")
+    data_disk = host.volume
+
+    def finds_the_disk_full():
+        host.volume.fill()
+        return "the disk is full;" in host.log().rpartition("member starting")[2]
+
+    try:
+        host.start()
+        host.wait_healthy()
+        wait_for("the reserves", (log_disk.path / "reserve").exists)
+        for disk, named in [(log_disk, "wal_dir="), (data_disk, "data_dir=")]:
+            host.volume = disk
+            with writer.writing(host, MIB):
+                host.volume.fill()
+                await_nospace(host)
+            assert named in host.log().rpartition("the disk is full;")[2].partition("\n")[0]
+            host.kill()
+            host.volume.fill()
+            host.start()
+            host.wait_for_probe(ALIVE)
+            wait_for("it to notice again", finds_the_disk_full)
+            make_room(host)
+            disarm(host)
+            writer.check(host)
+
+        with writer.writing(host, 5 * MIB):
+            host.kill()
+            log_disk.power_off()
+            cut_power([host])
+        log_disk.power_on()
+        host.start()
+        writer.check(host)
+    finally:
+        host.kill()
+        host.volume = data_disk
+        log_disk.destroy()
 
 
 @pytest.mark.parametrize("seed", seeds(1))

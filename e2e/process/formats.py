@@ -5,7 +5,8 @@
 writes the current versions' fixtures with build/bin/quorate. Do that in the commit that raises a
 version. Never write a released version's fixture again.
 
-A fixture is a compressed tar file. It holds `data`, a killed member's directory; `objects`, its
+A fixture is a compressed tar file. It holds `data`, a killed member's directory; since directory
+format 2, `wal`, its --wal-dir; `objects`, its
 archive; and `expected.json`, which is what that member answered.
 """
 
@@ -54,6 +55,7 @@ def unpack(fixture: Path, folder: Path) -> Json:
 
 def _write(cluster: Cluster, archive: Archive, folder: Path) -> None:
     member = cluster.new_member()
+    member.flags.append(f"--wal-dir={folder / 'wal'}")
     member.start()
     member.wait_healthy()
     enable_auth(member)
@@ -81,8 +83,9 @@ def _write(cluster: Cluster, archive: Archive, folder: Path) -> None:
     member.kill()
 
     shutil.rmtree(member.data_dir / "state")
-    # It holds no data, and a member makes it again.
+    # They hold no data, and a member makes them again.
     (member.data_dir / "reserve").unlink()
+    (folder / "wal/reserve").unlink()
     shutil.copytree(member.data_dir, folder / "data", dirs_exist_ok=True)
     for key in archive.objects():
         file = folder / "objects" / key.removeprefix(archive.prefix + "/")

@@ -31,6 +31,8 @@ def test_a_data_directory_opens_in_full(cluster, stored):
     assert list(folder.glob("data/state/*.sst"))
     member = cluster.new_member()
     member.data_dir = folder / "data"
+    if (folder / "wal").exists():
+        member.flags.append(f"--wal-dir={folder / 'wal'}")
     # Once with the log's tail to replay, and once as this version leaves it.
     for _ in range(2):
         member.start()

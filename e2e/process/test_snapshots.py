@@ -336,7 +336,7 @@ def test_a_bad_file_is_refused_by_name(saved, tmp_path, corrupt, message):
         ("restore saved.db --bump-revision=5", "go together"),
         ("restore saved.db --mark-compacted", "go together"),
         ("restore saved.db --bump-revision=-5 --mark-compacted", "whole number"),
-        ("restore saved.db --wal-dir=wal", "--wal-dir"),
+        ("restore saved.db --wal-dir=default.etcd", "--wal-dir"),
         ("restore saved.db --initial-cluster=b=http://b:2380", 'no member "default"'),
         ("restore saved.db --name= --skip-hash-check", "--name must be"),
         ("restore saved.db --nonsense", "--nonsense"),

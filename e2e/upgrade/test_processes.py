@@ -263,3 +263,29 @@ def test_the_archive_stays_one_history_whichever_version_ships(cluster, tmp_path
         restored = archive.restore(spare, f"--revision={early}")
         assert keys_at(as_root(restored)) == keys_at(root, early)
         assert "All are intact" in archive.run("verify")
+
+
+def test_the_previous_release_refuses_a_directory_until_its_log_is_back(cluster):
+    (member,) = cluster.start(1)
+    Gateway(member).put("old", "value")
+    assert member.stop() == 0
+    inside, outside = member.data_dir / "wal", cluster.folder / "wal"
+
+    def run(binary, *flags):
+        member.binary, member.flags = binary, list(flags)
+        member.start()
+
+    inside.rename(outside)
+    run(NEW, f"--wal-dir={outside}")
+    member.wait_healthy()
+    Gateway(member).put("new", "value")
+    assert member.stop() == 0
+    outside.rename(inside)
+    run(OLD)
+    assert member.wait_for_exit() == 1
+    assert "has format 2" in member.log()
+    for binary in (NEW, OLD):
+        run(binary)
+        member.wait_healthy()
+        assert Gateway(member).keys() == {"old", "new"}
+        assert member.stop() == 0

@@ -3,6 +3,7 @@
 // file system, it leaves nothing to undo, and the process can be killed.
 //
 // With QUORATE_HANG_READS, no file is in the page cache meanwhile, and reads by position wait too.
+// With QUORATE_HANG_BELOW, only the syncs of files below that folder wait.
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -10,6 +11,8 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
+#include <string>
 
 namespace {
 
@@ -31,8 +34,15 @@ void AwaitDisk() {
   while (access(path, F_OK) == 0) usleep(2000);
 }
 
+bool IsOnHungDisk(int descriptor) {
+  const char* const folder = std::getenv("QUORATE_HANG_BELOW");
+  if (folder == nullptr) return true;
+  const std::string link = "/proc/self/fd/" + std::to_string(descriptor);
+  return std::filesystem::read_symlink(link).string().starts_with(std::string(folder) + "/");
+}
+
 int SyncWhenAllowed(long call, int descriptor) {
-  AwaitDisk();
+  if (IsOnHungDisk(descriptor)) AwaitDisk();
   return static_cast<int>(syscall(call, descriptor));
 }
 

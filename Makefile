@@ -29,10 +29,12 @@ build/build.ninja:
 	@tools/install build
 	cmake -S . -B build -G Ninja
 
-images: build ## Build the two container images into build/images
+images: build ## Build the container images into build/images
 	@tools/install images
 	@$(call image,quorate,build/bin/quorate-proxy)
 	@$(call image,quorate-operator)
+	@docker/build-image --build-arg=RUN_AS=0:0 docker/quorate.Dockerfile localhost/quorate-kubeadm/etcd:$(VERSION) \
+	  build/images/quorate-kubeadm.tar build/bin/quorate build/bin/quorate-proxy
 
 .PHONY: dist test-dist test-from-source
 dist: export REGISTRY = localhost

@@ -21,6 +21,8 @@ RUN docker/gather /rootfs build/bin/quorate build/bin/quorate-proxy
 FROM scratch
 LABEL org.opencontainers.image.title="quorate" org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /rootfs/ /
-USER 65532:65532
+# kubeadm's static pod names no user, and only root can read its keys. Its image is built with 0:0.
+ARG RUN_AS=65532:65532
+USER ${RUN_AS}
 EXPOSE 2379 2380
 ENTRYPOINT ["/usr/bin/quorate"]

@@ -24,7 +24,7 @@ def unpacked(release, tmp_path_factory):
 
 def test_the_checksums_cover_every_file(release):
     files = [release.chart, release.manifest, release.deb, release.plugin, release.libraries]
-    files += [release.debug_symbols, *map(release.image, IMAGES)]
+    files += [release.debug_symbols, *map(release.image, [*IMAGES, "quorate-kubeadm"])]
     checked = run("env", "-C", release.folder, "sha256sum", "--check", "--strict", "SHA256SUMS")
     assert set(checked.splitlines()) == {f"{file.name}: OK" for file in files}
     assert set(release.folder.iterdir()) == {*files, release.folder / "SHA256SUMS"}

@@ -38,7 +38,8 @@ quorate_library(backup/restore USES archive client LINKS PkgConfig::grpc)
 
 # The handlers of the API, and the program.
 quorate_library(service PARTS concurrency jwt USES rpc requests watch restore)
-quorate_library(cli PARTS config server commands USES peer service flags LINKS PkgConfig::yaml)
+quorate_library(cli PARTS config server commands USES peer service flags LINKS PkgConfig::yaml
+                PkgConfig::zlib)
 quorate_program(quorate cli)
 # With glibc's allocator, a write takes about a third more CPU. Sanitizers bring their own.
 if(NOT QUORATE_SANITIZE)

@@ -21,6 +21,7 @@ from e2e.waiting import wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 QUORATE = Path(os.environ.get("QUORATE_BINARY", ROOT / "build/bin/quorate"))
+ETCD = os.environ.get("ETCD", "etcd")
 
 # An address of this run's own, and ports below those that the kernel hands out, so that nothing
 # takes the port of a member that is down.

@@ -149,7 +149,7 @@ def test_every_flag_of_etcd_is_known():
     "flags, settings, expected",
     [
         (["--enable-v2=true"], {}, "--enable-v2: not supported"),
-        ([], {"wal-dir": "wal"}, "ETCD_WAL_DIR: not supported"),
+        ([], {"proxy": "on"}, "ETCD_PROXY: not supported"),
         ([], {"name": "other"}, "--name and ETCD_NAME are both set"),
         (["--auth-token=jwt,sign-method=RS256,priv-key=missing"], {}, "missing: No such file"),
         (["--log-outputs=/dev/null/log"], {}, "cannot write the log"),

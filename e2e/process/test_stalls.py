@@ -31,11 +31,12 @@ def put_through(server):
         connection.call("KV/Put", {"key": b"k"})
 
 
-@pytest.mark.parametrize("output", ["stderr", "stdout", "file"])
+@pytest.mark.parametrize("output", ["stderr", "stdout", "file", "rotated file"])
 def test_a_member_starts_serves_and_stops_though_nobody_reads_its_log(cluster, output):
     member = cluster.new_member()
-    pipe = cluster.folder / ("pipe" if output == "file" else f"{member.name}.log")
-    member.flags.append(f"--log-outputs={pipe if output == 'file' else output}")
+    pipe = cluster.folder / ("pipe" if "file" in output else f"{member.name}.log")
+    member.flags.append(f"--log-outputs={pipe if 'file' in output else output}")
+    member.flags.append(f"--enable-log-rotation={'rotated' in output}")
     with full_pipe(pipe):
         member.start()
         put_through(member)

@@ -8,6 +8,7 @@
 #include "member/cli/commands/snapshot_command.h"
 #include "member/cli/config/configure.h"
 #include "member/cli/config/flags.h"
+#include "member/cli/server/rotated_log.h"
 #include "member/cli/server/run.h"
 #include "member/common/base/version.h"
 #include "member/common/flags/program.h"
@@ -33,7 +34,9 @@ absl::Status Run(Config config) {
     return absl::OkStatus();
   }
   SetLogLevel(config.log_level);
-  QUORATE_RETURN_IF_ERROR(SetLogOutput(config.log_format, config.log_outputs));
+  OpenLogOutput open_file;
+  if (config.log_rotation) open_file = std::bind_front(OpenRotatedLog, *config.log_rotation);
+  QUORATE_RETURN_IF_ERROR(SetLogOutput(config.log_format, config.log_outputs, open_file));
   flags::LogWarnings(config.warnings);
   if (const auto& jwt = config.jwt) {
     auto key = service::JwtKey::Load(jwt->method, jwt->private_key_file, jwt->public_key_file);

@@ -10,6 +10,7 @@
 #include "member/common/base/disk.h"
 #include "member/common/base/text_file.h"
 #include "member/common/base/utf8.h"
+#include "member/common/flags/go_syntax.h"
 #include "member/common/flags/values.h"
 #include "member/proxy/hub.h"
 
@@ -19,14 +20,16 @@ namespace {
 using Flag = flags::Flag<Command>;
 using flags::Choice;
 using flags::Ciphers;
+using flags::GoDuration;
+using flags::GoInteger;
 using flags::List;
 using flags::MaxTlsVersion;
-using flags::Period;
 using flags::Settings;
 using flags::Streams;
 using flags::Switch;
 using flags::TlsVersion;
 using flags::WholeNumber;
+using flags::Years;
 
 constexpr uint64_t kMinProxyMemory = 64 << 20;
 constexpr uint64_t kFixedProxyMemory = 24 << 20;
@@ -161,6 +164,19 @@ absl::StatusOr<std::vector<net::Url>> Endpoints(const std::string& text, bool tl
   return urls;
 }
 
+// Zero or less gives zero.
+absl::StatusOr<Duration> PeriodOrZero(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const Duration period, GoDuration(text));
+  return period <= Duration{} ? Duration{}
+                              : std::max<Duration>(period, std::chrono::milliseconds(1));
+}
+
+// As in etcd, zero or less means the default.
+int64_t SizeOf(ProxyValues& values, std::string_view name, int64_t least, int64_t most) {
+  const int64_t given = values.Of(name, GoInteger);
+  return given > 0 ? std::clamp(given, least, most) : *GoInteger(FindProxyFlag(name)->default_text);
+}
+
 absl::StatusOr<std::string> ReadPasswordFile(const std::string& path) {
   QUORATE_ASSIGN_OR_RETURN(const std::string saved, SystemDisk().Read(path));
   std::string password(StripBomAndNewlines(saved));
@@ -191,14 +207,13 @@ void ReadUpstream(ProxyValues& values, Options& options) {
   // In etcd zero means never. Here it means the default, because a silent member would make
   // watchers hang.
   const auto period = [&](std::string_view name) {
-    const Duration given = values.Of(name, Period);
-    return given > Duration{} ? given : *Period(FindProxyFlag(name)->default_text);
+    const Duration given = values.Of(name, PeriodOrZero);
+    return given > Duration{} ? given : *GoDuration(FindProxyFlag(name)->default_text);
   };
-  options.connection = {
-      .max_message_bytes = static_cast<size_t>(
-          values.Of("max-recv-bytes", WholeNumber, 1024, std::numeric_limits<int32_t>::max())),
-      .ping_after = period("dial-keepalive-time"),
-      .ping_timeout = period("dial-keepalive-timeout")};
+  options.connection = {.max_message_bytes = static_cast<size_t>(SizeOf(
+                            values, "max-recv-bytes", 1024, std::numeric_limits<int32_t>::max())),
+                        .ping_after = period("dial-keepalive-time"),
+                        .ping_timeout = period("dial-keepalive-timeout")};
 
   const std::string file = values.Of("password-file");
   options.user = values.Of("user");
@@ -219,10 +234,11 @@ void ReadListenTls(ProxyValues& values, net::TlsOptions& tls) {
     tls.self_signed_hosts = {"localhost", "127.0.0.1",
                              values.Of("listen-addr", UrlOrAddress, true).host};
   }
-  tls.self_signed_years =
-      static_cast<int>(values.Of("self-signed-cert-validity", WholeNumber, 1, 1000));
+  tls.self_signed_years = values.Of("self-signed-cert-validity", Years);
   tls.min_version = values.Of("tls-min-version", TlsVersion);
   tls.max_version = values.Of("tls-max-version", MaxTlsVersion);
+  // As in etcd, the other flags do not matter without TLS.
+  if (!tls.enabled() && tls.key_file.empty() && tls.ca_file.empty() && !optional) return;
   if (const std::string ciphers = values.Of("listen-cipher-suites", Ciphers); ciphers.empty()) {
     // Only suites of TLS 1.3 were listed.
     tls.min_version = net::TlsVersion::k13;
@@ -252,7 +268,7 @@ void ReadListeners(ProxyValues& values, Options& options) {
                    "an https --metrics-addr needs --cert-file and --key-file, or --auto-tls");
   }
   options.max_streams = values.Of("max-concurrent-streams", Streams);
-  options.max_request_bytes = values.Of("max-send-bytes", WholeNumber, 1, 1 << 30);
+  options.max_request_bytes = SizeOf(values, "max-send-bytes", 1, 1 << 30);
   options.max_buffer_bytes = values.Of("max-buffer-bytes", WholeNumber, 16 << 20, int64_t{1} << 40);
 }
 
@@ -268,7 +284,7 @@ void FitToMemory(ProxyValues& values, const flags::Memory& memory, Options& opti
   options.max_event_bytes = std::min(Hub::Options().total_bytes, spare / 8);
 
   const uint64_t below_limit = spare_of(memory.limit);
-  if (!values.Has("max-recv-bytes")) {
+  if (!values.Has("max-recv-bytes") || values.Of("max-recv-bytes", GoInteger) <= 0) {
     options.connection.max_message_bytes =
         std::min(options.connection.max_message_bytes, below_limit / 6);
   }
@@ -277,12 +293,13 @@ void FitToMemory(ProxyValues& values, const flags::Memory& memory, Options& opti
 }
 
 void ReadDiscovery(ProxyValues& values, Discovery::Options& discovery) {
-  discovery.sync_interval = values.Of("endpoints-auto-sync-interval", Period);
+  discovery.sync_interval = values.Of("endpoints-auto-sync-interval", PeriodOrZero);
   discovery.url =
       values.Of(values.Has("advertise-client-url") ? "advertise-client-url" : "listen-addr");
   discovery.host_name = HostName();
   discovery.prefix = values.Of("resolver-prefix");
-  discovery.ttl_seconds = values.Of("resolver-ttl", WholeNumber, 0, 24 * 3600);
+  discovery.ttl_seconds = std::clamp<int64_t>(values.Of("resolver-ttl", GoInteger), 0,
+                                              std::numeric_limits<int32_t>::max());
   values.Require(discovery.prefix.empty() == (discovery.ttl_seconds == 0),
                  "--resolver-prefix and --resolver-ttl must be given together");
   values.Require(discovery.prefix.empty() || !discovery.url.empty(),
@@ -293,9 +310,12 @@ void ReadDiscovery(ProxyValues& values, Discovery::Options& discovery) {
 
 absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments,
                                     const flags::Memory& memory) {
-  const bool starts = !arguments.empty() && arguments[0] == "start";
-  QUORATE_ASSIGN_OR_RETURN(
-      Settings settings, flags::ReadCommandLine(arguments.subspan(starts ? 1 : 0), FindProxyFlag));
+  // As in etcd, flags may come before the word too.
+  std::vector<std::string_view> words(arguments.begin(), arguments.end());
+  const auto verb = std::ranges::find(words, "start");
+  const bool starts = verb != words.end();
+  if (starts) words.erase(verb);
+  QUORATE_ASSIGN_OR_RETURN(Settings settings, flags::ReadCommandLine(words, FindProxyFlag));
   ProxyValues values(std::move(settings));
   Command command{.show_help = values.Of("help", Switch)};
   if (command.show_help) return command;
@@ -318,6 +338,10 @@ absl::StatusOr<Command> ReadCommand(std::span<const std::string_view> arguments,
   options.ordered_reads = values.Of("experimental-serializable-ordering", Switch);
   ReadUpstream(values, options);
   ReadListenTls(values, options.listen_tls);
+  if (!options.listen_tls.enabled() && !options.listen_tls.crl_file.empty()) {
+    command.warnings.push_back(
+        {"flag has no effect", "--client-crl-file", "clients do not use TLS"});
+  }
   ReadListeners(values, options);
   ReadDiscovery(values, options.discovery);
   FitToMemory(values, memory, options);

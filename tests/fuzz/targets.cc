@@ -3,10 +3,10 @@
 namespace quorate::fuzz {
 
 std::span<const Target> Targets() {
-  static const Target kAll[] = {kHttp,      kHttpLimits,   kCalls,     kChannel,  kPeerFrames,
-                                kHandshake, kLog,          kBolt,      kSnapshot, kSealed,
-                                kArchive,   kArchiveNames, kS3Answers, kS3Place,  kUrl,
-                                kSchedule,  kDuration,     kQuantity,  kToken,    kJwt};
+  static const Target kAll[] = {
+      kHttp, kHttpLimits, kCalls,    kChannel, kPeerFrames,   kHandshake, kLog,
+      kBolt, kSnapshot,   kSealed,   kArchive, kArchiveNames, kS3Answers, kS3Place,
+      kUrl,  kSchedule,   kDuration, kInteger, kQuantity,     kToken,     kJwt};
   return kAll;
 }
 

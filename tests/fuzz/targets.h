@@ -23,6 +23,6 @@ std::span<const Target> Targets();
 // Each is explained where it is defined.
 extern const Target kHttp, kHttpLimits, kCalls, kChannel, kPeerFrames, kHandshake, kLog, kBolt,
     kSnapshot, kSealed, kArchive, kArchiveNames, kS3Answers, kS3Place, kUrl, kSchedule, kDuration,
-    kQuantity, kToken, kJwt;
+    kInteger, kQuantity, kToken, kJwt;
 
 }  // namespace quorate::fuzz

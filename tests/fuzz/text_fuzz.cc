@@ -8,6 +8,7 @@
 #include "member/backup/bucket/s3_xml.h"
 #include "member/common/base/quote.h"
 #include "member/common/base/schedule.h"
+#include "member/common/flags/go_syntax.h"
 #include "member/common/flags/values.h"
 #include "member/common/net/exchange.h"
 #include "operator/model/quantity.h"
@@ -66,6 +67,22 @@ bool RunDuration(std::string_view input) {
 }
 
 Inputs DurationSeeds() { return {"0", "300", "1h30m", "1.5ms", "876000h"}; }
+
+// An integer means the same in each base.
+bool RunInteger(std::string_view input) {
+  const auto value = flags::GoInteger(input);
+  if (!value.ok()) return false;
+  for (const std::string& printed : {fmt::format("{}", *value), fmt::format("{:#x}", *value),
+                                     fmt::format("{:#o}", *value), fmt::format("{:#b}", *value)}) {
+    QUORATE_CHECK(Must(flags::GoInteger(printed)) == *value, "{} is printed as {}", Quoted(input),
+                  printed);
+  }
+  return true;
+}
+
+Inputs IntegerSeeds() {
+  return {"0", "-1_000", "0x_fF", "0o17", "017", "+0b1", "18446744073709551615"};
+}
 
 // A quantity is a number, and its size in bytes has that number's sign.
 bool RunQuantity(std::string_view input) {
@@ -132,6 +149,7 @@ Inputs S3AnswerSeeds() {
 const Target kUrl = {"url", RunUrl, UrlSeeds};
 const Target kSchedule = {"schedule", RunSchedule, ScheduleSeeds};
 const Target kDuration = {"duration", RunDuration, DurationSeeds};
+const Target kInteger = {"integer", RunInteger, IntegerSeeds};
 const Target kQuantity = {"quantity", RunQuantity, QuantitySeeds};
 const Target kS3Place = {"s3-place", RunS3Place, S3PlaceSeeds};
 const Target kS3Answers = {"s3-answers", RunS3Answers, S3AnswerSeeds};

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "member/backup/archive/writing/settings.h"
+#include "member/cli/config/log_rotation.h"
 #include "member/common/base/log.h"
 #include "member/common/base/log_output.h"
 #include "member/common/flags/memory.h"
@@ -31,6 +32,7 @@ struct Config {
   LogLevel log_level = LogLevel::kInfo;
   LogFormat log_format = LogFormat::kConsole;
   std::vector<std::string> log_outputs;
+  std::optional<LogRotation> log_rotation;
   std::vector<flags::Warning> warnings;
 
   // The caller must create the token signer from `jwt`, because that reads files.

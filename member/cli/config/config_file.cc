@@ -1,16 +1,22 @@
 #include "member/cli/config/config_file.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <fstream>
+#include <optional>
+#include <set>
 #include <system_error>
 
 #include "member/cli/config/flags.h"
+#include "member/cli/config/yaml_entries.h"
 #include "member/common/base/utf8.h"
+#include "member/common/flags/go_syntax.h"
 #include "member/common/flags/values.h"
 
 namespace quorate::cli {
@@ -20,6 +26,11 @@ constexpr size_t kMaxFileBytes = 1 << 20;
 
 constexpr std::string_view kClientSection = "client-transport-security";
 constexpr std::string_view kPeerSection = "peer-transport-security";
+constexpr std::string_view kSocketSection = "socket-options";
+
+// The placeholders of the flags that take a number.
+constexpr std::string_view kNumeric[] = {"BYTES", "COST",    "COUNT", "DURATION",
+                                         "MS",    "SECONDS", "YEARS"};
 
 absl::StatusOr<std::string> ReadText(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
@@ -43,10 +54,23 @@ std::string FlagName(std::string_view section, const std::string& key) {
   // The section's content does not matter, because discovery is refused.
   if (key == "discovery-config") return "discovery";
   if (section.empty()) return key;
+  if (section == kSocketSection) return "socket-" + key;
   const bool peer = section == kPeerSection;
   if (key.starts_with("allowed-")) return (peer ? "peer-cert-" : "client-cert-") + key;
   if (peer) return "peer-" + key;
   return key == "crl-file" ? "client-crl-file" : key;
+}
+
+// YAML also writes whole numbers as 1e6 or 100.0, and Helm writes every large number that way.
+std::optional<int64_t> YamlInteger(std::string text) {
+  std::erase(text, '_');
+  if (const absl::StatusOr<int64_t> integer = flags::GoInteger(text); integer.ok()) return *integer;
+  double number = 0;
+  if (!absl::SimpleAtod(text, &number) || number != std::trunc(number) ||
+      std::abs(number) >= 0x1p63) {
+    return std::nullopt;
+  }
+  return static_cast<int64_t>(number);
 }
 
 absl::StatusOr<std::string> FlagText(const Flag& flag, const YAML::Node& value) {
@@ -59,9 +83,10 @@ absl::StatusOr<std::string> FlagText(const Flag& flag, const YAML::Node& value) 
     return absl::InvalidArgumentError("must be a value or a list of values; check the indentation");
   }
   const std::string text(absl::StripAsciiWhitespace(value.Scalar()));
+  const std::optional<int64_t> number = YamlInteger(text);
+  if (!number || std::ranges::count(kNumeric, flag.placeholder) == 0) return text;
   // In etcd's file, a bare number for a duration counts nanoseconds.
-  const bool bare = !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit);
-  return bare && flag.placeholder == "DURATION" ? text + "ns" : text;
+  return fmt::format("{}{}", *number, flag.placeholder == "DURATION" ? "ns" : "");
 }
 
 class Reader {
@@ -70,14 +95,20 @@ class Reader {
 
   absl::StatusOr<Settings> Read(const std::vector<YAML::Node>& documents) {
     const auto filled = [](const YAML::Node& document) { return !document.IsNull(); };
+    const auto first = std::ranges::find_if(documents, filled);
+    if (first != documents.end()) QUORATE_RETURN_IF_ERROR(ReadSection("", *first));
     if (std::ranges::count_if(documents, filled) > 1) {
-      return absl::InvalidArgumentError(
-          fmt::format("{} has several YAML documents; keep one", path_));
+      Warn("later YAML documents ignored", path_, "as in etcd, only the first counts");
     }
-    for (const YAML::Node& document : documents) QUORATE_RETURN_IF_ERROR(ReadSection("", document));
-    if (settings_.given.empty()) {
-      settings_.warnings.push_back(
-          {"configuration file sets nothing", path_, "every default applies"});
+    if (settings_.given.empty())
+      Warn("configuration file sets nothing", path_, "every default applies");
+    // Only on the command line does etcd insist on both.
+    if (settings_.given.contains("listen-client-urls") &&
+        !settings_.given.contains("advertise-client-urls")) {
+      const Flag& flag = *FindFlag("advertise-client-urls");
+      settings_.given.emplace(flag.name, Setting{std::string(flag.default_text), path_});
+      Warn("advertise-client-urls is not set", path_,
+           fmt::format("clients are told {}", flag.default_text));
     }
     return std::move(settings_);
   }
@@ -87,52 +118,70 @@ class Reader {
     return fmt::format("{}:{}", path_, node.Mark().line + 1);
   }
 
+  std::string Source(const YAML::Node& key) const {
+    return fmt::format("{}: {}", Position(key), key.Scalar());
+  }
+
+  void Warn(std::string phrase, std::string names, std::string reason) {
+    settings_.warnings.push_back({std::move(phrase), std::move(names), std::move(reason)});
+  }
+
   absl::Status ReadSection(std::string_view section, const YAML::Node& node) {
     if (node.IsNull()) return absl::OkStatus();
     if (!node.IsMap()) {
       return absl::InvalidArgumentError(
           fmt::format("{}: expected lines of the form `key: value`", Position(node)));
     }
-    for (const auto& entry : node) {
-      const std::string& key = entry.first.Scalar();
-      const bool is_section = section.empty() && (key == kClientSection || key == kPeerSection);
-      QUORATE_RETURN_IF_ERROR(is_section ? ReadSection(key, entry.second)
-                                         : ReadEntry(section, entry.first, entry.second));
+    const absl::StatusOr<std::vector<YamlEntry>> entries = EntriesOf(node);
+    if (!entries.ok()) return flags::About(Position(node), entries.status());
+    for (const YamlEntry& entry : *entries) {
+      if (entry.overridden) {
+        Warn("repeated key ignored", Source(entry.key), "as in etcd, the last one counts");
+      } else if (section.empty() && (entry.name == kClientSection || entry.name == kPeerSection ||
+                                     entry.name == kSocketSection)) {
+        QUORATE_RETURN_IF_ERROR(ReadSection(entry.name, entry.value));
+      } else {
+        QUORATE_RETURN_IF_ERROR(ReadEntry(section, entry));
+      }
     }
     return absl::OkStatus();
   }
 
-  absl::Status ReadEntry(std::string_view section, const YAML::Node& key, const YAML::Node& value) {
-    if (value.IsNull()) return absl::OkStatus();
-    const std::string source = fmt::format("{}: {}", Position(key), key.Scalar());
-    const std::string name = FlagName(section, key.Scalar());
+  absl::Status ReadEntry(std::string_view section, const YamlEntry& entry) {
+    if (entry.value.IsNull()) return absl::OkStatus();
+    const std::string source = Source(entry.key);
+    const std::string name = FlagName(section, entry.name);
     const Flag* flag =
         IsOnlyForCommandLine(name) || name == "config-file" ? nullptr : FindFlag(name);
-    if (flag == nullptr && !section.empty()) {
-      // Ignoring a misspelled TLS key could leave a port less protected than the user thinks.
-      return absl::InvalidArgumentError(
-          fmt::format("{}: {} has no such key; correct or drop it", source, section));
-    }
     if (flag == nullptr) {
-      settings_.warnings.push_back({"unknown key ignored", source, "it names no flag"});
+      Warn("unknown key ignored", source,
+           section.empty() ? "it names no flag" : fmt::format("{} has no such key", section));
       return absl::OkStatus();
     }
-    const absl::StatusOr<std::string> text = FlagText(*flag, value);
+    const absl::StatusOr<std::string> text = FlagText(*flag, entry.value);
     if (!text.ok()) return flags::About(source, text.status());
-    if (text->empty()) return absl::OkStatus();
+    // An empty token gives other ids than the default one.
+    if (text->empty() && flag->name != "initial-cluster-token") return absl::OkStatus();
     // A path in a Windows code page would name another folder.
     if (!IsUtf8(*text)) {
       return absl::InvalidArgumentError(
           fmt::format("{}: not UTF-8; save the file as UTF-8", source));
     }
-    const auto [earlier, added] = settings_.given.emplace(flag->name, Setting{*text, source});
+    if (!section.empty()) in_section_.insert(name);
+    Setting setting{*text, source};
+    const auto [kept, added] = settings_.given.emplace(flag->name, setting);
     if (added) return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        fmt::format("{}: already set at {}; keep one", source, earlier->second.source));
+    // etcd 3.7 reads neither a flag's old name, nor a TLS key outside its section.
+    const bool wins = !section.empty() || (name == flag->name && !in_section_.contains(name));
+    if (wins) std::swap(kept->second, setting);
+    Warn("repeated key ignored", setting.source, fmt::format("{} counts", kept->second.source));
+    return absl::OkStatus();
   }
 
   const std::string path_;
   Settings settings_;
+  // The flags that a key within a section has set.
+  std::set<std::string> in_section_;
 };
 
 }  // namespace

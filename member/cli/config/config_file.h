@@ -7,8 +7,8 @@
 
 namespace quorate::cli {
 
-// Reads etcd's YAML configuration file. A key without a value is unset, and an unknown key gives a
-// notice. Anything ambiguous, such as a duplicate key, is an error.
+// Reads etcd's YAML configuration file. A key without a value is unset. What etcd silently
+// ignores, such as an unknown key or the first of two equal keys, gives a notice.
 absl::StatusOr<Settings> ReadConfigFile(const std::string& path);
 
 }  // namespace quorate::cli

@@ -63,15 +63,18 @@ bool ChecksCertificates(const net::TlsOptions& tls) {
   return !tls.crl_file.empty() || !tls.allowed_common_names.empty() || !tls.allowed_hosts.empty();
 }
 
+bool ServesClientsTls(const Config& config) {
+  return AnyTls(config.listen_client_urls) || AnyTls(config.listen_client_http_urls) ||
+         AnyTls(config.listen_metrics_urls);
+}
+
 // The first thing that is wrong with the TLS flags for clients, or null.
 const char* ClientTlsError(const Config& config) {
   const net::TlsOptions& client = config.client_tls;
-  const bool https = AnyTls(config.listen_client_urls) || AnyTls(config.listen_client_http_urls) ||
-                     AnyTls(config.listen_metrics_urls);
   if (client.cert_file.empty() != client.key_file.empty()) {
     return "--cert-file and --key-file must be given together";
   }
-  if (https && !client.enabled()) {
+  if (ServesClientsTls(config) && !client.enabled()) {
     return "an https client or metrics URL needs --cert-file and --key-file, or --auto-tls";
   }
   if ((config.client_cert_auth || config.client_cert_optional) && client.ca_file.empty()) {
@@ -82,12 +85,6 @@ const char* ClientTlsError(const Config& config) {
   }
   if (config.client_cert_auth && config.client_cert_optional) {
     return "--client-cert-auth and --client-cert-optional contradict each other; drop one";
-  }
-  if (!client.ca_file.empty() && !client.enabled()) {
-    return "--trusted-ca-file needs --cert-file, --key-file and an https client URL";
-  }
-  if (client.min_version > client.max_version) {
-    return "--tls-max-version is below what --tls-min-version or --cipher-suites allow";
   }
   return nullptr;
 }
@@ -124,6 +121,31 @@ const char* PeerTlsError(const Config& config) {
   return nullptr;
 }
 
+bool UsesPeerTls(const Config& config) {
+  const auto is_tls = [](const InitialPeer& peer) { return peer.url.tls; };
+  return AnyTls(config.listen_peer_urls) || AnyTls(config.advertise_peer_urls) ||
+         !config.listen_admin_urls.empty() || std::ranges::any_of(config.initial_cluster, is_tls);
+}
+
+// Templates often set TLS flags whether or not the URLs are https. As in etcd, flags that no URL
+// uses need not be complete, and the clients' files need not exist.
+void DropUnusedTls(Config& config) {
+  const net::TlsOptions& client = config.client_tls;
+  if (!ServesClientsTls(config) &&
+      (client.enabled() || !client.ca_file.empty() || ClientTlsError(config) != nullptr)) {
+    config.warnings.push_back({"URL is http, so certificates are neither served nor checked on it",
+                               "--listen-client-urls", "the TLS flags for clients have no effect"});
+    config.client_tls = {};
+    config.client_cert_auth = config.client_cert_optional = false;
+  }
+  if (!UsesPeerTls(config) && PeerTlsError(config) != nullptr) {
+    config.warnings.push_back({"URL is http, so certificates are neither served nor checked on it",
+                               "--listen-peer-urls", "the TLS flags for peers have no effect"});
+    config.peer_tls = {};
+    config.peer_client_cert_auth = false;
+  }
+}
+
 // The first thing that is wrong with any combination of flags, or null.
 const char* FlagsError(const Config& config, const Settings& settings) {
   const replica::Options& replica = config.replica;
@@ -143,6 +165,11 @@ const char* FlagsError(const Config& config, const Settings& settings) {
   if (replica.retired && config.listen_admin_urls.empty()) {
     return "--retired needs --listen-admin-urls, where Export can arrive";
   }
+  for (const net::TlsOptions* tls : {&config.client_tls, &config.peer_tls}) {
+    if (tls->enabled() && tls->min_version > tls->max_version) {
+      return "--tls-max-version is below what --tls-min-version or --cipher-suites allow";
+    }
+  }
   const char* error = ClientTlsError(config);
   return error != nullptr ? error : PeerTlsError(config);
 }
@@ -156,6 +183,11 @@ absl::Status CheckBackup(const Config& config, const Settings& settings) {
         fmt::format("{} needs --backup-s3-bucket, which turns backup on", setting.source));
   }
   return absl::OkStatus();
+}
+
+// A script that expands an unset variable gives these an empty value, which etcd accepts.
+bool EmptyMeansDefault(const Flag& flag) {
+  return flag.placeholder == "MODE" || flag.placeholder == "LEVEL" || flag.placeholder == "FORMAT";
 }
 
 absl::Status Apply(const Flag& flag, const Setting& setting, Config& config) {
@@ -172,8 +204,9 @@ absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& 
   for (const Flag& flag : AllFlags()) {
     const auto given = settings.given.find(flag.name);
     const Setting unset{std::string(flag.default_text), std::string(flag.name)};
-    QUORATE_RETURN_IF_ERROR(
-        Apply(flag, given == settings.given.end() ? unset : given->second, config));
+    const bool is_set =
+        given != settings.given.end() && !(given->second.text.empty() && EmptyMeansDefault(flag));
+    QUORATE_RETURN_IF_ERROR(Apply(flag, is_set ? given->second : unset, config));
   }
   if (config.show_help || config.show_version) return config;
   for (const Flag& flag : UnsupportedFlags()) {
@@ -183,6 +216,7 @@ absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& 
   DeriveDefaults(config);
   FitToMemory(settings.given.contains("max-buffer-bytes"), config);
   DeriveTls(config);
+  DropUnusedTls(config);
   if (const char* error = FlagsError(config, settings)) return absl::InvalidArgumentError(error);
   QUORATE_RETURN_IF_ERROR(CheckBackup(config, settings));
   QUORATE_RETURN_IF_ERROR(flags::CheckLimit(memory, kMinMemberMemory, "a member"));

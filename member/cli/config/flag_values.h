@@ -1,7 +1,6 @@
 // Parsers for the values that only a member's flags take.
 #pragma once
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -11,8 +10,5 @@
 namespace quorate::cli {
 
 absl::StatusOr<std::vector<InitialPeer>> Peers(std::string_view text);
-
-// Parses "simple", which gives nullopt, or "jwt" and its options.
-absl::StatusOr<std::optional<service::JwtOptions>> TokenKind(std::string_view text);
 
 }  // namespace quorate::cli

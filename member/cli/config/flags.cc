@@ -1,13 +1,15 @@
 #include "member/cli/config/flags.h"
 
-#include <absl/strings/str_split.h>
+#include <absl/strings/ascii.h>
 
 #include <algorithm>
 #include <limits>
 #include <vector>
 
+#include "member/cli/config/etcd_values.h"
 #include "member/cli/config/flag_values.h"
 #include "member/common/base/quote.h"
+#include "member/common/flags/go_syntax.h"
 
 namespace quorate::cli {
 namespace {
@@ -28,7 +30,7 @@ using flags::Switch;
 using flags::Text;
 using flags::TlsVersion;
 using flags::Urls;
-using flags::WholeNumber;
+using flags::Years;
 using net::TlsOptions;
 using rpc::HttpPolicy;
 using std::chrono::milliseconds;
@@ -36,8 +38,10 @@ using std::chrono::seconds;
 
 constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
 
-// etcd also takes these with "experimental-" in front.
-constexpr std::string_view kOnceExperimental[] = {"bootstrap-defrag-threshold-megabytes",
+// etcd also takes these with kOldPrefix in front.
+constexpr std::string_view kOldPrefix = "experimental-";
+constexpr std::string_view kOnceExperimental[] = {"backend-bbolt-freelist-type",
+                                                  "bootstrap-defrag-threshold-megabytes",
                                                   "compact-hash-check-time",
                                                   "compaction-batch-limit",
                                                   "compaction-sleep-interval",
@@ -69,10 +73,12 @@ Setter Into(Parse parse, Path... path) {
 template <typename Result>
 auto Number(int64_t least, int64_t most) {
   return [=](std::string_view text) -> absl::StatusOr<Result> {
-    QUORATE_ASSIGN_OR_RETURN(const int64_t value, WholeNumber(text, least, most));
+    QUORATE_ASSIGN_OR_RETURN(const int64_t value, flags::GoIntegerIn(text, least, most));
     return static_cast<Result>(value);
   };
 }
+
+absl::StatusOr<int> Count(std::string_view text) { return flags::GoIntegerUpTo(text, kLargest); }
 
 auto Time(Duration unit, int64_t least, int64_t most) {
   return [=](std::string_view text) { return PeriodIn(unit, text, least, most); };
@@ -90,8 +96,10 @@ auto OneOf(const std::vector<std::string_view>& choices) {
 absl::StatusOr<std::vector<std::string>> Names(std::string_view text) { return List(text); }
 
 absl::StatusOr<LogLevel> Level(std::string_view text) {
-  QUORATE_ASSIGN_OR_RETURN(const size_t position, Choice(text, {"debug", "info", "warn", "error",
-                                                                "dpanic", "panic", "fatal"}));
+  const std::string lower = absl::AsciiStrToLower(AbslView(text));
+  if (lower == "warning") return LogLevel::kWarning;
+  QUORATE_ASSIGN_OR_RETURN(const size_t position, Choice(lower, {"debug", "info", "warn", "error",
+                                                                 "dpanic", "panic", "fatal"}));
   return std::min(static_cast<LogLevel>(position), LogLevel::kOff);
 }
 
@@ -100,45 +108,32 @@ absl::StatusOr<std::vector<std::string>> Outputs(std::string_view text) {
   for (std::string& output : List(text)) {
     // systemd takes a service's standard error to the journal.
     if (output == "default" || output == "systemd/journal") output = "stderr";
+    if (output.starts_with("file:///")) output.erase(0, std::string_view("file://").size());
     if (std::ranges::count(outputs, output) == 0) outputs.push_back(output);
   }
   if (outputs.empty()) outputs.emplace_back("stderr");
   return outputs;
 }
 
-absl::StatusOr<int64_t> Quota(std::string_view text) {
-  using Limits = std::numeric_limits<int64_t>;
-  QUORATE_ASSIGN_OR_RETURN(const int64_t bytes, WholeNumber(text, Limits::min(), Limits::max()));
-  return bytes == 0 ? Options().quota_bytes : bytes;
-}
-
-// As in etcd, zero means the default, and the minimum is 100 ms.
-absl::StatusOr<Duration> ProgressInterval(std::string_view text) {
-  QUORATE_ASSIGN_OR_RETURN(const Duration period, Period(text));
-  if (period == Duration{}) return Options().watch_progress_interval;
-  return std::max<Duration>(period, milliseconds(100));
-}
-
-// Zero is etcd's default, so people often write it without meaning "never".
-absl::StatusOr<Duration> CheckInterval(std::string_view text) {
-  QUORATE_ASSIGN_OR_RETURN(const Duration period, Period(text));
-  return period == Duration{} ? Options().hash_check_interval : period;
-}
-
-// The mode is already set, because it comes earlier in the table.
-absl::Status SetRetention(std::string_view text, Config& config) {
-  replica::AutoCompaction& compaction = config.replica.auto_compaction;
-  if (text.empty()) return absl::OkStatus();
-  if (config.compact_by_revision) {
-    QUORATE_ASSIGN_OR_RETURN(compaction.keep_revisions,
-                             WholeNumber(text, 0, std::numeric_limits<int64_t>::max()));
-  } else if (const absl::StatusOr<int64_t> hours = WholeNumber(text, 0, 24 * 365 * 100);
-             hours.ok()) {
-    compaction.keep_time = std::chrono::hours(*hours);
-  } else {
-    QUORATE_ASSIGN_OR_RETURN(compaction.keep_time, Period(text));
+// The outputs are already set, because they come earlier in the table.
+absl::Status EnableRotation(std::string_view text, Config& config) {
+  QUORATE_ASSIGN_OR_RETURN(const bool on, Switch(text));
+  if (!on) return absl::OkStatus();
+  config.log_rotation.emplace();
+  const auto is_stream = [](const std::string& name) {
+    return name == "stderr" || name == "stdout";
+  };
+  if (std::ranges::all_of(config.log_outputs, is_stream)) {
+    config.warnings.push_back(
+        {"flag has no effect", "--enable-log-rotation", "--log-outputs names no file"});
   }
   return absl::OkStatus();
+}
+
+// As in etcd, it is read only if rotation is on.
+absl::Status SetRotation(std::string_view text, Config& config) {
+  if (!config.log_rotation) return absl::OkStatus();
+  return Into(ParseLogRotation, &Config::log_rotation)(text, config);
 }
 
 // For clients and peers alike.
@@ -148,32 +143,6 @@ Setter IntoBothTls(Parse parse, Field field) {
     QUORATE_RETURN_IF_ERROR(Into(parse, &Config::client_tls, field)(text, config));
     return Into(parse, &Config::peer_tls, field)(text, config);
   };
-}
-
-absl::Status SetGates(std::string_view text, Config& config) {
-  for (const std::string& item : List(text)) {
-    const std::pair<std::string, std::string> gate = absl::StrSplit(item, absl::MaxSplits('=', 1));
-    QUORATE_RETURN_IF_ERROR(
-        Choice(gate.first,
-               {"InitialCorruptCheck", "CompactHashCheck", "LeaseCheckpoint",
-                "LeaseCheckpointPersist", "StopGRPCServiceOnDefrag", "TxnModeWriteWithSharedBuffer",
-                "SetMemberLocalAddr", "AllAlpha", "AllBeta"})
-            .status());
-    const absl::StatusOr<bool> on = Switch(gate.second);
-    if (!on.ok())
-      return absl::InvalidArgumentError(fmt::format("write {0}=true or {0}=false", gate.first));
-    if (*on && gate.first == "SetMemberLocalAddr") {
-      return absl::InvalidArgumentError(
-          "SetMemberLocalAddr is not supported: the routing table chooses the address to dial "
-          "from");
-    }
-  }
-  if (!text.empty()) {
-    config.warnings.push_back({"flag has no effect", "--feature-gates",
-                               "corruption checks and lease checkpoints need no gate, and "
-                               "Defragment does not block clients"});
-  }
-  return absl::OkStatus();
 }
 
 // This is the first backup flag in the table. It creates the settings that the others fill in.
@@ -318,7 +287,7 @@ std::span<const Flag> AllFlags() {
        "Without --peer-cert-file, encrypt peer traffic but do not verify peers.",
        Into(Switch, &Config::peer_auto_tls)},
       {"self-signed-cert-validity", "YEARS", "1", "How long a self-signed certificate is valid.",
-       IntoBothTls(Number<int>(1, 1000), &TlsOptions::self_signed_years)},
+       IntoBothTls(Years, &TlsOptions::self_signed_years)},
       {"cipher-suites", "NAMES", "",
        "The suites of TLS 1.2. The default is ECDHE with GCM or ChaCha20.",
        IntoBothTls(Ciphers, &TlsOptions::ciphers)},
@@ -351,33 +320,33 @@ std::span<const Flag> AllFlags() {
        "How long a follower waits for the leader before it starts an election.",
        Into(Time(milliseconds(1), 5, 50000), &Config::replica, &Options::election_timeout)},
       {"snapshot-count", "COUNT", "10000", "Trim the log each time this many entries are applied.",
-       Into(Number<uint64_t>(1, kLargest), &Config::replica, &Options::snapshot_count)},
+       SetSnapshotCount},
       {"max-learners", "COUNT", "1", "The maximum number of learners in the cluster.",
-       Into(Number<int>(1, 32), &Config::replica, &Options::max_learners)},
+       SetMaxLearners},
       {"max-txn-ops", "COUNT", "128", "The maximum number of operations in a transaction.",
-       Into(Number<int>(1, kLargest), &Config::replica, &Options::max_txn_ops)},
+       Into(Count, &Config::replica, &Options::max_txn_ops)},
       {"max-request-bytes", "BYTES", "1572864", "The maximum size of a write request.",
        Into(Number<uint64_t>(1, 64 << 20), &Config::replica, &Options::max_request_bytes)},
       {"quota-backend-bytes", "BYTES", "0",
        "The maximum size of the database. 0 is 2 GiB, and -1 is no limit.",
-       Into(Quota, &Config::replica, &Options::quota_bytes)},
+       SetQuota},
       {"auto-compaction-mode", "MODE", "periodic", "periodic or revision.",
        Into(OneOf<bool>({"periodic", "revision"}), &Config::compact_by_revision)},
       {"auto-compaction-retention", "AMOUNT", "0",
        "The history to keep: hours, a time such as 30m, or revisions. 0 keeps all.", SetRetention},
       {"watch-progress-notify-interval", "DURATION", "10m",
        "The time between watch progress notifications.",
-       Into(ProgressInterval, &Config::replica, &Options::watch_progress_interval)},
+       SetProgressInterval},
       {"corrupt-check-time", "DURATION", "1m", "How often members compare their data.",
-       Into(CheckInterval, &Config::replica, &Options::hash_check_interval)},
+       SetCheckInterval},
       {"feature-gates", "NAME=BOOL,...", "", "etcd's gates are accepted; none is needed.", SetGates},
 
       {"auth-token", "KIND", "simple", "Or jwt,sign-method=RS256,priv-key=PATH,pub-key=PATH,ttl=5m.",
-       Into(TokenKind, &Config::jwt)},
+       SetTokenKind},
       {"auth-token-ttl", "SECONDS", "300", "How long an unused simple token stays valid.",
-       Into(Time(seconds(1), 1, kLargest), &Config::replica, &Options::token_ttl)},
+       SetTokenTtl},
       {"bcrypt-cost", "COST", "10", "The cost of hashing a password.",
-       Into(Number<int>(4, 31), &Config::replica, &Options::bcrypt_cost)},
+       SetBcryptCost},
 
       {"backup-s3-bucket", "NAME", "", "Back up continuously to this bucket.", SetBucket},
       {"backup-s3-prefix", "PATH", "", "The archive's folder in the bucket.",
@@ -408,11 +377,16 @@ std::span<const Flag> AllFlags() {
        IntoBackup(Number<uint64_t>(1, int64_t{1} << 40), &archive::Settings::backlog_bytes)},
 
       {"metrics", "LEVEL", "basic", "basic, or extensive to time each call.",
-       Into(OneOf<bool>({"basic", "extensive"}), &Config::extensive_metrics)},
+       SetMetricsLevel},
       {"log-format", "FORMAT", "console", "console or json.",
        Into(OneOf<LogFormat>({"console", "json"}), &Config::log_format)},
       {"log-outputs", "OUTPUTS", "stderr", "stderr, stdout, or files to append to.",
        Into(Outputs, &Config::log_outputs)},
+      {"enable-log-rotation", "", "false", "Rotate the files of --log-outputs.", EnableRotation},
+      {"log-rotation-config-json", "JSON",
+       R"({"maxsize": 100, "maxage": 0, "maxbackups": 0, "localtime": false, "compress": false})",
+       "A log file's size in MiB, and for how many days and how many backups are kept.",
+       SetRotation},
       {"log-level", "LEVEL", "info", "debug, info, warn, error, panic or fatal.",
        Into(Level, &Config::log_level)},
       {"version", "", "false", "Print the version and exit.", Into(Switch, &Config::show_version)},
@@ -423,17 +397,17 @@ std::span<const Flag> AllFlags() {
 }
 
 const Flag* FindFlag(std::string_view name) {
-  constexpr std::string_view kPrefix = "experimental-";
-  if (name.starts_with(kPrefix) &&
-      std::ranges::count(kOnceExperimental, name.substr(kPrefix.size())) > 0) {
-    name.remove_prefix(kPrefix.size());
+  if (name.starts_with(kOldPrefix) &&
+      std::ranges::count(kOnceExperimental, name.substr(kOldPrefix.size())) > 0) {
+    name.remove_prefix(kOldPrefix.size());
   }
   return flags::FindIn({AllFlags(), UnsupportedFlags()}, name);
 }
 
 // Container images set ETCD_VERSION to a number, and etcd 3.6 tolerates a leftover ETCD_ENABLE_V2.
 bool IsOnlyForCommandLine(std::string_view name) {
-  return name == "help" || name == "version" || name == "enable-v2";
+  return name == "help" || name == "version" || name == "enable-v2" ||
+         std::ranges::count(kIgnoredByEtcd, name) > 0;
 }
 
 std::string Usage() {

@@ -14,6 +14,23 @@ namespace quorate::cli {
 
 using Flag = flags::Flag<Config>;
 
+// etcd accepts these on its command line, and does nothing with them.
+inline constexpr std::string_view kIgnoredByEtcd[] = {"cluster-active-size",
+                                                      "cluster-remove-delay",
+                                                      "cluster-sync-interval",
+                                                      "config",
+                                                      "force",
+                                                      "max-result-buffer",
+                                                      "max-retry-attempts",
+                                                      "peer-heartbeat-interval",
+                                                      "peer-election-timeout",
+                                                      "retry-interval",
+                                                      "snapshot",
+                                                      "v",
+                                                      "vv",
+                                                      "test.coverprofile",
+                                                      "test.outputdir"};
+
 // The flags that have an effect.
 std::span<const Flag> AllFlags();
 

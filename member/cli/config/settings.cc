@@ -8,16 +8,22 @@
 #include "member/cli/config/config_file.h"
 #include "member/cli/config/flags.h"
 #include "member/common/base/text_file.h"
+#include "member/common/flags/values.h"
 
 namespace quorate::cli {
 namespace {
 
 constexpr std::string_view kVariablePrefix = "ETCD_";
 
-const Flag* FlagOfVariable(std::string_view variable) {
-  if (std::ranges::any_of(variable, absl::ascii_islower)) return nullptr;
+std::string NameOfVariable(std::string_view variable) {
   std::string name = absl::AsciiStrToLower(AbslView(variable.substr(kVariablePrefix.size())));
   std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+const Flag* FlagOfVariable(std::string_view variable) {
+  if (std::ranges::any_of(variable, absl::ascii_islower)) return nullptr;
+  const std::string name = NameOfVariable(variable);
   return IsOnlyForCommandLine(name) ? nullptr : FindFlag(name);
 }
 
@@ -33,7 +39,10 @@ Settings ReadVariables(std::span<const std::string_view> environment) {
         absl::StripAsciiWhitespace(AbslView(StripBomAndNewlines(entry.substr(equals + 1)))));
     if (text.empty()) continue;
     if (const Flag* flag = FlagOfVariable(variable)) {
-      settings.given[std::string(flag->name)] = {text, variable};
+      // A flag's present name wins over its old one.
+      Setting& setting = settings.given[std::string(flag->name)];
+      if (setting.source.empty() || NameOfVariable(variable) == flag->name)
+        setting = {text, variable};
     } else {
       unknown.push_back(variable);
     }
@@ -45,6 +54,12 @@ Settings ReadVariables(std::span<const std::string_view> environment) {
         {"unknown variables ignored", absl::StrJoin(unknown, ","), "they name no flag"});
   }
   return settings;
+}
+
+// A value that is neither true nor false counts, and is refused later.
+bool Asks(const Settings& settings, std::string_view name) {
+  const auto found = settings.given.find(name);
+  return found != settings.given.end() && flags::Switch(found->second.text).value_or(true);
 }
 
 std::string ConfigFile(const Settings& settings) {
@@ -73,15 +88,21 @@ absl::StatusOr<Settings> PreferFile(const std::string& path, const Settings& fla
 absl::StatusOr<Settings> ReadSettings(std::span<const std::string_view> arguments,
                                       std::span<const std::string_view> environment) {
   QUORATE_ASSIGN_OR_RETURN(Settings flags, flags::ReadCommandLine(arguments, FindFlag));
-  if (flags.given.contains("help") || flags.given.contains("version")) return flags;
+  if (Asks(flags, "help") || Asks(flags, "version")) return flags;
   Settings settings = ReadVariables(environment);
   const std::string file = ConfigFile(ConfigFile(flags).empty() ? settings : flags);
   if (!file.empty()) return PreferFile(file, flags, settings);
   for (const auto& [name, flag] : flags.given) {
     const auto [variable, added] = settings.given.emplace(name, flag);
     if (added) continue;
-    return absl::InvalidArgumentError(fmt::format("{} and {} are both set; drop one of them",
-                                                  flag.source, variable->second.source));
+    if ("--" + NameOfVariable(variable->second.source) == flag.source) {
+      return absl::InvalidArgumentError(fmt::format("{} and {} are both set; drop one of them",
+                                                    flag.source, variable->second.source));
+    }
+    // One has the flag's old name, so an etcd that knows only the other would start.
+    settings.warnings.push_back(
+        {"variable ignored", variable->second.source, flag.source + " is set too"});
+    variable->second = flag;
   }
   return settings;
 }

@@ -17,19 +17,16 @@ constexpr std::string_view kNoProxy = "there is no v2 proxy; have clients call t
 constexpr std::string_view kNoTracing = "there is no tracing; drop it, and use /metrics";
 constexpr std::string_view kNoVersion2 =
     "there is no v2 API, as in etcd 3.6; drop it, and have clients use v3 (in Patroni, etcd3)";
-constexpr std::string_view kNoRotation =
-    "logs are not rotated; log to stderr, or use logrotate with copytruncate";
 
 std::vector<Flag> MakeFlags() {
   std::vector<Flag> flags;
   using Names = std::initializer_list<std::string_view>;
   const auto ignore = [&flags](std::string_view placeholder, std::string_view why, Names names) {
     for (const std::string_view name : names) {
-      flags.push_back({name, placeholder, "", why, [=](std::string_view text, Config& config) {
+      flags.push_back({name, placeholder, "", why, [=](std::string_view /*text*/, Config& config) {
                          config.warnings.push_back(
                              {"flag has no effect", fmt::format("--{}", name), std::string(why)});
-                         return placeholder == kSwitch ? flags::Switch(text).status()
-                                                       : absl::OkStatus();
+                         return absl::OkStatus();
                        }});
     }
   };
@@ -50,7 +47,6 @@ std::vector<Flag> MakeFlags() {
   refuse(kSwitch, kNoVersion2, {"enable-v2"});
   refuse(kValue, kNoVersion2, {"experimental-enable-v2v3"});
   refuse(kSwitch, kNoTracing, {"enable-distributed-tracing"});
-  refuse(kSwitch, kNoRotation, {"enable-log-rotation"});
 
   ignore(kSwitch, kAlwaysOn,
          {"pre-vote", "strict-reconfig-check", "socket-reuse-address",
@@ -83,7 +79,10 @@ std::vector<Flag> MakeFlags() {
   ignore(kValue, "requests are not logged; use --metrics extensive",
          {"warning-apply-duration", "warning-unary-request-duration"});
   ignore(kValue, "there is no downgrade", {"downgrade-check-time"});
-  ignore(kValue, kNoRotation, {"log-rotation-config-json"});
+  ignore(kSwitch, "use --log-level", {"debug"});
+  ignore(kValue, "use --log-level", {"log-package-levels"});
+  ignore(kValue, "use --log-outputs", {"log-output"});
+  for (const std::string_view name : kIgnoredByEtcd) ignore(kSwitch, "etcd ignores it too", {name});
   ignore(kValue, "there is no v2 store", {"v2-deprecation"});
   ignore(kValue, kNoTracing,
          {"distributed-tracing-address", "distributed-tracing-service-name",

@@ -54,15 +54,12 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
   return kLevels[static_cast<int>(level)];
 }
 
-absl::StatusOr<int> OpenOutput(const std::string& output) {
-  if (output == "stderr") return STDERR_FILENO;
-  if (output == "stdout") return STDOUT_FILENO;
-  std::error_code ignored;
-  std::filesystem::create_directories(std::filesystem::path(output).parent_path(), ignored);
-  const int descriptor = open(output.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-  if (descriptor >= 0) return descriptor;
-  const std::string cause = std::generic_category().message(errno);
-  return absl::InvalidArgumentError(fmt::format("cannot write the log: {}: {}", output, cause));
+absl::StatusOr<WriteLogLine> OpenOutput(const std::string& output, const OpenLogOutput& open_file) {
+  if (output == "stderr") return std::bind_front(WriteLine, STDERR_FILENO);
+  if (output == "stdout") return std::bind_front(WriteLine, STDOUT_FILENO);
+  if (open_file) return open_file(output);
+  QUORATE_ASSIGN_OR_RETURN(const int descriptor, OpenLogFile(output, 0666));
+  return std::bind_front(WriteLine, descriptor);
 }
 
 // The keys are looked for in `format` and not in the line, so that no value can be mistaken for a
@@ -95,13 +92,15 @@ std::string FormatLine(LogLevel level, fmt::string_view format, fmt::format_args
   return {line.data(), line.size()};
 }
 
-absl::StatusOr<std::shared_ptr<LogWriter>> StartWriter(const std::string& output) {
+absl::StatusOr<std::shared_ptr<LogWriter>> StartWriter(const std::string& output,
+                                                       const OpenLogOutput& open_file) {
   const auto describe_loss = [](uint64_t count) {
     return FormatLine(LogLevel::kWarning,
                       "log lines were dropped because this output did not accept them count={}",
                       fmt::make_format_args(count));
   };
-  return LogWriter::Start([output] { return OpenOutput(output); }, describe_loss, kOutputTimeout);
+  return LogWriter::Start([output, open_file] { return OpenOutput(output, open_file); },
+                          describe_loss, kOutputTimeout);
 }
 
 void FlushLog() {
@@ -135,10 +134,20 @@ void FlushLogAtExit() {
 
 }  // namespace
 
-absl::Status SetLogOutput(LogFormat format, const std::vector<std::string>& outputs) {
+absl::StatusOr<int> OpenLogFile(const std::string& path, mode_t mode) {
+  std::error_code ignored;
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
+  const int descriptor = open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, mode);
+  if (descriptor >= 0) return descriptor;
+  const std::string cause = std::generic_category().message(errno);
+  return absl::InvalidArgumentError(fmt::format("cannot write the log: {}: {}", path, cause));
+}
+
+absl::Status SetLogOutput(LogFormat format, const std::vector<std::string>& outputs,
+                          const OpenLogOutput& open_file) {
   LogState& log = TheLog();
   if (!log.standard_error) {
-    QUORATE_ASSIGN_OR_RETURN(log.standard_error, StartWriter("stderr"));
+    QUORATE_ASSIGN_OR_RETURN(log.standard_error, StartWriter("stderr", nullptr));
     log.outputs = {log.standard_error};
     std::atexit(FlushLogAtExit);
     std::set_terminate(Terminate);
@@ -147,7 +156,7 @@ absl::Status SetLogOutput(LogFormat format, const std::vector<std::string>& outp
   for (const std::string& output : outputs) {
     writers.push_back(log.standard_error);
     if (output == "stderr") continue;
-    QUORATE_ASSIGN_OR_RETURN(writers.back(), StartWriter(output));
+    QUORATE_ASSIGN_OR_RETURN(writers.back(), StartWriter(output, open_file));
   }
   log.outputs = std::move(writers);
   log_format = format;

@@ -9,7 +9,6 @@
 #include <utility>
 
 namespace quorate {
-namespace {
 
 bool WriteLine(int descriptor, std::string_view line) {
   while (!line.empty()) {
@@ -26,8 +25,6 @@ bool WriteLine(int descriptor, std::string_view line) {
   }
   return true;
 }
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<LogWriter>> LogWriter::Start(Open open, DescribeLoss describe_loss,
                                                             Duration timeout) {
@@ -72,11 +69,11 @@ void LogWriter::TrimLocked(size_t bytes) {
 }
 
 void LogWriter::Run(const Open& open, const DescribeLoss& describe_loss) {
-  const absl::StatusOr<int> descriptor = open();
+  const absl::StatusOr<WriteLogLine> write = open();
   std::unique_lock lock(mutex_);
-  opened_ = descriptor.status();
+  opened_ = write.status();
   changed_.notify_all();
-  while (descriptor.ok()) {
+  while (write.ok()) {
     changed_.wait(lock, [this] { return !lines_.empty(); });
     const std::string line = std::move(lines_.front());
     lines_.pop_front();
@@ -84,8 +81,8 @@ void LogWriter::Run(const Open& open, const DescribeLoss& describe_loss) {
     uint64_t lost = std::exchange(dropped_, 0);
     writing_ = true;
     lock.unlock();
-    if (lost > 0 && WriteLine(*descriptor, describe_loss(lost))) lost = 0;
-    if (!WriteLine(*descriptor, line)) ++lost;
+    if (lost > 0 && (*write)(describe_loss(lost))) lost = 0;
+    if (!(*write)(line)) ++lost;
     lock.lock();
     dropped_ += lost;
     writing_ = false;

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "member/common/base/clock.h"
+#include "member/common/base/log_output.h"
 #include "member/common/base/status.h"
 
 namespace quorate {
@@ -20,8 +21,8 @@ class LogWriter {
   // Above this size, the oldest lines are dropped, because the newest say why a process ended.
   static constexpr size_t kMaxQueuedBytes = 1 << 20;
 
-  // Open and DescribeLoss run on the writer's thread. Open returns a descriptor, and may block.
-  using Open = std::function<absl::StatusOr<int>()>;
+  // Open, what it returns, and DescribeLoss run on the writer's thread. They may block.
+  using Open = std::function<absl::StatusOr<WriteLogLine>()>;
   // Returns the line that is written in place of `count` dropped lines.
   using DescribeLoss = std::function<std::string(uint64_t count)>;
 

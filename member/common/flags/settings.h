@@ -41,6 +41,8 @@ absl::StatusOr<Settings> ReadCommandLine(std::span<const std::string_view> argum
   Settings settings;
   for (size_t i = 0; i < arguments.size(); ++i) {
     std::string_view argument = arguments[i] == "-h" ? "--help" : StripBomAndNewlines(arguments[i]);
+    // It ends the flags, and nothing but flags is taken.
+    if (argument == "--" && i + 1 == arguments.size()) break;
     if (!argument.starts_with('-')) {
       return absl::InvalidArgumentError(
           fmt::format("unexpected argument {}; write flags as --name=value", Quoted(arguments[i])));

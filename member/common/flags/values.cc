@@ -3,21 +3,15 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
-#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
 
 #include "member/common/base/quote.h"
+#include "member/common/flags/go_syntax.h"
 
 namespace quorate::flags {
-namespace {
-
-// Far enough from the end of a Duration that sums with it do not overflow.
-constexpr absl::Duration kLongestPeriod = absl::Hours(24 * 365 * 100);
-
-}  // namespace
 
 absl::Status About(std::string_view source, const absl::Status& status) {
   return absl::InvalidArgumentError(fmt::format("{}: {}", source, Message(status)));
@@ -48,20 +42,18 @@ absl::StatusOr<int64_t> WholeNumber(std::string_view text, int64_t least, int64_
 }
 
 absl::StatusOr<Duration> Period(std::string_view text) {
-  absl::Duration period;
-  const bool valid = absl::ParseDuration(AbslView(text), &period) && period <= kLongestPeriod &&
-                     (period == absl::ZeroDuration() || period >= absl::Milliseconds(1));
-  if (valid) return absl::ToChronoNanoseconds(period);
+  absl::StatusOr<Duration> period = GoDuration(text);
+  if (period.ok() && (*period == Duration{} || *period >= std::chrono::milliseconds(1)))
+    return period;
   return absl::InvalidArgumentError(fmt::format(
-      "{} must be 0, or a time from 1ms to 100 years with its unit, such as 30s or 1h30m",
-      Quoted(text)));
+      "{} must be 0, or a time of at least 1ms with its unit, such as 30s or 1h30m", Quoted(text)));
 }
 
 absl::StatusOr<Duration> PeriodIn(Duration unit, std::string_view text, int64_t least,
                                   int64_t most) {
   const absl::StatusOr<Duration> period = Period(text);
   if (period.ok() && *period >= least * unit && *period <= most * unit) return *period;
-  QUORATE_ASSIGN_OR_RETURN(const int64_t count, WholeNumber(text, least, most));
+  QUORATE_ASSIGN_OR_RETURN(const int64_t count, GoIntegerIn(text, least, most));
   return count * unit;
 }
 
@@ -88,10 +80,14 @@ absl::StatusOr<std::vector<net::Url>> SomeUrls(std::string_view text) {
 }
 
 absl::StatusOr<uint32_t> Streams(std::string_view text) {
-  QUORATE_ASSIGN_OR_RETURN(const int64_t count,
-                           WholeNumber(text, 0, std::numeric_limits<uint32_t>::max()));
   constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
-  return static_cast<uint32_t>(count == 0 ? kLargest : std::min(count, kLargest));
+  QUORATE_ASSIGN_OR_RETURN(const int64_t count, GoIntegerUpTo(text, kLargest));
+  return static_cast<uint32_t>(count == 0 ? kLargest : count);
+}
+
+absl::StatusOr<int> Years(std::string_view text) {
+  QUORATE_ASSIGN_OR_RETURN(const int64_t years, GoIntegerUpTo(text, 1000));
+  return std::max(static_cast<int>(years), 1);
 }
 
 absl::StatusOr<std::string> Ciphers(std::string_view text) {
@@ -99,6 +95,7 @@ absl::StatusOr<std::string> Ciphers(std::string_view text) {
 }
 
 absl::StatusOr<net::TlsVersion> TlsVersion(std::string_view text) {
+  if (text.empty()) return net::TlsVersion::k12;
   QUORATE_ASSIGN_OR_RETURN(const size_t position, Choice(text, {"TLS1.2", "TLS1.3"}));
   return static_cast<net::TlsVersion>(position);
 }

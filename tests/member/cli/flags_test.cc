@@ -47,7 +47,8 @@ TEST(Flags, HaveGosSyntax) {
 
 TEST(Flags, DecideWhetherClientsNeedCertificates) {
   const auto policy = [](Arguments more) {
-    more.insert(more.end(), {"--cert-file=c", "--key-file=k"});
+    more.insert(more.end(),
+                {"--cert-file=c", "--key-file=k", "--listen-metrics-urls=https://localhost:1"});
     return Parse(more).value().client_tls.client_certificates;
   };
   using enum net::ClientCertificates;
@@ -67,7 +68,6 @@ TEST(Flags, SayWhatIsWrong) {
       {{"--name=\xff"}, "--name must be"},
       {{"--version=maybe"}, "true or false"},
       {{"--snapshot-count=1e3"}, "--snapshot-count: \"1e3\" must be a whole number"},
-      {{"--bcrypt-cost=3"}, "from 4 to 31"},
       {{"--election-timeout=400"}, "at least 5 times"},
       {{"--log-level=loud"}, "debug, info"},
       {{"--initial-cluster-state=old"}, "new or existing"},
@@ -76,12 +76,7 @@ TEST(Flags, SayWhatIsWrong) {
       {{"--listen-peer-urls=a:1\n2"}, "URL \"a:1\\n2\""},
       {{"--listen-client-urls=http://localhost:1"}, "needs --advertise-client-urls"},
       {{"--listen-metrics-urls=https://localhost:1"}, "needs --cert-file"},
-      {{"--cert-file=c"}, "given together"},
-      {{"--client-cert-auth"}, "need --trusted-ca-file"},
-      {{"--trusted-ca-file=ca"}, "needs --cert-file"},
-      {{"--trusted-ca-file=ca", "--client-cert-auth", "--client-cert-optional"}, "contradict"},
       {{"--listen-peer-urls=https://localhost:1"}, "--peer-cert-file"},
-      {{"--peer-cert-file=c"}, "--peer-key-file"},
       {{"--peer-cert-file=c", "--peer-key-file=k", "--listen-admin-urls=https://localhost:1"},
        "--peer-trusted-ca-file"},
       {{"--listen-admin-urls=http://localhost:1"}, "must be https"},
@@ -90,33 +85,108 @@ TEST(Flags, SayWhatIsWrong) {
       {{"--listen-client-http-urls=https://localhost:1"}, "needs --cert-file"},
       {{"--experimental-name=a"}, "unknown flag"},
       {{"--corrupt-check-time=5"}, "with its unit"},
-      {{"--corrupt-check-time=-5m"}, "with its unit"},
       {{"--corrupt-check-time=inf"}, "with its unit"},
       {{"--auto-compaction-retention=1d"}, "with its unit"},
-      {{"--auto-compaction-mode=revision", "--auto-compaction-retention=1h"}, "whole number"},
       {{"--quota-backend-bytes=8GB"}, "whole number"},
       {{"--feature-gates=Magic=true"}, "\"Magic\" must be InitialCorruptCheck"},
       {{"--feature-gates=LeaseCheckpoint"}, "write LeaseCheckpoint=true"},
       {{"--auth-token=oauth"}, "write simple, or jwt"},
-      {{"--auth-token=jwt,key=a"}, "must be sign-method"},
       {{"--auth-token=jwt,ttl=300"}, "with its unit"},
       {{"--cipher-suites=AES128-SHA"}, "not a supported cipher suite"},
       {{"--cipher-suites=TLS_RSA_WITH_NULL_SHA"}, "not a supported cipher suite"},
       {{"--tls-min-version=TLS1.1"}, "TLS1.2 or TLS1.3"},
-      {{"--tls-min-version=TLS1.3", "--tls-max-version=TLS1.2"}, "is below"},
-      {{"--cipher-suites=TLS_AES_128_GCM_SHA256", "--tls-max-version=TLS1.2"}, "is below"},
-      {{"--client-crl-file=l"}, "need --trusted-ca-file"},
-      {{"--client-cert-allowed-hostname=a"}, "need --trusted-ca-file"},
-      {{"--peer-crl-file=l"}, "--peer-trusted-ca-file"},
-      {{"--peer-cert-allowed-cn=a"}, "--peer-trusted-ca-file"},
-      {{"--peer-cert-allowed-cn=a", "--peer-cert-allowed-hostname=b"}, "exclude each other"},
-      {{"--peer-client-cert-file=c"}, "given together"},
-      {{"--peer-auto-tls", "--peer-client-cert-auth"}, "verifies nobody"},
       {{"--peer-auto-tls", "--listen-admin-urls=https://localhost:1"}, "verifies nobody"},
   };
   for (const auto& [arguments, fault] : cases) {
     EXPECT_THAT(Parse(arguments), Fails(kInvalidArgument, fault)) << arguments[0];
   }
+}
+
+TEST(Flags, ForTlsMustFitTogetherOnlyIfAUrlIsHttps) {
+  constexpr std::string_view kClients = "--listen-metrics-urls=https://localhost:1";
+  constexpr std::string_view kPeers = "--listen-peer-urls=https://localhost:1";
+  const std::pair<Arguments, const char*> cases[] = {
+      {{"--cert-file=c", kClients}, "given together"},
+      {{"--auto-tls", "--client-cert-auth", kClients}, "need --trusted-ca-file"},
+      {{"--trusted-ca-file=ca", kClients}, "needs --cert-file"},
+      {{"--auto-tls", "--trusted-ca-file=ca", "--client-cert-auth", "--client-cert-optional",
+        kClients},
+       "contradict"},
+      {{"--auto-tls", "--client-crl-file=l", kClients}, "need --trusted-ca-file"},
+      {{"--auto-tls", "--client-cert-allowed-hostname=a", kClients}, "need --trusted-ca-file"},
+      {{"--auto-tls", "--tls-min-version=TLS1.3", "--tls-max-version=TLS1.2", kClients},
+       "is below"},
+      {{"--auto-tls", "--cipher-suites=TLS_AES_128_GCM_SHA256", "--tls-max-version=TLS1.2",
+        kClients},
+       "is below"},
+      {{"--peer-cert-file=c", kPeers}, "--peer-key-file"},
+      {{"--peer-crl-file=l", kPeers}, "--peer-trusted-ca-file"},
+      {{"--peer-cert-allowed-cn=a", kPeers}, "--peer-trusted-ca-file"},
+      {{"--peer-cert-allowed-cn=a", "--peer-cert-allowed-hostname=b", kPeers},
+       "exclude each other"},
+      {{"--peer-client-cert-file=c", kPeers}, "given together"},
+      {{"--peer-auto-tls", "--peer-client-cert-auth", kPeers}, "verifies nobody"},
+  };
+  for (const auto& [arguments, fault] : cases) {
+    EXPECT_THAT(Parse(arguments), Fails(kInvalidArgument, fault));
+    const Config plain = Parse({arguments.begin(), arguments.end() - 1}).value();
+    EXPECT_FALSE(plain.client_tls.enabled() || plain.peer_tls.enabled()) << fault;
+    EXPECT_THAT(NoticedNames(plain), ElementsAre(testing::EndsWith("-urls"))) << fault;
+  }
+}
+
+TEST(Flags, TakeGosIntegers) {
+  for (const std::string text : {"4096", "+4096", "4_096", "0x1000", "0X_10_00", "0o10000",
+                                 "010000", "0_10000", "0b1000000000000"}) {
+    EXPECT_EQ(Parse({"--max-txn-ops=" + text}).value().replica.max_txn_ops, 4096) << text;
+    EXPECT_EQ(Parse({"--election-timeout=" + text}).value().replica.election_timeout,
+              milliseconds(4096))
+        << text;
+  }
+  for (const std::string text :
+       {"", "_1", "1_", "1__0", "0x", "08", "0b2", "--1", "-1", "0x-1", "18446744073709551616"}) {
+    EXPECT_THAT(Parse({"--max-txn-ops=" + text}), Fails(kInvalidArgument, "--max-txn-ops")) << text;
+  }
+  EXPECT_EQ(Parse({"--max-txn-ops=18446744073709551615"}).value().replica.max_txn_ops, INT32_MAX);
+  EXPECT_EQ(Parse({"--auto-compaction-retention=010"}).value().replica.auto_compaction.keep_time,
+            std::chrono::hours(10));
+}
+
+TEST(Flags, WithAnOddValueThatEtcdTakesGiveANotice) {
+  const auto options = [](const Arguments& arguments) {
+    const Config config = Parse(arguments).value();
+    EXPECT_EQ(config.warnings.size(), 1) << arguments[0];
+    return config.replica;
+  };
+  EXPECT_EQ(options({"--bcrypt-cost=3"}).bcrypt_cost, 10);
+  EXPECT_EQ(options({"--max-learners=100"}).max_learners, 32);
+  EXPECT_EQ(options({"--corrupt-check-time=5\u00b5s"}).hash_check_interval,
+            std::chrono::minutes(1));
+  EXPECT_EQ(options({"--auto-compaction-retention=-5m"}).auto_compaction.keep_time, Duration{});
+  EXPECT_EQ(options({"--auto-compaction-retention=1s", "--auto-compaction-mode=revision"})
+                .auto_compaction.keep_revisions,
+            1'000'000'000);
+  EXPECT_THAT(NoticedNames(Parse({"--auth-token=jwt,key=a"}).value()), ElementsAre("--auth-token"));
+}
+
+TEST(Flags, ConfigureLogRotation) {
+  const auto rotation = [](const std::string& json) {
+    return Parse(
+        {"--enable-log-rotation", "--log-outputs=a.log", "--log-rotation-config-json=" + json});
+  };
+  const LogRotation set =
+      *rotation(
+           R"({"MaxSize":2,"maxage":3,"maxbackups":4,"localtime":true,"compress":true,"x":[]})")
+           .value()
+           .log_rotation;
+  EXPECT_EQ(set.max_bytes, 2 << 20);
+  EXPECT_EQ(set.max_age.count(), 3);
+  EXPECT_EQ(set.max_backups, 4);
+  EXPECT_TRUE(set.local_time && set.compress);
+  EXPECT_EQ(rotation(R"({"maxsize":0})").value().log_rotation->max_bytes, 100 << 20);
+  EXPECT_THAT(rotation(R"({"maxsize":"1"})"), Fails(kInvalidArgument, "maxsize must be"));
+  EXPECT_THAT(rotation("{maxsize:1}"), Fails(kInvalidArgument, "must be a JSON object"));
+  EXPECT_FALSE(Parse({"--log-rotation-config-json=unread"}).value().log_rotation);
 }
 
 TEST(Flags, SetTheReplicasOptions) {
@@ -164,14 +234,12 @@ TEST(Flags, IgnoredOnesGiveOneNoticeEach) {
 
 TEST(Flags, UnsupportedOnesAreRefusedUnlessOff) {
   for (const std::string_view flag :
-       {"--wal-dir=/wal", "--discovery=https://a.test/b", "--discovery-srv=a.test",
-        "--discovery-endpoints=a.test:1", "--proxy=on", "--enable-v2=true",
-        "--enable-log-rotation=true", "--experimental-enable-distributed-tracing=true",
-        "--feature-gates=SetMemberLocalAddr=true"}) {
+       {"--discovery=https://a.test/b", "--discovery-srv=a.test", "--discovery-endpoints=a.test:1",
+        "--proxy=on", "--enable-v2=true", "--experimental-enable-distributed-tracing=true"}) {
     EXPECT_THAT(Parse({flag}), Fails(kInvalidArgument, flag.substr(0, flag.find('='))));
     EXPECT_THAT(Parse({flag}), Fails(kInvalidArgument, "not supported"));
   }
-  EXPECT_OK(Parse({"--wal-dir=", "--proxy=off", "--enable-v2=false"}));
+  EXPECT_OK(Parse({"--proxy=off", "--enable-v2=false"}));
 }
 
 TEST(Flags, AreAllInTheManual) {

@@ -38,9 +38,22 @@ TEST(Variables, AreNamedInErrors) {
   EXPECT_THAT(Parse({"--name=a"}, {"ETCD_NAME=a"}),
               Fails(kInvalidArgument, "--name and ETCD_NAME are both set"));
   EXPECT_THAT(Parse({}, {"ETCD_BCRYPT_COST=high"}), Fails(kInvalidArgument, "ETCD_BCRYPT_COST: "));
-  EXPECT_THAT(Parse({}, {"ETCD_WAL_DIR=/wal"}),
-              Fails(kInvalidArgument, "ETCD_WAL_DIR: not supported"));
+  EXPECT_THAT(Parse({}, {"ETCD_PROXY=on"}), Fails(kInvalidArgument, "ETCD_PROXY: not supported"));
   EXPECT_TRUE(Parse({"--version"}, {"ETCD_BCRYPT_COST=high"})->show_version);
+}
+
+TEST(Variables, CountUnlessTheVersionIsAskedFor) {
+  EXPECT_EQ(Parse({"--version=false"}, {"ETCD_DATA_DIR=/a"}).value().replica.data_dir, "/a");
+}
+
+TEST(Variables, WithAFlagsOldNameGiveWay) {
+  const auto interval = [](const Arguments& arguments, const Arguments& environment) {
+    return Parse(arguments, environment).value().replica.hash_check_interval;
+  };
+  constexpr std::string_view kOld = "ETCD_EXPERIMENTAL_CORRUPT_CHECK_TIME=2m";
+  EXPECT_EQ(interval({"--corrupt-check-time=3m"}, {kOld}), minutes(3));
+  EXPECT_EQ(interval({}, {"ETCD_CORRUPT_CHECK_TIME=3m", kOld}), minutes(3));
+  EXPECT_EQ(interval({}, {kOld, "ETCD_CORRUPT_CHECK_TIME=3m"}), minutes(3));
 }
 
 TEST(Variables, ThatAreUnknownShareOneNotice) {
@@ -70,6 +83,7 @@ auth-token-ttl: 300
 watch-progress-notify-interval: 5m
 auto-compaction-retention: 1
 listen-peer-urls: https://127.0.0.1:1,https://127.0.0.1:2
+listen-metrics-urls: https://127.0.0.2:2
 log-outputs: [stdout, default]
 client-transport-security:
   cert-file: c
@@ -95,8 +109,9 @@ TEST_F(ConfigFileTest, ReadsTheSameHoweverItWasSaved) {
   for (const std::string& text :
        {std::string(kFile), "\xEF\xBB\xBF" + with("\n", "\r\n"),
         "---\n" + with("\n", "  \n\n") + "---\n", with("\n", "\r"), with("500", "\"500\""),
-        with(": 1\n", ": '1'\n"), with("5m", "300s"), with("5m", "300000000000"), with("300", "5m"),
-        with("true", "Yes"), with(" https://127.0.0.1:1,", " >\n  https://127.0.0.1:1,\n  ")}) {
+        with("500", "5e+02"), with("500", "0x1_f4"), with("name", "Name"), with(": 1\n", ": '1'\n"),
+        with("5m", "300s"), with("5m", "300000000000"), with("300", "5m"), with("true", "Yes"),
+        with(" https://127.0.0.1:1,", " >\n  https://127.0.0.1:1,\n  ")}) {
     SCOPED_TRACE(text);
     const absl::StatusOr<Config> config = Load(text);
     ASSERT_OK(config);
@@ -137,6 +152,28 @@ TEST_F(ConfigFileTest, AloneCountsAndSaysSo) {
               ElementsAre(EndsWith("etcd.yaml:2: colour"), "--name,ETCD_DATA_DIR"));
 }
 
+TEST_F(ConfigFileTest, NoticesWhatEtcdWouldIgnore) {
+  for (const char* text :
+       {"name: b\nname: a\n", "name: a\n---\nname: b\n", "<<: [{name: a}, {name: b}]\n",
+        "name: a\npeer-transport-security: {alowed-cn: b}\n",
+        "name: a\ncorrupt-check-time: 300\n"}) {
+    const Config config = Load(text).value();
+    EXPECT_EQ(config.replica.name, "a") << text;
+    EXPECT_EQ(config.warnings.size(), 1) << text;
+  }
+}
+
+TEST_F(ConfigFileTest, PrefersTheKeyThatEtcdReads) {
+  const std::string read =
+      "peer-transport-security: {cert-file: a, key-file: k}\ncorrupt-check-time: 3m\n";
+  const std::string ignored = "peer-cert-file: b\nexperimental-corrupt-check-time: 2m\n";
+  for (const std::string& text : {read + ignored, ignored + read}) {
+    const Config config = Load(text).value();
+    EXPECT_EQ(config.peer_tls.cert_file, "a");
+    EXPECT_EQ(config.replica.hash_check_interval, minutes(3));
+  }
+}
+
 TEST_F(ConfigFileTest, ThatSetsNothingIsNoticed) {
   EXPECT_THAT(NoticedNames(Load("# name: a\n").value()), ElementsAre(path_));
 }
@@ -144,14 +181,11 @@ TEST_F(ConfigFileTest, ThatSetsNothingIsNoticed) {
 TEST_F(ConfigFileTest, SaysWhatIsWrongAndWhere) {
   const std::pair<std::string, const char*> cases[] = {
       {"name: a\nbcrypt-cost: high\n", "etcd.yaml:2: bcrypt-cost: \"high\" must be"},
-      {"name: a\nname: b\n", "etcd.yaml:2: name: already set at"},
-      {"name: a\n---\ndata-dir: b\n", "several YAML documents"},
       {"data-dir: /zo\xEB\n", "etcd.yaml:1: data-dir: not UTF-8"},
+      {"&a\n<<: *a\n", "at most 32 in all"},
       {"name: [a\n", "not valid YAML"},
       {"ETCD_NAME=a\n", "etcd.yaml:1: expected lines of the form"},
       {"name:\n  data-dir: b\n", "check the indentation"},
-      {"corrupt-check-time: 300\n", "with its unit"},
-      {"peer-transport-security:\n  alowed-cn: a\n", "etcd.yaml:2: alowed-cn: "},
       {"discovery-config:\n  token: a\n", "there is no discovery"},
       {std::string(2 << 20, '#'), "over 1 MiB"},
   };

@@ -29,7 +29,7 @@ TEST(LogWriter, EveryLineIsWrittenOrCountedAndTheNewestAreKept) {
   int ends[2];
   ASSERT_EQ(pipe(ends), 0);
   const auto writer =
-      LogWriter::Start([&] { return ends[1]; },
+      LogWriter::Start([&]() -> WriteLogLine { return std::bind_front(WriteLine, ends[1]); },
                        [](uint64_t count) { return std::string(count, '-') + "\n"; },
                        std::chrono::minutes(1))
           .value();

@@ -5,9 +5,9 @@
 writes the current versions' fixtures with build/bin/quorate. Do that in the commit that raises a
 version. Never write a released version's fixture again.
 
-A fixture is a compressed tar file. It holds `data`, a killed member's directory; since directory
-format 2, `wal`, its --wal-dir; `objects`, its
-archive; and `expected.json`, which is what that member answered.
+A fixture is a compressed tar file. It holds `data`, a killed member's directory; `objects`, its
+archive; and `expected.json`, which is what that member answered. Since directory format 2, the
+encrypted fixture also holds `wal`, its --wal-dir. The plain one has its log in `data`.
 """
 
 import json
@@ -55,7 +55,6 @@ def unpack(fixture: Path, folder: Path) -> Json:
 
 def _write(cluster: Cluster, archive: Archive, folder: Path) -> None:
     member = cluster.new_member()
-    member.flags.append(f"--wal-dir={folder / 'wal'}")
     member.start()
     member.wait_healthy()
     enable_auth(member)
@@ -85,7 +84,7 @@ def _write(cluster: Cluster, archive: Archive, folder: Path) -> None:
     shutil.rmtree(member.data_dir / "state")
     # They hold no data, and a member makes them again.
     (member.data_dir / "reserve").unlink()
-    (folder / "wal/reserve").unlink()
+    (folder / "wal/reserve").unlink(missing_ok=True)
     shutil.copytree(member.data_dir, folder / "data", dirs_exist_ok=True)
     for key in archive.objects():
         file = folder / "objects" / key.removeprefix(archive.prefix + "/")
@@ -99,6 +98,7 @@ def write_fixture(s3: S3Server, scratch: Path, encrypted: bool) -> None:
         archive = Archive(s3, scratch / "archive")
         if encrypted:
             archive.encrypt()
+            cluster.flags.append(f"--wal-dir={scratch / 'fixture/wal'}")
         _write(cluster, archive, scratch / "fixture")
     with tarfile.open(current_fixture(encrypted), "w:xz") as tar:
         tar.add(scratch / "fixture", arcname=".")

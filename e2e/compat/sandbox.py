@@ -13,7 +13,6 @@ from e2e.compat.programs import Program
 from e2e.process.clients import TIMEOUT
 from e2e.waiting import wait_for
 
-ETCD = os.environ.get("ETCD", "etcd")
 # The source address of the default route, which leads nowhere.
 DEFAULT_HOST = "127.0.0.9"
 READY = "ready to serve client requests"

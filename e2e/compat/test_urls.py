@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from e2e.compat.sandbox import DEFAULT_HOST, ETCD, Sandbox, flags_at, serves
+from e2e.compat.sandbox import DEFAULT_HOST, Sandbox, flags_at, serves
+from e2e.real_etcd import ETCD
 from e2e.process.members import QUORATE, CertificateAuthority
 
 SEED = int(os.environ.get("QUORATE_SEED", "1"))

@@ -6,7 +6,8 @@ writes the current versions' fixtures with build/bin/quorate. Do that in the com
 version. Never write a released version's fixture again.
 
 A fixture is a compressed tar file. It holds `data`, a killed member's directory; `objects`, its
-archive; and `expected.json`, which is what that member answered.
+archive; and `expected.json`, which is what that member answered. Since directory format 2, the
+encrypted fixture also holds `wal`, its --wal-dir. The plain one has its log in `data`.
 """
 
 import json
@@ -81,8 +82,9 @@ def _write(cluster: Cluster, archive: Archive, folder: Path) -> None:
     member.kill()
 
     shutil.rmtree(member.data_dir / "state")
-    # It holds no data, and a member makes it again.
+    # They hold no data, and a member makes them again.
     (member.data_dir / "reserve").unlink()
+    (folder / "wal/reserve").unlink(missing_ok=True)
     shutil.copytree(member.data_dir, folder / "data", dirs_exist_ok=True)
     for key in archive.objects():
         file = folder / "objects" / key.removeprefix(archive.prefix + "/")
@@ -96,6 +98,7 @@ def write_fixture(s3: S3Server, scratch: Path, encrypted: bool) -> None:
         archive = Archive(s3, scratch / "archive")
         if encrypted:
             archive.encrypt()
+            cluster.flags.append(f"--wal-dir={scratch / 'fixture/wal'}")
         _write(cluster, archive, scratch / "fixture")
     with tarfile.open(current_fixture(encrypted), "w:xz") as tar:
         tar.add(scratch / "fixture", arcname=".")

@@ -6,7 +6,7 @@ std::span<const Target> Targets() {
   static const Target kAll[] = {kHttp,      kHttpLimits,   kCalls,      kChannel,  kPeerFrames,
                                 kHandshake, kLog,          kBolt,       kSnapshot, kSealed,
                                 kArchive,   kArchiveNames, kS3Answers,  kS3Place,  kUrl,
-                                kSchedule,  kDuration,     kQuantity,   kToken,    kJwt,
+                                kSchedule,  kDuration, kInteger,     kQuantity,   kToken,    kJwt,
                                 kWebSocket, kGzip,         kJsonRequest, kCertificates};
   return kAll;
 }

@@ -1,7 +1,6 @@
 // Parsers for the values that only a member's flags take.
 #pragma once
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -16,8 +15,5 @@ inline auto UrlsOr(std::string_view fallback) {
     return flags::Urls(flags::List(text).empty() ? fallback : text);
   };
 }
-
-// Parses "simple", which gives nullopt, or "jwt" and its options.
-absl::StatusOr<std::optional<service::JwtOptions>> TokenKind(std::string_view text);
 
 }  // namespace quorate::cli

@@ -3,8 +3,8 @@
 import pytest
 
 from e2e.compat.sandbox import Sandbox, flags_at, serves
-from e2e.real_etcd import ETCD
 from e2e.process.members import QUORATE, CertificateAuthority
+from e2e.real_etcd import ETCD
 from e2e.waiting import wait_for
 
 FIRST = "127.0.0.1:2379"

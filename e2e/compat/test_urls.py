@@ -6,8 +6,8 @@ import random
 import pytest
 
 from e2e.compat.sandbox import DEFAULT_HOST, Sandbox, flags_at, serves
-from e2e.real_etcd import ETCD
 from e2e.process.members import QUORATE, CertificateAuthority
+from e2e.real_etcd import ETCD
 
 SEED = int(os.environ.get("QUORATE_SEED", "1"))
 LOCAL = "127.0.0.1:2379"

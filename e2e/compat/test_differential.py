@@ -25,6 +25,7 @@ OTHER_METHODS = {"Maintenance/Alarm", "Maintenance/HashKV", "Maintenance/Status"
 
 REPLY_FIELDS = {
     "KV/Range": "kvs more count lease",
+    "KV/RangeStream": "kvs count",
     "KV/Put": "prev_kv",
     "KV/DeleteRange": "deleted prev_kvs",
     "KV/Txn": "succeeded response_range response_put response_delete_range response_txn",
@@ -70,6 +71,8 @@ etcdserver: permission is not granted to the role
 etcdserver: authentication is not enabled
 etcdserver: invalid auth token
 etcdserver: invalid auth management
+RangeStream does not support custom sort orders
+RangeStream does not support revision filters
 bcrypt: password length exceeds 72 bytes
 election: no leader
 election: not leader

@@ -79,6 +79,12 @@ def _metadata(token: str) -> list[tuple[str, str]]:
     return [("token", token)] if token else []
 
 
+def merged(chunks: list[Message]) -> Message:
+    """The response of a Range, from the chunks of a RangeStream."""
+    keys = [each for chunk in chunks for each in chunk.get("kvs", [])]
+    return chunks[-1] | ({"kvs": keys} if keys else {})
+
+
 class Stream:
     """A call that stays open until its `with` block ends."""
 
@@ -114,6 +120,17 @@ class Stream:
         if isinstance(reply, Refused):
             raise reply
         return _decode(self._name, reply)
+
+    def receive_all(self) -> list[Message]:
+        """The replies up to the stream's end. Raises Refused if it ends with an error."""
+        replies = []
+        try:
+            while True:
+                replies.append(self.receive())
+        except Refused as end:
+            if end.code != 0:
+                raise
+        return replies
 
     def __enter__(self) -> "Stream":
         return self
@@ -160,6 +177,13 @@ class Connection:
         except grpc.RpcError as error:
             raise refusal_of(error) from None
         return _decode(name, reply)
+
+    def range_chunks(self, request: Message, token: str = "") -> list[Message]:
+        """The parts of a RangeStream's response."""
+        with self.open("KV/RangeStream", token) as stream:
+            stream.send(request)
+            stream.half_close()
+            return [reply["range_response"] for reply in stream.receive_all()]
 
     def open(self, name: str, token: str = "") -> Stream:
         return Stream(self._channel, name, token)

@@ -8,20 +8,8 @@ from e2e.process.caps import MIB, capped, fill, peak_memory, under
 from e2e.process.clients import Refused
 from e2e.process.frames import Wire
 from e2e.process.proxies import Proxy, enable_auth_for_proxy
-from e2e.process.rpc import Connection
+from e2e.process.rpc import Connection, merged
 from e2e.process.runbooks import add_member
-
-
-def streamed(user, request):
-    """The chunks of a stream that ends well."""
-    stream = user.open("KV/RangeStream")
-    stream.send(request)
-    stream.half_close()
-    chunks = []
-    with pytest.raises(Refused, match="the stream has ended"):
-        while True:
-            chunks.append(stream.receive()["range_response"])
-    return chunks
 
 
 @pytest.mark.parametrize("flags", [None, [], ["--namespace=ns/"]], ids=str)
@@ -31,10 +19,9 @@ def test_the_chunks_merge_into_the_response_of_a_range(cluster, connect, flags):
     user = connect(member if flags is None else Proxy([member], *flags))
     fill(user.connection, b"k", 40, bytes(50_000))
     for request in [under(b"k"), {"key": b"k", "range_end": b"\0", "limit": 33}]:
-        *chunks, last = streamed(user, request)
-        assert chunks and all(chunk.keys() == {"kvs"} for chunk in chunks)
-        last["kvs"] = [kv for chunk in [*chunks, last] for kv in chunk["kvs"]]
-        assert last == user.call("KV/Range", request)
+        chunks = user.connection.range_chunks(request)
+        assert len(chunks) > 1 and all(chunk.keys() == {"kvs"} for chunk in chunks[:-1])
+        assert merged(chunks) == user.call("KV/Range", request)
 
 
 @pytest.mark.parametrize("proxied", [False, True], ids=["member", "proxy"])

@@ -108,7 +108,7 @@ class Requests:
     def key_call(self) -> Call:
         name, make = self._pick(
             [("Range", self.range), ("Put", self.put), ("Txn", self.txn)] * 3
-            + [("DeleteRange", self.delete)]
+            + [("DeleteRange", self.delete), ("RangeStream", self.range)]
         )
         return f"KV/{name}", make()
 

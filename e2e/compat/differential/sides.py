@@ -13,7 +13,7 @@ from typing import Any
 from unittest.mock import ANY
 
 from e2e.process.clients import Refused
-from e2e.process.rpc import Connection, Message, Stream
+from e2e.process.rpc import Connection, Message, Stream, merged
 from e2e.real_etcd import etcd_version
 
 
@@ -93,7 +93,10 @@ class Side:
 
     def ask(self, name: str, request: Message, caller: str) -> Response:
         try:
-            reply = self._connection.call(name, request, self.token(caller))
+            if name == "KV/RangeStream":
+                reply = merged(self._connection.range_chunks(request, self.token(caller)))
+            else:
+                reply = self._connection.call(name, request, self.token(caller))
         except Refused as error:
             return Error(error.code, error.message)
         if (field := _UNORDERED.get(name)) in reply:
@@ -109,7 +112,7 @@ class Side:
                 used = reply["grantedTTL"] - reply.get("TTL", 0)
                 if -1 <= used <= time.monotonic() - self._started + 1:
                     reply["TTL"] = "what is left"
-            case "KV/Range" | "KV/Txn" if etcd_version() >= (3, 7):
+            case "KV/Range" | "KV/RangeStream" | "KV/Txn" if etcd_version() >= (3, 7):
                 # etcd leaves them out.
                 _drop_leases_of_keys_only(request, reply)
             case "Maintenance/Status":
@@ -189,7 +192,7 @@ class Etcd(Side):
         request = copy.deepcopy(request)
         for part in parts(request):
             # With no order, etcd would sort only the first keys of the range.
-            if part.get("sort_target") and not part.get("sort_order"):
+            if part.get("sort_target") and not (part.get("sort_order") or part.get("count_only")):
                 part["sort_order"] = 1
         answer = self._ask_as_of_3_7(name, request, caller)
         if isinstance(answer, Error):
@@ -235,8 +238,20 @@ class Etcd(Side):
             self._extra_auth_changes += 2
 
 
+def _why_not_streamed(request: Message) -> Error | None:
+    if not request.get("key"):
+        return None
+    if request.get("sort_order") and (request["sort_order"] != 1 or request.get("sort_target")):
+        return Error(12, "RangeStream does not support custom sort orders")
+    if any(field.startswith(("min_", "max_")) and value for field, value in request.items()):
+        return Error(12, "RangeStream does not support revision filters")
+    return None
+
+
 class Etcd36(Etcd):
     def _ask_as_of_3_7(self, name: str, request: Message, caller: str) -> Response:
+        if name == "KV/RangeStream":
+            return _why_not_streamed(request) or super()._ask_as_of_3_7("KV/Range", request, caller)
         answer = super()._ask_as_of_3_7(name, request, caller)
         if name == "Auth/AuthStatus" and answer in (_DENIED, _NO_USER, _NO_NAME):
             return super()._ask_as_of_3_7(name, request, ROOT)

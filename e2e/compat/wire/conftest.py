@@ -7,12 +7,13 @@ from e2e.compat.wire import servers
 from e2e.compat.wire.raw_http import Listener
 from e2e.process.members import QUORATE, Member
 from e2e.process.proxies import Proxy
+from e2e.real_etcd import ETCD
 
 
 @pytest.fixture(scope="package")
 def etcd(tmp_path_factory: pytest.TempPathFactory) -> Iterator[servers.Servers]:
     with ExitStack() as stack:
-        yield servers.start(stack, tmp_path_factory.mktemp("etcd"), "etcd")
+        yield servers.start(stack, tmp_path_factory.mktemp("etcd"), ETCD)
 
 
 @pytest.fixture(scope="package")

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "member/cli/config/flags.h"
+#include "member/cli/config/initial_cluster.h"
 #include "member/cli/config/memory_sizes.h"
 #include "member/cli/config/urls.h"
 #include "member/common/base/utf8.h"
@@ -118,8 +119,9 @@ const char* PeerTlsError(const Config& config) {
 
 bool UsesPeerTls(const Config& config) {
   const auto is_tls = [](const InitialPeer& peer) { return peer.url.tls; };
+  const absl::StatusOr<std::vector<InitialPeer>> listed = ParsePeers(config.initial_cluster);
   return AnyTls(config.listen_peer_urls) || AnyTls(config.advertise_peer_urls) ||
-         !config.listen_admin_urls.empty() || std::ranges::any_of(config.initial_cluster, is_tls);
+         !config.listen_admin_urls.empty() || (listed.ok() && std::ranges::any_of(*listed, is_tls));
 }
 
 // Templates often set TLS flags whether or not the URLs are https. As in etcd, flags that no URL

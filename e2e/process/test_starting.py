@@ -1,5 +1,7 @@
 """What systemd, installers and scripts that were made for etcd expect of a start."""
 
+import os
+import signal
 import socket
 import uuid
 
@@ -70,6 +72,16 @@ def test_a_member_serves_although_systemds_socket_is_gone(cluster, monkeypatch):
     monkeypatch.setenv("NOTIFY_SOCKET", "/nowhere/notify")
     (member,) = cluster.start(1)
     wait_for("a warning", lambda: "cannot notify systemd" in member.log())
+
+
+def test_signals_that_etcd_ignores_stop_neither_a_member_nor_a_proxy(cluster):
+    (member,) = cluster.start(1)
+    proxy = Proxy([member], f"--endpoints={member.client_url}/")
+    for server in (proxy, member):
+        for ignored in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM):
+            os.kill(server.pid, ignored)
+        Gateway(server).put("a", "1")
+        assert server.stop() == 0
 
 
 def test_other_files_in_the_data_directory_are_left_alone(cluster):

@@ -152,7 +152,9 @@ absl::StatusOr<net::Url> UrlOrAddress(const std::string& text, bool tls) {
 
 absl::StatusOr<std::vector<net::Url>> Endpoints(const std::string& text, bool tls) {
   std::vector<net::Url> urls;
-  for (const std::string& item : List(text)) {
+  for (std::string item : List(text)) {
+    // etcd's client takes that, although its server does not.
+    if (item.starts_with("http") && item.ends_with('/')) item.pop_back();
     QUORATE_ASSIGN_OR_RETURN(urls.emplace_back(), UrlOrAddress(item, tls));
     if (urls.back().tls != urls.front().tls) {
       return absl::InvalidArgumentError("some are http and some https; give all the same scheme");

@@ -1,6 +1,7 @@
 // The functions of pki.h that parse and verify certificates.
 #include <openssl/err.h>
 
+#include "member/common/net/certificate_names.h"
 #include "member/common/net/chain_verification.h"
 #include "operator/pki/pki.h"
 #include "operator/pki/x509.h"
@@ -32,7 +33,7 @@ absl::StatusOr<CertificateInfo> Describe(std::string_view pem) {
 std::optional<std::string> AsAddress(const std::string& text) {
   const Owned<ASN1_OCTET_STRING, ASN1_OCTET_STRING_free> bytes(a2i_IPADDRESS(text.c_str()));
   if (!bytes) return std::nullopt;
-  return AddressOf(bytes.get());
+  return net::IpText(net::BytesOf(bytes.get()));
 }
 
 absl::StatusOr<std::string> NormalizePem(std::string_view pem) {

@@ -43,9 +43,6 @@ absl::StatusOr<Identity> ReadIdentity(const KeyPair& pair);
 std::string WriteCertificate(const X509* certificate);
 KeyPair WriteIdentity(const Identity& identity);
 
-// Empty unless the bytes are an IPv4 or an IPv6 address.
-std::string AddressOf(const ASN1_OCTET_STRING* bytes);
-
 CertificateInfo InfoOf(X509* certificate);
 
 }  // namespace quorate::pki

@@ -30,6 +30,15 @@ constexpr std::string_view kPeerSection = "peer-transport-security";
 constexpr std::string_view kDiscoverySection = "discovery-config";
 constexpr std::string_view kSocketSection = "socket-options";
 
+// etcd also reads keys that are the names of its Go fields, and has no other key for a CRL. Such a
+// key may protect a port, so it is never ignored.
+constexpr std::string_view kClientFields = "clienttlsinfo";
+constexpr std::string_view kPeerFields = "peertlsinfo";
+constexpr std::string_view kHostsField = "hostwhitelist";
+
+constexpr std::string_view kSections[] = {kClientSection, kPeerSection, kSocketSection,
+                                          kClientFields, kPeerFields};
+
 // The placeholders of the flags that take a number.
 constexpr std::string_view kNumeric[] = {"BYTES", "COST",    "COUNT", "DURATION",
                                          "MS",    "SECONDS", "YEARS"};
@@ -52,7 +61,16 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
   return text;
 }
 
+bool HoldsGoFields(std::string_view section) {
+  return section == kClientFields || section == kPeerFields;
+}
+
+// Empty for a Go field that has no flag.
 std::string FlagName(std::string_view section, const std::string& key) {
+  if (HoldsGoFields(section)) {
+    if (key != "crlfile") return "";
+    return section == kPeerFields ? "peer-crl-file" : "client-crl-file";
+  }
   if (section == kDiscoverySection) return "discovery-" + (key == "username" ? "user" : key);
   if (section.empty()) return key;
   if (section == kSocketSection) return "socket-" + key;
@@ -137,10 +155,10 @@ class Reader {
     for (const YamlEntry& entry : *entries) {
       if (entry.overridden) {
         Warn("repeated key ignored", Source(entry.key), "as in etcd, the last one counts");
-      } else if (section == kDiscoverySection ? entry.value.IsMap() : entry.name == kDiscoverySection) {
+      } else if (section == kDiscoverySection ? entry.value.IsMap()
+                                              : entry.name == kDiscoverySection) {
         QUORATE_RETURN_IF_ERROR(ReadSection(kDiscoverySection, entry.value));
-      } else if (section.empty() && (entry.name == kClientSection || entry.name == kPeerSection ||
-                                     entry.name == kSocketSection)) {
+      } else if (section.empty() && std::ranges::count(kSections, entry.name) > 0) {
         QUORATE_RETURN_IF_ERROR(ReadSection(entry.name, entry.value));
       } else {
         QUORATE_RETURN_IF_ERROR(ReadEntry(section, entry));
@@ -155,6 +173,11 @@ class Reader {
     const std::string name = FlagName(section, entry.name);
     const Flag* flag =
         IsOnlyForCommandLine(name) || name == "config-file" ? nullptr : FindFlag(name);
+    if (HoldsGoFields(section) ? flag == nullptr : name == kHostsField) {
+      return absl::InvalidArgumentError(fmt::format(
+          "{}: of etcd's Go fields only CRLFile is read; use the key that has the flag's name",
+          source));
+    }
     if (flag == nullptr) {
       Warn("unknown key ignored", source,
            section.empty() ? "it names no flag" : fmt::format("{} has no such key", section));

@@ -77,7 +77,7 @@ const char* ClientTlsError(const Config& config) {
     return "--client-cert-auth and --client-cert-optional need --trusted-ca-file";
   }
   if (ChecksCertificates(client) && client.ca_file.empty()) {
-    return "--client-crl-file and --client-cert-allowed-hostname need --trusted-ca-file";
+    return "--client-crl-file and --client-cert-allowed-* need --trusted-ca-file";
   }
   if (config.client_cert_auth && config.client_cert_optional) {
     return "--client-cert-auth and --client-cert-optional contradict each other; drop one";

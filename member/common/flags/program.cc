@@ -20,6 +20,8 @@ void PrepareProcess() {
   google::protobuf::SetLogHandler(nullptr);
   // A log reader that goes away must not kill the process.
   std::signal(SIGPIPE, SIG_IGN);
+  // etcd ignores these too, and tools such as logrotate send them.
+  for (const int ignored : {SIGUSR1, SIGUSR2, SIGALRM}) std::signal(ignored, SIG_IGN);
   // The soft limit is often 1024, for the sake of programs that use select.
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);

@@ -176,6 +176,27 @@ TEST_F(ConfigFileTest, NoticesWhatEtcdWouldIgnore) {
   }
 }
 
+TEST_F(ConfigFileTest, IgnoresNoKeyWithWhichEtcdProtectsAPort) {
+  const std::string files = "cert-file: a, key-file: k, trusted-ca-file: c";
+  const Config config = Load(
+                            "listen-client-urls: https://127.0.0.1:1\n"
+                            "client-transport-security: {allowed-cn: [root], " +
+                            files +
+                            "}\n"
+                            "peer-transport-security: {" +
+                            files +
+                            "}\n"
+                            "ClientTLSInfo: {CRLFile: x}\nPeerTLSInfo: {CRLFile: y}\n")
+                            .value();
+  EXPECT_THAT(config.client_tls.allowed_common_names, ElementsAre("root"));
+  EXPECT_EQ(config.client_tls.crl_file, "x");
+  EXPECT_EQ(config.peer_tls.crl_file, "y");
+  for (const char* text : {"PeerTLSInfo: {AllowedCN: a}", "ClientTLSInfo: {MinVersion: 772}",
+                           "HostWhitelist: {a.test: {}}"}) {
+    EXPECT_THAT(Load(text), Fails(kInvalidArgument, "only CRLFile is read"));
+  }
+}
+
 TEST_F(ConfigFileTest, PrefersTheKeyThatEtcdReads) {
   const std::string read =
       "peer-transport-security: {cert-file: a, key-file: k}\ncorrupt-check-time: 3m\n";

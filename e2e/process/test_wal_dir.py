@@ -146,6 +146,33 @@ def test_the_log_moves_out_and_on_and_back(cluster, disks):
     assert not (inside / "reserve").exists()
 
 
+@pytest.mark.parametrize("copied", ["while stopped", "while running"])
+def test_after_a_crash_the_log_moves_out_only_once_it_is_known_to_be_the_newest(
+    cluster, disks, copied
+):
+    member = cluster.new_member()
+    inside = member.data_dir / "wal"
+    write(member, "", "a")
+    if copied == "while stopped":
+        shutil.copytree(inside, disks / "older")
+    client = serve(member, "")
+    if copied == "while running":
+        with member.paused():
+            shutil.copytree(inside, disks / "older")
+    client.put("b", "value")
+    member.kill()
+
+    move_files(inside, disks / "newest")
+    assert_refused(member, disks / "older", "did not stop cleanly")
+    save = ["save", f"--data-dir={member.data_dir}", f"--wal-dir={disks / 'older'}"]
+    assert "could be an older copy" in snapshot(*save, cluster.folder / "saved.db").stderr
+    move_files(disks / "newest", inside)
+    write(member, "", "c")
+    move_files(inside, disks / "newest")
+    assert_refused(member, disks / "older", "an older copy")
+    assert write(member, disks / "newest", "d") == set("abcd")
+
+
 def test_two_processes_do_not_share_it(cluster, disks):
     member, twin, blank, second_blank = (cluster.new_member() for _ in range(4))
     write(member, disks / "wal", "k")

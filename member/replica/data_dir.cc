@@ -1,5 +1,6 @@
 #include "member/replica/data_dir.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "member/common/base/hash.h"
@@ -56,6 +57,19 @@ absl::StatusOr<std::unique_ptr<File>> CreateAndLock(Disk& disk, const std::strin
       "{} is in use by another process; stop it, or give {} another directory", path, flag));
 }
 
+// Whether the log is inside the data directory, and stays there.
+bool HoldsOwnLog(Disk& disk, const Options& options, const api::Identity& identity) {
+  if (!options.wal_dir.empty() || !identity.wal_dir().empty()) return false;
+  const auto names = disk.List(WalPath(options.data_dir, ""));
+  return names.ok() && std::ranges::any_of(*names, wal::IsLogFile) &&
+         DataDir::CheckPresent(disk, options.data_dir, Incarnation{identity.incarnation()}).ok();
+}
+
+absl::Status RemoveStamp(Disk& disk, const std::string& directory) {
+  QUORATE_RETURN_IF_ERROR(disk.Remove(JoinPath(directory, kWalStampFile)));
+  return disk.SyncDirectory(directory);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
@@ -85,7 +99,15 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
 
 // Every copy of the log that was made before this stop is now recognised as older.
 DataDir::~DataDir() {
-  if (wal_stamps_) wal_stamps_->Advance().IgnoreError();
+  if (wal_stamps_) {
+    wal_stamps_->Advance().IgnoreError();
+    return;
+  }
+  // If the stamps are not written, the log only cannot be moved before another start and stop.
+  Disk& disk = environment_.disk;
+  if (blank() || !HoldsOwnLog(disk, options_, identity_)) return;
+  const auto last = ReadWalStamp(disk, wal_options().directory).value_or(std::nullopt);
+  OpenStamps(last.value_or(WalStamp()).count + 1).IgnoreError();
 }
 
 absl::Status DataDir::CheckWalDir(const api::Identity& identity) const {
@@ -107,10 +129,11 @@ absl::Status DataDir::LockWalDir(const api::Identity& identity) {
 absl::Status DataDir::FollowLog() {
   const bool was_inside = identity_.wal_dir().empty();
   const bool inside = options_.wal_dir.empty();
+  Disk& disk = environment_.disk;
+  if (HoldsOwnLog(disk, options_, identity_)) return RemoveStamp(disk, options_.data_dir);
   if (was_inside && inside) return absl::OkStatus();
   if (was_inside) QUORATE_RETURN_IF_ERROR(CheckMovedLog());
 
-  Disk& disk = environment_.disk;
   const std::string path = wal_options().directory;
   QUORATE_ASSIGN_OR_RETURN(const std::optional<WalStamp> with_log, ReadWalStamp(disk, path));
   QUORATE_ASSIGN_OR_RETURN(const std::optional<WalStamp> with_data,
@@ -129,7 +152,8 @@ absl::Status DataDir::FollowLog() {
   QUORATE_RETURN_IF_ERROR(DescribeLogPlace(identity));
   if (identity.wal_dir() == identity_.wal_dir()) return absl::OkStatus();
   LogInfo("the log has moved from={} to={}", WalPath(options_.data_dir, identity_.wal_dir()), path);
-  return Save(identity);
+  QUORATE_RETURN_IF_ERROR(Save(identity));
+  return inside ? RemoveStamp(disk, options_.data_dir) : absl::OkStatus();
 }
 
 absl::Status DataDir::CheckMovedLog() const {

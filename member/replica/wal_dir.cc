@@ -147,7 +147,18 @@ absl::Status CheckWalDirIsOwn(Disk& disk, const std::string& data_dir, const std
       found ? Raw(found->owner) == identity.incarnation()
             : !absl::IsDataLoss(wal::Mark::Read(disk, path, identity.incarnation()).status());
   if (!own) return LogOfAnother(path, last_place);
-  if (found ? !expected || found->count >= expected->count : was_inside) return absl::OkStatus();
+  if (std::error_code missing; was_inside && fs::equivalent(last_place, path, missing)) {
+    return absl::OkStatus();
+  }
+  // A log inside the data directory is stamped only at a stop, and a start removes `expected`.
+  if (!expected) {
+    return WrongWalDir(
+        "this member did not stop cleanly, or last ran an earlier version, so {} could be an older "
+        "copy of its log; put the newest log back into {}, start and stop the member without "
+        "--wal-dir, and then move the log",
+        path, last_place);
+  }
+  if (found && found->count >= expected->count) return absl::OkStatus();
   return WrongWalDir(
       "{} holds an older copy of this member's log, which was last in {}; mount its disk, and set "
       "--wal-dir to where the newest log is, or replace this member if that log is lost",

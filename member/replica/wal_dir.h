@@ -27,7 +27,7 @@ absl::Status CheckWalDirIsUnused(Disk& disk, const std::string& wal_dir,
 absl::Status CheckWalDirIsOwn(Disk& disk, const std::string& data_dir, const std::string& wal_dir,
                               const api::Identity& identity);
 
-// A log in the data directory gets no stamps. So when it is moved out, only the state can show that
+// An earlier version leaves the stamps as they are. If one ran last, only the state can show that
 // `wal_dir` has an older copy: it has then `applied` more than the log's `reach`.
 absl::Status CheckMovedLogIsCurrent(const std::string& wal_dir, const api::Position& reach,
                                     const api::Position& applied);

@@ -173,11 +173,41 @@ def test_after_a_crash_the_log_moves_out_only_once_it_is_known_to_be_the_newest(
     assert write(member, disks / "newest", "d") == set("abcd")
 
 
+@pytest.mark.parametrize("lost", ["mark", "*.wal", "the tail"])
+def test_an_incomplete_copy_is_refused_and_leaves_the_original_valid(cluster, disks, lost):
+    member = cluster.new_member()
+    serve(member, disks / "wal").put("a", "x" * 20_000)
+    member.kill()
+    shutil.copytree(disks / "wal", disks / "copy")
+    if lost == "the tail":
+        segment = max(disks.glob("copy/*.wal"))
+        whole = segment.read_bytes()
+        segment.write_bytes(whole[:5_000].ljust(len(whole), b"\0"))
+    else:
+        max(disks.glob(f"copy/{lost}")).write_bytes(b"")
+    launch(member, disks / "copy")
+    assert member.wait_for_exit() == 1
+    assert write(member, disks / "wal", "b") == set("ab")
+
+
+def test_the_log_of_a_copy_of_the_member_that_has_run_since_is_refused(cluster, disks):
+    member, drill = cluster.new_member(), cluster.new_member()
+    write(member, disks / "wal", "a")
+    shutil.copytree(member.data_dir, drill.data_dir)
+    shutil.copytree(disks / "wal", disks / "drill")
+    for key in "xyz":
+        write(drill, disks / "drill", key)
+    assert_refused(member, disks / "drill", "another copy of the data directory")
+    write(member, disks / "wal", "b")
+    assert_refused(member, disks / "drill", "another copy of the data directory")
+    assert write(member, disks / "wal", "c") == set("abc")
+
+
 def test_two_processes_do_not_share_it(cluster, disks):
     member, twin, blank, second_blank = (cluster.new_member() for _ in range(4))
-    write(member, disks / "wal", "k")
-    shutil.copytree(member.data_dir, twin.data_dir)
     serve(member, disks / "wal")
+    with member.paused():
+        shutil.copytree(member.data_dir, twin.data_dir)
     launch(twin, disks / "wal")
     assert twin.wait_for_exit() == 1
     assert "in use by another process" in twin.log()
@@ -211,6 +241,8 @@ def test_export_and_restore(cluster, disks, place):
     before = files_in(disks)
     assert "holds a member's log" in snapshot(*restore, f"--wal-dir={disks / 'moved'}").stderr
     assert files_in(disks) == before
+    staging = f"--wal-dir={restored.data_dir}.unfinished-restore/wal"
+    assert "give --wal-dir another directory" in snapshot(*restore, staging).stderr
     wal = cluster.folder / place
     result = snapshot(*restore, f"--wal-dir={wal}")
     assert result.returncode == 0, result.stderr

@@ -44,6 +44,15 @@ absl::Status CheckUndamaged(const engine::Engine& engine) {
   return absl::IsDataLoss(read) ? read : absl::OkStatus();
 }
 
+// See wal_stamps.h. After a failure, the log only cannot be moved before another start and stop.
+void StampLogForMoving(replica::Environment& environment, const std::string& data_dir,
+                       Incarnation incarnation) {
+  const auto run = static_cast<uint64_t>(environment.clock.Wall().time_since_epoch().count());
+  replica::WalStamps::Open({environment.disk, JoinPath(data_dir, replica::kWalFolder)},
+                           {environment.disk, data_dir}, {incarnation, /*count=*/1, run})
+      .IgnoreError();
+}
+
 }  // namespace
 
 Host::Host(replica::Options options, replica::Environment environment)
@@ -381,7 +390,10 @@ void Host::OnDisconnected(MemberId peer) {
 
 void Host::Stop(Task done) {
   if (!running()) return done();
-  replica_->Stop(std::move(done));
+  replica_->Stop([this, done = std::move(done)]() mutable {
+    if (options_.wal_dir.empty()) StampLogForMoving(environment_, options_.data_dir, incarnation());
+    done();
+  });
 }
 
 }  // namespace quorate::host

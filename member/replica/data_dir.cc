@@ -5,6 +5,7 @@
 
 #include "member/common/base/hash.h"
 #include "member/common/base/log.h"
+#include "member/replica/log_recovery.h"
 #include "member/replica/unused_directory.h"
 #include "member/replica/wal_dir.h"
 #include "member/store/store.h"
@@ -57,14 +58,6 @@ absl::StatusOr<std::unique_ptr<File>> CreateAndLock(Disk& disk, const std::strin
       "{} is in use by another process; stop it, or give {} another directory", path, flag));
 }
 
-// Whether the log is inside the data directory, and stays there.
-bool HoldsOwnLog(Disk& disk, const Options& options, const api::Identity& identity) {
-  if (!options.wal_dir.empty() || !identity.wal_dir().empty()) return false;
-  const auto names = disk.List(WalPath(options.data_dir, ""));
-  return names.ok() && std::ranges::any_of(*names, wal::IsLogFile) &&
-         DataDir::CheckPresent(disk, options.data_dir, Incarnation{identity.incarnation()}).ok();
-}
-
 absl::Status RemoveStamp(Disk& disk, const std::string& directory) {
   QUORATE_RETURN_IF_ERROR(disk.Remove(JoinPath(directory, kWalStampFile)));
   return disk.SyncDirectory(directory);
@@ -99,15 +92,7 @@ absl::StatusOr<std::unique_ptr<DataDir>> DataDir::Open(const Options& options,
 
 // Every copy of the log that was made before this stop is now recognised as older.
 DataDir::~DataDir() {
-  if (wal_stamps_) {
-    wal_stamps_->Advance().IgnoreError();
-    return;
-  }
-  // If the stamps are not written, the log only cannot be moved before another start and stop.
-  Disk& disk = environment_.disk;
-  if (blank() || !HoldsOwnLog(disk, options_, identity_)) return;
-  const auto last = ReadWalStamp(disk, wal_options().directory).value_or(std::nullopt);
-  OpenStamps(last.value_or(WalStamp()).count + 1).IgnoreError();
+  if (wal_stamps_) wal_stamps_->Advance().IgnoreError();
 }
 
 absl::Status DataDir::CheckWalDir(const api::Identity& identity) const {
@@ -130,17 +115,23 @@ absl::Status DataDir::FollowLog() {
   const bool was_inside = identity_.wal_dir().empty();
   const bool inside = options_.wal_dir.empty();
   Disk& disk = environment_.disk;
-  if (HoldsOwnLog(disk, options_, identity_)) return RemoveStamp(disk, options_.data_dir);
-  if (was_inside && inside) return absl::OkStatus();
-  if (was_inside) QUORATE_RETURN_IF_ERROR(CheckMovedLog());
+  if (was_inside && inside) {
+    // If the log was moved out and the flag forgotten, the next start needs the stamp.
+    const auto names = disk.List(wal_options().directory);
+    const bool has_log = names.ok() && std::ranges::any_of(*names, wal::IsLogFile);
+    return has_log ? RemoveStamp(disk, options_.data_dir) : absl::OkStatus();
+  }
+  api::Identity identity = identity_;
+  QUORATE_RETURN_IF_ERROR(DescribeLogPlace(identity));
+  const bool moved = identity.wal_dir() != identity_.wal_dir();
+  QUORATE_RETURN_IF_ERROR(CheckLog(moved));
 
   const std::string path = wal_options().directory;
-  QUORATE_ASSIGN_OR_RETURN(const std::optional<WalStamp> with_log, ReadWalStamp(disk, path));
-  QUORATE_ASSIGN_OR_RETURN(const std::optional<WalStamp> with_data,
+  QUORATE_ASSIGN_OR_RETURN(const std::optional<WalStamp> last,
                            ReadWalStamp(disk, options_.data_dir));
-  const uint64_t count =
-      std::max(with_log.value_or(WalStamp()).count, with_data.value_or(WalStamp()).count);
-  QUORATE_ASSIGN_OR_RETURN(std::unique_ptr<WalStamps> stamps, OpenStamps(count + 1));
+  const WalStamp next =
+      last.value_or(WalStamp{incarnation_}).FirstOfNextRun(environment_.random.Next());
+  QUORATE_ASSIGN_OR_RETURN(std::unique_ptr<WalStamps> stamps, OpenStamps(next));
   if (inside) {
     // It came along with the log, and nothing would ever release its space.
     QUORATE_RETURN_IF_ERROR(disk.Remove(JoinPath(path, kReserveFile)));
@@ -148,21 +139,33 @@ absl::Status DataDir::FollowLog() {
     wal_stamps_ = std::move(stamps);
   }
 
-  api::Identity identity = identity_;
-  QUORATE_RETURN_IF_ERROR(DescribeLogPlace(identity));
-  if (identity.wal_dir() == identity_.wal_dir()) return absl::OkStatus();
+  if (!moved) return absl::OkStatus();
   LogInfo("the log has moved from={} to={}", WalPath(options_.data_dir, identity_.wal_dir()), path);
   QUORATE_RETURN_IF_ERROR(Save(identity));
   return inside ? RemoveStamp(disk, options_.data_dir) : absl::OkStatus();
 }
 
-absl::Status DataDir::CheckMovedLog() const {
+// New stamps disown every other copy of the log, so this copy must be usable first.
+absl::Status DataDir::CheckLog(bool moved) const {
   wal::WalContents contents;
   QUORATE_RETURN_IF_ERROR(wal::Wal::Read(environment_.disk, wal_options(), contents));
+  if (!moved) return absl::OkStatus();
   QUORATE_ASSIGN_OR_RETURN(const auto engine,
                            environment_.open_engine(state_path(), /*create=*/false));
   QUORATE_ASSIGN_OR_RETURN(const auto store, store::Store::Open(*engine, options_.format));
-  return CheckMovedLogIsCurrent(options_.wal_dir, contents.reach, store->applied());
+  const std::string path = wal_options().directory;
+  if (identity_.wal_dir().empty()) {
+    QUORATE_RETURN_IF_ERROR(CheckMovedLogIsCurrent(path, contents.reach, store->applied()));
+  }
+  // Only the mark shows a last segment that is missing or cut short.
+  const api::Position reach = contents.reach;
+
+  QUORATE_ASSIGN_OR_RETURN(const raft::Log log, RecoverLog(std::move(contents), *store));
+  if (!log.doubt()) return absl::OkStatus();
+  return absl::FailedPreconditionError(fmt::format(
+      "the log in {} is incomplete: it once reached index {}; copy all of its files again, or "
+      "first start the member with the log in {}",
+      path, reach.index(), WalPath(options_.data_dir, identity_.wal_dir())));
 }
 
 absl::Status DataDir::DescribeLogPlace(api::Identity& identity) const {
@@ -173,9 +176,9 @@ absl::Status DataDir::DescribeLogPlace(api::Identity& identity) const {
   return absl::ErrnoToStatus(error.value(), "cannot find the working directory");
 }
 
-absl::StatusOr<std::unique_ptr<WalStamps>> DataDir::OpenStamps(uint64_t count) const {
+absl::StatusOr<std::unique_ptr<WalStamps>> DataDir::OpenStamps(const WalStamp& stamp) const {
   return WalStamps::Open({environment_.log_disk(), wal_options().directory},
-                         {environment_.disk, options_.data_dir}, {incarnation_, count});
+                         {environment_.disk, options_.data_dir}, stamp);
 }
 
 absl::StatusOr<api::Identity> DataDir::PeekIdentity(Disk& disk, const std::string& path) {
@@ -208,7 +211,7 @@ absl::Status DataDir::Build(api::LogWrite& first, const Fill& fill) const {
   if (fill) QUORATE_RETURN_IF_ERROR(fill(*engine, first));
   QUORATE_RETURN_IF_ERROR(engine->Flush());
   // The stamp goes first, so that after a crash the member knows the unfinished log for its own.
-  if (!options_.wal_dir.empty()) QUORATE_RETURN_IF_ERROR(OpenStamps(0).status());
+  if (!options_.wal_dir.empty()) QUORATE_RETURN_IF_ERROR(OpenStamps({incarnation_}).status());
   QUORATE_RETURN_IF_ERROR(wal::Wal::Create(environment_.log_disk(), wal_options(), first));
   return disk.SyncDirectory(options_.data_dir);
 }

@@ -23,10 +23,10 @@ inline constexpr char kWalFolder[] = "wal";
 //   state/     the engine
 //   scratch    a download, while data is restored into a blank directory
 //   reserve    space for when the disk is full (base/reserve.h)
+//   wal-stamp  tells the log from a copy of it (wal_stamps.h)
 //   lock
 //
-// With Options::wal_dir, the log is there instead, with a lock and a reserve of its own, and both
-// directories have a `wal-stamp` (wal_stamps.h).
+// With Options::wal_dir, the log is there instead, with a lock and a reserve of its own.
 class DataDir {
  public:
   // Format 2 is format 1 with the log elsewhere. A directory that holds its log stays in format 1,
@@ -78,9 +78,9 @@ class DataDir {
   absl::Status CheckWalDir(const api::Identity& identity) const;
   absl::Status LockWalDir(const api::Identity& identity);
   absl::Status FollowLog();
-  absl::Status CheckMovedLog() const;
+  absl::Status CheckLog(bool moved) const;
   absl::Status DescribeLogPlace(api::Identity& identity) const;
-  absl::StatusOr<std::unique_ptr<WalStamps>> OpenStamps(uint64_t count) const;
+  absl::StatusOr<std::unique_ptr<WalStamps>> OpenStamps(const WalStamp& stamp) const;
   absl::Status Build(api::LogWrite& first, const Fill& fill) const;
   absl::Status Save(const api::Identity& identity);
 

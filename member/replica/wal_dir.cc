@@ -158,10 +158,12 @@ absl::Status CheckWalDirIsOwn(Disk& disk, const std::string& data_dir, const std
         "--wal-dir, and then move the log",
         path, last_place);
   }
-  if (found && found->count >= expected->count) return absl::OkStatus();
+  if (found && found->Continues(*expected)) return absl::OkStatus();
   return WrongWalDir(
-      "{} holds an older copy of this member's log, which was last in {}; mount its disk, and set "
-      "--wal-dir to where the newest log is, or replace this member if that log is lost",
+      "{} holds an older copy of this member's log, or a log that went on with another copy of the "
+      "data directory; "
+      "this one's log was last in {}; mount its disk, and set "
+      "--wal-dir to where that log is, or replace this member if that log is lost",
       path, last_place);
 }
 

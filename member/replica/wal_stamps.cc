@@ -1,6 +1,7 @@
 #include "member/replica/wal_stamps.h"
 
 #include "member/common/api/storage.pb.h"
+#include "member/common/base/check.h"
 #include "member/wal/frame.h"
 
 namespace quorate::replica {
@@ -8,18 +9,25 @@ namespace {
 
 // The file is one frame, overwritten in place. It fits in a sector, so a crash leaves the old stamp
 // or the new one.
-constexpr size_t kStampBytes = 64;
+constexpr size_t kStampBytes = 128;
 
 std::string EncodeStamp(const WalStamp& stamp) {
   api::WalStamp record;
   record.set_incarnation(Raw(stamp.owner));
   record.set_count(stamp.count);
+  record.set_run(stamp.run);
+  record.set_previous_run(stamp.previous_run);
   std::string bytes = wal::EncodeFrame(record.SerializeAsString(), /*salt=*/0, /*offset=*/0);
+  QUORATE_CHECK(bytes.size() <= kStampBytes, "a stamp is too long: bytes={}", bytes.size());
   bytes.resize(kStampBytes);
   return bytes;
 }
 
 }  // namespace
+
+bool WalStamp::Continues(const WalStamp& with_data) const {
+  return run == with_data.run ? count >= with_data.count : *this == with_data.FirstOfNextRun(run);
+}
 
 absl::StatusOr<std::optional<WalStamp>> ReadWalStamp(Disk& disk, const std::string& directory) {
   const std::string path = JoinPath(directory, kWalStampFile);
@@ -31,7 +39,8 @@ absl::StatusOr<std::optional<WalStamp>> ReadWalStamp(Disk& disk, const std::stri
   if (frame.kind != wal::Frame::Kind::kValid || !record.ParseFromString(frame.payload)) {
     return absl::DataLossError(fmt::format("{} is damaged", path));
   }
-  return WalStamp{Incarnation{record.incarnation()}, record.count()};
+  return WalStamp{Incarnation{record.incarnation()}, record.count(), record.run(),
+                  record.previous_run()};
 }
 
 absl::StatusOr<std::unique_ptr<WalStamps>> WalStamps::Open(Place wal, const Place& data,
@@ -69,6 +78,7 @@ absl::Status WalStamps::Advance() {
         fmt::format("{} was wiped, replaced or unmounted while the member ran", wal_.directory));
   }
   ++stamp_.count;
+  stamp_.previous_run = 0;
   QUORATE_RETURN_IF_ERROR(Write(*wal_file_));
   return Write(*data_file_);
 }

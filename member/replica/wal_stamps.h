@@ -1,8 +1,13 @@
 // Ties a WAL directory (--wal-dir) to its data directory, and tells it from an older copy.
 //
-// Each of the two holds a stamp: the member's incarnation and a count. While the member runs, the
-// count rises, first in the WAL directory and then in the data directory. So a WAL directory whose
-// count is the lower one is a copy that the member has left behind.
+// Each of the two holds a stamp: the member's incarnation, a random id of its last run, and a
+// count. While the member runs, the count rises, first in the WAL directory and then in the data
+// directory. So a WAL directory whose count is the lower one is a copy that the member has left
+// behind. One of another run is older too, or belongs to a copy of the whole member, as after a
+// restore drill.
+//
+// A log inside the data directory is stamped only when the member stops, so that it can be moved
+// out. The next start removes the data directory's stamp.
 #pragma once
 
 #include <memory>
@@ -20,6 +25,14 @@ struct WalStamp {
   Incarnation owner{};
   // Zero while the owner is blank, so its log holds nothing of value.
   uint64_t count = 0;
+  uint64_t run = 0;
+  // Only in a run's first stamp, which a crash may keep from reaching the data directory.
+  uint64_t previous_run = 0;
+
+  // Whether a log with this stamp has all that the member logged up to `with_data`, and nothing of
+  // another history.
+  bool Continues(const WalStamp& with_data) const;
+  WalStamp FirstOfNextRun(uint64_t next_run) const { return {owner, count + 1, next_run, run}; }
 
   bool operator==(const WalStamp&) const = default;
 };

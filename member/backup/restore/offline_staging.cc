@@ -33,6 +33,11 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::Open(Disk& disk, const std::st
                            replica::EntryThatHoldsWalDir(trimmed, wal_dir));
   const bool inside = !wal_entry.empty() || !absl::IsNotFound(disk.List(trimmed).status());
   std::unique_ptr<Staging> staging(new Staging(disk, trimmed, inside, wal_entry));
+  if (wal_dir.find(kRestoreStagingFolder) != std::string::npos) {
+    return absl::InvalidArgumentError(
+        fmt::format("a restore deletes its folder {}; give --wal-dir another directory",
+                    kRestoreStagingFolder));
+  }
   // Once before anything is made, and once under the lock.
   QUORATE_RETURN_IF_ERROR(staging->CheckTargetIsEmpty());
   QUORATE_RETURN_IF_ERROR(replica::CheckWalDirIsUnused(disk, wal_dir, api::Identity()));

@@ -10,6 +10,7 @@ from e2e.process.frames import Wire
 from e2e.process.proxies import Proxy, enable_auth_for_proxy
 from e2e.process.rpc import Connection, merged
 from e2e.process.runbooks import add_member
+from e2e.waiting import wait_for
 
 
 @pytest.mark.parametrize("flags", [None, [], ["--namespace=ns/"]], ids=str)
@@ -39,6 +40,23 @@ def test_memory_grows_neither_with_the_range_nor_with_clients_that_do_not_read(c
         assert reader.outcome() == "ok"
         assert reader.received > 128_000_000
     assert all(peak_memory(each) - peak < 64 * MIB for each, peak in before.items())
+
+
+def test_streams_that_nobody_reads_wait_for_the_proxys_buffers(cluster):
+    (member,) = map(capped, cluster.start(1))
+    proxy = capped(Proxy([member], f"--max-buffer-bytes={16 * MIB}"))
+    with Connection(proxy) as connection, ExitStack() as stack:
+        fill(connection, b"k", 40, bytes(50_000))
+        before = peak_memory(proxy)
+        for _ in range(6):
+            stalled = stack.enter_context(Wire(proxy, window=0))
+            stalled.send(stalled.call("KV/RangeStream", under(b"k")) for _ in range(50))
+        wait_for("one to be closed", lambda: "neither reads nor finishes" in proxy.log())
+        assert peak_memory(proxy) - before < 32 * MIB
+        stack.close()
+        with Wire(proxy) as reader:
+            reader.send(reader.call("KV/RangeStream", under(b"k")) for _ in range(50))
+            assert reader.outcomes(50) == {"ok": 50}
 
 
 def test_a_stream_ends_when_its_user_loses_the_permission(cluster, connect):

@@ -9,6 +9,7 @@
 #include "member/common/base/check.h"
 #include "member/common/rpc/keep_alive_call.h"
 #include "member/common/rpc/reflection_service.h"
+#include "member/proxy/forwarded_stream.h"
 #include "member/proxy/session.h"
 
 namespace quorate::proxy {
@@ -154,41 +155,6 @@ void ForwardCall(const Components& components, const Router::Method& method, con
   components.upstream.Call(method.grpc_path, caller, *request, std::move(on_response));
 }
 
-// Forwards one request, and its responses as fast as the client reads them. If the client
-// disconnects, the call to the member is cancelled.
-class ForwardedStream final : public rpc::StreamHandler {
- public:
-  ForwardedStream(const Components& components, const Router::Method& method, const Caller& caller,
-                  AnyMessage& request, rpc::Stream& client)
-      : keys_(components.keys),
-        client_(client),
-        response_(method.response->New()),
-        member_(components.upstream.Open(
-            method.grpc_path, caller, [this](std::string_view bytes) { OnMessage(bytes); },
-            [this](const absl::Status& status) { client_.Finish(status); })) {
-    AdaptRequest(components, request);
-    member_->Send(request);
-    member_->HalfClose();
-  }
-
-  void OnWritable() override { member_->Hold(false); }
-
- private:
-  void OnMessage(std::string_view bytes) {
-    if (const absl::Status parsed = Parse(bytes, *response_); !parsed.ok()) {
-      return client_.Finish(parsed);
-    }
-    keys_.StripPrefix(*response_);
-    client_.Send(*response_);
-    member_->Hold(client_.congested());
-  }
-
-  const KeySpace& keys_;
-  rpc::Stream& client_;
-  const std::unique_ptr<AnyMessage> response_;
-  const std::unique_ptr<Upstream::Stream> member_;
-};
-
 class WatchStream final : public rpc::StreamHandler, private Client {
  public:
   WatchStream(Hub& hub, Caller caller, rpc::Stream& stream)
@@ -222,8 +188,8 @@ void AddForwarded(Router& router, const Components& components, const Router::Me
   } else {
     method.open = [&components, described](const CallContext& context, AnyMessage& request,
                                            rpc::Stream& stream) -> Router::OpenResult {
-      return std::make_unique<ForwardedStream>(components, described, CallerOf(context), request,
-                                               stream);
+      AdaptRequest(components, request);
+      return ForwardStream(components, described, CallerOf(context), request, stream);
     };
   }
   router.Add(method);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "member/common/base/memory_budget.h"
 #include "member/common/rpc/router.h"
 #include "member/proxy/discovery.h"
 #include "member/proxy/hub.h"
@@ -9,6 +10,8 @@ namespace quorate::proxy {
 
 // These must outlive any use of the router.
 struct Components {
+  Executor& executor;
+  std::shared_ptr<MemoryBudget> buffers;
   Upstream& upstream;
   const KeySpace& keys;
   Hub& hub;

@@ -49,6 +49,7 @@ class Caller:
         self, server: Member, port: int, ca: Path | None, cert: KeyPair | None = None
     ) -> None:
         self.token = ""
+        self.origin = ""
         self._port = port
         self._tls: dict[str, Any] = {}
         credentials = None
@@ -95,6 +96,7 @@ class Caller:
     ) -> tuple[int, str]:
         """The status is 0 if there was no response. For a stream, the body is the first line."""
         headers = {"Authorization": self.token} if self.token else {}
+        headers |= {"Origin": self.origin} if self.origin else {}
         status, text = 0, b""
         with suppress(ConnectionError, ssl.SSLError):
             self._http.request(method, path, body, headers)

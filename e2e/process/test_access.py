@@ -154,6 +154,11 @@ def site(tmp_path_factory):
         yield Site(stack.enter_context(cluster), stack)
 
 
+def for_nobody_on_the_proxy(row):
+    """This proxy has a certificate, so it sends an invalid token, which AuthStatus refuses too."""
+    return NO_NAME if row.name == "Auth/AuthStatus" else row.expected("nobody")
+
+
 def wrong_responses(site, listener, caller, user, expect, prefix="/v3/"):
     """Makes every call with the token of `user`. `expect` gives the response to a served call."""
     wrong = []
@@ -198,7 +203,10 @@ def answers(site, caller, user):
 def test_a_token_gives_its_users_rights(site, name, user):
     listener = site.listeners[name]
     caller = site.caller(listener)
-    assert not wrong_responses(site, listener, caller, user, lambda row: row.expected(user))
+    expect = for_nobody_on_the_proxy if (name, user) == ("proxy", "nobody") else None
+    assert not wrong_responses(
+        site, listener, caller, user, expect or (lambda row: row.expected(user))
+    )
 
 
 @pytest.mark.parametrize(
@@ -228,6 +236,9 @@ def test_who_the_caller_of_a_websocket_is(site):
         assert read_roots_key(listener, cert) == ALLOWED
         # A browser would present the certificate for any page.
         assert read_roots_key(listener, cert, origin="https://page.test") == NO_NAME
+        caller = site.caller(site.listeners[listener], cert)
+        caller.origin = "https://page.test"
+        assert caller.post("/v3/kv/range", "KV/Range", {"key": b"z"}) == NO_NAME
     assert read_roots_key("only HTTP") == NO_NAME
     assert read_roots_key("only gRPC") == read_roots_key("metrics") == NOT_SERVED
 
@@ -249,7 +260,7 @@ def test_a_token_counts_before_a_certificate(site):
 
 def test_a_certificate_gives_no_rights_on_the_proxy(site):
     def expect(row):
-        return row.expected("nobody").replace("etcdserver: user name is empty", "cannot be carried")
+        return for_nobody_on_the_proxy(row).replace(NO_NAME, "cannot be carried")
 
     listener = site.listeners["proxy"]
     assert not wrong_responses(

@@ -54,6 +54,23 @@ def test_the_size_of_a_write(connection):
         connection.call("KV/Put", {"key": b"large", "value": bytes(1536 * 1024)})
 
 
+def test_the_fields_of_a_request(cluster):
+    cluster.flags.append(f"--max-buffer-bytes={16 * MIB}")
+    (member,) = map(capped, cluster.start(1))
+    before = peak_memory(member)
+    empty_item, group = b"\x0a\x00", b"\x7b\x7c"
+    with Wire(member) as wire:
+        wire.send(wire.call("KV/Txn", empty_item * 65_536))
+        assert wire.outcome() == "etcdserver: too many operations in txn request"
+        nested = b"\x12\x84\xa0\x08\x22\x80\xa0\x08" + empty_item * 67_584
+        for request in (empty_item * 65_537, empty_item * MIB, group * MIB, nested):
+            wire.send(wire.call("KV/Txn", request))
+            assert "fields, and this server's memory allows 65536" in wire.outcome()
+    status, body = post(member, "/v3/kv/txn", '{"compare": [' + "{}," * MIB + "{}]}")
+    assert (status, "memory allows 65536" in body) == (429, True)
+    assert peak_memory(member) - before < 48 * MIB
+
+
 def test_the_size_of_a_message(server, connection):
     connection.call("KV/Range", {"key": b"k" * (2 * MIB - 4)})
     with Wire(server) as wire:

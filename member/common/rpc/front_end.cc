@@ -36,7 +36,7 @@ CallContext Identify(const Backend& backend, Listener listener, const net::Excha
                      std::string_view prefix) {
   CallContext context{.needs_leader = NeedsLeader(exchange, prefix)};
   const bool is_websocket = exchange.wants_websocket();
-  const bool certificate_counts = !is_websocket || !IsFromForeignPage(exchange);
+  const bool certificate_counts = prefix.empty() || !IsFromForeignPage(exchange);
   if (listener == Listener::kAdmin && certificate_counts) {
     context.caller.set_trusted(true);
     return context;

@@ -13,6 +13,7 @@
 #include "member/common/rpc/http_response.h"
 #include "member/common/rpc/json_request.h"
 #include "member/common/rpc/json_splitter.h"
+#include "member/common/rpc/request_parsing.h"
 
 namespace quorate::rpc {
 namespace {
@@ -344,7 +345,10 @@ void Gateway::Read(const std::shared_ptr<net::Exchange>& exchange, const Proto& 
   }
   std::unique_ptr<Proto> request(type.New());
   auto parse = [body = std::string(exchange->input()), limit = max_message_bytes_,
-                &request = *request] { return ParseJson(body, limit, request); };
+                max_fields = MaxRequestFields(*exchange->remote().budget), &request = *request] {
+    QUORATE_RETURN_IF_ERROR(CheckJsonFields(body, max_fields));
+    return ParseJson(body, limit, request);
+  };
   exchange->Consume(size);
   auto open = [exchange, request = std::move(request),
                then = std::move(then)](const absl::Status& parsed) mutable {

@@ -88,8 +88,9 @@ std::string_view WebSocketToken(const net::Exchange& exchange) {
 
 bool IsFromForeignPage(const net::Exchange& exchange) {
   const std::string_view origin = exchange.header("origin");
+  const std::string_view host = exchange.header(exchange.is_http2() ? ":authority" : "host");
   return !origin.empty() && exchange.allowed_origin() == "*" &&
-         !absl::EndsWithIgnoreCase(AbslView(origin), fmt::format("://{}", exchange.header("host")));
+         !absl::EndsWithIgnoreCase(AbslView(origin), fmt::format("://{}", host));
 }
 
 void AwaitFirstObject(const std::shared_ptr<net::Exchange>& exchange, size_t limit,

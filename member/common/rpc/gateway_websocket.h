@@ -19,7 +19,8 @@ bool OpenWebSocket(net::Exchange& exchange);
 std::string_view WebSocketToken(const net::Exchange& exchange);
 
 // Whether the request comes from a page of another origin, which --cors does not name. A browser
-// sends its certificate for such a page too, and lets the page read a WebSocket's messages.
+// sends its certificate for such a page too, and lets the page POST, or read a WebSocket's
+// messages.
 bool IsFromForeignPage(const net::Exchange& exchange);
 
 // Ends the exchange's input after its first JSON object, and then calls `then`. It does so early if

@@ -4,6 +4,7 @@
 
 #include "member/common/base/errors.h"
 #include "member/common/net/grpc.h"
+#include "member/common/rpc/request_parsing.h"
 
 namespace quorate::rpc {
 namespace {
@@ -31,15 +32,6 @@ absl::StatusOr<std::string_view> PeekOnlyRequest(const net::Exchange& exchange, 
   if (message && exchange.input().size() == net::kGrpcPrefixBytes + message->size())
     return *message;
   return absl::InternalError("grpc: the request must be exactly one whole message");
-}
-
-absl::Status ParseRequest(std::string_view message, google::protobuf::Message& request) {
-  if (request.ParseFromArray(message.data(), static_cast<int>(message.size()))) {
-    return absl::OkStatus();
-  }
-  return absl::InternalError(
-      fmt::format("grpc: the request is not a valid {}, or nests messages over 100 deep",
-                  request.GetTypeName()));
 }
 
 class GrpcCall final : public Call {
@@ -112,7 +104,8 @@ class GrpcStream final : public StreamCall {
         return false;
       }
     }
-    QUORATE_RETURN_IF_ERROR(ParseRequest(expanded ? *expanded : *message, request));
+    QUORATE_RETURN_IF_ERROR(ParseRequest(expanded ? *expanded : *message,
+                                         MaxRequestFields(*exchange().remote().budget), request));
     exchange().Consume(net::kGrpcPrefixBytes + message->size());
     return true;
   }
@@ -175,7 +168,8 @@ void DecompressGrpcRequest(Decompressor& decompressor,
 absl::Status ReadGrpcRequest(net::Exchange& exchange, size_t max_message_bytes,
                              google::protobuf::Message& request) {
   QUORATE_ASSIGN_OR_RETURN(const auto message, PeekOnlyRequest(exchange, max_message_bytes));
-  QUORATE_RETURN_IF_ERROR(ParseRequest(message, request));
+  QUORATE_RETURN_IF_ERROR(
+      ParseRequest(message, MaxRequestFields(*exchange.remote().budget), request));
   exchange.Consume(exchange.input().size());
   return absl::OkStatus();
 }

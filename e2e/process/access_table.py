@@ -152,6 +152,7 @@ TABLE = [
     Row("Admin/Refound", {"found": _BOOTSTRAP_REQUEST}, OPERATOR, "give one source"),
     Row("Admin/TakeSnapshot", {"request_id": "1"}, OPERATOR, "without --backup-s3-bucket"),
     Row("Health/Check", {}, ANYONE),
+    Row("Health/List", {}, ANYONE),
     Row("Health/Watch", {}, ANYONE),
     Row("ServerReflection/ServerReflectionInfo", {"list_services": "*"}, ANYONE),
     Row("v1alpha.ServerReflection/ServerReflectionInfo", {"list_services": "*"}, ANYONE),

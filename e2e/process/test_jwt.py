@@ -81,6 +81,15 @@ def test_a_token_holds_on_every_member_until_auth_changes(cluster, tmp_path):
         Gateway(members[2], token).get("k")
 
 
+def test_with_an_empty_kind_of_token_no_password_logs_in(cluster):
+    cluster.flags.append("--auth-token=")
+    (member,) = cluster.start(1)
+    for command in ["user add root:secret", "user grant-role root root", "auth enable"]:
+        etcdctl(member, *command.split())
+    with pytest.raises(Refused, match="authentication failed"):
+        Gateway(member).login("root", "secret")
+
+
 def test_a_token_expires_however_much_it_is_used(cluster, tmp_path):
     key = new_key(tmp_path, "HS256")
     cluster.flags.append(f"--auth-token=jwt,sign-method=HS256,priv-key={key},ttl=2s")

@@ -268,6 +268,8 @@ def test_health_knows_the_whole_server_and_no_other_name(cluster):
     (member,) = cluster.start(1)
     check = "grpc.health.v1.Health/Check"
     assert Grpc(member).call(check) == {"status": "SERVING"}
+    listed = Grpc(member).call("grpc.health.v1.Health/List")
+    assert listed == {"statuses": {"": {"status": "SERVING"}}}
     assert refusal(lambda: Grpc(member).call(check, service="other"))[0] == NOT_FOUND
     for service, status in [("", "SERVING"), ("other", "SERVICE_UNKNOWN")]:
         with GrpcStream(member, "grpc.health.v1.Health/Watch") as stream:

@@ -52,8 +52,8 @@ bool IsProxy(const Principal& principal) {
 
 // Anyone may ask, so that a client can learn whether it has to log in. As in etcd, a token that is
 // sent must still be a real one.
-void Status(Replica& replica, api::Caller caller, pb::AuthStatusRequest /*request*/,
-            Reply<pb::AuthStatusResponse> reply) {
+void AuthStatus(Replica& replica, api::Caller caller, pb::AuthStatusRequest /*request*/,
+                Reply<pb::AuthStatusResponse> reply) {
   requests::Read(
       replica, std::move(caller), requests::Consistency::kLinearizable,
       [&replica, reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
@@ -174,7 +174,7 @@ void AddAuthService(rpc::Router& router, host::Host& host) {
   methods.Add("Authenticate", Authenticate);
   methods.Add("AuthEnable", &Change<pb::AuthEnableResponse, &Command::mutable_auth_enable>);
   methods.Add("AuthDisable", &Change<pb::AuthDisableResponse, &Command::mutable_auth_disable>);
-  methods.Add("AuthStatus", Status);
+  methods.Add("AuthStatus", AuthStatus);
 
   methods.Add("UserGet", &Query<pb::AuthUserGetRequest, pb::AuthUserGetResponse, GetUser>);
   methods.Add("UserList", &Query<pb::AuthUserListRequest, pb::AuthUserListResponse, ListUsers>);

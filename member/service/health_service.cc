@@ -9,6 +9,8 @@ namespace {
 
 using grpc::health::v1::HealthCheckRequest;
 using grpc::health::v1::HealthCheckResponse;
+using grpc::health::v1::HealthListRequest;
+using grpc::health::v1::HealthListResponse;
 
 // As in etcd, only the whole server has a status, and that does not depend on there being a leader.
 absl::StatusOr<HealthCheckResponse> HealthOf(const host::Host& host,
@@ -59,6 +61,16 @@ void AddHealthService(rpc::Router& router, Executor& executor, const host::Host&
               Reply<HealthCheckResponse> reply) {
         if (!request.service().empty()) return reply(absl::NotFoundError("unknown service"));
         reply(HealthOf(host, request));
+      });
+  router.Unary<HealthListRequest, HealthListResponse>(
+      "/grpc.health.v1.Health/List",
+      [&host](const api::Caller& /*caller*/, const HealthListRequest& /*request*/,
+              Reply<HealthListResponse> reply) {
+        const absl::StatusOr<HealthCheckResponse> health = HealthOf(host, {});
+        if (!health.ok()) return reply(health.status());
+        HealthListResponse response;
+        (*response.mutable_statuses())[""] = *health;
+        reply(std::move(response));
       });
   router.ServerStream<HealthCheckRequest, HealthCheckResponse>(
       "/grpc.health.v1.Health/Watch",

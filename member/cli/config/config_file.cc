@@ -100,7 +100,7 @@ absl::StatusOr<std::string> FlagText(const Flag& flag, const YAML::Node& value) 
   if (!value.IsScalar()) {
     return absl::InvalidArgumentError("must be a value or a list of values; check the indentation");
   }
-  const std::string text(absl::StripAsciiWhitespace(value.Scalar()));
+  std::string text(absl::StripAsciiWhitespace(value.Scalar()));
   const std::optional<int64_t> number = YamlInteger(text);
   if (!number || std::ranges::count(kNumeric, flag.placeholder) == 0) return text;
   // In etcd's file, a bare number for a duration counts nanoseconds.
@@ -185,8 +185,9 @@ class Reader {
     }
     const absl::StatusOr<std::string> text = FlagText(*flag, entry.value);
     if (!text.ok()) return flags::About(source, text.status());
-    // An empty token gives other ids than the default one.
-    if (text->empty() && flag->name != "initial-cluster-token") return absl::OkStatus();
+    // For these two, empty is not the same as the default.
+    const bool empty_counts = flag->name == "initial-cluster-token" || flag->name == "auth-token";
+    if (text->empty() && !empty_counts) return absl::OkStatus();
     // A path in a Windows code page would name another folder.
     if (!IsUtf8(*text)) {
       return absl::InvalidArgumentError(

@@ -6,12 +6,24 @@
 #include <algorithm>
 #include <limits>
 
+#include "member/common/base/errors.h"
 #include "member/common/base/quote.h"
 #include "member/common/flags/go_syntax.h"
 #include "member/common/flags/values.h"
 
 namespace quorate::cli {
 namespace {
+
+// Leaves client certificates as the only way to log in.
+class NoTokens final : public replica::TokenSigner {
+ public:
+  absl::StatusOr<std::string> Sign(const Claims& /*claims*/, WallTime /*now*/) override {
+    return errors::AuthFailed();
+  }
+  std::optional<Claims> Verify(std::string_view /*token*/, WallTime /*now*/) override {
+    return std::nullopt;
+  }
+};
 
 constexpr int64_t kLargestCount = std::numeric_limits<int32_t>::max();
 constexpr Duration kShortestPeriod = std::chrono::milliseconds(1);
@@ -143,7 +155,11 @@ absl::Status SetGates(std::string_view text, Config& config) {
 
 absl::Status SetTokenKind(std::string_view text, Config& config) {
   const std::vector<std::string> items = flags::List(text);
-  if (items.empty()) return absl::OkStatus();
+  if (items.empty()) {
+    config.replica.token_signer = std::make_shared<NoTokens>();
+    return WarnOfValue(config, "--auth-token",
+                       "it is empty, so as in etcd nobody can log in with a password");
+  }
   if (items[0] == "simple") {
     if (items.size() == 1) return absl::OkStatus();
     return WarnOfValue(config, "--auth-token", "simple takes no options; see --auth-token-ttl");

@@ -229,6 +229,7 @@ def test_who_the_caller_of_a_websocket_is(site):
 
     root, alice = site.tokens["root"], site.tokens["alice"]
     assert read_roots_key("client", cookie=f"a=b; token={root}") == ALLOWED
+    assert read_roots_key("client", cookie=f"token={root}", origin="https://page.test") == NO_NAME
     assert read_roots_key("client", header=[f"Authorization: {root}"]) == ALLOWED
     both = {"cookie": f"token={alice}", "subprotocols": ["Bearer", root]}
     assert read_roots_key("client", **both) == DENIED

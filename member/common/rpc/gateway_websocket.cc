@@ -76,7 +76,8 @@ bool OpenWebSocket(net::Exchange& exchange) {
 }
 
 std::string_view WebSocketToken(const net::Exchange& exchange) {
-  for (absl::string_view cookie : absl::StrSplit(AbslView(exchange.header("cookie")), ';')) {
+  const std::string_view cookies = IsFromForeignPage(exchange) ? "" : exchange.header("cookie");
+  for (absl::string_view cookie : absl::StrSplit(AbslView(cookies), ';')) {
     cookie = absl::StripAsciiWhitespace(cookie);
     if (!absl::ConsumePrefix(&cookie, "token=")) continue;
     return StdView(absl::StripSuffix(absl::StripPrefix(cookie, "\""), "\""));

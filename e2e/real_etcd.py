@@ -12,6 +12,9 @@ ETCD = Path(os.environ["ETCD"]).absolute() if os.environ.get("ETCD") else Path("
 ETCDCTL = ETCD.with_name("etcdctl")
 ETCDUTL = ETCD.with_name("etcdutl")
 
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "quorate"
+ETCD_3_4 = _CACHE / "etcd-3.4/usr/bin/etcd"
+
 
 @functools.cache
 def etcd_version() -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from e2e.compat.programs import Program
 from e2e.process import runbooks
 from e2e.process.clients import Gateway, Refused, etcdctl, leader_of
 from e2e.process.members import Cluster, initial_cluster
-from e2e.real_etcd import ETCD, ETCDCTL, ETCDUTL, etcd_version
+from e2e.real_etcd import ETCD, ETCD_3_4, ETCDCTL, ETCDUTL, etcd_version
 from e2e.waiting import wait_for
 
 # These never call a server. `migrate` rewrites a data directory of etcd's v2 API.
@@ -253,8 +253,8 @@ def test_snapshots(member, tmp_path, version):
     status = offline("snapshot", "status", file, "-w", "json", program=tool)
     assert json.loads(status)["revision"] == 3
 
-    # What the tool restores is a data directory for etcd.
-    with Cluster(tmp_path / "etcd", ETCD) as etcd:
+    # What the tool restores is a data directory for its own version of etcd.
+    with Cluster(tmp_path / "etcd", ETCD_3_4 if version == (3, 4) else ETCD) as etcd:
         restored = etcd.new_member()
         place = [f"--name={restored.name}", f"--data-dir={restored.data_dir}"]
         peers = [initial_cluster([restored]), f"--initial-advertise-peer-urls={restored.peer_url}"]

@@ -27,7 +27,7 @@ NO_V2 = "there is no v2 API"
 MEMBER_PROMISES = {NO_V2, "there is no tracing", "from 1 to 67108864"}
 TLS_PROMISES = {
     "optional need --trusted-ca-file",
-    "hostname need --trusted-ca-file",
+    "allowed-* need --trusted-ca-file",
     "verifies nobody",
 }
 PROXY_PROMISES = {"--experimental-leasing-prefix: not supported"}

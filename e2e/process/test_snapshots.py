@@ -17,15 +17,13 @@ import pytest
 from e2e.process.clients import TIMEOUT, Gateway, Grpc, Refused, b64, etcdctl
 from e2e.process.members import HOST, QUORATE, Cluster, initial_cluster
 from e2e.process.runbooks import ROOT_USER, add_member, enable_auth, promote
-from e2e.real_etcd import ETCD, ETCDUTL
+from e2e.real_etcd import ETCD, ETCD_3_4, ETCDUTL
 from e2e.usage import memory_bytes
 from e2e.waiting import wait_for
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "quorate"
-OLD = CACHE / "etcd-3.4/usr/bin"
 # The server, and the tool that reads snapshots.
 PROGRAMS = {
-    "etcd-3.4": (OLD / "etcd", OLD / "etcdctl"),
+    "etcd-3.4": (ETCD_3_4, ETCD_3_4.with_name("etcdctl")),
     "etcd": (ETCD, ETCDUTL),
     "quorate": (QUORATE, QUORATE),
 }

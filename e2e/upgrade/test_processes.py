@@ -266,7 +266,8 @@ def test_the_archive_stays_one_history_whichever_version_ships(cluster, tmp_path
 
 
 def test_the_previous_release_refuses_a_directory_until_its_log_is_back(cluster):
-    (member,) = cluster.start(1)
+    # The other members keep the cluster at the previous format.
+    member, *_ = cluster.start(3)
     Gateway(member).put("old", "value")
     assert member.stop() == 0
     inside, outside = member.data_dir / "wal", cluster.folder / "wal"
@@ -275,6 +276,10 @@ def test_the_previous_release_refuses_a_directory_until_its_log_is_back(cluster)
         member.binary, member.flags = binary, list(flags)
         member.start()
 
+    # Only this version's stop shows that a moved log is the newest.
+    run(NEW)
+    member.wait_healthy()
+    assert member.stop() == 0
     inside.rename(outside)
     run(NEW, f"--wal-dir={outside}")
     member.wait_healthy()

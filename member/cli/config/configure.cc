@@ -149,9 +149,7 @@ const char* FlagsError(const Config& config, const Settings& settings) {
   if (replica.name.empty() || !IsUtf8(replica.name)) {
     return "--name must be UTF-8 text, and not empty";
   }
-  // etcd does not ask this of its configuration file.
-  if (const auto listen = settings.given.find("listen-client-urls");
-      listen != settings.given.end() && !listen->second.source.ends_with(": listen-client-urls") &&
+  if (settings.given.contains("listen-client-urls") &&
       !settings.given.contains("advertise-client-urls")) {
     return "--listen-client-urls needs --advertise-client-urls, the URLs that clients should use";
   }

@@ -120,6 +120,13 @@ class CachedEngine final : public Engine {
   absl::Status Scan(std::string_view start, Visitor visit) const override {
     return engine_->Scan(start, visit);
   }
+  // Bulk records are only ever scanned, so the cache has none.
+  absl::StatusOr<std::unique_ptr<BulkLoad>> BeginBulkLoad() override {
+    return engine_->BeginBulkLoad();
+  }
+  absl::Status DropBulkExcept(std::string_view kept) override {
+    return engine_->DropBulkExcept(kept);
+  }
   bool CanWrite() const override { return engine_->CanWrite(); }
   absl::Status Scrub(absl::FunctionRef<absl::Status(uint64_t)> throttle) const override {
     return engine_->Scrub(throttle);

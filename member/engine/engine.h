@@ -49,6 +49,27 @@ class Replacement {
   virtual absl::Status Install() = 0;
 };
 
+// The keys from this one on are never written in a batch, only in bulk.
+inline constexpr std::string_view kFirstBulkKey = "x";
+
+// Whether Engine::DropBulkExcept(kept) deletes `key`.
+inline bool IsDroppedBulk(std::string_view key, std::string_view kept) {
+  return key >= kFirstBulkKey && (kept.empty() || !key.starts_with(kept));
+}
+
+// Records that join an engine all at once, and cost it no rewriting. Any one thread may use it.
+// Destroying it before Finish abandons it, and so does a replacement of the engine's content.
+class BulkLoad {
+ public:
+  virtual ~BulkLoad() = default;
+
+  // Keys must ascend, and the engine must have no key between the first and the last.
+  virtual absl::Status Add(std::string_view key, std::string_view value) = 0;
+  // Makes every earlier batch durable, and then durably adds the records. This call and Add can
+  // fail with ResourceExhausted if the disk is full, which does not harm the engine.
+  virtual absl::Status Finish() = 0;
+};
+
 // No key may begin with the byte 0xff.
 class Engine : public Reader {
  public:
@@ -63,6 +84,12 @@ class Engine : public Reader {
   // The content as it is now, whatever is written or installed later.
   virtual std::shared_ptr<const Reader> View() const = 0;
   virtual absl::StatusOr<std::unique_ptr<Replacement>> Replace() = 0;
+
+  // These two block, and any thread may call them.
+  virtual absl::StatusOr<std::unique_ptr<BulkLoad>> BeginBulkLoad() = 0;
+  // Deletes the bulk loads whose keys do not start with `kept`, or all if that is empty. It makes
+  // every earlier batch durable first. Views lose those records too.
+  virtual absl::Status DropBulkExcept(std::string_view kept) = 0;
   // Frees the disk space of deleted records. It blocks the calling thread for a long time, but no
   // other. It works in pieces, and stops safely with ResourceExhausted if a piece does not fit.
   virtual absl::Status Reclaim() = 0;

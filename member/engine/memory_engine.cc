@@ -45,6 +45,8 @@ struct Footprint {
   MemoryDisk* disk;
   uint64_t durable;
   uint64_t incoming = 0;
+  // How often the content was replaced.
+  uint64_t replacements = 0;
 };
 
 class MemoryReplacement final : public Replacement {
@@ -74,6 +76,7 @@ class MemoryReplacement final : public Replacement {
 
   absl::Status Install() override {
     durable_ = current_ = std::move(content_);
+    ++footprint_->replacements;
     const uint64_t bytes = std::exchange(bytes_, 0);
     return footprint_->Resize(Reserve::Need::kVital, bytes, footprint_->incoming - bytes);
   }
@@ -84,6 +87,22 @@ class MemoryReplacement final : public Replacement {
   const std::shared_ptr<Footprint> footprint_;
   MemoryContent content_;
   uint64_t bytes_ = 0;
+};
+
+class MemoryBulkLoad final : public BulkLoad {
+ public:
+  explicit MemoryBulkLoad(std::function<absl::Status(MemoryContent)> finish)
+      : finish_(std::move(finish)) {}
+
+  absl::Status Add(std::string_view key, std::string_view value) override {
+    content_.emplace(key, value);
+    return absl::OkStatus();
+  }
+  absl::Status Finish() override { return finish_(std::move(content_)); }
+
+ private:
+  const std::function<absl::Status(MemoryContent)> finish_;
+  MemoryContent content_;
 };
 
 class MemoryEngine final : public MapReader<Engine> {
@@ -113,6 +132,23 @@ class MemoryEngine final : public MapReader<Engine> {
 
   absl::StatusOr<std::unique_ptr<Replacement>> Replace() override {
     return std::make_unique<MemoryReplacement>(content_, durable_, footprint_);
+  }
+
+  absl::StatusOr<std::unique_ptr<BulkLoad>> BeginBulkLoad() override {
+    return std::make_unique<MemoryBulkLoad>(
+        [this, replacements = footprint_->replacements](MemoryContent records) {
+          if (replacements != footprint_->replacements) return absl::OkStatus();
+          QUORATE_RETURN_IF_ERROR(Flush());
+          QUORATE_RETURN_IF_ERROR(footprint_->Resize(
+              Reserve::Need::kDeferrable, SizeBytes() + BytesOf(records), footprint_->incoming));
+          content_.merge(records);
+          return Flush();
+        });
+  }
+
+  absl::Status DropBulkExcept(std::string_view kept) override {
+    const auto dropped = [&](const auto& record) { return IsDroppedBulk(record.first, kept); };
+    return std::erase_if(content_, dropped) > 0 ? Flush() : absl::OkStatus();
   }
 
   absl::Status Reclaim() override { return Store(Reserve::Need::kDeferrable); }

@@ -65,6 +65,8 @@ class OverlayEngine final : public Engine {
 
   absl::Status Flush() override { return Unsupported(); }
   absl::StatusOr<std::unique_ptr<Replacement>> Replace() override { return Unsupported(); }
+  absl::StatusOr<std::unique_ptr<BulkLoad>> BeginBulkLoad() override { return Unsupported(); }
+  absl::Status DropBulkExcept(std::string_view /*kept*/) override { return Unsupported(); }
   absl::Status Reclaim() override { return Unsupported(); }
   void StopReclaiming() override {}
   // It takes no space on disk.

@@ -57,6 +57,8 @@ class Databases {
 
   // The size of the replacements being built, and of the replaced databases.
   std::atomic<uint64_t> transient_bytes = 0;
+  // While RocksDB adds a table file, it makes writes wait for the disk.
+  std::atomic<bool> ingesting = false;
 
  private:
   struct Old {

@@ -9,6 +9,7 @@
 
 #include "member/common/base/disk.h"
 #include "member/common/base/log.h"
+#include "member/engine/rocks_bulk.h"
 #include "member/engine/rocks_database.h"
 #include "member/engine/rocks_replacement.h"
 #include "member/engine/rocks_scrub.h"
@@ -103,7 +104,8 @@ std::vector<std::string> EndsOfPieces(rocksdb::DB& db) {
   for (size_t count = kTablesPerPiece; count < tables.size(); count += kTablesPerPiece) {
     ends.push_back(tables[count - 1].largestkey);
   }
-  ends.emplace_back();
+  std::erase_if(ends, [](const std::string& end) { return end >= kFirstBulkKey; });
+  ends.emplace_back(kFirstBulkKey);
   return ends;
 }
 
@@ -144,6 +146,7 @@ class RocksEngine final : public Engine {
   }
 
   bool CanWrite() const override {
+    if (databases_->ingesting) return false;
     if (unchecked_bytes_ < check_every_bytes_) return true;
     if (IsBehind(*databases_->Current())) return false;
     unchecked_bytes_ = 0;
@@ -164,6 +167,14 @@ class RocksEngine final : public Engine {
     return BeginReplacement(databases_);
   }
 
+  absl::StatusOr<std::unique_ptr<BulkLoad>> BeginBulkLoad() override {
+    return BeginRocksBulkLoad(databases_);
+  }
+
+  absl::Status DropBulkExcept(std::string_view kept) override {
+    return DropRocksBulkExcept(*databases_, kept);
+  }
+
   absl::Status Reclaim() override {
     rocksdb::CompactRangeOptions options;
     options.exclusive_manual_compaction = false;
@@ -175,7 +186,7 @@ class RocksEngine final : public Engine {
     for (const std::string& last : EndsOfPieces(*database->db)) {
       const rocksdb::Slice begin = first;
       const rocksdb::Slice end = last;
-      status = database->db->CompactRange(options, &begin, last.empty() ? nullptr : &end);
+      status = database->db->CompactRange(options, &begin, &end);
       if (!status.ok()) break;
       first = last + '\0';
     }

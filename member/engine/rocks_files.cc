@@ -170,6 +170,18 @@ rocksdb::IOStatus RocksFiles::RenameFile(const std::string& from, const std::str
   });
 }
 
+rocksdb::IOStatus RocksFiles::LinkFile(const std::string& from, const std::string& to,
+                                       const IOOptions& options, Debug* debug) {
+  return AtPath([&] { return target()->LinkFile(from, to, options, debug); });
+}
+
+rocksdb::IOStatus RocksFiles::ReopenWritableFile(const std::string& path,
+                                                 const rocksdb::FileOptions& options,
+                                                 std::unique_ptr<rocksdb::FSWritableFile>* file,
+                                                 Debug* debug) {
+  return AtPath([&] { return target()->ReopenWritableFile(path, options, file, debug); });
+}
+
 rocksdb::IOStatus RocksFiles::DeleteFile(const std::string& path, const IOOptions& options,
                                          Debug* debug) {
   return AtPath([&] { return target()->DeleteFile(path, options, debug); });

@@ -52,6 +52,11 @@ class RocksFiles final : public rocksdb::FileSystemWrapper {
                                Debug* debug) override;
   IOStatus RenameFile(const std::string& from, const std::string& to, const IOOptions& options,
                       Debug* debug) override;
+  IOStatus LinkFile(const std::string& from, const std::string& to, const IOOptions& options,
+                    Debug* debug) override;
+  IOStatus ReopenWritableFile(const std::string& path, const rocksdb::FileOptions& options,
+                              std::unique_ptr<rocksdb::FSWritableFile>* file,
+                              Debug* debug) override;
   IOStatus DeleteFile(const std::string& path, const IOOptions& options, Debug* debug) override;
   IOStatus LockFile(const std::string& path, const IOOptions& options, rocksdb::FileLock** lock,
                     Debug* debug) override;

@@ -17,8 +17,8 @@ std::vector<MemberId> Outliers(const std::map<MemberId, uint64_t>& digests,
 // Finds members whose state differs from the others', and raises CORRUPT for them.
 //
 // The leader periodically appends a check entry, and each member sends the leader its digest at
-// that entry. The digest is updated as entries are applied, and is recomputed from disk at each
-// start, so a check reads no data. The leader sends its own digest to all members, so that a member
+// that entry. The digest is updated as entries are applied, so a check reads no data. Auditor
+// compares it with the disk. The leader sends its own digest to all members, so that a member
 // that has just started can verify its state.
 class CorruptionChecker {
  public:

@@ -69,6 +69,9 @@ struct Options {
   // The most that the engine rewrites at once. The reserve holds up to this much for rewrites.
   uint64_t rewrite_bytes = 512 << 20;
 
+  // A start reads this much history so quickly that it needs no image of the key index.
+  uint64_t image_min_bytes = 32 << 20;
+  int image_page_changes = 4096;
   Duration min_stall_timeout = std::chrono::seconds(3);
 
   Duration tick_interval() const { return heartbeat_interval / 4; }

@@ -91,6 +91,8 @@ Replica::Replica(const Options& options, Environment& environment, const DataDir
       quota_enforcer_(context_, proposals_),
       disk_space_monitor_(context_, proposals_, reclaimer_),
       corruption_checker_(context_, proposals_, health_),
+      image_keeper_(context_),
+      auditor_(context_),
       snapshot_sender_(context_),
       snapshot_receiver_(context_, [this] { OnSnapshot(); }) {}
 

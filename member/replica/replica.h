@@ -6,10 +6,12 @@
 #include <string>
 
 #include "member/replica/admission_queue.h"
+#include "member/replica/auditor.h"
 #include "member/replica/context.h"
 #include "member/replica/corruption_checker.h"
 #include "member/replica/data_dir.h"
 #include "member/replica/health_monitor.h"
+#include "member/replica/image_keeper.h"
 #include "member/replica/leader/auto_compactor.h"
 #include "member/replica/leader/format_upgrader.h"
 #include "member/replica/leader/lessor.h"
@@ -177,6 +179,8 @@ class Replica {
   QuotaEnforcer quota_enforcer_;
   DiskSpaceMonitor disk_space_monitor_;
   CorruptionChecker corruption_checker_;
+  ImageKeeper image_keeper_;
+  Auditor auditor_;
   SnapshotSender snapshot_sender_;
   SnapshotReceiver snapshot_receiver_;
   std::vector<Observer*> observers_;

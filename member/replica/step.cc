@@ -138,6 +138,8 @@ void Replica::Tick() {
   lease_forwarder_.Tick();
   format_upgrader_.Tick();
   auto_compactor_.Tick();
+  image_keeper_.Tick();
+  auditor_.Tick();
   reclaimer_.Tick();
   quota_enforcer_.Tick();
   snapshot_sender_.Tick();
@@ -251,6 +253,8 @@ void Replica::OnApplied(Duration took) {
 void Replica::OnSnapshot() {
   health_.ReadAlarms();
   corruption_checker_.OnSnapshot();
+  image_keeper_.OnNewStore();
+  auditor_.OnNewStore();
   context_.revocable_views.MarkOutdated();
   for (Observer* observer : observers_) observer->OnSnapshot();
   proposals_.OnSnapshot(Term{store().applied().term()});

@@ -74,7 +74,7 @@ absl::StatusOr<uint32_t> HistoryHash::Compute(bool everything) const {
           add(key);
           add(value);
         }
-        return true;
+        return !IsDerived(key);
       }));
   return crc.checksum();
 }

@@ -90,6 +90,8 @@ KeyUpdate History::Note(const KeyEntry& entry, KeyChange change, const mvccpb::K
   const uint64_t checksum = change.deleted ? 0 : Checksum(bytes);
   digest_ += checksum - entry.checksum;
   bytes_ += change.bytes + kRecordOverhead;
+  appended_bytes_ += change.bytes + kRecordOverhead;
+  if (audit_ && entry.live()) audit_->OnReplaced(entry);
   return {change, {record.create_revision(), record.version(), record.lease(), checksum}};
 }
 
@@ -166,14 +168,41 @@ void History::Sweep(int budget, Revision keep_after, engine::Batch& batch) {
 
 void History::PruneIndex(int budget) {
   sweep_from_ = index_.Prune(*sweep_from_, compacted_, budget, [&](KeyChange change) {
-    pruned_.insert(change);
     bytes_ -= change.bytes + kRecordOverhead;
-    if (change.revision > keep_after_) kept_bytes_ += change.bytes + kRecordOverhead;
+    NotePruned(change);
   });
+}
+
+// An image may have a change both in a key's entry and among the pruned ones.
+void History::NotePruned(KeyChange change) {
+  if (pruned_.insert(change).second && change.revision > keep_after_) {
+    kept_bytes_ += change.bytes + kRecordOverhead;
+  }
+}
+
+absl::Status History::ContinueAudit(const AuditRun& run) {
+  QUORATE_RETURN_IF_ERROR(audit_->Check(run, index_));
+  if (audit_->done()) audit_.reset();
+  return absl::OkStatus();
+}
+
+void History::LoadEntry(const KeyEntry& entry) {
+  for (const KeyChange change : entry.changes) {
+    index_.Append(entry.key, [&](const KeyEntry&) { return KeyUpdate{change, entry}; });
+    bytes_ += change.bytes + kRecordOverhead;
+    newest_in_image_ = std::max(newest_in_image_, change);
+  }
+  if (entry.lease != 0) attached_[entry.lease].emplace(entry.key);
+  digest_ += entry.checksum;
 }
 
 absl::Status History::Load(std::string_view name, std::string_view bytes) {
   QUORATE_ASSIGN_OR_RETURN(const KeyChange change, Decode(name, bytes, loaded_));
+  if (!(newest_in_image_ < change)) {
+    // The key's page may have been written after this change.
+    const KeyEntry entry = index_.Find(loaded_.key());
+    if (!entry.changes.empty() && !(entry.changes.back() < change)) return absl::OkStatus();
+  }
   index_.Append(loaded_.key(),
                 [&](const KeyEntry& entry) { return Note(entry, change, loaded_, bytes); });
   return absl::OkStatus();

@@ -3,6 +3,7 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "member/common/api/mvcc.pb.h"
 #include "member/engine/engine.h"
 #include "member/store/activity.h"
+#include "member/store/audit.h"
 #include "member/store/key_index.h"
 
 namespace quorate::store {
@@ -61,6 +63,13 @@ class History {
   uint64_t kept_bytes() const { return kept_bytes_; }
   // The sum of the live records' checksums. It depends on neither compaction nor restarts.
   uint64_t digest() const { return digest_; }
+  // The size of all records that were written or loaded. It never falls.
+  uint64_t appended_bytes() const { return appended_bytes_; }
+
+  // Set from BeginAudit until ContinueAudit has had the last run.
+  const std::optional<Audit>& audit() const { return audit_; }
+  void BeginAudit() { audit_.emplace(revision_, digest_); }
+  absl::Status ContinueAudit(const AuditRun& run);
 
   // Starts a new revision, with the first Put or Delete that follows.
   void BeginRevision() { next_sub_ = 0; }
@@ -71,7 +80,13 @@ class History {
 
   // Hides the revisions before `revision` at once. Sweep then frees their space.
   void Compact(Revision revision);
-  bool sweeping() const { return sweep_from_.has_value() || CanErase(); }
+  bool sweeping() const { return sweep_from_.has_value() || IsNextUnwanted(); }
+  // Whether the rest of the sweep waits for a later HoldAfter.
+  bool waits_for_image() const { return !sweep_from_ && IsNextUnwanted() && !CanErase(); }
+  // No record after `revision` is erased, because an image of the index needs them all.
+  void HoldAfter(Revision revision) { hold_after_ = revision; }
+  // The changes that are gone from the index, and not yet from the engine.
+  const absl::btree_set<KeyChange>& pruned() const { return pruned_; }
   // While this is true, bytes() depends on the sweep's progress, and so differs between members.
   bool pruning() const { return sweep_from_.has_value(); }
   void FinishPruning();
@@ -90,7 +105,9 @@ class History {
   // What was done since the last call.
   KeyActivity TakeActivity() { return std::exchange(activity_, {}); }
 
-  // For opening a store: each record in order, then the revisions.
+  // For opening a store: the content of an image if there is one, and then each later record.
+  void LoadEntry(const KeyEntry& entry);
+  void LoadPruned(KeyChange change) { NotePruned(change); }
   absl::Status Load(std::string_view name, std::string_view bytes);
   void SetRevisions(Revision revision, Revision compacted);
   // Call it last, so that compacted records never count in bytes() again.
@@ -101,7 +118,11 @@ class History {
   bool KeepsReplaced(Revision revision) const { return revision > compacted_; }
   KeyChange NextChange(bool deleted);
   void PruneIndex(int budget);
-  bool CanErase() const { return !pruned_.empty() && pruned_.begin()->revision <= keep_after_; }
+  void NotePruned(KeyChange change);
+  bool IsNextUnwanted() const {
+    return !pruned_.empty() && pruned_.begin()->revision <= keep_after_;
+  }
+  bool CanErase() const { return IsNextUnwanted() && pruned_.begin()->revision <= hold_after_; }
   KeyUpdate Write(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record);
   KeyUpdate Note(const KeyEntry& entry, KeyChange change, const mvccpb::KeyValue& record,
                  std::string_view bytes);
@@ -117,10 +138,14 @@ class History {
   uint64_t bytes_ = 0;
   uint64_t kept_bytes_ = 0;
   uint64_t digest_ = 0;
+  uint64_t appended_bytes_ = 0;
+  // The newest change that LoadEntry has seen.
+  KeyChange newest_in_image_;
   std::optional<std::string> sweep_from_;
-  // Gone from the index, and not yet from the engine.
   absl::btree_set<KeyChange> pruned_;
   Revision keep_after_ = 0;
+  Revision hold_after_ = std::numeric_limits<Revision>::max();
+  std::optional<Audit> audit_;
   // Reused by Load, to spare an allocation for each record.
   mvccpb::KeyValue loaded_;
 };

@@ -77,7 +77,7 @@ Effect Append(Node& node, std::string_view key, KeyUpdater update) {
   }
   if (effect.live != 0) {
     node.live += effect.live;
-    node.settled = effect.revision;
+    node.settled = std::max(node.settled, effect.revision);
   }
   return effect;
 }

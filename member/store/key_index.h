@@ -26,7 +26,7 @@ class KeyIndex {
   // How many keys of `range` were live at `revision`.
   int64_t Count(KeyRange range, Revision revision) const;
 
-  // Adds a change to `key`. It must not be older than any other change in the index.
+  // Adds a change to `key`. It must not be older than that key's other changes.
   void Append(std::string_view key, KeyUpdater update);
   // Drops the changes that are hidden at `compacted`, from the key `from` on, and each key's oldest
   // first. It stops after about as long as dropping `budget` changes takes (at least 1), and then

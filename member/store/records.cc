@@ -1,11 +1,14 @@
 #include "member/store/records.h"
 
+#include "member/store/tables.h"
+
 namespace quorate::store {
 
 absl::Status ScanRecords(const engine::Reader& reader, std::string_view start,
                          absl::FunctionRef<absl::Status(std::string_view, std::string_view)> take) {
   absl::Status taken;
   QUORATE_RETURN_IF_ERROR(reader.Scan(start, [&](std::string_view key, std::string_view value) {
+    if (IsDerived(key)) return false;
     taken = take(key, value);
     return taken.ok();
   }));
@@ -18,6 +21,7 @@ absl::StatusOr<RecordRun> ReadRecords(const engine::Reader& reader, std::string_
   api::Records records;
   size_t read = 0;
   QUORATE_RETURN_IF_ERROR(reader.Scan(start, [&](std::string_view key, std::string_view value) {
+    if (IsDerived(key)) return false;
     if (wanted != nullptr && !wanted(key)) return true;
     if (read >= bytes) {
       run.next = key;

@@ -1,4 +1,5 @@
 // The state as runs of records. It is sent in this form to a follower, an archive or a new cluster.
+// Derived records (tables.h) are left out.
 #pragma once
 
 #include <optional>

@@ -16,7 +16,7 @@ absl::Status StagedStore::Add(std::string_view key, std::string_view value) {
 
 absl::StatusOr<std::unique_ptr<Store>> StagedStore::TakeStore() {
   // The stored format tells records of a newer format from corruption, so check the format first.
-  QUORATE_RETURN_IF_ERROR(store_->LoadProgress());
+  QUORATE_RETURN_IF_ERROR(store_->LoadProgress().status());
   QUORATE_RETURN_IF_ERROR(loaded_);
   store_->FinishLoading();
   return std::move(store_);

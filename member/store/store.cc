@@ -7,6 +7,7 @@
 #include "member/common/base/check.h"
 #include "member/common/base/errors.h"
 #include "member/common/base/hash.h"
+#include "member/store/index_image.h"
 #include "member/store/kv.h"
 #include "member/store/read_only.h"
 #include "member/store/records.h"
@@ -33,26 +34,48 @@ bool ParseCommand(const std::string& bytes, Command& command) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(engine::Engine& engine, uint32_t readable) {
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(engine::Engine& engine, uint32_t readable,
+                                                   Reading reading) {
   std::unique_ptr<Store> store(new Store(engine, readable));
   // Load the format first, so that records of a newer format are not mistaken for corruption.
-  QUORATE_RETURN_IF_ERROR(store->LoadProgress());
-  QUORATE_RETURN_IF_ERROR(ScanRecords(engine, "", std::bind_front(&Store::Load, store.get())));
+  QUORATE_ASSIGN_OR_RETURN(const api::Progress progress, store->LoadProgress());
+  QUORATE_RETURN_IF_ERROR(store->LoadRecords(progress, reading));
   store->FinishLoading();
   return store;
 }
 
-absl::Status Store::LoadProgress() {
+absl::StatusOr<api::Progress> Store::LoadProgress() {
   std::string bytes;
   const absl::Status read = engine_.Get(RecordKey(Table::kProgress), bytes);
-  if (!read.ok()) return absl::IsNotFound(read) ? absl::OkStatus() : read;
   api::Progress progress;
+  if (absl::IsNotFound(read)) return progress;
+  QUORATE_RETURN_IF_ERROR(read);
   QUORATE_RETURN_IF_ERROR(Parse(bytes, progress));
   applied_ = progress.applied();
   written_index_ = LogIndex{applied_.index()};
   read_only_ = progress.read_only();
   history_.SetRevisions(progress.revision(), progress.compact_revision());
-  return RaiseFormat(progress.format());
+  QUORATE_RETURN_IF_ERROR(RaiseFormat(progress.format()));
+  return progress;
+}
+
+absl::Status Store::LoadRecords(const api::Progress& progress, Reading reading) {
+  const auto load = std::bind_front(&Store::Load, this);
+  const Revision revision = progress.image_revision();
+  if (revision > 0 && reading == Reading::kFromImage) {
+    QUORATE_ASSIGN_OR_RETURN(loaded_image_bytes_, LoadImage(engine_, revision, history_));
+  }
+  if (loaded_image_bytes_ == 0) return ScanRecords(engine_, "", load);
+  image_ = revision;
+  history_.HoldAfter(revision);
+  QUORATE_RETURN_IF_ERROR(ScanRecords(engine_, HistoryKey({revision + 1}), load));
+  if (history_.digest() == progress.digest()) return absl::OkStatus();
+  return absl::DataLossError("the state's keys are not those that were last written");
+}
+
+void Store::UseImage(std::optional<Revision> revision) {
+  if (std::exchange(image_, revision) != revision) image_committed_ = false;
+  history_.HoldAfter(revision.value_or(std::numeric_limits<Revision>::max()));
 }
 
 absl::Status Store::RaiseFormat(uint32_t format) {
@@ -222,6 +245,11 @@ absl::Status Store::Commit() {
   *progress.mutable_applied() = applied_;
   progress.set_revision(history_.revision());
   progress.set_compact_revision(history_.compacted());
+  if (image_) {
+    progress.set_image_revision(*image_);
+    progress.set_digest(history_.digest());
+  }
+  image_committed_ = true;
   Save(batch_, Table::kProgress, "", progress);
   absl::Status written = engine_.Write(batch_);
   batch_.clear();

@@ -55,10 +55,14 @@ struct Operation {
 // member.
 class Store {
  public:
-  // Reads the whole engine, to rebuild what is kept in memory. It changes nothing. This and Apply
-  // fail with FailedPrecondition when they meet a format after `readable`.
+  enum class Reading { kFromImage, kEverything };
+
+  // Rebuilds what is kept in memory, and changes nothing. With an image of the key index, it skips
+  // the history that the image covers. This and Apply fail with FailedPrecondition when they meet a
+  // format after `readable`.
   static absl::StatusOr<std::unique_ptr<Store>> Open(engine::Engine& engine,
-                                                     uint32_t readable = kFormat);
+                                                     uint32_t readable = kFormat,
+                                                     Reading reading = Reading::kFromImage);
 
   // The last entry that was applied.
   const api::Position& applied() const { return applied_; }
@@ -102,7 +106,23 @@ class Store {
   // Writes all applied changes to the engine, in one batch with the applied position. It also
   // continues to delete compacted or archived records, so call it again while sweeping().
   absl::Status Commit();
-  bool sweeping() const { return history_.sweeping() || backlog_.sweeping(); }
+  bool sweeping() const {
+    return (history_.sweeping() && !history_.waits_for_image()) || backlog_.sweeping() ||
+           !image_committed_;
+  }
+
+  // The revision of the image of the key index (index_image.h) that a start would load.
+  std::optional<Revision> image() const { return image_; }
+  bool image_committed() const { return image_committed_; }
+  uint64_t loaded_image_bytes() const { return loaded_image_bytes_; }
+  // Keeps the records that an image of `revision` will need, until the next UseImage.
+  void PrepareForImage(Revision revision) { history_.HoldAfter(image_.value_or(revision)); }
+  // Takes effect with the next Commit. The image must be in the engine.
+  void UseImage(std::optional<Revision> revision);
+
+  // See History::audit.
+  void BeginAudit() { history_.BeginAudit(); }
+  absl::Status ContinueAudit(const AuditRun& run) { return history_.ContinueAudit(run); }
 
   // The records as of the last Commit, for another thread to read.
   std::shared_ptr<const engine::Reader> View() const;
@@ -124,7 +144,8 @@ class Store {
         backlog_(batch_),
         quotas_(batch_) {}
 
-  absl::Status LoadProgress();
+  absl::StatusOr<api::Progress> LoadProgress();
+  absl::Status LoadRecords(const api::Progress& progress, Reading reading);
   absl::Status RaiseFormat(uint32_t format);
   absl::Status Load(std::string_view key, std::string_view bytes);
   void FinishLoading() { history_.FinishLoading(backlog_.NeedsAfter()); }
@@ -139,6 +160,9 @@ class Store {
   engine::Batch batch_;
   api::Position applied_;
   LogIndex written_index_{};
+  std::optional<Revision> image_;
+  bool image_committed_ = true;
+  uint64_t loaded_image_bytes_ = 0;
   api::Configuration configuration_;
   History history_;
   Leases leases_;

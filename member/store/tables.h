@@ -25,7 +25,13 @@ enum class Table : char {
   kTokens = 't',        // hash -> api::TokenRecord
   kUsers = 'u',         // name -> authpb::User
   kQuotas = 'v',        // member id in decimal -> api::SetQuota. Since format 2.
+  kIndexImages = 'x',   // revision, page -> api::IndexPage. Since format 2, and written in bulk.
 };
+
+static_assert(engine::kFirstBulkKey.front() == static_cast<char>(Table::kIndexImages));
+
+// Whether the record is derived from the others, and fits this engine alone. These sort last.
+inline bool IsDerived(std::string_view key) { return key >= engine::kFirstBulkKey; }
 
 // Whether the record is clients' data, which backups and restores must keep.
 inline bool IsArchived(std::string_view key) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "member/common/api/storage.pb.h"
 #include "member/common/base/check.h"
 #include "member/common/base/hash.h"
 #include "member/raft/membership.h"
@@ -42,15 +43,25 @@ replica::Options ChooseOptions(uint64_t seed) {
           .snapshot_count = dice.Chance(0.7) ? 4U + dice.Below(20) : 10000U,
           .log_segment_bytes = 2000U + dice.Below(12000),
           .snapshot_chunk_bytes = 300U + dice.Below(6000),
+          .image_min_bytes = dice.Chance(0.7) ? 200U + dice.Below(3000) : 32U << 20,
+          .image_page_changes = 4 + dice.Below(60),
           .min_stall_timeout = milliseconds(1200)};
 }
 
-// Without the archive backlog, which each member groups by its own apply batches.
+// Without the archive backlog, which each member groups by its own apply batches, and without the
+// image of the index, which each writes when it likes.
 uint64_t ContentOf(const Machine& machine) {
   uint64_t sum = 0;
   const auto add = [&](std::string_view key, std::string_view value) {
-    if (store::Table{key.front()} != store::Table::kBacklog)
+    const store::Table table{key.front()};
+    if (api::Progress progress; table == store::Table::kProgress) {
+      store::Parse(value, progress).IgnoreError();
+      progress.clear_image_revision();
+      progress.clear_digest();
+      sum = Checksum(progress.SerializeAsString(), sum);
+    } else if (table != store::Table::kBacklog && !store::IsDerived(key)) {
       sum = Checksum(value, Checksum(key, sum));
+    }
     return true;
   };
   machine.replica()->engine().Scan("", add).IgnoreError();
@@ -341,7 +352,8 @@ class Simulation {
              const store::Store& store = member->replica()->store();
              return LogIndex{store.applied().index()} ==
                         leader->replica()->core().log().last().index &&
-                    !store.sweeping() && store.leases().all().empty();
+                    !store.sweeping() && !store.history().sweeping() &&
+                    store.leases().all().empty();
            });
   }
 

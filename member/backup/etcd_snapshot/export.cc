@@ -101,6 +101,7 @@ absl::Status Export::AddRecord(std::string_view key, std::string_view bytes) {
       buckets_[table == Table::kRoles ? etcd::kRoles : etcd::kUsers][name] = bytes;
       break;
     case Table::kHistory:
+    case Table::kIndexImages:
     case Table::kMembers:
     case Table::kTokens:
     case Table::kBacklog:

@@ -28,7 +28,8 @@ absl::StatusOr<std::unique_ptr<StoppedMember>> StoppedMember::Open(
   QUORATE_ASSIGN_OR_RETURN(auto state,
                            engine::ReadRocksDatabase(JoinPath(directory, replica::kStateFolder)));
   member->engine_ = engine::MakeOverlayEngine(std::move(state));
-  QUORATE_ASSIGN_OR_RETURN(member->store_, store::Store::Open(*member->engine_));
+  QUORATE_ASSIGN_OR_RETURN(member->store_, store::Store::Open(*member->engine_, store::kFormat,
+                                                              store::Store::Reading::kEverything));
   QUORATE_RETURN_IF_ERROR(member->ApplyLog(std::move(contents), interruption));
   if (member->store_->applied().index() != 0) return member;
   if (!member->log_damage_.empty()) {

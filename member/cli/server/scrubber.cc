@@ -14,7 +14,8 @@ Scrubber::Scrubber(const Config& config, net::EventLoop& loop, host::Host& host)
       [this, &engine = host.data()->engine()](const std::stop_token& stop) { Run(stop, engine); });
 }
 
-// Startup has just read everything, so the first pass also waits for a full interval.
+// A start reads everything, at once or through replica::Auditor, so the first pass also waits for a
+// full interval.
 void Scrubber::Run(const std::stop_token& stop, const engine::Engine& engine) {
   while (Sleep(stop, config_.scrub_interval).ok()) {
     const absl::Status outcome = Pass(stop, engine);

@@ -108,6 +108,9 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
              "The size of the database on disk and in write buffers.", replica.SizeBytes());
   page.Gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "The data that counts against the quota.",
              replica.store().bytes());
+  page.Gauge("quorate_index_image_revision",
+             "A start reads no values up to this revision. Zero if it reads all.",
+             replica.store().image().value_or(0));
   page.Counter("quorate_scrub_read_bytes_total", "Bytes that the scrub has read.",
                stats.scrub_bytes);
   page.Counter("quorate_scrub_passes_total", "Scrub passes that found no damage.",

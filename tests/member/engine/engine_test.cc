@@ -26,7 +26,7 @@ class EngineTest : public testing::TestWithParam<std::string> {
   void SetUp() override {
     engine_ = GetParam() == "memory" ? MakeMemoryEngine(durable_)
                                      : OpenRocksEngine(folder_.path(), true).value();
-    ASSERT_OK(engine_->Write({{"a", "1"}, {"b", "2"}, {"z", "3"}}));
+    ASSERT_OK(engine_->Write({{"a", "1"}, {"b", "2"}, {"w", "3"}}));
   }
 
   // What a crash would leave now.
@@ -48,13 +48,13 @@ TEST_P(EngineTest, ReadsAndScansWhatWasWritten) {
   EXPECT_THAT(engine_->Get("b", value), Fails(absl::StatusCode::kNotFound, ""));
   ASSERT_OK(engine_->Get("c", value));
   EXPECT_EQ(value, "5");
-  EXPECT_EQ(Dump(*engine_, "b"), "c=5 z=3 ");
+  EXPECT_EQ(Dump(*engine_, "b"), "c=5 w=3 ");
 }
 
 TEST_P(EngineTest, ACrashGoesBackToTheLastFlush) {
   ASSERT_OK(engine_->Flush());
   ASSERT_OK(engine_->Write({{"a", "later"}}));
-  EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
+  EXPECT_EQ(AfterCrash(), "a=1 b=2 w=3 ");
 }
 
 TEST_P(EngineTest, AReplacementIsInstalledAtomicallyAndLeavesOpenViewsReadable) {
@@ -62,19 +62,46 @@ TEST_P(EngineTest, AReplacementIsInstalledAtomicallyAndLeavesOpenViewsReadable) 
   const auto replacement = engine_->Replace().value();
   ASSERT_OK(replacement->Add("b", "new"));
   ASSERT_OK(replacement->Add("c", "new"));
-  EXPECT_EQ(Dump(*engine_), "a=1 b=2 z=3 ");
+  EXPECT_EQ(Dump(*engine_), "a=1 b=2 w=3 ");
   ASSERT_OK(replacement->Install());
   EXPECT_EQ(Dump(*engine_), "b=new c=new ");
-  EXPECT_EQ(Dump(*view), "a=1 b=2 z=3 ");
+  EXPECT_EQ(Dump(*view), "a=1 b=2 w=3 ");
   ASSERT_OK(engine_->Write({{"a", "after"}}));
   EXPECT_EQ(Dump(*engine_), "a=after b=new c=new ");
+}
+
+TEST_P(EngineTest, ABulkLoadIsDurableWithAllEarlierWritesAndIsDroppedWhole) {
+  for (const std::string prefix : {"x2", "x1"}) {
+    const auto load = engine_->BeginBulkLoad().value();
+    ASSERT_OK(load->Add(prefix + "a", "4"));
+    ASSERT_OK(load->Add(prefix + "b", "5"));
+    EXPECT_THAT(Dump(*engine_), testing::Not(testing::HasSubstr(prefix)));
+    ASSERT_OK(load->Finish());
+  }
+  EXPECT_EQ(AfterCrash(), "a=1 b=2 w=3 x1a=4 x1b=5 x2a=4 x2b=5 ");
+  ASSERT_OK(engine_->Write({{"a", "later"}}));
+  ASSERT_OK(engine_->Reclaim());
+  ASSERT_OK(engine_->DropBulkExcept("x2"));
+  EXPECT_EQ(AfterCrash(), "a=later b=2 w=3 x2a=4 x2b=5 ");
+  ASSERT_OK(engine_->DropBulkExcept(""));
+  EXPECT_EQ(Dump(*engine_), "a=later b=2 w=3 ");
+}
+
+TEST_P(EngineTest, AReplacementAbandonsABulkLoad) {
+  const auto load = engine_->BeginBulkLoad().value();
+  ASSERT_OK(load->Add("x", "old"));
+  const auto replacement = engine_->Replace().value();
+  ASSERT_OK(replacement->Add("b", "new"));
+  ASSERT_OK(replacement->Install());
+  ASSERT_OK(load->Finish());
+  EXPECT_EQ(AfterCrash(), "b=new ");
 }
 
 TEST_P(EngineTest, AReplacementIsDurableOnlyOnceInstalled) {
   ASSERT_OK(engine_->Flush());
   const auto replacement = engine_->Replace().value();
   ASSERT_OK(replacement->Add("b", "new"));
-  EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
+  EXPECT_EQ(AfterCrash(), "a=1 b=2 w=3 ");
   ASSERT_OK(replacement->Install());
   EXPECT_EQ(AfterCrash(), "b=new ");
 }
@@ -85,7 +112,7 @@ TEST_P(EngineTest, ReclaimingGivesBackTheSpaceOfDeletedRecords) {
   ASSERT_OK(engine_->Write({{"big", std::nullopt}}));
   ASSERT_OK(engine_->Reclaim());
   EXPECT_LT(engine_->SizeBytes(), 1 << 16);
-  EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
+  EXPECT_EQ(AfterCrash(), "a=1 b=2 w=3 ");
 }
 
 TEST_P(EngineTest, AViewSurvivesTwoReplacementsAndTheirFreeing) {
@@ -100,7 +127,7 @@ TEST_P(EngineTest, AViewSurvivesTwoReplacementsAndTheirFreeing) {
     ASSERT_OK(engine_->Flush());
     engine_->FreeReplaced();
   }
-  EXPECT_EQ(Dump(*view), "a=1 b=2 c=unflushed z=3 ");
+  EXPECT_EQ(Dump(*view), "a=1 b=2 c=unflushed w=3 ");
   EXPECT_EQ(AfterCrash(), "b=second d=second ");
 }
 

@@ -9,7 +9,9 @@
 
 #include "member/engine/memory_engine.h"
 #include "member/engine/rocks_engine.h"
+#include "member/store/index_image.h"
 #include "member/store/kv.h"
+#include "member/store/records.h"
 #include "member/store/staged_store.h"
 #include "member/store/store.h"
 #include "member/store/tables.h"
@@ -49,6 +51,8 @@ class Trial {
       if (rng_.Chance(0.02)) {
         ASSERT_OK(engine_->Flush());
       }
+      if (rng_.Chance(0.2)) AdvanceImage();
+      if (rng_.Chance(0.1)) AdvanceAudit();
       if (rng_.Chance(0.01)) Crash();
       if (rng_.Chance(0.003)) InstallSnapshot();
       if (rng_.Chance(0.02)) CompareEverything();
@@ -61,7 +65,55 @@ class Trial {
     if (!testing::Test::HasFailure()) CompareAtRest();
   }
 
+  int starts_from_image() const { return starts_from_image_; }
+
  private:
+  void AdvanceImage() {
+    Commit();
+    if (!draft_) {
+      if (store_->image() == model_.revision()) return;
+      if (rng_.Chance(0.1)) return store_->UseImage(std::nullopt);
+      ASSERT_OK(engine_->DropBulkExcept(store_->image() ? ImagePrefix(*store_->image()) : ""));
+      draft_.emplace(ImageWriter(model_.revision(), 1 + rng_.Below(rng_.Chance(0.5) ? 20 : 2000)),
+                     engine_->BeginBulkLoad().value());
+      return store_->PrepareForImage(model_.revision());
+    }
+    auto& [writer, load] = *draft_;
+    const ImageWriter::Page page = writer.Next(store_->history());
+    ASSERT_OK(load->Add(page.key, page.value));
+    if (!writer.done()) return;
+    ASSERT_OK(load->Finish());
+    store_->UseImage(writer.revision());
+    draft_.reset();
+  }
+
+  // A run is checked some steps after it was read.
+  void AdvanceAudit() {
+    Commit();
+    if (audit_run_) {
+      ASSERT_OK(store_->ContinueAudit(*audit_run_));
+    }
+    if (!store_->history().audit()) store_->BeginAudit();
+    audit_run_ =
+        ReadAuditRun(*engine_, store_->history().audit()->next(), 1 + rng_.Below(200'000)).value();
+  }
+
+  void ForgetWorkOnTheStore() {
+    draft_.reset();
+    audit_run_.reset();
+  }
+
+  // Both ways to open a store must count the same bytes against the quota.
+  void OpenStore() {
+    store_ = Store::Open(*engine_).value();
+    starts_from_image_ += store_->image() ? 1 : 0;
+    const auto whole = Store::Open(*engine_, kFormat, Store::Reading::kEverything).value();
+    ASSERT_EQ(store_->bytes(), whole->bytes());
+    // A stored record that the store does not know of would never be erased.
+    ASSERT_TRUE(std::ranges::includes(store_->history().pruned(), whole->history().pruned(),
+                                      std::less<>()));
+  }
+
   void Write(const api::Command& command) {
     api::Entry& entry = log_.emplace_back();
     entry.set_index(log_.size());
@@ -130,10 +182,11 @@ class Trial {
   void Crash() {
     FinishReads();
     const uint64_t digest = store_->history().digest();
+    ForgetWorkOnTheStore();
     store_.reset();
     engine_.reset();
     engine_ = open_();
-    store_ = Store::Open(*engine_).value();
+    OpenStore();
     for (size_t i = store_->applied().index(); i < log_.size(); ++i) {
       ASSERT_OK(store_->Apply(log_[i], [](const api::Command&) { return false; }));
       if (rng_.Chance(0.1)) {
@@ -158,12 +211,10 @@ class Trial {
 
   void InstallSnapshot() {
     Commit();
+    ForgetWorkOnTheStore();
     store_->Freeze();
     const auto replacement = StagedStore::Begin(*engine_, kFormat).value();
-    ASSERT_OK(store_->View()->Scan("", [&](std::string_view key, std::string_view value) {
-      EXPECT_OK(replacement->Add(key, value));
-      return true;
-    }));
+    ASSERT_OK(ScanRecords(*store_->View(), "", std::bind_front(&StagedStore::Add, &*replacement)));
     ASSERT_OK(replacement->Install());
     Read<etcdserverpb::RangeResponse>(AllKeys(0), /*later=*/false);
     store_ = rng_.Chance(0.5) ? replacement->TakeStore().value() : Store::Open(*engine_).value();
@@ -213,6 +264,8 @@ class Trial {
 
   // Once the sweep is over, nothing is kept that cannot be asked for.
   void CompareAtRest() {
+    ForgetWorkOnTheStore();
+    while (store_->image() != model_.revision() && !testing::Test::HasFailure()) AdvanceImage();
     do Commit();
     while (store_->sweeping() && !testing::Test::HasFailure());
     size_t records = 0;
@@ -235,6 +288,9 @@ class Trial {
   std::deque<api::Entry> log_;
   // How many of the model's events the store has announced.
   size_t told_ = 0;
+  std::optional<std::pair<ImageWriter, std::unique_ptr<engine::BulkLoad>>> draft_;
+  std::optional<AuditRun> audit_run_;
+  int starts_from_image_ = 0;
   std::vector<std::function<void()>> unfinished_;
 };
 
@@ -250,7 +306,9 @@ void ForEachSeed(uint64_t seeds, absl::FunctionRef<void(uint64_t)> run) {
 TEST(StoreAndModel, AgreeInMemory) {
   ForEachSeed(16, [](uint64_t seed) {
     engine::MemoryContent durable;
-    Trial(seed, [&] { return engine::MakeMemoryEngine(durable); }).Run(600);
+    Trial trial(seed, [&] { return engine::MakeMemoryEngine(durable); });
+    trial.Run(600);
+    EXPECT_GT(trial.starts_from_image(), 0);
   });
 }
 

@@ -12,6 +12,8 @@ export PATH := $(shell . tools/env && echo "$$PATH")
 
 # Debian's Python is the one that has Debian's pytest and grpcio.
 PYTHON := /usr/bin/python3
+# These tests mostly wait. Each pytest process has a loopback address of its own.
+SIDE_BY_SIDE = --numprocesses $(JOBS) --dist loadfile
 
 # The project's files that match the patterns, new ones included and deleted ones left out.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
@@ -60,7 +62,7 @@ test-unit: build ## Run the unit tests, scenarios and simulations
 test-process: build ## Test members as local processes
 	@tools/install test
 	ninja -C build -j $(JOBS) hung-syncs
-	$(PYTHON) -m pytest e2e/process -m 'not soak' $(PYTEST_ARGS)
+	$(PYTHON) -m pytest e2e/process -m 'not soak' $(SIDE_BY_SIDE) $(PYTEST_ARGS)
 
 test-faults: root build ## Check histories and data under kills, partitions, power cuts and bad disks (needs root)
 	@tools/install faults test

@@ -105,6 +105,9 @@ void Platform::RunKubelet(const std::string& member, model::Pod& pod, bool may_r
     machine.options().retired = pod.retired;
     if (pod.retired) retired_.insert(machine.id());
     machine.Start();
+    if (machine.replica() != nullptr && machine.replica()->store().loaded_image_bytes() > 0) {
+      context_.Count("checked: starts from an image of the index");
+    }
   }
   if (machine.on()) {
     MemberProcess& process = ProcessOf(member);

@@ -32,6 +32,7 @@ constexpr const char* kMustHappen[] = {
     "checked: reads",
     "checked: refusals of a token",
     "checked: renewals of leases",
+    "checked: starts from an image of the index",
     "checked: statuses",
     "checked: watch events",
     "checked: watch progress",

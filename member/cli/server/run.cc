@@ -12,6 +12,7 @@
 #include "member/cli/server/ports.h"
 #include "member/cli/server/scrubber.h"
 #include "member/cli/server/servers.h"
+#include "member/common/base/heap.h"
 #include "member/common/base/version.h"
 #include "member/common/flags/systemd.h"
 #include "member/engine/cached_engine.h"
@@ -172,6 +173,8 @@ class Process final : private peer::Local {
 
   absl::Status OpenToClients() {
     has_served_ = true;
+    // Repeating the log takes much memory for a moment.
+    loop_.Offload(WorkerQueue::kMaintenance, ReleaseFreedMemory, [] {});
     scrubber_.emplace(config_, loop_, *host_);
     QUORATE_RETURN_IF_ERROR(
         servers_->ServeClients(std::move(ports_.client), std::move(ports_.client_http)));

@@ -49,7 +49,7 @@ quorate_test(operator/observe USES observe api_server)
 quorate_test(operator/main USES main api_server)
 quorate_test(operator/plugin USES plugin)
 
-quorate_library(bench USES api net LINKS absl::flags absl::flags_parse)
+quorate_library(bench PARTS nodes USES api net LINKS absl::flags absl::flags_parse)
 quorate_program(quorate-load bench)
 add_executable(age-archive bench/age_archive/main.cc)
 target_link_libraries(age-archive PRIVATE quorate_archive quorate_machines)

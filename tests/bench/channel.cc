@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <absl/time/time.h>
 #include <arpa/inet.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -21,12 +22,13 @@ constexpr size_t kPrefixSize = 5;
 constexpr size_t kReadSize = 256 << 10;
 // So wide that flow control never slows the server.
 constexpr int32_t kWindow = 1 << 30;
+constexpr std::chrono::seconds kSilence(30);
 
-std::string Framed(const std::string& message) {
-  std::string frame(kPrefixSize, '\0');
+void AppendFrame(const std::string& message, std::string& body) {
+  std::array<char, kPrefixSize> prefix{};
   const uint32_t size = htonl(static_cast<uint32_t>(message.size()));
-  std::memcpy(&frame[1], &size, sizeof size);
-  return frame + message;
+  std::memcpy(&prefix[1], &size, sizeof size);
+  body.append(prefix.data(), prefix.size()).append(message);
 }
 
 size_t MessageSize(std::string_view frame) {
@@ -73,11 +75,12 @@ struct Channel::Callbacks {
   static ssize_t OnWantsBody(nghttp2_session*, int32_t id, uint8_t* buffer, size_t room,
                              uint32_t* flags, nghttp2_data_source*, void* self) {
     Stream& stream = Self(self).streams_.at(id);
-    std::string& unsent = stream.unsent;
+    const std::string_view unsent = std::string_view(stream.body).substr(stream.sent);
     if (unsent.empty() && stream.call.stays_open) return NGHTTP2_ERR_DEFERRED;
     const size_t size = std::min(room, unsent.size());
     std::memcpy(buffer, unsent.data(), size);
-    if (unsent.erase(0, size).empty() && !stream.call.stays_open) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    stream.sent += size;
+    if (size == unsent.size() && !stream.call.stays_open) *flags |= NGHTTP2_DATA_FLAG_EOF;
     return static_cast<ssize_t>(size);
   }
 
@@ -144,7 +147,7 @@ Channel::~Channel() {
   close(socket_);
 }
 
-void Channel::Start(Call call) {
+int32_t Channel::Start(Call call) {
   const std::array headers = {Header(":method", "POST"),
                               Header(":scheme", tls_ ? "https" : "http"),
                               Header(":path", call.method),
@@ -156,10 +159,19 @@ void Channel::Start(Call call) {
   const nghttp2_data_provider body{.read_callback = Callbacks::OnWantsBody};
   const int32_t id =
       nghttp2_submit_request(session_, nullptr, headers.data(), count, &body, nullptr);
-  if (id < 0) return failure_.Update(Broken(address_, nghttp2_strerror(id)));
+  if (id < 0) {
+    failure_.Update(Broken(address_, nghttp2_strerror(id)));
+    return id;
+  }
   Stream& stream = streams_[id];
-  for (const std::string& request : call.requests) stream.unsent += Framed(request);
+  for (const std::string& request : call.requests) AppendFrame(request, stream.body);
   stream.call = std::move(call);
+  return id;
+}
+
+void Channel::Send(int32_t stream, const std::string& request) {
+  AppendFrame(request, streams_.at(stream).body);
+  nghttp2_session_resume_data(session_, stream);
 }
 
 absl::Status Channel::Flush() {
@@ -180,7 +192,7 @@ absl::Status Channel::Flush() {
 }
 
 absl::Status Channel::Receive() {
-  static std::array<char, kReadSize> buffer;
+  static thread_local std::array<char, kReadSize> buffer;
   const ssize_t size = recv(socket_, buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (size == 0) return Broken(address_, "the server closed it");
   if (size < 0) return errno == EAGAIN ? failure_ : Broken(address_, std::strerror(errno));
@@ -213,9 +225,31 @@ absl::Status Channel::DeliverReplies(Stream& stream) {
 
 absl::Status Channel::Finish(const Stream& stream, uint32_t http2_error) {
   if (stream.grpc_status == "0") return stream.call.on_success(stream.replies);
-  return absl::UnknownError(fmt::format("{} failed: grpc-status={} grpc-message={} http2={}",
-                                        stream.call.method, stream.grpc_status, stream.grpc_message,
-                                        nghttp2_http2_strerror(http2_error)));
+  return absl::UnavailableError(
+      fmt::format("{} failed: grpc-status={} grpc-message={} http2={}", stream.call.method,
+                  stream.grpc_status, stream.grpc_message, nghttp2_http2_strerror(http2_error)));
+}
+
+absl::Status Exchange(const Channels& channels, std::optional<std::chrono::nanoseconds> max_wait) {
+  absl::InlinedVector<pollfd, 16> sockets;
+  for (const auto& channel : channels) {
+    QUORATE_RETURN_IF_ERROR(channel->Flush());
+    sockets.push_back(channel->Interest());
+  }
+  const timespec timeout = absl::ToTimespec(
+      std::max(absl::FromChrono(max_wait.value_or(kSilence)), absl::ZeroDuration()));
+  if (ppoll(sockets.data(), sockets.size(), &timeout, nullptr) == 0 && !max_wait) {
+    return absl::UnavailableError(fmt::format("no server answered for {} s", kSilence.count()));
+  }
+  for (size_t i = 0; i < channels.size(); ++i) {
+    if (sockets[i].revents != 0) QUORATE_RETURN_IF_ERROR(channels[i]->Receive());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckOneReply(int replies) {
+  if (replies == 1) return absl::OkStatus();
+  return absl::DataLossError(fmt::format("a call got {} replies", replies));
 }
 
 }  // namespace quorate::bench

@@ -4,9 +4,11 @@
 #include <nghttp2/nghttp2.h>
 #include <poll.h>
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +18,9 @@
 
 namespace quorate::bench {
 
-// A call that sends all its requests at once, and has any number of replies.
+using Stopwatch = std::chrono::steady_clock;
+
+// A call with its first requests, and any number of replies.
 struct Call {
   std::string_view method;  // "/etcdserverpb.KV/Put"
   absl::InlinedVector<std::string, 1> requests;
@@ -38,8 +42,11 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  // Queues the call. A callback may do so too.
-  void Start(Call call);
+  // Queues the call, and returns its stream. A callback may do so too.
+  int32_t Start(Call call);
+
+  // Queues another request of a call that stays open.
+  void Send(int32_t stream, const std::string& request);
 
   // Writes what is queued, as far as the socket takes it.
   absl::Status Flush();
@@ -52,7 +59,8 @@ class Channel {
  private:
   struct Stream {
     Call call;
-    std::string unsent;
+    std::string body;
+    size_t sent = 0;
     std::string unread;
     int replies = 0;
     std::string grpc_status;
@@ -75,5 +83,13 @@ class Channel {
 };
 
 using Channels = std::vector<std::unique_ptr<Channel>>;
+
+// Sends what is queued, and handles what arrives first, if that is within `max_wait`. Without
+// `max_wait`, 30 s of silence are an error.
+absl::Status Exchange(const Channels& channels,
+                      std::optional<std::chrono::nanoseconds> max_wait = std::nullopt);
+
+// The `on_success` of a call that is not a stream.
+absl::Status CheckOneReply(int replies);
 
 }  // namespace quorate::bench

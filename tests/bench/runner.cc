@@ -1,16 +1,9 @@
 #include "tests/bench/runner.h"
 
-#include <absl/time/time.h>
-
 #include <algorithm>
-#include <optional>
 
 namespace quorate::bench {
 namespace {
-
-using Stopwatch = std::chrono::steady_clock;
-
-constexpr std::chrono::seconds kSilence(30);
 
 class Runner {
  public:
@@ -24,41 +17,22 @@ class Runner {
     return Drain();
   }
 
-  // With `again_until`, the caller goes on until so many calls were started in all.
-  void Call(uint64_t channel, Stopwatch::time_point due, uint64_t again_until = 0) {
+  // With `again`, the caller goes on for as long as that says so.
+  void Call(uint64_t channel, Stopwatch::time_point due,
+            const std::function<bool()>* again = nullptr) {
     ++started_;
     bench::Call call = workload_.Next();
-    call.on_success = [this, channel, due, again_until](int replies) {
-      if (replies != 1) return absl::DataLossError(fmt::format("a call got {} replies", replies));
+    call.on_success = [this, channel, due, again](int replies) {
       const Stopwatch::time_point now = Stopwatch::now();
       latencies_.push_back(now - due);
-      if (started_ < again_until) Call(channel, now, again_until);
-      return absl::OkStatus();
+      if (again != nullptr && (*again)()) Call(channel, now, again);
+      return CheckOneReply(replies);
     };
     channels_[channel % channels_.size()]->Start(std::move(call));
   }
 
-  // Sends what is queued, and handles what arrives first, if that is within `max_wait`.
-  absl::Status Exchange(std::optional<std::chrono::nanoseconds> max_wait = std::nullopt) {
-    std::vector<pollfd> sockets;
-    for (const auto& channel : channels_) {
-      QUORATE_RETURN_IF_ERROR(channel->Flush());
-      sockets.push_back(channel->Interest());
-    }
-    const timespec timeout = absl::ToTimespec(
-        std::max(absl::FromChrono(max_wait.value_or(kSilence)), absl::ZeroDuration()));
-    if (ppoll(sockets.data(), sockets.size(), &timeout, nullptr) == 0 && !max_wait) {
-      return absl::DeadlineExceededError(
-          fmt::format("no server answered for {} s", kSilence.count()));
-    }
-    for (size_t i = 0; i < channels_.size(); ++i) {
-      if (sockets[i].revents != 0) QUORATE_RETURN_IF_ERROR(channels_[i]->Receive());
-    }
-    return absl::OkStatus();
-  }
-
   absl::Status Drain() {
-    while (under_way() > 0 || workload_.Waiting()) QUORATE_RETURN_IF_ERROR(Exchange());
+    while (under_way() > 0 || workload_.Waiting()) QUORATE_RETURN_IF_ERROR(Exchange(channels_));
     return absl::OkStatus();
   }
 
@@ -78,11 +52,12 @@ class Runner {
 }  // namespace
 
 absl::StatusOr<Latencies> Run(Workload& workload, const Channels& channels, uint64_t callers,
-                              uint64_t requests) {
+                              uint64_t requests, const std::function<bool()>& stopped) {
   Runner runner(workload, channels);
   QUORATE_RETURN_IF_ERROR(runner.Begin());
+  const std::function<bool()> again = [&] { return runner.started() < requests && !stopped(); };
   for (uint64_t i = 0; i < std::min(callers, requests); ++i) {
-    runner.Call(i, Stopwatch::now(), requests);
+    runner.Call(i, Stopwatch::now(), &again);
   }
   return runner.End();
 }
@@ -111,9 +86,9 @@ absl::StatusOr<Latencies> RunAtRate(Workload& workload, const Channels& channels
     const Stopwatch::time_point now = Stopwatch::now();
     if (stopped()) end = std::min(end, now);
     if (runner.under_way() == callers) {
-      QUORATE_RETURN_IF_ERROR(runner.Exchange());
+      QUORATE_RETURN_IF_ERROR(Exchange(channels));
     } else if (now < due) {
-      QUORATE_RETURN_IF_ERROR(runner.Exchange(due - now));
+      QUORATE_RETURN_IF_ERROR(Exchange(channels, due - now));
     } else {
       runner.Call(runner.started(), due);
       due += interval;

@@ -15,9 +15,10 @@ namespace quorate::bench {
 // How long each call took.
 using Latencies = std::vector<std::chrono::nanoseconds>;
 
-// The callers are spread evenly over the channels, and each calls again when its last has ended.
+// The callers are spread evenly over the channels, and each calls again when its last has ended,
+// until there were `requests` or `stopped` says so.
 absl::StatusOr<Latencies> Run(Workload& workload, const Channels& channels, uint64_t callers,
-                              uint64_t requests);
+                              uint64_t requests, const std::function<bool()>& stopped);
 
 // One caller takes the channels in turn, and also waits for all that its last call has caused.
 absl::StatusOr<Latencies> RunPaced(Workload& workload, const Channels& channels, uint64_t requests);

@@ -6,7 +6,6 @@
 
 #include "member/common/api/kv.pb.h"
 #include "tests/bench/data.h"
-#include "tests/bench/kubernetes.h"
 #include "tests/bench/watchers.h"
 
 namespace quorate::bench {
@@ -170,7 +169,6 @@ absl::StatusOr<std::unique_ptr<Workload>> NewWorkload(std::string_view name, con
   if (name == "write") return std::make_unique<Writes>(shape, Writes::Order::kRandom);
   if (name == "read") return std::make_unique<Reads>(shape);
   if (name == "watch") return std::make_unique<WatchedWrites>(shape);
-  if (name == "kubernetes") return NewKubernetesWorkload(shape);
   return absl::InvalidArgumentError(fmt::format("there is no workload \"{}\"; see --help", name));
 }
 

@@ -33,7 +33,7 @@ class Workload {
 
 // "fill" writes the keys in order, and "bulk-fill" does so with 100 in each request. "write" writes
 // random ones, and "read" reads random ones, linearizably, expecting what the others wrote. "watch"
-// is fill, with the watchers dealt to the keys in turn. kubernetes.h describes "kubernetes".
+// is fill, with the watchers dealt to the keys in turn.
 absl::StatusOr<std::unique_ptr<Workload>> NewWorkload(std::string_view name, const Shape& shape);
 
 }  // namespace quorate::bench

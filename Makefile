@@ -151,6 +151,13 @@ bench: root images ## Compare with etcd, then time the operator (needs root)
 	@missed=; for each in $(BENCHMARKS); do $(PYTHON) -m $$each || missed+=" $$each"; done; \
 	  [[ -z $$missed ]] || { echo "Missed a target, or failed:$$missed" >&2; exit 1; }
 
+.PHONY: bench-full-size
+NODES ?= 100000
+bench-full-size: build ## Take three members through their duties with the objects of NODES nodes: 30 GB
+	@tools/install bench test
+	ninja -C build -j $(JOBS) quorate-load
+	$(PYTHON) -m tests.bench.full_size --nodes $(NODES)
+
 soak: build soak-faults ## Run the simulation and the comparison with etcd on many seeds, and etcdctl's load checks (needs root)
 	@tools/install test compat
 	ninja -C build -j $(JOBS) simulation_test

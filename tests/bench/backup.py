@@ -17,11 +17,9 @@ from pathlib import Path
 from statistics import median
 
 from e2e.process.archives import (
-    EVERYTHING,
     Archive,
     backup_status,
     bootstrap_flags,
-    call,
     wait_until_shipped,
 )
 from e2e.process.clients import Grpc, etcdctl, leader_of
@@ -29,8 +27,10 @@ from e2e.process.members import QUORATE, ROOT, Cluster, Member, initial_cluster
 from e2e.real_etcd import ETCD, ETCDUTL
 from e2e.s3 import S3Server
 from e2e.usage import process_cpu_seconds
-from tests.bench.measure import LOAD, LoadFailed, peak_memory, run_load
+from tests.bench.generator import LoadFailed, send
+from tests.bench.measure import peak_memory, run_load
 from tests.bench.report import summary
+from tests.bench.servers import check_count, until_serving
 from tests.bench.setting import INSTALL, file_system, find, under_load
 
 KEYS = 100_000
@@ -97,12 +97,10 @@ def time_restore(tool: subprocess.Popen[str], member: Member, keys: int) -> Rest
     if status != 0:
         raise LoadFailed(f"the restore failed: {tool.communicate()[1]}")
     member.start()
-    member.wait_healthy()
+    until_serving(member, revision=1)
     seconds = time.monotonic() - start
     memory = max(usage.ru_maxrss / 1024, peak_memory(member))
-    count = int(call(Grpc(member), "KV/Range", **EVERYTHING, count_only=True)["count"])
-    if count != keys:
-        raise LoadFailed(f"{count} of {keys} keys were restored")
+    check_count(member, keys)
     return Restoring(seconds, memory)
 
 
@@ -112,10 +110,7 @@ def make_backups(changes: Archive, snapshot: Archive, file: Path, keys: int) -> 
     with Cluster(file.parent, flags=[*changes.member_flags(), *unlimited]) as cluster:
         (member,) = cluster.start(1)
         wait_until_shipped(Grpc(member))
-        command = [str(LOAD), f"--endpoints={member.client_url.removeprefix('http://')}"]
-        command += ["--workload=fill", f"--keys={keys}", f"--requests={keys}"]
-        command.append(f"--value_size={RESTORED_VALUE_BYTES}")
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        send([member], "fill", keys=keys, requests=keys, value_size=RESTORED_VALUE_BYTES)
         wait_until_shipped(Grpc(member))
         member.stop()
         # At a new prefix it begins with a snapshot.

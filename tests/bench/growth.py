@@ -5,31 +5,21 @@ Exits with 1 if the CPU per request more than doubles. docs/performance.md gives
 
 import argparse
 import itertools
-import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 
 from e2e.process.members import QUORATE, ROOT, Member
-from tests.bench.measure import Sample, fill, run_load
+from tests.bench.measure import run_load
 from tests.bench.report import markdown, summary
 from tests.bench.scenarios import GIGABYTE_KEYS, KEYS, LARGE_VALUE, REQUESTS
-from tests.bench.servers import Server, restart
+from tests.bench.servers import Server
 from tests.bench.setting import file_system, find, under_load
+from tests.bench.store_scenarios import Loads, read_and_write
 
 MOST_GROWTH = 2
 HEADINGS = ("What grows", "To", "Load", "µs of CPU", "Growth", "Peak MiB")
-
-Loads = dict[str, Sample]
-
-
-def read_and_write(members: Sequence[Member], keys: int, size: int = 256, **flags: int) -> Loads:
-    fill(members, keys, value_size=size)
-    return {
-        name: run_load(members, name, keys, REQUESTS, 1, value_size=size, **flags)
-        for name in ("read", "write")
-    }
 
 
 def with_megabytes(members: Sequence[Member], megabytes: int) -> Loads:
@@ -45,7 +35,6 @@ def with_connections(members: Sequence[Member], count: int) -> Loads:
 
 
 SERIES: dict[str, tuple[Callable[[Sequence[Member], int], Loads], int]] = {
-    "Keys": (read_and_write, KEYS),
     "Megabytes": (with_megabytes, 100),
     "Watchers": (with_watchers, 10_000),
     "Connections": (with_connections, 256),
@@ -71,20 +60,9 @@ def compare_sizes(server: Server, rounds: int) -> bool:
     return level
 
 
-def run_large(server: Server, gigabytes: int) -> None:
-    if shutil.disk_usage(server.folder).free < 2 * gigabytes * 10**9:
-        sys.exit(f"{server.folder} needs {2 * gigabytes} GB free; give a lower --gigabytes, or 0")
-    with server.cluster(1) as members:
-        print(f"\nWith {gigabytes} GB:")
-        for load, sample in with_megabytes(members, 1000 * gigabytes).items():
-            print(f"  {load}: {sample.server_cpu:.1f} µs of CPU, peak {sample.memory:.0f} MiB")
-        print(f"  restart: {restart(members[0], gigabytes * GIGABYTE_KEYS):.1f} s")
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m tests.bench.growth", description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="default 3")
-    parser.add_argument("--gigabytes", type=int, default=10, help="of the last run; default 10")
     parser.add_argument("--data", type=Path, default=ROOT / "build", help="a folder on the disk")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
@@ -93,8 +71,6 @@ def main() -> int:
     server = Server(find(QUORATE, "run `make build`"), arguments.data)
     with under_load():
         level = compare_sizes(server, arguments.rounds)
-        if arguments.gigabytes > 0:
-            run_large(server, arguments.gigabytes)
     return 0 if level else 1
 
 

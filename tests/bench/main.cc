@@ -38,6 +38,7 @@ ABSL_FLAG(std::vector<std::string>, resources, {}, "fill-nodes, list-nodes: only
 ABSL_FLAG(uint64_t, page, 500, "list-nodes: objects in a page; 0 is all");
 ABSL_FLAG(bool, keys_only, false, "list-nodes: leave out the values");
 ABSL_FLAG(uint64_t, api_servers, 3, "nodes: each watches every resource");
+ABSL_FLAG(uint64_t, percent, 100, "nodes: send only this share of the writes and lists");
 ABSL_FLAG(uint64_t, seconds, 1'350, "nodes: how long it runs");
 ABSL_FLAG(uint64_t, compaction_seconds, 300, "nodes: the time between compactions");
 
@@ -108,16 +109,15 @@ absl::StatusOr<Report> SendPlain(const Dial& dial) {
 }
 
 absl::StatusOr<Report> FillNodes(const Dial& dial) {
-  // A request has 300 KB.
-  constexpr uint64_t kCallers = 6;
+  constexpr uint64_t kCallers = 64;
   const uint64_t first = GetFlag(FLAGS_filled_nodes);
   const uint64_t end = GetFlag(FLAGS_nodes);
   if (first >= end) return absl::InvalidArgumentError("--filled_nodes must be below --nodes");
   QUORATE_ASSIGN_OR_RETURN(const auto resources, ResourcesNamed(GetFlag(FLAGS_resources)));
-  QUORATE_ASSIGN_OR_RETURN(const Channels channels, dial(kCallers));
+  QUORATE_ASSIGN_OR_RETURN(const Channels channels, dial(GetFlag(FLAGS_connections)));
   ObjectFill fill(resources, first, end);
-  QUORATE_ASSIGN_OR_RETURN(Latencies latencies,
-                           Run(fill, channels, kCallers, end - first, Interrupted));
+  QUORATE_ASSIGN_OR_RETURN(Latencies latencies, Run(fill, channels, kCallers, UINT64_MAX,
+                                                    [&] { return fill.all_sent(); }));
   Report report = ReportOn(std::move(latencies));
   report["bytes"] = static_cast<double>(fill.bytes());
   return report;
@@ -144,15 +144,16 @@ absl::StatusOr<Report> ListNodes(const Dial& dial) {
 }
 
 absl::StatusOr<Report> SendNodes(const Dial& dial) {
-  QUORATE_ASSIGN_OR_RETURN(
-      NodeLoadResult result,
-      RunNodeLoad({.nodes = GetFlag(FLAGS_nodes),
-                   .api_servers = GetFlag(FLAGS_api_servers),
-                   .compaction_interval = std::chrono::seconds(GetFlag(FLAGS_compaction_seconds)),
-                   .duration = std::chrono::seconds(GetFlag(FLAGS_seconds)),
-                   .dial = dial,
-                   .on_start = Announce,
-                   .stopped = Interrupted}));
+  const Pace pace{.nodes = GetFlag(FLAGS_nodes),
+                  .share = static_cast<double>(GetFlag(FLAGS_percent)) / 100,
+                  .compaction_interval = std::chrono::seconds(GetFlag(FLAGS_compaction_seconds))};
+  QUORATE_ASSIGN_OR_RETURN(NodeLoadResult result,
+                           RunNodeLoad({.pace = pace,
+                                        .api_servers = GetFlag(FLAGS_api_servers),
+                                        .duration = std::chrono::seconds(GetFlag(FLAGS_seconds)),
+                                        .dial = dial,
+                                        .on_start = Announce,
+                                        .stopped = Interrupted}));
   Report report = ReportOn(std::move(result.writes));
   report.insert({{"watch_lag", Seconds(result.watch_lag)},
                  {"progress_reports", result.progress_reports},
@@ -173,7 +174,8 @@ absl::StatusOr<Report> Send(const Dial& dial) {
 absl::Status Main() {
   for (const absl::Flag<uint64_t>* flag :
        {&FLAGS_requests, &FLAGS_callers, &FLAGS_connections, &FLAGS_keys, &FLAGS_watchers,
-        &FLAGS_nodes, &FLAGS_api_servers, &FLAGS_seconds, &FLAGS_compaction_seconds}) {
+        &FLAGS_nodes, &FLAGS_api_servers, &FLAGS_percent, &FLAGS_seconds,
+        &FLAGS_compaction_seconds}) {
     if (GetFlag(*flag) > 0) continue;
     return absl::InvalidArgumentError(fmt::format(
         "--{} must be 1 or more", StdView(absl::GetFlagReflectionHandle(*flag).Name())));

@@ -1,30 +1,24 @@
-"""Sends load to members, and measures what it costs them."""
+"""Measures what a load costs the members."""
 
-import json
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from e2e.process.members import ROOT, Member
+from e2e.process.members import Member
 from e2e.usage import memory_bytes, process_cpu_seconds
-
-LOAD = ROOT / "build/bin/quorate-load"
+from tests.bench.generator import LoadFailed, Report, running, send
 
 # A cluster counts as quiet once it uses less than this share of a core for one interval.
 QUIET_SHARE = 0.1
 QUIET_INTERVAL = 0.25
-LONGEST_SETTLING = 60
+LONGEST_SETTLING = 600
 
 # The bounds of a run at a fixed rate, in seconds.
 SHORTEST_WINDOW = 1
 LONGEST_WINDOW = 120
-
-
-class LoadFailed(Exception):
-    """A request failed, or a reply was wrong."""
 
 
 @dataclass(frozen=True)
@@ -67,19 +61,23 @@ def cpu_seconds_once_quiet(members: Sequence[Member]) -> float:
     raise LoadFailed(f"the members are still busy {LONGEST_SETTLING} s after the last request")
 
 
-def _start(members: Sequence[Member], **flags: object) -> subprocess.Popen[str]:
-    flags["endpoints"] = ",".join(member.client_url.partition("//")[2] for member in members)
-    if members[0].cluster.tls:
-        flags["cacert"] = members[0].cluster.client_ca.cert
-    command = [str(LOAD), *(f"--{name}={value}" for name, value in flags.items())]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+def disk_bytes(folder: Path, without: Sequence[str] = ()) -> int:
+    """The blocks of its files, but for those with a name from `without` in their path."""
+    command = ["du", "--summarize", "--block-size=1", *(f"--exclude={name}" for name in without)]
+    # A file that vanishes meanwhile makes du exit with 1, but it still prints the sum.
+    return int(subprocess.run([*command, folder], capture_output=True).stdout.split()[0])
 
 
-def _report_of(load: subprocess.Popen[str]) -> Any:
-    output, errors = load.communicate()
-    if load.returncode != 0:
-        raise LoadFailed(f"the load ended with {load.returncode}: {errors.strip()}")
-    return json.loads(output)
+def database_bytes(member: Member) -> int:
+    """Its disk without the log and the reserve, whose sizes have bounds of their own."""
+    return disk_bytes(member.data_dir, without=["wal", "reserve"])
+
+
+def cost_of(members: Sequence[Member], workload: str, **flags: object) -> tuple[float, Report]:
+    """Runs the workload. Returns the members' seconds of CPU, deferred work included."""
+    before = cpu_seconds(members)
+    report = send(members, workload, **flags)
+    return cpu_seconds_once_quiet(members) - before, report
 
 
 def run_load(
@@ -91,9 +89,7 @@ def run_load(
     **flags: object,
 ) -> Sample:
     """`flags` are further flags of quorate-load."""
-    before = cpu_seconds(members)
-    report = _report_of(_start(members, workload=workload, keys=keys, requests=requests, **flags))
-    used = cpu_seconds_once_quiet(members) - before
+    used, report = cost_of(members, workload, keys=keys, requests=requests, **flags)
     operations = requests * operations_each
     return Sample(
         server_cpu=1e6 * used / operations,
@@ -113,13 +109,8 @@ def p99_during(
 ) -> float:
     """The 99th percentile in milliseconds, of requests at `rate` a second while `event` runs."""
     requests = LONGEST_WINDOW * rate
-    with _start(members, workload=workload, keys=keys, requests=requests, rate=rate) as load:
-        try:
-            assert load.stdout
-            load.stdout.readline()
-            earliest_end = time.monotonic() + SHORTEST_WINDOW
-            event()
-            time.sleep(max(0, earliest_end - time.monotonic()))
-        finally:
-            load.send_signal(signal.SIGINT)
-        return float(1e3 * _report_of(load)["p99"])
+    with running(members, workload, keys=keys, requests=requests, rate=rate) as report:
+        earliest_end = time.monotonic() + SHORTEST_WINDOW
+        event()
+        time.sleep(max(0, earliest_end - time.monotonic()))
+    return 1e3 * report["p99"]

@@ -3,10 +3,11 @@
 import re
 import subprocess
 
-from e2e.process.clients import Gateway
 from e2e.process.members import Member
 from e2e.process.rpc import Message, encode_request, path_of
-from tests.bench.measure import LoadFailed, cpu_seconds, cpu_seconds_once_quiet
+from tests.bench.generator import LoadFailed
+from tests.bench.measure import cpu_seconds, cpu_seconds_once_quiet
+from tests.bench.servers import revision_of
 
 VALUE_BYTES = 256
 KEY = b"00000000"
@@ -36,12 +37,9 @@ def _h2load(member: Member, method: str, request: Message, requests: int) -> tup
 
 
 def h2load_writes(member: Member, requests: int) -> float:
-    def revision() -> int:
-        return int(Gateway(member).status()["header"]["revision"])
-
-    before = revision()
+    before = revision_of(member)
     cpu, _ = _h2load(member, "KV/Put", {"key": KEY, "value": bytes(VALUE_BYTES)}, requests)
-    if (made := revision() - before) != requests:
+    if (made := revision_of(member) - before) != requests:
         raise LoadFailed(f"{requests} writes made {made} revisions")
     return cpu
 

@@ -1,25 +1,9 @@
 """Turns figures into Markdown tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from statistics import median
 
-from tests.bench.scenarios import Figure
-
-
-@dataclass
-class Row:
-    figure: Figure
-    quorate: list[float] = field(default_factory=list)
-    etcd: list[float] = field(default_factory=list)
-
-    @property
-    def ratio(self) -> float:
-        return median(self.quorate) / median(self.etcd)
-
-    @property
-    def missed(self) -> bool:
-        return self.figure.target is not None and self.ratio > self.figure.target
+from tests.bench.figure import Row
 
 
 def summary(values: Sequence[float], decimals: int | None = None) -> str:
@@ -47,7 +31,7 @@ def table(rows: Sequence[Row]) -> str:
                 summary(row.quorate),
                 summary(row.etcd),
                 f"{row.ratio:.2f}",
-                f"{row.figure.target:.2f}{' MISSED' * row.missed}" if row.figure.target else "",
+                row.figure.goal + " MISSED" * row.missed,
             )
             for row in sorted(rows, key=lambda row: row.figure.target is None)
         ],

@@ -1,12 +1,13 @@
-"""The comparisons with etcd. Each runs once on one server, and yields its figures."""
+"""The scenarios about single requests and watchers, on little data."""
 
 import functools
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from statistics import median
 
 from e2e.process.clients import leader_of
+from tests.bench.figure import Figure, Figures
+from tests.bench.generator import running
 from tests.bench.measure import (
     Sample,
     cpu_seconds_once_quiet,
@@ -34,17 +35,6 @@ GIGABYTE_KEYS = 10**9 // LARGE_VALUE
 SIZES = {1: "1 member", 3: "3 members"}
 
 
-@dataclass(frozen=True)
-class Figure:
-    title: str
-    unit: str
-    # The highest allowed ratio of Quorate's median to etcd's.
-    target: float | None = None
-
-
-Figures = Iterator[tuple[Figure, float]]
-
-
 def costs(title: str, target: float, sample: Sample) -> Figures:
     yield Figure(title, "µs of CPU", target), sample.server_cpu
     yield Figure(title, "per second"), sample.throughput
@@ -55,9 +45,10 @@ def plain(server: Server) -> Figures:
     for size, on in SIZES.items():
         with server.cluster(size) as members:
             fill(members, KEYS)
-            yield from costs(f"Reads, {on}", 1 / 5, run_load(members, "read", KEYS, REQUESTS))
+            reads = run_load(members, "read", KEYS, REQUESTS)
+            yield from costs(f"Reads, {on}", {1: 1 / 5, 3: 1 / 8}[size], reads)
             writes = run_load(members, "write", KEYS, 2 * REQUESTS)
-            yield from costs(f"Writes, {on}", 1 / 4, writes)
+            yield from costs(f"Writes, {on}", {1: 1 / 4, 3: 1 / 7}[size], writes)
             for workload in ("read", "write"):
                 alone = run_load(members, workload, KEYS, 1_500, paced=True, connections=size)
                 yield Figure(f"One caller's median {workload}, {on}", "ms", 1), alone.median
@@ -72,13 +63,6 @@ def secure(server: Server) -> Figures:
             yield from costs(f"Reads with TLS and auth, {on}", 1 / 5, reads)
             writes = run_load(members, "write", KEYS, REQUESTS, token=token)
             yield from costs(f"Writes with TLS and auth, {on}", 1 / 4, writes)
-
-
-def kubernetes(server: Server) -> Figures:
-    for size, on in SIZES.items():
-        with server.cluster(size) as members:
-            run = run_load(members, "kubernetes", 10_000, 30_000, watchers=1_000, value_size=2_048)
-            yield from costs(f"Kubernetes-shaped, {on}", 1 / 3, run)
 
 
 def watchers(server: Server) -> Figures:
@@ -141,7 +125,11 @@ def gigabyte(server: Server) -> Figures:
         yield Figure("Memory with 1 GB", "MiB", 1 / 3), resident_memory(member)
         yield Figure("Memory with 1 GB", "MiB without files"), resident_memory(member, "RssAnon")
         yield Figure("Restart with 1 GB", "s", 1 / 2), restart(member, GIGABYTE_KEYS)
-        yield Figure("A new member with 1 GB", "s", 1 / 2), join(members, GIGABYTE_KEYS)
+        # An etcd that has applied no entry since its snapshot takes itself for overloaded, and
+        # refuses the proposal by which it would become ready. So a few writes must go on.
+        with running(members, "write", keys=GIGABYTE_KEYS, value_size=LARGE_VALUE, rate=20):
+            seconds = join(members, GIGABYTE_KEYS)
+        yield Figure("A new member with 1 GB", "s", 1 / 2), seconds
 
 
 def h2load(server: Server) -> Figures:
@@ -149,11 +137,3 @@ def h2load(server: Server) -> Figures:
         writes, reads = h2load_writes(member, REQUESTS), h2load_reads(member, REQUESTS)
         yield Figure("h2load's reads of one key", "µs of CPU", 1 / 5), reads
         yield Figure("h2load's writes of one key", "µs of CPU", 1 / 4), writes
-
-
-def scenarios(etcd: Server) -> dict[str, Callable[[Server], Figures]]:
-    """In the order to run them. Deleting gigabytes can slow a disk's syncs, so that comes last."""
-    return {
-        "tail": functools.partial(tail, etcd=etcd),
-        **{each.__name__: each for each in (plain, secure, kubernetes, watchers, h2load, gigabyte)},
-    }

@@ -1,5 +1,6 @@
 """What a benchmark needs before it begins: the programs, a real disk, and a clean way to end."""
 
+import io
 import shutil
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.bench.measure import LOAD, LoadFailed
+from tests.bench.generator import LOAD, LoadFailed
 
 INSTALL = "run `tools/install bench test`, then `source tools/env`"
 
@@ -36,10 +37,17 @@ def file_system(folder: Path) -> str:
     return kind
 
 
+def free_bytes(folder: Path) -> int:
+    return shutil.disk_usage(folder).free
+
+
 @contextmanager
 def under_load() -> Iterator[None]:
     """Ends the program with a message if the load fails."""
     find(LOAD, "run `ninja -C build quorate-load`")
+    # So that a file or a pipe gets each figure at once.
+    assert isinstance(sys.stdout, io.TextIOWrapper)
+    sys.stdout.reconfigure(line_buffering=True)
     # Unwinding is what stops the members and removes their data.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     try:

@@ -11,15 +11,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::chrono::milliseconds kKeyListPeriod = 1min;
-constexpr std::chrono::seconds kRealInterval = 5min;
+using Period = std::chrono::duration<double>;
+
+constexpr Period kKeyListPeriod = 1min;
+constexpr Period kRealInterval = 5min;
 constexpr uint64_t kPodPage = 500;
+
+uint64_t PodsPerList(const Pace& pace) {
+  const double share = pace.share * (pace.compaction_interval / kRealInterval);
+  return static_cast<uint64_t>(share * static_cast<double>(pace.nodes * kPods.per_node));
+}
 
 // Says when a chore is to start.
 class Timetable {
  public:
-  Timetable(std::string_view chore, std::chrono::milliseconds first,
-            std::chrono::milliseconds period)
+  Timetable(std::string_view chore, Period first, Period period)
       : chore_(chore), due_(Stopwatch::now() + first), period_(period) {}
 
   absl::StatusOr<bool> Starts(bool busy) {
@@ -34,24 +40,24 @@ class Timetable {
 
  private:
   const std::string_view chore_;
-  Stopwatch::time_point due_;
-  const std::chrono::milliseconds period_;
+  std::chrono::time_point<Stopwatch, Period> due_;
+  const Period period_;
 };
 
 class Chores {
  public:
-  Chores(const Channels& channels, uint64_t nodes, std::chrono::milliseconds interval,
-         int64_t revision)
+  Chores(const Channels& channels, const Pace& pace, int64_t revision)
       : channels_(channels),
-        nodes_(nodes),
-        pods_per_list_(std::max<uint64_t>(
-            1, nodes * kPods.per_node * (interval / 1s) / kRealInterval.count())),
-        pods_{kPods, {"the list of pods", interval / 2, interval}},
-        compaction_("the compaction", interval, interval),
+        nodes_(pace.nodes),
+        pods_per_list_(PodsPerList(pace)),
+        pods_(kPods,
+              {"the list of pods", pace.compaction_interval / 2.0, pace.compaction_interval}),
+        compaction_("the compaction", pace.compaction_interval, pace.compaction_interval),
         compact_to_(revision) {
+    const Period period = kKeyListPeriod / pace.share;
     for (const Resource& each : kResources) {
-      const auto first = kKeyListPeriod * std::ssize(keys_) / std::ssize(kResources);
-      keys_.emplace_back(each, Timetable("a list of keys", first, kKeyListPeriod));
+      const Period first = period * keys_.size() / std::size(kResources);
+      keys_.emplace_back(each, Timetable("a list of keys", first, period));
     }
   }
 
@@ -127,11 +133,10 @@ class Chores {
 
 }  // namespace
 
-absl::StatusOr<ChoreCounts> RunChores(const Channels& channels, uint64_t nodes,
-                                      std::chrono::seconds interval,
+absl::StatusOr<ChoreCounts> RunChores(const Channels& channels, const Pace& pace,
                                       const std::atomic<int64_t>& revision,
                                       const std::atomic<bool>& stopping) {
-  Chores chores(channels, nodes, interval, revision);
+  Chores chores(channels, pace, revision);
   while (!stopping) {
     QUORATE_RETURN_IF_ERROR(chores.StartWhatIsDue(revision));
     QUORATE_RETURN_IF_ERROR(Exchange(channels, 50ms));

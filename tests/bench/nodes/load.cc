@@ -77,14 +77,15 @@ class Traffic {
   }
 
   absl::Status AddWriter(const Resource& resource) {
-    const double period = 1e9 / (resource.writes * static_cast<double>(load_.nodes));
+    const double period =
+        1e9 / (resource.writes * load_.pace.share * static_cast<double>(load_.pace.nodes));
     Writer& writer = writers_.emplace_back(
-        Writer{.order = Scatter(load_.nodes * resource.per_node),
+        Writer{.order = Scatter(load_.pace.nodes * resource.per_node),
                .period = std::chrono::nanoseconds(static_cast<int64_t>(period))});
     const auto note = [&writer](const mvccpb::KeyValue& got) {
       writer.objects.push_back({got.mod_revision(), got.version()});
     };
-    Listing listing(resource, load_.nodes, *channels_[0],
+    Listing listing(resource, load_.pace.nodes, *channels_[0],
                     {.page = kKeyPage, .keys_only = true, .visit = note});
     QUORATE_RETURN_IF_ERROR(listing.Await(channels_));
     revision_ = listing.revision();
@@ -171,8 +172,7 @@ absl::StatusOr<NodeLoadResult> RunNodeLoad(const NodeLoad& load) {
   // On a thread of their own, so that checking a large response delays no write.
   std::atomic<bool> stopping = false;
   auto chores = std::async(std::launch::async, [&] {
-    auto counts =
-        RunChores(for_chores, load.nodes, load.compaction_interval, traffic.revision(), stopping);
+    auto counts = RunChores(for_chores, load.pace, traffic.revision(), stopping);
     stopping = true;
     return counts;
   });

@@ -12,9 +12,8 @@
 namespace quorate::bench {
 
 struct NodeLoad {
-  uint64_t nodes = 0;
+  Pace pace;
   uint64_t api_servers = 0;
-  std::chrono::seconds compaction_interval{};
   std::chrono::seconds duration{};
   // Opens so many connections, to the members in turn.
   std::function<absl::StatusOr<Channels>(uint64_t)> dial;
@@ -34,7 +33,8 @@ struct NodeLoadResult {
 };
 
 // The store must hold what ObjectFill creates. A wrong answer is DataLoss. It gives up with
-// Unavailable when an object is due again before its last write has ended, which is after 10 s.
+// Unavailable when an object is due again before its last write has ended, which is after 10 s
+// at the full pace.
 absl::StatusOr<NodeLoadResult> RunNodeLoad(const NodeLoad& load);
 
 }  // namespace quorate::bench

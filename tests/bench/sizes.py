@@ -14,7 +14,7 @@ class Sizes:
     rounds: int = _size(5, 1, "of each scenario but nodes and apiserver, which run once")
     interval: int = _size(60, 15, "nodes, kubernetes: seconds between compactions; really 300")
     quorate_from: int = _size(16_000, 16_000, "nodes: Quorate's first step")
-    etcd_from: int = _size(4_000, 4_000, "nodes: etcd's first step")
+    etcd_from: int = _size(2_000, 2_000, "nodes: etcd's first step")
     step: int = _size(25, 50, "nodes: by how many percent each step grows")
     most_nodes: int = _size(150_000, 150_000, "nodes: no step is larger")
     nodes: int = _size(5_000, 2_000, "kubernetes, disk, lists, writers: the size of the cluster")

@@ -79,6 +79,20 @@ rocksdb::Options MakeOptions(const RocksSpace& space) {
   return options;
 }
 
+// Ingested records have the sequence number 0, and so has a view that is made before the first
+// write. While such a view is open, a compaction of RocksDB 7.8 takes those records for overwritten
+// and drops them. So this writes something that changes nothing.
+rocksdb::Status LeaveSequenceZero(rocksdb::DB& db) {
+  // Any key would do. This one lies among those that each flush has anyway.
+  const rocksdb::Slice key = "w";
+  rocksdb::WriteOptions options;
+  options.disableWAL = true;
+  std::string value;
+  const rocksdb::Status read = db.Get({}, key, &value);
+  if (read.IsNotFound()) return db.Delete(options, key);
+  return read.ok() ? db.Put(options, key, value) : read;
+}
+
 }  // namespace
 
 absl::Status FromRocks(const rocksdb::Status& status) {
@@ -114,6 +128,10 @@ absl::StatusOr<std::shared_ptr<Database>> Database::Open(const RocksSpace& space
   rocksdb::DB* db = nullptr;
   QUORATE_RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, directory, &db)));
   opened->db.reset(db);
+  if (db->GetLatestSequenceNumber() == 0 &&
+      opened->Number(rocksdb::DB::Properties::kLiveSstFilesSize) > 0) {
+    QUORATE_RETURN_IF_ERROR(FromRocks(LeaveSequenceZero(*db)));
+  }
   return opened;
 }
 

@@ -88,6 +88,18 @@ TEST_P(EngineTest, ReclaimingGivesBackTheSpaceOfDeletedRecords) {
   EXPECT_EQ(AfterCrash(), "a=1 b=2 z=3 ");
 }
 
+TEST_P(EngineTest, AViewOfContentThatWasJustInstalledLetsNoRewriteDropIt) {
+  const auto replacement = engine_->Replace().value();
+  ASSERT_OK(replacement->Add("b", "new"));
+  ASSERT_OK(replacement->Add("c", "new"));
+  ASSERT_OK(replacement->Install());
+  const auto view = engine_->View();
+  ASSERT_OK(engine_->Write({{"c", "newer"}}));
+  ASSERT_OK(engine_->Reclaim());
+  EXPECT_EQ(Dump(*view), "b=new c=new ");
+  EXPECT_EQ(Dump(*engine_), "b=new c=newer ");
+}
+
 TEST_P(EngineTest, AViewSurvivesTwoReplacementsAndTheirFreeing) {
   ASSERT_OK(engine_->Flush());
   ASSERT_OK(engine_->Write({{"c", "unflushed"}}));

@@ -7,6 +7,7 @@ namespace {
 
 // The program, its threads, the watchers' pages of history and the parts of an upload.
 constexpr uint64_t kFixedMemory = 64 << 20;
+constexpr uint64_t kLargestCache = 1 << 30;
 
 uint64_t SpareOf(uint64_t bytes) { return std::max(bytes, kMinMemberMemory) - kFixedMemory; }
 
@@ -24,6 +25,8 @@ void FitLog(uint64_t spare, replica::Options& options) {
 void FitToMemory(bool buffers_given, Config& config) {
   const uint64_t spare = SpareOf(config.memory.target);
   if (!buffers_given) Shrink(config.max_buffer_bytes, spare / 4);
+  // Watchers ask for previous values, which in a large Kubernetes are hundreds of megabytes old.
+  if (config.memory.target != flags::Memory::kUnlimited) config.record_cache_bytes = kLargestCache;
   Shrink(config.record_cache_bytes, spare / 16);
   Shrink(config.rocks_memory.block_cache_bytes, spare / 64);
   Shrink(config.rocks_memory.write_buffer_bytes, spare / 48);

@@ -7,7 +7,8 @@ namespace quorate::cli {
 
 inline constexpr uint64_t kMinMemberMemory = 128 << 20;
 
-// Shrinks the sizes in `config` to fit its `memory`, and makes none larger. If `buffers_given`,
+// Shrinks the sizes in `config` to fit its `memory`, and makes only the record cache larger. If
+// `buffers_given`,
 // --max-buffer-bytes stays as it is.
 void FitToMemory(bool buffers_given, Config& config);
 

@@ -69,15 +69,20 @@ TEST(MemoryLimit, ATargetIsNoLimit) {
               testing::HasSubstr("QUORATE_MEMORY_TARGET_BYTES"));
 }
 
-TEST(MemoryLimit, AmpleMemoryChangesNoSize) {
+TEST(MemoryLimit, AmpleMemoryLowersNoSize) {
   const Config config = SizedFor(LimitOf(4096));
   const replica::Options usual;
   EXPECT_EQ(config.max_buffer_bytes, 512 * kMebibyte);
-  EXPECT_EQ(config.record_cache_bytes, Config().record_cache_bytes);
   EXPECT_EQ(config.rocks_memory.write_buffer_bytes, engine::RocksMemory().write_buffer_bytes);
   EXPECT_EQ(config.replica.max_held_log_bytes, usual.max_held_log_bytes);
   EXPECT_EQ(config.replica.max_pending_bytes, usual.max_pending_bytes);
   EXPECT_EQ(config.replica.log_tail_bytes, usual.log_tail_bytes);
+}
+
+TEST(MemoryLimit, TheRecordCacheGrowsOnlyIntoMemoryThatIsKnownToBeThere) {
+  EXPECT_EQ(SizedFor({}).record_cache_bytes, 48 * kMebibyte);
+  EXPECT_EQ(SizedFor(LimitOf(4096)).record_cache_bytes, 252 * kMebibyte);
+  EXPECT_EQ(SizedFor(LimitOf(65536)).record_cache_bytes, 1024 * kMebibyte);
 }
 
 // Otherwise a leader would append nothing, and never trim.

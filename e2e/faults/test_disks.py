@@ -22,8 +22,8 @@ KEYS = 16
 
 
 def value_of(number):
-    """From nothing to half a megabyte."""
-    return b"%d " % number + hashlib.sha256(b"%d" % number).digest() * (number * 7919 % 16384)
+    """From nothing to half a megabyte. It does not compress, so it fills disks."""
+    return b"%d " % number + hashlib.shake_128(b"%d" % number).digest(32 * (number * 7919 % 16384))
 
 
 class Writer:

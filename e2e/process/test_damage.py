@@ -103,8 +103,8 @@ def start_and_damage_a_table(cluster, *flags):
     """A start reads every table, so this damage is found only by whoever reads next."""
     (member,) = cluster.start(1)
     for number in range(20):
-        Gateway(member).put(f"key{number}", "x" * 10_000)
-    # Otherwise RocksDB may rewrite the table at any moment.
+        Gateway(member).put(f"key{number}", random.Random(number).randbytes(5_000).hex())
+    # Otherwise the member may rewrite the table at any moment.
     Gateway(member).post("maintenance/defragment")
     assert member.stop() == 0
     member.flags += flags

@@ -187,3 +187,15 @@ def test_the_probes_report_an_alarm(cluster, alarm, ready):
     assert ("[-]data_corruption failed: alarm activated: CORRUPT\n" in body) == (ready == 503)
     etcdctl(member, "alarm", "disarm")
     assert member.probe("/health")[0] == 200
+
+
+def test_sizes_that_are_compared_with_the_quota_ignore_compression(cluster):
+    (member,) = cluster.start(1)
+    client = Gateway(member)
+    for number in range(10):
+        client.put(f"key{number}", "x" * 100_000)
+    client.post("maintenance/defragment")
+    scrape, status = Scrape(member), client.status()
+    assert 1_000_000 < int(status["dbSizeInUse"]) <= int(status["dbSize"])
+    assert scrape("etcd_mvcc_db_total_size_in_bytes") > 1_000_000
+    assert 0 < scrape("quorate_db_disk_bytes") < 100_000

@@ -1,5 +1,6 @@
 """A running member finds corruption in data that nobody reads."""
 
+import random
 import re
 
 from e2e.process.clients import Gateway
@@ -23,8 +24,8 @@ def start_with_a_table(cluster, flags):
     cluster.flags += flags
     (member,) = cluster.start(1)
     for number in range(20):
-        Gateway(member).put(f"key{number}", "x" * 10_000)
-    # Otherwise RocksDB may rewrite the table at any moment.
+        Gateway(member).put(f"key{number}", random.Random(number).randbytes(5_000).hex())
+    # Otherwise the member may rewrite the table at any moment.
     Gateway(member).post("maintenance/defragment")
     return member
 

@@ -126,8 +126,11 @@ class CachedEngine final : public Engine {
   }
   absl::Status Flush() override { return engine_->Flush(); }
   absl::Status Reclaim() override { return engine_->Reclaim(); }
+  absl::Status ReclaimGarbage() override { return engine_->ReclaimGarbage(); }
+  void ReclaimInBackground(uint64_t down_to) override { engine_->ReclaimInBackground(down_to); }
   void StopReclaiming() override { engine_->StopReclaiming(); }
   uint64_t SizeBytes() const override { return engine_->SizeBytes(); }
+  uint64_t DiskBytes() const override { return engine_->DiskBytes(); }
   uint64_t TransientBytes() const override { return engine_->TransientBytes(); }
   void FreeReplaced() override { engine_->FreeReplaced(); }
 

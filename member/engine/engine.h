@@ -49,6 +49,9 @@ class Replacement {
   virtual absl::Status Install() = 0;
 };
 
+// The keys from this one on are never written in a batch, only in bulk.
+inline constexpr std::string_view kFirstBulkKey = "x";
+
 // No key may begin with the byte 0xff.
 class Engine : public Reader {
  public:
@@ -66,11 +69,19 @@ class Engine : public Reader {
   // Frees the disk space of deleted records. It blocks the calling thread for a long time, but no
   // other. It works in pieces, and stops safely with ResourceExhausted if a piece does not fit.
   virtual absl::Status Reclaim() = 0;
+  // Like Reclaim, but passes over the files that hold no deleted records.
+  virtual absl::Status ReclaimGarbage() { return Reclaim(); }
+  // Begins to free deleted records, where that costs least, until SizeBytes is at most `down_to`
+  // plus what is written meanwhile. The work yields to writes. This call never waits.
+  virtual void ReclaimInBackground(uint64_t /*down_to*/) {}
   // Cuts short any Reclaim, now or later, so that the process can end.
   virtual void StopReclaiming() = 0;
-  // Roughly how much space the content takes.
+  // Roughly the size of the records without compression, with those that are deleted and not yet
+  // freed.
   virtual uint64_t SizeBytes() const = 0;
-  // The temporary space on top of SizeBytes: the output of rewrites in progress, and content that
+  // What the content takes on disk.
+  virtual uint64_t DiskBytes() const { return SizeBytes(); }
+  // The temporary space on top of DiskBytes: the output of rewrites in progress, and content that
   // was replaced and is not yet freed.
   virtual uint64_t TransientBytes() const { return 0; }
   // Frees replaced content that no view reads any more. It blocks, and any thread may call it.

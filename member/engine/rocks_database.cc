@@ -1,6 +1,7 @@
 #include "member/engine/rocks_database.h"
 
 #include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
 #include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 
@@ -43,17 +44,21 @@ uint64_t ShareOfQuota(int64_t quota_bytes, int64_t parts, int64_t most) {
 rocksdb::Options MakeOptions(const RocksSpace& space) {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(space.memory.block_cache_bytes, /*num_shard_bits=*/2);
-  // A start scans everything, and pays for each block. Larger ones would slow reads of one key.
-  table.block_size = 16 << 10;
+  // A read of one record decompresses a whole block.
+  table.block_size = 4 << 10;
+  // The index is in memory. This stores most of its entries as differences.
+  table.index_block_restart_interval = 8;
+  // Most reads pass the deletions that wait above the last level. That level needs no filter.
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   table.checksum = rocksdb::kXXH3;
 
   rocksdb::Options options;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.write_buffer_size = WriteBufferWithin(space);
-  // A compaction frees its input only at its end, so these bound the room that it needs.
+  options.optimize_filters_for_hits = true;
+  // A rewrite frees its input only at its end, so this bounds the room that it needs.
   options.target_file_size_base = TableBytes(space.quota_bytes);
-  options.max_bytes_for_level_base = kBuffersInBaseLevel * options.write_buffer_size;
-  options.max_compaction_bytes = 4 * options.target_file_size_base;
+  options.compaction_readahead_size = 256 << 10;
   // RocksDB would slow writes by making them sleep. CanWrite takes the place of that.
   options.max_write_buffer_number = kNever;
   options.level0_slowdown_writes_trigger = kNever;
@@ -68,8 +73,15 @@ rocksdb::Options MakeOptions(const RocksSpace& space) {
   options.max_open_files = -1;
   // On ext4, a sync of the log can wait for all of another file's sync, so that must stay short.
   options.bytes_per_sync = 1 << 20;
+  // A flush is soon rewritten, so only the last level is compressed. A dictionary for each table,
+  // from the table's start, makes up for the small blocks.
   options.compression = rocksdb::kNoCompression;
-  options.level_compaction_dynamic_level_bytes = true;
+  options.bottommost_compression = kCodec;
+  options.bottommost_compression_opts.enabled = true;
+  options.bottommost_compression_opts.max_dict_bytes = 16 << 10;
+  options.bottommost_compression_opts.max_dict_buffer_bytes = 1 << 20;
+  // One block in this many is compressed on trial, to find the tables that are not worth it.
+  options.sample_for_compression = 128;
   // Keys with the same first byte mostly arrive in order, so each is placed next to the last.
   options.allow_concurrent_memtable_write = false;
   options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
@@ -122,6 +134,7 @@ absl::StatusOr<std::shared_ptr<Database>> Database::Open(const RocksSpace& space
   options.create_if_missing = create;
   options.env = opened->env.get();
   options.listeners = {opened->files->MakeListener()};
+  opened->rewriter = RocksRewriter::Attach(options, opened->files);
   options.info_log = std::make_shared<LogRelay>(opened->files);
   // RocksDB would create the directory too, but logs an error first.
   QUORATE_RETURN_IF_ERROR(FromRocks(options.env->CreateDirIfMissing(directory)));
@@ -132,7 +145,12 @@ absl::StatusOr<std::shared_ptr<Database>> Database::Open(const RocksSpace& space
       opened->Number(rocksdb::DB::Properties::kLiveSstFilesSize) > 0) {
     QUORATE_RETURN_IF_ERROR(FromRocks(LeaveSequenceZero(*db)));
   }
+  QUORATE_RETURN_IF_ERROR(opened->rewriter->Start(*db));
   return opened;
+}
+
+Database::~Database() {
+  if (rewriter) rewriter->Stop();
 }
 
 uint64_t Database::Number(const std::string& property) const {

@@ -10,12 +10,14 @@
 
 #include "member/engine/rocks_engine.h"
 #include "member/engine/rocks_files.h"
+#include "member/engine/rocks_rewriter.h"
 
 namespace quorate::engine {
 
-// A compaction out of level 0 rewrites all of that level at once, and all of the next.
-constexpr int kBuffersInBaseLevel = 4;
-constexpr int kMaxLevel0Files = kBuffersPerRewrite - kBuffersInBaseLevel;
+// A merge of level 0 rewrites all of that level at once, and a few write buffers' worth below it.
+constexpr int kMaxLevel0Files = kBuffersPerRewrite - 4;
+// zstd would save a quarter more, but a list would then cost about twice the CPU.
+constexpr rocksdb::CompressionType kCodec = rocksdb::kLZ4Compression;
 
 absl::Status FromRocks(const rocksdb::Status& status);
 uint64_t WriteBufferWithin(const RocksSpace& space);
@@ -26,11 +28,14 @@ struct Database {
   static absl::StatusOr<std::shared_ptr<Database>> Open(const RocksSpace& space, Reserve::Need need,
                                                         const std::string& directory, bool create);
 
+  ~Database();
+
   uint64_t Number(const std::string& property) const;
 
   std::shared_ptr<RocksFiles> files;
   std::unique_ptr<rocksdb::Env> env;
   std::unique_ptr<rocksdb::DB> db;
+  std::shared_ptr<RocksRewriter> rewriter;
 };
 
 // The databases of one directory: the current database, and replaced databases that views may still

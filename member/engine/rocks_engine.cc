@@ -92,21 +92,6 @@ class RocksView final : public Reader {
   rocksdb::ReadOptions options_;
 };
 
-// Keys that split the last level into pieces of a few tables, followed by an empty key for the
-// rest. Without that, RocksDB rewrites the whole level at once if the level above it is sparse.
-std::vector<std::string> EndsOfPieces(rocksdb::DB& db) {
-  constexpr size_t kTablesPerPiece = 3;
-  rocksdb::ColumnFamilyMetaData family;
-  db.GetColumnFamilyMetaData(&family);
-  const std::vector<rocksdb::SstFileMetaData>& tables = family.levels.back().files;
-  std::vector<std::string> ends;
-  for (size_t count = kTablesPerPiece; count < tables.size(); count += kTablesPerPiece) {
-    ends.push_back(tables[count - 1].largestkey);
-  }
-  ends.emplace_back();
-  return ends;
-}
-
 class RocksEngine final : public Engine {
  public:
   explicit RocksEngine(std::shared_ptr<Databases> databases)
@@ -140,7 +125,9 @@ class RocksEngine final : public Engine {
     unchecked_bytes_ += encoded.GetDataSize();
     rocksdb::WriteOptions options;
     options.disableWAL = true;
-    return FromRocks(databases_->Current()->db->Write(options, &encoded));
+    const std::shared_ptr<Database> database = databases_->Current();
+    database->rewriter->NoteWrite(encoded.GetDataSize());
+    return FromRocks(database->db->Write(options, &encoded));
   }
 
   bool CanWrite() const override {
@@ -164,31 +151,23 @@ class RocksEngine final : public Engine {
     return BeginReplacement(databases_);
   }
 
-  absl::Status Reclaim() override {
-    rocksdb::CompactRangeOptions options;
-    options.exclusive_manual_compaction = false;
-    options.canceled = &reclaiming_stopped_;
-    options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
-    const std::shared_ptr<Database> database = databases_->Current();
-    rocksdb::Status status;
-    std::string first;
-    for (const std::string& last : EndsOfPieces(*database->db)) {
-      const rocksdb::Slice begin = first;
-      const rocksdb::Slice end = last;
-      status = database->db->CompactRange(options, &begin, last.empty() ? nullptr : &end);
-      if (!status.ok()) break;
-      first = last + '\0';
-    }
-    return status.IsIncomplete() ? absl::OkStatus()
-                                 : databases_->StatusUnlessReplaced(*database, status);
+  absl::Status Reclaim() override { return ReclaimNow(/*all_tables=*/true); }
+  absl::Status ReclaimGarbage() override { return ReclaimNow(/*all_tables=*/false); }
+
+  void ReclaimInBackground(uint64_t down_to) override {
+    databases_->Current()->rewriter->ReclaimInBackground(down_to);
   }
 
   void StopReclaiming() override { reclaiming_stopped_ = true; }
 
   uint64_t SizeBytes() const override {
     const std::shared_ptr<Database> database = databases_->Current();
-    return database->Number(rocksdb::DB::Properties::kLiveSstFilesSize) +
+    return database->rewriter->stored_bytes() +
            database->Number(rocksdb::DB::Properties::kCurSizeAllMemTables);
+  }
+
+  uint64_t DiskBytes() const override {
+    return databases_->Current()->Number(rocksdb::DB::Properties::kLiveSstFilesSize);
   }
 
   uint64_t TransientBytes() const override {
@@ -198,6 +177,12 @@ class RocksEngine final : public Engine {
   void FreeReplaced() override { databases_->FreeReplaced(); }
 
  private:
+  absl::Status ReclaimNow(bool all_tables) {
+    const std::shared_ptr<Database> database = databases_->Current();
+    return databases_->StatusUnlessReplaced(
+        *database, database->rewriter->Reclaim(all_tables, reclaiming_stopped_));
+  }
+
   bool IsBehind(const Database& database) const {
     // Nothing will catch up, and the next write reports why.
     if (database.files->failed()) return false;

@@ -15,7 +15,6 @@ namespace {
 
 // RocksDB tells its listeners of a table on the thread that then opens and writes it.
 thread_local bool next_file_is_compacted = false;
-thread_local uint64_t compacted_by_this_thread = 0;
 
 rocksdb::IOStatus Replaced() { return rocksdb::IOStatus::IOError("the database was replaced"); }
 
@@ -46,6 +45,13 @@ class TableFile final : public rocksdb::FSRandomAccessFileOwnerWrapper {
     return target()->Read(offset, count, options, result, scratch, debug);
   }
 
+  // RocksDB then reads ahead into a buffer of its own, and a scan needs no system call for each
+  // block.
+  rocksdb::IOStatus Prefetch(uint64_t /*offset*/, size_t /*count*/, const rocksdb::IOOptions&,
+                             rocksdb::IODebugContext*) override {
+    return rocksdb::IOStatus::NotSupported();
+  }
+
  private:
   const int descriptor_;
 };
@@ -65,10 +71,7 @@ class RocksFiles::Output final : public rocksdb::FSWritableFileOwnerWrapper {
     });
     if (!written.ok()) return written;
     size_ += bytes.size();
-    if (compacted_) {
-      compacted_by_this_thread += bytes.size();
-      files_.compacting_bytes_ += bytes.size();
-    }
+    if (compacted_) files_.compacting_bytes_ += bytes.size();
     return written;
   }
 
@@ -91,11 +94,6 @@ class RocksFiles::Listener final : public rocksdb::EventListener {
     next_file_is_compacted = table.reason == rocksdb::TableFileCreationReason::kCompaction;
   }
 
-  void OnCompactionCompleted(rocksdb::DB* /*db*/, const rocksdb::CompactionJobInfo& job) override {
-    files_.compacting_bytes_ -= std::exchange(compacted_by_this_thread, 0);
-    files_.starved_ = job.status.IsNoSpace();
-  }
-
   void OnBackgroundError(rocksdb::BackgroundErrorReason reason, rocksdb::Status* error) override {
     if (reason == rocksdb::BackgroundErrorReason::kCompaction && error->IsNoSpace()) {
       *error = rocksdb::Status::OK();
@@ -113,6 +111,11 @@ RocksFiles::RocksFiles(Reserve* reserve, Reserve::Need need)
 
 std::shared_ptr<rocksdb::EventListener> RocksFiles::MakeListener() {
   return std::make_shared<Listener>(*this);
+}
+
+void RocksFiles::OnRewriteEnded(const rocksdb::Status& status) {
+  compacting_bytes_ = 0;
+  starved_ = status.IsNoSpace();
 }
 
 void RocksFiles::Retire() {

@@ -18,8 +18,8 @@ namespace quorate::engine {
 // Reads of tables honour WithoutWaiting.
 //
 // A full disk never leaves the database read-only. Flushes and the manifest use the reserve, and
-// then wait. A compaction that runs out of space fails, which deletes its output, and RocksDB tries
-// it again a second later.
+// then wait. A compaction that runs out of space fails, which deletes its output, and can be tried
+// again.
 //
 // It can be retired. The database then keeps reading the files that it has open, but can access no
 // path, so another database can take over its directory.
@@ -33,7 +33,9 @@ class RocksFiles final : public rocksdb::FileSystemWrapper {
 
   void Retire();
   bool retired() const { return retired_; }
-  // What the running compactions have written.
+  // Call it after each compaction. Only one may run at a time.
+  void OnRewriteEnded(const rocksdb::Status& status);
+  // What the running compaction has written.
   uint64_t compacting_bytes() const { return compacting_bytes_; }
   // Whether the last compaction found no room.
   bool starved() const { return starved_; }

@@ -39,18 +39,20 @@ class RocksReplacement final : public Replacement {
 
   absl::Status Add(std::string_view key, std::string_view value) override {
     if (!table_) {
-      if (bytes_ > 0 && key <= last_key_) {
+      if (last_key_ && key <= *last_key_) {
         return absl::InternalError("a replacement's keys must ascend");
       }
+      rocksdb::Options options = database_->db->GetOptions();
+      if (!shrinks_) options.bottommost_compression = rocksdb::kDisableCompressionOption;
       // Keep the page cache: the member serves from this file as soon as it is installed.
-      table_.emplace(WrittenBehind(), database_->db->GetOptions(), nullptr,
+      table_.emplace(WrittenBehind(), options, nullptr,
                      /*invalidate_page_cache=*/false);
       QUORATE_RETURN_IF_ERROR(FromRocks(table_->Open(TablePath())));
     }
     QUORATE_RETURN_IF_ERROR(FromRocks(table_->Put(key, value)));
-    bytes_ += key.size() + value.size();
-    databases_->transient_bytes += key.size() + value.size();
-    if (table_->FileSize() < TableBytes(databases_->space().quota_bytes)) return absl::OkStatus();
+    table_record_bytes_ += key.size() + value.size();
+    NoteFileSize();
+    if (table_record_bytes_ < TableBytes(databases_->space().quota_bytes)) return absl::OkStatus();
     last_key_ = key;
     return EndTable();
   }
@@ -71,8 +73,17 @@ class RocksReplacement final : public Replacement {
  private:
   std::string TablePath() const { return JoinPath(folder_, "table"); }
 
+  void NoteFileSize() {
+    const uint64_t size = table_->FileSize();
+    const uint64_t added = size - std::exchange(table_file_bytes_, size);
+    bytes_ += added;
+    databases_->transient_bytes += added;
+  }
+
   absl::Status EndTable() {
     QUORATE_RETURN_IF_ERROR(FromRocks(table_->Finish()));
+    NoteFileSize();
+    shrinks_ = std::exchange(table_file_bytes_, 0) < std::exchange(table_record_bytes_, 0) / 8 * 7;
     table_.reset();
     rocksdb::IngestExternalFileOptions options;
     options.move_files = true;
@@ -87,8 +98,14 @@ class RocksReplacement final : public Replacement {
   std::shared_ptr<Database> database_;
   std::optional<rocksdb::SstFileWriter> table_;
   // The last key of the finished tables.
-  std::string last_key_;
+  std::optional<std::string> last_key_;
+  uint64_t table_record_bytes_ = 0;
+  uint64_t table_file_bytes_ = 0;
+  // Of all files.
   uint64_t bytes_ = 0;
+  // Once a table has not shrunk, the rest are written as they are, which is several times as fast.
+  // The engine later compresses those that are worth it.
+  bool shrinks_ = true;
 };
 
 }  // namespace

@@ -25,6 +25,7 @@
 #include "member/replica/space/disk_space_monitor.h"
 #include "member/replica/space/quota_enforcer.h"
 #include "member/replica/space/reclaimer.h"
+#include "member/replica/space/sweep_pace.h"
 #include "member/replica/token_use_reporter.h"
 #include "member/replica/wal_writer.h"
 
@@ -72,7 +73,8 @@ class Replica {
   const store::Store& store() const { return *context_.store; }
   const engine::Engine& engine() const { return *context_.engine; }
 
-  // What the state takes on disk and in write buffers. It is never less than store().bytes().
+  // The size of the state without compression, with the garbage that is not yet freed. So it can be
+  // compared with the quota. It is never less than store().bytes().
   uint64_t SizeBytes() const { return std::max(engine().SizeBytes(), store().bytes()); }
   const HealthMonitor& health() const { return health_; }
   // The quota that applies to this member's writes. Negative: no quota.
@@ -143,10 +145,12 @@ class Replica {
   void ScheduleTick();
   void Tick();
   void SendOutput();
+  bool SweepsHistory() const;
+  SweepPace::Turn NextTurn() const;
   bool CanApply();
   absl::Status ApplyCommitted();
   // Commits the store, and returns the time after that.
-  absl::StatusOr<Instant> CommitStore(Instant now, bool compacted);
+  absl::StatusOr<Instant> CommitStore(Instant now, bool compacted, bool sweep);
   void OnApplied(Duration took);
   void OnSnapshot();
   void LogLeader();
@@ -174,6 +178,7 @@ class Replica {
   FormatUpgrader format_upgrader_;
   AutoCompactor auto_compactor_;
   Reclaimer reclaimer_;
+  SweepPace sweep_pace_;
   QuotaEnforcer quota_enforcer_;
   DiskSpaceMonitor disk_space_monitor_;
   CorruptionChecker corruption_checker_;

@@ -169,9 +169,22 @@ void Replica::SendOutput() {
   for (const raft::ConfirmedRead& read : output.reads) read_index_queue_.OnConfirmed(read);
 }
 
+bool Replica::SweepsHistory() const { return store().sweeping() && store().history().sweeping(); }
+
+// A sweep that rests needs no timer: the next input or tick continues it.
+SweepPace::Turn Replica::NextTurn() const {
+  const bool entries_wait = context_.applied() < core().log().committed();
+  if (!SweepsHistory()) return {.apply = entries_wait, .sweep = entries_wait || store().sweeping()};
+  const int64_t quota = QuotaBytes();
+  const bool urgent =
+      space().tight || (quota >= 0 && std::cmp_greater(store().bytes(), quota - quota / 4)) ||
+      (entries_wait && store().NeedsSweepFirst(core().log().At(context_.applied() + 1)));
+  return sweep_pace_.Next(context_.now, entries_wait, urgent);
+}
+
 bool Replica::CanApply() {
-  const bool due =
-      !store().frozen() && (context_.applied() < core().log().committed() || store().sweeping());
+  const SweepPace::Turn turn = NextTurn();
+  const bool due = !store().frozen() && (turn.apply || turn.sweep);
   if (!due || engine().CanWrite()) {
     apply_blocked_since_.reset();
     return due && core().term_saved();
@@ -196,7 +209,10 @@ absl::Status Replica::ApplyCommitted() {
   std::vector<store::CommandResult> results;
   const auto awaited = [this](const api::Command& command) { return proposals_.Awaits(command); };
   Term term{};
-  for (uint64_t bytes = 0; context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
+  const SweepPace::Turn turn = NextTurn();
+  const bool was_sweeping = SweepsHistory();
+  for (uint64_t bytes = 0;
+       turn.apply && context_.applied() < log.committed() && bytes < kMaxApplyBytes;) {
     const api::Entry& entry = log.At(context_.applied() + 1);
     if (store.NeedsSweepFirst(entry)) break;
     QUORATE_ASSIGN_OR_RETURN(std::optional<store::CommandResult> result,
@@ -212,18 +228,21 @@ absl::Status Replica::ApplyCommitted() {
   QUORATE_CHECK(context_.applied() <= log.committed(),
                 "applied past the commit index: applied={} committed={}", Raw(context_.applied()),
                 Raw(log.committed()));
-  QUORATE_ASSIGN_OR_RETURN(now, CommitStore(now, store.history().compacted() != compacted));
+  const bool new_compaction = store.history().compacted() != compacted;
+  if (new_compaction || !was_sweeping) sweep_pace_.SetBehind(was_sweeping);
+  QUORATE_ASSIGN_OR_RETURN(now, CommitStore(now, new_compaction, turn.sweep));
+  sweep_pace_.OnTurn(turn, start, now);
   OnApplied(now - start);
   for (store::CommandResult& result : results) proposals_.OnResult(std::move(result), now);
   proposals_.OnApplied(term);
   return absl::OkStatus();
 }
 
-absl::StatusOr<Instant> Replica::CommitStore(Instant now, bool compacted) {
+absl::StatusOr<Instant> Replica::CommitStore(Instant now, bool compacted, bool sweep) {
   const store::History& history = store().history();
-  const bool sweeping = history.sweeping();
-  const bool pruning = history.pruning();
-  QUORATE_RETURN_IF_ERROR(context_.store->Commit());
+  const bool sweeping = sweep && history.sweeping();
+  const bool pruning = sweep && history.pruning();
+  QUORATE_RETURN_IF_ERROR(context_.store->Commit(sweep));
   const Instant end = environment().clock.Now();
 
   CompactionStats& compactions = stats().compactions;

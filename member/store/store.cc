@@ -203,7 +203,7 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
   }
 }
 
-absl::Status Store::Commit() {
+absl::Status Store::Commit(bool sweep_history) {
   QUORATE_CHECK(!frozen(), "committing a frozen store: applied={}", applied_.index());
   applied_batch_ = std::exchange(next_applied_batch_, {});
   applied_batch_.events = history_.TakeEvents();
@@ -212,7 +212,9 @@ absl::Status Store::Commit() {
     batch_.push_back({HistoryKey(event.change), event.record});
   }
   // The sweep keeps pace with the writes, however large their batches are.
-  history_.Sweep(kSweepBudget + 2 * static_cast<int>(batch_.size()), backlog_.NeedsAfter(), batch_);
+  const int budget = kSweepBudget + 2 * static_cast<int>(batch_.size());
+  history_.KeepAfter(backlog_.NeedsAfter());
+  if (sweep_history) history_.Sweep(budget, backlog_.NeedsAfter(), batch_);
   backlog_.Commit(kSweepBudget);
   applied_batch_.key_activity = history_.TakeActivity();
   applied_batch_.lease_activity = leases_.TakeActivity();

@@ -101,7 +101,8 @@ class Store {
 
   // Writes all applied changes to the engine, in one batch with the applied position. It also
   // continues to delete compacted or archived records, so call it again while sweeping().
-  absl::Status Commit();
+  // Without `sweep_history`, it leaves compacted history for later.
+  absl::Status Commit(bool sweep_history = true);
   bool sweeping() const { return history_.sweeping() || backlog_.sweeping(); }
 
   // The records as of the last Commit, for another thread to read.

@@ -23,6 +23,9 @@ void Reclaimer::Tick() {
     context_.revocable_views.MarkOutdated();
     reclaim_due_ = true;
     retry_at_.reset();
+    if (GarbageBytes() > WorthwhileBytes()) {
+      context_.engine->ReclaimInBackground(LiveBytes() + WorthwhileBytes() * 3 / 4);
+    }
   }
   if (context_.space.tight && context_.revocable_views.AnyOutdated() &&
       GarbageBytes() + context_.engine->TransientBytes() > WorthwhileBytes()) {
@@ -35,18 +38,24 @@ void Reclaimer::Tick() {
   }
   if (!reclaim_due_ || context_.stats.reclaiming || context_.now < retry_at_.value_or(context_.now))
     return;
-  if (GarbageBytes() > WorthwhileBytes()) Reclaim([](const absl::Status&) {});
+  const bool short_of_space = context_.space.tight || context_.space.full;
+  if (short_of_space && GarbageBytes() > WorthwhileBytes()) StartReclaiming();
 }
 
-// Reclaiming rewrites all live data, so it must free a good share of that, unless space is low.
+// Garbage that is spread thinly can be freed only by rewriting the live data around it. So there
+// must be a good share of it, unless space is low.
 uint64_t Reclaimer::WorthwhileBytes() const {
   if (context_.space.full) return 0;
-  return context_.store->bytes() / (context_.space.tight ? 16 : 3) + kSlackBytes;
+  return LiveBytes() / (context_.space.tight ? 16 : 3) + kSlackBytes;
+}
+
+uint64_t Reclaimer::LiveBytes() const {
+  return context_.store->bytes() + context_.store->backlog().own_bytes();
 }
 
 uint64_t Reclaimer::GarbageBytes() const {
   const uint64_t stored = context_.engine->SizeBytes();
-  return stored - std::min(stored, context_.store->bytes());
+  return stored - std::min(stored, LiveBytes());
 }
 
 uint64_t Reclaimer::ReclaimableBytes() const {
@@ -56,22 +65,26 @@ uint64_t Reclaimer::ReclaimableBytes() const {
   const bool expected =
       unseen || (!retry_at_ && (reclaim_due_ || pinned_ || context_.stats.reclaiming));
   const uint64_t garbage = expected ? GarbageBytes() : 0;
-  return garbage > WorthwhileBytes() ? garbage : 0;
+  if (garbage <= WorthwhileBytes()) return 0;
+  const double size = std::max<double>(context_.engine->SizeBytes(), 1);
+  return static_cast<uint64_t>(garbage * std::min(context_.engine->DiskBytes() / size, 1.0));
 }
 
 void Reclaimer::Reclaim(Done done) {
   waiting_.push_back(std::move(done));
-  StartReclaiming();
+  if (!context_.stats.reclaiming) StartReclaiming();
 }
 
 void Reclaimer::StartReclaiming() {
-  if (context_.stats.reclaiming || waiting_.empty()) return;
   context_.stats.reclaiming = true;
   in_progress_ = std::exchange(waiting_, {});
   reclaim_due_ = false;
   pinned_ = context_.revocable_views.AnyOutdated();
   context_.OffloadDropIfHalted(
-      WorkerQueue::kMaintenance, [this] { return context_.engine->Reclaim(); },
+      WorkerQueue::kMaintenance,
+      [&engine = *context_.engine, requested = !in_progress_.empty()] {
+        return requested ? engine.Reclaim() : engine.ReclaimGarbage();
+      },
       [this, start = context_.environment.clock.Now()](const absl::Status& status) {
         if (absl::IsResourceExhausted(status)) {
           if (!retry_at_)
@@ -87,7 +100,7 @@ void Reclaimer::StartReclaiming() {
         }
         context_.stats.reclaiming = false;
         for (Done& done : std::exchange(in_progress_, {})) done(status);
-        StartReclaiming();
+        if (!context_.stats.reclaiming && !waiting_.empty()) StartReclaiming();
       });
 }
 

@@ -105,7 +105,10 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
   page.Gauge("etcd_server_quota_backend_bytes", "The quota. Negative if there is none.",
              replica.QuotaBytes());
   page.Gauge("etcd_mvcc_db_total_size_in_bytes",
-             "The size of the database on disk and in write buffers.", replica.SizeBytes());
+             "The data without compression, and the garbage that is not yet freed.",
+             replica.SizeBytes());
+  page.Gauge("quorate_db_disk_bytes", "What the database's tables take on disk.",
+             replica.engine().DiskBytes());
   page.Gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "The data that counts against the quota.",
              replica.store().bytes());
   page.Counter("quorate_scrub_read_bytes_total", "Bytes that the scrub has read.",

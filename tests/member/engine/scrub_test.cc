@@ -6,6 +6,7 @@
 #include "member/common/base/uncached_file.h"
 #include "member/engine/rocks_engine.h"
 #include "tests/support/matchers.h"
+#include "tests/support/noise.h"
 #include "tests/support/temp_dir.h"
 
 namespace quorate::engine {
@@ -21,7 +22,7 @@ class StateScrubTest : public testing::Test {
 
   absl::Status Fill() {
     for (int i = 0; i < 100; ++i) {
-      QUORATE_RETURN_IF_ERROR(engine_->Write({{std::to_string(i), std::string(10'000, 'v')}}));
+      QUORATE_RETURN_IF_ERROR(engine_->Write({{std::to_string(i), Noise(10'000, i)}}));
     }
     return engine_->Flush();
   }

@@ -10,6 +10,7 @@
 #include "member/engine/takeover.h"
 #include "tests/support/eventually.h"
 #include "tests/support/matchers.h"
+#include "tests/support/noise.h"
 #include "tests/support/temp_dir.h"
 
 namespace quorate::engine {
@@ -30,7 +31,7 @@ class RocksSpaceTest : public testing::Test {
   void InstallMebibytes(int count, char filling) {
     const auto replacement = engine_->Replace().value();
     for (int i = 0; i < 4 * count; ++i) {
-      ASSERT_OK(replacement->Add(fmt::format("{:04}", i), std::string(kMebibyte / 4, filling)));
+      ASSERT_OK(replacement->Add(fmt::format("{:04}", i), filling + Noise(kMebibyte / 4, i)));
     }
     ASSERT_OK(replacement->Install());
   }

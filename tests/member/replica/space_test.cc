@@ -167,6 +167,22 @@ TEST_F(SpaceTest, ASlowReaderLosesItsViewOnlyWhenTheDiskNeedsTheRoom) {
               Fails(absl::StatusCode::kUnavailable, "kept deleted data on a nearly full disk"));
 }
 
+TEST_F(SpaceTest, ASweepEndsWhileWritesGoOn) {
+  Boot();
+  const auto put = [&] {
+    requests::Write(replica(1), {}, FromText<api::Command>("put { key: 'k' }"), [](const auto&) {});
+  };
+  for (int i = 0; i < 2000; ++i) put();
+  Run(2);
+  ASSERT_OK(Do(1, "compact { revision: 2001 }"));
+  for (int i = 0; i < 50; ++i) {
+    put();
+    world_.RunFor(std::chrono::milliseconds(2));
+  }
+  EXPECT_EQ(replica(1).stats().keys.compacted, 1999);
+  EXPECT_GT(replica(1).store().history().revision(), 2001);
+}
+
 TEST_F(SpaceTest, ALeaderWhoseEngineStaysBehindStaysStalledAfterItsLeadershipTransfer) {
   Boot();
   machine(1).HoldUpEngine(std::chrono::seconds(10));

@@ -85,7 +85,7 @@ class Host(Member):
 
     def __init__(self, site: "Site", number: int) -> None:
         super().__init__(site, f"m{number}", str(NETWORK[number + 1]))
-        self.volume = Volume(self.name)
+        self.volume = Volume(self.name, site.volume_mebibytes)
         self.data_dir = self.volume.path / "data"
         self._hang = switch(self)
         self._inside = f"nsenter --net=/run/netns/{self.name}"
@@ -159,6 +159,7 @@ class Site(Cluster):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, flags=["--heartbeat-interval=30", "--election-timeout=300"])
         self.hosts: list[Host] = []
+        self.volume_mebibytes = 512
         # Left to itself, a bridge changes its hardware address as hosts come and go.
         _run(f"ip link add {BRIDGE} up address 02:00:00:00:00:01 type bridge")
         _run(f"ip address add {NETWORK[1]}/{NETWORK.prefixlen} dev {BRIDGE}")

@@ -209,11 +209,20 @@ def test_the_largest_lists_and_a_flood_of_writes_together(member, ask):
         lists.result()
 
 
-@pytest.mark.parametrize("limit", [LEAST, LIMIT])
-def test_a_flood_of_large_writes_and_a_snapshot_for_a_member_that_missed_it(tmp_path, limit):
+@pytest.mark.parametrize(
+    ("limit", "count", "sent"),
+    [
+        (LEAST, 10, "sending a snapshot"),
+        (LEAST, 10000, "sending entries from the log on disk"),
+        pytest.param(LIMIT, 10000, "sending entries from the log on disk", marks=pytest.mark.soak),
+        (LIMIT, 10, "sending a snapshot"),
+    ],
+)
+def test_a_flood_of_large_writes_and_a_member_that_missed_it(tmp_path, limit, count, sent):
     with ExitStack() as stack:
         programs = [stack.enter_context(limited_quorate(tmp_path, limit)) for _ in range(3)]
-        cluster = stack.enter_context(Cluster(tmp_path, flags=["--election-timeout=3000"]))
+        flags = ["--election-timeout=3000", f"--snapshot-count={count}"]
+        cluster = stack.enter_context(Cluster(tmp_path, flags=flags))
         members = [cluster.new_member() for _ in programs]
         for member, cluster.binary in zip(members, programs, strict=True):
             member.flags.append(initial_cluster(members))
@@ -227,7 +236,7 @@ def test_a_flood_of_large_writes_and_a_snapshot_for_a_member_that_missed_it(tmp_
         cluster.binary = programs[members.index(absent)]
         absent.start()
         absent.wait_healthy()
-        assert any("sending a snapshot" in each.log() for each in members)
+        assert any(sent in each.log() for each in members)
         assert all(each.running for each in members)
         print([peak_memory(each) // MIB for each in members])
 

@@ -176,6 +176,7 @@ void Core::OnAppend(MemberId from, Message::Append& append) {
   leader_heard_at_ = time_.now;
   follower_.reply_due |= append.wants_reply() || append.round() > follower_.round;
   follower_.round = std::max(follower_.round, append.round());
+  log_.SetNeededFrom(LogIndex{append.needed_from()});
   // Committed entries may be trimmed already, and Contradicts has just compared them.
   const LogIndex settled = std::max(follower_.matched, log_.committed());
 
@@ -382,7 +383,8 @@ Output Core::TakeOutput() {
   if (leadership_) {
     FlushLeadership();
   } else if (leader_ != MemberId{}) {
-    const LogIndex stored = std::min(follower_.matched, log_.durable());
+    LogIndex stored = std::min(follower_.matched, log_.durable());
+    if (backlogged()) stored = std::min(stored, follower_.reported);
     if (follower_.reply_due || stored > follower_.reported) {
       Message::AppendReply& reply = StartAppendReply(leader_);
       // The leader continues from this index, and its next append checks that the logs match.

@@ -81,6 +81,14 @@ class Core {
 
   // Forgets entries that have been applied.
   void TrimThrough(LogIndex index) { log_.TrimThrough(index); }
+  // A leader asks for those entries through PeerView::read_from.
+  void SetOnDisk(DiskLog on_disk) { log_.SetOnDisk(on_disk); }
+  // A leader passes this on to its followers.
+  void SetNeededFrom(LogIndex index) { log_.SetNeededFrom(index); }
+  // Whether a follower holds back its acknowledgements until more is applied.
+  bool backlogged() const {
+    return log_.bytes() >= settings_.max_follower_log_bytes && applied_ < log_.committed();
+  }
 
   // What to make durable next. Returns nothing until OnWritten is called for the previous write.
   std::optional<api::LogWrite> TakeWrite();

@@ -119,6 +119,10 @@ void Leadership::OnSnapshotStored(MemberId peer, LogIndex index) {
   if (Progress* progress = Find(peer)) progress->OnSnapshotStored(index);
 }
 
+void Leadership::OnEntriesRead(MemberId peer, std::deque<api::Entry> entries) {
+  if (Progress* progress = Find(peer)) progress->OnEntriesRead(std::move(entries));
+}
+
 void Leadership::OnConnected(MemberId peer) {
   if (Progress* progress = Find(peer)) progress->RequestHeartbeat();
 }
@@ -136,6 +140,7 @@ void Leadership::OnAppendReply(MemberId from, const api::RaftMessage::AppendRepl
 
 void Leadership::Tick() {
   if (time_.now >= transfer_deadline_) transferee_ = {};
+  for (auto& [id, peer] : peers_) peer.Tick(settings_, time_.now);
   if (time_.now < next_heartbeat_) return;
   next_heartbeat_ = time_.now + settings_.heartbeat_interval;
   for (auto& [id, peer] : peers_) peer.RequestHeartbeat();

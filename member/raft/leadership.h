@@ -42,6 +42,8 @@ class Leadership {
 
   std::vector<PeerView> Peers() const;
   void OnSnapshotStored(MemberId peer, LogIndex index);
+  // Answers PeerView::read_from with consecutive, committed entries. A late answer is ignored.
+  void OnEntriesRead(MemberId peer, std::deque<api::Entry> entries);
 
  private:
   friend class Core;

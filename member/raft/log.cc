@@ -48,7 +48,11 @@ const api::Entry& Log::At(LogIndex index) const {
 }
 
 Term Log::TermAt(LogIndex index) const {
-  return index == base_.index ? base_.term : Term{At(index).term()};
+  if (index >= base_.index) return index == base_.index ? base_.term : Term{At(index).term()};
+  const api::Position* start = TermStartAt(terms_, index);
+  QUORATE_CHECK(start != nullptr, "no term is known: index={} base={}", Raw(index),
+                Raw(base_.index));
+  return Term{start->term()};
 }
 
 bool Log::Contains(Position position) const {
@@ -59,7 +63,21 @@ bool Log::Contains(Position position) const {
 LogIndex Log::LastPossibleMatch(Position other) const {
   LogIndex index = std::min(other.index, last().index);
   while (index > base_.index && TermAt(index) > other.term) index = index - 1;
+  while (index <= base_.index) {
+    const api::Position* start = TermStartAt(terms_, index);
+    if (start == nullptr || Term{start->term()} <= other.term) break;
+    index = LogIndex{start->index()} - 1;
+  }
   return index;
+}
+
+LogIndex Log::FirstToSend(bool at_any_cost) const {
+  const LogIndex in_memory = base_.index + 1;
+  if (terms_.starts().empty()) return in_memory;
+  // An append names the term of the entry before it. So an empty member is never fed from the disk.
+  const LogIndex described = LogIndex{terms_.starts(0).index()} + 1;
+  const LogIndex worthwhile = at_any_cost ? LogIndex{} : on_disk_.worthwhile;
+  return std::min(in_memory, std::max({on_disk_.first, described, worthwhile}));
 }
 
 void Log::Describe(LogIndex index, api::Position& position) const {
@@ -155,6 +173,7 @@ void Log::Restore(Position position, const api::Configuration& configuration,
   entries_.clear();
   bytes_ = 0;
   base_ = position;
+  on_disk_ = {};
   configurations_ = {configuration};
   committed_ = durable_ = saving_ = position.index;
   terms_ = std::move(terms);

@@ -32,7 +32,7 @@ class Log {
   const api::Configuration& committed_configuration() const { return configurations_.front(); }
 
   const api::Entry& At(LogIndex index) const;
-  // `index` may also be that of base().
+  // `index` may also be that of base(), or an earlier one that the term history covers.
   Term TermAt(LogIndex index) const;
   bool Contains(Position position) const;
 
@@ -40,8 +40,16 @@ class Log {
   LogIndex LastPossibleMatch(Position other) const;
 
   const api::TermHistory& terms() const { return terms_; }
-  // Sets `position` to the index, term and term id of the entry at `index`, which may be base().
+  // Sets `position` to the index, term and term id of the entry at `index`, which is as for TermAt.
   void Describe(LogIndex index, api::Position& position) const;
+
+  void SetOnDisk(DiskLog on_disk) { on_disk_ = on_disk; }
+  // The first entry that can be sent, from memory or from the disk. With `at_any_cost`, that is so
+  // even if a snapshot would be cheaper.
+  LogIndex FirstToSend(bool at_any_cost) const;
+  // The first entry that some member may still need, as the leader last said. Zero if none.
+  LogIndex needed_from() const { return needed_from_; }
+  void SetNeededFrom(LogIndex index) { needed_from_ = index; }
 
   // Whether a log with this entry, or with these terms, has forked from our log. That is so if the
   // other log lacks an entry that is committed here, or had a different leader in some term.
@@ -91,6 +99,8 @@ class Log {
   bool terms_unsaved_ = true;
   bool voters_unsaved_ = true;
   std::optional<Doubt> doubt_;
+  DiskLog on_disk_;
+  LogIndex needed_from_{};
 };
 
 }  // namespace quorate::raft

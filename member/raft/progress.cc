@@ -1,6 +1,7 @@
 #include "member/raft/progress.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace quorate::raft {
 
@@ -10,7 +11,14 @@ PeerView Progress::View(const Log& log, const Settings& settings, Instant now) c
   view.serving = serving_;
   view.avoid_as_leader = avoid_as_leader_;
   view.lost = lost_;
-  view.needs_snapshot = view.active && next_ <= log.base().index;
+  view.needs_snapshot = view.active && !LogSuffices(log);
+  // Until the member replies in this term, it may lack any entry before `next_`.
+  if (LogSuffices(log)) view.needs_from = std::max(stored_ + 1, log.FirstToSend(following_));
+  const LogIndex unread = next_ + read_.size();
+  if (following_ && !probing_ && LogSuffices(log) && read_bytes_ < settings.max_inflight_bytes &&
+      unread <= std::min(log.base().index, log.durable())) {
+    view.read_from = unread;
+  }
   view.caught_up = view.active && serving_ && !view.needs_snapshot &&
                    applied_ + settings.promotion_lag >= log.committed();
   return view;
@@ -33,6 +41,7 @@ void Progress::OnReply(const api::RaftMessage::AppendReply& reply, const Log& lo
     inflight_.pop_front();
   }
   if (probing_ ? matched + 1 >= next_ : matched >= next_) RestartAt(matched + 1, false);
+  following_ = LogSuffices(log);
 }
 
 void Progress::OnMismatch(const api::RaftMessage::AppendReply::Mismatch& mismatch, const Log& log) {
@@ -45,12 +54,38 @@ void Progress::OnMismatch(const api::RaftMessage::AppendReply::Mismatch& mismatc
   if (candidate < stored_) lost_ = std::max(lost_, stored_);
   stored_ = std::min(stored_, candidate);
   RestartAt(candidate + 1, true);
+  following_ = LogSuffices(log);
   heartbeat_due_ = true;
 }
 
 void Progress::OnSnapshotStored(LogIndex index) {
   if (index >= next_) RestartAt(index + 1, false);
   stored_ = std::max(stored_, index);
+  following_ = true;
+}
+
+void Progress::OnEntriesRead(std::deque<api::Entry> entries) {
+  if (!following_ || probing_) return;
+  for (api::Entry& entry : entries) {
+    if (LogIndex{entry.index()} != next_ + read_.size()) continue;
+    read_bytes_ += EntryBytes(entry);
+    read_.push_back(std::move(entry));
+  }
+}
+
+void Progress::OnDisconnected() {
+  connected_ = following_ = false;
+  ForgetRead();
+}
+
+void Progress::Tick(const Settings& settings, Instant now) {
+  if (now - heard_at_ >= settings.election_timeout) following_ = false;
+  if (!following_) ForgetRead();
+}
+
+void Progress::ForgetRead() {
+  read_.clear();
+  read_bytes_ = 0;
 }
 
 void Progress::RestartAt(LogIndex next, bool probing) {
@@ -59,17 +94,30 @@ void Progress::RestartAt(LogIndex next, bool probing) {
   inflight_.clear();
   inflight_bytes_ = 0;
   sent_commit_ = {};
+  ForgetRead();
+}
+
+bool Progress::HasNext(const Log& log) const {
+  return !read_.empty() || (next_ > log.base().index && next_ <= log.last().index);
+}
+
+api::Entry Progress::TakeNext(const Log& log) {
+  const LogIndex index = std::exchange(next_, next_ + 1);
+  if (read_.empty()) return log.At(index);
+  api::Entry entry = std::move(read_.front());
+  read_.pop_front();
+  read_bytes_ -= EntryBytes(entry);
+  return entry;
 }
 
 void Progress::Replicate(const Log& log, const Settings& settings, Term term, uint64_t round,
                          Output& out) {
-  const bool streaming = !probing_ && next_ > log.base().index;
-  while (streaming && next_ <= log.last().index && inflight_bytes_ < settings.max_inflight_bytes) {
+  const bool streaming = !probing_ && LogSuffices(log);
+  while (streaming && HasNext(log) && inflight_bytes_ < settings.max_inflight_bytes) {
     api::RaftMessage::Append& append = StartAppend(log, term, round, out);
     uint64_t bytes = 0;
-    for (; next_ <= log.last().index && bytes < settings.max_append_bytes; next_ = next_ + 1) {
-      bytes += EntryBytes(log.At(next_));
-      *append.add_entries() = log.At(next_);
+    while (HasNext(log) && bytes < settings.max_append_bytes) {
+      bytes += EntryBytes(*append.add_entries() = TakeNext(log));
     }
     inflight_.push_back({next_ - 1, bytes});
     inflight_bytes_ += bytes;
@@ -83,8 +131,9 @@ api::RaftMessage::Append& Progress::StartAppend(const Log& log, Term term, uint6
   api::RaftMessage::Append& append = *out.Send(id_, term).mutable_append();
   // Every append names the last entry sent, so even a heartbeat reveals a lost append. A member
   // that needs a snapshot is sent position zero, which matches every log.
-  if (next_ > log.base().index) log.Describe(next_ - 1, *append.mutable_previous());
+  if (LogSuffices(log)) log.Describe(next_ - 1, *append.mutable_previous());
   append.set_commit(Raw(sent_commit_ = log.committed()));
+  append.set_needed_from(Raw(log.needed_from()));
   append.set_round(sent_round_ = round);
   append.set_wants_reply(std::exchange(heartbeat_due_, false));
   return append;

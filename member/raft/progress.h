@@ -11,6 +11,8 @@ namespace quorate::raft {
 //
 // Entries are pipelined, up to a window of bytes. After a mismatch the leader probes with empty
 // appends until it has found where the two logs diverge.
+//
+// Entries that have left memory are read from the disk by the driver, about a window ahead.
 class Progress {
  public:
   Progress(MemberId id, LogIndex next, Instant now) : id_(id), next_(next), heard_at_(now) {}
@@ -22,7 +24,9 @@ class Progress {
 
   void OnReply(const api::RaftMessage::AppendReply& reply, const Log& log, Instant now);
   void OnSnapshotStored(LogIndex index);
-  void OnDisconnected() { connected_ = false; }
+  void OnEntriesRead(std::deque<api::Entry> entries);
+  void OnDisconnected();
+  void Tick(const Settings& settings, Instant now);
   void RequestHeartbeat() { heartbeat_due_ = true; }
 
   // Sends what the member lacks: entries, the commit index, a new round or a heartbeat.
@@ -36,6 +40,10 @@ class Progress {
 
   void OnMismatch(const api::RaftMessage::AppendReply::Mismatch& mismatch, const Log& log);
   void RestartAt(LogIndex next, bool probing);
+  bool LogSuffices(const Log& log) const { return next_ >= log.FirstToSend(following_); }
+  bool HasNext(const Log& log) const;
+  api::Entry TakeNext(const Log& log);
+  void ForgetRead();
   api::RaftMessage::Append& StartAppend(const Log& log, Term term, uint64_t round, Output& out);
 
   MemberId id_;
@@ -49,6 +57,13 @@ class Progress {
   // The member has responded since its connection last closed.
   bool connected_ = false;
   Instant heard_at_;
+
+  // The member has been in touch since the log last sufficed for it, or since its snapshot. It is
+  // fed from the log for as long as possible, because it could fall behind a new snapshot too.
+  bool following_ = false;
+  // Entries from the disk that are not sent yet. The first is at `next_`.
+  std::deque<api::Entry> read_;
+  uint64_t read_bytes_ = 0;
 
   bool probing_ = false;
   bool heartbeat_due_ = true;

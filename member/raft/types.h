@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "member/common/api/raft.pb.h"
@@ -42,6 +43,16 @@ struct Settings {
   uint64_t max_append_bytes = 1 << 20;
   // The most that may be sent to one follower and not yet be acknowledged.
   uint64_t max_inflight_bytes = 8 << 20;
+  // A follower whose log in memory is this large acknowledges no more entries until it has applied
+  // the committed ones. The leader's window then fills, and it stops sending.
+  uint64_t max_follower_log_bytes = 32 << 20;
+};
+
+// Which of the entries that have left memory the driver can read from its disk.
+struct DiskLog {
+  LogIndex first = LogIndex{UINT64_MAX};
+  // A member that was away, and lacks an earlier entry, gets a snapshot because that costs less.
+  LogIndex worthwhile = LogIndex{UINT64_MAX};
 };
 
 struct Envelope {
@@ -78,8 +89,12 @@ struct PeerView {
   bool active = false;
   bool serving = false;
   bool caught_up = false;
-  // The member is active, and needs entries that the leader's log no longer holds.
+  // The member is active, and the leader's log will not bring it up to date.
   bool needs_snapshot = false;
+  // The first entry that the member may still be sent. Unset if only a snapshot can help it.
+  std::optional<LogIndex> needs_from;
+  // Set if the driver should read entries from its disk, from this index on.
+  std::optional<LogIndex> read_from;
   bool avoid_as_leader = false;
   // The member acknowledged the entries up to this index in this term, and later lacked them.
   LogIndex lost{};

@@ -55,12 +55,12 @@ struct Options {
   // The newest format that the member reads. Only tests that simulate another version change it.
   uint32_t format = store::kFormat;
 
-  // The log is trimmed each time this many entries have been applied. Half as many are kept for
-  // slow followers; one that is further behind gets a snapshot.
+  // The log in memory is trimmed each time this many entries have been applied. Half as many stay.
   uint64_t snapshot_count = 10000;
   uint64_t log_segment_bytes = 16 << 20;
   uint64_t snapshot_chunk_bytes = 1 << 20;
-  // Up to this size the log waits for followers that are catching up. Past it they get a snapshot.
+  // If the disk has less room than this for followers that are catching up, the log in memory
+  // waits for them up to this size. Past it they get a snapshot.
   uint64_t max_held_log_bytes = 256 << 20;
   // The bytes of applied entries that stay in memory, however few entries that is.
   uint64_t log_tail_bytes = 8 << 20;
@@ -71,6 +71,8 @@ struct Options {
 
   Duration min_stall_timeout = std::chrono::seconds(3);
 
+  // Whether a member that returns after its entries have left memory always gets a snapshot.
+  bool prefers_snapshots() const { return snapshot_count < 1000; }
   Duration tick_interval() const { return heartbeat_interval / 4; }
   // A write to the disk that takes this long stalls the member.
   Duration stall_timeout() const { return std::max(min_stall_timeout, 2 * election_timeout); }

@@ -13,6 +13,7 @@
 #include "member/replica/leader/auto_compactor.h"
 #include "member/replica/leader/format_upgrader.h"
 #include "member/replica/leader/lessor.h"
+#include "member/replica/leader/log_feeder.h"
 #include "member/replica/leader/token_expirer.h"
 #include "member/replica/lease_forwarder.h"
 #include "member/replica/membership/attribute_publisher.h"
@@ -160,6 +161,8 @@ class Replica {
   const Events events_;
   HealthMonitor health_;
   WalWriter wal_writer_;
+  LogRetention log_retention_;
+  LogFeeder log_feeder_;
   WriteThrottle throttle_;
   Proposals proposals_;
   ReadIndexQueue read_index_queue_;

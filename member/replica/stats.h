@@ -113,6 +113,8 @@ struct Stats {
 
   bool reclaiming = false;
   uint64_t log_bytes = 0;
+  // The entries that this member has read from its disk for other members.
+  uint64_t log_entries_read = 0;
   Histogram log_syncs{0.001, 14};
   Histogram state_commits{0.001, 14};
   Histogram state_flushes{0.001, 14};

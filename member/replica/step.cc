@@ -82,6 +82,7 @@ void Replica::Step() {
   wal_writer_.Save();
   throttle_.OnSave();
   SendOutput();
+  log_feeder_.Advance();
 
   // 4. Apply. This can take long, so it comes after sending. Otherwise replication and heartbeats
   // would wait for it.
@@ -89,7 +90,7 @@ void Replica::Step() {
     // Followers that learn of the commit now apply a slow entry at the same time as this member.
     environment().transport.SendNow();
     if (const absl::Status applied = ApplyCommitted(); !applied.ok()) return Fail(applied);
-    if (CanApply()) Wake();
+    if (CanApply() || core().backlogged()) Wake();
     // Before the next tick, which would take the peers' silence during that time for a failure.
     if (const Duration took = environment().clock.Now() - context_.now; took > kSlowApply) {
       ReadClock();
@@ -143,9 +144,10 @@ void Replica::Tick() {
   snapshot_sender_.Tick();
   // A member with a stalled disk lets the leader's snapshot transfer time out.
   if (!health_.stalled()) snapshot_receiver_.Tick();
-  throttle_.Tick(snapshot_sender_.Oldest());
-  wal_writer_.TrimMemory(snapshot_sender_.Oldest());
-  wal_writer_.TrimDisk();
+  log_retention_.Tick(snapshot_sender_.Oldest());
+  throttle_.Tick(snapshot_sender_.Oldest().has_value(), log_retention_.backlog());
+  wal_writer_.TrimMemory(log_retention_.in_memory());
+  wal_writer_.TrimDisk(log_retention_);
   wal_writer_.Tick();
   stats().KeepPeers(core().log().configuration());
 }

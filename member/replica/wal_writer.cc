@@ -96,26 +96,19 @@ LogIndex WalWriter::TrimPoint() const {
   return point;
 }
 
-void WalWriter::TrimMemory(std::optional<LogIndex> sending) {
+void WalWriter::TrimMemory(std::optional<LogIndex> needed) {
   const raft::Log& log = context_.core.log();
   const uint64_t applied = context_.applied() - log.base().index;
   const bool small = log.bytes() < 2 * context_.options.log_tail_bytes;
   if (applied < context_.options.snapshot_count && small) return;
-  LogIndex point = TrimPoint();
-  const raft::Leadership* leadership = context_.core.leadership();
-  if (leadership != nullptr && log.bytes() < context_.options.max_held_log_bytes) {
-    point = std::min(point, sending.value_or(point));
-    for (const raft::PeerView& peer : leadership->Peers()) {
-      if (peer.active && !peer.needs_snapshot) point = std::min(point, peer.stored);
-    }
-  }
+  const LogIndex point = std::min(TrimPoint(), needed.value_or(wal::kNoEntry) - 1);
   QUORATE_CHECK(point <= context_.applied(),
                 "trimming entries that are not applied: index={} applied={}", Raw(point),
                 Raw(context_.applied()));
   context_.core.TrimThrough(point);
 }
 
-void WalWriter::TrimDisk() {
+void WalWriter::TrimDisk(const LogRetention& retention) {
   const uint64_t segment = context_.options.log_segment_bytes;
   if (flushing_ || bytes_since_flush_ < (context_.space.full ? segment / 4 : 2 * segment)) return;
   // The WAL is trimmed to the applied index, so the flush must cover everything up to that index.
@@ -126,13 +119,15 @@ void WalWriter::TrimDisk() {
   bytes_since_flush_ = 0;
   context_.OffloadDropIfHalted(
       WorkerQueue::kState, [this] { return context_.engine->Flush(); },
-      [this, flushed = context_.applied(), start = context_.now](const absl::Status& status) {
+      [this, &retention, flushed = context_.applied(),
+       start = context_.now](const absl::Status& status) {
         if (!status.ok()) return context_.fail(status);
         context_.stats.state_flushes.AddSeconds(context_.environment.clock.Now() - start);
         QUORATE_CHECK(flushed <= context_.applied(),
                       "the state went back during a flush: flushed={} applied={}", Raw(flushed),
                       Raw(context_.applied()));
-        Write([this, flushed] { return wal_->TrimThrough(flushed); },
+        Write([this, flushed,
+               kept = retention.on_disk()] { return wal_->TrimThrough(flushed, kept); },
               [this](Duration) { flushing_ = false; });
       });
 }

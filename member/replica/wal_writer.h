@@ -6,6 +6,7 @@
 
 #include "member/replica/context.h"
 #include "member/replica/health_monitor.h"
+#include "member/replica/log_retention.h"
 #include "member/replica/wal_stamps.h"
 #include "member/wal/wal.h"
 
@@ -29,12 +30,14 @@ class WalWriter {
   // The start time of the oldest write that is still in progress.
   std::optional<Instant> waiting_since() const;
 
-  // Forgets applied entries that no follower is likely to need. `sending` is the index of the
-  // oldest snapshot that is being sent. Its receiver will need the entries after that index.
-  void TrimMemory(std::optional<LogIndex> sending);
+  // Forgets applied entries that no follower is likely to need, but none from `needed` on.
+  void TrimMemory(std::optional<LogIndex> needed);
 
-  // Flushes the engine once the log on disk has grown enough, and then deletes old segments.
-  void TrimDisk();
+  // Flushes the engine once the log on disk has grown enough, and then trims old segments.
+  void TrimDisk(const LogRetention& retention);
+
+  // Only for the methods that any thread may call.
+  wal::Wal& wal() const { return *wal_; }
 
  private:
   void AdvanceStamps();

@@ -24,9 +24,12 @@ class LogScrub {
   absl::Status Run() const {
     QUORATE_ASSIGN_OR_RETURN(const auto names, SystemDisk().List(options_.directory));
     for (const std::string& name : names) {
-      const std::optional<uint64_t> number = SegmentNumber(name);
-      if (!number) continue;
-      absl::Status checked = CheckSegment(*number);
+      absl::Status checked;
+      if (const std::optional<uint64_t> number = SegmentNumber(name)) {
+        checked = CheckSegment(*number);
+      } else if (const std::optional<Segment> kept = ParseKeptName(name)) {
+        checked = CheckKept(kept->number, JoinPath(options_.directory, name));
+      }
       const bool trimmed = absl::IsNotFound(checked) || absl::IsAborted(checked);
       if (!checked.ok() && !trimmed) return checked;
     }
@@ -43,8 +46,8 @@ class LogScrub {
     return file->size();
   }
 
-  absl::StatusOr<ValidPrefix> ReadFrames(uint64_t number) const {
-    QUORATE_ASSIGN_OR_RETURN(const auto file, UncachedFile::Open(PathOf(number), throttle_));
+  absl::StatusOr<ValidPrefix> ReadFrames(uint64_t number, const std::string& path) const {
+    QUORATE_ASSIGN_OR_RETURN(const auto file, UncachedFile::Open(path, throttle_));
     QUORATE_ASSIGN_OR_RETURN(const std::string bytes, file->Read(0, file->size()));
     const uint64_t salt = SegmentSalt(number, options_.salt);
     for (uint64_t offset = 0;;) {
@@ -57,16 +60,21 @@ class LogScrub {
     }
   }
 
+  absl::Status CheckKept(uint64_t number, const std::string& path) const {
+    QUORATE_ASSIGN_OR_RETURN(const ValidPrefix prefix, ReadFrames(number, path));
+    return prefix.full ? absl::OkStatus() : Damaged(path, prefix.end);
+  }
+
   absl::Status CheckSegment(uint64_t number) const {
     // The next segment is created before this one is closed, but is written to only afterwards.
     const bool must_be_full = SizeOf(number + 1).value_or(0) > 0;
-    QUORATE_ASSIGN_OR_RETURN(const ValidPrefix prefix, ReadFrames(number));
+    QUORATE_ASSIGN_OR_RETURN(const ValidPrefix prefix, ReadFrames(number, PathOf(number)));
     if (prefix.full) return CheckNextSegmentExists(number);
     if (!must_be_full) {
       if (prefix.only_zeros_follow) return absl::OkStatus();
       // The write at that offset had started, so after the wait it is complete or never will be.
       QUORATE_RETURN_IF_ERROR(await_append_());
-      QUORATE_ASSIGN_OR_RETURN(const ValidPrefix later, ReadFrames(number));
+      QUORATE_ASSIGN_OR_RETURN(const ValidPrefix later, ReadFrames(number, PathOf(number)));
       if (later.end > prefix.end) return absl::OkStatus();
     }
     return Damaged(PathOf(number), prefix.end);

@@ -7,7 +7,7 @@
 
 namespace quorate::wal {
 
-// Reads the WAL's segments from the disk and checks them, while another thread appends and trims.
+// Checks the WAL's segments on the disk, the kept ones too, while another thread appends and trims.
 // Corruption is DataLoss. It blocks, and holds one segment in memory.
 //
 // `await_append` must return once the Append in progress, if any, has ended. That distinguishes a

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "member/common/base/hash.h"
+#include "member/common/base/ids.h"
 #include "member/common/base/status.h"
 
 namespace quorate::wal {
@@ -20,6 +21,30 @@ inline std::optional<uint64_t> SegmentNumber(const std::string& name) {
   std::from_chars(name.data(), name.data() + name.size(), number, 16);
   return name == SegmentName(number) ? std::optional(number) : std::nullopt;
 }
+
+inline constexpr LogIndex kNoEntry{UINT64_MAX};
+
+// What one file holds.
+struct Segment {
+  uint64_t number = 0;
+  // The lowest index that its writes replace or add. After a reset, only later writes count.
+  LogIndex first = kNoEntry;
+  // Where its last write ends.
+  uint64_t bytes = 0;
+  // It has a reset, so the entries of earlier segments are not part of the log.
+  bool reset = false;
+  // This member no longer needs it, and keeps it for other members.
+  bool kept = false;
+  // The highest index in any of its writes. Not known for a kept segment.
+  LogIndex highest{};
+};
+
+// The name of a kept segment says what it holds, so a start need not read it. A version that does
+// not know these names ignores the files.
+std::string KeptName(const Segment& segment);
+
+// Nothing if `name` is not that of a kept segment.
+std::optional<Segment> ParseKeptName(const std::string& name);
 
 inline uint64_t SegmentSalt(uint64_t number, uint64_t log_salt) {
   return Checksum(SegmentName(number), log_salt);

@@ -62,6 +62,7 @@ absl::StatusOr<std::unique_ptr<Wal>> Wal::Open(Disk& disk, const Options& option
   ScanResult scan;
   QUORATE_RETURN_IF_ERROR(wal->Scan(contents, scan));
   QUORATE_RETURN_IF_ERROR(wal->Repair(scan));
+  QUORATE_RETURN_IF_ERROR(wal->FindKept());
   return wal;
 }
 
@@ -97,7 +98,7 @@ absl::Status Wal::Scan(WalContents& contents, ScanResult& scan) {
     if (!bytes.empty()) return Damaged(Path(number - 1), offset_);
   }
   if (full) return Missing(Path(numbers.back() + 1));
-  if (segments_.size() == 1 && offset_ == 0) return Damaged(Path(numbers.front()), 0);
+  if (number_ == numbers.front() && offset_ == 0) return Damaged(Path(numbers.front()), 0);
 
   return ReadMark(contents, scan);
 }
@@ -137,19 +138,35 @@ absl::Status Wal::Repair(const ScanResult& scan) {
   }
   QUORATE_ASSIGN_OR_RETURN(mark_, Mark::Open(disk_, options_.directory, options_.salt, scan.mark));
   if (Precedes(scan.read.reach(), scan.mark.reach()) && !scan.torn.empty()) {
-    const std::string name =
-        fmt::format("{}.{}.torn", SegmentName(segments_.back().number), offset_);
+    const std::string name = fmt::format("{}.{}.torn", SegmentName(number_), offset_);
     QUORATE_RETURN_IF_ERROR(disk_.Replace(options_.directory, name, scan.torn));
   }
-  QUORATE_ASSIGN_OR_RETURN(file_, disk_.Open(Path(segments_.back().number)));
+  QUORATE_ASSIGN_OR_RETURN(file_, disk_.Open(Path(number_)));
   QUORATE_RETURN_IF_ERROR(file_->Truncate(size_ = offset_));
   return file_->Sync();
+}
+
+absl::Status Wal::FindKept() {
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<std::string> names, disk_.List(options_.directory));
+  std::vector<Segment> kept;
+  for (const std::string& name : names) {
+    const std::optional<Segment> segment = ParseKeptName(name);
+    if (!segment) continue;
+    if (segment->number < catalog_.OldestInUse().number) {
+      kept.push_back(*segment);
+    } else {
+      // A power cut during the renaming has left both names.
+      QUORATE_RETURN_IF_ERROR(disk_.Remove(KeptPath(*segment)));
+    }
+  }
+  catalog_.AddKept(kept);
+  return absl::OkStatus();
 }
 
 // Returns whether the segment is full.
 absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, WalContents& contents, ScanResult& scan) {
   QUORATE_ASSIGN_OR_RETURN(const std::string bytes, disk_.Read(Path(number)));
-  segments_.push_back({number});
+  catalog_.Add(number_ = number);
   for (offset_ = 0;;) {
     const Frame frame = DecodeFrame(bytes, SegmentSalt(number, options_.salt), offset_);
     if (frame.kind == Frame::Kind::kDamaged) return Damaged(Path(number), offset_);
@@ -164,7 +181,8 @@ absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, WalContents& contents, Sc
     if (frame.payload.empty()) return true;
     api::LogWrite write;
     if (!write.ParseFromString(frame.payload)) return Damaged(Path(number), offset_);
-    TrackWrite(write);
+    TrackTerms(write);
+    catalog_.Track(write, frame.end);
     scan.marked |= write.marked();
     Mark::Advance(scan.read, write);
     if (!Replay(write, contents)) return Damaged(Path(number), offset_);
@@ -174,9 +192,9 @@ absl::StatusOr<bool> Wal::ReadSegment(uint64_t number, WalContents& contents, Sc
 
 absl::Status Wal::Append(const api::LogWrite& write) {
   if (offset_ >= options_.segment_bytes) {
-    QUORATE_RETURN_IF_ERROR(StartSegment(segments_.back().number + 1));
+    QUORATE_RETURN_IF_ERROR(StartSegment(number_ + 1));
   }
-  TrackWrite(write);
+  TrackTerms(write);
   std::string payload = write.SerializeAsString();
   QUORATE_CHECK(!payload.empty(), "an empty write would pass for a segment's end: entries={}",
                 write.entries_size());
@@ -190,6 +208,7 @@ absl::Status Wal::Append(const api::LogWrite& write) {
   }
   // The frame goes first, so that a process which is killed leaves no mark ahead of its log.
   QUORATE_RETURN_IF_ERROR(WriteFrame(payload));
+  catalog_.Track(write, offset_);
   file_->StartWriteback();
   QUORATE_RETURN_IF_ERROR(mark_->Write(write));
   QUORATE_RETURN_IF_ERROR(mark_->Await());
@@ -206,13 +225,12 @@ absl::Status Wal::StartSegment(uint64_t number) {
   preamble_due_ = true;
   file_ = std::move(next);
   offset_ = size_ = 0;
-  segments_.push_back({number});
+  catalog_.Add(number_ = number);
   return absl::OkStatus();
 }
 
 absl::Status Wal::WriteFrame(std::string_view payload) {
-  std::string bytes =
-      EncodeFrame(payload, SegmentSalt(segments_.back().number, options_.salt), offset_);
+  std::string bytes = EncodeFrame(payload, SegmentSalt(number_, options_.salt), offset_);
   const uint64_t end = offset_ + bytes.size();
   if (end > size_ && bytes.size() < kLargeWriteBytes && end < options_.segment_bytes) {
     bytes.append(std::min(kGrowthBytes, options_.segment_bytes - end), '\0');
@@ -223,32 +241,51 @@ absl::Status Wal::WriteFrame(std::string_view payload) {
   return absl::OkStatus();
 }
 
-absl::Status Wal::TrimThrough(LogIndex index) {
+absl::Status Wal::TrimThrough(LogIndex index, const Retention& retention) {
   // Until the last segment has a write, the one before it holds the term and the vote.
-  const size_t kept = offset_ == 0 ? 2 : 1;
-  while (segments_.size() > kept && segments_.front().highest < index) {
-    QUORATE_RETURN_IF_ERROR(RemoveSegment(segments_.front().number));
-    segments_.pop_front();
+  const uint64_t last_written = offset_ == 0 ? number_ - 1 : number_;
+  while (true) {
+    const Segment oldest = catalog_.OldestInUse();
+    if (oldest.number >= last_written || oldest.highest >= index) return absl::OkStatus();
+    if (catalog_.DropOldestInUse(retention)) {
+      QUORATE_RETURN_IF_ERROR(disk_.Remove(Path(oldest.number)));
+    } else {
+      QUORATE_RETURN_IF_ERROR(disk_.Rename(Path(oldest.number), KeptPath(oldest)));
+      catalog_.KeepOldestInUse();
+    }
+    QUORATE_RETURN_IF_ERROR(RemoveTorn(oldest.number));
+    // Sync after each segment, or a crash could leave a gap between segments.
+    QUORATE_RETURN_IF_ERROR(disk_.SyncDirectory(options_.directory));
+  }
+}
+
+// The log is far past those entries by now.
+absl::Status Wal::RemoveTorn(uint64_t number) {
+  QUORATE_ASSIGN_OR_RETURN(const std::vector<std::string> names, disk_.List(options_.directory));
+  const std::string prefix = SegmentName(number);
+  for (const std::string& name : names) {
+    if (!name.starts_with(prefix) || ParseKeptName(name)) continue;
+    QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(options_.directory, name)));
   }
   return absl::OkStatus();
 }
 
-// Also removes the segment's `.torn` files. The log is far past those entries by now.
-absl::Status Wal::RemoveSegment(uint64_t number) {
-  QUORATE_ASSIGN_OR_RETURN(const std::vector<std::string> names, disk_.List(options_.directory));
-  for (const std::string& name : names) {
-    if (!name.starts_with(SegmentName(number))) continue;
-    QUORATE_RETURN_IF_ERROR(disk_.Remove(JoinPath(options_.directory, name)));
+// This needs no sync. If a crash leaves a gap, the segments before it are surplus.
+absl::Status Wal::Release(const Retention& retention, int count) {
+  for (; count > 0; --count) {
+    const std::optional<Segment> surplus = catalog_.TakeSurplus(retention);
+    if (!surplus) break;
+    QUORATE_RETURN_IF_ERROR(disk_.Remove(KeptPath(*surplus)));
   }
-  // Sync after each segment, or a crash could leave a gap between segments.
-  return disk_.SyncDirectory(options_.directory);
+  return absl::OkStatus();
 }
 
-void Wal::TrackWrite(const api::LogWrite& write) {
+void Wal::TrackTerms(const api::LogWrite& write) {
   if (write.has_reset() || write.has_terms()) terms_ = write.terms();
-  const uint64_t last =
-      write.entries().empty() ? write.reset().index() : write.entries().rbegin()->index();
-  segments_.back().highest = std::max(segments_.back().highest, LogIndex{last});
+}
+
+std::string Wal::KeptPath(const Segment& segment) const {
+  return JoinPath(options_.directory, KeptName(segment));
 }
 
 std::string Wal::Path(uint64_t number) const {

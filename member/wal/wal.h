@@ -8,6 +8,7 @@
 #include "member/common/api/raft.pb.h"
 #include "member/common/base/disk.h"
 #include "member/common/base/ids.h"
+#include "member/wal/catalog.h"
 #include "member/wal/mark.h"
 
 namespace quorate::wal {
@@ -30,12 +31,16 @@ struct WalContents {
 // Whether a file of this name belongs to the log in its directory.
 bool IsLogFile(const std::string& name);
 
-// The durable copy of one member's Raft log, term and vote. Use it from one thread at a time.
+// The durable copy of one member's Raft log, term and vote. Use it from one thread at a time,
+// except where a method says otherwise.
 //
 // The WAL is a sequence of numbered segment files. Each write is one frame (frame.h) that holds an
 // api::LogWrite, so a write is atomic in a crash. A full segment ends in an empty frame, so the
 // loss of the last segment can be detected. The mark (mark.h) detects the loss of frames at the end
 // of the last segment.
+//
+// A segment that only other members need is *kept*: it gets another name, and Open does not read
+// it.
 class Wal {
  public:
   struct Options {
@@ -63,17 +68,23 @@ class Wal {
   // Writes and syncs without changing anything, to show that the disk still works.
   absl::Status Probe() { return mark_->Rewrite(); }
 
-  // Deletes old segments. The state machine must have durably applied `index`. The entry at `index`
-  // is kept, so that a restart can tell whether the later entries belong to that state.
-  absl::Status TrimThrough(LogIndex index);
+  // Deletes old segments, or keeps those that `retention` covers. The state machine must have
+  // durably applied `index`. The entry at `index` stays in use, so that a restart can tell whether
+  // the later entries belong to that state.
+  absl::Status TrimThrough(LogIndex index, const Retention& retention = {});
+
+  // Any thread may call the next three, at any time.
+  const Catalog& catalog() const { return catalog_; }
+
+  // Returns the entries from `from` on that one segment holds, but none after `through`. Up to
+  // `through`, entries must be durable and committed. The result is empty if `from` was trimmed.
+  // Damage is DataLoss.
+  absl::StatusOr<std::deque<api::Entry>> ReadEntries(LogIndex from, LogIndex through) const;
+
+  // Deletes up to `count` of the kept segments that `retention` does not cover.
+  absl::Status Release(const Retention& retention, int count);
 
  private:
-  struct Segment {
-    uint64_t number;
-    // The highest log index in any write to this segment.
-    LogIndex highest{};
-  };
-
   // What Repair needs to know from reading the log.
   struct ScanResult {
     // The last complete frame.
@@ -97,14 +108,17 @@ class Wal {
   absl::StatusOr<bool> ReadSegment(uint64_t number, WalContents& contents, ScanResult& scan);
   absl::Status StartSegment(uint64_t number);
   absl::Status WriteFrame(std::string_view payload);
-  absl::Status RemoveSegment(uint64_t number);
-  void TrackWrite(const api::LogWrite& write);
+  absl::Status FindKept();
+  absl::Status RemoveTorn(uint64_t number);
+  void TrackTerms(const api::LogWrite& write);
   std::string Path(uint64_t number) const;
+  std::string KeptPath(const Segment& segment) const;
 
   Disk& disk_;
   const Options options_;
-  std::deque<Segment> segments_;
+  Catalog catalog_;
   // The last segment, the end of its frames, and the end of the zeros after them.
+  uint64_t number_ = 0;
   std::unique_ptr<File> file_;
   uint64_t offset_ = 0;
   uint64_t size_ = 0;

@@ -58,6 +58,11 @@ std::optional<std::string> Recover(const Segments& segments) {
     }
     return std::nullopt;
   }
+  if (!contents.entries.empty()) {
+    const LogIndex last{contents.entries.back().index()};
+    const auto read = (*log)->ReadEntries(contents.base + 1, last);
+    QUORATE_CHECK(read.ok() || absl::IsDataLoss(read.status()), "{}", read.status().ToString());
+  }
   api::LogWrite write;
   *write.mutable_state() = contents.state;
   Must((*log)->Append(write));
@@ -71,6 +76,7 @@ std::optional<std::string> Recover(const Segments& segments) {
 // torn write, and the last write is dropped. A real torn write loses no more than that write.
 bool RunLog(std::string_view input) {
   wal::DecodeFrame(input, 0, 0);
+  wal::ParseKeptName(std::string(input));
   Parts payloads = Split(input);
   const Segments segments = SegmentsOf(payloads);
   const std::optional<std::string> held = Recover(segments);

@@ -113,7 +113,9 @@ void ScenarioRunner::StartCluster(const Line& line) {
                         .auto_compaction = {seconds(line.Number("keep-seconds", 0)),
                                             line.Number("keep-revisions", 0)},
                         .lease_checkpoint_interval = seconds(line.Number("checkpoint-seconds", 60)),
-                        .snapshot_count = 0U + line.Number("snapshot-count", 10000)});
+                        .snapshot_count = 0U + line.Number("snapshot-count", 10000),
+                        .log_segment_bytes = 0U + line.Number("segment-bytes", 16 << 20),
+                        .log_tail_bytes = 0U + line.Number("tail-bytes", 8 << 20)});
   if (line.Option("safety") != "off")
     world_->observer = [this](Machine& machine) { safety_.Observe(machine); };
   for (int i = 0; i < line.Number("voters", 3); ++i) {
@@ -243,6 +245,11 @@ void ScenarioRunner::Request(const Line& line, replica::Replica& via, const Fini
       text += fmt::format(" {}(m{})", pb::AlarmType_Name(alarm.alarm()), alarm.memberid());
     }
     finish(text);
+  } else if (verb == "catch-ups") {
+    const replica::Stats& stats = via.stats();
+    finish(fmt::format("keeps_log={} sent_from_disk={} sent_snapshots={}",
+                       via.space().kept_log_bytes > 0, stats.log_entries_read > 0,
+                       !stats.snapshots_to.empty()));
   } else if (verb == "login") {
     requests::LogIn(via, line.words.at(0), line.words.at(1),
                     [this, finish, user = line.words[0]](const absl::StatusOr<std::string>& token) {

@@ -34,7 +34,8 @@ replica::Options ForkOptions(uint64_t seed) {
           .election_timeout = milliseconds(300),
           .hash_check_interval = {},
           .snapshot_count = seed % 2 == 0 ? 4U : 10000U,
-          .log_segment_bytes = 3000};
+          .log_segment_bytes = 3000,
+          .log_tail_bytes = seed % 4 == 1 ? 300U : 8U << 20};
 }
 
 class Forks {

@@ -28,7 +28,8 @@ constexpr Duration kTimeToSettle = seconds(60);
 // The owner may have to ask three times.
 constexpr Duration kTimeToSettleAfterDisasters = seconds(150);
 
-// Small limits, so that a short run trims logs and sends snapshots in many chunks.
+// Small limits, so that a short run trims logs, reads them from disk, and sends snapshots in many
+// chunks.
 replica::Options ChooseOptions(uint64_t seed) {
   machines::SeededRandom dice(~seed);
   return {.heartbeat_interval = milliseconds(150),
@@ -39,9 +40,10 @@ replica::Options ChooseOptions(uint64_t seed) {
           .hash_check_interval = milliseconds(2500),
           .watch_progress_interval = seconds(1),
           .lease_checkpoint_interval = milliseconds(dice.Chance(0.3) ? 500 : 60'000),
-          .snapshot_count = dice.Chance(0.7) ? 4U + dice.Below(20) : 10000U,
+          .snapshot_count = dice.Chance(0.5) ? 4U + dice.Below(20) : 10000U,
           .log_segment_bytes = 2000U + dice.Below(12000),
           .snapshot_chunk_bytes = 300U + dice.Below(6000),
+          .log_tail_bytes = dice.Chance(0.8) ? 200U + dice.Below(2000) : 8U << 20,
           .min_stall_timeout = milliseconds(1200)};
 }
 
@@ -119,6 +121,12 @@ class Simulation {
       }
       if (replica->health().stalled() && stalled_.insert(machine.id()).second) {
         context_.Count("harm: members stalled");
+      }
+      if (replica->stats().log_entries_read > 0 && feeding_.insert(machine.id()).second) {
+        context_.Count("raft: leaders that sent entries from disk");
+      }
+      if (replica->space().kept_log_bytes > 0 && keeping_.insert(machine.id()).second) {
+        context_.Count("raft: members that kept segments for others");
       }
       if (!replica->store().frozen()) {
         installing_.erase(machine.id());
@@ -395,6 +403,8 @@ class Simulation {
   std::set<MemberId> installing_;
   std::set<MemberId> in_doubt_;
   std::set<MemberId> stalled_;
+  std::set<MemberId> feeding_;
+  std::set<MemberId> keeping_;
 };
 
 }  // namespace

@@ -68,6 +68,8 @@ constexpr const char* kMustHappen[] = {
     "operator: StateRebuilt",
     "operator: passes on the fast path",
     "raft: elections",
+    "raft: leaders that sent entries from disk",
+    "raft: members that kept segments for others",
     "raft: snapshots installed",
 };
 

@@ -358,7 +358,7 @@ std::span<const Flag> AllFlags() {
       {"election-timeout", "MS", "1000",
        "How long a follower waits for the leader before it starts an election.",
        Into(Time(milliseconds(1), 5, 50000), &Config::replica, &Options::election_timeout)},
-      {"snapshot-count", "COUNT", "10000", "Trim the log each time this many entries are applied.",
+      {"snapshot-count", "COUNT", "10000", "Trim the log in memory each time this many entries are applied.",
        SetSnapshotCount},
       {"max-learners", "COUNT", "1", "The maximum number of learners in the cluster.",
        SetMaxLearners},

@@ -59,7 +59,7 @@ std::vector<Flag> MakeFlags() {
          {"backend-batch-interval", "backend-batch-limit", "backend-bbolt-freelist-type",
           "bootstrap-defrag-threshold-megabytes", "compaction-batch-limit",
           "compaction-sleep-interval"});
-  ignore(kValue, "--snapshot-count alone decides how much log is kept",
+  ignore(kValue, "the log is kept for as long as a member needs it",
          {"max-snapshots", "max-wals", "snapshot-catchup-entries"});
   ignore(kValue, "clients may ping at any rate, and TCP probes a connection that is idle for 30 s",
          {"grpc-keepalive-min-time", "grpc-keepalive-interval", "grpc-keepalive-timeout"});

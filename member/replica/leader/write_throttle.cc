@@ -17,14 +17,11 @@ constexpr int64_t kHeadStartShare = 32;
 
 }  // namespace
 
-int64_t WriteThrottle::Rate() const {
-  return static_cast<int64_t>(context_.options.max_held_log_bytes) / kSecondsToFill[failures_];
-}
+int64_t WriteThrottle::Rate() const { return capacity_ / kSecondsToFill[failures_]; }
 
-void WriteThrottle::Tick(std::optional<LogIndex> sending) {
+void WriteThrottle::Tick(bool sending, const LogRetention::Backlog& backlog) {
   const raft::Leadership* leadership = context_.core.leadership();
-  const raft::Log& log = context_.core.log();
-  const bool grown = log.bytes() >= context_.options.max_held_log_bytes / 4;
+  const bool grown = backlog.bytes >= backlog.capacity / 4;
   const bool needed =
       leadership != nullptr &&
       (sending || std::ranges::any_of(leadership->Peers(), &raft::PeerView::needs_snapshot));
@@ -32,9 +29,9 @@ void WriteThrottle::Tick(std::optional<LogIndex> sending) {
   recovering_ = needed || (recovering_ && leadership != nullptr && grown);
   if (!recovering_) failures_ = 0;
 
-  const bool can_catch_up = recovering_ && sending.value_or(log.base().index) >= log.base().index;
-  const bool overflows = can_catch_up && log.bytes() >= context_.options.max_held_log_bytes;
-  if (overflows) {
+  const bool can_catch_up = recovering_ && !backlog.broken;
+  const bool overflows = can_catch_up && backlog.bytes >= backlog.capacity;
+  if (!std::exchange(overflowing_, overflows) && overflows) {
     LogWarning(
         "writes were too fast for a member to catch up, so it needs another snapshot attempts={}",
         ++failures_);
@@ -44,6 +41,7 @@ void WriteThrottle::Tick(std::optional<LogIndex> sending) {
   throttling_ = can_catch_up && grown && !overflows && failures_ < std::ssize(kSecondsToFill);
   const int64_t elapsed = Milliseconds(context_.now - std::exchange(refilled_at_, context_.now));
   if (!throttling_) return;
+  capacity_ = static_cast<int64_t>(backlog.capacity);
   if (!was_throttling) {
     LogInfo("slowing writes while a member catches up bytes_per_second={}", Rate());
   }
@@ -51,9 +49,7 @@ void WriteThrottle::Tick(std::optional<LogIndex> sending) {
 }
 
 bool WriteThrottle::exhausted() const {
-  const auto head_start =
-      static_cast<int64_t>(context_.options.max_held_log_bytes) / kHeadStartShare;
-  return throttling_ && allowance_ <= -head_start;
+  return throttling_ && allowance_ <= -capacity_ / kHeadStartShare;
 }
 
 void WriteThrottle::OnSave() {

@@ -1,24 +1,26 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
 
 #include "member/replica/context.h"
+#include "member/replica/log_retention.h"
 
 namespace quorate::replica {
 
 // Throttles a leader's writes, so that a member that is receiving a snapshot can catch up.
 //
-// That member needs all entries after its snapshot, and the leader keeps a limited amount of log.
-// If writes are too fast, the member needs another snapshot, and the same happens again. So once
-// the log has grown, writes are limited to a rate, and to a lower rate after each failed attempt.
-// After the lowest rate the leader gives up: one unhealthy member must not slow the cluster
+// That member needs all entries after its snapshot, and the leader's room for them is limited (see
+// LogRetention). If writes are too fast, the member needs another snapshot, and the same happens
+// again. So once a quarter of that room is used, writes are limited to a rate, and to a lower rate
+// after each failed attempt. The rates are in proportion to the room, so an ample disk slows
+// nobody. After the lowest rate the leader gives up: one unhealthy member must not slow the cluster
 // forever.
 class WriteThrottle {
  public:
   explicit WriteThrottle(Context& context) : context_(context) {}
 
-  // Call it before the log is trimmed. `sending` is the index of the oldest snapshot being sent.
-  void Tick(std::optional<LogIndex> sending);
+  // Call it before the log is trimmed. `sending` says whether a snapshot is being sent.
+  void Tick(bool sending, const LogRetention::Backlog& backlog);
 
   bool throttling() const { return throttling_; }
   // Whether no command at all may be appended until a later tick.
@@ -41,6 +43,8 @@ class WriteThrottle {
 
   Context& context_;
   bool recovering_ = false;
+  int64_t capacity_ = 0;
+  bool overflowing_ = false;
   int failures_ = 0;
   bool throttling_ = false;
   // The bytes that may be appended now. Negative if writes are ahead of the rate.

@@ -71,19 +71,23 @@ void DiskSpaceMonitor::Measure() {
   measuring_ = true;
   const uint64_t target = Target();
   // The space that deletes take is visible on the disk only after a flush.
-  const bool flush = context_.space.tight && deleted_bytes_ > room_for_deletes_ / 4;
+  // A flush may wait for space, and the kept log is deleted in the same worker queue.
+  const uint64_t kept_log = context_.space.kept_log_bytes;
+  const bool flush =
+      context_.space.tight && kept_log == 0 && deleted_bytes_ > room_for_deletes_ / 4;
   const uint64_t deleted = flush || !context_.space.tight ? deleted_bytes_ : 0;
   context_.OffloadDropIfHalted(
       WorkerQueue::kSpace,
       [&engine = *context_.engine, &reserve = *context_.environment.reserve,
-       for_log = context_.environment.wal_dir_reserve, &options = context_.options, target,
-       flush]() -> absl::StatusOr<Measurement> {
+       for_log = context_.environment.wal_dir_reserve, &options = context_.options, target, flush,
+       kept_log]() -> absl::StatusOr<Measurement> {
         if (flush) QUORATE_RETURN_IF_ERROR(engine.Flush());
         engine.FreeReplaced();
         const uint64_t before = engine.TransientBytes();
         QUORATE_ASSIGN_OR_RETURN(const Reserve::Room room,
                                  reserve.Refill(target, /*spare=*/reserve.floor() / 4));
         Measurement measured{room, std::max(before, engine.TransientBytes())};
+        measured.kept_log = kept_log;
         if (for_log != nullptr) {
           QUORATE_ASSIGN_OR_RETURN(
               measured.wal_dir_room,
@@ -109,8 +113,10 @@ void DiskSpaceMonitor::Evaluate(const Measurement& measured, uint64_t target) {
   const uint64_t room = measured.room.free + measured.room.held;
   const uint64_t coming = measured.transient + reclaimer_.ReclaimableBytes();
   const uint64_t margin = FullMargin(*context_.environment.reserve, space);
-  const bool data_full = room + coming < target + margin || room < floor / 2;
-  const bool full = data_full || (measured.wal_dir_room && IsWalDirFull(*measured.wal_dir_room));
+  const uint64_t kept = measured.kept_log;
+  const bool data_full = room + kept + coming < target + margin || room + kept < floor / 2;
+  const bool full =
+      data_full || (measured.wal_dir_room && IsWalDirFull(*measured.wal_dir_room, kept));
   const Reserve::Room log_room = measured.wal_dir_room.value_or(measured.room);
   if (data_full && !space.full) {
     LogWarning(
@@ -127,14 +133,18 @@ void DiskSpaceMonitor::Evaluate(const Measurement& measured, uint64_t target) {
   space.full = full;
   space.tight = room < 2 * target;
   space.limits_wal = std::min(measured.room.free, log_room.free) < kAmpleBytes;
+  // The log takes only half of what is spare, so that it neither slows writes nor makes space
+  // tight.
+  const uint64_t spare = log_room.free + kept;
+  space.room_for_log = (spare - std::min(spare, std::max(kAmpleBytes, target))) / 2;
   // The keys of a delete become one table, which must be rewritten completely before any space is
   // freed. Half of the reserve's space for rewrites must stay free for that.
   room_for_deletes_ = std::max((room - std::min(room, (target + floor) / 2)) / 2, floor / 16);
 }
 
-bool DiskSpaceMonitor::IsWalDirFull(const Reserve::Room& room) const {
+bool DiskSpaceMonitor::IsWalDirFull(const Reserve::Room& room, uint64_t kept_log) const {
   const Reserve& reserve = *context_.environment.wal_dir_reserve;
-  return room.free + room.held <
+  return room.free + room.held + kept_log <
          TargetForLog(reserve, context_.options) + FullMargin(reserve, context_.space);
 }
 

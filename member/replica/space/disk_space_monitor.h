@@ -27,12 +27,14 @@ class DiskSpaceMonitor {
     uint64_t transient = 0;
     // Set if the log has a directory of its own.
     std::optional<Reserve::Room> wal_dir_room;
+    // This is deleted as soon as space is tight, so it never makes a disk full.
+    uint64_t kept_log = 0;
   };
 
   uint64_t Target() const;
   void Measure();
   void Evaluate(const Measurement& measured, uint64_t target);
-  bool IsWalDirFull(const Reserve::Room& room) const;
+  bool IsWalDirFull(const Reserve::Room& room, uint64_t kept_log) const;
   bool ReserveWasDrawnOn() const;
   void SetLimits();
   void RaiseNoSpace();

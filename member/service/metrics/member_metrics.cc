@@ -122,6 +122,10 @@ void ReportStorage(const replica::Replica& replica, metrics::Page& page) {
              replica.health().stalled());
   page.Gauge("quorate_log_in_doubt", "Whether the log may lack entries that it acknowledged.",
              replica.core().log().doubt().has_value());
+  page.Gauge("quorate_log_kept_bytes", "The log on disk that only other members need.",
+             replica.space().kept_log_bytes);
+  page.Counter("quorate_log_read_entries_total", "Entries read from the disk for other members.",
+               stats.log_entries_read);
   page.Histogram("etcd_disk_wal_fsync_duration_seconds",
                  "The time to write to the log and sync it.", Cumulative(stats.log_syncs));
   page.Histogram("etcd_disk_backend_commit_duration_seconds",

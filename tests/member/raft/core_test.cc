@@ -100,6 +100,28 @@ TEST_F(CoreTest, AnEntryThatWasReplacedWhileBeingWrittenIsNotAcknowledged) {
   EXPECT_EQ(SentTo(3), "term: 4 append_reply { stored: 2 matched: 2 }");
 }
 
+TEST_F(CoreTest, AProbeBeforeTheLogInMemoryNamesTheTermAndSkipsLaterTerms) {
+  Lead();
+  Acknowledge(2, 3);
+  core_.TrimThrough(LogIndex{3});
+  core_.SetOnDisk({.first = LogIndex{2}, .worthwhile = LogIndex{2}});
+  core_.TakeOutput();
+  core_.leadership()->Propose("a");
+  Save();
+  Receive(3, "term: 3 append_reply { mismatch { index: 3 hint { index: 3 term: 1 } } }");
+  EXPECT_THAT(SentTo(3), testing::HasSubstr("previous { index: 1 term: 1 }"));
+  const auto read_from = [&] { return core_.leadership()->Peers()[1].read_from; };
+  EXPECT_EQ(read_from(), std::nullopt);
+  Acknowledge(3, 1);
+  EXPECT_EQ(read_from(), LogIndex{2});
+
+  core_.leadership()->OnEntriesRead(MemberId{3}, {FromText<api::Entry>("index: 3 term: 3")});
+  EXPECT_EQ(read_from(), LogIndex{2}) << "that was not what it asked for";
+  core_.leadership()->OnEntriesRead(MemberId{3}, {FromText<api::Entry>("index: 2 term: 2")});
+  EXPECT_THAT(SentTo(3), testing::HasSubstr("entries { index: 2 term: 2 } commit: 3"));
+  EXPECT_EQ(read_from(), LogIndex{3});
+}
+
 TEST_F(CoreTest, AnEarlierTermsEntryCommitsOnlyWithOneOfTheLeadersOwn) {
   Lead();
   Acknowledge(2, 2);

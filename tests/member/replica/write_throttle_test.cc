@@ -1,4 +1,4 @@
-// A member that takes a snapshot while writers never pause.
+// A member that takes a snapshot while writers never pause, with no room for the log on disk.
 #include <gmock/gmock.h>
 
 #include "member/common/base/errors.h"
@@ -82,7 +82,11 @@ class WriteThrottleTest : public testing::Test {
 
   bool writing_[3] = {};
   int written_ = 0;
-  machines::World world_{1, {.snapshot_count = 10, .max_held_log_bytes = kHeldBytes}};
+  machines::World world_{1,
+                         {.quota_bytes = 256 << 10,
+                          .snapshot_count = 10,
+                          .log_segment_bytes = 64 << 10,
+                          .max_held_log_bytes = kHeldBytes}};
 };
 
 TEST_F(WriteThrottleTest, WritersAreSlowedUntilTheMemberHasCaughtUp) {

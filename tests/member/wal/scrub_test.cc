@@ -67,6 +67,15 @@ TEST_F(LogScrubTest, FindsASegmentThatIsCutShortOrMissing) {
   EXPECT_THAT(Check(), FindsDamage("missing: " + Segment(2)));
 }
 
+TEST_F(LogScrubTest, FindsDamageInAKeptSegment) {
+  ASSERT_OK(wal_->TrimThrough(LogIndex{last_}, {.from = LogIndex{1}, .max_bytes = UINT64_MAX}));
+  EXPECT_OK(Check());
+  const std::string path =
+      JoinPath(options_.directory, KeptName(wal_->catalog().Locate(LogIndex{1})->segment));
+  ASSERT_OK(SystemDisk().Open(path).value()->Write(700, "?"));
+  EXPECT_THAT(Check(), FindsDamage(path));
+}
+
 TEST_F(LogScrubTest, AWriteInProgressIsNotDamage) {
   const std::string intact = SystemDisk().Read(Segment(3)).value();
   Overwrite(3, 700, std::string(900, '\0'));

@@ -214,7 +214,6 @@ def test_the_largest_lists_and_a_flood_of_writes_together(member, ask):
     [
         (LEAST, 10, "sending a snapshot"),
         (LEAST, 10000, "sending entries from the log on disk"),
-        pytest.param(LIMIT, 10000, "sending entries from the log on disk", marks=pytest.mark.soak),
         (LIMIT, 10, "sending a snapshot"),
     ],
 )

@@ -41,7 +41,9 @@ void Progress::OnReply(const api::RaftMessage::AppendReply& reply, const Log& lo
     inflight_.pop_front();
   }
   if (probing_ ? matched + 1 >= next_ : matched >= next_) RestartAt(matched + 1, false);
-  following_ = LogSuffices(log);
+  // What was sent while the member was away may be lost, so only what it has matched counts.
+  following_ =
+      LogSuffices(log) && (following_ || matched + 1 >= log.FirstToSend(/*at_any_cost=*/false));
 }
 
 void Progress::OnMismatch(const api::RaftMessage::AppendReply::Mismatch& mismatch, const Log& log) {

@@ -31,7 +31,8 @@ void LogRetention::DescribeDisk() {
   const wal::Catalog& catalog = wal_.catalog();
   raft::DiskLog disk{.first = catalog.First()};
   if (!context_.options.prefers_snapshots()) {
-    disk.worthwhile = catalog.FirstWithin(context_.store->bytes());
+    // Entries in memory may be on their way into the store.
+    disk.worthwhile = catalog.FirstWithin(context_.store->bytes() + context_.core.log().bytes());
   }
   context_.core.SetOnDisk(disk);
   context_.space.kept_log_bytes = catalog.KeptBytes();

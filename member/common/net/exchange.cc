@@ -102,9 +102,8 @@ void Exchange::PopInput(size_t count) {
   UpdateReservation();
 }
 
-void Exchange::PopOutput(size_t count) {
-  output_.Pop(count);
-  output_.ReleaseIfEmpty();
+void Exchange::MoveOutput(std::string& out, size_t count) {
+  output_.MoveTo(out, count);
   UpdateReservation();
 }
 

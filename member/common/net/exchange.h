@@ -12,6 +12,7 @@
 
 #include "member/common/base/executor.h"
 #include "member/common/base/memory_budget.h"
+#include "member/common/net/byte_chain.h"
 #include "member/common/net/byte_queue.h"
 
 namespace quorate::net {
@@ -114,14 +115,15 @@ class Exchange {
   bool IsOverdue(Instant now) const { return !input_ended_ && now >= deadline_; }
   void Wake();
   void PopInput(size_t count);
-  void PopOutput(size_t count);
+  // Takes the first `count` bytes of the output, and appends them to `out`.
+  void MoveOutput(std::string& out, size_t count);
   // Call it when the headers are complete, and when a body has grown.
   void UpdateReservation();
   // Closes the exchange, and returns the task that was waiting, if any.
   Task MarkClosed();
 
   ByteQueue input_;
-  ByteQueue output_;
+  ByteChain output_;
   bool input_ended_ = false;
 
  private:

@@ -200,9 +200,7 @@ class Request final : public Exchange {
   }
 
   void WriteBodyPiece() {
-    const std::string_view piece = output_.view().substr(0, kBodyPieceBytes);
-    context_.connection.Write(piece);
-    PopOutput(piece.size());
+    MoveOutput(context_.connection.Output(), std::min<size_t>(output_.size(), kBodyPieceBytes));
     if (output_.empty()) Complete();
   }
 

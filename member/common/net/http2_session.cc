@@ -129,10 +129,7 @@ class Stream final : public Exchange {
   }
 
   void WriteFrame(const uint8_t* header, size_t size) {
-    shared_.connection.Output()
-        .append(AsText(header, kFrameHeaderBytes))
-        .append(output_.view().substr(0, size));
-    PopOutput(size);
+    MoveOutput(shared_.connection.Output().append(AsText(header, kFrameHeaderBytes)), size);
   }
 
   void Reset(uint32_t code) {
@@ -144,8 +141,8 @@ class Stream final : public Exchange {
   // nghttp2 has forgotten the stream.
   void Detach() {
     Abandon();
+    output_ = {};
     PopInput(input_.size());
-    PopOutput(output_.size());
   }
 
  private:

@@ -2,6 +2,10 @@
 
 #include <openssl/evp.h>
 #include <xxhash.h>
+#ifdef __x86_64__
+// The same functions, with the widest vector instructions that the CPU has.
+#include <xxh_x86dispatch.h>
+#endif
 
 #include "member/common/base/check.h"
 

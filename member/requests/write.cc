@@ -1,6 +1,7 @@
 // The path of a write, up to its proposal. It starts at Write, at the end of this file.
 #include <google/protobuf/unknown_field_set.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "member/common/base/check.h"
@@ -72,13 +73,26 @@ void ProposeWhenAdmitted(replica::Replica& replica, uint64_t bytes, api::Command
       });
 }
 
-// A later version might give unknown fields a meaning, and so apply the entry differently.
-void DiscardUnknownFields(api::Command& command) {
-  // Only the client's request can have any. For a put, a full search would be 4% of its cost.
-  if (command.has_put() &&
-      etcdserverpb::PutRequest::GetReflection()->GetUnknownFields(command.put()).empty())
-    return;
-  command.DiscardUnknownFields();
+template <typename Message>
+bool HasOwnUnknownFields(const Message& message) {
+  return !Message::GetReflection()->GetUnknownFields(message).empty();
+}
+
+bool MayHaveUnknownFields(const etcdserverpb::RequestOp& op) {
+  if (HasOwnUnknownFields(op)) return true;
+  if (op.has_request_put()) return HasOwnUnknownFields(op.request_put());
+  if (op.has_request_range()) return HasOwnUnknownFields(op.request_range());
+  return !op.has_request_delete_range() || HasOwnUnknownFields(op.request_delete_range());
+}
+
+// Only the client's request can have any. For the usual writes, this is far quicker than a search.
+bool MayHaveUnknownFields(const api::Command& command) {
+  if (command.has_put()) return HasOwnUnknownFields(command.put());
+  const etcdserverpb::TxnRequest& txn = command.txn();
+  const auto suspect = [](const etcdserverpb::RequestOp& op) { return MayHaveUnknownFields(op); };
+  return !command.has_txn() || HasOwnUnknownFields(txn) ||
+         std::ranges::any_of(txn.compare(), HasOwnUnknownFields<etcdserverpb::Compare>) ||
+         std::ranges::any_of(txn.success(), suspect) || std::ranges::any_of(txn.failure(), suspect);
 }
 
 void HashAndPropose(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
@@ -161,7 +175,8 @@ void Write(replica::Replica& replica, api::Caller caller, api::Command command,
   if (caller.identity_case() != api::Caller::IDENTITY_NOT_SET) {
     *command.mutable_caller() = std::move(caller);
   }
-  DiscardUnknownFields(command);
+  // A later version might give unknown fields a meaning, and so apply the entry differently.
+  if (MayHaveUnknownFields(command)) command.DiscardUnknownFields();
   if (command.ByteSizeLong() > replica.options().max_request_bytes) {
     return reply(errors::RequestTooLarge());
   }

@@ -26,10 +26,10 @@ absl::Status AdmissionQueue::CheckResponseSize(uint64_t bytes) const {
   const uint64_t keys = history.index().Count(etcd::KeyRange::From(""), history.revision());
   most -= std::min(keys * kResponseBytesPerKey, most - least);
   if (bytes <= most) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      fmt::format("the response would take {} MiB, and this member's memory limit allows {} MiB "
-                  "per response; ask for fewer keys at a time, or raise the memory limit",
-                  (bytes >> 20) + 1, most >> 20));
+  return absl::ResourceExhaustedError(fmt::format(
+      "the response would take {} MiB or more, and this member's memory limit allows {} MiB "
+      "per response; ask for fewer keys at a time, or raise the memory limit",
+      (bytes >> 20) + 1, most >> 20));
 }
 
 bool AdmissionQueue::HasRoom(uint64_t bytes) const {

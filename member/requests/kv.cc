@@ -16,7 +16,7 @@ namespace {
 
 // A larger read fetches its records on a worker queue.
 constexpr size_t kMaxInlineRecords = 32;
-constexpr uint64_t kMaxInlineBytes = 2 << 20;
+constexpr uint64_t kMaxInlineBytes = 128 << 10;
 
 // A read of keys in progress. Its address never changes, so its lookups can point into it.
 template <typename Request, typename Response>
@@ -30,7 +30,10 @@ struct KeyRead {
   Response response;
   store::Lookups lookups;
   MemoryReservation reservation;
+  // The memory that the read last waited for.
+  uint64_t awaited_bytes = 0;
   bool needs_disk = false;
+  bool walks_at_once = false;
   ReadMeter meter{replica};
 
   static void Begin(Self self) {
@@ -42,7 +45,9 @@ struct KeyRead {
   // The read starts again when it is admitted, because its lookups may be compacted by then.
   static void AwaitAdmission(Self self, uint64_t bytes) {
     self->lookups = {};
-    self->response.Clear();
+    self->response = {};
+    self->reservation.Set(0);
+    self->awaited_bytes = bytes;
     replica::AdmissionQueue& admission_queue = self->replica.admission_queue();
     admission_queue.Add(bytes, [self = std::move(self)](const absl::Status& admission) mutable {
       if (!admission.ok()) return self->Finish(admission);
@@ -57,19 +62,62 @@ struct KeyRead {
         !self->replica.admission_queue().HasRoom(bytes)) {
       return AwaitAdmission(std::move(self), bytes);
     }
-    const store::Store& store = self->replica.store();
-    if (self->IsSmall() && !self->needs_disk) {
-      const absl::Status read = self->ReadFromMemory();
-      if (!self->needs_disk) return self->Finish(read);
-      return AwaitAdmission(std::move(self), bytes);
-    }
-    self->reservation = MemoryReservation(self->replica.environment().buffers, bytes);
+    Proceed(std::move(self));
+  }
+
+  // There is room for what the lookups have found.
+  static void Proceed(Self self) {
+    if (self->IsWalking()) return WalkLater(std::move(self));
+    if (!self->IsSmall() || self->needs_disk) return ReadInWorker(std::move(self));
+    const absl::Status read = self->ReadFromMemory();
+    if (!self->needs_disk) return self->Finish(read);
+    const uint64_t bytes = store::BytesOf(self->lookups);
+    AwaitAdmission(std::move(self), bytes);
+  }
+
+  // A long walk of the index lets the loop serve others between its stretches.
+  static void WalkLater(Self self) {
+    replica::Replica& replica = self->replica;
+    self->Reserve(std::max(store::BytesOf(self->lookups), self->awaited_bytes));
+    replica.environment().executor.Defer([&replica, self = std::move(self)]() mutable {
+      replica.admission_queue().Add(
+          0, [self = std::move(self)](const absl::Status& admission) mutable {
+            if (!admission.ok()) return self->Finish(admission);
+            Walk(std::move(self));
+          });
+    });
+  }
+
+  static void Walk(Self self) {
+    replica::Replica& replica = self->replica;
+    // After a compaction of its revision, the read starts again, and nothing can overtake it twice.
+    self->walks_at_once = !self->lookups.front().Continue(replica.store().history()).ok();
+    if (const absl::Status fits = self->CheckSize(); !fits.ok()) return self->Finish(fits);
+    const uint64_t bytes = store::BytesOf(self->lookups);
+    self->reservation.Set(0);
+    const bool has_room =
+        bytes <= self->awaited_bytes || replica.environment().buffers->HasRoomForResponse(bytes);
+    if (self->walks_at_once || !has_room) return AwaitAdmission(std::move(self), bytes);
+    Proceed(std::move(self));
+  }
+
+  static void ReadInWorker(Self self) {
+    self->Reserve(store::BytesOf(self->lookups));
     const std::shared_ptr<KeyRead> shared = std::move(self);
     shared->replica.OffloadOrRefuse(
         WorkerQueue::kReads,
-        [shared, view = store.View()] { return store::Finish(shared->lookups, *view); },
+        [shared, view = shared->replica.store().View()] {
+          return store::Finish(shared->lookups, *view);
+        },
         [shared](const absl::Status& status) { shared->Finish(status); });
   }
+
+  void Reserve(uint64_t bytes) {
+    reservation.Set(0);
+    reservation = MemoryReservation(replica.environment().buffers, bytes);
+  }
+
+  bool IsWalking() const { return !lookups.empty() && lookups.front().walking(); }
 
   bool IsPlain() const {
     if constexpr (std::is_same_v<Request, etcdserverpb::TxnRequest>) {
@@ -87,7 +135,14 @@ struct KeyRead {
       if (!IsPlain()) QUORATE_RETURN_IF_ERROR(store::MeasureReadOnly(history, request).status());
     }
     QUORATE_ASSIGN_OR_RETURN(lookups, store::StartRead(history, request, response));
-    return replica.admission_queue().CheckResponseSize(store::BytesOf(lookups));
+    while (walks_at_once && IsWalking()) QUORATE_RETURN_IF_ERROR(lookups.front().Continue(history));
+    return CheckSize();
+  }
+
+  absl::Status CheckSize() const {
+    uint64_t bytes = 0;
+    for (const store::Lookup& lookup : lookups) bytes += lookup.expanded_bytes();
+    return replica.admission_queue().CheckResponseSize(bytes);
   }
 
   // The loop must not wait for a disk, which may hang.
@@ -100,8 +155,9 @@ struct KeyRead {
 
   bool IsSmall() const {
     size_t records = 0;
-    for (const store::Lookup& lookup : lookups) records += lookup.size();
-    return records <= kMaxInlineRecords && store::BytesOf(lookups) <= kMaxInlineBytes;
+    for (const store::Lookup& lookup : lookups) records += lookup.records();
+    return records == 0 ||
+           (records <= kMaxInlineRecords && store::BytesOf(lookups) <= kMaxInlineBytes);
   }
 
   void Finish(const absl::Status& status) {
@@ -130,6 +186,14 @@ void ReadKeys(replica::Replica& replica, api::Caller caller, bool serializable, 
   });
 }
 
+template <typename Response>
+void ReadRange(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
+               Reply<Response> reply) {
+  if (absl::Status valid = store::Validate(request); !valid.ok()) return reply(std::move(valid));
+  const bool serializable = request.serializable();
+  ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
+}
+
 // Proposes `request` as the command's field `kAction`, and replies with the result's `kResponse`.
 template <auto kAction, auto kResponse, typename Request, typename Response>
 void WriteKeys(replica::Replica& replica, api::Caller caller, Request request,
@@ -147,18 +211,20 @@ void WriteKeys(replica::Replica& replica, api::Caller caller, Request request,
 
 void Range(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
            Reply<etcdserverpb::RangeResponse> reply) {
-  if (absl::Status valid = store::Validate(request); !valid.ok()) return reply(std::move(valid));
-  const bool serializable = request.serializable();
-  ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
+  ReadRange(replica, std::move(caller), std::move(request), std::move(reply));
+}
+
+void RangeEncoded(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
+                  Reply<etcd::EncodedRange> reply) {
+  ReadRange(replica, std::move(caller), std::move(request), std::move(reply));
 }
 
 void RangeChunk(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
-                Reply<etcdserverpb::RangeStreamResponse> reply) {
+                Reply<etcd::RangeChunk> reply) {
   if (absl::Status valid = store::ValidateForStream(request); !valid.ok()) {
     return reply(std::move(valid));
   }
-  const bool serializable = request.serializable();
-  ReadKeys(replica, std::move(caller), serializable, std::move(request), std::move(reply));
+  ReadRange(replica, std::move(caller), std::move(request), std::move(reply));
 }
 
 void Put(replica::Replica& replica, api::Caller caller, etcdserverpb::PutRequest request,

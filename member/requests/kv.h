@@ -3,6 +3,7 @@
 
 #include "member/common/api/command.pb.h"
 #include "member/common/base/status.h"
+#include "member/common/etcd/encoded_range.h"
 
 namespace quorate::replica {
 class Replica;
@@ -12,9 +13,11 @@ namespace quorate::requests {
 
 void Range(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
            Reply<etcdserverpb::RangeResponse> reply);
-// The first chunk of a Range (store/lookup.h).
+// Like Range, for a response that only goes to a client. It may walk any number of keys.
+void RangeEncoded(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
+                  Reply<etcd::EncodedRange> reply);
 void RangeChunk(replica::Replica& replica, api::Caller caller, etcdserverpb::RangeRequest request,
-                Reply<etcdserverpb::RangeStreamResponse> reply);
+                Reply<etcd::RangeChunk> reply);
 void Put(replica::Replica& replica, api::Caller caller, etcdserverpb::PutRequest request,
          Reply<etcdserverpb::PutResponse> reply);
 void DeleteRange(replica::Replica& replica, api::Caller caller,

@@ -8,7 +8,7 @@ namespace quorate::service {
 
 void AddKvService(rpc::Router& router, host::Host& host) {
   EtcdMethods methods(router, host, "KV");
-  methods.Add("Range", requests::Range,
+  methods.Add("Range", requests::RangeEncoded,
               [](const etcdserverpb::RangeRequest& request) { return request.serializable(); });
   router.ServerStream<etcdserverpb::RangeRequest, etcdserverpb::RangeStreamResponse>(
       "/etcdserverpb.KV/RangeStream",

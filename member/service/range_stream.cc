@@ -1,6 +1,8 @@
 #include "member/service/range_stream.h"
 
+#include "member/common/base/check.h"
 #include "member/common/base/errors.h"
+#include "member/common/etcd/wire_format.h"
 #include "member/common/net/lifetime.h"
 #include "member/replica/replica.h"
 #include "member/requests/kv.h"
@@ -28,7 +30,7 @@ class RangeStreamCall final : public rpc::StreamHandler {
   }
 
  private:
-  using Chunk = etcdserverpb::RangeStreamResponse;
+  using Chunk = etcd::RangeChunk;
 
   bool started() const { return sent_ > 0; }
 
@@ -46,15 +48,11 @@ class RangeStreamCall final : public rpc::StreamHandler {
     }
     if (!chunk.ok()) return stream_.Finish(chunk.status());
 
-    etcdserverpb::RangeResponse& range = *chunk->mutable_range_response();
-    if (!started()) first_revision_ = range.header().revision();
-    if (!range.more() || range.kvs_size() == rest_.limit()) return SendLast(*chunk);
-
-    SkipPast(range);
-    range.clear_header();
-    range.clear_more();
-    range.clear_count();
-    stream_.Send(*chunk);
+    if (!started()) first_revision_ = chunk->rest.header().revision();
+    if (!chunk->next_key) return SendLast(*std::move(chunk));
+    SkipPast(*chunk);
+    chunk->rest.Clear();
+    Send(*std::move(chunk));
     // A chunk that is in memory is read at once, so a direct call would never leave the stack.
     replica_.environment().executor.Defer(Continuation());
   }
@@ -66,22 +64,31 @@ class RangeStreamCall final : public rpc::StreamHandler {
     });
   }
 
-  void SkipPast(const etcdserverpb::RangeResponse& range) {
-    sent_ += range.kvs_size();
-    rest_.set_key(range.kvs().rbegin()->key() + '\0');
-    if (rest_.limit() > 0) rest_.set_limit(rest_.limit() - range.kvs_size());
+  void SkipPast(const Chunk& chunk) {
+    sent_ += chunk.rest.count();
+    rest_.set_key(*chunk.next_key);
+    if (rest_.limit() > 0) rest_.set_limit(rest_.limit() - chunk.rest.count());
     if (rest_.revision() <= 0) rest_.set_revision(first_revision_);
     // What this member has at that revision can no longer change.
     rest_.set_serializable(true);
   }
 
-  void SendLast(Chunk& chunk) {
-    etcdserverpb::RangeResponse& range = *chunk.mutable_range_response();
-    range.set_count(sent_ + range.count());
-    range.mutable_header()->set_revision(first_revision_);
-    EtcdMethods::Complete(host_, replica_, /*has_revision=*/true, *range.mutable_header());
-    stream_.Send(chunk);
+  void SendLast(Chunk chunk) {
+    chunk.rest.set_count(sent_ + chunk.rest.count());
+    chunk.mutable_header()->set_revision(first_revision_);
+    EtcdMethods::Complete(host_, replica_, /*has_revision=*/true, *chunk.mutable_header());
+    Send(std::move(chunk));
     stream_.Finish(absl::OkStatus());
+  }
+
+  void Send(Chunk chunk) {
+    QUORATE_CHECK(chunk.kvs.size() <= 1, "a chunk is in pieces: count={}", chunk.kvs.size());
+    chunk.kvs.resize(1);
+    const Pieces pieces = std::move(chunk).Encode();
+    std::string start;
+    etcd::AppendFieldStart(etcdserverpb::RangeStreamResponse::kRangeResponseFieldNumber,
+                           SizeOf(pieces), start);
+    stream_.SendEncoded({start, pieces[0], pieces[1], pieces[2]});
   }
 
   const host::Host& host_;

@@ -39,7 +39,7 @@ absl::StatusOr<bool> HoldsFor(const History& history, const Compare& compare,
     case Compare::VALUE: {
       if (!entry.live()) return false;
       mvccpb::KeyValue record;
-      QUORATE_RETURN_IF_ERROR(history.Read(entry.changes.back(), record));
+      QUORATE_RETURN_IF_ERROR(history.Read({entry, entry.changes.back()}, record));
       return Satisfies(wanted, record.value() <=> compare.value());
     }
     default:

@@ -26,6 +26,20 @@ absl::StatusOr<KeyChange> Decode(std::string_view name, std::string_view bytes,
                    record.version() == 0, static_cast<uint32_t>(bytes.size())};
 }
 
+absl::Status RecordMismatch(KeyChange change, std::string_view property) {
+  return absl::DataLossError(fmt::format(
+      "cannot read revision {}: its record does not have the {} that it was written with",
+      change.revision, property));
+}
+
+// `checksum` is called only if there is one to compare it with.
+absl::Status VerifyRecord(const IndexedRecord& record, size_t size,
+                          absl::FunctionRef<uint64_t()> checksum) {
+  if (size != record.change.bytes) return RecordMismatch(record.change, "size");
+  if (record.checksum == 0 || checksum() == record.checksum) return absl::OkStatus();
+  return RecordMismatch(record.change, "checksum");
+}
+
 }  // namespace
 
 std::string HistoryKey(KeyChange change) {
@@ -47,21 +61,37 @@ absl::Status ScanChanges(const engine::Reader& reader, KeyChange first, ChangeVi
   return change.status();
 }
 
-absl::Status ReadChange(const engine::Reader& reader, KeyChange change, mvccpb::KeyValue& record) {
-  thread_local std::string bytes;
-  if (const absl::Status status = reader.Get(HistoryKey(change), bytes); !status.ok()) {
+absl::Status ReadRecord(const engine::Reader& reader, const IndexedRecord& record,
+                        std::string& bytes) {
+  if (const absl::Status status = reader.Get(HistoryKey(record.change), bytes); !status.ok()) {
     return absl::DataLossError(
-        fmt::format("cannot read revision {}: {}", change.revision, Message(status)));
+        fmt::format("cannot read revision {}: {}", record.change.revision, Message(status)));
   }
-  return Parse(bytes, record);
+  return VerifyRecord(record, bytes.size(), [&] { return Checksum(bytes); });
 }
 
-absl::Status History::Read(KeyChange change, mvccpb::KeyValue& record) const {
-  if (!unwritten_.empty() && !(change < unwritten_.front().change)) {
-    const auto before = [&](const Event& event) { return event.change < change; };
-    return Parse(std::ranges::partition_point(unwritten_, before)->record, record);
+absl::Status History::Read(const IndexedRecord& record, std::string& bytes) const {
+  if (unwritten_.empty() || record.change < unwritten_.front().change) {
+    return ReadRecord(*reader_, record, bytes);
   }
-  return ReadChange(*reader_, change, record);
+  const auto before = [&](const Event& event) { return event.change < record.change; };
+  bytes = std::ranges::partition_point(unwritten_, before)->record;
+  return absl::OkStatus();
+}
+
+absl::Status History::Read(const IndexedRecord& record, mvccpb::KeyValue& parsed) const {
+  thread_local std::string bytes;
+  QUORATE_RETURN_IF_ERROR(Read(record, bytes));
+  return Parse(bytes, parsed);
+}
+
+absl::Status History::VerifyScanned(std::string_view key, KeyChange change,
+                                    uint64_t checksum) const {
+  if (change.revision < compacted_ || change.revision > revision_) return absl::OkStatus();
+  const KeyEntry entry = index_.Find(key);
+  const auto known = std::lower_bound(entry.changes.begin(), entry.changes.end(), change);
+  if (known == entry.changes.end() || change < *known) return RecordMismatch(change, "key");
+  return VerifyRecord({entry, *known}, change.bytes, [&] { return checksum; });
 }
 
 const KeyChange* History::Replaced(const Event& event) const {

@@ -35,8 +35,22 @@ std::string HistoryKey(KeyChange change);
 using ChangeVisitor = absl::FunctionRef<bool(KeyChange, const mvccpb::KeyValue&, std::string_view)>;
 absl::Status ScanChanges(const engine::Reader& reader, KeyChange first, ChangeVisitor visit);
 
-// Reads the record of `change`, on any thread. Every failure is DataLoss.
-absl::Status ReadChange(const engine::Reader& reader, KeyChange change, mvccpb::KeyValue& record);
+// A record, and what the index knows of its bytes: always their size, and for a key's current put
+// their checksum.
+struct IndexedRecord {
+  IndexedRecord(KeyChange change) : change(change) {}
+  // `change` must be an element of `entry.changes`.
+  IndexedRecord(const KeyEntry& entry, const KeyChange& change)
+      : change(change), checksum(&change == &entry.changes.back() ? entry.checksum : 0) {}
+
+  KeyChange change;
+  // Zero if it is not known.
+  uint64_t checksum = 0;
+};
+
+// Reads and verifies a record, on any thread. Every failure is DataLoss.
+absl::Status ReadRecord(const engine::Reader& reader, const IndexedRecord& record,
+                        std::string& bytes);
 
 // The keys and their past values. Records are stored in revision order, so writing is sequential;
 // the index in memory finds them by key.
@@ -48,7 +62,11 @@ class History {
   // Earlier revisions cannot be read. It is -1 before the first compaction.
   Revision compacted() const { return compacted_; }
   const KeyIndex& index() const { return index_; }
-  absl::Status Read(KeyChange change, mvccpb::KeyValue& record) const;
+  // Like ReadRecord, but they also find what is not written yet.
+  absl::Status Read(const IndexedRecord& record, std::string& bytes) const;
+  absl::Status Read(const IndexedRecord& record, mvccpb::KeyValue& parsed) const;
+  // Checks a record of `key` that ScanChanges has found against the index. A mismatch is DataLoss.
+  absl::Status VerifyScanned(std::string_view key, KeyChange change, uint64_t checksum) const;
   // The put whose record is an event's `prev_kv`. Null if there is none, or it is compacted.
   const KeyChange* Replaced(const Event& event) const;
   // Like the above, for an earlier event. It searches the index.

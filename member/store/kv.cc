@@ -1,5 +1,7 @@
 #include "member/store/kv.h"
 
+#include <functional>
+
 #include "member/common/base/errors.h"
 #include "member/store/compare.h"
 
@@ -16,9 +18,6 @@ using etcdserverpb::TxnResponse;
 
 // No gRPC message can be larger.
 constexpr uint64_t kMaxResponseBytes = uint64_t{2} << 30;
-// With the largest value of the default limits after it, a chunk is still within the 4 MiB that
-// gRPC clients accept by default.
-constexpr uint64_t kChunkBytes = 256 << 10;
 
 absl::Status CheckPut(const History& history, const Leases& leases, const PutRequest& request) {
   if (request.lease() != 0 && leases.Find(request.lease()) == nullptr)
@@ -31,32 +30,38 @@ absl::Status CheckPut(const History& history, const Leases& leases, const PutReq
 }
 
 absl::Status RunPut(History& history, PutRequest& request, PutResponse* response) {
-  const bool keeps = request.ignore_value() || request.ignore_lease();
-  if (const KeyEntry entry = keeps ? history.index().Find(request.key()) : KeyEntry();
+  const bool returns_old = response != nullptr && request.prev_kv();
+  const bool reads = returns_old || request.ignore_value() || request.ignore_lease();
+  if (const KeyEntry entry = reads ? history.index().Find(request.key()) : KeyEntry();
       entry.live()) {
     mvccpb::KeyValue old;
-    QUORATE_RETURN_IF_ERROR(history.Read(entry.changes.back(), old));
-    if (request.ignore_value()) request.set_value(std::move(*old.mutable_value()));
+    QUORATE_RETURN_IF_ERROR(history.Read({entry, entry.changes.back()}, old));
+    if (request.ignore_value()) request.set_value(old.value());
     if (request.ignore_lease()) request.set_lease(old.lease());
+    if (returns_old) *response->mutable_prev_kv() = std::move(old);
   }
-  const std::optional<KeyChange> replaced = history.Put(
-      std::move(*request.mutable_key()), std::move(*request.mutable_value()), request.lease());
-  if (response == nullptr) return absl::OkStatus();
-  response->mutable_header()->set_revision(history.revision());
-  if (!request.prev_kv() || !replaced) return absl::OkStatus();
-  return history.Read(*replaced, *response->mutable_prev_kv());
+  history.Put(std::move(*request.mutable_key()), std::move(*request.mutable_value()),
+              request.lease());
+  if (response != nullptr) response->mutable_header()->set_revision(history.revision());
+  return absl::OkStatus();
 }
 
 absl::Status RunDelete(History& history, const DeleteRangeRequest& request,
                        DeleteRangeResponse* response) {
-  const std::vector<KeyChange> ended = history.Delete(KeyRange::Of(request));
+  // Read first, because the index has only the checksums of live keys.
+  if (response != nullptr && request.prev_kv()) {
+    absl::Status read;
+    history.index().Visit(KeyRange::Of(request), [&](const KeyEntry& entry) {
+      if (entry.live())
+        read = history.Read({entry, entry.changes.back()}, *response->add_prev_kvs());
+      return read.ok();
+    });
+    QUORATE_RETURN_IF_ERROR(read);
+  }
+  const int64_t deleted = std::ssize(history.Delete(KeyRange::Of(request)));
   if (response == nullptr) return absl::OkStatus();
   response->mutable_header()->set_revision(history.revision());
-  response->set_deleted(std::ssize(ended));
-  if (!request.prev_kv()) return absl::OkStatus();
-  for (const KeyChange put : ended) {
-    QUORATE_RETURN_IF_ERROR(history.Read(put, *response->add_prev_kvs()));
-  }
+  response->set_deleted(deleted);
   return absl::OkStatus();
 }
 
@@ -109,21 +114,20 @@ absl::Status RunTxn(History& history, TxnRequest& request, TxnResponse& response
 }
 
 absl::StatusOr<Lookups> StartRange(const History& history,
-                                   const etcdserverpb::RangeRequest& request,
-                                   etcdserverpb::RangeResponse& response, uint64_t chunk_bytes) {
+                                   const etcdserverpb::RangeRequest& request, auto& response) {
   // Outside a Txn, etcd takes any negative revision for the current one.
   QUORATE_RETURN_IF_ERROR(CheckRevision(history, std::max<Revision>(request.revision(), 0)));
   Lookups lookups;
-  lookups.emplace_back(history, request, response, chunk_bytes);
+  lookups.emplace_back(history, request, response);
   return lookups;
 }
 
-absl::Status FinishWith(const Lookups& lookups, Lookup::Reader read) {
+absl::Status FinishWith(Lookups& lookups, RecordReader read) {
   if (BytesOf(lookups) > kMaxResponseBytes) {
     return absl::ResourceExhaustedError(
         "the response would be over 2 GiB; read it in pages, by key");
   }
-  for (const Lookup& lookup : lookups) QUORATE_RETURN_IF_ERROR(lookup.Finish(read));
+  for (Lookup& lookup : lookups) QUORATE_RETURN_IF_ERROR(lookup.Finish(read));
   return absl::OkStatus();
 }
 
@@ -171,12 +175,17 @@ absl::Status Compact(History& history, const etcdserverpb::CompactionRequest& re
 
 absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
                                   etcdserverpb::RangeResponse& response) {
-  return StartRange(history, request, response, UINT64_MAX);
+  return StartRange(history, request, response);
 }
 
 absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
-                                  etcdserverpb::RangeStreamResponse& response) {
-  return StartRange(history, request, *response.mutable_range_response(), kChunkBytes);
+                                  etcd::EncodedRange& response) {
+  return StartRange(history, request, response);
+}
+
+absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
+                                  etcd::RangeChunk& response) {
+  return StartRange(history, request, response);
 }
 
 absl::StatusOr<Lookups> StartRead(const History& history, const TxnRequest& request,
@@ -198,15 +207,14 @@ uint64_t BytesOf(const Lookups& lookups) {
   return bytes;
 }
 
-absl::Status Finish(const Lookups& lookups, const History& history) {
-  return FinishWith(
-      lookups, [&](KeyChange put, mvccpb::KeyValue& record) { return history.Read(put, record); });
+absl::Status Finish(Lookups& lookups, const History& history) {
+  return FinishWith(lookups, [&](const IndexedRecord& record, std::string& bytes) {
+    return history.Read(record, bytes);
+  });
 }
 
-absl::Status Finish(const Lookups& lookups, const engine::Reader& reader) {
-  return FinishWith(lookups, [&](KeyChange put, mvccpb::KeyValue& record) {
-    return ReadChange(reader, put, record);
-  });
+absl::Status Finish(Lookups& lookups, const engine::Reader& reader) {
+  return FinishWith(lookups, std::bind_front(ReadRecord, std::cref(reader)));
 }
 
 }  // namespace quorate::store

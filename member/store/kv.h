@@ -29,11 +29,13 @@ absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::Ra
                                   etcdserverpb::RangeResponse& response);
 absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::TxnRequest& request,
                                   etcdserverpb::TxnResponse& response);
-// Only the first chunk of the Range, as Lookup describes.
+// These may leave their one lookup to be continued, as Lookup describes.
 absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
-                                  etcdserverpb::RangeStreamResponse& response);
+                                  etcd::EncodedRange& response);
+absl::StatusOr<Lookups> StartRead(const History& history, const etcdserverpb::RangeRequest& request,
+                                  etcd::RangeChunk& response);
 uint64_t BytesOf(const Lookups& lookups);
-absl::Status Finish(const Lookups& lookups, const History& history);
-absl::Status Finish(const Lookups& lookups, const engine::Reader& reader);
+absl::Status Finish(Lookups& lookups, const History& history);
+absl::Status Finish(Lookups& lookups, const engine::Reader& reader);
 
 }  // namespace quorate::store

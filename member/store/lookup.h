@@ -1,11 +1,11 @@
 #pragma once
 
-#include <absl/container/inlined_vector.h>
-#include <absl/functional/function_ref.h>
-
-#include <vector>
+#include <optional>
+#include <string>
 
 #include "member/common/api/kv.pb.h"
+#include "member/common/etcd/encoded_range.h"
+#include "member/store/encoded_kvs.h"
 #include "member/store/history.h"
 
 namespace quorate::store {
@@ -19,48 +19,55 @@ bool InKeyOrder(const etcdserverpb::RangeRequest& request);
 // Whether the Range needs no more keys than its limit.
 bool StopsAtLimit(const etcdserverpb::RangeRequest& request);
 
-// A Range in two phases. The constructor walks the index, which is quick. Finish reads the values,
-// and may run later or on another thread, because a record never changes.
+// A Range in two phases. The first walks the index. Finish then reads the values, and may run later
+// or on another thread, because a record never changes.
 //
-// A keys-only Range takes its answer from the index. It reads only the records of keys that have
-// changed since its revision.
+// The request's revision must be readable. `request` and `response` must outlive this object.
 class Lookup {
  public:
-  using Reader = absl::FunctionRef<absl::Status(KeyChange, mvccpb::KeyValue&)>;
+  // The keys of the index that one stretch of a walk visits, which takes about a millisecond.
+  static constexpr int64_t kKeysPerStretch = 16384;
 
-  // The request's revision must be readable. `request` and `response` must outlive this object.
-  //
-  // `chunk_bytes` is for a Range in key order and without filters. If the lookup reaches that size
-  // before the request's limit, it stops there and sets `more`. `count` then counts only its keys.
+  // Walks the whole range.
   Lookup(const History& history, const etcdserverpb::RangeRequest& request,
-         etcdserverpb::RangeResponse& response, uint64_t chunk_bytes = UINT64_MAX);
+         etcdserverpb::RangeResponse& response);
+  // These two walk only the first stretch. A chunk's Range must be in key order, without filters.
+  Lookup(const History& history, const etcdserverpb::RangeRequest& request,
+         etcd::EncodedRange& response);
+  Lookup(const History& history, const etcdserverpb::RangeRequest& request,
+         etcd::RangeChunk& response);
 
-  // How many keys Finish will handle.
-  size_t size() const { return puts_.size(); }
-  // At most how much memory the response will take.
-  uint64_t bytes() const { return bytes_; }
-  absl::Status Finish(Reader read) const;
+  // While this is true, call Continue. The history may change in between.
+  bool walking() const { return resume_at_.has_value(); }
+  // Walks the next stretch. It fails if the revision at which the walk began is no longer readable.
+  absl::Status Continue(const History& history);
+
+  // How many records Finish will read or parse.
+  size_t records() const { return NeedsMessages() ? found_ : kvs_.unread(); }
+  // At most how much memory the response will take, with the keys that are found so far.
+  uint64_t bytes() const;
+  // The same if the keys are parsed or printed as JSON, which the caller may yet do.
+  uint64_t expanded_bytes() const;
+
+  // Call it once, after the walk. The reader must have the records of the walk's last stretch.
+  absl::Status Finish(RecordReader read);
 
  private:
-  // A record without its value. A version of zero means that the index no longer has it.
-  struct Summary {
-    size_t key_offset;
-    size_t key_size;
-    Revision create_revision;
-    int64_t version;
-    int64_t lease;
-  };
+  Lookup(const History& history, const etcdserverpb::RangeRequest& request,
+         etcdserverpb::RangeResponse& response, Pieces* encoded, etcd::RangeChunk* chunk);
 
-  void Summarize(const KeyEntry& entry, const KeyChange& put);
-  absl::Status Fill(size_t position, Reader read, mvccpb::KeyValue& record) const;
+  bool NeedsMessages() const;
+  void Walk(const History& history, KeyRange range);
 
   const etcdserverpb::RangeRequest* request_;
   etcdserverpb::RangeResponse* response_;
-  absl::InlinedVector<KeyChange, 1> puts_;
-  // One for each put if the response needs no values, and otherwise none.
-  std::vector<Summary> summaries_;
-  std::string summary_keys_;
-  uint64_t bytes_ = 0;
+  // Where the keys go. Null if they are added to `response_`.
+  Pieces* encoded_;
+  etcd::RangeChunk* chunk_;
+  Revision revision_;
+  std::optional<std::string> resume_at_;
+  int64_t found_ = 0;
+  EncodedKvs kvs_;
 };
 
 }  // namespace quorate::store

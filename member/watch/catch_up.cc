@@ -29,12 +29,10 @@ struct ReplacedValue {
 // completely.
 absl::Status ReadReplaced(const engine::Reader& reader, Revision first,
                           std::vector<ReplacedValue>& wanted) {
-  mvccpb::KeyValue record;
   size_t bytes = 0;
   for (ReplacedValue& value : wanted) {
     if (value.revision != first && bytes >= kBatchBytes) break;
-    QUORATE_RETURN_IF_ERROR(store::ReadChange(reader, value.put, record));
-    value.record = record.SerializeAsString();
+    QUORATE_RETURN_IF_ERROR(store::ReadRecord(reader, value.put, value.record.emplace()));
     bytes += value.record->size();
   }
   return absl::OkStatus();
@@ -230,7 +228,10 @@ void CatchUp::ReadPage(Revision first) {
   const auto page = std::make_shared<HistoryPage>(first);
   const Revision last = pages_.EndOfGap(first, replica_.store().history().revision());
   Read([page, last](const engine::Reader& reader) { return page->Read(reader, last); },
-       [this, page] { pages_.Add(page); });
+       [this, page] {
+         const absl::Status intact = page->Verify(replica_.store().history());
+         intact.ok() ? pages_.Add(page) : replica_.Fail(intact);
+       });
 }
 
 void CatchUp::ReadPrevious(const std::shared_ptr<HistoryPage>& page,

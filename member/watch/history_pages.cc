@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <iterator>
 #include <numeric>
+#include <utility>
 
-#include "member/store/history.h"
+#include "member/common/base/hash.h"
 
 namespace quorate::watch {
 namespace {
@@ -27,12 +28,20 @@ absl::Status HistoryPage::Read(const engine::Reader& reader, Revision last) {
       [&](store::KeyChange change, const mvccpb::KeyValue& record, std::string_view bytes) {
         if (full() && change.revision > last_) last = std::min(last, change.revision - 1);
         if (change.revision > last) return false;
+        if (!change.deleted) unverified_.push_back({size(), change, Checksum(bytes)});
         Add(etcd::EncodedEvent(change.revision, change.deleted, record.key(), bytes));
         return true;
       });
   // A restore leaves revisions that have no events.
   last_ = last;
   return status;
+}
+
+absl::Status HistoryPage::Verify(const store::History& history) {
+  for (const auto& [position, change, checksum] : std::exchange(unverified_, {})) {
+    QUORATE_RETURN_IF_ERROR(history.VerifyScanned(events_[position].key, change, checksum));
+  }
+  return absl::OkStatus();
 }
 
 void HistoryPage::Add(etcd::EncodedEvent event) {

@@ -7,6 +7,7 @@
 
 #include "member/common/base/status.h"
 #include "member/engine/engine.h"
+#include "member/store/history.h"
 #include "member/watch/watcher.h"
 
 namespace quorate::watch {
@@ -18,6 +19,8 @@ class HistoryPage {
 
   // Reads from the engine until the page is full or has reached `last`. Any thread may call it.
   absl::Status Read(const engine::Reader& reader, Revision last);
+  // Checks the puts that Read has found against the index. A mismatch is DataLoss.
+  absl::Status Verify(const store::History& history);
   // A revision must not be split between pages, even if the page becomes too large.
   void Add(etcd::EncodedEvent event);
   void SetPrevious(size_t position, std::string record);
@@ -33,6 +36,12 @@ class HistoryPage {
   std::vector<size_t> Select(const Watcher& watcher);
 
  private:
+  struct ScannedPut {
+    size_t position;
+    store::KeyChange change;
+    uint64_t checksum;
+  };
+
   void SortByKey();
 
   Revision first_;
@@ -40,6 +49,7 @@ class HistoryPage {
   std::vector<etcd::EncodedEvent> events_;
   // Positions in key order, so that thousands of narrow watchers need not each scan the page.
   std::vector<size_t> by_key_;
+  std::vector<ScannedPut> unverified_;
   size_t bytes_ = 0;
 };
 

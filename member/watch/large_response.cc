@@ -23,14 +23,7 @@ struct LargeResponse::Piece {
     encoded.reserve(bytes);
     for (auto& [event, replaced] : items) {
       std::string& record = event.previous.emplace();
-      if (replaced) {
-        const absl::Status read = reader.Get(store::HistoryKey(*replaced), record);
-        if (!read.ok() || record.size() != replaced->bytes) {
-          return absl::DataLossError(
-              fmt::format("cannot read revision {}: {}", replaced->revision,
-                          read.ok() ? "its record has changed in size" : Message(read)));
-        }
-      }
+      if (replaced) QUORATE_RETURN_IF_ERROR(store::ReadRecord(reader, *replaced, record));
       etcd::AppendEvent(event, /*with_previous=*/true, encoded);
       event.previous.reset();
     }

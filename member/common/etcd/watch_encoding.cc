@@ -2,34 +2,15 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include <array>
-
 #include "member/common/api/watch.pb.h"
 #include "member/common/base/check.h"
+#include "member/common/etcd/wire_format.h"
 
 namespace quorate::etcd {
 namespace {
 
 using etcdserverpb::WatchResponse;
 using google::protobuf::io::CodedInputStream;
-using google::protobuf::io::CodedOutputStream;
-
-// Every field here has a number below 16, and so a tag of one byte.
-char NumberTag(int field) { return static_cast<char>(field << 3); }
-char BytesTag(int field) { return static_cast<char>(field << 3 | 2); }
-
-void AppendTagged(char tag, uint64_t number, std::string& out) {
-  std::array<uint8_t, 11> bytes{static_cast<uint8_t>(tag)};
-  const uint8_t* end = CodedOutputStream::WriteVarint64ToArray(number, &bytes[1]);
-  out.append(reinterpret_cast<const char*>(bytes.data()), end - bytes.data());
-}
-
-void AppendBytes(int field, std::string_view bytes, std::string& out) {
-  AppendTagged(BytesTag(field), bytes.size(), out);
-  out.append(bytes);
-}
-
-size_t FieldSize(size_t size) { return 1 + CodedOutputStream::VarintSize64(size) + size; }
 
 size_t FirstFieldSize(std::string_view fields) {
   CodedInputStream input(reinterpret_cast<const uint8_t*>(fields.data()) + 1,
@@ -65,19 +46,19 @@ void AppendHeader(std::string_view header, std::string& out) {
 }
 
 void AppendWatchId(int64_t id, std::string& out) {
-  AppendTagged(NumberTag(WatchResponse::kWatchIdFieldNumber), id, out);
+  AppendNumber(WatchResponse::kWatchIdFieldNumber, id, out);
 }
 
 void AppendFragmentFlag(std::string& out) {
-  AppendTagged(NumberTag(WatchResponse::kFragmentFieldNumber), 1, out);
+  AppendNumber(WatchResponse::kFragmentFieldNumber, 1, out);
 }
 
 void AppendEvent(const EncodedEvent& event, bool with_previous, std::string& out) {
   if (!with_previous || event.previous->empty()) {
     return AppendBytes(WatchResponse::kEventsFieldNumber, event.fields, out);
   }
-  AppendTagged(BytesTag(WatchResponse::kEventsFieldNumber),
-               event.fields.size() + FieldSize(event.previous->size()), out);
+  AppendFieldStart(WatchResponse::kEventsFieldNumber,
+                   event.fields.size() + FieldSize(event.previous->size()), out);
   out.append(event.fields);
   AppendBytes(mvccpb::Event::kPrevKvFieldNumber, *event.previous, out);
 }

@@ -127,6 +127,18 @@ void ReplyGrpc(Exchange& exchange, std::string frame) {
   exchange.Respond(200, {kContentType}, std::move(frame), {{"grpc-status", "0"}});
 }
 
+void ReplyGrpcInPieces(Exchange& exchange, Pieces message) {
+  const size_t size = SizeOf(message);
+  // Copying a small message costs less than queueing its pieces.
+  if (size <= MemoryBudget::kOrdinaryBytes) {
+    return ReplyGrpc(exchange, Joined(std::move(message), GrpcPrefix(size)));
+  }
+  BeginGrpcStream(exchange);
+  exchange.Write(GrpcPrefix(size));
+  for (std::string& piece : message) exchange.Write(std::move(piece));
+  exchange.End({{"grpc-status", "0"}});
+}
+
 void FailGrpc(Exchange& exchange, const absl::Status& status) {
   FailWithHttpStatus(exchange, 200, status);
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "member/common/base/clock.h"
+#include "member/common/base/pieces.h"
 #include "member/common/base/status.h"
 #include "member/common/net/exchange.h"
 
@@ -42,6 +43,8 @@ std::string NewGrpcFrame(size_t size);
 
 // A unary response: one frame, or an error.
 void ReplyGrpc(Exchange& exchange, std::string frame);
+// The pieces are the message, without a prefix.
+void ReplyGrpcInPieces(Exchange& exchange, Pieces message);
 void FailGrpc(Exchange& exchange, const absl::Status& status);
 
 // A streaming response. Call Exchange::Write for each frame between these two.

@@ -11,6 +11,11 @@ void Call::Succeed(google::protobuf::Message& response) {
   SendResponse(response);
 }
 
+void Call::SucceedEncoded(const google::protobuf::Message& type, Pieces response) {
+  MarkAnswered();
+  SendEncoded(type, std::move(response));
+}
+
 void Call::Fail(const absl::Status& status) {
   QUORATE_CHECK(!status.ok(), "a call without a response would look successful");
   MarkAnswered();

@@ -4,11 +4,12 @@
 
 #include <memory>
 
+#include "member/common/base/pieces.h"
 #include "member/common/base/status.h"
 
 namespace quorate::rpc {
 
-// One unary call, over gRPC or the JSON gateway. Call Succeed or Fail at most once. The response is
+// One unary call, over gRPC or the JSON gateway. Answer it at most once. The response is
 // dropped if the client has disconnected.
 class Call {
  public:
@@ -18,10 +19,13 @@ class Call {
   virtual absl::Status Decode(google::protobuf::Message& request) = 0;
   // It may move the contents out of `response`.
   void Succeed(google::protobuf::Message& response);
+  // `response` is a message of the same type as `type`, in protobuf's wire format.
+  void SucceedEncoded(const google::protobuf::Message& type, Pieces response);
   void Fail(const absl::Status& status);
 
  private:
   virtual void SendResponse(google::protobuf::Message& response) = 0;
+  virtual void SendEncoded(const google::protobuf::Message& type, Pieces response) = 0;
   virtual void SendError(const absl::Status& status) = 0;
   void MarkAnswered();
 

@@ -36,6 +36,12 @@ class MeteredCall final : public Call {
     meter_.End(absl::StatusCode::kOk);
   }
 
+  void SendEncoded(const google::protobuf::Message& type, Pieces response) override {
+    meter_.Sent(SizeOf(response));
+    call_->SucceedEncoded(type, std::move(response));
+    meter_.End(absl::StatusCode::kOk);
+  }
+
   void SendError(const absl::Status& status) override {
     call_->Fail(status);
     meter_.End(status.code());

@@ -98,11 +98,6 @@ json::JsonPrintOptions PrintOptions() {
   return options;
 }
 
-absl::Status PrintJson(const Proto& message, std::string& body) {
-  const auto status = json::MessageToJsonString(message, &body, PrintOptions());
-  return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
-}
-
 // Protobuf's own stream fills a string's whole capacity with zeros, which makes that memory
 // resident.
 class AppendingStream final : public google::protobuf::io::CopyingOutputStream {
@@ -118,14 +113,13 @@ class AppendingStream final : public google::protobuf::io::CopyingOutputStream {
   std::string& text_;
 };
 
-// Like PrintJson, but with fewer copies in memory: the message is freed first, and the text is
-// rarely reallocated.
-absl::Status PrintLargeJson(std::unique_ptr<Proto> message, std::string& body) {
+// No message is built, and the text is rarely reallocated.
+absl::Status PrintJson(const std::string& type_name, const std::string& encoded,
+                       std::string& body) {
   constexpr char kUrlPrefix[] = "type.googleapis.com";
   static json::TypeResolver* const kResolver = json::NewTypeResolverForDescriptorPool(
       kUrlPrefix, google::protobuf::DescriptorPool::generated_pool());
-  const std::string type = fmt::format("{}/{}", kUrlPrefix, message->GetTypeName());
-  const std::string encoded = std::exchange(message, nullptr)->SerializeAsString();
+  const std::string type = fmt::format("{}/{}", kUrlPrefix, type_name);
   if (encoded.size() >= kReleaseFromBytes) ReleaseFreedMemory();
   body.reserve(encoded.size() / 2 * 3);
   google::protobuf::io::ArrayInputStream input(encoded.data(), static_cast<int>(encoded.size()));
@@ -136,10 +130,12 @@ absl::Status PrintLargeJson(std::unique_ptr<Proto> message, std::string& body) {
   return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
 }
 
-absl::Status PrintJson(const Proto& type, const std::string& encoded, std::string& body) {
+// A streamed response may spell out a field that is zero, which JSON leaves out.
+absl::Status PrintStreamedJson(const Proto& type, const std::string& encoded, std::string& body) {
   const std::unique_ptr<Proto> message(type.New());
   if (!message->ParseFromString(encoded)) return absl::InternalError("the response is malformed");
-  return PrintJson(*message, body);
+  const auto status = json::MessageToJsonString(*message, &body, PrintOptions());
+  return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
 }
 
 // Where a piece is in its message.
@@ -194,7 +190,18 @@ class Gateway::UnaryCall final : public Call {
   }
 
   void SendResponse(Proto& response) override {
-    gateway_.SendResponse(std::exchange(exchange_, nullptr), response);
+    const size_t size = response.ByteSizeLong();
+    gateway_.SendResponse(std::exchange(exchange_, nullptr), response.GetTypeName(), size,
+                          [taken = TakeContents(response)]() mutable {
+                            return std::exchange(taken, nullptr)->SerializeAsString();
+                          });
+  }
+
+  void SendEncoded(const Proto& type, Pieces response) override {
+    const size_t size = SizeOf(response);
+    gateway_.SendResponse(
+        std::exchange(exchange_, nullptr), type.GetTypeName(), size,
+        [pieces = std::move(response)]() mutable { return Joined(std::move(pieces)); });
   }
 
   void SendError(const absl::Status& status) override {
@@ -265,7 +272,7 @@ class Gateway::JsonStream final : public StreamCall {
       const PiecePosition position = unprinted_.front().second;
       const bool small = unprinted_.front().first.size() <= kMaxInlineBytes;
       auto print = [&type = *method().response, encoded = std::move(unprinted_.front().first),
-                    body] { return PrintJson(type, encoded, *body); };
+                    body] { return PrintStreamedJson(type, encoded, *body); };
       unprinted_.pop_front();
       if (small) {
         Emit(print(), *body, position);
@@ -360,28 +367,29 @@ void Gateway::Read(const std::shared_ptr<net::Exchange>& exchange, const Proto& 
   ConvertInWorker(std::move(parse), std::move(open));
 }
 
-void Gateway::SendResponse(const std::shared_ptr<net::Exchange>& exchange, Proto& response) {
+void Gateway::SendResponse(const std::shared_ptr<net::Exchange>& exchange, std::string type_name,
+                           size_t size, absl::AnyInvocable<std::string()> encode) {
   if (exchange->closed()) return;
   const auto body = std::make_shared<std::string>();
   const auto send = [exchange, body](const absl::Status& printed) {
     if (!printed.ok()) return FailGateway(*exchange, printed);
     Respond(*exchange, 200, kJson, std::move(*body));
   };
-  const size_t size = response.ByteSizeLong();
   if (const absl::Status fits = CheckResponseSize(size); !fits.ok()) return send(fits);
-  if (size <= kMaxInlineBytes) return send(PrintJson(response, *body));
+  auto print = [type_name = std::move(type_name), encode = std::move(encode), body]() mutable {
+    const std::string encoded = encode();
+    return PrintJson(type_name, encoded, *body);
+  };
+  if (size <= kMaxInlineBytes) return send(print());
   // Only one JSON text is built at a time. So the budget counts the message until the text is
   // complete, and the text after that.
   MemoryReservation reservation(exchange->remote().budget, size);
   // Even if the worker queue is full, it is too late to reject: the request has taken effect.
-  ConvertInWorker(
-      [taken = TakeContents(response), body]() mutable {
-        return PrintLargeJson(std::move(taken), *body);
-      },
-      [send, reservation = std::move(reservation)](const absl::Status& printed) mutable {
-        reservation.Set(0);
-        send(printed);
-      });
+  ConvertInWorker(std::move(print), [send, reservation = std::move(reservation)](
+                                        const absl::Status& printed) mutable {
+    reservation.Set(0);
+    send(printed);
+  });
 }
 
 void Gateway::ConvertInWorker(absl::AnyInvocable<absl::Status()> work, Done done) {

@@ -46,8 +46,9 @@ class Gateway {
   class UnaryCall;
   class JsonStream;
 
-  void SendResponse(const std::shared_ptr<net::Exchange>& exchange,
-                    google::protobuf::Message& response);
+  // `encode` gives the response's `size` bytes, perhaps in a worker queue, and frees what it held.
+  void SendResponse(const std::shared_ptr<net::Exchange>& exchange, std::string type_name,
+                    size_t size, absl::AnyInvocable<std::string()> encode);
   void ConvertInWorker(absl::AnyInvocable<absl::Status()> work, Done done);
 
   Executor& executor_;

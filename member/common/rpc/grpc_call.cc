@@ -57,6 +57,11 @@ class GrpcCall final : public Call {
     net::ReplyGrpc(*exchange_, EncodeFrame(response, size));
   }
 
+  void SendEncoded(const google::protobuf::Message& /*type*/, Pieces response) override {
+    const absl::Status fits = CheckResponseSize(SizeOf(response));
+    fits.ok() ? net::ReplyGrpcInPieces(*exchange_, std::move(response)) : SendError(fits);
+  }
+
   void SendError(const absl::Status& status) override { net::FailGrpc(*exchange_, status); }
 
  private:
@@ -124,9 +129,9 @@ class GrpcStream final : public StreamCall {
 
   void Write(std::initializer_list<std::string_view> parts, size_t size) override {
     if (!std::exchange(begun_, true)) net::BeginGrpcStream(exchange());
-    std::string frame = net::NewGrpcFrame(size);
-    char* end = frame.data() + net::kGrpcPrefixBytes;
-    for (const std::string_view part : parts) end += part.copy(end, part.size());
+    std::string frame = net::GrpcPrefix(size);
+    frame.reserve(net::kGrpcPrefixBytes + size);
+    for (const std::string_view part : parts) frame += part;
     exchange().Write(std::move(frame));
   }
 

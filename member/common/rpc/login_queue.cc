@@ -40,6 +40,9 @@ class LoginQueue::Running final : public Call {
     return call_->Decode(request);
   }
   void SendResponse(google::protobuf::Message& response) override { call_->Succeed(response); }
+  void SendEncoded(const google::protobuf::Message& type, Pieces response) override {
+    call_->SucceedEncoded(type, std::move(response));
+  }
   void SendError(const absl::Status& status) override { call_->Fail(status); }
 
  private:

@@ -56,7 +56,7 @@ class Router {
   // The handler runs on the event loop. The caller is not verified yet: the handler must check the
   // member's state and the caller's permissions. It may call the Reply now or later on the loop,
   // even after the client has disconnected. At shutdown it may destroy the Reply without calling
-  // it.
+  // it. `Response` is a message, or encodes itself as etcd::EncodedRange does.
   template <typename Request, typename Response, typename Handler>
   void Unary(std::string_view grpc_path, Handler handler) {
     auto invoke = [handler = std::move(handler)](CallContext context, std::unique_ptr<Call> call) {
@@ -117,7 +117,11 @@ class Router {
   static Reply<Response> ReplyTo(std::unique_ptr<Call> call) {
     return [call = std::move(call)](absl::StatusOr<Response> response) {
       if (!response.ok()) return call->Fail(response.status());
-      call->Succeed(*response);
+      if constexpr (std::is_base_of_v<google::protobuf::Message, Response>) {
+        call->Succeed(*response);
+      } else {
+        call->SucceedEncoded(Response::default_instance(), std::move(*response).Encode());
+      }
     };
   }
 

@@ -30,12 +30,13 @@ class SlowReader final : private rpc::Stream {
   const absl::Status& outcome() const { return outcome_.value(); }
 
  private:
-  void Send(const google::protobuf::Message& response) override {
+  void Send(const google::protobuf::Message& /*response*/) override { ADD_FAILURE(); }
+  void SendEncoded(std::initializer_list<std::string_view> parts) override {
     EXPECT_FALSE(std::exchange(unread_, true));
-    chunks_.push_back(
-        dynamic_cast<const etcdserverpb::RangeStreamResponse&>(response).range_response());
+    etcdserverpb::RangeStreamResponse response;
+    EXPECT_TRUE(response.ParseFromString(Joined(Pieces(parts.begin(), parts.end()))));
+    chunks_.push_back(response.range_response());
   }
-  void SendEncoded(std::initializer_list<std::string_view> /*parts*/) override { ADD_FAILURE(); }
   void SendPiece(std::string_view /*piece*/, size_t /*offset*/, size_t /*size*/) override {
     ADD_FAILURE();
   }

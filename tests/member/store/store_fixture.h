@@ -30,8 +30,7 @@ class StoreFixture : public testing::Test {
 
   absl::StatusOr<etcdserverpb::RangeResponse> Range(const etcdserverpb::RangeRequest& request) {
     etcdserverpb::RangeResponse response;
-    QUORATE_ASSIGN_OR_RETURN(const Lookups lookups,
-                             StartRead(store_->history(), request, response));
+    QUORATE_ASSIGN_OR_RETURN(Lookups lookups, StartRead(store_->history(), request, response));
     QUORATE_RETURN_IF_ERROR(Finish(lookups, store_->history()));
     return response;
   }

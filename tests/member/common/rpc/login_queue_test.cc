@@ -32,6 +32,7 @@ class RecordingCall final : public Call {
 
   absl::Status Decode(google::protobuf::Message& /*request*/) override { return absl::OkStatus(); }
   void SendResponse(google::protobuf::Message& /*response*/) override {}
+  void SendEncoded(const google::protobuf::Message& /*type*/, Pieces /*response*/) override {}
   void SendError(const absl::Status& status) override { failures_.push_back(status); }
 
  private:

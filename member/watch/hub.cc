@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "member/engine/without_waiting.h"
 #include "member/watch/session.h"
 
 namespace quorate::watch {
@@ -161,13 +162,15 @@ void Hub::Deliver(WatcherIndex::Group& group, HistoryPage& page, Events events) 
   std::array<size_t, etcd::EventOptions::kCount> counts{};
   size_t bytes = 0;
   for (const size_t position : positions) bytes += page[position].bytes();
+  // The page grows by the replaced values that are read for these events.
+  const size_t page_bytes = page.bytes();
   for (Watcher* watcher : group.watchers) {
     if (watcher->next > page.last()) continue;
     const etcd::EventOptions options = watcher->event_options;
     std::optional<std::string>& encoded = encodings[options.number()];
     const bool must_wait = watcher->session->congested() || bytes > max_unsplit_bytes_;
     if (!encoded && !must_wait && (!options.previous || ReadPrevious(positions, page, events))) {
-      encoded.emplace();
+      encoded.emplace().reserve(bytes + page.bytes() - page_bytes);
       for (const size_t position : positions) {
         if (!options.Wants(page[position])) continue;
         etcd::AppendEvent(page[position], options.previous, *encoded);
@@ -188,7 +191,8 @@ void Hub::Deliver(WatcherIndex::Group& group, HistoryPage& page, Events events) 
 // reports that.
 bool Hub::ReadPrevious(const std::vector<size_t>& positions, HistoryPage& page, Events events) {
   const store::History& history = store().history();
-  mvccpb::KeyValue record;
+  // The loop must not wait for a disk, which may hang.
+  engine::WithoutWaiting scope;
   for (const size_t position : positions) {
     if (page[position].previous) continue;
     const store::KeyChange* put =
@@ -200,8 +204,12 @@ bool Hub::ReadPrevious(const std::vector<size_t>& positions, HistoryPage& page, 
     if (reads_left_ == 0 || put->bytes > read_bytes_left_) return false;
     --reads_left_;
     read_bytes_left_ -= put->bytes;
-    if (!history.Read(*put, record).ok()) return false;
-    page.SetPrevious(position, record.SerializeAsString());
+    std::string record;
+    if (!history.Read(*put, record).ok()) {
+      reads_left_ = 0;
+      return false;
+    }
+    page.SetPrevious(position, std::move(record));
   }
   return true;
 }

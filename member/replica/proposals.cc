@@ -66,11 +66,27 @@ void Proposals::Flush() {
   if (leadership == nullptr) return Forward();
   if (!leadership->accepts_proposals() || throttle_.exhausted()) return;
   if (context_.core.log().bytes() >= MaxLogBytes(context_.options)) return;
+  if (HoldsBatch()) return;
   // While writes are throttled, a queue that always went first could starve the other queue.
   const bool own_first = throttle_.throttling() && context_.environment.random.Next() % 2 == 0;
   if (own_first) AppendOwn(*leadership);
   AppendForwarded(*leadership);
   if (!own_first) AppendOwn(*leadership);
+}
+
+bool Proposals::HoldsBatch() {
+  const size_t waiting = unsent_.size() + inbox_.size();
+  if (waiting == 0) return false;
+  const raft::Log& log = context_.core.log();
+  const std::optional<Instant> until =
+      pacer_.HoldUntil(context_.now, waiting, /*overlapping=*/log.committed() < log.last().index);
+  if (until && !std::exchange(wake_due_, true)) {
+    context_.environment.executor.After(*until - context_.now, [this] {
+      wake_due_ = false;
+      context_.wake();
+    });
+  }
+  return until.has_value();
 }
 
 void Proposals::AppendForwarded(raft::Leadership& leadership) {

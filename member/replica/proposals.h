@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "member/replica/context.h"
+#include "member/replica/leader/batch_pacer.h"
 #include "member/replica/leader/write_throttle.h"
 
 namespace quorate::replica {
@@ -59,6 +60,8 @@ class Proposals {
 
   void Finish(Requests::iterator request, absl::StatusOr<api::Result> result, Instant now);
   void MarkSent(Pending& pending) const;
+  // Whether the leader waits for more commands. If so, a step follows in time.
+  bool HoldsBatch();
   void AppendOwn(raft::Leadership& leadership);
   void AppendForwarded(raft::Leadership& leadership);
   void Forward();
@@ -66,6 +69,8 @@ class Proposals {
 
   Context& context_;
   WriteThrottle& throttle_;
+  BatchPacer pacer_;
+  bool wake_due_ = false;
   // In order of arrival, and so of deadline.
   Requests pending_;
   uint64_t pending_bytes_ = 0;

@@ -19,7 +19,7 @@ quorate_program(quorate-proxy proxy)
 # Consensus and storage.
 quorate_library(raft USES api base)
 quorate_library(wal USES api base)
-quorate_library(engine USES base LINKS PkgConfig::rocksdb)
+quorate_library(engine USES base LINKS PkgConfig::rocksdb PkgConfig::isal)
 quorate_library(store USES api engine etcd)
 quorate_library(replica PARTS leader membership snapshot space USES raft wal store)
 

@@ -11,7 +11,7 @@
 #include <boost/endian/conversion.hpp>
 #include <vector>
 
-#include "member/common/base/crc32c.h"
+#include "member/engine/crc32c.h"
 
 namespace quorate::engine {
 namespace {
@@ -116,7 +116,7 @@ absl::Status CheckManifest(const std::string& path, const UncachedFile& file, ui
       const size_t length = boost::endian::load_little_u16(header + 4);
       if (offset + kRecordHeaderBytes + length > block.size()) return damaged(start + offset);
       Crc32c crc;
-      crc.process_bytes(header + kRecordHeaderBytes - 1, length + 1);
+      crc.Add(std::string_view(block).substr(offset + kRecordHeaderBytes - 1, length + 1));
       const uint32_t masked = std::rotr(static_cast<uint32_t>(crc.checksum()), 15) + kCrcMaskDelta;
       if (masked != boost::endian::load_little_u32(header)) return damaged(start + offset);
       offset += kRecordHeaderBytes + length;

@@ -1,14 +1,38 @@
 #include "member/store/hash.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
+#include <deque>
 
-#include "member/common/base/crc32c.h"
+#include "member/common/base/hash.h"
+#include "member/store/records.h"
 #include "member/store/tables.h"
 
 namespace quorate::store {
+namespace {
+
+// A record's key, as 96 bits of hashes, and the record's place in a scan.
+struct Sighting {
+  Sighting(std::string_view key, uint32_t place)
+      : high(Checksum(key)), low(static_cast<uint32_t>(Checksum(key, high))), place(place) {}
+  auto operator<=>(const Sighting&) const = default;
+
+  uint64_t high;
+  uint32_t low;
+  uint32_t place;
+};
+
+// Whether `sorted` has a later record of the same key.
+bool IsSeenLater(const std::deque<Sighting>& sorted, const Sighting& record) {
+  const auto next = std::upper_bound(sorted.begin(), sorted.end(), record);
+  return next != sorted.end() && next->high == record.high && next->low == record.low;
+}
+
+bool HoldsCompactedRecords(const History& history) {
+  return history.sweeping() || history.kept_bytes() > 0;
+}
+
+}  // namespace
 
 std::string EtcdRevisionKey(KeyChange change) {
   std::string key(17, '_');
@@ -19,62 +43,64 @@ std::string EtcdRevisionKey(KeyChange change) {
 }
 
 HistoryHash::HistoryHash(const Store& store, Revision revision)
-    : view_(store.View()), revision_(revision), compacted_(store.history().compacted()) {}
+    : view_(store.View()),
+      revision_(revision),
+      compacted_(store.history().compacted()),
+      replacing_from_(HoldsCompactedRecords(store.history()) ? 0 : compacted_) {}
 
 // Reads the records, because the key index may be used only on the event loop.
-absl::StatusOr<std::vector<KeyChange>> HistoryHash::Kept() const {
-  std::vector<KeyChange> kept;
-  if (compacted_ <= 0) return kept;
-  absl::flat_hash_map<std::string, KeyChange> live;
-  const auto replay = [&](Revision first, Revision last) {
-    return ScanChanges(*view_, {first},
-                       [&](KeyChange change, const mvccpb::KeyValue& record, std::string_view) {
-                         if (change.revision > last) return false;
-                         if (change.deleted) live.erase(record.key());
-                         if (!change.deleted) live[record.key()] = change;
-                         return true;
-                       });
-  };
-  const auto collect = [&] {
-    kept.clear();
-    for (const auto& [key, put] : live) {
-      if (put.revision <= compacted_) kept.push_back(put);
-    }
-  };
-  // etcd counts the puts that are still live. If no key is, it counts all that compaction left.
-  QUORATE_RETURN_IF_ERROR(replay(0, compacted_));
-  collect();
-  QUORATE_RETURN_IF_ERROR(replay(compacted_ + 1, revision_));
-  if (!live.empty()) collect();
-  std::sort(kept.begin(), kept.end());
-  return kept;
+absl::StatusOr<bool> HistoryHash::AddHistory(Revision live_at, engine::Crc32c& crc) const {
+  // Places count from 1. The records before `replacing_from_` all have place 0.
+  std::deque<Sighting> sightings;
+  if (compacted_ > 0) {
+    QUORATE_RETURN_IF_ERROR(
+        ScanChanges(*view_, {replacing_from_},
+                    [&](KeyChange change, const mvccpb::KeyValue& record, std::string_view) {
+                      if (change.revision > live_at) return false;
+                      sightings.emplace_back(record.key(), sightings.size() + 1);
+                      return true;
+                    }));
+    std::sort(sightings.begin(), sightings.end());
+  }
+
+  uint32_t place = 0;
+  bool any_live = false;
+  crc.Add("key");
+  QUORATE_RETURN_IF_ERROR(ScanChanges(
+      *view_, {}, [&](KeyChange change, const mvccpb::KeyValue& record, std::string_view bytes) {
+        if (change.revision > revision_) return false;
+        if (change.revision >= replacing_from_) ++place;
+        const auto is_live = [&] {
+          return !change.deleted && !IsSeenLater(sightings, {record.key(), place});
+        };
+        if (change.revision <= compacted_ && !is_live()) return true;
+        any_live = any_live || is_live();
+        crc.Add(EtcdRevisionKey(change));
+        crc.Add(bytes);
+        return true;
+      }));
+  return any_live;
 }
 
 absl::StatusOr<uint32_t> HistoryHash::Compute(bool everything) const {
-  QUORATE_ASSIGN_OR_RETURN(const std::vector<KeyChange> kept, Kept());
-  Crc32c crc;
-  const auto add = [&](std::string_view bytes) { crc.process_bytes(bytes.data(), bytes.size()); };
-  add("key");
-  QUORATE_RETURN_IF_ERROR(ScanChanges(
-      *view_, {}, [&](KeyChange change, const mvccpb::KeyValue&, std::string_view bytes) {
-        if (change.revision > revision_) return false;
-        if (change.revision > compacted_ || std::binary_search(kept.begin(), kept.end(), change)) {
-          add(EtcdRevisionKey(change));
-          add(bytes);
-        }
-        return true;
-      }));
+  engine::Crc32c crc;
+  // etcd counts the puts that are still live. If no key is, it counts all that compaction left.
+  QUORATE_ASSIGN_OR_RETURN(const bool any_live, AddHistory(revision_, crc));
+  if (!any_live && compacted_ > 0) {
+    crc = {};
+    QUORATE_RETURN_IF_ERROR(AddHistory(compacted_, crc).status());
+  }
   if (!everything) return crc.checksum();
-  QUORATE_RETURN_IF_ERROR(
-      view_->Scan(RecordKey(Table::kLeases), [&](std::string_view key, std::string_view value) {
+  QUORATE_RETURN_IF_ERROR(ScanRecords(
+      *view_, RecordKey(Table::kLeases), [&](std::string_view key, std::string_view value) {
         // The other tables change without client requests, so two members would seldom agree on
         // them.
         const Table table{key.front()};
         if (IsArchived(key) || table == Table::kMembers || table == Table::kAlarms) {
-          add(key);
-          add(value);
+          crc.Add(key);
+          crc.Add(value);
         }
-        return true;
+        return absl::OkStatus();
       }));
   return crc.checksum();
 }

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <vector>
 
+#include "member/engine/crc32c.h"
 #include "member/store/store.h"
 
 namespace quorate::store {
@@ -14,6 +14,9 @@ std::string EtcdRevisionKey(KeyChange change);
 
 // The CRC-32C of the history up to a revision, as etcd's HashKV computes it. It is the same on
 // every member that has the same compacted revision, however far its sweep has come.
+//
+// It takes 16 bytes of memory for each record since the compacted revision. While the engine still
+// holds compacted records, it takes that for every record.
 class HistoryHash {
  public:
   // On the loop, where it does no work. `revision` must be readable.
@@ -23,12 +26,15 @@ class HistoryHash {
   absl::StatusOr<uint32_t> Compute(bool everything) const;
 
  private:
-  // The records at or before the compacted revision that count, in order.
-  absl::StatusOr<std::vector<KeyChange>> Kept() const;
+  // Adds the history to `crc`. Of the puts up to the compacted revision, those count that are live
+  // at `live_at`. Returns whether any key is live then.
+  absl::StatusOr<bool> AddHistory(Revision live_at, engine::Crc32c& crc) const;
 
   std::shared_ptr<const engine::Reader> view_;
   Revision revision_;
   Revision compacted_;
+  // No record before this revision replaces or deletes another record in the view.
+  Revision replacing_from_;
 };
 
 }  // namespace quorate::store

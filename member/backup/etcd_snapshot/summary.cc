@@ -3,8 +3,8 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "member/backup/etcd_snapshot/etcd_layout.h"
-#include "member/common/base/crc32c.h"
 #include "member/common/base/hash.h"
+#include "member/engine/crc32c.h"
 #include "member/store/hash.h"
 
 namespace quorate::etcd_snapshot {
@@ -12,11 +12,11 @@ namespace quorate::etcd_snapshot {
 absl::StatusOr<Summary> Summarize(const SnapshotFile& file) {
   Summary summary{.database_bytes = file.database().size(),
                   .storage_version = file.storage_version()};
-  Crc32c crc;
+  engine::Crc32c crc;
   absl::flat_hash_set<uint64_t> live;
   const auto add = [&](std::string_view key, std::string_view value) {
-    crc.process_bytes(key.data(), key.size());
-    crc.process_bytes(value.data(), value.size());
+    crc.Add(key);
+    crc.Add(value);
     return absl::OkStatus();
   };
   const auto add_change = [&](store::KeyChange change, const mvccpb::KeyValue& record,
@@ -30,7 +30,7 @@ absl::StatusOr<Summary> Summarize(const SnapshotFile& file) {
     return add(store::EtcdRevisionKey(change), bytes);
   };
   for (const auto& [name, header] : file.database().buckets()) {
-    crc.process_bytes(name.data(), name.size());
+    crc.Add(name);
     QUORATE_RETURN_IF_ERROR(name == etcd::kHistory ? file.ScanHistory(add_change)
                                                    : file.database().Scan(name, add));
   }

@@ -86,5 +86,35 @@ TEST_F(HashTest, IsEtcdsHash) {
   EXPECT_EQ(HistoryHash(*store_, 2).Compute(false).value(), 2587454935);
 }
 
+TEST_F(HashTest, OfCompactedPutsThoseCountThatAreStillLiveOrAllIfNoKeyIs) {
+  // These are the revisions 2 to 9.
+  for (const char* command : {"put { key: 'a' }", "put { key: 'b' }", "put { key: 'c' }",
+                              "put { key: 'a' }", "delete_range { key: 'c' }", "put { key: 'd' }",
+                              "put { key: 'b' }", "delete_range { key: 'a' range_end: 'z' }"}) {
+    ASSERT_OK(Apply(command));
+  }
+  ASSERT_OK(store_->Commit());
+  const auto all = store_->View();
+  const auto hash_of = [&](const std::vector<Revision>& revisions) {
+    engine::Crc32c crc;
+    crc.Add("key");
+    EXPECT_OK(ScanChanges(*all, {}, [&](KeyChange change, const auto&, std::string_view bytes) {
+      if (std::ranges::count(revisions, change.revision) > 0) {
+        crc.Add(EtcdRevisionKey(change).append(bytes));
+      }
+      return true;
+    }));
+    return crc.checksum();
+  };
+  ASSERT_OK(Apply("compact { revision: 7 }"));
+  for (const bool swept : {false, true}) {
+    ASSERT_EQ(store_->history().sweeping(), !swept);
+    EXPECT_EQ(HistoryHash(*store_, 7).Compute(false).value(), hash_of({3, 5, 7}));
+    EXPECT_EQ(HistoryHash(*store_, 8).Compute(false).value(), hash_of({5, 7, 8}));
+    EXPECT_EQ(HistoryHash(*store_, 9).Compute(false).value(), hash_of({3, 5, 7, 8, 9}));
+    while (store_->history().sweeping()) ASSERT_OK(store_->Commit());
+  }
+}
+
 }  // namespace
 }  // namespace quorate::store

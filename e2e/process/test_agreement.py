@@ -1,5 +1,6 @@
 """Members keep the same history and configuration through kills, snapshots and defragmentation."""
 
+import os
 import threading
 from contextlib import contextmanager, suppress
 
@@ -98,6 +99,46 @@ def test_a_kill_during_defragmentation_neither_skips_nor_repeats_a_write(members
             await_defragmentation()
             restart(members[0])
     assert_each_write_applied_once(members, writers)
+
+
+def noise():
+    return os.urandom(100_000).hex()
+
+
+def test_a_member_that_is_far_behind_is_sent_files_and_starts_from_them(members):
+    lagging, *others = members
+    lagging.kill()
+    for number in range(15):
+        Gateway(others[0]).put(f"large/{number}", noise())
+    with Writers(others) as writers:
+        write_until_snapshot_needed(others)
+        lagging.start()
+        lagging.wait_healthy()
+    assert "files=true" in lagging.log()
+    restart(lagging)
+    assert_each_write_applied_once(members, writers)
+    for each in members:
+        wait_for("its pins to go", lambda m=each: not any(m.data_dir.glob("state/incoming/*")))
+
+
+def test_a_leader_that_sends_a_damaged_file_stops_and_the_damage_does_not_spread(members):
+    leader = leader_of(members)
+    lagging, sound = (each for each in members if each is not leader)
+    lagging.kill()
+    for number in range(5):
+        Gateway(leader).put(f"large/{number}", noise())
+    Gateway(leader).post("maintenance/defragment")
+    write_until_snapshot_needed([leader, sound])
+    table = max(leader.data_dir.glob("state/*.sst"), key=lambda path: path.stat().st_size)
+    with table.open("r+b") as file:
+        file.seek(table.stat().st_size // 2)
+        file.write(b"damage")
+
+    lagging.start()
+    wait_for("the leader to find the damage", lambda: "checksum mismatch" in leader.log())
+    assert "cannot use the leader's files" in lagging.log()
+    lagging.wait_healthy()
+    assert_same_history([lagging, sound])
 
 
 def test_a_snapshot_that_arrives_during_defragmentation_is_installed_in_full(members):

@@ -117,6 +117,13 @@ class CachedEngine final : public Engine {
     return std::make_unique<CachedReplacement>(std::move(replacement), cache_);
   }
 
+  absl::StatusOr<std::unique_ptr<Replacement>> ReplaceWithFiles() override {
+    QUORATE_ASSIGN_OR_RETURN(auto replacement, engine_->ReplaceWithFiles());
+    return std::make_unique<CachedReplacement>(std::move(replacement), cache_);
+  }
+  uint32_t FileFormat() const override { return engine_->FileFormat(); }
+  absl::StatusOr<std::unique_ptr<PinnedFiles>> PinFiles() override { return engine_->PinFiles(); }
+
   absl::Status Scan(std::string_view start, Visitor visit) const override {
     return engine_->Scan(start, visit);
   }

@@ -49,6 +49,29 @@ class Replacement {
   virtual absl::Status Install() = 0;
 };
 
+struct FilePiece {
+  std::string name;
+  std::string bytes;
+};
+
+// A consistent set of an engine's files, which stay as they are whatever the engine does. They are
+// read as one stream. Every call blocks, and so does the destructor. Use it from one thread.
+class PinnedFiles {
+ public:
+  virtual ~PinnedFiles() = default;
+  // Reads a record from the files. Call it before Release.
+  virtual absl::Status Get(std::string_view key, std::string& value) const = 0;
+  virtual uint64_t TotalBytes() const = 0;
+  // The next `bytes` of the stream, or all that is left of it.
+  virtual absl::StatusOr<std::vector<FilePiece>> Read(uint64_t bytes) = 0;
+  virtual bool AtEnd() const = 0;
+  // Gives up the files that end before `offset` of the stream. Returns the size of the remaining
+  // files that the engine no longer uses. Until the next call, that counts in TransientBytes.
+  virtual uint64_t Release(uint64_t offset) = 0;
+  // Checks the checksums of the files that were read and not released. Damage is DataLoss.
+  virtual absl::Status Verify() const = 0;
+};
+
 // No key may begin with the byte 0xff.
 class Engine : public Reader {
  public:
@@ -63,6 +86,15 @@ class Engine : public Reader {
   // The content as it is now, whatever is written or installed later.
   virtual std::shared_ptr<const Reader> View() const = 0;
   virtual absl::StatusOr<std::unique_ptr<Replacement>> Replace() = 0;
+  // An engine can open the files of any engine whose format is no higher. Zero if it has no files.
+  virtual uint32_t FileFormat() const { return 0; }
+  // Pins the files, which hold at least the batches before the last Flush. It blocks, and any
+  // thread may call it, though not during an Install.
+  virtual absl::StatusOr<std::unique_ptr<PinnedFiles>> PinFiles() { return NoFiles(); }
+  // Like Replace, but Add takes the name and bytes of each FilePiece of another engine, in order.
+  // Add and Finish fail if the files are damaged or cannot be opened, which does not harm the
+  // engine.
+  virtual absl::StatusOr<std::unique_ptr<Replacement>> ReplaceWithFiles() { return NoFiles(); }
   // Frees the disk space of deleted records. It blocks the calling thread for a long time, but no
   // other. It works in pieces, and stops safely with ResourceExhausted if a piece does not fit.
   virtual absl::Status Reclaim() = 0;
@@ -80,6 +112,9 @@ class Engine : public Reader {
   virtual absl::Status Scrub(absl::FunctionRef<absl::Status(uint64_t)> /*throttle*/) const {
     return absl::OkStatus();
   }
+
+ private:
+  static absl::Status NoFiles() { return absl::UnimplementedError("the engine has no files"); }
 };
 
 }  // namespace quorate::engine

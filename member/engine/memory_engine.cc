@@ -86,6 +86,36 @@ class MemoryReplacement final : public Replacement {
   uint64_t bytes_ = 0;
 };
 
+// Each record stands for a file, which is never split.
+class PinnedRecords final : public PinnedFiles {
+ public:
+  explicit PinnedRecords(MemoryContent content)
+      : content_(std::move(content)), next_(content_.begin()) {}
+
+  absl::Status Get(std::string_view key, std::string& value) const override {
+    return MapReader<Reader>(content_).Get(key, value);
+  }
+  uint64_t TotalBytes() const override { return BytesOf(content_); }
+
+  absl::StatusOr<std::vector<FilePiece>> Read(uint64_t bytes) override {
+    std::vector<FilePiece> pieces;
+    for (uint64_t read = 0; read < bytes && !AtEnd(); ++next_) {
+      pieces.push_back({next_->first, next_->second});
+      read += next_->first.size() + next_->second.size();
+    }
+    return pieces;
+  }
+
+  bool AtEnd() const override { return next_ == content_.end(); }
+  // The copy takes no room on the simulated disk, and nothing can damage it.
+  uint64_t Release(uint64_t /*offset*/) override { return 0; }
+  absl::Status Verify() const override { return absl::OkStatus(); }
+
+ private:
+  const MemoryContent content_;
+  MemoryContent::const_iterator next_;
+};
+
 class MemoryEngine final : public MapReader<Engine> {
  public:
   MemoryEngine(MemoryContent& durable, MemoryDisk* disk)
@@ -114,6 +144,12 @@ class MemoryEngine final : public MapReader<Engine> {
   absl::StatusOr<std::unique_ptr<Replacement>> Replace() override {
     return std::make_unique<MemoryReplacement>(content_, durable_, footprint_);
   }
+
+  uint32_t FileFormat() const override { return 1; }
+  absl::StatusOr<std::unique_ptr<PinnedFiles>> PinFiles() override {
+    return std::make_unique<PinnedRecords>(durable_);
+  }
+  absl::StatusOr<std::unique_ptr<Replacement>> ReplaceWithFiles() override { return Replace(); }
 
   absl::Status Reclaim() override { return Store(Reserve::Need::kDeferrable); }
   void StopReclaiming() override {}

@@ -12,6 +12,7 @@
 #include "member/engine/rocks_database.h"
 #include "member/engine/rocks_replacement.h"
 #include "member/engine/rocks_scrub.h"
+#include "member/engine/rocks_transfer.h"
 #include "member/engine/takeover.h"
 
 namespace quorate::engine {
@@ -162,6 +163,16 @@ class RocksEngine final : public Engine {
   absl::StatusOr<std::unique_ptr<Replacement>> Replace() override {
     databases_->FreeReplaced();
     return BeginReplacement(databases_);
+  }
+
+  uint32_t FileFormat() const override { return RocksFileFormat(); }
+  absl::StatusOr<std::unique_ptr<PinnedFiles>> PinFiles() override {
+    QUORATE_RETURN_IF_ERROR(damage_->Check());
+    return PinRocksFiles(databases_);
+  }
+  absl::StatusOr<std::unique_ptr<Replacement>> ReplaceWithFiles() override {
+    databases_->FreeReplaced();
+    return ReceiveRocksFiles(databases_);
   }
 
   absl::Status Reclaim() override {

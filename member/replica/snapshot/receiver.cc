@@ -22,15 +22,23 @@ absl::StatusOr<bool> StoreChunk(const Chunk& chunk, engine::Replacement& replace
 
 }  // namespace
 
-bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
+bool SnapshotReceiver::Admit(const Chunk& chunk) {
   if (context_.store->frozen() || Term{chunk.term()} < context_.core.term()) return false;
+  return chunk.sequence() > 0 || context_.core.AdmitSnapshot(chunk.position(), chunk.terms());
+}
+
+bool SnapshotReceiver::WantsOfferedFiles(const Chunk& chunk) const {
+  return chunk.offered_file_format() != 0 && context_.options.format >= 2 &&
+         chunk.offered_file_format() <= context_.engine->FileFormat() &&
+         LogIndex{chunk.position().index()} > context_.applied();
+}
+
+bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
   const raft::Position position = raft::Position::Of(chunk.position());
-  if (chunk.sequence() == 0 && !context_.core.AdmitSnapshot(chunk.position(), chunk.terms()))
-    return false;
   if (chunk.sequence() == 0 && position.index > context_.applied()) {
     if (transfer_) Abandon();
-    transfer_ =
-        std::make_shared<Transfer>(Transfer{from, chunk.transfer(), position, chunk.terms()});
+    transfer_ = std::make_shared<Transfer>(
+        Transfer{from, chunk.transfer(), position, chunk.terms(), chunk.files()});
     meter_.emplace(context_.stats.snapshots_from[from], context_.now);
   }
   // The replacement is finished by the last chunk, and can take nothing after that.
@@ -39,7 +47,14 @@ bool SnapshotReceiver::Accept(MemberId from, const Chunk& chunk) {
 }
 
 void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
-  if (context_.now < reject_until_) return Reject(from, chunk.transfer(), /*no_room=*/true);
+  if (context_.now < reject_until_) return Reject(from, chunk.transfer(), Refusal::kNoRoom);
+  if (!Admit(chunk)) return Reject(from, chunk.transfer());
+  if (WantsOfferedFiles(chunk)) {
+    api::PeerMessage message;
+    message.mutable_snapshot_ack()->set_transfer(chunk.transfer());
+    message.mutable_snapshot_ack()->set_wants_files(true);
+    return context_.Send(from, message);
+  }
   if (!Accept(from, chunk)) return Reject(from, chunk.transfer());
   ++transfer_->received;
   transfer_->heard_at = context_.now;
@@ -55,9 +70,10 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
       },
       [this, transfer = transfer_, last](const absl::StatusOr<bool>& intact) {
         const bool no_room = absl::IsResourceExhausted(intact.status());
-        if (!intact.ok() && !no_room) return context_.fail(intact.status());
+        if (!intact.ok() && !no_room && !transfer->files) return context_.fail(intact.status());
         if (transfer != transfer_) return;
         if (no_room) return OnNoRoom(intact.status());
+        if (!intact.ok()) return OnUnusableFiles(intact.status());
         if (*intact) return OnStored(last);
         LogWarning("a snapshot arrived damaged peer={:x}", Raw(transfer->from));
         Reject(transfer->from, transfer->id);
@@ -65,7 +81,7 @@ void SnapshotReceiver::Receive(MemberId from, Chunk chunk) {
       });
 }
 
-// CheckRoom and Store run on the worker queue for snapshots.
+// CheckRoom, BeginReplacement and Store run on the worker queue for snapshots.
 absl::Status SnapshotReceiver::CheckRoom(uint64_t bytes) const {
   Reserve* reserve = context_.environment.reserve;
   if (reserve == nullptr) return absl::OkStatus();
@@ -77,11 +93,22 @@ absl::Status SnapshotReceiver::CheckRoom(uint64_t bytes) const {
                                                   kMakeRoom));
 }
 
+absl::Status SnapshotReceiver::BeginReplacement(Transfer& transfer) const {
+  if (transfer.files) {
+    QUORATE_ASSIGN_OR_RETURN(transfer.replacement, context_.engine->ReplaceWithFiles());
+    return absl::OkStatus();
+  }
+  QUORATE_ASSIGN_OR_RETURN(auto staged,
+                           store::StagedStore::Begin(*context_.engine, context_.options.format));
+  transfer.staged = staged.get();
+  transfer.replacement = std::move(staged);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<bool> SnapshotReceiver::Store(Transfer& transfer, const Chunk& chunk) const {
   if (!transfer.replacement) {
     QUORATE_RETURN_IF_ERROR(CheckRoom(chunk.total_bytes()));
-    QUORATE_ASSIGN_OR_RETURN(transfer.replacement,
-                             store::StagedStore::Begin(*context_.engine, context_.options.format));
+    QUORATE_RETURN_IF_ERROR(BeginReplacement(transfer));
   }
   QUORATE_ASSIGN_OR_RETURN(const bool intact, StoreChunk(chunk, *transfer.replacement));
   if (intact && chunk.last()) QUORATE_RETURN_IF_ERROR(transfer.replacement->Finish());
@@ -93,7 +120,15 @@ void SnapshotReceiver::OnNoRoom(const absl::Status& cause) {
   // Makes the reclaimer free what it can before the next attempt.
   context_.space.tight = true;
   reject_until_ = context_.now + context_.options.snapshot_timeout() / 2;
-  Reject(transfer_->from, transfer_->id, /*no_room=*/true);
+  Reject(transfer_->from, transfer_->id, Refusal::kNoRoom);
+  Abandon();
+}
+
+// If this member's own disk is at fault, the records that come next will show that.
+void SnapshotReceiver::OnUnusableFiles(const absl::Status& cause) {
+  LogWarning("cannot use the leader's files, and asks for its records peer={:x} cause={}",
+             Raw(transfer_->from), Message(cause));
+  Reject(transfer_->from, transfer_->id, Refusal::kUnusableFiles);
   Abandon();
 }
 
@@ -123,9 +158,10 @@ void SnapshotReceiver::Install() {
   context_.store->Freeze();
   context_.OffloadDropIfHalted(
       WorkerQueue::kSnapshots,
-      [transfer = transfer_]() -> NewStore {
+      [this, transfer = transfer_]() -> NewStore {
         QUORATE_RETURN_IF_ERROR(transfer->replacement->Install());
-        return transfer->replacement->TakeStore();
+        if (transfer->files) return store::Store::Open(*context_.engine, context_.options.format);
+        return transfer->staged->TakeStore();
       },
       [this](NewStore store) {
         if (!store.ok()) return context_.fail(store.status());
@@ -136,13 +172,18 @@ void SnapshotReceiver::Install() {
         QUORATE_CHECK(transfer_->position.index > context_.applied(),
                       "a snapshot moves the state back: index={} applied={}",
                       Raw(transfer_->position.index), Raw(context_.applied()));
-        context_.store = *std::move(store);
+        // Freeing a large index would block the event loop.
+        context_.environment.executor.Offload(
+            WorkerQueue::kSnapshots,
+            [old = std::exchange(context_.store, *std::move(store))]() mutable { old.reset(); },
+            [] {});
         context_.core.Restore(transfer_->position, context_.store->configuration(),
                               transfer_->terms);
         QUORATE_CHECK(context_.applied() <= context_.core.log().committed(),
                       "a snapshot is not committed in the log: index={} committed={}",
                       Raw(context_.applied()), Raw(context_.core.log().committed()));
-        LogInfo("installed a snapshot index={}", Raw(context_.applied()));
+        LogInfo("installed a snapshot index={} files={}", Raw(context_.applied()),
+                transfer_->files);
         ++transfer_->stored;
         Acknowledge();
         transfer_.reset();
@@ -164,11 +205,12 @@ void SnapshotReceiver::Acknowledge() const {
   context_.Send(transfer_->from, message);
 }
 
-void SnapshotReceiver::Reject(MemberId from, uint64_t id, bool no_room) const {
+void SnapshotReceiver::Reject(MemberId from, uint64_t id, Refusal refusal) const {
   api::PeerMessage message;
   message.mutable_snapshot_ack()->set_transfer(id);
   message.mutable_snapshot_ack()->set_failed(true);
-  message.mutable_snapshot_ack()->set_no_room(no_room);
+  message.mutable_snapshot_ack()->set_no_room(refusal == Refusal::kNoRoom);
+  message.mutable_snapshot_ack()->set_unusable_files(refusal == Refusal::kUnusableFiles);
   context_.Send(from, message);
 }
 

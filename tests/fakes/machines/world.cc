@@ -69,10 +69,13 @@ void World::Deliver(Machine& from, MemberId to, const api::PeerMessage& message)
   }
   const Instant arrival = now_ + Delay(microseconds(500), conditions.slow_network);
   if (std::exchange(last_arrivals_[{from.id(), to}], arrival) > arrival) ++traffic_.reordered;
-  Schedule(
-      *receiver, arrival,
-      [receiver, id = from.id(), incarnation = from.host().incarnation(),
-       copy = message]() mutable { receiver->host().Receive(id, incarnation, std::move(copy)); });
+  api::PeerMessage copy = message;
+  if (on_send) on_send(copy);
+  Schedule(*receiver, arrival,
+           [receiver, id = from.id(), incarnation = from.host().incarnation(),
+            copy = std::move(copy)]() mutable {
+             receiver->host().Receive(id, incarnation, std::move(copy));
+           });
 }
 
 bool World::RunUntil(const std::function<bool()>& done, Duration limit) {

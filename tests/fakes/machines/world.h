@@ -77,6 +77,8 @@ class World {
   Conditions conditions;
   // Called after each event on a machine.
   std::function<void(Machine&)> observer;
+  // Called with each message that will arrive, and may alter it.
+  std::function<void(api::PeerMessage&)> on_send;
   // Called while the machine still has its host.
   std::function<void(Machine&)> before_turn_off;
 

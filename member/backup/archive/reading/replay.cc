@@ -5,15 +5,14 @@
 #include "member/backup/archive/catalog.h"
 #include "member/backup/archive/changes.h"
 #include "member/backup/archive/reading/metered_bucket.h"
+#include "member/backup/archive/reading/restored_content.h"
 #include "member/store/records.h"
-#include "member/store/tables.h"
 
 namespace quorate::archive {
 namespace {
 
 absl::StatusOr<RestoredData> LoadSnapshot(const Archive& archive, const ObjectInfo& object,
-                                          engine::Engine& engine) {
-  QUORATE_ASSIGN_OR_RETURN(const auto replacement, engine.Replace());
+                                          RestoredContent& content) {
   api::ArchiveHeader header;
   // One frame is written while the next is downloaded and decoded, which takes about as long.
   api::Records read;
@@ -24,23 +23,21 @@ absl::StatusOr<RestoredData> LoadSnapshot(const Archive& archive, const ObjectIn
     QUORATE_RETURN_IF_ERROR(ParseFrame(archive, object, frame, read));
     QUORATE_RETURN_IF_ERROR(await());
     written.Swap(&read);
-    writing =
-        std::async(std::launch::async, [&] { return store::AddRecords(written, *replacement); });
+    writing = std::async(std::launch::async, [&] { return store::AddRecords(written, content); });
     return absl::OkStatus();
   }));
   QUORATE_RETURN_IF_ERROR(await());
-  QUORATE_RETURN_IF_ERROR(replacement->Install());
   return RestoredData{header.point(), header.compact_revision()};
 }
 
 // Applies changes to a snapshot that has been loaded.
 class Replayer {
  public:
-  Replayer(const Archive& archive, const RestorePlan& plan, engine::Engine& engine,
+  Replayer(const Archive& archive, const RestorePlan& plan, RestoredContent& content,
            MeteredBucket& meter, RestoredData& data)
       : archive_(archive),
         plan_(plan),
-        engine_(engine),
+        content_(content),
         meter_(meter),
         data_(data),
         reached_(data.point) {}
@@ -82,24 +79,23 @@ class Replayer {
     return meter_.Count(object.size);
   }
 
-  absl::Status Write(api::Effects& frame) {
-    engine::Batch batch;
-    for (api::Effects::Effect& effect : *frame.mutable_effects()) {
+  absl::Status Write(const api::Effects& frame) {
+    for (const api::Effects::Effect& effect : frame.effects()) {
       passed_ = passed_ || plan_.target.IsPassedBy(effect.point());
       if (passed_) break;
-      for (api::Effects::Record& record : *effect.mutable_records()) {
-        batch.push_back({std::move(*record.mutable_key()), std::nullopt});
-        if (record.has_value()) batch.back().value = std::move(*record.mutable_value());
+      for (const api::Effects::Record& record : effect.records()) {
+        QUORATE_RETURN_IF_ERROR(record.has_value() ? content_.Add(record.key(), record.value())
+                                                   : content_.Erase(record.key()));
       }
       if (effect.has_compact_revision()) data_.compact_revision = effect.compact_revision();
       data_.point = effect.point();
     }
-    return engine_.Write(batch);
+    return absl::OkStatus();
   }
 
   const Archive& archive_;
   const RestorePlan& plan_;
-  engine::Engine& engine_;
+  RestoredContent& content_;
   MeteredBucket& meter_;
   RestoredData& data_;
   // How far the objects have been read, which may be past the target.
@@ -116,11 +112,13 @@ absl::StatusOr<RestoredData> Replay(const Archive& archive, const RestorePlan& p
   const ReplayPath& path = plan.path;
   const auto metered = std::make_shared<MeteredBucket>(*archive.bucket, progress,
                                                        path.snapshot.size + SizeOf(path.changes));
+  QUORATE_ASSIGN_OR_RETURN(auto replacement, engine.Replace());
+  auto content = std::make_unique<RestoredContent>(std::move(replacement));
   QUORATE_ASSIGN_OR_RETURN(RestoredData data,
-                           LoadSnapshot({metered, archive.secret}, path.snapshot, engine));
-  Replayer replayer(archive, plan, engine, *metered, data);
+                           LoadSnapshot({metered, archive.secret}, path.snapshot, *content));
+  Replayer replayer(archive, plan, *content, *metered, data);
   const absl::Status replayed = replayer.Run();
-  // Both histories contain the target revision, but the engine now holds a little more from one of
+  // Both histories contain the target revision, but the content now holds a little more from one of
   // them. Replay again, and stop where they diverge.
   if (const std::optional<Point>& diverged_at = replayer.diverged_at();
       diverged_at && plan.target.revision && *plan.target.revision <= diverged_at->revision() &&
@@ -131,10 +129,12 @@ absl::StatusOr<RestoredData> Replay(const Archive& archive, const RestorePlan& p
       return object.after >= diverged_at->index();
     };
     if (std::erase_if(shared.path.changes, is_later) > 0) {
+      content.reset();
       return Replay(archive, shared, engine, progress);
     }
   }
   QUORATE_RETURN_IF_ERROR(replayed);
+  QUORATE_RETURN_IF_ERROR(content->Install());
   data.family = plan.timeline.family;
   data.ancestors = BranchAt(plan.history, plan.timeline.name, data.point);
   return data;

@@ -411,9 +411,9 @@ std::span<const Flag> AllFlags() {
        IntoBackup(Schedule::Parse, &archive::Settings::schedule)},
       {"backup-retention", "DURATION", "168h", "How far back every point can be restored.",
        IntoBackup(BackupRetention, &archive::Settings::retention)},
-      {"backup-backlog-bytes", "BYTES", "268435456",
-       "The maximum backlog while the bucket is down. Beyond it, the archive gets a gap.",
-       IntoBackup(Number<uint64_t>(1, int64_t{1} << 40), &archive::Settings::backlog_bytes)},
+      {"backup-backlog-bytes", "BYTES", "0",
+       "The maximum backlog while the bucket is down. 0 is 1/8 of the quota, and 256 MiB or more.",
+       IntoBackup(Number<uint64_t>(0, int64_t{1} << 40), &archive::Settings::backlog_bytes)},
 
       {"metrics", "LEVEL", "basic", "basic, or extensive to time each call.",
        SetMetricsLevel},

@@ -103,7 +103,7 @@ absl::StatusOr<MergeResult> MergeNext(const Archive& archive, const std::string&
   merged.point = run.back().point;
   merged.merged = true;
   merged.confirmed = run.front().confirmed && run.back().confirmed;
-  QUORATE_RETURN_IF_ERROR(builder.Store(archive, ChangesObject(timeline, merged), start));
+  QUORATE_RETURN_IF_ERROR(builder.Store(archive, ChangesObject(timeline, merged), start).status());
   BatchDeleter deleter(bucket);
   for (ObjectInfo& object : run) deleter.Add(std::move(object.key));
   if (deleter.Finish().ok()) QUORATE_RETURN_IF_ERROR(DropOldReceipts(bucket, timeline, deleter));

@@ -66,6 +66,9 @@ absl::Status Expire(bucket::Bucket& bucket, const api::ArchiveMark& mark, uint64
   };
   const auto visit = [&](ObjectInfo changes) {
     if (changes.merged) pass.merged_through = std::max(pass.merged_through, changes.index());
+    if (!snapshots.empty() && changes.index() > snapshots.back().index()) {
+      pass.bytes_since_snapshot += changes.size;
+    }
     return needed == nullptr || changes.index() > needed->index() || drop(std::move(changes));
   };
   QUORATE_RETURN_IF_ERROR(ScanChanges(bucket, timeline, 0, visit, drop));

@@ -15,6 +15,8 @@ struct RetentionPass {
   std::vector<admin::v1::Window> windows;
   // The changes up to this index are merged, or too old to be worth merging.
   uint64_t merged_through = 0;
+  // The size of the changes that follow the newest snapshot.
+  uint64_t bytes_since_snapshot = 0;
   // Not OK if expired or replaced objects could not be deleted.
   absl::Status deletion;
   // As in admin.v1.BackupStatus.

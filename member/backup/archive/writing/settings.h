@@ -16,8 +16,12 @@ struct Settings {
   Schedule schedule;
   // How far back every point can be restored.
   Duration retention = std::chrono::hours(168);
-  // A larger backlog is dropped and replaced by a new snapshot, which leaves a gap.
-  uint64_t backlog_bytes = 256 << 20;
+  // While uploads fail, a larger backlog is dropped and replaced by a new snapshot, which leaves a
+  // gap. Zero derives it from the quota.
+  uint64_t backlog_bytes = 0;
+  // A snapshot is due early once the changes since the last one are larger than both that snapshot
+  // and this.
+  uint64_t min_bytes_between_snapshots = 1 << 30;
 };
 
 }  // namespace quorate::archive

@@ -21,10 +21,17 @@ constexpr Duration kLongestPassInterval = 1h;
 // One large entry can take the backlog past its limit. A healthy bucket has this long to store it.
 constexpr Duration kGracePastLimit = 10s;
 constexpr size_t kRememberedRequests = 64;
+constexpr int64_t kMinDefaultBacklogBytes = 256 << 20;
 
 absl::Status Corrupt() {
   return absl::FailedPreconditionError(
       "no snapshot is taken or deleted while the CORRUPT alarm is raised");
+}
+
+// Objects are uploaded one at a time, so their size limits the rate. A member with much data has
+// the memory for larger ones.
+size_t ChangesBytesFor(const store::Store& store) {
+  return std::clamp<uint64_t>(store.bytes() / 128, kChangesBytes, 4 * kChangesBytes);
 }
 
 // Whether the database is nearly full, and a large part of it is kept only for the backlog. A
@@ -82,10 +89,21 @@ bool TimelineUploader::IsCorrupt() const {
   return replica_.store().alarms().Has(etcdserverpb::CORRUPT);
 }
 
+uint64_t TimelineUploader::BacklogLimit() const {
+  const uint64_t configured = settings_.backlog_bytes != 0
+                                  ? settings_.backlog_bytes
+                                  : std::max(replica_.QuotaBytes() / 8, kMinDefaultBacklogBytes);
+  if (failing() || (shipped() == nullptr && !pending_first_)) return configured;
+  // The archive is catching up, and dropping the backlog would make it start again with a snapshot.
+  // That is no quicker until the backlog is as large as the rest of the data.
+  return std::max(configured, replica_.store().bytes() / 2);
+}
+
 std::optional<api::MarkArchive::Release> TimelineUploader::Releasable() {
+  const uint64_t limit = BacklogLimit();
   const uint64_t bytes = replica_.store().backlog().bytes();
   const bool threatens_quota = BacklogThreatensQuota(replica_);
-  const bool over_limit = threatens_quota || bytes > settings_.backlog_bytes;
+  const bool over_limit = threatens_quota || bytes > limit;
   if (!over_limit) over_limit_since_.reset();
   if (over_limit && !over_limit_since_) over_limit_since_ = now();
   api::MarkArchive::Release release;
@@ -100,7 +118,7 @@ std::optional<api::MarkArchive::Release> TimelineUploader::Releasable() {
     return release;
   }
   // Dropping the changes that follow the snapshot would only make another snapshot necessary.
-  if (pending_first_ && !threatens_quota && bytes <= 2 * settings_.backlog_bytes) {
+  if (pending_first_ && !threatens_quota && bytes <= 2 * limit) {
     return std::nullopt;
   }
   if (shipping_.outcome.ok() && now() < *over_limit_since_ + kGracePastLimit) return std::nullopt;
@@ -220,13 +238,13 @@ void TimelineUploader::StartChanges() {
   Run(
       shipping_, WorkerQueue::kShipping,
       [archive = archive_, frozen = Freeze(), cursor = *cursor_,
-       from = std::min(list_from_, cursor_->index()),
-       through = checked_through_]() -> absl::StatusOr<std::optional<ObjectInfo>> {
+       from = std::min(list_from_, cursor_->index()), through = checked_through_,
+       bytes = ChangesBytesFor(replica_.store())]() -> absl::StatusOr<std::optional<ObjectInfo>> {
         QUORATE_ASSIGN_OR_RETURN(
             const bool unchanged,
             QuickCheckTimeline(*archive.bucket, frozen.mark, from, through, cursor));
         if (!unchanged) return std::nullopt;
-        return UploadChanges(archive, frozen, cursor.point);
+        return UploadChanges(archive, frozen, cursor.point, bytes);
       },
       [this, after = cursor_->key, head = mark().head().index()](auto uploaded) {
         // After a failure, the object may still have been stored.
@@ -234,6 +252,7 @@ void TimelineUploader::StartChanges() {
         if (uploaded.ok() && !*uploaded) shipping_.next = now();
         if (!checked_ || !cursor_ || cursor_->key != after) return;
         cursor_ = *std::move(uploaded);
+        bytes_since_snapshot_ += cursor_->size;
         if (unmerged_) ++*unmerged_;
         if (!windows_.empty()) *windows_.back().mutable_last() = cursor_->point;
         if (cursor_->index() < head) shipping_.next = now();
@@ -244,6 +263,11 @@ bool TimelineUploader::IsSnapshotDue() const {
   if (broken_since_ || shipped() == nullptr || !last_snapshot_) return true;
   // A fast clock may have dated the last snapshot in the future. Do not wait for that time.
   if (last_snapshot_->taken_ms > wall_ms() + kLongestStepMs) return true;
+  // A restore needs the time and the disk space for every change since its snapshot.
+  if (bytes_since_snapshot_ >
+      std::max(last_snapshot_->size, settings_.min_bytes_between_snapshots)) {
+    return true;
+  }
   const WallTime last{std::chrono::milliseconds(last_snapshot_->taken_ms)};
   return settings_.schedule.Next(last) <= replica_.environment().clock.Wall() ||
          std::ranges::any_of(requests_, [](const Request& request) { return !request.result; });
@@ -259,13 +283,16 @@ void TimelineUploader::StartSnapshot() {
       [archive = archive_, frozen = Freeze(), object] {
         return UploadSnapshot(archive, frozen, object);
       },
-      [this, object](const absl::StatusOr<admin::v1::Snapshot>& snapshot) {
+      [this, object,
+       covered = bytes_since_snapshot_](const absl::StatusOr<admin::v1::Snapshot>& snapshot) {
         pending_first_.reset();
         CompleteRequests(snapshot, /*only_begun=*/true);
         if (!snapshot.ok()) return;
         LogInfo("snapshot archived revision={} bytes={} location={}", object.point.revision(),
                 snapshot->size(), snapshot->location());
         last_snapshot_ = object;
+        last_snapshot_->size = snapshot->size();
+        bytes_since_snapshot_ -= covered;
         next_pass_ = now();
         broken_since_.reset();
         if (!object.first) return;
@@ -297,6 +324,7 @@ void TimelineUploader::OnRetentionPass(RetentionPass pass, uint64_t shipped_befo
     LogWarning("the archive has a fork detail={}", pass.fork);
   }
   if (!last_pass_) merged_through_ = pass.merged_through;
+  bytes_since_snapshot_ = pass.bytes_since_snapshot;
   windows_ = std::move(pass.windows);
   last_pass_ = std::move(pass);
   if (windows_.empty() || windows_.back().last().index() < shipped_before) {

@@ -67,6 +67,7 @@ class TimelineUploader : public std::enable_shared_from_this<TimelineUploader> {
   // the backlog.
   const Point* shipped() const;
   bool IsCorrupt() const;
+  uint64_t BacklogLimit() const;
   FrozenStore Freeze() const;
   Instant now() const;
   uint64_t wall_ms() const;
@@ -114,6 +115,8 @@ class TimelineUploader : public std::enable_shared_from_this<TimelineUploader> {
   std::optional<Point> pending_first_;
   std::optional<Instant> over_limit_since_;
   std::optional<ObjectInfo> last_snapshot_;
+  // The size of the objects of changes that follow it.
+  uint64_t bytes_since_snapshot_ = 0;
   std::vector<admin::v1::Window> windows_;
   std::optional<RetentionPass> last_pass_;
   absl::Status deletion_;

@@ -86,12 +86,13 @@ void ChangesBuilder::Add(api::Effects& run) {
   run.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&frame[frame.size() - bytes]));
 }
 
-absl::Status ChangesBuilder::Store(const Archive& archive, const ObjectInfo& object,
-                                   const Point& after) const {
+absl::StatusOr<uint64_t> ChangesBuilder::Store(const Archive& archive, const ObjectInfo& object,
+                                               const Point& after) const {
   bucket::FrameWriter out(*archive.bucket, object.key, archive.secret);
   QUORATE_RETURN_IF_ERROR(AddHeader(out, object, object.writer, after, 0));
   for (const std::string& frame : frames_) QUORATE_RETURN_IF_ERROR(out.Add(frame));
-  return out.Finish().status();
+  QUORATE_ASSIGN_OR_RETURN(const bucket::StoredObject stored, out.Finish());
+  return stored.size;
 }
 
 absl::Status WriteHead(bucket::Bucket& bucket, const api::ArchiveMark& mark) {
@@ -129,7 +130,7 @@ absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive,
 }
 
 absl::StatusOr<ObjectInfo> UploadChanges(const Archive& archive, const FrozenStore& frozen,
-                                         const Point& after) {
+                                         const Point& after, size_t max_bytes) {
   ChangesBuilder builder;
   ObjectInfo object{.point = after, .writer = WriterOf(frozen.mark), .after = after.index()};
   bool has_data = false;
@@ -144,13 +145,13 @@ absl::StatusOr<ObjectInfo> UploadChanges(const Archive& archive, const FrozenSto
     object.point = run.effects().rbegin()->point();
     has_data = has_data || std::ranges::any_of(run.effects(), ChangesData);
     builder.Add(run);
-    return steady && builder.bytes() < kChangesBytes;
+    return steady && builder.bytes() < max_bytes;
   }));
   QUORATE_RETURN_IF_ERROR(added);
   if (builder.bytes() == 0) return absl::DataLossError("the backlog ends before its mark");
 
   object = ChangesObject(frozen.mark.timeline(), object);
-  QUORATE_RETURN_IF_ERROR(builder.Store(archive, object, after));
+  QUORATE_ASSIGN_OR_RETURN(object.size, builder.Store(archive, object, after));
   // An object with only heartbeats needs no receipt, because its loss loses no data.
   if (has_data) QUORATE_RETURN_IF_ERROR(WriteReceipt(*archive.bucket, frozen.mark, object));
   return object;

@@ -10,6 +10,10 @@
 
 namespace quorate::archive {
 
+// The usual size of the frames in one object of changes. A restore holds several such objects in
+// memory.
+inline constexpr size_t kChangesBytes = 8 << 20;
+
 // A consistent view of a store, which a worker thread can read.
 struct FrozenStore {
   std::shared_ptr<const engine::Reader> view;
@@ -30,21 +34,19 @@ absl::StatusOr<admin::v1::Snapshot> UploadSnapshot(const Archive& archive,
                                                    const FrozenStore& frozen,
                                                    const ObjectInfo& object);
 
-// Uploads the effects that follow `after`, or as many as fit in one object. There must be at least
+// Uploads the effects that follow `after`, or about `max_bytes` of them. There must be at least
 // one.
 absl::StatusOr<ObjectInfo> UploadChanges(const Archive& archive, const FrozenStore& frozen,
-                                         const Point& after);
-
-// The size of the frames in one object of changes. A restore holds several such objects in memory.
-inline constexpr size_t kChangesBytes = 8 << 20;
+                                         const Point& after, size_t max_bytes = kChangesBytes);
 
 // Collects the frames of an object of changes.
 class ChangesBuilder {
  public:
   void Add(api::Effects& run);
   size_t bytes() const { return bytes_; }
-  // Uploads the frames as `object`. Their effects follow the point `after`.
-  absl::Status Store(const Archive& archive, const ObjectInfo& object, const Point& after) const;
+  // Uploads the frames as `object`. Their effects follow the point `after`. Returns the size.
+  absl::StatusOr<uint64_t> Store(const Archive& archive, const ObjectInfo& object,
+                                 const Point& after) const;
 
  private:
   std::vector<std::string> frames_;

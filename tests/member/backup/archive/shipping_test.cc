@@ -209,6 +209,46 @@ TEST_F(ShippingTest, OneEntryThatIsLargerThanTheCapLeavesNoGap) {
   EXPECT_THAT(listing().snapshots, SizeIs(1));
 }
 
+TEST_F(ShippingTest, WritesPastTheCapDuringTheFirstSnapshotOfALargeStoreLeaveNoGap) {
+  settings->backlog_bytes = 2000;
+  Boot(1);
+  Put("large", std::string(200'000, 'v'));
+  ASSERT_TRUE(CatchesUp());
+  secret = kSecret;
+  Restart();
+  leader()->Stall(WorkerQueue::kArchiving, 40s);
+  world.RunFor(5s);
+  const int64_t early = Put("b");
+  for (int i = 0; i < 60; ++i) {
+    Put("b", std::string(500, 'v'));
+    world.RunFor(900ms);
+  }
+  ASSERT_TRUE(CatchesUp());
+  EXPECT_THAT(listing().snapshots, SizeIs(2));
+  EXPECT_EQ(Restore({.revision = early}).value().keys, KeysAt(early));
+}
+
+TEST_F(ShippingTest, ASnapshotIsTakenEarlyOnceTheChangesOutgrowTheLastOne) {
+  settings->min_bytes_between_snapshots = 5000;
+  Boot(1);
+  const auto put_noise = [&] {
+    std::string value;
+    while (value.size() < 4000) value += fmt::format("{:x}", world.rng().Next());
+    Put("a", value);
+    ASSERT_TRUE(CatchesUp());
+    world.RunFor(1s);
+  };
+  ShipEach({"a"});
+  put_noise();
+  EXPECT_THAT(listing().snapshots, SizeIs(1));
+  // The next leader counts the changes of this one too.
+  Restart();
+  put_noise();
+  put_noise();
+  EXPECT_THAT(listing().snapshots, SizeIs(2));
+  ExpectRestorable();
+}
+
 TEST_F(ShippingTest, ASlowFirstSnapshotUnderSteadyWritesIsTakenOnce) {
   settings->backlog_bytes = 20'000;
   Boot(1);

@@ -21,6 +21,8 @@ namespace {
 
 constexpr std::chrono::seconds kTimeToFindRoom(30);
 constexpr int kMaxFailuresIfOptional = 3;
+// Well below the rate at which a learner receives the data of a busy cluster.
+constexpr uint64_t kSlowestJoinBytesPerSecond = 16 << 20;
 
 // A member that was asked to join keeps running until it is verified to be out: a promotion that is
 // still in flight would make the cluster depend on it.
@@ -57,8 +59,11 @@ bool IsLearnerAdvancing(const Busy& cluster) {
   const ConfigMember* learner = FindLearner(cluster.configuration());
   if (learner == nullptr || RiskOfOperation(cluster, /*with_new_members=*/true)) return false;
   const Progress progress = ProgressOf(cluster, learner->id);
-  return (progress.caught_up && Confirms(cluster, learner->id)) ||
-         (progress.active && !IsOperationStuck(cluster));
+  // A learner shows no progress until it has its whole snapshot.
+  const std::chrono::seconds time_to_copy(cluster.leader().used_bytes / kSlowestJoinBytesPerSecond);
+  const bool in_time = cluster.now() - cluster.operation().progressed_at <=
+                       cluster.spec().unreachable_for + time_to_copy;
+  return (progress.caught_up && Confirms(cluster, learner->id)) || (progress.active && in_time);
 }
 
 // A replacement that the cluster can do without is given up if it keeps failing or stalls.

@@ -155,6 +155,17 @@ TEST_F(MemberRequests, AReplacementThatCannotStartFailsAndRemovesNothing) {
   EXPECT_THAT(LastRequest().message, HasSubstr("cannot be scheduled"));
 }
 
+TEST_F(MemberRequests, AReplacementIsGivenTimeForTheSizeOfTheData) {
+  world_.group.used_bytes = uint64_t{16 << 20} * 2 * kUnreachableFor;
+  Ask(RequestType::kReplaceMember, "demo-2");
+  ASSERT_TRUE(world_.RunUntil("add learner demo-4"));
+  world_.group.frozen = {"demo-4"};
+  world_.Run(2 * kUnreachableFor);
+  EXPECT_EQ(world_.state().operation.value().cancel_reason, "");
+  world_.Run(2 * kUnreachableFor);
+  EXPECT_EQ(LastRequest().outcome, Outcome::kFailed);
+}
+
 TEST_F(MemberRequests, LeadershipMovesOnlyToAHealthyVoter) {
   Ask(RequestType::kMoveLeader, "demo-2");
   world_.Run(2);

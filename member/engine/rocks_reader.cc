@@ -54,12 +54,13 @@ class UnmovedFiles final : public rocksdb::FileSystemWrapper {
 
 class ReadOnlyDatabase final : public Reader {
  public:
-  absl::Status Open(const std::string& directory) {
+  absl::Status Open(const std::string& directory, int max_open_files) {
     if (env_->FileExists(JoinPath(directory, "CURRENT")).IsNotFound()) {
       return absl::DataLossError(fmt::format("the state database is missing from {}", directory));
     }
     rocksdb::Options options;
     options.env = env_.get();
+    options.max_open_files = max_open_files;
     options.max_file_opening_threads = 1;
     rocksdb::DB* opened = nullptr;
     QUORATE_RETURN_IF_ERROR(FromRocks(rocksdb::DB::OpenForReadOnly(options, directory, &opened)));
@@ -88,9 +89,10 @@ class ReadOnlyDatabase final : public Reader {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Reader>> ReadRocksDatabase(const std::string& directory) {
+absl::StatusOr<std::shared_ptr<const Reader>> ReadRocksDatabase(const std::string& directory,
+                                                                int max_open_files) {
   auto database = std::make_shared<ReadOnlyDatabase>();
-  QUORATE_RETURN_IF_ERROR(database->Open(directory));
+  QUORATE_RETURN_IF_ERROR(database->Open(directory, max_open_files));
   return database;
 }
 

@@ -71,7 +71,8 @@ class LinkedFiles final : public PinnedFiles {
   }
 
   absl::Status Get(std::string_view key, std::string& value) const override {
-    QUORATE_ASSIGN_OR_RETURN(const auto database, ReadRocksDatabase(folder_));
+    QUORATE_ASSIGN_OR_RETURN(const auto database,
+                             ReadRocksDatabase(folder_, /*max_open_files=*/20));
     return database->Get(key, value);
   }
 

@@ -24,7 +24,7 @@ constexpr uint64_t kTolerablePinnedBytes = 1 << 20;
 void SnapshotSender::Tick() {
   const auto entries = static_cast<int64_t>(context_.applied() - applied_);
   applied_ = context_.applied();
-  busy_ = entries * kOneSecond >= kBusyEntriesPerSecond * context_.options.tick_interval();
+  busy_ = entries > kBusyEntriesPerSecond * context_.options.tick_interval() / kOneSecond;
 
   const raft::Leadership* leadership = context_.core.leadership();
   // Never copy a state that is known to be corrupted: the copies could outvote the correct state.

@@ -120,7 +120,7 @@ TEST_F(FileTransfer, AMissingOrShortTableIsRefused) {
   pieces.pop_back();
   EXPECT_FALSE(Receive(pieces).ok());
   std::erase_if(pieces, [&](const FilePiece& piece) { return piece.name == last; });
-  EXPECT_THAT(Receive(pieces), Fails(absl::StatusCode::kDataLoss, last));
+  EXPECT_THAT(Receive(pieces), Fails(absl::StatusCode::kDataLoss, "No such file"));
   EXPECT_THAT(Receive({}), Fails(absl::StatusCode::kDataLoss, "no files"));
   EXPECT_OK(files->Verify());
   ExpectReceiverUnharmed();

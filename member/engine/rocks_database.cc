@@ -85,6 +85,8 @@ rocksdb::Options MakeOptions(const RocksSpace& space) {
   // Keys with the same first byte mostly arrive in order, so each is placed next to the last.
   options.allow_concurrent_memtable_write = false;
   options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
+  // A start reads all of the manifest, and a snapshot of files has it too.
+  options.max_manifest_file_size = 8 << 20;
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   options.max_file_opening_threads = 1;

@@ -23,6 +23,11 @@ InspectResponse::State ToWire(Host::State state) {
   return kStates[static_cast<int>(state)];
 }
 
+struct Restored {
+  admin::v1::Origin origin;
+  replica::StoredState state;
+};
+
 absl::StatusOr<admin::v1::Origin> FillWithCopy(const replica::DataDir& directory,
                                                const api::LogWrite& first,
                                                const Host::Copier& copy) {
@@ -84,19 +89,19 @@ absl::Status Host::OpenDirectory() {
   if (identity.diverged()) {
     SetState(State::kDiverged, identity.dismissal());
   } else if (identity.fenced()) {
-    QUORATE_RETURN_IF_ERROR(OpenReplica());
+    QUORATE_RETURN_IF_ERROR(OpenReplica(std::nullopt));
     replica_->Halt();
     SetState(State::kFenced, identity.dismissal());
   } else if (!identity.dismissal().empty()) {
     SetState(State::kRemoved, identity.dismissal());
   } else if (!data_dir_->blank()) {
-    QUORATE_RETURN_IF_ERROR(StartReplica());
+    QUORATE_RETURN_IF_ERROR(StartReplica(std::nullopt));
   }
   // The replica has taken no step yet.
   return options_.retired ? Fence(cluster_id(), "it was started with --retired") : absl::OkStatus();
 }
 
-absl::Status Host::OpenReplica() {
+absl::Status Host::OpenReplica(std::optional<replica::StoredState> state) {
   QUORATE_CHECK(replica_ == nullptr, "two replicas would write to one data directory: dir={}",
                 options_.data_dir);
   replica::Replica::Events events{
@@ -104,13 +109,13 @@ absl::Status Host::OpenReplica() {
       .health_changed = [this] { Notify(); },
       .rejected = [this](const replica::Rejection& rejection) { OnRejected(rejection); },
       .failed = [this](const absl::Status& cause) { OnFailure(cause); }};
-  QUORATE_ASSIGN_OR_RETURN(
-      replica_, replica::Replica::Open(options_, environment_, *data_dir_, std::move(events)));
+  QUORATE_ASSIGN_OR_RETURN(replica_, replica::Replica::Open(options_, environment_, *data_dir_,
+                                                            std::move(events), std::move(state)));
   return absl::OkStatus();
 }
 
-absl::Status Host::StartReplica() {
-  QUORATE_RETURN_IF_ERROR(OpenReplica());
+absl::Status Host::StartReplica(std::optional<replica::StoredState> state) {
+  QUORATE_RETURN_IF_ERROR(OpenReplica(std::move(state)));
   LogInfo("starting cluster={:x} member={:x} applied={}", Raw(cluster_id()), Raw(member_id()),
           replica_->store().applied().index());
   SetState(State::kStarting);
@@ -263,15 +268,15 @@ absl::StatusOr<bool> Host::CheckCanInitialize(ClusterId cluster, MemberId self,
 
 absl::Status Host::PrepareAndStart(ClusterId cluster, MemberId self, const api::LogWrite& first) {
   absl::Status status = data_dir_->Prepare(first);
-  if (status.ok()) return CommitAndStart(cluster, self, nullptr);
+  if (status.ok()) return CommitAndStart(cluster, self, nullptr, std::nullopt);
   OnFailure(status);
   return status;
 }
 
-absl::Status Host::CommitAndStart(ClusterId cluster, MemberId self,
-                                  const admin::v1::Origin* origin) {
+absl::Status Host::CommitAndStart(ClusterId cluster, MemberId self, const admin::v1::Origin* origin,
+                                  std::optional<replica::StoredState> state) {
   absl::Status status = data_dir_->CommitIdentity(cluster, self, origin);
-  if (status.ok()) status = StartReplica();
+  if (status.ok()) status = StartReplica(std::move(state));
   if (!status.ok()) OnFailure(status);
   return status;
 }
@@ -325,15 +330,20 @@ absl::StatusOr<bool> Host::RestoreSeed(const admin::v1::FoundRequest& request, C
   restoring_ = {cluster, self};
   Offload(
       environment_.executor, WorkerQueue::kArchiving,
-      [&directory = *data_dir_, first = std::move(first), copy = std::move(copy)] {
-        return FillWithCopy(directory, first, copy);
+      [this, first = std::move(first), copy = std::move(copy)]() -> absl::StatusOr<Restored> {
+        QUORATE_ASSIGN_OR_RETURN(auto origin, FillWithCopy(*data_dir_, first, copy));
+        // This reads all the data, for which the loop and its liveness probe cannot wait.
+        QUORATE_ASSIGN_OR_RETURN(auto state,
+                                 replica::StoredState::Open(options_, environment_, *data_dir_));
+        return Restored{std::move(origin), std::move(state)};
       },
-      [this, cluster, self, done = std::move(done)](const auto& origin) mutable {
+      [this, cluster, self, done = std::move(done)](absl::StatusOr<Restored> restored) mutable {
         restoring_.reset();
-        if (!origin.ok()) return done(origin.status());
+        if (!restored.ok()) return done(restored.status());
         // It may have been fenced meanwhile.
-        done(reason_.empty() ? CommitAndStart(cluster, self, &*origin)
-                             : absl::CancelledError(reason_));
+        done(reason_.empty()
+                 ? CommitAndStart(cluster, self, &restored->origin, std::move(restored->state))
+                 : absl::CancelledError(reason_));
       });
   return true;
 }

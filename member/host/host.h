@@ -11,6 +11,7 @@
 #include "member/common/base/status.h"
 #include "member/replica/environment.h"
 #include "member/replica/options.h"
+#include "member/replica/stored_state.h"
 
 namespace quorate::api {
 class Caller;
@@ -18,7 +19,6 @@ class LogWrite;
 }  // namespace quorate::api
 
 namespace quorate::replica {
-class DataDir;
 class Replica;
 struct Rejection;
 }  // namespace quorate::replica
@@ -114,9 +114,10 @@ class Host {
 
   bool running() const;
   absl::Status OpenDirectory();
-  absl::Status OpenReplica();
-  absl::Status StartReplica();
-  absl::Status CommitAndStart(ClusterId cluster, MemberId self, const admin::v1::Origin* origin);
+  absl::Status OpenReplica(std::optional<replica::StoredState> state);
+  absl::Status StartReplica(std::optional<replica::StoredState> state);
+  absl::Status CommitAndStart(ClusterId cluster, MemberId self, const admin::v1::Origin* origin,
+                              std::optional<replica::StoredState> state);
   absl::StatusOr<bool> CheckCanInitialize(ClusterId cluster, MemberId self,
                                           Incarnation expected) const;
   absl::Status PrepareAndStart(ClusterId cluster, MemberId self, const api::LogWrite& first);

@@ -6,9 +6,9 @@
 #include "member/common/base/hash.h"
 #include "member/common/base/log.h"
 #include "member/replica/log_recovery.h"
+#include "member/replica/stored_state.h"
 #include "member/replica/unused_directory.h"
 #include "member/replica/wal_dir.h"
-#include "member/store/store.h"
 
 namespace quorate::replica {
 namespace {
@@ -150,17 +150,16 @@ absl::Status DataDir::CheckLog(bool moved) const {
   wal::WalContents contents;
   QUORATE_RETURN_IF_ERROR(wal::Wal::Read(environment_.disk, wal_options(), contents));
   if (!moved) return absl::OkStatus();
-  QUORATE_ASSIGN_OR_RETURN(const auto engine,
-                           environment_.open_engine(state_path(), /*create=*/false));
-  QUORATE_ASSIGN_OR_RETURN(const auto store, store::Store::Open(*engine, options_.format));
+  QUORATE_ASSIGN_OR_RETURN(const StoredState state,
+                           StoredState::Open(options_, environment_, *this));
   const std::string path = wal_options().directory;
   if (identity_.wal_dir().empty()) {
-    QUORATE_RETURN_IF_ERROR(CheckMovedLogIsCurrent(path, contents.reach, store->applied()));
+    QUORATE_RETURN_IF_ERROR(CheckMovedLogIsCurrent(path, contents.reach, state.store->applied()));
   }
   // Only the mark shows a last segment that is missing or cut short.
   const api::Position reach = contents.reach;
 
-  QUORATE_ASSIGN_OR_RETURN(const raft::Log log, RecoverLog(std::move(contents), *store));
+  QUORATE_ASSIGN_OR_RETURN(const raft::Log log, RecoverLog(std::move(contents), *state.store));
   if (!log.doubt()) return absl::OkStatus();
   return absl::FailedPreconditionError(fmt::format(
       "the log in {} is incomplete: it once reached index {}; copy all of its files again, or "

@@ -77,7 +77,8 @@ void ImageKeeper::OnWritten(const absl::Status& status) {
   if (!draft_) return;
   store::Store& store = *context_.store;
   const store::ImageWriter& writer = draft_->writer;
-  const bool failed = !status.ok() || writer.bytes() > store.history().bytes() / kLeastSaving;
+  const bool failed =
+      !status.ok() || store.frozen() || writer.bytes() > store.history().bytes() / kLeastSaving;
   if (!failed && !writer.done()) return WriteNextPage();
   last_bytes_ = writer.bytes();
   last_appended_ = draft_->appended;

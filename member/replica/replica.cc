@@ -18,13 +18,15 @@ constexpr int kMaxOffloadedMaintenance = 16;
 
 absl::StatusOr<std::unique_ptr<Replica>> Replica::Open(const Options& options,
                                                        Environment& environment,
-                                                       const DataDir& directory, Events events) {
+                                                       const DataDir& directory, Events events,
+                                                       std::optional<StoredState> opened) {
   wal::WalContents contents;
   QUORATE_ASSIGN_OR_RETURN(
       auto wal, wal::Wal::Open(environment.log_disk(), directory.wal_options(), contents));
-  QUORATE_ASSIGN_OR_RETURN(auto engine,
-                           environment.open_engine(directory.state_path(), /*create=*/false));
-  QUORATE_ASSIGN_OR_RETURN(auto store, store::Store::Open(*engine, options.format));
+  if (!opened) {
+    QUORATE_ASSIGN_OR_RETURN(opened, StoredState::Open(options, environment, directory));
+  }
+  auto& [engine, store] = *opened;
   const api::HardState state = contents.state;
   const MemberId self{directory.identity().member_id()};
   QUORATE_ASSIGN_OR_RETURN(raft::Log log, RecoverLog(std::move(contents), *store));

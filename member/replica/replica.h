@@ -29,6 +29,7 @@
 #include "member/replica/space/quota_enforcer.h"
 #include "member/replica/space/reclaimer.h"
 #include "member/replica/space/sweep_pace.h"
+#include "member/replica/stored_state.h"
 #include "member/replica/token_use_reporter.h"
 #include "member/replica/wal_writer.h"
 
@@ -64,10 +65,12 @@ class Replica {
     virtual void OnHalt() = 0;
   };
 
-  // Recovers the state and the log. Damage is DataLoss. The references must outlive the replica.
+  // Recovers the log, and the state unless that is `opened` already. Damage is DataLoss. The
+  // references must outlive the replica.
   static absl::StatusOr<std::unique_ptr<Replica>> Open(const Options& options,
                                                        Environment& environment,
-                                                       const DataDir& directory, Events events);
+                                                       const DataDir& directory, Events events,
+                                                       std::optional<StoredState> opened);
 
   const Options& options() const { return context_.options; }
   Environment& environment() const { return context_.environment; }

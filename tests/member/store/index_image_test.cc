@@ -29,7 +29,9 @@ class StoreImageTest : public StoreFixture {
 
   void ChangeValue(Revision revision) {
     mvccpb::KeyValue record;
-    ASSERT_OK(ReadChange(*engine_, {revision}, record));
+    std::string bytes;
+    ASSERT_OK(engine_->Get(HistoryKey({revision}), bytes));
+    ASSERT_OK(Parse(bytes, record));
     record.mutable_value()->front() ^= 1;
     ASSERT_OK(engine_->Write({{HistoryKey({revision}), record.SerializeAsString()}}));
   }

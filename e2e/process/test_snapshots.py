@@ -6,6 +6,7 @@ import hashlib
 import http.client
 import json
 import os
+import random
 import re
 import resource
 import subprocess
@@ -32,6 +33,7 @@ EVERYTHING = {"key": b64("\0"), "range_end": b64("\0")}
 LEASES = {"1": "3600", "256": "7200", "-5": "9000"}
 COMPACTED = 9
 MB = 1_000_000
+INCOMPRESSIBLE = random.Random(0).randbytes(150_000).hex()
 
 
 def new_cluster(folder, kind):
@@ -107,7 +109,7 @@ def populate(member):
         *many,
         [put("a", "1"), put("gone", "1")],
         [put("a", "2")],
-        [put("a", "3"), put("large", "x" * 300_000), put("empty", "")],
+        [put("a", "3"), put("large", INCOMPRESSIBLE), put("empty", "")],
         [delete("gone"), delete("many/1", "many/6")],
         [put(f"leased/{lease}", "\0\xff", lease) for lease in LEASES],
         [put("gone", "back")],
@@ -362,7 +364,7 @@ def test_a_restore_that_ends_halfway_leaves_no_member(saved, cluster, mounted, k
 
     def limit_files():
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
     # Passing the limit kills a process in mid-write or, if it ignores the signal as Python does,
     # fails the write as a full disk would.

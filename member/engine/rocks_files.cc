@@ -21,8 +21,11 @@ rocksdb::IOStatus Replaced() { return rocksdb::IOStatus::IOError("the database w
 // A table that honours WithoutWaiting. RocksDB does not give out its own descriptor.
 class TableFile final : public rocksdb::FSRandomAccessFileOwnerWrapper {
  public:
-  TableFile(std::unique_ptr<rocksdb::FSRandomAccessFile> file, const std::string& path)
+  TableFile(std::unique_ptr<rocksdb::FSRandomAccessFile> file, const std::string& path,
+            uint64_t bytes)
       : FSRandomAccessFileOwnerWrapper(std::move(file)),
+        path_(path),
+        bytes_(bytes),
         descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}
   ~TableFile() override { close(descriptor_); }
 
@@ -42,7 +45,12 @@ class TableFile final : public rocksdb::FSRandomAccessFileOwnerWrapper {
         return rocksdb::IOStatus::IOError("the bytes are not in memory");
       }
     }
-    return target()->Read(offset, count, options, result, scratch, debug);
+    rocksdb::IOStatus read = target()->Read(offset, count, options, result, scratch, debug);
+    // RocksDB's buffer for reading ahead would fail an assertion.
+    if (read.ok() && offset + result->size() < std::min(offset + count, bytes_)) {
+      return rocksdb::IOStatus::Corruption(path_ + " was truncated");
+    }
+    return read;
   }
 
   // RocksDB then reads ahead into a buffer of its own, and a scan needs no system call for each
@@ -53,6 +61,8 @@ class TableFile final : public rocksdb::FSRandomAccessFileOwnerWrapper {
   }
 
  private:
+  const std::string path_;
+  const uint64_t bytes_;
   const int descriptor_;
 };
 
@@ -161,7 +171,9 @@ rocksdb::IOStatus RocksFiles::NewRandomAccessFile(
     std::unique_ptr<rocksdb::FSRandomAccessFile>* file, Debug* debug) {
   return AtPath([&] {
     IOStatus opened = target()->NewRandomAccessFile(path, options, file, debug);
-    if (opened.ok()) *file = std::make_unique<TableFile>(std::move(*file), path);
+    uint64_t bytes = 0;
+    if (opened.ok()) opened = target()->GetFileSize(path, {}, &bytes, debug);
+    if (opened.ok()) *file = std::make_unique<TableFile>(std::move(*file), path, bytes);
     return opened;
   });
 }

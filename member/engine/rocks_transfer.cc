@@ -1,6 +1,7 @@
 #include "member/engine/rocks_transfer.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
 #include <rocksdb/sst_file_reader.h>
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
@@ -113,7 +114,11 @@ class LinkedFiles final : public PinnedFiles {
   // Get has checked the MANIFEST.
   absl::Status Verify() const override {
     for (size_t i = std::max<size_t>(released_, 1); i < read_; ++i) {
-      QUORATE_RETURN_IF_ERROR(VerifyTable(PathOf(files_[i])));
+      const absl::Status verified = VerifyTable(PathOf(files_[i]));
+      // Name the table itself, and not its link.
+      const std::string directory = databases_->Current()->db->GetName();
+      if (!verified.ok())
+        return {verified.code(), absl::StrReplaceAll(verified.message(), {{folder_, directory}})};
     }
     return absl::OkStatus();
   }

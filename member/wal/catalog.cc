@@ -16,7 +16,7 @@ auto NewestFirst(const std::deque<Segment>& segments, size_t count) {
 size_t Catalog::Usable() const {
   size_t count = 0;
   for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
-    if (segment->number + count != segments_.back().number) break;
+    if (segment->number + count != segments_.back().number || segment->number == lost_) break;
     ++count;
     if (segment->reset) break;
   }
@@ -75,6 +75,11 @@ bool Catalog::OldestIsNeeded(const Retention& retention) const {
 bool Catalog::HasSurplus(const Retention& retention) const {
   const std::lock_guard lock(mutex_);
   return kept_ > 0 && !OldestIsNeeded(retention);
+}
+
+void Catalog::NoteLost(uint64_t number) {
+  const std::lock_guard lock(mutex_);
+  lost_ = std::max(lost_, std::optional(number));
 }
 
 void Catalog::AddKept(const std::vector<Segment>& kept) {

@@ -43,6 +43,8 @@ class Catalog {
 
   // Adds the kept segments that a start has found, oldest first, before all others.
   void AddKept(const std::vector<Segment>& kept);
+  // The file of this kept segment is gone, so it and all before it are surplus.
+  void NoteLost(uint64_t number);
   void Add(uint64_t number);
   // `write` can be read from the last segment, and ends at byte `end`.
   void Track(const api::LogWrite& write, uint64_t end);
@@ -65,6 +67,7 @@ class Catalog {
   std::deque<Segment> segments_;
   // How many of the first segments are kept.
   size_t kept_ = 0;
+  std::optional<uint64_t> lost_;
 };
 
 }  // namespace quorate::wal

@@ -34,7 +34,7 @@ absl::StatusOr<std::deque<api::Entry>> EntriesIn(std::string_view file, uint64_t
 
 }  // namespace
 
-absl::StatusOr<std::deque<api::Entry>> Wal::ReadEntries(LogIndex from, LogIndex through) const {
+absl::StatusOr<std::deque<api::Entry>> Wal::ReadEntries(LogIndex from, LogIndex through) {
   std::string path;
   // A segment is renamed before the catalog says so, but is deleted only afterwards.
   for (const bool renamed : {false, true}) {
@@ -49,7 +49,10 @@ absl::StatusOr<std::deque<api::Entry>> Wal::ReadEntries(LogIndex from, LogIndex 
     return EntriesIn(*file, segment.bytes, SegmentSalt(segment.number, options_.salt), name, from,
                      std::min(through, found->end - 1));
   }
-  if (catalog_.Locate(from)) return Missing(path);
+  if (const std::optional<Catalog::Location> found = catalog_.Locate(from)) {
+    if (!found->segment.kept) return Missing(path);
+    catalog_.NoteLost(found->segment.number);
+  }
   return std::deque<api::Entry>();
 }
 

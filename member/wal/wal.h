@@ -78,8 +78,8 @@ class Wal {
 
   // Returns the entries from `from` on that one segment holds, but none after `through`. Up to
   // `through`, entries must be durable and committed. The result is empty if `from` was trimmed.
-  // Damage is DataLoss.
-  absl::StatusOr<std::deque<api::Entry>> ReadEntries(LogIndex from, LogIndex through) const;
+  // Damage is DataLoss. A kept segment that someone has deleted counts as trimmed.
+  absl::StatusOr<std::deque<api::Entry>> ReadEntries(LogIndex from, LogIndex through);
 
   // Deletes up to `count` of the kept segments that `retention` does not cover.
   absl::Status Release(const Retention& retention, int count);

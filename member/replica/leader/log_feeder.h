@@ -13,7 +13,7 @@ namespace quorate::replica {
 // member.
 class LogFeeder {
  public:
-  LogFeeder(Context& context, const wal::Wal& wal) : context_(context), wal_(wal) {}
+  LogFeeder(Context& context, wal::Wal& wal) : context_(context), wal_(wal) {}
 
   // Starts the next read, if a member needs one and none is in progress.
   void Advance();
@@ -22,7 +22,7 @@ class LogFeeder {
   void Read(MemberId peer, LogIndex from);
 
   Context& context_;
-  const wal::Wal& wal_;
+  wal::Wal& wal_;
   bool reading_ = false;
   // When the last read for each member began.
   std::map<MemberId, Instant> read_at_;

@@ -90,5 +90,23 @@ TEST_F(DamagedEngine, GivesItsContentOrReportsDataLoss) {
   }
 }
 
+TEST(TruncatedTable, IsDataLossForAScanAndForARewrite) {
+  for (const bool rewrite : {false, true}) {
+    const TempDir folder;
+    const auto engine = OpenRocksEngine(folder.path(), true).value();
+    const auto replacement = engine->Replace().value();
+    machines::SeededRandom rng(1);
+    for (int i = 0; i < 50'000; ++i) {
+      ASSERT_OK(replacement->Add(fmt::format("h{:06}", i), fmt::format("{:x}", rng.Next())));
+    }
+    ASSERT_OK(replacement->Install());
+    for (const auto& file : std::filesystem::directory_iterator(folder.path())) {
+      if (file.path().extension() == ".sst") resize_file(file, file.file_size() / 2 + 1);
+    }
+    EXPECT_THAT(rewrite ? engine->Reclaim() : engine->Scan("", [](auto, auto) { return true; }),
+                Fails(absl::StatusCode::kDataLoss, ".sst"));
+  }
+}
+
 }  // namespace
 }  // namespace quorate::engine

@@ -85,8 +85,16 @@ TEST_F(KeptSegmentsTest, AStartDoesNotReadThemButALaterReadFindsTheirDamage) {
   EXPECT_EQ(wal_->catalog().First(), LogIndex{1});
   EXPECT_EQ(ReadAll(4, 10)->size(), 7);
   EXPECT_THAT(ReadAll(1, 10).status(), Fails(absl::StatusCode::kDataLoss, paths[2]));
-  ASSERT_OK(disk_.Remove(paths[4]));
-  EXPECT_THAT(ReadAll(4, 10).status(), Fails(absl::StatusCode::kDataLoss, "missing: " + paths[4]));
+}
+
+TEST_F(KeptSegmentsTest, OneThatWasDeletedOnlyShortensTheLog) {
+  KeepEight();
+  ASSERT_OK(disk_.Remove(KeptPaths()[4]));
+  EXPECT_THAT(wal_->ReadEntries(LogIndex{5}, LogIndex{10}).value(), testing::IsEmpty());
+  EXPECT_EQ(wal_->catalog().First(), LogIndex{6});
+  EXPECT_EQ(ReadAll(6, 10)->size(), 5);
+  ASSERT_OK(wal_->Release({LogIndex{1}, UINT64_MAX}, /*count=*/10));
+  EXPECT_EQ(KeptPaths().size(), 3);
 }
 
 TEST_F(KeptSegmentsTest, TheyAreReleasedByIndexOrBySize) {

@@ -66,7 +66,7 @@ Pieces EncodeKvs(KeyValues records) {
   size_t bytes = 0;
   for (KeyValue& record : records) {
     bytes += record.ByteSizeLong();
-    *run.add_kvs() = std::move(record);
+    run.add_kvs()->Swap(&record);
     if (bytes < kPieceBytes && &record != &*records.rbegin()) continue;
     pieces.push_back(std::exchange(run, {}).SerializeAsString());
     bytes = 0;

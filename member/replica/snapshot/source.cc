@@ -11,7 +11,7 @@ absl::StatusOr<SnapshotSource::Extent> SnapshotSource::Pin(engine::Engine& engin
                                                            uint64_t flushed) {
   QUORATE_ASSIGN_OR_RETURN(files_, engine.PinFiles());
   std::string bytes;
-  const absl::Status read = files_->Get(store::RecordKey(store::Table::kProgress), bytes);
+  absl::Status read = files_->Get(store::RecordKey(store::Table::kProgress), bytes);
   if (!read.ok() && !absl::IsNotFound(read)) return read;
   api::Progress progress;
   QUORATE_RETURN_IF_ERROR(store::Parse(bytes, progress));

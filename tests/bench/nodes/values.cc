@@ -47,8 +47,9 @@ constexpr std::string_view kPodParts[] = {
     ":2\n\16$W_$W_URL\22 https://$w.$a.svc.cluster.local:$n",
     ":4\n\14$W_$W\22\1\32\"\"\40\n\22\n\20$a-$w\22\10$w",
     "J<\n\25$w-volume\20\1\32\35/var/run/secrets/$w/$w\"\0012\1",
-    "\22\n\7$w\22Uregistry.example.com/$a/$w:v$n\32\16/usr/bin/$w\"\22--$w-$w=$n"
-    "B8\n\r\n\3cpu\22\6\n\4$nm\n\21\n\6memory\22\7\n\5$nMij\24/dev/termination-logr\14IfNotPresent",
+    ("\22\n\7$w\22Uregistry.example.com/$a/$w:v$n\32\16/usr/bin/$w\"\22--$w-$w=$n"
+     "B8\n\r\n\3cpu\22\6\n\4$nm\n\21\n\6memory\22\7\n\5$nMij\24/dev/"
+     "termination-logr\14IfNotPresent"),
     "B\n\7$w\22\14\22\n\n\10\10$b\32\1 \1(\0012\"registry.example.com/$a/$wBMcontainerd://$d",
 };
 

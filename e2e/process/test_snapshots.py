@@ -313,7 +313,12 @@ def test_status_agrees_with_etcdutl(saved, source):
         (lambda intact: intact[: len(intact) // 2], "is truncated"),
         (lambda intact: intact[:-1], "is truncated"),
         (lambda intact: intact + b"\n", "has bytes added"),
-        (lambda intact: intact.replace(b"xxxx", b"xxxy", 1), "does not match its SHA-256"),
+        (
+            lambda intact: intact.replace(
+                INCOMPRESSIBLE.encode(), b"x" + INCOMPRESSIBLE[1:].encode(), 1
+            ),
+            "does not match its SHA-256",
+        ),
         (lambda intact: b"", "not an etcd snapshot"),
         (base64.b64encode, "not an etcd snapshot"),
     ],

@@ -4,6 +4,7 @@
 #include <rocksdb/sst_file_writer.h>
 
 #include "member/common/base/disk.h"
+#include "member/engine/rocks_incoming.h"
 
 namespace quorate::engine {
 namespace {
@@ -13,7 +14,7 @@ class RocksBulkLoad final : public BulkLoad {
   explicit RocksBulkLoad(std::shared_ptr<Databases> databases)
       : databases_(std::move(databases)),
         database_(databases_->Current()),
-        path_(databases_->NewFolder()),
+        incoming_(databases_),
         // The database's own files would use up the reserve.
         env_(rocksdb::NewCompositeEnv(std::make_shared<RocksFiles>(databases_->space().reserve,
                                                                    Reserve::Need::kDeferrable))) {
@@ -21,19 +22,12 @@ class RocksBulkLoad final : public BulkLoad {
     options.env = env_.get();
     table_.emplace(rocksdb::EnvOptions(options), options);
   }
-  RocksBulkLoad(const RocksBulkLoad&) = delete;
-  RocksBulkLoad& operator=(const RocksBulkLoad&) = delete;
-  ~RocksBulkLoad() override {
-    table_.reset();
-    SystemDisk().Remove(path_).IgnoreError();
-    databases_->transient_bytes -= bytes_;
-  }
 
-  absl::Status Open() { return FromRocks(table_->Open(path_)); }
+  absl::Status Open() { return FromRocks(table_->Open(incoming_.path())); }
 
   absl::Status Add(std::string_view key, std::string_view value) override {
     QUORATE_RETURN_IF_ERROR(FromRocks(table_->Put(key, value)));
-    databases_->transient_bytes += table_->FileSize() - std::exchange(bytes_, table_->FileSize());
+    incoming_.SetBytes(table_->FileSize());
     return absl::OkStatus();
   }
 
@@ -45,7 +39,7 @@ class RocksBulkLoad final : public BulkLoad {
       options.move_files = true;
       options.write_global_seqno = false;
       databases_->ingesting = true;
-      status = database_->db->IngestExternalFile({path_}, options);
+      status = database_->db->IngestExternalFile({incoming_.path()}, options);
       databases_->ingesting = false;
     }
     return databases_->StatusUnlessReplaced(*database_, status);
@@ -54,10 +48,9 @@ class RocksBulkLoad final : public BulkLoad {
  private:
   const std::shared_ptr<Databases> databases_;
   const std::shared_ptr<Database> database_;
-  const std::string path_;
+  IncomingPath incoming_;
   const std::unique_ptr<rocksdb::Env> env_;
   std::optional<rocksdb::SstFileWriter> table_;
-  uint64_t bytes_ = 0;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <rocksdb/sst_file_writer.h>
 
 #include "member/common/base/disk.h"
+#include "member/engine/rocks_incoming.h"
 
 namespace quorate::engine {
 namespace {
@@ -20,20 +21,12 @@ rocksdb::EnvOptions WrittenBehind() {
 class RocksReplacement final : public Replacement {
  public:
   explicit RocksReplacement(std::shared_ptr<Databases> databases)
-      : databases_(std::move(databases)), folder_(databases_->NewFolder()) {}
-  RocksReplacement(const RocksReplacement&) = delete;
-  RocksReplacement& operator=(const RocksReplacement&) = delete;
-  ~RocksReplacement() override {
-    table_.reset();
-    database_.reset();
-    SystemDisk().Remove(folder_).IgnoreError();
-    databases_->transient_bytes -= bytes_;
-  }
+      : databases_(std::move(databases)), incoming_(databases_) {}
 
   absl::Status Open() {
     QUORATE_ASSIGN_OR_RETURN(
-        database_,
-        Database::Open(databases_->space(), Reserve::Need::kDeferrable, folder_, /*create=*/true));
+        database_, Database::Open(databases_->space(), Reserve::Need::kDeferrable, incoming_.path(),
+                                  /*create=*/true));
     return absl::OkStatus();
   }
 
@@ -65,19 +58,16 @@ class RocksReplacement final : public Replacement {
 
   absl::Status Install() override {
     QUORATE_RETURN_IF_ERROR(Finish());
-    QUORATE_RETURN_IF_ERROR(databases_->Install(folder_));
-    databases_->transient_bytes -= std::exchange(bytes_, 0);
-    return absl::OkStatus();
+    return incoming_.Install();
   }
 
  private:
-  std::string TablePath() const { return JoinPath(folder_, "table"); }
+  std::string TablePath() const { return JoinPath(incoming_.path(), "table"); }
 
   void NoteFileSize() {
     const uint64_t size = table_->FileSize();
     const uint64_t added = size - std::exchange(table_file_bytes_, size);
-    bytes_ += added;
-    databases_->transient_bytes += added;
+    incoming_.AddBytes(added);
   }
 
   absl::Status EndTable() {
@@ -94,15 +84,13 @@ class RocksReplacement final : public Replacement {
   }
 
   const std::shared_ptr<Databases> databases_;
-  const std::string folder_;
+  IncomingPath incoming_;
   std::shared_ptr<Database> database_;
   std::optional<rocksdb::SstFileWriter> table_;
   // The last key of the finished tables.
   std::optional<std::string> last_key_;
   uint64_t table_record_bytes_ = 0;
   uint64_t table_file_bytes_ = 0;
-  // Of all files.
-  uint64_t bytes_ = 0;
   // Once a table has not shrunk, the rest are written as they are, which is several times as fast.
   // The engine later compresses those that are worth it.
   bool shrinks_ = true;

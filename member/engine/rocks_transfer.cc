@@ -11,6 +11,7 @@
 #include <set>
 
 #include "member/common/base/disk.h"
+#include "member/engine/rocks_incoming.h"
 #include "member/engine/rocks_reader.h"
 
 namespace quorate::engine {
@@ -52,28 +53,21 @@ absl::Status PinFailure(const std::error_code& error, const std::string& path) {
 class LinkedFiles final : public PinnedFiles {
  public:
   explicit LinkedFiles(std::shared_ptr<Databases> databases)
-      : databases_(std::move(databases)), folder_(databases_->NewFolder()) {}
-  LinkedFiles(const LinkedFiles&) = delete;
-  LinkedFiles& operator=(const LinkedFiles&) = delete;
-  ~LinkedFiles() override {
-    reading_.reset();
-    SystemDisk().Remove(folder_).IgnoreError();
-    databases_->transient_bytes -= unused_bytes_;
-  }
+      : databases_(std::move(databases)), incoming_(databases_) {}
 
   absl::Status Pin() {
-    QUORATE_RETURN_IF_ERROR(SystemDisk().CreateDirectory(folder_));
+    QUORATE_RETURN_IF_ERROR(SystemDisk().CreateDirectory(incoming_.path()));
     const std::shared_ptr<Database> database = databases_->Current();
     QUORATE_RETURN_IF_ERROR(FromRocks(database->db->DisableFileDeletions()));
     absl::Status linked = LinkLiveFiles(*database->db);
     linked.Update(FromRocks(database->db->EnableFileDeletions(/*force=*/false)));
     QUORATE_RETURN_IF_ERROR(linked);
-    return SystemDisk().Replace(folder_, "CURRENT", files_.front().name + "\n");
+    return SystemDisk().Replace(incoming_.path(), "CURRENT", files_.front().name + "\n");
   }
 
   absl::Status Get(std::string_view key, std::string& value) const override {
     QUORATE_ASSIGN_OR_RETURN(const auto database,
-                             ReadRocksDatabase(folder_, /*max_open_files=*/20));
+                             ReadRocksDatabase(incoming_.path(), /*max_open_files=*/20));
     return database->Get(key, value);
   }
 
@@ -107,7 +101,7 @@ class LinkedFiles final : public PinnedFiles {
         unused += files_[i].bytes;
       }
     }
-    databases_->transient_bytes += unused - std::exchange(unused_bytes_, unused);
+    incoming_.SetBytes(unused);
     return unused;
   }
 
@@ -118,7 +112,8 @@ class LinkedFiles final : public PinnedFiles {
       // Name the table itself, and not its link.
       const std::string directory = databases_->Current()->db->GetName();
       if (!verified.ok())
-        return {verified.code(), absl::StrReplaceAll(verified.message(), {{folder_, directory}})};
+        return {verified.code(),
+                absl::StrReplaceAll(verified.message(), {{incoming_.path(), directory}})};
     }
     return absl::OkStatus();
   }
@@ -131,7 +126,7 @@ class LinkedFiles final : public PinnedFiles {
     uint64_t end;
   };
 
-  std::string PathOf(const Entry& file) const { return JoinPath(folder_, file.name); }
+  std::string PathOf(const Entry& file) const { return JoinPath(incoming_.path(), file.name); }
 
   absl::Status LinkLiveFiles(rocksdb::DB& db) {
     std::vector<std::string> names;
@@ -143,7 +138,7 @@ class LinkedFiles final : public PinnedFiles {
     for (const std::string& listed : names) {
       const std::string name = listed.substr(1);
       const std::string from = JoinPath(db.GetName(), name);
-      const std::string to = JoinPath(folder_, name);
+      const std::string to = JoinPath(incoming_.path(), name);
       std::error_code error;
       if (IsManifestName(name)) {
         std::filesystem::copy_file(from, to, error);
@@ -173,28 +168,20 @@ class LinkedFiles final : public PinnedFiles {
   }
 
   const std::shared_ptr<Databases> databases_;
-  const std::string folder_;
+  IncomingPath incoming_;
   std::vector<Entry> files_;
   // How many of the first files have been read to their end, and how many have been released.
   size_t read_ = 0;
   size_t released_ = 0;
   uint64_t offset_ = 0;
   std::unique_ptr<rocksdb::SequentialFile> reading_;
-  uint64_t unused_bytes_ = 0;
 };
 
 // Each table is verified as soon as the next begins, while it is still in the page cache.
 class ReceivedFiles final : public Replacement {
  public:
   explicit ReceivedFiles(std::shared_ptr<Databases> databases)
-      : databases_(std::move(databases)), folder_(databases_->NewFolder()) {}
-  ReceivedFiles(const ReceivedFiles&) = delete;
-  ReceivedFiles& operator=(const ReceivedFiles&) = delete;
-  ~ReceivedFiles() override {
-    file_.reset();
-    SystemDisk().Remove(folder_).IgnoreError();
-    databases_->transient_bytes -= bytes_;
-  }
+      : databases_(std::move(databases)), incoming_(databases_) {}
 
   absl::Status Add(std::string_view name, std::string_view bytes) override {
     if (!file_ || name != name_) QUORATE_RETURN_IF_ERROR(BeginFile(name));
@@ -202,8 +189,7 @@ class ReceivedFiles final : public Replacement {
     // On ext4, a sync of the log can wait for all of this file's sync, so that must stay short.
     file_->StartWriteback();
     offset_ += bytes.size();
-    bytes_ += bytes.size();
-    databases_->transient_bytes += bytes.size();
+    incoming_.AddBytes(bytes.size());
     return absl::OkStatus();
   }
 
@@ -212,20 +198,18 @@ class ReceivedFiles final : public Replacement {
     if (finished_) return absl::OkStatus();
     if (manifest_.empty()) return absl::DataLossError("a snapshot has no files");
     QUORATE_RETURN_IF_ERROR(EndFile());
-    QUORATE_RETURN_IF_ERROR(
-        WithRoom(0, [&] { return SystemDisk().Replace(folder_, "CURRENT", manifest_ + "\n"); }));
-    QUORATE_RETURN_IF_ERROR(
-        Database::Open(databases_->space(), Reserve::Need::kDeferrable, folder_, /*create=*/false)
-            .status());
+    QUORATE_RETURN_IF_ERROR(WithRoom(
+        0, [&] { return SystemDisk().Replace(incoming_.path(), "CURRENT", manifest_ + "\n"); }));
+    QUORATE_RETURN_IF_ERROR(Database::Open(databases_->space(), Reserve::Need::kDeferrable,
+                                           incoming_.path(), /*create=*/false)
+                                .status());
     finished_ = true;
     return absl::OkStatus();
   }
 
   absl::Status Install() override {
     QUORATE_RETURN_IF_ERROR(Finish());
-    QUORATE_RETURN_IF_ERROR(databases_->Install(folder_));
-    databases_->transient_bytes -= std::exchange(bytes_, 0);
-    return absl::OkStatus();
+    return incoming_.Install();
   }
 
  private:
@@ -246,27 +230,26 @@ class ReceivedFiles final : public Replacement {
     name_ = name;
     offset_ = 0;
     return WithRoom(0, [&]() -> absl::Status {
-      QUORATE_RETURN_IF_ERROR(SystemDisk().CreateDirectory(folder_));
-      QUORATE_ASSIGN_OR_RETURN(file_, SystemDisk().Open(JoinPath(folder_, name_)));
+      QUORATE_RETURN_IF_ERROR(SystemDisk().CreateDirectory(incoming_.path()));
+      QUORATE_ASSIGN_OR_RETURN(file_, SystemDisk().Open(JoinPath(incoming_.path(), name_)));
       return absl::OkStatus();
     });
   }
 
   absl::Status EndFile() {
     if (!file_) return absl::OkStatus();
-    if (name_ != manifest_) QUORATE_RETURN_IF_ERROR(VerifyTable(JoinPath(folder_, name_)));
+    if (name_ != manifest_) QUORATE_RETURN_IF_ERROR(VerifyTable(JoinPath(incoming_.path(), name_)));
     return std::exchange(file_, nullptr)->Sync();
   }
 
   const std::shared_ptr<Databases> databases_;
-  const std::string folder_;
+  IncomingPath incoming_;
   std::string manifest_;
   std::set<std::string> names_;
   // The file that is being written.
   std::unique_ptr<File> file_;
   std::string name_;
   uint64_t offset_ = 0;
-  uint64_t bytes_ = 0;
   bool finished_ = false;
 };
 

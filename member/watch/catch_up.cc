@@ -264,7 +264,7 @@ void CatchUp::Read(absl::AnyInvocable<absl::Status(const engine::Reader&)> work,
   reading_ = true;
   const auto status = std::make_shared<absl::Status>();
   replica_.environment().executor.Offload(
-      WorkerQueue::kReads,
+      WorkerQueue::kWatches,
       [status, view = replica_.store().View(), work = std::move(work)]() mutable {
         *status = work(*view);
       },

@@ -18,6 +18,7 @@ enum class WorkerQueue {
   kState,
   kSnapshots,
   kReads,
+  kWatches,  // Reading history for watchers, who must not wait behind the pages of a list.
   kPasswords,
   kJson,
   kMaintenance,
@@ -26,7 +27,7 @@ enum class WorkerQueue {
   kArchiving,  // Uploading and downloading full copies of the state.
   kProbing,    // Querying a bucket or an etcd on the operator's behalf.
 };
-inline constexpr int kWorkerQueueCount = 11;
+inline constexpr int kWorkerQueueCount = 12;
 
 // The event loop, as the code that runs on it sees it. Call it only from the loop. When the loop
 // ends, work that has begun is finished, and all other tasks are destroyed without being run.

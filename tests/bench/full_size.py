@@ -94,20 +94,21 @@ def fill(members: Sequence[Member], nodes: int) -> None:
 
 
 def load(members: Sequence[Member], nodes: int, interval: int, percent: int) -> int:
-    """Halves the pace until the members keep up, within the bounds or not, and returns it."""
-    while True:
+    """Halves the pace until the members carry it, and returns it."""
+    while percent:
         try:
             report = run_nodes(members, nodes, interval, percent)
         except Overloaded as error:
             print(f"  at {percent}% of the pace: {error}")
-            if not (percent := percent // 2):
-                raise
             cpu_seconds_once_quiet(members)
         else:
             verdict = "carried" if carried(report) else "NOT carried"
             print(f"  at {percent}% of the pace: {verdict} on {report['cores']:.2f} cores")
             print(f"  {describe(report)}")
-            return percent
+            if carried(report):
+                return percent
+        percent //= 2
+    raise Overloaded("the members carry no share of the load")
 
 
 def a_follower(members: Sequence[Member]) -> Member:

@@ -36,8 +36,11 @@ quorate_library(backup/etcd_snapshot USES replica)
 quorate_library(backup/archive PARTS writing reading USES etcd_snapshot bucket host)
 quorate_library(backup/restore USES archive client LINKS PkgConfig::grpc)
 
+# A standby calls its source as the proxy calls a cluster.
+quorate_library(follow PARTS leader USES archive requests proxy)
+
 # The handlers of the API, and the program.
-quorate_library(service PARTS concurrency jwt metrics USES rpc requests watch restore)
+quorate_library(service PARTS concurrency jwt metrics USES rpc watch restore follow)
 quorate_library(cli PARTS config discovery server commands USES peer service flags
                 LINKS PkgConfig::yaml PkgConfig::zlib resolv)
 quorate_program(quorate cli)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "member/cli/commands/backup_command.h"
+#include "member/cli/commands/follow_command.h"
 #include "member/cli/commands/snapshot_command.h"
 #include "member/cli/config/configure.h"
 #include "member/cli/config/flags.h"
@@ -83,6 +84,9 @@ int Main(int argc, char** argv) {
     return flags::RunCommand(
         ReadBackupCommand(std::span(arguments).subspan(1), WallTime::clock::now()),
         RunBackupCommand);
+  }
+  if (first == "follow") {
+    return flags::RunCommand(ReadFollowCommand(std::span(arguments).subspan(1)), RunFollowCommand);
   }
   if (first == "snapshot") {
     return flags::RunCommand(ReadSnapshotCommand(std::span(arguments).subspan(1)),

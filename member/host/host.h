@@ -70,6 +70,7 @@ class Host {
     describers_.push_back(std::move(describe));
   }
   replica::Environment& environment() { return environment_; }
+  const replica::Environment& environment() const { return environment_; }
 
   // The caller who presents `token`, replicated or signed as the options say.
   api::Caller CallerWithToken(std::string_view token) const;

@@ -59,15 +59,7 @@ void Discovery::OnLogin(const std::string& token) {
 }
 
 void Discovery::Learn(const absl::StatusOr<pb::MemberListResponse>& list) {
-  if (!list.ok() || options_.sync_interval == Duration{}) return;
-  std::vector<net::Url> urls;
-  // Include learners: one may be promoted, and be needed, before the next sync.
-  for (const pb::Member& member : list->members()) {
-    for (const std::string& text : member.clienturls()) {
-      if (absl::StatusOr<net::Url> url = net::Url::Parse(text); url.ok()) urls.push_back(*url);
-    }
-  }
-  members_.Learn(list->header().cluster_id(), urls);
+  if (list.ok() && options_.sync_interval != Duration{}) members_.Learn(*list);
 }
 
 void Discovery::List(const Caller& caller, pb::MemberListResponse members,

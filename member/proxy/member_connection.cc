@@ -70,8 +70,10 @@ void MemberConnection::Ping() {
 void MemberConnection::OnSentinelMessage(std::string_view bytes) {
   etcdserverpb::WatchResponse response;
   if (const absl::Status parsed = Parse(bytes, response); !parsed.ok()) return Fail(parsed);
-  if (endpoint_.cluster != 0 && endpoint_.cluster != response.header().cluster_id()) {
-    return Fail(absl::FailedPreconditionError("the member belongs to another cluster"));
+  cluster_ = response.header().cluster_id();
+  if (endpoint_.cluster != 0 && endpoint_.cluster != cluster_) {
+    return Fail(absl::FailedPreconditionError(fmt::format(
+        "the member belongs to another cluster, {:x} and not {:x}", cluster_, endpoint_.cluster)));
   }
   SetState(State::kHasLeader);
 }

@@ -43,6 +43,8 @@ class MemberConnection {
 
   const Endpoint& endpoint() const { return endpoint_; }
   State state() const { return state_; }
+  // Zero until the member has named its cluster.
+  uint64_t cluster() const { return cluster_; }
   Duration time_in_state() const { return time_in_state_; }
   const absl::Status& error() const { return error_; }
   // Whether a new call would start immediately.
@@ -72,6 +74,7 @@ class MemberConnection {
   std::unique_ptr<net::GrpcChannel> channel_;
   std::shared_ptr<net::ClientCall> sentinel_;
   State state_ = State::kDialling;
+  uint64_t cluster_ = 0;
   absl::Status error_;
   Duration time_in_state_{};
   Duration silence_{};

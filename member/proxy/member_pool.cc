@@ -1,6 +1,7 @@
 #include "member/proxy/member_pool.h"
 
 #include <algorithm>
+#include <span>
 
 #include "member/common/base/log.h"
 #include "member/proxy/identity.h"
@@ -88,7 +89,15 @@ MemberConnection* MemberPool::Choose() {
   return nullptr;
 }
 
-void MemberPool::Learn(uint64_t cluster, const std::vector<net::Url>& urls) {
+void MemberPool::Learn(const etcdserverpb::MemberListResponse& list) {
+  const uint64_t cluster = list.header().cluster_id();
+  std::vector<net::Url> urls;
+  // Include learners: one may be promoted, and be needed, before the next list.
+  for (const etcdserverpb::Member& member : list.members()) {
+    for (const std::string& text : member.clienturls()) {
+      if (absl::StatusOr<net::Url> url = net::Url::Parse(text); url.ok()) urls.push_back(*url);
+    }
+  }
   endpoints_.resize(seed_count_);
   for (const net::Url& url : urls) {
     // Never send tokens unencrypted just because a member also has an http URL.
@@ -102,6 +111,24 @@ void MemberPool::Learn(uint64_t cluster, const std::vector<net::Url>& urls) {
     return std::ranges::none_of(endpoints_,
                                 [&](const Endpoint& each) { return each.url.text == entry.first; });
   });
+}
+
+void MemberPool::RequireCluster(uint64_t cluster) {
+  if (endpoints_.front().cluster == cluster) return;
+  for (Endpoint& endpoint : std::span(endpoints_).first(seed_count_)) endpoint.cluster = cluster;
+  if (cluster == 0) return;
+  std::erase_if(endpoints_, [&](const Endpoint& each) { return each.cluster != cluster; });
+  for (const std::unique_ptr<MemberConnection>& connection : connections_) {
+    if (connection->cluster() != cluster) connection->Fail(absl::CancelledError("not needed"));
+  }
+}
+
+std::string MemberPool::Failures() const {
+  std::string text;
+  for (const auto& [url, cause] : logged_) {
+    text += fmt::format("{}{}: {}", text.empty() ? "" : "; ", url, cause);
+  }
+  return text;
 }
 
 size_t MemberPool::Count(State state) const {

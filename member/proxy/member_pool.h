@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "member/common/api/cluster.pb.h"
 #include "member/proxy/member_connection.h"
 #include "member/proxy/upstream.h"
 
@@ -27,7 +28,13 @@ class MemberPool final : public Upstream {
             Reply<std::string_view> reply) override;
 
   // Replaces the endpoints that were discovered before.
-  void Learn(uint64_t cluster, const std::vector<net::Url>& urls);
+  void Learn(const etcdserverpb::MemberListResponse& list);
+
+  // From now on, no call goes to a member of another cluster. Zero allows any.
+  void RequireCluster(uint64_t cluster);
+
+  // Why endpoints are not in use, such as "http://a:2379: connection refused". It may be empty.
+  std::string Failures() const;
 
   bool connected() const;
   // Also true while the proxy looks for a member and has not yet tried all endpoints.

@@ -19,6 +19,8 @@ void Auditor::OnNewStore() {
 
 void Auditor::Tick() {
   if (reading_ || context_.now < due_at_ || context_.store->frozen()) return;
+  // During a copy, the current revision may be incomplete.
+  if (context_.store->following().copying()) return;
   if (!context_.store->history().audit()) context_.store->BeginAudit();
   reading_ = true;
   const uint64_t bytes = kAuditBytesPerMillisecond * Milliseconds(context_.options.tick_interval());

@@ -21,7 +21,7 @@ inline constexpr char kWalFolder[] = "wal";
 //   identity   the cluster, member and incarnation, and the format version
 //   wal/       the Raft log
 //   state/     the engine
-//   scratch    a download, while data is restored into a blank directory
+//   scratch    downloads, during a restore or while a standby reads its source
 //   reserve    space for when the disk is full (base/reserve.h)
 //   wal-stamp  tells the log from a copy of it (wal_stamps.h)
 //   lock

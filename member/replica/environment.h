@@ -23,6 +23,8 @@ class PeerMessage;
 
 namespace quorate::replica {
 
+class Source;
+
 // Carries messages to other members. None of its calls may call back into the replica.
 class Transport {
  public:
@@ -57,6 +59,9 @@ struct Environment {
   // These stand in for `disk` and `reserve` in Options::wal_dir, which may fill separately.
   Disk* wal_dir_disk = nullptr;
   Reserve* wal_dir_reserve = nullptr;
+
+  // Null in a process that cannot follow.
+  Source* source = nullptr;
 
   Disk& log_disk() const { return wal_dir_disk != nullptr ? *wal_dir_disk : disk; }
 };

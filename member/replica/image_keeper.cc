@@ -36,7 +36,8 @@ void ImageKeeper::Tick() {
   }
   if (working_ || !store.image_committed()) return;
   if (unused_images_) return DeleteUnusedImages();
-  if (!IsAffordable() || !IsDue()) return;
+  // During a copy, the current revision may be incomplete.
+  if (!IsAffordable() || !IsDue() || store.following().copying()) return;
   draft_ = std::make_shared<Draft>(
       Draft{store::ImageWriter(store.history().revision(), context_.options.image_page_changes),
             store.history().appended_bytes(), nullptr});

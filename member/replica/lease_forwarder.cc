@@ -47,6 +47,7 @@ void LeaseForwarder::Send(Pending& pending) {
 void LeaseForwarder::Receive(const Response& response) { Finish(response.id(), response); }
 
 void LeaseForwarder::Tick() {
+  if (context_.store->following().standby()) FailAll(store::StandbyRefusal());
   while (!pending_.empty() && pending_.begin()->second.deadline <= context_.now) {
     Finish(pending_.begin()->first,
            context_.has_leader() ? errors::TimedOut() : errors::NoLeader());

@@ -130,6 +130,7 @@ struct KeyRead {
   absl::Status Start() {
     QUORATE_ASSIGN_OR_RETURN(const store::Principal principal, Identify(replica, caller));
     QUORATE_RETURN_IF_ERROR(principal.Permits(request));
+    if (replica.store().following().copying()) return store::StillCopying();
     const store::History& history = replica.store().history();
     if constexpr (std::is_same_v<Request, etcdserverpb::TxnRequest>) {
       if (!IsPlain()) QUORATE_RETURN_IF_ERROR(store::MeasureReadOnly(history, request).status());
@@ -180,10 +181,12 @@ void ReadKeys(replica::Replica& replica, api::Caller caller, bool serializable, 
       new Job{replica, std::move(caller), std::move(request), std::move(reply)});
   const auto consistency = serializable ? Consistency::kSerializable : Consistency::kLinearizable;
   if (!MustCatchUp(replica, job->caller, consistency)) return Job::Begin(std::move(job));
-  replica.ReadIndex([job = std::move(job)](const absl::Status& status) mutable {
+  Done begin = [job = std::move(job)](const absl::Status& status) mutable {
     if (!status.ok()) return job->Finish(status);
     Job::Begin(std::move(job));
-  });
+  };
+  if (serializable) return replica.ReadIndex(std::move(begin));
+  ReadIndexWithSource(replica, std::move(begin));
 }
 
 template <typename Response>

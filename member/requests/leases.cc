@@ -4,6 +4,7 @@
 
 #include "member/common/base/errors.h"
 #include "member/replica/replica.h"
+#include "member/replica/source.h"
 #include "member/requests/requests.h"
 
 namespace quorate::requests {
@@ -28,6 +29,40 @@ Response AtRevision(int64_t revision) {
 template <typename Response>
 Response Current(const replica::Replica& replica) {
   return AtRevision<Response>(replica.store().history().revision());
+}
+
+void QueryLease(replica::Replica& replica, int64_t lease, bool renew, Reply<LeaseAnswer> reply) {
+  if (replica::Source* source = LiveSource(replica))
+    return source->QueryLease(lease, renew, std::move(reply));
+  replica.QueryLease(lease, renew, std::move(reply));
+}
+
+// Like ReadWhenAdmitted for a linearizable read, but a standby catches up with its source too.
+void ReadLatest(replica::Replica& replica, api::Caller caller, Reply<Principal> reply) {
+  ReadIndexWithSource(replica, [&replica, caller = std::move(caller),
+                                reply = std::move(reply)](const absl::Status& status) mutable {
+    if (!status.ok()) return reply(status);
+    ReadWhenAdmitted(replica, std::move(caller), Consistency::kSerializable, std::move(reply));
+  });
+}
+
+// A standby's own leases trail those of its source, which are `listed`.
+void ListLeasesOr(std::optional<std::vector<int64_t>> listed, replica::Replica& replica,
+                  api::Caller caller, Reply<pb::LeaseLeasesResponse> reply) {
+  auto list = [&replica, ids = std::move(listed)](
+                  const Principal& principal) mutable -> absl::StatusOr<pb::LeaseLeasesResponse> {
+    if (!ids) {
+      ids.emplace();
+      for (const auto& [id, lease] : replica.store().leases().all()) ids->push_back(id);
+    }
+    auto response = Current<pb::LeaseLeasesResponse>(replica);
+    for (const int64_t id : *ids) {
+      if (!principal.MayReadLease(id)) return errors::PermissionDenied();
+      response.add_leases()->set_id(id);
+    }
+    return response;
+  };
+  ReadLatest(replica, std::move(caller), Then<Principal>(std::move(reply), std::move(list)));
 }
 
 }  // namespace
@@ -69,57 +104,58 @@ void KeepLeaseAlive(replica::Replica& replica, api::Caller caller,
       [&replica, id, reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
         if (!principal.ok()) return reply(principal.status());
         if (!principal->MayWriteLease(id)) return reply(errors::PermissionDenied());
-        replica.QueryLease(
-            id, /*renew=*/true,
-            Then<LeaseAnswer>(std::move(reply), [&replica, id](const LeaseAnswer& lease) {
-              auto response = Current<pb::LeaseKeepAliveResponse>(replica);
-              response.set_id(id);
-              response.set_ttl(lease.granted_ttl());
-              return response;
-            }));
+        QueryLease(replica, id, /*renew=*/true,
+                   Then<LeaseAnswer>(std::move(reply), [&replica, id](const LeaseAnswer& lease) {
+                     auto response = Current<pb::LeaseKeepAliveResponse>(replica);
+                     response.set_id(id);
+                     response.set_ttl(lease.granted_ttl());
+                     return response;
+                   }));
       });
 }
 
 void LeaseTimeToLive(replica::Replica& replica, api::Caller caller,
                      pb::LeaseTimeToLiveRequest request, Reply<pb::LeaseTimeToLiveResponse> reply) {
-  ReadWhenAdmitted(replica, std::move(caller), Consistency::kLinearizable,
-                   [&replica, request = std::move(request),
-                    reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
-                     if (!principal.ok()) return reply(principal.status());
-                     auto response = Current<pb::LeaseTimeToLiveResponse>(replica);
-                     response.set_id(request.id());
-                     if (request.keys()) {
-                       if (!principal->MayReadLease(request.id()))
-                         return reply(errors::PermissionDenied());
-                       for (const auto& key : replica.store().history().KeysOf(request.id()))
-                         response.add_keys(key);
-                     }
-                     replica.QueryLease(
-                         request.id(), /*renew=*/false,
-                         Then<LeaseAnswer>(std::move(reply), [response = std::move(response)](
-                                                                 const LeaseAnswer& lease) mutable {
-                           const bool exists = lease.granted_ttl() > 0;
-                           response.set_grantedttl(lease.granted_ttl());
-                           response.set_ttl(exists ? lease.remaining_ttl() : -1);
-                           if (!exists) response.clear_keys();
-                           return std::move(response);
-                         }));
-                   });
+  ReadLatest(replica, std::move(caller),
+             [&replica, request = std::move(request),
+              reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
+               if (!principal.ok()) return reply(principal.status());
+               auto response = Current<pb::LeaseTimeToLiveResponse>(replica);
+               response.set_id(request.id());
+               if (request.keys()) {
+                 if (!principal->MayReadLease(request.id()))
+                   return reply(errors::PermissionDenied());
+                 for (const auto& key : replica.store().history().KeysOf(request.id()))
+                   response.add_keys(key);
+               }
+               QueryLease(replica, request.id(), /*renew=*/false,
+                          Then<LeaseAnswer>(
+                              std::move(reply),
+                              [response = std::move(response)](const LeaseAnswer& lease) mutable {
+                                const bool exists = lease.granted_ttl() > 0;
+                                response.set_grantedttl(lease.granted_ttl());
+                                response.set_ttl(exists ? lease.remaining_ttl() : -1);
+                                if (!exists) response.clear_keys();
+                                return std::move(response);
+                              }));
+             });
 }
 
 void ListLeases(replica::Replica& replica, api::Caller caller, pb::LeaseLeasesRequest /*request*/,
                 Reply<pb::LeaseLeasesResponse> reply) {
-  const auto list =
-      [&replica](const Principal& principal) -> absl::StatusOr<pb::LeaseLeasesResponse> {
-    auto response = Current<pb::LeaseLeasesResponse>(replica);
-    for (const auto& [id, lease] : replica.store().leases().all()) {
-      if (!principal.MayReadLease(id)) return errors::PermissionDenied();
-      response.add_leases()->set_id(id);
-    }
-    return response;
-  };
-  ReadWhenAdmitted(replica, std::move(caller), Consistency::kLinearizable,
-                   Then<Principal>(std::move(reply), list));
+  replica::Source* source = LiveSource(replica);
+  if (source == nullptr)
+    return ListLeasesOr(std::nullopt, replica, std::move(caller), std::move(reply));
+  Read(replica, caller, Consistency::kSerializable,
+       [&replica, source, caller,
+        reply = std::move(reply)](const absl::StatusOr<Principal>& principal) mutable {
+         if (!principal.ok()) return reply(principal.status());
+         source->ListLeases(
+             [&replica, caller = std::move(caller), reply = std::move(reply)](auto listed) mutable {
+               if (!listed.ok()) return reply(listed.status());
+               ListLeasesOr(*std::move(listed), replica, std::move(caller), std::move(reply));
+             });
+       });
 }
 
 }  // namespace quorate::requests

@@ -1,5 +1,6 @@
 // Identifying the caller, and bringing the store up to date for a read.
 #include "member/replica/replica.h"
+#include "member/replica/source.h"
 #include "member/requests/requests.h"
 
 namespace quorate::requests {
@@ -20,6 +21,20 @@ bool MustCatchUp(const replica::Replica& replica, const api::Caller& caller,
   return consistency == Consistency::kLinearizable ||
          caller.token().index() > replica.store().applied().index() ||
          caller.claims().auth_revision() > replica.store().auth().revision();
+}
+
+void ReadIndexWithSource(replica::Replica& replica, Done done) {
+  replica.ReadIndex([&replica, done = std::move(done)](const absl::Status& status) mutable {
+    if (!status.ok() || !replica.store().following().standby()) return done(status);
+    replica::Source* source = replica.environment().source;
+    if (source == nullptr) return done(store::StandbyRefusal());
+    source->CatchUp(std::move(done));
+  });
+}
+
+replica::Source* LiveSource(const replica::Replica& replica) {
+  replica::Source* source = replica.environment().source;
+  return source != nullptr && source->takes_requests() ? source : nullptr;
 }
 
 void Read(replica::Replica& replica, api::Caller caller, Consistency consistency,

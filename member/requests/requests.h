@@ -10,6 +10,7 @@
 
 namespace quorate::replica {
 class Replica;
+class Source;
 }  // namespace quorate::replica
 
 namespace quorate::requests {
@@ -22,6 +23,13 @@ bool MustCatchUp(const replica::Replica& replica, const api::Caller& caller,
                  Consistency consistency);
 // What the caller may do, according to the local state. This counts as a use of the caller's token.
 absl::StatusOr<store::Principal> Identify(replica::Replica& replica, const api::Caller& caller);
+
+// Like Replica::ReadIndex. On a standby, the store then also has every write that its source had
+// acknowledged.
+void ReadIndexWithSource(replica::Replica& replica, Done done);
+
+// Null unless requests may have to be passed on to a standby's source.
+replica::Source* LiveSource(const replica::Replica& replica);
 
 // Brings the store up to date as `consistency` requires, and replies with the caller's permissions.
 // Read the store, and use the principal, only during the reply.
@@ -41,5 +49,8 @@ void RequireRoot(replica::Replica& replica, api::Caller caller, Done done);
 // Proposes a validated command for `caller`. A password in it is replaced by its hash first.
 void Write(replica::Replica& replica, api::Caller caller, api::Command command,
            Reply<api::Result> reply);
+
+// The second half of Write, for a command that this cluster is to apply itself.
+void WriteLocally(replica::Replica& replica, api::Command command, Reply<api::Result> reply);
 
 }  // namespace quorate::requests

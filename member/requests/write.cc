@@ -8,7 +8,9 @@
 #include "member/common/base/errors.h"
 #include "member/replica/credentials.h"
 #include "member/replica/replica.h"
+#include "member/replica/source.h"
 #include "member/requests/requests.h"
+#include "member/store/read_only.h"
 #include "member/store/request_cost.h"
 #include "member/store/validate.h"
 
@@ -180,6 +182,13 @@ void Write(replica::Replica& replica, api::Caller caller, api::Command command,
   if (command.ByteSizeLong() > replica.options().max_request_bytes) {
     return reply(errors::RequestTooLarge());
   }
+  if (replica::Source* source = LiveSource(replica); source && store::ChangesData(command)) {
+    return source->Write(std::move(command), std::move(reply));
+  }
+  WriteLocally(replica, std::move(command), std::move(reply));
+}
+
+void WriteLocally(replica::Replica& replica, api::Command command, Reply<api::Result> reply) {
   WriteIfAuthorized(replica, /*caught_up=*/false, std::move(command), std::move(reply));
 }
 

@@ -117,6 +117,7 @@ absl::StatusOr<ListAccessResponse> ListAccess(const store::Auth& auth, const Pri
   QUORATE_RETURN_IF_ERROR(principal.RequireRoot());
   ListAccessResponse response;
   response.set_auth_enabled(auth.enabled());
+  response.set_auth_revision(auth.revision());
   for (const auto& [name, user] : auth.users()) *response.add_users() = user.record;
   for (const auto& [name, role] : auth.roles()) *response.add_roles() = role;
   return response;

@@ -5,6 +5,7 @@
 
 #include "member/common/base/errors.h"
 #include "member/common/rpc/grpc_call.h"
+#include "member/replica/source.h"
 
 namespace quorate::service {
 namespace {
@@ -16,15 +17,26 @@ constexpr std::string_view kServedWhileCorrupt[] = {
     "/etcdserverpb.Cluster/", "/etcdserverpb.Auth/Authenticate", "/etcdserverpb.Maintenance/Alarm",
     "/etcdserverpb.Maintenance/Hash", "/etcdserverpb.Maintenance/MoveLeader"};
 
+constexpr std::string_view kServedWithoutCopy[] = {
+    "/quorate.admin.v1.Follow/", "/etcdserverpb.Cluster/", "/etcdserverpb.Auth/Authenticate",
+    "/etcdserverpb.Maintenance/Alarm", "/etcdserverpb.Maintenance/MoveLeader"};
+
 bool StartsWithAny(std::string_view path, std::span<const std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return path.starts_with(prefix); });
 }
 
 // A member whose disk is stalled serves only the methods that report its state. A corrupt member
-// also serves the methods that are needed to replace it and to clear the alarm.
+// also serves the methods that are needed to replace it and to clear the alarm. A standby
+// without a complete copy serves no data.
 absl::Status CheckAvailable(const host::Host& host, std::string_view grpc_path) {
-  if (!(host.stalled() || host.corrupt()) || StartsWithAny(grpc_path, kServedAlways)) {
+  const replica::Source* source = host.environment().source;
+  absl::Status has_copy = source != nullptr ? source->CheckHasCopy() : absl::OkStatus();
+  if (!(host.stalled() || host.corrupt() || !has_copy.ok()) ||
+      StartsWithAny(grpc_path, kServedAlways)) {
     return absl::OkStatus();
+  }
+  if (!host.stalled() && !host.corrupt()) {
+    return StartsWithAny(grpc_path, kServedWithoutCopy) ? absl::OkStatus() : has_copy;
   }
   if (host.stalled()) return errors::TryElsewhere();
   return StartsWithAny(grpc_path, kServedWhileCorrupt) ? absl::OkStatus() : errors::Corrupt();

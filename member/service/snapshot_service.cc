@@ -55,11 +55,13 @@ class SnapshotCall final : public rpc::StreamHandler {
   void CatchUp(const absl::Status& allowed) {
     if (!allowed.ok()) return stream_.Finish(allowed);
     if (replica_.core().leader() == MemberId{}) return Begin(errors::NoLeader());
-    replica_.ReadIndex(lifetime_.Guard([this](const absl::Status& current) { Begin(current); }));
+    requests::ReadIndexWithSource(
+        replica_, lifetime_.Guard([this](const absl::Status& current) { Begin(current); }));
   }
 
   void Begin(const absl::Status& current) {
     if (current == errors::Stopped()) return stream_.Finish(current);
+    if (replica_.store().following().copying()) return stream_.Finish(store::StillCopying());
     if (!current.ok()) {
       LogWarning("no quorum responds, so this snapshot may lack the latest writes cause={}",
                  Message(current));

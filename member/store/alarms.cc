@@ -21,7 +21,7 @@ pb::AlarmMember Alarm(pb::AlarmType type, uint64_t member) {
 bool TouchesKeys(const api::Command& command) {
   return command.has_put() || command.has_delete_range() || command.has_txn() ||
          command.has_compact() || command.has_lease_grant() || command.has_lease_revoke() ||
-         !command.lease_decisions().expired().empty();
+         !command.lease_decisions().expired().empty() || command.follow().has_changes();
 }
 
 }  // namespace

@@ -233,6 +233,36 @@ absl::Status Auth::RevokePermission(const etcdserverpb::AuthRoleRevokePermission
   return CountChange();
 }
 
+void Auth::AdoptUser(const std::string& name, const std::optional<authpb::User>& record) {
+  const User* known = FindUser(name);
+  if (known != nullptr && (!record || record->password() != known->record.password())) {
+    tokens_.EndAllOf(name);
+  }
+  if (record) {
+    users_[name].record = *record;
+    SaveUser(users_[name]);
+  } else if (users_.erase(name) > 0) {
+    Erase(batch_, Table::kUsers, name);
+  }
+}
+
+void Auth::AdoptRole(const std::string& name, const std::optional<authpb::Role>& record) {
+  if (record) return SaveRole(roles_[name] = *record);
+  if (roles_.erase(name) > 0) Erase(batch_, Table::kRoles, name);
+  for (auto& [user_name, user] : users_) user.permissions.reset();
+}
+
+void Auth::AdoptSettings(const api::AuthSettings& settings) {
+  settings_ = settings;
+  if (!enabled()) tokens_.EndAll();
+  Save(batch_, Table::kAuthSettings, "", settings_);
+}
+
+void Auth::OutdateSignedTokens() {
+  settings_.set_revision(settings_.revision() + kAuthRevisionJump);
+  Save(batch_, Table::kAuthSettings, "", settings_);
+}
+
 const User* Auth::FindUser(const std::string& name) const {
   const auto user = users_.find(name);
   return user == users_.end() ? nullptr : &user->second;

@@ -11,6 +11,10 @@
 
 namespace quorate::store {
 
+// A signed token becomes invalid once the auth revision passes the token's revision. So a cluster
+// that may have missed changes raises its auth revision by this much.
+inline constexpr uint64_t kAuthRevisionJump = 1'000'000;
+
 // Users, roles and tokens, and whether they are enforced.
 class Auth {
  public:
@@ -31,6 +35,14 @@ class Auth {
 
   // Applies an authorised auth command. A command that fails changes nothing.
   absl::Status Apply(const api::Command& command, uint64_t time_ms);
+
+  // For a standby, whose users and roles are those of its source. An unset record deletes one.
+  void AdoptUser(const std::string& name, const std::optional<authpb::User>& record);
+  void AdoptRole(const std::string& name, const std::optional<authpb::Role>& record);
+  void AdoptSettings(const api::AuthSettings& settings);
+
+  // For when another cluster may have signed tokens after changes that this one lacks.
+  void OutdateSignedTokens();
 
   // For opening a store: each record of auth's tables, in order.
   absl::Status Load(Table table, std::string_view name, std::string_view bytes);

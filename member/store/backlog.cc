@@ -30,6 +30,12 @@ std::string RunName(uint64_t last_index, uint64_t first_time_ms = 0, uint64_t si
   return name;
 }
 
+void AddRecord(const engine::Mutation& mutation, api::Effects::Effect& effect) {
+  api::Effects::Record& record = *effect.add_records();
+  record.set_key(mutation.key);
+  if (mutation.value) record.set_value(*mutation.value);
+}
+
 // Writes that arrive together differ only in index and revision, so one effect can represent them.
 bool MergeIfConsecutive(api::Effects::Effect& effect, const admin::v1::Point& next) {
   const admin::v1::Point& first = effect.point();
@@ -109,14 +115,19 @@ void Backlog::Note(const api::Entry& entry, const Effect& effect) {
     noted->mutable_point()->set_revision(revision);
     return *noted;
   };
+  // A standby's entry has many revisions, and a key in any of them may need one of its leases.
+  if (!effect.events.empty() && effect.events.front().change.revision != effect.revision) {
+    api::Effects::Effect& first = part_at(effect.events.front().change.revision);
+    for (const engine::Mutation& mutation : effect.mutations) {
+      if (mutation.value && Table{mutation.key.front()} == Table::kLeases)
+        AddRecord(mutation, first);
+    }
+  }
   for (const Event& event : effect.events) part_at(event.change.revision);
   api::Effects::Effect& last = part_at(effect.revision);
   if (effect.compaction) last.set_compact_revision(*effect.compaction);
   for (const engine::Mutation& mutation : effect.mutations) {
-    if (!archived(mutation)) continue;
-    api::Effects::Record& record = *last.add_records();
-    record.set_key(mutation.key);
-    if (mutation.value) record.set_value(*mutation.value);
+    if (archived(mutation)) AddRecord(mutation, last);
   }
 }
 

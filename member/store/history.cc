@@ -17,15 +17,6 @@ constexpr size_t kNameBytes = 12;
 // What the engine adds to a record, roughly.
 constexpr uint64_t kRecordOverhead = 32;
 
-absl::StatusOr<KeyChange> Decode(std::string_view name, std::string_view bytes,
-                                 mvccpb::KeyValue& record) {
-  if (name.size() != kNameBytes) return absl::DataLossError("the state holds a malformed revision");
-  QUORATE_RETURN_IF_ERROR(Parse(bytes, record));
-  const auto* number = reinterpret_cast<const unsigned char*>(name.data());
-  return KeyChange{boost::endian::load_big_s64(number), boost::endian::load_big_u32(number + 8),
-                   record.version() == 0, static_cast<uint32_t>(bytes.size())};
-}
-
 absl::Status RecordMismatch(KeyChange change, std::string_view property) {
   return absl::DataLossError(fmt::format(
       "cannot read revision {}: its record does not have the {} that it was written with",
@@ -49,13 +40,22 @@ std::string HistoryKey(KeyChange change) {
   return RecordKey(Table::kHistory, {reinterpret_cast<const char*>(name), kNameBytes});
 }
 
+absl::StatusOr<KeyChange> DecodeChange(std::string_view name, std::string_view bytes,
+                                       mvccpb::KeyValue& record) {
+  if (name.size() != kNameBytes) return absl::DataLossError("the state holds a malformed revision");
+  QUORATE_RETURN_IF_ERROR(Parse(bytes, record));
+  const auto* number = reinterpret_cast<const unsigned char*>(name.data());
+  return KeyChange{boost::endian::load_big_s64(number), boost::endian::load_big_u32(number + 8),
+                   record.version() == 0, static_cast<uint32_t>(bytes.size())};
+}
+
 absl::Status ScanChanges(const engine::Reader& reader, KeyChange first, ChangeVisitor visit) {
   mvccpb::KeyValue record;
   absl::StatusOr<KeyChange> change = KeyChange();
   QUORATE_RETURN_IF_ERROR(reader.Scan(HistoryKey(std::max(first, KeyChange())),
                                       [&](std::string_view key, std::string_view bytes) {
                                         if (Table{key.front()} != Table::kHistory) return false;
-                                        change = Decode(key.substr(1), bytes, record);
+                                        change = DecodeChange(key.substr(1), bytes, record);
                                         return change.ok() && visit(*change, record, bytes);
                                       }));
   return change.status();
@@ -180,6 +180,22 @@ std::vector<KeyChange> History::Delete(KeyRange range) {
   return ended;
 }
 
+void History::Adopt(KeyChange change, const mvccpb::KeyValue& record) {
+  revision_ = change.revision;
+  AdoptAhead(change, record);
+}
+
+void History::AdoptAhead(KeyChange change, const mvccpb::KeyValue& record) {
+  ++(change.deleted ? activity_.deletes : activity_.puts);
+  if (!change.deleted) activity_.put_bytes += record.key().size() + record.value().size();
+  index_.Append(record.key(), [&](const KeyEntry& entry) { return Write(entry, change, record); });
+}
+
+void History::JumpTo(Revision revision, Revision compacted) {
+  std::ranges::sort(unwritten_, std::less(), &Event::change);
+  SetRevisions(revision, compacted);
+}
+
 void History::Compact(Revision revision) {
   compacted_ = revision;
   if (revision > 0) sweep_from_ = "";
@@ -227,7 +243,7 @@ void History::LoadEntry(const KeyEntry& entry) {
 }
 
 absl::Status History::Load(std::string_view name, std::string_view bytes) {
-  QUORATE_ASSIGN_OR_RETURN(const KeyChange change, Decode(name, bytes, loaded_));
+  QUORATE_ASSIGN_OR_RETURN(const KeyChange change, DecodeChange(name, bytes, loaded_));
   if (!(newest_in_image_ < change)) {
     // The key's page may have been written after this change.
     const KeyEntry entry = index_.Find(loaded_.key());

@@ -31,6 +31,10 @@ struct Event {
 // Where the engine keeps the record of `change`.
 std::string HistoryKey(KeyChange change);
 
+// Parses the record that the engine keeps under `name`, which is its key without the table.
+absl::StatusOr<KeyChange> DecodeChange(std::string_view name, std::string_view bytes,
+                                       mvccpb::KeyValue& record);
+
 // Visits the stored changes from `first` on, in order, on any thread, for as long as `visit`
 // returns true. It is given each record both parsed and encoded. Before the compacted revision
 // there may or may not be records that compaction has hidden.
@@ -95,6 +99,12 @@ class History {
   std::optional<KeyChange> Put(std::string key, std::string value, int64_t lease);
   // Returns the puts that it deletes, in key order.
   std::vector<KeyChange> Delete(KeyRange range);
+
+  // For a standby. Adopt adds a change that the source made, and takes its revision. AdoptAhead
+  // leaves the revision alone. Between a gap and the JumpTo that ends it, nothing may be read.
+  void Adopt(KeyChange change, const mvccpb::KeyValue& record);
+  void AdoptAhead(KeyChange change, const mvccpb::KeyValue& record);
+  void JumpTo(Revision revision, Revision compacted);
 
   // Hides the revisions before `revision` at once. Sweep then frees their space.
   void Compact(Revision revision);

@@ -12,14 +12,31 @@ const api::LeaseRecord* Leases::Find(int64_t id) const {
 
 absl::Status Leases::Grant(const etcdserverpb::LeaseGrantRequest& request, LogIndex index) {
   if (records_.contains(request.id())) return errors::LeaseExists();
-  api::LeaseRecord& record = records_[request.id()];
-  record.set_id(request.id());
-  record.set_ttl(request.ttl());
-  record.set_index(Raw(index));
-  Save(batch_, Table::kLeases, std::to_string(record.id()), record);
-  changed_.push_back(record.id());
-  activity_.granted_ttls.push_back(record.ttl());
+  Adopt(request.id(), request.ttl(), index);
+  activity_.granted_ttls.push_back(request.ttl());
   return absl::OkStatus();
+}
+
+void Leases::Adopt(int64_t id, int64_t ttl, LogIndex index) {
+  if (const api::LeaseRecord* known = Find(id); known != nullptr && known->ttl() == ttl) return;
+  api::LeaseRecord& record = records_[id];
+  record.set_id(id);
+  record.set_ttl(ttl);
+  record.set_index(Raw(index));
+  Save(batch_, Table::kLeases, std::to_string(id), record);
+  changed_.push_back(id);
+}
+
+void Leases::DropIfUnused(int64_t id) {
+  if (history_.KeysOf(id).empty()) Revoke(id).IgnoreError();
+}
+
+void Leases::ForgetCheckpoints() {
+  for (auto& [id, record] : records_) {
+    if (record.remaining() == 0) continue;
+    record.clear_remaining();
+    Save(batch_, Table::kLeases, std::to_string(id), record);
+  }
 }
 
 absl::Status Leases::Revoke(int64_t id) {

@@ -32,6 +32,14 @@ class Leases {
   // `term` is that of the entry that holds the decisions.
   absl::Status ApplyDecisions(const api::LeaseDecisions& decisions, Term term);
 
+  // For a standby, whose leases are those of its source. The source deletes a lease's keys in a
+  // revision of their own, so the lease stays until that has arrived.
+  void Adopt(int64_t id, int64_t ttl, LogIndex index);
+  void DropIfUnused(int64_t id);
+
+  // The next leader starts every lease from its full TTL.
+  void ForgetCheckpoints();
+
   // The leases that were granted or ended since the last call.
   std::vector<int64_t> TakeChanged() { return std::exchange(changed_, {}); }
   LeaseActivity TakeActivity() { return std::exchange(activity_, {}); }

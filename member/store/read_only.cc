@@ -25,6 +25,10 @@ bool LeavesDataAlone(const api::Command& command) {
 
 }  // namespace
 
+bool ChangesData(const api::Command& command) {
+  return !command.has_follow() && !LeavesDataAlone(command);
+}
+
 absl::Status AdmitWhileReadOnly(const std::string& reason, const api::Command& command) {
   if (reason.empty() || LeavesDataAlone(command)) return absl::OkStatus();
   return absl::FailedPreconditionError(

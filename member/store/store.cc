@@ -104,6 +104,8 @@ absl::Status Store::Load(std::string_view key, std::string_view bytes) {
       return backlog_.LoadMark(bytes);
     case Table::kQuotas:
       return quotas_.Load(bytes);
+    case Table::kFollowing:
+      return following_.Load(bytes);
     case Table::kProgress:
       return absl::OkStatus();
     default:
@@ -139,12 +141,13 @@ absl::StatusOr<std::optional<CommandResult>> Store::Apply(
   if (status.ok()) {
     const size_t events = history_.events().size();
     const size_t mutations = batch_.size();
+    const Revision was_compacted = history_.compacted();
     status = Execute(command, entry, wanted ? &result : nullptr);
     if (absl::IsDataLoss(status) || format_ > readable_) return status;
     for (const auto& [key, value] : std::span(batch_).subspan(mutations)) {
       auth_and_alarm_bytes_.Note(key, value ? std::optional(value->size()) : std::nullopt);
     }
-    const bool compacted = status.ok() && command.has_compact();
+    const bool compacted = history_.compacted() != was_compacted;
     backlog_.Note(entry, {history_.revision(), std::span(history_.events()).subspan(events),
                           std::span(batch_).subspan(mutations),
                           compacted ? std::optional(history_.compacted()) : std::nullopt});
@@ -181,6 +184,7 @@ absl::Status Store::CheckQuota(const Command& command) {
 absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Result* result) {
   QUORATE_RETURN_IF_ERROR(Authorize(command));
   QUORATE_RETURN_IF_ERROR(AdmitWhileReadOnly(read_only_, command));
+  if (following_.standby() && ChangesData(command)) return StandbyRefusal();
   QUORATE_RETURN_IF_ERROR(CheckQuota(command));
   switch (command.action_case()) {
     case Command::kPut:
@@ -209,7 +213,10 @@ absl::Status Store::Execute(Command& command, const api::Entry& entry, api::Resu
           fmt::format("{} {} {}", history_.revision(), auth_.revision(), leases_.all().size()),
           history_.digest());
       return absl::OkStatus();
+    case Command::kFollow:
+      return following_.Apply(command.follow(), entry);
     case Command::kMarkArchive:
+      if (following_.copying()) return StillCopying();
       backlog_.Apply(command.mark_archive(), entry, history_.revision());
       history_.KeepAfter(backlog_.NeedsAfter());
       return absl::OkStatus();
@@ -231,6 +238,7 @@ absl::Status Store::Commit(bool sweep_history) {
   applied_batch_ = std::exchange(next_applied_batch_, {});
   applied_batch_.events = history_.TakeEvents();
   applied_batch_.leases = leases_.TakeChanged();
+  applied_batch_.follow = following_.TakeActivity();
   for (const Event& event : applied_batch_.events) {
     batch_.push_back({HistoryKey(event.change), event.record});
   }

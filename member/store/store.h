@@ -10,6 +10,7 @@
 #include "member/store/alarms.h"
 #include "member/store/auth.h"
 #include "member/store/backlog.h"
+#include "member/store/following.h"
 #include "member/store/format.h"
 #include "member/store/history.h"
 #include "member/store/leases.h"
@@ -34,6 +35,7 @@ struct AppliedBatch {
   uint64_t digest = 0;
   KeyActivity key_activity;
   LeaseActivity lease_activity;
+  FollowActivity follow;
 };
 
 // A kind of command and its outcome, for metrics.
@@ -74,6 +76,7 @@ class Store {
   const Leases& leases() const { return leases_; }
   const Alarms& alarms() const { return alarms_; }
   const Backlog& backlog() const { return backlog_; }
+  const Following& following() const { return following_; }
   // The format that the cluster writes. Nothing of a later one may be proposed.
   uint32_t format() const { return format_; }
   // Why clients' writes are refused. Empty if they are not.
@@ -143,7 +146,8 @@ class Store {
         alarms_(batch_),
         auth_(batch_, history_),
         backlog_(batch_),
-        quotas_(batch_) {}
+        quotas_(batch_),
+        following_(batch_, history_, leases_, auth_, backlog_) {}
 
   absl::StatusOr<api::Progress> LoadProgress();
   absl::Status LoadRecords(const api::Progress& progress, Reading reading);
@@ -171,6 +175,7 @@ class Store {
   Auth auth_;
   Backlog backlog_;
   Quotas quotas_;
+  Following following_;
   AuthAndAlarmBytes auth_and_alarm_bytes_;
   AppliedBatch applied_batch_;
   AppliedBatch next_applied_batch_;

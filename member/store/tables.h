@@ -25,6 +25,7 @@ enum class Table : char {
   kTokens = 't',        // hash -> api::TokenRecord
   kUsers = 'u',         // name -> authpb::User
   kQuotas = 'v',        // member id in decimal -> api::SetQuota. Since format 2.
+  kFollowing = 'w',     // admin::v1::FollowState. Since format 2.
   kIndexImages = 'x',   // revision, page -> api::IndexPage. Since format 2, and written in bulk.
 };
 

@@ -121,7 +121,7 @@ void CatchUp::RunLater() {
 
 void CatchUp::Run() {
   events_searched_ = 0;
-  for (int steps = 0; !halted_;) {
+  for (int steps = 0; !halted_ && !replica_.store().following().copying();) {
     const bool may_read = !reading_ && !waiting_.empty();
     if (!may_read && ready_.empty()) break;
     if (steps >= kStepsPerRun || events_searched_ >= kEventsPerRun) {

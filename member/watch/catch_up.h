@@ -39,6 +39,9 @@ class CatchUp {
   void Remove(Watcher& watcher);
   // The session's stream may have room again.
   void Wake(WatchersBehind& behind);
+  // Nothing is served while a standby copies its source. Call this afterwards.
+  void Resume() { RunLater(); }
+
   // The store may not be read any more.
   void Halt() { halted_ = true; }
 

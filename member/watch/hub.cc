@@ -82,6 +82,8 @@ void Hub::LeaveToCatchUp(WatcherIndex::Group& group, Revision revision) {
 }
 
 void Hub::OnApplied() {
+  if (store().applied_batch().follow.discontinuous || store().following().copying())
+    return OnSnapshot();
   // Check first, so that a revoked permission never lets through a later write.
   CheckPermissions();
   revision_ = store().history().revision();
@@ -111,6 +113,9 @@ void Hub::DropPagesLater() {
 
 void Hub::OnSnapshot() {
   CheckPermissions();
+  // Watchers stay where they are until a standby's copy is complete.
+  if (store().following().copying()) return;
+  catch_up_.Resume();
   const Revision missed = std::exchange(revision_, store().history().revision()) + 1;
   // The revision comes from a peer. If it is lower than ours, that must not fail a check later.
   const bool went_back = revision_ + 1 < missed;

@@ -38,9 +38,7 @@ absl::Status DetachFromOldCluster(const RestoredData& data, engine::Engine& engi
     return absl::OkStatus();
   };
   QUORATE_RETURN_IF_ERROR(store::ScanRecords(engine, store::RecordKey(Table::kLeases), detach));
-  // A signed token becomes invalid once the auth revision passes the token's revision. Tokens may
-  // have been issued after the restored point, so go far past it.
-  auth.set_revision(auth.revision() + 1'000'000);
+  auth.set_revision(auth.revision() + store::kAuthRevisionJump);
   store::Save(batch, Table::kAuthSettings, "", auth);
   api::ArchiveMark mark;
   mark.set_family(data.family);

@@ -85,7 +85,10 @@ absl::Status AddAuthSettings(const BoltReader& database, Records& records) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Records> ReadAllButHistory(const BoltReader& database) {
+}  // namespace
+
+absl::StatusOr<Records> ReadAllButHistory(const SnapshotFile& file) {
+  const BoltReader& database = file.database();
   using Add = absl::Status (*)(std::string_view, std::string_view, Records&);
   constexpr std::pair<const char*, Add> kBuckets[] = {{etcd::kLeases, AddLease},
                                                       {etcd::kAlarms, AddAlarm},
@@ -101,10 +104,8 @@ absl::StatusOr<Records> ReadAllButHistory(const BoltReader& database) {
   return records;
 }
 
-}  // namespace
-
 absl::StatusOr<Revisions> Import(const SnapshotFile& file, RecordSink sink) {
-  QUORATE_ASSIGN_OR_RETURN(const Records rest, ReadAllButHistory(file.database()));
+  QUORATE_ASSIGN_OR_RETURN(const Records rest, ReadAllButHistory(file));
   // No field holds the revision, and a compaction may have dropped its last record.
   Revisions revisions{std::max<store::Revision>(file.compacted(), 1), file.compacted()};
   QUORATE_RETURN_IF_ERROR(file.ScanHistory(

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "member/backup/etcd_snapshot/snapshot_file.h"
 #include "member/engine/engine.h"
 
@@ -14,7 +17,10 @@ struct Revisions {
 // records of store/tables.h in ascending order. The history streams; the rest is sorted in memory,
 // where a running member holds it too.
 absl::StatusOr<Revisions> Import(const SnapshotFile& file, RecordSink sink);
-// Replaces the engine's content with those records.
+// Only the records after the history, by key.
+absl::StatusOr<std::map<std::string, std::string>> ReadAllButHistory(const SnapshotFile& file);
+
+// Replaces the engine's content with all those records.
 absl::StatusOr<Revisions> Import(const SnapshotFile& file, engine::Engine& engine);
 
 }  // namespace quorate::etcd_snapshot

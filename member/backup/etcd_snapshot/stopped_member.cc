@@ -31,6 +31,7 @@ absl::StatusOr<std::unique_ptr<StoppedMember>> StoppedMember::Open(
   QUORATE_ASSIGN_OR_RETURN(member->store_, store::Store::Open(*member->engine_, store::kFormat,
                                                               store::Store::Reading::kEverything));
   QUORATE_RETURN_IF_ERROR(member->ApplyLog(std::move(contents), interruption));
+  QUORATE_RETURN_IF_ERROR(member->store_->following().CheckComplete());
   if (member->store_->applied().index() != 0) return member;
   if (!member->log_damage_.empty()) {
     return absl::DataLossError("all its data was in its log, and " + member->log_damage_);

@@ -60,6 +60,7 @@ absl::Status ExportImporter::Add(const ExportResponse& response) {
 
 absl::StatusOr<archive::RestoredData> ExportImporter::Finish() {
   QUORATE_RETURN_IF_ERROR(Open());
+  QUORATE_RETURN_IF_ERROR(store_->following().CheckComplete());
   const api::ArchiveMark& mark = store_->backlog().mark();
   archive::RestoredData copy{.compact_revision = store_->history().compacted(),
                              .family = mark.family()};

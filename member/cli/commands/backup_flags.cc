@@ -12,6 +12,7 @@
 
 #include "member/cli/commands/subcommand.h"
 #include "member/cli/config/configure.h"
+#include "member/cli/config/flag_values.h"
 #include "member/cli/discovery/dns.h"
 #include "member/common/base/quote.h"
 #include "member/common/flags/values.h"
@@ -55,16 +56,13 @@ CLI::App& AddVerb(CLI::App& app, const char* name, const char* help, BackupArgum
 }
 
 absl::Status AddLocation(const std::string& text, Settings& settings) {
-  absl::string_view rest = text;
-  const bool s3 = absl::ConsumePrefix(&rest, "s3://");
-  const std::pair<std::string, std::string> parts = absl::StrSplit(rest, absl::MaxSplits('/', 1));
-  if (!s3 || parts.first.empty()) {
-    return absl::InvalidArgumentError(fmt::format(
-        "{} must be written as s3://BUCKET/PREFIX; the endpoint's URL goes in --s3-endpoint",
-        Quoted(text)));
+  const absl::StatusOr<admin::v1::Location> location = ArchiveUrl(text);
+  if (!location.ok()) {
+    return absl::InvalidArgumentError(
+        fmt::format("{}; the endpoint's URL goes in --s3-endpoint", Message(location.status())));
   }
-  settings.given["backup-s3-bucket"] = {parts.first, "LOCATION"};
-  settings.given["backup-s3-prefix"] = {parts.second, "LOCATION"};
+  settings.given["backup-s3-bucket"] = {location->bucket(), "LOCATION"};
+  settings.given["backup-s3-prefix"] = {location->prefix(), "LOCATION"};
   return absl::OkStatus();
 }
 

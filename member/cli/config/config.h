@@ -14,6 +14,7 @@
 #include "member/common/net/url.h"
 #include "member/common/rpc/http_policy.h"
 #include "member/engine/rocks_engine.h"
+#include "member/follow/settings.h"
 #include "member/replica/options.h"
 #include "member/service/jwt/signer.h"
 
@@ -54,6 +55,7 @@ struct Config {
   std::optional<service::JwtOptions> jwt;
   bool compact_by_revision = false;
   std::optional<archive::Settings> backup;
+  follow::Settings follow;
 
   rpc::HttpPolicy http_policy;
   uint32_t max_streams = 0;

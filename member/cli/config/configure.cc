@@ -1,5 +1,7 @@
 #include "member/cli/config/configure.h"
 
+#include <absl/strings/strip.h>
+
 #include <algorithm>
 
 #include "member/cli/config/flags.h"
@@ -182,6 +184,36 @@ absl::Status CheckBackup(const Config& config, const Settings& settings) {
   return absl::OkStatus();
 }
 
+absl::Status CheckFollow(const Config& config, const Settings& settings) {
+  const follow::Settings& follow = config.follow;
+  if (follow.archive && !follow.endpoints.empty()) {
+    return absl::InvalidArgumentError(
+        "--follow-endpoints and --follow-archive exclude each other; drop one");
+  }
+  if (AnyTls(follow.endpoints) && !std::ranges::all_of(follow.endpoints, &net::Url::tls)) {
+    return absl::InvalidArgumentError("--follow-endpoints must be all https, or all http");
+  }
+  if (follow.archive && config.backup &&
+      follow.archive->location.bucket() == config.backup->s3.location.bucket() &&
+      follow.archive->location.endpoint() == config.backup->s3.location.endpoint() &&
+      absl::StripSuffix(follow.archive->location.prefix(), "/") ==
+          absl::StripSuffix(config.backup->s3.location.prefix(), "/")) {
+    return absl::InvalidArgumentError(
+        "a standby cannot back up to the archive that it follows; give --backup-s3-prefix another "
+        "folder");
+  }
+  // Without this error, a cluster that was meant to be a standby would start empty and take writes.
+  for (const auto& [name, setting] : settings.given) {
+    if (!name.starts_with("follow-") || setting.text.empty()) continue;
+    const bool of_archive = name == "follow-archive" || name.starts_with("follow-s3-") ||
+                            name == "follow-encryption-key-file";
+    if (of_archive ? follow.archive.has_value() : !follow.endpoints.empty()) continue;
+    return absl::InvalidArgumentError(fmt::format(
+        "{} needs {}", setting.source, of_archive ? "--follow-archive" : "--follow-endpoints"));
+  }
+  return absl::OkStatus();
+}
+
 // A script that expands an unset variable gives these an empty value, which etcd accepts.
 bool EmptyMeansDefault(const Flag& flag) {
   return flag.placeholder == "MODE" || flag.placeholder == "LEVEL" || flag.placeholder == "FORMAT";
@@ -218,6 +250,7 @@ absl::StatusOr<Config> Configure(const Settings& settings, const flags::Memory& 
   DropUnusedTls(config);
   if (const char* error = FlagsError(config, settings)) return absl::InvalidArgumentError(error);
   QUORATE_RETURN_IF_ERROR(CheckBackup(config, settings));
+  QUORATE_RETURN_IF_ERROR(CheckFollow(config, settings));
   QUORATE_RETURN_IF_ERROR(flags::CheckLimit(memory, kMinMemberMemory, "a member"));
   return config;
 }

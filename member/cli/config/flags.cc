@@ -161,22 +161,44 @@ Setter IntoBackup(Parse parse, Path... path) {
   };
 }
 
-Setter IntoLocation(std::string* (Location::*field)()) {
+// The two buckets that a member can use. Each is null unless an earlier flag has named it.
+using BucketOf = S3Options* (*)(Config&);
+S3Options* BackupBucket(Config& config) { return config.backup ? &config.backup->s3 : nullptr; }
+S3Options* SourceBucket(Config& config) {
+  return config.follow.archive ? &*config.follow.archive : nullptr;
+}
+
+Setter IntoBucket(BucketOf bucket, std::string S3Options::* field) {
   return [=](std::string_view text, Config& config) {
-    if (config.backup) *(config.backup->s3.location.*field)() = text;
+    if (bucket(config) != nullptr) bucket(config)->*field = text;
+    return absl::OkStatus();
+  };
+}
+
+Setter IntoLocation(BucketOf bucket, std::string* (Location::*field)()) {
+  return [=](std::string_view text, Config& config) {
+    if (bucket(config) != nullptr) *(bucket(config)->location.*field)() = text;
     return absl::OkStatus();
   };
 }
 
 // The endpoint is already set, because it comes earlier in the table.
-absl::Status SetPathStyle(std::string_view text, Config& config) {
-  if (!config.backup) return absl::OkStatus();
-  Location& location = config.backup->s3.location;
-  bool on = !location.endpoint().empty();
-  if (!text.empty()) {
-    QUORATE_ASSIGN_OR_RETURN(on, Switch(text));
-  }
-  location.set_path_style(on);
+Setter IntoPathStyle(BucketOf bucket) {
+  return [=](std::string_view text, Config& config) -> absl::Status {
+    if (bucket(config) == nullptr) return absl::OkStatus();
+    Location& location = bucket(config)->location;
+    bool on = !location.endpoint().empty();
+    if (!text.empty()) {
+      QUORATE_ASSIGN_OR_RETURN(on, Switch(text));
+    }
+    location.set_path_style(on);
+    return absl::OkStatus();
+  };
+}
+
+absl::Status SetSourceArchive(std::string_view text, Config& config) {
+  if (text.empty()) return absl::OkStatus();
+  QUORATE_ASSIGN_OR_RETURN(config.follow.archive.emplace().location, ArchiveUrl(text));
   return absl::OkStatus();
 }
 
@@ -389,21 +411,21 @@ std::span<const Flag> AllFlags() {
 
       {"backup-s3-bucket", "NAME", "", "Back up continuously to this bucket.", SetBucket},
       {"backup-s3-prefix", "PATH", "", "The archive's folder in the bucket.",
-       IntoLocation(&Location::mutable_prefix)},
+       IntoLocation(BackupBucket, &Location::mutable_prefix)},
       {"backup-s3-endpoint", "URL", "", "The URL of the S3-compatible service. The default is AWS.",
-       IntoLocation(&Location::mutable_endpoint)},
+       IntoLocation(BackupBucket, &Location::mutable_endpoint)},
       {"backup-s3-region", "NAME", "",
        "The bucket's region. The default is AWS_REGION, or us-east-1.",
-       IntoLocation(&Location::mutable_region)},
+       IntoLocation(BackupBucket, &Location::mutable_region)},
       {"backup-s3-path-style", "", "",
        "Name the bucket in the path, not the host. The default is true if there is an endpoint.",
-       SetPathStyle},
+       IntoPathStyle(BackupBucket)},
       {"backup-s3-ca-file", "PATH", "",
        "The CAs to trust for the S3 endpoint, instead of the system's CAs.",
-       IntoBackup(Text, &archive::Settings::s3, &S3Options::ca_file)},
+       IntoBucket(BackupBucket, &S3Options::ca_file)},
       {"backup-s3-credentials-dir", "PATH", "",
        "A folder with the files AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. The default is AWS_*.",
-       IntoBackup(Text, &archive::Settings::s3, &S3Options::credentials_folder)},
+       IntoBucket(BackupBucket, &S3Options::credentials_folder)},
       {"backup-encryption-key-file", "PATH", "",
        "The archive's encryption key: random text of 32 characters or more.",
        IntoBackup(Text, &archive::Settings::encryption_key_file)},
@@ -414,6 +436,28 @@ std::span<const Flag> AllFlags() {
       {"backup-backlog-bytes", "BYTES", "0",
        "The maximum backlog while the bucket is down. 0 is 1/8 of the quota, and 256 MiB or more.",
        IntoBackup(Number<uint64_t>(0, int64_t{1} << 40), &archive::Settings::backlog_bytes)},
+
+      {"follow-endpoints", "URLS", "", "Make a new cluster a standby of this etcd or Quorate.",
+       Into(Urls, &Config::follow, &follow::Settings::endpoints)},
+      {"follow-credentials-dir", "PATH", "",
+       "A folder with any of username, password, ca.crt, tls.crt and tls.key, for the source's root.",
+       Into(Text, &Config::follow, &follow::Settings::credentials_dir)},
+      {"follow-quiet-time", "DURATION", "15s",
+       "How long no client may have gone to the source directly before a promotion.",
+       Into(Time(seconds(1), 1, 3600), &Config::follow, &follow::Settings::quiet_time)},
+      {"follow-archive", "URL", "", "Make a new cluster a standby of the archive s3://BUCKET/PREFIX.",
+       SetSourceArchive},
+      {"follow-s3-endpoint", "URL", "", "As --backup-s3-endpoint, for that archive.",
+       IntoLocation(SourceBucket, &Location::mutable_endpoint)},
+      {"follow-s3-region", "NAME", "", "As --backup-s3-region.",
+       IntoLocation(SourceBucket, &Location::mutable_region)},
+      {"follow-s3-path-style", "", "", "As --backup-s3-path-style.", IntoPathStyle(SourceBucket)},
+      {"follow-s3-ca-file", "PATH", "", "As --backup-s3-ca-file.",
+       IntoBucket(SourceBucket, &S3Options::ca_file)},
+      {"follow-s3-credentials-dir", "PATH", "", "As --backup-s3-credentials-dir.",
+       IntoBucket(SourceBucket, &S3Options::credentials_folder)},
+      {"follow-encryption-key-file", "PATH", "", "That archive's encryption key.",
+       Into(Text, &Config::follow, &follow::Settings::encryption_key_file)},
 
       {"metrics", "LEVEL", "basic", "basic, or extensive to time each call.",
        SetMetricsLevel},
@@ -453,6 +497,7 @@ std::string Usage() {
   const std::string usage =
       "Usage: quorate [flags]\n       quorate snapshot save|restore|status FILE [flags]\n"
       "       quorate backup list|verify|restore s3://BUCKET/PREFIX [flags]\n"
+      "       quorate follow status|promote [flags]\n"
       "       quorate grpc-proxy start [flags]\n\n"
       "Runs one member of a cluster that speaks etcd's v3 API.\n\n";
   return usage + flags::Help(AllFlags()) +

@@ -17,6 +17,7 @@
 #include "member/common/flags/systemd.h"
 #include "member/engine/cached_engine.h"
 #include "member/engine/rocks_engine.h"
+#include "member/follow/real_connectors.h"
 #include "member/host/host.h"
 #include "member/peer/discovery.h"
 #include "member/peer/transport.h"
@@ -90,11 +91,14 @@ class Process final : private peer::Local {
 
   absl::Status Run() {
     loop_.OnSignals({SIGTERM, SIGINT}, [this] { OnSignal(); });
+    QUORATE_ASSIGN_OR_RETURN(
+        follow::Connectors source,
+        follow::RealConnectors(loop_, clock_, config_.follow, config_.replica.data_dir));
     QUORATE_RETURN_IF_ERROR(OpenHost());
     host_->ExtendInspect([this](auto& view) { DescribeTlsFiles(ports_, view); });
     transport_.Start(*this);
     for (Port& port : ports_.peer) transport_.Serve(std::move(port.socket), port.tls != nullptr);
-    servers_.emplace(loop_, *host_, transport_, config_);
+    servers_.emplace(loop_, *host_, transport_, config_, std::move(source));
     Serve(std::move(ports_.metrics), servers_->metrics());
     Serve(std::move(ports_.admin), servers_->admin());
     // Whoever bootstraps such a member may first wait for its start.
@@ -233,6 +237,7 @@ class Process final : private peer::Local {
     CloseToClients();
     servers_->admin().Drain();
     servers_->backup_service().BeginStop();
+    servers_->standby().Stop();
     host_->Stop([this] {
       StopWaitingForRoom();
       // Deferred, so that the messages that the host sends in this loop iteration still go out.

@@ -8,6 +8,7 @@
 #include "member/service/cluster_service.h"
 #include "member/service/concurrency/election_service.h"
 #include "member/service/concurrency/lock_service.h"
+#include "member/service/follow_service.h"
 #include "member/service/health_service.h"
 #include "member/service/kv_service.h"
 #include "member/service/lease_service.h"
@@ -78,12 +79,13 @@ void ReportWatches(const watch::Hub* hub, metrics::Page& page) {
 }  // namespace
 
 Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transport,
-                 const Config& config)
+                 const Config& config, follow::Connectors source)
     : config_(config),
       probes_(loop, &host, 2 * config.replica.election_timeout),
       watches_(host),
       backup_service_(router_, host, config.backup,
                       [&config] { return DialCredentials(config.peer_tls); }),
+      standby_(host, std::move(source), config.follow.quiet_time),
       front_end_(loop, router_, service::MemberBackend(host, probes_, config.replica)),
       client_(loop,
               {.connections = std::min(Files().clients, config.max_connections),
@@ -109,6 +111,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
   service::AddClusterService(router_, host);
   service::AddMaintenanceService(router_, host);
   service::AddSnapshotService(router_, host);
+  service::AddFollowService(router_, host, standby_);
   service::AddAdminService(router_, host,
                            [&transport](const auto& hints) { return transport.Hint(hints); });
   front_end_.metrics().Prepare(router_, config.extensive_metrics);
@@ -117,6 +120,7 @@ Servers::Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transp
     rpc::ReportBuffers(*host.environment().buffers, page);
     ReportPeers(host.member_id(), transport, page);
     backup_service_.Report(page);
+    service::ReportFollowing(standby_, page);
     ReportWatches(watches_.hub(), page);
   });
 }

@@ -6,6 +6,7 @@
 #include "member/common/net/http_server.h"
 #include "member/common/rpc/front_end.h"
 #include "member/common/rpc/router.h"
+#include "member/follow/standby.h"
 #include "member/host/host.h"
 #include "member/peer/transport.h"
 #include "member/service/backup_service.h"
@@ -17,7 +18,8 @@ namespace quorate::cli {
 // A member's three HTTP servers, with the services behind them.
 class Servers {
  public:
-  Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transport, const Config& config);
+  Servers(net::EventLoop& loop, host::Host& host, peer::Transport& transport, const Config& config,
+          follow::Connectors source);
 
   // Begins to listen. If there are `http_ports`, `ports` serve only gRPC.
   absl::Status ServeClients(std::vector<Port> ports, std::vector<Port> http_ports);
@@ -26,6 +28,7 @@ class Servers {
   void EndUnavailableStreams() { front_end_.EndUnavailableStreams(); }
 
   service::BackupService& backup_service() { return backup_service_; }
+  follow::Standby& standby() { return standby_; }
   net::HttpServer& client() { return client_; }
   net::HttpServer& admin() { return admin_; }
   net::HttpServer& metrics() { return metrics_; }
@@ -38,6 +41,7 @@ class Servers {
   service::Probes probes_;
   service::Watches watches_;
   service::BackupService backup_service_;
+  follow::Standby standby_;
   rpc::FrontEnd front_end_;
   net::HttpServer client_;
   net::HttpServer admin_;

@@ -26,8 +26,10 @@ enum class WorkerQueue {
   kShipping,   // Uploading changes to the archive.
   kArchiving,  // Uploading and downloading full copies of the state.
   kProbing,    // Querying a bucket or an etcd on the operator's behalf.
+  kFollowing,  // Reading a snapshot or the archive of a standby's source.
+  kSpooling,   // Saving what that source sends meanwhile.
 };
-inline constexpr int kWorkerQueueCount = 12;
+inline constexpr int kWorkerQueueCount = 14;
 
 // The event loop, as the code that runs on it sees it. Call it only from the loop. When the loop
 // ends, work that has begun is finished, and all other tasks are destroyed without being run.

@@ -37,7 +37,7 @@ store::Revision AutoCompactor::PeriodicTarget(Duration retention) {
 
 void AutoCompactor::Compact(store::Revision revision, Duration pause) {
   if (context_.core.leadership() == nullptr || context_.now < next_compaction_) return;
-  if (!context_.store->read_only().empty()) return;
+  if (!context_.store->read_only().empty() || context_.store->following().standby()) return;
   if (revision <= std::max<store::Revision>(context_.store->history().compacted(), 1)) return;
   next_compaction_ = context_.now + pause;
   LogInfo("compacting history revision={}", revision);

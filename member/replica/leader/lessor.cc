@@ -30,11 +30,12 @@ bool IsDue(const auto& schedule, Instant now) {
 
 }  // namespace
 
-// Whether this member is the leader, and has applied all entries of earlier terms. It creates or
-// drops the term's state to match.
+// Whether this member leads a cluster that is no standby, and has applied all entries of earlier
+// terms. It creates or drops the term's state to match. So a promotion starts every lease afresh.
 bool Lessor::IsPrimary() {
   const Term term = context_.core.term();
-  if (context_.core.leadership() == nullptr || Term{context_.store->applied().term()} != term) {
+  if (context_.core.leadership() == nullptr || Term{context_.store->applied().term()} != term ||
+      context_.store->following().standby()) {
     state_.reset();
     return false;
   }

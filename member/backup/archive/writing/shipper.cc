@@ -53,12 +53,13 @@ Shipper::Shipper(host::Host& host, std::optional<Settings> settings,
 Instant Shipper::now() const { return host_.environment().clock.Now(); }
 
 // Null until the leader has applied an entry of its own term. Only then does it hold everything
-// that earlier leaders uploaded.
+// that earlier leaders uploaded. Also null while a standby's copy is incomplete.
 replica::Replica* Shipper::Leading() const {
   if (host_.state() != host::Host::State::kServing || host_.leader() != host_.member_id()) {
     return nullptr;
   }
   replica::Replica* replica = *host_.replica();
+  if (replica->store().following().copying()) return nullptr;
   return Term{replica->store().applied().term()} == replica->core().term() ? replica : nullptr;
 }
 

@@ -1,0 +1,52 @@
+// For the subcommands that call a running cluster. They take etcdctl's flags for the connection.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "member/backup/restore/blocking_client.h"
+
+namespace CLI {
+class App;
+}
+
+namespace quorate::cli {
+
+struct ConnectionFlags {
+  std::string endpoints = "127.0.0.1:2379";
+  std::string user;
+  std::optional<std::string> password;
+  std::string ca_file;
+  std::string certificate_file;
+  std::string key_file;
+};
+
+void AddConnectionFlags(CLI::App& command, ConnectionFlags& flags);
+
+class ClusterClient {
+ public:
+  // Reads the files, and checks the endpoints. It does not connect yet.
+  static absl::StatusOr<ClusterClient> For(const ConnectionFlags& flags);
+
+  // Tries each endpoint until one answers, so the call must be safe to repeat. It blocks.
+  absl::Status Call(const char* path, const google::protobuf::MessageLite& request,
+                    google::protobuf::MessageLite& response);
+
+ private:
+  absl::Status CallCurrent(const char* path, const google::protobuf::MessageLite& request,
+                           google::protobuf::MessageLite& response);
+
+  std::vector<restore::BlockingClient::Options> endpoints_;
+  size_t current_ = 0;
+  std::string user_;
+  std::string password_;
+  std::optional<restore::BlockingClient> client_;
+};
+
+// Whether the member could not be reached or has no quorum, so that the outcome is unknown.
+inline bool IsOutage(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+}
+
+}  // namespace quorate::cli

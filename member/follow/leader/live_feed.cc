@@ -1,0 +1,194 @@
+#include "member/follow/leader/live_feed.h"
+
+#include <algorithm>
+
+#include "member/follow/leader/fence.h"
+#include "member/follow/leader/proof.h"
+#include "member/follow/leader/source_info.h"
+#include "member/follow/leader/source_snapshot.h"
+
+namespace quorate::follow {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kPollInterval = 1s;
+constexpr Duration kProofInterval = 1min;
+// Work that grows with the source's size takes at most this share of the time.
+constexpr int kRestPerWork = 20;
+// A watch that gives nothing for this long, while the source is ahead, is made again.
+constexpr Duration kLongestSilence = 5s;
+constexpr Duration kPromotionPoll = 10ms;
+
+}  // namespace
+
+Fetch<SourceInfo> LiveFeed::Connect() {
+  SourceClient& source = *leading_.source;
+  StandbyInfo own;
+  own.cluster = context_.cluster();
+  own.revision = context_.revision();
+  // A restored source may still have the same history, which a hash can prove.
+  if (context_.state().diverged().empty()) own.source_index = leading_.report.source_index();
+  std::optional<admin::v1::FollowStatus> quorate;
+  while (true) {
+    QUORATE_AWAIT_VALUE_OR_RETURN(quorate, AskIfQuorate(source));
+    if (!quorate || !IsBeingPromoted(*quorate, own.cluster)) break;
+    QUORATE_AWAIT_OR_RETURN(context_.Sleep(kPromotionPoll));
+  }
+  QUORATE_AWAIT_VALUE_OR_RETURN(SourceInfo info, Identify(source, std::move(quorate)));
+  QUORATE_CO_RETURN_IF_ERROR(CheckSource(info, own));
+  if (!context_.state().diverged().empty()) QUORATE_AWAIT_OR_RETURN(Reconcile());
+  if (context_.following().standby()) leading_.report.set_source_index(info.log_index);
+  leading_.report.set_source_revision(info.revision);
+  co_return info;
+}
+
+Step LiveFeed::Reconcile() {
+  QUORATE_CO_RETURN_IF_ERROR(context_.following().CheckComplete());
+  const Instant began = context_.now();
+  QUORATE_AWAIT(const absl::Status proven, Prove(leading_));
+  if (!proven.ok()) {
+    QUORATE_AWAIT_OR_RETURN(context_.Sleep(std::max(kPollInterval, context_.now() - began)));
+    co_return proven;
+  }
+  FollowCommand command;
+  command.set_diverged("");
+  QUORATE_AWAIT_OR_RETURN(leading_.Commit(std::move(command)));
+  co_return absl::OkStatus();
+}
+
+Step LiveFeed::Follow(bool copy) {
+  QUORATE_AWAIT_VALUE_OR_RETURN(const SourceInfo info, Connect());
+  copy = copy || context_.following().blank() || context_.following().copying();
+  // For a copy, the watch comes first, and the snapshot reaches at least its start. Otherwise the
+  // watch repeats the last revision, which shows whether the source still has the same.
+  ChangeStream stream(leading_, copy ? info.revision + 1 : context_.revision());
+  if (copy) {
+    QUORATE_AWAIT_VALUE_OR_RETURN(SourceState state, ReadState(leading_, info.cluster));
+    QUORATE_AWAIT_OR_RETURN(CopyIn(leading_, std::move(state)));
+    leading_.report.clear_progress();
+    leading_.report.set_source_index(info.log_index);
+    next_proof_ = {};
+  } else if (context_.revision() > std::max<Revision>(context_.store().history().compacted(), 1)) {
+    QUORATE_AWAIT(const absl::Status sent,
+                  context_.Until([&] { return stream.ready(); }, context_.now() + kPollInterval));
+    if (sent.ok()) {
+      QUORATE_AWAIT_VALUE_OR_RETURN(api::SourceChanges first, stream.Take());
+      QUORATE_CO_RETURN_IF_ERROR(CheckOverlap(first, context_.store().history()));
+      QUORATE_AWAIT_OR_RETURN(leading_.CommitChanges(std::move(first)));
+    }
+  }
+  QUORATE_AWAIT_OR_RETURN(Receive(stream, info.quorate.has_value()));
+  co_return absl::OkStatus();
+}
+
+Step LiveFeed::Receive(ChangeStream& stream, bool from_quorate) {
+  leading_.errors.clear();
+  leading_.receiving = true;
+  const Step revisions = PollRevision();
+  const Step leases = PollLeases();
+  const Step access = PollAccess(from_quorate);
+  const Step rest = PollRest();
+  const Step proofs = ProveRegularly();
+  while (context_.state().diverged().empty()) {
+    const bool behind = leading_.report.source_revision() > context_.revision();
+    QUORATE_AWAIT(
+        const absl::Status sent,
+        context_.Until([&] { return stream.ready() || !context_.state().diverged().empty(); },
+                       context_.now() + kLongestSilence));
+    if (!sent.ok() && behind) co_return absl::UnavailableError("the source's watch sends nothing");
+    if (!stream.ready()) continue;
+    QUORATE_AWAIT_VALUE_OR_RETURN(api::SourceChanges changes, stream.Take());
+    QUORATE_AWAIT_OR_RETURN(leading_.CommitChanges(std::move(changes)));
+  }
+  co_return absl::AbortedError(context_.state().diverged());
+}
+
+Step LiveFeed::Rest(Duration pause) {
+  QUORATE_AWAIT_OR_RETURN(context_.Sleep(pause));
+  QUORATE_AWAIT_OR_RETURN(context_.Until([this] { return !context_.following().promoting(); }));
+  co_return absl::OkStatus();
+}
+
+Step LiveFeed::PollRevision() {
+  while (true) {
+    const Instant asked_at = context_.now();
+    const Revision copied = context_.revision();
+    QUORATE_AWAIT(const auto header, leading_.source->ReadHeader());
+    absl::Status outcome = header.status();
+    if (header.ok()) {
+      outcome = CheckNotBehind(header->revision(), copied);
+      leading_.report.set_source_revision(header->revision());
+      if (outcome.ok()) leading_.lag.OnSource(header->revision(), asked_at);
+    }
+    QUORATE_AWAIT_OR_RETURN(leading_.Note("reading the revision", outcome));
+    QUORATE_AWAIT_OR_RETURN(Rest(Lag::kPollInterval));
+  }
+}
+
+Step LiveFeed::PollLeases() {
+  for (Instant next_full_pass;;) {
+    const Instant began = context_.now();
+    const bool all = began >= next_full_pass;
+    QUORATE_AWAIT(const absl::Status copied, mirror_.CopyLeases(all));
+    if (all) next_full_pass = began + kRestPerWork * (context_.now() - began);
+    QUORATE_AWAIT_OR_RETURN(leading_.Note("copying leases", copied));
+    QUORATE_AWAIT_OR_RETURN(Rest(kPollInterval));
+  }
+}
+
+Step LiveFeed::PollAccess(bool from_quorate) {
+  while (true) {
+    const Instant began = context_.now();
+    QUORATE_AWAIT(const absl::Status copied, mirror_.CopyAccess(from_quorate));
+    QUORATE_AWAIT_OR_RETURN(leading_.Note("copying users and roles", copied));
+    const Duration work = mirror_.access_is_costly() ? context_.now() - began : Duration();
+    const auto wanted = [&] {
+      return copied.ok() && context_.state().access_wanted() > context_.state().access_as_of();
+    };
+    QUORATE_AWAIT(
+        [[maybe_unused]] const absl::Status early,
+        context_.Until(wanted, context_.now() + std::max(kPollInterval, kRestPerWork * work)));
+    QUORATE_AWAIT_OR_RETURN(Rest(Duration()));
+  }
+}
+
+Step LiveFeed::PollRest() {
+  while (true) {
+    QUORATE_AWAIT(const absl::Status compacted, mirror_.CopyCompaction());
+    QUORATE_AWAIT_OR_RETURN(leading_.Note("copying compactions", compacted));
+    QUORATE_AWAIT(const absl::Status lifted, LiftLateFence());
+    QUORATE_AWAIT_OR_RETURN(leading_.Note("lifting the fence", lifted));
+    QUORATE_AWAIT_OR_RETURN(Rest(kPollInterval));
+  }
+}
+
+// The alarm of a promotion that was aborted may have been delayed until after it was disarmed.
+Step LiveFeed::LiftLateFence() {
+  const SourceFence fence = context_.state().fence();
+  if (fence.alarm() == 0 || context_.state().phase() != FollowState::STANDBY)
+    co_return absl::OkStatus();
+  QUORATE_AWAIT_VALUE_OR_RETURN(const std::vector<uint64_t> alarms,
+                                ListCorruptAlarms(*leading_.source));
+  if (std::ranges::count(alarms, fence.alarm()) > 0)
+    QUORATE_AWAIT_OR_RETURN(LiftFence(leading_, fence));
+  co_return absl::OkStatus();
+}
+
+Step LiveFeed::ProveRegularly() {
+  while (true) {
+    QUORATE_AWAIT_OR_RETURN(Rest(std::max(next_proof_ - context_.now(), Duration())));
+    const Instant began = context_.now();
+    QUORATE_AWAIT(const absl::Status proven, Prove(leading_));
+    const Duration least = proven.ok() ? kProofInterval : kPollInterval;
+    next_proof_ =
+        context_.now() + std::max(least, proven.ok() ? kRestPerWork * (context_.now() - began)
+                                                     : context_.now() - began);
+    QUORATE_AWAIT_OR_RETURN(leading_.Note("comparing hashes", proven));
+    QUORATE_AWAIT(const auto info, Identify(*leading_.source, std::nullopt));
+    if (info.ok() && proven.ok())
+      leading_.report.set_source_index(std::max(leading_.report.source_index(), info->log_index));
+  }
+}
+
+}  // namespace quorate::follow

@@ -1,0 +1,127 @@
+#include "member/follow/leader/source_snapshot.h"
+
+#include "member/backup/etcd_snapshot/import.h"
+#include "member/follow/leader/stop_on_exit.h"
+#include "member/store/tables.h"
+
+namespace quorate::follow {
+namespace {
+
+using etcd_snapshot::SnapshotFile;
+
+constexpr char kSnapshotName[] = "snapshot";
+
+Step WriteBlobs(Context& context, std::shared_ptr<Scratch> scratch, uint64_t offset,
+                std::string bytes) {
+  return context.Offload(WorkerQueue::kFollowing,
+                         [scratch = std::move(scratch), offset, bytes = std::move(bytes)] {
+                           return scratch->Write(kSnapshotName, offset, bytes);
+                         });
+}
+
+// The file is read out of order, so it must be on the disk first.
+Fetch<std::shared_ptr<Scratch>> Download(Leading& leading) {
+  Context& context = leading.context;
+  std::shared_ptr<Scratch> scratch = Scratch::Make(context, WorkerQueue::kFollowing);
+  std::string unwritten;
+  std::optional<absl::Status> ended;
+  etcdserverpb::SnapshotResponse response;
+  std::unique_ptr<proxy::Upstream::Stream> stream;
+  stream = leading.source->Open(
+      "/etcdserverpb.Maintenance/Snapshot",
+      [&](std::string_view bytes) {
+        // A message that is skipped fails the file's SHA-256.
+        if (proxy::Parse(bytes, response).ok()) unwritten += response.blob();
+        if (unwritten.size() >= 4 * kChunkBytes) stream->Hold(true);
+        context.Recheck();
+      },
+      [&](const absl::Status& status) {
+        ended = status;
+        context.Recheck();
+      });
+  stream->Send(etcdserverpb::SnapshotRequest());
+  stream->HalfClose();
+  for (uint64_t size = 0; !ended || !unwritten.empty();) {
+    QUORATE_AWAIT_OR_RETURN(
+        context.Until([&] { return ended || unwritten.size() >= kChunkBytes; }));
+    if (ended) QUORATE_CO_RETURN_IF_ERROR(*ended);
+    if (context.replica().space().tight) {
+      co_return absl::ResourceExhaustedError(
+          fmt::format("the leader's disk has no room for the source's snapshot{}", kMakeRoom));
+    }
+    const uint64_t offset = std::exchange(size, size + unwritten.size());
+    std::string bytes = std::exchange(unwritten, {});
+    stream->Hold(false);
+    QUORATE_AWAIT_OR_RETURN(WriteBlobs(context, scratch, offset, std::move(bytes)));
+    leading.report.set_progress(
+        fmt::format("downloaded {} MiB of the source's snapshot", size >> 20));
+  }
+  QUORATE_CO_RETURN_IF_ERROR(*ended);
+  co_return scratch;
+}
+
+// Gives `read` the downloaded file, in a worker queue. It stops early if the job is destroyed.
+template <typename T>
+Fetch<T> WithFile(Context& context, std::shared_ptr<Scratch> scratch,
+                  absl::StatusOr<T> (*read)(const SnapshotFile&, Scratch&)) {
+  const StopOnExit stop;
+  auto work = [scratch, read, stopped = stop.token()]() -> absl::StatusOr<T> {
+    QUORATE_ASSIGN_OR_RETURN(auto opened,
+                             scratch->connectors().open_file(scratch->Path(kSnapshotName)));
+    const auto input = etcd_snapshot::Watched(std::move(opened), ProgressUntil(stopped));
+    QUORATE_ASSIGN_OR_RETURN(const SnapshotFile file,
+                             SnapshotFile::Open(*input, etcd_snapshot::DigestCheck::kRequired));
+    QUORATE_ASSIGN_OR_RETURN(T value, read(file, *scratch));
+    QUORATE_RETURN_IF_ERROR(scratch->connectors().disk.Remove(scratch->Path(kSnapshotName)));
+    return value;
+  };
+  QUORATE_AWAIT(absl::StatusOr<T> result,
+                context.Offload(WorkerQueue::kFollowing, std::move(work)));
+  co_return result;
+}
+
+absl::StatusOr<etcd_snapshot::Revisions> ImportAll(const SnapshotFile& file, Scratch& scratch) {
+  QUORATE_ASSIGN_OR_RETURN(engine::Engine* const engine, scratch.Engine());
+  return etcd_snapshot::Import(file, *engine);
+}
+
+absl::StatusOr<api::SourceChanges> ImportAccess(const SnapshotFile& file, Scratch& /*scratch*/) {
+  QUORATE_ASSIGN_OR_RETURN(const auto records, etcd_snapshot::ReadAllButHistory(file));
+  api::SourceChanges access;
+  for (const auto& [key, value] : records) {
+    if (store::IsArchived(key) && store::Table{key.front()} != store::Table::kLeases)
+      AddRecord(key, value, access);
+  }
+  return access;
+}
+
+}  // namespace
+
+Fetch<SourceState> ReadState(Leading& leading, uint64_t source_id) {
+  SourceState state;
+  state.source_id = source_id;
+  state.as_of = leading.context.store().applied().index();
+  // The snapshot must not be older than `as_of`.
+  QUORATE_AWAIT_VALUE_OR_RETURN(const etcdserverpb::ResponseHeader header,
+                                leading.source->ReadHeader());
+  if (header.cluster_id() != source_id)
+    co_return absl::UnavailableError("the endpoints belong to several clusters");
+  QUORATE_AWAIT_VALUE_OR_RETURN(state.scratch, Download(leading));
+  leading.report.set_progress("reading the source's snapshot");
+  QUORATE_AWAIT_VALUE_OR_RETURN(const etcd_snapshot::Revisions revisions,
+                                WithFile(leading.context, state.scratch, ImportAll));
+  state.revision = revisions.current;
+  state.compacted = revisions.compacted;
+  co_return state;
+}
+
+Fetch<api::SourceChanges> ReadAccess(Leading& leading) {
+  QUORATE_AWAIT_OR_RETURN(StatusOf(leading.source->ReadHeader()));
+  QUORATE_AWAIT(const auto scratch, Download(leading));
+  leading.report.clear_progress();
+  QUORATE_CO_RETURN_IF_ERROR(scratch.status());
+  QUORATE_AWAIT(auto access, WithFile(leading.context, *scratch, ImportAccess));
+  co_return access;
+}
+
+}  // namespace quorate::follow

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "member/common/net/event_loop.h"
+#include "member/follow/connectors.h"
+#include "member/follow/settings.h"
+
+namespace quorate::follow {
+
+// Reads the credentials and certificates, and fails if they cannot be used. It then starts to
+// connect. `loop` and `clock` must outlive the result.
+absl::StatusOr<Connectors> RealConnectors(net::EventLoop& loop, const Clock& clock,
+                                          const Settings& settings, const std::string& data_dir);
+
+}  // namespace quorate::follow

@@ -1,0 +1,75 @@
+#include "member/follow/source_client.h"
+
+#include "member/common/net/grpc_channel.h"
+#include "member/proxy/identity.h"
+
+namespace quorate::follow {
+namespace {
+
+constexpr Duration kMemberListInterval = std::chrono::seconds(10);
+
+}  // namespace
+
+absl::Status CheckSameMember(const etcdserverpb::ResponseHeader& read,
+                             const etcdserverpb::ResponseHeader& answer) {
+  if (read.member_id() == answer.member_id()) return absl::OkStatus();
+  return absl::UnavailableError("two calls reached different members of the source");
+}
+
+Link& SourceClient::Prepare() {
+  link_.RequireCluster(context_.following().standby() ? context_.state().source_id() : 0);
+  return link_;
+}
+
+proxy::Caller SourceClient::OwnCaller() const {
+  return {.token = link_.credential().token(), .needs_leader = true};
+}
+
+std::unique_ptr<proxy::Upstream::Stream> SourceClient::Open(std::string_view path,
+                                                            proxy::Upstream::OnMessage on_message,
+                                                            Done on_end) {
+  return Prepare().upstream().Open(path, OwnCaller(), std::move(on_message), std::move(on_end));
+}
+
+Fetch<etcdserverpb::RangeResponse> SourceClient::Probe(Revision revision) {
+  etcdserverpb::RangeRequest request;
+  request.set_key("health");
+  request.set_count_only(true);
+  request.set_revision(revision);
+  return Call<etcdserverpb::RangeResponse>(proxy::kRangePath, request);
+}
+
+Fetch<etcdserverpb::ResponseHeader> SourceClient::ReadHeader() {
+  QUORATE_AWAIT_VALUE_OR_RETURN(const etcdserverpb::RangeResponse response, Probe(0));
+  co_return response.header();
+}
+
+Step SourceClient::LearnMembers() {
+  using etcdserverpb::MemberListResponse;
+  while (true) {
+    QUORATE_AWAIT_OR_RETURN(context_.Until([this] { return context_.following().standby(); }));
+    QUORATE_AWAIT(const auto members, Call<MemberListResponse>("/etcdserverpb.Cluster/MemberList",
+                                                               etcdserverpb::MemberListRequest()));
+    if (members.ok() && members->header().cluster_id() == context_.state().source_id())
+      link_.Learn(*members);
+    QUORATE_AWAIT_OR_RETURN(context_.Sleep(kMemberListInterval));
+  }
+}
+
+absl::Status SourceClient::Explain(const absl::Status& status) const {
+  const std::string& source = context_.connectors().source;
+  if (Message(status) == net::kNeverSent) {
+    return absl::UnavailableError(
+        fmt::format("cannot reach the source at {} ({})", source, link_.Failures()));
+  }
+  if (!proxy::IsAuthError(status)) return status;
+  const std::string_view cause = status == proxy::Credential::MissingError()
+                                     ? "it asks for a password, and there is none"
+                                     : Message(status);
+  return absl::FailedPreconditionError(
+      fmt::format("the source at {} refuses the standby's credential ({}); give it that of a user "
+                  "with the role root",
+                  source, cause));
+}
+
+}  // namespace quorate::follow

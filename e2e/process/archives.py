@@ -129,6 +129,10 @@ class Archive:
         own += [f"s3-credentials-dir={self._credentials}", "schedule=@every 24h"]
         return [f"--backup-{option}" for option in own + self._options()]
 
+    def standby_flags(self) -> list[str]:
+        own = [f"archive={self.url}", f"s3-credentials-dir={self._credentials}"]
+        return [f"--follow-{option}" for option in own + self._options()]
+
     def location(self) -> Json:
         """For the Admin service."""
         return {

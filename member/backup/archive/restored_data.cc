@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "member/common/api/storage.pb.h"
+#include "member/store/auth.h"
 #include "member/store/backlog.h"
 #include "member/store/records.h"
 #include "member/store/tables.h"

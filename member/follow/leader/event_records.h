@@ -2,6 +2,7 @@
 
 #include "member/common/api/follow_command.pb.h"
 #include "member/common/api/watch.pb.h"
+#include "member/common/base/status.h"
 #include "member/store/key_entry.h"
 
 namespace quorate::follow {

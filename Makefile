@@ -145,7 +145,7 @@ demo: root images ## Watch a cluster replace a dead node on a local Kubernetes (
 
 # Deleting gigabytes can slow a disk's syncs, so growth comes last.
 BENCHMARKS := tests.bench.restart tests.bench.compare tests.bench.backup tests.bench.distant_bucket \
-  e2e.timing e2e.scale tests.bench.proxy tests.bench.growth
+  tests.bench.following e2e.timing e2e.scale tests.bench.proxy tests.bench.growth
 
 bench: root images ## Compare with etcd, then time the operator (needs root)
 	@tools/install bench lab test
@@ -162,7 +162,8 @@ bench-full-size: build ## Take three members through their duties with the objec
 
 soak: build soak-faults ## Run the simulation and the comparison with etcd on many seeds, and etcdctl's load checks (needs root)
 	@tools/install test compat
-	ninja -C build -j $(JOBS) simulation_test
+	ninja -C build -j $(JOBS) simulation_test switchover_test
+	QUORATE_SEEDS=5000 build/tests/switchover_test
 	QUORATE_SEEDS=100000 QUORATE_JOBS=$(JOBS) build/tests/simulation_test
 	QUORATE_SEEDS=20 $(PYTHON) -m pytest e2e/compat/test_differential.py
 	$(PYTHON) -m pytest e2e/compat -m soak

@@ -10,6 +10,7 @@ quorate_library(common/metrics USES base LINKS PkgConfig::prometheus)
 quorate_library(common/client USES api net)
 quorate_library(common/flags USES api net LINKS absl::time)
 quorate_library(common/etcd USES api base)
+quorate_library(common/reports USES api base LINKS absl::time)
 quorate_library(common/rpc USES api net metrics LINKS PkgConfig::zlib)
 
 # The proxy uses only the libraries above, which keeps Raft and RocksDB out of it.
@@ -41,7 +42,7 @@ quorate_library(follow PARTS leader USES archive requests proxy)
 
 # The handlers of the API, and the program.
 quorate_library(service PARTS concurrency jwt metrics USES rpc watch restore follow)
-quorate_library(cli PARTS config discovery server commands USES peer service flags
+quorate_library(cli PARTS config discovery server commands USES peer service flags reports
                 LINKS PkgConfig::yaml PkgConfig::zlib resolv)
 quorate_program(quorate cli)
 # With glibc's allocator, a write takes about a third more CPU. Sanitizers bring their own.

@@ -1,8 +1,8 @@
 # The operator spends its time waiting, so more would only slow the build.
 add_compile_options(-O1)
 
-quorate_library(model USES api base LINKS absl::time)
-quorate_library(plan PARTS queries lifecycle objects membership recovery access status USES model)
+quorate_library(model USES api base reports LINKS absl::time)
+quorate_library(plan PARTS queries lifecycle objects membership recovery following access status USES model)
 quorate_library(render USES model)
 quorate_library(pki USES base net LINKS OpenSSL::Crypto)
 quorate_library(access USES render pki)

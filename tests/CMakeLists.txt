@@ -30,6 +30,7 @@ quorate_test(member/cli USES cli)
 
 quorate_test(linearizability/checker USES linearizability)
 quorate_test(scenarios USES machines)
+quorate_test(switchover USES service machines linearizability)
 quorate_test(simulation USES machines kubernetes watch act restore)
 
 quorate_test(operator/model USES model)

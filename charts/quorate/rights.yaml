@@ -8,7 +8,7 @@
 #   namedBy  Or the fields that name such objects, each of which may be empty.
 
 QuorateCluster:
-  - fields: {image: "", podTemplate: {}, backup: {}, bootstrap: {}}
+  - fields: {image: "", podTemplate: {}, backup: {}, bootstrap: {}, follow: {}}
     verb: create
     resource: pods
     because: it decides what the cluster's pods run, mount or connect to
@@ -23,6 +23,7 @@ QuorateCluster:
       tls.caSecretName: ""
       tls.serverSecretName: ""
       backup: {}
+      follow: {}
     verb: get
     resource: secrets
     name: object.metadata.name + '-root'
@@ -48,6 +49,13 @@ QuorateCluster:
       - bootstrap.fromSnapshot.s3.credentialsSecretName
       - bootstrap.fromSnapshot.s3.caSecretName
       - bootstrap.fromEtcd.secretName
+  - fields: {follow: {}}
+    <<: *readSecret
+    namedBy:
+      - follow.secretName
+      - follow.archive.s3.credentialsSecretName
+      - follow.archive.s3.caSecretName
+      - follow.archive.encryptionSecretName
 
   - fields: {service.type: ClusterIP, service.annotations: {}}
     verb: create
@@ -89,5 +97,5 @@ QuorateRole:
 
 QuorateOperation:
   - fields: {type: ""}
-    if: variables.new.type in ['Restore', 'RecoverQuorum']
+    if: variables.new.type in ['Restore', 'RecoverQuorum', 'Promote']
     <<: *beRoot

@@ -58,9 +58,10 @@ class Database:
         self._home = home
         self._recipe = recipe
         self._port = new_port()
+        self._api_port = new_port()
 
     def _settings(self) -> Settings:
-        api, address = f"{HOST}:{new_port()}", f"{HOST}:{self._port}"
+        api, address = f"{HOST}:{self._api_port}", f"{HOST}:{self._port}"
         return self._recipe | {
             "name": self.name,
             "restapi": {"listen": api, "connect_address": api},
@@ -85,17 +86,29 @@ class Database:
             },
         }
 
-    @contextmanager
-    def running(self) -> Iterator[Program]:
-        """Leaving the block ends both programs at once, with no chance to give up the lease."""
+    def _start(self) -> Program:
         file = self._home / f"{self.name}.yaml"
         file.write_text(json.dumps(self._settings()))
         shutil.chown(file, ACCOUNT.pw_uid)
         user = {"user": ACCOUNT.pw_uid, "group": ACCOUNT.pw_gid, "cwd": self._home}
+        self._patroni = Program(["patroni", str(file)], file.with_suffix(".log"), **user)
+        return self._stack.enter_context(self._patroni)
+
+    def restart_with(self, hosts: list[str]) -> None:
+        """Restarts Patroni alone, as a supervisor does after a crash. PostgreSQL runs on."""
+        self._recipe = self._recipe | {"etcd3": self._recipe["etcd3"] | {"hosts": hosts}}
+        self._stack.close()
+        self._start().wait_for_output("no action. I am")
+
+    def log(self) -> str:
+        return self._patroni.output()
+
+    @contextmanager
+    def running(self) -> Iterator[Program]:
+        """Leaving the block ends both programs at once, with no chance to give up the lease."""
         try:
-            with Program(["patroni", str(file)], file.with_suffix(".log"), **user) as patroni:
-                self._patroni = patroni
-                yield patroni
+            with ExitStack() as self._stack:
+                yield self._start()
         finally:
             with suppress(FileNotFoundError, ProcessLookupError):
                 lock = self._home / self.name / "postmaster.pid"

@@ -1,80 +1,18 @@
 """A kube-apiserver on Quorate, as docs/kube-apiserver.md sets it up."""
 
-import http.client
-import itertools
 import json
-import ssl
-import threading
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import pytest
 
-from e2e.compat.accounts import MOUNT, create_user, mount_secret
-from e2e.compat.api_server import api_server_command
-from e2e.compat.programs import Program
-from e2e.manual.recipes import Recipe
+from e2e.compat.accounts import create_user, mount_secret
+from e2e.compat.api_server import MAPS, RECIPE, WAIT_TIMEOUT, ApiServer, creating
 from e2e.process.clients import Gateway, etcdctl, leader_of
-from e2e.process.members import HOST, new_port
 from e2e.process.proxies import metric
 from e2e.process.runbooks import ROOT_USER
 from e2e.waiting import wait_for
 
-WAIT_TIMEOUT = 120
-MAPS = "/api/v1/namespaces/default/configmaps"
-RECIPE = Recipe("kube-apiserver.md")
 OFTEN = {"etcd-compaction-interval": "1s"}
-
-
-class ApiServer:
-    def __init__(self, cluster):
-        self._port = new_port()
-        self._ca = cluster.client_ca
-        self._folder = cluster.folder
-        self._endpoints = ",".join(each.client_url for each in cluster.members)
-        admin = self._ca.issue("admin")
-        self._tls = ssl.create_default_context(cafile=self._ca.cert)
-        self._tls.load_cert_chain(admin.cert, admin.key)
-
-    def command(self, more):
-        own = self._ca.issue("serving", [f"IP:{HOST}"])
-        flags = {
-            name: value.replace(MOUNT, str(self._folder))
-            for name, value in RECIPE.flags("sh kube-apiserver").items()
-        }
-        assert flags["etcd-servers"].startswith("https://")
-        flags |= {
-            "etcd-servers": self._endpoints,
-            "service-cluster-ip-range": "10.79.0.0/24",
-        } | more
-        return api_server_command(self._port, self._ca, own, flags)
-
-    @contextmanager
-    def request(self, path, body=None):
-        connection = http.client.HTTPSConnection(
-            HOST, self._port, timeout=WAIT_TIMEOUT, context=self._tls
-        )
-        with closing(connection):
-            headers = {"Content-Type": "application/json"}
-            connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
-            yield connection.getresponse()
-
-    def succeeds(self, path, body=None):
-        with self.request(path, body) as response:
-            return response.status in (200, 201)
-
-    def get(self, path):
-        with self.request(path) as response:
-            assert response.status == 200, response.read()
-            return json.load(response)
-
-    def names(self, page_size=0):
-        names, query = [], ""
-        while True:
-            page = self.get(f"{MAPS}?limit={page_size}{query}")
-            names += [each["metadata"]["name"] for each in page["items"]]
-            if "continue" not in page["metadata"]:
-                return names
-            query = f"&continue={page['metadata']['continue']}"
 
 
 @contextmanager
@@ -85,13 +23,7 @@ def api_server(cluster, size, user, flags):
     members = cluster.start(size)
     mount_secret(create_user(members[0], RECIPE, user), cluster.folder)
     api = ApiServer(cluster)
-    with Program(api.command(flags), cluster.folder / "kube-apiserver.log") as program:
-
-        def ready():
-            program.require_running()
-            return api.succeeds("/readyz") and api.succeeds("/api/v1/namespaces/default")
-
-        wait_for("kube-apiserver", ready, WAIT_TIMEOUT, interval=0.5, ignoring=(OSError,))
+    with api.running(flags) as program:
         yield api, program
 
 
@@ -109,28 +41,6 @@ def write(api, name):
 def api(tls_cluster):
     with api_server(tls_cluster, 3, "kube-apiserver", {}) as (api, _):
         yield api
-
-
-@contextmanager
-def creating(api):
-    """Creates ConfigMaps, and lists those that were acknowledged."""
-    acknowledged, stop = [], threading.Event()
-
-    def create():
-        for number in itertools.count():
-            if stop.wait(0.01):
-                return
-            # A request that is in flight to the killed member may fail.
-            if api.succeeds(MAPS, {"metadata": {"name": f"map-{number:06}"}}):
-                acknowledged.append(f"map-{number:06}")
-
-    thread = threading.Thread(target=create)
-    thread.start()
-    try:
-        yield acknowledged
-    finally:
-        stop.set()
-        thread.join()
 
 
 def test_lists_and_watches_go_on_when_the_leader_is_killed(tls_cluster, api):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from e2e.faults.clients import KEYS, Client, History, attach, put, range_of
-from e2e.faults.membership import CALL_TIMEOUT, Membership
+from e2e.faults.membership import CALL_TIMEOUT, Members
 from e2e.process.clients import Refused
 from e2e.process.rpc import Connection, Message, Stream
 
@@ -34,7 +34,7 @@ class RoamingClient:
     """Makes each call on a random member, so that it reaches members that lag behind."""
 
     def __init__(
-        self, name: str, membership: Membership, history: History, rng: random.Random
+        self, name: str, membership: Members, history: History, rng: random.Random
     ) -> None:
         self._name = name
         self._membership = membership
@@ -78,7 +78,7 @@ class LeaseClient(RoamingClient):
     """Attaches keys to short leases, and revokes those or lets them expire."""
 
     def __init__(
-        self, name: str, membership: Membership, history: History, rng: random.Random
+        self, name: str, membership: Members, history: History, rng: random.Random
     ) -> None:
         super().__init__(name, membership, history, rng)
         self._abandoned: list[int] = []

@@ -3,14 +3,17 @@ tests/linearizability/text.h."""
 
 import itertools
 import random
+import subprocess
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from e2e.process.clients import Refused
+from e2e.process.members import ROOT
 from e2e.process.rpc import Connection, Message, Stream
 
 KEYS = "abcde"
@@ -131,6 +134,13 @@ class History:
             else:
                 kind = kind if call.succeeded else f"refused {kind}"
                 self.add(kind, f"{line} -> {call.text_of_response}", revision=call.revision)
+
+    def check(self, file: Path) -> str:
+        """Returns the checker's summary."""
+        file.write_text(self.text())
+        checked = subprocess.run([ROOT / "build/bin/check-history", file], capture_output=True)
+        assert checked.returncode == 0, f"{file}: {checked.stderr.decode()}"
+        return checked.stdout.decode()
 
     def witness(self, first: int, last: int) -> None:
         with self._lock:

@@ -4,6 +4,7 @@ import random
 import signal
 from collections import Counter
 from contextlib import ExitStack, suppress
+from typing import Protocol
 
 from e2e.faults.hosts import Host, Site
 from e2e.process.clients import Refused
@@ -26,6 +27,14 @@ class RootConnection(Connection):
 
     def open(self, name: str, token: str = "") -> Stream:
         return super().open(name, token or self._token)
+
+
+class Members(Protocol):
+    """Where the clients go."""
+
+    hosts: list[Host]
+
+    def connection(self, host: Host) -> Connection: ...
 
 
 def _enable_auth(host: Host) -> str:

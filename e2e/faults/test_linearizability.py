@@ -2,7 +2,6 @@
 
 import random
 import re
-import subprocess
 import time
 from collections import Counter
 
@@ -13,7 +12,6 @@ from e2e.faults.clients import ALL, Client, History, Watch, get, put
 from e2e.faults.membership import Membership, RootConnection
 from e2e.faults.workload import Workload
 from e2e.process.clients import Refused
-from e2e.process.members import ROOT
 from e2e.seeds import seeds
 from e2e.waiting import wait_for
 
@@ -166,7 +164,6 @@ def run(site, seed, rounds, left_out=()):
     site.flags += ["--bcrypt-cost=4", "--auth-token-ttl=3600"]
     rng, tally, history = random.Random(seed), Counter(), History()
     strikes = [each for each in ROUND if each not in left_out]
-    file = site.folder / "history.txt"
     try:
         with Membership(site, seed, tally) as membership:
             with Workload(membership, history, seed):
@@ -178,16 +175,14 @@ def run(site, seed, rounds, left_out=()):
                 complete_operations(membership, history, rounds)
             read_back(membership, history)
     finally:
-        file.write_text(history.text())
         # A violation may be why the run failed, so it is the first thing to report.
-        checked = subprocess.run([ROOT / "build/bin/check-history", file], capture_output=True)
-        assert checked.returncode == 0, f"{file}: {checked.stderr.decode()}"
+        summary = history.check(site.folder / "history.txt")
 
     logs = "".join(host.log() for host in site.hosts)
     assert not re.findall(".*(?:replace this member|start the member again|CORRUPT).*", logs)
     tally["snapshot"] = logs.count("installed a snapshot")
     tally["new leader"] = len(set(re.findall(r"new leader leader=\w+ term=(\d+)", logs))) - 1
-    print(checked.stdout.decode(), dict(tally), dict(history.tally), sep="\n")
+    print(summary, dict(tally), dict(history.tally), sep="\n")
     assert [name for name in FAULTS if tally[name] < rounds] == []
     assert [name for name in OPERATIONS if history.tally[name] < 20 * rounds] == []
 

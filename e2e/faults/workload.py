@@ -3,12 +3,13 @@
 import itertools
 import random
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from e2e.faults.calls import AuthClient, LeaseClient, LockClient, RoamingClient
 from e2e.faults.clients import ALL, Client, Compacted, History, Watch
-from e2e.faults.membership import CALL_TIMEOUT, Membership
+from e2e.faults.membership import CALL_TIMEOUT, Members
 from e2e.process.clients import Refused
 from e2e.process.rpc import Connection
 
@@ -28,7 +29,14 @@ ROAMING_CLIENTS = [
 class Workload:
     """Runs in a `with` block. Each client keeps to one member, so a fault blocks only some."""
 
-    def __init__(self, membership: Membership, history: History, seed: int) -> None:
+    def __init__(
+        self,
+        membership: Members,
+        history: History,
+        seed: int,
+        roaming: Sequence[type[RoamingClient]] = ROAMING_CLIENTS,
+    ) -> None:
+        self._roaming = roaming
         self._membership = membership
         self._history = history
         self._seed = seed
@@ -93,7 +101,7 @@ class Workload:
     def __enter__(self) -> "Workload":
         self._tasks = [self._pool.submit(self._call, number) for number in range(CLIENTS)]
         self._tasks += [self._pool.submit(self._watch, number) for number in range(WATCHERS)]
-        self._tasks += [self._pool.submit(self._roam, *each) for each in enumerate(ROAMING_CLIENTS)]
+        self._tasks += [self._pool.submit(self._roam, *each) for each in enumerate(self._roaming)]
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -76,7 +76,9 @@ def test_a_live_etcd_is_imported_and_its_users_log_in(lab, cluster, tmp_path):
         cluster.create(replicas=1, bootstrap={"fromEtcd": source})
         assert_imported(cluster, revision, keys)
         assert contents(etcdctl) == (revision, keys)
-        assert wait_until_it_says(cluster, "still at", "SourceUnchanged")["status"] == "True"
+        assert (
+            wait_until_it_says(cluster, "nobody has written", "SourceUnchanged")["status"] == "True"
+        )
 
         etcdctl("put", "late", "write")
         assert wait_until_it_says(cluster, "lacks", "SourceUnchanged")["status"] == "False"

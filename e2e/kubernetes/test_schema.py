@@ -146,6 +146,10 @@ BUCKET = {"bucket": "b"}
         ({"recovery": {"quorumLoss": {"policy": "FromSurvivorThenBackup"}}}, "set spec.backup"),
         ({"bootstrap": {"fromSnapshot": {"claimName": "c", "path": "../x"}}}, "relative path"),
         ({"bootstrap": {"fromSnapshot": {"s3": BUCKET, "path": "x"}}}, "s3 and key"),
+        ({"follow": {}}, "either endpoints or archive"),
+        ({"follow": {"endpoints": ["https://old"]}}, "with a port"),
+        ({"follow": {"endpoints": ["https://a:1", "http://b:1"]}}, "only https"),
+        ({"follow": {"archive": {"s3": BUCKET}}, "backup": {"s3": BUCKET}}, "another prefix"),
         (
             {"bootstrap": {"fromArchive": {"s3": BUCKET}, "fromEtcd": {"endpoints": ["http://e"]}}},
             "only one",
@@ -166,6 +170,8 @@ def test_a_schedule_is_read_as_a_cron_job_would(lab, cluster, schedule):
     ("spec", "remedy"),
     [
         ({"type": "Restore"}, "status.clusterID"),
+        ({"type": "Promote"}, "status.clusterID"),
+        ({"type": "Restart", "force": True}, "only Promote"),
         ({"type": "Restart", "revision": 5}, "only Restore"),
         ({"type": "MoveLeader"}, "a member's name"),
         ({"type": "Restore", "clusterID": "ab", "time": "2027-01-04 10:00"}, "date-time"),

@@ -45,6 +45,7 @@ GUIDES = {
     "spec.tls": "[Certificates](security.md#tls-certificates-and-renewal)",
     "spec.recovery": "[Lost members](concepts.md#when-a-member-is-replaced)",
     "spec.backup": BACKUP_GUIDE,
+    "spec.follow": "[Standbys](standby.md)",
     "spec.bootstrap": "[Migration](migration.md#migrate-from-etcd-to-a-quoratecluster) and "
     "[Rebuild from the bucket](disaster-recovery.md#rebuild-from-the-bucket)",
 }

@@ -144,6 +144,7 @@ TABLE = [
     Row("Admin/Inspect", {}, ROOT),
     Row("Admin/Join", {"cluster_id": 1, "member_id": 1, "incarnation": 1}, ROOT, "incarnation"),
     Row("Admin/SetReadOnly", {"cluster_id": 1}, OPERATOR, "the call is for cluster 1,"),
+    Row("Admin/StartLeases", {}, OPERATOR),
     Row("Admin/Export", {}, OPERATOR, "not fenced"),
     Row("Admin/Fence", {"cluster_id": 1}, OPERATOR, "the call is for cluster 1,"),
     Row("Admin/ListArchive", {}, OPERATOR, "not a valid bucket name"),

@@ -7,11 +7,13 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from e2e.process.clients import Json, Refused, etcdctl
-from e2e.process.members import QUORATE, Member
+from e2e.process.members import QUORATE, Cluster, Member, initial_cluster, new_port
 from e2e.process.rpc import Connection, Message
+from e2e.relay import Relay
 from e2e.waiting import wait_for
 
 PASSWORD = "the source's"
@@ -25,6 +27,26 @@ def enable_auth(member: Member) -> None:
     etcdctl(member, "auth", "enable")
 
 
+def start_afar(cluster: Cluster, stack: ExitStack, size: int = 3) -> list[Member]:
+    """Members that advertise relays with a round trip of 50 ms. Tests call them directly."""
+    members = [cluster.new_member() for _ in range(size)]
+    for member in members:
+        port = new_port()
+        direct = partial(tuple, (member.host, member.client_port))
+        stack.enter_context(Relay((member.host, port), direct, delay=0.05))
+        member.flags += [f"--advertise-client-urls=http://{member.host}:{port}"]
+        member.flags += [initial_cluster(members)]
+        member.start()
+    for member in members:
+        member.wait_healthy()
+    return members
+
+
+def _advertised(member: Member) -> str:
+    flag = "--advertise-client-urls="
+    return [each for each in member.command() if each.startswith(flag)][-1].removeprefix(flag)
+
+
 def follow_flags(source: Sequence[Member], folder: Path, password: str = PASSWORD) -> list[str]:
     """`folder` is made, and gets the credentials."""
     folder.mkdir(exist_ok=True)
@@ -32,7 +54,7 @@ def follow_flags(source: Sequence[Member], folder: Path, password: str = PASSWOR
     if source[0].cluster.tls:
         (folder / "ca.crt").write_bytes(source[0].cluster.client_ca.cert.read_bytes())
     return [
-        "--follow-endpoints=" + ",".join(member.client_url for member in source),
+        "--follow-endpoints=" + ",".join(map(_advertised, source)),
         f"--follow-credentials-dir={folder}",
         "--follow-quiet-time=1s",
     ]
@@ -42,6 +64,8 @@ def follow(members: Sequence[Member], *arguments: str) -> Json:
     """Runs `quorate follow`. A failure raises Refused, with the message and the exit code."""
     endpoints = ",".join(member.client_url for member in members if member.running)
     flags = [f"--endpoints={endpoints}", f"--user=root:{PASSWORD}", "--write-out=json"]
+    if members[0].cluster.tls:
+        flags.append(f"--cacert={members[0].cluster.client_ca.cert}")
     done = subprocess.run([QUORATE, "follow", *arguments, *flags], capture_output=True, text=True)
     if done.returncode != 0:
         raise Refused(done.stderr, done.returncode)
@@ -98,7 +122,7 @@ class Root(Connection):
     def __enter__(self) -> "Root":
         return self
 
-    def ask(self, name: str, **request: object) -> Message:
+    def ask(self, name: str, /, **request: object) -> Message:
         return self.call(name, request, self.token)
 
     def put(self, key: str, value: str = "value", **options: object) -> int:
@@ -160,7 +184,9 @@ class Clients:
                     continue
                 assert not reply.get("canceled"), reply
                 revisions = sorted({each["kv"]["mod_revision"] for each in reply.get("events", [])})
-                assert revisions == list(range(self._watched + 1, self._watched + 1 + len(revisions)))
+                assert revisions == list(
+                    range(self._watched + 1, self._watched + 1 + len(revisions))
+                )
                 self._watched += len(revisions)
 
     def _hold_lock(self) -> None:
@@ -182,7 +208,9 @@ class Clients:
         wait_for("writes to go on", reached, interval=0.01)
 
     def __enter__(self) -> "Clients":
-        self._tasks = [self._pool.submit(each) for each in (self._write, self._watch, self._hold_lock)]
+        self._tasks = [
+            self._pool.submit(each) for each in (self._write, self._watch, self._hold_lock)
+        ]
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:

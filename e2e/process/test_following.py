@@ -3,6 +3,7 @@
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -17,10 +18,11 @@ from e2e.process.standbys import (
     follow,
     follow_flags,
     promote,
+    start_afar,
     wait_for_status,
     wait_until_proven,
 )
-from e2e.real_etcd import ETCD
+from e2e.real_etcd import ETCD, ETCD_3_4
 from e2e.waiting import wait_for
 
 QUICK = ["--bcrypt-cost=4", "--heartbeat-interval=50", "--election-timeout=500"]
@@ -30,6 +32,12 @@ QUICK = ["--bcrypt-cost=4", "--heartbeat-interval=50", "--election-timeout=500"]
 def etcd(tmp_path):
     with Cluster(tmp_path / "etcd", ETCD, flags=QUICK) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
 
 
 def start_standby(spare, source, size=1):
@@ -107,7 +115,9 @@ def readable(root, revision):
         return False
 
 
-def test_no_client_notices_the_move_from_etcd(etcd, spare):
+@pytest.mark.parametrize("binary", [ETCD, ETCD_3_4], ids=["etcd", "etcd 3.4"])
+def test_no_client_notices_the_move_from_etcd(etcd, spare, binary):
+    etcd.binary = binary
     source = etcd.start(3)
     enable_auth(source[0])
     standby = start_standby(spare, source, 3)
@@ -140,13 +150,15 @@ def test_a_lifted_fence_is_reported(etcd, spare):
     assert "quorate_follow_source_unfenced 1" in standby[0].probe("/metrics")[1]
 
 
-def test_a_switchover_and_back_needs_no_copy_and_fails_no_request(cluster, spare):
+def test_a_switchover_and_back_needs_no_copy_and_fails_no_request(cluster, spare, stack):
     cluster.flags += QUICK
-    east = cluster.start(3)
+    east = start_afar(cluster, stack)
     enable_auth(east[0])
     with Root(east[0]) as root:
         root.put("first")
-    west = start_standby(spare, east, 3)
+    spare.flags += QUICK + follow_flags(east, spare.folder / "credentials")
+    west = start_afar(spare, stack)
+    wait_until_proven(west)
     cluster.flags += follow_flags(west, cluster.folder / "credentials")
     for member in east:
         member.stop()
@@ -163,16 +175,49 @@ def test_a_switchover_and_back_needs_no_copy_and_fails_no_request(cluster, spare
     assert sum(m.log().count("copying the source") for m in east + west) == 1
 
 
-def test_following_survives_the_loss_of_either_leader(etcd, spare):
-    source = etcd.start(3)
-    standby = start_standby(spare, source, 3)
-    for side in (source, standby):
-        leader_of(side).kill()
-        old, new = (next(m for m in each if m.running) for each in (source, standby))
-        with Root(old) as theirs, Root(new) as ours:
-            wait_for("a write", lambda: ours.put("after"), ignoring=(Refused,))
-            theirs.put("direct")
-            assert wait_for("a read", ours.keys, ignoring=(Refused,)) == theirs.keys()
+def connect_when_led(member):
+    return wait_for("a leader", lambda: Root(member), ignoring=(Refused,))
+
+
+def replace(members, lost):
+    """Returns the members afterwards."""
+    rest = [each for each in members if each is not lost]
+    new = lost.cluster.new_member()
+    new.flags += [initial_cluster([*rest, new]), "--initial-cluster-state=existing"]
+    with connect_when_led(rest[0]) as root:
+
+        def change(method, **request):
+            return wait_for(
+                method, lambda: root.ask(f"Cluster/{method}", **request), ignoring=(Refused,)
+            )
+
+        listed = change("MemberList")["members"]
+        change("MemberRemove", ID=next(m["ID"] for m in listed if m["name"] == lost.name))
+        added = change("MemberAdd", peerURLs=[new.peer_url], isLearner=True)
+        new.start()
+        change("MemberPromote", ID=added["member"]["ID"])
+    return [new, *rest]
+
+
+def test_following_survives_the_loss_and_replacement_of_either_leader(etcd, spare):
+    sides = {"source": etcd.start(3)}
+    sides["standby"] = start_standby(spare, sides["source"], 3)
+    for name, members in sides.items():
+        lost = leader_of(members)
+        lost.kill()
+        sides[name] = replace(members, lost)
+        with Clients(sides["standby"], name) as clients:
+            clients.await_progress()
+    for members in sides.values():
+        with Root(leader_of(members)) as root:
+            listed = root.ask("Cluster/MemberList")["members"]
+            root.ask(
+                "Maintenance/MoveLeader",
+                targetID=next(m["ID"] for m in listed if m["name"] == "m4"),
+            )
+    assert promote(sides["standby"])["phase"] == "Primary"
+    with Root(sides["source"][0]) as old, Root(sides["standby"][0]) as new:
+        assert new.keys(revision=old.revision()) == old.keys()
 
 
 def test_an_outage_longer_than_the_sources_history_takes_a_copy(upstream, spare):
@@ -221,13 +266,14 @@ def test_a_large_copy_is_finished_by_the_next_leader(etcd, spare):
 
 
 @pytest.mark.parametrize("victim", ["standby", "source"])
-def test_a_leader_that_dies_in_a_promotion_leaves_one_writable_side(upstream, spare, victim):
+@pytest.mark.parametrize("step", ["promotion begins", "fencing the source", "source is fenced"])
+def test_a_leader_that_dies_in_a_promotion_leaves_one_writable_side(upstream, spare, victim, step):
     source = upstream.start(3)
     standby = start_standby(spare, source, 3)
     leaders = {"standby": leader_of(standby), "source": leader_of(source)}
     with ThreadPoolExecutor() as pool:
         outcome = pool.submit(follow, standby, "promote")
-        wait_for("the intent", lambda: "fencing the" in leaders["standby"].log(), interval=0.001)
+        wait_for(step, lambda: step in leaders["standby"].log(), interval=0.001)
         leaders[victim].kill()
         outcome.exception()
     status = wait_for_status(
@@ -237,7 +283,7 @@ def test_a_leader_that_dies_in_a_promotion_leaves_one_writable_side(upstream, sp
     )
     assert (status["phase"] == "Primary") == (outcome.exception() is None)
     old, new = (next(m for m in each if m.running) for each in (source, standby))
-    with Root(old) as theirs, Root(new) as ours:
+    with connect_when_led(old) as theirs, connect_when_led(new) as ours:
         revision = wait_for("a write", lambda: ours.put("after"), ignoring=(Refused,))
         if status["phase"] == "Primary":
             wait_for("the fence", lambda: is_fenced(theirs))
@@ -284,15 +330,52 @@ def test_a_wrong_address_or_credential_is_named_and_nothing_is_served(etcd, spar
     enable_auth(source[0])
     standby = spare.new_member()
     for flags, error in (
-        (follow_flags([absent], spare.folder / "a"), f"cannot reach the source at {absent.client_url}"),
+        (
+            follow_flags([absent], spare.folder / "a"),
+            f"cannot reach the source at {absent.client_url}",
+        ),
         (follow_flags(source, spare.folder / "b", "wrong"), "refuses the standby's credential"),
         (follow_flags([standby], spare.folder / "c"), "no complete copy"),
     ):
         standby.flags = [initial_cluster([standby]), *flags]
         standby.start()
         assert error_of([standby], error)["revision"] == 1
-        assert "no complete copy" in refusal(etcdctl, standby, "put", "k", "v", "--command-timeout=1s")
+        assert "no complete copy" in refusal(
+            etcdctl, standby, "put", "k", "v", "--command-timeout=1s"
+        )
         standby.stop()
+
+
+def test_credentials_may_come_later_and_bad_ones_stop_no_member(etcd, spare):
+    source = etcd.start(1)
+    enable_auth(source[0])
+    folder = spare.folder / "credentials"
+    spare.flags += follow_flags(source, folder, password="")
+    standby = spare.start(1)
+    error_of(standby, f"{folder}/password holds no password")
+    (folder / "username").write_text("\ufeffroot\r\n")
+    (folder / "password").write_text(f"\ufeff{PASSWORD}\r\n")
+    wait_until_proven(standby)
+    (folder / "password").unlink()
+    error_of(standby, "refuses the standby's credential")
+    assert "refuses the standby's credential" in refusal(follow, standby, "promote", "--force")
+
+
+def test_a_standby_that_requires_auth_never_opens_to_strangers(upstream, spare):
+    (source,) = upstream.start(1)
+    with Root(source) as old:
+        old.put("secret")
+    spare.flags += [*follow_flags([source], spare.folder / "credentials"), "--follow-require-auth"]
+    standby = spare.start(1)
+    assert error_of(standby, "must have auth on")["revision"] == 1
+    enable_auth(source)
+    wait_until_proven(standby)
+    with Root(standby[0]) as new, Root(source) as old:
+        assert "must have auth on" in refusal(new.ask, "Auth/AuthDisable")
+        old.ask("Auth/AuthDisable")
+    error_of(standby, "must have auth on")
+    assert "user name is empty" in refusal(etcdctl, standby[0], "get", "secret")
+    assert "must have auth on" in refusal(follow, standby, "promote")
 
 
 def test_a_cluster_with_data_of_its_own_does_not_follow(etcd, cluster):

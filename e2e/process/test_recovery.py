@@ -58,9 +58,10 @@ def as_source(managed):
     return {"address": HOST, "port": port, "name": "localhost", "incarnation": managed.incarnation}
 
 
-def request_restore(blank, cluster_id=NEW_ID, **sources):
+def request_restore(blank, cluster_id=NEW_ID, hold_leases=False, **sources):
     bootstrap_request = {"cluster_id": cluster_id, "member": blank.record(), "enable_auth": True}
-    blank.call("Refound", found=bootstrap_request | {"root_password": PASSWORD}, **sources)
+    bootstrap_request |= {"root_password": PASSWORD, "hold_leases": hold_leases}
+    blank.call("Refound", found=bootstrap_request, **sources)
 
     def outcome():
         view = blank.call("Inspect")
@@ -322,6 +323,38 @@ def test_a_running_etcd_is_imported_and_left_as_it_was(tls_cluster, etcd):
     assert int(restored.call("ProbeEtcd", **source)["revision"]) == copied
     etcdctl(etcd, "put", "late", "1", user=ROOT_USER)
     assert int(restored.call("ProbeEtcd", **source)["revision"]) == copied + 1
+
+
+def test_imported_leases_wait_and_their_end_at_the_source_is_no_write(tls_cluster, etcd):
+    ca = etcd.cluster.client_ca.cert.read_text()
+    source = {"endpoints": [etcd.client_url], "password": "secret", "authority": ca}
+    old, restored = as_root(etcd), Managed(tls_cluster)
+    for lease, seconds in ((101, 4), (102, 900)):
+        call(old, "Lease/LeaseGrant", ID=lease, TTL=seconds)
+        call(old, "KV/Put", key=b64(f"held/{lease}"), lease=lease)
+    copied = int(restore(restored, etcd=source, hold_leases=True)["point"]["revision"])
+
+    def probe():
+        return int(restored.call("ProbeEtcd", **source, copied_revision=copied)["revision"])
+
+    def holds(root, key):
+        return "kvs" in call(root, "KV/Range", key=b64(key))
+
+    # A lease that is granted later and lasts longer shows that the first would have ended.
+    call(restored.grpc, "Lease/LeaseGrant", ID=103, TTL=6)
+    call(restored.grpc, "KV/Put", key=b64("own"), lease=103)
+    wait_for("the expiries", lambda: not holds(restored.grpc, "own") and not holds(old, "held/101"))
+    assert holds(restored.grpc, "held/101")
+    assert probe() == copied
+    call(old, "KV/DeleteRange", key=b64("held/102"))
+    assert probe() == copied + 2
+
+    restored.member.kill()
+    restored.start()
+    restored.wait_for_state("SERVING")
+    assert restored.call("Inspect")["leases_held"]
+    restored.call("StartLeases")
+    wait_for("the imported lease to end", lambda: not holds(restored.grpc, "held/101"))
 
 
 def test_a_snapshot_of_etcd_is_imported_from_a_file_or_a_bucket(tls_cluster, archive, etcd):

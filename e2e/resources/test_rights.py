@@ -60,6 +60,9 @@ TABLE = [
     ),
     (CLUSTER, {"bootstrap": {"fromEtcd": ETCD}}, {PODS}),
     (CLUSTER, {"bootstrap": {"fromEtcd": ETCD | {"secretName": "theirs"}}}, {PODS, THEIRS}),
+    (CLUSTER, {"follow": ETCD}, {PODS, ROOT}),
+    (CLUSTER, {"follow": ETCD | {"secretName": "theirs"}}, {PODS, ROOT, THEIRS}),
+    *((CLUSTER, {"follow": {"archive": each}}, {PODS, ROOT, THEIRS}) for each in ARCHIVE_SECRETS),
     (USER, OF_DEMO, {ROOT}),
     (USER, OF_DEMO | {"roles": ["root"]}, {ROOT}),
     (USER, OF_DEMO | {"passwordSecretRef": {"name": "theirs", "key": "token"}}, {ROOT, THEIRS}),
@@ -76,6 +79,7 @@ TABLE = [
         {ROOT},
     ),
     (OPERATION, OF_DEMO | {"type": "RecoverQuorum", "clusterID": "a"}, {ROOT}),
+    (OPERATION, OF_DEMO | {"type": "Promote", "clusterID": "a", "force": True}, {ROOT}),
     (OPERATION, OF_DEMO | {"type": "MoveLeader", "member": "demo-1"}, set()),
     (OPERATION, OF_DEMO | {"type": "RotateRootPassword"}, set()),
     (BACKUP, OF_DEMO, set()),
@@ -145,6 +149,7 @@ EVERYTHING = {
     "tls": {"caSecretName": "theirs", "serverSecretName": "theirs"},
     "backup": ARCHIVE,
     "bootstrap": {"fromArchive": ARCHIVE},
+    "follow": {"archive": ARCHIVE | {"s3": ARCHIVE["s3"] | {"prefix": "other"}}},
 }
 
 

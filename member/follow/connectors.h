@@ -30,12 +30,16 @@ class Link {
 
   // Why no endpoint can be used. It may be empty.
   virtual std::string Failures() const = 0;
+  // Why the credentials that were named cannot be used.
+  virtual absl::Status CheckCredentials() const = 0;
 };
 
 // The functions block, and any thread may call them.
 struct Connectors {
   // The endpoints or the archive, for messages. Empty if the member has no source.
   std::string source;
+  // The source must have auth on, because nothing else keeps strangers from the copy.
+  bool require_auth = false;
   // At most one of these two is set.
   std::shared_ptr<Link> link;
   std::function<absl::StatusOr<archive::Archive>(std::stop_token)> open_archive;

@@ -5,6 +5,12 @@
 
 namespace quorate::follow {
 
+absl::Status AuthIsOff() {
+  return absl::FailedPreconditionError(
+      "the source must have auth on, or anyone could use the standby; turn it on there, or drop "
+      "--follow-require-auth (spec.auth.enabled) and require client certificates");
+}
+
 Step Context::Sleep(Duration duration) {
   Step step;
   replica_.environment().executor.After(duration, [end = step.setter()] { end(absl::OkStatus()); });

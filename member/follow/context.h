@@ -14,6 +14,9 @@ using admin::v1::Promotion;
 using api::FollowCommand;
 using store::Revision;
 
+// The refusal of --follow-require-auth.
+absl::Status AuthIsOff();
+
 // The member as the jobs of a standby see it. Use it from the event loop, and destroy it after the
 // loop has ended.
 class Context {

@@ -175,6 +175,7 @@ Step Forwarder::Admit(const api::Command& command, Instant deadline) {
         "cannot change them");
   }
   QUORATE_CO_RETURN_IF_ERROR(context_.store().Authorize(command));
+  if (command.has_auth_disable() && context_.connectors().require_auth) co_return AuthIsOff();
   context_.replica().OnTokenUse(command.caller());
   co_return absl::OkStatus();
 }

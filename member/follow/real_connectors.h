@@ -6,9 +6,8 @@
 
 namespace quorate::follow {
 
-// Reads the credentials and certificates, and fails if they cannot be used. It then starts to
-// connect. `loop` and `clock` must outlive the result.
-absl::StatusOr<Connectors> RealConnectors(net::EventLoop& loop, const Clock& clock,
-                                          const Settings& settings, const std::string& data_dir);
+// `loop` and `clock` must outlive the result.
+Connectors RealConnectors(net::EventLoop& loop, const Clock& clock, const Settings& settings,
+                          const std::string& data_dir);
 
 }  // namespace quorate::follow

@@ -20,6 +20,7 @@ struct Settings {
 
   // A promotion needs this long without a client that goes to the source directly.
   Duration quiet_time{};
+  bool require_auth = false;
 };
 
 }  // namespace quorate::follow

@@ -58,7 +58,9 @@ Step SourceClient::LearnMembers() {
 
 absl::Status SourceClient::Explain(const absl::Status& status) const {
   const std::string& source = context_.connectors().source;
-  if (Message(status) == net::kNeverSent) {
+  const bool never_sent = Message(status) == net::kNeverSent;
+  if (never_sent || proxy::IsAuthError(status)) QUORATE_RETURN_IF_ERROR(link_.CheckCredentials());
+  if (never_sent) {
     return absl::UnavailableError(
         fmt::format("cannot reach the source at {} ({})", source, link_.Failures()));
   }

@@ -7,6 +7,7 @@
 namespace quorate::follow {
 
 inline constexpr std::string_view kTimeToLivePath = "/etcdserverpb.Lease/LeaseTimeToLive";
+inline constexpr std::string_view kAuthStatusPath = "/etcdserverpb.Auth/AuthStatus";
 inline constexpr std::string_view kListLeasesPath = "/etcdserverpb.Lease/LeaseLeases";
 
 // A member of etcd answers some calls from its own state. That is up to date only if the same

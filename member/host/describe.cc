@@ -23,6 +23,7 @@ void DescribeData(const replica::Replica& replica, admin::v1::InspectResponse& v
   view.set_disk_full(replica.space().full);
   view.set_cluster_format(store.format());
   view.set_read_only(store.read_only());
+  view.set_leases_held(store.leases().held());
   for (const etcdserverpb::AlarmMember& alarm : store.alarms().List()) {
     if (alarm.alarm() == etcdserverpb::NOSPACE) view.add_no_space(alarm.memberid());
     if (alarm.alarm() == etcdserverpb::CORRUPT) view.add_corrupt(alarm.memberid());

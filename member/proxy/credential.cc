@@ -1,6 +1,9 @@
 #include "member/proxy/credential.h"
 
 #include "member/common/api/auth.pb.h"
+#include "member/common/base/disk.h"
+#include "member/common/base/text_file.h"
+#include "member/common/base/utf8.h"
 #include "member/proxy/identity.h"
 
 namespace quorate::proxy {
@@ -9,6 +12,14 @@ namespace {
 constexpr Duration kLoginRetryDelay = std::chrono::seconds(2);
 
 }  // namespace
+
+absl::StatusOr<std::string> ReadLoginFile(const std::string& path, std::string_view what) {
+  QUORATE_ASSIGN_OR_RETURN(const std::string saved, SystemDisk().Read(path));
+  std::string text(StripBomAndNewlines(saved));
+  if (!text.empty() && IsUtf8(text)) return text;
+  return absl::InvalidArgumentError(
+      fmt::format("{} holds no {}; save it there as UTF-8 text", path, what));
+}
 
 void Credential::Renew(const std::string& rejected, Done done) {
   if (!exists()) return done(MissingError());

@@ -9,6 +9,9 @@
 
 namespace quorate::proxy {
 
+// The text of a file that a person has saved. `what` names it in the error.
+absl::StatusOr<std::string> ReadLoginFile(const std::string& path, std::string_view what);
+
 // The proxy's own user and its current token. It logs in only when the cluster requires that. It
 // must outlive the upstream's callbacks.
 class Credential {

@@ -7,11 +7,9 @@
 #include <array>
 #include <limits>
 
-#include "member/common/base/disk.h"
-#include "member/common/base/text_file.h"
-#include "member/common/base/utf8.h"
 #include "member/common/flags/go_syntax.h"
 #include "member/common/flags/values.h"
+#include "member/proxy/credential.h"
 #include "member/proxy/hub.h"
 
 namespace quorate::proxy {
@@ -177,16 +175,6 @@ int64_t SizeOf(ProxyValues& values, std::string_view name, int64_t least, int64_
   return given > 0 ? std::clamp(given, least, most) : *GoInteger(FindProxyFlag(name)->default_text);
 }
 
-absl::StatusOr<std::string> ReadPasswordFile(const std::string& path) {
-  QUORATE_ASSIGN_OR_RETURN(const std::string saved, SystemDisk().Read(path));
-  std::string password(StripBomAndNewlines(saved));
-  if (password.empty() || !IsUtf8(password)) {
-    return absl::InvalidArgumentError(
-        fmt::format("{} holds no password; save it there as UTF-8 text", path));
-  }
-  return password;
-}
-
 std::string HostName() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), HOST_NAME_MAX);
@@ -217,7 +205,7 @@ void ReadUpstream(ProxyValues& values, Options& options) {
 
   const std::string file = values.Of("password-file");
   options.user = values.Of("user");
-  options.password = [file] { return ReadPasswordFile(file); };
+  options.password = [file] { return ReadLoginFile(file, "password"); };
   values.Require(options.user.empty() == file.empty(),
                  "--user and --password-file must be given together; the user is only a name");
 }

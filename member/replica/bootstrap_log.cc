@@ -50,6 +50,8 @@ absl::StatusOr<api::LogWrite> FirstEntries(const admin::v1::FoundRequest& reques
                                            const Salt& salt, bool over_old_data) {
   api::LogWrite log = FirstEntries({request.member()});
   api::Command command;
+  command.mutable_lease_decisions()->set_hold_imported(true);
+  if (request.hold_leases()) AddCommand(log, command);
   command.mutable_auth_disable();
   if (over_old_data) AddCommand(log, command);
   if (request.root_password().empty()) {

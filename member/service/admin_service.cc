@@ -68,6 +68,19 @@ void SetReadOnly(host::Host& host, api::Caller caller, const wire::SetReadOnlyRe
                       }));
 }
 
+void StartLeases(host::Host& host, api::Caller caller, Reply<wire::StartLeasesResponse> reply) {
+  if (const absl::Status allowed = RequireAdminListener(caller); !allowed.ok())
+    return reply(allowed);
+  const absl::StatusOr<replica::Replica*> replica = host.replica();
+  if (!replica.ok()) return reply(replica.status());
+  api::Command command;
+  command.mutable_lease_decisions()->set_hold_imported(false);
+  *command.mutable_caller() = std::move(caller);
+  (*replica)->Propose(std::move(command), Then<api::Result>(std::move(reply), [](const auto&) {
+                        return wire::StartLeasesResponse();
+                      }));
+}
+
 }  // namespace
 
 absl::Status RequireAdminListener(const api::Caller& caller) {
@@ -92,6 +105,11 @@ void AddAdminService(rpc::Router& router, host::Host& host,
   AddLocal<wire::HintAddressesRequest, wire::HintAddressesResponse>(
       router, host, "HintAddresses", [hint = std::move(hint)](const auto& request) {
         return EmptyOrError<wire::HintAddressesResponse>(hint(request));
+      });
+  router.Unary<wire::StartLeasesRequest, wire::StartLeasesResponse>(
+      AdminPath("StartLeases"),
+      [&host](api::Caller caller, const auto& /*request*/, Reply<wire::StartLeasesResponse> reply) {
+        StartLeases(host, std::move(caller), std::move(reply));
       });
   router.Unary<wire::SetReadOnlyRequest, wire::SetReadOnlyResponse>(
       AdminPath("SetReadOnly"), [&host](api::Caller caller, const wire::SetReadOnlyRequest& request,

@@ -48,7 +48,11 @@ absl::StatusOr<wire::ProbeEtcdResponse> ProbeEtcd(const wire::EtcdSource& source
                                                   const std::stop_token& stop) {
   QUORATE_ASSIGN_OR_RETURN(const auto etcd, restore::LiveEtcd::Connect(source, stop));
   wire::ProbeEtcdResponse response;
-  response.set_revision(etcd.revision());
+  bool written = true;
+  if (source.copied_revision() > 0 && source.copied_revision() < etcd.revision()) {
+    QUORATE_ASSIGN_OR_RETURN(written, etcd.WasWrittenAfter(source.copied_revision()));
+  }
+  response.set_revision(written ? etcd.revision() : source.copied_revision());
   return response;
 }
 

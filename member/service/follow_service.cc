@@ -87,7 +87,7 @@ void AddFollowService(rpc::Router& router, host::Host& host, const follow::Stand
 
 void ReportFollowing(const follow::Standby& standby, metrics::Page& page) {
   const std::optional<FollowStatus> status = standby.Status();
-  if (!status || (status->source().empty() && status->state().source_id() == 0)) return;
+  if (!status) return;
   const FollowState& state = status->state();
   page.Gauge("quorate_follow_standby", "Whether the cluster is a standby.",
              state.phase() != FollowState::PRIMARY || status->awaits_copy());

@@ -9,7 +9,6 @@ namespace quorate::service {
 // Serves quorate.admin.v1.Follow.
 void AddFollowService(rpc::Router& router, host::Host& host, const follow::Standby& standby);
 
-// Adds nothing for a cluster that has never been a standby.
 void ReportFollowing(const follow::Standby& standby, metrics::Page& page);
 
 }  // namespace quorate::service

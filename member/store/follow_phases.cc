@@ -40,6 +40,9 @@ absl::Status RequestPromotion(const admin::v1::PromoteRequest& request, FollowSt
   if (state.promotion().state() == Promotion::REQUESTED) {
     return absl::FailedPreconditionError("another promotion is under way");
   }
+  if (state.generation() != request.generation()) {
+    return absl::FailedPreconditionError("another promotion has come in between");
+  }
   if (state.phase() == FollowState::ABORTING && !request.force()) {
     return absl::FailedPreconditionError(
         "the fence of the last promotion is not lifted yet, because the source cannot be reached");

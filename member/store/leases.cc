@@ -39,6 +39,14 @@ void Leases::ForgetCheckpoints() {
   }
 }
 
+void Leases::Hold(bool held) {
+  if (!std::exchange(held_, held) || held) return;
+  ForgetCheckpoints();
+  for (const auto& [id, record] : records_) {
+    if (record.index() == 0) changed_.push_back(id);
+  }
+}
+
 absl::Status Leases::Revoke(int64_t id) {
   if (records_.erase(id) == 0) return errors::LeaseNotFound();
   Erase(batch_, Table::kLeases, std::to_string(id));
@@ -53,6 +61,10 @@ absl::Status Leases::Revoke(int64_t id) {
 }
 
 absl::Status Leases::ApplyDecisions(const api::LeaseDecisions& decisions, Term term) {
+  if (decisions.has_hold_imported()) {
+    Hold(decisions.hold_imported());
+    return absl::OkStatus();
+  }
   // Clients may have renewed the leases at a later leader, unknown to the leader that decided.
   if (Term{decisions.term()} != term) return errors::NotLeader();
   const auto applies_to = [&](int64_t id) {

@@ -40,7 +40,12 @@ class Leases {
   // The next leader starts every lease from its full TTL.
   void ForgetCheckpoints();
 
-  // The leases that were granted or ended since the last call.
+  // Whether leases that came with imported data wait for the cluster to be ready for their holders.
+  bool held() const { return held_; }
+  bool IsHeld(int64_t id) const { return held_ && Find(id) != nullptr && Find(id)->index() == 0; }
+  void Hold(bool held);
+
+  // The leases that were granted, ended or started afresh since the last call.
   std::vector<int64_t> TakeChanged() { return std::exchange(changed_, {}); }
   LeaseActivity TakeActivity() { return std::exchange(activity_, {}); }
   absl::Status Load(std::string_view bytes);
@@ -51,6 +56,7 @@ class Leases {
   absl::btree_map<int64_t, api::LeaseRecord> records_;
   std::vector<int64_t> changed_;
   LeaseActivity activity_;
+  bool held_ = false;
 };
 
 }  // namespace quorate::store

@@ -54,6 +54,7 @@ absl::StatusOr<api::Progress> Store::LoadProgress() {
   applied_ = progress.applied();
   written_index_ = LogIndex{applied_.index()};
   read_only_ = progress.read_only();
+  leases_.Hold(progress.leases_held());
   history_.SetRevisions(progress.revision(), progress.compact_revision());
   QUORATE_RETURN_IF_ERROR(RaiseFormat(progress.format()));
   return progress;
@@ -252,6 +253,7 @@ absl::Status Store::Commit(bool sweep_history) {
   api::Progress progress;
   progress.set_format(format_);
   progress.set_read_only(read_only_);
+  progress.set_leases_held(leases_.held());
   *progress.mutable_applied() = applied_;
   progress.set_revision(history_.revision());
   progress.set_compact_revision(history_.compacted());

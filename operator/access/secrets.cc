@@ -29,11 +29,13 @@ std::string NewPassword() {
 
 // Root can store a hash of any bcrypt cost, and the highest cost takes days to check. So a costly
 // hash counts as a mismatch, and is replaced.
-bool IsHashOf(const std::string& password, const std::string& hash) {
+bool IsCheapHash(const std::string& hash) {
   constexpr char kMaxCost[] = "12";
-  if (password.empty() || !hash.starts_with("$2a$") || hash.substr(4, 2) > kMaxCost) {
-    return false;
-  }
+  return hash.starts_with("$2a$") && hash.substr(4, 2) <= kMaxCost;
+}
+
+bool IsHashOf(const std::string& password, const std::string& hash) {
+  if (password.empty() || !IsCheapHash(hash)) return false;
   return Memoized({hash, password}, [&] { return PasswordMatches(password, hash); });
 }
 
@@ -60,6 +62,7 @@ Secrets::Secrets(const model::Observed& observed, model::ByName<SecretData> exis
       addresses_(cluster_, *observed.state),
       domain_(observed.state->domain),
       now_(observed.now),
+      standby_(observed.state->standby),
       users_(observed.security.users),
       user_secrets_(observed.security.user_secrets),
       existing_(std::move(existing)),
@@ -103,6 +106,9 @@ absl::StatusOr<std::string> Secrets::WantedPassword(const DeclaredUser& user) co
   const std::string last = PasswordOf(user.name);
   const std::optional<absl::StatusOr<std::string>> chosen = PasswordFromSpec(user);
   if (chosen && (chosen->ok() || last.empty())) return *chosen;
+  if (user.name == model::kRoot && (standby_ || last.empty())) {
+    if (auto password = RootPasswordOfSource(supplied_, cluster_.spec)) return *password;
+  }
   if (last.empty()) return NewPassword();
   return CleanPassword(last);
 }
@@ -270,7 +276,8 @@ model::Accounts Secrets::Compare(const admin::v1::ListAccessResponse& response) 
     accounts.users[user.name()] = {
         .roles = {user.roles().begin(), user.roles().end()},
         .passwordless = user.options().no_password(),
-        .has_password_of_secret = IsHashOf(PasswordOf(user.name()), user.password())};
+        .has_password_of_secret = IsHashOf(PasswordOf(user.name()), user.password()),
+        .hash_is_unchecked = !IsCheapHash(user.password())};
   }
   for (const authpb::Role& role : response.roles()) {
     model::Permissions& permissions = accounts.roles[role.name()];

@@ -63,6 +63,7 @@ class Secrets {
   model::Addresses addresses_;
   std::string domain_;
   model::Time now_;
+  bool standby_;
   model::ByName<model::DeclaredUser> users_;  // Includes root.
   model::ByName<model::UserSecret> user_secrets_;
   model::ByName<SecretData> existing_;

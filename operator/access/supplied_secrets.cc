@@ -99,11 +99,25 @@ std::set<std::string> ReferencedSecrets(const model::Observed& observed) {
   const model::Spec& spec = observed.cluster.spec;
   std::set<std::string> names = {spec.ca_secret, spec.server_secret};
   if (spec.root_password) names.insert(spec.root_password->name);
+  if (spec.follow) names.insert(spec.follow->secret);
   for (const auto& [name, user] : observed.security.users) {
     if (user.password) names.insert(user.password->name);
   }
   names.erase("");
   return names;
+}
+
+std::optional<std::string> RootPasswordOfSource(const SuppliedSecrets& supplied,
+                                                const model::Spec& spec) {
+  const absl::StatusOr<SecretData>* secret =
+      spec.follow ? model::Find(supplied, spec.follow->secret) : nullptr;
+  if (secret == nullptr || !secret->ok()) return std::nullopt;
+  const std::string user(StripBomAndNewlines(ValueOf(**secret, "username")));
+  const absl::StatusOr<std::string> password = CleanPassword(ValueOf(**secret, "password"));
+  if ((!user.empty() && user != model::kRoot) || !password.ok() || password->empty()) {
+    return std::nullopt;
+  }
+  return *password;
 }
 
 absl::StatusOr<std::string> CleanPassword(std::string_view text) {

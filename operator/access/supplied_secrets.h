@@ -54,4 +54,8 @@ absl::StatusOr<Credential> SuppliedServer(const SuppliedSecrets& supplied, const
 // pki::Describe, memoized.
 absl::StatusOr<pki::CertificateInfo> InfoOf(const std::string& certificate);
 
+// A standby has its source's users. So this is root's password there too, if spec.follow has it.
+std::optional<std::string> RootPasswordOfSource(const SuppliedSecrets& supplied,
+                                                const model::Spec& spec);
+
 }  // namespace quorate::access

@@ -12,9 +12,9 @@ admin::v1::FoundRequest BootstrapRequest(const observe::View& view,
 
 absl::Status Execute(const model::BootstrapSeed& step, const observe::View& view,
                      io::MemberClient& members) {
-  return members
-      .Call(step.seed_member.name, client::kFound, BootstrapRequest(view, step.seed_member))
-      .status();
+  admin::v1::FoundRequest request = BootstrapRequest(view, step.seed_member);
+  if (step.cluster_id) request.set_cluster_id(Raw(*step.cluster_id));
+  return members.Call(step.seed_member.name, client::kFound, request).status();
 }
 
 absl::Status Execute(const model::Join& step, const observe::View& view,
@@ -38,6 +38,14 @@ absl::Status Execute(const model::ClearAlarm& step, io::MemberClient& members) {
                                                              : etcdserverpb::CORRUPT);
   request.set_memberid(Raw(step.member));
   return members.Call(step.leader, client::kAlarm, request).status();
+}
+
+absl::Status Execute(const model::PromoteStandby& step, io::MemberClient& members) {
+  admin::v1::PromoteRequest request;
+  request.set_id(step.id);
+  request.set_force(step.force);
+  request.set_generation(step.generation);
+  return members.Call(step.leader, client::kPromote, request).status();
 }
 
 absl::Status Execute(const model::MoveLeader& step, io::MemberClient& members) {

@@ -18,6 +18,7 @@ absl::Status Execute(const model::Join& step, const observe::View& view, io::Mem
 absl::Status Execute(const model::ChangeMembership& step, const observe::View& view,
                      io::MemberClient& members);
 absl::Status Execute(const model::ClearAlarm& step, io::MemberClient& members);
+absl::Status Execute(const model::PromoteStandby& step, io::MemberClient& members);
 absl::Status Execute(const model::MoveLeader& step, io::MemberClient& members);
 
 }  // namespace quorate::act

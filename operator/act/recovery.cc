@@ -67,6 +67,10 @@ absl::Status RecoveryCalls::SetReadOnly(const model::SetReadOnly& step) {
   return members_.Call(step.leader, client::kSetReadOnly, request).status();
 }
 
+absl::Status RecoveryCalls::StartLeases(const model::StartLeases& step) {
+  return members_.Call(step.leader, client::kStartLeases, admin::v1::StartLeasesRequest()).status();
+}
+
 absl::Status RecoveryCalls::Fence(const model::Fence& step) {
   admin::v1::FenceRequest request;
   request.set_cluster_id(Raw(step.cluster_id));
@@ -85,6 +89,7 @@ absl::Status RecoveryCalls::RestoreSeed(const observe::View& view, const model::
   QUORATE_ASSIGN_OR_RETURN(admin::v1::RefoundRequest request, std::move(resolved));
   *request.mutable_found() = BootstrapRequest(view, step.seed_member);
   request.mutable_found()->set_cluster_id(Raw(step.cluster_id));
+  request.mutable_found()->set_hold_leases(step.source.etcd.has_value());
   if (step.survivor) *request.mutable_survivor() = SurvivorSourceOf(view, *step.survivor);
   QUORATE_RETURN_IF_ERROR(save());
   return members_.Call(step.seed_member.name, client::kRefound, request).status();

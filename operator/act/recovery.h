@@ -20,6 +20,7 @@ class RecoveryCalls {
   // Succeeds if the member has found the point, or has rejected it permanently.
   absl::Status FindPoint(const model::FindPoint& step);
   absl::Status SetReadOnly(const model::SetReadOnly& step);
+  absl::Status StartLeases(const model::StartLeases& step);
   absl::Status Fence(const model::Fence& step);
   // Reads the Secrets, then calls `save`, and calls the seed member only if `save` succeeds.
   absl::Status RestoreSeed(const observe::View& view, const model::RestoreSeed& step,

@@ -108,6 +108,8 @@ class StepVisitor {
   absl::Status operator()(const MoveLeader& step) { return Execute(step, members_); }
   absl::Status operator()(const ClearAlarm& step) { return Execute(step, members_); }
 
+  absl::Status operator()(const PromoteStandby& step) { return Execute(step, members_); }
+  absl::Status operator()(const StartLeases& step) { return recovery_.StartLeases(step); }
   absl::Status operator()(const ListArchive& step) { return recovery_.List(step); }
   absl::Status operator()(const FindPoint& step) { return recovery_.FindPoint(step); }
   absl::Status operator()(const SetReadOnly& step) { return recovery_.SetReadOnly(step); }

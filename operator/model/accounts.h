@@ -50,6 +50,7 @@ struct ActualUser {
   std::set<std::string> roles;
   bool passwordless = false;  // Created without a password, so none can ever be set.
   bool has_password_of_secret = false;
+  bool hash_is_unchecked = false;  // It is too costly to compare, so the last field is false.
 
   bool operator==(const ActualUser&) const = default;
 };

@@ -72,7 +72,7 @@ BackupWarning::Kind ReadWarningKind(const admin::v1::BackupStatus& wire, int ind
 }  // namespace
 
 std::string_view Name(OriginKind kind) {
-  constexpr std::array kNames = {"Survivor", "Archive", "Snapshot", "Etcd"};
+  constexpr std::array kNames = {"Survivor", "Archive", "Snapshot", "Etcd", "Followed"};
   return kNames.at(Raw(kind));
 }
 

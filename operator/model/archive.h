@@ -101,7 +101,7 @@ struct SeedRestoreProgress {
   bool refused = false;  // The failure will recur until a person fixes its cause.
 };
 
-enum class OriginKind { kSurvivor, kArchive, kSnapshot, kEtcd };
+enum class OriginKind { kSurvivor, kArchive, kSnapshot, kEtcd, kFollowed };
 
 struct Origin {
   OriginKind kind = OriginKind::kSurvivor;

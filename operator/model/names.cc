@@ -32,12 +32,25 @@ std::string CanonicalResources(const std::string& text) {
   return resources.dump();
 }
 
+std::string BucketSettings(const S3& s3, const std::string& encryption_secret) {
+  return fmt::format("{} {} {} {} {} {}", Describe(s3), s3.region, s3.path_style,
+                     s3.credentials_secret, s3.ca_secret, encryption_secret);
+}
+
 std::string BackupSettings(const Spec& spec) {
   if (!spec.backup) return "";
   const auto& [s3, encryption_secret, schedule, retention] = *spec.backup;
-  return fmt::format(" {} {} {} {} {} {} {} {}", Describe(s3), s3.region, s3.path_style,
-                     s3.credentials_secret, s3.ca_secret, encryption_secret, schedule,
+  return fmt::format(" {} {} {}", BucketSettings(s3, encryption_secret), schedule,
                      retention.count());
+}
+
+std::string FollowSettings(const Spec& spec) {
+  if (!spec.follow) return "";
+  const Follow& follow = *spec.follow;
+  return fmt::format(
+      " follow {} {} {}",
+      follow.s3 ? BucketSettings(*follow.s3, follow.encryption_secret) : Describe(follow),
+      follow.secret, spec.auth);
 }
 
 }  // namespace
@@ -120,7 +133,7 @@ std::string PodSettings(const Spec& spec) {
       usual.config.heartbeat_interval.count());
   add("logLevel", config.log_level, usual.config.log_level);
   add("autoCompaction", spec.auto_compaction.count(), usual.auto_compaction.count());
-  return Digest(text + BackupSettings(spec));
+  return Digest(text + BackupSettings(spec) + FollowSettings(spec));
 }
 
 std::string PvcSettings(const Spec& spec) {

@@ -10,6 +10,7 @@
 
 #include "member/common/base/ids.h"
 #include "operator/model/archive.h"
+#include "operator/model/follow.h"
 
 namespace quorate::admin::v1 {
 class InspectResponse;
@@ -65,7 +66,9 @@ struct Report {
   // The member runs version 0.1, which cannot be made read-only and reports no ancestry.
   bool first_format = false;
 
+  bool leases_held = false;  // Imported leases wait for StartLeases.
   BackupReport backup;
+  FollowReport follow;
   std::optional<SeedRestoreProgress> seed_restore;
   std::optional<Origin> origin;
 

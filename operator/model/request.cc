@@ -5,8 +5,8 @@
 namespace quorate::model {
 
 std::string_view Name(RequestType type) {
-  constexpr std::array kNames = {"RecoverQuorum", "Restore",  "ReplaceMember",     "MoveLeader",
-                                 "Restart",       "RotateCA", "RotateRootPassword"};
+  constexpr std::array kNames = {"RecoverQuorum", "Restore",  "ReplaceMember",      "MoveLeader",
+                                 "Restart",       "RotateCA", "RotateRootPassword", "Promote"};
   return kNames.at(Raw(type));
 }
 

@@ -19,6 +19,7 @@ enum class RequestType {
   kRestart,
   kRotateCa,
   kRotateRootPassword,
+  kPromote,
 };
 
 // At most one of the first two is set. Neither means the newest point.
@@ -39,6 +40,7 @@ struct Request {
   std::string member;
   RestorePoint point;
   std::optional<Time> created_at;  // By the API server's clock. The state does not keep it.
+  bool force = false;
 
   bool operator==(const Request&) const = default;
 };
@@ -62,6 +64,7 @@ struct RequestRecord {
   std::optional<Time> finished_at;
   std::string message;  // Explains the outcome.
   std::vector<RequestStep> steps;
+  uint64_t follow_generation = 0;  // Of a Promote: the cluster's when the request began.
 
   bool operator==(const RequestRecord&) const = default;
 };

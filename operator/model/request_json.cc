@@ -18,16 +18,18 @@ Json WriteRequestSpec(const Request& request) {
   spec["type"] = Name(request.type);
   if (Raw(request.cluster_id) != 0) spec["clusterID"] = Hex(Raw(request.cluster_id));
   if (!request.member.empty()) spec["member"] = request.member;
+  if (request.force) spec["force"] = true;
   return spec;
 }
 
 Request ReadRequestParts(const Json& metadata, const Json& spec) {
   Request request{.name = metadata.at("name"),
                   .uid = metadata.at("uid"),
-                  .type = ReadName<RequestType::kRotateRootPassword>(spec.at("type")),
+                  .type = ReadName<RequestType::kPromote>(spec.at("type")),
                   .member = TextAt(spec, "/member"),
                   .point = ReadRestorePoint(spec),
-                  .created_at = ReadIfPresent(metadata, "/creationTimestamp", ReadTime)};
+                  .created_at = ReadIfPresent(metadata, "/creationTimestamp", ReadTime),
+                  .force = At(spec, "/force", false)};
   if (spec.contains("clusterID")) request.cluster_id = ReadId<ClusterId>(spec["clusterID"]);
   return request;
 }
@@ -131,6 +133,7 @@ Json WriteRequestRecord(const RequestRecord& record) {
                {"spec", WriteRequestSpec(record.request)},
                {"outcome", Name(record.outcome)},
                {"message", record.message}});
+  if (record.follow_generation != 0) json["followGeneration"] = record.follow_generation;
   return json;
 }
 
@@ -139,7 +142,8 @@ RequestRecord ReadRequestRecord(const Json& json) {
                        .started_at = ReadTime(json.at("startedAt")),
                        .outcome = ReadName<Outcome::kFailed>(json.at("outcome")),
                        .message = json.at("message"),
-                       .steps = ReadAll(json.at("steps"), ReadRequestStep)};
+                       .steps = ReadAll(json.at("steps"), ReadRequestStep),
+                       .follow_generation = At(json, "/followGeneration", uint64_t{0})};
   if (json.contains("finishedAt")) record.finished_at = ReadTime(json["finishedAt"]);
   return record;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "operator/model/backup.h"
+#include "operator/model/follow.h"
 
 namespace quorate::model {
 
@@ -75,6 +76,7 @@ struct Spec {
 
   std::optional<Backup> backup;
   Bootstrap bootstrap;
+  std::optional<Follow> follow;
 
   int proxy_replicas = 0;
   std::string proxy_resources = "{}";

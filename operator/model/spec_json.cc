@@ -46,6 +46,13 @@ FromEtcd ReadFromEtcd(const Json& json) {
   return {.endpoints = json.at("endpoints"), .secret = TextAt(json, "/secretName")};
 }
 
+Follow ReadFollow(const Json& json) {
+  return {.endpoints = At(json, "/endpoints", std::vector<std::string>()),
+          .secret = TextAt(json, "/secretName"),
+          .s3 = ReadIfPresent(json, "/archive/s3", ReadS3),
+          .encryption_secret = TextAt(json, "/archive/encryptionSecretName")};
+}
+
 MemberConfig ReadMemberConfig(const Json& json) {
   MemberConfig config;
   config.max_request_bytes = At(json, "/maxRequestBytes", config.max_request_bytes);
@@ -111,6 +118,7 @@ Spec ReadSpec(const Json& json) {
   spec.bootstrap = {ReadIfPresent(json, "/bootstrap/fromArchive", ReadFromArchive),
                     ReadIfPresent(json, "/bootstrap/fromSnapshot", ReadFromSnapshot),
                     ReadIfPresent(json, "/bootstrap/fromEtcd", ReadFromEtcd)};
+  spec.follow = ReadIfPresent(json, "/follow", ReadFollow);
   spec.quorum_loss = ReadName<QuorumLossPolicy::kFromSurvivorThenBackup>(
       At(json, "/recovery/quorumLoss/policy", Json(Name(spec.quorum_loss))));
   return spec;

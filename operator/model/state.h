@@ -135,6 +135,8 @@ struct NewCluster {
   bool tentative = false;
   // Why the archive could not be copied, if the seed member then copied only the survivor.
   std::string archive_failure;
+  // It begins blank, and copies the source of spec.follow again.
+  bool standby = false;
 
   bool operator==(const NewCluster&) const = default;
 };
@@ -235,6 +237,10 @@ struct State {
   bool inherits_accounts = false;
   // Such as "user/app": declared users and roles that came with the data, and have no resource yet.
   std::set<std::string> undeclared_accounts;
+
+  // The role that the members last reported, for when they cannot be asked any more.
+  bool standby = false;
+  uint64_t follow_generation = 0;
 
   bool operator==(const State&) const = default;
 };

@@ -123,7 +123,7 @@ Point ReadStoredPoint(const Json& json) {
 }
 
 Origin ReadStoredOrigin(const Json& json) {
-  return {.kind = ReadName<OriginKind::kEtcd>(json.at("kind")),
+  return {.kind = ReadName<OriginKind::kFollowed>(json.at("kind")),
           .source = json.at("source"),
           .point = ReadStoredPoint(json),
           .first_revision = json.at("firstRevision"),
@@ -230,6 +230,7 @@ Json WriteRecovery(const Recovery& recovery) {
                          {"plannedAt", WriteTime(new_cluster->planned_at)},
                          {"givenSurvivor", new_cluster->given_survivor},
                          {"tentative", new_cluster->tentative}};
+    if (new_cluster->standby) json["successor"]["standby"] = true;
     if (!new_cluster->archive_failure.empty()) {
       json["successor"]["archiveFailure"] = new_cluster->archive_failure;
     }
@@ -246,7 +247,8 @@ NewCluster ReadNewCluster(const Json& json) {
           .planned_at = ReadTime(json.at("plannedAt")),
           .given_survivor = json.at("givenSurvivor"),
           .tentative = json.at("tentative"),
-          .archive_failure = TextAt(json, "/archiveFailure")};
+          .archive_failure = TextAt(json, "/archiveFailure"),
+          .standby = At(json, "/standby", false)};
 }
 
 Recovery ReadRecovery(const Json& json) {
@@ -323,6 +325,8 @@ std::string WriteState(const State& state) {
   if (state.bootstrap_source) json["bootstrapSource"] = *state.bootstrap_source;
   if (state.inherits_accounts) json["inheritsAccounts"] = true;
   if (!state.undeclared_accounts.empty()) json["undeclaredAccounts"] = state.undeclared_accounts;
+  if (state.standby) json["standby"] = true;
+  if (state.follow_generation != 0) json["followGeneration"] = state.follow_generation;
   return json.dump(1);
 }
 
@@ -363,6 +367,8 @@ absl::StatusOr<State> ReadState(std::string_view text) try {
   if (json.contains("bootstrapSource")) state.bootstrap_source = TextAt(json, "/bootstrapSource");
   state.inherits_accounts = At(json, "/inheritsAccounts", false);
   state.undeclared_accounts = At(json, "/undeclaredAccounts", state.undeclared_accounts);
+  state.standby = At(json, "/standby", false);
+  state.follow_generation = At(json, "/followGeneration", uint64_t{0});
   return state;
 } catch (const std::exception& error) {
   return absl::DataLossError(

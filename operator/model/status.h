@@ -75,6 +75,7 @@ struct Status {
   std::optional<Origin> origin;
   std::vector<std::string> retired_pvcs;  // Without those that are kept.
   std::vector<KeptPvc> kept_pvcs;
+  std::optional<FollowReport> follow;
 };
 
 }  // namespace quorate::model

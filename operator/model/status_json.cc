@@ -89,6 +89,25 @@ Json ShowQuorumLoss(const QuorumLoss& loss) {
   return json;
 }
 
+// A lag that grows must not cause a write to Kubernetes in every second.
+int64_t RoundedLag(std::chrono::milliseconds lag) {
+  const int64_t seconds = lag.count() / 1000;
+  return seconds - seconds % (seconds < 10 ? 1 : seconds < 120 ? 10 : 60);
+}
+
+// The stragglers' keys are left out, because not only root reads the status.
+Json ShowFollow(const FollowReport& follow) {
+  Json json = {{"role", follow.standby ? "Standby" : "Primary"}};
+  if (follow.standby && !follow.copying) {
+    json["lagSeconds"] = RoundedLag(follow.lag);
+    json["clientsAtSource"] = follow.has_stragglers;
+    if (follow.proven_revision != 0) json["provenRevision"] = follow.proven_revision;
+  }
+  if (follow.promotion.state == Promotion::State::kDone)
+    json["promotion"] = follow.promotion.outcome;
+  return json;
+}
+
 // `resource` has the status from before.
 void WriteRecoveryStatus(const Status& status, const Json& resource, Time now, Json& json) {
   const bool same_cluster = TextAt(resource, "/status/clusterID") == Hex(Raw(status.cluster_id));
@@ -126,6 +145,7 @@ Json WriteStatus(const Status& status, const Json& resource, Time now) {
     json["operation"]["waitingFor"] = status.waiting_for;
   }
   WriteRecoveryStatus(status, resource, now, json);
+  if (status.follow) json["follow"] = ShowFollow(*status.follow);
   for (const Condition& condition : status.conditions) {
     json["conditions"].push_back(ShowCondition(condition, resource, now));
   }

@@ -30,6 +30,8 @@ std::string Phrase(const FindPoint& step) {
 std::string Phrase(const SetReadOnly& step) {
   return step.reason.empty() ? "make the cluster writable again" : "make the cluster read-only";
 }
+std::string Phrase(const StartLeases&) { return "start the imported leases"; }
+std::string Phrase(const PromoteStandby&) { return "promote the standby"; }
 std::string Phrase(const Fence& step) { return "fence " + step.member; }
 std::string Phrase(const RetirePvc& step) { return "retire PVC " + step.name; }
 std::string Phrase(const KeepPvc& step) { return fmt::format("label PVC {} as kept", step.name); }

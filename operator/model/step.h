@@ -121,6 +121,7 @@ struct Delete {
 
 struct BootstrapSeed {
   ConfigMember seed_member;
+  std::optional<ClusterId> cluster_id;  // By default the state's.
 };
 
 // Saves `state`, which counts the attempt, and then has a blank member copy existing data.
@@ -146,6 +147,19 @@ struct SetReadOnly {
   std::string leader;
   ClusterId cluster_id{};
   std::string reason;  // Empty to take writes again.
+};
+
+// Starts the leases that came with an import, each from its full TTL.
+struct StartLeases {
+  std::string leader;
+};
+
+// Asks a standby to take its source's place. Report::follow then shows the outcome under `id`.
+struct PromoteStandby {
+  std::string leader;
+  uint64_t id = 0;
+  bool force = false;
+  uint64_t generation = 0;
 };
 
 // Has a member list the archive, for Observed::archives.
@@ -217,11 +231,12 @@ struct ServeBackups {
   std::vector<TakenBackup> expiry_changes;
 };
 
-using Step = std::variant<Settled, Wait, SaveState, SetFinalizer, Ensure, SetDisruptionBudget,
-                          SetPodMonitor, SetProxyPart, StartPod, GrowPvc, ClearAlarm, MarkPod,
-                          Delete, BootstrapSeed, RestoreSeed, ListArchive, FindPoint, SetReadOnly,
-                          Fence, RetirePvc, KeepPvc, Join, ChangeMembership, MoveLeader, Rotate,
-                          RefreshPod, NewRootPassword, ChangeAccounts, MarkPvc, ServeBackups>;
+using Step =
+    std::variant<Settled, Wait, SaveState, SetFinalizer, Ensure, SetDisruptionBudget, SetPodMonitor,
+                 SetProxyPart, StartPod, GrowPvc, ClearAlarm, MarkPod, Delete, BootstrapSeed,
+                 RestoreSeed, ListArchive, FindPoint, SetReadOnly, Fence, RetirePvc, KeepPvc, Join,
+                 ChangeMembership, MoveLeader, Rotate, RefreshPod, NewRootPassword, ChangeAccounts,
+                 MarkPvc, ServeBackups, StartLeases, PromoteStandby>;
 
 // A retry of a step has the same key.
 StepKey StepKeyOf(const Step& step);

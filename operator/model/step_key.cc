@@ -18,6 +18,8 @@ StepKey PartialKey(const ServeBackups&) { return {}; }
 StepKey PartialKey(const SaveState&) { return {}; }
 StepKey PartialKey(const SetDisruptionBudget&) { return {}; }
 StepKey PartialKey(const NewRootPassword&) { return {}; }
+StepKey PartialKey(const StartLeases&) { return {}; }
+StepKey PartialKey(const PromoteStandby& step) { return KeyWithVariant(step.force); }
 StepKey PartialKey(const SetFinalizer& step) { return KeyWithVariant(step.present); }
 StepKey PartialKey(const SetPodMonitor& step) { return KeyWithVariant(step.present); }
 StepKey PartialKey(const SetProxyPart& step) {

@@ -48,8 +48,9 @@ void SourceProber::ProbeIfDue(const model::Observed& observed) {
     probe_->in_progress = true;
     probe_->started_at = now;
   }
-  const auto source = ResolveEtcd(*observed.cluster.spec.bootstrap.etcd, client_);
+  auto source = ResolveEtcd(*observed.cluster.spec.bootstrap.etcd, client_);
   if (!source.ok()) return probe_->Finish(source.status());
+  source->set_copied_revision(cluster->state().origin->point.revision);
   const auto connection = members_.ConnectionTo(cluster->leader_name());
   if (!connection.ok()) return probe_->Finish(connection.status());
   (*connection)

@@ -18,6 +18,8 @@
 #include "operator/plan/access/accounts.h"
 #include "operator/plan/access/certificates.h"
 #include "operator/plan/backups.h"
+#include "operator/plan/following/promotion.h"
+#include "operator/plan/following/role.h"
 #include "operator/plan/lifecycle/adopt_data.h"
 #include "operator/plan/lifecycle/bootstrap.h"
 #include "operator/plan/lifecycle/clock.h"
@@ -81,6 +83,7 @@ constexpr Rule<WithState> kStateRules[] = {
     CopyImageToPvcs,
     CorrectFutureTimes,
     NoteMissingNodes,
+    RecordRole,
 
     // Retired members are fenced before anything sends clients to the cluster that replaces them.
     SkipRetiredNames,
@@ -151,7 +154,10 @@ constexpr Rule<WithLeader> kLeaderRules[] = {
     AwaitAgreement,
     FollowConfiguration,
 
-    // Users, roles, alarms and cleanup. They need a quorum, and must not wait for a repair.
+    // Promotions, users, roles, alarms and cleanup. They need a quorum, and must not wait for a
+    // repair.
+    AcceptPromotion,
+    PromoteOnRequest,
     EnsureRoot,
     EnsureDeclaredAccounts,
     SwitchAuth,
@@ -192,9 +198,13 @@ constexpr Rule<Idle> kIdleRules[] = {
     BeginGrowth,
     BeginUrgentMove,
 
+    // An imported cluster is complete, and the holders of its leases can come.
+    StartImportedLeases,
+
     // QuorateOperations. The first rule accepts the next request, and the others carry it out.
     AcceptRequest,
     FinishRecoveryRequest,
+    AwaitPromotion,
     RotateRootPassword,
     ReplaceOnRequest,
     MoveLeaderOnRequest,
@@ -218,6 +228,7 @@ constexpr Rule<Idle> kIdleRules[] = {
     // What else keeps the cluster from being Ready.
     AwaitSpareNode,
     AwaitCertificates,
+    AwaitFollowing,
     AwaitProxies,
 };
 

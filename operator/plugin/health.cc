@@ -100,7 +100,8 @@ HealthLevel LevelWithoutViews(const Inspection& inspection, std::vector<std::str
 bool Contradicts(const Health& health, const Json& status) {
   if (!status.contains("phase") || health.level == HealthLevel::kUnknown) return false;
   const std::string phase = TextAt(status, "/phase");
-  if (phase == "Healthy" && health.level != HealthLevel::kHealthy) return true;
+  if ((phase == "Healthy" || phase == "Standby") && health.level != HealthLevel::kHealthy)
+    return true;
   if (!health.has_quorum()) return status.value("readyReplicas", 0) > 0;
   const std::string leader = TextAt(status, "/leader");
   return phase == "QuorumLost" || TextAt(status, "/clusterID") != health.cluster_id ||

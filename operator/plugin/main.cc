@@ -39,6 +39,7 @@ class CommandLine {
     AddKubectlFlags();
     AddReadingCommands();
     AddChangingCommands();
+    AddFollowCommands();
   }
 
   // Returns an exit code if there is nothing to run.
@@ -108,8 +109,9 @@ class CommandLine {
         "Same as in kubectl");
   }
 
-  CLI::App* Add(const char* name, const char* help, const Command& command) {
-    CLI::App* app = app_.add_subcommand(name, help);
+  CLI::App* Add(const char* name, const char* help, const Command& command,
+                CLI::App* parent = nullptr) {
+    CLI::App* app = (parent != nullptr ? *parent : app_).add_subcommand(name, help);
     app->footer("It also takes -n, --context and kubectl's other flags: kubectl quorate --help");
     app->callback([this, command] { command_ = command; });
     AddText(app, "CLUSTER", options_.cluster, "The QuorateCluster's name");
@@ -151,11 +153,13 @@ class CommandLine {
     AddMemberTimeout(report);
   }
 
-  CLI::App* AddChange(const char* name, const char* help, BuildRequest build_request) {
+  CLI::App* AddChange(const char* name, const char* help, BuildRequest build_request,
+                      CLI::App* parent = nullptr) {
     CLI::App* app =
         Add(name, help, ZeroIfOk([build_request](const Session& session, const Options& options) {
               return Submit(session, options, build_request);
-            }));
+            }),
+            parent);
     app->get_option("CLUSTER")->required();
     app->add_flag("-y,--yes", options_.yes, "Do not ask for confirmation");
     app->add_flag("--wait", options_.wait, "With --wait=false, return once the request is created");
@@ -187,6 +191,21 @@ class CommandLine {
       app->add_option("MEMBER", options_.member, "Such as demo-2")->required();
     }
     AddChange("restart", "Rolling restart: one member at a time, the leader last", RestartRequest);
+  }
+
+  void AddFollowCommands() {
+    CLI::App* follow = app_.add_subcommand("follow", "Show or promote a standby");
+    follow->require_subcommand(1);
+    CLI::App* status = Add("status", "Show the lag, the proof and the stragglers",
+                           ZeroIfOk(ShowFollowing), follow);
+    AddOutput(status);
+    AddMemberTimeout(status);
+    CLI::App* promote =
+        AddChange("promote", "Fence the source, and make the standby take the writes",
+                  PromoteRequest, follow);
+    promote->add_flag("--force", options_.force,
+                      "For a source that is gone. Its last writes may be lost");
+    AddText(promote, "--cluster-id", options_.cluster_id, "Refuse if the cluster has another id");
   }
 
   CLI::App app_{"Inspects, backs up, restores and repairs Quorate clusters.", "kubectl quorate"};

@@ -22,6 +22,7 @@ struct Options {
 
   bool yes = false;
   bool wait = true;
+  bool force = false;
   std::optional<Duration> timeout;
   std::string member;
   std::optional<std::string> cluster_id;

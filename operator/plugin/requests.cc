@@ -152,6 +152,19 @@ absl::StatusOr<Request> MoveLeaderRequest(const Json& resource, const Options& o
   return NewMemberOperation("MoveLeader", "move-leader", resource, options);
 }
 
+absl::StatusOr<Request> PromoteRequest(const Json& resource, const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(Request promote, NewOperation("Promote", "promote", resource, options));
+  promote.warning = "Its source is fenced, and it takes the writes in the source's place.\n";
+  if (!options.force) return promote;
+  promote.spec["force"] = true;
+  const std::string lag = FormatField(resource, "/status/follow/lagSeconds");
+  promote.warning = fmt::format(
+      "It takes the writes in its source's place, and lacks what it has not copied{}.\n"
+      "The revision jumps, and watchers must list again.\n",
+      lag.empty() ? "" : fmt::format(":\nthe source's writes of the last {} s or so", lag));
+  return promote;
+}
+
 absl::StatusOr<Request> RestartRequest(const Json& resource, const Options& options) {
   return NewOperation("Restart", "restart", resource, options);
 }

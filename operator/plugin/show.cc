@@ -1,5 +1,6 @@
 #include "operator/plugin/show.h"
 
+#include "member/common/reports/follow.h"
 #include "operator/plugin/health.h"
 #include "operator/plugin/history.h"
 #include "operator/plugin/inspector.h"
@@ -50,6 +51,31 @@ absl::StatusOr<int> ShowStatus(const Session& session, const Options& options) {
   const Health health = HealthOf(inspection);
   if (health.level == HealthLevel::kHealthy) return 0;
   return health.has_quorum() ? kExitDegraded : kExitNotServing;
+}
+
+absl::Status ShowFollowing(const Session& session, const Options& options) {
+  QUORATE_ASSIGN_OR_RETURN(const Inspection inspection,
+                           Inspector(session, options.member_timeout).Inspect());
+  const admin::v1::InspectResponse* newest = nullptr;
+  for (const auto& [name, member] : inspection.members) {
+    if (!member.response.ok() || member.response->state() != admin::v1::InspectResponse::SERVING)
+      continue;
+    if (newest == nullptr || member.response->applied_index() > newest->applied_index()) {
+      newest = &*member.response;
+    }
+  }
+  const model::Cluster& cluster = session.cluster;
+  if (newest == nullptr) {
+    return absl::UnavailableError(
+        fmt::format("no member of {0} serves; see why with: kubectl quorate status {0} -n {1}",
+                    cluster.name, cluster.ns));
+  }
+  if (!newest->has_follow()) {
+    return absl::FailedPreconditionError(
+        fmt::format("{} is no standby, and has no spec.follow", cluster.name));
+  }
+  return Print(options.json ? reports::FollowStatusAsJson(newest->follow())
+                            : reports::FollowStatusAsText(newest->follow()));
 }
 
 absl::Status ShowHistory(const Session& session, const Options& options) {

@@ -71,6 +71,9 @@ std::string Summary(const Json& status) {
       {"Health", HealthLine(status["health"])},
       {"Operator", OperatorLine(status)},
       {"Leader", LeaderLine(status)}};
+  if (const std::string lag = FormatField(status, "/status/follow/lagSeconds"); !lag.empty()) {
+    rows.push_back({"Standby", lag + "s behind its source"});
+  }
   Append(rows, BackupRows(status));
   return Table(rows);
 }

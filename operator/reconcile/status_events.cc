@@ -15,7 +15,9 @@ struct ConditionKey {
 
 constexpr ConditionKey kAlertingConditions[] = {{"Available", "QuorumLost"},
                                                 {"MembershipVerified", "MembersDisagree"},
-                                                {"BackupsCurrent", "StoreFailing"}};
+                                                {"BackupsCurrent", "StoreFailing"},
+                                                {"Following", "Diverged"},
+                                                {"Following", "SourceUnfenced"}};
 
 const Json* FindCondition(const Json& status, const ConditionKey& key) {
   if (!status.contains("conditions")) return nullptr;

@@ -14,9 +14,9 @@ using namespace model;
 
 Json& MemberContainer(Json& pod) { return pod["spec"]["containers"][0]; }
 
-void AddBackupFlag(const char* flag, const std::string& value, Json& pod) {
+void AddFlag(const std::string& flag, const std::string& value, Json& pod) {
   if (value.empty()) return;
-  AddArguments({fmt::format("--backup-{}={}", flag, value)}, MemberContainer(pod));
+  AddArguments({fmt::format("--{}={}", flag, value)}, MemberContainer(pod));
 }
 
 void MountReadOnly(const std::string& name, const std::string& path, Json volume, Json& pod) {
@@ -26,16 +26,37 @@ void MountReadOnly(const std::string& name, const std::string& path, Json volume
       {{"name", name}, {"mountPath", path}, {"readOnly", true}});
 }
 
-// The flag names the file `key` of the Secret, or its folder if there is no key.
-void AddBackupSecret(const char* flag, const std::string& volume, const std::string& secret,
-                     const std::string& key, Json& pod) {
-  if (secret.empty()) return;
+// Mounts these keys of the Secret, or all if none is given, and returns the folder. A CA's Secret
+// may also hold its private key.
+std::string MountSecret(const std::string& volume, const std::string& secret,
+                        const std::vector<std::string>& keys, Json& pod) {
   const std::string path = "/etc/quorate/" + volume;
   Json source = {{"secretName", secret}, {"optional", true}, {"defaultMode", 0440}};
-  // Mount only this key, because a CA's Secret may also hold its private key.
-  if (!key.empty()) source["items"].push_back({{"key", key}, {"path", key}});
+  for (const std::string& key : keys) source["items"].push_back({{"key", key}, {"path", key}});
   MountReadOnly(volume, path, {{"secret", source}}, pod);
-  AddBackupFlag(flag, key.empty() ? path : fmt::format("{}/{}", path, key), pod);
+  return path;
+}
+
+// `use` begins the names of the flags and of the volumes.
+void AddBucketFlags(const std::string& use, const S3& s3, Json& pod) {
+  AddFlag(use + "-s3-endpoint", s3.endpoint, pod);
+  AddFlag(use + "-s3-region", s3.region, pod);
+  AddFlag(use + "-s3-path-style", s3.path_style ? "true" : "false", pod);
+}
+
+void AddBucketSecrets(const std::string& use, const S3& s3, const std::string& encryption_secret,
+                      Json& pod) {
+  if (!s3.credentials_secret.empty()) {
+    AddFlag(use + "-s3-credentials-dir",
+            MountSecret(use + "-credentials", s3.credentials_secret, {}, pod), pod);
+  }
+  const auto add_file = [&](const char* flag, const char* volume, const std::string& secret,
+                            const std::string& key) {
+    if (secret.empty()) return;
+    AddFlag(use + flag, MountSecret(use + volume, secret, {key}, pod) + "/" + key, pod);
+  };
+  add_file("-s3-ca-file", "-ca", s3.ca_secret, kBucketCaKey);
+  add_file("-encryption-key-file", "-key", encryption_secret, kEncryptionKey);
 }
 
 }  // namespace
@@ -43,21 +64,33 @@ void AddBackupSecret(const char* flag, const std::string& volume, const std::str
 void AddBackup(const Spec& spec, int64_t volume_bytes, Json& pod) {
   if (!spec.backup) return;
   const Backup& backup = *spec.backup;
-  const S3& s3 = backup.s3;
-  AddBackupFlag("s3-endpoint", s3.endpoint, pod);
-  AddBackupFlag("s3-region", s3.region, pod);
-  AddBackupFlag("s3-bucket", s3.bucket, pod);
-  AddBackupFlag("s3-prefix", s3.prefix, pod);
-  AddBackupFlag("s3-path-style", s3.path_style ? "true" : "false", pod);
-  AddBackupFlag("schedule", backup.schedule, pod);
+  AddFlag("backup-s3-bucket", backup.s3.bucket, pod);
+  AddFlag("backup-s3-prefix", backup.s3.prefix, pod);
+  AddBucketFlags("backup", backup.s3, pod);
+  AddFlag("backup-schedule", backup.schedule, pod);
   pod["metadata"]["annotations"][kScheduleAnnotation] = backup.schedule;
-  AddBackupFlag("retention", FormatDuration(backup.retention), pod);
+  AddFlag("backup-retention", FormatDuration(backup.retention), pod);
   // Compacted history that is kept for the backup counts against the database's quota.
-  AddBackupFlag("backlog-bytes", std::to_string(volume_bytes / 8), pod);
-  AddBackupSecret("s3-credentials-dir", "backup-credentials", s3.credentials_secret, "", pod);
-  AddBackupSecret("s3-ca-file", "backup-ca", s3.ca_secret, kBucketCaKey, pod);
-  AddBackupSecret("encryption-key-file", "backup-key", backup.encryption_secret, kEncryptionKey,
-                  pod);
+  AddFlag("backup-backlog-bytes", std::to_string(volume_bytes / 8), pod);
+  AddBucketSecrets("backup", backup.s3, backup.encryption_secret, pod);
+}
+
+void AddFollow(const Spec& spec, Json& pod) {
+  if (!spec.follow) return;
+  const Follow& follow = *spec.follow;
+  if (spec.auth) AddFlag("follow-require-auth", "true", pod);
+  if (follow.s3) {
+    AddFlag("follow-archive", fmt::format("s3://{}/{}", follow.s3->bucket, follow.s3->prefix), pod);
+    AddBucketFlags("follow", *follow.s3, pod);
+    AddBucketSecrets("follow", *follow.s3, follow.encryption_secret, pod);
+    return;
+  }
+  AddFlag("follow-endpoints", Describe(follow), pod);
+  if (follow.secret.empty()) return;
+  AddFlag("follow-credentials-dir",
+          MountSecret("follow-credentials", follow.secret,
+                      {"username", "password", "ca.crt", "tls.crt", "tls.key"}, pod),
+          pod);
 }
 
 void AddSnapshotPvc(const Cluster& cluster, const State& state, Json& pod) {

@@ -1,4 +1,4 @@
-// What backups, imports and recoveries add to a member's pod.
+// What backups, standbys, imports and recoveries add to a member's pod.
 #pragma once
 
 #include "operator/model/step.h"
@@ -21,6 +21,9 @@ inline constexpr char kSnapshotPath[] = "/var/lib/quorate-snapshot";
 
 // Adds the flags and mounts of spec.backup. A Secret that is missing does not stop the pod.
 void AddBackup(const model::Spec& spec, int64_t volume_bytes, Json& pod);
+
+// The same for spec.follow.
+void AddFollow(const model::Spec& spec, Json& pod);
 
 // Mounts the PVC that SnapshotPvc names, if any.
 void AddSnapshotPvc(const model::Cluster& cluster, const model::State& state, Json& pod);

@@ -212,6 +212,7 @@ Json Pod(const Cluster& cluster, const State& state, const StartPod& start) {
     pod["metadata"]["annotations"][kTentativeAnnotation] = "true";
   } else {
     AddBackup(cluster.spec, VolumeBytes(cluster, start), pod);
+    AddFollow(cluster.spec, pod);
   }
   return pod;
 }

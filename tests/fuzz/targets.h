@@ -24,6 +24,6 @@ std::span<const Target> Targets();
 extern const Target kWebSocket, kGzip, kJsonRequest;
 extern const Target kHttp, kHttpLimits, kCalls, kChannel, kPeerFrames, kHandshake, kLog, kBolt,
     kSnapshot, kSealed, kArchive, kArchiveNames, kS3Answers, kS3Place, kUrl, kSchedule, kDuration,
-    kInteger, kQuantity, kToken, kJwt, kCertificates;
+    kInteger, kQuantity, kToken, kJwt, kCertificates, kSourceEvents;
 
 }  // namespace quorate::fuzz

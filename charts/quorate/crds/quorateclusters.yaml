@@ -77,6 +77,13 @@ spec:
                 - rule: has(self.backup) || self.?recovery.?quorumLoss.?policy.orValue('') != 'FromSurvivorThenBackup'
                   fieldPath: .recovery.quorumLoss.policy
                   message: FromSurvivorThenBackup needs an archive; set spec.backup, or write FromSurvivor
+                - rule: >-
+                    !has(self.backup) || !has(self.follow) || !has(self.follow.archive) ||
+                    self.backup.s3.bucket != self.follow.archive.s3.bucket ||
+                    self.backup.s3.?endpoint.orValue('') != self.follow.archive.s3.?endpoint.orValue('') ||
+                    self.backup.s3.?prefix.orValue('') != self.follow.archive.s3.?prefix.orValue('')
+                  fieldPath: .backup.s3
+                  message: a standby cannot back up to the archive that it follows; write another prefix
               properties:
                 replicas:
                   description: The number of voters, which is 1, 3, 5 or 7. `kubectl scale` sets it too.
@@ -906,11 +913,13 @@ spec:
                           description: >-
                             The file's path from the root of the PVC. The file must be world-readable.
                     fromEtcd:
-                      description: Copies a running etcd, without changing it.
+                      description: >-
+                        Copies a running etcd once, without changing it. Its clients must be stopped.
+                        To move an etcd that is in use, see spec.follow.
                       type: object
                       required: [endpoints]
                       properties:
-                        endpoints:
+                        endpoints: &endpoints
                           description: The client URLs of that etcd. The members must be able to reach them.
                           type: array
                           minItems: 1
@@ -926,6 +935,51 @@ spec:
                           description: >-
                             A Secret with the credentials of that etcd's root user. Each of username,
                             password, ca.crt, tls.crt and tls.key is optional.
+                follow:
+                  description: >-
+                    Makes a new cluster a standby of an etcd, a Quorate or an archive, until a
+                    QuorateOperation promotes it. A cluster with data of its own does not follow. On a
+                    primary, name its standby here, so that it can follow that after a switchover.
+                    Setting or changing this field starts a rolling restart.
+                  type: object
+                  x-kubernetes-validations:
+                    - rule: has(self.endpoints) != has(self.archive)
+                      message: write either endpoints or archive
+                    - rule: has(self.endpoints) || !has(self.secretName)
+                      fieldPath: .secretName
+                      message: only endpoints take a secretName; an archive has s3.credentialsSecretName
+                    - rule: >-
+                        !has(self.endpoints) || self.endpoints.all(url, url.startsWith('https')) ||
+                        self.endpoints.all(url, !url.startsWith('https'))
+                      fieldPath: .endpoints
+                      message: write only https URLs, or only http URLs
+                  properties:
+                    endpoints:
+                      <<: *endpoints
+                      description: The source's client URLs. The members must be able to reach them.
+                      items:
+                        type: string
+                        maxLength: 512
+                        x-kubernetes-validations:
+                          - rule: self.matches('^https?://([-A-Za-z0-9._]+|\\[[0-9A-Fa-f:.]+\\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])/?$')
+                            message: write a URL with a port, such as https://etcd.old:2379
+                    secretName:
+                      <<: *secretName
+                      description: >-
+                        A Secret with the credentials of the source's root user, such as a copy of a
+                        QuorateCluster's NAME-root. Each of username, password, ca.crt, tls.crt and
+                        tls.key is optional.
+                    archive:
+                      description: Follows an archive that another cluster's spec.backup writes.
+                      type: object
+                      required: [s3]
+                      properties:
+                        s3:
+                          <<: *s3
+                          description: Where the archive is stored.
+                        encryptionSecretName:
+                          <<: *encryptionSecretName
+                          description: If the archive is encrypted, a Secret with the "key" that was used.
             status:
               description: >-
                 What the operator last observed. The status is only for information, so a backup tool
@@ -937,7 +991,7 @@ spec:
                   type: integer
                   format: int64
                 phase:
-                  description: Creating, Healthy, Changing, Degraded, QuorumLost, Recovering, Hibernated or Deleting.
+                  description: Creating, Healthy, Standby, Changing, Degraded, QuorumLost, Recovering, Hibernated or Deleting.
                   type: string
                 clusterID:
                   description: The cluster's id, in hexadecimal. A recovery or a restore changes it.
@@ -1037,6 +1091,27 @@ spec:
                         is also an Event.
                       type: array
                       items: {type: string}
+                follow:
+                  description: Set for a standby, and for a primary with spec.follow.
+                  type: object
+                  properties:
+                    role: {type: string, description: Standby or Primary.}
+                    lagSeconds:
+                      description: >-
+                        The standby has everything that its source had this long ago. It is rounded
+                        down.
+                      type: integer
+                      format: int64
+                    provenRevision:
+                      description: The last revision at which the standby and its source had the same hash.
+                      type: integer
+                      format: int64
+                    clientsAtSource:
+                      description: >-
+                        Whether clients have lately written or renewed leases at the source directly.
+                        `kubectl quorate follow status` names them.
+                      type: boolean
+                    promotion: {type: string, description: "How the cluster was promoted, and what that may have lost."}
                 readOnly:
                   description: Why the cluster refuses writes. Set only during a restore.
                   type: string
@@ -1092,7 +1167,7 @@ spec:
                   description: Where the data came from, if the cluster with this id did not start empty.
                   type: object
                   properties:
-                    kind: {type: string, description: "Survivor, Archive, Snapshot or Etcd."}
+                    kind: {type: string, description: "Survivor, Archive, Snapshot, Etcd, or Followed for a standby that was recovered."}
                     source: {type: string, description: "The member, timeline, file or endpoint."}
                     revision: {type: integer, format: int64, description: The last revision of the old data.}
                     time:
@@ -1171,8 +1246,8 @@ spec:
                 conditions:
                   description: >-
                     Ready, Available, MembershipVerified and Redundant. With spec.backup, also
-                    BackupsCurrent. With spec.bootstrap.fromEtcd, also SourceUnchanged. When a condition
-                    is false, its message gives the cause.
+                    BackupsCurrent. With spec.bootstrap.fromEtcd, also SourceUnchanged. With spec.follow,
+                    also Following. When a condition is false, its message gives the cause.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -43,7 +43,7 @@ spec:
               x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: an operation runs once and cannot be edited; create another
-                - rule: has(self.clusterID) || !(self.type in ['RecoverQuorum', 'Restore'])
+                - rule: has(self.clusterID) || !(self.type in ['RecoverQuorum', 'Restore', 'Promote'])
                   fieldPath: .clusterID
                   message: write the cluster's status.clusterID, which keeps this from running twice
                 - rule: has(self.member) == (self.type in ['ReplaceMember', 'MoveLeader'])
@@ -53,6 +53,9 @@ spec:
                   message: only Restore takes a revision, a time or a timeline
                 - rule: "!(has(self.revision) && has(self.time))"
                   message: write a revision or a time, not both
+                - rule: self.type == 'Promote' || !has(self.force)
+                  fieldPath: .force
+                  message: only Promote takes force
               properties:
                 cluster:
                   description: The name of a QuorateCluster in this namespace.
@@ -67,20 +70,26 @@ spec:
                     point-in-time restore from the backup archive. Both can lose writes. ReplaceMember
                     replaces a member with a new member on a new PVC. MoveLeader makes a member the
                     leader. Restart is a rolling restart. RotateCA replaces the operator's CAs.
-                    RotateRootPassword replaces the generated root password.
+                    RotateRootPassword replaces the generated root password. Promote makes a standby take
+                    the place of its source.
                   type: string
                   maxLength: 32
-                  enum: [RecoverQuorum, Restore, ReplaceMember, MoveLeader, Restart, RotateCA, RotateRootPassword]
+                  enum: [RecoverQuorum, Restore, ReplaceMember, MoveLeader, Restart, RotateCA, RotateRootPassword, Promote]
                 clusterID:
                   description: >-
                     The cluster's status.clusterID. The operation is refused if the cluster has a
-                    different id. RecoverQuorum and Restore require this field, and give the cluster a
-                    new id.
+                    different id. Promote requires this field. So do RecoverQuorum and Restore, which
+                    give the cluster a new id.
                   type: string
                   maxLength: 32
                   x-kubernetes-validations:
                     - rule: self.matches('^[1-9a-f][0-9a-f]{0,15}$')
                       message: write the cluster's status.clusterID, such as "5f1c0e7a9b3d2c41"
+                force:
+                  description: >-
+                    For Promote, if the source is gone. Its last writes may be lost, and the revision
+                    jumps. It is refused while the source answers.
+                  type: boolean
                 member:
                   description: >-
                     Required for ReplaceMember and MoveLeader. The member to replace, or the member that

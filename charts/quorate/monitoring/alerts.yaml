@@ -46,6 +46,29 @@ groups:
         annotations:
           summary: "The members of {{ $labels.namespace }}/{{ $labels.quorate_cluster }} do not confirm the expected membership."
 
+  - name: quorate-standby
+    rules:
+      - alert: QuorateStandbyBehind
+        expr: max by (namespace, quorate_cluster) (quorate_follow_lag_seconds{quorate_member!=""}) > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The standby {{ $labels.namespace }}/{{ $labels.quorate_cluster }} is {{ $value | humanizeDuration }} behind its source."
+      - alert: QuorateFollowingFails
+        expr: |
+          max by (namespace, quorate_cluster) (
+            quorate_follow_failing{quorate_member!=""} * quorate_follow_standby{quorate_member!=""}
+          ) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The standby {{ $labels.namespace }}/{{ $labels.quorate_cluster }} cannot follow its source."
+      - alert: QuorateOldSourceUnfenced
+        expr: max by (namespace, quorate_cluster) (quorate_follow_source_unfenced{quorate_member!=""}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The cluster that {{ $labels.namespace }}/{{ $labels.quorate_cluster }} has replaced can take writes again."
+
   - name: quorate-storage
     rules:
       - alert: QuorateQuotaNearlyFull
@@ -168,7 +191,7 @@ groups:
       - alert: QuorateAccessNotReady
         expr: |
           max by (namespace, quorate_cluster, kind, name) (quorate_resource_ready{kind=~"QuorateUser|QuorateRole"}) == 0
-          unless on (namespace, quorate_cluster) quorate_cluster_phase{phase=~"Creating|Hibernated"}
+          unless on (namespace, quorate_cluster) quorate_cluster_phase{phase=~"Creating|Hibernated|Standby"}
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -16,6 +16,9 @@ class LiveEtcd {
   // The revision at the time of Connect. A later snapshot has at least this revision.
   int64_t revision() const { return revision_; }
 
+  // Whether anything but the end of a lease has changed the keys after `copied`, up to revision().
+  absl::StatusOr<bool> WasWrittenAfter(int64_t copied) const;
+
   // Gives `sink` what `etcdctl snapshot save` would write.
   absl::Status Snapshot(bucket::Sink sink) const;
 

@@ -3,10 +3,10 @@
 #include <CLI/CLI.hpp>
 #include <thread>
 
-#include "member/cli/commands/follow_report.h"
 #include "member/cli/commands/subcommand.h"
 #include "member/common/base/random.h"
 #include "member/common/flags/values.h"
+#include "member/common/reports/follow.h"
 #include "member/follow/paths.h"
 
 namespace quorate::cli {
@@ -51,6 +51,7 @@ absl::Status Promote(ClusterClient& cluster, bool force, FollowStatus& status) {
       promotion().state() == Promotion::REQUESTED && promotion().force() == force;
   request.set_id(under_way ? promotion().id() : SystemRandom().Next() | 1);
   request.set_force(force);
+  request.set_generation(status.state().generation());
   QUORATE_RETURN_IF_ERROR(
       UntilAnswered([&] { return cluster.Call(follow::kPromotePath, request, status); }));
   std::optional<Instant> aborted_at;
@@ -61,7 +62,7 @@ absl::Status Promote(ClusterClient& cluster, bool force, FollowStatus& status) {
       const bool fenced = status.state().phase() == FollowState::ABORTING;
       if (!fenced || Instant::clock::now() > *aborted_at + kLongestOutage) {
         return absl::FailedPreconditionError(fmt::format(
-            "not promoted: {}{}", promotion().refusal(),
+            "not promoted: {}{}", reports::Printable(promotion().refusal()),
             fenced ? "; the source stays fenced until the standby reaches it again" : ""));
       }
     }
@@ -106,7 +107,8 @@ absl::Status RunFollowCommand(const FollowCommand& command) {
   FollowStatus status;
   QUORATE_RETURN_IF_ERROR(ReadFollowStatus(cluster, status));
   if (command.promote) QUORATE_RETURN_IF_ERROR(Promote(cluster, command.force, status));
-  fmt::print("{}", command.json ? FollowStatusAsJson(status) : FollowStatusAsText(status));
+  fmt::print("{}", command.json ? reports::FollowStatusAsJson(status)
+                                : reports::FollowStatusAsText(status));
   return absl::OkStatus();
 }
 

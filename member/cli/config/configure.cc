@@ -208,6 +208,7 @@ absl::Status CheckFollow(const Config& config, const Settings& settings) {
     const bool of_archive = name == "follow-archive" || name.starts_with("follow-s3-") ||
                             name == "follow-encryption-key-file";
     if (of_archive ? follow.archive.has_value() : !follow.endpoints.empty()) continue;
+    if (name == "follow-require-auth" && follow.archive) continue;
     return absl::InvalidArgumentError(fmt::format(
         "{} needs {}", setting.source, of_archive ? "--follow-archive" : "--follow-endpoints"));
   }

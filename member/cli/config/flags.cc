@@ -445,6 +445,8 @@ std::span<const Flag> AllFlags() {
       {"follow-quiet-time", "DURATION", "15s",
        "How long no client may have gone to the source directly before a promotion.",
        Into(Time(seconds(1), 1, 3600), &Config::follow, &follow::Settings::quiet_time)},
+      {"follow-require-auth", "", "false", "Copy nothing from a source that has auth off.",
+       Into(Switch, &Config::follow, &follow::Settings::require_auth)},
       {"follow-archive", "URL", "", "Make a new cluster a standby of the archive s3://BUCKET/PREFIX.",
        SetSourceArchive},
       {"follow-s3-endpoint", "URL", "", "As --backup-s3-endpoint, for that archive.",

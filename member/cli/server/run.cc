@@ -91,14 +91,13 @@ class Process final : private peer::Local {
 
   absl::Status Run() {
     loop_.OnSignals({SIGTERM, SIGINT}, [this] { OnSignal(); });
-    QUORATE_ASSIGN_OR_RETURN(
-        follow::Connectors source,
-        follow::RealConnectors(loop_, clock_, config_.follow, config_.replica.data_dir));
     QUORATE_RETURN_IF_ERROR(OpenHost());
     host_->ExtendInspect([this](auto& view) { DescribeTlsFiles(ports_, view); });
     transport_.Start(*this);
     for (Port& port : ports_.peer) transport_.Serve(std::move(port.socket), port.tls != nullptr);
-    servers_.emplace(loop_, *host_, transport_, config_, std::move(source));
+    servers_.emplace(
+        loop_, *host_, transport_, config_,
+        follow::RealConnectors(loop_, clock_, config_.follow, config_.replica.data_dir));
     Serve(std::move(ports_.metrics), servers_->metrics());
     Serve(std::move(ports_.admin), servers_->admin());
     // Whoever bootstraps such a member may first wait for its start.

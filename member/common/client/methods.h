@@ -29,6 +29,10 @@ inline constexpr Method<admin::v1::ArchiveSource, admin::v1::FindPointResponse> 
     "/quorate.admin.v1.Admin/FindPoint"};
 inline constexpr Method<admin::v1::SetReadOnlyRequest, admin::v1::SetReadOnlyResponse> kSetReadOnly{
     "/quorate.admin.v1.Admin/SetReadOnly"};
+inline constexpr Method<admin::v1::StartLeasesRequest, admin::v1::StartLeasesResponse> kStartLeases{
+    "/quorate.admin.v1.Admin/StartLeases"};
+inline constexpr Method<admin::v1::PromoteRequest, admin::v1::FollowStatus> kPromote{
+    "/quorate.admin.v1.Follow/Promote"};
 inline constexpr Method<admin::v1::EtcdSource, admin::v1::ProbeEtcdResponse> kProbeEtcd{
     "/quorate.admin.v1.Admin/ProbeEtcd"};
 

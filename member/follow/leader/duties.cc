@@ -49,6 +49,7 @@ bool Duties::IsCurrent() const {
 Step Duties::Feed() {
   bool copy = false;
   for (Duration pause = kShortestFeedPause;; pause = std::min(2 * pause, kLongestFeedPause)) {
+    const Instant began = context_.now();
     // A copy compares with the store, which no earlier command may change meanwhile.
     absl::Status outcome;
     if (copy || !context_.following().standby() || context_.following().copying()) {
@@ -63,7 +64,9 @@ Step Duties::Feed() {
     if (std::exchange(leading_.receiving, false)) pause = kShortestFeedPause;
     copy = absl::IsOutOfRange(outcome);
     QUORATE_AWAIT_OR_RETURN(leading_.Note("following", outcome));
-    QUORATE_AWAIT_OR_RETURN(context_.Sleep(failed_to_copy ? 2 * kLongestFeedPause : pause));
+    // Each snapshot is a burden to the source.
+    const Duration rest = std::clamp<Duration>(2 * (context_.now() - began), 2s, 5min);
+    QUORATE_AWAIT_OR_RETURN(context_.Sleep(failed_to_copy ? rest : pause));
   }
 }
 

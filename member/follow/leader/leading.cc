@@ -20,6 +20,16 @@ absl::Status CheckRoom(const Context& context, uint64_t bytes) {
       quota));
 }
 
+bool TurnsAuthOff(const api::SourceChanges& changes) {
+  const std::string key = store::RecordKey(store::Table::kAuthSettings);
+  api::AuthSettings last;
+  last.set_enabled(true);
+  for (const api::Effects::Record& record : changes.records()) {
+    if (record.key() == key && !last.ParseFromString(record.value())) return true;
+  }
+  return !last.enabled();
+}
+
 }  // namespace
 
 Leading::Leading(Context& context, SourceClient* source, Stragglers& stragglers)
@@ -33,6 +43,7 @@ Leading::Leading(Context& context, SourceClient* source, Stragglers& stragglers)
 }
 
 Step Leading::Commit(FollowCommand command) {
+  if (context.connectors().require_auth && TurnsAuthOff(command.changes())) co_return AuthIsOff();
   command.set_term(Raw(term));
   while (true) {
     QUORATE_AWAIT(const absl::Status outcome, context.Propose(command));

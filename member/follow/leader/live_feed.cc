@@ -20,6 +20,15 @@ constexpr int kRestPerWork = 20;
 constexpr Duration kLongestSilence = 5s;
 constexpr Duration kPromotionPoll = 10ms;
 
+// Spares the source a snapshot that would be refused. etcd 3.4 cannot be asked.
+Step CheckAuth(Leading& leading) {
+  using etcdserverpb::AuthStatusResponse;
+  if (!leading.context.connectors().require_auth) co_return absl::OkStatus();
+  QUORATE_AWAIT(const auto status, leading.source->Call<AuthStatusResponse>(
+                                       kAuthStatusPath, etcdserverpb::AuthStatusRequest()));
+  co_return status.ok() && !status->enabled() ? AuthIsOff() : absl::OkStatus();
+}
+
 }  // namespace
 
 Fetch<SourceInfo> LiveFeed::Connect() {
@@ -64,6 +73,7 @@ Step LiveFeed::Follow(bool copy) {
   // watch repeats the last revision, which shows whether the source still has the same.
   ChangeStream stream(leading_, copy ? info.revision + 1 : context_.revision());
   if (copy) {
+    QUORATE_AWAIT_OR_RETURN(CheckAuth(leading_));
     QUORATE_AWAIT_VALUE_OR_RETURN(SourceState state, ReadState(leading_, info.cluster));
     QUORATE_AWAIT_OR_RETURN(CopyIn(leading_, std::move(state)));
     leading_.report.clear_progress();

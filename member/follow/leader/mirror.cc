@@ -87,8 +87,8 @@ Step Mirror::CopyLeases(bool all) {
 Fetch<bool> Mirror::HasAccessChanged() {
   SourceClient& source = *leading_.source;
   if (context_.state().access_wanted() > context_.state().access_as_of()) co_return true;
-  QUORATE_AWAIT(const auto status, source.Call<pb::AuthStatusResponse>(
-                                       "/etcdserverpb.Auth/AuthStatus", pb::AuthStatusRequest()));
+  QUORATE_AWAIT(const auto status,
+                source.Call<pb::AuthStatusResponse>(kAuthStatusPath, pb::AuthStatusRequest()));
   if (!absl::IsUnimplemented(status.status())) {
     QUORATE_CO_RETURN_IF_ERROR(status.status());
     const store::Auth& own = context_.store().auth();

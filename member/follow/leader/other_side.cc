@@ -16,6 +16,17 @@ absl::Status HasOwnData(const Context& context) {
                   context.connectors().source));
 }
 
+// The endpoints name a cluster that takes writes, and that this one has never followed. A recovery
+// gives the old source a new id, but a stranger must not be fenced.
+absl::Status FoundStranger(Leading& leading, uint64_t cluster) {
+  const Context& context = leading.context;
+  if (context.state().promotion().state() != Promotion::DONE) return HasOwnData(context);
+  leading.report.set_source_unfenced(true);
+  return absl::FailedPreconditionError(
+      fmt::format("{} is now cluster {:x}, which is not fenced; if that is the old source, stop it",
+                  context.connectors().source, cluster));
+}
+
 Step RecordFence(Leading& leading) {
   LogInfo("the old source is fenced");
   FollowCommand command;
@@ -28,7 +39,8 @@ Step CheckOldEtcd(Leading& leading) {
   Context& context = leading.context;
   QUORATE_AWAIT_VALUE_OR_RETURN(const etcdserverpb::ResponseHeader header,
                                 leading.source->ReadHeader());
-  if (header.cluster_id() != context.state().source_id()) co_return HasOwnData(context);
+  if (header.cluster_id() != context.state().source_id())
+    co_return FoundStranger(leading, header.cluster_id());
   const Promotion promotion = context.state().promotion();
   if (!promotion.fenced()) {
     QUORATE_AWAIT_OR_RETURN(SetCorruptAlarm(*leading.source, promotion.id(), /*on=*/true));
@@ -74,8 +86,11 @@ Step CheckQuorate(Leading& leading, admin::v1::FollowStatus other) {
     QUORATE_AWAIT_OR_RETURN(leading.Commit(std::move(command)));
     co_return absl::OkStatus();
   }
-  if (other.cluster_id() != own.source_id())
-    co_return has_followed || other.awaits_copy() ? absl::OkStatus() : HasOwnData(context);
+  if (other.cluster_id() != own.source_id()) {
+    if (!has_followed && !other.awaits_copy()) co_return FoundStranger(leading, other.cluster_id());
+    leading.report.clear_source_unfenced();
+    co_return absl::OkStatus();
+  }
   if (own.promotion().fenced()) {
     leading.report.set_source_unfenced(takes_writes);
     co_return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include "member/common/base/log.h"
 #include "member/follow/leader/proof.h"
 #include "member/follow/leader/source_info.h"
+#include "member/proxy/identity.h"
 
 namespace quorate::follow {
 namespace {
@@ -73,6 +74,7 @@ Step Promoter::Prepare(uint64_t id) {
         "the standby has no live source to fence; give it the primary's endpoints or, if the "
         "primary is gone, force the promotion");
   }
+  LogInfo("the promotion begins revision={}", context_.revision());
   SourceClient& source = *leading_.source;
   const auto settled = [this] {
     return leading_.receiving || !context_.state().diverged().empty();
@@ -158,6 +160,7 @@ Step Promoter::CutOver(uint64_t id) {
 Step Promoter::TryToCutOver(uint64_t id) {
   const SourceFence fence = context_.state().fence();
   QUORATE_AWAIT_VALUE_OR_RETURN(const SourceEnd end, RaiseFence(leading_, mirror_, fence));
+  LogInfo("the source is fenced revision={}", end.revision);
   QUORATE_AWAIT_OR_RETURN(mirror_.CopyAccess(/*from_quorate=*/fence.alarm() == 0));
   FollowCommand command;
   command.set_promotion(id);
@@ -172,11 +175,13 @@ Step Promoter::TryToCutOver(uint64_t id) {
 }
 
 Step Promoter::Force(uint64_t id) {
-  if (leading_.source != nullptr && context_.state().diverged().empty()) {
+  if (leading_.source != nullptr) {
     QUORATE_AWAIT(const auto header, leading_.source->ReadHeader());
-    if (header.ok())
+    if (proxy::IsAuthError(header.status())) co_return header.status();
+    if (header.ok()) {
       co_return Refusal(
           "the source answers, so the promotion needs no force, which could lose writes");
+    }
   }
   // What has arrived, or is in the archive, is not lost.
   const uint64_t ends = leading_.archive_ends;

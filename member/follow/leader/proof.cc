@@ -13,15 +13,17 @@ constexpr int kProofAttempts = 5;
 constexpr int kMismatchesToBelieve = 2;
 constexpr Duration kProofPause = std::chrono::milliseconds(500);
 
-Fetch<HashKVResponse> HashOfSource(SourceClient& source, Revision revision) {
+Fetch<HashKVResponse> HashOfSource(SourceClient& source, Revision revision, Revision compacted) {
   constexpr char kPath[] = "/etcdserverpb.Maintenance/HashKV";
   // The member must have that revision, and the token must be valid.
   QUORATE_AWAIT_OR_RETURN(StatusOf(source.ReadHeader()));
   etcdserverpb::HashKVRequest request;
   request.set_revision(revision);
   QUORATE_AWAIT(auto named, source.CallPatiently<HashKVResponse>(kPath, request));
-  if (!proxy::IsError(named.status(), errors::Compacted)) co_return named;
-  // An old etcd hashes the compacted revision only as its current one.
+  // etcd hashes the compacted revision only as its current one. Asked for it by number, it refuses,
+  // or gives the hash from before that compaction.
+  const bool outdated = named.ok() && named->compact_revision() < compacted;
+  if (!outdated && !proxy::IsError(named.status(), errors::Compacted)) co_return named;
   request.clear_revision();
   QUORATE_AWAIT_VALUE_OR_RETURN(const HashKVResponse current,
                                 source.CallPatiently<HashKVResponse>(kPath, request));
@@ -47,7 +49,7 @@ Step Prove(Leading& leading) {
     const Revision revision = context.revision();
     const Revision compacted = context.store().history().compacted();
     Fetch<uint32_t> hashing = OwnHash(context);
-    QUORATE_AWAIT(const auto theirs, HashOfSource(*leading.source, revision));
+    QUORATE_AWAIT(const auto theirs, HashOfSource(*leading.source, revision, compacted));
     QUORATE_AWAIT_VALUE_OR_RETURN(const uint32_t own, std::move(hashing));
     if (!theirs.ok() && attempt == kProofAttempts - 1) co_return theirs.status();
     if (!theirs.ok()) continue;

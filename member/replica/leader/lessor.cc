@@ -137,6 +137,10 @@ std::optional<int64_t> Lessor::TakeExpired(int& checks_left) {
       --checks_left;
       const int64_t id = deadlines.begin()->second;
       Timer& timer = *Find(id);
+      if (context_.store->leases().IsHeld(id)) {
+        Renew(id, timer);
+        continue;
+      }
       if (GrantGrace(id, timer)) continue;
       timer.expiring = true;
       deadlines.erase(deadlines.begin());

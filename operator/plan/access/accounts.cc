@@ -67,6 +67,8 @@ std::optional<Step> NextForRole(const Observed& observed, const std::string& nam
 std::optional<Step> NextForPassword(const Accounts& held, const std::string& name) {
   const ActualUser* actual = Find(held.users, name);
   if (actual == nullptr) return ChangeAccounts{Verb::kAddUser, name};
+  // Root cannot be deleted while auth is on. It may come without a password from a followed etcd.
+  if (actual->passwordless && name == kRoot && held.auth) return std::nullopt;
   if (actual->passwordless) return ChangeAccounts{Verb::kDeleteUser, name};
   if (!actual->has_password_of_secret) return ChangeAccounts{Verb::kSetPassword, name};
   return std::nullopt;
@@ -149,8 +151,8 @@ std::optional<Step> TrackUndeclared(const WithState& cluster) {
   std::set<std::string> undeclared;
   if (const Permissions* ledger = Find(ActualAccounts(cluster).roles, kLedgerRole)) {
     for (const auto& [entry, rights] : *ledger) {
-      const bool inherited =
-          before.inherits_accounts || before.undeclared_accounts.contains(entry.key);
+      const bool inherited = before.inherits_accounts || before.standby ||
+                             before.undeclared_accounts.contains(entry.key);
       if (inherited && LacksResource(cluster, entry.key)) undeclared.insert(entry.key);
     }
   }
@@ -173,7 +175,7 @@ std::optional<Step> TrackUndeclared(const WithState& cluster) {
 std::optional<Step> ToLeader(const WithLeader& cluster, std::optional<Step> step) {
   if (!step || !IsDue(cluster, *step)) return std::nullopt;
   if (auto* change = std::get_if<ChangeAccounts>(&*step)) {
-    if (!cluster.leader().read_only.empty()) return std::nullopt;
+    if (!cluster.leader().read_only.empty() || cluster.leader().follow.standby) return std::nullopt;
     change->leader = cluster.leader_name();
   }
   return step;
@@ -213,6 +215,12 @@ Condition MadeByHand(const char* kind, const std::string& name) {
 }
 
 Condition Pending(const Observed& observed, const Step& next) {
+  if (observed.state && observed.state->standby && std::holds_alternative<ChangeAccounts>(next)) {
+    return NotReady("Standby",
+                    "a standby has its source's users and roles; after a promotion, "
+                    "the operator will " +
+                        Describe(next));
+  }
   if (!observed.failed_steps.contains(StepKeyOf(next))) {
     return NotReady("Changing", "about to " + Describe(next));
   }
@@ -280,6 +288,13 @@ std::optional<Step> RotateRootPassword(const Idle& cluster) {
   if (asked == nullptr) return std::nullopt;
   const Security& security = cluster.security();
   if (security.password_request != asked->request.uid) {
+    const ActualUser* root = security.accounts ? Find(security.accounts->users, kRoot) : nullptr;
+    if (cluster.leader().follow.standby || (root != nullptr && root->passwordless)) {
+      return EndRequest(cluster, cluster.state(), Outcome::kRefused,
+                        cluster.leader().follow.standby
+                            ? "a standby has its source's passwords; change root's there"
+                            : "root was created without a password, so it cannot get one");
+    }
     const std::optional<SecretKey>& source = cluster.spec().root_password;
     if (!source) return ToLeader(cluster, NewRootPassword{asked->request.uid});
     return EndRequest(cluster, cluster.state(), Outcome::kRefused,

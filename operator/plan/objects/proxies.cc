@@ -29,7 +29,8 @@ std::optional<Step> EnsureProxies(const WithState& cluster) {
 std::optional<Step> AwaitProxies(const Idle& cluster) {
   const Proxies& proxies = cluster.observed().proxies;
   const int wanted = cluster.spec().proxy_replicas;
-  if (proxies.ready >= wanted) return std::nullopt;
+  // Their user can be made only after a promotion.
+  if (proxies.ready >= wanted || cluster.leader().follow.standby) return std::nullopt;
   return Wait{"ProxiesNotReady",
               fmt::format("{} of {} ready; {}", proxies.ready, Counted(wanted, "proxy", "proxies"),
                           proxies.problem.empty()

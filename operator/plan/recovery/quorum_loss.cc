@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "operator/plan/following/role.h"
 #include "operator/plan/membership/replace_lost_member.h"
 #include "operator/plan/objects/kept_pvcs.h"
 #include "operator/plan/queries/cluster.h"
@@ -143,11 +144,15 @@ std::optional<QuorumLoss> AssessQuorumLoss(const WithState& cluster) {
       loss.silent.push_back({NameOf(voter), UnhealthyReason(cluster, NameOf(voter))});
     }
   }
-  loss.at_risk = AtRisk(cluster, loss.survivors);
+  loss.at_risk =
+      RecoversAsStandby(cluster)
+          ? "a recovery makes a new copy of the source, and keeps the old PVCs. If the "
+            "source is gone too, remove spec.follow first, to go on from the standby's data"
+          : AtRisk(cluster, loss.survivors);
   if (const std::optional<std::string> why = WhyNoAutomaticRecovery(cluster)) {
     loss.at_risk += fmt::format(". More may be lost, so no policy starts a recovery: {}", *why);
   }
-  if (!loss.survivors.empty() || cluster.spec().backup) {
+  if (!loss.survivors.empty() || cluster.spec().backup || RecoversAsStandby(cluster)) {
     loss.command = RecoverCommand(cluster.resource(), cluster.state());
   }
   return loss;
@@ -155,6 +160,9 @@ std::optional<QuorumLoss> AssessQuorumLoss(const WithState& cluster) {
 
 std::optional<std::string> WhyNoAutomaticRecovery(const WithState& cluster) {
   if (std::optional<std::string> why = WhyRecoveryNeedsAPerson(cluster)) return why;
+  if (cluster.state().standby && !cluster.spec().follow) {
+    return "this standby has no spec.follow, so it would come back as a primary beside its source";
+  }
   for (const Member& member : cluster.state().members) {
     const bool may_hold_data =
         member.phase != MemberPhase::kPlanned && member.phase != MemberPhase::kRemoved;

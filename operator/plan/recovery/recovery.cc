@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "operator/plan/busy_state.h"
+#include "operator/plan/following/role.h"
 #include "operator/plan/lifecycle/requests.h"
 #include "operator/plan/membership/backoff.h"
 #include "operator/plan/membership/replace_lost_member.h"
@@ -72,6 +73,7 @@ Step PlanNewCluster(const WithState& cluster) {
                                            .seed_member = seed_member,
                                            .planned_at = cluster.now(),
                                            .tentative = RunningRestore(state) != nullptr};
+  state.recovery->new_cluster->standby = RecoversAsStandby(cluster);
   if (RunningRestore(state) != nullptr) ++state.recovery->restore.seed_members;
   return SaveState{state};
 }
@@ -169,6 +171,17 @@ Step CopyForRecovery(const WithState& cluster) {
   return requested ? CopyOnRequest(cluster, restore) : CopyByPolicy(cluster, restore);
 }
 
+Step BootstrapStandby(const WithState& cluster, const Report& report) {
+  State state = cluster.state();
+  NewCluster& new_cluster = *state.recovery->new_cluster;
+  Member& seed_member = new_cluster.seed_member;
+  if (std::exchange(seed_member.phase, MemberPhase::kJoining) != MemberPhase::kJoining) {
+    return SaveState{state};
+  }
+  return BootstrapSeed{{seed_member.id, seed_member.name, /*voter=*/true, report.incarnation},
+                       new_cluster.cluster_id};
+}
+
 // ---- The switch
 
 // The seed member of a restore is restarted with spec.backup, while the old cluster still serves.
@@ -190,7 +203,8 @@ std::optional<Step> ConfirmNewCluster(const WithState& cluster, const Report& re
 Step SwitchToNewCluster(const WithState& cluster, const Report& report) {
   State state = cluster.state();
   const bool restoring = RunningRestore(state) != nullptr;
-  const RetiredMember* survivor = restoring ? nullptr : ChooseSurvivor(cluster).survivor;
+  const bool standby = NewClusterOf(state)->standby;
+  const RetiredMember* survivor = restoring || standby ? nullptr : ChooseSurvivor(cluster).survivor;
   // Without a survivor, the data may be of an earlier cluster id, whose log does not compare.
   if (survivor != nullptr &&
       (!NewClusterOf(state)->given_survivor || IsNewer(*survivor->end, report.origin->point))) {
@@ -198,7 +212,8 @@ Step SwitchToNewCluster(const WithState& cluster, const Report& report) {
         cluster, fmt::format("{} has come back, and may have newer data", survivor->member.name));
   }
   // A seed member of version 0.1 ignores require_archive, and only adds a remark to its origin.
-  const Origin& origin = *report.origin;
+  const Origin origin =
+      standby ? Origin{OriginKind::kFollowed, Describe(*cluster.spec().follow)} : *report.origin;
   if (report.first_format && RunningRequest(state) == nullptr && !origin.remark.empty()) {
     return Wait{"SourceUnavailable",
                 DescribeOrigin(origin) + WithoutArchiveAdvice(cluster.resource(), cluster.state())};
@@ -220,6 +235,8 @@ Step SwitchToNewCluster(const WithState& cluster, const Report& report) {
   TakeAncestry(state, report);
   state.attempts = {};
   state.source_moved_to = 0;
+  state.standby = standby;
+  state.follow_generation = 0;
   const Operation regrowth{
       .kind = restoring ? OperationKind::kRestore : OperationKind::kRecoverQuorum,
       .reason = recovery.reason,
@@ -253,10 +270,16 @@ Step AdvanceRecovery(const WithState& cluster) {
   if (std::optional<Step> wait = AwaitRequest(cluster)) return *wait;
   const NewCluster* new_cluster = NewClusterOf(cluster.state());
   if (new_cluster == nullptr) return PlanNewCluster(cluster);
+  if (new_cluster->standby != RecoversAsStandby(cluster)) {
+    return ReplaceSeedMember(cluster, "spec.follow, or the cluster's role, has changed");
+  }
+  const auto is_bootstrapped = [&](const Report& report) {
+    return new_cluster->standby ? report.follow.standby : report.origin.has_value();
+  };
   const Member& seed_member = new_cluster->seed_member;
   const Hypothetical view = ViewOfNewCluster(cluster, *new_cluster);
   if (const std::optional<WithLeader> with_leader = IfLeader(view);
-      with_leader && with_leader->leader().origin) {
+      with_leader && is_bootstrapped(with_leader->leader())) {
     if (std::optional<Step> step = ConfirmNewCluster(cluster, with_leader->leader())) return *step;
     return SwitchToNewCluster(cluster, with_leader->leader());
   }
@@ -265,7 +288,7 @@ Step AdvanceRecovery(const WithState& cluster) {
   const Report* report = ReportFrom(view, seed_member.id);
   const bool stalled_briefly = report != nullptr && report->stalled() &&
                                report->stalled_for < cluster.spec().unreachable_for;
-  if ((serving != nullptr && serving->origin) || stalled_briefly) {
+  if ((serving != nullptr && is_bootstrapped(*serving)) || stalled_briefly) {
     return Wait{"MemberStarting", UnhealthyReason(view, seed_member.name)};
   }
   if (const auto why = WhySeedMemberIsLost(view, seed_member)) {
@@ -275,6 +298,7 @@ Step AdvanceRecovery(const WithState& cluster) {
   if (report == nullptr || report->state != MemberState::kBlank) {
     return Wait{"MemberStarting", UnhealthyReason(view, seed_member.name)};
   }
+  if (new_cluster->standby) return BootstrapStandby(cluster, *report);
   if (const std::optional<Wait> copying = Copying(cluster, seed_member.name)) return *copying;
   if (RunningRestore(cluster.state()) != nullptr) return CopyForRestore(cluster, *report);
   return CopyForRecovery(cluster);
@@ -306,7 +330,7 @@ std::optional<Step> BeginRecoveryByPolicy(const WithState& cluster) {
   const std::optional<QuorumLoss> loss = AssessQuorumLoss(cluster);
   if (!loss || !loss->proven || WhyNoAutomaticRecovery(cluster)) return std::nullopt;
   const bool needs_survivor = spec.quorum_loss == QuorumLossPolicy::kFromSurvivor || !spec.backup;
-  if (needs_survivor && loss->survivors.empty()) return std::nullopt;
+  if (needs_survivor && loss->survivors.empty() && !RecoversAsStandby(cluster)) return std::nullopt;
 
   std::vector<std::string> proof;
   for (const MissingMember& lost : loss->lost) proof.push_back(lost.reason);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "operator/plan/following/role.h"
 #include "operator/plan/lifecycle/requests.h"
 #include "operator/plan/queries/cluster.h"
 #include "operator/plan/queries/health.h"
@@ -69,6 +70,7 @@ std::optional<std::string> WhyUnwanted(const WithState& cluster) {
     return "the operation was deleted";
   }
   if (!cluster.spec().backup) return "spec.backup was removed";
+  if (RecoversAsStandby(cluster)) return "the cluster has become a standby";
   return std::nullopt;
 }
 
@@ -217,6 +219,11 @@ Step BeginRestore(const WithState& cluster, const Request& request) {
   State state = cluster.state();
   std::optional<std::string> why = WhyTooLate(cluster, request);
   if (!cluster.spec().backup) why = "the cluster has no spec.backup to restore from";
+  if (RecoversAsStandby(cluster) || (state.standby && IfLeader(cluster))) {
+    why =
+        "the cluster is a standby, and a restore would make it a second primary; promote it "
+        "first, or restore into a new cluster";
+  }
   if (why) return RefuseRequest(cluster, state, request, *why + "; nothing was changed");
   if (state.recovery) {
     DiscardNewCluster(state);

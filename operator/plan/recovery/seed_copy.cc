@@ -91,12 +91,19 @@ RestoreSeed FromOwnArchive(const WithState& cluster, const RestorePoint& point) 
 }
 
 std::string DescribeOrigin(const Origin& origin) {
+  if (origin.kind == OriginKind::kFollowed)
+    return "the standby makes a new copy of " + origin.source;
   std::string text =
       fmt::format("the data comes from {} at revision {}", origin.source, origin.point.revision);
   if (origin.first_revision != origin.point.revision) {
     text += fmt::format(", and revisions continue from {}", origin.first_revision);
   }
   return origin.remark.empty() ? text : fmt::format("{}; {}", text, origin.remark);
+}
+
+std::optional<Step> StartImportedLeases(const Idle& cluster) {
+  if (!cluster.leader().leases_held) return std::nullopt;
+  return IfDue(cluster, StartLeases{cluster.leader_name()});
 }
 
 bool WatchesSource(const WithState& cluster) {

@@ -35,4 +35,6 @@ bool WatchesSource(const WithState& cluster);
 
 std::optional<Step> NoteSourceChange(const WithState& cluster);
 
+std::optional<Step> StartImportedLeases(const Idle& cluster);
+
 }  // namespace quorate::plan

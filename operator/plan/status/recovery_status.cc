@@ -99,14 +99,16 @@ Condition SourceUnchanged(const WithState& cluster) {
   const int64_t copied = cluster.state().origin->point.revision;
   if (cluster.state().source_moved_to != 0) {
     return {kType, "False", "SourceChanged",
-            fmt::format("the source was copied at revision {}, and was later seen at {}. This "
-                        "cluster lacks those writes: stop the source's clients, and import "
-                        "again into a new cluster",
-                        copied, cluster.state().source_moved_to)};
+            fmt::format(
+                "the source was copied at revision {}, and was later written to, up to revision "
+                "{}. This cluster lacks those writes. Keep it if a client has written to it, "
+                "and reconcile the two; spec.follow moves an etcd that is in use",
+                copied, cluster.state().source_moved_to)};
   }
   if (cluster.observed().source.revision == copied) {
-    return {kType, "True", "Unchanged",
-            fmt::format("the source is still at revision {}, at which it was copied", copied)};
+    return {
+        kType, "True", "Unchanged",
+        fmt::format("nobody has written to the source since it was copied at revision {}", copied)};
   }
   if (cluster.observed().source.error.empty()) {
     return {kType, "Unknown", "Asking", "the source has not confirmed the copied revision yet"};

@@ -11,6 +11,7 @@
 #include "operator/plan/queries/agreement.h"
 #include "operator/plan/queries/cluster.h"
 #include "operator/plan/queries/health.h"
+#include "operator/plan/status/follow_status.h"
 #include "operator/plan/status/purpose.h"
 #include "operator/plan/status/recovery_status.h"
 #include "operator/plan/views.h"
@@ -294,6 +295,7 @@ Status Summarize(const Observed& observed, const Step& next) {
   status.storage_bytes = SmallestVolume(*cluster);
   ShowMembership(*cluster, status);
   ShowRecovery(*cluster, status);
+  ShowFollowing(*cluster, status);
   status.kept_pvcs = KeptPvcs(*cluster);
   return status;
 }

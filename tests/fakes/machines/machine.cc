@@ -80,7 +80,8 @@ void Machine::Join(ClusterId cluster) {
 
 void Machine::TurnOff() {
   world_.Cancel(*this);
-  for (WorkerState& queue : worker_queues_) queue = {};
+  // The destructor of a task may queue another.
+  for (WorkerState& queue : worker_queues_) std::exchange(queue, {});
   if (world_.before_turn_off) world_.before_turn_off(*this);
   host_.reset();
   last_replica_ = nullptr;

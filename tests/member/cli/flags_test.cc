@@ -244,7 +244,8 @@ TEST(Flags, UnsupportedOnesAreRefusedUnlessOff) {
 
 TEST(Flags, AreAllInTheManual) {
   std::stringstream manual;
-  manual << std::ifstream("docs/member.md").rdbuf();
+  for (const char* page : {"docs/member.md", "docs/standby.md"})
+    manual << std::ifstream(page).rdbuf();
   for (const std::span<const Flag> table : {AllFlags(), UnsupportedFlags()}) {
     for (const Flag& flag : table) {
       EXPECT_NE(manual.str().find(fmt::format("`--{}`", flag.name)), std::string::npos)

@@ -27,7 +27,8 @@ class Side {
     entry.set_index(store_->applied().index() + 1);
     entry.set_term(1);
     entry.set_command(command.SerializeAsString());
-    absl::Status status = store_->Apply(entry, [](const auto&) { return true; }).value()->result.status();
+    absl::Status status =
+        store_->Apply(entry, [](const auto&) { return true; }).value()->result.status();
     status.Update(store_->Commit(/*sweep_history=*/entry.index() % 3 == 0));
     return status;
   }
@@ -65,10 +66,11 @@ class Side {
   FollowCommand Changes(KeyChange first, int count = INT32_MAX) const {
     FollowCommand command;
     api::SourceChanges& changes = *command.mutable_changes();
-    EXPECT_OK(store::ScanChanges(*engine_, first, [&](KeyChange change, const auto&, std::string_view bytes) {
-      AddRecord(store::HistoryKey(change), bytes, changes);
-      return changes.records_size() < count;
-    }));
+    EXPECT_OK(store::ScanChanges(*engine_, first,
+                                 [&](KeyChange change, const auto&, std::string_view bytes) {
+                                   AddRecord(store::HistoryKey(change), bytes, changes);
+                                   return changes.records_size() < count;
+                                 }));
     return command;
   }
 
@@ -76,8 +78,10 @@ class Side {
 
   // What a client can read: the hash, and each key's put at each revision.
   std::vector<std::string> Visible() const {
-    std::vector<std::string> lines = {std::to_string(store::HistoryHash(*store_, history().revision()).Compute(false).value())};
-    for (Revision revision = std::max<Revision>(history().compacted(), 1); revision <= history().revision(); ++revision) {
+    std::vector<std::string> lines = {
+        std::to_string(store::HistoryHash(*store_, history().revision()).Compute(false).value())};
+    for (Revision revision = std::max<Revision>(history().compacted(), 1);
+         revision <= history().revision(); ++revision) {
       for (int key = 0; key < 12; ++key) {
         const KeyChange* put = history().index().Find(std::to_string(key)).PutAt(revision);
         if (put != nullptr) lines.push_back(fmt::format("{} {} {}", revision, key, put->revision));
@@ -122,11 +126,14 @@ TEST(Copy, AStandbyEndsUpWithItsSourcesHistory) {
     Side standby;
     for (int round = 0; round < 12; ++round) {
       for (uint64_t writes = random() % 8; writes > 0; --writes) source.Write(random);
-      if (random() % 2 == 0) source.Compact(std::max<Revision>(source.history().revision() - random() % 4, 1));
+      if (random() % 2 == 0)
+        source.Compact(std::max<Revision>(source.history().revision() - random() % 4, 1));
       const store::Following& following = standby.store().following();
-      if (following.blank() || following.copying() || standby.history().revision() < source.history().compacted()) {
+      if (following.blank() || following.copying() ||
+          standby.history().revision() < source.history().compacted()) {
         gaps += !following.blank();
-        ASSERT_OK(Copy(source, standby, random() % 2 == 0 ? INT32_MAX : static_cast<int>(random() % 4)));
+        ASSERT_OK(
+            Copy(source, standby, random() % 2 == 0 ? INT32_MAX : static_cast<int>(random() % 4)));
       } else {
         FollowCommand changes = source.Changes({standby.history().revision()});
         changes.mutable_changes()->set_compact_revision(source.history().compacted());

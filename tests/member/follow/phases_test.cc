@@ -18,7 +18,8 @@ TEST(Demotion, ALateCallNeverOutlivesItsAttempt) {
     FollowState source;
     std::vector<DemoteRequest> sent;
     const auto deliver_old_calls = [&] {
-      for (int i = 0; i < 5 && !sent.empty(); ++i) store::Demote(sent[random() % sent.size()], source).IgnoreError();
+      for (int i = 0; i < 5 && !sent.empty(); ++i)
+        store::Demote(sent[random() % sent.size()], source).IgnoreError();
     };
     DemoteRequest request;
     for (uint64_t aborts = random() % 4; aborts > 0; --aborts) {

@@ -69,6 +69,7 @@ FakeCluster::Observation FakeCluster::Observe(const Kube& copy) const {
     if (!observed.pods.contains(member.name)) continue;
     Report& report = observed.reports[member.name] = HealthyReport(*observed.state, member.id);
     report.auth = accounts.auth;
+    report.follow = follow;
     for (const auto& [file, content] : loaded.at(MemberSecretName(member.name))) {
       report.tls_files[file] = absl::BytesToHexString(Sha256(content));
     }

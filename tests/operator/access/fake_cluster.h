@@ -69,6 +69,7 @@ class FakeCluster {
   ByName<SecretData> loaded;     // By the Secret's name.
   std::set<std::string> frozen;  // Secrets whose copies are not refreshed.
   Accounts accounts;
+  FollowReport follow;
   ByName<std::string> passwords;
   std::vector<std::string> taken;  // The description of each step.
   std::mt19937_64 random;

@@ -191,6 +191,15 @@ TEST_F(Founding, ASeedMemberThatIsLostHalfwayIsReplaced) {
   EXPECT_EQ(world_.state().origin->kind, OriginKind::kEtcd);
 }
 
+TEST_F(Founding, ImportedLeasesStartOnceTheClusterHasAllItsVoters) {
+  bootstrap().etcd = {.endpoints = {"http://old:2379"}};
+  ASSERT_TRUE(world_.RunUntil("start the imported leases"));
+  EXPECT_EQ(world_.VoterNames().size(), 3);
+  EXPECT_EQ(world_.ConditionOf("Ready").status, "False");
+  ASSERT_TRUE(world_.Settle());
+  EXPECT_FALSE(world_.data.leases_held);
+}
+
 TEST_F(Founding, AChangeOfTheSourceIsStillReportedOnceItIsShutDown) {
   bootstrap().etcd = {.endpoints = {"http://old:2379"}};
   ASSERT_TRUE(world_.Settle());

@@ -73,6 +73,7 @@ void Data::FinishCopy(const std::string& name, Copy& copy) {
   if (!order.state.recovery) {
     EXPECT_TRUE(group_.BootstrapSeed(order.cluster_id, order.seed_member).ok());
     ancestry = copy.ancestry;
+    leases_held = order.source.etcd.has_value();
     return;
   }
   EXPECT_TRUE(group_.Join(order.cluster_id, order.seed_member).ok());
@@ -139,6 +140,8 @@ Report Data::Inspect(const std::string& name, const Spec& spec) const {
   report.origin = copy->origin;
   report.applied_index = copy->end.index;
   report.first_format = first_format;
+  report.leases_held = leases_held;
+  report.follow = follow;
   if (FindConfigMember(group_.latest, report.id) != nullptr) report.read_only = read_only;
   report.backup = {.configured = spec.backup.has_value(),
                    .ancestry = first_format ? Ancestry() : copy->ancestry,
@@ -154,10 +157,11 @@ Report Data::Inspect(const std::string& name, const Spec& spec) const {
   if (group_.disks.at(name).fenced && report.state != MemberState::kBlank) {
     report.state = MemberState::kFenced;
     report.leader = {};
-  } else if (copy->origin && copy->end.index == LogIndex{1} &&
+  } else if ((copy->origin || copy->blank_standby) && copy->end.index == LogIndex{1} &&
              FindConfigMember(group_.latest, report.id) == nullptr) {
     report.leader = report.id;
     report.corrupt.clear();
+    report.follow = {.standby = copy->blank_standby, .copying = copy->blank_standby};
   }
   return report;
 }
@@ -174,6 +178,14 @@ absl::Status Data::RestoreSeed(const model::RestoreSeed& order, bool beside_lead
   copy = {.seed_restore = SeedRestoreProgress{.progress = "read 0 MiB"}, .order = order};
   if (beside_leader) copy.writes_before = writes_;
   orders.push_back(order);
+  return absl::OkStatus();
+}
+
+absl::Status Data::BootstrapStandby(const BootstrapSeed& order) {
+  const std::string& name = order.seed_member.name;
+  QUORATE_RETURN_IF_ERROR(group_.Join(*order.cluster_id, order.seed_member));
+  group_.disks.at(name).applied = {.index = LogIndex{1}, .entries = {order.seed_member}};
+  CopyOn(name) = {.end = {Term{1}, LogIndex{1}, 1}, .blank_standby = true};
   return absl::OkStatus();
 }
 
@@ -208,6 +220,9 @@ void Data::SwitchTo(const std::string& seed_member) {
   history_ = copy.history;
   ancestry = copy.ancestry;
   read_only.clear();
+  follow = {.configured = follow.configured,
+            .standby = copy.blank_standby,
+            .copying = copy.blank_standby};
   group_.latest = group_.disks.at(seed_member).applied;
   group_.leader = seed_member;
   group_.corrupt.clear();

@@ -25,6 +25,8 @@ class Data {
   absl::Status RestoreSeed(const model::RestoreSeed& order, bool beside_leader);
   absl::StatusOr<Bucket::Found> FindPoint(const FromArchive& archive) const;
   absl::Status SetReadOnly(const model::SetReadOnly& order);
+  // The blank seed member of a recovery becomes a standby beside the group.
+  absl::Status BootstrapStandby(const BootstrapSeed& order);
   absl::Status Fence(const model::Fence& order);
 
   // Clients now reach the cluster that this member bootstrapped beside the group's. The test fails
@@ -39,6 +41,8 @@ class Data {
   Ancestry ancestry;          // Of the cluster that clients reach.
   RestorePoint last_shipped;  // By any cluster that clients have reached.
   std::string read_only;
+  FollowReport follow;  // Of the cluster that clients reach.
+  bool leases_held = false;
   bool first_format = false;  // The members are of version 0.1.
   int seconds_to_copy = kSecondsToCopy;
   bool bucket_down = false;
@@ -56,6 +60,7 @@ class Data {
     std::optional<SeedRestoreProgress> seed_restore;
     std::optional<model::RestoreSeed> order;
     int seconds = 0;
+    bool blank_standby = false;
     History history;
     Ancestry ancestry;
     // The count when the copy began, if the old cluster had a leader.

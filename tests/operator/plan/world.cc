@@ -235,6 +235,7 @@ absl::Status World::Do(const Delete& step, const Observation& observation) {
 }
 
 absl::Status World::Do(const BootstrapSeed& step, const Observation& observation) {
+  if (step.cluster_id) return data.BootstrapStandby(step);
   const bool repeat = group.IsIntact(step.seed_member);
   QUORATE_RETURN_IF_ERROR(
       group.BootstrapSeed(observation.observed.state->cluster_id, step.seed_member));

@@ -72,6 +72,7 @@ class World : public kubernetes::Kubernetes {
   std::set<std::string> refused;  // Steps that always fail, by description.
   int lag_percent = 0;
   int acts = 0;
+  std::vector<PromoteStandby> promotions;
   std::mt19937_64 random;
 
  private:
@@ -93,6 +94,8 @@ class World : public kubernetes::Kubernetes {
   absl::Status Do(const ListArchive& step, const Observation& observation);
   absl::Status Do(const FindPoint& step, const Observation& observation);
   absl::Status Do(const SetReadOnly& step, const Observation& observation);
+  absl::Status Do(const StartLeases& step, const Observation& observation);
+  absl::Status Do(const PromoteStandby& step, const Observation& observation);
   absl::Status Do(const Fence& step, const Observation& observation);
   absl::Status Do(const RetirePvc& step, const Observation& observation);
   absl::Status Do(const Join& step, const Observation& observation);

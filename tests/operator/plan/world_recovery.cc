@@ -70,6 +70,17 @@ absl::Status World::Do(const SetReadOnly& step, const Observation& observation) 
   return data.SetReadOnly(step);
 }
 
+absl::Status World::Do(const StartLeases&, const Observation&) {
+  data.leases_held = false;
+  return absl::OkStatus();
+}
+
+absl::Status World::Do(const PromoteStandby& step, const Observation&) {
+  promotions.push_back(step);
+  data.follow.promotion = {step.id, Promotion::State::kRequested};
+  return absl::OkStatus();
+}
+
 absl::Status World::Do(const Fence& step, const Observation&) {
   EXPECT_FALSE(kube.state && HasMember(*kube.state, step.member)) << "fenced " << step.member;
   return data.Fence(step);

@@ -41,6 +41,17 @@ TEST_F(RenderBackup, NoSecretCanKeepThePodFromStarting) {
   EXPECT_EQ(optional, 3);
 }
 
+TEST_F(RenderBackup, AStandbyGetsOnlyTheCredentialsOfItsSecretAndRequiresAuth) {
+  const std::string before = PodSettings(cluster_.spec);
+  cluster_.spec.follow = model::Follow{{"https://a:1", "https://b:1"}, "theirs"};
+  EXPECT_NE(PodSettings(cluster_.spec), before);
+  EXPECT_THAT(Flags(), testing::IsSupersetOf({"--follow-endpoints=https://a:1,https://b:1",
+                                              "--follow-require-auth=true"}));
+  const Json secret = MemberPod()["spec"]["volumes"].back()["secret"];
+  EXPECT_EQ(secret["optional"], true);
+  EXPECT_EQ(secret["items"].size(), 5);
+}
+
 TEST_F(RenderBackup, TheSnapshotPvcIsMountedOnlyUntilItIsCopied) {
   cluster_.spec.bootstrap.snapshot = {.pvc = "old", .path = "etcd.db"};
   EXPECT_EQ(MemberPod()["spec"]["volumes"].back()["persistentVolumeClaim"],

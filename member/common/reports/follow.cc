@@ -1,14 +1,12 @@
-#include "member/cli/commands/follow_report.h"
+#include "member/common/reports/follow.h"
 
-#include <absl/strings/escaping.h>
-#include <absl/strings/str_replace.h>
+#include <absl/strings/ascii.h>
+#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
-#include "member/backup/archive/layout.h"
-
-namespace quorate::cli {
+namespace quorate::reports {
 namespace {
 
 using admin::v1::FollowState;
@@ -31,17 +29,10 @@ bool HasCopy(const FollowState& state) {
   return state.phase() != FollowState::PRIMARY && state.phase() != FollowState::COPYING;
 }
 
-std::string PromotionText(const Promotion& promotion) {
-  if (promotion.state() == Promotion::REQUESTED) return "under way";
-  if (promotion.state() == Promotion::REFUSED) return "refused: " + promotion.refusal();
-  if (promotion.state() != Promotion::DONE) return "";
-  if (!promotion.force())
-    return fmt::format("done at revision {}, with nothing lost", promotion.last_copied());
-  return fmt::format(
-      "forced; the source's writes after revision {} are lost (it was last seen at revision {}), "
-      "and "
-      "revisions go on from {}",
-      promotion.last_copied(), promotion.source_revision(), promotion.first_revision());
+std::string ProofTime(const admin::v1::FollowReport& report) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ",
+                          absl::FromUnixMillis(static_cast<int64_t>(report.proven_at_ms())),
+                          absl::UTCTimeZone());
 }
 
 std::string FenceText(const FollowState& state) {
@@ -52,15 +43,38 @@ std::string FenceText(const FollowState& state) {
 
 }  // namespace
 
+std::string Printable(const std::string& bytes) {
+  std::string text;
+  for (const char byte : bytes) {
+    if (absl::ascii_isprint(static_cast<unsigned char>(byte))) {
+      text += byte;
+    } else {
+      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    }
+  }
+  return text;
+}
+
+std::string PromotionText(const Promotion& promotion) {
+  if (promotion.state() == Promotion::REQUESTED) return "under way";
+  if (promotion.state() == Promotion::REFUSED) return "refused: " + Printable(promotion.refusal());
+  if (promotion.state() != Promotion::DONE) return "";
+  if (!promotion.force()) {
+    return fmt::format("done at revision {}, with nothing lost", promotion.last_copied());
+  }
+  return fmt::format(
+      "forced; any write that the source took after revision {} is lost. The source was last seen "
+      "at revision {}, and had been out of reach or ahead for {} s. Revisions go on from {}",
+      promotion.last_copied(), std::max(promotion.source_revision(), promotion.last_copied()),
+      promotion.lag_ms() / 1000, promotion.first_revision());
+}
+
 std::string FollowStatusAsText(const FollowStatus& status) {
   const FollowState& state = status.state();
   const admin::v1::FollowReport& report = state.report();
   std::string text;
   const auto line = [&](std::string_view title, const std::string& value) {
-    // A source's error may hold any bytes. Keys are already escaped.
-    const std::string printable = absl::StrReplaceAll(
-        absl::Utf8SafeCEscape(value), {{"\\\"", "\""}, {"\\'", "'"}, {"\\\\", "\\"}});
-    if (!value.empty()) text += fmt::format("{:<11}{}\n", title, printable);
+    if (!value.empty()) text += fmt::format("{:<11}{}\n", title, Printable(value));
   };
   line("Phase:", PhaseName(status));
   line("Source:", status.source());
@@ -70,7 +84,7 @@ std::string FollowStatusAsText(const FollowStatus& status) {
     line("Lag:", fmt::format("{:.1f} s", static_cast<double>(report.lag_ms()) / 1000));
   if (HasCopy(state) && report.proven_at_ms() != 0) {
     line("Proof:", fmt::format("equal hashes at revision {}, {}", report.proven_revision(),
-                               archive::TimeText(report.proven_at_ms())));
+                               ProofTime(report)));
   }
   for (const std::string& straggler : report.stragglers()) line("Straggler:", straggler);
   if (report.standby_id() != 0) line("Standby:", fmt::format("cluster {:x}", report.standby_id()));
@@ -89,8 +103,7 @@ std::string FollowStatusAsJson(const FollowStatus& status) {
   };
   Json proof;
   if (report.proven_at_ms() != 0) {
-    proof = {{"revision", report.proven_revision()},
-             {"time", archive::TimeText(report.proven_at_ms())}};
+    proof = {{"revision", report.proven_revision()}, {"time", ProofTime(report)}};
   }
   Json promotion;
   if (const Promotion& last = state.promotion(); last.state() != Promotion::NONE) {
@@ -122,4 +135,4 @@ std::string FollowStatusAsJson(const FollowStatus& status) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace quorate::cli
+}  // namespace quorate::reports

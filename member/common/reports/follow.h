@@ -1,0 +1,20 @@
+#pragma once
+
+// What `quorate follow`, the plugin and the operator say about a standby.
+
+#include <string>
+
+#include "member/common/api/follow.pb.h"
+
+namespace quorate::reports {
+
+std::string FollowStatusAsText(const admin::v1::FollowStatus& status);
+std::string FollowStatusAsJson(const admin::v1::FollowStatus& status);
+
+// The outcome, with what a forced promotion has lost. Empty if none was asked for.
+std::string PromotionText(const admin::v1::Promotion& promotion);
+
+// A source's error may hold any bytes. This leaves keys as they are, which are already escaped.
+std::string Printable(const std::string& bytes);
+
+}  // namespace quorate::reports

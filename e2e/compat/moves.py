@@ -1,4 +1,4 @@
-"""A real kube-apiserver and a real Patroni move off three members of etcd, as docs/migration.md says.
+"""A real kube-apiserver and a real Patroni move off three members of etcd, with auth on.
 
 The tests say where the standby runs.
 """

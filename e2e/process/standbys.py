@@ -137,7 +137,7 @@ class Root(Connection):
 
 
 class Clients:
-    """A writer and a reader, a watcher and a lock holder, which fail at the first thing that is wrong.
+    """A writer, a reader, a watcher and a lock holder, which fail at the first wrong thing.
 
     They use `members` in turn, and their threads end with the `with` block.
     """

@@ -38,7 +38,7 @@ def show(title: str, value: float, unit: str, most: float | None = None) -> bool
 
 
 def lag_under_load(source: Sequence[Member], standby: Member) -> tuple[float, float]:
-    """The longest time until the standby had a revision that the source had, and writes a second."""
+    """The longest time until the standby had a revision of the source, and writes a second."""
     with Connection(source[0]) as old, Connection(standby) as new:
 
         def revision_at(connection: Connection) -> int:

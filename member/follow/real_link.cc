@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <list>
 
+#include "member/common/base/check.h"
 #include "member/common/base/disk.h"
 #include "member/common/base/errors.h"
 #include "member/common/etcd/roles.h"

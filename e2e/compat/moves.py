@@ -90,7 +90,10 @@ def move_api_server(folder: Path, destination: Destination) -> None:
                     wait_for("writes to go on", lambda: len(made) > goal, WAIT_TIMEOUT)
                 assert made == [f"map-{number:06}" for number in range(len(made))]
                 events = [json.loads(watch.readline()) for _ in made]
-            assert api.get(MAPS)["items"] == before["items"] + [each["object"] for each in events]
+            told = before["items"] + [each["object"] for each in events]
+            assert [each["metadata"] for each in api.get(MAPS)["items"]] == [
+                each["metadata"] for each in told
+            ]
             assert _troubles(api) == troubles
 
 

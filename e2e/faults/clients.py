@@ -100,7 +100,9 @@ class Call:
 class History:
     """Any thread may add to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, late_compactions: bool = False) -> None:
+        """With `late_compactions`, one may take effect at any time after its call."""
+        self.late_compactions = late_compactions
         self.tally: Counter[str] = Counter()
         self.revision = 1
         # Watchers of all keys have seen every revision up to this. Compaction stays below it, so
@@ -199,8 +201,11 @@ class Client:
             call.yes(self.run("stale read", get(span, revision=revision)))
 
     def compact(self, revision: int) -> None:
-        with self._history.call(self._name, f"compact {revision}", "compaction", COMPACTED) as call:
-            call.yes(self._connection.call("KV/Compact", {"revision": revision}))
+        noes = [] if self._history.late_compactions else [COMPACTED]
+        with self._history.call(self._name, f"compact {revision}", "compaction", *noes) as call:
+            reply = self._connection.call("KV/Compact", {"revision": revision})
+            if not self._history.late_compactions:
+                call.yes(reply)
             self._history.compacted = max(self._history.compacted, revision)
 
     def act(self, rng: random.Random, value: str) -> None:

@@ -97,7 +97,8 @@ def finish(members, history, folder):
 
 def switch_over(site, seed, times):
     print(f"the faults are chosen by QUORATE_SEED={seed}")
-    rng, tally, history = random.Random(seed), Counter(), History()
+    # A standby learns of its source's compactions by polling.
+    rng, tally, history = random.Random(seed), Counter(), History(late_compactions=True)
     site.flags += FLAGS
     primary, standby = site.start(3), [site.new_member() for _ in range(3)]
     # A role besides root's keeps this side from being blank, so that it does not wait for a copy.

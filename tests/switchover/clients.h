@@ -4,7 +4,8 @@
 #include <list>
 #include <string>
 
-#include "member/common/api/rpc.pb.h"
+#include "member/common/api/kv.pb.h"
+#include "member/common/api/watch.pb.h"
 #include "tests/switchover/wire.h"
 
 namespace quorate::switchover {

@@ -4,8 +4,10 @@
 #include <memory>
 #include <vector>
 
+#include "member/common/base/check.h"
 #include "member/common/rpc/front_end.h"
 #include "member/follow/standby.h"
+#include "member/replica/replica.h"
 #include "member/service/probes.h"
 #include "member/service/watch_service.h"
 #include "tests/fakes/machines/machine.h"

@@ -107,6 +107,11 @@ class Life {
                                                                 request, [](const auto&) {});
   }
 
+  void CutOff(Site& site, Duration duration) {
+    site.cut_off = true;
+    world_.After(duration, [&site] { site.cut_off = false; });
+  }
+
   void Strike(Site& site, const std::string& when) {
     Machine* leader = site.Leader();
     if (!faults_ || leader == nullptr) return;
@@ -119,8 +124,7 @@ class Life {
         world_.Isolate(leader->id());
         return world_.After(duration, [this] { world_.Heal(); });
       case 2:
-        site.cut_off = true;
-        return world_.After(duration, [&site] { site.cut_off = false; });
+        return CutOff(site, duration);
       case 3:
         for (Machine* machine : site.machines()) {
           if (machine->on()) machine->LosePower();
@@ -143,6 +147,10 @@ class Life {
     if (std::exchange(steps_[side], step) == step) return;
     const std::string& phase = FollowState::Phase_Name(state.phase());
     ++tally_[phase];
+    // For longer than the promotion may take.
+    if (faults_ && state.phase() == FollowState::FENCING && rng().Chance(0.2)) {
+      world_.After(rng().Between({}, 80ms), [this] { CutOff(west_, rng().Between(4s, 5s)); });
+    }
     if (!rng().Chance(0.4)) return;
     world_.After(rng().Between({}, 120ms),
                  [this, phase] { Strike(*rng().Pick(sites_), "after " + phase); });

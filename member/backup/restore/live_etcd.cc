@@ -2,10 +2,10 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "member/common/api/watch.pb.h"
 #include "member/common/api/kv.pb.h"
 #include "member/common/api/lease.pb.h"
 #include "member/common/api/maintenance.pb.h"
+#include "member/common/api/watch.pb.h"
 
 namespace quorate::restore {
 

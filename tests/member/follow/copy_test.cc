@@ -57,7 +57,8 @@ class Side {
   void Compact(Revision revision) {
     api::Command command;
     command.mutable_compact()->set_revision(revision);
-    if (revision > history().compacted()) ASSERT_OK(Apply(command));
+    if (revision <= history().compacted()) return;
+    ASSERT_OK(Apply(command));
   }
 
   void Restart() { store_ = store::Store::Open(*engine_).value(); }

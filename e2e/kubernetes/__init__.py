@@ -2,4 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite("e2e.kubernetes.checks")
+pytest.register_assert_rewrite("e2e.kubernetes.checks", "e2e.kubernetes.disasters")

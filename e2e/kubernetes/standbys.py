@@ -1,6 +1,7 @@
 """What the tests of standbys share."""
 
 import secrets
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -28,9 +29,13 @@ def promote(cluster: Cluster, **spec: object) -> Object:
 def wait_until_left_alone(cluster: Cluster) -> None:
     """Until the standby follows, and clients no longer go to its source directly."""
 
+    noticed = [time.monotonic()]
+
+    # A direct write shows in the status only after a few seconds.
     def alone() -> bool:
-        follow = cluster.status().get("follow", {})
-        return follow.get("clientsAtSource") is False and cluster.is_ready()
+        if cluster.status().get("follow", {}).get("clientsAtSource") is not False:
+            noticed[0] = time.monotonic()
+        return time.monotonic() - noticed[0] > 6 and cluster.is_ready()
 
     wait_for("no client at the source", alone, WAIT_TIMEOUT, interval=0.2)
 

@@ -57,12 +57,14 @@ def test_an_etcd_is_followed_and_replaced_though_the_operator_dies(
         cluster.submit("QuorateUser", "later")
         with writing_to(cluster, RetryingWriter) as writer:
             assert dump(writer, "app/")[1] == contents(etcdctl)[1]
+            etcdctl("lease", "revoke", f"{contents(etcdctl)[1][0]['lease']:x}")
             etcdctl("put", "left/behind", "1")
+            cluster.wait(
+                "a straggler", lambda: "left/behind" in quorate(cluster, "follow", "status")
+            )
             assert_refused(promote(cluster), 'the key "left/behind" was written')
-            assert "left/behind" in quorate(cluster, "follow", "status", "demo")
             assert "later" not in etcdctl("user", "list")
 
-            etcdctl("lease", "revoke", f"{contents(etcdctl)[1][0]['lease']:x}")
             wait_until_left_alone(cluster)
             name = ask_to_promote(cluster)
             cluster.wait(

@@ -2,11 +2,13 @@
 
 import shutil
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 
+from e2e.process.archives import bootstrap_flags
 from e2e.process.clients import Refused, etcdctl, leader_of
 from e2e.process.members import QUORATE, Cluster, initial_cluster
 from e2e.process.standbys import (
@@ -22,7 +24,7 @@ from e2e.process.standbys import (
     wait_for_status,
     wait_until_proven,
 )
-from e2e.real_etcd import ETCD, ETCD_3_4
+from e2e.real_etcd import ETCD, ETCD_3_4, ETCDUTL
 from e2e.waiting import wait_for
 
 QUICK = ["--bcrypt-cost=4", "--heartbeat-interval=50", "--election-timeout=500"]
@@ -96,6 +98,8 @@ def test_a_standby_has_the_same_history_leases_and_users(upstream, spare):
             new.ask("Auth/UserChangePassword", name="alice", password="land")
             assert "authentication failed" in refusal(write_as_alice, b"hers")
             assert old.login("alice", "land")
+            refused = refusal(new.ask, "Auth/UserChangePassword", name="root", password="other")
+            assert "logs in to its source as that user" in refused
 
             old.ask("KV/Compact", revision=6)
             wait_for("the compaction", lambda: not readable(new, 5))
@@ -148,6 +152,33 @@ def test_a_lifted_fence_is_reported(etcd, spare):
     etcdctl(source[0], "alarm", "disarm")
     wait_for_status(standby, "the alert", lambda s: not s["promotion"]["sourceFenced"])
     assert "quorate_follow_source_unfenced 1" in standby[0].probe("/metrics")[1]
+
+
+@pytest.mark.parametrize("binary", [ETCD, ETCD_3_4], ids=["etcd", "etcd 3.4"])
+def test_a_second_standby_serves_nothing_stale_once_the_first_is_promoted(
+    etcd, cluster, spare, binary
+):
+    etcd.binary = binary
+    source = etcd.start(1)
+    first, second = start_standby(cluster, source), start_standby(spare, source)
+    with Root(second[0]) as other:
+        lease = other.ask("Lease/LeaseGrant", TTL=600)["ID"]
+        promote(first)
+        assert "has replaced it" in refusal(other.keys)
+        assert "has replaced it" in refusal(other.ask, "Lease/LeaseKeepAlive", ID=lease)
+    error_of(second, "has replaced it")
+    assert "CORRUPT alarm" in refusal(follow, second, "promote")
+
+
+def test_a_source_without_room_is_named_and_can_be_replaced(upstream, spare):
+    (source,) = upstream.start(1)
+    standby = start_standby(spare, [source])
+    with Root(source) as old, Root(standby[0]) as new:
+        old.ask("Maintenance/Alarm", action="ACTIVATE", memberID=1, alarm="NOSPACE")
+        assert "database space exceeded" in refusal(new.put, "key")
+        error_of(standby, "the source has the alarm NOSPACE")
+        promote(standby)
+        assert new.put("key") == 2
 
 
 def test_a_switchover_and_back_needs_no_copy_and_fails_no_request(cluster, spare, stack):
@@ -392,8 +423,8 @@ def test_a_cluster_with_data_of_its_own_does_not_follow(etcd, cluster):
         assert other.keys() == []
 
 
-@pytest.mark.parametrize("writes", [1, 5])
-def test_a_source_with_another_history_is_refused(upstream, spare, writes):
+@pytest.mark.parametrize("values", ["x", "xxxxx", "x120"], ids=["shorter", "longer", "same end"])
+def test_a_source_with_another_history_is_refused(upstream, spare, values):
     (source,) = upstream.start(1)
     with Root(source) as old:
         for number in range(3):
@@ -405,14 +436,42 @@ def test_a_source_with_another_history_is_refused(upstream, spare, writes):
     source.start()
     source.wait_healthy()
     with Root(source) as old:
-        for _ in range(writes):
-            old.put("key", "other")
+        for value in values:
+            old.put("key", value)
+        # So that its log is the longer one.
+        for _ in range(20 * (len(values) > 1)):
+            old.ask("Lease/LeaseGrant", TTL=600)
     standby.start()
     assert error_of([standby], "another history")["phase"] == "Diverged"
     with Root(standby) as new:
         assert [each["value"] for each in new.keys(serializable=True)] == [b"2"]
         assert "another history" in refusal(new.put, "key")
     assert "another history" in refusal(follow, [standby], "promote")
+
+
+def test_an_etcd_that_was_restored_with_a_bump_is_not_taken_for_one_that_went_on(etcd, spare):
+    (source,) = etcd.start(1)
+    file = etcd.folder / "etcd.db"
+    with Root(source) as old:
+        old.put("saved")
+        etcdctl(source, "snapshot", "save", str(file))
+        old.put("only here")
+    (standby,) = start_standby(spare, [source])
+    standby.stop()
+    source.kill()
+    shutil.rmtree(source.data_dir)
+    flags = [*bootstrap_flags(source), initial_cluster([source])]
+    flags += ["--bump-revision=1000", "--mark-compacted"]
+    subprocess.run([ETCDUTL, "snapshot", "restore", file, *flags], check=True, capture_output=True)
+    source.start()
+    source.wait_healthy()
+    with Root(source) as old:
+        for _ in range(50):
+            old.put("later")
+    standby.start()
+    assert error_of([standby], "as after a restore")["phase"] == "Diverged"
+    with Root(standby) as new:
+        assert [each["key"] for each in new.keys(serializable=True)] == [b"only here", b"saved"]
 
 
 @pytest.mark.parametrize("binary", [QUORATE, ETCD], ids=["quorate", "etcd"])
@@ -451,6 +510,31 @@ def test_a_standby_of_an_archive_is_forced_from_the_bucket_alone(cluster, spare,
         assert new.keys() == keys
         assert new.ask("Lease/LeaseKeepAlive", ID=lease)["TTL"] == 600
         assert new.put("key") > last + 10**9
+
+
+@pytest.mark.parametrize("newest", [True, False], ids=["recovery", "earlier point"])
+def test_a_standby_of_an_archive_follows_only_a_restore_that_has_its_history(
+    cluster, spare, archive, newest
+):
+    cluster.flags += archive.member_flags()
+    (primary,) = cluster.start(1)
+    spare.flags += archive.standby_flags()
+    with Root(primary) as old:
+        good = old.put("good")
+        wait_for("the snapshot", lambda: restorable(archive) == good)
+        bad = old.put("bad")
+    standby = spare.start(1)
+    wait_for_status(standby, "the changes", lambda s: s["revision"] == bad)
+    primary.stop()
+    with Root(archive.restore(cluster, *([] if newest else [f"--revision={good}"]))) as restored:
+        last, keys = restored.put("later"), restored.keys()
+    if newest:
+        wait_for_status(standby, "the new timeline", lambda s: s["revision"] == last)
+        with Root(standby[0]) as new:
+            assert new.keys(serializable=True) == keys
+    else:
+        error_of(standby, "another history")
+        assert "older history" in refusal(follow, standby, "promote", "--force")
 
 
 def test_a_standby_with_backup_is_continuous_backup_for_etcd(etcd, cluster, spare, archive):

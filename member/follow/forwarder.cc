@@ -87,7 +87,8 @@ Step Forwarder::ReadRevisions() {
     QUORATE_AWAIT_OR_RETURN(context_.Until([this] { return rounds_wanted_ > rounds_started_; }));
     ++rounds_started_;
     const Revision copied = context_.revision();
-    QUORATE_AWAIT(const absl::StatusOr<pb::ResponseHeader> header, source_.ReadHeader());
+    QUORATE_AWAIT(const absl::StatusOr<pb::ResponseHeader> header,
+                  source_.ReadHeaderUnlessFenced());
     if (!header.ok()) {
       source_revision_ = header.status();
     } else if (header->revision() < copied) {
@@ -102,22 +103,27 @@ Step Forwarder::ReadRevisions() {
 }
 
 Step Forwarder::AwaitSource(Instant deadline) {
+  QUORATE_AWAIT_VALUE_OR_RETURN(const Revision revision, AskForRevision(deadline));
+  QUORATE_AWAIT_OR_RETURN(AwaitCopy(revision, deadline));
+  co_return absl::OkStatus();
+}
+
+// Zero once the cluster is a primary.
+Fetch<Revision> Forwarder::AskForRevision(Instant deadline) {
   while (true) {
     QUORATE_AWAIT_OR_RETURN(AwaitRole(deadline));
-    if (!Forwards()) co_return absl::OkStatus();
+    if (!Forwards()) co_return Revision{0};
     const uint64_t round = rounds_wanted_ = rounds_started_ + 1;
     context_.Recheck();
     QUORATE_AWAIT_OR_RETURN(
         context_.Until([&] { return rounds_finished_ >= round || !Forwards(); }, deadline));
     if (!Forwards()) continue;
-    if (source_revision_.ok()) break;
+    if (source_revision_.ok()) co_return source_revision_;
     const absl::Status failure = source_revision_.status();
     if (IsRefusal(failure) && !IsFenceRefusal(failure)) co_return source_.Explain(failure);
     QUORATE_AWAIT_OR_RETURN(context_.Sleep(kRetryPause));
     if (context_.now() >= deadline) co_return errors::TimedOut();
   }
-  QUORATE_AWAIT_OR_RETURN(AwaitCopy(*source_revision_, deadline));
-  co_return absl::OkStatus();
 }
 
 Step Forwarder::AwaitCopy(Revision revision, Instant deadline) {
@@ -176,6 +182,11 @@ Step Forwarder::Admit(const api::Command& command, Instant deadline) {
   }
   QUORATE_CO_RETURN_IF_ERROR(context_.store().Authorize(command));
   if (command.has_auth_disable() && context_.connectors().require_auth) co_return AuthIsOff();
+  if (source_.IsLockedOutBy(command)) {
+    co_return absl::FailedPreconditionError(
+        "etcdserver: this standby logs in to its source as that user; make the change at the "
+        "source, and update the standby's credentials");
+  }
   context_.replica().OnTokenUse(command.caller());
   co_return absl::OkStatus();
 }
@@ -247,6 +258,9 @@ Fetch<Forwarder::LeaseAnswer> Forwarder::RouteQuery(int64_t lease, bool renew) {
       absl::StatusOr<LeaseAnswer> own = co_await local;
       if (own.status() != store::StandbyRefusal()) co_return own;
     }
+    // An etcd that another standby has replaced still renews leases.
+    if (!context_.state().report().from_quorate())
+      QUORATE_AWAIT_OR_RETURN(StatusOf(AskForRevision(deadline)));
     if (renew) {
       pb::LeaseKeepAliveRequest request;
       request.set_id(lease);

@@ -38,6 +38,7 @@ class Forwarder {
   Step AwaitFreshRole(Instant deadline);
   Step ReadRevisions();
   Step AwaitSource(Instant deadline);
+  Fetch<Revision> AskForRevision(Instant deadline);
   Step AwaitCopy(Revision revision, Instant deadline);
 
   Fetch<api::Result> Route(api::Command command);

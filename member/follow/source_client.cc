@@ -1,5 +1,8 @@
 #include "member/follow/source_client.h"
 
+#include <absl/strings/match.h>
+
+#include "member/common/etcd/roles.h"
 #include "member/common/net/grpc_channel.h"
 #include "member/proxy/identity.h"
 
@@ -44,6 +47,29 @@ Fetch<etcdserverpb::ResponseHeader> SourceClient::ReadHeader() {
   co_return response.header();
 }
 
+Fetch<etcdserverpb::StatusResponse> SourceClient::ReadStatus() {
+  return Call<etcdserverpb::StatusResponse>("/etcdserverpb.Maintenance/Status",
+                                            etcdserverpb::StatusRequest());
+}
+
+// Unlike the list of alarms, the status takes no entry of etcd's log.
+Fetch<etcdserverpb::ResponseHeader> SourceClient::ReadHeaderUnlessFenced() {
+  QUORATE_AWAIT_VALUE_OR_RETURN(etcdserverpb::ResponseHeader header, ReadHeader());
+  if (context_.state().report().from_quorate()) co_return header;
+  QUORATE_AWAIT_VALUE_OR_RETURN(const etcdserverpb::StatusResponse status, ReadStatus());
+  QUORATE_CO_RETURN_IF_ERROR(CheckSameMember(header, status.header()));
+  for (const std::string& error : status.errors()) {
+    if (!absl::StrContains(error, "alarm:CORRUPT")) continue;
+    QUORATE_AWAIT_OR_RETURN(context_.ReadIndex());
+    const std::string own = fmt::format("memberID:{} ", context_.state().fence().alarm());
+    if (error.starts_with(own)) co_return errors::Corrupt();
+    co_return absl::FailedPreconditionError(
+        "etcdserver: this standby's source has a CORRUPT alarm, so it is corrupt, or another "
+        "standby has replaced it");
+  }
+  co_return header;
+}
+
 Step SourceClient::LearnMembers() {
   using etcdserverpb::MemberListResponse;
   while (true) {
@@ -54,6 +80,15 @@ Step SourceClient::LearnMembers() {
       link_.Learn(*members);
     QUORATE_AWAIT_OR_RETURN(context_.Sleep(kMemberListInterval));
   }
+}
+
+bool SourceClient::IsLockedOutBy(const api::Command& command) const {
+  const proxy::Credential& credential = link_.credential();
+  if (credential.token().empty()) return false;
+  return command.user_change_password().name() == credential.user() ||
+         command.user_delete().name() == credential.user() ||
+         (command.user_revoke_role().name() == credential.user() &&
+          command.user_revoke_role().role() == etcd::kRoot);
 }
 
 absl::Status SourceClient::Explain(const absl::Status& status) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "member/common/api/kv.pb.h"
+#include "member/common/api/maintenance.pb.h"
 #include "member/follow/context.h"
 #include "member/follow/paths.h"
 
@@ -42,11 +43,18 @@ class SourceClient {
   // The header of a linearizable read.
   Fetch<etcdserverpb::ResponseHeader> ReadHeader();
 
+  // The same, but a fenced etcd fails it: that would go on serving what it had. The error is
+  // `corrupt cluster` only for this cluster's own fence.
+  Fetch<etcdserverpb::ResponseHeader> ReadHeaderUnlessFenced();
+  Fetch<etcdserverpb::StatusResponse> ReadStatus();
   // A read of no data at `revision`, or at the current one for zero.
   Fetch<etcdserverpb::RangeResponse> Probe(Revision revision);
 
   // Keeps the link informed of the source's members. It does not end.
   Step LearnMembers();
+
+  // Whether the command would take away the password or the rights with which the standby calls.
+  bool IsLockedOutBy(const api::Command& command) const;
 
   // The error of a call, for the owner: it names the source, the cause and the remedy.
   absl::Status Explain(const absl::Status& status) const;

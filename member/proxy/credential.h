@@ -31,6 +31,7 @@ class Credential {
   }
 
   bool exists() const { return !user_.empty(); }
+  const std::string& user() const { return user_; }
   const std::string& token() const { return token_; }
   bool logging_in() const { return !waiting_.empty(); }
 

@@ -80,8 +80,10 @@ spec:
                 - rule: >-
                     !has(self.backup) || !has(self.follow) || !has(self.follow.archive) ||
                     self.backup.s3.bucket != self.follow.archive.s3.bucket ||
-                    self.backup.s3.?endpoint.orValue('') != self.follow.archive.s3.?endpoint.orValue('') ||
-                    self.backup.s3.?prefix.orValue('') != self.follow.archive.s3.?prefix.orValue('')
+                    has(self.backup.s3.endpoint) != has(self.follow.archive.s3.endpoint) ||
+                    has(self.backup.s3.endpoint) && self.backup.s3.endpoint != self.follow.archive.s3.endpoint ||
+                    has(self.backup.s3.prefix) != has(self.follow.archive.s3.prefix) ||
+                    has(self.backup.s3.prefix) && self.backup.s3.prefix != self.follow.archive.s3.prefix
                   fieldPath: .backup.s3
                   message: a standby cannot back up to the archive that it follows; write another prefix
               properties:

@@ -51,7 +51,8 @@ absl::StatusOr<archive::RestorePlan> PlanNewest(const Archive& archive, const Pl
                              ? plan->timeline.cluster == ClusterId{place.source_id}
                              : std::ranges::any_of(plan->history, reaches_place);
   if (continues) return plan;
-  return absl::FailedPreconditionError(
+  // Not Aborted, which is for good: the newest timeline may be a drill's, and be pruned.
+  return absl::AlreadyExistsError(
       fmt::format("the archive at {} has another history: its newest timeline, {}, does not "
                   "descend from what this cluster has",
                   archive.bucket->Describe(""), plan->timeline.name));
@@ -89,16 +90,20 @@ absl::Status AddFrame(api::Effects& frame, const std::string& timeline,
   return absl::OkStatus();
 }
 
+struct Found {
+  std::vector<api::SourceChanges> commands;
+  // With `look_further`: why the archive's newest point is not one that the standby will reach.
+  absl::Status further;
+};
+
 // With `look_further`, it fails with OutOfRange if the history goes on after a gap, or in another
 // timeline.
-absl::StatusOr<std::vector<api::SourceChanges>> ReadAfter(const Archive& archive,
-                                                          const Place& place, bool look_further,
-                                                          WallTime now) {
+absl::StatusOr<Found> ReadAfter(const Archive& archive, const Place& place, bool look_further,
+                                WallTime now) {
   // Before the listing, so that what is uploaded in between is not taken for a gap.
-  std::optional<archive::RestorePlan> plan;
-  if (look_further) {
-    QUORATE_ASSIGN_OR_RETURN(plan, PlanNewest(archive, place, now));
-  }
+  absl::StatusOr<archive::RestorePlan> plan;
+  if (look_further) plan = PlanNewest(archive, place, now);
+  Found found{.further = plan.status()};
   archive::Listing listing;
   uint64_t bytes = 0;
   QUORATE_RETURN_IF_ERROR(archive::ScanChanges(
@@ -108,11 +113,10 @@ absl::StatusOr<std::vector<api::SourceChanges>> ReadAfter(const Archive& archive
         return listing.changes.size() < kMostObjectsAtOnce && bytes < kMostBytesAtOnce;
       }));
   const std::vector<ObjectInfo> objects = listing.ChangesAfter(place.point.index(), {});
-  if (objects.empty() && plan &&
+  if (objects.empty() && plan.ok() &&
       (plan->timeline.name != place.timeline || plan->path.last().index() > place.point.index())) {
     return absl::OutOfRangeError("the archive goes on from a snapshot");
   }
-  std::vector<api::SourceChanges> commands;
   Point reached = place.point;
   QUORATE_RETURN_IF_ERROR(archive::DownloadEach(
       archive, objects,
@@ -122,14 +126,14 @@ absl::StatusOr<std::vector<api::SourceChanges>> ReadAfter(const Archive& archive
         QUORATE_ASSIGN_OR_RETURN(
             const bool continues,
             archive::ReadEffectsAfter(archive, object, *changes, reached, [&](api::Effects& frame) {
-              return AddFrame(frame, place.timeline, commands);
+              return AddFrame(frame, place.timeline, found.commands);
             }));
         if (!continues)
           return archive::TwoWritersError(*archive.bucket, object, reached.revision());
         reached = object.point;
         return absl::OkStatus();
       }));
-  return commands;
+  return found;
 }
 
 // Each call opens the archive again, so that a new key takes effect.
@@ -155,8 +159,7 @@ Fetch<SourceState> RestoreNewest(Context& context, const std::stop_token& stop) 
                      });
 }
 
-Fetch<std::vector<api::SourceChanges>> ReadNext(Context& context, const std::stop_token& stop,
-                                                bool look_further) {
+Fetch<Found> ReadNext(Context& context, const std::stop_token& stop, bool look_further) {
   return WithArchive(context, stop,
                      [look_further](const Archive& archive, const Place& place, WallTime now) {
                        return ReadAfter(archive, place, look_further, now);
@@ -176,10 +179,13 @@ Step FollowArchive(Leading& leading, bool copy) {
     leading.report.clear_progress();
   }
   for (int empty_lists = 0;;) {
-    QUORATE_AWAIT_VALUE_OR_RETURN(
-        std::vector<api::SourceChanges> commands,
-        ReadNext(context, stop.token(), empty_lists % kListsPerPlan == 1));
-    leading.errors.clear();
+    const bool look_further = empty_lists % kListsPerPlan == 1 ||
+                              context.state().promotion().state() == Promotion::REQUESTED;
+    QUORATE_AWAIT_VALUE_OR_RETURN(Found found, ReadNext(context, stop.token(), look_further));
+    std::vector<api::SourceChanges>& commands = found.commands;
+    leading.errors.erase("following");
+    if (look_further)
+      QUORATE_AWAIT_OR_RETURN(leading.Note(Leading::kLaterTimelines, found.further));
     leading.receiving = true;
     leading.report.set_source_revision(commands.empty() ? context.revision()
                                                         : commands.back().point().revision());

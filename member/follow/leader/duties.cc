@@ -96,7 +96,14 @@ Step Duties::Report() {
     admin::v1::FollowReport& report = *command.mutable_report();
     if (following_ || !context_.connectors().source.empty()) report = leading_.report;
     report.set_error(leading_.Error());
-    report.set_lag_ms(Milliseconds(CurrentLag()));
+    const Duration lag = CurrentLag();
+    report.set_lag_ms(Milliseconds(lag));
+    if (context_.following().standby()) {
+      const WallTime exact = context_.replica().environment().clock.Wall() - lag;
+      const WallTime stamp{std::chrono::milliseconds(context_.state().report().current_at_ms())};
+      report.set_current_at_ms(
+          UnixMilliseconds(std::chrono::abs(exact - stamp) < Lag::kStampInterval ? stamp : exact));
+    }
     report.clear_stragglers();
     for (std::string& line : leading_.stragglers.Describe(context_.now()))
       report.add_stragglers(std::move(line));

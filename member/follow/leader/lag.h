@@ -13,6 +13,9 @@ class Lag {
  public:
   static constexpr Duration kPollInterval = std::chrono::milliseconds(200);
 
+  // FollowReport.current_at_ms is left as it is for this long, so that an idle log stays quiet.
+  static constexpr Duration kStampInterval = std::chrono::seconds(3);
+
   explicit Lag(Instant current_at) : current_at_(current_at) {}
 
   // The source had `revision` at most when it was asked.

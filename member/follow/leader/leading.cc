@@ -20,6 +20,15 @@ absl::Status CheckRoom(const Context& context, uint64_t bytes) {
       quota));
 }
 
+Duration InheritedLag(const Context& context) {
+  const admin::v1::FollowReport& report = context.state().report();
+  const Duration reported = std::chrono::milliseconds(report.lag_ms());
+  if (report.current_at_ms() == 0) return reported;
+  const WallTime current_at{std::chrono::milliseconds(report.current_at_ms())};
+  return std::max<Duration>(
+      reported, context.replica().environment().clock.Wall() - current_at - Lag::kStampInterval);
+}
+
 bool TurnsAuthOff(const api::SourceChanges& changes) {
   const std::string key = store::RecordKey(store::Table::kAuthSettings);
   api::AuthSettings last;
@@ -38,7 +47,7 @@ Leading::Leading(Context& context, SourceClient* source, Stragglers& stragglers)
       stragglers(stragglers),
       term(context.replica().core().term()),
       report(context.state().report()),
-      lag(context.now() - std::chrono::milliseconds(report.lag_ms())) {
+      lag(context.now() - InheritedLag(context)) {
   report.clear_progress();
 }
 

@@ -25,6 +25,9 @@ inline void AddRecord(std::string_view key, std::string_view value, api::SourceC
 // Two codes of error have a meaning among them. Aborted: the source has another history.
 // OutOfRange: the changes that would continue this history are gone, and it takes a copy.
 struct Leading {
+  // The duty whose error is AlreadyExists if a restore has left the standby's history behind.
+  static constexpr char kLaterTimelines[] = "looking for later timelines";
+
   Leading(Context& context, SourceClient* source, Stragglers& stragglers);
 
   // Proposes the command for this term only, and repeats it until its outcome is known.

@@ -1,11 +1,15 @@
 #include "member/follow/leader/live_feed.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 
+#include "member/common/base/errors.h"
 #include "member/follow/leader/fence.h"
 #include "member/follow/leader/proof.h"
 #include "member/follow/leader/source_info.h"
 #include "member/follow/leader/source_snapshot.h"
+#include "member/proxy/identity.h"
 
 namespace quorate::follow {
 namespace {
@@ -19,6 +23,17 @@ constexpr int kRestPerWork = 20;
 // A watch that gives nothing for this long, while the source is ahead, is made again.
 constexpr Duration kLongestSilence = 5s;
 constexpr Duration kPromotionPoll = 10ms;
+
+// The standby's clients get the source's refusals, and its own list of alarms does not show why.
+Step CheckSourceHasRoom(SourceClient& source) {
+  QUORATE_AWAIT_VALUE_OR_RETURN(const etcdserverpb::StatusResponse status, source.ReadStatus());
+  for (const std::string& error : status.errors()) {
+    if (!absl::StrContains(error, "alarm:NOSPACE")) continue;
+    co_return absl::ResourceExhaustedError(
+        "the source has the alarm NOSPACE, and refuses new data; make room and disarm it there");
+  }
+  co_return absl::OkStatus();
+}
 
 // Spares the source a snapshot that would be refused. etcd 3.4 cannot be asked.
 Step CheckAuth(Leading& leading) {
@@ -37,7 +52,10 @@ Fetch<SourceInfo> LiveFeed::Connect() {
   own.cluster = context_.cluster();
   own.revision = context_.revision();
   // A restored source may still have the same history, which a hash can prove.
-  if (context_.state().diverged().empty()) own.source_index = leading_.report.source_index();
+  if (context_.state().diverged().empty() && leading_.report.has_source_surplus()) {
+    own.source_index = leading_.report.source_index();
+    own.source_surplus = leading_.report.source_surplus();
+  }
   std::optional<admin::v1::FollowStatus> quorate;
   while (true) {
     QUORATE_AWAIT_VALUE_OR_RETURN(quorate, AskIfQuorate(source));
@@ -46,10 +64,33 @@ Fetch<SourceInfo> LiveFeed::Connect() {
   }
   QUORATE_AWAIT_VALUE_OR_RETURN(SourceInfo info, Identify(source, std::move(quorate)));
   QUORATE_CO_RETURN_IF_ERROR(CheckSource(info, own));
-  if (!context_.state().diverged().empty()) QUORATE_AWAIT_OR_RETURN(Reconcile());
-  if (context_.following().standby()) leading_.report.set_source_index(info.log_index);
+  if (!context_.state().diverged().empty()) {
+    QUORATE_AWAIT_OR_RETURN(Reconcile());
+  } else if (MayHaveBeenRestored()) {
+    // Without that revision there is a copy, which compares all that is left.
+    QUORATE_AWAIT(const auto probe, source.Probe(context_.revision()));
+    if (!proxy::IsError(probe.status(), errors::Compacted))
+      QUORATE_AWAIT_OR_RETURN(Prove(leading_));
+  }
+  if (context_.following().standby()) RememberLog(info, leading_.report);
   leading_.report.set_source_revision(info.revision);
+  leading_.report.set_from_quorate(info.quorate.has_value());
   co_return info;
+}
+
+// A source that was restored and written to may have the same id, and look the same at the revision
+// that was copied last. Only a hash tells. But clients wait for it, and a large store is not
+// restored in the time of an election.
+bool LiveFeed::MayHaveBeenRestored() {
+  constexpr uint64_t kQuickToHashBytes = 64 << 20;
+  constexpr Duration kLongestElection = 5s;
+  if (!context_.following().standby() || context_.following().copying() ||
+      context_.following().promoting()) {
+    return false;
+  }
+  const bool was_connected = leading_.report.source_index() != 0;
+  return (was_connected && context_.store().bytes() < kQuickToHashBytes) ||
+         leading_.lag.At(context_.now(), context_.revision()) > kLongestElection;
 }
 
 Step LiveFeed::Reconcile() {
@@ -77,7 +118,7 @@ Step LiveFeed::Follow(bool copy) {
     QUORATE_AWAIT_VALUE_OR_RETURN(SourceState state, ReadState(leading_, info.cluster));
     QUORATE_AWAIT_OR_RETURN(CopyIn(leading_, std::move(state)));
     leading_.report.clear_progress();
-    leading_.report.set_source_index(info.log_index);
+    RememberLog(info, leading_.report);
     next_proof_ = {};
   } else if (context_.revision() > std::max<Revision>(context_.store().history().compacted(), 1)) {
     QUORATE_AWAIT(const absl::Status sent,
@@ -124,7 +165,7 @@ Step LiveFeed::PollRevision() {
   while (true) {
     const Instant asked_at = context_.now();
     const Revision copied = context_.revision();
-    QUORATE_AWAIT(const auto header, leading_.source->ReadHeader());
+    QUORATE_AWAIT(const auto header, leading_.source->ReadHeaderUnlessFenced());
     absl::Status outcome = header.status();
     if (header.ok()) {
       outcome = CheckNotBehind(header->revision(), copied);
@@ -167,6 +208,8 @@ Step LiveFeed::PollRest() {
   while (true) {
     QUORATE_AWAIT(const absl::Status compacted, mirror_.CopyCompaction());
     QUORATE_AWAIT_OR_RETURN(leading_.Note("copying compactions", compacted));
+    QUORATE_AWAIT(const absl::Status room, CheckSourceHasRoom(*leading_.source));
+    QUORATE_AWAIT_OR_RETURN(leading_.Note("reading the source's alarms", room));
     QUORATE_AWAIT(const absl::Status lifted, LiftLateFence());
     QUORATE_AWAIT_OR_RETURN(leading_.Note("lifting the fence", lifted));
     QUORATE_AWAIT_OR_RETURN(Rest(kPollInterval));
@@ -196,8 +239,7 @@ Step LiveFeed::ProveRegularly() {
                                                      : context_.now() - began);
     QUORATE_AWAIT_OR_RETURN(leading_.Note("comparing hashes", proven));
     QUORATE_AWAIT(const auto info, Identify(*leading_.source, std::nullopt));
-    if (info.ok() && proven.ok())
-      leading_.report.set_source_index(std::max(leading_.report.source_index(), info->log_index));
+    if (info.ok() && proven.ok()) RememberLog(*info, leading_.report);
   }
 }
 

@@ -18,6 +18,7 @@ class LiveFeed {
 
  private:
   Fetch<SourceInfo> Connect();
+  bool MayHaveBeenRestored();
   Step Reconcile();
   Step Receive(ChangeStream& stream, bool from_quorate);
 

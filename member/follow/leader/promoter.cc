@@ -188,6 +188,12 @@ Step Promoter::Force(uint64_t id) {
   const auto drained = [&] { return !leading_.receiving || leading_.archive_ends >= ends + 2; };
   QUORATE_AWAIT([[maybe_unused]] const absl::Status waited,
                 context_.Until(drained, context_.now() + kLongestCatchUp));
+  const auto later = leading_.errors.find(Leading::kLaterTimelines);
+  if (later != leading_.errors.end() && absl::IsAlreadyExists(later->second)) {
+    co_return Refusal(
+        fmt::format("{}; to promote this older history, first drop --follow-archive (spec.follow)",
+                    Message(later->second)));
+  }
   const Revision served = std::max(context_.revision(), leading_.report.source_revision());
   FollowCommand command;
   command.set_promotion(id);

@@ -20,13 +20,20 @@ absl::Status CheckNotBehind(store::Revision source, store::Revision copied) {
       fmt::format("it is at revision {}, and this cluster already has {}", source, copied));
 }
 
+void RememberLog(const SourceInfo& source, admin::v1::FollowReport& report) {
+  report.set_source_index(source.log_index);
+  report.set_source_surplus(static_cast<int64_t>(source.log_index) - source.later_revision);
+}
+
 absl::Status CheckSource(const SourceInfo& source, const StandbyInfo& standby) {
   if (ClusterId{source.cluster} == standby.cluster) {
     return absl::FailedPreconditionError(
         "the source is this cluster itself; name the other cluster's endpoints");
   }
   QUORATE_RETURN_IF_ERROR(CheckNotBehind(source.revision, standby.revision));
-  if (source.log_index < standby.source_index) {
+  const int64_t surplus = static_cast<int64_t>(source.log_index) - source.revision;
+  if (source.log_index < standby.source_index ||
+      (!source.quorate && surplus < standby.source_surplus)) {
     return store::OtherHistory("its log has begun again, as after a restore");
   }
   if (!source.quorate) return absl::OkStatus();

@@ -18,6 +18,8 @@ struct SourceInfo {
   uint64_t cluster = 0;
   store::Revision revision = 0;
   uint64_t log_index = 0;
+  // `revision` was read before the index, and this one after it.
+  store::Revision later_revision = 0;
   // Unset for an etcd.
   std::optional<admin::v1::FollowStatus> quorate;
 };
@@ -28,6 +30,7 @@ struct StandbyInfo {
   store::Revision revision = 0;
   // The highest index that the source's log is known to have reached.
   uint64_t source_index = 0;
+  std::optional<int64_t> source_surplus;
 };
 
 // Whether the source has demoted the cluster `own`, and is not promoted yet.
@@ -40,5 +43,8 @@ absl::Status CheckSource(const SourceInfo& source, const StandbyInfo& standby);
 // `changes` begin with the last revision of `history`, as the source has it. Aborted if that
 // differs.
 absl::Status CheckOverlap(const api::SourceChanges& changes, const store::History& history);
+
+// Keeps what CheckSource will compare with.
+void RememberLog(const SourceInfo& source, admin::v1::FollowReport& report);
 
 }  // namespace quorate::follow

@@ -18,11 +18,11 @@ Fetch<SourceInfo> Identify(SourceClient& source, std::optional<admin::v1::Follow
         "/etcdserverpb.Auth/UserList", pb::AuthUserListRequest())));
   }
   QUORATE_AWAIT_VALUE_OR_RETURN(const pb::ResponseHeader header, source.ReadHeader());
-  QUORATE_AWAIT_VALUE_OR_RETURN(
-      const pb::StatusResponse status,
-      source.Call<pb::StatusResponse>("/etcdserverpb.Maintenance/Status", pb::StatusRequest()));
+  QUORATE_AWAIT_VALUE_OR_RETURN(const pb::StatusResponse status, source.ReadStatus());
   QUORATE_CO_RETURN_IF_ERROR(CheckSameMember(header, status.header()));
+  QUORATE_AWAIT_VALUE_OR_RETURN(const pb::ResponseHeader later, source.ReadHeader());
   SourceInfo info;
+  info.later_revision = later.revision();
   info.cluster = header.cluster_id();
   info.revision = header.revision();
   info.log_index = status.raftindex();

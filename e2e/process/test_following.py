@@ -333,7 +333,8 @@ def test_a_forced_promotion_fences_the_old_primary_when_it_returns(upstream, spa
     (standby,) = start_standby(spare, [source])
     assert "needs no force" in refusal(follow, [standby], "promote", "--force")
     with Root(standby) as new:
-        copied = new.put("copied")
+        lease = new.ask("Lease/LeaseGrant", TTL=600)["ID"]
+        copied = new.put("copied", lease=lease)
     standby.stop()
     with Root(source) as old:
         old.put("lost")
@@ -345,6 +346,7 @@ def test_a_forced_promotion_fences_the_old_primary_when_it_returns(upstream, spa
     with Root(standby) as new:
         assert new.put("new") > copied + 10**9
         assert not readable(new, copied)
+        assert new.ask("Lease/LeaseKeepAlive", ID=lease)["TTL"] == 600
     source.start()
     wait_for_status([standby], "the fence", lambda s: s["promotion"]["sourceFenced"])
     with Root(source) as old:
@@ -449,7 +451,9 @@ def test_a_source_with_another_history_is_refused(upstream, spare, values):
     assert "another history" in refusal(follow, [standby], "promote")
 
 
-def test_an_etcd_that_was_restored_with_a_bump_is_not_taken_for_one_that_went_on(etcd, spare):
+def test_an_etcd_that_was_restored_with_a_bump_is_not_taken_for_one_that_went_on(
+    etcd, cluster, spare
+):
     (source,) = etcd.start(1)
     file = etcd.folder / "etcd.db"
     with Root(source) as old:
@@ -472,6 +476,9 @@ def test_an_etcd_that_was_restored_with_a_bump_is_not_taken_for_one_that_went_on
     assert error_of([standby], "as after a restore")["phase"] == "Diverged"
     with Root(standby) as new:
         assert [each["key"] for each in new.keys(serializable=True)] == [b"only here", b"saved"]
+
+    # etcd's hash counts a record that the bump has left.
+    assert promote(start_standby(cluster, [source]))["revision"] == 1052
 
 
 @pytest.mark.parametrize("binary", [QUORATE, ETCD], ids=["quorate", "etcd"])

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "member/common/base/errors.h"
+#include "member/common/base/log.h"
 #include "member/follow/forwarded_call.h"
 #include "member/proxy/identity.h"
 #include "member/requests/requests.h"
@@ -135,6 +136,15 @@ Step Forwarder::AwaitCopy(Revision revision, Instant deadline) {
       deadline);
 }
 
+// The client gets the one error that etcd's clients never retry, and the log gets the cause.
+absl::Status Forwarder::UnknownOutcome(const absl::Status& cause) {
+  if (context_.now() >= next_warning_) {
+    next_warning_ = context_.now() + std::chrono::seconds(1);
+    LogWarning("a forwarded write may or may not have been made cause={}", Message(cause));
+  }
+  return errors::TimedOut();
+}
+
 Fetch<api::Result> Forwarder::Route(api::Command command) {
   const Instant deadline = Deadline();
   while (context_.now() < deadline) {
@@ -152,14 +162,15 @@ Fetch<api::Result> Forwarder::Route(api::Command command) {
     QUORATE_AWAIT(absl::StatusOr<api::Result> result, SendToSource(source_, command));
     if (result.ok()) {
       if (result->revision() < copied + MadeRevision(*result) && !ChangesAccess(command)) {
-        co_return errors::TimedOut();
+        co_return UnknownOutcome(
+            absl::AbortedError("the source has gone back to an earlier revision"));
       }
       QUORATE_AWAIT(const absl::Status copy, AwaitEffect(command, *result, deadline));
-      if (!copy.ok()) co_return errors::TimedOut();
+      if (!copy.ok()) co_return UnknownOutcome(copy);
       result->set_revision(std::max(result->revision(), copied));
       co_return result;
     }
-    if (!IsRefusal(result.status())) co_return errors::TimedOut();
+    if (!IsRefusal(result.status())) co_return UnknownOutcome(result.status());
     if (IsFenceRefusal(result.status())) {
       QUORATE_AWAIT_OR_RETURN(context_.ReadIndex());
       if (context_.state().generation() != generation) continue;

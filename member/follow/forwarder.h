@@ -41,6 +41,7 @@ class Forwarder {
   Fetch<Revision> AskForRevision(Instant deadline);
   Step AwaitCopy(Revision revision, Instant deadline);
 
+  absl::Status UnknownOutcome(const absl::Status& cause);
   Fetch<api::Result> Route(api::Command command);
   Step Admit(const api::Command& command, Instant deadline);
   Step AwaitEffect(const api::Command& command, const api::Result& result, Instant deadline);
@@ -61,6 +62,7 @@ class Forwarder {
   absl::StatusOr<Revision> source_revision_;
 
   FollowCommand::Forwarded unreported_;
+  Instant next_warning_;
   std::list<Step> jobs_;
 };
 

@@ -32,7 +32,7 @@ void Credential::Renew(const std::string& rejected, Done done) {
 void Credential::Call(std::string_view path,
                       const std::shared_ptr<google::protobuf::Message>& request, int logins_left,
                       Reply<std::string_view> reply) {
-  auto on_response = [=, this, token = token_,
+  auto on_response = [=, this, path = std::string(path), token = token_,
                       reply = std::move(reply)](absl::StatusOr<std::string_view> response) mutable {
     if (absl::IsDeadlineExceeded(response.status()) && token_ == token) token_.clear();
     if (!NeedsLogin(response.status()) || logins_left == 0) return reply(std::move(response));

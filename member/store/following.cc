@@ -158,6 +158,7 @@ absl::Status Following::BeginCopy(const FollowCommand& command, const api::Entry
   EndBacklog(entry);
   state_.set_phase(State::COPYING);
   state_.set_source_id(begin.source_id());
+  state_.set_bump(begin.bump());
   if (begin.compact_revision() > history_.compacted()) history_.Compact(begin.compact_revision());
   return absl::OkStatus();
 }

@@ -42,10 +42,11 @@ std::string EtcdRevisionKey(KeyChange change) {
   return change.deleted ? key + 't' : key;
 }
 
-HistoryHash::HistoryHash(const Store& store, Revision revision)
+HistoryHash::HistoryHash(const Store& store, Revision revision, Revision bump)
     : view_(store.View()),
       revision_(revision),
       compacted_(store.history().compacted()),
+      bump_(bump),
       replacing_from_(HoldsCompactedRecords(store.history()) ? 0 : compacted_) {}
 
 // Reads the records, because the key index may be used only on the event loop.
@@ -64,11 +65,16 @@ absl::StatusOr<bool> HistoryHash::AddHistory(Revision live_at, engine::Crc32c& c
   }
 
   uint32_t place = 0;
-  bool any_live = false;
+  bool any_live = bump_ != 0;
+  bool bump_is_due = bump_ != 0;
+  const auto add_bump_before = [&](Revision revision) {
+    if (revision > bump_ && std::exchange(bump_is_due, false)) crc.Add(EtcdRevisionKey({bump_}));
+  };
   crc.Add("key");
   QUORATE_RETURN_IF_ERROR(ScanChanges(
       *view_, {}, [&](KeyChange change, const mvccpb::KeyValue& record, std::string_view bytes) {
         if (change.revision > revision_) return false;
+        add_bump_before(change.revision);
         if (change.revision >= replacing_from_) ++place;
         const auto is_live = [&] {
           return !change.deleted && !IsSeenLater(sightings, {record.key(), place});
@@ -79,6 +85,7 @@ absl::StatusOr<bool> HistoryHash::AddHistory(Revision live_at, engine::Crc32c& c
         crc.Add(bytes);
         return true;
       }));
+  add_bump_before(INT64_MAX);
   return any_live;
 }
 

@@ -20,7 +20,9 @@ std::string EtcdRevisionKey(KeyChange change);
 class HistoryHash {
  public:
   // On the loop, where it does no work. `revision` must be readable.
-  HistoryHash(const Store& store, Revision revision);
+  // With `bump`, it is the hash of an etcd that `--bump-revision` has left an empty record in, at
+  // that revision. etcd counts the record as a live key for ever.
+  HistoryHash(const Store& store, Revision revision, Revision bump = 0);
 
   // Any thread may call it. `everything` also includes leases, alarms, users and roles.
   absl::StatusOr<uint32_t> Compute(bool everything) const;
@@ -33,6 +35,7 @@ class HistoryHash {
   std::shared_ptr<const engine::Reader> view_;
   Revision revision_;
   Revision compacted_;
+  Revision bump_;
   // No record before this revision replaces or deletes another record in the view.
   Revision replacing_from_;
 };

@@ -10,8 +10,8 @@
 namespace quorate::store {
 namespace {
 
-// A key may arrive before its lease. Until the real TTL is known, the lease has this one, so that
-// the key expires even if the source is lost first.
+// A key may arrive after its lease has ended at the source. This TTL makes the key expire even if
+// the source is lost before it sends the delete.
 constexpr int64_t kTtlOfUnknownLease = 60;
 
 // Bad bytes from a source must not pass for damage to this member's own state.

@@ -111,6 +111,7 @@ absl::StatusOr<Revisions> Import(const SnapshotFile& file, RecordSink sink) {
   QUORATE_RETURN_IF_ERROR(file.ScanHistory(
       [&](store::KeyChange change, const mvccpb::KeyValue&, std::string_view bytes) {
         revisions.current = std::max(revisions.current, change.revision);
+        if (bytes.empty()) revisions.bump = change.revision;
         return bytes.empty() ? absl::OkStatus() : sink(store::HistoryKey(change), bytes);
       }));
   for (const auto& [key, value] : rest) QUORATE_RETURN_IF_ERROR(sink(key, value));

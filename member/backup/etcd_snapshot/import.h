@@ -11,6 +11,8 @@ namespace quorate::etcd_snapshot {
 struct Revisions {
   store::Revision current = 1;
   store::Revision compacted = -1;
+  // Of the empty record that etcdutl's --bump-revision writes. It is no key, and is not imported.
+  store::Revision bump = 0;
 };
 
 // Gives `sink` the snapshot's history, leases, alarms, roles, auth settings and users, as the

@@ -140,6 +140,7 @@ Step CopyIn(Leading& leading, SourceState state) {
   FollowCommand begin;
   begin.mutable_begin_copy()->set_source_id(state.source_id);
   begin.mutable_begin_copy()->set_compact_revision(state.compacted);
+  begin.mutable_begin_copy()->set_bump(state.bump);
   *begin.mutable_changes() = std::move(tables.access);
   begin.mutable_changes()->set_all_access_as_of(state.as_of);
   QUORATE_AWAIT_OR_RETURN(leading.Commit(std::move(begin)));

@@ -11,6 +11,7 @@ struct SourceState {
   uint64_t source_id = 0;
   Revision revision = 0;
   Revision compacted = 0;
+  Revision bump = 0;
   // It was read after this index of the standby's log.
   uint64_t as_of = 0;
   // Only from an archive.

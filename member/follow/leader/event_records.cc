@@ -33,6 +33,7 @@ absl::Status EventRecords::Add(const mvccpb::Event& event) {
   const std::string key = store::HistoryKey(next_);
   const std::string record = (deleted ? tombstone : event.kv()).SerializeAsString();
   AddRecord(key, record, open_);
+  if (!deleted && event.kv().lease() != 0) open_.add_named_leases(event.kv().lease());
   ++next_.sub;
   open_bytes_ += key.size() + record.size();
   if (open_bytes_ <= kLargestRevisionBytes) return absl::OkStatus();
@@ -44,6 +45,7 @@ void EventRecords::EndRevision() {
   if (next_.sub == 0) return;
   for (api::Effects::Record& record : *open_.mutable_records())
     *complete_.add_records() = std::move(record);
+  complete_.mutable_named_leases()->MergeFrom(open_.named_leases());
   open_.Clear();
   bytes_ += std::exchange(open_bytes_, 0);
   next_ = {next_.revision + 1};

@@ -126,7 +126,7 @@ Step LiveFeed::Follow(bool copy) {
     if (sent.ok()) {
       QUORATE_AWAIT_VALUE_OR_RETURN(api::SourceChanges first, stream.Take());
       QUORATE_CO_RETURN_IF_ERROR(CheckOverlap(first, context_.store().history()));
-      QUORATE_AWAIT_OR_RETURN(leading_.CommitChanges(std::move(first)));
+      QUORATE_AWAIT_OR_RETURN(mirror_.CommitWithLeases(std::move(first)));
     }
   }
   QUORATE_AWAIT_OR_RETURN(Receive(stream, info.quorate.has_value()));
@@ -150,7 +150,7 @@ Step LiveFeed::Receive(ChangeStream& stream, bool from_quorate) {
     if (!sent.ok() && behind) co_return absl::UnavailableError("the source's watch sends nothing");
     if (!stream.ready()) continue;
     QUORATE_AWAIT_VALUE_OR_RETURN(api::SourceChanges changes, stream.Take());
-    QUORATE_AWAIT_OR_RETURN(leading_.CommitChanges(std::move(changes)));
+    QUORATE_AWAIT_OR_RETURN(mirror_.CommitWithLeases(std::move(changes)));
   }
   co_return absl::AbortedError(context_.state().diverged());
 }

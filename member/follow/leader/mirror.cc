@@ -1,6 +1,7 @@
 #include "member/follow/leader/mirror.h"
 
 #include <deque>
+#include <set>
 
 #include "member/common/api/access.pb.h"
 #include "member/common/api/watch.pb.h"
@@ -30,6 +31,28 @@ void AddLease(int64_t id, std::optional<int64_t> ttl, api::SourceChanges& change
   record.set_value(lease.SerializeAsString());
 }
 
+Fetch<Mirror::LeaseTtls> Mirror::AskForTtls(std::vector<int64_t> ids) {
+  LeaseTtls ttls;
+  for (size_t first = 0; first < ids.size(); first += kLeasesAtOnce) {
+    const Instant asked_at = context_.now();
+    std::deque<Fetch<pb::LeaseTimeToLiveResponse>> calls;
+    for (size_t i = first; i < std::min(first + kLeasesAtOnce, ids.size()); ++i) {
+      pb::LeaseTimeToLiveRequest request;
+      request.set_id(ids[i]);
+      calls.push_back(leading_.source->Call<pb::LeaseTimeToLiveResponse>(kTimeToLivePath, request));
+    }
+    for (auto& call : calls) {
+      QUORATE_AWAIT_VALUE_OR_RETURN(const pb::LeaseTimeToLiveResponse lease, std::move(call));
+      if (lease.grantedttl() <= 0) continue;
+      ttls[lease.id()] = lease.grantedttl();
+      leading_.stragglers.OnLease(
+          {lease.id(), lease.grantedttl(), lease.ttl(), lease.header().raft_term(), asked_at},
+          context_.now());
+    }
+  }
+  co_return ttls;
+}
+
 Fetch<Mirror::LeaseTtls> Mirror::ReadLeases(bool all) {
   SourceClient& source = *leading_.source;
   QUORATE_AWAIT_VALUE_OR_RETURN(const pb::ResponseHeader header, source.ReadHeader());
@@ -47,23 +70,8 @@ Fetch<Mirror::LeaseTtls> Mirror::ReadLeases(bool all) {
       ttls.insert(*known);
     }
   }
-  for (size_t first = 0; first < to_ask.size(); first += kLeasesAtOnce) {
-    const Instant asked_at = context_.now();
-    std::deque<Fetch<pb::LeaseTimeToLiveResponse>> calls;
-    for (size_t i = first; i < std::min(first + kLeasesAtOnce, to_ask.size()); ++i) {
-      pb::LeaseTimeToLiveRequest request;
-      request.set_id(to_ask[i]);
-      calls.push_back(source.Call<pb::LeaseTimeToLiveResponse>(kTimeToLivePath, request));
-    }
-    for (auto& call : calls) {
-      QUORATE_AWAIT_VALUE_OR_RETURN(const pb::LeaseTimeToLiveResponse lease, std::move(call));
-      if (lease.grantedttl() <= 0) continue;
-      ttls[lease.id()] = lease.grantedttl();
-      leading_.stragglers.OnLease(
-          {lease.id(), lease.grantedttl(), lease.ttl(), lease.header().raft_term(), asked_at},
-          context_.now());
-    }
-  }
+  QUORATE_AWAIT_VALUE_OR_RETURN(LeaseTtls asked, AskForTtls(std::move(to_ask)));
+  ttls.merge(asked);
   known_ttls_ = ttls;
   co_return ttls;
 }
@@ -81,6 +89,27 @@ Step Mirror::CopyLeases(bool all) {
       AddLease(id, ttl, *command.mutable_changes());
   }
   if (command.has_changes()) QUORATE_AWAIT_OR_RETURN(leading_.Commit(std::move(command)));
+  co_return absl::OkStatus();
+}
+
+Step Mirror::CommitWithLeases(api::SourceChanges changes) {
+  std::set<int64_t> unknown;
+  for (const int64_t id : changes.named_leases()) {
+    if (context_.store().leases().Find(id) == nullptr) unknown.insert(id);
+  }
+  changes.clear_named_leases();
+  // A demoted Quorate would pass the question back. The promotion settles all leases.
+  if (!unknown.empty() && !context_.following().promoting()) {
+    std::vector<int64_t> ids(unknown.begin(), unknown.end());
+    const Fetch<LeaseTtls> asking = AskForTtls(std::move(ids));
+    QUORATE_AWAIT_OR_RETURN(
+        context_.Until([&] { return asking.done() || context_.following().promoting(); }));
+    if (asking.done()) {
+      QUORATE_CO_RETURN_IF_ERROR(asking.result().status());
+      for (const auto& [id, ttl] : *asking.result()) AddLease(id, ttl, changes);
+    }
+  }
+  QUORATE_AWAIT_OR_RETURN(leading_.CommitChanges(std::move(changes)));
   co_return absl::OkStatus();
 }
 

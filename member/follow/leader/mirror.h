@@ -19,6 +19,8 @@ class Mirror {
   Fetch<LeaseTtls> ReadLeases(bool all);
 
   Step CopyLeases(bool all);
+  // Commits them together with their new leases, whose TTLs nobody knows once the source is lost.
+  Step CommitWithLeases(api::SourceChanges changes);
 
   // Afterwards the store has the users and roles that the source had at the call, or later ones.
   Step CopyAccess(bool from_quorate);
@@ -29,6 +31,8 @@ class Mirror {
   Step CopyCompaction();
 
  private:
+  // Leaves out the leases that have ended.
+  Fetch<LeaseTtls> AskForTtls(std::vector<int64_t> ids);
   Fetch<bool> HasAccessChanged();
   Fetch<api::SourceChanges> ListAccess();
   Fetch<Revision> FindCompaction();

@@ -33,10 +33,11 @@ Fetch<HashKVResponse> HashOfSource(SourceClient& source, Revision revision, Revi
 }
 
 Fetch<uint32_t> OwnHash(Context& context) {
-  return context.Offload(WorkerQueue::kMaintenance,
-                         [hash = store::HistoryHash(context.store(), context.revision())] {
-                           return hash.Compute(/*everything=*/false);
-                         });
+  return context.Offload(
+      WorkerQueue::kMaintenance,
+      [hash = store::HistoryHash(context.store(), context.revision(), context.state().bump())] {
+        return hash.Compute(/*everything=*/false);
+      });
 }
 
 }  // namespace

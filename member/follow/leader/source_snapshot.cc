@@ -112,6 +112,7 @@ Fetch<SourceState> ReadState(Leading& leading, uint64_t source_id) {
                                 WithFile(leading.context, state.scratch, ImportAll));
   state.revision = revisions.current;
   state.compacted = revisions.compacted;
+  state.bump = revisions.bump;
   co_return state;
 }
 

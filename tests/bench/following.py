@@ -39,7 +39,9 @@ def show(title: str, value: float, unit: str, most: float | None = None) -> bool
 
 def lag_under_load(source: Sequence[Member], standby: Member) -> tuple[float, float]:
     """The longest time until the standby had a revision of the source, and writes a second."""
-    with Connection(source[0]) as old, Connection(standby) as new:
+    # A follower of etcd that falls behind refuses writes.
+    leader = leader_of(source)
+    with Connection(leader) as old, Connection(standby) as new:
 
         def revision_at(connection: Connection) -> int:
             reply = connection.call("KV/Range", {"key": b"any", "serializable": True})
@@ -53,7 +55,7 @@ def lag_under_load(source: Sequence[Member], standby: Member) -> tuple[float, fl
             return time.monotonic() - waiting[0][0] if waiting else 0
 
         longest, end = 0.0, time.monotonic() + LOAD_SECONDS
-        with running(source, "write", keys=KEYS, requests=10**9) as report:
+        with running([leader], "write", keys=KEYS, requests=10**9) as report:
             while time.monotonic() < end:
                 revision = revision_at(old)
                 waiting.append((time.monotonic(), revision))
@@ -66,7 +68,7 @@ def lag_under_load(source: Sequence[Member], standby: Member) -> tuple[float, fl
 
 
 def pause_at_promotion(standby: Sequence[Member]) -> float:
-    """The slowest of one client's writes, from the fence until a second after the promotion."""
+    """The slowest of one client's writes, within a second of the promotion."""
     leader = leader_of(standby)
     writes: list[tuple[float, float]] = []
     with (

@@ -87,8 +87,8 @@ absl::Status Damaged(std::string_view fault) {
 class BoltReader::Walk {
  public:
   // Every record must have exactly `flags`.
-  Walk(const BoltReader& reader, uint32_t flags, RecordSink sink)
-      : reader_(reader), flags_(flags), sink_(sink), visited_(reader.pages_) {}
+  Walk(const BoltReader& reader, uint32_t flags, RecordSink sink, std::string_view from = {})
+      : reader_(reader), flags_(flags), sink_(sink), from_(from), visited_(reader.pages_) {}
 
   absl::Status VisitBucket(std::string_view bucket) {
     if (bucket.size() < sizeof(bolt::BucketHeader)) return Damaged("a bucket has no header");
@@ -138,7 +138,16 @@ class BoltReader::Walk {
   }
 
   absl::Status VisitBranch(std::string_view node, size_t count, int depth) {
-    for (size_t i = 0; i < count; ++i) {
+    // A child's records are below the key of the next.
+    size_t first = 0;
+    for (NodeData data(node, count); !from_.empty() && first + 1 < count; ++first) {
+      const size_t offset = NodeData::ElementOffset(first + 1);
+      const auto next = Load<bolt::BranchElement>(node, offset);
+      QUORATE_ASSIGN_OR_RETURN(const std::string_view key,
+                               data.Take(offset + next.position, next.key_bytes));
+      if (key > from_) break;
+    }
+    for (size_t i = first; i < count; ++i) {
       const auto element = Load<bolt::BranchElement>(node, NodeData::ElementOffset(i));
       QUORATE_RETURN_IF_ERROR(VisitPage(element.child, depth + 1));
     }
@@ -156,7 +165,7 @@ class BoltReader::Walk {
                                data.Take(start + key.size(), element.value_bytes));
       if (key <= last_key_) return Damaged("records are out of order");
       last_key_ = key;
-      QUORATE_RETURN_IF_ERROR(sink_(key, value));
+      if (key >= from_) QUORATE_RETURN_IF_ERROR(sink_(key, value));
     }
     return absl::OkStatus();
   }
@@ -164,6 +173,7 @@ class BoltReader::Walk {
   const BoltReader& reader_;
   const uint32_t flags_;
   const RecordSink sink_;
+  const std::string_view from_;
   std::vector<bool> visited_;
   std::string last_key_;
 };
@@ -186,10 +196,11 @@ absl::StatusOr<BoltReader> BoltReader::Open(const Input& input) {
   return reader;
 }
 
-absl::Status BoltReader::Scan(std::string_view bucket, RecordSink sink) const {
+absl::Status BoltReader::Scan(std::string_view bucket, RecordSink sink,
+                              std::string_view from) const {
   const auto found = buckets_.find(bucket);
   if (found == buckets_.end()) return absl::OkStatus();
-  return Walk(*this, /*flags=*/0, sink).VisitBucket(found->second);
+  return Walk(*this, /*flags=*/0, sink, from).VisitBucket(found->second);
 }
 
 }  // namespace quorate::etcd_snapshot

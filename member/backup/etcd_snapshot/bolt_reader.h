@@ -32,8 +32,9 @@ class BoltReader {
   uint64_t size() const { return pages_ * page_bytes_; }
   const Buckets& buckets() const { return buckets_; }
 
-  // Gives `sink` the bucket's records, whose keys strictly ascend. A missing bucket is empty.
-  absl::Status Scan(std::string_view bucket, RecordSink sink) const;
+  // Gives `sink` the bucket's records from the key `from` on. They strictly ascend. A missing
+  // bucket is empty.
+  absl::Status Scan(std::string_view bucket, RecordSink sink, std::string_view from = {}) const;
 
  private:
   class Walk;

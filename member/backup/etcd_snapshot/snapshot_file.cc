@@ -109,11 +109,12 @@ absl::Status SnapshotFile::ReadMeta(std::string_view key, std::string_view value
   return absl::OkStatus();
 }
 
-absl::Status SnapshotFile::ScanHistory(ChangeSink sink) const {
+absl::Status SnapshotFile::ScanHistory(ChangeSink sink, KeyChange from) const {
   mvccpb::KeyValue record;
   std::pair<store::Revision, uint32_t> last(-1, 0);
   return database_.Scan(
-      etcd::kHistory, [&](std::string_view key, std::string_view bytes) -> absl::Status {
+      etcd::kHistory,
+      [&](std::string_view key, std::string_view bytes) -> absl::Status {
         QUORATE_ASSIGN_OR_RETURN(const KeyChange change, DecodeRevisionKey(key));
         const std::pair position(change.revision, change.sub);
         const bool is_mark = bytes.empty() && !change.deleted;
@@ -123,7 +124,8 @@ absl::Status SnapshotFile::ScanHistory(ChangeSink sink) const {
           return Damaged(fmt::format("a record of revision {} is malformed", change.revision));
         }
         return sink(change, record, bytes);
-      });
+      },
+      from.revision > 0 ? store::EtcdRevisionKey({from.revision, from.sub}) : "");
 }
 
 }  // namespace quorate::etcd_snapshot

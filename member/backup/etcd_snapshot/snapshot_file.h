@@ -35,7 +35,7 @@ class SnapshotFile {
   store::Revision compacted() const { return compacted_; }
 
   // Gives `sink` the history in order, after checking that each record makes sense.
-  absl::Status ScanHistory(ChangeSink sink) const;
+  absl::Status ScanHistory(ChangeSink sink, store::KeyChange from = {}) const;
 
  private:
   explicit SnapshotFile(BoltReader database) : database_(std::move(database)) {}

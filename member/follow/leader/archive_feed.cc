@@ -64,6 +64,7 @@ absl::StatusOr<SourceState> Restore(const Archive& archive, const Place& place, 
   QUORATE_ASSIGN_OR_RETURN(engine::Engine* const engine, state.scratch->Engine());
   QUORATE_ASSIGN_OR_RETURN(const archive::RestoredData data,
                            archive::Replay(archive, plan, *engine, ProgressUntil(stop)));
+  state.scratch->records = RecordsOf(*engine);
   state.source_id = Raw(plan.timeline.cluster);
   state.revision = data.point.revision();
   state.compacted = data.compact_revision;

@@ -5,6 +5,7 @@ namespace quorate::follow {
 ChangeStream::ChangeStream(Leading& leading, Revision first)
     : context_(leading.context),
       records_(first),
+      lanes_(first, records_),
       spool_(context_),
       stream_(leading.source->Open(
           proxy::kWatchPath, [this](std::string_view bytes) { OnMessage(bytes); },
@@ -12,21 +13,19 @@ ChangeStream::ChangeStream(Leading& leading, Revision first)
             End(status.ok() ? absl::UnavailableError("the source has ended the watch") : status);
           })),
       pacing_(PaceSource()) {
-  etcdserverpb::WatchRequest request;
-  etcdserverpb::WatchCreateRequest& create = *request.mutable_create_request();
-  create.set_key(std::string(1, '\0'));
-  create.set_range_end(std::string(1, '\0'));
-  create.set_start_revision(first);
-  // Otherwise one response may hold a thousand revisions of any size.
-  create.set_fragment(true);
-  stream_->Send(request);
+  SendRequests();
+}
+
+void ChangeStream::SendRequests() {
+  for (const etcdserverpb::WatchRequest& request : lanes_.TakeRequests()) stream_->Send(request);
 }
 
 void ChangeStream::OnMessage(std::string_view bytes) {
   etcdserverpb::WatchResponse response;
   absl::Status added = proxy::Parse(bytes, response);
-  if (added.ok()) added = records_.Add(response);
+  if (added.ok()) added = lanes_.Add(std::move(response));
   if (!added.ok()) return End(added);
+  SendRequests();
   if (records_.bytes() >= kChunkBytes) spool_.Push(records_.Take());
   context_.Recheck();
 }

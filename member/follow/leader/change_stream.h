@@ -3,6 +3,7 @@
 #include "member/follow/leader/event_records.h"
 #include "member/follow/leader/leading.h"
 #include "member/follow/leader/spool.h"
+#include "member/follow/leader/watch_lanes.h"
 
 namespace quorate::follow {
 
@@ -19,11 +20,13 @@ class ChangeStream {
 
  private:
   void OnMessage(std::string_view bytes);
+  void SendRequests();
   void End(const absl::Status& cause);
   Step PaceSource();
 
   Context& context_;
   EventRecords records_;
+  WatchLanes lanes_;
   Spool spool_;
   absl::Status ended_;
   std::unique_ptr<proxy::Upstream::Stream> stream_;

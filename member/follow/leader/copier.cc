@@ -1,5 +1,6 @@
 #include "member/follow/leader/copier.h"
 
+#include "member/common/base/hash.h"
 #include "member/common/base/log.h"
 #include "member/follow/leader/copy_diff.h"
 #include "member/store/records.h"
@@ -12,25 +13,24 @@ using store::Table;
 
 struct HistoryRun {
   api::SourceChanges changes;
-  // Empty after the last run.
-  std::string next;
+  // Unset after the last run.
+  std::optional<store::KeyChange> next;
 };
 
 Fetch<HistoryRun> ReadHistory(Context& context, std::shared_ptr<Scratch> scratch,
-                              std::string from) {
+                              store::KeyChange from) {
   return context.Offload(
       WorkerQueue::kFollowing,
-      [scratch = std::move(scratch), from = std::move(from)]() -> absl::StatusOr<HistoryRun> {
-        QUORATE_ASSIGN_OR_RETURN(const engine::Engine* engine, scratch->Engine());
+      [scratch = std::move(scratch), from]() -> absl::StatusOr<HistoryRun> {
         HistoryRun run;
         size_t bytes = 0;
-        QUORATE_RETURN_IF_ERROR(
-            engine->Scan(from, [&](std::string_view key, std::string_view value) {
-              if (Table{key.front()} != Table::kHistory) return false;
+        QUORATE_RETURN_IF_ERROR(scratch->records->ScanHistory(
+            from, [&](store::KeyChange change, const mvccpb::KeyValue&, std::string_view value) {
               if (bytes >= kChunkBytes) {
-                run.next = key;
+                run.next = change;
                 return false;
               }
+              const std::string key = store::HistoryKey(change);
               bytes += key.size() + value.size();
               AddRecord(key, value, run.changes);
               return true;
@@ -47,16 +47,14 @@ struct OtherTables {
 Fetch<OtherTables> ReadOtherTables(Context& context, std::shared_ptr<Scratch> scratch) {
   return context.Offload(
       WorkerQueue::kFollowing, [scratch = std::move(scratch)]() -> absl::StatusOr<OtherTables> {
-        QUORATE_ASSIGN_OR_RETURN(const engine::Engine* engine, scratch->Engine());
         OtherTables tables;
         // An archive has no settings until auth was first used.
         api::AuthSettings untouched;
         untouched.set_revision(1);
         AddRecord(store::RecordKey(Table::kAuthSettings), untouched.SerializeAsString(),
                   tables.access);
-        QUORATE_RETURN_IF_ERROR(store::ScanRecords(
-            *engine, store::RecordKey(Table::kLeases),
-            [&](std::string_view key, std::string_view value) {
+        QUORATE_RETURN_IF_ERROR(
+            scratch->records->ScanRest([&](std::string_view key, std::string_view value) {
               if (store::IsArchived(key))
                 AddRecord(key, value,
                           Table{key.front()} == Table::kLeases ? tables.leases : tables.access);
@@ -68,11 +66,19 @@ Fetch<OtherTables> ReadOtherTables(Context& context, std::shared_ptr<Scratch> sc
 
 Fetch<store::AuditRun> ReadKeys(Context& context, std::shared_ptr<Scratch> scratch,
                                 store::KeyChange from) {
+  constexpr size_t kKeysInRun = 4096;
   return context.Offload(WorkerQueue::kFollowing,
                          [scratch = std::move(scratch), from]() -> absl::StatusOr<store::AuditRun> {
-                           QUORATE_ASSIGN_OR_RETURN(const engine::Engine* engine,
-                                                    scratch->Engine());
-                           return store::ReadAuditRun(*engine, from, kChunkBytes);
+                           store::AuditRun run;
+                           QUORATE_RETURN_IF_ERROR(scratch->records->ScanHistory(
+                               from, [&](store::KeyChange change, const mvccpb::KeyValue& record,
+                                         std::string_view value) {
+                                 if (run.records.size() == kKeysInRun) run.next = change;
+                                 if (!run.next)
+                                   run.records.push_back({change, record.key(), Checksum(value)});
+                                 return !run.next;
+                               }));
+                           return run;
                          });
 }
 
@@ -104,12 +110,11 @@ Step DeleteVanished(Leading& leading, const std::vector<std::string>& keys) {
 Step CopyHistory(Leading& leading, const SourceState& state) {
   Context& context = leading.context;
   std::optional<Fetch<HistoryRun>> reading;
-  reading.emplace(
-      ReadHistory(context, state.scratch, store::HistoryKey(context.following().next_change())));
+  reading.emplace(ReadHistory(context, state.scratch, context.following().next_change()));
   for (uint64_t bytes = 0; reading;) {
     QUORATE_AWAIT_VALUE_OR_RETURN(HistoryRun run, *std::move(reading));
     reading.reset();
-    if (!run.next.empty()) reading.emplace(ReadHistory(context, state.scratch, run.next));
+    if (run.next) reading.emplace(ReadHistory(context, state.scratch, *run.next));
     bytes += run.changes.ByteSizeLong();
     QUORATE_AWAIT_OR_RETURN(leading.CommitChanges(std::move(run.changes)));
     leading.report.set_progress(fmt::format("copied {} MiB, to revision {} of {}", bytes >> 20,

@@ -5,7 +5,7 @@
 
 namespace quorate::follow {
 
-// The state of the source at one moment, in the engine of `scratch`.
+// The state of the source at one moment, in the records of `scratch`.
 struct SourceState {
   std::shared_ptr<Scratch> scratch;
   uint64_t source_id = 0;

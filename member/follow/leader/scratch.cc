@@ -19,6 +19,7 @@ std::shared_ptr<Scratch> Scratch::Make(Context& context, WorkerQueue queue) {
 
 // What is left after a failure is deleted when the member next starts.
 Scratch::~Scratch() {
+  records.reset();
   engine_.reset();
   connectors_.disk.Remove(folder_).IgnoreError();
 }

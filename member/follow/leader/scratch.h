@@ -4,6 +4,7 @@
 #include <string>
 
 #include "member/follow/context.h"
+#include "member/follow/leader/source_records.h"
 
 namespace quorate::follow {
 
@@ -21,6 +22,9 @@ class Scratch {
 
   // An engine in the folder, which is created at the first call.
   absl::StatusOr<engine::Engine*> Engine();
+
+  // What the folder holds, once it is filled.
+  std::unique_ptr<SourceRecords> records;
 
  private:
   Scratch(const Connectors& connectors, std::string folder)

@@ -60,39 +60,44 @@ Fetch<std::shared_ptr<Scratch>> Download(Leading& leading) {
   co_return scratch;
 }
 
-// Gives `read` the downloaded file, in a worker queue. It stops early if the job is destroyed.
-template <typename T>
-Fetch<T> WithFile(Context& context, std::shared_ptr<Scratch> scratch,
-                  absl::StatusOr<T> (*read)(const SnapshotFile&, Scratch&)) {
+// Verifies the downloaded file, and makes it the records of `scratch`. It stops early if the job is
+// destroyed.
+Fetch<etcd_snapshot::Revisions> OpenDownload(Context& context, std::shared_ptr<Scratch> scratch) {
   const StopOnExit stop;
-  auto work = [scratch, read, stopped = stop.token()]() -> absl::StatusOr<T> {
+  auto work = [scratch, stopped = stop.token()]() -> absl::StatusOr<etcd_snapshot::Revisions> {
     QUORATE_ASSIGN_OR_RETURN(auto opened,
                              scratch->connectors().open_file(scratch->Path(kSnapshotName)));
-    const auto input = etcd_snapshot::Watched(std::move(opened), ProgressUntil(stopped));
-    QUORATE_ASSIGN_OR_RETURN(const SnapshotFile file,
+    auto input = etcd_snapshot::Watched(
+        std::move(opened), [&records = scratch->records, stopped](uint64_t done, uint64_t total) {
+          return records ? absl::OkStatus() : ProgressUntil(stopped)(done, total);
+        });
+    QUORATE_ASSIGN_OR_RETURN(SnapshotFile file,
                              SnapshotFile::Open(*input, etcd_snapshot::DigestCheck::kRequired));
-    QUORATE_ASSIGN_OR_RETURN(T value, read(file, *scratch));
-    QUORATE_RETURN_IF_ERROR(scratch->connectors().disk.Remove(scratch->Path(kSnapshotName)));
-    return value;
+    QUORATE_ASSIGN_OR_RETURN(const etcd_snapshot::Revisions revisions,
+                             etcd_snapshot::Import(file, [](std::string_view, std::string_view) {
+                               return absl::OkStatus();
+                             }));
+    scratch->records = RecordsOf(std::move(input), std::move(file));
+    return revisions;
   };
-  QUORATE_AWAIT(absl::StatusOr<T> result,
-                context.Offload(WorkerQueue::kFollowing, std::move(work)));
+  QUORATE_AWAIT(auto result, context.Offload(WorkerQueue::kFollowing, std::move(work)));
   co_return result;
 }
 
-absl::StatusOr<etcd_snapshot::Revisions> ImportAll(const SnapshotFile& file, Scratch& scratch) {
-  QUORATE_ASSIGN_OR_RETURN(engine::Engine* const engine, scratch.Engine());
-  return etcd_snapshot::Import(file, *engine);
-}
-
-absl::StatusOr<api::SourceChanges> ImportAccess(const SnapshotFile& file, Scratch& /*scratch*/) {
-  QUORATE_ASSIGN_OR_RETURN(const auto records, etcd_snapshot::ReadAllButHistory(file));
-  api::SourceChanges access;
-  for (const auto& [key, value] : records) {
-    if (store::IsArchived(key) && store::Table{key.front()} != store::Table::kLeases)
-      AddRecord(key, value, access);
-  }
-  return access;
+Fetch<api::SourceChanges> AccessIn(Context& context, std::shared_ptr<Scratch> scratch) {
+  return context.Offload(
+      WorkerQueue::kFollowing,
+      [scratch = std::move(scratch)]() -> absl::StatusOr<api::SourceChanges> {
+        api::SourceChanges access;
+        QUORATE_RETURN_IF_ERROR(
+            scratch->records->ScanRest([&](std::string_view key, std::string_view value) {
+              if (store::IsArchived(key) && store::Table{key.front()} != store::Table::kLeases) {
+                AddRecord(key, value, access);
+              }
+              return absl::OkStatus();
+            }));
+        return access;
+      });
 }
 
 }  // namespace
@@ -109,7 +114,7 @@ Fetch<SourceState> ReadState(Leading& leading, uint64_t source_id) {
   QUORATE_AWAIT_VALUE_OR_RETURN(state.scratch, Download(leading));
   leading.report.set_progress("reading the source's snapshot");
   QUORATE_AWAIT_VALUE_OR_RETURN(const etcd_snapshot::Revisions revisions,
-                                WithFile(leading.context, state.scratch, ImportAll));
+                                OpenDownload(leading.context, state.scratch));
   state.revision = revisions.current;
   state.compacted = revisions.compacted;
   state.bump = revisions.bump;
@@ -121,7 +126,8 @@ Fetch<api::SourceChanges> ReadAccess(Leading& leading) {
   QUORATE_AWAIT(const auto scratch, Download(leading));
   leading.report.clear_progress();
   QUORATE_CO_RETURN_IF_ERROR(scratch.status());
-  QUORATE_AWAIT(auto access, WithFile(leading.context, *scratch, ImportAccess));
+  QUORATE_AWAIT_OR_RETURN(StatusOf(OpenDownload(leading.context, *scratch)));
+  QUORATE_AWAIT(auto access, AccessIn(leading.context, *scratch));
   co_return access;
 }
 

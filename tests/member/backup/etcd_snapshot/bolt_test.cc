@@ -79,6 +79,23 @@ TEST(Bolt, RoundTripsTreesOfEveryDepth) {
   EXPECT_THAT(depths, testing::IsSupersetOf({1, 2, 3, 4, 5}));
 }
 
+TEST(Bolt, ScansFromAnyKey) {
+  Bucket bucket;
+  for (int i = 0; i < 2000; i += 2) bucket[fmt::format("{:0200}", i)] = std::string(i % 700, 'v');
+  const StringInput input(Encode({{"b", bucket}}));
+  const BoltReader reader = BoltReader::Open(input).value();
+  for (int i = 0; i <= 2000; i += 7) {
+    const std::string from = fmt::format("{:0200}", i);
+    Bucket found;
+    const auto add = [&](std::string_view key, std::string_view value) {
+      found.emplace(key, value);
+      return absl::OkStatus();
+    };
+    ASSERT_OK(reader.Scan("b", add, from));
+    ASSERT_EQ(found, Bucket(bucket.lower_bound(from), bucket.end())) << i;
+  }
+}
+
 TEST(Bolt, FillsPagesWhateverTheSizeOfTheValues) {
   for (const size_t value_bytes : {100, 2100, 4200, 9000}) {
     Bucket bucket;

@@ -167,16 +167,17 @@ absl::Status ModelCluster::Authorize(const std::string& token, const std::string
 void ModelCluster::Call(std::string_view path, const Caller& caller,
                         const google::protobuf::Message& request, Reply<std::string_view> reply) {
   const Duration wait = std::max(Duration{}, down_until_ - time_.Now());
-  time_.After(wait + dice_.Between(1ms, 20ms),
-              [this, path, token = caller.token, bytes = request.SerializeAsString(),
-               deaths = deaths_, reply = std::move(reply)]() mutable {
-                time_.After(dice_.Between(1ms, 20ms), [this, response = Serve(path, token, bytes),
-                                                       deaths, reply = std::move(reply)]() mutable {
-                  if (deaths != deaths_) return reply(absl::UnavailableError("the member died"));
-                  if (!response.ok()) return reply(response.status());
-                  reply(std::string_view(*response));
-                });
-              });
+  time_.After(
+      wait + dice_.Between(1ms, 20ms),
+      [this, path = std::string(path), token = caller.token, bytes = request.SerializeAsString(),
+       deaths = deaths_, reply = std::move(reply)]() mutable {
+        time_.After(dice_.Between(1ms, 20ms), [this, response = Serve(path, token, bytes), deaths,
+                                               reply = std::move(reply)]() mutable {
+          if (deaths != deaths_) return reply(absl::UnavailableError("the member died"));
+          if (!response.ok()) return reply(response.status());
+          reply(std::string_view(*response));
+        });
+      });
 }
 
 absl::StatusOr<std::string> ModelCluster::Serve(std::string_view path, const std::string& token,

@@ -14,14 +14,14 @@ Network = Callable[[], AbstractContextManager[object]]
 class Relay:
     """Listens at `address` in the network `near`, until its `with` block ends.
 
-    Each connection goes to what `target` returns then, in the network `far`. `delay` is the round
-    trip's, in seconds.
+    Each connection goes to `target`, or to what it returns then, in the network `far`. `delay` is
+    the round trip's, in seconds.
     """
 
     def __init__(
         self,
         address: Address,
-        target: Callable[[], Address],
+        target: Address | Callable[[], Address],
         delay: float = 0,
         near: Network = nullcontext,
         far: Network = nullcontext,
@@ -39,7 +39,7 @@ class Relay:
     def _connect(self, client: socket.socket) -> None:
         self._sockets.append(client)
         try:
-            target = self._target()
+            target = self._target() if callable(self._target) else self._target
             with self._far():
                 server = socket.create_connection(target, timeout=2)
         except (OSError, LookupError):

@@ -4,7 +4,6 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
 
 from e2e.harness.cluster import WAIT_TIMEOUT, Cluster
 from e2e.harness.lab import address_of, is_ready
@@ -63,7 +62,7 @@ class OnKubernetes:
     def follow(self, source: Sequence[Member], secret: dict[str, str]) -> list[str]:
         cluster, etcd = self._cluster, source[0].cluster
         for member in source:
-            target = partial(tuple, (HOST, member.client_port))
+            target = (HOST, member.client_port)
             relay = Relay((LAB_HOST, member.client_port), target, near=cluster.lab.network)
             self._stack.enter_context(relay)
         tls: Object = {"enabled": etcd.tls}

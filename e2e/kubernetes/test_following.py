@@ -3,7 +3,6 @@
 import json
 import os
 from contextlib import ExitStack
-from functools import partial
 
 import pytest
 
@@ -122,9 +121,7 @@ def test_two_labs_switch_over_and_back_and_the_last_is_forced_from_the_bucket(
     west, east = cluster, Cluster(other_lab, "east")
     other_lab.create_namespace(east.namespace)
     bucket = LAB_HOST, int(s3.endpoint.rpartition(":")[2])
-    stack.enter_context(
-        Relay(bucket, partial(tuple, bucket), near=other_lab.network, far=west.lab.network)
-    )
+    stack.enter_context(Relay(bucket, bucket, near=other_lab.network, far=west.lab.network))
     for near, far in ((west, east), (east, west)):
         relay = Relay(
             (LAB_HOST, 32379), any_member_of(far), 0.05, near.lab.network, far.lab.network

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from e2e.process.clients import Json, Refused, etcdctl
@@ -32,7 +31,7 @@ def start_afar(cluster: Cluster, stack: ExitStack, size: int = 3) -> list[Member
     members = [cluster.new_member() for _ in range(size)]
     for member in members:
         port = new_port()
-        direct = partial(tuple, (member.host, member.client_port))
+        direct = (member.host, member.client_port)
         stack.enter_context(Relay((member.host, port), direct, delay=0.05))
         member.flags += [f"--advertise-client-urls=http://{member.host}:{port}"]
         member.flags += [initial_cluster(members)]

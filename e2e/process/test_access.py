@@ -36,7 +36,9 @@ ROLES = {
 HOLDERS = {"alice": ["writer"], "bob": ["writer", "wide"], PROXY_USER: [PROXY_USER]}
 
 ALL_RPCS = frozenset(row.name for row in TABLE)
-PROXIED_RPCS = frozenset(name for name in ALL_RPCS if not name.startswith(("Admin/", "Access/")))
+PROXIED_RPCS = frozenset(
+    name for name in ALL_RPCS if not name.startswith(("Admin/", "Access/", "Follow/"))
+)
 WRITES = ("KV/Put", "KV/DeleteRange", "Lease/LeaseRevoke", "Lock/", "Election/Campaign")
 ENDS_TOKENS = ("Auth/AuthDisable", "Auth/UserChangePassword")
 

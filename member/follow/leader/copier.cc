@@ -112,8 +112,7 @@ Step CopyHistory(Leading& leading, const SourceState& state) {
   std::optional<Fetch<HistoryRun>> reading;
   reading.emplace(ReadHistory(context, state.scratch, context.following().next_change()));
   for (uint64_t bytes = 0; reading;) {
-    QUORATE_AWAIT_VALUE_OR_RETURN(HistoryRun run, *std::move(reading));
-    reading.reset();
+    QUORATE_AWAIT_VALUE_OR_RETURN(HistoryRun run, *std::exchange(reading, std::nullopt));
     if (run.next) reading.emplace(ReadHistory(context, state.scratch, *run.next));
     bytes += run.changes.ByteSizeLong();
     QUORATE_AWAIT_OR_RETURN(leading.CommitChanges(std::move(run.changes)));

@@ -38,7 +38,10 @@ void DiskSpaceMonitor::Advance() {
     }
   }
   if (context_.environment.reserve == nullptr) return;
-  const Duration pause = ReserveWasDrawnOn() || (context_.space.full && !alarmed)
+  // A small store can outgrow its reserve between two regular measurements.
+  const uint64_t held = context_.environment.reserve->held();
+  const bool outgrown = held > 0 && held < Target() && !context_.space.tight;
+  const Duration pause = outgrown || ReserveWasDrawnOn() || (context_.space.full && !alarmed)
                              ? context_.options.heartbeat_interval / 4
                              : context_.options.election_timeout / 2;
   if (!measuring_ && context_.now >= measured_at_ + pause) Measure();

@@ -126,6 +126,15 @@ TEST_F(SpaceTest, AFullDiskRaisesNoSpaceAndIsFreedByDeleteAndCompact) {
   EXPECT_GE(machine(2).disk().HeldBytes(), machines::Machine::kReserveFloor);
 }
 
+TEST_F(SpaceTest, TheReserveKeepsUpWithAStoreThatGrowsQuickly) {
+  Boot();
+  for (int i = 0; i < 60; ++i) {
+    ASSERT_OK(Do(1, LargePut(fmt::format("k{}", i))));
+    world_.RunFor(std::chrono::milliseconds(5));
+    ASSERT_GE(machine(1).disk().HeldBytes(), replica(1).store().bytes()) << i;
+  }
+}
+
 TEST_F(SpaceTest, WritesThatWaitWhenTheLeadersDiskFillsDoNotUseUpTheReserve) {
   Boot();
   machine(1).disk().Fill();
